@@ -1,0 +1,51 @@
+"""Who may see which challenge and team. Every page, fragment and export starts from these queries."""
+
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest
+from django.shortcuts import get_object_or_404
+from django.utils import timezone
+
+from challenges.models import Challenge, Participation, Team, User
+
+
+class SignedInRequest(HttpRequest):
+    """Every view demands a login unless it opts out."""
+
+    user: User
+
+
+def challenges_organized_by(user: User) -> QuerySet[Challenge]:
+    if user.is_superuser:
+        return Challenge.objects.all()
+    named = Q(pk__in=user.organized.all())
+    return Challenge.objects.filter(named | Q(organizers=None) if user.is_organizer else named).distinct()
+
+
+def organizes(user: User, challenge: Challenge) -> bool:
+    return challenges_organized_by(user).filter(pk=challenge.pk).exists()
+
+
+def is_member(user: User, team: Team) -> bool:
+    return user.teams.filter(pk=team.pk).exists()
+
+
+def participations_visible_to(user: User) -> QuerySet[Participation]:
+    return Participation.objects.filter(Q(team__in=user.teams.all()) | Q(challenge__in=challenges_organized_by(user)))
+
+
+def challenges_visible_to(user: User) -> QuerySet[Challenge]:
+    taking_part = participations_visible_to(user).values("challenge")
+    return Challenge.objects.filter(Q(pk__in=taking_part) | Q(pk__in=challenges_organized_by(user)))
+
+
+def open_challenge(challenges: QuerySet[Challenge], slug: str) -> Challenge:
+    """The challenge or a 404. The page then shows its times in the challenge's zone."""
+    challenge = get_object_or_404(challenges, slug=slug)
+    timezone.activate(challenge.zone)
+    return challenge
+
+
+def open_participation(user: User, slug: str, team_id: int) -> Participation:
+    challenge = open_challenge(challenges_visible_to(user), slug)
+    visible = participations_visible_to(user).select_related("team", "challenge")
+    return get_object_or_404(visible, challenge=challenge, team=team_id)

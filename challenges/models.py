@@ -1,0 +1,120 @@
+from datetime import datetime
+from typing import Any, ClassVar
+from zoneinfo import ZoneInfo, available_timezones
+
+from django.contrib.auth.models import AbstractBaseUser, BaseUserManager, PermissionsMixin
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+
+class UserManager(BaseUserManager["User"]):
+    def create_user(self, email: str, password: str | None = None, **fields: Any) -> "User":
+        user = self.model(email=email.strip().lower(), **fields)
+        user.set_password(password)
+        user.save()
+        return user
+
+    def create_superuser(self, email: str, password: str | None = None) -> "User":
+        return self.create_user(email, password, is_superuser=True, is_organizer=True)
+
+    def get_by_natural_key(self, username: str | None) -> "User":
+        return self.get(email=(username or "").strip().lower())
+
+
+class User(AbstractBaseUser, PermissionsMixin):
+    email = models.EmailField("e-mail address", unique=True)
+    is_active = models.BooleanField(default=True)
+    is_organizer = models.BooleanField(default=False)
+    joined_at = models.DateTimeField(default=timezone.now)
+
+    USERNAME_FIELD = "email"
+    EMAIL_FIELD = "email"
+    objects: ClassVar[UserManager] = UserManager()
+
+
+class Team(models.Model):
+    name = models.CharField(max_length=120)
+    members = models.ManyToManyField(User, related_name="teams", blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+
+def validate_time_zone(name: str) -> None:
+    if name not in available_timezones():
+        raise ValidationError("%(name)r is not a time zone, such as Europe/Madrid or UTC.", params={"name": name})
+
+
+class Challenge(models.Model):
+    slug = models.SlugField(unique=True)
+    name = models.CharField(max_length=200)
+    organizers = models.ManyToManyField(
+        User, related_name="organized", blank=True, help_text="With none named, every organizer runs it."
+    )
+    timezone = models.CharField(max_length=64, default="UTC", validators=[validate_time_zone])
+    deadline = models.FloatField(default=60, validators=[MinValueValidator(0.1), MaxValueValidator(3600)])
+    heartbeat = models.FloatField(default=60, validators=[MinValueValidator(1), MaxValueValidator(3600)])
+    max_open_requests = models.PositiveIntegerField(
+        default=500, validators=[MinValueValidator(1), MaxValueValidator(10_000)]
+    )
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone)
+
+
+class Phase(models.Model):
+    class Kind(models.TextChoices):
+        PRACTICE = "practice"
+        TEST = "test"
+        POST = "post"
+
+    challenge = models.ForeignKey(Challenge, models.CASCADE, related_name="phases")
+    slug = models.SlugField()
+    kind = models.CharField(max_length=16, choices=Kind, default=Kind.TEST)
+    starts_at = models.DateTimeField()
+    ends_at = models.DateTimeField(null=True, blank=True)
+    published = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["challenge", "slug"], name="one_phase_per_slug")]
+
+    @classmethod
+    def unclosed(cls, at: datetime) -> "models.QuerySet[Phase]":
+        return cls.objects.filter(Q(ends_at=None) | Q(ends_at__gt=at))
+
+
+class Task(models.Model):
+    challenge = models.ForeignKey(Challenge, models.CASCADE, related_name="tasks")
+    slug = models.SlugField()
+    kind = models.CharField(max_length=16, default="mentions")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["challenge", "slug"], name="one_task_per_slug")]
+
+
+class Participation(models.Model):
+    challenge = models.ForeignKey(Challenge, models.CASCADE, related_name="participations")
+    team = models.ForeignKey(Team, models.CASCADE, related_name="participations")
+    approved_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["challenge", "team"], name="one_participation_per_team")]
+
+
+class Invitation(models.Model):
+    """A link that works once. Only a digest of its token is stored."""
+
+    class Role(models.TextChoices):
+        ADMINISTRATOR = "administrator"
+        ORGANIZER = "organizer"
+        MEMBER = "member"
+
+    digest = models.CharField(max_length=64, unique=True)
+    role = models.CharField(max_length=16, choices=Role)
+    email = models.EmailField(blank=True, help_text="If set, only this address can accept.")
+    team = models.ForeignKey(Team, models.CASCADE, null=True, blank=True, related_name="invitations")
+    expires_at = models.DateTimeField()
+    accepted_at = models.DateTimeField(null=True, blank=True)

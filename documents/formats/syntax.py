@@ -1,0 +1,90 @@
+"""Parsing shared by the formats, with every failure given a place."""
+
+import math
+import re
+import reprlib
+from typing import Any
+
+import msgspec
+from lxml import etree
+
+from documents.formats.model import Fault, FormatError
+
+_shortener = reprlib.Repr()
+_shortener.maxstring = 60
+shown = _shortener.repr
+
+_WHOLE_NUMBER = re.compile(r"[+-]?[0-9]{1,12}(\.0+)?")
+_LINE_END = re.compile(r"\r\n|\r|\n")
+
+
+def decode(data: bytes) -> str:
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise FormatError(Fault.ENCODING, f"line {line}", "this is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def lines(text: str) -> list[str]:
+    # str.splitlines would also break at characters that abstracts contain, such as U+2028.
+    return _LINE_END.split(text)
+
+
+def parse_json(text: str) -> Any:
+    data = text.encode()
+    try:
+        return msgspec.json.decode(data)
+    except RecursionError:
+        raise FormatError(Fault.JSON, "", "the JSON is nested too deeply.") from None
+    except msgspec.DecodeError as error:
+        position = re.search(r" \(byte (\d+)\)", str(error))
+        before = data[: int(position[1])] if position else data
+        line, column = before.count(b"\n") + 1, len(before.rpartition(b"\n")[2].decode(errors="ignore")) + 1
+        cause = str(error).replace(position[0], "") if position else str(error)
+        raise FormatError(Fault.JSON, f"line {line}, column {column}", f"{cause}.") from None
+
+
+def parse_xml(text: str) -> etree._Element:
+    parser = etree.XMLParser(
+        encoding="utf-8", resolve_entities=False, no_network=True, load_dtd=False, remove_comments=True, remove_pis=True
+    )
+    data = text.lstrip().encode()
+    skipped = text[: len(text) - len(text.lstrip())].count("\n")
+    try:
+        root = etree.fromstring(data, parser)
+    except etree.XMLSyntaxError as error:
+        cause = re.sub(r", line \d+, column \d+$", "", error.msg)
+        raise FormatError(Fault.SYNTAX, f"line {(error.lineno or 1) + skipped}", f"invalid XML: {cause}.") from None
+    for entity in root.iter(etree.Entity):
+        message = f"the entity {entity.text} is not expanded. Write the character itself."
+        raise FormatError(Fault.SYNTAX, line_of(entity), message)
+    return root
+
+
+def line_of(element: etree._Element) -> str:
+    return f"line {element.sourceline}"
+
+
+def whole_number(value: object, place: str, name: str) -> int:
+    if value is None or value == "":
+        raise FormatError(Fault.MISSING, place, f"{name} is missing.")
+    if not _WHOLE_NUMBER.fullmatch(str(value).strip()):
+        raise FormatError(Fault.VALUE, place, f"{name} must be a whole number, not {shown(value)}.")
+    return int(float(str(value)))
+
+
+def optional_score(value: object, place: str) -> float | None:
+    if value is None or str(value).strip().lower() in ("", "null", "none"):
+        return None
+    try:
+        score = float(str(value).replace(",", "."))
+    except ValueError:
+        score = math.nan
+    if not math.isfinite(score):
+        raise FormatError(Fault.VALUE, place, f"score must be a number, not {shown(value)}.")
+    return score
+
+
+def split_identifiers(value: str) -> list[str]:
+    return [part.strip() for part in value.split("|") if part.strip()]

@@ -1,0 +1,144 @@
+"""Storing a corpus and its gold, in short transactions so that the timed processes are never kept waiting."""
+
+import hashlib
+import re
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import Any, TypeVar
+
+import msgspec
+from django.db import connection
+from django.db.models import Max
+
+from documents.formats import model
+from documents.formats.model import Collection, Problem, title_and_abstract
+from documents.models import AnnotationSet, Corpus, CorpusMember, Document, Markup
+from documents.providers import PUBMED, SAMPLES, served_text
+
+T = TypeVar("T")
+CHUNK = 100
+PAUSE = 0.02
+# Servers put ids in URLs, comma-separated lists and even shell commands.
+_SERVABLE_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+
+
+@dataclass
+class Imported:
+    corpus: Corpus
+    gold: AnnotationSet | None
+    problems: list[Problem]
+
+
+def import_corpus(collection: Collection, provider: str) -> Imported:
+    """Store what is new. The same documents and gold give the same rows again."""
+    sources = collection.documents
+    digests = [_text_digest(source) for source in sources]
+    digest = _digest(digests)
+    problems: list[Problem] = []
+    corpus = Corpus.objects.filter(provider=provider, digest=digest, ready=True).order_by("pk").first()
+    if corpus is None:
+        corpus = Corpus.objects.create(provider=provider, digest=digest, size=len(sources))
+        own_ids = {source.id for source in sources}
+        for positions in _paced(range(len(sources))):
+            stored = _store_documents(provider, {digests[each]: sources[each] for each in positions}, own_ids)
+            CorpusMember.objects.bulk_create(
+                CorpusMember(corpus=corpus, document=stored[digests[each]], position=each) for each in positions
+            )
+            for each in positions:
+                if (served_id := stored[digests[each]].served_id) != sources[each].id:
+                    problems.append(_alias_notice(sources[each], served_id, provider))
+        corpus.ready = True
+        corpus.save(update_fields=["ready"])
+    return Imported(corpus, _store_gold(corpus, sources), problems)
+
+
+def store_samples(**signal: Any) -> None:
+    """Reserve the built-in samples' ids, so that no import can take them."""
+    if Document._meta.db_table not in connection.introspection.table_names():
+        return
+    for provider, sample in SAMPLES.items():
+        source = model.Document(sample.id, title_and_abstract(sample.title, sample.abstract))
+        _store_documents(provider, {_text_digest(source): source}, set())
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(value)).hexdigest()
+
+
+def _text_digest(source: model.Document) -> str:
+    return _digest([served_text(source.id, source.sections), [section.text for section in source.sections]])
+
+
+def _paced(items: Sequence[T]) -> Iterator[Sequence[T]]:
+    for start in range(0, len(items), CHUNK):
+        if start and connection.vendor == "sqlite":
+            time.sleep(PAUSE)
+        yield items[start : start + CHUNK]
+
+
+def _store_documents(provider: str, sources: dict[str, model.Document], reserved: set[str]) -> dict[str, Document]:
+    """Insert under the first id that is free. The unique constraints decide, so racing imports are harmless."""
+    known = Document.objects.filter(provider=provider, digest__in=sources).only("digest", "served_id")
+    candidates = {digest: _served_ids(source.id, digest, reserved) for digest, source in sources.items()}
+    while True:
+        stored = {document.digest: document for document in known.all()}
+        if len(stored) == len(sources):
+            return stored
+        rows = [
+            Document(
+                provider=provider,
+                served_id=next(candidates[digest]),
+                source_id=source.id,
+                sections=msgspec.to_builtins(source.sections),
+                attributes=source.attributes,
+                digest=digest,
+                size=served_text(source.id, source.sections).size,
+            )
+            for digest, source in sources.items()
+            if digest not in stored
+        ]
+        Document.objects.bulk_create(rows, ignore_conflicts=True)
+
+
+def _served_ids(source_id: str, digest: str, reserved: set[str]) -> Iterator[str]:
+    """The id itself, then aliases. A number's alias is a number, since some servers parse it."""
+    if _SERVABLE_ID.fullmatch(source_id):
+        yield source_id
+    stem = re.sub(r"[^A-Za-z0-9]+", "-", source_id).strip("-")[:48] or "document"
+    for attempt in count():
+        number = int(_digest([digest, attempt]), 16) % 10**8
+        alias = f"9{number:08}" if source_id.isdigit() else f"{stem}-{number:08}"
+        if alias not in reserved:
+            yield alias
+
+
+def _alias_notice(source: model.Document, served_id: str, provider: str) -> Problem:
+    reason = "another text has that id" if _SERVABLE_ID.fullmatch(source.id) else "servers cannot take that id"
+    caution = " A server that fetches from NCBI will not find it." if provider == PUBMED else ""
+    return Problem(source.place, f"document {source.id} is served as {served_id}: {reason}.{caution}")
+
+
+def _store_gold(corpus: Corpus, sources: list[model.Document]) -> AnnotationSet | None:
+    if not any(source.mentions or source.relations for source in sources):
+        return None
+    markups = [
+        {
+            "mentions": [msgspec.to_builtins(msgspec.structs.replace(each, place="")) for each in source.mentions],
+            "relations": msgspec.to_builtins(source.relations),
+        }
+        for source in sources
+    ]
+    digest = _digest(markups)
+    versions = corpus.annotation_sets.filter(kind=AnnotationSet.Kind.GOLD, ready=True)
+    if known := versions.filter(digest=digest).order_by("pk").first():
+        return known
+    version = (versions.aggregate(last=Max("version"))["last"] or 0) + 1
+    gold = corpus.annotation_sets.create(kind=AnnotationSet.Kind.GOLD, version=version, digest=digest)
+    document_ids = corpus.members.order_by("position").values_list("document_id", flat=True)
+    for chunk in _paced(list(zip(document_ids, markups, strict=True))):
+        Markup.objects.bulk_create(Markup(annotation_set=gold, document_id=id, **markup) for id, markup in chunk)
+    gold.ready = True
+    gold.save(update_fields=["ready"])
+    return gold

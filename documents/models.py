@@ -1,0 +1,93 @@
+import msgspec
+from django.db import models
+
+from challenges.models import Phase, Task
+from documents.formats.model import Section
+from documents.providers import PROVIDERS, ServedText, served_text
+
+
+class Document(models.Model):
+    """Immutable. One provider and served id is one text across the installation."""
+
+    provider = models.CharField(max_length=16, choices=PROVIDERS)
+    served_id = models.CharField(max_length=80)
+    source_id = models.TextField(help_text="The id in the imported file; the served id is an alias if they differ.")
+    sections = models.JSONField()
+    attributes = models.JSONField(default=dict)
+    digest = models.CharField(max_length=64, help_text="Of the source id and the sections' texts.")
+    size = models.PositiveIntegerField(help_text="UTF-8 bytes of the title and abstract as served.")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["provider", "served_id"], name="one_text_per_served_id"),
+            models.UniqueConstraint(fields=["provider", "digest"], name="one_served_id_per_text"),
+        ]
+
+    def served(self) -> ServedText:
+        return served_text(self.served_id, msgspec.convert(self.sections, list[Section]))
+
+
+class Corpus(models.Model):
+    """Ordered documents. Immutable once ready: a changed file makes another corpus."""
+
+    provider = models.CharField(max_length=16, choices=PROVIDERS)
+    digest = models.CharField(max_length=64, db_index=True)
+    size = models.PositiveIntegerField()
+    ready = models.BooleanField(default=False)
+    imported_at = models.DateTimeField(auto_now_add=True)
+
+
+class CorpusMember(models.Model):
+    corpus = models.ForeignKey(Corpus, models.CASCADE, related_name="members", db_index=False)
+    document = models.ForeignKey(Document, models.PROTECT, related_name="+")
+    position = models.PositiveIntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["corpus", "position"], name="one_document_per_position")]
+
+
+class AnnotationSet(models.Model):
+    class Kind(models.TextChoices):
+        GOLD = "gold"
+        SILVER = "silver"
+        PREDICTION = "prediction"
+        CURATION = "curation"
+
+    corpus = models.ForeignKey(Corpus, models.CASCADE, related_name="annotation_sets")
+    kind = models.CharField(max_length=16, choices=Kind)
+    version = models.PositiveIntegerField()
+    digest = models.CharField(max_length=64)
+    ready = models.BooleanField(default=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+
+class Markup(models.Model):
+    """One document's annotations in one set, in the shape of `documents.formats.model`."""
+
+    annotation_set = models.ForeignKey(AnnotationSet, models.CASCADE, related_name="markups", db_index=False)
+    document = models.ForeignKey(Document, models.PROTECT, related_name="+")
+    mentions = models.JSONField(default=list)
+    relations = models.JSONField(default=list)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["annotation_set", "document"], name="one_markup_per_document")]
+
+
+class Dataset(models.Model):
+    """A corpus as a challenge uses it."""
+
+    class Split(models.TextChoices):
+        TRAINING = "training"
+        DEVELOPMENT = "development"
+        TEST = "test"
+
+    task = models.ForeignKey(Task, models.CASCADE, related_name="datasets")
+    phase = models.ForeignKey(Phase, models.PROTECT, null=True, blank=True, related_name="datasets")
+    slug = models.SlugField()
+    corpus = models.ForeignKey(Corpus, models.PROTECT, related_name="datasets")
+    gold = models.ForeignKey(AnnotationSet, models.PROTECT, null=True, blank=True, related_name="+")
+    split = models.CharField(max_length=16, choices=Split, default=Split.TEST)
+    blinded = models.BooleanField(default=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["task", "slug"], name="one_dataset_per_slug")]

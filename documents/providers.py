@@ -1,0 +1,82 @@
+"""What the patent, abstract and PubMed providers say. Plain Python, so the gateway can answer from memory."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+from xml.sax.saxutils import escape
+
+import msgspec
+
+from documents.formats.model import Section
+
+PATENTS, ABSTRACTS, PUBMED = "patents", "abstracts", "pubmed"
+PROVIDERS = {PATENTS: "Patents", ABSTRACTS: "Abstracts", PUBMED: "PubMed"}
+
+# Line breaks, tabs and what XML cannot hold. Each becomes one space, so that no offset moves.
+_UNSERVABLE = re.compile("[\x00-\x1f\x7f\x85\u2028\u2029\ufffe\uffff]")
+
+
+class ServedText(NamedTuple):
+    id: str
+    title: str
+    abstract: str
+
+    @property
+    def size(self) -> int:
+        return len(self.title.encode()) + len(self.abstract.encode())
+
+
+# Always served, to anyone, for Ping. Written for this project; not real publications.
+SAMPLES = {
+    provider: ServedText(
+        id,
+        "Aspirin and ibuprofen in patients with asthma",
+        "Sample text for testing an annotation server. Human lung cells given 5 µg of aspirin or β-carotene "
+        "released less TNF, and the patients reported no headache.",
+    )
+    for provider, id in ((PATENTS, "ZZ9900001A1"), (ABSTRACTS, "99900001"), (PUBMED, "99900002"))
+}
+
+
+def served_text(id: str, sections: Sequence[Section]) -> ServedText:
+    """The first section is the title, unless it is an abstract; the rest, joined by a space, are the abstract."""
+    texts = [_UNSERVABLE.sub(" ", section.text) for section in sections]
+    if not texts or sections[0].kind == "abstract":
+        texts.insert(0, "")
+    return ServedText(id, texts[0], " ".join(texts[1:]))
+
+
+def _record(provider: str, text: ServedText) -> dict[str, str]:
+    return {"externalId": text.id, "title": text.title, "abstractText" if provider == PATENTS else "text": text.abstract}
+
+
+def as_json_object(provider: str, text: ServedText) -> bytes:
+    return msgspec.json.encode(_record(provider, text))
+
+
+def as_json(provider: str, texts: Sequence[ServedText]) -> bytes:
+    return msgspec.json.encode([_record(provider, text) for text in texts])
+
+
+def as_tsv(texts: Sequence[ServedText]) -> bytes:
+    return "".join("\t".join(text) + "\n" for text in texts).encode()
+
+
+def as_medline(texts: Sequence[ServedText]) -> bytes:
+    # Unwrapped, so that no reader has to guess what stood at a line break.
+    return "".join(
+        f"\nPMID- {text.id}\nTI  - {text.title}\n" + (f"AB  - {text.abstract}\n" if text.abstract else "")
+        for text in texts
+    ).encode()
+
+
+def as_pubmed_xml(texts: Sequence[ServedText]) -> bytes:
+    articles = "".join(
+        '<PubmedArticle>\n<MedlineCitation Status="MEDLINE" Owner="NLM">\n'
+        f'<PMID Version="1">{escape(text.id)}</PMID>\n<Article>\n'
+        f"<ArticleTitle>{escape(text.title)}</ArticleTitle>\n"
+        f"<Abstract>\n<AbstractText>{escape(text.abstract)}</AbstractText>\n</Abstract>\n"
+        "</Article>\n</MedlineCitation>\n</PubmedArticle>\n"
+        for text in texts
+    )
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n<PubmedArticleSet>\n{articles}</PubmedArticleSet>\n'.encode()

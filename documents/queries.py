@@ -1,0 +1,16 @@
+from collections.abc import Iterable
+from itertools import islice
+
+from documents.models import Document
+from documents.providers import ServedText
+
+_IDS_PER_QUERY = 900
+
+
+def served_texts(provider: str, ids: Iterable[str]) -> dict[str, ServedText]:
+    texts = {}
+    remaining = iter(set(ids))
+    while chunk := list(islice(remaining, _IDS_PER_QUERY)):
+        for document in Document.objects.filter(provider=provider, served_id__in=chunk).only("served_id", "sections"):
+            texts[document.served_id] = document.served()
+    return texts

@@ -1,0 +1,35 @@
+"""Which addresses the metaserver may call on a team's word."""
+
+from collections.abc import Sequence
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
+
+from servers.causes import Cause, ExchangeFailed
+
+Network = IPv4Network | IPv6Network
+_CARRYING_IPV4 = (IPv6Network("64:ff9b::/96"), IPv6Network("::/96"), IPv6Network("::ffff:0:0/96"))
+
+
+def _unwrapped(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
+    """The IPv4 address that an IPv6 address only stands for."""
+    if isinstance(address, IPv4Address) or address.is_loopback:
+        return address
+    if any(address in network for network in _CARRYING_IPV4):
+        return IPv4Address(int(address) & 0xFFFFFFFF)
+    return address.sixtofour or address
+
+
+def is_allowed(text: str, allowed: Sequence[Network]) -> bool:
+    address = _unwrapped(ip_address(text))
+    if any(address in network for network in allowed):
+        return True
+    site_local = isinstance(address, IPv6Address) and address.is_site_local
+    return address.is_global and not address.is_multicast and not site_local
+
+
+def vet(host: str, addresses: Sequence[str], allowed: Sequence[Network]) -> list[str]:
+    """The addresses that may be called, IPv4 first, since our own machine may have no IPv6 route."""
+    vetted = [address for address in dict.fromkeys(addresses) if is_allowed(address, allowed)]
+    if not vetted:
+        detail = f"{host} is at {addresses[0]}, which is neither public nor in METASERVER_ALLOWED_NETWORKS."
+        raise ExchangeFailed(Cause.ADDRESS_REFUSED, detail)
+    return sorted(vetted, key=lambda address: ":" in address)

@@ -1,0 +1,93 @@
+"""Every cause of an incident, with what to do about it. The values are stored: add, but never rename."""
+
+from enum import StrEnum
+
+
+class Cause(StrEnum):
+    label: str
+    advice: str
+
+    def __new__(cls, value: str, label: str = "", advice: str = "") -> "Cause":
+        cause = str.__new__(cls, value)
+        cause._value_, cause.label, cause.advice = value, label, advice
+        return cause
+
+    # Reaching the server
+    DNS = "dns", "Host name not found", "Check the spelling of the URL and the name's DNS record."
+    ADDRESS_REFUSED = (
+        "address_refused",
+        "Address is not public",
+        "Use a public address, or ask the operator to list the network in METASERVER_ALLOWED_NETWORKS.",
+    )
+    CONNECTION_REFUSED = "connection_refused", "Connection refused", "Check that the server runs on that port."
+    UNREACHABLE = "unreachable", "Host unreachable", "Check that the machine is on and has a route to the internet."
+    CONNECT_TIMEOUT = "connect_timeout", "Connection timed out", "Check that no firewall drops our connections."
+    TLS = "tls", "TLS failed", "Check the certificate's name, dates and chain, and that the port speaks HTTPS."
+
+    # Its reply
+    CONNECTION_LOST = "connection_lost", "Connection closed without a reply", "Look for a crash in the server's log."
+    NO_REPLY = "no_reply", "No reply in time", "The server took the connection and stayed silent. It may be hung."
+    NOT_HTTP = "not_http", "Reply is not valid HTTP", "Start the reply with a status line and headers."
+    REDIRECT = "redirect", "Redirected", "Redirects are not followed. Register the final URL."
+    UNAUTHORIZED = "unauthorized", "Our request secret was rejected", "Compare becalm_key with your request secret."
+    NOT_FOUND = "not_found", "Nothing at this URL", "Check the URL's path, and that it takes POST."
+    HTTP_CLIENT_ERROR = "http_4xx", "Request rejected (HTTP 4xx)", "See the server's log for what it disliked."
+    HTTP_SERVER_ERROR = "http_5xx", "Server error (HTTP 5xx)", "See the log of the server or its proxy."
+    REPLY_TOO_LARGE = "reply_too_large", "Reply too large", "Only acknowledge here; annotations go to the callback."
+    EMPTY_REPLY = "empty_reply", "Empty reply", "Reply with JSON. Some servers stay silent when the secret is wrong."
+    HTML_REPLY = "html_reply", "HTML instead of JSON", "The URL leads to a web page, perhaps a login or a proxy's."
+    UNREADABLE_REPLY = "unreadable_reply", "Unreadable reply", 'Reply with a JSON object that has "success": true.'
+    DECLINED = "declined", "The server declined", "Its reply said success is false. Its message is in the detail."
+    NOT_RUNNING = "not_running", "The server says it is not running", "Report Running, Working or Overloaded."
+
+    # Its response
+    NO_CALLBACK = (
+        "no_callback",
+        "Acknowledged, but no response by the deadline",
+        "Check the callback URL, and that your firewall lets the server reach it.",
+    )
+    LATE = "late", "Response after the deadline", "It is kept but not counted. Answer before the time in `expired`."
+    UNREADABLE = "unreadable", "Unreadable response", "Open the request to see the body. Correct it by the deadline."
+    REPEATED = "repeated", "Second response to one request", "Only the first readable one counts. Send it once."
+    WRONG_KEY = "wrong_key", "Callback with a wrong API key", "Send this server's API key as apikey."
+    WRONG_METHOD = "wrong_method", "Callback is not a POST", "POST the annotations."
+    PREMATURE = "premature", "Response before the request", "Answer only the communication_id that you were sent."
+    OFFSETS_CONVERTED = (
+        "offsets_converted",
+        "Offsets follow another convention",
+        "They were converted. Count code points from the start of each section, end exclusive, or pin the "
+        "convention in the server's settings.",
+    )
+    TEXT_MISMATCH = (
+        "text_mismatch",
+        "Annotations do not match the text",
+        "They are kept and flagged. Open the request to compare each with the text at its offsets.",
+    )
+
+    # Not sent, and counted against the server
+    HALTED = "halted", "Halted by its team", "Resume the server to get requests again."
+    SUSPENDED = "suspended", "Suspended by an organizer", "Ask the organizers."
+    AT_CAP = "at_cap", "Too many open requests", "Requests are skipped until earlier ones are answered or expire."
+
+    # Ours
+    NOT_SENT = "not_sent", "We did not send it in time", "Our fault. It counts against no server."
+    STAMP_LOST = "stamp_lost", "We lost its sending time", "Our fault. It counts against no server."
+    UNOBSERVED = "unobserved", "We were not observing", "Our fault. It counts against no server."
+    PLATFORM_ERROR = "platform_error", "We failed while sending", "Our fault. It counts against no server."
+
+
+OUR_FAULTS = frozenset({Cause.NOT_SENT, Cause.STAMP_LOST, Cause.UNOBSERVED, Cause.PLATFORM_ERROR})
+CONNECT_FAILURES = frozenset({Cause.DNS, Cause.CONNECTION_REFUSED, Cause.UNREACHABLE, Cause.CONNECT_TIMEOUT})
+# After these the server has not seen the request, so no response can follow.
+NEVER_DELIVERED = CONNECT_FAILURES | {Cause.ADDRESS_REFUSED, Cause.TLS}
+
+
+class ExchangeFailed(Exception):
+    def __init__(self, cause: Cause, detail: str = "") -> None:
+        super().__init__(f"{cause.label}: {detail}")
+        self.cause, self.detail = cause, detail
+
+
+def printable(text: str, limit: int = 500) -> str:
+    """A stranger's text, fit to store and show."""
+    return "".join(character if character.isprintable() else " " for character in text[:limit]).strip()

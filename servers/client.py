@@ -1,0 +1,183 @@
+"""The one HTTP client for addresses that teams give us: vetted, bounded in time and bytes, never redirected."""
+
+import asyncio
+import errno
+import socket
+import ssl
+import time
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+from ipaddress import ip_address
+from typing import Any
+
+import httpx
+
+from servers.addresses import Network, vet
+from servers.causes import Cause, ExchangeFailed
+
+MAX_REPLY_BYTES = 1024**2
+DNS_TIMEOUT = 5.0
+DNS_KEPT_FOR = 10.0
+CONNECT_TIMEOUT = 10.0
+# Short, so that we close an idle connection before the server does and never blame it for that race.
+IDLE_TIMEOUT = 1.0
+_OUR_ERRNOS = {errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM, errno.EADDRNOTAVAIL}
+
+Resolver = Callable[[str], Awaitable[list[str]]]
+# A client has one look-up under way at most, so a silent name server holds one thread.
+_lookups = ThreadPoolExecutor(max_workers=512, thread_name_prefix="dns")
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    body: bytes
+    location: str = ""
+
+
+@cache
+def shared_ssl_context() -> ssl.SSLContext:
+    return ssl.create_default_context()
+
+
+async def system_resolver(host: str) -> list[str]:
+    try:
+        return [str(ip_address(host))]
+    except ValueError:
+        found = await asyncio.get_running_loop().run_in_executor(
+            _lookups, lambda: socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
+        )
+        return [str(info[4][0]) for info in found]
+
+
+class ServerClient:
+    """Calls one URL. Each server has its own, so that none waits for another's connections."""
+
+    def __init__(
+        self,
+        url: str,
+        allowed: Sequence[Network],
+        resolver: Resolver = system_resolver,
+        ssl_context: ssl.SSLContext | None = None,
+    ) -> None:
+        self.url = httpx.URL(url)
+        self.host = self.url.raw_host.decode()
+        self._allowed, self._resolver = allowed, resolver
+        self._lookup: asyncio.Future[list[str]] | None = None
+        self._looked_up_at = 0.0
+        self._last_good = ""
+        self._ssl_context = ssl_context or shared_ssl_context()
+        self._idle: list[tuple[float, httpx.AsyncHTTPTransport]] = []
+
+    async def post(self, body: bytes, content_type: str, timeout: float, on_start: Callable[[], None]) -> Reply:
+        """POST once. `on_start` is called at the instant from which response time and the timeout run."""
+        addresses = sorted(await self._addresses(), key=lambda address: address != self._last_good)
+        for address in addresses[:-1]:
+            try:
+                return await self._exchange(address, body, content_type, timeout, on_start)
+            except ExchangeFailed as failure:
+                if failure.cause not in (Cause.CONNECTION_REFUSED, Cause.UNREACHABLE, Cause.CONNECT_TIMEOUT):
+                    raise
+        return await self._exchange(addresses[-1], body, content_type, timeout, on_start)
+
+    async def close_idle(self, longer_than: float = IDLE_TIMEOUT) -> None:
+        while self._idle and time.monotonic() - self._idle[0][0] >= longer_than:
+            await self._idle.pop(0)[1].aclose()
+
+    async def _addresses(self) -> list[str]:
+        lookup = self._lookup
+        if lookup is None or (
+            lookup.done() and (lookup.exception() or time.monotonic() - self._looked_up_at > DNS_KEPT_FOR)
+        ):
+            lookup = self._lookup = asyncio.ensure_future(self._resolver(self.host))
+            self._looked_up_at = time.monotonic()
+        try:
+            found = lookup.result() if lookup.done() else await asyncio.wait_for(asyncio.shield(lookup), DNS_TIMEOUT)
+        except TimeoutError:
+            raise ExchangeFailed(Cause.DNS, f"{self.host}: no answer within {DNS_TIMEOUT:g} s.") from None
+        except (OSError, UnicodeError) as error:
+            cause = Cause.PLATFORM_ERROR if getattr(error, "errno", None) in _OUR_ERRNOS else Cause.DNS
+            raise ExchangeFailed(cause, f"{self.host}: {error}") from None
+        return vet(self.host, found, self._allowed)
+
+    async def _exchange(
+        self, address: str, body: bytes, content_type: str, timeout: float, on_start: Callable[[], None]
+    ) -> Reply:
+        # One connection a transport: httpx's pool scans all its connections for every request, so a hung
+        # server's hundreds would cost the event loop, and thereby other servers, milliseconds a send.
+        transport = self._idle.pop()[1] if self._idle else self._new_transport()
+        stage = "new"
+
+        async def trace(event: str, info: dict[str, Any]) -> None:
+            nonlocal stage
+            if event in ("connection.connect_tcp.started", "http11.send_request_headers.started"):
+                if stage == "new":
+                    on_start()
+                stage = "connecting" if event.startswith("connection") else "delivering"
+            elif event == "connection.start_tls.started":
+                stage = "tls"
+
+        request = httpx.Request(
+            "POST",
+            self.url.copy_with(host=address),
+            content=body,
+            headers={
+                "Host": self.url.netloc.decode(),
+                "Content-Type": content_type,
+                "Accept": "*/*",
+                "Accept-Encoding": "identity",
+                "User-Agent": "annotation-metaserver",
+            },
+            extensions={"trace": trace, "sni_hostname": self.host, "timeout": {"connect": CONNECT_TIMEOUT}},
+        )
+        try:
+            async with asyncio.timeout(timeout):  # httpx's timeouts apply to each read, not to the exchange
+                reply = await _read(await transport.handle_async_request(request))
+        except BaseException as error:
+            await transport.aclose()
+            if isinstance(error, TimeoutError | httpx.HTTPError | OSError):
+                raise _explained(error, stage) from None
+            raise
+        self._last_good = address
+        self._idle.append((time.monotonic(), transport))
+        return reply
+
+    def _new_transport(self) -> httpx.AsyncHTTPTransport:
+        limits = httpx.Limits(max_connections=1, keepalive_expiry=IDLE_TIMEOUT)
+        return httpx.AsyncHTTPTransport(verify=self._ssl_context, trust_env=False, limits=limits)
+
+
+async def _read(response: httpx.Response) -> Reply:
+    body = bytearray()
+    async for chunk in response.aiter_raw():  # raw: we ask for no compression, so nothing can inflate
+        body += chunk
+        if len(body) > MAX_REPLY_BYTES:
+            raise ExchangeFailed(Cause.REPLY_TOO_LARGE, f"It passed {MAX_REPLY_BYTES:,} bytes.")
+    return Reply(response.status_code, bytes(body), response.headers.get("Location", ""))
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__ or error.__context__
+
+
+def _explained(error: BaseException, stage: str) -> ExchangeFailed:
+    errnos = {each.errno for each in _chain(error) if isinstance(each, OSError) and not isinstance(each, ssl.SSLError)}
+    timed_out = isinstance(error, TimeoutError | httpx.TimeoutException)
+    detail = "" if timed_out else next(filter(None, map(str, reversed(list(_chain(error))))), "")
+    if errnos & _OUR_ERRNOS or stage == "new":
+        cause = Cause.PLATFORM_ERROR
+    elif stage == "tls":
+        cause, detail = Cause.TLS, detail or "The handshake did not finish."
+    elif timed_out:
+        cause = Cause.CONNECT_TIMEOUT if stage == "connecting" else Cause.NO_REPLY
+    elif stage == "connecting":
+        cause = Cause.CONNECTION_REFUSED if errno.ECONNREFUSED in errnos else Cause.UNREACHABLE
+    elif isinstance(error, httpx.RemoteProtocolError) and not any(word in detail for word in ("disconnect", "closed")):
+        cause = Cause.NOT_HTTP
+    else:
+        cause = Cause.CONNECTION_LOST
+    return ExchangeFailed(cause, detail)

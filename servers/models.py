@@ -1,0 +1,130 @@
+import secrets
+from typing import Any
+
+import httpx
+from django.core.exceptions import ValidationError
+from django.core.validators import RegexValidator
+from django.db import models
+
+from challenges.models import Challenge, Team
+from servers.protocols import PROTOCOLS
+from servers.protocols.base import Target
+from servers.protocols.becalm.offsets import CONVENTIONS
+
+MAX_CUSTOM_PARAMETERS = 16_384
+validate_key = RegexValidator(r"\A[\w.~-]+\Z", "Use only letters, digits and . _ ~ - since a key travels in a URL.")
+validate_type_name = RegexValidator(
+    r"\A[A-Z][A-Z0-9_]{0,49}\Z", "%(value)r is not a type name: use up to 50 letters, digits and underscores."
+)
+
+
+def new_key() -> str:
+    return secrets.token_hex(20)
+
+
+def validate_server_url(value: str) -> None:
+    try:
+        url = httpx.URL(value)
+        usable = url.scheme in ("http", "https") and url.host and 0 < (url.port or 80) < 65_536
+    except (httpx.InvalidURL, UnicodeError):
+        usable = False
+    if not usable or any(character.isspace() for character in value):
+        raise ValidationError("Enter a whole http:// or https:// URL.")
+    if url.userinfo:
+        raise ValidationError("Leave the user name and password out: the request secret identifies us.")
+
+
+def validate_custom_parameters(value: Any) -> None:
+    if not isinstance(value, dict):
+        raise ValidationError('Enter a JSON object, such as {"model": "large"}.')
+    if len(str(value)) > MAX_CUSTOM_PARAMETERS:
+        raise ValidationError(f"Custom parameters may take {MAX_CUSTOM_PARAMETERS:,} characters at most.")
+
+
+class EntityType(models.Model):
+    """A type beyond the built-in twelve. Its team uses it at once; accepting it offers it to every team."""
+
+    name = models.CharField(max_length=50, unique=True, validators=[validate_type_name])
+    proposed_by = models.ForeignKey(Team, models.SET_NULL, null=True, blank=True, related_name="proposed_types")
+    accepted = models.BooleanField(default=False)
+
+
+class Server(models.Model):
+    class Machine(models.TextChoices):
+        DEDICATED = "dedicated"
+        SHARED = "shared"
+
+    team = models.ForeignKey(Team, models.PROTECT, related_name="servers")
+    api_key = models.CharField(max_length=128, default=new_key, db_index=True, validators=[validate_key])
+    secret = models.CharField(max_length=128, default=new_key, validators=[validate_key])
+    custom_parameters = models.JSONField(
+        default=dict,
+        blank=True,
+        validators=[validate_custom_parameters],
+        help_text="A JSON object sent with every call. Only your team sees it.",
+    )
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    name = models.CharField(max_length=80)
+    institution = models.CharField(max_length=200)
+    administrator = models.CharField(max_length=120)
+    email = models.EmailField("administrator's e-mail")
+    language = models.CharField("main programming language", max_length=60)
+
+    licence = models.CharField(max_length=120, blank=True)
+    third_party = models.CharField("third-party recognisers", max_length=500, blank=True)
+    machine = models.CharField(max_length=16, choices=Machine, blank=True)
+    references = models.TextField(max_length=4000, blank=True)
+
+    operating_system = models.CharField(max_length=120, blank=True)
+    distributed = models.BooleanField("distributed processing", null=True, blank=True)
+    processors = models.CharField(max_length=120, blank=True)
+    ram = models.CharField("RAM", max_length=60, blank=True)
+    country = models.CharField(max_length=80, blank=True)
+    method = models.CharField(max_length=500, blank=True, help_text="Dictionary, rules, CRF, neural…")
+    lexical_resources = models.CharField(max_length=500, blank=True)
+    http_stack = models.CharField("HTTP stack", max_length=200, blank=True)
+    links_identifiers = models.BooleanField("links mentions to identifiers", null=True, blank=True)
+
+    def current_version(self) -> "ServerVersion":
+        return self.versions.latest("pk")
+
+
+class ServerVersion(models.Model):
+    """Immutable: a change makes a new one, and each request records the one that it was sent to."""
+
+    server = models.ForeignKey(Server, models.CASCADE, related_name="versions")
+    url = models.CharField("URL", max_length=500, validators=[validate_server_url])
+    protocol = models.CharField(max_length=20, default="becalm")
+    version = models.CharField("software version", max_length=80)
+    types = models.JSONField("entity types")
+    formats = models.JSONField()
+    offsets = models.CharField(max_length=24, blank=True, help_text="Left empty, the convention is detected.")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def clean(self) -> None:
+        # Not `choices`, so that a new protocol or convention needs no migration.
+        for name, allowed in (("protocol", list(PROTOCOLS)), ("offsets", ["", *CONVENTIONS])):
+            if (value := getattr(self, name)) not in allowed:
+                raise ValidationError({name: f"{value!r} is not one of: {', '.join(filter(None, allowed))}."})
+
+    def target(self) -> Target:
+        server = self.server
+        return Target(self.url, self.protocol, self.types, server.api_key, server.secret, server.custom_parameters)
+
+
+class Entry(models.Model):
+    """A server in a challenge. Requests, metrics and visibility belong to the entry."""
+
+    class State(models.TextChoices):
+        ONLINE = "online"
+        HALTED = "halted"
+        SUSPENDED = "suspended"
+
+    challenge = models.ForeignKey(Challenge, models.CASCADE, related_name="entries")
+    server = models.ForeignKey(Server, models.PROTECT, related_name="entries")
+    approved_at = models.DateTimeField(null=True, blank=True)
+    state = models.CharField(max_length=16, choices=State, default=State.ONLINE)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["challenge", "server"], name="one_entry_per_server")]

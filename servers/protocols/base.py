@@ -1,0 +1,77 @@
+"""What the dispatcher needs of a protocol."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Protocol
+
+from servers.causes import Cause, ExchangeFailed, printable
+from servers.client import Reply
+
+UNKNOWN_TYPE = "UNKNOWN"
+BUILT_IN_TYPES = (
+    "CHEMICAL",
+    "PROTEIN",
+    "GENE",
+    "DISEASE",
+    "ORGANISM",
+    "MUTATION",
+    "MIRNA",
+    "ANATOMIC_COMPONENT",
+    "CELL_LINE_AND_CELL_TYPE",
+    "SUBCELLULAR_STRUCTURE",
+    "TISSUE_AND_ORGAN",
+    "GENE_ONTOLOGY",
+)
+
+
+def type_name(text: str) -> str:
+    return "_".join(text.upper().replace("-", " ").split())
+
+
+@dataclass(frozen=True)
+class Target:
+    """A server as one exchange sees it."""
+
+    url: str
+    protocol: str
+    types: Sequence[str]
+    api_key: str = field(repr=False)
+    secret: str = field(repr=False)
+    custom_parameters: dict[str, Any] = field(repr=False)
+
+    def quote(self, text: str) -> str:
+        """The server's own words, fit for a log that organizers read: servers echo their keys."""
+        return printable(text.replace(self.api_key, "[API key]").replace(self.secret, "[request secret]"), 300)
+
+
+@dataclass(frozen=True)
+class ServerState:
+    state: str
+    version: str = ""
+    max_documents: int | None = None
+    key_matches: bool | None = None
+
+
+class WireProtocol(Protocol):
+    CONTENT_TYPE: str
+
+    def state_request(self, target: Target) -> bytes: ...
+
+    def read_state(self, target: Target, reply: Reply) -> ServerState: ...
+
+    def annotation_request(
+        self, target: Target, request_id: int, provider: str, documents: Sequence[str], deadline: datetime
+    ) -> bytes: ...
+
+    def read_acknowledgement(self, target: Target, reply: Reply) -> None: ...
+
+
+def require_http_success(target: Target, reply: Reply) -> None:
+    if 200 <= reply.status < 300:
+        return
+    if 300 <= reply.status < 400:
+        raise ExchangeFailed(Cause.REDIRECT, f"HTTP {reply.status} to {target.quote(reply.location)}")
+    named = {401: Cause.UNAUTHORIZED, 403: Cause.UNAUTHORIZED, 404: Cause.NOT_FOUND, 405: Cause.NOT_FOUND}
+    cause = named.get(reply.status, Cause.HTTP_CLIENT_ERROR if reply.status < 500 else Cause.HTTP_SERVER_ERROR)
+    raise ExchangeFailed(cause, f"HTTP {reply.status} {target.quote(reply.body.decode(errors='replace'))}".strip())

@@ -1,0 +1,1 @@
+"""The BeCalm protocol of BioCreative V.5 TIPS: our calls, the callback's bodies, its errors, and offsets."""

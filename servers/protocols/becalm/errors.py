@@ -1,0 +1,44 @@
+"""BeCalm's answers to a callback."""
+
+from enum import IntEnum
+from typing import Any
+
+SUCCESS = {"status": 200, "success": True}
+
+
+class Code(IntEnum):
+    FORMAT_ERROR = 1
+    INCORRECT_TRANSFER_REQUEST_METHOD = 2
+    VALIDATIONS_ON_SAVE = 3
+    DOCUMENT_NOT_FOUND = 7
+    NOT_VALID_BY_SCHEMA = 8
+    REQUEST_EXPIRED = 9
+    UNKNOWN_COMMUNICATION_ID = 10
+    NEED_PARAMETERS = 12
+    REQUEST_CLOSED = 13
+    FIELD_NEEDED = 14
+    INCORRECT_FIELD = 15
+    JSON_ERROR = 17
+    DISALLOWED_ENCODING = 19
+    INCORRECT_API_KEY = 20  # ours: BeCalm's code for this is not known
+
+
+_STATUS = {Code.INCORRECT_TRANSFER_REQUEST_METHOD: 405, Code.VALIDATIONS_ON_SAVE: 503, Code.INCORRECT_API_KEY: 401}
+
+
+class CallbackError(Exception):
+    def __init__(self, code: Code, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.code, self.message = code, message
+        self.status = status or _STATUS.get(code, 400)
+
+    def answer(self, communication_id: str) -> dict[str, Any]:
+        """BeCalm's shape, with the code as a string, and without the keys that BeCalm echoed."""
+        return {
+            "status": self.status,
+            "success": False,
+            "message": self.message,
+            "errorName": self.code.name,
+            "errorCode": str(self.code.value),
+            "urlParams": {"communicationId": communication_id},
+        }

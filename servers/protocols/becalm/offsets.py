@@ -1,0 +1,96 @@
+"""Checking a response's annotations against the text served, whichever way the server counts offsets."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+
+from documents.formats.model import Span
+from documents.formats.offsets import covered, from_units
+from documents.formats.syntax import shown
+from documents.providers import ServedText
+from servers.protocols.becalm.responses import WireAnnotation
+
+CANONICAL = "canonical"
+# In the order in which they are tried.
+CONVENTIONS = {
+    CANONICAL: "code points within the section, end exclusive",
+    "inclusive-end": "inclusive ends",
+    "utf8-bytes": "UTF-8 byte offsets",
+    "utf16-units": "UTF-16 units",
+    "document": "counted from the start of the title, with no separator",
+    "document-separator": "counted from the start of the title, with one separator",
+}
+_ENCODINGS = {"utf8-bytes": "utf-8", "utf16-units": "utf-16-le"}
+
+
+class CheckedAnnotation(Struct, frozen=True):
+    """In canonical form, with what was sent beside it."""
+
+    wire: WireAnnotation
+    init: int
+    end: int
+    text: str
+    convention: str
+    doubt: str = ""
+
+
+def check_annotations(
+    annotations: Sequence[WireAnnotation], texts: Mapping[str, ServedText], pinned: str = ""
+) -> list[CheckedAnnotation]:
+    """A convention that fits the whole response wins over one that fits a single annotation, perhaps by accident."""
+    placed = [(annotation, texts[annotation.document_id]) for annotation in annotations]
+    if pinned:
+        return [_read(annotation, text, pinned) for annotation, text in placed]
+    fitting: dict[str, list[bool]] = {}
+    for convention in CONVENTIONS:
+        fitting[convention] = [_fits(annotation, text, convention) for annotation, text in placed]
+        if all(fitting[convention]):
+            break
+    by_merit = sorted(fitting, key=lambda convention: -sum(fitting[convention]))
+    return [
+        _read(annotation, text, next((each for each in by_merit if fitting[each][index]), CANONICAL))
+        for index, (annotation, text) in enumerate(placed)
+    ]
+
+
+def _section(annotation: WireAnnotation, text: ServedText) -> str:
+    return text.title if annotation.section == "T" else text.abstract
+
+
+def _span(annotation: WireAnnotation, text: ServedText, convention: str) -> Span | None:
+    if convention.startswith("document"):
+        base = len(text.title) + (convention == "document-separator") if annotation.section == "A" else 0
+        return annotation.init - base, annotation.end - base
+    # BioC counts from the start of the document, but some writers count from the passage's.
+    readings = []
+    for base in dict.fromkeys((annotation.passage_offset, 0)):
+        span = annotation.init - base, annotation.end - base + (convention == "inclusive-end")
+        encoding = _ENCODINGS.get(convention)
+        readings.append(from_units(_section(annotation, text), span, encoding) if encoding else span)
+    fits = (span for span in readings if covered(_section(annotation, text), span) == annotation.annotated_text)
+    return next(fits, readings[0])
+
+
+def _fits(annotation: WireAnnotation, text: ServedText, convention: str) -> bool:
+    return covered(_section(annotation, text), _span(annotation, text, convention)) == annotation.annotated_text
+
+
+def _read(annotation: WireAnnotation, text: ServedText, convention: str) -> CheckedAnnotation:
+    section, span = _section(annotation, text), _span(annotation, text, convention)
+    found = covered(section, span)
+    init, end = span or (annotation.init, annotation.end)
+    doubt = "" if found == annotation.annotated_text else _likely_cause(annotation, section, found, init)
+    return CheckedAnnotation(annotation, init, end, found or annotation.annotated_text, convention, doubt)
+
+
+def _likely_cause(annotation: WireAnnotation, section: str, found: str | None, init: int) -> str:
+    stated, where = shown(annotation.annotated_text), f"{annotation.section} {annotation.init}-{annotation.end}"
+    seen = f"{where} covers {shown(found)}, not {stated}" if found else f"{where} is no span of the section"
+    if found and found.casefold() == annotation.annotated_text.casefold():
+        return f"{seen}: the letter case differs."
+    before = section.rfind(annotation.annotated_text, 0, max(init, 0) + len(annotation.annotated_text))
+    after = section.find(annotation.annotated_text, max(init, 0))
+    if starts := [start for start in (before, after) if start >= 0]:
+        nearest = min(starts, key=lambda start: abs(start - init))
+        return f"{seen}: that text is at {nearest}-{nearest + len(annotation.annotated_text)}."
+    return f"{seen}: {stated} is nowhere in the section. Was another document or an older text annotated?"

@@ -1,0 +1,117 @@
+"""Registering and changing servers. The form and the challenge file both come through here."""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.db.models import Max, Q
+from django.utils import timezone
+
+from challenges.models import Challenge, Team
+from servers.models import EntityType, Entry, Server, ServerVersion, validate_type_name
+from servers.protocols.base import BUILT_IN_TYPES, type_name
+from servers.protocols.becalm.responses import FORMATS
+
+MANDATORY = ("name", "institution", "administrator", "email", "language")
+RECOMMENDED = ("licence", "third_party", "machine", "references")
+OPTIONAL = (
+    "operating_system",
+    "distributed",
+    "processors",
+    "ram",
+    "country",
+    "method",
+    "lexical_resources",
+    "http_stack",
+    "links_identifiers",
+)
+SERVER_FIELDS = (*MANDATORY, *RECOMMENDED, *OPTIONAL, "custom_parameters", "api_key", "secret")
+VERSION_FIELDS = ("url", "protocol", "version", "types", "formats", "offsets")
+MAX_TYPES = 50
+
+
+def types_offered_to(team: Team) -> list[str]:
+    added = EntityType.objects.filter(Q(accepted=True) | Q(proposed_by=team)).order_by("name")
+    return [*BUILT_IN_TYPES, *added.values_list("name", flat=True)]
+
+
+def current_versions(server_ids: Collection[int]) -> dict[int, ServerVersion]:
+    newest = ServerVersion.objects.filter(server__in=server_ids).values("server").annotate(id_=Max("pk"))
+    versions = ServerVersion.objects.filter(pk__in=newest.values("id_")).select_related("server")
+    return {version.server_id: version for version in versions}
+
+
+@transaction.atomic
+def register_server(challenge: Challenge, team: Team, values: Mapping[str, Any]) -> Entry:
+    """Enter a new server, which then awaits approval. Raises ValidationError by field."""
+    server = Server(team=team)
+    _save(server, ServerVersion(), values, [challenge.pk])
+    return Entry.objects.create(challenge=challenge, server=server)
+
+
+@transaction.atomic
+def update_server(server: Server, values: Mapping[str, Any]) -> bool:
+    """Set the given fields, making a new version if needed. Returns whether anything changed."""
+    return _save(server, server.current_version(), values, server.entries.values_list("challenge", flat=True))
+
+
+def approve(entry: Entry) -> None:
+    Entry.objects.filter(pk=entry.pk, approved_at=None).update(approved_at=timezone.now())
+
+
+def halt(entry: Entry) -> None:
+    Entry.objects.filter(pk=entry.pk, state=Entry.State.ONLINE).update(state=Entry.State.HALTED)
+
+
+def resume(entry: Entry) -> None:
+    Entry.objects.filter(pk=entry.pk, state=Entry.State.HALTED).update(state=Entry.State.ONLINE)
+
+
+def accept_types(names: Iterable[str]) -> None:
+    EntityType.objects.filter(name__in=names, accepted=False).update(accepted=True)
+
+
+def _assign(row: Server | ServerVersion, names: Iterable[str], values: Mapping[str, Any]) -> bool:
+    changes = {name: values[name] for name in names if name in values and getattr(row, name) != values[name]}
+    for name, value in changes.items():
+        setattr(row, name, value)
+    return bool(changes)
+
+
+def _save(server: Server, version: ServerVersion, values: Mapping[str, Any], challenge_ids: Iterable[int]) -> bool:
+    values = {**values, **_normalised_lists(values)}
+    server_changed = _assign(server, SERVER_FIELDS, values)
+    version_changed = _assign(version, VERSION_FIELDS, values)
+    server.full_clean()
+    version.full_clean(exclude=["server"])
+    # Exports name a server without its team.
+    namesakes = Entry.objects.filter(challenge__in=challenge_ids, server__name__iexact=server.name)
+    if namesakes.exclude(server=server.pk or 0).exists():
+        raise ValidationError({"name": "Another server in this challenge has this name."})
+    if server_changed:
+        server.save()
+    if version_changed:
+        server.versions.create(**{name: getattr(version, name) for name in VERSION_FIELDS})
+        for name in set(version.types) - set(BUILT_IN_TYPES):
+            EntityType.objects.get_or_create(name=name, defaults={"proposed_by": server.team})
+    return server_changed or version_changed
+
+
+def _normalised_lists(values: Mapping[str, Any]) -> dict[str, list[str]]:
+    lists = {}
+    if "types" in values:
+        lists["types"] = sorted({type_name(name) for name in values["types"]})
+        if len(lists["types"]) > MAX_TYPES:
+            raise ValidationError({"types": f"A server may declare {MAX_TYPES} types at most."})
+        for name in lists["types"]:
+            try:
+                validate_type_name(name)
+            except ValidationError as error:
+                raise ValidationError({"types": error}) from None
+    if "formats" in values:
+        named = {type_name(name).replace("_", "") for name in values["formats"]}
+        if unknown := named - set(FORMATS):
+            raise ValidationError({"formats": f"{min(unknown)!r} is not one of: {', '.join(FORMATS)}."})
+        lists["formats"] = [name for name in FORMATS if name in named]
+    return lists

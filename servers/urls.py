@@ -1,0 +1,13 @@
+from django.urls import path
+
+from servers import registry, views
+
+urlpatterns = [
+    path("teams/<int:team_id>/register/", views.register, name="register-server"),
+    path("servers/<int:entry_id>/", views.detail, name="server"),
+    path("servers/<int:entry_id>/edit/", views.edit, name="edit-server"),
+    path("servers/<int:entry_id>/approve/", views.approve, name="approve-server"),
+    path("servers/<int:entry_id>/halt/", views.switch, {"action": registry.halt}, name="halt-server"),
+    path("servers/<int:entry_id>/resume/", views.switch, {"action": registry.resume}, name="resume-server"),
+    path("types/<str:name>/accept/", views.accept_type, name="accept-type"),
+]

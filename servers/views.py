@@ -1,0 +1,111 @@
+import json
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.text import capfirst
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from challenges.access import (
+    SignedInRequest,
+    challenges_organized_by,
+    is_member,
+    open_challenge,
+    open_participation,
+    organizes,
+)
+from challenges.models import Participation, Team
+from servers import registry
+from servers.access import open_entry
+from servers.forms import ServerForm
+from servers.models import EntityType, Entry, Server
+from servers.protocols.becalm.offsets import CONVENTIONS
+
+
+def _require_member(request: SignedInRequest, team: Team) -> None:
+    if not is_member(request.user, team):
+        raise PermissionDenied("Only the team's members can do this.")
+
+
+def _form_page(
+    request: SignedInRequest, participation: Participation, server: Server | None, save: Callable[[Any], Entry]
+) -> HttpResponse:
+    _require_member(request, participation.team)
+    form = ServerForm(request.POST if request.method == "POST" else None, participation.team, server)
+    if form.is_valid():
+        try:
+            return redirect("server", participation.challenge.slug, save(form.cleaned_data).pk)
+        except ValidationError as error:
+            form.add_error(None, error)
+    context = {"challenge": participation.challenge, "team": participation.team, "server": server, "form": form}
+    return render(request, "servers/form.html", context)
+
+
+def register(request: SignedInRequest, slug: str, team_id: int) -> HttpResponse:
+    joined = open_participation(request.user, slug, team_id)
+    return _form_page(request, joined, None, lambda values: registry.register_server(joined.challenge, joined.team, values))
+
+
+@never_cache
+def edit(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
+    entry = open_entry(request.user, slug, entry_id)
+
+    def save(values: Any) -> Entry:
+        registry.update_server(entry.server, values)
+        return entry
+
+    return _form_page(request, open_participation(request.user, slug, entry.server.team_id), entry.server, save)
+
+
+def _described(server: Server, names: Iterable[str]) -> list[tuple[str, str]]:
+    labels = {field.name: capfirst(str(field.verbose_name)) for field in Server._meta.fields}
+    values = [(labels[name], getattr(server, name)) for name in names]
+    return [(label, {True: "yes", False: "no"}.get(value, value)) for label, value in values if value not in ("", None)]
+
+
+@never_cache
+def detail(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
+    entry = open_entry(request.user, slug, entry_id)
+    server, version = entry.server, entry.server.current_version()
+    context = {
+        "challenge": entry.challenge,
+        "entry": entry,
+        "server": server,
+        "version": version,
+        "offsets": CONVENTIONS.get(version.offsets, "detected"),
+        "metadata": _described(server, (*registry.MANDATORY[1:], *registry.RECOMMENDED, *registry.OPTIONAL)),
+        "member": is_member(request.user, server.team),
+        "organizer": organizes(request.user, entry.challenge),
+        "gateway": settings.GATEWAY_URL,
+        "custom_parameters": json.dumps(server.custom_parameters, ensure_ascii=False),
+    }
+    return render(request, "servers/detail.html", context)
+
+
+@require_POST
+def approve(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
+    entry = open_entry(request.user, slug, entry_id)
+    if not organizes(request.user, entry.challenge):
+        raise PermissionDenied("Only an organizer can approve a server.")
+    registry.approve(entry)
+    return redirect("dashboard", slug)
+
+
+@require_POST
+def switch(request: SignedInRequest, slug: str, entry_id: int, action: Callable[[Entry], None]) -> HttpResponse:
+    entry = open_entry(request.user, slug, entry_id)
+    _require_member(request, entry.server.team)
+    action(entry)
+    return redirect("server", slug, entry.pk)
+
+
+@require_POST
+def accept_type(request: SignedInRequest, slug: str, name: str) -> HttpResponse:
+    challenge = open_challenge(challenges_organized_by(request.user), slug)
+    proposed = get_object_or_404(EntityType, name=name, proposed_by__participations__challenge=challenge)
+    registry.accept_types([proposed.name])
+    return redirect("dashboard", slug)
