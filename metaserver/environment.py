@@ -1,0 +1,46 @@
+"""Where things are, as the environment says. Commands read this before Django is loaded."""
+
+import json
+import os
+import secrets
+import tempfile
+from pathlib import Path
+
+
+def data_dir() -> Path:
+    shared = os.environ.get("XDG_DATA_HOME") or "~/.local/share"
+    path = Path(os.environ.get("METASERVER_DATA_DIR") or f"{shared}/metaserver").expanduser().resolve()
+    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return path
+
+
+def stored_secret_key() -> str:
+    path = data_dir() / "secret-key"
+    if not path.exists():
+        # Linked into place whole, since several roles may start at once.
+        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
+            draft.write(secrets.token_urlsafe(50))
+            draft.flush()
+            try:
+                os.link(draft.name, path)
+            except FileExistsError:
+                return path.read_text()
+    return path.read_text()
+
+
+def local_url(host: str, port: int) -> str:
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def remember_address(role: str, host: str, port: int) -> None:
+    """So that commands in other shells print links that lead here."""
+    draft = data_dir() / f"{role}.address.new"
+    draft.write_text(json.dumps([host, port]))
+    draft.replace(draft.with_suffix(""))
+
+
+def last_address(role: str, default_port: int) -> tuple[str, int]:
+    path = data_dir() / f"{role}.address"
+    host, port = json.loads(path.read_text()) if path.exists() else ("127.0.0.1", default_port)
+    return host, port

@@ -1,0 +1,129 @@
+"""Every setting comes from the environment; docs/operator.md lists them."""
+
+from ipaddress import ip_address, ip_network
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import environ
+from django.core.exceptions import ImproperlyConfigured
+
+from metaserver import environment
+
+env = environ.FileAwareEnv()
+PACKAGE_DIR = Path(__file__).resolve().parent
+DATA_DIR = environment.data_dir()
+
+
+def _url(name: str, default: str) -> str:
+    url: str = (env.str(name, "") or default).rstrip("/")
+    if urlsplit(url).scheme not in ("http", "https") or not urlsplit(url).hostname:
+        raise ImproperlyConfigured(f"{name} must be a whole http:// or https:// URL, not {url!r}.")
+    return url
+
+
+def _listens_widely(host: str) -> bool:
+    try:
+        return ip_address(host).is_unspecified
+    except ValueError:
+        return False
+
+
+_web, _gateway = environment.last_address("web", 8000), environment.last_address("gateway", 8001)
+PUBLIC_URL = _url("METASERVER_PUBLIC_URL", environment.local_url(*_web))
+GATEWAY_URL = _url("METASERVER_GATEWAY_URL", environment.local_url(*_gateway))
+INTERNAL_GATEWAY_URL = _url("METASERVER_INTERNAL_GATEWAY_URL", environment.local_url(*_gateway))
+REDIS_URL = env.str("REDIS_URL", "")
+try:
+    ALLOWED_NETWORKS = [
+        ip_network(each.strip(), strict=False) for each in env.list("METASERVER_ALLOWED_NETWORKS", default=[])
+    ]
+except ValueError as error:
+    raise ImproperlyConfigured(f"METASERVER_ALLOWED_NETWORKS: {error}.") from None
+
+SECRET_KEY = env.str("METASERVER_SECRET_KEY", "") or environment.stored_secret_key()
+_public = urlsplit(PUBLIC_URL)
+ALLOWED_HOSTS = [_public.netloc.removesuffix(f":{_public.port}"), "localhost", "127.0.0.1", "[::1]"]
+if _listens_widely(_web[0]) and not env.str("METASERVER_PUBLIC_URL", ""):
+    ALLOWED_HOSTS = ["*"]  # no link is ever built from the Host header
+CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
+
+DATABASES: dict[str, dict[str, Any]] = {
+    "default": env.db_url_config(database_url)
+    if (database_url := env.str("DATABASE_URL", ""))
+    else {"ENGINE": "django.db.backends.sqlite3", "NAME": DATA_DIR / "metaserver.sqlite3"}
+}
+if "ENGINE" not in DATABASES["default"]:
+    raise ImproperlyConfigured("DATABASE_URL must look like postgres://user:password@host/name.")
+DATABASES["default"] |= {"CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}
+if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
+    # FULL, since a response is acknowledged only once it would survive a power cut.
+    DATABASES["default"]["OPTIONS"] = {
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 30,
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+    }
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django_htmx",
+    "challenges",
+    "documents",
+    "servers",
+    "scheduler",
+    "evaluation",
+    "metaserver",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "challenges.middleware.page_defaults",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+ROOT_URLCONF = "metaserver.urls"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        # A wheel carries the templates inside this package; a checkout has them beside it.
+        "DIRS": [PACKAGE_DIR / "templates" if (PACKAGE_DIR / "templates").is_dir() else PACKAGE_DIR.parent / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+            ],
+            "builtins": ["challenges.templatetags.figures"],
+        },
+    }
+]
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True
+
+AUTH_USER_MODEL = "challenges.User"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"} for name in ("MinimumLength", "CommonPassword")
+]
+LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
+LOGIN_REDIRECT_URL = "home"
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    # A 404's path may be an invitation's token.
+    "loggers": {"django": {"handlers": [], "level": "ERROR"}},
+}

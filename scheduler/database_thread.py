@@ -1,0 +1,60 @@
+"""The one thread through which an event loop reaches the database."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Generic, ParamSpec, TypeVar
+
+from django.db import connection
+
+P = ParamSpec("P")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+MAX_GROUP = 200
+
+
+class DatabaseThread:
+    def __init__(self) -> None:
+        self._executor = ThreadPoolExecutor(max_workers=1, thread_name_prefix="database")
+
+    async def run(self, work: Callable[P, Result], *args: P.args, **kwargs: P.kwargs) -> Result:
+        def guarded() -> Result:
+            try:
+                return work(*args, **kwargs)
+            except Exception:
+                connection.close()  # it may be broken; the next call opens another
+                raise
+
+        return await asyncio.get_running_loop().run_in_executor(self._executor, guarded)
+
+    async def close(self) -> None:
+        await self.run(lambda: connection.close())
+        self._executor.shutdown()
+
+
+class GroupCommit(Generic[Item, Result]):
+    """Whatever arrives during one commit shares the next."""
+
+    def __init__(self, database: DatabaseThread, commit: Callable[[list[Item]], list[Result]]) -> None:
+        self._database, self._commit = database, commit
+        self._waiting: list[tuple[Item, asyncio.Future[Result]]] = []
+        self._draining: asyncio.Task[None] | None = None
+
+    async def submit(self, item: Item) -> Result:
+        future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
+        self._waiting.append((item, future))
+        if self._draining is None or self._draining.done():
+            self._draining = asyncio.create_task(self._drain())
+        return await asyncio.shield(future)
+
+    async def _drain(self) -> None:
+        while self._waiting:
+            group, self._waiting = self._waiting[:MAX_GROUP], self._waiting[MAX_GROUP:]
+            try:
+                results = await self._database.run(self._commit, [item for item, _ in group])
+            except Exception as error:
+                for _, future in group:
+                    future.set_exception(error)
+            else:
+                for (_, future), result in zip(group, results, strict=True):
+                    future.set_result(result)

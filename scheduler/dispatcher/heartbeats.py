@@ -1,0 +1,46 @@
+"""Asking every approved server for its state, on a steady beat that no slow reply shifts."""
+
+from collections.abc import Iterator, Mapping
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.utils import timezone
+
+from scheduler.dispatcher.caller import Caller
+from scheduler.dispatcher.store import Facts, Recipient
+from scheduler.limits import MAX_LATENESS
+from scheduler.timing import sleep_until
+from servers.causes import OUR_FAULTS, ExchangeFailed, printable
+
+_LOOK_AHEAD = timedelta(seconds=0.2)
+_GOLDEN_RATIO = 0.618034
+
+
+class Heartbeats:
+    def __init__(self, caller: Caller, facts: Facts) -> None:
+        self._caller, self._facts = caller, facts
+        self._last: dict[int, datetime] = {}
+
+    def due(self, monitored: Mapping[int, Recipient]) -> Iterator[tuple[Recipient, datetime]]:
+        now = timezone.now()
+        for id, recipient in monitored.items():
+            instant = self._last[id] + timedelta(seconds=recipient.heartbeat) if id in self._last else None
+            if instant is None or now - instant > MAX_LATENESS:
+                instant = now + timedelta(seconds=id * _GOLDEN_RATIO % 1)  # spread over a second
+            elif instant > now + _LOOK_AHEAD:
+                continue
+            self._last[id] = instant
+            yield recipient, instant
+
+    async def beat(self, recipient: Recipient, instant: datetime) -> None:
+        await sleep_until(instant)
+        key = recipient.entry_id, instant
+        started: dict[str, Any] = {"interval": recipient.heartbeat, "allowance": recipient.allowance}
+        self._facts.heartbeats[key] = started
+        if recipient.stopped:
+            result = {"failure": recipient.stopped}
+        elif isinstance(state := await self._caller.get_state(recipient), ExchangeFailed):
+            result = {"failure": state.cause, "detail": printable(state.detail), "reviewed": state.cause in OUR_FAULTS}
+        else:
+            result = {"detail": state.state}
+        self._facts.heartbeats[key] = started | result | {"finished_at": timezone.now()}

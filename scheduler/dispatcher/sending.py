@@ -1,0 +1,86 @@
+"""Sending each claimed request at its instant, whether or not earlier ones were answered."""
+
+import asyncio
+import dataclasses
+from collections import defaultdict
+from datetime import datetime, timedelta
+
+from django.db import Error as DatabaseError
+from django.utils import timezone
+
+from scheduler.database_thread import DatabaseThread
+from scheduler.dispatcher import store
+from scheduler.dispatcher.caller import Caller
+from scheduler.dispatcher.store import Claim, Facts, Recipient
+from scheduler.limits import MAX_LATENESS
+from scheduler.models import Request
+from scheduler.timing import Stamp, sleep_until
+from servers.causes import Cause, ExchangeFailed, printable
+
+# A Ping's request follows its getState, but does not wait for a hung one.
+PING_STATE_HEAD_START = 2.0
+
+
+class Sender:
+    def __init__(self, caller: Caller, facts: Facts, database: DatabaseThread) -> None:
+        self._caller, self._facts, self._database = caller, facts, database
+        # By entry, the deadline of each request that is not known to be closed.
+        self._open: dict[int, dict[int, datetime]] = defaultdict(dict)
+        self._recounts: dict[int, asyncio.Task[None]] = {}
+
+    async def send(self, claim: Claim) -> None:
+        await sleep_until(claim.planned_at)
+        if claim.purpose == Request.Purpose.PING:
+            state = asyncio.create_task(self._ping_state(claim))
+            await asyncio.wait([state], timeout=PING_STATE_HEAD_START)
+            await self._exchange(claim)
+            await state
+        elif obstacle := await self._obstacle(claim):
+            self._facts.note(claim.id, failure=obstacle, exchange_ended_at=timezone.now())
+        else:
+            still_open = self._open[claim.recipient.entry_id]
+            still_open[claim.id] = timezone.now() + timedelta(seconds=claim.recipient.allowance)
+            if not await self._exchange(claim):
+                still_open.pop(claim.id, None)
+
+    async def _obstacle(self, claim: Claim) -> Cause | None:
+        try:
+            obstacle = claim.recipient.stopped or (Cause.AT_CAP if await self._at_cap(claim.recipient) else None)
+        except DatabaseError:
+            return Cause.PLATFORM_ERROR
+        return Cause.NOT_SENT if timezone.now() - claim.planned_at > MAX_LATENESS else obstacle
+
+    async def _at_cap(self, recipient: Recipient) -> bool:
+        """Responses reach the gateway, not us, so the count is only an upper bound until the database is asked."""
+        entry_id = recipient.entry_id
+        if len(self._open[entry_id]) >= recipient.max_open_requests:
+            if entry_id not in self._recounts or self._recounts[entry_id].done():
+                self._recounts[entry_id] = asyncio.create_task(self._recount(self._open[entry_id]))
+            await self._recounts[entry_id]
+        return len(self._open[entry_id]) >= recipient.max_open_requests
+
+    async def _recount(self, still_open: dict[int, datetime]) -> None:
+        answered = await self._database.run(store.answered_among, list(still_open))
+        now = timezone.now()
+        for id in [*answered, *(id for id, deadline in still_open.items() if deadline < now)]:
+            still_open.pop(id, None)
+
+    async def _exchange(self, claim: Claim) -> bool:
+        def stamp() -> None:
+            sent = Stamp.now()
+            deadline = sent.at + timedelta(seconds=claim.recipient.allowance)
+            self._facts.note(claim.id, sent_at=sent.at, sent_clock=sent.clock, deadline_at=deadline)
+
+        failure = await self._caller.request_annotations(claim, stamp)
+        self._facts.note(claim.id, exchange_ended_at=timezone.now())
+        if failure:
+            self._facts.note(claim.id, failure=failure.cause, failure_detail=printable(failure.detail))
+        return failure is None
+
+    async def _ping_state(self, claim: Claim) -> None:
+        result = await self._caller.get_state(claim.recipient)
+        self._facts.pings[claim.id] = (
+            {"state_failure": result.cause, "state_detail": printable(result.detail)}
+            if isinstance(result, ExchangeFailed)
+            else {"state": dataclasses.asdict(result)}
+        )

@@ -1,0 +1,132 @@
+"""The dispatcher's reads and writes. All of it runs on the database thread."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from challenges.models import Phase
+from scheduler.limits import CLAIM_AHEAD, MAX_LATENESS
+from scheduler.models import Heartbeat, Ping, Request, Response
+from servers.causes import Cause
+from servers.models import Entry
+from servers.protocols.base import Target
+from servers.registry import current_versions
+
+MAX_CLAIMS = 500
+_IDS_PER_QUERY = 900
+_STOPPED: dict[str, Cause] = {Entry.State.HALTED: Cause.HALTED, Entry.State.SUSPENDED: Cause.SUSPENDED}
+
+
+@dataclass(frozen=True)
+class Recipient:
+    """An entry as it stood a moment ago."""
+
+    entry_id: int
+    version_id: int
+    target: Target
+    stopped: Cause | None
+    allowance: float
+    heartbeat: float
+    max_open_requests: int
+
+
+@dataclass(frozen=True)
+class Claim:
+    id: int
+    purpose: str
+    provider: str
+    documents: list[str]
+    planned_at: datetime
+    recipient: Recipient
+
+
+@dataclass
+class Facts:
+    """What has happened since the last commit, as fields by row."""
+
+    requests: dict[int, dict[str, Any]] = field(default_factory=dict)
+    pings: dict[int, dict[str, Any]] = field(default_factory=dict)
+    heartbeats: dict[tuple[int, datetime], dict[str, Any]] = field(default_factory=dict)
+
+    def note(self, request_id: int, **values: Any) -> None:
+        self.requests.setdefault(request_id, {}).update(values)
+
+    def take(self) -> "Facts":
+        taken = Facts(self.requests, self.pings, self.heartbeats)
+        self.requests, self.pings, self.heartbeats = {}, {}, {}
+        return taken
+
+    def put_back(self, older: "Facts") -> None:
+        for id, values in older.requests.items():
+            self.requests[id] = values | self.requests.get(id, {})
+        self.pings = older.pings | self.pings
+        self.heartbeats = older.heartbeats | self.heartbeats
+
+
+def _recipients(entries: Collection[Entry]) -> dict[int, Recipient]:
+    versions = current_versions([entry.server_id for entry in entries])
+    return {
+        entry.pk: Recipient(
+            entry.pk,
+            versions[entry.server_id].pk,
+            versions[entry.server_id].target(),
+            _STOPPED.get(entry.state),
+            entry.challenge.deadline,
+            entry.challenge.heartbeat,
+            entry.challenge.max_open_requests,
+        )
+        for entry in entries
+    }
+
+
+def monitored() -> dict[int, Recipient]:
+    running = Phase.unclosed(timezone.now()).values("challenge")
+    entries = Entry.objects.filter(approved_at__isnull=False, challenge__in=running)
+    return _recipients(list(entries.select_related("challenge")))
+
+
+def claim_due() -> list[Claim]:
+    """Commit a claim on what is about to fall due, so that a request is sent at most once."""
+    now = timezone.now()
+    waiting = Request.unsettled().filter(state=Request.State.PLANNED)
+    due = waiting.filter(planned_at__range=(now - MAX_LATENESS, now + CLAIM_AHEAD)).order_by("planned_at")
+    if not (entry_ids := set(due.values_list("entry", flat=True)[:MAX_CLAIMS])):
+        return []
+    recipients = _recipients(list(Entry.objects.filter(pk__in=entry_ids).select_related("challenge")))
+    columns = ("pk", "purpose", "provider", "documents", "planned_at", "entry", "version", "allowance")
+    with transaction.atomic():
+        rows = due.filter(entry__in=entry_ids).select_for_update(skip_locked=True, no_key=True)
+        claims = []
+        for id, purpose, provider, documents, planned_at, entry_id, *as_planned in rows.values_list(*columns)[:MAX_CLAIMS]:
+            recipient = recipients[entry_id]
+            claims.append(Claim(id, purpose, provider, documents, planned_at, recipient))
+            if as_planned != [recipient.version_id, recipient.allowance]:
+                Request.objects.filter(pk=id).update(version=recipient.version_id, allowance=recipient.allowance)
+        Request.objects.filter(pk__in=[claim.id for claim in claims]).update(state=Request.State.CLAIMED)
+    return claims
+
+
+def commit(facts: Facts) -> None:
+    if not (facts.requests or facts.pings or facts.heartbeats):
+        return
+    with transaction.atomic():
+        for id, values in sorted(facts.requests.items()):
+            Request.objects.filter(pk=id).update(**values)
+        for id, values in facts.pings.items():
+            Ping.objects.filter(request=id).update(**values)
+        Heartbeat.objects.bulk_create(
+            [Heartbeat(entry_id=id, starts_at=at, **values) for (id, at), values in facts.heartbeats.items()],
+            update_conflicts=True,
+            unique_fields=["entry", "starts_at"],
+            update_fields=["finished_at", "failure", "detail", "reviewed"],
+        )
+
+
+def answered_among(request_ids: list[int]) -> list[int]:
+    accepted = Response.objects.filter(verdict=Response.Verdict.ACCEPTED).values_list("request", flat=True)
+    chunks = (request_ids[start : start + _IDS_PER_QUERY] for start in range(0, len(request_ids), _IDS_PER_QUERY))
+    return [id for chunk in chunks for id in accepted.filter(request__in=chunk)]

@@ -1,0 +1,33 @@
+"""Whether each of the metaserver's own roles is doing its work."""
+
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from django.utils import timezone
+
+from scheduler.models import Pulse
+
+# Web has no pulse: it is the one that answers the question.
+ROLES = ("gateway", "dispatcher", "beat", "worker")
+STALE_AFTER = timedelta(seconds=10)
+
+
+class RoleHealth(NamedTuple):
+    role: str
+    working: bool
+    last_at: datetime | None
+
+
+def pulse(role: str) -> None:
+    beat = Pulse(role=role, at=timezone.now())
+    Pulse.objects.bulk_create([beat], update_conflicts=True, update_fields=["at"], unique_fields=["role"])
+
+
+def forget_pulses() -> None:
+    Pulse.objects.all().delete()
+
+
+def role_health() -> list[RoleHealth]:
+    last = dict(Pulse.objects.values_list("role", "at"))
+    fresh_from = timezone.now() - STALE_AFTER
+    return [RoleHealth(role, role in last and last[role] > fresh_from, last.get(role)) for role in ROLES]

@@ -1,0 +1,17 @@
+"""The timing limits on which the roles must agree."""
+
+from datetime import timedelta
+
+# The dispatcher commits its claim on a request this long before sending it.
+CLAIM_AHEAD = timedelta(seconds=0.6)
+# A request that we cannot start within this time of its planned instant is void, so no burst follows our downtime.
+MAX_LATENESS = timedelta(seconds=1)
+# A change to the plan takes effect this much later, beyond anything already claimed.
+REPLAN_MARGIN = timedelta(seconds=2)
+# A stamp or result that is this overdue will never come. It exceeds the time that a look-up and a connect may take.
+LOST_AFTER = timedelta(seconds=20)
+
+CHECK_EVERY = timedelta(seconds=1)
+MAX_CHECK_SPACING = timedelta(seconds=2.5)
+MAX_STALL = timedelta(seconds=0.5)
+MAX_CLOCK_STEP = timedelta(seconds=0.1)

@@ -1,0 +1,281 @@
+"""Facts about traffic. The dispatcher and the gateway only record them; sweeps draw the conclusions."""
+
+import secrets
+import zlib
+from datetime import datetime
+
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+from django.db.models import Q
+
+from challenges.models import Phase
+from documents.models import Dataset
+from documents.providers import PROVIDERS
+from scheduler.load_plan import PATTERNS
+from scheduler.recurrence import check_cron
+from servers.causes import OUR_FAULTS, Cause
+from servers.models import Entry, ServerVersion
+
+MAX_RATE = 500
+MAX_BATCH = 1000
+
+
+def new_seed() -> int:
+    return secrets.randbits(62)
+
+
+def validate_cron(value: str) -> None:
+    try:
+        check_cron(value)
+    except ValueError as error:
+        raise ValidationError(str(error)) from None
+
+
+class Window(models.Model):
+    phase = models.ForeignKey(Phase, models.PROTECT, related_name="windows")
+    slug = models.SlugField()
+    datasets = models.ManyToManyField(Dataset, related_name="windows")
+    starts_at = models.DateTimeField()
+    duration = models.FloatField(validators=[MinValueValidator(0.1), MaxValueValidator(366 * 86_400)])
+    repeat = models.CharField(max_length=120, blank=True, validators=[validate_cron])
+    pattern = models.CharField(max_length=16, default="regular")
+    rate = models.FloatField(validators=[MinValueValidator(1e-6), MaxValueValidator(MAX_RATE)])
+    ramp_from = models.FloatField(default=0, validators=[MinValueValidator(0), MaxValueValidator(MAX_RATE)])
+    burst_size = models.PositiveIntegerField(default=10, validators=[MinValueValidator(1), MaxValueValidator(1000)])
+    batch_min = models.PositiveIntegerField(default=1, validators=[MinValueValidator(1), MaxValueValidator(MAX_BATCH)])
+    batch_max = models.PositiveIntegerField(default=1, validators=[MinValueValidator(1), MaxValueValidator(MAX_BATCH)])
+    canaries = models.FloatField(default=0, validators=[MinValueValidator(0), MaxValueValidator(1)])
+    seed = models.BigIntegerField(default=new_seed)
+    paused = models.BooleanField(default=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    # The planner's bookmarks.
+    plan_digest = models.CharField(max_length=64, blank=True)
+    effective_from = models.DateTimeField(null=True, blank=True)
+    expanded_until = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["phase", "slug"], name="one_window_per_slug")]
+
+    def clean(self) -> None:
+        if self.pattern not in PATTERNS:
+            raise ValidationError({"pattern": f"{self.pattern!r} is not one of: {', '.join(PATTERNS)}."})
+        if self.batch_min > self.batch_max:
+            raise ValidationError({"batch_min": "The smaller number comes first."})
+
+
+class Occurrence(models.Model):
+    """One repeat of a window. A change to the window ends it, and another takes over from the same start."""
+
+    window = models.ForeignKey(Window, models.PROTECT, related_name="occurrences")
+    phase = models.ForeignKey(Phase, models.PROTECT, related_name="occurrences")
+    starts_at = models.DateTimeField(help_text="The load plan's origin.")
+    opens_at = models.DateTimeField()
+    ends_at = models.DateTimeField()
+    load = models.JSONField(help_text="A `load_plan.Load`.")
+    corpus_ids = models.JSONField()
+    fully_planned = models.BooleanField(default=False, db_index=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["window", "starts_at", "opens_at"], name="one_occurrence")]
+
+
+class PlanCursor(models.Model):
+    """How much of an occurrence has become one entry's requests."""
+
+    occurrence = models.ForeignKey(Occurrence, models.CASCADE, related_name="cursors", db_index=False)
+    entry = models.ForeignKey(Entry, models.CASCADE, related_name="+")
+    slot = models.BigIntegerField(default=0)
+    position = models.JSONField(default=dict, help_text="A `load_plan.Position`.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["occurrence", "entry"], name="one_cursor_per_entry")]
+
+
+class Outcome(models.TextChoices):
+    ANSWERED = "answered"
+    INVALID = "invalid"
+    REFUSED = "refused"
+    EXPIRED = "expired"
+    SKIPPED = "skipped"
+    VOID = "void"
+
+
+class Request(models.Model):
+    class Purpose(models.TextChoices):
+        WINDOW = "window"
+        QUEUE = "queue"
+        PING = "ping"
+        RESEND = "resend"
+        ANNOTATE = "annotate"
+
+    class State(models.TextChoices):
+        PLANNED = "planned"
+        CLAIMED = "claimed"
+        SETTLED = "settled"
+
+    MEASURED = (Purpose.WINDOW, Purpose.QUEUE)
+
+    id = models.AutoField(primary_key=True)  # the communication_id, which servers read as a 32-bit integer
+    version = models.ForeignKey(ServerVersion, models.PROTECT, related_name="+", db_index=False)
+    entry = models.ForeignKey(Entry, models.PROTECT, null=True, blank=True, related_name="requests", db_index=False)
+    occurrence = models.ForeignKey(Occurrence, models.PROTECT, null=True, blank=True, related_name="requests")
+    purpose = models.CharField(max_length=8, choices=Purpose, default=Purpose.WINDOW)
+    provider = models.CharField(max_length=16, choices=PROVIDERS)
+    documents = models.JSONField(help_text="Served ids.")
+    size = models.BigIntegerField(help_text="UTF-8 bytes of the documents' titles and abstracts.")
+    planned_at = models.DateTimeField()
+    allowance = models.FloatField(help_text="Seconds from sending to the deadline.")
+    state = models.CharField(max_length=8, choices=State, default=State.PLANNED)
+
+    # The dispatcher's facts.
+    sent_at = models.DateTimeField(null=True, blank=True)
+    sent_clock = models.BigIntegerField(null=True, blank=True, help_text="Monotonic nanoseconds.")
+    deadline_at = models.DateTimeField(null=True, blank=True)
+    exchange_ended_at = models.DateTimeField(null=True, blank=True, help_text="When it was acknowledged or failed.")
+    failure = models.CharField(max_length=24, blank=True)
+    failure_detail = models.TextField(blank=True)
+
+    # The settling sweep's conclusions.
+    outcome = models.CharField(max_length=8, choices=Outcome, blank=True)
+    reason = models.CharField(max_length=24, blank=True)
+    received_at = models.DateTimeField(null=True, blank=True)
+    response_time = models.FloatField(null=True, blank=True)
+    annotations = models.PositiveIntegerField(null=True, blank=True)
+    flagged = models.PositiveIntegerField(null=True, blank=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["planned_at"], condition=Q(outcome=""), name="unsettled_requests"),
+            models.Index(fields=["entry", "planned_at"], name="requests_of_entry"),
+        ]
+
+    @classmethod
+    def unsettled(cls) -> "models.QuerySet[Request]":
+        return cls.objects.filter(outcome="")
+
+    @property
+    def cause(self) -> Cause | None:
+        return Cause(self.reason) if self.reason else None
+
+
+class Response(models.Model):
+    class Verdict(models.TextChoices):
+        ACCEPTED = "accepted"
+        UNREADABLE = Cause.UNREADABLE.value
+        LATE = Cause.LATE.value
+        REPEATED = Cause.REPEATED.value
+        WRONG_KEY = Cause.WRONG_KEY.value
+        WRONG_METHOD = Cause.WRONG_METHOD.value
+
+    request = models.ForeignKey(Request, models.CASCADE, related_name="responses")
+    received_at = models.DateTimeField()
+    received_clock = models.BigIntegerField(help_text="Monotonic nanoseconds.")
+    verdict = models.CharField(max_length=16, choices=Verdict)
+    format = models.CharField(max_length=16)
+    compressed_body = models.BinaryField()
+    error_code = models.PositiveSmallIntegerField(null=True, blank=True)
+    error = models.TextField(blank=True)
+    reviewed = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["request"], condition=Q(verdict="accepted"), name="one_accepted_response")
+        ]
+        indexes = [models.Index(fields=["id"], condition=Q(reviewed=False), name="unreviewed_responses")]
+
+    def body(self) -> bytes:
+        return zlib.decompress(self.compressed_body)
+
+
+class Heartbeat(models.Model):
+    """Stored when it starts, and again with its result. It stands for the interval that it opens."""
+
+    entry = models.ForeignKey(Entry, models.CASCADE, related_name="heartbeats", db_index=False)
+    starts_at = models.DateTimeField()
+    interval = models.FloatField()
+    allowance = models.FloatField()
+    finished_at = models.DateTimeField(null=True, blank=True)
+    failure = models.CharField(max_length=24, blank=True)
+    detail = models.TextField(blank=True, help_text="Of the failure, or else the state that the server gave.")
+    reviewed = models.BooleanField(default=True, help_text="False while a failure awaits its incident.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["entry", "starts_at"], name="one_heartbeat_per_instant")]
+        indexes = [models.Index(fields=["id"], condition=Q(reviewed=False), name="unreviewed_heartbeats")]
+
+
+class Ping(models.Model):
+    """What a Ping learns besides its request."""
+
+    request = models.OneToOneField(Request, models.CASCADE, related_name="ping")
+    entry = models.ForeignKey(Entry, models.CASCADE, related_name="pings")
+    state = models.JSONField(null=True, blank=True, help_text="A `ServerState`.")
+    state_failure = models.CharField(max_length=24, blank=True)
+    state_detail = models.TextField(blank=True)
+    fetched_at = models.DateTimeField(null=True, blank=True)
+
+
+class Incident(models.Model):
+    class Source(models.TextChoices):
+        REQUEST = "request"
+        RESPONSE = "response"
+        HEARTBEAT = "heartbeat"
+
+    entry = models.ForeignKey(Entry, models.CASCADE, related_name="incidents", db_index=False)
+    source = models.CharField(max_length=16, choices=Source)
+    cause = models.CharField(max_length=24)
+    provider = models.CharField(max_length=16, choices=PROVIDERS, blank=True)
+    first_at = models.DateTimeField()
+    last_at = models.DateTimeField()
+    count = models.PositiveIntegerField(default=0)
+    detail = models.TextField(blank=True)
+    sample = models.ForeignKey(Request, models.SET_NULL, null=True, blank=True, related_name="+")
+
+    class Meta:
+        indexes = [models.Index(fields=["entry", "last_at"], name="incidents_of_entry")]
+
+    @property
+    def explained(self) -> Cause:
+        return Cause(self.cause)
+
+    @property
+    def ours(self) -> bool:
+        return self.cause in OUR_FAULTS
+
+
+class Gap(models.Model):
+    """Unobserved time. Nothing that touches it counts for or against any server."""
+
+    class Reason(models.TextChoices):
+        RESTART = "restart", "The dispatcher or the gateway restarted"
+        MISSED_CHECK = "missed_check", "A self-check failed or came late"
+        STALL = "stall", "The dispatcher or the gateway stalled"
+        CLOCK_STEP = "clock_step", "The clock stepped"
+        GATEWAY_FAULT = "gateway_fault", "The gateway failed to answer a server"
+        NETWORK = "network", "No server could be reached"
+
+    starts_at = models.DateTimeField()
+    ends_at = models.DateTimeField(db_index=True)
+    reason = models.CharField(max_length=16, choices=Reason)
+
+
+class Watch(models.Model):
+    """The latest self-check; there is one row."""
+
+    observed_until = models.DateTimeField(help_text="Every fact and gap before this instant has been committed.")
+    checked_at = models.DateTimeField()
+    incarnations = models.CharField(max_length=80)
+    sequence = models.BigIntegerField()
+
+    @classmethod
+    def watermark(cls) -> datetime | None:
+        return cls.objects.values_list("observed_until", flat=True).first()
+
+
+class Pulse(models.Model):
+    """When a role last did its work."""
+
+    role = models.CharField(max_length=16, primary_key=True)
+    at = models.DateTimeField()

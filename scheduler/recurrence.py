@@ -1,0 +1,48 @@
+"""When a repeating window starts."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim, CronSimError
+
+_LARGEST_CLOCK_CHANGE = timedelta(hours=3)
+
+
+def check_cron(expression: str) -> None:
+    try:
+        if len(expression.split()) != 5:
+            raise CronSimError("it needs five fields: minute, hour, day, month, weekday")
+        CronSim(expression, datetime.now(UTC))
+    except CronSimError as error:
+        raise ValueError(f"{expression!r} is not a cron expression: {str(error).lower()}.") from None
+
+
+def starts_between(expression: str, zone: ZoneInfo, since: datetime, until: datetime) -> list[datetime]:
+    """The UTC instants in [since, until) at which the local clock matches.
+
+    A local time that a clock change repeats counts the first time; one that it skips runs as much later.
+    """
+    instants = {
+        local.replace(tzinfo=zone, fold=0).astimezone(UTC)
+        for local in _matches(expression, _naive(since, zone), _naive(until, zone))
+    }
+    return sorted(instant for instant in instants if since <= instant < until)
+
+
+def next_start(expression: str, zone: ZoneInfo, since: datetime) -> datetime | None:
+    for local in CronSim(expression, _naive(since, zone) - _LARGEST_CLOCK_CHANGE):
+        if (instant := local.replace(tzinfo=zone, fold=0).astimezone(UTC)) >= since:
+            return starts_between(expression, zone, since, instant + timedelta(seconds=1))[0]
+    return None
+
+
+def _naive(instant: datetime, zone: ZoneInfo) -> datetime:
+    return instant.astimezone(zone).replace(tzinfo=None)
+
+
+def _matches(expression: str, since: datetime, until: datetime) -> Iterator[datetime]:
+    for local in CronSim(expression, since - _LARGEST_CLOCK_CHANGE):
+        if local > until + _LARGEST_CLOCK_CHANGE:
+            return
+        yield local
