@@ -1,0 +1,58 @@
+"""Caches of what the scheduler's facts add up to."""
+
+from django.db import models
+
+from challenges.models import Phase
+from servers.models import Entry
+
+
+class RollUp(models.Model):
+    """Totals of the requests planned within one hour, one day (both UTC) or the whole phase."""
+
+    class Grain(models.TextChoices):
+        HOUR = "hour"
+        DAY = "day"
+        WHOLE = "whole"
+
+    entry = models.ForeignKey(Entry, models.CASCADE, related_name="roll_ups", db_index=False)
+    phase = models.ForeignKey(Phase, models.CASCADE, related_name="+")
+    provider = models.CharField(max_length=16)
+    grain = models.CharField(max_length=8, choices=Grain)
+    starts_at = models.DateTimeField()
+    totals = models.JSONField(help_text="A `totals.Totals`.")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["entry", "grain", "starts_at", "phase", "provider"], name="one_roll_up")
+        ]
+
+
+class ObservedSpan(models.Model):
+    """Heartbeat intervals in a row that were up or down, rather than unobserved."""
+
+    entry = models.ForeignKey(Entry, models.CASCADE, related_name="observed_spans", db_index=False)
+    starts_at = models.DateTimeField()
+    ends_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["entry", "starts_at"], name="one_span_per_start")]
+
+
+class Outage(models.Model):
+    entry = models.ForeignKey(Entry, models.CASCADE, related_name="outages", db_index=False)
+    starts_at = models.DateTimeField()
+    ends_at = models.DateTimeField(help_text="Of its last down interval so far.")
+    cause = models.CharField(max_length=24, help_text="Of its first interval.")
+    intervals = models.PositiveIntegerField()
+    closed = models.BooleanField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["entry", "starts_at"], name="one_outage_per_start")]
+
+
+class OutageCursor(models.Model):
+    """How far an entry's heartbeats have been turned into spans and outages."""
+
+    entry = models.OneToOneField(Entry, models.CASCADE, primary_key=True, related_name="+")
+    judged_until = models.DateTimeField(null=True, blank=True)
+    run = models.JSONField(null=True, blank=True, help_text="The `reliability.Downtime` under way.")

@@ -1,0 +1,83 @@
+"""Each entry's figures. Pages, `report` and `export` all read them here."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from challenges.models import Phase
+from documents.providers import PROVIDERS
+from evaluation.models import ObservedSpan, Outage
+from evaluation.performance.reliability import EVER, FOREVER, Downtime, Reliability, Span, summarize
+from evaluation.performance.rollups import totals_by_provider
+from evaluation.performance.totals import Totals
+from servers.models import Entry
+
+
+@dataclass(frozen=True)
+class Scope:
+    """From `since` up to, but not including, `until`."""
+
+    phase: Phase | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+
+    @property
+    def period(self) -> Span:
+        return Span(self.since or EVER, self.until or FOREVER)
+
+    @property
+    def period_in_phase(self) -> Span:
+        """For what belongs to no phase but by its date."""
+        if self.phase is None:
+            return self.period
+        since, until = self.period
+        return Span(max(since, self.phase.starts_at), min(until, self.phase.ends_at or FOREVER))
+
+
+@dataclass
+class Metrics:
+    entry: Entry
+    by_provider: dict[str, Totals]
+    reliability: Reliability
+
+    @cached_property
+    def overall(self) -> Totals:
+        return Totals.of(self.by_provider.values())
+
+    @cached_property
+    def figures(self) -> dict[str, Any]:
+        return {
+            "name": self.entry.server.name,
+            "team": self.entry.server.team.name,
+            **self.overall.figures(),
+            **self.reliability._asdict(),
+            "lateness_p99": self.overall.lateness.percentile(99),
+            "caching": None,
+            "providers": {name: self.by_provider[name].figures() for name in PROVIDERS if name in self.by_provider},
+            "quality": None,
+        }
+
+
+def history(entry_ids: Collection[int]) -> tuple[dict[int, list[Span]], dict[int, list[Downtime]]]:
+    """Outages are read first, so that the spans cover them whatever a sweep commits in between."""
+    observed, outages = defaultdict(list), defaultdict(list)
+    stored = Outage.objects.filter(entry__in=entry_ids).order_by("starts_at")
+    for entry_id, *fields in stored.values_list("entry", *Downtime.__struct_fields__):
+        outages[entry_id].append(Downtime(*fields))
+    spans = ObservedSpan.objects.filter(entry__in=entry_ids).order_by("starts_at")
+    for entry_id, starts_at, ends_at in spans.values_list("entry", "starts_at", "ends_at"):
+        observed[entry_id].append(Span(starts_at, ends_at))
+    return observed, outages
+
+
+def metrics_of(entries: Iterable[Entry], scope: Scope) -> list[Metrics]:
+    by_id = {entry.pk: entry for entry in entries}
+    totals = totals_by_provider(list(by_id), scope.phase, scope.period)
+    observed, outages = history(list(by_id))
+    return [
+        Metrics(entry, totals[id], summarize(observed[id], outages[id], scope.period_in_phase))
+        for id, entry in by_id.items()
+    ]

@@ -1,0 +1,120 @@
+"""The sweep that judges each heartbeat interval unobserved, up or down, and keeps the outages."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from itertools import zip_longest
+
+import msgspec
+from django.db import transaction
+from django.db.models import Min
+
+from evaluation.models import ObservedSpan, Outage, OutageCursor
+from evaluation.performance.reliability import EVER, FOREVER, Downtime, Span, Tracker
+from scheduler.limits import LOST_AFTER
+from scheduler.models import Heartbeat, Occurrence, Outcome, Request, Watch
+from scheduler.observation import gap_touching, gaps_since
+from scheduler.sweeps import breathe
+from servers.causes import OUR_FAULTS, Cause
+from servers.models import Entry
+
+PER_SWEEP = 500
+UNDECIDED, UNOBSERVED, UP = "undecided", "unobserved", "up"
+
+
+def track_outages() -> None:
+    if (watermark := Watch.watermark()) is None:
+        return
+    cursors = {cursor.entry_id: cursor for cursor in OutageCursor.objects.all()}
+    for entry in Entry.objects.filter(approved_at__isnull=False):
+        _track(entry, cursors.get(entry.pk) or OutageCursor.objects.get_or_create(entry=entry)[0], watermark)
+
+
+def _track(entry: Entry, cursor: OutageCursor, watermark: datetime) -> None:
+    unjudged = entry.heartbeats.filter(starts_at__gte=cursor.judged_until or EVER).order_by("starts_at")
+    heartbeats = list(unjudged[: PER_SWEEP + 1])
+    if not (intervals := list(_ended_intervals(heartbeats, watermark))[:PER_SWEEP]):
+        return
+    evidence = _Evidence(entry, Span(intervals[0][1].starts_at, intervals[-1][1].ends_at), watermark)
+    last = entry.observed_spans.order_by("starts_at").values_list("starts_at", "ends_at").last()
+    tracker = Tracker(Span(*last) if last else None, msgspec.convert(cursor.run, Downtime) if cursor.run else None)
+    judged_until = cursor.judged_until
+    for heartbeat, interval in intervals:
+        counted = evidence.counted_part(interval)
+        verdict = evidence.verdict(heartbeat, counted) if counted.starts_at < counted.ends_at else UNOBSERVED
+        if verdict == UNDECIDED:
+            break
+        if verdict != UNOBSERVED:
+            tracker.add(counted, None if verdict == UP else verdict)
+        judged_until = interval.ends_at
+    if judged_until != cursor.judged_until:
+        _commit(cursor, judged_until, tracker)
+        breathe()
+
+
+def _ended_intervals(heartbeats: list[Heartbeat], watermark: datetime) -> Iterator[tuple[Heartbeat, Span]]:
+    for heartbeat, following in zip_longest(heartbeats, heartbeats[1:]):
+        ends_at = heartbeat.starts_at + timedelta(seconds=heartbeat.interval)
+        if (ends_at := min(ends_at, following.starts_at if following else FOREVER)) > watermark:
+            return
+        yield heartbeat, Span(heartbeat.starts_at, ends_at)
+
+
+class _Evidence:
+    """All else that is known of an entry over some intervals."""
+
+    def __init__(self, entry: Entry, span: Span, watermark: datetime) -> None:
+        self._watermark, self._gaps = watermark, gaps_since(span.starts_at)
+        occurrences = Occurrence.objects.filter(phase__challenge=entry.challenge_id, ends_at__gt=entry.approved_at)
+        closes = [end or FOREVER for end in entry.challenge.phases.values_list("ends_at", flat=True)]
+        opens = occurrences.aggregate(first=Min("opens_at"))["first"]
+        self._counted = Span(opens or FOREVER, max(closes, default=EVER))
+        during = occurrences.filter(opens_at__lt=span.ends_at, ends_at__gt=span.starts_at)
+        self._windows = [Span(*each) for each in during.values_list("opens_at", "ends_at")]
+        requests = entry.requests.filter(purpose__in=Request.MEASURED, planned_at__range=span).order_by("planned_at")
+        self._requests = list(requests.exclude(outcome=Outcome.VOID).values_list("planned_at", "outcome", "reason"))
+
+    def counted_part(self, interval: Span) -> Span:
+        """From the entry's first window to the close of the last phase."""
+        return Span(max(interval.starts_at, self._counted.starts_at), min(interval.ends_at, self._counted.ends_at))
+
+    def verdict(self, heartbeat: Heartbeat, interval: Span) -> str:
+        """One of the three constants, or the cause for which it was down."""
+        known_at = max(interval.ends_at, heartbeat.finished_at or interval.ends_at)
+        if gap_touching(self._gaps, heartbeat.starts_at, known_at) or heartbeat.failure in OUR_FAULTS:
+            return UNOBSERVED
+        if heartbeat.finished_at is None:
+            lost_at = heartbeat.starts_at + timedelta(seconds=heartbeat.allowance) + LOST_AFTER
+            return UNOBSERVED if lost_at < self._watermark else UNDECIDED
+        if known_at > self._watermark:
+            return UNDECIDED
+        if heartbeat.failure in (Cause.HALTED, Cause.SUSPENDED):
+            return heartbeat.failure if any(interval.overlap(window) for window in self._windows) else UNOBSERVED
+        return heartbeat.failure or self._by_requests(interval)
+
+    def _by_requests(self, interval: Span) -> str:
+        first, last = (bisect_left(self._requests, edge, key=lambda request: request[0]) for edge in interval)
+        due = self._requests[first:last]
+        outcomes = {outcome for _, outcome, _ in due}
+        if not due or Outcome.ANSWERED in outcomes:
+            return UP
+        return UNDECIDED if "" in outcomes else due[0][2]
+
+
+@transaction.atomic
+def _commit(cursor: OutageCursor, judged_until: datetime | None, tracker: Tracker) -> None:
+    unmoved = OutageCursor.objects.filter(entry=cursor.entry_id, judged_until=cursor.judged_until)
+    if not unmoved.update(judged_until=judged_until, run=msgspec.to_builtins(tracker.run)):
+        return
+    ObservedSpan.objects.bulk_create(
+        [ObservedSpan(entry_id=cursor.entry_id, **span._asdict()) for span in tracker.observed],
+        update_conflicts=True,
+        unique_fields=["entry", "starts_at"],
+        update_fields=["ends_at"],
+    )
+    Outage.objects.bulk_create(
+        [Outage(entry_id=cursor.entry_id, **msgspec.structs.asdict(outage)) for outage in tracker.outages()],
+        update_conflicts=True,
+        unique_fields=["entry", "starts_at"],
+        update_fields=["ends_at", "intervals", "closed"],
+    )

@@ -1,0 +1,87 @@
+"""From up and down intervals to outages, and from outages to MTBF, MTTR and availability."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from evaluation.performance.totals import ratio
+
+MIN_OUTAGE_INTERVALS = 3
+EVER, FOREVER = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
+
+
+class Span(NamedTuple):
+    starts_at: datetime
+    ends_at: datetime
+
+    def overlap(self, *others: "Span") -> float:
+        spans = (self, *others)
+        return max(0, (min(each.ends_at for each in spans) - max(each.starts_at for each in spans)).total_seconds())
+
+
+ALL_TIME = Span(EVER, FOREVER)
+
+
+class Downtime(Struct):
+    """Down intervals in a row, passing over unobserved ones."""
+
+    starts_at: datetime
+    ends_at: datetime
+    cause: str
+    intervals: int = 1
+    closed: bool = False
+
+
+class Tracker:
+    """Takes observed intervals in order. Built with what an earlier one left, it carries on from there."""
+
+    def __init__(self, last_observed: Span | None = None, run: Downtime | None = None) -> None:
+        self.observed = [last_observed] if last_observed else []
+        self.run = run
+        self._closed: list[Downtime] = []
+
+    def add(self, interval: Span, down_cause: str | None) -> None:
+        if self.observed and self.observed[-1].ends_at == interval.starts_at:
+            self.observed[-1] = Span(self.observed[-1].starts_at, interval.ends_at)
+        else:
+            self.observed.append(interval)
+        if down_cause and self.run:
+            self.run.ends_at, self.run.intervals = interval.ends_at, self.run.intervals + 1
+        elif down_cause:
+            self.run = Downtime(interval.starts_at, interval.ends_at, down_cause)
+        elif self.run:
+            self.run.closed = True
+            self._closed.append(self.run)
+            self.run = None
+
+    def outages(self) -> list[Downtime]:
+        return [run for run in (*self._closed, self.run) if run and run.intervals >= MIN_OUTAGE_INTERVALS]
+
+
+class Reliability(NamedTuple):
+    observed: float
+    outages: int
+    mtbf: float | None
+    mttr: float | None
+    availability: float | None
+
+
+def length_of(outage: Downtime, observed: Sequence[Span], period: Span = ALL_TIME) -> float:
+    """Only observed time counts: our own downtime lengthens no server's outage."""
+    whole = Span(outage.starts_at, outage.ends_at)
+    first = bisect_right(observed, outage.starts_at, key=lambda span: span.ends_at)
+    last = bisect_left(observed, outage.ends_at, key=lambda span: span.starts_at)
+    return sum(span.overlap(whole, period) for span in observed[first:last])
+
+
+def summarize(observed: Sequence[Span], outages: Sequence[Downtime], period: Span) -> Reliability:
+    seconds = sum(span.overlap(period) for span in observed)
+    within = [(outage, length) for outage in outages if (length := length_of(outage, observed, period))]
+    uptime = max(0, seconds - sum(length for _, length in within))
+    repairs = [length_of(outage, observed) for outage, _ in within if outage.closed and outage.ends_at <= period.ends_at]
+    return Reliability(
+        seconds, len(within), ratio(uptime, len(within)), ratio(sum(repairs), len(repairs)), ratio(uptime, seconds)
+    )

@@ -1,0 +1,87 @@
+"""The one sweep that settles requests. Outcome, roll-up and incident commit together, so each counts once."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from django.db import transaction
+
+from documents.providers import ServedText
+from documents.queries import served_texts
+from evaluation.performance.rollups import add_to_roll_ups
+from scheduler import incidents
+from scheduler.annotations import annotations_of, doubts_about
+from scheduler.incidents import Event
+from scheduler.models import Incident, Request, Watch
+from scheduler.observation import gaps_since
+from scheduler.outcomes import Judgement, judge, perhaps_decided
+from scheduler.sweeps import breathe, lock_entries
+from servers.causes import Cause
+
+PER_TRANSACTION = 50
+PER_SWEEP = 5000
+_CONCLUSIONS = ("state", "outcome", "reason", "received_at", "response_time", "annotations", "flagged")
+
+
+@dataclass
+class _Settlement:
+    request: Request
+    state_when_judged: str
+    events: list[Event] = field(default_factory=list)
+
+
+def settle_requests() -> None:
+    if (watermark := Watch.watermark()) is None:
+        return
+    ids = list(perhaps_decided(watermark).order_by("planned_at").values_list("pk", flat=True)[:PER_SWEEP])
+    for start in range(0, len(ids), PER_TRANSACTION):
+        if settlements := list(_judged(ids[start : start + PER_TRANSACTION], watermark)):
+            _commit(settlements)
+            breathe()
+
+
+def _judged(ids: list[int], watermark: datetime) -> Iterator[_Settlement]:
+    waiting = Request.unsettled().filter(pk__in=ids).select_related("version", "occurrence")
+    if not (requests := list(waiting.prefetch_related("responses"))):
+        return
+    gaps = gaps_since(min(request.planned_at for request in requests))
+    wanted = defaultdict(set)
+    for request in requests:
+        if request.responses.all():
+            wanted[request.provider].update(request.documents)
+    texts = {provider: served_texts(provider, documents) for provider, documents in wanted.items()}
+    for request in requests:
+        if judgement := judge(request, list(request.responses.all()), gaps, watermark):
+            yield _concluded(request, judgement, texts.get(request.provider, {}))
+
+
+def _concluded(request: Request, judgement: Judgement, texts: dict[str, ServedText]) -> _Settlement:
+    settlement = _Settlement(request, request.state)
+    request.state, request.outcome, request.reason = Request.State.SETTLED, judgement.outcome, judgement.cause or ""
+    findings: dict[Cause, str] = {judgement.cause: judgement.detail} if judgement.cause else {}
+    if judgement.answer:
+        annotations = annotations_of(request, judgement.answer, texts)
+        request.received_at, request.response_time = judgement.answer.received_at, judgement.response_time
+        request.annotations, request.flagged = len(annotations), sum(bool(each.doubt) for each in annotations)
+        findings = doubts_about(request, annotations)
+    if request.entry_id:
+        settlement.events = [
+            Event(request.entry_id, Incident.Source.REQUEST, cause, request.planned_at, detail, request)
+            for cause, detail in findings.items()
+        ]
+    return settlement
+
+
+@transaction.atomic
+def _commit(settlements: list[_Settlement]) -> None:
+    lock_entries({each.request.entry_id for each in settlements if each.request.entry_id})
+    measured = []
+    # In the order in which the dispatcher writes them, so that neither can deadlock the other.
+    for each in sorted(settlements, key=lambda each: each.request.pk):
+        unchanged = Request.objects.filter(pk=each.request.pk, state=each.state_when_judged)
+        won = unchanged.update(**{name: getattr(each.request, name) for name in _CONCLUSIONS})
+        if won and each.request.purpose in Request.MEASURED:
+            measured.append(each)
+    add_to_roll_ups(each.request for each in measured)
+    incidents.record(event for each in measured for event in each.events)

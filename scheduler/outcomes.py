@@ -1,0 +1,93 @@
+"""From a request's facts to its outcome."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from scheduler.limits import LOST_AFTER, MAX_CLOCK_STEP, MAX_LATENESS
+from scheduler.models import Gap, Outcome, Request, Response
+from scheduler.observation import gap_touching
+from servers.causes import NEVER_DELIVERED, OUR_FAULTS, Cause
+
+Verdict = Response.Verdict
+_SKIPS = (Cause.HALTED, Cause.SUSPENDED, Cause.AT_CAP)
+_FINAL_FAILURES = {*NEVER_DELIVERED, *_SKIPS, *OUR_FAULTS}
+
+
+@dataclass(frozen=True)
+class Judgement:
+    outcome: Outcome
+    cause: Cause | None = None
+    detail: str = ""
+    answer: Response | None = None
+    response_time: float | None = None
+
+
+def perhaps_decided(watermark: datetime) -> QuerySet[Request]:
+    """Every request that `judge` can decide, without the many that are simply open."""
+    answered = Exists(Response.objects.filter(request=OuterRef("pk"), verdict=Verdict.ACCEPTED))
+    closed = Q(deadline_at__lte=watermark) | Q(sent_at=None) | Q(failure__in=_FINAL_FAILURES) | answered
+    return Request.unsettled().filter(closed, planned_at__lte=watermark)
+
+
+def judge(
+    request: Request, responses: Sequence[Response], gaps: Sequence[Gap], watermark: datetime
+) -> Judgement | None:
+    """None while a fact that could change the outcome may still be on its way."""
+    if request.state == Request.State.PLANNED:
+        missed = request.planned_at + MAX_LATENESS < watermark
+        return Judgement(Outcome.VOID, Cause.NOT_SENT) if missed else None
+    if request.failure in _FINAL_FAILURES:
+        closed_at, judgement = request.exchange_ended_at, _failed(request)
+    elif request.sent_at is None or request.deadline_at is None:
+        lost = request.planned_at + LOST_AFTER < watermark or _dispatcher_restarted(request, gaps)
+        return Judgement(Outcome.VOID, Cause.STAMP_LOST) if lost else None
+    else:
+        in_time = [response for response in responses if response.received_at <= request.deadline_at]
+        if answer := next((response for response in in_time if response.verdict == Verdict.ACCEPTED), None):
+            closed_at, judgement = answer.received_at, _answered(request, answer)
+        else:
+            closed_at, judgement = request.deadline_at, _unanswered(request, in_time)
+            still_calling = request.exchange_ended_at is None and watermark < closed_at + LOST_AFTER
+            if still_calling and not gap_touching(gaps, request.planned_at, closed_at):
+                return None
+    if closed_at is None or closed_at > watermark:
+        return None
+    if judgement.outcome != Outcome.VOID and (gap := gap_touching(gaps, request.planned_at, closed_at)):
+        return Judgement(Outcome.VOID, Cause.UNOBSERVED, f"{gap.get_reason_display()}.")
+    return judgement
+
+
+def _dispatcher_restarted(request: Request, gaps: Sequence[Gap]) -> bool:
+    restarts = [gap for gap in gaps if gap.reason == Gap.Reason.RESTART]
+    return gap_touching(restarts, request.planned_at, request.planned_at) is not None
+
+
+def _failed(request: Request) -> Judgement:
+    cause = Cause(request.failure)
+    outcome = Outcome.VOID if cause in OUR_FAULTS else Outcome.SKIPPED if cause in _SKIPS else Outcome.REFUSED
+    return Judgement(outcome, cause, request.failure_detail)
+
+
+def _answered(request: Request, answer: Response) -> Judgement:
+    assert request.sent_at and request.sent_clock is not None
+    seconds = (answer.received_clock - request.sent_clock) / 1e9
+    if abs(answer.received_at - request.sent_at - timedelta(seconds=seconds)) > MAX_CLOCK_STEP:
+        return Judgement(Outcome.VOID, Cause.UNOBSERVED, "The dispatcher's and the gateway's clocks disagree.")
+    if seconds <= 0:
+        return Judgement(Outcome.INVALID, Cause.PREMATURE)
+    return Judgement(Outcome.ANSWERED, answer=answer, response_time=seconds)
+
+
+def _unanswered(request: Request, in_time: Sequence[Response]) -> Judgement:
+    latest = {response.verdict: response for response in sorted(in_time, key=lambda each: each.received_at)}
+    if unreadable := latest.get(Verdict.UNREADABLE):
+        return Judgement(Outcome.INVALID, Cause.UNREADABLE, unreadable.error)
+    if request.failure and request.failure != Cause.NO_REPLY:
+        return Judgement(Outcome.REFUSED, Cause(request.failure), request.failure_detail)
+    if misdirected := latest.get(Verdict.WRONG_METHOD) or latest.get(Verdict.WRONG_KEY):
+        return Judgement(Outcome.EXPIRED, Cause(misdirected.verdict))
+    acknowledged = request.exchange_ended_at and not request.failure
+    return Judgement(Outcome.EXPIRED, Cause.NO_CALLBACK if acknowledged else Cause.NO_REPLY)

@@ -1,0 +1,136 @@
+"""Ping: getState and one real request on a sample document, through the same roles as measured traffic."""
+
+from datetime import timedelta
+from typing import Literal, NamedTuple
+
+from django.db import transaction
+from django.utils import timezone
+
+from challenges.templatetags.figures import duration
+from documents.providers import PROVIDERS, SAMPLES
+from scheduler.annotations import annotations_of, doubts_about
+from scheduler.limits import CLAIM_AHEAD, LOST_AFTER
+from scheduler.models import Outcome, Ping, Request, Response
+from scheduler.sweeps import lock_entries
+from servers.causes import NEVER_DELIVERED, OUR_FAULTS, Cause
+from servers.models import Entry
+from servers.protocols.base import ServerState
+
+MAX_PINGS_A_MINUTE = 10
+_NOT_PICKED_UP = timedelta(seconds=5)
+
+Result = Literal["waiting", "passed", "warning", "failed", "skipped"]
+
+
+class TooManyPings(Exception):
+    pass
+
+
+class Step(NamedTuple):
+    name: str
+    result: Result
+    detail: str = ""
+    advice: str = ""
+
+
+_OUR_FAILURE = Step("Ping", "failed", "The metaserver could not complete this Ping.", "The fault is ours. Try again.")
+
+
+@transaction.atomic
+def start_ping(entry: Entry, provider: str) -> Ping:
+    lock_entries({entry.pk})
+    now, sample = timezone.now(), SAMPLES[provider]
+    if entry.pings.filter(request__planned_at__gt=now - timedelta(minutes=1)).count() >= MAX_PINGS_A_MINUTE:
+        raise TooManyPings(f"A server can be pinged {MAX_PINGS_A_MINUTE} times a minute. Wait a moment.")
+    request = entry.requests.create(
+        version=entry.server.current_version(),
+        purpose=Request.Purpose.PING,
+        provider=provider,
+        documents=[sample.id],
+        size=sample.size,
+        planned_at=now + CLAIM_AHEAD / 2,
+        allowance=entry.challenge.deadline,
+    )
+    return entry.pings.create(request=request)
+
+
+def steps_of(ping: Ping) -> list[Step]:
+    request, age = ping.request, timezone.now() - ping.request.planned_at
+    if request.outcome == Outcome.VOID or (request.state == Request.State.PLANNED and age > _NOT_PICKED_UP):
+        return [_OUR_FAILURE]
+    responses = list(request.responses.order_by("pk"))
+    accepted = next((each for each in responses if each.verdict == Response.Verdict.ACCEPTED), None)
+    answer = accepted if request.outcome == Outcome.ANSWERED else None
+    steps = [_state(ping), _acknowledgement(request), _fetch(ping), _callback(request, responses), _check(request, answer)]
+    overdue = age > timedelta(seconds=request.allowance) + 2 * LOST_AFTER
+    return [_OUR_FAILURE] if overdue and under_way(steps) else steps
+
+
+def under_way(steps: list[Step]) -> bool:
+    return any(step.result == "waiting" for step in steps)
+
+
+def _failure(name: str, cause: str, detail: str) -> Step:
+    known = Cause(cause)
+    return Step(name, "skipped" if known in OUR_FAULTS else "failed", f"{known.label}. {detail}".strip(), known.advice)
+
+
+def _state(ping: Ping) -> Step:
+    name = "getState"
+    if ping.state_failure:
+        return _failure(name, ping.state_failure, ping.state_detail)
+    if ping.state is None:
+        return Step(name, "waiting")
+    state = ServerState(**ping.state)
+    detail = f"{state.state}, version {state.version}." if state.version else f"{state.state}."
+    if state.key_matches is False:
+        return Step(name, "warning", detail, "The key in the reply is not this server's API key.")
+    return Step(name, "passed", detail)
+
+
+def _acknowledgement(request: Request) -> Step:
+    name = "getAnnotations is acknowledged"
+    if request.failure:
+        return _failure(name, request.failure, request.failure_detail)
+    if request.exchange_ended_at is None or request.sent_at is None:
+        return Step(name, "waiting")
+    return Step(name, "passed", f"After {duration((request.exchange_ended_at - request.sent_at).total_seconds())}.")
+
+
+def _fetch(ping: Ping) -> Step:
+    request, name = ping.request, "The sample document is fetched"
+    document = f"{request.documents[0]} from {PROVIDERS[request.provider]}"
+    if request.failure in NEVER_DELIVERED:
+        return Step(name, "skipped")
+    if ping.fetched_at:
+        return Step(name, "passed", f"{document}.")
+    if not request.outcome:
+        return Step(name, "waiting")
+    return Step(name, "warning", f"Nobody fetched {document}.", "Point the server at the provider URLs on this page.")
+
+
+def _callback(request: Request, responses: list[Response]) -> Step:
+    name = "saveAnnotations is called"
+    if request.outcome == Outcome.ANSWERED:
+        return Step(name, "passed", f"After {duration(request.response_time)}.")
+    if any(each.verdict == Response.Verdict.ACCEPTED for each in responses) and not request.outcome:
+        return Step(name, "waiting")
+    if responses and responses[-1].error:
+        last = responses[-1]
+        return _failure(name, last.verdict, f"Error {last.error_code}: {last.error}")
+    if request.failure:
+        return Step(name, "skipped")
+    return _failure(name, request.reason, "") if request.reason else Step(name, "waiting")
+
+
+def _check(request: Request, answer: Response | None) -> Step:
+    name, sample = "The annotations match the text", SAMPLES[request.provider]
+    if answer is None:
+        return Step(name, "skipped" if request.outcome else "waiting")
+    annotations = annotations_of(request, answer, {sample.id: sample})
+    if not annotations:
+        return Step(name, "warning", "The response is valid, but empty.", "The sample names drugs, diseases and a gene.")
+    for cause, detail in sorted(doubts_about(request, annotations).items(), reverse=True):
+        return Step(name, "warning", f"{cause.label}. {detail}", cause.advice)
+    listed = ", ".join(f"{each.text} ({each.wire.type})" for each in annotations[:12])
+    return Step(name, "passed", f"{len(annotations)} found: {listed}{'…' if len(annotations) > 12 else '.'}")
