@@ -1,0 +1,10 @@
+from django.urls import path
+
+from scheduler import views
+
+urlpatterns = [
+    path("incidents/", views.incident_log, name="incident-log"),
+    path("servers/<int:entry_id>/ping/", views.ping, name="ping"),
+    path("requests/<int:request_id>/", views.request_detail, name="request"),
+    path("requests/<int:request_id>/responses/<int:response_id>/", views.response_body, name="response-body"),
+]
