@@ -1,0 +1,51 @@
+"""The same jobs under Celery. A message only makes a sweep happen, so losing Redis loses nothing."""
+
+import logging
+import time
+from typing import Any
+
+from celery import Celery
+from celery.beat import Scheduler
+from django.conf import settings
+from django.db import Error as DatabaseError
+from django.db import connection
+
+from metaserver import jobs
+from scheduler.health import pulse
+
+logger = logging.getLogger(__name__)
+STALE_MESSAGE_AFTER = 5
+
+app = Celery("metaserver", broker=settings.REDIS_URL)
+app.conf.update(
+    task_default_queue="metaserver",
+    task_ignore_result=True,
+    worker_prefetch_multiplier=1,
+    worker_enable_remote_control=False,
+    worker_hijack_root_logger=False,
+    broker_connection_retry_on_startup=True,
+    broker_connection_max_retries=None,
+    beat_scheduler="metaserver.celery:PulsingScheduler",
+    beat_schedule={
+        job.name: {"task": job.name, "schedule": jobs.EVERY, "options": {"expires": STALE_MESSAGE_AFTER}}
+        for job in (jobs.PLANNING, *jobs.EVALUATION)
+    },
+)
+for job in (jobs.PLANNING, *jobs.EVALUATION):
+    app.task(name=job.name)(job.run)
+
+
+class PulsingScheduler(Scheduler):
+    """Keeps no file: the database has all that must survive a restart."""
+
+    _pulsed_at = 0.0
+
+    def tick(self, *args: Any, **kwargs: Any) -> float:
+        if time.monotonic() - self._pulsed_at > 1:
+            self._pulsed_at = time.monotonic()
+            try:
+                pulse("beat")
+            except DatabaseError as error:
+                logger.warning("The database failed: %s", error)
+                connection.close()
+        return super().tick(*args, **kwargs)

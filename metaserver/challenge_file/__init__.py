@@ -1,0 +1,1 @@
+"""The challenge file: reading it, and making the database agree with it."""

@@ -1,0 +1,116 @@
+"""`report` and `export`."""
+
+import json
+import sys
+from collections.abc import Callable
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from metaserver.instants import read_instant
+from metaserver.startup import BadInput, load_django
+
+if TYPE_CHECKING:
+    from django.db.models import QuerySet
+
+    from evaluation.performance.metrics import Scope
+    from servers.models import Entry
+
+# Wide enough that no figure is ever cut short to fit.
+_TABLE_WIDTH = 400
+
+
+def _filters(command: Callable[..., None]) -> Callable[..., None]:
+    command = click.option("--until", metavar="T", help="Only what was planned before this instant.")(command)
+    command = click.option("--since", metavar="T", help="Only what was planned from this instant on.")(command)
+    return click.option("--phase", metavar="SLUG", help="Only this phase.")(command)
+
+
+def _select(slug: str, phase: str | None, since: str | None, until: str | None) -> "tuple[QuerySet[Entry], Scope]":
+    load_django()
+    from challenges.models import Challenge
+    from evaluation.performance.metrics import Scope
+
+    if (challenge := Challenge.objects.filter(slug=slug).first()) is None:
+        known = ", ".join(Challenge.objects.values_list("slug", flat=True)) or "none"
+        raise BadInput(f"There is no challenge {slug!r}. This installation has: {known}.")
+    phases = {each.slug: each for each in challenge.phases.all()}
+    if phase is not None and phase not in phases:
+        raise BadInput(f"--phase: {phase!r} is not one of: {', '.join(phases)}.")
+
+    def instant(option: str, text: str | None) -> datetime | None:
+        try:
+            return None if text is None else read_instant(text, challenge.zone, closing=option == "--until")
+        except ValueError as error:
+            raise BadInput(f"{option}: {error}") from None
+
+    scope = Scope(phases.get(phase or ""), instant("--since", since), instant("--until", until))
+    if scope.since and scope.until and scope.since > scope.until:
+        raise BadInput("--since is later than --until.")
+    entries = challenge.entries.filter(approved_at__isnull=False).select_related("server__team")
+    return entries.order_by("server__name"), scope
+
+
+@click.command()
+@click.argument("slug")
+@click.option("--json", "as_json", is_flag=True, help="Every figure, unrounded, also by provider.")
+@_filters
+def report(slug: str, as_json: bool, **filters: Any) -> None:
+    """Print each server's metrics."""
+    entries, scope = _select(slug, **filters)
+    from evaluation.performance.metrics import metrics_of
+
+    servers = [metrics.figures for metrics in metrics_of(entries, scope)]
+    if as_json:
+        click.echo(json.dumps({"challenge": slug, "servers": servers}, indent=2, allow_nan=False))
+    else:
+        _print_tables(servers)
+
+
+def _print_tables(servers: list[dict[str, Any]]) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    from challenges.templatetags.figures import count, duration, figure, share
+    from evaluation.performance.totals import OUTCOMES
+
+    tables: list[dict[str, tuple[str, Callable[[Any], str]]]] = [
+        {name.capitalize(): (name, count) for name in ("requests", *OUTCOMES)},
+        {
+            "Answered": ("answered_share", share),
+            "ART": ("art", duration),
+            "Median": ("median", duration),
+            "p95": ("p95", duration),
+            "p99": ("p99", duration),
+            "MAD": ("mad", figure),
+            "MTDV (per byte)": ("mtdv", duration),
+            "MTSA": ("mtsa", duration),
+        },
+        {
+            "Observed": ("observed", duration),
+            "Outages": ("outages", count),
+            "MTBF": ("mtbf", duration),
+            "MTTR": ("mttr", duration),
+            "Availability": ("availability", share),
+        },
+    ]
+    console = Console(width=_TABLE_WIDTH, highlight=False)
+    for columns in tables:
+        table = Table("Server", *(Column(heading, justify="right") for heading in columns), box=None, pad_edge=False)
+        for server in servers:
+            table.add_row(Text(server["name"]), *(shown(server[name]) for name, shown in columns.values()))
+        console.print(table, "")
+
+
+@click.command()
+@click.argument("slug")
+@click.argument("table", type=click.Choice(["requests", "incidents", "outages"], case_sensitive=False))
+@_filters
+def export(slug: str, table: str, **filters: Any) -> None:
+    """Print the requests, incidents or outages behind the metrics, as CSV."""
+    entries, scope = _select(slug, **filters)
+    from evaluation.exports import write_csv
+
+    write_csv(table, entries, scope, sys.stdout)

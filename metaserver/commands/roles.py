@@ -1,0 +1,126 @@
+"""The five roles."""
+
+import signal
+import sys
+from contextlib import AbstractContextManager
+
+import click
+
+from metaserver import environment
+from metaserver.startup import exclusively, listen, load_django
+
+PORT = click.IntRange(1, 65_535)
+host_option = click.option("--host", default="127.0.0.1", help="The address to listen on.")
+# Long, so that it is the server that closes an idle connection, and we never lose its callback in that race.
+GATEWAY_KEEP_ALIVE = 3600
+
+
+def _alone(role: str) -> AbstractContextManager[None]:
+    return exclusively(role, waiting_message=f"Another {role} is running; this one waits to take over.")
+
+
+def _exit_on_signals() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda number, frame: sys.exit(0))
+
+
+@click.command()
+@host_option
+@click.option("--port", default=8000, type=PORT)
+@click.option("--processes", default=1, type=click.IntRange(1, 64))
+def web(host: str, port: int, processes: int) -> None:
+    """Serve the pages."""
+    from granian import Granian
+    from granian.constants import Interfaces
+    from granian.log import LogLevels
+
+    with listen(host, port) as probe:
+        address = probe.getsockname()[0]
+    environment.remember_address("web", host, port)
+    load_django()
+    Granian(
+        "metaserver.wsgi:application",
+        address=address,
+        port=port,
+        interface=Interfaces.WSGI,
+        workers=processes,
+        blocking_threads=4,
+        websockets=False,
+        log_level=LogLevels.error,
+        respawn_failed_workers=True,
+        workers_kill_timeout=2,
+    ).serve()
+
+
+@click.command()
+@host_option
+@click.option("--port", "--gateway-port", default=8001, type=PORT)
+def gateway(host: str, port: int) -> None:
+    """Serve documents to annotation servers, and take their responses."""
+    import uvicorn
+
+    load_django()
+    from scheduler.gateway.app import Gateway
+    from scheduler.timing import prepare_timed_process
+
+    with _alone("gateway"), listen(host, port) as socket:
+        environment.remember_address("gateway", host, port)
+        config = uvicorn.Config(
+            Gateway().app,
+            access_log=False,  # the protocol puts keys in the query string
+            log_config=None,
+            log_level="error",
+            ws="none",
+            lifespan="on",
+            timeout_keep_alive=GATEWAY_KEEP_ALIVE,
+            timeout_graceful_shutdown=2,
+        )
+        prepare_timed_process()
+        _exit_on_signals()
+        uvicorn.Server(config).run(sockets=[socket])
+
+
+@click.command()
+def dispatcher() -> None:
+    """Send each request and heartbeat at its planned instant."""
+    import uvloop
+
+    load_django()
+    from scheduler.dispatcher.main import run_until_signalled
+
+    with _alone("dispatcher"):
+        uvloop.run(run_until_signalled())
+
+
+@click.command()
+@click.option("--processes", default=2, type=click.IntRange(1, 64), help="With Celery.")
+def worker(processes: int) -> None:
+    """Settle requests and compute the figures."""
+    load_django()
+    from django.conf import settings
+
+    from metaserver import jobs
+
+    if not settings.REDIS_URL:
+        _exit_on_signals()
+        jobs.tick_forever(jobs.EVALUATION)
+    from metaserver.celery import app
+
+    alone = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
+    app.start(["--quiet", "worker", f"--concurrency={processes}", "--loglevel=WARNING", *alone])
+
+
+@click.command()
+def beat() -> None:
+    """Keep the schedule, so that windows become requests ahead of time."""
+    load_django()
+    from django.conf import settings
+
+    from metaserver import jobs
+
+    if not settings.REDIS_URL:
+        _exit_on_signals()
+        jobs.tick_forever([jobs.PLANNING], role="beat")
+    from metaserver.celery import app
+
+    app.start(["--quiet", "beat", "--loglevel=WARNING"])

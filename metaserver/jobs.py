@@ -1,0 +1,48 @@
+"""The beat schedule. Every job is a sweep that is safe to run twice, or beside itself."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, NoReturn
+
+from django.db import close_old_connections, connection
+
+from evaluation.performance.outages import track_outages
+from evaluation.performance.settling import settle_requests
+from scheduler.health import pulse
+from scheduler.incidents import review
+from scheduler.planning import plan_windows
+
+logger = logging.getLogger(__name__)
+EVERY = 0.5
+
+
+class Job(NamedTuple):
+    name: str
+    run: Callable[[], None]
+
+
+def _settle() -> None:
+    settle_requests()
+    pulse("worker")
+
+
+PLANNING = Job("plan-windows", plan_windows)
+EVALUATION = (Job("settle-requests", _settle), Job("track-outages", track_outages), Job("review-incidents", review))
+
+
+def tick_forever(jobs: Sequence[Job], role: str | None = None) -> NoReturn:
+    """The schedule without Celery. `role` gets a pulse after each job that succeeds."""
+    while True:
+        began = time.monotonic()
+        for job in jobs:
+            try:
+                close_old_connections()
+                job.run()
+                if role:
+                    pulse(role)
+            except Exception:
+                logger.exception("The job %s failed, and will run again.", job.name)
+                connection.close()
+                time.sleep(1)
+        time.sleep(max(0, EVERY - (time.monotonic() - began)))

@@ -1,0 +1,80 @@
+"""What a command does before it touches the database or a port."""
+
+import fcntl
+import os
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import click
+
+from metaserver import environment
+
+_MIGRATION_LOCK = 0x6D657461
+
+
+class BadInput(click.ClickException):
+    exit_code = 2
+
+
+def load_django() -> None:
+    """Load the settings, and bring the database up to date."""
+    import django
+    from django.core.exceptions import ImproperlyConfigured
+    from django.db import OperationalError, connection
+
+    os.environ["DJANGO_SETTINGS_MODULE"] = "metaserver.settings"
+    try:
+        django.setup()
+        with exclusively("migration"):
+            _migrate()
+    except ImproperlyConfigured as error:
+        raise BadInput(str(error)) from None
+    except (OperationalError, OSError) as error:
+        raise click.ClickException(f"The database or the data folder cannot be opened: {error}") from None
+    connection.close()  # a role may fork next
+
+
+def _migrate() -> None:
+    from django.core.management import call_command
+    from django.db import connection
+    from django.db.migrations.executor import MigrationExecutor
+
+    if connection.vendor == "postgresql":
+        # Roles on other machines do not share the lock file. Closing the connection releases this.
+        connection.cursor().execute("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
+    executor = MigrationExecutor(connection)
+    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        call_command("migrate", verbosity=0, skip_checks=True)
+
+
+@contextmanager
+def exclusively(name: str, *, waiting_message: str = "", refusal: str = "") -> Iterator[None]:
+    """One holder for each data folder. The lock goes with its process, however that ends."""
+    with (environment.data_dir() / f"{name}.lock").open("w") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if refusal:
+                raise BadInput(refusal) from None
+            if waiting_message:
+                click.echo(waiting_message, err=True)
+            fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise BadInput(f"Cannot listen on {host} port {port}: {cause}.") from None
+
+
+def free_port(host: str, preferred: int = 0) -> int:
+    try:
+        probe = listen(host, preferred)
+    except BadInput:
+        probe = listen(host, 0)
+    with probe:
+        return int(probe.getsockname()[1])
