@@ -4,7 +4,7 @@ from django.contrib.auth.forms import BaseUserCreationForm
 from challenges.models import User
 
 
-class AccountForm(BaseUserCreationForm):  # type: ignore[type-arg]
+class AccountForm(BaseUserCreationForm):
     class Meta:
         model = User
         fields = ["email"]

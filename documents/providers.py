@@ -47,7 +47,11 @@ def served_text(id: str, sections: Sequence[Section]) -> ServedText:
 
 
 def _record(provider: str, text: ServedText) -> dict[str, str]:
-    return {"externalId": text.id, "title": text.title, "abstractText" if provider == PATENTS else "text": text.abstract}
+    return {
+        "externalId": text.id,
+        "title": text.title,
+        "abstractText" if provider == PATENTS else "text": text.abstract,
+    }
 
 
 def as_json_object(provider: str, text: ServedText) -> bytes:

@@ -39,11 +39,25 @@ def _requests(entries: QuerySet[Entry], scope: Scope) -> Rows:
     fields = list(dict.fromkeys(_REQUEST_COLUMNS.values()))
     for stored in settled.order_by("planned_at", "pk").values(*fields).iterator(_ROWS_PER_QUERY):
         row = {column: stored[field] for column, field in _REQUEST_COLUMNS.items()}
-        yield list((row | {"documents": len(stored["documents"]), "document_ids": " ".join(stored["documents"])}).values())
+        yield list(
+            (row | {"documents": len(stored["documents"]), "document_ids": " ".join(stored["documents"])}).values()
+        )
 
 
 def _incidents(entries: QuerySet[Entry], scope: Scope) -> Rows:
-    yield ["server", "cause", "label", "fault", "source", "provider", "first_at", "last_at", "count", "request", "detail"]
+    yield [
+        "server",
+        "cause",
+        "label",
+        "fault",
+        "source",
+        "provider",
+        "first_at",
+        "last_at",
+        "count",
+        "request",
+        "detail",
+    ]
     since, until = scope.period_in_phase
     during = Incident.objects.filter(entry__in=entries, last_at__gte=since, first_at__lt=until)
     for each in during.select_related("entry__server").order_by("first_at", "pk").iterator():

@@ -74,7 +74,9 @@ def dashboard(request: SignedInRequest, slug: str) -> HttpResponse:
         "everything": everything.figures(),
         "lateness": {f"p{percent}": everything.lateness.percentile(percent) for percent in (50, 99)},
         "gap_count": gaps.count(),
-        "gaps": [(gap, (gap.ends_at - gap.starts_at).total_seconds()) for gap in gaps.order_by("-ends_at")[:RECENT_GAPS]],
+        "gaps": [
+            (gap, (gap.ends_at - gap.starts_at).total_seconds()) for gap in gaps.order_by("-ends_at")[:RECENT_GAPS]
+        ],
     }
     return render(request, "evaluation/dashboard.html", context)
 

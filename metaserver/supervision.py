@@ -66,7 +66,9 @@ class Supervisor:
                 signal.signal(number, _raise_stopped)
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None) -> bool:
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> bool:
         _ignore_signals()
         running = [child.process for child in self._children if child.process]
         for process in running:

@@ -19,5 +19,8 @@ def health(request: HttpRequest) -> JsonResponse:
 urlpatterns = [
     path("healthz", health, name="health"),
     path("", include("challenges.urls")),
-    *(path("challenges/<slug:slug>/", include(f"{package}.urls")) for package in ("servers", "scheduler", "evaluation")),
+    *(
+        path("challenges/<slug:slug>/", include(f"{package}.urls"))
+        for package in ("servers", "scheduler", "evaluation")
+    ),
 ]

@@ -61,7 +61,13 @@ def steps_of(ping: Ping) -> list[Step]:
     responses = list(request.responses.order_by("pk"))
     accepted = next((each for each in responses if each.verdict == Response.Verdict.ACCEPTED), None)
     answer = accepted if request.outcome == Outcome.ANSWERED else None
-    steps = [_state(ping), _acknowledgement(request), _fetch(ping), _callback(request, responses), _check(request, answer)]
+    steps = [
+        _state(ping),
+        _acknowledgement(request),
+        _fetch(ping),
+        _callback(request, responses),
+        _check(request, answer),
+    ]
     overdue = age > timedelta(seconds=request.allowance) + 2 * LOST_AFTER
     return [_OUR_FAILURE] if overdue and under_way(steps) else steps
 
@@ -129,7 +135,9 @@ def _check(request: Request, answer: Response | None) -> Step:
         return Step(name, "skipped" if request.outcome else "waiting")
     annotations = annotations_of(request, answer, {sample.id: sample})
     if not annotations:
-        return Step(name, "warning", "The response is valid, but empty.", "The sample names drugs, diseases and a gene.")
+        return Step(
+            name, "warning", "The response is valid, but empty.", "The sample names drugs, diseases and a gene."
+        )
     for cause, detail in sorted(doubts_about(request, annotations).items(), reverse=True):
         return Step(name, "warning", f"{cause.label}. {detail}", cause.advice)
     listed = ", ".join(f"{each.text} ({each.wire.type})" for each in annotations[:12])

@@ -51,7 +51,9 @@ def _expand(window: Window) -> None:
     corpus_ids = [dataset.corpus_id for dataset in sorted(window.datasets.all(), key=lambda dataset: dataset.slug)]
     timing = [window.starts_at, window.repeat, window.paused, phase.pk, phase.starts_at, phase.ends_at]
     zone = phase.challenge.timezone if window.repeat else ""
-    digest = hashlib.sha256(msgspec.json.encode([_load(window, window.starts_at), corpus_ids, timing, zone])).hexdigest()
+    digest = hashlib.sha256(
+        msgspec.json.encode([_load(window, window.starts_at), corpus_ids, timing, zone])
+    ).hexdigest()
     if changed := digest != window.plan_digest:
         effective_from = now + REPLAN_MARGIN if window.plan_digest else window.created_at
         since = effective_from - timedelta(seconds=window.duration)

@@ -24,12 +24,14 @@ def incident_log(request: SignedInRequest, slug: str) -> HttpResponse:
     entries = entries_visible_to(request.user).filter(challenge=challenge).order_by("server__name")
     incidents = incidents_visible_to(request.user).filter(entry__challenge=challenge)
     seen = set(incidents.order_by().values_list("cause", flat=True).distinct())
-    choices = {
+    choices: dict[str, list[tuple[object, str]]] = {
         "server": list(entries.values_list("pk", "server__name")),
         "cause": [(cause.value, cause.label) for cause in Cause if cause in seen],
     }
     form = forms.Form(request.GET, label_suffix="")
-    form.fields = {name: forms.ChoiceField(choices=[("", "All"), *each], required=False) for name, each in choices.items()}
+    form.fields = {
+        name: forms.ChoiceField(choices=[("", "All"), *each], required=False) for name, each in choices.items()
+    }
     if not form.is_valid():
         incidents = incidents.none()
     if server := form.cleaned_data.get("server"):

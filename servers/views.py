@@ -47,7 +47,9 @@ def _form_page(
 
 def register(request: SignedInRequest, slug: str, team_id: int) -> HttpResponse:
     joined = open_participation(request.user, slug, team_id)
-    return _form_page(request, joined, None, lambda values: registry.register_server(joined.challenge, joined.team, values))
+    return _form_page(
+        request, joined, None, lambda values: registry.register_server(joined.challenge, joined.team, values)
+    )
 
 
 @never_cache

@@ -81,7 +81,9 @@ def summarize(observed: Sequence[Span], outages: Sequence[Downtime], period: Spa
     seconds = sum(span.overlap(period) for span in observed)
     within = [(outage, length) for outage in outages if (length := length_of(outage, observed, period))]
     uptime = max(0, seconds - sum(length for _, length in within))
-    repairs = [length_of(outage, observed) for outage, _ in within if outage.closed and outage.ends_at <= period.ends_at]
+    repairs = [
+        length_of(outage, observed) for outage, _ in within if outage.closed and outage.ends_at <= period.ends_at
+    ]
     return Reliability(
         seconds, len(within), ratio(uptime, len(within)), ratio(sum(repairs), len(repairs)), ratio(uptime, seconds)
     )

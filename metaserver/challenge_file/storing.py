@@ -41,13 +41,15 @@ def _placed(table: Table, key: str = "") -> Iterator[None]:
     except ValidationError as error:
         name, messages = next(iter(error.message_dict.items()))
         name = key or _KEY_OF_FIELD.get(name, name)
-        raise ChallengeFileError(table.place if name == NON_FIELD_ERRORS else key_of(table, name), messages[0]) from None
+        raise ChallengeFileError(
+            table.place if name == NON_FIELD_ERRORS else key_of(table, name), messages[0]
+        ) from None
 
 
 def _choose(rows: Mapping[str, M], slug: str | None, table: Table, key: str) -> M:
     if slug is None and len(rows) == 1:
         return next(iter(rows.values()))
-    if slug not in rows:
+    if slug is None or slug not in rows:
         problem = "name one" if slug is None else f"{slug!r} is not one"
         raise ChallengeFileError(key_of(table, key), f"{problem} of: {', '.join(rows) or '(there are none)'}.")
     return rows[slug]
@@ -110,7 +112,10 @@ class Store:
 
     def _phase(self, table: schema.PhaseTable) -> None:
         phase = self._challenge.phases.filter(slug=table.slug).first() or Phase(challenge=self._challenge)
-        starts_at, ends_at = self._instant(table, "starts") or phase.starts_at or self._now, self._instant(table, "ends")
+        starts_at, ends_at = (
+            self._instant(table, "starts") or phase.starts_at or self._now,
+            self._instant(table, "ends"),
+        )
         if ends_at and ends_at <= starts_at:
             raise ChallengeFileError(key_of(table, "ends"), "a phase must end after it starts.")
         values = {"slug": table.slug, "kind": table.kind.lower(), "published": table.published}
@@ -153,9 +158,13 @@ class Store:
         tables = {table.slug: table for table in self._file.windows}
         for window, status, _ in agenda(self._challenge):
             if window.slug not in tables and status not in ("finished", "paused"):
-                self._applied.warnings.append(f"window {window.slug} is not in the file, but goes on. To stop it, list it with paused = true.")
+                self._applied.warnings.append(
+                    f"window {window.slug} is not in the file, but goes on. To stop it, list it with paused = true."
+                )
             elif window.slug in tables and status == "finished" and not window.occurrences.exists():
-                self._applied.warnings.append(f"{tables[window.slug].place}: it is in the past or outside its phase, so it sends nothing.")
+                self._applied.warnings.append(
+                    f"{tables[window.slug].place}: it is in the past or outside its phase, so it sends nothing."
+                )
 
     def _server(self, table: schema.ServerTable) -> None:
         with _placed(table, "team"):

@@ -1,0 +1,6 @@
+"""A sample challenge with a fleet of reference servers. Every figure that it shows is really measured."""
+
+from pathlib import Path
+
+SAMPLE_DIR = Path(__file__).resolve().parent / "sample"
+SAMPLE_DICTIONARY = SAMPLE_DIR / "dictionary.tsv"

@@ -1,0 +1,1 @@
+"""A real annotation server, with faults to order. Plain Python: nothing here imports Django."""

@@ -28,7 +28,9 @@ class Caller:
         target = recipient.target
         try:
             protocol = PROTOCOLS[target.protocol]
-            return protocol.read_state(target, await self._post(recipient, protocol.state_request(target), lambda: None))
+            return protocol.read_state(
+                target, await self._post(recipient, protocol.state_request(target), lambda: None)
+            )
         except Exception as error:
             return _as_failure(error)
 

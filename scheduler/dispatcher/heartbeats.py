@@ -37,6 +37,7 @@ class Heartbeats:
         key = recipient.entry_id, instant
         started: dict[str, Any] = {"interval": recipient.heartbeat, "allowance": recipient.allowance}
         self._facts.heartbeats[key] = started
+        result: dict[str, Any]
         if recipient.stopped:
             result = {"failure": recipient.stopped}
         elif isinstance(state := await self._caller.get_state(recipient), ExchangeFailed):

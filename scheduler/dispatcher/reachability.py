@@ -37,7 +37,9 @@ class Reachability:
     def failed(self, host: str, tried_at: datetime) -> None:
         if self._suspected_since is None and all(at <= tried_at for at in self._reached_at.values()):
             witnesses = {
-                each for each, at in self._reached_at.items() if each not in self._failing or tried_at - at < REMEMBERED_FOR
+                each
+                for each, at in self._reached_at.items()
+                if each not in self._failing or tried_at - at < REMEMBERED_FOR
             }
             if host in witnesses and len(witnesses) >= MIN_WITNESSES:
                 self._suspected_since, self._unheard = tried_at, witnesses

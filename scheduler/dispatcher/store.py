@@ -101,7 +101,9 @@ def claim_due() -> list[Claim]:
     with transaction.atomic():
         rows = due.filter(entry__in=entry_ids).select_for_update(skip_locked=True, no_key=True)
         claims = []
-        for id, purpose, provider, documents, planned_at, entry_id, *as_planned in rows.values_list(*columns)[:MAX_CLAIMS]:
+        for id, purpose, provider, documents, planned_at, entry_id, *as_planned in rows.values_list(*columns)[
+            :MAX_CLAIMS
+        ]:
             recipient = recipients[entry_id]
             claims.append(Claim(id, purpose, provider, documents, planned_at, recipient))
             if as_planned != [recipient.version_id, recipient.allowance]:

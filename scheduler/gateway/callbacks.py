@@ -49,7 +49,9 @@ class Callbacks:
         except DatabaseError as failure:
             logger.warning("A response could not be stored: %s", failure)
             self._watch.add(Blindness(began, timezone.now(), Gap.Reason.GATEWAY_FAULT))
-            error = CallbackError(Code.VALIDATIONS_ON_SAVE, "We could not store this. The fault is ours: send it again.")
+            error = CallbackError(
+                Code.VALIDATIONS_ON_SAVE, "We could not store this. The fault is ours: send it again."
+            )
         return JSONResponse(error.answer(id[:40]), error.status) if error else JSONResponse(SUCCESS)
 
     async def _receive(self, request: Request, id: str, key: str) -> CallbackError | None:

@@ -123,7 +123,7 @@ def _read(read_at: datetime | None, planned_until: datetime | None, held: Collec
         near = Q(planned_at__range=(min(read_at, now) - REPLAN_MARGIN, now + _CERTAIN_WITHIN))
         requests = requests.filter(near | Q(planned_at__gt=planned_until))
     rows = list(requests.values_list("provider", "documents", "planned_at", "allowance"))
-    missing = defaultdict(set)
+    missing: dict[str, set[str]] = defaultdict(set)
     for provider, ids, _, _ in rows:
         missing[provider].update(id for id in ids if (provider, id) not in held)
     texts = {(each, id): text for each, ids in missing.items() for id, text in served_texts(each, ids).items()}

@@ -64,7 +64,9 @@ def _judge(callback: Callback, request: Request | None, before: list[str]) -> tu
         return Verdict.WRONG_METHOD if is_own else None, error
     if not callback.key_is_known:
         is_open = request and not _is_late(request, callback) and Verdict.ACCEPTED not in before
-        return Verdict.WRONG_KEY if is_open else None, CallbackError(Code.INCORRECT_API_KEY, "No server has this API key.")
+        return Verdict.WRONG_KEY if is_open else None, CallbackError(
+            Code.INCORRECT_API_KEY, "No server has this API key."
+        )
     if request is None or not is_own:
         return None, CallbackError(Code.UNKNOWN_COMMUNICATION_ID, "This server was sent no request with this id.")
     if Verdict.ACCEPTED in before:

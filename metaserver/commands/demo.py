@@ -1,0 +1,152 @@
+import os
+import secrets
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import click
+
+from metaserver import environment
+from metaserver.commands.roles import PORT, host_option
+from metaserver.commands.serve import already_serving, start_roles
+from metaserver.demo import SAMPLE_DICTIONARY, SAMPLE_DIR, fleet
+from metaserver.startup import BadInput, exclusively, free_port
+from metaserver.supervision import Supervisor
+
+START_TIMEOUT = 120
+# The demo must never reach a real installation's data, whatever the shell has set.
+_IGNORED = ("DATABASE_URL", "REDIS_URL", "METASERVER_SECRET_KEY", "METASERVER_INTERNAL_GATEWAY_URL")
+_CHALLENGE_FILE = "demo.toml"
+
+
+class Material(NamedTuple):
+    name: str
+    corpora: dict[str, Path]
+    dictionary: Path
+    gold: list[Path]
+    types: list[str]
+
+
+@click.command()
+@click.option("--corpus", type=click.Path(path_type=Path), help="Use this corpus instead of the sample.")
+@host_option
+@click.option("--port", type=PORT, help="Left out: 8000, or any port if that is taken.")
+@click.option("--gateway-port", type=PORT, help="Left out: 8001, or any port if that is taken.")
+@click.option("--data-dir", type=click.Path(path_type=Path), help="A new folder to keep. Left out, a temporary one.")
+def demo(corpus: Path | None, host: str, port: int | None, gateway_port: int | None, data_dir: Path | None) -> None:
+    """Watch a fleet of reference servers being measured."""
+    with _own_folder(data_dir) as folder, Supervisor() as supervisor, exclusively("serve", refusal=already_serving()):
+        click.echo("Starting the metaserver and its fleet…", err=True)
+        material, members = _material(corpus, folder), fleet.fleet()
+        port, gateway_port = port or free_port(host, 8000), gateway_port or free_port(host, 8001)
+        start_roles(supervisor, host, port, gateway_port)
+        for member in members:
+            member.port = free_port("127.0.0.1")
+            _start_member(supervisor, member, material, environment.local_url(host, gateway_port))
+        _wait(supervisor, lambda: _ready(environment.local_url(host, port), members))
+        (folder / _CHALLENGE_FILE).write_text(
+            fleet.challenge_file(material.name, material.corpora, material.types, members)
+        )
+        _open(folder)
+        supervisor.watch()
+
+
+@contextmanager
+def _own_folder(kept: Path | None) -> Iterator[Path]:
+    if kept and kept.exists() and (not kept.is_dir() or any(kept.iterdir())):
+        raise BadInput(f"--data-dir: {kept} is not an empty folder.")
+    for name in _IGNORED:
+        os.environ.pop(name, None)
+        os.environ.pop(f"{name}_FILE", None)
+    networks = ["127.0.0.0/8", "::1/128", os.environ.get("METASERVER_ALLOWED_NETWORKS")]
+    os.environ["METASERVER_ALLOWED_NETWORKS"] = ",".join(filter(None, networks))
+    os.environ["METASERVER_DATA_DIR"] = str(kept or tempfile.mkdtemp(prefix="metaserver-demo-"))
+    folder = environment.data_dir()
+    try:
+        yield folder
+    finally:
+        if not kept:
+            shutil.rmtree(folder)
+
+
+def _material(corpus: Path | None, folder: Path) -> Material:
+    from documents.formats.corpus import load_corpus
+    from documents.formats.model import FormatError
+    from documents.providers import PROVIDERS
+    from metaserver.reference.taggers import read_dictionary, terms_of
+
+    sample_types = sorted({term.type for term in read_dictionary(SAMPLE_DICTIONARY)[0]})
+    if corpus is None:
+        corpora = {provider: SAMPLE_DIR / f"{provider}.pubtator" for provider in PROVIDERS}
+        name = "Demo, on sample texts written for this project"
+        return Material(name, corpora, SAMPLE_DICTIONARY, list(corpora.values()), sample_types)
+    try:
+        terms = terms_of(load_corpus(corpus).documents)
+    except FormatError as error:
+        raise BadInput(str(error)) from None
+    name, corpora = f"Demo, on {corpus.resolve().name}"[:200], dict.fromkeys(PROVIDERS, corpus.resolve())
+    if not terms:
+        return Material(name, corpora, SAMPLE_DICTIONARY, [], sample_types)
+    dictionary = folder / "dictionary.tsv"
+    dictionary.write_text("".join("\t".join(term) + "\n" for term in terms if term.text.strip()), encoding="utf-8")
+    return Material(name, corpora, dictionary, [corpus.resolve()], sorted({term.type for term in terms}))
+
+
+def _start_member(supervisor: Supervisor, member: fleet.Member, material: Material, gateway_url: str) -> None:
+    gold = [f"--gold={path}" for path in material.gold if member.knows_gold]
+    supervisor.start(
+        f"The server {member.name}",
+        *("reference-server", "--quiet", "--port", member.port, "--gateway", gateway_url, "--format", member.format),
+        *("--api-key", member.api_key, "--secret", member.secret, *member.character.split()),
+        *(gold or [f"--dictionary={material.dictionary}"]),
+    )
+
+
+def _wait(supervisor: Supervisor, ready: Callable[[], bool]) -> None:
+    give_up_at = time.monotonic() + START_TIMEOUT
+    supervisor.watch(until=lambda: time.monotonic() > give_up_at or ready())
+    if time.monotonic() > give_up_at:
+        raise click.ClickException(f"The demo did not start within {START_TIMEOUT} s.")
+
+
+def _ready(url: str, members: list[fleet.Member]) -> bool:
+    import httpx
+
+    try:
+        with httpx.Client(trust_env=False, verify=False) as client:  # plain HTTP: loading certificates is slow
+            for member in members:
+                client.get(f"http://127.0.0.1:{member.port}/")
+            return client.get(f"{url}/healthz").is_success
+    except httpx.HTTPError:
+        return False
+
+
+def _open(folder: Path) -> None:
+    from django.conf import settings
+
+    from challenges.models import Team, User
+    from metaserver.challenge_file.applying import apply_file
+    from metaserver.challenge_file.schema import ChallengeFileError
+
+    password = secrets.token_hex(6)
+    organizer = User.objects.create_superuser("organizer@example.org", password)
+    member = User.objects.create_user("team@example.org", password)
+    try:
+        applied = apply_file(folder / _CHALLENGE_FILE)
+    except ChallengeFileError as error:
+        raise BadInput(str(error)) from None
+    for warning in dict.fromkeys(applied.warnings):
+        click.echo(f"Warning: {warning}", err=True)
+    member.teams.add(Team.objects.earliest("pk"))
+    click.echo(
+        f"\nThe demo is running at {settings.PUBLIC_URL}/\n\n"
+        f"  Organizer  {organizer.email}  password {password}\n"
+        f"  Team       {member.email}       password {password}\n\n"
+        f"Gateway: {settings.GATEWAY_URL}\n"
+        f"Figures: METASERVER_DATA_DIR={folder} metaserver report {fleet.SLUG}\n"
+        "Requests begin in a few seconds. Ctrl-C stops everything."
+    )

@@ -1,0 +1,96 @@
+"""The demo's servers, and the challenge file that enters them."""
+
+import json
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+SLUG = "demo"
+
+
+@dataclass
+class Member:
+    name: str
+    team: str
+    method: str
+    format: str
+    character: str
+    knows_gold: bool = False
+    port: int = 0
+    api_key: str = field(default_factory=lambda: secrets.token_hex(20))
+    secret: str = field(default_factory=lambda: secrets.token_hex(20))
+
+
+def fleet() -> list[Member]:
+    return [
+        Member("steady", "Demo team A", "Dictionary look-up", "JSON", "--slow 0.03 --jitter 0.04"),
+        Member(
+            "flaky",
+            "Demo team A",
+            "Fails some requests, and goes down by turns",
+            "TSV",
+            "--slow 0.1 --jitter 0.2 --flaky 0.1 --cycle 7 5",
+        ),
+        Member(
+            "slow",
+            "Demo team B",
+            "Answers with the gold, slowly, and now and then too late",
+            "BIOC",
+            "--slow 0.9 --jitter 2.2",
+            knows_gold=True,
+        ),
+        Member(
+            "malformed",
+            "Demo team B",
+            "Cuts some responses short",
+            "BIOCJSON",
+            "--slow 0.15 --jitter 0.1 --malformed 0.15",
+        ),
+        Member("caching", "Demo team C", "Fetches each document once", "JSON", "--caching"),
+        Member("hung", "Demo team C", "Never replies", "JSON", "--hung"),
+    ]
+
+
+def _table(heading: str, **values: object) -> str:
+    # JSON spells these values as TOML does.
+    return "\n".join(
+        [heading, *(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in values.items()), ""]
+    )
+
+
+def challenge_file(name: str, corpora: Mapping[str, Path], types: list[str], members: list[Member]) -> str:
+    everything = list(corpora)
+    tables = [
+        _table("", slug=SLUG, name=name, deadline=3, heartbeat=1),
+        *(_table("[[corpora]]", slug=each, provider=each, path=str(path)) for each, path in corpora.items()),
+        _table("[[windows]]", slug="background", corpora=everything, duration=30 * 86_400, pattern="regular", rate=1),
+        _table("[[windows]]", slug="opening-ramp", corpora=everything, duration=60, pattern="ramp", rate=2),
+        _table(
+            "[[windows]]",
+            slug="patent-bursts",
+            corpora=["patents"],
+            duration=20,
+            repeat="*/2 * * * *",
+            pattern="burst",
+            rate=1,
+            burst_size=5,
+        ),
+        _table(
+            "[[windows]]",
+            slug="irregular-batches",
+            corpora=everything,
+            duration=30,
+            repeat="* * * * *",
+            pattern="irregular",
+            rate=0.5,
+            batch=[2, 5],
+        ),
+    ]
+    for member in members:
+        identity = {"team": member.team, "name": member.name, "url": f"http://127.0.0.1:{member.port}/"}
+        about = {"institution": "The demo", "administrator": "Demo desk", "email": "desk@example.org"}
+        software = {"language": "Python", "version": "1", "method": member.method, "formats": [member.format]}
+        keys = {"api_key": member.api_key, "secret": member.secret}
+        tables.append(_table("[[servers]]", **identity, **about, **software, types=types, **keys))
+    return "\n".join(tables)
