@@ -124,7 +124,9 @@ LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    # /healthz says 503 whenever a role is starting.
+    "filters": {"news": {"()": lambda: lambda record: getattr(record, "status_code", None) != 503}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain", "filters": ["news"]}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     # A 404's path may be an invitation's token.
     "loggers": {"django": {"handlers": [], "level": "ERROR"}},

@@ -1,6 +1,7 @@
 """Numbers and times as pages and the terminal show them. A figure with no data is a dash, never a zero."""
 
 import math
+import re
 from datetime import datetime
 
 from django import template
@@ -29,6 +30,12 @@ def duration(seconds: float | None) -> str:
         return "0 s"
     size, unit = next(((size, unit) for least, size, unit in _UNITS if seconds >= least), (1e-6, "µs"))
     return f"{figure(seconds / size)} {unit}"
+
+
+@register.filter
+def trimmed(shown: str) -> str:
+    """Without the zeros that suggest a measurement, for a value that was set."""
+    return re.sub(r"(\.\d*?[1-9])0+\b|\.0+\b", r"\1", shown)
 
 
 @register.filter

@@ -1,0 +1,75 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.support.fleet import ScriptedServer
+from tests.support.installation import Installation, postgres_database
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"In CI nothing may be skipped: {report.longrepr}"
+    return report
+
+
+@pytest.fixture
+def corpora():
+    folder = Path(__file__).resolve().parents[2] / "shared" / "data" / "corpora"
+    if not folder.is_dir():
+        pytest.skip("the public corpora are not in ../shared/data/corpora")
+    return folder
+
+
+@pytest.fixture
+def postgres_url():
+    if not (url := os.environ.get("TEST_DATABASE_URL")):
+        pytest.skip("PostgreSQL is needed: set TEST_DATABASE_URL")
+    with postgres_database(url) as own:
+        yield own
+
+
+@pytest.fixture
+def installation(request, tmp_path):
+    """Embedded, unless the test is parametrized with "celery"."""
+    services = {}
+    if getattr(request, "param", "embedded") == "celery":
+        if not os.environ.get("TEST_REDIS_URL"):
+            pytest.skip("PostgreSQL and Redis are needed: set TEST_DATABASE_URL and TEST_REDIS_URL")
+        services = {"DATABASE_URL": request.getfixturevalue("postgres_url"), "REDIS_URL": os.environ["TEST_REDIS_URL"]}
+    with Installation(tmp_path, services) as running:
+        yield running
+
+
+@pytest.fixture
+def scripted(installation):
+    servers = []
+
+    def start(name, **script):
+        servers.append(ScriptedServer(name, installation.gateway_url, **script))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.close()
+
+
+@pytest.fixture
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Chromium is needed on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        # No name resolves, so the browser's own services reach nothing.
+        rules = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        launched = playwright.chromium.launch(executable_path=chromium, args=[rules, "--no-proxy-server"])
+        yield launched
+        launched.close()

@@ -1,0 +1,154 @@
+"""The product as its users run it: commands and processes, with a data folder of their own."""
+
+import csv
+import io
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+import uuid
+from contextlib import closing, contextmanager
+from urllib.parse import urlsplit
+
+import httpx
+import psycopg2
+
+from metaserver.startup import free_port
+
+METASERVER = (sys.executable, "-P", "-m", "metaserver")
+http = httpx.Client(trust_env=False, timeout=10, limits=httpx.Limits(max_keepalive_connections=0))
+
+
+def wait_for(condition, what, timeout=60, every=0.2):
+    give_up_at = time.monotonic() + timeout
+    while not (result := condition()):
+        assert time.monotonic() < give_up_at, f"Gave up waiting for {what}."
+        time.sleep(every)
+    return result
+
+
+def status_of(url):
+    try:
+        return http.get(url).status_code
+    except httpx.TransportError:
+        return None
+
+
+def running_processes():
+    listing = subprocess.run(["ps", "-Aww", "-o", "pid=,ppid=,stat=,args="], capture_output=True, text=True, check=True)
+    rows = (line.split(None, 3) for line in listing.stdout.splitlines())
+    return {int(pid): (int(parent), command) for pid, parent, state, command in rows if not state.startswith("Z")}
+
+
+def descendants(pid):
+    everything, found = running_processes(), {}
+    parents = {pid}
+    while children := {each: command for each, (parent, command) in everything.items() if parent in parents}:
+        found, parents = found | children, set(children)
+    return found
+
+
+@contextmanager
+def postgres_database(url):
+    name = f"metaserver_{uuid.uuid4().hex}"
+    with closing(psycopg2.connect(url)) as connection:
+        connection.autocommit = True
+        connection.cursor().execute(f"CREATE DATABASE {name}")
+        try:
+            yield urlsplit(url)._replace(path=name).geturl()
+        finally:
+            connection.cursor().execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+def toml(values):
+    """A challenge file from a dict whose lists of dicts are its tables."""
+
+    def is_tables(value):
+        return isinstance(value, list) and value and isinstance(value[0], dict)
+
+    def pairs(table):
+        return [
+            f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in table.items() if not is_tables(value)
+        ]
+
+    lines = pairs(values)
+    for name, tables in values.items():
+        for table in tables if is_tables(tables) else ():
+            lines += ["", f"[[{name}]]", *pairs(table)]
+    return "\n".join(lines) + "\n"
+
+
+class Installation:
+    def __init__(self, folder, services):
+        self.folder, self.command = folder, METASERVER
+        self.port = free_port("127.0.0.1")
+        self.gateway_port = next(port for port in iter(lambda: free_port("127.0.0.1"), 0) if port != self.port)
+        self.url, self.gateway_url = f"http://127.0.0.1:{self.port}", f"http://127.0.0.1:{self.gateway_port}"
+        self.ports = ("--port", self.port, "--gateway-port", self.gateway_port)
+        inherited = {name: value for name, value in os.environ.items() if name != "DJANGO_SETTINGS_MODULE"}
+        self.env = inherited | {"METASERVER_DATA_DIR": str(folder / "data"), "DATABASE_URL": ""} | services
+        self._processes = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        for process in self._processes:
+            self.stop(process)
+        print(self.log())
+
+    def run(self, *arguments, status=0):
+        command = [*self.command, *map(str, arguments)]
+        done = subprocess.run(command, env=self.env, cwd=self.folder, capture_output=True, text=True, timeout=120)
+        assert done.returncode == status, done.stderr
+        return done
+
+    def start(self, *arguments):
+        with (self.folder / "log").open("a") as log:
+            command = [*self.command, *map(str, arguments)]
+            options = {"stdout": log, "stderr": log, "stdin": subprocess.DEVNULL, "start_new_session": True}
+            self._processes.append(subprocess.Popen(command, env=self.env, cwd=self.folder, **options))
+        return self._processes[-1]
+
+    def serve(self):
+        process = self.start("serve", *self.ports)
+        self.wait_until_healthy()
+        return process
+
+    def wait_until_healthy(self):
+        wait_for(lambda: status_of(f"{self.url}/healthz") == 200, "every role to work", timeout=90)
+
+    def stop(self, process):
+        """As Ctrl-C does."""
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGINT)
+        try:
+            return process.wait(20)
+        finally:
+            process.kill()
+
+    def log(self):
+        log = self.folder / "log"
+        return log.read_text() if log.exists() else ""
+
+    def apply(self, challenge):
+        (self.folder / "challenge.toml").write_text(toml(challenge))
+        return self.run("apply", "challenge.toml")
+
+    def report(self, slug, *filters):
+        servers = json.loads(self.run("report", slug, "--json", *filters).stdout)["servers"]
+        return {server["name"]: server for server in servers}
+
+    def export(self, slug, table, *filters):
+        return list(csv.DictReader(io.StringIO(self.run("export", slug, table, *filters).stdout)))
+
+    def settled(self, slug, requests):
+        """The report, once every server has this many requests settled."""
+
+        def complete():
+            report = self.report(slug)
+            return all(server["requests"] >= requests for server in report.values()) and report
+
+        return wait_for(complete, f"{requests} requests to settle", every=1)
