@@ -83,16 +83,8 @@ class ScriptedServer:
         self._closing.set()
         self.go_down()
 
-    def table(self, **changes):
-        about = {
-            "institution": "Test bench",
-            "administrator": "Desk",
-            "email": "desk@example.org",
-            "language": "Python",
-        }
-        software = {"version": "1", "types": ["CHEMICAL"], "formats": ["JSON"]}
-        identity = {"team": f"Team {self.name}", "name": self.name, "url": f"http://127.0.0.1:{self.port}/becalm"}
-        return identity | about | software | {"api_key": self.api_key, "secret": self.secret} | changes
+    def table(self):
+        return registration(self.name, self.port, self.api_key, self.secret)
 
     def call_back(self, id, annotations, key=None):
         query = f"apikey={key or self.api_key}&communicationId={id}"
@@ -147,6 +139,13 @@ class ScriptedServer:
         )
         tags = ("PMID", "ArticleTitle", "AbstractText")
         return [[article.findtext(f".//{tag}") for tag in tags] for article in ElementTree.fromstring(body)]
+
+
+def registration(name, port, api_key, secret):
+    identity = {"team": f"Team {name}", "name": name, "url": f"http://127.0.0.1:{port}/becalm"}
+    about = {"institution": "Test bench", "administrator": "Desk", "email": "desk@example.org", "language": "Python"}
+    software = {"version": "1", "types": ["CHEMICAL"], "formats": ["JSON"]}
+    return identity | about | software | {"api_key": api_key, "secret": secret}
 
 
 def challenge_for(servers, *, deadline=2, **window):

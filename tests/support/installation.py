@@ -18,6 +18,7 @@ import psycopg2
 from metaserver.startup import free_port
 
 METASERVER = (sys.executable, "-P", "-m", "metaserver")
+_NOT_INHERITED = ("DJANGO_", "METASERVER_", "DATABASE_URL", "REDIS_URL", "PYTHONDONTWRITEBYTECODE", "PYTHONPATH")
 http = httpx.Client(trust_env=False, timeout=10, limits=httpx.Limits(max_keepalive_connections=0))
 
 
@@ -87,8 +88,9 @@ class Installation:
         self.gateway_port = next(port for port in iter(lambda: free_port("127.0.0.1"), 0) if port != self.port)
         self.url, self.gateway_url = f"http://127.0.0.1:{self.port}", f"http://127.0.0.1:{self.gateway_port}"
         self.ports = ("--port", self.port, "--gateway-port", self.gateway_port)
-        inherited = {name: value for name, value in os.environ.items() if name != "DJANGO_SETTINGS_MODULE"}
-        self.env = inherited | {"METASERVER_DATA_DIR": str(folder / "data"), "DATABASE_URL": ""} | services
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)}
+        own = {"METASERVER_DATA_DIR": str(folder / "data"), "METASERVER_ALLOWED_NETWORKS": "127.0.0.0/8"}
+        self.env = inherited | own | services
         self._processes = []
 
     def __enter__(self):
