@@ -5,6 +5,7 @@ With DATABASE_URL and REDIS_URL as its two arguments, it measures that set-up. T
 """
 
 import asyncio
+import gc
 import json
 import math
 import re
@@ -46,6 +47,7 @@ class Fleet:
     def __init__(self, gateway_port: int) -> None:
         self.gateway_port = gateway_port
         self.own_times: dict[int, float] = {}
+        self._jobs: set[asyncio.Task[None]] = set()
 
     async def healthy(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         head = await reader.readuntil(b"\r\n\r\n")
@@ -54,8 +56,9 @@ class Fleet:
         writer.write(b"HTTP/1.0 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(_SUCCESS), _SUCCESS))
         writer.close()
         if call["method"] == "getAnnotations":
-            await asyncio.sleep(DELAY)
-            await self._call_back(call["becalm_key"], call["parameters"], arrived)
+            job = asyncio.create_task(self._call_back(call["becalm_key"], call["parameters"], arrived))
+            self._jobs.add(job)
+            job.add_done_callback(self._jobs.discard)
 
     async def hung(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         await reader.read()
@@ -64,6 +67,7 @@ class Fleet:
     async def _call_back(self, key: str, parameters: dict, arrived: float) -> None:
         id, document = parameters["communication_id"], parameters["documents"][0]["document_id"]
         body = json.dumps([_MENTION | {"document_id": document, "init": at, "end": at + 1} for at in range(10)])
+        await asyncio.sleep(DELAY)
         reader, writer = await asyncio.open_connection("127.0.0.1", self.gateway_port)
         self.own_times[id] = time.monotonic() - arrived
         target = f"/api/saveAnnotations/JSON?apikey={key}&communicationId={id}"
@@ -109,6 +113,7 @@ async def main() -> None:
     print("| --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as folder, Installation(Path(folder), services) as installation:
         installation.serve()
+        gc.disable()  # a pause here would pass for the metaserver's
         for number, scenario in enumerate(SCENARIOS):
             print(await measure(installation, f"scenario-{number}", scenario), flush=True)
 

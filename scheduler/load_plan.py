@@ -10,7 +10,7 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-MAX_STAGGER = 0.01
+MAX_STAGGER = 0.005
 
 
 class Load(Struct, frozen=True):
@@ -110,5 +110,6 @@ def _shuffled(load: Load, provider: str, size: int) -> list[int]:
 
 def stagger(load: Load, slot: int, rank: int, entries: int) -> float:
     """An entry's delay within a slot. Turns rotate, so that none is always first; a burst stays together."""
-    turn = slot // load.burst_size if load.pattern == "burst" else slot
-    return (rank + turn) % entries * min(MAX_STAGGER, 1 / max(load.rate, load.ramp_from) / entries)
+    together = load.burst_size if load.pattern == "burst" else 1
+    step = together * min(MAX_STAGGER, 1 / max(load.rate, load.ramp_from) / entries)
+    return (rank + slot // together) % entries * step

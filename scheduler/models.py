@@ -19,6 +19,7 @@ from servers.models import Entry, ServerVersion
 
 MAX_RATE = 500
 MAX_BATCH = 1000
+MAX_BURST = 200
 
 
 def new_seed() -> int:
@@ -42,7 +43,7 @@ class Window(models.Model):
     pattern = models.CharField(max_length=16, default="regular")
     rate = models.FloatField(validators=[MinValueValidator(1e-6), MaxValueValidator(MAX_RATE)])
     ramp_from = models.FloatField(default=0, validators=[MinValueValidator(0), MaxValueValidator(MAX_RATE)])
-    burst_size = models.PositiveIntegerField(default=10, validators=[MinValueValidator(1), MaxValueValidator(1000)])
+    burst_size = models.PositiveIntegerField(default=10, validators=[MinValueValidator(1), MaxValueValidator(MAX_BURST)])
     batch_min = models.PositiveIntegerField(default=1, validators=[MinValueValidator(1), MaxValueValidator(MAX_BATCH)])
     batch_max = models.PositiveIntegerField(default=1, validators=[MinValueValidator(1), MaxValueValidator(MAX_BATCH)])
     canaries = models.FloatField(default=0, validators=[MinValueValidator(0), MaxValueValidator(1)])

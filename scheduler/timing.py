@@ -13,6 +13,8 @@ from msgspec import Struct
 from scheduler.limits import MAX_CLOCK_STEP, MAX_STALL
 from scheduler.models import Gap
 
+# uvloop rounds a shorter sleep down to none, and a loop of those would spin.
+TIMER_RESOLUTION = 0.001
 _LOOK_EVERY = 0.05
 _WANTED_FILES = 65_536
 
@@ -68,7 +70,7 @@ class LoopWatch:
 
 async def sleep_until(instant: datetime) -> None:
     while (remaining := (instant - datetime.now(UTC)).total_seconds()) > 0:
-        await asyncio.sleep(remaining)
+        await asyncio.sleep(max(remaining, TIMER_RESOLUTION))
 
 
 def prepare_timed_process() -> None:

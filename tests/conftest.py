@@ -46,6 +46,7 @@ def installation(request, tmp_path):
         services = {"DATABASE_URL": request.getfixturevalue("postgres_url"), "REDIS_URL": os.environ["TEST_REDIS_URL"]}
     with Installation(tmp_path, services) as running:
         yield running
+    print(running.log())
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import time
 from collections import defaultdict
 from datetime import datetime, timedelta
 
@@ -14,11 +15,17 @@ from scheduler.dispatcher.caller import Caller
 from scheduler.dispatcher.store import Claim, Facts, Recipient
 from scheduler.limits import MAX_LATENESS
 from scheduler.models import Request
-from scheduler.timing import Stamp, sleep_until
+from scheduler.timing import TIMER_RESOLUTION, Stamp, sleep_until
 from servers.causes import Cause, ExchangeFailed, printable
 
 # A Ping's request follows its getState, but does not wait for a hung one.
 PING_STATE_HEAD_START = 2.0
+# About the processor time that one request takes.
+START_SPACING = 0.002
+
+
+def _too_late(claim: Claim) -> bool:
+    return timezone.now() - claim.planned_at > MAX_LATENESS
 
 
 class Sender:
@@ -27,6 +34,7 @@ class Sender:
         # By entry, the deadline of each request that is not known to be closed.
         self._open: dict[int, dict[int, datetime]] = defaultdict(dict)
         self._recounts: dict[int, asyncio.Task[None]] = {}
+        self._turn, self._next_turn_at = asyncio.Lock(), 0.0
 
     async def send(self, claim: Claim) -> None:
         await sleep_until(claim.planned_at)
@@ -40,15 +48,29 @@ class Sender:
         else:
             still_open = self._open[claim.recipient.entry_id]
             still_open[claim.id] = timezone.now() + timedelta(seconds=claim.recipient.allowance)
-            if not await self._exchange(claim):
-                still_open.pop(claim.id, None)
+            await self._wait_for_turn(claim)
+            if _too_late(claim):
+                self._facts.note(claim.id, failure=Cause.NOT_SENT, exchange_ended_at=timezone.now())
+            elif await self._exchange(claim):
+                return
+            still_open.pop(claim.id, None)
+
+    async def _wait_for_turn(self, claim: Claim) -> None:
+        """Requests that start together slow each other after their stamps, which would pass for the server's time.
+
+        So a burst goes out one by one, and the wait shows as our lateness.
+        """
+        async with self._turn:
+            while (remaining := self._next_turn_at - time.monotonic()) > 0 and not _too_late(claim):
+                await asyncio.sleep(max(remaining, TIMER_RESOLUTION))
+            self._next_turn_at = time.monotonic() + START_SPACING
 
     async def _obstacle(self, claim: Claim) -> Cause | None:
         try:
             obstacle = claim.recipient.stopped or (Cause.AT_CAP if await self._at_cap(claim.recipient) else None)
         except DatabaseError:
             return Cause.PLATFORM_ERROR
-        return Cause.NOT_SENT if timezone.now() - claim.planned_at > MAX_LATENESS else obstacle
+        return Cause.NOT_SENT if _too_late(claim) else obstacle
 
     async def _at_cap(self, recipient: Recipient) -> bool:
         """Responses reach the gateway, not us, so the count is only an upper bound until the database is asked."""

@@ -60,6 +60,7 @@ class Callbacks:
         received = Stamp.now()
         self._uncommitted.append(received.at)
         try:
+            await asyncio.sleep(0)  # whatever arrived together is stamped before any of it is parsed
             format = request.path_params.get("format", "JSON").upper()
             large = data is not None and len(data) > PARSED_ON_THE_LOOP
             digest = await asyncio.to_thread(_digest, data, format) if large else _digest(data, format)

@@ -99,7 +99,6 @@ class Installation:
     def __exit__(self, *error):
         for process in self._processes:
             self.stop(process)
-        print(self.log())
 
     def run(self, *arguments, status=0):
         command = [*self.command, *map(str, arguments)]
