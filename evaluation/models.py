@@ -56,3 +56,4 @@ class OutageCursor(models.Model):
     entry = models.OneToOneField(Entry, models.CASCADE, primary_key=True, related_name="+")
     judged_until = models.DateTimeField(null=True, blank=True)
     run = models.JSONField(null=True, blank=True, help_text="The `reliability.Downtime` under way.")
+    awaits_answer = models.BooleanField(default=False, help_text="The run was last down for unanswered requests.")

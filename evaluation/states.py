@@ -52,5 +52,5 @@ def _state(entry: Entry, outage: Outage | None, running: bool) -> State:
     if finished is None or finished.failure:
         return State("idle", "Not observed", "Waiting for a heartbeat")
     if outage:
-        return State("warning", "Up", "Its outage lasts until a request is answered", outage.starts_at)
+        return State("warning", "Up", "It answers heartbeats, but its outage has not ended", outage.starts_at)
     return State("good", "Up", finished.detail)

@@ -25,6 +25,7 @@ from scheduler.access import incidents_visible_to
 from scheduler.agenda import agenda
 from scheduler.health import role_health
 from scheduler.models import Gap, Watch
+from scheduler.observation import merged
 from servers.access import entries_visible_to
 from servers.models import EntityType, Entry
 
@@ -64,7 +65,7 @@ def dashboard(request: SignedInRequest, slug: str) -> HttpResponse:
     context = _figures(request, challenge, entries_visible_to(request.user))
     everything = Totals.of(each.overall for each in context["metrics"])
     teams = [each.entry.server.team_id for each in context["metrics"]]
-    gaps = Gap.objects.filter(ends_at__gte=challenge.created_at, starts_at__lte=timezone.now())
+    gaps = merged(Gap.objects.filter(ends_at__gte=challenge.created_at, starts_at__lte=timezone.now()))
     context |= {
         "participants": [
             (each.team, each.members, teams.count(each.team_id))
@@ -73,10 +74,8 @@ def dashboard(request: SignedInRequest, slug: str) -> HttpResponse:
         "proposed_types": EntityType.objects.filter(accepted=False, proposed_by__in=participations.values("team")),
         "everything": everything.figures(),
         "lateness": {f"p{percent}": everything.lateness.percentile(percent) for percent in (50, 99)},
-        "gap_count": gaps.count(),
-        "gaps": [
-            (gap, (gap.ends_at - gap.starts_at).total_seconds()) for gap in gaps.order_by("-ends_at")[:RECENT_GAPS]
-        ],
+        "gap_count": len(gaps),
+        "gaps": [(gap, (gap.ends_at - gap.starts_at).total_seconds()) for gap in reversed(gaps[-RECENT_GAPS:])],
     }
     return render(request, "evaluation/dashboard.html", context)
 

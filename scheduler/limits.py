@@ -12,6 +12,8 @@ REPLAN_MARGIN = timedelta(seconds=2)
 LOST_AFTER = timedelta(seconds=20)
 
 CHECK_EVERY = timedelta(seconds=1)
+# Claims pause then. If the check still comes within the spacing below, the pause costs no request.
+CHECK_OVERDUE_AFTER = timedelta(seconds=1.5)
 MAX_CHECK_SPACING = timedelta(seconds=2.5)
 MAX_STALL = timedelta(seconds=0.5)
 MAX_CLOCK_STEP = timedelta(seconds=0.1)

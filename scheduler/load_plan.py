@@ -5,8 +5,10 @@ Chance comes from hashes rather than a generator's state, so a plan resumes anyw
 
 import hashlib
 import math
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
+from itertools import islice
 
 from msgspec import Struct
 
@@ -84,6 +86,24 @@ def slots(load: Load, pool_sizes: Mapping[str, int], position: Position) -> Iter
         first, draws = position.drawn.get(provider, 0), min(wanted, pool_sizes[provider])
         position = Position(number + 1, offset, {**position.drawn, provider: first + draws})
         yield Slot(number, offset, provider, first, draws, position)
+
+
+def opening(load: Load, offset: float, drawn: Mapping[str, int]) -> Position:
+    """The position of a plan that begins part of the way through its time, without walking there."""
+    numbers = range(math.ceil(max(load.rate, load.ramp_from) * load.duration) + load.burst_size)
+    first = bisect_left(numbers, offset, key=lambda slot: PATTERNS[load.pattern](load, slot, offset))
+    return Position(first, offset, dict(drawn))
+
+
+def advanced(
+    load: Load, pool_sizes: Mapping[str, int], position: Position, offset: float, at_most: int | None = None
+) -> Position:
+    """The position after the slots before an offset."""
+    for slot in islice(slots(load, pool_sizes, position), at_most):
+        if slot.offset >= offset:
+            break
+        position = slot.after
+    return position
 
 
 def _provider(load: Load, slot: int, pool_sizes: Mapping[str, int], drawn: Mapping[str, int]) -> str:

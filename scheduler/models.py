@@ -43,7 +43,9 @@ class Window(models.Model):
     pattern = models.CharField(max_length=16, default="regular")
     rate = models.FloatField(validators=[MinValueValidator(1e-6), MaxValueValidator(MAX_RATE)])
     ramp_from = models.FloatField(default=0, validators=[MinValueValidator(0), MaxValueValidator(MAX_RATE)])
-    burst_size = models.PositiveIntegerField(default=10, validators=[MinValueValidator(1), MaxValueValidator(MAX_BURST)])
+    burst_size = models.PositiveIntegerField(
+        default=10, validators=[MinValueValidator(1), MaxValueValidator(MAX_BURST)]
+    )
     batch_min = models.PositiveIntegerField(default=1, validators=[MinValueValidator(1), MaxValueValidator(MAX_BATCH)])
     batch_max = models.PositiveIntegerField(default=1, validators=[MinValueValidator(1), MaxValueValidator(MAX_BATCH)])
     canaries = models.FloatField(default=0, validators=[MinValueValidator(0), MaxValueValidator(1)])
@@ -76,6 +78,7 @@ class Occurrence(models.Model):
     ends_at = models.DateTimeField()
     load = models.JSONField(help_text="A `load_plan.Load`.")
     corpus_ids = models.JSONField()
+    checkpoint = models.JSONField(default=dict, help_text="The `load_plan.Position` from which a newcomer starts.")
     fully_planned = models.BooleanField(default=False, db_index=True)
 
     class Meta:

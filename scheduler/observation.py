@@ -1,6 +1,6 @@
 """Self-checks, and the unobserved time between them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from django.db import transaction
@@ -55,6 +55,17 @@ def add_gap(blind: Blindness) -> None:
 def gaps_since(instant: datetime) -> list[Gap]:
     """Read the watermark first: the gaps before it are then complete."""
     return list(Gap.objects.filter(ends_at__gte=instant).order_by("starts_at"))
+
+
+def merged(gaps: Iterable[Gap]) -> list[Gap]:
+    """For showing: one failure often leaves gaps of several reasons. The earliest gives its reason to the whole."""
+    wholes: list[Gap] = []
+    for gap in sorted(gaps, key=lambda gap: gap.starts_at):
+        if wholes and gap.starts_at <= wholes[-1].ends_at:
+            wholes[-1].ends_at = max(wholes[-1].ends_at, gap.ends_at)
+        else:
+            wholes.append(Gap(starts_at=gap.starts_at, ends_at=gap.ends_at, reason=gap.reason))
+    return wholes
 
 
 def gap_touching(gaps: Sequence[Gap], starts_at: datetime, ends_at: datetime) -> Gap | None:

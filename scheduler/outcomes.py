@@ -1,5 +1,6 @@
 """From a request's facts to its outcome."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -32,8 +33,28 @@ def perhaps_decided(watermark: datetime) -> QuerySet[Request]:
     return Request.unsettled().filter(closed, planned_at__lte=watermark)
 
 
+def backlog_of(requests: Sequence[Request], gaps: Sequence[Gap]) -> dict[int | None, list[datetime]]:
+    """By entry, when the work that a gap held up came in. A server may have queued later requests behind it."""
+    allowance = timedelta(seconds=max(request.allowance for request in requests))
+    entry_ids = {request.entry_id for request in requests}
+    finished = Response.objects.filter(request__entry__in=entry_ids, verdict__in=(Verdict.ACCEPTED, Verdict.LATE))
+    arrivals: dict[int | None, list[datetime]] = defaultdict(list)
+    for gap in gaps:
+        held_up = finished.filter(
+            request__planned_at__range=(gap.starts_at - allowance, gap.ends_at),
+            received_at__range=(gap.ends_at, gap.ends_at + allowance),
+        )
+        for entry_id, received_at in held_up.values_list("request__entry", "received_at"):
+            arrivals[entry_id].append(received_at)
+    return arrivals
+
+
 def judge(
-    request: Request, responses: Sequence[Response], gaps: Sequence[Gap], watermark: datetime
+    request: Request,
+    responses: Sequence[Response],
+    gaps: Sequence[Gap],
+    backlog: Sequence[datetime],
+    watermark: datetime,
 ) -> Judgement | None:
     """None while a fact that could change the outcome may still be on its way."""
     if request.state == Request.State.PLANNED:
@@ -55,8 +76,12 @@ def judge(
                 return None
     if closed_at is None or closed_at > watermark:
         return None
-    if judgement.outcome != Outcome.VOID and (gap := gap_touching(gaps, request.planned_at, closed_at)):
+    if judgement.outcome == Outcome.VOID:
+        return judgement
+    if gap := gap_touching(gaps, request.planned_at, closed_at):
         return Judgement(Outcome.VOID, Cause.UNOBSERVED, f"{gap.get_reason_display()}.")
+    if any(request.planned_at <= arrival <= closed_at for arrival in backlog):
+        return Judgement(Outcome.VOID, Cause.UNOBSERVED, "The server was still busy with work that we had held up.")
     return judgement
 
 

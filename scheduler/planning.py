@@ -26,6 +26,7 @@ FORGOTTEN_AFTER = timedelta(minutes=10)
 # Rows come in instalments, nearest first, so that no entry waits while another's whole horizon is written.
 ROWS_PER_TRANSACTION = 100
 ROUNDS_PER_SWEEP = 20
+SLOTS_WALKED_AT_ONCE = 10_000
 
 Pools = dict[str, list[tuple[str, int]]]
 
@@ -68,9 +69,11 @@ def _expand(window: Window) -> None:
         opens_at = max(starts_at, effective_from, phase.starts_at)
         ends_at = min(filter(None, (starts_at + timedelta(seconds=window.duration), phase.ends_at)))
         if opens_at < ends_at:
-            load = msgspec.to_builtins(_load(window, starts_at))
+            load = _load(window, starts_at)
             times = {"starts_at": starts_at, "opens_at": opens_at, "ends_at": ends_at}
-            occurrences.append(Occurrence(window=window, phase=phase, load=load, corpus_ids=corpus_ids, **times))
+            new = Occurrence(window=window, phase=phase, load=msgspec.to_builtins(load), corpus_ids=corpus_ids, **times)
+            new.checkpoint = msgspec.to_builtins(load_plan.opening(load, _offset(new, opens_at), _drawn_before(new)))
+            occurrences.append(new)
     with transaction.atomic():
         unmoved = Window.objects.filter(
             pk=window.pk, plan_digest=window.plan_digest, expanded_until=window.expanded_until
@@ -79,6 +82,24 @@ def _expand(window: Window) -> None:
             if changed:
                 _withdraw(window, effective_from)
             Occurrence.objects.bulk_create(occurrences)
+
+
+def _offset(occurrence: Occurrence, instant: datetime) -> float:
+    return (instant - occurrence.starts_at).total_seconds()
+
+
+def _drawn_before(new: Occurrence) -> dict[str, int]:
+    """What the occurrence that it takes over from has drawn, so that a change repeats no document."""
+    earlier = new.window.occurrences.filter(starts_at=new.starts_at, opens_at__lt=new.opens_at)
+    if (last := earlier.order_by("opens_at").last()) is None or last.corpus_ids != new.corpus_ids:
+        return {}
+    return _position_at(last, new.opens_at).drawn
+
+
+def _position_at(occurrence: Occurrence, instant: datetime, at_most: int | None = None) -> Position:
+    load, checkpoint = msgspec.convert(occurrence.load, Load), msgspec.convert(occurrence.checkpoint, Position)
+    offset = _offset(occurrence, min(instant, occurrence.ends_at))
+    return load_plan.advanced(load, _sizes(_pools_of(occurrence)), checkpoint, offset, at_most)
 
 
 def _starts(window: Window, since: datetime, until: datetime) -> list[datetime]:
@@ -107,11 +128,36 @@ def _pools(corpus_ids: tuple[int, ...], occurrence_key: object) -> Pools:
     return {provider: list(pool.items()) for provider, pool in pools.items()}
 
 
+def _pools_of(occurrence: Occurrence) -> Pools:
+    return _pools(tuple(occurrence.corpus_ids), (occurrence.pk, occurrence.opens_at))
+
+
+def _sizes(pools: Pools) -> dict[str, int]:
+    return {provider: len(pool) for provider, pool in pools.items()}
+
+
+def _move_checkpoint(occurrence: Occurrence, now: datetime) -> bool:
+    """Keep it just behind what can still get rows, so that no entry walks the plan from its start.
+
+    Returns whether it got there.
+    """
+    before = msgspec.convert(occurrence.checkpoint, Position)
+    if _offset(occurrence, now - FORGOTTEN_AFTER - HORIZON) < before.offset:
+        return True
+    after = _position_at(occurrence, now - FORGOTTEN_AFTER, SLOTS_WALKED_AT_ONCE)
+    if after != before:
+        occurrence.checkpoint = msgspec.to_builtins(after)
+        _unchanged(occurrence).update(checkpoint=occurrence.checkpoint)
+    return after.slot - before.slot < SLOTS_WALKED_AT_ONCE
+
+
 def _plan(occurrence: Occurrence) -> bool:
     """One instalment for each entry. Returns whether there may be more to do."""
     now = timezone.now()
     if occurrence.opens_at > now + HORIZON:
         return False
+    if not _move_checkpoint(occurrence, now):
+        return True
     entries = list(Entry.objects.filter(challenge=occurrence.phase.challenge, approved_at__isnull=False).order_by("pk"))
     versions = current_versions([entry.server_id for entry in entries])
     cursors = {cursor.entry_id: cursor for cursor in occurrence.cursors.all()}
@@ -139,13 +185,14 @@ class _Instalment:
         assert entry.approved_at
         self.occurrence, self.entry, self.version, self.place = occurrence, entry, version, place
         self.load = msgspec.convert(occurrence.load, Load)
-        self.pools = _pools(tuple(occurrence.corpus_ids), (occurrence.pk, occurrence.opens_at))
+        self.pools = _pools_of(occurrence)
         self.since = max(occurrence.opens_at, entry.approved_at, now - FORGOTTEN_AFTER)
         self.until = min(occurrence.ends_at, now + HORIZON)
-        self.position = Position()
+        self.position = msgspec.convert(occurrence.checkpoint, Position)
 
     def write(self, cursor: PlanCursor) -> bool:
-        self.position = msgspec.convert(cursor.position, Position)
+        if cursor.slot > self.position.slot:
+            self.position = msgspec.convert(cursor.position, Position)
         requests = list(islice(self._requests(), ROWS_PER_TRANSACTION))
         if self.position.slot == cursor.slot:
             return False
@@ -162,8 +209,7 @@ class _Instalment:
         return self.occurrence.starts_at + timedelta(seconds=slot.offset)
 
     def _requests(self) -> Iterator[Request]:
-        sizes = {provider: len(pool) for provider, pool in self.pools.items()}
-        slots = load_plan.slots(self.load, sizes, self.position)
+        slots = load_plan.slots(self.load, _sizes(self.pools), self.position)
         for slot in takewhile(lambda slot: self._instant(slot) < self.until, slots):
             self.position = slot.after
             if self._instant(slot) < self.since:

@@ -21,9 +21,12 @@ MAX_REPLY_BYTES = 1024**2
 DNS_TIMEOUT = 5.0
 DNS_KEPT_FOR = 10.0
 CONNECT_TIMEOUT = 10.0
-# Short, so that we close an idle connection before the server does and never blame it for that race.
-IDLE_TIMEOUT = 1.0
 _OUR_ERRNOS = {errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM, errno.EADDRNOTAVAIL}
+_STAGES = {
+    "connection.connect_tcp.started": "connecting",
+    "connection.start_tls.started": "tls",
+    "http11.send_request_headers.started": "delivering",
+}
 
 Resolver = Callable[[str], Awaitable[list[str]]]
 # A client has one look-up under way at most, so a silent name server holds one thread.
@@ -53,7 +56,7 @@ async def system_resolver(host: str) -> list[str]:
 
 
 class ServerClient:
-    """Calls one URL. Each server has its own, so that none waits for another's connections."""
+    """Calls one URL. Each call has a connection of its own."""
 
     def __init__(
         self,
@@ -69,7 +72,6 @@ class ServerClient:
         self._looked_up_at = 0.0
         self._last_good = ""
         self._ssl_context = ssl_context or shared_ssl_context()
-        self._idle: list[tuple[float, httpx.AsyncHTTPTransport]] = []
 
     async def post(self, body: bytes, content_type: str, timeout: float, on_start: Callable[[], None]) -> Reply:
         """POST once. `on_start` is called at the instant from which response time and the timeout run."""
@@ -81,10 +83,6 @@ class ServerClient:
                 if failure.cause not in (Cause.CONNECTION_REFUSED, Cause.UNREACHABLE, Cause.CONNECT_TIMEOUT):
                     raise
         return await self._exchange(addresses[-1], body, content_type, timeout, on_start)
-
-    async def close_idle(self, longer_than: float = IDLE_TIMEOUT) -> None:
-        while self._idle and time.monotonic() - self._idle[0][0] >= longer_than:
-            await self._idle.pop(0)[1].aclose()
 
     async def _addresses(self) -> list[str]:
         lookup = self._lookup
@@ -105,19 +103,13 @@ class ServerClient:
     async def _exchange(
         self, address: str, body: bytes, content_type: str, timeout: float, on_start: Callable[[], None]
     ) -> Reply:
-        # One connection a transport: httpx's pool scans all its connections for every request, so a hung
-        # server's hundreds would cost the event loop, and thereby other servers, milliseconds a send.
-        transport = self._idle.pop()[1] if self._idle else self._new_transport()
         stage = "new"
 
         async def trace(event: str, info: dict[str, Any]) -> None:
             nonlocal stage
-            if event in ("connection.connect_tcp.started", "http11.send_request_headers.started"):
-                if stage == "new":
-                    on_start()
-                stage = "connecting" if event.startswith("connection") else "delivering"
-            elif event == "connection.start_tls.started":
-                stage = "tls"
+            if event == "connection.connect_tcp.started":
+                on_start()
+            stage = _STAGES.get(event, stage)
 
         request = httpx.Request(
             "POST",
@@ -125,6 +117,8 @@ class ServerClient:
             content=body,
             headers={
                 "Host": self.url.netloc.decode(),
+                # A kept connection would block a single-threaded server, and we would blame it for that.
+                "Connection": "close",
                 "Content-Type": content_type,
                 "Accept": "*/*",
                 "Accept-Encoding": "identity",
@@ -132,21 +126,16 @@ class ServerClient:
             },
             extensions={"trace": trace, "sni_hostname": self.host, "timeout": {"connect": CONNECT_TIMEOUT}},
         )
+        # No shared pool: httpx's scans all its connections for every request, so a hung server's hundreds
+        # would cost the event loop, and thereby other servers, milliseconds a send.
+        transport = httpx.AsyncHTTPTransport(verify=self._ssl_context, trust_env=False)
         try:
-            async with asyncio.timeout(timeout):  # httpx's timeouts apply to each read, not to the exchange
+            async with transport, asyncio.timeout(timeout):  # httpx's timeouts apply to each read, not to the whole
                 reply = await _read(await transport.handle_async_request(request))
-        except BaseException as error:
-            await transport.aclose()
-            if isinstance(error, TimeoutError | httpx.HTTPError | OSError):
-                raise _explained(error, stage) from None
-            raise
+        except (TimeoutError, httpx.HTTPError, OSError) as error:
+            raise _explained(error, stage) from None
         self._last_good = address
-        self._idle.append((time.monotonic(), transport))
         return reply
-
-    def _new_transport(self) -> httpx.AsyncHTTPTransport:
-        limits = httpx.Limits(max_connections=1, keepalive_expiry=IDLE_TIMEOUT)
-        return httpx.AsyncHTTPTransport(verify=self._ssl_context, trust_env=False, limits=limits)
 
 
 async def _read(response: httpx.Response) -> Reply:

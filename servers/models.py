@@ -1,3 +1,4 @@
+import json
 import secrets
 from typing import Any
 
@@ -39,6 +40,12 @@ def validate_custom_parameters(value: Any) -> None:
         raise ValidationError('Enter a JSON object, such as {"model": "large"}.')
     if len(str(value)) > MAX_CUSTOM_PARAMETERS:
         raise ValidationError(f"Custom parameters may take {MAX_CUSTOM_PARAMETERS:,} characters at most.")
+    try:
+        text = json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
+    except ValueError:
+        raise ValidationError("JSON has no NaN, no infinity and no half of a surrogate pair.") from None
+    if b"\\u0000" in text.replace(b"\\\\", b""):
+        raise ValidationError("Text may not hold a NUL character.")
 
 
 class EntityType(models.Model):

@@ -19,7 +19,7 @@ from servers.causes import OUR_FAULTS, Cause
 from servers.models import Entry
 
 PER_SWEEP = 500
-UNDECIDED, UNOBSERVED, UP = "undecided", "unobserved", "up"
+UNDECIDED, UNOBSERVED, UP, LULL = "undecided", "unobserved", "up", "lull"
 
 
 def track_outages() -> None:
@@ -37,15 +37,20 @@ def _track(entry: Entry, cursor: OutageCursor, watermark: datetime) -> None:
         return
     evidence = _Evidence(entry, Span(intervals[0][1].starts_at, intervals[-1][1].ends_at), watermark)
     last = entry.observed_spans.order_by("starts_at").values_list("starts_at", "ends_at").last()
-    tracker = Tracker(Span(*last) if last else None, msgspec.convert(cursor.run, Downtime) if cursor.run else None)
+    run = msgspec.convert(cursor.run, Downtime) if cursor.run else None
+    tracker = Tracker(Span(*last) if last else None, run, cursor.awaits_answer)
     judged_until = cursor.judged_until
     for heartbeat, interval in intervals:
         counted = evidence.counted_part(interval)
         verdict = evidence.verdict(heartbeat, counted) if counted.starts_at < counted.ends_at else UNOBSERVED
         if verdict == UNDECIDED:
             break
-        if verdict != UNOBSERVED:
-            tracker.add(counted, None if verdict == UP else verdict)
+        if verdict == UP:
+            tracker.add_up(counted)
+        elif verdict == LULL:
+            tracker.add_lull(counted)
+        elif verdict != UNOBSERVED:
+            tracker.add_down(counted, verdict, by_requests=not heartbeat.failure)
         judged_until = interval.ends_at
     if judged_until != cursor.judged_until:
         _commit(cursor, judged_until, tracker)
@@ -79,7 +84,7 @@ class _Evidence:
         return Span(max(interval.starts_at, self._counted.starts_at), min(interval.ends_at, self._counted.ends_at))
 
     def verdict(self, heartbeat: Heartbeat, interval: Span) -> str:
-        """One of the three constants, or the cause for which it was down."""
+        """One of the four constants, or the cause for which it was down."""
         known_at = max(interval.ends_at, heartbeat.finished_at or interval.ends_at)
         if gap_touching(self._gaps, heartbeat.starts_at, known_at) or heartbeat.failure in OUR_FAULTS:
             return UNOBSERVED
@@ -89,14 +94,19 @@ class _Evidence:
         if known_at > self._watermark:
             return UNDECIDED
         if heartbeat.failure in (Cause.HALTED, Cause.SUSPENDED):
-            return heartbeat.failure if any(interval.overlap(window) for window in self._windows) else UNOBSERVED
+            return heartbeat.failure if self._in_window(interval) else UNOBSERVED
         return heartbeat.failure or self._by_requests(interval)
+
+    def _in_window(self, interval: Span) -> bool:
+        return any(interval.overlap(window) for window in self._windows)
 
     def _by_requests(self, interval: Span) -> str:
         first, last = (bisect_left(self._requests, edge, key=lambda request: request[0]) for edge in interval)
         due = self._requests[first:last]
         outcomes = {outcome for _, outcome, _ in due}
-        if not due or Outcome.ANSWERED in outcomes:
+        if not due:
+            return LULL if self._in_window(interval) else UP
+        if Outcome.ANSWERED in outcomes:
             return UP
         return UNDECIDED if "" in outcomes else due[0][2]
 
@@ -104,7 +114,8 @@ class _Evidence:
 @transaction.atomic
 def _commit(cursor: OutageCursor, judged_until: datetime | None, tracker: Tracker) -> None:
     unmoved = OutageCursor.objects.filter(entry=cursor.entry_id, judged_until=cursor.judged_until)
-    if not unmoved.update(judged_until=judged_until, run=msgspec.to_builtins(tracker.run)):
+    run = msgspec.to_builtins(tracker.run)
+    if not unmoved.update(judged_until=judged_until, run=run, awaits_answer=tracker.awaits_answer):
         return
     ObservedSpan.objects.bulk_create(
         [ObservedSpan(entry_id=cursor.entry_id, **span._asdict()) for span in tracker.observed],

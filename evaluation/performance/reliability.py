@@ -38,24 +38,39 @@ class Downtime(Struct):
 class Tracker:
     """Takes observed intervals in order. Built with what an earlier one left, it carries on from there."""
 
-    def __init__(self, last_observed: Span | None = None, run: Downtime | None = None) -> None:
+    def __init__(
+        self, last_observed: Span | None = None, run: Downtime | None = None, awaits_answer: bool = False
+    ) -> None:
         self.observed = [last_observed] if last_observed else []
-        self.run = run
+        self.run, self.awaits_answer = run, awaits_answer
         self._closed: list[Downtime] = []
 
-    def add(self, interval: Span, down_cause: str | None) -> None:
+    def add_up(self, interval: Span) -> None:
+        self._observe(interval)
+        if self.run:
+            self.run.closed = True
+            self._closed.append(self.run)
+        self.run, self.awaits_answer = None, False
+
+    def add_down(self, interval: Span, cause: str, *, by_requests: bool = False) -> None:
+        self._observe(interval)
+        self.run = self.run or Downtime(interval.starts_at, interval.ends_at, cause, intervals=0)
+        self.run.ends_at, self.run.intervals = interval.ends_at, self.run.intervals + 1
+        self.awaits_answer = by_requests
+
+    def add_lull(self, interval: Span) -> None:
+        """A good heartbeat between a window's requests. It cannot show that requests are answered again."""
+        if self.run and self.awaits_answer:
+            self._observe(interval)
+            self.run.ends_at = interval.ends_at
+        else:
+            self.add_up(interval)
+
+    def _observe(self, interval: Span) -> None:
         if self.observed and self.observed[-1].ends_at == interval.starts_at:
             self.observed[-1] = Span(self.observed[-1].starts_at, interval.ends_at)
         else:
             self.observed.append(interval)
-        if down_cause and self.run:
-            self.run.ends_at, self.run.intervals = interval.ends_at, self.run.intervals + 1
-        elif down_cause:
-            self.run = Downtime(interval.starts_at, interval.ends_at, down_cause)
-        elif self.run:
-            self.run.closed = True
-            self._closed.append(self.run)
-            self.run = None
 
     def outages(self) -> list[Downtime]:
         return [run for run in (*self._closed, self.run) if run and run.intervals >= MIN_OUTAGE_INTERVALS]

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db import transaction
 
@@ -15,7 +15,7 @@ from scheduler.annotations import annotations_of, doubts_about
 from scheduler.incidents import Event
 from scheduler.models import Incident, Request, Watch
 from scheduler.observation import gaps_since
-from scheduler.outcomes import Judgement, judge, perhaps_decided
+from scheduler.outcomes import Judgement, backlog_of, judge, perhaps_decided
 from scheduler.sweeps import breathe, lock_entries
 from servers.causes import Cause
 
@@ -45,14 +45,15 @@ def _judged(ids: list[int], watermark: datetime) -> Iterator[_Settlement]:
     waiting = Request.unsettled().filter(pk__in=ids).select_related("version", "occurrence")
     if not (requests := list(waiting.prefetch_related("responses"))):
         return
-    gaps = gaps_since(min(request.planned_at for request in requests))
+    gaps = gaps_since(min(request.planned_at - timedelta(seconds=request.allowance) for request in requests))
+    backlog = backlog_of(requests, gaps)
     wanted = defaultdict(set)
     for request in requests:
         if request.responses.all():
             wanted[request.provider].update(request.documents)
     texts = {provider: served_texts(provider, documents) for provider, documents in wanted.items()}
     for request in requests:
-        if judgement := judge(request, list(request.responses.all()), gaps, watermark):
+        if judgement := judge(request, list(request.responses.all()), gaps, backlog[request.entry_id], watermark):
             yield _concluded(request, judgement, texts.get(request.provider, {}))
 
 

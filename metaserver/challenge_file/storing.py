@@ -21,9 +21,11 @@ from metaserver.instants import read_instant
 from scheduler.agenda import agenda
 from scheduler.models import Window
 from servers import registry
+from servers.models import Server
 
 M = TypeVar("M", bound=Model)
 FIRST_START_AFTER = timedelta(seconds=5)
+MIN_KEY_LENGTH = 8
 _KEY_OF_FIELD = {"starts_at": "starts", "ends_at": "ends", "batch_min": "batch", "batch_max": "batch"}
 
 
@@ -188,4 +190,11 @@ class Store:
             elif registry.update_server(entry.server, values) or entry.approved_at is None:
                 self._applied.changes.append(f"Updated server {name}")
         registry.approve(entry)
+        self._warn_of_key(table, entry.server)
         registry.accept_types(entry.server.current_version().types)
+
+    def _warn_of_key(self, table: schema.ServerTable, server: Server) -> None:
+        shared = Server.objects.filter(api_key=server.api_key).exclude(team=server.team).exists()
+        if shared or len(server.api_key) < MIN_KEY_LENGTH:
+            flaw = "another team's server has the same key" if shared else "this key is short enough to guess"
+            self._applied.warnings.append(f"{key_of(table, 'api_key')}: {flaw}, so others could answer for it.")

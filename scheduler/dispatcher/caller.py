@@ -45,10 +45,8 @@ class Caller:
             return _as_failure(error)
         return None
 
-    async def tidy(self, monitored: Collection[Recipient]) -> None:
+    def keep_witnesses(self, monitored: Collection[Recipient]) -> None:
         self.reachability.retain({self._client(each).host for each in monitored if not each.stopped})
-        for client in list(self._clients.values()):
-            await client.close_idle()
 
     def _client(self, recipient: Recipient) -> ServerClient:
         key = recipient.entry_id, recipient.target.url

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.db import Error as DatabaseError
-from django.db.models import Q
+from django.db.models import F, Q
 from django.utils import timezone
 
 from documents.providers import SAMPLES, ServedText
@@ -38,7 +38,7 @@ class _Holding:
 @dataclass
 class _Update:
     read_at: datetime
-    requests: list[tuple[str, list[str], datetime, float]]
+    requests: list[tuple[str, list[str], datetime, datetime]]  # provider, ids, due, deadline
     texts: dict[Key, ServedText]
     keys: set[str]
 
@@ -105,9 +105,8 @@ class Catalogue:
         self._keys = update.keys
         for key, text in update.texts.items():
             self._held[key] = _Holding(text, now)
-        for provider, ids, planned_at, allowance in update.requests:
+        for provider, ids, planned_at, deadline in update.requests:
             self._planned_until = max(planned_at, self._planned_until or planned_at)
-            deadline = planned_at + timedelta(seconds=allowance) + MAX_LATENESS
             for id in ids:
                 holding = self._held[provider, id]
                 holding.last_deadline = max(holding.last_deadline, deadline)
@@ -122,7 +121,14 @@ def _read(read_at: datetime | None, planned_until: datetime | None, held: Collec
     if read_at and planned_until:
         near = Q(planned_at__range=(min(read_at, now) - REPLAN_MARGIN, now + _CERTAIN_WITHIN))
         requests = requests.filter(near | Q(planned_at__gt=planned_until))
-    rows = list(requests.values_list("provider", "documents", "planned_at", "allowance"))
+    columns = ("provider", "documents", "planned_at")
+    rows = [
+        (provider, ids, planned_at, planned_at + timedelta(seconds=allowance) + MAX_LATENESS)
+        for provider, ids, planned_at, allowance in requests.values_list(*columns, "allowance")
+    ]
+    # A slow look-up or a dead first address puts off the start, and with it the deadline.
+    put_off = Request.unsettled().filter(planned_at__lt=now, sent_at__gt=F("planned_at") + MAX_LATENESS)
+    rows += put_off.filter(deadline_at__gt=now).values_list(*columns, "deadline_at")
     missing: dict[str, set[str]] = defaultdict(set)
     for provider, ids, _, _ in rows:
         missing[provider].update(id for id in ids if (provider, id) not in held)

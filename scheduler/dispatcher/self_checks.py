@@ -1,0 +1,93 @@
+"""Proving each second that a server could fetch and answer, along the path that its calls take."""
+
+import asyncio
+import itertools
+import logging
+import math
+import time
+import uuid
+from collections.abc import Awaitable, Callable
+from datetime import datetime
+
+import httpx
+import msgspec
+from django.conf import settings
+from django.db import Error as DatabaseError
+
+from scheduler.limits import CHECK_EVERY, CHECK_OVERDUE_AFTER
+from scheduler.observation import SELF_CHECK_PATH, SelfCheck, self_check_token
+from scheduler.timing import Blindness
+from servers.client import shared_ssl_context
+
+logger = logging.getLogger(__name__)
+TIMEOUT = 5.0
+# The gateway may simply be starting too.
+QUIET_FAILURES = 15
+
+
+class SelfChecks:
+    def __init__(self, commit: Callable[[], Awaitable[tuple[datetime, list[Blindness]]]]) -> None:
+        """`commit` stores the dispatcher's facts, and gives the instant that they reach and the gaps it found."""
+        self._commit, self._incarnation = commit, uuid.uuid4().hex
+        self._passed_at = -math.inf
+        self._public_url_has_worked = False
+        self._http = httpx.AsyncClient(
+            # A new connection each time, as a server's callback would need.
+            limits=httpx.Limits(max_keepalive_connections=0),
+            timeout=TIMEOUT,
+            verify=shared_ssl_context(),
+            trust_env=False,
+        )
+
+    @property
+    def passing(self) -> bool:
+        """While false, send nothing: it could only pile up at the servers."""
+        return time.monotonic() - self._passed_at < CHECK_OVERDUE_AFTER.total_seconds()
+
+    async def run(self) -> None:
+        async with self._http, asyncio.TaskGroup() as loops:
+            loops.create_task(self._check_forever())
+            if settings.GATEWAY_URL != settings.INTERNAL_GATEWAY_URL:
+                loops.create_task(self._find_public_url())
+
+    async def _check_forever(self) -> None:
+        failures = 0
+        for sequence in itertools.count():
+            began = time.monotonic()
+            try:
+                await self._check(sequence)
+                failures, self._passed_at = 0, time.monotonic()
+            except (httpx.HTTPError, DatabaseError) as error:
+                failures, self._passed_at = failures + 1, -math.inf
+                if failures % 60 == QUIET_FAILURES:
+                    place = error.request.url if isinstance(error, httpx.HTTPError) else "the database"
+                    logger.warning("Sending nothing: the self-check fails at %s. %r", place, error)
+            await asyncio.sleep(CHECK_EVERY.total_seconds() - (time.monotonic() - began))
+
+    async def _check(self, sequence: int) -> None:
+        # If this fails, the skipped sequence number makes a gap that covers whatever it reported.
+        check = msgspec.json.encode(SelfCheck(self._incarnation, sequence, *await self._commit()))
+        if self._public_url_has_worked:
+            await self._call_public_url()
+        url, headers = (
+            settings.INTERNAL_GATEWAY_URL + SELF_CHECK_PATH,
+            {"Authorization": f"Bearer {self_check_token()}"},
+        )
+        (await self._http.post(url, content=check, headers=headers)).raise_for_status()
+
+    async def _call_public_url(self) -> None:
+        (await self._http.get(f"{settings.GATEWAY_URL}/healthz")).raise_for_status()
+
+    async def _find_public_url(self) -> None:
+        """Many a host cannot reach its own public address, so a failure there counts only once it has worked."""
+        for attempt in itertools.count():
+            try:
+                await self._call_public_url()
+            except httpx.HTTPError as error:
+                if attempt == QUIET_FAILURES:
+                    message = "%s does not answer from here, so an outage of its proxy would go unnoticed. %r"
+                    logger.warning(message, settings.GATEWAY_URL, error)
+                await asyncio.sleep(CHECK_EVERY.total_seconds())
+            else:
+                self._public_url_has_worked = True
+                return
