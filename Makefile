@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 
-.PHONY: install demo test lint lock
+.PHONY: install demo test test-installed lint lock
 
 install: .venv/.runtime
 
@@ -12,6 +12,17 @@ demo: .venv/.runtime
 
 test: .venv/.dev
 	$(BIN)/pytest $(ARGS)
+
+# The demo, from copies installed outside the checkout. The git one has only what is committed.
+test-installed: .venv/.dev
+	@set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
+	$(BIN)/uv build --quiet --wheel --out-dir "$$scratch"; \
+	for source in "$$scratch"/*.whl "git+file://$(CURDIR)"; do \
+		echo "Installing $$source"; \
+		rm -rf "$$scratch/venv"; $(BIN)/uv venv --quiet --python $(BIN)/python "$$scratch/venv"; \
+		$(BIN)/uv pip install --quiet --python "$$scratch/venv/bin/python" --constraint requirements.lock "$$source"; \
+		TEST_METASERVER_COMMAND="$$scratch/venv/bin/metaserver" $(BIN)/pytest tests/metaserver/test_demo.py -k sample; \
+	done
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

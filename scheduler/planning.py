@@ -99,7 +99,7 @@ def _drawn_before(new: Occurrence) -> dict[str, int]:
 def _position_at(occurrence: Occurrence, instant: datetime, at_most: int | None = None) -> Position:
     load, checkpoint = msgspec.convert(occurrence.load, Load), msgspec.convert(occurrence.checkpoint, Position)
     offset = _offset(occurrence, min(instant, occurrence.ends_at))
-    return load_plan.advanced(load, _sizes(_pools_of(occurrence)), checkpoint, offset, at_most)
+    return load_plan.advanced(load, _sizes(_pools(tuple(occurrence.corpus_ids))), checkpoint, offset, at_most)
 
 
 def _starts(window: Window, since: datetime, until: datetime) -> list[datetime]:
@@ -118,7 +118,7 @@ def _withdraw(window: Window, instant: datetime) -> None:
 
 
 @lru_cache(maxsize=8)
-def _pools(corpus_ids: tuple[int, ...], occurrence_key: object) -> Pools:
+def _pools(corpus_ids: tuple[int, ...]) -> Pools:
     """Each provider's served ids and sizes. A document that is in two corpora counts once."""
     pools: dict[str, dict[str, int]] = {}
     for corpus_id in corpus_ids:
@@ -126,10 +126,6 @@ def _pools(corpus_ids: tuple[int, ...], occurrence_key: object) -> Pools:
         for provider, id, size in members.values_list("document__provider", "document__served_id", "document__size"):
             pools.setdefault(provider, {})[id] = size
     return {provider: list(pool.items()) for provider, pool in pools.items()}
-
-
-def _pools_of(occurrence: Occurrence) -> Pools:
-    return _pools(tuple(occurrence.corpus_ids), (occurrence.pk, occurrence.opens_at))
 
 
 def _sizes(pools: Pools) -> dict[str, int]:
@@ -185,7 +181,7 @@ class _Instalment:
         assert entry.approved_at
         self.occurrence, self.entry, self.version, self.place = occurrence, entry, version, place
         self.load = msgspec.convert(occurrence.load, Load)
-        self.pools = _pools_of(occurrence)
+        self.pools = _pools(tuple(occurrence.corpus_ids))
         self.since = max(occurrence.opens_at, entry.approved_at, now - FORGOTTEN_AFTER)
         self.until = min(occurrence.ends_at, now + HORIZON)
         self.position = msgspec.convert(occurrence.checkpoint, Position)

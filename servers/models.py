@@ -1,4 +1,3 @@
-import json
 import secrets
 from typing import Any
 
@@ -6,8 +5,11 @@ import httpx
 from django.core.exceptions import ValidationError
 from django.core.validators import RegexValidator
 from django.db import models
+from django.utils.text import capfirst
 
 from challenges.models import Challenge, Team
+from documents.formats.model import FormatError
+from documents.formats.syntax import require_storable
 from servers.protocols import PROTOCOLS
 from servers.protocols.base import Target
 from servers.protocols.becalm.offsets import CONVENTIONS
@@ -38,14 +40,12 @@ def validate_server_url(value: str) -> None:
 def validate_custom_parameters(value: Any) -> None:
     if not isinstance(value, dict):
         raise ValidationError('Enter a JSON object, such as {"model": "large"}.')
+    try:
+        require_storable(value)
+    except FormatError as error:
+        raise ValidationError(capfirst(error.message)) from None
     if len(str(value)) > MAX_CUSTOM_PARAMETERS:
         raise ValidationError(f"Custom parameters may take {MAX_CUSTOM_PARAMETERS:,} characters at most.")
-    try:
-        text = json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
-    except ValueError:
-        raise ValidationError("JSON has no NaN, no infinity and no half of a surrogate pair.") from None
-    if b"\\u0000" in text.replace(b"\\\\", b""):
-        raise ValidationError("Text may not hold a NUL character.")
 
 
 class EntityType(models.Model):

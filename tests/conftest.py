@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.support.cast import make_cast
 from tests.support.fleet import ScriptedServer
 from tests.support.installation import Installation, postgres_database
 
@@ -74,3 +75,8 @@ def browser():
         launched = playwright.chromium.launch(executable_path=chromium, args=[rules, "--no-proxy-server"])
         yield launched
         launched.close()
+
+
+@pytest.fixture
+def cast(db):
+    return make_cast()

@@ -16,7 +16,15 @@ from documents.formats.model import (
     Section,
     section_at,
 )
-from documents.formats.syntax import line_of, optional_score, parse_json, parse_xml, split_identifiers, whole_number
+from documents.formats.syntax import (
+    line_of,
+    optional_score,
+    parse_json,
+    parse_xml,
+    require_storable,
+    split_identifiers,
+    whole_number,
+)
 
 IDENTIFIER_INFONS = ("database_id", "identifier", "native_id", "mesh", "omim", "chebi", "cui", "geneid", "organismid")
 MAX_SENTENCE_GAP = 10_000
@@ -72,7 +80,10 @@ def read_xml(text: str, name: str) -> Collection:
 
 
 def read_json(text: str, name: str) -> Collection:
-    return from_json(parse_json(text))
+    tree = parse_json(text)
+    if r"\u0000" in text:  # walking every value of a large corpus is slow
+        require_storable(tree)
+    return from_json(tree)
 
 
 def from_xml(root: etree._Element) -> Collection:

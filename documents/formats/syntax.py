@@ -14,6 +14,7 @@ _shortener = reprlib.Repr()
 _shortener.maxstring = 60
 shown = _shortener.repr
 
+MAX_NESTING = 20
 _WHOLE_NUMBER = re.compile(r"[+-]?[0-9]{1,12}(\.0+)?")
 _LINE_END = re.compile(r"\r\n|\r|\n")
 
@@ -43,6 +44,18 @@ def parse_json(text: str) -> Any:
         line, column = before.count(b"\n") + 1, len(before.rpartition(b"\n")[2].decode(errors="ignore")) + 1
         cause = str(error).replace(position[0], "") if position else str(error)
         raise FormatError(Fault.JSON, f"line {line}, column {column}", f"{cause}.") from None
+
+
+def require_storable(value: object, depth: int = 0) -> None:
+    """Refuse what a database's JSON column would."""
+    if depth > MAX_NESTING:
+        raise FormatError(Fault.VALUE, "", f"values may be nested {MAX_NESTING} deep at most.")
+    if isinstance(value, float) and not math.isfinite(value):
+        raise FormatError(Fault.VALUE, "", f"{value} is not a usable number.")
+    if isinstance(value, str) and "\0" in value:
+        raise FormatError(Fault.VALUE, "", "text may not hold a NUL character.")
+    for part in [*value, *value.values()] if isinstance(value, dict) else value if isinstance(value, list) else ():
+        require_storable(part, depth + 1)
 
 
 def parse_xml(text: str) -> etree._Element:

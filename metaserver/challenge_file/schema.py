@@ -1,7 +1,6 @@
 """The challenge file's keys and their types. The models have the rules about values."""
 
 import difflib
-import math
 import re
 import tomllib
 from pathlib import Path
@@ -11,10 +10,9 @@ import msgspec
 from msgspec import UNSET, Struct, UnsetType
 
 from documents.formats.model import FormatError
-from documents.formats.syntax import decode
+from documents.formats.syntax import decode, require_storable
 
 MAX_FILE_BYTES = 1024**2
-MAX_NESTING = 20
 _TYPE_WORDS = {
     "str": "text in quotes",
     "int": "a whole number",
@@ -189,22 +187,14 @@ def _table(values: dict[str, Any], kind: type[T], place: str) -> T:
             if key in ChallengeFile.__struct_fields__:
                 hints = ["The challenge's own keys go above the first [[heading]]."]
             raise ChallengeFileError(place, " ".join([f"unknown key {key!r}.", *hints]))
-        _check_storable(value, f"{place}, {key}".removeprefix(", "))
+        try:
+            require_storable(value)
+        except FormatError as error:
+            raise ChallengeFileError(f"{place}, {key}".removeprefix(", "), error.message) from None
     try:
         return msgspec.convert({**values, "place": place}, kind, strict=False)
     except msgspec.ValidationError as error:
         raise _explained(str(error), place) from None
-
-
-def _check_storable(value: object, place: str, depth: int = 0) -> None:
-    if depth > MAX_NESTING:
-        raise ChallengeFileError(place, f"values may be nested {MAX_NESTING} deep at most.")
-    if isinstance(value, float) and not math.isfinite(value):
-        raise ChallengeFileError(place, f"{value} is not a usable number.")
-    if isinstance(value, str) and "\0" in value:
-        raise ChallengeFileError(place, "text may not hold a NUL character.")
-    for part in [*value, *value.values()] if isinstance(value, dict) else value if isinstance(value, list) else ():
-        _check_storable(part, place, depth + 1)
 
 
 def _explained(message: str, place: str) -> ChallengeFileError:

@@ -142,3 +142,17 @@ def test_stray_callbacks_get_the_right_error_and_change_no_figure(installation, 
     for name, after in installation.report("trial").items():
         assert (after["providers"], after["art"]) == (before[name]["providers"], before[name]["art"])
     assert "key-of-" not in installation.log()
+
+
+def test_requests_beyond_the_cap_are_skipped_and_an_answer_frees_its_place(installation, scripted):
+    prompt, silent = scripted("prompt"), scripted("silent", calls_back=False)
+    installation.serve()
+    installation.apply(challenge_for([prompt, silent], deadline=6, duration=4, rate=2) | {"max_open_requests": 3})
+
+    report = installation.settled("trial", 8)
+
+    assert (report["prompt"]["skipped"], report["prompt"]["answered"] + report["prompt"]["void"]) == (0, 8)
+    assert len(silent.jobs) == 3
+    assert {row["reason"] for row in installation.export("trial", "requests") if row["outcome"] == "skipped"} == {
+        "at_cap"
+    }

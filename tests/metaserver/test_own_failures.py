@@ -1,13 +1,17 @@
 """When we fail, no server is blamed."""
 
 import os
+import select
 import signal
+import socket
+import threading
 import time
 
 import pytest
 
 from tests.support.fleet import challenge_for
 from tests.support.installation import descendants, running_processes, status_of, wait_for
+from tests.support.sockets import listening
 
 pytestmark = pytest.mark.processes
 
@@ -43,6 +47,53 @@ def test_crashes_and_a_freeze_void_requests_and_blame_nobody(installation, scrip
     assert len(rows) == figures["answered"]
     assert all(float(row["response_time"]) - server.jobs[int(row["id"])].seconds < 0.6 for row in rows)
     assert {row["fault"] for row in installation.export("trial", "incidents")} == {"platform"}
+
+
+def test_a_queue_that_our_freeze_built_is_not_the_servers_time(installation, scripted):
+    server = scripted("one-at-a-time", delay=0.1, serial=True)
+    serve = installation.serve()
+    installation.apply(challenge_for([server], deadline=10, duration=14, rate=4))
+    wait_for(lambda: len(server.jobs) >= 5, "traffic", every=0.05)
+
+    os.kill(frozen := pid_of("gateway", serve), signal.SIGSTOP)
+    before = len(server.jobs)
+    time.sleep(4.5)
+    sent_while_frozen = len(server.jobs) - before
+    os.kill(frozen, signal.SIGCONT)
+    figures = installation.settled("trial", 56)["one-at-a-time"]
+
+    assert sent_while_frozen <= 10, "18 fell due"
+    assert figures["answered"] + figures["void"] == 56 and figures["answered"] > 10
+    assert figures["p99"] < 0.8, "those that waited behind the queue took a second or more"
+
+
+def test_a_failure_of_the_proxy_before_the_gateway_blames_nobody(installation, scripted):
+    proxy_works = threading.Event()
+    proxy_works.set()
+
+    def relay(caller):
+        if not proxy_works.is_set():
+            return
+        with socket.create_connection(("127.0.0.1", installation.gateway_port)) as gateway:
+            other = {caller: gateway, gateway: caller}
+            while (ready := select.select(list(other), [], [], 10)[0]) and (data := ready[0].recv(65536)):
+                other[ready[0]].sendall(data)
+
+    with listening(relay) as port:
+        server = scripted("innocent", delay=0.1)
+        server.gateway_url = installation.env["METASERVER_GATEWAY_URL"] = f"http://127.0.0.1:{port}"
+        installation.serve()
+        installation.apply(challenge_for([server], duration=14, rate=4))
+        wait_for(lambda: len(server.jobs) >= 10, "traffic", every=0.05)
+
+        proxy_works.clear()
+        time.sleep(4.5)
+        proxy_works.set()
+        figures = installation.settled("trial", 56)["innocent"]
+
+    assert figures["answered"] + figures["void"] == 56
+    assert figures["answered"] > 10 and figures["void"] > 10
+    assert (figures["outages"], figures["availability"]) == (0, 1)
 
 
 def test_a_killed_supervisor_leaves_no_role_behind(installation):

@@ -7,6 +7,7 @@ import threading
 import time
 import urllib.error
 import urllib.request
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from xml.etree import ElementTree
@@ -51,12 +52,13 @@ class _Listener(ThreadingHTTPServer):
 
 
 class ScriptedServer:
-    def __init__(self, name, gateway_url, delay=0.0, hung=False, calls_back=True):
+    def __init__(self, name, gateway_url, delay=0.0, hung=False, calls_back=True, serial=False):
         self.name, self.gateway_url = name, gateway_url
         self.delay, self.hung, self.calls_back = delay, hung, calls_back
         self.api_key, self.secret = f"key-of-{name}", f"secret-of-{name}"
         self.jobs, self.port = {}, 0
         self._closing = threading.Event()
+        self._turn = threading.Lock() if serial else nullcontext()
         self.come_up()
 
     def come_up(self):
@@ -107,9 +109,11 @@ class ScriptedServer:
         body = json.dumps(reply | {"data": {"state": "Running", "version": "1"}}).encode()
         handler.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body))
         if job and self.calls_back:
-            self._work(job)
+            with self._turn:
+                self._work(job)
 
     def _work(self, job):
+        began = time.time()
         for id, title, abstract in self._fetch(job):
             job.size += len(title.encode()) + len(abstract.encode())
             job.annotations += [
@@ -123,7 +127,7 @@ class ScriptedServer:
                 for section, text in (("T", title), ("A", abstract))
                 for word in LONG_WORD.finditer(text)
             ]
-        time.sleep(max(0, job.arrived + self.delay - time.time()))
+        time.sleep(max(0, began + self.delay - time.time()))
         job.answered = time.time()
         job.reply = self.call_back(job.id, job.annotations)
 

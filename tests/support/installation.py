@@ -17,7 +17,9 @@ import psycopg2
 
 from metaserver.startup import free_port
 
-METASERVER = (sys.executable, "-P", "-m", "metaserver")
+# `make test-installed` names the command of a copy installed elsewhere.
+_INSTALLED = os.environ.get("TEST_METASERVER_COMMAND")
+METASERVER = (_INSTALLED,) if _INSTALLED else (sys.executable, "-P", "-m", "metaserver")
 _NOT_INHERITED = ("DJANGO_", "METASERVER_", "DATABASE_URL", "REDIS_URL", "PYTHONDONTWRITEBYTECODE", "PYTHONPATH")
 http = httpx.Client(trust_env=False, timeout=10, limits=httpx.Limits(max_keepalive_connections=0))
 

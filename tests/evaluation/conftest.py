@@ -1,0 +1,20 @@
+import pytest
+
+from tests.support.rows import make_challenge, make_dataset, make_entry, make_occurrence
+
+
+@pytest.fixture
+def challenge(db):
+    made = make_challenge()
+    make_dataset(made)
+    return made
+
+
+@pytest.fixture
+def entry(challenge):
+    return make_entry(challenge)
+
+
+@pytest.fixture
+def occurrence(challenge):
+    return make_occurrence(challenge)

@@ -1,0 +1,115 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+
+from evaluation.performance.metrics import Scope, metrics_of
+from evaluation.performance.outages import track_outages
+from evaluation.performance.reliability import ALL_TIME, Span, Tracker, summarize
+from evaluation.states import states_of
+from tests.support.rows import at, make_gap, make_occurrence, make_request, observe_until
+
+_REQUESTS = {"a": ("answered", ""), "x": ("expired", "no_callback"), "v": ("void", "not_sent"), "o": ("", "")}
+_HEARTBEATS = {"d": "connection_refused", "h": "halted"}
+
+
+def live_through(entry, seconds, window=None, sweep_every=1):
+    """One letter a second: a request (see above), a failed heartbeat (likewise), `?` a gap, `.` a good heartbeat."""
+    occurrence = make_occurrence(entry.challenge, *window or (0, len(seconds)))
+    for second, letter in enumerate(seconds):
+        result = {"finished_at": at(second + 0.1), "failure": _HEARTBEATS.get(letter, "")}
+        entry.heartbeats.create(starts_at=at(second), interval=1, allowance=10, **result)
+        if letter in _REQUESTS:
+            outcome, reason = _REQUESTS[letter]
+            make_request(entry, occurrence, second + 0.5, outcome=outcome, reason=reason, response_time=0.1)
+        if letter == "?":
+            make_gap(second + 0.2, second + 0.8)
+        if second % sweep_every == 0 or second == len(seconds) - 1:
+            observe_until(second + 1)
+            track_outages()
+    return tuple(metrics_of([entry], Scope())[0].reliability)
+
+
+@pytest.mark.parametrize("sweep_every", [1, 100])
+@pytest.mark.parametrize(
+    ("seconds", "observed_outages_mtbf_mttr_availability"),
+    [
+        ("aaaaaaaaaa", (10, 0, None, None, 1)),
+        ("aaddaaxxaa", (10, 0, None, None, 1)),
+        ("aadddaaaaa", (10, 1, 7, 3, 0.7)),
+        ("adddaxxxxa", (10, 2, 1.5, 3.5, 0.3)),
+        ("aaaaaadddd", (10, 1, 6, None, 0.6)),
+        ("ad??ddaaaa", (8, 1, 5, 3, 5 / 8)),
+        ("ad??daaaaa", (8, 0, None, None, 1)),
+        ("aahhhaaaaa", (10, 1, 7, 3, 0.7)),
+        ("avvvvvaaaa", (10, 0, None, None, 1)),
+        ("addd..aaaa", (10, 1, 7, 3, 0.7)),
+        ("x.x.x.x.x.", (10, 1, 0, None, 0)),
+        ("a.x.x.x.a.", (10, 1, 4, 6, 0.4)),
+        ("a.x...x.a.", (10, 0, None, None, 1)),
+        ("aaaoaaaaaa", (3, 0, None, None, 1)),
+    ],
+)
+def test_reliability(entry, seconds, observed_outages_mtbf_mttr_availability, sweep_every):
+    assert live_through(entry, seconds, sweep_every=sweep_every) == approx(observed_outages_mtbf_mttr_availability)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "window", "expected"),
+    [
+        ("ddddaaaaaa", (4, 10), (6, 0, None, None, 1)),
+        ("aaa.hhhh..", (0, 3), (6, 0, None, None, 1)),
+        ("aaa.dddd..", (0, 3), (10, 1, 6, 4, 0.6)),
+        ("xxxx......", (0, 4), (10, 1, 6, 4, 0.6)),
+    ],
+)
+def test_reliability_outside_windows(entry, seconds, window, expected):
+    assert live_through(entry, seconds, window) == approx(expected)
+
+
+def test_time_after_the_last_phase_is_not_counted(entry):
+    entry.challenge.phases.update(ends_at=at(5))
+
+    assert live_through(entry, "aaaaaddddd") == (5, 0, None, None, 1)
+
+
+def test_a_period_cuts_observed_time_but_not_the_time_to_repair(entry):
+    live_through(entry, "aaddddaaaa")
+
+    assert metrics_of([entry], Scope(since=at(4)))[0].reliability == approx((6, 1, 4, 4, 4 / 6))
+    assert metrics_of([entry], Scope(until=at(4)))[0].reliability == approx((4, 1, 2, None, 0.5))
+    assert metrics_of([entry], Scope(since=at(50)))[0].reliability == (0, 0, None, None, None)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "now", "state"),
+    [
+        ("aaaa", 4, ("good", "Up")),
+        ("addd", 4, ("bad", "Down")),
+        ("axxx", 4, ("warning", "Up")),
+        ("addd", 60, ("idle", "Not observed")),
+    ],
+)
+def test_the_state_that_dashboards_show(entry, time_machine, seconds, now, state):
+    live_through(entry, seconds)
+    time_machine.move_to(at(now))
+
+    assert states_of([entry])[entry.pk][:2] == state
+
+
+@given(st.text("ud?", max_size=40))
+def test_the_tracker_agrees_with_counting_letters(seconds):
+    tracker, observed = Tracker(), seconds.replace("?", "")
+    for second, letter in enumerate(seconds):
+        if letter == "u":
+            tracker.add_up(Span(at(second), at(second + 1)))
+        elif letter == "d":
+            tracker.add_down(Span(at(second), at(second + 1)), "dns")
+    outages = [len(run) for run in observed.split("u") if len(run) >= 3]
+    repaired = [len(run) for run in observed.split("u")[:-1] if len(run) >= 3]
+
+    found = summarize(tracker.observed, tracker.outages(), ALL_TIME)
+
+    assert (found.observed, found.outages) == (len(observed), len(outages))
+    assert found.mtbf == ((len(observed) - sum(outages)) / len(outages) if outages else None)
+    assert found.mttr == (sum(repaired) / len(repaired) if repaired else None)

@@ -1,0 +1,135 @@
+import pytest
+from pytest import approx
+
+from evaluation.performance.metrics import Scope, metrics_of
+from evaluation.performance.settling import settle_requests
+from scheduler.incidents import review
+from scheduler.models import Incident
+from tests.support.rows import at, make_entry, make_gap, make_request, mention, observe_until, respond, seconds_of
+
+UNSENT = {"sent_at": None, "sent_clock": None, "deadline_at": None}
+
+
+def settled(*requests, until=100):
+    observe_until(until)
+    settle_requests()
+    for request in requests:
+        request.refresh_from_db()
+    return [(request.outcome, request.reason) for request in requests]
+
+
+@pytest.mark.parametrize(
+    ("facts", "responses", "outcome"),
+    [
+        ({}, [(2, "accepted")], ("answered", "")),
+        ({}, [(10, "accepted")], ("answered", "")),
+        ({}, [(1, "unreadable"), (2, "accepted")], ("answered", "")),
+        ({"failure": "http_5xx"}, [(2, "accepted")], ("answered", "")),
+        ({}, [(1, "unreadable"), (11, "late")], ("invalid", "unreadable")),
+        ({"failure": "http_5xx"}, [], ("refused", "http_5xx")),
+        ({"failure": "connection_refused"}, [], ("refused", "connection_refused")),
+        ({}, [], ("expired", "no_callback")),
+        ({}, [(10.001, "accepted")], ("expired", "no_callback")),
+        ({}, [(1, "wrong_key")], ("expired", "wrong_key")),
+        ({"failure": "no_reply"}, [], ("expired", "no_reply")),
+        (UNSENT | {"failure": "halted"}, [], ("skipped", "halted")),
+        (UNSENT | {"failure": "at_cap"}, [], ("skipped", "at_cap")),
+        (UNSENT | {"state": "planned"}, [], ("void", "not_sent")),
+        (UNSENT, [(2, "accepted")], ("void", "stamp_lost")),
+        ({"failure": "platform_error"}, [], ("void", "platform_error")),
+        ({"sent_clock": -(10**9)}, [(2, "accepted")], ("void", "unobserved")),
+    ],
+)
+def test_outcomes(entry, occurrence, facts, responses, outcome):
+    request = make_request(entry, occurrence, 0, **facts)
+    for second, verdict in responses:
+        respond(request, second, verdict=verdict)
+
+    assert settled(request) == [outcome]
+
+
+def test_nothing_is_judged_beyond_the_watermark(entry, occurrence):
+    answered, silent = make_request(entry, occurrence, 0), make_request(entry, occurrence, 0)
+    respond(answered, 2)
+
+    assert settled(answered, silent, until=1) == [("", ""), ("", "")]
+    assert settled(answered, silent, until=9) == [("answered", ""), ("", "")]
+
+
+def test_a_gap_voids_whatever_was_open_good_or_bad(entry, occurrence):
+    before, across, silent, after = (make_request(entry, occurrence, second) for second in (0, 1, 2, 8))
+    for request, second in ((before, 1), (across, 7), (after, 9)):
+        respond(request, second)
+    make_gap(5, 6)
+
+    assert [outcome for outcome, _ in settled(before, across, silent, after)] == [
+        "answered",
+        "void",
+        "void",
+        "answered",
+    ]
+
+
+def test_a_request_that_queued_behind_work_we_held_up_is_void(challenge, entry, occurrence):
+    held_up, queued, later = (make_request(entry, occurrence, second) for second in (4, 7, 9))
+    rivals = make_request(make_entry(challenge, "rival"), occurrence, 7)
+    make_gap(3, 6)
+    respond(held_up, 8)
+    settled(until=8.2)
+    for request, second in ((queued, 8.5), (rivals, 8.5), (later, 9.5)):
+        respond(request, second)
+
+    assert [outcome for outcome, _ in settled(queued, rivals, later)] == ["void", "answered", "answered"]
+
+
+def test_a_hoarded_response_voids_nothing(entry, occurrence):
+    hoarded, slow = make_request(entry, occurrence, 4), make_request(entry, occurrence, 15)
+    make_gap(3, 6)
+    respond(hoarded, 20, verdict="late")
+
+    assert settled(hoarded, slow) == [("void", "unobserved"), ("expired", "no_callback")]
+
+
+def test_speeds_are_ratios_of_totals_over_answered_requests(entry, occurrence):
+    batch = make_request(entry, occurrence, 0, documents=["1", "2", "3"], size=900)
+    respond(batch, 3, [mention("1"), mention("1"), mention("2"), mention("3", annotated_text="Codeine")])
+    respond(make_request(entry, occurrence, 10, size=100), 11)
+    make_request(entry, occurrence, 20, provider="patents", size=5000)
+    make_request(entry, occurrence, 30, state="planned", **UNSENT)
+    respond(make_request(entry, None, 40, purpose="ping"), 49)
+
+    settled()
+    settled()
+
+    figures = metrics_of([entry], Scope())[0].figures
+    expected = {"requests": 4, "answered": 2, "expired": 1, "void": 1, "answered_share": 2 / 3}
+    expected |= {"documents": 4, "annotations": 3, "flagged": 1, "art": 2, "mad": 0.75, "mtdv": 0.004, "mtsa": 4 / 3}
+    assert {name: figures[name] for name in expected} == approx(expected)
+    assert (figures["median"], figures["p99"]) == approx((1, 3), rel=0.005)
+    assert [figures["providers"]["patents"][name] for name in ("answered_share", "art", "mad")] == [0, None, None]
+
+
+def incidents():
+    rows = Incident.objects.order_by("first_at", "cause")
+    return [(each.cause, seconds_of(each.first_at), seconds_of(each.last_at), each.count) for each in rows]
+
+
+def test_failures_of_one_cause_close_together_are_one_incident(entry, occurrence):
+    for second, cause in ((0, "http_5xx"), (5, "tls"), (500, "http_5xx"), (1000, "http_5xx"), (2000, "http_5xx")):
+        make_request(entry, occurrence, second, failure=cause)
+        settled(until=second + 20)
+
+    assert incidents() == [("http_5xx", 0, 1000, 3), ("tls", 5, 5, 1), ("http_5xx", 2000, 2000, 1)]
+
+
+def test_a_failed_heartbeat_is_an_incident_unless_we_were_blind(entry):
+    for second in (0, 1, 5):
+        failed = {"failure": "dns", "reviewed": False, "finished_at": at(second + 0.1)}
+        entry.heartbeats.create(starts_at=at(second), interval=1, allowance=10, **failed)
+    make_gap(4, 6)
+    observe_until(100)
+
+    review()
+    review()
+
+    assert incidents() == [("dns", 0, 1, 2)]

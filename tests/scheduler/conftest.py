@@ -1,0 +1,11 @@
+import httpx
+import pytest
+
+from scheduler.gateway.app import Gateway
+from tests.support.sockets import serving
+
+
+@pytest.fixture
+def gateway(transactional_db):
+    with serving(Gateway().app) as url, httpx.Client(base_url=url, trust_env=False, timeout=20) as client:
+        yield client

@@ -1,0 +1,136 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from django.utils import timezone
+
+from documents.queries import served_texts
+from scheduler.annotations import annotations_of
+from scheduler.models import Response
+from servers.protocols.becalm.responses import MAX_BODY_BYTES
+from tests.support.rows import make_challenge, make_dataset, make_entry, make_request, mention, seconds_of
+from tests.support.samples import DOCUMENT, FOLDER, SAMPLES
+
+SUCCESS = {"status": 200, "success": True}
+
+
+@pytest.fixture
+def challenge(gateway):
+    made = make_challenge()
+    make_dataset(made)
+    return made
+
+
+@pytest.fixture
+def sent(challenge):
+    return make_request(make_entry(challenge), None, seconds_of(timezone.now()))
+
+
+def call_back(gateway, request, body=b"[]", key="key-of-lookup", format="JSON", method="POST", **options):
+    query = {"apikey": key, "communicationId": request.pk}
+    return gateway.request(method, f"/api/saveAnnotations/{format}", params=query, content=body, **options)
+
+
+def verdicts():
+    return list(Response.objects.order_by("pk").values_list("verdict", flat=True))
+
+
+@pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample["file"])
+def test_every_sample_gives_its_expected_annotations(gateway, challenge, sample):
+    # This one fits the byte reading by accident, so its server has to pin the convention.
+    entry = make_entry(challenge, offsets="canonical" if "shifted-text" in sample["file"] else "")
+    make_dataset(challenge, "patents", {DOCUMENT.id: DOCUMENT[1:]})
+    request = make_request(entry, None, seconds_of(timezone.now()), provider="patents", documents=[DOCUMENT.id])
+    body, headers = (FOLDER / sample["file"]).read_bytes(), {"Content-Type": sample["content_type"]}
+
+    reply = call_back(gateway, request, body, format=sample["url_format"], headers=headers)
+
+    assert (reply.json(), reply.headers["Content-Type"]) == (SUCCESS, "application/json")
+    found = [
+        {name: getattr(each.wire, name) for name in ("document_id", "section", "type", "score", "database_id")}
+        | {"init": each.init, "end": each.end, "annotated_text": each.text}
+        | {"wire": {name: getattr(each.wire, name) for name in ("init", "end", "annotated_text")}}
+        for each in annotations_of(request, request.responses.get(), served_texts("patents", [DOCUMENT.id]))
+    ]
+    assert len(found) == len(sample["annotations"]) and all(each in found for each in sample["annotations"])
+
+
+def test_an_unreadable_body_is_kept_and_can_be_corrected(gateway, sent):
+    broken = json.dumps([mention(), mention(init="first")]).encode()
+
+    refusal = call_back(gateway, sent, broken)
+
+    assert (refusal.status_code, refusal.json()) == (
+        400,
+        {
+            "status": 400,
+            "success": False,
+            "message": "annotation 2: init must be a whole number, not 'first'.",
+            "errorName": "INCORRECT_FIELD",
+            "errorCode": "15",
+            "urlParams": {"communicationId": str(sent.pk)},
+        },
+    )
+    assert sent.responses.get().body() == broken
+    assert call_back(gateway, sent).json() == SUCCESS
+    assert verdicts() == ["unreadable", "accepted"]
+
+
+@pytest.mark.parametrize(
+    ("options", "code", "stored"),
+    [
+        ({"key": "nobody"}, "20", ["wrong_key"]),
+        ({"key": "key-of-rival"}, "10", []),
+        ({"key": ""}, "12", []),
+        ({"method": "GET"}, "2", ["wrong_method"]),
+        ({"format": "YAML"}, "1", ["unreadable"]),
+        ({"body": json.dumps([mention("other")])}, "7", ["unreadable"]),
+        ({"body": b" " * (MAX_BODY_BYTES + 1)}, "1", ["unreadable"]),
+    ],
+    ids=["wrong key", "rival's key", "no key", "GET", "format", "document", "size"],
+)
+def test_a_misdirected_callback_leaves_the_request_open(gateway, challenge, sent, options, code, stored):
+    make_entry(challenge, "rival")
+
+    refusal = call_back(gateway, sent, **options)
+
+    assert (refusal.json()["errorCode"], verdicts()) == (code, stored)
+    assert "key-of" not in refusal.text
+    assert call_back(gateway, sent).json() == SUCCESS
+
+
+@pytest.mark.parametrize("id", ["0", "-1", "abc", "9" * 30, "1.5"])
+def test_an_impossible_id_is_unknown(gateway, sent, id):
+    reply = gateway.post(f"/api/saveAnnotations/JSON?apikey=key-of-lookup&communicationId={id}", content=b"[]")
+
+    assert reply.json()["errorCode"] == "10"
+
+
+def test_a_request_cannot_be_answered_before_it_is_sent(gateway, challenge):
+    planned = make_request(make_entry(challenge), None, seconds_of(timezone.now()) + 30, state="planned")
+
+    assert (call_back(gateway, planned).json()["errorCode"], verdicts()) == ("10", [])
+
+
+def test_a_late_response_is_kept(gateway, challenge):
+    expired = make_request(make_entry(challenge), None, seconds_of(timezone.now()) - 11)
+
+    assert (call_back(gateway, expired).json()["errorCode"], verdicts()) == ("9", ["late"])
+
+
+def test_of_many_responses_at_once_one_counts_and_few_are_kept(gateway, sent):
+    with ThreadPoolExecutor(8) as pool:
+        answers = list(pool.map(lambda _: call_back(gateway, sent).json().get("errorCode"), range(30)))
+
+    assert (answers.count(None), answers.count("13")) == (1, 29)
+    assert verdicts() == ["accepted"] + ["repeated"] * 19
+
+
+def test_the_key_may_come_by_basic_authentication_and_the_format_be_left_out(gateway, sent):
+    url = f"/api/saveAnnotations?communicationId={sent.pk}"
+
+    assert gateway.post(url, content=b"[]", auth=("desk@example.org", "key-of-lookup")).json() == SUCCESS
+
+
+def test_strangers_cannot_post_a_self_check(gateway):
+    assert gateway.post("/internal/self-check", json={}).status_code == 403

@@ -1,0 +1,90 @@
+import pytest
+
+from scheduler.dispatcher.reachability import Reachability
+from scheduler.models import Gap, Watch
+from scheduler.observation import SelfCheck, merged, record_self_check
+from scheduler.timing import Blindness, LoopWatch, Stamp
+from tests.support.rows import at, make_gap, seconds_of
+
+
+def spans(gaps):
+    return [(seconds_of(gap.starts_at), seconds_of(gap.ends_at), gap.reason) for gap in gaps]
+
+
+@pytest.mark.parametrize(
+    ("second", "sequence", "dispatcher", "gateway", "gaps"),
+    [
+        (2, 1, "d", "g", []),
+        (3, 1, "d", "g", [(0, 3, "missed_check")]),
+        (2, 2, "d", "g", [(0, 2, "missed_check")]),
+        (1, 0, "new", "g", [(0, 1, "restart")]),
+        (1, 1, "d", "new", [(0, 1, "restart")]),
+    ],
+)
+def test_the_time_between_two_self_checks(db, time_machine, second, sequence, dispatcher, gateway, gaps):
+    time_machine.move_to(at(0), tick=False)
+    record_self_check(SelfCheck("d", 0, at(0), []), "g")
+
+    time_machine.move_to(at(second), tick=False)
+    record_self_check(SelfCheck(dispatcher, sequence, at(second), []), gateway)
+
+    assert (spans(Gap.objects.all()), Watch.watermark()) == (gaps, at(second))
+
+
+def test_one_failure_is_shown_as_one_gap(db):
+    gaps = [make_gap(1, 3), make_gap(0, 2, "missed_check"), make_gap(1, 2), make_gap(8, 9)]
+
+    assert spans(merged(gaps)) == [(0, 3, "missed_check"), (8, 9, "stall")]
+
+
+@pytest.mark.parametrize(
+    ("wall", "elapsed", "gaps"),
+    [
+        (0.3, 0.3, []),
+        (0.8, 0.8, [(0, 0.8, "stall")]),
+        (60.25, 0.25, [(0, 60.25, "clock_step")]),
+        (-59.75, 0.25, [(-60, 0.25, "clock_step")]),
+    ],
+)
+def test_the_loop_watch_notices_stalls_and_clock_steps(monkeypatch, wall, elapsed, gaps):
+    monkeypatch.setattr(Stamp, "now", iter([Stamp(at(0), 0), Stamp(at(wall), round(elapsed * 1e9))]).__next__)
+
+    assert spans(LoopWatch().take()) == gaps
+
+
+def reached(hosts):
+    reachability = Reachability()
+    for host in hosts:
+        reachability.reached(host, at(0), at(0))
+    return reachability
+
+
+def test_when_three_hosts_fail_together_the_network_is_ours():
+    reachability = reached("abc")
+
+    reachability.failed("a", at(1))
+    reachability.failed("b", at(2))
+    assert reachability.report(at(2.5)) == (at(1), []), "nothing is judged while it is in doubt"
+    reachability.failed("c", at(3))
+    reachability.reached("b", at(9), at(9))
+
+    assert reachability.report(at(10)) == (at(10), [Blindness(at(1), at(9), "network")])
+
+
+def test_one_host_that_answers_clears_our_network():
+    reachability = reached("abc")
+
+    reachability.failed("a", at(1))
+    reachability.failed("b", at(2))
+    reachability.reached("c", at(3), at(3))
+
+    assert reachability.report(at(4)) == (at(4), [])
+
+
+def test_two_hosts_are_too_few_to_tell():
+    reachability = reached("ab")
+
+    for host in "ab":
+        reachability.failed(host, at(1))
+
+    assert reachability.report(at(4)) == (at(4), [])
