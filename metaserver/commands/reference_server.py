@@ -35,7 +35,8 @@ _FORMATS = click.Choice(["JSON", "TSV", "BIOC", "BIOCJSON"], case_sensitive=Fals
     "--cycle",
     type=(click.FloatRange(0, min_open=True), _SECONDS),
     metavar="UP DOWN",
-    help="From the first request on, work and fail by turns, for so many seconds each.",
+    multiple=True,
+    help="From the first request on, work and fail by turns, for so many seconds each. Repeat it to vary the turns.",
 )
 @click.option("--quiet", is_flag=True, help="Log no refused callback.")
 def reference_server(

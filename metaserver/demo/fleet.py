@@ -30,7 +30,7 @@ def fleet() -> list[Member]:
             "Demo team A",
             "Fails some requests, and goes down by turns",
             "TSV",
-            "--slow 0.1 --jitter 0.2 --flaky 0.1 --cycle 7 5",
+            "--slow 0.1 --jitter 0.2 --flaky 0.1 --cycle 5 4 --cycle 5 7 --cycle 20 5",
         ),
         Member(
             "slow",

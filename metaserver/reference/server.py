@@ -5,9 +5,11 @@ import hmac
 import logging
 import random
 import time
+from bisect import bisect_right
 from collections import defaultdict
 from dataclasses import dataclass
 from importlib.metadata import version
+from itertools import accumulate
 
 import httpx
 import msgspec
@@ -36,7 +38,7 @@ class Character:
     malformed: float = 0
     hung: bool = False
     caching: bool = False
-    cycle: tuple[float, float] | None = None  # seconds up, then seconds down, from the first request on
+    cycle: tuple[tuple[float, float], ...] = ()  # turns of seconds up and seconds down, from the first request on
 
 
 class _Document(Struct):
@@ -98,8 +100,8 @@ class ReferenceServer:
     def _is_down(self) -> bool:
         if not self._character.cycle or self._first_request_at is None:
             return False
-        up, down = self._character.cycle
-        return (time.monotonic() - self._first_request_at) % (up + down) >= up
+        changes = list(accumulate(seconds for turn in self._character.cycle for seconds in turn))
+        return bisect_right(changes, (time.monotonic() - self._first_request_at) % changes[-1]) % 2 == 1
 
     async def _annotate(self, parameters: _Parameters) -> None:
         character, id = self._character, parameters.communication_id

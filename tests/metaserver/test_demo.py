@@ -23,8 +23,7 @@ def watch_demo(installation, *options):
         report = installation.report("demo")
         for name in SIX:
             seen[name] |= {report["flaky"][name]} - {None}
-        # Every outage of this server is as long as the last, so MTTR may rightly stand still.
-        return all(len(values) > (name != "mttr") for name, values in seen.items()) and report
+        return all(len(values) > 1 for values in seen.values()) and report
 
     report = wait_for(all_moved, "the six metrics to move", timeout=120, every=3)
     assert_dashboard_is_styled(installation)

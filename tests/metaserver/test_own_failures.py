@@ -58,13 +58,17 @@ def test_a_queue_that_our_freeze_built_is_not_the_servers_time(installation, scr
     os.kill(frozen := pid_of("gateway", serve), signal.SIGSTOP)
     before = len(server.jobs)
     time.sleep(4.5)
-    sent_while_frozen = len(server.jobs) - before
+    held_up = list(server.jobs.values())
     os.kill(frozen, signal.SIGCONT)
     figures = installation.settled("trial", 56)["one-at-a-time"]
 
-    assert sent_while_frozen <= 10, "18 fell due"
+    assert len(held_up) - before <= 10, "18 fell due"
     assert figures["answered"] + figures["void"] == 56 and figures["answered"] > 10
-    assert figures["p99"] < 0.8, "those that waited behind the queue took a second or more"
+    counted = [
+        server.jobs[int(row["id"])] for row in installation.export("trial", "requests") if row["outcome"] == "answered"
+    ]
+    cleared_at = max(job.answered for job in held_up)
+    assert all(job.arrived > cleared_at for job in counted if job not in held_up)
 
 
 def test_a_failure_of_the_proxy_before_the_gateway_blames_nobody(installation, scripted):
