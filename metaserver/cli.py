@@ -1,5 +1,8 @@
 """The `metaserver` command. Each subcommand loads Django only if it needs it."""
 
+import io
+import sys
+
 import click
 
 from metaserver.commands import administration, demo, reference_server, results, roles, serve
@@ -11,6 +14,8 @@ from metaserver.supervision import end_with_parent
 def main() -> None:
     """Send scheduled load to annotation servers, and measure how they bear it."""
     end_with_parent()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # an export is the same file in every locale
 
 
 for command in (

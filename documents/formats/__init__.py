@@ -27,7 +27,7 @@ def recognise(text: str, name: str) -> str:
         return "bioc-json"
     if any(pubtator.TEXT_LINE.match(line) and "|T|" not in line and "|A|" not in line for line in lines(head)):
         return "pubtator"
-    if re.search(r"^[^\s|]+\|T\|(?!\d+\|)", head, re.MULTILINE) or re.match(r"\S+\t\d+\t\d+\t", head):
+    if re.search(r"^[^\s|]+\|T\|(?!\d+\|)", head, re.MULTILINE) or re.match(r"(?![TA]\t)\S+\t\d+\t\d+\t", head):
         return "pubtator"
     if table.separator_of(head):
         return "chemdner"

@@ -40,7 +40,8 @@ def read(text: str, name: str) -> Collection:
             collection.problems.append(Problem(place, f"skipped {shown(cells[0])}, which is not a row of the table."))
         else:
             columns = columns or _layout(cells)
-            _add_row(collection, annotated, _named(columns, cells, place), "title" in columns, place)
+            holds_texts = "title" in columns or "abstract" in columns
+            _add_row(collection, annotated, _named(columns, cells, place), holds_texts, place)
     return collection
 
 
@@ -48,7 +49,7 @@ def _header(cells: list[str]) -> list[str] | None:
     columns = [_COLUMN_OF.get(re.sub(r"[^a-z]", "", cell.lower()), "") for cell in cells]
     if any(cell.strip().isdigit() for cell in cells):
         return None
-    if "title" in columns and ("id" in columns or "abstract" in columns):
+    if len({"id", "title", "abstract"} & set(columns)) > 1 or set(columns) == {"id", "text"}:
         columns = ["abstract" if column == "text" else column for column in columns]
     elif not ({"start", "end"} <= set(columns) or {"id", "item"} <= set(columns)):
         return None

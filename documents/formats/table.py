@@ -12,6 +12,8 @@ from documents.formats.syntax import lines
 # A row opens with an identifier and a separator; prose has a space after its punctuation.
 _ROW_START = re.compile(r' *"?[^\s,;|"]+"? *(\t|[,;|](?=\S| +"| +[TA] *[,;|:]))')
 _QUOTED = re.compile(r'"(?:[^"]|"")*"')
+# A quoted cell may hold tabs or line breaks. With both, it is more likely two rows that each have a stray quote.
+_TAB_CELL = re.compile(r'("(?:[^"\t]|"")*+"|"(?:[^"\n]|"")*+"|[^\t\n]*)(\t|\n|\Z)')
 
 
 def separator_of(text: str) -> str | None:
@@ -35,14 +37,17 @@ def rows(text: str, separator: str) -> Iterator[tuple[str, list[str]]]:
 
 def _tab_rows(text: str) -> Iterator[tuple[int, list[str]]]:
     # Real TSV has no quoting, and a title may open with a quotation mark: undo only what a spreadsheet adds.
-    for number, line in enumerate(lines(text), 1):
-        cells = line.split("\t")
-        all_quoted = bool(_QUOTED.fullmatch(cells[0]))
-        yield number, [_unquoted(cell, all_quoted) for cell in cells]
+    number, cells = 1, []
+    for match in _TAB_CELL.finditer("\n".join(lines(text))):
+        cells.append(match[1])
+        if match[2] != "\t":
+            all_quoted = bool(_QUOTED.fullmatch(cells[0]))
+            yield number, [_unquoted(cell, all_quoted) for cell in cells]
+            number, cells = number + 1 + sum(cell.count("\n") for cell in cells), []
 
 
 def _unquoted(cell: str, all_quoted: bool) -> str:
-    if _QUOTED.fullmatch(cell) and (all_quoted or '""' in cell or "," in cell):
+    if _QUOTED.fullmatch(cell) and (all_quoted or re.search(r'""|[,\t\n]', cell)):
         return cell[1:-1].replace('""', '"')
     return cell
 

@@ -18,6 +18,7 @@ _HEADINGS = {
     **dict.fromkeys(("type", "class"), 1),
     **dict.fromkeys(("identifier", "id", "database_id"), 2),
 }
+_OTHER_COLUMN = -1
 
 
 class Term(NamedTuple):
@@ -113,8 +114,9 @@ def _terms(text: str) -> tuple[list[Term], list[Problem]]:
     terms: list[Term] = []
     problems, order = [], [0, 1, 2]
     for place, cells in table:
-        if (cells[0].lower() in _HEADINGS) and all(cell.lower() in _HEADINGS for cell in cells):
-            order = [_HEADINGS[cell.lower()] for cell in cells]
+        headed = [_HEADINGS.get(cell.lower(), _OTHER_COLUMN) for cell in cells]
+        if not terms and (_OTHER_COLUMN not in headed or {0, 1} <= set(headed)):
+            order = headed
         elif typed and len(cells) == 1 and not terms:
             problems.append(Problem(place, f"skipped {shown(cells[0])}, which has no type."))
         elif len(cells) > len(order) or not (row := dict(zip(order, cells, strict=False))).get(0):

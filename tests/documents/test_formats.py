@@ -82,6 +82,20 @@ def test_every_format_and_spelling_gives_the_same_corpus(load, content, gold, sa
     assert essence(load(saved(content), gold and saved(gold))) == CLEAN
 
 
+@pytest.mark.parametrize(
+    ("table", "texts"),
+    [
+        ('7\t"Two\r\nlines"\t"A\ttab"\n8\tb\tc', [["Two\nlines", "A\ttab"], ["b", "c"]]),
+        ('7\t"Stiff" men\t"Open\n8\tA needle of 2"\t"So"', [['"Stiff" men', '"Open'], ['A needle of 2"', '"So"']]),
+        ("PMID\tAbstract\n7\tNo title", [["", "No title"]]),
+        ("id\ttext\n7\tNo title", [["", "No title"]]),
+    ],
+    ids=["quoted by a spreadsheet", "quotes in the text", "abstracts alone", "texts alone"],
+)
+def test_texts_in_a_table(load, table, texts):
+    assert [sections for _, sections, _ in essence(load(table, name="texts.tsv"))] == texts
+
+
 def test_gzip(load):
     assert essence(load(gzip.compress(PUBTATOR.encode()), name="corpus.txt.gz")) == CLEAN
 
@@ -121,6 +135,8 @@ def test_a_misplaced_mention_is_kept_with_a_warning(load):
         (GOLD, None, "annotations but no texts"),
         (TEXTS, GOLD.replace("7\tT", "8\tT").replace("7\tA", "8\tA"), "gold: it holds no annotation on any document"),
         (TEXTS, GOLD.replace("\t11", "\televen"), "gold, line 2: the start must be a whole number"),
+        (TEXTS, GOLD[1:], "gold, line 1: the document id is missing"),
+        ('7\t"a\nb"\tc\n8\td\te\tf\n', None, "line 3: 4 columns"),
         (PUBTATOR + "7|t|Another\n", None, "line 5: document 7 differs"),
         (PUBTATOR + "stray words\n", None, "line 5: expected"),
         (PUBTATOR.encode("latin-1"), None, "line 2: this is not UTF-8"),

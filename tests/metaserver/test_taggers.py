@@ -32,6 +32,7 @@ def test_gold_is_found_by_text_whatever_the_id():
         "lung cancer\tDISEASE\tD1\nlung\tTISSUE_AND_ORGAN\tD2",
         "\ufeffOur terms\r\n\r\nTerm;Type;ID\r\nlung cancer;disease;D1\r\n;;\r\nlung;Tissue and organ;D2\r\n",
         'id,term,type\nD1,"lung cancer",DISEASE\nD2,lung,TISSUE_AND_ORGAN\n',
+        'Remarks\tterm\ttype\tid\n"two\nlines"\tlung cancer\tDISEASE\tD1\n\tlung\tTISSUE_AND_ORGAN\tD2\n',
     ],
 )
 def test_a_dictionary_as_people_save_it(tmp_path, text):
