@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from documents.formats import bioc
 from documents.formats.model import Collection, Fault, FormatError, Section
-from documents.formats.syntax import decode, optional_score, parse_json, parse_xml, shown, whole_number
+from documents.formats.syntax import decode, lines, optional_score, parse_json, parse_xml, shown, whole_number
 from servers.protocols.base import UNKNOWN_TYPE, type_name
 from servers.protocols.becalm.errors import CallbackError, Code
 
@@ -85,10 +85,10 @@ def _annotations(text: str, format: str) -> Iterator[tuple[str, WireAnnotation]]
 
 def _from_tsv(text: str) -> Iterator[tuple[str, WireAnnotation]]:
     columns = list(FIELDS)
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(lines(text), 1):
         if not line.strip():
             continue
-        place, cells = f"line {number}", line.removesuffix("\r").split("\t")
+        place, cells = f"line {number}", line.split("\t")
         if "document_id" in (names := [cell.strip().lower() for cell in cells]) and "init" in names:
             columns = names
         elif len(cells) == 1:
