@@ -8,6 +8,7 @@ from typing import NamedTuple
 from django.db import transaction
 from django.db.models import QuerySet
 
+from challenges.templatetags.figures import duration
 from scheduler.models import Heartbeat, Incident, Outcome, Request, Response, Watch
 from scheduler.observation import gap_touching, gaps_since
 from scheduler.sweeps import breathe, lock_entries
@@ -92,7 +93,7 @@ def _event_of(response: Response) -> Event | None:
         return None
     detail = response.error if response.verdict == Response.Verdict.UNREADABLE else ""
     if response.verdict == Response.Verdict.LATE and request.deadline_at:
-        detail = f"It came {(response.received_at - request.deadline_at).total_seconds():.2f} s after the deadline."
+        detail = f"It came {duration((response.received_at - request.deadline_at).total_seconds())} after the deadline."
     cause = Cause(response.verdict)
     return Event(request.entry_id, Incident.Source.RESPONSE, cause, response.received_at, detail, request)
 

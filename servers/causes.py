@@ -44,10 +44,10 @@ class Cause(StrEnum):
     NO_CALLBACK = (
         "no_callback",
         "Acknowledged, but no response by the deadline",
-        "Check the callback URL, and that your firewall lets the server reach it.",
+        "If no late response follows, check the callback URL and that your firewall lets the server reach it.",
     )
-    LATE = "late", "Response after the deadline", "It is kept but not counted. Answer before the time in `expired`."
-    UNREADABLE = "unreadable", "Unreadable response", "Open the request to see the body. Correct it by the deadline."
+    LATE = "late", "Response after the deadline", "It is kept but not counted. Answer by the request's expired field."
+    UNREADABLE = "unreadable", "Unreadable response", "The request's page shows the body. Correct it by the deadline."
     REPEATED = "repeated", "Second response to one request", "Only the first readable one counts. Send it once."
     WRONG_KEY = "wrong_key", "Callback with a wrong API key", "Send this server's API key as apikey."
     WRONG_METHOD = "wrong_method", "Callback is not a POST", "POST the annotations."
@@ -61,7 +61,7 @@ class Cause(StrEnum):
     TEXT_MISMATCH = (
         "text_mismatch",
         "Annotations do not match the text",
-        "They are kept and flagged. Open the request to compare each with the text at its offsets.",
+        "They are kept and flagged. The request's page compares each with the text at its offsets.",
     )
 
     # Not sent, and counted against the server
