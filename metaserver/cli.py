@@ -1,36 +1,45 @@
-"""The `metaserver` command. Each subcommand loads Django only if it needs it."""
+"""The `metaserver` command. A subcommand is imported only when it is called, and loads Django only if it needs it."""
 
 import io
 import sys
+from importlib import import_module
 
 import click
 
-from metaserver.commands import administration, demo, reference_server, results, roles, serve
 from metaserver.supervision import end_with_parent
 
+# Each command's module in metaserver.commands. Its function has the command's name, with underscores.
+COMMANDS = {
+    "apply": "administration",
+    "beat": "roles",
+    "demo": "demo",
+    "dispatcher": "roles",
+    "export": "results",
+    "gateway": "roles",
+    "invite": "administration",
+    "manage": "administration",
+    "reference-server": "reference_server",
+    "report": "results",
+    "serve": "serve",
+    "web": "roles",
+    "worker": "roles",
+}
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        return getattr(import_module(f"metaserver.commands.{COMMANDS[cmd_name]}"), cmd_name.replace("-", "_"))
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
 @click.version_option(package_name="annotation-metaserver")
 def main() -> None:
     """Send scheduled load to annotation servers, and measure how they bear it."""
     end_with_parent()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # an export is the same file in every locale
-
-
-for command in (
-    demo.demo,
-    serve.serve,
-    roles.web,
-    roles.gateway,
-    roles.dispatcher,
-    roles.worker,
-    roles.beat,
-    administration.invite,
-    administration.apply,
-    administration.manage,
-    results.report,
-    results.export,
-    reference_server.reference_server,
-):
-    main.add_command(command)
