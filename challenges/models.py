@@ -4,6 +4,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from django.contrib.auth.models import AbstractBaseUser, BaseUserManager, PermissionsMixin
 from django.core.exceptions import ValidationError
+from django.core.serializers.json import DjangoJSONEncoder
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models import Q
@@ -58,6 +59,11 @@ class Challenge(models.Model):
     max_open_requests = models.PositiveIntegerField(
         default=500, validators=[MinValueValidator(1), MaxValueValidator(10_000)]
     )
+    minimum_recall = models.FloatField(
+        default=0.1,
+        validators=[MinValueValidator(0), MaxValueValidator(1)],
+        help_text="A server below it is not ranked. Without gold: the share of documents with a verified annotation.",
+    )
     created_at = models.DateTimeField(auto_now_add=True)
 
     @property
@@ -99,6 +105,8 @@ class Participation(models.Model):
     challenge = models.ForeignKey(Challenge, models.CASCADE, related_name="participations")
     team = models.ForeignKey(Team, models.CASCADE, related_name="participations")
     approved_at = models.DateTimeField(null=True, blank=True)
+    declined_at = models.DateTimeField(null=True, blank=True)
+    decision_reason = models.TextField(blank=True, help_text="Why it was declined; the team reads this.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["challenge", "team"], name="one_participation_per_team")]
@@ -118,3 +126,22 @@ class Invitation(models.Model):
     team = models.ForeignKey(Team, models.CASCADE, null=True, blank=True, related_name="invitations")
     expires_at = models.DateTimeField()
     accepted_at = models.DateTimeField(null=True, blank=True)
+
+
+class AuditEvent(models.Model):
+    """Something that was done to a challenge. Rows are only ever added."""
+
+    class Via(models.TextChoices):
+        PAGE = "page", "page"
+        API = "api", "API"
+        FILE = "file", "challenge file"
+
+    challenge = models.ForeignKey(Challenge, models.CASCADE, related_name="audit_events")
+    at = models.DateTimeField(default=timezone.now)
+    actor = models.CharField(max_length=254, blank=True, help_text="The address at the time; empty for a command.")
+    via = models.CharField(max_length=8, choices=Via)
+    action = models.CharField(max_length=24, help_text="A verb in the past tense, such as approved.")
+    kind = models.CharField(max_length=24, help_text="What it was done to, such as server.")
+    subject = models.TextField(help_text="Which one, by its name at the time.")
+    reason = models.TextField(blank=True)
+    changes = models.JSONField(default=dict, encoder=DjangoJSONEncoder, help_text="Each setting's old and new value.")

@@ -132,6 +132,9 @@ class Entry(models.Model):
     server = models.ForeignKey(Server, models.PROTECT, related_name="entries")
     approved_at = models.DateTimeField(null=True, blank=True)
     state = models.CharField(max_length=16, choices=State, default=State.ONLINE)
+    declined_at = models.DateTimeField(null=True, blank=True)
+    decision_reason = models.TextField(blank=True, help_text="Why it was declined or suspended; the team reads this.")
+    halted_when_suspended = models.BooleanField(default=False, help_text="Reinstating it then leaves it halted.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["challenge", "server"], name="one_entry_per_server")]
