@@ -5,6 +5,9 @@ from enum import StrEnum
 from msgspec import Struct, field
 
 Span = tuple[int, int]
+TITLE, ABSTRACT = 0, 1
+# The kind of a lone section without text, whose mentions count from the start of the document.
+WHOLE = "whole document"
 
 
 class Section(Struct, omit_defaults=True):
@@ -13,18 +16,22 @@ class Section(Struct, omit_defaults=True):
     offset: int = 0  # where the source file places the section in its document
     sentences: list[Span] = []
     attributes: dict[str, str] = {}
+    sentence_attributes: list[dict[str, str]] = []  # one for each sentence, or none at all
 
 
 class Mention(Struct, omit_defaults=True):
-    section: int
-    spans: list[Span]  # code points within the section, end exclusive; none if the source gives no location
+    """Several spans make it discontinuous. With none it is a concept: named for the document, but not located."""
+
+    section: int  # in a document without sections, TITLE or ABSTRACT
+    spans: list[Span]  # code points within the section, end exclusive
     text: str
     type: str = ""
-    identifiers: list[str] = []
+    identifiers: list[str] = []  # several for a composite mention
     score: float | None = None
     id: str = ""
     attributes: dict[str, str] = {}
     place: str = ""  # where the file states it, for messages
+    given: bool = False  # handed to the systems with the text, as in a BioNLP .a1 file
 
 
 class Relation(Struct, omit_defaults=True):
@@ -32,6 +39,38 @@ class Relation(Struct, omit_defaults=True):
     arguments: list[tuple[str, str]]  # role, then a mention's id or a concept's identifier
     id: str = ""
     attributes: dict[str, str] = {}
+    place: str = ""
+
+
+class Event(Struct, omit_defaults=True):
+    id: str
+    type: str
+    trigger: str  # a mention's id
+    arguments: list[tuple[str, str]] = []  # role, then a mention's or an event's id; in the file's order
+    attributes: dict[str, str] = {}
+    place: str = ""
+
+
+class Modification(Struct, omit_defaults=True):
+    id: str
+    type: str  # such as Negation or Speculation
+    target: str  # an event's id
+    place: str = ""
+
+
+class Equivalence(Struct, omit_defaults=True):
+    """Mentions that name the same thing, such as a name and its abbreviation."""
+
+    members: list[str]
+    place: str = ""
+
+
+class Label(Struct, omit_defaults=True):
+    """A class of the whole document, such as its relevance or an experimental method."""
+
+    name: str
+    score: float | None = None
+    place: str = ""
 
 
 class Document(Struct, omit_defaults=True):
@@ -41,6 +80,22 @@ class Document(Struct, omit_defaults=True):
     relations: list[Relation] = []
     attributes: dict[str, str] = {}
     place: str = ""
+    events: list[Event] = []
+    modifications: list[Modification] = []
+    equivalences: list[Equivalence] = []
+    labels: list[Label] = []
+
+    @property
+    def has_text(self) -> bool:
+        return any(section.text for section in self.sections)
+
+    @property
+    def has_markup(self) -> bool:
+        return any(getattr(self, layer) for layer in LAYERS)
+
+
+# The lists of a Document that annotate its text.
+LAYERS = ("mentions", "relations", "events", "modifications", "equivalences", "labels")
 
 
 class Problem(Struct):
@@ -57,6 +112,7 @@ class Collection(Struct):
     documents: list[Document] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     format: str = ""
+    attributes: dict[str, str] = field(default_factory=dict)  # BioC's source, date, key and infons
 
 
 class Fault(StrEnum):
