@@ -1,7 +1,6 @@
 """Facts about traffic. The dispatcher and the gateway only record them; sweeps draw the conclusions."""
 
 import secrets
-import zlib
 from datetime import datetime
 
 from django.core.exceptions import ValidationError
@@ -12,6 +11,7 @@ from django.db.models import Q
 from challenges.models import Phase
 from documents.models import Dataset
 from documents.providers import PROVIDERS
+from scheduler.bodies import unpack
 from scheduler.load_plan import PATTERNS
 from scheduler.recurrence import check_cron
 from servers.causes import OUR_FAULTS, Cause
@@ -172,6 +172,7 @@ class Response(models.Model):
         REPEATED = Cause.REPEATED.value
         WRONG_KEY = Cause.WRONG_KEY.value
         WRONG_METHOD = Cause.WRONG_METHOD.value
+        WRONG_PATH = Cause.WRONG_PATH.value
 
     request = models.ForeignKey(Request, models.CASCADE, related_name="responses")
     received_at = models.DateTimeField()
@@ -190,7 +191,7 @@ class Response(models.Model):
         indexes = [models.Index(fields=["id"], condition=Q(reviewed=False), name="unreviewed_responses")]
 
     def body(self) -> bytes:
-        return zlib.decompress(self.compressed_body)
+        return unpack(self.compressed_body)
 
 
 class Heartbeat(models.Model):

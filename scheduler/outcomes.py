@@ -112,7 +112,11 @@ def _unanswered(request: Request, in_time: Sequence[Response]) -> Judgement:
         return Judgement(Outcome.INVALID, Cause.UNREADABLE, unreadable.error)
     if request.failure and request.failure != Cause.NO_REPLY:
         return Judgement(Outcome.REFUSED, Cause(request.failure), request.failure_detail)
-    if misdirected := latest.get(Verdict.WRONG_METHOD) or latest.get(Verdict.WRONG_KEY):
+    if (
+        misdirected := latest.get(Verdict.WRONG_METHOD)
+        or latest.get(Verdict.WRONG_PATH)
+        or latest.get(Verdict.WRONG_KEY)
+    ):
         return Judgement(Outcome.EXPIRED, Cause(misdirected.verdict))
     acknowledged = request.exchange_ended_at and not request.failure
     return Judgement(Outcome.EXPIRED, Cause.NO_CALLBACK if acknowledged else Cause.NO_REPLY)

@@ -51,6 +51,7 @@ class Cause(StrEnum):
     REPEATED = "repeated", "Second response to one request", "Only the first readable one counts. Send it once."
     WRONG_KEY = "wrong_key", "Callback with a wrong API key", "Send this server's API key as apikey."
     WRONG_METHOD = "wrong_method", "Callback is not a POST", "POST the annotations."
+    WRONG_PATH = "wrong_path", "Callback to a wrong path", "POST to /api/saveAnnotations/ and the format's name."
     PREMATURE = "premature", "Response before the request", "Answer only the communication_id that you were sent."
     OFFSETS_CONVERTED = (
         "offsets_converted",

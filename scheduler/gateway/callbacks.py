@@ -4,7 +4,6 @@ import asyncio
 import base64
 import logging
 import re
-import zlib
 from datetime import datetime
 
 from django.db import Error as DatabaseError
@@ -13,6 +12,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from scheduler.bodies import pack
 from scheduler.database_thread import DatabaseThread, GroupCommit
 from scheduler.gateway.catalogue import Catalogue
 from scheduler.gateway.providers import read_at_most
@@ -71,7 +71,7 @@ class Callbacks:
 
 
 def _digest(data: bytes | None, format: str) -> tuple[bytes, Body | CallbackError]:
-    compressed = zlib.compress(data or b"", 3)
+    compressed = pack(data or b"")
     if data is None:
         return compressed, CallbackError(Code.FORMAT_ERROR, f"A body may take {MAX_BODY_BYTES:,} bytes at most.", 413)
     try:
