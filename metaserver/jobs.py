@@ -12,6 +12,7 @@ from evaluation.performance.settling import settle_requests
 from scheduler.health import pulse
 from scheduler.incidents import review
 from scheduler.planning import plan_windows
+from scheduler.retention import remove_old_bodies
 
 logger = logging.getLogger(__name__)
 EVERY = 0.5
@@ -28,7 +29,12 @@ def _settle() -> None:
 
 
 PLANNING = Job("plan-windows", plan_windows)
-EVALUATION = (Job("settle-requests", _settle), Job("track-outages", track_outages), Job("review-incidents", review))
+EVALUATION = (
+    Job("settle-requests", _settle),
+    Job("track-outages", track_outages),
+    Job("review-incidents", review),
+    Job("remove-old-bodies", remove_old_bodies),
+)
 
 
 def tick_forever(jobs: Sequence[Job], role: str | None = None) -> NoReturn:

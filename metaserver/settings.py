@@ -1,6 +1,7 @@
 """Every setting comes from the environment; docs/operator.md lists them."""
 
-from ipaddress import ip_address, ip_network
+from datetime import timedelta
+from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -22,6 +23,22 @@ def _url(name: str, default: str) -> str:
     return url
 
 
+def _networks(name: str) -> list[IPv4Network | IPv6Network]:
+    try:
+        return [ip_network(each.strip(), strict=False) for each in env.list(name, default=[])]
+    except ValueError as error:
+        raise ImproperlyConfigured(f"{name}: {error}.") from None
+
+
+def _days(name: str) -> timedelta | None:
+    if not (text := env.str(name, "").strip()):
+        return None
+    # 0 means "for ever" in some programs and "not at all" in others.
+    if not (text.isdecimal() and 1 <= int(text) <= 36_500):
+        raise ImproperlyConfigured(f"{name} must be a whole number from 1 to 36500, or empty for ever, not {text!r}.")
+    return timedelta(days=int(text))
+
+
 def _listens_widely(host: str) -> bool:
     try:
         return ip_address(host).is_unspecified
@@ -34,12 +51,10 @@ PUBLIC_URL = _url("METASERVER_PUBLIC_URL", environment.local_url(*_web))
 GATEWAY_URL = _url("METASERVER_GATEWAY_URL", environment.local_url(*_gateway))
 INTERNAL_GATEWAY_URL = _url("METASERVER_INTERNAL_GATEWAY_URL", environment.local_url(*_gateway))
 REDIS_URL = env.str("REDIS_URL", "")
-try:
-    ALLOWED_NETWORKS = [
-        ip_network(each.strip(), strict=False) for each in env.list("METASERVER_ALLOWED_NETWORKS", default=[])
-    ]
-except ValueError as error:
-    raise ImproperlyConfigured(f"METASERVER_ALLOWED_NETWORKS: {error}.") from None
+ALLOWED_NETWORKS = _networks("METASERVER_ALLOWED_NETWORKS")
+TRUSTED_PROXIES = _networks("METASERVER_TRUSTED_PROXIES")
+METRICS_TOKEN = env.str("METASERVER_METRICS_TOKEN", "").strip()
+KEEP_BODIES_FOR = _days("METASERVER_KEEP_BODIES_DAYS")
 
 SECRET_KEY = env.str("METASERVER_SECRET_KEY", "") or environment.stored_secret_key()
 _public = urlsplit(PUBLIC_URL)
@@ -48,6 +63,12 @@ if _listens_widely(_web[0]) and not env.str("METASERVER_PUBLIC_URL", ""):
     ALLOWED_HOSTS = ["*"]  # no link is ever built from the Host header
 CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
+# Only a trusted proxy can tell us that a request came by HTTPS; without its word, the redirect would loop.
+SECURE_SSL_REDIRECT = _public.scheme == "https" and bool(TRUSTED_PROXIES)
+SECURE_SSL_HOST = _public.netloc
+SECURE_REDIRECT_EXEMPT = ["^healthz$", "^metrics$"]
+SECURE_HSTS_SECONDS = 365 * 86_400 if SECURE_SSL_REDIRECT else 0
+SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = SECURE_SSL_REDIRECT
 
 DATABASES: dict[str, dict[str, Any]] = {
     "default": env.db_url_config(database_url)
@@ -80,6 +101,7 @@ INSTALLED_APPS = [
     "metaserver",
 ]
 MIDDLEWARE = [
+    "metaserver.proxies.real_client",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "challenges.middleware.page_defaults",

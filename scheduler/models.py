@@ -183,6 +183,9 @@ class Response(models.Model):
     error_code = models.PositiveSmallIntegerField(null=True, blank=True)
     error = models.TextField(blank=True)
     reviewed = models.BooleanField(default=False)
+    raw_removed_at = models.DateTimeField(
+        null=True, blank=True, help_text="From then on the body holds only what `annotations.compact_body` keeps."
+    )
 
     class Meta:
         constraints = [
@@ -191,7 +194,14 @@ class Response(models.Model):
         indexes = [models.Index(fields=["id"], condition=Q(reviewed=False), name="unreviewed_responses")]
 
     def body(self) -> bytes:
-        return unpack(self.compressed_body)
+        """As it was received, while that is kept. Annotations come from `annotations.wire_annotations`."""
+        return b"" if self.raw_removed_at else unpack(self.compressed_body)
+
+
+class RetentionCursor(models.Model):
+    """How far raw bodies have been removed; there is one row."""
+
+    last_response_id = models.BigIntegerField()
 
 
 class Heartbeat(models.Model):
