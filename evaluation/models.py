@@ -19,7 +19,11 @@ class RollUp(models.Model):
     provider = models.CharField(max_length=16)
     grain = models.CharField(max_length=8, choices=Grain)
     starts_at = models.DateTimeField()
-    totals = models.JSONField(help_text="A `totals.Totals`.")
+    totals = models.JSONField(help_text="A `totals.Totals`, without the counts below.")
+    # As `packing.pack` writes them.
+    times = models.BinaryField(default=b"")
+    lateness = models.BinaryField(default=b"")
+    yields = models.BinaryField(default=b"")
 
     class Meta:
         constraints = [

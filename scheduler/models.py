@@ -163,6 +163,11 @@ class Request(models.Model):
     def cause(self) -> Cause | None:
         return Cause(self.reason) if self.reason else None
 
+    @property
+    def pattern(self) -> str:
+        """Of the load that it was part of; without one, its purpose."""
+        return str(self.occurrence.load.get("pattern", self.purpose) if self.occurrence else self.purpose)
+
 
 class Response(models.Model):
     class Verdict(models.TextChoices):

@@ -27,7 +27,7 @@ class Histogram(Struct, omit_defaults=True):
 
     def percentile(self, percent: int) -> float | None:
         """By nearest rank: the least value that this share of the values does not exceed."""
-        if self.least is None or self.most is None:
+        if self.least is None or self.most is None or not self.counts:
             return None
         rank = -(-percent * sum(self.counts.values()) // 100)
         for bucket in sorted(self.counts):

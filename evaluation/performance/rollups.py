@@ -1,57 +1,99 @@
 """Keeping and reading totals by hour, day and phase, so that no page reads the whole request table."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 import msgspec
+from django.db.models import QuerySet, TextField
+from django.db.models.functions import Cast
+from msgspec.structs import replace
 
 from challenges.models import Phase
 from evaluation.models import RollUp
+from evaluation.performance.content import Content
+from evaluation.performance.packing import pack, unpack
 from evaluation.performance.reliability import ALL_TIME, Span
-from evaluation.performance.totals import Totals
+from evaluation.performance.totals import Totals, add_counts
 from scheduler.models import Request
 
 Grain = RollUp.Grain
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _END = datetime(9000, 1, 1, tzinfo=UTC)
 _LENGTHS = {Grain.DAY: timedelta(days=1), Grain.HOUR: timedelta(hours=1)}
-_SUMMED = ("outcome", "planned_at", "sent_at", "response_time", "documents", "size", "annotations", "flagged")
+_SUMMED = (
+    *("outcome", "planned_at", "sent_at", "response_time", "documents", "size", "annotations", "flagged"),
+    *("allowance", "purpose", "occurrence__load"),
+)
+_DECODER = msgspec.json.Decoder(Totals)
+DISTRIBUTIONS = ("times", "lateness", "yields")
 
 
 def _floor(instant: datetime, grain: Grain) -> datetime:
     return _EPOCH if grain == Grain.WHOLE else instant - (instant - _EPOCH) % _LENGTHS[grain]
 
 
-def _decoded(stored: object) -> Totals:
-    return msgspec.convert(stored, Totals, str_keys=True)
+def _counts(totals: Totals) -> dict[str, dict[int, int]]:
+    """The parts that grow with the traffic, by the column that holds them."""
+    return {"times": totals.times.counts, "lateness": totals.lateness.counts, "yields": totals.yields}
 
 
-def add_to_roll_ups(requests: Iterable[Request]) -> None:
+def stored(totals: Totals) -> dict[str, object]:
+    """As the fields of a `RollUp`."""
+    hollow = {name: replace(getattr(totals, name), counts={}) for name in ("times", "lateness")}
+    rest = msgspec.to_builtins(replace(totals, yields={}, **hollow), str_keys=True)
+    return {"totals": rest} | {name: pack(counts) for name, counts in _counts(totals).items()}
+
+
+def sum_roll_ups(
+    roll_ups: QuerySet[RollUp],
+    *by: str,
+    distributions: Sequence[str] = DISTRIBUTIONS,
+    group: Callable[..., Hashable] = lambda *values: values,
+) -> dict[Any, Totals]:
+    """Totals for each `group` of the fields `by`. Distributions that are not asked for are left empty."""
+    sums: dict[Hashable, Totals] = defaultdict(Totals)
+    packed: dict[Hashable, list[list[bytes]]] = defaultdict(list)
+    for text, *values in roll_ups.values_list(Cast("totals", TextField()), *by, *distributions):
+        sums[key := group(*values[: len(by)])].merge(_DECODER.decode(text))
+        packed[key].append(values[len(by) :])
+    for key, totals in sums.items():
+        columns = dict(zip(distributions, zip(*packed[key], strict=True), strict=True))
+        for name, counts in _counts(totals).items():
+            if name in columns:
+                add_counts(counts, unpack(b"".join(columns[name])))
+            else:
+                counts.clear()  # the first release kept them in `totals`
+    return sums
+
+
+def add_to_roll_ups(requests: Iterable[tuple[Request, Content | None]]) -> None:
     """Call within the transaction that settles them, with their entries locked."""
     additions: dict[tuple[object, ...], Totals] = defaultdict(Totals)
-    for request in requests:
+    for request, content in requests:
         assert request.occurrence
+        (one := Totals()).add(request, content)
         for grain in Grain:
             bucket = grain.value, _floor(request.planned_at, grain)
-            additions[request.entry_id, *bucket, request.occurrence.phase_id, request.provider].add(request)
+            additions[request.entry_id, *bucket, request.occurrence.phase_id, request.provider].merge(one)
     if not additions:
         return
     key = ("entry_id", "grain", "starts_at", "phase_id", "provider")
-    near = RollUp.objects.filter(**{f"{name}__in": {each[at] for each in additions} for at, name in enumerate(key[:3])})
-    for *found, stored in near.values_list(*key, "totals"):
-        if addition := additions.get(tuple(found)):
-            addition.merge(_decoded(stored))
-    rows = [
-        RollUp(**dict(zip(key, values, strict=True)), totals=msgspec.to_builtins(totals, str_keys=True))
-        for values, totals in additions.items()
-    ]
-    unique = [name.removesuffix("_id") for name in key]
-    RollUp.objects.bulk_create(rows, update_conflicts=True, unique_fields=unique, update_fields=["totals"])
+    near = RollUp.objects.filter(**{f"{name}__in": {each[at] for each in additions} for at, name in enumerate(key)})
+    for found, totals in sum_roll_ups(near, *key).items():
+        if addition := additions.get(found):
+            totals.merge(addition)
+            additions[found] = totals
+    rows = [RollUp(**dict(zip(key, values, strict=True)), **stored(totals)) for values, totals in additions.items()]
+    unique, updated = [name.removesuffix("_id") for name in key], ["totals", *DISTRIBUTIONS]
+    RollUp.objects.bulk_create(rows, update_conflicts=True, unique_fields=unique, update_fields=updated)
 
 
-def totals_by_provider(entry_ids: Collection[int], phase: Phase | None, period: Span) -> dict[int, dict[str, Totals]]:
-    """Of the requests planned within the period."""
+def totals_by_provider(
+    entry_ids: Collection[int], phase: Phase | None, period: Span, distributions: Sequence[str] = DISTRIBUTIONS
+) -> dict[int, dict[str, Totals]]:
+    """Of the requests planned within the period. Parts of UTC hours are read from requests, without their content."""
     found: dict[int, dict[str, Totals]] = {id: defaultdict(Totals) for id in entry_ids}
     roll_ups = RollUp.objects.filter(entry__in=entry_ids)
     requests = Request.objects.filter(entry__in=entry_ids, purpose__in=Request.MEASURED).exclude(outcome="")
@@ -60,10 +102,13 @@ def totals_by_provider(entry_ids: Collection[int], phase: Phase | None, period: 
     for grain, (since, until) in _pieces(period):
         if grain:
             within = roll_ups.filter(grain=grain, starts_at__gte=since, starts_at__lt=until)
-            for entry_id, provider, stored in within.values_list("entry", "provider", "totals"):
-                found[entry_id][provider].merge(_decoded(stored))
+            sums = sum_roll_ups(within, "entry", "provider", distributions=distributions)
+            for (entry_id, provider), totals in sums.items():
+                if provider in found[entry_id]:
+                    totals.merge(found[entry_id][provider])
+                found[entry_id][provider] = totals
         else:
-            edge = requests.filter(planned_at__gte=since, planned_at__lt=until)
+            edge = requests.filter(planned_at__gte=since, planned_at__lt=until).select_related("occurrence")
             for request in edge.only("entry", "provider", *_SUMMED).iterator():
                 assert request.entry_id
                 found[request.entry_id][request.provider].add(request)

@@ -9,6 +9,7 @@ from django.db import transaction
 
 from documents.providers import ServedText
 from documents.queries import served_texts
+from evaluation.performance.content import Content, content_of
 from evaluation.performance.rollups import add_to_roll_ups
 from scheduler import incidents
 from scheduler.annotations import annotations_of, doubts_about
@@ -29,6 +30,7 @@ class _Settlement:
     request: Request
     state_when_judged: str
     events: list[Event] = field(default_factory=list)
+    content: Content | None = None
 
 
 def settle_requests() -> None:
@@ -65,6 +67,7 @@ def _concluded(request: Request, judgement: Judgement, texts: dict[str, ServedTe
         annotations = annotations_of(request, judgement.answer, texts)
         request.received_at, request.response_time = judgement.answer.received_at, judgement.response_time
         request.annotations, request.flagged = len(annotations), sum(bool(each.doubt) for each in annotations)
+        settlement.content = content_of(request.documents, texts, annotations)
         findings = doubts_about(request, annotations)
     if request.entry_id:
         settlement.events = [
@@ -84,5 +87,5 @@ def _commit(settlements: list[_Settlement]) -> None:
         won = unchanged.update(**{name: getattr(each.request, name) for name in _CONCLUSIONS})
         if won and each.request.purpose in Request.MEASURED:
             measured.append(each)
-    add_to_roll_ups(each.request for each in measured)
+    add_to_roll_ups((each.request, each.content) for each in measured)
     incidents.record(event for each in measured for event in each.events)

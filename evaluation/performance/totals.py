@@ -1,14 +1,16 @@
 """Sums over settled requests, and the speeds that are ratios of those sums."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from msgspec import Struct, field
 
+from evaluation.performance.content import Content, bounded
 from evaluation.performance.histogram import Histogram
 
 OUTCOMES = ("answered", "invalid", "refused", "expired", "skipped", "void")
+Key = TypeVar("Key")
 
 
 class Settled(Protocol):
@@ -28,11 +30,19 @@ class Settled(Protocol):
     def annotations(self) -> int | None: ...
     @property
     def flagged(self) -> int | None: ...
+    @property
+    def allowance(self) -> float: ...
+    @property
+    def pattern(self) -> str: ...
 
 
 class Totals(Struct, omit_defaults=True):
     outcomes: dict[str, int] = field(default_factory=dict)
     lateness: Histogram = field(default_factory=Histogram)
+    patterns: dict[str, int] = field(default_factory=dict)
+    # Of the requests that failed through the server's fault: their deadlines, and their documents.
+    forfeited: float = 0
+    unanswered: int = 0
     # The rest cover answered requests only.
     documents: int = 0
     size: int = 0
@@ -40,6 +50,12 @@ class Totals(Struct, omit_defaults=True):
     flagged: int = 0
     seconds: float = 0
     times: Histogram = field(default_factory=Histogram)
+    # Sums of `Content`, and the documents that they cover.
+    examined: int = 0
+    characters: int = 0
+    verified: int = 0
+    yields: dict[int, int] = field(default_factory=dict)  # documents, by their number of annotations
+    types: dict[str, int] = field(default_factory=dict)
 
     @classmethod
     def of(cls, parts: Iterable["Totals"]) -> "Totals":
@@ -48,9 +64,10 @@ class Totals(Struct, omit_defaults=True):
             whole.merge(part)
         return whole
 
-    def add(self, request: Settled) -> None:
+    def add(self, request: Settled, content: Content | None = None) -> None:
         outcome = str(request.outcome)
         self.outcomes[outcome] = self.outcomes.get(outcome, 0) + 1
+        self.patterns[request.pattern] = self.patterns.get(request.pattern, 0) + 1
         if request.sent_at:
             self.lateness.add((request.sent_at - request.planned_at).total_seconds())
         if outcome == "answered":
@@ -61,10 +78,25 @@ class Totals(Struct, omit_defaults=True):
             self.flagged += request.flagged or 0
             self.seconds += request.response_time
             self.times.add(request.response_time)
+            if content:
+                self._add_content(content)
+        elif outcome != "void":
+            self.forfeited += request.allowance
+            self.unanswered += len(request.documents)
+
+    def _add_content(self, content: Content) -> None:
+        self.examined += len(content.yields)
+        self.characters += content.characters
+        self.verified += content.verified
+        for found in content.yields:
+            self.yields[found] = self.yields.get(found, 0) + 1
+        bounded(add_counts(self.types, content.types))
 
     def merge(self, other: "Totals") -> None:
-        for outcome, count in other.outcomes.items():
-            self.outcomes[outcome] = self.outcomes.get(outcome, 0) + count
+        add_counts(self.outcomes, other.outcomes)
+        add_counts(self.patterns, other.patterns)
+        self.forfeited += other.forfeited
+        self.unanswered += other.unanswered
         self.lateness.merge(other.lateness)
         self.documents += other.documents
         self.size += other.size
@@ -72,15 +104,35 @@ class Totals(Struct, omit_defaults=True):
         self.flagged += other.flagged
         self.seconds += other.seconds
         self.times.merge(other.times)
+        self.examined += other.examined
+        self.characters += other.characters
+        self.verified += other.verified
+        add_counts(self.yields, other.yields)
+        bounded(add_counts(self.types, other.types))
+
+    @property
+    def requests(self) -> int:
+        return sum(self.outcomes.values())
+
+    @property
+    def outdated(self) -> bool:
+        """It holds requests that the first release counted, without their patterns, deadlines or content."""
+        return sum(self.patterns.values()) < self.requests
+
+    @property
+    def verified_share(self) -> float | None:
+        """Of every document asked for, so that failing the hard ones cannot raise it."""
+        known = self.examined == self.documents and not self.outdated
+        return ratio(self.verified, self.documents + self.unanswered) if known else None
 
     def figures(self) -> dict[str, float | None]:
         """Under the names that `report --json` prints."""
         counts = {outcome: self.outcomes.get(outcome, 0) for outcome in OUTCOMES}
-        requests = sum(counts.values())
+        judged = self.requests - counts["void"]
         return {
-            "requests": requests,
+            "requests": self.requests,
             **counts,
-            "answered_share": ratio(counts["answered"], requests - counts["void"]),
+            "answered_share": ratio(counts["answered"], judged),
             "documents": self.documents,
             "bytes": self.size,
             "annotations": self.annotations,
@@ -92,7 +144,14 @@ class Totals(Struct, omit_defaults=True):
             "mad": ratio(self.annotations, self.documents),
             "mtdv": ratio(self.seconds, self.size),
             "mtsa": ratio(self.seconds, self.annotations),
+            "charged_time": None if self.outdated else ratio(self.seconds + self.forfeited, judged),
         }
+
+
+def add_counts(into: dict[Key, int], counts: Mapping[Key, int]) -> dict[Key, int]:
+    for key, count in counts.items():
+        into[key] = into.get(key, 0) + count
+    return into
 
 
 def ratio(part: float, whole: float) -> float | None:

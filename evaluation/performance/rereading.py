@@ -1,0 +1,32 @@
+"""The content of settled requests, read again from their stored responses for a recount."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from documents.queries import served_texts
+from evaluation.performance.content import Content, content_of
+from scheduler.annotations import annotations_of
+from scheduler.models import Outcome, Request, Response
+
+_PER_QUERY = 200
+
+
+def with_contents(requests: Sequence[Request]) -> Iterator[tuple[Request, Content | None]]:
+    """As `add_to_roll_ups` takes them. This parses bodies: call it outside a transaction, with versions loaded."""
+    for start in range(0, len(requests), _PER_QUERY):
+        batch = requests[start : start + _PER_QUERY]
+        contents = _contents({request.pk: request for request in batch if request.outcome == Outcome.ANSWERED})
+        yield from ((request, contents.get(request.pk)) for request in batch)
+
+
+def _contents(answered: dict[int, Request]) -> dict[int, Content]:
+    wanted = defaultdict(set)
+    for request in answered.values():
+        wanted[request.provider].update(request.documents)
+    served = {provider: served_texts(provider, documents) for provider, documents in wanted.items()}
+    contents = {}
+    for answer in Response.objects.filter(request__in=answered, verdict=Response.Verdict.ACCEPTED).iterator(20):
+        request = answered[answer.request_id]
+        texts = served[request.provider]
+        contents[request.pk] = content_of(request.documents, texts, annotations_of(request, answer, texts))
+    return contents

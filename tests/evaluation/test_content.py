@@ -1,0 +1,70 @@
+"""What roll-ups keep for the overview and the ranking."""
+
+from collections import Counter
+
+import msgspec
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+
+from evaluation.models import RollUp
+from evaluation.performance.content import MAX_TYPES, OTHER_TYPES, bounded
+from evaluation.performance.metrics import Scope, metrics_of
+from evaluation.performance.packing import pack, unpack
+from evaluation.performance.rereading import with_contents
+from evaluation.performance.settling import settle_requests
+from evaluation.performance.totals import Totals, add_counts
+from scheduler.models import Occurrence
+from tests.support.rows import make_request, mention, observe_until, respond
+
+
+@given(st.lists(st.dictionaries(st.integers(-1400, 200_000), st.integers(1, 2**31 - 1), max_size=9), max_size=5))
+def test_packed_counts_add_up_when_joined(parts):
+    assert unpack(b"".join(map(pack, parts))) == sum(map(Counter, parts), Counter())
+
+
+@given(st.permutations(range(5)))
+def test_endless_types_are_bounded_alike_in_any_order(order):
+    types = {}
+    for part in order:
+        bounded(add_counts(types, bounded({f"T{number:03}": 1 for number in range(part * 50, part * 50 + 250)})))
+
+    kept = {f"T{number:03}": number // 50 + 1 for number in range(MAX_TYPES)}
+    assert types == kept | {OTHER_TYPES: 5 * 250 - sum(kept.values())}
+
+
+def test_content_is_summed_and_can_be_read_again(entry, occurrence):
+    Occurrence.objects.update(load={"pattern": "burst"})
+    blank = mention("3", section="A", init=4, end=5, annotated_text=" ", type="gene")
+    found = [mention("1", type="chemical"), mention("1", type="gene"), mention("2", annotated_text="Codeine"), blank]
+    respond(make_request(entry, occurrence, 0, documents=["1", "2", "3", "4"]), 2, found)
+    make_request(entry, occurrence, 20, documents=["1", "2"])
+    make_request(entry, occurrence, 40, failure="platform_error")
+    observe_until(100)
+    settle_requests()
+
+    whole, recounted = metrics_of([entry], Scope())[0].overall, Totals()
+    for request, content in with_contents(list(entry.requests.all())):
+        recounted.add(request, content)
+
+    assert whole == recounted
+    assert (whole.patterns, whole.yields) == ({"burst": 3}, {2: 1, 1: 2, 0: 1})
+    assert whole.types == {"CHEMICAL": 1, "GENE": 2, "UNKNOWN": 1}
+    assert whole.characters == 4 * len("AspirinText 1 on asthma.")
+    assert [whole.figures()["charged_time"], whole.verified_share] == [(2 + 10) / 2, 1 / 6]
+
+
+def test_a_roll_up_of_the_first_release_keeps_its_figures_and_guesses_no_others(entry, occurrence):
+    old = Totals({"answered": 2}, documents=2, seconds=16)
+    old.times.add(8)
+    old.times.add(8)
+    fields = {"phase": occurrence.phase, "provider": "abstracts", "grain": "whole", "starts_at": "1970-01-01T00:00Z"}
+    RollUp.objects.create(entry=entry, totals=msgspec.to_builtins(old, str_keys=True), **fields)
+    respond(make_request(entry, occurrence, 0), 2)
+    observe_until(100)
+    settle_requests()
+
+    totals = metrics_of([entry], Scope())[0].overall
+
+    assert [totals.figures()[name] for name in ("art", "median", "charged_time")] == [6, approx(8, rel=0.005), None]
+    assert totals.verified_share is None
