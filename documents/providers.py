@@ -36,6 +36,18 @@ SAMPLES = {
     )
     for provider, id in ((PATENTS, "ZZ9900001A1"), (ABSTRACTS, "99900001"), (PUBMED, "99900002"))
 }
+_OWN_SAMPLE_IDS = {PATENTS: "ZZ999{}A1", ABSTRACTS: "999{}", PUBMED: "999{}"}
+_OWN_SAMPLE_DIGITS = 6
+
+
+def own_sample_id(provider: str, number: int) -> str:
+    """Providers have no login, so a Ping knows who fetched only by giving each server the sample under its own id."""
+    return _OWN_SAMPLE_IDS[provider].format(str(number).zfill(_OWN_SAMPLE_DIGITS)[-_OWN_SAMPLE_DIGITS:])
+
+
+def sample_named(provider: str, id: str) -> ServedText | None:
+    own = _OWN_SAMPLE_IDS[provider].format("[0-9]" * _OWN_SAMPLE_DIGITS)
+    return SAMPLES[provider]._replace(id=id) if id == SAMPLES[provider].id or re.fullmatch(own, id) else None
 
 
 def served_text(id: str, sections: Sequence[Section]) -> ServedText:

@@ -237,6 +237,13 @@ class Ping(models.Model):
     fetched_at = models.DateTimeField(null=True, blank=True)
 
 
+class Resend(models.Model):
+    """A request that repeats another, unscored."""
+
+    request = models.OneToOneField(Request, models.CASCADE, related_name="resend")
+    original = models.ForeignKey(Request, models.CASCADE, related_name="resends")
+
+
 class Incident(models.Model):
     class Source(models.TextChoices):
         REQUEST = "request"
@@ -247,6 +254,7 @@ class Incident(models.Model):
     source = models.CharField(max_length=16, choices=Source)
     cause = models.CharField(max_length=24)
     provider = models.CharField(max_length=16, choices=PROVIDERS, blank=True)
+    providers = models.JSONField(default=dict, blank=True, help_text="How many of its requests named each provider.")
     first_at = models.DateTimeField()
     last_at = models.DateTimeField()
     count = models.PositiveIntegerField(default=0)

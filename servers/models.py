@@ -64,6 +64,9 @@ class Server(models.Model):
     team = models.ForeignKey(Team, models.PROTECT, related_name="servers")
     api_key = models.CharField(max_length=128, default=new_key, db_index=True, validators=[validate_key])
     secret = models.CharField(max_length=128, default=new_key, validators=[validate_key])
+    next_api_key = models.CharField(max_length=128, blank=True, help_text="While a rotation is under way.")
+    next_secret = models.CharField(max_length=128, blank=True)
+    retired_keys = models.JSONField(default=list, blank=True, help_text="Written by `keys.retire`, oldest first.")
     custom_parameters = models.JSONField(
         default=dict,
         blank=True,
@@ -117,7 +120,9 @@ class ServerVersion(models.Model):
 
     def target(self) -> Target:
         server = self.server
-        return Target(self.url, self.protocol, self.types, server.api_key, server.secret, server.custom_parameters)
+        keys = server.api_key, server.secret, server.custom_parameters
+        retired = [(pair["api_key"], pair["secret"]) for pair in server.retired_keys]
+        return Target(self.url, self.protocol, self.types, *keys, (server.next_api_key, server.next_secret), retired)
 
 
 class Entry(models.Model):

@@ -9,6 +9,7 @@ from django.db.models import Max, Q
 from django.utils import timezone
 
 from challenges.models import Challenge, Team
+from servers import keys
 from servers.models import EntityType, Entry, Server, ServerVersion, validate_type_name
 from servers.protocols.base import BUILT_IN_TYPES, type_name
 from servers.protocols.becalm.responses import FORMATS
@@ -53,6 +54,7 @@ def register_server(challenge: Challenge, team: Team, values: Mapping[str, Any])
 @transaction.atomic
 def update_server(server: Server, values: Mapping[str, Any]) -> bool:
     """Set the given fields, making a new version if needed. Returns whether anything changed."""
+    server.refresh_from_db(from_queryset=Server.objects.select_for_update(no_key=True))  # a rotation may be under way
     return _save(server, server.current_version(), values, server.entries.values_list("challenge", flat=True))
 
 
@@ -81,6 +83,7 @@ def _assign(row: Server | ServerVersion, names: Iterable[str], values: Mapping[s
 
 def _save(server: Server, version: ServerVersion, values: Mapping[str, Any], challenge_ids: Iterable[int]) -> bool:
     values = {**values, **_normalised_lists(values)}
+    _retire_replaced_keys(server, values)
     server_changed = _assign(server, SERVER_FIELDS, values)
     version_changed = _assign(version, VERSION_FIELDS, values)
     server.full_clean()
@@ -96,6 +99,16 @@ def _save(server: Server, version: ServerVersion, values: Mapping[str, Any], cha
         for name in set(version.types) - set(BUILT_IN_TYPES):
             EntityType.objects.get_or_create(name=name, defaults={"proposed_by": server.team})
     return server_changed or version_changed
+
+
+def _retire_replaced_keys(server: Server, values: Mapping[str, Any]) -> None:
+    replaced = {
+        name: values[name] for name in ("api_key", "secret") if values.get(name) not in (None, getattr(server, name))
+    }
+    if server.pk and replaced:
+        for name, key in replaced.items():
+            keys.refuse_retired(server, name, key)
+        keys.retire(server, server.api_key, server.secret)
 
 
 def _normalised_lists(values: Mapping[str, Any]) -> dict[str, list[str]]:

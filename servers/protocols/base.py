@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import Any, Protocol
 
 from servers.causes import Cause, ExchangeFailed, printable
 from servers.client import Reply
+from servers.protocols.masking import masked, strings_in
 
+_QUOTED_FROM = 20_000
 UNKNOWN_TYPE = "UNKNOWN"
 BUILT_IN_TYPES = (
     "CHEMICAL",
@@ -39,10 +42,23 @@ class Target:
     api_key: str = field(repr=False)
     secret: str = field(repr=False)
     custom_parameters: dict[str, Any] = field(repr=False)
+    # Pairs of API key and secret.
+    next_keys: tuple[str, str] = field(default=("", ""), repr=False)
+    retired_keys: Sequence[tuple[str, str]] = field(default=(), repr=False)
+
+    @cached_property
+    def _stand_ins(self) -> dict[str, str]:
+        stand_ins = dict.fromkeys(strings_in(self.custom_parameters), "[custom parameter]")
+        for api_key, secret in (*self.retired_keys, self.next_keys, (self.api_key, self.secret)):
+            stand_ins |= {secret: "[request secret]", api_key: "[API key]"}
+        return stand_ins
+
+    def mask(self, text: str) -> str:
+        return masked(text, self._stand_ins)
 
     def quote(self, text: str) -> str:
         """The server's own words, fit for a log that organizers read: servers echo their keys."""
-        return printable(text.replace(self.api_key, "[API key]").replace(self.secret, "[request secret]"), 300)
+        return printable(self.mask(text[:_QUOTED_FROM]), 300)
 
 
 @dataclass(frozen=True)

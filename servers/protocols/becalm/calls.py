@@ -64,7 +64,7 @@ def read_state(target: Target, reply: Reply) -> ServerState:
         state,
         target.quote(str(data.get("version") or ""))[:80],
         int(limit) if limit.isdecimal() and len(limit) < 12 else None,
-        None if key is None else key == target.api_key,
+        None if key is None else bool(key) and key in (target.api_key, target.next_keys[0]),
     )
 
 

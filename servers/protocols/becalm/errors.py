@@ -4,6 +4,8 @@ from enum import IntEnum
 from typing import Any
 
 SUCCESS = {"status": 200, "success": True}
+# No request has this id. A callback with it is read and answered as usual, and nothing is stored.
+TRIAL_ID = 2**31 - 1
 
 
 class Code(IntEnum):

@@ -1,0 +1,89 @@
+"""Rotating a server's keys in two steps, so that no request falls between the old pair and the new."""
+
+from datetime import datetime, timedelta
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.utils import timezone
+from django.utils.crypto import constant_time_compare
+
+from servers.models import Server, new_key
+
+# A request is claimed, with the keys of that moment, shortly before it is due.
+CLAIMED_WITHIN = timedelta(seconds=2)
+# Longer than any deadline.
+RETIRED_KEY_LIVES = timedelta(hours=2)
+MAX_ROTATIONS_KEPT = 20
+
+
+class NotPrepared(Exception):
+    pass
+
+
+def prepare(server: Server) -> None:
+    """Make the next pair. Its API key works at once; we keep sending the present secret."""
+    Server.objects.filter(pk=server.pk, next_api_key="").update(next_api_key=new_key(), next_secret=new_key())
+    server.refresh_from_db()
+
+
+def discard(server: Server) -> None:
+    """Give up the next pair. The server may have begun to use it, so it retires like any other."""
+    with transaction.atomic():
+        locked = Server.objects.select_for_update(no_key=True).get(pk=server.pk)
+        if locked.next_api_key:
+            retire(locked, locked.next_api_key, locked.next_secret, was_sent=False)
+            locked.next_api_key = locked.next_secret = ""
+            locked.save()
+    server.refresh_from_db()
+
+
+def switch(server: Server) -> None:
+    """Send the next secret from now on. The old API key still answers the requests that were sent before."""
+    with transaction.atomic():
+        locked = Server.objects.select_for_update(no_key=True).get(pk=server.pk)
+        if not locked.next_api_key:
+            raise NotPrepared("There are no new keys to switch to. Make them first.")
+        retire(locked, locked.api_key, locked.secret)
+        locked.api_key, locked.secret = locked.next_api_key, locked.next_secret
+        locked.next_api_key = locked.next_secret = ""
+        locked.save()
+    server.refresh_from_db()
+
+
+def retire(server: Server, api_key: str, secret: str, *, was_sent: bool = True) -> None:
+    """The caller saves the server."""
+    pair = {"api_key": api_key, "secret": secret, "at": timezone.now().isoformat(), "was_sent": was_sent}
+    server.retired_keys = [*server.retired_keys, pair][-MAX_ROTATIONS_KEPT:]
+
+
+def refuse_retired(server: Server, name: str, key: str) -> None:
+    """So that applying an old challenge file cannot bring back a key that leaked."""
+    if key != getattr(server, name) and any(pair[name] == key for pair in server.retired_keys):
+        raise ValidationError({name: "This key has been replaced, and cannot come back. Leave it out."})
+
+
+def _retired_at(pair: dict[str, str]) -> datetime:
+    return datetime.fromisoformat(pair["at"])
+
+
+def accepts(server: Server, api_key: str, planned_at: datetime) -> bool:
+    """Whether this key may answer a request that was due at that instant."""
+    retired = (pair["api_key"] for pair in server.retired_keys if planned_at <= _retired_at(pair) + CLAIMED_WITHIN)
+    return any(constant_time_compare(api_key, key) for key in (server.api_key, server.next_api_key, *retired) if key)
+
+
+def live_api_keys() -> set[str]:
+    """Every key that may still answer some request."""
+    keys, since = set(), timezone.now() - RETIRED_KEY_LIVES
+    for present, coming, retired in Server.objects.values_list("api_key", "next_api_key", "retired_keys"):
+        keys |= {present, coming, *(pair["api_key"] for pair in retired if _retired_at(pair) > since)}
+    return keys - {""}
+
+
+def secret_at(server: Server, instant: datetime) -> str:
+    later = (pair["secret"] for pair in server.retired_keys if pair["was_sent"] and _retired_at(pair) > instant)
+    return next(later, server.secret)
+
+
+def switches_of(server: Server) -> list[datetime]:
+    return [_retired_at(pair) for pair in server.retired_keys if pair["was_sent"]]

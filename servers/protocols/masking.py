@@ -1,0 +1,32 @@
+"""Keeping a team's secrets out of what its server said: servers echo their keys, and whole requests."""
+
+from collections.abc import Iterator, Mapping
+from os.path import commonprefix
+from typing import Any
+
+# A shorter custom parameter is a word such as "large", which hides nothing and occurs in any text.
+MIN_HIDDEN_PARAMETER = 6
+# A message may quote only the start of a key.
+_RECOGNISED_BY = 12
+
+
+def strings_in(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from strings_in(each)
+    elif isinstance(value, str) and len(value) >= MIN_HIDDEN_PARAMETER:
+        yield value
+
+
+def masked(text: str, secrets: Mapping[str, str]) -> str:
+    """`secrets` gives each its stand-in."""
+    present = [secret for secret in secrets if secret and secret[:_RECOGNISED_BY] in text]
+    # Whole ones first, since two may start alike.
+    for secret in sorted(present, key=len, reverse=True):
+        text = text.replace(secret, secrets[secret])
+    for secret in present:
+        if len(secret) > _RECOGNISED_BY:
+            first, *rests = text.split(secret[:_RECOGNISED_BY])
+            tail = secret[_RECOGNISED_BY:]
+            text = secrets[secret].join([first, *(rest[len(commonprefix([rest, tail])) :] for rest in rests)])
+    return text
