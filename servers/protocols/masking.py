@@ -1,7 +1,6 @@
 """Keeping a team's secrets out of what its server said: servers echo their keys, and whole requests."""
 
 from collections.abc import Iterator, Mapping
-from os.path import commonprefix
 from typing import Any
 
 # A shorter custom parameter is a word such as "large", which hides nothing and occurs in any text.
@@ -27,6 +26,11 @@ def masked(text: str, secrets: Mapping[str, str]) -> str:
     for secret in present:
         if len(secret) > _RECOGNISED_BY:
             first, *rests = text.split(secret[:_RECOGNISED_BY])
-            tail = secret[_RECOGNISED_BY:]
-            text = secrets[secret].join([first, *(rest[len(commonprefix([rest, tail])) :] for rest in rests)])
+            text = secrets[secret].join([first, *(_beyond(secret[_RECOGNISED_BY:], rest) for rest in rests)])
     return text
+
+
+def _beyond(tail: str, text: str) -> str:
+    """The text from where it stops spelling the tail."""
+    shared = next((index for index, (a, b) in enumerate(zip(tail, text, strict=False)) if a != b), len(tail))
+    return text[shared:]
