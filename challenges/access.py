@@ -30,7 +30,9 @@ def is_member(user: User, team: Team) -> bool:
 
 
 def participations_visible_to(user: User) -> QuerySet[Participation]:
-    return Participation.objects.filter(Q(team__in=user.teams.all()) | Q(challenge__in=challenges_organized_by(user)))
+    """Anybody can ask to join, so asking opens nothing."""
+    admitted = Q(team__in=user.teams.all(), approved_at__isnull=False)
+    return Participation.objects.filter(admitted | Q(challenge__in=challenges_organized_by(user)))
 
 
 def challenges_visible_to(user: User) -> QuerySet[Challenge]:

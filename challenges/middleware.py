@@ -2,21 +2,44 @@ from collections.abc import Callable
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import resolve_url
+from django.shortcuts import render, resolve_url
 from django.utils import timezone
+from django.utils.cache import add_never_cache_headers
+from django.utils.deprecation import MiddlewareMixin
 from django_htmx.http import HttpResponseClientRefresh
 
+from challenges import zones
+from challenges.rates import RateLimited
+
 View = Callable[[HttpRequest], HttpResponse]
+# Charts and the API's page set styles inline. No script is ever inline.
+CONTENT_SECURITY_POLICY = (
+    "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
+    "object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+)
 
 
 def page_defaults(get_response: View) -> View:
     def middleware(request: HttpRequest) -> HttpResponse:
         # A thread would otherwise keep the zone of the last challenge that it showed.
         timezone.deactivate()
-        response = get_response(request)
+        with zones.reading(request):
+            response = get_response(request)
         signed_out = response.get("Location", "").startswith(resolve_url(settings.LOGIN_URL))
         if signed_out and request.headers.get("HX-Request"):
             return HttpResponseClientRefresh()  # rather than a login form inside a table
+        response.headers.setdefault("Content-Security-Policy", CONTENT_SECURITY_POLICY)
+        if "Cache-Control" not in response:
+            add_never_cache_headers(response)  # pages hold keys
         return response
 
     return middleware
+
+
+class RateRefusals(MiddlewareMixin):
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if not isinstance(error, RateLimited):
+            return None
+        response = render(request, "429.html", {"refusal": error}, status=429)
+        response["Retry-After"] = error.wait
+        return response

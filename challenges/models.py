@@ -11,6 +11,11 @@ from django.db.models import Q
 from django.utils import timezone
 
 
+def validate_time_zone(name: str) -> None:
+    if name not in available_timezones():
+        raise ValidationError("%(name)r is not a time zone, such as Europe/Madrid or UTC.", params={"name": name})
+
+
 class UserManager(BaseUserManager["User"]):
     def create_user(self, email: str, password: str | None = None, **fields: Any) -> "User":
         user = self.model(email=email.strip().lower(), **fields)
@@ -30,6 +35,7 @@ class User(AbstractBaseUser, PermissionsMixin):
     is_active = models.BooleanField(default=True)
     is_organizer = models.BooleanField(default=False)
     joined_at = models.DateTimeField(default=timezone.now)
+    timezone = models.CharField("time zone", max_length=64, blank=True, validators=[validate_time_zone])
 
     USERNAME_FIELD = "email"
     EMAIL_FIELD = "email"
@@ -42,14 +48,13 @@ class Team(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
 
 
-def validate_time_zone(name: str) -> None:
-    if name not in available_timezones():
-        raise ValidationError("%(name)r is not a time zone, such as Europe/Madrid or UTC.", params={"name": name})
-
-
 class Challenge(models.Model):
     slug = models.SlugField(unique=True)
     name = models.CharField(max_length=200)
+    description = models.TextField(blank=True, max_length=2000, help_text="Shown to teams that may join.")
+    accepts_teams = models.BooleanField(
+        default=True, help_text="List it on the home page, where any team can ask to join."
+    )
     organizers = models.ManyToManyField(
         User, related_name="organized", blank=True, help_text="With none named, every organizer runs it."
     )
@@ -145,3 +150,20 @@ class AuditEvent(models.Model):
     subject = models.TextField(help_text="Which one, by its name at the time.")
     reason = models.TextField(blank=True)
     changes = models.JSONField(default=dict, encoder=DjangoJSONEncoder, help_text="Each setting's old and new value.")
+
+
+class ApiToken(models.Model):
+    user = models.ForeignKey(User, models.CASCADE, related_name="api_tokens")
+    name = models.CharField(max_length=80)
+    digest = models.CharField(max_length=64, unique=True)
+    ending = models.CharField(max_length=4, help_text="The secret's last characters, to tell tokens apart.")
+    created_at = models.DateTimeField(auto_now_add=True)
+    used_at = models.DateTimeField(null=True, blank=True)
+
+
+class RateCount(models.Model):
+    """How much of one rate limit one key has used."""
+
+    digest = models.CharField(max_length=64, primary_key=True)
+    used = models.PositiveIntegerField(default=0)
+    ends_at = models.DateTimeField(db_index=True)

@@ -90,9 +90,14 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 INSTALLED_APPS = [
     "django.contrib.auth",
     "django.contrib.contenttypes",
+    "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "django_filters",
     "django_htmx",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+    "rest_framework",
     "challenges",
     "documents",
     "servers",
@@ -110,6 +115,8 @@ MIDDLEWARE = [
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "challenges.middleware.RateRefusals",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
 ROOT_URLCONF = "metaserver.urls"
@@ -125,8 +132,9 @@ TEMPLATES = [
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
             ],
-            "builtins": ["challenges.templatetags.figures"],
+            "builtins": ["challenges.templatetags.figures", "challenges.templatetags.navigation"],
         },
     }
 ]
@@ -141,6 +149,44 @@ LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
 LOGIN_REDIRECT_URL = "home"
 TIME_ZONE = "UTC"
 USE_I18N = False
+
+_mail_url = env.str("METASERVER_MAIL_URL", "")
+if _mail_url and not (_mail_url.startswith(("smtp://", "smtp+tls://", "smtp+ssl://")) and urlsplit(_mail_url).hostname):
+    raise ImproperlyConfigured("METASERVER_MAIL_URL must look like smtp+tls://user:password@host:587.")
+_mail = env.email_url_config(_mail_url) if _mail_url else {}
+EMAIL_HOST = _mail.get("EMAIL_HOST", "")
+EMAIL_HOST_USER, EMAIL_HOST_PASSWORD = _mail.get("EMAIL_HOST_USER") or "", _mail.get("EMAIL_HOST_PASSWORD") or ""
+EMAIL_USE_TLS, EMAIL_USE_SSL = _mail.get("EMAIL_USE_TLS", False), _mail.get("EMAIL_USE_SSL", False)
+EMAIL_PORT = _mail.get("EMAIL_PORT") or (587 if EMAIL_USE_TLS else 465 if EMAIL_USE_SSL else 25)
+EMAIL_TIMEOUT = 10
+DEFAULT_FROM_EMAIL = env.str("METASERVER_MAIL_FROM", "") or f"metaserver@{_public.hostname}"
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "challenges.api.policies.BearerAuthentication",
+        "rest_framework.authentication.SessionAuthentication",
+    ],
+    "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_FILTER_BACKENDS": [
+        "django_filters.rest_framework.DjangoFilterBackend",
+        "challenges.api.policies.DeclaredOrdering",
+    ],
+    "DEFAULT_PAGINATION_CLASS": "challenges.api.policies.Pages",
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "DEFAULT_METADATA_CLASS": None,  # the schema describes each route
+    "EXCEPTION_HANDLER": "challenges.api.policies.explain",
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Annotation metaserver",
+    "DESCRIPTION": "Durations are seconds, instants ISO 8601 with an offset, and shares 0 to 1.",
+    "VERSION": "1",
+    "SCHEMA_PATH_PREFIX": r"/api/v1(/challenges/\{slug\}(?=/.))?",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "COMPONENT_SPLIT_REQUEST": True,
+    # Choices stay in place, so two fields named `kind` need no names invented for them.
+    "POSTPROCESSING_HOOKS": [],
+}
 
 LOGGING = {
     "version": 1,

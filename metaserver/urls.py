@@ -18,6 +18,7 @@ def health(request: HttpRequest) -> JsonResponse:
 
 urlpatterns = [
     path("healthz", health, name="health"),
+    path("api/v1/", include("metaserver.api")),
     path("", include("challenges.urls")),
     *(
         path("challenges/<slug:slug>/", include(f"{package}.urls"))

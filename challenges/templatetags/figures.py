@@ -5,7 +5,8 @@ import re
 from datetime import datetime
 
 from django import template
-from django.utils import timezone
+
+from challenges.zones import shown_zone
 
 register = template.Library()
 NO_DATA = "–"
@@ -57,5 +58,5 @@ def count(value: int) -> str:
 def instant(value: datetime | None, precision: str = "seconds") -> str:
     if value is None:
         return NO_DATA
-    local = timezone.localtime(value)
+    local = value.astimezone(shown_zone())
     return f"{local.replace(tzinfo=None).isoformat(' ', precision)} {local:%Z}"

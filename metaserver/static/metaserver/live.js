@@ -1,19 +1,85 @@
-// Figures that have stopped refreshing must not pass for live ones.
-const offline = document.getElementById("offline");
-document.addEventListener("htmx:afterRequest", (event) => {
-  const status = event.detail.xhr.status;
-  offline.hidden = status > 0 && status < 500;
+// A refresh patches the page in place. Nodes that stay keep their scroll, focus, selection and typed text.
+const isElement = (node) => node.nodeType === Node.ELEMENT_NODE;
+const keyOf = (node) => (isElement(node) && node.getAttribute("id")) || "";
+const alike = (old, fresh) => old.nodeName === fresh.nodeName && keyOf(old) === keyOf(fresh);
+
+function patchAttributes(old, fresh) {
+  const readers = (name) => (name === "open" && old.matches("details")) || (name === "tabindex" && old.matches(".scroll"));
+  for (const name of old.getAttributeNames()) {
+    if (!fresh.hasAttribute(name) && !readers(name)) old.removeAttribute(name);
+  }
+  for (const { name, value } of fresh.attributes) {
+    if (old.getAttribute(name) !== value && !readers(name)) old.setAttribute(name, value);
+  }
+}
+
+// Rows may change places. A form is reused only for the same action, or a key press would reach another's.
+function fits(old, fresh) {
+  if (!alike(old, fresh)) return false;
+  return !isElement(old) || !old.matches("form") || old.getAttribute("action") === fresh.getAttribute("action");
+}
+
+function patch(old, fresh) {
+  if (!isElement(old)) {
+    if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
+    return;
+  }
+  if (fresh.hasAttribute("hx-preserve")) return;
+  patchAttributes(old, fresh);
+  const unused = [...old.childNodes];
+  const pairs = [...fresh.childNodes].map((child) => {
+    const index = unused.findIndex((each) => fits(each, child));
+    return [index < 0 ? null : unused.splice(index, 1)[0], child];
+  });
+  for (const node of unused) node.remove();
+  let next = old.firstChild;
+  for (const [kept, child] of pairs) {
+    if (kept && kept === next) next = next.nextSibling;
+    else old.insertBefore(kept ?? child, next);
+    if (kept) patch(kept, child);
+  }
+}
+
+function refresh(region, html) {
+  const fresh = new DOMParser().parseFromString(html, "text/html").getElementById(region.id);
+  const selection = getSelection();
+  if (!fresh || (!selection.isCollapsed && region.contains(selection.anchorNode))) return;
+  const focused = document.activeElement;
+  const scrolled = [...region.querySelectorAll(".scroll, pre")].map((box) => [box, box.scrollLeft, box.scrollTop]);
+  patch(region, fresh);
+  // Moving a node resets both.
+  if (focused.isConnected && focused !== document.activeElement) focused.focus({ preventScroll: true });
+  for (const [box, left, top] of scrolled) {
+    if (box.scrollLeft !== left || box.scrollTop !== top) box.scrollTo(left, top);
+  }
+  htmx.process(region);
+  offerScrolling();
+}
+
+document.addEventListener("htmx:beforeSwap", ({ detail }) => {
+  if (detail.shouldSwap && detail.target.hasAttribute("data-live") && detail.requestConfig.elt === detail.target) {
+    detail.shouldSwap = false;
+    refresh(detail.target, detail.serverResponse);
+  }
 });
 
-// A refresh must not take away a selection, or scroll a wide table back.
-let scrolled = [];
-document.addEventListener("htmx:beforeSwap", (event) => {
-  const selection = getSelection();
-  if (event.detail.target.id === "live" && !selection.isCollapsed && event.detail.target.contains(selection.anchorNode)) {
-    event.preventDefault();
+// A tab that nobody looks at asks for nothing.
+document.addEventListener("htmx:beforeRequest", (event) => {
+  if (document.hidden && event.detail.elt.hasAttribute("data-live")) event.preventDefault();
+});
+
+// Figures that have stopped refreshing must not pass for live ones.
+document.addEventListener("htmx:afterRequest", ({ detail }) => {
+  const status = detail.xhr.status;
+  const refused = status >= 400 && detail.elt.hasAttribute("data-live");
+  document.getElementById("offline").hidden = status > 0 && status < 500 && !refused;
+});
+
+// A table that overflows can be scrolled by keyboard.
+function offerScrolling() {
+  for (const box of document.querySelectorAll(".scroll")) {
+    if (box.scrollWidth > box.clientWidth) box.tabIndex = 0;
   }
-  scrolled = [...document.querySelectorAll(".scroll[id]")].map((table) => [table.id, table.scrollLeft]);
-});
-document.addEventListener("htmx:afterSwap", () => {
-  for (const [id, left] of scrolled) document.getElementById(id)?.scrollTo(left, 0);
-});
+}
+addEventListener("resize", offerScrolling);
+document.addEventListener("htmx:load", offerScrolling);

@@ -1,0 +1,32 @@
+"""What every module of the REST API builds on."""
+
+from typing import TYPE_CHECKING, Any, cast
+
+from django.db.models import QuerySet
+from rest_framework import generics
+from rest_framework.request import Request
+
+from challenges.models import User
+
+if TYPE_CHECKING:
+    _View = generics.GenericAPIView[Any]
+else:
+    _View = object
+
+
+def user_of(request: Request) -> User:
+    """Every route demands a user unless it opts out."""
+    return cast(User, request.user)
+
+
+class Visible(_View):
+    """For a generic view whose rows depend on who asks. The schema, which nobody asks for, reads only their model."""
+
+    def visible(self, user: User) -> QuerySet[Any]:
+        raise NotImplementedError
+
+    def get_queryset(self) -> QuerySet[Any]:
+        if getattr(self, "swagger_fake_view", False):
+            model = self.queryset.model if self.queryset is not None else self.serializer_class.Meta.model  # type: ignore[union-attr]
+            return cast(QuerySet[Any], model.objects.none())
+        return self.visible(user_of(self.request))

@@ -1,0 +1,62 @@
+"""The classes that the REST_FRAMEWORK setting names. They load before DRF's views do."""
+
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.http import Http404
+from drf_spectacular.extensions import OpenApiAuthenticationExtension
+from rest_framework import authentication, exceptions, filters, pagination
+from rest_framework.fields import get_error_detail
+from rest_framework.response import Response
+
+from challenges import tokens
+from challenges.models import ApiToken, User
+from challenges.rates import RateLimited
+
+
+class BearerAuthentication(authentication.TokenAuthentication):
+    keyword = "Bearer"
+
+    def authenticate_credentials(self, key: str) -> tuple[User, ApiToken]:
+        if token := tokens.recognise(key):
+            return token.user, token
+        raise exceptions.AuthenticationFailed("This token is unknown or revoked.")
+
+
+class BearerScheme(OpenApiAuthenticationExtension):
+    target_class = BearerAuthentication
+    name = "token"
+
+    def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
+        return {"type": "http", "scheme": "bearer", "description": "Make one under Account, API tokens."}
+
+
+class Pages(pagination.PageNumberPagination):
+    page_size = 50
+    page_size_query_param = "page_size"
+    max_page_size = 500
+
+
+class DeclaredOrdering(filters.OrderingFilter):
+    """Only by `ordering_fields`: the order of a field that is hidden would give it away."""
+
+    ordering_fields = ()
+
+    def get_schema_operation_parameters(self, view: Any) -> list[Any]:
+        return super().get_schema_operation_parameters(view) if getattr(view, "ordering_fields", None) else []
+
+
+def explain(error: Exception, context: dict[str, Any]) -> Response | None:
+    """The refusals that pages share with the API, as DRF words its own."""
+    from rest_framework.views import exception_handler
+
+    if isinstance(error, ValidationError):
+        detail = get_error_detail(error)
+        error = exceptions.ValidationError(detail if isinstance(detail, dict) else {"non_field_errors": detail})
+    elif isinstance(error, RateLimited):
+        return Response({"detail": str(error)}, status=429, headers={"Retry-After": str(error.wait)})
+    elif isinstance(error, Http404):
+        error = exceptions.NotFound("This does not exist, or is not yours to see.")
+    elif isinstance(error, RecursionError):
+        error = exceptions.ParseError("The JSON is nested too deeply.")
+    return exception_handler(error, context)

@@ -1,0 +1,75 @@
+"""Rate limits, counted in the database so that every web process shares them."""
+
+import math
+from datetime import timedelta
+from ipaddress import IPv6Address, ip_address, ip_network
+from typing import NamedTuple
+
+from django.db import transaction
+from django.db.models import F, QuerySet
+from django.http import HttpRequest
+from django.utils import timezone
+from django.utils.crypto import salted_hmac
+
+from challenges.models import RateCount
+
+
+class Rate(NamedTuple):
+    """At most `times` in a period, which begins with the first. `what` is plural: "sign-ups from one network"."""
+
+    what: str
+    times: int
+    seconds: int
+
+
+def _spelt(seconds: int) -> str:
+    amount, unit = (seconds, "second") if seconds < 120 else (math.ceil(seconds / 60), "minute")
+    return f"{amount} {unit}{'s' * (amount != 1)}"
+
+
+class RateLimited(Exception):
+    """Pages and the API answer it with status 429."""
+
+    def __init__(self, rate: Rate, wait: int) -> None:
+        limit = f"the limit is {rate.times} in {_spelt(rate.seconds)}"
+        super().__init__(f"Too many {rate.what}: {limit}. Try again in {_spelt(wait)}.")
+        self.wait = wait
+
+
+def _digest(rate: Rate, key: object) -> str:
+    return salted_hmac(rate.what, str(key), algorithm="sha256").hexdigest()
+
+
+def _count(rate: Rate, key: object) -> QuerySet[RateCount]:
+    return RateCount.objects.filter(digest=_digest(rate, key))
+
+
+def spend(rate: Rate, key: object) -> None:
+    """Count one use by `key`, or raise RateLimited. Call it outside any transaction that a refusal would undo."""
+    now = timezone.now()
+    # A refusal only reads, so a flood never queues for SQLite's write lock.
+    count = _count(rate, key).filter(ends_at__gt=now, used__gte=rate.times).first()
+    if count is None:
+        with transaction.atomic():
+            RateCount.objects.filter(ends_at__lte=now).delete()
+            fresh = {"ends_at": now + timedelta(seconds=rate.seconds)}
+            count, _ = RateCount.objects.get_or_create(digest=_digest(rate, key), defaults=fresh)
+            if _count(rate, key).filter(used__lt=rate.times).update(used=F("used") + 1):
+                return
+    raise RateLimited(rate, math.ceil((count.ends_at - now).total_seconds()))
+
+
+def forget(rate: Rate, key: object) -> None:
+    _count(rate, key).delete()
+
+
+def client_network(request: HttpRequest) -> str:
+    """The client's address, or for IPv6 its /64, all of which one machine may hold."""
+    text: str = request.META.get("REMOTE_ADDR", "")
+    try:
+        address = ip_address(text)
+    except ValueError:
+        return text
+    if isinstance(address, IPv6Address):
+        return str(address.ipv4_mapped or ip_network((int(address), 64), strict=False))
+    return text

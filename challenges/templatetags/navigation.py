@@ -1,0 +1,38 @@
+from typing import Any, NamedTuple
+
+from django import template
+from django.urls import reverse
+from django.utils.html import format_html
+
+from challenges.access import organizes
+from challenges.models import Challenge, Team, User
+from challenges.zones import shown_zone
+
+register = template.Library()
+register.simple_tag(shown_zone)
+
+
+class Standing(NamedTuple):
+    organizes: bool
+    teams: list[Team]
+
+    @property
+    def takes_part(self) -> bool:
+        return self.organizes or bool(self.teams)
+
+
+@register.simple_tag(takes_context=True)
+def standing(context: template.RequestContext, challenge: Challenge) -> Standing:
+    user = context.request.user
+    if not isinstance(user, User):
+        return Standing(False, [])
+    teams = user.teams.filter(participations__challenge=challenge, participations__approved_at__isnull=False)
+    return Standing(organizes(user, challenge), list(teams.order_by("name")))
+
+
+@register.simple_tag(takes_context=True)
+def nav_link(context: template.RequestContext, label: str, name: str, *arguments: Any, also: str = "") -> str:
+    """A link, marked as current on its own page and on the routes that `also` names."""
+    url, match = reverse(name, args=arguments), context.request.resolver_match
+    current = context.request.path == url or (match is not None and match.url_name in also.split())
+    return format_html('<a href="{}" aria-current="{}">{}</a>', url, "page" if current else "false", label)

@@ -1,0 +1,34 @@
+"""Tokens for the REST API. Only a digest is stored, so a copy of the database opens no account."""
+
+import hashlib
+import secrets
+from datetime import timedelta
+
+from django.core.exceptions import ValidationError
+from django.utils import timezone
+
+from challenges.models import ApiToken, User
+
+MAX_TOKENS = 20
+# Noting every use would make each read a write.
+NOTE_USE_EVERY = timedelta(minutes=5)
+
+
+def digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+def make_token(user: User, name: str) -> tuple[ApiToken, str]:
+    """The token and its secret, which cannot be shown again."""
+    if user.api_tokens.count() >= MAX_TOKENS:
+        raise ValidationError(f"An account may have {MAX_TOKENS} tokens. Revoke one first.")
+    secret = f"ms_{secrets.token_urlsafe(30)}"
+    return user.api_tokens.create(name=name, digest=digest(secret), ending=secret[-4:]), secret
+
+
+def recognise(secret: str) -> ApiToken | None:
+    token = ApiToken.objects.select_related("user").filter(digest=digest(secret), user__is_active=True).first()
+    now = timezone.now()
+    if token and (token.used_at is None or now - token.used_at > NOTE_USE_EVERY):
+        ApiToken.objects.filter(pk=token.pk).update(used_at=now)
+    return token

@@ -1,0 +1,30 @@
+"""The zone in which times are shown: the reader's own if they chose one, or else the challenge's.
+
+Forms keep to the challenge's zone, which is Django's current one, so that a reader's choice never moves a window.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from datetime import tzinfo
+from zoneinfo import ZoneInfo
+
+from django.http import HttpRequest
+from django.utils import timezone
+
+_request: ContextVar[HttpRequest | None] = ContextVar("request", default=None)
+
+
+@contextmanager
+def reading(request: HttpRequest) -> Iterator[None]:
+    previous = _request.set(request)
+    try:
+        yield
+    finally:
+        _request.reset(previous)
+
+
+def shown_zone() -> tzinfo:
+    reader = getattr(_request.get(), "user", None)
+    own = getattr(reader, "timezone", "")
+    return ZoneInfo(own) if own else timezone.get_current_timezone()

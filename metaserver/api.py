@@ -1,0 +1,30 @@
+"""The routes under /api/v1/. Each module in MODULES has `urlpatterns`."""
+
+from django.contrib.auth.decorators import login_not_required
+from django.http import HttpRequest, JsonResponse
+from django.urls import include, path, re_path
+from django.views.decorators.csrf import csrf_exempt
+from django.views.generic import TemplateView
+from drf_spectacular.views import SpectacularAPIView
+
+MODULES: list[str] = [
+    # challenges
+    # documents
+    # servers
+    # scheduler
+    # evaluation
+]
+
+
+@csrf_exempt
+@login_not_required
+def unknown(request: HttpRequest) -> JsonResponse:
+    return JsonResponse({"detail": "No such route. Every route ends in a slash; /api/v1/ lists them."}, status=404)
+
+
+urlpatterns = [
+    path("", login_not_required(TemplateView.as_view(template_name="api.html")), name="api-docs"),
+    path("schema/", SpectacularAPIView.as_view(), name="api-schema"),
+    *(path("", include(module)) for module in MODULES),
+    re_path("", unknown, name="api-unknown"),
+]

@@ -1,0 +1,20 @@
+from django.core.management import call_command
+from drf_spectacular.drainage import GENERATOR_STATS
+
+
+def test_the_schema_is_valid_and_free_of_warnings(db, tmp_path):
+    GENERATOR_STATS.reset()
+
+    call_command("spectacular", validate=True, fail_on_warn=True, file=str(tmp_path / "schema.yaml"))
+
+    assert (tmp_path / "schema.yaml").read_text().startswith("openapi: 3.")
+
+
+def test_anybody_may_read_the_schema(db, client):
+    assert client.get("/api/v1/schema/?format=json").json()["info"]["title"] == "Annotation metaserver"
+
+
+def test_an_unknown_route_is_refused_in_json(db, client):
+    reply = client.post("/api/v1/challenges")
+
+    assert reply.status_code == 404 and "ends in a slash" in reply.json()["detail"]
