@@ -3,6 +3,7 @@
 from django.db import models
 
 from challenges.models import Phase
+from scheduler.models import Gap
 from servers.models import Entry
 
 
@@ -61,3 +62,16 @@ class OutageCursor(models.Model):
     judged_until = models.DateTimeField(null=True, blank=True)
     run = models.JSONField(null=True, blank=True, help_text="The `reliability.Downtime` under way.")
     awaits_answer = models.BooleanField(default=False, help_text="The run was last down for unanswered requests.")
+    recounts = models.PositiveIntegerField(default=0, help_text="Tells a sweep that what it read has been replaced.")
+
+
+class Recount(models.Model):
+    """One entry's caches being made again from the rows. It is deleted when they are."""
+
+    entry = models.ForeignKey(Entry, models.CASCADE, related_name="recounts")
+    gap = models.ForeignKey(Gap, models.CASCADE, null=True, blank=True, related_name="recounts")
+    since = models.DateTimeField()
+    until = models.DateTimeField()
+    instalments = models.PositiveIntegerField(default=0)
+    stage = models.PositiveSmallIntegerField(default=0)
+    bookmark = models.JSONField(null=True, blank=True, help_text="Where the stage has got to.")

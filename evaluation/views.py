@@ -24,8 +24,8 @@ from evaluation.states import State, states_of
 from scheduler.access import incidents_visible_to
 from scheduler.agenda import agenda
 from scheduler.health import role_health
-from scheduler.models import Gap, Watch
-from scheduler.observation import merged
+from scheduler.models import Watch
+from scheduler.observation import gaps_of, merged
 from servers.access import entries_visible_to
 from servers.models import EntityType, Entry
 
@@ -65,7 +65,7 @@ def dashboard(request: SignedInRequest, slug: str) -> HttpResponse:
     context = _figures(request, challenge, entries_visible_to(request.user))
     everything = Totals.of(each.overall for each in context["metrics"])
     teams = [each.entry.server.team_id for each in context["metrics"]]
-    gaps = merged(Gap.objects.filter(ends_at__gte=challenge.created_at, starts_at__lte=timezone.now()))
+    gaps = merged(gaps_of(challenge).filter(starts_at__lte=timezone.now()))
     context |= {
         "participants": [
             (each.team, each.members, teams.count(each.team_id))

@@ -69,7 +69,7 @@ def _review_heartbeats() -> int:
     gaps = gaps_since(min(each.starts_at for each in failed))
     events = {
         each.pk: None
-        if gap_touching(gaps, each.starts_at, each.finished_at or each.starts_at)
+        if gap_touching(gaps, each.starts_at, each.finished_at or each.starts_at, each.entry_id)
         else Event(each.entry_id, Incident.Source.HEARTBEAT, Cause(each.failure), each.starts_at, each.detail)
         for each in failed
     }

@@ -2,14 +2,15 @@
 
 import secrets
 from datetime import datetime
+from functools import cached_property
 
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models import Q
 
-from challenges.models import Phase
-from documents.models import Dataset
+from challenges.models import Challenge, Phase
+from documents.models import Dataset, Document
 from documents.providers import PROVIDERS
 from scheduler.bodies import unpack
 from scheduler.load_plan import PATTERNS
@@ -130,6 +131,7 @@ class Request(models.Model):
     documents = models.JSONField(help_text="Served ids.")
     size = models.BigIntegerField(help_text="UTF-8 bytes of the documents' titles and abstracts.")
     planned_at = models.DateTimeField()
+    load = models.SmallIntegerField(null=True, blank=True, help_text="The planned rate, as `load_plan.load_mark`.")
     allowance = models.FloatField(help_text="Seconds from sending to the deadline.")
     state = models.CharField(max_length=8, choices=State, default=State.PLANNED)
 
@@ -244,6 +246,24 @@ class Resend(models.Model):
     original = models.ForeignKey(Request, models.CASCADE, related_name="resends")
 
 
+class Canary(models.Model):
+    """A request's document that tests for caching. It is in no corpus, and only one entry is ever asked for it."""
+
+    request = models.OneToOneField(Request, models.CASCADE, primary_key=True, related_name="canary")
+    entry = models.ForeignKey(Entry, models.CASCADE, related_name="canaries", db_index=False)
+    document = models.ForeignKey(Document, models.PROTECT, related_name="+")
+    revision = models.PositiveSmallIntegerField(help_text="0 is the document's own text.")
+    fetched_at = models.DateTimeField(null=True, blank=True)
+    finding = models.CharField(max_length=12, blank=True, help_text="A `canary_rules.Finding`, once judged.")
+    detail = models.TextField(blank=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["request"], condition=Q(finding=""), name="unjudged_canaries"),
+            models.Index(fields=["entry", "finding"], name="canaries_of_entry"),
+        ]
+
+
 class Incident(models.Model):
     class Source(models.TextChoices):
         REQUEST = "request"
@@ -274,7 +294,7 @@ class Incident(models.Model):
 
 
 class Gap(models.Model):
-    """Unobserved time. Nothing that touches it counts for or against any server."""
+    """Unobserved time. Nothing that touches it counts for or against any server. Read them with `gaps_of`."""
 
     class Reason(models.TextChoices):
         RESTART = "restart", "The dispatcher or the gateway restarted"
@@ -283,10 +303,21 @@ class Gap(models.Model):
         CLOCK_STEP = "clock_step", "The clock stepped"
         GATEWAY_FAULT = "gateway_fault", "The gateway failed to answer a server"
         NETWORK = "network", "No server could be reached"
+        VOIDED = "voided", "Voided by an organizer"
+        MAINTENANCE = "maintenance", "Declared maintenance"
 
     starts_at = models.DateTimeField()
     ends_at = models.DateTimeField(db_index=True)
     reason = models.CharField(max_length=16, choices=Reason)
+
+    # Only of those that an organizer declared, which hold for one challenge.
+    challenge = models.ForeignKey(Challenge, models.CASCADE, null=True, blank=True, related_name="declared_gaps")
+    note = models.CharField(max_length=500, blank=True)
+    withdrawn_at = models.DateTimeField(null=True, blank=True)
+
+    @cached_property
+    def entry_ids(self) -> set[int]:
+        return set(Entry.objects.filter(challenge=self.challenge_id).values_list("pk", flat=True))
 
 
 class Watch(models.Model):

@@ -4,10 +4,12 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 from msgspec import Struct
 
+from challenges.models import Challenge
 from scheduler.health import pulse
 from scheduler.limits import MAX_CHECK_SPACING
 from scheduler.models import Gap, Watch
@@ -54,7 +56,19 @@ def add_gap(blind: Blindness) -> None:
 
 def gaps_since(instant: datetime) -> list[Gap]:
     """Read the watermark first: the gaps before it are then complete."""
-    return list(Gap.objects.filter(ends_at__gte=instant).order_by("starts_at"))
+    return list(Gap.objects.filter(ends_at__gte=instant, withdrawn_at=None).order_by("starts_at"))
+
+
+def gaps_of(challenge: Challenge) -> QuerySet[Gap]:
+    """Those that hold for a challenge: the platform's, and what its organizers declared, even for the future."""
+    platform = Q(challenge=None, ends_at__gte=challenge.created_at)
+    return Gap.objects.filter(platform | Q(challenge=challenge, withdrawn_at=None)).order_by("starts_at")
+
+
+def under_maintenance(at: datetime) -> Exists:
+    """An annotation for entries."""
+    current = Gap.objects.filter(reason=Gap.Reason.MAINTENANCE, withdrawn_at=None, starts_at__lte=at, ends_at__gt=at)
+    return Exists(current.filter(challenge=OuterRef("challenge")))
 
 
 def merged(gaps: Iterable[Gap]) -> list[Gap]:
@@ -64,9 +78,13 @@ def merged(gaps: Iterable[Gap]) -> list[Gap]:
         if wholes and gap.starts_at <= wholes[-1].ends_at:
             wholes[-1].ends_at = max(wholes[-1].ends_at, gap.ends_at)
         else:
-            wholes.append(Gap(starts_at=gap.starts_at, ends_at=gap.ends_at, reason=gap.reason))
+            wholes.append(Gap(starts_at=gap.starts_at, ends_at=gap.ends_at, reason=gap.reason, note=gap.note))
     return wholes
 
 
-def gap_touching(gaps: Sequence[Gap], starts_at: datetime, ends_at: datetime) -> Gap | None:
-    return next((gap for gap in gaps if gap.starts_at <= ends_at and starts_at <= gap.ends_at), None)
+def gap_touching(
+    gaps: Sequence[Gap], starts_at: datetime, ends_at: datetime, entry_id: int | None = None
+) -> Gap | None:
+    """One of the platform's, or with an entry also one declared for its challenge."""
+    touching = (gap for gap in gaps if gap.starts_at <= ends_at and starts_at <= gap.ends_at)
+    return next((gap for gap in touching if gap.challenge_id is None or (entry_id and entry_id in gap.entry_ids)), None)

@@ -39,7 +39,7 @@ def backlog_of(requests: Sequence[Request], gaps: Sequence[Gap]) -> dict[int | N
     entry_ids = {request.entry_id for request in requests}
     finished = Response.objects.filter(request__entry__in=entry_ids, verdict__in=(Verdict.ACCEPTED, Verdict.LATE))
     arrivals: dict[int | None, list[datetime]] = defaultdict(list)
-    for gap in gaps:
+    for gap in (gap for gap in gaps if gap.challenge_id is None):
         held_up = finished.filter(
             request__planned_at__range=(gap.starts_at - allowance, gap.ends_at),
             received_at__range=(gap.ends_at, gap.ends_at + allowance),
@@ -82,6 +82,10 @@ def judge(
         return Judgement(Outcome.VOID, Cause.UNOBSERVED, f"{gap.get_reason_display()}.")
     if any(request.planned_at <= arrival <= closed_at for arrival in backlog):
         return Judgement(Outcome.VOID, Cause.UNOBSERVED, "The server was still busy with work that we had held up.")
+    if request.purpose in Request.MEASURED and (
+        gap := gap_touching(gaps, request.planned_at, closed_at, request.entry_id)
+    ):
+        return Judgement(Outcome.VOID, Cause(gap.reason), gap.note)
     return judgement
 
 

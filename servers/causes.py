@@ -75,9 +75,12 @@ class Cause(StrEnum):
     STAMP_LOST = "stamp_lost", "We lost its sending time", "Our fault. It counts against no server."
     UNOBSERVED = "unobserved", "We were not observing", "Our fault. It counts against no server."
     PLATFORM_ERROR = "platform_error", "We failed while sending", "Our fault. It counts against no server."
+    VOIDED = "voided", "An organizer voided this period", "It counts against no server."
+    MAINTENANCE = "maintenance", "Declared maintenance", "It counts against no server."
 
 
-OUR_FAULTS = frozenset({Cause.NOT_SENT, Cause.STAMP_LOST, Cause.UNOBSERVED, Cause.PLATFORM_ERROR})
+DECLARED = frozenset({Cause.VOIDED, Cause.MAINTENANCE})
+OUR_FAULTS = DECLARED | {Cause.NOT_SENT, Cause.STAMP_LOST, Cause.UNOBSERVED, Cause.PLATFORM_ERROR}
 CONNECT_FAILURES = frozenset({Cause.DNS, Cause.CONNECTION_REFUSED, Cause.UNREACHABLE, Cause.CONNECT_TIMEOUT})
 # After these the server has not seen the request, so no response can follow.
 NEVER_DELIVERED = CONNECT_FAILURES | {Cause.ADDRESS_REFUSED, Cause.TLS}

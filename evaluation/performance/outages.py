@@ -86,7 +86,10 @@ class _Evidence:
     def verdict(self, heartbeat: Heartbeat, interval: Span) -> str:
         """One of the four constants, or the cause for which it was down."""
         known_at = max(interval.ends_at, heartbeat.finished_at or interval.ends_at)
-        if gap_touching(self._gaps, heartbeat.starts_at, known_at) or heartbeat.failure in OUR_FAULTS:
+        if (
+            gap_touching(self._gaps, heartbeat.starts_at, known_at, heartbeat.entry_id)
+            or heartbeat.failure in OUR_FAULTS
+        ):
             return UNOBSERVED
         if heartbeat.finished_at is None:
             lost_at = heartbeat.starts_at + timedelta(seconds=heartbeat.allowance) + LOST_AFTER

@@ -1,12 +1,11 @@
 """The content of settled requests, read again from their stored responses for a recount."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from documents.queries import served_texts
 from evaluation.performance.content import Content, content_of
 from scheduler.annotations import annotations_of
 from scheduler.models import Outcome, Request, Response
+from scheduler.texts import texts_sent
 
 _PER_QUERY = 200
 
@@ -20,13 +19,10 @@ def with_contents(requests: Sequence[Request]) -> Iterator[tuple[Request, Conten
 
 
 def _contents(answered: dict[int, Request]) -> dict[int, Content]:
-    wanted = defaultdict(set)
-    for request in answered.values():
-        wanted[request.provider].update(request.documents)
-    served = {provider: served_texts(provider, documents) for provider, documents in wanted.items()}
+    served = texts_sent(answered.values())
     contents = {}
     for answer in Response.objects.filter(request__in=answered, verdict=Response.Verdict.ACCEPTED).iterator(20):
         request = answered[answer.request_id]
-        texts = served[request.provider]
+        texts = served[request.pk]
         contents[request.pk] = content_of(request.documents, texts, annotations_of(request, answer, texts))
     return contents

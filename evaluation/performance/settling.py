@@ -1,14 +1,12 @@
 """The one sweep that settles requests. Outcome, roll-up and incident commit together, so each counts once."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from django.db import transaction
 
 from documents.providers import ServedText
-from documents.queries import served_texts
 from evaluation.performance.content import Content, content_of
 from evaluation.performance.rollups import add_to_roll_ups
 from scheduler import incidents
@@ -18,6 +16,7 @@ from scheduler.models import Incident, Request, Watch
 from scheduler.observation import gaps_since
 from scheduler.outcomes import Judgement, backlog_of, judge, perhaps_decided
 from scheduler.sweeps import breathe, lock_entries
+from scheduler.texts import texts_sent
 from servers.causes import Cause
 
 PER_TRANSACTION = 50
@@ -49,17 +48,13 @@ def _judged(ids: list[int], watermark: datetime) -> Iterator[_Settlement]:
         return
     gaps = gaps_since(min(request.planned_at - timedelta(seconds=request.allowance) for request in requests))
     backlog = backlog_of(requests, gaps)
-    wanted = defaultdict(set)
-    for request in requests:
-        if request.responses.all():
-            wanted[request.provider].update(request.documents)
-    texts = {provider: served_texts(provider, documents) for provider, documents in wanted.items()}
+    texts = texts_sent([request for request in requests if request.responses.all()])
     for request in requests:
         if judgement := judge(request, list(request.responses.all()), gaps, backlog[request.entry_id], watermark):
-            yield _concluded(request, judgement, texts.get(request.provider, {}))
+            yield _concluded(request, judgement, texts.get(request.pk, {}))
 
 
-def _concluded(request: Request, judgement: Judgement, texts: dict[str, ServedText]) -> _Settlement:
+def _concluded(request: Request, judgement: Judgement, texts: Mapping[str, ServedText]) -> _Settlement:
     settlement = _Settlement(request, request.state)
     request.state, request.outcome, request.reason = Request.State.SETTLED, judgement.outcome, judgement.cause or ""
     findings: dict[Cause, str] = {judgement.cause: judgement.detail} if judgement.cause else {}

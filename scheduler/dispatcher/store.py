@@ -1,16 +1,17 @@
 """The dispatcher's reads and writes. All of it runs on the database thread."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from challenges.models import Phase
 from scheduler.limits import CLAIM_AHEAD, MAX_LATENESS
 from scheduler.models import Heartbeat, Ping, Request, Response
+from scheduler.observation import under_maintenance
 from servers.causes import Cause
 from servers.models import Entry
 from servers.protocols.base import Target
@@ -67,14 +68,15 @@ class Facts:
         self.heartbeats = older.heartbeats | self.heartbeats
 
 
-def _recipients(entries: Collection[Entry]) -> dict[int, Recipient]:
+def _recipients(wanted: QuerySet[Entry]) -> dict[int, Recipient]:
+    entries = list(wanted.select_related("challenge").annotate(paused=under_maintenance(timezone.now())))
     versions = current_versions([entry.server_id for entry in entries])
     return {
         entry.pk: Recipient(
             entry.pk,
             versions[entry.server_id].pk,
             versions[entry.server_id].target(),
-            _STOPPED.get(entry.state),
+            Cause.MAINTENANCE if entry.paused else _STOPPED.get(entry.state),
             entry.challenge.deadline,
             entry.challenge.heartbeat,
             entry.challenge.max_open_requests,
@@ -86,7 +88,7 @@ def _recipients(entries: Collection[Entry]) -> dict[int, Recipient]:
 def monitored() -> dict[int, Recipient]:
     running = Phase.unclosed(timezone.now()).values("challenge")
     entries = Entry.objects.filter(approved_at__isnull=False, challenge__in=running)
-    return _recipients(list(entries.select_related("challenge")))
+    return _recipients(entries)
 
 
 def claim_due() -> list[Claim]:
@@ -96,7 +98,7 @@ def claim_due() -> list[Claim]:
     due = waiting.filter(planned_at__range=(now - MAX_LATENESS, now + CLAIM_AHEAD)).order_by("planned_at")
     if not (entry_ids := set(due.values_list("entry", flat=True)[:MAX_CLAIMS])):
         return []
-    recipients = _recipients(list(Entry.objects.filter(pk__in=entry_ids).select_related("challenge")))
+    recipients = _recipients(Entry.objects.filter(pk__in=entry_ids))
     columns = ("pk", "purpose", "provider", "documents", "planned_at", "entry", "version", "allowance")
     with transaction.atomic():
         rows = due.filter(entry__in=entry_ids).select_for_update(skip_locked=True, no_key=True)

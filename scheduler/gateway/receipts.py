@@ -84,7 +84,7 @@ def _judge(callback: Callback, request: Request | None, before: list[str]) -> tu
 
 def _was_sent(request: Request, callback: Callback) -> bool:
     unsent = request.state == Request.State.PLANNED or callback.received.at < request.planned_at
-    return not unsent and not {request.failure, request.reason} & _NEVER_SEEN
+    return not unsent and request.failure != Cause.MAINTENANCE and not {request.failure, request.reason} & _NEVER_SEEN
 
 
 def _is_late(request: Request, callback: Callback) -> bool:

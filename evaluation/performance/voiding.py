@@ -1,0 +1,70 @@
+"""What an organizer can declare about a period of one challenge. Each is a gap, and a recount follows."""
+
+from datetime import datetime, timedelta
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.db.models import Exists, OuterRef, QuerySet
+from django.utils import timezone
+
+from challenges.models import Challenge
+from evaluation.models import Recount
+from scheduler.models import Gap
+
+MAX_MAINTENANCE = timedelta(days=31)
+# A form gives whole minutes, so a period that ends "now" may end slightly ahead.
+_NOW_ENOUGH = timedelta(minutes=1)
+
+
+def void_period(challenge: Challenge, starts_at: datetime, ends_at: datetime, reason: str) -> Gap:
+    """Nothing that was open during this past period counts, for or against any of the challenge's servers."""
+    if ends_at > timezone.now() + _NOW_ENOUGH:
+        raise ValidationError({"ends_at": "Only the past can be voided. For time to come, declare maintenance."})
+    return _declare(challenge, Gap.Reason.VOIDED, starts_at, ends_at, reason)
+
+
+def declare_maintenance(challenge: Challenge, starts_at: datetime, ends_at: datetime, reason: str) -> Gap:
+    """Only Pings are sent during it, and the requests that fall due are void. So is any part already past."""
+    if ends_at - starts_at > MAX_MAINTENANCE:
+        raise ValidationError({"ends_at": f"Maintenance may last {MAX_MAINTENANCE.days} days at most."})
+    return _declare(challenge, Gap.Reason.MAINTENANCE, starts_at, ends_at, reason)
+
+
+@transaction.atomic
+def withdraw(gap: Gap) -> None:
+    """Take a declaration back, so that what it voided counts again. Maintenance under way ends now instead."""
+    now, standing = timezone.now(), Gap.objects.filter(pk=gap.pk, challenge__isnull=False, withdrawn_at=None)
+    if not standing.filter(reason=Gap.Reason.MAINTENANCE, starts_at__lt=now, ends_at__gt=now).update(ends_at=now):
+        if not standing.update(withdrawn_at=now):
+            raise ValidationError("Only a standing declaration can be withdrawn.")
+        _order_recounts(gap)
+    gap.refresh_from_db()
+
+
+def declarations(challenge: Challenge) -> QuerySet[Gap]:
+    """Latest first, withdrawn ones too. Each has `recounting`, true until the figures reflect it."""
+    under_way = Exists(Recount.objects.filter(gap=OuterRef("pk")))
+    return challenge.declared_gaps.annotate(recounting=under_way).order_by("-starts_at", "-pk")
+
+
+def is_recounting(challenge: Challenge) -> bool:
+    return Recount.objects.filter(entry__challenge=challenge).exists()
+
+
+@transaction.atomic
+def _declare(challenge: Challenge, kind: Gap.Reason, starts_at: datetime, ends_at: datetime, reason: str) -> Gap:
+    longest, note = Gap._meta.get_field("note").max_length, " ".join(reason.replace("\0", " ").split())
+    assert longest
+    if ends_at <= starts_at:
+        raise ValidationError({"ends_at": "The end must come after the start."})
+    if not 0 < len(note) <= longest:
+        raise ValidationError({"reason": f"Give the teams a reason, in {longest} characters at most."})
+    gap = challenge.declared_gaps.create(reason=kind, starts_at=starts_at, ends_at=ends_at, note=note)
+    _order_recounts(gap)
+    return gap
+
+
+def _order_recounts(gap: Gap) -> None:
+    if gap.starts_at < timezone.now() + _NOW_ENOUGH:
+        period = {"since": gap.starts_at, "until": gap.ends_at}
+        Recount.objects.bulk_create(Recount(entry_id=id, gap=gap, **period) for id in sorted(gap.entry_ids))

@@ -1,0 +1,89 @@
+"""How a canary's text changes, and what the answers to it show. Plain Python, so that `check` shares it."""
+
+import zlib
+from collections.abc import Mapping, Sequence
+from enum import StrEnum
+from typing import Literal, NamedTuple
+
+from documents.formats.syntax import shown
+from documents.providers import ServedText
+from servers.protocols.becalm.offsets import check_annotations
+from servers.protocols.becalm.responses import WireAnnotation
+
+# One finding could be an accident, and a wrong accusation is worse than a late one.
+FINDINGS_FOR_A_VERDICT = 2
+
+# No opening names an entity or ends a sentence: offsets that count from a sentence's start must move too.
+_TITLE_OPENINGS = ("A further look at ", "An update on ", "New observations on ", "Some remarks on ", "More about ")
+_ABSTRACT_OPENINGS = ("As noted before, ", "To give some context, ", "By way of introduction, ", "In broad terms, ")
+
+Verdict = Literal["clean", "caching", "inconclusive"]
+
+
+class Finding(StrEnum):
+    STALE = "stale"
+    UNFETCHED = "unfetched"
+    FRESH = "fresh"
+    NOTHING = "nothing"
+
+
+EVIDENCE = {
+    Finding.STALE: "Annotations of the earlier text",
+    Finding.UNFETCHED: "Annotations without a fetch",
+}
+
+
+class Reading(NamedTuple):
+    finding: Finding
+    detail: str = ""
+
+
+def revised(text: ServedText, revision: int = 1) -> ServedText:
+    """The same words with every mention moved. It depends on the text alone, so every entry gets the same."""
+    if not revision:
+        return text
+    choice = zlib.crc32(f"{text.title} {text.abstract}".encode())
+    title, abstract = (openings[choice % len(openings)] for openings in (_TITLE_OPENINGS, _ABSTRACT_OPENINGS))
+    return ServedText(text.id, text.title and title + text.title, text.abstract and abstract + text.abstract)
+
+
+def examine_first(annotations: Sequence[WireAnnotation], *, fetched: bool) -> Reading:
+    """The first answer under an identifier. Only a fetch can have told the server its text."""
+    if annotations and not fetched:
+        example = shown(annotations[0].annotated_text)
+        return Reading(Finding.UNFETCHED, f"The response names {example}, but the text was not fetched for it.")
+    return Reading(Finding.NOTHING)
+
+
+def examine_second(
+    old: ServedText, before: Sequence[WireAnnotation], after: Sequence[WireAnnotation], *, fetched: bool
+) -> Reading:
+    """`before` answered `old`, and `after` answered `revised(old)` under the same identifier."""
+    fit_old, fit_new = _fitting(after, old), _fitting(after, revised(old))
+    # Wrong offsets can fit the old text by chance, but hardly most of them, and at the very places given before.
+    repeated = (fit_old - fit_new) & {_place(annotation) for annotation in before}
+    if 2 * len(repeated) > len({_place(annotation) for annotation in after}) and fit_new <= fit_old:
+        section, init, end, text = min(repeated)
+        fetch = "The new text was fetched." if fetched else "The new text was not fetched."
+        detail = f"{shown(text)} is given at {section} {init}-{end} again, where only the earlier text has it."
+        return Reading(Finding.STALE, f"{detail} {fetch}")
+    if fetched and fit_new - fit_old:
+        return Reading(Finding.FRESH)
+    return examine_first(after, fetched=fetched)
+
+
+def verdict_of(findings: Mapping[str, int]) -> Verdict:
+    evidence = sum(findings.get(finding, 0) for finding in EVIDENCE)
+    if evidence >= FINDINGS_FOR_A_VERDICT:
+        return "caching"
+    return "clean" if not evidence and findings.get(Finding.FRESH, 0) >= FINDINGS_FOR_A_VERDICT else "inconclusive"
+
+
+def _place(annotation: WireAnnotation) -> tuple[str, int, int, str]:
+    return annotation.section, annotation.init, annotation.end, annotation.annotated_text
+
+
+def _fitting(annotations: Sequence[WireAnnotation], text: ServedText) -> set[tuple[str, int, int, str]]:
+    """Under any way of counting offsets, whichever the server has pinned."""
+    checked = check_annotations(annotations, {annotation.document_id: text for annotation in annotations})
+    return {_place(each.wire) for each in checked if not each.doubt}

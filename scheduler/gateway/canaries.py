@@ -1,0 +1,69 @@
+"""The one exception to "one id, one text": which revision of a canary is served, and whether it was fetched."""
+
+from collections import defaultdict
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from django.utils import timezone
+
+from documents.providers import ServedText
+from scheduler.canary_rules import revised
+from scheduler.limits import LOST_AFTER
+from scheduler.models import Canary
+
+
+class Turn(NamedTuple):
+    """One request for a canary."""
+
+    provider: str
+    served_id: str
+    request_id: int
+    revision: int
+    due_at: datetime
+    allowance: float
+
+
+def read_turns() -> list[Turn]:
+    """Call after reading the planned requests, so that none of those lacks its turn."""
+    waiting = Canary.objects.filter(finding="")
+    columns = ("request", "revision", "request__planned_at", "request__allowance")
+    return [Turn(*row) for row in waiting.values_list("document__provider", "document__served_id", *columns)]
+
+
+def record_fetches(fetched: dict[int, datetime]) -> None:
+    for request_id, at in fetched.items():
+        Canary.objects.filter(request=request_id, fetched_at=None).update(fetched_at=at)
+
+
+class Canaries:
+    def __init__(self) -> None:
+        self._turns: dict[tuple[str, str], set[Turn]] = {}
+        self._fetched: dict[int, datetime] = {}
+
+    def update(self, turns: list[Turn]) -> None:
+        """A turn that has begun stays while its text is served, even once judged. One to come may be withdrawn."""
+        now, by_id = timezone.now(), defaultdict(set)
+        begun = (turn for known in self._turns.values() for turn in known if turn.due_at <= now)
+        for turn in (*turns, *(each for each in begun if now < _over_at(each))):
+            by_id[turn.provider, turn.served_id].add(turn)
+        self._turns = dict(by_id)
+
+    def served(self, provider: str, text: ServedText) -> ServedText:
+        """Every text passes through here on its way to a server."""
+        if not (turns := self._turns.get((provider, text.id))):
+            return text
+        now = timezone.now()
+        if not (begun := [turn for turn in turns if turn.due_at <= now]):
+            return text
+        turn = max(begun, key=lambda turn: turn.due_at)
+        self._fetched.setdefault(turn.request_id, now)
+        return revised(text, turn.revision)
+
+    def take_fetches(self) -> dict[int, datetime]:
+        """Commit them before the self-check, or the request could be judged without them."""
+        fetched, self._fetched = self._fetched, {}
+        return fetched
+
+
+def _over_at(turn: Turn) -> datetime:
+    return turn.due_at + timedelta(seconds=turn.allowance) + LOST_AFTER
