@@ -1,0 +1,7 @@
+"""Charts as SVG, in plain Python. `templates/chart.html` puts one on a page, and `Chart.file` stands alone."""
+
+from challenges.charts.chart import Chart
+from challenges.charts.rows import Period, Spread, Track, bars, spreads, timeline
+from challenges.charts.series import Mark, columns, lines
+
+__all__ = ["Chart", "Mark", "Period", "Spread", "Track", "bars", "columns", "lines", "spreads", "timeline"]

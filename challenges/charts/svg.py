@@ -1,0 +1,147 @@
+"""SVG elements. Attributes give a file its light colours, and classes let the stylesheet give a page its own."""
+
+import re
+from html import escape
+
+# Light and dark. The series are told apart by texture or dash as well.
+COLOURS = {
+    "paper": ("#ffffff", "#1b222b"),
+    "ink": ("#1b2530", "#e3e8ee"),
+    "faint": ("#586573", "#9aa7b5"),
+    "grid": ("#dde2e8", "#36414e"),
+    "calm": ("#8fa3b5", "#5d7184"),
+    "alarm": ("#b3261e", "#f28b82"),
+    "s0": ("#1f6fa8", "#6db3e8"),
+    "s1": ("#c2600a", "#f0a552"),
+    "s2": ("#1a8560", "#5fcfa4"),
+    "s3": ("#8a55b5", "#c5a0e8"),
+    "s4": ("#b5406f", "#ee92b6"),
+    "s5": ("#66717d", "#a9b4c0"),
+}
+TEXTURES = ("", "M-1 7 7-1M-1 1 1-1M5 7 7 5", "M2 3h2", "M0 3h6", "M-1-1 7 7M5-1 7 1M-1 5 1 7", "M3 0v6")
+DASHES = ("none", "7 4", "2 3", "9 3 2 3", "12 5", "4 6")
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def text(words: str) -> str:
+    return escape(_NOT_XML.sub(" ", words))
+
+
+def element(name: str, content: str = "", *, tip: str = "", fill: str = "", stroke: str = "", **more: object) -> str:
+    """`content` is markup. `fill` and `stroke` name one of `COLOURS`; `kind` adds a class."""
+    attributes = {key.replace("_", "-"): value for key, value in more.items()}
+    classes = [str(attributes.pop("kind", ""))]
+    for part, colour in (("fill", fill), ("stroke", stroke)):
+        if colour in COLOURS:
+            classes.append(f"{part}-{colour}")
+        if colour:
+            attributes[part] = COLOURS[colour][0] if colour in COLOURS else colour
+    if any(classes):
+        attributes["class"] = " ".join(filter(None, classes))
+    written = "".join(
+        f' {key}="{round(value, 2) if isinstance(value, float) else text(str(value))}"'
+        for key, value in attributes.items()
+    )
+    return f"<{name}{written}>{f'<title>{text(tip)}</title>' if tip else ''}{content}</{name}>"
+
+
+def shortened(words: str, most: int) -> str:
+    return words if len(words) <= most else f"{words[: most - 1]}…"
+
+
+class Canvas:
+    """Across, places are fractions of the plot; down, pixels. A page's plot can so stretch while its text does not."""
+
+    def __init__(self, name: str, width: int | None = None) -> None:
+        self._name, self._width = name, width
+        self._parts: list[str] = []
+        self._textures: dict[str, str] = {}
+
+    def __str__(self) -> str:
+        return (element("defs", "".join(self._textures.values())) if self._textures else "") + "".join(self._parts)
+
+    def _x(self, fraction: float) -> str | float:
+        return float(fraction * self._width) if self._width else f"{fraction * 100:.3f}%"
+
+    def textured(self, colour: str, texture: int) -> str:
+        """A fill."""
+        if not (path := TEXTURES[texture % len(TEXTURES)]):
+            return colour
+        id = f"{self._name}-{colour}-{texture}"
+        tile = element("rect", width=6, height=6, fill=colour)
+        tile += element("path", d=path, stroke="paper", stroke_width=1.2)
+        self._textures[id] = element("pattern", tile, id=id, width=6, height=6, patternUnits="userSpaceOnUse")
+        return f"url(#{id})"
+
+    def series_fill(self, index: int) -> str:
+        return self.textured(series_colour(index), index)
+
+    def box(self, left: float, right: float, top: float, height: float, fill: str, tip: str = "") -> None:
+        size = {"x": self._x(left), "y": top, "width": self._x(right - left), "height": height}
+        self._parts.append(element("rect", fill=fill, tip=tip, stroke="", content="", **size))
+
+    def line(
+        self, start: tuple[float, float], end: tuple[float, float], stroke: str, width: float = 1, dash: str = "none"
+    ) -> None:
+        (x1, y1), (x2, y2) = start, end
+        self._parts.append(
+            element(
+                "line",
+                x1=self._x(x1),
+                y1=y1,
+                x2=self._x(x2),
+                y2=y2,
+                stroke=stroke,
+                stroke_width=width,
+                stroke_dasharray=dash,
+            )
+        )
+
+    def curve(self, points: list[tuple[float, float]], index: int) -> None:
+        drawn = element(
+            "polyline",
+            points=" ".join(f"{x * (self._width or 1000):.1f},{y:.1f}" for x, y in points),
+            fill="none",
+            stroke=series_colour(index),
+            stroke_width=2,
+            stroke_linejoin="round",
+            stroke_dasharray=DASHES[index % len(DASHES)],
+            vector_effect="non-scaling-stroke",
+        )
+        if not self._width:  # points cannot be percentages
+            drawn = element("svg", drawn, viewBox="0 0 1000 1", height=1, preserveAspectRatio="none")
+        self._parts.append(drawn)
+
+    def dot(self, x: float, y: float, index: int, size: float = 6) -> None:
+        """Round or square, filled or hollow, by series."""
+        colour = series_colour(index)
+        self._parts.append(
+            element(
+                "rect",
+                x=self._x(x),
+                y=y,
+                width=size,
+                height=size,
+                rx=0 if index % 3 == 2 else size,
+                transform=f"translate({-size / 2} {-size / 2})",
+                fill="paper" if index % 2 else colour,
+                stroke=colour,
+                stroke_width=1.5,
+            )
+        )
+
+    def target(self, left: float, right: float, top: float, height: float, tip: str) -> None:
+        """An area that shows a tip, larger than the mark that it is about."""
+        place = {"x": self._x(left), "y": top, "width": self._x(right - left), "height": height}
+        self._parts.append(element("rect", "", tip=tip, fill="ink", stroke="", fill_opacity=0, kind="target", **place))
+
+    def label(
+        self, x: float, y: float, words: str, anchor: str = "start", dx: int = 0, fill: str = "faint", kind: str = ""
+    ) -> None:
+        self._parts.append(
+            element("text", text(words), x=self._x(x), y=y, dx=dx, text_anchor=anchor, fill=fill, kind=kind)
+        )
+
+
+def series_colour(index: int) -> str:
+    return f"s{index % len(TEXTURES)}"
