@@ -8,7 +8,8 @@ from documents.providers import ServedText
 from scheduler.bodies import pack, unpack
 from scheduler.models import Request, Response
 from servers.causes import Cause
-from servers.protocols.becalm.offsets import CANONICAL, CONVENTIONS, CheckedAnnotation, check_annotations
+from servers.protocols.becalm.diagnosis import doubts_in
+from servers.protocols.becalm.offsets import CheckedAnnotation, check_annotations
 from servers.protocols.becalm.responses import WireAnnotation, read_body
 
 # The columns of a compact body, which is part of the database format: add at the end, with a default.
@@ -37,10 +38,4 @@ def annotations_of(request: Request, answer: Response, texts: Mapping[str, Serve
 
 def doubts_about(request: Request, annotations: Sequence[CheckedAnnotation]) -> dict[Cause, str]:
     """What the team should hear about an answer that counts all the same."""
-    doubts: dict[Cause, str] = {}
-    for annotation in annotations:
-        if annotation.doubt:
-            doubts.setdefault(Cause.TEXT_MISMATCH, f"Document {annotation.wire.document_id}: {annotation.doubt}")
-        elif annotation.convention != CANONICAL and not request.version.offsets:
-            doubts.setdefault(Cause.OFFSETS_CONVERTED, f"They fit as: {CONVENTIONS[annotation.convention]}.")
-    return doubts
+    return doubts_in(annotations, request.version.offsets)

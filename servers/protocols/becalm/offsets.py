@@ -1,6 +1,6 @@
 """Checking a response's annotations against the text served, whichever way the server counts offsets."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -19,6 +19,14 @@ CONVENTIONS = {
     "utf16-units": "UTF-16 units",
     "document": "counted from the start of the title, with no separator",
     "document-separator": "counted from the start of the title, with one separator",
+}
+LOOKS = {
+    CANONICAL: "code points within the section",
+    "inclusive-end": "inclusive ends",
+    "utf8-bytes": "byte offsets (UTF-8)",
+    "utf16-units": "UTF-16 units",
+    "document": "offsets counted from the title",
+    "document-separator": "offsets counted from the title",
 }
 _ENCODINGS = {"utf8-bytes": "utf-8", "utf16-units": "utf-16-le"}
 
@@ -79,18 +87,40 @@ def _read(annotation: WireAnnotation, text: ServedText, convention: str) -> Chec
     section, span = _section(annotation, text), _span(annotation, text, convention)
     found = covered(section, span)
     init, end = span or (annotation.init, annotation.end)
-    doubt = "" if found == annotation.annotated_text else _likely_cause(annotation, section, found, init)
+    doubt = "" if found == annotation.annotated_text else _likely_cause(annotation, text, found, init)
     return CheckedAnnotation(annotation, init, end, found or annotation.annotated_text, convention, doubt)
 
 
-def _likely_cause(annotation: WireAnnotation, section: str, found: str | None, init: int) -> str:
+def _near_misses(annotation: WireAnnotation, text: ServedText) -> Iterator[tuple[str, bool]]:
+    """Readings that explain a mismatch, though they are too easily met by accident to be applied."""
+    section, init, end = _section(annotation, text), annotation.init, annotation.end
+
+    def holds(where: str, span: Span | None) -> bool:
+        return covered(where, span) == annotation.annotated_text
+
+    for convention, look in LOOKS.items():  # only under a pinned convention are these still untried
+        yield f"{look}, not what the server's settings pin", _fits(annotation, text, convention)
+    yield "offsets counted from 1", holds(section, (init - 1, end - 1)) or holds(section, (init - 1, end))
+    yield "a length in place of the end", holds(section, (init, init + end))
+    other = text.abstract if annotation.section == "T" else text.title
+    yield "offsets in the other section", holds(other, (init, end))
+    for convention, encoding in _ENCODINGS.items():
+        yield f"{LOOKS[convention]} with inclusive ends", holds(section, from_units(section, (init, end + 1), encoding))
+        for whole in (text.title + text.abstract, f"{text.title} {text.abstract}"):
+            yield f"{LOOKS[convention]} counted from the title", holds(whole, from_units(whole, (init, end), encoding))
+
+
+def _likely_cause(annotation: WireAnnotation, text: ServedText, found: str | None, init: int) -> str:
+    section = _section(annotation, text)
     stated, where = shown(annotation.annotated_text), f"{annotation.section} {annotation.init}-{annotation.end}"
     seen = f"{where} covers {shown(found)}, not {stated}" if found else f"{where} is no span of the section"
     if found and found.casefold() == annotation.annotated_text.casefold():
         return f"{seen}: the letter case differs."
+    look = next((look for look, fits in _near_misses(annotation, text) if fits), None)
+    guess = f" These look like {look}." if look else ""
     before = section.rfind(annotation.annotated_text, 0, max(init, 0) + len(annotation.annotated_text))
     after = section.find(annotation.annotated_text, max(init, 0))
     if starts := [start for start in (before, after) if start >= 0]:
         nearest = min(starts, key=lambda start: abs(start - init))
-        return f"{seen}: that text is at {nearest}-{nearest + len(annotation.annotated_text)}."
-    return f"{seen}: {stated} is nowhere in the section. Was another document or an older text annotated?"
+        return f"{seen}: that text is at {nearest}-{nearest + len(annotation.annotated_text)}.{guess}"
+    return f"{seen}: {stated} is nowhere in the section.{guess or ' Was another document or an older text annotated?'}"
