@@ -1,5 +1,19 @@
-FROM python:3.12-slim
+FROM caddy:2.11-alpine AS proxy
 
+RUN apk add --no-cache curl \
+    && adduser -S -D -H -u 10002 metaserver \
+    && chown -R metaserver /data /config
+COPY deploy/Caddyfile /etc/caddy/Caddyfile
+USER metaserver
+
+
+# The last stage, so that a plain `docker build` gives it.
+FROM python:3.12-slim AS metaserver
+
+# For health checks: starting Python for each would take processor time from the timed roles.
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends curl \
+    && rm -rf /var/lib/apt/lists/*
 WORKDIR /source
 COPY requirements.lock .
 RUN pip install --no-cache-dir --require-hashes -r requirements.lock

@@ -4,7 +4,7 @@ import logging
 import time
 from typing import Any
 
-from celery import Celery
+from celery import Celery, signals
 from celery.beat import Scheduler
 from django.conf import settings
 from django.db import Error as DatabaseError
@@ -22,7 +22,6 @@ app.conf.update(
     task_ignore_result=True,
     worker_prefetch_multiplier=1,
     worker_enable_remote_control=False,
-    worker_hijack_root_logger=False,
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
     beat_scheduler="metaserver.celery:PulsingScheduler",
@@ -33,6 +32,11 @@ app.conf.update(
 )
 for job in (jobs.PLANNING, *jobs.EVALUATION):
     app.task(name=job.name)(job.run)
+
+
+@signals.setup_logging.connect
+def _keep_our_logging(**details: Any) -> None:
+    """While this signal has a receiver, Celery adds no handler or format of its own."""
 
 
 class PulsingScheduler(Scheduler):

@@ -10,6 +10,7 @@ import environ
 from django.core.exceptions import ImproperlyConfigured
 
 from metaserver import environment
+from metaserver.monitoring import logs
 
 env = environ.FileAwareEnv()
 PACKAGE_DIR = Path(__file__).resolve().parent
@@ -39,6 +40,12 @@ def _days(name: str) -> timedelta | None:
     return timedelta(days=int(text))
 
 
+def _choice(name: str, choices: tuple[str, ...], default: str) -> str:
+    if (chosen := str(env.str(name, "")).strip().lower() or default) not in choices:
+        raise ImproperlyConfigured(f"{name} must be one of {', '.join(choices)}, not {chosen!r}.")
+    return chosen
+
+
 def _listens_widely(host: str) -> bool:
     try:
         return ip_address(host).is_unspecified
@@ -54,6 +61,8 @@ REDIS_URL = env.str("REDIS_URL", "")
 ALLOWED_NETWORKS = _networks("METASERVER_ALLOWED_NETWORKS")
 TRUSTED_PROXIES = _networks("METASERVER_TRUSTED_PROXIES")
 METRICS_TOKEN = env.str("METASERVER_METRICS_TOKEN", "").strip()
+if 0 < len(METRICS_TOKEN) < 16:
+    raise ImproperlyConfigured("METASERVER_METRICS_TOKEN must have 16 characters or more: try `openssl rand -hex 20`.")
 KEEP_BODIES_FOR = _days("METASERVER_KEEP_BODIES_DAYS")
 
 SECRET_KEY = env.str("METASERVER_SECRET_KEY", "") or environment.stored_secret_key()
@@ -109,6 +118,7 @@ MIDDLEWARE = [
     "metaserver.proxies.real_client",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "metaserver.monitoring.logs.log_requests",
     "challenges.middleware.page_defaults",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -188,14 +198,8 @@ SPECTACULAR_SETTINGS = {
     "POSTPROCESSING_HOOKS": [],
 }
 
-LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    # /healthz says 503 whenever a role is starting.
-    "filters": {"news": {"()": lambda: lambda record: getattr(record, "status_code", None) != 503}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain", "filters": ["news"]}},
-    "root": {"handlers": ["stderr"], "level": "WARNING"},
-    # A 404's path may be an invitation's token.
-    "loggers": {"django": {"handlers": [], "level": "ERROR"}},
-}
+LOGGING = logs.configuration(
+    _choice("METASERVER_LOG_FORMAT", logs.FORMATS, "text"),
+    _choice("METASERVER_LOG_LEVEL", logs.LEVELS, "warning"),
+    secrets=[SECRET_KEY, METRICS_TOKEN],
+)

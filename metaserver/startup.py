@@ -1,6 +1,7 @@
 """What a command does before it touches the database or a port."""
 
 import fcntl
+import logging
 import os
 import socket
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ import click
 
 from metaserver import environment
 
+logger = logging.getLogger(__name__)
 _MIGRATION_LOCK = 0x6D657461
 
 
@@ -58,7 +60,7 @@ def exclusively(name: str, *, waiting_message: str = "", refusal: str = "") -> I
             if refusal:
                 raise BadInput(refusal) from None
             if waiting_message:
-                click.echo(waiting_message, err=True)
+                logger.warning(waiting_message)
             fcntl.flock(file, fcntl.LOCK_EX)
         yield
 

@@ -1,5 +1,6 @@
 """Child processes that are restarted when they die, and that never outlive their parent."""
 
+import logging
 import os
 import signal
 import subprocess
@@ -11,8 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from types import TracebackType
 
-import click
-
+logger = logging.getLogger(__name__)
 _SUPERVISED = "METASERVER_SUPERVISED"
 GRACE = 8.0
 MAX_BACKOFF = 10.0
@@ -101,7 +101,7 @@ def _keep_alive(child: _Child) -> None:
         child.bury()
         child.backoff = min(MAX_BACKOFF, 2 * child.backoff + 0.5) if now - child.started_at < 2 * MAX_BACKOFF else 0.5
         child.restart_at = now + child.backoff
-        click.echo(f"{child.name} ended with status {status}; it restarts in {child.backoff:g} s.", err=True)
+        logger.warning("%s ended with status %s; it restarts in %g s.", child.name, status, child.backoff)
 
 
 def _ignore_signals() -> None:

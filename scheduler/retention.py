@@ -1,5 +1,7 @@
 """Removing old responses' raw bodies. An accepted one keeps its annotations, exactly as they were read."""
 
+import logging
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from django.conf import settings
@@ -9,7 +11,9 @@ from django.utils import timezone
 from scheduler.annotations import compact_body
 from scheduler.models import Request, Response, RetentionCursor
 from scheduler.sweeps import breathe
+from servers.protocols.becalm.errors import CallbackError
 
+logger = logging.getLogger(__name__)
 PER_TRANSACTION = 25
 PER_SWEEP = 250
 
@@ -24,13 +28,21 @@ def remove_old_bodies() -> None:
             return
         waiting = Response.objects.filter(pk__in=ids, raw_removed_at=None)
         # One at a time, since a body may be large.
-        kept = {response.pk: compact_body(response) for response in waiting.iterator(chunk_size=1)}
+        kept = dict(_compacted(waiting.iterator(chunk_size=1)))
         with transaction.atomic():
             for id, body in sorted(kept.items()):
                 unchanged = Response.objects.filter(pk=id, raw_removed_at=None)
                 unchanged.update(compressed_body=body, raw_removed_at=timezone.now())
             RetentionCursor(pk=1, last_response_id=ids[-1]).save()
         breathe()
+
+
+def _compacted(responses: Iterable[Response]) -> Iterator[tuple[int, bytes]]:
+    for response in responses:
+        try:
+            yield response.pk, compact_body(response)
+        except CallbackError as error:  # a limit may have been lowered since it was accepted
+            logger.warning("Response %s stays whole, since it cannot be read: %s", response.pk, error)
 
 
 def _next_due(cutoff: datetime) -> list[int]:

@@ -1,5 +1,6 @@
 """The five roles."""
 
+import logging
 import signal
 import sys
 from contextlib import AbstractContextManager
@@ -9,10 +10,19 @@ import click
 from metaserver import environment
 from metaserver.startup import exclusively, listen, load_django
 
+logger = logging.getLogger(__name__)
 PORT = click.IntRange(1, 65_535)
 host_option = click.option("--host", default="127.0.0.1", help="The address to listen on.")
 # Long, so that it is the server that closes an idle connection, and we never lose its callback in that race.
 GATEWAY_KEEP_ALIVE = 3600
+
+
+def _begin(role: str) -> None:
+    from metaserver.monitoring.logs import begin_role
+
+    begin_role(role)
+    load_django()
+    logger.info("Started.")
 
 
 def _alone(role: str) -> AbstractContextManager[None]:
@@ -37,7 +47,7 @@ def web(host: str, port: int, processes: int) -> None:
     with listen(host, port) as probe:
         address = probe.getsockname()[0]
     environment.remember_address("web", host, port)
-    load_django()
+    _begin("web")
     Granian(
         "metaserver.wsgi:application",
         address=address,
@@ -47,6 +57,7 @@ def web(host: str, port: int, processes: int) -> None:
         blocking_threads=4,
         websockets=False,
         log_level=LogLevels.error,
+        log_dictconfig={"handlers": {}, "loggers": {}},  # so that its records reach our handler
         respawn_failed_workers=True,
         workers_kill_timeout=2,
     ).serve()
@@ -59,7 +70,7 @@ def gateway(host: str, port: int) -> None:
     """Serve documents to annotation servers, and take their responses."""
     import uvicorn
 
-    load_django()
+    _begin("gateway")
     from scheduler.gateway.app import Gateway
     from scheduler.timing import prepare_timed_process
 
@@ -85,7 +96,7 @@ def dispatcher() -> None:
     """Send each request and heartbeat at its planned instant."""
     import uvloop
 
-    load_django()
+    _begin("dispatcher")
     from scheduler.dispatcher.main import run_until_signalled
 
     with _alone("dispatcher"):
@@ -96,7 +107,7 @@ def dispatcher() -> None:
 @click.option("--processes", default=2, type=click.IntRange(1, 64), help="With Celery.")
 def worker(processes: int) -> None:
     """Settle requests and compute the figures."""
-    load_django()
+    _begin("worker")
     from django.conf import settings
 
     from metaserver import jobs
@@ -113,7 +124,7 @@ def worker(processes: int) -> None:
 @click.command()
 def beat() -> None:
     """Keep the schedule, so that windows become requests ahead of time."""
-    load_django()
+    _begin("beat")
     from django.conf import settings
 
     from metaserver import jobs
