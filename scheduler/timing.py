@@ -29,6 +29,9 @@ class Stamp(NamedTuple):
     def now(cls) -> "Stamp":
         return cls(datetime.now(UTC), time.monotonic_ns())
 
+    def earlier(self, seconds: float) -> "Stamp":
+        return Stamp(self.at - timedelta(seconds=seconds), self.clock - round(seconds * 1e9))
+
 
 class Blindness(Struct):
     """A gap that is not stored yet."""

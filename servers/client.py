@@ -7,37 +7,23 @@ import ssl
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import cache
 from ipaddress import ip_address
-from typing import Any
 
+import h11
 import httpx
 
 from servers.addresses import Network, vet
 from servers.causes import Cause, ExchangeFailed
+from servers.wire import Reply, Wire
 
-MAX_REPLY_BYTES = 1024**2
 DNS_TIMEOUT = 5.0
 DNS_KEPT_FOR = 10.0
-CONNECT_TIMEOUT = 10.0
 _OUR_ERRNOS = {errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM, errno.EADDRNOTAVAIL}
-_STAGES = {
-    "connection.connect_tcp.started": "connecting",
-    "connection.start_tls.started": "tls",
-    "http11.send_request_headers.started": "delivering",
-}
 
 Resolver = Callable[[str], Awaitable[list[str]]]
 # A client has one look-up under way at most, so a silent name server holds one thread.
 _lookups = ThreadPoolExecutor(max_workers=512, thread_name_prefix="dns")
-
-
-@dataclass(frozen=True)
-class Reply:
-    status: int
-    body: bytes
-    location: str = ""
 
 
 @cache
@@ -73,16 +59,23 @@ class ServerClient:
         self._last_good = ""
         self._ssl_context = ssl_context or shared_ssl_context()
 
-    async def post(self, body: bytes, content_type: str, timeout: float, on_start: Callable[[], None]) -> Reply:
-        """POST once. `on_start` is called at the instant from which response time and the timeout run."""
+    async def post(
+        self,
+        body: bytes,
+        content_type: str,
+        timeout: float,
+        on_start: Callable[[], None],
+        on_delivery: Callable[[float], None] = lambda connecting_took: None,
+    ) -> Reply:
+        """POST once. `on_start` is called as a connect starts, and `on_delivery` as the request leaves."""
         addresses = sorted(await self._addresses(), key=lambda address: address != self._last_good)
         for address in addresses[:-1]:
             try:
-                return await self._exchange(address, body, content_type, timeout, on_start)
+                return await self._exchange(address, body, content_type, timeout, Wire(on_start, on_delivery))
             except ExchangeFailed as failure:
                 if failure.cause not in (Cause.CONNECTION_REFUSED, Cause.UNREACHABLE, Cause.CONNECT_TIMEOUT):
                     raise
-        return await self._exchange(addresses[-1], body, content_type, timeout, on_start)
+        return await self._exchange(addresses[-1], body, content_type, timeout, Wire(on_start, on_delivery))
 
     async def _addresses(self) -> list[str]:
         lookup = self._lookup
@@ -100,51 +93,26 @@ class ServerClient:
             raise ExchangeFailed(cause, f"{self.host}: {error}") from None
         return vet(self.host, found, self._allowed)
 
-    async def _exchange(
-        self, address: str, body: bytes, content_type: str, timeout: float, on_start: Callable[[], None]
-    ) -> Reply:
-        stage = "new"
-
-        async def trace(event: str, info: dict[str, Any]) -> None:
-            nonlocal stage
-            if event == "connection.connect_tcp.started":
-                on_start()
-            stage = _STAGES.get(event, stage)
-
-        request = httpx.Request(
-            "POST",
-            self.url.copy_with(host=address),
-            content=body,
-            headers={
-                "Host": self.url.netloc.decode(),
-                # A kept connection would block a single-threaded server, and we would blame it for that.
-                "Connection": "close",
-                "Content-Type": content_type,
-                "Accept": "*/*",
-                "Accept-Encoding": "identity",
-                "User-Agent": "annotation-metaserver",
-            },
-            extensions={"trace": trace, "sni_hostname": self.host, "timeout": {"connect": CONNECT_TIMEOUT}},
-        )
-        # No shared pool: httpx's scans all its connections for every request, so a hung server's hundreds
-        # would cost the event loop, and thereby other servers, milliseconds a send.
-        transport = httpx.AsyncHTTPTransport(verify=self._ssl_context, trust_env=False)
+    async def _exchange(self, address: str, body: bytes, content_type: str, timeout: float, wire: Wire) -> Reply:
+        headers = {
+            "Host": self.url.netloc.decode(),
+            # A kept connection would block a single-threaded server, and we would blame it for that.
+            "Connection": "close",
+            "Content-Type": content_type,
+            "Accept": "*/*",
+            "Accept-Encoding": "identity",
+            "User-Agent": "annotation-metaserver",
+            "Content-Length": str(len(body)),
+        }
+        head = h11.Request(method="POST", target=self.url.raw_path, headers=list(headers.items()))
+        tls = (self._ssl_context, self.host) if self.url.scheme == "https" else None
         try:
-            async with transport, asyncio.timeout(timeout):  # httpx's timeouts apply to each read, not to the whole
-                reply = await _read(await transport.handle_async_request(request))
-        except (TimeoutError, httpx.HTTPError, OSError) as error:
-            raise _explained(error, stage) from None
+            async with asyncio.timeout(timeout):
+                reply = await wire.exchange((address, self.url.port or (443 if tls else 80)), tls, head, body)
+        except OSError as error:
+            raise _explained(error, wire.stage) from None
         self._last_good = address
         return reply
-
-
-async def _read(response: httpx.Response) -> Reply:
-    body = bytearray()
-    async for chunk in response.aiter_raw():  # raw: we ask for no compression, so nothing can inflate
-        body += chunk
-        if len(body) > MAX_REPLY_BYTES:
-            raise ExchangeFailed(Cause.REPLY_TOO_LARGE, f"It passed {MAX_REPLY_BYTES:,} bytes.")
-    return Reply(response.status_code, bytes(body), response.headers.get("Location", ""))
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:
@@ -155,7 +123,7 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
 
 def _explained(error: BaseException, stage: str) -> ExchangeFailed:
     errnos = {each.errno for each in _chain(error) if isinstance(each, OSError) and not isinstance(each, ssl.SSLError)}
-    timed_out = isinstance(error, TimeoutError | httpx.TimeoutException)
+    timed_out = isinstance(error, TimeoutError)
     detail = "" if timed_out else next(filter(None, map(str, reversed(list(_chain(error))))), "")
     if errnos & _OUR_ERRNOS or stage == "new":
         cause = Cause.PLATFORM_ERROR
@@ -165,8 +133,6 @@ def _explained(error: BaseException, stage: str) -> ExchangeFailed:
         cause = Cause.CONNECT_TIMEOUT if stage == "connecting" else Cause.NO_REPLY
     elif stage == "connecting":
         cause = Cause.CONNECTION_REFUSED if errno.ECONNREFUSED in errnos else Cause.UNREACHABLE
-    elif isinstance(error, httpx.RemoteProtocolError) and not any(word in detail for word in ("disconnect", "closed")):
-        cause = Cause.NOT_HTTP
     else:
         cause = Cause.CONNECTION_LOST
     return ExchangeFailed(cause, detail)

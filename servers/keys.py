@@ -72,12 +72,14 @@ def accepts(server: Server, api_key: str, planned_at: datetime) -> bool:
     return any(constant_time_compare(api_key, key) for key in (server.api_key, server.next_api_key, *retired) if key)
 
 
-def live_api_keys() -> set[str]:
+def servers_by_api_key() -> dict[str, set[int]]:
     """Every key that may still answer some request."""
-    keys, since = set(), timezone.now() - RETIRED_KEY_LIVES
-    for present, coming, retired in Server.objects.values_list("api_key", "next_api_key", "retired_keys"):
-        keys |= {present, coming, *(pair["api_key"] for pair in retired if _retired_at(pair) > since)}
-    return keys - {""}
+    servers: dict[str, set[int]] = {}
+    since = timezone.now() - RETIRED_KEY_LIVES
+    for id, present, coming, retired in Server.objects.values_list("pk", "api_key", "next_api_key", "retired_keys"):
+        for key in {present, coming, *(pair["api_key"] for pair in retired if _retired_at(pair) > since)} - {""}:
+            servers.setdefault(key, set()).add(id)
+    return servers
 
 
 def secret_at(server: Server, instant: datetime) -> str:

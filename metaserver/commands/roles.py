@@ -13,8 +13,6 @@ from metaserver.startup import exclusively, listen, load_django
 logger = logging.getLogger(__name__)
 PORT = click.IntRange(1, 65_535)
 host_option = click.option("--host", default="127.0.0.1", help="The address to listen on.")
-# Long, so that it is the server that closes an idle connection, and we never lose its callback in that race.
-GATEWAY_KEEP_ALIVE = 3600
 
 
 def _begin(role: str) -> None:
@@ -68,27 +66,19 @@ def web(host: str, port: int, processes: int) -> None:
 @click.option("--port", "--gateway-port", default=8001, type=PORT)
 def gateway(host: str, port: int) -> None:
     """Serve documents to annotation servers, and take their responses."""
-    import uvicorn
-
     _begin("gateway")
     from scheduler.gateway.app import Gateway
+    from scheduler.gateway.digests import helper_process
+    from scheduler.gateway.server import GatewayServer
     from scheduler.timing import prepare_timed_process
 
     with _alone("gateway"), listen(host, port) as socket:
         environment.remember_address("gateway", host, port)
-        config = uvicorn.Config(
-            Gateway().app,
-            access_log=False,  # the protocol puts keys in the query string
-            log_config=None,
-            log_level="error",
-            ws="none",
-            lifespan="on",
-            timeout_keep_alive=GATEWAY_KEEP_ALIVE,
-            timeout_graceful_shutdown=2,
-        )
+        server = GatewayServer(Gateway().app)
+        helper_process()
         prepare_timed_process()
         _exit_on_signals()
-        uvicorn.Server(config).run(sockets=[socket])
+        server.run(sockets=[socket])
 
 
 @click.command()

@@ -10,12 +10,16 @@ from scheduler.dispatcher.reachability import Reachability
 from scheduler.dispatcher.store import Claim, Recipient
 from servers.addresses import Network
 from servers.causes import CONNECT_FAILURES, Cause, ExchangeFailed
-from servers.client import Reply, ServerClient
+from servers.client import ServerClient
 from servers.protocols import PROTOCOLS
 from servers.protocols.base import ServerState
+from servers.wire import Reply
 
 logger = logging.getLogger(__name__)
 _SAYS_NOTHING_OF_THE_NETWORK = (Cause.PLATFORM_ERROR, Cause.ADDRESS_REFUSED)
+
+# Takes how many seconds ago the response time began. A later call corrects an earlier one.
+OnStart = Callable[[float], None]
 
 
 class Caller:
@@ -29,12 +33,12 @@ class Caller:
         try:
             protocol = PROTOCOLS[target.protocol]
             return protocol.read_state(
-                target, await self._post(recipient, protocol.state_request(target), lambda: None)
+                target, await self._post(recipient, protocol.state_request(target), lambda ago: None)
             )
         except Exception as error:
             return _as_failure(error)
 
-    async def request_annotations(self, claim: Claim, on_start: Callable[[], None]) -> ExchangeFailed | None:
+    async def request_annotations(self, claim: Claim, on_start: OnStart) -> ExchangeFailed | None:
         target = claim.recipient.target
         try:
             protocol = PROTOCOLS[target.protocol]
@@ -54,11 +58,11 @@ class Caller:
             self._clients[key] = ServerClient(recipient.target.url, self._allowed)
         return self._clients[key]
 
-    async def _post(self, recipient: Recipient, body: bytes, on_start: Callable[[], None]) -> Reply:
+    async def _post(self, recipient: Recipient, body: bytes, on_start: OnStart) -> Reply:
         client, tried_at = self._client(recipient), timezone.now()
         content_type = PROTOCOLS[recipient.target.protocol].CONTENT_TYPE
         try:
-            reply = await client.post(body, content_type, recipient.allowance, on_start)
+            reply = await client.post(body, content_type, recipient.allowance, lambda: on_start(0), on_start)
         except ExchangeFailed as failure:
             if failure.cause in CONNECT_FAILURES:
                 self.reachability.failed(client.host, tried_at)

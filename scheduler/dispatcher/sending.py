@@ -43,6 +43,8 @@ class Sender:
             await asyncio.wait([state], timeout=PING_STATE_HEAD_START)
             await self._exchange(claim)
             await state
+        elif claim.purpose == Request.Purpose.RESEND:
+            await self._exchange(claim)
         elif obstacle := await self._obstacle(claim):
             self._facts.note(claim.id, failure=obstacle, exchange_ended_at=timezone.now())
         else:
@@ -88,8 +90,8 @@ class Sender:
             still_open.pop(id, None)
 
     async def _exchange(self, claim: Claim) -> bool:
-        def stamp() -> None:
-            sent = Stamp.now()
+        def stamp(seconds_ago: float) -> None:
+            sent = Stamp.now().earlier(seconds_ago)
             deadline = sent.at + timedelta(seconds=claim.recipient.allowance)
             self._facts.note(claim.id, sent_at=sent.at, sent_clock=sent.clock, deadline_at=deadline)
 

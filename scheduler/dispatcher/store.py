@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from challenges.models import Phase
+from scheduler.bulk import update_rows
 from scheduler.limits import CLAIM_AHEAD, MAX_LATENESS
 from scheduler.models import Heartbeat, Ping, Request, Response
 from scheduler.observation import under_maintenance
@@ -118,8 +119,7 @@ def commit(facts: Facts) -> None:
     if not (facts.requests or facts.pings or facts.heartbeats):
         return
     with transaction.atomic():
-        for id, values in sorted(facts.requests.items()):
-            Request.objects.filter(pk=id).update(**values)
+        update_rows(Request, facts.requests)
         for id, values in facts.pings.items():
             Ping.objects.filter(request=id).update(**values)
         Heartbeat.objects.bulk_create(

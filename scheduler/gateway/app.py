@@ -2,7 +2,7 @@
 
 import asyncio
 import uuid
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
 import msgspec
@@ -10,35 +10,44 @@ from django.db import Error as DatabaseError
 from django.utils import timezone
 from django.utils.crypto import constant_time_compare
 from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from documents.providers import ServedText
 from scheduler.database_thread import DatabaseThread
 from scheduler.gateway import providers
-from scheduler.gateway.callbacks import Callbacks
-from scheduler.gateway.catalogue import Catalogue, record_sample_fetches
+from scheduler.gateway.callbacks import Callbacks, address_of
+from scheduler.gateway.canaries import record_fetches
+from scheduler.gateway.catalogue import Catalogue
+from scheduler.gateway.waste import TooManyCalls, Waste
+from scheduler.limits import MAX_STALL
 from scheduler.models import Gap
 from scheduler.observation import SELF_CHECK_PATH, SelfCheck, record_self_check, self_check_token
+from scheduler.sample_fetches import record_sample_fetches
 from scheduler.timing import Blindness, LoopWatch
+from servers.protocols.becalm.errors import CallbackError, Code
 
 
 class Gateway:
     def __init__(self) -> None:
         self._incarnation = uuid.uuid4().hex
-        self._database, self._watch = DatabaseThread(), LoopWatch()
-        self._catalogue = Catalogue(self._database)
-        self._callbacks = Callbacks(self._database, self._catalogue, self._watch)
+        # Reading a large batch's texts must not hold up a commit.
+        self._database, self._reading = DatabaseThread(), DatabaseThread()
+        self._watch, self._waste, self._catalogue = LoopWatch(), Waste(), Catalogue(self._reading)
+        self._callbacks = Callbacks(self._database, self._catalogue, self._watch, self._waste)
         self.app = Starlette(
             routes=[
                 *self._callbacks.routes(),
-                *providers.routes(self._catalogue),
+                *providers.routes(self._fetch),
                 Route("/healthz", self._health),
                 Route(SELF_CHECK_PATH, self._self_check, methods=["POST"]),
             ],
             middleware=[Middleware(self._owning_faults)],
+            exception_handlers={HTTPException: self._refuse},
             lifespan=self._lifespan,
         )
         self.app.router.redirect_slashes = False  # servers built on curl follow no redirect
@@ -52,6 +61,7 @@ class Gateway:
             for loop in loops:
                 loop.cancel()
         await self._database.close()
+        await self._reading.close()
 
     def _owning_faults(self, app: ASGIApp) -> ASGIApp:
         """A server that we failed cannot be judged, so our error makes the moment unobserved."""
@@ -62,6 +72,9 @@ class Gateway:
                 await app(scope, receive, send)
             except ClientDisconnect:
                 return
+            except TooManyCalls as refusal:
+                answer = CallbackError(Code.TOO_MANY_CALLS, str(refusal)).answer("")
+                await JSONResponse(answer, 429, {"Retry-After": "1"})(scope, receive, send)
             except Exception as error:
                 self._watch.add(Blindness(began, timezone.now(), Gap.Reason.GATEWAY_FAULT))
                 if not isinstance(error, DatabaseError):
@@ -69,6 +82,21 @@ class Gateway:
                 await PlainTextResponse("Our database failed. Try again.", 503)(scope, receive, send)
 
         return guarded
+
+    async def _fetch(self, provider: str, ids: Sequence[str], caller: str) -> list[ServedText]:
+        if self._catalogue.expects_fetch(provider, ids, caller):
+            return await self._catalogue.texts(provider, ids)
+        await self._waste.admit(caller)
+        texts = await self._catalogue.texts(provider, ids)
+        self._waste.charge(caller, sum(len(text.abstract) for text in texts))
+        return texts
+
+    async def _refuse(self, request: Request, error: Exception) -> Response:
+        assert isinstance(error, HTTPException)
+        if address_of(request).id:
+            return await self._callbacks.save_annotations(request, at_right_path=False)
+        await self._waste.admit(providers.caller_of(request))
+        return PlainTextResponse(error.detail, error.status_code, error.headers)
 
     async def _health(self, request: Request) -> Response:
         return JSONResponse({"gateway": "working"})
@@ -78,7 +106,9 @@ class Gateway:
             return PlainTextResponse("Only the dispatcher, with the same secret key, may call this.", 403)
         check = msgspec.json.decode(await request.body(), type=SelfCheck)
         check.blind += self._watch.take()
-        check.as_of = min(check.as_of, self._callbacks.oldest_uncommitted() or check.as_of)
+        # A callback that we have yet to read can be dated this far back.
+        check.as_of = min(check.as_of, timezone.now() - MAX_STALL, self._callbacks.oldest_uncommitted() or check.as_of)
         await self._database.run(record_sample_fetches, self._catalogue.take_sample_fetches())
+        await self._database.run(record_fetches, self._catalogue.canaries.take_fetches())
         await self._database.run(record_self_check, check, self._incarnation)
         return Response(status_code=204)

@@ -1,6 +1,7 @@
 """The document providers' routes, in every form that real servers use."""
 
 import re
+from collections.abc import Awaitable, Callable, Sequence
 from urllib.parse import parse_qsl
 
 from starlette.exceptions import HTTPException
@@ -12,11 +13,17 @@ from documents import providers
 from documents.formats.model import FormatError
 from documents.formats.syntax import decode, parse_json
 from documents.providers import ABSTRACTS, PATENTS, PUBMED, ServedText
-from scheduler.gateway.catalogue import Catalogue
 
 MAX_QUERY_BYTES = 256 * 1024
 MAX_IDS = 2000
 _PREFIXES = {"/patentserver": PATENTS, "/abstractserver": ABSTRACTS}
+
+# From a provider, ids and the caller's address, to the texts that are being served.
+Fetch = Callable[[str, Sequence[str], str], Awaitable[list[ServedText]]]
+
+
+def caller_of(request: Request) -> str:
+    return request.client.host if request.client else ""
 
 
 async def read_at_most(request: Request, limit: int) -> bytes | None:
@@ -38,11 +45,11 @@ async def _query_body(request: Request) -> bytes:
 
 
 class Provider:
-    def __init__(self, name: str, catalogue: Catalogue) -> None:
-        self._name, self._catalogue = name, catalogue
+    def __init__(self, name: str, fetch: Fetch) -> None:
+        self._name, self._fetch = name, fetch
 
     async def one(self, request: Request) -> Response:
-        if not (texts := await self._texts([request.path_params["id"]])):
+        if not (texts := await self._texts(request, [request.path_params["id"]])):
             raise HTTPException(404, "No such document is being served.")
         return Response(providers.as_json_object(self._name, texts[0]), media_type="application/json")
 
@@ -60,7 +67,7 @@ class Provider:
             raise HTTPException(400, "Only db=pubmed is served.")
         if not (ids := [id for name, value in pairs if name == "id" for id in re.findall(r"[^,\s]+", value)]):
             raise HTTPException(400, "Name the documents in id, separated by commas.")
-        texts = await self._texts(ids)
+        texts = await self._texts(request, ids)
         if options.get("rettype") == "medline" and options.get("retmode") != "xml":
             return Response(providers.as_medline(texts), media_type="text/plain")
         return Response(providers.as_pubmed_xml(texts), media_type="text/xml")
@@ -73,18 +80,18 @@ class Provider:
         ids = message.get(self._name) if isinstance(message, dict) else None
         if not isinstance(ids, list) or not all(isinstance(id, str | int) for id in ids):
             raise HTTPException(400, f'Send {{"{self._name}": ["id", ...]}}.')
-        return await self._texts([str(id).strip() for id in ids])
+        return await self._texts(request, [str(id).strip() for id in ids])
 
-    async def _texts(self, ids: list[str]) -> list[ServedText]:
+    async def _texts(self, request: Request, ids: list[str]) -> list[ServedText]:
         if len(ids) > MAX_IDS:
             raise HTTPException(413, f"Ask for {MAX_IDS:,} documents at most.")
-        return await self._catalogue.texts(self._name, list(dict.fromkeys(ids)))
+        return await self._fetch(self._name, list(dict.fromkeys(ids)), caller_of(request))
 
 
-def routes(catalogue: Catalogue) -> list[Route]:
-    found = [Route("/entrez/eutils/efetch.fcgi", Provider(PUBMED, catalogue).efetch, methods=["GET", "POST"])]
+def routes(fetch: Fetch) -> list[Route]:
+    found = [Route("/entrez/eutils/efetch.fcgi", Provider(PUBMED, fetch).efetch, methods=["GET", "POST"])]
     for prefix, name in _PREFIXES.items():
-        provider = Provider(name, catalogue)
+        provider = Provider(name, fetch)
         for slash in ("", "/"):
             found += [
                 Route(f"{prefix}/json{slash}", provider.json, methods=["POST"]),

@@ -1,96 +1,155 @@
-"""Deciding and storing a group of callbacks in one transaction, on the database thread."""
+"""Deciding and storing a group of callbacks with one read and one write, on the database thread."""
 
-from collections import defaultdict
+import hmac
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
+from typing import Any
 
-from django.db import transaction
-from django.utils.crypto import constant_time_compare
+import msgspec
+from django.db import connection
 
+from scheduler.bulk import insert_rows
+from scheduler.gateway.addressing import Address
+from scheduler.gateway.digests import Digest
 from scheduler.limits import LOST_AFTER
 from scheduler.models import Request, Response
 from scheduler.timing import Stamp
+from servers import keys
 from servers.causes import NEVER_DELIVERED, Cause, printable
-from servers.protocols.becalm.errors import CallbackError, Code
-from servers.protocols.becalm.responses import Body
+from servers.models import Server
+from servers.protocols.becalm.errors import TRIAL_ID, CallbackError, Code
 
 Verdict = Response.Verdict
 # Of the responses to one request that do not count, no more are kept.
 MAX_REJECTED = 20
-_NOTED_ONCE = (Verdict.WRONG_KEY, Verdict.WRONG_METHOD)
+_NOTED_ONCE = (Verdict.WRONG_KEY, Verdict.WRONG_METHOD, Verdict.WRONG_PATH)
 _NEVER_SEEN = {*NEVER_DELIVERED, Cause.NOT_SENT, Cause.HALTED, Cause.SUSPENDED, Cause.AT_CAP}
+# By hand, since the ORM takes longer to build this than all the rest of a callback takes.
+_SENT_REQUESTS = """
+    SELECT request.id, response.verdict, server.id, server.api_key, request.documents, request.planned_at,
+        request.allowance, request.deadline_at, request.failure, request.reason
+    FROM scheduler_request request
+    JOIN servers_serverversion version ON version.id = request.version_id
+    JOIN servers_server server ON server.id = version.server_id
+    LEFT JOIN scheduler_response response ON response.request_id = request.id
+    WHERE request.id IN ({}) AND request.state <> %s
+"""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Callback:
-    request_id: int
-    key: str = field(repr=False)
-    key_is_known: bool
+    address: Address
+    key_owners: Collection[int]  # servers
     is_post: bool
+    at_right_path: bool
     received: Stamp
     format: str
-    compressed_body: bytes
-    reading: Body | CallbackError
+    body: Digest
+
+
+@dataclass(slots=True)
+class _Sent:
+    server_id: int
+    api_key: str = field(repr=False)
+    documents: set[str]
+    planned_at: datetime
+    deadline: datetime
+    verdicts: list[str]
 
 
 def commit_callbacks(callbacks: list[Callback]) -> list[CallbackError | None]:
-    ids = [callback.request_id for callback in callbacks]
-    requests = Request.objects.select_related("version__server").in_bulk(ids)
-    # Only this thread adds responses, so what it reads here still holds when it writes.
-    earlier: dict[int, list[str]] = defaultdict(list)
-    for request_id, stored in Response.objects.filter(request__in=ids).values_list("request", "verdict"):
-        earlier[request_id].append(stored)
+    # Only this thread adds responses that count, so what it reads here still holds when it writes.
+    requests = _sent_requests({callback.address.request_id for callback in callbacks})
     errors, rows = [], []
     for callback in callbacks:
-        before = earlier[callback.request_id]
-        verdict, error = _judge(callback, requests.get(callback.request_id), before)
+        request = requests.get(callback.address.request_id)
+        if request and callback.received.at < request.planned_at:
+            request = None
+        verdict, error = _judge(callback, request)
         errors.append(error)
-        if verdict and _worth_keeping(verdict, before):
-            before.append(verdict)
+        if request and verdict and _worth_keeping(verdict, request.verdicts):
+            request.verdicts.append(verdict)
             rows.append(_row(callback, verdict, error))
     if rows:
-        with transaction.atomic():
-            Response.objects.bulk_create(rows)
+        insert_rows(Response, rows)
     return errors
 
 
-def _judge(callback: Callback, request: Request | None, before: list[str]) -> tuple[str | None, CallbackError | None]:
+def _sent_requests(ids: set[int]) -> dict[int, _Sent]:
+    with connection.cursor() as cursor:
+        cursor.execute(_SENT_REQUESTS.format(", ".join(["%s"] * len(ids))), [*ids, Request.State.PLANNED.value])
+        rows = cursor.fetchall()
+    found: dict[int, _Sent] = {}
+    for id, verdict, server_id, api_key, documents, planned_at, allowance, deadline, failure, reason in rows:
+        if failure == Cause.MAINTENANCE or failure in _NEVER_SEEN or reason in _NEVER_SEEN:
+            continue
+        if id not in found:
+            # A response can beat its request's stamp to the database. The settling sweep will have both.
+            deadline = deadline or planned_at + timedelta(seconds=allowance) + LOST_AFTER
+            named = set(msgspec.json.decode(documents))
+            found[id] = _Sent(server_id, api_key, named, _aware(planned_at), _aware(deadline), [])
+        if verdict:
+            found[id].verdicts.append(verdict)
+    return found
+
+
+def _aware(instant: datetime) -> datetime:
+    return instant if instant.tzinfo else instant.replace(tzinfo=UTC)  # as SQLite gives it
+
+
+def _judge(callback: Callback, request: _Sent | None) -> tuple[str | None, CallbackError | None]:
     """The verdict to store, if any, and the error to answer."""
-    if request and not _was_sent(request, callback):
-        request = None
-    is_own = request is not None and constant_time_compare(callback.key, request.version.server.api_key)
-    if not callback.is_post:
-        error = CallbackError(Code.INCORRECT_TRANSFER_REQUEST_METHOD, "Send the annotations with POST.")
-        return Verdict.WRONG_METHOD if is_own else None, error
-    if not callback.key_is_known:
-        is_open = request and not _is_late(request, callback) and Verdict.ACCEPTED not in before
-        return Verdict.WRONG_KEY if is_open else None, CallbackError(
-            Code.INCORRECT_API_KEY, "No server has this API key."
-        )
-    if request is None or not is_own:
-        return None, CallbackError(Code.UNKNOWN_COMMUNICATION_ID, "This server was sent no request with this id.")
-    if Verdict.ACCEPTED in before:
+    is_own = request is not None and _is_own(callback, request)
+    verdict, error = _misdirection(callback)
+    if error is None and callback.address.request_id == TRIAL_ID:
+        return None, callback.body.reading if isinstance(callback.body.reading, CallbackError) else None
+    if error or request is None or not is_own:
+        error = error or CallbackError(Code.UNKNOWN_COMMUNICATION_ID, "This server was sent no request with this id.")
+        return verdict if request and (is_own or _explains_silence(callback, request)) else None, error
+    if Verdict.ACCEPTED in request.verdicts:
         return Verdict.REPEATED, CallbackError(Code.REQUEST_CLOSED, "This request is already answered.")
-    if _is_late(request, callback):
+    if callback.received.at > request.deadline:
         return Verdict.LATE, CallbackError(Code.REQUEST_EXPIRED, "The deadline has passed. This is kept, not counted.")
     try:
-        if isinstance(callback.reading, CallbackError):
-            return Verdict.UNREADABLE, callback.reading
-        callback.reading.require_documents(request.documents)
-    except CallbackError as error:
-        return Verdict.UNREADABLE, error
+        if isinstance(callback.body.reading, CallbackError):
+            return Verdict.UNREADABLE, callback.body.reading
+        callback.body.reading.require_documents(request.documents)
+    except CallbackError as unreadable:
+        return Verdict.UNREADABLE, unreadable
     return Verdict.ACCEPTED, None
 
 
-def _was_sent(request: Request, callback: Callback) -> bool:
-    unsent = request.state == Request.State.PLANNED or callback.received.at < request.planned_at
-    return not unsent and request.failure != Cause.MAINTENANCE and not {request.failure, request.reason} & _NEVER_SEEN
+def _misdirection(callback: Callback) -> tuple[str, CallbackError | None]:
+    """What is wrong whichever request it names. Without an error, the verdict is for a key that is not its own."""
+    if not callback.at_right_path:
+        advice = "Nothing is at this path. POST to the gateway's /api/saveAnnotations/JSON, TSV or BIOC."
+        return Verdict.WRONG_PATH, CallbackError(Code.FORMAT_ERROR, advice, 404)
+    if not callback.is_post:
+        error = CallbackError(Code.INCORRECT_TRANSFER_REQUEST_METHOD, "Send the annotations with POST.")
+        return Verdict.WRONG_METHOD, error
+    if not (callback.address.id and callback.address.key):
+        lacking = "apikey" if callback.address.id else "communicationId"
+        return Verdict.WRONG_KEY, CallbackError(Code.NEED_PARAMETERS, f"The query lacks {lacking}.")
+    if not callback.key_owners:
+        return Verdict.WRONG_KEY, CallbackError(Code.INCORRECT_API_KEY, "No server has this API key.")
+    return Verdict.WRONG_KEY, None
 
 
-def _is_late(request: Request, callback: Callback) -> bool:
-    # A response can beat its request's stamp to the database. The settling sweep will have both.
-    deadline = request.deadline_at or request.planned_at + timedelta(seconds=request.allowance) + LOST_AFTER
-    return callback.received.at > deadline
+def _is_own(callback: Callback, request: _Sent) -> bool:
+    if hmac.compare_digest(callback.address.key.encode(), request.api_key.encode()):
+        return True
+    return request.server_id in callback.key_owners and keys.accepts(
+        Server.objects.get(pk=request.server_id), callback.address.key, request.planned_at
+    )
+
+
+def _explains_silence(callback: Callback, request: _Sent) -> bool:
+    """Whether a call without the request's key is noted on it. A rival's never is."""
+    if callback.received.at > request.deadline or Verdict.ACCEPTED in request.verdicts:
+        return False
+    of_its_team = Server.objects.filter(pk__in=callback.key_owners, team__servers=request.server_id)
+    return not callback.key_owners or of_its_team.exists()
 
 
 def _worth_keeping(verdict: str, before: list[str]) -> bool:
@@ -99,16 +158,16 @@ def _worth_keeping(verdict: str, before: list[str]) -> bool:
     return verdict == Verdict.ACCEPTED or len(before) < MAX_REJECTED
 
 
-def _row(callback: Callback, verdict: str, error: CallbackError | None) -> Response:
-    return Response(
-        request_id=callback.request_id,
-        received_at=callback.received.at,
-        received_clock=callback.received.clock,
-        verdict=verdict,
-        format=printable(callback.format, 16),
-        compressed_body=callback.compressed_body,
-        error_code=error.code.value if error else None,
-        error=printable(error.message) if error else "",
+def _row(callback: Callback, verdict: str, error: CallbackError | None) -> dict[str, Any]:
+    return {
+        "request": callback.address.request_id,
+        "received_at": callback.received.at,
+        "received_clock": callback.received.clock,
+        "verdict": str(verdict),
+        "format": printable(callback.format, 16),
+        "compressed_body": callback.body.compressed_body,
+        "error_code": error.code.value if error else None,
+        "error": printable(error.message) if error else "",
         # The others show in the request's outcome, if they matter at all.
-        reviewed=verdict in (Verdict.ACCEPTED, *_NOTED_ONCE),
-    )
+        "reviewed": error is None or verdict in _NOTED_ONCE,
+    }

@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import Any, Protocol
 
 from servers.causes import Cause, ExchangeFailed, printable
-from servers.client import Reply
 from servers.protocols.masking import masked, strings_in
+from servers.wire import Reply
 
 _QUOTED_FROM = 20_000
 UNKNOWN_TYPE = "UNKNOWN"

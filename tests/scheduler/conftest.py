@@ -2,10 +2,12 @@ import httpx
 import pytest
 
 from scheduler.gateway.app import Gateway
+from scheduler.gateway.server import GatewayServer
 from tests.support.sockets import serving
 
 
 @pytest.fixture
 def gateway(transactional_db):
-    with serving(Gateway().app) as url, httpx.Client(base_url=url, trust_env=False, timeout=20) as client:
+    app = Gateway().app
+    with serving(app, GatewayServer(app)) as url, httpx.Client(base_url=url, trust_env=False, timeout=20) as client:
         yield client

@@ -1,3 +1,4 @@
+import gzip
 import json
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,7 +8,9 @@ from django.utils import timezone
 from documents.queries import served_texts
 from scheduler.annotations import annotations_of
 from scheduler.models import Response
-from servers.protocols.becalm.responses import MAX_BODY_BYTES
+from servers import keys
+from servers.protocols.becalm.errors import TRIAL_ID
+from servers.protocols.becalm.responses import MAX_ANNOTATIONS, MAX_BODY_BYTES
 from tests.support.rows import make_challenge, make_dataset, make_entry, make_request, mention, seconds_of
 from tests.support.samples import DOCUMENT, FOLDER, SAMPLES
 
@@ -81,16 +84,24 @@ def test_an_unreadable_body_is_kept_and_can_be_corrected(gateway, sent):
     [
         ({"key": "nobody"}, "20", ["wrong_key"]),
         ({"key": "key-of-rival"}, "10", []),
-        ({"key": ""}, "12", []),
+        ({"key": ""}, "12", ["wrong_key"]),
         ({"method": "GET"}, "2", ["wrong_method"]),
+        ({"method": "GET", "key": "nobody"}, "2", ["wrong_method"]),
+        ({"method": "GET", "key": "key-of-rival"}, "2", []),
+        ({"key": "key-of-sibling"}, "10", ["wrong_key"]),
+        ({"format": "JSON/now"}, "1", ["wrong_path"]),
+        ({"format": "JSON/now", "key": "key-of-rival"}, "1", []),
+        ({"body": gzip.compress(b"[]", mtime=0)}, "1", ["unreadable"]),
+        ({"body": b"[" * 100_000}, "17", ["unreadable"]),
         ({"format": "YAML"}, "1", ["unreadable"]),
         ({"body": json.dumps([mention("other")])}, "7", ["unreadable"]),
         ({"body": b" " * (MAX_BODY_BYTES + 1)}, "1", ["unreadable"]),
     ],
-    ids=["wrong key", "rival's key", "no key", "GET", "format", "document", "size"],
+    ids=lambda value: str(value)[:40],
 )
 def test_a_misdirected_callback_leaves_the_request_open(gateway, challenge, sent, options, code, stored):
     make_entry(challenge, "rival")
+    make_entry(challenge, "sibling", team="Team lookup")
 
     refusal = call_back(gateway, sent, **options)
 
@@ -134,3 +145,37 @@ def test_the_key_may_come_by_basic_authentication_and_the_format_be_left_out(gat
 
 def test_strangers_cannot_post_a_self_check(gateway):
     assert gateway.post("/internal/self-check", json={}).status_code == 403
+
+
+def test_a_callback_to_the_pages_is_noted_once_and_never_counts(client, sent):
+    url = f"/api/saveAnnotations/JSON?apikey=key-of-lookup&communicationId={sent.pk}"
+
+    replies = [client.post(url, b"[]", "application/json") for _ in range(2)]
+
+    assert [reply.status_code for reply in replies] == [404, 404] and verdicts() == ["wrong_path"]
+    assert "gateway" in replies[0].json()["message"]
+
+
+def test_a_trial_is_read_and_not_stored(gateway, sent):
+    url = f"/api/saveAnnotations/JSON?apikey=key-of-lookup&communicationId={TRIAL_ID}"
+
+    answers = [gateway.post(url, content=body).json().get("errorCode") for body in (b"[]", b"[")]
+
+    assert (answers, verdicts()) == ([None, "17"], [])
+
+
+def test_an_old_key_answers_what_was_sent_before_it_was_replaced(gateway, sent):
+    keys.prepare(sent.entry.server)
+    keys.switch(sent.entry.server)
+
+    assert call_back(gateway, sent).json() == SUCCESS
+
+
+def test_a_large_body_is_read_whole_up_to_the_limit_on_annotations(gateway, sent):
+    rows = [f"1\tT\t{number}\t{number + 1}\t\tx\n" for number in range(MAX_ANNOTATIONS + 1)]
+
+    refusal = call_back(gateway, sent, "".join(rows), format="TSV")
+
+    assert "200,000 annotations at most" in refusal.json()["message"]
+    assert call_back(gateway, sent, "".join(rows[:5000]), format="TSV").json() == SUCCESS
+    assert sent.responses.get(verdict="accepted").body().decode() == "".join(rows[:5000])

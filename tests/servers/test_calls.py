@@ -16,9 +16,10 @@ import trustme
 from metaserver.startup import free_port
 from servers.addresses import is_allowed
 from servers.causes import ExchangeFailed
-from servers.client import MAX_REPLY_BYTES, ServerClient
+from servers.client import ServerClient
 from servers.protocols.base import ServerState, Target
 from servers.protocols.becalm import calls
+from servers.wire import MAX_REPLY_BYTES
 from tests.support.rows import at
 from tests.support.sockets import listening
 

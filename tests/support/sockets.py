@@ -11,9 +11,9 @@ from tests.support.installation import wait_for
 
 
 @contextmanager
-def serving(app):
+def serving(app, server=None):
     """An ASGI application's URL."""
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, ws="none"))
+    server = server or uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, ws="none"))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
         thread.start()

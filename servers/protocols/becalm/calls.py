@@ -9,8 +9,8 @@ from documents.formats.model import FormatError
 from documents.formats.syntax import parse_json
 from documents.providers import ABSTRACTS, PATENTS, PUBMED
 from servers.causes import Cause, ExchangeFailed
-from servers.client import Reply
 from servers.protocols.base import ServerState, Target, require_http_success
+from servers.wire import Reply
 
 CONTENT_TYPE = "application/json"
 SOURCES = {PATENTS: "PATENT SERVER", ABSTRACTS: "ABSTRACT SERVER", PUBMED: "PUBMED"}

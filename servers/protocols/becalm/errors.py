@@ -23,9 +23,15 @@ class Code(IntEnum):
     JSON_ERROR = 17
     DISALLOWED_ENCODING = 19
     INCORRECT_API_KEY = 20  # ours: BeCalm's code for this is not known
+    TOO_MANY_CALLS = 21  # ours
 
 
-_STATUS = {Code.INCORRECT_TRANSFER_REQUEST_METHOD: 405, Code.VALIDATIONS_ON_SAVE: 503, Code.INCORRECT_API_KEY: 401}
+_STATUS = {
+    Code.TOO_MANY_CALLS: 429,
+    Code.INCORRECT_TRANSFER_REQUEST_METHOD: 405,
+    Code.VALIDATIONS_ON_SAVE: 503,
+    Code.INCORRECT_API_KEY: 401,
+}
 
 
 class CallbackError(Exception):
@@ -33,6 +39,9 @@ class CallbackError(Exception):
         super().__init__(message)
         self.code, self.message = code, message
         self.status = status or _STATUS.get(code, 400)
+
+    def __reduce__(self) -> tuple[type["CallbackError"], tuple[Code, str, int]]:
+        return type(self), (self.code, self.message, self.status)
 
     def answer(self, communication_id: str) -> dict[str, Any]:
         """BeCalm's shape, with the code as a string, and without the keys that BeCalm echoed."""

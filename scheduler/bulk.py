@@ -1,0 +1,56 @@
+"""Writes that happen for every request. Building them with the ORM took ten times as long as running them."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any, cast
+
+from django.db import connections
+from django.db.models import Field, Model
+
+Row = Mapping[str, Any]
+_PLAIN = (int, float, str, bytes, bool, type(None))
+
+
+class _Columns:
+    def __init__(self, model: type[Model], names: Sequence[str]) -> None:
+        self.database = connections["default"]
+        self.table = self.database.ops.quote_name(model._meta.db_table)
+        self._fields = {name: cast("Field[Any, Any]", model._meta.get_field(name)) for name in names}
+        self.names = [self.database.ops.quote_name(str(field.column)) for field in self._fields.values()]
+
+    def values(self, row: Row) -> list[Any]:
+        return [
+            row[name] if type(row[name]) in _PLAIN else field.get_db_prep_save(row[name], self.database)
+            for name, field in self._fields.items()
+        ]
+
+
+def insert_rows(model: type[Model], rows: Sequence[Row]) -> None:
+    """One statement, so all or nothing. Every row names the same fields; the others take their defaults."""
+    unnamed = (field for field in model._meta.concrete_fields if field.name not in rows[0] and not field.primary_key)
+    defaults = {field.name: field.get_default() for field in unnamed}
+    columns = _Columns(model, [*rows[0], *defaults])
+    places = ", ".join([f"({', '.join(['%s'] * len(columns.names))})"] * len(rows))
+    with columns.database.cursor() as cursor:
+        cursor.execute(
+            f"INSERT INTO {columns.table} ({', '.join(columns.names)}) VALUES {places}",
+            [value for row in rows for value in columns.values({**row, **defaults})],
+        )
+
+
+def update_rows(model: type[Model], rows: Mapping[int, Row]) -> None:
+    """Call within a transaction. Rows are locked in the order of their ids, so two callers cannot deadlock."""
+    alike: dict[tuple[str, ...], list[int]] = defaultdict(list)
+    for id, row in rows.items():
+        alike[tuple(row)].append(id)
+    if rows and connections["default"].features.has_select_for_update:
+        locked = model._default_manager.filter(pk__in=rows).order_by("pk").select_for_update(no_key=True)
+        list(locked.values_list("pk"))
+    for names, ids in alike.items():
+        columns = _Columns(model, names)
+        assignments = ", ".join(f"{name} = %s" for name in columns.names)
+        with columns.database.cursor() as cursor:
+            cursor.executemany(
+                f"UPDATE {columns.table} SET {assignments} WHERE id = %s",
+                [[*columns.values(rows[id]), id] for id in ids],
+            )

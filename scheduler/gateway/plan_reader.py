@@ -1,0 +1,90 @@
+"""The gateway's reading of the plan, on a database thread. Each request is read once, shortly before it is due."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from django.db.models import F, QuerySet
+from django.utils import timezone
+
+from documents.providers import ServedText
+from documents.queries import served_texts
+from scheduler.gateway.canaries import Turn, read_turns
+from scheduler.limits import MAX_LATENESS, REPLAN_MARGIN
+from scheduler.models import Request
+from servers.keys import servers_by_api_key
+
+# Only a request this near releases its documents: a further one may still be withdrawn.
+CERTAIN_WITHIN = REPLAN_MARGIN * 0.75
+PRELOADED_WITHIN = timedelta(seconds=10)
+_IDS_PER_QUERY = 900
+
+Key = tuple[str, str]
+
+
+class Due(NamedTuple):
+    id: int
+    server_id: int
+    provider: str
+    documents: list[str]
+    planned_at: datetime
+    deadline: datetime
+
+
+@dataclass
+class Update:
+    read_at: datetime
+    due: list[Due]
+    coming: set[Key]
+    coming_until: datetime
+    texts: dict[Key, ServedText]
+    servers: dict[str, set[int]]  # by API key
+    turns: list[Turn]
+
+
+class PlanReader:
+    def __init__(self) -> None:
+        self._read_at: datetime | None = None
+        self._near: set[tuple[int, float]] = set()
+
+    def read(self, held: Collection[Key], after_miss: bool) -> Update:
+        now, unsettled = timezone.now(), Request.unsettled()
+        last = min(self._read_at, now) if self._read_at else None
+        certain = unsettled.filter(planned_at__lte=now + CERTAIN_WITHIN)
+        if last:
+            certain = certain.filter(planned_at__gte=last - REPLAN_MARGIN)
+        # A claim can change the allowance, and the request is then read again.
+        near = set(certain.values_list("pk", "allowance"))
+        new, due = [id for id, _ in near - self._near], []
+        for start in range(0, len(new), _IDS_PER_QUERY):
+            due += _due(unsettled.filter(pk__in=new[start : start + _IDS_PER_QUERY]))
+        if after_miss:
+            # A slow look-up or a dead first address puts off the start, and with it the deadline.
+            due += _due(
+                unsettled.filter(planned_at__lt=now, deadline_at__gt=now, sent_at__gt=F("planned_at") + MAX_LATENESS)
+            )
+        ahead = unsettled.filter(planned_at__range=(last + PRELOADED_WITHIN if last else now, now + PRELOADED_WITHIN))
+        coming = {(provider, id) for provider, ids in ahead.values_list("provider", "documents") for id in ids}
+        wanted = coming.union((request.provider, id) for request in due for id in request.documents)
+        texts = _texts([key for key in wanted if key not in held])
+        update = Update(now, due, coming, now + PRELOADED_WITHIN, texts, servers_by_api_key(), read_turns())
+        self._read_at, self._near = now, near
+        return update
+
+
+def _due(requests: QuerySet[Request]) -> list[Due]:
+    columns = ("pk", "version__server", "provider", "documents", "planned_at", "allowance", "deadline_at")
+    due = []
+    for id, server_id, provider, documents, planned_at, allowance, deadline_at in requests.values_list(*columns):
+        latest = planned_at + timedelta(seconds=allowance) + MAX_LATENESS
+        due.append(Due(id, server_id, provider, documents, planned_at, max(latest, deadline_at or latest)))
+    return due
+
+
+def _texts(keys: list[Key]) -> dict[Key, ServedText]:
+    ids = defaultdict(list)
+    for provider, id in keys:
+        ids[provider].append(id)
+    return {(provider, id): text for provider in ids for id, text in served_texts(provider, ids[provider]).items()}

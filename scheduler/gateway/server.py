@@ -1,0 +1,78 @@
+"""The gateway's HTTP server. It dates each call by when the kernel got its last byte, however busy we were."""
+
+import socket
+import struct
+import sys
+from typing import Any, cast
+
+import uvicorn
+from django.conf import settings
+from starlette.types import ASGIApp, Scope
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from scheduler.limits import MAX_STALL
+from scheduler.timing import Stamp
+
+# Long, so that it is the server that closes an idle connection, and we never lose its callback in that race.
+KEEP_ALIVE = 3600
+_SO_TIMESTAMPNS = 35  # Linux's; Python does not name it
+_TIMESPEC = struct.Struct("ll")
+_TIMESPEC_SPACE = socket.CMSG_SPACE(_TIMESPEC.size)
+_READ_AT_ONCE = 64 * 1024
+_ARRIVED = "metaserver.arrived"
+
+
+class _Connection(socket.socket):
+    # The event loop hands what it reads straight to the protocol, so the latest read is the protocol's own.
+    latest_arrival = 0
+
+    def recv(self, size: int, flags: int = 0, /) -> bytes:
+        data, ancillary, _, _ = self.recvmsg(min(size, _READ_AT_ONCE), _TIMESPEC_SPACE, flags)
+        seconds, nanoseconds = _TIMESPEC.unpack(ancillary[0][2]) if ancillary else (0, 0)
+        _Connection.latest_arrival = seconds * 10**9 + nanoseconds
+        return data
+
+
+class _Listener(socket.socket):
+    def accept(self) -> tuple[socket.socket, Any]:
+        descriptor, address = self._accept()  # type: ignore[attr-defined]
+        return _Connection(self.family, socket.SOCK_STREAM, socket.IPPROTO_TCP, descriptor), address
+
+
+class _DatingProtocol(HttpToolsProtocol):
+    def on_message_complete(self) -> None:
+        cast(Scope, self.scope)[_ARRIVED] = _Connection.latest_arrival
+        super().on_message_complete()
+
+
+def arrival(scope: Scope) -> Stamp:
+    """Of a call whose body has been read. It is at most `MAX_STALL` ago: a longer wait is unobserved time anyway."""
+    now = Stamp.now()
+    waited = now.at.timestamp() - scope.get(_ARRIVED, 0) / 1e9
+    return now.earlier(waited) if 0 <= waited <= MAX_STALL.total_seconds() else now
+
+
+class GatewayServer(uvicorn.Server):
+    def __init__(self, app: ASGIApp) -> None:
+        config = uvicorn.Config(
+            app,
+            loop="asyncio",  # uvloop reads sockets itself, and drops the kernel's stamps
+            http=_DatingProtocol,
+            ws="none",
+            lifespan="on",
+            access_log=False,  # the protocol puts keys in the query string
+            log_config=None,
+            log_level="error",
+            forwarded_allow_ips=[str(network) for network in settings.TRUSTED_PROXIES],
+            server_header=False,
+            timeout_keep_alive=KEEP_ALIVE,
+            timeout_graceful_shutdown=2,
+        )
+        super().__init__(config)
+
+    def run(self, sockets: list[socket.socket] | None = None) -> None:
+        listeners: list[socket.socket] = [_Listener(fileno=each.dup().detach()) for each in sockets or ()]
+        if sys.platform == "linux":
+            for listener in listeners:
+                listener.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPNS, 1)
+        super().run(listeners)

@@ -1,0 +1,98 @@
+"""One connection to a server, which knows how much of the time before the request left was the server's.
+
+Our event loop may come back to a finished connect late. The kernel timed the handshake itself, so that wait
+can be left out of the response time.
+"""
+
+import asyncio
+import socket
+import ssl
+import struct
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import h11
+
+from servers.causes import Cause, ExchangeFailed
+
+CONNECT_TIMEOUT = 10.0
+MAX_REPLY_BYTES = 1024**2
+_READ_AT_ONCE = 64 * 1024
+_ROUND_TRIP_AND_RETRANSMISSIONS = struct.Struct("68xI28xI")  # of Linux's struct tcp_info
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    body: bytes
+    location: str = ""
+
+
+def handshake_seconds(connected: socket.socket, at_most: float) -> float:
+    if sys.platform != "linux":
+        return at_most
+    info = connected.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _ROUND_TRIP_AND_RETRANSMISSIONS.size)
+    microseconds, retransmissions = _ROUND_TRIP_AND_RETRANSMISSIONS.unpack(info)
+    # The round trip is that of the last attempt, but a server that ignored earlier ones has taken all of the time.
+    return min(microseconds / 1e6, at_most) if microseconds and not retransmissions else at_most
+
+
+class Wire:
+    def __init__(self, on_start: Callable[[], None], on_delivery: Callable[[float], None]) -> None:
+        self.stage: Literal["new", "connecting", "tls", "delivering"] = "new"
+        self._on_start, self._on_delivery = on_start, on_delivery
+
+    async def exchange(
+        self, address: tuple[str, int], tls: tuple[ssl.SSLContext, str] | None, head: h11.Request, body: bytes
+    ) -> Reply:
+        http = h11.Connection(h11.CLIENT, max_incomplete_event_size=MAX_REPLY_BYTES)
+        request = http.send(head) + http.send(h11.Data(body)) + http.send(h11.EndOfMessage())
+        self.stage, began = "connecting", time.monotonic()
+        self._on_start()
+        async with asyncio.timeout(CONNECT_TIMEOUT):
+            reader, writer = await asyncio.open_connection(*address)
+        try:
+            self.stage, connected = "tls" if tls else "delivering", time.monotonic()
+            _require_open(writer)
+            took = handshake_seconds(writer.get_extra_info("socket"), connected - began)
+            if tls:
+                await writer.start_tls(tls[0], server_hostname=tls[1], ssl_handshake_timeout=CONNECT_TIMEOUT)
+                self.stage, took = "delivering", took + time.monotonic() - connected
+                _require_open(writer)
+            self._on_delivery(took)
+            writer.write(request)
+            return await _read_reply(http, reader)
+        finally:
+            writer.transport.abort()  # a polite close would wait for a hung server to read
+
+
+def _require_open(writer: asyncio.StreamWriter) -> None:
+    if writer.is_closing():
+        raise ConnectionResetError("The server closed the connection at once.")
+
+
+async def _read_reply(http: h11.Connection, reader: asyncio.StreamReader) -> Reply:
+    """The body stays as it came: we ask for no compression, so nothing can inflate."""
+    status, location, parts, size, ended = 0, b"", [], 0, False
+    while True:
+        try:
+            event = http.next_event()
+        except h11.RemoteProtocolError as error:
+            if ended:
+                raise ExchangeFailed(Cause.CONNECTION_LOST, "The reply was cut short." if size else "") from None
+            raise ExchangeFailed(Cause.NOT_HTTP, str(error)) from None
+        if event is h11.NEED_DATA:
+            data = await reader.read(_READ_AT_ONCE)
+            if (size := size + len(data)) > MAX_REPLY_BYTES:
+                raise ExchangeFailed(Cause.REPLY_TOO_LARGE, f"It passed {MAX_REPLY_BYTES:,} bytes.")
+            http.receive_data(data)
+            ended = not data
+        elif isinstance(event, h11.Response):
+            status, location = event.status_code, dict(event.headers).get(b"location", b"")
+        elif isinstance(event, h11.Data):
+            parts.append(event.data)
+        elif not isinstance(event, h11.InformationalResponse):
+            return Reply(status, b"".join(parts), location.decode("latin-1"))

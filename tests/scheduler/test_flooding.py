@@ -1,0 +1,61 @@
+import httpx
+import pytest
+from django.utils import timezone
+
+from scheduler.gateway import waste
+from tests.support.rows import make_challenge, make_dataset, make_entry, make_request, seconds_of
+
+
+@pytest.fixture
+def requests(gateway, monkeypatch):
+    for name, value in {"PER_SECOND": 0.01, "BURST": 5, "REFUSAL_DELAY": 0}.items():
+        monkeypatch.setattr(waste, name, value)
+    challenge = make_challenge()
+    make_dataset(challenge)
+    entries, now = [make_entry(challenge, name) for name in ("loud", "quiet")], seconds_of(timezone.now())
+    made = [make_request(entries[index], None, now, allowance=100, documents=[id]) for index, id in enumerate("12")]
+    made.append(make_request(entries[0], None, now, allowance=100))
+    assert gateway.get("/abstractserver/json/1").status_code == 200
+    return made
+
+
+def callback(request, key):
+    return f"/api/saveAnnotations/JSON?apikey=key-of-{key}&communicationId={request.pk}"
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda requests: ("POST", callback(requests[0], "loud")),
+        lambda requests: ("POST", callback(requests[1], "loud")),
+        lambda requests: ("POST", callback(requests[1], "nobody")),
+        lambda requests: ("GET", "/abstractserver/json/1"),
+        lambda requests: ("GET", "/abstractserver/json/unknown"),
+        lambda requests: ("POST", "/abstractserver/json"),
+        lambda requests: ("GET", "/nowhere"),
+    ],
+    ids=["repeats", "a rival's request", "unknown key", "fetches", "misses", "bad queries", "wrong path"],
+)
+def test_a_loop_is_refused_and_work_that_we_asked_for_is_not(gateway, requests, call):
+    replies = [gateway.request(*call(requests)) for _ in range(20)]
+
+    assert replies[0].status_code != 429
+    assert (replies[-1].status_code, replies[-1].headers["Retry-After"]) == (429, "1")
+    assert "serve no open request" in replies[-1].json()["message"]
+    # Even from the same address.
+    assert gateway.get("/abstractserver/json/2").status_code == 200
+    assert gateway.post(callback(requests[1], "quiet")).status_code == 200
+    assert gateway.post(callback(requests[2], "loud")).status_code == 200
+
+
+def test_each_address_has_its_own_allowance(gateway, requests):
+    statuses = [gateway.get("/abstractserver/json/1").status_code for _ in range(20)]
+
+    with httpx.Client(transport=httpx.HTTPTransport(local_address="127.0.0.2"), trust_env=False) as other:
+        assert (statuses[-1], other.get(gateway.base_url.join("/abstractserver/json/1")).status_code) == (429, 200)
+
+
+def test_a_large_body_counts_as_many_calls(gateway, requests):
+    url = callback(requests[1], "loud")
+
+    assert [gateway.post(url, content=b" " * 10 * waste.BYTES_PER_CALL).status_code for _ in range(2)] == [400, 429]
