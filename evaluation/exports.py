@@ -84,10 +84,10 @@ TABLES: dict[str, Callable[[QuerySet[Entry], Scope], Rows]] = {
 
 
 def write_csv(table: str, entries: QuerySet[Entry], scope: Scope, out: TextIO) -> None:
-    csv.writer(out, lineterminator="\n").writerows(map(_cell, row) for row in TABLES[table](entries, scope))
+    csv.writer(out, lineterminator="\n").writerows(map(csv_cell, row) for row in TABLES[table](entries, scope))
 
 
-def _cell(value: object) -> object:
+def csv_cell(value: object) -> object:
     if isinstance(value, datetime):
         return value.astimezone(UTC).isoformat(timespec="microseconds")
     if isinstance(value, str) and value.lstrip(" ").startswith(_STARTS_A_FORMULA):

@@ -1,7 +1,7 @@
 """Each entry's figures. Pages, `report` and `export` all read them here."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -11,7 +11,7 @@ from challenges.models import Phase
 from documents.providers import PROVIDERS
 from evaluation.models import ObservedSpan, Outage
 from evaluation.performance.reliability import EVER, FOREVER, Downtime, Reliability, Span, summarize
-from evaluation.performance.rollups import totals_by_provider
+from evaluation.performance.rollups import DISTRIBUTIONS, totals_by_provider
 from evaluation.performance.totals import Totals
 from servers.models import Entry
 
@@ -73,9 +73,9 @@ def history(entry_ids: Collection[int]) -> tuple[dict[int, list[Span]], dict[int
     return observed, outages
 
 
-def metrics_of(entries: Iterable[Entry], scope: Scope) -> list[Metrics]:
+def metrics_of(entries: Iterable[Entry], scope: Scope, distributions: Sequence[str] = DISTRIBUTIONS) -> list[Metrics]:
     by_id = {entry.pk: entry for entry in entries}
-    totals = totals_by_provider(list(by_id), scope.phase, scope.period)
+    totals = totals_by_provider(list(by_id), scope.phase, scope.period, distributions)
     observed, outages = history(list(by_id))
     return [
         Metrics(entry, totals[id], summarize(observed[id], outages[id], scope.period_in_phase))

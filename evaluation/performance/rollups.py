@@ -99,7 +99,7 @@ def totals_by_provider(
     requests = Request.objects.filter(entry__in=entry_ids, purpose__in=Request.MEASURED).exclude(outcome="")
     if phase:
         roll_ups, requests = roll_ups.filter(phase=phase), requests.filter(occurrence__phase=phase)
-    for grain, (since, until) in _pieces(period):
+    for grain, (since, until) in pieces(period):
         if grain:
             within = roll_ups.filter(grain=grain, starts_at__gte=since, starts_at__lt=until)
             sums = sum_roll_ups(within, "entry", "provider", distributions=distributions)
@@ -115,7 +115,7 @@ def totals_by_provider(
     return found
 
 
-def _pieces(period: Span) -> Iterator[tuple[Grain | None, Span]]:
+def pieces(period: Span) -> Iterator[tuple[Grain | None, Span]]:
     """The period as whole days, whole hours, and edges that only the requests themselves can give."""
     if period == ALL_TIME:
         return iter([(Grain.WHOLE, Span(_EPOCH, _END))])
