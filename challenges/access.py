@@ -5,7 +5,7 @@ from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
 
-from challenges.models import Challenge, Participation, Team, User
+from challenges.models import Challenge, Participation, Phase, Team, User
 
 
 class SignedInRequest(HttpRequest):
@@ -38,6 +38,16 @@ def participations_visible_to(user: User) -> QuerySet[Participation]:
 def challenges_visible_to(user: User) -> QuerySet[Challenge]:
     taking_part = participations_visible_to(user).values("challenge")
     return Challenge.objects.filter(Q(pk__in=taking_part) | Q(pk__in=challenges_organized_by(user)))
+
+
+def challenges_to_join() -> QuerySet[Challenge]:
+    """Anybody may see these challenges' names, descriptions and dates."""
+    unfinished = Q(phases=None) | Q(phases__in=Phase.unclosed(timezone.now()))
+    return Challenge.objects.filter(unfinished, accepts_teams=True).distinct().order_by("name", "pk")
+
+
+def published_challenges() -> QuerySet[Challenge]:
+    return Challenge.objects.filter(phases__published=True).distinct()
 
 
 def open_challenge(challenges: QuerySet[Challenge], slug: str) -> Challenge:

@@ -1,27 +1,24 @@
-import hashlib
 import secrets
 from datetime import timedelta
 
 from django.conf import settings
+from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import QuerySet
 from django.urls import reverse
 from django.utils import timezone
 
 from challenges.models import Challenge, Invitation, Participation, Team, User
+from challenges.tokens import digest
 
 VALID_FOR = timedelta(days=14)
-
-
-def _digest(token: str) -> str:
-    return hashlib.sha256(token.encode()).hexdigest()
 
 
 def invite(role: Invitation.Role, *, email: str = "", team: Team | None = None) -> str:
     """Make an invitation and return its link, which cannot be shown again."""
     token = secrets.token_urlsafe(24)
     Invitation.objects.create(
-        digest=_digest(token), role=role, email=email.lower(), team=team, expires_at=timezone.now() + VALID_FOR
+        digest=digest(token), role=role, email=email.lower(), team=team, expires_at=timezone.now() + VALID_FOR
     )
     return settings.PUBLIC_URL + reverse("invitation", args=[token])
 
@@ -33,18 +30,29 @@ def invite_first_administrator() -> str | None:
     return invite(Invitation.Role.ADMINISTRATOR)
 
 
+def pending() -> QuerySet[Invitation]:
+    return Invitation.objects.filter(accepted_at=None, expires_at__gt=timezone.now())
+
+
 def open_invitations(token: str) -> QuerySet[Invitation]:
-    return Invitation.objects.filter(digest=_digest(token), accepted_at=None, expires_at__gt=timezone.now())
+    return pending().filter(digest=digest(token))
+
+
+def is_for(invitation: Invitation, user: User) -> bool:
+    return invitation.email in ("", user.email)
 
 
 @transaction.atomic
 def accept(invitation: Invitation, user: User) -> bool:
     """Grant the role, saving the user if new. False if the link has been used meanwhile."""
+    if not is_for(invitation, user):
+        raise ValidationError("This invitation is for another address.")
     if not Invitation.objects.filter(pk=invitation.pk, accepted_at=None).update(accepted_at=timezone.now()):
         return False
     user.is_organizer |= invitation.role != Invitation.Role.MEMBER
     user.is_superuser |= invitation.role == Invitation.Role.ADMINISTRATOR
     user.save()
+    user.vouch_for()
     if invitation.team:
         invitation.team.members.add(user)
     return True
@@ -52,8 +60,8 @@ def accept(invitation: Invitation, user: User) -> bool:
 
 @transaction.atomic
 def enrol_team(challenge: Challenge, name: str) -> tuple[Participation, bool]:
-    """The challenge's team of that name, approved; made if there is none."""
-    if participation := challenge.participations.filter(team__name__iexact=name).first():
+    """The challenge's admitted team of that name; made if there is none. Anybody can ask to join under any name."""
+    if participation := challenge.participations.exclude(approved_at=None).filter(team__name__iexact=name).first():
         return participation, False
     team = Team(name=name)
     team.full_clean()

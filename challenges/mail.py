@@ -9,6 +9,10 @@ from django.core.mail import EmailMessage, get_connection
 logger = logging.getLogger(__name__)
 
 
+class Undelivered(Exception):
+    """Pages and the API answer it with status 503."""
+
+
 def is_set_up() -> bool:
     return bool(settings.EMAIL_HOST)
 
@@ -29,3 +33,9 @@ def send(recipients: Iterable[str], subject: str, body: str) -> bool:
     except OSError as error:
         logger.warning("The mail server cannot be used: %s", error)
     return taken > 0
+
+
+def send_or_fail(recipient: str, subject: str, body: str) -> None:
+    """For a message that somebody is waiting for."""
+    if not send([recipient], subject, body):
+        raise Undelivered("The mail server did not take the message. Try again later, or tell the organizers.")

@@ -8,7 +8,7 @@ from django.utils.cache import add_never_cache_headers
 from django.utils.deprecation import MiddlewareMixin
 from django_htmx.http import HttpResponseClientRefresh
 
-from challenges import zones
+from challenges import mail, zones
 from challenges.rates import RateLimited
 
 View = Callable[[HttpRequest], HttpResponse]
@@ -36,8 +36,10 @@ def page_defaults(get_response: View) -> View:
     return middleware
 
 
-class RateRefusals(MiddlewareMixin):
+class Refusals(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if isinstance(error, mail.Undelivered):
+            return render(request, "503.html", {"refusal": error}, status=503)
         if not isinstance(error, RateLimited):
             return None
         response = render(request, "429.html", {"refusal": error}, status=429)

@@ -4,23 +4,36 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from challenges import invitations
-from challenges.access import SignedInRequest, challenges_organized_by, open_challenge
-from challenges.forms import AccountForm, TeamInvitationForm
-from challenges.models import Invitation, Participation, User
+from challenges.access import challenges_organized_by, challenges_to_join, published_challenges
+from challenges.forms import AccountForm
+from challenges.models import Participation, User
+from challenges.submissions import submitted
 
 
-def home(request: SignedInRequest) -> HttpResponse:
-    organized = list(challenges_organized_by(request.user).order_by("name"))
-    joined = list(
-        Participation.objects.filter(team__members=request.user)
-        .select_related("challenge", "team")
-        .order_by("challenge__name", "team__name")
-    )
-    if len(organized) == 1 and not joined:
-        return redirect("dashboard", organized[0].slug)
-    if len(joined) == 1 and not organized:
-        return redirect("team-dashboard", joined[0].challenge.slug, joined[0].team_id)
-    return render(request, "challenges/home.html", {"organized": organized, "joined": joined})
+@login_not_required
+def home(request: HttpRequest, shortcut: bool = False) -> HttpResponse:
+    """With `shortcut`, somebody who has one dashboard goes straight to it."""
+    to_join = challenges_to_join().prefetch_related("phases")
+    context: dict[str, object] = {"to_join": to_join, "published": published_challenges().order_by("-created_at")}
+    if isinstance(user := request.user, User):
+        organized = list(challenges_organized_by(user).order_by("name").prefetch_related("phases"))
+        joined = list(
+            Participation.objects.filter(team__members=user)
+            .select_related("challenge", "team")
+            .prefetch_related("challenge__phases")
+            .order_by("challenge__name", "team__name")
+        )
+        if shortcut and len(organized) == 1 and not joined:
+            return redirect("dashboard", organized[0].slug)
+        if shortcut and len(joined) == 1 and joined[0].approved_at and not organized:
+            return redirect("team-dashboard", joined[0].challenge.slug, joined[0].team_id)
+        context |= {
+            "organized": organized,
+            "joined": joined,
+            "teams": user.teams.order_by("name").prefetch_related("members"),
+            "to_join": to_join.exclude(pk__in=[each.pk for each in organized] + [each.challenge_id for each in joined]),
+        }
+    return render(request, "challenges/home.html", context)
 
 
 @login_not_required
@@ -31,10 +44,9 @@ def accept_invitation(request: HttpRequest, token: str) -> HttpResponse:
     user = request.user if isinstance(request.user, User) else None
     form = None
     if user is None:
-        form = AccountForm(request.POST if request.method == "POST" else None, initial={"email": invitation.email})
-        form.fields["email"].disabled = bool(invitation.email)
+        form = AccountForm(submitted(request), invitation)
         user = form.save(commit=False) if form.is_valid() else None
-    for_another = bool(user and invitation.email and invitation.email != user.email)
+    for_another = bool(user and not invitations.is_for(invitation, user))
     if request.method == "POST" and user and not for_another:
         if not invitations.accept(invitation, user):
             return render(request, "challenges/invitation_spent.html", status=404)
@@ -42,14 +54,3 @@ def accept_invitation(request: HttpRequest, token: str) -> HttpResponse:
         return redirect("home")
     context = {"invitation": invitation, "form": form, "for_another": for_another}
     return render(request, "challenges/invitation.html", context)
-
-
-def invite_team(request: SignedInRequest, slug: str) -> HttpResponse:
-    challenge = open_challenge(challenges_organized_by(request.user), slug)
-    form = TeamInvitationForm(request.POST if request.method == "POST" else None, initial=request.GET.dict())
-    context: dict[str, object] = {"challenge": challenge, "form": form, "days": invitations.VALID_FOR.days}
-    if form.is_valid():
-        participation, _ = invitations.enrol_team(challenge, form.cleaned_data["team"])
-        context |= {"team": participation.team}
-        context |= {"link": invitations.invite(Invitation.Role.MEMBER, team=participation.team)}
-    return render(request, "challenges/invite_team.html", context)

@@ -9,6 +9,8 @@ from drf_spectacular.views import SpectacularAPIView
 
 MODULES: list[str] = [
     # challenges
+    "challenges.api.accounts",
+    "challenges.api.teams",
     # documents
     # servers
     # scheduler

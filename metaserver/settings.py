@@ -102,6 +102,8 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "allauth",
+    "allauth.account",
     "django_filters",
     "django_htmx",
     "drf_spectacular",
@@ -127,7 +129,8 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
-    "challenges.middleware.RateRefusals",
+    "challenges.middleware.Refusals",
+    "allauth.account.middleware.AccountMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
 ROOT_URLCONF = "metaserver.urls"
@@ -158,6 +161,22 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
 LOGIN_REDIRECT_URL = "home"
+PASSWORD_RESET_TIMEOUT = 86_400
+ACCOUNT_ADAPTER = "challenges.accounts.adapter.Adapter"
+ACCOUNT_FORMS = {
+    "login": "challenges.accounts.forms.LoginForm",
+    "signup": "challenges.accounts.forms.SignUpForm",
+    "reset_password": "challenges.accounts.forms.ResetRequestForm",
+    "reset_password_from_key": "challenges.accounts.forms.ResetForm",
+    "change_password": "challenges.accounts.forms.PasswordChangeForm",
+    "set_password": "challenges.accounts.forms.FirstPasswordForm",
+}
+ACCOUNT_USER_MODEL_USERNAME_FIELD = None
+ACCOUNT_LOGIN_METHODS = {"email"}
+ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*", "password2*"]
+ACCOUNT_EMAIL_VERIFICATION = "mandatory"
+ACCOUNT_LOGIN_ON_EMAIL_CONFIRMATION = ACCOUNT_SESSION_REMEMBER = True
+ACCOUNT_RATE_LIMITS = False  # they count in one process's cache; challenges/accounts/limits.py has ours
 TIME_ZONE = "UTC"
 USE_I18N = False
 

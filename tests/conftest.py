@@ -8,6 +8,7 @@ from hypothesis import settings
 from tests.support.cast import make_cast
 from tests.support.fleet import ScriptedServer
 from tests.support.installation import Installation, postgres_database
+from tests.support.mailbox import Mailbox
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -80,3 +81,11 @@ def browser():
 @pytest.fixture
 def cast(db):
     return make_cast()
+
+
+@pytest.fixture
+def mailbox(settings):
+    with Mailbox() as server:
+        settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
+        settings.EMAIL_HOST, settings.EMAIL_PORT = "127.0.0.1", server.port
+        yield server

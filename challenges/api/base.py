@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any, cast
 
 from django.db.models import QuerySet
-from rest_framework import generics
+from rest_framework import generics, serializers
 from rest_framework.request import Request
 
 from challenges.models import User
@@ -17,6 +17,12 @@ else:
 def user_of(request: Request) -> User:
     """Every route demands a user unless it opts out."""
     return cast(User, request.user)
+
+
+def valid(serializer: type[serializers.BaseSerializer[Any]], request: Request) -> dict[str, Any]:
+    given = serializer(data=request.data)
+    given.is_valid(raise_exception=True)
+    return cast(dict[str, Any], given.validated_data)
 
 
 class Visible(_View):

@@ -9,7 +9,7 @@ from rest_framework import authentication, exceptions, filters, pagination
 from rest_framework.fields import get_error_detail
 from rest_framework.response import Response
 
-from challenges import tokens
+from challenges import mail, tokens
 from challenges.models import ApiToken, User
 from challenges.rates import RateLimited
 
@@ -55,6 +55,8 @@ def explain(error: Exception, context: dict[str, Any]) -> Response | None:
         error = exceptions.ValidationError(detail if isinstance(detail, dict) else {"non_field_errors": detail})
     elif isinstance(error, RateLimited):
         return Response({"detail": str(error)}, status=429, headers={"Retry-After": str(error.wait)})
+    elif isinstance(error, mail.Undelivered):
+        return Response({"detail": str(error)}, status=503)
     elif isinstance(error, Http404):
         error = exceptions.NotFound("This does not exist, or is not yours to see.")
     elif isinstance(error, RecursionError):

@@ -21,7 +21,9 @@ class Migration(migrations.Migration):
                 ("ends_at", models.DateTimeField(db_index=True)),
             ],
         ),
-        migrations.AddField(
+        # A challenge that was set up before teams could ask to join stays unlisted.
+        migrations.AddField(model_name="challenge", name="accepts_teams", field=models.BooleanField(default=False)),
+        migrations.AlterField(
             model_name="challenge",
             name="accepts_teams",
             field=models.BooleanField(

@@ -1,15 +1,21 @@
 from typing import Any, NamedTuple
 
 from django import template
+from django.conf import settings
 from django.urls import reverse
 from django.utils.html import format_html
 
+from challenges import mail
 from challenges.access import organizes
+from challenges.accounts.adapter import is_open_for_sign_up
 from challenges.models import Challenge, Team, User
 from challenges.zones import shown_zone
 
 register = template.Library()
 register.simple_tag(shown_zone)
+register.simple_tag(mail.is_set_up, name="mail_is_set_up")
+register.simple_tag(is_open_for_sign_up, name="sign_up_is_open")
+register.simple_tag(lambda: settings.PUBLIC_URL, name="public_url")
 
 
 class Standing(NamedTuple):

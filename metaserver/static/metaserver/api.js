@@ -1,4 +1,5 @@
 const browser = document.getElementById("api-browser");
+document.documentElement.classList.toggle("dark-mode", matchMedia("(prefers-color-scheme: dark)").matches);
 SwaggerUIBundle({
   domNode: browser,
   url: browser.dataset.schema,

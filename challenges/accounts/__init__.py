@@ -1,0 +1,1 @@
+"""Signing up, logging in and passwords, on django-allauth."""

@@ -1,0 +1,71 @@
+"""Where allauth meets this site: its mail, its rate limits, and links that never come from the Host header."""
+
+from typing import Any
+
+from allauth.account.adapter import DefaultAccountAdapter
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpRequest
+from django.template.loader import render_to_string
+from django.urls import reverse
+
+from challenges import mail, rates
+from challenges.accounts import limits
+from challenges.models import User
+
+_NOTICES = {
+    "account/messages/email_confirmed.txt": "Your address is verified.",
+    "account/messages/password_changed.txt": "Your password is changed.",
+    "account/messages/password_set.txt": "Your password is set.",
+}
+
+
+def is_open_for_sign_up() -> bool:
+    """Not before the administrator exists, whose link `serve` prints only while there is no user."""
+    return mail.is_set_up() and User.objects.exists()
+
+
+def reset_link(key: str) -> str:
+    user, _, token = key.partition("-")
+    return settings.PUBLIC_URL + reverse("account_reset_password_from_key", args=[user, token])
+
+
+class Adapter(DefaultAccountAdapter):
+    error_messages = DefaultAccountAdapter.error_messages | {
+        "email_password_mismatch": "The address or the password is wrong.",
+        "enter_current_password": "This is not your current password.",
+    }
+
+    def is_open_for_signup(self, request: HttpRequest) -> bool:
+        return is_open_for_sign_up()
+
+    def is_ajax(self, request: HttpRequest) -> bool:
+        return False  # scripts have the REST API
+
+    def authenticate(self, request: HttpRequest, **credentials: Any) -> User | None:
+        network, email = rates.client_network(request), credentials["email"].lower()
+        # Counted before the slow check of the password, so that a refusal is quick and parallel guesses count.
+        rates.spend(limits.LOGINS_FROM_A_NETWORK, network)
+        rates.spend(limits.WRONG_PASSWORDS, (network, email))
+        rates.spend(limits.LOGINS_TO_AN_ACCOUNT, email)
+        user: User | None = super().authenticate(request, **credentials)
+        if user:
+            rates.forget(limits.WRONG_PASSWORDS, (network, email))
+        return user
+
+    def get_email_confirmation_url(self, request: HttpRequest, emailconfirmation: Any) -> str:
+        return settings.PUBLIC_URL + reverse("account_confirm_email", args=[emailconfirmation.key])
+
+    def get_reset_password_from_key_url(self, key: str) -> str:
+        return reset_link(key)
+
+    def send_mail(self, template_prefix: str, email: str, context: dict[str, Any]) -> None:
+        """A template's first line is the subject."""
+        rates.spend(limits.ACCOUNT_MAILS, email.lower())
+        template = f"{template_prefix.removesuffix('_signup')}.txt"
+        subject, _, body = render_to_string(template, context | {"site": settings.PUBLIC_URL}).partition("\n")
+        mail.send_or_fail(email, subject, body.strip())
+
+    def add_message(self, request: HttpRequest, level: int, message_template: str = "", *_: Any, **__: Any) -> None:
+        if (notice := _NOTICES.get(message_template)) and not request.path.startswith("/api/"):
+            messages.add_message(request, level, notice)

@@ -1,0 +1,16 @@
+"""The rates at which accounts may be used. docs/accounts.md states them."""
+
+from challenges.rates import Rate
+
+MINUTE, HOUR, DAY = 60, 3600, 86_400
+
+# A workshop's participants share one network.
+LOGINS_FROM_A_NETWORK = Rate("logins from your network", 100, 5 * MINUTE)
+SIGN_UPS = Rate("sign-ups from your network", 60, HOUR)
+RESETS = Rate("password resets from your network", 30, HOUR)
+# The low limit is for each network, so that a rival's guesses do not shut the owner out.
+WRONG_PASSWORDS = Rate("wrong passwords for this account", 10, 15 * MINUTE)
+LOGINS_TO_AN_ACCOUNT = Rate("logins to this account", 100, HOUR)
+PASSWORD_CHANGES = Rate("attempts to change the password", 10, 15 * MINUTE)
+ACCOUNT_MAILS = Rate("messages to this address", 5, HOUR)
+INVITATIONS = Rate("invitations", 50, DAY)

@@ -1,0 +1,35 @@
+"""With no mail server, an organizer hands over the link that would have been mailed."""
+
+from allauth.account.forms import default_token_generator
+from allauth.account.utils import user_pk_to_url_str
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.db.models import Q, QuerySet
+
+from challenges import audit, mail
+from challenges.access import challenges_organized_by
+from challenges.accounts.adapter import reset_link
+from challenges.models import Challenge, Participation, User
+
+
+def people_in(challenge: Challenge) -> QuerySet[User]:
+    admitted = challenge.participations.exclude(approved_at=None).values("team")
+    return User.objects.filter(Q(teams__in=admitted) | Q(organized=challenge), is_active=True).distinct()
+
+
+@transaction.atomic
+def recovery_link(challenge: Challenge, email: str, by: audit.Actor) -> str:
+    """The link opens the account, so an organizer gets it only for one that can see no more than they can."""
+    if mail.is_set_up():
+        raise ValidationError("This site sends mail, so people reset their own passwords from the login page.")
+    person = people_in(challenge).filter(email=email.strip().lower()).first()
+    if person is None:
+        raise ValidationError("Nobody in this challenge has that address.")
+    if by.user and not by.user.is_superuser:
+        elsewhere = Participation.objects.filter(team__members=person).exclude(approved_at=None)
+        if challenges_organized_by(person) or person.is_organizer:
+            raise ValidationError("Only the administrator can recover an organizer's account.")
+        if elsewhere.exclude(challenge__in=challenges_organized_by(by.user)):
+            raise ValidationError("This person is also in a challenge that you do not run. Ask the administrator.")
+    audit.record(challenge, by, "issued", "recovery link", person.email)
+    return reset_link(f"{user_pk_to_url_str(person)}-{default_token_generator.make_token(person)}")

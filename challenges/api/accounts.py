@@ -1,0 +1,200 @@
+"""An account's life, through the forms that its pages use."""
+
+from typing import Any
+
+from allauth.account.forms import UserTokenForm
+from allauth.account.models import EmailAddress, EmailConfirmationHMAC
+from django.contrib.auth import update_session_auth_hash
+from django.db.models import QuerySet
+from django.forms import BaseForm
+from django.urls import path
+from drf_spectacular.utils import extend_schema
+from rest_framework import generics, serializers
+from rest_framework.exceptions import PermissionDenied, ValidationError
+from rest_framework.permissions import AllowAny
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from challenges import mail, tokens
+from challenges.accounts import forms
+from challenges.accounts.adapter import is_open_for_sign_up
+from challenges.api.base import Visible, user_of, valid
+from challenges.models import ApiToken, User
+
+
+def _password() -> serializers.CharField:
+    return serializers.CharField(trim_whitespace=False, style={"input_type": "password"})
+
+
+class AccountSerializer(serializers.ModelSerializer[User]):
+    class Meta:
+        model = User
+        fields = ["id", "email", "timezone", "is_organizer", "joined_at"]
+        read_only_fields = ["email", "is_organizer", "joined_at"]
+
+
+class AddressSerializer(serializers.Serializer[Any]):
+    email = serializers.EmailField(max_length=254)
+
+
+class CredentialsSerializer(AddressSerializer):
+    password = _password()
+
+
+class LoginSerializer(CredentialsSerializer):
+    name = serializers.CharField(max_length=80, help_text="The new token's name.")
+
+
+class MailedKeySerializer(serializers.Serializer[Any]):
+    key = serializers.CharField(max_length=200, help_text="The last part of the link's path.")
+
+
+class ResetSerializer(MailedKeySerializer):
+    password = _password()
+
+
+class PasswordChangeSerializer(serializers.Serializer[Any]):
+    current_password = _password()
+    password = _password()
+
+
+class TokenSerializer(serializers.ModelSerializer[ApiToken]):
+    class Meta:
+        model = ApiToken
+        fields = ["id", "name", "ending", "created_at", "used_at"]
+
+
+class NewTokenSerializer(serializers.Serializer[Any]):
+    id = serializers.IntegerField()
+    token = serializers.CharField(help_text="Shown only now.")
+
+
+def _twice(password: str) -> dict[str, str]:
+    return {"password1": password, "password2": password}
+
+
+def _check(form: BaseForm) -> None:
+    """Raise the form's errors under the API's names for its fields."""
+    names = {"password1": "password", "oldpassword": "current_password", "__all__": "non_field_errors"}
+    if form.errors:
+        raise ValidationError({names.get(name, name): list(map(str, each)) for name, each in form.errors.items()})
+
+
+class Account(generics.RetrieveUpdateAPIView[User]):
+    """Your account. An empty `timezone` shows each challenge in its own."""
+
+    serializer_class = AccountSerializer
+    http_method_names = ["get", "patch"]
+
+    def get_object(self) -> User:
+        return user_of(self.request)
+
+
+class Anonymous(APIView):
+    authentication_classes = ()
+    permission_classes = (AllowAny,)
+
+
+class SignUp(Anonymous):
+    @extend_schema(request=CredentialsSerializer, responses={202: None})
+    def post(self, request: Request) -> Response:
+        """Mail a link that verifies the address. The reply is the same if it has an account."""
+        if not is_open_for_sign_up():
+            raise PermissionDenied("Accounts are made by invitation. Ask the organizers for a link.")
+        given = valid(CredentialsSerializer, request)
+        form = forms.SignUpForm({"email": given["email"]} | _twice(given["password"]))
+        _check(form)
+        user, _ = form.try_save(request._request)
+        if user:
+            EmailAddress.objects.get(user=user).send_confirmation(request._request, signup=True)
+        return Response(status=202)
+
+
+class Verify(Anonymous):
+    @extend_schema(request=MailedKeySerializer, responses={204: None})
+    def post(self, request: Request) -> Response:
+        """Verify an address."""
+        if not (confirmation := EmailConfirmationHMAC.from_key(valid(MailedKeySerializer, request)["key"])):
+            raise ValidationError({"key": ["This key is used, expired or mistyped."]})
+        confirmation.email_address.user.vouch_for()
+        return Response(status=204)
+
+
+class LogIn(Anonymous):
+    @extend_schema(request=LoginSerializer, responses={201: NewTokenSerializer})
+    def post(self, request: Request) -> Response:
+        """Make a token. This takes the password, so that a stolen token cannot make another."""
+        given = valid(LoginSerializer, request)
+        form = forms.LoginForm({"username": given["email"], "password": given["password"]}, request=request._request)
+        _check(form)
+        if not EmailAddress.objects.filter(user=form.user, verified=True):
+            raise PermissionDenied("Verify your address first. Logging in on the site sends the link again.")
+        token, secret = tokens.make_token(form.user, given["name"])
+        return Response({"id": token.pk, "token": secret}, status=201)
+
+
+class RequestReset(Anonymous):
+    @extend_schema(request=AddressSerializer, responses={202: None})
+    def post(self, request: Request) -> Response:
+        """Mail a link that sets a new password. The reply is the same if the address has no account."""
+        if not mail.is_set_up():
+            raise PermissionDenied("This site sends no mail. Ask the organizers for a recovery link.")
+        _check(form := forms.ResetRequestForm(valid(AddressSerializer, request)))
+        form.save(request._request)
+        return Response(status=202)
+
+
+class Reset(Anonymous):
+    @extend_schema(request=ResetSerializer, responses={204: None})
+    def post(self, request: Request) -> Response:
+        """Set a new password, and revoke the account's tokens."""
+        given = valid(ResetSerializer, request)
+        user, _, key = given["key"].partition("-")
+        if len(user) > 12 or not (holder := UserTokenForm({"uidb36": user, "key": key})).is_valid():
+            raise ValidationError({"key": ["This key is used, expired or mistyped."]})
+        _check(form := forms.ResetForm(_twice(given["password"]), user=holder.reset_user))
+        form.save()
+        return Response(status=204)
+
+
+class ChangePassword(APIView):
+    @extend_schema(request=PasswordChangeSerializer, responses={204: None})
+    def post(self, request: Request) -> Response:
+        """Change your password. Tokens keep working, and other browsers are logged out."""
+        given, user = valid(PasswordChangeSerializer, request), user_of(request)
+        data = {"oldpassword": given["current_password"]} | _twice(given["password"])
+        _check(form := forms.PasswordChangeForm(user=user, data=data))
+        form.save()
+        if request.auth is None:
+            update_session_auth_hash(request._request, user)
+        return Response(status=204)
+
+
+class OwnTokens(Visible):
+    serializer_class = TokenSerializer
+    lookup_url_kwarg = "token_id"
+
+    def visible(self, user: User) -> QuerySet[ApiToken]:
+        return user.api_tokens.order_by("-pk")
+
+
+class Tokens(OwnTokens, generics.ListAPIView[ApiToken]):
+    """Your tokens, without their secrets."""
+
+
+class Token(OwnTokens, generics.DestroyAPIView[ApiToken]):
+    """Revoke a token."""
+
+
+urlpatterns = [
+    path("account/", Account.as_view(), name="api-account"),
+    path("account/signup/", SignUp.as_view(), name="api-sign-up"),
+    path("account/verify/", Verify.as_view(), name="api-verify"),
+    path("account/login/", LogIn.as_view(), name="api-log-in"),
+    path("account/reset-link/", RequestReset.as_view(), name="api-request-reset"),
+    path("account/reset/", Reset.as_view(), name="api-reset"),
+    path("account/password/", ChangePassword.as_view(), name="api-change-password"),
+    path("account/tokens/", Tokens.as_view(), name="api-token-list"),
+    path("account/tokens/<int:token_id>/", Token.as_view(), name="api-token"),
+]

@@ -1,0 +1,203 @@
+from typing import Any
+
+from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
+from django.urls import path
+from drf_spectacular.utils import extend_schema
+from rest_framework import generics, serializers
+from rest_framework.permissions import AllowAny
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from challenges import audit, invitations
+from challenges.access import challenges_organized_by, challenges_to_join, open_challenge
+from challenges.accounts.recovery import recovery_link
+from challenges.api.accounts import AddressSerializer
+from challenges.api.base import Visible, user_of, valid
+from challenges.membership import teams
+from challenges.models import Challenge, Invitation, Participation, Team, User
+
+
+class MemberSerializer(serializers.ModelSerializer[User]):
+    class Meta:
+        model = User
+        fields = ["id", "email"]
+
+
+class JoiningSerializer(serializers.ModelSerializer[Participation]):
+    challenge = serializers.SlugField(source="challenge.slug")
+
+    class Meta:
+        model = Participation
+        fields = ["challenge", "approved_at", "declined_at", "decision_reason"]
+        read_only_fields = fields[1:]
+
+
+class OwnTeamSerializer(serializers.ModelSerializer[Team]):
+    members = MemberSerializer(many=True, read_only=True)
+    challenges = JoiningSerializer(source="participations", many=True, read_only=True)
+
+    class Meta:
+        model = Team
+        fields = ["id", "name", "members", "challenges", "created_at"]
+
+    def create(self, validated_data: dict[str, Any]) -> Team:
+        return teams.make_team(validated_data["name"], user_of(self.context["request"]))
+
+    def update(self, instance: Team, validated_data: dict[str, Any]) -> Team:
+        if "name" in validated_data:
+            teams.rename(instance, validated_data["name"])
+        return instance
+
+
+class OpenChallengeSerializer(serializers.ModelSerializer[Challenge]):
+    class Meta:
+        model = Challenge
+        fields = ["slug", "name", "description", "timezone"]
+
+
+class PendingInvitationSerializer(serializers.ModelSerializer[Invitation]):
+    class Meta:
+        model = Invitation
+        fields = ["id", "email", "expires_at"]
+
+
+class TeamNameSerializer(serializers.Serializer[Any]):
+    team = serializers.CharField(max_length=120, help_text="A new team's name, or an admitted one's.")
+
+
+class HandedLinkSerializer(serializers.Serializer[Any]):
+    link = serializers.URLField(allow_null=True, help_text="Shown only now. Null if it was mailed instead.")
+
+
+class AcceptanceSerializer(serializers.Serializer[Any]):
+    key = serializers.CharField(max_length=200, help_text="The last part of the link's path.")
+
+
+def _own_team(request: Request, team_id: int) -> Team:
+    return get_object_or_404(user_of(request).teams, pk=team_id)
+
+
+class OpenChallenges(generics.ListAPIView[Challenge]):
+    """The challenges that a team can ask to join."""
+
+    permission_classes = (AllowAny,)
+    serializer_class = OpenChallengeSerializer
+
+    def get_queryset(self) -> QuerySet[Challenge]:
+        return challenges_to_join()
+
+
+class OwnTeams(Visible):
+    serializer_class = OwnTeamSerializer
+    lookup_url_kwarg = "team_id"
+
+    def visible(self, user: User) -> QuerySet[Team]:
+        return user.teams.prefetch_related("members", "participations__challenge").order_by("name", "pk")
+
+
+class Teams(OwnTeams, generics.ListCreateAPIView[Team]):
+    """Your teams."""
+
+    filterset_fields = ["name"]
+
+
+class OneTeam(OwnTeams, generics.RetrieveUpdateAPIView[Team]):
+    """One of your teams. It can be renamed until a challenge admits it."""
+
+    http_method_names = ["get", "patch"]
+
+
+class Member(APIView):
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, team_id: int, user_id: int) -> Response:
+        """Remove a member, or leave. The team's open invitations are revoked."""
+        team = _own_team(request, team_id)
+        teams.remove_member(team, get_object_or_404(team.members, pk=user_id))
+        return Response(status=204)
+
+
+class TeamInvitations(Visible):
+    serializer_class = PendingInvitationSerializer
+    lookup_url_kwarg = "invitation_id"
+
+    def visible(self, user: User) -> QuerySet[Invitation]:
+        return invitations.pending().filter(team=_own_team(self.request, self.kwargs["team_id"])).order_by("-pk")
+
+
+class Invitations(TeamInvitations, generics.ListAPIView[Invitation]):
+    """The team's open invitations."""
+
+    @extend_schema(request=AddressSerializer, responses={201: HandedLinkSerializer})
+    def post(self, request: Request, team_id: int) -> Response:
+        """Invite a colleague."""
+        team, email = _own_team(request, team_id), valid(AddressSerializer, request)["email"]
+        return Response({"link": teams.invite_colleague(team, email, user_of(request))}, status=201)
+
+
+class OneInvitation(TeamInvitations, generics.DestroyAPIView[Invitation]):
+    """Revoke an invitation."""
+
+
+class Accept(APIView):
+    @extend_schema(request=AcceptanceSerializer, responses={204: None})
+    def post(self, request: Request) -> Response:
+        """Accept an invitation as yourself."""
+        invitation = get_object_or_404(invitations.open_invitations(valid(AcceptanceSerializer, request)["key"]))
+        invitations.accept(invitation, user_of(request))
+        return Response(status=204)
+
+
+class Join(APIView):
+    @extend_schema(request=JoiningSerializer, responses={201: JoiningSerializer})
+    def post(self, request: Request, team_id: int) -> Response:
+        """Ask to join a challenge. The team sees nothing of it until an organizer approves."""
+        team = _own_team(request, team_id)
+        challenge = open_challenge(challenges_to_join(), valid(JoiningSerializer, request)["challenge"]["slug"])
+        participation = teams.ask_to_join(team, challenge, audit.through_api(user_of(request)))
+        return Response(JoiningSerializer(participation).data, status=201)
+
+
+class Withdraw(APIView):
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, team_id: int, slug: str) -> Response:
+        """Withdraw a request that the organizers have not yet decided on."""
+        participation = get_object_or_404(_own_team(request, team_id).participations, challenge__slug=slug)
+        teams.withdraw(participation, audit.through_api(user_of(request)))
+        return Response(status=204)
+
+
+class InviteTeam(APIView):
+    @extend_schema(request=TeamNameSerializer, responses={201: HandedLinkSerializer}, tags=["teams"])
+    def post(self, request: Request, slug: str) -> Response:
+        """For organizers: a link into a team, which is made and admitted if it is new."""
+        user = user_of(request)
+        challenge = open_challenge(challenges_organized_by(user), slug)
+        name = valid(TeamNameSerializer, request)["team"]
+        return Response({"link": teams.invite_team(challenge, name, user, audit.through_api(user))[1]}, status=201)
+
+
+class Recover(APIView):
+    @extend_schema(request=AddressSerializer, responses={201: HandedLinkSerializer}, tags=["account"])
+    def post(self, request: Request, slug: str) -> Response:
+        """For organizers, where the site sends no mail: a link that sets a participant's password."""
+        user = user_of(request)
+        challenge = open_challenge(challenges_organized_by(user), slug)
+        email = valid(AddressSerializer, request)["email"]
+        return Response({"link": recovery_link(challenge, email, audit.through_api(user))}, status=201)
+
+
+urlpatterns = [
+    path("open-challenges/", OpenChallenges.as_view(), name="api-open-challenges"),
+    path("teams/", Teams.as_view(), name="api-own-teams"),
+    path("teams/<int:team_id>/", OneTeam.as_view(), name="api-own-team"),
+    path("teams/<int:team_id>/members/<int:user_id>/", Member.as_view(), name="api-member"),
+    path("teams/<int:team_id>/invitations/", Invitations.as_view(), name="api-team-invitations"),
+    path("teams/<int:team_id>/invitations/<int:invitation_id>/", OneInvitation.as_view(), name="api-uninvite"),
+    path("teams/<int:team_id>/challenges/", Join.as_view(), name="api-join"),
+    path("teams/<int:team_id>/challenges/<slug:slug>/", Withdraw.as_view(), name="api-withdraw-team"),
+    path("account/accept-invitation/", Accept.as_view(), name="api-accept-invitation"),
+    path("challenges/<slug:slug>/invitations/", InviteTeam.as_view(), name="api-invite-team"),
+    path("challenges/<slug:slug>/recovery-links/", Recover.as_view(), name="api-recovery-link"),
+]

@@ -1,0 +1,1 @@
+"""Teams, their members, and asking to join a challenge."""
