@@ -18,7 +18,7 @@ def refusals_on(form: BaseForm) -> Iterator[None]:
     try:
         yield
     except ValidationError as error:
-        form.add_error(None, error.messages)  # type: ignore[arg-type]
+        form.add_error(None, error.messages)
 
 
 @contextmanager

@@ -81,7 +81,7 @@ def _zones() -> list[tuple[str, str]]:
     return [("", "Each challenge's own"), *((name, name.replace("_", " ")) for name in names)]
 
 
-class ProfileForm(forms.ModelForm):  # type: ignore[type-arg]
+class ProfileForm(forms.ModelForm):
     timezone = forms.ChoiceField(
         label="Time zone",
         choices=_zones,
@@ -94,7 +94,7 @@ class ProfileForm(forms.ModelForm):  # type: ignore[type-arg]
         fields = ["timezone"]
 
 
-class TokenForm(forms.ModelForm):  # type: ignore[type-arg]
+class TokenForm(forms.ModelForm):
     class Meta:
         model = ApiToken
         fields = ["name"]

@@ -17,7 +17,7 @@ class TeamInvitationForm(forms.Form):
     team = forms.CharField(max_length=120, help_text="A new team's name, or an existing one's to add a member.")
 
 
-class _TeamChoice(forms.ModelChoiceField):  # type: ignore[type-arg]
+class _TeamChoice(forms.ModelChoiceField):
     def label_from_instance(self, obj: Team) -> str:
         return obj.name
 
