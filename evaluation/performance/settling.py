@@ -11,6 +11,7 @@ from evaluation.performance.content import Content, content_of
 from evaluation.performance.rollups import add_to_roll_ups
 from scheduler import incidents
 from scheduler.annotations import annotations_of, doubts_about
+from scheduler.bulk import update_rows
 from scheduler.incidents import Event
 from scheduler.models import Incident, Request, Watch
 from scheduler.observation import gaps_since
@@ -75,12 +76,13 @@ def _concluded(request: Request, judgement: Judgement, texts: Mapping[str, Serve
 @transaction.atomic
 def _commit(settlements: list[_Settlement]) -> None:
     lock_entries({each.request.entry_id for each in settlements if each.request.entry_id})
-    measured = []
-    # In the order in which the dispatcher writes them, so that neither can deadlock the other.
-    for each in sorted(settlements, key=lambda each: each.request.pk):
-        unchanged = Request.objects.filter(pk=each.request.pk, state=each.state_when_judged)
-        won = unchanged.update(**{name: getattr(each.request, name) for name in _CONCLUSIONS})
-        if won and each.request.purpose in Request.MEASURED:
-            measured.append(each)
+    # Locked in the order in which the dispatcher locks them, so that neither can deadlock the other.
+    rows = Request.objects.filter(pk__in=[each.request.pk for each in settlements]).order_by("pk")
+    states = dict(rows.select_for_update(no_key=True).values_list("pk", "state"))
+    won = [each for each in settlements if states.get(each.request.pk) == each.state_when_judged]
+    update_rows(
+        Request, {each.request.pk: {name: getattr(each.request, name) for name in _CONCLUSIONS} for each in won}
+    )
+    measured = [each for each in won if each.request.purpose in Request.MEASURED]
     add_to_roll_ups((each.request, each.content) for each in measured)
     incidents.record(event for each in measured for event in each.events)

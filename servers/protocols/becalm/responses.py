@@ -11,6 +11,7 @@ from documents.formats.model import Collection, Fault, FormatError, Section
 from documents.formats.syntax import decode, lines, optional_score, parse_json, parse_xml, shown, whole_number
 from servers.protocols.base import UNKNOWN_TYPE, type_name
 from servers.protocols.becalm.errors import CallbackError, Code
+from servers.protocols.becalm.plain_json import PlainAnnotation, plain_annotations
 
 FORMATS = ("JSON", "TSV", "BIOC", "BIOCJSON")
 FIELDS = ("document_id", "section", "init", "end", "score", "annotated_text", "type", "database_id")
@@ -54,6 +55,8 @@ class Body(Struct):
 def read_body(data: bytes, format: str) -> Body:
     if format not in FORMATS:
         raise CallbackError(Code.FORMAT_ERROR, f"The format in the URL must be one of {', '.join(FORMATS)}.")
+    if format == "JSON" and (plain := plain_annotations(data)) and len(plain) <= MAX_ANNOTATIONS:
+        return _from_plain(plain)
     annotations: dict[WireAnnotation, None] = {}
     documents: dict[str, str] = {}
     try:
@@ -64,6 +67,19 @@ def read_body(data: bytes, format: str) -> Body:
                 raise FormatError(Fault.SYNTAX, place, f"a response may hold {MAX_ANNOTATIONS:,} annotations at most.")
     except FormatError as error:
         raise CallbackError(_CODES[error.fault], str(error)) from None
+    return Body(list(annotations), documents)
+
+
+def _from_plain(plain: list[PlainAnnotation]) -> Body:
+    types = {name: type_name(name or "") or UNKNOWN_TYPE for name in {each.type for each in plain}}
+    annotations: dict[WireAnnotation, None] = {}
+    documents: dict[str, str] = {}
+    for number, each in enumerate(plain, 1):
+        if (id := each.document_id.strip()) not in documents:
+            documents[id] = f"annotation {number}"
+        linked = (each.database_id or "").strip() or None
+        where = id, each.section, each.init, each.end
+        annotations[WireAnnotation(*where, each.annotated_text, types[each.type], each.score, linked)] = None
     return Body(list(annotations), documents)
 
 
