@@ -12,6 +12,7 @@ from metaserver.supervision import end_with_parent
 COMMANDS = {
     "apply": "administration",
     "beat": "roles",
+    "convert": "convert",
     "demo": "demo",
     "dispatcher": "roles",
     "export": "results",

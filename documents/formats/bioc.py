@@ -1,78 +1,42 @@
-"""BioC, as XML or JSON. Both are read into BioC's own shape, and from there into our model."""
+"""Reading BioC, as XML or JSON. Both are read into BioC's own shape, and from there into our model."""
 
+import re
+from itertools import count, takewhile
 from typing import Any
 
-import msgspec
 from lxml import etree
-from msgspec import Struct
 
+from documents.formats import bioc_shape as shape
+from documents.formats import bioc_xml
+from documents.formats.layout import MAX_GAP
 from documents.formats.model import (
     Collection,
     Document,
+    Equivalence,
+    Event,
     Fault,
     FormatError,
+    Label,
     Mention,
+    Modification,
     Relation,
     Section,
     section_at,
 )
 from documents.formats.syntax import (
+    as_string,
     line_of,
     optional_score,
-    parse_json,
+    parse_json_file,
     parse_xml,
-    require_storable,
+    shaped,
     split_identifiers,
     whole_number,
 )
 
 IDENTIFIER_INFONS = ("database_id", "identifier", "native_id", "mesh", "omim", "chebi", "cui", "geneid", "organismid")
-MAX_SENTENCE_GAP = 10_000
-
-
-class _Location(Struct):
-    offset: int
-    length: int
-
-
-class _Annotation(Struct):
-    id: str | int | None = None
-    infons: dict[str, Any] = {}
-    text: str | None = None
-    locations: list[_Location] = []
-    place: str = ""
-
-
-class _Node(Struct):
-    refid: str | int = ""
-    role: str | None = None
-
-
-class _Relation(Struct):
-    id: str | int | None = None
-    infons: dict[str, Any] = {}
-    nodes: list[_Node] = []
-
-
-class _Sentence(Struct):
-    offset: int
-    infons: dict[str, Any] = {}
-    text: str | None = None
-    annotations: list[_Annotation] = []
-    relations: list[_Relation] = []
-
-
-class _Passage(_Sentence):
-    sentences: list[_Sentence] = []
-
-
-class _Document(Struct):
-    id: str | int
-    passages: list[_Passage]
-    infons: dict[str, Any] = {}
-    annotations: list[_Annotation] = []
-    relations: list[_Relation] = []
-    place: str = ""
+_OTHER_IDENTIFIER_INFON = re.compile(r"ncbi[ _](gene|taxonomy|homologene)|concept_?id|mesh_id", re.IGNORECASE)
+_PUBTATOR3_FIELDS = ("pmid", "pmcid", "date", "journal", "authors")
 
 
 def read_xml(text: str, name: str) -> Collection:
@@ -80,100 +44,55 @@ def read_xml(text: str, name: str) -> Collection:
 
 
 def read_json(text: str, name: str) -> Collection:
-    tree = parse_json(text)
-    if r"\u0000" in text:  # walking every value of a large corpus is slow
-        require_storable(tree)
-    return from_json(tree)
+    return from_json(parse_json_file(text))
 
 
 def from_xml(root: etree._Element) -> Collection:
     if root.tag not in ("collection", "document"):
         raise FormatError(Fault.STRUCTURE, line_of(root), f"BioC starts with <collection>, not <{root.tag!s}>.")
-    return Collection([_convert(_xml_document(element)) for element in root.iter("document")])
+    collection = Collection([_convert(bioc_xml.document_of(element)) for element in root.iter("document")])
+    if root.tag == "collection":
+        collection.attributes = _header({name: root.findtext(name) for name in shape.HEADER}, bioc_xml.infons_of(root))
+    return collection
 
 
 def from_json(tree: Any) -> Collection:
-    documents = []
-    for number, item in enumerate(_json_documents(tree), 1):
-        place = f"document {number}"
-        try:
-            document = msgspec.convert(item, _Document, strict=False)
-        except msgspec.ValidationError as error:
-            fault = Fault.MISSING if "missing required" in str(error) else Fault.VALUE
-            raise FormatError(fault, place, f"{error}.") from None
-        document.place = place
-        documents.append(_convert(document))
-    return Collection(documents)
-
-
-def _json_documents(tree: Any) -> list[Any]:
     """A collection, a PubTator3 reply, a lone document, or a list of any of them."""
-    found = []
+    collection, items = Collection(), []
     for item in tree if isinstance(tree, list) else [tree]:
         if isinstance(item, dict) and "passages" in item:
-            found.append(item)
+            items.append(item)
         elif isinstance(item, dict) and isinstance(listed := item.get("documents", item.get("PubTator3")), list):
-            found.extend(listed)
+            items.extend(listed)
+            collection.attributes |= _header(item, item.get("infons"))
         else:
             raise FormatError(Fault.STRUCTURE, "", 'BioC JSON is an object with a list of "documents".')
-    return found
+    for number, item in enumerate(items, 1):
+        document = shaped(item, shape.Document, f"document {number}")
+        document.place = f"document {number}"
+        document.infons = {name: item[name] for name in _PUBTATOR3_FIELDS if item.get(name)} | document.infons
+        collection.documents.append(_convert(document))
+    return collection
 
 
-def _xml_infons(element: etree._Element) -> dict[str, Any]:
-    return {infon.get("key", ""): infon.text or "" for infon in element.iterchildren("infon")}
+def identifier_key(keys: list[str]) -> str | None:
+    """Which of an annotation's infons holds its identifiers."""
+    lowered = {key.lower(): key for key in reversed(keys)}
+    known = next((lowered[name] for name in IDENTIFIER_INFONS if name in lowered), None)
+    return known or next(filter(_OTHER_IDENTIFIER_INFON.fullmatch, keys), None)
 
 
-def _xml_text(element: etree._Element) -> str:
-    return "".join(piece for text in element.iterchildren("text") for piece in text.itertext())
+def _header(fields: dict[str, Any], infons: object) -> dict[str, str]:
+    header = {name: fields[name] for name in shape.HEADER if fields.get(name)}
+    return _strings(header | (infons if isinstance(infons, dict) else {}))
 
 
-def _xml_markup(element: etree._Element) -> dict[str, Any]:
-    annotations = [
-        _Annotation(
-            annotation.get("id"),
-            _xml_infons(annotation),
-            _xml_text(annotation),
-            [
-                _Location(*(whole_number(location.get(name), line_of(location), name) for name in ("offset", "length")))
-                for location in annotation.iterchildren("location")
-            ],
-            line_of(annotation),
-        )
-        for annotation in element.iterchildren("annotation")
-    ]
-    relations = [
-        _Relation(
-            relation.get("id"),
-            _xml_infons(relation),
-            [_Node(node.get("refid", ""), node.get("role")) for node in relation.iterchildren("node")],
-        )
-        for relation in element.iterchildren("relation")
-    ]
-    return {"infons": _xml_infons(element), "annotations": annotations, "relations": relations}
-
-
-def _xml_stretch(element: etree._Element) -> dict[str, Any]:
-    offset = whole_number(element.findtext("offset"), line_of(element), "<offset>")
-    return {"offset": offset, "text": _xml_text(element), **_xml_markup(element)}
-
-
-def _xml_document(element: etree._Element) -> _Document:
-    passages = [
-        _Passage(
-            **_xml_stretch(passage),
-            sentences=[_Sentence(**_xml_stretch(sentence)) for sentence in passage.iterchildren("sentence")],
-        )
-        for passage in element.iterchildren("passage")
-    ]
-    return _Document(element.findtext("id", ""), passages, place=line_of(element), **_xml_markup(element))
-
-
-def _convert(source: _Document) -> Document:
+def _convert(source: shape.Document) -> Document:
     if not (id := str(source.id).strip()):
         raise FormatError(Fault.MISSING, source.place, "the document has no id.")
     document = Document(id, attributes=_strings(source.infons), place=source.place)
     document.sections = [_section(passage, source.place) for passage in source.passages]
-    annotations: list[tuple[int, _Annotation]] = []
+    annotations: list[tuple[int, shape.Annotation]] = []
     relations = list(source.relations)
     for index, passage in enumerate(source.passages):
         for holder in (passage, *passage.sentences):
@@ -187,57 +106,93 @@ def _convert(source: _Document) -> Document:
     for number, (index, annotation) in enumerate(annotations, 1):
         place = annotation.place or f"{source.place}, annotation {number}"
         document.mentions.append(_mention(annotation, index, document.sections[index].offset, place))
-    document.relations = [_relation(relation) for relation in relations]
+    for number, relation in enumerate(relations, 1):
+        _add_relation(document, relation, relation.place or f"{source.place}, relation {number}")
     return document
 
 
-def _section(passage: _Passage, place: str) -> Section:
+def _section(passage: shape.Passage, place: str) -> Section:
     attributes = _strings(passage.infons)
     section = Section(_take(attributes, "type").lower(), passage.text or "", passage.offset, attributes=attributes)
+    pieces, length = [], 0
     for sentence in passage.sentences:
         start = sentence.offset - passage.offset
         if sentence.text and not passage.text:
-            if start - len(section.text) > MAX_SENTENCE_GAP:
+            if start - length > MAX_GAP:
                 message = f"a sentence at offset {sentence.offset} lies far beyond the text before it."
                 raise FormatError(Fault.VALUE, place, message)
-            section.text = section.text.ljust(start)
-            start = len(section.text)
-            section.text += sentence.text
+            start = max(start, length)
+            pieces += [" " * (start - length), sentence.text]
+            length = start + len(sentence.text)
         section.sentences.append((start, start + len(sentence.text or "")))
+    section.text = section.text or "".join(pieces)
+    if any(sentence.infons for sentence in passage.sentences):
+        section.sentence_attributes = [_strings(sentence.infons) for sentence in passage.sentences]
     return section
 
 
-def _mention(annotation: _Annotation, section: int, base: int, place: str) -> Mention:
+def _mention(annotation: shape.Annotation, section: int, base: int, place: str) -> Mention:
     attributes = _strings(annotation.infons)
-    identifiers = next(filter(None, (_take(attributes, name) for name in IDENTIFIER_INFONS)), "")
+    key = identifier_key([key for key, value in attributes.items() if value.strip()]) or "identifier"
+    identifiers = split_identifiers(attributes.pop(key, ""))
+    if given := attributes.get("given") == "true":
+        del attributes["given"]
     return Mention(
         section,
         [(location.offset - base, location.offset - base + location.length) for location in annotation.locations],
         annotation.text or "",
         _take(attributes, "type"),
-        split_identifiers(identifiers),
+        identifiers,
         optional_score(_take(attributes, "score"), place),
         "" if annotation.id is None else str(annotation.id),
         attributes,
         place,
+        given,
+        "" if key == "identifier" else key,
     )
 
 
-def _relation(relation: _Relation) -> Relation:
+def _add_relation(document: Document, relation: shape.Relation, place: str) -> None:
     attributes = _strings(relation.infons)
-    type_ = _take(attributes, "relation") or _take(attributes, "type")
-    arguments = [(node.role or "", str(node.refid)) for node in relation.nodes]
-    return Relation(type_, arguments, "" if relation.id is None else str(relation.id), attributes)
+    id, type_ = (
+        "" if relation.id is None else str(relation.id),
+        _take(attributes, "relation") or _take(attributes, "type"),
+    )
+    nodes = [(node.role or "", str(node.refid)) for node in relation.nodes]
+    match attributes.get(shape.LAYER), nodes:
+        case "event", [(shape.TRIGGER, trigger), *arguments]:
+            del attributes[shape.LAYER]
+            document.events.append(Event(id, type_, trigger, arguments, attributes, place))
+        case "modification", [(_, target)]:
+            document.modifications.append(Modification(id, type_, target, place))
+        case "equivalence", _:
+            document.equivalences.append(Equivalence([target for _, target in nodes], place))
+        case "label", []:
+            rank = whole_number(attributes["rank"], place, "the rank") if "rank" in attributes else None
+            document.labels.append(Label(type_, optional_score(attributes.get("score"), place), place, rank))
+        case _:
+            concepts = [("", concept) for concept in _take_concepts(relation, type_, attributes)]
+            document.relations.append(Relation(type_, concepts or nodes, id, attributes, place))
+
+
+def _take_concepts(relation: shape.Relation, type_: str, attributes: dict[str, str]) -> list[str]:
+    roles = [relation.infons.get(key) for key in ("role1", "role2")]
+    if found := [str(role["identifier"]) for role in roles if isinstance(role, dict) and role.get("identifier")]:
+        # PubTator3's nodes count through its annotations, and name none of them.
+        if relation.nodes:
+            attributes["nodes"] = " ".join(f"{node.refid}:{node.role or ''}" for node in relation.nodes)
+        return found
+    if relation.nodes:
+        return []
+    is_cid = type_ == "CID" and all(key in attributes for key in shape.CID_INFONS)
+    keys = shape.CID_INFONS if is_cid else list(takewhile(attributes.__contains__, (f"entity{n}" for n in count(1))))
+    return [attributes.pop(key).strip() for key in keys]
 
 
 def _strings(infons: dict[str, Any]) -> dict[str, str]:
-    return {
-        key: value if isinstance(value, str) else msgspec.json.encode(value).decode()
-        for key, value in infons.items()
-        if value is not None
-    }
+    return {key: as_string(value) for key, value in infons.items() if value is not None}
 
 
 def _take(attributes: dict[str, str], name: str) -> str:
-    key = next((key for key in attributes if key.lower() == name), None)
+    key = name if name in attributes else next((key for key in attributes if key.lower() == name), None)
     return "" if key is None else attributes.pop(key).strip()

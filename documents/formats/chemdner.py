@@ -1,14 +1,31 @@
 """CHEMDNER tables. One holds texts (id, title, abstract); another holds their annotations, as
-id, section, start, end, text, class, identifier, or as id, section:start:end, rank, confidence, text."""
+id, section, start, end, text, class, identifier, or as id, section:start:end, rank, confidence, text.
+
+Runs are long, so annotations are read a column at a time, and cell by cell only where a column is not clean."""
 
 import re
+from collections.abc import Iterator, Sequence
+from itertools import repeat, zip_longest
 
-from documents.formats.model import Collection, Document, Fault, FormatError, Mention, Problem, title_and_abstract
-from documents.formats.syntax import optional_score, shown, split_identifiers, whole_number
-from documents.formats.table import rows, separator_of
+from documents.formats.model import (
+    ABSTRACT,
+    TITLE,
+    Collection,
+    Document,
+    Fault,
+    FormatError,
+    Mention,
+    Problem,
+    title_and_abstract,
+)
+from documents.formats.syntax import NUMBER, optional_score, shown, split_identifiers, whole_number
+from documents.formats.table import mention_text, rows, separator_of
 
-_SECTIONS = {"t": 0, "title": 0, "a": 1, "abstract": 1}
-_ITEM = re.compile(r"([TtAa]):([^:\s]*):([^:\s]*)")
+_SECTIONS = {"t": TITLE, "title": TITLE, "a": ABSTRACT, "abstract": ABSTRACT}
+_ITEM = re.compile(r"([TtAa]) *: *([^:\s]*) *: *([^:\s]*)")
+_CLEAN_ITEMS = re.compile(r"(?:[TA]:[0-9]{1,9}:[0-9]{1,9}\t)*+")
+_CLEAN_OFFSETS = re.compile(r"(?:[0-9]{1,9}\t)*+")
+_CLEAN_SCORES = re.compile(r"(?:[0-9]{1,9}(?:\.[0-9]++)?\t)*+")
 _HEADINGS = {
     "id": "id pmid document documentid docid doc patent patentid articleid externalid",
     "title": "title",
@@ -19,7 +36,7 @@ _HEADINGS = {
     "text": "text mention annotatedtext",
     "type": "type class",
     "identifier": "identifier databaseid",
-    "item": "item offsets span",
+    "item": "item offset offsets span location",
     "rank": "rank",
     "score": "score confidence",
 }
@@ -29,82 +46,174 @@ _ANNOTATIONS = ["id", "section", "start", "end", "text", "type", "identifier"]
 _RANKED = ["id", "item", "rank", "score", "text"]
 
 
+class _Table:
+    """The rows under one header."""
+
+    def __init__(self, header: list[str]) -> None:
+        self.header = header
+        self.places: list[str] = []
+        self.rows: list[list[str]] = []
+
+
 def read(text: str, name: str) -> Collection:
     collection = Collection()
     annotated: dict[str, Document] = {}
-    columns: list[str] = []
-    for place, cells in rows(text, separator_of(text) or "\t"):
-        if header := _header(cells):
-            columns = header
-        elif cells[0].startswith("#") or (not columns and (len(cells) == 1 or " " in cells[0].strip())):
-            collection.problems.append(Problem(place, f"skipped {shown(cells[0])}, which is not a row of the table."))
-        else:
-            columns = columns or _layout(cells)
-            holds_texts = "title" in columns or "abstract" in columns
-            _add_row(collection, annotated, _named(columns, cells, place), holds_texts, place)
+    for table in _tables(text, collection.problems):
+        columns = _columns(table)
+        ids = [id.strip() for id in columns.get("id", [""])]
+        if not all(ids):
+            raise FormatError(Fault.MISSING, table.places[ids.index("")], "the document id is missing.")
+        if "title" in columns or "abstract" in columns:
+            parts = (columns.get(part) or repeat("") for part in ("title", "abstract"))
+            for id, place, sections in zip(ids, table.places, map(title_and_abstract, *parts), strict=True):
+                collection.documents.append(Document(id, sections, place=place))
+            continue
+        for id, mention in zip(ids, _mentions(table, columns), strict=True):
+            if (document := annotated.get(id)) is None:
+                document = annotated[id] = Document(id, place=mention.place)
+                collection.documents.append(document)
+            document.mentions.append(mention)
     return collection
 
 
+def _tables(text: str, problems: list[Problem]) -> list[_Table]:
+    tables = [table := _Table([])]
+    ids: set[str] = set()
+    for place, cells in rows(text, separator_of(text) or "\t"):
+        if cells[0] not in ids:
+            if header := _header(cells):
+                tables.append(table := _Table(header))
+                continue
+            is_title = not (table.header or table.rows) and _is_title(cells)
+            if is_title or cells[0].startswith("#"):
+                problems.append(Problem(place, f"skipped {shown(cells[0])}, which is not a row of the table."))
+                continue
+            ids.add(cells[0])
+        table.places.append(place)
+        table.rows.append(cells)
+    return [table for table in tables if table.rows]
+
+
+def _is_title(cells: list[str]) -> bool:
+    """Words above the table, or headings in words that we do not know."""
+    if len(cells) == 1:
+        return True
+    if _ITEM.fullmatch(cells[1].strip()) or (cells[1].strip().lower() in _SECTIONS and len(cells) > 3):
+        return False
+    return " " in cells[0].strip() or all(re.fullmatch(r"[^\W\d]+([ _-][^\W\d]+)? *", cell) for cell in cells)
+
+
 def _header(cells: list[str]) -> list[str] | None:
-    columns = [_COLUMN_OF.get(re.sub(r"[^a-z]", "", cell.lower()), "") for cell in cells]
-    if any(cell.strip().isdigit() for cell in cells):
+    if any(cell.strip().isdigit() for cell in cells) or len(cells) < 2 or _ITEM.fullmatch(cells[1]):
         return None
+    columns = [_COLUMN_OF.get(re.sub(r"[^a-z]", "", cell.lower()), "") for cell in cells]
     if len({"id", "title", "abstract"} & set(columns)) > 1 or set(columns) == {"id", "text"}:
         columns = ["abstract" if column == "text" else column for column in columns]
     elif not ({"start", "end"} <= set(columns) or {"id", "item"} <= set(columns)):
         return None
     if "id" not in columns and not columns[0]:
         columns[0] = "id"
-    return columns
+    # Any other column is kept as an attribute of that name.
+    return [column or (cell.strip() and f" {cell.strip()}") for column, cell in zip(columns, cells, strict=True)]
 
 
-def _layout(cells: list[str]) -> list[str]:
-    second = cells[1].strip()
-    if _ITEM.fullmatch(second):
+def _layout(table: _Table) -> list[str]:
+    first = [*table.rows[0], ""]
+    if not _ITEM.fullmatch(first[1].strip()):
+        return _ANNOTATIONS if first[1].strip().lower() in _SECTIONS and len(first) > 4 else _TEXTS
+    sample = [cells for cells in table.rows[:1000] if len(cells) > 2]
+    if not sample or any(len(cells) > 4 for cells in sample):
         return _RANKED
-    return _ANNOTATIONS if second.lower() in _SECTIONS and len(cells) > 3 else _TEXTS
+    if 2 * sum(len(cells) > 3 and bool(NUMBER.fullmatch(cells[3])) for cells in sample) >= len(sample):
+        return _RANKED
+    # A run may leave out its ranks or its confidences.
+    thirds = {cells[2].strip() for cells in sample}
+    if not any(map(NUMBER.fullmatch, thirds)):
+        return ["id", "item", "text"]
+    all_first = thirds == {"1"} and len({cells[0] for cells in sample}) < len(sample)
+    return ["id", "item", "score" if all_first or not all(map(str.isdigit, thirds)) else "rank", "text"]
 
 
-def _named(columns: list[str], cells: list[str], place: str) -> dict[str, str]:
-    if len(cells) > len(columns):
-        message = f"{len(cells)} columns where {len(columns)} are expected ({', '.join(filter(None, columns))})."
+def _columns(table: _Table) -> dict[str, Sequence[str]]:
+    names = table.header = table.header or _layout(table)
+    widths = set(map(len, table.rows))
+    if max(widths) > len(names) or 1 in widths:
+        place, cells = next(
+            row for row in zip(table.places, table.rows, strict=True) if not 1 < len(row[1]) <= len(names)
+        )
+        if len(cells) == 1:
+            message = f"{shown(cells[0])} has one column. Is a line break inside a text, or are tabs missing?"
+        else:
+            message = f"{len(cells)} columns where {len(names)} are expected ({', '.join(filter(None, names))})."
         raise FormatError(Fault.STRUCTURE, place, message)
-    if len(cells) == 1:
-        raise FormatError(Fault.STRUCTURE, place, f"{shown(cells[0])} has one column. Is a line break inside a text?")
-    row = dict(zip(columns, cells, strict=False))
-    if not row.get("id", "").strip():
-        raise FormatError(Fault.MISSING, place, "the document id is missing.")
-    return row
+    return dict(zip(names, zip_longest(*table.rows, fillvalue=""), strict=False))
 
 
-def _add_row(
-    collection: Collection, annotated: dict[str, Document], row: dict[str, str], holds_texts: bool, place: str
-) -> None:
-    id = row["id"].strip()
-    if holds_texts:
-        sections = title_and_abstract(row.get("title", ""), row.get("abstract", ""))
-        collection.documents.append(Document(id, sections, place=place))
-        return
-    if id not in annotated:
-        annotated[id] = Document(id, place=place)
-        collection.documents.append(annotated[id])
-    annotated[id].mentions.append(_mention(row, place))
-
-
-def _mention(row: dict[str, str], place: str) -> Mention:
-    if "item" in row:
-        if not (item := _ITEM.fullmatch(row["item"].strip())):
-            raise FormatError(Fault.VALUE, place, f"expected T:start:end or A:start:end, not {shown(row['item'])}.")
-        row = {**row, "section": item[1], "start": item[2], "end": item[3]}
-    if (section := _SECTIONS.get(row.get("section", "").strip().lower())) is None:
-        raise FormatError(Fault.VALUE, place, f"the section must be T or A, not {shown(row.get('section', ''))}.")
-    return Mention(
-        section,
-        [(whole_number(row.get("start"), place, "the start"), whole_number(row.get("end"), place, "the end"))],
-        row.get("text", ""),
-        row.get("type", "").strip(),
-        split_identifiers(row.get("identifier", "")),
-        optional_score(row.get("score"), place),
-        attributes={"rank": row["rank"].strip()} if "rank" in row else {},
-        place=place,
+def _mentions(table: _Table, columns: dict[str, Sequence[str]]) -> Iterator[Mention]:
+    places, blank = table.places, [""] * len(table.places)
+    if "item" in columns:
+        letters, firsts, lasts = _split_items(columns["item"], places)
+    else:
+        letters, firsts, lasts = (columns.get(name, blank) for name in ("section", "start", "end"))
+    sections = _sections(letters, places)
+    starts, ends = _offsets(firsts, places, "the start"), _offsets(lasts, places, "the end")
+    texts = columns.get("text", blank)
+    if "text" in columns and set(map(type, table.rows)) != {list}:  # some cells were quoted
+        index = table.header.index("text")
+        texts = [
+            text and mention_text(cells, index, end - start)
+            for text, cells, start, end in zip(texts, table.rows, starts, ends, strict=True)
+        ]
+    attributes: list[dict[str, str]] = [{"rank": rank.strip()} if rank else {} for rank in columns.get("rank", blank)]
+    for name in (name for name in columns if name.startswith(" ")):
+        for held, cell in zip(attributes, columns[name], strict=True):
+            held.update({name.strip(): cell.strip()} if cell.strip() else {})
+    return map(
+        Mention,
+        sections,
+        [[span] for span in zip(starts, ends, strict=True)],
+        texts,
+        map(str.strip, columns.get("type", blank)),
+        [split_identifiers(cell) if cell else [] for cell in columns.get("identifier", blank)],
+        _scores(columns["score"], places) if "score" in columns else repeat(None),
+        blank,
+        attributes,
+        places,
     )
+
+
+def _is_clean(pattern: re.Pattern[str], column: Sequence[str]) -> bool:
+    joined = "\t".join(column) + "\t"
+    return joined.count("\t") == len(column) and bool(pattern.fullmatch(joined))
+
+
+def _split_items(items: Sequence[str], places: list[str]) -> tuple[Sequence[str], Sequence[str], Sequence[str]]:
+    if _is_clean(_CLEAN_ITEMS, items):
+        parts = ":".join(items).split(":")
+    else:
+        parts = []
+        for item, place in zip(items, places, strict=True):
+            if not (match := _ITEM.fullmatch(item.strip())):
+                raise FormatError(Fault.VALUE, place, f"expected T:start:end or A:start:end, not {shown(item)}.")
+            parts += match.groups()
+    return parts[::3], parts[1::3], parts[2::3]
+
+
+def _sections(letters: Sequence[str], places: list[str]) -> list[int]:
+    known = {}
+    for letter in dict.fromkeys(letters):
+        if (section := _SECTIONS.get(letter.strip().lower())) is None:
+            message = f"the section must be T or A, not {shown(letter)}."
+            raise FormatError(Fault.VALUE, places[letters.index(letter)], message)
+        known[letter] = section
+    return [known[letter] for letter in letters]
+
+
+def _offsets(column: Sequence[str], places: list[str], name: str) -> list[int]:
+    if _is_clean(_CLEAN_OFFSETS, column):
+        return list(map(int, column))
+    return list(map(whole_number, column, places, repeat(name)))
+
+
+def _scores(column: Sequence[str], places: list[str]) -> Iterator[float | None]:
+    return map(float, column) if _is_clean(_CLEAN_SCORES, column) else map(optional_score, column, places)

@@ -1,74 +1,82 @@
-"""A corpus from a file or folder, with its gold joined to it and checked against the text."""
+"""A corpus: each document once, with its text, and with the annotations of a separate file joined to it."""
 
-import gzip
-import zlib
-from pathlib import Path
+from typing import Any
 
-from documents import formats
-from documents.formats.model import Collection, Document, Fault, FormatError, Mention, Problem, place_within
-from documents.formats.offsets import covered, from_units
-from documents.formats.syntax import shown
+import msgspec
 
-MAX_FILE_BYTES = 1024**3
+from documents.formats.loading import add_markup, attach_texts, given_mentions_for, load
+from documents.formats.model import LAYERS, Collection, Document, Fault, FormatError, Problem
+from documents.formats.sources import MAX_BYTES, Source, name_of
 
 
-def load_corpus(path: Path, gold: Path | None = None, format: str | None = None) -> Collection:
-    corpus = _load(path, format)
-    if not any(section.text for document in corpus.documents for section in document.sections):
-        message = (
-            "it holds annotations but no texts. Name the texts as the corpus, and this as its gold."
-            if any(document.mentions for document in corpus.documents)
-            else "it holds no document with text."
-        )
-        raise FormatError(Fault.STRUCTURE, str(path), message)
-    _drop_repeats(corpus)
+def load_corpus(
+    path: Source, gold: Source | None = None, format: str | None = None, *, max_bytes: int = MAX_BYTES
+) -> Collection:
+    return with_gold(_load_texts(path, format, max_bytes), gold, max_bytes=max_bytes)
+
+
+def with_gold(corpus: Collection, gold: Source | None, *, max_bytes: int = MAX_BYTES) -> Collection:
     if gold:
-        _join_gold(corpus, _load(gold, None), gold)
+        annotations = load(gold, max_bytes=max_bytes)
+        ids = {document.id for document in corpus.documents}
+        if not any(document.has_markup for document in annotations.documents if document.id in ids):
+            raise FormatError(Fault.STRUCTURE, name_of(gold), "it holds no annotation on any document of the corpus.")
+        if any(document.has_markup for document in corpus.documents):
+            corpus.problems.append(Problem(name_of(gold), "this gold replaces the annotations in the corpus file."))
+        for stray in _join(corpus, annotations):
+            corpus.problems.append(Problem(stray.place, f"document {stray.id} is not in the corpus; left out."))
     for document in corpus.documents:
         if not any(section.text.strip() for section in document.sections):
             corpus.problems.append(Problem(document.place, f"document {document.id} has no text."))
-        corpus.problems.extend(filter(None, (_align(document, mention) for mention in document.mentions)))
     return corpus
 
 
-def _load(path: Path, format: str | None) -> Collection:
-    if not path.is_dir():
-        return _load_file(path, format)
-    files = sorted(file for file in path.iterdir() if file.is_file() and not file.name.startswith("."))
-    parts = [_load_file(file, format) for file in files]
-    return Collection(
-        [document for part in parts for document in part.documents],
-        [problem for part in parts for problem in part.problems],
-        ", ".join(sorted({part.format for part in parts})),
-    )
+def load_annotated(
+    source: Source, format: str | None = None, texts: Source | None = None, *, max_bytes: int = MAX_BYTES
+) -> Collection:
+    """A file with or without texts. Given `texts`, it has every document of those, in their order."""
+    annotations = load(source, format, max_bytes=max_bytes)
+    if texts is None:
+        _drop_repeats(annotations)
+        return annotations
+    corpus = _load_texts(texts, None, max_bytes)
+    if annotations.documents and not {each.id for each in annotations.documents} & {
+        each.id for each in corpus.documents
+    }:
+        message = f"it has the text of no document in {name_of(source)}, such as {annotations.documents[0].id}."
+        raise FormatError(Fault.MISSING, name_of(texts), message)
+    for stray in _join(corpus, annotations):
+        corpus.problems.append(Problem(stray.place, f"document {stray.id} is not in {name_of(texts)}."))
+        corpus.documents.append(stray)
+    corpus.format = annotations.format
+    return corpus
 
 
-def _load_file(path: Path, format: str | None) -> Collection:
-    try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-    except (OSError, EOFError, zlib.error) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise FormatError(Fault.MISSING, str(path), f"cannot be read: {cause}.") from None
-    if len(data) > MAX_FILE_BYTES:
-        raise FormatError(Fault.VALUE, str(path), "it is larger than 1 GiB. Split it into a folder of files.")
-    try:
-        collection = formats.read(data, path.name.removesuffix(".gz"), format)
-    except FormatError as error:
-        raise error.within(str(path)) from None
-    mentions = [mention for document in collection.documents for mention in document.mentions]
-    placed: list[Document | Mention | Problem] = [*collection.documents, *mentions, *collection.problems]
-    for item in placed:
-        item.place = place_within(str(path), item.place)
-    return collection
+def markup_of(document: Document) -> dict[str, list[Any]]:
+    """Each layer as plain data, without the places of the file that it came from."""
+    return {
+        layer: [msgspec.to_builtins(msgspec.structs.replace(item, place="")) for item in getattr(document, layer)]
+        for layer in LAYERS
+    }
 
 
-def _texts(document: Document) -> list[str]:
-    return [section.text for section in document.sections]
+def _load_texts(source: Source, format: str | None, max_bytes: int) -> Collection:
+    corpus = load(source, format, max_bytes=max_bytes)
+    if not any(document.has_text for document in corpus.documents):
+        message = (
+            "it holds annotations but no texts. Name the texts as the corpus, and this as its gold."
+            if any(document.has_markup for document in corpus.documents)
+            else "it holds no document with text."
+        )
+        raise FormatError(Fault.STRUCTURE, name_of(source), message)
+    _drop_repeats(corpus)
+    return corpus
 
 
-def _markup(document: Document) -> object:
-    return [(each.section, each.spans, each.type, each.identifiers) for each in document.mentions], document.relations
+def _essence(document: Document) -> object:
+    markup = markup_of(document)
+    markup["mentions"] = [(each.section, each.spans, each.type, each.identifiers) for each in document.mentions]
+    return [section.text for section in document.sections], markup
 
 
 def _drop_repeats(corpus: Collection) -> None:
@@ -76,48 +84,25 @@ def _drop_repeats(corpus: Collection) -> None:
     for document in corpus.documents:
         if (earlier := first.setdefault(document.id, document)) is document:
             continue
-        if (_texts(earlier), _markup(earlier)) != (_texts(document), _markup(document)):
+        if _essence(earlier) != _essence(document):
             message = f"document {document.id} differs from the one of that id at {earlier.place}."
             raise FormatError(Fault.VALUE, document.place, message)
         corpus.problems.append(Problem(document.place, f"document {document.id} is repeated; it is kept once."))
     corpus.documents = list(first.values())
 
 
-def _join_gold(corpus: Collection, gold: Collection, path: Path) -> None:
-    by_id = {document.id: document for document in corpus.documents}
-    if not any(each.mentions or each.relations for each in gold.documents if each.id in by_id):
-        raise FormatError(Fault.STRUCTURE, str(path), "it holds no annotation on any document of the corpus.")
-    if any(document.mentions or document.relations for document in corpus.documents):
-        corpus.problems.append(Problem(str(path), "this gold replaces the annotations in the corpus file."))
-    for document in corpus.documents:
-        document.mentions, document.relations = [], []
-    corpus.problems += gold.problems
-    for source in gold.documents:
-        if (target := by_id.get(source.id)) is None:
-            corpus.problems.append(Problem(source.place, f"document {source.id} is not in the corpus; left out."))
-        else:
-            target.mentions += source.mentions
-            target.relations += source.relations
-
-
-def _align(document: Document, mention: Mention) -> Problem | None:
-    """Check a mention against the text, converting the byte offsets that BioC's specification asks for."""
-    if not mention.spans:
-        return None
-    text = document.sections[mention.section].text if mention.section < len(document.sections) else ""
-    in_bytes = [from_units(text, span, "utf-8") or (0, 0) for span in mention.spans]
-    for spans in (mention.spans, in_bytes) if mention.text else (mention.spans,):
-        pieces = [covered(text, span) or "" for span in spans]
-        if all(pieces) and (not mention.text or _squeezed("".join(pieces)) == _squeezed(mention.text)):
-            if len(pieces) == 1 and mention.text and len(pieces[0]) != len(mention.text):
-                continue
-            mention.spans, mention.text = spans, mention.text or " ".join(pieces)
-            return None
-    found = " ".join(covered(text, span) or "" for span in mention.spans)
-    if not found.strip():
-        return Problem(mention.place, f"the offsets of {shown(mention.text)} cover no text of its section.")
-    return Problem(mention.place, f"these offsets cover {shown(found)}, not {shown(mention.text)}.")
-
-
-def _squeezed(text: str) -> str:
-    return "".join(text.split())
+def _join(corpus: Collection, annotations: Collection) -> list[Document]:
+    """Put the annotations in place of the corpus's own. Returns those of documents that it lacks."""
+    attach_texts(annotations, corpus)
+    corpus.problems += annotations.problems
+    corpus.attributes |= annotations.attributes
+    texts = {document.id: document for document in corpus.documents}
+    bare = {id: Document(id, each.sections, attributes=each.attributes, place=each.place) for id, each in texts.items()}
+    for document in annotations.documents:
+        if target := bare.get(document.id):
+            if not target.has_text:
+                target.sections = document.sections
+            add_markup(target, given_mentions_for(document, texts[document.id]))
+            add_markup(target, document)
+    corpus.documents = list(bare.values())
+    return [document for document in annotations.documents if document.id not in bare]

@@ -1,9 +1,11 @@
 """Where a document's sections lie, in each of the ways that formats count offsets."""
 
-from collections.abc import Sequence
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
 from documents.formats.model import WHOLE, Document, Mention, Section, Span
+from documents.formats.offsets import covered
 
 # A wider gap between two sections is closed, so that a wild offset cannot ask for gigabytes of spaces.
 MAX_GAP = 10_000
@@ -37,8 +39,56 @@ def served_origins(sections: Sequence[Section]) -> list[tuple[str, int]]:
     if not sections:
         return [("T", 0), ("A", 0)]
     titled = sections[0].kind != "abstract"
-    lengths = [len(section.text) + 1 for section in sections[titled:]]
-    return [("T", 0)] * titled + [("A", start) for start in accumulate(lengths, initial=0)][: len(lengths)]
+    rest = sections[titled:]
+    if any(section.text for section in sections):
+        origins = list(accumulate((len(section.text) + 1 for section in rest), initial=0))[:-1]
+    else:
+        origins = [section.offset - rest[0].offset for section in rest]
+    return [("T", 0)] * titled + [("A", origin) for origin in origins]
+
+
+def title_and_rest(document: Document, separator: str = " ") -> tuple[str, str]:
+    """The text in two parts, for formats that know no other sections."""
+    texts = [section.text for section in document.sections]
+    if not texts or document.sections[0].kind == "abstract":
+        texts.insert(0, "")
+    return texts[0], separator.join(texts[1:])
+
+
+def flat_text(document: Document) -> str:
+    """The title on one line, then each other section on a new one."""
+    title, rest = title_and_rest(document, "\n")
+    return title.replace("\n", " ") + ("\n" + rest if rest else "")
+
+
+def flat_starts(document: Document) -> list[int]:
+    """Each section's start in `flat_text`, or its own offset in a document without text."""
+    if not document.has_text:
+        return [section.offset for section in document.sections] or [0, 0]
+    title, _ = title_and_rest(document)
+    return [origin + (len(title) + 1 if letter == "A" else 0) for letter, origin in served_origins(document.sections)]
+
+
+def lacks_title_length(document: Document) -> bool:
+    """Whether it has a mention in an abstract that starts at an unknown offset."""
+    found = flat_starts(document)
+    return any(mention.spans and mention.section and not found[mention.section] for mention in document.mentions)
+
+
+def place_mention(mention: Mention, spans: Sequence[Span], section_starts: Sequence[int]) -> None:
+    """Give a mention spans that count over the whole text. It belongs to the section in which it starts."""
+    mention.section = max(bisect_right(section_starts, min(spans)[0]) - 1, 0) if spans else 0
+    mention.spans = shifted(spans, -section_starts[mention.section])
+
+
+def unbroken(document: Document) -> Iterator[tuple[Mention, Span, str]]:
+    """The mentions for a format of single spans: each with its extent, and the text of that extent."""
+    for mention in document.mentions:
+        if mention.spans and not mention.is_part:
+            span, text = extent(mention), mention.text
+            if len(mention.spans) > 1 and document.sections:
+                text = covered(document.sections[mention.section].text, span) or text
+            yield mention, span, text
 
 
 def extent(mention: Mention) -> Span:

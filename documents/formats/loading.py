@@ -1,10 +1,128 @@
-"""The way in: any file, folder or upload, as a collection."""
+"""The way in: any file, folder, archive or upload, as a collection whose mentions are checked against its texts."""
 
+import re
 from pathlib import Path
 
-from documents.formats import corpus
-from documents.formats.model import Collection
+from documents.formats import READERS, links, standoff
+from documents.formats.checking import check_mentions, move_onto
+from documents.formats.model import LAYERS, Collection, Document, Fault, FormatError, Problem, place_within
+from documents.formats.recognition import recognise
+from documents.formats.sources import MAX_BYTES, File, Source, files_of, name_of
+
+# What corpora are published with.
+_PAPERWORK = re.compile(
+    r"(readme|licen[cs]e|notice|copying|changes)([._-].*)?|.*\.(dtd|key|conf|md|pdf)", re.IGNORECASE
+)
 
 
-def load(source: Path, format: str | None = None) -> Collection:
-    return corpus._load(source, format)
+def load(source: Source, format: str | None = None, *, max_bytes: int = MAX_BYTES) -> Collection:
+    """Annotations need no texts here. Their order is kept, and so is whatever is repeated."""
+    if format is not None and format not in READERS:
+        raise FormatError(Fault.VALUE, name_of(source), f"{format!r} is not one of: {', '.join(READERS)}.")
+    files = files_of(source, max_bytes)
+    problems = []
+    if isinstance(source, Path) and source.is_dir():
+        folders = sorted(path for path in source.iterdir() if path.is_dir() and path.name[0] not in "._")
+        problems += [Problem(str(path), "skipped: folders within a folder are not read.") for path in folders]
+    elif isinstance(source, Path) and len(files) == 1:
+        files += [file for path in _companions(source, format) for file in files_of(path, max_bytes)]
+    if len(files) > 1:
+        problems += [Problem(each.place, "skipped: not a corpus.") for each in files if _PAPERWORK.fullmatch(each.name)]
+        files = [file for file in files if not _PAPERWORK.fullmatch(file.name)]
+    parts = _read_files(files, format, problems)
+    collection = parts[0] if len(parts) == 1 else _merged(parts)
+    collection.problems[:0] = problems
+    for document in collection.documents:
+        if document.mentions and document.has_text:
+            collection.problems += check_mentions(document)
+    return collection
+
+
+def attach_texts(annotations: Collection, texts: Collection) -> None:
+    """Move each document's mentions onto the text that `texts` has for it, and check them against that."""
+    by_id = {document.id: document for document in texts.documents if document.has_text}
+    known = {(problem.place, problem.message) for problem in annotations.problems}
+    for document in annotations.documents:
+        if text := by_id.get(document.id):
+            move_onto(document, text.sections)
+            found = check_mentions(document)
+            annotations.problems += [problem for problem in found if (problem.place, problem.message) not in known]
+
+
+def add_markup(target: Document, source: Document) -> None:
+    for layer in LAYERS:
+        getattr(target, layer).extend(getattr(source, layer))
+    target.attributes = target.attributes | source.attributes
+
+
+def given_mentions_for(document: Document, text: Document) -> Document:
+    """What an .a2 refers to in the .a1 that came with its text."""
+    missing = {target for target, _ in links.references(document)} - links.defined_ids(document)
+    given = [mention for mention in text.mentions if mention.given]
+    return Document(text.id, mentions=given if missing & {mention.id for mention in given} else [])
+
+
+def _companions(path: Path, format: str | None) -> list[Path]:
+    """The files beside a standoff file that it needs."""
+    match = standoff.ANNOTATION_FILE.fullmatch(path.name)
+    if match and format in (None, "standoff"):
+        suffixes = ["txt", "a1"] if match[2].lower().startswith("a2") else ["txt"]
+    else:
+        suffixes = ["a1", "a2", "ann"] if format == "standoff" and standoff.is_text(path.name) else []
+    beside = (path.with_name(f"{standoff.stem_of(path.name)}.{suffix}") for suffix in suffixes)
+    return [each for each in beside if each.is_file()]
+
+
+def _read_files(files: list[File], format: str | None, problems: list[Problem]) -> list[Collection]:
+    annotated = any(standoff.ANNOTATION_FILE.fullmatch(file.name) for file in files)
+    if len(files) == 1 and not annotated:
+        return [_read_file(files[0], format)]
+    if format != "standoff" and (format or not annotated):
+        return [_read_file(file, format) for file in files]
+    ours = []
+    for file in files:
+        if standoff.ANNOTATION_FILE.fullmatch(file.name) or standoff.is_text(file.name):
+            ours.append(file)
+        else:
+            problems.append(Problem(file.place, "skipped: not a .txt, .a1, .a2 or .ann file."))
+    collection = standoff.read_files(ours)
+    collection.format = "standoff"
+    return [collection]
+
+
+def _read_file(file: File, format: str | None) -> Collection:
+    text = file.text()
+    try:
+        format = format or recognise(text, file.name)
+        collection = READERS[format](text, file.name)
+    except FormatError as error:
+        raise error.within(file.place) from None
+    collection.format = format
+    for problem in collection.problems:
+        problem.place = place_within(file.place, problem.place)
+    prefix = f"{file.place}, "
+    for document in collection.documents:
+        document.place = place_within(file.place, document.place)
+        for layer in LAYERS:
+            for item in getattr(document, layer):
+                item.place = prefix + item.place if item.place else document.place
+    return collection
+
+
+def _merged(parts: list[Collection]) -> Collection:
+    """Annotations without a text join the document of their id from another file."""
+    merged = Collection(format=", ".join(sorted({part.format for part in parts})))
+    documents = [document for part in parts for document in part.documents]
+    hosts = {document.id: document for document in reversed(documents) if document.has_text}
+    for document in documents:
+        host = hosts.setdefault(document.id, document)
+        if host is document or document.has_text or not (host.has_text or host.sections == document.sections):
+            merged.documents.append(document)
+            continue
+        if host.has_text:
+            move_onto(document, host.sections)
+        add_markup(host, document)
+    for part in parts:
+        merged.problems += part.problems
+        merged.attributes = part.attributes | merged.attributes
+    return merged

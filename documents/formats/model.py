@@ -32,6 +32,12 @@ class Mention(Struct, omit_defaults=True):
     attributes: dict[str, str] = {}
     place: str = ""  # where the file states it, for messages
     given: bool = False  # handed to the systems with the text, as in a BioNLP .a1 file
+    identifier_key: str = ""  # what the file calls the identifiers, such as MESH, if not "identifier"
+
+    @property
+    def is_part(self) -> bool:
+        """Whether it only spells out one member of a composite mention, as in BC5CDR's BioC."""
+        return self.attributes.get("CompositeRole") == "IndividualMention"
 
 
 class Relation(Struct, omit_defaults=True):
@@ -71,6 +77,7 @@ class Label(Struct, omit_defaults=True):
     name: str
     score: float | None = None
     place: str = ""
+    rank: int | None = None
 
 
 class Document(Struct, omit_defaults=True):
@@ -139,6 +146,12 @@ def place_within(name: str, place: str) -> str:
 
 def title_and_abstract(title: str, abstract: str) -> list[Section]:
     return [Section("title", title), Section("abstract", abstract, offset=len(title) + 1)]
+
+
+def split_title(text: str) -> list[Section]:
+    """The sections of a text whose first line is its title."""
+    title, _, abstract = text.partition("\n")
+    return title_and_abstract(title, abstract)
 
 
 def section_at(sections: list[Section], offset: int) -> int:

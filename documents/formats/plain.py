@@ -2,6 +2,7 @@
 
 from pathlib import PurePath
 
+from documents.formats.layout import flat_text
 from documents.formats.model import Collection, Document, title_and_abstract
 from documents.formats.syntax import lines
 
@@ -11,3 +12,7 @@ def read(text: str, name: str) -> Collection:
     if not title:
         return Collection()
     return Collection([Document(PurePath(name).stem, title_and_abstract(title.strip(), "\n".join(rest).strip()))])
+
+
+def write(collection: Collection) -> dict[str, str]:
+    return {f"{document.id}.txt": flat_text(document) + "\n" for document in collection.documents}

@@ -1,8 +1,11 @@
 """PubTator: `id|t|title`, `id|a|abstract`, then tab-separated mentions and relations."""
 
 import re
+from collections.abc import Iterator
 
+from documents.formats import layout, links
 from documents.formats.model import (
+    WHOLE,
     Collection,
     Document,
     Fault,
@@ -10,36 +13,49 @@ from documents.formats.model import (
     Mention,
     Problem,
     Relation,
-    section_at,
+    Section,
     title_and_abstract,
 )
-from documents.formats.syntax import lines, shown, split_identifiers, whole_number
+from documents.formats.syntax import NUMBER, lines, one_line, optional_score, shown, split_identifiers, whole_number
+from documents.formats.table import mention_text, tab_cells, tab_line
 
-TEXT_LINE = re.compile(r"^ *([^\s|]+) *\|([taTA])\|(.*)$", re.MULTILINE)
+TEXT_LINE = re.compile(r'^ *"?([^\s|"]+) *\|([taTA])\|(.*)$', re.MULTILINE)
 
 
 def read(text: str, name: str) -> Collection:
     collection = Collection()
     latest: dict[str, Document] = {}
-    for number, line in enumerate(lines(text), 1):
+    has_texts = any(map(TEXT_LINE.match, all_lines := lines(text)))
+    for number, line in enumerate(all_lines, 1):
         place = f"line {number}"
-        if not line.strip():
+        cells = tab_cells(line) if '"' in line else line.split("\t")
+        while cells and not cells[-1].strip():
+            cells.pop()
+        if not cells:
             continue
-        if match := TEXT_LINE.fullmatch(line):
-            # A spreadsheet pads every line with tabs.
-            _add_text(collection, latest, match[1], match[2].lower(), match[3].rstrip("\t"), place)
+        # A spreadsheet pads every line with tabs, and quotes a whole text line.
+        if match := TEXT_LINE.fullmatch("\t".join(cells) if line.startswith('"') else line.rstrip("\t")):
+            _add_text(collection, latest, match[1], match[2].lower(), match[3], place)
             continue
-        cells = line.rstrip().split("\t")
-        if len(cells) >= 4 and (document := latest.get(cells[0].strip())):
-            _add_markup(document, cells, place)
-        elif line.startswith("#") or (not latest and not re.search(r"\t\d+\t\d+\t", line)):
+        id, is_markup = cells[0].strip(), len(cells) >= 4
+        is_mention = is_markup and cells[1].strip().isdigit() and cells[2].strip().isdigit()
+        is_relation = is_markup and not has_texts and any(map(str.isdigit, "".join(cells[2:4])))
+        if id not in latest and (id.startswith("#") or not (latest or is_mention or is_relation)):
             collection.problems.append(Problem(place, f"skipped {shown(line)}, which is not a PubTator line."))
-        elif len(cells) >= 4:
-            message = f"document {shown(cells[0])} has no title line (id|t|title) before its annotations."
-            raise FormatError(Fault.STRUCTURE, place, message)
-        else:
+        elif not is_markup:
             message = f"expected id|t|title, id|a|abstract or at least four tab-separated columns, not {shown(line)}."
             raise FormatError(Fault.STRUCTURE, place, message)
+        elif id in latest:
+            _add_markup(latest[id], cells, place)
+        elif has_texts or not id:
+            message = f"document {shown(id)} has no title line (id|t|title) before its annotations."
+            raise FormatError(Fault.STRUCTURE, place, message)
+        else:
+            latest[id] = Document(id, [Section(WHOLE, "")], place=place)
+            collection.documents.append(latest[id])
+            _add_markup(latest[id], cells, place)
+    if has_texts:
+        _place_mentions(collection.documents)
     return collection
 
 
@@ -58,22 +74,90 @@ def _add_text(collection: Collection, latest: dict[str, Document], id: str, kind
 def _add_markup(document: Document, cells: list[str], place: str) -> None:
     kind = cells[1].strip()
     if kind[:1].isalpha() and not (cells[2].strip().isdigit() and len(cells) > 5):
-        attributes = {"qualifier": "\t".join(cells[4:])} if cells[4:] else {}
+        attributes = {"qualifier": "\t".join(cells[4:]).strip()} if cells[4:] else {}
         arguments = [("", cell.strip()) for cell in cells[2:4]]
-        document.relations.append(Relation(kind, arguments, attributes=attributes))
+        document.relations.append(Relation(kind, arguments, attributes=attributes, place=place))
         return
     start, end = whole_number(cells[1], place, "the start"), whole_number(cells[2], place, "the end")
-    index = section_at(document.sections, start)
-    base = document.sections[index].offset
     type_, identifiers = [*cells[4:6], "", ""][:2]
+    # After the identifier come a composite mention's parts, a system's confidence, or both.
+    rest = cells[6:]
+    score = optional_score(rest.pop(), place) if rest and NUMBER.fullmatch(rest[-1]) else None
+    parts = "\t".join(rest).strip()
+    text = mention_text(cells, 3, end - start)
     document.mentions.append(
         Mention(
-            index,
-            [(start - base, end - base)],
-            cells[3],
+            0,
+            [(start, end)],
+            text.rstrip(" ") if len(text) > end - start else text,
             type_.strip(),
             split_identifiers(identifiers),
-            attributes={"parts": "\t".join(cells[6:])} if cells[6:] else {},
+            score,
+            attributes={"parts": parts} if parts else {},
             place=place,
         )
     )
+
+
+def _place_mentions(documents: list[Document]) -> None:
+    """Spaces that end a title are its own unless the offsets show that they were added later, as editors do."""
+    lengths = [_title_length(document) for document in documents]
+    is_padded = any(
+        length is not None and length < len(document.sections[0].text)
+        for document, length in zip(documents, lengths, strict=True)
+    )
+    for document, length in zip(documents, lengths, strict=True):
+        title, abstract = (section.text for section in document.sections)
+        if is_padded:
+            title = title.rstrip() if length is None else title[:length]
+            document.sections = title_and_abstract(title, abstract.rstrip(" "))
+        for mention in document.mentions:
+            layout.place_mention(mention, mention.spans, [0, len(title) + 1])
+
+
+def _title_length(document: Document) -> int | None:
+    """The length, with any number of its trailing spaces, under which most mentions fit the abstract."""
+    title, abstract = (section.text for section in document.sections)
+    if (shortest := len(title.rstrip())) == len(title):
+        return shortest
+
+    def fitting(length: int) -> int:
+        starts = ((each.spans[0][0] - length - 1, each.text) for each in document.mentions if each.text)
+        return sum(start >= 0 and abstract.startswith(text, start) for start, text in starts)
+
+    best = max([len(title), *range(shortest, min(len(title), shortest + 4))], key=fitting)
+    return best if fitting(best) else None
+
+
+def write(collection: Collection) -> str:
+    has_texts = any(document.has_text for document in collection.documents)
+    # A file has text lines throughout, or nowhere.
+    documents = [each for each in collection.documents if each.has_text or not has_texts or not each.mentions]
+    return "".join(line for document in documents for line in _lines(document, has_texts))
+
+
+def _lines(document: Document, has_texts: bool) -> Iterator[str]:
+    if has_texts:
+        title, abstract = map(one_line, layout.title_and_rest(document))
+        yield f"{document.id}|t|{title}\n{document.id}|a|{abstract}\n"
+    starts = layout.flat_starts(document)
+    parts = [mention for mention in document.mentions if mention.is_part and mention.spans]
+    for mention, (start, end), text in layout.unbroken(document):
+        origin, identifiers = starts[mention.section], "|".join(mention.identifiers)
+        rest = [mention.attributes.get("parts") or _parts_of(mention, parts), mention.score]
+        if (text + mention.type).strip():
+            cells = [document.id, origin + start, origin + end, text, mention.type, identifiers]
+            yield tab_line([*cells, *(cell for cell in rest if cell not in ("", None))])
+    for relation, is_conceptual in zip(document.relations, links.between_concepts(document), strict=True):
+        targets = [target for _, target in relation.arguments if target.strip()]
+        if is_conceptual and len(targets) == 2 and relation.type[:1].isalpha():
+            yield tab_line([document.id, relation.type, *targets, relation.attributes.get("qualifier", "")])
+    yield "\n"
+
+
+def _parts_of(mention: Mention, parts: list[Mention]) -> str:
+    if mention.attributes.get("CompositeRole") != "CompositeMention":
+        return ""
+    start, end = layout.extent(mention)
+    within = (each for each in parts if each.section == mention.section and start <= layout.extent(each)[0] < end)
+    return "|".join(each.text for each in within)

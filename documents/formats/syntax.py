@@ -3,7 +3,7 @@
 import math
 import re
 import reprlib
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from lxml import etree
@@ -14,9 +14,11 @@ _shortener = reprlib.Repr()
 _shortener.maxstring = 60
 shown = _shortener.repr
 
+T = TypeVar("T")
 MAX_NESTING = 20
 _WHOLE_NUMBER = re.compile(r"[+-]?[0-9]{1,12}(\.0+)?")
-_LINE_END = re.compile(r"\r\n|\r|\n")
+_BREAK = re.compile(r"[\t\r\n\0]")
+NUMBER = re.compile(r" *[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)? *")
 
 
 def decode(data: bytes) -> str:
@@ -27,9 +29,29 @@ def decode(data: bytes) -> str:
         raise FormatError(Fault.ENCODING, f"line {line}", "this is not UTF-8 text. Save it as UTF-8.") from None
 
 
+def decode_text(data: bytes) -> str:
+    text = decode(data)
+    if "\0" in text:
+        raise FormatError(Fault.ENCODING, "", "this is not UTF-8 text: it holds NUL bytes. Save it as UTF-8.")
+    return text
+
+
+def with_line_feeds(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
 def lines(text: str) -> list[str]:
     # str.splitlines would also break at characters that abstracts contain, such as U+2028.
-    return _LINE_END.split(text)
+    return with_line_feeds(text).split("\n")
+
+
+def one_line(text: str) -> str:
+    """Fit for a cell of a table. One space stands for each character replaced, so that no offset moves."""
+    return _BREAK.sub(" ", text)
+
+
+def squeezed(text: str) -> str:
+    return "".join(text.split())
 
 
 def parse_json(text: str) -> Any:
@@ -44,6 +66,45 @@ def parse_json(text: str) -> Any:
         line, column = before.count(b"\n") + 1, len(before.rpartition(b"\n")[2].decode(errors="ignore")) + 1
         cause = str(error).replace(position[0], "") if position else str(error)
         raise FormatError(Fault.JSON, f"line {line}, column {column}", f"{cause}.") from None
+
+
+def parse_json_file(text: str) -> Any:
+    """A file's JSON, or a list of its lines' if it holds one object a line."""
+    filled = [(number, line.strip()) for number, line in enumerate(lines(text), 1) if line.strip()]
+    if len(filled) > 1 and all(line[0] == "{" for _, line in filled) and filled[0][1][-1] == "}":
+        tree = [_parse_json_line(number, line) for number, line in filled]
+    else:
+        tree = parse_json(text) if filled else []
+    if r"\u0000" in text:  # walking every value of a large corpus is slow
+        require_storable(tree)
+    return tree
+
+
+def _parse_json_line(number: int, line: str) -> Any:
+    try:
+        return parse_json(line)
+    except FormatError as error:
+        raise FormatError(error.fault, f"line {number}", error.message) from None
+
+
+def as_json(value: object) -> str:
+    return msgspec.json.format(msgspec.json.encode(value), indent=1).decode() + "\n"
+
+
+def as_string(value: object) -> str:
+    """A JSON value where our model keeps text."""
+    if isinstance(value, str):
+        return value
+    require_storable(value)
+    return msgspec.json.encode(value).decode()
+
+
+def shaped(value: object, shape: type[T], place: str) -> T:
+    try:
+        return msgspec.convert(value, shape, strict=False)
+    except msgspec.ValidationError as error:
+        fault = Fault.MISSING if "missing required" in str(error) else Fault.VALUE
+        raise FormatError(fault, place, f"{error}.") from None
 
 
 def require_storable(value: object, depth: int = 0) -> None:
@@ -80,6 +141,8 @@ def line_of(element: etree._Element) -> str:
 
 
 def whole_number(value: object, place: str, name: str) -> int:
+    if isinstance(value, str) and value.isascii() and value.isdigit() and len(value) < 12:
+        return int(value)
     if value is None or value == "":
         raise FormatError(Fault.MISSING, place, f"{name} is missing.")
     if not _WHOLE_NUMBER.fullmatch(str(value).strip()):

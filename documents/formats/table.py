@@ -4,26 +4,30 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from documents.formats.model import Fault, FormatError
-from documents.formats.syntax import lines
+from documents.formats.syntax import lines, one_line, with_line_feeds
 
 # A row opens with an identifier and a separator; prose has a space after its punctuation.
 _ROW_START = re.compile(r' *"?[^\s,;|"]+"? *(\t|[,;|](?=\S| +"| +[TA] *[,;|:]))')
-_QUOTED = re.compile(r'"(?:[^"]|"")*"')
+_QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 # A quoted cell may hold tabs or line breaks. With both, it is more likely two rows that each have a stray quote.
 _TAB_CELL = re.compile(r'("(?:[^"\t]|"")*+"|"(?:[^"\n]|"")*+"|[^\t\n]*)(\t|\n|\Z)')
 
 
 def separator_of(text: str) -> str | None:
     """The separator that most lines have after their first cell; None for prose."""
-    filled = [line for line in lines(text[:200_000]) if line.strip()]
+    filled = [line for line in lines(text[:200_000])[:500] if line.strip()]
     found = Counter(match[1] for line in filled if (match := _ROW_START.match(line)))
     if not found:
         return None
     separator, count = found.most_common(1)[0]
     return separator if count * (4 if separator == "\t" else 2) > len(filled) else None
+
+
+class _UnquotedRow(list[str]):
+    written: list[str]
 
 
 def rows(text: str, separator: str) -> Iterator[tuple[str, list[str]]]:
@@ -35,15 +39,50 @@ def rows(text: str, separator: str) -> Iterator[tuple[str, list[str]]]:
             yield f"line {number}", cells
 
 
+def mention_text(cells: list[str], column: int, length: int) -> str:
+    """A cell whose length the offsets state, which tells a mention's own quotation marks from a spreadsheet's."""
+    if not isinstance(cells, _UnquotedRow) or not _QUOTED.fullmatch(written := cells.written[column]):
+        return cells[column]
+    readings = (cells[column],) if _QUOTED.fullmatch(cells.written[0]) else (written, _unquoted(written, True))
+    return min(readings, key=lambda reading: (abs(len(reading) - length), reading != written))
+
+
+def tab_cells(line: str) -> list[str]:
+    return next(_tab_rows(line))[1]
+
+
+def tab_line(cells: Iterable[object], padded: bool = False) -> str:
+    line = "\t".join(one_line(str(cell)) for cell in cells)
+    return (line if padded else line.rstrip("\t")) + "\n"
+
+
 def _tab_rows(text: str) -> Iterator[tuple[int, list[str]]]:
     # Real TSV has no quoting, and a title may open with a quotation mark: undo only what a spreadsheet adds.
-    number, cells = 1, []
-    for match in _TAB_CELL.finditer("\n".join(lines(text))):
-        cells.append(match[1])
-        if match[2] != "\t":
-            all_quoted = bool(_QUOTED.fullmatch(cells[0]))
-            yield number, [_unquoted(cell, all_quoted) for cell in cells]
-            number, cells = number + 1 + sum(cell.count("\n") for cell in cells), []
+    if '"' not in text:
+        return enumerate((line.split("\t") for line in lines(text)), 1)
+    return _quoted_tab_rows(with_line_feeds(text))
+
+
+def _quoted_tab_rows(text: str) -> Iterator[tuple[int, list[str]]]:
+    number, start = 1, 0
+    while start <= len(text):
+        end = text.find("\n", start) % (len(text) + 1)
+        line = text[start:end]
+        if line.startswith('"') or '\t"' in line:
+            written = []
+            for match in _TAB_CELL.finditer(text, start):
+                written.append(match[1])
+                if match[2] != "\t":
+                    end = match.end(1)
+                    break
+            all_quoted = bool(_QUOTED.fullmatch(written[0]))
+            cells = _UnquotedRow(_unquoted(cell, all_quoted) for cell in written)
+            cells.written = written
+            yield number, cells
+            number += text.count("\n", start, end)
+        else:
+            yield number, line.split("\t")
+        number, start = number + 1, end + 1
 
 
 def _unquoted(cell: str, all_quoted: bool) -> str:

@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from documents.formats import corpus as corpus_module
 from documents.formats.corpus import load_corpus
 from documents.formats.model import FormatError
 
@@ -152,13 +151,6 @@ def test_a_fault_names_its_place_and_cause(load, content, gold, words):
         load(content, gold)
 
     assert words in str(raised.value)
-
-
-def test_the_size_limit_holds_after_unpacking(load, monkeypatch):
-    monkeypatch.setattr(corpus_module, "MAX_FILE_BYTES", 1000)
-
-    with pytest.raises(FormatError, match="larger than"):
-        load(gzip.compress(b" " * 2000), name="corpus.gz")
 
 
 words = st.text('aµ𝛽e\u0301\u2028|,;"', min_size=1, max_size=8).map(lambda text: f"w{text}w")

@@ -1,0 +1,112 @@
+"""BioC's shape from its XML, and back."""
+
+import re
+from typing import Any
+
+from lxml import etree
+
+from documents.formats.bioc_shape import HEADER, Annotation, Document, Location, Node, Passage, Relation, Sentence
+from documents.formats.syntax import line_of, whole_number
+
+_PROLOGUE = '<?xml version="1.0" encoding="UTF-8"?>\n<!DOCTYPE collection SYSTEM "BioC.dtd">\n'
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+def infons_of(element: etree._Element) -> dict[str, Any]:
+    return {infon.get("key", ""): infon.text or "" for infon in element.iterchildren("infon")}
+
+
+def _text(element: etree._Element) -> str:
+    return "".join(piece for text in element.iterchildren("text") for piece in text.itertext())
+
+
+def _markup(element: etree._Element) -> dict[str, Any]:
+    annotations = [
+        Annotation(
+            annotation.get("id"),
+            infons_of(annotation),
+            _text(annotation),
+            [
+                Location(*(whole_number(location.get(name), line_of(location), name) for name in ("offset", "length")))
+                for location in annotation.iterchildren("location")
+            ],
+            line_of(annotation),
+        )
+        for annotation in element.iterchildren("annotation")
+    ]
+    relations = [
+        Relation(
+            relation.get("id"),
+            infons_of(relation),
+            [Node(node.get("refid", ""), node.get("role")) for node in relation.iterchildren("node")],
+            line_of(relation),
+        )
+        for relation in element.iterchildren("relation")
+    ]
+    return {"infons": infons_of(element), "annotations": annotations, "relations": relations}
+
+
+def _stretch(element: etree._Element) -> dict[str, Any]:
+    offset = whole_number(element.findtext("offset"), line_of(element), "<offset>")
+    return {"offset": offset, "text": _text(element), **_markup(element)}
+
+
+def document_of(element: etree._Element) -> Document:
+    passages = [
+        Passage(
+            **_stretch(passage),
+            sentences=[Sentence(**_stretch(sentence)) for sentence in passage.iterchildren("sentence")],
+        )
+        for passage in element.iterchildren("passage")
+    ]
+    return Document(element.findtext("id", ""), passages, place=line_of(element), **_markup(element))
+
+
+def serialised(collection: dict[str, Any]) -> str:
+    """XML from BioC JSON's objects."""
+    root = etree.Element("collection")
+    for name in HEADER:
+        _add(root, name, collection[name])
+    _add_infons(root, collection)
+    for document in collection["documents"]:
+        element = _add(root, "document")
+        _add(element, "id", document["id"])
+        _add_infons(element, document)
+        for passage in document["passages"]:
+            _add_stretch(_add(element, "passage"), passage)
+        _add_relations(element, document)
+    return _PROLOGUE + etree.tostring(root, encoding="unicode", pretty_print=True)
+
+
+def _add(parent: etree._Element, tag: str, text: object = None, **attributes: object) -> etree._Element:
+    element = etree.SubElement(parent, tag, {name: _NOT_XML.sub(" ", str(each)) for name, each in attributes.items()})
+    element.text = None if text is None else _NOT_XML.sub(" ", str(text))
+    return element
+
+
+def _add_infons(element: etree._Element, holder: dict[str, Any]) -> None:
+    for key, value in holder["infons"].items():
+        _add(element, "infon", value, key=key)
+
+
+def _add_stretch(element: etree._Element, stretch: dict[str, Any]) -> None:
+    _add_infons(element, stretch)
+    _add(element, "offset", stretch["offset"])
+    if stretch["text"]:
+        _add(element, "text", stretch["text"])
+    for sentence in stretch.get("sentences", ()):
+        _add_stretch(_add(element, "sentence"), sentence)
+    for annotation in stretch["annotations"]:
+        child = _add(element, "annotation", id=annotation["id"])
+        _add_infons(child, annotation)
+        for location in annotation["locations"]:
+            _add(child, "location", **location)
+        _add(child, "text", annotation["text"])
+
+
+def _add_relations(element: etree._Element, document: dict[str, Any]) -> None:
+    for relation in document["relations"]:
+        child = _add(element, "relation", id=relation["id"])
+        _add_infons(child, relation)
+        for node in relation["nodes"]:
+            _add(child, "node", **node)

@@ -1,0 +1,93 @@
+"""Checking mentions against the text, and moving them onto a text that came in another file."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+
+from documents.formats import layout
+from documents.formats.model import Document, Mention, Problem, Section, Span
+from documents.formats.offsets import covered, from_units
+from documents.formats.syntax import shown, squeezed
+
+
+def check_mentions(document: Document) -> list[Problem]:
+    """Fill in missing mention texts, convert the byte offsets that BioC's specification asks for, and flag the rest."""
+    doubtful = [
+        mention
+        for mention in document.mentions
+        if mention.spans and not _fit_within(document.sections[mention.section], mention)
+    ]
+    if not doubtful:
+        return []
+    whole, starts = layout.whole_text(document), layout.starts(document.sections)
+    return [_mismatch(document, mention) for mention in doubtful if not _fit_across(whole, starts, mention)]
+
+
+def move_onto(document: Document, sections: list[Section]) -> None:
+    """Give a document other sections, keeping each mention at its place in the title or the abstract."""
+    before, after = layout.served_origins(document.sections), layout.served_origins(sections)
+    if layout.counts_from_start(document):
+        starts = layout.starts(sections)
+        for mention in document.mentions:
+            layout.place_mention(mention, layout.shifted(mention.spans, document.sections[0].offset), starts)
+    elif [letter for letter, _ in before] != [letter for letter, _ in after]:
+        for mention in document.mentions:
+            letter, origin = before[mention.section]
+            spans = layout.shifted(mention.spans, origin)
+            mention.section = max(bisect_right(after, (letter, max(min(spans)[0], 0) if spans else 0)) - 1, 0)
+            found, origin = after[mention.section]
+            if found != letter:  # the text has no such part, so the mention lies beside it
+                origin = 0 if letter == "T" else -len(sections[0].text) - 1
+            mention.spans = layout.shifted(spans, -origin)
+    document.sections = sections
+
+
+def _fits(text: str, spans: Sequence[Span | None], mention: Mention) -> bool:
+    pieces = [covered(text, span) or "" for span in spans]
+    if not all(pieces):
+        return False
+    if not mention.text:
+        mention.text = " ".join(pieces)
+    if len(pieces) == 1 and len(pieces[0]) != len(mention.text):
+        return False
+    return pieces[0] == mention.text or squeezed("".join(pieces)) == squeezed(mention.text)
+
+
+def _in_bytes(text: str, spans: list[Span]) -> list[Span]:
+    return [from_units(text, span, "utf-8") or (0, 0) for span in spans]
+
+
+def _readings(section: Section, mention: Mention) -> Iterator[list[Span]]:
+    yield mention.spans
+    if mention.text:
+        yield _in_bytes(section.text, mention.spans)
+        # Sentences stand at their stated offsets already, so bytes count from the sentence's start.
+        for start, end in reversed(section.sentences):
+            if 0 < start <= mention.spans[0][0]:
+                yield layout.shifted(_in_bytes(section.text[start:end], layout.shifted(mention.spans, -start)), start)
+                break
+
+
+def _fit_within(section: Section, mention: Mention) -> bool:
+    for spans in _readings(section, mention):
+        if _fits(section.text, spans, mention):
+            mention.spans = spans
+            return True
+    return False
+
+
+def _fit_across(whole: str, starts: list[int], mention: Mention) -> bool:
+    """A mention may run into the next section, stand in the wrong passage, or count the bytes of the whole text."""
+    stated = layout.shifted(mention.spans, starts[mention.section])
+    for spans in (stated, _in_bytes(whole, stated)) if mention.text else ():
+        if _fits(whole, spans, mention):
+            layout.place_mention(mention, spans, starts)
+            return True
+    return False
+
+
+def _mismatch(document: Document, mention: Mention) -> Problem:
+    found = " ".join(covered(document.sections[mention.section].text, span) or "" for span in mention.spans)
+    if not found.strip():
+        name = f"the offsets of {shown(mention.text)}" if mention.text else "these offsets"
+        return Problem(mention.place, f"{name} cover no text of its section.")
+    return Problem(mention.place, f"these offsets cover {shown(found)}, not {shown(mention.text)}.")

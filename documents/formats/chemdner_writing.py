@@ -1,0 +1,59 @@
+"""Writing CHEMDNER tables, without headers, as the official tools read them."""
+
+from collections.abc import Iterator
+
+from documents.formats import layout
+from documents.formats.model import Collection, Document
+from documents.formats.syntax import one_line
+from documents.formats.table import tab_cells, tab_line
+
+
+def write(collection: Collection) -> str:
+    """The narrowest table that holds the mentions; the table of texts if there are none."""
+    mentions = [mention for document in collection.documents for mention in document.mentions if mention.spans]
+    if not mentions:
+        return write_texts(collection)
+    is_typed = any(mention.type or mention.identifiers for mention in mentions)
+    is_run = any(mention.score is not None or "rank" in mention.attributes for mention in mentions)
+    has_texts = any(mention.text for mention in mentions)
+    rows = _annotation_rows if is_typed or (has_texts and not is_run) else _run_rows
+    return "".join(tab_line(row) for document in collection.documents for row in rows(document))
+
+
+def write_texts(collection: Collection) -> str:
+    return "".join(_text_line(document) for document in collection.documents if any(map(str.strip, _texts(document))))
+
+
+def _texts(document: Document) -> list[str]:
+    return [one_line(text) for text in layout.title_and_rest(document)]
+
+
+def _text_line(document: Document) -> str:
+    cells = [document.id, *_texts(document)]
+    if tab_cells("\t".join(cells)) != cells:  # its own quotation marks would be taken for a spreadsheet's
+        cells = ['"' + cell.replace('"', '""') + '"' for cell in cells]
+    return "\t".join(cells) + "\n"
+
+
+def _annotation_rows(document: Document) -> Iterator[tuple[object, ...]]:
+    origins = layout.served_origins(document.sections)
+    for mention, (start, end), text in layout.unbroken(document):
+        letter, origin = origins[mention.section]
+        yield document.id, letter, origin + start, origin + end, text, mention.type, "|".join(mention.identifiers)
+
+
+def _run_rows(document: Document) -> Iterator[tuple[object, ...]]:
+    origins = layout.served_origins(document.sections)
+    found = list(layout.unbroken(document))
+    by_score = sorted(range(len(found)), key=lambda index: -(found[index][0].score or 0))
+    ranks = {index: rank for rank, index in enumerate(by_score, 1)}
+    for index, (mention, (start, end), text) in enumerate(found):
+        letter, origin = origins[mention.section]
+        score, rank = ("", "") if mention.score is None else (mention.score, ranks[index])
+        yield (
+            document.id,
+            f"{letter}:{origin + start}:{origin + end}",
+            mention.attributes.get("rank", rank),
+            score,
+            text,
+        )

@@ -1,0 +1,84 @@
+"""Telling a file's format from its content."""
+
+import re
+from contextlib import suppress
+from itertools import islice
+
+from documents.formats import becalm, pubtator, standoff, table
+from documents.formats.model import Fault, FormatError
+from documents.formats.syntax import NUMBER, lines
+
+_FORMAT_OF_SUFFIX = {"xml": "bioc-xml", "json": "bioc-json", "tsv": "chemdner", "csv": "chemdner"}
+# In the order in which they are looked for, since BioC's infons may have any name.
+_JSON_KEYS = {
+    "bioc-json": "passages|documents|PubTator3",
+    "becalm-json": "(?i:annotated_text|document_id)|externalId",
+    "pubannotation": "denotations|tracks|sourceid|text",
+}
+
+
+def recognise(text: str, name: str) -> str:
+    head = text[:200_000].lstrip()
+    if standoff.ANNOTATION_FILE.fullmatch(name):
+        return "standoff"
+    if re.match(r"<[?!]|<(collection|document|Pubmed)", head):
+        if name.lower().endswith(".dtd"):
+            raise FormatError(Fault.STRUCTURE, "", "this is a DTD, which defines a format and holds no documents.")
+        return "pubmed-xml" if re.search(r"<Pubmed(Book)?Article", head) else "bioc-xml"
+    # A translated title opens with a square bracket too.
+    if re.match(r"\{|\[\s*[{\]]", head):
+        return _json_format(text)
+    first = lines(head)[:500]
+    if any(pubtator.TEXT_LINE.match(line) and "|T|" not in line and "|A|" not in line for line in first):
+        return "pubtator"
+    if any(re.match(r"[^\s|]+\|T\|(?!\d+\|)", line) for line in first):
+        return "pubtator"
+    if any(map(standoff.LINE.match, first[:5])):
+        return "standoff"
+    if head.startswith("#") and re.search(r"^# (Fields:|Comparative Toxicogenomics)", head, re.MULTILINE):
+        message = "this is a CTD vocabulary, not a corpus. Name it with `score concepts --vocabulary`."
+        raise FormatError(Fault.STRUCTURE, "", message)
+    if separator := table.separator_of(head):
+        return _table_format(head, separator)
+    return _FORMAT_OF_SUFFIX.get(name.rpartition(".")[2].lower(), "text")
+
+
+def _json_format(text: str) -> str:
+    for format, keys in _JSON_KEYS.items():
+        if re.search(rf'"({keys})"\s*:', text):
+            return format
+    return "becalm-json" if text.lstrip().startswith("[") else "bioc-json"
+
+
+def _table_format(head: str, separator: str) -> str:
+    sample: list[list[str]] = []
+    with suppress(FormatError):  # the reader will say what is wrong
+        sample.extend(cells for _, cells in islice(table.rows(head, separator), 200))
+    for cells in sample[:10]:
+        if (header := becalm.header_of([cells[0].lstrip("#"), *cells[1:]])) and "annotated_text" in header:
+            return "becalm-tsv" if set(header) <= set(becalm.FIELDS) else "chemdner"
+    sample = [cells for cells in sample if any(map(_is_offset, cells[1:])) or cells[1:2] == ["CID"]]
+    if not sample:
+        return "chemdner"
+    if separator == "\t" and 2 * sum(map(_is_pubtator_row, sample)) > len(sample):
+        return "pubtator"
+    votes = [_becalm_vote(cells) for cells in sample]
+    return "becalm-tsv" if sum(votes) > 0 else "chemdner"
+
+
+def _is_offset(cell: str) -> bool:
+    return bool(re.fullmatch(r" *[0-9]{1,12} *", cell))
+
+
+def _is_pubtator_row(cells: list[str]) -> bool:
+    return len(cells) > 3 and (cells[1] == "CID" or (_is_offset(cells[1]) and _is_offset(cells[2])))
+
+
+def _becalm_vote(cells: list[str]) -> int:
+    """After the offsets BeCalm has a score and then the text; CHEMDNER has the text and then a class."""
+    if len(cells) < 6 or not (_is_offset(cells[2]) and _is_offset(cells[3])):
+        return -1
+    length, fifth, sixth = int(cells[3]) - int(cells[2]), cells[4], cells[5]
+    if NUMBER.fullmatch(fifth) or fifth.lower() in ("null", "none"):
+        return 1 if len(cells) > 7 or len(sixth) == length or len(fifth) != length or "." in fifth else -1
+    return 1 if not fifth.strip() and (len(cells) > 7 or abs(len(sixth) - length) <= 1) else -1

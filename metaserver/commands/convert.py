@@ -1,0 +1,76 @@
+"""`convert`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from documents.formats import READERS, writing
+from documents.formats.corpus import load_annotated
+from documents.formats.model import FormatError, Problem
+from metaserver.startup import BadInput
+
+MAX_WARNINGS = 50
+_PATH = click.Path(path_type=Path)
+
+
+@click.command()
+@click.argument("file", type=_PATH)
+@click.option("--to", "target", type=click.Choice(list(writing.WRITERS), case_sensitive=False), required=True)
+@click.option(
+    "--from",
+    "source",
+    type=click.Choice(list(READERS), case_sensitive=False),
+    help="FILE's format, if it should not be recognised from its content.",
+)
+@click.option("--texts", type=_PATH, metavar="FILE", help="The documents, where FILE holds only their annotations.")
+@click.option("-o", "--output", type=_PATH, help="A file, .gz or .zip; for standoff and text, a folder or .zip.")
+@click.option("--save-texts", type=_PATH, metavar="FILE", help="Also write a table of id, title and abstract.")
+@click.option("--all-warnings", is_flag=True, help=f"Do not stop after {MAX_WARNINGS} warnings about the input.")
+def convert(
+    file: Path,
+    target: str,
+    source: str | None,
+    texts: Path | None,
+    output: Path | None,
+    save_texts: Path | None,
+    all_warnings: bool,
+) -> None:
+    """Convert a corpus to another format.
+
+    FILE may also be a folder, a zip or a gzip. Whatever the target format cannot hold is named in a warning.
+    """
+    try:
+        collection = load_annotated(file, source, texts)
+        _warn(collection.problems, None if all_warnings else MAX_WARNINGS)
+        if not collection.documents:
+            _warn([Problem(str(file), "it holds no document.")])
+        written = writing.write(collection, target)
+        problems = written.problems
+        if save_texts:
+            table = writing.write_texts(collection)
+            table.save(save_texts)
+            problems = table.problems + [each for each in problems if " cannot hold texts:" not in each.message]
+        if output:
+            written.save(output)
+        else:
+            _print(written, target)
+    except FormatError as error:
+        raise BadInput(str(error)) from None
+    _warn(problems)
+
+
+def _print(written: writing.Written, target: str) -> None:
+    if target == "text" and isinstance(written.content, dict) and len(written.content) == 1:
+        sys.stdout.buffer.write(next(iter(written.content.values())).encode())
+    elif isinstance(written.content, dict) and sys.stdout.isatty():
+        raise BadInput(f"{target} makes several files. Name a folder or a .zip with --output.")
+    else:
+        sys.stdout.buffer.write(written.data)
+
+
+def _warn(problems: list[Problem], limit: int | None = None) -> None:
+    for problem in problems[:limit]:
+        click.echo(f"Warning: {problem}", err=True)
+    if limit and len(problems) > limit:
+        click.echo(f"Warning: {len(problems) - limit:,} more; --all-warnings prints them.", err=True)
