@@ -13,7 +13,12 @@ MODULES: list[str] = [
     "challenges.api.teams",
     # documents
     # servers
+    "servers.api.servers",
+    "servers.api.connection",
     # scheduler
+    "scheduler.api.incidents",
+    "scheduler.api.pings",
+    "scheduler.api.requests",
     # evaluation
 ]
 

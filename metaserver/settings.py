@@ -57,6 +57,7 @@ _web, _gateway = environment.last_address("web", 8000), environment.last_address
 PUBLIC_URL = _url("METASERVER_PUBLIC_URL", environment.local_url(*_web))
 GATEWAY_URL = _url("METASERVER_GATEWAY_URL", environment.local_url(*_gateway))
 INTERNAL_GATEWAY_URL = _url("METASERVER_INTERNAL_GATEWAY_URL", environment.local_url(*_gateway))
+OUTBOUND_ADDRESSES = [each.strip() for each in env.list("METASERVER_OUTBOUND_ADDRESSES", default=[])]
 REDIS_URL = env.str("REDIS_URL", "")
 ALLOWED_NETWORKS = _networks("METASERVER_ALLOWED_NETWORKS")
 TRUSTED_PROXIES = _networks("METASERVER_TRUSTED_PROXIES")

@@ -1,6 +1,10 @@
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
+from django.shortcuts import get_object_or_404
+from django.utils import timezone
 
+from challenges.access import challenges_visible_to, open_challenge
 from challenges.models import User
+from scheduler.limits import CLAIM_AHEAD
 from scheduler.models import Incident, Request
 from servers.access import entries_visible_to
 
@@ -11,5 +15,16 @@ def incidents_visible_to(user: User) -> QuerySet[Incident]:
 
 
 def requests_visible_to(user: User) -> QuerySet[Request]:
-    """Never a planned one: nobody learns what is coming."""
-    return Request.objects.filter(entry__in=entries_visible_to(user)).exclude(state=Request.State.PLANNED)
+    """Nobody learns what is coming, unless they have just asked for it."""
+    now = timezone.now()
+    begun = Q(planned_at__lte=now) & ~Q(state=Request.State.PLANNED)
+    asked_for = Q(purpose__in=(Request.Purpose.PING, Request.Purpose.RESEND))
+    return Request.objects.filter(
+        begun | asked_for, entry__in=entries_visible_to(user), planned_at__lte=now + CLAIM_AHEAD
+    )
+
+
+def open_request(user: User, slug: str, request_id: int) -> Request:
+    challenge = open_challenge(challenges_visible_to(user), slug)
+    visible = requests_visible_to(user).select_related("entry__server__team", "entry__challenge", "version__server")
+    return get_object_or_404(visible, entry__challenge=challenge, pk=request_id)

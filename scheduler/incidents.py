@@ -12,7 +12,8 @@ from challenges.templatetags.figures import duration
 from scheduler.models import Heartbeat, Incident, Outcome, Request, Response, Watch
 from scheduler.observation import gap_touching, gaps_since
 from scheduler.sweeps import breathe, lock_entries
-from servers.causes import Cause, printable
+from servers.causes import OUR_FAULTS, Cause, printable
+from servers.models import ServerVersion
 
 SAME_INCIDENT_WITHIN = timedelta(minutes=10)
 REVIEWED_AT_ONCE = 200
@@ -38,19 +39,48 @@ def record(events: Iterable[Event]) -> None:
         alike[event.entry_id, event.source, event.cause, provider].append(event)
     for (entry_id, source, cause, provider), group in alike.items():
         kind = {"entry_id": entry_id, "source": source, "cause": cause, "provider": provider}
-        start, end = group[0].at - SAME_INCIDENT_WITHIN, group[0].at + SAME_INCIDENT_WITHIN
-        incident = Incident.objects.filter(**kind, last_at__gte=start, first_at__lte=end).order_by("last_at").last()
+        begun = Incident.objects.filter(**kind, first_at__lte=group[0].at + SAME_INCIDENT_WITHIN)
+        incident, touched = begun.order_by("last_at").last(), []
         for event in group:
-            if incident and event.at - incident.last_at > SAME_INCIDENT_WITHIN:
-                incident.save()
-                incident = None
-            incident = incident or Incident(**kind, first_at=event.at, last_at=event.at)
-            incident.count += 1
-            incident.first_at = min(incident.first_at, event.at)
-            if event.at >= incident.last_at:
-                incident.last_at, incident.detail, incident.sample = event.at, printable(event.detail), event.request
-        assert incident
-        incident.save()
+            if incident is None or not _goes_on(incident, event.at):
+                incident = Incident(**kind, first_at=event.at, last_at=event.at)
+            if not touched or touched[-1] is not incident:
+                touched.append(incident)
+            _add(incident, event)
+        for incident in touched:
+            incident.detail = _fit_for_organizers(incident.detail, entry_id)
+            incident.save()
+
+
+def _goes_on(incident: Incident, at: datetime) -> bool:
+    """However rare the requests, a fault is one incident until something succeeds."""
+    if at - incident.last_at <= SAME_INCIDENT_WITHIN:
+        return True
+    if incident.cause in OUR_FAULTS:
+        return False
+    if incident.source == Incident.Source.HEARTBEAT:
+        good = Heartbeat.objects.filter(entry=incident.entry_id, failure="", finished_at__isnull=False)
+        return not good.filter(starts_at__gt=incident.last_at, starts_at__lt=at).exists()
+    answered = Request.objects.filter(entry=incident.entry_id, purpose__in=Request.MEASURED, outcome=Outcome.ANSWERED)
+    alike = answered.filter(provider=incident.provider) if incident.provider else answered
+    return not alike.filter(planned_at__gt=incident.last_at, planned_at__lt=at).exists()
+
+
+def _add(incident: Incident, event: Event) -> None:
+    incident.count += 1
+    incident.first_at = min(incident.first_at, event.at)
+    if event.request:
+        incident.providers[event.request.provider] = incident.providers.get(event.request.provider, 0) + 1
+    if event.at >= incident.last_at:
+        incident.last_at, incident.detail, incident.sample = event.at, event.detail, event.request
+
+
+def _fit_for_organizers(detail: str, entry_id: int) -> str:
+    """It may quote a body, and a body may hold a key."""
+    if not detail:
+        return ""
+    version = ServerVersion.objects.filter(server__entries=entry_id).select_related("server").latest("pk")
+    return printable(version.target().mask(detail))
 
 
 def review() -> None:

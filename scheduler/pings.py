@@ -1,29 +1,28 @@
 """Ping: getState and one real request on a sample document, through the same roles as measured traffic."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Literal, NamedTuple
 
 from django.db import transaction
 from django.utils import timezone
 
+from challenges import rates
 from challenges.templatetags.figures import duration
-from documents.providers import PROVIDERS, SAMPLES
+from documents.models import Document
+from documents.providers import PROVIDERS, PUBMED, SAMPLES, own_sample_id
 from scheduler.annotations import annotations_of, doubts_about
-from scheduler.limits import CLAIM_AHEAD, LOST_AFTER
+from scheduler.limits import LOST_AFTER
 from scheduler.models import Outcome, Ping, Request, Response
-from scheduler.sweeps import lock_entries
+from scheduler.resends import send_unscored
 from servers.causes import NEVER_DELIVERED, OUR_FAULTS, Cause
 from servers.models import Entry
 from servers.protocols.base import ServerState
 
-MAX_PINGS_A_MINUTE = 10
+PINGS = rates.Rate("Pings of this server", 10, 60)
 _NOT_PICKED_UP = timedelta(seconds=5)
 
 Result = Literal["waiting", "passed", "warning", "failed", "skipped"]
-
-
-class TooManyPings(Exception):
-    pass
 
 
 class Step(NamedTuple):
@@ -33,31 +32,22 @@ class Step(NamedTuple):
     advice: str = ""
 
 
-_OUR_FAILURE = Step("Ping", "failed", "The metaserver could not complete this Ping.", "The fault is ours. Try again.")
+OUR_FAILURE = Step("Ping", "failed", "The metaserver could not complete this Ping.", "The fault is ours. Try again.")
 
 
-@transaction.atomic
 def start_ping(entry: Entry, provider: str) -> Ping:
-    lock_entries({entry.pk})
-    now, sample = timezone.now(), SAMPLES[provider]
-    if entry.pings.filter(request__planned_at__gt=now - timedelta(minutes=1)).count() >= MAX_PINGS_A_MINUTE:
-        raise TooManyPings(f"A server can be pinged {MAX_PINGS_A_MINUTE} times a minute. Wait a moment.")
-    request = entry.requests.create(
-        version=entry.server.current_version(),
-        purpose=Request.Purpose.PING,
-        provider=provider,
-        documents=[sample.id],
-        size=sample.size,
-        planned_at=now + CLAIM_AHEAD / 2,
-        allowance=entry.challenge.deadline,
-    )
-    return entry.pings.create(request=request)
+    rates.spend(PINGS, entry.pk)
+    sample, id = SAMPLES[provider], own_sample_id(provider, entry.pk)
+    if Document.objects.filter(provider=provider, served_id=id).exists():  # a corpus happens to use it
+        id = sample.id
+    with transaction.atomic():
+        return entry.pings.create(request=send_unscored(entry, Request.Purpose.PING, provider, [id], sample.size))
 
 
 def steps_of(ping: Ping) -> list[Step]:
     request, age = ping.request, timezone.now() - ping.request.planned_at
     if request.outcome == Outcome.VOID or (request.state == Request.State.PLANNED and age > _NOT_PICKED_UP):
-        return [_OUR_FAILURE]
+        return [OUR_FAILURE]
     responses = list(request.responses.order_by("pk"))
     accepted = next((each for each in responses if each.verdict == Response.Verdict.ACCEPTED), None)
     answer = accepted if request.outcome == Outcome.ANSWERED else None
@@ -69,10 +59,10 @@ def steps_of(ping: Ping) -> list[Step]:
         _check(request, answer),
     ]
     overdue = age > timedelta(seconds=request.allowance) + 2 * LOST_AFTER
-    return [_OUR_FAILURE] if overdue and under_way(steps) else steps
+    return [OUR_FAILURE] if overdue and under_way(steps) else steps
 
 
-def under_way(steps: list[Step]) -> bool:
+def under_way(steps: Sequence[Step]) -> bool:
     return any(step.result == "waiting" for step in steps)
 
 
@@ -112,7 +102,13 @@ def _fetch(ping: Ping) -> Step:
         return Step(name, "passed", f"{document}.")
     if not request.outcome:
         return Step(name, "waiting")
-    return Step(name, "warning", f"Nobody fetched {document}.", "Point the server at the provider URLs on this page.")
+    if request.failure and request.outcome != Outcome.ANSWERED:
+        return Step(name, "skipped")
+    advice = "Point the server at the provider URLs on this page, and fetch every time."
+    if request.provider == PUBMED:
+        advice += " The sample is not at NCBI, so if you fetch from there, Ping with another provider."
+    result: Result = "warning" if request.outcome == Outcome.ANSWERED else "failed"
+    return Step(name, result, f"Nobody fetched {document}.", advice)
 
 
 def _callback(request: Request, responses: list[Response]) -> Step:
@@ -123,7 +119,7 @@ def _callback(request: Request, responses: list[Response]) -> Step:
         return Step(name, "waiting")
     if responses and responses[-1].error:
         last = responses[-1]
-        return _failure(name, last.verdict, f"Error {last.error_code}: {last.error}")
+        return _failure(name, last.verdict, f"Error {last.error_code}: {request.version.target().mask(last.error)}")
     if request.failure:
         return Step(name, "skipped")
     return _failure(name, request.reason, "") if request.reason else Step(name, "waiting")
@@ -133,12 +129,13 @@ def _check(request: Request, answer: Response | None) -> Step:
     name, sample = "The annotations match the text", SAMPLES[request.provider]
     if answer is None:
         return Step(name, "skipped" if request.outcome else "waiting")
-    annotations = annotations_of(request, answer, {sample.id: sample})
+    annotations = annotations_of(request, answer, dict.fromkeys(request.documents, sample))
+    mask = request.version.target().mask
     if not annotations:
         return Step(
             name, "warning", "The response is valid, but empty.", "The sample names drugs, diseases and a gene."
         )
     for cause, detail in sorted(doubts_about(request, annotations).items(), reverse=True):
-        return Step(name, "warning", f"{cause.label}. {detail}", cause.advice)
+        return Step(name, "warning", f"{cause.label}. {mask(detail)}", cause.advice)
     listed = ", ".join(f"{each.text} ({each.wire.type})" for each in annotations[:12])
-    return Step(name, "passed", f"{len(annotations)} found: {listed}{'…' if len(annotations) > 12 else '.'}")
+    return Step(name, "passed", f"{len(annotations)} found: {mask(listed)}{'…' if len(annotations) > 12 else '.'}")

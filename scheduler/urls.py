@@ -5,6 +5,8 @@ from scheduler import views
 urlpatterns = [
     path("incidents/", views.incident_log, name="incident-log"),
     path("servers/<int:entry_id>/ping/", views.ping, name="ping"),
+    path("servers/<int:entry_id>/requests/", views.request_list, name="server-requests"),
+    path("requests/<int:request_id>/resend/", views.resend, name="resend"),
     path("requests/<int:request_id>/", views.request_detail, name="request"),
     path("requests/<int:request_id>/responses/<int:response_id>/", views.response_body, name="response-body"),
 ]

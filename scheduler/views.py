@@ -1,45 +1,51 @@
-from django import forms
+from typing import Any
+
+from django.contrib import messages
+from django.core.exceptions import ValidationError
 from django.core.paginator import Paginator
+from django.db.models import QuerySet
 from django.http import Http404, HttpResponse
-from django.shortcuts import get_object_or_404, render
-from django.utils import timezone
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
+from django_filters import FilterSet
 
-from challenges.access import SignedInRequest, challenges_visible_to, open_challenge, organizes
+from challenges.access import SignedInRequest, challenges_visible_to, open_challenge
+from challenges.rates import RateLimited
 from documents.providers import ABSTRACTS, PROVIDERS
-from documents.queries import served_texts
-from scheduler import pings
-from scheduler.access import incidents_visible_to, requests_visible_to
-from scheduler.annotations import annotations_of
-from scheduler.models import Request, Response
+from scheduler import drawn, pings, resends
+from scheduler.access import incidents_visible_to, open_request, requests_visible_to
+from scheduler.filters import IncidentFilter, RequestFilter
+from scheduler.inspection import Inspection
+from scheduler.paging import MAX_SEARCHED, Page, page_of
+from scheduler.ping_diagnosis import diagnose
 from servers.access import entries_visible_to, open_entry
-from servers.causes import Cause
 
-INCIDENTS_A_PAGE = 50
-SHOWN_BODY_BYTES = 20_000
-SHOWN_ANNOTATIONS = 500
+DOCUMENTS_A_PAGE = 10
+
+
+def _listing(chosen: FilterSet, instant: str, among: QuerySet[Any] | None = None) -> dict[str, Any]:
+    page = Page([], None)
+    try:
+        if chosen.is_valid():
+            page = page_of(chosen.qs, instant, chosen.data.get("cursor", ""), among=among)
+    except ValidationError as error:
+        chosen.form.add_error(None, error.messages)
+    return {"form": chosen.form, "page": page, "filtered": chosen.form.has_changed()}
 
 
 def incident_log(request: SignedInRequest, slug: str) -> HttpResponse:
     challenge = open_challenge(challenges_visible_to(request.user), slug)
     entries = entries_visible_to(request.user).filter(challenge=challenge).order_by("server__name")
-    incidents = incidents_visible_to(request.user).filter(entry__challenge=challenge)
-    seen = set(incidents.order_by().values_list("cause", flat=True).distinct())
-    choices: dict[str, list[tuple[object, str]]] = {
-        "server": list(entries.values_list("pk", "server__name")),
-        "cause": [(cause.value, cause.label) for cause in Cause if cause in seen],
-    }
-    form = forms.Form(request.GET, label_suffix="")
-    form.fields = {
-        name: forms.ChoiceField(choices=[("", "All"), *each], required=False) for name, each in choices.items()
-    }
-    if not form.is_valid():
-        incidents = incidents.none()
-    if server := form.cleaned_data.get("server"):
-        incidents = incidents.filter(entry=server)
-    if cause := form.cleaned_data.get("cause"):
-        incidents = incidents.filter(cause=cause)
-    page = Paginator(incidents, INCIDENTS_A_PAGE).get_page(request.GET.get("page"))
-    return render(request, "scheduler/incident_log.html", {"challenge": challenge, "form": form, "page": page})
+    chosen = IncidentFilter(request.GET, incidents_visible_to(request.user).filter(entry__challenge=challenge))
+    chosen.form.fields["server"].widget.choices = [("", "All"), *entries.values_list("pk", "server__name")]
+    return render(request, "scheduler/incident_log.html", {"challenge": challenge} | _listing(chosen, "last_at"))
+
+
+def request_list(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
+    entry = open_entry(request.user, slug, entry_id)
+    chosen = RequestFilter(request.GET, requests_visible_to(request.user).filter(entry=entry))
+    context = {"challenge": entry.challenge, "entry": entry, "searched": MAX_SEARCHED}
+    return render(request, "scheduler/requests.html", context | _listing(chosen, "planned_at", chosen.searched()))
 
 
 def ping(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
@@ -49,7 +55,7 @@ def ping(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
         provider = request.POST.get("provider", ABSTRACTS)
         try:
             pings.start_ping(entry, provider if provider in PROVIDERS else ABSTRACTS)
-        except pings.TooManyPings as error:
+        except RateLimited as error:
             refusal = str(error)
     latest = entry.pings.select_related("request__version").order_by("pk").last()
     steps = pings.steps_of(latest) if latest else []
@@ -58,45 +64,47 @@ def ping(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
         "entry": entry,
         "ping": latest,
         "steps": steps,
-        "under_way": pings.under_way(steps),
+        "diagnosis": latest and diagnose(latest, steps),
+        "under_way": pings.under_way(steps) or (latest and not latest.request.outcome and steps != [pings.OUR_FAILURE]),
         "refusal": refusal,
+        "limit": pings.PINGS,
         "providers": PROVIDERS,
         "chosen": latest.request.provider if latest else ABSTRACTS,
     }
     return render(request, "scheduler/ping.html", context)
 
 
-def _open_request(request: SignedInRequest, slug: str, request_id: int) -> Request:
-    challenge = open_challenge(challenges_visible_to(request.user), slug)
-    due = requests_visible_to(request.user).filter(planned_at__lte=timezone.now())
-    return get_object_or_404(due.select_related("entry__server", "version"), entry__challenge=challenge, pk=request_id)
-
-
 def request_detail(request: SignedInRequest, slug: str, request_id: int) -> HttpResponse:
-    sent = _open_request(request, slug, request_id)
-    assert sent.entry
-    responses = list(sent.responses.order_by("pk"))
-    answer = next((each for each in responses if each.verdict == Response.Verdict.ACCEPTED), None)
-    annotations = annotations_of(sent, answer, served_texts(sent.provider, sent.documents)) if answer else []
-    bodies = (response.body() for response in responses)
+    seen = Inspection(open_request(request.user, slug, request_id), request.user)
+    documents = [] if seen.annotations is None else drawn.by_document(seen.texts, seen.annotations)
+    page = Paginator(documents, DOCUMENTS_A_PAGE).get_page(request.GET.get("page"))
     context = {
-        "challenge": sent.entry.challenge,
-        "sent": sent,
-        "failure": Cause(sent.failure) if sent.failure else None,
-        # An unsent request's documents may still be secret.
-        "documents_shown": sent.sent_at or organizes(request.user, sent.entry.challenge),
-        "responses": [
-            (response, body[:SHOWN_BODY_BYTES].decode(errors="replace"), len(body), len(body) > SHOWN_BODY_BYTES)
-            for response, body in zip(responses, bodies, strict=True)
-        ],
-        "annotations": sorted(annotations, key=lambda each: not each.doubt)[:SHOWN_ANNOTATIONS],
-        "unshown": max(0, len(annotations) - SHOWN_ANNOTATIONS),
+        "challenge": seen.entry.challenge,
+        "sent": seen.request,
+        "seen": seen,
+        "page": page,
+        "documents": [drawn.drawn(text, found, seen.request.version.types) for text, found in page],
+        "limit": resends.RESENDS,
     }
     return render(request, "scheduler/request.html", context)
 
 
-def response_body(request: SignedInRequest, slug: str, request_id: int, response_id: int) -> HttpResponse:
-    if (response := _open_request(request, slug, request_id).responses.filter(pk=response_id).first()) is None:
+@require_POST
+def resend(request: SignedInRequest, slug: str, request_id: int) -> HttpResponse:
+    try:
+        return redirect("request", slug, resends.resend(open_request(request.user, slug, request_id)).pk)
+    except ValidationError as error:
+        messages.error(request, error.message)
+        return redirect("request", slug, request_id)
+
+
+def download_body(seen: Inspection, response_id: int) -> HttpResponse:
+    response = next((each for each in seen.responses if each.pk == response_id), None)
+    if response is None or response.raw_removed_at:
         raise Http404
-    headers = {"Content-Disposition": f'attachment; filename="response-{request_id}-{response_id}.txt"'}
-    return HttpResponse(response.body(), content_type="application/octet-stream", headers=headers)
+    headers = {"Content-Disposition": f'attachment; filename="response-{seen.request.pk}-{response_id}.txt"'}
+    return HttpResponse(seen.body_of(response), content_type="application/octet-stream", headers=headers)
+
+
+def response_body(request: SignedInRequest, slug: str, request_id: int, response_id: int) -> HttpResponse:
+    return download_body(Inspection(open_request(request.user, slug, request_id), request.user), response_id)

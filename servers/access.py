@@ -1,8 +1,9 @@
+from django.core.exceptions import PermissionDenied
 from django.db.models import Q, QuerySet
 from django.shortcuts import get_object_or_404
 
-from challenges.access import challenges_organized_by, challenges_visible_to, open_challenge
-from challenges.models import User
+from challenges.access import challenges_organized_by, challenges_visible_to, is_member, open_challenge
+from challenges.models import Team, User
 from servers.models import Entry
 
 
@@ -14,3 +15,15 @@ def open_entry(user: User, slug: str, entry_id: int) -> Entry:
     challenge = open_challenge(challenges_visible_to(user), slug)
     visible = entries_visible_to(user).select_related("challenge", "server__team")
     return get_object_or_404(visible, challenge=challenge, pk=entry_id)
+
+
+def require_member(user: User, team: Team) -> None:
+    if not is_member(user, team):
+        raise PermissionDenied("Only the team's members can do this.")
+
+
+def open_own_entry(user: User, slug: str, entry_id: int) -> Entry:
+    """For what an organizer may not see or do: keys, settings, halting."""
+    entry = open_entry(user, slug, entry_id)
+    require_member(user, entry.server.team)
+    return entry

@@ -16,10 +16,6 @@ RETIRED_KEY_LIVES = timedelta(hours=2)
 MAX_ROTATIONS_KEPT = 20
 
 
-class NotPrepared(Exception):
-    pass
-
-
 def prepare(server: Server) -> None:
     """Make the next pair. Its API key works at once; we keep sending the present secret."""
     Server.objects.filter(pk=server.pk, next_api_key="").update(next_api_key=new_key(), next_secret=new_key())
@@ -42,7 +38,7 @@ def switch(server: Server) -> None:
     with transaction.atomic():
         locked = Server.objects.select_for_update(no_key=True).get(pk=server.pk)
         if not locked.next_api_key:
-            raise NotPrepared("There are no new keys to switch to. Make them first.")
+            raise ValidationError("There are no new keys to switch to. Make them first.")
         retire(locked, locked.api_key, locked.secret)
         locked.api_key, locked.secret = locked.next_api_key, locked.next_secret
         locked.next_api_key = locked.next_secret = ""

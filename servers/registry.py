@@ -8,6 +8,7 @@ from django.db import transaction
 from django.db.models import Max, Q
 from django.utils import timezone
 
+from challenges import audit
 from challenges.models import Challenge, Team
 from servers import keys
 from servers.models import EntityType, Entry, Server, ServerVersion, validate_type_name
@@ -62,12 +63,19 @@ def approve(entry: Entry) -> None:
     Entry.objects.filter(pk=entry.pk, approved_at=None).update(approved_at=timezone.now())
 
 
-def halt(entry: Entry) -> None:
-    Entry.objects.filter(pk=entry.pk, state=Entry.State.ONLINE).update(state=Entry.State.HALTED)
+def halt(entry: Entry, by: audit.Actor | None = None) -> None:
+    _switch(entry, Entry.State.ONLINE, Entry.State.HALTED, "halted", by)
 
 
-def resume(entry: Entry) -> None:
-    Entry.objects.filter(pk=entry.pk, state=Entry.State.HALTED).update(state=Entry.State.ONLINE)
+def resume(entry: Entry, by: audit.Actor | None = None) -> None:
+    _switch(entry, Entry.State.HALTED, Entry.State.ONLINE, "resumed", by)
+
+
+@transaction.atomic
+def _switch(entry: Entry, before: str, after: str, action: str, by: audit.Actor | None) -> None:
+    if Entry.objects.filter(pk=entry.pk, state=before).update(state=after) and by:
+        audit.record(entry.challenge, by, action, "server", entry.server.name)
+    entry.refresh_from_db(fields=["state"])
 
 
 def accept_types(names: Iterable[str]) -> None:

@@ -9,5 +9,7 @@ urlpatterns = [
     path("servers/<int:entry_id>/approve/", views.approve, name="approve-server"),
     path("servers/<int:entry_id>/halt/", views.switch, {"action": registry.halt}, name="halt-server"),
     path("servers/<int:entry_id>/resume/", views.switch, {"action": registry.resume}, name="resume-server"),
+    path("servers/<int:entry_id>/keys/", views.rotate_keys, name="rotate-keys"),
+    path("servers/<int:entry_id>/starter/", views.starter, name="starter-server"),
     path("types/<str:name>/accept/", views.accept_type, name="accept-type"),
 ]

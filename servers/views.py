@@ -2,9 +2,9 @@ import json
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from django.conf import settings
+from django.contrib import messages
 from django.core.exceptions import PermissionDenied, ValidationError
-from django.http import HttpResponse
+from django.http import HttpResponse, HttpResponseBadRequest
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.text import capfirst
 from django.views.decorators.cache import never_cache
@@ -18,23 +18,22 @@ from challenges.access import (
     open_participation,
     organizes,
 )
-from challenges.models import Participation, Team
-from servers import registry
-from servers.access import open_entry
+from challenges.audit import Actor, on_page
+from challenges.models import Participation
+from servers import connecting, keys, registry
+from servers.access import open_entry, open_own_entry, require_member
 from servers.forms import ServerForm
+from servers.history import changes_in
 from servers.models import EntityType, Entry, Server
 from servers.protocols.becalm.offsets import CONVENTIONS
 
-
-def _require_member(request: SignedInRequest, team: Team) -> None:
-    if not is_member(request.user, team):
-        raise PermissionDenied("Only the team's members can do this.")
+SHOWN_CHANGES = 50
 
 
 def _form_page(
     request: SignedInRequest, participation: Participation, server: Server | None, save: Callable[[Any], Entry]
 ) -> HttpResponse:
-    _require_member(request, participation.team)
+    require_member(request.user, participation.team)
     form = ServerForm(request.POST if request.method == "POST" else None, participation.team, server)
     if form.is_valid():
         try:
@@ -73,6 +72,7 @@ def _described(server: Server, names: Iterable[str]) -> list[tuple[str, str]]:
 def detail(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
     entry = open_entry(request.user, slug, entry_id)
     server, version = entry.server, entry.server.current_version()
+    member = is_member(request.user, server.team)
     context = {
         "challenge": entry.challenge,
         "entry": entry,
@@ -80,9 +80,17 @@ def detail(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
         "version": version,
         "offsets": CONVENTIONS.get(version.offsets, "detected"),
         "metadata": _described(server, (*registry.MANDATORY[1:], *registry.RECOMMENDED, *registry.OPTIONAL)),
-        "member": is_member(request.user, server.team),
+        "member": member,
         "organizer": organizes(request.user, entry.challenge),
-        "gateway": settings.GATEWAY_URL,
+        "callback_urls": connecting.callback_urls(version),
+        "provider_urls": connecting.provider_urls(),
+        "passages": connecting.passages(version),
+        "commands": connecting.commands(version) if member else [],
+        "check_command": connecting.check_command(version) if member else "",
+        "starter_address": connecting.starter_address(version),
+        "starter_needs_proxy": connecting.starter_needs_proxy(version),
+        "changes": list(changes_in(server.versions.all()))[::-1][:SHOWN_CHANGES],
+        "key_switches": keys.switches_of(server),
         "custom_parameters": json.dumps(server.custom_parameters, ensure_ascii=False),
     }
     return render(request, "servers/detail.html", context)
@@ -98,11 +106,40 @@ def approve(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
 
 
 @require_POST
-def switch(request: SignedInRequest, slug: str, entry_id: int, action: Callable[[Entry], None]) -> HttpResponse:
-    entry = open_entry(request.user, slug, entry_id)
-    _require_member(request, entry.server.team)
-    action(entry)
-    return redirect("server", slug, entry.pk)
+def switch(request: SignedInRequest, slug: str, entry_id: int, action: Callable[[Entry, Actor], None]) -> HttpResponse:
+    action(open_own_entry(request.user, slug, entry_id), on_page(request.user))
+    return redirect("server", slug, entry_id)
+
+
+_ROTATION = {
+    "prepare": (keys.prepare, "The new keys are ready. Put them in your server, then switch."),
+    "switch": (keys.switch, "We now send the new secret. The old API key answers only requests sent before."),
+    "discard": (keys.discard, "The new keys are discarded."),
+}
+
+
+@require_POST
+def rotate_keys(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
+    entry = open_own_entry(request.user, slug, entry_id)
+    if (step := request.POST.get("step", "")) not in _ROTATION:
+        return HttpResponseBadRequest(f"The step must be one of: {', '.join(_ROTATION)}.")
+    action, done = _ROTATION[step]
+    try:
+        action(entry.server)
+        messages.success(request, done)
+    except ValidationError as error:
+        messages.error(request, error.message)
+    return redirect("server", slug, entry_id)
+
+
+def download_starter(entry: Entry) -> HttpResponse:
+    headers = {"Content-Disposition": f'attachment; filename="{connecting.STARTER_NAME}"'}
+    source = connecting.starter_source(entry.server.current_version())
+    return HttpResponse(source, content_type="text/x-python; charset=utf-8", headers=headers)
+
+
+def starter(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
+    return download_starter(open_own_entry(request.user, slug, entry_id))
 
 
 @require_POST

@@ -49,9 +49,10 @@ class Target:
     @cached_property
     def _stand_ins(self) -> dict[str, str]:
         stand_ins = dict.fromkeys(strings_in(self.custom_parameters), "[custom parameter]")
+        keys: dict[str, str] = {}
         for api_key, secret in (*self.retired_keys, self.next_keys, (self.api_key, self.secret)):
-            stand_ins |= {secret: "[request secret]", api_key: "[API key]"}
-        return stand_ins
+            keys |= {secret: "[request secret]", api_key: "[API key]"}
+        return stand_ins | {secret.upper(): stand_in for secret, stand_in in keys.items()} | keys
 
     def mask(self, text: str) -> str:
         return masked(text, self._stand_ins)

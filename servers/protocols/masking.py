@@ -1,5 +1,6 @@
 """Keeping a team's secrets out of what its server said: servers echo their keys, and whole requests."""
 
+import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -14,7 +15,7 @@ def strings_in(value: Any) -> Iterator[str]:
         for each in value.values() if isinstance(value, dict) else value:
             yield from strings_in(each)
     elif isinstance(value, str) and len(value) >= MIN_HIDDEN_PARAMETER:
-        yield value
+        yield from (value, json.dumps(value)[1:-1])
 
 
 def masked(text: str, secrets: Mapping[str, str]) -> str:

@@ -115,6 +115,8 @@ def incidents():
 
 
 def test_failures_of_one_cause_close_together_are_one_incident(entry, occurrence):
+    for second in (250, 1500):
+        respond(make_request(entry, occurrence, second), second + 1)
     for second, cause in ((0, "http_5xx"), (5, "tls"), (500, "http_5xx"), (1000, "http_5xx"), (2000, "http_5xx")):
         make_request(entry, occurrence, second, failure=cause)
         settled(until=second + 20)

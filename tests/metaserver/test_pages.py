@@ -5,7 +5,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from evaluation.performance.settling import settle_requests
-from scheduler.pings import MAX_PINGS_A_MINUTE
+from scheduler.pings import PINGS
 from servers.models import Server
 from tests.support.rows import at, make_occurrence, make_request, mention, observe_until, respond
 
@@ -90,7 +90,7 @@ def test_a_refresh_after_logging_out_reloads_the_page(cast, paths):
 
 
 def test_pings_are_limited(cast, paths):
-    pages = [cast.member.post(paths["ping"]).text for _ in range(MAX_PINGS_A_MINUTE + 1)]
+    pages = [cast.member.post(paths["ping"]).text for _ in range(PINGS.times + 1)]
 
-    assert ["Wait a moment" in page for page in pages[-2:]] == [False, True]
-    assert cast.entry.pings.count() == MAX_PINGS_A_MINUTE
+    assert ["the limit is 10 in 60 seconds" in page for page in pages[-2:]] == [False, True]
+    assert cast.entry.pings.count() == PINGS.times

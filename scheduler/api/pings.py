@@ -1,0 +1,91 @@
+from typing import Any
+
+from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
+from django.urls import path
+from drf_spectacular.utils import extend_schema, extend_schema_field
+from rest_framework import generics, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from challenges.api.base import Visible, user_of
+from challenges.models import User
+from documents.providers import ABSTRACTS, PROVIDERS
+from scheduler import pings
+from scheduler.models import Ping
+from scheduler.ping_diagnosis import diagnose
+from servers.access import open_entry
+
+
+class PingStepSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    result = serializers.ChoiceField(["waiting", "passed", "warning", "failed", "skipped"])
+    detail = serializers.CharField()
+    advice = serializers.CharField()
+
+
+class DiagnosisSerializer(serializers.Serializer[Any]):
+    code = serializers.CharField(
+        help_text="waiting, passed, passed_with_warnings, unreachable, not_acknowledged, never_fetched, "
+        "never_called_back, callback_refused, step_failed or our_fault."
+    )
+    headline = serializers.CharField()
+    advice = serializers.CharField()
+
+
+class PingSerializer(serializers.ModelSerializer[Ping]):
+    id = serializers.IntegerField(source="request_id", help_text="That of its request.")
+    provider = serializers.CharField(source="request.provider")
+    started_at = serializers.DateTimeField(source="request.planned_at")
+    diagnosis = serializers.SerializerMethodField()
+    steps = serializers.SerializerMethodField()
+
+    class Meta:
+        model = Ping
+        fields = ("id", "provider", "started_at", "diagnosis", "steps")
+
+    def to_representation(self, ping: Ping) -> dict[str, Any]:
+        self._steps = pings.steps_of(ping)
+        return super().to_representation(ping)
+
+    @extend_schema_field(DiagnosisSerializer)
+    def get_diagnosis(self, ping: Ping) -> Any:
+        return DiagnosisSerializer(diagnose(ping, self._steps)).data
+
+    @extend_schema_field(PingStepSerializer(many=True))
+    def get_steps(self, ping: Ping) -> Any:
+        return PingStepSerializer(self._steps, many=True).data
+
+
+class NewPingSerializer(serializers.Serializer[Any]):
+    provider = serializers.ChoiceField(list(PROVIDERS), default=ABSTRACTS)
+
+
+class Pings(Visible, generics.ListAPIView[Ping]):
+    serializer_class = PingSerializer
+
+    def visible(self, user: User) -> QuerySet[Ping]:
+        entry = open_entry(user, self.kwargs["slug"], self.kwargs["entry_id"])
+        return entry.pings.select_related("request__version__server").order_by("-pk")
+
+    @extend_schema(request=NewPingSerializer, responses={201: PingSerializer})
+    def post(self, request: Request, slug: str, entry_id: int) -> Response:
+        """Start a Ping, ten a minute at most. Read it until its diagnosis is no longer `waiting`."""
+        entry, given = open_entry(user_of(request), slug, entry_id), NewPingSerializer(data=request.data)
+        given.is_valid(raise_exception=True)
+        return Response(PingSerializer(pings.start_ping(entry, given.validated_data["provider"])).data, status=201)
+
+
+class OnePing(APIView):
+    @extend_schema(responses=PingSerializer)
+    def get(self, request: Request, slug: str, entry_id: int, request_id: int) -> Response:
+        own = open_entry(user_of(request), slug, entry_id).pings.select_related("request__version__server")
+        return Response(PingSerializer(get_object_or_404(own, request=request_id)).data)
+
+
+_PINGS = "challenges/<slug:slug>/servers/<int:entry_id>/pings/"
+urlpatterns = [
+    path(_PINGS, Pings.as_view(), name="api-pings"),
+    path(f"{_PINGS}<int:request_id>/", OnePing.as_view(), name="api-ping"),
+]

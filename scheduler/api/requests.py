@@ -1,0 +1,180 @@
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from django.urls import path
+from drf_spectacular.utils import extend_schema
+from rest_framework import generics, serializers
+from rest_framework.request import Request as Call
+from rest_framework.response import Response as Answer
+from rest_framework.views import APIView
+
+from challenges.api.base import Visible, user_of
+from challenges.models import User
+from scheduler import resends
+from scheduler.access import open_request, requests_visible_to
+from scheduler.api.pagination import PagesByKey
+from scheduler.filters import RequestFilter
+from scheduler.inspection import Inspection
+from scheduler.models import Request
+from scheduler.views import download_body
+from servers.access import open_entry
+from servers.protocols.becalm.diagnosis import conversion_of
+from servers.protocols.becalm.offsets import CheckedAnnotation
+
+
+class SentRequestSerializer(serializers.ModelSerializer[Request]):
+    server = serializers.IntegerField(source="entry_id")
+    outcome = serializers.CharField(help_text="Empty while it is open.")
+    bytes = serializers.IntegerField(source="size")
+
+    class Meta:
+        model = Request
+        fields = (
+            *("id", "server", "purpose", "provider", "planned_at", "sent_at", "deadline_at", "received_at"),
+            *("outcome", "reason", "response_time", "bytes", "annotations", "flagged"),
+        )
+
+
+class MomentSerializer(serializers.Serializer[Any]):
+    at = serializers.DateTimeField()
+    event = serializers.CharField(help_text="planned, sent, acknowledged, fetched, accepted, deadline, or a cause.")
+    title = serializers.CharField()
+    detail = serializers.CharField()
+    advice = serializers.CharField()
+
+
+class ReceivedBodySerializer(serializers.Serializer[Any]):
+    id = serializers.IntegerField(source="response.pk")
+    received_at = serializers.DateTimeField(source="response.received_at")
+    verdict = serializers.CharField(source="response.verdict")
+    format = serializers.CharField(source="response.format")
+    removed_at = serializers.DateTimeField(source="response.raw_removed_at", allow_null=True)
+    bytes = serializers.IntegerField(source="size")
+    excerpt = serializers.CharField(source="text")
+    cut = serializers.BooleanField()
+
+
+class RequestDetailsSerializer(serializers.Serializer[Any]):
+    url = serializers.CharField(source="request.version.url")
+    version = serializers.CharField(source="request.version.version")
+    documents = serializers.ListField(child=serializers.CharField(), allow_null=True, help_text="Null if never sent.")
+    timeline = MomentSerializer(many=True)
+    sent_body = serializers.CharField(allow_null=True, help_text="Rebuilt, with today's custom parameters.")
+    responses = ReceivedBodySerializer(source="excerpts", many=True)
+    diagnoses = serializers.SerializerMethodField(help_text="Faults of its offsets, by cause.")
+    resend_of = serializers.IntegerField(source="original_id", allow_null=True)
+    resends = serializers.ListField(source="resend_ids", child=serializers.IntegerField())
+
+    def get_diagnoses(self, seen: Inspection) -> dict[str, str]:
+        return {cause.value: detail for cause, detail in seen.doubts}
+
+
+class InspectedRequestSerializer(SentRequestSerializer):
+    details = RequestDetailsSerializer()
+
+    class Meta(SentRequestSerializer.Meta):
+        fields = (*SentRequestSerializer.Meta.fields, "details")  # type: ignore[assignment]
+
+
+class CheckedAnnotationSerializer(serializers.Serializer[Any]):
+    document_id = serializers.CharField(source="wire.document_id")
+    section = serializers.CharField(source="wire.section")
+    init = serializers.IntegerField(help_text="In code points within the section.")
+    end = serializers.IntegerField()
+    annotated_text = serializers.CharField(source="wire.annotated_text")
+    type = serializers.CharField(source="wire.type")
+    score = serializers.FloatField(source="wire.score", allow_null=True)
+    database_id = serializers.CharField(source="wire.database_id", allow_null=True)
+    sent_init = serializers.IntegerField(source="wire.init")
+    sent_end = serializers.IntegerField(source="wire.end")
+    flagged = serializers.SerializerMethodField()
+    diagnosis = serializers.SerializerMethodField()
+
+    def get_flagged(self, annotation: CheckedAnnotation) -> bool:
+        return bool(annotation.doubt)
+
+    def get_diagnosis(self, annotation: CheckedAnnotation) -> str:
+        return annotation.doubt or conversion_of(annotation)
+
+
+class ServedTextSerializer(serializers.Serializer[Any]):
+    id = serializers.CharField()
+    title = serializers.CharField()
+    abstract = serializers.CharField()
+
+
+class Requests(Visible, generics.ListAPIView[Request]):
+    """Newest first."""
+
+    serializer_class = SentRequestSerializer
+    filterset_class = RequestFilter
+    pagination_class = PagesByKey
+    instant = "planned_at"
+
+    def visible(self, user: User) -> QuerySet[Request]:
+        return requests_visible_to(user).filter(entry=open_entry(user, self.kwargs["slug"], self.kwargs["entry_id"]))
+
+    def searched(self) -> QuerySet[Request] | None:
+        return RequestFilter(self.request.query_params, self.get_queryset()).searched()
+
+
+def _inspect(call: Call, slug: str, request_id: int) -> Inspection:
+    return Inspection(open_request(user_of(call), slug, request_id), user_of(call))
+
+
+class OneRequest(APIView):
+    @extend_schema(responses=InspectedRequestSerializer)
+    def get(self, request: Call, slug: str, request_id: int) -> Answer:
+        """Only the team sees its keys and custom parameters in the bodies."""
+        seen = _inspect(request, slug, request_id)
+        return Answer({**SentRequestSerializer(seen.request).data, "details": RequestDetailsSerializer(seen).data})
+
+
+class Annotations(generics.GenericAPIView[Any]):
+    serializer_class = CheckedAnnotationSerializer
+    filter_backends = ()
+
+    @extend_schema(responses=CheckedAnnotationSerializer(many=True))
+    def get(self, request: Call, slug: str, request_id: int) -> Answer:
+        """Of the accepted response, or else of a late one, checked against the text."""
+        found: Any = _inspect(request, slug, request_id).annotations or []
+        return self.get_paginated_response(self.get_serializer(self.paginate_queryset(found), many=True).data)
+
+
+class Texts(generics.GenericAPIView[Any]):
+    serializer_class = ServedTextSerializer
+    filter_backends = ()
+
+    @extend_schema(responses=ServedTextSerializer(many=True))
+    def get(self, request: Call, slug: str, request_id: int) -> Answer:
+        """The documents as they were served, once the request has a readable response."""
+        seen = _inspect(request, slug, request_id)
+        texts: Any = [] if seen.annotations is None else list(seen.texts.values())
+        return self.get_paginated_response(self.get_serializer(self.paginate_queryset(texts), many=True).data)
+
+
+class Body(APIView):
+    @extend_schema(responses={(200, "application/octet-stream"): bytes})
+    def get(self, request: Call, slug: str, request_id: int, response_id: int) -> HttpResponse:
+        """A response's bytes, while they are kept."""
+        return download_body(_inspect(request, slug, request_id), response_id)
+
+
+class Resend(APIView):
+    @extend_schema(request=None, responses={201: SentRequestSerializer})
+    def post(self, request: Call, slug: str, request_id: int) -> Answer:
+        """Send a settled request's documents again, unscored; ten a minute to each server at most."""
+        again = resends.resend(open_request(user_of(request), slug, request_id))
+        return Answer(SentRequestSerializer(again).data, status=201)
+
+
+_ONE = "challenges/<slug:slug>/requests/<int:request_id>/"
+urlpatterns = [
+    path("challenges/<slug:slug>/servers/<int:entry_id>/requests/", Requests.as_view(), name="api-server-requests"),
+    path(_ONE, OneRequest.as_view(), name="api-request"),
+    path(f"{_ONE}annotations/", Annotations.as_view(), name="api-request-annotations"),
+    path(f"{_ONE}texts/", Texts.as_view(), name="api-request-texts"),
+    path(f"{_ONE}responses/<int:response_id>/", Body.as_view(), name="api-response-body"),
+    path(f"{_ONE}resend/", Resend.as_view(), name="api-resend"),
+]

@@ -1,0 +1,75 @@
+"""The filters of the incident log and of a server's requests, for pages and the API alike."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import django_filters as filters
+from django import forms
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db.models import Q, QuerySet
+
+from documents.providers import PROVIDERS
+from scheduler.models import Incident, Outcome, Request
+from servers.causes import Cause
+
+OPEN = "open"
+_YEARS = [
+    MinValueValidator(datetime(1970, 1, 2, tzinfo=UTC), "Enter a time after 1970."),
+    MaxValueValidator(datetime(5000, 1, 1, tzinfo=UTC), "Enter a time before the year 5000."),
+]
+
+
+class _IdFilter(filters.NumberFilter):
+    field_class = forms.IntegerField
+
+
+def _choice(choices: Any, **options: Any) -> filters.ChoiceFilter:
+    return filters.ChoiceFilter(choices=list(choices), empty_label="All", **options)
+
+
+def _cause(field_name: str) -> filters.ChoiceFilter:
+    return _choice(((cause.value, cause.label) for cause in Cause), field_name=field_name, label="Cause")
+
+
+def _instant(field_name: str, lookup: str, label: str) -> filters.DateTimeFilter:
+    widget = forms.DateTimeInput({"type": "datetime-local", "step": 1})
+    return filters.DateTimeFilter(field_name, lookup, label=label, widget=widget, validators=_YEARS)
+
+
+class IncidentFilter(filters.FilterSet):
+    """An incident is in a period if any of it is."""
+
+    server = _IdFilter("entry", label="Server", widget=forms.Select)
+    cause = _cause("cause")
+    provider = _choice(PROVIDERS.items(), method="of_provider", label="Provider")
+    since = _instant("last_at", "gte", "From")
+    until = _instant("first_at", "lt", "Before")
+
+    class Meta:
+        model = Incident
+        fields = ()
+
+    def of_provider(self, incidents: QuerySet[Incident], name: str, provider: str) -> QuerySet[Incident]:
+        return incidents.filter(Q(provider=provider) | Q(providers__has_key=provider))
+
+
+class RequestFilter(filters.FilterSet):
+    outcome = _choice([*Outcome.choices, (OPEN, "Open")], method="with_outcome", label="Outcome")
+    cause = _cause("reason")
+    provider = _choice(PROVIDERS.items(), label="Provider")
+    purpose = _choice(Request.Purpose.choices, label="Purpose")
+    since = _instant("planned_at", "gte", "From")
+    until = _instant("planned_at", "lt", "Before")
+
+    class Meta:
+        model = Request
+        fields = ()
+
+    def with_outcome(self, requests: QuerySet[Request], name: str, outcome: str) -> QuerySet[Request]:
+        return requests.filter(outcome="" if outcome == OPEN else outcome)
+
+    def searched(self) -> QuerySet[Request] | None:
+        """For `paging.page_of`: the period's requests, if a filter that has no index picks among them."""
+        period = {name: self.data.get(name) for name in ("since", "until")}
+        picks = any(self.data.get(name) for name in self.filters if name not in period)
+        return RequestFilter(period, self.queryset).qs if picks else None

@@ -1,0 +1,51 @@
+"""Pages of a long list, newest first, found by key: none counts the list or skips over its rows."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
+
+from django.core.exceptions import ValidationError
+from django.db.models import Q, QuerySet
+
+PAGE_SIZE = 50
+# A filter that matches little would otherwise read a server's every request for one page.
+MAX_SEARCHED = 10_000
+_EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
+
+Key = tuple[datetime, int]
+
+
+class Page(NamedTuple):
+    rows: list[Any]
+    older: str | None  # the cursor of the next page
+    searched_to: datetime | None = None  # set if the search stopped before the page was full
+
+
+def page_of(
+    rows: QuerySet[Any], instant: str, cursor: str = "", size: int = PAGE_SIZE, among: QuerySet[Any] | None = None
+) -> Page:
+    """Give `among`, which an index orders by the field `instant`, if `rows` is a part of it that no index finds."""
+    order, before = (f"-{instant}", "-pk"), _before(instant, _key_in(cursor)) if cursor else Q()
+    rows, edge = rows.filter(before).order_by(*order), None
+    if among is not None:
+        instants = among.filter(before).order_by(order[0]).values_list(instant, flat=True)
+        if edge := instants[MAX_SEARCHED - 1 : MAX_SEARCHED].first():
+            rows = rows.filter(**{f"{instant}__gte": edge})
+    found = list(rows[: size + 1])
+    if len(found) > size:
+        return Page(found[:size], _cursor_at((getattr(found[size - 1], instant), found[size - 1].pk)))
+    return Page(found, _cursor_at((edge, 0)) if edge else None, edge)
+
+
+def _before(instant: str, key: Key) -> Q:
+    return Q(**{f"{instant}__lte": key[0]}) & (Q(**{f"{instant}__lt": key[0]}) | Q(pk__lt=key[1]))
+
+
+def _cursor_at(key: Key) -> str:
+    return f"{(key[0] - _EPOCH) // _MICROSECOND}-{key[1]}"
+
+
+def _key_in(cursor: str) -> Key:
+    if not (parts := re.fullmatch(r"([0-9]{1,17})-([0-9]{1,18})", cursor)):
+        raise ValidationError({"cursor": "This is not a place in the list. Start again from its first page."})
+    return _EPOCH + int(parts[1]) * _MICROSECOND, int(parts[2])

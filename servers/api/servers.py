@@ -1,0 +1,171 @@
+"""Registering, reading, changing, halting and resuming servers."""
+
+from collections.abc import Callable
+from typing import Any
+
+import django_filters as filters
+from django.db.models import QuerySet
+from django.urls import path
+from drf_spectacular.utils import extend_schema, extend_schema_field
+from rest_framework import generics, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from challenges.access import challenges_visible_to, open_challenge, open_participation
+from challenges.api.base import Visible, user_of
+from challenges.audit import Actor, through_api
+from challenges.models import User
+from servers import registry
+from servers.access import entries_visible_to, open_entry, open_own_entry, require_member
+from servers.history import changes_in
+from servers.models import Entry, Server, ServerVersion
+
+_METADATA = (*registry.MANDATORY, *registry.RECOMMENDED, *registry.OPTIONAL)
+
+
+class RegistrationSerializer(serializers.ModelSerializer[Server]):
+    class Meta:
+        model = Server
+        fields = _METADATA
+
+
+class ServerVersionSerializer(serializers.ModelSerializer[ServerVersion]):
+    types = serializers.ListField(child=serializers.CharField())
+    formats = serializers.ListField(child=serializers.CharField())
+
+    class Meta:
+        model = ServerVersion
+        fields = registry.VERSION_FIELDS
+
+
+class ServerSerializer(serializers.ModelSerializer[Entry]):
+    """A server in a challenge, with the fields of its registration and of its present version."""
+
+    team = serializers.IntegerField(source="server.team_id")
+    team_name = serializers.CharField(source="server.team.name")
+    name = serializers.CharField(source="server.name")
+    metadata = RegistrationSerializer(source="server")
+    current = serializers.SerializerMethodField()
+
+    class Meta:
+        model = Entry
+        fields = (
+            "id",
+            "name",
+            "team",
+            "team_name",
+            "state",
+            "approved_at",
+            "declined_at",
+            "decision_reason",
+            "current",
+            "metadata",
+        )
+
+    @extend_schema_field(ServerVersionSerializer)
+    def get_current(self, entry: Entry) -> dict[str, Any]:
+        return ServerVersionSerializer(max(entry.server.versions.all(), key=lambda version: version.pk)).data
+
+
+class ServerSettingsSerializer(serializers.ModelSerializer[Server]):
+    url = serializers.CharField(max_length=500)
+    protocol = serializers.CharField(required=False)
+    version = serializers.CharField(max_length=80)
+    types = serializers.ListField(child=serializers.CharField(), allow_empty=False, max_length=registry.MAX_TYPES)
+    formats = serializers.ListField(child=serializers.CharField(), allow_empty=False, default=["JSON"])
+    offsets = serializers.CharField(required=False, allow_blank=True)
+
+    class Meta:
+        model = Server
+        fields: tuple[str, ...] = (*_METADATA, "custom_parameters", *registry.VERSION_FIELDS)
+
+
+class NewServerSerializer(ServerSettingsSerializer):
+    team = serializers.IntegerField(min_value=1, max_value=2**62)
+
+    class Meta(ServerSettingsSerializer.Meta):
+        fields = ("team", *ServerSettingsSerializer.Meta.fields)
+
+
+class ServerChangeSerializer(serializers.Serializer[Any]):
+    at = serializers.DateTimeField()
+    field = serializers.CharField()
+    before = serializers.CharField()
+    after = serializers.CharField()
+
+
+class ServerFilter(filters.FilterSet):
+    team = filters.NumberFilter("server__team")
+    name = filters.CharFilter("server__name", "iexact")
+    approved = filters.BooleanFilter("approved_at", "isnull", exclude=True)
+
+    class Meta:
+        model = Entry
+        fields = ("state",)
+
+
+class Servers(Visible, generics.ListAPIView[Entry]):
+    serializer_class = ServerSerializer
+    filterset_class = ServerFilter
+
+    def visible(self, user: User) -> QuerySet[Entry]:
+        challenge = open_challenge(challenges_visible_to(user), self.kwargs["slug"])
+        entries = entries_visible_to(user).filter(challenge=challenge).order_by("pk")
+        return entries.select_related("server__team").prefetch_related("server__versions")
+
+    @extend_schema(request=NewServerSerializer, responses={201: ServerSerializer})
+    def post(self, request: Request, slug: str) -> Response:
+        """Register a server for one of your teams. It then has keys, and awaits approval."""
+        open_challenge(challenges_visible_to(user_of(request)), slug)
+        given = NewServerSerializer(data=request.data)
+        given.is_valid(raise_exception=True)
+        joined = open_participation(user_of(request), slug, given.validated_data["team"])
+        require_member(user_of(request), joined.team)
+        entry = registry.register_server(joined.challenge, joined.team, given.validated_data)
+        return Response(ServerSerializer(entry).data, status=201)
+
+
+class OneServer(APIView):
+    @extend_schema(responses=ServerSerializer)
+    def get(self, request: Request, slug: str, entry_id: int) -> Response:
+        return Response(ServerSerializer(open_entry(user_of(request), slug, entry_id)).data)
+
+    @extend_schema(request=ServerSettingsSerializer, responses=ServerSerializer)
+    def patch(self, request: Request, slug: str, entry_id: int) -> Response:
+        """A new URL, version, list of types or list of formats is recorded as a change."""
+        entry = open_own_entry(user_of(request), slug, entry_id)
+        given = ServerSettingsSerializer(data=request.data, partial=True)
+        given.is_valid(raise_exception=True)
+        registry.update_server(entry.server, given.validated_data)
+        return Response(ServerSerializer(entry).data)
+
+
+class Switch(APIView):
+    @extend_schema(request=None, responses=ServerSerializer)
+    def post(self, request: Request, slug: str, entry_id: int, change: Callable[[Entry, Actor], None]) -> Response:
+        """Requests that fall due while a server is halted count against it. A suspended one stays suspended."""
+        entry = open_own_entry(user_of(request), slug, entry_id)
+        change(entry, through_api(user_of(request)))
+        return Response(ServerSerializer(entry).data)
+
+
+class Changes(generics.GenericAPIView[Any]):
+    serializer_class = ServerChangeSerializer
+    filter_backends = ()
+
+    @extend_schema(responses=ServerChangeSerializer(many=True))
+    def get(self, request: Request, slug: str, entry_id: int) -> Response:
+        """Newest first."""
+        changes: Any = list(changes_in(open_entry(user_of(request), slug, entry_id).server.versions.all()))[::-1]
+        return self.get_paginated_response(ServerChangeSerializer(self.paginate_queryset(changes), many=True).data)
+
+
+_ONE = "challenges/<slug:slug>/servers/<int:entry_id>/"
+urlpatterns = [
+    path("challenges/<slug:slug>/servers/", Servers.as_view(), name="api-servers"),
+    path(_ONE, OneServer.as_view(), name="api-server"),
+    path(f"{_ONE}halt/", Switch.as_view(), {"change": registry.halt}, name="api-halt-server"),
+    path(f"{_ONE}resume/", Switch.as_view(), {"change": registry.resume}, name="api-resume-server"),
+    path(f"{_ONE}changes/", Changes.as_view(), name="api-server-changes"),
+]
