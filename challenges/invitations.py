@@ -8,18 +8,20 @@ from django.db.models import QuerySet
 from django.urls import reverse
 from django.utils import timezone
 
+from challenges.audit import on_page, record
 from challenges.models import Challenge, Invitation, Participation, Team, User
 from challenges.tokens import digest
 
 VALID_FOR = timedelta(days=14)
 
 
-def invite(role: Invitation.Role, *, email: str = "", team: Team | None = None) -> str:
+def invite(
+    role: Invitation.Role, *, email: str = "", team: Team | None = None, challenge: Challenge | None = None
+) -> str:
     """Make an invitation and return its link, which cannot be shown again."""
     token = secrets.token_urlsafe(24)
-    Invitation.objects.create(
-        digest=digest(token), role=role, email=email.lower(), team=team, expires_at=timezone.now() + VALID_FOR
-    )
+    grant = {"role": role, "email": email.lower(), "team": team, "challenge": challenge}
+    Invitation.objects.create(digest=digest(token), expires_at=timezone.now() + VALID_FOR, **grant)
     return settings.PUBLIC_URL + reverse("invitation", args=[token])
 
 
@@ -49,12 +51,15 @@ def accept(invitation: Invitation, user: User) -> bool:
         raise ValidationError("This invitation is for another address.")
     if not Invitation.objects.filter(pk=invitation.pk, accepted_at=None).update(accepted_at=timezone.now()):
         return False
-    user.is_organizer |= invitation.role != Invitation.Role.MEMBER
+    user.is_organizer |= invitation.role in (Invitation.Role.ORGANIZER, Invitation.Role.ADMINISTRATOR)
     user.is_superuser |= invitation.role == Invitation.Role.ADMINISTRATOR
     user.save()
     user.vouch_for()
     if invitation.team:
         invitation.team.members.add(user)
+    if invitation.role == Invitation.Role.CO_ORGANIZER and invitation.challenge:
+        invitation.challenge.organizers.add(user)
+        record(invitation.challenge, on_page(user), "added", "organizer", user.email, reason="Accepted an invitation.")
     return True
 
 

@@ -129,12 +129,14 @@ class Invitation(models.Model):
     class Role(models.TextChoices):
         ADMINISTRATOR = "administrator"
         ORGANIZER = "organizer"
+        CO_ORGANIZER = "co-organizer", "Co-organizer"  # of one challenge only
         MEMBER = "member"
 
     digest = models.CharField(max_length=64, unique=True)
     role = models.CharField(max_length=16, choices=Role)
     email = models.EmailField(blank=True, help_text="If set, only this address can accept.")
     team = models.ForeignKey(Team, models.CASCADE, null=True, blank=True, related_name="invitations")
+    challenge = models.ForeignKey(Challenge, models.CASCADE, null=True, blank=True, related_name="invitations")
     expires_at = models.DateTimeField()
     accepted_at = models.DateTimeField(null=True, blank=True)
 

@@ -3,7 +3,7 @@
 import hashlib
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import Any, TypeVar
@@ -18,6 +18,7 @@ from documents.models import AnnotationSet, Corpus, CorpusMember, Document, Mark
 from documents.providers import PUBMED, SAMPLES, served_text
 
 T = TypeVar("T")
+Progress = Callable[[str, int, int], None]
 CHUNK = 100
 PAUSE = 0.02
 # Servers put ids in URLs, comma-separated lists and even shell commands.
@@ -31,7 +32,11 @@ class Imported:
     problems: list[Problem]
 
 
-def import_corpus(collection: Collection, provider: str) -> Imported:
+def unwatched(stage: str, done: int, total: int) -> None:
+    """The `Progress` of an import that nobody follows."""
+
+
+def import_corpus(collection: Collection, provider: str, progress: Progress = unwatched) -> Imported:
     """Store what is new. The same documents and gold give the same rows again."""
     sources = collection.documents
     digests = [_text_digest(source) for source in sources]
@@ -41,7 +46,7 @@ def import_corpus(collection: Collection, provider: str) -> Imported:
     if corpus is None:
         corpus = Corpus.objects.create(provider=provider, digest=digest, size=len(sources))
         own_ids = {source.id for source in sources}
-        for positions in _paced(range(len(sources))):
+        for positions in _paced(range(len(sources)), "Storing the documents", progress):
             stored = _store_documents(provider, {digests[each]: sources[each] for each in positions}, own_ids)
             CorpusMember.objects.bulk_create(
                 CorpusMember(corpus=corpus, document=stored[digests[each]], position=each) for each in positions
@@ -51,7 +56,7 @@ def import_corpus(collection: Collection, provider: str) -> Imported:
                     problems.append(_alias_notice(sources[each], served_id, provider))
         corpus.ready = True
         corpus.save(update_fields=["ready"])
-    return Imported(corpus, _store_gold(corpus, sources), problems)
+    return Imported(corpus, _store_gold(corpus, sources, progress), problems)
 
 
 def store_samples(**signal: Any) -> None:
@@ -71,10 +76,11 @@ def _text_digest(source: model.Document) -> str:
     return _digest([served_text(source.id, source.sections), [section.text for section in source.sections]])
 
 
-def _paced(items: Sequence[T]) -> Iterator[Sequence[T]]:
+def _paced(items: Sequence[T], stage: str, progress: Progress) -> Iterator[Sequence[T]]:
     for start in range(0, len(items), CHUNK):
         if start and connection.vendor == "sqlite":
             time.sleep(PAUSE)
+        progress(stage, start, len(items))
         yield items[start : start + CHUNK]
 
 
@@ -120,7 +126,7 @@ def _alias_notice(source: model.Document, served_id: str, provider: str) -> Prob
     return Problem(source.place, f"document {source.id} is served as {served_id}: {reason}.{caution}")
 
 
-def _store_gold(corpus: Corpus, sources: list[model.Document]) -> AnnotationSet | None:
+def _store_gold(corpus: Corpus, sources: list[model.Document], progress: Progress) -> AnnotationSet | None:
     if not any(source.mentions or source.relations for source in sources):
         return None
     markups = [
@@ -137,7 +143,7 @@ def _store_gold(corpus: Corpus, sources: list[model.Document]) -> AnnotationSet 
     version = (versions.aggregate(last=Max("version"))["last"] or 0) + 1
     gold = corpus.annotation_sets.create(kind=AnnotationSet.Kind.GOLD, version=version, digest=digest)
     document_ids = corpus.members.order_by("position").values_list("document_id", flat=True)
-    for chunk in _paced(list(zip(document_ids, markups, strict=True))):
+    for chunk in _paced(list(zip(document_ids, markups, strict=True)), "Storing the gold", progress):
         Markup.objects.bulk_create(Markup(annotation_set=gold, document_id=id, **markup) for id, markup in chunk)
     gold.ready = True
     gold.save(update_fields=["ready"])

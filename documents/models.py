@@ -1,7 +1,7 @@
 import msgspec
 from django.db import models
 
-from challenges.models import Phase, Task
+from challenges.models import Phase, Task, User
 from documents.formats.model import Section
 from documents.providers import PROVIDERS, ServedText, served_text
 
@@ -91,3 +91,56 @@ class Dataset(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["task", "slug"], name="one_dataset_per_slug")]
+
+
+class CorpusImport(models.Model):
+    """One try at making a dataset from files or PMIDs, and its report."""
+
+    class State(models.TextChoices):
+        RECEIVING = "receiving"
+        WAITING = "waiting"
+        RUNNING = "running"
+        DONE = "done"
+        FAILED = "failed"
+
+    UNFINISHED = (State.RECEIVING, State.WAITING, State.RUNNING)
+
+    task = models.ForeignKey(Task, models.CASCADE, related_name="imports")
+    slug = models.SlugField(help_text="Of the dataset that it makes or replaces.")
+    provider = models.CharField(max_length=16, choices=PROVIDERS)
+    format = models.CharField(max_length=24, blank=True)
+    source = models.TextField(help_text="The files' names, or the number of PMIDs.")
+    pmids = models.JSONField(default=list, blank=True)
+    requested_by = models.ForeignKey(User, models.SET_NULL, null=True, blank=True, related_name="+")
+    via = models.CharField(max_length=8)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    state = models.CharField(max_length=16, choices=State, default=State.RECEIVING, db_index=True)
+    attempts = models.PositiveSmallIntegerField(default=0)
+    alive_at = models.DateTimeField(null=True, blank=True, help_text="When whoever works on it last said so.")
+    stage = models.CharField(max_length=40, blank=True)
+    done = models.PositiveIntegerField(default=0)
+    total = models.PositiveIntegerField(default=0)
+
+    finished_at = models.DateTimeField(null=True, blank=True)
+    error = models.TextField(blank=True)
+    report = models.JSONField(default=dict, blank=True)
+
+    class Meta:
+        # One at a time across all workers, which bounds our memory and our calls to NCBI.
+        constraints = [
+            models.UniqueConstraint(fields=["state"], condition=models.Q(state="running"), name="one_running_import")
+        ]
+
+    @property
+    def unfinished(self) -> bool:
+        return self.state in self.UNFINISHED
+
+
+class UploadPart(models.Model):
+    """A piece of an uploaded file, until its import ends. The database is all that web and worker share."""
+
+    corpus_import = models.ForeignKey(CorpusImport, models.CASCADE, related_name="parts")
+    gold = models.BooleanField()
+    name = models.CharField(max_length=255)
+    data = models.BinaryField()

@@ -1,15 +1,19 @@
 """An instant as a person writes it."""
 
+import re
 from datetime import UTC, date, datetime, time
 from zoneinfo import ZoneInfo
 
 _EXAMPLE = "2027-02-05T09:00:00+01:00"
+# As pages show an instant: 2027-02-05 09:00:00 CET.
+_WITH_ZONE_NAME = re.compile(r"([^+]*\d:\d\d(?:\.\d+)?) +(?![AP]M)([A-Z]{1,5})", re.IGNORECASE)
+_SHORT_NUMBER = re.compile(r"(?<=[- T])\d(?=[- T:]|$)")
 
 
 def read_instant(value: object, zone: ZoneInfo, *, closing: bool = False) -> datetime:
     """Without an offset it is in `zone`. Raises ValueError where it could mean two instants or none."""
     if isinstance(value, str):
-        value = _parsed(value.strip())
+        value = _parsed(value.strip(), zone)
     if not isinstance(value, date) or not 1970 <= value.year < 9000:
         raise ValueError(f"expected a date and time such as {_EXAMPLE}, not {value}.")
     if not isinstance(value, datetime):
@@ -23,8 +27,21 @@ def read_instant(value: object, zone: ZoneInfo, *, closing: bool = False) -> dat
     return value.astimezone(UTC)
 
 
-def _parsed(text: str) -> date:
+def _parsed(text: str, zone: ZoneInfo) -> date:
+    named = _WITH_ZONE_NAME.fullmatch(text)
+    plain = _SHORT_NUMBER.sub(r"0\g<0>", " ".join((named[1] if named else text).replace("/", "-").upper().split()))
     try:
-        return date.fromisoformat(text) if len(text) <= len("2027-02-05") else datetime.fromisoformat(text.upper())
+        value = date.fromisoformat(plain) if len(plain) <= len("2027-02-05") else datetime.fromisoformat(plain)
     except ValueError:
         raise ValueError(f"{text!r} is not a date and time such as {_EXAMPLE}.") from None
+    return _in_named_zone(value, named[2], zone) if named and isinstance(value, datetime) else value
+
+
+def _in_named_zone(local: datetime, name: str, zone: ZoneInfo) -> datetime:
+    """Abbreviations are not unique in the world, so only those of `zone` itself are understood."""
+    if name.upper() in ("UTC", "GMT", "Z"):
+        return local.replace(tzinfo=UTC)
+    for fold in (0, 1):
+        if (candidate := local.replace(tzinfo=zone, fold=fold)).tzname() == name.upper():
+            return candidate
+    raise ValueError(f"{name} is not the time in {zone} at {local}. Leave it out, or give an offset such as +01:00.")

@@ -9,6 +9,7 @@ from django.db import close_old_connections, connection
 
 from evaluation.performance.outages import track_outages
 from evaluation.performance.settling import settle_requests
+from metaserver.organizing.imports import tend_imports
 from scheduler.health import pulse
 from scheduler.incidents import review
 from scheduler.planning import plan_windows
@@ -33,6 +34,7 @@ EVALUATION = (
     Job("settle-requests", _settle),
     Job("track-outages", track_outages),
     Job("review-incidents", review),
+    Job("tend-imports", tend_imports),
     Job("remove-old-bodies", remove_old_bodies),
 )
 

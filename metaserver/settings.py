@@ -65,6 +65,17 @@ METRICS_TOKEN = env.str("METASERVER_METRICS_TOKEN", "").strip()
 if 0 < len(METRICS_TOKEN) < 16:
     raise ImproperlyConfigured("METASERVER_METRICS_TOKEN must have 16 characters or more: try `openssl rand -hex 20`.")
 KEEP_BODIES_FOR = _days("METASERVER_KEEP_BODIES_DAYS")
+_upload_mib = env.str("METASERVER_MAX_UPLOAD_MIB", "").strip() or "100"
+if not (_upload_mib.isdecimal() and 1 <= int(_upload_mib) <= 1024):
+    raise ImproperlyConfigured(f"METASERVER_MAX_UPLOAD_MIB must be a whole number from 1 to 1024, not {_upload_mib!r}.")
+MAX_UPLOAD_BYTES = int(_upload_mib) * 1024**2
+EUTILS_URL = (
+    ""
+    if env.str("METASERVER_EUTILS_URL", "").strip().lower() == "off"
+    else _url("METASERVER_EUTILS_URL", "https://eutils.ncbi.nlm.nih.gov/entrez/eutils")
+)
+NCBI_EMAIL = env.str("METASERVER_NCBI_EMAIL", "").strip()
+NCBI_API_KEY = env.str("METASERVER_NCBI_API_KEY", "").strip()
 
 SECRET_KEY = env.str("METASERVER_SECRET_KEY", "") or environment.stored_secret_key()
 _public = urlsplit(PUBLIC_URL)

@@ -7,6 +7,7 @@ urlpatterns = [
     path("metrics", metrics, name="metrics"),
     path("api/v1/", include("metaserver.api")),
     path("", include("challenges.urls")),
+    path("", include("metaserver.organizing.pages.urls")),
     *(
         path("challenges/<slug:slug>/", include(f"{package}.urls"))
         for package in ("servers", "scheduler", "evaluation")

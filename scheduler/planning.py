@@ -40,7 +40,7 @@ def plan_windows() -> None:
             return
 
 
-def _load(window: Window, starts_at: datetime) -> Load:
+def load_of(window: Window, starts_at: datetime) -> Load:
     seed = f"{window.seed} {starts_at.timestamp():.0f}" if window.repeat else str(window.seed)
     shape = (window.batch_min, window.batch_max, window.burst_size, window.ramp_from)
     return Load(window.pattern, window.rate, window.duration, seed, *shape)
@@ -53,7 +53,7 @@ def _expand(window: Window) -> None:
     timing = [window.starts_at, window.repeat, window.paused, phase.pk, phase.starts_at, phase.ends_at]
     zone = phase.challenge.timezone if window.repeat else ""
     digest = hashlib.sha256(
-        msgspec.json.encode([_load(window, window.starts_at), corpus_ids, timing, zone])
+        msgspec.json.encode([load_of(window, window.starts_at), corpus_ids, timing, zone])
     ).hexdigest()
     if changed := digest != window.plan_digest:
         effective_from = now + REPLAN_MARGIN if window.plan_digest else window.created_at
@@ -69,7 +69,7 @@ def _expand(window: Window) -> None:
         opens_at = max(starts_at, effective_from, phase.starts_at)
         ends_at = min(filter(None, (starts_at + timedelta(seconds=window.duration), phase.ends_at)))
         if opens_at < ends_at:
-            load = _load(window, starts_at)
+            load = load_of(window, starts_at)
             times = {"starts_at": starts_at, "opens_at": opens_at, "ends_at": ends_at}
             new = Occurrence(window=window, phase=phase, load=msgspec.to_builtins(load), corpus_ids=corpus_ids, **times)
             new.checkpoint = msgspec.to_builtins(load_plan.opening(load, _offset(new, opens_at), _drawn_before(new)))

@@ -15,7 +15,7 @@ import httpx
 
 from servers.addresses import Network, vet
 from servers.causes import Cause, ExchangeFailed
-from servers.wire import Reply, Wire
+from servers.wire import MAX_REPLY_BYTES, Reply, Wire
 
 DNS_TIMEOUT = 5.0
 DNS_KEPT_FOR = 10.0
@@ -50,10 +50,11 @@ class ServerClient:
         allowed: Sequence[Network],
         resolver: Resolver = system_resolver,
         ssl_context: ssl.SSLContext | None = None,
+        max_reply: int = MAX_REPLY_BYTES,
     ) -> None:
         self.url = httpx.URL(url)
         self.host = self.url.raw_host.decode()
-        self._allowed, self._resolver = allowed, resolver
+        self._allowed, self._resolver, self._max_reply = allowed, resolver, max_reply
         self._lookup: asyncio.Future[list[str]] | None = None
         self._looked_up_at = 0.0
         self._last_good = ""
@@ -108,7 +109,9 @@ class ServerClient:
         tls = (self._ssl_context, self.host) if self.url.scheme == "https" else None
         try:
             async with asyncio.timeout(timeout):
-                reply = await wire.exchange((address, self.url.port or (443 if tls else 80)), tls, head, body)
+                reply = await wire.exchange(
+                    (address, self.url.port or (443 if tls else 80)), tls, head, body, self._max_reply
+                )
         except OSError as error:
             raise _explained(error, wire.stage) from None
         self._last_good = address

@@ -6,7 +6,6 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Max, Q
-from django.utils import timezone
 
 from challenges import audit
 from challenges.models import Challenge, Team
@@ -59,10 +58,6 @@ def update_server(server: Server, values: Mapping[str, Any]) -> bool:
     return _save(server, server.current_version(), values, server.entries.values_list("challenge", flat=True))
 
 
-def approve(entry: Entry) -> None:
-    Entry.objects.filter(pk=entry.pk, approved_at=None).update(approved_at=timezone.now())
-
-
 def halt(entry: Entry, by: audit.Actor | None = None) -> None:
     _switch(entry, Entry.State.ONLINE, Entry.State.HALTED, "halted", by)
 
@@ -76,10 +71,6 @@ def _switch(entry: Entry, before: str, after: str, action: str, by: audit.Actor 
     if Entry.objects.filter(pk=entry.pk, state=before).update(state=after) and by:
         audit.record(entry.challenge, by, action, "server", entry.server.name)
     entry.refresh_from_db(fields=["state"])
-
-
-def accept_types(names: Iterable[str]) -> None:
-    EntityType.objects.filter(name__in=names, accepted=False).update(accepted=True)
 
 
 def _assign(row: Server | ServerVersion, names: Iterable[str], values: Mapping[str, Any]) -> bool:

@@ -20,11 +20,12 @@ from challenges.access import (
 )
 from challenges.audit import Actor, on_page
 from challenges.models import Participation
-from servers import connecting, keys, registry
+from challenges.submissions import refusals_as_messages
+from servers import admissions, connecting, keys, registry
 from servers.access import open_entry, open_own_entry, require_member
 from servers.forms import ServerForm
 from servers.history import changes_in
-from servers.models import EntityType, Entry, Server
+from servers.models import Entry, Server
 from servers.protocols.becalm.offsets import CONVENTIONS
 
 SHOWN_CHANGES = 50
@@ -101,7 +102,8 @@ def approve(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
     entry = open_entry(request.user, slug, entry_id)
     if not organizes(request.user, entry.challenge):
         raise PermissionDenied("Only an organizer can approve a server.")
-    registry.approve(entry)
+    with refusals_as_messages(request):
+        admissions.approve(entry, on_page(request.user))
     return redirect("dashboard", slug)
 
 
@@ -145,6 +147,6 @@ def starter(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
 @require_POST
 def accept_type(request: SignedInRequest, slug: str, name: str) -> HttpResponse:
     challenge = open_challenge(challenges_organized_by(request.user), slug)
-    proposed = get_object_or_404(EntityType, name=name, proposed_by__participations__challenge=challenge)
-    registry.accept_types([proposed.name])
+    proposed = get_object_or_404(admissions.types_proposed_in(challenge), name=name)
+    admissions.accept_type(challenge, proposed.name, on_page(request.user))
     return redirect("dashboard", slug)

@@ -46,7 +46,12 @@ class Wire:
         self._on_start, self._on_delivery = on_start, on_delivery
 
     async def exchange(
-        self, address: tuple[str, int], tls: tuple[ssl.SSLContext, str] | None, head: h11.Request, body: bytes
+        self,
+        address: tuple[str, int],
+        tls: tuple[ssl.SSLContext, str] | None,
+        head: h11.Request,
+        body: bytes,
+        max_reply: int,
     ) -> Reply:
         http = h11.Connection(h11.CLIENT, max_incomplete_event_size=MAX_REPLY_BYTES)
         request = http.send(head) + http.send(h11.Data(body)) + http.send(h11.EndOfMessage())
@@ -64,7 +69,7 @@ class Wire:
                 _require_open(writer)
             self._on_delivery(took)
             writer.write(request)
-            return await _read_reply(http, reader)
+            return await _read_reply(http, reader, max_reply)
         finally:
             writer.transport.abort()  # a polite close would wait for a hung server to read
 
@@ -74,7 +79,7 @@ def _require_open(writer: asyncio.StreamWriter) -> None:
         raise ConnectionResetError("The server closed the connection at once.")
 
 
-async def _read_reply(http: h11.Connection, reader: asyncio.StreamReader) -> Reply:
+async def _read_reply(http: h11.Connection, reader: asyncio.StreamReader, max_bytes: int) -> Reply:
     """The body stays as it came: we ask for no compression, so nothing can inflate."""
     status, location, parts, size, ended = 0, b"", [], 0, False
     while True:
@@ -86,8 +91,8 @@ async def _read_reply(http: h11.Connection, reader: asyncio.StreamReader) -> Rep
             raise ExchangeFailed(Cause.NOT_HTTP, str(error)) from None
         if event is h11.NEED_DATA:
             data = await reader.read(_READ_AT_ONCE)
-            if (size := size + len(data)) > MAX_REPLY_BYTES:
-                raise ExchangeFailed(Cause.REPLY_TOO_LARGE, f"It passed {MAX_REPLY_BYTES:,} bytes.")
+            if (size := size + len(data)) > max_bytes:
+                raise ExchangeFailed(Cause.REPLY_TOO_LARGE, f"It passed {max_bytes:,} bytes.")
             http.receive_data(data)
             ended = not data
         elif isinstance(event, h11.Response):

@@ -12,6 +12,7 @@ for _name in [name for name in os.environ if name.startswith(("METASERVER_", "DA
 os.environ |= {
     "METASERVER_DATA_DIR": _folder,
     "METASERVER_ALLOWED_NETWORKS": "127.0.0.0/8",
+    "METASERVER_EUTILS_URL": "off",  # a test that imports PMIDs starts a stand-in
     "DATABASE_URL": os.environ.get("TEST_DATABASE_URL", ""),
 }
 

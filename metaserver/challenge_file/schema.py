@@ -11,6 +11,7 @@ from msgspec import UNSET, Struct, UnsetType
 
 from documents.formats.model import FormatError
 from documents.formats.syntax import decode, require_storable
+from documents.providers import ABSTRACTS, PUBMED
 
 MAX_FILE_BYTES = 1024**2
 _TYPE_WORDS = {
@@ -30,6 +31,7 @@ class ChallengeFileError(Exception):
 
 class Table(Struct, kw_only=True):
     place: str = ""
+    given: frozenset[str] = frozenset()  # the keys that the file states
 
 
 class PhaseTable(Table, kw_only=True):
@@ -47,11 +49,20 @@ class TaskTable(Table, kw_only=True):
 
 class CorpusTable(Table, kw_only=True):
     slug: str
-    path: str
-    provider: str = "abstracts"
+    path: str = ""
+    pmids: str = ""
+    provider: str = ""
     gold: str | None = None
     format: str | None = None
     task: str | None = None
+
+    @property
+    def served_by(self) -> str:
+        return self.provider.lower() or (PUBMED if self.pmids else ABSTRACTS)
+
+    @property
+    def source(self) -> str:
+        return ", with gold from ".join(Path(each).name for each in (self.path or self.pmids, self.gold) if each)
 
 
 class WindowTable(Table, kw_only=True):
@@ -106,10 +117,13 @@ class ServerTable(Table, kw_only=True):
 class ChallengeFile(Table, kw_only=True):
     slug: str
     name: str
+    description: str = ""
+    accepts_teams: bool = True
     timezone: str = "UTC"
     deadline: float = 60
     heartbeat: float = 60
     max_open_requests: int = 500
+    minimum_recall: float = 0.1
     organizers: list[str] | None = None
     phases: list[PhaseTable] = []
     tasks: list[TaskTable] = []
@@ -180,7 +194,7 @@ def _tables(name: str, items: object, kind: type[T]) -> list[T]:
 
 
 def _table(values: dict[str, Any], kind: type[T], place: str) -> T:
-    known = [name for name in kind.__struct_fields__ if name != "place"]
+    known = [name for name in kind.__struct_fields__ if name not in Table.__struct_fields__]
     for key, value in values.items():
         if key not in known:
             hints = [f"Did you mean {each}?" for each in difflib.get_close_matches(key, known, 1)]
@@ -192,7 +206,7 @@ def _table(values: dict[str, Any], kind: type[T], place: str) -> T:
         except FormatError as error:
             raise ChallengeFileError(f"{place}, {key}".removeprefix(", "), error.message) from None
     try:
-        return msgspec.convert({**values, "place": place}, kind, strict=False)
+        return msgspec.convert({**values, "place": place, "given": list(values)}, kind, strict=False)
     except msgspec.ValidationError as error:
         raise _explained(str(error), place) from None
 

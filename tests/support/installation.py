@@ -92,7 +92,7 @@ class Installation:
         self.ports = ("--port", self.port, "--gateway-port", self.gateway_port)
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)}
         own = {"METASERVER_DATA_DIR": str(folder / "data"), "METASERVER_ALLOWED_NETWORKS": "127.0.0.0/8"}
-        self.env = inherited | own | services
+        self.env = inherited | own | {"METASERVER_EUTILS_URL": "off"} | services
         self._processes = []
 
     def __enter__(self):

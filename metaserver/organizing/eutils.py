@@ -1,0 +1,87 @@
+"""Fetching PubMed records through NCBI's E-utilities.
+
+NCBI allows 3 calls a second without a key, asks for POST above about 200 ids, and wants the tool named.
+"""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from urllib.parse import urlencode
+
+from django.conf import settings
+
+from documents.formats import pubmed
+from documents.formats.model import Collection, Document, Fault, FormatError, Problem
+from documents.formats.syntax import decode, parse_xml, shown
+from documents.importing import Progress
+from servers.causes import Cause, ExchangeFailed
+from servers.client import Reply, ServerClient
+
+IDS_PER_CALL = 200
+# After each reply. A third of NCBI's allowance, so that `apply` may fetch beside the import job.
+PAUSE = 1.0
+RETRY_AFTER = (2.0, 8.0, 30.0)
+TIMEOUT = 120
+MAX_REPLY_BYTES = 128 * 1024**2
+TURNED_OFF = "the operator has turned imports from PubMed off."
+
+
+def fetch(pmids: Sequence[str], progress: Progress) -> Collection:
+    """The documents in the list's order. What PubMed lacks is a problem, not an error."""
+    if not settings.EUTILS_URL:
+        raise FormatError(Fault.VALUE, "", TURNED_OFF)
+    found: dict[str, Document] = {}
+    for start in range(0, len(pmids), IDS_PER_CALL):
+        progress("Fetching from PubMed", start, len(pmids))
+        found |= {document.id: document for document in _records(pmids[start : start + IDS_PER_CALL])}
+    collection = Collection(format="pubmed-xml")
+    for pmid in pmids:
+        if (document := found.get(pmid)) is None:
+            collection.problems.append(Problem(f"PMID {pmid}", "PubMed has no such record; left out."))
+            continue
+        document.place = f"PMID {pmid}"
+        collection.documents.append(document)
+        if not document.sections[-1].text:
+            collection.problems.append(Problem(document.place, "it has no abstract; its title is kept."))
+    if not collection.documents:
+        raise FormatError(Fault.MISSING, "", "PubMed has none of these PMIDs.")
+    return collection
+
+
+def _records(pmids: Sequence[str]) -> list[Document]:
+    for wait in (*RETRY_AFTER, None):
+        try:
+            reply = _call(pmids)
+            return _documents(reply)
+        except ExchangeFailed as failure:
+            trouble, passing = f"{failure.cause.label}. {failure.detail}", failure.cause != Cause.ADDRESS_REFUSED
+        except FormatError as error:
+            trouble, passing = error.message, reply.status in (200, 429) or reply.status >= 500
+        finally:
+            time.sleep(PAUSE)
+        if wait is None or not passing:
+            break
+        time.sleep(wait)
+    if settings.NCBI_API_KEY:
+        trouble = trouble.replace(settings.NCBI_API_KEY, "…")
+    raise FormatError(Fault.MISSING, "E-utilities", f"{trouble.strip()} Nothing was imported.")
+
+
+def _call(pmids: Sequence[str]) -> Reply:
+    ours = {"tool": "annotation-metaserver", "email": settings.NCBI_EMAIL, "api_key": settings.NCBI_API_KEY}
+    fields = {"db": "pubmed", "retmode": "xml", "id": ",".join(pmids)} | {key: ours[key] for key in ours if ours[key]}
+    client = ServerClient(f"{settings.EUTILS_URL}/efetch.fcgi", settings.ALLOWED_NETWORKS, max_reply=MAX_REPLY_BYTES)
+    body = urlencode(fields).encode()
+    return asyncio.run(client.post(body, "application/x-www-form-urlencoded", TIMEOUT, lambda: None))
+
+
+def _documents(reply: Reply) -> list[Document]:
+    if reply.status != 200:
+        advice = " Check METASERVER_NCBI_API_KEY." if reply.status == 400 and settings.NCBI_API_KEY else ""
+        raise FormatError(Fault.VALUE, "", f"it answered with HTTP status {reply.status}.{advice}")
+    text = decode(reply.body)
+    root = parse_xml(text)
+    # An error comes with status 200 too, and must not pass for records that PubMed lacks.
+    if root.tag != "PubmedArticleSet" or root.find("ERROR") is not None:
+        raise FormatError(Fault.STRUCTURE, "", f"it answered {shown(root.findtext('ERROR') or root.tag)}, not records.")
+    return pubmed.read(text, "").documents

@@ -1,0 +1,185 @@
+"""Asking for an import, and the sweep that starts it.
+
+The work is done by a process of its own (`importer`), which holds a lease on the row. So a large file holds up no
+other sweep, and however that process ends, a later sweep starts it again or says that it failed.
+"""
+
+import subprocess
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import timedelta
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.core.files import File
+from django.db import IntegrityError, transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+from django.utils.text import capfirst
+
+from challenges.audit import Actor, record
+from challenges.models import Challenge, Task
+from documents.formats import READERS
+from documents.formats.model import FormatError, Problem
+from documents.models import CorpusImport, UploadPart
+from documents.pmids import read_pmids
+from documents.providers import ABSTRACTS, PUBMED
+from metaserver.organizing.corpora import datasets_of
+from metaserver.organizing.eutils import TURNED_OFF
+from scheduler.sweeps import breathe
+
+State = CorpusImport.State
+PART_BYTES = 256 * 1024
+LEASE = timedelta(seconds=30)
+MAX_ATTEMPTS = 3
+MAX_UNFINISHED = 10
+NAMES_LISTED = 5
+
+_children: dict[tuple[int, int], subprocess.Popen[bytes]] = {}
+
+
+def imports_of(challenge: Challenge) -> QuerySet[CorpusImport]:
+    return CorpusImport.objects.filter(task__challenge=challenge).select_related("task__challenge").order_by("-pk")
+
+
+def too_large() -> str:
+    return f"An upload may take {settings.MAX_UPLOAD_BYTES / 1024**2:g} MiB at most, corpus and gold together."
+
+
+def request_import(
+    task: Task,
+    by: Actor,
+    *,
+    slug: str,
+    files: Sequence[File] = (),
+    gold: Sequence[File] = (),
+    pmids: str = "",
+    provider: str = "",
+    format: str = "",
+    replace: bool = False,
+) -> CorpusImport:
+    """Store what the import needs and queue it. Call it outside a transaction: a large file takes many short ones."""
+    if bool(files) == bool(pmids.strip()):
+        raise ValidationError("Give either a corpus file or a list of PMIDs.")
+    if sum(file.size for file in (*files, *gold)) > settings.MAX_UPLOAD_BYTES:
+        raise ValidationError({"files": too_large()})
+    if format and format not in READERS:
+        raise ValidationError({"format": f"{format!r} is not one of: {', '.join(READERS)}."})
+    ids, problems = ([], []) if files else _pmids(pmids)
+    source = _names(files) or f"{len(ids):,} PMID{'s' * (len(ids) > 1)}"
+    job = CorpusImport(
+        task=task,
+        slug=slug,
+        provider=provider or (PUBMED if ids else ABSTRACTS),
+        format=format,
+        source=f"{source}, with gold from {_names(gold)}" if gold else source,
+        pmids=ids,
+        report={"warnings": [str(problem) for problem in problems]},
+        requested_by=by.user,
+        via=by.via,
+        alive_at=timezone.now(),
+    )
+    job.full_clean()
+    _check_room(task.challenge, slug, replace)
+    for name, given in (("files", files), ("gold", gold)):
+        if len({file.name for file in given}) < len(given):
+            raise ValidationError({name: "Two files have the same name."})
+    job.save()
+    _receive(job, files, gold=False)
+    _receive(job, gold, gold=True)
+    with transaction.atomic():
+        if CorpusImport.objects.filter(pk=job.pk, state=State.RECEIVING).update(state=State.WAITING):
+            record(task.challenge, by, "requested", "import", f"{slug}, from {job.source}")
+    job.refresh_from_db()
+    return job
+
+
+def _pmids(text: str) -> tuple[list[str], list[Problem]]:
+    if not settings.EUTILS_URL:
+        raise ValidationError({"pmids": capfirst(TURNED_OFF)})
+    try:
+        return read_pmids(text)
+    except FormatError as error:
+        raise ValidationError({"pmids": capfirst(str(error))}) from None
+
+
+def _names(files: Sequence[File]) -> str:
+    more = f" and {len(files) - NAMES_LISTED} more" if len(files) > NAMES_LISTED else ""
+    return ", ".join(str(file.name) for file in files[:NAMES_LISTED]) + more
+
+
+def _check_room(challenge: Challenge, slug: str, replace: bool) -> None:
+    unfinished = imports_of(challenge).filter(state__in=CorpusImport.UNFINISHED)
+    if unfinished.filter(slug=slug).exists():
+        raise ValidationError({"slug": "An import of this name is under way. Wait for it, or cancel it."})
+    if unfinished.count() >= MAX_UNFINISHED:
+        raise ValidationError(f"A challenge may have {MAX_UNFINISHED} imports under way. Wait for one to end.")
+    if not replace and datasets_of(challenge).filter(slug=slug).exists():
+        raise ValidationError({"slug": "A corpus has this short name. Choose another, or ask to replace it."})
+
+
+def _receive(job: CorpusImport, files: Sequence[File], *, gold: bool) -> None:
+    for file in files:
+        file.seek(0)
+        for _ in range(0, file.size or 1, PART_BYTES):
+            with transaction.atomic():
+                job.parts.create(gold=gold, name=str(file.name), data=file.read(PART_BYTES))
+                CorpusImport.objects.filter(pk=job.pk).update(alive_at=timezone.now())
+            breathe()
+
+
+def fail(jobs: QuerySet[CorpusImport], error: str) -> bool:
+    return bool(jobs.update(state=State.FAILED, error=error, finished_at=timezone.now()))
+
+
+@transaction.atomic
+def cancel_import(job: CorpusImport, by: Actor) -> bool:
+    unfinished = CorpusImport.objects.filter(pk=job.pk, state__in=CorpusImport.UNFINISHED)
+    if cancelled := fail(unfinished, f"Cancelled by {by.email}."):
+        record(job.task.challenge, by, "cancelled", "import", job.slug)
+    return cancelled
+
+
+def held(job_id: int, attempt: int) -> QuerySet[CorpusImport]:
+    """The import, for as long as this attempt is the one that may work on it."""
+    return CorpusImport.objects.filter(pk=job_id, state=State.RUNNING, attempts=attempt)
+
+
+def tend_imports() -> None:
+    for (job_id, attempt), child in list(_children.items()):
+        if child.poll() is not None:
+            del _children[job_id, attempt]
+            _release(held(job_id, attempt))
+    if claimed := claim_import():
+        # -P keeps a user's own modules from shadowing ours.
+        command = [sys.executable, "-P", "-m", "metaserver.organizing", *map(str, claimed)]
+        _children[claimed] = subprocess.Popen(command, stdin=subprocess.DEVNULL)
+    # A few a sweep, so that SQLite's lock is never held for long.
+    spent = UploadPart.objects.exclude(corpus_import__state__in=CorpusImport.UNFINISHED)
+    if ids := list(spent.values_list("pk", flat=True)[:8]):
+        UploadPart.objects.filter(pk__in=ids).delete()
+
+
+def claim_import() -> tuple[int, int] | None:
+    """The id and attempt number of the oldest waiting import, unless another is running."""
+    unfinished = CorpusImport.objects.filter(state__in=CorpusImport.UNFINISHED)
+    silent = unfinished.filter(alive_at__lt=timezone.now() - LEASE).exclude(state=State.WAITING)
+    if silent.exists():
+        fail(silent.filter(state=State.RECEIVING), "The upload was cut off. Send the files again.")
+        _release(silent.filter(state=State.RUNNING))
+    waiting = unfinished.filter(state=State.WAITING)
+    oldest = waiting.order_by("pk").values_list("pk", "attempts").first()
+    if oldest and not unfinished.filter(state=State.RUNNING).exists():
+        job_id, attempts = oldest
+        with suppress(IntegrityError), transaction.atomic():  # another worker has just started another
+            fresh = {"alive_at": timezone.now(), "stage": "Starting", "done": 0, "total": 0}
+            if waiting.filter(pk=job_id, attempts=attempts).update(state=State.RUNNING, attempts=attempts + 1, **fresh):
+                return job_id, attempts + 1
+    return None
+
+
+def _release(abandoned: QuerySet[CorpusImport]) -> None:
+    error = f"It was interrupted {MAX_ATTEMPTS} times. The worker may lack the memory for it: try a smaller file."
+    fail(abandoned.filter(attempts__gte=MAX_ATTEMPTS), error)
+    abandoned.update(state=State.WAITING)

@@ -1,0 +1,60 @@
+"""Declaring maintenance and voiding a period."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from challenges.access import SignedInRequest
+from challenges.audit import on_page
+from challenges.models import Challenge
+from evaluation.performance.voiding import declarations
+from metaserver.organizing import periods
+from metaserver.organizing.pages.common import Form, announcing, errors_into, organized, reason_given
+from metaserver.organizing.pages.fields import InstantField
+from scheduler.models import Gap
+
+_DONE = {
+    Gap.Reason.MAINTENANCE: "The maintenance is declared.",
+    Gap.Reason.VOIDED: "The period is void. The figures are being recounted.",
+}
+
+
+class PeriodForm(Form):
+    def __init__(self, data: Any, challenge: Challenge, kind: str, initial: dict[str, Any]) -> None:
+        super().__init__(data, prefix=kind, initial=initial)
+        self.fields["starts_at"] = InstantField(challenge.zone, "From", help_text="A date and time, or: now")
+        self.fields["ends_at"] = InstantField(challenge.zone, "Until", closing=True)
+        self.fields["reason"] = forms.CharField(max_length=500, help_text="The teams read it.")
+
+
+def overview(request: SignedInRequest, slug: str) -> HttpResponse:
+    challenge = organized(request, slug)
+    sent = request.POST.get("kind")
+    initial = {"starts_at": request.GET.get("starts"), "ends_at": request.GET.get("ends")}
+    by_kind = {
+        kind.value: PeriodForm(
+            request.POST if kind == sent else None, challenge, kind, initial if kind == Gap.Reason.VOIDED else {}
+        )
+        for kind in periods.KINDS
+    }
+    if sent in by_kind and (form := by_kind[sent]).is_valid():
+        with errors_into(form):
+            periods.declare(challenge, sent, by=on_page(request.user), **form.cleaned_data)
+            messages.success(request, _DONE[Gap.Reason(sent)])
+            return redirect("periods", slug)
+    context = {"challenge": challenge, "forms": by_kind, "gaps": declarations(challenge), "now": timezone.now()}
+    return render(request, "organizing/periods.html", context)
+
+
+@require_POST
+def withdraw(request: SignedInRequest, slug: str, gap_id: int) -> HttpResponse:
+    gap = get_object_or_404(declarations(organized(request, slug)), pk=gap_id)
+    under_way = gap.reason == Gap.Reason.MAINTENANCE and gap.starts_at < timezone.now() < gap.ends_at
+    with announcing(request, "The maintenance has ended." if under_way else "It is withdrawn, and counts again."):
+        periods.withdraw(gap, on_page(request.user), reason_given(request))
+    return redirect("periods", slug)

@@ -1,0 +1,38 @@
+"""Voided periods and maintenance, with their place in the audit log."""
+
+from datetime import datetime
+
+from django.db import transaction
+
+from challenges.audit import Actor, record
+from challenges.models import Challenge
+from evaluation.performance import voiding
+from scheduler.models import Gap
+
+KINDS = (Gap.Reason.MAINTENANCE, Gap.Reason.VOIDED)
+
+
+@transaction.atomic
+def declare(challenge: Challenge, kind: str, starts_at: datetime, ends_at: datetime, reason: str, by: Actor) -> Gap:
+    if kind == Gap.Reason.VOIDED:
+        gap, action = voiding.void_period(challenge, starts_at, ends_at, reason), "voided"
+    else:
+        gap, action = voiding.declare_maintenance(challenge, starts_at, ends_at, reason), "declared"
+    record(challenge, by, action, *_named(gap), reason=gap.note)
+    return gap
+
+
+@transaction.atomic
+def withdraw(gap: Gap, by: Actor, reason: str = "") -> None:
+    """Maintenance under way ends now instead."""
+    assert gap.challenge
+    named, ends_at = _named(gap), gap.ends_at
+    voiding.withdraw(gap)
+    changes = {} if gap.withdrawn_at else {"ends_at": (ends_at, gap.ends_at)}
+    record(gap.challenge, by, "withdrew" if gap.withdrawn_at else "ended", *named, reason=reason, changes=changes)
+
+
+def _named(gap: Gap) -> tuple[str, str]:
+    assert gap.challenge
+    starts, ends = (f"{each.astimezone(gap.challenge.zone):%F %T %Z}" for each in (gap.starts_at, gap.ends_at))
+    return "period" if gap.reason == Gap.Reason.VOIDED else "maintenance", f"{starts} to {ends}"

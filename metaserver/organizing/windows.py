@@ -1,0 +1,85 @@
+"""Windows. The planner notices a change by itself, within a sweep."""
+
+from collections.abc import Collection, Mapping
+from datetime import timedelta
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from challenges.audit import Actor, record
+from challenges.models import Challenge
+from documents.models import Dataset
+from metaserver.organizing import changes
+from metaserver.organizing.setup import check_slug
+from scheduler.models import Window
+
+FIRST_START_AFTER = timedelta(seconds=5)
+SHAPE = ("duration", "repeat", "pattern", "rate", "ramp_from", "burst_size", "batch_min", "batch_max", "canaries")
+
+
+def windows_of(challenge: Challenge) -> QuerySet[Window]:
+    return Window.objects.filter(phase__challenge=challenge).select_related("phase__challenge")
+
+
+def _completed(challenge: Challenge, window: Window, values: Mapping[str, Any]) -> dict[str, Any]:
+    """The values of the window's own columns. Without a phase, start or seed, a stored window keeps its own."""
+    phase = values.get("phase") or (window.phase if window.pk else None)
+    if phase is None:
+        if len(phases := list(challenge.phases.all())) != 1:
+            raise ValidationError({"phase": "Name a phase." if phases else "Add a phase to the challenge first."})
+        phase = phases[0]
+    first_start = max(timezone.now() + FIRST_START_AFTER, phase.starts_at)
+    return {name: values[name] for name in ("slug", *SHAPE) if name in values} | {
+        "phase": phase,
+        "starts_at": values.get("starts_at") or window.starts_at or first_start,
+        "repeat": " ".join(values.get("repeat", window.repeat).split()),
+        "seed": window.seed if values.get("seed") is None else values["seed"],
+    }
+
+
+def _datasets(window: Window, values: Mapping[str, Any]) -> list[Dataset]:
+    if not (datasets := set(values.get("datasets", window.datasets.all() if window.pk else ()))):
+        raise ValidationError({"datasets": "Name at least one corpus."})
+    return list(datasets)
+
+
+def _slugs(datasets: Collection[Dataset]) -> list[str]:
+    return sorted(dataset.slug for dataset in datasets)
+
+
+@transaction.atomic
+def save_window(challenge: Challenge, window: Window, values: Mapping[str, Any], by: Actor) -> bool:
+    """`values` has model fields, `datasets` among them."""
+    changes.lock(challenge)
+    check_slug(window, values, windows_of(challenge), "window")
+    datasets, before = _datasets(window, values), _slugs(window.datasets.all()) if window.pk else None
+    corpora = {} if before == _slugs(datasets) else {"corpora": (before, _slugs(datasets))}
+    changed = changes.save(challenge, window, _completed(challenge, window, values), by, "window", corpora)
+    window.datasets.set(datasets)
+    return ("paused" in values and pause(window, values["paused"], by)) or changed
+
+
+def draft_window(challenge: Challenge, window: Window, values: Mapping[str, Any]) -> list[Dataset]:
+    """Give the window the values, and check them, without storing anything. Returns its datasets."""
+    datasets = _datasets(window, values)
+    for name, value in _completed(challenge, window, values).items():
+        setattr(window, name, value)
+    window.full_clean(exclude=["slug"])
+    return datasets
+
+
+def pause(window: Window, paused: bool, by: Actor, reason: str = "") -> bool:
+    action = "paused" if paused else "resumed"
+    return changes.switch(window.phase.challenge, window, "paused", paused, by, action, "window", reason)
+
+
+@transaction.atomic
+def delete_window(window: Window, by: Actor) -> None:
+    Window.objects.filter(pk=window.pk).select_for_update().first()  # the planner adds occurrences under this lock
+    if window.occurrences.exists():
+        raise ValidationError("This window has run or is about to, so it stays. Pause it instead.")
+    record(window.phase.challenge, by, "deleted", "window", window.slug)
+    window.delete()

@@ -1,0 +1,104 @@
+"""An organizer's decisions on teams, servers and proposed types.
+
+Each returns whether it changed anything, so that a repeated click is harmless and is logged once.
+"""
+
+from functools import partial
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from challenges import mail
+from challenges.audit import Actor, record
+from challenges.models import Challenge, Participation
+from servers.models import EntityType, Entry
+
+
+def _required(reason: str) -> str:
+    if not reason.strip():
+        raise ValidationError({"reason": "Give a reason: the team reads it."})
+    return reason.strip()
+
+
+def _lock(row: Participation | Entry) -> None:
+    row.refresh_from_db(from_queryset=type(row).objects.select_for_update(no_key=True))  # type: ignore[arg-type]
+
+
+def _decide(row: Participation | Entry, by: Actor, action: str, reason: str, **values: object) -> bool:
+    for name, value in (values := values | {"decision_reason": reason}).items():
+        setattr(row, name, value)
+    row.save(update_fields=list(values))
+    kind, name = ("server", row.server.name) if isinstance(row, Entry) else ("team", row.team.name)
+    record(row.challenge, by, action, kind, name, reason=reason)
+    if by.user:
+        transaction.on_commit(partial(_tell_team, row, f"Your {kind} {name} was {action} in {row.challenge.name}"))
+    return True
+
+
+def _tell_team(row: Participation | Entry, news: str) -> None:
+    team = row.server.team if isinstance(row, Entry) else row.team
+    why = f"The organizers' reason: {row.decision_reason}\n\n" if row.decision_reason else ""
+    addresses = team.members.filter(is_active=True).values_list("email", flat=True)
+    mail.send(addresses, news, f"{news}.\n\n{why}{settings.PUBLIC_URL}/\n")
+
+
+def standing(row: Participation | Entry) -> str:
+    if row.approved_at is None:
+        return "declined" if row.declined_at else "waiting"
+    return "suspended" if isinstance(row, Entry) and row.state == Entry.State.SUSPENDED else "approved"
+
+
+@transaction.atomic
+def approve(row: Participation | Entry, by: Actor) -> bool:
+    """Also what was declined before."""
+    _lock(row)
+    if row.approved_at:
+        return False
+    if isinstance(row, Entry) and row.challenge.participations.filter(team=row.server.team, approved_at=None).exists():
+        raise ValidationError(f"Approve the team {row.server.team.name} first.")
+    approved = row.challenge.participations.filter(approved_at__isnull=False)
+    if isinstance(row, Participation) and approved.filter(team__name__iexact=row.team.name).exists():
+        raise ValidationError(f"An approved team is already called {row.team.name}. Decline this one, and say why.")
+    return _decide(row, by, "approved", "", approved_at=timezone.now(), declined_at=None)
+
+
+@transaction.atomic
+def decline(row: Participation | Entry, by: Actor, reason: str) -> bool:
+    _lock(row)
+    if row.approved_at:
+        instead = "it" if isinstance(row, Entry) else "its servers"
+        raise ValidationError(f"It is approved already. Suspend {instead} instead.")
+    return not row.declined_at and _decide(row, by, "declined", _required(reason), declined_at=timezone.now())
+
+
+@transaction.atomic
+def suspend(entry: Entry, by: Actor, reason: str) -> bool:
+    _lock(entry)
+    if entry.approved_at is None:
+        raise ValidationError("It is not approved, so it gets no load. Decline it instead.")
+    if entry.state == Entry.State.SUSPENDED:
+        return False
+    halted = entry.state == Entry.State.HALTED
+    return _decide(entry, by, "suspended", _required(reason), state=Entry.State.SUSPENDED, halted_when_suspended=halted)
+
+
+@transaction.atomic
+def reinstate(entry: Entry, by: Actor) -> bool:
+    _lock(entry)
+    state = Entry.State.HALTED if entry.halted_when_suspended else Entry.State.ONLINE
+    return entry.state == Entry.State.SUSPENDED and _decide(entry, by, "reinstated", "", state=state)
+
+
+def types_proposed_in(challenge: Challenge) -> QuerySet[EntityType]:
+    return EntityType.objects.filter(proposed_by__participations__challenge=challenge).order_by("name")
+
+
+@transaction.atomic
+def accept_type(challenge: Challenge, name: str, by: Actor) -> bool:
+    if not EntityType.objects.filter(name=name, accepted=False).update(accepted=True):
+        return False
+    record(challenge, by, "accepted", "entity type", name)
+    return True
