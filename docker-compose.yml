@@ -26,6 +26,8 @@ x-role: &role
     METASERVER_PUBLIC_URL: https://${METASERVER_HOST:?Set METASERVER_HOST in .env}
     METASERVER_GATEWAY_URL: https://${METASERVER_HOST}/gateway
     METASERVER_INTERNAL_GATEWAY_URL: http://gateway:8001
+    # Nothing is sent until the proxy works, as on a first start while its certificate is still on the way.
+    METASERVER_REQUIRE_GATEWAY_URL: ${METASERVER_REQUIRE_GATEWAY_URL:-true}
     # Web and gateway publish no port, so from outside only the proxy reaches them.
     METASERVER_TRUSTED_PROXIES: 10.0.0.0/8,172.16.0.0/12,192.168.0.0/16
     METASERVER_LOG_FORMAT: ${METASERVER_LOG_FORMAT:-json}

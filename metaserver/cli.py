@@ -11,6 +11,7 @@ from metaserver.supervision import end_with_parent
 # Each command's module in metaserver.commands. Its function has the command's name, with underscores.
 COMMANDS = {
     "apply": "administration",
+    "backup": "backups",
     "beat": "roles",
     "convert": "convert",
     "demo": "demo",
@@ -21,6 +22,7 @@ COMMANDS = {
     "manage": "administration",
     "reference-server": "reference_server",
     "report": "results",
+    "restore": "backups",
     "serve": "serve",
     "web": "roles",
     "worker": "roles",

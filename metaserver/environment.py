@@ -14,8 +14,18 @@ def data_dir() -> Path:
     return path
 
 
+def secret_key_file() -> Path:
+    return data_dir() / "secret-key"
+
+
+def replace_secret_key(key: str) -> None:
+    with tempfile.NamedTemporaryFile("w", dir=data_dir(), delete=False) as draft:
+        draft.write(key)
+    Path(draft.name).replace(secret_key_file())
+
+
 def stored_secret_key() -> str:
-    path = data_dir() / "secret-key"
+    path = secret_key_file()
     if not path.exists():
         # Linked into place whole, since several roles may start at once.
         with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:

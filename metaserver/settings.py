@@ -58,6 +58,7 @@ PUBLIC_URL = _url("METASERVER_PUBLIC_URL", environment.local_url(*_web))
 GATEWAY_URL = _url("METASERVER_GATEWAY_URL", environment.local_url(*_gateway))
 INTERNAL_GATEWAY_URL = _url("METASERVER_INTERNAL_GATEWAY_URL", environment.local_url(*_gateway))
 OUTBOUND_ADDRESSES = [each.strip() for each in env.list("METASERVER_OUTBOUND_ADDRESSES", default=[])]
+REQUIRE_GATEWAY_URL = _choice("METASERVER_REQUIRE_GATEWAY_URL", ("true", "false"), "false") == "true"
 REDIS_URL = env.str("REDIS_URL", "")
 ALLOWED_NETWORKS = _networks("METASERVER_ALLOWED_NETWORKS")
 TRUSTED_PROXIES = _networks("METASERVER_TRUSTED_PROXIES")
@@ -233,5 +234,5 @@ SPECTACULAR_SETTINGS = {
 LOGGING = logs.configuration(
     _choice("METASERVER_LOG_FORMAT", logs.FORMATS, "text"),
     _choice("METASERVER_LOG_LEVEL", logs.LEVELS, "warning"),
-    secrets=[SECRET_KEY, METRICS_TOKEN],
+    secrets=[SECRET_KEY, METRICS_TOKEN, EMAIL_HOST_PASSWORD],
 )

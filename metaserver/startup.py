@@ -19,7 +19,7 @@ class BadInput(click.ClickException):
     exit_code = 2
 
 
-def load_django() -> None:
+def load_django(*, migrating: bool = True) -> None:
     """Load the settings, and bring the database up to date."""
     import django
     from django.core.exceptions import ImproperlyConfigured
@@ -28,8 +28,9 @@ def load_django() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "metaserver.settings"
     try:
         django.setup()
-        with exclusively("migration"):
-            _migrate()
+        if migrating:
+            with migration_lock():
+                migrate()
     except ImproperlyConfigured as error:
         raise BadInput(str(error)) from None
     except (OperationalError, OSError) as error:
@@ -37,14 +38,22 @@ def load_django() -> None:
     connection.close()  # a role may fork next
 
 
-def _migrate() -> None:
+@contextmanager
+def migration_lock() -> Iterator[None]:
+    from django.db import connection
+
+    with exclusively("migration"):
+        if connection.vendor == "postgresql":
+            # Roles on other machines do not share the lock file. Closing the connection releases this.
+            connection.cursor().execute("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
+        yield
+
+
+def migrate() -> None:
     from django.core.management import call_command
     from django.db import connection
     from django.db.migrations.executor import MigrationExecutor
 
-    if connection.vendor == "postgresql":
-        # Roles on other machines do not share the lock file. Closing the connection releases this.
-        connection.cursor().execute("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
     executor = MigrationExecutor(connection)
     if executor.migration_plan(executor.loader.graph.leaf_nodes()):
         call_command("migrate", verbosity=0, skip_checks=True)

@@ -28,7 +28,7 @@ _SECRETS = [
         r"""(?i)((?:key|secret|token|password)(?:=|["']: ?))(?:"[^"\n]*"|'[^'\n]*'|[^\s&,)"']+)""",
         r"(://[^/\s:@]{0,200}:)[^\s/]{1,200}(?=@)",
         r"(?m)^(DETAIL: |LINE \d+: ).*",  # PostgreSQL quotes the row or the statement
-        r"()(?<![\w-])(?=[\w-]*?(?:\d|[a-z][A-Z]))[\w-]{40,}",  # whatever we generate is this long
+        r"()(?<![\w-])(?=[\w-]*?(?:\d|[a-z][A-Z]))[\w-]{32,}",  # whatever we generate is this long
     )
 ]
 _FOR_MACHINES = ("healthz", "metrics")

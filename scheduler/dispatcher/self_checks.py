@@ -30,7 +30,7 @@ class SelfChecks:
         """`commit` stores the dispatcher's facts, and gives the instant that they reach and the gaps it found."""
         self._commit, self._incarnation = commit, uuid.uuid4().hex
         self._passed_at = -math.inf
-        self._public_url_has_worked = False
+        self._relies_on_public_url = settings.REQUIRE_GATEWAY_URL
         self._http = httpx.AsyncClient(
             # A new connection each time, as a server's callback would need.
             limits=httpx.Limits(max_keepalive_connections=0),
@@ -47,7 +47,7 @@ class SelfChecks:
     async def run(self) -> None:
         async with self._http, asyncio.TaskGroup() as loops:
             loops.create_task(self._check_forever())
-            if settings.GATEWAY_URL != settings.INTERNAL_GATEWAY_URL:
+            if settings.GATEWAY_URL != settings.INTERNAL_GATEWAY_URL and not settings.REQUIRE_GATEWAY_URL:
                 loops.create_task(self._find_public_url())
 
     async def _check_forever(self) -> None:
@@ -67,7 +67,7 @@ class SelfChecks:
     async def _check(self, sequence: int) -> None:
         # If this fails, the skipped sequence number makes a gap that covers whatever it reported.
         check = msgspec.json.encode(SelfCheck(self._incarnation, sequence, *await self._commit()))
-        if self._public_url_has_worked:
+        if self._relies_on_public_url:
             await self._call_public_url()
         url, headers = (
             settings.INTERNAL_GATEWAY_URL + SELF_CHECK_PATH,
@@ -89,5 +89,5 @@ class SelfChecks:
                     logger.warning(message, settings.GATEWAY_URL, error)
                 await asyncio.sleep(CHECK_EVERY.total_seconds())
             else:
-                self._public_url_has_worked = True
+                self._relies_on_public_url = True
                 return

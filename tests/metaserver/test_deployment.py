@@ -134,6 +134,8 @@ def test_the_roles_and_the_proxy_run_a_challenge_over_https(installation, deploy
     # While the proxy is away no server can answer, and none is blamed.
     deployment.stop("proxy")
     assert not deployment.is_healthy("proxy")
+    deployment.stop("dispatcher")  # the next has never seen the proxy work
+    deployment.start("dispatcher")
     wait_for(lambda: "the self-check fails at https://" in deployment.log("dispatcher"), "the dispatcher's warning")
     deployment.start("proxy")
     wait_for(lambda: deployment.is_healthy("proxy"), "the proxy")

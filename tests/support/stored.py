@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "databases"
+BACKUPS = FIXTURES.parent / "backups"
 
 # What no command prints. When a model changes, change this to give the same values.
 _UNREPORTED = """

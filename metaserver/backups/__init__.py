@@ -1,0 +1,1 @@
+"""Everything stored, in one file that any later release restores to either database."""

@@ -1,0 +1,178 @@
+"""`backup` and `restore`, as an operator runs them."""
+
+import io
+import json
+import os
+import sqlite3
+import subprocess
+from contextlib import ExitStack, closing
+
+import psycopg2
+import pytest
+
+from metaserver.backups.format import read_frames, write_frames
+from tests.metaserver.test_upgrades import CARRY_ON, cut_to
+from tests.support.fleet import challenge_for
+from tests.support.installation import Installation, postgres_database, wait_for
+from tests.support.stored import BACKUPS, FIXTURES, in_shell, read_back
+
+pytestmark = pytest.mark.processes
+DATABASES = ("sqlite", "postgresql")
+EVERY_ROW = """
+import hashlib, json
+from django.apps import apps
+from django.conf import settings
+
+def plain(value):
+    return bytes(value).hex() if isinstance(value, bytes | memoryview) else str(value)
+
+def digest(model):
+    rows = list(model._base_manager.order_by("pk").values_list())
+    return hashlib.sha256(json.dumps(rows, sort_keys=True, default=plain).encode()).hexdigest()
+
+models = apps.get_models(include_auto_created=True)
+print(json.dumps({"secret key": settings.SECRET_KEY} | {model._meta.label: digest(model) for model in models}))
+"""
+
+
+@pytest.fixture
+def new_installation(tmp_path):
+    with ExitStack() as stack:
+
+        def make(database):
+            services = {}
+            if database == "postgresql":
+                if not (url := os.environ.get("TEST_DATABASE_URL")):
+                    pytest.skip("PostgreSQL is needed: set TEST_DATABASE_URL")
+                services["DATABASE_URL"] = stack.enter_context(postgres_database(url))
+            (folder := tmp_path / f"installation-{len(list(tmp_path.iterdir()))}").mkdir()
+            return stack.enter_context(Installation(folder, services))
+
+        yield make
+
+
+def first_release(installation):
+    """Gives it the first release's data, not yet migrated."""
+    if url := installation.env.get("DATABASE_URL"):
+        with closing(psycopg2.connect(url)) as connection, connection:
+            connection.cursor().execute((FIXTURES / "0.1.0-postgresql.sql").read_text())
+    else:
+        (installation.folder / "data").mkdir()
+        with closing(sqlite3.connect(installation.folder / "data" / "metaserver.sqlite3")) as connection:
+            connection.executescript((FIXTURES / "0.1.0-sqlite.sql").read_text())
+    return installation
+
+
+def every_row(installation):
+    return json.loads(in_shell(installation, EVERY_ROW))
+
+
+@pytest.mark.parametrize("origin", DATABASES)
+def test_a_backup_restores_to_either_database_with_the_same_rows_and_results(new_installation, origin):
+    source = first_release(new_installation(origin))
+    results, rows, path = read_back(source), every_row(source), source.folder / "all.backup"
+
+    source.run("backup", path)
+
+    assert path.stat().st_mode & 0o777 == 0o600
+    for database in dict.fromkeys([origin, *DATABASES]):
+        target = new_installation(database)
+        target.run("restore", path)
+        assert every_row(target) == rows
+        if (origin, database) != ("postgresql", "sqlite"):
+            assert read_back(target) == results
+        if origin == "sqlite":
+            assert int(in_shell(target, CARRY_ON)) >= 9  # new rows get new ids
+
+
+def test_a_backup_of_older_tables_goes_through_a_pipe_and_is_migrated(new_installation):
+    source, target = first_release(new_installation("sqlite")), new_installation("postgresql")
+    expected = json.loads((FIXTURES / "0.1.0-sqlite.json").read_text())["report"]
+
+    saved = subprocess.run([*source.command, "backup", "-"], env=source.env, capture_output=True, check=True).stdout
+    target.run("invite", "someone@example.org")  # which makes today's tables
+    subprocess.run([*target.command, "restore", "-"], env=target.env, input=saved, check=True)
+
+    migrations = next(read_frames(io.BytesIO(saved))).migrations
+    assert [name for app, name in migrations if app == "scheduler"] == ["0001_initial"]
+    assert cut_to(expected, target.report("trial")) == expected
+
+
+@pytest.mark.parametrize("path", sorted(BACKUPS.glob("*.backup")), ids=lambda path: path.stem)
+def test_a_released_backup_gives_the_same_results(installation, path):
+    expected = json.loads(path.with_suffix(".json").read_text())
+
+    installation.run("restore", path)
+
+    assert cut_to(expected, read_back(installation)) == expected
+
+
+def test_a_backup_taken_under_load_restores_to_an_installation_that_was_only_started(
+    installation, scripted, new_installation
+):
+    path, server, target = installation.folder / "live.backup", scripted("steady"), new_installation("sqlite")
+    serve = installation.serve()
+    installation.apply(challenge_for([server], duration=600, rate=5))
+    wait_for(lambda: sum(bool(job.reply and job.reply["success"]) for job in list(server.jobs.values())) > 9, "answers")
+    acknowledged = {id for id, job in list(server.jobs.items()) if job.reply and job.reply["success"]}
+
+    installation.run("backup", path)
+
+    assert "Stop the metaserver" in installation.run("restore", path, status=2).stderr
+    installation.stop(serve)
+    assert "is not empty" in installation.run("restore", path, status=2).stderr
+    target.stop(target.serve())
+    target.run("restore", path)
+    stored = in_shell(target, "print(list(Response.objects.values_list('request', flat=True)))")
+    assert acknowledged <= set(json.loads(stored))
+    assert target.report("trial")["steady"]["requests"] == len(target.export("trial", "requests"))
+
+
+def test_restore_is_refused_while_a_role_elsewhere_is_connected(new_installation):
+    target, path = new_installation("postgresql"), BACKUPS / "0.1.0.backup"
+
+    with closing(psycopg2.connect(target.env["DATABASE_URL"])):
+        assert "Stop every role first" in target.run("restore", path, status=2).stderr
+
+
+def test_a_refused_file_is_explained_and_leaves_the_database_ready_for_a_good_one(new_installation):
+    target, path = new_installation("sqlite"), BACKUPS / "0.1.0.backup"
+    good = path.read_bytes()
+
+    def changed(change):
+        frames, file = list(read_frames(io.BytesIO(good))), io.BytesIO()
+        change(frames)
+        write_frames(file, frames)
+        return file.getvalue()
+
+    def orphan_a_response(frames):
+        at = next(at for at, frame in enumerate(frames) if getattr(frame, "name", "") == "scheduler_response")
+        frames[at + 1].values[0][frames[at].columns.index("request_id")] = 10**6
+
+    for content, cause in [
+        (good[: len(good) // 2], "cut short"),
+        (changed(lambda frames: frames[0].migrations.append(("scheduler", "9999_later"))), "from a later release"),
+        (changed(lambda frames: frames[1].columns.append("extra")), "tables are not those"),
+        (changed(orphan_a_response), "refuses a row"),
+    ]:
+        (target.folder / "bad.backup").write_bytes(content)
+        message = target.run("restore", "bad.backup", status=2).stderr
+        assert message.startswith("Error: bad.backup: ") and cause in message
+
+    target.run("restore", path)
+    assert set(target.report("trial")) == {"steady", "failing", "silent"}
+
+
+def test_backup_replaces_only_a_backup_and_needs_something_to_save(installation):
+    notes = installation.folder / "notes.txt"
+    notes.write_text("Mine.")
+
+    assert "Nothing is stored in" in installation.run("backup", "all.backup", status=2).stderr
+    installation.run("invite", "someone@example.org")
+    assert "is not a backup" in installation.run("backup", notes, status=2).stderr
+    assert "No such file or directory" in installation.run("backup", "missing/all.backup", status=2).stderr
+    installation.run("backup", "all.backup")
+    installation.run("backup", "all.backup")
+
+    assert notes.read_text() == "Mine."
+    assert sorted(path.name for path in installation.folder.iterdir()) == ["all.backup", "data", "notes.txt"]
