@@ -23,6 +23,7 @@ COMMANDS = {
     "reference-server": "reference_server",
     "report": "results",
     "restore": "backups",
+    "score": "score",
     "serve": "serve",
     "web": "roles",
     "worker": "roles",

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from documents.formats import READERS, writing
 from documents.formats.corpus import load_annotated
@@ -21,6 +22,12 @@ from documents.formats.model import (
     Section,
     title_and_abstract,
 )
+from evaluation.scoring.files import Annotations, Vocabularies, read_vocabulary, score_files
+from evaluation.scoring.options import OptionError, options_for
+from evaluation.scoring.overlaps import near_misses
+from evaluation.scoring.reports import score_data
+from evaluation.scoring.resampling import bootstrap, paired_test, rank
+from evaluation.scoring.results import Rejected, Score
 
 __all__ = [
     "READABLE",
@@ -34,10 +41,20 @@ __all__ = [
     "Label",
     "Mention",
     "Modification",
+    "OptionError",
     "Problem",
+    "Rejected",
     "Relation",
+    "Score",
     "Section",
+    "bootstrap",
+    "near_misses",
+    "paired_test",
+    "rank",
     "read",
+    "read_vocabulary",
+    "score",
+    "score_data",
     "title_and_abstract",
     "write",
 ]
@@ -56,9 +73,7 @@ def read(path: FilePath, format: str | None = None, *, texts: FilePath | None = 
     Raises FormatError. What is merely doubtful is in the result's `problems`, and one FormatWarning says so.
     """
     collection = load_annotated(Path(path), format and format.lower(), None if texts is None else Path(texts))
-    if problems := collection.problems:
-        more = f" The collection's problems list {len(problems) - 1:,} more." if problems[1:] else ""
-        warnings.warn(f"{problems[0]}{more}", FormatWarning, stacklevel=2)
+    _warn_once(collection.problems, "The collection's problems")
     return collection
 
 
@@ -73,3 +88,30 @@ def write(documents: Collection | Iterable[Document], path: FilePath, format: st
     for problem in written.problems:
         warnings.warn(str(problem), FormatWarning, stacklevel=2)
     return written.problems
+
+
+def score(
+    kind: str,
+    gold: Annotations,
+    predictions: Annotations,
+    *,
+    vocabulary: Vocabularies = (),
+    format: str | None = None,
+    gold_format: str | None = None,
+    **options: Any,
+) -> Score:
+    """Score paths, collections or documents. The kinds and options are those of `metaserver score`.
+
+    Raises FormatError and OptionError. What is merely doubtful is in the result's `warnings`, and one FormatWarning
+    says so.
+    """
+    checked = options_for(kind, options)
+    (result,) = score_files(kind, gold, [predictions], checked, read_vocabulary(vocabulary), gold_format, format)
+    _warn_once(result.warnings, "The score's warnings")
+    return result
+
+
+def _warn_once(problems: list[Problem], holder: str) -> None:
+    if problems:
+        more = f" {holder} list {len(problems) - 1:,} more." if problems[1:] else ""
+        warnings.warn(f"{problems[0]}{more}", FormatWarning, stacklevel=3)

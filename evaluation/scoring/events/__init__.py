@@ -1,0 +1,1 @@
+"""BioNLP'09 events: validated, prepared and matched in the steps of the official tools."""

@@ -1,0 +1,60 @@
+"""Whether a predicted event is a gold one."""
+
+from evaluation.scoring.events.graph import PROTEIN, Graph
+from evaluation.scoring.options import Options
+
+_WORD_ENDS = " .!?,\"'"
+
+
+class Matcher:
+    def __init__(self, gold: Graph, predicted: Graph, text: str, options: Options) -> None:
+        self._gold, self._predicted, self._options = gold, predicted, options
+        self._widened = _widened(gold, text) if options.approximate_span else {}
+        self._known: dict[tuple[str, str, bool], bool] = {}
+
+    def nodes_match(self, gold_id: str, predicted_id: str, themes_only: bool = False) -> bool:
+        gold, predicted = self._gold.nodes[gold_id], self._predicted.nodes[predicted_id]
+        if gold.type != predicted.type or (gold.trigger and not self._spans_match(gold.trigger, predicted.trigger)):
+            return False
+        if (key := (gold_id, predicted_id, themes_only)) not in self._known:
+            wanted, given = (
+                [each for each in node.arguments if each.role == "Theme" or not themes_only]
+                for node in (gold, predicted)
+            )
+            self._known[key] = len(wanted) == len(given) and all(
+                (first.role, first.theme) == (second.role, second.theme)
+                and self._targets_match(first.target, second.target)
+                for first, second in zip(wanted, given, strict=True)
+            )
+        return self._known[key]
+
+    def _targets_match(self, gold_id: str, predicted_id: str) -> bool:
+        if gold_id in self._gold.nodes or predicted_id in self._predicted.nodes:
+            both = gold_id in self._gold.nodes and predicted_id in self._predicted.nodes
+            return both and self.nodes_match(gold_id, predicted_id, self._options.approximate_recursive)
+        if self._gold.stretches[gold_id].type == PROTEIN:
+            return gold_id == predicted_id
+        return self._spans_match(gold_id, predicted_id)
+
+    def _spans_match(self, gold_id: str, predicted_id: str) -> bool:
+        gold, predicted = self._gold.stretches[gold_id], self._predicted.stretches[predicted_id]
+        if not self._options.approximate_span:
+            return gold[:3] == predicted[:3]
+        start, end = self._widened[gold_id]
+        return start <= predicted.start and predicted.end <= end
+
+
+def _widened(gold: Graph, text: str) -> dict[str, tuple[int, int]]:
+    """Each gold span with one word more on either side. Annotated text ends a word, as does some punctuation."""
+    stops = [character in _WORD_ENDS for character in text]
+    for stretch in gold.stretches.values():
+        stops[stretch.start : stretch.end] = [True] * (stretch.end - stretch.start)
+    spans = {}
+    for id, stretch in gold.stretches.items():
+        start, end = max(stretch.start - 1, 0), stretch.end + 1
+        while start > 0 and not stops[start - 1]:
+            start -= 1
+        while end < len(text) and not stops[end]:
+            end += 1
+        spans[id] = start, end
+    return spans

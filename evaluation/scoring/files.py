@@ -1,0 +1,123 @@
+"""Scoring files, folders and uploads."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from documents.formats.loading import load
+from documents.formats.model import Collection, Document, Fault, FormatError, Label, Mention, Problem, place_within
+from documents.formats.sources import Source, Upload, files_of, name_of
+from evaluation.scoring.lists import read_list
+from evaluation.scoring.options import OptionError, Options
+from evaluation.scoring.results import Rejected, Score
+from evaluation.scoring.scoring import score_documents
+from evaluation.scoring.vocabulary import Vocabulary, read_concepts
+
+Named = str | os.PathLike[str] | Upload
+Annotations = Named | Collection | Iterable[Document]
+Vocabularies = Named | Iterable[Named] | Vocabulary | None
+LIST = "list"
+_STRUCTURED = re.compile(r"\s*(<[?!a-z]|\{|\[\s*[{\]])")
+# A PubTator title, a row with a section and offsets, a PubTator mention, a standoff mention.
+_LOCATED = re.compile(
+    r"^\S+\|[tT]\||[\t,;]\"?[TA](\"?[\t,;:]\"?\d+){2}|^\S+\t\d+\t\d+\t.*\t.*\t|^T\d+\t\S+ \d+ \d+", re.MULTILINE
+)
+_LAYER_OF = {"mentions": "mentions", "concepts": "mentions", "act": "labels", "imt": "labels", "events": "events"}
+
+
+def score_files(
+    kind: str,
+    gold: Annotations,
+    runs: Sequence[Annotations],
+    options: Options,
+    vocabulary: Vocabulary | None = None,
+    gold_format: str | None = None,
+    format: str | None = None,
+) -> list[Score]:
+    """One score for each run. The gold is read once."""
+    if vocabulary and kind != "concepts":
+        raise OptionError(f"A vocabulary does not apply to {kind}.")
+    expected = read_annotations(gold, kind, gold_format)
+    scores = []
+    for run in runs:
+        given = read_annotations(run, kind, format)
+        score = score_documents(kind, expected.documents, given.documents, options, vocabulary)
+        score.warnings[:0] = [*expected.problems, *given.problems]
+        scores.append(score)
+    return scores
+
+
+def read_annotations(source: Annotations, kind: str, format: str | None = None) -> Collection:
+    """A gold or a run, in any format that can hold this kind."""
+    if isinstance(source, Collection):
+        return source
+    if not isinstance(source, str | os.PathLike | Upload):
+        return Collection(list(source))
+    found = _source(source)
+    may_be_list = format == LIST or (format is None and kind in ("concepts", "act", "imt"))
+    if format == LIST and kind in ("mentions", "events"):
+        raise OptionError(f"A list cannot hold {kind}.")
+    collection = _read_list_or_corpus(found, kind, format) if may_be_list else load(found, format)
+    _require_kind(collection, kind, name_of(found))
+    return collection
+
+
+def read_vocabulary(sources: Vocabularies) -> Vocabulary:
+    """One or several of CTD's files, or a folder of them."""
+    if isinstance(sources, Vocabulary):
+        return sources
+    listed = [sources] if isinstance(sources, str | os.PathLike | Upload) else sources or ()
+    concepts = []
+    for file in (file for source in listed for file in files_of(_source(source))):
+        text = file.text()
+        try:
+            concepts += read_concepts(text)
+        except FormatError as error:
+            raise error.within(file.place) from None
+    return Vocabulary(concepts)
+
+
+def _source(source: Named) -> Source:
+    return source if isinstance(source, Upload) else Path(source)
+
+
+def _read_list_or_corpus(source: Source, kind: str, format: str | None) -> Collection:
+    files = files_of(source)
+    if len(files) != 1:
+        if kind == "concepts" and format != LIST:
+            return load(source)
+        raise FormatError(Fault.STRUCTURE, name_of(source), f"it holds {len(files):,} files where one is expected.")
+    file, text = files[0], files[0].text()
+    if format != LIST and (_STRUCTURED.match(text) or (kind == "concepts" and _LOCATED.search(text, 0, 200_000))):
+        is_pipe = isinstance(source, Path) and not (source.is_file() or source.is_dir())  # it cannot be read again
+        return load(Upload(file.place, file.data) if is_pipe else source)
+    try:
+        collection = read_list(text, kind)
+    except Rejected as error:
+        raise Rejected(
+            [Problem(place_within(file.place, each.place), each.message) for each in error.problems]
+        ) from None
+    except FormatError as error:
+        raise error.within(file.place) from None
+    placed: list[Document | Label | Mention | Problem] = [*collection.problems]
+    for document in collection.documents:
+        placed += [document, *document.labels, *document.mentions]
+    for item in placed:
+        item.place = place_within(file.place, item.place)
+    return collection
+
+
+def _require_kind(collection: Collection, kind: str, name: str) -> None:
+    """A file of something else would otherwise score as a run that found nothing."""
+    documents = collection.documents
+    if not documents or any(getattr(document, _LAYER_OF[kind]) for document in documents):
+        return
+    if kind == "events" and collection.format != "standoff" and any(document.mentions for document in documents):
+        raise FormatError(
+            Fault.STRUCTURE, name, f"it is {collection.format}, with no events. Name a folder of .a2 files."
+        )
+    if collection.format in ("text", "chemdner", "pubmed-xml"):
+        message = f"it reads as texts ({collection.format}), with no {_LAYER_OF[kind]}."
+        example = " A row of mentions is like: 26094, a tab, then T:27:37." if kind == "mentions" else ""
+        raise FormatError(Fault.STRUCTURE, name, message + example)

@@ -1,0 +1,182 @@
+"""Lists of one item a line: ACT's labels, IMT's methods, and concepts.
+
+Without a header row the columns are document, item, rank, confidence, and either of the last two may be absent.
+A list of concepts may also have a column of types, and one of identifiers beside its names.
+"""
+
+import math
+import re
+from collections.abc import Iterator
+
+from documents.formats.model import Collection, Document, Fault, FormatError, Label, Mention, Problem
+from documents.formats.syntax import lines, optional_score, shown, split_identifiers, whole_number
+from documents.formats.table import rows, separator_of
+from evaluation.scoring.concepts import IDENTIFIER
+from evaluation.scoring.options import type_key
+from evaluation.scoring.results import Rejected
+
+Row = tuple[str, list[str]]
+_DOCUMENT = "id pmid pmcid doi doc docid document documentid article articleid pubmedid patent patentid"
+_IDENTIFIER = "identifier conceptid meshid mesh databaseid accession geneid chemicalid diseaseid"
+_ORDER = {"rank": "rank ranking position", "confidence": "confidence conf score confidencescore"}
+_HEADINGS = {
+    "act": {"document": _DOCUMENT, "item": "label class classification relevant relevance prediction result", **_ORDER},
+    "imt": {"document": _DOCUMENT, "item": f"method methodid mi miid psimi psimiid label item {_IDENTIFIER}", **_ORDER},
+    "concepts": {
+        "document": _DOCUMENT,
+        "item": "term name concept conceptname item text actor genesymbol symbol chemicalname diseasename",
+        "identifier": _IDENTIFIER,
+        "type": "type category entitytype concepttype class",
+        **_ORDER,
+    },
+}
+_TYPES = {"gene": "gene", "chem": "chemical", "chemical": "chemical", "disease": "disease", "actionterm": "action_term"}
+_NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?")
+_WHOLE = re.compile(r"[0-9]{1,12}([.,]0+)?")
+
+
+def read_list(text: str, kind: str) -> Collection:
+    """Raises `Rejected` with every row that cannot be read."""
+    collection = Collection(format="list")
+    columns, table = _table(text, kind, collection.problems)
+    columns = columns or _inferred(table, kind, collection.problems)
+    documents: dict[str, Document] = {}
+    faults = []
+    for place, cells in table:
+        try:
+            id, item = _read_row(columns, cells, kind, place)
+        except FormatError as error:
+            faults.append(Problem(error.place, error.message))
+            continue
+        if id not in documents:
+            documents[id] = Document(id, place=place)
+        if isinstance(item, Label):
+            documents[id].labels.append(item)
+        else:
+            documents[id].mentions.append(item)
+    if faults:
+        raise Rejected(faults)
+    collection.documents = list(documents.values())
+    return collection
+
+
+def _rows(text: str, kind: str) -> Iterator[Row]:
+    if separator := separator_of(text):
+        return rows(text, separator)
+    if "\t" in text:
+        return rows(text, "\t")
+    # Typed by hand, with spaces. The name of a concept may hold more of them.
+    typed = ((f"line {number}", line.strip()) for number, line in enumerate(lines(text), 1) if line.strip())
+    if kind == "concepts":
+        return ((place, re.split(r"\s{2,}", line) if "  " in line else line.split(None, 1)) for place, line in typed)
+    return ((place, re.split(r"[,;]?\s+", line)) for place, line in typed)
+
+
+def _table(text: str, kind: str, problems: list[Problem]) -> tuple[list[str], list[Row]]:
+    """The columns that a header names, if there is one, and the rows of data."""
+    columns: list[str] = []
+    table: list[Row] = []
+    skipped: list[Row] = []
+    for place, padded in _rows(text, kind):
+        cells = [cell.strip() for cell in padded]
+        header = None if any(map(str.isdigit, cells[0])) else _header(cells, kind)
+        if header and not any(character.isdigit() for _, earlier in table for character in earlier[0]):
+            columns, skipped, table = header, skipped + table, []
+        elif header and header == columns:
+            continue
+        elif cells[0].startswith("#") or (not table and (len(cells) == 1 or " " in cells[0])):
+            skipped.append((place, cells))
+        else:
+            table.append((place, cells))
+    if not table and (unread := [row for row in skipped if not row[1][0].startswith("#")]) and not columns:
+        message = f"expected a document and an item, separated by a tab, not {shown(' '.join(unread[0][1]))}."
+        raise FormatError(Fault.STRUCTURE, unread[0][0], message)
+    # Headings in words of the author's own: no digit in them, above documents whose ids all have one.
+    has_words_on_top = table[1:] and not columns and not re.search(r"\d", "".join(table[0][1]))
+    if has_words_on_top and all(re.search(r"\d", cells[0]) for _, cells in table[1:]):
+        skipped.append(table.pop(0))
+    problems += [
+        Problem(place, f"skipped {shown(' '.join(cells))}, which is not a row of data.") for place, cells in skipped
+    ]
+    return columns, table
+
+
+def _header(cells: list[str], kind: str) -> list[str] | None:
+    words = [re.sub("[^a-z]", "", cell.lower()) for cell in cells]
+    columns = [next((name for name, known in _HEADINGS[kind].items() if word in known.split()), "") for word in words]
+    if kind == "concepts" and columns.count("document") > 1 and "id" in words:  # as in pmid, name, id
+        columns[words.index("id")] = "identifier"
+    return columns if "document" in columns and {"item", "identifier"} & set(columns) else None
+
+
+def _inferred(table: list[Row], kind: str, problems: list[Problem]) -> list[str]:
+    """The columns, from what they hold."""
+    columns = ["document"]
+    # A column that most rows lack is somebody's remarks, and the others must then be complete.
+    for index in range(1, sorted(len(cells) for _, cells in table)[len(table) // 2] if table else 2):
+        values = [cells[index] for _, cells in table if index < len(cells) and cells[index]]
+        numbers = [float(value.replace(",", ".")) for value in values if _NUMBER.fullmatch(value)]
+        if kind == "concepts" and "type" not in columns and values and all(type_key(each) in _TYPES for each in values):
+            columns.append("type")
+        elif "item" not in columns:
+            columns.append("item")
+        elif not values or "confidence" in columns:
+            columns.append("")
+        elif len(numbers) * 2 < len(values):
+            is_identifier = sum(bool(IDENTIFIER.fullmatch(each)) for each in values) * 2 >= len(values)
+            if kind == "concepts" and "identifier" not in columns and "rank" not in columns:
+                columns.append("identifier" if is_identifier else _name_column(columns, table))
+            else:
+                columns.append("")
+        else:
+            columns.append(_numeric_column(columns, table, index, numbers, kind, problems))
+    return columns if "item" in columns else ["document", "item"]
+
+
+def _name_column(columns: list[str], table: list[Row]) -> str:
+    """Words after the item are its name, where the item is an identifier; otherwise they are its identifier."""
+    index = columns.index("item")
+    if not any(IDENTIFIER.fullmatch(cells[index]) or cells[index].isdigit() for _, cells in table if cells[index:]):
+        return "identifier"
+    columns[index] = "identifier"
+    return "item"
+
+
+def _numeric_column(
+    columns: list[str], table: list[Row], index: int, numbers: list[float], kind: str, problems: list[Problem]
+) -> str:
+    following = [cells[index + 1] for _, cells in table if cells[index + 1 :] and _NUMBER.fullmatch(cells[index + 1])]
+    is_last = len(following) * 2 < len(table)
+    are_whole = sum(math.isfinite(number) and number.is_integer() for number in numbers) * 10 >= len(numbers) * 9
+    if not is_last and max(numbers) <= 1 and all(map(_WHOLE.fullmatch, following)) and max(map(len, following)) > 1:
+        message = (
+            f"columns {index + 1} and {index + 2} are not a rank and then a confidence. Name them in a header row, "
+            "and quote a number that has a decimal comma."
+        )
+        raise FormatError(Fault.STRUCTURE, table[0][0], message)
+    if "rank" in columns or (is_last and (not are_whole or max(numbers) <= 1)):
+        return "confidence"
+    if min(numbers) > 1 and kind == "concepts" and "identifier" not in columns:
+        return "identifier"  # of genes
+    if min(numbers) > 1 and is_last:
+        message = f"column {index + 1} is read as ranks, lowest first. If it holds confidences, say so in a header row."
+        problems.append(Problem(table[0][0], message))
+    return "rank"
+
+
+def _read_row(columns: list[str], cells: list[str], kind: str, place: str) -> tuple[str, Label | Mention]:
+    row = dict(zip(columns, cells, strict=False))
+    item, identifier = row.get("item", ""), row.get("identifier", "")
+    if not row.get("document") or not (item or identifier):
+        raise FormatError(Fault.MISSING, place, f"expected a document and an item, not {shown(' '.join(cells))}.")
+    rank = whole_number(re.sub(",0+$", "", row.get("rank", "")), place, "the rank") if "rank" in columns else None
+    confidence = optional_score(row.get("confidence"), place)
+    if confidence is None and "confidence" in columns and rank is None and kind != "concepts":
+        raise FormatError(Fault.MISSING, place, "the confidence is missing.")
+    if kind != "concepts":
+        return row["document"], Label(item, confidence, place, rank)
+    if not identifier and IDENTIFIER.fullmatch(item.partition("|")[0]):
+        item, identifier = "", item
+    type = _TYPES.get(type_key(row.get("type", "")), row.get("type", ""))
+    attributes = {} if rank is None else {"rank": str(rank)}
+    return row["document"], Mention(0, [], item, type, split_identifiers(identifier), confidence, "", attributes, place)

@@ -1,0 +1,162 @@
+"""Mentions, as in CHEMDNER, CEMP, GPRO and BC5CDR."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+
+from documents.formats.layout import extent
+from documents.formats.model import Document, Mention, Problem
+from evaluation.scoring import curves
+from evaluation.scoring.entity_types import EntityTypes
+from evaluation.scoring.options import BC5CDR, BC_EVALUATE, BC_EVALUATE_2, BC_EVALUATE_3, Options
+from evaluation.scoring.overlaps import pair_up, without
+from evaluation.scoring.ranks import in_order, order_faults, repeated, repeats
+from evaluation.scoring.results import Counts, DocumentScore, Figures, ratio
+from evaluation.scoring.scorer import NO_GOLD, Pair, Scorer, macro, micro
+from evaluation.scoring.vocabulary import Vocabulary
+
+
+def item_of(mention: Mention) -> str:
+    """As bc-evaluate's files write it."""
+    start, end = extent(mention)
+    return f"{'TA'[mention.section] if mention.section < 2 else mention.section}:{start}:{end}"
+
+
+class MentionScorer(Scorer):
+    skipping = (BC_EVALUATE_2,)
+
+    def __init__(self, pairs: Sequence[Pair], options: Options, vocabulary: Vocabulary) -> None:
+        super().__init__(pairs, options, vocabulary)
+        self.types = EntityTypes(pairs, options)
+        self.warnings += self.types.warnings
+        gold, predicted = ({*filter(None, names)} for names in (self.types.of_gold, self.types.of_predictions))
+        self._several_types = self.types.are_compared and len(gold | predicted) > 1
+        self._some_untyped = "" in self.types.of_gold | self.types.of_predictions
+        # With one type at most, the span alone decides.
+        self._key_of_type = self.types.compared if self._several_types else dict.fromkeys(self.types.compared, "")
+
+    def _scored(self, document: Document) -> list[Mention]:
+        # The parts of a composite mention only carry its identifiers.
+        return [mention for mention in self.types.chosen(document.mentions) if mention.spans and not mention.is_part]
+
+    def _keys(self, mentions: list[Mention]) -> list[tuple[Hashable, ...]]:
+        of_type = self._key_of_type
+        return [(of_type[mention.type], mention.section, *mention.spans) for mention in mentions]
+
+    def _distinct(self, mentions: list[Mention]) -> dict[tuple[Hashable, ...], Mention]:
+        keys = self._keys(mentions)
+        distinct = dict(zip(keys, mentions, strict=True))
+        if len(distinct) < len(mentions):
+            for first, again in repeats(mentions, keys):
+                self.warnings.append(repeated(f"the mention at {item_of(again)}", first, again, "; it counts once"))
+            distinct.update(zip(reversed(keys), reversed(mentions), strict=True))
+        return distinct
+
+    def faults(self) -> Iterator[Problem]:
+        if self.compat not in BC_EVALUATE:
+            return
+        for pair in self.pairs:
+            if self.types.chosen(pair.gold.mentions):
+                predicted = self._scored(pair.predicted)
+                for first, again in repeats(predicted, self._keys(predicted)):
+                    yield repeated(f"the mention at {item_of(again)} of document {pair.gold.id}", first, again)
+                if not self.options.line_order:
+                    yield from order_faults(predicted, f"document {pair.gold.id}")
+
+    def judge(self, pair: Pair) -> DocumentScore | None:
+        gold, answer = self._distinct(self._scored(pair.gold)), self._scored(pair.predicted)
+        if (not gold and (self.compat or not answer)) or (self.skips_unanswered and not answer):
+            return None
+        ranked = self.compat in BC_EVALUATE
+        if ranked or self.options.cutoff:
+            answer = in_order(answer, item_of, self.options.line_order)
+        predicted = self._distinct(answer)
+        if self.options.cutoff:
+            predicted = dict(list(predicted.items())[: self.options.cutoff])
+        matched = [(mention, predicted[key]) for key, mention in gold.items() if key in predicted]
+        missed = [mention for key, mention in gold.items() if key not in predicted]
+        spurious = [mention for key, mention in predicted.items() if key not in gold]
+        for applies, match in (
+            (self._several_types and self._some_untyped, self._on_the_same_span),
+            (self.options.overlap, self._overlapping),
+        ):
+            if applies and missed and spurious and (more := match(missed, spurious)):
+                matched, missed, spurious = matched + more, without(missed, more, 0), without(spurious, more, 1)
+        counts = Counts(len(gold), len(matched), len(predicted), len(matched))
+        hits = [key in gold for key in predicted] if ranked else []
+        return DocumentScore(pair.gold.id, counts, matched, missed, spurious, bool(answer), hits)
+
+    def _types_agree(self, gold: Mention, predicted: Mention) -> bool:
+        first, second = self._key_of_type[gold.type], self._key_of_type[predicted.type]
+        return first == second or not first or not second
+
+    def _on_the_same_span(self, missed: list[Mention], spurious: list[Mention]) -> list[tuple[Mention, Mention]]:
+        waiting: dict[Hashable, list[Mention]] = {}
+        for mention in missed:
+            waiting.setdefault((mention.section, *mention.spans), []).append(mention)
+        pairs = []
+        # A prediction without a type fits any gold, so it chooses last.
+        for mention in sorted(spurious, key=lambda each: not each.type):
+            candidates = waiting.get((mention.section, *mention.spans), [])
+            for index, candidate in enumerate(candidates):
+                if self._types_agree(candidate, mention):
+                    pairs.append((candidates.pop(index), mention))
+                    break
+        return pairs
+
+    def _overlapping(self, missed: list[Mention], spurious: list[Mention]) -> list[tuple[Mention, Mention]]:
+        return pair_up(missed, spurious, self._types_agree)
+
+    def figures(self, documents: Sequence[DocumentScore]) -> Figures:
+        figures = {"micro": micro(documents, self.compat), "macro": macro(documents)}
+        if self.compat in BC_EVALUATE:
+            curves.add_average_precision(figures, documents)
+        found = Counter([gold.type or predicted.type for each in documents for gold, predicted in each.matched])
+        missed = Counter([mention.type for each in documents for mention in each.missed])
+        spurious = Counter([mention.type for each in documents for mention in each.spurious])
+        figures["types"] = self._by_type(found, missed, spurious)
+        if self.options.type_map:
+            figures["classes"] = {
+                name: {"tp": found[name], "fn": missed[name], "recall": ratio(found[name], found[name] + missed[name])}
+                for name in sorted(found + missed)
+            }
+        return figures
+
+    def _by_type(self, *tallies: Counter[str]) -> Figures:
+        names = {*filter(None, self.types.of_gold | self.types.of_predictions)}
+        only = next(iter(names)) if len(names) == 1 else ""
+        rows: dict[str, list[int]] = {}
+        for column, tally in enumerate(tallies):
+            for written, number in tally.items():
+                rows.setdefault(self.types.reported[written] or only, [0, 0, 0])[column] += number
+        # A mistake without a type could belong to any row, and so could every mistake when types are not compared.
+        _, untyped_missed, untyped_spurious = rows.get("", (0, 0, 0))
+        unknown = ["recall", "f1"] if untyped_missed else []
+        if untyped_spurious or not (self.types.are_compared or only):
+            unknown += ["precision", "f1"]
+        return {
+            name: Counts(tp + fn, tp, tp + fp, tp).figures() | dict.fromkeys(unknown)
+            for name, (tp, fn, fp) in sorted(rows.items())
+            if names
+        }
+
+    def officials(self) -> tuple[str, ...]:
+        is_typed = not self._some_untyped and self.types.are_compared and not self.options.cutoff
+        return (BC5CDR if is_typed and any(pair.gold.has_text for pair in self.pairs) else BC_EVALUATE_3,)
+
+    def departures(self, pair: Pair, judged: DocumentScore | None, compat: str) -> Iterator[str]:
+        if judged is None:
+            return
+        if not judged.counts.gold:
+            yield NO_GOLD
+            return
+        if self.options.overlap and any(gold.spans != predicted.spans for gold, predicted in judged.matched):
+            yield "It takes exact spans only; here an overlap is enough."
+        if compat == BC5CDR:
+            written = {mention.type for mention in (*pair.gold.mentions, *pair.predicted.mentions)}
+            if len({self.types.reported[name] for name in written}) < len(written):
+                yield "It tells apart two spellings of a type, such as Disease and DISEASE; here they are one."
+        elif self._several_types and (judged.missed or judged.spurious):
+            wrong = [(mention.section, *mention.spans) for mention in (*judged.missed, *judged.spurious)]
+            spans = {*wrong, *[(gold.section, *gold.spans) for gold, _ in judged.matched]}
+            if len(spans) < len(wrong) + len(judged.matched):
+                yield "It does not compare types; here a mention of the wrong type is wrong."

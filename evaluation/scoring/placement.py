@@ -1,0 +1,61 @@
+"""Bringing the two sides of a document onto the same sections, whatever formats they came in."""
+
+from msgspec.structs import replace
+
+from documents.formats.checking import move_onto
+from documents.formats.layout import counts_from_start, served_origins
+from documents.formats.model import Document, Problem
+from documents.formats.syntax import shown, squeezed
+from evaluation.scoring.results import Rejected
+from evaluation.scoring.scorer import Pair
+
+
+def aligned(pair: Pair, warnings: list[Problem]) -> Pair:
+    """Offsets are translated and never repaired: a prediction is scored where it says that it is."""
+    gold, predicted = pair.gold, pair.predicted
+    if not (gold.sections or predicted.sections) or not predicted.mentions:
+        return pair
+    if gold.has_text:
+        moved = _moved(predicted, gold)
+        if not predicted.has_text:
+            warnings += _misplaced(moved)
+        elif _words(predicted) != _words(gold):
+            warnings.append(
+                Problem(predicted.place, f"the text of {gold.id} is not the gold's, so offsets may differ.")
+            )
+        return pair._replace(predicted=moved)
+    if predicted.has_text:
+        return pair._replace(gold=_moved(gold, predicted))
+    if gold.mentions and counts_from_start(gold) != counts_from_start(predicted):
+        message = (
+            f"one side counts the offsets of {gold.id} over the whole text and the other by section, and neither "
+            "has the text. Add it with `metaserver convert --texts`."
+        )
+        raise Rejected([Problem(predicted.place, message)])
+    return pair
+
+
+def _words(document: Document) -> list[str]:
+    return [word for section in document.sections for word in section.text.split()]
+
+
+def _moved(document: Document, host: Document) -> Document:
+    letters = [[letter for letter, _ in served_origins(each.sections)] for each in (document, host)]
+    if letters[0] == letters[1] and not counts_from_start(document):
+        return replace(document, sections=host.sections)
+    moved = replace(document, mentions=[replace(mention) for mention in document.mentions])
+    move_onto(moved, host.sections)
+    return moved
+
+
+def _misplaced(document: Document) -> list[Problem]:
+    problems = []
+    for mention in document.mentions:
+        if mention.text and mention.spans:
+            text = document.sections[mention.section].text
+            found = " ".join([text[start:end] for start, end in mention.spans])
+            if found != mention.text and squeezed(found) != squeezed(mention.text):
+                problems.append(
+                    Problem(mention.place, f"these offsets cover {shown(found)}, not {shown(mention.text)}.")
+                )
+    return problems

@@ -1,0 +1,128 @@
+"""`score`. It loads no Django, and numpy only for a bootstrap."""
+
+import gc
+import json
+from typing import Any
+
+import click
+import msgspec
+
+from documents.formats import READERS
+from documents.formats.model import FormatError
+from evaluation.scoring.files import LIST, read_vocabulary, score_files
+from evaluation.scoring.options import MAX_SAMPLES, OFFICIAL_NAMES, OPTIONS_OF, SAMPLES, OptionError, options_for
+from evaluation.scoring.reports import ranking_data, score_data
+from evaluation.scoring.results import Score
+from metaserver.commands import score_text
+from metaserver.startup import BadInput
+
+MAX_WARNINGS_SHOWN = 10
+_FORMAT = click.Choice([*READERS, LIST], case_sensitive=False)
+
+
+def _type_map(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    mapping: dict[str, str] = {}
+    for value in values:
+        sources, _, target = value.partition("=")
+        if not sources.strip() or not target.strip() or "=" in target:
+            raise click.BadParameter(f"{value!r} is not like SYSTEMATIC=CHEMICAL, or FAMILY,TRIVIAL=CHEMICAL.")
+        mapping |= {source.strip(): target.strip() for source in sources.split(",")}
+    return mapping
+
+
+@click.command(short_help="Score predictions against gold.")
+@click.argument("kind", type=click.Choice(list(OPTIONS_OF), case_sensitive=False), metavar="KIND")
+@click.argument("gold")
+@click.argument("predictions", nargs=-1, required=True)
+@click.option("--json", "as_json", is_flag=True, help="Every figure, unrounded.")
+@click.option("--details", is_flag=True, help="Also what matched and what did not, by document.")
+@click.option(
+    "--compat", type=click.Choice(list(OFFICIAL_NAMES), False), help="That scorer's numbers, quirks included."
+)
+@click.option("--type", "types", metavar="T", multiple=True, help="Only this entity type. May be repeated.")
+@click.option(
+    "--map", "type_map", metavar="CLASS=T", multiple=True, callback=_type_map, help="Count a class as a type."
+)
+@click.option("--ignore-types", is_flag=True, help="Do not compare entity types.")
+@click.option("--overlap", is_flag=True, help="mentions: sharing a character with a gold mention is enough.")
+@click.option("--vocabulary", metavar="FILE", multiple=True, help="concepts: a CTD vocabulary. May be repeated.")
+@click.option("--by", type=click.Choice(["identifier", "name"], False), help="concepts: what of a prediction counts.")
+@click.option("--subtasks", type=click.Choice(["1", "12", "13", "123"]), help="events: the tasks.  [default: 1]")
+@click.option("--approximate-span", is_flag=True, help="events: a span may be one word wider on each side.")
+@click.option("--approximate-recursive", is_flag=True, help="events: an inner event needs only its Themes.")
+@click.option("--decompose", is_flag=True, help="events: score each argument apart.")
+@click.option("-k", "--cutoff", type=click.IntRange(1), metavar="N", help="Only each document's best N predictions.")
+@click.option("-l", "--line-order", is_flag=True, help="Order by line, ignoring ranks and confidences.")
+@click.option("-e", "--skip-unanswered", is_flag=True, help="Leave out documents without an answer.")
+@click.option("--all", "count_all", is_flag=True, help="Count them, even where --compat would not.")
+@click.option("--bootstrap", is_flag=True, help="Add a deviation and an interval. Several runs always get them.")
+@click.option("--measure", metavar="M", help="What to bootstrap and rank by, such as f1, recall or auc_ipr.")
+@click.option("--samples", type=click.IntRange(2, MAX_SAMPLES), metavar="N", help=f"[default: {SAMPLES}]")
+@click.option("--seed", type=click.IntRange(0), metavar="N", help="[default: 0]")
+@click.option("--from", "format", type=_FORMAT, metavar="FORMAT", help="The predictions' format, if not recognised.")
+@click.option("--gold-from", "gold_format", type=_FORMAT, metavar="FORMAT", help="The gold's format, likewise.")
+def score(kind: str, gold: str, predictions: tuple[str, ...], as_json: bool, details: bool, **given: Any) -> None:
+    """Score PREDICTIONS against GOLD. KIND is mentions, concepts, act, imt or events.
+
+    Several runs are ranked, grouped and tested against each other.
+    """
+    sampling = {name: value for name in ("measure", "samples", "seed") if (value := given.pop(name)) is not None}
+    resamples = given.pop("bootstrap") or bool(sampling) or len(predictions) > 1
+    gc.disable()  # reading makes a million objects and no cycle; the process ends soon after
+    try:
+        scores = _scores(kind, gold, predictions, **given)
+        ranking = None
+        if resamples:
+            from evaluation.scoring.resampling import rank
+
+            ranking = rank(scores, **sampling)
+    except (FormatError, OptionError) as error:
+        raise BadInput(str(error)) from None
+    finally:
+        gc.freeze()
+        gc.enable()
+    _warn(scores, everything=details)
+    first = next(iter(scores.values()))
+    if ranking and len(scores) > 1:
+        if as_json:
+            _print_json({"kind": kind, **ranking_data(scores, ranking, details)})
+        else:
+            score_text.print_ranking(scores, ranking, details)
+    elif as_json:
+        estimate = {"bootstrap": msgspec.to_builtins(ranking.standings[0].estimate)} if ranking else {}
+        _print_json(score_data(first, details) | estimate)
+    else:
+        score_text.print_score(first, ranking.standings[0].estimate if ranking else None, details)
+
+
+def _scores(
+    kind: str,
+    gold: str,
+    runs: tuple[str, ...],
+    vocabulary: tuple[str, ...],
+    format: str | None,
+    gold_format: str | None,
+    skip_unanswered: bool,
+    count_all: bool,
+    **given: Any,
+) -> dict[str, Score]:
+    if skip_unanswered and count_all:
+        raise OptionError("--skip-unanswered and --all contradict each other.")
+    unanswered = "skip" if skip_unanswered else "count" if count_all else None
+    options = options_for(kind, {name: value for name, value in given.items() if value} | {"unanswered": unanswered})
+    scores = score_files(kind, gold, runs, options, read_vocabulary(vocabulary), gold_format, format)
+    names = [f"{run} ({number})" if runs.count(run) > 1 else run for number, run in enumerate(runs, 1)]
+    return dict(zip(names, scores, strict=True))
+
+
+def _warn(scores: dict[str, Score], everything: bool) -> None:
+    warnings = list(dict.fromkeys(str(warning) for score in scores.values() for warning in score.warnings))
+    shown = warnings if everything else warnings[:MAX_WARNINGS_SHOWN]
+    for warning in shown:
+        click.echo(f"Warning: {score_text.printable(warning)}", err=True)
+    if len(shown) < len(warnings):
+        click.echo(f"… and {len(warnings) - len(shown):,} more warnings; --details lists them.", err=True)
+
+
+def _print_json(data: dict[str, Any]) -> None:
+    click.echo(json.dumps(data, indent=2, ensure_ascii=False, allow_nan=False))
