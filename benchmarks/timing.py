@@ -1,122 +1,81 @@
-"""How much of a reported response time is ours: reported time, less what the server itself recorded.
+"""How much of a reported response time is ours: the reported time, less what the server itself recorded."""
 
-Run alone, from the checkout:  .venv/bin/python -m benchmarks.timing
-With DATABASE_URL and REDIS_URL as its two arguments, it measures that set-up. The database must be empty.
-"""
-
-import asyncio
-import gc
-import json
-import math
-import re
-import sys
-import tempfile
 import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime
-from pathlib import Path
 from typing import NamedTuple
 
-import uvloop
+from benchmarks.bench import SET_UPS, SLUG, Bench, heading, installed, percentile, row
+from benchmarks.fleet import running_fleet
+from benchmarks.flood import flooding
+from tests.support.installation import wait_for
 
-from tests.support.fleet import SAMPLE_CORPORA, registration
-from tests.support.installation import Installation
-
-DELAY, DURATION, DEADLINE = 0.25, 20, 10
-_SUCCESS = b'{"success":true,"data":{"state":"Running"}}'
-_MENTION = {"section": "T", "init": 0, "end": 1, "annotated_text": "x"}
+SERVERS, REQUESTS_A_SECOND, DEADLINE = 15, 200, 10
+COLUMNS = (
+    *("Load", "Set-up", "Answered", "Error, % (p50 / p99)", "Fetch, ms (p50 / p99)", "Lateness, ms (p50 / p99)"),
+    *("Settled after, s", "Processor, % of a core"),
+)
 
 
 class Scenario(NamedTuple):
     name: str
-    healthy: int
-    hung: int
-    window: dict[str, object]
+    hung: int = 0
+    window: dict[str, object] = {}
+    beside: Callable[[Bench], AbstractContextManager[None]] = lambda bench: nullcontext()
 
 
+STEADY = Scenario("Steady")
 SCENARIOS = (
-    Scenario("15 servers, 1 a second each", 15, 0, {"rate": 1}),
-    Scenario("15 servers, 10 a second each", 15, 0, {"rate": 10}),
-    Scenario("The same, 3 of them hung", 12, 3, {"rate": 10}),
-    Scenario("15 servers, bursts of 10", 15, 0, {"rate": 2, "pattern": "burst", "burst_size": 10}),
+    STEADY,
+    Scenario("3 servers hung", hung=3),
+    Scenario("One team floods", beside=flooding),
+    Scenario("Bursts of 150", window={"pattern": "burst", "burst_size": 10}),
 )
 
 
-class Fleet:
-    """Servers that do almost nothing, so that they add as little error of their own as can be."""
-
-    def __init__(self, gateway_port: int) -> None:
-        self.gateway_port = gateway_port
-        self.own_times: dict[int, float] = {}
-        self._jobs: set[asyncio.Task[None]] = set()
-
-    async def healthy(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        head = await reader.readuntil(b"\r\n\r\n")
-        call = json.loads(await reader.readexactly(int(re.findall(rb"(?i)content-length: (\d+)", head)[0])))
-        arrived = time.monotonic()
-        writer.write(b"HTTP/1.0 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(_SUCCESS), _SUCCESS))
-        writer.close()
-        if call["method"] == "getAnnotations":
-            job = asyncio.create_task(self._call_back(call["becalm_key"], call["parameters"], arrived))
-            self._jobs.add(job)
-            job.add_done_callback(self._jobs.discard)
-
-    async def hung(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        await reader.read()
-        writer.close()
-
-    async def _call_back(self, key: str, parameters: dict, arrived: float) -> None:
-        id, document = parameters["communication_id"], parameters["documents"][0]["document_id"]
-        body = json.dumps([_MENTION | {"document_id": document, "init": at, "end": at + 1} for at in range(10)])
-        await asyncio.sleep(DELAY)
-        reader, writer = await asyncio.open_connection("127.0.0.1", self.gateway_port)
-        self.own_times[id] = time.monotonic() - arrived
-        target = f"/api/saveAnnotations/JSON?apikey={key}&communicationId={id}"
-        writer.write(f"POST {target} HTTP/1.0\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
-        await reader.read()
-        writer.close()
+def spread(values: list[float], scale: float) -> str:
+    return " / ".join(f"{percentile(values, percent) * scale:.1f}" for percent in (50, 99))
 
 
-def spread(seconds: list[float]) -> str:
-    ordered = sorted(seconds)
-    return " / ".join(f"{ordered[math.ceil(share * len(ordered)) - 1] * 1000:.1f}" for share in (0.5, 0.99))
-
-
-async def measure(installation: Installation, slug: str, scenario: Scenario) -> str:
-    fleet = Fleet(installation.gateway_port)
-    handlers = [fleet.healthy] * scenario.healthy + [fleet.hung] * scenario.hung
-    listeners = [await asyncio.start_server(handler, "127.0.0.1", 0, backlog=1024) for handler in handlers]
-    servers = [
-        registration(f"s{number}", each.sockets[0].getsockname()[1], f"{slug}-{number}", f"{slug}-{number}")
-        for number, each in enumerate(listeners)
+def run_load(
+    bench: Bench, scenario: Scenario, seconds: int, each_second: Callable[[], None] = lambda: None
+) -> list[str]:
+    """The cells of its row, from `Answered` on."""
+    healthy, organizer = SERVERS - scenario.hung, bench.organizer()
+    with running_fleet(bench.gateway_port, healthy, scenario.hung) as fleet:
+        window = {"rate": REQUESTS_A_SECOND / SERVERS, "duration": seconds, **scenario.window}
+        bench.apply_load(fleet.ports, window, deadline=DEADLINE, heartbeat=10)
+        [(opens,)] = bench.sql("SELECT starts_at FROM scheduler_window")
+        opens_at = (opens if isinstance(opens, datetime) else datetime.fromisoformat(f"{opens}Z")).timestamp()
+        with bench.dashboard_open(organizer), scenario.beside(bench):
+            time.sleep(max(0, opens_at - time.time()))
+            before = bench.processor_seconds()
+            while time.time() < opens_at + seconds:
+                time.sleep(1 - (time.time() - opens_at) % 1)
+                each_second()
+            used = bench.processor_seconds() - before
+            wait_for(lambda: not bench.open_requests(), "the last request to settle", timeout=600)
+            settled_after = time.time() - opens_at - seconds
+    due = [each for each in bench.export(SLUG, "requests") if int(each["server"][1:]) < healthy]
+    answered = [(each, fleet.records[int(each["id"])]) for each in due if each["outcome"] == "answered"]
+    others = Counter(f"{each['outcome']} ({each['reason']})" for each in due if each["outcome"] != "answered")
+    instants = [[datetime.fromisoformat(each[name]) for name in ("planned_at", "sent_at")] for each, _ in answered]
+    return [
+        f"{len(answered):,} of {len(due):,}" + "".join(f", {count:,} {name}" for name, count in others.items()),
+        spread([abs(float(each["response_time"]) / own.sent - 1) for each, own in answered], 100),
+        spread([own.fetch_took for _, own in answered], 1000),
+        spread([(sent - planned).total_seconds() for planned, sent in instants], 1000),
+        f"{settled_after:.1f}",
+        f"{sum(used.values()) / seconds:.0%}" + str({k: round(v / seconds * 100) for k, v in used.items()}),
     ]
-    window = {"slug": "load", "corpora": ["abstracts"], "duration": DURATION, **scenario.window}
-    ends = datetime.fromtimestamp(time.time() + DURATION + 10).astimezone().isoformat()
-    challenge = {"slug": slug, "name": slug, "deadline": DEADLINE, "phases": [{"slug": "only", "ends": ends}]}
-    await asyncio.to_thread(
-        installation.apply, challenge | {"corpora": SAMPLE_CORPORA, "windows": [window], "servers": servers}
-    )
-    await asyncio.sleep(DURATION + DEADLINE + 8)
-    rows = installation.export(slug, "requests")
-    due = [row for row in rows if int(row["server"][1:]) < scenario.healthy]
-    answered = [row for row in due if row["outcome"] == "answered"]
-    added = [float(row["response_time"]) - fleet.own_times[int(row["id"])] for row in answered]
-    instants = [[datetime.fromisoformat(row[name]) for name in ("planned_at", "sent_at")] for row in answered]
-    lateness = [(sent - planned).total_seconds() for planned, sent in instants]
-    for listener in listeners:
-        listener.close()
-    return f"| {scenario.name} | {len(answered):,} of {len(due):,} | {spread(added)} | {spread(lateness)} |"
 
 
-async def main() -> None:
-    services = dict(zip(("DATABASE_URL", "REDIS_URL"), sys.argv[1:], strict=False))
-    print("| Load | Answered, of healthy servers' | Added time, ms (median / p99) | Lateness, ms (median / p99) |")
-    print("| --- | --- | --- | --- |")
-    with tempfile.TemporaryDirectory() as folder, Installation(Path(folder), services) as installation:
-        installation.serve()
-        gc.disable()  # a pause here would pass for the metaserver's
-        for number, scenario in enumerate(SCENARIOS):
-            print(await measure(installation, f"scenario-{number}", scenario), flush=True)
-
-
-if __name__ == "__main__":
-    uvloop.run(main())
+def main(seconds: int = 60) -> None:
+    heading(*COLUMNS)
+    for scenario in SCENARIOS:
+        for set_up in SET_UPS:
+            with installed(set_up) as bench:
+                bench.start_serving()
+                row(scenario.name, set_up, *run_load(bench, scenario, seconds))

@@ -36,7 +36,9 @@ class _Settlement:
 def settle_requests() -> None:
     if (watermark := Watch.watermark()) is None:
         return
-    ids = list(perhaps_decided(watermark).order_by("planned_at").values_list("pk", flat=True)[:PER_SWEEP])
+    oldest = perhaps_decided(watermark).order_by("planned_at").values_list("entry", "pk")[:PER_SWEEP]
+    # By entry, so that a transaction rewrites few roll-ups.
+    ids = [id for _, id in sorted(oldest, key=lambda each: each[0] or 0)]
     for start in range(0, len(ids), PER_TRANSACTION):
         if settlements := list(_judged(ids[start : start + PER_TRANSACTION], watermark)):
             _commit(settlements)

@@ -24,6 +24,7 @@ from servers.client import shared_ssl_context
 
 logger = logging.getLogger(__name__)
 TICK = 0.1
+CLAIM_EVERY = 0.2
 
 
 class Dispatcher:
@@ -68,7 +69,7 @@ class Dispatcher:
             except DatabaseError as error:
                 logger.warning("The database failed: %s", error)
                 await asyncio.sleep(1)
-            await asyncio.sleep(TICK)
+            await asyncio.sleep(CLAIM_EVERY)
 
     async def _beat(self) -> None:
         while True:

@@ -1,0 +1,125 @@
+"""The assembled product, and the instruments that the benchmarks put around it."""
+
+import math
+import os
+import sqlite3
+import tempfile
+import threading
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import httpx
+import psycopg2
+
+from tests.support.fleet import SAMPLE_CORPORA, registration
+from tests.support.installation import Installation, descendants, postgres_database
+
+SET_UPS = ("embedded", "postgresql")
+SLUG = "bench"
+DASHBOARD_EVERY = 2
+_SIGN_IN = """
+from django.test import Client
+from challenges.models import User
+client = Client()
+client.force_login(User.objects.create_superuser("bench@example.org"))
+print(client.cookies["sessionid"].value)
+"""
+
+
+class Bench(Installation):
+    def start_serving(self) -> None:
+        self.pid = self.serve().pid
+
+    def python(self, code: str) -> str:
+        """Run it inside the product, and give the last line that it prints."""
+        return str(self.run("manage", "shell", "-c", code).stdout.strip().rpartition("\n")[2])
+
+    def apply_load(self, ports: Sequence[int], window: dict[str, Any] | None, **challenge: Any) -> None:
+        servers = [
+            registration(f"s{number}", port, f"key-{number}", f"key-{number}") for number, port in enumerate(ports)
+        ]
+        windows = {"windows": [{"slug": "load", "corpora": ["abstracts"], "seed": 7, **window}]} if window else {}
+        self.apply({"slug": SLUG, "name": "Bench", "corpora": SAMPLE_CORPORA, "servers": servers} | windows | challenge)
+
+    def sql(self, query: str) -> list[Any]:
+        url = self.env.get("DATABASE_URL")
+        opened = psycopg2.connect(url) if url else sqlite3.connect(self.folder / "data" / "metaserver.sqlite3", 30)
+        with closing(opened) as connection, connection:
+            cursor = connection.cursor()
+            cursor.execute(query)
+            return cursor.fetchall() if cursor.description else []
+
+    def open_requests(self) -> bool:
+        return bool(self.sql("SELECT 1 FROM scheduler_request WHERE outcome = '' LIMIT 1"))
+
+    def organizer(self) -> httpx.Client:
+        return httpx.Client(
+            base_url=self.url, cookies={"sessionid": self.python(_SIGN_IN)}, trust_env=False, timeout=120
+        )
+
+    @contextmanager
+    def dashboard_open(self, organizer: httpx.Client) -> Iterator[None]:
+        closed, statuses = threading.Event(), set()
+
+        def poll() -> None:
+            while not closed.wait(DASHBOARD_EVERY):
+                statuses.add(organizer.get(f"/challenges/{SLUG}/", headers={"HX-Request": "true"}).status_code)
+
+        threading.Thread(target=poll, daemon=True).start()
+        try:
+            yield
+        finally:
+            closed.set()
+        assert statuses == {200}, statuses
+
+    def processes(self) -> dict[int, str]:
+        return {self.pid: "serve"} | descendants(self.pid)
+
+    def megabytes(self) -> float:
+        """Summed PSS."""
+        rollups = (Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in self.processes())
+        return sum(int(rollup.partition("\nPss:")[2].split()[0]) for rollup in rollups) * 1024 / 1e6
+
+    def processor_seconds(self) -> Counter[str]:
+        """By role."""
+        used: Counter[str] = Counter()
+        for pid, command in self.processes().items():
+            role = (command.partition("-m metaserver ")[2] or "other").split()[0]
+            ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+            used[role] += sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")  # type: ignore[assignment]
+        return used
+
+
+@contextmanager
+def installed(set_up: str) -> Iterator[Bench]:
+    with ExitStack() as stack:
+        folder, services = Path(stack.enter_context(tempfile.TemporaryDirectory())), {}
+        if set_up == "postgresql":
+            services = {
+                "DATABASE_URL": stack.enter_context(postgres_database(os.environ["TEST_DATABASE_URL"])),
+                "REDIS_URL": os.environ["TEST_REDIS_URL"],
+            }
+        bench = stack.enter_context(Bench(folder, services))
+        try:
+            yield bench
+        finally:
+            if trouble := bench.log().partition("administrator: ")[2].partition("\n")[2]:
+                print(trouble[:3000])
+
+
+def percentile(values: Iterable[float], percent: float) -> float:
+    ordered = sorted(values)
+    return ordered[math.ceil(percent * len(ordered) / 100) - 1]
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def heading(*cells: str) -> None:
+    print()
+    row(*cells)
+    row(*["---"] * len(cells))
