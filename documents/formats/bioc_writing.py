@@ -31,7 +31,7 @@ def _collection(collection: Collection) -> Object:
 def _document(source: Document) -> Object:
     document = links.with_ids(source)
     sections = document.sections or [Section("title", ""), Section("abstract", "")]
-    starts = layout.starts(sections) if document.has_text else [section.offset for section in sections]
+    starts = layout.stated_starts(sections) if document.has_text else [section.offset for section in sections]
     mentions: list[list[Mention]] = [[] for _ in sections]
     for mention in document.mentions:
         mentions[mention.section].append(mention)

@@ -24,21 +24,32 @@ def check_mentions(document: Document) -> list[Problem]:
 
 def move_onto(document: Document, sections: list[Section]) -> None:
     """Give a document other sections, keeping each mention at its place in the title or the abstract."""
-    before, after = layout.served_origins(document.sections), layout.served_origins(sections)
-    if layout.counts_from_start(document):
-        starts = layout.starts(sections)
+    before, after = (
+        [(letter == "A", origin) for letter, origin in layout.served_origins(each)]
+        for each in (document.sections, sections)
+    )
+    is_alike = [in_abstract for in_abstract, _ in before] == [in_abstract for in_abstract, _ in after]
+    if layout.counts_from_start(document) or (not is_alike and _has_only_offsets(document)):
+        starts = layout.stated_starts(sections)
         for mention in document.mentions:
-            layout.place_mention(mention, layout.shifted(mention.spans, document.sections[0].offset), starts)
-    elif [letter for letter, _ in before] != [letter for letter, _ in after]:
+            spans = layout.shifted(mention.spans, document.sections[mention.section].offset)
+            layout.place_mention(mention, spans, starts)
+    elif not is_alike:
         for mention in document.mentions:
-            letter, origin = before[mention.section]
+            in_abstract, origin = before[mention.section]
             spans = layout.shifted(mention.spans, origin)
-            mention.section = max(bisect_right(after, (letter, max(min(spans)[0], 0) if spans else 0)) - 1, 0)
-            found, origin = after[mention.section]
-            if found != letter:  # the text has no such part, so the mention lies beside it
-                origin = 0 if letter == "T" else -len(sections[0].text) - 1
+            mention.section = max(bisect_right(after, (in_abstract, min(spans)[0] if spans else 0)) - 1, 0)
+            found_in_abstract, origin = after[mention.section]
+            if found_in_abstract != in_abstract:  # the text has no such part, so the mention lies beside it
+                origin = -len(sections[0].text) - 1 if in_abstract else 0
             mention.spans = layout.shifted(spans, -origin)
     document.sections = sections
+
+
+def _has_only_offsets(document: Document) -> bool:
+    """As when a system returns just the passages in which it found something, unnamed and without their text."""
+    kinds = [section.kind for section in document.sections]
+    return not document.has_text and kinds != ["abstract"] and any(section.offset for section in document.sections)
 
 
 def _fits(text: str, spans: Sequence[Span | None], mention: Mention) -> bool:

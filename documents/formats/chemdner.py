@@ -23,6 +23,7 @@ from documents.formats.table import mention_text, rows, separator_of
 
 _SECTIONS = {"t": TITLE, "title": TITLE, "a": ABSTRACT, "abstract": ABSTRACT}
 _ITEM = re.compile(r"([TtAa]) *: *([^:\s]*) *: *([^:\s]*)")
+SPACED_ROW = re.compile(r" *\S+ +[TtAa](:| +)[0-9]+(:| +)[0-9]+( |$)")
 _CLEAN_ITEMS = re.compile(r"(?:[TA]:[0-9]{1,9}:[0-9]{1,9}\t)*+")
 _CLEAN_OFFSETS = re.compile(r"(?:[0-9]{1,9}\t)*+")
 _CLEAN_SCORES = re.compile(r"(?:[0-9]{1,9}(?:\.[0-9]++)?\t)*+")
@@ -41,6 +42,7 @@ _HEADINGS = {
     "score": "score confidence",
 }
 _COLUMN_OF = {heading: column for column, headings in _HEADINGS.items() for heading in headings.split()}
+_OTHER = "other: "  # marks a column that is kept as an attribute
 _TEXTS = ["id", "title", "abstract"]
 _ANNOTATIONS = ["id", "section", "start", "end", "text", "type", "identifier"]
 _RANKED = ["id", "item", "rank", "score", "text"]
@@ -64,9 +66,10 @@ def read(text: str, name: str) -> Collection:
         if not all(ids):
             raise FormatError(Fault.MISSING, table.places[ids.index("")], "the document id is missing.")
         if "title" in columns or "abstract" in columns:
+            attributes = iter(_attributes(columns, len(ids)))
             parts = (columns.get(part) or repeat("") for part in ("title", "abstract"))
             for id, place, sections in zip(ids, table.places, map(title_and_abstract, *parts), strict=True):
-                collection.documents.append(Document(id, sections, place=place))
+                collection.documents.append(Document(id, sections, attributes=next(attributes), place=place))
             continue
         for id, mention in zip(ids, _mentions(table, columns), strict=True):
             if (document := annotated.get(id)) is None:
@@ -85,6 +88,8 @@ def _tables(text: str, problems: list[Problem]) -> list[_Table]:
                 tables.append(table := _Table(header))
                 continue
             is_title = not (table.header or table.rows) and _is_title(cells)
+            if is_title and SPACED_ROW.match(cells[0]):
+                raise FormatError(Fault.STRUCTURE, place, "its columns are parted by spaces. Part them by tabs.")
             if is_title or cells[0].startswith("#"):
                 problems.append(Problem(place, f"skipped {shown(cells[0])}, which is not a row of the table."))
                 continue
@@ -95,26 +100,30 @@ def _tables(text: str, problems: list[Problem]) -> list[_Table]:
 
 
 def _is_title(cells: list[str]) -> bool:
-    """Words above the table, or headings in words that we do not know."""
+    """Words above the table, or headings of which we know too few."""
     if len(cells) == 1:
         return True
     if _ITEM.fullmatch(cells[1].strip()) or (cells[1].strip().lower() in _SECTIONS and len(cells) > 3):
         return False
-    return " " in cells[0].strip() or all(re.fullmatch(r"[^\W\d]+([ _-][^\W\d]+)? *", cell) for cell in cells)
+    is_wordy = not any(map(str.isdigit, "".join(cells))) and max(map(len, cells)) < 30
+    return " " in cells[0].strip() or (is_wordy and any(map(_column_of, cells)))
+
+
+def _column_of(heading: str) -> str:
+    return _COLUMN_OF.get(re.sub(r"[^a-z]", "", heading.lower()), "")
 
 
 def _header(cells: list[str]) -> list[str] | None:
     if any(cell.strip().isdigit() for cell in cells) or len(cells) < 2 or _ITEM.fullmatch(cells[1]):
         return None
-    columns = [_COLUMN_OF.get(re.sub(r"[^a-z]", "", cell.lower()), "") for cell in cells]
+    columns = [_column_of(cell) for cell in cells]
     if len({"id", "title", "abstract"} & set(columns)) > 1 or set(columns) == {"id", "text"}:
         columns = ["abstract" if column == "text" else column for column in columns]
     elif not ({"start", "end"} <= set(columns) or {"id", "item"} <= set(columns)):
         return None
     if "id" not in columns and not columns[0]:
         columns[0] = "id"
-    # Any other column is kept as an attribute of that name.
-    return [column or (cell.strip() and f" {cell.strip()}") for column, cell in zip(columns, cells, strict=True)]
+    return [column or (cell.strip() and _OTHER + cell.strip()) for column, cell in zip(columns, cells, strict=True)]
 
 
 def _layout(table: _Table) -> list[str]:
@@ -161,13 +170,9 @@ def _mentions(table: _Table, columns: dict[str, Sequence[str]]) -> Iterator[Ment
     if "text" in columns and set(map(type, table.rows)) != {list}:  # some cells were quoted
         index = table.header.index("text")
         texts = [
-            text and mention_text(cells, index, end - start)
-            for text, cells, start, end in zip(texts, table.rows, starts, ends, strict=True)
+            mention_text(cells, index, end - start) if index < len(cells) else ""
+            for cells, start, end in zip(table.rows, starts, ends, strict=True)
         ]
-    attributes: list[dict[str, str]] = [{"rank": rank.strip()} if rank else {} for rank in columns.get("rank", blank)]
-    for name in (name for name in columns if name.startswith(" ")):
-        for held, cell in zip(attributes, columns[name], strict=True):
-            held.update({name.strip(): cell.strip()} if cell.strip() else {})
     return map(
         Mention,
         sections,
@@ -177,9 +182,17 @@ def _mentions(table: _Table, columns: dict[str, Sequence[str]]) -> Iterator[Ment
         [split_identifiers(cell) if cell else [] for cell in columns.get("identifier", blank)],
         _scores(columns["score"], places) if "score" in columns else repeat(None),
         blank,
-        attributes,
+        _attributes(columns, len(places)),
         places,
     )
+
+
+def _attributes(columns: dict[str, Sequence[str]], count: int) -> list[dict[str, str]]:
+    attributes = [{"rank": rank.strip()} if rank else {} for rank in columns.get("rank", repeat("", count))]
+    for name in (name for name in columns if name.startswith(_OTHER)):
+        for held, cell in zip(attributes, columns[name], strict=True):
+            held.update({name.removeprefix(_OTHER): cell.strip()} if cell.strip() else {})
+    return attributes
 
 
 def _is_clean(pattern: re.Pattern[str], column: Sequence[str]) -> bool:

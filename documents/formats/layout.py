@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from documents.formats.model import WHOLE, Document, Mention, Section, Span
 from documents.formats.offsets import covered
@@ -18,6 +18,12 @@ def starts(sections: Sequence[Section]) -> list[int]:
         found.append(section.offset if 0 <= section.offset - end <= MAX_GAP else end + bool(found))
         end = found[-1] + len(section.text)
     return found
+
+
+def stated_starts(sections: Sequence[Section]) -> list[int]:
+    """The sections' own offsets if they rise, even where they overlap, as in some published full texts."""
+    offsets = [section.offset for section in sections]
+    return offsets if all(first < second for first, second in pairwise(offsets)) else starts(sections)
 
 
 def whole_text(document: Document) -> str:

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from itertools import islice
 
-from documents.formats import becalm, pubtator, standoff, table
+from documents.formats import becalm, chemdner, pubtator, standoff, table
 from documents.formats.model import Fault, FormatError
 from documents.formats.syntax import NUMBER, lines
 
@@ -40,6 +40,8 @@ def recognise(text: str, name: str) -> str:
         raise FormatError(Fault.STRUCTURE, "", message)
     if separator := table.separator_of(head):
         return _table_format(head, separator)
+    if any(map(chemdner.SPACED_ROW.match, first[:5])):
+        return "chemdner"
     return _FORMAT_OF_SUFFIX.get(name.rpartition(".")[2].lower(), "text")
 
 
@@ -78,7 +80,8 @@ def _becalm_vote(cells: list[str]) -> int:
     """After the offsets BeCalm has a score and then the text; CHEMDNER has the text and then a class."""
     if len(cells) < 6 or not (_is_offset(cells[2]) and _is_offset(cells[3])):
         return -1
-    length, fifth, sixth = int(cells[3]) - int(cells[2]), cells[4], cells[5]
-    if NUMBER.fullmatch(fifth) or fifth.lower() in ("null", "none"):
-        return 1 if len(cells) > 7 or len(sixth) == length or len(fifth) != length or "." in fifth else -1
+    length = int(cells[3]) - int(cells[2])
+    fifth, sixth = (table.mention_text(cells, column, length) for column in (4, 5))
+    if NUMBER.fullmatch(cells[4]) or fifth.lower() in ("null", "none"):
+        return 1 if len(cells) > 7 or len(sixth) == length or len(fifth) != length else -1
     return 1 if not fifth.strip() and (len(cells) > 7 or abs(len(sixth) - length) <= 1) else -1

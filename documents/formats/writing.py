@@ -23,6 +23,7 @@ from documents.formats import (
     standoff_writing,
 )
 from documents.formats.checking import check_mentions
+from documents.formats.loading import attach_texts
 from documents.formats.losses import losses
 from documents.formats.model import Collection, Document, Fault, FormatError, Problem
 from documents.formats.sources import File
@@ -98,23 +99,30 @@ class Written(NamedTuple):
             raise FormatError(Fault.VALUE, str(error.filename or path), f"cannot be written: {cause}.") from None
 
 
-def write(collection: Collection, format: str) -> Written:
+def write(collection: Collection, format: str, *, beside: Written | None = None) -> Written:
+    """`beside` is a table of texts that is delivered too, so that what it holds is not lost."""
     if (writer := WRITERS.get(format)) is None:
         raise FormatError(Fault.VALUE, "", f"{format!r} is not one of the formats written: {', '.join(WRITERS)}.")
     problems: list[Problem] = []
     documents = _with_fit_ids(_writable(collection.documents, format, problems), format, problems)
     source = replace(collection, documents=documents)
     content = writer.write(source)
-    problems += losses(source, _read_back(content, format), format)
-    return Written(content, problems, writer.suffix, writer.media_type)
+    kept = _read_back(content, format)
+    if beside:
+        texts, held = _read_back(beside.content, "chemdner"), {each.id for each in kept.documents}
+        attach_texts(Collection([each for each in kept.documents if not each.has_text]), texts)
+        kept.documents += [each for each in texts.documents if each.id not in held]
+    return Written(content, problems + losses(source, kept, format), writer.suffix, writer.media_type)
 
 
 def write_texts(collection: Collection) -> Written:
-    """The table of texts that goes with a table of annotations."""
-    documents = [Document(each.id, each.sections, place=each.place) for each in collection.documents if each.has_text]
+    """The table of texts that goes with a table of annotations. `write` tells what the two lose together."""
+    documents = [each for each in collection.documents if each.has_text]
     if not documents:
         raise FormatError(Fault.MISSING, "", "there are no texts to save.")
-    return write(Collection(documents), "chemdner")
+    problems: list[Problem] = []
+    content = chemdner_writing.write_texts(Collection(_with_fit_ids(documents, "chemdner", problems)))
+    return Written(content, problems, ".tsv", _TSV)
 
 
 def _writable(documents: list[Document], format: str, problems: list[Problem]) -> list[Document]:

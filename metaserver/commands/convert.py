@@ -45,19 +45,17 @@ def convert(
         _warn(collection.problems, None if all_warnings else MAX_WARNINGS)
         if not collection.documents:
             _warn([Problem(str(file), "it holds no document.")])
-        written = writing.write(collection, target)
-        problems = written.problems
-        if save_texts:
-            table = writing.write_texts(collection)
+        table = writing.write_texts(collection) if save_texts else None
+        written = writing.write(collection, target, beside=table)
+        if table and save_texts:
             table.save(save_texts)
-            problems = table.problems + [each for each in problems if " cannot hold texts:" not in each.message]
         if output:
             written.save(output)
         else:
             _print(written, target)
     except FormatError as error:
         raise BadInput(str(error)) from None
-    _warn(problems)
+    _warn([*(table.problems if table and target != "chemdner" else ()), *written.problems])
 
 
 def _print(written: writing.Written, target: str) -> None:
