@@ -17,7 +17,13 @@ from typing import NamedTuple
 
 DOCUMENTS, MENTIONS = 7_000, 65_000
 MAX_AGAINST_BASELINE, MAX_FOR_TEN_TIMES = 8, 12
-BASELINE = "import sys, numpy\nfor name in sys.argv[1:]: rows = [line.split('\\t') for line in open(name)]"
+# It keeps nothing, which makes it as quick as such a program can be.
+BASELINE = """
+import sys, numpy
+for name in sys.argv[1:]:
+    for line in open(name):
+        line.split("\\t")
+"""
 CLASSES = ("SYSTEMATIC", "TRIVIAL", "FAMILY", "FORMULA", "ABBREVIATION")
 
 

@@ -14,11 +14,17 @@ from evaluation.scoring.results import Counts, DocumentScore, Figures, ratio
 from evaluation.scoring.scorer import NO_GOLD, Pair, Scorer, macro, micro
 from evaluation.scoring.vocabulary import Vocabulary
 
+Keyed = dict[Hashable, Mention]
+
 
 def item_of(mention: Mention) -> str:
     """As bc-evaluate's files write it."""
     start, end = extent(mention)
     return f"{'TA'[mention.section] if mention.section < 2 else mention.section}:{start}:{end}"
+
+
+def _by_span(mentions: list[Mention]) -> Keyed:
+    return {(mention.section, *mention.spans): mention for mention in mentions}
 
 
 class MentionScorer(Scorer):
@@ -31,25 +37,40 @@ class MentionScorer(Scorer):
         gold, predicted = ({*filter(None, names)} for names in (self.types.of_gold, self.types.of_predictions))
         self._several_types = self.types.are_compared and len(gold | predicted) > 1
         self._some_untyped = "" in self.types.of_gold | self.types.of_predictions
-        # With one type at most, the span alone decides.
-        self._key_of_type = self.types.compared if self._several_types else dict.fromkeys(self.types.compared, "")
+        self._by_span_alone: set[str] = set()  # the documents in which types decided nothing
+        self._one_side_untyped = not (gold and predicted)
 
     def _scored(self, document: Document) -> list[Mention]:
-        # The parts of a composite mention only carry its identifiers.
-        return [mention for mention in self.types.chosen(document.mentions) if mention.spans and not mention.is_part]
+        # The parts of a composite mention only carry its identifiers. Asking each mention would be slow.
+        return [
+            mention
+            for mention in self.types.chosen(document.mentions)
+            if mention.spans and not ("CompositeRole" in mention.attributes and mention.is_part)
+        ]
 
-    def _keys(self, mentions: list[Mention]) -> list[tuple[Hashable, ...]]:
-        of_type = self._key_of_type
-        return [(of_type[mention.type], mention.section, *mention.spans) for mention in mentions]
-
-    def _distinct(self, mentions: list[Mention]) -> dict[tuple[Hashable, ...], Mention]:
-        keys = self._keys(mentions)
-        distinct = dict(zip(keys, mentions, strict=True))
-        if len(distinct) < len(mentions):
-            for first, again in repeats(mentions, keys):
-                self.warnings.append(repeated(f"the mention at {item_of(again)}", first, again, "; it counts once"))
-            distinct.update(zip(reversed(keys), reversed(mentions), strict=True))
+    def _distinct(self, mentions: list[Mention]) -> Keyed:
+        distinct: Keyed = {}
+        compared, several = self.types.compared, self._several_types
+        for mention in mentions:
+            key = (several and compared[mention.type], mention.section, *mention.spans)
+            if key in distinct:
+                self.warnings.append(
+                    repeated(f"the mention at {item_of(mention)}", distinct[key], mention, "; it counts once")
+                )
+            else:
+                distinct[key] = mention
         return distinct
+
+    def _keyed(self, id: str, gold: list[Mention], predicted: list[Mention]) -> tuple[Keyed, Keyed]:
+        if self._one_side_untyped or not self._several_types:
+            keyed = _by_span(gold), _by_span(predicted)
+            if len(keyed[0]) == len(gold) and len(keyed[1]) == len(predicted):
+                self._by_span_alone.add(id)
+                return keyed
+        return self._distinct(gold), self._distinct(predicted)
+
+    def _type_of(self, mention: Mention) -> str:
+        return self.types.compared[mention.type] if self._several_types else ""
 
     def faults(self) -> Iterator[Problem]:
         if self.compat not in BC_EVALUATE:
@@ -57,36 +78,40 @@ class MentionScorer(Scorer):
         for pair in self.pairs:
             if self.types.chosen(pair.gold.mentions):
                 predicted = self._scored(pair.predicted)
-                for first, again in repeats(predicted, self._keys(predicted)):
+                for first, again in repeats(predicted, [(each.section, *each.spans) for each in predicted]):
                     yield repeated(f"the mention at {item_of(again)} of document {pair.gold.id}", first, again)
                 if not self.options.line_order:
                     yield from order_faults(predicted, f"document {pair.gold.id}")
 
     def judge(self, pair: Pair) -> DocumentScore | None:
-        gold, answer = self._distinct(self._scored(pair.gold)), self._scored(pair.predicted)
-        if (not gold and (self.compat or not answer)) or (self.skips_unanswered and not answer):
+        id, wanted, answer = pair.gold.id, self._scored(pair.gold), self._scored(pair.predicted)
+        if (not wanted and (self.compat or not answer)) or (self.skips_unanswered and not answer):
             return None
         ranked = self.compat in BC_EVALUATE
         if ranked or self.options.cutoff:
             answer = in_order(answer, item_of, self.options.line_order)
-        predicted = self._distinct(answer)
+        gold, predicted = self._keyed(id, wanted, answer)
         if self.options.cutoff:
             predicted = dict(list(predicted.items())[: self.options.cutoff])
-        matched = [(mention, predicted[key]) for key, mention in gold.items() if key in predicted]
-        missed = [mention for key, mention in gold.items() if key not in predicted]
-        spurious = [mention for key, mention in predicted.items() if key not in gold]
+        hits = [key in gold for key in predicted] if ranked else []
+        matched, missed = [], []
+        for key, mention in gold.items():
+            if (found := predicted.pop(key, None)) is None:
+                missed.append(mention)
+            else:
+                matched.append((mention, found))
+        spurious = list(predicted.values())
         for applies, match in (
-            (self._several_types and self._some_untyped, self._on_the_same_span),
+            (self._several_types and self._some_untyped and id not in self._by_span_alone, self._on_the_same_span),
             (self.options.overlap, self._overlapping),
         ):
             if applies and missed and spurious and (more := match(missed, spurious)):
                 matched, missed, spurious = matched + more, without(missed, more, 0), without(spurious, more, 1)
-        counts = Counts(len(gold), len(matched), len(predicted), len(matched))
-        hits = [key in gold for key in predicted] if ranked else []
-        return DocumentScore(pair.gold.id, counts, matched, missed, spurious, bool(answer), hits)
+        counts = Counts(len(gold), len(matched), len(matched) + len(spurious), len(matched))
+        return DocumentScore(id, counts, matched, missed, spurious, bool(answer), hits)
 
     def _types_agree(self, gold: Mention, predicted: Mention) -> bool:
-        first, second = self._key_of_type[gold.type], self._key_of_type[predicted.type]
+        first, second = self._type_of(gold), self._type_of(predicted)
         return first == second or not first or not second
 
     def _on_the_same_span(self, missed: list[Mention], spurious: list[Mention]) -> list[tuple[Mention, Mention]]:
@@ -155,8 +180,7 @@ class MentionScorer(Scorer):
             written = {mention.type for mention in (*pair.gold.mentions, *pair.predicted.mentions)}
             if len({self.types.reported[name] for name in written}) < len(written):
                 yield "It tells apart two spellings of a type, such as Disease and DISEASE; here they are one."
-        elif self._several_types and (judged.missed or judged.spurious):
-            wrong = [(mention.section, *mention.spans) for mention in (*judged.missed, *judged.spurious)]
-            spans = {*wrong, *[(gold.section, *gold.spans) for gold, _ in judged.matched]}
-            if len(spans) < len(wrong) + len(judged.matched):
+        elif self._several_types and judged.id not in self._by_span_alone:
+            mentions = [*judged.missed, *judged.spurious, *[gold for gold, _ in judged.matched]]
+            if len(_by_span(mentions)) < len(mentions):
                 yield "It does not compare types; here a mention of the wrong type is wrong."

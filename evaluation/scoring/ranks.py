@@ -1,6 +1,8 @@
 """The order of a list of predictions, and what bc-evaluate demands of one."""
 
+import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import lru_cache
 from typing import TypeVar
 
 from documents.formats.model import Label, Mention, Problem
@@ -9,20 +11,22 @@ from documents.formats.syntax import shown
 Ranked = TypeVar("Ranked", Mention, Label)
 
 
-def rank_of(item: Mention | Label) -> int | None:
+def ranks_of(items: Sequence[Ranked]) -> list[int | None]:
+    return [item.rank if isinstance(item, Label) else _rank(item.attributes.get("rank")) for item in items]
+
+
+@lru_cache(maxsize=4096)
+def _rank(written: str | None) -> int | None:
     """A rank that is not a whole number is 0, which is out of range."""
-    if isinstance(item, Label):
-        return item.rank
-    if not (written := item.attributes.get("rank")):
+    if not written:
         return None
-    digits = written.removesuffix(".0")
-    return int(digits) if digits.isdecimal() and len(digits) < 19 else 0
+    return int(whole[1]) if (whole := re.fullmatch(r"([0-9]{1,18})([.,]0+)?", written)) else 0
 
 
 def positions(items: Sequence[Ranked], line_order: bool) -> list[float]:
     """A number for each item, lowest for the best: by rank, failing that by confidence, failing that by line."""
     if not line_order:
-        ranks = [rank for item in items if (rank := rank_of(item)) is not None]
+        ranks = [rank for rank in ranks_of(items) if rank is not None]
         if len(ranks) == len(items):
             return list(ranks)
         if any(item.score is not None for item in items):
@@ -54,7 +58,7 @@ def repeated(what: str, first: Mention | Label, again: Mention | Label, conseque
 
 def order_faults(items: Sequence[Ranked], within: str) -> Iterator[Problem]:
     """What bc-evaluate refuses in the ranks and confidences of one list."""
-    ranks = [rank_of(item) for item in items]
+    ranks = ranks_of(items)
     for item, rank in zip(items, ranks, strict=True):
         if rank is not None and rank < 1:
             written = rank if isinstance(item, Label) else shown(item.attributes["rank"])
@@ -62,4 +66,4 @@ def order_faults(items: Sequence[Ranked], within: str) -> Iterator[Problem]:
         if item.score is not None and not 0 < item.score <= 1:
             yield Problem(item.place, f"a confidence must be above 0 and at most 1, not {item.score:g}.")
     for first, again in repeats(items, ranks):
-        yield repeated(f"rank {rank_of(again)} of {within}", first, again)
+        yield repeated(f"rank {ranks_of([again])[0]} of {within}", first, again)

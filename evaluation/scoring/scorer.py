@@ -79,10 +79,10 @@ def micro(documents: Sequence[DocumentScore], compat: str | None = None) -> Figu
 
 
 def macro(documents: Sequence[DocumentScore]) -> Figures:
-    scores = [document.counts.scores() for document in documents]
+    scores = {counts: counts.scores() for counts in {document.counts for document in documents}}
     figures: Figures = {}
     for name in ("precision", "recall", "f1"):
-        figures |= mean_and_deviation(name, [each[name] for each in scores])
+        figures |= mean_and_deviation(name, [scores[document.counts][name] for document in documents])
     return figures
 
 
