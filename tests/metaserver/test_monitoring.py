@@ -45,7 +45,10 @@ def test_metrics_are_for_the_token_alone(cast, settings):
 
 
 def test_metrics_give_the_stored_figures(cast, scrape):
-    entry, occurrence = make_entry(cast.challenge, 'say "hi"\\', team="Odd"), make_occurrence(cast.challenge)
+    entry, occurrence = (
+        make_entry(cast.challenge, 'say "hi"\\', team="Odd", api_key="key", secret="secret"),
+        make_occurrence(cast.challenge),
+    )
     for second, seconds in ((0, 0.5), (1, 0.5), (2, 2)):
         respond(make_request(entry, occurrence, second), second + seconds)
     make_request(entry, occurrence, 3)
