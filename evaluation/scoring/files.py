@@ -9,7 +9,7 @@ from documents.formats.loading import load
 from documents.formats.model import Collection, Document, Fault, FormatError, Label, Mention, Problem, place_within
 from documents.formats.sources import Source, Upload, files_of, name_of
 from evaluation.scoring.lists import read_list
-from evaluation.scoring.options import OptionError, Options
+from evaluation.scoring.options import OptionError, Options, type_key
 from evaluation.scoring.results import Rejected, Score
 from evaluation.scoring.scoring import score_documents
 from evaluation.scoring.vocabulary import Vocabulary, read_concepts
@@ -39,13 +39,26 @@ def score_files(
     if vocabulary and kind != "concepts":
         raise OptionError(f"A vocabulary does not apply to {kind}.")
     expected = read_annotations(gold, kind, gold_format)
+    if not expected.documents and isinstance(gold, str | os.PathLike | Upload):
+        raise FormatError(Fault.MISSING, name_of(_source(gold)), "the gold is empty.")
     scores = []
     for run in runs:
         given = read_annotations(run, kind, format)
-        score = score_documents(kind, expected.documents, given.documents, options, vocabulary)
+        # Copies of the .txt and .a1 files are not an answer.
+        answers = [each for each in given.documents if kind != "events" or not each.place.endswith((".txt", ".a1"))]
+        score = score_documents(kind, expected.documents, answers, options, vocabulary)
+        if options.types and not score.documents:
+            _require_types(options.types, [*expected.documents, *answers])
         score.warnings[:0] = [*expected.problems, *given.problems]
         scores.append(score)
     return scores
+
+
+def _require_types(wanted: Sequence[str], documents: list[Document]) -> None:
+    found = sorted({mention.type for document in documents for mention in document.mentions if mention.type})
+    if not {*map(type_key, wanted)} & {*map(type_key, found)}:
+        hint = f" The types are: {', '.join(found)}." if found else ""
+        raise OptionError(f"Nothing has the type {' or '.join(wanted)}.{hint}")
 
 
 def read_annotations(source: Annotations, kind: str, format: str | None = None) -> Collection:

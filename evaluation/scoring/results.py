@@ -65,7 +65,7 @@ class Difference(Struct):
 
     compat: str
     refusal: str | None  # its first fault, if it would print nothing
-    figures: Figures | None  # its main figures, if it would
+    figures: Figures  # its main figures; after a refusal, those that it gives once the faults are mended
     reasons: list[Reason]
 
 

@@ -50,6 +50,8 @@ def score_documents(
     }
     differences = [] if options.compat else [_difference(scorer, judged, compat) for compat in scorer.officials()]
     warnings += scorer.warnings
+    if kind != "act" and not any(document.counts.gold for document in documents):
+        warnings.append(Problem("", "No document that is scored has any gold."))
     return Score(kind, options, figures, documents, scorer.curve(documents), list(filter(None, differences)), warnings)
 
 
@@ -111,6 +113,6 @@ def _difference(ours: Scorer, judged: dict[str, DocumentScore | None], compat: s
     return Difference(
         compat,
         refusal=str(refusal) if refusal else None,
-        figures=None if refusal else official.headline(_listed(theirs)),
+        figures=official.headline(_listed(theirs)),
         reasons=[Reason(why, sorted(ids)) for why, ids in reasons.items()],
     )

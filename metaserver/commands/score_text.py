@@ -9,6 +9,7 @@ import click
 
 from documents.formats.model import Label
 from evaluation.scoring.concepts import explained
+from evaluation.scoring.events.graph import EVENT_TYPES, MODIFICATIONS
 from evaluation.scoring.mentions import item_of
 from evaluation.scoring.options import OFFICIAL_NAMES
 from evaluation.scoring.overlaps import near_misses
@@ -199,25 +200,20 @@ def _is_synonym(gold: Any, predicted: Any) -> bool:
     return bool(gold.text.casefold().rpartition(":")[2] != predicted.text.casefold().rpartition(":")[2])
 
 
-def _wrapped(text: str) -> list[str]:
-    text = printable(text)
-    return textwrap.wrap(
-        text, _WIDTH, initial_indent="  - ", subsequent_indent="    ", break_long_words=False, break_on_hyphens=False
-    )
-
-
 def _difference(difference: Difference, subject: str = "") -> list[str]:
     name = f"{OFFICIAL_NAMES[difference.compat]} (--compat {difference.compat})"
-    if difference.figures is None:
-        lines = [_bold(f"{name} would refuse this input{subject}"), *_wrapped(difference.refusal or "")]
-    else:
-        shown = [
-            f"{_name(key)} {_cell(value)}" for key, value in difference.figures.items() if not isinstance(value, int)
-        ]
-        lines = [_bold(f"{name} would differ{subject}"), f"  It gives {', '.join(shown)}."]
+    verb = "refuse" if difference.refusal else "differ"
+    lines = [_bold(f"{name} would {verb}{subject or ' here'}")]
+    if difference.refusal:
+        lines.append(f"  {printable(difference.refusal)}")
+    if difference.reasons:
+        figures = [(_name(key), value) for key, value in difference.figures.items() if not isinstance(value, int)]
+        shown = ", ".join(f"{figure} {_cell(value)}" for figure, value in figures)
+        lines.append(f"  {'With such faults mended, it' if difference.refusal else 'It'} gives {shown}.")
     for reason in difference.reasons:
         examples = ", ".join(reason.documents[:_EXAMPLES]) + (", …" if reason.documents[_EXAMPLES:] else "")
-        lines += _wrapped(f"{reason.why} In {_counted(len(reason.documents), 'document')}: {examples}")
+        lines += textwrap.wrap(reason.why, _WIDTH, initial_indent="  - ", subsequent_indent="    ")
+        lines.append(click.style(printable(f"    {_counted(len(reason.documents), 'document')}: {examples}"), dim=True))
     return lines
 
 
@@ -243,4 +239,6 @@ def _findings(kind: str, document: DocumentScore) -> Iterator[tuple[str, str]]:
 def _item(item: Item) -> str:
     if isinstance(item, Label):
         return item.name
-    return " ".join(filter(None, (item_of(item) if item.spans else "", item.text, item.type and f"[{item.type}]")))
+    is_event = item.type in (*EVENT_TYPES, *MODIFICATIONS) and item.id
+    where = item.id if is_event else item_of(item) if item.spans else ""
+    return " ".join(filter(None, (where, item.text, item.type and f"[{item.type}]")))

@@ -12,7 +12,19 @@ class Matcher:
         self._widened = _widened(gold, text) if options.approximate_span else {}
         self._known: dict[tuple[str, str, bool], bool] = {}
 
-    def nodes_match(self, gold_id: str, predicted_id: str, themes_only: bool = False) -> bool:
+    def matches(self) -> list[tuple[str, str]]:
+        """Every gold node with every predicted one that matches it."""
+        candidates: dict[tuple[str, ...], list[str]] = {}
+        for id in self._predicted.nodes:
+            candidates.setdefault(_lineage(self._predicted, id), []).append(id)
+        return [
+            (gold_id, predicted_id)
+            for gold_id in self._gold.nodes
+            for predicted_id in candidates.get(_lineage(self._gold, gold_id), ())
+            if self._nodes_match(gold_id, predicted_id)
+        ]
+
+    def _nodes_match(self, gold_id: str, predicted_id: str, themes_only: bool = False) -> bool:
         gold, predicted = self._gold.nodes[gold_id], self._predicted.nodes[predicted_id]
         if gold.type != predicted.type or (gold.trigger and not self._spans_match(gold.trigger, predicted.trigger)):
             return False
@@ -31,7 +43,7 @@ class Matcher:
     def _targets_match(self, gold_id: str, predicted_id: str) -> bool:
         if gold_id in self._gold.nodes or predicted_id in self._predicted.nodes:
             both = gold_id in self._gold.nodes and predicted_id in self._predicted.nodes
-            return both and self.nodes_match(gold_id, predicted_id, self._options.approximate_recursive)
+            return both and self._nodes_match(gold_id, predicted_id, self._options.approximate_recursive)
         if self._gold.stretches[gold_id].type == PROTEIN:
             return gold_id == predicted_id
         return self._spans_match(gold_id, predicted_id)
@@ -42,6 +54,13 @@ class Matcher:
             return gold[:3] == predicted[:3]
         start, end = self._widened[gold_id]
         return start <= predicted.start and predicted.end <= end
+
+
+def _lineage(graph: Graph, id: str) -> tuple[str, ...]:
+    """The types down the first arguments, and the protein at their end. In every mode, nodes that match share it."""
+    if id in graph.nodes:
+        return (graph.nodes[id].type, *_lineage(graph, graph.nodes[id].arguments[0].target))
+    return (id,) if graph.stretches[id].type == PROTEIN else ()
 
 
 def _widened(gold: Graph, text: str) -> dict[str, tuple[int, int]]:

@@ -75,10 +75,7 @@ class EventScorer(Scorer):
         gold, predicted = preparation.with_representatives(gold, chosen), predicted.merged(chosen)
         if not gold.nodes and not predicted.nodes:
             return None
-        matcher = Matcher(gold, predicted, whole_text(pair.gold), self.options)
-        matches = [
-            (first, second) for first in gold.nodes for second in predicted.nodes if matcher.nodes_match(first, second)
-        ]
+        matches = Matcher(gold, predicted, whole_text(pair.gold), self.options).matches()
         found, right = {first for first, _ in matches}, {second for _, second in matches}
         types = _by_type(gold, found, predicted, right)
         return DocumentScore(
