@@ -2,19 +2,18 @@
 
 import csv
 from collections.abc import Callable, Iterator, Sequence
-from datetime import UTC, datetime
 from typing import TextIO
 
 from django.db.models import QuerySet
 
 from evaluation.performance.metrics import Scope, history
 from evaluation.performance.reliability import length_of
+from evaluation.tables import csv_cell
 from scheduler.models import Incident, Request
 from servers.models import Entry
 
 Rows = Iterator[Sequence[object]]
 _ROWS_PER_QUERY = 5000
-_STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n")
 _REQUEST_COLUMNS = {
     "id": "pk",
     "server": "entry__server__name",
@@ -85,11 +84,3 @@ TABLES: dict[str, Callable[[QuerySet[Entry], Scope], Rows]] = {
 
 def write_csv(table: str, entries: QuerySet[Entry], scope: Scope, out: TextIO) -> None:
     csv.writer(out, lineterminator="\n").writerows(map(csv_cell, row) for row in TABLES[table](entries, scope))
-
-
-def csv_cell(value: object) -> object:
-    if isinstance(value, datetime):
-        return value.astimezone(UTC).isoformat(timespec="microseconds")
-    if isinstance(value, str) and value.lstrip(" ").startswith(_STARTS_A_FORMULA):
-        return f"'{value}"
-    return value

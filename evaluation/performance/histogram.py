@@ -1,6 +1,7 @@
 """Durations in logarithmic buckets: they add up across hours and give any percentile within half a percent."""
 
 import math
+from collections.abc import Iterator
 
 from msgspec import Struct, field
 
@@ -32,5 +33,13 @@ class Histogram(Struct, omit_defaults=True):
         rank = -(-percent * sum(self.counts.values()) // 100)
         for bucket in sorted(self.counts):
             if (rank := rank - self.counts[bucket]) <= 0:
-                return min(max(2 * GROWTH**bucket / (GROWTH + 1), self.least), self.most)
+                return self._value(bucket)
         return self.most
+
+    def values(self) -> Iterator[tuple[float, int]]:
+        """A duration that stands for each bucket, with its count."""
+        return ((self._value(bucket), count) for bucket, count in self.counts.items())
+
+    def _value(self, bucket: int) -> float:
+        assert self.least is not None and self.most is not None
+        return min(max(2 * GROWTH**bucket / (GROWTH + 1), self.least), self.most)

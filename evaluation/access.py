@@ -1,0 +1,66 @@
+"""Whose figures a reader may see. A phase is blind until it is published: each team then sees only its own."""
+
+from dataclasses import dataclass
+
+from django.contrib.auth.models import AnonymousUser
+from django.db.models import Q, QuerySet
+
+from challenges.access import challenges_visible_to, open_challenge, organizes
+from challenges.models import Challenge, Phase, User
+from servers.access import entries_visible_to
+from servers.models import Entry
+
+
+def published_challenges() -> QuerySet[Challenge]:
+    return Challenge.objects.filter(pk__in=Phase.objects.filter(published=True).values("challenge"))
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Somebody looking at one challenge. Without a user, anybody who takes no part in it."""
+
+    challenge: Challenge
+    user: User | None = None
+    organizes: bool = False
+
+    @classmethod
+    def of(cls, user: User | AnonymousUser, slug: str) -> "Reader":
+        """A 404 for an outsider, until a phase is published."""
+        if isinstance(user, User) and (own := challenges_visible_to(user).filter(slug=slug)).exists():
+            challenge = open_challenge(own, slug)
+            return cls(challenge, user, organizes(user, challenge))
+        return cls(open_challenge(published_challenges(), slug))
+
+    def phases(self) -> list[Phase]:
+        phases = self.challenge.phases.order_by("starts_at", "pk")
+        return list(phases if self.user else phases.filter(published=True))
+
+    def sees_rivals(self, phase: Phase | None) -> bool:
+        """No phase means all of them together."""
+        if self.organizes or phase:
+            return self.organizes or bool(phase and phase.published)
+        return bool(self.user) and not self.challenge.phases.filter(published=False).exists()
+
+    def own_entries(self) -> QuerySet[Entry]:
+        """Those whose state, logs and figures the reader always sees."""
+        entries = entries_visible_to(self.user) if self.user else Entry.objects.none()
+        return _listed(entries.filter(challenge=self.challenge))
+
+    def contestants(self, phase: Phase | None) -> QuerySet[Entry]:
+        entries = _listed(self.challenge.entries.all()) if self.sees_rivals(phase) else self.own_entries()
+        return entries.filter(_took_part(phase))
+
+    def directory(self) -> QuerySet[Entry]:
+        """The servers of the published phases."""
+        took_part = Q(pk__in=[])
+        for phase in self.challenge.phases.filter(published=True):
+            took_part |= _took_part(phase)
+        return _listed(self.challenge.entries.filter(took_part))
+
+
+def _listed(entries: QuerySet[Entry]) -> QuerySet[Entry]:
+    return entries.select_related("server__team").order_by("server__name", "pk")
+
+
+def _took_part(phase: Phase | None) -> Q:
+    return Q(approved_at__lt=phase.ends_at) if phase and phase.ends_at else Q(approved_at__isnull=False)

@@ -1,0 +1,50 @@
+"""What may be said of a server in public: never its URL, its administrator, its keys or its parameters."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from django.utils.text import capfirst
+
+from evaluation.leaderboard import versions_at
+from evaluation.measures import measures
+from evaluation.performance.reliability import FOREVER
+from evaluation.tables import Column, Table
+from servers.models import Entry, Server
+
+_OF_SERVER = (
+    *("institution", "country", "method", "language", "licence", "third_party", "lexical_resources"),
+    *("links_identifiers", "machine", "operating_system", "distributed", "processors", "ram", "http_stack"),
+    "references",
+)
+_OF_VERSION = [
+    Column("types", "Entity types", list),
+    Column("version", "Software version"),
+    Column("protocol", "Protocol"),
+    Column("formats", "Formats", list),
+]
+_YES_OR_NO = ("links_identifiers", "distributed")
+DETAILS = [
+    *_OF_VERSION,
+    *(
+        Column(name, capfirst(str(getattr(Server, name).field.verbose_name)), bool if name in _YES_OR_NO else str)
+        for name in _OF_SERVER
+    ),
+]
+COLUMNS = [*measures("name team"), *DETAILS]
+
+
+def directory(entries: Iterable[Entry], search: str = "", type: str = "") -> Table:
+    listed = list(entries)
+    versions = versions_at(listed, FOREVER)
+    rows: list[dict[str, Any]] = [
+        {"id": entry.pk, "name": entry.server.name, "team": entry.server.team.name}
+        | {column.key: getattr(versions[entry.server_id], column.key) for column in _OF_VERSION}
+        | {name: None if (value := getattr(entry.server, name)) == "" else value for name in _OF_SERVER}
+        for entry in listed
+    ]
+
+    def wanted(row: dict[str, Any]) -> bool:
+        text = " ".join(column.show(row[column.key]) for column in COLUMNS if column.kind is not bool).casefold()
+        return all(word in text for word in search.casefold().split()) and type.upper() in ("", *row["types"])
+
+    return Table("servers", "Servers", COLUMNS, list(filter(wanted, rows)))

@@ -1,0 +1,128 @@
+"""The leaderboard that one reader may see."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from django.core.exceptions import ValidationError
+
+from evaluation.access import Reader
+from evaluation.measures import MEASURES, measures
+from evaluation.performance.metrics import Metrics, metrics_of
+from evaluation.performance.totals import OUTCOMES, Totals
+from evaluation.performance.voiding import is_recounting
+from evaluation.ranking import Contender, places
+from evaluation.selection import Selection
+from evaluation.tables import Row, Table
+from servers.models import Entry, ServerVersion
+
+SPEED = measures("speed_rank charged_time art median p95 p99 mtdv mtsa")
+YIELD = measures("mad verified_share")
+RELIABILITY = measures("reliability_rank answered_share availability outages mtbf mttr days_observed")
+EXPORTED = [
+    *measures("name team protocol unranked caching"),
+    *SPEED,
+    *YIELD,
+    *RELIABILITY,
+    *measures(["requests", *OUTCOMES, "documents", "annotations"]),
+]
+SORTS = ["name", *(column.key for column in EXPORTED if column.best)]
+
+
+@dataclass
+class Leaderboard:
+    reader: Reader
+    selection: Selection
+    metrics: list[Metrics]
+    rows: list[dict[str, Any]]
+    blind: bool
+    recounting: bool
+
+    def heading(self) -> dict[str, Any]:
+        challenge = self.reader.challenge
+        state = {"minimum_recall": challenge.minimum_recall, "blind": self.blind, "recounting": self.recounting}
+        return {"challenge": challenge.slug, **self.selection.fields(), **state}
+
+    def table(self) -> Table:
+        return Table("leaderboard", "Leaderboard", EXPORTED, self.rows)
+
+    def latex(self) -> str:
+        """As two tables, since one would fit no page."""
+        about = f"{self.reader.challenge.name}. {self.selection}."
+        unranked = " ".join(f"{row['name']} is unranked: {row['unranked']}" for row in self.rows if row["unranked"])
+        several = len({row["protocol"] for row in self.rows}) > 1
+        speed = measures(f"speed_rank name {'protocol' * several} charged_time answered_share art median mtdv mtsa mad")
+        reliability = measures("reliability_rank name answered_share availability outages mtbf mttr days_observed")
+        tables = []
+        for title, (rank, *others), ranked_by in (
+            ("Speed", speed, "charged time: the mean response time, with each failure charged the deadline"),
+            ("Reliability", reliability, "the share of requests answered"),
+        ):
+            rows = self.rows if title == "Speed" else in_order(self.rows, rank.key)
+            note = "Ranks are hidden until the results are published." if self.blind else f"Ranked by {ranked_by}."
+            columns = [rank._replace(label="Rank"), *others]
+            tables.append(Table(title.lower(), title, columns, rows, f"{note} {unranked}").latex(about))
+        return "\n".join(tables)
+
+
+def leaderboard(reader: Reader, selection: Selection, sort: str = "") -> Leaderboard:
+    """While it is blind, a team gets its own servers and no rank, which would tell of its rivals."""
+    scope, blind = selection.scope, not reader.sees_rivals(selection.scope.phase)
+    metrics = metrics_of(reader.contestants(scope.phase), scope, ["times"])
+    versions = versions_at([each.entry for each in metrics], scope.period_in_phase.ends_at)
+    rows = [_row(each, versions[each.entry.server_id], selection.provider) for each in metrics]
+    contenders = [Contender(**{name: row[name] for name in Contender._fields}) for row in rows]
+    for row, place in zip(rows, places(contenders, reader.challenge.minimum_recall), strict=True):
+        row |= (place._replace(speed_rank=None, reliability_rank=None) if blind else place)._asdict()
+    return Leaderboard(reader, selection, metrics, in_order(rows, sort), blind, is_recounting(reader.challenge))
+
+
+def totals_of(metrics: Metrics, provider: str) -> Totals:
+    return metrics.by_provider.get(provider, Totals()) if provider else metrics.overall
+
+
+def _row(metrics: Metrics, version: ServerVersion, provider: str) -> dict[str, Any]:
+    totals = totals_of(metrics, provider)
+    return {
+        **metrics.figures,
+        **(totals.figures() if provider else {}),
+        "id": metrics.entry.pk,
+        "protocol": version.protocol,
+        "verified_share": totals.verified_share,
+        "recall": None,  # live responses are not scored against gold
+        "days_observed": metrics.reliability.observed / 86_400,
+    }
+
+
+def versions_at(entries: Iterable[Entry], until: datetime) -> dict[int, ServerVersion]:
+    """By server, the last version made before `until`, or else its first."""
+    found: dict[int, ServerVersion] = {}
+    for version in ServerVersion.objects.filter(server__in=[entry.server_id for entry in entries]).order_by("pk"):
+        if version.created_at < until or version.server_id not in found:
+            found[version.server_id] = version
+    return found
+
+
+def in_order(rows: Iterable[dict[str, Any]], sort: str) -> list[dict[str, Any]]:
+    """Best first, or worst first after a `-`. Unranked servers follow the ranked, and no data comes last in each."""
+    key, direction = sort.removeprefix("-") or "speed_rank", -1 if sort.startswith("-") else 1
+    if key not in SORTS:
+        raise ValidationError({"sort": f"Give one of: {', '.join(SORTS)}."})
+    by_name = sorted(rows, key=lambda row: row["name"].casefold(), reverse=sort == "-name")
+
+    def standing(row: Row) -> tuple[object, ...]:
+        badness = None if key == "name" else _badness(row, key)
+        group = row["protocol"] if key == "speed_rank" else ""
+        return bool(row["unranked"]), group, badness is None, direction * (badness or 0)
+
+    return sorted(by_name, key=standing)
+
+
+def _badness(row: Row, key: str) -> float | None:
+    if key in ("mtbf", "mttr") and row["observed"] and not row["outages"]:
+        return -math.inf  # null, because it never failed
+    if row[key] is None or (key == "outages" and not row["observed"]):
+        return None
+    return float(row[key] if MEASURES[key].best == "lowest" else -row[key])

@@ -1,0 +1,58 @@
+"""Who is ranked, and where. Plain Python. Failing must never pay, so every failure costs at least what an answer would."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+# Sums of the same times in another order differ in their last digits, and must still tie.
+_SIGNIFICANT = 10
+
+
+class Contender(NamedTuple):
+    protocol: str
+    charged_time: float | None
+    answered_share: float | None
+    verified_share: float | None
+    caching: str | None = None
+    recall: float | None = None  # where there is gold
+
+
+class Place(NamedTuple):
+    speed_rank: int | None = None
+    reliability_rank: int | None = None
+    unranked: str | None = None
+
+
+def why_unranked(contender: Contender, minimum: float) -> str | None:
+    if contender.answered_share is None:
+        return "No request has counted for it."
+    if contender.caching == "caching":
+        return "It was caught caching."
+    if contender.charged_time is None or contender.verified_share is None:
+        return "Its figures are being recounted."
+    if contender.recall is not None:
+        found, what = contender.recall, "Its recall is {}"
+    else:
+        found, what = contender.verified_share, "{} of documents came back with a verified annotation"
+    if found >= minimum:
+        return None
+    if contender.answered_share == 0:
+        return "It answered no request."
+    # Rounded down, so that it never reads as the minimum itself.
+    return f"{what.format(f'{int(found * 1000 + 1e-9) / 10:g} %')}; the minimum is {minimum * 100:g} %."
+
+
+def places(contenders: Sequence[Contender], minimum: float) -> list[Place]:
+    reasons = [why_unranked(each, minimum) for each in contenders]
+    ranked = {at: each for at, each in enumerate(contenders) if reasons[at] is None}
+    reliability = _ranks({at: -(each.answered_share or 0) for at, each in ranked.items()})
+    speed: dict[int, int] = {}
+    for protocol in {each.protocol for each in ranked.values()}:
+        speed |= _ranks({at: each.charged_time or 0 for at, each in ranked.items() if each.protocol == protocol})
+    return [Place(speed.get(at), reliability.get(at), reason) for at, reason in enumerate(reasons)]
+
+
+def _ranks(scores: Mapping[int, float]) -> dict[int, int]:
+    """Lowest first. Ties share a rank, and the next is skipped: 1, 1, 3."""
+    rounded = {at: float(f"{score:.{_SIGNIFICANT}g}") for at, score in scores.items()}
+    order = sorted(rounded.values())
+    return {at: order.index(score) + 1 for at, score in rounded.items()}

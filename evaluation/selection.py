@@ -1,0 +1,105 @@
+"""The phase, period and provider that a query string asks for. Pages and the API read it alike."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.http import Http404
+from django.utils import timezone
+
+from challenges.models import Phase
+from challenges.templatetags.figures import instant
+from documents.providers import PROVIDERS
+from evaluation.performance.metrics import Scope
+
+_EARLIEST, _LATEST = datetime(1971, 1, 1, tzinfo=UTC), datetime(8999, 1, 1, tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class Selection:
+    scope: Scope
+    provider: str = ""
+    widened: bool = False
+
+    def fields(self) -> dict[str, Any]:
+        phase, since, until = self.scope.phase, self.scope.since, self.scope.until
+        return {"phase": phase and phase.slug, "provider": self.provider or None, "since": since, "until": until}
+
+    def __str__(self) -> str:
+        scope = self.scope
+        parts = [f"Phase {scope.phase.slug}" if scope.phase else "All phases"]
+        parts += [PROVIDERS[self.provider]] if self.provider else []
+        edges = (("from", scope.since), ("until", scope.until))
+        period = " ".join(f"{word} {instant(edge, 'minutes')}" for word, edge in edges if edge)
+        return ", ".join(filter(None, [*parts, period]))
+
+
+class _Edge(forms.DateTimeField):
+    widget = forms.DateTimeInput({"type": "datetime-local"})
+
+    def validate(self, value: datetime | None) -> None:
+        if value and not _EARLIEST <= value <= _LATEST:
+            raise ValidationError(f"Give a year from {_EARLIEST.year} to {_LATEST.year - 1}.")
+
+    def to_python(self, value: Any) -> datetime | None:
+        # A query string reads an offset's unescaped + as a space.
+        return super().to_python(value and re.sub(r"(T[\d:.]+) (\d\d:?\d\d)$", r"\1+\2", value))
+
+
+class SelectionForm(forms.Form):
+    phase = forms.ChoiceField(required=False)
+    provider = forms.ChoiceField(
+        choices=[("", "All providers"), *PROVIDERS.items()],
+        required=False,
+        error_messages={"invalid_choice": f"Give one of: {', '.join(PROVIDERS)}."},
+    )
+    since = _Edge(required=False, input_formats=[])
+    until = _Edge(required=False, input_formats=[])
+
+    def __init__(
+        self, query: Mapping[str, Any], phases: Sequence[Phase], *, default: Phase | None = None, together: bool = True
+    ) -> None:
+        """`together` offers all phases as one. A phase that is not offered is a 404, whether or not it exists."""
+        given = {name: query.get(name, "") for name in self.base_fields}
+        if default and ("phase" not in query or not (together or given["phase"])):
+            given["phase"] = default.slug
+        super().__init__(given)
+        self._phases = {phase.slug: phase for phase in phases}
+        choices = [*([("", "All phases")] if together else []), *((slug, slug) for slug in self._phases)]
+        if given["phase"] not in dict(choices):
+            raise Http404
+        self.fields["phase"] = forms.ChoiceField(choices=choices, required=False)
+        zone = timezone.get_current_timezone_name()
+        self.fields["since"].label, self.fields["until"].label = f"From ({zone})", f"Until ({zone})"
+
+    def clean_until(self) -> datetime | None:
+        until: datetime | None = self.cleaned_data["until"]
+        if until and ":" not in self.data["until"]:
+            raise ValidationError("A date could mean the start or the end of that day. Add the time.")
+        if until and (since := self.cleaned_data.get("since")) and until <= since:
+            raise ValidationError("The end must come after the start.")
+        return until
+
+    def selection(self) -> Selection:
+        """Roll-ups hold whole UTC hours, so the period is widened to those."""
+        if not self.is_valid():
+            raise ValidationError(self.errors.as_data())
+        asked = [self.cleaned_data[name] and self.cleaned_data[name].astimezone(UTC) for name in ("since", "until")]
+        since, until = asked
+        whole = [since and _hour_of(since), until and _hour_of(until + timedelta(hours=1) - timedelta.resolution)]
+        scope = Scope(self._phases.get(self.cleaned_data["phase"]), *whole)
+        return Selection(scope, self.cleaned_data["provider"], widened=whole != asked)
+
+
+def _hour_of(instant: datetime) -> datetime:
+    return instant.replace(minute=0, second=0, microsecond=0)
+
+
+def leading_phase(phases: Sequence[Phase]) -> Phase | None:
+    """The one that a ranking is about unless asked: the latest test phase to have begun, or else the latest to."""
+    begun = [phase for phase in phases if phase.starts_at <= timezone.now()] or phases[:1]
+    return max(begun, key=lambda phase: (phase.kind == Phase.Kind.TEST, phase.starts_at), default=None)

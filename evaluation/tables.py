@@ -1,0 +1,109 @@
+"""Tables of figures, and their CSV, JSON and LaTeX. Plain Python."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any, Literal, NamedTuple
+
+Row = Mapping[str, Any]
+_STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n")
+
+
+def words(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "–" if value is None else ", ".join(value) if isinstance(value, list) else str(value)
+
+
+class Column(NamedTuple):
+    key: str
+    label: str
+    kind: type = str
+    show: Callable[[Any], str] = words
+    definition: str = ""
+    unit: str = ""  # of the value as exported; `show` picks one that suits its size
+    best: Literal["lowest", "highest", ""] = ""
+
+    @property
+    def numeric(self) -> bool:
+        return self.kind in (int, float)
+
+
+class Table(NamedTuple):
+    name: str
+    title: str
+    columns: Sequence[Column]
+    rows: Sequence[Row]
+    note: str = ""
+
+    def records(self) -> list[dict[str, Any]]:
+        return [{column.key: row[column.key] for column in self.columns} for row in self.rows]
+
+    def cells(self) -> list[list[tuple[Column, str]]]:
+        return [[(column, column.show(row[column.key])) for column in self.columns] for row in self.rows]
+
+    def csv(self) -> str:
+        """Unrounded, in the columns' units."""
+        rows = [[column.key for column in self.columns], *(record.values() for record in self.records())]
+        csv.writer(out := io.StringIO()).writerows(map(csv_cell, row) for row in rows)
+        return out.getvalue()
+
+    def latex(self, about: str = "") -> str:
+        """Rounded, with units. It needs no package."""
+        lines = [
+            r"\begin{table}",
+            r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
+            rf"\caption{{{latex_text(' '.join(filter(None, [f'{self.title}.', about, self.note])))}}}",
+            rf"\label{{tab:{self.name}}}",
+            rf"\begin{{tabular}}{{{''.join('r' if column.numeric else 'l' for column in self.columns)}}}",
+            r"\hline",
+            _latex_row([column.label for column in self.columns]),
+            r"\hline",
+            *(_latex_row([shown for _, shown in row]) for row in self.cells()),
+            r"\hline",
+            r"\end{tabular}",
+            r"\end{table}",
+        ]
+        return "\n".join(lines) + "\n"
+
+
+def csv_cell(value: object) -> object:
+    if isinstance(value, datetime):
+        return value.astimezone(UTC).isoformat(timespec="microseconds")
+    if isinstance(value, list):
+        value = " ".join(value)
+    if isinstance(value, str) and value.lstrip(" ").startswith(_STARTS_A_FORMULA):
+        return f"'{value}"
+    return value
+
+
+def _latex_row(cells: Sequence[str]) -> str:
+    return " & ".join(map(latex_text, cells)) + r" \\"
+
+
+_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi - pi rho varsigma sigma tau upsilon"
+_GREEK_CAPITALS = ("Gamma", "Delta", "Theta", "Lambda", "Xi", "Pi", "Sigma", "Upsilon", "Phi", "Psi", "Omega")
+_LATEX = {
+    **{sign: f"\\{sign}" for sign in "&%$#_{}"},
+    # A row that began with either would be read as an argument of the line break before it.
+    **{sign: f"{{{sign}}}" for sign in "[]*"},
+    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "`": r"\textasciigrave{}"},
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': r"\texttt{\char34}"},
+    **{"–": "--", "µ": r"$\mu$", "ο": "o"},
+    **{
+        chr(ord("α") + at): f"$\\{name}$"
+        for at, name in enumerate(f"{_GREEK} phi chi psi omega".split())
+        if name != "-"
+    },
+    **dict(zip("ΓΔΘΛΞΠΣΥΦΨΩ", (f"$\\{name}$" for name in _GREEK_CAPITALS), strict=True)),
+}
+
+
+def latex_text(text: str) -> str:
+    """Greek becomes mathematics, which pdfLaTeX can set. Other scripts stay as they are, for LuaLaTeX or XeLaTeX."""
+    printable = "".join(each if each.isprintable() else " " for each in unicodedata.normalize("NFC", text))
+    unjoined = re.split(r"(?<=-)(?=-)|(?<=')(?=')", " ".join(printable.split()))  # which would make a dash or a quote
+    return "{}".join("".join(_LATEX.get(each, each) for each in part) for part in unjoined)
