@@ -6,6 +6,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
+from django.core.exceptions import ValidationError
+
 from challenges import charts
 from challenges.charts import Chart, Mark, Period, Spread, Track
 from challenges.templatetags.figures import duration, trimmed
@@ -131,6 +133,8 @@ def charts_of(metrics: Sequence[Metrics], selection: Selection, names: Collectio
 
 def times_over_time(entry: Entry, step: str = "") -> tuple[str, dict[datetime, Totals]]:
     """By day, or by hour over its last week of requests. Left to choose, by hour while that is all there is."""
+    if step not in ("", "hour", "day"):
+        raise ValidationError({"step": "Give hour or day."})
     days = days_with_requests([entry.pk], scope := Scope()) or Span(*[entry.server.created_at] * 2)
     step = step or ("hour" if days.ends_at - days.starts_at <= HOURLY_FOR else "day")
     scope = replace(scope, since=days.ends_at - HOURLY_FOR) if step == "hour" else scope
@@ -157,7 +161,7 @@ def response_time_over_time(entry: Entry, step: str, sums: Mapping[datetime, Tot
         note += f" The latest {MOST_MARKS} of {len(marks)} changes are marked."
     return charts.lines(
         "response-time-over-time",
-        "Response time over time",
+        f"Response time of {entry.server.name}",
         list(sums),
         {name: [each.times.percentile(p) for each in sums.values()] for name, p in (("Median", 50), ("p95", 95))},
         step=STEPS[step][1],

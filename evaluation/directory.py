@@ -8,7 +8,7 @@ from django.utils.text import capfirst
 from evaluation.leaderboard import versions_at
 from evaluation.measures import measures
 from evaluation.performance.reliability import FOREVER
-from evaluation.tables import Column, Table
+from evaluation.tables import Column, Row, Table
 from servers.models import Entry, Server
 
 _OF_SERVER = (
@@ -33,7 +33,7 @@ DETAILS = [
 COLUMNS = [*measures("name team"), *DETAILS]
 
 
-def directory(entries: Iterable[Entry], search: str = "", type: str = "") -> Table:
+def directory(entries: Iterable[Entry]) -> Table:
     listed = list(entries)
     versions = versions_at(listed, FOREVER)
     rows: list[dict[str, Any]] = [
@@ -42,9 +42,12 @@ def directory(entries: Iterable[Entry], search: str = "", type: str = "") -> Tab
         | {name: None if (value := getattr(entry.server, name)) == "" else value for name in _OF_SERVER}
         for entry in listed
     ]
+    return Table("servers", "Servers", COLUMNS, rows)
 
-    def wanted(row: dict[str, Any]) -> bool:
+
+def search(servers: Table, words: str, type: str) -> Table:
+    def wanted(row: Row) -> bool:
         text = " ".join(column.show(row[column.key]) for column in COLUMNS if column.kind is not bool).casefold()
-        return all(word in text for word in search.casefold().split()) and type.upper() in ("", *row["types"])
+        return all(word in text for word in words.casefold().split()) and type.upper() in ("", *row["types"])
 
-    return Table("servers", "Servers", COLUMNS, list(filter(wanted, rows)))
+    return servers._replace(rows=list(filter(wanted, servers.rows)))

@@ -1,7 +1,7 @@
 """The leaderboard that one reader may see."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -15,7 +15,7 @@ from evaluation.performance.totals import OUTCOMES, Totals
 from evaluation.performance.voiding import is_recounting
 from evaluation.ranking import Contender, places
 from evaluation.selection import Selection
-from evaluation.tables import Row, Table
+from evaluation.tables import Column, Row, Table
 from servers.models import Entry, ServerVersion
 
 SPEED = measures("speed_rank charged_time art median p95 p99 mtdv mtsa")
@@ -28,7 +28,6 @@ EXPORTED = [
     *RELIABILITY,
     *measures(["requests", *OUTCOMES, "documents", "annotations"]),
 ]
-SORTS = ["name", *(column.key for column in EXPORTED if column.best)]
 
 
 @dataclass
@@ -105,11 +104,11 @@ def versions_at(entries: Iterable[Entry], until: datetime) -> dict[int, ServerVe
     return found
 
 
-def in_order(rows: Iterable[dict[str, Any]], sort: str) -> list[dict[str, Any]]:
+def in_order(rows: Iterable[dict[str, Any]], sort: str, among: Sequence[Column] = EXPORTED) -> list[dict[str, Any]]:
     """Best first, or worst first after a `-`. Unranked servers follow the ranked, and no data comes last in each."""
     key, direction = sort.removeprefix("-") or "speed_rank", -1 if sort.startswith("-") else 1
-    if key not in SORTS:
-        raise ValidationError({"sort": f"Give one of: {', '.join(SORTS)}."})
+    if key not in (sorts := ["name", *(column.key for column in among if column.best)]):
+        raise ValidationError({"sort": f"Give one of: {', '.join(sorts)}."})
     by_name = sorted(rows, key=lambda row: row["name"].casefold(), reverse=sort == "-name")
 
     def standing(row: Row) -> tuple[object, ...]:

@@ -19,6 +19,7 @@ from evaluation.measures import measures
 from evaluation.performance.metrics import Metrics, metrics_of
 from evaluation.performance.series import totals_over_time
 from evaluation.performance.totals import OUTCOMES, Totals, ratio
+from evaluation.performance.voiding import is_recounting
 from evaluation.selection import Selection
 from evaluation.tables import Column, Table, words
 from servers.models import ServerVersion
@@ -92,6 +93,10 @@ class Overview:
     def metrics(self) -> list[Metrics]:
         scope = self.selection.scope
         return metrics_of(self.reader.contestants(scope.phase), scope, ["times", "yields"])
+
+    def heading(self) -> dict[str, Any]:
+        challenge = self.reader.challenge
+        return {"challenge": challenge.slug, **self.selection.fields(), "recounting": is_recounting(challenge)}
 
     @cached_property
     def tables(self) -> dict[str, Table]:

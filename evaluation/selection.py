@@ -14,6 +14,7 @@ from django.utils import timezone
 from challenges.models import Phase
 from challenges.templatetags.figures import instant
 from documents.providers import PROVIDERS
+from evaluation.access import Reader
 from evaluation.performance.metrics import Scope
 
 _EARLIEST, _LATEST = datetime(1971, 1, 1, tzinfo=UTC), datetime(8999, 1, 1, tzinfo=UTC)
@@ -40,6 +41,8 @@ class Selection:
 
 class _Edge(forms.DateTimeField):
     widget = forms.DateTimeInput({"type": "datetime-local"})
+    input_formats = ()  # ISO 8601 only: 02/03/2027 is two dates
+    default_error_messages = {"invalid": "Give a date and time such as 2027-02-05T09:00."}
 
     def validate(self, value: datetime | None) -> None:
         if value and not _EARLIEST <= value <= _LATEST:
@@ -57,11 +60,11 @@ class SelectionForm(forms.Form):
         required=False,
         error_messages={"invalid_choice": f"Give one of: {', '.join(PROVIDERS)}."},
     )
-    since = _Edge(required=False, input_formats=[])
-    until = _Edge(required=False, input_formats=[])
+    since = _Edge(required=False)
+    until = _Edge(required=False)
 
     def __init__(
-        self, query: Mapping[str, Any], phases: Sequence[Phase], *, default: Phase | None = None, together: bool = True
+        self, query: Mapping[str, Any], phases: Sequence[Phase], *, default: Phase | None = None, together: bool = True, providers: bool = True
     ) -> None:
         """`together` offers all phases as one. A phase that is not offered is a 404, whether or not it exists."""
         given = {name: query.get(name, "") for name in self.base_fields}
@@ -73,6 +76,8 @@ class SelectionForm(forms.Form):
         if given["phase"] not in dict(choices):
             raise Http404
         self.fields["phase"] = forms.ChoiceField(choices=choices, required=False)
+        if not providers:
+            del self.fields["provider"]
         zone = timezone.get_current_timezone_name()
         self.fields["since"].label, self.fields["until"].label = f"From ({zone})", f"Until ({zone})"
 
@@ -92,14 +97,16 @@ class SelectionForm(forms.Form):
         since, until = asked
         whole = [since and _hour_of(since), until and _hour_of(until + timedelta(hours=1) - timedelta.resolution)]
         scope = Scope(self._phases.get(self.cleaned_data["phase"]), *whole)
-        return Selection(scope, self.cleaned_data["provider"], widened=whole != asked)
+        return Selection(scope, self.cleaned_data.get("provider", ""), widened=whole != asked)
 
 
 def _hour_of(instant: datetime) -> datetime:
     return instant.replace(minute=0, second=0, microsecond=0)
 
 
-def leading_phase(phases: Sequence[Phase]) -> Phase | None:
-    """The one that a ranking is about unless asked: the latest test phase to have begun, or else the latest to."""
+def ranking_form(query: Mapping[str, Any], reader: Reader) -> SelectionForm:
+    """Unless asked, a ranking is of the latest test phase to have begun, or else of the latest to."""
+    phases = reader.phases()
     begun = [phase for phase in phases if phase.starts_at <= timezone.now()] or phases[:1]
-    return max(begun, key=lambda phase: (phase.kind == Phase.Kind.TEST, phase.starts_at), default=None)
+    leading = max(begun, key=lambda phase: (phase.kind == Phase.Kind.TEST, phase.starts_at), default=None)
+    return SelectionForm(query, phases, default=leading, together=bool(reader.user))

@@ -1,8 +1,13 @@
 from django.urls import path
 
-from evaluation import views
+from evaluation.views import dashboards, results
 
 urlpatterns = [
-    path("", views.dashboard, name="dashboard"),
-    path("teams/<int:team_id>/", views.team_dashboard, name="team-dashboard"),
+    path("", dashboards.dashboard, name="dashboard"),
+    path("teams/<int:team_id>/", dashboards.team_dashboard, name="team-dashboard"),
+    path("servers/<int:entry_id>/response-times/", dashboards.response_times, name="entry-response-times"),
+    path("leaderboard/", results.participants_leaderboard, name="leaderboard"),
+    path("overview/", results.overview, name="overview"),
+    path("results/", results.public_results, name="public-results"),
+    path("directory/", results.public_servers, name="public-servers"),
 ]

@@ -1,0 +1,91 @@
+"""Results as files to download. Pages and the API hand out the same ones."""
+
+import io
+import json
+import zipfile
+from collections.abc import Iterable
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.core.serializers.json import DjangoJSONEncoder
+from django.http import Http404, HttpResponse
+from django.utils.http import content_disposition_header
+
+from challenges.charts import Chart
+from challenges.models import Challenge
+from evaluation.leaderboard import Leaderboard
+from evaluation.overview import Overview
+from evaluation.selection import Selection
+from evaluation.tables import Table
+
+_TYPES = {
+    "csv": "text/csv; charset=utf-8",
+    "json": "application/json",
+    "tex": "application/x-tex; charset=utf-8",
+    "svg": "image/svg+xml",
+    "zip": "application/zip",
+}
+_BOM = "\ufeff"  # without which Excel misreads UTF-8
+
+
+def _download(content: str | bytes, format: str, challenge: Challenge, selection: Selection, name: str) -> HttpResponse:
+    scope = selection.scope
+    edges = [f"{word}-{edge:%Y%m%dT%H}Z" for word, edge in (("from", scope.since), ("until", scope.until)) if edge]
+    stem = "-".join(filter(None, [challenge.slug, name, scope.phase and scope.phase.slug, selection.provider, *edges]))
+    disposition = content_disposition_header(as_attachment=True, filename=f"{stem}.{format}")
+    return HttpResponse(content, _TYPES[format], headers={"Content-Disposition": disposition or ""})
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, cls=DjangoJSONEncoder, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+
+
+def _csv(table: Table) -> str:
+    text = table.csv()
+    return text if text.isascii() else _BOM + text
+
+
+def _require(format: str, *offered: str) -> None:
+    if format not in offered:
+        raise ValidationError({"format": f"Give one of: {', '.join(offered)}."})
+
+
+def leaderboard_file(board: Leaderboard, format: str) -> HttpResponse:
+    _require(format, "csv", "json", "tex")
+    if format == "json":
+        content = _json(board.heading() | {"results": board.table().records()})
+    else:
+        content = _csv(board.table()) if format == "csv" else board.latex()
+    return _download(content, format, board.reader.challenge, board.selection, "leaderboard")
+
+
+def overview_file(overview: Overview, format: str, name: str = "") -> HttpResponse:
+    """Of one table, or without a name of all. A CSV holds only one."""
+    _require(format, "csv", "json", "tex", "zip")
+    if name not in overview.tables and (name or format == "csv"):
+        raise ValidationError({"table": f"Give one of: {', '.join(overview.tables)}."})
+    challenge, selection = overview.reader.challenge, overview.selection
+    tables, about = [overview.tables[name]] if name else list(overview.tables.values()), _about(challenge, selection)
+    files = {
+        "overview.json": _json(overview.heading() | {table.name: table.records() for table in tables}),
+        "overview.tex": "\n".join(table.latex(about) for table in tables),
+    }
+    if format != "zip":
+        content = _csv(tables[0]) if format == "csv" else files[f"overview.{format}"]
+        return _download(content, format, challenge, selection, name or "overview")
+    files |= {f"tables/{table.name}.csv": _csv(table) for table in tables}
+    files |= {f"charts/{chart.name}.svg": chart.file(about) for chart in overview.charts}
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for path, text in files.items():
+            archive.writestr(path, text)
+    return _download(packed.getvalue(), format, challenge, selection, "overview")
+
+
+def chart_file(charts: Iterable[Chart | None], name: str, challenge: Challenge, selection: Selection) -> HttpResponse:
+    if (chart := next((each for each in charts if each and each.name == name), None)) is None:
+        raise Http404
+    return _download(chart.file(_about(challenge, selection)), "svg", challenge, selection, name)
+
+
+def _about(challenge: Challenge, selection: Selection) -> str:
+    return f"{challenge.name}. {selection}."

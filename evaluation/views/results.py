@@ -1,0 +1,104 @@
+"""The leaderboard, the overview and the public pages. With `format` or `chart`, each answers with a file."""
+
+from typing import Any
+
+from django.contrib.auth.decorators import login_not_required
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from challenges.access import SignedInRequest, challenges_organized_by, challenges_visible_to, open_challenge, organizes
+from evaluation import directory, files
+from evaluation.access import Reader, published_challenges
+from evaluation.charts import charts_of
+from evaluation.leaderboard import RELIABILITY, SPEED, YIELD, leaderboard
+from evaluation.overview import Overview
+from evaluation.selection import SelectionForm, ranking_form
+from evaluation.views.parts import grid, refreshing, refusing_bad_queries
+
+
+def _wants_file(request: HttpRequest) -> bool:
+    return bool(request.GET.get("format") or request.GET.get("chart"))
+
+
+def _board(request: HttpRequest, reader: Reader, template: str) -> HttpResponse:
+    form, sort = ranking_form(request.GET, reader), request.GET.get("sort") or "speed_rank"
+    context: dict[str, Any] = {"challenge": reader.challenge, "reader": reader, "form": form}
+    if not form.is_valid() and not _wants_file(request):
+        return render(request, template, context, status=400)
+    board = leaderboard(reader, selection := form.selection(), sort)
+    if format := request.GET.get("format"):
+        return files.leaderboard_file(board, format)
+    charts = [] if refreshing(request, "live") else charts_of(board.metrics, selection)
+    if name := request.GET.get("chart"):
+        return files.chart_file(charts, name, reader.challenge, selection)
+    own = set(reader.own_entries().values_list("pk", flat=True))
+    groups = {"Speed": SPEED, "Annotations": YIELD, "Reliability": RELIABILITY}
+    if board.blind:
+        groups |= {"Speed": SPEED[1:], "Reliability": RELIABILITY[1:]}
+    context |= {
+        "board": board,
+        "selection": selection,
+        "grid": grid(groups, [row | {"linked": row["id"] in own} for row in board.rows], sort),
+        "protocols": len({row["protocol"] for row in board.rows}) > 1,
+        "charts": charts,
+    }
+    return render(request, "evaluation/charts.html" if refreshing(request, "charts") else template, context)
+
+
+@refusing_bad_queries
+def participants_leaderboard(request: SignedInRequest, slug: str) -> HttpResponse:
+    challenge = open_challenge(challenges_visible_to(request.user), slug)
+    reader = Reader(challenge, request.user, organizes(request.user, challenge))
+    return _board(request, reader, "evaluation/leaderboard.html")
+
+
+@login_not_required
+@refusing_bad_queries
+def public_results(request: HttpRequest, slug: str) -> HttpResponse:
+    """The same for everybody, so that organizers see what visitors do."""
+    return _board(request, Reader(open_challenge(published_challenges(), slug)), "evaluation/public_results.html")
+
+
+@login_not_required
+def public_servers(request: HttpRequest, slug: str) -> HttpResponse:
+    reader = Reader(open_challenge(published_challenges(), slug))
+    everything = directory.directory(reader.directory())
+    found = directory.search(everything, request.GET.get("search", ""), request.GET.get("type", ""))
+    servers = [
+        (row, [(each.label, each.show(row[each.key])) for each in directory.DETAILS[1:] if row[each.key] is not None])
+        for row in found.rows
+    ]
+    types = sorted({name for row in everything.rows for name in row["types"]})
+    context = {"challenge": reader.challenge, "servers": servers, "types": types, "listed": len(everything.rows)}
+    return render(request, "evaluation/public_servers.html", context)
+
+
+@refusing_bad_queries
+def overview(request: SignedInRequest, slug: str) -> HttpResponse:
+    reader = Reader(open_challenge(challenges_organized_by(request.user), slug), request.user, organizes=True)
+    form = SelectionForm(request.GET, reader.phases(), providers=False)
+    context: dict[str, Any] = {"challenge": reader.challenge, "form": form}
+    if not form.is_valid() and not _wants_file(request):
+        return render(request, "evaluation/overview.html", context, status=400)
+    whole = Overview(reader, selection := form.selection())
+    if format := request.GET.get("format"):
+        return files.overview_file(whole, format, request.GET.get("table", ""))
+    if name := request.GET.get("chart"):
+        return files.chart_file(whole.charts, name, reader.challenge, selection)
+    charts = {chart.name: chart for chart in whole.charts}
+    sections = [
+        (whole.tables[table], [chart for name, chart in charts.items() if name.startswith(beginnings)])
+        for table, beginnings in _CHARTS_OF_TABLES.items()
+    ]
+    context |= {"overview": whole, "selection": selection, "sections": sections, "all": whole.tables["providers"].rows[-1]}
+    return render(request, "evaluation/overview.html", context)
+
+
+_CHARTS_OF_TABLES = {
+    "requests": ("requests-",),
+    "providers": ("median-time", "length", "annotations"),
+    "outcomes": ("response-", "outages"),
+    "participation": ("participation",),
+    "types": ("types",),
+    "metadata": ("servers-by-",),
+}
