@@ -1,0 +1,244 @@
+"""What the dashboards show: every server to an organizer, and its own to a team."""
+
+from datetime import datetime
+
+from django.core.exceptions import ValidationError
+from django.http import HttpResponse
+from django.urls import path
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema, inline_serializer
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from challenges.access import challenges_organized_by, open_challenge
+from challenges.api.base import user_of
+from evaluation import files
+from evaluation.access import Reader
+from evaluation.api.shapes import ID, PAGES, PERIOD, PROVIDER, SELECTED, SERVER, Figures, fields, page_of, rows_of
+from evaluation.attention import concerns
+from evaluation.charts import CHARTS, charts_of, marks_of, response_time_over_time, times_over_time
+from evaluation.health import own_health
+from evaluation.leaderboard import totals_of
+from evaluation.measures import measures
+from evaluation.performance.metrics import Scope, history, metrics_of
+from evaluation.performance.reliability import length_of
+from evaluation.performance.series import STEPS, totals_over_time
+from evaluation.performance.totals import Totals
+from evaluation.selection import Selection, SelectionForm
+from evaluation.states import states_of
+from evaluation.tables import Column
+from servers.access import open_entry
+from servers.models import Entry
+
+MAX_HOURS = 31 * 24
+_TOTALS = measures(list(Totals().figures()))
+_STARTS_AT = Column("starts_at", "From", datetime)
+_SVG = {(200, "image/svg+xml"): OpenApiTypes.BINARY}
+
+
+def _selected(request: Request, slug: str, *, providers: bool = True) -> tuple[Reader, list[Entry], Selection]:
+    reader, query = Reader.taking_part(user_of(request), slug), request.query_params
+    entries = [entry for entry in reader.own_entries() if query.get("server", "") in ("", str(entry.pk))]
+    return reader, entries, SelectionForm(query, reader.phases(), providers=providers).selection()
+
+
+class MetricsView(Figures):
+    @extend_schema(
+        parameters=[
+            *PERIOD,
+            PROVIDER,
+            SERVER,
+            OpenApiParameter("chart", enum=list(CHARTS), description="A chart of these servers, as an SVG file."),
+            *PAGES,
+        ],
+        responses={
+            (200, "application/json"): page_of(
+                "Metrics",
+                [
+                    ID,
+                    *measures("name team"),
+                    Column("state", "State", dict, definition="Now: its `label`, `tone`, `detail` and `since`."),
+                    *_TOTALS,
+                    *measures("observed outages mtbf mttr availability lateness_p99 caching"),
+                    Column("providers", "Providers", dict, definition="The counts and speeds for each provider."),
+                ],
+                SELECTED,
+            ),
+            **_SVG,
+        },
+    )
+    def get(self, request: Request, slug: str) -> HttpResponse:
+        """Each server's state, and the figures that `metaserver report --json` prints."""
+        reader, entries, selection = _selected(request, slug)
+        metrics = metrics_of(entries, selection.scope, ["times", "lateness"])
+        if name := request.query_params.get("chart"):
+            return files.chart_file(charts_of(metrics, selection, [name]), name, reader.challenge, selection)
+        states = states_of(entries)
+        rows = [
+            {"id": each.entry.pk, **each.figures, "state": states[each.entry.pk]._asdict()}
+            | totals_of(each, selection.provider).figures()
+            for each in metrics
+        ]
+        return self.page(rows, selection.fields())
+
+
+class TrafficView(Figures):
+    @extend_schema(
+        parameters=[
+            *PERIOD,
+            PROVIDER,
+            SERVER,
+            OpenApiParameter("step", enum=list(STEPS), default="week", description="Of UTC. Hours: 31 days at most."),
+            *PAGES,
+        ],
+        responses=page_of(
+            "Traffic",
+            [
+                _STARTS_AT,
+                *measures("provider"),
+                *_TOTALS,
+                Column("patterns", "Patterns", dict, definition="Requests by the pattern of their load."),
+            ],
+            SELECTED,
+        ),
+    )
+    def get(self, request: Request, slug: str) -> Response:
+        """Requests and their speeds, over time and by provider. A step without requests has no row."""
+        _, entries, selection = _selected(request, slug)
+        since, until = selection.scope.period
+        if (step := request.query_params.get("step") or "week") not in STEPS:
+            raise ValidationError({"step": f"Give one of: {', '.join(STEPS)}."})
+        if step == "hour" and (until - since).total_seconds() > MAX_HOURS * 3600:
+            raise ValidationError({"step": f"Hours need `since` and `until`, at most {MAX_HOURS // 24} days apart."})
+        sums = totals_over_time([each.pk for each in entries], selection.scope, step, "provider", distributions=["times"])
+        rows = [
+            {"starts_at": starts_at, "provider": provider, **totals.figures(), "patterns": totals.patterns}
+            for (starts_at, provider), totals in sorted(sums.items())
+            if selection.provider in ("", provider)
+        ]
+        return self.page(rows, selection.fields())
+
+
+class OutagesView(Figures):
+    @extend_schema(
+        parameters=[*PERIOD, SERVER, *PAGES],
+        responses=page_of(
+            "Outage",
+            [
+                ID._replace(key="server"),
+                *measures("name"),
+                Column("started_at", "Started", datetime),
+                Column("ended_at", "Ended", datetime, definition="Null while it lasts."),
+                Column("duration", "Duration", float, definition="The observed time within it.", unit="seconds"),
+                Column("cause", "Cause"),
+            ],
+            SELECTED,
+        ),
+    )
+    def get(self, request: Request, slug: str) -> Response:
+        """The outages that overlap the period, each whole, the latest first."""
+        _, entries, selection = _selected(request, slug, providers=False)
+        observed, outages = history([entry.pk for entry in entries])
+        during = [
+            (outage, entry)
+            for entry in entries
+            for outage in outages[entry.pk]
+            if length_of(outage, observed[entry.pk], selection.scope.period_in_phase)
+        ]
+        rows = [
+            {
+                "server": entry.pk,
+                "name": entry.server.name,
+                "started_at": outage.starts_at,
+                "ended_at": outage.ends_at if outage.closed else None,
+                "duration": length_of(outage, observed[entry.pk]),
+                "cause": outage.cause,
+            }
+            for outage, entry in sorted(during, key=lambda each: each[0].starts_at, reverse=True)
+        ]
+        return self.page(rows, selection.fields())
+
+
+class AttentionView(Figures):
+    @extend_schema(
+        parameters=PAGES,
+        responses=page_of(
+            "Concern",
+            [
+                Column("tone", "Tone", definition="bad, warning or info."),
+                *(Column(key, key) for key in ("kind", "title", "detail")),
+                Column("url", "URL", definition="The path of a page that tells more."),
+                ID._replace(key="server"),
+            ],
+        ),
+    )
+    def get(self, request: Request, slug: str) -> Response:
+        """What needs attention now, the gravest first."""
+        reader = Reader.taking_part(user_of(request), slug)
+        metrics = metrics_of(entries := list(reader.own_entries()), Scope(), [])
+        return self.page([each._asdict() for each in concerns(reader, metrics, states_of(entries))])
+
+
+class HealthView(Figures):
+    @extend_schema(
+        responses=inline_serializer(
+            "OwnHealth",
+            {
+                "roles": rows_of(
+                    "Role", [Column("role", ""), Column("working", "", bool), Column("last_at", "", datetime)]
+                ),
+                **fields([Column("observed_until", "", datetime), *measures("requests void lateness_p99")]),
+                **fields([Column("lateness_median", "", float, unit="seconds"), Column("gaps", "", int)]),
+                "latest_gaps": rows_of(
+                    "UnobservedTime", [_STARTS_AT, Column("duration", "", float, unit="seconds"), Column("reason", "")]
+                ),
+            },
+        )
+    )
+    def get(self, request: Request, slug: str) -> Response:
+        """The metaserver's own processes, lateness and unobserved time. For organizers."""
+        challenge = open_challenge(challenges_organized_by(user_of(request)), slug)
+        return Response(own_health(challenge, metrics_of(challenge.entries.all(), Scope(), ["lateness"])))
+
+
+class ResponseTimesView(Figures):
+    @extend_schema(
+        parameters=[
+            OpenApiParameter("step", enum=["hour", "day"], description="Hours cover its last week of requests."),
+            OpenApiParameter("format", enum=["svg"], description="The chart, as a file."),
+        ],
+        responses={
+            (200, "application/json"): inline_serializer(
+                "ResponseTimes",
+                {
+                    **fields([Column("step", "")]),
+                    "steps": rows_of("ResponseTimeStep", [_STARTS_AT, *_TOTALS]),
+                    "changes": rows_of("MarkedChange", [Column("at", "", datetime), Column("what", "")]),
+                },
+            ),
+            **_SVG,
+        },
+    )
+    def get(self, request: Request, slug: str, entry_id: int) -> HttpResponse:
+        """One server's response time over time, and its changes of URL or version."""
+        entry = open_entry(user_of(request), slug, entry_id)
+        step, sums = times_over_time(entry, request.query_params.get("step", ""))
+        if request.query_params.get("format") == "svg":
+            chart = response_time_over_time(entry, step, sums)
+            return files.chart_file([chart], chart.name if chart else "", entry.challenge, Selection(Scope()))
+        steps = [{"starts_at": starts_at, **totals.figures()} for starts_at, totals in sums.items()]
+        return Response({"step": step, "steps": steps, "changes": [mark._asdict() for mark in marks_of(entry)]})
+
+
+urlpatterns = [
+    path("challenges/<slug:slug>/metrics/", MetricsView.as_view(), name="api-metrics"),
+    path("challenges/<slug:slug>/traffic/", TrafficView.as_view(), name="api-traffic"),
+    path("challenges/<slug:slug>/outages/", OutagesView.as_view(), name="api-outages"),
+    path("challenges/<slug:slug>/attention/", AttentionView.as_view(), name="api-attention"),
+    path("challenges/<slug:slug>/health/", HealthView.as_view(), name="api-health"),
+    path(
+        "challenges/<slug:slug>/servers/<int:entry_id>/response-times/",
+        ResponseTimesView.as_view(),
+        name="api-response-times",
+    ),
+]

@@ -1,0 +1,120 @@
+"""The leaderboard, the overview and the directory."""
+
+from django.http import HttpResponse
+from django.urls import path
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema, inline_serializer
+from rest_framework.permissions import AllowAny
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from challenges.access import challenges_organized_by, open_challenge
+from challenges.api.base import user_of
+from evaluation import directory, files
+from evaluation.access import Reader, published_challenges
+from evaluation.api.shapes import ID, PAGES, PERIOD, PROVIDER, SELECTED, Figures, fields, page_of, rows_of
+from evaluation.charts import CHARTS, charts_of
+from evaluation.leaderboard import EXPORTED, leaderboard
+from evaluation.overview import COLUMNS, Overview
+from evaluation.selection import SelectionForm, ranking_form
+from evaluation.tables import Column
+
+_HEADING = [
+    Column("challenge", "Challenge"),
+    *SELECTED,
+    Column("recounting", "Recounting", bool, definition="The figures may change until a recount ends."),
+]
+_RANKING = [
+    Column("minimum_recall", "Minimum", float, definition="The verified share below which a server is unranked."),
+    Column("blind", "Blind", bool, definition="Only your own servers are listed, without ranks."),
+]
+_SORTS = ["name", *(column.key for column in EXPORTED if column.best)]
+_FILE = OpenApiTypes.BINARY
+
+
+class LeaderboardView(Figures):
+    permission_classes = [AllowAny]
+
+    @extend_schema(
+        parameters=[
+            *PERIOD,
+            PROVIDER,
+            OpenApiParameter(
+                "sort", enum=[*_SORTS, *(f"-{key}" for key in _SORTS)], description="Best first; with `-`, worst first."
+            ),
+            OpenApiParameter("format", enum=["csv", "json", "tex"], description="The whole leaderboard as a file."),
+            OpenApiParameter("chart", enum=list(CHARTS), description="One of its charts as an SVG file."),
+            *PAGES,
+        ],
+        responses={
+            (200, "application/json"): page_of("Standing", [ID, *EXPORTED], [*_HEADING, *_RANKING]),
+            **{(200, type): _FILE for type in ("text/csv", "application/x-tex", "image/svg+xml")},
+        },
+    )
+    def get(self, request: Request, slug: str) -> HttpResponse:
+        """Open to anybody for a published phase. Until then, organizers see every server and a team its own.
+
+        Without `phase`, it is of the latest test phase. Participants may leave `phase` empty for all phases together.
+        """
+        reader, query = Reader.of(request.user, slug), request.query_params
+        board = leaderboard(reader, selection := ranking_form(query, reader).selection(), query.get("sort", ""))
+        if format := query.get("format"):
+            return files.leaderboard_file(board, format)
+        if name := query.get("chart"):
+            return files.chart_file(charts_of(board.metrics, selection, [name]), name, reader.challenge, selection)
+        return self.page(board.table()._replace(columns=[ID, *EXPORTED]).records(), board.heading())
+
+
+class OverviewView(Figures):
+    @extend_schema(
+        parameters=[
+            *PERIOD,
+            OpenApiParameter("format", enum=["csv", "json", "tex", "zip"], description="A file. A ZIP has everything."),
+            OpenApiParameter("table", enum=list(COLUMNS), description="Only this table in the file. CSV needs it."),
+            OpenApiParameter("chart", description="One of `charts`, as an SVG file."),
+        ],
+        responses={
+            (200, "application/json"): inline_serializer(
+                "Overview",
+                fields([*_HEADING, Column("charts", "Charts", list)])
+                | {name: rows_of(f"Overview{name.title()}", columns) for name, columns in COLUMNS.items()},
+            ),
+            **{(200, type): _FILE for type in ("text/csv", "application/x-tex", "application/zip", "image/svg+xml")},
+        },
+    )
+    def get(self, request: Request, slug: str) -> HttpResponse:
+        """The tables and charts for a paper about the challenge. For its organizers."""
+        user, query = user_of(request), request.query_params
+        reader = Reader(open_challenge(challenges_organized_by(user), slug), user, organizes=True)
+        overview = Overview(reader, SelectionForm(query, reader.phases(), providers=False).selection())
+        if format := query.get("format"):
+            return files.overview_file(overview, format, query.get("table", ""))
+        if name := query.get("chart"):
+            return files.chart_file(overview.charts, name, reader.challenge, overview.selection)
+        tables = {name: table.records() for name, table in overview.tables.items()}
+        return Response(overview.heading() | tables | {"charts": [chart.name for chart in overview.charts]})
+
+
+class DirectoryView(Figures):
+    permission_classes = [AllowAny]
+
+    @extend_schema(
+        parameters=[
+            OpenApiParameter("search", description="Words that its description must all hold."),
+            OpenApiParameter("type", description="An entity type that it declares."),
+            *PAGES,
+        ],
+        responses=page_of("ListedServer", [ID, *directory.COLUMNS]),
+    )
+    def get(self, request: Request, slug: str) -> Response:
+        """The servers of the published phases, as their teams describe them. Open to anybody."""
+        servers = directory.directory(Reader(open_challenge(published_challenges(), slug)).directory())
+        found = directory.search(servers, request.query_params.get("search", ""), request.query_params.get("type", ""))
+        return self.page(found._replace(columns=[ID, *found.columns]).records())
+
+
+urlpatterns = [
+    path("challenges/<slug:slug>/leaderboard/", LeaderboardView.as_view(), name="api-leaderboard"),
+    path("challenges/<slug:slug>/overview/", OverviewView.as_view(), name="api-overview"),
+    path("challenges/<slug:slug>/directory/", DirectoryView.as_view(), name="api-directory"),
+]
