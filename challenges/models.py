@@ -81,6 +81,9 @@ class Challenge(models.Model):
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.timezone)
 
+    def has_public_results(self) -> bool:
+        return self.phases.filter(published=True).exists()
+
 
 class Phase(models.Model):
     class Kind(models.TextChoices):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from django.contrib.auth.models import AnonymousUser
 from django.db.models import Q, QuerySet
 
-from challenges.access import challenges_visible_to, open_challenge, organizes
+from challenges.access import challenges_organized_by, challenges_visible_to, open_challenge, organizes
 from challenges.models import Challenge, Phase, User
 from servers.access import entries_visible_to
 from servers.models import Entry
@@ -26,9 +26,21 @@ class Reader:
     @classmethod
     def of(cls, user: User | AnonymousUser, slug: str) -> "Reader":
         """A 404 for an outsider, until a phase is published."""
-        if isinstance(user, User) and (own := challenges_visible_to(user).filter(slug=slug)).exists():
-            challenge = open_challenge(own, slug)
-            return cls(challenge, user, organizes(user, challenge))
+        if isinstance(user, User) and challenges_visible_to(user).filter(slug=slug).exists():
+            return cls.taking_part(user, slug)
+        return cls.public(slug)
+
+    @classmethod
+    def taking_part(cls, user: User, slug: str) -> "Reader":
+        challenge = open_challenge(challenges_visible_to(user), slug)
+        return cls(challenge, user, organizes(user, challenge))
+
+    @classmethod
+    def organizing(cls, user: User, slug: str) -> "Reader":
+        return cls(open_challenge(challenges_organized_by(user), slug), user, organizes=True)
+
+    @classmethod
+    def public(cls, slug: str) -> "Reader":
         return cls(open_challenge(published_challenges(), slug))
 
     def phases(self) -> list[Phase]:

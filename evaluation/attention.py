@@ -38,7 +38,7 @@ class Concern(NamedTuple):
     title: str
     detail: str = ""
     url: str = ""
-    entry_id: int | None = None
+    server: int | None = None
 
 
 def concerns(reader: Reader, metrics: Sequence[Metrics], states: Mapping[int, State]) -> list[Concern]:

@@ -31,7 +31,9 @@ _BOM = "\ufeff"  # without which Excel misreads UTF-8
 def _download(content: str | bytes, format: str, challenge: Challenge, selection: Selection, name: str) -> HttpResponse:
     scope = selection.scope
     edges = [f"{word}-{edge:%Y%m%dT%H}Z" for word, edge in (("from", scope.since), ("until", scope.until)) if edge]
-    stem = "-".join(filter(None, [challenge.slug, name, scope.phase and scope.phase.slug, selection.provider, *edges]))
+    stem = "-".join(
+        filter(None, [challenge.slug, name, scope.phase.slug if scope.phase else "", selection.provider, *edges])
+    )
     disposition = content_disposition_header(as_attachment=True, filename=f"{stem}.{format}")
     return HttpResponse(content, _TYPES[format], headers={"Content-Disposition": disposition or ""})
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from challenges import charts
 from challenges.charts import Chart
-from challenges.templatetags.figures import count, duration, figure
+from challenges.templatetags.figures import count, figure
 from documents.providers import PROVIDERS
 from evaluation import directory
 from evaluation.access import Reader
@@ -103,7 +103,11 @@ class Overview:
         providers = self._providers()
         contents = {
             "participation": ("Registered and active", self._participation(), ""),
-            "providers": ("Response time and documents by provider", providers, "Lengths are characters; sizes, bytes."),
+            "providers": (
+                "Response time and documents by provider",
+                providers,
+                "Lengths are characters; sizes, bytes.",
+            ),
             "outcomes": ("Requests by outcome", providers, ""),
             "requests": ("Requests by month, provider and pattern", self._requests(), "Months are those of UTC."),
             "types": ("Entity types declared and returned", self._types(), ""),

@@ -1,4 +1,4 @@
-"""Who is ranked, and where. Plain Python. Failing must never pay, so every failure costs at least what an answer would."""
+"""Who is ranked, and where. Plain Python. Failing must never pay: a failure costs at least what an answer would."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple

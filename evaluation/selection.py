@@ -64,7 +64,13 @@ class SelectionForm(forms.Form):
     until = _Edge(required=False)
 
     def __init__(
-        self, query: Mapping[str, Any], phases: Sequence[Phase], *, default: Phase | None = None, together: bool = True, providers: bool = True
+        self,
+        query: Mapping[str, Any],
+        phases: Sequence[Phase],
+        *,
+        default: Phase | None = None,
+        together: bool = True,
+        providers: bool = True,
     ) -> None:
         """`together` offers all phases as one. A phase that is not offered is a 404, whether or not it exists."""
         given = {name: query.get(name, "") for name in self.base_fields}

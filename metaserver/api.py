@@ -20,6 +20,8 @@ MODULES: list[str] = [
     "scheduler.api.pings",
     "scheduler.api.requests",
     # evaluation
+    "evaluation.api.dashboards",
+    "evaluation.api.results",
 ]
 
 

@@ -110,7 +110,9 @@ class TrafficView(Figures):
             raise ValidationError({"step": f"Give one of: {', '.join(STEPS)}."})
         if step == "hour" and (until - since).total_seconds() > MAX_HOURS * 3600:
             raise ValidationError({"step": f"Hours need `since` and `until`, at most {MAX_HOURS // 24} days apart."})
-        sums = totals_over_time([each.pk for each in entries], selection.scope, step, "provider", distributions=["times"])
+        sums = totals_over_time(
+            [each.pk for each in entries], selection.scope, step, "provider", distributions=["times"]
+        )
         rows = [
             {"starts_at": starts_at, "provider": provider, **totals.figures(), "patterns": totals.patterns}
             for (starts_at, provider), totals in sorted(sums.items())

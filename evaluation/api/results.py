@@ -8,10 +8,9 @@ from rest_framework.permissions import AllowAny
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from challenges.access import challenges_organized_by, open_challenge
 from challenges.api.base import user_of
 from evaluation import directory, files
-from evaluation.access import Reader, published_challenges
+from evaluation.access import Reader
 from evaluation.api.shapes import ID, PAGES, PERIOD, PROVIDER, SELECTED, Figures, fields, page_of, rows_of
 from evaluation.charts import CHARTS, charts_of
 from evaluation.leaderboard import EXPORTED, leaderboard
@@ -85,7 +84,7 @@ class OverviewView(Figures):
     def get(self, request: Request, slug: str) -> HttpResponse:
         """The tables and charts for a paper about the challenge. For its organizers."""
         user, query = user_of(request), request.query_params
-        reader = Reader(open_challenge(challenges_organized_by(user), slug), user, organizes=True)
+        reader = Reader.organizing(user, slug)
         overview = Overview(reader, SelectionForm(query, reader.phases(), providers=False).selection())
         if format := query.get("format"):
             return files.overview_file(overview, format, query.get("table", ""))
@@ -108,7 +107,7 @@ class DirectoryView(Figures):
     )
     def get(self, request: Request, slug: str) -> Response:
         """The servers of the published phases, as their teams describe them. Open to anybody."""
-        servers = directory.directory(Reader(open_challenge(published_challenges(), slug)).directory())
+        servers = directory.directory(Reader.public(slug).directory())
         found = directory.search(servers, request.query_params.get("search", ""), request.query_params.get("type", ""))
         return self.page(found._replace(columns=[ID, *found.columns]).records())
 

@@ -67,4 +67,6 @@ class Figures(APIView):
     def page(self, rows: Sequence[Any], heading: dict[str, Any] | None = None) -> Response:
         pages = Pages()
         listed: Any = rows
-        return Response((heading or {}) | pages.get_paginated_response(pages.paginate_queryset(listed, self.request)).data)
+        return Response(
+            (heading or {}) | pages.get_paginated_response(pages.paginate_queryset(listed, self.request)).data
+        )

@@ -61,7 +61,9 @@ def _page(request: SignedInRequest, reader: Reader, entries: QuerySet[Entry]) ->
         "everything": Totals.of(each.overall for each in metrics).figures(),
         "up": sum(state.tone == "good" for state in states.values()),
         "approved": sum(bool(each.entry.approved_at) for each in metrics),
-        "grid": grid(_GROUPS, in_order(rows, sort, among=[column for group in _GROUPS.values() for column in group]), sort),
+        "grid": grid(
+            _GROUPS, in_order(rows, sort, among=[column for group in _GROUPS.values() for column in group]), sort
+        ),
         "outcomes": _OUTCOMES,
         "servers": [_described(each, states[each.entry.pk]) for each in metrics],
         "charts": [] if refreshing(request, "live") else charts_of(metrics, selection),

@@ -6,9 +6,9 @@ from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from challenges.access import SignedInRequest, challenges_organized_by, challenges_visible_to, open_challenge, organizes
+from challenges.access import SignedInRequest
 from evaluation import directory, files
-from evaluation.access import Reader, published_challenges
+from evaluation.access import Reader
 from evaluation.charts import charts_of
 from evaluation.leaderboard import RELIABILITY, SPEED, YIELD, leaderboard
 from evaluation.overview import Overview
@@ -47,21 +47,19 @@ def _board(request: HttpRequest, reader: Reader, template: str) -> HttpResponse:
 
 @refusing_bad_queries
 def participants_leaderboard(request: SignedInRequest, slug: str) -> HttpResponse:
-    challenge = open_challenge(challenges_visible_to(request.user), slug)
-    reader = Reader(challenge, request.user, organizes(request.user, challenge))
-    return _board(request, reader, "evaluation/leaderboard.html")
+    return _board(request, Reader.taking_part(request.user, slug), "evaluation/leaderboard.html")
 
 
 @login_not_required
 @refusing_bad_queries
 def public_results(request: HttpRequest, slug: str) -> HttpResponse:
     """The same for everybody, so that organizers see what visitors do."""
-    return _board(request, Reader(open_challenge(published_challenges(), slug)), "evaluation/public_results.html")
+    return _board(request, Reader.public(slug), "evaluation/public_results.html")
 
 
 @login_not_required
 def public_servers(request: HttpRequest, slug: str) -> HttpResponse:
-    reader = Reader(open_challenge(published_challenges(), slug))
+    reader = Reader.public(slug)
     everything = directory.directory(reader.directory())
     found = directory.search(everything, request.GET.get("search", ""), request.GET.get("type", ""))
     servers = [
@@ -75,7 +73,7 @@ def public_servers(request: HttpRequest, slug: str) -> HttpResponse:
 
 @refusing_bad_queries
 def overview(request: SignedInRequest, slug: str) -> HttpResponse:
-    reader = Reader(open_challenge(challenges_organized_by(request.user), slug), request.user, organizes=True)
+    reader = Reader.organizing(request.user, slug)
     form = SelectionForm(request.GET, reader.phases(), providers=False)
     context: dict[str, Any] = {"challenge": reader.challenge, "form": form}
     if not form.is_valid() and not _wants_file(request):
@@ -90,7 +88,12 @@ def overview(request: SignedInRequest, slug: str) -> HttpResponse:
         (whole.tables[table], [chart for name, chart in charts.items() if name.startswith(beginnings)])
         for table, beginnings in _CHARTS_OF_TABLES.items()
     ]
-    context |= {"overview": whole, "selection": selection, "sections": sections, "all": whole.tables["providers"].rows[-1]}
+    context |= {
+        "overview": whole,
+        "selection": selection,
+        "sections": sections,
+        "all": whole.tables["providers"].rows[-1],
+    }
     return render(request, "evaluation/overview.html", context)
 
 

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.evaluation.contest import make_contest
 from tests.support.rows import make_challenge, make_dataset, make_entry, make_occurrence
 
 
@@ -18,3 +19,8 @@ def entry(challenge):
 @pytest.fixture
 def occurrence(challenge):
     return make_occurrence(challenge)
+
+
+@pytest.fixture
+def contest(cast):
+    return make_contest(cast)

@@ -1,0 +1,176 @@
+from datetime import timedelta
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from lxml import html
+from pytest import approx
+
+from challenges.models import Challenge
+from evaluation.performance.voiding import declare_maintenance
+from scheduler.health import ROLES, pulse
+from scheduler.models import Pulse, Request
+from servers.models import Entry, ServerVersion
+from tests.evaluation.contest import API, DAY, HOUR, ROOT, answer, publish, settle
+from tests.support.cast import make_cast
+from tests.support.rows import at, make_challenge, make_entry, make_occurrence, make_request
+
+
+def pages(cast):
+    team, server = cast.entry.server.team_id, f"servers/{cast.entry.pk}/response-times/"
+    period = "?since=2027-02-05T00:10&until=2027-02-08T17:45"
+    both = ("leaderboard/", f"leaderboard/{period}", "overview/?format=zip", f"overview/{period}", "directory/", server)
+    return [
+        *(f"{root}/{path}" for root in (ROOT, API) for path in both),
+        *(f"{ROOT}/{path}" for path in ("", f"teams/{team}/", f"results/{period}", f"{server}?step=day")),
+        *(f"{API}/{path}/{period}" for path in ("metrics", "traffic", "outages", "attention", "health")),
+    ]
+
+
+def chart_values(page, name):
+    table = html.fromstring(page.text).get_element_by_id(f"table-{name}")
+    return [[cell.text_content() for cell in row] for row in table.xpath(".//tbody/tr")]
+
+
+def test_no_page_or_route_reads_a_request(contest):
+    Challenge.objects.update(timezone="Asia/Kolkata")
+    publish(contest)
+
+    with CaptureQueriesContext(connection) as queries:
+        assert {contest.organizer.get(path).status_code for path in pages(contest)} == {200}
+
+    assert not [each["sql"] for each in queries if "scheduler_request" in each["sql"] or "_response" in each["sql"]]
+
+
+def test_every_page_opens_before_there_is_anything_to_show(cast):
+    publish(cast)
+    bare = make_challenge("bare")
+    bare.phases.update(published=True)
+
+    assert {cast.organizer.get(path).status_code for path in pages(cast)} == {200}
+    for path in ("", "leaderboard/", "overview/", "results/", "directory/"):
+        assert 'class="empty"' in cast.organizer.get(f"/challenges/bare/{path}").text
+    assert cast.organizer.get(f"{ROOT}/?chart=outages").status_code == 404
+
+
+@pytest.fixture
+def working(db, time_machine):
+    time_machine.move_to(at(1800), tick=False)
+    cast = make_cast()
+    for role in ROLES:
+        pulse(role)
+    for entry in (cast.entry, cast.rival_entry):
+        entry.heartbeats.create(starts_at=at(1799), finished_at=at(1799.1), interval=1, allowance=10)
+    return cast
+
+
+def concerns(client):
+    return [(each["tone"], each["title"]) for each in client.get(f"{API}/attention/").json()["results"]]
+
+
+def test_when_all_is_well_nothing_needs_attention(working):
+    answer(working.entry, make_occurrence(working.challenge), 0, *[1] * 10)
+    settle()
+
+    assert concerns(working.organizer) == []
+    assert "No server is down" in working.organizer.get(f"{ROOT}/").text
+
+
+def test_what_needs_attention_comes_first_and_the_gravest_first(working):
+    occurrence = make_occurrence(working.challenge)
+    answer(working.entry, occurrence, 0, *[1] * 9, None)
+    make_request(working.rival_entry, occurrence, 0, planned_at=at(-0.5), failure="tls")
+    make_request(working.rival_entry, occurrence, 9, failure="platform_error")
+    settle()
+    working.rival_entry.heartbeats.update(failure="connection_refused")
+    Pulse.objects.filter(role="worker").update(at=at(1000))
+    make_entry(working.challenge, "waiting", approved_at=None)
+    make_entry(working.challenge, "resting")
+    Entry.objects.filter(server__name="resting").update(state="halted")
+    declare_maintenance(working.challenge, at(DAY), at(DAY + HOUR), "New disks")
+
+    everybodys = [("bad", "The metaserver's worker is not working"), ("info", "Maintenance is planned")]
+    assert concerns(working.organizer) == [
+        everybodys[0],
+        ("bad", "rival is down"),
+        ("warning", "We are sending requests late"),
+        ("warning", "1 request was void"),
+        ("warning", "lookup is failing requests"),
+        ("warning", "resting is halted"),
+        everybodys[1],
+        ("info", "1 server awaits approval"),
+    ]
+    assert concerns(working.member) == [everybodys[0], ("warning", "lookup is failing requests"), everybodys[1]]
+    page = working.organizer.get(f"{ROOT}/").text
+    assert page.index("rival is down") < page.index('id="headlines"')
+
+
+def test_the_charts_hold_the_figures(contest):
+    answer(contest.entry, contest.occurrence, 14 * DAY, 2)
+    settle()
+
+    page = contest.organizer.get(f"{ROOT}/")
+
+    assert chart_values(page, "requests-by-week-and-provider") == [
+        ["1 Feb 2027", "3", "12", "0", "15"],
+        ["8 Feb 2027", "0", "0", "0", "0"],
+        ["15 Feb 2027", "0", "1", "0", "1"],
+    ]
+    assert [row[0] for row in chart_values(page, "response-times")] == ["blank", "dropper", "rival", "lookup"]
+    distribution = {row[0]: int(row[-1]) for row in chart_values(page, "response-time-distribution")}
+    assert (sum(distribution.values()), distribution["3 s to 5 s"]) == (15, 2)
+    assert chart_values(page, "outages")[1][:3] == ["rival", "2027-02-05 10:00 UTC", "2027-02-05 11:00 UTC"]
+
+
+def test_a_refresh_of_the_figures_leaves_the_charts_to_their_own(contest):
+    figures, charts = (contest.organizer.get(f"{ROOT}/", headers={"HX-Trigger": id}).text for id in ("live", "charts"))
+
+    assert "metrics-table" in figures and "<figure" not in figures
+    assert "metrics-table" not in charts and "<figure" in charts
+
+
+def test_a_team_gets_only_its_own_from_the_dashboards_routes_even_once_published(contest):
+    publish(contest)
+    rivals = contest.rival_entry.pk
+
+    def rows(client, path):
+        return client.get(f"{API}/{path}").json()["results"]
+
+    assert [row["name"] for row in rows(contest.member, "metrics/")] == ["lookup"]
+    assert [row["art"] for row in rows(contest.organizer, f"metrics/?server={rivals}&provider=abstracts")] == [2]
+    assert rows(contest.member, f"metrics/?server={rivals}") == rows(contest.member, "outages/") == []
+    assert [row["duration"] for row in rows(contest.organizer, "outages/?until=2027-02-05T11:00")] == [60, HOUR]
+    assert [(row["starts_at"], row["requests"]) for row in rows(contest.member, "traffic/?step=day")] == [
+        ("2027-02-05T00:00:00Z", 3),
+        ("2027-02-06T00:00:00Z", 1),
+    ]
+    assert contest.member.get(f"{API}/traffic/?step=hour").status_code == 400
+    for root in (ROOT, API):
+        assert contest.member.get(f"{root}/servers/{rivals}/response-times/").status_code == 404
+    assert contest.outsider.get(f"{API}/metrics/").status_code == 404
+
+
+def test_a_servers_chart_marks_its_changes_of_url_and_version(contest):
+    version = contest.entry.server.current_version()
+    for hours, changes in (
+        (2, {"url": "http://moved.example/?token=private"}),
+        (3, {"types": []}),
+        (4, {"version": "2"}),
+    ):
+        version = ServerVersion(**{key: value for key, value in vars(version).items() if key[0] != "_"} | changes)
+        version.pk = None
+        version.save()
+        ServerVersion.objects.filter(pk=version.pk).update(created_at=at(0) + timedelta(hours=hours))
+    Request.objects.all().delete()
+    path = f"servers/{contest.entry.pk}/response-times/"
+
+    fragment, body = contest.member.get(f"{ROOT}/{path}"), contest.member.get(f"{API}/{path}").json()
+
+    assert [row[0] for row in chart_values(fragment, "response-time-over-time")] == [
+        "2027-02-05 09:00 UTC",
+        "2027-02-06 09:00 UTC",
+    ]
+    assert [(step["median"], step["p95"]) for step in body["steps"]] == [approx((1, 4), rel=0.005), (3, 3)]
+    for shown in (fragment.text, contest.member.get(f"{API}/{path}?format=svg").text):
+        assert "2027-02-05 11:00 UTC: URL changed" in shown and "2027-02-05 13:00 UTC: version 1 to 2" in shown
+        assert "12:00 UTC:" not in shown and "private" not in shown
