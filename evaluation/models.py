@@ -65,6 +65,15 @@ class OutageCursor(models.Model):
     recounts = models.PositiveIntegerField(default=0, help_text="Tells a sweep that what it read has been replaced.")
 
 
+class Alert(models.Model):
+    """What an entry's team has been mailed. It is no cache: a recount leaves it alone."""
+
+    entry = models.OneToOneField(Entry, models.CASCADE, primary_key=True, related_name="alert")
+    down_since = models.DateTimeField(null=True, blank=True, help_text="Set while the last e-mail said down.")
+    told_until = models.DateTimeField(null=True, blank=True, help_text="No outage that starts earlier is news.")
+    retry_at = models.DateTimeField(null=True, blank=True)
+
+
 class Recount(models.Model):
     """One entry's caches being made again from the rows. It is deleted when they are."""
 

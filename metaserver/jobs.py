@@ -7,6 +7,7 @@ from typing import NamedTuple, NoReturn
 
 from django.db import close_old_connections, connection
 
+from evaluation.alerts import send_alerts
 from evaluation.performance.outages import track_outages
 from evaluation.performance.settling import settle_requests
 from metaserver.organizing.imports import tend_imports
@@ -34,6 +35,7 @@ EVALUATION = (
     Job("settle-requests", _settle),
     Job("track-outages", track_outages),
     Job("review-incidents", review),
+    Job("send-alerts", send_alerts),
     Job("tend-imports", tend_imports),
     Job("remove-old-bodies", remove_old_bodies),
 )

@@ -282,7 +282,10 @@ class Incident(models.Model):
     sample = models.ForeignKey(Request, models.SET_NULL, null=True, blank=True, related_name="+")
 
     class Meta:
-        indexes = [models.Index(fields=["entry", "last_at"], name="incidents_of_entry")]
+        indexes = [
+            models.Index(fields=["entry", "last_at"], name="incidents_of_entry"),
+            models.Index(fields=["last_at"], name="latest_incidents"),
+        ]
 
     @property
     def explained(self) -> Cause:
