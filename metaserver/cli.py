@@ -13,6 +13,7 @@ COMMANDS = {
     "apply": "administration",
     "backup": "backups",
     "beat": "roles",
+    "check": "check",
     "convert": "convert",
     "demo": "demo",
     "dispatcher": "roles",

@@ -3,10 +3,24 @@
 from collections.abc import Sequence
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
 
+import httpx
+
 from servers.causes import Cause, ExchangeFailed
 
 Network = IPv4Network | IPv6Network
 _CARRYING_IPV4 = (IPv6Network("64:ff9b::/96"), IPv6Network("::/96"), IPv6Network("::ffff:0:0/96"))
+
+
+def fault_of_url(text: str) -> str:
+    """Empty if it can be a server's URL."""
+    try:
+        url = httpx.URL(text)
+        usable = url.scheme in ("http", "https") and url.host and 0 < (url.port or 80) < 65_536
+    except (httpx.InvalidURL, UnicodeError):
+        usable = False
+    if not usable or any(character.isspace() for character in text):
+        return "Enter a whole http:// or https:// URL."
+    return "Leave the user name and password out: the request secret identifies us." if url.userinfo else ""
 
 
 def _unwrapped(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:

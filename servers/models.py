@@ -1,7 +1,6 @@
 import secrets
 from typing import Any
 
-import httpx
 from django.core.exceptions import ValidationError
 from django.core.validators import RegexValidator
 from django.db import models
@@ -10,6 +9,7 @@ from django.utils.text import capfirst
 from challenges.models import Challenge, Team
 from documents.formats.model import FormatError
 from documents.formats.syntax import require_storable
+from servers.addresses import fault_of_url
 from servers.protocols import PROTOCOLS
 from servers.protocols.base import Target
 from servers.protocols.becalm.offsets import CONVENTIONS
@@ -26,15 +26,8 @@ def new_key() -> str:
 
 
 def validate_server_url(value: str) -> None:
-    try:
-        url = httpx.URL(value)
-        usable = url.scheme in ("http", "https") and url.host and 0 < (url.port or 80) < 65_536
-    except (httpx.InvalidURL, UnicodeError):
-        usable = False
-    if not usable or any(character.isspace() for character in value):
-        raise ValidationError("Enter a whole http:// or https:// URL.")
-    if url.userinfo:
-        raise ValidationError("Leave the user name and password out: the request secret identifies us.")
+    if fault := fault_of_url(value):
+        raise ValidationError(fault)
 
 
 def validate_custom_parameters(value: Any) -> None:

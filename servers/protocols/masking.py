@@ -6,6 +6,7 @@ from typing import Any
 
 # A shorter custom parameter is a word such as "large", which hides nothing and occurs in any text.
 MIN_HIDDEN_PARAMETER = 6
+_MIN_HIDDEN = 4
 # A message may quote only the start of a key.
 _RECOGNISED_BY = 12
 
@@ -20,7 +21,7 @@ def strings_in(value: Any) -> Iterator[str]:
 
 def masked(text: str, secrets: Mapping[str, str]) -> str:
     """`secrets` gives each its stand-in."""
-    present = [secret for secret in secrets if secret and secret[:_RECOGNISED_BY] in text]
+    present = [secret for secret in secrets if len(secret) >= _MIN_HIDDEN and secret[:_RECOGNISED_BY] in text]
     # Whole ones first, since two may start alike.
     for secret in sorted(present, key=len, reverse=True):
         text = text.replace(secret, secrets[secret])

@@ -1,0 +1,107 @@
+import asyncio
+import socket
+from collections import Counter
+from typing import Any
+from urllib.parse import urlsplit
+
+import click
+
+from documents.formats.model import FormatError
+from documents.formats.syntax import parse_json
+from documents.providers import PROVIDERS
+from metaserver.checking import PROBERS
+from metaserver.checking.probing import Prober
+from metaserver.checking.steps import Check
+from metaserver.checking.texts import Texts
+from metaserver.startup import BadInput, free_port, listen
+from servers.addresses import fault_of_url
+from servers.protocols.base import BUILT_IN_TYPES, Target, type_name
+from servers.protocols.becalm.offsets import CONVENTIONS
+
+USUAL_HOST, USUAL_PORT = "127.0.0.1", 8001
+_COLOURS = {"passed": "green", "warning": "yellow", "failed": "red", "skipped": None}
+
+
+def _one_of(names: Any) -> click.Choice[str]:
+    return click.Choice(list(names), case_sensitive=False)
+
+
+@click.command()
+@click.argument("url")
+@click.option("--protocol", type=_one_of(PROBERS), default="becalm")
+@click.option("--listen", "address", metavar="HOST:PORT", help="Where the server calls us. Left out: 127.0.0.1:8001.")
+@click.option("--api-key", default="", metavar="KEY", help="That the server must send. Left out, any is taken.")
+@click.option("--secret", default="no-secret-given", show_default=False, help="To send the server as becalm_key.")
+@click.option("--deadline", type=click.FloatRange(0.1, 3600), default=15, metavar="SECONDS", help="For each request.")
+@click.option(
+    "--provider", "providers", type=_one_of(PROVIDERS), multiple=True, help="Left out: each. May be repeated."
+)
+@click.option("--type", "types", multiple=True, help="An entity type to ask for. Left out: the built-in twelve.")
+@click.option("--text", default="", help="A sentence to add to each document, in which the server finds something.")
+@click.option("--offsets", type=_one_of(CONVENTIONS), help="The convention pinned in the server's settings, if any.")
+@click.option("--custom-parameters", default="{}", metavar="JSON", help="As registered.")
+def check(url: str, protocol: str, address: str | None, api_key: str, secret: str, **options: Any) -> None:
+    """Test your annotation server from your own machine, and learn what to fix.
+
+    It needs no account. It exits 1 if a step fails.
+    """
+    if fault := fault_of_url(url):
+        raise BadInput(f"{url!r}: {fault}")
+    if not options["deadline"] > 0:  # click's range lets NaN through
+        raise BadInput("--deadline must be a number of seconds.")
+    types = [type_name(name) for each in options["types"] for name in each.split(",") if name.strip()]
+    target = Target(url, protocol, types or BUILT_IN_TYPES, api_key, secret, _object(options["custom_parameters"]))
+    prober, providers = PROBERS[protocol](target, options["deadline"]), dict.fromkeys(options["providers"] or PROVIDERS)
+    steps = Check(prober, list(providers), Texts(options["text"]), options["offsets"] or "")
+    results = asyncio.run(_run(prober, steps, _host_and_port(address) if address else None))
+    counts = ", ".join(f"{results[name]} {name}" for name in ("failed", "passed", "skipped") if results[name])
+    warnings = f", {results['warning']} with a warning" if results["warning"] else ""
+    click.echo(f"\nThe server {'fails' if results['failed'] else 'passes'}: {counts}{warnings}.")
+    if results["failed"]:
+        raise SystemExit(1)
+
+
+async def _run(prober: Prober, steps: Check, address: tuple[str, int] | None) -> Counter[str]:
+    results: Counter[str] = Counter()
+    async with prober.running(lambda: _listen(*address or _usual_address())):
+        if urls := prober.urls():
+            lines = (f"  {label:<10} {url}\n" for label, url in urls.items())
+            click.echo(f"For this check, configure your server with:\n{''.join(lines)}")
+        async for step in steps.run():
+            results[step.result] += 1
+            click.echo(f"{click.style(f'{step.result:<8}', _COLOURS[step.result])} {step.name}: {step.detail}")
+            if step.fix:
+                click.echo(f"{'':<8} {'To fix: ' * (step.result == 'failed')}{step.fix}")
+    return results
+
+
+def _object(text: str) -> dict[str, Any]:
+    try:
+        value = parse_json(text)
+    except FormatError as error:
+        raise BadInput(f"--custom-parameters, {error}") from None
+    if not isinstance(value, dict):
+        raise BadInput('--custom-parameters must be a JSON object, such as {"model": "large"}.')
+    return value
+
+
+def _host_and_port(address: str) -> tuple[str, int]:
+    try:
+        parts = urlsplit(f"//{address.removeprefix('http://')}")
+        if parts.hostname and parts.port is not None and parts.path in ("", "/"):
+            return parts.hostname, parts.port
+    except ValueError:
+        pass
+    raise BadInput(f"--listen must be HOST:PORT, such as {USUAL_HOST}:{USUAL_PORT}, not {address!r}.")
+
+
+def _usual_address() -> tuple[str, int]:
+    if (port := free_port(USUAL_HOST, USUAL_PORT)) != USUAL_PORT:
+        click.echo(f"Warning: port {USUAL_PORT} is taken. Give --listen a port that stays the same.", err=True)
+    return USUAL_HOST, port
+
+
+def _listen(host: str, port: int) -> tuple[socket.socket, str]:
+    listener = listen(host, port)
+    name = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+    return listener, f"http://{name}:{listener.getsockname()[1]}"
