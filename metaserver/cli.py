@@ -21,6 +21,7 @@ COMMANDS = {
     "gateway": "roles",
     "invite": "administration",
     "manage": "administration",
+    "recount": "recount",
     "reference-server": "reference_server",
     "report": "results",
     "restore": "backups",

@@ -9,8 +9,10 @@ from django.db import close_old_connections, connection
 
 from evaluation.alerts import send_alerts
 from evaluation.performance.outages import track_outages
+from evaluation.performance.recount.sweep import carry_on_recounts
 from evaluation.performance.settling import settle_requests
 from metaserver.organizing.imports import tend_imports
+from scheduler.canaries import examine_canaries
 from scheduler.health import pulse
 from scheduler.incidents import review
 from scheduler.planning import plan_windows
@@ -37,6 +39,8 @@ EVALUATION = (
     Job("review-incidents", review),
     Job("send-alerts", send_alerts),
     Job("tend-imports", tend_imports),
+    Job("examine-canaries", examine_canaries),
+    Job("recount", carry_on_recounts),
     Job("remove-old-bodies", remove_old_bodies),
 )
 

@@ -19,7 +19,7 @@ SAME_INCIDENT_WITHIN = timedelta(minutes=10)
 REVIEWED_AT_ONCE = 200
 ROUNDS_PER_SWEEP = 10
 # These often strike one provider only, which is the clue to their cause.
-_BY_PROVIDER = (Cause.NO_CALLBACK, Cause.LATE, Cause.UNREADABLE, Cause.TEXT_MISMATCH)
+BY_PROVIDER = (Cause.NO_CALLBACK, Cause.LATE, Cause.UNREADABLE, Cause.TEXT_MISMATCH)
 
 
 class Event(NamedTuple):
@@ -35,24 +35,24 @@ def record(events: Iterable[Event]) -> None:
     """Call within a transaction that has locked the entries."""
     alike = defaultdict(list)
     for event in sorted(events, key=lambda event: event.at):
-        provider = event.request.provider if event.request and event.cause in _BY_PROVIDER else ""
+        provider = event.request.provider if event.request and event.cause in BY_PROVIDER else ""
         alike[event.entry_id, event.source, event.cause, provider].append(event)
     for (entry_id, source, cause, provider), group in alike.items():
         kind = {"entry_id": entry_id, "source": source, "cause": cause, "provider": provider}
         begun = Incident.objects.filter(**kind, first_at__lte=group[0].at + SAME_INCIDENT_WITHIN)
         incident, touched = begun.order_by("last_at").last(), []
         for event in group:
-            if incident is None or not _goes_on(incident, event.at):
+            if incident is None or not goes_on(incident, event.at):
                 incident = Incident(**kind, first_at=event.at, last_at=event.at)
             if not touched or touched[-1] is not incident:
                 touched.append(incident)
             _add(incident, event)
         for incident in touched:
-            incident.detail = _fit_for_organizers(incident.detail, entry_id)
+            incident.detail = fit_for_organizers(incident.detail, entry_id)
             incident.save()
 
 
-def _goes_on(incident: Incident, at: datetime) -> bool:
+def goes_on(incident: Incident, at: datetime) -> bool:
     """However rare the requests, a fault is one incident until something succeeds."""
     if at - incident.last_at <= SAME_INCIDENT_WITHIN:
         return True
@@ -75,7 +75,7 @@ def _add(incident: Incident, event: Event) -> None:
         incident.last_at, incident.detail, incident.sample = event.at, event.detail, event.request
 
 
-def _fit_for_organizers(detail: str, entry_id: int) -> str:
+def fit_for_organizers(detail: str, entry_id: int) -> str:
     """It may quote a body, and a body may hold a key."""
     if not detail:
         return ""
@@ -111,10 +111,10 @@ def _review_responses() -> int:
     settled = waiting.filter(request__state=Request.State.SETTLED).select_related("request").defer("compressed_body")
     if not (rejected := list(settled.order_by("pk")[:REVIEWED_AT_ONCE])):
         return 0
-    return _record_once(waiting, {response.pk: _event_of(response) for response in rejected})
+    return _record_once(waiting, {response.pk: event_of(response) for response in rejected})
 
 
-def _event_of(response: Response) -> Event | None:
+def event_of(response: Response) -> Event | None:
     request = response.request
     already_told = request.outcome == Outcome.INVALID and response.verdict == Response.Verdict.UNREADABLE
     if request.entry_id is None or request.purpose not in Request.MEASURED:

@@ -10,6 +10,8 @@ MAX_LATENESS = timedelta(seconds=1)
 REPLAN_MARGIN = timedelta(seconds=2)
 # A stamp or result that is this overdue will never come. It exceeds the time that a look-up and a connect may take.
 LOST_AFTER = timedelta(seconds=20)
+# No request or heartbeat is open for longer: the longest deadline that a challenge may set, and a slow start.
+LONGEST_OPEN = timedelta(hours=1) + LOST_AFTER
 
 CHECK_EVERY = timedelta(seconds=1)
 # Claims pause then. If the check still comes within the spacing below, the pause costs no request.

@@ -10,9 +10,20 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 from itertools import islice
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
+from msgspec.structs import replace
+
+from documents.providers import PUBMED
 
 MAX_STAGGER = 0.005
+# Every position carries those that are resting, so their number is bounded.
+MAX_RESTING_CANARIES = 200
+MARKS_PER_DOUBLING = 100
+
+
+class Canaries(Struct, frozen=True):
+    share: float
+    rest: float  # seconds between an identifier's two requests, at least
 
 
 class Load(Struct, frozen=True):
@@ -24,11 +35,21 @@ class Load(Struct, frozen=True):
     batch_max: int = 1
     burst_size: int = 10
     ramp_from: float = 0
+    canaries: Canaries | UnsetType = UNSET  # left out of the stored form, as it was before there were any
 
     def chance(self, *about: object) -> float:
         """A number in [0, 1) that depends only on the seed and `about`."""
         digest = hashlib.blake2b(repr((self.seed, *about)).encode(), digest_size=8).digest()
         return (int.from_bytes(digest) >> 11) / 2**53
+
+
+class CanaryTurn(Struct, frozen=True, array_like=True):
+    """A canary is asked for twice, and is known by the first of its slots."""
+
+    first_slot: int
+    first_offset: float
+    provider: str
+    revision: int
 
 
 class Position(Struct, frozen=True):
@@ -37,6 +58,7 @@ class Position(Struct, frozen=True):
     slot: int = 0
     offset: float = 0
     drawn: dict[str, int] = {}
+    resting: tuple[CanaryTurn, ...] = ()
 
 
 class Slot(Struct, frozen=True):
@@ -46,6 +68,7 @@ class Slot(Struct, frozen=True):
     first_draw: int
     draws: int
     after: Position
+    canary: CanaryTurn | None = None
 
 
 def _regular(load: Load, slot: int, previous: float) -> float:
@@ -81,11 +104,30 @@ def slots(load: Load, pool_sizes: Mapping[str, int], position: Position) -> Iter
     # The margin keeps rounding from adding a slot at the very end.
     while (offset := PATTERNS[load.pattern](load, position.slot, position.offset)) < load.duration - 1e-9:
         number = position.slot
-        provider = _provider(load, number, pool_sizes, position.drawn)
+        canary, resting = _canary(load, offset, pool_sizes, position)
+        provider = canary.provider if canary else _provider(load, number, pool_sizes, position.drawn)
         wanted = load.batch_min + int(load.chance("batch", number) * (load.batch_max - load.batch_min + 1))
-        first, draws = position.drawn.get(provider, 0), min(wanted, pool_sizes[provider])
-        position = Position(number + 1, offset, {**position.drawn, provider: first + draws})
-        yield Slot(number, offset, provider, first, draws, position)
+        # A canary takes a place in the batch but no draw, so the corpus is still used up.
+        first, draws = position.drawn.get(provider, 0), min(wanted, pool_sizes[provider]) - bool(canary)
+        position = Position(number + 1, offset, {**position.drawn, provider: first + draws}, resting)
+        yield Slot(number, offset, provider, first, draws, position, canary)
+
+
+def _canary(
+    load: Load, offset: float, pool_sizes: Mapping[str, int], position: Position
+) -> tuple[CanaryTurn | None, tuple[CanaryTurn, ...]]:
+    """The next slot's canary, if it has one, and those that rest afterwards."""
+    number, resting = position.slot, position.resting
+    if load.canaries is UNSET or load.chance("canary", number) >= load.canaries.share:
+        return None, resting
+    if resting and resting[0].first_offset + load.canaries.rest <= offset:
+        return replace(resting[0], revision=1), resting[1:]
+    # Real servers fetch PubMed from NCBI, where we can neither change a text nor see a fetch.
+    ours = {provider: size for provider, size in pool_sizes.items() if provider != PUBMED}
+    if not ours or len(resting) >= MAX_RESTING_CANARIES or offset + load.canaries.rest >= load.duration:
+        return None, resting
+    new = CanaryTurn(number, offset, _provider(load, number, ours, position.drawn), 0)
+    return new, (*resting, new)
 
 
 def opening(load: Load, offset: float, drawn: Mapping[str, int]) -> Position:
@@ -133,3 +175,23 @@ def stagger(load: Load, slot: int, rank: int, entries: int) -> float:
     together = load.burst_size if load.pattern == "burst" else 1
     step = together * min(MAX_STAGGER, 1 / max(load.rate, load.ramp_from) / entries)
     return (rank + slot // together) % entries * step
+
+
+def rate_at(load: Load, offset: float) -> float:
+    """The requests that the plan sends each server in a second, at this point."""
+    if load.pattern == "ramp":
+        slope = (load.rate - load.ramp_from) / load.duration
+        return max(load.ramp_from + slope * offset, math.sqrt(abs(slope) / 2))  # the mean over the slowest slot
+    if load.pattern == "burst" and load.burst_size > max(load.rate, 1):
+        since_burst = (offset + 1e-6) % (load.burst_size / load.rate)  # the margin absorbs rounding
+        return load.burst_size if since_burst < 1 else 0
+    return load.rate
+
+
+def load_mark(rate: float) -> int:
+    """A rate in two bytes, within 0.4 %."""
+    return round(MARKS_PER_DOUBLING * math.log2(rate))
+
+
+def rate_of(mark: float) -> float:
+    return float(2 ** (mark / MARKS_PER_DOUBLING))

@@ -54,9 +54,10 @@ def add_gap(blind: Blindness) -> None:
     gap.save()
 
 
-def gaps_since(instant: datetime) -> list[Gap]:
+def gaps_since(instant: datetime, until: datetime | None = None) -> list[Gap]:
     """Read the watermark first: the gaps before it are then complete."""
-    return list(Gap.objects.filter(ends_at__gte=instant, withdrawn_at=None).order_by("starts_at"))
+    gaps = Gap.objects.filter(ends_at__gte=instant, withdrawn_at=None).order_by("starts_at")
+    return list(gaps.filter(starts_at__lte=until) if until else gaps)
 
 
 def gaps_of(challenge: Challenge) -> QuerySet[Gap]:

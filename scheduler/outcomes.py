@@ -82,9 +82,8 @@ def judge(
         return Judgement(Outcome.VOID, Cause.UNOBSERVED, f"{gap.get_reason_display()}.")
     if any(request.planned_at <= arrival <= closed_at for arrival in backlog):
         return Judgement(Outcome.VOID, Cause.UNOBSERVED, "The server was still busy with work that we had held up.")
-    if request.purpose in Request.MEASURED and (
-        gap := gap_touching(gaps, request.planned_at, closed_at, request.entry_id)
-    ):
+    measured_entry = request.entry_id if request.purpose in Request.MEASURED else None
+    if gap := gap_touching(gaps, request.planned_at, closed_at, measured_entry):
         return Judgement(Outcome.VOID, Cause(gap.reason), gap.note)
     return judgement
 

@@ -1,34 +1,24 @@
 """The sweep that turns windows into occurrences, and occurrences into request rows, ahead of time."""
 
 import hashlib
-from collections.abc import Iterator
 from datetime import datetime, timedelta
-from functools import lru_cache
-from itertools import islice, takewhile
 
 import msgspec
 from django.db import transaction
-from django.db.models import QuerySet
 from django.utils import timezone
+from msgspec import UNSET
 
-from documents.models import CorpusMember
 from scheduler import load_plan, recurrence
+from scheduler.canaries import canary_rest
+from scheduler.instalments import FORGOTTEN_AFTER, HORIZON, Instalment, Traffic, pool_sizes, pools_of, unchanged
 from scheduler.limits import REPLAN_MARGIN
-from scheduler.load_plan import Load, Position, Slot
-from scheduler.models import Occurrence, PlanCursor, Request, Window
-from scheduler.sweeps import breathe
-from servers.models import Entry, ServerVersion
+from scheduler.load_plan import Canaries, Load, Position
+from scheduler.models import Occurrence, Request, Window
+from servers.models import Entry
 from servers.registry import current_versions
 
-HORIZON = timedelta(seconds=60)
-# What fell due longer ago than this, while the planner was down, gets no rows: they could only be void.
-FORGOTTEN_AFTER = timedelta(minutes=10)
-# Rows come in instalments, nearest first, so that no entry waits while another's whole horizon is written.
-ROWS_PER_TRANSACTION = 100
 ROUNDS_PER_SWEEP = 20
 SLOTS_WALKED_AT_ONCE = 10_000
-
-Pools = dict[str, list[tuple[str, int]]]
 
 
 def plan_windows() -> None:
@@ -43,7 +33,8 @@ def plan_windows() -> None:
 def load_of(window: Window, starts_at: datetime) -> Load:
     seed = f"{window.seed} {starts_at.timestamp():.0f}" if window.repeat else str(window.seed)
     shape = (window.batch_min, window.batch_max, window.burst_size, window.ramp_from)
-    return Load(window.pattern, window.rate, window.duration, seed, *shape)
+    canaries = Canaries(window.canaries, canary_rest(window.phase.challenge.deadline)) if window.canaries else UNSET
+    return Load(window.pattern, window.rate, window.duration, seed, *shape, canaries)
 
 
 def _expand(window: Window) -> None:
@@ -99,7 +90,7 @@ def _drawn_before(new: Occurrence) -> dict[str, int]:
 def _position_at(occurrence: Occurrence, instant: datetime, at_most: int | None = None) -> Position:
     load, checkpoint = msgspec.convert(occurrence.load, Load), msgspec.convert(occurrence.checkpoint, Position)
     offset = _offset(occurrence, min(instant, occurrence.ends_at))
-    return load_plan.advanced(load, _sizes(_pools(tuple(occurrence.corpus_ids))), checkpoint, offset, at_most)
+    return load_plan.advanced(load, pool_sizes(pools_of(tuple(occurrence.corpus_ids))), checkpoint, offset, at_most)
 
 
 def _starts(window: Window, since: datetime, until: datetime) -> list[datetime]:
@@ -117,21 +108,6 @@ def _withdraw(window: Window, instant: datetime) -> None:
     outdated.update(ends_at=instant)
 
 
-@lru_cache(maxsize=8)
-def _pools(corpus_ids: tuple[int, ...]) -> Pools:
-    """Each provider's served ids and sizes. A document that is in two corpora counts once."""
-    pools: dict[str, dict[str, int]] = {}
-    for corpus_id in corpus_ids:
-        members = CorpusMember.objects.filter(corpus=corpus_id).order_by("position")
-        for provider, id, size in members.values_list("document__provider", "document__served_id", "document__size"):
-            pools.setdefault(provider, {})[id] = size
-    return {provider: list(pool.items()) for provider, pool in pools.items()}
-
-
-def _sizes(pools: Pools) -> dict[str, int]:
-    return {provider: len(pool) for provider, pool in pools.items()}
-
-
 def _move_checkpoint(occurrence: Occurrence, now: datetime) -> bool:
     """Keep it just behind what can still get rows, so that no entry walks the plan from its start.
 
@@ -143,7 +119,7 @@ def _move_checkpoint(occurrence: Occurrence, now: datetime) -> bool:
     after = _position_at(occurrence, now - FORGOTTEN_AFTER, SLOTS_WALKED_AT_ONCE)
     if after != before:
         occurrence.checkpoint = msgspec.to_builtins(after)
-        _unchanged(occurrence).update(checkpoint=occurrence.checkpoint)
+        unchanged(occurrence).update(checkpoint=occurrence.checkpoint)
     return after.slot - before.slot < SLOTS_WALKED_AT_ONCE
 
 
@@ -157,69 +133,12 @@ def _plan(occurrence: Occurrence) -> bool:
     entries = list(Entry.objects.filter(challenge=occurrence.phase.challenge, approved_at__isnull=False).order_by("pk"))
     versions = current_versions([entry.server_id for entry in entries])
     cursors = {cursor.entry_id: cursor for cursor in occurrence.cursors.all()}
-    more = False
+    traffic, more = Traffic(occurrence.phase.challenge_id, now), False
     for rank, entry in enumerate(entries):
         cursor = cursors.get(entry.pk) or occurrence.cursors.get_or_create(entry=entry)[0]
-        instalment = _Instalment(occurrence, entry, versions[entry.server_id], (rank, len(entries)), now)
+        instalment = Instalment(occurrence, entry, versions[entry.server_id], (rank, len(entries)), traffic)
         more |= instalment.write(cursor)
     # Until it ends, a late joiner may still get the remainder.
     if not more and occurrence.ends_at < now:
-        _unchanged(occurrence).update(fully_planned=True)
+        unchanged(occurrence).update(fully_planned=True)
     return more
-
-
-def _unchanged(occurrence: Occurrence) -> QuerySet[Occurrence]:
-    return Occurrence.objects.filter(pk=occurrence.pk, ends_at=occurrence.ends_at)
-
-
-class _Instalment:
-    """The next requests of one occurrence to one entry."""
-
-    def __init__(
-        self, occurrence: Occurrence, entry: Entry, version: ServerVersion, place: tuple[int, int], now: datetime
-    ) -> None:
-        assert entry.approved_at
-        self.occurrence, self.entry, self.version, self.place = occurrence, entry, version, place
-        self.load = msgspec.convert(occurrence.load, Load)
-        self.pools = _pools(tuple(occurrence.corpus_ids))
-        self.since = max(occurrence.opens_at, entry.approved_at, now - FORGOTTEN_AFTER)
-        self.until = min(occurrence.ends_at, now + HORIZON)
-        self.position = msgspec.convert(occurrence.checkpoint, Position)
-
-    def write(self, cursor: PlanCursor) -> bool:
-        if cursor.slot > self.position.slot:
-            self.position = msgspec.convert(cursor.position, Position)
-        requests = list(islice(self._requests(), ROWS_PER_TRANSACTION))
-        if self.position.slot == cursor.slot:
-            return False
-        with transaction.atomic():
-            unmoved = PlanCursor.objects.filter(pk=cursor.pk, slot=cursor.slot)
-            if _unchanged(self.occurrence).select_for_update(no_key=True).first() and unmoved.update(
-                slot=self.position.slot, position=msgspec.to_builtins(self.position)
-            ):
-                Request.objects.bulk_create(requests)
-        breathe()
-        return len(requests) == ROWS_PER_TRANSACTION
-
-    def _instant(self, slot: Slot) -> datetime:
-        return self.occurrence.starts_at + timedelta(seconds=slot.offset)
-
-    def _requests(self) -> Iterator[Request]:
-        slots = load_plan.slots(self.load, _sizes(self.pools), self.position)
-        for slot in takewhile(lambda slot: self._instant(slot) < self.until, slots):
-            self.position = slot.after
-            if self._instant(slot) < self.since:
-                continue
-            pool = self.pools[slot.provider]
-            documents = dict(pool[index] for index in load_plan.documents_of(self.load, slot, len(pool)))
-            delay = load_plan.stagger(self.load, slot.number, *self.place)
-            yield Request(
-                version=self.version,
-                entry=self.entry,
-                occurrence=self.occurrence,
-                provider=slot.provider,
-                documents=list(documents),
-                size=sum(documents.values()),
-                planned_at=self._instant(slot) + timedelta(seconds=delay),
-                allowance=self.occurrence.phase.challenge.deadline,
-            )

@@ -10,9 +10,12 @@ from typing import Any
 from challenges.models import Phase
 from documents.providers import PROVIDERS
 from evaluation.models import ObservedSpan, Outage
+from evaluation.performance.caching import verdicts_of
+from evaluation.performance.loads import load_figures
 from evaluation.performance.reliability import EVER, FOREVER, Downtime, Reliability, Span, summarize
 from evaluation.performance.rollups import DISTRIBUTIONS, totals_by_provider
 from evaluation.performance.totals import Totals
+from scheduler.canary_rules import Verdict
 from servers.models import Entry
 
 
@@ -42,6 +45,7 @@ class Metrics:
     entry: Entry
     by_provider: dict[str, Totals]
     reliability: Reliability
+    caching: Verdict | None = None
 
     @cached_property
     def overall(self) -> Totals:
@@ -55,7 +59,8 @@ class Metrics:
             **self.overall.figures(),
             **self.reliability._asdict(),
             "lateness_p99": self.overall.lateness.percentile(99),
-            "caching": None,
+            "caching": self.caching,
+            "load": load_figures(self.overall.loads),
             "providers": {name: self.by_provider[name].figures() for name in PROVIDERS if name in self.by_provider},
             "quality": None,
         }
@@ -76,8 +81,9 @@ def history(entry_ids: Collection[int]) -> tuple[dict[int, list[Span]], dict[int
 def metrics_of(entries: Iterable[Entry], scope: Scope, distributions: Sequence[str] = DISTRIBUTIONS) -> list[Metrics]:
     by_id = {entry.pk: entry for entry in entries}
     totals = totals_by_provider(list(by_id), scope.phase, scope.period, distributions)
+    caching = verdicts_of(list(by_id), scope.phase, scope.period)
     observed, outages = history(list(by_id))
     return [
-        Metrics(entry, totals[id], summarize(observed[id], outages[id], scope.period_in_phase))
+        Metrics(entry, totals[id], summarize(observed[id], outages[id], scope.period_in_phase), caching[id])
         for id, entry in by_id.items()
     ]

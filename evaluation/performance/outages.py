@@ -11,7 +11,7 @@ from django.db.models import Min
 
 from evaluation.models import ObservedSpan, Outage, OutageCursor
 from evaluation.performance.reliability import EVER, FOREVER, Downtime, Span, Tracker
-from scheduler.limits import LOST_AFTER
+from scheduler.limits import LONGEST_OPEN, LOST_AFTER
 from scheduler.models import Heartbeat, Occurrence, Outcome, Request, Watch
 from scheduler.observation import gap_touching, gaps_since
 from scheduler.sweeps import breathe
@@ -31,15 +31,36 @@ def track_outages() -> None:
 
 
 def _track(entry: Entry, cursor: OutageCursor, watermark: datetime) -> None:
-    unjudged = entry.heartbeats.filter(starts_at__gte=cursor.judged_until or EVER).order_by("starts_at")
-    heartbeats = list(unjudged[: PER_SWEEP + 1])
-    if not (intervals := list(_ended_intervals(heartbeats, watermark))[:PER_SWEEP]):
+    if not (intervals := _next_intervals(entry, cursor.judged_until, watermark)):
         return
-    evidence = _Evidence(entry, Span(intervals[0][1].starts_at, intervals[-1][1].ends_at), watermark)
     last = entry.observed_spans.order_by("starts_at").values_list("starts_at", "ends_at").last()
     run = msgspec.convert(cursor.run, Downtime) if cursor.run else None
     tracker = Tracker(Span(*last) if last else None, run, cursor.awaits_answer)
-    judged_until = cursor.judged_until
+    if judged_until := _judge(entry, tracker, intervals, watermark):
+        _commit(cursor, judged_until, tracker)
+        breathe()
+
+
+def follow(
+    entry: Entry, tracker: Tracker, since: datetime | None, watermark: datetime, until: datetime = FOREVER
+) -> tuple[datetime | None, bool]:
+    """Give a tracker one instalment of intervals. Returns how far it has got, and whether it can get no further."""
+    intervals = [each for each in _next_intervals(entry, since, watermark) if each[1].starts_at < until]
+    reached = _judge(entry, tracker, intervals, watermark) if intervals else None
+    return reached or since, len(intervals) < PER_SWEEP or reached != intervals[-1][1].ends_at
+
+
+def _next_intervals(entry: Entry, since: datetime | None, watermark: datetime) -> list[tuple[Heartbeat, Span]]:
+    unjudged = entry.heartbeats.filter(starts_at__gte=since or EVER).order_by("starts_at")
+    return list(_ended_intervals(list(unjudged[: PER_SWEEP + 1]), watermark))[:PER_SWEEP]
+
+
+def _judge(
+    entry: Entry, tracker: Tracker, intervals: list[tuple[Heartbeat, Span]], watermark: datetime
+) -> datetime | None:
+    """Up to the first that is undecided. Returns the end of the last that is not."""
+    evidence = _Evidence(entry, Span(intervals[0][1].starts_at, intervals[-1][1].ends_at), watermark)
+    judged_until = None
     for heartbeat, interval in intervals:
         counted = evidence.counted_part(interval)
         verdict = evidence.verdict(heartbeat, counted) if counted.starts_at < counted.ends_at else UNOBSERVED
@@ -52,9 +73,7 @@ def _track(entry: Entry, cursor: OutageCursor, watermark: datetime) -> None:
         elif verdict != UNOBSERVED:
             tracker.add_down(counted, verdict, by_requests=not heartbeat.failure)
         judged_until = interval.ends_at
-    if judged_until != cursor.judged_until:
-        _commit(cursor, judged_until, tracker)
-        breathe()
+    return judged_until
 
 
 def _ended_intervals(heartbeats: list[Heartbeat], watermark: datetime) -> Iterator[tuple[Heartbeat, Span]]:
@@ -69,7 +88,8 @@ class _Evidence:
     """All else that is known of an entry over some intervals."""
 
     def __init__(self, entry: Entry, span: Span, watermark: datetime) -> None:
-        self._watermark, self._gaps = watermark, gaps_since(span.starts_at)
+        self._watermark = watermark
+        self._gaps = gaps_since(span.starts_at, until=span.ends_at + LONGEST_OPEN)
         occurrences = Occurrence.objects.filter(phase__challenge=entry.challenge_id, ends_at__gt=entry.approved_at)
         closes = [end or FOREVER for end in entry.challenge.phases.values_list("ends_at", flat=True)]
         opens = occurrences.aggregate(first=Min("opens_at"))["first"]
@@ -116,19 +136,24 @@ class _Evidence:
 
 @transaction.atomic
 def _commit(cursor: OutageCursor, judged_until: datetime | None, tracker: Tracker) -> None:
-    unmoved = OutageCursor.objects.filter(entry=cursor.entry_id, judged_until=cursor.judged_until)
+    unmoved = OutageCursor.objects.filter(
+        entry=cursor.entry_id, judged_until=cursor.judged_until, recounts=cursor.recounts
+    )
     run = msgspec.to_builtins(tracker.run)
-    if not unmoved.update(judged_until=judged_until, run=run, awaits_answer=tracker.awaits_answer):
-        return
+    if unmoved.update(judged_until=judged_until, run=run, awaits_answer=tracker.awaits_answer):
+        store(cursor.entry_id, tracker)
+
+
+def store(entry_id: int, tracker: Tracker) -> None:
     ObservedSpan.objects.bulk_create(
-        [ObservedSpan(entry_id=cursor.entry_id, **span._asdict()) for span in tracker.observed],
+        [ObservedSpan(entry_id=entry_id, **span._asdict()) for span in tracker.observed],
         update_conflicts=True,
         unique_fields=["entry", "starts_at"],
         update_fields=["ends_at"],
     )
     Outage.objects.bulk_create(
-        [Outage(entry_id=cursor.entry_id, **msgspec.structs.asdict(outage)) for outage in tracker.outages()],
+        [Outage(entry_id=entry_id, **msgspec.structs.asdict(outage)) for outage in tracker.outages()],
         update_conflicts=True,
         unique_fields=["entry", "starts_at"],
-        update_fields=["ends_at", "intervals", "closed"],
+        update_fields=["ends_at", "cause", "intervals", "closed"],
     )

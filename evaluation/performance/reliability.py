@@ -43,13 +43,13 @@ class Tracker:
     ) -> None:
         self.observed = [last_observed] if last_observed else []
         self.run, self.awaits_answer = run, awaits_answer
-        self._closed: list[Downtime] = []
+        self.closed: list[Downtime] = []
 
     def add_up(self, interval: Span) -> None:
         self._observe(interval)
         if self.run:
             self.run.closed = True
-            self._closed.append(self.run)
+            self.closed.append(self.run)
         self.run, self.awaits_answer = None, False
 
     def add_down(self, interval: Span, cause: str, *, by_requests: bool = False) -> None:
@@ -73,7 +73,7 @@ class Tracker:
             self.observed.append(interval)
 
     def outages(self) -> list[Downtime]:
-        return [run for run in (*self._closed, self.run) if run and run.intervals >= MIN_OUTAGE_INTERVALS]
+        return [run for run in (*self.closed, self.run) if run and run.intervals >= MIN_OUTAGE_INTERVALS]
 
 
 class Reliability(NamedTuple):

@@ -24,13 +24,13 @@ _END = datetime(9000, 1, 1, tzinfo=UTC)
 _LENGTHS = {Grain.DAY: timedelta(days=1), Grain.HOUR: timedelta(hours=1)}
 _SUMMED = (
     *("outcome", "planned_at", "sent_at", "response_time", "documents", "size", "annotations", "flagged"),
-    *("allowance", "purpose", "occurrence__load"),
+    *("allowance", "purpose", "occurrence__load", "load"),
 )
 _DECODER = msgspec.json.Decoder(Totals)
 DISTRIBUTIONS = ("times", "lateness", "yields")
 
 
-def _floor(instant: datetime, grain: Grain) -> datetime:
+def bucket_of(instant: datetime, grain: Grain) -> datetime:
     return _EPOCH if grain == Grain.WHOLE else instant - (instant - _EPOCH) % _LENGTHS[grain]
 
 
@@ -75,7 +75,7 @@ def add_to_roll_ups(requests: Iterable[tuple[Request, Content | None]]) -> None:
         assert request.occurrence
         (one := Totals()).add(request, content)
         for grain in Grain:
-            bucket = grain.value, _floor(request.planned_at, grain)
+            bucket = grain.value, bucket_of(request.planned_at, grain)
             additions[request.entry_id, *bucket, request.occurrence.phase_id, request.provider].merge(one)
     if not additions:
         return
@@ -130,7 +130,7 @@ def _split(since: datetime, until: datetime, grains: list[Grain]) -> Iterator[tu
         return
     grain, *finer = grains
     since, until = since.astimezone(UTC), until.astimezone(UTC)
-    first, last = _floor(since + _LENGTHS[grain] - timedelta.resolution, grain), _floor(until, grain)
+    first, last = bucket_of(since + _LENGTHS[grain] - timedelta.resolution, grain), bucket_of(until, grain)
     if first < last:
         yield grain, Span(first, last)
         yield from _split(since, first, finer)

@@ -8,6 +8,7 @@ from msgspec import Struct, field
 
 from evaluation.performance.content import Content, bounded
 from evaluation.performance.histogram import Histogram
+from evaluation.performance.loads import LoadSums, add_loads, load_of
 
 OUTCOMES = ("answered", "invalid", "refused", "expired", "skipped", "void")
 Key = TypeVar("Key")
@@ -34,12 +35,15 @@ class Settled(Protocol):
     def allowance(self) -> float: ...
     @property
     def pattern(self) -> str: ...
+    @property
+    def load(self) -> int | None: ...
 
 
 class Totals(Struct, omit_defaults=True):
     outcomes: dict[str, int] = field(default_factory=dict)
     lateness: Histogram = field(default_factory=Histogram)
     patterns: dict[str, int] = field(default_factory=dict)
+    loads: dict[int, LoadSums] = field(default_factory=dict)  # by level
     # Of the requests that failed through the server's fault: their deadlines, and their documents.
     forfeited: float = 0
     unanswered: int = 0
@@ -68,6 +72,8 @@ class Totals(Struct, omit_defaults=True):
         outcome = str(request.outcome)
         self.outcomes[outcome] = self.outcomes.get(outcome, 0) + 1
         self.patterns[request.pattern] = self.patterns.get(request.pattern, 0) + 1
+        if request.load is not None and outcome != "void":
+            add_loads(self.loads, load_of(request.load, len(request.documents), request.response_time))
         if request.sent_at:
             self.lateness.add((request.sent_at - request.planned_at).total_seconds())
         if outcome == "answered":
@@ -95,6 +101,7 @@ class Totals(Struct, omit_defaults=True):
     def merge(self, other: "Totals") -> None:
         add_counts(self.outcomes, other.outcomes)
         add_counts(self.patterns, other.patterns)
+        add_loads(self.loads, other.loads)
         self.forfeited += other.forfeited
         self.unanswered += other.unanswered
         self.lateness.merge(other.lateness)

@@ -21,6 +21,7 @@ from metaserver.challenge_file.schema import ChallengeFileError, Table, key_of
 from metaserver.instants import read_instant
 from metaserver.organizing import corpora, entries, organizers, setup, windows
 from scheduler.agenda import agenda
+from scheduler.canaries import why_no_canaries
 from scheduler.models import Window
 
 M = TypeVar("M", bound=Model)
@@ -167,8 +168,8 @@ class Store:
             "batch_max": batch[1],
         }
         self._save("window", window, table, values, partial(windows.save_window, self._challenge))
-        if table.canaries:
-            self._applied.warnings.append(f"{table.place}: canaries is stored, but this version sends none.")
+        if obstacle := why_no_canaries(window, window.datasets.values_list("corpus__provider", flat=True)):
+            self._applied.warnings.append(f"{table.place}: {obstacle}")
 
     def _warn_of_windows(self) -> None:
         tables = {table.slug: table for table in self._file.windows}

@@ -31,6 +31,9 @@ _FORMATS = click.Choice(["JSON", "TSV", "BIOC", "BIOCJSON"], case_sensitive=Fals
 @click.option("--malformed", type=_SHARE, default=0, metavar="SHARE", help="Cut this share of responses short.")
 @click.option("--hung", is_flag=True, help="Take connections and never reply.")
 @click.option("--caching", is_flag=True, help="Fetch each document once, which challenges forbid.")
+@click.option("--caching-predictions", is_flag=True, help="Fetch every time, but repeat each id's first annotations.")
+@click.option("--byte-offsets", is_flag=True, help="Count offsets in UTF-8 bytes.")
+@click.option("--finds-nothing", is_flag=True, help="Fetch, and answer with no annotation.")
 @click.option(
     "--cycle",
     type=(click.FloatRange(0, min_open=True), _SECONDS),

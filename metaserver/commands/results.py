@@ -27,7 +27,9 @@ def _filters(command: Callable[..., None]) -> Callable[..., None]:
     return click.option("--phase", metavar="SLUG", help="Only this phase.")(command)
 
 
-def _select(slug: str, phase: str | None, since: str | None, until: str | None) -> "tuple[QuerySet[Entry], Scope]":
+def select_entries(
+    slug: str, phase: str | None, since: str | None, until: str | None
+) -> "tuple[QuerySet[Entry], Scope]":
     load_django()
     from challenges.models import Challenge
     from evaluation.performance.metrics import Scope
@@ -58,10 +60,14 @@ def _select(slug: str, phase: str | None, since: str | None, until: str | None) 
 @_filters
 def report(slug: str, as_json: bool, **filters: Any) -> None:
     """Print each server's metrics."""
-    entries, scope = _select(slug, **filters)
+    entries, scope = select_entries(slug, **filters)
+    from evaluation.performance.caching import canary_figures
     from evaluation.performance.metrics import metrics_of
 
-    servers = [metrics.figures for metrics in metrics_of(entries, scope)]
+    servers = [
+        metrics.figures | {"canaries": canary_figures(metrics.entry, scope.phase, scope.period)}
+        for metrics in metrics_of(entries, scope)
+    ]
     if as_json:
         click.echo(json.dumps({"challenge": slug, "servers": servers}, indent=2, allow_nan=False))
     else:
@@ -73,8 +79,11 @@ def _print_tables(servers: list[dict[str, Any]]) -> None:
     from rich.table import Column, Table
     from rich.text import Text
 
-    from challenges.templatetags.figures import count, duration, figure, share
+    from challenges.templatetags.figures import NO_DATA, count, duration, figure, share
     from evaluation.performance.totals import OUTCOMES
+
+    def at_load(side: str, name: str, shown: Callable[[Any], str]) -> Callable[[Any], str]:
+        return lambda load: shown(load[side][name] if load and load[side] else None)
 
     tables: list[dict[str, tuple[str, Callable[[Any], str]]]] = [
         {name.capitalize(): (name, count) for name in ("requests", *OUTCOMES)},
@@ -95,6 +104,13 @@ def _print_tables(servers: list[dict[str, Any]]) -> None:
             "MTTR": ("mttr", duration),
             "Availability": ("availability", share),
         },
+        {
+            "Low load (/s)": ("load", at_load("low", "rate", figure)),
+            "ART at low": ("load", at_load("low", "art", duration)),
+            "High load (/s)": ("load", at_load("high", "rate", figure)),
+            "ART at high": ("load", at_load("high", "art", duration)),
+            "Caching": ("caching", lambda verdict: verdict or NO_DATA),
+        },
     ]
     console = Console(width=_TABLE_WIDTH, highlight=False)
     for columns in tables:
@@ -110,7 +126,7 @@ def _print_tables(servers: list[dict[str, Any]]) -> None:
 @_filters
 def export(slug: str, table: str, **filters: Any) -> None:
     """Print the requests, incidents or outages behind the metrics, as CSV."""
-    entries, scope = _select(slug, **filters)
+    entries, scope = select_entries(slug, **filters)
     from evaluation.exports import write_csv
 
     write_csv(table, entries, scope, sys.stdout)

@@ -38,6 +38,9 @@ class Character:
     malformed: float = 0
     hung: bool = False
     caching: bool = False
+    caching_predictions: bool = False
+    byte_offsets: bool = False
+    finds_nothing: bool = False
     cycle: tuple[tuple[float, float], ...] = ()  # turns of seconds up and seconds down, from the first request on
 
 
@@ -123,16 +126,27 @@ class ReferenceServer:
                 logger.warning("Request %s: %s", id, reply.text)
 
     async def _tagged(self, documents: list[_Document]) -> wire.Tagged:
-        known = self._cache if self._character.caching else {}
+        character = self._character
+        known = self._cache if character.caching or character.caching_predictions else {}
         keys = [(document.source.upper(), document.document_id) for document in documents]
-        missing = defaultdict(list)
+        wanted = defaultdict(list)
         for source, id in keys:
-            if (source, id) not in known:
-                missing[source].append(id)
-        for source, ids in missing.items():
+            if (source, id) not in known or not character.caching:
+                wanted[source].append(id)
+        for source, ids in wanted.items():
             for text in await wire.fetch(self._gateway, source, ids):
-                known[source, text.id] = text, self._tagger(text)
+                if (source, text.id) not in known:
+                    known[source, text.id] = text, self._found(text)
         return [known[key] for key in keys if key in known]
+
+    def _found(self, text: ServedText) -> list[Found]:
+        found = [] if self._character.finds_nothing else self._tagger(text)
+        return [_in_bytes(each, text) for each in found] if self._character.byte_offsets else found
+
+
+def _in_bytes(found: Found, text: ServedText) -> Found:
+    section = text.title if found.section == "T" else text.abstract
+    return found._replace(init=len(section[: found.init].encode()), end=len(section[: found.end].encode()))
 
 
 def _refusal(status: int, message: str) -> Response:

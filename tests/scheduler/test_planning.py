@@ -4,8 +4,9 @@ import pytest
 
 from scheduler import load_plan
 from scheduler.agenda import agenda
+from scheduler.instalments import pools_of
 from scheduler.models import Occurrence, Request, Window
-from scheduler.planning import _pools, plan_windows
+from scheduler.planning import plan_windows
 from tests.support.rows import at, make_challenge, make_dataset, make_entry, make_window, seconds_of
 
 DAY = 86_400
@@ -13,7 +14,7 @@ DAY = 86_400
 
 @pytest.fixture
 def plan_at(db, time_machine):
-    _pools.cache_clear()  # each test uses the same corpus ids
+    pools_of.cache_clear()  # each test uses the same corpus ids
     time_machine.move_to(at(-5), tick=False)
 
     def plan(instant):

@@ -79,7 +79,10 @@ def respond(request, second, annotations=(), verdict="accepted", **fields):
     body = annotations if isinstance(annotations, bytes) else json.dumps(list(annotations)).encode()
     stamps = {"received_at": at(second), "received_clock": round(second * 1e9)}
     return request.responses.create(
-        verdict=verdict, format="JSON", compressed_body=zlib.compress(body), **stamps | fields
+        verdict=verdict,
+        format="JSON",
+        compressed_body=zlib.compress(body),
+        **{"reviewed": verdict == "accepted"} | stamps | fields,
     )
 
 

@@ -1,0 +1,1 @@
+"""Making an entry's caches again from the rows, while traffic goes on."""

@@ -1,0 +1,157 @@
+"""Grouping an entry's failures into incidents again. One that is still there keeps its row."""
+
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from datetime import datetime
+from typing import NamedTuple
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from evaluation.models import Recount
+from evaluation.performance.recount.steps import Step, snapshot
+from scheduler.annotations import annotations_of, doubts_about
+from scheduler.incidents import BY_PROVIDER, SAME_INCIDENT_WITHIN, event_of, fit_for_organizers, goes_on
+from scheduler.models import Incident, Outcome, Request, Response
+from scheduler.observation import gaps_of, merged
+from scheduler.outcomes import judge
+from scheduler.texts import texts_sent
+from servers.causes import OUR_FAULTS, Cause
+from servers.models import Entry
+
+Source, Verdict = Incident.Source, Response.Verdict
+Kind = tuple[str, str, str]  # source, cause, and the provider where that matters
+_DESCRIBED = ("first_at", "last_at", "count", "providers", "sample_id", "detail")
+
+
+class _Failure(NamedTuple):
+    source: str
+    cause: str
+    at: datetime
+    provider: str = ""
+    request_id: int | None = None
+    detail: str = ""
+
+
+def stored_incidents(entry: Entry) -> list[Incident]:
+    """Without the advice about offsets, which no row records and which holds for a voided answer too."""
+    return list(entry.incidents.exclude(cause=Cause.OFFSETS_CONVERTED).order_by("first_at"))
+
+
+def recounted_incidents(entry: Entry) -> dict[Kind, list[Incident]]:
+    """Unsaved, in order, and without details that take a query each."""
+    found: dict[Kind, list[Incident]] = defaultdict(list)
+    for failure in _failures(entry):
+        provider = failure.provider if failure.cause in BY_PROVIDER else ""
+        runs = found[failure.source, failure.cause, provider]
+        if not runs or not goes_on(runs[-1], failure.at):
+            kind = {"source": failure.source, "cause": failure.cause, "provider": provider}
+            runs.append(Incident(entry=entry, first_at=failure.at, **kind))
+        run = runs[-1]
+        run.count, run.last_at, run.sample_id, run.detail = (
+            run.count + 1,
+            failure.at,
+            failure.request_id,
+            failure.detail,
+        )
+        if failure.provider:
+            run.providers[failure.provider] = run.providers.get(failure.provider, 0) + 1
+    return found
+
+
+def kind_of(incident: Incident) -> Kind:
+    return incident.source, incident.cause, incident.provider
+
+
+def rebuild(recount: Recount) -> Step:
+    entry = recount.entry
+    with snapshot():
+        before, recounted = stored_incidents(entry), recounted_incidents(entry)
+    unclaimed: dict[Kind, list[Incident]] = defaultdict(list)
+    for old in before:
+        unclaimed[kind_of(old)].append(old)
+    details = {(kind_of(old), old.last_at): old.detail for old in before}
+    for kind, runs in recounted.items():
+        for run in runs:
+            known = details.get((kind, run.last_at))
+            run.detail = fit_for_organizers(_detail(run), entry.pk) if known is None else known
+            overlapping = (
+                old for old in unclaimed[kind] if old.first_at <= run.last_at and run.first_at <= old.last_at
+            )
+            if same := next(overlapping, None):
+                unclaimed[kind].remove(same)
+                run.pk = same.pk
+
+    def write() -> None:
+        then, now = {old.pk: old for old in before}, {each.pk: each for each in stored_incidents(entry)}
+        for id, current in now.items():
+            if id in then and current.count > then[id].count:
+                _add_growth(recounted[kind_of(current)], then[id], current)
+        Incident.objects.filter(pk__in=[old.pk for olds in unclaimed.values() for old in olds]).delete()
+        for run in (run for runs in recounted.values() for run in runs):
+            if run.pk is None:
+                run.save()
+            elif changes := {n: getattr(run, n) for n in _DESCRIBED if getattr(run, n) != getattr(now[run.pk], n)}:
+                Incident.objects.filter(pk=run.pk).update(**changes)
+
+    return Step(write)
+
+
+def _add_growth(runs: list[Incident], then: Incident, now: Incident) -> None:
+    """What the sweeps added to an incident after the snapshot."""
+    reach = (now.last_at - SAME_INCIDENT_WITHIN, now.last_at + SAME_INCIDENT_WITHIN)
+    if not (run := next((run for run in runs if run.last_at >= reach[0] and run.first_at <= reach[1]), None)):
+        kind = {"source": now.source, "cause": now.cause, "provider": now.provider}
+        runs.append(run := Incident(entry_id=now.entry_id, first_at=now.last_at, last_at=now.last_at, **kind))
+    run.count += now.count - then.count
+    run.providers = dict(Counter(run.providers) + (Counter(now.providers) - Counter(then.providers)))
+    if now.last_at >= run.last_at:
+        run.last_at, run.sample_id, run.detail = now.last_at, now.sample_id, now.detail
+
+
+def _failures(entry: Entry) -> Iterator[_Failure]:
+    """Those that the sweeps have dealt with, each kind in order of time."""
+    requests = entry.requests.filter(purpose__in=Request.MEASURED).order_by("planned_at", "pk")
+    for row in requests.exclude(reason="").values_list("reason", "planned_at", "provider", "pk").iterator():
+        yield _Failure(Source.REQUEST, *row)
+    for doubted in requests.filter(flagged__gt=0).values_list("planned_at", "provider", "pk").iterator():
+        yield _Failure(Source.REQUEST, Cause.TEXT_MISMATCH, *doubted)
+
+    rejected = _told(entry).order_by("received_at", "pk")
+    for row in rejected.values_list("verdict", "received_at", "request__provider", "request").iterator():
+        yield _Failure(Source.RESPONSE, *row)
+
+    gaps = merged(gaps_of(entry.challenge))
+    failed = entry.heartbeats.filter(reviewed=True).exclude(
+        failure__in=["", Cause.HALTED, Cause.SUSPENDED, *OUR_FAULTS]
+    )
+    columns = ("failure", "starts_at", "finished_at", "detail")
+    for cause, starts_at, finished_at, detail in failed.order_by("starts_at").values_list(*columns).iterator():
+        following = bisect_left(gaps, starts_at, key=lambda gap: gap.ends_at)
+        if following == len(gaps) or gaps[following].starts_at > (finished_at or starts_at):
+            yield _Failure(Source.HEARTBEAT, cause, starts_at, detail=detail)
+
+
+def _told(entry: Entry) -> QuerySet[Response]:
+    """The responses for which `event_of` gives an event."""
+    rejected = Response.objects.filter(reviewed=True, verdict__in=(Verdict.UNREADABLE, Verdict.LATE, Verdict.REPEATED))
+    measured = rejected.filter(request__entry=entry, request__purpose__in=Request.MEASURED)
+    counted = measured.exclude(request__outcome=Outcome.VOID)
+    return counted.exclude(request__outcome=Outcome.INVALID, verdict=Verdict.UNREADABLE)
+
+
+def _detail(incident: Incident) -> str:
+    if (sample := incident.sample) is None:
+        return incident.detail
+    responses = list(sample.responses.all())
+    if incident.source == Source.RESPONSE:
+        events = (event_of(each) for each in responses if each.received_at == incident.last_at)
+        return next((event.detail for event in events if event), "")
+    gaps = list(gaps_of(incident.entry.challenge).filter(ends_at__gte=sample.planned_at))
+    if (judgement := judge(sample, responses, gaps, (), timezone.now())) is None:
+        return ""
+    if judgement.answer:
+        annotations = annotations_of(sample, judgement.answer, texts_sent([sample])[sample.pk])
+        return doubts_about(sample, annotations).get(Cause(incident.cause), "")
+    return judgement.detail if judgement.cause == incident.cause else ""

@@ -1,0 +1,44 @@
+"""Following an entry's heartbeats again from the first. The old outages stay on show until the new have caught up."""
+
+from datetime import datetime
+
+import msgspec
+from django.db.models import F
+from msgspec import Struct, field
+
+from evaluation.models import OutageCursor, Recount
+from evaluation.performance.outages import follow, store
+from evaluation.performance.recount.steps import Step
+from evaluation.performance.reliability import Downtime, Span, Tracker
+from scheduler.models import Watch
+
+
+class _Replay(Struct):
+    judged_until: datetime | None = None
+    observed: list[Span] = field(default_factory=list)
+    closed: list[Downtime] = field(default_factory=list)
+    run: Downtime | None = None
+    awaits_answer: bool = False
+
+
+def rebuild(recount: Recount) -> Step:
+    if (watermark := Watch.watermark()) is None:
+        return Step()
+    entry, replay = recount.entry, msgspec.convert(recount.bookmark or {}, _Replay)
+    tracker = Tracker(None, replay.run, replay.awaits_answer)
+    tracker.observed, tracker.closed = replay.observed, replay.closed
+    judged_until, caught_up = follow(entry, tracker, replay.judged_until, watermark)
+    if not caught_up:
+        closed = [outage for outage in tracker.outages() if outage.closed]
+        return Step(bookmark=_Replay(judged_until, tracker.observed, closed, tracker.run, tracker.awaits_answer))
+
+    def write() -> None:
+        OutageCursor.objects.get_or_create(entry=entry)
+        state = {"run": msgspec.to_builtins(tracker.run), "awaits_answer": tracker.awaits_answer}
+        OutageCursor.objects.filter(entry=entry).update(judged_until=judged_until, recounts=F("recounts") + 1, **state)
+        # An outage that still begins at the same instant keeps its row.
+        entry.outages.exclude(starts_at__in=[outage.starts_at for outage in tracker.outages()]).delete()
+        entry.observed_spans.all().delete()
+        store(entry.pk, tracker)
+
+    return Step(write)

@@ -1,0 +1,65 @@
+"""The sweep. An instalment commits together with its bookmark, so a crash or a second worker repeats nothing."""
+
+import time
+from collections.abc import Callable, Iterable
+
+import msgspec
+from django.db import transaction
+from django.db.models import F, Min
+from django.utils import timezone
+
+from evaluation.models import Recount
+from evaluation.performance.recount import incidents, outages, outcomes, roll_ups
+from evaluation.performance.recount.steps import Overtaken, Step
+from evaluation.performance.reliability import EVER
+from scheduler.sweeps import breathe, lock_entries
+from servers.models import Entry
+
+SECONDS_PER_SWEEP = 1.0
+# A recount stores its place in this order. A stage gives None while it must wait.
+STAGES: tuple[Callable[[Recount], Step | None], ...] = (
+    outcomes.fix_bounds,
+    outcomes.rejudge,
+    roll_ups.rebuild,
+    incidents.rebuild,
+    outages.rebuild,
+)
+
+
+def order_rebuild(entries: Iterable[Entry]) -> None:
+    """Of all their roll-ups, incidents, spans and outages. Outcomes stay as they are."""
+    Recount.objects.bulk_create(Recount(entry=entry, since=EVER, until=timezone.now()) for entry in entries)
+
+
+def carry_on_recounts(seconds: float = SECONDS_PER_SWEEP) -> None:
+    """An entry's recounts run one after another, and entries take turns."""
+    stop_at, moved = time.monotonic() + seconds, True
+    oldest = Recount.objects.values("entry").annotate(first=Min("pk")).values("first")
+    while moved:
+        moved = False
+        for recount in Recount.objects.filter(pk__in=oldest).select_related("entry", "gap").order_by("instalments"):
+            moved |= _advance(recount)
+            if time.monotonic() >= stop_at:
+                return
+
+
+def _advance(recount: Recount) -> bool:
+    if (step := STAGES[recount.stage](recount)) is None:
+        return False
+    try:
+        _commit(recount, step)
+    except Overtaken as overtaken:
+        _commit(recount, Step(bookmark=overtaken.bookmark))
+    breathe()
+    return True
+
+
+@transaction.atomic
+def _commit(recount: Recount, step: Step) -> None:
+    lock_entries({recount.entry_id})
+    stage, bookmark = recount.stage + (step.bookmark is None), msgspec.to_builtins(step.bookmark, str_keys=True)
+    unmoved = Recount.objects.filter(pk=recount.pk, instalments=recount.instalments)
+    if unmoved.update(instalments=F("instalments") + 1, stage=stage, bookmark=bookmark):
+        step.write()
+        if stage == len(STAGES):
+            Recount.objects.filter(pk=recount.pk).delete()

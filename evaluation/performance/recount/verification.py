@@ -1,0 +1,76 @@
+"""Comparing an entry's caches with a recount from its rows, changing nothing. It is exact while traffic goes on."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from evaluation.models import OutageCursor, RollUp
+from evaluation.performance.metrics import history
+from evaluation.performance.outages import follow
+from evaluation.performance.recount.incidents import kind_of, recounted_incidents, stored_incidents
+from evaluation.performance.recount.roll_ups import HOUR, next_hour
+from evaluation.performance.recount.steps import snapshot
+from evaluation.performance.reliability import EVER, Tracker
+from evaluation.performance.rollups import bucket_of, sum_roll_ups
+from evaluation.performance.totals import Totals
+from scheduler.models import Watch
+from servers.models import Entry
+
+
+def discrepancies(entry: Entry) -> list[str]:
+    with snapshot():
+        return [*_of_roll_ups(entry), *_of_incidents(entry), *_of_outages(entry)]
+
+
+def _of_roll_ups(entry: Entry) -> Iterator[str]:
+    recounted: dict[Any, Totals] = defaultdict(Totals)
+    since = EVER
+    while hour := next_hour(entry, since):
+        since = hour.starts_at + HOUR
+        while hour.read_until < since:
+            hour.read_on(entry, since)
+        for key, totals in hour.totals().items():
+            for grain in RollUp.Grain:
+                recounted[grain.value, bucket_of(hour.starts_at, grain), *key].merge(totals)
+    kept = sum_roll_ups(entry.roll_ups.all(), "grain", "starts_at", "phase", "provider")
+    for key in sorted({*kept, *recounted}):
+        ours, theirs = (msgspec.to_builtins(each.get(key, Totals())) for each in (kept, recounted))
+        if names := [name for name in sorted({*ours, *theirs}) if not _same(ours.get(name), theirs.get(name))]:
+            grain, starts_at, _, provider = key
+            period = "a whole phase" if grain == RollUp.Grain.WHOLE else f"the {grain} from {starts_at.isoformat()}"
+            yield f"The roll-up of {provider} for {period} differs in: {', '.join(names)}."
+
+
+def _same(one: Any, other: Any) -> bool:
+    """But for rounding, which depends on the order of adding."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(_same(one[key], other[key]) for key in one)
+    if isinstance(one, list | tuple) and isinstance(other, list | tuple):
+        return all(map(_same, one, other))
+    return math.isclose(one, other) if isinstance(one, float) and isinstance(other, float) else bool(one == other)
+
+
+def _of_incidents(entry: Entry) -> Iterator[str]:
+    """By kind: where one incident ends and the next begins depends on the order in which failures were settled."""
+    kept: Counter[tuple[str, str, str]] = Counter()
+    for incident in stored_incidents(entry):
+        kept[kind_of(incident)] += incident.count
+    recounted = Counter({kind: sum(run.count for run in runs) for kind, runs in recounted_incidents(entry).items()})
+    for kind in sorted({*kept, *recounted}):
+        if kept[kind] != recounted[kind]:
+            yield f"The incidents count {kept[kind]} of {' '.join(kind).strip()}, and the rows {recounted[kind]}."
+
+
+def _of_outages(entry: Entry) -> Iterator[str]:
+    cursor, watermark = OutageCursor.objects.filter(entry=entry).first(), Watch.watermark()
+    tracker, judged_until, caught_up = Tracker(), None, False
+    while cursor and cursor.judged_until and watermark and not caught_up:
+        judged_until, caught_up = follow(entry, tracker, judged_until, watermark, cursor.judged_until)
+    observed, outages = history([entry.pk])
+    if observed[entry.pk] != tracker.observed:
+        yield "The observed time differs from what the heartbeats give."
+    if outages[entry.pk] != tracker.outages():
+        yield f"The {len(outages[entry.pk])} outages differ from the {len(tracker.outages())} that the rows give."

@@ -1,0 +1,39 @@
+"""Two parts of a server's page: whether it caches, and how it bears load."""
+
+from datetime import datetime
+
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, render
+
+from challenges.access import SignedInRequest
+from challenges.models import Phase
+from evaluation.performance.caching import canary_figures
+from evaluation.performance.loads import load_figures
+from evaluation.performance.reliability import ALL_TIME
+from evaluation.performance.rollups import totals_by_provider
+from evaluation.performance.totals import Totals
+from scheduler.canary_rules import EVIDENCE, FINDINGS_FOR_A_VERDICT
+from servers.access import open_entry
+from servers.models import Entry
+
+
+def _open(request: SignedInRequest, slug: str, entry_id: int) -> tuple[Entry, Phase | None]:
+    entry, phase = open_entry(request.user, slug, entry_id), request.GET.get("phase")
+    return entry, get_object_or_404(entry.challenge.phases, slug=phase) if phase else None
+
+
+def caching(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
+    entry, phase = _open(request, slug, entry_id)
+    canaries = canary_figures(entry, phase)
+    evidence = [
+        each | {"label": EVIDENCE[each["finding"]], "planned_at": datetime.fromisoformat(each["planned_at"])}
+        for each in (canaries["evidence"] if canaries else ())
+    ]
+    context = {"entry": entry, "canaries": canaries, "evidence": evidence, "needed": FINDINGS_FOR_A_VERDICT}
+    return render(request, "evaluation/caching.html", context)
+
+
+def load(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
+    entry, phase = _open(request, slug, entry_id)
+    totals = Totals.of(totals_by_provider([entry.pk], phase, ALL_TIME, distributions=())[entry.pk].values())
+    return render(request, "evaluation/load.html", {"load": load_figures(totals.loads)})

@@ -1,0 +1,140 @@
+"""From the plan to the verdict, with the test in the place of the dispatcher and the servers."""
+
+import re
+from collections import Counter
+
+import pytest
+from django.urls import reverse
+
+from documents.formats.model import Collection, Document, title_and_abstract
+from documents.importing import import_corpus
+from documents.queries import served_texts
+from evaluation.performance.caching import canary_figures, verdicts_of
+from evaluation.performance.metrics import Scope, metrics_of
+from evaluation.performance.recount.sweep import carry_on_recounts
+from evaluation.performance.reliability import Span
+from evaluation.performance.settling import settle_requests
+from evaluation.performance.voiding import void_period
+from scheduler.canaries import examine_canaries, why_no_canaries
+from scheduler.gateway.canaries import Canaries, read_turns, record_fetches
+from scheduler.instalments import pools_of
+from scheduler.models import Canary, Request
+from scheduler.planning import plan_windows
+from scheduler.texts import texts_sent
+from tests.support.cast import client_of
+from tests.support.rows import at, make_dataset, make_window, mention, observe_until, respond, seconds_of, sent_facts
+
+
+@pytest.fixture
+def planned(cast, time_machine):
+    pools_of.cache_clear()
+    time_machine.move_to(at(-5), tick=False)
+    cast.challenge.deadline = 2
+    cast.challenge.save()
+    datasets = [*cast.challenge.tasks.get().datasets.all(), make_dataset(cast.challenge, "pubmed")]
+    window = make_window(cast.challenge, *datasets, duration=30, canaries=0.5, batch_max=2)
+    plan_windows()
+    return window
+
+
+def serve(entry, time_machine, remembers=False, fetches=True):
+    shelf, memory = Canaries(), {}
+    shelf.update(read_turns())
+    for request in entry.requests.order_by("planned_at"):
+        time_machine.move_to(request.planned_at, tick=False)
+        found = []
+        for id, stored in served_texts(request.provider, request.documents).items():
+            if id not in memory or fetches:
+                text = shelf.served(request.provider, stored)
+            if id not in memory or not remembers:
+                memory[id] = mention(id, init=text.title.index("Aspirin"), end=len(text.title))
+            found.append(memory[id])
+        Request.objects.filter(pk=request.pk).update(**sent_facts(second := seconds_of(request.planned_at), 2))
+        respond(request, second + 0.1, found)
+    record_fetches(shelf.take_fetches())
+
+
+def judge_all(time_machine):
+    time_machine.move_to(at(100))
+    observe_until(100)
+    settle_requests()
+    examine_canaries()
+
+
+def test_entries_get_the_same_slots_and_texts_under_identifiers_of_their_own(cast, planned):
+    def sent(entry):
+        requests = list(entry.requests.order_by("planned_at"))
+        texts = texts_sent(requests)
+        assert all(each.size == sum(text.size for text in texts[each.pk].values()) for each in requests)
+        return [
+            (round(seconds_of(each.planned_at)), [text[1:] for text in texts[each.pk].values()]) for each in requests
+        ]
+
+    ours, theirs = (
+        Counter(each.canaries.values_list("document__served_id", flat=True)) for each in (cast.entry, cast.rival_entry)
+    )
+    assert sent(cast.entry) == sent(cast.rival_entry) and len(sent(cast.entry)) == 30
+    assert not set(ours) & (set(theirs) | set("12345")) and max(ours.values()) == 2
+    assert all(re.fullmatch(r"\d+", id) for id in ours)
+    assert set(Canary.objects.values_list("request__provider", flat=True)) == {"abstracts"}
+
+
+def test_a_later_import_cannot_take_a_canarys_identifier(planned):
+    canary = Canary.objects.first().document
+
+    import_corpus(Collection([Document(canary.served_id, title_and_abstract("Other", "Text."))]), "abstracts")
+
+    assert served_texts("abstracts", [canary.served_id])[canary.served_id].title == "Aspirin"
+
+
+def test_changing_the_window_withdraws_its_canaries(planned):
+    planned.canaries = 0
+    planned.save()
+    plan_windows()
+
+    assert not Canary.objects.exists() and Request.objects.count() == 60
+
+
+@pytest.mark.parametrize("fetches", [True, False], ids=["predictions", "documents"])
+def test_a_cache_is_caught_beside_an_honest_server(cast, planned, time_machine, fetches):
+    serve(cast.entry, time_machine)
+    serve(cast.rival_entry, time_machine, remembers=True, fetches=fetches)
+    assert verdicts_of([cast.entry.pk]) == {cast.entry.pk: None}
+    judge_all(time_machine)
+
+    honest, cache = (each.figures for each in metrics_of([cast.entry, cast.rival_entry], Scope()))
+    repeats = cast.entry.canaries.filter(revision=1).count()
+    assert (honest["caching"], honest["flagged"], cache["caching"]) == ("clean", 0, "caching")
+    clean, caught = canary_figures(cast.entry), canary_figures(cast.rival_entry)
+    assert (clean["verdict"], clean["fresh"], clean["evidence"]) == ("clean", repeats, [])
+    assert (caught["verdict"], caught["stale"], len(caught["evidence"])) == ("caching", repeats, repeats)
+    assert ("not fetched" in caught["evidence"][0]["detail"]) != fetches
+
+    url = reverse("entry-caching", args=["trial", cast.rival_entry.pk])
+    member, rival = (client_of(each.server.team.members.get()) for each in (cast.entry, cast.rival_entry))
+    assert "is given at T 0-7 again" in rival.get(url).text and member.get(url).status_code == 404
+
+
+def test_the_verdict_keeps_to_its_phase_and_period_and_follows_a_voiding(cast, planned, time_machine):
+    serve(cast.entry, time_machine, remembers=True)
+    judge_all(time_machine)
+    repeats = sorted(cast.entry.canaries.filter(revision=1).values_list("request__planned_at", flat=True))
+    later = cast.challenge.phases.create(slug="later", starts_at=at(500))
+
+    def verdict(*scope):
+        figures, brief = canary_figures(cast.entry, *scope), verdicts_of([cast.entry.pk], *scope)[cast.entry.pk]
+        assert brief == (figures and figures["verdict"])
+        return brief
+
+    assert [verdict(planned.phase), verdict(later)] == ["caching", None]
+    assert [verdict(None, Span(at(0), until)) for until in repeats[1:3]] == ["inconclusive", "caching"]
+    void_period(cast.challenge, repeats[1], at(40), "Our proxy served old texts.")
+    carry_on_recounts(seconds=600)
+    assert verdict() == "inconclusive"
+
+
+def test_a_window_that_cannot_have_canaries_says_why(planned):
+    assert why_no_canaries(planned, ["abstracts", "pubmed"]) == ""
+    assert "PubMed" in why_no_canaries(planned, ["pubmed"])
+    planned.duration = 5
+    assert "rested 5 s" in why_no_canaries(planned, ["abstracts"])

@@ -1,0 +1,108 @@
+"""A PostgreSQL and a Redis that belong to one test or benchmark, which may therefore restart or flush them."""
+
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from contextlib import closing, suppress
+from pathlib import Path
+
+import psycopg2
+import redis
+
+from metaserver.startup import free_port
+from tests.support.installation import wait_for
+
+_QUIET = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+
+
+def postgres_programs():
+    """The folder that holds initdb, or None. Debian keeps it off the PATH."""
+    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), key=lambda path: float(path.parts[-3]))
+    found = debian[-1] if debian else shutil.which("initdb")
+    return Path(found).parent if found else None
+
+
+def missing_programs():
+    return [
+        name
+        for name, found in (("PostgreSQL", postgres_programs()), ("Redis", shutil.which("redis-server")))
+        if not found
+    ]
+
+
+class Postgres:
+    def __init__(self, fsync=True):
+        self.port, self.programs, self._fsync = free_port("127.0.0.1"), postgres_programs(), fsync
+        self.url = f"postgres://postgres@127.0.0.1:{self.port}/postgres"
+
+    def __enter__(self):
+        self._folder = tempfile.mkdtemp(prefix="metaserver-postgres-")
+        # PostgreSQL refuses to run as root.
+        self._user = {"user": "postgres", "group": "postgres", "extra_groups": []} if os.getuid() == 0 else {}
+        if self._user:
+            shutil.chown(self._folder, "postgres")
+        options = ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"]
+        subprocess.run([self.programs / "initdb", *options, self._folder], check=True, cwd="/", **_QUIET, **self._user)
+        self.start()
+        return self
+
+    def __exit__(self, *error):
+        self.stop()
+        shutil.rmtree(self._folder)
+
+    def start(self):
+        options = [
+            "-D",
+            self._folder,
+            "-h",
+            "127.0.0.1",
+            "-p",
+            str(self.port),
+            "-k",
+            "",
+            *([] if self._fsync else ["-F"]),
+        ]
+        self._process = subprocess.Popen([self.programs / "postgres", *options], cwd="/", **_QUIET, **self._user)
+        wait_for(self._answers, "PostgreSQL")
+
+    def stop(self):
+        """As a crash would, without a checkpoint."""
+        self._process.send_signal(signal.SIGQUIT)
+        self._process.wait(30)
+
+    def _answers(self):
+        with suppress(psycopg2.OperationalError), closing(psycopg2.connect(self.url)):
+            return True
+
+
+class Redis:
+    def __init__(self):
+        self.port = free_port("127.0.0.1")
+        self.url = f"redis://127.0.0.1:{self.port}/0"
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *error):
+        self.stop()
+
+    def start(self):
+        self._process = subprocess.Popen(
+            ["redis-server", "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""], **_QUIET
+        )
+        wait_for(self._answers, "Redis")
+
+    def stop(self):
+        self._process.kill()
+        self._process.wait()
+
+    def flush(self):
+        with redis.Redis.from_url(self.url) as client:
+            client.flushall()
+
+    def _answers(self):
+        with suppress(redis.ConnectionError), redis.Redis.from_url(self.url) as client:
+            return client.ping()
