@@ -11,8 +11,10 @@ from typing import Any, TypeVar
 import msgspec
 from django.db import connection
 from django.db.models import Max
+from msgspec.structs import replace
 
 from documents.formats import model
+from documents.formats.corpus import markup_of
 from documents.formats.model import Collection, Problem, title_and_abstract
 from documents.models import AnnotationSet, Corpus, CorpusMember, Document, Markup
 from documents.providers import PUBMED, SAMPLES, served_text
@@ -44,7 +46,9 @@ def import_corpus(collection: Collection, provider: str, progress: Progress = un
     problems: list[Problem] = []
     corpus = Corpus.objects.filter(provider=provider, digest=digest, ready=True).order_by("pk").first()
     if corpus is None:
-        corpus = Corpus.objects.create(provider=provider, digest=digest, size=len(sources))
+        corpus = Corpus.objects.create(
+            provider=provider, digest=digest, size=len(sources), attributes=collection.attributes
+        )
         own_ids = {source.id for source in sources}
         for positions in _paced(range(len(sources)), "Storing the documents", progress):
             stored = _store_documents(provider, {digests[each]: sources[each] for each in positions}, own_ids)
@@ -56,7 +60,13 @@ def import_corpus(collection: Collection, provider: str, progress: Progress = un
                     problems.append(_alias_notice(sources[each], served_id, provider))
         corpus.ready = True
         corpus.save(update_fields=["ready"])
-    return Imported(corpus, _store_gold(corpus, sources, progress), problems)
+    differences = list(_differences(corpus, sources))
+    gold = _store_gold(corpus, sources, differences, progress)
+    differing = [source for source, found in zip(sources, differences, strict=True) if any(found.values())]
+    if differing and gold is None:
+        message = "this text is stored already; the sentences, section names and attributes of that import stand."
+        problems.append(Problem(differing[0].place, message))
+    return Imported(corpus, gold, problems)
 
 
 def store_samples(**signal: Any) -> None:
@@ -126,16 +136,33 @@ def _alias_notice(source: model.Document, served_id: str, provider: str) -> Prob
     return Problem(source.place, f"document {source.id} is served as {served_id}: {reason}.{caution}")
 
 
-def _store_gold(corpus: Corpus, sources: list[model.Document], progress: Progress) -> AnnotationSet | None:
-    if not any(source.mentions or source.relations for source in sources):
+def _differences(corpus: Corpus, sources: list[model.Document]) -> Iterator[dict[str, Any]]:
+    """A text is stored once, as its first import described it. This is what each source says otherwise."""
+    stored = corpus.members.order_by("position").values_list("document__sections", "document__attributes")
+    for source, (sections, attributes) in zip(sources, stored.iterator(CHUNK), strict=True):
+        found: dict[str, Any] = {}
+        if msgspec.convert(sections, list[model.Section]) != source.sections:
+            found["sections"] = msgspec.to_builtins([replace(section, text="") for section in source.sections])
+        if attributes != source.attributes:
+            found["attributes"] = source.attributes
+        yield found
+
+
+def _markup(source: model.Document, differences: dict[str, Any]) -> dict[str, Any]:
+    layers = markup_of(source)
+    markup: dict[str, Any] = {"mentions": layers.pop("mentions"), "relations": layers.pop("relations")}
+    # Left out when empty, so that gold which an earlier release stored keeps its digest.
+    if rest := {name: items for name, items in layers.items() if items} | differences:
+        markup["rest"] = rest
+    return markup
+
+
+def _store_gold(
+    corpus: Corpus, sources: list[model.Document], differences: list[dict[str, Any]], progress: Progress
+) -> AnnotationSet | None:
+    if not any(source.has_markup for source in sources):
         return None
-    markups = [
-        {
-            "mentions": [msgspec.to_builtins(msgspec.structs.replace(each, place="")) for each in source.mentions],
-            "relations": msgspec.to_builtins(source.relations),
-        }
-        for source in sources
-    ]
+    markups = list(map(_markup, sources, differences))
     digest = _digest(markups)
     versions = corpus.annotation_sets.filter(kind=AnnotationSet.Kind.GOLD, ready=True)
     if known := versions.filter(digest=digest).order_by("pk").first():

@@ -33,6 +33,7 @@ class Corpus(models.Model):
     provider = models.CharField(max_length=16, choices=PROVIDERS)
     digest = models.CharField(max_length=64, db_index=True)
     size = models.PositiveIntegerField()
+    attributes = models.JSONField(default=dict, help_text="Of the file, such as BioC's source and date.")
     ready = models.BooleanField(default=False)
     imported_at = models.DateTimeField(auto_now_add=True)
 
@@ -68,6 +69,10 @@ class Markup(models.Model):
     document = models.ForeignKey(Document, models.PROTECT, related_name="+")
     mentions = models.JSONField(default=list)
     relations = models.JSONField(default=list)
+    rest = models.JSONField(
+        default=dict,
+        help_text="Its other layers; and its sections and attributes, where they differ from the stored document's.",
+    )
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["annotation_set", "document"], name="one_markup_per_document")]

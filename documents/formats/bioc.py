@@ -8,6 +8,7 @@ from lxml import etree
 
 from documents.formats import bioc_shape as shape
 from documents.formats import bioc_xml
+from documents.formats.checking import correct_passage_offsets
 from documents.formats.layout import MAX_GAP
 from documents.formats.model import (
     Collection,
@@ -40,11 +41,16 @@ _PUBTATOR3_FIELDS = ("pmid", "pmcid", "date", "journal", "authors")
 
 
 def read_xml(text: str, name: str) -> Collection:
-    return from_xml(parse_xml(text))
+    return _corrected(from_xml(parse_xml(text)))
 
 
 def read_json(text: str, name: str) -> Collection:
-    return from_json(parse_json_file(text))
+    return _corrected(from_json(parse_json_file(text)))
+
+
+def _corrected(collection: Collection) -> Collection:
+    collection.problems += [problem for each in collection.documents for problem in correct_passage_offsets(each)]
+    return collection
 
 
 def from_xml(root: etree._Element) -> Collection:

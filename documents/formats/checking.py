@@ -3,6 +3,8 @@
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from documents.formats import layout
 from documents.formats.model import Document, Mention, Problem, Section, Span
 from documents.formats.offsets import covered, from_units
@@ -20,6 +22,46 @@ def check_mentions(document: Document) -> list[Problem]:
         return []
     whole, starts = layout.whole_text(document), layout.starts(document.sections)
     return [_mismatch(document, mention) for mention in doubtful if not _fit_across(whole, starts, mention)]
+
+
+def correct_passage_offsets(document: Document) -> list[Problem]:
+    """BioC states a passage's offset apart from its annotations', and the two may disagree: NCBI's own files have
+    passages placed as if &apos; were six characters. The annotations' texts tell where they count from."""
+    problems, packed, following = [], 0, 0
+    for section, mentions in zip(document.sections, _by_section(document), strict=True):
+        origin = _recount(section, mentions, section.offset, (packed, following, 0)) if section.text else section.offset
+        if origin != section.offset:
+            message = f"this passage's offset is {section.offset}, but its annotations count from {origin}; so read."
+            problems.append(Problem(mentions[0].place, message))
+            section.offset = origin or section.offset
+        packed, following = packed + len(section.text) + 1, section.offset + len(section.text) + 1
+    return problems
+
+
+def _by_section(document: Document) -> list[list[Mention]]:
+    found: list[list[Mention]] = [[] for _ in document.sections]
+    for mention in document.mentions:
+        if mention.spans:
+            found[mention.section].append(mention)
+    return found
+
+
+def _recount(section: Section, mentions: list[Mention], stated: int, origins: Sequence[int]) -> int:
+    """Count the mentions from another origin if most of them fit that one, and more than fit the stated one."""
+    with_text = [mention for mention in mentions if mention.text]
+
+    def fitting(origin: int) -> int:
+        moved = (replace(each, spans=layout.shifted(each.spans, stated - origin)) for each in with_text)
+        return sum(_fit_within(section, each) for each in moved)
+
+    if (as_stated := fitting(stated)) == len(with_text):
+        return stated
+    origin = max(origins, key=fitting)
+    if fitting(origin) <= max(as_stated, len(with_text) // 2):
+        return stated
+    for mention in mentions:
+        mention.spans = layout.shifted(mention.spans, stated - origin)
+    return origin
 
 
 def move_onto(document: Document, sections: list[Section]) -> None:
@@ -43,6 +85,9 @@ def move_onto(document: Document, sections: list[Section]) -> None:
             if found_in_abstract != in_abstract:  # the text has no such part, so the mention lies beside it
                 origin = -len(sections[0].text) - 1 if in_abstract else 0
             mention.spans = layout.shifted(spans, -origin)
+    elif document.sections and not document.has_text:
+        for own, section, mentions in zip(document.sections, sections, _by_section(document), strict=True):
+            _recount(section, mentions, own.offset, [section.offset])
     document.sections = sections
 
 

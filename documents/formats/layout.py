@@ -13,7 +13,8 @@ MAX_GAP = 10_000
 
 def starts(sections: Sequence[Section]) -> list[int]:
     """Each section's start in `whole_text`: its own offset, unless that overlaps the section before."""
-    found, end = [], 0
+    found: list[int] = []
+    end = 0
     for section in sections:
         found.append(section.offset if 0 <= section.offset - end <= MAX_GAP else end + bool(found))
         end = found[-1] + len(section.text)

@@ -10,9 +10,7 @@ from documents.formats.recognition import recognise
 from documents.formats.sources import MAX_BYTES, File, Source, files_of, name_of
 
 # What corpora are published with.
-_PAPERWORK = re.compile(
-    r"(readme|licen[cs]e|notice|copying|changes)([._-].*)?|.*\.(dtd|key|conf|md|pdf)", re.IGNORECASE
-)
+_PAPERWORK = re.compile(r"(readme|licen[cs]e|notice|copying)(\.txt|\.md)?|.*\.(dtd|key|conf)", re.IGNORECASE)
 
 
 def load(source: Source, format: str | None = None, *, max_bytes: int = MAX_BYTES) -> Collection:
@@ -27,7 +25,8 @@ def load(source: Source, format: str | None = None, *, max_bytes: int = MAX_BYTE
     elif isinstance(source, Path) and len(files) == 1:
         files += [file for path in _companions(source, format) for file in files_of(path, max_bytes)]
     if len(files) > 1:
-        problems += [Problem(each.place, "skipped: not a corpus.") for each in files if _PAPERWORK.fullmatch(each.name)]
+        doubtful = [file for file in files if _PAPERWORK.fullmatch(file.name) and standoff.is_text(file.name)]
+        problems += [Problem(file.place, "skipped: by its name, it is not a document.") for file in doubtful]
         files = [file for file in files if not _PAPERWORK.fullmatch(file.name)]
     parts = _read_files(files, format, problems)
     collection = parts[0] if len(parts) == 1 else _merged(parts)

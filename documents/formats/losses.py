@@ -159,9 +159,7 @@ class _View:
         self._origins = starts if whole else layout.served_origins(document.sections)
         marks = zip(document.relations, links.between_concepts(document), strict=True)
         self._conceptual = {id(relation) for relation, is_conceptual in marks if is_conceptual}
-        self._names: dict[str, Hashable] = {
-            each.id: "relation" for each in [*document.relations, *document.modifications]
-        }
+        self._names: dict[str, Hashable] = dict.fromkeys(links.defined_ids(document), "relation")
         mentions = {each.id: self.position(each) for each in reversed(document.mentions) if each.id}
         self._names |= {
             each.id: ("event", mentions.get(each.trigger, each.trigger)) for each in reversed(document.events)

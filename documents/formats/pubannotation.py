@@ -161,7 +161,7 @@ class _TrackReader:
         before = {self._id(each.subj): self._id(each.obj) for each in relations if each.pred == CHAINED}
         used = set()
         for mention in (each for each in mentions if each.type != FRAGMENT):
-            id, chain = mention.id, set()
+            id, chain = mention.id, set[str]()
             while (id := before.get(id, "")) in fragments:
                 if id in chain or len(chain) == MAX_PIECES:
                     message = f"its chain of fragments is a circle, or longer than {MAX_PIECES}."

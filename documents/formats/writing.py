@@ -126,7 +126,8 @@ def write_texts(collection: Collection) -> Written:
 
 
 def _writable(documents: list[Document], format: str, problems: list[Problem]) -> list[Document]:
-    kept, lacking = [], []
+    kept: list[Document] = []
+    lacking: list[Document] = []
     for document in documents:
         (lacking if any(test(document) for test in WRITERS[format].needs_text) else kept).append(document)
     if lacking and not any(document.has_text for document in documents):

@@ -1,10 +1,26 @@
+import hashlib
+
 import pytest
 
-from documents.formats.model import Collection, Document, Mention, Relation, title_and_abstract
+from documents.formats.corpus import load_corpus
+from documents.formats.model import (
+    Collection,
+    Document,
+    Equivalence,
+    Event,
+    Label,
+    Mention,
+    Modification,
+    Relation,
+    Section,
+    title_and_abstract,
+)
+from documents.formats.sources import Upload
 from documents.importing import import_corpus
 from documents.models import Corpus
 from documents.providers import SAMPLES
 from documents.queries import served_texts
+from documents.stored import collection_of
 
 pytestmark = pytest.mark.django_db
 
@@ -58,3 +74,43 @@ def test_an_unsafe_or_reserved_id_gets_an_alias(id):
     [text] = served(import_corpus(one(id), "pubmed"))
 
     assert text.id != id and text.id.replace("-", "").isalnum()
+
+
+def rich():
+    sections = [Section("title", "Tax"), Section("paragraph", "It binds.", 9, [(0, 9)], {"n": "1"}, [{"id": "s1"}])]
+    mentions = [Mention(0, [(0, 3)], "Tax", "Protein", ["7"], id="T1", given=True, identifier_key="GeneID")]
+    layers = {
+        "events": [Event("E1", "Binding", "T2", [("Theme", "T1")])],
+        "modifications": [Modification("M1", "Negation", "E1")],
+        "equivalences": [Equivalence(["T1", "T3"])],
+        "labels": [Label("relevant", 0.5, rank=1)],
+    }
+    return Collection(
+        [Document("7", sections, mentions, attributes={"year": "2009"}, **layers)], attributes={"key": "k"}
+    )
+
+
+def test_every_layer_is_stored():
+    imported = import_corpus(rich(), "abstracts")
+
+    assert collection_of(imported.corpus, imported.gold) == rich()
+
+
+def test_a_text_stored_before_keeps_what_each_file_said_of_it():
+    plain = Collection([Document("7", title_and_abstract("Tax", "It binds."))])
+    first, second = import_corpus(plain, "abstracts"), import_corpus(rich(), "abstracts")
+    unannotated = import_corpus(Collection([Document("7", rich().documents[0].sections)]), "abstracts")
+
+    assert collection_of(first.corpus) == plain
+    assert collection_of(second.corpus, second.gold).documents == rich().documents
+    assert "stored already" in unannotated.problems[0].message
+
+
+def test_gold_keeps_the_digest_that_the_first_release_gave_it():
+    file = Upload("corpus", b"7|t|Aspirin\n7\t0\t7\tAspirin\tChemical\tD1\n7\tCID\tD1\tD2\n")
+    stored = (
+        b'[{"mentions":[{"section":0,"spans":[[0,7]],"text":"Aspirin","type":"Chemical","identifiers":["D1"]}],'
+        b'"relations":[{"type":"CID","arguments":[["","D1"],["","D2"]]}]}]'
+    )
+
+    assert import_corpus(load_corpus(file), "patents").gold.digest == hashlib.sha256(stored).hexdigest()

@@ -13,6 +13,7 @@ TEXTS = "7\tAspirin use\t5 µg eased asthma\n"
 PUBTATOR = "7|t|Aspirin use\n7|a|5 µg eased asthma\n7\t0\t7\tAspirin\tChemical\tD1\n7\t23\t29\tasthma\tDisease\tD2\n"
 BECALM = "7\tT\t0\t7\t0.5\tAspirin\tChemical\tD1\n7\tA\t11\t17\t1\tasthma\tDisease\tD2\n"
 HEADER = "DOCUMENT_ID\tSECTION\tINIT\tEND\tSCORE\tANNOTATED_TEXT\tTYPE\tDATABASE_ID\n"
+ASTHMA = ("asthma", "Disease", "D2")
 CLEAN = [(0, [(0, 7)], "Aspirin", "Chemical", ["D1"]), (1, [(11, 17)], "asthma", "Disease", ["D2"])]
 
 
@@ -67,9 +68,21 @@ def test_the_same_annotations_in_every_dialect(format, content):
 
 
 def test_passages_without_text_are_placed_by_their_offsets():
-    passages = [{"offset": 12, "annotations": [annotation(23, "asthma", "Disease", "D2")]}]
+    passages = [{"offset": 12, "annotations": [annotation(23, *ASTHMA)]}]
 
     assert mentions(read({"id": "7", "passages": passages}, TEXTS)) == CLEAN[1:]
+
+
+@pytest.mark.parametrize(("stated", "start"), [(17, 23), (12, 11)], ids=["escaped title", "from the passage"])
+def test_annotations_that_disagree_with_their_passages_offset(stated, start):
+    abstract = {"offset": stated, "text": "5 ug eased asthma", "annotations": [annotation(start, *ASTHMA)]}
+
+    collection = read({"id": "7", "passages": [{"offset": 0, "text": "Aspirin use"}, abstract]})
+
+    assert (mentions(collection), collection.documents[0].sections[1].offset) == (CLEAN[1:], 12)
+    assert [f"offset is {stated}, but" in each.message for each in collection.problems] == [True]
+    if stated == 17:
+        assert mentions(read({"id": "7", "passages": [{"offset": 0}, abstract | {"text": ""}]}, TEXTS)) == CLEAN[1:]
 
 
 def test_a_table_is_placed_in_a_full_text():

@@ -43,7 +43,7 @@ def test_an_archive_as_it_is_published(pack, files):
 
     [document] = collection.documents
     assert (document.id, document.sections[0].text, document.mentions[0].spans) == ("1", "Tax binds", [(0, 3)])
-    assert [str(each).rpartition(", ")[2] for each in collection.problems] == ["README.txt: skipped: not a corpus."]
+    assert [each.place.rpartition(", ")[2] for each in collection.problems] == ["README.txt"]
 
 
 def packed(times):

@@ -63,6 +63,7 @@ def test_too_many_annotations_are_refused():
         ROW,
         f"\ufeff{HEADER}\r\n\r\n{ROW}\r\n",
         f"{HEADER}\r{ROW}\r",
+        "".join('"' + line.replace("\t", '"\t"') + '"\r\n' for line in (HEADER, ROW)),
         f"{HEADER.lower()}\n{ROW.replace('0.5', '0,5').replace('CHEMICAL', 'chemical')}\t\t\n",
         "type\tdocument_id\tinit\tend\tsection\tscore\tannotated_text\tdatabase_id\nCHEMICAL\t1\t0\t7\tt\t.5\tAspirin\tD1",
     ],
