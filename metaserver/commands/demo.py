@@ -19,7 +19,13 @@ from metaserver.supervision import Supervisor
 
 START_TIMEOUT = 120
 # The demo must never reach a real installation's data, whatever the shell has set.
-_IGNORED = ("DATABASE_URL", "REDIS_URL", "METASERVER_SECRET_KEY", "METASERVER_INTERNAL_GATEWAY_URL")
+_IGNORED = (
+    "DATABASE_URL",
+    "REDIS_URL",
+    "METASERVER_SECRET_KEY",
+    "METASERVER_METRICS_TOKEN",
+    "METASERVER_INTERNAL_GATEWAY_URL",
+)
 _CHALLENGE_FILE = "demo.toml"
 
 
@@ -65,6 +71,7 @@ def _own_folder(kept: Path | None) -> Iterator[Path]:
     networks = ["127.0.0.0/8", "::1/128", os.environ.get("METASERVER_ALLOWED_NETWORKS")]
     os.environ["METASERVER_ALLOWED_NETWORKS"] = ",".join(filter(None, networks))
     os.environ["METASERVER_DATA_DIR"] = str(kept or tempfile.mkdtemp(prefix="metaserver-demo-"))
+    os.environ["METASERVER_METRICS_TOKEN"] = secrets.token_hex(10)
     folder = environment.data_dir()
     try:
         yield folder
@@ -148,5 +155,7 @@ def _open(folder: Path) -> None:
         f"  Team       {member.email}       password {password}\n\n"
         f"Gateway: {settings.GATEWAY_URL}\n"
         f"Figures: METASERVER_DATA_DIR={folder} metaserver report {fleet.SLUG}\n"
+        f"Backup: METASERVER_DATA_DIR={folder} metaserver backup demo.backup\n"
+        f"Prometheus: curl -H 'Authorization: Bearer {settings.METRICS_TOKEN}' {settings.PUBLIC_URL}/metrics\n"
         "Requests begin in a few seconds. Ctrl-C stops everything."
     )

@@ -151,3 +151,19 @@ def test_the_roles_and_the_proxy_run_a_challenge_over_https(installation, deploy
     callback = f"/gateway/api/saveAnnotations/JSON?apikey={server.api_key}&communicationId=1"
     assert client.post(callback, headers={"Referer": f"/invitations/{token}/"}).status_code == 502
     check_logs(deployment, [server.api_key, server.secret, token, METRICS_TOKEN])
+
+
+@pytest.mark.processes
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("METASERVER_KEEP_BODIES_DAYS", "0"),
+        ("METASERVER_METRICS_TOKEN", "short"),
+        ("METASERVER_TRUSTED_PROXIES", "proxy"),
+        ("METASERVER_LOG_FORMAT", "xml"),
+    ],
+)
+def test_a_role_names_a_wrong_setting(installation, name, value):
+    installation.env[name] = value
+
+    assert installation.run("beat", status=2).stderr.startswith(f"Error: {name}")
