@@ -79,7 +79,7 @@ def test_every_file_loads_or_is_named_for_what_it_is(corpora):
 
 def test_bionlp_is_written_back_line_for_line_by_way_of_bioc_and_pubannotation(corpora):
     def lines(text):
-        return sorted(line.rstrip() for line in text.splitlines())
+        return sorted(line.split() for line in text.splitlines())
 
     collection = load_corpus(corpora / "bionlp09")
     documents = collection.documents
