@@ -157,5 +157,6 @@ def _open(folder: Path) -> None:
         f"Figures: METASERVER_DATA_DIR={folder} metaserver report {fleet.SLUG}\n"
         f"Backup: METASERVER_DATA_DIR={folder} metaserver backup demo.backup\n"
         f"Prometheus: curl -H 'Authorization: Bearer {settings.METRICS_TOKEN}' {settings.PUBLIC_URL}/metrics\n"
+        f"Formats: metaserver convert {SAMPLE_DIR / 'abstracts.pubtator'} --to bioc-xml\n"
         "Requests begin in a few seconds. Ctrl-C stops everything."
     )
