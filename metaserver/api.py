@@ -22,6 +22,13 @@ MODULES: list[str] = [
     # evaluation
     "evaluation.api.dashboards",
     "evaluation.api.results",
+    # organizers
+    "metaserver.organizing.api.setup",
+    "metaserver.organizing.api.corpora",
+    "metaserver.organizing.api.windows",
+    "metaserver.organizing.api.admissions",
+    "metaserver.organizing.api.periods",
+    "metaserver.organizing.api.audit",
 ]
 
 

@@ -16,6 +16,8 @@ from challenges.audit import Actor, record
 from challenges.models import Challenge, Participation
 from servers.models import EntityType, Entry
 
+STANDINGS = ("waiting", "suspended", "approved", "declined")
+
 
 def _required(reason: str) -> str:
     if not reason.strip():

@@ -1,6 +1,6 @@
 """Windows. The planner notices a change by itself, within a sweep."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from typing import Any
 
@@ -46,7 +46,7 @@ def _datasets(window: Window, values: Mapping[str, Any]) -> list[Dataset]:
     return list(datasets)
 
 
-def _slugs(datasets: Collection[Dataset]) -> list[str]:
+def _slugs(datasets: Iterable[Dataset]) -> list[str]:
     return sorted(dataset.slug for dataset in datasets)
 
 

@@ -20,7 +20,6 @@ from servers.forms import ServerForm
 from servers.models import Entry
 
 _DONE = {"approve": "approved", "decline": "declined", "suspend": "suspended", "reinstate": "reinstated"}
-_ORDER = ("waiting", "suspended", "approved", "declined")
 _KEPT = "Left empty, the team's own stays."
 
 
@@ -33,8 +32,8 @@ def overview(request: SignedInRequest, slug: str) -> HttpResponse:
     server_rows = [(admissions.standing(each), each, versions[each.server_id]) for each in entered]
     context = {
         "challenge": challenge,
-        "teams": sorted(team_rows, key=lambda row: _ORDER.index(row[0])),
-        "servers": sorted(server_rows, key=lambda row: _ORDER.index(row[0])),
+        "teams": sorted(team_rows, key=lambda row: admissions.STANDINGS.index(row[0])),
+        "servers": sorted(server_rows, key=lambda row: admissions.STANDINGS.index(row[0])),
         "types": admissions.types_proposed_in(challenge).filter(accepted=False).select_related("proposed_by"),
     }
     return render(request, "organizing/admissions.html", context)

@@ -1,0 +1,35 @@
+from django.db.models import QuerySet
+from django.urls import path
+from django_filters import rest_framework as filters
+from rest_framework import generics
+
+from challenges.audit import audit_events_visible_to
+from challenges.models import AuditEvent, User
+from metaserver.organizing.api.common import Organizing, RowSerializer
+
+
+class AuditEventSerializer(RowSerializer):
+    class Meta:
+        model = AuditEvent
+        fields = ("id", "at", "actor", "via", "action", "kind", "subject", "reason", "changes")
+
+
+class AuditFilter(filters.FilterSet):
+    since = filters.IsoDateTimeFilter("at", "gte")
+    until = filters.IsoDateTimeFilter("at", "lt")
+
+    class Meta:
+        model = AuditEvent
+        fields = ("actor", "via", "action", "kind", "subject")
+
+
+class AuditLog(Organizing, generics.ListAPIView[AuditEvent]):
+    """Every change to the challenge, latest first."""
+
+    serializer_class, filterset_class = AuditEventSerializer, AuditFilter
+
+    def visible(self, user: User) -> QuerySet[AuditEvent]:
+        return audit_events_visible_to(user).filter(challenge=self.challenge)
+
+
+urlpatterns = [path("challenges/<slug:slug>/audit/", AuditLog.as_view(), name="api-audit-log")]
