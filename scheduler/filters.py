@@ -11,16 +11,13 @@ from django.db.models import Q, QuerySet
 from documents.providers import PROVIDERS
 from scheduler.models import Incident, Outcome, Request
 from servers.causes import Cause
+from servers.filters import IdFilter
 
 OPEN = "open"
 _YEARS = [
     MinValueValidator(datetime(1970, 1, 2, tzinfo=UTC), "Enter a time after 1970."),
     MaxValueValidator(datetime(5000, 1, 1, tzinfo=UTC), "Enter a time before the year 5000."),
 ]
-
-
-class _IdFilter(filters.NumberFilter):
-    field_class = forms.IntegerField
 
 
 def _choice(choices: Any, **options: Any) -> filters.ChoiceFilter:
@@ -39,7 +36,7 @@ def _instant(field_name: str, lookup: str, label: str) -> filters.DateTimeFilter
 class IncidentFilter(filters.FilterSet):
     """An incident is in a period if any of it is."""
 
-    server = _IdFilter("entry", label="Server", widget=forms.Select)
+    server = IdFilter("entry__id", label="Server", widget=forms.Select)
     cause = _cause("cause")
     provider = _choice(PROVIDERS.items(), method="of_provider", label="Provider")
     since = _instant("last_at", "gte", "From")

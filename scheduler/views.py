@@ -1,7 +1,5 @@
 from typing import Any
 
-from django.contrib import messages
-from django.core.exceptions import ValidationError
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import Http404, HttpResponse
@@ -11,6 +9,7 @@ from django_filters import FilterSet
 
 from challenges.access import SignedInRequest, challenges_visible_to, open_challenge
 from challenges.rates import RateLimited
+from challenges.submissions import refusals_as_messages, refusals_on
 from documents.providers import ABSTRACTS, PROVIDERS
 from scheduler import drawn, pings, resends
 from scheduler.access import incidents_visible_to, open_request, requests_visible_to
@@ -25,11 +24,9 @@ DOCUMENTS_A_PAGE = 10
 
 def _listing(chosen: FilterSet, instant: str, among: QuerySet[Any] | None = None) -> dict[str, Any]:
     page = Page([], None)
-    try:
-        if chosen.is_valid():
+    if chosen.is_valid():
+        with refusals_on(chosen.form):
             page = page_of(chosen.qs, instant, chosen.data.get("cursor", ""), among=among)
-    except ValidationError as error:
-        chosen.form.add_error(None, error.messages)
     return {"form": chosen.form, "page": page, "filtered": chosen.form.has_changed()}
 
 
@@ -91,11 +88,10 @@ def request_detail(request: SignedInRequest, slug: str, request_id: int) -> Http
 
 @require_POST
 def resend(request: SignedInRequest, slug: str, request_id: int) -> HttpResponse:
-    try:
-        return redirect("request", slug, resends.resend(open_request(request.user, slug, request_id)).pk)
-    except ValidationError as error:
-        messages.error(request, error.message)
-        return redirect("request", slug, request_id)
+    shown = open_request(request.user, slug, request_id)
+    with refusals_as_messages(request):
+        shown = resends.resend(shown)
+    return redirect("request", slug, shown.pk)
 
 
 def download_body(seen: Inspection, response_id: int) -> HttpResponse:

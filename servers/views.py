@@ -126,11 +126,9 @@ def rotate_keys(request: SignedInRequest, slug: str, entry_id: int) -> HttpRespo
     if (step := request.POST.get("step", "")) not in _ROTATION:
         return HttpResponseBadRequest(f"The step must be one of: {', '.join(_ROTATION)}.")
     action, done = _ROTATION[step]
-    try:
+    with refusals_as_messages(request):
         action(entry.server)
         messages.success(request, done)
-    except ValidationError as error:
-        messages.error(request, error.message)
     return redirect("server", slug, entry_id)
 
 

@@ -9,7 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from challenges.api.base import Visible, user_of
+from challenges.api.base import Visible, user_of, valid
 from challenges.models import User
 from documents.providers import ABSTRACTS, PROVIDERS
 from scheduler import pings
@@ -72,16 +72,15 @@ class Pings(Visible, generics.ListAPIView[Ping]):
     @extend_schema(request=NewPingSerializer, responses={201: PingSerializer})
     def post(self, request: Request, slug: str, entry_id: int) -> Response:
         """Start a Ping, ten a minute at most. Read it until its diagnosis is no longer `waiting`."""
-        entry, given = open_entry(user_of(request), slug, entry_id), NewPingSerializer(data=request.data)
-        given.is_valid(raise_exception=True)
-        return Response(PingSerializer(pings.start_ping(entry, given.validated_data["provider"])).data, status=201)
+        entry, given = open_entry(user_of(request), slug, entry_id), valid(NewPingSerializer, request)
+        return Response(PingSerializer(pings.start_ping(entry, given["provider"])).data, status=201)
 
 
 class OnePing(APIView):
     @extend_schema(responses=PingSerializer)
     def get(self, request: Request, slug: str, entry_id: int, request_id: int) -> Response:
         own = open_entry(user_of(request), slug, entry_id).pings.select_related("request__version__server")
-        return Response(PingSerializer(get_object_or_404(own, request=request_id)).data)
+        return Response(PingSerializer(get_object_or_404(own, request__id=request_id)).data)
 
 
 _PINGS = "challenges/<slug:slug>/servers/<int:entry_id>/pings/"

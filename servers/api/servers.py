@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-import django_filters as filters
 from django.db.models import QuerySet
 from django.urls import path
 from drf_spectacular.utils import extend_schema, extend_schema_field
@@ -13,11 +12,12 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from challenges.access import challenges_visible_to, open_challenge, open_participation
-from challenges.api.base import Visible, user_of
+from challenges.api.base import Visible, user_of, valid
 from challenges.audit import Actor, through_api
 from challenges.models import User
 from servers import registry
 from servers.access import entries_visible_to, open_entry, open_own_entry, require_member
+from servers.filters import ServerFilter
 from servers.history import changes_in
 from servers.models import Entry, Server, ServerVersion
 
@@ -95,16 +95,6 @@ class ServerChangeSerializer(serializers.Serializer[Any]):
     after = serializers.CharField()
 
 
-class ServerFilter(filters.FilterSet):
-    team = filters.NumberFilter("server__team")
-    name = filters.CharFilter("server__name", "iexact")
-    approved = filters.BooleanFilter("approved_at", "isnull", exclude=True)
-
-    class Meta:
-        model = Entry
-        fields = ("state",)
-
-
 class Servers(Visible, generics.ListAPIView[Entry]):
     serializer_class = ServerSerializer
     filterset_class = ServerFilter
@@ -118,11 +108,10 @@ class Servers(Visible, generics.ListAPIView[Entry]):
     def post(self, request: Request, slug: str) -> Response:
         """Register a server for one of your teams. It then has keys, and awaits approval."""
         open_challenge(challenges_visible_to(user_of(request)), slug)
-        given = NewServerSerializer(data=request.data)
-        given.is_valid(raise_exception=True)
-        joined = open_participation(user_of(request), slug, given.validated_data["team"])
+        given = valid(NewServerSerializer, request)
+        joined = open_participation(user_of(request), slug, given["team"])
         require_member(user_of(request), joined.team)
-        entry = registry.register_server(joined.challenge, joined.team, given.validated_data)
+        entry = registry.register_server(joined.challenge, joined.team, given)
         return Response(ServerSerializer(entry).data, status=201)
 
 
