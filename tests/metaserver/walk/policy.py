@@ -1,0 +1,82 @@
+"""Who may read each route, and who may write through it. A route that is in neither table fails the walk."""
+
+ORGANIZER, MEMBER = {"organizer"}, {"member"}
+INSIDERS = ORGANIZER | MEMBER  # the server's team, and the organizers
+PARTICIPANTS = INSIDERS | {"rival"}
+# The applicant's team has asked to join. The other organizer runs another challenge.
+SIGNED_IN = PARTICIPANTS | {"applicant", "other_organizer"}
+ANYBODY = SIGNED_IN | {"visitor"}
+ANY_ORGANIZER = {"organizer", "other_organizer"}
+NOBODY = set()
+
+
+def table(*groups):
+    return {name: roles for roles, names in groups for name in names.split()}
+
+
+_ACCOUNT_FORMS = """login account_login account_signup account_confirm_email account_reset_password
+    account_reset_password_from_key invitation"""
+_OWN_FORMS = "account account_change_password account_set_password api-tokens new-team join api-account api-own-teams"
+_TEAM_FORMS = "team rename-team edit-server register-server api-own-team api-team-invitations"
+_ORGANIZER_FORMS = """invite-team recovery-link challenge-settings new-phase edit-phase new-task edit-task add-organizer
+    upload-corpus import-pmids new-window edit-window enter-server edit-entry periods
+    api-organizers api-corpus api-imports api-windows api-window api-periods api-server-admissions
+    api-server-admission"""
+
+READERS = table(
+    (ANYBODY, _ACCOUNT_FORMS),
+    (ANYBODY, "home challenges health api-docs api-schema api-open-challenges"),
+    (ANYBODY, "account_email_verification_sent account_reset_password_done account_reset_password_from_key_done"),
+    (SIGNED_IN, _OWN_FORMS),
+    (SIGNED_IN, "api-token-list api-causes api-challenges"),
+    (ANY_ORGANIZER, "new-challenge"),
+    (PARTICIPANTS, "dashboard incident-log leaderboard api-servers api-incidents api-leaderboard api-directory"),
+    (PARTICIPANTS, "api-metrics api-traffic api-outages api-attention"),
+    (PARTICIPANTS, "api-challenge api-phases api-phase api-tasks api-task"),
+    (INSIDERS, "team-dashboard server ping server-requests request response-body entry-response-times"),
+    (INSIDERS, "api-server api-server-changes api-server-connection api-pings api-ping api-server-requests"),
+    (INSIDERS, "api-request api-request-annotations api-request-texts api-response-body api-response-times"),
+    (MEMBER, _TEAM_FORMS),
+    (MEMBER, "starter-server api-starter-server api-server-keys"),
+    (ORGANIZER, _ORGANIZER_FORMS),
+    (ORGANIZER, "setup import corpus admissions audit-log overview api-overview api-health"),
+    (ORGANIZER, "api-corpora api-import api-team-admissions api-proposed-types api-audit-log"),
+    (NOBODY, "metrics api-unknown public-results public-servers"),  # `metrics` takes the operator's token
+)
+READERS_ONCE_PUBLISHED = READERS | table((ANYBODY, "public-results public-servers api-leaderboard api-directory"))
+
+WRITERS = table(
+    (ANYBODY, _ACCOUNT_FORMS),
+    (ANYBODY, "api-sign-up api-verify api-log-in api-request-reset api-reset"),
+    (SIGNED_IN, _OWN_FORMS),
+    (SIGNED_IN, "logout api-change-password api-accept-invitation"),
+    (ANY_ORGANIZER, "new-challenge api-challenges"),
+    (INSIDERS, "ping resend api-pings api-resend"),
+    (MEMBER, _TEAM_FORMS),
+    (MEMBER, "revoke-token remove-member uninvite withdraw-team halt-server resume-server rotate-keys"),
+    (MEMBER, "api-token api-member api-uninvite api-join api-withdraw-team api-servers api-server"),
+    (MEMBER, "api-halt-server api-resume-server api-next-keys api-switch-keys"),
+    (ORGANIZER, _ORGANIZER_FORMS),
+    (ORGANIZER, "publish-phase unpublish-phase delete-phase remove-organizer cancel-import delete-corpus"),
+    (ORGANIZER, "pause-window resume-window delete-window withdraw-period accept-type accept-proposed-type"),
+    (ORGANIZER, "approve-team decline-team approve-server approve-entry decline-entry suspend-entry reinstate-entry"),
+    (ORGANIZER, "api-invite-team api-recovery-link api-challenge api-phases api-phase api-tasks api-task"),
+    (ORGANIZER, "api-publish api-unpublish api-remove-organizer api-cancel-import api-withdraw-period"),
+    (ORGANIZER, "api-new-window-preview api-window-preview api-pause-window api-resume-window api-accept-type"),
+    (ORGANIZER, "api-approve-team api-decline-team"),
+    (ORGANIZER, "api-approve-server api-decline-server api-suspend-server api-reinstate-server"),
+)
+
+# Asked of routes that show figures or lists, besides the links that the pages hold.
+_FIGURES = ["phase=", "phase=blind", "phase=main&provider=abstracts", "server={entry_id}"]
+_FILES = [f"format={format}&phase={phase}" for format in ("csv", "json", "tex") for phase in ("", "blind", "main")]
+_CHARTS = [f"chart=response-times&phase={phase}" for phase in ("", "blind", "main")]
+QUERIES = table(
+    ([*_FIGURES, *_FILES, *_CHARTS], "leaderboard public-results api-leaderboard"),
+    ([*_FIGURES, *_CHARTS], "dashboard api-metrics"),
+    (_FIGURES, "api-traffic api-outages"),
+    (["format=csv", "format=tex"], "api-directory"),
+    (["format=zip"], "api-overview"),
+    (["format=svg"], "api-response-times"),
+    (["server={entry_id}"], "incident-log api-incidents"),
+)
