@@ -127,7 +127,9 @@ def read_json(text: str, name: str) -> Collection:
     if "externalId" in items[0]:
         return Collection([_served(item, f"document {number}") for number, item in enumerate(items, 1)])
     lowered = [{key.lower(): each[key] for key in each} if isinstance(each, dict) else each for each in items]
-    return _collect(from_json(lowered if isinstance(tree, list) or "init" in lowered[0] else tree), [])
+    others = sorted({key for each in lowered if isinstance(each, dict) for key in each} - set(FIELDS))
+    problems = [Problem("", f"skipped the fields that BeCalm does not define: {shown(others)}.")] if others else []
+    return _collect(from_json(lowered if isinstance(tree, list) or "init" in lowered[0] else tree), problems)
 
 
 def read_tsv(text: str, name: str) -> Collection:

@@ -1,6 +1,7 @@
 """Reading BioC, as XML or JSON. Both are read into BioC's own shape, and from there into our model."""
 
 import re
+from collections.abc import Iterable, Iterator
 from itertools import count, takewhile
 from typing import Any
 
@@ -37,6 +38,7 @@ from documents.formats.syntax import (
 
 IDENTIFIER_INFONS = ("database_id", "identifier", "native_id", "mesh", "omim", "chebi", "cui", "geneid", "organismid")
 _OTHER_IDENTIFIER_INFON = re.compile(r"ncbi[ _](gene|taxonomy|homologene)|concept_?id|mesh_id", re.IGNORECASE)
+MAX_PADDING = 50_000_000
 _PUBTATOR3_FIELDS = ("pmid", "pmcid", "date", "journal", "authors")
 
 
@@ -56,7 +58,7 @@ def _corrected(collection: Collection) -> Collection:
 def from_xml(root: etree._Element) -> Collection:
     if root.tag not in ("collection", "document"):
         raise FormatError(Fault.STRUCTURE, line_of(root), f"BioC starts with <collection>, not <{root.tag!s}>.")
-    collection = Collection([_convert(bioc_xml.document_of(element)) for element in root.iter("document")])
+    collection = Collection(list(_converted(map(bioc_xml.document_of, root.iter("document")))))
     if root.tag == "collection":
         collection.attributes = _header({name: root.findtext(name) for name in shape.HEADER}, bioc_xml.infons_of(root))
     return collection
@@ -73,12 +75,15 @@ def from_json(tree: Any) -> Collection:
             collection.attributes |= _header(item, item.get("infons"))
         else:
             raise FormatError(Fault.STRUCTURE, "", 'BioC JSON is an object with a list of "documents".')
-    for number, item in enumerate(items, 1):
-        document = shaped(item, shape.Document, f"document {number}")
-        document.place = f"document {number}"
-        document.infons = {name: item[name] for name in _PUBTATOR3_FIELDS if item.get(name)} | document.infons
-        collection.documents.append(_convert(document))
+    collection.documents += _converted(_json_document(item, f"document {n}") for n, item in enumerate(items, 1))
     return collection
+
+
+def _json_document(item: Any, place: str) -> shape.Document:
+    document = shaped(item, shape.Document, place)
+    document.place = place
+    document.infons = {name: item[name] for name in _PUBTATOR3_FIELDS if item.get(name)} | document.infons
+    return document
 
 
 def identifier_key(keys: list[str]) -> str | None:
@@ -93,11 +98,26 @@ def _header(fields: dict[str, Any], infons: object) -> dict[str, str]:
     return _strings(header | (infons if isinstance(infons, dict) else {}))
 
 
+def _converted(sources: Iterable[shape.Document]) -> Iterator[Document]:
+    """Spaces fill the gaps between sentences, so a small file could otherwise ask for any amount of memory."""
+    padding = 0
+    for source in sources:
+        for passage in (each for each in source.passages if not each.text):
+            end = passage.offset
+            for sentence in (each for each in passage.sentences if each.text):
+                gap, end = max(sentence.offset - end, 0), max(sentence.offset, end) + len(sentence.text or "")
+                padding += gap
+                if gap > MAX_GAP or padding > MAX_PADDING:
+                    message = f"a sentence at offset {sentence.offset} lies far beyond the text before it."
+                    raise FormatError(Fault.VALUE, source.place, message)
+        yield _convert(source)
+
+
 def _convert(source: shape.Document) -> Document:
     if not (id := str(source.id).strip()):
         raise FormatError(Fault.MISSING, source.place, "the document has no id.")
     document = Document(id, attributes=_strings(source.infons), place=source.place)
-    document.sections = [_section(passage, source.place) for passage in source.passages]
+    document.sections = [_section(passage) for passage in source.passages]
     annotations: list[tuple[int, shape.Annotation]] = []
     relations = list(source.relations)
     for index, passage in enumerate(source.passages):
@@ -117,16 +137,13 @@ def _convert(source: shape.Document) -> Document:
     return document
 
 
-def _section(passage: shape.Passage, place: str) -> Section:
+def _section(passage: shape.Passage) -> Section:
     attributes = _strings(passage.infons)
     section = Section(_take(attributes, "type").lower(), passage.text or "", passage.offset, attributes=attributes)
     pieces, length = [], 0
     for sentence in passage.sentences:
         start = sentence.offset - passage.offset
         if sentence.text and not passage.text:
-            if start - length > MAX_GAP:
-                message = f"a sentence at offset {sentence.offset} lies far beyond the text before it."
-                raise FormatError(Fault.VALUE, place, message)
             start = max(start, length)
             pieces += [" " * (start - length), sentence.text]
             length = start + len(sentence.text)

@@ -22,7 +22,7 @@ from documents.formats.syntax import NUMBER, optional_score, shown, split_identi
 from documents.formats.table import mention_text, rows, separator_of
 
 _SECTIONS = {"t": TITLE, "title": TITLE, "a": ABSTRACT, "abstract": ABSTRACT}
-_ITEM = re.compile(r"([TtAa]) *: *([^:\s]*) *: *([^:\s]*)")
+_ITEM = re.compile(r"([TtAa]) *+: *+([^:\s]*+) *+: *+([^:\s]*+)")
 SPACED_ROW = re.compile(r" *\S+ +[TtAa](:| +)[0-9]+(:| +)[0-9]+( |$)")
 _CLEAN_ITEMS = re.compile(r"(?:[TA]:[0-9]{1,9}:[0-9]{1,9}\t)*+")
 _CLEAN_OFFSETS = re.compile(r"(?:[0-9]{1,9}\t)*+")

@@ -7,16 +7,17 @@ from itertools import accumulate, pairwise
 from documents.formats.model import WHOLE, Document, Mention, Section, Span
 from documents.formats.offsets import covered
 
-# A wider gap between two sections is closed, so that a wild offset cannot ask for gigabytes of spaces.
+# Gaps that exceed the text before them by more are closed, so that wild offsets cannot ask for gigabytes of spaces.
 MAX_GAP = 10_000
 
 
 def starts(sections: Sequence[Section]) -> list[int]:
     """Each section's start in `whole_text`: its own offset, unless that overlaps the section before."""
     found: list[int] = []
-    end = 0
+    end, room = 0, MAX_GAP
     for section in sections:
-        found.append(section.offset if 0 <= section.offset - end <= MAX_GAP else end + bool(found))
+        found.append(section.offset if 0 <= section.offset - end <= room else end + bool(found))
+        room += len(section.text) + 1 - (found[-1] - end)
         end = found[-1] + len(section.text)
     return found
 

@@ -51,10 +51,8 @@ def files_of(source: Source, max_bytes: int = MAX_BYTES) -> list[File]:
             paths = sorted(path for path in source.iterdir() if path.is_file() and not _hidden(path.name))
             return [file for path in paths for file in files_of(path, max_bytes)]
         with source.open("rb") as opened:
-            # A pipe has no size, and is read up to the limit.
-            size = source.stat().st_size
-            _require_within(size, max_bytes, str(source))
-            data = opened.read((size or max_bytes) + 1)
+            _require_within(source.stat().st_size, max_bytes, str(source))
+            data = opened.read(-1 if source.is_file() else max_bytes + 1)  # a pipe states no size
     except OSError as error:
         raise FormatError(Fault.MISSING, str(source), f"cannot be read: {error.strerror or error}.") from None
     return list(_Unpacker(str(source), max_bytes).unpack(File(source.name, str(source), data)))

@@ -17,8 +17,9 @@ shown = _shortener.repr
 T = TypeVar("T")
 MAX_NESTING = 20
 _WHOLE_NUMBER = re.compile(r"[+-]?[0-9]{1,12}(\.0+)?")
+_JSON_LINES = re.compile(r"\s*+\{[^\r\n]*\}[ \t]*+[\r\n]\s*+\{")
 _BREAK = re.compile(r"[\t\r\n\0]")
-NUMBER = re.compile(r" *[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)? *")
+NUMBER = re.compile(r" *[+-]?([0-9]++[.,]?[0-9]*+|[.,][0-9]+)([eE][+-]?[0-9]+)? *")
 
 
 def decode(data: bytes) -> str:
@@ -70,11 +71,10 @@ def parse_json(text: str) -> Any:
 
 def parse_json_file(text: str) -> Any:
     """A file's JSON, or a list of its lines' if it holds one object a line."""
-    filled = [(number, line.strip()) for number, line in enumerate(lines(text), 1) if line.strip()]
-    if len(filled) > 1 and all(line[0] == "{" for _, line in filled) and filled[0][1][-1] == "}":
-        tree = [_parse_json_line(number, line) for number, line in filled]
+    if _JSON_LINES.match(text):
+        tree = [_parse_json_line(number, line) for number, line in enumerate(lines(text), 1) if line.strip()]
     else:
-        tree = parse_json(text) if filled else []
+        tree = parse_json(text) if text.strip() else []
     if r"\u0000" in text:  # walking every value of a large corpus is slow
         require_storable(tree)
     return tree

@@ -217,6 +217,11 @@ def test_predicted_events_take_the_given_proteins_with_the_text(tmp_path):
         ({"text": "a", "denotations": [{"span": {"begin": 0}, "obj": "G"}]}, "`end` - at `$.denotations[0].span`"),
         ('{"text": "a"}\n{"text": }', "line 2: JSON is malformed"),
         ('{"text": "a", "sourcedb": ' + "[" * 30 + "]" * 30 + "}", "nested 20 deep at most"),
+        ({"id": "7", "passages": [{"offset": 0, "sentences": [{"offset": 10**9, "text": "a"}]}]}, "lies far beyond"),
+        (
+            {"id": "7", "passages": [{"offset": 0, "sentences": [{"offset": 10_000, "text": "a"}]}] * 5001},
+            "lies far beyond",
+        ),
         ("<collection>" + "<a>" * 300, "invalid XML"),
         ("# Fields:\n# DiseaseName\tDiseaseID\nAcidosis\tMESH:D1\n", "this is a CTD vocabulary"),
     ],
