@@ -2,10 +2,10 @@
 
 import math
 import os
+import re
 import sqlite3
 import tempfile
 import threading
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -83,14 +83,9 @@ class Bench(Installation):
         rollups = (Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in self.processes())
         return sum(int(rollup.partition("\nPss:")[2].split()[0]) for rollup in rollups) * 1024 / 1e6
 
-    def processor_seconds(self) -> Counter[str]:
-        """By role."""
-        used: Counter[str] = Counter()
-        for pid, command in self.processes().items():
-            role = (command.partition("-m metaserver ")[2] or "other").split()[0]
-            ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-            used[role] += sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")  # type: ignore[assignment]
-        return used
+    def processor_seconds(self) -> float:
+        stats = (Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in self.processes())
+        return sum(int(ticks) for stat in stats for ticks in stat[11:15]) / os.sysconf("SC_CLK_TCK")
 
 
 @contextmanager
@@ -103,11 +98,8 @@ def installed(set_up: str) -> Iterator[Bench]:
                 "REDIS_URL": os.environ["TEST_REDIS_URL"],
             }
         bench = stack.enter_context(Bench(folder, services))
-        try:
-            yield bench
-        finally:
-            if trouble := bench.log().partition("administrator: ")[2].partition("\n")[2]:
-                print(trouble[:3000])
+        yield bench
+        assert not re.search("Traceback|ERROR|ended with status", bench.log()), bench.log()
 
 
 def percentile(values: Iterable[float], percent: float) -> float:

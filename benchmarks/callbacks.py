@@ -76,7 +76,8 @@ async def _call_back(port: int, requests: list[bytes], connections: int) -> None
 
 def through_gateway(bench: Bench, body: bytes, first: int, connections: int, each: int) -> float:
     requests = [
-        post(callback_target(f"key-{number % SERVERS}", first + number), body, "1.1") for number in range(connections * each)
+        post(callback_target(f"key-{number % SERVERS}", first + number), body, "1.1")
+        for number in range(connections * each)
     ]
     began = time.perf_counter()
     uvloop.run(_call_back(bench.gateway_port, requests, connections))

@@ -47,7 +47,7 @@ def mentions(id: str, text: str) -> list[dict[str, Any]]:
         {"document_id": id, "section": "A", "init": word.start(), "end": word.end()}
         | {"score": round(chance.random(), 3), "annotated_text": word[0]}
         | {"type": chance.choice(["CHEMICAL", "DISEASE"]), "database_id": f"MESH:D{chance.randrange(60_000):06}"}
-        for word in islice(re.finditer(r"\w{5,}", text), MENTIONS)
+        for word in islice(re.finditer(r"\w{5,}", text), max(MENTIONS, len(text) // 100))
     ]
 
 
