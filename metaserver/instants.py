@@ -1,7 +1,7 @@
 """An instant as a person writes it."""
 
 import re
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 _EXAMPLE = "2027-02-05T09:00:00+01:00"
@@ -32,6 +32,8 @@ def _parsed(text: str, zone: ZoneInfo) -> date:
     plain = _SHORT_NUMBER.sub(r"0\g<0>", " ".join((named[1] if named else text).replace("/", "-").upper().split()))
     try:
         value = date.fromisoformat(plain) if len(plain) <= len("2027-02-05") else datetime.fromisoformat(plain)
+        if isinstance(value, datetime) and not -12 <= (value.utcoffset() or timedelta()) / timedelta(hours=1) <= 14:
+            raise ValueError  # 09:00-17:00 is a period, not an offset
     except ValueError:
         raise ValueError(f"{text!r} is not a date and time such as {_EXAMPLE}.") from None
     return _in_named_zone(value, named[2], zone) if named and isinstance(value, datetime) else value

@@ -4,17 +4,19 @@ import math
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from itertools import islice, pairwise
 
 from django.db.models import Count, Sum
 from django.utils import timezone
+from django.utils.text import capfirst
 
 from challenges.models import Challenge
 from documents.models import CorpusMember, Dataset, Document
 from metaserver.organizing.windows import windows_of
 from scheduler import load_plan, recurrence
+from scheduler.canaries import why_no_canaries
 from scheduler.load_plan import Load
 from scheduler.models import Window
 from scheduler.planning import load_of
@@ -114,7 +116,10 @@ def preview(challenge: Challenge, window: Window, datasets: Sequence[Dataset]) -
         days=[Day(day, round(by_day[day])) for day in days],
     )
     drawn_in_a_run = max(_requests(load, run.opens, run.ends) for run in runs[:2]) * batch
-    return replace(result, warnings=list(_warnings(challenge, window, runs, result, drawn_in_a_run, now)))
+    result.warnings += _warnings(challenge, window, runs, result, drawn_in_a_run, now)
+    if obstacle := why_no_canaries(window, pools):
+        result.warnings.append(capfirst(obstacle))
+    return result
 
 
 def _runs(window: Window, now: datetime) -> tuple[list[Run], datetime | None]:

@@ -66,6 +66,8 @@ class Strict(serializers.Serializer[Any]):
 
 
 class RowSerializer(Strict, serializers.ModelSerializer[Any]):
+    """Uniqueness is left to the function that stores the row, which holds the lock."""
+
     serializer_field_mapping = {
         **serializers.ModelSerializer.serializer_field_mapping,
         models.DateTimeField: InstantField,
@@ -75,8 +77,8 @@ class RowSerializer(Strict, serializers.ModelSerializer[Any]):
     def get_unique_together_validators(self) -> list[Any]:
         return []
 
-    def get_uniqueness_extra_kwargs(self, *arguments: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-        return {}, {}
+    def get_uniqueness_extra_kwargs(self, names: Any, declared: Any, extra_kwargs: Any) -> tuple[Any, Any]:
+        return extra_kwargs, {}
 
 
 class ReasonSerializer(Strict):

@@ -1,0 +1,53 @@
+"""The import job under a real worker that shares only its database with the web process."""
+
+import os
+import signal
+
+import pytest
+
+from tests.metaserver.organizing.helpers import CORPUS
+from tests.support.eutils import Eutils
+from tests.support.installation import descendants, http, status_of, wait_for
+
+MAKE_TOKEN = """
+from challenges import tokens
+from challenges.models import User
+print(tokens.make_token(User.objects.create_superuser("lead@example.org"), "script")[1])
+"""
+
+
+@pytest.mark.processes
+@pytest.mark.parametrize("installation", ["embedded", "celery"], indirect=True)
+def test_a_killed_import_starts_again_and_a_stuck_one_holds_up_no_sweep(installation):
+    with Eutils() as ncbi:
+        installation.env["METASERVER_EUTILS_URL"] = ncbi.url
+        installation.run("invite", "first@example.org")  # migrates
+        token = installation.run("manage", "shell", "-v0", "-c", MAKE_TOKEN).stdout.strip()
+        installation.start("web", "--port", installation.port)
+        if "DATABASE_URL" in installation.env:
+            installation.env["METASERVER_DATA_DIR"] = str(installation.folder / "another-machine")
+            installation.start("beat")
+        worker = installation.start("worker", "--processes", 1)
+
+        def api(method, path, **options):
+            url, headers = f"{installation.url}/api/v1/challenges/{path}", {"Authorization": f"Bearer {token}"}
+            return http.request(method, url, headers=headers, **options).raise_for_status().json()
+
+        def states():
+            return [(job["state"], job["attempts"]) for job in api("GET", "trial/imports/")["results"]]
+
+        wait_for(lambda: status_of(f"{installation.url}/healthz"), "the web process")
+        ncbi.open.clear()
+        api("POST", "", json={"slug": "trial", "name": "Trial"})
+        api("POST", "trial/imports/", json={"slug": "fetched", "pmids": "12345"})
+        api("POST", "trial/imports/", data={"slug": "uploaded"}, files={"files": ("texts", CORPUS)})
+        wait_for(lambda: ncbi.calls, "the first attempt to wait for NCBI")
+        [importer] = [pid for pid, command in descendants(worker.pid).items() if "metaserver.organizing" in command]
+        os.kill(importer, signal.SIGKILL)
+        wait_for(lambda: len(ncbi.calls) == 2, "the second attempt")
+        assert states() == [("waiting", 0), ("running", 2)]
+        assert http.get(f"{installation.url}/healthz").json()["worker"] == "working"
+        ncbi.open.set()
+
+        wait_for(lambda: states() == [("done", 1), ("done", 2)], "both imports")
+        assert [corpus["documents"] for corpus in api("GET", "trial/corpora/")["results"]] == [1, 2]
