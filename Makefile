@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 
-.PHONY: install demo test test-installed lint lock
+.PHONY: install demo bench test test-installed lint lock
 
 install: .venv/.runtime
 
@@ -12,6 +12,9 @@ demo: .venv/.runtime
 
 test: .venv/.dev
 	$(BIN)/pytest $(ARGS)
+
+bench: .venv/.dev
+	$(BIN)/python -m benchmarks $(ARGS)
 
 # The demo, from copies installed outside the checkout. The git one has only what is committed.
 test-installed: .venv/.dev

@@ -15,7 +15,8 @@ import httpx
 import psycopg2
 
 from tests.support.fleet import SAMPLE_CORPORA, registration
-from tests.support.installation import Installation, descendants, postgres_database
+from tests.support.installation import Installation, descendants
+from tests.support.services import Postgres, Redis
 
 SET_UPS = ("embedded", "postgresql")
 SLUG = "bench"
@@ -30,6 +31,8 @@ print(client.cookies["sessionid"].value)
 
 
 class Bench(Installation):
+    patience = 1800
+
     def start_serving(self) -> None:
         self.pid = self.serve().pid
 
@@ -94,8 +97,8 @@ def installed(set_up: str) -> Iterator[Bench]:
         folder, services = Path(stack.enter_context(tempfile.TemporaryDirectory())), {}
         if set_up == "postgresql":
             services = {
-                "DATABASE_URL": stack.enter_context(postgres_database(os.environ["TEST_DATABASE_URL"])),
-                "REDIS_URL": os.environ["TEST_REDIS_URL"],
+                "DATABASE_URL": stack.enter_context(Postgres()).url,
+                "REDIS_URL": stack.enter_context(Redis()).url,
             }
         bench = stack.enter_context(Bench(folder, services))
         yield bench

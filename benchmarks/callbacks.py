@@ -31,7 +31,8 @@ times = dict(starts_at=now.at, opens_at=now.at, ends_at=now.at)
 occurrence = window.occurrences.create(phase=window.phase, load=dict(), corpus_ids=[], fully_planned=True, **times)
 sent = dict(planned_at=now.at, sent_at=now.at, sent_clock=now.clock, deadline_at=now.at + timedelta(seconds=600))
 sent |= dict(allowance=600, state="claimed", provider="abstracts", documents=["{document}"], size=300)
-rows = [dict(entry=each.pk, version=each.server.current_version().pk, occurrence=occurrence.pk, **sent) for each in entries]
+sent |= dict(occurrence=occurrence.pk)
+rows = [dict(entry=each.pk, version=each.server.current_version().pk, **sent) for each in entries]
 first = (Request.objects.order_by("pk").values_list("pk", flat=True).last() or 0) + 1
 for _ in range({count} // len(rows) // 20):
     insert_rows(Request, [each | dict(planned_at=timezone.now()) for each in rows] * 20)
@@ -40,7 +41,8 @@ print(first)
 _INSERT = r"""
 \set done :done + 1
 \set id :first + :client_id * :each + :done
-INSERT INTO scheduler_response (request_id, received_at, received_clock, verdict, format, compressed_body, error, reviewed)
+INSERT INTO scheduler_response
+    (request_id, received_at, received_clock, verdict, format, compressed_body, error, reviewed)
 VALUES (:id, now(), {clock}, 'accepted', 'JSON', '\x{body}', '', true);
 """
 
@@ -120,3 +122,7 @@ def main() -> None:
                     ours, *theirs = map(statistics.median, measure(bench, connections, each))
                     compared = (f"{theirs[0]:,.0f}", f"{ours / theirs[0]:.2f}") if theirs else ("", "")
                     row(set_up, connections, f"{ours:,.0f}", *compared)
+
+
+if __name__ == "__main__":
+    main()

@@ -27,3 +27,7 @@ def main() -> None:
             memory = f"{warm[0]:.0f} / {warm[-1]:.0f} / {max(warm):.0f}"
             cores = f"{measured.processor_seconds / (WARM_UP + SECONDS):.2f}"
             row(set_up, *timing.cells(measured), cores, memory, f"{bytes_a_request(bench, set_up):.0f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -63,3 +63,7 @@ def main() -> None:
             (_, before), (answered, after) = measure(set_up, small), measure(set_up, large)
             growth = [f"{less:.3g} → {more:.4g}" for less, more in zip(before, after, strict=True)]
             row(f"{name}: {getattr(small, field):,} → {getattr(large, field):,}", set_up, answered, *growth)
+
+
+if __name__ == "__main__":
+    main()

@@ -30,3 +30,7 @@ def main() -> None:
             with installed(set_up) as bench:
                 bench.start_serving()
                 row(load.name, set_up, *cells(run(bench, load, SECONDS)))
+
+
+if __name__ == "__main__":
+    main()

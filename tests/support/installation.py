@@ -84,6 +84,8 @@ def toml(values):
 
 
 class Installation:
+    patience = 120  # seconds, for one command
+
     def __init__(self, folder, services):
         self.folder, self.command = folder, METASERVER
         self.port = free_port("127.0.0.1")
@@ -104,7 +106,9 @@ class Installation:
 
     def run(self, *arguments, status=0):
         command = [*self.command, *map(str, arguments)]
-        done = subprocess.run(command, env=self.env, cwd=self.folder, capture_output=True, text=True, timeout=120)
+        done = subprocess.run(
+            command, env=self.env, cwd=self.folder, capture_output=True, text=True, timeout=self.patience
+        )
         assert done.returncode == status, done.stderr
         return done
 

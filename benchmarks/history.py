@@ -1,0 +1,83 @@
+"""Pages over 4.1 million requests, against aggregating the rows and against a hundredth of the requests."""
+
+import statistics
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from pathlib import Path
+
+from benchmarks.bench import SLUG, Bench, heading, installed, row
+from benchmarks.endurance import bytes_a_request
+from benchmarks.fleet import running_fleet
+
+SMALL, LARGE, SERVERS, REPEATS = 41_000, 4_100_000, 15, 9
+FIRST_DAY = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=60)
+_PERIOD = f"since={FIRST_DAY + timedelta(days=7):%Y-%m-%d}&until={FIRST_DAY + timedelta(days=50):%Y-%m-%d}"
+PAGES = (
+    *("", "teams/1/", "leaderboard/", f"leaderboard/?{_PERIOD}", "leaderboard/?format=json", "overview/", "results/"),
+    *("directory/", "incidents/", "servers/1/", "servers/1/response-times/", "servers/1/load/", "servers/1/caching/"),
+    *("servers/1/requests/", "servers/1/requests/?outcome=invalid", "requests/2000/", "setup/"),
+)
+_FROM_THE_ROWS = """
+SELECT server.name, count(*), avg(response_time), sum(size), sum(annotations),
+    percentile_disc(ARRAY[0.5, 0.95, 0.99]) WITHIN GROUP (ORDER BY response_time)
+FROM scheduler_request JOIN servers_entry entry ON entry.id = entry_id
+JOIN servers_server server ON server.id = server_id
+GROUP BY server.name
+"""
+
+
+def median_seconds(work: Callable[[], object], repeats: int = REPEATS) -> float:
+    took = []
+    for _ in range(repeats):
+        began = time.perf_counter()
+        work()
+        took.append(time.perf_counter() - began)
+    return statistics.median(took)
+
+
+def page_seconds(bench: Bench, requests: int) -> dict[str, float]:
+    bench.env["PYTHONPATH"] = str(Path(__file__).parents[1])
+    with running_fleet(bench.gateway_port, SERVERS) as fleet:
+        bench.apply_load(fleet.ports, {"rate": 1, "duration": 1, "starts": "2099-01-01T00:00:00Z"})
+        bench.python(f"from benchmarks.sixty_days import fill; fill({requests}, '{FIRST_DAY.isoformat()}')")
+        bench.start_serving()
+        organizer = bench.organizer()
+
+        def load(page: str) -> None:
+            organizer.get(f"/challenges/{SLUG}/{page}").raise_for_status()
+
+        return {page: median_seconds(partial(load, page)) for page in PAGES}
+
+
+def worst_difference(bench: Bench) -> float:
+    report, differences = bench.report(SLUG), []
+    for name, requests, mean, _, _, percentiles in bench.sql(_FROM_THE_ROWS):
+        exact = zip(("requests", "art", "median", "p95", "p99"), (requests, mean, *percentiles), strict=True)
+        differences += [abs(report[name][key] / value - 1) for key, value in exact]
+    return float(max(differences))
+
+
+def main() -> None:
+    with installed("postgresql") as bench:
+        small = page_seconds(bench, SMALL)
+    with installed("postgresql") as bench:
+        large = page_seconds(bench, LARGE)
+        rows, difference = median_seconds(partial(bench.sql, _FROM_THE_ROWS), 3), worst_difference(bench)
+        stored = bytes_a_request(bench, "postgresql")
+    heading("Page", f"{SMALL:,} requests, ms", f"{LARGE:,} requests, ms", "Ratio")
+    for page in PAGES:
+        row(
+            page or "dashboard",
+            f"{small[page] * 1000:.0f}",
+            f"{large[page] * 1000:.0f}",
+            f"{large[page] / small[page]:.2f}",
+        )
+    heading("Aggregating the rows, s", "Leaderboard page", "Its JSON", "Worst difference", "Bytes a request")
+    faster = [f"{rows / large[page]:.0f} times as fast" for page in ("leaderboard/", "leaderboard/?format=json")]
+    row(f"{rows:.1f}", *faster, f"{difference:.2%}", f"{stored:.0f}")
+
+
+if __name__ == "__main__":
+    main()
