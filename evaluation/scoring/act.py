@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from math import sqrt
 
 from documents.formats.model import Label, Problem
 from documents.formats.syntax import shown
 from evaluation.scoring import curves
-from evaluation.scoring.options import BC_EVALUATE, BC_EVALUATE_2
-from evaluation.scoring.ranks import order_faults, positions, repeated
+from evaluation.scoring.options import BC_EVALUATE, BC_EVALUATE_2, Options
+from evaluation.scoring.ranks import order_faults, positions, repeated, unranked
 from evaluation.scoring.results import Counts, DocumentScore, Figures, ratio
 from evaluation.scoring.scorer import UNANSWERED, Pair, Scorer
+from evaluation.scoring.vocabulary import Vocabulary
 
 _WORDS = {
     **dict.fromkeys(("t", "true", "y", "yes", "+", "positive", "relevant"), True),
@@ -37,17 +37,16 @@ class ActScorer(Scorer):
     measures = ("auc_ipr", "accuracy", "mcc", "f1", "precision", "recall")
     skipping = BC_EVALUATE
 
+    def __init__(self, pairs: Sequence[Pair], options: Options, vocabulary: Vocabulary) -> None:
+        super().__init__(pairs, options, vocabulary)
+        self._answers = {each.id: each.labels[0] for gold, each, *_ in pairs if gold.labels and each.labels}
+        answers = list(self._answers.values())
+        self._positions = dict(zip(self._answers, positions(answers, options.line_order), strict=True))
+        self.warnings += unranked([answers], options.line_order)
+
     def _truth(self, label: Label) -> bool:
         # bc-evaluate reads the two signs the wrong way round.
         return bool(truth_of(label.name)) != (bool(self.compat) and label.name in _SIGNS)
-
-    @cached_property
-    def _answers(self) -> dict[str, Label]:
-        return {each.id: each.labels[0] for gold, each, *_ in self.pairs if gold.labels and each.labels}
-
-    @cached_property
-    def _positions(self) -> dict[str, float]:
-        return dict(zip(self._answers, positions(list(self._answers.values()), self.options.line_order), strict=True))
 
     def faults(self) -> Iterator[Problem]:
         for pair in self.pairs:

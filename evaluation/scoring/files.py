@@ -8,6 +8,7 @@ from pathlib import Path
 from documents.formats.loading import load
 from documents.formats.model import Collection, Document, Fault, FormatError, Label, Mention, Problem, place_within
 from documents.formats.sources import Source, Upload, files_of, name_of
+from documents.formats.syntax import lines
 from evaluation.scoring.lists import read_list
 from evaluation.scoring.options import OptionError, Options, type_key
 from evaluation.scoring.results import Rejected, Score
@@ -21,7 +22,8 @@ LIST = "list"
 _STRUCTURED = re.compile(r"\s*(<[?!a-z]|\{|\[\s*[{\]])")
 # A PubTator title, a row with a section and offsets, a PubTator mention, a standoff mention.
 _LOCATED = re.compile(
-    r"^\S+\|[tT]\||[\t,;]\"?[TA](\"?[\t,;:]\"?\d+){2}|^\S+\t\d+\t\d+\t.*\t.*\t|^T\d+\t\S+ \d+ \d+", re.MULTILINE
+    r"^\S+\|[tT]\||[\t,;]\"?[TA](:\d+:\d+|(\"?[\t,;]\"?\d+){2}\"?[\t,;].)"
+    r"|^\S+\t\d+\t\d+\t.*[^\W\d].*\t\w|^T\d+\t\S+ \d+ \d+"
 )
 _LAYER_OF = {"mentions": "mentions", "concepts": "mentions", "act": "labels", "imt": "labels", "events": "events"}
 
@@ -102,7 +104,7 @@ def _read_list_or_corpus(source: Source, kind: str, format: str | None) -> Colle
             return load(source)
         raise FormatError(Fault.STRUCTURE, name_of(source), f"it holds {len(files):,} files where one is expected.")
     file, text = files[0], files[0].text()
-    if format != LIST and (_STRUCTURED.match(text) or (kind == "concepts" and _LOCATED.search(text, 0, 200_000))):
+    if format != LIST and (_STRUCTURED.match(text) or _is_located(text, kind)):
         is_pipe = isinstance(source, Path) and not (source.is_file() or source.is_dir())  # it cannot be read again
         return load(Upload(file.place, file.data) if is_pipe else source)
     try:
@@ -121,6 +123,11 @@ def _read_list_or_corpus(source: Source, kind: str, format: str | None) -> Colle
     return collection
 
 
+def _is_located(text: str, kind: str) -> bool:
+    # An article's label and rank, such as T and 3, could pass for a place. Its scorer refuses any other label.
+    return kind != "act" and any(_LOCATED.search(line[:500]) for line in lines(text[:200_000])[:200])
+
+
 def _require_kind(collection: Collection, kind: str, name: str) -> None:
     """A file of something else would otherwise score as a run that found nothing."""
     documents = collection.documents
@@ -130,6 +137,8 @@ def _require_kind(collection: Collection, kind: str, name: str) -> None:
         raise FormatError(
             Fault.STRUCTURE, name, f"it is {collection.format}, with no events. Name a folder of .a2 files."
         )
+    if kind in ("act", "imt") and any(document.mentions for document in documents):
+        raise FormatError(Fault.STRUCTURE, name, f"it holds mentions ({collection.format}), not labels of articles.")
     if collection.format in ("text", "chemdner", "pubmed-xml"):
         message = f"it reads as texts ({collection.format}), with no {_LAYER_OF[kind]}."
         example = " A row of mentions is like: 26094, a tab, then T:27:37." if kind == "mentions" else ""

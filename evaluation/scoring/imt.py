@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from documents.formats.model import Label, Problem
 from evaluation.scoring import curves
-from evaluation.scoring.options import BC_EVALUATE, BC_EVALUATE_2
-from evaluation.scoring.ranks import in_order, order_faults, repeated, repeats
+from evaluation.scoring.options import BC_EVALUATE, BC_EVALUATE_2, Options
+from evaluation.scoring.ranks import in_order, order_faults, repeated, repeats, unranked
 from evaluation.scoring.results import Counts, DocumentScore, Figures
 from evaluation.scoring.scorer import NO_GOLD, UNANSWERED, Pair, Scorer, macro, mean_and_deviation, micro
+from evaluation.scoring.vocabulary import Vocabulary
 
 
 def area_of(document: DocumentScore) -> float:
@@ -17,6 +18,10 @@ def area_of(document: DocumentScore) -> float:
 class ImtScorer(Scorer):
     measures = ("auc_ipr", "micro_auc_ipr", *Scorer.measures)
     skipping = (BC_EVALUATE_2,)
+
+    def __init__(self, pairs: Sequence[Pair], options: Options, vocabulary: Vocabulary) -> None:
+        super().__init__(pairs, options, vocabulary)
+        self.warnings += unranked((pair.predicted.labels for pair in pairs), options.line_order)
 
     def _key(self, label: Label) -> str:
         return label.name if self.compat else label.name.upper()

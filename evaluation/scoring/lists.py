@@ -4,7 +4,6 @@ Without a header row the columns are document, item, rank, confidence, and eithe
 A list of concepts may also have a column of types, and one of identifiers beside its names.
 """
 
-import math
 import re
 from collections.abc import Iterator
 
@@ -32,7 +31,7 @@ _HEADINGS = {
 }
 _TYPES = {"gene": "gene", "chem": "chemical", "chemical": "chemical", "disease": "disease", "actionterm": "action_term"}
 _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?")
-_WHOLE = re.compile(r"[0-9]{1,12}([.,]0+)?")
+_FORMATTED = re.compile(r"[0-9]([.,][0-9]+)?[eE]\+[0-9]+|[0-9]{1,3}([,\xa0\u202f][0-9]{3})+([.,]0+)?")
 
 
 def read_list(text: str, kind: str) -> Collection:
@@ -61,10 +60,11 @@ def read_list(text: str, kind: str) -> Collection:
 
 
 def _rows(text: str, kind: str) -> Iterator[Row]:
-    if separator := separator_of(text):
-        return rows(text, separator)
-    if "\t" in text:
+    first = [line for line in lines(text[:200_000]) if line.strip()]
+    if sum("\t" in line for line in first) * 2 > len(first):
         return rows(text, "\t")
+    if separator := separator_of(text) or ("\t" in text and "\t"):
+        return rows(text, separator)
     # Typed by hand, with spaces. The name of a concept may hold more of them.
     typed = ((f"line {number}", line.strip()) for number, line in enumerate(lines(text), 1) if line.strip())
     if kind == "concepts":
@@ -80,17 +80,16 @@ def _table(text: str, kind: str, problems: list[Problem]) -> tuple[list[str], li
     for place, padded in _rows(text, kind):
         cells = [cell.strip() for cell in padded]
         header = None if any(map(str.isdigit, cells[0])) else _header(cells, kind)
-        if header and not any(character.isdigit() for _, earlier in table for character in earlier[0]):
-            columns, skipped, table = header, skipped + table, []
-        elif header and header == columns:
+        if header and header == columns:  # files that were joined
             continue
-        elif cells[0].startswith("#") or (not table and (len(cells) == 1 or " " in cells[0])):
+        if header and not any(re.search(r"\d", earlier[0]) for _, earlier in table):
+            columns, skipped, table = header, skipped + table, []
+        elif cells[0].startswith("#") or (not table and not columns and (len(cells) == 1 or " " in cells[0])):
             skipped.append((place, cells))
         else:
             table.append((place, cells))
-    if not table and (unread := [row for row in skipped if not row[1][0].startswith("#")]) and not columns:
-        message = f"expected a document and an item, separated by a tab, not {shown(' '.join(unread[0][1]))}."
-        raise FormatError(Fault.STRUCTURE, unread[0][0], message)
+    if not table and not columns:  # so those were no titles
+        return [], [row for row in skipped if not row[1][0].startswith("#")]
     # Headings in words of the author's own: no digit in them, above documents whose ids all have one.
     has_words_on_top = table[1:] and not columns and not re.search(r"\d", "".join(table[0][1]))
     if has_words_on_top and all(re.search(r"\d", cells[0]) for _, cells in table[1:]):
@@ -111,49 +110,61 @@ def _header(cells: list[str], kind: str) -> list[str] | None:
 
 def _inferred(table: list[Row], kind: str, problems: list[Problem]) -> list[str]:
     """The columns, from what they hold."""
+    widths = sorted(len(cells) for _, cells in table) or [0]
     columns = ["document"]
-    # A column that most rows lack is somebody's remarks, and the others must then be complete.
-    for index in range(1, sorted(len(cells) for _, cells in table)[len(table) // 2] if table else 2):
-        values = [cells[index] for _, cells in table if index < len(cells) and cells[index]]
-        numbers = [float(value.replace(",", ".")) for value in values if _NUMBER.fullmatch(value)]
+    # After a label, a column that most rows lack is somebody's remarks. After a name, it may be the rest of the name.
+    for index in range(1, widths[-1 if kind == "concepts" else len(widths) // 2]):
+        values = _column(table, index)
         if kind == "concepts" and "type" not in columns and values and all(type_key(each) in _TYPES for each in values):
             columns.append("type")
-        elif "item" not in columns:
+        elif "item" not in columns and "identifier" not in columns:
             columns.append("item")
         elif not values or "confidence" in columns:
             columns.append("")
-        elif len(numbers) * 2 < len(values):
-            is_identifier = sum(bool(IDENTIFIER.fullmatch(each)) for each in values) * 2 >= len(values)
-            if kind == "concepts" and "identifier" not in columns and "rank" not in columns:
-                columns.append("identifier" if is_identifier else _name_column(columns, table))
-            else:
-                columns.append("")
+        elif len(_numbers(values)) * 2 >= len(values):
+            columns.append(_numeric_column(columns, table, kind, problems))
+        elif kind == "concepts" and "identifier" not in columns and "rank" not in columns:
+            columns.append(_worded_column(columns, table))
         else:
-            columns.append(_numeric_column(columns, table, index, numbers, kind, problems))
+            columns.append("")
     return columns if "item" in columns else ["document", "item"]
 
 
-def _name_column(columns: list[str], table: list[Row]) -> str:
-    """Words after the item are its name, where the item is an identifier; otherwise they are its identifier."""
-    index = columns.index("item")
-    if not any(IDENTIFIER.fullmatch(cells[index]) or cells[index].isdigit() for _, cells in table if cells[index:]):
+def _column(table: list[Row], index: int) -> list[str]:
+    return [cells[index] for _, cells in table if index < len(cells) and cells[index]]
+
+
+def _numbers(values: list[str]) -> list[float]:
+    return [float(value.replace(",", ".")) for value in values if _NUMBER.fullmatch(value)]
+
+
+def _are_identifiers(values: list[str]) -> bool:
+    return sum(bool(IDENTIFIER.match(each)) or each.isdigit() for each in values) * 2 >= len(values)
+
+
+def _unclear(table: list[Row], index: int, what: str) -> FormatError:
+    place = next(place for place, cells in table if cells[index:] and cells[index])
+    message = f"column {index + 1} is not {what}. Name the columns in a header row, and quote a cell that has a comma."
+    return FormatError(Fault.STRUCTURE, place, message)
+
+
+def _worded_column(columns: list[str], table: list[Row]) -> str:
+    """An identifier after a name, or a name after an identifier."""
+    if _are_identifiers(_column(table, len(columns))):
         return "identifier"
-    columns[index] = "identifier"
+    if not _are_identifiers(_column(table, columns.index("item"))):
+        raise _unclear(table, len(columns), "an identifier, a type, a rank or a confidence")
+    columns[columns.index("item")] = "identifier"
     return "item"
 
 
-def _numeric_column(
-    columns: list[str], table: list[Row], index: int, numbers: list[float], kind: str, problems: list[Problem]
-) -> str:
-    following = [cells[index + 1] for _, cells in table if cells[index + 1 :] and _NUMBER.fullmatch(cells[index + 1])]
+def _numeric_column(columns: list[str], table: list[Row], kind: str, problems: list[Problem]) -> str:
+    index = len(columns)
+    numbers, following = _numbers(_column(table, index)), _numbers(_column(table, index + 1))
     is_last = len(following) * 2 < len(table)
-    are_whole = sum(math.isfinite(number) and number.is_integer() for number in numbers) * 10 >= len(numbers) * 9
-    if not is_last and max(numbers) <= 1 and all(map(_WHOLE.fullmatch, following)) and max(map(len, following)) > 1:
-        message = (
-            f"columns {index + 1} and {index + 2} are not a rank and then a confidence. Name them in a header row, "
-            "and quote a number that has a decimal comma."
-        )
-        raise FormatError(Fault.STRUCTURE, table[0][0], message)
+    are_whole = sum(number.is_integer() for number in numbers) * 10 >= len(numbers) * 9
+    if not is_last and max(numbers) <= 1 < max(following) and all(number.is_integer() for number in following):
+        raise _unclear(table, index, "a rank followed by a confidence")
     if "rank" in columns or (is_last and (not are_whole or max(numbers) <= 1)):
         return "confidence"
     if min(numbers) > 1 and kind == "concepts" and "identifier" not in columns:
@@ -165,10 +176,18 @@ def _numeric_column(
 
 
 def _read_row(columns: list[str], cells: list[str], kind: str, place: str) -> tuple[str, Label | Mention]:
-    row = dict(zip(columns, cells, strict=False))
+    # A column that passed through floating point has 26094.0 for 26094.
+    row = {name: re.sub(r"^([0-9]+)[.,]0$", r"\1", cell) for name, cell in zip(columns, cells, strict=False)}
     item, identifier = row.get("item", ""), row.get("identifier", "")
     if not row.get("document") or not (item or identifier):
-        raise FormatError(Fault.MISSING, place, f"expected a document and an item, not {shown(' '.join(cells))}.")
+        message = f"expected a document and an item, separated by a tab, not {shown(' '.join(cells))}."
+        raise FormatError(Fault.MISSING, place, message)
+    if _FORMATTED.fullmatch(row["document"]):
+        message = f"a spreadsheet has formatted the id {row['document']} as a number. Save that column as text."
+        raise FormatError(Fault.VALUE, place, message)
+    if kind == "concepts" and len(cells) > len(columns):
+        message = f"{len(cells)} columns under {len(columns)} headings. Quote a cell that has a comma."
+        raise FormatError(Fault.STRUCTURE, place, message)
     rank = whole_number(re.sub(",0+$", "", row.get("rank", "")), place, "the rank") if "rank" in columns else None
     confidence = optional_score(row.get("confidence"), place)
     if confidence is None and "confidence" in columns and rank is None and kind != "concepts":

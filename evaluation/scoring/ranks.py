@@ -1,7 +1,7 @@
 """The order of a list of predictions, and what bc-evaluate demands of one."""
 
 import re
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import TypeVar
 
@@ -67,3 +67,11 @@ def order_faults(items: Sequence[Ranked], within: str) -> Iterator[Problem]:
             yield Problem(item.place, f"a confidence must be above 0 and at most 1, not {item.score:g}.")
     for first, again in repeats(items, ranks):
         yield repeated(f"rank {ranks_of([again])[0]} of {within}", first, again)
+
+
+def unranked(lists: Iterable[Sequence[Label]], line_order: bool) -> list[Problem]:
+    """A warning if the order of the lines decides the areas, unasked."""
+    for labels in () if line_order else lists:
+        if labels[1:] and all(label.rank is None and label.score is None for label in labels):
+            return [Problem(labels[0].place, "there is no rank and no confidence, so the lines' order is the ranking.")]
+    return []

@@ -25,7 +25,7 @@ _OPTIONAL_PREFIX = re.compile(r"^(mesh|ncbigene|gene):(?=\S+$)")
 
 def term_key(term: str) -> str:
     """What two spellings of a name or an identifier share."""
-    return _OPTIONAL_PREFIX.sub("", term.strip().casefold())
+    return _OPTIONAL_PREFIX.sub("", term.strip().replace("\xa0", " ").casefold())
 
 
 class Concept(Struct, frozen=True, gc=False):

@@ -8,6 +8,7 @@ import pytest
 from evaluation.scoring.files import read_annotations
 from metaserver import library
 
+pytestmark = pytest.mark.filterwarnings("ignore::metaserver.library.FormatWarning")
 COMPAT = {
     "bc-evaluate 2.3.1": "bc-evaluate-2",
     "bc-evaluate 3.2": "bc-evaluate-3",
