@@ -61,8 +61,9 @@ def read_list(text: str, kind: str) -> Collection:
 
 def _rows(text: str, kind: str) -> Iterator[Row]:
     first = [line for line in lines(text[:200_000]) if line.strip()]
-    if sum("\t" in line for line in first) * 2 > len(first):
-        return rows(text, "\t")
+    for certain in "\t;":  # a comma may also be a decimal one
+        if sum(certain in line for line in first) * 2 > len(first):
+            return rows(text, certain)
     if separator := separator_of(text) or ("\t" in text and "\t"):
         return rows(text, separator)
     # Typed by hand, with spaces. The name of a concept may hold more of them.

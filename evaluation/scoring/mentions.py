@@ -23,8 +23,12 @@ def item_of(mention: Mention) -> str:
     return f"{'TA'[mention.section] if mention.section < 2 else mention.section}:{start}:{end}"
 
 
+def _locations(mentions: list[Mention]) -> list[Hashable]:
+    return [(each.section, each.spans[0] if len(each.spans) == 1 else frozenset(each.spans)) for each in mentions]
+
+
 def _by_span(mentions: list[Mention]) -> Keyed:
-    return {(mention.section, *mention.spans): mention for mention in mentions}
+    return dict(zip(_locations(mentions), mentions, strict=True))
 
 
 class MentionScorer(Scorer):
@@ -51,8 +55,8 @@ class MentionScorer(Scorer):
     def _distinct(self, mentions: list[Mention]) -> Keyed:
         distinct: Keyed = {}
         compared, several = self.types.compared, self._several_types
-        for mention in mentions:
-            key = (several and compared[mention.type], mention.section, *mention.spans)
+        for mention, location in zip(mentions, _locations(mentions), strict=True):
+            key = (several and compared[mention.type], location)
             if key in distinct:
                 self.warnings.append(
                     repeated(f"the mention at {item_of(mention)}", distinct[key], mention, "; it counts once")
@@ -78,7 +82,7 @@ class MentionScorer(Scorer):
         for pair in self.pairs:
             if self.types.chosen(pair.gold.mentions):
                 predicted = self._scored(pair.predicted)
-                for first, again in repeats(predicted, [(each.section, *each.spans) for each in predicted]):
+                for first, again in repeats(predicted, _locations(predicted)):
                     yield repeated(f"the mention at {item_of(again)} of document {pair.gold.id}", first, again)
                 if not self.options.line_order:
                     yield from order_faults(predicted, f"document {pair.gold.id}")
@@ -116,12 +120,12 @@ class MentionScorer(Scorer):
 
     def _on_the_same_span(self, missed: list[Mention], spurious: list[Mention]) -> list[tuple[Mention, Mention]]:
         waiting: dict[Hashable, list[Mention]] = {}
-        for mention in missed:
-            waiting.setdefault((mention.section, *mention.spans), []).append(mention)
+        for mention, location in zip(missed, _locations(missed), strict=True):
+            waiting.setdefault(location, []).append(mention)
         pairs = []
         # A prediction without a type fits any gold, so it chooses last.
         for mention in sorted(spurious, key=lambda each: not each.type):
-            candidates = waiting.get((mention.section, *mention.spans), [])
+            candidates = waiting.get(_locations([mention])[0], [])
             for index, candidate in enumerate(candidates):
                 if self._types_agree(candidate, mention):
                     pairs.append((candidates.pop(index), mention))

@@ -47,7 +47,11 @@ def test_the_text_shows_the_figures_the_official_difference_and_each_mistake(com
 
 @pytest.mark.parametrize(
     ("kind", "file", "expected"),
-    [("act", "act.tsv", "AUC iP/R 1.0000"), ("imt", "imt.tsv", "Macro AUC iP/R 1.0000"), ("concepts", "imt.tsv", "Recall 1.0000")],
+    [
+        ("act", "act.tsv", "AUC iP/R 1.0000"),
+        ("imt", "imt.tsv", "Macro AUC iP/R 1.0000"),
+        ("concepts", "imt.tsv", "Recall 1.0000"),
+    ],
 )
 def test_every_list_kind_prints_its_own_measure_and_ranks(command, files, kind, file, expected):
     assert f"{expected} ± " in command(kind, file, file, "--bootstrap", "--details").stdout
@@ -55,7 +59,9 @@ def test_every_list_kind_prints_its_own_measure_and_ranks(command, files, kind, 
 
 
 def test_several_runs_are_ranked_and_tested(figures, files):
-    result = figures("mentions", "gold.tsv", "run.tsv", "best.tsv", "--measure", "recall", "--samples", 100, "--details")
+    result = figures(
+        "mentions", "gold.tsv", "run.tsv", "best.tsv", "--measure", "recall", "--samples", 100, "--details"
+    )
 
     assert [(run["name"], run["rank"], run["bootstrap"]["value"]) for run in result["runs"]] == [
         ("best.tsv", 1, 1),

@@ -19,7 +19,10 @@ CHEMICALS = (
     "# ChemicalName\tChemicalID\tCasRN\tMESHSynonyms\tCTDCuratedSynonyms",
     "Aspirin\tMESH:D001241\t50-78-2\tAcetylsalicylic Acid\tASA",
 )
-DISEASES = ("# DiseaseName\tDiseaseID\tAltDiseaseIDs\tSynonyms", "Asthma\tMESH:D001249\tOMIM:600807\tAsthma, Bronchial|ASA")
+DISEASES = (
+    "# DiseaseName\tDiseaseID\tAltDiseaseIDs\tSynonyms",
+    "Asthma\tMESH:D001249\tOMIM:600807\tAsthma, Bronchial|ASA",
+)
 ACTIONS = ("# TypeName\tCode\tDescription\tParentCode", "expression\texp\tThe making of a product.\t")
 
 
@@ -80,7 +83,11 @@ def test_a_type_keeps_a_synonym_within_its_vocabulary(score):
 
 
 def test_gene_identifiers_are_not_taken_for_ranks(score):
-    assert counts(score(["1 CYP1A1 1543", "1 TP53 7157"], ["1 1543", "1 NCBIGene:7157"], vocabulary=())["micro"]) == (2, 0, 0)
+    assert counts(score(["1 CYP1A1 1543", "1 TP53 7157"], ["1 1543", "1 NCBIGene:7157"], vocabulary=())["micro"]) == (
+        2,
+        0,
+        0,
+    )
     assert counts(score(["1 TP53", "1 CYP1A1"], ["1 TP53 1", "1 CYP1A1 2"], vocabulary=())["micro"]) == (2, 0, 0)
 
 
@@ -101,7 +108,9 @@ def located(*identifiers, text="ASA", key=""):
 
 def test_mentions_stand_for_their_identifiers_or_their_text(vocabularies):
     def hits(predicted, **options):
-        return counts(library.score("concepts", located("D001241"), predicted, vocabulary=vocabularies, **options)["micro"])
+        return counts(
+            library.score("concepts", located("D001241"), predicted, vocabulary=vocabularies, **options)["micro"]
+        )
 
     assert hits(located("mesh:d001241", "-1")) == (1, 0, 0)
     assert hits(located("D000001+D001241")) == (1, 1, 0)

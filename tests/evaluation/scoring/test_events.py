@@ -30,7 +30,10 @@ def test_what_matched_and_what_did_not(score):
         "binding(Theme: BETA, Theme: GAMMA)",
         "blocks(Theme: binding(Theme: BETA, Theme: GAMMA), Cause: ALPHA)",
     ]
-    assert [(each.id, each.type) for each in document.missed + document.spurious] == [("M1", "Speculation"), ("M1", "Negation")]
+    assert [(each.id, each.type) for each in document.missed + document.spurious] == [
+        ("M1", "Speculation"),
+        ("M1", "Negation"),
+    ]
     assert document.spurious[0].place.endswith("7.a2, line 6")
     assert score(*run, subtasks=12)["total"]["gold_matched"] == 0
     assert score(*run, subtasks=12, approximate_recursive=True)["total"]["gold_matched"] == 1
@@ -55,7 +58,7 @@ def test_what_matched_and_what_did_not(score):
         ("E3\tNegative_regulation:T5 Theme:T1 CSite:T6", "a CSite but no Cause"),
         ("E3\tNegative_regulation:T5 Theme:E4\nE4\tNegative_regulation:T5 Theme:E3", "through other events"),
         ("M1\tNegation T1", "not a defined event"),
-        ("M1\tNegation E1\nE3\tNegative_regulation:T5 Theme:M1", "must be a given protein or an event"),
+        ("E3\tNegative_regulation:T5 Theme:T6", "must be a given protein or an event"),
     ],
 )
 def test_a_fault_is_refused_with_its_line(score, line, message):

@@ -34,7 +34,12 @@ def test_every_document_counts_and_the_official_figures_are_given():
     result = score(gold, {"1": [mention(0, 4)], "3": [mention(0, 4)], "9": [mention(0, 4)]})
 
     assert counts(result["micro"]) == (1, 2, 1)
-    assert [(each.id, each.answered) for each in result.documents] == [("1", True), ("2", False), ("3", True), ("9", True)]
+    assert [(each.id, each.answered) for each in result.documents] == [
+        ("1", True),
+        ("2", False),
+        ("3", True),
+        ("9", True),
+    ]
     assert result["macro"]["f1"] == 0.25
     (difference,) = result.differences
     assert (difference.compat, counts(difference.figures)) == ("bc-evaluate-3", (1, 0, 1))
@@ -116,7 +121,9 @@ spans = st.builds(lambda start, length: (start, start + length), st.integers(0, 
 
 
 def sides(types, sections=()):
-    mentions = st.builds(Mention, st.integers(0, 1), st.lists(spans, min_size=1, max_size=1), st.just(""), st.sampled_from(types))
+    mentions = st.builds(
+        Mention, st.integers(0, 1), st.lists(spans, min_size=1, max_size=1), st.just(""), st.sampled_from(types)
+    )
     by_id = st.dictionaries(st.sampled_from("123"), st.lists(mentions, max_size=6), min_size=1)
     return by_id.map(lambda found: [Document(id, list(sections), mentions) for id, mentions in found.items()])
 
@@ -145,7 +152,9 @@ def test_a_difference_is_reported_exactly_when_there_is_one(data, types, with_te
     except Rejected as refusal:
         assert ours.differences[0].refusal in map(str, refusal.problems)
         return
-    same = [(each.id, each.counts) for each in ours.documents] == [(each.id, each.counts) for each in official.documents]
+    same = [(each.id, each.counts) for each in ours.documents] == [
+        (each.id, each.counts) for each in official.documents
+    ]
     assert [counts(each.figures) for each in ours.differences] == ([] if same else [counts(official["micro"])])
 
 
@@ -153,7 +162,11 @@ def test_a_difference_is_reported_exactly_when_there_is_one(data, types, with_te
 def test_formats_change_no_score_even_after_astral_and_combining_characters(tmp_path):
     sections = title_and_abstract("𝛂-Tocopherol and cafe\u0301ine", "😀 Aspirin eased pain.")
     gold = [Mention(0, [(0, 12)], "𝛂-Tocopherol", "Chemical"), Mention(1, [(2, 9)], "Aspirin", "Chemical")]
-    predicted = [gold[1], Mention(0, [(17, 25)], "cafe\u0301ine", "Chemical"), Mention(1, [(16, 20)], "pain", "Disease")]
+    predicted = [
+        gold[1],
+        Mention(0, [(17, 25)], "cafe\u0301ine", "Chemical"),
+        Mention(1, [(16, 20)], "pain", "Disease"),
+    ]
     formats = ("pubtator", "bioc-xml", "bioc-json", "becalm-tsv", "becalm-json", "standoff")
     for format in formats:
         for name, mentions in (("gold", gold), ("run", predicted)):

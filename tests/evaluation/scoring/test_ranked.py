@@ -77,7 +77,11 @@ def figure(result, name):
     if result.kind == "act":
         return result[name]
     average, _, own = name.partition("_")
-    return result[average][own] if average in ("micro", "macro") else result["macro" if name == "auc_ipr" else "micro"][name]
+    return (
+        result[average][own]
+        if average in ("micro", "macro")
+        else result["macro" if name == "auc_ipr" else "micro"][name]
+    )
 
 
 @pytest.mark.parametrize(("kind", "names", "most"), [("act", "01", 1), ("imt", "ABCD", 4)])
@@ -117,7 +121,11 @@ def test_pairing_finds_a_small_steady_gain_that_the_groups_do_not():
     shuffled = run_finding(lambda n: n % 2 == 0 or n < 20)
     ranking = rank({"base": base, "steady": steady, "poor": run_finding(lambda n: n < 20)})
 
-    assert [(each.name, each.rank, each.group) for each in ranking.standings] == [("steady", 1, 1), ("base", 2, 1), ("poor", 3, 2)]
+    assert [(each.name, each.rank, each.group) for each in ranking.standings] == [
+        ("steady", 1, 1),
+        ("base", 2, 1),
+        ("poor", 3, 2),
+    ]
     assert ranking.comparisons[0].p_value == paired_test(steady, base).p_value < 0.01
     # The same gain, as 100 documents won and 90 lost, could be chance.
     expected = 2 * statistics.NormalDist().cdf(-0.05 / statistics.pstdev([1] * 100 + [-1] * 90 + [0] * 10) * 200**0.5)
