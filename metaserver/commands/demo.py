@@ -135,9 +135,10 @@ def _ready(url: str, members: list[fleet.Member]) -> bool:
 def _open(folder: Path) -> None:
     from django.conf import settings
 
-    from challenges.models import Team, User
+    from challenges.models import Challenge, Team, User
     from metaserver.challenge_file.applying import apply_file
     from metaserver.challenge_file.schema import ChallengeFileError
+    from metaserver.demo.organizing import give_work_to
 
     password = secrets.token_hex(6)
     organizer = User.objects.create_superuser("organizer@example.org", password)
@@ -148,6 +149,7 @@ def _open(folder: Path) -> None:
         raise BadInput(str(error)) from None
     for warning in dict.fromkeys(applied.warnings):
         click.echo(f"Warning: {warning}", err=True)
+    give_work_to(organizer, Challenge.objects.get())
     member.teams.add(Team.objects.earliest("pk"))
     click.echo(
         f"\nThe demo is running at {settings.PUBLIC_URL}/\n\n"

@@ -131,11 +131,13 @@ def _runs(window: Window, now: datetime) -> tuple[list[Run], datetime | None]:
         first = recurrence.next_start(window.repeat, zone, max(since, opens_at)) or opens_at
         until = first + (MAX_LOOK_AHEAD if phase.ends_at else OPEN_ENDED_LOOK_AHEAD)
         until, starts = min(until, phase.ends_at or until), []
-        while since < until and len(starts) < MAX_RUNS:
-            step = min(since + timedelta(days=1 if starts else 7), until)
-            starts += recurrence.starts_between(window.repeat, zone, since, step)
-            since = step
-        cut_at = None if phase.ends_at and since >= phase.ends_at else since
+        most = MAX_RUNS // (length.days + 1)  # each run is counted day by day
+        while len(starts) <= most and (day := recurrence.next_start(window.repeat, zone, since) or until) < until:
+            since = min(day + timedelta(days=1), until)
+            starts += recurrence.starts_between(window.repeat, zone, day, since)
+        if len(starts) > most:
+            starts, until = starts[:most], starts[most]
+        cut_at = None if until == phase.ends_at else until
     runs = [
         Run(
             start,

@@ -1,5 +1,6 @@
 """Creating a challenge, and its set-up page: settings, phases, tasks and organizers."""
 
+from datetime import timedelta
 from typing import Any
 from zoneinfo import available_timezones
 
@@ -23,6 +24,7 @@ from metaserver.organizing.pages.common import SHORT_NAME, Form, announcing, err
 from metaserver.organizing.pages.fields import DurationField, InstantField
 from scheduler.agenda import agenda
 
+FAILURE_LISTED_FOR = timedelta(days=1)
 PHASE_KINDS = {Phase.Kind.PRACTICE: "Practice", Phase.Kind.TEST: "Test", Phase.Kind.POST: "Post-challenge"}
 
 
@@ -89,6 +91,10 @@ def new_challenge(request: SignedInRequest) -> HttpResponse:
     return _form_page(request, None, form, title="Create a challenge", lead=lead, verb="Create the challenge")
 
 
+def _failed_lately(job: CorpusImport) -> bool:
+    return job.state == CorpusImport.State.FAILED and timezone.now() - job.created_at < FAILURE_LISTED_FOR
+
+
 def overview(request: SignedInRequest, slug: str) -> HttpResponse:
     challenge = organized(request, slug)
     latest = {job.slug: job for job in imports.imports_of(challenge).defer("pmids", "report").reverse()}
@@ -98,7 +104,7 @@ def overview(request: SignedInRequest, slug: str) -> HttpResponse:
         "phases": [(phase, PHASE_KINDS[Phase.Kind(phase.kind)]) for phase in challenge.phases.order_by("starts_at")],
         "tasks": challenge.tasks.order_by("pk"),
         "datasets": corpora.datasets_of(challenge).order_by("slug"),
-        "imports": [job for job in latest.values() if job.state != CorpusImport.State.DONE],
+        "imports": [job for job in latest.values() if job.unfinished or _failed_lately(job)],
         "agenda": agenda(challenge),
         "organizers": challenge.organizers.order_by("email"),
         "invited": organizers.open_invitations(challenge),

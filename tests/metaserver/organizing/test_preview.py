@@ -76,6 +76,12 @@ def test_a_window_without_an_end_says_how_far_it_was_counted(challenge):
     assert (load.runs, load.complete, load.until) == (28, False, at(28 * DAY))
 
 
+def test_the_look_ahead_is_bounded(challenge):
+    load = previewed(challenge, repeat="* * * * *", duration=10)
+
+    assert (load.runs, load.complete, load.until) == (5000, False, at(5000 * 60))
+
+
 @pytest.mark.parametrize(
     ("fields", "warning"),
     [
