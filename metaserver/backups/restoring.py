@@ -1,5 +1,6 @@
 """Rebuilding the tables as they were when a backup was made, and filling them. Migrating onwards comes after."""
 
+import io
 from collections.abc import Iterable
 from typing import IO, Any
 
@@ -7,11 +8,10 @@ from django.core.management.color import no_style
 from django.db import DataError, IntegrityError, connection, models, transaction
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
-from psycopg2.extras import execute_values
 
 from metaserver import environment
 from metaserver.backups.format import BackupError, Header, Rows, Table, read_frames, verified
-from metaserver.backups.tables import Migration, columns_of, models_after, postgresql_placeholder
+from metaserver.backups.tables import Migration, columns_of, copy_text, models_after
 
 Models = dict[str, type[models.Model]]
 _MIGRATIONS_TABLE = "django_migrations"
@@ -94,22 +94,22 @@ def _fill(file: IO[bytes], tables: Models) -> None:
                 elif isinstance(frame, Rows):
                     _insert(cursor, table, columns_of(tables[table.name]), frame.values)
             place = ""
+            if connection.vendor == "postgresql":  # or queries, these checks first, would be planned for empty tables
+                cursor.execute(f"ANALYZE {', '.join(map(connection.ops.quote_name, tables))}")
             connection.check_constraints()
             # SQLite's sequences follow the inserted ids by themselves.
             for statement in connection.ops.sequence_reset_sql(no_style(), list(tables.values())):
                 cursor.execute(statement)
-    except (DataError, IntegrityError, ValueError) as error:
+    except (DataError, IntegrityError) as error:
         raise BackupError(f"This database refuses a row{place}: {str(error).splitlines()[0]}") from None
-    if connection.vendor == "postgresql":
-        with connection.cursor() as cursor:  # or the first queries would be planned for empty tables
-            cursor.execute(f"ANALYZE {', '.join(map(connection.ops.quote_name, tables))}")
 
 
 def _insert(cursor: Any, table: Table, kinds: dict[str, str], rows: list[list[Any]]) -> None:
     quote = connection.ops.quote_name
-    insert = f"INSERT INTO {quote(table.name)} ({', '.join(map(quote, table.columns))}) VALUES"
+    target = f"{quote(table.name)} ({', '.join(map(quote, table.columns))})"
     if connection.vendor == "postgresql":
-        template = ", ".join(postgresql_placeholder(kinds[column]) for column in table.columns)
-        execute_values(cursor, f"{insert} %s", rows, f"({template})", page_size=len(rows))
+        text = copy_text(rows, [kinds[column] for column in table.columns])
+        with connection.wrap_database_errors:
+            cursor.copy_expert(f"COPY {target} FROM STDIN", io.BytesIO(text.encode()), size=1024**2)
     else:
-        cursor.executemany(f"{insert} ({', '.join(['%s'] * len(table.columns))})", rows)
+        cursor.executemany(f"INSERT INTO {target} VALUES ({', '.join(['%s'] * len(table.columns))})", rows)

@@ -50,6 +50,17 @@ def portable(value: Any) -> Any:
     raise BackupError(f"A backup cannot hold a value of the type {type(value).__name__}.")
 
 
-def postgresql_placeholder(kind: str) -> str:
-    """PostgreSQL reads every other portable value as it stands; Django keeps its sessions in UTC."""
-    return {"DurationField": "(%s::text || ' microseconds')::interval", "BooleanField": "%s::boolean"}.get(kind, "%s")
+def copy_text(rows: list[list[Any]], kinds: list[str]) -> str:
+    """Portable values as PostgreSQL's COPY reads them. Instants need no zone, since Django's sessions are in UTC."""
+    units = [" microseconds" if kind == "DurationField" else "" for kind in kinds]
+    return "".join("\t".join(map(_cell, row, units)) + "\n" for row in rows)
+
+
+def _cell(value: Any, unit: str) -> str:
+    if value is None:
+        return r"\N"
+    if isinstance(value, str):
+        return value.replace("\\", r"\\").replace("\t", r"\t").replace("\n", r"\n").replace("\r", r"\r")
+    if isinstance(value, bytes):
+        return rf"\\x{value.hex()}"
+    return f"{value}{unit}"

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from challenges.models import Team
 from metaserver.backups.format import BackupError, Rows, Table, read_frames, verified, write_frames
 from metaserver.backups.saving import save
-from metaserver.backups.tables import portable, postgresql_placeholder
+from metaserver.backups.tables import copy_text, portable
 from scheduler.models import Response
 from tests.support.rows import at, make_challenge, make_entry, make_occurrence, make_request
 from tests.support.stored import BACKUPS
@@ -113,6 +113,9 @@ def test_memory_does_not_follow_the_size_of_the_data(transactional_db, tmp_path)
         ("DurationField", "interval", timedelta(days=40, microseconds=1), 3_456_000_000_001),
         ("DecimalField", "numeric", Decimal("0.10"), "0.10"),
         ("UUIDField", "uuid", UUID(int=255), f"{255:032x}"),
+        *(("TextField", "text", text, text) for text in ("", "\\N", "\\.", "β\t\\t\r\n\\.\n", None)),
+        *(("BinaryField", "bytea", data, data) for data in (b"", b"\0\\\n\xff")),
+        ("BooleanField", "boolean", False, False),
         ("FloatField", "float8", 0.1 + 0.2, 0.30000000000000004),
     ],
 )
@@ -120,5 +123,8 @@ def test_values_take_the_form_that_sqlite_stores_and_postgresql_reads(db, kind, 
     assert portable(value) == stored
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
-            cursor.execute(f"SELECT {postgresql_placeholder(kind)}::{column}", [stored])
-            assert cursor.fetchone() == (value,)
+            cursor.execute(f"CREATE TEMPORARY TABLE copied (value {column})")
+            cursor.copy_expert("COPY copied FROM STDIN", io.StringIO(copy_text([[stored]], [kind])))
+            cursor.execute("SELECT value FROM copied")
+            [(found,)] = cursor.fetchall()
+        assert (bytes(found) if isinstance(found, memoryview) else found) == value
