@@ -234,5 +234,5 @@ SPECTACULAR_SETTINGS = {
 LOGGING = logs.configuration(
     _choice("METASERVER_LOG_FORMAT", logs.FORMATS, "text"),
     _choice("METASERVER_LOG_LEVEL", logs.LEVELS, "warning"),
-    secrets=[SECRET_KEY, METRICS_TOKEN, EMAIL_HOST_PASSWORD],
+    secrets=[SECRET_KEY, METRICS_TOKEN, EMAIL_HOST_PASSWORD, NCBI_API_KEY],
 )
