@@ -21,7 +21,7 @@ _TEAM_FORMS = "team rename-team edit-server register-server api-own-team api-tea
 _ORGANIZER_FORMS = """invite-team recovery-link challenge-settings new-phase edit-phase new-task edit-task add-organizer
     upload-corpus import-pmids new-window edit-window enter-server edit-entry periods
     api-organizers api-corpus api-imports api-windows api-window api-periods api-server-admissions
-    api-server-admission"""
+    api-server-admission api-window-preview"""
 
 READERS = table(
     (ANYBODY, _ACCOUNT_FORMS),
@@ -30,10 +30,11 @@ READERS = table(
     (SIGNED_IN, _OWN_FORMS),
     (SIGNED_IN, "api-token-list api-causes api-challenges"),
     (ANY_ORGANIZER, "new-challenge"),
-    (PARTICIPANTS, "dashboard incident-log leaderboard api-servers api-incidents api-leaderboard api-directory"),
+    (PARTICIPANTS, "dashboard incident-log leaderboard api-servers api-incidents api-leaderboard"),
     (PARTICIPANTS, "api-metrics api-traffic api-outages api-attention"),
     (PARTICIPANTS, "api-challenge api-phases api-phase api-tasks api-task"),
     (INSIDERS, "team-dashboard server ping server-requests request response-body entry-response-times"),
+    (INSIDERS, "entry-caching entry-load"),
     (INSIDERS, "api-server api-server-changes api-server-connection api-pings api-ping api-server-requests"),
     (INSIDERS, "api-request api-request-annotations api-request-texts api-response-body api-response-times"),
     (MEMBER, _TEAM_FORMS),
@@ -41,7 +42,7 @@ READERS = table(
     (ORGANIZER, _ORGANIZER_FORMS),
     (ORGANIZER, "setup import corpus admissions audit-log overview api-overview api-health"),
     (ORGANIZER, "api-corpora api-import api-team-admissions api-proposed-types api-audit-log"),
-    (NOBODY, "metrics api-unknown public-results public-servers"),  # `metrics` takes the operator's token
+    (NOBODY, "metrics api-unknown public-results public-servers api-directory"),  # `metrics` takes a token
 )
 READERS_ONCE_PUBLISHED = READERS | table((ANYBODY, "public-results public-servers api-leaderboard api-directory"))
 
@@ -62,9 +63,9 @@ WRITERS = table(
     (ORGANIZER, "approve-team decline-team approve-server approve-entry decline-entry suspend-entry reinstate-entry"),
     (ORGANIZER, "api-invite-team api-recovery-link api-challenge api-phases api-phase api-tasks api-task"),
     (ORGANIZER, "api-publish api-unpublish api-remove-organizer api-cancel-import api-withdraw-period"),
-    (ORGANIZER, "api-new-window-preview api-window-preview api-pause-window api-resume-window api-accept-type"),
+    (ORGANIZER, "api-new-window-preview api-pause-window api-resume-window api-accept-type"),
     (ORGANIZER, "api-approve-team api-decline-team"),
-    (ORGANIZER, "api-approve-server api-decline-server api-suspend-server api-reinstate-server"),
+    (ORGANIZER, "api-approve-entry api-decline-entry api-suspend-entry api-reinstate-entry"),
 )
 
 # Asked of routes that show figures or lists, besides the links that the pages hold.

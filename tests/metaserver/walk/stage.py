@@ -10,8 +10,10 @@ from documents.formats.model import Collection, Document, Mention, title_and_abs
 from documents.importing import import_corpus
 from evaluation.performance.settling import settle_requests
 from scheduler.models import Ping
+from servers import keys
 from servers.models import EntityType, Server
 from tests.metaserver.walk.policy import INSIDERS, MEMBER, NOBODY, ORGANIZER, SIGNED_IN
+from tests.support.fleet import registration
 from tests.support.rows import (
     at,
     make_challenge,
@@ -80,10 +82,11 @@ class Stage:
             secret="planted-request-secret",
             next_api_key="planted-next-key",
             next_secret="planted-next-secret",
-            retired_keys=[{"api_key": "planted-retired", "secret": "planted-retired", "at": at(-9).isoformat()}],
             custom_parameters={"token": "planted-parameter"},
         )
         self.entry.server.refresh_from_db()
+        keys.retire(self.entry.server, "planted-retired-key", "planted-retired-secret")
+        self.entry.server.save()
         self.team.members.add(self.users["member"])
         self.rival.server.team.members.add(self.users["rival"])
         self.challenge.participations.create(team=self.users["applicant"].teams.create(name="Applicants"))
@@ -145,6 +148,10 @@ class Stage:
     def arguments_of(self, route):
         special = {"api-ping": {"request_id": self.ping_id}, "account_confirm_email": {"key": self.verification_key}}
         return {name: (self.arguments | special.get(route.name, {}))[name] for name in route.parameters}
+
+    def body_of(self, route):
+        """Where the body, and not the path, says whose thing is written."""
+        return registration("another", 9, "", "") | {"team": self.team.pk} if route.name == "api-servers" else None
 
     def publish(self):
         self.challenge.phases.filter(slug="main").update(published=True)

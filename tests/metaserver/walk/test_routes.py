@@ -5,7 +5,7 @@ import re
 import pytest
 
 from evaluation.performance.settling import settle_requests
-from tests.metaserver.walk.policy import ANYBODY, INSIDERS, READERS, READERS_ONCE_PUBLISHED, WRITERS
+from tests.metaserver.walk.policy import ANYBODY, INSIDERS, PARTICIPANTS, READERS, READERS_ONCE_PUBLISHED, WRITERS
 from tests.metaserver.walk.stage import SECRETS, UNSHOWN, Stage
 from tests.metaserver.walk.walker import Walker, routes
 from tests.support.rows import at, make_entry, make_request, mention, respond
@@ -34,7 +34,7 @@ def test_reading_shows_each_secret_only_to_those_who_may_see_it(walker):
     faults, shown = [], set()
 
     for url, name in walker.addresses("organizer", "member").items():
-        for role in sorted(ANYBODY):
+        for role in sorted(PARTICIPANTS | {"visitor"} if "?" in url else ANYBODY):
             reply, allowed = walker.ask(role, url), role in READERS_ONCE_PUBLISHED.get(name, ())
             found = [*faults_of(walker, role, reply), *(f"changes {table}" for table in reply.changed)]
             if reply.refused == allowed and not (allowed and "?" in url):  # a query may ask for what is blind
@@ -42,7 +42,7 @@ def test_reading_shows_each_secret_only_to_those_who_may_see_it(walker):
             faults += [f"{name}: {url} {fault} to {role}" for fault in found]
             shown |= {each for each in SECRETS if re.search(each, reply.text)}
 
-    assert faults == []
+    assert not faults, "\n".join(faults)
     assert shown == SECRETS.keys()  # or the search for one could not have failed
 
 
@@ -62,7 +62,7 @@ def test_only_a_routes_writers_change_anything(walker):
 
     for route in routes():
         for role, method in ((role, method) for role in sorted(ANYBODY) for method in route.writes):
-            reply = walker.ask(role, walker.path_of(route), method)
+            reply = walker.ask(role, walker.path_of(route), method, walker.stage.body_of(route))
             found = list(faults_of(walker, role, reply))
             if role not in WRITERS.get(route.name, ()):
                 found += [f"changes {table}" for table in reply.changed]
@@ -71,7 +71,7 @@ def test_only_a_routes_writers_change_anything(walker):
                 found += [f"answers {reply.status}"] if route.name in WRITERS or not reply.refused else []
             faults += [f"{route.name}: {method} {fault} to {role}" for fault in found]
 
-    assert faults == []
+    assert not faults, "\n".join(faults)
 
 
 def test_an_id_is_refused_under_a_challenge_team_or_request_of_ones_own(walker):
@@ -91,7 +91,7 @@ def test_an_id_is_refused_under_a_challenge_team_or_request_of_ones_own(walker):
                 replies = {method: walker.ask(role, url, method) for method in ("get", *route.writes)}
                 faults += [f"{method} {url} to {role}" for method, reply in replies.items() if not reply.refused]
 
-    assert faults == []
+    assert not faults, "\n".join(faults)
 
 
 def test_what_a_server_does_in_a_blind_phase_changes_nothing_that_a_rival_or_a_visitor_sees(walker):
@@ -117,7 +117,7 @@ def test_what_a_server_does_in_a_blind_phase_changes_nothing_that_a_rival_or_a_v
         respond(make_request(stage.entry, stage.test, second), second + 0.01, [mention(type="DISEASE")])
     make_request(stage.entry, stage.test, 210)
     stage.entry.observed_spans.create(starts_at=at(100), ends_at=at(390))
-    stage.entry.outages.create(starts_at=at(300), ends_at=at(350), cause="declined", closed=True)
+    stage.entry.outages.create(starts_at=at(300), ends_at=at(350), cause="declined", intervals=50, closed=True)
     settle_requests()
 
     assert [each for each, text in look().items() if text != before[each]] == [asked[-1]]

@@ -1,6 +1,7 @@
 """Every route, and a way to ask for one as each role that leaves the database as it was."""
 
 import io
+import json
 import re
 import zipfile
 from copy import deepcopy
@@ -61,7 +62,7 @@ class Walker:
         path = reverse(route.name, kwargs=self.stage.arguments_of(route) | instead)
         return f"{path}no-such-route/" if route.name == "api-unknown" else path
 
-    def ask(self, role, url, method="get"):
+    def ask(self, role, url, method="get", body=None):
         changed = set()
 
         def watch(execute, sql, *rest):
@@ -71,7 +72,7 @@ class Walker:
         self._client.cookies = deepcopy(self._cookies[role])
         with transaction.atomic():
             with connection.execute_wrapper(watch):
-                response = self._client.generic(method.upper(), url)
+                response = self._client.generic(method.upper(), url, json.dumps(body) if body else "", "application/json")
             transaction.set_rollback(True)
         kind = response.get("Content-Type", "").partition(";")[0]
         if kind == "application/zip":
