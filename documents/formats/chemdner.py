@@ -4,6 +4,7 @@ id, section, start, end, text, class, identifier, or as id, section:start:end, r
 Runs are long, so annotations are read a column at a time, and cell by cell only where a column is not clean."""
 
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from itertools import repeat, zip_longest
 
@@ -43,6 +44,7 @@ _HEADINGS = {
 }
 _COLUMN_OF = {heading: column for column, headings in _HEADINGS.items() for heading in headings.split()}
 _OTHER = "other: "  # marks a column that is kept as an attribute
+_ROWS_AT_ONCE = 1000  # few enough that the passes over their columns stay in the processor's cache
 _TEXTS = ["id", "title", "abstract"]
 _ANNOTATIONS = ["id", "section", "start", "end", "text", "type", "identifier"]
 _RANKED = ["id", "item", "rank", "score", "text"]
@@ -79,13 +81,16 @@ def read(text: str, name: str) -> Collection:
     return collection
 
 
-def _tables(text: str, problems: list[Problem]) -> list[_Table]:
-    tables = [table := _Table([])]
+def _tables(text: str, problems: list[Problem]) -> Iterator[_Table]:
+    """A long table comes in pieces. The caller has settled the header of one before it asks for the next."""
+    table = _Table([])
     ids: set[str] = set()
     for place, cells in rows(text, separator_of(text) or "\t"):
         if cells[0] not in ids:
             if header := _header(cells):
-                tables.append(table := _Table(header))
+                if table.rows:
+                    yield table
+                table = _Table(header)
                 continue
             is_title = not (table.header or table.rows) and _is_title(cells)
             if is_title and SPACED_ROW.match(cells[0]):
@@ -96,7 +101,11 @@ def _tables(text: str, problems: list[Problem]) -> list[_Table]:
             ids.add(cells[0])
         table.places.append(place)
         table.rows.append(cells)
-    return [table for table in tables if table.rows]
+        if len(table.rows) == _ROWS_AT_ONCE:
+            yield table
+            table = _Table(table.header)
+    if table.rows:
+        yield table
 
 
 def _is_title(cells: list[str]) -> bool:
@@ -130,7 +139,7 @@ def _layout(table: _Table) -> list[str]:
     first = [*table.rows[0], ""]
     if not _ITEM.fullmatch(first[1].strip()):
         return _ANNOTATIONS if first[1].strip().lower() in _SECTIONS and len(first) > 4 else _TEXTS
-    sample = [cells for cells in table.rows[:1000] if len(cells) > 2]
+    sample = [cells for cells in table.rows if len(cells) > 2]
     if not sample or any(len(cells) > 4 for cells in sample):
         return _RANKED
     if 2 * sum(len(cells) > 3 and bool(NUMBER.fullmatch(cells[3])) for cells in sample) >= len(sample):
@@ -178,7 +187,7 @@ def _mentions(table: _Table, columns: dict[str, Sequence[str]]) -> Iterator[Ment
         sections,
         [[span] for span in zip(starts, ends, strict=True)],
         texts,
-        map(str.strip, columns.get("type", blank)),
+        map(sys.intern, map(str.strip, columns.get("type", blank))),
         [split_identifiers(cell) if cell else [] for cell in columns.get("identifier", blank)],
         _scores(columns["score"], places) if "score" in columns else repeat(None),
         blank,
