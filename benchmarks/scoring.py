@@ -58,9 +58,11 @@ def write_files(folder: Path, scale: int) -> tuple[list[str], int]:
     return [str(path) for path in paths], right
 
 
-def run_once(arguments: list[str]) -> tuple[Cost, bytes]:
+def run_once(arguments: list[str], folder: str) -> tuple[Cost, bytes]:
+    # An installed copy has its bytecode compiled, as numpy has.
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": f"{folder}/bytecode"}
     started = time.perf_counter()
-    with subprocess.Popen([sys.executable, *arguments], stdout=subprocess.PIPE) as process:
+    with subprocess.Popen([sys.executable, *arguments], stdout=subprocess.PIPE, env=environment) as process:
         assert process.stdout
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
@@ -69,18 +71,17 @@ def run_once(arguments: list[str]) -> tuple[Cost, bytes]:
     return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024), output
 
 
-def measure(scale: int, repeats: int) -> tuple[Cost, Cost]:
+def measure(folder: str, scale: int, repeats: int) -> tuple[Cost, Cost]:
     """The medians of the baseline and of scoring, run in turn so that a busy spell slows both."""
     baseline, scoring = [], []
-    with tempfile.TemporaryDirectory() as folder:
-        files, right = write_files(Path(folder), scale)
-        for _ in range(repeats):
-            baseline.append(run_once(["-c", BASELINE, *files])[0])
-            cost, output = run_once(["-m", "metaserver", "score", "mentions", *files, "--bootstrap", "--json"])
-            scoring.append(cost)
-            result = json.loads(output)
-            if (result["micro"]["tp"], result["bootstrap"]["documents"]) != (right, DOCUMENTS * scale):
-                sys.exit(f"The score is wrong: {result['micro']}, where {right} predictions are right.")
+    files, right = write_files(Path(folder), scale)
+    for _ in range(repeats):
+        baseline.append(run_once(["-c", BASELINE, *files], folder)[0])
+        cost, output = run_once(["-m", "metaserver", "score", "mentions", *files, "--bootstrap", "--json"], folder)
+        scoring.append(cost)
+        result = json.loads(output)
+        if (result["micro"]["tp"], result["bootstrap"]["documents"]) != (right, DOCUMENTS * scale):
+            sys.exit(f"The score is wrong: {result['micro']}, where {right} predictions are right.")
     return _median(baseline), _median(scoring)
 
 
@@ -92,7 +93,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=5)
     repeats = parser.parse_args().repeats
-    costs = {scale: measure(scale, repeats) for scale in (1, 10)}
+    with tempfile.TemporaryDirectory() as folder:
+        measure(folder, 1, repeats=1)  # compiles
+        costs = {scale: measure(folder, scale, repeats) for scale in (1, 10)}
     print("| Documents | Gold mentions | Baseline | Scored and bootstrapped | Ratio | Ratio of CPU time | Memory |")
     print("| ---: | ---: | ---: | ---: | ---: | ---: | ---: |")
     for scale, (baseline, scoring) in costs.items():

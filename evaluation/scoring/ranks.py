@@ -12,7 +12,7 @@ Ranked = TypeVar("Ranked", Mention, Label)
 
 
 def ranks_of(items: Sequence[Ranked]) -> list[int | None]:
-    return [item.rank if isinstance(item, Label) else _rank(item.attributes.get("rank")) for item in items]
+    return [_rank(item.attributes.get("rank")) if isinstance(item, Mention) else item.rank for item in items]
 
 
 @lru_cache(maxsize=4096)
@@ -40,15 +40,14 @@ def in_order(items: Sequence[Ranked], name: Callable[[Ranked], str], line_order:
     return [items[index] for index in sorted(range(len(items)), key=keys.__getitem__)]
 
 
-def repeats(items: Sequence[Ranked], keys: Sequence[Hashable]) -> Iterator[tuple[Ranked, Ranked]]:
-    """Each item whose key an earlier one has, after that earlier one."""
+def repeats(items: Sequence[Ranked], keys: Sequence[Hashable]) -> list[tuple[Ranked, Ranked]]:
+    """Each item whose key an earlier one has, after that earlier one. None is no key."""
     if len(set(keys)) == len(keys):
-        return
-    first: dict[Hashable, Ranked] = {}
-    for item, key in zip(items, keys, strict=True):
-        if key in first and key is not None:
-            yield first[key], item
-        first.setdefault(key, item)
+        return []
+    first = {key: index for index, key in reversed(list(enumerate(keys)))}
+    return [
+        (items[first[key]], items[index]) for index, key in enumerate(keys) if key is not None and first[key] < index
+    ]
 
 
 def repeated(what: str, first: Mention | Label, again: Mention | Label, consequence: str = "") -> Problem:

@@ -160,5 +160,6 @@ def _open(folder: Path) -> None:
         f"Backup: METASERVER_DATA_DIR={folder} metaserver backup demo.backup\n"
         f"Prometheus: curl -H 'Authorization: Bearer {settings.METRICS_TOKEN}' {settings.PUBLIC_URL}/metrics\n"
         f"Formats: metaserver convert {SAMPLE_DIR / 'abstracts.pubtator'} --to bioc-xml\n"
+        f"Scoring: metaserver score mentions {SAMPLE_DIR / 'abstracts.pubtator'} {SAMPLE_DIR / 'run.tsv'} --bootstrap\n"
         "Requests begin in a few seconds. Ctrl-C stops everything."
     )

@@ -77,7 +77,7 @@ def score(kind: str, gold: str, predictions: tuple[str, ...], as_json: bool, det
 
             ranking = rank(scores, **sampling)
     except (FormatError, OptionError) as error:
-        raise BadInput(str(error)) from None
+        raise BadInput("\n".join(map(score_text.printable, str(error).split("\n")))) from None
     finally:
         gc.freeze()
         gc.enable()

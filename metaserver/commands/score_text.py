@@ -228,7 +228,10 @@ def _findings(kind: str, document: DocumentScore) -> Iterator[tuple[str, str]]:
             yield "matched", explained(gold, predicted)
         else:
             differs = kind == "mentions" and gold.spans != predicted.spans
-            yield "matched", _item(gold) + (f"  by  {_item(predicted)}" if differs else "")
+            yield (
+                "matched",
+                f"{_item(predicted)}  for  {_item(gold)}" if differs else max(_item(gold), _item(predicted), key=len),
+            )
     near = near_misses(document) if kind == "mentions" else []
     yield from ((each.fault, f"{_item(each.predicted)}  for  {_item(each.gold)}") for each in near)
     told = {id(item) for each in near for item in (each.gold, each.predicted)}

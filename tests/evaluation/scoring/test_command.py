@@ -3,6 +3,8 @@ import sys
 
 import pytest
 
+from metaserver.demo import SAMPLE_DIR
+
 
 @pytest.fixture
 def files(write, tmp_path, monkeypatch):
@@ -104,3 +106,9 @@ def test_it_reads_a_pipe_and_loads_no_django(files, tmp_path):
 
     assert "Recall 1.0000 ± 0.0000" in done.stdout.decode()
     assert b"numpy" in done.stderr and b"django" not in done.stderr
+
+
+def test_the_run_that_the_demo_suggests_falls_a_little_short(figures):
+    result = figures("mentions", SAMPLE_DIR / "abstracts.pubtator", SAMPLE_DIR / "run.tsv")
+
+    assert (0.7 < result["micro"]["f1"] < 1, result["warnings"]) == (True, [])
