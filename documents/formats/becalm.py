@@ -27,7 +27,7 @@ from documents.formats.syntax import (
     split_identifiers,
     whole_number,
 )
-from documents.formats.table import mention_text, rows, separator_of, tab_line
+from documents.formats.table import below_title, mention_text, rows, separator_of, skipped, tab_line
 
 FIELDS = ("document_id", "section", "init", "end", "score", "annotated_text", "type", "database_id")
 SECTION_LETTERS = {"T": "T", "TITLE": "T", "A": "A", "ABSTRACT": "A"}
@@ -61,7 +61,7 @@ Placed = Iterator[tuple[str, WireAnnotation]]
 
 
 def header_of(cells: list[str]) -> list[str] | None:
-    names = ["_".join(cell.lower().replace("-", " ").split()) for cell in cells]
+    names = ["_".join(cell.lower().lstrip("#").replace("-", " ").split()) for cell in cells]
     return names if "document_id" in names and "init" in names else None
 
 
@@ -133,15 +133,18 @@ def read_json(text: str, name: str) -> Collection:
 
 
 def read_tsv(text: str, name: str) -> Collection:
-    problems = []
-    table: list[tuple[str, list[str]]] = []
-    for place, cells in rows(text, separator_of(text) or "\t"):
-        if (cells[0].startswith("#") and not header_of([cells[0][1:], *cells[1:]])) or (not table and len(cells) < 3):
-            problems.append(Problem(place, f"skipped {shown(cells[0])}, which is not a row of the table."))
+    problems: list[Problem] = []
+    table = []
+    for place, cells in below_title(rows(text, separator_of(text) or "\t"), _opens_table, problems):
+        if cells[0].startswith("#") and not header_of(cells):
+            problems.append(skipped((place, cells)))
         else:
-            cells[0] = cells[0].removeprefix("#")
             table.append((place, cells))
     return _collect(from_rows(table), problems)
+
+
+def _opens_table(cells: list[str]) -> bool:
+    return bool(header_of(cells)) or (len(cells) > 5 and cells[1].strip().upper() in SECTION_LETTERS)
 
 
 def _served(item: object, place: str) -> Document:

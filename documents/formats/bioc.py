@@ -88,7 +88,7 @@ def _json_document(item: Any, place: str) -> shape.Document:
 
 def identifier_key(keys: list[str]) -> str | None:
     """Which of an annotation's infons holds its identifiers."""
-    lowered = {key.lower(): key for key in reversed(keys)}
+    lowered = {key.strip().lower(): key for key in reversed(keys)}
     known = next((lowered[name] for name in IDENTIFIER_INFONS if name in lowered), None)
     return known or next(filter(_OTHER_IDENTIFIER_INFON.fullmatch, keys), None)
 

@@ -20,7 +20,7 @@ from documents.formats.model import (
     title_and_abstract,
 )
 from documents.formats.syntax import NUMBER, optional_score, shown, split_identifiers, whole_number
-from documents.formats.table import mention_text, rows, separator_of
+from documents.formats.table import Row, below_title, mention_text, rows, separator_of, skipped
 
 _SECTIONS = {"t": TITLE, "title": TITLE, "a": ABSTRACT, "abstract": ABSTRACT}
 _ITEM = re.compile(r"([TtAa]) *+: *+([^:\s]*+) *+: *+([^:\s]*+)")
@@ -85,18 +85,18 @@ def _tables(text: str, problems: list[Problem]) -> Iterator[_Table]:
     """A long table comes in pieces. The caller has settled the header of one before it asks for the next."""
     table = _Table([])
     ids: set[str] = set()
-    for place, cells in rows(text, separator_of(text) or "\t"):
+    lone: Row | None = None
+    for place, cells in below_title(rows(text, separator_of(text) or "\t"), _opens_table, problems):
         if cells[0] not in ids:
-            if header := _header(cells):
+            if header := header_of(cells):
                 if table.rows:
                     yield table
                 table = _Table(header)
                 continue
-            is_title = not (table.header or table.rows) and _is_title(cells)
-            if is_title and SPACED_ROW.match(cells[0]):
-                raise FormatError(Fault.STRUCTURE, place, "its columns are parted by spaces. Part them by tabs.")
-            if is_title or cells[0].startswith("#"):
-                problems.append(Problem(place, f"skipped {shown(cells[0])}, which is not a row of the table."))
+            is_title = not (table.header or table.rows) and (len(cells) == 1 or " " in cells[0].strip())
+            if cells[0].startswith("#") or (is_title and not _is_annotation(cells)):
+                lone = lone or (None if cells[0].startswith("#") else (place, cells))
+                problems.append(skipped((place, cells)))
                 continue
             ids.add(cells[0])
         table.places.append(place)
@@ -106,23 +106,25 @@ def _tables(text: str, problems: list[Problem]) -> Iterator[_Table]:
             table = _Table(table.header)
     if table.rows:
         yield table
+    if lone and not (table.header or table.rows):
+        cause = "its columns are parted by spaces" if SPACED_ROW.match(lone[1][0]) else "this is not a row of a table"
+        raise FormatError(Fault.STRUCTURE, lone[0], f"{cause}. Expected a document id, a tab and further columns.")
 
 
-def _is_title(cells: list[str]) -> bool:
-    """Words above the table, or headings of which we know too few."""
-    if len(cells) == 1:
-        return True
-    if _ITEM.fullmatch(cells[1].strip()) or (cells[1].strip().lower() in _SECTIONS and len(cells) > 3):
-        return False
-    is_wordy = not any(map(str.isdigit, "".join(cells))) and max(map(len, cells)) < 30
-    return " " in cells[0].strip() or (is_wordy and any(map(_column_of, cells)))
+def _opens_table(cells: list[str]) -> bool:
+    return _is_annotation(cells) or bool(header_of(cells))
+
+
+def _is_annotation(cells: list[str]) -> bool:
+    second = cells[1].strip() if len(cells) > 1 else ""
+    return bool(_ITEM.fullmatch(second)) or (second.lower() in _SECTIONS and len(cells) > 3)
 
 
 def _column_of(heading: str) -> str:
     return _COLUMN_OF.get(re.sub(r"[^a-z]", "", heading.lower()), "")
 
 
-def _header(cells: list[str]) -> list[str] | None:
+def header_of(cells: list[str]) -> list[str] | None:
     if any(cell.strip().isdigit() for cell in cells) or len(cells) < 2 or _ITEM.fullmatch(cells[1]):
         return None
     columns = [_column_of(cell) for cell in cells]
@@ -136,9 +138,14 @@ def _header(cells: list[str]) -> list[str] | None:
 
 
 def _layout(table: _Table) -> list[str]:
-    first = [*table.rows[0], ""]
+    first = table.rows[0]
+    if not _is_annotation(first):
+        if any(_ITEM.fullmatch(cell.strip()) for cell in first) or re.fullmatch(r"\w:\d+:\d+", first[1]):
+            message = "expected the document id, then T:start:end or the section. Any other order needs a header row."
+            raise FormatError(Fault.STRUCTURE, table.places[0], message)
+        return _TEXTS
     if not _ITEM.fullmatch(first[1].strip()):
-        return _ANNOTATIONS if first[1].strip().lower() in _SECTIONS and len(first) > 4 else _TEXTS
+        return _ANNOTATIONS
     sample = [cells for cells in table.rows if len(cells) > 2]
     if not sample or any(len(cells) > 4 for cells in sample):
         return _RANKED

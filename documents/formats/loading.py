@@ -11,6 +11,7 @@ from documents.formats.sources import MAX_BYTES, File, Source, files_of, name_of
 
 # What corpora are published with.
 _PAPERWORK = re.compile(r"(readme|licen[cs]e|notice|copying)(\.txt|\.md)?|.*\.(dtd|key|conf)", re.IGNORECASE)
+_REWRITTEN_NUMBER = re.compile(r"[0-9]+\.0+|[0-9]([.,][0-9]+)?[eE]\+[0-9]+")
 
 
 def load(source: Source, format: str | None = None, *, max_bytes: int = MAX_BYTES) -> Collection:
@@ -102,6 +103,9 @@ def _read_file(file: File, format: str | None) -> Collection:
     prefix = f"{file.place}, "
     for document in collection.documents:
         document.place = place_within(file.place, document.place)
+        if _REWRITTEN_NUMBER.fullmatch(document.id):
+            message = f"the document id {document.id} looks like a number that a spreadsheet rewrote."
+            collection.problems.append(Problem(document.place, message))
         for layer in LAYERS:
             for item in getattr(document, layer):
                 item.place = prefix + item.place if item.place else document.place

@@ -56,9 +56,11 @@ def _table_format(head: str, separator: str) -> str:
     sample: list[list[str]] = []
     with suppress(FormatError):  # the reader will say what is wrong
         sample.extend(cells for _, cells in islice(table.rows(head, separator), 200))
-    for cells in sample[:10]:
-        if (header := becalm.header_of([cells[0].lstrip("#"), *cells[1:]])) and "annotated_text" in header:
+    for cells in sample[:20]:
+        if (header := becalm.header_of(cells)) and "annotated_text" in header:
             return "becalm-tsv" if set(header) <= set(becalm.FIELDS) else "chemdner"
+        if (header := chemdner.header_of(cells)) and ("section" in header or header[1:4] != ["start", "end", "text"]):
+            return "chemdner"
     sample = [cells for cells in sample if any(map(_is_offset, cells[1:])) or cells[1:2] == ["CID"]]
     if not sample:
         return "chemdner"
@@ -84,4 +86,4 @@ def _becalm_vote(cells: list[str]) -> int:
     fifth, sixth = (table.mention_text(cells, column, length) for column in (4, 5))
     if NUMBER.fullmatch(cells[4]) or fifth.lower() in ("null", "none"):
         return 1 if len(cells) > 7 or len(sixth) == length or len(fifth) != length else -1
-    return 1 if not fifth.strip() and (len(cells) > 7 or abs(len(sixth) - length) <= 1) else -1
+    return 1 if not fifth.strip() and (len(cells) > 7 or len(sixth) == length) else -1

@@ -4,16 +4,21 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
 
-from documents.formats.model import Fault, FormatError
-from documents.formats.syntax import lines, one_line, with_line_feeds
+from documents.formats.model import Fault, FormatError, Problem
+from documents.formats.syntax import lines, one_line, shown, with_line_feeds
 
 # A row opens with an identifier and a separator; prose has a space after its punctuation.
 _ROW_START = re.compile(r' *"?[^\s,;|"]+"? *(\t|[,;|](?=\S| +"| +[TA] *[,;|:]))')
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 # A quoted cell may hold tabs or line breaks. With both, it is more likely two rows that each have a stray quote.
 _TAB_CELL = re.compile(r'("(?:[^"\t]|"")*+"|"(?:[^"\n]|"")*+"|[^\t\n]*)(\t|\n|\Z)')
+# An id and more, offsets, or a long text.
+_DATA = re.compile(r"^[0-9]+\t|\t\w?:[0-9]+:[0-9]+|\t[0-9]+\t[0-9]+|\t[^\t]{100}")
+_MAX_TITLE_ROWS = 20
+Row = tuple[str, list[str]]
 
 
 def separator_of(text: str) -> str | None:
@@ -30,13 +35,27 @@ class _UnquotedRow(list[str]):
     written: list[str]
 
 
-def rows(text: str, separator: str) -> Iterator[tuple[str, list[str]]]:
+def rows(text: str, separator: str) -> Iterator[Row]:
     """The place and cells of each row that is not empty, without its trailing empty cells."""
     for number, cells in _tab_rows(text) if separator == "\t" else _csv_rows(text, separator):
         while cells and not cells[-1].strip():
             cells.pop()
         if cells:
             yield f"line {number}", cells
+
+
+def below_title(table: Iterator[Row], opens: Callable[[list[str]], object], problems: list[Problem]) -> Iterator[Row]:
+    """Without the lines above the first that `opens` the table, unless they look like its rows gone wrong."""
+    head = list(islice(table, _MAX_TITLE_ROWS))
+    start = next((index for index, (_, cells) in enumerate(head) if opens(cells)), 0)
+    if any(_DATA.search("\t".join(cells)) for _, cells in head[:start] if not cells[0].startswith("#")):
+        start = 0
+    problems += [skipped(row) for row in head[:start]]
+    return chain(head[start:], table)
+
+
+def skipped(row: Row) -> Problem:
+    return Problem(row[0], f"skipped {shown(row[1][0])}, which is not a row of the table.")
 
 
 def mention_text(cells: list[str], column: int, length: int) -> str:

@@ -13,6 +13,7 @@ TEXTS = "7\tAspirin use\t5 µg eased asthma\n"
 PUBTATOR = "7|t|Aspirin use\n7|a|5 µg eased asthma\n7\t0\t7\tAspirin\tChemical\tD1\n7\t23\t29\tasthma\tDisease\tD2\n"
 BECALM = "7\tT\t0\t7\t0.5\tAspirin\tChemical\tD1\n7\tA\t11\t17\t1\tasthma\tDisease\tD2\n"
 HEADER = "DOCUMENT_ID\tSECTION\tINIT\tEND\tSCORE\tANNOTATED_TEXT\tTYPE\tDATABASE_ID\n"
+BY_HEADER = "7\t0\t7\tAspirin\tChemical\tD1\tT\n7\t11\t17\tasthma\tDisease\tD2\tA\n"
 ASTHMA = ("asthma", "Disease", "D2")
 CLEAN = [(0, [(0, 7)], "Aspirin", "Chemical", ["D1"]), (1, [(11, 17)], "asthma", "Disease", ["D2"])]
 
@@ -46,12 +47,14 @@ def annotation(offset, text, type, identifier):
         ("becalm-tsv", BECALM),
         ("becalm-tsv", quoted(HEADER + BECALM)),
         ("becalm-tsv", quoted(BECALM)),
+        ("becalm-tsv", "Run 1\t\tOffsets\t\tFound\n#" + HEADER + BECALM),
         ("becalm-tsv", "Run 1\n\n" + HEADER.title().replace("_", " ") + BECALM.replace("0.5", '"0,5"')),
         ("becalm-tsv", (HEADER + BECALM).replace("\t", ";").replace("0.5", "0,5")),
         ("becalm-tsv", BECALM.replace("0.5", "").replace("\t1\t", "\t\t")),
         ("becalm-json", becalm_objects()),
         ("becalm-json", "\n".join(map(json.dumps, becalm_objects()))),
         ("chemdner", "7\tT\t0\t7\tAspirin\tChemical\tD1\n7\tA\t11\t17\tasthma\tDisease\tD2\n"),
+        ("chemdner", "id\tstart\tend\ttext\ttype\tidentifier\tsection\n" + BY_HEADER),
         ("pubtator", PUBTATOR),
         ("pubtator", quoted(PUBTATOR)),
         ("pubtator", PUBTATOR.replace("\n", "  \n")),
@@ -142,6 +145,22 @@ def test_a_span_tells_whose_quotation_marks_they_are(row, cell, text):
     assert mentions(read(row.format(len(text), cell)))[0][2] == text
 
 
+@pytest.mark.parametrize("above", ["Exported\t2019-07-05 10:30:00\n", "Article\tWhere\n", "# A run\nof ours\n"])
+def test_whatever_stands_above_a_run_is_skipped_and_named(above):
+    collection = read(f"{above}7\tT:0:7\n7\tA:11:17\n")
+
+    assert [each[:2] for each in mentions(collection)] == [each[:2] for each in CLEAN]
+    assert len(collection.problems) == above.count("\n")
+
+
+def test_a_class_beside_an_empty_text_is_not_taken_for_becalms_text():
+    assert mentions(read("7\tT\t0\t7\t\tChemical\tD1\n", TEXTS)) == CLEAN[:1]
+
+
+def test_an_id_that_a_spreadsheet_rewrote_is_a_warning():
+    assert "line 1: the document id 2.2E+07 looks like" in str(read("2.2E+07\tT:0:7").problems[0])
+
+
 def test_other_columns_are_kept():
     collection = read("id\tsection\tstart\tend\tCurator\n7\tT\t0\t7\tB", "id\ttitle\tYear\n7\tAspirin\t2017")
 
@@ -207,6 +226,8 @@ def test_predicted_events_take_the_given_proteins_with_the_text(tmp_path):
     ("content", "words"),
     [
         ("7 T:0:7 1 0.5\n", "line 1: its columns are parted by spaces"),
+        ("T:0:7\t7\n", "line 1: expected the document id, then"),
+        ("7\tB:0:7\n7\tT:0:7\n", "line 1: expected the document id, then"),
         ("7\tT:0:7\n7\tB:0:7\n", "line 2: expected T:start:end"),
         ("7\tT:0:7\t1\t0.5\n7\tT:0:8\t2\tnan\n", "line 2: score must be a number"),
         (BECALM + BECALM.replace("0.5", "high"), "line 3: score must be a number"),
