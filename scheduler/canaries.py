@@ -2,9 +2,10 @@
 
 import itertools
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from django.db import transaction
+from django.db.models import OuterRef
 from django.utils.crypto import salted_hmac
 
 from documents.models import Document
@@ -13,7 +14,7 @@ from scheduler.annotations import wire_annotations
 from scheduler.canary_rules import Finding, Reading, examine_first, examine_second
 from scheduler.limits import MAX_LATENESS
 from scheduler.models import Canary, Occurrence, Request, Response, Window
-from scheduler.sweeps import breathe
+from scheduler.sweeps import breathe, lock_entries
 from servers.models import Entry
 from servers.protocols.becalm.responses import WireAnnotation
 
@@ -81,15 +82,24 @@ def _copy(source: Document, digest: str, attempt: int) -> Document:
 
 def examine_canaries() -> None:
     """A finding states what the response showed. Whether it counts follows the request's outcome, which may change."""
-    waiting = Canary.objects.filter(finding="")
-    settled = waiting.filter(request__state=Request.State.SETTLED).select_related("document")
+    settled = Canary.objects.filter(finding="", request__state=Request.State.SETTLED).select_related("document")
     for _ in range(ROUNDS_PER_SWEEP):
-        if not (readings := {canary.pk: _examine(canary) for canary in settled[:EXAMINED_AT_ONCE]}):
+        if not (readings := {canary: _examine(canary) for canary in settled[:EXAMINED_AT_ONCE]}):
             return
         with transaction.atomic():
-            for id, reading in sorted(readings.items()):
-                waiting.filter(pk=id).update(**reading._asdict())
+            lock_entries({canary.entry_id for canary in readings})  # a recount may be changing their outcomes
+            for reading in set(readings.values()):
+                alike = [canary.pk for canary in readings if readings[canary] == reading]
+                Canary.objects.filter(pk__in=alike).update(**reading._asdict())
+            follow_requests([canary.pk for canary in readings])
         breathe()
+
+
+def follow_requests(request_ids: Collection[int]) -> None:
+    """Call within any transaction that changes these settled requests' outcomes."""
+    request = Request.objects.filter(pk=OuterRef("pk"))
+    copied = {"outcome": "outcome", "planned_at": "planned_at", "phase": "occurrence__phase"}
+    Canary.objects.filter(pk__in=request_ids).update(**{name: request.values(path) for name, path in copied.items()})
 
 
 def _examine(canary: Canary) -> Reading:

@@ -257,10 +257,15 @@ class Canary(models.Model):
     finding = models.CharField(max_length=12, blank=True, help_text="A `canary_rules.Finding`, once judged.")
     detail = models.TextField(blank=True)
 
+    # Its request's, copied when it is examined, so that a verdict reads no request.
+    phase = models.ForeignKey(Phase, models.PROTECT, null=True, blank=True, related_name="+", db_index=False)
+    planned_at = models.DateTimeField(null=True, blank=True)
+    outcome = models.CharField(max_length=8, choices=Outcome, blank=True)
+
     class Meta:
         indexes = [
             models.Index(fields=["request"], condition=Q(finding=""), name="unjudged_canaries"),
-            models.Index(fields=["entry", "finding"], name="canaries_of_entry"),
+            models.Index(fields=["entry", "finding", "phase", "planned_at"], name="canaries_of_entry"),
         ]
 
 

@@ -32,10 +32,13 @@ def self_check_token() -> str:
 
 
 @transaction.atomic
-def record_self_check(check: SelfCheck, gateway_incarnation: str) -> None:
+def record_self_check(check: SelfCheck, gateway_incarnation: str) -> bool:
+    """False, recording nothing, while another dispatcher's checks keep coming. No lock file spans machines."""
     now, incarnations = timezone.now(), f"{check.incarnation} {gateway_incarnation}"
     blind = list(check.blind)
     if last := Watch.objects.select_for_update().first():
+        if last.incarnations.partition(" ")[0] != check.incarnation and abs(now - last.checked_at) <= MAX_CHECK_SPACING:
+            return False
         if last.incarnations != incarnations:
             blind.append(Blindness(min(last.observed_until, now), max(last.checked_at, now), Gap.Reason.RESTART))
         elif check.sequence != last.sequence + 1 or now - last.checked_at > MAX_CHECK_SPACING:
@@ -45,6 +48,7 @@ def record_self_check(check: SelfCheck, gateway_incarnation: str) -> None:
     facts = {"observed_until": check.as_of, "checked_at": now, "incarnations": incarnations, "sequence": check.sequence}
     Watch(pk=1, **facts).save()
     pulse("gateway")
+    return True
 
 
 def add_gap(blind: Blindness) -> None:

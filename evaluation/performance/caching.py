@@ -19,7 +19,7 @@ def verdicts_of(
 ) -> dict[int, Verdict | None]:
     """None for an entry that has had no canary. One query, which stops counting as soon as the verdict is certain."""
     own = _examined(phase, period).filter(entry=OuterRef("pk"))
-    answered = own.filter(request__outcome=Outcome.ANSWERED)
+    answered = own.filter(outcome=Outcome.ANSWERED)
     evidence, fresh = answered.filter(finding__in=list(EVIDENCE)), answered.filter(finding=Finding.FRESH)
     enough = slice(FINDINGS_FOR_A_VERDICT - 1, None)
     questions = [Exists(each) for each in (own, evidence, evidence[enough], fresh[enough])]
@@ -38,10 +38,10 @@ def canary_figures(entry: Entry, phase: Phase | None = None, period: Span = ALL_
     examined = _examined(phase, period).filter(entry=entry)
     if not (requests := examined.count()):
         return None
-    answered = examined.filter(request__outcome=Outcome.ANSWERED)
+    answered = examined.filter(outcome=Outcome.ANSWERED)
     findings = dict(answered.values_list("finding").annotate(Count("pk")))
     latest = answered.filter(finding__in=list(EVIDENCE)).order_by("-pk")[:SHOWN_EVIDENCE]
-    columns = ("request", "request__planned_at", "document__served_id", "finding", "detail")
+    columns = ("request", "planned_at", "document__served_id", "finding", "detail")
     return {
         "verdict": verdict_of(findings),
         "requests": requests,
@@ -55,7 +55,7 @@ def canary_figures(entry: Entry, phase: Phase | None = None, period: Span = ALL_
 
 
 def _examined(phase: Phase | None, period: Span) -> QuerySet[Canary]:
-    canaries = Canary.objects.filter(finding__in=list(Finding)).exclude(request__outcome=Outcome.VOID)
+    canaries = Canary.objects.filter(finding__in=list(Finding)).exclude(outcome=Outcome.VOID)
     if period != ALL_TIME:
-        canaries = canaries.filter(request__planned_at__gte=period.starts_at, request__planned_at__lt=period.ends_at)
-    return canaries.filter(request__occurrence__phase=phase) if phase else canaries
+        canaries = canaries.filter(planned_at__gte=period.starts_at, planned_at__lt=period.ends_at)
+    return canaries.filter(phase=phase) if phase else canaries

@@ -24,7 +24,7 @@ _END = datetime(9000, 1, 1, tzinfo=UTC)
 _LENGTHS = {Grain.DAY: timedelta(days=1), Grain.HOUR: timedelta(hours=1)}
 _SUMMED = (
     *("outcome", "planned_at", "sent_at", "response_time", "documents", "size", "annotations", "flagged"),
-    *("allowance", "purpose", "occurrence__load", "load"),
+    *("allowance", "purpose", "occurrence__load", "load", "reason"),
 )
 _DECODER = msgspec.json.Decoder(Totals)
 DISTRIBUTIONS = ("times", "lateness", "yields")

@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from evaluation.performance.content import Content, bounded
 from evaluation.performance.histogram import Histogram
 from evaluation.performance.loads import LoadSums, add_loads, load_of
+from servers.causes import Cause
 
 OUTCOMES = ("answered", "invalid", "refused", "expired", "skipped", "void")
 Key = TypeVar("Key")
@@ -17,6 +18,8 @@ Key = TypeVar("Key")
 class Settled(Protocol):
     @property
     def outcome(self) -> str: ...
+    @property
+    def reason(self) -> str: ...
     @property
     def planned_at(self) -> datetime: ...
     @property
@@ -74,7 +77,8 @@ class Totals(Struct, omit_defaults=True):
         self.patterns[request.pattern] = self.patterns.get(request.pattern, 0) + 1
         if request.load is not None and outcome != "void":
             add_loads(self.loads, load_of(request.load, len(request.documents), request.response_time))
-        if request.sent_at:
+        # A stamp that was given up for lost may still come, and must not make a recount differ.
+        if request.sent_at and request.reason != Cause.STAMP_LOST:
             self.lateness.add((request.sent_at - request.planned_at).total_seconds())
         if outcome == "answered":
             assert request.response_time is not None

@@ -48,6 +48,7 @@ def fleet() -> list[Member]:
             "--slow 0.15 --jitter 0.1 --malformed 0.15",
         ),
         Member("caching", "Demo team C", "Fetches each document once", "JSON", "--caching"),
+        Member("memorizing", "Demo team C", "Fetches, then repeats its first answer", "TSV", "--caching-predictions"),
         Member("hung", "Demo team C", "Never replies", "JSON", "--hung"),
     ]
 
@@ -64,7 +65,7 @@ def challenge_file(name: str, corpora: Mapping[str, Path], types: list[str], mem
     tables = [
         _table("", slug=SLUG, name=name, deadline=3, heartbeat=1),
         *(_table("[[corpora]]", slug=each, provider=each, path=str(path)) for each, path in corpora.items()),
-        _table("[[windows]]", slug="background", corpora=everything, duration=30 * 86_400, pattern="regular", rate=1),
+        _table("[[windows]]", slug="background", corpora=everything, duration=30 * 86_400, rate=1, canaries=0.4),
         _table("[[windows]]", slug="opening-ramp", corpora=everything, duration=60, pattern="ramp", rate=2),
         _table(
             "[[windows]]",

@@ -14,7 +14,7 @@ import msgspec
 from django.conf import settings
 from django.db import Error as DatabaseError
 
-from scheduler.limits import CHECK_EVERY, CHECK_OVERDUE_AFTER
+from scheduler.limits import CHECK_EVERY, CHECK_OVERDUE_AFTER, MAX_CHECK_SPACING
 from scheduler.observation import SELF_CHECK_PATH, SelfCheck, self_check_token
 from scheduler.timing import Blindness
 from servers.client import shared_ssl_context
@@ -23,6 +23,8 @@ logger = logging.getLogger(__name__)
 TIMEOUT = 5.0
 # The gateway may simply be starting too.
 QUIET_FAILURES = 15
+# The dispatcher that this one replaces holds its place until its next check is overdue.
+REFUSALS_AFTER_A_RESTART = math.ceil(MAX_CHECK_SPACING / CHECK_EVERY)
 
 
 class SelfChecks:
@@ -51,15 +53,18 @@ class SelfChecks:
                 loops.create_task(self._find_public_url())
 
     async def _check_forever(self) -> None:
-        failures = 0
+        failures = refusals = 0
         for sequence in itertools.count():
             began = time.monotonic()
             try:
                 await self._check(sequence)
-                failures, self._passed_at = 0, time.monotonic()
+                failures, refusals, self._passed_at = 0, 0, time.monotonic()
             except (httpx.HTTPError, DatabaseError) as error:
                 failures, self._passed_at = failures + 1, -math.inf
-                if failures % 60 == QUIET_FAILURES:
+                if isinstance(error, httpx.HTTPStatusError) and error.response.status_code == httpx.codes.CONFLICT:
+                    if (refusals := refusals + 1) == REFUSALS_AFTER_A_RESTART + 1:
+                        logger.warning(error.response.text)
+                elif failures % 60 == QUIET_FAILURES:
                     place = error.request.url if isinstance(error, httpx.HTTPError) else "the database"
                     logger.warning("Sending nothing: the self-check fails at %s. %r", place, error)
             await asyncio.sleep(CHECK_EVERY.total_seconds() - (time.monotonic() - began))

@@ -37,7 +37,8 @@ class Gateway:
         self._incarnation = uuid.uuid4().hex
         # Reading a large batch's texts must not hold up a commit.
         self._database, self._reading = DatabaseThread(), DatabaseThread()
-        self._watch, self._waste, self._catalogue = LoopWatch(), Waste(), Catalogue(self._reading)
+        self._watch, self._waste = LoopWatch(), Waste()
+        self._catalogue = Catalogue(self._reading, self._watch)
         self._callbacks = Callbacks(self._database, self._catalogue, self._watch, self._waste)
         self.app = Starlette(
             routes=[
@@ -105,10 +106,12 @@ class Gateway:
         if not constant_time_compare(request.headers.get("Authorization", ""), f"Bearer {self_check_token()}"):
             return PlainTextResponse("Only the dispatcher, with the same secret key, may call this.", 403)
         check = msgspec.json.decode(await request.body(), type=SelfCheck)
-        check.blind += self._watch.take()
+        check.blind += (own := self._watch.take())
         # A callback that we have yet to read can be dated this far back.
         check.as_of = min(check.as_of, timezone.now() - MAX_STALL, self._callbacks.oldest_uncommitted() or check.as_of)
         await self._database.run(record_sample_fetches, self._catalogue.take_sample_fetches())
         await self._database.run(record_fetches, self._catalogue.canaries.take_fetches())
-        await self._database.run(record_self_check, check, self._incarnation)
+        if not await self._database.run(record_self_check, check, self._incarnation):
+            self._watch.add(*own)
+            return PlainTextResponse("Another dispatcher is running; this one waits to take over.", 409)
         return Response(status_code=204)

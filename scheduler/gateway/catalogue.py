@@ -15,6 +15,9 @@ from documents.providers import ServedText, sample_named
 from scheduler.database_thread import DatabaseThread
 from scheduler.gateway.canaries import Canaries
 from scheduler.gateway.plan_reader import Key, PlanReader, Update
+from scheduler.limits import MAX_STALL
+from scheduler.models import Gap
+from scheduler.timing import Blindness, LoopWatch
 
 logger = logging.getLogger(__name__)
 REFRESH_EVERY = 0.5
@@ -43,7 +46,8 @@ class _Awaited:
 
 
 class Catalogue:
-    def __init__(self, database: DatabaseThread) -> None:
+    def __init__(self, database: DatabaseThread, watch: LoopWatch) -> None:
+        self._watch = watch
         self._database, self._reader = database, PlanReader()
         self.canaries = Canaries()
         self._held: dict[Key, _Holding] = {}
@@ -81,8 +85,9 @@ class Catalogue:
         """In the order asked for. A private document exists only from its first request to its last deadline."""
         texts = [self._text(provider, id) for id in ids]
         if not all(texts):
-            self._missed = True
+            self._missed, asked_at = True, timezone.now()
             await self.refresh()
+            self._own_the_wait(provider, [id for id, text in zip(ids, texts, strict=True) if not text], asked_at)
             texts = [self._text(provider, id) for id in ids]
         self._samples_fetched |= {(provider, id): timezone.now() for id in ids if sample_named(provider, id)}
         return [self.canaries.served(provider, text) for text in texts if text]
@@ -99,6 +104,14 @@ class Catalogue:
     def take_sample_fetches(self) -> dict[Key, datetime]:
         fetched, self._samples_fetched = self._samples_fetched, {}
         return fetched
+
+    def _own_the_wait(self, provider: str, missed: list[str], asked_at: datetime) -> None:
+        """Self-checks pass while only our reading is slow, and the wait for a due text would pass for the server's."""
+        served = (holding.served for id in missed if (holding := self._held.get((provider, id))))
+        if (now := timezone.now()) - asked_at > MAX_STALL and any(
+            each and each[0] <= asked_at <= each[1] for each in served
+        ):
+            self._watch.add(Blindness(asked_at, now, Gap.Reason.STALL))
 
     def _serving(self, provider: str, id: str) -> _Holding | None:
         holding = self._held.get((provider, id))

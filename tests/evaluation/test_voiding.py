@@ -30,6 +30,7 @@ from tests.support.rows import (
     observe_until,
     respond,
     seconds_of,
+    sent_facts,
 )
 
 # Heartbeats are this far apart, so that a few letters span several hours and incidents.
@@ -223,6 +224,16 @@ def test_a_row_that_comes_in_behind_the_bookmark_starts_its_hour_again(entry, oc
     recount()
 
     assert discrepancies(entry) == [] and everything(entry)["figures"]["requests"] == 9
+
+
+def test_a_stamp_that_comes_after_it_was_given_up_changes_no_figure(entry, occurrence):
+    request = make_request(entry, occurrence, 5, sent_at=None, sent_clock=None, deadline_at=None)
+    sweep_all()
+
+    Request.objects.update(**sent_facts(5) | {"state": "settled"})
+
+    request.refresh_from_db()
+    assert (request.reason, discrepancies(entry)) == ("stamp_lost", [])
 
 
 def test_a_recount_waits_for_open_requests(challenge, entry, occurrence):

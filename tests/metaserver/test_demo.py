@@ -46,13 +46,18 @@ def assert_dashboard_is_styled(installation):
     assert "MTBF" in page and kinds == {"text/css", "text/javascript", "image/svg+xml"}
 
 
+def assert_only_caches_are_doubted(report):
+    doubted = {name for name, server in report.items() if server["flagged"] or server["caching"] == "caching"}
+    assert len(report) == 7 and doubted <= {"caching", "memorizing"}
+
+
 def test_the_demo_on_its_sample(installation):
     report = watch_demo(installation)
 
     assert report["steady"]["answered_share"] == 1 and report["steady"]["mad"] > 0
     assert report["slow"]["art"] > 0.9 > report["steady"]["art"]
     assert (report["hung"]["answered"], report["hung"]["availability"]) == (0, 0)
-    assert [server["flagged"] for server in report.values()] == [0] * 6
+    assert_only_caches_are_doubted(report)
 
 
 @pytest.mark.parametrize("name", ["CDR_DevelopmentSet.PubTator.txt", "CDR_DevelopmentSet.BioC.xml"])
@@ -61,4 +66,4 @@ def test_the_demo_on_bc5cdr(installation, corpora, name):
 
     # This one answers with the gold, which has 19 mentions to a document.
     assert report["slow"]["mad"] == pytest.approx(19, abs=8)
-    assert [server["flagged"] for server in report.values()] == [0] * 6
+    assert_only_caches_are_doubted(report)

@@ -1,4 +1,4 @@
-"""When we fail, no server is blamed."""
+"""When we fail, no server is blamed. `test_faults` has the crashes and restarts."""
 
 import os
 import select
@@ -10,43 +10,10 @@ import time
 import pytest
 
 from tests.support.fleet import challenge_for
-from tests.support.installation import descendants, running_processes, status_of, wait_for
+from tests.support.installation import descendants, pid_of, running_processes, status_of, wait_for
 from tests.support.sockets import listening
 
 pytestmark = pytest.mark.processes
-
-
-def pid_of(role, serve):
-    return next(pid for pid, command in descendants(serve.pid).items() if f"-m metaserver {role}" in command)
-
-
-def test_crashes_and_a_freeze_void_requests_and_blame_nobody(installation, scripted):
-    server = scripted("innocent", delay=0.7)
-    serve = installation.serve()
-    installation.apply(challenge_for([server], duration=28, rate=5))
-
-    def after_more_answers():
-        enough = len(server.jobs) + 10
-        wait_for(lambda: len(server.jobs) >= enough, "traffic", every=0.05)
-
-    after_more_answers()
-    os.kill(pid_of("gateway", serve), signal.SIGKILL)
-    after_more_answers()
-    os.kill(pid_of("dispatcher", serve), signal.SIGKILL)
-    after_more_answers()
-    os.kill(frozen := pid_of("gateway", serve), signal.SIGSTOP)
-    time.sleep(1.5)
-    os.kill(frozen, signal.SIGCONT)
-    os.kill(pid_of("worker", serve), signal.SIGKILL)
-    figures = installation.settled("trial", 140)["innocent"]
-
-    assert figures["answered"] + figures["void"] == figures["requests"] == 140
-    assert figures["answered"] > 10 and figures["void"] > 10
-    assert (figures["outages"], figures["availability"]) == (0, 1)
-    rows = [row for row in installation.export("trial", "requests") if row["outcome"] == "answered"]
-    assert len(rows) == figures["answered"]
-    assert all(float(row["response_time"]) - server.jobs[int(row["id"])].seconds < 0.6 for row in rows)
-    assert {row["fault"] for row in installation.export("trial", "incidents")} == {"platform"}
 
 
 def test_a_queue_that_our_freeze_built_is_not_the_servers_time(installation, scripted):

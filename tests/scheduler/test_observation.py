@@ -17,7 +17,7 @@ def spans(gaps):
         (2, 1, "d", "g", []),
         (3, 1, "d", "g", [(0, 3, "missed_check")]),
         (2, 2, "d", "g", [(0, 2, "missed_check")]),
-        (1, 0, "new", "g", [(0, 1, "restart")]),
+        (3, 0, "new", "g", [(0, 3, "restart")]),
         (1, 1, "d", "new", [(0, 1, "restart")]),
     ],
 )
@@ -29,6 +29,16 @@ def test_the_time_between_two_self_checks(db, time_machine, second, sequence, di
     record_self_check(SelfCheck(dispatcher, sequence, at(second), []), gateway)
 
     assert (spans(Gap.objects.all()), Watch.watermark()) == (gaps, at(second))
+
+
+def test_a_second_dispatcher_is_refused_while_the_first_keeps_checking(db, time_machine):
+    def check(dispatcher, second):
+        time_machine.move_to(at(second), tick=False)
+        return record_self_check(SelfCheck(dispatcher, second, at(second), []), "g")
+
+    turns = [("first", 0), ("second", 0), ("first", 1), ("second", 3), ("second", 4), ("first", 5)]
+    assert [check(*turn) for turn in turns] == [True, False, True, False, True, False]
+    assert spans(Gap.objects.all()) == [(1, 4, "restart")]
 
 
 def test_one_failure_is_shown_as_one_gap(db):

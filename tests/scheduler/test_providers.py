@@ -1,9 +1,14 @@
+import threading
 from xml.etree import ElementTree
 
+import msgspec
 import pytest
 from django.utils import timezone
 
 from documents.providers import SAMPLES
+from scheduler.gateway.plan_reader import PlanReader
+from scheduler.models import Gap
+from scheduler.observation import SELF_CHECK_PATH, SelfCheck, self_check_token
 from tests.support.rows import at, make_challenge, make_dataset, make_entry, make_request, seconds_of
 
 TEXTS = {"1": ("Na+ & <K>", "5 µg\tof\naspirin"), "2": ("Title only", "")}
@@ -90,3 +95,23 @@ def test_a_bad_query_is_explained(gateway, body, status, words):
     reply = gateway.post("/patentserver/json", content=body)
 
     assert reply.status_code == status and words in reply.text
+
+
+def test_waiting_for_our_slow_reading_of_a_due_text_is_unobserved(gateway, request_for, monkeypatch):
+    blocked, released, read = threading.Event(), threading.Event(), PlanReader.read
+
+    def slow_read(*arguments):
+        blocked.set()
+        released.wait(20)
+        return read(*arguments)
+
+    monkeypatch.setattr(PlanReader, "read", slow_read)
+    assert blocked.wait(20)
+    request_for("patents")
+    threading.Timer(2, released.set).start()
+
+    assert gateway.get("/patentserver/json/1").status_code == 200
+    check = msgspec.json.encode(SelfCheck("dispatcher", 0, timezone.now(), []))
+    gateway.post(SELF_CHECK_PATH, content=check, headers={"Authorization": f"Bearer {self_check_token()}"})
+
+    assert max((gap.ends_at - gap.starts_at).total_seconds() for gap in Gap.objects.all()) > 1

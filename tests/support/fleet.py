@@ -3,6 +3,7 @@ their own records of what happened."""
 
 import json
 import re
+import sys
 import threading
 import time
 import urllib.error
@@ -50,13 +51,16 @@ class Job:
 class _Listener(ThreadingHTTPServer):
     request_queue_size = 512
 
+    def handle_error(self, request, address):
+        print(f"A scripted server failed: {sys.exception()!r}")  # one line, since tests break the gateway on purpose
+
 
 class ScriptedServer:
     def __init__(self, name, gateway_url, delay=0.0, hung=False, calls_back=True, serial=False):
         self.name, self.gateway_url = name, gateway_url
         self.delay, self.hung, self.calls_back = delay, hung, calls_back
         self.api_key, self.secret = f"key-of-{name}", f"secret-of-{name}"
-        self.jobs, self.port = {}, 0
+        self.jobs, self.asked, self.port = {}, [], 0
         self._closing = threading.Event()
         self._turn = threading.Lock() if serial else nullcontext()
         self.come_up()
@@ -102,6 +106,7 @@ class ScriptedServer:
                 parameters["documents"][0]["source"],
             )
             job = self.jobs[parameters["communication_id"]] = Job(parameters["communication_id"], source, ids, arrived)
+            self.asked.append(job.id)
         if self.hung:
             self._closing.wait(120)
             return

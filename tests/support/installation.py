@@ -53,6 +53,12 @@ def descendants(pid):
     return found
 
 
+def pid_of(role, serve):
+    """Of the supervisor's own child: a Celery worker's forks have the same command."""
+    children = ((pid, command) for pid, (parent, command) in running_processes().items() if parent == serve.pid)
+    return next((pid for pid, command in children if f"-m metaserver {role}" in command), None)
+
+
 @contextmanager
 def postgres_database(url):
     name = f"metaserver_{uuid.uuid4().hex}"
@@ -109,7 +115,7 @@ class Installation:
         done = subprocess.run(
             command, env=self.env, cwd=self.folder, capture_output=True, text=True, timeout=self.patience
         )
-        assert done.returncode == status, done.stderr
+        assert done.returncode == status, done.stderr + done.stdout[:2000]
         return done
 
     def start(self, *arguments):

@@ -106,3 +106,30 @@ class Redis:
     def _answers(self):
         with suppress(redis.ConnectionError), redis.Redis.from_url(self.url) as client:
             return client.ping()
+
+
+class SteppedClock:
+    """A wall clock for the processes that get `environment`. Their monotonic clock is left alone."""
+
+    LIBRARY = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None)
+
+    def __init__(self, folder):
+        self._file, self._offset = folder / "clock", 0
+        self.step(0)
+        # libfaketime 0.9.10 fails the absolute monotonic wait that time.sleep makes, so they sleep another way.
+        (folder / "sitecustomize.py").write_text(
+            "import select, time\ntime.sleep = lambda seconds: select.select([], [], [], seconds) and None\n"
+        )
+        self.environment = {
+            "LD_PRELOAD": str(self.LIBRARY),
+            "FAKETIME_TIMESTAMP_FILE": str(self._file),
+            "FAKETIME_NO_CACHE": "1",
+            "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+            "FAKETIME_FORCE_MONOTONIC_FIX": "0",  # or every timed wait returns at once, and threads spin
+            "PYTHONPATH": str(folder),
+        }
+
+    def step(self, seconds):
+        self._offset += seconds
+        (draft := self._file.with_suffix(".new")).write_text(f"{self._offset:+}\n")
+        draft.replace(self._file)

@@ -10,6 +10,7 @@ from django.utils import timezone
 from evaluation.models import Recount
 from evaluation.performance.recount.steps import Step
 from scheduler.annotations import annotations_of
+from scheduler.canaries import follow_requests
 from scheduler.limits import LONGEST_OPEN
 from scheduler.models import Outcome, Request, Response, Watch
 from scheduler.observation import gaps_since
@@ -64,6 +65,7 @@ def rejudge(recount: Recount) -> Step | None:
     def write() -> None:
         for ids, conclusions in updates:
             Request.objects.filter(pk__in=ids).update(**conclusions)
+        follow_requests([request.pk for request in changed])
 
     return Step(write, (requests[-1].planned_at, requests[-1].pk))
 

@@ -1,0 +1,96 @@
+"""Our own faults, one after another, on real processes under load. `Ordeal` holds what must be true afterwards."""
+
+import os
+import signal
+import time
+
+import pytest
+
+from tests.support.installation import pid_of, wait_for
+from tests.support.ordeal import Ordeal
+from tests.support.services import Postgres, Redis, SteppedClock, missing_programs
+
+pytestmark = pytest.mark.processes
+IMPORTED = 20_000
+
+
+@pytest.fixture
+def own_services():
+    """Ask for it before `installation`, so that the roles stop first."""
+    if missing := missing_programs():
+        pytest.skip(f"the programs of {' and '.join(missing)} are needed, to start servers that the test may break")
+    with Postgres() as postgres, Redis() as redis:
+        yield postgres, redis
+
+
+def gap_reasons(ordeal):
+    return {reason for reason, *_ in ordeal.gaps()}
+
+
+def test_each_role_is_killed_in_turn_and_the_gateway_frozen(installation, scripted):
+    ordeal = Ordeal(installation, scripted)
+
+    for role in ("gateway", "dispatcher", "worker", "beat"):
+        ordeal.kill(role)
+    os.kill(frozen := pid_of("gateway", ordeal.serve), signal.SIGSTOP)
+    time.sleep(3)
+    os.kill(frozen, signal.SIGCONT)
+    ordeal.await_recovery("the gateway was frozen")
+
+    assert ordeal.finish()["slow"]["void"] > 10
+    ordeal.check_recount()
+    assert gap_reasons(ordeal) >= {"restart", "stall"}
+
+
+def test_services_fail_under_two_workers_and_two_dispatchers(own_services, installation, scripted):
+    postgres, redis = own_services
+    installation.env |= {"DATABASE_URL": postgres.url, "REDIS_URL": redis.url, "METASERVER_SECRET_KEY": "shared-" * 8}
+    ordeal = Ordeal(installation, scripted)
+
+    # With a data folder of their own, as on another machine, where no lock file holds the dispatcher back.
+    here = dict(installation.env)
+    installation.env["METASERVER_DATA_DIR"] = str(installation.folder / "elsewhere")
+    installation.env["METASERVER_INTERNAL_GATEWAY_URL"] = installation.env["METASERVER_GATEWAY_URL"] = (
+        installation.gateway_url
+    )
+    second_worker, second_dispatcher = installation.start("worker", "--processes", 1), installation.start("dispatcher")
+    installation.env = here
+    wait_for(lambda: "Another dispatcher is running" in installation.log(), "the second dispatcher to wait", 120)
+    ordeal.await_recovery("a second worker and dispatcher started")
+
+    redis.flush()
+    ordeal.await_recovery("Redis was flushed")
+    postgres.stop()
+    time.sleep(3)
+    postgres.start()
+    ordeal.await_recovery("PostgreSQL crashed")
+    for role in ("dispatcher", "worker", "beat"):
+        ordeal.kill(role)
+
+    assert ordeal.finish()["slow"]["void"] > 10
+    ordeal.check_recount()
+    assert second_worker.poll() is None and second_dispatcher.poll() is None
+
+
+def test_a_large_import_and_steps_of_the_clock(installation, scripted, tmp_path_factory):
+    if not SteppedClock.LIBRARY:
+        pytest.skip("libfaketime is needed")
+    clock = SteppedClock(tmp_path_factory.mktemp("clock"))
+    abstract = "Patients who took aspirin reported less headache than the others did. " * 15
+    corpus = installation.folder / "large.pubtator"
+    corpus.write_text("".join(f"{id}|t|Study {id}\n{id}|a|{abstract}\n\n" for id in range(IMPORTED)))
+    installation.env |= clock.environment
+    ordeal = Ordeal(installation, scripted)
+
+    answered, challenge = ordeal.count("outcome = 'answered'"), ordeal.challenge()
+    installation.apply(challenge | {"corpora": [{"slug": "large", "provider": "abstracts", "path": str(corpus)}]})
+    assert ordeal.rows("SELECT max(size) FROM documents_corpus WHERE ready") == [(IMPORTED,)]
+    assert ordeal.count("outcome = 'answered'") > answered, "nothing was measured during the import"
+    ordeal.await_recovery("the import")
+    for seconds in (30, -4):
+        clock.step(seconds)
+        ordeal.await_recovery(f"the clock stepped by {seconds} s")
+
+    assert ordeal.finish()["slow"]["void"] > 100
+    ordeal.check_recount()
+    assert "clock_step" in gap_reasons(ordeal)

@@ -1,0 +1,110 @@
+"""Steady load on a whole installation, for a test to break things under, and what must hold afterwards."""
+
+import json
+import os
+import signal
+import sqlite3
+from collections import Counter
+from contextlib import closing
+from datetime import datetime
+
+import psycopg2
+
+from scheduler.bodies import unpack
+from tests.support.fleet import challenge_for
+from tests.support.installation import pid_of, wait_for
+
+RATE = 5
+# Long enough that a healthy server meets it even on an overloaded machine.
+DEADLINE = 8
+
+
+class Ordeal:
+    def __init__(self, installation, scripted):
+        self.installation = installation
+        delays = {"quick": 0, "middling": 0.2, "slow": 0.7}
+        self.healthy = [scripted(name, delay=delay) for name, delay in delays.items()]
+        # Without it, voiding everything would pass.
+        self.broken = scripted("broken", calls_back=False)
+        self._registered = [server.table() for server in (*self.healthy, self.broken)]
+        self.broken.secret = "mislaid"
+        self.serve = installation.serve()
+        installation.apply(self.challenge())
+        self.await_recovery("the start")
+
+    def challenge(self, **window):
+        shape = {"duration": 3600, "rate": RATE, "canaries": 0.2} | window
+        return challenge_for([], deadline=DEADLINE, **shape) | {"servers": self._registered}
+
+    def rows(self, query):
+        url = self.installation.env.get("DATABASE_URL")
+        file = self.installation.folder / "data" / "metaserver.sqlite3"
+        with closing(psycopg2.connect(url) if url else sqlite3.connect(file, timeout=30)) as connection:
+            (cursor := connection.cursor()).execute(query)
+            return cursor.fetchall()
+
+    def gaps(self):
+        return [tuple(map(str, row)) for row in self.rows("SELECT reason, starts_at, ends_at FROM scheduler_gap")]
+
+    def count(self, condition):
+        return self.rows(f"SELECT count(*) FROM scheduler_request WHERE {condition}")[0][0]
+
+    def await_recovery(self, fault):
+        """Until every healthy server has answers that count to requests it gets from now on, and planning goes on."""
+        seen, planned = [len(server.asked) for server in self.healthy], self.count("1 = 1")
+
+        def recovered():
+            since = [server.asked[before:] for server, before in zip(self.healthy, seen, strict=True)]
+            counted = (ids and self.count(f"outcome = 'answered' AND id IN ({str(ids)[1:-1]})") >= 3 for ids in since)
+            return all(counted) and self.count("1 = 1") > planned
+
+        wait_for(recovered, f"answered requests after {fault}", timeout=120, every=0.4)
+
+    def kill(self, role):
+        os.kill(killed := pid_of(role, self.serve), signal.SIGKILL)
+        wait_for(lambda: pid_of(role, self.serve) not in (None, killed), f"serve to restart the {role}")
+        self.await_recovery(f"the {role} was killed")
+
+    def finish(self):
+        """Stops the load, checks every invariant, and gives the report."""
+        self.installation.apply(self.challenge(paused=True))
+        wait_for(lambda: self.count("outcome = ''") == 0, "every request to settle", timeout=120, every=0.5)
+        report, requests = self.installation.report("trial"), self.installation.export("trial", "requests")
+        self._check_each_has_one_outcome(report, requests)
+        for server in self.healthy:
+            self._check_delivery(server, {int(row["id"]): row for row in requests if row["server"] == server.name})
+            figures = report[server.name]
+            assert figures["answered"] + figures["void"] == figures["requests"], figures
+            assert (figures["outages"], figures["availability"], figures["flagged"]) == (0, 1, 0), figures
+            assert figures["caching"] != "caching" and not (figures["canaries"] or {}).get("evidence"), figures
+        blamed = {row["server"] for row in self.installation.export("trial", "incidents") if row["fault"] == "server"}
+        assert blamed == {"broken"} and report["broken"]["refused"] > 0 and report["broken"]["outages"] == 1
+        return report
+
+    def check_recount(self):
+        assert self.installation.run("recount", "trial").stdout.count("agree with the rows") == 4
+
+    def _check_each_has_one_outcome(self, report, requests):
+        assert len(requests) == self.count("1 = 1")
+        outcomes = Counter((row["server"], row["outcome"]) for row in requests)
+        for name, figures in report.items():
+            counted = {outcome: count for (server, outcome), count in outcomes.items() if server == name}
+            assert counted == {outcome: figures[outcome] for outcome in counted}
+            assert figures["requests"] == sum(counted.values())
+            instants = sorted(datetime.fromisoformat(row["planned_at"]) for row in requests if row["server"] == name)
+            slots = [round((instant - instants[0]).total_seconds() * RATE) for instant in instants]
+            assert slots == list(range(len(slots))), "a slot was planned twice, or not at all"
+
+    def _check_delivery(self, server, requests):
+        assert len(set(server.asked)) == len(server.asked), "a request was sent twice"
+        assert set(server.asked) <= set(requests)
+        stored = dict(
+            self.rows("SELECT request_id, compressed_body FROM scheduler_response WHERE verdict = 'accepted'")
+        )
+        acknowledged = [job for job in server.jobs.values() if job.reply and job.reply["success"]]
+        for job in acknowledged:
+            assert json.loads(unpack(stored[job.id])) == job.annotations, "an acknowledged response was lost"
+        for id, row in requests.items():
+            if row["outcome"] == "answered":
+                # Well under the length of any fault that a test causes.
+                assert -0.1 < float(row["response_time"]) - server.jobs[id].seconds < 2, (row, self.gaps())
