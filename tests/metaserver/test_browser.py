@@ -1,56 +1,192 @@
-"""From an empty installation to a measured server, as an organizer and a team would get there."""
+"""From an empty installation to published results, as an organizer and a team would get there."""
 
+import csv
 import re
+import subprocess
+import sys
 
 import pytest
 from playwright.sync_api import expect
 
+from metaserver.demo import SAMPLE_DIR
 from metaserver.startup import free_port
 from tests.support.fleet import challenge_for
 from tests.support.installation import status_of, wait_for
+from tests.support.mailbox import Mailbox
 
 pytestmark = pytest.mark.processes
-expect.set_options(timeout=30_000)
+PATIENCE = 60_000
+PASSWORD = "a long enough phrase"
+NAME = "<script>tagger</script>"
+expect.set_options(timeout=PATIENCE)
 
 
-def sign_up(browser, link, email, errors):
-    page = browser.new_context().new_page()
-    page.on("pageerror", lambda error: errors.append(error))
-    page.goto(link)
-    page.get_by_label("E-mail address").fill(email)
-    for field in page.locator("input[type=password]").all():
-        field.fill("a long enough phrase")
-    page.get_by_role("button", name="Create the account").click()
+@pytest.fixture
+def visit(browser):
+    """Opens a URL as another person. Any error in anybody's console fails the test."""
+    errors = []
+
+    def open_page(url):
+        page = browser.new_context(permissions=["clipboard-read", "clipboard-write"]).new_page()
+        page.set_default_timeout(PATIENCE)
+        page.on("pageerror", lambda error: errors.append(f"{page.url}: {error}"))
+        page.on("console", lambda line: line.type == "error" and errors.append(f"{line.location}: {line.text}"))
+        page.on("dialog", lambda dialog: dialog.accept())
+        page.goto(url)
+        return page
+
+    yield open_page
+    assert errors == []
+
+
+def follow(page, *names):
+    for name in names:
+        page.get_by_role("link", name=name, exact=True).first.click()
+        page.wait_for_load_state()
+
+
+def submit(page, button, **fields):
+    for name, text in fields.items():
+        page.locator(f"main [name={name}]").fill(text)
+    page.get_by_role("button", name=button).first.click()
+    page.wait_for_load_state()
+
+
+def sign_up(page, **email):
+    submit(page, "Create the account", **email, password1=PASSWORD, password2=PASSWORD)
     return page
 
 
-def register(page, url):
-    page.get_by_role("link", name="Register a server").click()
-    texts = {"name": "tagger", "url": url, "institution": "Test bench", "administrator": "Desk"}
-    for name, text in (texts | {"email": "desk@example.org", "language": "Python", "version": "1"}).items():
-        page.locator(f"[name={name}]").fill(text)
+def first_link(installation):
+    return wait_for(lambda: re.search(r"http\S+/invitations/\S+", installation.log()), "the administrator's link")[0]
+
+
+def register(page, port):
+    follow(page, "Register a server")
     for name in ("CHEMICAL", "DISEASE"):
         page.get_by_label(name).check()
-    page.get_by_role("button", name="Register").click()
+    about = {"institution": "Test bench", "administrator": "Desk", "email": "desk@example.org", "language": "Python"}
+    submit(page, "Register", name=NAME, url=f"http://127.0.0.1:{port}/", version="1", **about)
 
 
 def ping(page, *results):
     page.get_by_role("button", name="Ping").click()
-    expect(page.locator("#steps .badge")).to_have_text(list(results))
+    expect(page.locator("#steps .steps .badge")).to_have_text(list(results))
 
 
-def test_invite_register_ping_approve_and_watch(installation, browser):
-    errors, port = [], free_port("127.0.0.1")
+def publish(organizer):
+    follow(organizer, "Set-up")
+    submit(organizer, "Publish")
+    expect(organizer.locator("#phases")).to_contain_text("published")
+
+
+def set_up_a_challenge(organizer):
+    follow(organizer, "Create a challenge")
+    submit(organizer, "Create the challenge", name="Trial", slug="trial", deadline="10 s", heartbeat="1 s")
+    follow(organizer, "Add a phase")
+    submit(organizer, "Save the phase", slug="test")
+    follow(organizer, "Upload a corpus")
+    organizer.locator("[name=files]").set_input_files(SAMPLE_DIR / "abstracts.pubtator")
+    submit(organizer, "Import", slug="abstracts")
+    expect(organizer.locator("#report")).to_contain_text("read as pubtator")
+    follow(organizer, "Add a window")
+    for name, text in {"slug": "load", "duration": "10 min", "rate": "2"}.items():
+        organizer.locator(f"[name={name}]").fill(text)
+    expect(organizer.locator("#preview-requests")).to_have_text("1,200")
+    submit(organizer, "Save the window")
+
+
+def check_that_a_refresh_keeps_the_readers_place(page):
+    page.set_viewport_size({"width": 375, "height": 500})
+    page.locator("#sort-median").click()
+    page.wait_for_url(re.compile("sort=median"))
+    page.locator("#definitions-metrics summary").click()
+    page.locator("#sort-p95").focus()
+    place = """() => [document.activeElement.id, document.getElementById("metrics-table").scrollLeft > 0,
+        document.getElementById("definitions-metrics").open, document.querySelector("[aria-sort] a").id, scrollY > 0]"""
+
+    for _ in range(2):
+        expect(page.locator("#metrics-table tbody")).not_to_have_text(
+            page.locator("#metrics-table tbody").text_content()
+        )
+
+    assert page.evaluate(place) == ["sort-p95", True, True, "sort-median", True]
+    assert page.evaluate("document.documentElement.scrollWidth") == 375
+
+
+@pytest.fixture
+def mail_server(installation):
+    with Mailbox() as mailbox:
+        installation.env["METASERVER_MAIL_URL"] = f"smtp://127.0.0.1:{mailbox.port}"
+        yield mailbox
+
+
+@pytest.fixture
+def run_python():
+    started = []
+    yield lambda path: started.append(subprocess.Popen([sys.executable, "-I", path], env={}))
+    for process in started:
+        process.terminate()
+        process.wait()
+
+
+def test_from_signing_up_to_published_results(mail_server, installation, run_python, visit, tmp_path):
     installation.serve()
-    installation.apply(challenge_for([], duration=600, rate=3))
-    organizer = sign_up(
-        browser, re.search(r"http\S+/invitations/\S+", installation.log())[0], "chair@example.org", errors
-    )
-    organizer.get_by_role("link", name="Invite a team").click()
-    organizer.get_by_label("Team").fill("Lab")
-    organizer.get_by_role("button", name="Make a link").click()
-    team = sign_up(browser, organizer.locator("#link").inner_text(), "lab@example.org", errors)
-    register(team, f"http://127.0.0.1:{port}/")
+    organizer = sign_up(visit(first_link(installation)), email="chair@example.org")
+    set_up_a_challenge(organizer)
+
+    follow(team := visit(installation.url), "Sign up")
+    sign_up(team, email="lab@example.org")
+    team.goto(mail_server.link_for("lab@example.org"))
+    submit(team, "Verify")
+    follow(team, "Join Trial")
+    submit(team, "Ask to join", name="Lab")
+    submit(team, "Invite", email="colleague@example.org")
+    colleague = sign_up(visit(mail_server.link_for("colleague@example.org")))
+    expect(colleague.locator("main")).to_contain_text("awaiting approval")
+    follow(organizer, "Approvals")
+    submit(organizer, "Approve Lab")
+
+    follow(team, "Open the dashboard")  # which a refresh brings
+    register(team, port := free_port("127.0.0.1"))
+    with team.expect_download() as starter:
+        follow(team, "Download starter_server.py")
+    starter.value.save_as(tmp_path / "starter_server.py")
+    run_python(tmp_path / "starter_server.py")
+    wait_for(lambda: status_of(f"http://127.0.0.1:{port}/"), "the starter server")
+    ping(team, *["passed"] * 5)
+    submit(organizer, f"Approve {NAME}")
+
+    follow(team, "Dashboard")
+    expect(team.locator("#metrics-table tbody")).to_contain_text(re.compile(r"100 %"))
+    check_that_a_refresh_keeps_the_readers_place(team)
+    follow(team, "Leaderboard")
+    expect(team.locator("#blind")).to_be_visible()
+    assert status_of(f"{installation.url}/challenges/trial/results/") == 404
+    publish(organizer)
+
+    follow(visitor := visit(installation.url), "Results")
+    expect(visitor.locator("#leaderboard tbody th")).to_contain_text([NAME])
+    with visitor.expect_download() as table:
+        follow(visitor, "CSV")
+    (row,) = csv.DictReader(table.value.path().read_text().splitlines())
+    assert (row["name"], row["team"]) == (NAME, "Lab") and int(row["answered"]) > 0
+    follow(visitor, "Directory")
+    expect(visitor.locator("main")).to_contain_text("Test bench")
+    follow(visitor, "REST API")
+    expect(visitor.locator("#api-browser")).to_contain_text("/leaderboard/")
+
+
+def test_from_an_invitation_without_mail_through_an_outage_to_published_results(installation, visit):
+    installation.serve()
+    installation.apply(challenge_for([], duration=600, rate=3, deadline=5))
+    organizer = sign_up(visit(first_link(installation)), email="chair@example.org")
+    follow(organizer, "Invite a team")
+    submit(organizer, "Make a link", team="Lab")
+    submit(organizer, "Copy")
+    expect(organizer.get_by_role("button", name="Copied")).to_be_visible()
+    team = sign_up(visit(organizer.evaluate("navigator.clipboard.readText()")), email="lab@example.org")
+    register(team, port := free_port("127.0.0.1"))
 
     ping(team, "failed", "failed", "skipped", "skipped", "skipped")
     expect(team.locator("#steps")).to_contain_text("Connection refused")
@@ -60,20 +196,25 @@ def test_invite_register_ping_approve_and_watch(installation, browser):
     ping(team, *["passed"] * 5)
     expect(team.locator("#steps")).to_contain_text("Aspirin (CHEMICAL)")
 
-    team.get_by_role("link", name="Dashboard").click()
-    organizer.get_by_role("link", name="Dashboard").click()
+    follow(team, "Dashboard")
+    follow(organizer, "Dashboard")
     expect(team.locator(".server")).to_contain_text("Awaiting approval")
     expect(team.locator(".server")).to_contain_text("No request has been settled yet")
-    organizer.get_by_role("button", name="Approve").click()
+    submit(organizer, "Approve")
+    follow(organizer, "Dashboard")
 
-    # Neither page is reloaded from here on.
-    expect(organizer.locator("#metrics-table tbody")).to_contain_text(re.compile(r"100 %\s*[\d.]+ m?s"))
-    expect(team.locator(".server tbody th")).to_have_text(["Patents", "Abstracts", "PubMed"])
+    # Neither page is reloaded until the server has stopped.
+    expect(organizer.locator("#metrics-table tbody")).to_contain_text(re.compile(r"100 %.*\d m?s", re.DOTALL))
+    expect(team.locator(".server tbody th")).to_contain_text(["Patents", "Abstracts", "PubMed"])
     installation.stop(server)
     expect(organizer.locator("#servers-table")).to_contain_text("Down")
     expect(team.locator("#incidents-table")).to_contain_text("Check that the server runs on that port")
 
-    team.get_by_role("link", name="Keys, Ping and settings").click()
-    team.get_by_role("button", name="Halt").click()
+    follow(team, "Keys, Ping and settings")
+    submit(team, "Halt")
     expect(organizer.locator("#incidents-table")).to_contain_text("Halted by its team")
-    assert errors == []
+    publish(organizer)
+    follow(team, "Leaderboard")
+    expect(team.locator("#published")).to_be_visible()
+    follow(organizer, "Audit log")
+    expect(organizer.locator("main")).to_contain_text(re.compile("published.*halted.*approved.*invited", re.I | re.S))

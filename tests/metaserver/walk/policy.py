@@ -20,7 +20,7 @@ _OWN_FORMS = "account account_change_password account_set_password api-tokens ne
 _TEAM_FORMS = "team rename-team edit-server register-server api-own-team api-team-invitations"
 _ORGANIZER_FORMS = """invite-team recovery-link challenge-settings new-phase edit-phase new-task edit-task add-organizer
     upload-corpus import-pmids new-window edit-window enter-server edit-entry periods
-    api-organizers api-corpus api-imports api-windows api-window api-periods api-server-admissions
+    api-organizers api-corpus api-imports api-windows api-window api-server-admissions
     api-server-admission api-window-preview"""
 
 READERS = table(
@@ -31,7 +31,7 @@ READERS = table(
     (SIGNED_IN, "api-token-list api-causes api-challenges"),
     (ANY_ORGANIZER, "new-challenge"),
     (PARTICIPANTS, "dashboard incident-log leaderboard api-servers api-incidents api-leaderboard"),
-    (PARTICIPANTS, "api-metrics api-traffic api-outages api-attention"),
+    (PARTICIPANTS, "api-metrics api-traffic api-outages api-attention api-periods"),
     (PARTICIPANTS, "api-challenge api-phases api-phase api-tasks api-task"),
     (INSIDERS, "team-dashboard server ping server-requests request response-body entry-response-times"),
     (INSIDERS, "entry-caching entry-load"),
@@ -62,7 +62,7 @@ WRITERS = table(
     (ORGANIZER, "pause-window resume-window delete-window withdraw-period accept-type accept-proposed-type"),
     (ORGANIZER, "approve-team decline-team approve-server approve-entry decline-entry suspend-entry reinstate-entry"),
     (ORGANIZER, "api-invite-team api-recovery-link api-challenge api-phases api-phase api-tasks api-task"),
-    (ORGANIZER, "api-publish api-unpublish api-remove-organizer api-cancel-import api-withdraw-period"),
+    (ORGANIZER, "api-publish api-unpublish api-remove-organizer api-cancel-import api-periods api-withdraw-period"),
     (ORGANIZER, "api-new-window-preview api-pause-window api-resume-window api-accept-type"),
     (ORGANIZER, "api-approve-team api-decline-team"),
     (ORGANIZER, "api-approve-entry api-decline-entry api-suspend-entry api-reinstate-entry"),

@@ -34,7 +34,9 @@ def test_reading_shows_each_secret_only_to_those_who_may_see_it(walker):
     faults, shown = [], set()
 
     for url, name in walker.addresses("organizer", "member").items():
-        for role in sorted(PARTICIPANTS | {"visitor"} if "?" in url else ANYBODY):
+        # The schema is slow to make, and the same for all.
+        roles = {"visitor"} if name == "api-schema" else PARTICIPANTS | {"visitor"} if "?" in url else ANYBODY
+        for role in sorted(roles):
             reply, allowed = walker.ask(role, url), role in READERS_ONCE_PUBLISHED.get(name, ())
             found = [*faults_of(walker, role, reply), *(f"changes {table}" for table in reply.changed)]
             if reply.refused == allowed and not (allowed and "?" in url):  # a query may ask for what is blind

@@ -72,7 +72,9 @@ class Walker:
         self._client.cookies = deepcopy(self._cookies[role])
         with transaction.atomic():
             with connection.execute_wrapper(watch):
-                response = self._client.generic(method.upper(), url, json.dumps(body) if body else "", "application/json")
+                response = self._client.generic(
+                    method.upper(), url, json.dumps(body) if body else "", "application/json"
+                )
             transaction.set_rollback(True)
         kind = response.get("Content-Type", "").partition(";")[0]
         if kind == "application/zip":
