@@ -43,6 +43,16 @@ class ActScorer(Scorer):
         answers = list(self._answers.values())
         self._positions = dict(zip(self._answers, positions(answers, options.line_order), strict=True))
         self.warnings += unranked([answers], options.line_order)
+        if not options.line_order and self._look_like_probabilities(answers):
+            message = (
+                "every false article has a confidence of 0.5 or less. A confidence is in the stated label, so if these "
+                "are probabilities of true, the false articles are ranked backwards: write 1 - p for them."
+            )
+            self.warnings.append(Problem(answers[0].place.rpartition(", line")[0], message))
+
+    def _look_like_probabilities(self, answers: list[Label]) -> bool:
+        scores = {each.score for each in answers if each.rank is None and each.score and not self._truth(each)}
+        return len(scores) > 1 and max(scores) <= 0.5
 
     def _truth(self, label: Label) -> bool:
         # bc-evaluate reads the two signs the wrong way round.

@@ -25,6 +25,12 @@ class EntityTypes:
             for written, name in self.reported.items()
             if wanted and name and not wanted & {type_key(name), type_key(written)}
         }
+        if wanted and options.compat == BC5CDR:  # the kit, asked for the gold's spelling, discards any other
+            of_gold = {self.reported[written] for written in gold}
+            respelt = {type_key(name) for name in of_gold}
+            self._unwanted |= {
+                written for written, name in self.reported.items() if name not in of_gold and type_key(name) in respelt
+            }
         self.are_compared = not options.ignore_types and options.compat not in BC_EVALUATE
         # What two mentions must share. An empty one agrees with any.
         self.compared = {written: name if self.are_compared else "" for written, name in self.reported.items()}

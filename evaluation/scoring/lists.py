@@ -69,8 +69,22 @@ def _rows(text: str, kind: str) -> Iterator[Row]:
     # Typed by hand, with spaces. The name of a concept may hold more of them.
     typed = ((f"line {number}", line.strip()) for number, line in enumerate(lines(text), 1) if line.strip())
     if kind == "concepts":
-        return ((place, re.split(r"\s{2,}", line) if "  " in line else line.split(None, 1)) for place, line in typed)
+        return ((place, _typed_concept(line)) for place, line in typed)
     return ((place, re.split(r"[,;]?\s+", line)) for place, line in typed)
+
+
+def _typed_concept(line: str) -> list[str]:
+    """Single spaces part the columns only around the document and an identifier."""
+    if "  " in line:
+        return re.split(r"\s{2,}", line)
+    document, *words = line.split()
+    if words and IDENTIFIER.fullmatch(words[0]):
+        return (
+            [document, *words] if len(_numbers(words)) >= len(words) - 1 else [document, words[0], " ".join(words[1:])]
+        )
+    if words[1:] and IDENTIFIER.fullmatch(words[-1]):
+        return [document, " ".join(words[:-1]), words[-1]]
+    return [document, " ".join(words)] if words else [document]
 
 
 def _table(text: str, kind: str, problems: list[Problem]) -> tuple[list[str], list[Row]]:
@@ -168,12 +182,14 @@ def _numeric_column(columns: list[str], table: list[Row], kind: str, problems: l
         raise _unclear(table, index, "a rank followed by a confidence")
     if "rank" in columns or (is_last and (not are_whole or max(numbers) <= 1)):
         return "confidence"
-    if min(numbers) > 1 and kind == "concepts" and "identifier" not in columns:
-        return "identifier"  # of genes
-    if min(numbers) > 1 and is_last:
-        message = f"column {index + 1} is read as ranks, lowest first. If it holds confidences, say so in a header row."
-        problems.append(Problem(table[0][0], message))
-    return "rank"
+    is_named = kind == "concepts" and "identifier" not in columns and not _are_identifiers(_column(table, index - 1))
+    are_gene_ids = is_named and min(numbers) > 1
+    if min(numbers) > 1 and (max(numbers) <= 100 if are_gene_ids else is_last):
+        reading = "identifiers" if are_gene_ids else "ranks, lowest first"
+        problems.append(
+            Problem(table[0][0], f"column {index + 1} is read as {reading}. If not, name it in a header row.")
+        )
+    return "identifier" if are_gene_ids else "rank"
 
 
 def _read_row(columns: list[str], cells: list[str], kind: str, place: str) -> tuple[str, Label | Mention]:

@@ -182,7 +182,7 @@ class MentionScorer(Scorer):
             yield "It takes exact spans only; here an overlap is enough."
         if compat == BC5CDR:
             written = {mention.type for mention in (*pair.gold.mentions, *pair.predicted.mentions)}
-            if len({self.types.reported[name] for name in written}) < len(written):
+            if any(self.types.reported[name] != name for name in written):
                 yield "It tells apart two spellings of a type, such as Disease and DISEASE; here they are one."
         elif self._several_types and judged.id not in self._by_span_alone:
             mentions = [*judged.missed, *judged.spurious, *[gold for gold, _ in judged.matched]]

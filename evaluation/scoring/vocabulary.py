@@ -25,7 +25,8 @@ _OPTIONAL_PREFIX = re.compile(r"^(mesh|ncbigene|gene):(?=\S+$)")
 
 def term_key(term: str) -> str:
     """What two spellings of a name or an identifier share."""
-    return _OPTIONAL_PREFIX.sub("", term.strip().replace("\xa0", " ").casefold())
+    key = term.strip().replace("\xa0", " ").casefold()
+    return _OPTIONAL_PREFIX.sub("", key) if ":" in key else key
 
 
 class Concept(Struct, frozen=True, gc=False):
@@ -82,26 +83,30 @@ def read_concepts(text: str) -> list[Concept]:
     header, separator, headings = _header(text)
     name_heading = next(heading for heading in headings if heading in _LAYOUTS)
     type, identifier_heading = _LAYOUTS[name_heading]
+    name_at, identifier_at = headings.index(name_heading), headings.index(identifier_heading)
+    synonyms_at = [index for index, each in enumerate(headings) if each.endswith("synonyms") or each == "genename"]
+    others_at = [index for index, each in enumerate(headings) if each in _OTHER_IDENTIFIERS]
     concepts = []
     # Line breaks stand in for the preamble, which is prose, so that the places stay right.
     body = "\n" * text.count("\n", 0, header.end()) + text[header.end() :]
     for place, cells in rows(body, separator):
-        if cells[0].startswith("#") or _headings(cells) == headings:
+        if cells[0].startswith("#"):
             continue
         if len(cells) > len(headings):
             raise FormatError(Fault.STRUCTURE, place, f"{len(cells)} columns under {len(headings)} headings.")
-        row = {heading: cell.strip() for heading, cell in zip(headings, cells, strict=False)}
-        if not row.get(name_heading) or not row.get(identifier_heading):
+        cells += [""] * (len(headings) - len(cells))
+        name, identifier = cells[name_at].strip(), cells[identifier_at].strip()
+        if not name or not identifier:
             raise FormatError(Fault.MISSING, place, "a concept needs both a name and an identifier.")
-        synonyms = [row["genename"]] if row.get("genename") else []
-        synonyms += [
-            each for name, cell in row.items() if name.endswith("synonyms") for each in split_identifiers(cell)
-        ]
-        others = [each for name in _OTHER_IDENTIFIERS for each in split_identifiers(row.get(name, ""))]
-        concepts.append(Concept(type, row[identifier_heading], row[name_heading], tuple(synonyms), tuple(others)))
+        if identifier.lower() != identifier_heading:  # the headings again, in files that were joined
+            concepts.append(Concept(type, identifier, name, _listed(cells, synonyms_at), _listed(cells, others_at)))
     if not concepts:
         raise FormatError(Fault.MISSING, "", "the vocabulary has headings but no concept.")
     return concepts
+
+
+def _listed(cells: list[str], columns: list[int]) -> tuple[str, ...]:
+    return tuple(split_identifiers("|".join([cells[column] for column in columns])))
 
 
 def _headings(cells: Iterable[str]) -> list[str]:

@@ -47,9 +47,7 @@ def print_score(score: Score, estimate: "Estimate | None", details: bool) -> Non
 
 
 def print_ranking(scores: dict[str, Score], ranking: "Ranking", details: bool) -> None:
-    short = {name: PurePath(name).name for name in scores}
-    if len(set(short.values())) < len(short):
-        short = {name: name for name in scores}
+    short = _short_names(list(scores))
     best, first = ranking.standings[0].estimate, next(iter(scores.values()))
     others = [name for name in (("accuracy", "mcc") if first.kind == "act" else _SCORES) if name != best.measure]
     rows = [["Run", "Rank", "Group", _measure(first, best), "SD", "95 % interval", "Within 2 SD", *map(_title, others)]]
@@ -69,6 +67,16 @@ def print_ranking(scores: dict[str, Score], ranking: "Ranking", details: bool) -
     for name, score in scores.items() if details else ():
         blocks += [[_bold(short[name])], *(_document(score, each) for each in score.documents)]
     _print(blocks)
+
+
+def _short_names(paths: list[str]) -> dict[str, str]:
+    """Without the folders at the start, and the names at the end, that all of them share."""
+    parts = [list(PurePath(path).parts) for path in paths]
+    for end in (0, -1):
+        while all(each[1:] and each[end] == parts[0][end] for each in parts):
+            for each in parts:
+                del each[end]
+    return {path: str(PurePath(*each)) for path, each in zip(paths, parts, strict=True)}
 
 
 def printable(text: str) -> str:

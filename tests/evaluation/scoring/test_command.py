@@ -60,6 +60,12 @@ def test_every_list_kind_prints_its_own_measure_and_ranks(command, files, kind, 
     assert f"{file} against empty.tsv" in command(kind, file, "empty.tsv", file, "--details").stdout
 
 
+def test_a_ranking_names_runs_by_what_tells_them_apart(command, files, write, tmp_path):
+    runs = [write(f"{team}/run.tsv", f"1 MI:{method} 1 0.9") for team, method in (("oslo", "0019"), ("lima", "0018"))]
+
+    assert "\nlima against oslo  " in command("imt", "imt.tsv", *runs).stdout
+
+
 def test_several_runs_are_ranked_and_tested(figures, files):
     result = figures(
         "mentions", "gold.tsv", "run.tsv", "best.tsv", "--measure", "recall", "--samples", 100, "--details"

@@ -50,6 +50,21 @@ def test_whole_numbers_that_might_be_percentages_get_a_warning():
     assert "line 1: column 3 is read as ranks" in str(read("9\t1\t90\n10\t0\t75\n", "act").problems[0])
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("17 MESH:D006973 10 0.9\n", ("", ["MESH:D006973"], 0.9)),
+        ("17 MESH:D006973 High blood pressure\n", ("High blood pressure", ["MESH:D006973"], None)),
+        ("17 High blood pressure D006973\n", ("High blood pressure", ["D006973"], None)),
+        ("17 Diabetes type 2\n", ("Diabetes type 2", [], None)),
+    ],
+)
+def test_concepts_typed_with_spaces(text, expected):
+    (concept,) = read(text, "concepts").documents[0].mentions
+
+    assert (concept.text, concept.identifiers, concept.score) == expected
+
+
 def test_ids_may_hold_spaces():
     assert [row[0] for row in labels(read("PMID 9\t1\nPMID 10\t0\n", "act"))] == ["PMID 9", "PMID 10"]
 

@@ -67,6 +67,12 @@ def test_types_are_compared_whatever_their_spelling():
     assert counts(score(gold, predicted, overlap=True)["micro"]) == (2, 1, 1)
 
 
+def test_the_kit_discards_another_spelling_of_the_chosen_type():
+    gold, predicted = [mention(0, 4, "Disease")], [mention(0, 4, "DISEASE")]
+
+    assert counts(score(gold, predicted, type="disease", compat="bc5cdr")["micro"]) == (0, 0, 1)
+
+
 def test_a_prediction_without_a_type_matches_on_its_span():
     gold = [mention(0, 4, "TRIVIAL"), mention(0, 4, "FAMILY"), mention(5, 9, "FAMILY")]
     result = score(gold, [mention(0, 4), mention(0, 4, "FAMILY"), mention(20, 24)])

@@ -46,6 +46,12 @@ def test_skipping_a_hard_article_does_not_pay():
     assert [each.message for each in result.warnings] == ["article z has no gold; left out."]
 
 
+def test_probabilities_of_true_are_pointed_out():
+    run = labelled(a=[("1", 0.9)], b=[("0", 0.4)], c=[("0", 0.1)])
+
+    assert "ranked backwards" in score("act", labelled(a="1", b="1", c="0"), run).warnings[0].message
+
+
 def test_plus_means_true_except_to_bc_evaluate():
     result = score("act", labelled(a="1", b="0"), labelled(a=[("+", 1)], b=[("-", 1)]))
 
