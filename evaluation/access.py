@@ -5,14 +5,16 @@ from dataclasses import dataclass
 from django.contrib.auth.models import AnonymousUser
 from django.db.models import Q, QuerySet
 
-from challenges.access import challenges_organized_by, challenges_visible_to, open_challenge, organizes
+from challenges.access import (
+    challenges_organized_by,
+    challenges_visible_to,
+    open_challenge,
+    organizes,
+    published_challenges,
+)
 from challenges.models import Challenge, Phase, User
 from servers.access import entries_visible_to
 from servers.models import Entry
-
-
-def published_challenges() -> QuerySet[Challenge]:
-    return Challenge.objects.filter(pk__in=Phase.objects.filter(published=True).values("challenge"))
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 from datetime import datetime, timedelta
 
 from django.core.exceptions import ValidationError
@@ -14,9 +13,10 @@ from challenges.templatetags.figures import duration, trimmed
 from challenges.zones import shown_zone
 from documents.providers import PROVIDERS
 from evaluation.leaderboard import totals_of
+from evaluation.performance.histogram import Histogram
 from evaluation.performance.metrics import Metrics, Scope, history
 from evaluation.performance.reliability import Span, length_of
-from evaluation.performance.series import DAY, STEPS, days_with_requests, every_start, totals_over_time
+from evaluation.performance.series import DAY, STEPS, days_with_requests, every_start, requests_by, totals_over_time
 from evaluation.performance.totals import Totals
 from evaluation.selection import Selection
 from servers.causes import Cause
@@ -37,8 +37,11 @@ def _day(start: datetime) -> str:
     return f"{start.day} {start:%b %Y}"
 
 
-def requests_over_time(counts: Mapping[tuple[datetime, str], int], step: str, by: str) -> Chart | None:
-    """`counts` are by each step's start and by provider or pattern."""
+def requests_over_time(found: Mapping[tuple[datetime, str, str], int], step: str, by: str) -> Chart | None:
+    """Of what `requests_by` found, stacked by provider or by pattern."""
+    counts = Counter[tuple[datetime, str]]()
+    for (start, provider, pattern), requests in found.items():
+        counts[start, provider if by == "provider" else pattern] += requests
     if not (starts := list(every_start({start for start, _ in counts}, step))):
         return None
     # Every provider, so that each has one colour on every chart.
@@ -59,14 +62,14 @@ def requests_over_time(counts: Mapping[tuple[datetime, str], int], step: str, by
 
 
 def _requests_by_week(metrics: Sequence[Metrics], selection: Selection) -> Chart | None:
-    sums = totals_over_time([each.entry.pk for each in metrics], selection.scope, "week", "provider")
-    counts = {key: totals.requests for key, totals in sums.items() if selection.provider in ("", key[1])}
-    return requests_over_time(counts, "week", "provider")
+    counts = requests_by([each.entry.pk for each in metrics], selection.scope, "week")
+    chosen = {key: requests for key, requests in counts.items() if selection.provider in ("", key[1])}
+    return requests_over_time(chosen, "week", "provider")
 
 
 def _response_times(metrics: Sequence[Metrics], selection: Selection) -> Chart | None:
     times = [(each.entry.server.name, totals_of(each, selection.provider).times) for each in metrics]
-    boxes = [Spread(name, *(each.percentile(p) or 0 for p in PERCENTILES)) for name, each in times if each.counts]
+    boxes = [Spread(name, *(at or 0 for at in each.percentiles(*PERCENTILES))) for name, each in times if each.counts]
     if not boxes:
         return None
     note = "Answered requests only, on a logarithmic axis."
@@ -77,7 +80,10 @@ def _response_times(metrics: Sequence[Metrics], selection: Selection) -> Chart |
 def _distribution(metrics: Sequence[Metrics], selection: Selection) -> Chart | None:
     bins: dict[str, Counter[int]] = {name: Counter() for name in PROVIDERS}
     for name in [selection.provider] if selection.provider else PROVIDERS:
-        for seconds, count in Totals.of(totals_of(each, name) for each in metrics).times.values():
+        times = Histogram()
+        for each in metrics:
+            times.merge(totals_of(each, name).times)
+        for seconds, count in times.values():
             bins[name][min(max(bisect_left(_BIN_EDGES, seconds), 1), len(_BIN_EDGES) - 1)] += count
     if not (used := [at for counts in bins.values() for at in counts]):
         return None
@@ -135,10 +141,10 @@ def times_over_time(entry: Entry, step: str = "") -> tuple[str, dict[datetime, T
     """By day, or by hour over its last week of requests. Left to choose, by hour while that is all there is."""
     if step not in ("", "hour", "day"):
         raise ValidationError({"step": "Give hour or day."})
-    days = days_with_requests([entry.pk], scope := Scope()) or Span(*[entry.server.created_at] * 2)
+    days = days_with_requests(entry.pk) or Span(*[entry.server.created_at] * 2)
     step = step or ("hour" if days.ends_at - days.starts_at <= HOURLY_FOR else "day")
-    scope = replace(scope, since=days.ends_at - HOURLY_FOR) if step == "hour" else scope
-    sums = totals_over_time([entry.pk], scope, step, distributions=["times"])
+    scope = Scope(since=days.ends_at - HOURLY_FOR if step == "hour" else None)
+    sums = totals_over_time([entry.pk], scope, step)
     return step, {start: totals for (start,), totals in sorted(sums.items())}
 
 
@@ -159,11 +165,12 @@ def response_time_over_time(entry: Entry, step: str, sums: Mapping[datetime, Tot
     note = f"Answered requests of each UTC {step}; the line breaks where there was none. Times are in {shown_zone()}."
     if len(marks) > MOST_MARKS:
         note += f" The latest {MOST_MARKS} of {len(marks)} changes are marked."
+    medians, p95s = zip(*(each.times.percentiles(50, 95) for each in sums.values()), strict=True)
     return charts.lines(
         "response-time-over-time",
         f"Response time of {entry.server.name}",
         list(sums),
-        {name: [each.times.percentile(p) for each in sums.values()] for name, p in (("Median", 50), ("p95", 95))},
+        {"Median": medians, "p95": p95s},
         step=STEPS[step][1],
         zone=shown_zone(),
         show=_short,

@@ -17,7 +17,7 @@ from evaluation.charts import charts_of, requests_over_time
 from evaluation.leaderboard import versions_at
 from evaluation.measures import measures
 from evaluation.performance.metrics import Metrics, metrics_of
-from evaluation.performance.series import totals_over_time
+from evaluation.performance.series import requests_by
 from evaluation.performance.totals import OUTCOMES, Totals, ratio
 from evaluation.performance.voiding import is_recounting
 from evaluation.selection import Selection
@@ -25,7 +25,6 @@ from evaluation.tables import Column, Table, words
 from servers.models import ServerVersion
 
 MOST_BARS = 16
-NOT_RECOUNTED = "not recounted yet"
 _METADATA = (
     *("language", "method", "licence", "machine", "operating_system", "distributed", "links_identifiers"),
     *("country", "protocol", "formats"),
@@ -147,15 +146,7 @@ class Overview:
 
     @cached_property
     def _counts(self) -> dict[tuple[datetime, str, str], int]:
-        sums = totals_over_time([each.entry.pk for each in self.metrics], self.selection.scope, "month", "provider")
-        return {
-            (month, provider, pattern): requests
-            for (month, provider), totals in sums.items()
-            for pattern, requests in (
-                totals.patterns | {NOT_RECOUNTED: totals.requests - sum(totals.patterns.values())}
-            ).items()
-            if requests
-        }
+        return requests_by([each.entry.pk for each in self.metrics], self.selection.scope, "month")
 
     def _requests(self) -> list[dict[str, Any]]:
         return [
@@ -204,15 +195,11 @@ class Overview:
 
     @cached_property
     def charts(self) -> list[Chart]:
-        by_provider, by_pattern = Counter[tuple[datetime, str]](), Counter[tuple[datetime, str]]()
-        for (month, provider, pattern), requests in self._counts.items():
-            by_provider[month, provider] += requests
-            by_pattern[month, pattern] += requests
         rows = {name: table.rows for name, table in self.tables.items()}
         providers, stages = rows["providers"][:-1], ("registered", "approved", "active")
         drawn = [
-            requests_over_time(by_provider, "month", "provider"),
-            requests_over_time(by_pattern, "month", "pattern"),
+            requests_over_time(self._counts, "month", "provider"),
+            requests_over_time(self._counts, "month", "pattern"),
             self._bars("median-time", "Median response time by provider", "providers", providers, "median"),
             self._bars("length", "Mean document length, in characters", "providers", providers, "mean_characters"),
             self._bars("annotations", "Median annotations a document", "providers", providers, "median_annotations"),

@@ -60,6 +60,7 @@ class MetricsView(Figures):
                     Column("state", "State", dict, definition="Now: its `label`, `tone`, `detail` and `since`."),
                     *_TOTALS,
                     *measures("observed outages mtbf mttr availability lateness_p99 caching"),
+                    Column("load", "Load", dict, definition="Response time at `low` and `high` load, and by level."),
                     Column("providers", "Providers", dict, definition="The counts and speeds for each provider."),
                 ],
                 SELECTED,
@@ -110,9 +111,7 @@ class TrafficView(Figures):
             raise ValidationError({"step": f"Give one of: {', '.join(STEPS)}."})
         if step == "hour" and (until - since).total_seconds() > MAX_HOURS * 3600:
             raise ValidationError({"step": f"Hours need `since` and `until`, at most {MAX_HOURS // 24} days apart."})
-        sums = totals_over_time(
-            [each.pk for each in entries], selection.scope, step, "provider", distributions=["times"]
-        )
+        sums = totals_over_time([each.pk for each in entries], selection.scope, step, "provider")
         rows = [
             {"starts_at": starts_at, "provider": provider, **totals.figures(), "patterns": totals.patterns}
             for (starts_at, provider), totals in sorted(sums.items())

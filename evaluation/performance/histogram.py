@@ -1,12 +1,25 @@
 """Durations in logarithmic buckets: they add up across hours and give any percentile within half a percent."""
 
 import math
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping
+from itertools import accumulate
+from typing import TypeVar
 
 from msgspec import Struct, field
 
 GROWTH = 1.01
 _SMALLEST = 1e-6
+Key = TypeVar("Key")
+
+
+def add_counts(into: dict[Key, int], counts: Mapping[Key, int]) -> dict[Key, int]:
+    if into:
+        for key, count in counts.items():
+            into[key] = into.get(key, 0) + count
+    else:
+        into.update(counts)
+    return into
 
 
 class Histogram(Struct, omit_defaults=True):
@@ -21,20 +34,19 @@ class Histogram(Struct, omit_defaults=True):
     def merge(self, other: "Histogram") -> None:
         if other.least is None or other.most is None:
             return
-        for bucket, count in other.counts.items():
-            self.counts[bucket] = self.counts.get(bucket, 0) + count
+        add_counts(self.counts, other.counts)
         self.least = other.least if self.least is None else min(self.least, other.least)
         self.most = other.most if self.most is None else max(self.most, other.most)
 
     def percentile(self, percent: int) -> float | None:
-        """By nearest rank: the least value that this share of the values does not exceed."""
-        if self.least is None or self.most is None or not self.counts:
-            return None
-        rank = -(-percent * sum(self.counts.values()) // 100)
-        for bucket in sorted(self.counts):
-            if (rank := rank - self.counts[bucket]) <= 0:
-                return self._value(bucket)
-        return self.most
+        return self.percentiles(percent)[0]
+
+    def percentiles(self, *percents: int) -> list[float | None]:
+        """By nearest rank: for each, the least value that this share of the values does not exceed."""
+        if not (buckets := sorted(self.counts)):
+            return [None] * len(percents)
+        up_to = list(accumulate(map(self.counts.__getitem__, buckets)))
+        return [self._value(buckets[bisect_left(up_to, -(-percent * up_to[-1] // 100))]) for percent in percents]
 
     def values(self) -> Iterator[tuple[float, int]]:
         """A duration that stands for each bucket, with its count."""

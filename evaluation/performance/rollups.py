@@ -6,19 +6,21 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import msgspec
-from django.db.models import QuerySet, TextField
+from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Cast
 from msgspec.structs import replace
 
 from challenges.models import Phase
 from evaluation.models import RollUp
 from evaluation.performance.content import Content
+from evaluation.performance.histogram import add_counts
 from evaluation.performance.packing import pack, unpack
 from evaluation.performance.reliability import ALL_TIME, Span
-from evaluation.performance.totals import Totals, add_counts
+from evaluation.performance.totals import Totals
 from scheduler.models import Request
 
 Grain = RollUp.Grain
+Piece = tuple[Grain | None, Span]
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _END = datetime(9000, 1, 1, tzinfo=UTC)
 _LENGTHS = {Grain.DAY: timedelta(days=1), Grain.HOUR: timedelta(hours=1)}
@@ -90,39 +92,41 @@ def add_to_roll_ups(requests: Iterable[tuple[Request, Content | None]]) -> None:
     RollUp.objects.bulk_create(rows, update_conflicts=True, unique_fields=unique, update_fields=updated)
 
 
+def roll_ups_of(entry_ids: Collection[int], phase: Phase | None, parts: Iterable[Piece]) -> QuerySet[RollUp]:
+    """Those that make up the parts of a period. Its ragged edges have none."""
+    within = Q(pk__in=[])
+    for grain, (since, until) in parts:
+        if grain:
+            within |= Q(entry__in=entry_ids, grain=grain, starts_at__gte=since, starts_at__lt=until)
+    return RollUp.objects.filter(within, phase=phase) if phase else RollUp.objects.filter(within)
+
+
 def totals_by_provider(
     entry_ids: Collection[int], phase: Phase | None, period: Span, distributions: Sequence[str] = DISTRIBUTIONS
 ) -> dict[int, dict[str, Totals]]:
     """Of the requests planned within the period. Parts of UTC hours are read from requests, without their content."""
     found: dict[int, dict[str, Totals]] = {id: defaultdict(Totals) for id in entry_ids}
-    roll_ups = RollUp.objects.filter(entry__in=entry_ids)
+    roll_ups = roll_ups_of(entry_ids, phase, pieces(period))
+    for (id, provider), totals in sum_roll_ups(roll_ups, "entry", "provider", distributions=distributions).items():
+        found[id][provider] = totals
     requests = Request.objects.filter(entry__in=entry_ids, purpose__in=Request.MEASURED).exclude(outcome="")
-    if phase:
-        roll_ups, requests = roll_ups.filter(phase=phase), requests.filter(occurrence__phase=phase)
-    for grain, (since, until) in pieces(period):
-        if grain:
-            within = roll_ups.filter(grain=grain, starts_at__gte=since, starts_at__lt=until)
-            sums = sum_roll_ups(within, "entry", "provider", distributions=distributions)
-            for (entry_id, provider), totals in sums.items():
-                if provider in found[entry_id]:
-                    totals.merge(found[entry_id][provider])
-                found[entry_id][provider] = totals
-        else:
-            edge = requests.filter(planned_at__gte=since, planned_at__lt=until).select_related("occurrence")
-            for request in edge.only("entry", "provider", *_SUMMED).iterator():
-                assert request.entry_id
-                found[request.entry_id][request.provider].add(request)
+    requests = requests.filter(occurrence__phase=phase) if phase else requests
+    for since, until in (span for grain, span in pieces(period) if grain is None):
+        edge = requests.filter(planned_at__gte=since, planned_at__lt=until).select_related("occurrence")
+        for request in edge.only("entry", "provider", *_SUMMED).iterator():
+            assert request.entry_id
+            found[request.entry_id][request.provider].add(request)
     return found
 
 
-def pieces(period: Span) -> Iterator[tuple[Grain | None, Span]]:
+def pieces(period: Span) -> Iterator[Piece]:
     """The period as whole days, whole hours, and edges that only the requests themselves can give."""
     if period == ALL_TIME:
         return iter([(Grain.WHOLE, Span(_EPOCH, _END))])
     return _split(max(period.starts_at, _EPOCH), min(period.ends_at, _END), list(_LENGTHS))
 
 
-def _split(since: datetime, until: datetime, grains: list[Grain]) -> Iterator[tuple[Grain | None, Span]]:
+def _split(since: datetime, until: datetime, grains: list[Grain]) -> Iterator[Piece]:
     if since >= until:
         return
     if not grains:

@@ -1,17 +1,22 @@
 """Totals over time, from the roll-ups alone. Hours, days, weeks and months are those of UTC."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
 from datetime import UTC, datetime, timedelta
 from functools import cache
 
-from django.db.models import Max, Min, Q, QuerySet
+from django.db.models import Max, Min, QuerySet, TextField
+from django.db.models.functions import Cast
+from msgspec import Struct
+from msgspec.json import Decoder
 
 from evaluation.models import RollUp
 from evaluation.performance.metrics import Scope
 from evaluation.performance.reliability import ALL_TIME, Span
-from evaluation.performance.rollups import Grain, pieces, sum_roll_ups
+from evaluation.performance.rollups import Grain, pieces, roll_ups_of, sum_roll_ups
 from evaluation.performance.totals import Totals
 
+NOT_RECOUNTED = "not recounted yet"
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
 # The start of the step that holds a whole hour, and a time that always reaches into the next step.
 STEPS: dict[str, tuple[Callable[[datetime], datetime], timedelta]] = {
@@ -22,40 +27,52 @@ STEPS: dict[str, tuple[Callable[[datetime], datetime], timedelta]] = {
 }
 
 
-def _roll_ups(entry_ids: Collection[int], scope: Scope) -> QuerySet[RollUp]:
-    roll_ups = RollUp.objects.filter(entry__in=entry_ids)
-    return roll_ups.filter(phase=scope.phase) if scope.phase else roll_ups
+class _Counts(Struct):
+    """Of a stored `Totals`, all that a count of requests needs."""
+
+    outcomes: dict[str, int] = {}
+    patterns: dict[str, int] = {}
 
 
-def totals_over_time(
-    entry_ids: Collection[int], scope: Scope, step: str, *by: str, distributions: Sequence[str] = ()
-) -> dict[tuple, Totals]:
-    """By each step's start and the fields `by`. The scope's period must be of whole hours."""
-    within = Q(pk__in=[])
+def _roll_ups(entry_ids: Collection[int], scope: Scope, step: str) -> QuerySet[RollUp]:
     if step == "hour" or scope.period == ALL_TIME:
-        parts: list[tuple[Grain | None, Span]] = [(Grain.HOUR if step == "hour" else Grain.DAY, scope.period)]
-    else:
-        parts = list(pieces(scope.period))
-    for grain, (since, until) in parts:
-        assert grain
-        within |= Q(grain=grain, starts_at__gte=since, starts_at__lt=until)
-    start_of = cache(lambda instant: STEPS[step][0](instant.astimezone(UTC)))
+        return roll_ups_of(entry_ids, scope.phase, [(Grain.HOUR if step == "hour" else Grain.DAY, scope.period)])
+    return roll_ups_of(entry_ids, scope.phase, pieces(scope.period))
+
+
+def _start_of(step: str) -> Callable[[datetime], datetime]:
+    return cache(lambda instant: STEPS[step][0](instant.astimezone(UTC)))
+
+
+def totals_over_time(entry_ids: Collection[int], scope: Scope, step: str, *by: str) -> dict[tuple, Totals]:
+    """By each step's start and the fields `by`, with response times. The scope's period must be of whole hours."""
+    start_of = _start_of(step)
     return sum_roll_ups(
-        _roll_ups(entry_ids, scope).filter(within),
+        _roll_ups(entry_ids, scope, step),
         "starts_at",
         *by,
-        distributions=distributions,
+        distributions=["times"],
         group=lambda starts_at, *others: (start_of(starts_at), *others),
     )
 
 
-def days_with_requests(entry_ids: Collection[int], scope: Scope) -> Span | None:
-    """From the start of the first such day to the end of the last, cut to the scope's period."""
-    since, until = scope.period
-    days = _roll_ups(entry_ids, scope).filter(grain=Grain.DAY, starts_at__lt=until)
-    days = days.filter(starts_at__gt=scope.since - DAY) if scope.since else days
-    found = days.aggregate(first=Min("starts_at"), last=Max("starts_at"))
-    return Span(max(found["first"], since), min(found["last"] + DAY, until)) if found["first"] else None
+def requests_by(entry_ids: Collection[int], scope: Scope, step: str) -> Counter[tuple[datetime, str, str]]:
+    """By each step's start, provider and pattern."""
+    start_of, decoder, found = _start_of(step), Decoder(_Counts), Counter[tuple[datetime, str, str]]()
+    rows = _roll_ups(entry_ids, scope, step).values_list("starts_at", "provider", Cast("totals", TextField()))
+    for starts_at, provider, text in rows:
+        counts, start = decoder.decode(text), start_of(starts_at)
+        if unknown := sum(counts.outcomes.values()) - sum(counts.patterns.values()):
+            found[start, provider, NOT_RECOUNTED] += unknown
+        for pattern, requests in counts.patterns.items():
+            found[start, provider, pattern] += requests
+    return found
+
+
+def days_with_requests(entry_id: int) -> Span | None:
+    """From the start of the first such day to the end of the last."""
+    found = _roll_ups([entry_id], Scope(), "day").aggregate(first=Min("starts_at"), last=Max("starts_at"))
+    return Span(found["first"], found["last"] + DAY) if found["first"] else None
 
 
 def every_start(starts: Collection[datetime], step: str) -> Iterator[datetime]:

@@ -1,18 +1,17 @@
 """Sums over settled requests, and the speeds that are ratios of those sums."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from datetime import datetime
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from msgspec import Struct, field
 
 from evaluation.performance.content import Content, bounded
-from evaluation.performance.histogram import Histogram
+from evaluation.performance.histogram import Histogram, add_counts
 from evaluation.performance.loads import LoadSums, add_loads, load_of
 from servers.causes import Cause
 
 OUTCOMES = ("answered", "invalid", "refused", "expired", "skipped", "void")
-Key = TypeVar("Key")
 
 
 class Settled(Protocol):
@@ -149,20 +148,12 @@ class Totals(Struct, omit_defaults=True):
             "annotations": self.annotations,
             "flagged": self.flagged,
             "art": ratio(self.seconds, counts["answered"]),
-            "median": self.times.percentile(50),
-            "p95": self.times.percentile(95),
-            "p99": self.times.percentile(99),
+            **dict(zip(("median", "p95", "p99"), self.times.percentiles(50, 95, 99), strict=True)),
             "mad": ratio(self.annotations, self.documents),
             "mtdv": ratio(self.seconds, self.size),
             "mtsa": ratio(self.seconds, self.annotations),
             "charged_time": None if self.outdated else ratio(self.seconds + self.forfeited, judged),
         }
-
-
-def add_counts(into: dict[Key, int], counts: Mapping[Key, int]) -> dict[Key, int]:
-    for key, count in counts.items():
-        into[key] = into.get(key, 0) + count
-    return into
 
 
 def ratio(part: float, whole: float) -> float | None:

@@ -1,21 +1,29 @@
 """What roll-ups keep for the overview and the ranking."""
 
 from collections import Counter
+from importlib import import_module
 
 import msgspec
+from django.apps import apps
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
+from time_machine import travel
 
 from evaluation.models import RollUp
 from evaluation.performance.content import MAX_TYPES, OTHER_TYPES, bounded
+from evaluation.performance.histogram import add_counts
 from evaluation.performance.metrics import Scope, metrics_of
 from evaluation.performance.packing import pack, unpack
+from evaluation.performance.recount.sweep import carry_on_recounts
 from evaluation.performance.rereading import with_contents
 from evaluation.performance.settling import settle_requests
-from evaluation.performance.totals import Totals, add_counts
+from evaluation.performance.totals import Totals
 from scheduler.models import Occurrence
-from tests.support.rows import make_request, mention, observe_until, respond
+from tests.evaluation.contest import API, DAY
+from tests.support.rows import at, make_request, mention, observe_until, respond
+
+RANKED = ("name", "speed_rank", "charged_time", "verified_share", "unranked")
 
 
 @given(st.lists(st.dictionaries(st.integers(-1400, 200_000), st.integers(1, 2**31 - 1), max_size=9), max_size=5))
@@ -68,3 +76,26 @@ def test_a_roll_up_of_the_first_release_keeps_its_figures_and_guesses_no_others(
 
     assert [totals.figures()[name] for name in ("art", "median", "charged_time")] == [6, approx(8, rel=0.005), None]
     assert totals.verified_share is None
+
+
+def test_an_upgrade_rebuilds_the_first_releases_roll_ups(contest):
+    expected = contest.organizer.get(f"{API}/leaderboard/").json()
+    for roll_up in RollUp.objects.all():
+        roll_up.totals = {
+            key: roll_up.totals[key] for key in ("outcomes", "times", "documents") if key in roll_up.totals
+        }
+        roll_up.save()
+
+    with travel(at(9 * DAY)):
+        import_module("evaluation.migrations.0005_rebuild_roll_ups").order_rebuilds(apps, None)
+    meanwhile = contest.organizer.get(f"{API}/leaderboard/").json()
+    months = contest.organizer.get(f"{API}/overview/").json()["requests"]
+    with travel(at(9 * DAY)):
+        carry_on_recounts(600)
+
+    assert meanwhile["recounting"] and meanwhile["results"][0]["unranked"] == "Its figures are being recounted."
+    assert {row["pattern"] for row in months} == {"not recounted yet"}
+    rebuilt = contest.organizer.get(f"{API}/leaderboard/").json()
+    assert [[row[key] for key in RANKED] for row in rebuilt["results"]] == [
+        [row[key] for key in RANKED] for row in expected["results"]
+    ]
