@@ -5,6 +5,7 @@ from datetime import timedelta
 from functools import cached_property
 from typing import NamedTuple
 
+import httpx
 import msgspec
 
 from challenges.access import is_member, organizes
@@ -15,7 +16,8 @@ from scheduler.annotations import wire_annotations
 from scheduler.models import Request, Resend, Response
 from scheduler.timelines import Moment, timeline_of
 from servers import keys
-from servers.causes import Cause
+from servers.causes import NEVER_DELIVERED, Cause
+from servers.client import request_headers
 from servers.protocols import PROTOCOLS
 from servers.protocols.becalm.diagnosis import doubts_in
 from servers.protocols.becalm.errors import CallbackError
@@ -49,6 +51,10 @@ class Inspection:
         return self.request.documents if self.sees_documents else None
 
     @property
+    def undelivered(self) -> bool:
+        return self.request.failure in NEVER_DELIVERED
+
+    @property
     def timeline(self) -> list[Moment]:
         return timeline_of(self.request, self.responses, self.mask)
 
@@ -64,7 +70,7 @@ class Inspection:
     def obstacle_to_resending(self) -> str:
         return resends.obstacle_to_resending(self.request)
 
-    @property
+    @cached_property
     def sent_body(self) -> str | None:
         """Written again from the stored facts: keeping it would double the size of a request."""
         request = self.request
@@ -77,6 +83,15 @@ class Inspection:
         deadline = request.sent_at + timedelta(seconds=request.allowance)
         write = PROTOCOLS[target.protocol].annotation_request
         return write(target, request.pk, request.provider, request.documents, deadline).decode()
+
+    @property
+    def sent_head(self) -> str | None:
+        """Its Content-Length is that of the body as this reader sees it."""
+        if self.sent_body is None:
+            return None
+        url = httpx.URL(self._target.url)
+        headers = request_headers(url, self.sent_body.encode(), PROTOCOLS[self._target.protocol].CONTENT_TYPE)
+        return "\n".join([f"POST {url.raw_path.decode()} HTTP/1.1", *map(": ".join, headers.items())])
 
     def body_of(self, response: Response) -> bytes:
         if self.sees_secrets:

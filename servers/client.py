@@ -41,6 +41,19 @@ async def system_resolver(host: str) -> list[str]:
         return [str(info[4][0]) for info in found]
 
 
+def request_headers(url: httpx.URL, body: bytes, content_type: str) -> dict[str, str]:
+    return {
+        "Host": url.netloc.decode(),
+        # A kept connection would block a single-threaded server, and we would blame it for that.
+        "Connection": "close",
+        "Content-Type": content_type,
+        "Accept": "*/*",
+        "Accept-Encoding": "identity",
+        "User-Agent": "annotation-metaserver",
+        "Content-Length": str(len(body)),
+    }
+
+
 class ServerClient:
     """Calls one URL. Each call has a connection of its own."""
 
@@ -95,16 +108,7 @@ class ServerClient:
         return vet(self.host, found, self._allowed)
 
     async def _exchange(self, address: str, body: bytes, content_type: str, timeout: float, wire: Wire) -> Reply:
-        headers = {
-            "Host": self.url.netloc.decode(),
-            # A kept connection would block a single-threaded server, and we would blame it for that.
-            "Connection": "close",
-            "Content-Type": content_type,
-            "Accept": "*/*",
-            "Accept-Encoding": "identity",
-            "User-Agent": "annotation-metaserver",
-            "Content-Length": str(len(body)),
-        }
+        headers = request_headers(self.url, body, content_type)
         head = h11.Request(method="POST", target=self.url.raw_path, headers=list(headers.items()))
         tls = (self._ssl_context, self.host) if self.url.scheme == "https" else None
         try:

@@ -139,6 +139,7 @@ def _open(folder: Path) -> None:
     from metaserver.challenge_file.applying import apply_file
     from metaserver.challenge_file.schema import ChallengeFileError
     from metaserver.demo.organizing import give_work_to
+    from metaserver.demo.teamwork import prepare_team
 
     password = secrets.token_hex(6)
     organizer = User.objects.create_superuser("organizer@example.org", password)
@@ -161,5 +162,6 @@ def _open(folder: Path) -> None:
         f"Prometheus: curl -H 'Authorization: Bearer {settings.METRICS_TOKEN}' {settings.PUBLIC_URL}/metrics\n"
         f"Formats: metaserver convert {SAMPLE_DIR / 'abstracts.pubtator'} --to bioc-xml\n"
         f"Scoring: metaserver score mentions {SAMPLE_DIR / 'abstracts.pubtator'} {SAMPLE_DIR / 'run.tsv'} --bootstrap\n"
+        f"{prepare_team()}\n"
         "Requests begin in a few seconds. Ctrl-C stops everything."
     )

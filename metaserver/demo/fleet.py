@@ -28,9 +28,9 @@ def fleet() -> list[Member]:
         Member(
             "flaky",
             "Demo team A",
-            "Fails some requests, and goes down by turns",
+            "Counts offsets in bytes, fails some requests, and goes down by turns",
             "TSV",
-            "--slow 0.1 --jitter 0.2 --flaky 0.1 --cycle 5 4 --cycle 5 7 --cycle 20 5",
+            "--slow 0.1 --jitter 0.2 --byte-offsets --flaky 0.1 --cycle 5 4 --cycle 5 7 --cycle 20 5",
         ),
         Member(
             "slow",

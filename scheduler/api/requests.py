@@ -60,6 +60,7 @@ class RequestDetailsSerializer(serializers.Serializer[Any]):
     version = serializers.CharField(source="request.version.version")
     documents = serializers.ListField(child=serializers.CharField(), allow_null=True, help_text="Null if never sent.")
     timeline = MomentSerializer(many=True)
+    sent_head = serializers.CharField(allow_null=True)
     sent_body = serializers.CharField(allow_null=True, help_text="Rebuilt, with today's custom parameters.")
     responses = ReceivedBodySerializer(source="excerpts", many=True)
     diagnoses = serializers.SerializerMethodField(help_text="Faults of its offsets, by cause.")
