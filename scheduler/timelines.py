@@ -35,7 +35,7 @@ def _ours(request: Request) -> Iterator[Moment]:
     yield Moment(request.planned_at, "planned", "Due")
     if request.sent_at:
         lateness = duration(max(0, (request.sent_at - request.planned_at).total_seconds()))
-        yield Moment(request.sent_at, "sent", "Sent", detail=f"The {lateness} since it was due are not your time.")
+        yield Moment(request.sent_at, "sent", "Sent", detail=f"{lateness} after it was due. Response time starts here.")
     if request.exchange_ended_at and request.failure:
         cause = Cause(request.failure)
         tone = "warning" if cause in OUR_FAULTS else "bad"

@@ -4,6 +4,7 @@ from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
+from django.utils import timezone
 from django.views.decorators.http import require_POST
 from django_filters import FilterSet
 
@@ -24,6 +25,8 @@ DOCUMENTS_A_PAGE = 10
 
 def _listing(chosen: FilterSet, instant: str, among: QuerySet[Any] | None = None) -> dict[str, Any]:
     page = Page([], None)
+    for name in ("since", "until"):
+        chosen.form.fields[name].label = f"{chosen.form.fields[name].label} ({timezone.get_current_timezone_name()})"
     if chosen.is_valid():
         with refusals_on(chosen.form):
             page = page_of(chosen.qs, instant, chosen.data.get("cursor", ""), among=among)
@@ -56,13 +59,14 @@ def ping(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
             refusal = str(error)
     latest = entry.pings.select_related("request__version").order_by("pk").last()
     steps = pings.steps_of(latest) if latest else []
+    diagnosis = diagnose(latest, steps) if latest else None
     context = {
         "challenge": entry.challenge,
         "entry": entry,
         "ping": latest,
         "steps": steps,
-        "diagnosis": latest and diagnose(latest, steps),
-        "under_way": pings.under_way(steps) or (latest and not latest.request.outcome and steps != [pings.OUR_FAILURE]),
+        "diagnosis": diagnosis,
+        "under_way": pings.under_way(steps) or (diagnosis and diagnosis.code == "waiting"),
         "refusal": refusal,
         "limit": pings.PINGS,
         "providers": PROVIDERS,
