@@ -5,7 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 
 from documents.formats.model import Fault, FormatError, Problem
 from documents.formats.syntax import lines, one_line, shown, with_line_feeds
@@ -78,7 +78,7 @@ def tab_line(cells: Iterable[object], padded: bool = False) -> str:
 def _tab_rows(text: str) -> Iterator[tuple[int, list[str]]]:
     # Real TSV has no quoting, and a title may open with a quotation mark: undo only what a spreadsheet adds.
     if '"' not in text:
-        return enumerate((line.split("\t") for line in lines(text)), 1)
+        return enumerate(map(str.split, lines(text), repeat("\t")), 1)
     return _quoted_tab_rows(with_line_feeds(text))
 
 

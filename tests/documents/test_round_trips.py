@@ -1,6 +1,7 @@
 """Generated documents through every format. Expectations come from how each was generated, not from the readers."""
 
 import io
+import re
 
 import pytest
 from bioc import biocjson, biocxml
@@ -14,6 +15,7 @@ from documents.formats.model import (
     Document,
     Equivalence,
     Event,
+    FormatError,
     Label,
     Mention,
     Modification,
@@ -175,3 +177,16 @@ def test_awkward_strings_survive_or_are_named_in_a_warning(format, strings):
     if not written.problems:
         assert (read.id, read.sections) == (f"d{id}d", sections)
         assert not type_ or read.mentions[0].type == type_
+
+
+@pytest.mark.parametrize("format", [each for each in WRITERS if each not in ("standoff", "text")])
+@quick
+@given(documents("7", rich=True), st.randoms(use_true_random=False), st.sampled_from(list(WRITERS)))
+def test_a_damaged_file_is_refused_or_can_be_converted(format, document, random, target):
+    tokens = re.findall(r'"[^"\n]*"|\w+| +|.|\n', WRITERS[format].write(Collection([document])))
+    tokens[random.randrange(len(tokens))] = random.choice(["", "\t", "\n", '"', "-1", "999", "null", "[]", "T1"])
+
+    try:
+        write(load_annotated(Upload("file", "".join(tokens).encode())), target)
+    except FormatError as error:
+        assert error.place.startswith("file")
