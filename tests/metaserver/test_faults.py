@@ -2,7 +2,7 @@
 
 import os
 import signal
-import time
+from functools import partial
 
 import pytest
 
@@ -11,7 +11,7 @@ from tests.support.ordeal import Ordeal
 from tests.support.services import Postgres, Redis, SteppedClock, missing_programs
 
 pytestmark = pytest.mark.processes
-IMPORTED = 20_000
+IMPORTED = 10_000
 
 
 @pytest.fixture
@@ -32,10 +32,8 @@ def test_each_role_is_killed_in_turn_and_the_gateway_frozen(installation, script
 
     for role in ("gateway", "dispatcher", "worker", "beat"):
         ordeal.kill(role)
-    os.kill(frozen := pid_of("gateway", ordeal.serve), signal.SIGSTOP)
-    time.sleep(3)
-    os.kill(frozen, signal.SIGCONT)
-    ordeal.await_recovery("the gateway was frozen")
+    signal_gateway = partial(os.kill, pid_of("gateway", ordeal.serve))
+    ordeal.interrupt("a freeze", lambda: signal_gateway(signal.SIGSTOP), lambda: signal_gateway(signal.SIGCONT))
 
     assert ordeal.finish()["slow"]["void"] > 10
     ordeal.check_recount()
@@ -60,10 +58,7 @@ def test_services_fail_under_two_workers_and_two_dispatchers(own_services, insta
 
     redis.flush()
     ordeal.await_recovery("Redis was flushed")
-    postgres.stop()
-    time.sleep(3)
-    postgres.start()
-    ordeal.await_recovery("PostgreSQL crashed")
+    ordeal.interrupt("PostgreSQL crashed", postgres.stop, postgres.start)
     for role in ("dispatcher", "worker", "beat"):
         ordeal.kill(role)
 

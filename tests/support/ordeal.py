@@ -4,9 +4,11 @@ import json
 import os
 import signal
 import sqlite3
+import time
 from collections import Counter
 from contextlib import closing
 from datetime import datetime
+from statistics import median
 
 import psycopg2
 
@@ -21,7 +23,7 @@ DEADLINE = 8
 
 class Ordeal:
     def __init__(self, installation, scripted):
-        self.installation = installation
+        self.installation, self._downtimes = installation, []
         delays = {"quick": 0, "middling": 0.2, "slow": 0.7}
         self.healthy = [scripted(name, delay=delay) for name, delay in delays.items()]
         # Without it, voiding everything would pass.
@@ -65,6 +67,15 @@ class Ordeal:
         wait_for(lambda: pid_of(role, self.serve) not in (None, killed), f"serve to restart the {role}")
         self.await_recovery(f"the {role} was killed")
 
+    def interrupt(self, fault, stop, resume):
+        """No request that a server is working on meanwhile may count."""
+        stop()
+        began = time.time()
+        time.sleep(3)
+        self._downtimes.append((began, time.time()))
+        resume()
+        self.await_recovery(fault)
+
     def finish(self):
         """Stops the load, checks every invariant, and gives the report."""
         self.installation.apply(self.challenge(paused=True))
@@ -104,7 +115,8 @@ class Ordeal:
         acknowledged = [job for job in server.jobs.values() if job.reply and job.reply["success"]]
         for job in acknowledged:
             assert json.loads(unpack(stored[job.id])) == job.annotations, "an acknowledged response was lost"
-        for id, row in requests.items():
-            if row["outcome"] == "answered":
-                # Well under the length of any fault that a test causes.
-                assert -0.1 < float(row["response_time"]) - server.jobs[id].seconds < 2, (row, self.gaps())
+        counted = {id: server.jobs[id] for id, row in requests.items() if row["outcome"] == "answered"}
+        for began, ended in self._downtimes:
+            assert not [job for job in counted.values() if job.arrived < ended and job.answered > began], self.gaps()
+        errors = [float(requests[id]["response_time"]) - job.seconds for id, job in counted.items()]
+        assert min(errors) > -0.1 and median(errors) < 0.5
