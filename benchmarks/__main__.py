@@ -3,7 +3,7 @@
 import runpy
 import sys
 
-NAMES = ("timing", "callbacks", "history", "endurance", "scaling", "scoring")
+NAMES = ("timing", "callbacks", "history", "endurance", "scaling", "scoring", "backup")
 
 if __name__ == "__main__":
     wanted, sys.argv = sys.argv[1:] or NAMES, sys.argv[:1]

@@ -26,7 +26,7 @@ app.conf.update(
     broker_connection_max_retries=None,
     beat_scheduler="metaserver.celery:PulsingScheduler",
     beat_schedule={
-        job.name: {"task": job.name, "schedule": jobs.EVERY, "options": {"expires": STALE_MESSAGE_AFTER}}
+        job.name: {"task": job.name, "schedule": job.every, "options": {"expires": STALE_MESSAGE_AFTER}}
         for job in (jobs.PLANNING, *jobs.EVALUATION)
     },
 )

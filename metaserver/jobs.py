@@ -19,12 +19,12 @@ from scheduler.planning import plan_windows
 from scheduler.retention import remove_old_bodies
 
 logger = logging.getLogger(__name__)
-EVERY = 0.5
 
 
 class Job(NamedTuple):
     name: str
     run: Callable[[], None]
+    every: float = 1  # seconds; the watermark moves no more often
 
 
 def _settle() -> None:
@@ -32,12 +32,12 @@ def _settle() -> None:
     pulse("worker")
 
 
-PLANNING = Job("plan-windows", plan_windows)
+PLANNING = Job("plan-windows", plan_windows, 0.5)
 EVALUATION = (
-    Job("settle-requests", _settle),
+    Job("settle-requests", _settle, 0.5),
     Job("track-outages", track_outages),
     Job("review-incidents", review),
-    Job("send-alerts", send_alerts),
+    Job("send-alerts", send_alerts, 2),
     Job("tend-imports", tend_imports),
     Job("examine-canaries", examine_canaries),
     Job("recount", carry_on_recounts),
@@ -47,16 +47,17 @@ EVALUATION = (
 
 def tick_forever(jobs: Sequence[Job], role: str | None = None) -> NoReturn:
     """The schedule without Celery. `role` gets a pulse after each job that succeeds."""
+    due_at = dict.fromkeys(jobs, 0.0)
     while True:
-        began = time.monotonic()
-        for job in jobs:
-            try:
-                close_old_connections()
-                job.run()
-                if role:
-                    pulse(role)
-            except Exception:
-                logger.exception("The job %s failed, and will run again.", job.name)
-                connection.close()
-                time.sleep(1)
-        time.sleep(max(0, EVERY - (time.monotonic() - began)))
+        job = min(due_at, key=due_at.__getitem__)
+        time.sleep(max(0, due_at[job] - time.monotonic()))
+        due_at[job] = time.monotonic() + job.every
+        try:
+            close_old_connections()
+            job.run()
+            if role:
+                pulse(role)
+        except Exception:
+            logger.exception("The job %s failed, and will run again.", job.name)
+            connection.close()
+            time.sleep(1)

@@ -15,7 +15,7 @@ from servers.protocols.becalm.errors import CallbackError
 
 logger = logging.getLogger(__name__)
 PER_TRANSACTION = 25
-PER_SWEEP = 250
+PER_SWEEP = 500
 
 
 def remove_old_bodies() -> None:

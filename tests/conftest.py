@@ -1,6 +1,7 @@
 import os
 import shutil
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from hypothesis import settings
@@ -39,13 +40,23 @@ def postgres_url():
 
 
 @pytest.fixture
+def redis_url():
+    """Tests that run side by side take the Redis databases that follow the one named."""
+    if not (url := urlsplit(os.environ.get("TEST_REDIS_URL", ""))).scheme:
+        pytest.skip("Redis is needed: set TEST_REDIS_URL")
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    return url._replace(path=f"/{int(url.path.strip('/') or 0) + worker}").geturl()
+
+
+@pytest.fixture
 def installation(request, tmp_path):
     """Embedded, unless the test is parametrized with "celery"."""
     services = {}
     if getattr(request, "param", "embedded") == "celery":
-        if not os.environ.get("TEST_REDIS_URL"):
-            pytest.skip("PostgreSQL and Redis are needed: set TEST_DATABASE_URL and TEST_REDIS_URL")
-        services = {"DATABASE_URL": request.getfixturevalue("postgres_url"), "REDIS_URL": os.environ["TEST_REDIS_URL"]}
+        services = {
+            "DATABASE_URL": request.getfixturevalue("postgres_url"),
+            "REDIS_URL": request.getfixturevalue("redis_url"),
+        }
     with Installation(tmp_path, services) as running:
         yield running
     print(running.log())

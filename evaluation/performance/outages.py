@@ -26,8 +26,10 @@ def track_outages() -> None:
     if (watermark := Watch.watermark()) is None:
         return
     cursors = {cursor.entry_id: cursor for cursor in OutageCursor.objects.all()}
-    for entry in Entry.objects.filter(approved_at__isnull=False):
-        _track(entry, cursors.get(entry.pk) or OutageCursor.objects.get_or_create(entry=entry)[0], watermark)
+    for entry in Entry.objects.filter(approved_at__isnull=False).select_related("challenge"):
+        cursor = cursors.get(entry.pk) or OutageCursor.objects.get_or_create(entry=entry)[0]
+        if not cursor.judged_until or (watermark - cursor.judged_until).total_seconds() >= entry.challenge.heartbeat:
+            _track(entry, cursor, watermark)
 
 
 def _track(entry: Entry, cursor: OutageCursor, watermark: datetime) -> None:
