@@ -133,7 +133,7 @@ def _pmid(word: str, line: int) -> str:
     elif re.search(r"\b10\.\d{4,9}/", word):
         advice = "is a DOI. Use the article's PMID"
     elif re.fullmatch(r"[\d.]+E\+?\d+", word, re.IGNORECASE):
-        advice = "was rounded by a spreadsheet. Format the column as text"
+        advice = "may have been rounded by a spreadsheet. Format the column as text"
     else:
         advice = "is not a PMID. In a table, head their column PMID"
     raise FormatError(Fault.VALUE, f"line {line}", f"{shown(word)} {advice}.")

@@ -16,6 +16,7 @@ from challenges.templatetags.figures import instant
 from metaserver.organizing.pages.common import organized
 
 EVENTS_A_PAGE = 50
+_SAID_BY_THE_ACTION = ("paused", "published")
 _INSTANT = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z")
 
 
@@ -41,6 +42,7 @@ def _changes(event: AuditEvent) -> list[tuple[str, str, str]]:
     return [
         (name.removesuffix("_at").replace("_", " "), _shown(name, old), _shown(name, new))
         for name, (old, new) in sorted(event.changes.items())
+        if name not in _SAID_BY_THE_ACTION
     ]
 
 

@@ -20,7 +20,7 @@ class InstantField(forms.CharField):
     def __init__(self, zone: ZoneInfo, label: str, *, closing: bool = False, **options: Any) -> None:
         example = f"{timezone.now().astimezone(zone):%Y-%m-%d %H:%M}"
         widget = forms.TextInput({"placeholder": f"such as {example}", "autocomplete": "off"})
-        super().__init__(label=f"{label} ({zone.key} time)", max_length=60, widget=widget, **options)
+        super().__init__(label=f"{label} ({zone.key})", max_length=60, widget=widget, **options)
         self._zone, self._closing = zone, closing
 
     def prepare_value(self, value: Any) -> Any:

@@ -4,12 +4,13 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
+from django.core.exceptions import PermissionDenied
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from challenges.access import SignedInRequest
+from challenges.access import SignedInRequest, challenges_visible_to, open_challenge, organizes
 from challenges.audit import on_page
 from challenges.models import Challenge
 from evaluation.performance.voiding import declarations
@@ -33,7 +34,13 @@ class PeriodForm(Form):
 
 
 def overview(request: SignedInRequest, slug: str) -> HttpResponse:
-    challenge = organized(request, slug)
+    """Teams read it too: a declaration changes their figures."""
+    challenge = open_challenge(challenges_visible_to(request.user), slug)
+    context = {"challenge": challenge, "gaps": declarations(challenge), "now": timezone.now()}
+    if not organizes(request.user, challenge):
+        if request.method == "POST":
+            raise PermissionDenied("Only an organizer can declare maintenance or void a period.")
+        return render(request, "organizing/periods.html", context)
     sent = request.POST.get("kind")
     initial = {"starts_at": request.GET.get("starts"), "ends_at": request.GET.get("ends")}
     by_kind = {
@@ -47,8 +54,7 @@ def overview(request: SignedInRequest, slug: str) -> HttpResponse:
             periods.declare(challenge, sent, by=on_page(request.user), **form.cleaned_data)
             messages.success(request, _DONE[Gap.Reason(sent)])
             return redirect("periods", slug)
-    context = {"challenge": challenge, "forms": by_kind, "gaps": declarations(challenge), "now": timezone.now()}
-    return render(request, "organizing/periods.html", context)
+    return render(request, "organizing/periods.html", context | {"forms": by_kind})
 
 
 @require_POST

@@ -81,6 +81,9 @@ def test_a_period_is_typed_in_the_challenges_zone_and_logged_with_its_reason(cas
 
     cast.organizer.post(url, fields | {"voided-reason": "Our network"})
     gap = Gap.objects.get()
+    seen_by_team = cast.member.get(url).text
+    assert "Our network" in seen_by_team and "Withdraw" not in seen_by_team and "Void the period" not in seen_by_team
+    assert cast.member.post(url, fields | {"voided-reason": "Ours"}).status_code == 403
     cast.organizer.post(reverse("withdraw-period", args=["trial", gap.pk]))
 
     assert gap.starts_at.isoformat() == "2025-02-05T00:00:00+00:00" and Gap.objects.get().withdrawn_at

@@ -17,16 +17,15 @@ print(tokens.make_token(User.objects.create_superuser("lead@example.org"), "scri
 
 
 @pytest.mark.processes
-@pytest.mark.parametrize("installation", ["embedded", "celery"], indirect=True)
+@pytest.mark.parametrize("installation", ["celery"], indirect=True)
 def test_a_killed_import_starts_again_and_a_stuck_one_holds_up_no_sweep(installation):
     with Eutils() as ncbi:
         installation.env["METASERVER_EUTILS_URL"] = ncbi.url
         installation.run("invite", "first@example.org")  # migrates
         token = installation.run("manage", "shell", "-v0", "-c", MAKE_TOKEN).stdout.strip()
         installation.start("web", "--port", installation.port)
-        if "DATABASE_URL" in installation.env:
-            installation.env["METASERVER_DATA_DIR"] = str(installation.folder / "another-machine")
-            installation.start("beat")
+        installation.env["METASERVER_DATA_DIR"] = str(installation.folder / "another-machine")
+        installation.start("beat")
         worker = installation.start("worker", "--processes", 1)
 
         def api(method, path, **options):

@@ -19,7 +19,7 @@ _ACCOUNT_FORMS = """login account_login account_signup account_confirm_email acc
 _OWN_FORMS = "account account_change_password account_set_password api-tokens new-team join api-account api-own-teams"
 _TEAM_FORMS = "team rename-team edit-server register-server api-own-team api-team-invitations"
 _ORGANIZER_FORMS = """invite-team recovery-link challenge-settings new-phase edit-phase new-task edit-task add-organizer
-    upload-corpus import-pmids new-window edit-window enter-server edit-entry periods
+    upload-corpus import-pmids new-window edit-window enter-server edit-entry
     api-organizers api-corpus api-imports api-windows api-window api-server-admissions
     api-server-admission api-window-preview"""
 
@@ -30,7 +30,7 @@ READERS = table(
     (SIGNED_IN, _OWN_FORMS),
     (SIGNED_IN, "api-token-list api-causes api-challenges"),
     (ANY_ORGANIZER, "new-challenge"),
-    (PARTICIPANTS, "dashboard incident-log leaderboard api-servers api-incidents api-leaderboard"),
+    (PARTICIPANTS, "dashboard periods incident-log leaderboard api-servers api-incidents api-leaderboard"),
     (PARTICIPANTS, "api-metrics api-traffic api-outages api-attention api-periods"),
     (PARTICIPANTS, "api-challenge api-phases api-phase api-tasks api-task"),
     (INSIDERS, "team-dashboard server ping server-requests request response-body entry-response-times"),
@@ -58,7 +58,7 @@ WRITERS = table(
     (MEMBER, "api-token api-member api-uninvite api-join api-withdraw-team api-servers api-server"),
     (MEMBER, "api-halt-server api-resume-server api-next-keys api-switch-keys"),
     (ORGANIZER, _ORGANIZER_FORMS),
-    (ORGANIZER, "publish-phase unpublish-phase delete-phase remove-organizer cancel-import delete-corpus"),
+    (ORGANIZER, "periods publish-phase unpublish-phase delete-phase remove-organizer cancel-import delete-corpus"),
     (ORGANIZER, "pause-window resume-window delete-window withdraw-period accept-type accept-proposed-type"),
     (ORGANIZER, "approve-team decline-team approve-server approve-entry decline-entry suspend-entry reinstate-entry"),
     (ORGANIZER, "api-invite-team api-recovery-link api-challenge api-phases api-phase api-tasks api-task"),
