@@ -45,6 +45,11 @@ class Piece(NamedTuple):
     strokes: list[Stroke]
     ending: list[Stroke]
 
+    @property
+    def passing(self) -> list[Stroke]:
+        """These run on under the labels at its end."""
+        return [stroke for stroke in self.strokes if stroke.mark.end > self.start + len(self.text)]
+
 
 class Drawing(NamedTuple):
     pieces: list[Piece]

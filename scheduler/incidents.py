@@ -40,7 +40,8 @@ def record(events: Iterable[Event]) -> None:
     for (entry_id, source, cause, provider), group in alike.items():
         kind = {"entry_id": entry_id, "source": source, "cause": cause, "provider": provider}
         begun = Incident.objects.filter(**kind, first_at__lte=group[0].at + SAME_INCIDENT_WITHIN)
-        incident, touched = begun.order_by("last_at").last(), []
+        incident = begun.order_by("last_at").last()
+        touched: list[Incident] = []
         for event in group:
             if incident is None or not goes_on(incident, event.at):
                 incident = Incident(**kind, first_at=event.at, last_at=event.at)
