@@ -139,6 +139,7 @@ def _open(folder: Path) -> None:
     from metaserver.challenge_file.applying import apply_file
     from metaserver.challenge_file.schema import ChallengeFileError
     from metaserver.demo.organizing import give_work_to
+    from metaserver.demo.results import publish_a_practice
     from metaserver.demo.teamwork import prepare_team
 
     password = secrets.token_hex(6)
@@ -151,11 +152,13 @@ def _open(folder: Path) -> None:
     for warning in dict.fromkeys(applied.warnings):
         click.echo(f"Warning: {warning}", err=True)
     give_work_to(organizer, Challenge.objects.get())
+    publish_a_practice(organizer, Challenge.objects.get())
     member.teams.add(Team.objects.earliest("pk"))
     click.echo(
         f"\nThe demo is running at {settings.PUBLIC_URL}/\n\n"
         f"  Organizer  {organizer.email}  password {password}\n"
         f"  Team       {member.email}       password {password}\n\n"
+        f"Public results, with no login: {settings.PUBLIC_URL}/challenges/{fleet.SLUG}/results/\n"
         f"Gateway: {settings.GATEWAY_URL}\n"
         f"Figures: METASERVER_DATA_DIR={folder} metaserver report {fleet.SLUG}\n"
         f"Backup: METASERVER_DATA_DIR={folder} metaserver backup demo.backup\n"
