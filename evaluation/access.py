@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from django.contrib.auth.models import AnonymousUser
 from django.db.models import Q, QuerySet
+from django.db.models.functions import Lower
 
 from challenges.access import (
     challenges_organized_by,
@@ -73,7 +74,7 @@ class Reader:
 
 
 def _listed(entries: QuerySet[Entry]) -> QuerySet[Entry]:
-    return entries.select_related("server__team").order_by("server__name", "pk")
+    return entries.select_related("server__team").order_by(Lower("server__name"), "pk")
 
 
 def _took_part(phase: Phase | None) -> Q:

@@ -26,7 +26,7 @@ from servers.models import Entry
 HOURLY_FOR = timedelta(days=7)
 MOST_MARKS = 20
 PERCENTILES = (5, 25, 50, 75, 95, 99)
-_BIN_EDGES = [each * 10.0**power for power in range(-4, 4) for each in (1, 1.5, 2, 3, 5, 7)]
+_BIN_EDGES = [each * 10.0**power for power in range(-4, 4) for each in (1, 1.6, 2.5, 4, 6.3)]
 
 
 def _short(seconds: float) -> str:
@@ -74,7 +74,7 @@ def _response_times(metrics: Sequence[Metrics], selection: Selection) -> Chart |
         return None
     note = "Answered requests only, on a logarithmic axis."
     boxes.sort(key=lambda box: box.median)
-    return charts.spreads("response-times", "Response time by server", boxes, across="Server", show=duration, note=note)
+    return charts.spreads("response-times", "Response time by server", boxes, across="Server", show=_short, note=note)
 
 
 def _distribution(metrics: Sequence[Metrics], selection: Selection) -> Chart | None:
@@ -96,7 +96,7 @@ def _distribution(metrics: Sequence[Metrics], selection: Selection) -> Chart | N
         {label: [bins[name][at] for at in shown] for name, label in PROVIDERS.items()},
         across="Response time",
         unit="requests",
-        note="Answered requests of all these servers. Bins widen with time.",
+        note="Answered requests of all these servers. Bins are equal on a logarithmic axis.",
         ticks=[(at / len(shown), edge) for at, edge in enumerate(edges)][:: -(-len(edges) // 7)],
     )
 

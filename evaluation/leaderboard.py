@@ -18,15 +18,12 @@ from evaluation.selection import Selection
 from evaluation.tables import Column, Row, Table
 from servers.models import Entry, ServerVersion
 
-SPEED = measures("speed_rank charged_time art median p95 p99 mtdv mtsa")
-YIELD = measures("mad verified_share")
-RELIABILITY = measures("reliability_rank answered_share availability outages mtbf mttr days_observed")
+SPEED = measures("speed_rank charged_time answered_share art median p95 p99 mtdv mtsa mad verified_share days_observed")
+RELIABILITY = measures("reliability_rank answered_share requests availability outages mtbf mttr days_observed")
 EXPORTED = [
     *measures("name team protocol unranked caching"),
-    *SPEED,
-    *YIELD,
-    *RELIABILITY,
-    *measures(["requests", *OUTCOMES, "documents", "annotations"]),
+    *dict.fromkeys([*SPEED, *RELIABILITY]),
+    *measures([*OUTCOMES, "documents", "annotations"]),
 ]
 
 

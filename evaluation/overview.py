@@ -49,8 +49,8 @@ COLUMNS = {
     "providers": [
         *measures("provider requests answered_share"),
         measures("median")[0]._replace(label="Median time"),
-        Column("mean_characters", "Mean length", float, figure, "Of answered documents.", "characters"),
-        Column("mean_bytes", "Mean size", float, figure, "Of answered documents, in UTF-8.", "bytes"),
+        Column("mean_characters", "Mean characters", float, figure, "Mean length of answered documents.", "characters"),
+        Column("mean_bytes", "Mean bytes", float, figure, "The same, in UTF-8.", "bytes"),
         Column(
             "median_annotations",
             "Median annotations",
@@ -105,7 +105,7 @@ class Overview:
             "providers": (
                 "Response time and documents by provider",
                 providers,
-                "Lengths are characters; sizes, bytes.",
+                "",
             ),
             "outcomes": ("Requests by outcome", providers, ""),
             "requests": ("Requests by month, provider and pattern", self._requests(), "Months are those of UTC."),

@@ -85,6 +85,7 @@ def spreads(name: str, title: str, boxes: Sequence[Spread], *, across: str, show
         for row, box in enumerate(boxes):
             p5, p25, median, p75, p95, p99 = map(scale.place, box[1:])
             middle = row * _ROW + 25
+            canvas.line((0, middle + 11), (1, middle + 11), "grid")  # or a box seems to belong to the name below
             canvas.line((p5, middle), (p95, middle), "s0", 2)
             canvas.dot(p99, middle, 1)
             canvas.box(p25, p75, middle - 6, 12, "s0")

@@ -26,7 +26,7 @@ def plain(value: float) -> str:
 
 
 def compact(value: float) -> str:
-    size, suffix = next(((size, s) for size, s in ((1e9, "G"), (1e6, "M"), (1e3, "k")) if value >= 10 * size), (1, ""))
+    size, suffix = next((each for each in ((1e9, "G"), (1e6, "M"), (1e3, "k")) if value >= each[0]), (1, ""))
     return plain(value / size) + suffix
 
 

@@ -10,14 +10,21 @@ from challenges.access import SignedInRequest
 from evaluation import directory, files
 from evaluation.access import Reader
 from evaluation.charts import charts_of
-from evaluation.leaderboard import RELIABILITY, SPEED, YIELD, leaderboard
+from evaluation.leaderboard import RELIABILITY, SPEED, in_order, leaderboard
 from evaluation.overview import Overview
 from evaluation.selection import SelectionForm, ranking_form
+from evaluation.tables import Column
 from evaluation.views.parts import grid, refreshing, refusing_bad_queries
 
 
 def _wants_file(request: HttpRequest) -> bool:
     return bool(request.GET.get("format") or request.GET.get("chart"))
+
+
+def _ranking(title: str, columns: list[Column], rows: list[dict[str, Any]], sort: str, blind: bool) -> dict[str, Any]:
+    """In the order of its rank, which is its first column, unless `sort` names another of its own."""
+    own = sort if sort.removeprefix("-") in ("name", *(column.key for column in columns)) else columns[0].key
+    return grid({title: columns[1:] if blind else columns}, in_order(rows, own), own)
 
 
 def _board(request: HttpRequest, reader: Reader, template: str) -> HttpResponse:
@@ -32,13 +39,12 @@ def _board(request: HttpRequest, reader: Reader, template: str) -> HttpResponse:
     if name := request.GET.get("chart"):
         return files.chart_file(charts, name, reader.challenge, selection)
     own = set(reader.own_entries().values_list("pk", flat=True))
-    groups = {"Speed": SPEED, "Annotations": YIELD, "Reliability": RELIABILITY}
-    if board.blind:
-        groups |= {"Speed": SPEED[1:], "Reliability": RELIABILITY[1:]}
+    rows = [row | {"linked": row["id"] in own} for row in board.rows]
     context |= {
         "board": board,
         "selection": selection,
-        "grid": grid(groups, [row | {"linked": row["id"] in own} for row in board.rows], sort),
+        "speed": _ranking("Speed", SPEED, rows, sort, board.blind),
+        "reliability": _ranking("Reliability", RELIABILITY, rows, sort, board.blind),
         "protocols": len({row["protocol"] for row in board.rows}) > 1,
         "charts": charts,
     }

@@ -118,7 +118,7 @@ def test_the_charts_hold_the_figures(contest):
     ]
     assert [row[0] for row in chart_values(page, "response-times")] == ["blank", "dropper", "rival", "lookup"]
     distribution = {row[0]: int(row[-1]) for row in chart_values(page, "response-time-distribution")}
-    assert (sum(distribution.values()), distribution["3 s to 5 s"]) == (15, 2)
+    assert (sum(distribution.values()), distribution["400 ms to 630 ms"]) == (15, 2)
     assert chart_values(page, "outages")[1][:3] == ["rival", "2027-02-05 10:00 UTC", "2027-02-05 11:00 UTC"]
 
 

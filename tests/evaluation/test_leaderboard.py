@@ -58,10 +58,11 @@ def test_the_page_says_how_it_is_sorted_and_keeps_its_filters(contest):
     page = html.fromstring(contest.organizer.get(f"{ROOT}/leaderboard/?provider=abstracts&sort=mtbf").text)
 
     assert [(each.text_content(), each.get("aria-sort")) for each in page.xpath("//th[@aria-sort]")] == [
-        ("MTBF", "descending")
+        ("Rank", "ascending"),
+        ("MTBF", "descending"),
     ]
-    assert page.get_element_by_id("sort-mtbf").get("href") == "?provider=abstracts&sort=-mtbf#leaderboard"
-    assert "no outage in 2.00 days" in page.get_element_by_id("leaderboard").text_content()
+    assert page.get_element_by_id("reliability-sort-mtbf").get("href") == "?provider=abstracts&sort=-mtbf#reliability"
+    assert "no outage in 2.00 days" in page.get_element_by_id("reliability").text_content()
 
 
 def test_provider_period_and_phase_each_have_their_own_ranking(contest):
