@@ -16,7 +16,8 @@ class RollUp(models.Model):
         WHOLE = "whole"
 
     entry = models.ForeignKey(Entry, models.CASCADE, related_name="roll_ups", db_index=False)
-    phase = models.ForeignKey(Phase, models.CASCADE, related_name="+")
+    # With an index on it, SQLite would read every hour of a phase to find a few of its days.
+    phase = models.ForeignKey(Phase, models.CASCADE, related_name="+", db_index=False)
     provider = models.CharField(max_length=16)
     grain = models.CharField(max_length=8, choices=Grain)
     starts_at = models.DateTimeField()
