@@ -22,7 +22,7 @@ from evaluation.attention import concerns
 from evaluation.charts import charts_of, response_time_over_time, times_over_time
 from evaluation.health import own_health
 from evaluation.leaderboard import in_order
-from evaluation.measures import measures
+from evaluation.measures import MEASURES, measures
 from evaluation.performance.metrics import Metrics, Scope, metrics_of
 from evaluation.performance.totals import OUTCOMES, Totals
 from evaluation.selection import Selection, SelectionForm
@@ -43,7 +43,12 @@ _GROUPS = {
     "Reliability": measures("outages mtbf mttr availability"),
 }
 _OUTCOMES = measures(OUTCOMES)
-_BY_PROVIDER = [*measures("provider answered_share median art mad mtdv mtsa"), *_OUTCOMES]
+_BY_PROVIDER = [
+    *measures("provider"),
+    MEASURES["answered_share"]._replace(label="Answered share"),
+    *measures("median art mad mtdv mtsa"),
+    *_OUTCOMES,
+]
 
 
 def _page(request: SignedInRequest, reader: Reader, entries: QuerySet[Entry]) -> dict[str, Any]:

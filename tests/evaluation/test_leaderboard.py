@@ -12,6 +12,7 @@ from servers.models import Entry, Server
 from tests.evaluation.contest import API, DAY, HOUR, ROOT, answer, publish, settle
 from tests.support.rows import at, make_entry, make_occurrence
 
+PUBLIC = (f"{ROOT}/results/", f"{API}/leaderboard/")
 FILES = ("format=csv", "format=json", "format=tex", "chart=response-times", "chart=outages")
 
 
@@ -128,19 +129,23 @@ def test_before_publishing_a_team_sees_only_itself_and_others_nothing(contest):
 
 def test_publishing_opens_that_phase_and_no_other(contest):
     contest.challenge.phases.update(ends_at=at(5 * DAY))
+    publish(contest)
+
+    def public():
+        queries = ("", "phase=", "since=2027-01-01T00:00", *FILES)
+        return [contest.stranger.get(f"{root}?{query}").text for root in PUBLIC for query in queries]
+
+    before = public()
     blind = contest.challenge.phases.create(slug="blind", starts_at=at(9 * DAY))
     newcomer = make_entry(contest.challenge, "newcomer", approved_at=at(8 * DAY))
     occurrence = make_occurrence(contest.challenge, 9 * DAY, 10 * DAY, blind)
     for entry in (contest.rival_entry, newcomer):
         answer(entry, occurrence, 9 * DAY, 7.77)
     settle()
-    publish(contest)
 
+    assert public() == before and all("dropper" in shown for shown in before)
     for client in (contest.stranger, contest.outsider, contest.member):
         assert standings(client, "phase=main", "speed_rank")[:3] == [("lookup", 1), ("rival", 1), ("dropper", 3)]
-        for query in ("", "phase=", "since=2027-01-01T00:00", *FILES):
-            shown = client.get(f"{ROOT}/results/?{query}").text
-            assert "dropper" in shown and "7.77" not in shown and "newcomer" not in shown
         assert client.get(f"{ROOT}/results/?phase=blind").status_code == 404
     assert contest.stranger.get(f"{API}/leaderboard/?phase=blind").status_code == 404
     assert ("rival", 4) in standings(contest.stranger, "phase=", "requests")
