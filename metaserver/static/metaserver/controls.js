@@ -36,3 +36,7 @@ document.addEventListener(
   },
   { capture: true },
 );
+
+// On a phone the challenge's navigation scrolls.
+const current = document.querySelector('.sections [aria-current="page"]');
+if (current) current.parentElement.scrollLeft = current.offsetLeft - (innerWidth - current.offsetWidth) / 2;
