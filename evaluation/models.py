@@ -64,6 +64,7 @@ class OutageCursor(models.Model):
     run = models.JSONField(null=True, blank=True, help_text="The `reliability.Downtime` under way.")
     awaits_answer = models.BooleanField(default=False, help_text="The run was last down for unanswered requests.")
     recounts = models.PositiveIntegerField(default=0, help_text="Tells a sweep that what it read has been replaced.")
+    latest_step = models.BigIntegerField(default=0, help_text="The id of the last clock step's gap that it allows for.")
 
 
 class Alert(models.Model):

@@ -110,7 +110,8 @@ class Gateway:
         # A callback that we have yet to read can be dated this far back.
         check.as_of = min(check.as_of, timezone.now() - MAX_STALL, self._callbacks.oldest_uncommitted() or check.as_of)
         await self._database.run(record_sample_fetches, self._catalogue.take_sample_fetches())
-        await self._database.run(record_fetches, self._catalogue.canaries.take_fetches())
+        with self._catalogue.canaries.fetches() as fetched:
+            await self._database.run(record_fetches, fetched)
         if not await self._database.run(record_self_check, check, self._incarnation):
             self._watch.add(*own)
             return PlainTextResponse("Another dispatcher is running; this one waits to take over.", 409)

@@ -1,6 +1,8 @@
 """The one exception to "one id, one text": which revision of a canary is served, and whether it was fetched."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -59,10 +61,11 @@ class Canaries:
         self._fetched.setdefault(turn.request_id, now)
         return revised(text, turn.revision)
 
-    def take_fetches(self) -> dict[int, datetime]:
-        """Commit them before the self-check, or the request could be judged without them."""
-        fetched, self._fetched = self._fetched, {}
-        return fetched
+    @contextmanager
+    def fetches(self) -> Iterator[dict[int, datetime]]:
+        """Commit them before the self-check. They are kept if that fails, since a lost one would be evidence."""
+        yield (fetched := dict(self._fetched))
+        self._fetched = {id: at for id, at in self._fetched.items() if id not in fetched}
 
 
 def _over_at(turn: Turn) -> datetime:

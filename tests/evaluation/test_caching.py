@@ -51,7 +51,10 @@ def serve(entry, time_machine, remembers=False, fetches=True):
             found.append(memory[id])
         Request.objects.filter(pk=request.pk).update(**sent_facts(second := seconds_of(request.planned_at), 2))
         respond(request, second + 0.1, found)
-    record_fetches(shelf.take_fetches())
+    with pytest.raises(OSError), shelf.fetches():
+        raise OSError("A commit that fails loses no fetch.")
+    with shelf.fetches() as fetched:
+        record_fetches(fetched)
 
 
 def judge_all(time_machine):

@@ -106,7 +106,10 @@ def test_voiding_takes_away_an_outage_and_its_incidents_but_no_fact(challenge, e
     live(bystander, make_occurrence(elsewhere, 0, LATER), "aaaddddaaa")
     sweep_all()
     untouched, before = everything(bystander), everything(entry)["figures"]
-    facts = list(Request.objects.values_list("sent_at", "failure")), list(Response.objects.values())
+    facts = (
+        list(Request.objects.order_by("pk").values_list("sent_at", "failure")),
+        list(Response.objects.order_by("pk").values()),
+    )
     assert (before["refused"], before["outages"], before["availability"]) == (4, 1, 0.6)
 
     void_period(challenge, at(3 * STEP + 0.05), at(7 * STEP - 1), "Our firewall dropped\n every call.")
@@ -120,7 +123,10 @@ def test_voiding_takes_away_an_outage_and_its_incidents_but_no_fact(challenge, e
         ("voided", 4, "Our firewall dropped every call.")
     ]
     assert everything(bystander) == untouched and not declarations(challenge).get().recounting
-    assert facts == (list(Request.objects.values_list("sent_at", "failure")), list(Response.objects.values()))
+    assert facts == (
+        list(Request.objects.order_by("pk").values_list("sent_at", "failure")),
+        list(Response.objects.order_by("pk").values()),
+    )
 
 
 def test_whatever_was_open_is_voided_but_not_what_had_closed_or_a_ping(challenge, entry, occurrence):
@@ -234,6 +240,17 @@ def test_a_stamp_that_comes_after_it_was_given_up_changes_no_figure(entry, occur
 
     request.refresh_from_db()
     assert (request.reason, discrepancies(entry)) == ("stamp_lost", [])
+
+
+def test_a_step_back_of_the_clock_over_judged_heartbeats_is_recounted(entry, occurrence):
+    live(entry, occurrence, "aaddd")
+    sweep_all()
+    make_gap(4 * STEP + 0.05, 5 * STEP, "clock_step")
+    assert discrepancies(entry)
+
+    recount()
+
+    assert discrepancies(entry) == [] and not Outage.objects.exists()
 
 
 def test_a_recount_waits_for_open_requests(challenge, entry, occurrence):

@@ -8,10 +8,11 @@ from django.db import transaction
 from django.db.models import F, Min
 from django.utils import timezone
 
-from evaluation.models import Recount
+from evaluation.models import OutageCursor, Recount
 from evaluation.performance.recount import incidents, outages, outcomes, roll_ups
 from evaluation.performance.recount.steps import Overtaken, Step
 from evaluation.performance.reliability import EVER
+from scheduler.models import Gap
 from scheduler.sweeps import breathe, lock_entries
 from servers.models import Entry
 
@@ -33,6 +34,7 @@ def order_rebuild(entries: Iterable[Entry]) -> None:
 
 def carry_on_recounts(seconds: float = SECONDS_PER_SWEEP) -> None:
     """An entry's recounts run one after another, and entries take turns."""
+    _allow_for_clock_steps()
     stop_at, moved = time.monotonic() + seconds, True
     oldest = Recount.objects.values("entry").annotate(first=Min("pk")).values("first")
     while moved:
@@ -41,6 +43,17 @@ def carry_on_recounts(seconds: float = SECONDS_PER_SWEEP) -> None:
             moved |= _advance(recount)
             if time.monotonic() >= stop_at:
                 return
+
+
+def _allow_for_clock_steps() -> None:
+    """A step back is the one gap that can cover heartbeats which are already judged."""
+    if (step := Gap.objects.filter(reason=Gap.Reason.CLOCK_STEP).order_by("pk").last()) is None:
+        return
+    behind = OutageCursor.objects.filter(latest_step__lt=step.pk)
+    for entry_id in behind.values_list("entry", flat=True):
+        with transaction.atomic():
+            if behind.filter(entry=entry_id).update(latest_step=step.pk):
+                Recount.objects.create(entry_id=entry_id, since=step.starts_at, until=step.starts_at)
 
 
 def _advance(recount: Recount) -> bool:
