@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from django.core.exceptions import ValidationError
+from django.conf import settings
+from django.core.exceptions import RequestDataTooBig, ValidationError
 from django.http import Http404
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework import authentication, exceptions, filters, pagination
@@ -57,6 +58,9 @@ def explain(error: Exception, context: dict[str, Any]) -> Response | None:
         return Response({"detail": str(error)}, status=429, headers={"Retry-After": str(error.wait)})
     elif isinstance(error, mail.Undelivered):
         return Response({"detail": str(error)}, status=503)
+    elif isinstance(error, RequestDataTooBig):
+        limit = f"{settings.DATA_UPLOAD_MAX_MEMORY_SIZE:,} bytes"
+        return Response({"detail": f"A body may take {limit} at most, apart from its files."}, status=413)
     elif isinstance(error, Http404):
         error = exceptions.NotFound("This does not exist, or is not yours to see.")
     elif isinstance(error, RecursionError):

@@ -159,6 +159,7 @@ def _open(folder: Path) -> None:
         f"  Organizer  {organizer.email}  password {password}\n"
         f"  Team       {member.email}       password {password}\n\n"
         f"Public results, with no login: {settings.PUBLIC_URL}/challenges/{fleet.SLUG}/results/\n"
+        f"REST API: {settings.PUBLIC_URL}/api/v1/\n"
         f"Gateway: {settings.GATEWAY_URL}\n"
         f"Figures: METASERVER_DATA_DIR={folder} metaserver report {fleet.SLUG}\n"
         f"Backup: METASERVER_DATA_DIR={folder} metaserver backup demo.backup\n"

@@ -37,7 +37,6 @@ SECRETS = {
     "planted-parameter": MEMBER,
     "planted-colleague": MEMBER,
     "planted-token-name": MEMBER,
-    "key-of-rival|secret-of-rival": {"rival"},
     "planted-log-line": INSIDERS,
     "planted-response-body": INSIDERS,
     "planted-url": INSIDERS,
@@ -50,8 +49,8 @@ SECRETS = {
     "planted-import-error": ORGANIZER,
     "918273645": ORGANIZER,  # the seed, from which the load could be foretold
 }
-# No page shows these to anybody today. Organizers may come to see the gold.
-UNSHOWN = {"planted-gold": ORGANIZER, "planted-retired": MEMBER, r"md5\$": NOBODY}
+# The walk opens no page that shows these, even to those who may see them.
+UNSHOWN = {"planted-gold": ORGANIZER, "(key|secret)-of-rival": {"rival"}, "planted-retired": MEMBER, r"md5\$": NOBODY}
 
 
 class Stage:

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from documents.models import Markup
 from evaluation.performance.settling import settle_requests
 from tests.metaserver.walk.policy import ANYBODY, INSIDERS, PARTICIPANTS, READERS, READERS_ONCE_PUBLISHED, WRITERS
 from tests.metaserver.walk.stage import SECRETS, UNSHOWN, Stage
@@ -123,3 +124,18 @@ def test_what_a_server_does_in_a_blind_phase_changes_nothing_that_a_rival_or_a_v
     settle_requests()
 
     assert [each for each, text in look().items() if text != before[each]] == [asked[-1]]
+
+
+def test_the_gold_changes_nothing_that_a_team_sees(walker):
+    """A span alone has no value to search for: its words are in the text that the team was sent."""
+    readable = [route for route in routes() if "member" in READERS.get(route.name, ()) and "slug" in route.parameters]
+
+    def look():
+        return {
+            each.name: _CSRF_TOKEN.sub("", str(walker.ask("member", walker.path_of(each)).files)) for each in readable
+        }
+
+    before = look()
+    assert Markup.objects.update(mentions=[{"section": 0, "spans": [[0, 7]], "text": "Aspirin", "type": "CHEMICAL"}])
+
+    assert [name for name, text in look().items() if text != before[name]] == []
