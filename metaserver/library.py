@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from documents.formats import READERS, writing
+from documents.formats.built import checked
 from documents.formats.corpus import load_annotated
 from documents.formats.model import (
     Collection,
@@ -22,6 +23,7 @@ from documents.formats.model import (
     Section,
     title_and_abstract,
 )
+from documents.formats.sources import Upload
 from evaluation.scoring.files import Annotations, Vocabularies, read_vocabulary, score_files
 from evaluation.scoring.options import OptionError, options_for
 from evaluation.scoring.overlaps import near_misses
@@ -82,8 +84,7 @@ def write(documents: Collection | Iterable[Document], path: FilePath, format: st
 
     Raises FormatError. Whatever the format cannot hold is returned, and each kind of loss is a FormatWarning.
     """
-    collection = documents if isinstance(documents, Collection) else Collection(list(documents))
-    written = writing.write(collection, format.lower())
+    written = writing.write(checked(documents), format.lower())
     written.save(Path(path))
     for problem in written.problems:
         warnings.warn(str(problem), FormatWarning, stacklevel=2)
@@ -105,8 +106,12 @@ def score(
     Raises FormatError and OptionError. What is merely doubtful is in the result's `warnings`, and one FormatWarning
     says so.
     """
-    checked = options_for(kind, options)
-    (result,) = score_files(kind, gold, [predictions], checked, read_vocabulary(vocabulary), gold_format, format)
+    chosen = options_for(kind, options)
+    gold, predictions = (
+        side if isinstance(side, str | PathLike | Upload) else checked(side) for side in (gold, predictions)
+    )
+    gold_format, format = (name and name.lower() for name in (gold_format, format))
+    (result,) = score_files(kind, gold, [predictions], chosen, read_vocabulary(vocabulary), gold_format, format)
     _warn_once(result.warnings, "The score's warnings")
     return result
 

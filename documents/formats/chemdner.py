@@ -7,43 +7,30 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from itertools import repeat, zip_longest
+from operator import add
 
+from documents.formats.headings import ITEM, OTHER, header_of, require_distinct
 from documents.formats.model import (
     ABSTRACT,
     TITLE,
+    WHOLE,
     Collection,
     Document,
     Fault,
     FormatError,
     Mention,
     Problem,
+    Section,
     title_and_abstract,
 )
 from documents.formats.syntax import NUMBER, optional_score, shown, split_identifiers, whole_number
 from documents.formats.table import Row, below_title, mention_text, rows, separator_of, skipped
 
 _SECTIONS = {"t": TITLE, "title": TITLE, "a": ABSTRACT, "abstract": ABSTRACT}
-_ITEM = re.compile(r"([TtAa]) *+: *+([^:\s]*+) *+: *+([^:\s]*+)")
 SPACED_ROW = re.compile(r" *\S+ +[TtAa](:| +)[0-9]+(:| +)[0-9]+( |$)")
 _CLEAN_ITEMS = re.compile(r"(?:[TA]:[0-9]{1,9}:[0-9]{1,9}\t)*+")
 _CLEAN_OFFSETS = re.compile(r"(?:[0-9]{1,9}\t)*+")
 _CLEAN_SCORES = re.compile(r"(?:[0-9]{1,9}(?:\.[0-9]++)?\t)*+")
-_HEADINGS = {
-    "id": "id pmid document documentid docid doc patent patentid articleid externalid",
-    "title": "title",
-    "abstract": "abstract abstracttext",
-    "section": "section",
-    "start": "start init begin startoffset",
-    "end": "end endoffset",
-    "text": "text mention annotatedtext",
-    "type": "type class",
-    "identifier": "identifier databaseid",
-    "item": "item offset offsets span location",
-    "rank": "rank",
-    "score": "score confidence",
-}
-_COLUMN_OF = {heading: column for column, headings in _HEADINGS.items() for heading in headings.split()}
-_OTHER = "other: "  # marks a column that is kept as an attribute
 _ROWS_AT_ONCE = 1000  # few enough that the passes over their columns stay in the processor's cache
 _TEXTS = ["id", "title", "abstract"]
 _ANNOTATIONS = ["id", "section", "start", "end", "text", "type", "identifier"]
@@ -62,6 +49,7 @@ class _Table:
 def read(text: str, name: str) -> Collection:
     collection = Collection()
     annotated: dict[str, Document] = {}
+    countings: set[bool] = set()
     for table in _tables(text, collection.problems):
         columns = _columns(table)
         ids = [id.strip() for id in columns.get("id", [""])]
@@ -73,9 +61,13 @@ def read(text: str, name: str) -> Collection:
             for id, place, sections in zip(ids, table.places, map(title_and_abstract, *parts), strict=True):
                 collection.documents.append(Document(id, sections, attributes=next(attributes), place=place))
             continue
+        countings.add(is_whole := _counts_over_whole_text(table.header))
+        if len(countings) > 1:
+            message = "this file joins a table with sections to one without. Keep them in separate files."
+            raise FormatError(Fault.STRUCTURE, table.places[0], message)
         for id, mention in zip(ids, _mentions(table, columns), strict=True):
             if (document := annotated.get(id)) is None:
-                document = annotated[id] = Document(id, place=mention.place)
+                document = annotated[id] = Document(id, [Section(WHOLE, "")] if is_whole else [], place=mention.place)
                 collection.documents.append(document)
             document.mentions.append(mention)
     return collection
@@ -89,6 +81,7 @@ def _tables(text: str, problems: list[Problem]) -> Iterator[_Table]:
     for place, cells in below_title(rows(text, separator_of(text) or "\t"), _opens_table, problems):
         if cells[0] not in ids:
             if header := header_of(cells):
+                require_distinct(header, cells, place)
                 if table.rows:
                     yield table
                 table = _Table(header)
@@ -117,34 +110,24 @@ def _opens_table(cells: list[str]) -> bool:
 
 def _is_annotation(cells: list[str]) -> bool:
     second = cells[1].strip() if len(cells) > 1 else ""
-    return bool(_ITEM.fullmatch(second)) or (second.lower() in _SECTIONS and len(cells) > 3)
+    return bool(ITEM.fullmatch(second)) or (second.lower() in _SECTIONS and len(cells) > 3)
 
 
-def _column_of(heading: str) -> str:
-    return _COLUMN_OF.get(re.sub(r"[^a-z]", "", heading.lower()), "")
-
-
-def header_of(cells: list[str]) -> list[str] | None:
-    if any(cell.strip().isdigit() for cell in cells) or len(cells) < 2 or _ITEM.fullmatch(cells[1]):
-        return None
-    columns = [_column_of(cell) for cell in cells]
-    if len({"id", "title", "abstract"} & set(columns)) > 1 or set(columns) == {"id", "text"}:
-        columns = ["abstract" if column == "text" else column for column in columns]
-    elif not ({"start", "end"} <= set(columns) or {"id", "item"} <= set(columns)):
-        return None
-    if "id" not in columns and not columns[0]:
-        columns[0] = "id"
-    return [column or (cell.strip() and _OTHER + cell.strip()) for column, cell in zip(columns, cells, strict=True)]
+def _counts_over_whole_text(header: list[str]) -> bool:
+    return "section" not in header and "item" not in header
 
 
 def _layout(table: _Table) -> list[str]:
     first = table.rows[0]
     if not _is_annotation(first):
-        if any(_ITEM.fullmatch(cell.strip()) for cell in first) or re.fullmatch(r"\w:\d+:\d+", first[1]):
+        if any(ITEM.fullmatch(cell.strip()) for cell in first) or re.fullmatch(r"\w:\d+[:-]\d+", first[1]):
             message = "expected the document id, then T:start:end or the section. Any other order needs a header row."
             raise FormatError(Fault.STRUCTURE, table.places[0], message)
+        if len(first) > 2 and all(cell.strip().isdigit() for cell in first[1:3]):
+            message = "these look like offsets without a section. Name the columns in a header row: pmid, start, end."
+            raise FormatError(Fault.STRUCTURE, table.places[0], message)
         return _TEXTS
-    if not _ITEM.fullmatch(first[1].strip()):
+    if not ITEM.fullmatch(first[1].strip()):
         return _ANNOTATIONS
     sample = [cells for cells in table.rows if len(cells) > 2]
     if not sample or any(len(cells) > 4 for cells in sample):
@@ -180,8 +163,12 @@ def _mentions(table: _Table, columns: dict[str, Sequence[str]]) -> Iterator[Ment
         letters, firsts, lasts = _split_items(columns["item"], places)
     else:
         letters, firsts, lasts = (columns.get(name, blank) for name in ("section", "start", "end"))
-    sections = _sections(letters, places)
-    starts, ends = _offsets(firsts, places, "the start"), _offsets(lasts, places, "the end")
+    sections = [0] * len(places) if _counts_over_whole_text(table.header) else _sections(letters, places)
+    starts = _offsets(firsts, places, "the start")
+    if "length" in columns and "end" not in columns and "item" not in columns:
+        ends = list(map(add, starts, _offsets(columns["length"], places, "the length")))
+    else:
+        ends = _offsets(lasts, places, "the end")
     texts = columns.get("text", blank)
     if "text" in columns and set(map(type, table.rows)) != {list}:  # some cells were quoted
         index = table.header.index("text")
@@ -205,9 +192,9 @@ def _mentions(table: _Table, columns: dict[str, Sequence[str]]) -> Iterator[Ment
 
 def _attributes(columns: dict[str, Sequence[str]], count: int) -> list[dict[str, str]]:
     attributes = [{"rank": rank.strip()} if rank else {} for rank in columns.get("rank", repeat("", count))]
-    for name in (name for name in columns if name.startswith(_OTHER)):
+    for name in (name for name in columns if name.startswith(OTHER)):
         for held, cell in zip(attributes, columns[name], strict=True):
-            held.update({name.removeprefix(_OTHER): cell.strip()} if cell.strip() else {})
+            held.update({name.removeprefix(OTHER): cell.strip()} if cell.strip() else {})
     return attributes
 
 
@@ -222,7 +209,7 @@ def _split_items(items: Sequence[str], places: list[str]) -> tuple[Sequence[str]
     else:
         parts = []
         for item, place in zip(items, places, strict=True):
-            if not (match := _ITEM.fullmatch(item.strip())):
+            if not (match := ITEM.fullmatch(item.strip())):
                 raise FormatError(Fault.VALUE, place, f"expected T:start:end or A:start:end, not {shown(item)}.")
             parts += match.groups()
     return parts[::3], parts[1::3], parts[2::3]

@@ -21,7 +21,9 @@ def write(collection: Collection) -> str:
 
 
 def write_texts(collection: Collection) -> str:
-    return "".join(_text_line(document) for document in collection.documents if any(map(str.strip, _texts(document))))
+    documents = [document for document in collection.documents if any(map(str.strip, _texts(document)))]
+    looks_like_offsets = documents and all(text.strip().isdigit() for text in _texts(documents[0]))
+    return ("id\ttitle\tabstract\n" if looks_like_offsets else "") + "".join(map(_text_line, documents))
 
 
 def _texts(document: Document) -> list[str]:

@@ -25,17 +25,21 @@ def load(source: Source, format: str | None = None, *, max_bytes: int = MAX_BYTE
         problems += [Problem(str(path), "skipped: folders within a folder are not read.") for path in folders]
     elif isinstance(source, Path) and len(files) == 1:
         files += [file for path in _companions(source, format) for file in files_of(path, max_bytes)]
-    if len(files) > 1:
-        doubtful = [file for file in files if _PAPERWORK.fullmatch(file.name) and standoff.is_text(file.name)]
-        problems += [Problem(file.place, "skipped: by its name, it is not a document.") for file in doubtful]
-        files = [file for file in files if not _PAPERWORK.fullmatch(file.name)]
-    parts = _read_files(files, format, problems)
+    parts = _read_files(without_paperwork(files, problems), format, problems)
     collection = parts[0] if len(parts) == 1 else _merged(parts)
     collection.problems[:0] = problems
     for document in collection.documents:
         if document.mentions and document.has_text:
             collection.problems += check_mentions(document)
     return collection
+
+
+def without_paperwork(files: list[File], problems: list[Problem]) -> list[File]:
+    if len(files) == 1:
+        return files
+    doubtful = [file for file in files if _PAPERWORK.fullmatch(file.name) and standoff.is_text(file.name)]
+    problems += [Problem(file.place, "skipped: by its name, it is not a document.") for file in doubtful]
+    return [file for file in files if not _PAPERWORK.fullmatch(file.name)]
 
 
 def attach_texts(annotations: Collection, texts: Collection) -> None:

@@ -2,9 +2,9 @@
 
 import re
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, zip_longest
 
-from documents.formats import becalm, chemdner, pubtator, standoff, table
+from documents.formats import becalm, chemdner, headings, pubtator, standoff, table
 from documents.formats.model import Fault, FormatError
 from documents.formats.syntax import NUMBER, lines
 
@@ -56,18 +56,44 @@ def _table_format(head: str, separator: str) -> str:
     sample: list[list[str]] = []
     with suppress(FormatError):  # the reader will say what is wrong
         sample.extend(cells for _, cells in islice(table.rows(head, separator), 200))
+    header = None
     for cells in sample[:20]:
         if (header := becalm.header_of(cells)) and "annotated_text" in header:
             return "becalm-tsv" if set(header) <= set(becalm.FIELDS) else "chemdner"
-        if (header := chemdner.header_of(cells)) and ("section" in header or header[1:4] != ["start", "end", "text"]):
-            return "chemdner"
+        if header := headings.header_of(cells):
+            break
+    if header and "start" in header and "section" not in header:
+        _require_no_sections(sample, header.index("start"))
+    if header and not (separator == "\t" and _is_pubtator_header(header)):
+        return "chemdner"
     sample = [cells for cells in sample if any(map(_is_offset, cells[1:])) or cells[1:2] == ["CID"]]
     if not sample:
         return "chemdner"
     if separator == "\t" and 2 * sum(map(_is_pubtator_row, sample)) > len(sample):
+        _require_no_sections(sample, 1)
         return "pubtator"
     votes = [_becalm_vote(cells) for cells in sample]
     return "becalm-tsv" if sum(votes) > 0 else "chemdner"
+
+
+def _is_pubtator_header(header: list[str]) -> bool:
+    """Whether it only names PubTator's own columns, under which there may also be relations."""
+    expected = ["id", "start", "end", "text", "type", "identifier", "score"]
+    return header[:4] == expected[:4] and all(
+        name == own or name.startswith(headings.OTHER) for name, own in zip_longest(header, expected[: len(header)])
+    )
+
+
+def _require_no_sections(sample: list[list[str]], start: int) -> None:
+    """Offsets within the abstract would be taken to count from the title."""
+    rows = [cells for cells in sample if cells[start + 1 :] and _is_offset(cells[start])]
+    for number, column in enumerate(zip(*rows, strict=False), 1):
+        if {cell.strip().lower() for cell in column} <= {"t", "a", "title", "abstract"} and not all(
+            _is_offset(cells[start + 1]) and int(cells[start + 1]) - int(cells[start]) == len(cell)  # a mention's text
+            for cells, cell in zip(rows, column, strict=True)
+        ):
+            message = f"column {number} seems to hold sections. Name the columns in a header row, that one `section`."
+            raise FormatError(Fault.STRUCTURE, "", message)
 
 
 def _is_offset(cell: str) -> bool:

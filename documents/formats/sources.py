@@ -15,6 +15,7 @@ from documents.formats.syntax import decode_text
 MAX_BYTES = 1024**3  # of one file, and of all that unpacking it yields
 MAX_MEMBERS = 300_000
 MAX_PACKINGS = 4  # a .tar.gz in a zip is three
+_SYSTEM_FILES = ("__macosx", "thumbs.db", "desktop.ini")
 _DAMAGE = (OSError, EOFError, ValueError, NotImplementedError, zlib.error, zipfile.BadZipFile, tarfile.TarError)
 
 
@@ -72,7 +73,7 @@ def _base(name: str) -> str:
 
 def _hidden(name: str) -> bool:
     parts = PurePosixPath(name.replace("\\", "/")).parts
-    return any(part[0] == "." and part != ".." for part in parts) or bool({"__MACOSX", "Thumbs.db"} & set(parts))
+    return any((part[0] == "." and part != "..") or part.lower() in _SYSTEM_FILES for part in parts)
 
 
 def _require_within(size: int, max_bytes: int, place: str) -> None:
@@ -126,7 +127,9 @@ class _Unpacker:
             if {"[Content_Types].xml", "META-INF/manifest.xml"} & set(archive.namelist()):
                 message = "this is a spreadsheet or an office document. Save it as tab-separated or plain text."
                 raise FormatError(Fault.STRUCTURE, file.place, message)
-            members = [each for each in archive.infolist() if not each.is_dir() and not _hidden(each.filename)]
+            # PowerShell ends a folder's name with a backslash.
+            files = (each for each in archive.infolist() if not each.filename.endswith(("/", "\\")))
+            members = [each for each in files if not _hidden(each.filename)]
             self._require_room(sum(each.file_size for each in members), len(archive.infolist()))
             for member in sorted(members, key=lambda each: each.filename):
                 place = place_within(file.place, member.filename)

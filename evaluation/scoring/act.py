@@ -18,13 +18,19 @@ _WORDS = {
     **dict.fromkeys(("f", "false", "n", "no", "-", "negative", "irrelevant"), False),
 }
 _SIGNS = ("+", "-")
+_WHOLE_NUMBER = re.compile(r"[+-]?[0-9]{1,12}([.,]0+)?")
 
 
 def truth_of(label: str) -> bool | None:
     """None if it is not a class label."""
-    if re.fullmatch(r"[+-]?[0-9]{1,12}([.,]0+)?", label):
+    if _WHOLE_NUMBER.fullmatch(label):
         return float(label.replace(",", ".")) != 0
     return _WORDS.get(label.casefold())
+
+
+def _is_other_number(label: Label) -> bool:
+    """Such as the -1 that many classifiers write for false."""
+    return bool(_WHOLE_NUMBER.fullmatch(label.name)) and float(label.name.replace(",", ".")) not in (0, 1)
 
 
 def ranked(documents: Sequence[DocumentScore]) -> list[int]:
@@ -43,6 +49,10 @@ class ActScorer(Scorer):
         answers = list(self._answers.values())
         self._positions = dict(zip(self._answers, positions(answers, options.line_order), strict=True))
         self.warnings += unranked([answers], options.line_order)
+        for side in ([label for pair in pairs for label in pair.gold.labels], answers):
+            if odd := next(filter(_is_other_number, side), None):
+                message = f"the label {odd.name} is read as true, like every number but 0. Write 0 for false."
+                self.warnings.append(Problem(odd.place, message))
         if not options.line_order and self._look_like_probabilities(answers):
             message = (
                 "every false article has a confidence of 0.5 or less. A confidence is in the stated label, so if these "

@@ -37,6 +37,10 @@ class EntityTypes:
         self.of_gold, self.of_predictions = self._names(gold), self._names(predicted)
         self.warnings = self._doubts(options)
 
+    @property
+    def some_are_left_out(self) -> bool:
+        return bool(self._unwanted)
+
     def chosen(self, mentions: list[Mention]) -> list[Mention]:
         return [mention for mention in mentions if mention.type not in self._unwanted] if self._unwanted else mentions
 

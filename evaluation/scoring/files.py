@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from documents.formats.loading import load
+from documents.formats.loading import load, without_paperwork
 from documents.formats.model import Collection, Document, Fault, FormatError, Label, Mention, Problem, place_within
-from documents.formats.sources import Source, Upload, files_of, name_of
+from documents.formats.sources import File, Source, Upload, files_of, name_of
 from documents.formats.syntax import lines
 from evaluation.scoring.lists import read_list
 from evaluation.scoring.options import OptionError, Options, type_key
@@ -42,7 +42,8 @@ def score_files(
         raise OptionError(f"A vocabulary does not apply to {kind}.")
     expected = read_annotations(gold, kind, gold_format)
     if not expected.documents and isinstance(gold, str | os.PathLike | Upload):
-        raise FormatError(Fault.MISSING, name_of(_source(gold)), "the gold is empty.")
+        causes = "".join(f" {problem}" for problem in expected.problems[:1])
+        raise FormatError(Fault.MISSING, name_of(_source(gold)), f"the gold is empty.{causes}")
     scores = []
     for run in runs:
         given = read_annotations(run, kind, format)
@@ -51,9 +52,31 @@ def score_files(
         score = score_documents(kind, expected.documents, answers, options, vocabulary)
         if options.types and not score.documents:
             _require_types(options.types, [*expected.documents, *answers])
-        score.warnings[:0] = [*expected.problems, *given.problems]
+        doubts = _doubts(run, expected.documents, answers)
+        score.warnings[:0] = [*doubts, *expected.problems, *given.problems]
         scores.append(score)
     return scores
+
+
+def _doubts(run: Annotations, gold: list[Document], answers: list[Document]) -> list[Problem]:
+    """Signs that the wrong file was named."""
+    if not any(document.has_markup for document in answers):
+        if isinstance(run, str | os.PathLike | Upload):
+            return [Problem(name_of(_source(run)), "it holds no prediction.")]
+        if isinstance(run, Collection) and run.format == "chemdner" and answers:
+            return [Problem("", "The predictions were read as texts alone. A list is scored by its path, unread.")]
+    elif _is_ranked(gold) and not _is_ranked(answers):
+        return [Problem("", "The gold has ranks or confidences and the predictions have none. Are they swapped?")]
+    return []
+
+
+def _is_ranked(documents: list[Document]) -> bool:
+    """By each document's first annotation, since runs are long."""
+    return any(
+        any(each.score is not None or "rank" in each.attributes for each in document.mentions[:1])
+        or any(each.score is not None or each.rank is not None for each in document.labels[:1])
+        for document in documents
+    )
 
 
 def _require_types(wanted: Sequence[str], documents: list[Document]) -> None:
@@ -98,13 +121,14 @@ def _source(source: Named) -> Source:
 
 
 def _read_list_or_corpus(source: Source, kind: str, format: str | None) -> Collection:
-    files = files_of(source)
+    skipped: list[Problem] = []
+    files = without_paperwork(files_of(source), skipped)
     if len(files) != 1:
-        if kind == "concepts" and format != LIST:
+        if kind == "concepts" and format != LIST and _may_be_corpus(files):
             return load(source)
         raise FormatError(Fault.STRUCTURE, name_of(source), f"it holds {len(files):,} files where one is expected.")
     file, text = files[0], files[0].text()
-    if format != LIST and (_STRUCTURED.match(text) or _is_located(text, kind)):
+    if format != LIST and _is_corpus(text, kind):
         is_pipe = isinstance(source, Path) and not (source.is_file() or source.is_dir())  # it cannot be read again
         return load(Upload(file.place, file.data) if is_pipe else source)
     try:
@@ -120,10 +144,19 @@ def _read_list_or_corpus(source: Source, kind: str, format: str | None) -> Colle
         placed += [document, *document.labels, *document.mentions]
     for item in placed:
         item.place = place_within(file.place, item.place)
+    collection.problems[:0] = skipped
     return collection
 
 
-def _is_located(text: str, kind: str) -> bool:
+def _may_be_corpus(files: list[File]) -> bool:
+    return not files or any(
+        _is_corpus(file.data[:200_000].decode("utf-8-sig", "replace"), "concepts") for file in files
+    )
+
+
+def _is_corpus(text: str, kind: str) -> bool:
+    if _STRUCTURED.match(text):
+        return True
     # An article's label and rank, such as T and 3, could pass for a place. Its scorer refuses any other label.
     return kind != "act" and any(_LOCATED.search(line[:500]) for line in lines(text[:200_000])[:200])
 
@@ -131,6 +164,9 @@ def _is_located(text: str, kind: str) -> bool:
 def _require_kind(collection: Collection, kind: str, name: str) -> None:
     """A file of something else would otherwise score as a run that found nothing."""
     documents = collection.documents
+    concepts = [each for document in documents for each in document.mentions] if kind == "concepts" else []
+    if concepts and not any(each.text or each.identifiers for each in concepts):
+        raise FormatError(Fault.MISSING, name, "it holds only offsets. A concept needs a name or an identifier.")
     if not documents or any(getattr(document, _LAYER_OF[kind]) for document in documents):
         return
     if kind == "events" and collection.format != "standoff" and any(document.mentions for document in documents):

@@ -1,8 +1,10 @@
 """Interaction methods (IMT): a ranked list of labels for each article."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from documents.formats.model import Label, Problem
+from documents.formats.syntax import shown
 from evaluation.scoring import curves
 from evaluation.scoring.options import BC_EVALUATE, BC_EVALUATE_2, Options
 from evaluation.scoring.ranks import in_order, order_faults, repeated, repeats, unranked
@@ -10,9 +12,23 @@ from evaluation.scoring.results import Counts, DocumentScore, Figures
 from evaluation.scoring.scorer import NO_GOLD, UNANSWERED, Pair, Scorer, macro, mean_and_deviation, micro
 from evaluation.scoring.vocabulary import Vocabulary
 
+_PSI_MI = re.compile(r"MI:[0-9]{4}", re.IGNORECASE)
+
 
 def area_of(document: DocumentScore) -> float:
     return curves.auc_ipr(curves.list_curve(document.hits, document.counts.gold))
+
+
+def _unlike(pairs: Sequence[Pair]) -> list[Problem]:
+    """A warning for each side that has something else among PSI-MI identifiers, such as 18 for MI:0018."""
+    sides = (
+        [label for pair in pairs for label in pair.gold.labels],
+        [label for pair in pairs for label in pair.predicted.labels],
+    )
+    if not any(_PSI_MI.fullmatch(label.name) for side in sides for label in side):
+        return []
+    odd = (next((label for label in side if not _PSI_MI.fullmatch(label.name)), None) for side in sides)
+    return [Problem(each.place, f"{shown(each.name)} is not a PSI-MI identifier like MI:0018.") for each in odd if each]
 
 
 class ImtScorer(Scorer):
@@ -22,6 +38,7 @@ class ImtScorer(Scorer):
     def __init__(self, pairs: Sequence[Pair], options: Options, vocabulary: Vocabulary) -> None:
         super().__init__(pairs, options, vocabulary)
         self.warnings += unranked((pair.predicted.labels for pair in pairs), options.line_order)
+        self.warnings += _unlike(pairs)
 
     def _key(self, label: Label) -> str:
         return label.name if self.compat else label.name.upper()

@@ -7,6 +7,7 @@ A list of concepts may also have a column of types, and one of identifiers besid
 import re
 from collections.abc import Iterator
 
+from documents.formats.headings import require_distinct, word_of
 from documents.formats.model import Collection, Document, Fault, FormatError, Label, Mention, Problem
 from documents.formats.syntax import lines, optional_score, shown, split_identifiers, whole_number
 from documents.formats.table import rows, separator_of
@@ -17,7 +18,7 @@ from evaluation.scoring.results import Rejected
 Row = tuple[str, list[str]]
 _DOCUMENT = "id pmid pmcid doi doc docid document documentid article articleid pubmedid patent patentid"
 _IDENTIFIER = "identifier conceptid meshid mesh databaseid accession geneid chemicalid diseaseid"
-_ORDER = {"rank": "rank ranking position", "confidence": "confidence conf score confidencescore"}
+_ORDER = {"rank": "rank ranking position", "confidence": "confidence conf score confidencescore probability prob"}
 _HEADINGS = {
     "act": {"document": _DOCUMENT, "item": "label class classification relevant relevance prediction result", **_ORDER},
     "imt": {"document": _DOCUMENT, "item": f"method methodid mi miid psimi psimiid label item {_IDENTIFIER}", **_ORDER},
@@ -38,11 +39,13 @@ def read_list(text: str, kind: str) -> Collection:
     """Raises `Rejected` with every row that cannot be read."""
     collection = Collection(format="list")
     columns, table = _table(text, kind, collection.problems)
+    is_named = bool(columns)
     columns = columns or _inferred(table, kind, collection.problems)
     documents: dict[str, Document] = {}
     faults = []
     for place, cells in table:
         try:
+            _require_one_item(columns, cells, kind, place, is_named)
             id, item = _read_row(columns, cells, kind, place)
         except FormatError as error:
             faults.append(Problem(error.place, error.message))
@@ -98,6 +101,7 @@ def _table(text: str, kind: str, problems: list[Problem]) -> tuple[list[str], li
         if header and header == columns:  # files that were joined
             continue
         if header and not any(re.search(r"\d", earlier[0]) for _, earlier in table):
+            require_distinct(header, cells, place)
             columns, skipped, table = header, skipped + table, []
         elif cells[0].startswith("#") or (not table and not columns and (len(cells) == 1 or " " in cells[0])):
             skipped.append((place, cells))
@@ -116,10 +120,10 @@ def _table(text: str, kind: str, problems: list[Problem]) -> tuple[list[str], li
 
 
 def _header(cells: list[str], kind: str) -> list[str] | None:
-    words = [re.sub("[^a-z]", "", cell.lower()) for cell in cells]
+    words = [word_of(cell) for cell in cells]
     columns = [next((name for name, known in _HEADINGS[kind].items() if word in known.split()), "") for word in words]
-    if kind == "concepts" and columns.count("document") > 1 and "id" in words:  # as in pmid, name, id
-        columns[words.index("id")] = "identifier"
+    if columns.count("document") > 1 and "id" in words:  # as in pmid, name, id
+        columns[words.index("id")] = "identifier" if kind == "concepts" and "identifier" not in columns else ""
     return columns if "document" in columns and {"item", "identifier"} & set(columns) else None
 
 
@@ -192,6 +196,22 @@ def _numeric_column(columns: list[str], table: list[Row], kind: str, problems: l
     return "identifier" if are_gene_ids else "rank"
 
 
+def _require_one_item(columns: list[str], cells: list[str], kind: str, place: str, is_named: bool) -> None:
+    if len(cells) > len(columns) and (is_named or kind == "concepts"):
+        message = f"{len(cells)} columns under {len(columns)} headings. Quote a cell that has a comma."
+        raise FormatError(Fault.STRUCTURE, place, message)
+    if is_named:
+        groups = [[cell] for name, cell in zip(columns, cells, strict=False) if name in ("item", "identifier")]
+    else:  # what follows a rank or a confidence is a remark
+        groups = [cells[1 : next((index for index, name in enumerate(columns) if name in _ORDER), None)]]
+    for group in groups:
+        parts = [re.split(r"[,;\s]+" if kind == "concepts" else r"[,;|\s]+", cell) for cell in group]
+        found = {part for each in parts if all(map(IDENTIFIER.fullmatch, each)) for part in each}
+        if len(found) > 1:
+            message = f"{shown(' '.join(group))} has several identifiers. Give each a row of its own."
+            raise FormatError(Fault.STRUCTURE, place, message)
+
+
 def _read_row(columns: list[str], cells: list[str], kind: str, place: str) -> tuple[str, Label | Mention]:
     # A column that passed through floating point has 26094.0 for 26094.
     row = {name: re.sub(r"^([0-9]+)[.,]0$", r"\1", cell) for name, cell in zip(columns, cells, strict=False)}
@@ -202,9 +222,6 @@ def _read_row(columns: list[str], cells: list[str], kind: str, place: str) -> tu
     if _FORMATTED.fullmatch(row["document"]):
         message = f"a spreadsheet has formatted the id {row['document']} as a number. Save that column as text."
         raise FormatError(Fault.VALUE, place, message)
-    if kind == "concepts" and len(cells) > len(columns):
-        message = f"{len(cells)} columns under {len(columns)} headings. Quote a cell that has a comma."
-        raise FormatError(Fault.STRUCTURE, place, message)
     rank = whole_number(re.sub(",0+$", "", row.get("rank", "")), place, "the rank") if "rank" in columns else None
     confidence = optional_score(row.get("confidence"), place)
     if confidence is None and "confidence" in columns and rank is None and kind != "concepts":

@@ -31,6 +31,17 @@ def _by_span(mentions: list[Mention]) -> Keyed:
     return dict(zip(_locations(mentions), mentions, strict=True))
 
 
+def _impossible(documents: Sequence[DocumentScore]) -> list[Problem]:
+    """Only mistakes are looked at: they are fewer, and such a span hardly ever matches."""
+    return [
+        Problem(mention.place, f"{start} to {end} is not a span. Expected a start of 0 or more, then a greater end.")
+        for document in documents
+        for mention in document.missed + document.spurious
+        for start, end in mention.spans
+        if not 0 <= start < end
+    ]
+
+
 class MentionScorer(Scorer):
     skipping = (BC_EVALUATE_2,)
 
@@ -41,6 +52,9 @@ class MentionScorer(Scorer):
         gold, predicted = ({*filter(None, names)} for names in (self.types.of_gold, self.types.of_predictions))
         self._several_types = self.types.are_compared and len(gold | predicted) > 1
         self._some_untyped = "" in self.types.of_gold | self.types.of_predictions
+        if self._some_untyped and self.types.some_are_left_out:
+            message = "Mentions without a type cannot be chosen by type, so all of them are scored."
+            self.warnings.append(Problem("", message))
         self._by_span_alone: set[str] = set()  # the documents in which types decided nothing
         self._one_side_untyped = not (gold and predicted)
 
@@ -142,6 +156,7 @@ class MentionScorer(Scorer):
         found = Counter([gold.type or predicted.type for each in documents for gold, predicted in each.matched])
         missed = Counter([mention.type for each in documents for mention in each.missed])
         spurious = Counter([mention.type for each in documents for mention in each.spurious])
+        self.warnings += _impossible(documents)
         figures["types"] = self._by_type(found, missed, spurious)
         if self.options.type_map:
             figures["classes"] = {

@@ -51,8 +51,10 @@ def _moved(document: Document, host: Document) -> Document:
 def _misplaced(document: Document) -> list[Problem]:
     problems = []
     for mention in document.mentions:
-        if mention.text and mention.spans:
-            text = document.sections[mention.section].text
+        text = document.sections[mention.section].text if mention.spans else ""
+        if not mention.text and any(end > len(text) for _, end in mention.spans):
+            problems.append(Problem(mention.place, f"these offsets pass the end of their section, at {len(text)}."))
+        elif mention.text and mention.spans:
             found = " ".join([text[start:end] for start, end in mention.spans])
             if found != mention.text and squeezed(found) != squeezed(mention.text):
                 problems.append(

@@ -40,6 +40,8 @@ def convert(
 
     FILE may also be a folder, a zip or a gzip. Whatever the target format cannot hold is named in a warning.
     """
+    if output and save_texts and output.resolve() == save_texts.resolve():
+        raise BadInput(f"{output}: --output and --save-texts name the same file, so one would overwrite the other.")
     try:
         collection = load_annotated(file, source, texts)
         _warn(collection.problems, None if all_warnings else MAX_WARNINGS)

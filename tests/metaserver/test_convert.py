@@ -110,3 +110,15 @@ def test_a_document_id_cannot_leave_the_folder(folder):
         library.write([document], folder / "out", "standoff")
 
     assert sorted(path.name for path in (folder / "out").iterdir()) == ["%2E.%2F10.1%2Fx.ann", "%2E.%2F10.1%2Fx.txt"]
+
+
+def test_the_texts_and_the_annotations_cannot_share_a_file(tmp_path):
+    source, target = tmp_path / "corpus.txt", tmp_path / "out.tsv"
+    source.write_text("1|t|Gout\n1|a|None.\n1\t0\t4\tGout\tDisease\n")
+
+    result = CliRunner().invoke(
+        main, ["convert", str(source), "--to=chemdner", f"--output={target}", f"--save-texts={target}"]
+    )
+
+    assert (result.exit_code, target.exists()) == (2, False)
+    assert "name the same file" in result.stderr
