@@ -15,6 +15,13 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_configure(config):
+    # Linux shares processor time by session, and every role has its own. In one session with all the other workers,
+    # this one's scripted servers would starve, and be rightly measured as slow.
+    if hasattr(config, "workerinput") and os.getpgrp() != os.getpid():
+        os.setsid()
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     report = yield

@@ -112,9 +112,8 @@ class Installation:
 
     def run(self, *arguments, status=0):
         command = [*self.command, *map(str, arguments)]
-        done = subprocess.run(
-            command, env=self.env, cwd=self.folder, capture_output=True, text=True, timeout=self.patience
-        )
+        options = {"capture_output": True, "text": True, "timeout": self.patience, "start_new_session": True}
+        done = subprocess.run(command, env=self.env, cwd=self.folder, **options)
         assert done.returncode == status, done.stderr + done.stdout[:2000]
         return done
 
