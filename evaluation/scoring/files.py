@@ -3,6 +3,8 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
+from itertools import islice
+from operator import attrgetter
 from pathlib import Path
 
 from documents.formats.loading import load, without_paperwork
@@ -71,11 +73,11 @@ def _doubts(run: Annotations, gold: list[Document], answers: list[Document]) -> 
 
 
 def _is_ranked(documents: list[Document]) -> bool:
-    """By each document's first annotation, since runs are long."""
+    """By the first annotation of the first documents, since runs are long."""
     return any(
         any(each.score is not None or "rank" in each.attributes for each in document.mentions[:1])
         or any(each.score is not None or each.rank is not None for each in document.labels[:1])
-        for document in documents
+        for document in islice(filter(attrgetter("has_markup"), documents), 100)
     )
 
 
