@@ -14,6 +14,7 @@ from metaserver import environment
 from metaserver.commands.roles import PORT, host_option
 from metaserver.commands.serve import already_serving, start_roles
 from metaserver.demo import SAMPLE_DICTIONARY, SAMPLE_DIR, fleet
+from metaserver.demo.post import MailFile
 from metaserver.startup import BadInput, exclusively, free_port
 from metaserver.supervision import Supervisor
 
@@ -24,9 +25,10 @@ _IGNORED = (
     "REDIS_URL",
     "METASERVER_SECRET_KEY",
     "METASERVER_METRICS_TOKEN",
+    "METASERVER_MAIL_URL",
     "METASERVER_INTERNAL_GATEWAY_URL",
 )
-_CHALLENGE_FILE = "demo.toml"
+_CHALLENGE_FILE, _MAIL_FILE = "demo.toml", "mail.txt"
 
 
 class Material(NamedTuple):
@@ -74,7 +76,9 @@ def _own_folder(kept: Path | None) -> Iterator[Path]:
     os.environ["METASERVER_METRICS_TOKEN"] = secrets.token_hex(10)
     folder = environment.data_dir()
     try:
-        yield folder
+        with MailFile(folder / _MAIL_FILE) as mail:
+            os.environ["METASERVER_MAIL_URL"] = f"smtp://127.0.0.1:{mail.port}"
+            yield folder
     finally:
         if not kept:
             shutil.rmtree(folder)
@@ -167,5 +171,6 @@ def _open(folder: Path) -> None:
         f"Formats: metaserver convert {SAMPLE_DIR / 'abstracts.pubtator'} --to bioc-xml\n"
         f"Scoring: metaserver score mentions {SAMPLE_DIR / 'abstracts.pubtator'} {SAMPLE_DIR / 'run.tsv'} --bootstrap\n"
         f"{prepare_team()}\n"
+        f"E-mail (servers down and up, sign-up links) stays on this machine: tail -f {folder / _MAIL_FILE}\n"
         "Requests begin in a few seconds. Ctrl-C stops everything."
     )

@@ -18,4 +18,9 @@ def prepare_team() -> str:
     identity = {"name": "starter", "url": f"http://127.0.0.1:{free_port('127.0.0.1')}/"}
     starter = registry.register_server(flaky.challenge, flaky.server.team, about | software | identity)
     page = settings.PUBLIC_URL + reverse("server", args=[SLUG, starter.pk])
-    return f"Starter server: as the team, download it from {page} and run it, then Ping"
+    stand_in = f"127.0.0.1:{free_port('127.0.0.1')}"  # its usual port is the demo's gateway's
+    return (
+        f"Starter server: as the team, download it from {page} and run it, then Ping\n"
+        f"Or, with no account: NER_GATEWAY=http://{stand_in} python3 starter_server.py, and then\n"
+        f"  metaserver check {identity['url']} --listen {stand_in} --secret {starter.server.secret}"
+    )

@@ -27,6 +27,9 @@ def watch_demo(installation, *options):
 
     report = wait_for(all_moved, "the six metrics to move", timeout=120, every=3)
     assert_dashboard_is_styled(installation)
+    mail = Path(folder, "mail.txt")
+    wait_for(lambda: "flaky is down" in mail.read_text() and "flaky has recovered" in mail.read_text(), "e-mails")
+    assert installation.log().count("flaky is down") == 1
 
     processes = set(descendants(demo.pid))
     assert installation.stop(demo) == 0
