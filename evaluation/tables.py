@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
@@ -9,6 +10,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
 Row = Mapping[str, Any]
+_LATEX_CELL, _LATEX_LINES = 28, 40  # characters to a line of a cell, and lines to a float
 _STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
@@ -52,21 +54,32 @@ class Table(NamedTuple):
         return out.getvalue()
 
     def latex(self, about: str = "") -> str:
-        """Rounded, with units. It needs no package."""
-        lines = [
-            r"\begin{table}",
-            r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
-            rf"\caption{{{latex_text(' '.join(filter(None, [f'{self.title}.', about, self.note])))}}}",
-            rf"\label{{tab:{self.name}}}",
-            rf"\begin{{tabular}}{{{''.join('r' if column.numeric else 'l' for column in self.columns)}}}",
-            r"\hline",
-            _latex_row([column.label for column in self.columns]),
-            r"\hline",
-            *(_latex_row([shown for _, shown in row]) for row in self.cells()),
-            r"\hline",
-            r"\end{tabular}",
-            r"\end{table}",
-        ]
+        """Rounded, with units. It needs no package. A float cannot break across pages, so a long table is several."""
+        rows = [[shown for _, shown in row] for row in self.cells()]
+        wrapped = [any(len(row[at]) > _LATEX_CELL for row in rows) for at in range(len(self.columns))]
+        layout = "".join(
+            "r" if column.numeric else r"p{0.3\linewidth}" if wraps else "l"
+            for column, wraps in zip(self.columns, wrapped, strict=True)
+        )
+        parts, lines = _pages_of(rows), []
+        for at, part in enumerate(parts):
+            caption = f"{self.title}, continued." if at else f"{self.title}. {about}"
+            lines += [
+                r"\begin{table}",
+                r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
+                rf"\caption{{{latex_text(caption)}}}",
+                *([] if at else [rf"\label{{tab:{self.name}}}"]),
+                rf"\begin{{tabular}}{{{layout}}}",
+                r"\hline",
+                _latex_row([column.label for column in self.columns]),
+                r"\hline",
+                *map(_latex_row, part),
+                r"\hline",
+                r"\end{tabular}",
+                # Not in the caption, which TeX first sets as one line and cannot measure if it is long.
+                *([rf"\par\smallskip {latex_text(self.note)}"] if self.note and at == len(parts) - 1 else []),
+                r"\end{table}",
+            ]
         return "\n".join(lines) + "\n"
 
 
@@ -78,6 +91,17 @@ def csv_cell(value: object) -> object:
     if isinstance(value, str) and value.lstrip(" ").startswith(_STARTS_A_FORMULA):
         return f"'{value}"
     return value
+
+
+def _pages_of(rows: list[list[str]]) -> list[list[list[str]]]:
+    pages, used = [list[list[str]]()], 0
+    for row in rows:
+        height = math.ceil(max(1, *map(len, row)) / _LATEX_CELL)
+        if pages[-1] and used + height > _LATEX_LINES:
+            pages, used = [*pages, []], 0
+        pages[-1].append(row)
+        used += height
+    return pages
 
 
 def _latex_row(cells: Sequence[str]) -> str:
@@ -92,7 +116,8 @@ _LATEX = {
     **{sign: f"{{{sign}}}" for sign in "[]*"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "`": r"\textasciigrave{}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': r"\texttt{\char34}"},
-    **{"–": "--", "µ": r"$\mu$", "ο": "o"},
+    **{"–": "--", "µ": r"$\mu$", "−": "$-$", "≤": r"$\leq$", "≥": r"$\geq$"},
+    **dict(zip("οΑΒΕΖΗΙΚΜΝΟΡΤΧ", "oABEZHIKMNOPTX", strict=True)),  # TeX has no command for these Greek letters
     **{
         chr(ord("α") + at): f"$\\{name}$"
         for at, name in enumerate(f"{_GREEK} phi chi psi omega".split())

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evaluation.tables import latex_text
+from evaluation.tables import Column, Table, latex_text
 
 
 @pytest.mark.parametrize(
@@ -12,6 +12,7 @@ from evaluation.tables import latex_text
     [
         ("<b>#1 ~$5^", r"\textless{}b\textgreater{}\#1 \textasciitilde{}\$5\textasciicircum{}"),
         ("[a]*", "{[}a{]}{*}"),
+        ("NF-\N{GREEK CAPITAL LETTER KAPPA}B ≥ 2", r"NF-KB $\geq$ 2"),
         ("a--b\n\nc", "a-{}-b c"),
         ("αω Ω 5 µs é", r"$\alpha$$\omega$ $\Omega$ 5 $\mu$s é"),
     ],
@@ -25,3 +26,14 @@ def test_no_text_becomes_a_latex_command(text):
     rest = re.sub(r"\\text(backslash|asciitilde|asciicircum)\{\}|\\[&%$#_{}]", "", latex_text(text))
 
     assert set(rest) <= set("ab ")
+
+
+def test_a_long_table_fits_its_pages_and_loses_no_row():
+    rows = [{"name": f"server {at}" + " with a long name" * (at == 0) * 5, "n": at} for at in range(100)]
+
+    written = Table("long", "Long", [Column("name", "Name"), Column("n", "N", int)], rows, "A note.").latex()
+
+    floats = re.findall(r"\\begin\{table\}.*?\\end\{table\}", written, re.DOTALL)
+    assert [each.count("server ") for each in floats] == [37, 40, 23]
+    assert re.findall(r"& (\d+) ", written) == [str(at) for at in range(100)]
+    assert [written.count(each) for each in (r"\label", "A note.", r"{p{0.3\linewidth}r}")] == [1, 1, 3]
