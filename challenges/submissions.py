@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from django.contrib import messages
-from django.core.exceptions import ValidationError
+from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.forms import BaseForm
 from django.http import HttpRequest, QueryDict
 
@@ -13,12 +13,18 @@ def submitted(request: HttpRequest) -> QueryDict | None:
     return request.POST if request.method == "POST" else None
 
 
+def by_field(error: ValidationError) -> dict[str, list[str]]:
+    return error.message_dict if hasattr(error, "error_dict") else {NON_FIELD_ERRORS: error.messages}
+
+
 @contextmanager
 def refusals_on(form: BaseForm) -> Iterator[None]:
+    """A refusal in the block is shown at the field that it names, or else above the form."""
     try:
         yield
     except ValidationError as error:
-        form.add_error(None, error.messages)
+        for name, texts in by_field(error).items():
+            form.add_error(name if name in form.fields else None, ValidationError(texts))
 
 
 @contextmanager

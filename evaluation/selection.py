@@ -1,9 +1,8 @@
 """The phase, period and provider that a query string asks for. Pages and the API read it alike."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from django import forms
@@ -12,12 +11,11 @@ from django.http import Http404
 from django.utils import timezone
 
 from challenges.models import Phase
+from challenges.periods import Edge, PeriodForm
 from challenges.templatetags.figures import instant
 from documents.providers import PROVIDERS
 from evaluation.access import Reader
 from evaluation.performance.metrics import Scope
-
-_EARLIEST, _LATEST = datetime(1971, 1, 1, tzinfo=UTC), datetime(8999, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -39,29 +37,15 @@ class Selection:
         return ", ".join(filter(None, [*parts, period]))
 
 
-class _Edge(forms.DateTimeField):
-    widget = forms.DateTimeInput({"type": "datetime-local"})
-    input_formats = ()  # ISO 8601 only: 02/03/2027 is two dates
-    default_error_messages = {"invalid": "Give a date and time such as 2027-02-05T09:00."}
-
-    def validate(self, value: datetime | None) -> None:
-        if value and not _EARLIEST <= value <= _LATEST:
-            raise ValidationError(f"Give a year from {_EARLIEST.year} to {_LATEST.year - 1}.")
-
-    def to_python(self, value: Any) -> datetime | None:
-        # A query string reads an offset's unescaped + as a space.
-        return super().to_python(value and re.sub(r"(T[\d:.]+) (\d\d:?\d\d)$", r"\1+\2", value))
-
-
-class SelectionForm(forms.Form):
+class SelectionForm(PeriodForm):
     phase = forms.ChoiceField(required=False)
     provider = forms.ChoiceField(
         choices=[("", "All providers"), *PROVIDERS.items()],
         required=False,
         error_messages={"invalid_choice": f"Give one of: {', '.join(PROVIDERS)}."},
     )
-    since = _Edge(required=False)
-    until = _Edge(required=False)
+    since = Edge(required=False)
+    until = Edge(required=False, closing=True)
 
     def __init__(
         self,
@@ -87,19 +71,11 @@ class SelectionForm(forms.Form):
         zone = timezone.get_current_timezone_name()
         self.fields["since"].label, self.fields["until"].label = f"From ({zone})", f"Until ({zone})"
 
-    def clean_until(self) -> datetime | None:
-        until: datetime | None = self.cleaned_data["until"]
-        if until and ":" not in self.data["until"]:
-            raise ValidationError("A date could mean the start or the end of that day. Add the time.")
-        if until and (since := self.cleaned_data.get("since")) and until <= since:
-            raise ValidationError("The end must come after the start.")
-        return until
-
     def selection(self) -> Selection:
         """Roll-ups hold whole UTC hours, so the period is widened to those."""
         if not self.is_valid():
             raise ValidationError(self.errors.as_data())
-        asked = [self.cleaned_data[name] and self.cleaned_data[name].astimezone(UTC) for name in ("since", "until")]
+        asked = [self.cleaned_data["since"], self.cleaned_data["until"]]
         since, until = asked
         whole = [since and _hour_of(since), until and _hour_of(until + timedelta(hours=1) - timedelta.resolution)]
         scope = Scope(self._phases.get(self.cleaned_data["phase"]), *whole)

@@ -1,23 +1,18 @@
 """The filters of the incident log and of a server's requests, for pages and the API alike."""
 
-from datetime import UTC, datetime
 from typing import Any
 
 import django_filters as filters
 from django import forms
-from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db.models import Q, QuerySet
 
+from challenges.periods import EdgeFilter, PeriodForm
 from documents.providers import PROVIDERS
 from scheduler.models import Incident, Outcome, Request
 from servers.causes import Cause
 from servers.filters import IdFilter
 
 OPEN = "open"
-_YEARS = [
-    MinValueValidator(datetime(1970, 1, 2, tzinfo=UTC), "Enter a time after 1970."),
-    MaxValueValidator(datetime(5000, 1, 1, tzinfo=UTC), "Enter a time before the year 5000."),
-]
 
 
 def _choice(choices: Any, **options: Any) -> filters.ChoiceFilter:
@@ -28,9 +23,9 @@ def _cause(field_name: str) -> filters.ChoiceFilter:
     return _choice(((cause.value, cause.label) for cause in Cause), field_name=field_name, label="Cause")
 
 
-def _instant(field_name: str, lookup: str, label: str) -> filters.DateTimeFilter:
+def _instant(field_name: str, lookup: str, label: str) -> EdgeFilter:
     widget = forms.DateTimeInput({"type": "datetime-local", "step": 1})
-    return filters.DateTimeFilter(field_name, lookup, label=label, widget=widget, validators=_YEARS)
+    return EdgeFilter(field_name, lookup, label=label, widget=widget, closing=lookup == "lt")
 
 
 class IncidentFilter(filters.FilterSet):
@@ -45,6 +40,7 @@ class IncidentFilter(filters.FilterSet):
     class Meta:
         model = Incident
         fields = ()
+        form = PeriodForm
 
     def of_provider(self, incidents: QuerySet[Incident], name: str, provider: str) -> QuerySet[Incident]:
         return incidents.filter(Q(provider=provider) | Q(providers__has_key=provider))
@@ -61,6 +57,7 @@ class RequestFilter(filters.FilterSet):
     class Meta:
         model = Request
         fields = ()
+        form = PeriodForm
 
     def with_outcome(self, requests: QuerySet[Request], name: str, outcome: str) -> QuerySet[Request]:
         return requests.filter(outcome="" if outcome == OPEN else outcome)

@@ -3,7 +3,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from django.contrib import messages
-from django.core.exceptions import PermissionDenied, ValidationError
+from django.core.exceptions import PermissionDenied
 from django.http import HttpResponse, HttpResponseBadRequest
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.text import capfirst
@@ -20,7 +20,7 @@ from challenges.access import (
 )
 from challenges.audit import Actor, on_page
 from challenges.models import Participation
-from challenges.submissions import refusals_as_messages
+from challenges.submissions import refusals_as_messages, refusals_on, submitted
 from servers import admissions, connecting, keys, registry
 from servers.access import open_entry, open_own_entry, require_member
 from servers.forms import ServerForm
@@ -35,12 +35,10 @@ def _form_page(
     request: SignedInRequest, participation: Participation, server: Server | None, save: Callable[[Any], Entry]
 ) -> HttpResponse:
     require_member(request.user, participation.team)
-    form = ServerForm(request.POST if request.method == "POST" else None, participation.team, server)
+    form = ServerForm(submitted(request), participation.team, server)
     if form.is_valid():
-        try:
+        with refusals_on(form):
             return redirect("server", participation.challenge.slug, save(form.cleaned_data).pk)
-        except ValidationError as error:
-            form.add_error(None, error)
     context = {"challenge": participation.challenge, "team": participation.team, "server": server, "form": form}
     return render(request, "servers/form.html", context)
 

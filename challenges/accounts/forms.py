@@ -1,8 +1,6 @@
 """allauth's forms in this site's words. The pages and the API both use them."""
 
-from functools import cache
 from typing import Any
-from zoneinfo import available_timezones
 
 from allauth.account import forms as allauth
 from allauth.core import context
@@ -13,6 +11,7 @@ from django.http import HttpRequest
 from challenges import rates
 from challenges.accounts import limits
 from challenges.models import ApiToken, User
+from challenges.zones import zone_choices
 
 PASSWORD_HINT = "Eight characters or more, and not a common password."
 _LABELS = {"login": "E-mail address", "email": "E-mail address", "oldpassword": "Current password"}
@@ -75,16 +74,10 @@ class FirstPasswordForm(Worded, allauth.SetPasswordForm):
     pass
 
 
-@cache
-def _zones() -> list[tuple[str, str]]:
-    names = sorted(available_timezones() - {"localtime", "Factory"})
-    return [("", "Each challenge's own"), *((name, name.replace("_", " ")) for name in names)]
-
-
 class ProfileForm(forms.ModelForm):
     timezone = forms.ChoiceField(
         label="Time zone",
-        choices=_zones,
+        choices=lambda: [("", "Each challenge's own"), *zone_choices()],
         required=False,
         help_text="Pages show times in this zone. Times that you type for a challenge are always in its own.",
     )

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import render
 
 from challenges.access import SignedInRequest
 from challenges.models import Phase
@@ -12,14 +12,16 @@ from evaluation.performance.loads import load_figures
 from evaluation.performance.reliability import ALL_TIME
 from evaluation.performance.rollups import totals_by_provider
 from evaluation.performance.totals import Totals
+from evaluation.selection import SelectionForm
 from scheduler.canary_rules import EVIDENCE, FINDINGS_FOR_A_VERDICT
 from servers.access import open_entry
 from servers.models import Entry
 
 
 def _open(request: SignedInRequest, slug: str, entry_id: int) -> tuple[Entry, Phase | None]:
-    entry, phase = open_entry(request.user, slug, entry_id), request.GET.get("phase")
-    return entry, get_object_or_404(entry.challenge.phases, slug=phase) if phase else None
+    entry = open_entry(request.user, slug, entry_id)
+    form = SelectionForm({"phase": request.GET.get("phase", "")}, list(entry.challenge.phases.all()))
+    return entry, form.selection().scope.phase
 
 
 def caching(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar, cast
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 
+from challenges.submissions import by_field
 from challenges.templatetags.figures import duration
 from evaluation.tables import Column, Row
 
@@ -21,7 +22,7 @@ def refusing_bad_queries(view: View) -> View:
         try:
             return view(request, *args, **kwargs)
         except ValidationError as error:
-            lines = [f"{name}: {' '.join(messages)}\n" for name, messages in error.message_dict.items()]
+            lines = [f"{name}: {' '.join(messages)}\n" for name, messages in by_field(error).items()]
             return HttpResponse(lines, "text/plain; charset=utf-8", status=400)
 
     return cast(View, guarded)

@@ -13,12 +13,13 @@ from django.db.models import Model
 from django.utils import timezone
 
 from challenges.audit import BY_FILE, Actor
+from challenges.instants import read_instant
 from challenges.models import Challenge, Phase, Task, User
+from challenges.submissions import by_field
 from documents.importing import Imported
 from documents.models import CorpusImport
 from metaserver.challenge_file import schema
 from metaserver.challenge_file.schema import ChallengeFileError, Table, key_of
-from metaserver.instants import read_instant
 from metaserver.organizing import corpora, entries, organizers, setup, windows
 from scheduler.agenda import agenda
 from scheduler.canaries import why_no_canaries
@@ -54,8 +55,7 @@ def _placed(table: Table) -> Iterator[None]:
     try:
         yield
     except ValidationError as error:
-        by_field = error.message_dict if hasattr(error, "error_dict") else {NON_FIELD_ERRORS: error.messages}
-        name, messages = next(iter(by_field.items()))
+        name, messages = next(iter(by_field(error).items()))
         place = table.place if name == NON_FIELD_ERRORS else key_of(table, _KEY_OF_FIELD.get(name, name))
         raise ChallengeFileError(place, messages[0]) from None
 
@@ -125,6 +125,15 @@ class Store:
         users = {user.email: user for user in User.objects.filter(email__in=wanted)}
         if unknown := wanted - set(users):
             raise ChallengeFileError("organizers", f"{min(unknown)} has no account. Run `metaserver invite` first.")
+        newcomers = User.objects.filter(email__in=wanted, is_organizer=False).exclude(organized=self._challenge)
+        # Anybody can sign up under any address, and whoever holds a team's link can take one without verifying it.
+        if unverified := newcomers.filter(emailaddress__verified=False).first():
+            problem = f"somebody signed up as {unverified.email} but has not verified it."
+            raise ChallengeFileError("organizers", f"{problem} Run `metaserver invite` first.")
+        self._applied.warnings += [
+            f"organizers: {user.email} was never invited as an organizer. Make sure that the account is theirs."
+            for user in newcomers
+        ]
         if organizers.set_organizers(self._challenge, users.values(), BY_FILE):
             self._applied.changes.append("Updated the organizers")
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from metaserver.instants import read_instant
+from challenges.instants import read_instant
 from metaserver.startup import BadInput, load_django
 
 if TYPE_CHECKING:

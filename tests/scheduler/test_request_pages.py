@@ -80,6 +80,7 @@ def test_rare_repeats_of_one_fault_are_one_row_until_something_succeeds(cast, se
         ("provider=abstracts&server={own}", ["no_callback"]),
         ("since=2027-02-05T11:00", ["redirect", "tls"]),
         ("since=2027-02-05T10:00:00Z&until=2027-02-05T11:30", ["tls"]),
+        ("since=2027-02-05T12:00+02:00", ["redirect", "tls"]),
         ("server=99999999999999999999", []),
     ],
 )
@@ -98,7 +99,13 @@ def test_the_incident_log_is_filtered_in_the_challenges_zone(cast, send, query, 
     assert [each["cause"] for each in every_row(cast.organizer, f"{API}/incidents/?{query}")] == causes
 
 
-@pytest.mark.parametrize("query", ["since=yesterday", "until=0001-01-01T00:00%2B05:00", "cause=x", "cursor=1-x"])
+@pytest.mark.parametrize(
+    "query",
+    [
+        *("since=yesterday", "until=0001-01-01T00:00%2B05:00", "cause=x", "cursor=1-x"),
+        *("since=02/03/2027", "until=2027-02-05", "until=2027-02-04T00:00&since=2027-02-05T00:00"),
+    ],
+)
 def test_a_bad_filter_is_named_and_lists_nothing(cast, send, query):
     send(0)
     settle()

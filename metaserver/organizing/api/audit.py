@@ -5,6 +5,7 @@ from rest_framework import generics
 
 from challenges.audit import audit_events_visible_to
 from challenges.models import AuditEvent, User
+from challenges.periods import EdgeFilter, PeriodForm
 from metaserver.organizing.api.common import Organizing, RowSerializer
 
 
@@ -15,12 +16,13 @@ class AuditEventSerializer(RowSerializer):
 
 
 class AuditFilter(filters.FilterSet):
-    since = filters.IsoDateTimeFilter("at", "gte")
-    until = filters.IsoDateTimeFilter("at", "lt")
+    since = EdgeFilter("at", "gte")
+    until = EdgeFilter("at", "lt", closing=True)
 
     class Meta:
         model = AuditEvent
         fields = ("actor", "via", "action", "kind", "subject")
+        form = PeriodForm
 
 
 class AuditLog(Organizing, generics.ListAPIView[AuditEvent]):

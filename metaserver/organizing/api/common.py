@@ -17,8 +17,8 @@ from rest_framework.permissions import SAFE_METHODS
 from challenges.access import challenges_organized_by, challenges_visible_to, open_challenge, organizes
 from challenges.api.base import Visible, user_of
 from challenges.audit import Actor, through_api
+from challenges.instants import read_instant
 from challenges.models import Challenge
-from metaserver.instants import read_instant
 
 WITHOUT_PUT = ["get", "patch", "delete"]
 

@@ -12,9 +12,9 @@ from challenges import invitations
 from challenges.access import SignedInRequest
 from challenges.audit import on_page
 from challenges.models import Participation, Team
-from challenges.submissions import submitted
+from challenges.submissions import refusals_on, submitted
 from metaserver.organizing import entries
-from metaserver.organizing.pages.common import announcing, errors_into, organized, reason_given
+from metaserver.organizing.pages.common import announcing, organized, reason_given
 from servers import admissions, registry
 from servers.forms import ServerForm
 from servers.models import Entry
@@ -93,7 +93,7 @@ class EntryForm(ServerForm):
 def enter_server(request: SignedInRequest, slug: str) -> HttpResponse:
     challenge, form = organized(request, slug), EntryForm(submitted(request), None)
     if form.is_valid():
-        with errors_into(form):
+        with refusals_on(form):
             values = form.cleaned_data
             entered = entries.enter_new_server(challenge, values["team"], values, on_page(request.user))
             context = {"challenge": challenge, "entered": entered, "days": invitations.VALID_FOR.days}
@@ -106,7 +106,7 @@ def edit_server(request: SignedInRequest, slug: str, entry_id: int) -> HttpRespo
     entry = get_object_or_404(challenge.entries, pk=entry_id)
     form, name = EntryForm(submitted(request), entry), entry.server.name
     if form.is_valid():
-        with errors_into(form):
+        with refusals_on(form):
             entries.update_server(entry, form.cleaned_data, on_page(request.user))
             messages.success(request, f"The server {entry.server.name} is saved.")
             return redirect("admissions", slug)

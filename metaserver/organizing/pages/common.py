@@ -6,11 +6,12 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
+from django.core.exceptions import ValidationError
 from django.db.models import Model
 
 from challenges.access import SignedInRequest, challenges_organized_by, open_challenge
 from challenges.models import Challenge
+from challenges.submissions import refusals_as_messages
 
 SHORT_NAME: dict[str, Any] = {
     "label": "Short name",
@@ -34,24 +35,10 @@ class Form(forms.Form):
 
 
 @contextmanager
-def errors_into(form: forms.BaseForm) -> Iterator[None]:
-    """A refusal in the block is shown at the field that it names, or else above the form."""
-    try:
-        yield
-    except ValidationError as error:
-        by_field = error.message_dict if hasattr(error, "error_dict") else {NON_FIELD_ERRORS: error.messages}
-        for name, texts in by_field.items():
-            form.add_error(name if name in form.fields else None, ValidationError(texts))
-
-
-@contextmanager
 def announcing(request: SignedInRequest, success: str) -> Iterator[None]:
     """For a button: the next page says that it worked, or why not."""
-    try:
+    with refusals_as_messages(request):
         yield
-    except ValidationError as error:
-        messages.error(request, " ".join(error.messages))
-    else:
         messages.success(request, success)
 
 

@@ -14,7 +14,7 @@ from django_htmx.http import HttpResponseClientRedirect
 from challenges.access import SignedInRequest
 from challenges.audit import on_page
 from challenges.models import Challenge
-from challenges.submissions import submitted
+from challenges.submissions import refusals_on, submitted
 from documents.formats import READERS
 from documents.formats.model import FormatError
 from documents.formats.sources import Upload, read_text
@@ -22,7 +22,7 @@ from documents.models import CorpusImport
 from documents.pmids import MAX_LIST_BYTES, MAX_PMIDS
 from documents.providers import ABSTRACTS, PROVIDERS, PUBMED
 from metaserver.organizing import corpora, imports
-from metaserver.organizing.pages.common import SHORT_NAME, Form, announcing, errors_into, organized
+from metaserver.organizing.pages.common import SHORT_NAME, Form, announcing, organized
 from metaserver.organizing.uploads import is_too_large
 
 SAMPLES_SHOWN = 3
@@ -110,7 +110,7 @@ def _import_page(request: SignedInRequest, challenge: Challenge, pubmed: bool) -
     form = (PubMedForm if pubmed else UploadForm)(request, challenge)
     form.fields["provider"].initial = form.usual_provider
     if form.is_valid():
-        with errors_into(form):
+        with refusals_on(form):
             job = imports.request_import(by=on_page(request.user), **form.cleaned_data)
             response = redirect("import", challenge.slug, job.pk)
             return HttpResponseClientRedirect(response.url) if request.headers.get("HX-Request") else response

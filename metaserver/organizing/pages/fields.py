@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from django import forms
 from django.utils import timezone
 
-from metaserver.instants import read_instant
+from challenges.instants import read_instant
 
 _UNITS = {"week": 604_800, "day": 86_400, "hour": 3600, "hr": 3600, "minute": 60, "second": 1}
 _AMOUNT = re.compile(r"(\d+(?:\.\d*|,\d{1,2})?|\.\d+) ?([a-z]*)[ ,]*")

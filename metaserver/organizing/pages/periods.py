@@ -13,9 +13,10 @@ from django.views.decorators.http import require_POST
 from challenges.access import SignedInRequest, challenges_visible_to, open_challenge, organizes
 from challenges.audit import on_page
 from challenges.models import Challenge
+from challenges.submissions import refusals_on
 from evaluation.performance.voiding import declarations
 from metaserver.organizing import periods
-from metaserver.organizing.pages.common import Form, announcing, errors_into, organized, reason_given
+from metaserver.organizing.pages.common import Form, announcing, organized, reason_given
 from metaserver.organizing.pages.fields import InstantField
 from scheduler.models import Gap
 
@@ -50,7 +51,7 @@ def overview(request: SignedInRequest, slug: str) -> HttpResponse:
         for kind in periods.KINDS
     }
     if sent in by_kind and (form := by_kind[sent]).is_valid():
-        with errors_into(form):
+        with refusals_on(form):
             periods.declare(challenge, sent, by=on_page(request.user), **form.cleaned_data)
             messages.success(request, _DONE[Gap.Reason(sent)])
             return redirect("periods", slug)

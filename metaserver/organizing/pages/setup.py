@@ -2,7 +2,6 @@
 
 from datetime import timedelta
 from typing import Any
-from zoneinfo import available_timezones
 
 from django import forms
 from django.contrib import messages
@@ -17,10 +16,11 @@ from challenges import invitations
 from challenges.access import SignedInRequest, organizes
 from challenges.audit import on_page
 from challenges.models import Challenge, Phase, Task
-from challenges.submissions import submitted
+from challenges.submissions import refusals_on, submitted
+from challenges.zones import zone_choices
 from documents.models import CorpusImport
 from metaserver.organizing import corpora, imports, organizers, setup
-from metaserver.organizing.pages.common import SHORT_NAME, Form, announcing, errors_into, organized
+from metaserver.organizing.pages.common import SHORT_NAME, Form, announcing, organized
 from metaserver.organizing.pages.fields import DurationField, InstantField
 from scheduler.agenda import agenda
 
@@ -28,15 +28,11 @@ FAILURE_LISTED_FOR = timedelta(days=1)
 PHASE_KINDS = {Phase.Kind.PRACTICE: "Practice", Phase.Kind.TEST: "Test", Phase.Kind.POST: "Post-challenge"}
 
 
-def _zones() -> list[tuple[str, str]]:
-    return [(name, name) for name in sorted(available_timezones() - {"localtime", "Factory"})]
-
-
 class ChallengeForm(Form):
     name = forms.CharField(max_length=200)
     slug = forms.SlugField(**SHORT_NAME)
     timezone = forms.ChoiceField(
-        label="Time zone", choices=_zones, help_text="In which you type times, and in which windows repeat."
+        label="Time zone", choices=zone_choices, help_text="In which you type times, and in which windows repeat."
     )
     description = forms.CharField(
         max_length=2000, required=False, widget=forms.Textarea({"rows": 3}), help_text="Shown to teams that may join."
@@ -85,7 +81,7 @@ def new_challenge(request: SignedInRequest) -> HttpResponse:
     form = ChallengeForm(submitted(request))
     form.show(Challenge(timezone=getattr(request.user, "timezone", "") or "UTC"))
     if form.is_valid():
-        with errors_into(form):
+        with refusals_on(form):
             return redirect("setup", setup.create_challenge(form.cleaned_data, on_page(request.user)).slug)
     lead = "Next you add its phases, corpora and windows. All but the short name can change later."
     return _form_page(request, None, form, title="Create a challenge", lead=lead, verb="Create the challenge")
@@ -116,7 +112,7 @@ def edit_settings(request: SignedInRequest, slug: str) -> HttpResponse:
     challenge, form = organized(request, slug), ChallengeForm(submitted(request))
     form.show(challenge)
     if form.is_valid():
-        with errors_into(form):
+        with refusals_on(form):
             setup.save_challenge(organized(request, slug), form.cleaned_data, on_page(request.user))
             messages.success(request, "The settings are saved.")
             return redirect("setup", slug)
@@ -130,7 +126,7 @@ def edit_phase(request: SignedInRequest, slug: str, phase_slug: str | None = Non
     form = PhaseForm(submitted(request), challenge)
     form.show(phase)
     if form.is_valid():
-        with errors_into(form):
+        with refusals_on(form):
             setup.save_phase(phase, form.cleaned_data, on_page(request.user))
             messages.success(request, f"The phase {phase.slug} is saved.")
             return redirect("setup", slug)
@@ -161,7 +157,7 @@ def edit_task(request: SignedInRequest, slug: str, task_slug: str | None = None)
     task = get_object_or_404(challenge.tasks, slug=task_slug) if task_slug else Task(challenge=challenge)
     form.show(task)
     if form.is_valid():
-        with errors_into(form):
+        with refusals_on(form):
             setup.save_task(task, form.cleaned_data, on_page(request.user))
             messages.success(request, f"The task {task.slug} is saved.")
             return redirect("setup", slug)

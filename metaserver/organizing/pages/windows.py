@@ -12,14 +12,13 @@ from challenges import charts
 from challenges.access import SignedInRequest
 from challenges.audit import on_page
 from challenges.models import Challenge
-from challenges.submissions import submitted
+from challenges.submissions import refusals_on, submitted
 from challenges.templatetags.figures import duration, trimmed
 from metaserver.organizing import corpora, windows
 from metaserver.organizing.pages.common import (
     SHORT_NAME,
     Form,
     announcing,
-    errors_into,
     organized,
     reason_given,
 )
@@ -114,10 +113,10 @@ def edit_window(request: SignedInRequest, slug: str, window_slug: str | None = N
         if "slug" in form.fields:
             form.fields["slug"].required = False
         if form.is_valid():
-            with errors_into(form):
+            with refusals_on(form):
                 load = preview(challenge, window, windows.draft_window(challenge, window, form.cleaned_data))
     elif form.is_valid():
-        with errors_into(form):
+        with refusals_on(form):
             windows.save_window(challenge, window, form.cleaned_data, on_page(request.user))
             messages.success(request, f"The window {window.slug} is saved.")
             return redirect("setup", slug)

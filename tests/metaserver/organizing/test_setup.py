@@ -5,6 +5,7 @@ from django.urls import reverse
 
 from challenges.models import AuditEvent, Challenge, Phase, User
 from metaserver.challenge_file.applying import apply_file
+from metaserver.challenge_file.schema import ChallengeFileError
 from scheduler.models import Window
 from servers.models import Server
 from tests.metaserver.organizing.helpers import CORPUS, SETUP, call, logged, work
@@ -191,6 +192,21 @@ def test_an_invited_co_organizer_runs_this_challenge_only(cast):
     assert cast.outsider.get(SETUP).status_code == 200
     assert cast.outsider.get("/challenges/unnamed/setup/").status_code == 404
     assert [event[0] for event in logged()] == ["invited", "added"]
+
+
+def test_a_file_does_not_quietly_make_an_organizer_of_whoever_took_the_address(cast, tmp_path, mailbox):
+    def apply(email):
+        (tmp_path / "file.toml").write_text(f'slug = "trial"\nname = "Trial"\norganizers = ["{email}"]')
+        return apply_file(tmp_path / "file.toml")
+
+    passwords = dict.fromkeys(("password1", "password2"), "a long enough phrase")
+    cast.stranger.post("/signup/", {"email": "chair@example.org"} | passwords)
+
+    with pytest.raises(ChallengeFileError, match="has not verified"):
+        apply("chair@example.org")
+    assert apply("other_organizer@example.org").warnings == []
+    assert "never invited as an organizer" in apply("member@example.org").warnings[0]
+    assert apply("member@example.org").warnings == []
 
 
 def test_organizers_cannot_all_be_locked_out(cast):
