@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 
 from documents.providers import ServedText
+from servers.causes import printable
 from servers.protocols.becalm.offsets import CheckedAnnotation
 
 MAX_TYPES = 200
@@ -26,11 +27,14 @@ def content_of(
     found = Counter(each.wire.document_id for each in annotations)
     # A blank matches almost any text, and marks nothing.
     verified = {each.wire.document_id for each in annotations if not each.doubt and each.text.strip()}
+    types: Counter[str] = Counter()
+    for name, count in Counter(each.wire.type for each in annotations).items():
+        types[printable(name, MAX_TYPE_LENGTH) or OTHER_TYPES] += count  # PostgreSQL's JSON can hold no NUL
     return Content(
         characters=sum(len(texts[id].title) + len(texts[id].abstract) for id in documents if id in texts),
         verified=sum(id in verified for id in documents),
         yields=[found[id] for id in documents],
-        types=bounded(dict(Counter(each.wire.type[:MAX_TYPE_LENGTH] for each in annotations))),
+        types=bounded(dict(types)),
     )
 
 

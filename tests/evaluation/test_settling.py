@@ -82,6 +82,14 @@ def test_a_request_that_queued_behind_work_we_held_up_is_void(challenge, entry, 
     assert [outcome for outcome, _ in settled(queued, rivals, later)] == ["void", "answered", "answered"]
 
 
+def test_a_type_that_the_database_cannot_hold_does_not_stop_the_sweep(entry, occurrence):
+    request = make_request(entry, occurrence, 0)
+    respond(request, 2, [mention(type="GENE\0\0"), mention(type="GENE"), mention(type="\0")])
+
+    assert settled(request) == [("answered", "")]
+    assert entry.roll_ups.get(grain="whole").totals["types"] == {"GENE": 2, "(other)": 1}
+
+
 def test_a_hoarded_response_voids_nothing(entry, occurrence):
     hoarded, slow = make_request(entry, occurrence, 4), make_request(entry, occurrence, 15)
     make_gap(3, 6)

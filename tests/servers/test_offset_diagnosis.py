@@ -3,7 +3,7 @@ import pytest
 from documents.providers import ServedText
 from servers.causes import Cause
 from servers.protocols.becalm.diagnosis import doubts_in
-from servers.protocols.becalm.offsets import check_annotations
+from servers.protocols.becalm.offsets import MAX_DIAGNOSED, check_annotations
 from servers.protocols.becalm.responses import WireAnnotation
 
 CONVERTED, MISMATCH = Cause.OFFSETS_CONVERTED, Cause.TEXT_MISMATCH
@@ -46,3 +46,13 @@ def test_bioc_is_told_its_offsets_from_the_start_of_the_document():
 
 def test_right_or_pinned_offsets_raise_no_doubt():
     assert doubts("β-carotene lowers TNF", 18, 21) == doubts("β-carotene lowers TNF", 19, 22, "utf8-bytes") == {}
+
+
+def test_every_mismatch_is_flagged_but_only_the_first_are_diagnosed():
+    starts = [0, *range(2, MAX_DIAGNOSED + 4), 0]
+    annotations = [WireAnnotation("1", "A", init, init + 3, "TNF", "GENE", None, None) for init in starts]
+
+    right, *wrong, last = check_annotations(annotations, {"1": ServedText("1", "", "TNF rose")})
+
+    assert not right.doubt and not last.doubt and all(each.doubt for each in wrong)
+    assert sum("that text is at 0-3" in each.doubt for each in wrong) == MAX_DIAGNOSED

@@ -17,6 +17,8 @@ from tests.support.samples import DOCUMENT, FOLDER, SAMPLES
 ROW = "1\tT\t0\t7\t0.5\tAspirin\tCHEMICAL\tD1"
 HEADER = "DOCUMENT_ID\tSECTION\tINIT\tEND\tSCORE\tANNOTATED_TEXT\tTYPE\tDATABASE_ID"
 BIOC = "<collection><document><id>1</id>\n<passage><offset>0</offset>\n{}</passage></document></collection>"
+BIOC_JSON = """{"documents": [{"id": "1", "passages": [{"offset": 0, "annotations": [
+    {"id": "1", "text": "x", "locations": [{"offset": %s, "length": 1}]}]}]}]}"""
 
 
 @pytest.mark.parametrize(
@@ -24,6 +26,8 @@ BIOC = "<collection><document><id>1</id>\n<passage><offset>0</offset>\n{}</passa
     [
         ("JSON", '[\n{"init": }]', 17, "line 2, column 10"),
         ("JSON", "[" * 100_000, 17, "nested too deeply"),
+        ("JSON", json.dumps([mention(more="?")]).replace('"?"', "[" * 255 + "]" * 255), 17, "256 deep at most"),
+        ("BIOCJSON", BIOC_JSON % ("9" * 4300), 15, "12 digits at most"),
         ("JSON", '{"annotations": []}', 8, "must be an array"),
         ("JSON", "[1]", 8, "annotation 1"),
         ("JSON", json.dumps([mention(end=None)]), 14, "end is missing"),

@@ -29,6 +29,8 @@ LOOKS = {
     "document-separator": "offsets counted from the title",
 }
 _ENCODINGS = {"utf8-bytes": "utf-8", "utf16-units": "utf-16-le"}
+# Finding a cause searches the whole text, and every server's requests wait for the one sweep that does it.
+MAX_DIAGNOSED = 1000
 
 
 class CheckedAnnotation(Struct, frozen=True):
@@ -47,18 +49,22 @@ def check_annotations(
 ) -> list[CheckedAnnotation]:
     """A convention that fits the whole response wins over one that fits a single annotation, perhaps by accident."""
     placed = [(annotation, texts[annotation.document_id]) for annotation in annotations]
-    if pinned:
-        return [_read(annotation, text, pinned) for annotation, text in placed]
+    conventions = [pinned] * len(placed) if pinned else _conventions(placed)
+    checked, doubted = [], 0
+    for (annotation, text), convention in zip(placed, conventions, strict=True):
+        checked.append(_read(annotation, text, convention, diagnosing=doubted < MAX_DIAGNOSED))
+        doubted += bool(checked[-1].doubt)
+    return checked
+
+
+def _conventions(placed: Sequence[tuple[WireAnnotation, ServedText]]) -> list[str]:
     fitting: dict[str, list[bool]] = {}
     for convention in CONVENTIONS:
         fitting[convention] = [_fits(annotation, text, convention) for annotation, text in placed]
         if all(fitting[convention]):
             break
     by_merit = sorted(fitting, key=lambda convention: -sum(fitting[convention]))
-    return [
-        _read(annotation, text, next((each for each in by_merit if fitting[each][index]), CANONICAL))
-        for index, (annotation, text) in enumerate(placed)
-    ]
+    return [next((each for each in by_merit if fitting[each][index]), CANONICAL) for index in range(len(placed))]
 
 
 def _section(annotation: WireAnnotation, text: ServedText) -> str:
@@ -83,11 +89,13 @@ def _fits(annotation: WireAnnotation, text: ServedText, convention: str) -> bool
     return covered(_section(annotation, text), _span(annotation, text, convention)) == annotation.annotated_text
 
 
-def _read(annotation: WireAnnotation, text: ServedText, convention: str) -> CheckedAnnotation:
+def _read(annotation: WireAnnotation, text: ServedText, convention: str, *, diagnosing: bool) -> CheckedAnnotation:
     section, span = _section(annotation, text), _span(annotation, text, convention)
     found = covered(section, span)
     init, end = span or (annotation.init, annotation.end)
-    doubt = "" if found == annotation.annotated_text else _likely_cause(annotation, text, found, init)
+    doubt = ""
+    if found != annotation.annotated_text:
+        doubt = _likely_cause(annotation, text, found, init) if diagnosing else "Its offsets do not cover its text."
     return CheckedAnnotation(annotation, init, end, found or annotation.annotated_text, convention, doubt)
 
 

@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 import msgspec
 
-Offset = Annotated[int, msgspec.Meta(ge=0, lt=10**12)]
+OFFSETS_BELOW = 10**12
+Offset = Annotated[int, msgspec.Meta(ge=0, lt=OFFSETS_BELOW)]
 Text = Annotated[str, msgspec.Meta(min_length=1)]
 
 

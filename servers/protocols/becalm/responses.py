@@ -2,6 +2,7 @@
 
 from collections.abc import Collection as Container
 from collections.abc import Iterator
+from typing import Any
 
 from msgspec import Struct
 
@@ -12,11 +13,13 @@ from documents.formats.syntax import decode, parse_json, parse_xml, shown
 from documents.formats.table import rows
 from servers.protocols.base import UNKNOWN_TYPE, type_name
 from servers.protocols.becalm.errors import CallbackError, Code
-from servers.protocols.becalm.plain_json import PlainAnnotation, plain_annotations
+from servers.protocols.becalm.plain_json import OFFSETS_BELOW, PlainAnnotation, plain_annotations
 
 FORMATS = ("JSON", "TSV", "BIOC", "BIOCJSON")
 MAX_BODY_BYTES = 32 * 1024**2
 MAX_ANNOTATIONS = 200_000
+# The parser's own limit depends on its caller's stack, so the worker could fail on a body that the gateway accepted.
+MAX_NESTING = 256
 _CODES = {
     Fault.ENCODING: Code.DISALLOWED_ENCODING,
     Fault.JSON: Code.JSON_ERROR,
@@ -77,9 +80,19 @@ def _annotations(text: str, format: str) -> Iterator[tuple[str, WireAnnotation]]
     if format == "BIOC" and start not in "{[":
         return _from_bioc(bioc.from_xml(parse_xml(text)))
     tree = parse_json(text)
+    _require_shallow(tree)
     if format != "JSON" or (isinstance(tree, dict) and "documents" in tree):
         return _from_bioc(bioc.from_json(tree))
     return becalm.from_json(tree, _type_name)
+
+
+def _require_shallow(tree: Any) -> None:
+    level = [tree] if isinstance(tree, dict | list) else []
+    for _ in range(MAX_NESTING):
+        parts = (part for each in level for part in (each.values() if isinstance(each, dict) else each))
+        if not (level := [part for part in parts if isinstance(part, (dict, list))]):
+            return
+    raise FormatError(Fault.JSON, "", f"the JSON may be nested {MAX_NESTING} deep at most.")
 
 
 def _type_name(text: str) -> str:
@@ -98,6 +111,8 @@ def _from_bioc(collection: Collection) -> Iterator[tuple[str, WireAnnotation]]:
                 missing = "text" if mention.spans else "location"
                 raise FormatError(Fault.MISSING, mention.place, f"the annotation has no {missing}.")
             letter, base = letters[mention.section], document.sections[mention.section].offset
+            if any(abs(offset) >= OFFSETS_BELOW for span in (*mention.spans, [base]) for offset in span):
+                raise FormatError(Fault.VALUE, mention.place, "an offset may have 12 digits at most.")
             yield (
                 mention.place,
                 WireAnnotation(
