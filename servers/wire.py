@@ -21,6 +21,8 @@ from servers.causes import Cause, ExchangeFailed
 CONNECT_TIMEOUT = 10.0
 MAX_REPLY_BYTES = 1024**2
 _READ_AT_ONCE = 64 * 1024
+_EVENTS_AT_ONCE = 200
+_HTTP = b"HTTP/"
 _ROUND_TRIP_AND_RETRANSMISSIONS = struct.Struct("68xI28xI")  # of Linux's struct tcp_info
 
 
@@ -82,10 +84,15 @@ def _require_open(writer: asyncio.StreamWriter) -> None:
 async def _read_reply(http: h11.Connection, reader: asyncio.StreamReader, max_bytes: int) -> Reply:
     """The body stays as it came: we ask for no compression, so nothing can inflate."""
     status, location, parts, size, ended = 0, b"", [], 0, False
+    opening, events = b"", 0
     while True:
+        if (events := events + 1) % _EVENTS_AT_ONCE == 0:
+            await asyncio.sleep(0)  # a long reply in tiny chunks would stall the loop, and void everybody's requests
         try:
             event = http.next_event()
         except h11.RemoteProtocolError as error:
+            if not _HTTP.startswith(opening):
+                raise ExchangeFailed(Cause.NOT_HTTP, "It does not start with a status line.") from None
             if ended:
                 raise ExchangeFailed(Cause.CONNECTION_LOST, "The reply was cut short." if size else "") from None
             raise ExchangeFailed(Cause.NOT_HTTP, str(error)) from None
@@ -94,7 +101,7 @@ async def _read_reply(http: h11.Connection, reader: asyncio.StreamReader, max_by
             if (size := size + len(data)) > max_bytes:
                 raise ExchangeFailed(Cause.REPLY_TOO_LARGE, f"It passed {max_bytes:,} bytes.")
             http.receive_data(data)
-            ended = not data
+            opening, ended = (opening + data[: len(_HTTP)])[: len(_HTTP)], not data
         elif isinstance(event, h11.Response):
             status, location = event.status_code, dict(event.headers).get(b"location", b"")
         elif isinstance(event, h11.Data):

@@ -10,6 +10,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from ipaddress import ip_network
 
+import h11
 import pytest
 import trustme
 
@@ -19,7 +20,7 @@ from servers.causes import ExchangeFailed
 from servers.client import ServerClient
 from servers.protocols.base import ServerState, Target
 from servers.protocols.becalm import calls
-from servers.wire import MAX_REPLY_BYTES
+from servers.wire import MAX_REPLY_BYTES, _read_reply
 from tests.support.rows import at
 from tests.support.sockets import listening
 
@@ -131,6 +132,8 @@ def test_reply_dialects(reply, state):
         (http({"success": True, "data": {"state": "Shutdown"}}), "not_running"),
         (http("x" * (MAX_REPLY_BYTES + 1)), "reply_too_large"),
         (b"Hello there\r\n\r\n", "not_http"),
+        (json.dumps(RUNNING).encode(), "not_http"),
+        (b"HTT", "connection_lost"),
         (b"", "connection_lost"),
         (http(RUNNING)[:-5], "connection_lost"),
     ],
@@ -163,6 +166,24 @@ def test_a_dripping_reply_cannot_outlast_the_deadline():
 
     with listening(drip) as port:
         assert get_state(port, timeout=0.5).cause == "no_reply"
+
+
+def test_a_reply_in_tiny_chunks_lets_other_calls_go_on():
+    body = json.dumps(RUNNING).ljust(10_000).encode()
+    chunks = b"".join(b"1\r\n%c\r\n" % byte for byte in body)
+
+    async def turns_while_reading():
+        reader, turns = asyncio.StreamReader(), 0
+        reader.feed_data(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n" + chunks + b"0\r\n\r\n")
+        reading = asyncio.create_task(_read_reply(h11.Connection(h11.CLIENT), reader, MAX_REPLY_BYTES))
+        while not reading.done():
+            turns += 1
+            await asyncio.sleep(0)
+        return turns, reading.result().body
+
+    turns, read = asyncio.run(turns_while_reading())
+
+    assert read == body and turns > 20
 
 
 def test_a_closed_port_and_an_unknown_name():
