@@ -14,7 +14,7 @@ from django.utils import timezone
 from documents.providers import ServedText, sample_named
 from scheduler.database_thread import DatabaseThread
 from scheduler.gateway.canaries import Canaries
-from scheduler.gateway.plan_reader import Key, PlanReader, Update
+from scheduler.gateway.plan_reader import CERTAIN_WITHIN, Key, PlanReader, Update
 from scheduler.limits import MAX_STALL
 from scheduler.models import Gap
 from scheduler.timing import Blindness, LoopWatch
@@ -56,7 +56,7 @@ class Catalogue:
         self._samples_fetched: dict[Key, datetime] = {}
         self._next_refresh: asyncio.Task[None] | None = None
         self._refreshing, self._rested_at = asyncio.Lock(), 0.0
-        self._missed = False
+        self._missed, self._read_at = False, timezone.now()
         self._forgot_at = timezone.now()
 
     async def run(self) -> None:
@@ -72,12 +72,12 @@ class Catalogue:
         holdings = [holding for id in ids if (holding := self._serving(provider, id))]
         for holding in holdings:
             holding.fetches[caller] += 1
-        return any(holding.fetches[caller] <= TRIES * holding.requests for holding in holdings)
+        return self._behind() or any(holding.fetches[caller] <= TRIES * holding.requests for holding in holdings)
 
     def expects_callback(self, request_id: int, key: str) -> bool:
         """Counts the callback, and says whether its request gave cause for it."""
         if (awaited := self._awaited.get(request_id)) is None or awaited.server_id not in self.servers_with(key):
-            return False
+            return self._behind()
         awaited.callbacks += 1
         return awaited.callbacks <= TRIES
 
@@ -104,6 +104,10 @@ class Catalogue:
     def take_sample_fetches(self) -> dict[Key, datetime]:
         fetched, self._samples_fetched = self._samples_fetched, {}
         return fetched
+
+    def _behind(self) -> bool:
+        """Whether a request that we have yet to read may be out. No call can be told from waste then."""
+        return timezone.now() - self._read_at > CERTAIN_WITHIN
 
     def _own_the_wait(self, provider: str, missed: list[str], asked_at: datetime) -> None:
         """Self-checks pass while only our reading is slow, and the wait for a due text would pass for the server's."""
@@ -132,7 +136,8 @@ class Catalogue:
             self._rested_at = time.monotonic() + min(rest, REFRESH_EVERY)
 
     def _apply(self, update: Update) -> None:
-        now, self._servers = update.read_at, update.servers
+        now = self._read_at = update.read_at
+        self._servers = update.servers
         self.canaries.update(update.turns)
         for key, text in update.texts.items():
             self._held[key] = _Holding(text, now)

@@ -1,8 +1,14 @@
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
 import httpx
 import pytest
 from django.utils import timezone
 
-from scheduler.gateway import waste
+from scheduler.gateway import catalogue, waste
+from scheduler.gateway.plan_reader import CERTAIN_WITHIN, PlanReader
 from tests.support.rows import make_challenge, make_dataset, make_entry, make_request, seconds_of
 
 
@@ -10,6 +16,7 @@ from tests.support.rows import make_challenge, make_dataset, make_entry, make_re
 def requests(gateway, monkeypatch):
     for name, value in {"PER_SECOND": 0.01, "BURST": 5, "REFUSAL_DELAY": 0}.items():
         monkeypatch.setattr(waste, name, value)
+    monkeypatch.setattr(catalogue, "CERTAIN_WITHIN", timedelta(minutes=1))  # however slow this machine is
     challenge = make_challenge()
     make_dataset(challenge)
     entries, now = [make_entry(challenge, name) for name in ("loud", "quiet")], seconds_of(timezone.now())
@@ -59,3 +66,25 @@ def test_a_large_body_counts_as_many_calls(gateway, requests):
     url = callback(requests[1], "loud")
 
     assert [gateway.post(url, content=b" " * 10 * waste.BYTES_PER_CALL).status_code for _ in range(2)] == [400, 429]
+
+
+def test_nothing_is_refused_while_our_reading_of_the_plan_is_behind(gateway, requests, monkeypatch):
+    blocked, released, read = threading.Event(), threading.Event(), PlanReader.read
+
+    def slow_read(*arguments):
+        blocked.set()
+        released.wait(20)
+        return read(*arguments)
+
+    monkeypatch.setattr(catalogue, "CERTAIN_WITHIN", CERTAIN_WITHIN)
+    monkeypatch.setattr(PlanReader, "read", slow_read)
+    assert blocked.wait(20)
+    time.sleep(CERTAIN_WITHIN.total_seconds())
+    entry, now = requests[0].entry, seconds_of(timezone.now())
+    make_dataset(entry.challenge, "patents", {str(id): ("Title", "Text") for id in range(10)})
+    unread = [make_request(entry, None, now, allowance=100, provider="patents", documents=[id]) for id in "0123456789"]
+
+    assert {gateway.post(callback(request, "loud")).status_code for request in unread} == {200}
+    threading.Timer(0.5, released.set).start()
+    with ThreadPoolExecutor(10) as pool:
+        assert set(pool.map(lambda id: gateway.get(f"/patentserver/json/{id}").status_code, range(10))) == {200}
