@@ -1,6 +1,7 @@
 """A challenge's own settings, its phases and its tasks."""
 
 from collections.abc import Mapping
+from itertools import permutations
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -69,6 +70,23 @@ def save_phase(phase: Phase, values: Mapping[str, Any], by: Actor) -> bool:
 def publish(phase: Phase, published: bool, by: Actor, reason: str = "") -> bool:
     action = "published" if published else "unpublished"
     return changes.switch(phase.challenge, phase, "published", published, by, action, "phase", reason)
+
+
+def exposed_phases(challenge: Challenge) -> list[tuple[Phase, Phase]]:
+    """Each published phase with a blind one that it overlaps, and whose outages it therefore shows."""
+    phases = list(challenge.phases.order_by("starts_at", "pk"))
+    return [
+        (shown, blind)
+        for shown, blind in permutations(phases, 2)
+        if shown.published
+        and not blind.published
+        and _starts_before_end(shown, blind)
+        and _starts_before_end(blind, shown)
+    ]
+
+
+def _starts_before_end(phase: Phase, other: Phase) -> bool:
+    return other.ends_at is None or phase.starts_at < other.ends_at
 
 
 @transaction.atomic

@@ -98,6 +98,7 @@ def overview(request: SignedInRequest, slug: str) -> HttpResponse:
         "challenge": challenge,
         "now": timezone.now(),
         "phases": [(phase, PHASE_KINDS[Phase.Kind(phase.kind)]) for phase in challenge.phases.order_by("starts_at")],
+        "exposed": setup.exposed_phases(challenge),
         "tasks": challenge.tasks.order_by("pk"),
         "datasets": corpora.datasets_of(challenge).order_by("slug"),
         "imports": [job for job in latest.values() if job.unfinished or _failed_lately(job)],

@@ -11,7 +11,7 @@ from servers.models import Server
 from tests.metaserver.organizing.helpers import CORPUS, SETUP, call, logged, work
 from tests.support.fleet import registration
 from tests.support.installation import toml
-from tests.support.rows import make_challenge, make_dataset, make_occurrence, make_window
+from tests.support.rows import at, make_challenge, make_dataset, make_occurrence, make_window
 
 SETTINGS = {"name": "Fresh", "timezone": "Europe/Madrid", "deadline": 90, "heartbeat": 5, "max_open_requests": 9}
 SETTINGS |= {"minimum_recall": 0.25, "description": "About", "accepts_teams": False}
@@ -207,6 +207,16 @@ def test_a_file_does_not_quietly_make_an_organizer_of_whoever_took_the_address(c
     assert apply("other_organizer@example.org").warnings == []
     assert "never invited as an organizer" in apply("member@example.org").warnings[0]
     assert apply("member@example.org").warnings == []
+
+
+@pytest.mark.parametrize(
+    ("ends", "published", "warned"), [(None, True, True), (101, True, True), (100, True, False), (None, False, False)]
+)
+def test_the_set_up_warns_when_a_published_phase_shows_a_blind_ones_outages(cast, ends, published, warned):
+    cast.challenge.phases.update(ends_at=ends and at(ends), published=published)
+    cast.challenge.phases.create(slug="final", starts_at=at(100))
+
+    assert ("main overlaps the blind phase final" in cast.organizer.get(SETUP).text) == warned
 
 
 def test_organizers_cannot_all_be_locked_out(cast):
