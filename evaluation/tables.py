@@ -71,7 +71,7 @@ class Table(NamedTuple):
                 *([] if at else [rf"\label{{tab:{self.name}}}"]),
                 rf"\begin{{tabular}}{{{layout}}}",
                 r"\hline",
-                _latex_row([column.label for column in self.columns]),
+                " & ".join(map(_latex_heading, self.columns)) + r" \\",
                 r"\hline",
                 *map(_latex_row, part),
                 r"\hline",
@@ -102,6 +102,13 @@ def _pages_of(rows: list[list[str]]) -> list[list[list[str]]]:
         pages[-1].append(row)
         used += height
     return pages
+
+
+def _latex_heading(column: Column) -> str:
+    """A word to a line over figures, or the table would be wider than a page."""
+    if not (column.numeric and " " in column.label):
+        return latex_text(column.label)
+    return r"\shortstack[r]{" + r"\\".join(map(latex_text, column.label.split())) + "}"
 
 
 def _latex_row(cells: Sequence[str]) -> str:

@@ -29,6 +29,8 @@ def duration(seconds: float | None) -> str:
         return NO_DATA
     if seconds == 0:
         return "0 s"
+    if seconds < 1:
+        seconds = float(f"{seconds:.3g}")  # or 999.7 ms would read 1,000 ms
     size, unit = next(((size, unit) for least, size, unit in _UNITS if seconds >= least), (1e-6, "µs"))
     return f"{figure(seconds / size)} {unit}"
 

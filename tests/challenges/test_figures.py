@@ -8,6 +8,8 @@ from challenges.templatetags.figures import duration, figure, share
     [
         (duration, None, "–"),
         (duration, 0.000858, "858 µs"),
+        (duration, 0.0009997, "1.00 ms"),
+        (duration, 0.9997, "1.00 s"),
         (duration, 0.0314, "31.4 ms"),
         (duration, 1.07, "1.07 s"),
         (duration, 20_880, "5.80 h"),

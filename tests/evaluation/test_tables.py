@@ -31,9 +31,10 @@ def test_no_text_becomes_a_latex_command(text):
 def test_a_long_table_fits_its_pages_and_loses_no_row():
     rows = [{"name": f"server {at}" + " with a long name" * (at == 0) * 5, "n": at} for at in range(100)]
 
-    written = Table("long", "Long", [Column("name", "Name"), Column("n", "N", int)], rows, "A note.").latex()
+    written = Table("long", "Long", [Column("name", "Name"), Column("n", "Mean size", int)], rows, "A note.").latex()
 
     floats = re.findall(r"\\begin\{table\}.*?\\end\{table\}", written, re.DOTALL)
     assert [each.count("server ") for each in floats] == [37, 40, 23]
+    assert all(r"Name & \shortstack[r]{Mean\\size} \\" in each for each in floats)
     assert re.findall(r"& (\d+) ", written) == [str(at) for at in range(100)]
     assert [written.count(each) for each in (r"\label", "A note.", r"{p{0.3\linewidth}r}")] == [1, 1, 3]

@@ -112,7 +112,7 @@ def test_a_bad_filter_is_named_and_lists_nothing(cast, send, query):
 
     for path in ("incidents/", f"servers/{cast.entry.pk}/requests/"):
         page, refusal = (cast.member.get(f"{root}/{path}?{query}") for root in (ROOT, API))
-        assert page.context["form"].errors and not page.context["page"].rows
+        assert page.context["form"].errors and not page.context["page"].rows and "matches" not in page.text
         assert (refusal.status_code, list(refusal.json())) == (400, [query.partition("=")[0]])
 
 
