@@ -23,6 +23,7 @@ from scheduler.gateway import providers
 from scheduler.gateway.callbacks import Callbacks, address_of
 from scheduler.gateway.canaries import record_fetches
 from scheduler.gateway.catalogue import Catalogue
+from scheduler.gateway.server import ours_since
 from scheduler.gateway.waste import TooManyCalls, Waste
 from scheduler.limits import MAX_STALL
 from scheduler.models import Gap
@@ -76,8 +77,11 @@ class Gateway:
             except TooManyCalls as refusal:
                 answer = CallbackError(Code.TOO_MANY_CALLS, str(refusal)).answer("")
                 await JSONResponse(answer, 429, {"Retry-After": "1"})(scope, receive, send)
+            except providers.BodyTooSlow as refusal:
+                answer = CallbackError(Code.REQUEST_EXPIRED, str(refusal), 408).answer("")
+                await JSONResponse(answer, 408, {"Connection": "close"})(scope, receive, send)
             except Exception as error:
-                self._watch.add(Blindness(began, timezone.now(), Gap.Reason.GATEWAY_FAULT))
+                self._watch.add(Blindness(ours_since(scope, began), timezone.now(), Gap.Reason.GATEWAY_FAULT))
                 if not isinstance(error, DatabaseError):
                     raise
                 await PlainTextResponse("Our database failed. Try again.", 503)(scope, receive, send)

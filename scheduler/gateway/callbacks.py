@@ -15,9 +15,9 @@ from scheduler.database_thread import DatabaseThread, GroupCommit
 from scheduler.gateway.addressing import Address
 from scheduler.gateway.catalogue import Catalogue
 from scheduler.gateway.digests import DIGESTED_ON_THE_LOOP, Digest, digest, digest_elsewhere
-from scheduler.gateway.providers import caller_of, read_at_most
+from scheduler.gateway.providers import caller_of, declared_size, read_at_most
 from scheduler.gateway.receipts import Callback, commit_callbacks
-from scheduler.gateway.server import arrival
+from scheduler.gateway.server import arrival, ours_since
 from scheduler.gateway.waste import Waste
 from scheduler.models import Gap
 from scheduler.timing import Blindness, LoopWatch
@@ -50,7 +50,7 @@ class Callbacks:
             error = await self._receive(request, address, at_right_path)
         except DatabaseError as failure:
             logger.warning("A response could not be stored: %s", failure)
-            self._watch.add(Blindness(began, timezone.now(), Gap.Reason.GATEWAY_FAULT))
+            self._watch.add(Blindness(ours_since(request.scope, began), timezone.now(), Gap.Reason.GATEWAY_FAULT))
             error = CallbackError(
                 Code.VALIDATIONS_ON_SAVE, "We could not store this. The fault is ours: send it again."
             )
@@ -63,11 +63,15 @@ class Callbacks:
         if key and not catalogue.servers_with(key):
             await catalogue.refresh()
         owners, is_post = catalogue.servers_with(key), request.method == "POST"
-        data = await _body(request) if owners and is_post and at_right_path else b""
+        wanted = bool(owners) and is_post and at_right_path
+        # Charged before it is read, or hundreds of large bodies could be let in together and fill our memory.
+        if declared := min(declared_size(request), MAX_BODY_BYTES) if wanted and not expected else 0:
+            self._waste.charge(("key", key), declared)
+        data = await _body(request) if wanted else b""
         received = arrival(request.scope)
         self._uncommitted.append(received.at)
         try:
-            if data and not expected:
+            if data and not expected and not declared:
                 self._waste.charge(("key", key), len(data) if isinstance(data, bytes) else 0)
             format = request.path_params.get("format", "JSON").upper()
             body = await self._digest(data, format, key)

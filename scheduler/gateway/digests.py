@@ -35,9 +35,18 @@ def digest(data: bytes, format: str) -> Digest:
 
 async def digest_elsewhere(data: bytes, format: str) -> Digest:
     try:
-        return await asyncio.get_running_loop().run_in_executor(helper_process(), digest, data, format)
+        return await _by_helper(data, format)
+    except BrokenExecutor:  # it may have died long ago, or of another's body
+        return await _by_helper(data, format)
+
+
+async def _by_helper(data: bytes, format: str) -> Digest:
+    pool = helper_process()
+    try:
+        return await asyncio.get_running_loop().run_in_executor(pool, digest, data, format)
     except BrokenExecutor:
-        helper_process.cache_clear()
+        if helper_process() is pool:
+            helper_process.cache_clear()
         raise
 
 

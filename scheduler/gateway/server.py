@@ -3,6 +3,7 @@
 import socket
 import struct
 import sys
+from datetime import UTC, datetime
 from typing import Any, cast
 
 import uvicorn
@@ -50,6 +51,15 @@ def arrival(scope: Scope) -> Stamp:
     now = Stamp.now()
     waited = now.at.timestamp() - scope.get(_ARRIVED, 0) / 1e9
     return now.earlier(waited) if 0 <= waited <= MAX_STALL.total_seconds() else now
+
+
+def has_arrived(scope: Scope) -> bool:
+    return _ARRIVED in scope
+
+
+def ours_since(scope: Scope, began: datetime) -> datetime:
+    """When a call began to wait for us alone. A fault must not void all the time that a slow body took to come."""
+    return max(began, datetime.fromtimestamp(scope.get(_ARRIVED, 0) / 1e9, UTC))
 
 
 class GatewayServer(uvicorn.Server):
