@@ -23,7 +23,7 @@ from scheduler.gateway import providers
 from scheduler.gateway.callbacks import Callbacks, address_of
 from scheduler.gateway.canaries import record_fetches
 from scheduler.gateway.catalogue import Catalogue
-from scheduler.gateway.server import ours_since
+from scheduler.gateway.server import BodyTooSlow, ours_since, within_time
 from scheduler.gateway.waste import TooManyCalls, Waste
 from scheduler.limits import MAX_STALL
 from scheduler.models import Gap
@@ -71,13 +71,13 @@ class Gateway:
         async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
             began = timezone.now()
             try:
-                await app(scope, receive, send)
+                await app(scope, within_time(scope, receive) if scope["type"] == "http" else receive, send)
             except ClientDisconnect:
                 return
             except TooManyCalls as refusal:
                 answer = CallbackError(Code.TOO_MANY_CALLS, str(refusal)).answer("")
                 await JSONResponse(answer, 429, {"Retry-After": "1"})(scope, receive, send)
-            except providers.BodyTooSlow as refusal:
+            except BodyTooSlow as refusal:
                 answer = CallbackError(Code.REQUEST_EXPIRED, str(refusal), 408).answer("")
                 await JSONResponse(answer, 408, {"Connection": "close"})(scope, receive, send)
             except Exception as error:

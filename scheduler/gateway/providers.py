@@ -1,6 +1,5 @@
 """The document providers' routes, in every form that real servers use."""
 
-import asyncio
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from urllib.parse import parse_qsl
@@ -14,8 +13,6 @@ from documents import providers
 from documents.formats.model import FormatError
 from documents.formats.syntax import decode, parse_json
 from documents.providers import ABSTRACTS, PATENTS, PUBMED, ServedText
-from scheduler.gateway.server import has_arrived
-from scheduler.limits import LONGEST_OPEN
 
 MAX_QUERY_BYTES = 256 * 1024
 MAX_IDS = 2000
@@ -23,10 +20,6 @@ _PREFIXES = {"/patentserver": PATENTS, "/abstractserver": ABSTRACTS}
 
 # From a provider, ids and the caller's address, to the texts that are being served.
 Fetch = Callable[[str, Sequence[str], str], Awaitable[list[ServedText]]]
-
-
-class BodyTooSlow(Exception):
-    pass
 
 
 def caller_of(request: Request) -> str:
@@ -42,16 +35,6 @@ async def read_at_most(request: Request, limit: int) -> bytes | None:
     """The raw body, whatever its content type says; None if it passes the limit."""
     if declared_size(request) > limit:
         return None
-    if has_arrived(request.scope):  # as most have, and a timer costs time
-        return await _read(request, limit)
-    try:
-        async with asyncio.timeout(LONGEST_OPEN.total_seconds()):
-            return await _read(request, limit)
-    except TimeoutError:
-        raise BodyTooSlow("The body took longer to arrive than the longest deadline, an hour.") from None
-
-
-async def _read(request: Request, limit: int) -> bytes | None:
     chunks, size = [], 0
     async for chunk in request.stream():
         chunks.append(chunk)

@@ -1,5 +1,6 @@
 """The gateway's HTTP server. It dates each call by when the kernel got its last byte, however busy we were."""
 
+import asyncio
 import socket
 import struct
 import sys
@@ -8,10 +9,10 @@ from typing import Any, cast
 
 import uvicorn
 from django.conf import settings
-from starlette.types import ASGIApp, Scope
+from starlette.types import ASGIApp, Message, Receive, Scope
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from scheduler.limits import MAX_STALL
+from scheduler.limits import LONGEST_OPEN, MAX_STALL
 from scheduler.timing import Stamp
 
 # Long, so that it is the server that closes an idle connection, and we never lose its callback in that race.
@@ -53,8 +54,23 @@ def arrival(scope: Scope) -> Stamp:
     return now.earlier(waited) if 0 <= waited <= MAX_STALL.total_seconds() else now
 
 
-def has_arrived(scope: Scope) -> bool:
-    return _ARRIVED in scope
+class BodyTooSlow(Exception):
+    pass
+
+
+def within_time(scope: Scope, receive: Receive) -> Receive:
+    if _ARRIVED in scope:  # as most calls have, and a timer costs time
+        return receive
+    deadline = asyncio.get_running_loop().time() + LONGEST_OPEN.total_seconds()
+
+    async def receive_in_time() -> Message:
+        try:
+            async with asyncio.timeout_at(deadline):
+                return await receive()
+        except TimeoutError:
+            raise BodyTooSlow("The body took longer to arrive than the longest deadline, an hour.") from None
+
+    return receive_in_time
 
 
 def ours_since(scope: Scope, began: datetime) -> datetime:

@@ -11,7 +11,7 @@ import pytest
 from django.db import OperationalError
 from django.utils import timezone
 
-from scheduler.gateway import providers, receipts, waste
+from scheduler.gateway import receipts, server, waste
 from scheduler.gateway.digests import DIGESTED_ON_THE_LOOP, helper_process
 from scheduler.models import Gap
 from scheduler.observation import SELF_CHECK_PATH, SelfCheck, self_check_token
@@ -36,7 +36,7 @@ def begin_posting(gateway, target, length=2):
 
 
 def test_a_body_that_never_ends_is_refused_and_its_connection_closed(gateway, target, monkeypatch):
-    monkeypatch.setattr(providers, "LONGEST_OPEN", timedelta(seconds=0.1))
+    monkeypatch.setattr(server, "LONGEST_OPEN", timedelta(seconds=0.1))
 
     with begin_posting(gateway, target) as caller, caller.makefile("rb") as reply:
         assert reply.read().startswith(b"HTTP/1.1 408")
