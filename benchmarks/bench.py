@@ -3,16 +3,14 @@
 import math
 import os
 import re
-import sqlite3
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import httpx
-import psycopg2
 
 from tests.support.fleet import SAMPLE_CORPORA, registration
 from tests.support.installation import Installation, descendants
@@ -46,14 +44,6 @@ class Bench(Installation):
         ]
         windows = {"windows": [{"slug": "load", "corpora": ["abstracts"], "seed": 7, **window}]} if window else {}
         self.apply({"slug": SLUG, "name": "Bench", "corpora": SAMPLE_CORPORA, "servers": servers} | windows | challenge)
-
-    def sql(self, query: str) -> list[Any]:
-        url = self.env.get("DATABASE_URL")
-        opened = psycopg2.connect(url) if url else sqlite3.connect(self.folder / "data" / "metaserver.sqlite3", 30)
-        with closing(opened) as connection, connection:
-            cursor = connection.cursor()
-            cursor.execute(query)
-            return cursor.fetchall() if cursor.description else []
 
     def open_requests(self) -> bool:
         return bool(self.sql("SELECT 1 FROM scheduler_request WHERE outcome = '' LIMIT 1"))

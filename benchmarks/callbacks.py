@@ -91,7 +91,7 @@ def through_pgbench(bench: Bench, body: bytes, first: int, connections: int, eac
     script.write_text(_INSERT.format(body=pack(body).hex(), clock=time.monotonic_ns()))
     variables = [f"--define={name}={value}" for name, value in {"first": first, "each": each, "done": -1}.items()]
     load = [f"--client={connections}", f"--transactions={each}", f"--file={script}"]
-    command = ["pgbench", "--no-vacuum", *load, *variables, bench.env["DATABASE_URL"]]
+    command = ["pgbench", "--no-vacuum", "--protocol=prepared", *load, *variables, bench.env["DATABASE_URL"]]
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     return float(re.findall(r"tps = ([\d.]+)", printed)[0])
 

@@ -30,7 +30,7 @@ class Measured:
 
     outcomes: Counter[str]
     errors: list[float]  # as shares of the true time
-    fetches: list[float]
+    errors_with_fetch: list[float]  # as if the wait for the document were our error too
     lateness: list[float]
     settled_after: float
     processor_seconds: float
@@ -62,7 +62,7 @@ def run(bench: Bench, load: Load, seconds: int, weigh_every: float = 10) -> Meas
     return Measured(
         Counter(each["outcome"] for each in due),
         [abs(float(each["response_time"]) / own.sent - 1) for each, own in answered],
-        [own.fetch_took for _, own in answered],
+        [abs((float(each["response_time"]) + own.fetch_took) / own.sent - 1) for each, own in answered],
         [(sent - planned).total_seconds() for planned, sent in instants],
         settled_after,
         used,

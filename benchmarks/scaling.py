@@ -10,7 +10,7 @@ from benchmarks.load import Load, run
 from metaserver.demo import SAMPLE_DIR
 from tests.support.installation import toml
 
-SECONDS = 15
+SECONDS = 10
 
 
 class Work(NamedTuple):

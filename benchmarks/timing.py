@@ -4,8 +4,8 @@ from benchmarks.bench import SET_UPS, heading, installed, percentile, row
 from benchmarks.flood import flooding
 from benchmarks.load import Load, Measured, run
 
-SECONDS = 30
-COLUMNS = ("Answered", "Error, %", "Fetch, ms", "Lateness, ms", "Settled after, s")
+SECONDS = 20
+COLUMNS = ("Answered", "Error, %", "With the fetch, %", "Lateness, ms", "Settled after, s")
 LOADS = (
     Load("Steady"),
     Load("3 servers hung", hung=3),
@@ -19,7 +19,11 @@ def _spread(values: list[float], scale: float, digits: int = 1) -> str:
 
 
 def cells(measured: Measured) -> list[str]:
-    spreads = _spread(measured.errors, 100, 2), _spread(measured.fetches, 1000), _spread(measured.lateness, 1000)
+    spreads = (
+        _spread(measured.errors, 100, 2),
+        _spread(measured.errors_with_fetch, 100),
+        _spread(measured.lateness, 1000),
+    )
     return [measured.answered, *spreads, f"{measured.settled_after:.1f}"]
 
 

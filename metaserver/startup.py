@@ -1,6 +1,7 @@
 """What a command does before it touches the database or a port."""
 
 import fcntl
+import gc
 import logging
 import os
 import socket
@@ -26,6 +27,8 @@ def load_django(*, migrating: bool = True) -> None:
     from django.db import OperationalError, connection
 
     os.environ["DJANGO_SETTINGS_MODULE"] = "metaserver.settings"
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy only adds counts here, and its idle threads spin
+    gc.disable()  # what loading makes is kept, so searching it for garbage only delays the start
     try:
         django.setup()
         if migrating:
@@ -35,6 +38,9 @@ def load_django(*, migrating: bool = True) -> None:
         raise BadInput(str(error)) from None
     except (OperationalError, OSError) as error:
         raise click.ClickException(f"The database or the data folder cannot be opened: {error}") from None
+    finally:
+        gc.freeze()
+        gc.enable()
     connection.close()  # a role may fork next
 
 

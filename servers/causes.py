@@ -74,7 +74,7 @@ class Cause(StrEnum):
     NOT_SENT = "not_sent", "We did not send it in time", "Our fault. It counts against no server."
     STAMP_LOST = "stamp_lost", "We lost its sending time", "Our fault. It counts against no server."
     UNOBSERVED = "unobserved", "We were not observing", "Our fault. It counts against no server."
-    PLATFORM_ERROR = "platform_error", "We failed while sending", "Our fault. It counts against no server."
+    PLATFORM_ERROR = "platform_error", "We failed in handling it", "Our fault. It counts against no server."
     VOIDED = "voided", "An organizer voided this period", "It counts against no server."
     MAINTENANCE = "maintenance", "Declared maintenance", "It counts against no server."
 

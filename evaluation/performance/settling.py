@@ -1,9 +1,12 @@
 """The one sweep that settles requests. Outcome, roll-up and incident commit together, so each counts once."""
 
+import logging
 from collections.abc import Iterator, Mapping
+from copy import copy
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
+from django.db import Error as DatabaseError
 from django.db import transaction
 
 from documents.providers import ServedText
@@ -13,15 +16,17 @@ from scheduler import incidents
 from scheduler.annotations import annotations_of, doubts_about
 from scheduler.bulk import update_rows
 from scheduler.incidents import Event
-from scheduler.models import Incident, Request, Watch
+from scheduler.models import Incident, Outcome, Request, Watch
 from scheduler.observation import gaps_since
 from scheduler.outcomes import Judgement, backlog_of, judge, perhaps_decided
 from scheduler.sweeps import breathe, lock_entries
 from scheduler.texts import texts_sent
 from servers.causes import Cause
 
+logger = logging.getLogger(__name__)
 PER_TRANSACTION = 50
 PER_SWEEP = 5000
+_UNREAD = Judgement(Outcome.VOID, Cause.PLATFORM_ERROR, "We could not read a response that we had accepted.")
 _CONCLUSIONS = ("state", "outcome", "reason", "received_at", "response_time", "annotations", "flagged")
 
 
@@ -54,7 +59,15 @@ def _judged(ids: list[int], watermark: datetime) -> Iterator[_Settlement]:
     texts = texts_sent([request for request in requests if request.responses.all()])
     for request in requests:
         if judgement := judge(request, list(request.responses.all()), gaps, backlog[request.entry_id], watermark):
-            yield _concluded(request, judgement, texts.get(request.pk, {}))
+            try:
+                settlement = _concluded(copy(request), judgement, texts.get(request.pk, {}))
+            except DatabaseError:
+                raise
+            except Exception:
+                # One answer that we cannot read must not stop everybody's figures.
+                logger.exception("Request %s is void, since its accepted response could not be read.", request.pk)
+                settlement = _concluded(request, _UNREAD, {})
+            yield settlement
 
 
 def _concluded(request: Request, judgement: Judgement, texts: Mapping[str, ServedText]) -> _Settlement:

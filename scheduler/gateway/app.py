@@ -69,11 +69,15 @@ class Gateway:
         """A server that we failed cannot be judged, so our error makes the moment unobserved."""
 
         async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+            if scope["type"] != "http":
+                return await app(scope, receive, send)
             began = timezone.now()
             try:
-                await app(scope, within_time(scope, receive) if scope["type"] == "http" else receive, send)
+                await app(scope, within_time(scope, receive), send)
             except ClientDisconnect:
                 return
+            except asyncio.CancelledError:  # we are stopping, and the restart will make this time unobserved
+                await PlainTextResponse("We are restarting. Try again.", 503)(scope, receive, send)
             except TooManyCalls as refusal:
                 answer = CallbackError(Code.TOO_MANY_CALLS, str(refusal)).answer("")
                 await JSONResponse(answer, 429, {"Retry-After": "1"})(scope, receive, send)

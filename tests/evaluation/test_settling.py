@@ -90,6 +90,18 @@ def test_a_type_that_the_database_cannot_hold_does_not_stop_the_sweep(entry, occ
     assert entry.roll_ups.get(grain="whole").totals["types"] == {"GENE": 2, "(other)": 1}
 
 
+def test_an_accepted_body_that_cannot_be_read_is_our_fault_and_stops_no_other(entry, occurrence):
+    respond(make_request(entry, occurrence, 0), 1, b"[{")
+    respond(make_request(entry, occurrence, 1), 2, [mention()])
+
+    settled()
+
+    assert list(entry.requests.order_by("pk").values_list("outcome", "reason")) == [
+        ("void", "platform_error"),
+        ("answered", ""),
+    ]
+
+
 def test_a_hoarded_response_voids_nothing(entry, occurrence):
     hoarded, slow = make_request(entry, occurrence, 4), make_request(entry, occurrence, 15)
     make_gap(3, 6)

@@ -19,13 +19,16 @@ def watch_demo(installation, *options):
     folder = installation.env["METASERVER_DATA_DIR"] = re.search(r"METASERVER_DATA_DIR=(\S+)", installation.log())[1]
     seen = {name: set() for name in SIX}
 
+    ended = "SELECT count(*) FROM evaluation_outage WHERE closed"
+    wait_for(lambda: installation.sql(ended) != [(0,)], "an outage to end", timeout=120, every=0.5)
+
     def all_moved():
         report = installation.report("demo")
         for name in SIX:
             seen[name] |= {report["flaky"][name]} - {None}
         return all(len(values) > 1 for values in seen.values()) and report
 
-    report = wait_for(all_moved, "the six metrics to move", timeout=120, every=3)
+    report = wait_for(all_moved, "the six metrics to move", timeout=120, every=5)
     assert_dashboard_is_styled(installation)
     mail = Path(folder, "mail.txt")
     wait_for(lambda: "flaky is down" in mail.read_text() and "flaky has recovered" in mail.read_text(), "e-mails")

@@ -66,7 +66,7 @@ def test_both_kinds_of_cache_are_caught_and_nobody_else(installation):
 def test_maintenance_sends_nothing_and_a_voiding_is_recounted_under_load(installation, scripted):
     ordeal = Ordeal(installation, scripted)
     server = ordeal.healthy[0]
-    answered = [id for (id,) in ordeal.rows("SELECT id FROM scheduler_request WHERE outcome = 'answered'")]
+    answered = [id for (id,) in installation.sql("SELECT id FROM scheduler_request WHERE outcome = 'answered'")]
 
     in_shell(installation, DECLARE + "voiding.void_period(challenge, now - timedelta(hours=1), now, 'A rehearsal.')")
     wait_for(lambda: ordeal.count(f"reason = 'voided' AND id IN ({str(answered)[1:-1]})") == len(answered), "voiding")
@@ -77,7 +77,7 @@ def test_maintenance_sends_nothing_and_a_voiding_is_recounted_under_load(install
     assert len(server.asked) == asked
     in_shell(installation, DECLARE + "voiding.withdraw(voiding.declarations(challenge).get(reason='maintenance'))")
     ordeal.await_recovery("maintenance")
-    wait_for(lambda: not ordeal.rows("SELECT id FROM evaluation_recount"), "the recount")
+    wait_for(lambda: not installation.sql("SELECT id FROM evaluation_recount"), "the recount")
 
     ordeal.finish()
     ordeal.check_recount()

@@ -79,7 +79,7 @@ def test_a_large_import_and_steps_of_the_clock(installation, scripted, tmp_path_
 
     answered, challenge = ordeal.count("outcome = 'answered'"), ordeal.challenge()
     installation.apply(challenge | {"corpora": [{"slug": "large", "provider": "abstracts", "path": str(corpus)}]})
-    assert ordeal.rows("SELECT max(size) FROM documents_corpus WHERE ready") == [(IMPORTED,)]
+    assert installation.sql("SELECT max(size) FROM documents_corpus WHERE ready") == [(IMPORTED,)]
     assert ordeal.count("outcome = 'answered'") > answered, "nothing was measured during the import"
     ordeal.await_recovery("the import")
     for seconds in (30, -4):

@@ -5,11 +5,15 @@ import io
 import json
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
+import tempfile
 import time
 import uuid
 from contextlib import closing, contextmanager
+from functools import cache
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import httpx
@@ -89,6 +93,13 @@ def toml(values):
     return "\n".join(lines) + "\n"
 
 
+@cache
+def _migrated_sqlite():
+    with tempfile.TemporaryDirectory() as folder:
+        (installation := Installation(Path(folder), {})).run("manage", "migrate")
+        return installation.sqlite_file.read_bytes()
+
+
 class Installation:
     patience = 120  # seconds, for one command
 
@@ -124,7 +135,22 @@ class Installation:
             self._processes.append(subprocess.Popen(command, env=self.env, cwd=self.folder, **options))
         return self._processes[-1]
 
+    @property
+    def sqlite_file(self):
+        return Path(self.env["METASERVER_DATA_DIR"], "metaserver.sqlite3")
+
+    def sql(self, query):
+        """For waiting on: a command would cost a second of processor time for each look."""
+        url = self.env.get("DATABASE_URL")
+        with closing(psycopg2.connect(url) if url else sqlite3.connect(self.sqlite_file, timeout=30)) as connection:
+            (cursor := connection.cursor()).execute(query)
+            return cursor.fetchall()
+
     def serve(self):
+        if not self.env.get("DATABASE_URL") and not self.sqlite_file.exists():
+            # Migrating takes longer than many a test. The demo's tests start from nothing.
+            self.sqlite_file.parent.mkdir(exist_ok=True)
+            self.sqlite_file.write_bytes(_migrated_sqlite())
         process = self.start("serve", *self.ports)
         self.wait_until_healthy()
         return process
@@ -158,9 +184,10 @@ class Installation:
 
     def settled(self, slug, requests):
         """The report, once every server has this many requests settled."""
-
-        def complete():
-            report = self.report(slug)
-            return all(server["requests"] >= requests for server in report.values()) and report
-
-        return wait_for(complete, f"{requests} requests to settle", every=1)
+        behind = f"""
+            SELECT 1 FROM servers_entry entry WHERE {requests} > (
+                SELECT count(*) FROM scheduler_request WHERE entry_id = entry.id AND purpose = 'window'
+                AND outcome <> ''
+            )"""
+        wait_for(lambda: not self.sql(behind), f"{requests} requests to settle", timeout=90, every=0.5)
+        return self.report(slug)

@@ -3,14 +3,10 @@
 import json
 import os
 import signal
-import sqlite3
 import time
 from collections import Counter
-from contextlib import closing
 from datetime import datetime
 from statistics import median
-
-import psycopg2
 
 from scheduler.bodies import unpack
 from tests.support.fleet import challenge_for
@@ -38,18 +34,14 @@ class Ordeal:
         shape = {"duration": 3600, "rate": RATE, "canaries": 0.2} | window
         return challenge_for([], deadline=DEADLINE, **shape) | {"servers": self._registered}
 
-    def rows(self, query):
-        url = self.installation.env.get("DATABASE_URL")
-        file = self.installation.folder / "data" / "metaserver.sqlite3"
-        with closing(psycopg2.connect(url) if url else sqlite3.connect(file, timeout=30)) as connection:
-            (cursor := connection.cursor()).execute(query)
-            return cursor.fetchall()
-
     def gaps(self):
-        return [tuple(map(str, row)) for row in self.rows("SELECT reason, starts_at, ends_at FROM scheduler_gap")]
+        return [
+            tuple(map(str, row))
+            for row in self.installation.sql("SELECT reason, starts_at, ends_at FROM scheduler_gap")
+        ]
 
     def count(self, condition):
-        return self.rows(f"SELECT count(*) FROM scheduler_request WHERE {condition}")[0][0]
+        return self.installation.sql(f"SELECT count(*) FROM scheduler_request WHERE {condition}")[0][0]
 
     def await_recovery(self, fault):
         """Until every healthy server has answers that count to requests it gets from now on, and planning goes on."""
@@ -110,7 +102,9 @@ class Ordeal:
         assert len(set(server.asked)) == len(server.asked), "a request was sent twice"
         assert set(server.asked) <= set(requests)
         stored = dict(
-            self.rows("SELECT request_id, compressed_body FROM scheduler_response WHERE verdict = 'accepted'")
+            self.installation.sql(
+                "SELECT request_id, compressed_body FROM scheduler_response WHERE verdict = 'accepted'"
+            )
         )
         acknowledged = [job for job in server.jobs.values() if job.reply and job.reply["success"]]
         for job in acknowledged:
