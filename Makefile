@@ -25,7 +25,7 @@ test-installed: .venv/.dev
 		echo "Installing $$source"; \
 		rm -rf "$$scratch/venv"; $(BIN)/uv venv --quiet --python $(BIN)/python "$$scratch/venv"; \
 		$(BIN)/uv pip install --quiet --python "$$scratch/venv/bin/python" --constraint requirements.lock "$$source"; \
-		TEST_METASERVER_COMMAND="$$scratch/venv/bin/metaserver" $(BIN)/pytest tests/metaserver/test_demo.py -k sample; \
+		TEST_METASERVER_COMMAND="$$scratch/venv/bin/metaserver" $(BIN)/pytest tests/metaserver/installed_demo.py; \
 	done
 
 lint: .venv/.dev

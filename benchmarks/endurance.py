@@ -5,7 +5,7 @@ from benchmarks.bench import SET_UPS, Bench, heading, installed, row
 from benchmarks.load import Load, run
 
 WARM_UP = 60
-SECONDS = {"embedded": 600, "postgresql": 180}
+SECONDS = {"embedded": 600, "postgresql": 120}
 _TABLES = "'scheduler_request', 'scheduler_response'"
 _BYTES = {
     "embedded": f"SELECT sum(pgsize) FROM dbstat JOIN sqlite_schema USING (name) WHERE tbl_name IN ({_TABLES})",

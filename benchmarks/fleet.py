@@ -4,6 +4,7 @@ import asyncio
 import gc
 import json
 import multiprocessing
+import os
 import random
 import re
 import socket
@@ -114,6 +115,7 @@ async def _serve(listeners: list[socket.socket], healthy: int, gateway_port: int
         loop.add_reader(listener.fileno(), servers.accept, listener, number >= healthy)
     loop.add_reader(pipe.fileno(), stop.set)
     await stop.wait()
+    os.set_blocking(pipe.fileno(), True)  # the event loop changed that
     pipe.send(servers.records)
 
 
@@ -128,6 +130,7 @@ def running_fleet(gateway_port: int, healthy: int, hung: int = 0) -> Iterator[Fl
     spawning = multiprocessing.get_context("spawn")
     process = spawning.Process(target=_run, args=(listeners, healthy, gateway_port, theirs), daemon=True)
     process.start()
+    theirs.close()
     try:
         yield fleet
         ours.send("stop")

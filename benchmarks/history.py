@@ -13,11 +13,12 @@ from benchmarks.fleet import running_fleet
 
 SMALL, LARGE, SERVERS, REPEATS = 41_000, 4_100_000, 15, 9
 FIRST_DAY = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=60)
-_PERIOD = f"since={FIRST_DAY + timedelta(days=7):%Y-%m-%d}&until={FIRST_DAY + timedelta(days=50):%Y-%m-%d}"
+_PERIOD = f"since={FIRST_DAY + timedelta(days=7):%Y-%m-%dT%H:%M}&until={FIRST_DAY + timedelta(days=50):%Y-%m-%dT%H:%M}"
 PAGES = (
-    *("", "teams/1/", "leaderboard/", f"leaderboard/?{_PERIOD}", "leaderboard/?format=json", "overview/", "results/"),
-    *("directory/", "incidents/", "servers/1/", "servers/1/response-times/", "servers/1/load/", "servers/1/caching/"),
-    *("servers/1/requests/", "servers/1/requests/?outcome=invalid", "requests/2000/", "setup/"),
+    *("", "teams/{team}/", "leaderboard/", f"leaderboard/?{_PERIOD}", "leaderboard/?format=json", "overview/"),
+    *("results/", "directory/", "incidents/", "requests/2000/", "setup/"),
+    *(f"servers/{{entry}}/{part}" for part in ("", "response-times/", "load/", "caching/", "requests/")),
+    "servers/{entry}/requests/?outcome=invalid",
 )
 _FROM_THE_ROWS = """
 SELECT server.name, count(*), avg(response_time), sum(size), sum(annotations),
@@ -44,9 +45,10 @@ def page_seconds(bench: Bench, requests: int) -> dict[str, float]:
         bench.python(f"from benchmarks.sixty_days import fill; fill({requests}, '{FIRST_DAY.isoformat()}')")
         bench.start_serving()
         organizer = bench.organizer()
+        [(team, entry)] = bench.sql("SELECT (SELECT min(id) FROM challenges_team), (SELECT min(id) FROM servers_entry)")
 
         def load(page: str) -> None:
-            organizer.get(f"/challenges/{SLUG}/{page}").raise_for_status()
+            organizer.get(f"/challenges/{SLUG}/{page.format(team=team, entry=entry)}").raise_for_status()
 
         return {page: median_seconds(partial(load, page)) for page in PAGES}
 

@@ -61,6 +61,7 @@ class _Row(NamedTuple):
     flagged: int = 0
     allowance: float = 60
     pattern: str = "regular"
+    reason: str = ""
 
 
 def fill(requests: int, first_day: str) -> None:

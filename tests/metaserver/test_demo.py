@@ -1,4 +1,5 @@
 import re
+from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
@@ -10,17 +11,26 @@ pytestmark = pytest.mark.processes
 SIX = ("art", "mad", "mtdv", "mtsa", "mtbf", "mttr")
 
 
-def watch_demo(installation, *options):
-    """Runs it until all six metrics have moved, and gives the last report."""
+@contextmanager
+def running_demo(installation, *options):
     installation.env["DATABASE_URL"] = "postgres://nobody@127.0.0.1:9/a-real-installation"
     demo = installation.start("demo", *installation.ports, *options)
     del installation.env["DATABASE_URL"]
     wait_for(lambda: "Ctrl-C stops" in installation.log() or demo.poll() is not None, "the demo", timeout=120)
     folder = installation.env["METASERVER_DATA_DIR"] = re.search(r"METASERVER_DATA_DIR=(\S+)", installation.log())[1]
-    seen = {name: set() for name in SIX}
+    assert_dashboard_is_styled(installation)
 
-    ended = "SELECT count(*) FROM evaluation_outage WHERE closed"
-    wait_for(lambda: installation.sql(ended) != [(0,)], "an outage to end", timeout=120, every=0.5)
+    yield Path(folder)
+
+    processes = set(descendants(demo.pid))
+    assert installation.stop(demo) == 0
+    assert len(processes) >= 11 and not processes & set(running_processes())
+    assert not Path(folder).exists() and "Traceback" not in installation.log()
+
+
+def report_once_six_metrics_moved(installation):
+    ended, seen = "SELECT 1 FROM evaluation_outage WHERE closed", {name: set() for name in SIX}
+    wait_for(lambda: installation.sql(ended), "an outage to end", timeout=120, every=0.5)
 
     def all_moved():
         report = installation.report("demo")
@@ -28,17 +38,15 @@ def watch_demo(installation, *options):
             seen[name] |= {report["flaky"][name]} - {None}
         return all(len(values) > 1 for values in seen.values()) and report
 
-    report = wait_for(all_moved, "the six metrics to move", timeout=120, every=5)
-    assert_dashboard_is_styled(installation)
-    mail = Path(folder, "mail.txt")
-    wait_for(lambda: "flaky is down" in mail.read_text() and "flaky has recovered" in mail.read_text(), "e-mails")
-    assert installation.log().count("flaky is down") == 1
+    return wait_for(all_moved, "the six metrics to move", timeout=120, every=5)
 
-    processes = set(descendants(demo.pid))
-    assert installation.stop(demo) == 0
-    assert len(processes) >= 11 and not processes & set(running_processes())
-    assert not Path(folder).exists() and "Traceback" not in installation.log()
-    return report
+
+def report_once_answered(installation, name, times):
+    answers = f"""
+        SELECT 1 FROM scheduler_request JOIN servers_entry entry ON entry.id = entry_id
+        JOIN servers_server server ON server.id = server_id WHERE name = '{name}' AND outcome = 'answered'"""
+    wait_for(lambda: len(installation.sql(answers)) >= times, f"{times} answers", timeout=120, every=0.5)
+    return installation.report("demo")
 
 
 def assert_dashboard_is_styled(installation):
@@ -58,7 +66,10 @@ def assert_only_caches_are_doubted(report):
 
 
 def test_the_demo_on_its_sample(installation):
-    report = watch_demo(installation)
+    with running_demo(installation) as folder:
+        report, mail = report_once_six_metrics_moved(installation), folder / "mail.txt"
+        wait_for(lambda: "flaky is down" in mail.read_text() and "flaky has recovered" in mail.read_text(), "e-mails")
+        assert installation.log().count("flaky is down") == 1
 
     assert report["steady"]["answered_share"] == 1 and report["steady"]["mad"] > 0
     assert report["slow"]["art"] > 0.9 > report["steady"]["art"]
@@ -68,7 +79,8 @@ def test_the_demo_on_its_sample(installation):
 
 @pytest.mark.parametrize("name", ["CDR_DevelopmentSet.PubTator.txt", "CDR_DevelopmentSet.BioC.xml"])
 def test_the_demo_on_bc5cdr(installation, corpora, name):
-    report = watch_demo(installation, "--corpus", corpora / "bc5cdr" / name)
+    with running_demo(installation, "--corpus", corpora / "bc5cdr" / name):
+        report = report_once_answered(installation, "slow", 20)
 
     # This one answers with the gold, which has 19 mentions to a document.
     assert report["slow"]["mad"] == pytest.approx(19, abs=8)
