@@ -1,13 +1,12 @@
 """Who is calling, and by which scheme, when a proxy stands before the pages."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 
-View = Callable[[HttpRequest], HttpResponse]
+from challenges.middleware import View
 
 
 def _address(text: str) -> IPv4Address | IPv6Address:

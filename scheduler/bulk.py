@@ -1,4 +1,4 @@
-"""Writes that happen for every request. Building them with the ORM took ten times as long as running them."""
+"""Writes that happen for every request. They spare the timed roles the cost of compiling an ORM query for each row."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
