@@ -1,6 +1,8 @@
 import msgspec
 from django.db import models
 
+from challenges.audit import Actor, record
+from challenges.long_jobs import LongJob
 from challenges.models import Phase, Task, User
 from documents.formats.model import Section
 from documents.providers import PROVIDERS, ServedText, served_text
@@ -98,17 +100,8 @@ class Dataset(models.Model):
         constraints = [models.UniqueConstraint(fields=["task", "slug"], name="one_dataset_per_slug")]
 
 
-class CorpusImport(models.Model):
+class CorpusImport(LongJob):
     """One try at making a dataset from files or PMIDs, and its report."""
-
-    class State(models.TextChoices):
-        RECEIVING = "receiving"
-        WAITING = "waiting"
-        RUNNING = "running"
-        DONE = "done"
-        FAILED = "failed"
-
-    UNFINISHED = (State.RECEIVING, State.WAITING, State.RUNNING)
 
     task = models.ForeignKey(Task, models.CASCADE, related_name="imports")
     slug = models.SlugField(help_text="Of the dataset that it makes or replaces.")
@@ -119,16 +112,7 @@ class CorpusImport(models.Model):
     requested_by = models.ForeignKey(User, models.SET_NULL, null=True, blank=True, related_name="+")
     via = models.CharField(max_length=8)
     created_at = models.DateTimeField(auto_now_add=True)
-
-    state = models.CharField(max_length=16, choices=State, default=State.RECEIVING, db_index=True)
-    attempts = models.PositiveSmallIntegerField(default=0)
-    alive_at = models.DateTimeField(null=True, blank=True, help_text="When whoever works on it last said so.")
-    stage = models.CharField(max_length=40, blank=True)
-    done = models.PositiveIntegerField(default=0)
-    total = models.PositiveIntegerField(default=0)
-
-    finished_at = models.DateTimeField(null=True, blank=True)
-    error = models.TextField(blank=True)
+    state = models.CharField(max_length=16, choices=LongJob.State, default=LongJob.State.RECEIVING, db_index=True)
     report = models.JSONField(default=dict, blank=True)
 
     class Meta:
@@ -137,9 +121,8 @@ class CorpusImport(models.Model):
             models.UniqueConstraint(fields=["state"], condition=models.Q(state="running"), name="one_running_import")
         ]
 
-    @property
-    def unfinished(self) -> bool:
-        return self.state in self.UNFINISHED
+    def on_failure(self, error: str) -> None:
+        record(self.task.challenge, Actor(self.requested_by, self.via), "failed", "import", self.slug, reason=error)
 
 
 class UploadPart(models.Model):

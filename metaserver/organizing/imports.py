@@ -1,24 +1,17 @@
-"""Asking for an import, and the sweep that starts it.
+"""Asking for an import, and the sweep that starts it. The work is in `importer`."""
 
-The work is done by a process of its own (`importer`), which holds a lease on the row. So a large file holds up no
-other sweep, and however that process ends, a later sweep starts it again or says that it failed.
-"""
-
-import subprocess
-import sys
 from collections.abc import Sequence
-from contextlib import suppress
-from datetime import timedelta
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.files import File
-from django.db import IntegrityError, transaction
+from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.text import capfirst
 
 from challenges.audit import Actor, record
+from challenges.long_jobs import Runner, fail
 from challenges.models import Challenge, Task
 from documents.formats import READERS
 from documents.formats.model import FormatError, Problem
@@ -31,12 +24,9 @@ from scheduler.sweeps import breathe
 
 State = CorpusImport.State
 PART_BYTES = 256 * 1024
-LEASE = timedelta(seconds=30)
-MAX_ATTEMPTS = 3
 MAX_UNFINISHED = 10
 NAMES_LISTED = 5
-
-_children: dict[tuple[int, int], subprocess.Popen[bytes]] = {}
+IMPORTS = Runner(CorpusImport, "metaserver.organizing.importer.carry_out")
 
 
 def imports_of(challenge: Challenge) -> QuerySet[CorpusImport]:
@@ -129,10 +119,6 @@ def _receive(job: CorpusImport, files: Sequence[File], *, gold: bool) -> None:
             breathe()
 
 
-def fail(jobs: QuerySet[CorpusImport], error: str) -> bool:
-    return bool(jobs.update(state=State.FAILED, error=error, finished_at=timezone.now()))
-
-
 @transaction.atomic
 def cancel_import(job: CorpusImport, by: Actor) -> bool:
     unfinished = CorpusImport.objects.filter(pk=job.pk, state__in=CorpusImport.UNFINISHED)
@@ -141,45 +127,9 @@ def cancel_import(job: CorpusImport, by: Actor) -> bool:
     return cancelled
 
 
-def held(job_id: int, attempt: int) -> QuerySet[CorpusImport]:
-    """The import, for as long as this attempt is the one that may work on it."""
-    return CorpusImport.objects.filter(pk=job_id, state=State.RUNNING, attempts=attempt)
-
-
 def tend_imports() -> None:
-    for (job_id, attempt), child in list(_children.items()):
-        if child.poll() is not None:
-            del _children[job_id, attempt]
-            _release(held(job_id, attempt))
-    if claimed := claim_import():
-        # -P keeps a user's own modules from shadowing ours.
-        command = [sys.executable, "-P", "-m", "metaserver.organizing", *map(str, claimed)]
-        _children[claimed] = subprocess.Popen(command, stdin=subprocess.DEVNULL)
+    IMPORTS.tend()
     # A few a sweep, so that SQLite's lock is never held for long.
     spent = UploadPart.objects.exclude(corpus_import__state__in=CorpusImport.UNFINISHED)
     if ids := list(spent.values_list("pk", flat=True)[:8]):
         UploadPart.objects.filter(pk__in=ids).delete()
-
-
-def claim_import() -> tuple[int, int] | None:
-    """The id and attempt number of the oldest waiting import, unless another is running."""
-    unfinished = CorpusImport.objects.filter(state__in=CorpusImport.UNFINISHED)
-    silent = unfinished.filter(alive_at__lt=timezone.now() - LEASE).exclude(state=State.WAITING)
-    if silent.exists():
-        fail(silent.filter(state=State.RECEIVING), "The upload was cut off. Send the files again.")
-        _release(silent.filter(state=State.RUNNING))
-    waiting = unfinished.filter(state=State.WAITING)
-    oldest = waiting.order_by("pk").values_list("pk", "attempts").first()
-    if oldest and not unfinished.filter(state=State.RUNNING).exists():
-        job_id, attempts = oldest
-        with suppress(IntegrityError), transaction.atomic():  # another worker has just started another
-            fresh = {"alive_at": timezone.now(), "stage": "Starting", "done": 0, "total": 0}
-            if waiting.filter(pk=job_id, attempts=attempts).update(state=State.RUNNING, attempts=attempts + 1, **fresh):
-                return job_id, attempts + 1
-    return None
-
-
-def _release(abandoned: QuerySet[CorpusImport]) -> None:
-    error = f"It was interrupted {MAX_ATTEMPTS} times. The worker may lack the memory for it: try a smaller file."
-    fail(abandoned.filter(attempts__gte=MAX_ATTEMPTS), error)
-    abandoned.update(state=State.WAITING)

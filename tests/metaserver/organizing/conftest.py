@@ -1,13 +1,7 @@
 import pytest
 
-from metaserver.organizing import eutils, importer
+from metaserver.organizing import eutils
 from tests.support.eutils import Eutils
-
-
-@pytest.fixture(autouse=True)
-def no_renewals(monkeypatch):
-    """The renewing thread would wait for the test's own transaction."""
-    monkeypatch.setattr(importer, "RENEW_EVERY", 3600)
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 from challenges.models import AuditEvent
 from documents.models import CorpusImport
-from metaserver.organizing.importer import run_import
-from metaserver.organizing.imports import claim_import
+from metaserver.organizing.imports import IMPORTS
 
 API, SETUP = "/api/v1/challenges/trial/", "/challenges/trial/setup/"
 CORPUS = b"7|t|Aspirin\n7|a|Helps asthma.\n7\t0\t7\tAspirin\tChemical\tD1\n\n8|t|Other\n8|a|Text.\n"
@@ -19,6 +18,6 @@ def logged(*fields):
 
 def work():
     """What the worker's child process would do next."""
-    job_id, attempt = claim_import()
-    run_import(job_id, attempt)
+    job_id, attempt = IMPORTS.claim()
+    IMPORTS.run(job_id, attempt)
     return CorpusImport.objects.get(pk=job_id)

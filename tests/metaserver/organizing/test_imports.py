@@ -9,12 +9,13 @@ from django.db import connection
 from django.test import Client
 from django.utils import timezone
 
+from challenges import long_jobs
 from challenges.audit import BY_FILE
 from challenges.models import User
 from documents.models import CorpusImport, Dataset, UploadPart
 from metaserver.challenge_file.applying import apply_file
-from metaserver.organizing import eutils, importer, imports
-from metaserver.organizing.importer import run_import
+from metaserver.organizing import eutils, imports
+from metaserver.organizing.imports import IMPORTS
 from tests.metaserver.organizing.helpers import API, CORPUS, SETUP, call, logged, work
 from tests.support.installation import toml, wait_for
 from tests.support.rows import make_challenge
@@ -102,10 +103,10 @@ def test_one_import_runs_at_a_time_and_a_silent_one_is_tried_again_then_failed(c
     first, second = (upload(cast.organizer, {"a": CORPUS}, slug=slug)["id"] for slug in ("one", "two"))
 
     claims = []
-    for _ in range(imports.MAX_ATTEMPTS + 1):
-        claims += [imports.claim_import(), imports.claim_import()]
-        time_machine.move_to(timezone.now() + imports.LEASE + timedelta(seconds=1))
-    run_import(first, 1)  # the first attempt wakes up
+    for _ in range(long_jobs.MAX_ATTEMPTS + 1):
+        claims += [IMPORTS.claim(), IMPORTS.claim()]
+        time_machine.move_to(timezone.now() + long_jobs.LEASE + timedelta(seconds=1))
+    IMPORTS.run(first, 1)  # the first attempt wakes up
 
     assert claims == [(first, 1), None, (first, 2), None, (first, 3), None, (second, 1), None]
     assert "interrupted 3 times" in CorpusImport.objects.get(pk=first).error
@@ -113,7 +114,7 @@ def test_one_import_runs_at_a_time_and_a_silent_one_is_tried_again_then_failed(c
 
 
 def test_an_import_that_waits_for_ncbi_keeps_its_lease(transactional_db, ncbi, monkeypatch):
-    monkeypatch.setattr(importer, "RENEW_EVERY", 0.02)
+    monkeypatch.setattr(long_jobs, "RENEW_EVERY", 0.02)
     imports.request_import(make_challenge().tasks.get(), BY_FILE, slug="new", pmids="12345")
     ncbi.open.clear()
 
@@ -129,9 +130,9 @@ def test_an_import_that_waits_for_ncbi_keeps_its_lease(transactional_db, ncbi, m
 
 def test_an_upload_that_the_web_process_never_finished_fails(cast):
     upload(cast.organizer, {"a": CORPUS})
-    CorpusImport.objects.update(state="receiving", alive_at=timezone.now() - 2 * imports.LEASE)
+    CorpusImport.objects.update(state="receiving", alive_at=timezone.now() - 2 * long_jobs.LEASE)
 
-    assert imports.claim_import() is None and "cut off" in CorpusImport.objects.get().error
+    assert IMPORTS.claim() is None and "cut off" in CorpusImport.objects.get().error
 
 
 def test_an_import_cancelled_while_it_runs_makes_no_corpus(cast, ncbi, monkeypatch):

@@ -1,0 +1,209 @@
+"""Work too long for a sweep: a row waits, a sweep claims it, and a process of its own does it under a lease.
+
+So it holds up no other sweep, and however that process ends, a later sweep starts it again or says that it failed.
+"""
+
+import logging
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from datetime import timedelta
+from typing import Any, Generic, TypeVar
+
+from django.db import Error as DatabaseError
+from django.db import IntegrityError, connection, models, transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+from django.utils.module_loading import import_string
+
+logger = logging.getLogger(__name__)
+LEASE = timedelta(seconds=30)
+MAX_ATTEMPTS = 3
+RENEW_EVERY = 3.0
+REPORT_EVERY = 0.3
+
+
+class LongJob(models.Model):
+    """The columns of a kind of long job. A subclass's own `Meta` should extend this one."""
+
+    class State(models.TextChoices):
+        RECEIVING = "receiving"  # its input is still being stored
+        WAITING = "waiting"
+        RUNNING = "running"
+        DONE = "done"
+        FAILED = "failed"
+
+    UNFINISHED = (State.RECEIVING, State.WAITING, State.RUNNING)
+
+    state = models.CharField(max_length=16, choices=State, default=State.WAITING, db_index=True)
+    attempts = models.PositiveSmallIntegerField(default=0)
+    alive_at = models.DateTimeField(null=True, blank=True, help_text="When whoever works on it last said so.")
+    stage = models.CharField(max_length=40, blank=True)
+    done = models.PositiveIntegerField(default=0)
+    total = models.PositiveIntegerField(default=0)
+    finished_at = models.DateTimeField(null=True, blank=True)
+    error = models.TextField(blank=True)
+
+    class Meta:
+        abstract = True
+        # One of a kind at a time across all workers, which bounds our memory.
+        constraints = [
+            models.UniqueConstraint(fields=["state"], condition=models.Q(state="running"), name="one_running_%(class)s")
+        ]
+
+    @property
+    def unfinished(self) -> bool:
+        return self.state in self.UNFINISHED
+
+    def on_failure(self, error: str) -> None:
+        """Called in the transaction in which an attempt fails the job for good."""
+
+
+State = LongJob.State
+J = TypeVar("J", bound=LongJob)
+
+
+class LeaseLost(Exception):
+    """The job was cancelled, or given to another attempt."""
+
+
+class JobFailed(Exception):
+    """Ends a job for good. Whoever follows the job reads the message."""
+
+
+def fail(jobs: QuerySet[Any], error: str) -> bool:
+    """Also how a job is cancelled: its process stops at its next word of progress, and cannot finish."""
+    return bool(jobs.update(state=State.FAILED, error=error, finished_at=timezone.now()))
+
+
+class Lease:
+    """One attempt's right to work on a job."""
+
+    def __init__(self, held: QuerySet[Any]) -> None:
+        self.held, self._stage, self._reported_at = held, "", 0.0
+
+    def progress(self, stage: str, done: int = 0, total: int = 0) -> None:
+        """Cheap enough to call for every item."""
+        if stage != self._stage or time.monotonic() - self._reported_at > REPORT_EVERY:
+            self._stage, self._reported_at = stage, time.monotonic()
+            if not self.held.update(stage=stage, done=done, total=total):
+                raise LeaseLost
+
+    @contextmanager
+    def finishing(self, **fields: Any) -> Iterator[None]:
+        """The transaction that marks the job done. Publish its outcome in it: only the latest attempt gets in."""
+        with transaction.atomic():
+            if not self.held.update(state=State.DONE, finished_at=timezone.now(), **fields):
+                raise LeaseLost
+            yield
+
+
+class Runner(Generic[J]):
+    """Runs one kind of job, oldest first. `work` is the dotted name of a function of the job and its `Lease`.
+
+    Only the job's process imports that function. An attempt may follow one that was killed at any point.
+    """
+
+    def __init__(self, model: type[J], work: str) -> None:
+        self.model, self.work = model, work
+        self._children: dict[tuple[int, int], subprocess.Popen[bytes]] = {}
+
+    def tend(self) -> None:
+        """The sweep. With nothing to do it makes one query."""
+        for claimed, child in list(self._children.items()):
+            if child.poll() is not None:
+                del self._children[claimed]
+                _release(self._held(*claimed))
+        if fresh := self.claim():
+            # -P keeps a user's own modules from shadowing ours.
+            command = [sys.executable, "-P", "-m", "metaserver.long_job", self.model._meta.label, self.work]
+            self._children[fresh] = subprocess.Popen([*command, *map(str, fresh)], stdin=subprocess.DEVNULL)
+
+    def claim(self) -> tuple[int, int] | None:
+        """The id and attempt number of the oldest waiting job, unless another is running."""
+        unfinished = self.model._default_manager.filter(state__in=LongJob.UNFINISHED)
+        if not unfinished.exists():
+            return None
+        silent = unfinished.filter(alive_at__lt=timezone.now() - LEASE).exclude(state=State.WAITING)
+        if silent.exists():
+            fail(silent.filter(state=State.RECEIVING), "The upload was cut off. Send the files again.")
+            _release(silent.filter(state=State.RUNNING))
+        waiting = unfinished.filter(state=State.WAITING)
+        oldest = waiting.order_by("pk").values_list("pk", "attempts").first()
+        if oldest and not unfinished.filter(state=State.RUNNING).exists():
+            job_id, attempts = oldest
+            fresh = {"alive_at": timezone.now(), "stage": "Starting", "done": 0, "total": 0, "attempts": attempts + 1}
+            with suppress(IntegrityError), transaction.atomic():  # another worker has just started another
+                if waiting.filter(pk=job_id, attempts=attempts).update(state=State.RUNNING, **fresh):
+                    return job_id, attempts + 1
+        return None
+
+    def run(self, job_id: int, attempt: int) -> None:
+        """A database error ends the attempt, and the sweep tries again. Any other fault is final."""
+        held = self._held(job_id, attempt)
+        if (job := held.first()) is None:
+            return
+        # Another connection could not see a row whose transaction is still open.
+        with nullcontext() if connection.in_atomic_block else _renewing(held):
+            try:
+                import_string(self.work)(job, Lease(held))
+                held.update(state=State.DONE, finished_at=timezone.now())
+            except LeaseLost:
+                return
+            except JobFailed as error:
+                _give_up(job, held, str(error))
+            except DatabaseError:
+                raise
+            except Exception as error:
+                logger.exception("The %s %s failed.", self.model._meta.verbose_name, job_id)
+                reason = f"The metaserver failed ({type(error).__name__}). The worker's log has the details."
+                _give_up(job, held, reason)
+
+    def run_waiting(self) -> list[J]:
+        """Do every waiting job in this process. Returns them as they ended."""
+        ended = []
+        while claimed := self.claim():
+            self.run(*claimed)
+            ended += self.model._default_manager.filter(pk=claimed[0])
+        return ended
+
+    def _held(self, job_id: int, attempt: int) -> QuerySet[J]:
+        """The job, for as long as this attempt is the one that may work on it."""
+        return self.model._default_manager.filter(pk=job_id, state=State.RUNNING, attempts=attempt)
+
+
+def _release(abandoned: QuerySet[Any]) -> None:
+    error = f"It was interrupted {MAX_ATTEMPTS} times. The worker may lack the memory for it: try a smaller file."
+    fail(abandoned.filter(attempts__gte=MAX_ATTEMPTS), error)
+    abandoned.update(state=State.WAITING)
+
+
+@transaction.atomic
+def _give_up(job: LongJob, held: QuerySet[Any], error: str) -> None:
+    if fail(held, error):
+        job.on_failure(error)
+
+
+@contextmanager
+def _renewing(held: QuerySet[Any]) -> Iterator[None]:
+    """In a thread, since parsing a large file or waiting for another host reports no progress."""
+    finished = threading.Event()
+
+    def renew() -> None:
+        while not finished.wait(RENEW_EVERY):
+            try:
+                held.update(alive_at=timezone.now())
+            except DatabaseError:
+                connection.close()
+        connection.close()
+
+    thread = threading.Thread(target=renew)
+    thread.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        thread.join()
