@@ -5,7 +5,7 @@ from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
 
-from challenges.models import Challenge, Participation, Phase, Team, User
+from challenges.models import Challenge, Participation, Phase, Task, Team, User
 
 
 class SignedInRequest(HttpRequest):
@@ -38,6 +38,18 @@ def participations_visible_to(user: User) -> QuerySet[Participation]:
 def challenges_visible_to(user: User) -> QuerySet[Challenge]:
     taking_part = participations_visible_to(user).values("challenge")
     return Challenge.objects.filter(Q(pk__in=taking_part) | Q(pk__in=challenges_organized_by(user)))
+
+
+def tasks_visible_to(user: User) -> QuerySet[Task]:
+    """A draft is its organizers' alone. Once the results are out, anybody with an account may try the task."""
+    opened = Q(challenge__in=participations_visible_to(user).values("challenge")) | Q(results_published=True)
+    return Task.objects.filter(Q(challenge__in=challenges_organized_by(user)) | Q(opened, published=True))
+
+
+def open_task(user: User, slug: str, task_slug: str) -> Task:
+    task = get_object_or_404(tasks_visible_to(user).select_related("challenge"), challenge__slug=slug, slug=task_slug)
+    timezone.activate(task.challenge.zone)
+    return task
 
 
 def challenges_to_join() -> QuerySet[Challenge]:

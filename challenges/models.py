@@ -107,12 +107,49 @@ class Phase(models.Model):
 
 
 class Task(models.Model):
+    class Kind(models.TextChoices):
+        MENTIONS = "mentions", "Mentions"
+        CONCEPTS = "concepts", "Concepts"
+        ACT = "act", "Article classification (ACT)"
+        IMT = "imt", "Interaction methods (IMT)"
+        EVENTS = "events", "Events"
+
     challenge = models.ForeignKey(Challenge, models.CASCADE, related_name="tasks")
     slug = models.SlugField()
-    kind = models.CharField(max_length=16, default="mentions")
+    name = models.CharField(max_length=200, blank=True)
+    description = models.TextField(blank=True, max_length=10_000, help_text="Shown to the teams.")
+    kind = models.CharField(max_length=16, choices=Kind, default="mentions")
+    options = models.JSONField(default=dict, blank=True, help_text="Those of `metaserver score`.")
+    measure = models.CharField(max_length=24, blank=True, help_text="What ranks the runs. Empty: the kind's own.")
+    starts_at = models.DateTimeField(null=True, blank=True, help_text="When the public sets open. Empty: at once.")
+    test_starts_at = models.DateTimeField(
+        null=True, blank=True, help_text="When teams get the texts of the blinded sets. Empty: they stay secret."
+    )
+    ends_at = models.DateTimeField(null=True, blank=True, help_text="The deadline for final runs.")
+    run_limit = models.PositiveSmallIntegerField(
+        default=5, validators=[MinValueValidator(1), MaxValueValidator(100)], help_text="Final runs for each team."
+    )
+    published = models.BooleanField(default=False, help_text="Teams see the task and its sets.")
+    results_published = models.BooleanField(default=False, help_text="Everybody sees the final runs' scores.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["challenge", "slug"], name="one_task_per_slug")]
+
+    @property
+    def title(self) -> str:
+        return self.name or self.slug
+
+    def has_started(self, at: datetime) -> bool:
+        return self.published and (self.starts_at is None or self.starts_at <= at)
+
+    def has_released_test_texts(self, at: datetime) -> bool:
+        return self.has_started(at) and self.test_starts_at is not None and self.test_starts_at <= at
+
+    def takes_final_runs(self, at: datetime) -> bool:
+        """Without a date for the test texts, too: a queue can make a run of texts that no team has downloaded."""
+        is_early = self.test_starts_at is not None and at < self.test_starts_at
+        is_late = self.results_published or (self.ends_at is not None and self.ends_at <= at)
+        return self.has_started(at) and not is_early and not is_late
 
 
 class Participation(models.Model):

@@ -1,5 +1,6 @@
 import msgspec
 from django.db import models
+from django.utils import timezone
 
 from challenges.audit import Actor, record
 from challenges.long_jobs import LongJob
@@ -80,6 +81,21 @@ class Markup(models.Model):
         constraints = [models.UniqueConstraint(fields=["annotation_set", "document"], name="one_markup_per_document")]
 
 
+class Vocabulary(models.Model):
+    """Immutable: the files that give concepts their synonyms."""
+
+    digest = models.CharField(max_length=64, unique=True)
+    source = models.TextField(help_text="The files' names.")
+    size = models.PositiveIntegerField(help_text="Concepts.")
+
+
+class VocabularyPart(models.Model):
+    """A piece of the zip of a vocabulary's files."""
+
+    vocabulary = models.ForeignKey(Vocabulary, models.CASCADE, related_name="parts")
+    data = models.BinaryField()
+
+
 class Dataset(models.Model):
     """A corpus as a challenge uses it."""
 
@@ -95,9 +111,35 @@ class Dataset(models.Model):
     gold = models.ForeignKey(AnnotationSet, models.PROTECT, null=True, blank=True, related_name="+")
     split = models.CharField(max_length=16, choices=Split, default=Split.TEST)
     blinded = models.BooleanField(default=True)
+    gold_version = models.PositiveIntegerField(default=0, help_text="The number of its latest `GoldVersion`.")
+    given = models.ForeignKey(
+        AnnotationSet,
+        models.PROTECT,
+        null=True,
+        blank=True,
+        related_name="+",
+        help_text="What comes with the texts, such as .a1 files, while there is no gold to hold it.",
+    )
+    classes = models.JSONField(default=dict, blank=True, help_text="The entity type of each of the gold's classes.")
+    vocabulary = models.ForeignKey(Vocabulary, models.PROTECT, null=True, blank=True, related_name="+")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["task", "slug"], name="one_dataset_per_slug")]
+
+
+class GoldVersion(models.Model):
+    """One state of a dataset's gold. Rows are only ever added."""
+
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="gold_versions")
+    number = models.PositiveIntegerField()
+    gold = models.ForeignKey(AnnotationSet, models.PROTECT, related_name="+")
+    created_at = models.DateTimeField(default=timezone.now)
+    author = models.CharField(max_length=254, blank=True, help_text="The address at the time; empty for a command.")
+    reason = models.TextField(blank=True)
+    changes = models.JSONField(default=dict, help_text="Annotations added and removed, and the documents concerned.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["dataset", "number"], name="one_gold_version_per_number")]
 
 
 class CorpusImport(LongJob):

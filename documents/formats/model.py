@@ -1,6 +1,8 @@
 """The one document model that every format reads into."""
 
+import re
 from enum import StrEnum
+from functools import lru_cache
 
 from msgspec import Struct, field
 
@@ -157,3 +159,9 @@ def split_title(text: str) -> list[Section]:
 def section_at(sections: list[Section], offset: int) -> int:
     """The index of the section in which an offset from the start of the document falls."""
     return max((index for index, section in enumerate(sections) if section.offset <= offset), default=0)
+
+
+@lru_cache(maxsize=4096)
+def type_key(name: str) -> str:
+    """The same for `Cell line`, `cell-line` and `CELL_LINE`."""
+    return re.sub(r"[\s_-]", "", name).casefold()

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
+
+from documents.formats.model import type_key as type_key
 
 BC_EVALUATE_2, BC_EVALUATE_3, BC5CDR, BIONLP09 = "bc-evaluate-2", "bc-evaluate-3", "bc5cdr", "bionlp09"
 BC_EVALUATE = (BC_EVALUATE_2, BC_EVALUATE_3)
@@ -77,9 +78,3 @@ def options_for(kind: str, given: Mapping[str, Any]) -> Options:
         if name in _NOT_WITH.get(options.compat or "", ()):
             raise OptionError(f"{options.compat} has no option like {name}. Leave out one of the two.")
     return options
-
-
-@lru_cache(maxsize=4096)
-def type_key(name: str) -> str:
-    """The same for `Cell line`, `cell-line` and `CELL_LINE`."""
-    return re.sub(r"[\s_-]", "", name).casefold()

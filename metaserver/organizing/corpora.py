@@ -11,6 +11,7 @@ from django.db.models import QuerySet
 from challenges.audit import Actor, record
 from challenges.models import Challenge, Task
 from documents.formats.model import Collection, Problem
+from documents.gold import set_content
 from documents.importing import Imported
 from documents.models import Dataset
 from metaserver.organizing import changes
@@ -29,8 +30,9 @@ def save_corpus(task: Task, slug: str, imported: Imported, by: Actor) -> bool:
     """Put an import under its short name, in place of what had that name."""
     changes.lock(task.challenge)
     dataset = datasets_of(task.challenge).filter(slug=slug).first() or Dataset()
-    values = {"slug": slug, "task": task, "corpus": imported.corpus, "gold": imported.gold}
-    return changes.save(task.challenge, dataset, values, by, "corpus")
+    values = {"slug": slug, "task": task, "corpus": imported.corpus}
+    changed = changes.save(task.challenge, dataset, values, by, "corpus")
+    return set_content(dataset, imported, by) or changed
 
 
 @transaction.atomic

@@ -1,0 +1,82 @@
+"""Who may see a dataset, its texts and its gold."""
+
+from functools import lru_cache
+
+from django.db.models import Q, QuerySet
+from django.shortcuts import get_object_or_404
+from django.utils import timezone
+
+from challenges.access import challenges_organized_by, organizes, tasks_visible_to
+from challenges.models import Participation, User
+from documents.formats.model import type_key
+from documents.models import CorpusMember, Dataset, Markup
+
+UNTYPED, TYPED = "a mention without a type", "a mention"
+
+
+def datasets_visible_to(user: User) -> QuerySet[Dataset]:
+    """Their names and sizes. `may_see_texts` and `may_see_gold` say what else."""
+    visible = Dataset.objects.filter(task__in=tasks_visible_to(user))
+    return visible.select_related("task__challenge", "corpus", "gold", "vocabulary")
+
+
+def open_dataset(user: User, slug: str, dataset_slug: str) -> Dataset:
+    dataset = get_object_or_404(datasets_visible_to(user), task__challenge__slug=slug, slug=dataset_slug)
+    timezone.activate(dataset.task.challenge.zone)
+    return dataset
+
+
+def may_see_texts(user: User, dataset: Dataset) -> bool:
+    task, now = dataset.task, timezone.now()
+    is_out = task.has_released_test_texts(now) if dataset.blinded else task.has_started(now)
+    return tasks_visible_to(user).filter(pk=task.pk).exists() if is_out else organizes(user, task.challenge)
+
+
+def may_see_gold(user: User, dataset: Dataset) -> bool:
+    """Also whatever betrays it: reports, a scorer's warnings, and scores that are not yet published."""
+    if organizes(user, dataset.task.challenge):
+        return True
+    if dataset.blinded or not may_see_texts(user, dataset):
+        return False
+    # Another challenge's organizers have a say only over their own teams: both hold the file.
+    entered = Participation.objects.filter(team__members=user).values("challenge")
+    concerned = Dataset.objects.filter(Q(task__challenge=dataset.task.challenge) | Q(task__challenge__in=entered))
+    return not betrayed_by(dataset, concerned.exclude(task__challenge__in=challenges_organized_by(user)))
+
+
+def betrayed_by(dataset: Dataset, others: QuerySet[Dataset]) -> list[Dataset]:
+    """The blinded sets whose gold this one's would give away: it has the same classes on some of the same texts."""
+    if dataset.gold is None:
+        return []
+    blinded = others.filter(blinded=True, gold__isnull=False).exclude(pk=dataset.pk).select_related("gold")
+    return [other for other in blinded if share_texts(dataset, other) and _share_classes(dataset, other)]
+
+
+def share_texts(first: Dataset, second: Dataset) -> bool:
+    documents = CorpusMember.objects.filter(corpus=first.corpus_id).values("document__digest")
+    # By digest, since each provider has its own copy of a text.
+    shared = CorpusMember.objects.filter(corpus=second.corpus_id, document__digest__in=documents)
+    return first.corpus_id == second.corpus_id or shared.exists()
+
+
+def _share_classes(first: Dataset, second: Dataset) -> bool:
+    ours, theirs = _classes(first), _classes(second)
+    either_fits_any = (UNTYPED in ours and TYPED in theirs) or (UNTYPED in theirs and TYPED in ours)
+    return either_fits_any or bool(ours & theirs - {TYPED})
+
+
+def _classes(dataset: Dataset) -> set[str]:
+    assert dataset.gold
+    return {*_stored_classes(dataset.gold.pk, dataset.gold.digest), *map(type_key, dataset.classes.values())}
+
+
+@lru_cache(maxsize=256)
+def _stored_classes(annotation_set: int, digest: str) -> frozenset[str]:
+    """A set never changes. Its digest is in the key since a database may be restored under a running process."""
+    found = set()
+    markups = Markup.objects.filter(annotation_set=annotation_set)
+    for mentions, rest in markups.values_list("mentions", "rest").iterator(500):
+        for mention in mentions:
+            found |= {TYPED, type_key(mention.get("type", "")) or UNTYPED}
+        found |= {"a label"} if rest.get("labels") else set()
+    return frozenset(found)

@@ -1,0 +1,131 @@
+"""A dataset's gold: reading it, and replacing it with a new version."""
+
+from collections import Counter
+from typing import Any
+
+import msgspec
+from django.core.exceptions import ValidationError
+from django.db import transaction
+
+from challenges.audit import Actor, record
+from challenges.models import Challenge, Task
+from documents.formats import model
+from documents.formats.model import Collection, type_key
+from documents.importing import Imported, import_corpus
+from documents.models import AnnotationSet, Dataset
+from documents.stored import collection_of
+
+CLASS = "class"
+MAX_DOCUMENTS_NAMED = 50
+
+
+def entity_type(classes: dict[str, str], name: str) -> str:
+    """As the scorers' `type_map` has it: `*` stands for every class that is not listed."""
+    mapping = {type_key(source): target for source, target in classes.items()}
+    return mapping.get(type_key(name)) or (name and mapping.get("*", name))
+
+
+def gold_documents(dataset: Dataset) -> list[model.Document]:
+    """Every document, with its text. A mention has its entity type, and its class in `attributes[CLASS]`."""
+    documents = collection_of(dataset.corpus, dataset.gold).documents
+    mentions = [mention for document in documents for mention in document.mentions]
+    types = {name: entity_type(dataset.classes, name) for name in {mention.type for mention in mentions}}
+    for mention in mentions:
+        if types[mention.type] != mention.type:
+            mention.attributes = mention.attributes | {CLASS: mention.type}
+            mention.type = types[mention.type]
+    return documents
+
+
+def publish_gold(
+    task: Task,
+    slug: str,
+    collection: Collection,
+    provider: str,
+    by: Actor,
+    *,
+    split: str | None = None,
+    blinded: bool | None = None,
+    reason: str = "",
+) -> Dataset:
+    """Make a dataset of annotated texts, or give the one of that name a new version. Call it outside a transaction.
+
+    Left out, `split` and `blinded` stay as they are. A new set is a test set, and only a test set starts blinded.
+    """
+    Dataset(slug=slug, split=split or Dataset.Split.TEST).clean_fields(exclude=["task", "corpus"])
+    imported = import_corpus(collection, provider)
+    with transaction.atomic():
+        Challenge.objects.filter(pk=task.challenge_id).select_for_update(no_key=True).first()
+        dataset = Dataset.objects.filter(task__challenge=task.challenge, slug=slug).first()
+        if dataset is None:
+            is_test = split in (None, Dataset.Split.TEST)
+            dataset = task.datasets.create(slug=slug, corpus=imported.corpus, blinded=is_test)
+            record(task.challenge, by, "created", "corpus", slug, reason=reason)
+        elif dataset.task != task:
+            raise ValidationError({"slug": f"The task {dataset.task.slug} has a corpus of this short name."})
+        wanted = {"split": split or dataset.split, "blinded": dataset.blinded if blinded is None else blinded}
+        old = {name: getattr(dataset, name) for name in wanted}
+        if changes := {name: (old[name], value) for name, value in wanted.items() if value != old[name]}:
+            Dataset.objects.filter(pk=dataset.pk).update(**wanted)
+            record(task.challenge, by, "updated", "corpus", slug, changes=changes)
+        dataset.refresh_from_db()
+        set_content(dataset, imported, by, reason)
+    return dataset
+
+
+@transaction.atomic
+def set_content(dataset: Dataset, imported: Imported, by: Actor, reason: str = "") -> bool:
+    """Give it these texts and this gold. Returns whether either differs; gold that does is a new version."""
+    gold, given = (None, imported.gold) if _is_only_given(imported.gold, dataset) else (imported.gold, None)
+    if (dataset.corpus, dataset.gold, dataset.given) == (imported.corpus, gold, given):
+        return False
+    if gold and gold != dataset.gold:
+        dataset.gold_version += 1
+        changes = differences(dataset.gold, gold)
+        dataset.gold_versions.create(
+            number=dataset.gold_version, gold=gold, author=by.email, reason=reason, changes=changes
+        )
+        if dataset.gold_version > 1:
+            numbers = {"gold_version": (dataset.gold_version - 1, dataset.gold_version)}
+            record(dataset.task.challenge, by, "corrected", "gold", dataset.slug, reason=reason, changes=numbers)
+    dataset.corpus, dataset.gold, dataset.given = imported.corpus, gold, given
+    dataset.save(update_fields=["corpus", "gold", "given", "gold_version"])
+    return True
+
+
+def _is_only_given(annotations: AnnotationSet | None, dataset: Dataset) -> bool:
+    if annotations is None or not hands_out_given(dataset.task):
+        return False
+    return all(
+        all(each.get("given") for each in mentions) and not relations and not {"events", "labels"} & set(rest)
+        for mentions, relations, rest in annotations.markups.values_list("mentions", "relations", "rest").iterator(100)
+    )
+
+
+def hands_out_given(task: Task) -> bool:
+    """Where mentions are what is scored, those of an .a1 file are gold like any other."""
+    return task.kind not in (Task.Kind.MENTIONS, Task.Kind.CONCEPTS)
+
+
+def differences(old: AnnotationSet | None, new: AnnotationSet) -> dict[str, Any]:
+    if old is None:
+        return {}
+    before, after = _items(old), _items(new)
+    added, removed = after - before, before - after
+    documents = sorted({document for document, _ in added + removed})
+    return {
+        "added": added.total(),
+        "removed": removed.total(),
+        "documents": len(documents),
+        "ids": documents[:MAX_DOCUMENTS_NAMED],
+    }
+
+
+def _items(annotations: AnnotationSet) -> Counter[tuple[str, bytes]]:
+    """Without mentions' ids, which a file renumbers when one is added."""
+    items: Counter[tuple[str, bytes]] = Counter()
+    rows = annotations.markups.values_list("document__source_id", "mentions", "relations", "rest")
+    for id, mentions, relations, rest in rows.iterator(500):
+        layers = (mentions, relations, *(rest.get(layer, ()) for layer in model.LAYERS))
+        items.update((id, msgspec.json.encode(item | {"id": ""}, order="sorted")) for layer in layers for item in layer)
+    return items
