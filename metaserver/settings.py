@@ -127,6 +127,7 @@ INSTALLED_APPS = [
     "servers",
     "scheduler",
     "evaluation",
+    "consensus",
     "metaserver",
 ]
 MIDDLEWARE = [

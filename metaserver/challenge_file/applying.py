@@ -14,7 +14,8 @@ from documents.providers import PROVIDERS
 from metaserver.challenge_file import schema
 from metaserver.challenge_file.schema import ChallengeFileError, key_of
 from metaserver.challenge_file.storing import Applied, Loaded, Store
-from metaserver.organizing import corpora, eutils
+from metaserver.organizing import corpora
+from servers import eutils
 
 MAX_WARNINGS_A_CORPUS = 20
 

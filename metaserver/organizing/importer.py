@@ -12,7 +12,8 @@ from documents.formats.model import Collection, FormatError, Problem
 from documents.formats.sources import Upload
 from documents.importing import Progress, import_corpus
 from documents.models import CorpusImport
-from metaserver.organizing import corpora, eutils
+from metaserver.organizing import corpora
+from servers import eutils
 
 
 def carry_out(job: CorpusImport, lease: Lease) -> None:

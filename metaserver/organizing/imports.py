@@ -19,8 +19,8 @@ from documents.models import CorpusImport, UploadPart
 from documents.pmids import read_pmids
 from documents.providers import ABSTRACTS, PUBMED
 from metaserver.organizing.corpora import datasets_of
-from metaserver.organizing.eutils import TURNED_OFF
 from scheduler.sweeps import breathe
+from servers.eutils import TURNED_OFF
 
 State = CorpusImport.State
 PART_BYTES = 256 * 1024

@@ -1,6 +1,6 @@
 import pytest
 
-from metaserver.organizing import eutils
+from servers import eutils
 from tests.support.eutils import Eutils
 
 

@@ -14,8 +14,9 @@ from challenges.audit import BY_FILE
 from challenges.models import User
 from documents.models import CorpusImport, Dataset, UploadPart
 from metaserver.challenge_file.applying import apply_file
-from metaserver.organizing import eutils, imports
+from metaserver.organizing import imports
 from metaserver.organizing.imports import IMPORTS
+from servers import eutils
 from tests.metaserver.organizing.helpers import API, CORPUS, SETUP, call, logged, work
 from tests.support.installation import toml, wait_for
 from tests.support.rows import make_challenge
