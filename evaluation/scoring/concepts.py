@@ -134,9 +134,11 @@ class ConceptScorer(Scorer):
                 judged.matched.append((gold.item, returned[best].item))
             else:
                 judged.missed.append(gold.item)
-        judged.spurious = [term.item for index, term in enumerate(returned) if index not in shown_as_hit]
         # Two synonyms of one concept are one hit; one synonym of two concepts is one right answer.
-        judged.counts = Counts(len(curated), len(judged.matched), len(returned), min(len(judged.matched), len(hitting)))
+        right = min(len(judged.matched), len(hitting))
+        judged.counts = Counts(len(curated), len(judged.matched), len(returned), right)
+        credited = shown_as_hit.union(sorted(hitting.keys() - shown_as_hit)[: right - len(shown_as_hit)])
+        judged.spurious = [term.item for index, term in enumerate(returned) if index not in credited]
         types = [hitting.get(index) or self._type_of(term.item) for index, term in enumerate(returned)]
         judged.types = _by_type(judged, Counter(types), Counter(types[index] for index in hitting))
         return judged

@@ -78,10 +78,11 @@ class EventScorer(Scorer):
         matches = Matcher(gold, predicted, whole_text(pair.gold), self.options).matches()
         found, right = {first for first, _ in matches}, {second for _, second in matches}
         types = _by_type(gold, found, predicted, right)
+        hit = {id: _item(gold, id) for id in found}  # one object for each, however many predictions match it
         return DocumentScore(
             pair.gold.id,
             Counts.total(types.values()),
-            matched=[(_item(gold, first), _item(predicted, second)) for first, second in matches],
+            matched=[(hit[first], _item(predicted, second)) for first, second in matches],
             missed=[_item(gold, id) for id in gold.nodes if id not in found],
             spurious=[_item(predicted, id) for id in predicted.nodes if id not in right],
             answered=pair.in_predictions,
