@@ -17,6 +17,7 @@ _GROUPS = (
     ("Mandatory", ("name", "url", *registry.MANDATORY[1:], "version", "types", "proposed_types", "formats")),
     ("Recommended", registry.RECOMMENDED),
     ("Optional", registry.OPTIONAL),
+    ("The Annotate page", registry.CONSENTS),
     ("Advanced", ("custom_parameters", "offsets")),
 )
 

@@ -89,6 +89,13 @@ class Server(models.Model):
     http_stack = models.CharField("HTTP stack", max_length=200, blank=True)
     links_identifiers = models.BooleanField("links mentions to identifiers", null=True, blank=True)
 
+    annotates_for_users = models.BooleanField(
+        "annotate users' texts",
+        default=False,
+        help_text="Any signed-in user may then send it texts, and see its name, answers, speed and score on open gold. "
+        "This counts in no challenge, and waits while the server is measured.",
+    )
+
     def current_version(self) -> "ServerVersion":
         return self.versions.latest("pk")
 

@@ -27,7 +27,8 @@ OPTIONAL = (
     "http_stack",
     "links_identifiers",
 )
-SERVER_FIELDS = (*MANDATORY, *RECOMMENDED, *OPTIONAL, "custom_parameters", "api_key", "secret")
+CONSENTS = ("annotates_for_users",)
+SERVER_FIELDS = (*MANDATORY, *RECOMMENDED, *OPTIONAL, *CONSENTS, "custom_parameters", "api_key", "secret")
 VERSION_FIELDS = ("url", "protocol", "version", "types", "formats", "offsets")
 MAX_TYPES = 50
 

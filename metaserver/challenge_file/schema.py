@@ -112,6 +112,7 @@ class ServerTable(Table, kw_only=True):
     lexical_resources: str | UnsetType = UNSET
     http_stack: str | UnsetType = UNSET
     links_identifiers: bool | UnsetType = UNSET
+    annotates_for_users: bool | UnsetType = UNSET
 
 
 class ChallengeFile(Table, kw_only=True):

@@ -21,7 +21,7 @@ from servers.filters import ServerFilter
 from servers.history import changes_in
 from servers.models import Entry, Server, ServerVersion
 
-_METADATA = (*registry.MANDATORY, *registry.RECOMMENDED, *registry.OPTIONAL)
+_METADATA = (*registry.MANDATORY, *registry.RECOMMENDED, *registry.OPTIONAL, *registry.CONSENTS)
 
 
 class RegistrationSerializer(serializers.ModelSerializer[Server]):
