@@ -128,6 +128,7 @@ INSTALLED_APPS = [
     "scheduler",
     "evaluation",
     "consensus",
+    "curation",
     "metaserver",
 ]
 MIDDLEWARE = [

@@ -16,7 +16,7 @@ from django.http import HttpRequest, HttpResponse
 logger = logging.getLogger(__name__)
 FORMATS = ("text", "json")
 LEVELS = ("info", "warning", "error")
-_OUR_PACKAGES = ("challenges", "consensus", "documents", "evaluation", "metaserver", "scheduler", "servers")
+_OUR_PACKAGES = ("challenges", "consensus", "curation", "documents", "evaluation", "metaserver", "scheduler", "servers")
 # In the environment, so that a role's own child processes have it too.
 _ROLE = "METASERVER_ROLE"
 _MASK = "[masked]"

@@ -1,0 +1,224 @@
+"""Every row that the editor reads or writes is reached through an index that starts with its workspace."""
+
+from django.core.validators import RegexValidator
+from django.db import models
+
+from challenges.models import User
+from curation.rules import Place, Rules
+from documents.models import Corpus, Document
+
+
+class Project(models.Model):
+    name = models.CharField(max_length=200)
+    guidelines = models.TextField(blank=True, max_length=200_000, help_text="Annotators read these beside the text.")
+    managers = models.ManyToManyField(User, related_name="managed_projects")
+    corpus = models.ForeignKey(Corpus, models.PROTECT, null=True, blank=True, related_name="+")
+    size = models.PositiveIntegerField(default=0, help_text="Documents.")
+    one_class = models.BooleanField(
+        "one class for an annotation", default=True, help_text="The same stretch of text cannot have two classes."
+    )
+    nesting = models.BooleanField(
+        "allow nesting", default=False, help_text="An annotation may lie inside another, or overlap it."
+    )
+    partial_words = models.BooleanField(
+        "allow parts of words", default=False, help_text="An annotation may start or end inside a word."
+    )
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    @property
+    def rules(self) -> Rules:
+        return Rules(self.one_class, self.nesting, self.partial_words)
+
+
+class ProjectDocument(models.Model):
+    """A member of the project's corpus, which can also be found by its id."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="documents", db_index=False)
+    position = models.PositiveIntegerField(help_text="From 0.")
+    name = models.CharField(max_length=200, help_text="The document's id in its file.")
+    document = models.ForeignKey(Document, models.PROTECT, related_name="+")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "position"], name="one_text_per_project_position")]
+        indexes = [models.Index(fields=["project", "name"], name="project_document_by_name")]
+
+    @property
+    def texts(self) -> list[str]:
+        return [section["text"] for section in self.document.sections]
+
+
+class EntityClass(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="classes")
+    name = models.CharField(max_length=60)
+    colour = models.CharField(
+        max_length=7, validators=[RegexValidator(r"\A#[0-9a-fA-F]{6}\Z", "Write a colour as in #1f77b4.")]
+    )
+
+    class Meta:
+        ordering = ["pk"]
+        constraints = [models.UniqueConstraint(fields=["project", "name"], name="one_class_per_name")]
+
+
+class ExtraField(models.Model):
+    MAX_VALUE_LENGTH = 500
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="extra_fields")
+    name = models.CharField(max_length=60)
+    identifier = models.BooleanField(
+        "database identifier", default=False, help_text="Exported and scored as the annotation's identifier."
+    )
+
+    class Meta:
+        ordering = ["pk"]
+        constraints = [models.UniqueConstraint(fields=["project", "name"], name="one_field_per_name")]
+
+
+class Annotator(models.Model):
+    """Whoever signs in with the address, now or later."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="annotators")
+    email = models.EmailField("e-mail address", db_index=True)
+    active = models.BooleanField(default=True, help_text="A removed annotator loses access; their work stays.")
+
+    class Meta:
+        ordering = ["pk"]
+        constraints = [models.UniqueConstraint(fields=["project", "email"], name="one_annotator_per_address")]
+
+
+class Round(models.Model):
+    """An adjudication is a round too: it has one workspace, in which the managers settle a closed round."""
+
+    class State(models.TextChoices):
+        PREPARING = "preparing"
+        OPEN = "open"
+        CLOSING = "closing"
+        CLOSED = "closed"
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="rounds")
+    number = models.PositiveIntegerField()
+    state = models.CharField(max_length=16, choices=State, default=State.PREPARING)
+    adjudicates = models.ForeignKey("self", models.CASCADE, null=True, blank=True, related_name="adjudications")
+    suggests = models.BooleanField("offer suggestions", default=True)
+    started_from = models.CharField(max_length=300, blank=True, help_text="In words; empty for an empty start.")
+    seed = models.JSONField(default=dict, blank=True, help_text="The same, as data.")
+    created_at = models.DateTimeField(auto_now_add=True)
+    closed_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        ordering = ["number"]
+        constraints = [models.UniqueConstraint(fields=["project", "number"], name="one_round_per_number")]
+
+    @property
+    def name(self) -> str:
+        return f"Round {self.number}" + (" (adjudication)" if self.adjudicates_id else "")
+
+
+class Workspace(models.Model):
+    """One annotator's work in one round. Every write locks this row first, which is also how a round is frozen."""
+
+    round = models.ForeignKey(Round, models.CASCADE, related_name="workspaces")
+    annotator = models.ForeignKey(Annotator, models.CASCADE, null=True, blank=True, related_name="workspaces")
+    writable = models.BooleanField(default=False)
+    revision = models.PositiveBigIntegerField(default=0, help_text="Grows with every write.")
+    documents_done = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        ordering = ["pk"]
+        constraints = [models.UniqueConstraint(fields=["round", "annotator"], name="one_workspace_per_annotator")]
+
+    @property
+    def name(self) -> str:
+        return self.annotator.email if self.annotator else "Adjudicated"
+
+
+class Sheet(models.Model):
+    """A workspace's state of one document. No row means revision 0."""
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="sheets", db_index=False)
+    position = models.PositiveIntegerField()
+    revision = models.PositiveIntegerField(default=0)
+    done = models.BooleanField(default=False)
+    last_save = models.CharField(max_length=36, blank=True, help_text="Tells a repeated request from a second one.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["workspace", "position"], name="one_sheet_per_document")]
+
+
+class Stretch(models.Model):
+    """Code points within one section of one document, end exclusive."""
+
+    position = models.PositiveIntegerField()
+    section = models.PositiveIntegerField()
+    start = models.PositiveIntegerField()
+    end = models.PositiveIntegerField()
+
+    class Meta:
+        abstract = True
+
+    @property
+    def place(self) -> Place:
+        return Place(self.section, self.start, self.end)
+
+
+class Origin(models.TextChoices):
+    MANUAL = "manual"
+    AUTOMATIC = "automatic"  # a system's, or a suggestion that nobody touched
+    SEMI_AUTOMATIC = "semi-automatic", "Semi-automatic"  # one of those, edited
+
+
+class Annotation(Stretch):
+    """Written only by `curation.writing`, which keeps the tallies and terms."""
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="annotations", db_index=False)
+    entity_class = models.ForeignKey(EntityClass, models.RESTRICT, related_name="+", db_index=False)
+    text = models.TextField()
+    term = models.TextField(help_text="The text, folded.")
+    fragment = models.BooleanField(default=False, help_text="It starts or ends inside a word.")
+    fields = models.JSONField(default=dict, help_text="Texts, by the id of their extra field.")
+    origin = models.CharField(max_length=16, choices=Origin, default=Origin.MANUAL)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["workspace", "position"], name="annotation_by_document"),
+            models.Index(fields=["workspace", "term", "position"], name="annotation_by_term"),
+            models.Index(fields=["entity_class", "workspace", "position"], name="annotation_by_class"),
+        ]
+
+
+class Rejection(Stretch):
+    """Nothing is suggested within it."""
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="rejections", db_index=False)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["workspace", "position", "section", "start", "end"], name="one_rejection_per_place"
+            )
+        ]
+
+
+class Tally(models.Model):
+    """How many annotations of a class a workspace has."""
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="tallies", db_index=False)
+    entity_class = models.ForeignKey(EntityClass, models.CASCADE, related_name="+")
+    count = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["workspace", "entity_class"], name="one_tally_per_class")]
+
+
+class Sense(models.Model):
+    """How often a workspace has annotated a term manually with one class and fields. Suggestions come from these."""
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="senses", db_index=False)
+    key = models.CharField(max_length=60, help_text="See `curation.matching`.")
+    term = models.TextField()
+    fragment = models.BooleanField()
+    entity_class = models.ForeignKey(EntityClass, models.CASCADE, related_name="+")
+    fields = models.JSONField()
+    count = models.PositiveIntegerField()
+
+    class Meta:
+        indexes = [models.Index(fields=["workspace", "key"], name="sense_by_key")]

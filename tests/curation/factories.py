@@ -1,0 +1,62 @@
+"""Projects made of rows, with no job."""
+
+from challenges.models import User
+from curation.models import Origin, Project, ProjectDocument, Round
+from curation.rules import Place, occurrences
+from curation.writing import Change, annotation_at, write, writing_to
+from documents.formats.model import Collection, Document, title_and_abstract
+from documents.importing import import_corpus
+
+TEXTS = [
+    ("Aspirin and asthma", "Aspirin-induced asthma is rare. ASPIRIN was stopped."),
+    ("Breast cancer", "Tamoxifen treats breast cancer, and aspirin does not treat cancer."),
+    ("Lithium", "No asthma was seen with lithium carbonate."),
+]
+
+
+def user(email):
+    return User.objects.filter(email=email).first() or User.objects.create_user(email)
+
+
+def make_project(texts=TEXTS, annotators=("ann@example.org", "bob@example.org"), manager="boss@example.org", **rules):
+    """Documents d1, d2, ... of (title, abstract); the classes Chemical and Disease; the identifier field MeSH."""
+    documents = [Document(f"d{number}", title_and_abstract(*pair)) for number, pair in enumerate(texts, 1)]
+    corpus = import_corpus(Collection(documents), "abstracts").corpus
+    project = Project.objects.create(name="Drugs", corpus=corpus, size=corpus.size, **rules)
+    ProjectDocument.objects.bulk_create(
+        ProjectDocument(
+            project=project, position=each.position, name=f"d{each.position + 1}", document_id=each.document_id
+        )
+        for each in corpus.members.all()
+    )
+    project.managers.add(user(manager))
+    project.classes.create(name="Chemical", colour="#1f77b4")
+    project.classes.create(name="Disease", colour="#d62728")
+    project.extra_fields.create(name="MeSH", identifier=True)
+    for email in annotators:
+        project.annotators.create(email=user(email).email)
+    return project
+
+
+def open_round(project, adjudicates=None, **fields):
+    """Empty. Returns its workspaces, in the annotators' order."""
+    fields = {"suggests": adjudicates is None, "number": project.rounds.count() + 1} | fields
+    round = project.rounds.create(state=Round.State.OPEN, adjudicates=adjudicates, **fields)
+    owners = [None] if adjudicates else project.annotators.all()
+    return [round.workspaces.create(annotator=each, writable=True) for each in owners]
+
+
+def annotate(workspace, position, text, class_name="Chemical", *, nth=0, origin=Origin.MANUAL, **fields):
+    """The nth occurrence of the text in the document, ignoring case. Fields go by name."""
+    project = workspace.round.project
+    texts = project.documents.get(position=position).texts
+    places = [
+        Place(section, *span)
+        for section, each in enumerate(texts)
+        for span in occurrences(each, text, whole_words=False)
+    ]
+    values = {str(project.extra_fields.get(name=name).pk): value for name, value in fields.items()}
+    annotation = annotation_at(texts, places[nth], project.classes.get(name=class_name).pk, values, origin)
+    with writing_to(workspace):
+        write(workspace, [Change(position, add=[annotation])])
+    return annotation
