@@ -1,9 +1,11 @@
 """What every module of the REST API builds on."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, cast
 
 from django.db.models import QuerySet
 from rest_framework import generics, serializers
+from rest_framework.exceptions import APIException
 from rest_framework.request import Request
 
 from challenges.models import User
@@ -36,3 +38,16 @@ class Visible(_View):
             model = self.queryset.model if self.queryset is not None else self.serializer_class.Meta.model  # type: ignore[union-attr]
             return cast(QuerySet[Any], model.objects.none())
         return self.visible(user_of(self.request))
+
+
+class Strict(serializers.Serializer[Any]):
+    """A misspelt field is an error, not a setting that silently stays as it was."""
+
+    def to_internal_value(self, data: Any) -> Any:
+        if isinstance(data, Mapping) and (unknown := set(data) - set(self.fields) - {"csrfmiddlewaretoken"}):
+            raise serializers.ValidationError({ascii(name)[1:-1]: ["There is no such field."] for name in unknown})
+        return super().to_internal_value(data)
+
+
+class TooLarge(APIException):
+    status_code = 413

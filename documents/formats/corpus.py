@@ -37,7 +37,7 @@ def load_annotated(
     """A file with or without texts. Given `texts`, it has every document of those, in their order."""
     annotations = load(source, format, max_bytes=max_bytes)
     if texts is None:
-        _drop_repeats(annotations)
+        drop_repeats(annotations)
         return annotations
     corpus = _load_texts(texts, None, max_bytes)
     if annotations.documents and not {each.id for each in annotations.documents} & {
@@ -69,7 +69,7 @@ def _load_texts(source: Source, format: str | None, max_bytes: int) -> Collectio
             else "it holds no document with text."
         )
         raise FormatError(Fault.STRUCTURE, name_of(source), message)
-    _drop_repeats(corpus)
+    drop_repeats(corpus)
     return corpus
 
 
@@ -79,7 +79,7 @@ def _essence(document: Document) -> object:
     return [section.text for section in document.sections], markup
 
 
-def _drop_repeats(corpus: Collection) -> None:
+def drop_repeats(corpus: Collection) -> None:
     first: dict[str, Document] = {}
     for document in corpus.documents:
         if (earlier := first.setdefault(document.id, document)) is document:

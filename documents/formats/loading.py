@@ -25,7 +25,12 @@ def load(source: Source, format: str | None = None, *, max_bytes: int = MAX_BYTE
         problems += [Problem(str(path), "skipped: folders within a folder are not read.") for path in folders]
     elif isinstance(source, Path) and len(files) == 1:
         files += [file for path in _companions(source, format) for file in files_of(path, max_bytes)]
-    parts = _read_files(without_paperwork(files, problems), format, problems)
+    return load_files(without_paperwork(files, problems), format, problems)
+
+
+def load_files(files: list[File], format: str | None, problems: list[Problem]) -> Collection:
+    """Files that are unpacked already. `problems` are those met so far."""
+    parts = _read_files(files, format, problems)
     collection = parts[0] if len(parts) == 1 else _merged(parts)
     collection.problems[:0] = problems
     for document in collection.documents:

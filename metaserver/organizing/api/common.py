@@ -1,7 +1,7 @@
 """What the organizers' routes share."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -15,7 +15,7 @@ from rest_framework.exceptions import PermissionDenied
 from rest_framework.permissions import SAFE_METHODS
 
 from challenges.access import challenges_organized_by, challenges_visible_to, open_challenge, organizes
-from challenges.api.base import Visible, user_of
+from challenges.api.base import Strict, Visible, user_of
 from challenges.audit import Actor, through_api
 from challenges.instants import read_instant
 from challenges.models import Challenge
@@ -54,15 +54,6 @@ class SlugOf(serializers.SlugRelatedField[Any]):
 
     def to_internal_value(self, data: Any) -> Any:
         return super().to_internal_value(serializers.SlugField().run_validation(data))
-
-
-class Strict(serializers.Serializer[Any]):
-    """A misspelt field is an error, not a setting that silently stays as it was."""
-
-    def to_internal_value(self, data: Any) -> Any:
-        if isinstance(data, Mapping) and (unknown := set(data) - set(self.fields) - {"csrfmiddlewaretoken"}):
-            raise serializers.ValidationError({ascii(name)[1:-1]: ["There is no such field."] for name in unknown})
-        return super().to_internal_value(data)
 
 
 class RowSerializer(Strict, serializers.ModelSerializer[Any]):

@@ -4,20 +4,16 @@ from django.db.models import QuerySet
 from django.urls import path
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import generics, serializers
-from rest_framework.exceptions import APIException
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from challenges.api.base import TooLarge
 from challenges.models import User
+from challenges.uploads import is_too_large
 from documents.models import CorpusImport, Dataset
 from documents.providers import PROVIDERS
 from metaserver.organizing import corpora, imports
 from metaserver.organizing.api.common import Organizing, RowSerializer, SlugOf, Strict
-from metaserver.organizing.uploads import is_too_large
-
-
-class TooLarge(APIException):
-    status_code = 413
 
 
 class CorpusSerializer(RowSerializer):

@@ -4,7 +4,6 @@ from typing import Any
 
 from django import forms
 from django.conf import settings
-from django.core.files.uploadedfile import UploadedFile
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
@@ -15,6 +14,7 @@ from challenges.access import SignedInRequest
 from challenges.audit import on_page
 from challenges.models import Challenge
 from challenges.submissions import refusals_on, submitted
+from challenges.uploads import FilesField, is_too_large
 from documents.formats import READERS
 from documents.formats.model import FormatError
 from documents.formats.sources import Upload, read_text
@@ -23,29 +23,16 @@ from documents.pmids import MAX_LIST_BYTES, MAX_PMIDS
 from documents.providers import ABSTRACTS, PROVIDERS, PUBMED
 from metaserver.organizing import corpora, imports
 from metaserver.organizing.pages.common import SHORT_NAME, Form, announcing, organized
-from metaserver.organizing.uploads import is_too_large
 
 SAMPLES_SHOWN = 3
 IMPORTS_SHOWN = 20
-
-
-class _FilesInput(forms.FileInput):
-    allow_multiple_selected = True
-
-
-class _FilesField(forms.FileField):
-    widget = _FilesInput
-
-    def clean(self, data: Any, initial: Any = None) -> list[UploadedFile]:
-        clean_one = super().clean
-        return [file for each in data or [None] if (file := clean_one(each))]
 
 
 class ImportForm(Form):
     slug = forms.SlugField(**SHORT_NAME)
     provider = forms.ChoiceField(choices=list(PROVIDERS.items()), help_text="Where servers are told to fetch it.")
     task = forms.ChoiceField()
-    gold = _FilesField(label="Gold annotations", required=False, help_text="Only if they are in a separate file.")
+    gold = FilesField(label="Gold annotations", required=False, help_text="Only if they are in a separate file.")
     replace = forms.BooleanField(
         label="Replace the corpus of this name", required=False, help_text="Its windows then send the new documents."
     )
@@ -66,7 +53,7 @@ class ImportForm(Form):
 class UploadForm(ImportForm):
     field_order = ["slug", "provider", "task", "files", "gold", "format"]
     usual_provider = ABSTRACTS
-    files = _FilesField(label="Corpus", help_text="One file or several; also .gz, .zip or .tar.gz.")  # type: ignore[assignment]
+    files = FilesField(label="Corpus", help_text="One file or several; also .gz, .zip or .tar.gz.")  # type: ignore[assignment]
     format = forms.ChoiceField(
         choices=lambda: [("", "recognise it"), *((name, name) for name in READERS)], required=False
     )
