@@ -50,7 +50,7 @@ class Traffic:
     """All of a challenge's occurrences that can get rows now, since windows that overlap add up."""
 
     def __init__(self, challenge_id: int, now: datetime) -> None:
-        near = Occurrence.objects.filter(opens_at__lt=now + HORIZON, ends_at__gt=now - FORGOTTEN_AFTER)
+        near = Occurrence.objects.filter(queue=None, opens_at__lt=now + HORIZON, ends_at__gt=now - FORGOTTEN_AFTER)
         self.now = now
         self._loads = [(each, msgspec.convert(each.load, Load)) for each in near.filter(phase__challenge=challenge_id)]
 

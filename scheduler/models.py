@@ -14,6 +14,7 @@ from documents.models import Dataset, Document
 from documents.providers import PROVIDERS
 from scheduler.bodies import unpack
 from scheduler.load_plan import PATTERNS
+from scheduler.queues.models import Queue as Queue
 from scheduler.recurrence import check_cron
 from servers.causes import OUR_FAULTS, Cause
 from servers.models import Entry, ServerVersion
@@ -70,9 +71,13 @@ class Window(models.Model):
 
 
 class Occurrence(models.Model):
-    """One repeat of a window. A change to the window ends it, and another takes over from the same start."""
+    """One repeat of a window, or one stretch of a queue.
 
-    window = models.ForeignKey(Window, models.PROTECT, related_name="occurrences")
+    A change to the window ends it, and another takes over from the same start.
+    """
+
+    window = models.ForeignKey(Window, models.PROTECT, null=True, blank=True, related_name="occurrences")
+    queue = models.ForeignKey(Queue, models.PROTECT, null=True, blank=True, related_name="occurrences")
     phase = models.ForeignKey(Phase, models.PROTECT, related_name="occurrences")
     starts_at = models.DateTimeField(help_text="The load plan's origin.")
     opens_at = models.DateTimeField()

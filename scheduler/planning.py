@@ -81,7 +81,7 @@ def _offset(occurrence: Occurrence, instant: datetime) -> float:
 
 def _drawn_before(new: Occurrence) -> dict[str, int]:
     """What the occurrence that it takes over from has drawn, so that a change repeats no document."""
-    earlier = new.window.occurrences.filter(starts_at=new.starts_at, opens_at__lt=new.opens_at)
+    earlier = Occurrence.objects.filter(window=new.window_id, starts_at=new.starts_at, opens_at__lt=new.opens_at)
     if (last := earlier.order_by("opens_at").last()) is None or last.corpus_ids != new.corpus_ids:
         return {}
     return _position_at(last, new.opens_at).drawn
