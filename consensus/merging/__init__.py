@@ -1,0 +1,1 @@
+"""Merging, weighing and summarising several systems' mentions. Nothing here imports Django."""

@@ -1,0 +1,113 @@
+"""What a merged corpus says as a whole: its lexicon, and which entities occur together."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import combinations
+from math import log2
+from statistics import fmean
+from typing import NamedTuple
+
+from consensus.merging.merge import commonest, located, type_key
+from documents.formats.model import Document, Mention
+from documents.formats.syntax import squeezed
+from evaluation.scoring.vocabulary import term_key
+
+# What a spreadsheet would run or unquote, or a dictionary take for a comment. Its reader strips the space before it.
+_NEEDS_SPACE = tuple("=+-@#\"")
+
+
+class Term(NamedTuple):
+    term: str
+    type: str
+    identifiers: str
+    frequency: int
+    agreement: float | None
+
+
+class Cooccurrence(NamedTuple):
+    first_type: str
+    second_type: str
+    first: str
+    first_identifiers: str
+    second: str
+    second_identifiers: str
+    documents: int
+    first_documents: int
+    second_documents: int
+    pmi: float
+
+
+def _words(mention: Mention) -> str:
+    return " ".join(mention.text.split())
+
+
+def _named(document: Document) -> list[Mention]:
+    return [mention for _, mention in located(document.mentions) if squeezed(mention.text)]
+
+
+def lexicon(documents: Iterable[Document]) -> list[Term]:
+    """One row for each term and type, whatever its letter case, the most frequent first."""
+    groups: dict[tuple[str, str], list[Mention]] = defaultdict(list)
+    for document in documents:
+        for mention in _named(document):
+            groups[_words(mention).casefold(), type_key(mention.type)].append(mention)
+    terms = []
+    for mentions in groups.values():
+        scores = [each.score for each in mentions if each.score is not None]
+        agreement = round(fmean(scores), 4) if scores else None
+        text, type, identifiers = _described(mentions)
+        terms.append(Term(text, type, identifiers, len(mentions), agreement))
+    return sorted(terms, key=lambda each: (-each.frequency, each.term, each.type))
+
+
+def _described(mentions: Sequence[Mention]) -> tuple[str, str, str]:
+    identifiers = commonest("|".join(each.identifiers) for each in mentions)
+    return commonest(map(_words, mentions)), commonest(each.type for each in mentions), identifiers
+
+
+def cooccurrences(documents: Sequence[Document], types: Sequence[str] = ()) -> list[Cooccurrence]:
+    """Pairs of entities in one document, by type pair. An entity is its identifiers, or without any, its term.
+
+    `types` keeps one pair of types, in either order.
+    """
+    wanted = sorted(map(type_key, types))
+    mentions: dict[tuple[str, str], list[Mention]] = defaultdict(list)
+    alone: Counter[tuple[str, str]] = Counter()
+    together: Counter[tuple[tuple[str, str], tuple[str, str]]] = Counter()
+    for document in documents:
+        present = set()
+        for mention in _named(document):
+            name = "|".join(sorted(map(term_key, mention.identifiers))) or f" {_words(mention).casefold()}"
+            present.add(entity := (type_key(mention.type), name))
+            mentions[entity].append(mention)
+        alone.update(present)
+        together.update(pair for pair in combinations(sorted(present), 2) if wanted in ([], [pair[0][0], pair[1][0]]))
+    described = {entity: _described(found) for entity, found in mentions.items()}
+    rows = []
+    for (one, other), count in together.items():
+        (first, first_type, first_ids), (second, second_type, second_ids) = described[one], described[other]
+        counts = count, alone[one], alone[other]
+        pmi = round(log2(count * len(documents) / (alone[one] * alone[other])), 3)
+        rows.append(Cooccurrence(first_type, second_type, first, first_ids, second, second_ids, *counts, pmi))
+    return sorted(rows, key=lambda each: (each.first_type, each.second_type, -each.documents, each))
+
+
+def as_table(headings: Sequence[str], rows: Iterable[Sequence[object]], note: str) -> str:
+    """Tab-separated, under a comment that says where it came from."""
+    lines = [f"# {' '.join(note.split())}", "\t".join(headings), *("\t".join(map(_cell, row)) for row in rows)]
+    return "\n".join(lines) + "\n"
+
+
+def _cell(value: object) -> str:
+    if not isinstance(value, str):
+        return "" if value is None else str(value)
+    text = " ".join(value.split())
+    return f" {text}" if text.startswith(_NEEDS_SPACE) else text
+
+
+def lexicon_table(documents: Iterable[Document], note: str) -> str:
+    return as_table(Term._fields, lexicon(documents), note)
+
+
+def cooccurrence_table(documents: Sequence[Document], note: str, types: Sequence[str] = ()) -> str:
+    return as_table(Cooccurrence._fields, cooccurrences(documents, types), note)

@@ -1,0 +1,80 @@
+"""`consensus`."""
+
+from pathlib import Path
+
+import click
+
+from consensus.merging import summaries
+from consensus.merging.ballots import BOUNDARIES, METHODS, OVERLAP, VOTES, WEIGHTED, Rule
+from consensus.merging.files import merge_collections, names_of, note_of
+from documents.formats import READERS, writing
+from documents.formats.corpus import load_annotated, load_corpus
+from documents.formats.model import Collection, FormatError
+from metaserver.commands.convert import MAX_WARNINGS, print_written, warn
+from metaserver.startup import BadInput
+
+_PATH = click.Path(path_type=Path)
+_TABLES = {"lexicon": summaries.lexicon_table, "cooccurrences": summaries.cooccurrence_table}
+
+
+def _choice(*names: str) -> click.Choice[str]:
+    return click.Choice(names, case_sensitive=False)
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, type=_PATH, metavar="FILE FILE...")
+@click.option("--to", "target", type=_choice(*writing.WRITERS, *_TABLES), required=True)
+@click.option("--min-votes", type=click.IntRange(min=1), metavar="N", help="Left out: more than half of the voters.")
+@click.option("--method", type=_choice(*METHODS), help="Left out: votes, or with --gold, weighted.")
+@click.option("--boundaries", type=_choice(*BOUNDARIES), default=OVERLAP, help="Which mentions agree.")
+@click.option("--gold", type=_PATH, metavar="FILE", help="Gold for some of the documents, to learn weights from.")
+@click.option("--type", "types", multiple=True, metavar="T", help="Merge only this type. May be repeated.")
+@click.option("--from", "source", type=_choice(*READERS), help="The files' format, if it should not be recognised.")
+@click.option("--texts", type=_PATH, metavar="FILE", help="The documents, where no FILE holds them.")
+@click.option("-o", "--output", type=_PATH, help="A file, .gz or .zip; for standoff and text, a folder or .zip.")
+@click.option("--all-warnings", is_flag=True, help=f"Do not stop after {MAX_WARNINGS} warnings about the input.")
+def consensus(
+    files: tuple[Path, ...],
+    target: str,
+    min_votes: int | None,
+    method: str | None,
+    boundaries: str,
+    gold: Path | None,
+    types: tuple[str, ...],
+    source: str | None,
+    texts: Path | None,
+    output: Path | None,
+    all_warnings: bool,
+) -> None:
+    """Merge several systems' annotations of the same documents.
+
+    Each FILE is one system, and votes on the types that it uses. A merged mention's score is its share of the votes.
+    BioC and PubAnnotation also name its sources.
+    """
+    if output and output.resolve() in [each.resolve() for each in (*files, gold, texts) if each]:
+        raise BadInput(f"{output}: --output names a file that is read, which it would overwrite.")
+    try:
+        rule = Rule(method or (WEIGHTED if gold else VOTES), min_votes, boundaries)
+        merged = merge_collections(
+            {name: load_annotated(file, source) for name, file in zip(names_of(files), files, strict=True)},
+            rule,
+            texts=load_corpus(texts) if texts else None,
+            gold=load_annotated(gold) if gold else None,
+            types=types,
+        )
+        warn(merged.problems, None if all_warnings else MAX_WARNINGS)
+        written = _written(merged, target)
+        if output:
+            written.save(output)
+        else:
+            print_written(written, target)
+    except (FormatError, ValueError) as error:
+        raise BadInput(str(error)) from None
+    warn(written.problems)
+
+
+def _written(merged: Collection, target: str) -> writing.Written:
+    if target not in _TABLES:
+        return writing.write(merged, target)
+    table = _TABLES[target](merged.documents, note_of(merged.attributes))
+    return writing.Written(table, [], ".tsv", "text/tab-separated-values")
