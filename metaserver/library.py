@@ -1,11 +1,14 @@
 """The Python interface. Every other module is internal. Nothing here imports Django or needs a database."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from consensus.merging.ballots import OVERLAP, VOTES, WEIGHTED, Rule
+from consensus.merging.files import merge_collections, names_of
+from consensus.merging.summaries import cooccurrences, lexicon
 from documents.formats import READERS, writing
 from documents.formats.built import checked
 from documents.formats.corpus import load_annotated
@@ -50,6 +53,9 @@ __all__ = [
     "Score",
     "Section",
     "bootstrap",
+    "consensus",
+    "cooccurrences",
+    "lexicon",
     "near_misses",
     "paired_test",
     "rank",
@@ -63,6 +69,7 @@ __all__ = [
 
 READABLE, WRITABLE = tuple(READERS), tuple(writing.WRITERS)
 FilePath = str | PathLike[str]
+Annotated = FilePath | Collection | Iterable[Document]
 
 
 class FormatWarning(UserWarning):
@@ -114,6 +121,40 @@ def score(
     (result,) = score_files(kind, gold, [predictions], chosen, read_vocabulary(vocabulary), gold_format, format)
     _warn_once(result.warnings, "The score's warnings")
     return result
+
+
+def consensus(
+    systems: Sequence[FilePath] | Mapping[str, Annotated],
+    *,
+    method: str | None = None,
+    min_votes: int | None = None,
+    boundaries: str = OVERLAP,
+    gold: Annotated | None = None,
+    texts: Annotated | None = None,
+    types: Sequence[str] = (),
+) -> Collection:
+    """Merge files, or paths, collections or documents by name. The options are those of `metaserver consensus`.
+
+    Raises FormatError and ValueError. What is merely doubtful is in the result's `problems`, and one FormatWarning
+    says so.
+    """
+    if not isinstance(systems, Mapping):
+        if isinstance(systems, str) or not all(isinstance(each, str | PathLike) for each in systems):
+            raise ValueError("Give a list of paths, or a dictionary from each system's name to its annotations.")
+        systems = dict(zip(names_of([Path(each) for each in systems]), systems, strict=True))
+    merged = merge_collections(
+        {name: _collection(each) for name, each in systems.items()},
+        Rule(method or (VOTES if gold is None else WEIGHTED), min_votes, boundaries),
+        texts=None if texts is None else _collection(texts),
+        gold=None if gold is None else _collection(gold),
+        types=[types] if isinstance(types, str) else types,
+    )
+    _warn_once(merged.problems, "The collection's problems")
+    return merged
+
+
+def _collection(given: Annotated) -> Collection:
+    return load_annotated(Path(given)) if isinstance(given, str | PathLike) else checked(given)
 
 
 def _warn_once(problems: list[Problem], holder: str) -> None:

@@ -60,7 +60,8 @@ def merge_collections(
     merged.problems += _doubts(systems, rule)
     known = {}
     if gold:
-        annotated = {each.id: each.mentions for each in gold.documents if each.id in set(ids)}
+        in_gold = {each.id: each.mentions for each in gold.documents}
+        annotated = {id: in_gold[id] for id in ids if id in in_gold}
         if len(annotated) < 2:
             raise FormatError(Fault.MISSING, "the gold", "weights need gold for two of the files' documents at least.")
         known, systems = merge_crosswise(systems, annotated, rule), weighed(systems, annotated)
@@ -95,7 +96,9 @@ def _bare(copies: list[Document]) -> Document:
     if with_text := [each for each in copies if each.has_text]:
         for other in with_text[1:]:
             if _wording(other) != _wording(with_text[0]):
-                message = f"document {other.id} has another text at {with_text[0].place}, so offsets cannot be compared."
+                message = (
+                    f"document {other.id} has another text at {with_text[0].place}, so offsets cannot be compared."
+                )
                 raise FormatError(Fault.VALUE, other.place, message)
     else:
         placed = [each for each in copies if any(located(each.mentions))]
@@ -150,7 +153,12 @@ def _name_types(inputs: Mapping[str, Collection], chosen: Sequence[str], problem
 
 
 def _system(
-    name: str, collection: Collection, ids: Sequence[str], has_texts: bool, chosen: Sequence[str], problems: list[Problem]
+    name: str,
+    collection: Collection,
+    ids: Sequence[str],
+    has_texts: bool,
+    chosen: Sequence[str],
+    problems: list[Problem],
 ) -> System:
     answers = {document.id: document.mentions for document in collection.documents}
     types = {mention.type for mention in _mentions(collection)}
@@ -164,7 +172,9 @@ def _system(
     elif absent:
         # A table of annotations has no way to list a document in which nothing was found.
         if len(absent) * 2 > len(ids):
-            message = f"it names only {len(answers):,} of {len(ids):,} documents; in the rest it counts as finding nothing."
+            message = (
+                f"it names only {len(answers):,} of {len(ids):,} documents; in the rest it counts as finding nothing."
+            )
             problems.append(Problem(name, message))
         answers |= {id: [] for id in absent}
     left_out = {layer for layer in LAYERS[1:] for document in collection.documents if getattr(document, layer)}

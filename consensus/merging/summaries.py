@@ -13,7 +13,7 @@ from documents.formats.syntax import squeezed
 from evaluation.scoring.vocabulary import term_key
 
 # What a spreadsheet would run or unquote, or a dictionary take for a comment. Its reader strips the space before it.
-_NEEDS_SPACE = tuple("=+-@#\"")
+_NEEDS_SPACE = tuple('=+-@#"')
 
 
 class Term(NamedTuple):

@@ -44,9 +44,9 @@ def convert(
         raise BadInput(f"{output}: --output and --save-texts name the same file, so one would overwrite the other.")
     try:
         collection = load_annotated(file, source, texts)
-        _warn(collection.problems, None if all_warnings else MAX_WARNINGS)
+        warn(collection.problems, None if all_warnings else MAX_WARNINGS)
         if not collection.documents:
-            _warn([Problem(str(file), "it holds no document.")])
+            warn([Problem(str(file), "it holds no document.")])
         table = writing.write_texts(collection) if save_texts else None
         written = writing.write(collection, target, beside=table)
         if table and save_texts:
@@ -54,13 +54,13 @@ def convert(
         if output:
             written.save(output)
         else:
-            _print(written, target)
+            print_written(written, target)
     except FormatError as error:
         raise BadInput(str(error)) from None
-    _warn([*(table.problems if table and target != "chemdner" else ()), *written.problems])
+    warn([*(table.problems if table and target != "chemdner" else ()), *written.problems])
 
 
-def _print(written: writing.Written, target: str) -> None:
+def print_written(written: writing.Written, target: str) -> None:
     if target == "text" and isinstance(written.content, dict) and len(written.content) == 1:
         sys.stdout.buffer.write(next(iter(written.content.values())).encode())
     elif isinstance(written.content, dict) and sys.stdout.isatty():
@@ -69,7 +69,7 @@ def _print(written: writing.Written, target: str) -> None:
         sys.stdout.buffer.write(written.data)
 
 
-def _warn(problems: list[Problem], limit: int | None = None) -> None:
+def warn(problems: list[Problem], limit: int | None = None) -> None:
     for problem in problems[:limit]:
         click.echo(f"Warning: {problem}", err=True)
     if limit and len(problems) > limit:

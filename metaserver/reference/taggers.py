@@ -16,7 +16,7 @@ _TOKEN = re.compile(r"\w+|[^\w\s]")
 _HEADINGS = {
     **dict.fromkeys(("term", "name", "text", "mention"), 0),
     **dict.fromkeys(("type", "class"), 1),
-    **dict.fromkeys(("identifier", "id", "database_id"), 2),
+    **dict.fromkeys(("identifier", "identifiers", "id", "database_id"), 2),
 }
 _OTHER_COLUMN = -1
 
