@@ -162,16 +162,27 @@ def _store_gold(
 ) -> AnnotationSet | None:
     if not any(source.has_markup for source in sources):
         return None
-    markups = list(map(_markup, sources, differences))
+    return _store_set(corpus, AnnotationSet.Kind.GOLD, list(map(_markup, sources, differences)), progress)
+
+
+def store_annotations(
+    corpus: Corpus, documents: Sequence[model.Document], kind: str, progress: Progress = unwatched
+) -> AnnotationSet:
+    """`documents` are the corpus's own, in its order. The same annotations give the same set again."""
+    return _store_set(corpus, kind, [_markup(document, {}) for document in documents], progress)
+
+
+def _store_set(corpus: Corpus, kind: str, markups: list[dict[str, Any]], progress: Progress) -> AnnotationSet:
     digest = _digest(markups)
-    versions = corpus.annotation_sets.filter(kind=AnnotationSet.Kind.GOLD, ready=True)
+    versions = corpus.annotation_sets.filter(kind=kind, ready=True)
     if known := versions.filter(digest=digest).order_by("pk").first():
         return known
     version = (versions.aggregate(last=Max("version"))["last"] or 0) + 1
-    gold = corpus.annotation_sets.create(kind=AnnotationSet.Kind.GOLD, version=version, digest=digest)
+    stored = corpus.annotation_sets.create(kind=kind, version=version, digest=digest)
     document_ids = corpus.members.order_by("position").values_list("document_id", flat=True)
-    for chunk in _paced(list(zip(document_ids, markups, strict=True)), "Storing the gold", progress):
-        Markup.objects.bulk_create(Markup(annotation_set=gold, document_id=id, **markup) for id, markup in chunk)
-    gold.ready = True
-    gold.save(update_fields=["ready"])
-    return gold
+    stage = "Storing the gold" if kind == AnnotationSet.Kind.GOLD else "Storing the annotations"
+    for chunk in _paced(list(zip(document_ids, markups, strict=True)), stage, progress):
+        Markup.objects.bulk_create(Markup(annotation_set=stored, document_id=id, **markup) for id, markup in chunk)
+    stored.ready = True
+    stored.save(update_fields=["ready"])
+    return stored

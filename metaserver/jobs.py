@@ -11,6 +11,7 @@ from evaluation.alerts import send_alerts
 from evaluation.performance.outages import track_outages
 from evaluation.performance.recount.sweep import carry_on_recounts
 from evaluation.performance.settling import settle_requests
+from evaluation.quality.runs.sweep import tend_runs
 from metaserver.organizing.imports import tend_imports
 from scheduler.canaries import examine_canaries
 from scheduler.health import pulse
@@ -39,6 +40,7 @@ EVALUATION = (
     Job("review-incidents", review),
     Job("send-alerts", send_alerts, 2),
     Job("tend-imports", tend_imports),
+    Job("tend-runs", tend_runs),
     Job("examine-canaries", examine_canaries),
     Job("recount", carry_on_recounts),
     Job("remove-old-bodies", remove_old_bodies),

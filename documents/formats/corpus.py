@@ -52,6 +52,12 @@ def load_annotated(
     return corpus
 
 
+def annotated_with(corpus: Collection, annotations: Collection) -> Collection:
+    """The corpus with these annotations in place of its own, less those of documents that it lacks. Both change."""
+    _join(corpus, annotations)
+    return corpus
+
+
 def markup_of(document: Document) -> dict[str, list[Any]]:
     """Each layer as plain data, without the places of the file that it came from."""
     return {

@@ -5,7 +5,7 @@ import io
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -57,6 +57,14 @@ def files_of(source: Source, max_bytes: int = MAX_BYTES) -> list[File]:
     except OSError as error:
         raise FormatError(Fault.MISSING, str(source), f"cannot be read: {error.strerror or error}.") from None
     return list(_Unpacker(str(source), max_bytes).unpack(File(source.name, str(source), data)))
+
+
+def bundled(name: str, uploads: Iterable[Upload]) -> Upload:
+    """Several files as one archive, so that they share the limit and can refer to each other."""
+    with zipfile.ZipFile(bundle := io.BytesIO(), "w") as archive:
+        for upload in uploads:
+            archive.writestr(upload.name, upload.data)
+    return Upload(name, bundle.getvalue())
 
 
 def read_text(source: Source, max_bytes: int = MAX_BYTES) -> str:

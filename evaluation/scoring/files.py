@@ -27,7 +27,7 @@ _LOCATED = re.compile(
     r"^\S+\|[tT]\||[\t,;]\"?[TA](:\d+:\d+|(\"?[\t,;]\"?\d+){2}\"?[\t,;].)"
     r"|^\S+\t\d+\t\d+\t.*[^\W\d].*\t\w|^T\d+\t\S+ \d+ \d+"
 )
-_LAYER_OF = {"mentions": "mentions", "concepts": "mentions", "act": "labels", "imt": "labels", "events": "events"}
+LAYER_OF = {"mentions": "mentions", "concepts": "mentions", "act": "labels", "imt": "labels", "events": "events"}
 
 
 def score_files(
@@ -49,8 +49,7 @@ def score_files(
     scores = []
     for run in runs:
         given = read_annotations(run, kind, format)
-        # Copies of the .txt and .a1 files are not an answer.
-        answers = [each for each in given.documents if kind != "events" or not each.place.endswith((".txt", ".a1"))]
+        answers = answers_in(given, kind)
         score = score_documents(kind, expected.documents, answers, options, vocabulary)
         if options.types and not score.documents:
             _require_types(options.types, [*expected.documents, *answers])
@@ -58,6 +57,11 @@ def score_files(
         score.warnings[:0] = [*doubts, *expected.problems, *given.problems]
         scores.append(score)
     return scores
+
+
+def answers_in(run: Collection, kind: str) -> list[Document]:
+    """Copies of the .txt and .a1 files are not an answer."""
+    return [each for each in run.documents if kind != "events" or not each.place.endswith((".txt", ".a1"))]
 
 
 def _doubts(run: Annotations, gold: list[Document], answers: list[Document]) -> list[Problem]:
@@ -169,7 +173,7 @@ def _require_kind(collection: Collection, kind: str, name: str) -> None:
     concepts = [each for document in documents for each in document.mentions] if kind == "concepts" else []
     if concepts and not any(each.text or each.identifiers for each in concepts):
         raise FormatError(Fault.MISSING, name, "it holds only offsets. A concept needs a name or an identifier.")
-    if not documents or any(getattr(document, _LAYER_OF[kind]) for document in documents):
+    if not documents or any(getattr(document, LAYER_OF[kind]) for document in documents):
         return
     if kind == "events" and collection.format != "standoff" and any(document.mentions for document in documents):
         raise FormatError(
@@ -178,6 +182,6 @@ def _require_kind(collection: Collection, kind: str, name: str) -> None:
     if kind in ("act", "imt") and any(document.mentions for document in documents):
         raise FormatError(Fault.STRUCTURE, name, f"it holds mentions ({collection.format}), not labels of articles.")
     if collection.format in ("text", "chemdner", "pubmed-xml"):
-        message = f"it reads as texts ({collection.format}), with no {_LAYER_OF[kind]}."
+        message = f"it reads as texts ({collection.format}), with no {LAYER_OF[kind]}."
         example = " A row of mentions is like: 26094, a tab, then T:27:37." if kind == "mentions" else ""
         raise FormatError(Fault.STRUCTURE, name, message + example)

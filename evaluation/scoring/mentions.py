@@ -1,7 +1,7 @@
 """Mentions, as in CHEMDNER, CEMP, GPRO and BC5CDR."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from documents.formats.layout import extent
 from documents.formats.model import Document, Mention, Problem
@@ -31,12 +31,10 @@ def _by_span(mentions: list[Mention]) -> Keyed:
     return dict(zip(_locations(mentions), mentions, strict=True))
 
 
-def _impossible(documents: Sequence[DocumentScore]) -> list[Problem]:
-    """Only mistakes are looked at: they are fewer, and such a span hardly ever matches."""
+def impossible_spans(mentions: Iterable[Mention]) -> list[Problem]:
     return [
         Problem(mention.place, f"{start} to {end} is not a span. Expected a start of 0 or more, then a greater end.")
-        for document in documents
-        for mention in document.missed + document.spurious
+        for mention in mentions
         for start, end in mention.spans
         if not 0 <= start < end
     ]
@@ -156,7 +154,8 @@ class MentionScorer(Scorer):
         found = Counter([gold.type or predicted.type for each in documents for gold, predicted in each.matched])
         missed = Counter([mention.type for each in documents for mention in each.missed])
         spurious = Counter([mention.type for each in documents for mention in each.spurious])
-        self.warnings += _impossible(documents)
+        # Only mistakes are looked at: they are fewer, and such a span hardly ever matches.
+        self.warnings += impossible_spans(mention for each in documents for mention in each.missed + each.spurious)
         figures["types"] = self._by_type(found, missed, spurious)
         if self.options.type_map:
             figures["classes"] = {

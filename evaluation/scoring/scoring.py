@@ -17,6 +17,7 @@ from evaluation.scoring.results import Difference, DocumentScore, Reason, Reject
 from evaluation.scoring.scorer import Pair, Scorer
 from evaluation.scoring.vocabulary import Vocabulary
 
+NO_GOLD_AT_ALL = "No document that is scored has any gold."
 SCORERS: dict[str, type[Scorer]] = {
     "mentions": MentionScorer,
     "concepts": ConceptScorer,
@@ -39,7 +40,7 @@ def score_documents(
     if kind in ("mentions", "events"):
         pairs = [aligned(pair, warnings) for pair in pairs]
     scorer = SCORERS[kind](pairs, options, vocabulary or Vocabulary())
-    if faults := _by_place(scorer.faults()):
+    if faults := by_place(scorer.faults()):
         raise Rejected(faults)
     judged = {pair.gold.id: scorer.judge(pair) for pair in scorer.pairs}
     documents = _listed(judged)
@@ -51,7 +52,7 @@ def score_documents(
     differences = [] if options.compat else [_difference(scorer, judged, compat) for compat in scorer.officials()]
     warnings += scorer.warnings
     if kind != "act" and not any(document.counts.gold for document in documents):
-        warnings.append(Problem("", "No document that is scored has any gold."))
+        warnings.append(Problem("", NO_GOLD_AT_ALL))
     return Score(kind, options, figures, documents, scorer.curve(documents), list(filter(None, differences)), warnings)
 
 
@@ -78,7 +79,7 @@ def _listed(judged: dict[str, DocumentScore | None]) -> list[DocumentScore]:
     return [document for id in sorted(judged) if (document := judged[id])]
 
 
-def _by_place(problems: Iterable[Problem]) -> list[Problem]:
+def by_place(problems: Iterable[Problem]) -> list[Problem]:
     return sorted(problems, key=lambda each: re.sub(r"\d+", lambda number: number[0].zfill(12), each.place))
 
 

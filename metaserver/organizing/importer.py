@@ -1,15 +1,12 @@
 """Carrying out one import."""
 
-import io
-import zipfile
-
 from django.conf import settings
 
 from challenges.audit import Actor
 from challenges.long_jobs import JobFailed, Lease
 from documents.formats.corpus import load_corpus, with_gold
 from documents.formats.model import Collection, FormatError, Problem
-from documents.formats.sources import Upload
+from documents.formats.sources import Upload, bundled
 from documents.importing import Progress, import_corpus
 from documents.models import CorpusImport
 from metaserver.organizing import corpora
@@ -43,13 +40,8 @@ def _read(job: CorpusImport, progress: Progress) -> Collection:
 
 
 def _upload(job: CorpusImport, *, gold: bool) -> Upload | None:
-    """Several files are read as one archive, so that they share the limit and can refer to each other."""
     files: dict[str, list[bytes]] = {}
     for name, data in job.parts.filter(gold=gold).order_by("pk").values_list("name", "data").iterator(16):
         files.setdefault(name, []).append(bytes(data))
-    if len(files) < 2:
-        return next((Upload(name, b"".join(parts)) for name, parts in files.items()), None)
-    with zipfile.ZipFile(bundle := io.BytesIO(), "w") as archive:
-        for name, parts in files.items():
-            archive.writestr(name, b"".join(parts))
-    return Upload("the gold" if gold else "the corpus", bundle.getvalue())
+    uploads = [Upload(name, b"".join(parts)) for name, parts in files.items()]
+    return bundled("the gold" if gold else "the corpus", uploads) if uploads[1:] else next(iter(uploads), None)

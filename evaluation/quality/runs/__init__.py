@@ -1,0 +1,1 @@
+"""Runs: uploading them, scoring them in the background, and ranking them."""

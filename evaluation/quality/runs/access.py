@@ -1,0 +1,83 @@
+"""Who may see a run, its score and its details. Every page, mail and export asks here."""
+
+from django.contrib.auth.models import AnonymousUser
+from django.db.models import Q, QuerySet
+from django.shortcuts import get_object_or_404
+from django.utils import timezone
+
+from challenges.access import challenges_organized_by, organizes, tasks_visible_to
+from challenges.models import User
+from documents.access import may_see_gold
+from documents.models import Dataset
+from evaluation.quality.runs.models import Run
+
+
+def runs_visible_to(user: User) -> QuerySet[Run]:
+    """That they exist, and what was uploaded. Of a rival's runs there is only the row in a published table."""
+    own = Q(team__in=user.teams.all()) | Q(team=None, submitted_by=user) & ~Q(source=Run.Source.IMPORTED)
+    for_comparison = Q(source=Run.Source.IMPORTED, withdrawn_at=None) & (
+        Q(dataset__task__results_published=True) | Q(dataset__blinded=False)
+    )
+    organized = Q(dataset__task__challenge__in=challenges_organized_by(user))
+    visible = Run.objects.filter(organized | Q(own | for_comparison, dataset__task__in=tasks_visible_to(user)))
+    return visible.select_related("dataset__task__challenge", "team")
+
+
+def open_run(user: User, slug: str, run_id: int) -> Run:
+    run = get_object_or_404(runs_visible_to(user), dataset__task__challenge__slug=slug, pk=run_id)
+    timezone.activate(run.dataset.task.challenge.zone)
+    return run
+
+
+class Sight:
+    """What a user sees of the runs that are visible to them. It asks once for each dataset, however long the list."""
+
+    def __init__(self, user: User) -> None:
+        self.user = user
+        self._rights: dict[int, tuple[bool, bool]] = {}
+
+    def _of(self, dataset: Dataset) -> tuple[bool, bool]:
+        if dataset.pk not in self._rights:
+            self._rights[dataset.pk] = organizes(self.user, dataset.task.challenge), may_see_gold(self.user, dataset)
+        return self._rights[dataset.pk]
+
+    def organizes(self, run: Run) -> bool:
+        return self._of(run.dataset)[0]
+
+    def score(self, run: Run) -> bool:
+        """Its headline figures."""
+        is_organizer, sees_gold = self._of(run.dataset)
+        is_out = run.dataset.task.results_published and (run.final or is_test_set(run.dataset))
+        return is_organizer or is_out or (sees_gold and not run.final)
+
+    def details(self, run: Run) -> bool:
+        """Counts, classes, the scorer's warnings and the report, all of which reveal gold."""
+        return self._of(run.dataset)[1] and self.score(run)
+
+
+def may_see_score(user: User, run: Run) -> bool:
+    return runs_visible_to(user).filter(pk=run.pk).exists() and Sight(user).score(run)
+
+
+def may_see_details(user: User, run: Run) -> bool:
+    return runs_visible_to(user).filter(pk=run.pk).exists() and Sight(user).details(run)
+
+
+def is_test_set(dataset: Dataset) -> bool:
+    return dataset.blinded or dataset.split == Dataset.Split.TEST
+
+
+def rankings_visible_to(user: User | AnonymousUser) -> QuerySet[Dataset]:
+    """The sets whose table the user may see. A published one needs no account."""
+    shown = Q(task__published=True, task__results_published=True)
+    if isinstance(user, User):
+        shown |= Q(task__challenge__in=challenges_organized_by(user))
+    contested = Q(pk__in=Run.objects.filter(final=True).values("dataset"))
+    ranked = contested | Q(blinded=True) | Q(split=Dataset.Split.TEST)
+    return Dataset.objects.filter(shown, ranked).select_related("task__challenge")
+
+
+def open_ranking(user: User | AnonymousUser, slug: str, dataset_slug: str) -> Dataset:
+    dataset = get_object_or_404(rankings_visible_to(user), task__challenge__slug=slug, slug=dataset_slug)
+    timezone.activate(dataset.task.challenge.zone)
+    return dataset

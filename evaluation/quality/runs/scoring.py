@@ -1,0 +1,106 @@
+"""Scoring one run. It is the work of a `ScoringJob`, and a step of a `RankingJob`."""
+
+import zlib
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+from django.utils import timezone
+
+from challenges.long_jobs import JobFailed, Lease
+from documents.formats.model import FormatError
+from documents.importing import Progress
+from documents.models import AnnotationSet, Dataset
+from evaluation.quality.answer_key import AnswerKey, measure_of
+from evaluation.quality.runs.content import predictions_of, store_on_texts
+from evaluation.quality.runs.freshness import basis_of, outdate_table
+from evaluation.quality.runs.models import Ranking, Result, Run, ScoringJob, Tally
+from evaluation.quality.runs.reading import MAX_LISTED
+from evaluation.scoring import measures
+from evaluation.scoring.options import OptionError
+from evaluation.scoring.reports import score_data
+from evaluation.scoring.resampling import bootstrap
+from evaluation.scoring.results import DocumentScore, Score
+from evaluation.scoring.scoring import SCORERS
+
+
+class Scored(NamedTuple):
+    predictions: AnnotationSet
+    result: dict[str, Any] | None = None  # none while the set has no gold
+    tally: bytes = b""
+
+
+def score_first_time(job: ScoringJob, lease: Lease) -> None:
+    run = job.run
+    key = AnswerKey(run.dataset)
+    scored = score_run(run, key, lease.progress)
+    with lease.finishing():
+        # Under this lock, either we see a correction that came meanwhile, or the job that it starts sees this result.
+        Ranking.objects.select_for_update().get(dataset=run.dataset)
+        store(run, key, scored)
+        if run.final or basis_of(Dataset.objects.get(pk=run.dataset_id)) != basis_of(key.dataset):
+            outdate_table(run.dataset)
+
+
+def score_run(run: Run, key: AnswerKey, progress: Progress) -> Scored:
+    """It writes no result. The message of its `JobFailed` may quote gold."""
+    dataset = run.dataset = key.dataset
+    progress("Reading the predictions", 0, 0)
+    stored = store_on_texts(run, progress)
+    if dataset.gold_id is None:
+        return Scored(stored)
+    progress("Comparing with the gold", 0, 0)
+    predicted = predictions_of(run).documents
+    try:
+        score = key.score(predicted)
+        progress("Resampling", 0, 0)
+        estimate = bootstrap(score, measure_of(dataset.task))
+    except (FormatError, OptionError) as error:
+        raise JobFailed(str(error)) from None
+    figures = score_data(msgspec.structs.replace(score, warnings=score.warnings[:MAX_LISTED]))
+    result = {
+        "gold_id": dataset.gold_id,
+        "gold_version": dataset.gold_version,
+        "basis": basis_of(dataset),
+        "scored_at": timezone.now(),
+        "headline": _headline(score),
+        "estimate": msgspec.to_builtins(estimate),
+        "figures": figures,
+    }
+    return Scored(stored, result, _tally(score))
+
+
+def store(run: Run, key: AnswerKey, scored: Scored) -> None:
+    """Within a transaction."""
+    Run.objects.filter(pk=run.pk).update(predictions=scored.predictions)
+    if scored.result:
+        result, _ = Result.objects.update_or_create(scored.result, run=run)
+        Tally(result=result, data=scored.tally).save()
+
+
+def _headline(score: Score) -> dict[str, float | None]:
+    """As the command line prints each measure, or where it prints none, as the bootstrap computes it."""
+    figures = score.figures
+    printed = dict(figures.get("micro") or figures.get("total") or figures)
+    printed |= {f"macro_{name}": value for name, value in figures.get("macro", {}).items()}
+    if score.kind == "imt":
+        printed |= {"auc_ipr": printed["macro_auc_ipr"], "micro_auc_ipr": printed["auc_ipr"]}
+    whole = np.ones((1, len(score.documents)))
+    return {
+        name: printed[name] if name in printed else float(measures.measure_of(score, name)(whole)[0])
+        for name in SCORERS[score.kind].measures
+    }
+
+
+def _tally(score: Score) -> bytes:
+    bare = [
+        DocumentScore(each.id, each.counts, answered=each.answered, hits=each.hits, order=each.order)
+        for each in score.documents
+    ]
+    # Not JSON, since an order may be infinite.
+    return zlib.compress(msgspec.msgpack.encode(Score(score.kind, score.options, {}, bare)))
+
+
+def tallied(result: Result) -> Score:
+    """Without figures and annotations."""
+    return msgspec.msgpack.decode(zlib.decompress(result.tally.data), type=Score)
