@@ -14,7 +14,8 @@ from tests.support.rows import make_challenge, make_dataset, make_entry, make_re
 
 @pytest.fixture
 def requests(gateway, monkeypatch):
-    for name, value in {"PER_SECOND": 0.01, "BURST": 5, "REFUSAL_DELAY": 0}.items():
+    # With a whole number, the last call of the burst would fill it exactly, and a moment later another would fit.
+    for name, value in {"PER_SECOND": 0.01, "BURST": 4.5, "REFUSAL_DELAY": 0}.items():
         monkeypatch.setattr(waste, name, value)
     monkeypatch.setattr(catalogue, "CERTAIN_WITHIN", timedelta(minutes=1))  # however slow this machine is
     challenge = make_challenge()
