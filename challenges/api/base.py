@@ -27,6 +27,15 @@ def valid(serializer: type[serializers.BaseSerializer[Any]], request: Request) -
     return cast(dict[str, Any], given.validated_data)
 
 
+class Strict(serializers.Serializer[Any]):
+    """A misspelt field is an error, not a setting that silently stays as it was."""
+
+    def to_internal_value(self, data: Any) -> Any:
+        if isinstance(data, Mapping) and (unknown := set(data) - set(self.fields) - {"csrfmiddlewaretoken"}):
+            raise serializers.ValidationError({ascii(name)[1:-1]: ["There is no such field."] for name in unknown})
+        return super().to_internal_value(data)
+
+
 class Visible(_View):
     """For a generic view whose rows depend on who asks. The schema, which nobody asks for, reads only their model."""
 
