@@ -18,7 +18,7 @@ from scheduler.timelines import Moment, timeline_of
 from servers import keys
 from servers.causes import NEVER_DELIVERED, Cause
 from servers.client import request_headers
-from servers.protocols import PROTOCOLS
+from servers.protocols import CALLBACK_PROTOCOLS as PROTOCOLS
 from servers.protocols.becalm.diagnosis import doubts_in
 from servers.protocols.becalm.errors import CallbackError
 from servers.protocols.becalm.offsets import CheckedAnnotation, check_annotations

@@ -18,6 +18,8 @@ from scheduler.queues.models import Queue as Queue
 from scheduler.recurrence import check_cron
 from servers.causes import OUR_FAULTS, Cause
 from servers.models import Entry, ServerVersion
+from servers.protocols import is_direct
+from servers.protocols.direct import parts_in
 
 MAX_RATE = 500
 MAX_BATCH = 1000
@@ -207,7 +209,23 @@ class Response(models.Model):
 
     def body(self) -> bytes:
         """As it was received, while that is kept. Annotations come from `annotations.wire_annotations`."""
-        return b"" if self.raw_removed_at else unpack(self.compressed_body)
+        body = b"" if self.raw_removed_at else unpack(self.compressed_body)
+        return b"\n".join(part.body for part in parts_in(body)) if body and self.is_direct else body
+
+    @property
+    def is_direct(self) -> bool:
+        """Then its format is its protocol's name, and it holds a `Part` for each call. A callback's is upper case."""
+        return is_direct(self.format)
+
+
+class Pauses(models.Model):
+    """The time between the calls of a direct request that took several: a batch, or polling."""
+
+    request = models.OneToOneField(Request, models.CASCADE, primary_key=True, related_name="pauses")
+    calls = models.PositiveIntegerField()
+    polls = models.PositiveIntegerField()
+    ours = models.FloatField(help_text="Seconds left out of the response time.")
+    asked = models.FloatField(help_text="Seconds that the server told us to wait, which count.")
 
 
 class RetentionCursor(models.Model):

@@ -8,13 +8,21 @@ from datetime import datetime, timedelta
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from scheduler.limits import LOST_AFTER, MAX_CLOCK_STEP, MAX_LATENESS
-from scheduler.models import Gap, Outcome, Request, Response
+from scheduler.models import Gap, Outcome, Pauses, Request, Response
 from scheduler.observation import gap_touching
-from servers.causes import NEVER_DELIVERED, OUR_FAULTS, Cause
+from servers.causes import NEVER_DELIVERED, OUR_FAULTS, UNUSABLE_RESULTS, Cause
+from servers.models import ServerVersion
+from servers.protocols import DIRECT_PROTOCOLS, is_direct
 
 Verdict = Response.Verdict
 _SKIPS = (Cause.HALTED, Cause.SUSPENDED, Cause.AT_CAP)
 _FINAL_FAILURES = {*NEVER_DELIVERED, *_SKIPS, *OUR_FAULTS}
+_OUTCOMES: dict[Cause, Outcome] = {
+    **dict.fromkeys(OUR_FAULTS, Outcome.VOID),
+    **dict.fromkeys(_SKIPS, Outcome.SKIPPED),
+    **dict.fromkeys(UNUSABLE_RESULTS, Outcome.INVALID),
+    **dict.fromkeys((Cause.NO_REPLY, Cause.STILL_WORKING), Outcome.EXPIRED),
+}
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,7 @@ def perhaps_decided(watermark: datetime) -> QuerySet[Request]:
     """Every request that `judge` can decide, without the many that are simply open."""
     answered = Exists(Response.objects.filter(request=OuterRef("pk"), verdict=Verdict.ACCEPTED))
     closed = Q(deadline_at__lte=watermark) | Q(sent_at=None) | Q(failure__in=_FINAL_FAILURES) | answered
+    closed |= Q(failure__gt="", version__in=ServerVersion.objects.filter(protocol__in=DIRECT_PROTOCOLS))
     return Request.unsettled().filter(closed, planned_at__lte=watermark)
 
 
@@ -60,11 +69,19 @@ def judge(
     if request.state == Request.State.PLANNED:
         missed = request.planned_at + MAX_LATENESS < watermark
         return Judgement(Outcome.VOID, Cause.NOT_SENT) if missed else None
-    if request.failure in _FINAL_FAILURES:
+    direct = is_direct(request.version.protocol)
+    if request.failure in _FINAL_FAILURES or (direct and request.failure):  # no callback can follow
         closed_at, judgement = request.exchange_ended_at, _failed(request)
     elif request.sent_at is None or request.deadline_at is None:
         lost = request.planned_at + LOST_AFTER < watermark or _dispatcher_restarted(request, gaps)
         return Judgement(Outcome.VOID, Cause.STAMP_LOST) if lost else None
+    elif direct and request.exchange_ended_at is None and not responses:
+        # We end such an exchange ourselves, so without an end its reply may have been lost with us.
+        if request.deadline_at > watermark:
+            return None
+        if gap := gap_touching(gaps, request.planned_at, request.deadline_at):
+            return Judgement(Outcome.VOID, Cause.UNOBSERVED, f"{gap.get_reason_display()}.")
+        return Judgement(Outcome.VOID, Cause.STAMP_LOST) if request.deadline_at + LOST_AFTER < watermark else None
     else:
         in_time = [response for response in responses if response.received_at <= request.deadline_at]
         if answer := next((response for response in in_time if response.verdict == Verdict.ACCEPTED), None):
@@ -95,8 +112,7 @@ def _dispatcher_restarted(request: Request, gaps: Sequence[Gap]) -> bool:
 
 def _failed(request: Request) -> Judgement:
     cause = Cause(request.failure)
-    outcome = Outcome.VOID if cause in OUR_FAULTS else Outcome.SKIPPED if cause in _SKIPS else Outcome.REFUSED
-    return Judgement(outcome, cause, request.failure_detail)
+    return Judgement(_OUTCOMES.get(cause, Outcome.REFUSED), cause, request.failure_detail)
 
 
 def _answered(request: Request, answer: Response) -> Judgement:
@@ -104,6 +120,8 @@ def _answered(request: Request, answer: Response) -> Judgement:
     seconds = (answer.received_clock - request.sent_clock) / 1e9
     if abs(answer.received_at - request.sent_at - timedelta(seconds=seconds)) > MAX_CLOCK_STEP:
         return Judgement(Outcome.VOID, Cause.UNOBSERVED, "The dispatcher's and the gateway's clocks disagree.")
+    if answer.is_direct:
+        seconds -= Pauses.objects.filter(request=request).values_list("ours", flat=True).first() or 0
     if seconds <= 0:
         return Judgement(Outcome.INVALID, Cause.PREMATURE)
     return Judgement(Outcome.ANSWERED, answer=answer, response_time=seconds)

@@ -11,6 +11,7 @@ from django.utils import timezone
 from scheduler.annotations import compact_body
 from scheduler.models import Request, Response, RetentionCursor
 from scheduler.sweeps import breathe
+from servers.causes import ExchangeFailed
 from servers.protocols.becalm.errors import CallbackError
 
 logger = logging.getLogger(__name__)
@@ -41,7 +42,7 @@ def _compacted(responses: Iterable[Response]) -> Iterator[tuple[int, bytes]]:
     for response in responses:
         try:
             yield response.pk, compact_body(response)
-        except CallbackError as error:  # a limit may have been lowered since it was accepted
+        except (CallbackError, ExchangeFailed) as error:  # a limit may have been lowered since it was accepted
             logger.warning("Response %s stays whole, since it cannot be read: %s", response.pk, error)
 
 

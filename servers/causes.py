@@ -30,7 +30,11 @@ class Cause(StrEnum):
     NOT_HTTP = "not_http", "Reply is not valid HTTP", "Start the reply with a status line and headers."
     REDIRECT = "redirect", "Redirected", "Redirects are not followed. Register the final URL."
     UNAUTHORIZED = "unauthorized", "Our request secret was rejected", "Compare becalm_key with your request secret."
-    NOT_FOUND = "not_found", "Nothing at this URL", "Check the URL's path, and that it takes POST."
+    NOT_FOUND = (
+        "not_found",
+        "Nothing at this URL",
+        "Check the URL's path, and that it takes POST (or GET, if chosen).",
+    )
     HTTP_CLIENT_ERROR = "http_4xx", "Request rejected (HTTP 4xx)", "See the server's log for what it disliked."
     HTTP_SERVER_ERROR = "http_5xx", "Server error (HTTP 5xx)", "See the log of the server or its proxy."
     REPLY_TOO_LARGE = "reply_too_large", "Reply too large", "Only acknowledge here; annotations go to the callback."
@@ -40,14 +44,40 @@ class Cause(StrEnum):
     DECLINED = "declined", "The server declined", "Its reply said success is false. Its message is in the detail."
     NOT_RUNNING = "not_running", "The server says it is not running", "Report Running, Working or Overloaded."
 
+    # Its reply, where that holds the result
+    LOGIN_REQUIRED = "login_required", "Access denied", "This protocol sends no credentials. Let our address in."
+    BUSY = "busy", "The server is too busy (HTTP 503)", "A request is sent once. Queue the work, and reply 303."
+    FAULT = "fault", "XML-RPC fault", "Check that the method is registered under that name, and see the server's log."
+    BAD_LOCATION = "bad_location", "No address to poll", "Give a 303 a Location: an http or https URL, or a path."
+    RESULT_GONE = (
+        "result_gone",
+        "The result is gone",
+        "Keep it until we have collected it. Until it is ready, reply 404 with Retry-After.",
+    )
+    STILL_WORKING = "still_working", "No result by the deadline", "We polled until then. Finish sooner."
+    RESULT_TOO_LARGE = "result_too_large", "Result too large", "Reply with the annotations, and little else."
+    INVALID_RESULT = (
+        "invalid_result",
+        "The result breaks the protocol's rules",
+        "The detail names the rule, and the request's page shows the body.",
+    )
+
     # Its response
     NO_CALLBACK = (
         "no_callback",
         "Acknowledged, but no response by the deadline",
         "If no late response follows, check the callback URL and that your firewall lets the server reach it.",
     )
-    LATE = "late", "Response after the deadline", "It is kept but not counted. Answer by the request's expired field."
-    UNREADABLE = "unreadable", "Unreadable response", "The request's page shows the body. Correct it by the deadline."
+    LATE = (
+        "late",
+        "Response after the deadline",
+        "It is kept but not counted. Answer by the deadline (BeCalm: expired).",
+    )
+    UNREADABLE = (
+        "unreadable",
+        "Unreadable response",
+        "The request's page shows the body. A callback can be corrected until the deadline.",
+    )
     REPEATED = "repeated", "Second response to one request", "Only the first readable one counts. Send it once."
     WRONG_KEY = "wrong_key", "Callback with a wrong API key", "Send this server's API key as apikey."
     WRONG_METHOD = "wrong_method", "Callback is not a POST", "POST the annotations."
@@ -84,6 +114,8 @@ OUR_FAULTS = DECLARED | {Cause.NOT_SENT, Cause.STAMP_LOST, Cause.UNOBSERVED, Cau
 CONNECT_FAILURES = frozenset({Cause.DNS, Cause.CONNECTION_REFUSED, Cause.UNREACHABLE, Cause.CONNECT_TIMEOUT})
 # After these the server has not seen the request, so no response can follow.
 NEVER_DELIVERED = CONNECT_FAILURES | {Cause.ADDRESS_REFUSED, Cause.TLS}
+# A direct reply with one of these makes its request invalid, where other failures make it refused or expired.
+UNUSABLE_RESULTS = frozenset({Cause.UNREADABLE, Cause.INVALID_RESULT, Cause.RESULT_TOO_LARGE})
 
 
 class ExchangeFailed(Exception):

@@ -9,16 +9,22 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from ipaddress import ip_address
+from typing import TypeVar
+from urllib.parse import quote, urlsplit
 
 import h11
 import httpx
 
 from servers.addresses import Network, vet
 from servers.causes import Cause, ExchangeFailed
-from servers.wire import MAX_REPLY_BYTES, Reply, Wire
+from servers.stamped_wire import StampedWire
+from servers.wire import MAX_REPLY_BYTES, Call, Reply, Wire
 
+T = TypeVar("T")
+W = TypeVar("W", bound=Wire)
 DNS_TIMEOUT = 5.0
 DNS_KEPT_FOR = 10.0
+_AS_WRITTEN = "%/?:@!$&'()*+,;=[]"
 _OUR_ERRNOS = {errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM, errno.EADDRNOTAVAIL}
 
 Resolver = Callable[[str], Awaitable[list[str]]]
@@ -54,6 +60,17 @@ def request_headers(url: httpx.URL, body: bytes, content_type: str) -> dict[str,
     }
 
 
+def head_of(call: Call) -> h11.Request:
+    # Not through `httpx.URL`, which refuses the length that a text gives a query string.
+    scheme, netloc, path, query, _ = urlsplit(call.url)
+    headers = request_headers(httpx.URL(f"{scheme}://{netloc}"), call.body, call.content_type)
+    headers["Accept"] = call.accept
+    if call.method == "GET":
+        del headers["Content-Type"], headers["Content-Length"]
+    target = quote((path or "/") + (f"?{query}" if query else ""), safe=_AS_WRITTEN)
+    return h11.Request(method=call.method, target=target, headers=list(headers.items()))
+
+
 class ServerClient:
     """Calls one URL. Each call has a connection of its own."""
 
@@ -72,6 +89,7 @@ class ServerClient:
         self._looked_up_at = 0.0
         self._last_good = ""
         self._ssl_context = ssl_context or shared_ssl_context()
+        self._tls = (self._ssl_context, self.host) if self.url.scheme == "https" else None
 
     async def post(
         self,
@@ -82,14 +100,52 @@ class ServerClient:
         on_delivery: Callable[[float], None] = lambda connecting_took: None,
     ) -> Reply:
         """POST once. `on_start` is called as a connect starts, and `on_delivery` as the request leaves."""
+        headers = request_headers(self.url, body, content_type)
+        head = h11.Request(method="POST", target=self.url.raw_path, headers=list(headers.items()))
+        return await self._first_reached(
+            lambda: Wire(on_start, on_delivery),
+            lambda wire, address: wire.exchange(address, self._tls, head, body, self._max_reply),
+            timeout,
+        )
+
+    async def send(
+        self,
+        call: Call,
+        timeout: float,
+        max_reply: int,
+        on_start: Callable[[], None],
+        on_delivery: Callable[[float], None],
+    ) -> Reply:
+        """As `post`, to any path of this client's host, and the reply tells when its last byte arrived."""
+        head = head_of(call)
+        return await self._first_reached(
+            lambda: StampedWire(on_start, on_delivery),
+            lambda wire, address: wire.exchange(address, self._tls, head, call.body, max_reply),
+            timeout,
+        )
+
+    async def knock(self, timeout: float) -> None:
+        """Only connect."""
+        await self._first_reached(lambda: StampedWire(lambda: None, lambda took: None), StampedWire.knock, timeout)
+
+    def for_url(self, url: str) -> "ServerClient":
+        """For an address that the server has named, under the same rules."""
+        other = httpx.URL(url)
+        if (other.scheme, other.netloc) == (self.url.scheme, self.url.netloc):
+            return self
+        return ServerClient(url, self._allowed, self._resolver, self._ssl_context, self._max_reply)
+
+    async def _first_reached(
+        self, new_wire: Callable[[], W], use: Callable[[W, tuple[str, int]], Awaitable[T]], timeout: float
+    ) -> T:
         addresses = sorted(await self._addresses(), key=lambda address: address != self._last_good)
         for address in addresses[:-1]:
             try:
-                return await self._exchange(address, body, content_type, timeout, Wire(on_start, on_delivery))
+                return await self._attempt(address, new_wire(), use, timeout)
             except ExchangeFailed as failure:
                 if failure.cause not in (Cause.CONNECTION_REFUSED, Cause.UNREACHABLE, Cause.CONNECT_TIMEOUT):
                     raise
-        return await self._exchange(addresses[-1], body, content_type, timeout, Wire(on_start, on_delivery))
+        return await self._attempt(addresses[-1], new_wire(), use, timeout)
 
     async def _addresses(self) -> list[str]:
         lookup = self._lookup
@@ -107,19 +163,16 @@ class ServerClient:
             raise ExchangeFailed(cause, f"{self.host}: {error}") from None
         return vet(self.host, found, self._allowed)
 
-    async def _exchange(self, address: str, body: bytes, content_type: str, timeout: float, wire: Wire) -> Reply:
-        headers = request_headers(self.url, body, content_type)
-        head = h11.Request(method="POST", target=self.url.raw_path, headers=list(headers.items()))
-        tls = (self._ssl_context, self.host) if self.url.scheme == "https" else None
+    async def _attempt(
+        self, address: str, wire: W, use: Callable[[W, tuple[str, int]], Awaitable[T]], timeout: float
+    ) -> T:
         try:
             async with asyncio.timeout(timeout):
-                reply = await wire.exchange(
-                    (address, self.url.port or (443 if tls else 80)), tls, head, body, self._max_reply
-                )
+                result = await use(wire, (address, self.url.port or (443 if self._tls else 80)))
         except OSError as error:
             raise _explained(error, wire.stage) from None
         self._last_good = address
-        return reply
+        return result
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:

@@ -15,6 +15,7 @@ _LABELS = {
     "types": "Entity types",
     "formats": "Formats",
     "offsets": "Offsets",
+    "carrier": "Carrier",
 }
 
 
@@ -38,4 +39,4 @@ def _worded(version: ServerVersion, field: str) -> str:
     value = getattr(version, field)
     if field == "offsets":
         return CONVENTIONS.get(value, "detected")
-    return ", ".join(value) if isinstance(value, list) else str(value)
+    return (", ".join(value) if isinstance(value, list) else str(value)) or "none"

@@ -108,8 +108,9 @@ class ServerVersion(models.Model):
     protocol = models.CharField(max_length=20, default="becalm")
     version = models.CharField("software version", max_length=80)
     types = models.JSONField("entity types")
-    formats = models.JSONField()
+    formats = models.JSONField(blank=True, help_text="becalm only.")
     offsets = models.CharField(max_length=24, blank=True, help_text="Left empty, the convention is detected.")
+    carrier = models.CharField(max_length=8, blank=True, help_text="pubannotation only: json, form or get.")
     created_at = models.DateTimeField(auto_now_add=True)
 
     def clean(self) -> None:
@@ -122,7 +123,8 @@ class ServerVersion(models.Model):
         server = self.server
         keys = server.api_key, server.secret, server.custom_parameters
         retired = [(pair["api_key"], pair["secret"]) for pair in server.retired_keys]
-        return Target(self.url, self.protocol, self.types, *keys, (server.next_api_key, server.next_secret), retired)
+        coming = server.next_api_key, server.next_secret
+        return Target(self.url, self.protocol, self.types, *keys, coming, retired, self.carrier)
 
 
 class Entry(models.Model):

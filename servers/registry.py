@@ -11,7 +11,8 @@ from challenges import audit
 from challenges.models import Challenge, Team
 from servers import keys
 from servers.models import EntityType, Entry, Server, ServerVersion, validate_type_name
-from servers.protocols.base import BUILT_IN_TYPES, type_name
+from servers.protocols import PROTOCOLS, bioc, fault_of_types, is_direct
+from servers.protocols.base import BUILT_IN_TYPES, TASK_TYPES, type_name
 from servers.protocols.becalm.responses import FORMATS
 
 MANDATORY = ("name", "institution", "administrator", "email", "language")
@@ -29,7 +30,7 @@ OPTIONAL = (
 )
 CONSENTS = ("annotates_for_users",)
 SERVER_FIELDS = (*MANDATORY, *RECOMMENDED, *OPTIONAL, *CONSENTS, "custom_parameters", "api_key", "secret")
-VERSION_FIELDS = ("url", "protocol", "version", "types", "formats", "offsets")
+VERSION_FIELDS = ("url", "protocol", "version", "types", "formats", "offsets", "carrier")
 MAX_TYPES = 50
 
 
@@ -83,6 +84,7 @@ def _assign(row: Server | ServerVersion, names: Iterable[str], values: Mapping[s
 
 def _save(server: Server, version: ServerVersion, values: Mapping[str, Any], challenge_ids: Iterable[int]) -> bool:
     values = {**values, **_normalised_lists(values)}
+    values |= _fitted_to_protocol(version, values)
     _retire_replaced_keys(server, values)
     server_changed = _assign(server, SERVER_FIELDS, values)
     version_changed = _assign(version, VERSION_FIELDS, values)
@@ -96,9 +98,33 @@ def _save(server: Server, version: ServerVersion, values: Mapping[str, Any], cha
         server.save()
     if version_changed:
         server.versions.create(**{name: getattr(version, name) for name in VERSION_FIELDS})
-        for name in set(version.types) - set(BUILT_IN_TYPES):
+        for name in set(version.types) - {*BUILT_IN_TYPES, *TASK_TYPES}:
             EntityType.objects.get_or_create(name=name, defaults={"proposed_by": server.team})
     return server_changed or version_changed
+
+
+def _fitted_to_protocol(version: ServerVersion, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Settings that the protocol has no use for are cleared, and those that it needs get their defaults."""
+    url, stated, types, formats, carrier = (
+        values.get(name, getattr(version, name)) for name in ("url", "protocol", "types", "formats", "carrier")
+    )
+    if (protocol := stated.strip().lower()) not in PROTOCOLS:
+        raise ValidationError({"protocol": f"{stated!r} is not one of: {', '.join(PROTOCOLS)}."})
+    if not types and protocol == "bioc" and (category := bioc.suggested_category(url)):
+        types = [category]
+    if not types:
+        raise ValidationError({"types": "Declare at least one type."})
+    # A team may have proposed ACT as an entity type before it had a meaning, and can still edit the rest.
+    if (protocol, types) != (version.protocol, version.types) and (fault := fault_of_types(protocol, types)):
+        raise ValidationError({"types": fault})
+    carriers = PROTOCOLS[protocol].CARRIERS
+    carrier = carrier.strip().lower() or next(iter(carriers)) if carriers else ""
+    if carriers and carrier not in carriers:
+        raise ValidationError({"carrier": f"{carrier!r} is not one of: {', '.join(carriers)}."})
+    if not (is_direct(protocol) or formats):
+        raise ValidationError({"formats": f"Name the formats of its callbacks, among: {', '.join(FORMATS)}."})
+    unused = {"formats": [], "offsets": ""} if is_direct(protocol) else {}
+    return {"protocol": protocol, "types": types, "carrier": carrier, **unused}
 
 
 def _retire_replaced_keys(server: Server, values: Mapping[str, Any]) -> None:

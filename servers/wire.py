@@ -10,9 +10,9 @@ import ssl
 import struct
 import sys
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
 
 import h11
 
@@ -27,10 +27,31 @@ _ROUND_TRIP_AND_RETRANSMISSIONS = struct.Struct("68xI28xI")  # of Linux's struct
 
 
 @dataclass(frozen=True)
+class Call:
+    method: str
+    url: str
+    body: bytes = b""
+    content_type: str = ""
+    accept: str = "*/*"
+
+
+@dataclass(frozen=True)
 class Reply:
     status: int
     body: bytes
-    location: str = ""
+    headers: Sequence[tuple[bytes, bytes]] = field(default=(), repr=False)
+    arrived: float = 0  # by `time.monotonic`, from a `StampedWire` only
+
+    def header(self, name: str) -> str:
+        return dict(self.headers).get(name.encode(), b"").decode("latin-1")
+
+    @property
+    def location(self) -> str:
+        return self.header("location")
+
+
+class Readable(Protocol):
+    async def read(self, size: int, /) -> bytes: ...
 
 
 def handshake_seconds(connected: socket.socket, at_most: float) -> float:
@@ -71,7 +92,7 @@ class Wire:
                 _require_open(writer)
             self._on_delivery(took)
             writer.write(request)
-            return await _read_reply(http, reader, max_reply)
+            return await read_reply(http, reader, max_reply)
         finally:
             writer.transport.abort()  # a polite close would wait for a hung server to read
 
@@ -81,9 +102,10 @@ def _require_open(writer: asyncio.StreamWriter) -> None:
         raise ConnectionResetError("The server closed the connection at once.")
 
 
-async def _read_reply(http: h11.Connection, reader: asyncio.StreamReader, max_bytes: int) -> Reply:
-    """The body stays as it came: we ask for no compression, so nothing can inflate."""
-    status, location, parts, size, ended = 0, b"", [], 0, False
+async def read_reply(http: h11.Connection, reader: Readable, max_bytes: int) -> Reply:
+    """The body stays as it came: nothing inflates here."""
+    status, parts, size, ended = 0, [], 0, False
+    headers: Sequence[tuple[bytes, bytes]] = ()
     opening, events = b"", 0
     while True:
         if (events := events + 1) % _EVENTS_AT_ONCE == 0:
@@ -103,8 +125,8 @@ async def _read_reply(http: h11.Connection, reader: asyncio.StreamReader, max_by
             http.receive_data(data)
             opening, ended = (opening + data[: len(_HTTP)])[: len(_HTTP)], not data
         elif isinstance(event, h11.Response):
-            status, location = event.status_code, dict(event.headers).get(b"location", b"")
+            status, headers = event.status_code, event.headers
         elif isinstance(event, h11.Data):
             parts.append(event.data)
         elif not isinstance(event, h11.InformationalResponse):
-            return Reply(status, b"".join(parts), location.decode("latin-1"))
+            return Reply(status, b"".join(parts), headers)

@@ -120,11 +120,27 @@ def require_storable(value: object, depth: int = 0) -> None:
 
 
 def parse_xml(text: str) -> etree._Element:
+    return _parsed_xml(text.lstrip().encode(), "utf-8", text[: len(text) - len(text.lstrip())].count("\n"))
+
+
+def parse_xml_bytes(data: bytes) -> etree._Element:
+    """In the encoding that it declares. It may define no entity, since one in an attribute would be expanded."""
+    root = _parsed_xml(data, None, 0)
+    definitions: Any = root.getroottree().docinfo.internalDTD
+    if definitions is not None and definitions.entities():
+        raise FormatError(Fault.SYNTAX, "", "the XML may define no entities.")
+    return root
+
+
+def _parsed_xml(data: bytes, encoding: str | None, skipped: int) -> etree._Element:
     parser = etree.XMLParser(
-        encoding="utf-8", resolve_entities=False, no_network=True, load_dtd=False, remove_comments=True, remove_pis=True
+        encoding=encoding,
+        resolve_entities=False,
+        no_network=True,
+        load_dtd=False,
+        remove_comments=True,
+        remove_pis=True,
     )
-    data = text.lstrip().encode()
-    skipped = text[: len(text) - len(text.lstrip())].count("\n")
     try:
         root = etree.fromstring(data, parser)
     except etree.XMLSyntaxError as error:

@@ -91,14 +91,15 @@ class ServerTable(Table, kw_only=True):
     email: str
     language: str
     version: str
-    types: list[str]
-    formats: list[str]
+    types: list[str] = []  # only a bioc server's URL can stand for them
+    formats: list[str] = []
     protocol: str = "becalm"
     # Left out, these keep what is stored: the team may have set them.
     api_key: str | UnsetType = UNSET
     secret: str | UnsetType = UNSET
     custom_parameters: dict[str, Any] | UnsetType = UNSET
     offsets: str | UnsetType = UNSET
+    carrier: str | UnsetType = UNSET
     licence: str | UnsetType = UNSET
     third_party: str | UnsetType = UNSET
     machine: str | UnsetType = UNSET

@@ -193,7 +193,7 @@ class Store:
                 )
 
     def _server(self, table: schema.ServerTable) -> None:
-        values = msgspec.to_builtins(table) | {"protocol": table.protocol.lower()}
+        values = msgspec.to_builtins(table)
         if "processors" in values:
             values["processors"] = str(values["processors"])
         with _placed(table):

@@ -68,8 +68,8 @@ def gateway(host: str, port: int) -> None:
     """Serve documents to annotation servers, and take their responses."""
     _begin("gateway")
     from scheduler.gateway.app import Gateway
-    from scheduler.gateway.digests import helper_process
     from scheduler.gateway.server import GatewayServer
+    from scheduler.helper_process import helper_process
     from scheduler.timing import prepare_timed_process
 
     with _alone("gateway"), listen(host, port) as socket:

@@ -1,21 +1,26 @@
-"""The two calls that we make to a server, each ending in a result or a cause."""
+"""The calls that we make to a server, each ending in a result or a cause."""
 
 import logging
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import timedelta
 
 from django.utils import timezone
 
+from documents.providers import ServedText
 from scheduler.dispatcher.reachability import Reachability
 from scheduler.dispatcher.store import Claim, Recipient
 from servers.addresses import Network
 from servers.causes import CONNECT_FAILURES, Cause, ExchangeFailed
 from servers.client import ServerClient
-from servers.protocols import PROTOCOLS
+from servers.conversation import Conversation
+from servers.protocols import CALLBACK_PROTOCOLS
 from servers.protocols.base import ServerState
+from servers.protocols.direct import Part
 from servers.wire import Reply
 
 logger = logging.getLogger(__name__)
+LISTENING = "Takes connections"
 _SAYS_NOTHING_OF_THE_NETWORK = (Cause.PLATFORM_ERROR, Cause.ADDRESS_REFUSED)
 
 # Takes how many seconds ago the response time began. A later call corrects an earlier one.
@@ -29,25 +34,41 @@ class Caller:
         self._clients: dict[tuple[int, str], ServerClient] = {}
 
     async def get_state(self, recipient: Recipient) -> ServerState | ExchangeFailed:
+        """Where the protocol has no such call, taking a connection must do."""
         target = recipient.target
         try:
-            protocol = PROTOCOLS[target.protocol]
-            return protocol.read_state(
-                target, await self._post(recipient, protocol.state_request(target), lambda ago: None)
-            )
+            if protocol := CALLBACK_PROTOCOLS.get(target.protocol):
+                reply = await self._post(recipient, protocol.state_request(target), lambda ago: None)
+                return protocol.read_state(target, reply)
+            client = self._client(recipient)
+            with self._witnessed(client.host):
+                await client.knock(recipient.allowance)
         except Exception as error:
-            return _as_failure(error)
+            return as_failure(error)
+        return ServerState(LISTENING)
 
     async def request_annotations(self, claim: Claim, on_start: OnStart) -> ExchangeFailed | None:
         target = claim.recipient.target
         try:
-            protocol = PROTOCOLS[target.protocol]
+            protocol = CALLBACK_PROTOCOLS[target.protocol]
             deadline = timezone.now() + timedelta(seconds=claim.recipient.allowance)
             body = protocol.annotation_request(target, claim.id, claim.provider, claim.documents, deadline)
             protocol.read_acknowledgement(target, await self._post(claim.recipient, body, on_start))
         except Exception as error:
-            return _as_failure(error)
+            return as_failure(error)
         return None
+
+    def conversation(self, recipient: Recipient, on_progress: Callable[[], None]) -> Conversation:
+        return Conversation(self._client(recipient), recipient.target, recipient.allowance, on_progress)
+
+    async def ask(
+        self, conversation: Conversation, claim: Claim, texts: Mapping[str, ServedText]
+    ) -> list[Part] | ExchangeFailed:
+        try:
+            with self._witnessed(self._client(claim.recipient).host, lambda: conversation.delivered):
+                return await conversation.ask(claim.provider, [texts[id] for id in claim.documents], claim.types)
+        except Exception as error:
+            return as_failure(error)
 
     def keep_witnesses(self, monitored: Collection[Recipient]) -> None:
         self.reachability.retain({self._client(each).host for each in monitored if not each.stopped})
@@ -59,21 +80,25 @@ class Caller:
         return self._clients[key]
 
     async def _post(self, recipient: Recipient, body: bytes, on_start: OnStart) -> Reply:
-        client, tried_at = self._client(recipient), timezone.now()
-        content_type = PROTOCOLS[recipient.target.protocol].CONTENT_TYPE
+        client, content_type = self._client(recipient), CALLBACK_PROTOCOLS[recipient.target.protocol].CONTENT_TYPE
+        with self._witnessed(client.host):
+            return await client.post(body, content_type, recipient.allowance, lambda: on_start(0), on_start)
+
+    @contextmanager
+    def _witnessed(self, host: str, reached_earlier: Callable[[], bool] = bool) -> Iterator[None]:
+        tried_at = timezone.now()
         try:
-            reply = await client.post(body, content_type, recipient.allowance, lambda: on_start(0), on_start)
+            yield
         except ExchangeFailed as failure:
-            if failure.cause in CONNECT_FAILURES:
-                self.reachability.failed(client.host, tried_at)
+            if failure.cause in CONNECT_FAILURES and not reached_earlier():
+                self.reachability.failed(host, tried_at)
             elif failure.cause not in _SAYS_NOTHING_OF_THE_NETWORK:
-                self.reachability.reached(client.host, tried_at, timezone.now())
+                self.reachability.reached(host, tried_at, timezone.now())
             raise
-        self.reachability.reached(client.host, tried_at, timezone.now())
-        return reply
+        self.reachability.reached(host, tried_at, timezone.now())
 
 
-def _as_failure(error: Exception) -> ExchangeFailed:
+def as_failure(error: Exception) -> ExchangeFailed:
     if isinstance(error, ExchangeFailed):
         return error
     logger.error("A call failed through our own fault.", exc_info=error)

@@ -79,6 +79,7 @@ class Dispatcher:
 
     async def _commit_for_check(self) -> tuple[datetime, list[Blindness]]:
         as_of, unreachable = self._caller.reachability.report(timezone.now())
+        as_of = min(as_of, self._sender.direct.oldest_unrecorded() or as_of)
         blind = [*unreachable, *self._watch.take()]
         await self._commit()
         self._monitored = await self._database.run(store.monitored)

@@ -12,11 +12,13 @@ from django.utils import timezone
 from scheduler.database_thread import DatabaseThread
 from scheduler.dispatcher import store
 from scheduler.dispatcher.caller import Caller
+from scheduler.dispatcher.direct import DirectExchanges, Texts
 from scheduler.dispatcher.store import Claim, Facts, Recipient
 from scheduler.limits import MAX_LATENESS
 from scheduler.models import Request
 from scheduler.timing import TIMER_RESOLUTION, Stamp, sleep_until
 from servers.causes import Cause, ExchangeFailed, printable
+from servers.protocols import is_direct
 
 # A Ping's request follows its getState, but does not wait for a hung one.
 PING_STATE_HEAD_START = 2.0
@@ -31,20 +33,24 @@ def _too_late(claim: Claim) -> bool:
 class Sender:
     def __init__(self, caller: Caller, facts: Facts, database: DatabaseThread) -> None:
         self._caller, self._facts, self._database = caller, facts, database
+        self.direct = DirectExchanges(caller, facts, database)
         # By entry, the deadline of each request that is not known to be closed.
         self._open: dict[int, dict[int, datetime]] = defaultdict(dict)
         self._recounts: dict[int, asyncio.Task[None]] = {}
         self._turn, self._next_turn_at = asyncio.Lock(), 0.0
 
     async def send(self, claim: Claim) -> None:
+        direct, texts = is_direct(claim.recipient.target.protocol), None
+        if direct and (texts := await self.direct.texts_for(claim)) is None:
+            return
         await sleep_until(claim.planned_at)
         if claim.purpose == Request.Purpose.PING:
             state = asyncio.create_task(self._ping_state(claim))
             await asyncio.wait([state], timeout=PING_STATE_HEAD_START)
-            await self._exchange(claim)
+            await self.exchange(claim, texts)
             await state
-        elif claim.purpose == Request.Purpose.RESEND:
-            await self._exchange(claim)
+        elif claim.purpose in (Request.Purpose.RESEND, Request.Purpose.ANNOTATE):
+            await self.exchange(claim, texts)
         elif obstacle := await self._obstacle(claim):
             self._facts.note(claim.id, failure=obstacle, exchange_ended_at=timezone.now())
         else:
@@ -53,8 +59,8 @@ class Sender:
             await self._wait_for_turn(claim)
             if _too_late(claim):
                 self._facts.note(claim.id, failure=Cause.NOT_SENT, exchange_ended_at=timezone.now())
-            elif await self._exchange(claim):
-                return
+            elif await self.exchange(claim, texts) is None and not direct:
+                return  # it stays open until its callback
             still_open.pop(claim.id, None)
 
     async def _wait_for_turn(self, claim: Claim) -> None:
@@ -89,7 +95,13 @@ class Sender:
         for id in [*answered, *(id for id, deadline in still_open.items() if deadline < now)]:
             still_open.pop(id, None)
 
-    async def _exchange(self, claim: Claim) -> bool:
+    async def exchange(self, claim: Claim, texts: Texts | None = None) -> ExchangeFailed | None:
+        """At once, whatever the entry's state. None: a direct reply has answered it, or else it is acknowledged."""
+        if is_direct(claim.recipient.target.protocol):
+            if texts is None and (texts := await self.direct.texts_for(claim)) is None:
+                return ExchangeFailed(Cause.PLATFORM_ERROR, "We could not read its texts.")
+            return await self.direct.exchange(claim, texts)
+
         def stamp(seconds_ago: float) -> None:
             sent = Stamp.now().earlier(seconds_ago)
             deadline = sent.at + timedelta(seconds=claim.recipient.allowance)
@@ -99,7 +111,7 @@ class Sender:
         self._facts.note(claim.id, exchange_ended_at=timezone.now())
         if failure:
             self._facts.note(claim.id, failure=failure.cause, failure_detail=printable(failure.detail))
-        return failure is None
+        return failure
 
     async def _ping_state(self, claim: Claim) -> None:
         result = await self._caller.get_state(claim.recipient)

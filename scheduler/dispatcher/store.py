@@ -11,7 +11,7 @@ from django.utils import timezone
 from challenges.models import Phase
 from scheduler.bulk import update_rows
 from scheduler.limits import CLAIM_AHEAD, MAX_LATENESS
-from scheduler.models import Heartbeat, Ping, Request, Response
+from scheduler.models import Heartbeat, Pauses, Ping, Request, Response
 from scheduler.observation import under_maintenance
 from servers.causes import Cause
 from servers.models import Entry
@@ -44,6 +44,7 @@ class Claim:
     documents: list[str]
     planned_at: datetime
     recipient: Recipient
+    types: tuple[str, ...] = ()  # to ask an xmlrpc server about these only
 
 
 @dataclass
@@ -53,13 +54,15 @@ class Facts:
     requests: dict[int, dict[str, Any]] = field(default_factory=dict)
     pings: dict[int, dict[str, Any]] = field(default_factory=dict)
     heartbeats: dict[tuple[int, datetime], dict[str, Any]] = field(default_factory=dict)
+    replies: list[Response] = field(default_factory=list)
+    pauses: list[Pauses] = field(default_factory=list)
 
     def note(self, request_id: int, **values: Any) -> None:
         self.requests.setdefault(request_id, {}).update(values)
 
     def take(self) -> "Facts":
-        taken = Facts(self.requests, self.pings, self.heartbeats)
-        self.requests, self.pings, self.heartbeats = {}, {}, {}
+        taken = Facts(self.requests, self.pings, self.heartbeats, self.replies, self.pauses)
+        self.requests, self.pings, self.heartbeats, self.replies, self.pauses = {}, {}, {}, [], []
         return taken
 
     def put_back(self, older: "Facts") -> None:
@@ -67,6 +70,7 @@ class Facts:
             self.requests[id] = values | self.requests.get(id, {})
         self.pings = older.pings | self.pings
         self.heartbeats = older.heartbeats | self.heartbeats
+        self.replies, self.pauses = older.replies + self.replies, older.pauses + self.pauses
 
 
 def _recipients(wanted: QuerySet[Entry]) -> dict[int, Recipient]:
@@ -120,6 +124,9 @@ def commit(facts: Facts) -> None:
         return
     with transaction.atomic():
         update_rows(Request, facts.requests)
+        # A commit that seemed to fail may have gone through, and is then made again.
+        Response.objects.bulk_create(facts.replies, ignore_conflicts=True)
+        Pauses.objects.bulk_create(facts.pauses, ignore_conflicts=True)
         for id, values in facts.pings.items():
             Ping.objects.filter(request=id).update(**values)
         Heartbeat.objects.bulk_create(

@@ -14,11 +14,12 @@ from starlette.routing import Route
 from scheduler.database_thread import DatabaseThread, GroupCommit
 from scheduler.gateway.addressing import Address
 from scheduler.gateway.catalogue import Catalogue
-from scheduler.gateway.digests import DIGESTED_ON_THE_LOOP, Digest, digest, digest_elsewhere
+from scheduler.gateway.digests import Digest, digest, digest_elsewhere
 from scheduler.gateway.providers import caller_of, declared_size, read_at_most
 from scheduler.gateway.receipts import Callback, commit_callbacks
 from scheduler.gateway.server import arrival, ours_since
 from scheduler.gateway.waste import Waste
+from scheduler.helper_process import DIGESTED_ON_THE_LOOP
 from scheduler.models import Gap
 from scheduler.timing import Blindness, LoopWatch
 from servers.protocols.becalm.errors import SUCCESS, CallbackError, Code

@@ -33,7 +33,7 @@ _SENT_REQUESTS = """
     JOIN servers_serverversion version ON version.id = request.version_id
     JOIN servers_server server ON server.id = version.server_id
     LEFT JOIN scheduler_response response ON response.request_id = request.id
-    WHERE request.id IN ({}) AND request.state <> %s
+    WHERE request.id IN ({}) AND request.state <> %s AND version.protocol = 'becalm'
 """
 
 

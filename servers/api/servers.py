@@ -20,6 +20,7 @@ from servers.access import entries_visible_to, open_entry, open_own_entry, requi
 from servers.filters import ServerFilter
 from servers.history import changes_in
 from servers.models import Entry, Server, ServerVersion
+from servers.protocols import PROTOCOLS
 
 _METADATA = (*registry.MANDATORY, *registry.RECOMMENDED, *registry.OPTIONAL, *registry.CONSENTS)
 
@@ -70,10 +71,16 @@ class ServerSerializer(serializers.ModelSerializer[Entry]):
 
 class ServerSettingsSerializer(serializers.ModelSerializer[Server]):
     url = serializers.CharField(max_length=500)
-    protocol = serializers.CharField(required=False)
+    protocol = serializers.CharField(required=False, help_text=f"One of: {', '.join(PROTOCOLS)}.")
     version = serializers.CharField(max_length=80)
-    types = serializers.ListField(child=serializers.CharField(), allow_empty=False, max_length=registry.MAX_TYPES)
-    formats = serializers.ListField(child=serializers.CharField(), allow_empty=False, default=["JSON"])
+    types = serializers.ListField(
+        child=serializers.CharField(),
+        required=False,
+        max_length=registry.MAX_TYPES,
+        help_text="May be left out only for a bioc server whose URL names its category.",
+    )
+    formats = serializers.ListField(child=serializers.CharField(), default=["JSON"], help_text="becalm only.")
+    carrier = serializers.CharField(required=False, allow_blank=True, help_text="pubannotation: json, form or get.")
     offsets = serializers.CharField(required=False, allow_blank=True)
 
     class Meta:

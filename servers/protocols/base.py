@@ -1,4 +1,4 @@
-"""What the dispatcher needs of a protocol."""
+"""What the registry and the dispatcher need of a protocol."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -26,6 +26,13 @@ BUILT_IN_TYPES = (
     "TISSUE_AND_ORGAN",
     "GENE_ONTOLOGY",
 )
+# Not entities: what a chemical does to a gene, an article's class, and its interaction methods.
+ACTION_TERM, ACT, IMT = TASK_TYPES = ("ACTION_TERM", "ACT", "IMT")
+LABEL_TYPES = (ACT, IMT)
+
+
+def is_entity_type(name: str) -> bool:
+    return name not in TASK_TYPES
 
 
 def type_name(text: str) -> str:
@@ -45,6 +52,7 @@ class Target:
     # Pairs of API key and secret.
     next_keys: tuple[str, str] = field(default=("", ""), repr=False)
     retired_keys: Sequence[tuple[str, str]] = field(default=(), repr=False)
+    carrier: str = ""
 
     @cached_property
     def _stand_ins(self) -> dict[str, str]:
@@ -71,6 +79,16 @@ class ServerState:
 
 
 class WireProtocol(Protocol):
+    LABEL: str
+    # The ways in which a request can travel, if there is a choice. The first is the default.
+    CARRIERS: dict[str, str]
+
+    def can_declare(self, name: str) -> bool: ...
+
+    def scoring_kinds(self, types: Sequence[str]) -> tuple[str, ...]: ...
+
+
+class CallbackProtocol(WireProtocol, Protocol):
     CONTENT_TYPE: str
 
     def state_request(self, target: Target) -> bytes: ...

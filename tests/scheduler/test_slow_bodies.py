@@ -12,7 +12,7 @@ from django.db import OperationalError
 from django.utils import timezone
 
 from scheduler.gateway import receipts, server, waste
-from scheduler.gateway.digests import DIGESTED_ON_THE_LOOP, helper_process
+from scheduler.helper_process import DIGESTED_ON_THE_LOOP, helper_process
 from scheduler.models import Gap
 from scheduler.observation import SELF_CHECK_PATH, SelfCheck, self_check_token
 from tests.support.rows import make_challenge, make_dataset, make_entry, make_request, seconds_of

@@ -9,12 +9,20 @@ from documents.formats.model import FormatError
 from documents.formats.syntax import parse_json
 from documents.providers import ABSTRACTS, PATENTS, PUBMED
 from servers.causes import Cause, ExchangeFailed
-from servers.protocols.base import ServerState, Target, require_http_success
+from servers.protocols.base import ServerState, Target, is_entity_type, require_http_success
 from servers.wire import Reply
 
+LABEL = "BeCalm (BioCreative V.5, TIPS)"
+CARRIERS: dict[str, str] = {}
 CONTENT_TYPE = "application/json"
 SOURCES = {PATENTS: "PATENT SERVER", ABSTRACTS: "ABSTRACT SERVER", PUBMED: "PUBMED"}
 UP_STATES = ("Running", "Working", "Overloaded")
+
+can_declare = is_entity_type
+
+
+def scoring_kinds(types: Sequence[str]) -> tuple[str, ...]:
+    return "mentions", "concepts"
 
 
 def _call(target: Target, method: str, parameters: dict[str, Any]) -> bytes:

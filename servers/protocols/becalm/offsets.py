@@ -45,14 +45,17 @@ class CheckedAnnotation(Struct, frozen=True):
 
 
 def check_annotations(
-    annotations: Sequence[WireAnnotation], texts: Mapping[str, ServedText], pinned: str = ""
+    annotations: Sequence[WireAnnotation],
+    texts: Mapping[str, ServedText],
+    pinned: str = "",
+    diagnosed: int = MAX_DIAGNOSED,
 ) -> list[CheckedAnnotation]:
     """A convention that fits the whole response wins over one that fits a single annotation, perhaps by accident."""
     placed = [(annotation, texts[annotation.document_id]) for annotation in annotations]
     conventions = [pinned] * len(placed) if pinned else _conventions(placed)
     checked, doubted = [], 0
     for (annotation, text), convention in zip(placed, conventions, strict=True):
-        checked.append(_read(annotation, text, convention, diagnosing=doubted < MAX_DIAGNOSED))
+        checked.append(_read(annotation, text, convention, diagnosing=doubted < diagnosed))
         doubted += bool(checked[-1].doubt)
     return checked
 

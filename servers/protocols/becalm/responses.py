@@ -80,13 +80,13 @@ def _annotations(text: str, format: str) -> Iterator[tuple[str, WireAnnotation]]
     if format == "BIOC" and start not in "{[":
         return _from_bioc(bioc.from_xml(parse_xml(text)))
     tree = parse_json(text)
-    _require_shallow(tree)
+    require_shallow(tree)
     if format != "JSON" or (isinstance(tree, dict) and "documents" in tree):
         return _from_bioc(bioc.from_json(tree))
     return becalm.from_json(tree, _type_name)
 
 
-def _require_shallow(tree: Any) -> None:
+def require_shallow(tree: Any) -> None:
     level = [tree] if isinstance(tree, dict | list) else []
     for _ in range(MAX_NESTING):
         parts = (part for each in level for part in (each.values() if isinstance(each, dict) else each))

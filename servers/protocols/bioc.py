@@ -1,0 +1,131 @@
+"""BioCreative IV's CTD track: a BioC collection goes out, and comes back with annotations."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from urllib.parse import urlsplit
+from xml.sax.saxutils import escape
+
+from lxml import etree
+
+from documents.formats.becalm import WireAnnotation
+from documents.formats.bioc import identifier_key
+from documents.formats.bioc_xml import infons_of
+from documents.formats.model import FormatError
+from documents.formats.syntax import optional_score, shown
+from documents.providers import PROVIDERS, ServedText
+from servers.causes import Cause, ExchangeFailed
+from servers.protocols.base import ACTION_TERM, BUILT_IN_TYPES, LABEL_TYPES, UNKNOWN_TYPE, Target, type_name
+from servers.protocols.becalm.offsets import CheckedAnnotation, check_annotations
+from servers.protocols.direct import NOWHERE, require_result, unlocated, xml_root
+from servers.wire import Call, Reply
+
+LABEL = "BioC (BioCreative IV, CTD track)"
+CARRIERS: dict[str, str] = {}
+# By the word that the track put in a service's URL and in an annotation's type.
+CATEGORIES = {"gene": "GENE", "chem": "CHEMICAL", "disease": "DISEASE", "action_term": ACTION_TERM}
+_SYNONYMS = {"CHEM": "CHEMICAL", "ACTION": ACTION_TERM, "IXN": ACTION_TERM, "SPECIES": "ORGANISM"}
+_OFFSET = re.compile(r"\s*[0-9]{1,9}\s*")
+
+
+def can_declare(name: str) -> bool:
+    return name not in LABEL_TYPES
+
+
+def scoring_kinds(types: Sequence[str]) -> tuple[str, ...]:
+    return ("concepts",)
+
+
+def suggested_category(url: str) -> str:
+    """Empty unless one stands out. The path's last word decides, since a host may be called genelab.example.org."""
+    try:
+        parts = urlsplit(url.lower().replace("-", "_"))
+    except ValueError:
+        return ""
+    for place in (parts.query, *reversed(parts.path.split("/")), parts.netloc):
+        if found := [name for word, name in CATEGORIES.items() if word in place]:
+            # "chem_gene_action_term" names what the actions are between.
+            return found[-1] if len(found) == 1 or ACTION_TERM in found else ""
+    return ""
+
+
+def topics(types: Sequence[str]) -> Sequence[str]:
+    return ("",)
+
+
+def call(target: Target, provider: str, text: ServedText, topic: str) -> Call:
+    # No DOCTYPE: a validating parser would look for BioC.dtd, and fail. Served text holds only what XML can.
+    passages = "".join(
+        f'<passage><infon key="type">{kind}</infon><offset>{offset}</offset><text>{escape(words)}</text></passage>\n'
+        for kind, offset, words in (("title", 0, text.title), ("abstract", len(text.title) + 1, text.abstract))
+    )
+    body = (
+        '<?xml version="1.0" encoding="UTF-8"?>\n'
+        f"<collection><source>{PROVIDERS[provider]}</source><date></date><key></key>\n"
+        f"<document><id>{escape(text.id)}</id>\n{passages}</document>\n</collection>\n"
+    )
+    return Call("POST", target.url, body.encode(), "application/xml; charset=utf-8", "application/xml, */*;q=0.1")
+
+
+def is_ready(target: Target, reply: Reply, *, polled: bool) -> bool:
+    require_result(target, reply)
+    return True
+
+
+def read(body: bytes, text: ServedText, topic: str, types: Sequence[str]) -> Iterator[WireAnnotation]:
+    """Only annotations are read, so nothing else in the reply can spoil it."""
+    documents = [(each.findtext("id", "").strip(), each) for each in xml_root(body, "collection").iter("document")]
+    ours = [document for id, document in documents if id in (text.id, "")]
+    if documents and not ours:
+        raise ExchangeFailed(Cause.INVALID_RESULT, f"the reply is about document {shown(documents[0][0])}.")
+    for document in ours:
+        for element in document.iter("annotation"):
+            if annotation := _annotation(element, text, types):
+                yield annotation
+
+
+def _annotation(element: etree._Element, text: ServedText, types: Sequence[str]) -> WireAnnotation | None:
+    infons = {key.strip().lower(): value.strip() for key, value in infons_of(element).items() if value.strip()}
+    term = "".join(piece for each in element.iterchildren("text") for piece in each.itertext())
+    identifier = infons.get(identifier_key(list(infons)) or "")
+    section, init, end, base = _place(element, text)
+    if section and not term.strip():
+        term = (text.title if section == "T" else text.abstract)[max(init - base, 0) : max(end - base, 0)]
+    if not (term.strip() or identifier):
+        return None
+    score = None
+    with suppress(FormatError):
+        score = optional_score(infons.get("score"), "")
+    type_ = _type(infons.get("type", ""), types)
+    return WireAnnotation(
+        text.id, section, init, end, term if section else term.strip(), type_, score, identifier, base
+    )
+
+
+def _place(element: etree._Element, text: ServedText) -> tuple[str, int, int, int]:
+    """The section, the extent as stated, and the section's offset in what we sent."""
+    stated = [(each.get("offset", ""), each.get("length", "")) for each in element.iterchildren("location")]
+    if not stated or not all(_OFFSET.fullmatch(number) for pair in stated for number in pair):
+        return NOWHERE, 0, 0, 0
+    init, end = min(int(offset) for offset, _ in stated), max(int(offset) + int(length) for offset, length in stated)
+    passage, abstract_offset = next(element.iterancestors("passage"), None), len(text.title) + 1
+    kind = "" if passage is None else infons_of(passage).get("type", "").strip().lower()
+    in_abstract = kind == "abstract" or init >= abstract_offset
+    return ("A", init, end, abstract_offset) if in_abstract else ("T", init, end, 0)
+
+
+def _type(stated: str, types: Sequence[str]) -> str:
+    """A service answers for its category, whatever it calls it, unless it names another."""
+    name = _SYNONYMS.get(type_name(stated), type_name(stated))
+    if name == "PROTEIN" and name not in types:  # CTD curates a protein as its gene
+        name = "GENE"
+    if len(types) == 1 and name not in (*BUILT_IN_TYPES, ACTION_TERM):
+        return types[0]
+    return name or UNKNOWN_TYPE
+
+
+def check(annotations: Sequence[WireAnnotation], texts: Mapping[str, ServedText]) -> list[CheckedAnnotation]:
+    """One that is not the text at its location is a vocabulary's term, which is no fault."""
+    located = check_annotations([each for each in annotations if each.section], texts, diagnosed=0)
+    placed = {each.wire: each for each in located if not each.doubt}
+    return [placed.get(each) or unlocated(each) for each in annotations]
