@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 
-.PHONY: install demo bench test test-installed lint lock
+.PHONY: install demo bench test test-installed lint lint-python lint-scripts lock
 
 install: .venv/.runtime
 
@@ -28,7 +28,13 @@ test-installed: .venv/.dev
 		TEST_METASERVER_COMMAND="$$scratch/venv/bin/metaserver" $(BIN)/pytest tests/metaserver/installed_demo.py; \
 	done
 
-lint: .venv/.dev
+lint: lint-python lint-scripts
+
+lint-scripts:
+	@if command -v tsc >/dev/null; then echo tsc; tsc --project tsconfig.json; else \
+		echo "The editor's JavaScript was not checked: tsc (Debian's node-typescript) is not on the PATH."; [ -z "$$CI" ]; fi
+
+lint-python: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

@@ -4,6 +4,7 @@ from django.core.validators import RegexValidator
 from django.db import models
 
 from challenges.models import User
+from curation.editing.models import Operation, OperationStep  # noqa: F401 (so that Django finds them)
 from curation.rules import Place, Rules
 from documents.models import Corpus, Document
 

@@ -22,6 +22,8 @@ MODULES: list[str] = [
     # evaluation
     "evaluation.api.dashboards",
     "evaluation.api.results",
+    # curation
+    "curation.editing.api",
     # organizers
     "metaserver.organizing.api.setup",
     "metaserver.organizing.api.corpora",

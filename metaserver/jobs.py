@@ -7,6 +7,7 @@ from typing import NamedTuple, NoReturn
 
 from django.db import close_old_connections, connection
 
+from curation.editing.operations import finish_left_operations
 from evaluation.alerts import send_alerts
 from evaluation.performance.outages import track_outages
 from evaluation.performance.recount.sweep import carry_on_recounts
@@ -41,6 +42,7 @@ EVALUATION = (
     Job("send-alerts", send_alerts, 2),
     Job("tend-imports", tend_imports),
     Job("tend-runs", tend_runs),
+    Job("finish-operations", finish_left_operations),
     Job("examine-canaries", examine_canaries),
     Job("recount", carry_on_recounts),
     Job("remove-old-bodies", remove_old_bodies),

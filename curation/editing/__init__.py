@@ -1,0 +1,1 @@
+"""The editor's side of the server: saving, finding, and operations across documents."""

@@ -1,0 +1,170 @@
+from functools import cached_property
+from typing import Any
+
+from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
+from django.urls import path
+from drf_spectacular.utils import extend_schema
+from rest_framework import generics, serializers
+from rest_framework.exceptions import PermissionDenied
+from rest_framework.permissions import SAFE_METHODS
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from challenges.api.base import Visible, user_of, valid
+from challenges.models import User
+from curation.editing import finding, operations, reading, shapes
+from curation.editing.models import Operation
+from curation.editing.saving import Stale, save_change
+from curation.editing.scheme import Scheme
+from curation.models import Workspace
+from curation.writing import Frozen
+
+
+class InWorkspace(Visible, generics.GenericAPIView[Any]):
+    queryset = Operation.objects.none()
+    filter_backends = ()
+
+    @cached_property
+    def workspace(self) -> Workspace:
+        return reading.open_workspace(user_of(self.request), self.kwargs["workspace_id"])
+
+    def initial(self, request: Request, *arguments: Any, **named: Any) -> None:
+        super().initial(request, *arguments, **named)
+        workspace = self.workspace  # before the body is read or judged
+        if request.method not in SAFE_METHODS and not reading.owns(user_of(request), workspace):
+            raise PermissionDenied(f"This is the work of {workspace.name}. Only they can change it.")
+
+    def handle_exception(self, error: Exception) -> Response:
+        if isinstance(error, Stale):
+            return Response({"code": "stale", "detail": str(error)}, status=409)
+        if isinstance(error, Frozen):
+            return Response({"code": "closed", "detail": error.message}, status=409)
+        return super().handle_exception(error)
+
+    def asked(self, query: type[serializers.Serializer[Any]]) -> dict[str, Any]:
+        given = query(data=self.request.query_params)
+        given.is_valid(raise_exception=True)
+        return dict(given.validated_data)
+
+
+class OneDocument(InWorkspace):
+    @extend_schema(responses=shapes.SheetSerializer)
+    def get(self, request: Request, workspace_id: int, number: int) -> Response:
+        """A document, numbered from 1, with its annotations and suggestions."""
+        document = reading.document_at(self.workspace, number)
+        return Response(reading.sheet_for(user_of(request), self.workspace, document))
+
+
+class Changes(InWorkspace):
+    @extend_schema(
+        request=shapes.DocumentChangeSerializer, responses={200: shapes.SheetSerializer, 409: shapes.ConflictSerializer}
+    )
+    def post(self, request: Request, workspace_id: int, number: int) -> Response:
+        """Remove and add annotations, all or none. To edit one, remove it and add its new form."""
+        document = reading.document_at(self.workspace, number)
+        save_change(self.workspace, document, **valid(shapes.DocumentChangeSerializer, request))
+        return Response(reading.sheet_for(user_of(request), self.workspace, document))
+
+
+class Occurrences(InWorkspace):
+    pagination_class = None
+
+    @extend_schema(parameters=[shapes.OccurrencesQuery], responses=shapes.SpanSerializer(many=True))
+    def get(self, request: Request, workspace_id: int, number: int) -> Response:
+        """Where a text occurs in a document, ignoring case."""
+        texts, asked = reading.document_at(self.workspace, number).texts, self.asked(shapes.OccurrencesQuery)
+        places = finding.places_of(asked["text"], texts, within_words=asked["within_words"])
+        return Response([place._asdict() for place in places])
+
+
+class Progress(InWorkspace):
+    @extend_schema(responses=shapes.WorkspaceProgressSerializer)
+    def get(self, request: Request, workspace_id: int) -> Response:
+        """Documents done, and annotations by class."""
+        return Response(reading.progress_of(self.workspace, Scheme(self.workspace.round.project_id)))
+
+
+class Locate(InWorkspace):
+    @extend_schema(parameters=[shapes.LocateQuery], responses=shapes.LocatedSerializer)
+    def get(self, request: Request, workspace_id: int) -> Response:
+        """A document's number. None is given when every document is done."""
+        asked = self.asked(shapes.LocateQuery)
+        if "document" in asked:
+            return Response({"numbers": finding.numbers_named(self.workspace.round.project, asked["document"])})
+        number = finding.next_unfinished(self.workspace, asked["unfinished_after"])
+        return Response({"numbers": [number] if number else []})
+
+
+class Search(InWorkspace):
+    @extend_schema(parameters=[shapes.SearchQuery], responses=shapes.HitSerializer(many=True))
+    def get(self, request: Request, workspace_id: int) -> Response:
+        """Annotations in reading order, with the text around each. Letter case is ignored."""
+        scheme = Scheme(self.workspace.round.project_id)
+        page = self.paginate_queryset(finding.search(self.workspace, scheme, **self.asked(shapes.SearchQuery)))
+        return self.get_paginated_response(finding.in_context(page or [], scheme))
+
+
+class OfOperations(InWorkspace):
+    serializer_class = shapes.OperationSerializer
+
+    def visible(self, user: User) -> QuerySet[Operation]:
+        return self.workspace.operations.select_related("entity_class", "only_class")
+
+    def operation(self) -> Operation:
+        return get_object_or_404(self.get_queryset(), pk=self.kwargs["operation_id"])
+
+    def show(self, operation: Operation, status: int = 200) -> Response:
+        return Response(self.get_serializer(operation).data, status=status)
+
+
+class Operations(OfOperations):
+    @extend_schema(responses=shapes.OperationSerializer(many=True))
+    def get(self, request: Request, workspace_id: int) -> Response:
+        """Those that have been applied, the latest first."""
+        page = self.paginate_queryset(self.get_queryset().exclude(state__in=Operation.PROPOSED))
+        return self.get_paginated_response(self.get_serializer(page, many=True).data)
+
+    @extend_schema(request=shapes.NewOperationSerializer, responses={201: shapes.OperationSerializer})
+    def post(self, request: Request, workspace_id: int) -> Response:
+        """Count what annotating, reclassifying or deleting a term in all documents would change."""
+        return self.show(operations.propose(self.workspace, **valid(shapes.NewOperationSerializer, request)), 201)
+
+
+class Advance(OfOperations):
+    @extend_schema(request=None)
+    def post(self, request: Request, **named: Any) -> Response:
+        """Carry on counting, applying or undoing for a moment. Repeat it while the state ends in -ing."""
+        return self.show(operations.advance(self.operation()))
+
+
+class Apply(OfOperations):
+    @extend_schema(request=None)
+    def post(self, request: Request, **named: Any) -> Response:
+        """Begin to make the changes. If nobody advances it, it is finished in the background."""
+        return self.show(operations.apply(self.operation()))
+
+
+class Undo(OfOperations):
+    @extend_schema(request=None)
+    def post(self, request: Request, **named: Any) -> Response:
+        """Take the changes back, except where an annotation has been changed since."""
+        return self.show(operations.undo(self.operation()))
+
+
+_ROUTES: list[tuple[str, type[InWorkspace], str]] = [
+    ("documents/<int:number>/", OneDocument, "document"),
+    ("documents/<int:number>/changes/", Changes, "changes"),
+    ("documents/<int:number>/occurrences/", Occurrences, "occurrences"),
+    ("progress/", Progress, "progress"),
+    ("locate/", Locate, "locate"),
+    ("annotations/", Search, "search"),
+    ("operations/", Operations, "operations"),
+    ("operations/<int:operation_id>/advance/", Advance, "advance"),
+    ("operations/<int:operation_id>/apply/", Apply, "apply"),
+    ("operations/<int:operation_id>/undo/", Undo, "undo"),
+]
+urlpatterns = [
+    path(f"curation/workspaces/<int:workspace_id>/{route}", view.as_view(), name=f"api-editor-{name}")
+    for route, view, name in _ROUTES
+]

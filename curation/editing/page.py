@@ -1,0 +1,41 @@
+from typing import cast
+
+from django.core.exceptions import ValidationError
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import path, reverse
+from django.views.decorators.csrf import ensure_csrf_cookie
+from django.views.decorators.http import require_safe
+
+from challenges.models import User
+from curation.editing import finding, reading
+from curation.suggestions import has_suggestions
+
+
+@require_safe
+@ensure_csrf_cookie
+def editor(request: HttpRequest, workspace_id: int) -> HttpResponse:
+    user = cast(User, request.user)
+    workspace = reading.open_workspace(user, workspace_id)
+    project = workspace.round.project
+    asked = request.GET.get("document", "").strip()
+    try:
+        number = finding.numbers_named(project, asked)[0] if asked.isprintable() and asked else None
+    except ValidationError:
+        raise Http404 from None
+    settings = {
+        "api": reverse("api-editor-progress", args=[workspace.pk]).removesuffix("progress/"),
+        # The instant tells this project from one that had its id in another installation at this address.
+        "owner": f"{user.pk}:{workspace.pk}:{project.created_at.timestamp():.0f}",
+        "login": f"{reverse('login')}?next={request.path}",
+        "number": number or finding.where_to_begin(workspace),
+        "documents": project.size,
+        "types": list(project.classes.values("name", "colour")),
+        "fields": list(project.extra_fields.values_list("name", flat=True)),
+        "parts_of_words": project.partial_words,
+    }
+    context = {"editor": settings, "workspace": workspace, "round": workspace.round, "project": project}
+    return render(request, "curation/editor.html", context | {"suggests": has_suggestions(workspace)})
+
+
+urlpatterns = [path("curation/workspaces/<int:workspace_id>/", editor, name="curation-editor")]

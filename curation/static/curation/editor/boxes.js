@@ -1,0 +1,52 @@
+// Where marks lie on the screen.
+
+import { overlap } from "./changes.js";
+import { rangeOf } from "./passage.js";
+
+/** @typedef {import("./types.js").Span} Span */
+/** @typedef {{left: number, top: number, right: number, bottom: number}} Box */
+
+const DEEPEST = 3;
+
+/**
+ * One box for each line of a span, or more where the text changes direction.
+ * @param {Span} span
+ * @param {DOMRect} origin
+ */
+export function boxesOf(span, origin) {
+  /** @type {Box[]} */
+  const boxes = [];
+  for (const { left, top, right, bottom, width } of rangeOf(span).getClientRects()) {
+    if (width < 0.5) continue;
+    const box = { left: left - origin.left, top: top - origin.top, right: right - origin.left, bottom: bottom - origin.top };
+    const last = boxes.at(-1);
+    if (last && Math.abs(last.top - box.top) < 4 && box.left < last.right + 1 && last.left < box.right + 1) {
+      [last.left, last.right] = [Math.min(last.left, box.left), Math.max(last.right, box.right)];
+    } else boxes.push(box);
+  }
+  return boxes;
+}
+
+/**
+ * How many shorter marks lie within each, so that it can be drawn around them.
+ * @param {Span[]} spans
+ */
+export function depthsOf(spans) {
+  /** @type {Map<Span, number>} */
+  const depths = new Map();
+  for (const span of [...spans].sort((one, other) => one.end - one.start - (other.end - other.start))) {
+    let depth = 0;
+    for (const [shorter, below] of depths) if (below >= depth && overlap(span, shorter)) depth = below + 1;
+    depths.set(span, Math.min(depth, DEEPEST));
+  }
+  return depths;
+}
+
+/** @type {(box: Box, x: number, y: number) => Box} */
+export const grown = (box, x, y) => ({ left: box.left - x, top: box.top - y, right: box.right + x, bottom: box.bottom + y });
+
+/** @type {<T extends HTMLElement>(made: T, box: Box) => T} */
+export function placed(made, { left, top, right, bottom }) {
+  Object.assign(made.style, { left: `${left}px`, top: `${top}px`, width: `${right - left}px`, height: `${bottom - top}px` });
+  return made;
+}

@@ -1,0 +1,54 @@
+// The side panel's list of this document's marks, and its counts.
+
+import { keyOf } from "./changes.js";
+import { marks, sheet, standingOf, votes } from "./current.js";
+import { button, byId, counted, element, whenDifferent } from "./dom.js";
+import { pick } from "./navigation.js";
+import { focusText } from "./passage.js";
+import { colourOf, onChange, settings, state } from "./state.js";
+
+const list = byId("annotations", HTMLElement);
+const [listDiffers, countsDiffer] = [whenDifferent(), whenDifferent()];
+
+/** @param {string} type */
+export function tag(type) {
+  const made = element("span", "class-tag", type);
+  made.style.setProperty("--colour", colourOf(type));
+  return made;
+}
+
+/** @param {import("./types.js").Mark} mark */
+function row(mark) {
+  const notes = [...Object.values(mark.fields), standingOf(mark), votes(mark)].filter(Boolean).join(" · ");
+  const choose = () => (focusText(), pick(mark));
+  const made = button(`entry ${standingOf(mark)}`, choose, element("bdi", "", mark.text), tag(mark.type), element("span", "hint", notes));
+  made.value = keyOf(mark);
+  return element("li", "", made);
+}
+
+function drawList() {
+  const all = marks();
+  if (listDiffers(all)) list.replaceChildren(...all.map(row));
+  byId("no-annotations", HTMLElement).hidden = all.length > 0;
+  for (const entry of list.querySelectorAll("button")) entry.setAttribute("aria-current", String(entry.value === state.picked));
+}
+
+function drawCounts() {
+  const { progress } = state;
+  const here = sheet()?.annotations ?? [];
+  if (!progress || !countsDiffer(progress, here)) return;
+  const everywhere = new Map(Object.entries(progress.counts));
+  /** @type {(heading: Node | string, numbers: number[]) => HTMLElement} */
+  const line = (heading, numbers) =>
+    element("tr", "", element("th", "", heading), ...numbers.map((number) => element("td", "", number.toLocaleString("en"))));
+  const lines = settings.types.map(({ name }) =>
+    line(tag(name), [here.filter(({ type }) => type === name).length, everywhere.get(name) ?? 0]),
+  );
+  const total = [...everywhere.values()].reduce((sum, count) => sum + count, 0);
+  byId("counts", HTMLElement).replaceChildren(...lines, line("All", [here.length, total]));
+  Object.assign(byId("progress", HTMLProgressElement), { max: progress.documents, value: progress.done });
+  byId("progress-words", HTMLElement).textContent = `${progress.done.toLocaleString("en")} of ${counted(progress.documents, "document")} done`;
+}
+
+onChange(drawList);
+onChange(drawCounts);

@@ -1,0 +1,53 @@
+// The editor's entry. docs/interface.md describes how its modules fit together.
+
+import "./commands.js";
+import "./pointer.js";
+import { sheet, writable } from "./current.js";
+import { byId } from "./dom.js";
+import { steps } from "./history.js";
+import { say } from "./messages.js";
+import { locate, open } from "./navigation.js";
+import { listOperations } from "./operations.js";
+import { flush, outbox } from "./outbox.js";
+import { changed, onChange, settings, state } from "./state.js";
+
+const jumpTo = byId("jump-to", HTMLInputElement);
+
+function drawFrame() {
+  const now = sheet();
+  if (!now) return;
+  byId("editor", HTMLElement).classList.toggle("read-only", !writable());
+  Object.assign(byId("read-only", HTMLElement), { hidden: writable(), textContent: now.read_only });
+  byId("document-id", HTMLElement).textContent = now.id;
+  if (document.activeElement !== jumpTo) jumpTo.value = String(now.number);
+  byId("done", HTMLElement).setAttribute("aria-pressed", String(now.done));
+  const enabled = {
+    previous: now.number > 1,
+    next: now.number < settings.documents,
+    undo: writable() && steps.undo.length > 0,
+    redo: writable() && steps.redo.length > 0,
+    done: writable(),
+  };
+  for (const [id, usable] of Object.entries(enabled)) byId(id, HTMLButtonElement).disabled = !usable;
+}
+
+onChange(drawFrame);
+jumpTo.addEventListener("focus", () => jumpTo.select());
+jumpTo.addEventListener("blur", changed);
+byId("jump", HTMLFormElement).addEventListener("submit", (event) => {
+  event.preventDefault();
+  if (jumpTo.value.trim()) locate({ document: jumpTo.value }).then(changed);
+});
+addEventListener("popstate", () => {
+  const number = Number(new URLSearchParams(location.search).get("document"));
+  if (number) open(number, "replaceState");
+});
+
+async function start() {
+  const left = outbox.parcels.length;
+  if (!(await open(state.number, "replaceState"))) return say("The document could not be loaded.", "bad", ["Try again", start]);
+  if (left) flush();
+  listOperations();
+}
+
+start();

@@ -1,0 +1,113 @@
+// Draws the marks behind the text, their labels between its lines, and the picked one's handles.
+
+import { boxesOf, depthsOf, grown, placed } from "./boxes.js";
+import { keyOf } from "./changes.js";
+import { marks, sheet, standingOf, votes, writable } from "./current.js";
+import { byId, element, whenDifferent } from "./dom.js";
+import { readsRightToLeft } from "./offsets.js";
+import { passage, setText } from "./passage.js";
+import { colourOf, onChange, state } from "./state.js";
+
+/** @typedef {import("./types.js").Mark} Mark */
+/** @typedef {import("./boxes.js").Box} Box */
+
+const SIGNS = { manual: "", "semi-automatic": " ✎", automatic: " ⚙\ufe0e", suggested: " ?", proposed: "" };
+const LABEL_HEIGHT = 14;
+const layer = byId("marks", HTMLElement);
+export const handles = { start: byId("handle-start", HTMLElement), end: byId("handle-end", HTMLElement) };
+const [textDiffers, marksDiffer] = [whenDifferent(), whenDifferent()];
+
+function draw() {
+  const open = sheet();
+  if (!open) return;
+  if (textDiffers(open.number)) setText(open.sections);
+  const lit = state.highlight?.number === open.number ? state.highlight.spans : [];
+  const all = marks().map((mark) => (keyOf(mark) === state.picked ? { ...mark, ...state.dragged, inHand: true } : mark));
+  if (!marksDiffer(open.number, all, lit, writable(), passage.offsetWidth, passage.offsetHeight)) return;
+
+  const origin = layer.getBoundingClientRect();
+  const depths = depthsOf(all);
+  const laid = all.map((mark) => {
+    const depth = depths.get(mark) ?? 0;
+    const lines = boxesOf(mark, origin);
+    return { mark, lines, boxes: lines.map((box) => grown(box, 1.5 + depth * 1.5, 1 + depth * 2.5)) };
+  });
+  const lights = lit.flatMap((span) => boxesOf(span, origin).map((box) => placed(element("div", "lit"), grown(box, 3, 4))));
+  layer.replaceChildren(...lights, ...laid.map(({ mark, boxes }) => drawn(mark, boxes)));
+  placeLabels(laid, origin.width);
+  const inHand = laid.find(({ mark }) => "inHand" in mark && !mark.by);
+  placeHandles(writable() ? inHand?.boxes ?? [] : [], readsRightToLeft(inHand?.mark.text ?? ""));
+}
+
+/** @type {(mark: Mark, boxes: Box[]) => HTMLElement} */
+function drawn(mark, boxes) {
+  const standing = standingOf(mark);
+  const label = element("span", "label", `${mark.type}${SIGNS[standing]} ${votes(mark)}`.trim());
+  const group = element("div", `mark ${standing}`, ...boxes.map((box) => placed(element("div", "box"), box)), label);
+  group.classList.toggle("picked", "inHand" in mark);
+  group.dataset.key = keyOf(mark);
+  group.style.setProperty("--colour", colourOf(mark.type));
+  return group;
+}
+
+/**
+ * Each stands above its mark's first line, or as near as the labels beside it and the margin allow.
+ * @type {(laid: {lines: Box[], boxes: Box[]}[], room: number) => void}
+ */
+function placeLabels(laid, room) {
+  const labels = [...layer.getElementsByTagName("span")].map((label, index) => {
+    const [line, box] = [laid[index]?.lines[0], laid[index]?.boxes[0]];
+    return { label, width: label.offsetWidth + 2, left: box?.left ?? 0, line: line?.top ?? 0, top: box?.top ?? 0 };
+  });
+  /** @type {Map<number, typeof labels>} */
+  const rows = new Map();
+  for (const each of labels) rows.set(Math.round(each.line), [...(rows.get(Math.round(each.line)) ?? []), each]);
+  for (const row of rows.values()) {
+    let free = -Infinity;
+    for (const each of row.sort((one, other) => one.left - other.left)) {
+      free = (each.left = Math.max(each.left, free)) + each.width;
+    }
+    const crowded = row.reduce((sum, { width }) => sum + width, 0) > room;
+    let limit = room + 12;
+    for (const [index, each] of [...row.entries()].reverse()) {
+      limit = Math.min(each.left, limit - each.width);
+      const left = crowded ? (index * room) / row.length : limit;
+      Object.assign(each.label.style, { left: `${left}px`, top: `${each.top - LABEL_HEIGHT}px` });
+    }
+  }
+}
+
+/** @type {(boxes: Box[], rightToLeft: boolean) => void} */
+function placeHandles(boxes, rightToLeft) {
+  const [first, last] = [boxes[0], boxes.at(-1)];
+  handles.start.hidden = handles.end.hidden = !first;
+  if (!first || !last) return;
+  const [start, end] = rightToLeft ? [first.right, last.left] : [first.left, last.right];
+  placed(handles.start, { ...first, left: start - 5, right: start + 5 });
+  placed(handles.end, { ...last, left: end - 5, right: end + 5 });
+}
+
+/**
+ * The keys of the marks at a point of the window: a label's first, then from the innermost outwards.
+ * @type {(x: number, y: number) => string[]}
+ */
+export function keysUnder(x, y) {
+  const hits = [...layer.querySelectorAll(".label, .box")].flatMap((part) => {
+    const { left, right, top, bottom, width, height } = part.getBoundingClientRect();
+    const size = part.matches(".label") ? 0 : width * height;
+    return left <= x && x <= right && top <= y && y <= bottom ? [{ key: part.parentElement?.dataset.key ?? "", size }] : [];
+  });
+  return [...new Set(hits.sort((one, other) => one.size - other.size).map(({ key }) => key))];
+}
+
+export function revealPicked() {
+  layer.querySelector(".picked .box")?.scrollIntoView({ block: "nearest" });
+}
+
+onChange(draw);
+new ResizeObserver(draw).observe(passage);
+// An input method's composing cannot be prevented, only taken back.
+passage.addEventListener("input", () => {
+  textDiffers();
+  draw();
+});

@@ -1,0 +1,100 @@
+// The text itself. Each section is one text node that annotating never touches: marks are drawn behind it. So the
+// browser's offsets need no correcting, and lines never move.
+
+import { byId, element } from "./dom.js";
+import { Ruler } from "./offsets.js";
+
+/** @typedef {import("./types.js").Span} Span */
+
+export const passage = byId("passage", HTMLElement);
+/** @type {{node: Text, ruler: Ruler}[]} */
+let sections = [];
+
+/** @param {import("./types.js").Content["sections"]} given */
+export function setText(given) {
+  sections = given.map(({ text }) => ({ node: new Text(text), ruler: new Ruler(text) }));
+  const paragraphs = sections.map(({ node }, index) => {
+    const text = element("p", "", node);
+    text.dir = "auto";
+    const section = element("div", "section", text);
+    section.dataset.kind = given[index]?.kind;
+    section.hidden = !node.length;
+    return section;
+  });
+  passage.replaceChildren(...paragraphs);
+}
+
+/** @param {number} index */
+function section(index) {
+  const found = sections[index];
+  if (!found) throw new RangeError(`There is no section ${index}.`);
+  return found;
+}
+
+/** @param {number} index */
+export const rulerOf = (index) => section(index).ruler;
+
+/** @param {Span} span */
+export const textOf = (span) => rulerOf(span.section).slice(span.start, span.end);
+
+/** @param {Span} span */
+export function rangeOf(span) {
+  const { node, ruler } = section(span.section);
+  const range = new Range();
+  range.setStart(node, ruler.unitsAt(span.start));
+  range.setEnd(node, ruler.unitsAt(span.end));
+  return range;
+}
+
+/**
+ * What is selected in each section, without the spaces around it.
+ * @returns {Span[]}
+ */
+export function selectedSpans() {
+  const selection = getSelection();
+  if (!selection?.rangeCount) return [];
+  const range = selection.getRangeAt(0);
+  return sections.flatMap(({ node, ruler }, section) => {
+    if (!range.intersectsNode(node)) return [];
+    const from = range.startContainer === node ? range.startOffset : 0;
+    const to = range.endContainer === node ? range.endOffset : node.length;
+    const [start, end] = ruler.trimmed(ruler.pointAt(from), ruler.pointAt(to));
+    return start < end ? [{ section, start, end }] : [];
+  });
+}
+
+/** @type {(node: Node | null | undefined, units: number) => Span | null} */
+function pointIn(node, units) {
+  const index = sections.findIndex((each) => each.node === node);
+  if (index < 0) return null;
+  const point = rulerOf(index).pointAt(units);
+  return { section: index, start: point, end: point };
+}
+
+export function caret() {
+  const selection = getSelection();
+  return pointIn(selection?.focusNode, selection?.focusOffset ?? 0);
+}
+
+/** @param {Span} span */
+export function putCaretAfter(span) {
+  const { node, ruler } = section(span.section);
+  getSelection()?.collapse(node, ruler.unitsAt(span.end));
+}
+
+/** @type {(x: number, y: number) => Span | null} */
+export function pointUnder(x, y) {
+  /** @type {Document & {caretPositionFromPoint?: (x: number, y: number) => {offsetNode: Node, offset: number} | null}} */
+  const page = document;
+  const position = page.caretPositionFromPoint?.(x, y);
+  if (position) return pointIn(position.offsetNode, position.offset);
+  const range = page.caretRangeFromPoint?.(x, y);
+  return pointIn(range?.startContainer, range?.startOffset ?? 0);
+}
+
+export const focusText = () => passage.focus({ preventScroll: true });
+
+// The text is editable only to have the browser's own caret, with which a keyboard can select.
+for (const name of ["beforeinput", "dragstart", "drop", "paste"]) {
+  passage.addEventListener(name, (event) => event.preventDefault());
+}

@@ -1,0 +1,37 @@
+// What the page shows. Whoever alters it calls `changed`, and each part then redraws itself.
+
+import { byId } from "./dom.js";
+
+/** @type {import("./types.js").Settings} */
+export const settings = JSON.parse(byId("editor-settings", HTMLScriptElement).text);
+
+export const state = {
+  number: settings.number,
+  /** The key of the annotation in hand. */
+  picked: "",
+  /** @type {import("./types.js").Span | null} Where the picked annotation would lie if its handle were let go. */
+  dragged: null,
+  /** @type {{text: string, within_words: boolean, number: number, spans: import("./types.js").Span[]} | null} */
+  highlight: null,
+  /** @type {import("./types.js").Progress | null} */
+  progress: null,
+  /** A field holds text that has not been entered. */
+  typing: false,
+};
+
+/** @type {(() => void)[]} */
+const parts = [];
+
+/** @param {() => void} draw */
+export function onChange(draw) {
+  parts.push(draw);
+}
+
+export function changed() {
+  for (const draw of parts) draw();
+}
+
+/** @param {string} type */
+export function colourOf(type) {
+  return settings.types.find(({ name }) => name === type)?.colour ?? "gray";
+}

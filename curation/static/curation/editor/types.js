@@ -1,0 +1,74 @@
+// The shapes that the modules share. Those from the server are in the API's schema too.
+
+/** @typedef {"start" | "end"} Edge */
+/** @typedef {{section: number, start: number, end: number}} Span Code points within a section, end exclusive. */
+/** @typedef {"manual" | "automatic" | "semi-automatic"} Origin */
+/** @typedef {{type: string, fields: Record<string, string>}} Labelling */
+/** @typedef {Span & Labelling & {text: string, origin: Origin, suggested: boolean}} Annotation */
+/** @typedef {Annotation & {by?: string[]}} Mark With `by`, it is what annotators propose to an adjudicator. */
+/** @typedef {{annotations: Annotation[], done: boolean}} Marking */
+/** @typedef {{documents: number, done: number, counts: Record<string, number>}} Progress */
+
+/**
+ * @typedef {object} Standing
+ * @property {number} number
+ * @property {number} revision
+ * @property {string} read_only Why nothing can be changed, or empty.
+ * @property {Progress} progress
+ */
+
+/**
+ * @typedef {object} Content
+ * @property {string} id
+ * @property {{kind: string, text: string}[]} sections
+ * @property {Mark[]} proposals
+ * @property {string[]} annotators
+ */
+
+/** @typedef {Marking & Standing & Content} Sheet One document as the server last gave it. */
+
+/**
+ * @typedef {object} Change
+ * @property {number} number The document's.
+ * @property {string} label
+ * @property {Annotation[]} remove
+ * @property {Annotation[]} add
+ * @property {boolean} [done]
+ * @property {boolean} [restoring] Its annotations keep their origin, where the server would work one out.
+ * @property {boolean} [undoing]
+ */
+
+/**
+ * A change on its way to the server.
+ * @typedef {object} Parcel
+ * @property {string} name
+ * @property {Change} change
+ * @property {Annotation[]} seen What lay at its place when it was made.
+ * @property {boolean} [shelved]
+ */
+
+/**
+ * @typedef {object} Operation
+ * @property {number} id
+ * @property {"annotate" | "reclassify" | "delete"} kind
+ * @property {string} description
+ * @property {"counting" | "counted" | "applying" | "applied" | "undoing" | "undone" | "stopped"} state
+ * @property {number} progress
+ * @property {number} annotations
+ * @property {number} documents
+ * @property {number} skipped
+ */
+
+/**
+ * @typedef {object} Settings
+ * @property {string} api
+ * @property {string} owner
+ * @property {string} login
+ * @property {number} number
+ * @property {number} documents
+ * @property {{name: string, colour: string}[]} types
+ * @property {string[]} fields
+ * @property {boolean} parts_of_words
+ */
+
+export {};
