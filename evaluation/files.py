@@ -42,7 +42,7 @@ def _json(value: Any) -> str:
     return json.dumps(value, cls=DjangoJSONEncoder, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
 
 
-def _csv(table: Table) -> str:
+def csv_text(table: Table) -> str:
     text = table.csv()
     return text if text.isascii() else _BOM + text
 
@@ -57,7 +57,7 @@ def leaderboard_file(board: Leaderboard, format: str) -> HttpResponse:
     if format == "json":
         content = _json(board.heading() | {"results": board.table().records()})
     else:
-        content = _csv(board.table()) if format == "csv" else board.latex()
+        content = csv_text(board.table()) if format == "csv" else board.latex()
     return _download(content, format, board.reader.challenge, board.selection, "leaderboard")
 
 
@@ -73,9 +73,9 @@ def overview_file(overview: Overview, format: str, name: str = "") -> HttpRespon
         "overview.tex": "\n".join(table.latex(about) for table in tables),
     }
     if format != "zip":
-        content = _csv(tables[0]) if format == "csv" else files[f"overview.{format}"]
+        content = csv_text(tables[0]) if format == "csv" else files[f"overview.{format}"]
         return _download(content, format, challenge, selection, name or "overview")
-    files |= {f"tables/{table.name}.csv": _csv(table) for table in tables}
+    files |= {f"tables/{table.name}.csv": csv_text(table) for table in tables}
     files |= {f"charts/{chart.name}.svg": chart.file(about) for chart in overview.charts}
     with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         for path, text in files.items():

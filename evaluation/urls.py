@@ -1,4 +1,4 @@
-from django.urls import path
+from django.urls import include, path
 
 from evaluation.views import conduct, dashboards, results
 
@@ -12,4 +12,5 @@ urlpatterns = [
     path("overview/", results.overview, name="overview"),
     path("results/", results.public_results, name="public-results"),
     path("directory/", results.public_servers, name="public-servers"),
+    path("", include("evaluation.quality.reports.urls")),
 ]

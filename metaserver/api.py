@@ -22,6 +22,7 @@ MODULES: list[str] = [
     # evaluation
     "evaluation.api.dashboards",
     "evaluation.api.results",
+    "evaluation.quality.reports.api",
     # curation
     "curation.editing.api",
     # organizers

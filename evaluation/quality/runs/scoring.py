@@ -12,6 +12,8 @@ from documents.formats.model import FormatError
 from documents.importing import Progress
 from documents.models import AnnotationSet, Dataset
 from evaluation.quality.answer_key import AnswerKey, measure_of
+from evaluation.quality.reports.packing import Packed, pack_report
+from evaluation.quality.reports.storing import store_report
 from evaluation.quality.runs.content import predictions_of, store_on_texts
 from evaluation.quality.runs.freshness import basis_of, outdate_table
 from evaluation.quality.runs.models import Ranking, Result, Run, ScoringJob, Tally
@@ -28,6 +30,7 @@ class Scored(NamedTuple):
     predictions: AnnotationSet
     result: dict[str, Any] | None = None  # none while the set has no gold
     tally: bytes = b""
+    report: Packed | None = None
 
 
 def score_first_time(job: ScoringJob, lease: Lease) -> None:
@@ -67,7 +70,8 @@ def score_run(run: Run, key: AnswerKey, progress: Progress) -> Scored:
         "estimate": msgspec.to_builtins(estimate),
         "figures": figures,
     }
-    return Scored(stored, result, _tally(score))
+    progress("Writing the report", 0, 0)
+    return Scored(stored, result, _tally(score), pack_report(score, key.gold, predicted))
 
 
 def store(run: Run, key: AnswerKey, scored: Scored) -> None:
@@ -76,6 +80,8 @@ def store(run: Run, key: AnswerKey, scored: Scored) -> None:
     if scored.result:
         result, _ = Result.objects.update_or_create(scored.result, run=run)
         Tally(result=result, data=scored.tally).save()
+    if scored.report:
+        store_report(scored.report, key.dataset, run=run)
 
 
 def _headline(score: Score) -> dict[str, float | None]:

@@ -1,0 +1,34 @@
+from django import template
+from django.urls import reverse
+from django.utils.http import urlencode
+
+from challenges.templatetags.figures import NO_DATA
+
+register = template.Library()
+
+
+@register.filter
+def places(value: float | str | None) -> str:
+    """Four decimal places, as `metaserver score` prints them."""
+    return NO_DATA if value is None or isinstance(value, str) else f"{value:.4f}"
+
+
+@register.filter
+def signed(value: float | None) -> str:
+    if value is None:
+        return NO_DATA
+    size = f"{abs(value):,}" if isinstance(value, int) else f"{abs(value):.4f}"
+    return ("" if not size.strip("0.") else "+" if value > 0 else "−") + size
+
+
+@register.filter
+def width(share: float | None) -> str:
+    return f"{100 * (share or 0):.2f}%"
+
+
+@register.simple_tag(takes_context=True)
+def link(context: template.Context, name: str, **query: object) -> str:
+    """To another page of the report, or of the dataset's hardest parts. Empty values are left out."""
+    within = context["dataset"].slug if name.startswith("hardest") else context["report"].pk
+    given = urlencode({key: value for key, value in query.items() if value})
+    return reverse(name, args=[context["challenge"].slug, within]) + (f"?{given}" if given else "")
