@@ -20,7 +20,7 @@ from servers.causes import ExchangeFailed
 from servers.client import ServerClient
 from servers.protocols.base import ServerState, Target
 from servers.protocols.becalm import calls
-from servers.wire import MAX_REPLY_BYTES, _read_reply
+from servers.wire import MAX_REPLY_BYTES, read_reply
 from tests.support.rows import at
 from tests.support.sockets import listening
 
@@ -175,7 +175,7 @@ def test_a_reply_in_tiny_chunks_lets_other_calls_go_on():
     async def turns_while_reading():
         reader, turns = asyncio.StreamReader(), 0
         reader.feed_data(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n" + chunks + b"0\r\n\r\n")
-        reading = asyncio.create_task(_read_reply(h11.Connection(h11.CLIENT), reader, MAX_REPLY_BYTES))
+        reading = asyncio.create_task(read_reply(h11.Connection(h11.CLIENT), reader, MAX_REPLY_BYTES))
         while not reading.done():
             turns += 1
             await asyncio.sleep(0)
