@@ -1,5 +1,6 @@
 import os
 import shutil
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -95,18 +96,24 @@ def scripted(installation):
         server.close()
 
 
-@pytest.fixture
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+@contextmanager
+def chromium():
+    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("Chromium is needed on the PATH")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
         # No name resolves, so the browser's own services reach nothing.
         rules = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        launched = playwright.chromium.launch(executable_path=chromium, args=[rules, "--no-proxy-server"])
+        launched = playwright.chromium.launch(executable_path=program, args=[rules, "--no-proxy-server"])
         yield launched
         launched.close()
+
+
+@pytest.fixture
+def browser():
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture
