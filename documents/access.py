@@ -1,7 +1,5 @@
 """Who may see a dataset, its texts and its gold."""
 
-from functools import lru_cache
-
 from django.db.models import Q, QuerySet
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
@@ -9,9 +7,8 @@ from django.utils import timezone
 from challenges.access import challenges_organized_by, organizes, tasks_visible_to
 from challenges.models import Participation, User
 from documents.formats.model import type_key
-from documents.models import CorpusMember, Dataset, Markup
-
-UNTYPED, TYPED = "a mention without a type", "a mention"
+from documents.gold import LABELS, class_counts, entity_type
+from documents.models import CorpusMember, Dataset
 
 
 def datasets_visible_to(user: User) -> QuerySet[Dataset]:
@@ -61,22 +58,12 @@ def share_texts(first: Dataset, second: Dataset) -> bool:
 
 def _share_classes(first: Dataset, second: Dataset) -> bool:
     ours, theirs = _classes(first), _classes(second)
-    either_fits_any = (UNTYPED in ours and TYPED in theirs) or (UNTYPED in theirs and TYPED in ours)
-    return either_fits_any or bool(ours & theirs - {TYPED})
+    labels = {type_key(LABELS)}
+    untyped_fits = ("" in ours and theirs - labels) or ("" in theirs and ours - labels)
+    return bool(untyped_fits or ours & theirs)
 
 
 def _classes(dataset: Dataset) -> set[str]:
-    assert dataset.gold
-    return {*_stored_classes(dataset.gold.pk, dataset.gold.digest), *map(type_key, dataset.classes.values())}
-
-
-@lru_cache(maxsize=256)
-def _stored_classes(annotation_set: int, digest: str) -> frozenset[str]:
-    """A set never changes. Its digest is in the key since a database may be restored under a running process."""
-    found = set()
-    markups = Markup.objects.filter(annotation_set=annotation_set)
-    for mentions, rest in markups.values_list("mentions", "rest").iterator(500):
-        for mention in mentions:
-            found |= {TYPED, type_key(mention.get("type", "")) or UNTYPED}
-        found |= {"a label"} if rest.get("labels") else set()
-    return frozenset(found)
+    """With their entity types."""
+    names = class_counts(dataset.gold) if dataset.gold else ()
+    return {type_key(each) for name in names for each in (name, entity_type(dataset.classes, name))}

@@ -1,6 +1,7 @@
 """A dataset's gold: reading it, and replacing it with a new version."""
 
 from collections import Counter
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -12,10 +13,10 @@ from challenges.models import Challenge, Task
 from documents.formats import model
 from documents.formats.model import Collection, type_key
 from documents.importing import Imported, import_corpus
-from documents.models import AnnotationSet, Dataset
+from documents.models import AnnotationSet, Dataset, Markup
 from documents.stored import collection_of
 
-CLASS = "class"
+CLASS, LABELS = "class", "(labels of documents)"
 MAX_DOCUMENTS_NAMED = 50
 
 
@@ -35,6 +36,22 @@ def gold_documents(dataset: Dataset) -> list[model.Document]:
             mention.attributes = mention.attributes | {CLASS: mention.type}
             mention.type = types[mention.type]
     return documents
+
+
+def class_counts(annotations: AnnotationSet) -> Counter[str]:
+    """The mentions of each class, and the labels under `LABELS`."""
+    return _class_counts(annotations.pk, annotations.digest)
+
+
+@lru_cache(maxsize=256)
+def _class_counts(annotation_set: int, digest: str) -> Counter[str]:
+    """A set never changes. Its digest is in the key since a database may be restored under a running process."""
+    found: Counter[str] = Counter()
+    markups = Markup.objects.filter(annotation_set=annotation_set)
+    for mentions, rest in markups.values_list("mentions", "rest").iterator(500):
+        found.update(mention.get("type", "") for mention in mentions)
+        found.update(LABELS for _ in rest.get("labels", ()))
+    return found
 
 
 def publish_gold(
@@ -88,13 +105,15 @@ def set_content(dataset: Dataset, imported: Imported, by: Actor, reason: str = "
         if dataset.gold_version > 1:
             numbers = {"gold_version": (dataset.gold_version - 1, dataset.gold_version)}
             record(dataset.task.challenge, by, "corrected", "gold", dataset.slug, reason=reason, changes=numbers)
+    elif dataset.gold and not gold:
+        record(dataset.task.challenge, by, "removed", "gold", dataset.slug, reason=reason)
     dataset.corpus, dataset.gold, dataset.given = imported.corpus, gold, given
     dataset.save(update_fields=["corpus", "gold", "given", "gold_version"])
     return True
 
 
 def _is_only_given(annotations: AnnotationSet | None, dataset: Dataset) -> bool:
-    if annotations is None or not hands_out_given(dataset.task):
+    if annotations is None or not hands_out_given(dataset.task.kind):
         return False
     return all(
         all(each.get("given") for each in mentions) and not relations and not {"events", "labels"} & set(rest)
@@ -102,9 +121,9 @@ def _is_only_given(annotations: AnnotationSet | None, dataset: Dataset) -> bool:
     )
 
 
-def hands_out_given(task: Task) -> bool:
+def hands_out_given(kind: str) -> bool:
     """Where mentions are what is scored, those of an .a1 file are gold like any other."""
-    return task.kind not in (Task.Kind.MENTIONS, Task.Kind.CONCEPTS)
+    return kind not in (Task.Kind.MENTIONS, Task.Kind.CONCEPTS)
 
 
 def differences(old: AnnotationSet | None, new: AnnotationSet) -> dict[str, Any]:

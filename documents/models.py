@@ -151,6 +151,11 @@ class CorpusImport(LongJob):
     format = models.CharField(max_length=24, blank=True)
     source = models.TextField(help_text="The files' names, or the number of PMIDs.")
     pmids = models.JSONField(default=list, blank=True)
+    texts = models.SlugField(
+        blank=True, db_index=False, help_text="Instead of files: the dataset whose texts it takes."
+    )
+    settings = models.JSONField(default=dict, blank=True, help_text="The dataset's split and so on, where given.")
+    reason = models.TextField(blank=True, max_length=500, help_text="Why the gold is corrected.")
     requested_by = models.ForeignKey(User, models.SET_NULL, null=True, blank=True, related_name="+")
     via = models.CharField(max_length=8)
     created_at = models.DateTimeField(auto_now_add=True)
@@ -172,5 +177,6 @@ class UploadPart(models.Model):
 
     corpus_import = models.ForeignKey(CorpusImport, models.CASCADE, related_name="parts")
     gold = models.BooleanField()
+    vocabulary = models.BooleanField(default=False)
     name = models.CharField(max_length=255)
     data = models.BinaryField()

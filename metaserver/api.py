@@ -22,11 +22,13 @@ MODULES: list[str] = [
     # evaluation
     "evaluation.api.dashboards",
     "evaluation.api.results",
+    "evaluation.quality.tasks.api",
     "evaluation.quality.reports.api",
     # curation
     "curation.editing.api",
     # organizers
     "metaserver.organizing.api.setup",
+    "metaserver.organizing.api.tasks",
     "metaserver.organizing.api.corpora",
     "metaserver.organizing.api.windows",
     "metaserver.organizing.api.admissions",

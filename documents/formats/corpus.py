@@ -12,19 +12,32 @@ from documents.formats.sources import MAX_BYTES, Source, name_of
 def load_corpus(
     path: Source, gold: Source | None = None, format: str | None = None, *, max_bytes: int = MAX_BYTES
 ) -> Collection:
-    return with_gold(_load_texts(path, format, max_bytes), gold, max_bytes=max_bytes)
+    return with_gold(load_texts(path, format, max_bytes), gold, max_bytes=max_bytes)
 
 
 def with_gold(corpus: Collection, gold: Source | None, *, max_bytes: int = MAX_BYTES) -> Collection:
-    if gold:
-        annotations = load(gold, max_bytes=max_bytes)
-        ids = {document.id for document in corpus.documents}
-        if not any(document.has_markup for document in annotations.documents if document.id in ids):
-            raise FormatError(Fault.STRUCTURE, name_of(gold), "it holds no annotation on any document of the corpus.")
-        if any(document.has_markup for document in corpus.documents):
-            corpus.problems.append(Problem(name_of(gold), "this gold replaces the annotations in the corpus file."))
-        for stray in _join(corpus, annotations):
-            corpus.problems.append(Problem(stray.place, f"document {stray.id} is not in the corpus; left out."))
+    return with_annotations(corpus, load(gold, max_bytes=max_bytes), name_of(gold)) if gold else _noting_blanks(corpus)
+
+
+def with_annotations(corpus: Collection, gold: Collection, name: str, *, keep_given: bool = False) -> Collection:
+    """With `keep_given`, a document keeps its given mentions even if its gold refers to none of them."""
+    ids = {document.id for document in corpus.documents}
+    if not any(document.has_markup for document in gold.documents if document.id in ids):
+        raise FormatError(Fault.STRUCTURE, name, "it holds no annotation on any document of the corpus.")
+    given = {
+        each.id: [mention for mention in each.mentions if mention.given and keep_given] for each in corpus.documents
+    }
+    if any(sum(len(getattr(each, layer)) for layer in LAYERS) > len(given[each.id]) for each in corpus.documents):
+        corpus.problems.append(Problem(name, "this gold replaces the annotations in the corpus file."))
+    for stray in _join(corpus, gold):
+        corpus.problems.append(Problem(stray.place, f"document {stray.id} is not in the corpus; left out."))
+    for document in corpus.documents:
+        if not any(mention.given for mention in document.mentions):
+            document.mentions[:0] = given[document.id]
+    return _noting_blanks(corpus)
+
+
+def _noting_blanks(corpus: Collection) -> Collection:
     for document in corpus.documents:
         if not any(section.text.strip() for section in document.sections):
             corpus.problems.append(Problem(document.place, f"document {document.id} has no text."))
@@ -39,7 +52,7 @@ def load_annotated(
     if texts is None:
         drop_repeats(annotations)
         return annotations
-    corpus = _load_texts(texts, None, max_bytes)
+    corpus = load_texts(texts, None, max_bytes)
     if annotations.documents and not {each.id for each in annotations.documents} & {
         each.id for each in corpus.documents
     }:
@@ -66,7 +79,7 @@ def markup_of(document: Document) -> dict[str, list[Any]]:
     }
 
 
-def _load_texts(source: Source, format: str | None, max_bytes: int) -> Collection:
+def load_texts(source: Source, format: str | None, max_bytes: int) -> Collection:
     corpus = load(source, format, max_bytes=max_bytes)
     if not any(document.has_text for document in corpus.documents):
         message = (

@@ -1,42 +1,53 @@
 """All or nothing, without holding the database while a corpus is imported."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 from django.db import transaction
 
 from documents.formats import READERS
-from documents.formats.corpus import load_corpus, with_gold
+from documents.formats.corpus import load_texts
 from documents.formats.model import Collection, FormatError
+from documents.formats.sources import MAX_BYTES
 from documents.importing import Imported, import_corpus, unwatched
-from documents.models import Corpus, CorpusImport, Dataset
+from documents.models import Corpus, CorpusImport, Dataset, Vocabulary
 from documents.pmids import read_pmid_file
 from documents.providers import PROVIDERS
 from metaserver.challenge_file import schema
 from metaserver.challenge_file.schema import ChallengeFileError, key_of
 from metaserver.challenge_file.storing import Applied, Loaded, Store
-from metaserver.organizing import corpora
+from metaserver.organizing import corpora, gold_files
 from servers import eutils
 
 MAX_WARNINGS_A_CORPUS = 20
 
 
+class _Read(NamedTuple):
+    content: Collection | Dataset
+    provider: str
+    pmids: list[str]
+    vocabulary: Vocabulary | None
+
+
 def apply_file(path: Path) -> Applied:
     file = schema.read(path)
-    _rehearse(file)
-    read = {table.slug: _read(file, table, path.parent) for table in file.corpora}
+    kinds = _rehearse(file)
+    read: dict[str, _Read] = {}
+    for table in sorted(file.corpora, key=lambda table: bool(table.texts)):
+        read[table.slug] = _read(file, table, path.parent, kinds[table.slug], read)
     loaded = {}
     for table in file.corpora:
-        content, pmids = read[table.slug]
+        content, provider, pmids, vocabulary = read[table.slug]
         if isinstance(content, Dataset):
-            loaded[table.slug] = Loaded(Imported(content.corpus, content.gold, []), {}, pmids)
+            loaded[table.slug] = Loaded(Imported(content.corpus, content.gold, []), {}, pmids, vocabulary)
         else:
             # Imported documents are served to nobody until a window uses them.
-            imported = import_corpus(content, table.served_by)
+            imported = import_corpus(content, provider)
             report = corpora.report(content, [*imported.problems, *content.problems])
-            loaded[table.slug] = Loaded(imported, report, pmids)
+            loaded[table.slug] = Loaded(imported, report, pmids, vocabulary)
     with transaction.atomic():
         applied = Store(file, loaded).write()
-    for slug, (_, report, _) in loaded.items():
+    for slug, (_, report, *_) in loaded.items():
         applied.warnings += report.get("warnings", [])[:MAX_WARNINGS_A_CORPUS]
         if (more := report.get("warning_count", 0) - MAX_WARNINGS_A_CORPUS) > 0:
             applied.warnings.append(f"corpus {slug} has {more:,} more warnings.")
@@ -44,34 +55,58 @@ def apply_file(path: Path) -> Applied:
 
 
 @transaction.atomic
-def _rehearse(file: schema.ChallengeFile) -> None:
-    """Find every fault of the file itself before an import can take a document id."""
+def _rehearse(file: schema.ChallengeFile) -> dict[str, str]:
+    """Find every fault of the file itself before an import can take a document id. Returns each corpus's kind."""
     stand_in = Loaded(Imported(Corpus.objects.create(size=0), None, []), {}, [])
-    Store(file, {table.slug: stand_in for table in file.corpora}).write()
+    stored = Dataset.objects.filter(task__challenge__slug=file.slug).select_related("corpus", "gold")
+    kept = {each.slug: Loaded(Imported(each.corpus, each.gold or each.given, []), {}, []) for each in stored}
+    applied = Store(file, {table.slug: kept.get(table.slug, stand_in) for table in file.corpora}).write()
     transaction.set_rollback(True)
+    return {slug: task.kind for slug, task in applied.tasks.items()}
 
 
 def _read(
-    file: schema.ChallengeFile, table: schema.CorpusTable, folder: Path
-) -> tuple[Collection | Dataset, list[str]]:
+    file: schema.ChallengeFile, table: schema.CorpusTable, folder: Path, kind: str, earlier: dict[str, _Read]
+) -> _Read:
     format = table.format and table.format.lower()
     for key, value, allowed in (("provider", table.served_by, PROVIDERS), ("format", format, READERS)):
         if value is not None and value not in allowed:
             raise ChallengeFileError(key_of(table, key), f"{value!r} is not one of: {', '.join(allowed)}.")
-    if bool(table.path) == bool(table.pmids):
-        raise ChallengeFileError(table.place, "give path or pmids, not both." if table.path else "path is missing.")
-    gold = folder / table.gold if table.gold else None
+    if len(sources := [key for key in ("path", "pmids", "texts") if getattr(table, key)]) != 1:
+        problem = f"give {' or '.join(sources[:2])}, not both." if sources else "path is missing."
+        raise ChallengeFileError(table.place, problem)
+    gold, provider = folder / table.gold if table.gold else None, table.served_by
+    pmids: list[str] = []
     try:
-        if table.path:
-            return load_corpus(folder / table.path, gold, format), []
-        pmids, problems = read_pmid_file(folder / table.pmids)
-        if not gold and (dataset := _fetched_before(file, table, pmids)):
-            return dataset, pmids
-        collection = with_gold(eutils.fetch(pmids, unwatched), gold)
+        vocabularies = [folder / each for each in table.vocabularies]
+        vocabulary = gold_files.import_vocabulary(vocabularies, kind) if vocabularies else None
+        if table.texts:
+            texts, provider = _shared(file, table, earlier)
+        elif table.path:
+            texts = load_texts(folder / table.path, format, MAX_BYTES)
+        else:
+            pmids, problems = read_pmid_file(folder / table.pmids)
+            if not gold and (dataset := _fetched_before(file, table, pmids)):
+                return _Read(dataset, provider, pmids, vocabulary)
+            texts = eutils.fetch(pmids, unwatched)
+            texts.problems += problems
+        return _Read(gold_files.add_gold(texts, gold, kind), provider, pmids, vocabulary)
     except FormatError as error:
         raise ChallengeFileError(table.place, str(error)) from None
-    collection.problems += problems
-    return collection, pmids
+
+
+def _shared(file: schema.ChallengeFile, table: schema.CorpusTable, earlier: dict[str, _Read]) -> tuple[Collection, str]:
+    """The texts of another corpus, in the file or stored, and their provider."""
+    source: Collection | Dataset | None = None
+    if table.texts in earlier:
+        source, provider = earlier[table.texts][:2]
+    elif not any(each.slug == table.texts for each in file.corpora):
+        source = Dataset.objects.filter(task__challenge__slug=file.slug, slug=table.texts).first()
+        provider = source.corpus.provider if source else ""
+    if source is None:
+        raise ChallengeFileError(key_of(table, "texts"), f"{table.texts!r} is not a corpus with texts of its own.")
+    texts = gold_files.texts_of(source) if isinstance(source, Dataset) else gold_files.bare_texts(source)
+    return texts, table.provider.lower() or provider
 
 
 def _fetched_before(file: schema.ChallengeFile, table: schema.CorpusTable, pmids: list[str]) -> Dataset | None:

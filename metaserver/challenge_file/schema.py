@@ -44,7 +44,17 @@ class PhaseTable(Table, kw_only=True):
 
 class TaskTable(Table, kw_only=True):
     slug: str
+    name: str = ""
+    description: str = ""
     kind: str = "mentions"
+    options: dict[str, Any] = {}
+    measure: str = ""
+    starts: Any = None
+    test_starts: Any = None
+    ends: Any = None
+    run_limit: int = 5
+    published: bool = False
+    results_published: bool = False
 
 
 class CorpusTable(Table, kw_only=True):
@@ -55,6 +65,16 @@ class CorpusTable(Table, kw_only=True):
     gold: str | None = None
     format: str | None = None
     task: str | None = None
+    texts: str = ""
+    split: str = "test"
+    blinded: bool | None = None
+    classes: dict[str, str] = {}
+    vocabulary: str | list[str] = []
+    reason: str = ""
+
+    @property
+    def vocabularies(self) -> list[str]:
+        return [self.vocabulary] if isinstance(self.vocabulary, str) else self.vocabulary
 
     @property
     def served_by(self) -> str:
@@ -62,7 +82,8 @@ class CorpusTable(Table, kw_only=True):
 
     @property
     def source(self) -> str:
-        return ", with gold from ".join(Path(each).name for each in (self.path or self.pmids, self.gold) if each)
+        texts = f"the texts of {self.texts}" if self.texts else Path(self.path or self.pmids).name
+        return f"{texts}, with gold from {Path(self.gold).name}" if self.gold else texts
 
 
 class WindowTable(Table, kw_only=True):

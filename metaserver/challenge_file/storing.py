@@ -17,10 +17,10 @@ from challenges.instants import read_instant
 from challenges.models import Challenge, Phase, Task, User
 from challenges.submissions import by_field
 from documents.importing import Imported
-from documents.models import CorpusImport
+from documents.models import CorpusImport, Dataset, Vocabulary
 from metaserver.challenge_file import schema
 from metaserver.challenge_file.schema import ChallengeFileError, Table, key_of
-from metaserver.organizing import corpora, entries, organizers, setup, windows
+from metaserver.organizing import corpora, entries, organizers, setup, tasks, windows
 from scheduler.agenda import agenda
 from scheduler.canaries import why_no_canaries
 from scheduler.models import Window
@@ -28,6 +28,7 @@ from scheduler.models import Window
 M = TypeVar("M", bound=Model)
 _KEY_OF_FIELD = {
     "starts_at": "starts",
+    "test_starts_at": "test_starts",
     "ends_at": "ends",
     "batch_min": "batch",
     "batch_max": "batch",
@@ -40,6 +41,7 @@ class Applied:
     changes: list[str] = field(default_factory=list)
     secrets: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    tasks: dict[str, Task] = field(default_factory=dict)  # of each corpus
 
 
 class Loaded(NamedTuple):
@@ -48,6 +50,7 @@ class Loaded(NamedTuple):
     imported: Imported
     report: dict[str, Any]
     pmids: list[str]
+    vocabulary: Vocabulary | None = None
 
 
 @contextmanager
@@ -84,8 +87,7 @@ class Store:
         for phase in file.phases or default_phases:
             self._phase(phase)
         for task in file.tasks or ([] if challenge.tasks.exists() else [schema.TaskTable(slug=setup.DEFAULT_TASK)]):
-            row = challenge.tasks.filter(slug=task.slug).first() or Task(challenge=challenge)
-            self._save("task", row, task, {"slug": task.slug, "kind": task.kind.lower()}, setup.save_task)
+            self._task(task)
         for corpus in file.corpora:
             self._corpus(corpus)
         for server in file.servers:
@@ -93,6 +95,8 @@ class Store:
         for window in file.windows:
             self._window(window)
         self._warn_of_windows()
+        for row in challenge.tasks.order_by("pk"):
+            self._applied.warnings += tasks.doubts_about(row)
         return self._applied
 
     def _save(
@@ -143,14 +147,30 @@ class Store:
         period = {"starts_at": self._instant(table, "starts"), "ends_at": self._instant(table, "ends")}
         self._save("phase", phase, table, values | period, setup.save_phase)
 
+    def _task(self, table: schema.TaskTable) -> None:
+        task = self._challenge.tasks.filter(slug=table.slug).first() or Task(challenge=self._challenge)
+        copied = ("slug", "name", "description", "options", "run_limit", *tasks.SWITCHES)
+        values = {name: getattr(table, name) for name in copied}
+        values |= {"kind": table.kind.lower(), "measure": table.measure.lower()}
+        values |= {f"{key}_at": self._instant(table, key) for key in ("starts", "test_starts", "ends")}
+        self._save("task", task, table, values, tasks.save_task)
+
     def _corpus(self, table: schema.CorpusTable) -> None:
-        tasks = {task.slug: task for task in self._challenge.tasks.order_by("pk")}
-        task, loaded = _choose(tasks, table.task or next(iter(tasks)), table, "task"), self._corpora[table.slug]
-        known = corpora.datasets_of(self._challenge).filter(slug=table.slug).exists()
-        with _placed(table):
-            if not corpora.save_corpus(task, table.slug, loaded.imported, BY_FILE):
-                return
-        self._applied.changes.append(f"{'Updated' if known else 'Created'} corpus {table.slug}")
+        known = {task.slug: task for task in self._challenge.tasks.order_by("pk")}
+        task, loaded = _choose(known, table.task or next(iter(known)), table, "task"), self._corpora[table.slug]
+        self._applied.tasks[table.slug] = task
+        dataset = corpora.datasets_of(self._challenge).filter(slug=table.slug).first() or Dataset()
+        imported, split = self._unless_corrected(dataset, loaded.imported, table), table.split.lower()
+        values = {"slug": table.slug, "split": split, "classes": table.classes, "vocabulary": loaded.vocabulary}
+        values["blinded"] = split == Dataset.Split.TEST if table.blinded is None else table.blinded
+        is_same = dataset.pk and (dataset.corpus, dataset.gold or dataset.given) == (imported.corpus, imported.gold)
+
+        def save(row: Dataset, settings: dict[str, Any], by: Actor) -> bool:
+            return corpora.save_corpus(task, table.slug, imported, by, settings, table.reason)
+
+        self._save("corpus", dataset, table, values, save)
+        if is_same:
+            return
         task.imports.create(
             slug=table.slug,
             provider=loaded.imported.corpus.provider,
@@ -161,6 +181,19 @@ class Store:
             finished_at=timezone.now(),
             report=loaded.report,
         )
+
+    def _unless_corrected(self, dataset: Dataset, imported: Imported, table: schema.CorpusTable) -> Imported:
+        """Or applying an old file would undo a correction."""
+        if dataset.pk is None or dataset.gold is None or dataset.corpus != imported.corpus:
+            return imported
+        latest = dataset.gold_versions.order_by("number").last()
+        is_outdated = imported.gold is None or dataset.gold_versions.filter(gold=imported.gold).exists()
+        if not (latest and latest.author and is_outdated) or imported.gold == dataset.gold:
+            return imported
+        self._applied.warnings.append(
+            f"{table.place}: its gold stays at version {latest.number}, which {latest.author} made after this file's."
+        )
+        return Imported(dataset.corpus, dataset.gold, [])
 
     def _window(self, table: schema.WindowTable) -> None:
         phases = {phase.slug: phase for phase in self._challenge.phases.all()}

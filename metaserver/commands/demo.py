@@ -144,6 +144,7 @@ def _open(folder: Path) -> None:
     from metaserver.challenge_file.schema import ChallengeFileError
     from metaserver.demo.organizing import give_work_to
     from metaserver.demo.results import publish_a_practice
+    from metaserver.demo.tasks import publish_tasks
     from metaserver.demo.teamwork import prepare_team
 
     password = secrets.token_hex(6)
@@ -157,6 +158,7 @@ def _open(folder: Path) -> None:
         click.echo(f"Warning: {warning}", err=True)
     give_work_to(organizer, Challenge.objects.get())
     publish_a_practice(organizer, Challenge.objects.get())
+    publish_tasks(organizer, Challenge.objects.get())
     member.teams.add(Team.objects.earliest("pk"))
     click.echo(
         f"\nThe demo is running at {settings.PUBLIC_URL}/\n\n"

@@ -16,7 +16,8 @@ from servers.models import EntityType
 def give_work_to(organizer: User, challenge: Challenge) -> None:
     by, tomorrow = on_page(organizer), timezone.now().replace(minute=0, second=0, microsecond=0) + timedelta(days=1)
     with (SAMPLE_DIR / "abstracts.pubtator").open("rb") as file:
-        imports.request_import(challenge.tasks.get(), by, slug="uploaded", files=[File(file, "abstracts.pubtator")])
+        files = [File(file, "abstracts.pubtator")]
+        imports.request_import(challenge.tasks.get(), by, slug="uploaded", files=files, split="development")
     mornings = {"slug": "weekday-mornings", "repeat": "0 9 * * 1-5", "duration": 600, "pattern": "ramp", "rate": 0.5}
     mornings |= {"datasets": list(corpora.datasets_of(challenge).filter(slug="patents")), "paused": True}
     windows.save_window(challenge, Window(), mornings, by)

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.db.models import Model
+from django.db.models import Model, ProtectedError, QuerySet
 
 from challenges.audit import Actor, record
 from challenges.models import Challenge
@@ -13,6 +14,14 @@ from challenges.models import Challenge
 def lock(challenge: Challenge) -> None:
     """Within a transaction, make other changes to this challenge's set-up wait."""
     Challenge.objects.filter(pk=challenge.pk).select_for_update(no_key=True).first()
+
+
+def check_slug(row: Any, values: Mapping[str, Any], siblings: QuerySet[Any], kind: str) -> None:
+    slug = values.get("slug", row.slug)
+    if row.pk and slug != row.slug:
+        raise ValidationError({"slug": "A short name cannot change: links, exports and challenge files use it."})
+    if not row.pk and siblings.filter(slug=slug).exists():
+        raise ValidationError({"slug": f"Another {kind} has this short name."})
 
 
 def _as_logged(value: object) -> object:
@@ -55,3 +64,11 @@ def switch(
         return False
     record(challenge, by, action, kind, str(_as_logged(row)), reason=reason, changes={name: (not on, on)})
     return True
+
+
+def delete(row: Model, kind: str) -> None:
+    try:
+        row.delete()
+    except ProtectedError as error:
+        users = sorted({str(each._meta.verbose_name_plural) for each in error.protected_objects})
+        raise ValidationError(f"This {kind} has {' and '.join(users)}, so it stays.") from None

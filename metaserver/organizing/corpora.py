@@ -1,7 +1,7 @@
 """A challenge's corpora, and the report of each import."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -10,11 +10,12 @@ from django.db.models import QuerySet
 
 from challenges.audit import Actor, record
 from challenges.models import Challenge, Task
-from documents.formats.model import Collection, Problem
-from documents.gold import set_content
+from documents.formats.model import Collection, Problem, type_key
+from documents.gold import class_counts, entity_type, set_content
 from documents.importing import Imported
 from documents.models import Dataset
-from metaserver.organizing import changes
+from evaluation.scoring.options import OPTIONS_OF
+from metaserver.organizing import changes, classes
 from scheduler.models import Occurrence
 
 MAX_WARNINGS_KEPT = 500
@@ -26,13 +27,46 @@ def datasets_of(challenge: Challenge) -> QuerySet[Dataset]:
 
 
 @transaction.atomic
-def save_corpus(task: Task, slug: str, imported: Imported, by: Actor) -> bool:
-    """Put an import under its short name, in place of what had that name."""
+def save_corpus(
+    task: Task, slug: str, imported: Imported, by: Actor, settings: Mapping[str, Any] | None = None, reason: str = ""
+) -> bool:
+    """Put an import under its short name, in place of what had that name. Only a test set starts blinded."""
     changes.lock(task.challenge)
     dataset = datasets_of(task.challenge).filter(slug=slug).first() or Dataset()
-    values = {"slug": slug, "task": task, "corpus": imported.corpus}
+    values = {"slug": slug, "task": task, "corpus": imported.corpus, **checked_settings(task, settings or {})}
+    if dataset.pk is None:
+        values.setdefault("blinded", values.get("split", dataset.split) == Dataset.Split.TEST)
+    elif dataset.runs.exists() and (dataset.task != task or (dataset.gold and not imported.gold)):
+        raise ValidationError(f"Runs have been submitted to {slug}, so it keeps its task and needs a gold.")
     changed = changes.save(task.challenge, dataset, values, by, "corpus")
-    return set_content(dataset, imported, by) or changed
+    return set_content(dataset, imported, by, reason) or changed
+
+
+@transaction.atomic
+def save_settings(dataset: Dataset, settings: Mapping[str, Any], by: Actor) -> bool:
+    changes.lock(dataset.task.challenge)
+    return changes.save(dataset.task.challenge, dataset, checked_settings(dataset.task, settings), by, "corpus")
+
+
+def checked_settings(task: Task, settings: Mapping[str, Any]) -> dict[str, Any]:
+    values = dict(settings)
+    if "split" in values and values["split"] not in Dataset.Split.values:
+        raise ValidationError({"split": f"{values['split']!r} is not one of: {', '.join(Dataset.Split.values)}."})
+    if "classes" in values:
+        try:
+            values["classes"] = classes.checked(values["classes"])
+        except ValidationError as error:
+            raise ValidationError({"classes": error}) from None
+        if values["classes"] and "type_map" not in OPTIONS_OF[task.kind]:
+            raise ValidationError({"classes": f"Classes apply to mentions and concepts, not to {task.kind}."})
+    return values
+
+
+def class_table(dataset: Dataset) -> list[tuple[str, str, int]]:
+    """Each class of the gold with its entity type and count, then those that are mapped but never occur."""
+    counts = class_counts(dataset.gold) if dataset.gold and dataset.classes else Counter()
+    unused = [name for name in dataset.classes if name != "*" and type_key(name) not in map(type_key, counts)]
+    return [(name, entity_type(dataset.classes, name), counts[name]) for name in (*sorted(counts), *unused)]
 
 
 @transaction.atomic
@@ -45,7 +79,7 @@ def delete_corpus(dataset: Dataset, by: Actor) -> None:
     if any(dataset.corpus_id in ids for ids in sent.iterator()):
         raise ValidationError("A window has run on this corpus, so it stays.")
     record(challenge, by, "deleted", "corpus", dataset.slug)
-    dataset.delete()
+    changes.delete(dataset, "corpus")
 
 
 def report(collection: Collection, problems: Sequence[Problem]) -> dict[str, Any]:

@@ -1,15 +1,18 @@
 """Carrying out one import."""
 
 from django.conf import settings
+from django.core.exceptions import ValidationError
+from msgspec.structs import replace
 
 from challenges.audit import Actor
 from challenges.long_jobs import JobFailed, Lease
-from documents.formats.corpus import load_corpus, with_gold
+from documents.formats.corpus import load_texts
 from documents.formats.model import Collection, FormatError, Problem
 from documents.formats.sources import Upload, bundled
 from documents.importing import Progress, import_corpus
 from documents.models import CorpusImport
-from metaserver.organizing import corpora
+from documents.stored import collection_of
+from metaserver.organizing import corpora, gold_files
 from servers import eutils
 
 
@@ -18,30 +21,47 @@ def carry_out(job: CorpusImport, lease: Lease) -> None:
         _import(job, lease)
     except FormatError as error:
         raise JobFailed(str(error)) from None
+    except ValidationError as error:
+        raise JobFailed(" ".join(error.messages)) from None
 
 
 def _import(job: CorpusImport, lease: Lease) -> None:
+    values = dict(job.settings)
+    if upload := _upload(job, vocabulary=True):
+        lease.progress("Reading the vocabulary", 0, 0)
+        values["vocabulary"] = gold_files.import_vocabulary([upload], job.task.kind, settings.MAX_UPLOAD_BYTES)
     collection = _read(job, lease.progress)
     imported = import_corpus(collection, job.provider, lease.progress)
     of_the_list = [Problem("", warning) for warning in job.report.get("warnings", [])]
     report = corpora.report(collection, [*of_the_list, *imported.problems, *collection.problems])
     with lease.finishing(report=report):
-        corpora.save_corpus(job.task, job.slug, imported, Actor(job.requested_by, job.via))
+        corpora.save_corpus(job.task, job.slug, imported, Actor(job.requested_by, job.via), values, job.reason)
 
 
 def _read(job: CorpusImport, progress: Progress) -> Collection:
     gold, limit = _upload(job, gold=True), settings.MAX_UPLOAD_BYTES
     if job.pmids:
-        return with_gold(eutils.fetch(job.pmids, progress), gold, max_bytes=limit)
-    texts = _upload(job, gold=False)
+        return gold_files.add_gold(eutils.fetch(job.pmids, progress), gold, job.task.kind, limit)
+    files = _upload(job)
     progress("Reading and checking", 0, 0)  # this also makes sure that no part was removed meanwhile
-    assert texts
-    return load_corpus(texts, gold, job.format or None, max_bytes=limit)
+    if files:
+        return gold_files.add_gold(load_texts(files, job.format or None, limit), gold, job.task.kind, limit)
+    if (shared := corpora.datasets_of(job.task.challenge).filter(slug=job.texts).first()) is None:
+        raise JobFailed(f"The corpus {job.texts} has been deleted.")
+    if job.texts == job.slug and gold is None:
+        return replace(collection_of(shared.corpus, shared.gold or shared.given), format="it was stored")
+    return gold_files.add_gold(gold_files.texts_of(shared), gold, job.task.kind, limit)
 
 
-def _upload(job: CorpusImport, *, gold: bool) -> Upload | None:
+def _upload(job: CorpusImport, *, gold: bool = False, vocabulary: bool = False) -> Upload | None:
     files: dict[str, list[bytes]] = {}
-    for name, data in job.parts.filter(gold=gold).order_by("pk").values_list("name", "data").iterator(16):
+    for name, data in (
+        job.parts.filter(gold=gold, vocabulary=vocabulary).order_by("pk").values_list("name", "data").iterator(16)
+    ):
         files.setdefault(name, []).append(bytes(data))
     uploads = [Upload(name, b"".join(parts)) for name, parts in files.items()]
-    return bundled("the gold" if gold else "the corpus", uploads) if uploads[1:] else next(iter(uploads), None)
+    return (
+        bundled("the gold" if gold else "the vocabulary" if vocabulary else "the corpus", uploads)
+        if uploads[1:]
+        else next(iter(uploads), None)
+    )

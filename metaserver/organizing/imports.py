@@ -1,6 +1,7 @@
 """Asking for an import, and the sweep that starts it. The work is in `importer`."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
@@ -18,7 +19,7 @@ from documents.formats.model import FormatError, Problem
 from documents.models import CorpusImport, UploadPart
 from documents.pmids import read_pmids
 from documents.providers import ABSTRACTS, PUBMED
-from metaserver.organizing.corpora import datasets_of
+from metaserver.organizing.corpora import checked_settings, datasets_of
 from scheduler.sweeps import breathe
 from servers.eutils import TURNED_OFF
 
@@ -44,26 +45,46 @@ def request_import(
     slug: str,
     files: Sequence[File] = (),
     gold: Sequence[File] = (),
+    vocabulary: Sequence[File] = (),
     pmids: str = "",
+    texts: str = "",
     provider: str = "",
     format: str = "",
     replace: bool = False,
+    reason: str = "",
+    **dataset_settings: Any,
 ) -> CorpusImport:
-    """Store what the import needs and queue it. Call it outside a transaction: a large file takes many short ones."""
-    if bool(files) == bool(pmids.strip()):
-        raise ValidationError("Give either a corpus file or a list of PMIDs.")
-    if sum(file.size for file in (*files, *gold)) > settings.MAX_UPLOAD_BYTES:
+    """Store what the import needs and queue it. Call it outside a transaction: a large file takes many short ones.
+
+    `texts` names a corpus whose texts it shares. If that is `slug` itself, the import corrects its gold or vocabulary.
+    """
+    if bool(files) + bool(pmids.strip()) + bool(texts) != 1:
+        shared = "Shared texts need no corpus file or PMIDs."
+        raise ValidationError(shared if texts else "Give either a corpus file or a list of PMIDs.")
+    if texts:
+        if (shared_with := datasets_of(task.challenge).filter(slug=texts).first()) is None:
+            raise ValidationError({"texts": "No corpus of this challenge has this short name."})
+        if texts == slug and not (gold or vocabulary):
+            raise ValidationError({"gold": "Choose the file to import."})
+        provider, replace = shared_with.corpus.provider, replace or texts == slug
+    if vocabulary and task.kind != Task.Kind.CONCEPTS:
+        raise ValidationError({"vocabulary": f"A vocabulary applies to concepts, and this task is of {task.kind}."})
+    if sum(file.size for file in (*files, *gold, *vocabulary)) > settings.MAX_UPLOAD_BYTES:
         raise ValidationError({"files": too_large()})
     if format and format not in READERS:
         raise ValidationError({"format": f"{format!r} is not one of: {', '.join(READERS)}."})
-    ids, problems = ([], []) if files else _pmids(pmids)
-    source = _names(files) or f"{len(ids):,} PMID{'s' * (len(ids) > 1)}"
+    ids, problems = ([], []) if files or texts else _pmids(pmids)
+    source = f"the texts of {texts}" if texts else _names(files) or f"{len(ids):,} PMID{'s' * (len(ids) > 1)}"
+    extras = [f"{name} from {_names(given)}" for name, given in (("gold", gold), ("vocabulary", vocabulary)) if given]
     job = CorpusImport(
         task=task,
         slug=slug,
         provider=provider or (PUBMED if ids else ABSTRACTS),
         format=format,
-        source=f"{source}, with gold from {_names(gold)}" if gold else source,
+        source=f"{source}, with {' and '.join(extras)}" if extras else source,
+        texts=texts,
+        settings=checked_settings(task, dataset_settings),
+        reason=reason,
         pmids=ids,
         report={"warnings": [str(problem) for problem in problems]},
         requested_by=by.user,
@@ -72,12 +93,13 @@ def request_import(
     )
     job.full_clean()
     _check_room(task.challenge, slug, replace)
-    for name, given in (("files", files), ("gold", gold)):
+    for name, given in (("files", files), ("gold", gold), ("vocabulary", vocabulary)):
         if len({file.name for file in given}) < len(given):
             raise ValidationError({name: "Two files have the same name."})
     job.save()
     _receive(job, files, gold=False)
     _receive(job, gold, gold=True)
+    _receive(job, vocabulary, gold=False, vocabulary=True)
     with transaction.atomic():
         if CorpusImport.objects.filter(pk=job.pk, state=State.RECEIVING).update(state=State.WAITING):
             record(task.challenge, by, "requested", "import", f"{slug}, from {job.source}")
@@ -109,12 +131,12 @@ def _check_room(challenge: Challenge, slug: str, replace: bool) -> None:
         raise ValidationError({"slug": "A corpus has this short name. Choose another, or ask to replace it."})
 
 
-def _receive(job: CorpusImport, files: Sequence[File], *, gold: bool) -> None:
+def _receive(job: CorpusImport, files: Sequence[File], *, gold: bool, vocabulary: bool = False) -> None:
     for file in files:
         file.seek(0)
         for _ in range(0, file.size or 1, PART_BYTES):
             with transaction.atomic():
-                job.parts.create(gold=gold, name=str(file.name), data=file.read(PART_BYTES))
+                job.parts.create(gold=gold, vocabulary=vocabulary, name=str(file.name), data=file.read(PART_BYTES))
                 CorpusImport.objects.filter(pk=job.pk).update(alive_at=timezone.now())
             breathe()
 

@@ -6,12 +6,13 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from challenges.audit import Actor, record
 from challenges.models import Challenge, Phase, Task, User
 from metaserver.organizing import changes
+from metaserver.organizing.changes import check_slug
+from metaserver.organizing.tasks import save_task
 
 SETTINGS = (
     "name",
@@ -24,14 +25,6 @@ SETTINGS = (
     "minimum_recall",
 )
 DEFAULT_PHASE, DEFAULT_TASK = "main", "mentions"
-
-
-def check_slug(row: Any, values: Mapping[str, Any], siblings: QuerySet[Any], kind: str) -> None:
-    slug = values.get("slug", row.slug)
-    if row.pk and slug != row.slug:
-        raise ValidationError({"slug": "A short name cannot change: links, exports and challenge files use it."})
-    if not row.pk and siblings.filter(slug=slug).exists():
-        raise ValidationError({"slug": f"Another {kind} has this short name."})
 
 
 def may_create_challenges(user: User) -> bool:
@@ -98,10 +91,3 @@ def delete_phase(phase: Phase, by: Actor) -> None:
         raise ValidationError("This phase has windows or corpora. Move or delete them first.")
     record(phase.challenge, by, "deleted", "phase", phase.slug)
     phase.delete()
-
-
-@transaction.atomic
-def save_task(task: Task, values: Mapping[str, Any], by: Actor) -> bool:
-    changes.lock(task.challenge)
-    check_slug(task, values, task.challenge.tasks.all(), "task")
-    return changes.save(task.challenge, task, values, by, "task")

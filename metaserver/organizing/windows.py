@@ -13,7 +13,7 @@ from challenges.audit import Actor, record
 from challenges.models import Challenge
 from documents.models import Dataset
 from metaserver.organizing import changes
-from metaserver.organizing.setup import check_slug
+from metaserver.organizing.changes import check_slug
 from scheduler.models import Window
 
 FIRST_START_AFTER = timedelta(seconds=5)

@@ -1,6 +1,7 @@
 from typing import Any
 
 from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
 from django.urls import path
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import generics, serializers
@@ -10,24 +11,41 @@ from rest_framework.response import Response
 from challenges.api.base import TooLarge
 from challenges.models import User
 from challenges.uploads import is_too_large
-from documents.models import CorpusImport, Dataset
+from documents.models import CorpusImport, Dataset, GoldVersion
 from documents.providers import PROVIDERS
 from metaserver.organizing import corpora, imports
-from metaserver.organizing.api.common import Organizing, RowSerializer, SlugOf, Strict
+from metaserver.organizing.api.common import WITHOUT_PUT, Organizing, RowSerializer, SlugOf, Strict
 
 
 class CorpusSerializer(RowSerializer):
-    task = serializers.CharField(source="task.slug")
-    provider = serializers.CharField(source="corpus.provider")
-    documents = serializers.IntegerField(source="corpus.size")
+    task = serializers.CharField(source="task.slug", read_only=True)
+    provider = serializers.CharField(source="corpus.provider", read_only=True)
+    documents = serializers.IntegerField(source="corpus.size", read_only=True)
     has_gold = serializers.SerializerMethodField()
+    vocabulary = serializers.CharField(
+        source="vocabulary.source", allow_null=True, required=False, help_text="Its files. Null removes it."
+    )
 
     class Meta:
         model = Dataset
-        fields = ("slug", "task", "provider", "documents", "has_gold")
+        fields = (
+            *("slug", "task", "provider", "documents", "has_gold"),
+            *("split", "blinded", "classes", "vocabulary", "gold_version"),
+        )
+        read_only_fields = ("slug", "gold_version")
+
+    def validate_vocabulary(self, value: str | None) -> None:
+        if value is not None:
+            raise serializers.ValidationError("An import gives a corpus its vocabulary. Here it can only be null.")
 
     def get_has_gold(self, dataset: Dataset) -> bool:
         return dataset.gold_id is not None
+
+
+class GoldVersionSerializer(RowSerializer):
+    class Meta:
+        model = GoldVersion
+        fields = ("number", "created_at", "author", "reason", "changes")
 
 
 class TypeCountSerializer(Strict):
@@ -67,9 +85,17 @@ class NewImportSerializer(Strict):
     files = serializers.ListField(child=serializers.FileField(max_length=255), required=False)
     pmids = serializers.CharField(required=False, trim_whitespace=False, help_text="Instead of files, as pasted text.")
     gold = serializers.ListField(child=serializers.FileField(max_length=255), required=False)
+    vocabulary = serializers.ListField(child=serializers.FileField(max_length=255), required=False)
+    texts = serializers.SlugField(
+        required=False, help_text="Instead of files, the corpus whose texts it shares. Its own slug corrects its gold."
+    )
+    reason = serializers.CharField(max_length=500, required=False, help_text="For the gold's history.")
+    split = serializers.ChoiceField(Dataset.Split.values, required=False, help_text="Left out: test, or as it is.")
+    blinded = serializers.BooleanField(allow_null=True, default=None, help_text="Left out: a new test set is.")
+    classes = serializers.JSONField(required=False, help_text="The entity type of each class.")
     provider = serializers.ChoiceField(list(PROVIDERS), required=False, help_text="Left out: abstracts, or pubmed.")
     format = serializers.CharField(required=False, help_text="Left out, it is recognised.")
-    task = SlugOf(lambda challenge: challenge.tasks.all(), required=False, help_text="Left out: the first.")
+    task = SlugOf(lambda challenge: challenge.tasks.all(), required=False, help_text="Left out: its own, or the first.")
     replace = serializers.BooleanField(default=False, help_text="Needed if a corpus has this slug.")
 
 
@@ -85,11 +111,27 @@ class Corpora(OfCorpora, generics.ListAPIView[Dataset]):
     """The challenge's corpora. An import makes one."""
 
 
-class OneCorpus(OfCorpora, generics.RetrieveDestroyAPIView[Dataset]):
-    """A corpus. It can be deleted until a window uses it."""
+class OneCorpus(OfCorpora, generics.RetrieveUpdateDestroyAPIView[Dataset]):
+    """A corpus. It can be deleted until a window or a run uses it."""
+
+    http_method_names = WITHOUT_PUT
+
+    def perform_update(self, serializer: Any) -> None:
+        removed = {"vocabulary": None} if "vocabulary" in serializer.validated_data else {}
+        corpora.save_settings(serializer.instance, serializer.validated_data | removed, self.by)
 
     def perform_destroy(self, instance: Dataset) -> None:
         corpora.delete_corpus(instance, self.by)
+
+
+class GoldVersions(Organizing, generics.ListAPIView[GoldVersion]):
+    """The history of a corpus's gold, latest first."""
+
+    serializer_class = GoldVersionSerializer
+
+    def visible(self, user: User) -> QuerySet[GoldVersion]:
+        dataset = get_object_or_404(corpora.datasets_of(self.challenge), slug=self.kwargs["corpus_slug"])
+        return dataset.gold_versions.order_by("-number")
 
 
 class OfImports(Organizing):
@@ -115,7 +157,9 @@ class Imports(OfImports, generics.ListAPIView[CorpusImport]):
         """Start an import from files (as multipart/form-data) or PMIDs. Poll it until it is done or has failed."""
         given = NewImportSerializer(data=request.data, context=self.get_serializer_context())
         given.is_valid(raise_exception=True)
-        values = {"task": self.challenge.tasks.earliest("pk"), **given.validated_data}
+        values = {name: value for name, value in given.validated_data.items() if value is not None}
+        known = corpora.datasets_of(self.challenge).filter(slug=values["slug"]).first()
+        values.setdefault("task", known.task if known else self.challenge.tasks.earliest("pk"))
         return Response(ImportSerializer(imports.request_import(by=self.by, **values)).data, status=202)
 
 
@@ -134,6 +178,9 @@ class CancelImport(OfImports, generics.GenericAPIView[CorpusImport]):
 urlpatterns = [
     path("challenges/<slug:slug>/corpora/", Corpora.as_view(), name="api-corpora"),
     path("challenges/<slug:slug>/corpora/<slug:corpus_slug>/", OneCorpus.as_view(), name="api-corpus"),
+    path(
+        "challenges/<slug:slug>/corpora/<slug:corpus_slug>/versions/", GoldVersions.as_view(), name="api-gold-versions"
+    ),
     path("challenges/<slug:slug>/imports/", Imports.as_view(), name="api-imports"),
     path("challenges/<slug:slug>/imports/<int:import_id>/", OneImport.as_view(), name="api-import"),
     path("challenges/<slug:slug>/imports/<int:import_id>/cancel/", CancelImport.as_view(), name="api-cancel-import"),

@@ -12,7 +12,7 @@ from rest_framework.views import APIView
 from challenges.access import challenges_visible_to
 from challenges.api.base import Visible, user_of, valid
 from challenges.audit import through_api
-from challenges.models import Challenge, Phase, Task, User
+from challenges.models import Challenge, Phase, User
 from metaserver.organizing import organizers, setup
 from metaserver.organizing.api.common import WITHOUT_PUT, Organizing, ReasonSerializer, RowSerializer, Strict
 
@@ -28,12 +28,6 @@ class PhaseSerializer(RowSerializer):
         model = Phase
         fields = ("slug", "kind", "starts_at", "ends_at", "published")
         extra_kwargs = {"starts_at": {"required": False, "help_text": "Left out: now."}}
-
-
-class TaskSerializer(RowSerializer):
-    class Meta:
-        model = Task
-        fields = ("slug", "kind")
 
 
 class OrganizerSerializer(Strict):
@@ -117,32 +111,6 @@ class Publish(OfPhases, generics.GenericAPIView[Phase]):
         return Response(PhaseSerializer(phase).data)
 
 
-class OfTasks(Organizing):
-    serializer_class, teams_may_read = TaskSerializer, True
-    lookup_field, lookup_url_kwarg = "slug", "task_slug"
-
-    def visible(self, user: User) -> QuerySet[Task]:
-        return self.challenge.tasks.order_by("pk")
-
-    def perform_update(self, serializer: Any) -> None:
-        serializer.instance = serializer.instance or Task(challenge=self.challenge)
-        setup.save_task(serializer.instance, serializer.validated_data, self.by)
-
-    perform_create = perform_update
-
-
-class Tasks(OfTasks, generics.ListCreateAPIView[Task]):
-    """The challenge's tasks."""
-
-    filterset_fields = ["kind"]
-
-
-class OneTask(OfTasks, generics.RetrieveUpdateAPIView[Task]):
-    """A task."""
-
-    http_method_names = ["get", "patch"]
-
-
 class Organizers(Organizing, APIView):
     @extend_schema(responses=OrganizersSerializer)
     def get(self, request: Request, slug: str) -> Response:
@@ -173,8 +141,6 @@ urlpatterns = [
     path(_PHASE, OnePhase.as_view(), name="api-phase"),
     path(f"{_PHASE}publish/", Publish.as_view(), {"published": True}, name="api-publish"),
     path(f"{_PHASE}unpublish/", Publish.as_view(), {"published": False}, name="api-unpublish"),
-    path("challenges/<slug:slug>/tasks/", Tasks.as_view(), name="api-tasks"),
-    path("challenges/<slug:slug>/tasks/<slug:task_slug>/", OneTask.as_view(), name="api-task"),
     path("challenges/<slug:slug>/organizers/", Organizers.as_view(), name="api-organizers"),
     path("challenges/<slug:slug>/organizers/remove/", RemoveOrganizer.as_view(), name="api-remove-organizer"),
 ]

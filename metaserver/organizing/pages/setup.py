@@ -1,4 +1,4 @@
-"""Creating a challenge, and its set-up page: settings, phases, tasks and organizers."""
+"""Creating a challenge, and its set-up page: settings, phases and organizers."""
 
 from datetime import timedelta
 from typing import Any
@@ -15,11 +15,11 @@ from django.views.decorators.http import require_POST
 from challenges import invitations
 from challenges.access import SignedInRequest, organizes
 from challenges.audit import on_page
-from challenges.models import Challenge, Phase, Task
+from challenges.models import Challenge, Phase
 from challenges.submissions import refusals_on, submitted
 from challenges.zones import zone_choices
 from documents.models import CorpusImport
-from metaserver.organizing import corpora, imports, organizers, setup
+from metaserver.organizing import corpora, imports, organizers, setup, tasks
 from metaserver.organizing.pages.common import SHORT_NAME, Form, announcing, organized
 from metaserver.organizing.pages.fields import DurationField, InstantField
 from scheduler.agenda import agenda
@@ -62,11 +62,6 @@ class PhaseForm(Form):
         self.fields["ends_at"] = InstantField(zone, "Ends", closing=True, required=False, help_text=no_end)
 
 
-class TaskForm(Form):
-    slug = forms.SlugField(**SHORT_NAME)
-    kind = forms.CharField(max_length=16, help_text="What is annotated, such as mentions.")
-
-
 class OrganizerForm(Form):
     email = forms.EmailField(label="E-mail address", max_length=254)
 
@@ -100,6 +95,7 @@ def overview(request: SignedInRequest, slug: str) -> HttpResponse:
         "phases": [(phase, PHASE_KINDS[Phase.Kind(phase.kind)]) for phase in challenge.phases.order_by("starts_at")],
         "exposed": setup.exposed_phases(challenge),
         "tasks": challenge.tasks.order_by("pk"),
+        "doubts": [doubt for task in challenge.tasks.order_by("pk") for doubt in tasks.doubts_about(task)],
         "datasets": corpora.datasets_of(challenge).order_by("slug"),
         "imports": [job for job in latest.values() if job.unfinished or _failed_lately(job)],
         "agenda": agenda(challenge),
@@ -151,21 +147,6 @@ def delete_phase(request: SignedInRequest, slug: str, phase_slug: str) -> HttpRe
     with announcing(request, f"The phase {phase.slug} is deleted."):
         setup.delete_phase(phase, on_page(request.user))
     return redirect("setup", slug)
-
-
-def edit_task(request: SignedInRequest, slug: str, task_slug: str | None = None) -> HttpResponse:
-    challenge, form = organized(request, slug), TaskForm(submitted(request))
-    task = get_object_or_404(challenge.tasks, slug=task_slug) if task_slug else Task(challenge=challenge)
-    form.show(task)
-    if form.is_valid():
-        with refusals_on(form):
-            setup.save_task(task, form.cleaned_data, on_page(request.user))
-            messages.success(request, f"The task {task.slug} is saved.")
-            return redirect("setup", slug)
-    title = f"The task {task_slug}" if task_slug else "Add a task"
-    return _form_page(
-        request, challenge, form, title=title, lead="Each corpus belongs to a task.", verb="Save the task"
-    )
 
 
 def add_organizer(request: SignedInRequest, slug: str) -> HttpResponse:

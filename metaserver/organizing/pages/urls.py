@@ -1,7 +1,7 @@
 from django.urls import include, path
 
 from metaserver.organizing.entries import SERVER_DECISIONS, TEAM_DECISIONS
-from metaserver.organizing.pages import admissions, audit, corpora, periods, setup, windows
+from metaserver.organizing.pages import admissions, audit, corpora, datasets, periods, setup, tasks, windows
 
 _SETUP = [
     path("", setup.overview, name="setup"),
@@ -11,15 +11,28 @@ _SETUP = [
     path("phases/<slug:phase_slug>/publish/", setup.publish, {"published": True}, name="publish-phase"),
     path("phases/<slug:phase_slug>/unpublish/", setup.publish, {"published": False}, name="unpublish-phase"),
     path("phases/<slug:phase_slug>/delete/", setup.delete_phase, name="delete-phase"),
-    path("new-task/", setup.edit_task, name="new-task"),
-    path("tasks/<slug:task_slug>/", setup.edit_task, name="edit-task"),
+    path("new-task/", tasks.edit_task, name="new-task"),
+    path("tasks/<slug:task_slug>/", tasks.edit_task, name="edit-task"),
+    path("tasks/<slug:task_slug>/delete/", tasks.delete_task, name="delete-task"),
+    *(
+        path(f"tasks/<slug:task_slug>/{verb}/", tasks.switch, {"name": switch, "on": on}, name=name)
+        for verb, switch, on, name in (
+            ("publish", "published", True, "publish-task"),
+            ("unpublish", "published", False, "unpublish-task"),
+            ("publish-results", "results_published", True, "publish-task-results"),
+            ("hide-results", "results_published", False, "hide-task-results"),
+        )
+    ),
     path("organizers/add/", setup.add_organizer, name="add-organizer"),
     path("organizers/remove/", setup.remove_organizer, name="remove-organizer"),
-    path("upload/", corpora.new_import, {"pubmed": False}, name="upload-corpus"),
-    path("pubmed/", corpora.new_import, {"pubmed": True}, name="import-pmids"),
+    path("upload/", corpora.new_import, {"source": "files"}, name="upload-corpus"),
+    path("pubmed/", corpora.new_import, {"source": "pmids"}, name="import-pmids"),
+    path("share/", corpora.new_import, {"source": "texts"}, name="share-texts"),
     path("imports/<int:import_id>/", corpora.import_report, name="import"),
     path("imports/<int:import_id>/cancel/", corpora.cancel_import, name="cancel-import"),
     path("corpora/<slug:corpus_slug>/", corpora.corpus, name="corpus"),
+    path("corpora/<slug:corpus_slug>/settings/", datasets.edit_settings, name="corpus-settings"),
+    path("corpora/<slug:corpus_slug>/gold/", corpora.new_import, {"source": "gold"}, name="correct-gold"),
     path("corpora/<slug:corpus_slug>/delete/", corpora.delete_corpus, name="delete-corpus"),
     path("new-window/", windows.edit_window, name="new-window"),
     path("windows/<slug:window_slug>/", windows.edit_window, name="edit-window"),

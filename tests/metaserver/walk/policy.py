@@ -44,6 +44,14 @@ READERS = table(
     (ORGANIZER, "api-corpora api-import api-team-admissions api-proposed-types api-audit-log"),
     (NOBODY, "metrics api-unknown public-results public-servers api-directory"),  # `metrics` takes a token
 )
+_OF_TASKS = "corpus-settings correct-gold share-texts"
+READERS |= table(
+    (PARTICIPANTS, "tasks"),
+    (ORGANIZER, f"{_OF_TASKS} api-gold-versions"),
+    # The stage's task is a draft. tests/evaluation/quality/tasks/ follows one as it opens.
+    (ORGANIZER, "task api-datasets download-texts download-gold api-download-texts api-download-gold"),
+    (NOBODY, "download-vocabulary api-download-vocabulary"),
+)
 READERS_ONCE_PUBLISHED = READERS | table((ANYBODY, "public-results public-servers api-leaderboard api-directory"))
 
 WRITERS = table(
@@ -66,6 +74,9 @@ WRITERS = table(
     (ORGANIZER, "api-new-window-preview api-pause-window api-resume-window api-accept-type"),
     (ORGANIZER, "api-approve-team api-decline-team"),
     (ORGANIZER, "api-approve-entry api-decline-entry api-suspend-entry api-reinstate-entry"),
+)
+WRITERS |= table(
+    (ORGANIZER, f"{_OF_TASKS} delete-task publish-task unpublish-task publish-task-results hide-task-results")
 )
 
 # Asked of routes that show figures or lists, besides the links that the pages hold.

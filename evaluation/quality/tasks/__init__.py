@@ -1,0 +1,1 @@
+"""What teams get of a task: its page and its downloads."""

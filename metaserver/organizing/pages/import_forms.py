@@ -1,0 +1,118 @@
+"""The ways to ask for an import: from files, from PubMed, on another corpus's texts, or to correct a gold."""
+
+from typing import Any
+
+from django import forms
+
+from challenges.access import SignedInRequest
+from challenges.models import Challenge, Task
+from challenges.submissions import submitted
+from challenges.uploads import FilesField
+from documents.formats import READERS
+from documents.formats.model import FormatError
+from documents.formats.sources import Upload, read_text
+from documents.models import Dataset
+from documents.pmids import MAX_LIST_BYTES, MAX_PMIDS
+from documents.providers import ABSTRACTS, PROVIDERS, PUBMED
+from metaserver.organizing import corpora
+from metaserver.organizing.pages.common import SHORT_NAME, Form
+
+_VOCABULARY: dict[str, Any] = {"required": False, "help_text": "For concepts: CTD's files of names and synonyms."}
+
+
+class ImportForm(Form):
+    usual_provider = ABSTRACTS
+    slug = forms.SlugField(**SHORT_NAME)
+    provider = forms.ChoiceField(choices=list(PROVIDERS.items()), help_text="Where servers are told to fetch it.")
+    task = forms.ChoiceField()
+    split = forms.ChoiceField(
+        label="Set",
+        required=False,
+        choices=[("", "Test, blinded"), ("development", "Development, public"), ("training", "Training, public")],
+        help_text="Teams get a public set's gold once its task is published.",
+    )
+    gold = FilesField(label="Gold annotations", required=False, help_text="Only if they are in a separate file.")
+    vocabulary = FilesField(**_VOCABULARY)
+    replace = forms.BooleanField(
+        label="Replace the corpus of this name", required=False, help_text="Its windows then send the new documents."
+    )
+
+    def __init__(self, request: SignedInRequest, challenge: Challenge) -> None:
+        super().__init__(submitted(request), request.FILES or None, initial=request.GET.dict())
+        self.tasks = {task.slug: task for task in challenge.tasks.order_by("pk")}
+        self.fields["task"] = forms.ChoiceField(choices=[(slug, slug) for slug in self.tasks])
+        if len(self.tasks) == 1:
+            del self.fields["task"]
+        if not any(task.kind == Task.Kind.CONCEPTS for task in self.tasks.values()):
+            del self.fields["vocabulary"]
+        if not corpora.datasets_of(challenge).exists():
+            del self.fields["replace"]
+        elif request.GET.get("replace"):
+            del self.fields["split"]
+        self.fields["provider"].initial = self.usual_provider
+
+    def clean(self) -> dict[str, Any]:
+        values = {name: value for name, value in self.cleaned_data.items() if name != "split" or value}
+        return values | {"task": self.tasks[values.get("task") or next(iter(self.tasks))]}
+
+
+class UploadForm(ImportForm):
+    field_order = ["slug", "provider", "task", "split", "files", "gold", "format"]
+    files = FilesField(label="Corpus", help_text="One file or several; also .gz, .zip or .tar.gz.")  # type: ignore[assignment]
+    format = forms.ChoiceField(
+        choices=lambda: [("", "recognise it"), *((name, name) for name in READERS)], required=False
+    )
+
+
+class PubMedForm(ImportForm):
+    field_order = ["slug", "provider", "task", "split", "pmids", "listed", "gold"]
+    usual_provider = PUBMED
+    pmids = forms.CharField(
+        label="PMIDs",
+        required=False,
+        strip=False,
+        widget=forms.Textarea({"rows": 8}),
+        help_text=f"Up to {MAX_PMIDS:,}: ids, PubMed links, citations with their PMID, or a table with that column.",
+    )
+    listed = forms.FileField(label="Or a file of PMIDs", required=False, help_text="Such as PubMed's own CSV.")
+
+    def clean(self) -> dict[str, Any]:
+        values = super().clean()
+        if bool(file := values.pop("listed", None)) == bool(values.get("pmids", "").strip()):
+            self.add_error("pmids", "Either paste the PMIDs or choose a file of them.")
+        elif file:
+            try:
+                values["pmids"] = read_text(Upload(file.name, file.read()), MAX_LIST_BYTES)
+            except FormatError as error:
+                self.add_error("listed", str(error))
+        return values
+
+
+class SharedTextsForm(ImportForm):
+    field_order = ["slug", "texts", "task", "split", "gold"]
+    texts = forms.ChoiceField(label="The texts of")
+
+    def __init__(self, request: SignedInRequest, challenge: Challenge) -> None:
+        super().__init__(request, challenge)
+        slugs = corpora.datasets_of(challenge).order_by("slug").values_list("slug", flat=True)
+        self.fields["texts"] = forms.ChoiceField(label="The texts of", choices=[(slug, slug) for slug in slugs])
+        self.fields["gold"].help_text = "This set's own. A file that also holds the texts will do."
+        del self.fields["provider"]
+
+
+class CorrectionForm(Form):
+    gold = FilesField(label="Gold annotations", required=False, help_text="All of them, not only those that change.")
+    vocabulary = FilesField(**_VOCABULARY)
+    reason = forms.CharField(
+        max_length=500, required=False, help_text="For the history, which teams read where the gold is public."
+    )
+
+    def __init__(self, request: SignedInRequest, dataset: Dataset) -> None:
+        super().__init__(submitted(request), request.FILES or None)
+        self._dataset = dataset
+        if dataset.task.kind != Task.Kind.CONCEPTS:
+            del self.fields["vocabulary"]
+
+    def clean(self) -> dict[str, Any]:
+        dataset = self._dataset
+        return self.cleaned_data | {"task": dataset.task, "slug": dataset.slug, "texts": dataset.slug}
