@@ -49,14 +49,5 @@ class Visible(_View):
         return self.visible(user_of(self.request))
 
 
-class Strict(serializers.Serializer[Any]):
-    """A misspelt field is an error, not a setting that silently stays as it was."""
-
-    def to_internal_value(self, data: Any) -> Any:
-        if isinstance(data, Mapping) and (unknown := set(data) - set(self.fields) - {"csrfmiddlewaretoken"}):
-            raise serializers.ValidationError({ascii(name)[1:-1]: ["There is no such field."] for name in unknown})
-        return super().to_internal_value(data)
-
-
 class TooLarge(APIException):
     status_code = 413

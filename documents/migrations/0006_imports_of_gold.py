@@ -4,30 +4,31 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('documents', '0005_first_gold_versions'),
+        ("documents", "0005_first_gold_versions"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='corpusimport',
-            name='reason',
-            field=models.TextField(blank=True, help_text='Why the gold is corrected.', max_length=500),
+            model_name="corpusimport",
+            name="reason",
+            field=models.TextField(blank=True, help_text="Why the gold is corrected.", max_length=500),
         ),
         migrations.AddField(
-            model_name='corpusimport',
-            name='settings',
+            model_name="corpusimport",
+            name="settings",
             field=models.JSONField(blank=True, default=dict, help_text="The dataset's split and so on, where given."),
         ),
         migrations.AddField(
-            model_name='corpusimport',
-            name='texts',
-            field=models.SlugField(blank=True, db_index=False, help_text='Instead of files: the dataset whose texts it takes.'),
+            model_name="corpusimport",
+            name="texts",
+            field=models.SlugField(
+                blank=True, db_index=False, help_text="Instead of files: the dataset whose texts it takes."
+            ),
         ),
         migrations.AddField(
-            model_name='uploadpart',
-            name='vocabulary',
+            model_name="uploadpart",
+            name="vocabulary",
             field=models.BooleanField(default=False),
         ),
     ]
