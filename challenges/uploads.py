@@ -11,10 +11,10 @@ from django.http import HttpRequest
 _ENVELOPE = 4 * 1024**2
 
 
-def is_too_large(request: HttpRequest) -> bool:
+def is_too_large(request: HttpRequest, limit: int | None = None) -> bool:
     """Django reads no more than the declared length."""
     declared = request.META.get("CONTENT_LENGTH") or ""
-    return declared.isdecimal() and int(declared) > settings.MAX_UPLOAD_BYTES + _ENVELOPE
+    return declared.isdecimal() and int(declared) > (limit or settings.MAX_UPLOAD_BYTES) + _ENVELOPE
 
 
 class _FilesInput(forms.FileInput):

@@ -34,11 +34,15 @@ def _download(content: str | bytes, format: str, challenge: Challenge, selection
     stem = "-".join(
         filter(None, [challenge.slug, name, scope.phase.slug if scope.phase else "", selection.provider, *edges])
     )
+    return attachment(content, format, stem)
+
+
+def attachment(content: str | bytes, format: str, stem: str) -> HttpResponse:
     disposition = content_disposition_header(as_attachment=True, filename=f"{stem}.{format}")
     return HttpResponse(content, _TYPES[format], headers={"Content-Disposition": disposition or ""})
 
 
-def _json(value: Any) -> str:
+def json_text(value: Any) -> str:
     return json.dumps(value, cls=DjangoJSONEncoder, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
 
 
@@ -47,15 +51,15 @@ def csv_text(table: Table) -> str:
     return text if text.isascii() else _BOM + text
 
 
-def _require(format: str, *offered: str) -> None:
+def require_format(format: str, *offered: str) -> None:
     if format not in offered:
         raise ValidationError({"format": f"Give one of: {', '.join(offered)}."})
 
 
 def leaderboard_file(board: Leaderboard, format: str) -> HttpResponse:
-    _require(format, "csv", "json", "tex")
+    require_format(format, "csv", "json", "tex")
     if format == "json":
-        content = _json(board.heading() | {"results": board.table().records()})
+        content = json_text(board.heading() | {"results": board.table().records()})
     else:
         content = csv_text(board.table()) if format == "csv" else board.latex()
     return _download(content, format, board.reader.challenge, board.selection, "leaderboard")
@@ -63,13 +67,13 @@ def leaderboard_file(board: Leaderboard, format: str) -> HttpResponse:
 
 def overview_file(overview: Overview, format: str, name: str = "") -> HttpResponse:
     """Of one table, or without a name of all. A CSV holds only one."""
-    _require(format, "csv", "json", "tex", "zip")
+    require_format(format, "csv", "json", "tex", "zip")
     if name not in overview.tables and (name or format == "csv"):
         raise ValidationError({"table": f"Give one of: {', '.join(overview.tables)}."})
     challenge, selection = overview.reader.challenge, overview.selection
     tables, about = [overview.tables[name]] if name else list(overview.tables.values()), _about(challenge, selection)
     files = {
-        "overview.json": _json(overview.heading() | {table.name: table.records() for table in tables}),
+        "overview.json": json_text(overview.heading() | {table.name: table.records() for table in tables}),
         "overview.tex": "\n".join(table.latex(about) for table in tables),
     }
     if format != "zip":

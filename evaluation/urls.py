@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from evaluation.views import conduct, dashboards, results
+from evaluation.views import conduct, dashboards, rankings, results, run_uploads, runs
 
 urlpatterns = [
     path("", dashboards.dashboard, name="dashboard"),
@@ -13,5 +13,14 @@ urlpatterns = [
     path("overview/", results.overview, name="overview"),
     path("results/", results.public_results, name="public-results"),
     path("directory/", results.public_servers, name="public-servers"),
+    path("runs/", runs.runs, name="runs"),
+    path("runs/<int:run_id>/", runs.run, name="run"),
+    path("runs/<int:run_id>/withdraw/", runs.withdraw, name="withdraw-run"),
+    path("tasks/<slug:task_slug>/runs/", runs.task_runs, name="task-runs"),
+    path("corpora/<slug:corpus_slug>/upload-run/", run_uploads.new_run, name="upload-run"),
+    path("corpora/<slug:corpus_slug>/import-run/", run_uploads.new_run, {"imported": True}, name="import-run"),
+    path("corpora/<slug:corpus_slug>/ranking/", rankings.ranking, name="ranking"),
+    path("corpora/<slug:corpus_slug>/rescore/", rankings.rescore, name="rescore"),
+    path("rankings/", rankings.rankings, name="rankings"),
     path("", include("evaluation.quality.reports.urls")),
 ]

@@ -22,6 +22,7 @@ MODULES: list[str] = [
     # evaluation
     "evaluation.api.dashboards",
     "evaluation.api.results",
+    "evaluation.api.runs",
     "evaluation.quality.tasks.api",
     "evaluation.quality.reports.api",
     # curation

@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.conf import settings
-from django.core.exceptions import RequestDataTooBig, ValidationError
+from django.core.exceptions import RequestDataTooBig, TooManyFilesSent, ValidationError
 from django.http import Http404
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework import authentication, exceptions, filters, pagination
@@ -61,6 +61,8 @@ def explain(error: Exception, context: dict[str, Any]) -> Response | None:
     elif isinstance(error, RequestDataTooBig):
         limit = f"{settings.DATA_UPLOAD_MAX_MEMORY_SIZE:,} bytes"
         return Response({"detail": f"A body may take {limit} at most, apart from its files."}, status=413)
+    elif isinstance(error, TooManyFilesSent):
+        return Response({"detail": f"Put more than {settings.DATA_UPLOAD_MAX_NUMBER_FILES} files in one .zip."}, 413)
     elif isinstance(error, Http404):
         error = exceptions.NotFound("This does not exist, or is not yours to see.")
     elif isinstance(error, RecursionError):

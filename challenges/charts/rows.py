@@ -9,7 +9,7 @@ from challenges.charts.scales import Scale, Show, label_across, logarithmic, ove
 from challenges.charts.series import filled_keys
 from challenges.charts.svg import Canvas, shortened
 
-_ROW, _AXIS, _LONGEST_NAME = 36, 22, 40
+ROW, AXIS, _LONGEST_NAME = 36, 22, 40
 _FINEST = 1 / 600
 MOST_PERIODS_LISTED = 100
 
@@ -36,12 +36,12 @@ class Track(NamedTuple):
     outages: Sequence[Period]
 
 
-def _draw_frame(canvas: Canvas, names: Sequence[str], scale: Scale) -> None:
+def draw_frame(canvas: Canvas, names: Sequence[str], scale: Scale) -> None:
     for place, _ in scale.ticks:
-        canvas.line((place, 0), (place, len(names) * _ROW + 4), "grid")
-    label_across(canvas, scale.ticks, len(names) * _ROW + 18)
+        canvas.line((place, 0), (place, len(names) * ROW + 4), "grid")
+    label_across(canvas, scale.ticks, len(names) * ROW + 18)
     for row, name in enumerate(names):
-        canvas.label(0, row * _ROW + 13, shortened(name, _LONGEST_NAME), fill="ink")
+        canvas.label(0, row * ROW + 13, shortened(name, _LONGEST_NAME), fill="ink")
 
 
 def bars(
@@ -81,17 +81,17 @@ def spreads(name: str, title: str, boxes: Sequence[Spread], *, across: str, show
     rows = [[box.name, *map(show, box[1:])] for box in boxes]
 
     def draw(canvas: Canvas) -> None:
-        _draw_frame(canvas, [box.name for box in boxes], scale)
+        draw_frame(canvas, [box.name for box in boxes], scale)
         for row, box in enumerate(boxes):
             p5, p25, median, p75, p95, p99 = map(scale.place, box[1:])
-            middle = row * _ROW + 25
+            middle = row * ROW + 25
             canvas.line((0, middle + 11), (1, middle + 11), "grid")  # or a box seems to belong to the name below
             canvas.line((p5, middle), (p95, middle), "s0", 2)
             canvas.dot(p99, middle, 1)
             canvas.box(p25, p75, middle - 6, 12, "s0")
             canvas.line((median, middle - 8), (median, middle + 8), "ink", 2)
             values = map(": ".join, zip(headings[1:], rows[row][1:], strict=True))
-            canvas.target(0, 1, row * _ROW, _ROW, "\n".join([box.name, *values]))
+            canvas.target(0, 1, row * ROW, ROW, "\n".join([box.name, *values]))
 
     keys = [
         Key("Median", lambda canvas: canvas.line((0.5, 0), (0.5, 12), "ink", 2)),
@@ -99,7 +99,7 @@ def spreads(name: str, title: str, boxes: Sequence[Spread], *, across: str, show
         Key("p5 to p95", lambda canvas: canvas.line((0, 6), (1, 6), "s0", 2)),
         Key("p99", lambda canvas: canvas.dot(0.5, 6, 1)),
     ]
-    return Chart(name, title, note, len(boxes) * _ROW + _AXIS, 0, draw, keys, headings, rows)
+    return Chart(name, title, note, len(boxes) * ROW + AXIS, 0, draw, keys, headings, rows)
 
 
 def timeline(name: str, title: str, tracks: Sequence[Track], whole: Period, *, zone: tzinfo, note: str = "") -> Chart:
@@ -107,16 +107,16 @@ def timeline(name: str, title: str, tracks: Sequence[Track], whole: Period, *, z
     scale = over_time(whole.starts_at, whole.ends_at, zone)
 
     def draw(canvas: Canvas) -> None:
-        _draw_frame(canvas, [track.name for track in tracks], scale)
+        draw_frame(canvas, [track.name for track in tracks], scale)
         for row, track in enumerate(tracks):
             for left, right, _ in _joined(track.observed, scale):
-                canvas.box(left, right, row * _ROW + 23, 4, "calm")
+                canvas.box(left, right, row * ROW + 23, 4, "calm")
             for left, right, outages in _joined(track.outages, scale):
                 what = outages[0].what if len(outages) == 1 else f"{len(outages)} outages"
                 tip = f"{track.name}: {what}\n{stamp(outages[0].starts_at, zone)} to {stamp(outages[-1].ends_at, zone)}"
-                canvas.line((left, row * _ROW + 18), (left, row * _ROW + 32), "alarm", 2)  # however short it was
-                canvas.box(left, right, row * _ROW + 18, 14, canvas.textured("alarm", 1))
-                canvas.target(left - 0.005, right + 0.005, row * _ROW + 16, 18, tip)
+                canvas.line((left, row * ROW + 18), (left, row * ROW + 32), "alarm", 2)  # however short it was
+                canvas.box(left, right, row * ROW + 18, 14, canvas.textured("alarm", 1))
+                canvas.target(left - 0.005, right + 0.005, row * ROW + 16, 18, tip)
 
     listed = sorted(((outage, track.name) for track in tracks for outage in track.outages), reverse=True)
     if len(listed) > MOST_PERIODS_LISTED:
@@ -130,7 +130,7 @@ def timeline(name: str, title: str, tracks: Sequence[Track], whole: Period, *, z
         Key("Outage", lambda canvas: canvas.box(0, 1, 0, 12, canvas.textured("alarm", 1))),
     ]
     headings = ["Server", "From", "To", "Outage"]
-    return Chart(name, title, note, len(tracks) * _ROW + _AXIS, 0, draw, keys, headings, rows)
+    return Chart(name, title, note, len(tracks) * ROW + AXIS, 0, draw, keys, headings, rows)
 
 
 def _joined(periods: Iterable[Period], scale: Scale) -> Iterator[tuple[float, float, list[Period]]]:

@@ -39,6 +39,17 @@ def linear(most: float, show: Show, *, whole: bool = False) -> Scale:
     return Scale(lambda value: value / (steps * step), [(each / steps, show(each * step)) for each in range(steps + 1)])
 
 
+def between(least: float, most: float, show: Show) -> Scale:
+    """From a round number at or below `least` to one at or above `most`."""
+    width = max(most - least, 0.01)
+    power = 10.0 ** math.floor(math.log10(width / 4))
+    step = next(power * each for each in (1, 2, 5, 10) if width / (power * each) <= 5)
+    last = math.ceil(most / step - 1e-9)
+    first = min(math.floor(least / step + 1e-9), last - 1)
+    ticks = [((each - first) / (last - first), show(each * step)) for each in range(first, last + 1)]
+    return Scale(lambda value: (value / step - first) / (last - first), ticks)
+
+
 def logarithmic(least: float, most: float, show: Show) -> Scale:
     """For durations in seconds."""
     low = max((each for each in _DURATIONS if each <= least), default=_DURATIONS[0])

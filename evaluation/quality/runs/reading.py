@@ -89,7 +89,7 @@ def check_run(run: Collection, kind: str, options: Options, texts: Sequence[Docu
         message = f"document {strangers[0].id} is not in this set, nor is any other that has predictions.{example}"
         raise Rejected([Problem(strangers[0].place, message)])
     warnings = [*run.problems, *_of_coverage(kind, known, inside, strangers, secret)]
-    if kind == "events" and secret:  # its proteins come with the texts
+    if kind == "events" and not any(each.mentions for each in known.values()):  # no protein is given yet
         return in_order(warnings)
     try:
         stand_in = [_as_gold(kind, known[each.id], each) for each in inside]

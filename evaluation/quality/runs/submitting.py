@@ -43,7 +43,7 @@ def why_closed(task: Task, at: datetime) -> str:
     return "Final submission opens once the task is published."
 
 
-def save_run(run: Run, predictions: Collection, *, replaces: Run | None = None, mail: bool = False) -> Run:
+def save_run(run: Run, predictions: Collection, *, replaces: int | None = None, mail: bool = False) -> Run:
     """Store an unsaved run and queue its scoring. A final one must be in time and within its team's limit."""
     data = packed(predictions)
     run.digest = run.digest or hashlib.sha256(data).hexdigest()
@@ -66,7 +66,7 @@ def run_from_queue(dataset: Dataset, entry: Entry, predictions: Collection, *, a
     return save_run(run, predictions)
 
 
-def _make_room(run: Run, replaces: Run | None) -> None:
+def _make_room(run: Run, replaces: int | None) -> None:
     task = run.dataset.task
     if reason := why_closed(task, run.submitted_at):
         raise ValidationError(reason)
@@ -82,9 +82,9 @@ def _make_room(run: Run, replaces: Run | None) -> None:
         return
     if twin := standing.filter(digest=run.digest).first():
         raise ValidationError(f"You have submitted these predictions already, as {twin.name}. They cost no other run.")
-    if replaces and not _withdraw(standing.filter(pk=replaces.pk), run.dataset):
+    if replaces is not None and not _withdraw(standing.filter(pk=replaces), run.dataset):
         raise ValidationError({"replaces": "This is not one of the team's standing uploads on this set."})
-    if not replaces and standing.count() >= task.run_limit:
+    if replaces is None and standing.count() >= task.run_limit:
         runs = f"{task.run_limit} final run{'s' * (task.run_limit > 1)}"
         raise ValidationError(f"A team may submit {runs} on this set. Replace or withdraw one.")
 

@@ -7,6 +7,7 @@ from challenges.long_jobs import Runner, State
 from documents.models import Dataset
 from evaluation.quality.runs.freshness import basis_of, outdate_table, stamp
 from evaluation.quality.runs.models import Ranking, RankingJob, ScoringJob
+from evaluation.quality.runs.notices import send_notice
 
 SCORING = Runner(ScoringJob, "evaluation.quality.runs.scoring.score_first_time")
 RANKING = Runner(RankingJob, "evaluation.quality.runs.ranking.rescore_and_rank")
@@ -16,6 +17,7 @@ def tend_runs() -> None:
     if request_rankings():
         SCORING.tend()
         RANKING.tend()
+        send_notice()
 
 
 def work_off() -> None:

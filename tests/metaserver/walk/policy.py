@@ -52,6 +52,12 @@ READERS |= table(
     (ORGANIZER, "task api-datasets download-texts download-gold api-download-texts api-download-gold"),
     (NOBODY, "download-vocabulary api-download-vocabulary"),
 )
+_RUN_UPLOADS = "upload-run import-run api-upload-run"
+READERS |= table(
+    # The stage's task is a draft. tests/evaluation/quality/runs/ follows one to its published table.
+    (ORGANIZER, f"{_RUN_UPLOADS} runs run task-runs ranking rankings api-run api-ranking"),
+    (PARTICIPANTS, "api-runs"),
+)
 READERS_ONCE_PUBLISHED = READERS | table((ANYBODY, "public-results public-servers api-leaderboard api-directory"))
 
 WRITERS = table(
@@ -78,6 +84,7 @@ WRITERS = table(
 WRITERS |= table(
     (ORGANIZER, f"{_OF_TASKS} delete-task publish-task unpublish-task publish-task-results hide-task-results")
 )
+WRITERS |= table((ORGANIZER, f"{_RUN_UPLOADS} withdraw-run rescore api-withdraw-run api-import-run api-rescore"))
 
 # Asked of routes that show figures or lists, besides the links that the pages hold.
 _FIGURES = ["phase=", "phase=blind", "phase=main&provider=abstracts", "server={entry_id}"]

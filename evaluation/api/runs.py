@@ -1,0 +1,165 @@
+"""Uploading runs, following them, and their tables."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import Http404, HttpResponse
+from django.urls import path
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework.permissions import AllowAny
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from challenges.access import challenges_visible_to, tasks_visible_to
+from challenges.api.base import TooLarge, user_of, valid
+from challenges.api.policies import Pages
+from challenges.audit import through_api
+from challenges.uploads import is_too_large
+from documents.access import open_dataset
+from documents.formats.sources import Upload
+from evaluation.api import run_shapes as shapes
+from evaluation.api.shapes import PAGES, Figures
+from evaluation.quality.reports.access import open_as_organizer
+from evaluation.quality.runs import uploading
+from evaluation.quality.runs.access import Sight, open_ranking, open_run, runs_visible_to
+from evaluation.quality.runs.board import Board
+from evaluation.quality.runs.describing import Describer, listed
+from evaluation.quality.runs.models import Run
+from evaluation.quality.runs.reading import MAX_LISTED
+from evaluation.quality.runs.submitting import withdraw_run
+from evaluation.quality.runs.sweep import request_rescoring
+from evaluation.quality.runs.uploading import Purpose, Terms
+from evaluation.ranking_files import ranking_file
+from evaluation.scoring.results import Rejected
+
+_FILTERS = {"task": "dataset__task__slug", "corpus": "dataset__slug", "team": "team", "source": "source"}
+
+
+def _whole(request: Request, run: Run, status: int = 200) -> Response:
+    return Response(Describer(Sight(user_of(request))).whole(run), status)
+
+
+class Runs(APIView):
+    @extend_schema(operation_id="runs_list", parameters=[shapes.RunFilter, *PAGES], responses=shapes.RunPage)
+    def get(self, request: Request, slug: str) -> Response:
+        """Your own runs and your teams', and those imported for comparison; for organizers, all. Latest first."""
+        user = user_of(request)
+        takes_part = challenges_visible_to(user).filter(slug=slug).exists()
+        if not takes_part and not tasks_visible_to(user).filter(challenge__slug=slug).exists():
+            raise Http404
+        (given := shapes.RunFilter(data=request.query_params.dict())).is_valid(raise_exception=True)
+        wanted = {_FILTERS.get(name, name): value for name, value in given.validated_data.items()}
+        runs: QuerySet[Run] = listed(runs_visible_to(user).filter(dataset__task__challenge__slug=slug, **wanted))
+        page = (pages := Pages()).paginate_queryset(runs, request) or []
+        return pages.get_paginated_response(list(map(Describer(Sight(user)).brief, page)))
+
+
+class OneRun(APIView):
+    @extend_schema(responses=shapes.WholeRun)
+    def get(self, request: Request, slug: str, run_id: int) -> Response:
+        """A run's progress, and then as much of its result as you may see."""
+        return _whole(request, open_run(user_of(request), slug, run_id))
+
+
+class Withdrawal(APIView):
+    @extend_schema(request=shapes.WithdrawalReason, responses=shapes.WholeRun)
+    def post(self, request: Request, slug: str, run_id: int) -> Response:
+        """Withdraw a final run: its team can until the deadline. Organizers can at any time, and imported runs too."""
+        run = open_run(user := user_of(request), slug, run_id)
+        withdraw_run(run, through_api(user), **valid(shapes.WithdrawalReason, request))
+        return _whole(request, run)
+
+
+class TakingFiles(APIView):
+    def initial(self, request: Request, *arguments: Any, **named: Any) -> None:
+        if is_too_large(request._request, uploading.max_bytes()):  # first, since a session's CSRF check reads the body
+            raise TooLarge(uploading.too_large())
+        super().initial(request, *arguments, **named)
+
+    def handle_exception(self, error: Exception) -> Response:
+        if not isinstance(error, Rejected):
+            return super().handle_exception(error)
+        faults = [{"place": each.place, "message": each.message} for each in error.problems[:MAX_LISTED]]
+        detail = "The files have faults. Nothing was stored, and no run was spent."
+        return Response({"detail": detail, "fault_count": len(error.problems), "faults": faults}, 400)
+
+    def given(self, shape: type[shapes.RunFiles]) -> dict[str, Any]:
+        values = valid(shape, self.request)
+        return values | {"files": [Upload(file.name, file.read()) for file in values["files"]]}
+
+
+class RunUpload(TakingFiles):
+    @extend_schema(responses=shapes.UploadTerms)
+    def get(self, request: Request, slug: str, corpus_slug: str) -> Response:
+        """What a run that you uploaded to this set now would count as, and its limits."""
+        terms = Terms.of(user := user_of(request), open_dataset(user, slug, corpus_slug))
+        task, is_final = terms.dataset.task, terms.purpose == Purpose.FINAL
+        left = {team: max(task.run_limit - len(runs), 0) for team, runs in terms.uploaded.items()}
+        return Response(
+            {
+                "purpose": terms.purpose,
+                "refusal": terms.refusal or None,
+                "deadline": task.ends_at if is_final else None,
+                "teams": [{"id": team.pk, "name": team.name, "runs_left": left.get(team)} for team in terms.teams],
+                "max_bytes": uploading.max_bytes(),
+                "formats": uploading.formats_for(task.kind),
+            }
+        )
+
+    @extend_schema(request=shapes.NewRun, responses={202: shapes.WholeRun, 200: shapes.RunRead, 400: shapes.RunFaults})
+    def post(self, request: Request, slug: str, corpus_slug: str) -> Response:
+        """Upload predictions as multipart/form-data. Faults are listed at once. Poll the run until it has ended."""
+        dataset = open_dataset(user := user_of(request), slug, corpus_slug)
+        given = self.given(shapes.NewRun)
+        run = uploading.upload_run(user, Terms.of(user, dataset), **given)
+        return _whole(request, run, 202) if run.pk else Response(run.summary)
+
+
+class RunImport(TakingFiles):
+    @extend_schema(request=shapes.ImportedRun, responses={202: shapes.WholeRun, 400: shapes.RunFaults})
+    def post(self, request: Request, slug: str, corpus_slug: str) -> Response:
+        """For organizers: import an earlier challenge's run. It replaces one of the same name and origin."""
+        dataset = open_as_organizer(user := user_of(request), slug, corpus_slug)
+        return _whole(request, uploading.import_run(dataset, through_api(user), **self.given(shapes.ImportedRun)), 202)
+
+
+class RankingView(Figures):
+    permission_classes = [AllowAny]
+
+    @extend_schema(
+        parameters=[
+            OpenApiParameter("format", enum=["csv", "json", "tex"], description="A file."),
+            OpenApiParameter("table", enum=["ranking", "pairs", "imported"], description="For CSV and LaTeX."),
+            OpenApiParameter("chart", enum=["ranking"], description="The plot as an SVG file."),
+        ],
+        responses={
+            (200, "application/json"): shapes.RANKING,
+            **{(200, type): OpenApiTypes.BINARY for type in ("text/csv", "application/x-tex", "image/svg+xml")},
+        },
+    )
+    def get(self, request: Request, slug: str, corpus_slug: str) -> HttpResponse:
+        """Each team's best final run. For organizers, and for anybody once the task's results are published."""
+        board = Board(open_ranking(request.user, slug, corpus_slug))
+        return ranking_file(board, request.query_params) or Response(board.data())
+
+
+class Rescoring(APIView):
+    @extend_schema(request=None, responses={202: None})
+    def post(self, request: Request, slug: str, corpus_slug: str) -> Response:
+        """For organizers: try again the runs and the table that failed. A new gold or new options need no call."""
+        request_rescoring(open_as_organizer(user := user_of(request), slug, corpus_slug), through_api(user))
+        return Response(status=202)
+
+
+_SET = "challenges/<slug:slug>/corpora/<slug:corpus_slug>/"
+urlpatterns = [
+    path("challenges/<slug:slug>/runs/", Runs.as_view(), name="api-runs"),
+    path("challenges/<slug:slug>/runs/<int:run_id>/", OneRun.as_view(), name="api-run"),
+    path("challenges/<slug:slug>/runs/<int:run_id>/withdraw/", Withdrawal.as_view(), name="api-withdraw-run"),
+    path(f"{_SET}upload-run/", RunUpload.as_view(), name="api-upload-run"),
+    path(f"{_SET}import-run/", RunImport.as_view(), name="api-import-run"),
+    path(f"{_SET}ranking/", RankingView.as_view(), name="api-ranking"),
+    path(f"{_SET}rescore/", Rescoring.as_view(), name="api-rescore"),
+]

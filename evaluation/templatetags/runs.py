@@ -1,0 +1,21 @@
+from collections.abc import Iterator
+
+from django import template
+
+from challenges.models import Challenge
+from evaluation.quality.runs.access import rankings_visible_to
+from evaluation.tables import Column, Row, Table
+
+register = template.Library()
+
+
+@register.filter
+def with_cells(table: Table) -> Iterator[tuple[Row, list[tuple[Column, str]]]]:
+    return zip(table.rows, table.cells(), strict=True)
+
+
+@register.simple_tag(takes_context=True)
+def has_rankings(context: template.RequestContext, challenge: Challenge) -> bool:
+    """With runs in them."""
+    visible = rankings_visible_to(context.request.user)
+    return visible.filter(task__challenge=challenge, ranking__table__isnull=False).exists()

@@ -1,0 +1,56 @@
+"""The tables of final runs. With `format` or `chart`, a table's page answers with a file."""
+
+from django.contrib import messages
+from django.contrib.auth.decorators import login_not_required
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
+
+from challenges.access import SignedInRequest, organizes
+from challenges.audit import on_page
+from challenges.models import User
+from evaluation.quality.reports.access import open_as_organizer
+from evaluation.quality.runs.access import Sight, open_ranking, rankings_visible_to, runs_visible_to
+from evaluation.quality.runs.board import Board
+from evaluation.quality.runs.describing import Describer, listed
+from evaluation.quality.runs.models import Run
+from evaluation.quality.runs.sweep import request_rescoring
+from evaluation.ranking_files import ranking_file
+from evaluation.views.parts import refusing_bad_queries
+
+OWN_SHOWN = 10
+
+
+@login_not_required
+def rankings(request: HttpRequest, slug: str) -> HttpResponse:
+    sets = list(rankings_visible_to(request.user).filter(task__challenge__slug=slug).order_by("task", "slug"))
+    if not sets:
+        raise Http404
+    return render(request, "runs/rankings.html", {"challenge": sets[0].task.challenge, "boards": map(Board, sets)})
+
+
+@login_not_required
+@refusing_bad_queries
+def ranking(request: HttpRequest, slug: str, corpus_slug: str) -> HttpResponse:
+    board = Board(dataset := open_ranking(request.user, slug, corpus_slug))
+    if file := ranking_file(board, request.GET):
+        return file
+    context = {"challenge": board.task.challenge, "task": board.task, "dataset": dataset, "board": board}
+    if isinstance(user := request.user, User):
+        visible = runs_visible_to(user).filter(dataset=dataset)
+        own = listed(visible.filter(source=Run.Source.POST, submitted_by=user))[:OWN_SHOWN]
+        context |= {
+            "organizes": organizes(user, board.task.challenge),
+            "linked": set(visible.values_list("pk", flat=True)),
+            "rows": list(map(Describer(Sight(user)).brief, own)),
+        }
+    tables = {name: board.readable(name) for name in board.tables}
+    return render(request, "runs/ranking.html", context | tables | {"chart": board.chart()})
+
+
+@require_POST
+def rescore(request: SignedInRequest, slug: str, corpus_slug: str) -> HttpResponse:
+    request_rescoring(open_as_organizer(request.user, slug, corpus_slug), on_page(request.user))
+    messages.success(request, "The runs that failed are tried again, and the table is made anew.")
+    is_ranked = rankings_visible_to(request.user).filter(task__challenge__slug=slug, slug=corpus_slug).exists()
+    return redirect("ranking", slug, corpus_slug) if is_ranked else redirect("runs", slug)

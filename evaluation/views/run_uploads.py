@@ -1,0 +1,120 @@
+"""The forms that upload a run, and import one."""
+
+from typing import Any
+
+from django import forms
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.csrf import csrf_exempt, csrf_protect
+from django_htmx.http import HttpResponseClientRedirect
+
+from challenges.access import SignedInRequest
+from challenges.audit import on_page
+from challenges.rates import RateLimited
+from challenges.submissions import refusals_on, submitted
+from challenges.uploads import FilesField, is_too_large
+from documents.access import open_dataset
+from documents.formats.sources import Upload
+from documents.models import Dataset
+from evaluation.quality.reports.access import open_as_organizer
+from evaluation.quality.runs import uploading
+from evaluation.quality.runs.models import Run
+from evaluation.quality.runs.reading import MAX_LISTED
+from evaluation.quality.runs.uploading import Terms
+from evaluation.scoring.results import Rejected
+
+_LAYOUTS = {
+    "mentions": "PubTator, BioC, BeCalm's JSON or TSV, PubAnnotation, standoff, or rows like 26094, a tab, T:27:37.",
+    "concepts": "Rows of a document and a name or an identifier, or any format of mentions with identifiers.",
+    "act": "Rows of an article, 1 or 0, and a rank or a confidence.",
+    "imt": "Rows of an article, a method such as MI:0018, and a rank or a confidence.",
+    "events": "An .a2 file for each document: in one archive, or up to 100 chosen together.",
+}
+
+
+class _RunForm(forms.Form):
+    # An .a2 file without events is empty.
+    files = FilesField(label="Predictions", allow_empty_file=True, max_length=255)  # type: ignore[assignment]
+    name = forms.CharField(max_length=120, required=False, help_text="Left empty: the file's name.")
+
+    def __init__(self, request: SignedInRequest, dataset: Dataset) -> None:
+        super().__init__(submitted(request), request.FILES or None, initial=request.GET.dict())
+        kind = dataset.task.kind
+        self.fields["files"].help_text = f"{_LAYOUTS[kind]} Also as .gz, .zip or .tar.gz."
+        formats = [("", "recognise it"), *((name, name) for name in uploading.formats_for(kind))]
+        self.fields["format"] = forms.ChoiceField(choices=formats, required=False)
+
+    def clean_files(self) -> list[Upload]:
+        return [Upload(file.name, file.read()) for file in self.cleaned_data["files"]]
+
+
+class _ImportForm(_RunForm):
+    origin = forms.CharField(max_length=120, help_text="Whose run it is, and from which challenge or paper.")
+
+
+class _UploadForm(_RunForm):
+    purpose = forms.CharField(widget=forms.HiddenInput, required=False, max_length=16)
+
+    def __init__(self, request: SignedInRequest, terms: Terms) -> None:
+        super().__init__(request, terms.dataset)
+        self.initial["purpose"] = terms.purpose
+        if terms.teams[1:]:
+            self.fields["team"] = forms.TypedChoiceField(choices=[(t.pk, t.name) for t in terms.teams], coerce=int)
+        standing = [(run.pk, run.name) for runs in terms.uploaded.values() for run in runs]
+        if standing or request.POST.get("replaces"):
+            self.fields["replaces"] = forms.TypedChoiceField(
+                label="In place of",
+                choices=[("", "no other run"), *standing],
+                coerce=int,
+                empty_value=None,
+                required=False,
+                help_text="That run is withdrawn only if this one is accepted.",
+            )
+
+
+@csrf_exempt  # only until the length is checked, since looking for the token reads the whole body
+def new_run(request: SignedInRequest, slug: str, corpus_slug: str, imported: bool = False) -> HttpResponse:
+    dataset = (open_as_organizer if imported else open_dataset)(request.user, slug, corpus_slug)
+    if is_too_large(request, uploading.max_bytes()):
+        context = {"challenge": dataset.task.challenge, "refusal": uploading.too_large()}
+        return render(request, "runs/too_large.html", context, status=413)
+    return _form_page(request, dataset, imported)
+
+
+@csrf_protect
+def _form_page(request: SignedInRequest, dataset: Dataset, imported: bool) -> HttpResponse:
+    _ = request.FILES  # a run arrives with its last byte
+    terms = Terms.of(request.user, dataset)
+    form = _ImportForm(request, dataset) if imported else _UploadForm(request, terms)
+    context: dict[str, Any] = {
+        "challenge": dataset.task.challenge,
+        "task": dataset.task,
+        "dataset": dataset,
+        "terms": None if imported else terms,
+        "form": form,
+        "max_bytes": uploading.max_bytes(),
+        "limit": uploading.too_large(),
+        "hourly": uploading.UPLOADS.times,
+        "daily": uploading.TRIALS.times,
+    }
+    if form.is_valid():
+        try:
+            with refusals_on(form):
+                if (run := _take(request, terms, form.cleaned_data, imported)).pk:
+                    response = redirect("run", dataset.task.challenge.slug, run.pk)
+                    return HttpResponseClientRedirect(response.url) if request.headers.get("HX-Request") else response
+                context["checked"] = run.summary
+                form.fields["files"].widget.attrs["hx-preserve"] = True
+        except Rejected as error:
+            context |= {"faults": error.problems[:MAX_LISTED], "fault_count": len(error.problems)}
+        except RateLimited as error:
+            if not request.headers.get("HX-Request"):
+                raise
+            form.add_error(None, str(error))
+    return render(request, "runs/upload.html", context)
+
+
+def _take(request: SignedInRequest, terms: Terms, given: dict[str, Any], imported: bool) -> Run:
+    if imported:
+        return uploading.import_run(terms.dataset, on_page(request.user), **given)
+    return uploading.upload_run(request.user, terms, **given, check_only="check" in request.POST)

@@ -1,0 +1,94 @@
+"""Runs: a challenge's list, a task's, and one run from its progress to its score."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import Http404, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
+
+from challenges.access import SignedInRequest, open_task, organizes, tasks_visible_to
+from challenges.audit import on_page
+from challenges.long_jobs import State
+from challenges.submissions import refusals_as_messages
+from documents.access import datasets_visible_to
+from evaluation.quality.reports.access import reports_visible_to
+from evaluation.quality.reports.headline import label_of
+from evaluation.quality.runs.access import Sight, open_run, rankings_visible_to, runs_visible_to
+from evaluation.quality.runs.describing import Describer, listed
+from evaluation.quality.runs.models import Run, ScoringJob
+from evaluation.quality.runs.submitting import why_it_stays, withdraw_run
+from evaluation.quality.runs.uploading import Terms
+
+PAGE_SIZE = 50
+LATEST = 10
+
+
+def _rows(request: SignedInRequest, runs: Iterable[Run]) -> list[dict[str, Any]]:
+    return list(map(Describer(Sight(request.user)).brief, runs))
+
+
+def runs(request: SignedInRequest, slug: str) -> HttpResponse:
+    if (task := tasks_visible_to(request.user).filter(challenge__slug=slug).first()) is None:
+        raise Http404
+    challenge = open_task(request.user, slug, task.slug).challenge
+    sets = list(datasets_visible_to(request.user).filter(task__challenge=challenge).order_by("task", "slug"))
+    chosen = [each for each in sets if each.slug == request.GET.get("corpus")] or sets
+    visible = listed(runs_visible_to(request.user).filter(dataset__in=chosen))
+    if only_final := bool(request.GET.get("final")):
+        visible = visible.filter(final=True, withdrawn_at=None)
+    page = Paginator(visible, PAGE_SIZE).get_page(request.GET.get("page"))
+    context = {"challenge": challenge, "sets": sets, "only_final": only_final, "page": page}
+    return render(request, "runs/list.html", context | {"rows": _rows(request, page.object_list)})
+
+
+def task_runs(request: SignedInRequest, slug: str, task_slug: str) -> HttpResponse:
+    """A fragment of the task's page."""
+    task = open_task(request.user, slug, task_slug)
+    ranked = set(rankings_visible_to(request.user).filter(task=task).values_list("pk", flat=True))
+    sets = datasets_visible_to(request.user).filter(task=task).order_by("blinded", "pk")
+    context = {
+        "challenge": task.challenge,
+        "task": task,
+        "organizes": organizes(request.user, task.challenge),
+        "sets": [(Terms.of(request.user, each), each.pk in ranked) for each in sets],
+        "rows": _rows(request, listed(runs_visible_to(request.user).filter(dataset__task=task))[:LATEST]),
+    }
+    return render(request, "runs/of_task.html", context)
+
+
+def run(request: SignedInRequest, slug: str, run_id: int) -> HttpResponse:
+    opened, sight = open_run(request.user, slug, run_id), Sight(request.user)
+    dataset, shown = opened.dataset, Describer(sight).whole(opened)
+    measures = shown["score"]["measures"].items() if shown["score"] else ()
+    earlier = ScoringJob.objects.filter(state__in=(State.WAITING, State.RUNNING), pk__lt=opened.job.pk)
+    figures = shown["figures"] or {}
+    context = {
+        "challenge": dataset.task.challenge,
+        "task": dataset.task,
+        "dataset": dataset,
+        "run": shown,
+        "unfinished": opened.job.unfinished,
+        "ahead": earlier.count() if opened.job.unfinished else 0,
+        "measures": [(name, label_of(dataset.task.kind, name), value) for name, value in measures],
+        "counts": figures.get("micro") or figures.get("total") or figures,
+        "report": reports_visible_to(request.user, dataset).filter(run=opened).first(),
+        "has_ranking": rankings_visible_to(request.user).filter(pk=dataset.pk).exists(),
+        "may_withdraw": not why_it_stays(opened, sight.organizes(opened)),
+        "organizes": sight.organizes(opened),
+        "terms": Terms.of(request.user, dataset),
+    }
+    return render(request, "runs/run.html", context)
+
+
+@require_POST
+def withdraw(request: SignedInRequest, slug: str, run_id: int) -> HttpResponse:
+    opened = open_run(request.user, slug, run_id)
+    with refusals_as_messages(request):
+        reason = forms.CharField(max_length=500, required=False).clean(request.POST.get("reason"))
+        withdraw_run(opened, on_page(request.user), reason)
+        messages.success(request, f"{opened.name} is withdrawn.")
+    return redirect("run", slug, run_id)
