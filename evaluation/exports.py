@@ -25,6 +25,7 @@ _REQUEST_COLUMNS = {
     "annotations": "annotations",
     "flagged": "flagged",
     "document_ids": "documents",
+    "queue": "occurrence__queue__dataset__slug",
 }
 
 

@@ -18,6 +18,7 @@ MODULES: list[str] = [
     # scheduler
     "scheduler.api.incidents",
     "scheduler.api.pings",
+    "scheduler.api.queues",
     "scheduler.api.requests",
     # evaluation
     "evaluation.api.dashboards",

@@ -12,12 +12,15 @@ from evaluation.alerts import send_alerts
 from evaluation.performance.outages import track_outages
 from evaluation.performance.recount.sweep import carry_on_recounts
 from evaluation.performance.settling import settle_requests
+from evaluation.quality.queued.sweep import make_queue_runs
 from evaluation.quality.runs.sweep import tend_runs
 from metaserver.organizing.imports import tend_imports
 from scheduler.canaries import examine_canaries
 from scheduler.health import pulse
 from scheduler.incidents import review
 from scheduler.planning import plan_windows
+from scheduler.queues.ending import end_queues
+from scheduler.queues.notices import mail_failures
 from scheduler.retention import remove_old_bodies
 
 logger = logging.getLogger(__name__)
@@ -43,6 +46,9 @@ EVALUATION = (
     Job("tend-imports", tend_imports),
     Job("tend-runs", tend_runs),
     Job("finish-operations", finish_left_operations),
+    Job("end-queues", end_queues),
+    Job("mail-queue-failures", mail_failures, 2),
+    Job("make-queue-runs", make_queue_runs),
     Job("examine-canaries", examine_canaries),
     Job("recount", carry_on_recounts),
     Job("remove-old-bodies", remove_old_bodies),

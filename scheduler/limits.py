@@ -12,6 +12,8 @@ REPLAN_MARGIN = timedelta(seconds=2)
 LOST_AFTER = timedelta(seconds=20)
 # No request or heartbeat is open for longer: the longest deadline that a challenge may set, and a slow start.
 LONGEST_OPEN = timedelta(hours=1) + LOST_AFTER
+# For each document of a queue, unless its team lowers it.
+QUEUE_TIME_LIMIT = timedelta(seconds=600)
 
 CHECK_EVERY = timedelta(seconds=1)
 # Claims pause then. If the check still comes within the spacing below, the pause costs no request.

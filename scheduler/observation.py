@@ -10,12 +10,14 @@ from django.utils.crypto import salted_hmac
 from msgspec import Struct
 
 from challenges.models import Challenge
+from documents.providers import ServedText
 from scheduler.health import pulse
 from scheduler.limits import MAX_CHECK_SPACING
 from scheduler.models import Gap, Watch
 from scheduler.timing import Blindness
 
 SELF_CHECK_PATH = "/internal/self-check"
+HOLD_PATH = "/internal/hold"
 
 
 class SelfCheck(Struct):
@@ -25,6 +27,16 @@ class SelfCheck(Struct):
     sequence: int
     as_of: datetime
     blind: list[Blindness]
+
+
+class Hold(Struct):
+    """The dispatcher's word that a request is about to go out."""
+
+    request_id: int
+    server_id: int
+    provider: str
+    texts: list[ServedText]
+    allowance: float
 
 
 def self_check_token() -> str:

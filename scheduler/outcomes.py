@@ -1,13 +1,13 @@
 """From a request's facts to its outcome."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from scheduler.limits import LOST_AFTER, MAX_CLOCK_STEP, MAX_LATENESS
+from scheduler.limits import LOST_AFTER, MAX_CLOCK_STEP, MAX_LATENESS, QUEUE_TIME_LIMIT
 from scheduler.models import Gap, Outcome, Pauses, Request, Response
 from scheduler.observation import gap_touching
 from servers.causes import NEVER_DELIVERED, OUR_FAULTS, UNUSABLE_RESULTS, Cause
@@ -44,18 +44,30 @@ def perhaps_decided(watermark: datetime) -> QuerySet[Request]:
 
 def backlog_of(requests: Sequence[Request], gaps: Sequence[Gap]) -> dict[int | None, list[datetime]]:
     """By entry, when the work that a gap held up came in. A server may have queued later requests behind it."""
-    allowance = timedelta(seconds=max(request.allowance for request in requests))
-    entry_ids = {request.entry_id for request in requests}
-    finished = Response.objects.filter(request__entry__in=entry_ids, verdict__in=(Verdict.ACCEPTED, Verdict.LATE))
+    queued = [request for request in requests if request.purpose == Request.Purpose.QUEUE]
+    planned = [request for request in requests if request.purpose != Request.Purpose.QUEUE]
+    finished = Response.objects.filter(verdict__in=(Verdict.ACCEPTED, Verdict.LATE))
     arrivals: dict[int | None, list[datetime]] = defaultdict(list)
     for gap in (gap for gap in gaps if gap.challenge_id is None):
-        held_up = finished.filter(
-            request__planned_at__range=(gap.starts_at - allowance, gap.ends_at),
-            received_at__range=(gap.ends_at, gap.ends_at + allowance),
-        )
-        for entry_id, received_at in held_up.values_list("request__entry", "received_at"):
-            arrivals[entry_id].append(received_at)
+        for open_then, allowance in _perhaps_open_during(gap, planned, queued):
+            held_up = finished.filter(request__in=open_then, received_at__range=(gap.ends_at, gap.ends_at + allowance))
+            for entry_id, received_at in held_up.values_list("request__entry", "received_at"):
+                arrivals[entry_id].append(received_at)
     return arrivals
+
+
+def _perhaps_open_during(
+    gap: Gap, planned: Sequence[Request], queued: Sequence[Request]
+) -> Iterator[tuple[QuerySet[Request], timedelta]]:
+    def before(entry_ids: set[int | None], allowance: timedelta) -> QuerySet[Request]:
+        return Request.objects.filter(entry__in=entry_ids, planned_at__range=(gap.starts_at - allowance, gap.ends_at))
+
+    if planned:
+        allowance = timedelta(seconds=max(request.allowance for request in planned))
+        yield before({request.entry_id for request in planned}, allowance), allowance
+    # A queue has one request open at a time, and within its long time limit may have sent thousands.
+    for entry_id in {request.entry_id for request in queued}:
+        yield before({entry_id}, QUEUE_TIME_LIMIT).order_by("-planned_at")[:1], QUEUE_TIME_LIMIT
 
 
 def judge(

@@ -29,6 +29,8 @@ def obstacle_to_resending(request: Request) -> str:
         return "It is still open."
     if not was_attempted(request):
         return "It was never sent, so its documents are still secret."
+    if request.occurrence and request.occurrence.queue and request.occurrence.queue.is_test:
+        return "A test queue's document is served only while its request is open."
     if request.entry and request.entry.state == Entry.State.SUSPENDED:
         return "An organizer has suspended this server."
     return ""

@@ -1,8 +1,9 @@
-from django.urls import path
+from django.urls import include, path
 
 from scheduler import views
 
 urlpatterns = [
+    path("queues/", include("scheduler.queues.pages")),
     path("incidents/", views.incident_log, name="incident-log"),
     path("servers/<int:entry_id>/ping/", views.ping, name="ping"),
     path("servers/<int:entry_id>/requests/", views.request_list, name="server-requests"),

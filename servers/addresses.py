@@ -23,6 +23,13 @@ def fault_of_url(text: str) -> str:
     return "Leave the user name and password out: the request secret identifies us." if url.userinfo else ""
 
 
+def canonical_url(text: str) -> tuple[object, ...]:
+    """The same for spellings of one URL: the host's case, a default port, a last slash, a fragment."""
+    url = httpx.URL(text)
+    port = url.port or (443 if url.scheme == "https" else 80)
+    return url.scheme, url.host.rstrip("."), port, url.path.rstrip("/"), url.query
+
+
 def _unwrapped(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
     """The IPv4 address that an IPv6 address only stands for."""
     if isinstance(address, IPv4Address) or address.is_loopback:

@@ -16,16 +16,24 @@ RETIRED_KEY_LIVES = timedelta(hours=2)
 MAX_ROTATIONS_KEPT = 20
 
 
+def _locked(server: Server) -> Server:
+    locked = Server.objects.select_for_update(no_key=True).get(pk=server.pk)
+    locked.require_no_queue()
+    return locked
+
+
 def prepare(server: Server) -> None:
     """Make the next pair. Its API key works at once; we keep sending the present secret."""
-    Server.objects.filter(pk=server.pk, next_api_key="").update(next_api_key=new_key(), next_secret=new_key())
+    with transaction.atomic():
+        _locked(server)
+        Server.objects.filter(pk=server.pk, next_api_key="").update(next_api_key=new_key(), next_secret=new_key())
     server.refresh_from_db()
 
 
 def discard(server: Server) -> None:
     """Give up the next pair. The server may have begun to use it, so it retires like any other."""
     with transaction.atomic():
-        locked = Server.objects.select_for_update(no_key=True).get(pk=server.pk)
+        locked = _locked(server)
         if locked.next_api_key:
             retire(locked, locked.next_api_key, locked.next_secret, was_sent=False)
             locked.next_api_key = locked.next_secret = ""
@@ -36,7 +44,7 @@ def discard(server: Server) -> None:
 def switch(server: Server) -> None:
     """Send the next secret from now on. The old API key still answers the requests that were sent before."""
     with transaction.atomic():
-        locked = Server.objects.select_for_update(no_key=True).get(pk=server.pk)
+        locked = _locked(server)
         if not locked.next_api_key:
             raise ValidationError("There are no new keys to switch to. Make them first.")
         retire(locked, locked.api_key, locked.secret)

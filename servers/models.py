@@ -99,6 +99,14 @@ class Server(models.Model):
     def current_version(self) -> "ServerVersion":
         return self.versions.latest("pk")
 
+    def require_no_queue(self) -> None:
+        """Call with the row locked, as starting a queue locks it. Queues are a higher package's, hence by name."""
+        under_way = models.Q(queues__state="running") | models.Q(queues__request__isnull=False)
+        if self.entries.filter(under_way).exists():
+            raise ValidationError(
+                "A server cannot be changed while its queue runs. Pause the queue, and let its open request end."
+            )
+
 
 class ServerVersion(models.Model):
     """Immutable: a change makes a new one, and each request records the one that it was sent to."""

@@ -10,6 +10,7 @@ from django.db.models import Max, Q
 from challenges import audit
 from challenges.models import Challenge, Team
 from servers import keys
+from servers.addresses import canonical_url
 from servers.models import EntityType, Entry, Server, ServerVersion, validate_type_name
 from servers.protocols import PROTOCOLS, bioc, fault_of_types, is_direct
 from servers.protocols.base import BUILT_IN_TYPES, TASK_TYPES, type_name
@@ -46,18 +47,34 @@ def current_versions(server_ids: Collection[int]) -> dict[int, ServerVersion]:
 
 
 @transaction.atomic
-def register_server(challenge: Challenge, team: Team, values: Mapping[str, Any]) -> Entry:
-    """Enter a new server, which then awaits approval. Raises ValidationError by field."""
+def register_server(challenge: Challenge, team: Team, values: Mapping[str, Any], *, own_url: bool = False) -> Entry:
+    """Enter a new server, which then awaits approval. Raises ValidationError by field.
+
+    `own_url` refuses a URL that another server in the challenge has. Only a challenge file may repeat one.
+    """
     server = Server(team=team)
-    _save(server, ServerVersion(), values, [challenge.pk])
+    _save(server, ServerVersion(), values, [challenge.pk], own_url)
     return Entry.objects.create(challenge=challenge, server=server)
 
 
 @transaction.atomic
-def update_server(server: Server, values: Mapping[str, Any]) -> bool:
+def update_server(server: Server, values: Mapping[str, Any], *, own_url: bool = False) -> bool:
     """Set the given fields, making a new version if needed. Returns whether anything changed."""
     server.refresh_from_db(from_queryset=Server.objects.select_for_update(no_key=True))  # a rotation may be under way
-    return _save(server, server.current_version(), values, server.entries.values_list("challenge", flat=True))
+    challenge_ids = server.entries.values_list("challenge", flat=True)
+    return _save(server, server.current_version(), values, challenge_ids, own_url)
+
+
+def earlier_user_of_url(entry: Entry) -> Entry | None:
+    """A challenge file may give two servers one URL. It belongs to the one that was entered first."""
+    users = _users_of(entry.server.current_version().url, [entry.challenge_id])
+    return next((other for other in users if other.pk < entry.pk), None)
+
+
+def _users_of(url: str, challenge_ids: Iterable[int]) -> list[Entry]:
+    entries = list(Entry.objects.filter(challenge__in=challenge_ids, declined_at=None).order_by("pk"))
+    versions, wanted = current_versions([entry.server_id for entry in entries]), canonical_url(url)
+    return [entry for entry in entries if canonical_url(versions[entry.server_id].url) == wanted]
 
 
 def halt(entry: Entry, by: audit.Actor | None = None) -> None:
@@ -82,7 +99,10 @@ def _assign(row: Server | ServerVersion, names: Iterable[str], values: Mapping[s
     return bool(changes)
 
 
-def _save(server: Server, version: ServerVersion, values: Mapping[str, Any], challenge_ids: Iterable[int]) -> bool:
+def _save(
+    server: Server, version: ServerVersion, values: Mapping[str, Any], challenge_ids: Iterable[int], own_url: bool
+) -> bool:
+    former_url = version.url
     values = {**values, **_normalised_lists(values)}
     values |= _fitted_to_protocol(version, values)
     _retire_replaced_keys(server, values)
@@ -94,6 +114,11 @@ def _save(server: Server, version: ServerVersion, values: Mapping[str, Any], cha
     namesakes = Entry.objects.filter(challenge__in=challenge_ids, server__name__iexact=server.name)
     if namesakes.exclude(server=server.pk or 0).exists():
         raise ValidationError({"name": "Another server in this challenge has this name."})
+    rivals = _users_of(version.url, challenge_ids) if own_url and version.url != former_url else []
+    if any(other.server_id != server.pk for other in rivals):
+        raise ValidationError({"url": "Another server in this challenge has this URL."})
+    if server.pk and (server_changed or version_changed):
+        server.require_no_queue()
     if server_changed:
         server.save()
     if version_changed:

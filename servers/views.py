@@ -1,5 +1,6 @@
 import json
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from django.contrib import messages
@@ -45,9 +46,8 @@ def _form_page(
 
 def register(request: SignedInRequest, slug: str, team_id: int) -> HttpResponse:
     joined = open_participation(request.user, slug, team_id)
-    return _form_page(
-        request, joined, None, lambda values: registry.register_server(joined.challenge, joined.team, values)
-    )
+    save = partial(registry.register_server, joined.challenge, joined.team, own_url=True)
+    return _form_page(request, joined, None, save)
 
 
 @never_cache
@@ -55,7 +55,7 @@ def edit(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
     entry = open_entry(request.user, slug, entry_id)
 
     def save(values: Any) -> Entry:
-        registry.update_server(entry.server, values)
+        registry.update_server(entry.server, values, own_url=True)
         return entry
 
     return _form_page(request, open_participation(request.user, slug, entry.server.team_id), entry.server, save)

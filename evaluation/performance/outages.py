@@ -64,7 +64,7 @@ def _judge(
     evidence = _Evidence(entry, Span(intervals[0][1].starts_at, intervals[-1][1].ends_at), watermark)
     judged_until = None
     for heartbeat, interval in intervals:
-        counted = evidence.counted_part(interval)
+        counted = evidence.counted_part(heartbeat, interval)
         verdict = evidence.verdict(heartbeat, counted) if counted.starts_at < counted.ends_at else UNOBSERVED
         if verdict == UNDECIDED:
             break
@@ -93,6 +93,9 @@ class _Evidence:
         self._watermark = watermark
         self._gaps = gaps_since(span.starts_at, until=span.ends_at + LONGEST_OPEN)
         occurrences = Occurrence.objects.filter(phase__challenge=entry.challenge_id, ends_at__gt=entry.approved_at)
+        running = occurrences.filter(queue__entry=entry, opens_at__lt=span.ends_at, ends_at__gt=span.starts_at)
+        self._queues = [Span(*each) for each in running.values_list("opens_at", "ends_at")]
+        occurrences = occurrences.filter(queue=None)
         closes = [end or FOREVER for end in entry.challenge.phases.values_list("ends_at", flat=True)]
         opens = occurrences.aggregate(first=Min("opens_at"))["first"]
         self._counted = Span(opens or FOREVER, max(closes, default=EVER))
@@ -101,9 +104,14 @@ class _Evidence:
         requests = entry.requests.filter(purpose__in=Request.MEASURED, planned_at__range=span).order_by("planned_at")
         self._requests = list(requests.exclude(outcome=Outcome.VOID).values_list("planned_at", "outcome", "reason"))
 
-    def counted_part(self, interval: Span) -> Span:
-        """From the entry's first window to the close of the last phase."""
-        return Span(max(interval.starts_at, self._counted.starts_at), min(interval.ends_at, self._counted.ends_at))
+    def counted_part(self, heartbeat: Heartbeat, interval: Span) -> Span:
+        """From the entry's first window to the close of the last phase. Before that, only while its queue runs."""
+        counted = self._counted
+        if not interval.overlap(counted):
+            asked = Span(heartbeat.starts_at, heartbeat.finished_at or heartbeat.starts_at)
+            around = (run for run in self._queues if run.starts_at <= asked.starts_at and asked.ends_at < run.ends_at)
+            counted = next(around, counted)
+        return Span(max(interval.starts_at, counted.starts_at), min(interval.ends_at, counted.ends_at))
 
     def verdict(self, heartbeat: Heartbeat, interval: Span) -> str:
         """One of the four constants, or the cause for which it was down."""
@@ -130,7 +138,7 @@ class _Evidence:
         due = self._requests[first:last]
         outcomes = {outcome for _, outcome, _ in due}
         if not due:
-            return LULL if self._in_window(interval) else UP
+            return LULL if self._in_window(interval) or any(map(interval.overlap, self._queues)) else UP
         if Outcome.ANSWERED in outcomes:
             return UP
         return UNDECIDED if "" in outcomes else due[0][2]

@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from evaluation.performance.content import Content, bounded
 from evaluation.performance.histogram import Histogram, add_counts
 from evaluation.performance.loads import LoadSums, add_loads, load_of
+from scheduler.limits import QUEUE_TIME_LIMIT
 from servers.causes import Cause
 
 OUTCOMES = ("answered", "invalid", "refused", "expired", "skipped", "void")
@@ -90,7 +91,8 @@ class Totals(Struct, omit_defaults=True):
             if content:
                 self._add_content(content)
         elif outcome != "void":
-            self.forfeited += request.allowance
+            # A team sets its queue's time limit, and lowering it must not make failures cheap.
+            self.forfeited += QUEUE_TIME_LIMIT.total_seconds() if request.pattern == "queue" else request.allowance
             self.unanswered += len(request.documents)
 
     def _add_content(self, content: Content) -> None:

@@ -24,6 +24,7 @@ from metaserver.organizing import corpora, entries, organizers, setup, tasks, wi
 from scheduler.agenda import agenda
 from scheduler.canaries import why_no_canaries
 from scheduler.models import Window
+from servers.registry import earlier_user_of_url
 
 M = TypeVar("M", bound=Model)
 _KEY_OF_FIELD = {
@@ -237,6 +238,9 @@ class Store:
         if entered.invitation:
             applied.secrets.append(f"Invitation for team {server.team.name}: {entered.invitation}")
         applied.secrets += [f"Server {server.name}: {key} = {value}" for key, value in entered.generated_keys.items()]
+        if first := earlier_user_of_url(entered.entry):
+            advice = f"{first.server.name} has the same URL, so this server can run no queue."
+            applied.warnings.append(f"{key_of(table, 'url')}: {advice}")
         if entered.key_warning:
             applied.warnings.append(f"{key_of(table, 'api_key')}: {entered.key_warning}")
 

@@ -8,7 +8,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from challenges import invitations
-from challenges.audit import Actor, record
+from challenges.audit import BY_FILE, Actor, record
 from challenges.models import Challenge, Invitation, Participation, Team
 from metaserver.organizing import changes
 from servers import admissions, registry
@@ -41,7 +41,7 @@ def enter_server(challenge: Challenge, team_name: str, values: Mapping[str, Any]
             raise ValidationError({"name": f"Team {entry.server.team.name} has a server of this name."})
         entered = Entered(entry, "updated" if update_server(entry, values, by) else "")
     else:
-        entry = registry.register_server(challenge, team, values)
+        entry = registry.register_server(challenge, team, values, own_url=by != BY_FILE)
         record(challenge, by, "created", "server", entry.server.name)
         generated = {key: getattr(entry.server, key) for key in KEYS if key not in values}
         entered = Entered(entry, "created", invitation, generated)
@@ -64,7 +64,7 @@ def enter_new_server(challenge: Challenge, team_name: str, values: Mapping[str, 
 @transaction.atomic
 def update_server(entry: Entry, values: Mapping[str, Any], by: Actor) -> bool:
     before = _described(entry.server)
-    if not registry.update_server(entry.server, values):
+    if not registry.update_server(entry.server, values, own_url=by != BY_FILE):
         return False
     logged = {
         name: ("(private)", "(changed)") if name in PRIVATE else (before[name], value)

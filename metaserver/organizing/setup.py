@@ -85,6 +85,8 @@ def _starts_before_end(phase: Phase, other: Phase) -> bool:
 @transaction.atomic
 def delete_phase(phase: Phase, by: Actor) -> None:
     changes.lock(phase.challenge)
+    if phase.queues.exists():
+        raise ValidationError("Queues belong to this phase, so it stays. Give it an end instead.")
     if phase.occurrences.exists():
         raise ValidationError("Windows have run in this phase, so it stays. Give it an end instead.")
     if phase.windows.exists() or phase.datasets.exists():

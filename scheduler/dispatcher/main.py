@@ -1,11 +1,11 @@
-"""The dispatcher's loops: claim and commit, beat, and check itself through the gateway."""
+"""The dispatcher's loops: claim and commit, beat, drive queues, and check itself through the gateway."""
 
 import asyncio
 import logging
 import signal
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from django.conf import settings
 from django.db import Error as DatabaseError
@@ -13,8 +13,10 @@ from django.utils import timezone
 
 from scheduler.database_thread import DatabaseThread
 from scheduler.dispatcher import store
+from scheduler.dispatcher.advancing import queues_to_drive
 from scheduler.dispatcher.caller import Caller
 from scheduler.dispatcher.heartbeats import Heartbeats
+from scheduler.dispatcher.queues import Queues
 from scheduler.dispatcher.self_checks import SelfChecks
 from scheduler.dispatcher.sending import Sender
 from scheduler.dispatcher.store import Facts, Recipient
@@ -23,6 +25,7 @@ from scheduler.timing import Blindness, LoopWatch, prepare_timed_process
 from servers.client import shared_ssl_context
 
 logger = logging.getLogger(__name__)
+Result = TypeVar("Result")
 TICK = 0.1
 CLAIM_EVERY = 0.2
 
@@ -37,6 +40,9 @@ class Dispatcher:
         self._committing = asyncio.Lock()
         self._calls: set[asyncio.Task[None]] = set()
         self._checks = SelfChecks(self._commit_for_check)
+        self._queues = Queues(
+            self._sender, self._facts, self._database, self._watch, self._commit_with, lambda: self._checks.passing
+        )
 
     async def run(self) -> None:
         try:
@@ -44,6 +50,7 @@ class Dispatcher:
                 for loop in (self._watch.run(), self._claim(), self._beat(), self._checks.run()):
                     loops.create_task(loop)
         finally:
+            await self._queues.stop()
             await self._commit()
 
     def _start(self, call: Coroutine[Any, Any, None]) -> None:
@@ -52,10 +59,16 @@ class Dispatcher:
         task.add_done_callback(self._calls.discard)
 
     async def _commit(self) -> None:
+        await self._with_facts(store.commit)
+
+    async def _commit_with(self, work: Callable[[], Result]) -> Result:
+        return await self._with_facts(lambda facts: store.commit_with(facts, work))
+
+    async def _with_facts(self, commit: Callable[[Facts], Result]) -> Result:
         async with self._committing:
             facts = self._facts.take()
             try:
-                await self._database.run(store.commit, facts)
+                return await self._database.run(commit, facts)
             except BaseException:
                 self._facts.put_back(facts)
                 raise
@@ -84,6 +97,8 @@ class Dispatcher:
         await self._commit()
         self._monitored = await self._database.run(store.monitored)
         self._caller.keep_witnesses(self._monitored.values())
+        if self._checks.passing:
+            self._queues.drive(await self._database.run(queues_to_drive))
         await self._database.run(pulse, "dispatcher")
         return as_of, blind
 

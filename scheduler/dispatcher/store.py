@@ -1,8 +1,9 @@
 """The dispatcher's reads and writes. All of it runs on the database thread."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -18,6 +19,7 @@ from servers.models import Entry
 from servers.protocols.base import Target
 from servers.registry import current_versions
 
+Result = TypeVar("Result")
 MAX_CLAIMS = 500
 _IDS_PER_QUERY = 900
 _STOPPED: dict[str, Cause] = {Entry.State.HALTED: Cause.HALTED, Entry.State.SUSPENDED: Cause.SUSPENDED}
@@ -90,6 +92,10 @@ def _recipients(wanted: QuerySet[Entry]) -> dict[int, Recipient]:
     }
 
 
+def recipient_of(entry_id: int) -> Recipient:
+    return _recipients(Entry.objects.filter(pk=entry_id))[entry_id]
+
+
 def monitored() -> dict[int, Recipient]:
     running = Phase.unclosed(timezone.now()).values("challenge")
     entries = Entry.objects.filter(approved_at__isnull=False, challenge__in=running)
@@ -122,7 +128,7 @@ def claim_due() -> list[Claim]:
 def commit(facts: Facts) -> None:
     if not (facts.requests or facts.pings or facts.heartbeats):
         return
-    with transaction.atomic():
+    with transaction.atomic(savepoint=False):
         update_rows(Request, facts.requests)
         # A commit that seemed to fail may have gone through, and is then made again.
         Response.objects.bulk_create(facts.replies, ignore_conflicts=True)
@@ -135,6 +141,13 @@ def commit(facts: Facts) -> None:
             unique_fields=["entry", "starts_at"],
             update_fields=["finished_at", "failure", "detail", "reviewed"],
         )
+
+
+@transaction.atomic
+def commit_with(facts: Facts, work: Callable[[], Result]) -> Result:
+    """The work sees the facts, and shares their one wait for the disk."""
+    commit(facts)
+    return work()
 
 
 def answered_among(request_ids: list[int]) -> list[int]:

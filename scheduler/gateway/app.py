@@ -23,14 +23,21 @@ from scheduler.gateway import providers
 from scheduler.gateway.callbacks import Callbacks, address_of
 from scheduler.gateway.canaries import record_fetches
 from scheduler.gateway.catalogue import Catalogue
+from scheduler.gateway.holds import Holding
 from scheduler.gateway.server import BodyTooSlow, ours_since, within_time
 from scheduler.gateway.waste import TooManyCalls, Waste
 from scheduler.limits import MAX_STALL
 from scheduler.models import Gap
-from scheduler.observation import SELF_CHECK_PATH, SelfCheck, record_self_check, self_check_token
+from scheduler.observation import HOLD_PATH, SELF_CHECK_PATH, Hold, SelfCheck, record_self_check, self_check_token
 from scheduler.sample_fetches import record_sample_fetches
 from scheduler.timing import Blindness, LoopWatch
 from servers.protocols.becalm.errors import CallbackError, Code
+
+_DISPATCHER_ONLY = PlainTextResponse("Only the dispatcher, with the same secret key, may call this.", 403)
+
+
+def _is_from_dispatcher(request: Request) -> bool:
+    return constant_time_compare(request.headers.get("Authorization", ""), f"Bearer {self_check_token()}")
 
 
 class Gateway:
@@ -47,6 +54,7 @@ class Gateway:
                 *providers.routes(self._fetch),
                 Route("/healthz", self._health),
                 Route(SELF_CHECK_PATH, self._self_check, methods=["POST"]),
+                Route(HOLD_PATH, self._hold, methods=["POST"]),
             ],
             middleware=[Middleware(self._owning_faults)],
             exception_handlers={HTTPException: self._refuse},
@@ -110,9 +118,14 @@ class Gateway:
     async def _health(self, request: Request) -> Response:
         return JSONResponse({"gateway": "working"})
 
+    async def _hold(self, request: Request) -> Response:
+        if not _is_from_dispatcher(request):
+            return _DISPATCHER_ONLY
+        return Holding(self._catalogue, msgspec.json.decode(await request.body(), type=Hold))
+
     async def _self_check(self, request: Request) -> Response:
-        if not constant_time_compare(request.headers.get("Authorization", ""), f"Bearer {self_check_token()}"):
-            return PlainTextResponse("Only the dispatcher, with the same secret key, may call this.", 403)
+        if not _is_from_dispatcher(request):
+            return _DISPATCHER_ONLY
         check = msgspec.json.decode(await request.body(), type=SelfCheck)
         check.blind += (own := self._watch.take())
         # A callback that we have yet to read can be dated this far back.

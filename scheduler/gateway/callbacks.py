@@ -55,7 +55,10 @@ class Callbacks:
             error = CallbackError(
                 Code.VALIDATIONS_ON_SAVE, "We could not store this. The fault is ours: send it again."
             )
-        return JSONResponse(error.answer(address.id[:40]), error.status) if error else _STORED
+        if error:
+            return JSONResponse(error.answer(address.id[:40]), error.status)
+        self._catalogue.note_answer(address.request_id)
+        return _STORED
 
     async def _receive(self, request: Request, address: Address, at_right_path: bool) -> CallbackError | None:
         key, catalogue = address.key, self._catalogue

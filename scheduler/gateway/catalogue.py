@@ -4,7 +4,8 @@ import asyncio
 import logging
 import time
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
@@ -15,8 +16,9 @@ from documents.providers import ServedText, sample_named
 from scheduler.database_thread import DatabaseThread
 from scheduler.gateway.canaries import Canaries
 from scheduler.gateway.plan_reader import CERTAIN_WITHIN, Key, PlanReader, Update
-from scheduler.limits import MAX_STALL
+from scheduler.limits import LOST_AFTER, MAX_STALL
 from scheduler.models import Gap
+from scheduler.observation import Hold
 from scheduler.timing import Blindness, LoopWatch
 
 logger = logging.getLogger(__name__)
@@ -52,6 +54,9 @@ class Catalogue:
         self.canaries = Canaries()
         self._held: dict[Key, _Holding] = {}
         self._awaited: dict[int, _Awaited] = {}
+        # Of the requests that the dispatcher holds open, rather than the plan.
+        self._lent: dict[Key, _Holding] = {}
+        self._answers: dict[int, asyncio.Future[None]] = {}
         self._servers: dict[str, set[int]] = {}
         self._samples_fetched: dict[Key, datetime] = {}
         self._next_refresh: asyncio.Task[None] | None = None
@@ -92,6 +97,29 @@ class Catalogue:
         self._samples_fetched |= {(provider, id): timezone.now() for id in ids if sample_named(provider, id)}
         return [self.canaries.served(provider, text) for text in texts if text]
 
+    @contextmanager
+    def holding(self, hold: Hold) -> Iterator[asyncio.Future[None]]:
+        """Serve a request's texts within the block. What it gives is done once the request is answered."""
+        deadline = timezone.now() + timedelta(seconds=hold.allowance) + LOST_AFTER
+        self._awaited.setdefault(hold.request_id, _Awaited(hold.server_id, deadline))
+        for text in hold.texts:
+            self._lent.setdefault((hold.provider, text.id), _Holding(text, deadline)).requests += 1
+        answered = self._answers[hold.request_id] = asyncio.get_running_loop().create_future()
+        try:
+            yield answered
+        finally:
+            self._answers.pop(hold.request_id, None)
+            self._awaited.pop(hold.request_id, None)
+            for text in hold.texts:
+                holding = self._lent[hold.provider, text.id]
+                holding.requests -= 1
+                if not holding.requests:
+                    del self._lent[hold.provider, text.id]
+
+    def note_answer(self, request_id: int) -> None:
+        if answered := self._answers.pop(request_id, None):
+            answered.set_result(None)
+
     def servers_with(self, key: str) -> Collection[int]:
         return self._servers.get(key, ())
 
@@ -119,9 +147,9 @@ class Catalogue:
 
     def _serving(self, provider: str, id: str) -> _Holding | None:
         holding = self._held.get((provider, id))
-        return (
-            holding if holding and holding.served and holding.served[0] <= timezone.now() <= holding.served[1] else None
-        )
+        if holding and holding.served and holding.served[0] <= timezone.now() <= holding.served[1]:
+            return holding
+        return self._lent.get((provider, id))
 
     def _text(self, provider: str, id: str) -> ServedText | None:
         return holding.text if (holding := self._serving(provider, id)) else sample_named(provider, id)

@@ -50,7 +50,8 @@ class PlanReader:
         self._near: set[tuple[int, float]] = set()
 
     def read(self, held: Collection[Key], after_miss: bool) -> Update:
-        now, unsettled = timezone.now(), Request.unsettled()
+        # A queue's texts are served only while the dispatcher holds them.
+        now, unsettled = timezone.now(), Request.unsettled().exclude(purpose=Request.Purpose.QUEUE)
         last = min(self._read_at, now) if self._read_at else None
         certain = unsettled.filter(planned_at__lte=now + CERTAIN_WITHIN)
         if last:

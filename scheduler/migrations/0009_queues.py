@@ -120,6 +120,18 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.AddField(
+            model_name="queue",
+            name="stretch",
+            field=models.ForeignKey(
+                blank=True,
+                db_index=False,
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="+",
+                to="scheduler.occurrence",
+            ),
+        ),
+        migrations.AddField(
             model_name="occurrence",
             name="queue",
             field=models.ForeignKey(

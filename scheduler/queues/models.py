@@ -7,10 +7,11 @@ from django.utils import timezone
 
 from challenges.models import Phase
 from documents.models import Corpus, Dataset
+from scheduler.limits import QUEUE_TIME_LIMIT
 from servers.models import Entry
 
 PATTERN = "queue"
-MIN_TIME_LIMIT, MAX_TIME_LIMIT = 1, 600
+MIN_TIME_LIMIT, MAX_TIME_LIMIT = 1, int(QUEUE_TIME_LIMIT.total_seconds())
 # The end of the occurrence that is under way.
 UNENDED = datetime(9000, 1, 1, tzinfo=UTC)
 
@@ -41,6 +42,9 @@ class Queue(models.Model):
     ended_at = models.DateTimeField(null=True, blank=True)
 
     # Where it stands.
+    stretch = models.ForeignKey(
+        "scheduler.Occurrence", models.PROTECT, null=True, blank=True, related_name="+", db_index=False
+    )
     size = models.PositiveIntegerField()
     position = models.PositiveIntegerField(default=0, help_text="Every earlier document has a result.")
     again = models.JSONField(default=list, help_text="Positions to ask for once more, after the last.")

@@ -118,7 +118,7 @@ class Servers(Visible, generics.ListAPIView[Entry]):
         given = valid(NewServerSerializer, request)
         joined = open_participation(user_of(request), slug, given["team"])
         require_member(user_of(request), joined.team)
-        entry = registry.register_server(joined.challenge, joined.team, given)
+        entry = registry.register_server(joined.challenge, joined.team, given, own_url=True)
         return Response(ServerSerializer(entry).data, status=201)
 
 
@@ -133,7 +133,7 @@ class OneServer(APIView):
         entry = open_own_entry(user_of(request), slug, entry_id)
         given = ServerSettingsSerializer(data=request.data, partial=True)
         given.is_valid(raise_exception=True)
-        registry.update_server(entry.server, given.validated_data)
+        registry.update_server(entry.server, given.validated_data, own_url=True)
         return Response(ServerSerializer(entry).data)
 
 

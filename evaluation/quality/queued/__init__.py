@@ -1,0 +1,1 @@
+"""Turning a queue that has ended into a run."""

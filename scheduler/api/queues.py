@@ -1,0 +1,161 @@
+from typing import Any
+
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.urls import path
+from drf_spectacular.utils import extend_schema
+from rest_framework import generics, serializers
+from rest_framework.request import Request as Call
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from challenges.access import challenges_visible_to, open_challenge, organizes
+from challenges.api.base import Strict, Visible, user_of, valid
+from challenges.audit import through_api
+from challenges.models import User
+from documents.access import datasets_visible_to
+from scheduler.models import Request
+from scheduler.queues import control
+from scheduler.queues.access import ACTIONS, loadable, open_queue, queues_visible_to
+from scheduler.queues.models import Queue
+from scheduler.queues.standing import STATUSES, Standing, explained, failures_of
+
+MAX_LOADED_AT_ONCE = 500
+
+
+class QueueSerializer(serializers.Serializer[Any]):
+    id = serializers.IntegerField(source="queue.pk")
+    server = serializers.IntegerField(source="queue.entry_id")
+    task = serializers.CharField(source="queue.dataset.task.slug")
+    corpus = serializers.CharField(source="queue.dataset.slug")
+    phase = serializers.CharField(source="queue.phase.slug")
+    test = serializers.BooleanField(source="queue.is_test", help_text="Organizers loaded it, and its run is final.")
+    status = serializers.CharField(help_text=f"One of: {', '.join(STATUSES)}.")
+    obstacle = serializers.CharField(help_text="Why nothing can be sent now.")
+    time_limit = serializers.FloatField(source="queue.time_limit")
+    documents = serializers.IntegerField(source="queue.size")
+    answered = serializers.IntegerField()
+    passed = serializers.IntegerField()
+    missing = serializers.IntegerField()
+    document = serializers.IntegerField(source="number", allow_null=True, help_text="Whose turn it is, from 1.")
+    failures = serializers.IntegerField(source="queue.failures", help_text="Of that document.")
+    retry_at = serializers.DateTimeField(source="queue.retry_at", allow_null=True)
+    request = serializers.IntegerField(source="queue.request_id", allow_null=True, help_text="The open one.")
+    pace = serializers.FloatField(allow_null=True, help_text="Seconds a document.")
+    estimated_finish = serializers.DateTimeField(source="finishes_at", allow_null=True)
+    closes_at = serializers.DateTimeField(allow_null=True)
+    ended_at = serializers.DateTimeField(source="queue.ended_at", allow_null=True)
+    run = serializers.IntegerField(source="queue.run_id", allow_null=True)
+    run_error = serializers.CharField(source="queue.run_error")
+
+    class Meta:
+        model = Queue
+
+    def to_representation(self, queue: Queue) -> dict[str, Any]:
+        return super().to_representation(Standing(queue))
+
+
+class QueueFailureSerializer(serializers.Serializer[Any]):
+    request = serializers.IntegerField()
+    at = serializers.DateTimeField()
+    document = serializers.CharField()
+    outcome = serializers.CharField()
+    cause = serializers.CharField(source="cause.value")
+    detail = serializers.CharField()
+
+    class Meta:
+        model = Request
+
+    def to_representation(self, request: Request) -> dict[str, Any]:
+        return super().to_representation(explained(request))
+
+
+class LoadQueuesSerializer(Strict):
+    corpus = serializers.SlugField(help_text="A blinded set makes test queues, and a public one practice queues.")
+    servers = serializers.ListField(child=serializers.IntegerField(), min_length=1, max_length=MAX_LOADED_AT_ONCE)
+
+
+class QueueSettingsSerializer(Strict):
+    time_limit = serializers.FloatField()
+
+
+class PassDocumentSerializer(Strict):
+    document = serializers.IntegerField(help_text="The queue's `document`, so that no other is passed by mistake.")
+
+
+class Queues(Visible, generics.ListAPIView[Queue]):
+    serializer_class = QueueSerializer
+    filter_backends = ()
+
+    def visible(self, user: User) -> QuerySet[Queue]:
+        challenge = open_challenge(challenges_visible_to(user), self.kwargs["slug"])
+        return queues_visible_to(user).filter(entry__challenge=challenge)
+
+    @extend_schema(request=LoadQueuesSerializer, responses={201: QueueSerializer(many=True)})
+    def post(self, request: Call, slug: str) -> Response:
+        """Load a queue for each server, or none. Teams load public sets, and organizers blinded ones."""
+        user = user_of(request)
+        challenge, given = open_challenge(challenges_visible_to(user), slug), valid(LoadQueuesSerializer, request)
+        named = datasets_visible_to(user).filter(task__challenge=challenge, slug=given["corpus"])
+        if (is_test := named.filter(blinded=True).exists()) and not organizes(user, challenge):
+            raise PermissionDenied("Only an organizer can load a test queue.")
+        datasets, entries = loadable(user, challenge, is_test=is_test)
+        if (dataset := datasets.filter(slug=given["corpus"]).first()) is None:
+            raise serializers.ValidationError({"corpus": ["No set of this name is open to you."]})
+        offered = {entry.pk: entry for entry in entries}
+        if unknown := [id for id in given["servers"] if id not in offered]:
+            whose = "the challenge's" if is_test else "your team's"
+            raise serializers.ValidationError({"servers": [f"{unknown[0]} is not one of {whose} approved servers."]})
+        chosen = [offered[id] for id in dict.fromkeys(given["servers"])]
+        loaded = control.load_all(chosen, dataset, through_api(user))
+        return Response(QueueSerializer(loaded, many=True).data, status=201)
+
+
+class OneQueue(APIView):
+    @extend_schema(responses=QueueSerializer)
+    def get(self, request: Call, slug: str, queue_id: int) -> Response:
+        return Response(QueueSerializer(open_queue(user_of(request), slug, queue_id)).data)
+
+    @extend_schema(request=QueueSettingsSerializer, responses=QueueSerializer)
+    def patch(self, request: Call, slug: str, queue_id: int) -> Response:
+        """The time limit holds from the next request."""
+        queue = open_queue(user_of(request), slug, queue_id, "time-limit")
+        seconds = valid(QueueSettingsSerializer, request)["time_limit"]
+        return Response(QueueSerializer(control.set_time_limit(queue, through_api(user_of(request)), seconds)).data)
+
+
+class QueueAction(APIView):
+    @extend_schema(request=None, responses=QueueSerializer)
+    def post(self, request: Call, slug: str, queue_id: int, action: str) -> Response:
+        """`start` also resumes. `reset` and `clear` need a queue at rest, and for a test queue an organizer."""
+        queue = open_queue(user_of(request), slug, queue_id, action)
+        return Response(QueueSerializer(ACTIONS[action](queue, through_api(user_of(request)))).data)
+
+
+class PassDocument(APIView):
+    @extend_schema(request=PassDocumentSerializer, responses=QueueSerializer)
+    def post(self, request: Call, slug: str, queue_id: int) -> Response:
+        """Give up a document that has failed. It counts as an empty answer."""
+        queue = open_queue(user_of(request), slug, queue_id, "pass")
+        number = valid(PassDocumentSerializer, request)["document"]
+        return Response(QueueSerializer(control.pass_document(queue, through_api(user_of(request)), number)).data)
+
+
+class QueueFailures(Visible, generics.ListAPIView[Request]):
+    """Since it was loaded or reset, latest first."""
+
+    serializer_class = QueueFailureSerializer
+    filter_backends = ()
+
+    def visible(self, user: User) -> QuerySet[Request]:
+        return failures_of(open_queue(user, self.kwargs["slug"], self.kwargs["queue_id"]))
+
+
+_QUEUE = "challenges/<slug:slug>/queues/<int:queue_id>/"
+urlpatterns = [
+    path("challenges/<slug:slug>/queues/", Queues.as_view(), name="api-queues"),
+    path(_QUEUE, OneQueue.as_view(), name="api-queue"),
+    path(f"{_QUEUE}pass/", PassDocument.as_view(), name="api-queue-pass"),
+    path(f"{_QUEUE}failures/", QueueFailures.as_view(), name="api-queue-failures"),
+    *(path(f"{_QUEUE}{each}/", QueueAction.as_view(), {"action": each}, name=f"api-queue-{each}") for each in ACTIONS),
+]

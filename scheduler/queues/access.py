@@ -1,0 +1,70 @@
+"""Who may see a queue, load one, and do what to it."""
+
+from collections.abc import Callable
+
+from django.core.exceptions import PermissionDenied
+from django.db.models import Q, QuerySet
+from django.shortcuts import get_object_or_404
+from django.utils import timezone
+
+from challenges.access import (
+    challenges_organized_by,
+    challenges_visible_to,
+    is_member,
+    open_challenge,
+    organizes,
+)
+from challenges.models import Challenge, User
+from documents.access import datasets_visible_to
+from documents.models import Dataset
+from scheduler.queues import control
+from scheduler.queues.models import Queue
+from scheduler.queues.rules import RELATED
+from servers.access import entries_visible_to
+from servers.models import Entry
+
+# Those that need no value. Passing a document and setting the time limit need one.
+ACTIONS: dict[str, Callable[..., Queue]] = {
+    "start": control.start,
+    "pause": control.pause,
+    "reset": control.reset,
+    "clear": control.clear,
+    "retry-run": control.retry_run,
+}
+
+
+def queues_visible_to(user: User) -> QuerySet[Queue]:
+    """A draft task's queues are its organizers' alone, as the task is."""
+    shown = Q(dataset__task__published=True) | Q(entry__challenge__in=challenges_organized_by(user))
+    visible = Queue.objects.filter(shown, entry__in=entries_visible_to(user)).exclude(state=Queue.State.CLEARED)
+    return visible.select_related(*RELATED).order_by("entry__server__team__name", "entry__server__name", "pk")
+
+
+def open_queue(user: User, slug: str, queue_id: int, action: str = "") -> Queue:
+    challenge = open_challenge(challenges_visible_to(user), slug)
+    queue = get_object_or_404(queues_visible_to(user), entry__challenge=challenge, pk=queue_id)
+    if action and action not in permitted(user, queue):
+        who = "an organizer" if queue.is_test and action in ("reset", "clear") else "the server's team"
+        raise PermissionDenied(f"Only {who} can do this to this queue.")
+    return queue
+
+
+def permitted(user: User, queue: Queue) -> set[str]:
+    member, organizer = is_member(user, queue.entry.server.team), organizes(user, queue.entry.challenge)
+    actions = {"start", "pause", "retry-run"}
+    if member:
+        actions |= {"pass", "time-limit"}
+    if organizer if queue.is_test else member:
+        actions |= {"reset", "clear"}
+    return actions
+
+
+def loadable(user: User, challenge: Challenge, *, is_test: bool) -> tuple[QuerySet[Dataset], QuerySet[Entry]]:
+    """Organizers load blinded sets for any server. A team loads public sets for its own."""
+    datasets = datasets_visible_to(user).filter(task__challenge=challenge, blinded=is_test).order_by("task", "slug")
+    entries = challenge.entries.filter(approved_at__isnull=False).select_related("server__team", "challenge")
+    entries = entries.order_by("server__team__name", "server__name")
+    if is_test:
+        return (datasets, entries) if organizes(user, challenge) else (datasets.none(), entries.none())
+    started = Q(task__starts_at=None) | Q(task__starts_at__lte=timezone.now())
+    return datasets.filter(started, task__published=True), entries.filter(server__team__in=user.teams.all())

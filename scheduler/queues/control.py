@@ -1,0 +1,180 @@
+"""What teams and organizers do to queues. `access.permitted` says who may do which."""
+
+from collections.abc import Sequence
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.utils import timezone
+
+from challenges.audit import Actor, record
+from challenges.models import Participation, Phase
+from documents.models import Dataset
+from scheduler.queues import rules
+from scheduler.queues.models import MAX_TIME_LIMIT, MIN_TIME_LIMIT, PATTERN, UNENDED, Queue
+from scheduler.queues.results import give_result, locked, stop
+from servers.models import Entry, Server
+from servers.registry import earlier_user_of_url
+
+State = Queue.State
+
+
+@transaction.atomic
+def load(entry: Entry, dataset: Dataset, by: Actor) -> Queue:
+    """A blinded set makes a test queue, and a public one a practice queue."""
+    admitted = Participation.objects.filter(challenge=entry.challenge_id, team=entry.server.team_id)
+    admitted.select_for_update(no_key=True).first()  # so that two loadings cannot both take a team's last place
+    if entry.approved_at is None:
+        raise ValidationError(f"{entry.server.name} is not approved yet.")
+    standing = Queue.objects.exclude(state=State.CLEARED)
+    if standing.filter(entry=entry, dataset=dataset).exists():
+        raise ValidationError(f"{entry.server.name} has a queue of {dataset.slug} already.")
+    others = standing.filter(is_test=True, dataset__task=dataset.task_id, entry__server__team=entry.server.team_id)
+    if dataset.blinded and others.exclude(entry=entry).values("entry").distinct().count() >= rules.MAX_TEST_SERVERS:
+        limit = f"{rules.MAX_TEST_SERVERS} servers at most in a task's test queues"
+        raise ValidationError(f"A team may have {limit}, and {entry.server.team.name} would have more.")
+    _require_fit(entry, dataset)
+    queue = Queue(entry=entry, dataset=dataset, is_test=dataset.blinded)
+    _fill(queue)
+    _record(queue, by, "loaded")
+    return queue
+
+
+@transaction.atomic
+def load_all(entries: Sequence[Entry], dataset: Dataset, by: Actor) -> list[Queue]:
+    """All or none."""
+    return [load(entry, dataset, by) for entry in entries]
+
+
+@transaction.atomic
+def start(queue: Queue, by: Actor) -> Queue:
+    """Also resumes it, at once even after a failure. A closed queue opens again if its close has been put off."""
+    Server.objects.filter(pk=queue.entry.server_id).select_for_update(no_key=True).first()  # as its changes do
+    queue, now = locked(queue.pk), timezone.now()
+    if queue.state == State.RUNNING:
+        return queue
+    if queue.state in (State.FINISHED, State.CLEARED):
+        raise ValidationError(f"This queue is {queue.state}.")
+    if obstacle := rules.obstacle(queue, now):
+        raise ValidationError(f"This queue cannot start. {obstacle}")
+    if Queue.under_way().filter(entry__server=queue.entry.server_id).exclude(pk=queue.pk).exists():
+        raise ValidationError("Another queue of this server is under way, and it gets one document at a time.")
+    _require_fit(queue.entry, queue.dataset)
+    _record(queue, by, "started" if queue.state == State.LOADED else "resumed")
+    times = {"starts_at": now, "opens_at": now, "ends_at": UNENDED}
+    queue.stretch = queue.occurrences.create(
+        phase=queue.phase, load={"pattern": PATTERN}, corpus_ids=[], fully_planned=True, **times
+    )
+    queue.state, queue.retry_at, queue.ended_at, queue.awaits_run = State.RUNNING, None, None, False
+    queue.save()
+    return queue
+
+
+@transaction.atomic
+def pause(queue: Queue, by: Actor) -> Queue:
+    """The open request goes on, and its answer counts."""
+    if (queue := locked(queue.pk)).state == State.RUNNING:
+        stop(queue, State.PAUSED, timezone.now())
+        queue.save()
+        _record(queue, by, "paused")
+    return queue
+
+
+@transaction.atomic
+def pass_document(queue: Queue, by: Actor, number: int) -> Queue:
+    """`number` counts from 1. Naming it keeps a late or repeated click from passing the next document."""
+    queue = locked(queue.pk)
+    if queue.state not in Queue.UNFINISHED or rules.is_closed(queue, timezone.now()):
+        raise ValidationError("This queue has ended.")
+    if queue.current != number - 1:
+        raise ValidationError(f"It is not the turn of document {number}, so nothing was passed.")
+    if not queue.failures:
+        raise ValidationError("A document can be passed only once it has failed.")
+    give_result(queue, None)
+    queue.save()
+    _record(queue, by, "passed", f"document {number} of ")
+    return queue
+
+
+@transaction.atomic
+def set_time_limit(queue: Queue, by: Actor, seconds: float) -> Queue:
+    """It holds from the next request."""
+    if not MIN_TIME_LIMIT <= seconds <= MAX_TIME_LIMIT:
+        raise ValidationError({"time_limit": f"The time limit is from {MIN_TIME_LIMIT} to {MAX_TIME_LIMIT} seconds."})
+    if (queue := locked(queue.pk)).time_limit != seconds:
+        changes = {"time_limit": (queue.time_limit, seconds)}
+        record(queue.entry.challenge, by, "updated", "queue", described(queue), changes=changes)
+        queue.time_limit = seconds
+        queue.save()
+    return queue
+
+
+@transaction.atomic
+def reset(queue: Queue, by: Actor) -> Queue:
+    """Back to the first document. Its requests stay in the figures, and a run that it made stays too."""
+    queue = _at_rest(queue)
+    if queue.is_test != queue.dataset.blinded:
+        raise ValidationError(f"The set is {'blinded' if queue.dataset.blinded else 'public'} now. Clear this queue.")
+    queue.results.all().delete()
+    kept = {name: getattr(queue, name) for name in ("pk", "entry", "dataset", "is_test", "time_limit", "mailed_at")}
+    _fill(queue := Queue(**kept))
+    _record(queue, by, "reset")
+    return queue
+
+
+@transaction.atomic
+def clear(queue: Queue, by: Actor) -> Queue:
+    queue = _at_rest(queue)
+    queue.results.all().delete()
+    queue.state, queue.awaits_run, queue.mail_due_at = State.CLEARED, False, None
+    queue.save()
+    _record(queue, by, "cleared")
+    if not queue.occurrences.exists():
+        Queue.objects.filter(pk=queue.pk).delete()
+    return queue
+
+
+@transaction.atomic
+def retry_run(queue: Queue, by: Actor) -> Queue:
+    if not (queue := locked(queue.pk)).run_error or queue.ended_at is None:
+        raise ValidationError("Only a run that could not be made can be tried again.")
+    queue.awaits_run, queue.run_error = True, ""
+    queue.save()
+    return queue
+
+
+def described(queue: Queue) -> str:
+    return f"{queue.dataset.slug} to {queue.entry.server.name}"
+
+
+def _record(queue: Queue, by: Actor, action: str, part: str = "") -> None:
+    record(queue.entry.challenge, by, action, "queue", part + described(queue))
+
+
+def _at_rest(queue: Queue) -> Queue:
+    queue = locked(queue.pk)
+    if queue.state == State.CLEARED:
+        raise ValidationError("This queue is cleared.")
+    if queue.is_under_way:
+        raise ValidationError("Pause the queue first, and let its open request end.")
+    return queue
+
+
+def _require_fit(entry: Entry, dataset: Dataset) -> None:
+    version = entry.server.current_version()
+    if misfit := rules.misfit(version, dataset):
+        raise ValidationError(misfit)
+    if earlier_user_of_url(entry):
+        raise ValidationError(f"{entry.server.name} has the URL of another server. A queue needs a URL of its own.")
+
+
+def _fill(queue: Queue) -> None:
+    dataset, now = queue.dataset, timezone.now()
+    if dataset.gold_id is None and not queue.is_test:
+        raise ValidationError(f"The set {dataset.slug} has no gold to score a queue against.")
+    if (phase := rules.phase_for(dataset, now, is_test=queue.is_test)) is None:
+        kind = Phase.Kind.TEST if queue.is_test else Phase.Kind.PRACTICE
+        raise ValidationError(f"No {kind} phase is open{' or to come' if queue.is_test else ''}.")
+    queue.phase, queue.corpus, queue.size = phase, dataset.corpus, dataset.corpus.size
+    if rules.is_closed(queue, now):
+        raise ValidationError(f"The task {dataset.task.slug} takes no more final runs.")
+    queue.save()

@@ -1,0 +1,44 @@
+from typing import Any
+
+from django import forms
+from django.db.models import QuerySet
+from django.http import QueryDict
+
+from documents.models import Dataset
+from scheduler.queues.models import MAX_TIME_LIMIT, MIN_TIME_LIMIT
+from servers.models import Entry
+
+
+class _SetField(forms.ModelChoiceField):  # type: ignore[type-arg]
+    def label_from_instance(self, dataset: Any) -> str:
+        return f"{dataset.task.title}: {dataset.slug} ({dataset.corpus.size:,} documents)"
+
+
+class _ServersField(forms.ModelMultipleChoiceField):  # type: ignore[type-arg]
+    def label_from_instance(self, entry: Any) -> str:
+        return f"{entry.server.name} ({entry.server.team.name})"
+
+
+class LoadForm(forms.Form):
+    def __init__(
+        self, data: QueryDict | None, prefix: str, datasets: QuerySet[Dataset], entries: QuerySet[Entry]
+    ) -> None:
+        super().__init__(data, prefix=prefix)
+        self.offers_any = datasets.exists() and entries.exists()
+        self.fields["dataset"] = _SetField(datasets, label="Set", empty_label=None)
+        self.fields["servers"] = _ServersField(
+            entries, widget=forms.CheckboxSelectMultiple, error_messages={"required": "Choose at least one server."}
+        )
+
+
+class PassForm(forms.Form):
+    number = forms.IntegerField(error_messages=dict.fromkeys(("required", "invalid"), "Name the document to pass."))
+
+
+class TimeLimitForm(forms.Form):
+    seconds = forms.FloatField(
+        error_messages=dict.fromkeys(
+            ("required", "invalid"),
+            f"The time limit is from {MIN_TIME_LIMIT} to {MAX_TIME_LIMIT} seconds.",
+        )
+    )

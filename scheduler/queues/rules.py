@@ -1,0 +1,72 @@
+"""When a queue may send, and which server can take which set."""
+
+from datetime import datetime
+
+from django.db.models import Q
+
+from challenges.models import Phase
+from challenges.templatetags.figures import instant
+from documents.models import Dataset
+from scheduler.queues.models import Queue
+from servers.models import Entry, ServerVersion
+from servers.protocols import scoring_kinds
+
+MAX_TEST_SERVERS = 5
+RELATED = ("entry__server__team", "entry__challenge", "dataset__task", "phase", "corpus")
+
+
+def closes_at(queue: Queue) -> datetime | None:
+    """A test queue also closes at its task's deadline."""
+    ends = (queue.phase.ends_at, queue.dataset.task.ends_at if queue.is_test else None)
+    return min(filter(None, ends), default=None)
+
+
+def is_closed(queue: Queue, at: datetime) -> bool:
+    return (closes_at(queue) or datetime.max.replace(tzinfo=at.tzinfo)) <= at or (
+        queue.is_test and queue.dataset.task.results_published
+    )
+
+
+def closed(at: datetime) -> Q:
+    """As `is_closed`, for a query."""
+    task_closed = Q(dataset__task__ends_at__lte=at) | Q(dataset__task__results_published=True)
+    return Q(phase__ends_at__lte=at) | Q(task_closed, is_test=True)
+
+
+def phase_for(dataset: Dataset, now: datetime, *, is_test: bool) -> Phase | None:
+    """A practice queue needs a phase that is open. A test queue may be loaded before its phase opens."""
+    phases = Phase.unclosed(now).filter(challenge=dataset.task.challenge_id).order_by("starts_at")
+    if is_test:
+        phases = phases.filter(kind=Phase.Kind.TEST)
+    else:
+        phases = phases.exclude(kind=Phase.Kind.TEST).filter(starts_at__lte=now)
+    return phases.filter(pk=dataset.phase_id or 0).first() or phases.first()
+
+
+def misfit(version: ServerVersion, dataset: Dataset) -> str:
+    """Empty if the server's answers can be scored on this set."""
+    if dataset.task.kind in (kinds := scoring_kinds(version.protocol, version.types)):
+        return ""
+    answers = f"answers for {' and '.join(kinds)}" if kinds else "answers no task"
+    return f"The task {dataset.task.slug} scores {dataset.task.kind}, and {version.server.name} {answers}."
+
+
+def obstacle(queue: Queue, now: datetime) -> str:
+    """Why nothing can be sent, whatever the queue's state. Waiting for it counts against nobody."""
+    task = queue.dataset.task
+    if is_closed(queue, now):
+        return "Its time is over."
+    starts = (queue.phase.starts_at, task.starts_at, task.test_starts_at if queue.is_test else None)
+    if now < (opens_at := max(filter(None, starts))):
+        return f"It opens at {instant(opens_at)}."
+    if not task.published:
+        return "Its task is not published."
+    if queue.dataset.blinded and not queue.is_test:
+        return "Its set has been blinded."
+    if queue.dataset.corpus_id != queue.corpus_id:
+        return f"Its set has other texts now, so {'an organizer must' if queue.is_test else 'you must'} reset it."
+    stopped: dict[str, str] = {
+        Entry.State.HALTED: "The server is halted. Resume it on its page.",
+        Entry.State.SUSPENDED: "An organizer has suspended the server.",
+    }
+    return stopped.get(queue.entry.state, "")
