@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from documents.formats import layout
 from documents.formats.model import Document, Label, Mention
 from documents.formats.syntax import split_identifiers
-from servers.protocols.base import LABEL_TYPES
+from servers.protocols.base import LABEL_TYPES, UNKNOWN_TYPE
 from servers.protocols.becalm.offsets import CheckedAnnotation
 
 _BEYOND_ANY_TEXT = 10**8
@@ -27,7 +27,8 @@ def predicted(blank: Document, annotations: Sequence[CheckedAnnotation], kind: s
 
 def _mention(annotation: CheckedAnnotation, origins: Sequence[tuple[str, int]]) -> Mention:
     wire = annotation.wire
-    mention = Mention(0, [], annotation.text, wire.type, split_identifiers(wire.database_id or ""), wire.score)
+    type = "" if wire.type == UNKNOWN_TYPE else wire.type  # as a file gives it, so that it matches on its span
+    mention = Mention(0, [], annotation.text, type, split_identifiers(wire.database_id or ""), wire.score)
     if annotation.doubt:
         mention.attributes = {"doubt": annotation.doubt}
     if wire.section:
