@@ -96,6 +96,14 @@ class Locate(InWorkspace):
         return Response({"numbers": [number] if number else []})
 
 
+class Undecided(InWorkspace):
+    @extend_schema(parameters=[shapes.UndecidedQuery], responses=shapes.UndecidedSerializer)
+    def get(self, request: Request, workspace_id: int) -> Response:
+        """The next document with a suggestion, or in an adjudication with a proposal that has not been taken."""
+        number, searched_to = finding.next_undecided(self.workspace, self.asked(shapes.UndecidedQuery)["after"])
+        return Response({"number": number, "searched_to": searched_to})
+
+
 class Search(InWorkspace):
     @extend_schema(parameters=[shapes.SearchQuery], responses=shapes.HitSerializer(many=True))
     def get(self, request: Request, workspace_id: int) -> Response:
@@ -158,6 +166,7 @@ _ROUTES: list[tuple[str, type[InWorkspace], str]] = [
     ("documents/<int:number>/occurrences/", Occurrences, "occurrences"),
     ("progress/", Progress, "progress"),
     ("locate/", Locate, "locate"),
+    ("undecided/", Undecided, "undecided"),
     ("annotations/", Search, "search"),
     ("operations/", Operations, "operations"),
     ("operations/<int:operation_id>/advance/", Advance, "advance"),

@@ -1,6 +1,7 @@
 """Finding annotations, documents and occurrences within one workspace."""
 
 import json
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,9 +11,12 @@ from django.db.models.functions import Cast
 
 from curation.editing.scheme import Scheme
 from curation.models import Annotation, Project, Workspace
+from curation.proposals import proposals_for
 from curation.rules import Place, fold, occurrences
+from curation.suggestions import suggestions_for
 
 _CONTEXT = 40
+_SEEK_SECONDS, _SEEK_DOCUMENTS = 0.3, 200
 
 
 def places_of(term: str, texts: Sequence[str], *, within_words: bool) -> list[Place]:
@@ -86,6 +90,26 @@ def next_unfinished(workspace: Workspace, after: int) -> int | None:
         if (position := stretch.first()) is not None:
             return position + 1
     return None
+
+
+def next_undecided(workspace: Workspace, after: int) -> tuple[int | None, int]:
+    """The next document with a suggestion or an untaken proposal, and how far a moment's looking got."""
+    until, number = time.monotonic() + _SEEK_SECONDS, after
+    later = workspace.round.project.documents.filter(position__gte=after).order_by("position")
+    for document in later.select_related("document")[:_SEEK_DOCUMENTS]:
+        number = document.position + 1
+        rows = list(workspace.annotations.filter(position=document.position))
+        proposed = [each for _, theirs in proposals_for(workspace, document.position) for each in theirs]
+        untaken = _kinds(proposed) - _kinds(rows)
+        if untaken or suggestions_for(workspace, document.position, document.texts, rows):
+            return number, number
+        if time.monotonic() > until:
+            break
+    return None, number
+
+
+def _kinds(annotations: Sequence[Annotation]) -> set[tuple[Place, int]]:
+    return {(each.place, each.entity_class_id) for each in annotations}
 
 
 def where_to_begin(workspace: Workspace) -> int:

@@ -32,6 +32,7 @@ def editor(request: HttpRequest, workspace_id: int) -> HttpResponse:
         "documents": project.size,
         "types": list(project.classes.values("name", "colour")),
         "fields": list(project.extra_fields.values_list("name", flat=True)),
+        "nesting": project.nesting,
         "parts_of_words": project.partial_words,
     }
     context = {"editor": settings, "workspace": workspace, "round": workspace.round, "project": project}

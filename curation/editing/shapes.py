@@ -117,6 +117,15 @@ class LocatedSerializer(Strict):
     )
 
 
+class UndecidedQuery(Strict):
+    after = _whole(default=0, help_text="A document's number.")
+
+
+class UndecidedSerializer(Strict):
+    number = serializers.IntegerField(allow_null=True)
+    searched_to = serializers.IntegerField(help_text="Without a number, ask again after this one.")
+
+
 class NewOperationSerializer(Strict):
     kind = serializers.ChoiceField(Operation.Kind.values)
     term = serializers.CharField(max_length=MAX_LENGTH, help_text="Letter case is ignored.")

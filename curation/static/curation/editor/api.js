@@ -2,7 +2,7 @@ import { settings } from "./state.js";
 
 const PATIENCE = 20_000;
 
-/** @typedef {"offline" | "signed-out" | "missing" | "refused" | "stale" | "closed"} Failure */
+/** @typedef {"offline" | "broken" | "signed-out" | "missing" | "refused" | "stale" | "closed"} Failure */
 
 export class Failed extends Error {
   /**
@@ -37,6 +37,7 @@ function failure(status, body) {
   if (status === 404) return new Failed("missing", "This is no longer yours to see, or you are logged in as somebody else.");
   if (status === 409) return new Failed(body.code === "stale" ? "stale" : "closed", String(body.detail));
   if (status === 400 || status === 413) return new Failed("refused", [...new Set(sentences(body))].join(" "));
+  if (status === 500) return new Failed("broken", "The server has failed at this.");
   return new Failed("offline", `The server cannot answer at the moment (HTTP ${status}).`);
 }
 

@@ -7,7 +7,7 @@ import { accept, annotateOrPick, markDone, nudge, reclassify, remove, selectedSp
 import { move } from "./history.js";
 import { focusFields, useClass } from "./inspector.js";
 import { clearMessage } from "./messages.js";
-import { locate, pick, pickAlong, turn } from "./navigation.js";
+import { locate, pick, pickAlong, pickUndecided, turn } from "./navigation.js";
 import { proposeOperation } from "./operations.js";
 import { flush } from "./outbox.js";
 import { showPanel } from "./panels.js";
@@ -44,7 +44,7 @@ const COMMANDS = {
   redo: () => move("redo"),
   "next-mark": () => pickAlong(1),
   "previous-mark": () => pickAlong(-1),
-  "next-open": () => pickAlong(1, (mark) => mark.suggested || Boolean(mark.by)),
+  undecided: pickUndecided,
   next: () => turn(1),
   previous: () => turn(-1),
   unfinished: () => flush().then(() => locate({ unfinished_after: String(state.number) })),

@@ -7,10 +7,10 @@ import { forgetStep, remember } from "./history.js";
 import { announce, clearMessage, say } from "./messages.js";
 import { open, pick } from "./navigation.js";
 import { readsRightToLeft } from "./offsets.js";
-import { outbox, post } from "./outbox.js";
+import { post } from "./outbox.js";
 import { rulerOf, selectedSpans, textOf } from "./passage.js";
 import { pen, setPen } from "./pen.js";
-import { changed, settings, state } from "./state.js";
+import { settings, state } from "./state.js";
 
 /** @typedef {import("./types.js").Annotation} Annotation */
 /** @typedef {import("./types.js").Change} Change */
@@ -25,12 +25,12 @@ function mayWrite() {
 }
 
 /** @type {(label: string, parts: Partial<Change>) => void} */
-function make(label, parts) {
+export function make(label, parts) {
   const change = { number: state.number, label, remove: [], add: [], ...parts };
   clearMessage();
   post(change);
   remember({ of: change, undo: () => replay(change, inverse(change), "Undone"), redo: () => replay(change, change, "Redone") });
-  pick(change.add[0]);
+  pick(change.done === undefined ? change.add[0] : picked());
   announce(label);
 }
 
@@ -149,25 +149,3 @@ export function remove() {
 export function markDone(done) {
   if (mayWrite() && sheet()?.done !== done) make(`mark document ${state.number} as ${done ? "" : "not "}done`, { done });
 }
-
-/**
- * The whole words that a refused annotation cut into, if it did.
- * @param {Annotation} refused
- * @returns {[string, () => void] | undefined}
- */
-function wholeWordsFor(refused) {
-  const ruler = rulerOf(refused.section);
-  const start = ruler.stopFrom("start", refused.start, -1, true) ?? refused.start;
-  const span = { section: refused.section, start, end: ruler.stopFrom("end", refused.end, 1, true) ?? refused.end };
-  if (settings.parts_of_words || placeOf(span) === placeOf(refused)) return undefined;
-  return [`Annotate ${quoted(textOf(span))}`, () => annotate(span, { type: refused.type, fields: refused.fields })];
-}
-
-outbox.onRefusal = (change, reason) => {
-  forgetStep(change);
-  const [here, refused, kept] = [change.number === state.number && sheet(), change.add[0], change.remove[0]];
-  if (here && refused && state.picked === keyOf(refused)) state.picked = kept ? keyOf(kept) : "";
-  const offer = here && refused && !kept ? wholeWordsFor(refused) : undefined;
-  say(`Could not ${change.label}${here ? "" : ` in document ${change.number}`}. ${reason}`, "bad", offer);
-  changed();
-};

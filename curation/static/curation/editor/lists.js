@@ -8,7 +8,7 @@ import { focusText } from "./passage.js";
 import { colourOf, onChange, settings, state } from "./state.js";
 
 const list = byId("annotations", HTMLElement);
-const [listDiffers, countsDiffer] = [whenDifferent(), whenDifferent()];
+const [listDiffers, pickDiffers, countsDiffer] = [whenDifferent(), whenDifferent(), whenDifferent()];
 
 /** @param {string} type */
 export function tag(type) {
@@ -31,11 +31,20 @@ function drawList() {
   if (listDiffers(all)) list.replaceChildren(...all.map(row));
   byId("no-annotations", HTMLElement).hidden = all.length > 0;
   for (const entry of list.querySelectorAll("button")) entry.setAttribute("aria-current", String(entry.value === state.picked));
+  if (pickDiffers(state.picked)) revealEntry();
+}
+
+/** `scrollIntoView` would move the page too. */
+function revealEntry() {
+  const [panel, entry] = [byId("panel-marks", HTMLElement), list.querySelector('[aria-current="true"]')];
+  if (!(entry instanceof HTMLElement)) return;
+  const least = entry.offsetTop + entry.offsetHeight - panel.clientHeight;
+  panel.scrollTop = Math.min(Math.max(panel.scrollTop, least), entry.offsetTop);
 }
 
 function drawCounts() {
   const { progress } = state;
-  const here = sheet()?.annotations ?? [];
+  const here = sheet()?.annotations.filter(({ suggested }) => !suggested) ?? [];
   if (!progress || !countsDiffer(progress, here)) return;
   const everywhere = new Map(Object.entries(progress.counts));
   /** @type {(heading: Node | string, numbers: number[]) => HTMLElement} */
@@ -50,5 +59,7 @@ function drawCounts() {
   byId("progress-words", HTMLElement).textContent = `${progress.done.toLocaleString("en")} of ${counted(progress.documents, "document")} done`;
 }
 
+// Leaving a field would redraw the list between the press and the click.
+list.addEventListener("mousedown", (event) => event.preventDefault());
 onChange(drawList);
 onChange(drawCounts);

@@ -2,6 +2,7 @@
 
 import "./commands.js";
 import "./pointer.js";
+import "./refusals.js";
 import { sheet, writable } from "./current.js";
 import { byId } from "./dom.js";
 import { steps } from "./history.js";

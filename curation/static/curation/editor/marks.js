@@ -57,22 +57,23 @@ function drawn(mark, boxes) {
 function placeLabels(laid, room) {
   const labels = [...layer.getElementsByTagName("span")].map((label, index) => {
     const [line, box] = [laid[index]?.lines[0], laid[index]?.boxes[0]];
-    return { label, width: label.offsetWidth + 2, left: box?.left ?? 0, line: line?.top ?? 0, top: box?.top ?? 0 };
+    return { label, width: label.offsetWidth + 2, left: (line?.left ?? 0) - 2, line: line?.top ?? 0, top: box?.top ?? 0 };
   });
   /** @type {Map<number, typeof labels>} */
   const rows = new Map();
   for (const each of labels) rows.set(Math.round(each.line), [...(rows.get(Math.round(each.line)) ?? []), each]);
   for (const row of rows.values()) {
     let free = -Infinity;
-    for (const each of row.sort((one, other) => one.left - other.left)) {
+    for (const each of row.sort((one, other) => one.left - other.left || other.top - one.top)) {
       free = (each.left = Math.max(each.left, free)) + each.width;
     }
     const crowded = row.reduce((sum, { width }) => sum + width, 0) > room;
-    let limit = room + 12;
+    const top = Math.min(...row.map((each) => each.top)) - LABEL_HEIGHT;
+    let limit = room;
     for (const [index, each] of [...row.entries()].reverse()) {
       limit = Math.min(each.left, limit - each.width);
       const left = crowded ? (index * room) / row.length : limit;
-      Object.assign(each.label.style, { left: `${left}px`, top: `${each.top - LABEL_HEIGHT}px` });
+      Object.assign(each.label.style, { left: `${left}px`, top: `${top}px` });
     }
   }
 }
@@ -100,8 +101,12 @@ export function keysUnder(x, y) {
   return [...new Set(hits.sort((one, other) => one.size - other.size).map(({ key }) => key))];
 }
 
+/** One that can be seen stays where it is, under the mouse. */
 export function revealPicked() {
-  layer.querySelector(".picked .box")?.scrollIntoView({ block: "nearest" });
+  const boxes = [...layer.querySelectorAll(".picked .box")];
+  const ceiling = Math.max(0, byId("tools", HTMLElement).getBoundingClientRect().bottom);
+  const seen = boxes.map((box) => box.getBoundingClientRect()).some(({ top, bottom }) => top >= ceiling && bottom <= innerHeight);
+  if (!seen) boxes[0]?.scrollIntoView({ block: "center" });
 }
 
 onChange(draw);

@@ -4,7 +4,7 @@ import { inWords, marks, picked, sheet, standingOf } from "./current.js";
 import { byId, counted } from "./dom.js";
 import { revealPicked } from "./marks.js";
 import { announce, clearMessage, report, say } from "./messages.js";
-import { outbox, waitingFor } from "./outbox.js";
+import { flush, outbox, waitingFor } from "./outbox.js";
 import { caret, focusText, putCaretAfter } from "./passage.js";
 import { exchange, stored } from "./sheets.js";
 import { changed, settings, state } from "./state.js";
@@ -22,7 +22,7 @@ export function pick(mark) {
 }
 
 /**
- * The next or previous mark from the picked one, or else from the caret.
+ * The next or previous mark from the picked one, or else from the caret. Says whether there was one.
  * @param {1 | -1} direction
  * @param {(mark: import("./types.js").Mark) => boolean} [suits]
  */
@@ -33,7 +33,36 @@ export function pickAlong(direction, suits = () => true) {
   const first = held < 0 ? passed - Number(direction < 0) : held + direction;
   const next = all.map((_, step) => all.at((first + step * direction) % all.length)).find((mark) => mark && suits(mark));
   if (next) pick(next);
-  else say("There is none in this document.");
+  return Boolean(next);
+}
+
+/**
+ * The next suggestion, or proposal that has not been taken.
+ * @returns {void}
+ */
+export function pickUndecided() {
+  if (pickAlong(1, (mark) => mark.suggested || Boolean(mark.by))) return;
+  say("Nothing is suggested or proposed in this document.", "info", ["Look in later documents", seekUndecided]);
+}
+
+async function seekUndecided() {
+  const from = state.number;
+  let stopped = false;
+  try {
+    await flush();
+    for (let after = from; after < settings.documents; ) {
+      say(`Looking after document ${after}…`, "info", ["Stop", () => (stopped = true)]);
+      /** @type {{number: number | null, searched_to: number}} */
+      const found = await ask("undecided/", { after: String(after) });
+      if (found.number) await exchange(found.number);
+      if (stopped || wanted !== from) return;
+      if (found.number) return (await open(found.number)) && pickUndecided();
+      after = found.searched_to;
+    }
+    say("Nothing is suggested or proposed in the later documents.", "good");
+  } catch (error) {
+    report(error);
+  }
 }
 
 /**
@@ -95,7 +124,7 @@ export async function locate(sought) {
 export async function refresh(aloud) {
   const { number } = state;
   const before = stored(number);
-  if (!before || waitingFor(number).length) return;
+  if (!before || state.typing || waitingFor(number).length) return;
   const after = await exchange(number).catch(() => before);
   const news = after.revision > before.revision && stored(number) === after && !waitingFor(number).length;
   if (aloud && news && number === state.number && !outbox.obstacle) {

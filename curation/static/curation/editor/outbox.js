@@ -87,7 +87,7 @@ async function sendAll() {
  */
 async function send(parcel) {
   const { number, remove, add, done, restoring, undoing } = parcel.change;
-  if (parcel.shelved && !shelf.get(parcel.name)) {
+  if (parcel.shelved && !shelf.get(parcel.name) && shelf.intact()) {
     await exchange(number); // another tab has sent it
     return forget(parcel);
   }

@@ -30,6 +30,7 @@ function released(event) {
 
 passage.addEventListener("mousedown", (event) => {
   if (event.button !== 0) return;
+  focusText();
   // Pressing on what is selected would begin to drag it, rather than a new selection.
   if (event.detail === 1 && !event.shiftKey) getSelection()?.removeAllRanges();
   document.addEventListener("mouseup", released, { once: true });

@@ -39,7 +39,7 @@ function clash({ change, seen }) {
 
 /** @param {import("./api.js").Failed} failure */
 function holdUp({ kind, message }) {
-  if (kind === "closed" || kind === "missing") {
+  if (kind === "closed" || kind === "missing" || kind === "broken") {
     const lost = outbox.parcels.map(({ change }) => element("li", "", `Document ${change.number}: ${change.label}`));
     const words = element("div", "", `${message} These changes are not saved:`, element("ul", "", ...lost));
     return [words, button("danger small", () => (discardAll(), refresh(false)), "Discard them")];

@@ -31,6 +31,10 @@ export const get = (name) => attempt((storage) => JSON.parse(storage.getItem(PRE
 /** @param {string} name */
 export const drop = (name) => attempt((storage) => storage.removeItem(PREFIX + name));
 
+/** False once the browser's storage has been cleared. */
+export const intact = () => get("intact") === true;
+put("intact", true);
+
 /** @param {string} start */
 export function namesFrom(start) {
   const keys = attempt((storage) => Object.keys(storage)) ?? [];

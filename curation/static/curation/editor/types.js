@@ -68,6 +68,7 @@
  * @property {number} documents
  * @property {{name: string, colour: string}[]} types
  * @property {string[]} fields
+ * @property {boolean} nesting
  * @property {boolean} parts_of_words
  */
 
