@@ -34,7 +34,8 @@ function sentences(detail) {
  */
 function failure(status, body) {
   if (status === 401 || status === 403) return new Failed("signed-out", "Your login has expired.");
-  if (status === 404) return new Failed("missing", "This is no longer yours to see, or you are logged in as somebody else.");
+  if (status === 404)
+    return new Failed("missing", "This is no longer yours to see, or you are logged in as somebody else.");
   if (status === 409) return new Failed(body.code === "stale" ? "stale" : "closed", String(body.detail));
   if (status === 400 || status === 413) return new Failed("refused", [...new Set(sentences(body))].join(" "));
   if (status === 500) return new Failed("broken", "The server has failed at this.");

@@ -18,7 +18,12 @@ export function boxesOf(span, origin) {
   const boxes = [];
   for (const { left, top, right, bottom, width } of rangeOf(span).getClientRects()) {
     if (width < 0.5) continue;
-    const box = { left: left - origin.left, top: top - origin.top, right: right - origin.left, bottom: bottom - origin.top };
+    const box = {
+      left: left - origin.left,
+      top: top - origin.top,
+      right: right - origin.left,
+      bottom: bottom - origin.top,
+    };
     const last = boxes.at(-1);
     if (last && Math.abs(last.top - box.top) < 4 && box.left < last.right + 1 && last.left < box.right + 1) {
       [last.left, last.right] = [Math.min(last.left, box.left), Math.max(last.right, box.right)];
@@ -43,10 +48,20 @@ export function depthsOf(spans) {
 }
 
 /** @type {(box: Box, x: number, y: number) => Box} */
-export const grown = (box, x, y) => ({ left: box.left - x, top: box.top - y, right: box.right + x, bottom: box.bottom + y });
+export const grown = (box, x, y) => ({
+  left: box.left - x,
+  top: box.top - y,
+  right: box.right + x,
+  bottom: box.bottom + y,
+});
 
 /** @type {<T extends HTMLElement>(made: T, box: Box) => T} */
 export function placed(made, { left, top, right, bottom }) {
-  Object.assign(made.style, { left: `${left}px`, top: `${top}px`, width: `${right - left}px`, height: `${bottom - top}px` });
+  Object.assign(made.style, {
+    left: `${left}px`,
+    top: `${top}px`,
+    width: `${right - left}px`,
+    height: `${bottom - top}px`,
+  });
   return made;
 }

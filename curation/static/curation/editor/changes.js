@@ -17,13 +17,19 @@ export const keyOf = (annotation) => `${placeOf(annotation)}:${annotation.type}`
 
 /** @param {Annotation} annotation */
 const wholeOf = (annotation) =>
-  JSON.stringify([keyOf(annotation), annotation.origin, annotation.suggested, Object.entries(annotation.fields).sort()]);
+  JSON.stringify([
+    keyOf(annotation),
+    annotation.origin,
+    annotation.suggested,
+    Object.entries(annotation.fields).sort(),
+  ]);
 
 /** @type {(one: Span, other: Span) => boolean} */
 export const overlap = (one, other) => one.section === other.section && one.start < other.end && other.start < one.end;
 
 /** @type {(one: Span, other: Span) => number} */
-export const inReadingOrder = (one, other) => one.section - other.section || one.start - other.start || other.end - one.end;
+export const inReadingOrder = (one, other) =>
+  one.section - other.section || one.start - other.start || other.end - one.end;
 
 /** @type {(annotations: Annotation[], sought: Annotation) => boolean} */
 const holds = (annotations, sought) =>
@@ -33,7 +39,8 @@ const holds = (annotations, sought) =>
 export function applied(marking, change) {
   const gone = new Set([...change.remove, ...change.add].map(keyOf));
   /** @param {Annotation} each */
-  const stays = (each) => !gone.has(keyOf(each)) && !(each.suggested && change.add.some((added) => overlap(added, each)));
+  const stays = (each) =>
+    !gone.has(keyOf(each)) && !(each.suggested && change.add.some((added) => overlap(added, each)));
   const annotations = [...marking.annotations.filter(stays), ...change.add];
   return { annotations: annotations.sort(inReadingOrder), done: change.done ?? marking.done };
 }
@@ -55,7 +62,9 @@ export function neighbours(marking, change) {
  * @type {(marking: Marking, change: Change, seen: Annotation[]) => Annotation[]}
  */
 export function rivals(marking, change, seen) {
-  return neighbours(marking, change).filter((each) => !each.suggested && !holds(seen, each) && !holds(change.add, each));
+  return neighbours(marking, change).filter(
+    (each) => !each.suggested && !holds(seen, each) && !holds(change.add, each),
+  );
 }
 
 /** @type {(marking: Marking, change: Change, seen: Annotation[]) => "made" | "fits" | "clashes"} */

@@ -22,7 +22,11 @@ function enter() {
   }
   if (picked()) return focusFields();
   const at = caret();
-  pick(marks().reverse().find(({ section, start, end }) => section === at?.section && start <= at.start && at.start <= end));
+  pick(
+    marks()
+      .reverse()
+      .find(({ section, start, end }) => section === at?.section && start <= at.start && at.start <= end),
+  );
 }
 
 function escape() {
@@ -78,7 +82,12 @@ function nameOf({ key, code, ctrlKey, metaKey, altKey, shiftKey }) {
   const placed = /^(?:Key|Digit)(.)$/.exec(code)?.[1];
   const plain = placed && /^[^\x00-\x7f]$/.test(key) ? placed : key;
   const shifted = shiftKey && /^[a-z]/i.test(plain);
-  return [(ctrlKey || metaKey) && "Control", altKey && "Alt", shifted && "Shift", plain.length === 1 ? plain.toLowerCase() : plain]
+  return [
+    (ctrlKey || metaKey) && "Control",
+    altKey && "Alt",
+    shifted && "Shift",
+    plain.length === 1 ? plain.toLowerCase() : plain,
+  ]
     .filter(Boolean)
     .join("+");
 }
@@ -95,7 +104,8 @@ function commandFor(event) {
   const type = /^[1-9]$/.test(name) && settings.types[Number(name) - 1]?.name;
   if (type) return () => (picked() && !selectedSpans().length ? reclassify(type) : useClass(type));
   if (picked() && event.shiftKey && /^Arrow(Left|Right)$/.test(event.key)) {
-    return () => nudge(event.altKey ? "start" : "end", event.key === "ArrowRight" ? 1 : -1, event.ctrlKey || event.metaKey);
+    return () =>
+      nudge(event.altKey ? "start" : "end", event.key === "ArrowRight" ? 1 : -1, event.ctrlKey || event.metaKey);
   }
   // The caret is about to leave the picked mark.
   if (picked() && target === passage && /^(Arrow|Home|End)/.test(event.key)) pick(undefined);

@@ -46,5 +46,4 @@ export function votes(mark) {
 export const standingOf = (mark) => (mark.by ? "proposed" : mark.suggested ? "suggested" : mark.origin);
 
 /** @param {Mark} mark */
-export const inWords = (mark) =>
-  [`${quoted(mark.text)} as ${mark.type}`, ...Object.values(mark.fields)].join(", ");
+export const inWords = (mark) => [`${quoted(mark.text)} as ${mark.type}`, ...Object.values(mark.fields)].join(", ");

@@ -29,7 +29,11 @@ export function make(label, parts) {
   const change = { number: state.number, label, remove: [], add: [], ...parts };
   clearMessage();
   post(change);
-  remember({ of: change, undo: () => replay(change, inverse(change), "Undone"), redo: () => replay(change, change, "Redone") });
+  remember({
+    of: change,
+    undo: () => replay(change, inverse(change), "Undone"),
+    redo: () => replay(change, change, "Redone"),
+  });
   pick(change.done === undefined ? change.add[0] : picked());
   announce(label);
 }
@@ -130,7 +134,12 @@ export function nudge(edge, side, byWord) {
   const mark = picked();
   if (!mark) return;
   const direction = side > 0 === readsRightToLeft(mark.text) ? -1 : 1;
-  const stop = rulerOf(mark.section).stopFrom(edge, mark[edge] + direction, direction, byWord || !settings.parts_of_words);
+  const stop = rulerOf(mark.section).stopFrom(
+    edge,
+    mark[edge] + direction,
+    direction,
+    byWord || !settings.parts_of_words,
+  );
   const span = { ...mark, [edge]: stop ?? mark[edge] };
   if (span.start < span.end) resize(span);
 }
@@ -147,5 +156,6 @@ export function remove() {
 
 /** @param {boolean} done */
 export function markDone(done) {
-  if (mayWrite() && sheet()?.done !== done) make(`mark document ${state.number} as ${done ? "" : "not "}done`, { done });
+  if (mayWrite() && sheet()?.done !== done)
+    make(`mark document ${state.number} as ${done ? "" : "not "}done`, { done });
 }

@@ -45,7 +45,9 @@ function draw() {
   byId("picked-text", HTMLElement).textContent = mark?.text ?? (writable() ? "Next annotation" : "Nothing picked");
   byId("picked-origin", HTMLElement).textContent = mark
     ? `${STANDINGS[standingOf(mark)]} · ${mark.start}–${mark.end}`
-    : writable() ? "Select text, and it gets this class and these fields." : "Click a mark to see its fields.";
+    : writable()
+      ? "Select text, and it gets this class and these fields."
+      : "Click a mark to see its fields.";
   type.value = labelling.type;
   const values = new Map(Object.entries(labelling.fields));
   if (!state.typing) for (const input of inputs) input.value = values.get(input.dataset.field ?? "") ?? "";
@@ -57,7 +59,9 @@ function draw() {
 export function enterFields() {
   if (!state.typing) return;
   state.typing = false;
-  setFields(Object.fromEntries(inputs.map(({ dataset, value }) => [dataset.field, value.trim()]).filter(([, value]) => value)));
+  setFields(
+    Object.fromEntries(inputs.map(({ dataset, value }) => [dataset.field, value.trim()]).filter(([, value]) => value)),
+  );
   changed();
 }
 

@@ -21,7 +21,13 @@ export function tag(type) {
 function row(mark) {
   const notes = [...Object.values(mark.fields), standingOf(mark), votes(mark)].filter(Boolean).join(" · ");
   const choose = () => (focusText(), pick(mark));
-  const made = button(`entry ${standingOf(mark)}`, choose, element("bdi", "", mark.text), tag(mark.type), element("span", "hint", notes));
+  const made = button(
+    `entry ${standingOf(mark)}`,
+    choose,
+    element("bdi", "", mark.text),
+    tag(mark.type),
+    element("span", "hint", notes),
+  );
   made.value = keyOf(mark);
   return element("li", "", made);
 }
@@ -30,7 +36,8 @@ function drawList() {
   const all = marks();
   if (listDiffers(all)) list.replaceChildren(...all.map(row));
   byId("no-annotations", HTMLElement).hidden = all.length > 0;
-  for (const entry of list.querySelectorAll("button")) entry.setAttribute("aria-current", String(entry.value === state.picked));
+  for (const entry of list.querySelectorAll("button"))
+    entry.setAttribute("aria-current", String(entry.value === state.picked));
   if (pickDiffers(state.picked)) revealEntry();
 }
 
@@ -49,14 +56,20 @@ function drawCounts() {
   const everywhere = new Map(Object.entries(progress.counts));
   /** @type {(heading: Node | string, numbers: number[]) => HTMLElement} */
   const line = (heading, numbers) =>
-    element("tr", "", element("th", "", heading), ...numbers.map((number) => element("td", "", number.toLocaleString("en"))));
+    element(
+      "tr",
+      "",
+      element("th", "", heading),
+      ...numbers.map((number) => element("td", "", number.toLocaleString("en"))),
+    );
   const lines = settings.types.map(({ name }) =>
     line(tag(name), [here.filter(({ type }) => type === name).length, everywhere.get(name) ?? 0]),
   );
   const total = [...everywhere.values()].reduce((sum, count) => sum + count, 0);
   byId("counts", HTMLElement).replaceChildren(...lines, line("All", [here.length, total]));
   Object.assign(byId("progress", HTMLProgressElement), { max: progress.documents, value: progress.done });
-  byId("progress-words", HTMLElement).textContent = `${progress.done.toLocaleString("en")} of ${counted(progress.documents, "document")} done`;
+  byId("progress-words", HTMLElement).textContent =
+    `${progress.done.toLocaleString("en")} of ${counted(progress.documents, "document")} done`;
 }
 
 // Leaving a field would redraw the list between the press and the click.

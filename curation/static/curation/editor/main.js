@@ -46,7 +46,8 @@ addEventListener("popstate", () => {
 
 async function start() {
   const left = outbox.parcels.length;
-  if (!(await open(state.number, "replaceState"))) return say("The document could not be loaded.", "bad", ["Try again", start]);
+  if (!(await open(state.number, "replaceState")))
+    return say("The document could not be loaded.", "bad", ["Try again", start]);
   if (left) flush();
   listOperations();
 }

@@ -22,7 +22,9 @@ function draw() {
   if (!open) return;
   if (textDiffers(open.number)) setText(open.sections);
   const lit = state.highlight?.number === open.number ? state.highlight.spans : [];
-  const all = marks().map((mark) => (keyOf(mark) === state.picked ? { ...mark, ...state.dragged, inHand: true } : mark));
+  const all = marks().map((mark) =>
+    keyOf(mark) === state.picked ? { ...mark, ...state.dragged, inHand: true } : mark,
+  );
   if (!marksDiffer(open.number, all, lit, writable(), passage.offsetWidth, passage.offsetHeight)) return;
 
   const origin = layer.getBoundingClientRect();
@@ -32,11 +34,13 @@ function draw() {
     const lines = boxesOf(mark, origin);
     return { mark, lines, boxes: lines.map((box) => grown(box, 1.5 + depth * 1.5, 1 + depth * 2.5)) };
   });
-  const lights = lit.flatMap((span) => boxesOf(span, origin).map((box) => placed(element("div", "lit"), grown(box, 3, 4))));
+  const lights = lit.flatMap((span) =>
+    boxesOf(span, origin).map((box) => placed(element("div", "lit"), grown(box, 3, 4))),
+  );
   layer.replaceChildren(...lights, ...laid.map(({ mark, boxes }) => drawn(mark, boxes)));
   placeLabels(laid, origin.width);
   const inHand = laid.find(({ mark }) => "inHand" in mark && !mark.by);
-  placeHandles(writable() ? inHand?.boxes ?? [] : [], readsRightToLeft(inHand?.mark.text ?? ""));
+  placeHandles(writable() ? (inHand?.boxes ?? []) : [], readsRightToLeft(inHand?.mark.text ?? ""));
 }
 
 /** @type {(mark: Mark, boxes: Box[]) => HTMLElement} */
@@ -57,7 +61,13 @@ function drawn(mark, boxes) {
 function placeLabels(laid, room) {
   const labels = [...layer.getElementsByTagName("span")].map((label, index) => {
     const [line, box] = [laid[index]?.lines[0], laid[index]?.boxes[0]];
-    return { label, width: label.offsetWidth + 2, left: (line?.left ?? 0) - 2, line: line?.top ?? 0, top: box?.top ?? 0 };
+    return {
+      label,
+      width: label.offsetWidth + 2,
+      left: (line?.left ?? 0) - 2,
+      line: line?.top ?? 0,
+      top: box?.top ?? 0,
+    };
   });
   /** @type {Map<number, typeof labels>} */
   const rows = new Map();
@@ -96,7 +106,9 @@ export function keysUnder(x, y) {
   const hits = [...layer.querySelectorAll(".label, .box")].flatMap((part) => {
     const { left, right, top, bottom, width, height } = part.getBoundingClientRect();
     const size = part.matches(".label") ? 0 : width * height;
-    return left <= x && x <= right && top <= y && y <= bottom ? [{ key: part.parentElement?.dataset.key ?? "", size }] : [];
+    return left <= x && x <= right && top <= y && y <= bottom
+      ? [{ key: part.parentElement?.dataset.key ?? "", size }]
+      : [];
   });
   return [...new Set(hits.sort((one, other) => one.size - other.size).map(({ key }) => key))];
 }
@@ -105,7 +117,9 @@ export function keysUnder(x, y) {
 export function revealPicked() {
   const boxes = [...layer.querySelectorAll(".picked .box")];
   const ceiling = Math.max(0, byId("tools", HTMLElement).getBoundingClientRect().bottom);
-  const seen = boxes.map((box) => box.getBoundingClientRect()).some(({ top, bottom }) => top >= ceiling && bottom <= innerHeight);
+  const seen = boxes
+    .map((box) => box.getBoundingClientRect())
+    .some(({ top, bottom }) => top >= ceiling && bottom <= innerHeight);
   if (!seen) boxes[0]?.scrollIntoView({ block: "center" });
 }
 

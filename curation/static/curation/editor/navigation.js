@@ -31,7 +31,9 @@ export function pickAlong(direction, suits = () => true) {
   const held = all.findIndex((mark) => keyOf(mark) === state.picked);
   const passed = all.filter(({ section, start }) => (section - from.section || start - from.start) < 0).length;
   const first = held < 0 ? passed - Number(direction < 0) : held + direction;
-  const next = all.map((_, step) => all.at((first + step * direction) % all.length)).find((mark) => mark && suits(mark));
+  const next = all
+    .map((_, step) => all.at((first + step * direction) % all.length))
+    .find((mark) => mark && suits(mark));
   if (next) pick(next);
   return Boolean(next);
 }
@@ -50,7 +52,7 @@ async function seekUndecided() {
   let stopped = false;
   try {
     await flush();
-    for (let after = from; after < settings.documents; ) {
+    for (let after = from; after < settings.documents;) {
       say(`Looking after document ${after}…`, "info", ["Stop", () => (stopped = true)]);
       /** @type {{number: number | null, searched_to: number}} */
       const found = await ask("undecided/", { after: String(after) });
@@ -111,7 +113,11 @@ export async function locate(sought) {
     if (number === state.number && !sought.document) return say("This is the only document that is not done.");
     if (!(await open(number))) return;
     focusText();
-    if (namesake) say(`This is number ${number}. Number ${namesake} has ${number} as its id.`, "info", ["Open it", () => open(namesake)]);
+    if (namesake)
+      say(`This is number ${number}. Number ${namesake} has ${number} as its id.`, "info", [
+        "Open it",
+        () => open(namesake),
+      ]);
   } catch (error) {
     report(error);
   }

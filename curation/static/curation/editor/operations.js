@@ -18,7 +18,11 @@ const dialog = byId("operation", HTMLDialogElement);
 const words = byId("operation-words", HTMLElement);
 const bar = byId("operation-progress", HTMLProgressElement);
 const go = byId("operation-go", HTMLButtonElement);
-const [kind, from, to] = [byId("operation-kind", HTMLSelectElement), byId("operation-from", HTMLSelectElement), byId("operation-to", HTMLSelectElement)];
+const [kind, from, to] = [
+  byId("operation-kind", HTMLSelectElement),
+  byId("operation-from", HTMLSelectElement),
+  byId("operation-to", HTMLSelectElement),
+];
 const WORKING = ["counting", "applying", "undoing"];
 /** @type {{term: {text: string, within_words: boolean}, labelling: import("./types.js").Labelling, counted?: Operation} | null} */
 let plan = null;
@@ -28,15 +32,18 @@ let plan = null;
  * @param {(operation: Operation) => boolean} watch Says whether to go on.
  */
 async function follow(operation, watch) {
-  while (watch(operation) && WORKING.includes(operation.state)) operation = await call(`operations/${operation.id}/advance/`, {});
+  while (watch(operation) && WORKING.includes(operation.state))
+    operation = await call(`operations/${operation.id}/advance/`, {});
   return operation;
 }
 
 /** @param {Operation} operation */
-const extent = ({ annotations, documents }) => `${counted(annotations, "annotation")} in ${counted(documents, "document")}`;
+const extent = ({ annotations, documents }) =>
+  `${counted(annotations, "annotation")} in ${counted(documents, "document")}`;
 
 /** @type {(operation: Operation, why: string) => string} */
-const passedOver = ({ skipped }, why) => (skipped ? ` ${skipped.toLocaleString("en")} more ${skipped === 1 ? "is" : "are"} left alone: ${why}.` : "");
+const passedOver = ({ skipped }, why) =>
+  skipped ? ` ${skipped.toLocaleString("en")} more ${skipped === 1 ? "is" : "are"} left alone: ${why}.` : "";
 
 async function everythingSaved() {
   await flush();
@@ -49,13 +56,27 @@ async function count() {
   const [annotating, deleting] = [kind.value === "annotate", kind.value === "delete"];
   byId("operation-from-field", HTMLElement).hidden = annotating;
   byId("operation-to-field", HTMLElement).hidden = deleting;
-  Object.assign(go, { disabled: true, className: deleting ? "danger" : "", textContent: kind.selectedOptions[0]?.dataset.verb });
+  Object.assign(go, {
+    disabled: true,
+    className: deleting ? "danger" : "",
+    textContent: kind.selectedOptions[0]?.dataset.verb,
+  });
   words.textContent = "Counting…";
   const fields = annotating && to.value === mine.labelling.type ? mine.labelling.fields : {};
-  const asked = { kind: kind.value, term: mine.term.text, within_words: mine.term.within_words, fields, type: deleting ? "" : to.value, only_type: annotating ? "" : from.value };
+  const asked = {
+    kind: kind.value,
+    term: mine.term.text,
+    within_words: mine.term.within_words,
+    fields,
+    type: deleting ? "" : to.value,
+    only_type: annotating ? "" : from.value,
+  };
   try {
     await everythingSaved();
-    const found = await follow(await call("operations/", asked), ({ progress }) => plan === mine && ((bar.value = progress), true));
+    const found = await follow(
+      await call("operations/", asked),
+      ({ progress }) => plan === mine && ((bar.value = progress), true),
+    );
     if (plan !== mine) return;
     plan.counted = found;
     words.textContent = `${found.description}: ${extent(found)}.${passedOver(found, "the project's rules forbid it")}`;
@@ -118,9 +139,19 @@ async function runAlone(operation, way) {
 
 /** @param {Operation} operation */
 function row(operation) {
-  const about = element("div", "", operation.description, element("div", "hint", `${operation.state} · ${extent(operation)}`));
+  const about = element(
+    "div",
+    "",
+    operation.description,
+    element("div", "hint", `${operation.state} · ${extent(operation)}`),
+  );
   const undoable = writable() && (operation.state === "applied" || operation.state === "applying");
-  return element("li", "", about, ...(undoable ? [button("quiet small", () => runAlone(operation, "undo"), "Undo")] : []));
+  return element(
+    "li",
+    "",
+    about,
+    ...(undoable ? [button("quiet small", () => runAlone(operation, "undo"), "Undo")] : []),
+  );
 }
 
 export async function listOperations() {

@@ -151,7 +151,9 @@ export function settle(winner) {
   const { change, seen } = parcel;
   if (winner === "mine") {
     const here = neighbours(sheet, change);
-    const standing = change.remove.filter((each) => judge(sheet, { ...change, remove: [each], add: [] }, here) === "fits");
+    const standing = change.remove.filter(
+      (each) => judge(sheet, { ...change, remove: [each], add: [] }, here) === "fits",
+    );
     rewrite(parcel, { ...change, remove: [...standing, ...rivals(sheet, change, seen)], restoring: true }, here);
   } else forget(parcel);
   outbox.obstacle = null;

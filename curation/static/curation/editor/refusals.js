@@ -21,7 +21,8 @@ function remedyFor(refused) {
     return ["Use whole words", () => (focusText(), annotate({ section, start, end }, { type, fields }))];
   }
   /** @param {import("./types.js").Annotation} each */
-  const hinders = (each) => !each.suggested && (settings.nesting ? placeOf(each) === placeOf(refused) : overlap(each, refused));
+  const hinders = (each) =>
+    !each.suggested && (settings.nesting ? placeOf(each) === placeOf(refused) : overlap(each, refused));
   const remove = sheet()?.annotations.filter(hinders) ?? [];
   const label = `replace ${remove.map(inWords).join("; ")} with ${inWords(refused)}`;
   const replace = () => (focusText(), make(label, { remove, add: [refused], restoring: true }));

@@ -34,7 +34,11 @@ function clash({ change, seen }) {
     (theirs ? `It now has ${theirs}.` : "The annotation has been deleted.");
   /** @param {"mine" | "theirs"} winner */
   const choose = (winner) => () => (settle(winner), open(change.number));
-  return [element("span", "", words), button("quiet small", choose("mine"), "Keep mine"), button("quiet small", choose("theirs"), "Keep the other")];
+  return [
+    element("span", "", words),
+    button("quiet small", choose("mine"), "Keep mine"),
+    button("quiet small", choose("theirs"), "Keep the other"),
+  ];
 }
 
 /** @param {import("./api.js").Failed} failure */
@@ -45,9 +49,16 @@ function holdUp({ kind, message }) {
     return [words, button("danger small", () => (discardAll(), refresh(false)), "Discard them")];
   }
   const where = outbox.parcels.every(({ shelved }) => shelved) ? "in this browser" : "as long as this page stays open";
-  const words = element("span", "", `${message} Your changes are kept ${where}, and will be saved as soon as they can be.`);
+  const words = element(
+    "span",
+    "",
+    `${message} Your changes are kept ${where}, and will be saved as soon as they can be.`,
+  );
   if (kind !== "signed-out") return [words, button("quiet small", flush, "Try now")];
-  return [words, Object.assign(element("a", "button quiet small", "Log in again"), { href: settings.login, target: "_blank" })];
+  return [
+    words,
+    Object.assign(element("a", "button quiet small", "Log in again"), { href: settings.login, target: "_blank" }),
+  ];
 }
 
 function draw() {

@@ -39,12 +39,16 @@ export function toggleHighlight() {
 /** The server finds them, so they are just what annotating everywhere would find. */
 async function followHighlight() {
   const { highlight, number } = state;
-  const words = highlight && `${quoted(highlight.text)}: ${highlight.number === number ? highlight.spans.length : "…"} here`;
+  const words =
+    highlight && `${quoted(highlight.text)}: ${highlight.number === number ? highlight.spans.length : "…"} here`;
   byId("highlighted", HTMLElement).hidden = !highlight;
   byId("highlighted-words", HTMLElement).textContent = words;
   if (litFor === (litFor = highlight ? `${number}:${highlight.text}` : "") || !highlight) return;
   try {
-    const spans = await ask(`documents/${number}/occurrences/`, { text: highlight.text, within_words: String(highlight.within_words) });
+    const spans = await ask(`documents/${number}/occurrences/`, {
+      text: highlight.text,
+      within_words: String(highlight.within_words),
+    });
     if (state.highlight !== highlight || state.number !== number) return;
     Object.assign(highlight, { number, spans });
   } catch (error) {
@@ -107,6 +111,7 @@ form.addEventListener("submit", (event) => {
   query = Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, String(value)]));
   find(1);
 });
-for (const choice of form.querySelectorAll("select, [type=checkbox]")) choice.addEventListener("change", () => form.requestSubmit());
+for (const choice of form.querySelectorAll("select, [type=checkbox]"))
+  choice.addEventListener("change", () => form.requestSubmit());
 more.addEventListener("click", () => find(Number(more.value)));
 onChange(followHighlight);

@@ -38,5 +38,8 @@ put("intact", true);
 /** @param {string} start */
 export function namesFrom(start) {
   const keys = attempt((storage) => Object.keys(storage)) ?? [];
-  return keys.filter((key) => key.startsWith(PREFIX + start)).map((key) => key.slice(PREFIX.length)).sort();
+  return keys
+    .filter((key) => key.startsWith(PREFIX + start))
+    .map((key) => key.slice(PREFIX.length))
+    .sort();
 }
