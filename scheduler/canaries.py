@@ -11,11 +11,12 @@ from django.utils.crypto import salted_hmac
 from documents.models import Document
 from documents.providers import PUBMED, SAMPLES
 from scheduler.annotations import wire_annotations
-from scheduler.canary_rules import Finding, Reading, examine_first, examine_second
+from scheduler.canary_rules import Finding, Reading, examine_first, examine_second, examine_sent
 from scheduler.limits import MAX_LATENESS
 from scheduler.models import Canary, Occurrence, Request, Response, Window
 from scheduler.sweeps import breathe, lock_entries
 from servers.models import Entry
+from servers.protocols import is_direct
 from servers.protocols.becalm.responses import WireAnnotation
 
 EXAMINED_AT_ONCE = 50
@@ -82,7 +83,9 @@ def _copy(source: Document, digest: str, attempt: int) -> Document:
 
 def examine_canaries() -> None:
     """A finding states what the response showed. Whether it counts follows the request's outcome, which may change."""
-    settled = Canary.objects.filter(finding="", request__state=Request.State.SETTLED).select_related("document")
+    settled = Canary.objects.filter(finding="", request__state=Request.State.SETTLED).select_related(
+        "document", "request__version"
+    )
     for _ in range(ROUNDS_PER_SWEEP):
         if not (readings := {canary: _examine(canary) for canary in settled[:EXAMINED_AT_ONCE]}):
             return
@@ -105,6 +108,10 @@ def follow_requests(request_ids: Collection[int]) -> None:
 def _examine(canary: Canary) -> Reading:
     if not (annotations := _annotations(canary.document, canary.revision)):
         return Reading(Finding.NOTHING)
+    if is_direct(protocol := canary.request.version.protocol):
+        if canary.revision == 0:
+            return Reading(Finding.NOTHING)
+        return examine_sent(protocol, canary.document.served(), _annotations(canary.document, 0), annotations)
     fetched = canary.fetched_at is not None
     if canary.revision == 0:
         return examine_first(annotations, fetched=fetched)

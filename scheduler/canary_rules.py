@@ -5,10 +5,14 @@ from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
+from documents.formats.model import Span
+from documents.formats.offsets import covered
 from documents.formats.syntax import shown
 from documents.providers import ServedText
+from servers.protocols import DIRECT_PROTOCOLS
 from servers.protocols.becalm.offsets import check_annotations
 from servers.protocols.becalm.responses import WireAnnotation
+from servers.protocols.direct import abstract_start, whole_text
 
 # One finding could be an accident, and a wrong accusation is worse than a late one.
 FINDINGS_FOR_A_VERDICT = 2
@@ -70,6 +74,43 @@ def examine_second(
     if fetched and fit_new - fit_old:
         return Reading(Finding.FRESH)
     return examine_first(after, fetched=fetched)
+
+
+def examine_sent(
+    protocol: str, old: ServedText, before: Sequence[WireAnnotation], after: Sequence[WireAnnotation]
+) -> Reading:
+    """As `examine_second`, where we send the text. A concept or a label has no place to move from."""
+    before, after = ([each for each in side if each.section] for side in (before, after))
+    if not DIRECT_PROTOCOLS[protocol].QUOTES_MENTIONS:
+        return _examine_spans(old, *({(each.init, each.end) for each in side} for side in (before, after)))
+    reading = examine_second(old, before, after, fetched=True)
+    return reading._replace(detail=reading.detail.replace("was fetched", "was in the request"))
+
+
+def _examine_spans(old: ServedText, before: set[Span], after: set[Span]) -> Reading:
+    """Bare offsets fit any text. They are stale if none moved, and words of the old text are pieces of the new."""
+    new = revised(old)
+    old_whole, new_whole = whole_text(old), whole_text(new)
+    shifts = len(new.title) - len(old.title), len(new_whole) - len(old_whole)
+    moved = {(init + by, end + by) for init, end in before for by in [shifts[init >= abstract_start(old)]]}
+    if after & (moved - before):
+        return Reading(Finding.FRESH)
+    # A server that always marks the start of the text is useless, but keeps no cache.
+    repeated = {span for span in (after & before) - moved if span[0] and _is_whole(old_whole, span)}
+    if 2 * len(repeated) > len(after) and (broken := [span for span in repeated if not _is_whole(new_whole, span)]):
+        init, end = min(broken)
+        detail = (
+            f"{init}-{end} is given again. It was {shown(old_whole[init:end])}, and is {shown(new_whole[init:end])}"
+        )
+        return Reading(Finding.STALE, f"{detail} in the text that we sent.")
+    return Reading(Finding.NOTHING)
+
+
+def _is_whole(text: str, span: Span) -> bool:
+    """Whether it neither cuts a word nor starts or ends with a space."""
+    words = covered(text, span)
+    cuts = any(0 < at < len(text) and text[at - 1 : at + 1].isalnum() for at in span)
+    return bool(words) and words == (words or "").strip() and not cuts
 
 
 def verdict_of(findings: Mapping[str, int]) -> Verdict:

@@ -20,6 +20,11 @@ class DrawnDocument(NamedTuple):
     total: int
     flagged: int
 
+    @property
+    def unlocated(self) -> bool:
+        """Whether the drawings leave any out."""
+        return any(not each.wire.section for each, _ in self.rows)
+
 
 def by_document(
     texts: Mapping[str, ServedText], annotations: Sequence[CheckedAnnotation]

@@ -5,23 +5,23 @@ from datetime import timedelta
 from functools import cached_property
 from typing import NamedTuple
 
-import httpx
 import msgspec
 
 from challenges.access import is_member, organizes
 from challenges.models import User
 from documents.providers import ServedText
 from scheduler import resends
-from scheduler.annotations import wire_annotations
+from scheduler.annotations import checked, doubts_about, wire_annotations
 from scheduler.models import Request, Resend, Response
 from scheduler.timelines import Moment, timeline_of
 from servers import keys
-from servers.causes import NEVER_DELIVERED, Cause
-from servers.client import request_headers
-from servers.protocols import CALLBACK_PROTOCOLS as PROTOCOLS
-from servers.protocols.becalm.diagnosis import doubts_in
+from servers.causes import NEVER_DELIVERED, Cause, ExchangeFailed
+from servers.client import head_of
+from servers.protocols import CALLBACK_PROTOCOLS, DIRECT_PROTOCOLS, is_direct
 from servers.protocols.becalm.errors import CallbackError
-from servers.protocols.becalm.offsets import CheckedAnnotation, check_annotations
+from servers.protocols.becalm.offsets import CheckedAnnotation
+from servers.protocols.direct import DirectProtocol
+from servers.wire import Call
 
 SHOWN_BODY_BYTES = 20_000
 Verdict = Response.Verdict
@@ -70,28 +70,46 @@ class Inspection:
     def obstacle_to_resending(self) -> str:
         return resends.obstacle_to_resending(self.request)
 
+    @property
+    def is_direct(self) -> bool:
+        return is_direct(self._target.protocol)
+
     @cached_property
-    def sent_body(self) -> str | None:
+    def _first_call(self) -> Call | None:
         """Written again from the stored facts: keeping it would double the size of a request."""
         request = self.request
         if not (request.sent_at and self.sees_documents):
             return None
+        if protocol := DIRECT_PROTOCOLS.get(self._target.protocol):
+            text = self.texts[request.documents[0]]
+            return protocol.call(self._target, request.provider, text, self._first_topic(protocol))
         target = replace(self._target, secret=keys.secret_at(self.entry.server, request.sent_at))
         if not self.sees_secrets:
             hidden = {"[custom parameters]": "hidden"} if target.custom_parameters else {}
             target = replace(target, api_key="[API key]", secret="[request secret]", custom_parameters=hidden)
         deadline = request.sent_at + timedelta(seconds=request.allowance)
-        write = PROTOCOLS[target.protocol].annotation_request
-        return write(target, request.pk, request.provider, request.documents, deadline).decode()
+        calls = CALLBACK_PROTOCOLS[target.protocol]
+        body = calls.annotation_request(target, request.pk, request.provider, request.documents, deadline)
+        return Call("POST", target.url, body, calls.CONTENT_TYPE)
+
+    def _first_topic(self, protocol: DirectProtocol) -> str:
+        """A queue asks only about its own task."""
+        queue = self.request.occurrence and self.request.occurrence.queue
+        topics = protocol.topics([queue.dataset.task.kind.upper()]) if queue else ()
+        return (topics or protocol.topics(self._target.types))[0]
+
+    @property
+    def sent_body(self) -> str | None:
+        return self._first_call.body.decode() if self._first_call else None
 
     @property
     def sent_head(self) -> str | None:
         """Its Content-Length is that of the body as this reader sees it."""
-        if self.sent_body is None:
+        if self._first_call is None:
             return None
-        url = httpx.URL(self._target.url)
-        headers = request_headers(url, self.sent_body.encode(), PROTOCOLS[self._target.protocol].CONTENT_TYPE)
-        return "\n".join([f"POST {url.raw_path.decode()} HTTP/1.1", *map(": ".join, headers.items())])
+        head = head_of(self._first_call)
+        lines = [b"%s %s HTTP/1.1" % (head.method, head.target), *map(b": ".join, head.headers.raw_items())]
+        return b"\n".join(lines).decode()
 
     def body_of(self, response: Response) -> bytes:
         if self.sees_secrets:
@@ -120,15 +138,15 @@ class Inspection:
         late = [each for each in self.responses if each.verdict == Verdict.LATE and not each.raw_removed_at]
         for response in (*accepted, *late[:1]):
             try:
-                wire = [each for each in wire_annotations(response) if each.document_id in self.texts]
-            except CallbackError:
+                wire = [each for each in wire_annotations(response, self.texts) if each.document_id in self.texts]
+            except (CallbackError, ExchangeFailed):
                 continue
-            return [self._masked(each) for each in check_annotations(wire, self.texts, self.request.version.offsets)]
+            return [self._masked(each) for each in checked(wire, self.texts, self.request.version)]
         return None
 
     @property
     def doubts(self) -> list[tuple[Cause, str]]:
-        return list(doubts_in(self.annotations or [], self.request.version.offsets).items())
+        return list(doubts_about(self.request, self.annotations or []).items())
 
     def _masked(self, annotation: CheckedAnnotation) -> CheckedAnnotation:
         if self.sees_secrets:

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from scheduler.models import Outcome, Ping, Response
-from scheduler.pings import OUR_FAILURE, Step, under_way
+from scheduler.models import Outcome, Ping, Request, Response
+from scheduler.pings import OUR_FAILURE, Step, is_well_formed_xmlrpc, under_way
 from servers import connecting
-from servers.causes import NEVER_DELIVERED, Cause
+from servers.causes import NEVER_DELIVERED, UNUSABLE_RESULTS, Cause
+from servers.conversation import POLLING
+from servers.protocols import is_direct
 
 
 class Diagnosis(NamedTuple):
@@ -20,13 +22,31 @@ def diagnose(ping: Ping, steps: Sequence[Step]) -> Diagnosis:
     request = ping.request
     if list(steps) == [OUR_FAILURE]:
         return Diagnosis("our_fault", "warning", OUR_FAILURE.detail, OUR_FAILURE.advice)
-    inward, outward = (f"{each.host} port {each.port}" for each in connecting.passages(request.version)[:2])
+    inward, *ways_out = (f"{each.host} port {each.port}" for each in connecting.passages(request.version))
+    if request.failure in NEVER_DELIVERED and request.failure_detail.startswith(POLLING):
+        advice = f"{Cause(request.failure).label}. {Cause(request.failure).advice}"
+        return Diagnosis("unreachable", "bad", "We reached you, but not the address that you told us to poll.", advice)
     if request.failure in NEVER_DELIVERED:
         cause = Cause(request.failure)
         firewall = f" Your firewall must let us in to {inward}." if cause in _PERHAPS_A_FIREWALL else ""
         return Diagnosis("unreachable", "bad", "We cannot reach you.", f"{cause.label}. {cause.advice}{firewall}")
-    if request.outcome == Outcome.ANSWERED:
+    if request.outcome == Outcome.ANSWERED or (request.outcome and is_well_formed_xmlrpc(request)):
         return _answered(steps)
+    return _unanswered_directly(request) if is_direct(request.version.protocol) else _not_called_back(ping, ways_out[0])
+
+
+def _unanswered_directly(request: Request) -> Diagnosis:
+    if not (request.failure and request.outcome):
+        return Diagnosis("waiting", "info", "Waiting for your reply…" if request.sent_at else "Calling your server…")
+    cause = Cause(request.failure)
+    advice = f"{cause.label}. {cause.advice}"
+    if cause in UNUSABLE_RESULTS:
+        return Diagnosis("result_refused", "bad", "You replied, but we cannot use the result.", advice)
+    return Diagnosis("no_result", "bad", "We reached you, but got no result.", advice)
+
+
+def _not_called_back(ping: Ping, outward: str) -> Diagnosis:
+    request = ping.request
     verdicts = list(request.responses.order_by("pk").values_list("verdict", flat=True))
     if verdicts and Response.Verdict.ACCEPTED not in verdicts:
         cause = Cause(verdicts[-1])
@@ -54,9 +74,9 @@ _PERHAPS_A_FIREWALL = (Cause.CONNECTION_REFUSED, Cause.UNREACHABLE, Cause.CONNEC
 def _answered(steps: Sequence[Step]) -> Diagnosis:
     results = {step.result for step in steps}
     if under_way(steps):
-        return Diagnosis("waiting", "info", "The request was answered. Waiting for the reply to getState…")
+        return Diagnosis("waiting", "info", "The request was answered. Waiting for the heartbeat…")
     if "failed" in results:
-        advice = "A server that fails getState counts as down, whatever else it answers."
+        advice = "A server that fails its heartbeat counts as down, whatever else it answers."
         return Diagnosis("step_failed", "bad", "The request was answered, but a step failed.", advice)
     if "warning" in results:
         return Diagnosis("passed_with_warnings", "warning", "Your server works, with a warning below.")

@@ -1,4 +1,4 @@
-"""Ping: getState and one real request on a sample document, through the same roles as measured traffic."""
+"""Ping: a heartbeat and one real request on a sample document, through the same roles as measured traffic."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -15,9 +15,10 @@ from scheduler.annotations import annotations_of, doubts_about
 from scheduler.limits import LOST_AFTER
 from scheduler.models import Outcome, Ping, Request, Response
 from scheduler.resends import send_unscored
-from servers.causes import NEVER_DELIVERED, OUR_FAULTS, Cause
+from servers.causes import NEVER_DELIVERED, OUR_FAULTS, UNUSABLE_RESULTS, Cause
 from servers.models import Entry
-from servers.protocols.base import ServerState
+from servers.protocols import is_direct
+from servers.protocols.base import LISTENING, ServerState
 
 PINGS = rates.Rate("Pings of this server", 10, 60)
 _NOT_PICKED_UP = timedelta(seconds=5)
@@ -51,13 +52,11 @@ def steps_of(ping: Ping) -> list[Step]:
     responses = list(request.responses.order_by("pk"))
     accepted = next((each for each in responses if each.verdict == Response.Verdict.ACCEPTED), None)
     answer = accepted if request.outcome == Outcome.ANSWERED else None
-    steps = [
-        _state(ping),
-        _acknowledgement(request),
-        _fetch(ping),
-        _callback(request, responses),
-        _check(request, answer),
-    ]
+    if is_direct(request.version.protocol):
+        steps = [_state(ping, "It takes a connection"), _reply(request), _result(request, answer)]
+    else:
+        called = _acknowledgement(request), _fetch(ping), _callback(request, responses)
+        steps = [_state(ping, "getState"), *called, _check("The annotations match the text", request, answer)]
     overdue = age > timedelta(seconds=request.allowance) + 2 * LOST_AFTER
     return [OUR_FAILURE] if overdue and under_way(steps) else steps
 
@@ -71,13 +70,14 @@ def _failure(name: str, cause: str, detail: str) -> Step:
     return Step(name, "skipped" if known in OUR_FAULTS else "failed", f"{known.label}. {detail}".strip(), known.advice)
 
 
-def _state(ping: Ping) -> Step:
-    name = "getState"
+def _state(ping: Ping, name: str) -> Step:
     if ping.state_failure:
         return _failure(name, ping.state_failure, ping.state_detail)
     if ping.state is None:
         return Step(name, "waiting")
     state = ServerState(**ping.state)
+    if state.state == LISTENING:
+        return Step(name, "passed")
     detail = f"{state.state}, version {state.version}." if state.version else f"{state.state}."
     if state.key_matches is False:
         return Step(name, "warning", detail, "The key in the reply is not this server's API key.")
@@ -125,11 +125,37 @@ def _callback(request: Request, responses: list[Response]) -> Step:
     return _failure(name, request.reason, "") if request.reason else Step(name, "waiting")
 
 
-def _check(request: Request, answer: Response | None) -> Step:
-    name, sample = "The annotations match the text", SAMPLES[request.provider]
+def is_well_formed_xmlrpc(request: Request) -> bool:
+    """Though it is no result. That passes a Ping, whose text is a dummy."""
+    return request.version.protocol == "xmlrpc" and request.failure in (Cause.FAULT, Cause.INVALID_RESULT)
+
+
+def _reply(request: Request) -> Step:
+    name = "It replies to a sample text"
+    if request.failure and request.failure not in UNUSABLE_RESULTS and not is_well_formed_xmlrpc(request):
+        return _failure(name, request.failure, request.failure_detail)
+    if not request.outcome:
+        return Step(name, "waiting")
+    return Step(name, "passed", f"After {duration(request.response_time)}." if request.response_time else "")
+
+
+def _result(request: Request, answer: Response | None) -> Step:
+    name = "The reply holds a valid result"
+    if is_well_formed_xmlrpc(request):
+        step = _failure(name, request.failure, request.failure_detail)
+        return step._replace(result="warning", advice=f"In a challenge this would not be an answer. {step.advice}")
+    if request.failure in UNUSABLE_RESULTS:
+        return _failure(name, request.failure, request.failure_detail)
+    if answer and not request.annotations and request.version.protocol == "xmlrpc":
+        return Step(name, "passed", "It is empty, which is valid.")
+    return _check(name, request, answer)
+
+
+def _check(name: str, request: Request, answer: Response | None) -> Step:
+    sample = SAMPLES[request.provider]
     if answer is None:
         return Step(name, "skipped" if request.outcome else "waiting")
-    annotations = annotations_of(request, answer, dict.fromkeys(request.documents, sample))
+    annotations = annotations_of(request, answer, {id: sample._replace(id=id) for id in request.documents})
     mask = request.version.target().mask
     if not annotations:
         return Step(
@@ -137,5 +163,8 @@ def _check(request: Request, answer: Response | None) -> Step:
         )
     for cause, detail in sorted(doubts_about(request, annotations).items(), reverse=True):
         return Step(name, "warning", f"{cause.label}. {mask(detail)}", cause.advice)
-    listed = ", ".join(f"{each.text} ({each.wire.type})" for each in annotations[:12])
+    listed = ", ".join(f"{each.text or each.wire.database_id} ({each.wire.type})" for each in annotations[:12])
+    if is_direct(request.version.protocol) and not {each.wire.type for each in annotations} & {*request.version.types}:
+        advice = f"Only its declared types are scored: {', '.join(request.version.types)}."
+        return Step(name, "warning", f"None has a declared type: {mask(listed)}.", advice)
     return Step(name, "passed", f"{len(annotations)} found: {mask(listed)}{'…' if len(annotations) > 12 else '.'}")

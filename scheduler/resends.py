@@ -14,6 +14,7 @@ from scheduler.limits import CLAIM_AHEAD, LOST_AFTER
 from scheduler.models import Canary, Outcome, Request, Resend
 from scheduler.texts import texts_sent
 from servers.models import Entry
+from servers.protocols import is_direct
 
 RESENDS = rates.Rate("requests sent again to this server", 10, 60)
 
@@ -62,9 +63,9 @@ def resend(original: Request) -> Request:
 
 
 def texts_of(request: Request) -> Mapping[str, ServedText]:
-    """As `texts_sent`. A resend is served whichever revision a canary has at that moment."""
+    """As `texts_sent`. A resend that fetches is served whichever revision a canary has at that moment."""
     texts = dict(texts_sent([request])[request.pk])
-    if request.purpose == Request.Purpose.RESEND:
+    if request.purpose == Request.Purpose.RESEND and not is_direct(request.version.protocol):
         since = request.planned_at - timedelta(seconds=request.allowance) - LOST_AFTER
         turns = Canary.objects.filter(
             entry=request.entry_id,

@@ -5,8 +5,9 @@ from datetime import datetime
 from typing import NamedTuple
 
 from challenges.templatetags.figures import duration
-from scheduler.models import Ping, Request, Response
+from scheduler.models import Pauses, Ping, Request, Response
 from servers.causes import OUR_FAULTS, Cause
+from servers.protocols import is_direct
 
 Verdict = Response.Verdict
 
@@ -22,7 +23,9 @@ class Moment(NamedTuple):
 
 
 def timeline_of(request: Request, responses: Sequence[Response], mask: Callable[[str], str]) -> list[Moment]:
-    arrivals = [_arrival(request, each, mask) for each in responses]
+    # What is wrong with a direct reply is the exchange's failure, and is told once.
+    told = [each for each in responses if not (each.is_direct and request.failure)]
+    arrivals = [_arrival(request, each, mask) for each in told]
     moments = sorted([*_ours(request), *arrivals], key=lambda each: each.at)
     sent_at = request.sent_at
     return [
@@ -32,6 +35,7 @@ def timeline_of(request: Request, responses: Sequence[Response], mask: Callable[
 
 
 def _ours(request: Request) -> Iterator[Moment]:
+    direct = is_direct(request.version.protocol)
     yield Moment(request.planned_at, "planned", "Due")
     if request.sent_at:
         lateness = duration(max(0, (request.sent_at - request.planned_at).total_seconds()))
@@ -40,11 +44,11 @@ def _ours(request: Request) -> Iterator[Moment]:
         cause = Cause(request.failure)
         tone = "warning" if cause in OUR_FAULTS else "bad"
         yield Moment(request.exchange_ended_at, cause.value, cause.label, tone, request.failure_detail, cause.advice)
-    elif request.exchange_ended_at:
+    elif request.exchange_ended_at and not direct:
         yield Moment(request.exchange_ended_at, "acknowledged", "Acknowledged", "good")
     if fetched_at := Ping.objects.filter(request=request).values_list("fetched_at", flat=True).first():
         yield Moment(fetched_at, "fetched", "The document was fetched", "good")
-    if request.deadline_at and (not request.outcome or request.reason in _AWAITED):
+    if request.deadline_at and (not request.outcome or (request.reason in _AWAITED and not direct)):
         missed = bool(request.outcome)
         title = "The deadline passed with no readable response" if missed else "Deadline"
         yield Moment(request.deadline_at, "deadline", title, "bad" if missed else "")
@@ -59,8 +63,17 @@ def _arrival(request: Request, response: Response, mask: Callable[[str], str]) -
     if verdict == Verdict.ACCEPTED and request.deadline_at and response.received_at > request.deadline_at:
         verdict = Verdict.LATE
     if verdict == Verdict.ACCEPTED:
-        return Moment(response.received_at, "accepted", "Response accepted", "good")
+        return Moment(response.received_at, "accepted", "Response accepted", "good", _pauses(request, response))
     cause = Cause(verdict)
     tone = "warning" if verdict in (Verdict.LATE, Verdict.REPEATED) else "bad"
     detail = f"We answered with error {response.error_code}: {mask(response.error)}" if response.error else ""
     return Moment(response.received_at, cause.value, cause.label, tone, detail, cause.advice)
+
+
+def _pauses(request: Request, response: Response) -> str:
+    if not (pauses := response.is_direct and Pauses.objects.filter(request=request).first()):
+        return ""
+    calls = f"{pauses.calls:,} call{'s' * (pauses.calls != 1)}"
+    polls = f" and {pauses.polls:,} poll{'s' * (pauses.polls != 1)}" if pauses.polls else ""
+    asked = f" It includes {duration(pauses.asked)} that Retry-After told us to wait." if pauses.asked else ""
+    return f"It took {calls}{polls}. The response time leaves out {duration(pauses.ours)} of our own pauses.{asked}"

@@ -19,6 +19,7 @@ from scheduler.inspection import Inspection
 from scheduler.paging import MAX_SEARCHED, Page, page_of
 from scheduler.ping_diagnosis import diagnose
 from servers.access import entries_visible_to, open_entry
+from servers.protocols import is_direct
 
 DOCUMENTS_A_PAGE = 10
 
@@ -69,7 +70,7 @@ def ping(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
         "under_way": pings.under_way(steps) or (diagnosis and diagnosis.code == "waiting"),
         "refusal": refusal,
         "limit": pings.PINGS,
-        "providers": PROVIDERS,
+        "providers": {} if is_direct(entry.server.current_version().protocol) else PROVIDERS,
         "chosen": latest.request.provider if latest else ABSTRACTS,
     }
     return render(request, "scheduler/ping.html", context)

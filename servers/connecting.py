@@ -15,6 +15,7 @@ from django.utils import timezone
 
 from documents.providers import ABSTRACTS, PATENTS, PUBMED, SAMPLES
 from servers.models import ServerVersion
+from servers.protocols import DIRECT_PROTOCOLS, is_direct
 from servers.protocols.becalm import calls
 from servers.protocols.becalm.errors import TRIAL_ID
 from servers.protocols.becalm.paths import PROVIDER_PATHS, callback_path
@@ -56,20 +57,37 @@ def _host_and_port(url: str) -> tuple[str, int]:
 def passages(version: ServerVersion) -> list[Passage]:
     gateway = _host_and_port(settings.GATEWAY_URL)
     ours = ", ".join(settings.OUTBOUND_ADDRESSES) or f"the machine behind {gateway[0]}"
+    inward = Passage("in", ours, *_host_and_port(version.url), "Heartbeats and requests")
+    if is_direct(version.protocol):
+        return [inward]
     return [
-        Passage("in", ours, *_host_and_port(version.url), "Heartbeats and requests"),
+        inward,
         Passage("out", "your server", *gateway, "Fetching documents, and the callback"),
         Passage("out", "your server", "eutils.ncbi.nlm.nih.gov", 443, "Only if you fetch PubMed from NCBI"),
     ]
 
 
-def _curl(url: str, body: str = "") -> str:
-    sending = ["-H", "Content-Type: application/json", "--data-raw", body] if body else []
-    return shlex.join(["curl", "-sSg", url, *sending])
+def _curl(url: str, body: str = "", content_type: str = "application/json", *options: str) -> str:
+    sending = ["-H", f"Content-Type: {content_type}", "--data-raw", body] if body else []
+    return shlex.join(["curl", "-sSg", *options, url, *sending])
 
 
 def commands(version: ServerVersion) -> list[Command]:
     """They hold the keys, so they are for the team alone."""
+    return _direct_commands(version) if is_direct(version.protocol) else _callback_commands(version)
+
+
+def _direct_commands(version: ServerVersion) -> list[Command]:
+    protocol, target, found = DIRECT_PROTOCOLS[version.protocol], version.target(), []
+    for topic in protocol.topics(version.types):
+        call = protocol.call(target, ABSTRACTS, SAMPLES[ABSTRACTS], topic)
+        line = _curl(call.url, call.body.decode(), call.content_type, "-i", "-H", f"Accept: {call.accept}")
+        title = f"Send your server a text{f' for {topic}' if topic else ''}"
+        found.append(Command(title, line, "Run it from outside your network."))
+    return found
+
+
+def _callback_commands(version: ServerVersion) -> list[Command]:
     target, sample, urls = version.target(), SAMPLES[ABSTRACTS], provider_urls()
     deadline = timezone.now() + timedelta(days=1)
     request = calls.annotation_request(target, TRIAL_ID, ABSTRACTS, [sample.id], deadline)
@@ -111,8 +129,12 @@ def commands(version: ServerVersion) -> list[Command]:
 
 def check_command(version: ServerVersion) -> str:
     server = version.server
-    words = ["metaserver", "check", version.url, "--api-key", server.api_key, "--secret", server.secret]
-    words += [word for name in version.types for word in ("--type", name)]
+    words = ["metaserver", "check", version.url]
+    types = [word for name in version.types for word in ("--type", name)]
+    if is_direct(version.protocol):
+        carrier = ["--carrier", version.carrier] if version.carrier else []
+        return shlex.join([*words, "--protocol", version.protocol, *carrier, *types])
+    words += ["--api-key", server.api_key, "--secret", server.secret, *types]
     if server.custom_parameters:
         words += ["--custom-parameters", json.dumps(server.custom_parameters, ensure_ascii=False)]
     return shlex.join([*words, *(["--offsets", version.offsets] if version.offsets else [])])
@@ -142,6 +164,8 @@ def starter_source(version: ServerVersion) -> str:
         "NER_SECRETS": ",".join(filter(None, (server.secret, server.next_secret))),
         "NER_HOST": host,
         "NER_PORT": str(port),
+        "NER_TYPES": ",".join(version.types),
     }
-    source = files("servers").joinpath(STARTER_NAME).read_text(encoding="utf-8")
+    name = f"starters/{version.protocol}_server.py" if is_direct(version.protocol) else STARTER_NAME
+    source = files("servers").joinpath(name).read_text(encoding="utf-8")
     return re.sub(r'"(NER_\w+)", "[^"]*"', lambda found: f'"{found[1]}", {json.dumps(defaults[found[1]])}', source)

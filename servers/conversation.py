@@ -23,6 +23,8 @@ POLL_SHARE, MIN_POLL_WAIT = 0.05, 0.01
 # However long a wait it names, we ask once more this long before the deadline.
 LAST_POLL_AHEAD = 0.25
 LONGEST = 3600.0
+# How the detail of a failure at the polled address begins.
+POLLING = "Polling "
 
 
 class Conversation:
@@ -88,7 +90,7 @@ class Conversation:
             return await self._poll(Call("GET", address, accept=call.accept), reply)
         except ExchangeFailed as failure:
             cause = Cause.STILL_WORKING if failure.cause == Cause.NO_REPLY else failure.cause
-            raise ExchangeFailed(cause, f"Polling {self._target.quote(address)[:150]}: {failure.detail}") from None
+            raise ExchangeFailed(cause, f"{POLLING}{self._target.quote(address)[:150]}: {failure.detail}") from None
 
     def _polled_address(self, call: Call, reply: Reply) -> str:
         try:

@@ -10,11 +10,15 @@ from documents.formats.model import FormatError
 from documents.formats.syntax import parse_json
 from servers import registry
 from servers.models import Server
+from servers.protocols import PROTOCOLS, bioc, is_direct, pubannotation
+from servers.protocols.base import TASK_TYPES
 from servers.protocols.becalm.offsets import CONVENTIONS
 from servers.protocols.becalm.responses import FORMATS
 
+_DECLARED = ("types", "proposed_types", "formats")
+_OF_CALLBACKS = ("formats", "custom_parameters", "offsets")
 _GROUPS = (
-    ("Mandatory", ("name", "url", *registry.MANDATORY[1:], "version", "types", "proposed_types", "formats")),
+    ("Mandatory", ("name", "protocol", "url", "carrier", *registry.MANDATORY[1:], "version", *_DECLARED)),
     ("Recommended", registry.RECOMMENDED),
     ("Optional", registry.OPTIONAL),
     ("The Annotate page", registry.CONSENTS),
@@ -25,13 +29,22 @@ _GROUPS = (
 class ServerForm(forms.Form):
     """Collects the values; `registry` has the rules."""
 
-    url = forms.CharField(label="URL", max_length=500, help_text="Where we POST getState and getAnnotations.")
+    protocol = forms.ChoiceField(choices=[(name, each.LABEL) for name, each in PROTOCOLS.items()], required=False)
+    url = forms.CharField(label="URL", max_length=500, help_text="Where we call your server.")
+    carrier = forms.ChoiceField(
+        choices=list(pubannotation.CARRIERS.items()), required=False, help_text="How a PubAnnotation request travels."
+    )
     version = forms.CharField(label="Software version", max_length=80)
-    types = forms.MultipleChoiceField(label="Entity types", widget=forms.CheckboxSelectMultiple, required=False)
+    types = forms.MultipleChoiceField(label="Types", widget=forms.CheckboxSelectMultiple, required=False)
     proposed_types = forms.CharField(
         label="Propose more types", max_length=1000, required=False, help_text="Optional; separated by commas."
     )
-    formats = forms.MultipleChoiceField(choices=[(name, name) for name in FORMATS], widget=forms.CheckboxSelectMultiple)
+    formats = forms.MultipleChoiceField(
+        choices=[(name, name) for name in FORMATS],
+        widget=forms.CheckboxSelectMultiple,
+        required=False,
+        help_text="Of a BeCalm server's callbacks.",
+    )
     custom_parameters = forms.CharField(
         widget=forms.Textarea, required=False, help_text="A JSON object sent with every call. Only your team sees it."
     )
@@ -43,7 +56,7 @@ class ServerForm(forms.Form):
 
     def __init__(self, data: Any, team: Team, server: Server | None = None) -> None:
         names = [name for name in registry.SERVER_FIELDS if name not in ("api_key", "secret", "custom_parameters")]
-        initial: dict[str, Any] = {"formats": ["JSON"], "custom_parameters": "{}"}
+        initial: dict[str, Any] = {"protocol": "becalm", "formats": ["JSON"], "custom_parameters": "{}"}
         if server:
             initial = forms.model_to_dict(server, names) | forms.model_to_dict(server.current_version())
             initial["custom_parameters"] = json.dumps(server.custom_parameters, ensure_ascii=False)
@@ -51,7 +64,8 @@ class ServerForm(forms.Form):
         self.fields.update(forms.fields_for_model(Server, names))
         for name in ("references", "custom_parameters"):
             self.fields[name].widget.attrs["rows"] = 3
-        offered = dict.fromkeys([*registry.types_offered_to(team), *initial.get("types", [])])
+        offered = dict.fromkeys([*registry.types_offered_to(team), *TASK_TYPES, *initial.get("types", [])])
+        self._offered = list(offered)
         self.fields["types"].choices = [(name, name) for name in offered]  # type: ignore[attr-defined]
 
     def clean_custom_parameters(self) -> Any:
@@ -64,9 +78,26 @@ class ServerForm(forms.Form):
         values = self.cleaned_data
         proposed = [name for name in values.get("proposed_types", "").replace(";", ",").split(",") if name.strip()]
         values["types"] = [*values.get("types", []), *proposed]
-        if not values["types"]:
+        values["protocol"] = values.get("protocol") or self.initial["protocol"]
+        if not values["types"] and not (
+            values["protocol"] == "bioc" and bioc.suggested_category(values.get("url", ""))
+        ):
             self.add_error("types", "Choose or propose at least one type.")
         return values
+
+    def rules(self) -> dict[str, Any]:
+        """For the page's script, which hides what the chosen protocol has no use for."""
+        protocols = {}
+        for name, each in PROTOCOLS.items():
+            own = self.initial.get("types", []) if name == self.initial["protocol"] else []
+            used = {
+                **dict.fromkeys(_OF_CALLBACKS, not is_direct(name)),
+                "carrier": bool(each.CARRIERS),
+                "proposed_types": each.can_declare("ANYTHING"),
+            }
+            types = [type for type in self._offered if each.can_declare(type) or type in own]
+            protocols[name] = {"url": each.URL_HELP, "types": types, "fields": list(filter(used.get, used))}
+        return {"protocols": protocols, "optional": list(used), "categories": bioc.CATEGORIES}
 
     def groups(self) -> Iterator[tuple[str, list[forms.BoundField]]]:
         for title, names in _GROUPS:

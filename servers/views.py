@@ -27,6 +27,7 @@ from servers.access import open_entry, open_own_entry, require_member
 from servers.forms import ServerForm
 from servers.history import changes_in
 from servers.models import Entry, Server
+from servers.protocols import PROTOCOLS, is_direct
 from servers.protocols.becalm.offsets import CONVENTIONS
 
 SHOWN_CHANGES = 50
@@ -77,6 +78,9 @@ def detail(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
         "entry": entry,
         "server": server,
         "version": version,
+        "protocol": PROTOCOLS[version.protocol].LABEL,
+        "direct": is_direct(version.protocol),
+        "carrier": PROTOCOLS[version.protocol].CARRIERS.get(version.carrier),
         "offsets": CONVENTIONS.get(version.offsets, "detected"),
         "metadata": _described(server, (*registry.MANDATORY[1:], *registry.RECOMMENDED, *registry.OPTIONAL)),
         "member": member,

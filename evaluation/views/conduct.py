@@ -16,6 +16,7 @@ from evaluation.selection import SelectionForm
 from scheduler.canary_rules import EVIDENCE, FINDINGS_FOR_A_VERDICT
 from servers.access import open_entry
 from servers.models import Entry
+from servers.protocols import scoring_kinds
 
 
 def _open(request: SignedInRequest, slug: str, entry_id: int) -> tuple[Entry, Phase | None]:
@@ -32,6 +33,8 @@ def caching(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
         for each in (canaries["evidence"] if canaries else ())
     ]
     context = {"entry": entry, "canaries": canaries, "evidence": evidence, "needed": FINDINGS_FOR_A_VERDICT}
+    version = entry.server.current_version()
+    context["unlocated"] = "mentions" not in scoring_kinds(version.protocol, version.types)
     return render(request, "evaluation/caching.html", context)
 
 

@@ -1,7 +1,7 @@
-"""The steps of a check, for any protocol."""
+"""The steps of a check. `direct` replaces those that need the server to fetch."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from typing import Literal, NamedTuple
 
 from documents.providers import PROVIDERS, PUBMED, ServedText
@@ -13,12 +13,12 @@ from servers.protocols.becalm.diagnosis import doubts_in
 from servers.protocols.becalm.offsets import check_annotations
 
 BATCH = 5
-_LATER_STEPS = ("Offsets", "A batch", "Non-ASCII text", "Caching")
-_FIND_SOMETHING = "Give --text a sentence in which your server finds something."
+FIND_SOMETHING = "Give --text a sentence in which your server finds something."
 _FETCH_EVERY_TIME = "Fetch and annotate each document for every request: its text may change, and caching is forbidden."
 
 Result = Literal["passed", "warning", "failed", "skipped"]
 Outcome = tuple[Result, str, str]
+Work = Callable[[str], Awaitable[Outcome]]  # takes a provider
 
 
 class Step(NamedTuple):
@@ -42,19 +42,31 @@ class Check:
 
     async def run(self) -> AsyncIterator[Step]:
         yield (state := await _step("State", self._state()))
-        names = [PROVIDERS[provider] for provider in self._providers]
+        first, later = self._first_steps(), self._later_steps()
         if state.result == "failed":
-            for name in (*names, *_LATER_STEPS):
-                yield Step(name, "skipped", "The server must give its state first.")
+            for name in (*first, *later):
+                yield Step(name, "skipped", "The server must pass the first step.")
             return
         # Together, so that a silent server costs one deadline.
-        for step in await asyncio.gather(*map(_step, names, map(self._provider, self._providers))):
+        for step in await asyncio.gather(*map(_step, first, map(self._provider, first.values()))):
             yield step
-        working = [provider for provider in self._providers if provider in self._answers]
-        for name, work in zip(_LATER_STEPS, (self._offsets, self._batch, self._non_ascii, self._caching), strict=True):
-            yield await _step(name, work(working[0])) if working else Step(name, "skipped", "No provider works yet.")
+        working = [provider for provider in first.values() if provider in self._answers]
+        for name, work in later.items():
+            yield await _step(name, work(working[0])) if working else Step(name, "skipped", "No request works yet.")
         for fault in self._prober.afterthoughts():
             yield Step("Other calls", "warning", fault.detail, fault.fix)
+
+    def _first_steps(self) -> dict[str, str]:
+        """The provider of each."""
+        return {PROVIDERS[provider]: provider for provider in self._providers}
+
+    def _later_steps(self) -> dict[str, Work]:
+        return {
+            "Offsets": self._offsets,
+            "A batch": self._batch,
+            "Non-ASCII text": self._non_ascii,
+            "Caching": self._caching,
+        }
 
     async def _state(self) -> Outcome:
         state = await self._prober.state()
@@ -71,7 +83,7 @@ class Check:
                 return "warning", "It answered without fetching from here.", "That is right if it fetches from NCBI."
             raise Fault("It answered without fetching the text.", f"Point it at the {PROVIDERS[provider]} URL above.")
         self._answers[provider] = text, answer
-        return "passed", f"{_counted(answer)} in {answer.seconds:.2f} s.", ""
+        return "passed", f"{counted(answer)} in {answer.seconds:.2f} s.", ""
 
     def _doubts(self, answer: Answer, texts: Sequence[ServedText]) -> dict[Cause, str]:
         checked = check_annotations(answer.annotations, {text.id: text for text in texts}, self._pinned)
@@ -86,7 +98,7 @@ class Check:
         for text, answer in self._answers.values():
             self._require_fit(answer, [text])
         if not (total := sum(len(answer.annotations) for _, answer in self._answers.values())):
-            return "warning", "It found nothing, so its offsets are untested.", _FIND_SOMETHING
+            return "warning", "It found nothing, so its offsets are untested.", FIND_SOMETHING
         if empty := [PROVIDERS[name] for name, (_, answer) in self._answers.items() if not answer.annotations]:
             detail = f"It found nothing in the text from {empty[0]}, but something in the same text from another."
             return "warning", detail, "Check how it reads that provider's reply."
@@ -103,17 +115,17 @@ class Check:
             raise Fault(f"It annotated {annotated} of {BATCH} documents, which all name the same things.", every)
         if not self._doubts(alone, [single]):
             self._require_fit(answer, texts, "One document works, so keep each one's id, text and offsets together.")
-        return "passed", f"{BATCH} documents, {_counted(answer)} in {answer.seconds:.2f} s.", ""
+        return "passed", f"{BATCH} documents, {counted(answer)} in {answer.seconds:.2f} s.", ""
 
     async def _non_ascii(self, provider: str) -> Outcome:
         text = self._texts.non_ascii(provider)
         answer = await self._prober.annotate(provider, [text])
         self._require_fit(answer, [text])
         if answer.annotations:
-            return "passed", f"{_counted(answer)} after Greek, Chinese and astral characters match the text.", ""
+            return "passed", f"{counted(answer)} after Greek, Chinese and astral characters match the text.", ""
         if self._answers[provider][1].annotations:
             raise Fault("It found nothing once the text had such characters.", "Read and write UTF-8 throughout.")
-        return "warning", "It found nothing, so its offsets are untested.", _FIND_SOMETHING
+        return "warning", "It found nothing, so its offsets are untested.", FIND_SOMETHING
 
     async def _caching(self, provider: str) -> Outcome:
         old, before = self._answers[provider]
@@ -124,9 +136,9 @@ class Check:
         if after.unfetched:
             raise Fault("It is caching: asked for a document again, it did not fetch it again.", _FETCH_EVERY_TIME)
         if not after.annotations:
-            return "warning", "It fetched again, but found nothing that could show a cache of results.", _FIND_SOMETHING
+            return "warning", "It fetched again, but found nothing that could show a cache of results.", FIND_SOMETHING
         return "passed", "When a document's text changed, it fetched it again and repeated no old answer.", ""
 
 
-def _counted(answer: Answer) -> str:
+def counted(answer: Answer) -> str:
     return f"{len(answer.annotations)} annotation{'s' * (len(answer.annotations) != 1)}"

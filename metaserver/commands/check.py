@@ -15,7 +15,8 @@ from metaserver.checking.steps import Check
 from metaserver.checking.texts import Texts
 from metaserver.startup import BadInput, free_port, listen
 from servers.addresses import fault_of_url
-from servers.protocols.base import BUILT_IN_TYPES, Target, type_name
+from servers.protocols import PROTOCOLS, bioc, fault_of_types, pubannotation
+from servers.protocols.base import BUILT_IN_TYPES, TASK_TYPES, Target, type_name
 from servers.protocols.becalm.offsets import CONVENTIONS
 
 USUAL_HOST, USUAL_PORT = "127.0.0.1", 8001
@@ -29,6 +30,7 @@ def _one_of(names: Any) -> click.Choice[str]:
 @click.command()
 @click.argument("url")
 @click.option("--protocol", type=_one_of(PROBERS), default="becalm")
+@click.option("--carrier", type=_one_of(pubannotation.CARRIERS), help="With pubannotation. Left out: json.")
 @click.option("--listen", "address", metavar="HOST:PORT", help="Where the server calls us. Left out: 127.0.0.1:8001.")
 @click.option("--api-key", default="", metavar="KEY", help="That the server must send. Left out, any is taken.")
 @click.option("--secret", default="no-secret-given", show_default=False, help="To send the server as becalm_key.")
@@ -36,7 +38,7 @@ def _one_of(names: Any) -> click.Choice[str]:
 @click.option(
     "--provider", "providers", type=_one_of(PROVIDERS), multiple=True, help="Left out: each. May be repeated."
 )
-@click.option("--type", "types", multiple=True, help="An entity type to ask for. Left out: the built-in twelve.")
+@click.option("--type", "types", multiple=True, help="A type that it declares. Left out: all that its protocol has.")
 @click.option("--text", default="", help="A sentence to add to each document, in which the server finds something.")
 @click.option("--offsets", type=_one_of(CONVENTIONS), help="The convention pinned in the server's settings, if any.")
 @click.option("--custom-parameters", default="{}", metavar="JSON", help="As registered.")
@@ -50,15 +52,27 @@ def check(url: str, protocol: str, address: str | None, api_key: str, secret: st
     if not options["deadline"] > 0:  # click's range lets NaN through
         raise BadInput("--deadline must be a number of seconds.")
     types = [type_name(name) for each in options["types"] for name in each.split(",") if name.strip()]
-    target = Target(url, protocol, types or BUILT_IN_TYPES, api_key, secret, _object(options["custom_parameters"]))
-    prober, providers = PROBERS[protocol](target, options["deadline"]), dict.fromkeys(options["providers"] or PROVIDERS)
-    steps = Check(prober, list(providers), Texts(options["text"]), options["offsets"] or "")
+    if protocol != "becalm" and (fault := fault_of_types(protocol, types)):
+        raise BadInput(f"--type: {fault}")
+    if (carrier := options["carrier"] or "") and carrier not in PROTOCOLS[protocol].CARRIERS:
+        raise BadInput("--carrier needs --protocol pubannotation.")
+    keys = api_key, secret, _object(options["custom_parameters"])
+    target = Target(url, protocol, types or _usual_types(protocol, url), *keys, carrier=carrier)
+    new_prober, new_steps = PROBERS[protocol]
+    prober, providers = new_prober(target, options["deadline"]), dict.fromkeys(options["providers"] or PROVIDERS)
+    steps = new_steps(prober, list(providers), Texts(options["text"]), options["offsets"] or "")
     results = asyncio.run(_run(prober, steps, _host_and_port(address) if address else None))
     counts = ", ".join(f"{results[name]} {name}" for name in ("failed", "passed", "skipped") if results[name])
     warnings = f", {results['warning']} with a warning" if results["warning"] else ""
     click.echo(f"\nThe server {'fails' if results['failed'] else 'passes'}: {counts}{warnings}.")
     if results["failed"]:
         raise SystemExit(1)
+
+
+def _usual_types(protocol: str, url: str) -> list[str]:
+    if protocol == "bioc" and (category := bioc.suggested_category(url)):
+        return [category]
+    return list(filter(PROTOCOLS[protocol].can_declare, (*BUILT_IN_TYPES, *TASK_TYPES)))
 
 
 async def _run(prober: Prober, steps: Check, address: tuple[str, int] | None) -> Counter[str]:

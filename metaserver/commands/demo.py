@@ -112,7 +112,8 @@ def _start_member(supervisor: Supervisor, member: fleet.Member, material: Materi
     supervisor.start(
         f"The server {member.name}",
         *("reference-server", "--quiet", "--port", member.port, "--gateway", gateway_url, "--format", member.format),
-        *("--api-key", member.api_key, "--secret", member.secret, *member.character.split()),
+        *("--api-key", member.api_key, "--secret", member.secret, "--protocol", member.protocol),
+        *member.character.split(),
         *(gold or [f"--dictionary={material.dictionary}"]),
     )
 

@@ -9,22 +9,26 @@ from metaserver.demo import SAMPLE_DICTIONARY
 from metaserver.startup import BadInput, listen
 
 if TYPE_CHECKING:
+    from metaserver.reference.cues import Cues
     from metaserver.reference.taggers import Tagger
 
 _FILE = click.Path(path_type=Path)
 _SHARE, _SECONDS = click.FloatRange(0, 1), click.FloatRange(0)
+_PROTOCOLS = click.Choice(["becalm", "bioc", "xmlrpc", "pubannotation"], case_sensitive=False)
 _FORMATS = click.Choice(["JSON", "TSV", "BIOC", "BIOCJSON"], case_sensitive=False)
 
 
 @click.command()
 @host_option
 @click.option("--port", default=8100, type=PORT)
+@click.option("--protocol", type=_PROTOCOLS, default="becalm")
+@click.option("--polled", is_flag=True, help="With pubannotation: reply 303, and let the result be collected.")
 @click.option("--gateway", default="http://127.0.0.1:8001", envvar="METASERVER_GATEWAY_URL", metavar="URL")
 @click.option("--api-key", default="reference-key", envvar="REFERENCE_API_KEY", help="As registered.")
 @click.option("--secret", envvar="REFERENCE_SECRET", help="As registered. Left out, any caller is served.")
 @click.option("--dictionary", type=_FILE, help="Rows of term, type and identifier. Left out, a small sample.")
 @click.option("--gold", type=_FILE, multiple=True, help="Answer with this corpus's gold instead. May be repeated.")
-@click.option("--format", type=_FORMATS, default="JSON", help="Of its responses.")
+@click.option("--format", type=_FORMATS, default="JSON", help="Of its callbacks.")
 @click.option("--slow", "--delay", "delay", type=_SECONDS, default=0, metavar="SECONDS", help="Wait before answering.")
 @click.option("--jitter", type=_SECONDS, default=0, metavar="SECONDS", help="Wait up to this much longer.")
 @click.option("--flaky", type=_SHARE, default=0, metavar="SHARE", help="Fail this share of requests with HTTP 500.")
@@ -45,6 +49,8 @@ _FORMATS = click.Choice(["JSON", "TSV", "BIOC", "BIOCJSON"], case_sensitive=Fals
 def reference_server(
     host: str,
     port: int,
+    protocol: str,
+    polled: bool,
     gateway: str,
     api_key: str,
     secret: str | None,
@@ -57,39 +63,48 @@ def reference_server(
     """Run a working annotation server, with faults to order."""
     import uvicorn
 
-    from metaserver.reference.server import Character, ReferenceServer
+    from metaserver.reference.character import Character
+    from metaserver.reference.direct import SERVERS, PolledPubAnnotationServer
+    from metaserver.reference.server import ReferenceServer
 
     if dictionary and gold:
         raise BadInput("Give --dictionary or --gold, not both.")
+    if polled and protocol != "pubannotation":
+        raise BadInput("--polled needs --protocol pubannotation.")
     if not gateway.startswith(("http://", "https://")):
         raise BadInput(f"--gateway must be a whole http:// or https:// URL, not {gateway!r}.")
     logging.basicConfig(level=logging.ERROR if quiet else logging.WARNING, format="%(asctime)s %(message)s")
-    server = ReferenceServer(
-        _tagger(dictionary, gold), Character(**character), gateway, api_key, secret, format.upper()
-    )
-    config = uvicorn.Config(server.app, access_log=False, log_config=None, ws="none", lifespan="off")
+    (tagger, cues), faults = _knowledge(dictionary, gold), Character(**character)
+    if protocol in SERVERS:
+        kind = PolledPubAnnotationServer if polled else SERVERS[protocol]
+        app, manner = kind(tagger, cues, faults).app, f"speaking {protocol}"
+    else:
+        app = ReferenceServer(tagger, faults, gateway, api_key, secret, format.upper()).app
+        manner = f"calling back to {gateway}"
+    config = uvicorn.Config(app, access_log=False, log_config=None, ws="none", lifespan="off")
     with listen(host, port) as socket:
         if not quiet:
-            click.echo(f"Listening at http://{host}:{port}/ and calling back to {gateway}.", err=True)
+            click.echo(f"Listening at http://{host}:{port}/ and {manner}.", err=True)
         running = uvicorn.Server(config)
         running.force_exit = True  # a hung one would wait for its callers
         running.run(sockets=[socket])
 
 
-def _tagger(dictionary: Path | None, gold: tuple[Path, ...]) -> "Tagger":
+def _knowledge(dictionary: Path | None, gold: tuple[Path, ...]) -> tuple["Tagger", "Cues"]:
     from documents.formats.corpus import load_corpus
     from documents.formats.model import FormatError
+    from metaserver.reference.cues import Cues
     from metaserver.reference.taggers import DictionaryTagger, GoldTagger, read_dictionary
 
     try:
         if gold:
             documents = [document for path in gold for document in load_corpus(path).documents]
-            if not any(document.mentions for document in documents):
+            if not any(document.mentions or document.labels for document in documents):
                 raise BadInput(f"{gold[0]}: it holds no annotations.")
-            return GoldTagger(documents)
+            return GoldTagger(documents), Cues(documents)
         terms, problems = read_dictionary(dictionary or SAMPLE_DICTIONARY)
     except FormatError as error:
         raise BadInput(str(error)) from None
     for problem in problems:
         click.echo(f"Warning: {dictionary}, {problem}", err=True)
-    return DictionaryTagger(terms)
+    return DictionaryTagger(terms), Cues()

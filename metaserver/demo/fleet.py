@@ -17,6 +17,9 @@ class Member:
     format: str
     character: str
     knows_gold: bool = False
+    protocol: str = "becalm"
+    path: str = ""
+    types: list[str] | None = None  # left out, those of the corpus
     port: int = 0
     api_key: str = field(default_factory=lambda: secrets.token_hex(20))
     secret: str = field(default_factory=lambda: secrets.token_hex(20))
@@ -50,6 +53,34 @@ def fleet() -> list[Member]:
         Member("caching", "Demo team C", "Fetches each document once", "JSON", "--caching"),
         Member("memorizing", "Demo team C", "Fetches, then repeats its first answer", "TSV", "--caching-predictions"),
         Member("hung", "Demo team C", "Never replies", "JSON", "--hung"),
+        Member(
+            "ctd-chem",
+            "Demo team D",
+            "Dictionary look-up, as a BioC service for chemicals",
+            "JSON",
+            "--slow 0.02 --jitter 0.03",
+            protocol="bioc",
+            path="chem",
+            types=["CHEMICAL"],
+        ),
+        Member(
+            "classifier",
+            "Demo team D",
+            "Classifies articles and names their methods by cue words",
+            "JSON",
+            "--slow 0.01 --jitter 0.02",
+            protocol="xmlrpc",
+            path="RPC2",
+            types=["ACT", "IMT"],
+        ),
+        Member(
+            "polled",
+            "Demo team D",
+            "Dictionary look-up, whose result is collected by polling",
+            "JSON",
+            "--polled --slow 0.02 --jitter 0.03",
+            protocol="pubannotation",
+        ),
     ]
 
 
@@ -89,9 +120,10 @@ def challenge_file(name: str, corpora: Mapping[str, Path], types: list[str], mem
         ),
     ]
     for member in members:
-        identity = {"team": member.team, "name": member.name, "url": f"http://127.0.0.1:{member.port}/"}
+        url = f"http://127.0.0.1:{member.port}/{member.path}"
+        identity = {"team": member.team, "name": member.name, "url": url, "protocol": member.protocol}
         about = {"institution": "The demo", "administrator": "Demo desk", "email": "desk@example.org"}
         software = {"language": "Python", "version": "1", "method": member.method, "formats": [member.format]}
         keys = {"api_key": member.api_key, "secret": member.secret}
-        tables.append(_table("[[servers]]", **identity, **about, **software, types=types, **keys))
+        tables.append(_table("[[servers]]", **identity, **about, **software, types=member.types or types, **keys))
     return "\n".join(tables)

@@ -28,7 +28,7 @@ class PingStepSerializer(serializers.Serializer[Any]):
 class DiagnosisSerializer(serializers.Serializer[Any]):
     code = serializers.CharField(
         help_text="waiting, passed, passed_with_warnings, unreachable, not_acknowledged, never_fetched, "
-        "never_called_back, callback_refused, step_failed or our_fault."
+        "never_called_back, callback_refused, no_result, result_refused, step_failed or our_fault."
     )
     headline = serializers.CharField()
     advice = serializers.CharField()

@@ -61,7 +61,9 @@ class RequestDetailsSerializer(serializers.Serializer[Any]):
     documents = serializers.ListField(child=serializers.CharField(), allow_null=True, help_text="Null if never sent.")
     timeline = MomentSerializer(many=True)
     sent_head = serializers.CharField(allow_null=True)
-    sent_body = serializers.CharField(allow_null=True, help_text="Rebuilt, with today's custom parameters.")
+    sent_body = serializers.CharField(
+        allow_null=True, help_text="Of its first call. Rebuilt, with today's custom parameters."
+    )
     responses = ReceivedBodySerializer(source="excerpts", many=True)
     diagnoses = serializers.SerializerMethodField(help_text="Faults of its offsets, by cause.")
     resend_of = serializers.IntegerField(source="original_id", allow_null=True)
@@ -80,13 +82,14 @@ class InspectedRequestSerializer(SentRequestSerializer):
 
 class CheckedAnnotationSerializer(serializers.Serializer[Any]):
     document_id = serializers.CharField(source="wire.document_id")
-    section = serializers.CharField(source="wire.section")
+    section = serializers.CharField(source="wire.section", help_text="T or A; empty for a concept or a label.")
     init = serializers.IntegerField(help_text="In code points within the section.")
     end = serializers.IntegerField()
     annotated_text = serializers.CharField(source="wire.annotated_text")
     type = serializers.CharField(source="wire.type")
     score = serializers.FloatField(source="wire.score", allow_null=True)
     database_id = serializers.CharField(source="wire.database_id", allow_null=True)
+    rank = serializers.IntegerField(source="wire.rank", allow_null=True, help_text="Of an interaction method.")
     sent_init = serializers.IntegerField(source="wire.init")
     sent_end = serializers.IntegerField(source="wire.end")
     flagged = serializers.SerializerMethodField()

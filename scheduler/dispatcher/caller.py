@@ -15,12 +15,11 @@ from servers.causes import CONNECT_FAILURES, Cause, ExchangeFailed
 from servers.client import ServerClient
 from servers.conversation import Conversation
 from servers.protocols import CALLBACK_PROTOCOLS
-from servers.protocols.base import ServerState
+from servers.protocols.base import LISTENING, ServerState
 from servers.protocols.direct import Part
 from servers.wire import Reply
 
 logger = logging.getLogger(__name__)
-LISTENING = "Takes connections"
 _SAYS_NOTHING_OF_THE_NETWORK = (Cause.PLATFORM_ERROR, Cause.ADDRESS_REFUSED)
 
 # Takes how many seconds ago the response time began. A later call corrects an earlier one.

@@ -15,6 +15,7 @@ from challenges.api.base import user_of
 from servers import connecting, keys
 from servers.access import open_entry, open_own_entry
 from servers.models import Server
+from servers.protocols import is_direct
 from servers.views import download_starter
 
 
@@ -53,7 +54,7 @@ class Connection(APIView):
         version = entry.server.current_version()
         connection = {
             "callback_urls": connecting.callback_urls(version),
-            "provider_urls": connecting.provider_urls(),
+            "provider_urls": {} if is_direct(version.protocol) else connecting.provider_urls(),
             "deadline": entry.challenge.deadline,
             "firewall": connecting.passages(version),
             "commands": connecting.commands(version) if is_member(user_of(request), entry.server.team) else [],

@@ -11,6 +11,8 @@ from servers.protocols.masking import masked, strings_in
 from servers.wire import Reply
 
 _QUOTED_FROM = 20_000
+# The state of a server whose protocol has no call for it.
+LISTENING = "Takes connections"
 UNKNOWN_TYPE = "UNKNOWN"
 BUILT_IN_TYPES = (
     "CHEMICAL",
@@ -80,6 +82,7 @@ class ServerState:
 
 class WireProtocol(Protocol):
     LABEL: str
+    URL_HELP: str
     # The ways in which a request can travel, if there is a choice. The first is the default.
     CARRIERS: dict[str, str]
 

@@ -22,9 +22,12 @@ from servers.wire import Call, Reply
 
 LABEL = "BioC (BioCreative IV, CTD track)"
 CARRIERS: dict[str, str] = {}
+URL_HELP = "Where we POST BioC XML. One service for each category: put gene, chem, disease or action_term in its URL."
+QUOTES_MENTIONS = True
 # By the word that the track put in a service's URL and in an annotation's type.
 CATEGORIES = {"gene": "GENE", "chem": "CHEMICAL", "disease": "DISEASE", "action_term": ACTION_TERM}
-_SYNONYMS = {"CHEM": "CHEMICAL", "ACTION": ACTION_TERM, "IXN": ACTION_TERM, "SPECIES": "ORGANISM"}
+_SYNONYMS = {"CHEM": "CHEMICAL", "ACTION": ACTION_TERM, "SPECIES": "ORGANISM"}
+_INTERACTION = "IXN"  # which CTD's corpus annotates beside the categories
 _OFFSET = re.compile(r"\s*[0-9]{1,9}\s*")
 
 
@@ -114,12 +117,16 @@ def _place(element: etree._Element, text: ServedText) -> tuple[str, int, int, in
     return ("A", init, end, abstract_offset) if in_abstract else ("T", init, end, 0)
 
 
+def category_of(stated: str) -> str:
+    return _SYNONYMS.get(type_name(stated), type_name(stated))
+
+
 def _type(stated: str, types: Sequence[str]) -> str:
     """A service answers for its category, whatever it calls it, unless it names another."""
-    name = _SYNONYMS.get(type_name(stated), type_name(stated))
+    name = category_of(stated)
     if name == "PROTEIN" and name not in types:  # CTD curates a protein as its gene
         name = "GENE"
-    if len(types) == 1 and name not in (*BUILT_IN_TYPES, ACTION_TERM):
+    if len(types) == 1 and name not in (*BUILT_IN_TYPES, ACTION_TERM, _INTERACTION):
         return types[0]
     return name or UNKNOWN_TYPE
 

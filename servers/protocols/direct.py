@@ -26,6 +26,9 @@ _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 
 
 class DirectProtocol(WireProtocol, Protocol):
+    # Whether an annotation repeats the text at its place.
+    QUOTES_MENTIONS: bool
+
     def topics(self, types: Sequence[str]) -> Sequence[str]:
         """What is asked about each text, in a call each."""
 

@@ -24,6 +24,8 @@ from servers.wire import Call, Reply
 
 LABEL = "PubAnnotation"
 CARRIERS = {"json": "POST with JSON", "form": "POST with a form", "get": "GET with a query string"}
+URL_HELP = "Where we send each text. We fill in any _text_, _sourcedb_ or _sourceid_ in its path or query."
+QUOTES_MENTIONS = False
 _JSON = "application/json"
 _PLACEHOLDER = re.compile(r"_(text|sourcedb|sourceid)_")
 _IDENTIFIER = re.compile(r"\S+:\S+|[A-Z]{0,3}[0-9]+")

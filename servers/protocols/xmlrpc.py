@@ -19,6 +19,8 @@ from servers.wire import Call, Reply
 
 LABEL = "XML-RPC (BioCreative Meta-Server)"
 CARRIERS: dict[str, str] = {}
+URL_HELP = "Where we call Medline.getAnnotation for ACT, and Fulltext.getAnnotation for IMT."
+QUOTES_MENTIONS = False
 METHODS = {ACT: "Medline.getAnnotation", IMT: "Fulltext.getAnnotation"}
 MAX_METHODS = 250
 _Confidence = Annotated[float, Meta(gt=0, le=1)]

@@ -62,7 +62,7 @@ def assert_dashboard_is_styled(installation):
 
 def assert_only_caches_are_doubted(report):
     doubted = {name for name, server in report.items() if server["flagged"] or server["caching"] == "caching"}
-    assert len(report) == 7 and doubted <= {"caching", "memorizing"}
+    assert len(report) == 10 and doubted <= {"caching", "memorizing"}
 
 
 def test_the_demo_on_its_sample(installation):
@@ -74,6 +74,7 @@ def test_the_demo_on_its_sample(installation):
     assert report["steady"]["answered_share"] == 1 and report["steady"]["mad"] > 0
     assert report["slow"]["art"] > 0.9 > report["steady"]["art"]
     assert (report["hung"]["answered"], report["hung"]["availability"]) == (0, 0)
+    assert all(report[name]["answered_share"] == 1 for name in ("ctd-chem", "classifier", "polled"))
     assert_only_caches_are_doubted(report)
 
 

@@ -11,7 +11,8 @@ from starlette.applications import Starlette
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
-from metaserver.reference.server import Character, ReferenceServer
+from metaserver.reference.character import Character
+from metaserver.reference.server import ReferenceServer
 from metaserver.reference.taggers import DictionaryTagger, Term
 from servers.protocols.becalm.errors import CallbackError
 from servers.protocols.becalm.responses import FORMATS, read_body

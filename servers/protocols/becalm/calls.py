@@ -14,6 +14,7 @@ from servers.wire import Reply
 
 LABEL = "BeCalm (BioCreative V.5, TIPS)"
 CARRIERS: dict[str, str] = {}
+URL_HELP = "Where we POST getState and getAnnotations."
 CONTENT_TYPE = "application/json"
 SOURCES = {PATENTS: "PATENT SERVER", ABSTRACTS: "ABSTRACT SERVER", PUBMED: "PUBMED"}
 UP_STATES = ("Running", "Working", "Overloaded")
