@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from django.db import transaction
 
+from challenges.models import Task
 from documents.formats import READERS
 from documents.formats.corpus import load_texts
 from documents.formats.model import Collection, FormatError
@@ -13,7 +14,7 @@ from documents.importing import Imported, import_corpus, unwatched
 from documents.models import Corpus, CorpusImport, Dataset, Vocabulary
 from documents.pmids import read_pmid_file
 from documents.providers import PROVIDERS
-from metaserver.challenge_file import schema
+from metaserver.challenge_file import runs, schema
 from metaserver.challenge_file.schema import ChallengeFileError, key_of
 from metaserver.challenge_file.storing import Applied, Loaded, Store
 from metaserver.organizing import corpora, gold_files
@@ -31,10 +32,10 @@ class _Read(NamedTuple):
 
 def apply_file(path: Path) -> Applied:
     file = schema.read(path)
-    kinds = _rehearse(file)
+    tasks = _rehearse(file)
     read: dict[str, _Read] = {}
     for table in sorted(file.corpora, key=lambda table: bool(table.texts)):
-        read[table.slug] = _read(file, table, path.parent, kinds[table.slug], read)
+        read[table.slug] = _read(file, table, path.parent, tasks[table.slug].kind, read)
     loaded = {}
     for table in file.corpora:
         content, provider, pmids, vocabulary = read[table.slug]
@@ -45,8 +46,10 @@ def apply_file(path: Path) -> Applied:
             imported = import_corpus(content, provider)
             report = corpora.report(content, [*imported.problems, *content.problems])
             loaded[table.slug] = Loaded(imported, report, pmids, vocabulary)
+    imported_runs = runs.read_runs(file, path.parent, tasks, loaded)
     with transaction.atomic():
         applied = Store(file, loaded).write()
+        runs.store_runs(file, imported_runs, applied)
     for slug, (_, report, *_) in loaded.items():
         applied.warnings += report.get("warnings", [])[:MAX_WARNINGS_A_CORPUS]
         if (more := report.get("warning_count", 0) - MAX_WARNINGS_A_CORPUS) > 0:
@@ -55,14 +58,14 @@ def apply_file(path: Path) -> Applied:
 
 
 @transaction.atomic
-def _rehearse(file: schema.ChallengeFile) -> dict[str, str]:
-    """Find every fault of the file itself before an import can take a document id. Returns each corpus's kind."""
+def _rehearse(file: schema.ChallengeFile) -> dict[str, Task]:
+    """Find every fault of the file itself before an import can take a document id. Returns each corpus's task."""
     stand_in = Loaded(Imported(Corpus.objects.create(size=0), None, []), {}, [])
     stored = Dataset.objects.filter(task__challenge__slug=file.slug).select_related("corpus", "gold")
     kept = {each.slug: Loaded(Imported(each.corpus, each.gold or each.given, []), {}, []) for each in stored}
     applied = Store(file, {table.slug: kept.get(table.slug, stand_in) for table in file.corpora}).write()
     transaction.set_rollback(True)
-    return {slug: task.kind for slug, task in applied.tasks.items()}
+    return applied.tasks
 
 
 def _read(

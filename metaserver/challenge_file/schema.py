@@ -86,6 +86,14 @@ class CorpusTable(Table, kw_only=True):
         return f"{texts}, with gold from {Path(self.gold).name}" if self.gold else texts
 
 
+class RunTable(Table, kw_only=True):
+    corpus: str
+    name: str
+    origin: str
+    path: str
+    format: str = ""
+
+
 class WindowTable(Table, kw_only=True):
     slug: str
     corpora: list[str]
@@ -151,6 +159,7 @@ class ChallengeFile(Table, kw_only=True):
     phases: list[PhaseTable] = []
     tasks: list[TaskTable] = []
     corpora: list[CorpusTable] = []
+    runs: list[RunTable] = []
     windows: list[WindowTable] = []
     servers: list[ServerTable] = []
 
@@ -160,6 +169,7 @@ _LISTS: dict[str, type[Table]] = {
     "phases": PhaseTable,
     "tasks": TaskTable,
     "corpora": CorpusTable,
+    "runs": RunTable,
     "windows": WindowTable,
     "servers": ServerTable,
 }
@@ -210,9 +220,10 @@ def _tables(name: str, items: object, kind: type[T]) -> list[T]:
         label = str(item.get("slug", item.get("name", "")))
         place = f"[[{name}]] {number} ({label[:50]})" if label else f"[[{name}]] {number}"
         tables.append(_table(item, kind, place))
-        if label.lower() in seen:
+        identity = (label.lower(), item.get("corpus"), item.get("origin"))
+        if str(identity) in seen:
             raise ChallengeFileError(place, "an earlier one has the same name.")
-        seen.add(label.lower())
+        seen.add(str(identity))
     return tables
 
 

@@ -145,6 +145,7 @@ def _open(folder: Path) -> None:
     from metaserver.challenge_file.schema import ChallengeFileError
     from metaserver.demo.organizing import give_work_to
     from metaserver.demo.results import publish_a_practice
+    from metaserver.demo.runs import submit_runs
     from metaserver.demo.tasks import publish_tasks
     from metaserver.demo.teamwork import prepare_team
 
@@ -161,11 +162,13 @@ def _open(folder: Path) -> None:
     publish_a_practice(organizer, Challenge.objects.get())
     publish_tasks(organizer, Challenge.objects.get())
     member.teams.add(Team.objects.earliest("pk"))
+    submit_runs(organizer, member, Challenge.objects.get())
     click.echo(
         f"\nThe demo is running at {settings.PUBLIC_URL}/\n\n"
         f"  Organizer  {organizer.email}  password {password}\n"
         f"  Team       {member.email}       password {password}\n\n"
         f"Public results, with no login: {settings.PUBLIC_URL}/challenges/{fleet.SLUG}/results/\n"
+        f"A published ranking of runs: {settings.PUBLIC_URL}/challenges/{fleet.SLUG}/rankings/\n"
         f"REST API: {settings.PUBLIC_URL}/api/v1/\n"
         f"Gateway: {settings.GATEWAY_URL}\n"
         f"Figures: METASERVER_DATA_DIR={folder} metaserver report {fleet.SLUG}\n"

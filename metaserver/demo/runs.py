@@ -1,0 +1,59 @@
+"""Runs of a few teams: a published table with an imported run beside it, and a task whose scores are still hidden.
+
+No system made them. Each is the gold with a seeded share of its mentions lost or cut short.
+"""
+
+import random
+
+from msgspec.structs import replace
+
+from challenges.audit import on_page
+from challenges.invitations import enrol_team
+from challenges.models import Challenge, Team, User
+from documents.formats.model import Collection, Mention
+from documents.gold import gold_documents
+from documents.models import Dataset
+from evaluation.quality.runs.models import Run
+from evaluation.quality.runs.submitting import save_run
+from evaluation.quality.runs.sweep import work_off
+from evaluation.quality.runs.uploading import save_imported
+from metaserver.organizing import tasks
+
+# The share of the gold that each of a team's runs spoils.
+OWN = {"baseline": 0.35, "tuned": 0.12}
+RIVALS = {"Demo team B": {"ensemble": 0.08}, "Demo team C": {"rules": 0.3}, "Demo team D": {"lookup": 0.6}}
+
+
+def _spoilt(dataset: Dataset, share: float, seed: str) -> Collection:
+    chance = random.Random(seed)
+
+    def answer(mention: Mention) -> list[Mention]:
+        if chance.random() >= share:
+            return [replace(mention, attributes={})]
+        if not mention.spans or len(mention.text) < 4 or chance.random() < 0.5:
+            return []
+        start, end = mention.spans[0]
+        return [replace(mention, spans=[(start, end - 1)], text=mention.text[:-1], attributes={})]
+
+    documents = gold_documents(dataset)
+    return Collection([replace(each, mentions=[m for gold in each.mentions for m in answer(gold)]) for each in documents])
+
+
+def submit_runs(organizer: User, member: User, challenge: Challenge) -> None:
+    sets = {each.slug: each for each in Dataset.objects.filter(task__challenge=challenge)}
+    by, own = on_page(organizer), member.teams.get()
+    entered: dict[Team, dict[str, float]] = {own: OWN}
+    entered |= {enrol_team(challenge, name)[0].team: runs for name, runs in RIVALS.items()}
+    for team, runs in entered.items():
+        for name, share in runs.items():
+            for slug in ("chemicals-test", *(("chemicals-development", "diseases-test") if team == own else ())):
+                dataset = sets[slug]
+                run = Run(dataset=dataset, source=Run.Source.FILE, name=name, team=team, final=dataset.blinded)
+                save_run(run, _spoilt(dataset, share, name))
+    test = sets["chemicals-test"]
+    earlier = Run(dataset=test, source=Run.Source.IMPORTED, name="winner", origin="An earlier demo")
+    save_imported(earlier, _spoilt(test, 0.2, earlier.name), by)
+    tasks.save_task(test.task, {"results_published": True}, by)
+    late = Run(dataset=test, source=Run.Source.POST, name="second thoughts", submitted_by=member)
+    save_run(late, _spoilt(test, 0.1, late.name))
+    work_off()
