@@ -36,7 +36,9 @@ def _spoilt(dataset: Dataset, share: float, seed: str) -> Collection:
         return [replace(mention, spans=[(start, end - 1)], text=mention.text[:-1], attributes={})]
 
     documents = gold_documents(dataset)
-    return Collection([replace(each, mentions=[m for gold in each.mentions for m in answer(gold)]) for each in documents])
+    for document in documents:
+        document.mentions = [each for mention in document.mentions for each in answer(mention)]
+    return Collection(documents)
 
 
 def submit_runs(organizer: User, member: User, challenge: Challenge) -> None:

@@ -1,0 +1,103 @@
+import gzip
+
+from django.test import Client
+
+from challenges.models import Task, User
+from challenges.rates import Rate
+from documents.models import Dataset
+from documents.stored import collection_of
+from evaluation.quality.runs import uploading
+from evaluation.quality.runs.models import Run
+from evaluation.quality.runs.sweep import tend_runs, work_off
+from tests.evaluation.quality.runs.helpers import API, PAGES, read, rows, set_gold, upload, uploads
+
+MIB = 1024**2
+
+
+def test_a_practice_run_is_scored_then_mailed_once_and_only_its_team_sees_it(contest, mailbox):
+    sent = contest.member.post(f"{PAGES}corpora/dev/upload-run/", {"files": uploads(rows("dev", 30, 20))})
+    assert "Waiting for the worker" in contest.member.get(sent.url).text
+
+    work_off()
+    tend_runs()
+    tend_runs()
+
+    page, run = contest.member.get(sent.url).text, Run.objects.get()
+    assert all(figure in page for figure in ("0.6000", "0.7500", "0.6667", "See where it is wrong"))
+    [message] = mailbox.messages
+    assert message["To"] == "member@example.org" and "F1: 0.6667" in message.get_content()
+    assert [client.get(sent.url).status_code for client in (contest.rival, contest.outsider)] == [404, 404]
+    assert read(contest.rival, "runs/")["count"] == 0
+    stored = collection_of(contest.dev.corpus, run.predictions).documents
+    assert [mention.text for mention in stored[0].mentions] == ["Aspirin", "helps"]
+
+
+def test_every_faulty_line_is_listed_and_no_run_is_spent(contest):
+    faulty = b"200\tT:0:7\n201\tT:0\n202\tT:0:7\n203\tX:1:2\n\tT:0:7\n"
+
+    refusal = upload(contest.member, "test", {"run.tsv.gz": gzip.compress(faulty)}, 400)
+    page = contest.member.post(f"{PAGES}corpora/test/upload-run/", {"files": uploads(faulty)}).text
+
+    assert [each["place"] for each in refusal["faults"]] == [f"run.tsv.gz, line {number}" for number in (2, 4, 5)]
+    assert "run.tsv, line 4" in page and not Run.objects.exists()
+
+
+def test_an_empty_file_or_one_of_another_set_is_refused_and_a_check_stores_nothing(contest):
+    Task.objects.update(options={"types": ["HIDDENCLASS"]})
+    mistyped = b"200\tT\t0\t7\tAspirin\tDISEASE\n"
+    faults = [upload(contest.member, "test", data, 400)["faults"] for data in (b"", rows("dev", 3), mistyped)]
+    checked = upload(contest.member, "test", b"200\tT\t1\t8\tAspirin\n999\tT\t0\t1\tA\n", 200, check_only=True)
+
+    causes = ("no prediction", "100 is not in this set", "No prediction has a type")
+    assert all(cause in found[0]["message"] for cause, found in zip(causes, faults, strict=True))
+    assert checked["warnings"] == [
+        "run.tsv, line 1: these offsets cover 'spirin ', not 'Aspirin'.",
+        "run.tsv, line 2: document 999 is not in this set.",
+    ]
+    assert not Run.objects.exists()
+
+
+def test_what_is_said_of_a_file_is_the_same_whatever_the_blinded_gold(contest):
+    """bc-evaluate refuses a repeat only in a document that has gold, which would tell which documents do."""
+    Task.objects.update(options={"compat": "bc-evaluate-3"})
+
+    def replies():
+        repeat, doubtful = rows("test", 40) + b"239\tT:0:7\n", b"239\tT\t1\t8\tAspirin\tOTHER\n"
+        return upload(contest.member, "test", repeat, 400), upload(contest.member, "test", doubtful, 200, check_only=1)
+
+    before = replies()
+    set_gold("test", annotated=1)
+
+    assert replies() == before and before[0]["faults"][0]["place"] == "run.tsv, line 41"
+    assert "HIDDENCLASS" not in str(before)
+
+
+def test_texts_that_are_not_released_are_not_quoted(contest):
+    Task.objects.update(test_starts_at=None)
+
+    run = upload(contest.member, "test", b"200\tT\t0\t13\tx\n200\tA\t0\t999\ty\n")
+
+    assert (run["read"]["predictions"], run["read"]["warnings"]) == (2, [])
+
+
+def test_a_public_set_that_would_betray_a_blinded_one_takes_no_run(contest):
+    Dataset.objects.create(task=contest.dev.task, slug="twin", corpus=contest.dev.corpus, gold=contest.dev.gold)
+
+    assert "not open to you" in str(upload(contest.member, "dev", rows("dev", 1), 400))
+
+
+def test_size_and_rate_are_limited(contest, monkeypatch):
+    monkeypatch.setattr(uploading, "UPLOADS", Rate("uploads", 2, 3600))
+    monkeypatch.setattr(uploading, "MAX_BYTES", MIB)
+    strict = Client(enforce_csrf_checks=True)
+    strict.force_login(User.objects.get(email="member@example.org"))
+
+    for base in (API, PAGES):
+        url = f"{base}corpora/dev/upload-run/"
+        assert "1 MiB at most" in strict.post(url, CONTENT_LENGTH=str(9 * MIB)).text
+        assert strict.post(url, {"files": uploads(rows("dev", 1))}).status_code == 403
+    assert "one .zip" in upload(contest.member, "dev", {f"{n}.a2": b"" for n in range(101)}, 413)["detail"]
+    assert "1 MiB at most" in upload(contest.member, "dev", b"x" * (MIB + 1), 400)["files"][0]
+    assert "larger than 1 MiB" in str(upload(contest.member, "dev", gzip.compress(b"x" * 2 * MIB), 400))
+    assert "limit is 2" in upload(contest.member, "dev", rows("dev", 1), 429)["detail"]
+    upload(contest.member, "test", rows("test", 1))  # practice never uses up the allowance for final runs
