@@ -50,7 +50,7 @@ def import_corpus(collection: Collection, provider: str, progress: Progress = un
             provider=provider, digest=digest, size=len(sources), attributes=collection.attributes
         )
         own_ids = {source.id for source in sources}
-        for positions in _paced(range(len(sources)), "Storing the documents", progress):
+        for positions in paced(range(len(sources)), "Storing the documents", progress):
             stored = _store_documents(provider, {digests[each]: sources[each] for each in positions}, own_ids)
             CorpusMember.objects.bulk_create(
                 CorpusMember(corpus=corpus, document=stored[digests[each]], position=each) for each in positions
@@ -86,7 +86,7 @@ def _text_digest(source: model.Document) -> str:
     return _digest([served_text(source.id, source.sections), [section.text for section in source.sections]])
 
 
-def _paced(items: Sequence[T], stage: str, progress: Progress) -> Iterator[Sequence[T]]:
+def paced(items: Sequence[T], stage: str, progress: Progress) -> Iterator[Sequence[T]]:
     for start in range(0, len(items), CHUNK):
         if start and connection.vendor == "sqlite":
             time.sleep(PAUSE)
@@ -181,7 +181,7 @@ def _store_set(corpus: Corpus, kind: str, markups: list[dict[str, Any]], progres
     stored = corpus.annotation_sets.create(kind=kind, version=version, digest=digest)
     document_ids = corpus.members.order_by("position").values_list("document_id", flat=True)
     stage = "Storing the gold" if kind == AnnotationSet.Kind.GOLD else "Storing the annotations"
-    for chunk in _paced(list(zip(document_ids, markups, strict=True)), stage, progress):
+    for chunk in paced(list(zip(document_ids, markups, strict=True)), stage, progress):
         Markup.objects.bulk_create(Markup(annotation_set=stored, document_id=id, **markup) for id, markup in chunk)
     stored.ready = True
     stored.save(update_fields=["ready"])

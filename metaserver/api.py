@@ -26,6 +26,9 @@ MODULES: list[str] = [
     "evaluation.api.runs",
     "evaluation.quality.tasks.api",
     "evaluation.quality.reports.api",
+    # consensus
+    "consensus.api.inquiries",
+    "consensus.api.silver",
     # curation
     "curation.editing.api",
     # organizers

@@ -7,6 +7,8 @@ from typing import NamedTuple, NoReturn
 
 from django.db import close_old_connections, connection
 
+from consensus.inquiries import delete_expired
+from consensus.silver.gathering import tend_silver
 from curation.editing.operations import finish_left_operations
 from evaluation.alerts import send_alerts
 from evaluation.performance.outages import track_outages
@@ -49,6 +51,8 @@ EVALUATION = (
     Job("end-queues", end_queues),
     Job("mail-queue-failures", mail_failures, 2),
     Job("make-queue-runs", make_queue_runs),
+    Job("tend-silver", tend_silver),
+    Job("delete-inquiries", delete_expired, 2),
     Job("examine-canaries", examine_canaries),
     Job("recount", carry_on_recounts),
     Job("remove-old-bodies", remove_old_bodies),

@@ -8,6 +8,7 @@ urlpatterns = [
     path("api/v1/", include("metaserver.api")),
     path("", include("challenges.urls")),
     path("", include("metaserver.organizing.pages.urls")),
+    path("", include("consensus.urls")),
     path("", include("curation.editing.page")),
     *(
         path("challenges/<slug:slug>/", include(f"{package}.urls"))

@@ -21,7 +21,7 @@ IDS_PER_CALL = 200
 # After each reply. A third of NCBI's allowance, so that `apply` may fetch beside the import job.
 PAUSE = 1.0
 RETRY_AFTER = (2.0, 8.0, 30.0)
-TIMEOUT = 120
+TIMEOUT, LOOK_UP_TIMEOUT = 120, 10
 MAX_REPLY_BYTES = 128 * 1024**2
 TURNED_OFF = "the operator has turned imports from PubMed off."
 
@@ -48,10 +48,20 @@ def fetch(pmids: Sequence[str], progress: Progress) -> Collection:
     return collection
 
 
+def look_up(pmids: Sequence[str]) -> list[Document]:
+    """The records that PubMed has, in one short try, for a user who is waiting. The caller limits the rate."""
+    if not settings.EUTILS_URL:
+        raise FormatError(Fault.VALUE, "", TURNED_OFF)
+    try:
+        return _documents(_call(pmids, LOOK_UP_TIMEOUT))
+    except (ExchangeFailed, FormatError):  # their words may quote the operator's key
+        raise FormatError(Fault.MISSING, "", "PubMed gave no usable answer. Try again, or paste the text.") from None
+
+
 def _records(pmids: Sequence[str]) -> list[Document]:
     for wait in (*RETRY_AFTER, None):
         try:
-            reply = _call(pmids)
+            reply = _call(pmids, TIMEOUT)
             return _documents(reply)
         except ExchangeFailed as failure:
             trouble, passing = f"{failure.cause.label}. {failure.detail}", failure.cause != Cause.ADDRESS_REFUSED
@@ -67,12 +77,12 @@ def _records(pmids: Sequence[str]) -> list[Document]:
     raise FormatError(Fault.MISSING, "E-utilities", f"{trouble.strip()} Nothing was imported.")
 
 
-def _call(pmids: Sequence[str]) -> Reply:
+def _call(pmids: Sequence[str], timeout: float) -> Reply:
     ours = {"tool": "annotation-metaserver", "email": settings.NCBI_EMAIL, "api_key": settings.NCBI_API_KEY}
     fields = {"db": "pubmed", "retmode": "xml", "id": ",".join(pmids)} | {key: ours[key] for key in ours if ours[key]}
     client = ServerClient(f"{settings.EUTILS_URL}/efetch.fcgi", settings.ALLOWED_NETWORKS, max_reply=MAX_REPLY_BYTES)
     body = urlencode(fields).encode()
-    return asyncio.run(client.post(body, "application/x-www-form-urlencoded", TIMEOUT, lambda: None))
+    return asyncio.run(client.post(body, "application/x-www-form-urlencoded", timeout, lambda: None))
 
 
 def _documents(reply: Reply) -> list[Document]:

@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from copy import deepcopy
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from consensus.merging.ballots import MACHINE_MADE, ORIGIN, SOURCES, WEIGHTED, Rule
-from consensus.merging.merge import commonest, located, type_key
+from consensus.merging.merge import commonest, is_located, type_key
 from consensus.merging.systems import System, merge_all, merge_crosswise, weighed
 from documents.formats import layout
 from documents.formats.loading import attach_texts
@@ -47,8 +47,8 @@ def merge_collections(
 ) -> Collection:
     """`given` is by system. Weights come from `gold`, and never from the document that they are used on."""
     _check(given, rule, gold)
-    inputs = deepcopy(dict(sorted(given.items())))
-    gold = deepcopy(gold)
+    inputs = {name: _copy(given[name]) for name in sorted(given)}
+    gold = _copy(gold) if gold else None
     merged = Collection(_documents(inputs, texts), attributes=provenance(inputs, rule))
     with_text = {name for name, each in inputs.items() if any(document.has_text for document in each.documents)}
     for collection in (*inputs.values(), *([gold] if gold else ())):
@@ -69,6 +69,12 @@ def merge_collections(
     for document in merged.documents:
         document.mentions = [each.as_mention() for each in found[document.id]]
     return merged
+
+
+def _copy(collection: Collection) -> Collection:
+    """As deep as placing and naming its mentions changes it."""
+    documents = [replace(each, mentions=[*map(replace, each.mentions)]) for each in collection.documents]
+    return replace(collection, documents=documents, problems=[*collection.problems])
 
 
 def _check(given: Mapping[str, Collection], rule: Rule, gold: Collection | None) -> None:
@@ -101,7 +107,7 @@ def _bare(copies: list[Document]) -> Document:
                 )
                 raise FormatError(Fault.VALUE, other.place, message)
     else:
-        placed = [each for each in copies if any(located(each.mentions))]
+        placed = [each for each in copies if any(map(is_located, each.mentions))]
         for other in placed[1:]:
             if _origins(other) != _origins(placed[0]):
                 message = f"document {other.id} counts its offsets otherwise at {placed[0].place}. Name the texts with"
@@ -125,7 +131,7 @@ def _origins(document: Document) -> object:
 
 
 def _mentions(collection: Collection) -> list[Mention]:
-    return [mention for document in collection.documents for _, mention in located(document.mentions)]
+    return [mention for document in collection.documents for mention in document.mentions if is_located(mention)]
 
 
 def _name_types(inputs: Mapping[str, Collection], chosen: Sequence[str], problems: list[Problem]) -> None:
@@ -140,13 +146,14 @@ def _name_types(inputs: Mapping[str, Collection], chosen: Sequence[str], problem
             problems.append(Problem("", f"no mention has the type {name}. The types are: {_listed(names.values())}."))
     possible = sorted({names.get(type_key(name), name) for name in chosen} or names.values())
     for name, collection in inputs.items():
-        untyped = [each for each in _mentions(collection) if type_key(each.type) in _UNTYPED]
+        mentions = _mentions(collection)
+        untyped = [each for each in mentions if type_key(each.type) in _UNTYPED]
         if untyped and possible[1:]:
-            if len(untyped) == len(_mentions(collection)):
+            if len(untyped) == len(mentions):
                 message = f"its mentions have no type, and the others have several ({_listed(possible)})."
                 raise FormatError(Fault.MISSING, name, f"{message} Merge one type at a time, with --type.")
             problems.append(Problem(untyped[0].place, f"left out {len(untyped):,} mentions of {name} without a type."))
-        for mention in _mentions(collection):
+        for mention in mentions:
             mention.type = names.get(type_key(mention.type), possible[0] if len(possible) == 1 else "")
         for document in collection.documents if possible[1:] else ():
             document.mentions = [each for each in document.mentions if each.type or not each.spans]

@@ -39,11 +39,13 @@ class Place(NamedTuple):
 _Marks = dict[str, list[Mention]]
 
 
+def is_located(mention: Mention) -> bool:
+    """Whether it can be merged or scored by its place: a concept cannot, nor a part of a composite mention."""
+    return bool(mention.spans) and not mention.is_part
+
+
 def located(mentions: Iterable[Mention]) -> Iterator[tuple[Place, Mention]]:
-    """Those that can be merged or scored by their place: no concept, and no part of a composite mention."""
-    for mention in mentions:
-        if mention.spans and not mention.is_part:
-            yield Place(mention.section, tuple(sorted((start, end) for start, end in mention.spans))), mention
+    return ((Place(each.section, tuple(sorted(each.spans))), each) for each in mentions if is_located(each))
 
 
 def merge_document(ballots: Sequence[Ballot], rule: Rule) -> list[Merged]:
@@ -124,8 +126,11 @@ def _merged(place: Place, exact: _Marks, inexact: _Marks, weights: dict[str, flo
 
 def commonest(spellings: Iterable[str]) -> str:
     """Of those that are not empty; a tie goes to the first in the alphabet."""
-    counts = Counter(filter(None, spellings))
-    return min(counts, key=lambda each: (-counts[each], each), default="")
+    found = [*filter(None, spellings)]
+    if len(set(found)) < 2:
+        return found[0] if found else ""
+    counts = Counter(found)
+    return min(counts, key=lambda each: (-counts[each], each))
 
 
 def _identifiers(exact: _Marks, inexact: _Marks, weights: dict[str, float]) -> tuple[tuple[str, ...], tuple[str, ...]]:

@@ -21,6 +21,7 @@ from servers.registry import current_versions
 
 Result = TypeVar("Result")
 MAX_CLAIMS = 500
+NO_ENTRY = 0
 _IDS_PER_QUERY = 900
 _STOPPED: dict[str, Cause] = {Entry.State.HALTED: Cause.HALTED, Entry.State.SUSPENDED: Cause.SUSPENDED}
 
@@ -121,8 +122,22 @@ def claim_due() -> list[Claim]:
             claims.append(Claim(id, purpose, provider, documents, planned_at, recipient))
             if as_planned != [recipient.version_id, recipient.allowance]:
                 Request.objects.filter(pk=id).update(version=recipient.version_id, allowance=recipient.allowance)
+        if None in entry_ids:
+            claims += _claims_of_users(due)
         Request.objects.filter(pk__in=[claim.id for claim in claims]).update(state=Request.State.CLAIMED)
     return claims
+
+
+def _claims_of_users(due: QuerySet[Request]) -> list[Claim]:
+    """Users' texts go to a server outside any entry, and only while its team consents."""
+    rows = due.filter(entry=None, version__server__annotates_for_users=True).select_related("version__server")
+    return [
+        Claim(
+            *(each.pk, each.purpose, each.provider, each.documents, each.planned_at),
+            Recipient(NO_ENTRY, each.version_id, each.version.target(), None, each.allowance, 0, 0),
+        )
+        for each in rows.select_for_update(skip_locked=True, no_key=True, of=["self"])[:MAX_CLAIMS]
+    ]
 
 
 def commit(facts: Facts) -> None:

@@ -1,0 +1,69 @@
+"""Who may see an inquiry or a silver corpus, and which texts may leave for third parties."""
+
+from collections.abc import Collection, Sequence
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from challenges.access import challenges_organized_by
+from challenges.models import User
+from consensus.models import Inquiry, Silver
+from documents.access import datasets_visible_to, may_see_gold, may_see_texts
+from documents.formats.syntax import squeezed
+from documents.models import CorpusMember, Dataset, Document
+from documents.providers import PROVIDERS, ServedText
+
+# A copy may gain or lose so many bytes of white space, and still be recognised.
+_RESPACED_BY = 100
+
+
+def inquiries_visible_to(user: User) -> QuerySet[Inquiry]:
+    """Not even an administrator sees another's. One on a set that has been blinded since is gone at once."""
+    return Inquiry.objects.filter(user=user, expires_at__gt=timezone.now()).exclude(dataset__blinded=True)
+
+
+def silver_visible_to(user: User) -> QuerySet[Silver]:
+    own = Q(user=user, dataset__blinded=False, dataset__in=datasets_visible_to(user))
+    visible = Silver.objects.filter(own | Q(dataset__task__challenge__in=challenges_organized_by(user)))
+    return visible.select_related("dataset__task__challenge", "dataset__gold")
+
+
+def open_datasets(user: User) -> list[Dataset]:
+    """Those that the user may send from. Each document is checked again, since a blinded set may hold it too."""
+    unblinded = datasets_visible_to(user).filter(blinded=False).order_by("task__challenge__slug", "slug")
+    return [dataset for dataset in unblinded if may_see_texts(user, dataset)]
+
+
+def has_open_gold(user: User, dataset: Dataset) -> bool:
+    return dataset.gold is not None and not dataset.blinded and may_see_gold(user, dataset)
+
+
+def _blinded_members() -> QuerySet[CorpusMember]:
+    return CorpusMember.objects.filter(corpus__in=Dataset.objects.filter(blinded=True).values("corpus"))
+
+
+def any_is_blinded(members: QuerySet[CorpusMember]) -> bool:
+    """By digest, since each provider has its own copy of a text."""
+    copies = Document.objects.filter(provider__in=PROVIDERS, digest__in=members.values("document__digest"))
+    return _blinded_members().filter(document__in=copies).exists()
+
+
+def blinded_ids(ids: Collection[str]) -> set[str]:
+    return set(_blinded_members().filter(document__source_id__in=ids).values_list("document__source_id", flat=True))
+
+
+def blinded_wordings(texts: Sequence[ServedText]) -> list[bool]:
+    """For each text, whether it is a blinded document under any id, however it is spaced."""
+    alike = Q(pk__in=[])
+    for text in texts:
+        alike |= Q(size__range=(text.size - _RESPACED_BY, text.size + _RESPACED_BY))
+    wordings, found = [_wording(text) for text in texts], set()
+    stored = Document.objects.filter(alike, pk__in=_blinded_members().values("document"))
+    for sections in stored.values_list("sections", flat=True).iterator(500):
+        if (wording := squeezed("".join(section["text"] for section in sections))) in wordings:
+            found.add(wording)
+    return [wording in found for wording in wordings]
+
+
+def _wording(text: ServedText) -> str:
+    return squeezed(text.title + text.abstract)

@@ -1,0 +1,165 @@
+"""What each server has said to an inquiry so far, and the consensus of that."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from functools import cached_property
+
+import msgspec
+from django.utils import timezone
+
+from challenges.models import User
+from consensus import offers
+from consensus.access import has_open_gold
+from consensus.limits import MAX_MENTIONS
+from consensus.merging import comparison
+from consensus.merging.ballots import METHODS, Merged, Rule
+from consensus.merging.merge import candidates, is_located, type_key
+from consensus.merging.systems import Mentions, System, ballots_on, merge_all, tally
+from consensus.models import Ask, Inquiry
+from consensus.precision import measured_weights
+from documents.formats.model import Document, Label, Mention, Section
+from documents.gold import entity_type
+from documents.stored import document_of
+from scheduler.annotations import predictions_of
+from scheduler.limits import LOST_AFTER
+from scheduler.models import Outcome, Request, Response
+from servers.causes import OUR_FAULTS, Cause
+from servers.models import ServerVersion
+
+WAITING, SLOW, ANSWERED, FAILED, NOT_ASKED = STATES = ("waiting", "slow", "answered", "failed", "not_asked")
+SLOW_AFTER = 5.0
+_OUR_FAILURE = "The metaserver could not complete this request. The fault is ours"
+
+
+@dataclass
+class Answer:
+    """Its mentions, concepts and labels are by the name of the document."""
+
+    name: str
+    version: ServerVersion
+    types: list[str]
+    state: str
+    reason: str = ""
+    seconds: float | None = None  # so far, or in all
+    mentions: dict[str, list[Mention]] = field(default_factory=dict)
+    concepts: dict[str, list[Mention]] = field(default_factory=dict)
+    labels: dict[str, list[Label]] = field(default_factory=dict)
+    left_out: int = 0
+
+    @property
+    def found(self) -> int:
+        return sum(len(each) for kind in (self.mentions, self.concepts, self.labels) for each in kind.values())
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in (WAITING, SLOW)
+
+
+def usable(mentions: Sequence[Mention], version: ServerVersion, types: Collection[str]) -> tuple[list[Mention], int]:
+    """Those of the types asked for, and how many of them are left out: flagged, untyped, or past the limit."""
+    keys, declared = set(map(type_key, types)), set(map(type_key, version.types))
+    kept, left_out = [], 0
+    for mention in mentions:
+        if type_key(mention.type) in ("", "unknown") and len(version.types) == 1:
+            mention.type = version.types[0]
+        if (key := type_key(mention.type)) not in declared:
+            left_out += 1
+        elif key in keys:
+            fits = "doubt" not in mention.attributes and len(kept) < MAX_MENTIONS
+            kept += [mention] * fits
+            left_out += not fits
+    return kept, left_out
+
+
+class Findings:
+    """An inquiry at this instant."""
+
+    def __init__(self, inquiry: Inquiry, user: User, rule: Rule) -> None:
+        self.inquiry, self.user, self.rule = inquiry, user, rule
+        self._texts = list(inquiry.texts.select_related("document").order_by("pk"))
+        self.documents = [
+            Document(text.name, msgspec.convert(text.document.sections, list[Section])) for text in self._texts
+        ]
+        asks = list(inquiry.asks.select_related("version", "request__version").order_by("pk"))
+        requests = [ask.request for ask in asks if ask.request]
+        accepted = Response.objects.filter(request__in=requests, verdict=Response.Verdict.ACCEPTED)
+        arrivals = dict(accepted.values_list("request", "received_at"))
+        predictions = predictions_of([each for each in requests if each.pk in arrivals])
+        self.answers = []
+        for ask in asks:
+            types = offers.asked_types(ask.version, inquiry.types)
+            if ask.request and ask.request.pk in predictions:
+                answer = Answer(ask.name, ask.version, types, ANSWERED, seconds=ask.request.response_time)
+                if answer.seconds is None and ask.request.sent_at:
+                    answer.seconds = max(0, (arrivals[ask.request.pk] - ask.request.sent_at).total_seconds())
+                self._fill(answer, predictions[ask.request.pk])
+            else:
+                answer = Answer(ask.name, ask.version, types, *_progress(ask))
+            self.answers.append(answer)
+
+    def _fill(self, answer: Answer, predicted: Mapping[str, Document]) -> None:
+        for text in self._texts:
+            document = predicted[text.document.served_id]
+            kept, left_out = usable(document.mentions, answer.version, answer.types)
+            answer.mentions[text.name] = [each for each in kept if is_located(each)]
+            answer.concepts[text.name] = [each for each in kept if not each.spans]
+            answer.labels[text.name] = document.labels[:MAX_MENTIONS]
+            answer.left_out += left_out
+
+    @property
+    def is_open(self) -> bool:
+        return any(answer.is_open for answer in self.answers)
+
+    @cached_property
+    def systems(self) -> list[System]:
+        """Those that vote."""
+        voting = [each for each in self.answers if each.state == ANSWERED and offers.gives_mentions(each.version)]
+        scored = [text.original_id for text in self._texts if text.original_id]
+        weights = measured_weights(self.user, [each.version for each in voting], apart_from=scored)
+        return [System(each.name, each.mentions, each.types, weights[each.version.pk]) for each in voting]
+
+    @cached_property
+    def merged(self) -> dict[str, list[Merged]]:
+        """By document, with those that were outvoted."""
+        return {each.id: candidates(ballots_on(each.id, self.systems), self.rule) for each in self.documents}
+
+    @cached_property
+    def gold(self) -> Mentions | None:
+        dataset = self.inquiry.dataset
+        if not (dataset and dataset.gold and has_open_gold(self.user, dataset)):
+            return None
+        names = {text.original_id: text.name for text in self._texts}
+        gold = {}
+        for markup in dataset.gold.markups.filter(document__in=names).select_related("document"):
+            gold[names[markup.document_id]] = mentions = document_of(markup.document, markup).mentions
+            for mention in mentions:
+                mention.type = entity_type(dataset.classes, mention.type)
+        return gold
+
+    @cached_property
+    def scores(self) -> list[comparison.Row]:
+        """Each server that voted and each method, on the gold's types. Empty without gold."""
+        if not (self.gold and self.systems and (types := comparison.scored_types(self.gold, self.systems))):
+            return []
+        rows = comparison.single_rows(self.systems, self.gold, types, None)
+        for method, name in METHODS.items():
+            rule = self.rule if method == self.rule.method else Rule(method, boundaries=self.rule.boundaries)
+            rows.append(
+                comparison.row_of(name, tally(self.gold, merge_all(self.systems, self.gold, rule)), types, None)
+            )
+        return rows
+
+
+def _progress(ask: Ask) -> tuple[str, str, float | None]:
+    """The state, its reason, and the time waited. A failure's detail may name the server's address, so it stays out."""
+    if (request := ask.request) is None:
+        return NOT_ASKED, ask.held_back, None
+    if cause := request.reason or request.failure:
+        ours = Cause(cause) in OUR_FAULTS or request.outcome == Outcome.VOID
+        return FAILED, _OUR_FAILURE if ours else Cause(cause).label, None
+    waited = max(timedelta(), timezone.now() - (request.sent_at or request.planned_at))
+    unsent = request.state == Request.State.PLANNED and waited.total_seconds() > SLOW_AFTER
+    if unsent or waited > timedelta(seconds=request.allowance) + LOST_AFTER:
+        return FAILED, _OUR_FAILURE, None
+    return SLOW if request.sent_at and waited.total_seconds() > SLOW_AFTER else WAITING, "", waited.total_seconds()

@@ -1,0 +1,90 @@
+"""An inquiry or a silver corpus as a file. Pages and the API send the same."""
+
+from collections.abc import Sequence
+
+from django.core.exceptions import ValidationError
+from django.http import HttpResponse
+from django.utils.http import content_disposition_header
+from django.utils.text import capfirst, slugify
+from msgspec.structs import replace
+
+from challenges import rates
+from challenges.models import User
+from consensus.answers import ANSWERED, Findings
+from consensus.limits import SILVER_DOWNLOADS
+from consensus.merging import summaries
+from consensus.merging.ballots import MACHINE_MADE, ORIGIN, SOURCES
+from consensus.merging.files import note_of, provenance
+from consensus.models import Silver
+from consensus.silver.reading import silver_collection
+from documents.formats import writing
+from documents.formats.model import Collection, FormatError
+from documents.formats.writing import Written
+
+LEXICON, COOCCURRENCES = "lexicon", "cooccurrences"
+FORMATS = (*writing.WRITERS, LEXICON, COOCCURRENCES)
+
+
+def inquiry_file(findings: Findings, format: str, server: str = "") -> HttpResponse:
+    """The consensus, or the answer of the server named."""
+    name = f"annotations-{findings.inquiry.pk}"
+    if server:
+        answer = next((each for each in findings.answers if each.name == server and each.state == ANSWERED), None)
+        if answer is None:
+            raise ValidationError({"server": "No server of this name has answered."})
+        documents = [
+            replace(each, mentions=answer.mentions[each.id] + answer.concepts[each.id], labels=answer.labels[each.id])
+            for each in findings.documents
+        ]
+        attributes, name = (
+            {ORIGIN: MACHINE_MADE, SOURCES: server, "rule": "its own answer"},
+            f"{name}-{slugify(server)}",
+        )
+    elif findings.systems:
+        documents = [
+            replace(each, mentions=[merged.as_mention() for merged in findings.merged[each.id] if merged.kept])
+            for each in findings.documents
+        ]
+        attributes = provenance([system.name for system in findings.systems], findings.rule)
+    else:
+        raise ValidationError("No server has answered with mentions, so there is no consensus.")
+    return _response(_written(Collection(documents, attributes=attributes), format), name, format)
+
+
+def silver_file(user: User, silver: Silver, format: str, pair: str = "") -> HttpResponse:
+    """Most formats have no place to say who made them, so each comes in a zip with a notice."""
+    if silver.state != Silver.State.DONE:
+        raise ValidationError("This silver corpus is not finished.")
+    types = pair.split(",") if pair else []
+    if types and (format != COOCCURRENCES or len(types) != 2):
+        raise ValidationError({"pair": "Name two types with a comma between them, and only for cooccurrences."})
+    rates.spend(SILVER_DOWNLOADS, user.pk)
+    written = _written(silver_collection(silver), format, types)
+    name = f"{silver.dataset.slug}-silver-{silver.pk}-{MACHINE_MADE}"
+    if format in writing.WRITERS:
+        files = written.content if isinstance(written.content, dict) else {name + written.suffix: written.content}
+        notice = "\n".join([note_of(silver.provenance), *map(str, written.problems[:50])]) + "\n"
+        # A document may be called NOTICE, but none can have a file without a suffix.
+        written = Written({"NOTICE": notice, **files}, [], ".zip", "application/zip")
+    return _response(written, name, format)
+
+
+def _written(collection: Collection, format: str, types: Sequence[str] = ()) -> Written:
+    if format not in FORMATS:
+        raise ValidationError({"to": f"Choose one of: {', '.join(FORMATS)}."})
+    if format in writing.WRITERS:
+        try:
+            return writing.write(collection, format)
+        except FormatError as error:
+            raise ValidationError({"to": capfirst(error.message)}) from None
+    documents, note = collection.documents, note_of(collection.attributes)
+    table = summaries.lexicon_table(documents, note) if format == LEXICON else ""
+    return Written(
+        table or summaries.cooccurrence_table(documents, note, types), [], ".tsv", "text/tab-separated-values"
+    )
+
+
+def _response(written: Written, name: str, format: str) -> HttpResponse:
+    disposition = content_disposition_header(as_attachment=True, filename=f"{name}.{format}{written.suffix}")
+    charset = "; charset=utf-8" * isinstance(written.content, str)
+    return HttpResponse(written.data, written.media_type + charset, headers={"Content-Disposition": disposition or ""})

@@ -1,0 +1,112 @@
+"""These collect values. The rules are in `texts`, `offers` and `silver`, which the API calls too."""
+
+from typing import Any
+
+from django import forms
+
+from challenges.models import User
+from consensus import texts
+from consensus.access import open_datasets
+from consensus.limits import BATCH, MAX_BATCH, MAX_DOCUMENTS, MAX_SERVERS, MAX_SILVER_DOCUMENTS
+from consensus.merging.ballots import BOUNDARIES, METHODS, OVERLAP, UNION, VOTES, Rule
+from consensus.offers import Offer
+
+SOURCES = {"text": "Paste text", "documents": "From a corpus", "pmids": "PubMed ids"}
+
+
+class RuleForm(forms.Form):
+    method = forms.ChoiceField(label="Consensus by", choices=METHODS, required=False)
+    min_votes = forms.TypedChoiceField(
+        label="Votes needed",
+        choices=[("", "A majority"), *((number, f"At least {number}") for number in range(1, MAX_SERVERS + 1))],
+        coerce=int,
+        empty_value=None,
+        required=False,
+    )
+    boundaries = forms.ChoiceField(choices=BOUNDARIES, required=False)
+
+    def rule(self) -> Rule:
+        """Of the fields that are valid."""
+        values = self.cleaned_data
+        method = values.get("method") or VOTES
+        return Rule(method, None if method == UNION else values.get("min_votes"), values.get("boundaries") or OVERLAP)
+
+
+class _AnyChoices(forms.TypedMultipleChoiceField):
+    """What is on offer may have changed since the page was drawn, and `offers.choose` says how."""
+
+    def valid_value(self, value: Any) -> bool:
+        return True
+
+
+class ChoiceOfServers(forms.Form):
+    servers = _AnyChoices(coerce=int, required=False)
+    types = _AnyChoices(required=False)
+    corpus = forms.CharField(widget=forms.Select, required=False)
+
+    def __init__(self, data: Any, user: User, offered: list[Offer], initial: dict[str, Any] | None = None) -> None:
+        super().__init__(data, initial=initial, label_suffix="")
+        self.offered, self.datasets = offered, open_datasets(user)
+        self.fields["corpus"].widget.choices = [
+            (name := texts.dataset_name(each), f"{name} ({each.corpus.size:,} documents)") for each in self.datasets
+        ]
+
+    def server_choices(self) -> list[tuple[Offer, bool]]:
+        free = [str(each.id) for each in self.offered if not each.obstacle][:MAX_SERVERS]
+        chosen = self["servers"].value() if self.is_bound else free
+        in_order = sorted(self.offered, key=lambda each: bool(each.obstacle))
+        return [(each, str(each.id) in chosen) for each in in_order]
+
+    def type_choices(self) -> list[tuple[str, bool]]:
+        names = sorted({name for each in self.offered for name in each.version.types})
+        return [(name, not self.is_bound or name in self["types"].value()) for name in names]
+
+    def clean_types(self) -> list[str]:
+        if not (types := self.cleaned_data["types"]):
+            raise forms.ValidationError("Choose one type at least.")
+        return list(types)
+
+
+class AnnotateForm(ChoiceOfServers):
+    source = forms.ChoiceField(choices=SOURCES, initial="text")
+    text = forms.CharField(
+        widget=forms.Textarea({"rows": 13, "placeholder": "Paste a title and an abstract, or any other passage."}),
+        required=False,
+    )
+    documents = forms.CharField(
+        label="Document ids", required=False, help_text=f"Up to {MAX_DOCUMENTS}. Left empty, the first document."
+    )
+    pmids = forms.CharField(
+        label="PMIDs",
+        widget=forms.Textarea({"rows": 6}),
+        required=False,
+        help_text=f"Up to {MAX_DOCUMENTS}, as numbers, links or citations. What we do not hold is fetched from NCBI.",
+    )
+
+    def read(self, user: User) -> texts.Texts:
+        values = self.cleaned_data
+        if values["source"] == "documents":
+            return texts.named(user, values["corpus"], texts.split_ids(values["documents"]))
+        return texts.of_pmids(user, values["pmids"]) if values["source"] == "pmids" else texts.pasted(values["text"])
+
+
+class SilverForm(ChoiceOfServers, RuleForm):
+    size = forms.IntegerField(
+        label="Documents",
+        min_value=1,
+        max_value=MAX_SILVER_DOCUMENTS,
+        required=False,
+        help_text=f"From the first on, {MAX_SILVER_DOCUMENTS:,} at most. Left empty, all.",
+    )
+    batch = forms.IntegerField(
+        label="Documents in a request",
+        min_value=1,
+        max_value=MAX_BATCH,
+        initial=BATCH,
+        required=False,
+        help_text="Response times are measured on requests of this size.",
+    )
+
+
+class BudgetForm(forms.Form):
+    budget = forms.FloatField(label="Budget, in seconds", min_value=0, required=False)

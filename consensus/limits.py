@@ -1,0 +1,24 @@
+"""What users may ask of servers. Pages, the API's schema and docs/consensus.md state these."""
+
+from datetime import timedelta
+
+from challenges.rates import Rate
+from consensus.merging.comparison import MAX_SYSTEMS
+
+MAX_SERVERS = MAX_SYSTEMS
+MAX_CHARACTERS = 20_000
+MAX_DOCUMENTS = 10
+MAX_MENTIONS = 2000  # of one server in one document
+DEADLINE = 30.0
+KEPT_FOR = timedelta(hours=24)
+
+INQUIRIES = (Rate("texts sent for annotation", 10, 60), Rate("texts sent for annotation in a day", 300, 86_400))
+ASKS_OF_A_SERVER = Rate("texts sent to this server", 60, 60)
+# For everybody together, since NCBI counts our calls and not our users'.
+PUBMED_LOOK_UPS = Rate("look-ups at PubMed", 2, 2)
+
+MAX_SILVER_DOCUMENTS = 10_000
+MAX_BATCH, BATCH = 20, 5
+MAX_UNFINISHED_SILVER = 2
+SILVER_CORPORA = Rate("silver corpora", 10, 86_400)
+SILVER_DOWNLOADS = Rate("downloads of silver corpora", 20, 60)

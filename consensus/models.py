@@ -1,0 +1,107 @@
+"""Users' questions to many servers at once. Their requests belong to no entry, so no challenge can count them."""
+
+from django.db import models
+from django.db.models import Q
+
+from challenges.long_jobs import LongJob
+from challenges.models import User
+from consensus.merging.ballots import OVERLAP, VOTES, Rule
+from documents.models import AnnotationSet, Corpus, Dataset, Document
+from scheduler.models import Request
+from servers.models import ServerVersion
+
+
+class Inquiry(models.Model):
+    """A few texts, sent once to each of several servers."""
+
+    user = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    dataset = models.ForeignKey(Dataset, models.SET_NULL, null=True, blank=True, related_name="+")
+    types = models.JSONField()
+    notes = models.JSONField(default=list, help_text="Such as a PMID that was left out.")
+    created_at = models.DateTimeField(auto_now_add=True)
+    expires_at = models.DateTimeField(db_index=True)
+
+
+class InquiryText(models.Model):
+    inquiry = models.ForeignKey(Inquiry, models.CASCADE, related_name="texts")
+    name = models.TextField(help_text="The id that the user knows it by.")
+    document = models.OneToOneField(Document, models.PROTECT, related_name="+", help_text="A temporary copy.")
+    original = models.ForeignKey(Document, models.SET_NULL, null=True, blank=True, related_name="+")
+
+
+class Ask(models.Model):
+    """One server's part in an inquiry."""
+
+    inquiry = models.ForeignKey(Inquiry, models.CASCADE, related_name="asks")
+    version = models.ForeignKey(ServerVersion, models.PROTECT, related_name="+")
+    name = models.TextField(help_text="The server's, made unique among those asked.")
+    request = models.OneToOneField(Request, models.SET_NULL, null=True, blank=True, related_name="+")
+    held_back = models.TextField(blank=True, help_text="Why no request was made.")
+
+
+class Silver(LongJob):
+    """A corpus run through several servers. It is `receiving` while they answer; the job then merges."""
+
+    user = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="+")
+    corpus = models.ForeignKey(Corpus, models.PROTECT, related_name="+")
+    size = models.PositiveIntegerField(help_text="So many documents, from the corpus's first.")
+    batch = models.PositiveSmallIntegerField()
+    types = models.JSONField()
+    method = models.CharField(max_length=16, default=VOTES)
+    min_votes = models.PositiveSmallIntegerField(null=True, blank=True)
+    boundaries = models.CharField(max_length=16, default=OVERLAP)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    annotation_set = models.ForeignKey(AnnotationSet, models.PROTECT, null=True, blank=True, related_name="+")
+    provenance = models.JSONField(default=dict, blank=True, help_text="The attributes of every export.")
+    summary = models.JSONField(default=dict, blank=True, help_text="Documents, and mentions by type.")
+    gold = models.ForeignKey(AnnotationSet, models.SET_NULL, null=True, blank=True, related_name="+")
+    comparison = models.JSONField(null=True, blank=True, help_text="A `Comparison` with that gold.")
+
+    @property
+    def rule(self) -> Rule:
+        return Rule(self.method, self.min_votes, self.boundaries)
+
+    @property
+    def gold_has_changed(self) -> bool:
+        return self.gold_id != self.dataset.gold_id
+
+    @property
+    def title(self) -> str:
+        return f"Silver corpus {self.pk} of {self.dataset.slug}"
+
+
+class Voter(models.Model):
+    """One server's way through a silver corpus."""
+
+    class State(models.TextChoices):
+        ASKING = "asking"
+        FINISHED = "finished"
+        STOPPED = "stopped"  # by the user
+        GAVE_UP = "gave_up"  # after failing too often in a row
+        WITHDRAWN = "withdrawn"
+
+    silver = models.ForeignKey(Silver, models.CASCADE, related_name="voters")
+    version = models.ForeignKey(ServerVersion, models.PROTECT, related_name="+")
+    name = models.TextField()
+    state = models.CharField(max_length=16, choices=State, default=State.ASKING)
+    position = models.PositiveIntegerField(default=0, help_text="The first document of the batch under way.")
+    answered = models.PositiveIntegerField(default=0, help_text="Documents.")
+    failures = models.PositiveSmallIntegerField(default=0, help_text="Requests, in a row.")
+    request = models.OneToOneField(Request, models.SET_NULL, null=True, blank=True, related_name="+")
+    due_at = models.DateTimeField()
+    note = models.TextField(blank=True, help_text="Why it waits, or its latest failure.")
+    counts = models.JSONField(default=dict, blank=True, help_text="Right and predicted mentions, by `type_key`.")
+
+    class Meta:
+        indexes = [models.Index(fields=["due_at"], condition=Q(state="asking"), name="asking_voters")]
+
+
+class Attempt(models.Model):
+    voter = models.ForeignKey(Voter, models.CASCADE, related_name="attempts", db_index=False)
+    position = models.PositiveIntegerField()
+    request = models.OneToOneField(Request, models.CASCADE, related_name="+")
+
+    class Meta:
+        indexes = [models.Index(fields=["voter", "position"], name="attempts_of_voter")]

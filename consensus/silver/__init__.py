@@ -1,0 +1,1 @@
+"""Running a corpus through several servers, and merging what they say."""

@@ -1,0 +1,128 @@
+"""The texts of an inquiry: pasted, named in a corpus, or found by PMID. A refusal never says which reason it has."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+from django.core.exceptions import ValidationError
+from django.utils.text import capfirst
+
+from challenges import rates
+from challenges.models import User
+from consensus.access import blinded_ids, blinded_wordings, open_datasets
+from consensus.limits import MAX_CHARACTERS, MAX_DOCUMENTS, PUBMED_LOOK_UPS
+from documents.formats import plain
+from documents.formats.model import FormatError, Section, title_and_abstract
+from documents.formats.syntax import require_storable, shown
+from documents.models import CorpusMember, Dataset, Document
+from documents.pmids import read_pmids
+from documents.providers import PUBMED, served_text
+from servers import eutils
+
+PASTED_NAME = "text"
+# A longer first line is a paragraph, and no title.
+_MAX_TITLE = 300
+
+
+class Text(NamedTuple):
+    name: str
+    sections: list[Section]
+    original: Document | None = None
+
+
+class Texts(NamedTuple):
+    found: list[Text]
+    dataset: Dataset | None = None
+    notes: Sequence[str] = ()
+
+
+def pasted(text: str) -> Texts:
+    if len(text := text.replace("\r\n", "\n").strip()) > MAX_CHARACTERS:
+        raise ValidationError({"text": f"A text may have {MAX_CHARACTERS:,} characters. This has {len(text):,}."})
+    try:
+        require_storable(text)
+    except FormatError as error:
+        raise ValidationError({"text": capfirst(error.message)}) from None
+    if not (documents := plain.read(text, PASTED_NAME).documents):
+        raise ValidationError({"text": "Paste some text."})
+    sections = documents[0].sections
+    if len(sections[0].text) > _MAX_TITLE:
+        sections = title_and_abstract("", text)
+    if not _sendable([Text(PASTED_NAME, sections)]):
+        raise ValidationError({"text": "This text cannot be sent: a challenge keeps it blinded."})
+    return Texts([Text(PASTED_NAME, sections)])
+
+
+def dataset_name(dataset: Dataset) -> str:
+    return f"{dataset.task.challenge.slug}/{dataset.slug}"
+
+
+def open_dataset_named(user: User, name: str) -> Dataset:
+    for dataset in open_datasets(user):
+        if dataset_name(dataset) == name:
+            return dataset
+    raise ValidationError({"corpus": "This corpus does not exist, is not yours to see, or is blinded."})
+
+
+def split_ids(text: str) -> list[str]:
+    return [id for id in re.split(r"[\s,;\"]+", text) if id]
+
+
+def named(user: User, corpus: str, ids: Sequence[str]) -> Texts:
+    """With no id, the corpus's first document."""
+    dataset, ids = open_dataset_named(user, corpus), list(dict.fromkeys(ids))
+    _require_few("documents", ids)
+    members = dataset.corpus.members.select_related("document").order_by("position")
+    held = [_text_of(each.document) for each in (members.filter(document__source_id__in=ids) if ids else members[:1])]
+    found = {text.name: text for text in _sendable(held)}
+    if (missing := [id for id in ids if id not in found]) or not found:
+        which = shown(missing[0]) if missing else "Its first document"
+        raise ValidationError({"documents": f"{which} is not in this corpus, or a challenge keeps it blinded."})
+    return Texts(_short("documents", [found[id] for id in ids or found]), dataset)
+
+
+def of_pmids(user: User, listed: str) -> Texts:
+    """From a PubMed corpus that the user may send from, or else from NCBI."""
+    try:
+        pmids, problems = read_pmids(listed)
+        _require_few("pmids", pmids)
+        blinded = blinded_ids(pmids)
+        wanted = [pmid for pmid in pmids if pmid not in blinded]
+        corpora = [each.corpus_id for each in open_datasets(user) if each.corpus.provider == PUBMED]
+        members = CorpusMember.objects.filter(corpus__in=corpora, document__source_id__in=wanted)
+        held = {each.document.source_id: _text_of(each.document) for each in members.select_related("document")}
+        # A blinded PMID is looked up like any other, or a failure to reach NCBI would tell the two apart.
+        if absent := [pmid for pmid in pmids if pmid not in held]:
+            rates.spend(PUBMED_LOOK_UPS, "all")
+            held |= {each.id: Text(each.id, each.sections) for each in eutils.look_up(absent)}
+    except FormatError as error:
+        raise ValidationError({"pmids": capfirst(str(error))}) from None
+    found = _sendable([held[pmid] for pmid in wanted if pmid in held])
+    left_out = [pmid for pmid in pmids if pmid not in {text.name for text in found}]
+    refusals = [f"PMID {pmid} is not in PubMed, or a challenge keeps it blinded." for pmid in left_out]
+    if not found:
+        raise ValidationError({"pmids": refusals})
+    return Texts(_short("pmids", found), notes=[*(capfirst(str(each)) for each in problems[:5]), *refusals])
+
+
+def _text_of(document: Document) -> Text:
+    return Text(document.source_id, msgspec.convert(document.sections, list[Section]), document)
+
+
+def _sendable(texts: list[Text]) -> list[Text]:
+    blinded = blinded_wordings([served_text("", text.sections) for text in texts])
+    return [text for text, is_blinded in zip(texts, blinded, strict=True) if not is_blinded]
+
+
+def _require_few(field: str, ids: Sequence[str]) -> None:
+    if len(ids) > MAX_DOCUMENTS:
+        raise ValidationError({field: f"Name {MAX_DOCUMENTS} documents at most. For more, make a silver corpus."})
+
+
+def _short(field: str, texts: list[Text]) -> list[Text]:
+    for text in texts:
+        if sum(len(section.text) for section in text.sections) > MAX_CHARACTERS:
+            message = f"Document {text.name} has over {MAX_CHARACTERS:,} characters. Make a silver corpus of it."
+            raise ValidationError({field: message})
+    return texts
