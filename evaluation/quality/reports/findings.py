@@ -9,7 +9,7 @@ from math import isfinite
 
 from msgspec import Struct
 
-from documents.formats.model import Document, Label, Mention
+from documents.formats.model import Document, Label, Mention, type_key
 from evaluation.quality.reports.locating import Locator, Place, covered_text, places_of
 from evaluation.quality.reports.near_misses import near_pairs
 from evaluation.scoring.act import ActScorer
@@ -144,9 +144,12 @@ def _scored_types(score: Score) -> dict[str, str]:
     gold = [each for judged in score.documents for each in (*judged.missed, *(pair[0] for pair in judged.matched))]
     given = [each for judged in score.documents for each in (*judged.spurious, *(pair[1] for pair in judged.matched))]
     pair = Pair(Document("", mentions=gold), Document("", mentions=given), True, True)
-    rows = list(score["types"])
-    only = rows[0] if len(rows) == 1 else ""
-    return {written: only or name for written, name in EntityTypes([pair], score.options).reported.items()}
+    rows, reported = list(score["types"]), EntityTypes([pair], score.options).reported
+    only, spelt = rows[0] if len(rows) == 1 else "", {type_key(row): row for row in rows}
+    return {
+        written: only or (name if name in rows else spelt.get(type_key(name), name))
+        for written, name in reported.items()
+    }
 
 
 def _of_article(judged: DocumentScore) -> Findings:
