@@ -3,7 +3,7 @@
 import runpy
 import sys
 
-NAMES = ("timing", "callbacks", "history", "endurance", "scaling", "scoring", "consensus", "backup")
+NAMES = ("timing", "callbacks", "history", "endurance", "scaling", "queues", "scoring", "consensus", "backup")
 
 if __name__ == "__main__":
     wanted, sys.argv = sys.argv[1:] or NAMES, sys.argv[:1]

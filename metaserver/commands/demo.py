@@ -144,6 +144,7 @@ def _open(folder: Path) -> None:
     from metaserver.challenge_file.applying import apply_file
     from metaserver.challenge_file.schema import ChallengeFileError
     from metaserver.demo.organizing import give_work_to
+    from metaserver.demo.queues import load_queues
     from metaserver.demo.results import publish_a_practice
     from metaserver.demo.runs import submit_runs
     from metaserver.demo.tasks import publish_tasks
@@ -177,6 +178,7 @@ def _open(folder: Path) -> None:
         f"Formats: metaserver convert {SAMPLE_DIR / 'abstracts.pubtator'} --to bioc-xml\n"
         f"Scoring: metaserver score mentions {SAMPLE_DIR / 'abstracts.pubtator'} {SAMPLE_DIR / 'run.tsv'} --bootstrap\n"
         f"{prepare_team()}\n"
+        f"{load_queues(organizer, member, Challenge.objects.get())}\n"
         f"E-mail (servers down and up, sign-up links) stays on this machine: tail -f {folder / _MAIL_FILE}\n"
         "Requests begin in a few seconds. Ctrl-C stops everything."
     )

@@ -58,6 +58,7 @@ READERS |= table(
     (ORGANIZER, f"{_RUN_UPLOADS} runs run task-runs ranking rankings api-run api-ranking"),
     (PARTICIPANTS, "api-runs"),
 )
+READERS |= table((PARTICIPANTS, "queues api-queues"), (INSIDERS, "queue api-queue api-queue-failures"))
 READERS_ONCE_PUBLISHED = READERS | table((ANYBODY, "public-results public-servers api-leaderboard api-directory"))
 
 WRITERS = table(
@@ -85,6 +86,13 @@ WRITERS |= table(
     (ORGANIZER, f"{_OF_TASKS} delete-task publish-task unpublish-task publish-task-results hide-task-results")
 )
 WRITERS |= table((ORGANIZER, f"{_RUN_UPLOADS} withdraw-run rescore api-withdraw-run api-import-run api-rescore"))
+# The stage's is a test queue. tests/scheduler/queues/ has practice queues too.
+WRITERS |= table(
+    (PARTICIPANTS, "queues api-queues"),
+    (INSIDERS, "queue-start queue-pause queue-retry-run api-queue-start api-queue-pause api-queue-retry-run"),
+    (MEMBER, "queue-pass queue-time-limit api-queue-pass api-queue"),
+    (ORGANIZER, "queue-reset queue-clear api-queue-reset api-queue-clear"),
+)
 
 # Asked of routes that show figures or lists, besides the links that the pages hold.
 _FIGURES = ["phase=", "phase=blind", "phase=main&provider=abstracts", "server={entry_id}"]

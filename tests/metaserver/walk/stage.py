@@ -10,6 +10,7 @@ from documents.formats.model import Collection, Document, Mention, title_and_abs
 from documents.importing import import_corpus
 from evaluation.performance.settling import settle_requests
 from scheduler.models import Ping
+from scheduler.queues import control
 from servers import keys
 from servers.models import EntityType, Server
 from tests.metaserver.walk.policy import INSIDERS, MEMBER, NOBODY, ORGANIZER, SIGNED_IN
@@ -69,6 +70,7 @@ class Stage:
         self._set_up()
         self._send_traffic()
         self._issue_links()
+        self._load_queue()
 
     def _enter_teams(self, name):
         self.entry = make_entry(self.challenge, url="http://127.0.0.1:9/planted-url", team=name)
@@ -127,6 +129,13 @@ class Stage:
         settle_requests()
         self.ping_id = ping.pk
         self.arguments |= {"request_id": request.pk, "response_id": broken.pk}
+
+    def _load_queue(self):
+        corpus = import_corpus(Collection([Document("9", title_and_abstract("Queued", "Not sent."))]), "patents").corpus
+        dataset = self.challenge.tasks.create(slug="queued", published=True).datasets.create(
+            slug="queued", corpus=corpus
+        )
+        self.arguments["queue_id"] = control.load(self.entry, dataset, audit.on_page(self.users["organizer"])).pk
 
     def _issue_links(self):
         invitations.invite(Invitation.Role.MEMBER, email="planted-colleague@example.org", team=self.team)

@@ -1,0 +1,91 @@
+"""A queue driven step by step, with the dispatcher's facts written by hand and a clock that the test moves."""
+
+from datetime import timedelta
+
+import pytest
+import time_machine
+from django.utils import timezone
+
+from challenges.audit import BY_FILE, on_page
+from challenges.models import User
+from documents.formats.model import Collection, Document, Mention, title_and_abstract
+from documents.gold import publish_gold
+from evaluation.performance.settling import settle_requests
+from evaluation.quality.queued import sweep
+from evaluation.quality.runs.sweep import work_off
+from scheduler.dispatcher.advancing import Course
+from scheduler.models import Request
+from scheduler.queues import control
+from scheduler.queues.ending import end_queues
+from tests.support.cast import make_cast
+from tests.support.rows import at, mention, observe_until, respond, seconds_of, sent_facts
+
+
+class Rig:
+    def __init__(self, cast, clock):
+        self.cast, self.challenge, self.entry, self._clock = cast, cast.challenge, cast.entry, clock
+        self.team = on_page(User.objects.get(email="member@example.org"))
+        self.practice = self.challenge.phases.create(slug="practice", kind="practice", starts_at=at(-100))
+        self.task = self.challenge.tasks.create(slug="drugs", published=True)
+        self.public, self.blinded = self.dataset("training", "A"), self.dataset("test", "B")
+
+    def dataset(self, split, letter):
+        gold = [Mention(0, [(0, 7)], "Aspirin", "CHEMICAL")]
+        texts = [
+            Document(f"{letter}{n}", title_and_abstract("Aspirin", f"{letter} {n}."), mentions=gold) for n in (1, 2, 3)
+        ]
+        return publish_gold(self.task, split, Collection(texts), "abstracts", BY_FILE, split=split)
+
+    @property
+    def now(self):
+        return seconds_of(timezone.now())
+
+    def wait(self, seconds):
+        self._clock.shift(timedelta(seconds=seconds))
+
+    def start(self, dataset=None):
+        self.queue = control.start(control.load(self.entry, dataset or self.blinded, self.team), self.team)
+        return self.queue
+
+    def step(self):
+        """As a dispatcher that has just started. Returns the request that goes out, if one does."""
+        self.last = Course(self.queue.pk).advance(observing=True)
+        self.queue.refresh_from_db()
+        if self.last.claim is None:
+            return None
+        Request.objects.filter(pk=self.last.claim.id).update(**sent_facts(self.now, self.queue.time_limit))
+        return Request.objects.get(pk=self.last.claim.id)
+
+    def answer(self, request, found=True, after=1):
+        self.wait(after)
+        respond(request, self.now, [mention(request.documents[0], type="CHEMICAL")] if found else [])
+
+    def fail(self, request, cause="connection_refused"):
+        Request.objects.filter(pk=request.pk).update(failure=cause)
+        self.sweep()
+
+    def sweep(self):
+        self.wait(1)
+        observe_until(self.now)
+        settle_requests()
+        end_queues()
+        self.queue.refresh_from_db()
+
+    def run(self):
+        sweep.order_jobs()
+        sweep.RUNNER.run_waiting()
+        sweep.order_jobs()
+        work_off()
+        self.queue.refresh_from_db()
+        return self.queue.dataset.runs.filter(pk=self.queue.run_id).first()
+
+    def answer_the_rest(self):
+        while request := self.step():
+            self.answer(request)
+        self.sweep()
+
+
+@pytest.fixture
+def rig(db):
+    with time_machine.travel(at(10), tick=False) as clock:
+        yield Rig(make_cast(), clock)

@@ -1,0 +1,230 @@
+import pytest
+
+from evaluation.performance.metrics import Scope, metrics_of
+from evaluation.performance.outages import track_outages
+from evaluation.performance.recount.sweep import carry_on_recounts
+from evaluation.performance.recount.verification import discrepancies
+from evaluation.performance.voiding import declare_maintenance, void_period
+from scheduler.dispatcher.advancing import queues_to_drive, wait_after
+from scheduler.models import Request
+from scheduler.queues import control
+from scheduler.queues.notices import mail_failures
+from scheduler.queues.standing import Standing, failures_of
+from servers import registry
+from tests.support.rows import at, make_gap, observe_until, respond
+
+
+def counts(run):
+    return [run.result.figures["micro"][name] for name in ("tp", "fp", "fn")]
+
+
+def test_documents_go_one_at_a_time_and_are_measured_and_scored(rig):
+    queue = rig.start()
+    first = rig.step()
+    assert (first.documents, first.allowance, rig.step()) == (["B1"], 600, None)
+    rig.answer(first, after=2)
+    second = rig.step()
+    assert second.documents == ["B2"] and Standing(queue).finishes_at == at(rig.now + 2 * 2)
+    rig.answer(second, found=False, after=4)
+    rig.answer_the_rest()
+
+    run = rig.run()
+    assert (queue.state, run.final, run.entry, counts(run)) == ("finished", True, rig.entry, [2, 0, 1])
+    figures = metrics_of([rig.entry], Scope(queue.phase))[0].overall.figures()
+    assert (figures["answered"], figures["art"]) == (3, pytest.approx(7 / 3))
+    assert metrics_of([rig.entry], Scope(rig.practice))[0].overall.requests == 0
+    assert discrepancies(rig.entry) == [] and queues_to_drive() == []
+
+
+def test_a_failed_document_goes_out_again_after_a_growing_wait_until_it_is_passed(rig):
+    queue = rig.start()
+    control.set_time_limit(queue, rig.team, 5)
+    for wait in (2, 4):
+        request = rig.step()
+        assert (request.documents, request.allowance) == (["B1"], 5)
+        rig.fail(request)
+        assert rig.step() is None and queue.retry_at == at(rig.now + wait)
+        rig.wait(wait)
+    open_when_passed = rig.step()
+    control.pass_document(queue, rig.team, 1)
+    assert rig.step() is None
+    rig.answer(open_when_passed)
+    rig.answer_the_rest()
+
+    assert counts(rig.run()) == [2, 0, 1] and failures_of(queue).count() == 2
+    assert (Standing(queue).answered, Standing(queue).passed) == (2, 1)
+    assert metrics_of([rig.entry], Scope())[0].overall.forfeited == 2 * 600
+    assert [wait_after(failures) for failures in (8, 9, 5000)] == [256, 300, 300]
+
+
+@pytest.mark.parametrize("fault", ["refusal", "unreadable"])
+def test_a_server_that_has_failed_is_awaited_only_as_long_as_in_a_window(rig, fault):
+    rig.start()
+    request = rig.step()
+    if fault == "refusal":
+        Request.objects.filter(pk=request.pk).update(failure="http_5xx")
+    else:
+        respond(request, rig.now, b"{", "unreadable")
+    assert rig.step() is None and rig.last.awaits_callback
+    rig.wait(rig.challenge.deadline)
+    rig.sweep()
+    rig.step()
+
+    assert rig.queue.failures == 1 and not rig.last.awaits_callback
+
+
+def test_pausing_lets_the_open_request_finish_and_a_halt_or_maintenance_holds_the_queue(rig):
+    queue = rig.start()
+    request = rig.step()
+    assert Standing(control.pause(queue, rig.team)).status == "pausing" and queues_to_drive() == [queue.pk]
+    rig.answer(request)
+    assert (rig.step(), queue.position, Standing(queue).status, queues_to_drive()) == (None, 1, "paused", [])
+
+    control.start(queue, rig.team)
+    registry.halt(rig.entry)
+    assert (rig.step(), queues_to_drive()) == (None, [])
+    registry.resume(rig.entry)
+    declare_maintenance(rig.challenge, at(rig.now), at(rig.now + 60), "A new disk.")
+    assert rig.step() is None and Standing(queue).status == "held"
+    rig.wait(61)
+    rig.answer_the_rest()
+
+    assert list(Request.objects.values_list("outcome", flat=True).order_by("pk"))[1:] == ["answered"] * 2
+
+
+@pytest.mark.parametrize("protocol", ["becalm", "pubannotation"])
+def test_a_request_that_our_restart_interrupted_is_sent_again_and_is_no_failure(rig, protocol, mailbox):
+    registry.update_server(rig.entry.server, {"protocol": protocol})
+    queue = rig.start()
+    lost = rig.step()
+    Request.objects.filter(pk=lost.pk).update(exchange_ended_at=None)
+    make_gap(rig.now + 1, rig.now + 20, "restart")
+    rig.wait(21)
+    if protocol == "becalm":  # its callback may still come
+        assert rig.step() is None
+        rig.wait(5)
+
+    assert rig.step().documents == lost.documents
+    rig.sweep()
+    mail_failures()
+    lost.refresh_from_db()
+    assert (lost.outcome, queue.failures, failures_of(queue).count(), mailbox.messages) == ("void", 0, 0, [])
+
+
+def test_a_void_answer_stands_unless_we_may_have_emptied_it(rig):
+    queue = rig.start()
+    make_gap(rig.now, rig.now + 1.5)
+    rig.answer(rig.step())
+    rig.answer(rig.step(), found=False)
+    rig.wait(0.01)
+    rig.answer(rig.step(), found=False)
+    assert rig.step() is None
+    rig.sweep()
+    assert (queue.state, queue.again, queue.done) == ("running", [1], 2)
+    rig.answer_the_rest()
+
+    asked = [each.documents[0] for each in Request.objects.order_by("pk")]
+    assert asked == ["B1", "B2", "B3", "B2"] and queue.results.count() == 3
+    assert counts(rig.run()) == [2, 0, 1]
+
+
+def test_voiding_a_period_later_takes_its_failures_and_timings_but_no_result(rig):
+    queue = rig.start()
+    rig.fail(rig.step())
+    rig.step()
+    rig.wait(2)
+    rig.answer_the_rest()
+    run = rig.run()
+
+    void_period(rig.challenge, at(0), at(rig.now), "Our switch was flapping.")
+    carry_on_recounts(60)
+    rig.sweep()
+
+    assert metrics_of([rig.entry], Scope())[0].overall.outcomes == {"void": 4} and not failures_of(queue)
+    assert rig.run() == run and counts(run) == [3, 0, 0] and discrepancies(rig.entry) == []
+
+
+@pytest.mark.parametrize(("answered_after", "found"), [(1, 2), (3, 1)])
+def test_what_is_missing_at_the_close_is_empty(rig, answered_after, found):
+    queue = rig.start()
+    rig.answer(rig.step())
+    last = rig.step()
+    rig.task.ends_at = at(rig.now + 2)
+    rig.task.save()
+    rig.answer(last, after=answered_after)
+    rig.wait(60)  # the dispatcher has not looked since
+    rig.sweep()
+
+    assert rig.step() is None and (queue.state, queue.position) == ("closed", found)
+    run = rig.run()
+    assert run.final and counts(run) == [found, 0, 3 - found]
+
+    rig.task.ends_at = at(rig.now + 100)
+    rig.task.save()
+    control.start(queue, rig.team)
+    rig.answer_the_rest()
+    assert counts(rig.run()) == [3, 0, 0] and rig.blinded.runs.filter(withdrawn_at=None).count() == 1
+
+
+def test_at_the_close_a_test_queue_that_never_started_scores_zero_and_a_practice_queue_makes_no_run(rig):
+    practice = control.load(rig.entry, rig.public, rig.team)
+    rig.queue = control.load(rig.entry, rig.blinded, rig.team)
+    rig.challenge.phases.update(ends_at=at(rig.now + 0.5))
+    rig.sweep()
+
+    assert counts(rig.run()) == [0, 0, 3]
+    practice.refresh_from_db()
+    assert (practice.state, practice.run_id, practice.awaits_run) == ("closed", None, False)
+
+
+def test_a_run_that_is_refused_says_why_and_can_be_tried_again(rig):
+    queue = rig.start()
+    rig.answer_the_rest()
+    rig.challenge.participations.update(approved_at=None)
+    assert rig.run() is None and "takes part" in queue.run_error
+
+    rig.challenge.participations.update(approved_at=at(0))
+    control.retry_run(queue, rig.team)
+    assert counts(rig.run()) == [3, 0, 0] and not queue.run_error
+
+
+def test_failures_are_mailed_at_once_and_then_together(rig, mailbox):
+    rig.start()
+    for cause in ("connection_refused", "dns", "dns", "tls"):
+        rig.fail(rig.step(), cause)
+        rig.step()
+        mail_failures()
+        rig.wait(20)
+    assert len(mailbox.messages) == 1
+    rig.wait(1800)
+    mail_failures()
+    mail_failures()
+
+    first, second = mailbox.to("desk@example.org")
+    assert first["Subject"] == "[Trial] lookup: 1 failure in the queue test"
+    body = second.get_content()
+    assert "2 x Host name not found" in body and "1 x TLS failed" in body and "refused" not in body
+    assert f"/queues/{rig.queue.pk}/" in body
+
+
+def test_without_windows_a_server_is_watched_only_while_its_queue_runs(rig):
+    def beat(seconds, failure=""):
+        for _ in range(seconds):
+            facts = {"interval": 1, "allowance": 10, "finished_at": at(rig.now + 0.1), "failure": failure}
+            for entry in (rig.entry, rig.cast.rival_entry):
+                entry.heartbeats.create(starts_at=at(rig.now), **facts)
+            rig.wait(1)
+
+    beat(4, "connection_refused")
+    queue = rig.start()
+    beat(3)
+    control.pause(queue, rig.team)
+    beat(9, "connection_refused")
+    control.start(queue, rig.team)
+    beat(4, "connection_refused")
+    beat(3)
+    observe_until(rig.now)
+    track_outages()
+
+    ours, rivals = (metrics_of([entry], Scope())[0].reliability for entry in (rig.entry, rig.cast.rival_entry))
+    assert (ours.observed, ours.outages, ours.mttr, rivals.observed) == (10, 1, 4, 0)
