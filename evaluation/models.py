@@ -6,6 +6,7 @@ from challenges.models import Phase
 from evaluation.quality.queued import models as queued  # noqa: F401
 from evaluation.quality.reports import models as reports  # noqa: F401
 from evaluation.quality.runs import models as runs  # noqa: F401
+from evaluation.quality.trials import models as trials  # noqa: F401
 from scheduler.models import Gap
 from servers.models import Entry
 

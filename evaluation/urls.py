@@ -9,6 +9,7 @@ urlpatterns = [
     path("servers/<int:entry_id>/caching/", conduct.caching, name="entry-caching"),
     path("servers/<int:entry_id>/load/", conduct.load, name="entry-load"),
     path("", include("evaluation.quality.tasks.views")),
+    path("", include("evaluation.quality.trials.views")),
     path("leaderboard/", results.participants_leaderboard, name="leaderboard"),
     path("overview/", results.overview, name="overview"),
     path("results/", results.public_results, name="public-results"),

@@ -26,6 +26,7 @@ MODULES: list[str] = [
     "evaluation.api.runs",
     "evaluation.quality.tasks.api",
     "evaluation.quality.reports.api",
+    "evaluation.quality.trials.api",
     # consensus
     "consensus.api.inquiries",
     "consensus.api.silver",

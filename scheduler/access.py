@@ -18,7 +18,7 @@ def requests_visible_to(user: User) -> QuerySet[Request]:
     """Nobody learns what is coming, unless they have just asked for it."""
     now = timezone.now()
     begun = Q(planned_at__lte=now) & ~Q(state=Request.State.PLANNED)
-    asked_for = Q(purpose__in=(Request.Purpose.PING, Request.Purpose.RESEND))
+    asked_for = Q(purpose__in=(Request.Purpose.PING, Request.Purpose.RESEND, Request.Purpose.TRIAL))
     return Request.objects.filter(
         begun | asked_for, entry__in=entries_visible_to(user), planned_at__lte=now + CLAIM_AHEAD
     )

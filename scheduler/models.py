@@ -121,6 +121,7 @@ class Request(models.Model):
         PING = "ping"
         RESEND = "resend"
         ANNOTATE = "annotate"
+        TRIAL = "trial"
 
     class State(models.TextChoices):
         PLANNED = "planned"

@@ -163,5 +163,6 @@ def section_at(sections: list[Section], offset: int) -> int:
 
 @lru_cache(maxsize=4096)
 def type_key(name: str) -> str:
-    """The same for `Cell line`, `cell-line` and `CELL_LINE`."""
-    return re.sub(r"[\s_-]", "", name).casefold()
+    """The same for `Cell line`, `cell-line` and `CELL_LINE`; and for `chemical` and CTD's `chem`."""
+    key = re.sub(r"[\s_-]", "", name).casefold()
+    return "chemical" if key == "chem" else key

@@ -55,7 +55,7 @@ def fleet() -> list[Member]:
         Member("hung", "Demo team C", "Never replies", "JSON", "--hung"),
         Member(
             "ctd-chem",
-            "Demo team D",
+            "Demo team A",
             "Dictionary look-up, as a BioC service for chemicals",
             "JSON",
             "--slow 0.02 --jitter 0.03",

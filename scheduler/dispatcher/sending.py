@@ -49,7 +49,7 @@ class Sender:
             await asyncio.wait([state], timeout=PING_STATE_HEAD_START)
             await self.exchange(claim, texts)
             await state
-        elif claim.purpose in (Request.Purpose.RESEND, Request.Purpose.ANNOTATE):
+        elif claim.purpose not in Request.MEASURED:
             await self.exchange(claim, texts)
         elif obstacle := await self._obstacle(claim):
             self._facts.note(claim.id, failure=obstacle, exchange_ended_at=timezone.now())

@@ -59,6 +59,8 @@ READERS |= table(
     (PARTICIPANTS, "api-runs"),
 )
 READERS |= table((PARTICIPANTS, "queues api-queues"), (INSIDERS, "queue api-queue api-queue-failures"))
+# The stage has no bioc service. tests/evaluation/quality/test_trials.py has each role read a report.
+READERS |= table((INSIDERS, "testing"), (NOBODY, "trial trial-text api-trial api-trial-text"))
 READERS_ONCE_PUBLISHED = READERS | table((ANYBODY, "public-results public-servers api-leaderboard api-directory"))
 
 WRITERS = table(
@@ -93,6 +95,7 @@ WRITERS |= table(
     (MEMBER, "queue-pass queue-time-limit api-queue-pass api-queue"),
     (ORGANIZER, "queue-reset queue-clear api-queue-reset api-queue-clear"),
 )
+WRITERS |= table((INSIDERS, "testing api-trials"))
 
 # Asked of routes that show figures or lists, besides the links that the pages hold.
 _FIGURES = ["phase=", "phase=blind", "phase=main&provider=abstracts", "server={entry_id}"]

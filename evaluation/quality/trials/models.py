@@ -1,0 +1,13 @@
+from django.db import models
+
+from documents.models import Dataset, Document
+from scheduler.models import Request
+
+
+class Trial(models.Model):
+    """What a request from the testing page is compared with. Its report is made when it is read."""
+
+    request = models.OneToOneField(Request, models.CASCADE, primary_key=True, related_name="trial")
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="+")
+    document = models.ForeignKey(Document, models.PROTECT, related_name="+", db_index=False)
+    category = models.CharField(max_length=50)
