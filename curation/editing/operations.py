@@ -26,7 +26,7 @@ from curation.writing import Change, Frozen, write, writing_to
 from scheduler.sweeps import breathe
 
 Kind, State = Operation.Kind, Operation.State
-READ_AT_ONCE = 500  # documents searched for the term, outside the lock
+READ_AT_ONCE = 200  # documents searched for the term, outside the lock
 CHANGED_AT_ONCE = 40
 REQUEST_SECONDS, SWEEP_SECONDS = 0.3, 0.1
 LEFT_AFTER = timedelta(seconds=5)
