@@ -111,6 +111,11 @@ class Runner(Generic[J]):
         self.model, self.work = model, work
         self._children: dict[tuple[int, int], subprocess.Popen[bytes]] = {}
 
+    @property
+    def has_children(self) -> bool:
+        """Processes that `tend` has started, and has yet to see the end of."""
+        return bool(self._children)
+
     def tend(self) -> None:
         """The sweep. With nothing to do it makes one query."""
         for claimed, child in list(self._children.items()):

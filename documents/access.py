@@ -1,6 +1,6 @@
 """Who may see a dataset, its texts and its gold."""
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
 
@@ -33,17 +33,23 @@ def may_see_gold(user: User, dataset: Dataset) -> bool:
     """Also whatever betrays it: reports, a scorer's warnings, and scores that are not yet published."""
     if organizes(user, dataset.task.challenge):
         return True
-    if dataset.blinded or not may_see_texts(user, dataset):
-        return False
-    # Another challenge's organizers have a say only over their own teams: both hold the file.
-    entered = Participation.objects.filter(team__members=user).values("challenge")
-    concerned = Dataset.objects.filter(Q(task__challenge=dataset.task.challenge) | Q(task__challenge__in=entered))
-    return not betrayed_by(dataset, concerned.exclude(task__challenge__in=challenges_organized_by(user)))
+    return not dataset.blinded and may_see_texts(user, dataset) and not is_withheld_from(user, dataset)
+
+
+def is_withheld_from(user: User | None, dataset: Dataset) -> bool:
+    """Whether a public set's gold would betray a blinded one. Without a user, to any visitor."""
+    concerned = Dataset.objects.filter(task__challenge=dataset.task.challenge_id)
+    if user:
+        # Another challenge's organizers have a say only over their own teams: both hold the file.
+        entered = Participation.objects.filter(team__members=user).values("challenge")
+        concerned |= Dataset.objects.filter(task__challenge__in=entered)
+        concerned = concerned.exclude(task__challenge__in=challenges_organized_by(user))
+    return bool(betrayed_by(dataset, concerned))
 
 
 def betrayed_by(dataset: Dataset, others: QuerySet[Dataset]) -> list[Dataset]:
     """The blinded sets whose gold this one's would give away: it has the same classes on some of the same texts."""
-    if dataset.gold is None:
+    if dataset.gold_id is None:
         return []
     blinded = others.filter(blinded=True, gold__isnull=False).exclude(pk=dataset.pk).select_related("gold")
     return [other for other in blinded if share_texts(dataset, other) and _share_classes(dataset, other)]

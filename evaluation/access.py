@@ -14,6 +14,7 @@ from challenges.access import (
     published_challenges,
 )
 from challenges.models import Challenge, Phase, User
+from evaluation.quality.live.reading import Sight
 from servers.access import entries_visible_to
 from servers.models import Entry
 
@@ -55,6 +56,9 @@ class Reader:
         if self.organizes or phase:
             return self.organizes or bool(phase and phase.published)
         return bool(self.user) and not self.challenge.phases.filter(published=False).exists()
+
+    def quality(self) -> Sight:
+        return Sight(self.challenge, self.user, self.organizes)
 
     def own_entries(self) -> QuerySet[Entry]:
         """Those whose state, logs and figures the reader always sees."""

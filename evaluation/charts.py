@@ -8,11 +8,11 @@ from datetime import datetime, timedelta
 from django.core.exceptions import ValidationError
 
 from challenges import charts
-from challenges.charts import Chart, Mark, Period, Spread, Track
+from challenges.charts import Chart, Mark, Period, Point, Spread, Track
 from challenges.templatetags.figures import duration, trimmed
 from challenges.zones import shown_zone
 from documents.providers import PROVIDERS
-from evaluation.leaderboard import totals_of
+from evaluation.leaderboard import Leaderboard, totals_of
 from evaluation.performance.histogram import Histogram
 from evaluation.performance.metrics import Metrics, Scope, history
 from evaluation.performance.reliability import Span, length_of
@@ -25,6 +25,7 @@ from servers.models import Entry
 
 HOURLY_FOR = timedelta(days=7)
 MOST_MARKS = 20
+QUALITY_CHART = "quality-against-speed"
 PERCENTILES = (5, 25, 50, 75, 95, 99)
 _BIN_EDGES = [each * 10.0**power for power in range(-4, 4) for each in (1, 1.6, 2.5, 4, 6.3)]
 
@@ -135,6 +136,24 @@ CHARTS = {
 
 def charts_of(metrics: Sequence[Metrics], selection: Selection, names: Collection[str] = CHARTS) -> list[Chart]:
     return [chart for name, draw in CHARTS.items() if name in names and (chart := draw(metrics, selection))]
+
+
+def quality_against_speed(board: Leaderboard) -> Chart | None:
+    points = [
+        Point(row["name"], row["charged_time"], row["score"], f"{row['scored_on']} ({row['measure']})")
+        for row in board.scored
+        if row["score"] is not None and row["charged_time"]
+    ]
+    if not points:
+        return None
+    note = "Higher and further left is better. A failure costs an empty answer and its whole deadline."
+    axes = {"across": "Charged time", "upwards": "Score"}
+    return charts.scatter(QUALITY_CHART, "Quality against speed", points, show=_short, note=note, **axes)
+
+
+def charts_of_board(board: Leaderboard, names: Collection[str] = (QUALITY_CHART, *CHARTS)) -> list[Chart]:
+    quality = quality_against_speed(board) if QUALITY_CHART in names else None
+    return [*filter(None, [quality]), *charts_of(board.metrics, board.selection, names)]
 
 
 def times_over_time(entry: Entry, step: str = "") -> tuple[str, dict[datetime, Totals]]:

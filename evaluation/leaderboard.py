@@ -13,17 +13,20 @@ from evaluation.measures import MEASURES, measures
 from evaluation.performance.metrics import Metrics, metrics_of
 from evaluation.performance.totals import OUTCOMES, Totals
 from evaluation.performance.voiding import is_recounting
-from evaluation.ranking import Contender, places
+from evaluation.ranking import Contender, places, quality_ranks
 from evaluation.selection import Selection
 from evaluation.tables import Column, Row, Table
 from servers.models import Entry, ServerVersion
 
 SPEED = measures("speed_rank charged_time answered_share art median p95 p99 mtdv mtsa mad verified_share days_observed")
 RELIABILITY = measures("reliability_rank answered_share requests availability outages mtbf mttr days_observed")
+QUALITY = measures("quality_rank score precision recall f1 coverage")
+_OF_QUALITY = [*QUALITY, *measures("scored_documents scored_on measure")]
 EXPORTED = [
     *measures("name team protocol unranked caching"),
     *dict.fromkeys([*SPEED, *RELIABILITY]),
     *measures([*OUTCOMES, "documents", "annotations"]),
+    *_OF_QUALITY,
 ]
 
 
@@ -35,28 +38,35 @@ class Leaderboard:
     rows: list[dict[str, Any]]
     blind: bool
     recounting: bool
+    scored: list[dict[str, Any]]  # a row for each score of each server; `rows` has a server's main one
+    quality_blind: bool
 
     def heading(self) -> dict[str, Any]:
         challenge = self.reader.challenge
         state = {"minimum_recall": challenge.minimum_recall, "blind": self.blind, "recounting": self.recounting}
+        state["quality_blind"] = self.quality_blind
         return {"challenge": challenge.slug, **self.selection.fields(), **state}
 
     def table(self) -> Table:
         return Table("leaderboard", "Leaderboard", EXPORTED, self.rows)
 
     def latex(self) -> str:
-        """As two tables, since one would fit no page."""
+        """As separate tables, since one would fit no page."""
         about = f"{self.reader.challenge.name}. {self.selection}."
         unranked = " ".join(f"{row['name']} is unranked: {row['unranked']}" for row in self.rows if row["unranked"])
         several = len({row["protocol"] for row in self.rows}) > 1
         speed = measures(f"speed_rank name {'protocol' * several} charged_time answered_share art median mtdv mtsa mad")
         reliability = measures("reliability_rank name answered_share availability outages mtbf mttr days_observed")
+        quality = measures("quality_rank name scored_on measure score precision recall f1 coverage")
         tables = []
         for title, (rank, *others), ranked_by in (
             ("Speed", speed, "charged time: the mean response time, with each failure charged the deadline"),
             ("Reliability", reliability, "the share of requests answered"),
+            *[("Quality", quality, "score, among servers that are scored on the same")] * bool(self.scored),
         ):
-            rows = self.rows if title == "Speed" else in_order(self.rows, rank.key)
+            rows = (
+                self.rows if title == "Speed" else in_order(self.scored if title == "Quality" else self.rows, rank.key)
+            )
             note = "Ranks are hidden until the results are published." if self.blind else f"Ranked by {ranked_by}."
             columns = [rank._replace(label="Rank"), *others]
             tables.append(Table(title.lower(), title, columns, rows, f"{note} {unranked}").latex(about))
@@ -68,11 +78,30 @@ def leaderboard(reader: Reader, selection: Selection, sort: str = "") -> Leaderb
     scope, blind = selection.scope, not reader.sees_rivals(selection.scope.phase)
     metrics = metrics_of(reader.contestants(scope.phase), scope, ["times"])
     versions = versions_at([each.entry for each in metrics], scope.period_in_phase.ends_at)
+    sight, ids = reader.quality(), [each.entry.pk for each in metrics]
+    scores = {
+        id: [each.fields() for each in found]
+        for id, found in sight.of_entries(ids, scope.phase, selection.provider).items()
+    }
+    # Without a score that this reader may see, the minimum is of the verified share, which tells nothing of the gold.
     rows = [_row(each, versions[each.entry.server_id], selection.provider) for each in metrics]
+    rows = [row | next(iter(scores[row["id"]]), {}) for row in rows]
     contenders = [Contender(**{name: row[name] for name in Contender._fields}) for row in rows]
     for row, place in zip(rows, places(contenders, reader.challenge.minimum_recall), strict=True):
         row |= (place._replace(speed_rank=None, reliability_rank=None) if blind else place)._asdict()
-    return Leaderboard(reader, selection, metrics, in_order(rows, sort), blind, is_recounting(reader.challenge))
+    scored = [row | score | {"suffix": at} for row in rows for at, score in enumerate(scores[row["id"]])]
+    _rank_quality([] if blind else scored, rows)
+    recounting = is_recounting(reader.challenge) or (bool(scored) and sight.is_behind(ids))
+    return Leaderboard(reader, selection, metrics, in_order(rows, sort), blind, recounting, scored, sight.hides_some)
+
+
+def _rank_quality(scored: Sequence[dict[str, Any]], rows: Iterable[dict[str, Any]]) -> None:
+    scores = [None if row["unranked"] or row["score"] is None else (row["scored_on"], row["score"]) for row in scored]
+    main = {row["id"]: row for row in rows}
+    for row, rank in zip(scored, quality_ranks(scores), strict=True):
+        row["quality_rank"] = rank
+        if not row["suffix"]:
+            main[row["id"]]["quality_rank"] = rank
 
 
 def totals_of(metrics: Metrics, provider: str) -> Totals:
@@ -87,7 +116,7 @@ def _row(metrics: Metrics, version: ServerVersion, provider: str) -> dict[str, A
         "id": metrics.entry.pk,
         "protocol": version.protocol,
         "verified_share": totals.verified_share,
-        "recall": None,  # live responses are not scored against gold
+        **dict.fromkeys(column.key for column in _OF_QUALITY),
         "days_observed": metrics.reliability.observed / 86_400,
     }
 
@@ -110,7 +139,7 @@ def in_order(rows: Iterable[dict[str, Any]], sort: str, among: Sequence[Column] 
 
     def standing(row: Row) -> tuple[object, ...]:
         badness = None if key == "name" else _badness(row, key)
-        group = row["protocol"] if key == "speed_rank" else ""
+        group = row["protocol"] if key == "speed_rank" else row["scored_on"] or "~" if key == "quality_rank" else ""
         return bool(row["unranked"]), group, badness is None, direction * (badness or 0)
 
     return sorted(by_name, key=standing)

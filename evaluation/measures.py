@@ -26,6 +26,12 @@ def _share(key: str, label: str, definition: str) -> Column:
     return Column(key, label, float, share, definition, "share", "highest")
 
 
+def _score(key: str, label: str, definition: str) -> Column:
+    return Column(
+        key, label, float, lambda value: NO_DATA if value is None else f"{value:.4f}", definition, "", "highest"
+    )
+
+
 _ALL = (
     Column("name", "Server"),
     Column("team", "Team"),
@@ -33,6 +39,15 @@ _ALL = (
     Column("provider", "Provider"),
     Column("speed_rank", "Speed rank", int, definition="By charged time, within a protocol.", best="lowest"),
     Column("reliability_rank", "Reliability rank", int, definition="By answered share.", best="lowest"),
+    Column("quality_rank", "Quality rank", int, definition="By score, among those scored on the same.", best="lowest"),
+    Column("scored_on", "Scored on", definition="The task, and the types that the server declares and the gold has."),
+    Column("measure", "Measure", definition="What the score is."),
+    _score("score", "Score", "The task's measure, on each document's first outcome. A failure is an empty answer."),
+    _score("precision", "Precision", "Right annotations over all that it gave."),
+    _score("recall", "Recall", "Gold annotations that it found, over all in the documents that it was sent."),
+    _score("f1", "F", "The harmonic mean of precision and recall."),
+    _share("coverage", "Coverage", "Documents with gold that it has been sent, over all of them."),
+    _count("scored_documents", "Scored", "Documents with gold that it has been sent.", "documents"),
     Column("unranked", "Unranked", definition="Why it has no rank."),
     Column("caching", "Caching", definition="The canaries' verdict: clean, caching or inconclusive."),
     _count("requests", "Requests", "Requests that have an outcome, void ones included.")._replace(best="highest"),

@@ -3,6 +3,7 @@
 from django.db import models
 
 from challenges.models import Phase
+from evaluation.quality.live import models as live  # noqa: F401
 from evaluation.quality.queued import models as queued  # noqa: F401
 from evaluation.quality.reports import models as reports  # noqa: F401
 from evaluation.quality.runs import models as runs  # noqa: F401

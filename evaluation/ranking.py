@@ -51,6 +51,14 @@ def places(contenders: Sequence[Contender], minimum: float) -> list[Place]:
     return [Place(speed.get(at), reliability.get(at), reason) for at, reason in enumerate(reasons)]
 
 
+def quality_ranks(scores: Sequence[tuple[str, float] | None]) -> list[int | None]:
+    """Each has what it was scored on, and its score. Only scores on the same are ranked together."""
+    ranks: dict[int, int] = {}
+    for scope in {each[0] for each in scores if each}:
+        ranks |= _ranks({at: -each[1] for at, each in enumerate(scores) if each and each[0] == scope})
+    return [ranks.get(at) for at in range(len(scores))]
+
+
 def _ranks(scores: Mapping[int, float]) -> dict[int, int]:
     """Lowest first. Ties share a rank, and the next is skipped: 1, 1, 3."""
     rounded = {at: float(f"{score:.{_SIGNIFICANT}g}") for at, score in scores.items()}

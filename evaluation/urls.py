@@ -1,12 +1,13 @@
 from django.urls import include, path
 
-from evaluation.views import conduct, dashboards, rankings, results, run_uploads, runs
+from evaluation.views import conduct, dashboards, quality, rankings, results, run_uploads, runs
 
 urlpatterns = [
     path("", dashboards.dashboard, name="dashboard"),
     path("teams/<int:team_id>/", dashboards.team_dashboard, name="team-dashboard"),
     path("servers/<int:entry_id>/response-times/", dashboards.response_times, name="entry-response-times"),
     path("servers/<int:entry_id>/caching/", conduct.caching, name="entry-caching"),
+    path("servers/<int:entry_id>/quality/", quality.quality, name="entry-quality"),
     path("servers/<int:entry_id>/load/", conduct.load, name="entry-load"),
     path("", include("evaluation.quality.tasks.views")),
     path("", include("evaluation.quality.trials.views")),

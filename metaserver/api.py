@@ -23,6 +23,7 @@ MODULES: list[str] = [
     # evaluation
     "evaluation.api.dashboards",
     "evaluation.api.results",
+    "evaluation.api.quality",
     "evaluation.api.runs",
     "evaluation.quality.tasks.api",
     "evaluation.quality.reports.api",

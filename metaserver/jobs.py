@@ -14,6 +14,7 @@ from evaluation.alerts import send_alerts
 from evaluation.performance.outages import track_outages
 from evaluation.performance.recount.sweep import carry_on_recounts
 from evaluation.performance.settling import settle_requests
+from evaluation.quality.live.sweep import follow_quality
 from evaluation.quality.queued.sweep import make_queue_runs
 from evaluation.quality.runs.sweep import tend_runs
 from metaserver.organizing.imports import tend_imports
@@ -55,6 +56,7 @@ EVALUATION = (
     Job("delete-inquiries", delete_expired, 2),
     Job("examine-canaries", examine_canaries),
     Job("recount", carry_on_recounts),
+    Job("follow-quality", follow_quality, 2),
     Job("remove-old-bodies", remove_old_bodies),
 )
 

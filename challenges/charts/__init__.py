@@ -1,7 +1,21 @@
 """Charts as SVG, in plain Python. `templates/chart.html` puts one on a page, and `Chart.file` stands alone."""
 
 from challenges.charts.chart import Chart
+from challenges.charts.points import Point, scatter
 from challenges.charts.rows import Period, Spread, Track, bars, spreads, timeline
 from challenges.charts.series import Mark, columns, lines
 
-__all__ = ["Chart", "Mark", "Period", "Spread", "Track", "bars", "columns", "lines", "spreads", "timeline"]
+__all__ = [
+    "Chart",
+    "Mark",
+    "Period",
+    "Point",
+    "Spread",
+    "Track",
+    "bars",
+    "columns",
+    "lines",
+    "scatter",
+    "spreads",
+    "timeline",
+]

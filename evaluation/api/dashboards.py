@@ -61,6 +61,7 @@ class MetricsView(Figures):
                     *_TOTALS,
                     *measures("observed outages mtbf mttr availability lateness_p99 caching"),
                     Column("load", "Load", dict, definition="Response time at `low` and `high` load, and by level."),
+                    Column("quality", "Quality", dict, definition="As on the leaderboard. Null without visible gold."),
                     Column("providers", "Providers", dict, definition="The counts and speeds for each provider."),
                 ],
                 SELECTED,
@@ -75,8 +76,10 @@ class MetricsView(Figures):
         if name := request.query_params.get("chart"):
             return files.chart_file(charts_of(metrics, selection, [name]), name, reader.challenge, selection)
         states = states_of(entries)
+        scores = reader.quality().of_entries([each.pk for each in entries], selection.scope.phase, selection.provider)
         rows = [
             {"id": each.entry.pk, **each.figures, "state": states[each.entry.pk]._asdict()}
+            | {"quality": next((score.fields() for score in scores[each.entry.pk]), None)}
             | totals_of(each, selection.provider).figures()
             for each in metrics
         ]

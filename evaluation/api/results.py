@@ -12,7 +12,7 @@ from challenges.api.base import user_of
 from evaluation import directory, files
 from evaluation.access import Reader
 from evaluation.api.shapes import ID, PAGES, PERIOD, PROVIDER, SELECTED, Figures, fields, page_of, rows_of
-from evaluation.charts import CHARTS, charts_of
+from evaluation.charts import CHARTS, QUALITY_CHART, charts_of_board
 from evaluation.leaderboard import EXPORTED, leaderboard
 from evaluation.overview import COLUMNS, Overview
 from evaluation.selection import SelectionForm, ranking_form
@@ -24,7 +24,8 @@ _HEADING = [
     Column("recounting", "Recounting", bool, definition="The figures may change until a recount ends."),
 ]
 _RANKING = [
-    Column("minimum_recall", "Minimum", float, definition="The verified share below which a server is unranked."),
+    Column("minimum_recall", "Minimum", float, definition="The recall, or else verified share, that a rank needs."),
+    Column("quality_blind", "Blind quality", bool, definition="Scores on blinded gold are left out."),
     Column("blind", "Blind", bool, definition="Only your own servers are listed, without ranks."),
 ]
 _SORTS = ["name", *(column.key for column in EXPORTED if column.best)]
@@ -42,7 +43,7 @@ class LeaderboardView(Figures):
                 "sort", enum=[*_SORTS, *(f"-{key}" for key in _SORTS)], description="Best first; with `-`, worst first."
             ),
             OpenApiParameter("format", enum=["csv", "json", "tex"], description="The whole leaderboard as a file."),
-            OpenApiParameter("chart", enum=list(CHARTS), description="One of its charts as an SVG file."),
+            OpenApiParameter("chart", enum=[QUALITY_CHART, *CHARTS], description="One of its charts as an SVG file."),
             *PAGES,
         ],
         responses={
@@ -60,7 +61,7 @@ class LeaderboardView(Figures):
         if format := query.get("format"):
             return files.leaderboard_file(board, format)
         if name := query.get("chart"):
-            return files.chart_file(charts_of(board.metrics, selection, [name]), name, reader.challenge, selection)
+            return files.chart_file(charts_of_board(board, [name]), name, reader.challenge, selection)
         return self.page(board.table()._replace(columns=[ID, *EXPORTED]).records(), board.heading())
 
 

@@ -9,8 +9,9 @@ from django.shortcuts import render
 from challenges.access import SignedInRequest
 from evaluation import directory, files
 from evaluation.access import Reader
-from evaluation.charts import charts_of
-from evaluation.leaderboard import RELIABILITY, SPEED, in_order, leaderboard
+from evaluation.charts import charts_of_board
+from evaluation.leaderboard import QUALITY, RELIABILITY, SPEED, in_order, leaderboard
+from evaluation.measures import measures
 from evaluation.overview import Overview
 from evaluation.selection import SelectionForm, ranking_form
 from evaluation.tables import Column
@@ -27,17 +28,29 @@ def _ranking(title: str, columns: list[Column], rows: list[dict[str, Any]], sort
     return grid({title: columns[1:] if blind else columns}, in_order(rows, own), own)
 
 
+def _combined(rows: list[dict[str, Any]], sort: str, blind: bool) -> dict[str, Any]:
+    groups = {
+        "Quality": QUALITY,
+        "Speed": measures("speed_rank charged_time"),
+        "Reliability": measures("reliability_rank answered_share"),
+    }
+    keys = ["name", *(column.key for columns in groups.values() for column in columns)]
+    own = sort if sort.removeprefix("-") in keys else "quality_rank"
+    return grid({title: columns[blind:] for title, columns in groups.items()}, in_order(rows, own), own)
+
+
 def _board(request: HttpRequest, reader: Reader, template: str) -> HttpResponse:
-    form, sort = ranking_form(request.GET, reader), request.GET.get("sort") or "speed_rank"
+    form, sort = ranking_form(request.GET, reader), request.GET.get("sort", "")
     context: dict[str, Any] = {"challenge": reader.challenge, "reader": reader, "form": form}
     if not form.is_valid() and not _wants_file(request):
         return render(request, template, context, status=400)
     board = leaderboard(reader, selection := form.selection(), sort)
     if format := request.GET.get("format"):
         return files.leaderboard_file(board, format)
-    charts = [] if refreshing(request, "live") else charts_of(board.metrics, selection)
     if name := request.GET.get("chart"):
-        return files.chart_file(charts, name, reader.challenge, selection)
+        return files.chart_file(charts_of_board(board, [name]), name, reader.challenge, selection)
+    if refreshing(request, "charts"):
+        return render(request, "evaluation/charts.html", {"charts": charts_of_board(board)})
     own = set(reader.own_entries().values_list("pk", flat=True))
     rows = [row | {"linked": row["id"] in own} for row in board.rows]
     context |= {
@@ -46,9 +59,11 @@ def _board(request: HttpRequest, reader: Reader, template: str) -> HttpResponse:
         "speed": _ranking("Speed", SPEED, rows, sort, board.blind),
         "reliability": _ranking("Reliability", RELIABILITY, rows, sort, board.blind),
         "protocols": len({row["protocol"] for row in board.rows}) > 1,
-        "charts": charts,
+        "combined": _combined([row | {"linked": row["id"] in own} for row in board.scored], sort, board.blind),
+        # The public page is read without scripts, too, and is not refreshed.
+        "charts": [] if reader.user else charts_of_board(board),
     }
-    return render(request, "evaluation/charts.html" if refreshing(request, "charts") else template, context)
+    return render(request, template, context)
 
 
 @refusing_bad_queries

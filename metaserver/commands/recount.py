@@ -14,9 +14,11 @@ def recount(slug: str, rebuild: bool) -> None:
     from evaluation.models import Recount
     from evaluation.performance.recount.sweep import carry_on_recounts, order_rebuild
     from evaluation.performance.recount.verification import discrepancies
+    from evaluation.quality.live.sweep import order_rescoring
 
     if rebuild:
         order_rebuild(entries)
+        order_rescoring(entries)
     if (under_way := Recount.objects.filter(entry__in=entries)).exists():
         click.echo("Finishing a recount. After a voiding, it waits for the requests that are still open.", err=True)
     while under_way.exists():

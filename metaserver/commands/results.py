@@ -63,11 +63,16 @@ def report(slug: str, as_json: bool, **filters: Any) -> None:
     entries, scope = select_entries(slug, **filters)
     from evaluation.performance.caching import canary_figures
     from evaluation.performance.metrics import metrics_of
+    from evaluation.quality.live.parts import Syllabus
+    from evaluation.quality.live.scoring import quality_now
 
-    servers = [
-        metrics.figures | {"canaries": canary_figures(metrics.entry, scope.phase, scope.period)}
-        for metrics in metrics_of(entries, scope)
-    ]
+    servers, syllabus = [], None
+    for metrics in metrics_of(entries, scope):
+        entry = metrics.entry
+        syllabus = syllabus or Syllabus(entry.challenge_id)
+        main, *others = quality_now(entry, syllabus, scope.phase, scope.since, scope.until) or [None]
+        canaries = canary_figures(entry, scope.phase, scope.period)
+        servers.append(metrics.figures | {"canaries": canaries, "quality": main, "other_quality": others})
     if as_json:
         click.echo(json.dumps({"challenge": slug, "servers": servers}, indent=2, allow_nan=False))
     else:
@@ -112,6 +117,17 @@ def _print_tables(servers: list[dict[str, Any]]) -> None:
             "Caching": ("caching", lambda verdict: verdict or NO_DATA),
         },
     ]
+
+    def of_quality(name: str) -> Callable[[Any], str]:
+        return lambda quality: f"{quality.get('micro', quality)[name]:.4f}" if quality else NO_DATA
+
+    def coverage(quality: Any) -> str:
+        return share(quality and quality["coverage"]["sent"] / quality["coverage"]["documents"])
+
+    if any(server["quality"] for server in servers):
+        scores = {"Precision": "precision", "Recall": "recall", "F": "f1"}
+        tables.append({label: ("quality", of_quality(name)) for label, name in scores.items()})
+        tables[-1]["Coverage"] = ("quality", coverage)
     console = Console(width=_TABLE_WIDTH, highlight=False)
     for columns in tables:
         table = Table("Server", *(Column(heading, justify="right") for heading in columns), box=None, pad_edge=False)

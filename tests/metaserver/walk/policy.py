@@ -47,6 +47,7 @@ READERS = table(
 _OF_TASKS = "corpus-settings correct-gold share-texts"
 READERS |= table(
     (PARTICIPANTS, "tasks"),
+    (INSIDERS, "entry-quality api-server-quality"),
     (ORGANIZER, f"{_OF_TASKS} api-gold-versions"),
     # The stage's task is a draft. tests/evaluation/quality/tasks/ follows one as it opens.
     (ORGANIZER, "task api-datasets download-texts download-gold api-download-texts api-download-gold"),

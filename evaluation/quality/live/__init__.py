@@ -1,0 +1,1 @@
+"""The quality of live servers: `walking` finds the outcomes that count, and `scoring` scores them."""

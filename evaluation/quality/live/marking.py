@@ -1,0 +1,173 @@
+"""Scoring some of a server's first outcomes on one task, as a file of the same annotations would be."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from challenges.models import Task
+from documents.formats.model import Document, Mention, type_key
+from documents.gold import LABELS, class_counts, entity_type
+from documents.models import Dataset, Markup
+from documents.models import Document as StoredDocument
+from documents.stored import document_of
+from evaluation.quality.answer_key import AnswerKey, measure_of, options_of, scoring_digest
+from evaluation.quality.live.walking import First, in_chunks
+from evaluation.scoring.options import OPTIONS_OF, Options
+from evaluation.scoring.results import Score
+from evaluation.scoring.scoring import SCORERS, score_documents
+from evaluation.scoring.vocabulary import Vocabulary
+from scheduler.annotations import predictions_of
+from scheduler.models import Request
+from servers.models import ServerVersion
+from servers.protocols import scoring_kinds
+from servers.protocols.base import UNKNOWN_TYPE
+
+# An official scorer may refuse a whole run for one repeat, and leaving out the unanswered would make failing pay.
+_FOR_FILES_ONLY = ("unanswered", "line_order")
+
+
+class Item(NamedTuple):
+    first: First
+    dataset: Dataset
+
+
+class Marked(NamedTuple):
+    score: Score
+    gold: list[Document]
+    predictions: list[Document]
+
+
+def kind_for(task: Task, version: ServerVersion) -> str | None:
+    """A server that only names concepts is scored by them on a gold of mentions, too."""
+    kinds = scoring_kinds(version.protocol, version.types)
+    if task.kind in kinds:
+        return task.kind
+    return Task.Kind.CONCEPTS.value if task.kind == Task.Kind.MENTIONS and Task.Kind.CONCEPTS in kinds else None
+
+
+class GoldShelf:
+    """The gold of the documents that have been sent, read once for all the servers that are scored together."""
+
+    def __init__(self) -> None:
+        self._documents: dict[tuple[int | None, int], Document] = {}
+        self._vocabularies: dict[int, Vocabulary] = {}
+
+    def documents(self, items: Sequence[Item]) -> list[Document]:
+        keys = [(item.dataset.gold_id, item.first.document) for item in items]
+        missing = set(keys) - self._documents.keys()
+        for gold in {gold for gold, _ in missing}:
+            for chunk in in_chunks([document for each, document in missing if each == gold]):
+                for markup in Markup.objects.filter(annotation_set=gold, document__in=chunk).select_related("document"):
+                    self._documents[gold, markup.document_id] = document_of(markup.document, markup)
+        return [self._documents[key] for key in keys]
+
+    def vocabulary(self, datasets: Sequence[Dataset]) -> Vocabulary:
+        having = {each.vocabulary_id: each for each in datasets if each.vocabulary_id}
+        for id in having.keys() - self._vocabularies.keys():
+            self._vocabularies[id] = AnswerKey(having[id]).vocabulary
+        found = [self._vocabularies[id] for id in sorted(having)]
+        return found[0] if len(found) == 1 else Vocabulary(concept for each in found for concept in each.concepts)
+
+
+class Marker:
+    """For one server, on the datasets of one task."""
+
+    def __init__(self, datasets: Sequence[Dataset], kind: str, versions: Sequence[ServerVersion], shelf: GoldShelf):
+        self.task, self.kind, self.datasets, self._shelf = datasets[0].task, kind, datasets, shelf
+        self.measure = measure_of(self.task) if kind == self.task.kind else SCORERS[kind].measures[0]
+        self._maps = {dataset.pk: options_of(dataset).type_map for dataset in datasets}
+        self._map = {name: type for each in self._maps.values() for name, type in each.items()}
+        self._answers: dict[int, dict[str, Document]] = {}
+        self._served_ids: dict[int, str] = {}
+        # The entity types on which each version is scored. One that can be scored on none is not here.
+        self.types = {
+            version.pk: types
+            for version in versions
+            if kind_for(self.task, version) == kind and (types := self._types_of(version)) is not None
+        }
+
+    @cached_property
+    def _options(self) -> Options:
+        own = options_of(self.datasets[0])
+        names = [name for name in OPTIONS_OF[self.kind] if name not in _FOR_FILES_ONLY]
+        return replace(Options(**{name: getattr(own, name) for name in names}), type_map=self._map)
+
+    @cached_property
+    def _classes(self) -> dict[str, str]:
+        """The entity type of each class that the gold has and the task scores."""
+        wanted = {type_key(name) for name in self._options.types}
+        found = {
+            name: entity_type(self._maps[dataset.pk], name)
+            for dataset in self.datasets
+            for name in (class_counts(dataset.gold) if dataset.gold else ())
+        }
+        return {
+            name: type
+            for name, type in found.items()
+            if name in ("", LABELS) or not wanted or wanted & {type_key(name), type_key(type)}
+        }
+
+    def _types_of(self, version: ServerVersion) -> tuple[str, ...] | None:
+        """What it declares and the gold annotates: a gold without genes cannot show a gene to be wrong."""
+        if self.kind in (Task.Kind.ACT, Task.Kind.IMT):
+            return () if LABELS in self._classes else None
+        annotated = {type_key(type): type for name, type in self._classes.items() if name != LABELS}
+        declared = [name for name in version.types if name != UNKNOWN_TYPE]
+        shared = [name for name in declared if type_key(name) in annotated or "" in annotated]
+        if not shared and annotated and (not declared or self._options.ignore_types):
+            return tuple(sorted({*declared, *filter(None, annotated.values())}))
+        return tuple(sorted(shared)) or None
+
+    def types_in(self, items: Sequence[Item]) -> list[str]:
+        return sorted({name for version in {item.first.version for item in items} for name in self.types[version]})
+
+    def fingerprint(self, items: Sequence[Item]) -> str:
+        rules = [self.kind, self.measure, [scoring_digest(each) for each in self.datasets], self.types_in(items)]
+        outcomes = [(item.first, item.dataset.pk) for item in items]
+        return hashlib.sha256(msgspec.json.encode([rules, outcomes])).hexdigest()
+
+    def mark(self, items: Sequence[Item]) -> Marked:
+        """A failed request is an empty answer."""
+        self._read_answers(items)
+        stored = self._shelf.documents(items)
+        repeats = Counter(document.id for document in stored)
+        gold, predictions = [], []
+        for (first, dataset), document in zip(items, stored, strict=True):
+            id = document.id if repeats[document.id] == 1 else f"{document.id} ({dataset.slug}, {first.request})"
+            wanted = {type_key(name) for name in ("", *self.types[first.version])}
+            gold.append(replace(document, id=id, mentions=self._gold_mentions(document, dataset, wanted)))
+            if answer := self._answers.get(first.request, {}).get(self._served_ids[first.document]):
+                predictions.append(replace(answer, id=id, mentions=self._answered_mentions(answer, wanted)))
+        options = replace(self._options, types=self._options.types or tuple(self.types_in(items)))
+        vocabulary = self._shelf.vocabulary(self.datasets)
+        return Marked(score_documents(self.kind, gold, predictions, options, vocabulary), gold, predictions)
+
+    def _gold_mentions(self, document: Document, dataset: Dataset, wanted: set[str]) -> list[Mention]:
+        own = self._maps[dataset.pk]
+        types = {name: entity_type(own, name) for name in {mention.type for mention in document.mentions}}
+        # The scorer has one map. Where the datasets' own disagree, the class gives way to its type.
+        kept = {name: name if entity_type(self._map, name) == type else type for name, type in types.items()}
+        return [
+            each if kept[each.type] == each.type else replace(each, type=kept[each.type])
+            for each in document.mentions
+            if type_key(types[each.type]) in wanted
+        ]
+
+    def _answered_mentions(self, answer: Document, wanted: set[str]) -> list[Mention]:
+        named = {name: type for name, type in self._map.items() if name != "*"} | self._classes
+        mentions = answer.mentions
+        kept = {name for name in {each.type for each in mentions} if type_key(entity_type(named, name)) in wanted}
+        return [each for each in mentions if each.type in kept]
+
+    def _read_answers(self, items: Sequence[Item]) -> None:
+        unread = {item.first.request for item in items if item.first.answered} - self._answers.keys()
+        for chunk in in_chunks(unread):
+            requests = list(Request.objects.filter(pk__in=chunk).select_related("version"))
+            self._answers |= predictions_of(requests, self.kind)
+        for chunk in in_chunks({item.first.document for item in items} - self._served_ids.keys()):
+            self._served_ids |= StoredDocument.objects.filter(pk__in=chunk).values_list("pk", "served_id")

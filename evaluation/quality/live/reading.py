@@ -1,0 +1,112 @@
+"""The stored scores that one reader may see. A score on blinded gold is the organizers' until it is published."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from django.db.models import Q, QuerySet
+
+from challenges.models import Challenge, Phase, Task, User
+from documents.access import is_withheld_from
+from documents.models import Dataset
+from evaluation.quality.live.models import LiveScore, Trail
+from evaluation.quality.live.parts import PROVIDER, WHOLE, basis_of, datasets_with_gold
+from evaluation.quality.tasks.wording import MEASURES
+
+
+@dataclass
+class Quality:
+    """One stored score."""
+
+    entry_id: int
+    phase_id: int | None
+    task: Task
+    kind: str
+    part: str
+    scored_at: datetime
+    sources: list[list[int]]
+    headline: dict[str, Any]
+
+    @property
+    def measure(self) -> str:
+        return MEASURES[self.headline["measure"]]
+
+    @property
+    def scope(self) -> str:
+        """Two scores can be compared if they have the same."""
+        kind = "" if self.kind == self.task.kind else f" by {self.kind}"
+        return ": ".join(filter(None, [f"{self.task.slug}{kind}", ", ".join(self.headline["types"])]))
+
+    def fields(self) -> dict[str, Any]:
+        headline = self.headline
+        return {
+            "scored_on": self.scope,
+            "measure": self.measure,
+            "score": headline["value"],
+            **{name: headline[name] for name in ("precision", "recall", "f1")},
+            "coverage": headline["documents"] / headline["size"],
+            "scored_documents": headline["documents"],
+        }
+
+
+class Sight:
+    """The one rule of who sees which live score. Which entries the reader may ask about is for the caller to say."""
+
+    def __init__(self, challenge: Challenge, user: User | None, organizes: bool) -> None:
+        self._challenge, self._user, self._organizes = challenge, user, organizes
+        self._open: dict[int, bool] = {}
+        self.hides_some = False  # of what has been asked for
+
+    @cached_property
+    def datasets(self) -> dict[int, Dataset]:
+        return {dataset.pk: dataset for dataset in datasets_with_gold().filter(task__challenge=self._challenge)}
+
+    @cached_property
+    def _published(self) -> set[int]:
+        return set(self._challenge.phases.filter(published=True).values_list("pk", flat=True))
+
+    def _is_open(self, dataset: Dataset) -> bool:
+        if dataset.pk not in self._open:
+            self._open[dataset.pk] = not dataset.blinded and not is_withheld_from(self._user, dataset)
+        return self._open[dataset.pk]
+
+    def _sees(self, phase: int, dataset: Dataset) -> bool:
+        # While teams compete with files on a task, a live score would tell them how those fare.
+        task = dataset.task
+        if self._organizes or (phase in self._published and (task.results_published or not task.published)):
+            return True
+        return self._is_open(dataset)
+
+    def _visible(self, scores: QuerySet[LiveScore]) -> list[Quality]:
+        found, tasks = [], {dataset.task_id: dataset.task for dataset in self.datasets.values()}
+        columns = ("entry", "phase", "task", "kind", "part", "scored_at", "sources", "headline")
+        for entry, phase, task, *rest in scores.order_by("precedence", "pk").values_list(*columns) if tasks else ():
+            sources = [(each, self.datasets.get(dataset)) for each, dataset in rest[3]]
+            if task not in tasks or not all(dataset for _, dataset in sources):  # its gold is gone
+                continue
+            if all(dataset and self._sees(each, dataset) for each, dataset in sources):
+                found.append(Quality(entry, phase, tasks[task], *rest))
+            else:
+                self.hides_some = True
+        return found
+
+    def of_entries(self, entries: Collection[int], phase: Phase | None, provider: str = "") -> dict[int, list[Quality]]:
+        """By entry, the main score first."""
+        part = f"{PROVIDER}{provider}" if provider else WHOLE
+        found: dict[int, list[Quality]] = {id: [] for id in entries}
+        for quality in self._visible(LiveScore.objects.filter(entry__in=entries, phase=phase, part=part)):
+            found[quality.entry_id].append(quality)
+        return found
+
+    def of_entry(self, entry_id: int) -> list[Quality]:
+        """Every part of every phase."""
+        return self._visible(LiveScore.objects.filter(entry=entry_id, phase__isnull=False))
+
+    def is_behind(self, entries: Iterable[int]) -> bool:
+        """After a new gold or a voided period, until their scores show it."""
+        if not self.datasets:
+            return False
+        stale = Q(catching_up=True) | ~Q(scored_basis=basis_of(self.datasets.values()))
+        return Trail.objects.filter(stale, entry__in=entries, revision__gt=1).exists()

@@ -1,0 +1,118 @@
+"""The sweep. It walks in short instalments and scores what is small; what is large goes to a process of its own."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
+from django.utils import timezone
+
+from challenges.long_jobs import Runner, State
+from documents.models import Dataset
+from evaluation.quality.live import walking
+from evaluation.quality.live.models import LiveScore, LiveScoringJob, Trail
+from evaluation.quality.live.parts import Syllabus, basis_of, datasets_with_gold
+from evaluation.quality.live.scoring import RETRY_AFTER, score_or_log
+from scheduler.limits import MAX_LATENESS
+from scheduler.models import Gap, Watch
+from servers.models import Entry
+
+SECONDS_PER_SWEEP = 0.4
+MOST_SCORED_IN_A_SWEEP = 500  # first outcomes of one entry
+LARGE = Runner(LiveScoringJob, "evaluation.quality.live.scoring.score_awaiting")
+
+
+def follow_quality(seconds: float = SECONDS_PER_SWEEP, *, resting: bool = True) -> None:
+    """Without gold it makes one query; with gold and no new outcome, four."""
+    gold: dict[int, list[Dataset]] = defaultdict(list)
+    for dataset in datasets_with_gold():
+        gold[dataset.task.challenge_id].append(dataset)
+    if not gold or (watermark := Watch.watermark()) is None:
+        return
+    # The planner may still add a request this far back.
+    until, stop_at = watermark - MAX_LATENESS, time.monotonic() + seconds
+    # Before the entries: a period is declared together with its recounts, so those are then seen too, or over.
+    periods = list(Gap.objects.filter(challenge__in=gold).order_by("pk"))
+    syllabuses: dict[int, Syllabus] = {}
+    awaiting = False
+    for entry in _entries(gold, until):
+        datasets, challenge = gold[entry.challenge_id], entry.challenge_id
+        trail = (
+            getattr(entry, "trail", None) or Trail.objects.get_or_create({"planned_at": walking.EVER}, entry=entry)[0]
+        )
+        if time.monotonic() < stop_at and not entry.is_recounting:  # type: ignore[attr-defined]
+            own = [period for period in periods if period.challenge_id == challenge]
+            has_news = bool(getattr(entry, "next_outcome", "")) or trail.catching_up
+            is_walked = _walk(trail, {each.corpus_id for each in datasets}, own, has_news, until, stop_at)
+            if is_walked and _is_due(trail, basis_of(datasets), resting):
+                if entry.first_outcomes.all()[MOST_SCORED_IN_A_SWEEP:].exists():
+                    trail.awaits_job = bool(
+                        Trail.objects.filter(pk=trail.pk, steps=trail.steps).update(awaits_job=True)
+                    )
+                else:
+                    syllabuses[challenge] = syllabuses.get(challenge) or Syllabus(challenge)
+                    score_or_log(trail, syllabuses[challenge])
+        awaiting |= trail.awaits_job
+    if awaiting:
+        _order_job()
+    if resting and (awaiting or LARGE.has_children):
+        LARGE.tend()
+
+
+def _entries(challenges: Iterable[int], until: datetime) -> QuerySet[Entry]:
+    """Those that have had least of the sweep's time come first."""
+    following = walking.window_requests(OuterRef("pk")).filter(
+        Q(planned_at__gt=OuterRef("trail__planned_at")) | Q(pk__gt=OuterRef("trail__request")),
+        planned_at__gte=OuterRef("trail__planned_at"),
+        planned_at__lt=until,
+    )
+    recounts = Entry.objects.filter(pk=OuterRef("pk"), recounts__gap__isnull=False)
+    entries = Entry.objects.filter(challenge__in=challenges, approved_at__isnull=False).select_related("trail")
+    return entries.annotate(
+        next_outcome=Subquery(following.order_by("planned_at", "pk").values("outcome")[:1]),
+        is_recounting=Exists(recounts),
+    ).order_by("trail__planned_at", "pk")
+
+
+def _walk(trail: Trail, corpora: set[int], periods: list[Gap], has_news: bool, until: datetime, stop_at: float) -> bool:
+    """Returns whether it has got as far as it can."""
+    while (since := walking.outdated_from(trail, corpora, periods)) is not None:
+        has_news, steps = True, trail.steps
+        walking.rewind(trail, since, corpora, periods)
+        if trail.steps == steps or time.monotonic() > stop_at:
+            return False
+    while has_news and walking.advance(trail, until):
+        if time.monotonic() > stop_at:
+            return False
+    return True
+
+
+def _is_due(trail: Trail, basis: str, resting: bool) -> bool:
+    now = timezone.now()
+    if trail.awaits_job or (trail.retry_at and now < trail.retry_at):
+        return False
+    if trail.catching_up or trail.scored_basis != basis:
+        return True
+    has_rested = not resting or trail.rests_until is None or trail.rests_until <= now
+    return trail.revision != trail.scored_revision and has_rested
+
+
+def _order_job() -> None:
+    """After a job that failed for good, as for want of memory, the next waits a while."""
+    recent = Q(state=State.FAILED, finished_at__gt=timezone.now() - RETRY_AFTER)
+    if not LiveScoringJob.objects.filter(recent | Q(state__in=LiveScoringJob.UNFINISHED)).exists():
+        LiveScoringJob.objects.exclude(state__in=LiveScoringJob.UNFINISHED).delete()
+        LiveScoringJob.objects.create()
+
+
+def work_off() -> None:
+    """All that is due, in this process."""
+    follow_quality(timedelta.max.total_seconds(), resting=False)
+    LARGE.run_waiting()
+
+
+def order_rescoring(entries: Iterable[Entry]) -> None:
+    """From the first request on."""
+    Trail.objects.filter(entry__in=entries).update(corpora=[], steps=F("steps") + 1)
+    LiveScore.objects.filter(entry__in=entries).update(fingerprint="")

@@ -1,0 +1,174 @@
+"""Finding each document's first outcome. A request is read once, unless a period is voided or a corpus gets gold."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from itertools import islice
+from typing import NamedTuple
+
+from django.db import transaction
+from django.db.models import Exists, F, OuterRef, QuerySet
+
+from documents.models import CorpusMember, Document
+from evaluation.quality.live.models import FirstOutcome, Trail
+from scheduler.limits import LONGEST_OPEN
+from scheduler.models import Gap, Outcome, Request
+from scheduler.sweeps import breathe
+
+EVER = datetime(1970, 1, 1, tzinfo=UTC)
+REQUESTS_AT_ONCE, DOCUMENTS_AT_ONCE = 2000, 900
+Place = tuple[datetime, int]
+
+
+class Walked(NamedTuple):
+    planned_at: datetime
+    pk: int
+    outcome: str
+    phase: int
+    version: int
+    provider: str
+    documents: list[str]
+
+
+class First(NamedTuple):
+    """They sort in the order of the plan."""
+
+    planned_at: datetime
+    request: int
+    phase: int
+    version: int
+    document: int
+    answered: bool
+
+
+def window_requests(entry_id: int | OuterRef) -> QuerySet[Request]:
+    """A queue's answers are scored as a run."""
+    return Request.objects.filter(entry=entry_id, purpose=Request.Purpose.WINDOW, occurrence__isnull=False)
+
+
+def requests_after(entry_id: int, place: Place, until: datetime) -> list[Walked]:
+    """One instalment. It is shorter where the requests are large batches."""
+    at, id = place
+    following = window_requests(entry_id).filter(planned_at__gte=at, planned_at__lt=until)
+    columns = ("planned_at", "pk", "outcome", "occurrence__phase", "version", "provider", "documents")
+    rows = following.exclude(planned_at=at, pk__lte=id).order_by("planned_at", "pk").values_list(*columns)
+    walked, documents = [], 0
+    for row in map(Walked._make, rows[:REQUESTS_AT_ONCE]):
+        walked.append(row)
+        if (documents := documents + len(row.documents)) >= REQUESTS_AT_ONCE:
+            break
+    return walked
+
+
+def firsts_among(requests: Sequence[Walked], corpora: Collection[int]) -> list[First]:
+    """Of documents in these corpora, in which no canary is."""
+    counting = [each for each in requests if each.outcome not in ("", Outcome.VOID)]
+    ids, found = _document_ids(counting, corpora), dict[tuple[int, int, int], First]()
+    for each in counting:
+        for document in filter(None, (ids.get((each.provider, served)) for served in each.documents)):
+            first = First(
+                each.planned_at, each.pk, each.phase, each.version, document, each.outcome == Outcome.ANSWERED
+            )
+            found.setdefault(key_of(first), first)
+    return list(found.values())
+
+
+def key_of(first: First) -> tuple[int, int, int]:
+    return first.phase, first.version, first.document
+
+
+def in_chunks(ids: Iterable[int] | Iterable[str]) -> Iterator[list[int | str]]:
+    remaining = iter(ids)
+    while chunk := list[int | str](islice(remaining, DOCUMENTS_AT_ONCE)):
+        yield chunk
+
+
+def _document_ids(requests: Sequence[Walked], corpora: Collection[int]) -> dict[tuple[str, str], int]:
+    wanted, found = defaultdict(set), {}
+    for request in requests:
+        wanted[request.provider].update(request.documents)
+    has_gold = Exists(CorpusMember.objects.filter(document=OuterRef("pk"), corpus__in=corpora))
+    for provider, served_ids in wanted.items():
+        for chunk in in_chunks(served_ids):
+            documents = Document.objects.filter(has_gold, provider=provider, served_id__in=chunk)
+            found |= {(provider, served): id for served, id in documents.values_list("served_id", "pk")}
+    return found
+
+
+def states_of(periods: Iterable[Gap]) -> dict[str, bool]:
+    return {str(period.pk): period.withdrawn_at is not None for period in periods}
+
+
+def outdated_from(trail: Trail, corpora: Collection[int], periods: Sequence[Gap]) -> datetime | None:
+    """The instant from which its first outcomes may no longer hold."""
+    if not set(corpora) <= set(trail.corpora):
+        return EVER
+    states = states_of(periods)
+    changed = [period.starts_at for period in periods if trail.periods.get(str(period.pk)) != states[str(period.pk)]]
+    return max(min(changed), EVER + LONGEST_OPEN) - LONGEST_OPEN if changed else None
+
+
+def rewind(trail: Trail, since: datetime, corpora: Collection[int], periods: Sequence[Gap]) -> bool:
+    """One instalment. Returns whether the walk can go on."""
+    outdated = FirstOutcome.objects.filter(entry=trail.entry_id, planned_at__gte=since)
+    ids = list(outdated.values_list("pk", flat=True)[:DOCUMENTS_AT_ONCE])
+    values: dict[str, object] = {}
+    if since <= trail.planned_at:
+        values = {"planned_at": since, "request": 0, "revision": trail.revision + 1}
+        values |= {"catching_up": True, "awaits_job": False}
+    if done := len(ids) < DOCUMENTS_AT_ONCE:
+        values |= {"corpora": sorted(corpora), "periods": states_of(periods)}
+    with transaction.atomic():
+        if moved := _move(trail, values):
+            FirstOutcome.objects.filter(pk__in=ids).delete()
+    breathe()
+    return done and moved
+
+
+def advance(trail: Trail, until: datetime) -> bool:
+    """One instalment, up to the first request that is still open. Returns whether there was any to walk."""
+    requests = requests_after(trail.entry_id, (trail.planned_at, trail.request), until)
+    if not (settled := requests[: next((at for at, each in enumerate(requests) if not each.outcome), None)]):
+        return False
+    found = firsts_among(settled, trail.corpora)
+    stored = FirstOutcome.objects.filter(entry=trail.entry_id).values_list("phase", "version", "document")
+    documents = {first.document for first in found}
+    known = {key for chunk in in_chunks(documents) for key in stored.filter(document__in=chunk)}
+    rows = [_row(trail.entry_id, first) for first in found if key_of(first) not in known]
+    place = {"planned_at": settled[-1].planned_at, "request": settled[-1].pk}
+    with transaction.atomic():
+        if moved := _move(trail, place | {"revision": trail.revision + bool(rows)}):
+            FirstOutcome.objects.bulk_create(rows)
+    breathe()
+    return moved
+
+
+def _row(entry_id: int, first: First) -> FirstOutcome:
+    keys = {"phase_id": first.phase, "version_id": first.version, "document_id": first.document}
+    facts = {"request": first.request, "planned_at": first.planned_at, "answered": first.answered}
+    return FirstOutcome(entry_id=entry_id, **keys, **facts)
+
+
+def _move(trail: Trail, values: dict[str, object]) -> bool:
+    """Unless another sweep has."""
+    if not Trail.objects.filter(pk=trail.pk, steps=trail.steps).update(steps=F("steps") + 1, **values):
+        return False
+    for name, value in (values | {"steps": trail.steps + 1}).items():
+        setattr(trail, name, value)
+    return True
+
+
+def stored_firsts(entry_id: int) -> list[First]:
+    return sorted(map(First._make, FirstOutcome.objects.filter(entry=entry_id).values_list(*First._fields)))
+
+
+def firsts_from(
+    entry_id: int, known: Iterable[First], place: Place, until: datetime, corpora: Collection[int]
+) -> list[First]:
+    """The known ones and those that follow `place`, without storing any. Open requests are passed over."""
+    found = {key_of(first): first for first in known}
+    while requests := requests_after(entry_id, place, until):
+        for first in firsts_among(requests, corpora):
+            found.setdefault(key_of(first), first)
+        place = requests[-1].planned_at, requests[-1].pk
+    return sorted(found.values())

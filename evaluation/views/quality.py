@@ -1,0 +1,53 @@
+"""The part of a server's page that shows its quality: by phase, by corpus and by version."""
+
+from typing import Any
+
+from django.http import HttpResponse
+from django.shortcuts import render
+
+from challenges.access import SignedInRequest, organizes
+from challenges.models import User
+from evaluation.quality.live.parts import DATASET, PROVIDER, VERSION
+from evaluation.quality.live.reading import Sight
+from evaluation.quality.reports.access import reports_visible_to
+from servers.access import open_entry
+from servers.models import Entry
+
+
+def quality_of(user: User, entry: Entry) -> dict[str, Any]:
+    """For the page and the API. In each phase, a task's whole score comes first, then its corpora and versions."""
+    sight = Sight(entry.challenge, user, organizes(user, entry.challenge))
+    phases = {phase.pk: phase for phase in entry.challenge.phases.order_by("-starts_at", "pk")}
+    versions = {f"{VERSION}{version.pk}": version for version in entry.server.versions.order_by("pk")}
+    datasets = {f"{DATASET}{id}": dataset for id, dataset in sight.datasets.items()}
+    parts, order = ["", *datasets, *versions], list(phases)
+    found = [each for each in sight.of_entry(entry.pk) if not each.part.startswith(PROVIDER)]
+    found.sort(key=lambda each: (order.index(each.phase_id or 0), each.task.pk, each.kind, parts.index(each.part)))
+    rows = []
+    for each in found:
+        dataset, version = datasets.get(each.part), versions.get(each.part)
+        reports = reports_visible_to(user, dataset).filter(entry=entry, phase=each.phase_id) if dataset else None
+        rows.append(
+            {
+                "phase": phases[each.phase_id or 0].slug,
+                "task": each.task.slug,
+                "kind": each.kind,
+                "corpus": dataset and dataset.slug,
+                "gold_version": dataset and dataset.gold_version,
+                "version": version and version.version,
+                "version_since": version and version.created_at,
+                **each.fields(),
+                "answered_documents": each.headline["answered"],
+                "shared_documents": each.headline["shared"],
+                "change": each.headline["change"],
+                "scored_at": each.scored_at,
+                "report": None if reports is None else reports.values_list("pk", flat=True).first(),
+            }
+        )
+    return {"results": rows, "blind": sight.hides_some, "recounting": sight.is_behind([entry.pk])}
+
+
+def quality(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
+    entry = open_entry(request.user, slug, entry_id)
+    context = {"challenge": entry.challenge, "entry": entry, **quality_of(request.user, entry)}
+    return render(request, "evaluation/quality.html", context)
