@@ -171,6 +171,7 @@ class Invitation(models.Model):
         ORGANIZER = "organizer"
         CO_ORGANIZER = "co-organizer", "Co-organizer"  # of one challenge only
         MEMBER = "member"
+        ANNOTATOR = "annotator"  # of the curation project that refers to it
 
     digest = models.CharField(max_length=64, unique=True)
     role = models.CharField(max_length=16, choices=Role)

@@ -2,28 +2,49 @@
 
 from django.db.models import Q, QuerySet
 
-from challenges.models import User
+from challenges.access import challenges_organized_by
+from challenges.models import Participation, User
 from curation.models import Annotator, Project, Round, Workspace
+from documents.models import Dataset
 
 
 def may_create_projects(user: User) -> bool:
     return user.is_superuser or user.is_organizer or user.organized.exists()
 
 
+def blinded_to(user: User) -> QuerySet[Dataset]:
+    """The blinded sets on which the user competes. A project that holds one's texts or gold is closed to them."""
+    competing = Participation.objects.filter(team__members=user, approved_at__isnull=False)
+    rivalled = competing.exclude(challenge__in=challenges_organized_by(user)).values("challenge")
+    return Dataset.objects.filter(blinded=True, task__challenge__in=rivalled)
+
+
+def _open_to(user: User) -> QuerySet[Project]:
+    withheld = Project.datasets.through.objects.filter(dataset__in=blinded_to(user)).values("project")
+    return Project.objects.filter(deleted=False).exclude(pk__in=withheld)
+
+
+def _as_manager(user: User, project: str) -> Q:
+    managed = Project.objects.all() if user.is_superuser else user.managed_projects.all()
+    return Q(**{f"{project}__in": managed})
+
+
+def _as_annotator(user: User) -> QuerySet[Annotator]:
+    """An account alone does not show that its holder owns the address."""
+    accepted = Q(invitation=None) | Q(invitation__accepted_at__isnull=False)
+    return Annotator.objects.filter(accepted, email=user.email, active=True)
+
+
 def projects_managed_by(user: User) -> QuerySet[Project]:
-    return Project.objects.all() if user.is_superuser else Project.objects.filter(pk__in=user.managed_projects.all())
+    return _open_to(user).filter(_as_manager(user, "pk"))
 
 
 def manages(user: User, project: Project) -> bool:
     return projects_managed_by(user).filter(pk=project.pk).exists()
 
 
-def _as_annotator(user: User) -> QuerySet[Annotator]:
-    return Annotator.objects.filter(email=user.email, active=True)
-
-
 def projects_visible_to(user: User) -> QuerySet[Project]:
-    return Project.objects.filter(Q(pk__in=projects_managed_by(user)) | Q(pk__in=_as_annotator(user).values("project")))
+    return _open_to(user).filter(_as_manager(user, "pk") | Q(pk__in=_as_annotator(user).values("project")))
 
 
 def rounds_visible_to(user: User) -> QuerySet[Round]:
@@ -37,13 +58,18 @@ def workspaces_visible_to(user: User) -> QuerySet[Workspace]:
     """
     own = Q(annotator__in=_as_annotator(user))
     at_work = Workspace.objects.filter(annotator__email=user.email).exclude(round__state=Round.State.CLOSED)
-    managed = Q(round__project__in=projects_managed_by(user)) & ~Q(round__in=at_work.values("round"))
+    managed = _as_manager(user, "round__project") & ~Q(round__in=at_work.values("round"))
     resting = _as_annotator(user).exclude(project__in=at_work.values("round__project"))
     finished = Q(round__state=Round.State.CLOSED, round__project__in=resting.values("project"))
-    return Workspace.objects.filter(own | managed | finished)
+    return Workspace.objects.filter(own | managed | finished, round__project__in=_open_to(user))
+
+
+def workspaces_managed_by(user: User) -> QuerySet[Workspace]:
+    return workspaces_visible_to(user).filter(_as_manager(user, "round__project"))
 
 
 def workspaces_owned_by(user: User) -> QuerySet[Workspace]:
     """Those that the user may write to while they are `writable`. An adjudication belongs to the managers."""
-    adjudicated = Q(annotator=None, round__project__in=projects_managed_by(user))
-    return Workspace.objects.filter(Q(annotator__in=_as_annotator(user)) | adjudicated)
+    adjudicated = Q(annotator=None) & _as_manager(user, "round__project")
+    own = Q(annotator__in=_as_annotator(user))
+    return Workspace.objects.filter(own | adjudicated, round__project__in=_open_to(user))

@@ -3,10 +3,11 @@
 from django.core.validators import RegexValidator
 from django.db import models
 
-from challenges.models import User
+from challenges.long_jobs import LongJob
+from challenges.models import Invitation, Task, User
 from curation.editing.models import Operation, OperationStep  # noqa: F401 (so that Django finds them)
 from curation.rules import Place, Rules
-from documents.models import Corpus, Document
+from documents.models import AnnotationSet, Corpus, Dataset, Document
 
 
 class Project(models.Model):
@@ -14,6 +15,11 @@ class Project(models.Model):
     guidelines = models.TextField(blank=True, max_length=200_000, help_text="Annotators read these beside the text.")
     managers = models.ManyToManyField(User, related_name="managed_projects")
     corpus = models.ForeignKey(Corpus, models.PROTECT, null=True, blank=True, related_name="+")
+    came_with = models.ForeignKey(
+        AnnotationSet, models.PROTECT, null=True, blank=True, related_name="+", help_text="Its corpus's annotations."
+    )
+    datasets = models.ManyToManyField(Dataset, related_name="+", help_text="Those that it drew on or published to.")
+    deleted = models.BooleanField(default=False, help_text="A job is removing its rows.")
     size = models.PositiveIntegerField(default=0, help_text="Documents.")
     one_class = models.BooleanField(
         "one class for an annotation", default=True, help_text="The same stretch of text cannot have two classes."
@@ -75,15 +81,22 @@ class ExtraField(models.Model):
 
 
 class Annotator(models.Model):
-    """Whoever signs in with the address, now or later."""
+    """Whoever signs in with the address, once its invitation is accepted. An organizer needs none."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="annotators")
     email = models.EmailField("e-mail address", db_index=True)
+    invitation = models.OneToOneField(Invitation, models.PROTECT, null=True, blank=True, related_name="+")
     active = models.BooleanField(default=True, help_text="A removed annotator loses access; their work stays.")
 
     class Meta:
         ordering = ["pk"]
         constraints = [models.UniqueConstraint(fields=["project", "email"], name="one_annotator_per_address")]
+
+    @property
+    def standing(self) -> str:
+        if not self.active:
+            return "removed"
+        return "invited" if self.invitation and not self.invitation.accepted_at else "active"
 
 
 class Round(models.Model):
@@ -94,6 +107,7 @@ class Round(models.Model):
         OPEN = "open"
         CLOSING = "closing"
         CLOSED = "closed"
+        DISCARDING = "discarding"
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="rounds")
     number = models.PositiveIntegerField()
@@ -130,6 +144,11 @@ class Workspace(models.Model):
     @property
     def name(self) -> str:
         return self.annotator.email if self.annotator else "Adjudicated"
+
+    @property
+    def counts(self) -> dict[int, int]:
+        """Its annotations, by the id of their class."""
+        return {tally.entity_class_id: tally.count for tally in self.tallies.all()}
 
 
 class Sheet(models.Model):
@@ -223,3 +242,44 @@ class Sense(models.Model):
 
     class Meta:
         indexes = [models.Index(fields=["workspace", "key"], name="sense_by_key")]
+
+
+class Split(models.Model):
+    """How a project is divided when it is published under one name. It is kept, so that no test text ever moves."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="splits")
+    task = models.ForeignKey(Task, models.CASCADE, related_name="+")
+    name = models.SlugField(max_length=38)
+    shares = models.JSONField(help_text="Percentages for training, development and test.")
+    seed = models.PositiveIntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["task", "name"], name="one_split_per_name")]
+
+
+class ProjectJob(LongJob):
+    class Kind(models.TextChoices):
+        IMPORT = "import", "Adding the corpus"
+        SEED = "seed", "Preparing a round"
+        CLOSE = "close", "Closing a round"
+        PUBLISH = "publish", "Publishing"
+        DISCARD = "discard", "Discarding a round"
+        DELETE = "delete", "Deleting the project"
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="jobs")
+    round = models.ForeignKey(Round, models.SET_NULL, null=True, blank=True, related_name="jobs")
+    kind = models.CharField(max_length=16, choices=Kind)
+    arguments = models.JSONField(default=dict)
+    requested_by = models.ForeignKey(User, models.SET_NULL, null=True, blank=True, related_name="+")
+    via = models.CharField(max_length=8)
+    created_at = models.DateTimeField(auto_now_add=True)
+    summary = models.TextField(blank=True, help_text="What it did.")
+    warnings = models.JSONField(default=list, help_text="What it left out, and why.")
+
+
+class CorpusPart(models.Model):
+    """A piece of an uploaded file, until its job ends."""
+
+    job = models.ForeignKey(ProjectJob, models.CASCADE, related_name="parts")
+    name = models.CharField(max_length=255)
+    data = models.BinaryField()

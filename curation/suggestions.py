@@ -3,11 +3,13 @@
 Suggestions have no rows until the round closes: they follow from the senses, so a save never searches the corpus.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from curation.matching import keys_in
-from curation.models import Annotation, Origin, Round, Sense, Workspace
+from curation.models import Annotation, Origin, ProjectDocument, Round, Sense, Workspace
 from curation.rules import Place, Rules, fold, is_whole
+from curation.walking import batches, by_position
 from curation.writing import annotation_at, chunks
 
 SensesUnder = Callable[[Sequence[str]], Iterable[Sense]]
@@ -64,3 +66,20 @@ def suggest(
             take(place)
             found.append(suggestion)
     return sorted(found, key=lambda each: each.place)
+
+
+def all_suggestions(workspace: Workspace) -> Iterator[tuple[ProjectDocument, list[Annotation]]]:
+    """Every document in order, with its suggestions. Nothing, if the workspace can have none."""
+    project, senses = workspace.round.project, defaultdict(list)
+    for sense in workspace.senses.all() if has_suggestions(workspace) else ():
+        senses[sense.key].append(sense)
+
+    def senses_under(keys: Sequence[str]) -> list[Sense]:
+        return [sense for key in keys for sense in senses.get(key, ())]
+
+    for batch in batches(project) if senses else ():
+        labelled = by_position(workspace.annotations.only("workspace", "position", *Place._fields), batch)
+        rejected = by_position(workspace.rejections.all(), batch)
+        for each in batch:
+            places = [[row.place for row in rows[each.position]] for rows in (labelled, rejected)]
+            yield each, suggest(project.rules, each.texts, places[0], places[1], senses_under)

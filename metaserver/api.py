@@ -32,6 +32,10 @@ MODULES: list[str] = [
     "consensus.api.inquiries",
     "consensus.api.silver",
     # curation
+    "curation.api.projects",
+    "curation.api.setup",
+    "curation.api.rounds",
+    "curation.api.quality",
     "curation.editing.api",
     # organizers
     "metaserver.organizing.api.setup",

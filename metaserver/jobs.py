@@ -10,6 +10,7 @@ from django.db import close_old_connections, connection
 from consensus.inquiries import delete_expired
 from consensus.silver.gathering import tend_silver
 from curation.editing.operations import finish_left_operations
+from curation.jobs import tend_projects
 from evaluation.alerts import send_alerts
 from evaluation.performance.outages import track_outages
 from evaluation.performance.recount.sweep import carry_on_recounts
@@ -48,6 +49,7 @@ EVALUATION = (
     Job("send-alerts", send_alerts, 2),
     Job("tend-imports", tend_imports),
     Job("tend-runs", tend_runs),
+    Job("tend-projects", tend_projects),
     Job("finish-operations", finish_left_operations),
     Job("end-queues", end_queues),
     Job("mail-queue-failures", mail_failures, 2),

@@ -9,6 +9,7 @@ urlpatterns = [
     path("", include("challenges.urls")),
     path("", include("metaserver.organizing.pages.urls")),
     path("", include("consensus.urls")),
+    path("", include("curation.pages.urls")),
     path("", include("curation.editing.page")),
     *(
         path("challenges/<slug:slug>/", include(f"{package}.urls"))

@@ -1,6 +1,9 @@
 """Projects made of rows, with no job."""
 
+from challenges.audit import on_page
 from challenges.models import User
+from curation import rounds
+from curation.jobs import RUNNER
 from curation.models import Origin, Project, ProjectDocument, Round
 from curation.rules import Place, occurrences
 from curation.writing import Change, annotation_at, write, writing_to
@@ -60,3 +63,30 @@ def annotate(workspace, position, text, class_name="Chemical", *, nth=0, origin=
     with writing_to(workspace):
         write(workspace, [Change(position, add=[annotation])])
     return annotation
+
+
+def mark_done(workspace, *positions):
+    with writing_to(workspace):
+        write(workspace, [Change(position, done=True) for position in positions])
+
+
+def work_off():
+    """Do the waiting jobs, none of which may fail. Returns the last."""
+    ended = RUNNER.run_waiting()
+    assert [job.error for job in ended if job.state != "done"] == []
+    return ended[-1] if ended else None
+
+
+def by(email="boss@example.org"):
+    return on_page(user(email))
+
+
+def close(workspace):
+    rounds.close_round(workspace.round, by())
+    return work_off()
+
+
+def held(workspace):
+    """Its annotations as (position, text, class, origin), in reading order."""
+    rows = workspace.annotations.order_by("position", "section", "start", "-end", "entity_class")
+    return list(rows.values_list("position", "text", "entity_class__name", "origin"))

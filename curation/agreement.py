@@ -1,0 +1,106 @@
+"""How far two workspaces agree. Two annotations match if their place and class are the same.
+
+F is twice the matches over both sides' annotations, so it is the same whichever is taken as the reference.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import combinations, product
+from typing import NamedTuple
+
+from django.core.exceptions import ValidationError
+
+from challenges.models import User
+from curation.access import workspaces_visible_to
+from curation.models import EntityClass, Round, Workspace
+
+DOCUMENTS = {"done": "those that both marked done", "all": "all documents"}
+
+
+class Mark(NamedTuple):
+    position: int
+    section: int
+    start: int
+    end: int
+    class_id: int
+    fields: tuple[tuple[str, str], ...] = ()
+
+
+class Figures(NamedTuple):
+    name: str
+    first: int
+    second: int
+    matched: int
+
+    @property
+    def f1(self) -> float | None:
+        return 2 * self.matched / (self.first + self.second) if self.first + self.second else None
+
+
+class Work:
+    """One workspace's annotations, read once however many it is compared with."""
+
+    def __init__(self, workspace: Workspace, with_fields: bool = False) -> None:
+        self.workspace, self._with_fields = workspace, with_fields
+
+    @cached_property
+    def done(self) -> set[int]:
+        return set(self.workspace.sheets.filter(done=True).values_list("position", flat=True))
+
+    @cached_property
+    def marks(self) -> set[Mark]:
+        rows, columns = self.workspace.annotations, ("position", "section", "start", "end", "entity_class")
+        if not self._with_fields:
+            return {Mark(*row) for row in rows.values_list(*columns)}
+        return {Mark(*row[:5], tuple(sorted(row[5].items()))) for row in rows.values_list(*columns, "fields")}
+
+
+class Comparison:
+    """Without `documents`, those that both marked done count; but all do if neither has marked any."""
+
+    def __init__(self, first: Work, second: Work, classes: Sequence[EntityClass], documents: str = "") -> None:
+        self.first, self.second, self._classes = first.workspace, second.workspace, classes
+        self.scope = documents or ("done" if first.done or second.done else "all")
+        counted = first.done & second.done if self.scope == "done" else range(self.first.round.project.size)
+        self.documents = len(counted)
+        ours, theirs = ({each for each in work.marks if each.position in counted} for work in (first, second))
+        self._counts = [Counter(each.class_id for each in marks) for marks in (ours, theirs, ours & theirs)]
+        self._differing = {(each.position, each.class_id) for each in ours ^ theirs}
+
+    @property
+    def overall(self) -> Figures:
+        return Figures("All classes", *(each.total() for each in self._counts))
+
+    @property
+    def classes(self) -> list[Figures]:
+        return [Figures(each.name, *(counts[each.pk] for counts in self._counts)) for each in self._classes]
+
+    @property
+    def rows(self) -> list[Figures]:
+        return [*self.classes, self.overall]
+
+    def differing(self, class_id: int | None = None) -> list[int]:
+        """The positions of the documents with a disagreement."""
+        return sorted({position for position, each in self._differing if class_id in (None, each)})
+
+
+def comparisons(
+    user: User, round: Round, against: int | None = None, documents: str = "", with_fields: bool = False
+) -> list[Comparison]:
+    """Every pair in a round. Against another round: each annotator with themselves, or with the adjudicator."""
+    project = round.project
+    if against is not None and (against == round.number or not project.rounds.filter(number=against).exists()):
+        raise ValidationError({"against": "Give the number of another round of this project."})
+    visible = workspaces_visible_to(user).filter(round__project=project).select_related("annotator", "round__project")
+    ours = [Work(each, with_fields) for each in visible.filter(round=round)]
+    pairs = list(combinations(ours, 2))
+    if against is not None:
+        theirs = [Work(each, with_fields) for each in visible.filter(round__number=against)]
+        pairs = [pair for pair in product(ours, theirs) if _correspond(pair[0].workspace, pair[1].workspace)]
+    classes = list(project.classes.all())
+    return [Comparison(first, second, classes, documents) for first, second in pairs]
+
+
+def _correspond(first: Workspace, second: Workspace) -> bool:
+    return first.annotator_id == second.annotator_id or None in (first.annotator_id, second.annotator_id)

@@ -1,0 +1,56 @@
+"""What the routes within a project share."""
+
+from functools import cached_property
+from typing import Any
+
+from django.shortcuts import get_object_or_404
+from rest_framework import serializers
+from rest_framework.exceptions import PermissionDenied
+from rest_framework.permissions import SAFE_METHODS
+
+from challenges.api.base import Visible, user_of
+from challenges.audit import Actor, through_api
+from curation import access
+from curation.models import Project, ProjectJob, Round
+
+PROJECT = "curation/projects/<int:project_id>/"
+WITHOUT_PUT = ["get", "patch", "delete"]
+
+
+class InProject(Visible):
+    """Only managers write. To annotators the route does not exist, unless `annotators_may_read`."""
+
+    annotators_may_read = False
+
+    @cached_property
+    def project(self) -> Project:
+        user = user_of(self.request)
+        projects = access.projects_visible_to if self.annotators_may_read else access.projects_managed_by
+        project = get_object_or_404(projects(user), pk=self.kwargs["project_id"])
+        if self.annotators_may_read and self.request.method not in SAFE_METHODS and not access.manages(user, project):
+            raise PermissionDenied("Only a manager of the project can change this.")
+        return project
+
+    @cached_property
+    def round(self) -> Round:
+        return get_object_or_404(self.project.rounds, number=self.kwargs["round_number"])
+
+    @property
+    def by(self) -> Actor:
+        return through_api(user_of(self.request))
+
+    def initial(self, *arguments: Any, **named: Any) -> None:
+        super().initial(*arguments, **named)
+        _ = self.project  # before the body is read or judged
+
+
+class ProjectJobSerializer(serializers.ModelSerializer[ProjectJob]):
+    round = serializers.IntegerField(source="round.number", allow_null=True)
+    warnings = serializers.ListField(child=serializers.CharField())
+
+    class Meta:
+        model = ProjectJob
+        fields = (
+            *("id", "kind", "round", "created_at", "state", "stage", "done", "total"),
+            *("finished_at", "error", "summary", "warnings"),
+        )

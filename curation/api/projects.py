@@ -1,0 +1,127 @@
+"""Projects, their corpus and their jobs."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from django.urls import path
+from drf_spectacular.utils import extend_schema
+from rest_framework import generics, serializers
+from rest_framework.exceptions import PermissionDenied
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from challenges.api.base import Strict, TooLarge, Visible, user_of, valid
+from challenges.models import User
+from challenges.uploads import is_too_large
+from curation import access, corpora, jobs, projects, removing, sources
+from curation.api.common import PROJECT, WITHOUT_PUT, InProject, ProjectJobSerializer
+from curation.models import Project, ProjectJob
+from curation.reading import FORMATS
+from documents.providers import PROVIDERS
+
+
+class ProjectSerializer(Strict, serializers.ModelSerializer[Project]):
+    documents = serializers.IntegerField(source="size", read_only=True)
+
+    class Meta:
+        model = Project
+        fields = ("id", "name", "guidelines", "one_class", "nesting", "partial_words", "documents", "created_at")
+
+
+class ProjectCorpusSerializer(Strict):
+    files = serializers.ListField(child=serializers.FileField(max_length=255, allow_empty_file=True), required=False)
+    source = serializers.CharField(required=False, help_text="Instead of files, a key from the project's sources.")  # type: ignore[assignment]
+    format = serializers.ChoiceField(FORMATS, required=False, help_text="Left out, it is recognised.")
+    provider = serializers.ChoiceField(list(PROVIDERS), required=False, help_text="Left out: abstracts.")
+
+
+class ProjectSourceSerializer(Strict):
+    key = serializers.CharField()
+    title = serializers.CharField()
+
+
+class Projects(Visible, generics.ListAPIView[Project]):
+    """The curation projects that you manage or annotate."""
+
+    serializer_class = ProjectSerializer
+
+    def visible(self, user: User) -> QuerySet[Project]:
+        return access.projects_visible_to(user).order_by("-pk")
+
+    @extend_schema(responses={201: ProjectSerializer})
+    def post(self, request: Request) -> Response:
+        """Create a project, which you then manage."""
+        if not access.may_create_projects(user_of(request)):
+            raise PermissionDenied("Only an organizer can create a project.")
+        project = projects.create_project(valid(ProjectSerializer, request), user_of(request))
+        return Response(ProjectSerializer(project).data, status=201)
+
+
+class OneProject(InProject, generics.RetrieveUpdateDestroyAPIView[Project]):
+    """A project. A rule can be made stricter only between rounds. Deleting it leaves the gold that it published."""
+
+    serializer_class, http_method_names, annotators_may_read = ProjectSerializer, WITHOUT_PUT, True
+
+    def get_object(self) -> Project:
+        return self.project
+
+    def perform_update(self, serializer: Any) -> None:
+        projects.update_project(self.project, serializer.validated_data)
+
+    def perform_destroy(self, instance: Project) -> None:
+        removing.delete_project(instance, self.by)
+
+
+class Sources(InProject, generics.GenericAPIView[Project]):
+    queryset, pagination_class, filter_backends = Project.objects.none(), None, ()
+
+    @extend_schema(responses=ProjectSourceSerializer(many=True))
+    def get(self, request: Request, project_id: int) -> Response:
+        """The stored corpora that the project could take or, once it has one, what a round could start from."""
+        user = user_of(request)
+        found = sources.starts_for(user, self.project) if self.project.corpus_id else sources.corpora_for(user)
+        return Response(ProjectSourceSerializer(found, many=True).data)
+
+
+class OfJobs(InProject):
+    serializer_class = ProjectJobSerializer
+    lookup_url_kwarg = "job_id"
+
+    def visible(self, user: User) -> QuerySet[ProjectJob]:
+        return self.project.jobs.select_related("round").order_by("-pk")
+
+
+class AddCorpus(OfJobs, generics.GenericAPIView[ProjectJob]):
+    def initial(self, request: Request, *arguments: Any, **named: Any) -> None:
+        if is_too_large(request._request):  # first, since a session's CSRF check reads the body
+            raise TooLarge(corpora.too_large())
+        super().initial(request, *arguments, **named)
+
+    @extend_schema(request=ProjectCorpusSerializer, responses={202: ProjectJobSerializer})
+    def post(self, request: Request, project_id: int) -> Response:
+        """Give the project its corpus, from files (as multipart/form-data) or a stored one. Poll the job."""
+        job = corpora.add_corpus(self.project, self.by, **valid(ProjectCorpusSerializer, request))
+        return Response(ProjectJobSerializer(job).data, status=202)
+
+
+class Jobs(OfJobs, generics.ListAPIView[ProjectJob]):
+    """The project's long work, latest first."""
+
+
+class OneJob(OfJobs, generics.RetrieveAPIView[ProjectJob]):
+    """A job's progress, and then its summary or its error."""
+
+    @extend_schema(operation_id="curation_projects_jobs_retry", request=None, responses={202: ProjectJobSerializer})
+    def post(self, request: Request, **named: int) -> Response:
+        """Try again to prepare, close or discard a round, after a failure."""
+        return Response(ProjectJobSerializer(jobs.retry(self.get_object(), self.by)).data, status=202)
+
+
+urlpatterns = [
+    path("curation/projects/", Projects.as_view(), name="api-curation-projects"),
+    path(PROJECT, OneProject.as_view(), name="api-curation-project"),
+    path(f"{PROJECT}sources/", Sources.as_view(), name="api-curation-sources"),
+    path(f"{PROJECT}corpus/", AddCorpus.as_view(), name="api-curation-corpus"),
+    path(f"{PROJECT}jobs/", Jobs.as_view(), name="api-curation-jobs"),
+    path(f"{PROJECT}jobs/<int:job_id>/", OneJob.as_view(), name="api-curation-job"),
+]

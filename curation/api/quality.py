@@ -1,0 +1,107 @@
+"""Agreement and disagreements."""
+
+from typing import Any
+
+from django.urls import path
+from drf_spectacular.utils import extend_schema
+from rest_framework import generics, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from challenges.api.base import Strict, user_of
+from curation import agreement, disagreements
+from curation.api.common import PROJECT, InProject
+from curation.models import Project
+
+
+class _Options(serializers.Serializer[Any]):
+    documents = serializers.ChoiceField(
+        list(agreement.DOCUMENTS), default="", help_text="Left out: those that both marked done, unless neither marks."
+    )
+    with_fields = serializers.BooleanField(default=False, help_text="Extra fields must match too.")
+
+
+class AgreementQuery(_Options):
+    against = serializers.IntegerField(default=None, help_text="Another round's number. Left out: within this round.")
+
+
+class DisagreementQuery(_Options):
+    first = serializers.IntegerField(help_text="A workspace's id.")
+    second = serializers.IntegerField()
+    class_id = serializers.IntegerField(default=None)
+
+
+class AgreementFiguresSerializer(Strict):
+    name = serializers.CharField()
+    first = serializers.IntegerField(help_text="The first workspace's annotations.")
+    second = serializers.IntegerField()
+    matched = serializers.IntegerField()
+    f1 = serializers.FloatField(allow_null=True)
+
+
+class ComparedWorkSerializer(Strict):
+    id = serializers.IntegerField()
+    name = serializers.CharField()
+    round = serializers.IntegerField(source="round.number")
+
+
+class PairAgreementSerializer(Strict):
+    first, second = ComparedWorkSerializer(), ComparedWorkSerializer()
+    scope = serializers.ChoiceField(list(agreement.DOCUMENTS), help_text="Which documents count.")
+    documents = serializers.IntegerField()
+    overall = AgreementFiguresSerializer()
+    classes = AgreementFiguresSerializer(many=True)
+
+
+class DisputedAnnotationSerializer(Strict):
+    section = serializers.IntegerField(source="annotation.section")
+    start = serializers.IntegerField(source="annotation.start")
+    end = serializers.IntegerField(source="annotation.end")
+    text = serializers.CharField(source="annotation.text")
+    origin = serializers.CharField(source="annotation.origin")
+    type = serializers.CharField(source="class_name")
+    values = serializers.DictField(source="fields", child=serializers.CharField(), help_text="Its extra fields.")
+    difference = serializers.ChoiceField(list(disagreements.DIFFERENCES), allow_blank=True)
+
+
+class DisputedDocumentSerializer(Strict):
+    number = serializers.IntegerField()
+    id = serializers.CharField(source="document.name")
+    first, second = DisputedAnnotationSerializer(many=True), DisputedAnnotationSerializer(many=True)
+
+
+class Comparing(InProject, generics.GenericAPIView[Project]):
+    queryset, annotators_may_read, filter_backends = Project.objects.none(), True, ()
+
+    def asked(self, query: type[_Options]) -> dict[str, Any]:
+        given = query(data=self.request.query_params.dict())
+        given.is_valid(raise_exception=True)
+        return dict(given.validated_data)
+
+
+class Agreement(Comparing):
+    pagination_class = None
+
+    @extend_schema(parameters=[AgreementQuery], responses=PairAgreementSerializer(many=True))
+    def get(self, request: Request, **named: int) -> Response:
+        """F by class, for each pair of workspaces that you may see."""
+        found = agreement.comparisons(user_of(request), self.round, **self.asked(AgreementQuery))
+        return Response(PairAgreementSerializer(found, many=True).data)
+
+
+class Disagreements(Comparing):
+    @extend_schema(parameters=[DisagreementQuery], responses=DisputedDocumentSerializer(many=True))
+    def get(self, request: Request, project_id: int) -> Response:
+        """The documents in which two workspaces differ, with the annotations of each."""
+        asked = self.asked(DisagreementQuery)
+        class_id = asked.pop("class_id")
+        comparison = disagreements.compare(user_of(request), self.project, **asked)
+        positions: Any = self.paginate_queryset(comparison.differing(class_id))
+        found = disagreements.side_by_side(comparison, positions, asked["with_fields"])
+        return self.get_paginated_response(DisputedDocumentSerializer(found, many=True).data)
+
+
+urlpatterns = [
+    path(f"{PROJECT}rounds/<int:round_number>/agreement/", Agreement.as_view(), name="api-curation-agreement"),
+    path(f"{PROJECT}disagreements/", Disagreements.as_view(), name="api-curation-disagreements"),
+]

@@ -1,0 +1,83 @@
+"""Queueing a project's long work, and the sweep that starts it. `curation.work` carries it out."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.db.models import QuerySet
+
+from challenges.audit import Actor
+from challenges.long_jobs import Lease, LeaseLost, Runner, fail
+from curation.models import CorpusPart, Project, ProjectJob, Round
+from scheduler.sweeps import breathe
+
+RUNNER = Runner(ProjectJob, "curation.work.carry_out")
+MAX_WARNINGS = 100
+
+
+def tend_projects() -> None:
+    RUNNER.tend()
+    spent = CorpusPart.objects.exclude(job__state__in=ProjectJob.UNFINISHED)
+    if ids := list(spent.values_list("pk", flat=True)[:8]):  # a few a sweep, for SQLite's lock
+        CorpusPart.objects.filter(pk__in=ids).delete()
+
+
+@contextmanager
+def locking(project: Project) -> Iterator[None]:
+    """A transaction in which the project's set-up and rounds are the caller's alone, with the project read afresh."""
+    with transaction.atomic():
+        project.refresh_from_db(from_queryset=Project.objects.select_for_update(no_key=True))
+        yield
+
+
+def queue(project: Project, kind: str, by: Actor, round: Round | None = None, **arguments: Any) -> ProjectJob:
+    return project.jobs.create(kind=kind, round=round, arguments=arguments, requested_by=by.user, via=by.via)
+
+
+def require_idle(project: Project) -> None:
+    if job := project.jobs.filter(state__in=ProjectJob.UNFINISHED).first():
+        raise ValidationError(f"Wait for this to end: {job.get_kind_display().lower()}.")
+
+
+def can_retry(job: ProjectJob) -> bool:
+    """The others are simply asked for again. A round's work is halfway, and only this carries it on."""
+    resumable = job.kind in (ProjectJob.Kind.SEED, ProjectJob.Kind.CLOSE, ProjectJob.Kind.DISCARD)
+    if not (resumable and job.state == ProjectJob.State.FAILED and job.round):
+        return False
+    return not job.round.jobs.filter(pk__gt=job.pk).exists()
+
+
+def retry(job: ProjectJob, by: Actor) -> ProjectJob:
+    with locking(job.project):
+        if not can_retry(job):
+            raise ValidationError("Only a round's latest job can be tried again, and only if it failed.")
+        return queue(job.project, job.kind, by, job.round, **job.arguments)
+
+
+@contextmanager
+def instalment(lease: Lease) -> Iterator[None]:
+    """One short transaction of a job. An attempt that has been replaced writes nothing."""
+    with transaction.atomic():
+        if not lease.held.update(error=""):
+            raise LeaseLost
+        yield
+    breathe()
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def cancel(jobs: QuerySet[ProjectJob], by: Actor) -> None:
+    fail(jobs.filter(state__in=ProjectJob.UNFINISHED), f"Cancelled by {by.email}.")
+
+
+@contextmanager
+def finishing(job: ProjectJob, lease: Lease, summary: str, warnings: Sequence[str] = ()) -> Iterator[None]:
+    """The job's last transaction. The project is locked before the job's row, as everywhere else."""
+    more = len(warnings) - MAX_WARNINGS
+    kept = [*warnings[:MAX_WARNINGS], *[f"And {more:,} more."] * (more > 0)]
+    with locking(job.project), lease.finishing(summary=summary, warnings=kept):
+        yield

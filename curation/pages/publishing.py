@@ -1,0 +1,63 @@
+"""Publishing a workspace as gold."""
+
+from typing import Any
+
+from django import forms
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.utils.text import slugify
+
+from challenges.access import SignedInRequest
+from challenges.audit import on_page
+from challenges.submissions import refusals_on, submitted
+from curation import access, publishing
+from curation.models import Project
+from curation.pages.common import to_round
+from curation.splitting import SETS
+
+
+def _share(name: str) -> forms.IntegerField:
+    return forms.IntegerField(label=f"{name}, %", min_value=0, max_value=100)
+
+
+class SplitForm(forms.Form):
+    task = forms.TypedChoiceField(coerce=int)
+    name = forms.SlugField(max_length=38, help_text="The sets are NAME-training, NAME-development and NAME-test.")
+    training, development, test = _share("Training"), _share("Development"), _share("Test")
+    seed = forms.IntegerField(min_value=0, max_value=2**31 - 1, help_text="The same seed gives the same sets.")
+    only_done = forms.BooleanField(label="Only the documents marked done", required=False)
+
+
+class VersionForm(forms.Form):
+    dataset = forms.TypedChoiceField(label="Corpus", coerce=int)
+
+
+def _last_time(project: Project) -> dict[str, Any]:
+    if (last := project.splits.order_by("pk").last()) is None:
+        return dict(zip(SETS, (60, 20, 20), strict=True), name=slugify(project.name)[:38], seed=1)
+    return dict(zip(SETS, last.shares, strict=True), task=last.task_id, name=last.name, seed=last.seed)
+
+
+def publish(request: SignedInRequest, workspace_id: int) -> HttpResponse:
+    workspace = get_object_or_404(access.workspaces_managed_by(user := request.user), pk=workspace_id)
+    project, by = workspace.round.project, on_page(user)
+    tasks = {each.pk: each for each in publishing.tasks_for(user)}
+    datasets = {each.pk: each for each in publishing.datasets_for(user, project)}
+    is_version = "dataset" in request.POST
+    split: Any = SplitForm(None if is_version else submitted(request), initial=_last_time(project))
+    version: Any = VersionForm(request.POST if is_version else None)
+    split.fields["task"].choices = [(pk, f"{each.challenge.name}: {each.title}") for pk, each in tasks.items()]
+    version.fields["dataset"].choices = [(pk, f"{x.task.challenge.name}: {x.slug}") for pk, x in datasets.items()]
+    if split.is_valid():
+        with refusals_on(split):
+            values = split.cleaned_data
+            values |= {"task": tasks[values["task"]], "shares": [values.pop(name) for name in SETS]}
+            publishing.publish_split(workspace, by, **values)
+            return to_round(workspace.round)
+    if version.is_valid():
+        with refusals_on(version):
+            publishing.publish_version(workspace, by, dataset=datasets[version.cleaned_data["dataset"]])
+            return to_round(workspace.round)
+    context = {"project": project, "round": workspace.round, "workspace": workspace}
+    offered = {"split": split if tasks else None, "version": version if datasets else None}
+    return render(request, "curation/publish.html", context | offered)

@@ -1,0 +1,115 @@
+"""Filling a new round's workspaces from what the round starts from. What the rules refuse is left out and counted."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+import msgspec
+
+from challenges.long_jobs import Lease
+from curation import jobs
+from curation.adopting import Adopter
+from curation.filling import fill
+from curation.models import Annotation, ProjectDocument, ProjectJob, Round, Workspace
+from curation.voting import Ballot, vote
+from curation.walking import batches, by_position
+from curation.writing import Change, annotation_at
+from documents.formats.model import Mention
+from documents.models import Document, Markup
+from documents.providers import PROVIDERS
+
+Batch = list[ProjectDocument]
+
+
+def seed(job: ProjectJob, lease: Lease) -> None:
+    assert job.round
+    round, size = job.round, job.project.size
+    workspaces = list(round.workspaces.filter(writable=False))
+    seeder = _Seeder(round)
+
+    def changes(index: int, workspace: Workspace) -> Iterator[Change]:
+        reached = set(workspace.sheets.values_list("position", flat=True))  # by an earlier attempt
+        for batch in batches(job.project):
+            lease.progress("Copying annotations", index * size + batch[0].position, len(workspaces) * size)
+            for change in seeder.changes(workspace, batch):
+                seeder.kept += len(change.add)
+                if change.position not in reached and (change.add or change.reject or change.done):
+                    yield change
+
+    for index, workspace in enumerate(workspaces):
+        fill(workspace, changes(index, workspace), lease)
+    whose = "to adjudicate" if round.adjudicates_id else f"for {jobs.counted(len(workspaces), 'annotator')} in all"
+    summary = f"{round.name} starts with {jobs.counted(seeder.kept, 'annotation')} {whose}."
+    with jobs.finishing(job, lease, summary, seeder.warnings()):
+        round.workspaces.filter(pk__in=[each.pk for each in workspaces]).update(writable=True)
+        Round.objects.filter(pk=round.pk, state=Round.State.PREPARING).update(state=Round.State.OPEN)
+
+
+class _Seeder:
+    def __init__(self, round: Round) -> None:
+        self._round, self._rules = round, round.project.rules
+        self._adopter = Adopter(round.project, round.seed.get("add_classes", False))
+        self._left_out: Counter[str] = Counter()
+        self._examples: dict[str, str] = {}
+        self.kept = 0
+
+    def changes(self, workspace: Workspace, batch: Batch) -> Iterable[Change]:
+        seed = self._round.seed
+        if "vote" in seed:
+            return self._voted(batch)
+        if "annotations" in seed:
+            return self._adopted(batch)
+        own = {"round": seed.get("round"), "annotator": workspace.annotator_id}
+        earlier = Workspace.objects.filter(**{"pk": seed["workspace"]} if "workspace" in seed else own).first()
+        return self._copied(earlier, batch) if earlier else ()
+
+    def warnings(self) -> list[str]:
+        found = [
+            f"Left out {number:,}, such as {self._examples[reason]}. {reason}"
+            for reason, number in self._left_out.most_common()
+        ]
+        return found + ["Left out the identifiers: the project has no field for them."] * self._adopter.lost_identifiers
+
+    def _leave_out(self, document: ProjectDocument, text: str, reason: str) -> None:
+        self._left_out[reason] += 1
+        self._examples.setdefault(reason, f"“{text[:60]}” in {document.name}")
+
+    def _admitted(self, document: ProjectDocument, wanted: list[Annotation]) -> list[Annotation]:
+        """Of two that overlap where they may not, the longer stays."""
+        kept, refused = self._rules.admitted(document.texts, sorted(wanted, key=lambda each: each.start - each.end))
+        for annotation, reason in refused:
+            self._leave_out(document, annotation.text, reason)
+        return kept
+
+    def _copied(self, earlier: Workspace, batch: Batch) -> Iterator[Change]:
+        """With its rejections, so that what was removed is not suggested again."""
+        rows, rejections = by_position(earlier.annotations.all(), batch), by_position(earlier.rejections.all(), batch)
+        for document in batch:
+            texts, position = document.texts, document.position
+            copies = [annotation_at(texts, x.place, x.entity_class_id, x.fields, x.origin) for x in rows[position]]
+            yield Change(position, self._admitted(document, copies), reject=[x.place for x in rejections[position]])
+
+    def _adopted(self, batch: Batch) -> Iterator[Change]:
+        copies = Document.objects.filter(provider__in=PROVIDERS, digest__in=[each.document.digest for each in batch])
+        markups = Markup.objects.filter(annotation_set=self._round.seed["annotations"], document__in=copies)
+        stored = dict(markups.values_list("document__digest", "mentions"))
+        for document in batch:
+            mentions = msgspec.convert(stored.get(document.document.digest, []), list[Mention])
+            wanted = []
+            for mention in sorted(mentions, key=lambda each: -(each.score or 0)):
+                if isinstance(adopted := self._adopter.adopt(mention, document.texts), str):
+                    self._leave_out(document, mention.text, adopted)
+                else:
+                    wanted.append(adopted)
+            yield Change(document.position, self._admitted(document, wanted))
+
+    def _voted(self, batch: Batch) -> Iterator[Change]:
+        span, work = (batch[0].position, batch[-1].position), []
+        for rival in Workspace.objects.filter(round=self._round.adjudicates_id):
+            done = set(rival.sheets.filter(position__range=span, done=True).values_list("position", flat=True))
+            work.append((by_position(rival.annotations.all(), batch), done))
+        for document in batch:
+            ballots = [Ballot(rows[document.position], document.position in done) for rows, done in work]
+            verdict = vote(ballots, self._round.seed["vote"], self._rules, document.texts)
+            for annotation, reason in verdict.refused:
+                self._leave_out(document, annotation.text, reason)
+            yield Change(document.position, verdict.kept, done=verdict.settled)

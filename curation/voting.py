@@ -1,0 +1,61 @@
+"""One document's annotations by vote."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from curation.models import Annotation, Origin
+from curation.rules import Place, Rules
+from curation.writing import annotation_at
+
+VOTES = {
+    "majority": "What more than half annotated",
+    "all": "What all annotated",
+    "any": "What anybody annotated",
+}
+_CLOSEST_TO_A_PERSON = (Origin.MANUAL, Origin.SEMI_AUTOMATIC, Origin.AUTOMATIC)
+
+
+class Ballot(NamedTuple):
+    annotations: Sequence[Annotation]
+    done: bool
+
+
+class Verdict(NamedTuple):
+    kept: list[Annotation]
+    refused: list[tuple[Annotation, str]]  # they won the vote, but break a rule
+    settled: bool  # there is nothing for the adjudicator to decide
+
+
+def vote(ballots: Sequence[Ballot], rule: str, rules: Rules, texts: Sequence[str]) -> Verdict:
+    """Those who marked the document done vote, since annotators may share a corpus out. If nobody did, all do.
+
+    Where the rules allow only one of two winners, that with more votes stays, and then the longer.
+    """
+    voters = [each for each in ballots if each.done] or ballots
+    needed = {"majority": len(voters) // 2 + 1, "all": len(voters), "any": 1}[rule]
+    votes: dict[tuple[Place, int], list[Annotation]] = {}
+    for annotation in (each for ballot in voters for each in ballot.annotations):
+        votes.setdefault((annotation.place, annotation.entity_class_id), []).append(annotation)
+    ranked = sorted(votes, key=lambda key: (-len(votes[key]), key[0].start - key[0].end, key))
+    winners = [_merged(votes[key], texts) for key in ranked if len(votes[key]) >= needed]
+    kept, refused = rules.admitted(texts, winners)
+    unanimous = all(
+        len(same) == len(voters) and all(x.fields == same[0].fields for x in same) for same in votes.values()
+    )
+    unheard = any(
+        each.origin != Origin.AUTOMATIC and (each.place, each.entity_class_id) not in votes
+        for ballot in ballots
+        for each in ballot.annotations
+    )
+    return Verdict(kept, refused, any(each.done for each in ballots) and unanimous and not (unheard or refused))
+
+
+def _merged(same: Sequence[Annotation], texts: Sequence[str]) -> Annotation:
+    """Each field gets the value given most often. A tie leaves it empty."""
+    fields = {}
+    for key in sorted({key for each in same for key in each.fields}):
+        (value, most), *rest = Counter(each.fields[key] for each in same if key in each.fields).most_common(2)
+        fields[key] = "" if rest and rest[0][1] == most else value
+    origin = next(origin for origin in _CLOSEST_TO_A_PERSON if any(each.origin == origin for each in same))
+    return annotation_at(texts, same[0].place, same[0].entity_class_id, fields, origin)

@@ -1,0 +1,26 @@
+"""Reading a whole project a few documents at a time."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+from django.db.models import QuerySet
+
+from curation.models import Project, ProjectDocument, Stretch
+
+S = TypeVar("S", bound=Stretch)
+
+
+def batches(project: Project, size: int = 200) -> Iterator[list[ProjectDocument]]:
+    for first in range(0, project.size, size):
+        some = project.documents.filter(position__gte=first, position__lt=first + size)
+        yield list(some.select_related("document").order_by("position"))
+
+
+def by_position(rows: QuerySet[S], batch: Sequence[ProjectDocument]) -> defaultdict[int, list[S]]:
+    """The rows that lie in a batch, in reading order."""
+    found = defaultdict(list)
+    within = rows.filter(position__range=(batch[0].position, batch[-1].position))
+    for row in within.order_by("position", "section", "start", "-end", "pk"):
+        found[row.position].append(row)
+    return found
