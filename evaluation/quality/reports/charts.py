@@ -12,6 +12,7 @@ _TOP, _BASE, _HEIGHT, _GUTTER = 24, 264, 304, 52
 _TICKS = [(step / 5, f"{step / 5:g}") for step in range(6)]
 _MOST_DOTS = 25
 _CUTS = {ARTICLES: "Articles kept", DEPTH: "Kept of each document", CONFIDENCE: "Least confidence"}
+_AT = {ARTICLES: "with the first {}", DEPTH: "with the first {} of each", CONFIDENCE: "from a confidence of {}"}
 _NOTES = {
     ARTICLES: "Down the list of articles, from the surest positive to the surest negative.",
     DEPTH: "One point for each depth, from that many of every document's best predictions.",
@@ -72,7 +73,7 @@ def precision_recall(curves: Sequence[tuple[str, Curve]]) -> Chart:
         for point in curve.points
     ]
     best = curves[0][1].best
-    peak = f" F1 is highest, {best.f1:.4f}, at {_cut(best, by)}." if alone else ""
+    peak = f" F1 is highest ({best.f1:.4f}) {_AT[by].format(_cut(best, by))}." if alone else ""
     return Chart(
         "precision-recall", "Precision and recall", _NOTES[by] + peak, _HEIGHT, _GUTTER, draw, keys, headings, rows
     )

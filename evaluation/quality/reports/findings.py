@@ -93,7 +93,9 @@ class Examiner:
     def findings(self, judged: DocumentScore) -> Findings | None:
         """None for an article that the classification leaves out."""
         if self._score.kind == "act":
-            return None if ActScorer.skips(self._score.options) and not judged.answered else _of_article(judged)
+            if ActScorer.skips(self._score.options) and not judged.answered:
+                return None
+            return _of_article(judged, self._predictions.get(judged.id) or Document(judged.id))
         gold, predicted = self._describers(judged.id)
         # A gold event that two predictions match is found once.
         matched = {id(wanted): (wanted, given) for wanted, given in reversed(judged.matched)}
@@ -152,11 +154,10 @@ def _scored_types(score: Score) -> dict[str, str]:
     }
 
 
-def _of_article(judged: DocumentScore) -> Findings:
+def _of_article(judged: DocumentScore, given: Document) -> Findings:
     positive, said = bool(judged.counts.gold), bool(judged.counts.predicted)
-    answer = next(iter([given for _, given in judged.matched] + judged.spurious), None)
     gold = _label(positive, None)
-    predicted = _label(said, answer) if judged.answered else None
+    predicted = _label(said, next(iter(given.labels), None)) if judged.answered else None
     if positive == said:
         return Findings([], [Finding(Verdict.TP if positive else Verdict.TN, gold, predicted)])
     return Findings([Finding(Verdict.FN if positive else Verdict.FP, gold, predicted)], [])

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from evaluation.quality.reports.findings import Item, Verdict
 from evaluation.quality.reports.packing import Analysis
+from evaluation.scoring.vocabulary import term_key
 
 
 @dataclass(slots=True)
@@ -60,9 +61,10 @@ def _add_documents(documents: dict[str, HardDocument], analysis: Analysis) -> No
 
 def _add_terms(terms: dict[tuple[Verdict, str], HardTerm], analysis: Analysis) -> None:
     places: dict[tuple[Verdict, str], set[int]] = {}
+    spelt = term_key if analysis.summary.kind == "concepts" else str
     for term in analysis.terms:
-        if (hard := terms.get(key := (term.verdict, term.text))) is None:
-            hard = terms[key] = HardTerm(*key)
+        if (hard := terms.get(key := (term.verdict, spelt(term.text)))) is None:
+            hard = terms[key] = HardTerm(term.verdict, term.text)
         hard.count += term.count
         hard.types.add(term.written_type)
         places.setdefault(key, set()).update(term.documents)

@@ -1,4 +1,8 @@
-"""Findings as marks on a document's text, for `documents.drawing`. Plain Python."""
+"""Findings as marks on a document's text, for `documents.drawing`. Plain Python.
+
+A mark's tone says whose it is. `reports.css` gives each a colour, a line and a sign, and `reports/legend.html`
+explains them. So all lie in one layer, and only marks that overlap need a lane of their own.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -9,17 +13,14 @@ from evaluation.quality.reports.findings import Finding, Item, Verdict
 from evaluation.quality.reports.hardest import Vote
 from evaluation.quality.reports.locating import Place, places_of
 
-# The layers, in the order of their line styles. `reports/legend.html` explains them.
-BOTH, GOLD, RUN, GIVEN = LAYERS = ("Gold and run", "Gold", "Run", "Given")
 _NO_TYPE = "no type"
 
 
 class Stroke(NamedTuple):
-    layer: str
+    tone: str
     places: Sequence[Place]
     label: str
     note: str
-    tone: str
 
 
 class Passage(NamedTuple):
@@ -28,12 +29,17 @@ class Passage(NamedTuple):
 
 
 def passages(document: Document, strokes: Iterable[Stroke]) -> list[Passage]:
-    marks: dict[tuple[int, str], list[Mark]] = {}
-    for layer, places, label, note, tone in strokes:
-        for section, start, end in places:
-            marks.setdefault((section, layer), []).append(Mark(start, end, label, note, tone))
+    """Marks that look the same, such as several events on one trigger, are drawn once with their number."""
+    notes: dict[tuple[Place, str, str], list[str]] = {}
+    for tone, places, label, note in strokes:
+        for place in places:
+            notes.setdefault((place, label, tone), []).append(note)
+    marks: dict[int, list[Mark]] = {}
+    for ((section, start, end), label, tone), told in notes.items():
+        counted = f"{label} ×{len(told)}" if told[1:] else label
+        marks.setdefault(section, []).append(Mark(start, end, counted, "\n".join(told), tone))
     return [
-        Passage(section.kind, draw(section.text, [Layer(name, marks.get((index, name), ())) for name in LAYERS]))
+        Passage(section.kind, draw(section.text, [Layer("", marks.get(index, ()))]))
         for index, section in enumerate(document.sections)
         if section.text
     ]
@@ -47,29 +53,29 @@ def of_findings(findings: Iterable[Finding], kind: str) -> Iterator[Stroke]:
     for finding in findings:
         item, other, name = finding.item, finding.other, _name(finding.item, kind)
         if finding.verdict == Verdict.TP and other and kind != "concepts" and other.places != item.places:
-            yield Stroke(GOLD, item.places, f"gold {name}", item.detail, "good")
-            yield Stroke(RUN, other.places, f"run {_name(other, kind)}", other.detail, "good")
+            yield Stroke("found-gold", item.places, f"gold {name}", item.detail)
+            yield Stroke("found-run", other.places, f"run {_name(other, kind)}", other.detail)
         elif finding.verdict == Verdict.TP:
-            yield Stroke(BOTH, item.places, name, item.detail or "found", "good")
+            yield Stroke("good", item.places, name, item.detail or "found")
         elif finding.near:
-            layer, note = GOLD if finding.verdict == Verdict.FN else RUN, f"{finding.near}. {item.detail}".strip()
-            yield Stroke(layer, item.places, f"{layer.lower()} {name}", note, "warning")
+            side = "gold" if finding.verdict == Verdict.FN else "run"
+            yield Stroke(f"near-{side}", item.places, f"{side} {name}", f"{finding.near}. {item.detail}".strip())
         elif finding.verdict == Verdict.FN:
-            yield Stroke(GOLD, item.places, f"missed {name}", item.detail or "false negative", "missed")
+            yield Stroke("missed", item.places, f"missed {name}", item.detail or "false negative")
         elif finding.verdict == Verdict.FP:
-            yield Stroke(RUN, item.places, f"spurious {name}", item.detail or "false positive", "bad")
+            yield Stroke("spurious", item.places, f"spurious {name}", item.detail or "false positive")
 
 
 def of_votes(votes: Iterable[Vote], runs: int, kind: str) -> Iterator[Stroke]:
     for vote in votes:
         item, name = vote.item, _name(vote.item, kind)
-        if not vote.in_gold:
-            yield Stroke(RUN, item.places, f"{name}, given by {vote.wrong} of {runs}", item.detail, "bad")
-        elif vote.wrong:
-            yield Stroke(GOLD, item.places, f"{name}, missed by {vote.wrong} of {runs}", item.detail, "missed")
+        if not vote.wrong:
+            yield Stroke("good", item.places, name, item.detail)
         else:
-            yield Stroke(BOTH, item.places, name, item.detail, "good")
+            tone, verb = ("missed", "missed") if vote.in_gold else ("spurious", "given")
+            note = f"{verb} by {vote.wrong} of {runs}. {item.detail}".strip()
+            yield Stroke(tone, item.places, f"{name} {vote.wrong}/{runs}", note)
 
 
 def of_given(mentions: Iterable[Mention]) -> Iterator[Stroke]:
-    return (Stroke(GIVEN, places_of(each), each.type, each.id, "7") for each in mentions)
+    return (Stroke("given", places_of(each), each.type, each.id) for each in mentions)

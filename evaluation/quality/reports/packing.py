@@ -64,7 +64,7 @@ class Stored(Protocol):
 
 
 def pack_report(score: Score, gold: Sequence[Document], predictions: Sequence[Document] = ()) -> Packed:
-    """`gold` has the texts. `predictions` only shows where a run's concepts stand."""
+    """`gold` has the texts. `predictions` adds where a run's concepts stand, and how sure it is of an article."""
     examiner, judged = Examiner(score, gold, predictions), {each.id: each for each in score.documents}
     outlines, found = [], []
     for id in dict.fromkeys([*(document.id for document in gold), *judged]):
@@ -72,7 +72,8 @@ def pack_report(score: Score, gold: Sequence[Document], predictions: Sequence[Do
         outlines.append(_outline(judged[id], findings) if id in judged else Outline(id))
         found.append(findings or Findings([], []))
     errors = ((position, finding) for position, each in enumerate(found) for finding in each.errors)
-    right = Counter(finding.item.text for each in found for finding in each.right if finding.verdict == Verdict.TP)
+    hits = [(hit.item, hit.other or hit.item) for each in found for hit in each.right if hit.verdict == Verdict.TP]
+    right = Counter(text for wanted, given in hits for text in {wanted.text, given.text})
     chunks = [[(each.errors, each.right) for each in found[at : at + _CHUNK]] for at in range(0, len(found), _CHUNK)]
     parts = [*map(_compressed, (summary_of(score, found), outlines, terms_of(errors, right)))]
     parts.append(msgpack.encode([*map(_compressed, chunks)]))
