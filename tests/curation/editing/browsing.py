@@ -2,6 +2,8 @@
 
 from playwright.sync_api import expect
 
+from tests.support.installation import wait_for
+
 PATIENCE = 60_000
 _EDGES = """([section, start, end]) => {
     const node = document.querySelectorAll("#passage p")[section].firstChild;
@@ -12,6 +14,11 @@ _EDGES = """([section, start, end]) => {
         return range.getBoundingClientRect().toJSON();
     };
     return [box(start, start + 1), box(end - 1, end)];
+}"""
+# Messages fade, and a loaded machine could miss one.
+_LISTEN = """line => {
+    window.heard = "";
+    new MutationObserver(() => (window.heard += line.textContent)).observe(line, {childList: true});
 }"""
 
 
@@ -42,6 +49,7 @@ class Editor:
 
     def loaded(self):
         sees(self.page.locator("#document-id")).not_to_be_empty()
+        self.message.evaluate(_LISTEN)
 
     def reload(self):
         self.page.reload()
@@ -76,6 +84,10 @@ class Editor:
 
     def button(self, name):
         self.page.get_by_role("button", name=name, exact=True).click()
+
+    def is_told(self, words):
+        wait_for(lambda: words in self.page.evaluate("window.heard"), f"the message {words!r}")
+        self.page.evaluate("window.heard = ''")
 
     def saved(self):
         sees(self.state).to_have_text("Saved")

@@ -2,7 +2,9 @@
 
 import pytest
 from django.contrib.sessions.models import Session
+from django.http import HttpResponse
 
+from curation.editing.api import Changes
 from curation.models import Round
 from tests.curation.editing.browsing import Editor, rows_of, sees
 from tests.curation.factories import annotate, make_project, open_round, user
@@ -32,7 +34,7 @@ def test_offsets_are_exact_code_points(edit):
     editor.drag_between(*reversed(editor.edges(" x  ")))  # backwards, and with spaces around it
     editor.drag("one", 0)
     editor.drag_between(editor.edges("Title", 0)[0], editor.edges("😀")[1])
-    sees(editor.message).to_contain_text("crosses into another")
+    editor.is_told("crosses into another")
     editor.press("n")
     editor.is_at("d2")
     editor.drag("الأسبرين", right_to_left=True)
@@ -73,14 +75,14 @@ def test_editing_refusals_and_undo(edit):
     assert rows_of(workspace, "text", "entity_class__name", "fields") == both
 
     editor.drag("treats breast")
-    sees(editor.message).to_contain_text("This project allows no nested or overlapping annotations.")
+    editor.is_told("This project allows no nested or overlapping annotations.")
     editor.button("Replace what is there")
     editor.shows("treats breast", "cancer")
     editor.press("Control+z")
     editor.shows("breast cancer", "cancer")
     editor.button("Chemical")
     editor.drag("amoxi")
-    sees(editor.message).to_contain_text("no annotation of part of a word")
+    editor.is_told("no annotation of part of a word")
     editor.button("Use whole words")
     editor.shows("Tamoxifen", "breast cancer", "cancer")
 
@@ -146,7 +148,7 @@ def test_suggestions_and_a_term_in_all_documents(edit):
     assert workspace.annotations.count() == 2
     editor.button("Annotate them")
     other.shows("asthma")
-    sees(other.message).to_contain_text("changed elsewhere")
+    other.is_told("changed elsewhere")
 
     editor.press("/")
     page.keyboard.type("STHM\n")
@@ -154,7 +156,7 @@ def test_suggestions_and_a_term_in_all_documents(edit):
     page.locator("#results button").last.click()
     editor.is_at("d3")
     editor.press("Control+z")
-    sees(editor.message).to_contain_text("Undone: 3 annotations in 2 documents.")
+    editor.is_told("Undone: 3 annotations in 2 documents.")
     assert rows_of(workspace, "text") == ["Aspirin", "Aspirin"]
     editor.press("g")
     page.keyboard.type("d2\n")
@@ -200,7 +202,7 @@ def test_a_second_tab_overwrites_nothing(edit):
     assert rows_of(workspace, "text", "entity_class__name")[1:] == [("rare", "Disease"), ("stopped", "Chemical")]
 
 
-def test_nothing_is_lost_when_saving_fails(edit):
+def test_nothing_is_lost_when_saving_fails(edit, monkeypatch):
     workspace, _ = open_round(make_project(), suggests=False)
     editor = edit(workspace)
     context = editor.page.context
@@ -211,15 +213,15 @@ def test_nothing_is_lost_when_saving_fails(edit):
     editor.saved()
     assert rows_of(workspace, "text") == ["asthma"] and workspace.sheets.get().revision == 1
 
-    context.set_offline(True)
-    editor.drag("rare")
-    editor.press("2", "d")
-    sees(editor.state).to_have_text("3 changes not saved")
-    editor.press("e")
-    editor.page.keyboard.type("half typed")
-    editor.page.goto("about:blank")
-    context.set_offline(False)
-    assert rows_of(workspace, "text") == ["asthma"]
+    # The server is down, and the page is left.
+    with monkeypatch.context() as outage:
+        outage.setattr(Changes, "post", lambda *_, **__: HttpResponse(status=503))
+        editor.drag("rare")
+        editor.press("2", "d")
+        sees(editor.state).to_have_text("3 changes not saved")
+        editor.press("e")
+        editor.page.keyboard.type("half typed")
+        editor.page.goto("about:blank")
     editor = edit(workspace, document=2)
     editor.saved()
     *_, (text, type, fields) = rows_of(workspace, "text", "entity_class__name", "fields")
@@ -252,5 +254,5 @@ def test_nothing_is_lost_when_saving_fails(edit):
     sees(editor.state).to_have_text("Read-only")
     editor.drag("cancer")
     editor.press("Enter")
-    sees(editor.message).to_contain_text("This round is closed")
+    editor.is_told("This round is closed")
     editor.shows("Tamoxifen")
