@@ -62,6 +62,13 @@ READERS |= table(
 READERS |= table((PARTICIPANTS, "queues api-queues"), (INSIDERS, "queue api-queue api-queue-failures"))
 # The stage has no bioc service. tests/evaluation/quality/test_trials.py has each role read a report.
 READERS |= table((INSIDERS, "testing"), (NOBODY, "trial trial-text api-trial api-trial-text"))
+_OF_REPORTS = """report report-terms report-errors report-documents report-document report-comparison api-report
+    api-report-terms api-report-errors api-report-documents api-report-document api-report-comparison
+    api-report-changes api-reports"""
+READERS |= table(
+    (ORGANIZER, _OF_REPORTS),  # the stage's gold is blinded; test_blindness.py has public gold beside it
+    (ORGANIZER, "hardest hardest-document api-hardest-documents api-hardest-terms api-hardest-document"),
+)
 READERS_ONCE_PUBLISHED = READERS | table((ANYBODY, "public-results public-servers api-leaderboard api-directory"))
 
 WRITERS = table(

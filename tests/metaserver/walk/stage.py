@@ -13,6 +13,7 @@ from scheduler.models import Ping
 from scheduler.queues import control
 from servers import keys
 from servers.models import EntityType, Server
+from tests.evaluation.quality.reports.staging import score_run
 from tests.metaserver.walk.policy import INSIDERS, MEMBER, NOBODY, ORGANIZER, SIGNED_IN
 from tests.support.fleet import registration
 from tests.support.rows import (
@@ -68,6 +69,7 @@ class Stage:
         self.arguments = {"slug": "trial", "phase_slug": "blind", "task_slug": "mentions"}
         self._enter_teams(name)
         self._set_up()
+        self._score_a_run(name)
         self._send_traffic()
         self._issue_links()
         self._load_queue()
@@ -109,6 +111,12 @@ class Stage:
         by = audit.on_page(self.users["organizer"])
         audit.record(self.challenge, by, "approved", "server", self.entry.server.name, reason="planted-audit-reason")
         self.arguments |= {"corpus_slug": "texts", "window_slug": "planned", "import_id": job.pk, "gap_id": period.pk}
+
+    def _score_a_run(self, name):
+        predicted = [Document("1", mentions=[Mention(0, [(0, 7)], "Aspirin", name)])]
+        dataset = self.challenge.tasks.get(slug="mentions").datasets.get(slug="texts")
+        report = score_run(dataset, name, predicted, self.team, final=False)
+        self.arguments |= {"run_id": report.run_id, "report_id": report.pk}
 
     def _send_traffic(self):
         practice, self.test = (

@@ -38,5 +38,7 @@ def marked(id, title, abstract, *mentions):
     for words, type, *confidence in mentions:
         for section, text in enumerate((title, abstract)):
             starts = [at for at in range(len(text)) if text.startswith(words, at)]
-            document.mentions += [Mention(section, [(at, at + len(words))], words, type, [], *confidence) for at in starts]
+            document.mentions += [
+                Mention(section, [(at, at + len(words))], words, type, [], *confidence) for at in starts
+            ]
     return document
