@@ -38,19 +38,36 @@ def insert_rows(model: type[Model], rows: Sequence[Row]) -> None:
         )
 
 
-def update_rows(model: type[Model], rows: Mapping[int, Row]) -> None:
+def update_rows(model: type[Model], rows: Mapping[int, Row], *, locked: bool = False) -> None:
     """Call within a transaction. Rows are locked in the order of their ids, so two callers cannot deadlock."""
     alike: dict[tuple[str, ...], list[int]] = defaultdict(list)
     for id, row in rows.items():
         alike[tuple(row)].append(id)
-    if rows and connections["default"].features.has_select_for_update:
-        locked = model._default_manager.filter(pk__in=rows).order_by("pk").select_for_update(no_key=True)
-        list(locked.values_list("pk"))
+    on_postgresql = connections["default"].vendor == "postgresql"
+    if rows and on_postgresql and not locked:
+        in_order = model._default_manager.filter(pk__in=rows).order_by("pk").select_for_update(no_key=True)
+        list(in_order.values_list("pk"))
     for names, ids in alike.items():
         columns = _Columns(model, names)
-        assignments = ", ".join(f"{name} = %s" for name in columns.names)
-        with columns.database.cursor() as cursor:
-            cursor.executemany(
-                f"UPDATE {columns.table} SET {assignments} WHERE id = %s",
-                [[*columns.values(rows[id]), id] for id in ids],
-            )
+        update = _update_together if on_postgresql else _update_each
+        update(columns, [[*columns.values(rows[id]), id] for id in ids])
+
+
+def _update_each(columns: _Columns, values: list[list[Any]]) -> None:
+    assignments = ", ".join(f"{name} = %s" for name in columns.names)
+    with columns.database.cursor() as cursor:
+        cursor.executemany(f"UPDATE {columns.table} SET {assignments} WHERE id = %s", values)
+
+
+def _update_together(columns: _Columns, values: list[list[Any]]) -> None:
+    """One statement, since PostgreSQL plans each anew."""
+    table, names = columns.table, [*columns.names, "id"]
+    typing_row = ", ".join(f"(NULL::{table}).{name}" for name in names)  # it matches no id
+    places = f", ({', '.join(['%s'] * len(names))})" * len(values)
+    assignments = ", ".join(f"{name} = new.{name}" for name in columns.names)
+    with columns.database.cursor() as cursor:
+        cursor.execute(
+            f"UPDATE {table} SET {assignments} FROM (VALUES ({typing_row}){places}) AS new ({', '.join(names)}) "
+            f"WHERE {table}.id = new.id",
+            [value for row in values for value in row],
+        )

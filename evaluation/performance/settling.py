@@ -95,9 +95,8 @@ def _commit(settlements: list[_Settlement]) -> None:
     rows = Request.objects.filter(pk__in=[each.request.pk for each in settlements]).order_by("pk")
     states = dict(rows.select_for_update(no_key=True).values_list("pk", "state"))
     won = [each for each in settlements if states.get(each.request.pk) == each.state_when_judged]
-    update_rows(
-        Request, {each.request.pk: {name: getattr(each.request, name) for name in _CONCLUSIONS} for each in won}
-    )
+    conclusions = {each.request.pk: {name: getattr(each.request, name) for name in _CONCLUSIONS} for each in won}
+    update_rows(Request, conclusions, locked=True)
     measured = [each for each in won if each.request.purpose in Request.MEASURED]
     add_to_roll_ups((each.request, each.content) for each in measured)
     incidents.record(event for each in measured for event in each.events)

@@ -26,14 +26,15 @@ MAX_REJECTED = 20
 _NOTED_ONCE = (Verdict.WRONG_KEY, Verdict.WRONG_METHOD, Verdict.WRONG_PATH)
 _NEVER_SEEN = {*NEVER_DELIVERED, Cause.NOT_SENT, Cause.HALTED, Cause.SUSPENDED, Cause.AT_CAP}
 # By hand, since the ORM takes longer to build this than all the rest of a callback takes.
+# Without joins, since PostgreSQL takes longer to plan those than to run them.
 _SENT_REQUESTS = """
-    SELECT request.id, response.verdict, server.id, server.api_key, request.documents, request.planned_at,
-        request.allowance, request.deadline_at, request.failure, request.reason
-    FROM scheduler_request request
-    JOIN servers_serverversion version ON version.id = request.version_id
-    JOIN servers_server server ON server.id = version.server_id
-    LEFT JOIN scheduler_response response ON response.request_id = request.id
-    WHERE request.id IN ({}) AND request.state <> %s AND version.protocol = 'becalm'
+    SELECT id,
+        (SELECT server_id FROM servers_serverversion WHERE id = request.version_id),
+        (SELECT api_key FROM servers_server
+            WHERE id = (SELECT server_id FROM servers_serverversion WHERE id = request.version_id)),
+        (SELECT 1 FROM scheduler_response WHERE request_id = request.id LIMIT 1),
+        documents, planned_at, allowance, deadline_at, failure, reason
+    FROM scheduler_request request WHERE id IN ({}) AND state <> %s
 """
 
 
@@ -81,15 +82,18 @@ def _sent_requests(ids: set[int]) -> dict[int, _Sent]:
         cursor.execute(_SENT_REQUESTS.format(", ".join(["%s"] * len(ids))), [*ids, Request.State.PLANNED.value])
         rows = cursor.fetchall()
     found: dict[int, _Sent] = {}
-    for id, verdict, server_id, api_key, documents, planned_at, allowance, deadline, failure, reason in rows:
+    called_before = []
+    for id, server_id, api_key, has_responses, documents, planned_at, allowance, deadline, failure, reason in rows:
         if failure == Cause.MAINTENANCE or failure in _NEVER_SEEN or reason in _NEVER_SEEN:
             continue
-        if id not in found:
-            # A response can beat its request's stamp to the database. The settling sweep will have both.
-            deadline = deadline or planned_at + timedelta(seconds=allowance) + LOST_AFTER
-            named = set(msgspec.json.decode(documents))
-            found[id] = _Sent(server_id, api_key, named, _aware(planned_at), _aware(deadline), [])
-        if verdict:
+        # A response can beat its request's stamp to the database. The settling sweep will have both.
+        deadline = deadline or planned_at + timedelta(seconds=allowance) + LOST_AFTER
+        named = set(msgspec.json.decode(documents))
+        found[id] = _Sent(server_id, api_key, named, _aware(planned_at), _aware(deadline), [])
+        if has_responses:
+            called_before.append(id)
+    if called_before:
+        for id, verdict in Response.objects.filter(request__in=called_before).values_list("request", "verdict"):
             found[id].verdicts.append(verdict)
     return found
 
