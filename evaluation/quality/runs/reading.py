@@ -2,18 +2,18 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
-from documents.formats.model import Collection, Document, Fault, FormatError, Problem, place_within
+from documents.formats.model import Collection, Document, Fault, FormatError, Problem, place_within, type_key
 from documents.formats.sources import File, Upload, bundled, files_of
-from documents.formats.syntax import lines
+from documents.formats.syntax import lines, shown
 from evaluation.scoring.events.graph import PROTEIN
 from evaluation.scoring.files import LAYER_OF, answers_in, read_annotations
 from evaluation.scoring.mentions import impossible_spans
-from evaluation.scoring.options import Options
+from evaluation.scoring.options import BC_EVALUATE, Options
 from evaluation.scoring.placement import aligned
 from evaluation.scoring.results import Rejected
 from evaluation.scoring.scorer import Pair
@@ -87,7 +87,7 @@ def check_run(run: Collection, kind: str, options: Options, texts: Sequence[Docu
     if not any(each.has_markup for each in inside):
         example = "" if secret else f" Its ids are like {texts[0].id}."
         message = f"document {strangers[0].id} is not in this set, nor is any other that has predictions.{example}"
-        raise Rejected([Problem(strangers[0].place, message)])
+        raise Rejected([Problem(strangers[0].place, message), *run.problems[:1]])
     warnings = [*run.problems, *_of_coverage(kind, known, inside, strangers, secret)]
     if kind == "events" and not any(each.mentions for each in known.values()):  # no protein is given yet
         return in_order(warnings)
@@ -121,6 +121,20 @@ def _of_coverage(
     if kind == "act" and (left_out := len(known) - len({each.id for each in inside if each.labels})):
         problems.append(Problem("", f"There is no label for {left_out:,} of the {len(known):,} articles."))
     return problems
+
+
+def unknown_types(run: Collection, options: Options, public: Iterable[str]) -> list[Problem]:
+    """A misspelt type would be wrong without a word. `public` has the types of the gold that is not blinded."""
+    known = {*map(type_key, public)}
+    if not known or "" in known or options.ignore_types or options.compat in BC_EVALUATE or "*" in options.type_map:
+        return []
+    known |= {"", *map(type_key, options.types)}
+    first = {mention.type: mention for each in reversed(run.documents) for mention in reversed(each.mentions)}
+    return [
+        Problem(mention.place, f"no public gold of this task has the type {shown(name)}. Is it misspelt?")
+        for name, mention in first.items()
+        if type_key(name) not in known
+    ]
 
 
 def summary_of(run: Collection, kind: str, warnings: Sequence[Problem] = ()) -> dict[str, Any]:

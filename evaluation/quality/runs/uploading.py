@@ -1,7 +1,7 @@
 """An upload, from its arrival to a queued run: what it would count as, its limits, and its faults."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
@@ -20,12 +20,13 @@ from documents.access import may_see_gold
 from documents.formats import READERS
 from documents.formats.model import Collection
 from documents.formats.sources import Upload
+from documents.gold import class_counts, entity_type
 from documents.models import Dataset
 from documents.stored import collection_of
 from evaluation.quality.answer_key import options_of
 from evaluation.quality.runs.access import is_test_set
 from evaluation.quality.runs.models import Run
-from evaluation.quality.runs.reading import check_run, read_run, summary_of
+from evaluation.quality.runs.reading import check_run, read_run, summary_of, unknown_types
 from evaluation.quality.runs.submitting import described, final_runs, save_run, why_closed, withdraw_run
 from evaluation.scoring.files import LIST
 
@@ -182,12 +183,21 @@ def _read_into(run: Run, files: Sequence[Upload], format: str) -> Collection:
     given = (dataset.gold or dataset.given) if task.kind == Task.Kind.EVENTS else None
     texts = collection_of(dataset.corpus, given).documents
     secret = dataset.blinded and not task.has_released_test_texts(run.submitted_at)
-    warnings = check_run(predictions, task.kind, options_of(dataset), texts, secret)
+    warnings = check_run(predictions, task.kind, options := options_of(dataset), texts, secret)
+    if task.kind == Task.Kind.MENTIONS:
+        warnings[:0] = unknown_types(predictions, options, _public_types(dataset))
     more = f" and {len(names) - NAMES_LISTED} more" if names[NAMES_LISTED:] else ""
     run.files, run.summary = ", ".join(names[:NAMES_LISTED]) + more, summary_of(predictions, task.kind, warnings)
     run.name = run.name or (f"{len(names)} files" if names[1:] else PurePath(names[0]).stem[:120])
     run.digest = _digest(files, task.kind)
     return predictions
+
+
+def _public_types(dataset: Dataset) -> Iterator[str]:
+    own = [dataset] if not dataset.blinded else dataset.task.datasets.filter(blinded=False).select_related("gold")
+    for each in own:
+        for name in class_counts(each.gold) if each.gold else ():
+            yield from (name, entity_type(each.classes, name))
 
 
 def _digest(files: Sequence[Upload], kind: str) -> str:

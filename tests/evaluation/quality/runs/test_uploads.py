@@ -46,11 +46,13 @@ def test_an_empty_file_or_one_of_another_set_is_refused_and_a_check_stores_nothi
     Task.objects.update(options={"types": ["HIDDENCLASS"]})
     mistyped = b"200\tT\t0\t7\tAspirin\tDISEASE\n"
     faults = [upload(contest.member, "test", data, 400)["faults"] for data in (b"", rows("dev", 3), mistyped)]
-    checked = upload(contest.member, "test", b"200\tT\t1\t8\tAspirin\n999\tT\t0\t1\tA\n", 200, check_only=True)
+    Task.objects.update(options={})
+    checked = upload(contest.member, "test", b"200\tT\t1\t8\tAspirin\tHIDEN\n999\tT\t0\t1\tA\n", 200, check_only=True)
 
     causes = ("no prediction", "100 is not in this set", "No prediction has a type")
     assert all(cause in found[0]["message"] for cause, found in zip(causes, faults, strict=True))
     assert checked["warnings"] == [
+        "run.tsv, line 1: no public gold of this task has the type 'HIDEN'. Is it misspelt?",
         "run.tsv, line 1: these offsets cover 'spirin ', not 'Aspirin'.",
         "run.tsv, line 2: document 999 is not in this set.",
     ]
