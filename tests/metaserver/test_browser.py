@@ -174,7 +174,7 @@ def test_from_signing_up_to_published_results(mail_server, installation, run_pyt
     follow(visitor, "Directory")
     expect(visitor.locator("main")).to_contain_text("Test bench")
     follow(visitor, "REST API")
-    expect(visitor.locator("#api-browser")).to_contain_text("/leaderboard/")
+    expect(visitor.locator("#api-browser")).to_contain_text("/api/v1/account/")
 
 
 def test_from_an_invitation_without_mail_through_an_outage_to_published_results(installation, visit):

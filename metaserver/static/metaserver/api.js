@@ -9,6 +9,7 @@ SwaggerUIBundle({
   url: browser.dataset.schema,
   deepLinking: true,
   docExpansion: "list",
+  filter: true, // a long list is drawn only where it is in view, so the browser cannot search it
   defaultModelsExpandDepth: -1,
   validatorUrl: null,
   requestInterceptor(request) {
