@@ -74,6 +74,14 @@ class JobFailed(Exception):
     """Ends a job for good. Whoever follows the job reads the message."""
 
 
+def explained(error: Exception, what: str) -> str:
+    """For whoever follows the work. A fault of ours goes to the log."""
+    if isinstance(error, JobFailed):
+        return str(error)
+    logger.error("The %s failed.", what, exc_info=error)
+    return f"The metaserver failed ({type(error).__name__}). The worker's log has the details."
+
+
 def fail(jobs: QuerySet[Any], error: str) -> bool:
     """Also how a job is cancelled: its process stops at its next word of progress, and cannot finish."""
     return bool(jobs.update(state=State.FAILED, error=error, finished_at=timezone.now()))
@@ -158,14 +166,10 @@ class Runner(Generic[J]):
                 held.update(state=State.DONE, finished_at=timezone.now())
             except LeaseLost:
                 return
-            except JobFailed as error:
-                _give_up(job, held, str(error))
             except DatabaseError:
                 raise
             except Exception as error:
-                logger.exception("The %s %s failed.", self.model._meta.verbose_name, job_id)
-                reason = f"The metaserver failed ({type(error).__name__}). The worker's log has the details."
-                _give_up(job, held, reason)
+                _give_up(job, held, explained(error, f"{self.model._meta.verbose_name} {job_id}"))
 
     def run_waiting(self) -> list[J]:
         """Do every waiting job in this process. Returns them as they ended."""

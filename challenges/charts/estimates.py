@@ -37,6 +37,7 @@ def intervals(name: str, title: str, points: Sequence[Interval], *, across: str,
         for row, each in enumerate(points):
             middle, series = row * ROW + 24, 0 if each.group else 1
             low, high = scale.place(each.low), scale.place(each.high)
+            canvas.line((0, middle), (low, middle), "calm", dash="1 4")  # leads the eye from the name
             canvas.line((low, middle), (high, middle), f"s{series}", 1.5)
             for end in (low, high):
                 canvas.line((end, middle - 4), (end, middle + 4), f"s{series}", 1.5)

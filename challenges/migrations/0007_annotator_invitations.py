@@ -4,15 +4,23 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('challenges', '0006_task_settings'),
+        ("challenges", "0006_task_settings"),
     ]
 
     operations = [
         migrations.AlterField(
-            model_name='invitation',
-            name='role',
-            field=models.CharField(choices=[('administrator', 'Administrator'), ('organizer', 'Organizer'), ('co-organizer', 'Co-organizer'), ('member', 'Member'), ('annotator', 'Annotator')], max_length=16),
+            model_name="invitation",
+            name="role",
+            field=models.CharField(
+                choices=[
+                    ("administrator", "Administrator"),
+                    ("organizer", "Organizer"),
+                    ("co-organizer", "Co-organizer"),
+                    ("member", "Member"),
+                    ("annotator", "Annotator"),
+                ],
+                max_length=16,
+            ),
         ),
     ]

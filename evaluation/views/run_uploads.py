@@ -58,6 +58,8 @@ class _UploadForm(_RunForm):
     def __init__(self, request: SignedInRequest, terms: Terms) -> None:
         super().__init__(request, terms.dataset)
         self.initial["purpose"] = terms.purpose
+        if terms.purpose == uploading.Purpose.FINAL:
+            self.fields["name"].help_text += " The published table shows it."
         if terms.teams[1:]:
             self.fields["team"] = forms.TypedChoiceField(choices=[(t.pk, t.name) for t in terms.teams], coerce=int)
         standing = [(run.pk, run.name) for runs in terms.uploaded.values() for run in runs]

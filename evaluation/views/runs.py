@@ -22,6 +22,7 @@ from evaluation.quality.runs.describing import Describer, listed
 from evaluation.quality.runs.models import Run, ScoringJob
 from evaluation.quality.runs.submitting import why_it_stays, withdraw_run
 from evaluation.quality.runs.uploading import Terms
+from evaluation.scoring.scoring import SCORERS
 
 PAGE_SIZE = 50
 LATEST = 10
@@ -63,7 +64,7 @@ def task_runs(request: SignedInRequest, slug: str, task_slug: str) -> HttpRespon
 def run(request: SignedInRequest, slug: str, run_id: int) -> HttpResponse:
     opened, sight = open_run(request.user, slug, run_id), Sight(request.user)
     dataset, shown = opened.dataset, Describer(sight).whole(opened)
-    measures = shown["score"]["measures"].items() if shown["score"] else ()
+    names = SCORERS[dataset.task.kind].measures if shown["score"] else ()
     earlier = ScoringJob.objects.filter(state__in=(State.WAITING, State.RUNNING), pk__lt=opened.job.pk)
     figures = shown["figures"] or {}
     context = {
@@ -73,7 +74,7 @@ def run(request: SignedInRequest, slug: str, run_id: int) -> HttpResponse:
         "run": shown,
         "unfinished": opened.job.unfinished,
         "ahead": earlier.count() if opened.job.unfinished else 0,
-        "measures": [(name, label_of(dataset.task.kind, name), value) for name, value in measures],
+        "measures": [(name, label_of(dataset.task.kind, name), shown["score"]["measures"][name]) for name in names],
         "counts": figures.get("micro") or figures.get("total") or figures,
         "report": reports_visible_to(request.user, dataset).filter(run=opened).first(),
         "has_ranking": rankings_visible_to(request.user).filter(pk=dataset.pk).exists(),

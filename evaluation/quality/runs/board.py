@@ -21,10 +21,10 @@ from evaluation.templatetags.reports import places
 FEW_DOCUMENTS = 30
 _SPREAD = [
     Column("sd", "SD", float, places, "The standard deviation of the measure over bootstrap samples of the documents."),
-    Column("low", "From", float, places, "The lower end of the middle 95 % of those samples."),
+    Column("low", "95 % from", float, places, "The lower end of the middle 95 % of those samples."),
     Column("high", "To", float, places, "Their upper end."),
 ]
-_GROUP = "The best run of a group, and the runs within two of its deviations: they do not differ significantly from it."
+_GROUP = "A group is its best run and those within two of that run's deviations, which do not differ significantly."
 _VERSION = Column("gold_version", "Gold", int, definition="The version of the gold that every figure was scored by.")
 _UNPRINTED = {"ranking": ("run", "runs", "low", "high"), "imported": ("low", "high")}
 PAIRS = [
@@ -42,12 +42,12 @@ def ranking_columns(label: str, others: list[Column]) -> list[Column]:
     return [
         Column("rank", "Rank", int, definition="Equal scores share a rank."),
         Column("team", "Team"),
-        Column("run", "Best run"),
-        Column("group", "Group", int, definition=_GROUP),
         Column("value", label, float, places, "The measure that ranks."),
         *_SPREAD,
+        Column("group", "Group", int, definition=_GROUP),
         Column("within", "Within 2 SD", definition="The ranks of the runs within two deviations of this one."),
         *others,
+        Column("run", "Best run"),
         Column("runs", "Runs", int, definition="The team's final runs, of which this is the best."),
         _VERSION,
     ]
@@ -160,8 +160,8 @@ class Board:
         return table._replace(columns=[each for each in table.columns if each.key not in _UNPRINTED.get(name, ())])
 
     def method(self) -> str:
-        sampling = f" {table.samples:,} bootstrap samples, seed {table.seed}." if (table := self.standings) else ""
-        return f"Gold version {self.gold_version}.{sampling}"
+        sampling = f"; {table.samples:,} bootstrap samples, seed {table.seed}" if (table := self.standings) else ""
+        return f"Gold version {self.gold_version}{sampling}."
 
     def about(self) -> str:
         caution = " The gold or the rules have changed since." if self.outdated else ""

@@ -29,6 +29,8 @@ def send_notice() -> None:
     is_stale = job.finished_at is not None and job.finished_at < now - NEWS_FOR
     if not mail.is_set_up() or is_stale or _tell(job.run):
         ScoringJob.objects.filter(pk=job.pk).update(mail_due_at=None)
+    else:  # or a mail server that hangs would hold up settling once for each run
+        due.update(mail_due_at=now + RETRY_AFTER)
 
 
 def _tell(run: Run) -> bool:

@@ -3,10 +3,11 @@
 from collections import Counter
 
 import msgspec
+from django.db import Error as DatabaseError
 from django.db import transaction
 from django.utils import timezone
 
-from challenges.long_jobs import JobFailed, Lease, LeaseLost, State, fail
+from challenges.long_jobs import Lease, LeaseLost, State, explained, fail
 from documents.models import Dataset
 from evaluation.quality.answer_key import AnswerKey, measure_of
 from evaluation.quality.runs.freshness import basis_of, stamp
@@ -41,8 +42,10 @@ def _rescore(dataset: Dataset, lease: Lease) -> None:
         lease.progress("Scoring again", number, len(runs))
         try:
             scored = score_run(run, key, lambda stage, done, total: None)
-        except JobFailed as error:
-            fail(ScoringJob.objects.filter(run=run), str(error))
+        except DatabaseError:
+            raise
+        except Exception as error:  # one run must not keep the others from their table
+            fail(ScoringJob.objects.filter(run=run), explained(error, f"rescoring of run {run.pk}"))
             continue
         with transaction.atomic():
             if not lease.held.update(done=number + 1):

@@ -68,6 +68,8 @@ def _with_later_faults(error: FormatError, files: list[File], kind: str, format:
         if not (found and member) or (place := place_within(member.place, f"line {found[2]}")) in dict(faults):
             break
         faults.append((place, error.message))
+    else:
+        return [*in_order([Problem(*fault) for fault in faults]), Problem("", "Other lines may have faults too.")]
     return in_order([Problem(*fault) for fault in faults])
 
 

@@ -158,7 +158,7 @@ def test_each_teams_best_run_ranks_in_a_public_table_that_later_runs_leave_alone
         return contest.stranger.get(f"{PAGES}corpora/test/ranking/?{query}").text
 
     assert [row["team"] for row in csv.DictReader(io.StringIO(file("format=csv")))][1] == "'=R&D <b>"
-    assert r"2 & =R\&D \textless{}b\textgreater{} & 2 & 0.4000" in file("format=tex")
+    assert r"2 & =R\&D \textless{}b\textgreater{} & 0.4000" in file("format=tex")
     assert "2. =R&D <b>" in "".join(etree.fromstring(file("chart=ranking").encode()).itertext())
     assert "=R&amp;D &lt;b&gt;" in file("") and "<b>" not in file("")
 

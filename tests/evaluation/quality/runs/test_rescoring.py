@@ -3,6 +3,7 @@ import pytest
 from challenges.models import Task
 from documents.models import Dataset
 from evaluation.quality.answer_key import AnswerKey
+from evaluation.quality.runs import ranking
 from evaluation.quality.runs.models import Result, Run
 from evaluation.quality.runs.sweep import SCORING, request_rankings, tend_runs, work_off
 from metaserver.challenge_file.applying import apply_file
@@ -68,7 +69,7 @@ def test_a_run_that_new_rules_refuse_is_named_as_left_out_and_returns_with_the_o
     assert [row["rank"] for row in read(contest.stranger, "corpora/test/ranking/")["ranking"]] == [1, 1]
 
 
-def test_final_runs_wait_for_a_gold_that_comes_later_and_a_failed_scoring_can_be_tried_again(contest, monkeypatch):
+def test_final_runs_wait_for_a_gold_that_comes_later_and_a_failed_table_can_be_tried_again(contest, monkeypatch):
     Dataset.objects.filter(slug="test").update(gold=None)
     id = upload(contest.member, "test", rows("test", 30))["id"]
     work_off()
@@ -76,7 +77,7 @@ def test_final_runs_wait_for_a_gold_that_comes_later_and_a_failed_scoring_can_be
 
     set_gold("test")
     with monkeypatch.context() as patch:
-        patch.setattr(AnswerKey, "score", None)
+        patch.setattr(ranking, "rank", None)
         work_off()
     assert "could not be made" in contest.organizer.get(f"{PAGES}corpora/test/ranking/").text
     assert contest.member.post(f"{API}corpora/test/rescore/").status_code == 404
