@@ -6,7 +6,7 @@ from django.shortcuts import redirect, render
 from challenges import invitations
 from challenges.access import challenges_organized_by, challenges_to_join, published_challenges
 from challenges.forms import AccountForm
-from challenges.models import Participation, User
+from challenges.models import Participation, Task, User
 from challenges.submissions import submitted
 
 
@@ -15,6 +15,7 @@ def home(request: HttpRequest, shortcut: bool = False) -> HttpResponse:
     """With `shortcut`, somebody who has one dashboard goes straight to it."""
     to_join = challenges_to_join().prefetch_related("phases")
     context: dict[str, object] = {"to_join": to_join, "published": published_challenges().order_by("-created_at")}
+    context["ranked"] = Task.objects.filter(published=True, results_published=True).order_by("-pk").select_related()
     if isinstance(user := request.user, User):
         organized = list(challenges_organized_by(user).order_by("name").prefetch_related("phases"))
         joined = list(

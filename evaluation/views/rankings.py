@@ -4,11 +4,12 @@ from django.contrib import messages
 from django.contrib.auth.decorators import login_not_required
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from challenges.access import SignedInRequest, organizes
 from challenges.audit import on_page
-from challenges.models import User
+from challenges.models import Task, User
 from evaluation.quality.reports.access import open_as_organizer
 from evaluation.quality.runs.access import Sight, open_ranking, rankings_visible_to, runs_visible_to
 from evaluation.quality.runs.board import Board
@@ -24,9 +25,11 @@ OWN_SHOWN = 10
 @login_not_required
 def rankings(request: HttpRequest, slug: str) -> HttpResponse:
     sets = list(rankings_visible_to(request.user).filter(task__challenge__slug=slug).order_by("task", "slug"))
-    if not sets:
+    published = Task.objects.filter(challenge__slug=slug, published=True, results_published=True)
+    if (task := sets[0].task if sets else published.first()) is None:
         raise Http404
-    return render(request, "runs/rankings.html", {"challenge": sets[0].task.challenge, "boards": map(Board, sets)})
+    timezone.activate(task.challenge.zone)
+    return render(request, "runs/rankings.html", {"challenge": task.challenge, "boards": map(Board, sets)})
 
 
 @login_not_required
