@@ -94,6 +94,8 @@ def request_import(
     job.full_clean()
     _check_room(task.challenge, slug, replace)
     for name, given in (("files", files), ("gold", gold), ("vocabulary", vocabulary)):
+        if given and not any(file.size for file in given):
+            raise ValidationError({name: "The submitted file is empty."})
         if len({file.name for file in given}) < len(given):
             raise ValidationError({name: "Two files have the same name."})
     job.save()

@@ -82,9 +82,9 @@ class ImportSerializer(RowSerializer):
 
 class NewImportSerializer(Strict):
     slug = serializers.SlugField(max_length=50, help_text="Of the corpus that it makes.")
-    files = serializers.ListField(child=serializers.FileField(max_length=255), required=False)
+    files = serializers.ListField(child=serializers.FileField(max_length=255, allow_empty_file=True), required=False)
     pmids = serializers.CharField(required=False, trim_whitespace=False, help_text="Instead of files, as pasted text.")
-    gold = serializers.ListField(child=serializers.FileField(max_length=255), required=False)
+    gold = serializers.ListField(child=serializers.FileField(max_length=255, allow_empty_file=True), required=False)
     vocabulary = serializers.ListField(child=serializers.FileField(max_length=255), required=False)
     texts = serializers.SlugField(
         required=False, help_text="Instead of files, the corpus whose texts it shares. Its own slug corrects its gold."

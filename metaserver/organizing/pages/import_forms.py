@@ -17,6 +17,8 @@ from documents.providers import ABSTRACTS, PROVIDERS, PUBMED
 from metaserver.organizing import corpora
 from metaserver.organizing.pages.common import SHORT_NAME, Form
 
+# The .a2 file of a text without events is empty.
+_GOLD: dict[str, Any] = {"label": "Gold annotations", "required": False, "allow_empty_file": True}
 _VOCABULARY: dict[str, Any] = {"required": False, "help_text": "For concepts: CTD's files of names and synonyms."}
 
 
@@ -28,10 +30,10 @@ class ImportForm(Form):
     split = forms.ChoiceField(
         label="Set",
         required=False,
-        choices=[("", "Test, blinded"), ("development", "Development, public"), ("training", "Training, public")],
+        choices=[("test", "Test, blinded"), ("development", "Development, public"), ("training", "Training, public")],
         help_text="Teams get a public set's gold once its task is published.",
     )
-    gold = FilesField(label="Gold annotations", required=False, help_text="Only if they are in a separate file.")
+    gold = FilesField(**_GOLD, help_text="Only if they are in a separate file.")
     vocabulary = FilesField(**_VOCABULARY)
     replace = forms.BooleanField(
         label="Replace the corpus of this name", required=False, help_text="Its windows then send the new documents."
@@ -53,12 +55,16 @@ class ImportForm(Form):
 
     def clean(self) -> dict[str, Any]:
         values = {name: value for name, value in self.cleaned_data.items() if name != "split" or value}
+        if "split" in values:
+            values["blinded"] = values["split"] == Dataset.Split.TEST
         return values | {"task": self.tasks[values.get("task") or next(iter(self.tasks))]}
 
 
 class UploadForm(ImportForm):
     field_order = ["slug", "provider", "task", "split", "files", "gold", "format"]
-    files = FilesField(label="Corpus", help_text="One file or several; also .gz, .zip or .tar.gz.")  # type: ignore[assignment]
+    files = FilesField(
+        label="Corpus", allow_empty_file=True, help_text="One file or several; also .gz, .zip or .tar.gz."
+    )  # type: ignore[assignment]
     format = forms.ChoiceField(
         choices=lambda: [("", "recognise it"), *((name, name) for name in READERS)], required=False
     )
@@ -101,7 +107,7 @@ class SharedTextsForm(ImportForm):
 
 
 class CorrectionForm(Form):
-    gold = FilesField(label="Gold annotations", required=False, help_text="All of them, not only those that change.")
+    gold = FilesField(**_GOLD, help_text="All of them, not only those that change.")
     vocabulary = FilesField(**_VOCABULARY)
     reason = forms.CharField(
         max_length=500, required=False, help_text="For the history, which teams read where the gold is public."
