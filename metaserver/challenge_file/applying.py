@@ -25,6 +25,7 @@ MAX_WARNINGS_A_CORPUS = 20
 
 class _Read(NamedTuple):
     content: Collection | Dataset
+    kind: str
     provider: str
     pmids: list[str]
     vocabulary: Vocabulary | None
@@ -38,7 +39,7 @@ def apply_file(path: Path) -> Applied:
         read[table.slug] = _read(file, table, path.parent, tasks[table.slug].kind, read)
     loaded = {}
     for table in file.corpora:
-        content, provider, pmids, vocabulary = read[table.slug]
+        content, _, provider, pmids, vocabulary = read[table.slug]
         if isinstance(content, Dataset):
             loaded[table.slug] = Loaded(Imported(content.corpus, content.gold, []), {}, pmids, vocabulary)
         else:
@@ -90,26 +91,25 @@ def _read(
         else:
             pmids, problems = read_pmid_file(folder / table.pmids)
             if not gold and (dataset := _fetched_before(file, table, pmids)):
-                return _Read(dataset, provider, pmids, vocabulary)
+                return _Read(dataset, kind, provider, pmids, vocabulary)
             texts = eutils.fetch(pmids, unwatched)
             texts.problems += problems
-        return _Read(gold_files.add_gold(texts, gold, kind), provider, pmids, vocabulary)
+        return _Read(gold_files.add_gold(texts, gold, kind), kind, provider, pmids, vocabulary)
     except FormatError as error:
         raise ChallengeFileError(table.place, str(error)) from None
 
 
 def _shared(file: schema.ChallengeFile, table: schema.CorpusTable, earlier: dict[str, _Read]) -> tuple[Collection, str]:
     """The texts of another corpus, in the file or stored, and their provider."""
-    source: Collection | Dataset | None = None
+    stored = Dataset.objects.filter(task__challenge__slug=file.slug, slug=table.texts)
     if table.texts in earlier:
-        source, provider = earlier[table.texts][:2]
-    elif not any(each.slug == table.texts for each in file.corpora):
-        source = Dataset.objects.filter(task__challenge__slug=file.slug, slug=table.texts).first()
-        provider = source.corpus.provider if source else ""
-    if source is None:
+        source, kind, provider, *_ = earlier[table.texts]
+    elif all(each.slug != table.texts for each in file.corpora) and (dataset := stored.first()):
+        source, kind, provider = dataset, dataset.task.kind, dataset.corpus.provider
+    else:
         raise ChallengeFileError(key_of(table, "texts"), f"{table.texts!r} is not a corpus with texts of its own.")
-    texts = gold_files.texts_of(source) if isinstance(source, Dataset) else gold_files.bare_texts(source)
-    return texts, table.provider.lower() or provider
+    content = gold_files.stored_content(source) if isinstance(source, Dataset) else source
+    return gold_files.bare_texts(content, kind, shared=True), table.provider.lower() or provider
 
 
 def _fetched_before(file: schema.ChallengeFile, table: schema.CorpusTable, pmids: list[str]) -> Dataset | None:

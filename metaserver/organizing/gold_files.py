@@ -20,18 +20,22 @@ from evaluation.scoring.scoring import score_documents
 _LAYER_OF = {"act": "labels", "imt": "labels", "events": "events"}
 
 
-def texts_of(dataset: Dataset) -> Collection:
-    """For another gold to be joined to."""
-    stored = collection_of(dataset.corpus, dataset.gold or dataset.given)
-    return bare_texts(replace(stored, format=f"the texts of {dataset.slug}"))
+def stored_content(dataset: Dataset) -> Collection:
+    return replace(collection_of(dataset.corpus, dataset.gold or dataset.given), format=f"stored in {dataset.slug}")
 
 
-def bare_texts(collection: Collection) -> Collection:
+def bare_texts(source: Collection, kind: str, *, shared: bool) -> Collection:
+    """For a gold to be joined to. `kind` is that of the source's task. Attributes may be labels, so none is shared."""
     documents = [
-        Document(each.id, each.sections, [replace(m) for m in each.mentions if m.given], attributes=each.attributes)
-        for each in collection.documents
+        Document(
+            each.id,
+            each.sections,
+            [replace(mention) for mention in each.mentions if mention.given and hands_out_given(kind)],
+            attributes={} if shared else each.attributes,
+        )
+        for each in source.documents
     ]
-    return Collection(documents, format=collection.format, attributes=dict(collection.attributes))
+    return Collection(documents, format=source.format, attributes=dict(source.attributes))
 
 
 def add_gold(texts: Collection, gold: Source | None, kind: str, max_bytes: int = MAX_BYTES) -> Collection:

@@ -2,7 +2,6 @@
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
-from msgspec.structs import replace
 
 from challenges.audit import Actor
 from challenges.long_jobs import JobFailed, Lease
@@ -11,7 +10,6 @@ from documents.formats.model import Collection, FormatError, Problem
 from documents.formats.sources import Upload, bundled
 from documents.importing import Progress, import_corpus
 from documents.models import CorpusImport
-from documents.stored import collection_of
 from metaserver.organizing import corpora, gold_files
 from servers import eutils
 
@@ -48,9 +46,12 @@ def _read(job: CorpusImport, progress: Progress) -> Collection:
         return gold_files.add_gold(load_texts(files, job.format or None, limit), gold, job.task.kind, limit)
     if (shared := corpora.datasets_of(job.task.challenge).filter(slug=job.texts).first()) is None:
         raise JobFailed(f"The corpus {job.texts} has been deleted.")
-    if job.texts == job.slug and gold is None:
-        return replace(collection_of(shared.corpus, shared.gold or shared.given), format="it was stored")
-    return gold_files.add_gold(gold_files.texts_of(shared), gold, job.task.kind, limit)
+    stored, is_own = gold_files.stored_content(shared), job.texts == job.slug
+    if is_own and gold is None:
+        return stored
+    return gold_files.add_gold(
+        gold_files.bare_texts(stored, shared.task.kind, shared=not is_own), gold, job.task.kind, limit
+    )
 
 
 def _upload(job: CorpusImport, *, gold: bool = False, vocabulary: bool = False) -> Upload | None:
