@@ -2,17 +2,23 @@ from django.contrib.auth import login
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.utils import timezone
 
 from challenges import invitations
 from challenges.access import challenges_organized_by, challenges_to_join, published_challenges
 from challenges.forms import AccountForm
-from challenges.models import Participation, Task, User
+from challenges.models import Challenge, Participation, Task, User
 from challenges.submissions import submitted
+
+
+def _has_ended(challenge: Challenge) -> bool:
+    ends = [phase.ends_at for phase in challenge.phases.all()]
+    return bool(ends) and all(end and end <= timezone.now() for end in ends)
 
 
 @login_not_required
 def home(request: HttpRequest, shortcut: bool = False) -> HttpResponse:
-    """With `shortcut`, somebody who has one dashboard goes straight to it."""
+    """With `shortcut`, somebody who has one dashboard (ended challenges aside) goes straight to it."""
     to_join = challenges_to_join().prefetch_related("phases")
     context: dict[str, object] = {"to_join": to_join, "published": published_challenges().order_by("-created_at")}
     context["ranked"] = Task.objects.filter(published=True, results_published=True).order_by("-pk").select_related()
@@ -24,8 +30,9 @@ def home(request: HttpRequest, shortcut: bool = False) -> HttpResponse:
             .prefetch_related("challenge__phases")
             .order_by("challenge__name", "team__name")
         )
-        if shortcut and len(organized) == 1 and not joined:
-            return redirect("dashboard", organized[0].slug)
+        current = [each for each in organized if not _has_ended(each)] or organized
+        if shortcut and len(current) == 1 and not joined:
+            return redirect("dashboard", current[0].slug)
         if shortcut and len(joined) == 1 and joined[0].approved_at and not organized:
             return redirect("team-dashboard", joined[0].challenge.slug, joined[0].team_id)
         context |= {

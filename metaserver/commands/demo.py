@@ -59,7 +59,7 @@ def demo(corpus: Path | None, host: str, port: int | None, gateway_port: int | N
         (folder / _CHALLENGE_FILE).write_text(
             fleet.challenge_file(material.name, material.corpora, material.types, members)
         )
-        _open(folder)
+        _open(folder, environment.local_url(host, gateway_port))
         supervisor.watch()
 
 
@@ -137,12 +137,13 @@ def _ready(url: str, members: list[fleet.Member]) -> bool:
         return False
 
 
-def _open(folder: Path) -> None:
+def _open(folder: Path, gateway_url: str) -> None:
     from django.conf import settings
 
     from challenges.models import Challenge, Team, User
     from metaserver.challenge_file.applying import apply_file
     from metaserver.challenge_file.schema import ChallengeFileError
+    from metaserver.demo.annotators import open_to_users
     from metaserver.demo.organizing import give_work_to
     from metaserver.demo.queues import load_queues
     from metaserver.demo.results import publish_a_practice
@@ -180,5 +181,6 @@ def _open(folder: Path) -> None:
         f"{prepare_team()}\n"
         f"{load_queues(organizer, member, Challenge.objects.get())}\n"
         f"E-mail (servers down and up, sign-up links) stays on this machine: tail -f {folder / _MAIL_FILE}\n"
+        f"{open_to_users(organizer, member, gateway_url)}\n"  # last, since it adds a second challenge
         "Requests begin in a few seconds. Ctrl-C stops everything."
     )

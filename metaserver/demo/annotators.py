@@ -1,0 +1,102 @@
+"""Servers for the Annotate page. They are entered in a challenge that has ended, since a measured one is not asked."""
+
+import random
+import re
+import secrets
+import threading
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import NamedTuple
+
+import uvicorn
+from django.conf import settings
+from django.utils import timezone
+from starlette.applications import Starlette
+from starlette.routing import Mount
+
+from challenges.audit import on_page
+from challenges.models import Challenge, User
+from consensus.merging.ballots import Rule
+from consensus.silver.gathering import start_silver
+from documents.formats.corpus import load_corpus
+from documents.formats.model import Collection, Document
+from documents.gold import publish_gold
+from documents.providers import ABSTRACTS
+from metaserver.demo import SAMPLE_DIR
+from metaserver.organizing.entries import enter_server
+from metaserver.reference.character import Character
+from metaserver.reference.cues import Cues
+from metaserver.reference.direct import SERVERS
+from metaserver.reference.server import ReferenceServer
+from metaserver.reference.taggers import DictionaryTagger, Term, read_dictionary, terms_of
+from metaserver.startup import listen
+from servers.models import Server
+
+EVERY_TYPE = ("CHEMICAL", "DISEASE", "GENE", "ORGANISM")
+
+
+class Annotator(NamedTuple):
+    """Its dictionary is generated: the sample's terms, less a share that it forgets, with some words that are none."""
+
+    name: str
+    protocol: str
+    types: Sequence[str]
+    delay: float
+    forgets: float = 0
+    invents: int = 0
+    hung: bool = False
+
+
+ANNOTATORS = (
+    Annotator("careful", "becalm", EVERY_TYPE, 0.2, forgets=0.25, invents=3),
+    Annotator("eager", "pubannotation", EVERY_TYPE, 1.2, forgets=0.08, invents=28),
+    Annotator("clinical", "becalm", EVERY_TYPE[:3], 2.5, forgets=0.12, invents=12),
+    Annotator("silent", "pubannotation", EVERY_TYPE[:2], 0, hung=True),
+)
+
+
+def _terms(annotator: Annotator, documents: Sequence[Document]) -> list[Term]:
+    draw = random.Random(annotator.name)
+    linked = read_dictionary(SAMPLE_DIR / "linked.tsv")[0]
+    known = {term.text.casefold(): term for term in (*terms_of(documents), *linked)}
+    text = " ".join(section.text for document in documents for section in document.sections).casefold()
+    words = draw.sample(sorted(set(re.findall(r"[a-z]{7,}", text)) - set(known)), annotator.invents)
+    kept = [term for term in known.values() if draw.random() >= annotator.forgets and term.type in annotator.types]
+    return kept + [Term(word, draw.choice(annotator.types)) for word in words]
+
+
+def open_to_users(organizer: User, member: User, gateway_url: str) -> str:
+    """Returns where to look. The servers share one thread of this process, which ends with it."""
+    by, now, socket = on_page(organizer), timezone.now(), listen("127.0.0.1", 0)
+    documents = [
+        each for name in ("abstracts", "patents") for each in load_corpus(SAMPLE_DIR / f"{name}.pubtator").documents
+    ]
+    challenge = Challenge.objects.create(slug="earlier", name="An earlier demo, whose servers now annotate for users")
+    challenge.organizers.add(organizer)
+    challenge.phases.create(slug="main", starts_at=now - timedelta(days=60), ends_at=now - timedelta(days=30))
+    task = challenge.tasks.create(slug="mentions", published=True, results_published=True)
+    dataset = publish_gold(task, "samples", Collection(documents), ABSTRACTS, by, split="development")
+    mounts, voters = [], []
+    for each in ANNOTATORS:
+        keys = {"api_key": secrets.token_hex(20), "secret": secrets.token_hex(20)}
+        tagger, character = DictionaryTagger(_terms(each, documents)), Character(delay=each.delay, hung=each.hung)
+        if each.protocol in SERVERS:
+            app = SERVERS[each.protocol](tagger, Cues(), character).app
+        else:
+            app = ReferenceServer(tagger, character, gateway_url, keys["api_key"], keys["secret"], "JSON").app
+        mounts.append(Mount(f"/{each.name}", app))
+        values = {
+            **{"name": each.name, "url": f"http://127.0.0.1:{socket.getsockname()[1]}/{each.name}/"},
+            **{"institution": "The demo", "administrator": "Demo desk", "email": "desk@example.org"},
+            **{"protocol": each.protocol, "language": "Python", "version": "1", "types": each.types},
+            **({} if each.protocol in SERVERS else {"formats": ["JSON"], **keys}),
+            "method": "A generated dictionary",
+            "annotates_for_users": True,
+        }
+        entered = enter_server(challenge, "Demo annotators", values, by)
+        voters += [] if each.hung else [entered.entry.server_id]
+    config = uvicorn.Config(Starlette(routes=mounts), access_log=False, log_config=None, ws="none", lifespan="off")
+    threading.Thread(target=uvicorn.Server(config).run, args=[[socket]], daemon=True).start()
+    Server.objects.filter(name="steady").update(annotates_for_users=True)  # to show one that is held back
+    start_silver(member, dataset, voters, [], Rule(), batch=4)
+    return f"Many servers at once: {settings.PUBLIC_URL}/annotate/?example and {settings.PUBLIC_URL}/silver/"
