@@ -1,0 +1,87 @@
+"""Three servers that take users' texts, an open corpus with gold, and a stand-in for the timed roles."""
+
+import json
+import re
+import zlib
+from datetime import timedelta
+
+from django.utils import timezone
+
+from challenges.models import User
+from documents.formats.model import Collection, Document, Mention, title_and_abstract
+from documents.importing import import_corpus
+from documents.queries import served_texts
+from evaluation.performance.settling import settle_requests
+from scheduler.models import Request, Watch
+from tests.support.cast import client_of
+from tests.support.rows import make_challenge, make_entry
+
+TYPES = {"aspirin": "CHEMICAL", "water": "CHEMICAL", "asthma": "DISEASE", "trial": "DISEASE"}
+# Each makes mistakes of its own.
+WORDS = {"one": "aspirin|asthma|water", "two": "aspirin|asthma|trial", "three": "aspirin"}
+SECONDS = {"one": 0.1, "two": 0.2, "three": 0.4}
+TITLE, ABSTRACT = "Aspirin in water", "A trial in asthma, number {}."
+
+
+def documents(ids, abstract=ABSTRACT):
+    gold = [Mention(0, [(0, 7)], "Aspirin", "Chemical"), Mention(1, [(11, 17)], "asthma", "Disease")]
+    return [Document(str(id), title_and_abstract(TITLE, abstract.format(id)), gold) for id in ids]
+
+
+class Bench:
+    def __init__(self):
+        self.challenge = make_challenge()
+        self.challenge.tasks.update(published=True)
+        self.entries = {
+            name: make_entry(self.challenge, name, types=["CHEMICAL", "DISEASE"], annotates_for_users=True)
+            for name in WORDS
+        }
+        self.ids = [entry.server_id for entry in self.entries.values()]
+        self.user = User.objects.create_user("user@example.org")
+        self.entries["one"].server.team.members.add(self.user)
+        self.client = client_of(self.user)
+        self.dataset = self.add_dataset("open", documents(range(1, 5)))
+
+    def add_dataset(self, slug, content, provider="abstracts", blinded=False):
+        imported = import_corpus(Collection(content), provider)
+        sets = self.challenge.tasks.get().datasets
+        return sets.create(slug=slug, corpus=imported.corpus, gold=imported.gold, blinded=blinded)
+
+    def post(self, route, **body):
+        return self.client.post(f"/api/v1/{route}/", {"servers": self.ids} | body, "application/json")
+
+    def get(self, route, **query):
+        return self.client.get(f"/api/v1/{route}/", query)
+
+    def answer(self, failing=(), void=()):
+        """Every open request is answered, refused or lost, and then settled by the real sweep."""
+        for request in Request.unsettled().filter(purpose="annotate").select_related("version__server"):
+            name, sent = request.version.server.name, request.planned_at
+            request.state, request.sent_at, request.sent_clock, request.exchange_ended_at = "claimed", sent, 0, sent
+            request.deadline_at = sent + timedelta(seconds=request.allowance)
+            request.failure = "connection_refused" if name in failing else "not_sent" if name in void else ""
+            request.failure_detail = "private-address" if request.failure else ""
+            request.save()
+            if not request.failure:
+                request.responses.create(
+                    verdict="accepted",
+                    format="JSON",
+                    compressed_body=zlib.compress(json.dumps(list(_found(name, request))).encode()),
+                    received_at=sent + timedelta(seconds=SECONDS[name]),
+                    received_clock=SECONDS[name] * 1e9,
+                    reviewed=True,
+                )
+        later = timezone.now() + timedelta(seconds=5)
+        Watch(pk=1, observed_until=later, checked_at=later, incarnations="", sequence=0).save()
+        settle_requests()
+
+
+def _found(name, request):
+    for id, title, abstract in served_texts(request.provider, request.documents).values():
+        for section, text in (("T", title), ("A", abstract)):
+            for word in re.finditer(WORDS[name], text, re.IGNORECASE):
+                yield {
+                    **{"document_id": id, "section": section, "init": word.start(), "end": word.end()},
+                    **{"annotated_text": word[0], "type": TYPES[word[0].lower()]},
+                    "database_id": "MESH:D001241" if word[0].lower() == "aspirin" else "",
+                }

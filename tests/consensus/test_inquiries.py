@@ -1,0 +1,212 @@
+from datetime import timedelta
+
+import pytest
+import time_machine
+from django.utils import timezone
+
+from challenges.models import User
+from consensus import inquiries, texts
+from consensus.downloads import FORMATS
+from consensus.identifiers import link_to
+from consensus.models import Inquiry
+from documents.formats.loading import load
+from documents.formats.sources import Upload
+from documents.models import Document
+from evaluation.models import RollUp
+from scheduler.dispatcher.store import claim_due
+from scheduler.incidents import review
+from scheduler.models import Incident, Request, Response
+from servers import registry
+from tests.consensus.bench import ABSTRACT, TITLE, documents
+from tests.support.cast import client_of
+from tests.support.rows import make_entry, make_request
+
+TEXT = "Aspirin <b>in</b> water\r\nA private trial in asthma."
+
+
+def consensus_of(result):
+    return [(each["text"], each["sources"], each["voters"]) for each in result["documents"][0]["consensus"]]
+
+
+def test_a_text_from_asking_to_deletion(bench):
+    stored = Document.objects.count()
+    started = bench.post("annotate", text=TEXT).json()
+    route = f"annotate/{started['id']}"
+    assert not started["finished"] and [each["state"] for each in started["servers"]] == ["waiting"] * 3
+    [temporary] = {id for request in Request.objects.all() for id in request.documents}
+    assert len(temporary) > 32
+
+    bench.answer(failing=["three"])
+    review()
+
+    result = bench.get(route).json()
+    assert result["finished"] and [(each["state"], each["reason"]) for each in result["servers"]] == [
+        ("answered", ""),
+        ("answered", ""),
+        ("failed", "Connection refused"),
+    ]
+    assert consensus_of(result) == [("Aspirin", ["one", "two"], 2), ("asthma", ["one", "two"], 2)]
+    assert result["documents"][0]["consensus"][0]["links"]["MESH:D001241"].endswith("ui=D001241")
+    assert len(consensus_of(bench.get(route, method="union").json())) == 4
+    page = bench.client.get(f"/{route}/").text
+    assert "&lt;b&gt;in" in page and "<b>" not in page and "private-address" not in page and "data-live" not in page
+    assert bench.client.get(f"/{route}/", headers={"HX-Request": "true"}).status_code == 286
+    assert not Incident.objects.exists() and not RollUp.objects.exists()
+
+    files = {format: bench.get(f"{route}/download", to=format) for format in FORMATS}
+    assert {each.status_code for each in files.values()} == {200}
+    for format in ("bioc-xml", "bioc-json", "pubannotation"):
+        [document] = load(Upload("file", files[format].content)).documents
+        assert [each.attributes["sources"] for each in document.mentions] == ["one|two"] * 2
+    assert "\twater\t" in bench.client.get(f"/{route}/download/?to=pubtator&server=one").text
+    assert bench.get(f"{route}/download", server="three").status_code == 400
+
+    administrator = client_of(User.objects.create_superuser("administrator@example.org"))
+    assert administrator.get(f"/{route}/").status_code == 404
+    assert administrator.get(f"/challenges/trial/requests/{Request.objects.first().pk}/").status_code == 404
+    inquiries.delete_expired()
+    assert Inquiry.objects.exists()
+    with time_machine.travel(timezone.now() + timedelta(hours=24)):
+        assert bench.get(route).status_code == 404
+        inquiries.delete_expired()
+    assert not (Inquiry.objects.exists() or Request.objects.exists() or Response.objects.exists())
+    assert Document.objects.count() == stored
+
+
+def test_a_deleted_text_is_hidden_at_once_and_removed_when_its_requests_end(bench):
+    route = f"annotate/{bench.post('annotate', text=TEXT).json()['id']}"
+
+    assert bench.client.delete(f"/api/v1/{route}/").status_code == 204
+    inquiries.delete_expired()
+
+    assert bench.get(route).status_code == 404 and Request.objects.count() == 3
+    bench.answer()
+    inquiries.delete_expired()
+    assert not Request.objects.exists()
+
+
+def test_only_admitted_servers_that_opted_in_are_asked_and_withdrawing_stops_even_a_planned_request(bench):
+    others = [
+        make_entry(bench.challenge, "unasked"),
+        make_entry(bench.challenge, "unapproved", approved_at=None, annotates_for_users=True),
+    ]
+    assert [each["name"] for each in bench.get("annotate/servers").json()] == ["one", "three", "two"]
+    for entry in others:
+        assert "not opted in" in bench.post("annotate", text=TEXT, servers=[entry.server_id]).json()["servers"][0]
+    bench.post("annotate", text=TEXT)
+
+    own = f"/api/v1/challenges/trial/servers/{bench.entries['one'].pk}/"
+    assert bench.client.patch(own, {"annotates_for_users": False}, "application/json").status_code == 200
+
+    with time_machine.travel(Request.objects.latest("pk").planned_at, tick=False):
+        Request.objects.update(planned_at=timezone.now())
+        assert sorted(claim.recipient.target.api_key for claim in claim_due()) == ["key-of-three", "key-of-two"]
+    assert bench.post("annotate", text=TEXT).status_code == 400
+
+
+def test_a_server_that_is_measured_halted_or_of_other_types_is_not_asked(bench):
+    due = make_request(
+        bench.entries["one"], None, 0, state="planned", planned_at=timezone.now() + timedelta(seconds=20)
+    )
+    registry.halt(bench.entries["two"])
+
+    result = bench.post("annotate", text=TEXT).json()
+
+    assert {each["name"]: each["reason"] for each in result["servers"]} == {
+        "one": "Being measured in a challenge",
+        "two": "Halted by its team",
+        "three": "",
+    }
+    assert Request.objects.filter(purpose="annotate").count() == 1
+    registry.update_server(bench.entries["three"].server, {"types": ["GENE"]})
+    assert "None of these servers" in bench.post("annotate", text=TEXT, types=["chemical"]).json()["servers"][0]
+    Request.objects.filter(pk=due.pk).update(planned_at=timezone.now() + timedelta(hours=1))
+    assert bench.post("annotate", text=TEXT, types=["chemical"]).status_code == 201
+
+
+def test_a_blinded_document_is_refused_however_it_is_named(bench, ncbi):
+    secret = "A trial in asthma of secretin, number {}."
+    bench.add_dataset("test", documents([77], secret), "pubmed", blinded=True)
+    bench.add_dataset("overlapping", documents([76, 77], secret))
+    ncbi.missing.add("78")
+
+    def refusal(route="annotate", **body):
+        response = bench.post(route, **body)
+        assert response.status_code == 400 and "secretin" not in response.text
+        return response.text
+
+    assert refusal(corpus="trial/test") == refusal(corpus="trial/nothing") == refusal("silver", corpus="trial/test")
+    assert refusal(corpus="trial/overlapping", documents=["77"]).replace("77", "78") == refusal(
+        corpus="trial/overlapping", documents=["78"]
+    )
+    assert refusal(pmids=["77"]).replace("77", "78") == refusal(pmids=["78"])
+    assert "blinded" in refusal(text=f"{TITLE}  {secret.format(77)}".replace(" of ", "\nof "))
+    assert "blinded" in refusal("silver", corpus="trial/overlapping", size=1)
+    assert not Request.objects.exists()
+    assert bench.post("annotate", corpus="trial/overlapping", documents=["76"]).status_code == 201
+
+
+def test_pmids_are_taken_from_an_open_corpus_or_fetched(bench, ncbi):
+    bench.add_dataset("held", documents([11]), "pubmed")
+    ncbi.missing.add("13")
+    form = {"source": "pmids", "pmids": "PMID: 11\r\n12, 13", "servers": bench.ids, "types": ["CHEMICAL"]}
+
+    result = bench.get(bench.client.post("/annotate/", form).url.strip("/")).json()
+
+    assert [(each["id"], each["sections"][1]["text"]) for each in result["documents"]] == [
+        ("11", ABSTRACT.format(11)),
+        ("12", "On β-carotene."),
+    ]
+    assert [call["id"] for call in ncbi.calls] == ["12,13"] and "PMID 13" in result["notes"][0]
+    ncbi.scripted.append((500, ""))
+    assert "no usable answer" in bench.post("annotate", pmids=["14"]).text
+
+
+def test_named_documents_are_scored_while_their_gold_is_open(bench):
+    route = f"annotate/{bench.post('annotate', corpus='trial/open', documents=['2', '1']).json()['id']}"
+    bench.answer()
+
+    scores = {row["name"]: round(row["scores"]["f1"], 2) for row in bench.get(route).json()["scores"]}
+
+    assert scores == {"one": 0.8, "two": 0.8, "three": 0.67, "Votes": 1, "Weighted votes": 1, "Union": 0.67}
+    assert "not in the gold" in bench.client.get(f"/{route}/?method=union").text
+    bench.add_dataset("betrayed", documents([4]), blinded=True)
+    assert bench.get(route).json()["scores"] == [] and "gold" not in bench.client.get(f"/{route}/").text
+
+
+def test_limits(bench):
+    for body, cause in [
+        ({"text": "a" * 20_001}, "20,000 characters"),
+        ({"text": "a", "pmids": ["1"]}, "Give one of"),
+        ({"text": "a", "types": ["FOOD"]}, "declare none"),
+        ({"text": "a", "servers": []}, "at least 1"),
+        ({"corpus": "trial/open", "documents": list("123456789ab")}, "no more than 10"),
+        ({"pmids": ["PMC1"]}, "PubMed Central"),
+    ]:
+        response = bench.post("annotate", **body)
+        assert response.status_code == 400 and cause in response.text
+    with time_machine.travel(timezone.now() + timedelta(minutes=2), tick=False):
+        assert [bench.post("annotate", text="a").status_code for _ in range(11)] == [201] * 10 + [429]
+
+
+def test_a_long_first_line_is_no_title(db):
+    assert [section.text for section in texts.pasted("word " * 99).found[0].sections] == ["", ("word " * 99).strip()]
+
+
+@pytest.mark.parametrize(
+    ("identifier", "type", "ending"),
+    [
+        ("mesh:d001241", "CHEMICAL", "ui=D001241"),
+        ("CHEBI:15365", "CHEMICAL", "CHEBI:15365"),
+        ("7157", "GENE", "/gene/7157"),
+        ("9606", "ORGANISM", "id=9606"),
+        ("P04637", "PROTEIN", "/P04637"),
+        ("GO:0005634", "GENE_ONTOLOGY", "/GO_0005634"),
+        ("7157", "CHEMICAL", None),
+        ("javascript:D001241", "CHEMICAL", None),
+    ],
+)
+def test_identifiers_link_to_their_databases(identifier, type, ending):
+    url = link_to(identifier, type).url
+
+    assert url.endswith(ending) if ending else url is None

@@ -1,0 +1,160 @@
+import io
+import zipfile
+
+import pytest
+from django.utils import timezone
+
+from consensus.models import Silver, Voter
+from consensus.silver.gathering import RUNNER, gather
+from documents.formats.loading import load
+from documents.formats.sources import Upload
+from documents.formats.writing import WRITERS
+from documents.models import Dataset
+from metaserver.reference.taggers import read_dictionary
+from scheduler.models import Request
+from servers import registry
+from tests.consensus.bench import documents
+from tests.support.rows import make_request
+
+
+def sweep():
+    Voter.objects.update(due_at=timezone.now())
+    gather()
+
+
+def turn(bench, **faults):
+    sweep()
+    bench.answer(**faults)
+    sweep()
+
+
+def start(bench, **body):
+    response = bench.post("silver", **{"corpus": "trial/open", "batch": 2} | body)
+    assert response.status_code == 201, response.text
+    return f"silver/{response.json()['id']}"
+
+
+def finish(bench, **faults):
+    for _ in range(20):
+        turn(bench, **faults)
+        if ended := RUNNER.run_waiting():
+            return ended[0]
+    raise AssertionError("It never ended.")
+
+
+def f1s(comparison):
+    return {row["name"]: round(row["scores"]["f1"], 2) for row in comparison["rows"]}
+
+
+def test_a_silver_corpus_its_comparison_and_its_exports(bench, tmp_path):
+    route = start(bench)
+    assert "Stop and merge" in bench.client.get(f"/{route}/").text
+
+    silver = finish(bench)
+
+    assert (silver.annotation_set.kind, silver.annotation_set.ready) == ("silver", True)
+    assert bench.get(route).json()["summary"] == {"documents": 4, "mentions": {"CHEMICAL": 4, "DISEASE": 4}}
+    comparison = bench.get(f"{route}/comparison").json()
+    assert f1s(comparison) == {"one": 0.8, "two": 0.8, "three": 0.67, "Votes": 1, "Weighted votes": 1, "Union": 0.67}
+    assert (comparison["chosen_on"], comparison["held_out_on"]) == (2, 2)
+    best = [bench.get(f"{route}/comparison", budget=each).json()["recommended"] for each in (0.05, 0.15, 1)]
+    assert [each and (each["servers"], each["seconds"], round(each["held_out"]["f1"], 2)) for each in best] == [
+        None,
+        (["one"], pytest.approx(0.1), 0.8),
+        (["one", "two"], pytest.approx(0.2), 1),
+    ]
+    assert "ask <strong>one</strong>" in bench.client.get(f"/{route}/?budget=0.15").text
+
+    for format in WRITERS:
+        response = bench.get(f"{route}/download", to=format)
+        assert zipfile.ZipFile(io.BytesIO(response.content)).read("NOTICE").startswith(b"Machine-made")
+        assert "machine-made" in response["Content-Disposition"]
+        read = load(Upload("silver.zip", response.content)).documents
+        assert [len(each.mentions) for each in read] == [0 if format == "text" else 2] * 4
+    (lexicon := tmp_path / "lexicon.tsv").write_bytes(bench.get(f"{route}/download", to="lexicon").content)
+    assert lexicon.read_text().startswith("# Machine-made")
+    assert read_dictionary(lexicon) == ([("Aspirin", "CHEMICAL", "MESH:D001241"), ("asthma", "DISEASE", "")], [])
+    pairs = [
+        bench.get(f"{route}/download", to="cooccurrences", pair=each) for each in ("disease,chemical", "GENE,GENE")
+    ]
+    assert [each.text.splitlines()[2:] for each in pairs] == [
+        ["CHEMICAL\tDISEASE\tAspirin\tMESH:D001241\tasthma\t\t4\t4\t4\t0.0"],
+        [],
+    ]
+
+
+def test_weights_come_only_from_open_gold_on_other_documents(bench):
+    route = start(bench)
+    finish(bench)
+    pasted, named = (bench.post("annotate", **body).json()["id"] for body in ({"text": "a"}, {"corpus": "trial/open"}))
+    bench.answer()
+
+    def weights(id):
+        return bench.get(f"annotate/{id}").json()["weights"]["one"]
+
+    assert weights(pasted) == {"CHEMICAL": 0.5, "DISEASE": 5 / 6}
+    assert weights(named) == {"CHEMICAL": None, "DISEASE": None}
+    bench.add_dataset("betrayed", documents([4]), blinded=True)
+    assert weights(pasted) == {"CHEMICAL": None, "DISEASE": None}
+    assert bench.get(f"{route}/comparison").status_code == 404 and "F1" not in bench.client.get(f"/{route}/").text
+    Dataset.objects.update(blinded=True)
+    assert bench.get(f"{route}/download").status_code == bench.get(f"annotate/{named}").status_code == 404
+
+
+def test_a_server_gets_one_request_at_a_time_and_none_while_it_is_measured(bench):
+    make_request(bench.entries["one"], None, 0, state="planned", planned_at=timezone.now())
+    route, _ = start(bench), start(bench)
+
+    sweep()
+    sweep()
+
+    asked = Request.objects.filter(purpose="annotate").values_list("version__server__name", flat=True)
+    assert sorted(asked) == ["three", "two"]
+    assert "Being measured in a challenge" in bench.client.get(f"/{route}/").text
+    assert "under way" in bench.post("silver", corpus="trial/open").text
+
+
+def test_our_fault_costs_a_server_nothing_and_its_own_costs_the_deadline(bench):
+    route = start(bench)
+    turn(bench, void=["one"], failing=["two"])
+
+    finish(bench)
+
+    rows = {row["name"]: row for row in bench.get(f"{route}/comparison").json()["rows"]}
+    assert (rows["one"]["seconds"], rows["two"]["seconds"]) == pytest.approx((0.1, 15.2))
+    assert rows["one"]["scores"]["recall"] == rows["two"]["scores"]["recall"] == 1
+
+
+def test_a_dead_server_is_given_up_and_a_withdrawn_one_left_out(bench):
+    route = start(bench, batch=1)
+    turn(bench, failing=["three"])
+    registry.update_server(bench.entries["two"].server, {"annotates_for_users": False})
+
+    silver = finish(bench, failing=["three"])
+
+    assert dict(silver.voters.values_list("name", "state")) == {
+        "one": "finished",
+        "two": "withdrawn",
+        "three": "gave_up",
+    }
+    assert Request.objects.filter(version__server__name="two").count() == 1 and silver.provenance["sources"] == "one"
+    assert f1s(bench.get(f"{route}/comparison").json()).items() >= {"one": 0.8, "three": 0, "Votes": 0.8}.items()
+
+
+def test_stopping_merges_and_compares_what_has_come(bench):
+    route = start(bench)
+    turn(bench)
+
+    bench.client.post(f"/{route}/stop/")
+
+    assert finish(bench).summary["documents"] == bench.get(f"{route}/comparison").json()["documents"] == 2
+
+
+def test_documents_that_are_blinded_meanwhile_are_not_sent(bench):
+    start(bench)
+    turn(bench)
+    bench.add_dataset("test", documents([3]), "pubmed", blinded=True)
+
+    turn(bench)
+
+    assert Silver.objects.get().state == "failed" and Request.objects.count() == 3
