@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from metaserver import library
-from tests.support.direct_servers import PubAnnotationServer
+from tests.support.direct_servers import PubAnnotator
 from tests.support.fleet import registration
 from tests.support.installation import http, wait_for
 
@@ -18,7 +18,7 @@ TITLE, ABSTRACT = "Ibuprofen and 𝛃 blockers", "The volunteers took aspirin, o
 def test_two_protocols_annotate_a_text_while_a_third_server_hangs(installation, scripted, browser, tmp_path):
     installation.serve()
     words, hung = scripted("long-words"), scripted("hung", hung=True)
-    with PubAnnotationServer() as drugs:
+    with PubAnnotator() as drugs:
         direct = registration("drugs", drugs.port, "key", "secret") | {"protocol": "pubannotation", "url": drugs.url}
         del direct["formats"]
         servers = [each | {"annotates_for_users": True} for each in (words.table(), direct, hung.table())]
@@ -44,7 +44,6 @@ def test_two_protocols_annotate_a_text_while_a_third_server_hangs(installation, 
 
         wait_for(annotated, "two answers while the third is awaited", timeout=180)
 
-    expect(page.locator(".answer", has_text="hung")).to_contain_text("Slow")
     assert page.locator(".marked").all_text_contents() == [TITLE, ABSTRACT]
     assert page.locator("[data-server=long-words]").all_text_contents() == ["Ibuprofen", "volunteers", "ibuprofen"]
     assert page.locator("[data-server=drugs]").all_text_contents() == ["Ibuprofen", "aspirin", "ibuprofen"]

@@ -42,8 +42,8 @@ def test_a_text_from_asking_to_deletion(bench):
     result = bench.get(route).json()
     assert result["finished"] and [(each["state"], each["reason"]) for each in result["servers"]] == [
         ("answered", ""),
-        ("answered", ""),
         ("failed", "Connection refused"),
+        ("answered", ""),
     ]
     assert consensus_of(result) == [("Aspirin", ["one", "two"], 2), ("asthma", ["one", "two"], 2)]
     assert result["documents"][0]["consensus"][0]["links"]["MESH:D001241"].endswith("ui=D001241")
