@@ -41,7 +41,7 @@ def start_inquiry(user: User, read: Callable[[], Texts], server_ids: Sequence[in
         inquiry = Inquiry.objects.create(
             user=user, dataset=texts.dataset, types=types, notes=[*texts.notes], expires_at=timezone.now() + KEPT_FOR
         )
-        copies = [_temporary(text, provider) for text in texts.found]
+        copies = [temporary_copy(text, provider) for text in texts.found]
         for text, copy in zip(texts.found, copies, strict=True):
             inquiry.texts.create(name=text.name, document=copy, original=text.original)
         for offer in chosen:
@@ -62,7 +62,7 @@ def _obstacle(offer: Offer, types: Sequence[str]) -> str:
     return ""
 
 
-def _temporary(text: Text, provider: str) -> Document:
+def temporary_copy(text: Text, provider: str) -> Document:
     """Providers have no login, so the id is all that guards the text while its requests are open."""
     id = f"T{secrets.token_hex(16)}"
     return Document.objects.create(

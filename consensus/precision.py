@@ -1,50 +1,78 @@
 """Servers' measured precision, as weights. Only gold that is open, and that the user may see, is ever used."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache
+from typing import NamedTuple
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
-from challenges.models import User
+from challenges.models import Task, User
 from consensus.access import has_open_gold
 from consensus.merging.ballots import Weights
+from consensus.merging.merge import type_key
 from consensus.merging.systems import weight_of
 from consensus.models import Silver, Voter
 from documents.models import CorpusMember, Dataset, Document
 from documents.providers import PROVIDERS
+from evaluation.quality.live.models import LiveScore
+from evaluation.quality.live.parts import VERSION
+from servers.access import entries_visible_to
 from servers.models import ServerVersion
 
-# A version's id, the dataset, and by `type_key` its right and its predicted mentions.
-Measurement = tuple[int, Dataset, dict[str, Sequence[int]]]
+
+class Measurement(NamedTuple):
+    version_id: int
+    dataset_ids: Collection[int]
+    counts: Mapping[str, Sequence[int]]  # right and predicted mentions, by `type_key`
 
 
 def measured_weights(
     user: User, versions: Sequence[ServerVersion], apart_from: Collection[int] | QuerySet[Document] = ()
 ) -> dict[int, Weights]:
-    """By version. Each corpus counts once, and not at all if it holds one of the documents `apart_from`."""
+    """By version. A corpus counts once, and not at all if it holds one of the documents `apart_from`."""
     digests = Document.objects.filter(pk__in=apart_from).values("digest")
     copies = Document.objects.filter(provider__in=PROVIDERS, digest__in=digests)
 
     @cache
-    def counts(dataset: Dataset) -> bool:
-        holds_one = CorpusMember.objects.filter(corpus=dataset.corpus_id, document__in=copies).exists()
-        return not holds_one and has_open_gold(user, dataset)
+    def usable_corpus(dataset_id: int) -> int | None:
+        dataset = Dataset.objects.select_related("task__challenge", "gold").filter(pk=dataset_id).first()
+        if dataset is None or CorpusMember.objects.filter(corpus=dataset.corpus_id, document__in=copies).exists():
+            return None
+        return dataset.corpus_id if has_open_gold(user, dataset) else None
 
-    fullest: dict[tuple[int, int, str], Sequence[int]] = {}
-    for version_id, dataset, by_type in _of_silver(versions):
-        for key, pair in by_type.items() if counts(dataset) else ():
-            place = version_id, dataset.corpus_id, key
-            fullest[place] = max(fullest.get(place, pair), pair, key=lambda each: each[1])
-    sums: dict[int, dict[str, tuple[int, int]]] = defaultdict(dict)
-    for (version_id, _, key), (right, predicted) in fullest.items():
-        before = sums[version_id].get(key, (0, 0))
-        sums[version_id][key] = before[0] + right, before[1] + predicted
-    return {each.pk: {key: weight_of(*pair) for key, pair in sums[each.pk].items()} for each in versions}
+    found = defaultdict(list)
+    for measurement in (*_live(user, versions), *_of_silver(versions)):
+        corpora = set(map(usable_corpus, measurement.dataset_ids))
+        for key, (right, predicted) in measurement.counts.items() if None not in corpora else ():
+            found[measurement.version_id, key].append((predicted, right, corpora))
+    weights: dict[int, dict[str, float]] = {each.pk: {} for each in versions}
+    for (version_id, key), measured in found.items():
+        counted: set[int | None] = set()
+        all_right = all_predicted = 0
+        for predicted, right, corpora in sorted(measured, key=lambda each: each[:2], reverse=True):
+            if counted.isdisjoint(corpora):
+                counted, all_right, all_predicted = counted | corpora, all_right + right, all_predicted + predicted
+        weights[version_id][key] = weight_of(all_right, all_predicted)
+    return dict(weights)
+
+
+def _live(user: User, versions: Sequence[ServerVersion]) -> Iterator[Measurement]:
+    """From challenges' windows. Until its phase is published, a rival's figure is blind even on open gold."""
+    parts = {f"{VERSION}{each.pk}": each.pk for each in versions}
+    scores = LiveScore.objects.filter(
+        Q(phase__published=True) | Q(entry__in=entries_visible_to(user)),
+        entry__server__in=[each.server_id for each in versions],
+        kind=Task.Kind.MENTIONS,
+        part__in=parts,
+    )
+    for part, sources, headline in scores.values_list("part", "sources", "headline"):
+        counts = {type_key(name): (tp, tp + fp) for name, (tp, fp, _) in headline["counts"].items() if tp + fp}
+        yield Measurement(parts[part], [dataset_id for _, dataset_id in sources], counts)
 
 
 def _of_silver(versions: Sequence[ServerVersion]) -> Iterator[Measurement]:
     voters = Voter.objects.filter(version__in=versions, silver__state=Silver.State.DONE, silver__gold__isnull=False)
-    for voter in voters.select_related("silver__dataset__task__challenge").defer("silver__comparison").order_by("-pk"):
+    for voter in voters.select_related("silver__dataset").defer("silver__comparison"):
         if not voter.silver.gold_has_changed:
-            yield voter.version_id, voter.silver.dataset, voter.counts
+            yield Measurement(voter.version_id, [voter.silver.dataset_id], voter.counts)

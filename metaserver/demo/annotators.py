@@ -16,11 +16,11 @@ from starlette.routing import Mount
 
 from challenges.audit import on_page
 from challenges.models import Challenge, User
+from consensus.access import any_is_blinded, open_datasets
 from consensus.merging.ballots import Rule
 from consensus.silver.gathering import start_silver
 from documents.formats.corpus import load_corpus
-from documents.formats.model import Collection, Document
-from documents.gold import publish_gold
+from documents.formats.model import Document
 from documents.providers import ABSTRACTS
 from metaserver.demo import SAMPLE_DIR
 from metaserver.organizing.entries import enter_server
@@ -74,8 +74,7 @@ def open_to_users(organizer: User, member: User, gateway_url: str) -> str:
     challenge = Challenge.objects.create(slug="earlier", name="An earlier demo, whose servers now annotate for users")
     challenge.organizers.add(organizer)
     challenge.phases.create(slug="main", starts_at=now - timedelta(days=60), ends_at=now - timedelta(days=30))
-    task = challenge.tasks.create(slug="mentions", published=True, results_published=True)
-    dataset = publish_gold(task, "samples", Collection(documents), ABSTRACTS, by, split="development")
+    challenge.tasks.create(slug="mentions")
     mounts, voters = [], []
     for each in ANNOTATORS:
         keys = {"api_key": secrets.token_hex(20), "secret": secrets.token_hex(20)}
@@ -98,5 +97,7 @@ def open_to_users(organizer: User, member: User, gateway_url: str) -> str:
     config = uvicorn.Config(Starlette(routes=mounts), access_log=False, log_config=None, ws="none", lifespan="off")
     threading.Thread(target=uvicorn.Server(config).run, args=[[socket]], daemon=True).start()
     Server.objects.filter(name="steady").update(annotates_for_users=True)  # to show one that is held back
-    start_silver(member, dataset, voters, [], Rule(), batch=4)
+    sendable = [each for each in open_datasets(member) if not any_is_blinded(each.corpus.members.all())]
+    for dataset in sorted(sendable, key=lambda each: each.slug != ABSTRACTS)[:1]:
+        start_silver(member, dataset, voters, [], Rule(), size=8, batch=2)
     return f"Many servers at once: {settings.PUBLIC_URL}/annotate/?example and {settings.PUBLIC_URL}/silver/"

@@ -69,6 +69,14 @@ READERS |= table(
     (ORGANIZER, _OF_REPORTS),  # the stage's gold is blinded; test_blindness.py has public gold beside it
     (ORGANIZER, "hardest hardest-document api-hardest-documents api-hardest-terms api-hardest-document"),
 )
+_OF_ANNOTATING = "annotate silver-corpora api-inquiries api-silver-corpora"
+READERS |= table(
+    (SIGNED_IN, f"{_OF_ANNOTATING} api-annotate-servers api-annotate-corpora"),
+    (MEMBER, "inquiry inquiry-download api-inquiry api-inquiry-download"),
+    # The stage's corpus has been blinded since. tests/consensus/ has open ones.
+    (ORGANIZER, "silver silver-download api-silver api-silver-download"),
+    (NOBODY, "api-silver-comparison"),
+)
 READERS_ONCE_PUBLISHED = READERS | table((ANYBODY, "public-results public-servers api-leaderboard api-directory"))
 
 WRITERS = table(
@@ -104,6 +112,9 @@ WRITERS |= table(
     (ORGANIZER, "queue-reset queue-clear api-queue-reset api-queue-clear"),
 )
 WRITERS |= table((INSIDERS, "testing api-trials"))
+WRITERS |= table(
+    (SIGNED_IN, _OF_ANNOTATING), (MEMBER, "delete-inquiry api-inquiry"), (ORGANIZER, "stop-silver api-stop-silver")
+)
 
 # Asked of routes that show figures or lists, besides the links that the pages hold.
 _FIGURES = ["phase=", "phase=blind", "phase=main&provider=abstracts", "server={entry_id}"]

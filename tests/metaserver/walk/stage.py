@@ -13,6 +13,7 @@ from scheduler.models import Ping
 from scheduler.queues import control
 from servers import keys
 from servers.models import EntityType, Server
+from tests.consensus.staging import stage_annotating
 from tests.evaluation.quality.reports.staging import score_run
 from tests.metaserver.walk.policy import INSIDERS, MEMBER, NOBODY, ORGANIZER, SIGNED_IN
 from tests.support.fleet import registration
@@ -39,6 +40,7 @@ SECRETS = {
     "planted-parameter": MEMBER,
     "planted-colleague": MEMBER,
     "planted-token-name": MEMBER,
+    "planted-pasted-text": MEMBER,
     "planted-log-line": INSIDERS,
     "planted-response-body": INSIDERS,
     "planted-url": INSIDERS,
@@ -72,6 +74,7 @@ class Stage:
         self._score_a_run(name)
         self._send_traffic()
         self._issue_links()
+        self.arguments |= stage_annotating(self.users["member"], self.entry, name)
         self._load_queue()
 
     def _enter_teams(self, name):
