@@ -173,7 +173,7 @@ class Runner(Generic[J]):
 
     def run_waiting(self) -> list[J]:
         """Do every waiting job in this process. Returns them as they ended."""
-        ended = []
+        ended: list[J] = []
         while claimed := self.claim():
             self.run(*claimed)
             ended += self.model._default_manager.filter(pk=claimed[0])

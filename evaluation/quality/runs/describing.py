@@ -76,7 +76,7 @@ class Describer:
         if purpose_of(run) != Purpose.FINAL:
             return {"official": False, **table.place_of(result.estimate["value"], result.estimate["sd"])._asdict()}
         row = next((row for row in table.rows if row.run == run.pk), None)
-        return row and {"official": True, "rank": row.rank, "among": len(table.rows), "within": row.within}
+        return {"official": True, "rank": row.rank, "among": len(table.rows), "within": row.within} if row else None
 
 
 def _score(result: Result) -> dict[str, Any]:
