@@ -16,7 +16,7 @@ from challenges.models import Challenge
 from evaluation.leaderboard import Leaderboard
 from evaluation.overview import Overview
 from evaluation.selection import Selection
-from evaluation.tables import Table
+from evaluation.tables import csv_text
 
 _TYPES = {
     "csv": "text/csv; charset=utf-8",
@@ -25,7 +25,6 @@ _TYPES = {
     "svg": "image/svg+xml",
     "zip": "application/zip",
 }
-_BOM = "\ufeff"  # without which Excel misreads UTF-8
 
 
 def _download(content: str | bytes, format: str, challenge: Challenge, selection: Selection, name: str) -> HttpResponse:
@@ -44,11 +43,6 @@ def attachment(content: str | bytes, format: str, stem: str) -> HttpResponse:
 
 def json_text(value: Any) -> str:
     return json.dumps(value, cls=DjangoJSONEncoder, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
-
-
-def csv_text(table: Table) -> str:
-    text = table.csv()
-    return text if text.isascii() else _BOM + text
 
 
 def require_format(format: str, *offered: str) -> None:

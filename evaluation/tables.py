@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 Row = Mapping[str, Any]
 _LATEX_CELL, _LATEX_LINES = 28, 40  # characters to a line of a cell, and lines to a float
+_BOM = "\ufeff"  # without which Excel misreads UTF-8
 _STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
@@ -139,3 +140,8 @@ def latex_text(text: str) -> str:
     printable = "".join(each if each.isprintable() else " " for each in unicodedata.normalize("NFC", text))
     unjoined = re.split(r"(?<=-)(?=-)|(?<=')(?=')", " ".join(printable.split()))  # which would make a dash or a quote
     return "{}".join("".join(_LATEX.get(each, each) for each in part) for part in unjoined)
+
+
+def csv_text(table: Table) -> str:
+    text = table.csv()
+    return text if text.isascii() else _BOM + text

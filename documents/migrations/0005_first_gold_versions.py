@@ -3,7 +3,7 @@ from django.db import migrations
 KINDS = ("mentions", "concepts", "act", "imt", "events")
 
 
-def number_the_gold(apps, schema_editor):
+def number_the_gold(apps, schema_editor):  # type: ignore[no-untyped-def]
     alias = schema_editor.connection.alias
     datasets = apps.get_model("documents", "Dataset").objects.using(alias).exclude(gold=None)
     for dataset in datasets.select_related("gold"):

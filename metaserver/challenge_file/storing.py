@@ -162,7 +162,8 @@ class Store:
         self._applied.tasks[table.slug] = task
         dataset = corpora.datasets_of(self._challenge).filter(slug=table.slug).first() or Dataset()
         imported, split = self._unless_corrected(dataset, loaded.imported, table), table.split.lower()
-        values = {"slug": table.slug, "split": split, "classes": table.classes, "vocabulary": loaded.vocabulary}
+        values: dict[str, Any] = {"slug": table.slug, "split": split, "classes": table.classes}
+        values["vocabulary"] = loaded.vocabulary
         values["blinded"] = split == Dataset.Split.TEST if table.blinded is None else table.blinded
         is_same = dataset.pk and (dataset.corpus, dataset.gold or dataset.given) == (imported.corpus, imported.gold)
 

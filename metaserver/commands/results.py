@@ -70,9 +70,10 @@ def report(slug: str, as_json: bool, **filters: Any) -> None:
     for metrics in metrics_of(entries, scope):
         entry = metrics.entry
         syllabus = syllabus or Syllabus(entry.challenge_id)
-        main, *others = quality_now(entry, syllabus, scope.phase, scope.since, scope.until) or [None]
+        scores = quality_now(entry, syllabus, scope.phase, scope.since, scope.until)
+        quality = {"quality": scores[0] if scores else None, "other_quality": scores[1:]}
         canaries = canary_figures(entry, scope.phase, scope.period)
-        servers.append(metrics.figures | {"canaries": canaries, "quality": main, "other_quality": others})
+        servers.append(metrics.figures | {"canaries": canaries} | quality)
     if as_json:
         click.echo(json.dumps({"challenge": slug, "servers": servers}, indent=2, allow_nan=False))
     else:

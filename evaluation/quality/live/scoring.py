@@ -74,11 +74,14 @@ class _Marks:
         score = self.of(marker, items).score
         value = _value(score, marker.measure)
         scores = Counts.total(document.counts for document in score.documents).scores()
+        precision, recall, f1 = (None if value is None else scores[name] for name in ("precision", "recall", "f1"))
         counts = {name: (row["tp"], row["fp"], row["fn"]) for name, row in score.figures.get("types", {}).items()}
         headline = Headline(
             marker.measure,
             value,
-            **{name: None if value is None else figure for name, figure in scores.items()},
+            precision,
+            recall,
+            f1,
             types=marker.types_in(items),
             counts=counts,
             documents=len(items),

@@ -62,8 +62,9 @@ def follow_quality(seconds: float = SECONDS_PER_SWEEP, *, resting: bool = True) 
 
 def _entries(challenges: Iterable[int], until: datetime) -> QuerySet[Entry]:
     """Those that have had least of the sweep's time come first."""
-    following = walking.window_requests(OuterRef("pk")).filter(
+    following = walking.window_requests().filter(
         Q(planned_at__gt=OuterRef("trail__planned_at")) | Q(pk__gt=OuterRef("trail__request")),
+        entry=OuterRef("pk"),
         planned_at__gte=OuterRef("trail__planned_at"),
         planned_at__lt=until,
     )

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from django.db import transaction
 from django.db.models import Exists, F, OuterRef, QuerySet
@@ -17,6 +17,7 @@ from scheduler.sweeps import breathe
 
 EVER = datetime(1970, 1, 1, tzinfo=UTC)
 REQUESTS_AT_ONCE, DOCUMENTS_AT_ONCE = 2000, 900
+T = TypeVar("T")
 Place = tuple[datetime, int]
 
 
@@ -41,15 +42,15 @@ class First(NamedTuple):
     answered: bool
 
 
-def window_requests(entry_id: int | OuterRef) -> QuerySet[Request]:
+def window_requests() -> QuerySet[Request]:
     """A queue's answers are scored as a run."""
-    return Request.objects.filter(entry=entry_id, purpose=Request.Purpose.WINDOW, occurrence__isnull=False)
+    return Request.objects.filter(purpose=Request.Purpose.WINDOW, occurrence__isnull=False)
 
 
 def requests_after(entry_id: int, place: Place, until: datetime) -> list[Walked]:
     """One instalment. It is shorter where the requests are large batches."""
     at, id = place
-    following = window_requests(entry_id).filter(planned_at__gte=at, planned_at__lt=until)
+    following = window_requests().filter(entry=entry_id, planned_at__gte=at, planned_at__lt=until)
     columns = ("planned_at", "pk", "outcome", "occurrence__phase", "version", "provider", "documents")
     rows = following.exclude(planned_at=at, pk__lte=id).order_by("planned_at", "pk").values_list(*columns)
     walked, documents = [], 0
@@ -77,14 +78,14 @@ def key_of(first: First) -> tuple[int, int, int]:
     return first.phase, first.version, first.document
 
 
-def in_chunks(ids: Iterable[int] | Iterable[str]) -> Iterator[list[int | str]]:
+def in_chunks(ids: Iterable[T]) -> Iterator[list[T]]:
     remaining = iter(ids)
-    while chunk := list[int | str](islice(remaining, DOCUMENTS_AT_ONCE)):
+    while chunk := list(islice(remaining, DOCUMENTS_AT_ONCE)):
         yield chunk
 
 
 def _document_ids(requests: Sequence[Walked], corpora: Collection[int]) -> dict[tuple[str, str], int]:
-    wanted, found = defaultdict(set), {}
+    wanted, found = defaultdict(set), dict[tuple[str, str], int]()
     for request in requests:
         wanted[request.provider].update(request.documents)
     has_gold = Exists(CorpusMember.objects.filter(document=OuterRef("pk"), corpus__in=corpora))

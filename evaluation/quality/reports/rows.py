@@ -9,7 +9,6 @@ from django.utils.http import content_disposition_header
 from documents.formats.model import Document, Mention
 from documents.models import Dataset, Markup
 from documents.stored import document_of
-from evaluation.files import csv_text
 from evaluation.quality.reports import columns
 from evaluation.quality.reports.comparing import Change
 from evaluation.quality.reports.excerpts import excerpt_of, opening_of, span_of
@@ -17,7 +16,7 @@ from evaluation.quality.reports.findings import Finding, Item
 from evaluation.quality.reports.models import Report
 from evaluation.quality.reports.packing import Outline
 from evaluation.quality.reports.tallies import Term
-from evaluation.tables import Column, Table
+from evaluation.tables import Column, Table, csv_text
 
 Row = dict[str, Any]
 _MOST_IDS_IN_A_QUERY = 500
