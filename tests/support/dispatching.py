@@ -1,0 +1,37 @@
+"""The dispatcher's sending and the settling sweep, in the test's own process and with no clock to race."""
+
+import asyncio
+from ipaddress import ip_network
+
+from django.utils import timezone
+
+from evaluation.performance.settling import settle_requests
+from scheduler.database_thread import DatabaseThread
+from scheduler.dispatcher import store
+from scheduler.dispatcher.caller import Caller
+from scheduler.dispatcher.sending import Sender
+from scheduler.models import Request, Watch
+
+
+def dispatch():
+    """Send every planned request, commit what happened, and settle it. It needs a transactional database."""
+    planned, facts = Request.objects.filter(state=Request.State.PLANNED), store.Facts()
+    claims = [
+        store.Claim(
+            each.pk, each.purpose, each.provider, each.documents, timezone.now(), store.recipient_of(each.entry_id)
+        )
+        for each in planned.order_by("pk")
+    ]
+    planned.update(state=Request.State.CLAIMED, planned_at=timezone.now())
+
+    async def send_all():
+        database = DatabaseThread()
+        sender = Sender(Caller([ip_network("127.0.0.1/32")]), facts, database)
+        for claim in claims:
+            await (sender.exchange if claim.purpose in Request.MEASURED else sender.send)(claim)
+        await database.close()
+
+    asyncio.run(send_all())
+    store.commit(facts)
+    Watch(pk=1, observed_until=timezone.now(), checked_at=timezone.now(), incarnations="", sequence=0).save()
+    settle_requests()
