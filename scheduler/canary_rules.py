@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
+from msgspec.structs import replace
+
 from documents.formats.model import Span
 from documents.formats.offsets import covered
 from documents.formats.syntax import shown
@@ -83,26 +85,41 @@ def examine_sent(
     before, after = ([each for each in side if each.section] for side in (before, after))
     if not DIRECT_PROTOCOLS[protocol].QUOTES_MENTIONS:
         return _examine_spans(old, *({(each.init, each.end) for each in side} for side in (before, after)))
+    # A cache may hold offsets in the document, or in each passage.
     reading = examine_second(old, before, after, fetched=True)
+    if reading.finding == Finding.NOTHING:
+        reading = examine_second(old, _within_passages(before), _within_passages(after), fetched=True)
     return reading._replace(detail=reading.detail.replace("was fetched", "was in the request"))
 
 
+def _within_passages(annotations: Sequence[WireAnnotation]) -> list[WireAnnotation]:
+    return [
+        replace(each, init=each.init - each.passage_offset, end=each.end - each.passage_offset, passage_offset=0)
+        for each in annotations
+    ]
+
+
 def _examine_spans(old: ServedText, before: set[Span], after: set[Span]) -> Reading:
-    """Bare offsets fit any text. They are stale if none moved, and words of the old text are pieces of the new."""
+    """Bare offsets fit any text. They are stale if none followed its words, which are now mere pieces of others."""
     new = revised(old)
     old_whole, new_whole = whole_text(old), whole_text(new)
-    shifts = len(new.title) - len(old.title), len(new_whole) - len(old_whole)
-    moved = {(init + by, end + by) for init, end in before for by in [shifts[init >= abstract_start(old)]]}
-    if after & (moved - before):
-        return Reading(Finding.FRESH)
+    title_grew, text_grew = len(new.title) - len(old.title), len(new_whole) - len(old_whole)
+
+    def shifted(in_title: int, in_abstract: int) -> dict[Span, Span]:
+        shifts = {span: in_abstract if span[0] >= abstract_start(old) else in_title for span in before}
+        return {(init + by, end + by): (init, end) for (init, end), by in shifts.items()}
+
+    # A cache may hold offsets in the whole text, or in each section.
+    stale = shifted(0, title_grew) | shifted(0, 0)
+    followed = after & shifted(title_grew, text_grew).keys()
     # A server that always marks the start of the text is useless, but keeps no cache.
-    repeated = {span for span in (after & before) - moved if span[0] and _is_whole(old_whole, span)}
+    repeated = {span for span in (after - followed) & stale.keys() if span[0] and _is_whole(old_whole, stale[span])}
+    if followed - stale.keys():
+        return Reading(Finding.FRESH)
     if 2 * len(repeated) > len(after) and (broken := [span for span in repeated if not _is_whole(new_whole, span)]):
-        init, end = min(broken)
-        detail = (
-            f"{init}-{end} is given again. It was {shown(old_whole[init:end])}, and is {shown(new_whole[init:end])}"
-        )
-        return Reading(Finding.STALE, f"{detail} in the text that we sent.")
+        span = min(broken)
+        was, now = shown(covered(old_whole, stale[span])), shown(covered(new_whole, span))
+        return Reading(Finding.STALE, f"{span[0]}-{span[1]} is where {was} was. In the text that we sent it is {now}.")
     return Reading(Finding.NOTHING)
 
 
