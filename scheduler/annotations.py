@@ -78,7 +78,7 @@ def predictions_of(requests: Collection[Request], kind: str = "") -> dict[int, d
     Only requests with an accepted response are there, settled or not, each with all its documents but its canaries.
     A document has the id and sections of its file, as gold has. The kind `act` or `imt` keeps only that task's labels.
     """
-    remaining, found = iter(requests), {}
+    remaining, found = iter(requests), dict[int, dict[str, model.Document]]()
     while batch := {request.pk: request for request in islice(remaining, _PER_QUERY)}:
         found.update(_predictions(batch, kind))
     return found

@@ -163,7 +163,7 @@ class _TrackReader:
         for mention in (each for each in mentions if each.type != FRAGMENT):
             id, chain = mention.id, set[str]()
             while (id := before.get(id, "")) in fragments:
-                if id in chain or len(chain) == MAX_PIECES:
+                if id in chain or len(mention.spans) + len(fragments[id].spans) > MAX_PIECES + 1:
                     message = f"its chain of fragments is a circle, or longer than {MAX_PIECES}."
                     raise FormatError(Fault.STRUCTURE, mention.place, message)
                 chain.add(id)

@@ -77,21 +77,29 @@ def is_ready(target: Target, reply: Reply, *, polled: bool) -> bool:
 
 def read(body: bytes, text: ServedText, topic: str, types: Sequence[str]) -> Iterator[WireAnnotation]:
     """Only annotations are read, so nothing else in the reply can spoil it."""
-    documents = [(each.findtext("id", "").strip(), each) for each in xml_root(body, "collection").iter("document")]
+    documents = [(each.findtext("id", "").strip(), each) for each in xml_root(body, "collection").findall("document")]
     ours = [document for id, document in documents if id in (text.id, "")]
     if documents and not ours:
         raise ExchangeFailed(Cause.INVALID_RESULT, f"the reply is about document {shown(documents[0][0])}.")
     for document in ours:
+        abstracts = {each for each in document.iterchildren("passage") if _is_abstract(each)}
         for element in document.iter("annotation"):
-            if annotation := _annotation(element, text, types):
+            in_abstract = next(element.iterancestors("passage"), None) in abstracts
+            if annotation := _annotation(element, text, types, in_abstract):
                 yield annotation
 
 
-def _annotation(element: etree._Element, text: ServedText, types: Sequence[str]) -> WireAnnotation | None:
+def _is_abstract(passage: etree._Element) -> bool:
+    return str(infons_of(passage).get("type", "")).strip().lower() == "abstract"
+
+
+def _annotation(
+    element: etree._Element, text: ServedText, types: Sequence[str], in_abstract: bool
+) -> WireAnnotation | None:
     infons = {key.strip().lower(): value.strip() for key, value in infons_of(element).items() if value.strip()}
     term = "".join(piece for each in element.iterchildren("text") for piece in each.itertext())
     identifier = infons.get(identifier_key(list(infons)) or "")
-    section, init, end, base = _place(element, text)
+    section, init, end, base = _place(element, text, in_abstract)
     if section and not term.strip():
         term = (text.title if section == "T" else text.abstract)[max(init - base, 0) : max(end - base, 0)]
     if not (term.strip() or identifier):
@@ -105,16 +113,14 @@ def _annotation(element: etree._Element, text: ServedText, types: Sequence[str])
     )
 
 
-def _place(element: etree._Element, text: ServedText) -> tuple[str, int, int, int]:
+def _place(element: etree._Element, text: ServedText, in_abstract: bool) -> tuple[str, int, int, int]:
     """The section, the extent as stated, and the section's offset in what we sent."""
     stated = [(each.get("offset", ""), each.get("length", "")) for each in element.iterchildren("location")]
     if not stated or not all(_OFFSET.fullmatch(number) for pair in stated for number in pair):
         return NOWHERE, 0, 0, 0
     init, end = min(int(offset) for offset, _ in stated), max(int(offset) + int(length) for offset, length in stated)
-    passage, abstract_offset = next(element.iterancestors("passage"), None), len(text.title) + 1
-    kind = "" if passage is None else infons_of(passage).get("type", "").strip().lower()
-    in_abstract = kind == "abstract" or init >= abstract_offset
-    return ("A", init, end, abstract_offset) if in_abstract else ("T", init, end, 0)
+    base = len(text.title) + 1
+    return ("A", init, end, base) if in_abstract or init >= base else ("T", init, end, 0)
 
 
 def category_of(stated: str) -> str:

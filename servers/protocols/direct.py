@@ -86,6 +86,7 @@ def annotations_in(
 ) -> list[WireAnnotation]:
     """Exact repeats are merged. Raises ExchangeFailed."""
     found: dict[WireAnnotation, None] = {}
+    count = characters = 0
     for part in parts:
         about = f"Document {part.document_id}"
         try:
@@ -93,7 +94,10 @@ def annotations_in(
                 raise ExchangeFailed(Cause.UNREADABLE, "the reply has no body.")
             for annotation in protocol.read(part.body, texts[part.document_id], part.topic, types):
                 found[annotation] = None
-                if len(found) > MAX_ANNOTATIONS:
+                count, characters = count + 1, characters + len(annotation.annotated_text)
+                if characters > MAX_RESULT_BYTES:  # a short span can name a long text
+                    raise ExchangeFailed(Cause.RESULT_TOO_LARGE, f"it marks over {MAX_RESULT_BYTES:,} characters.")
+                if count > MAX_ANNOTATIONS:
                     raise ExchangeFailed(Cause.RESULT_TOO_LARGE, f"it passed {MAX_ANNOTATIONS:,} annotations.")
         except FormatError as error:
             detail = "the reply is a web page, perhaps a login or a proxy's." if _is_html(part.body) else error

@@ -11,7 +11,7 @@ import msgspec
 from documents.formats import layout
 from documents.formats.becalm import WireAnnotation
 from documents.formats.model import Mention
-from documents.formats.pubannotation import BLOCK, FRAGMENT, document_of
+from documents.formats.pubannotation import BLOCK, FRAGMENT, MAX_PIECES, document_of
 from documents.formats.syntax import decode, parse_json, shown
 from documents.providers import PROVIDERS, ServedText
 from servers.causes import Cause, ExchangeFailed
@@ -100,6 +100,8 @@ def _item(tree: Any, text: ServedText) -> dict[str, Any]:
 
 
 def _annotation(mention: Mention, text: ServedText, annotated: str, types: Sequence[str]) -> WireAnnotation:
+    if len(mention.spans) > MAX_PIECES:
+        raise ExchangeFailed(Cause.INVALID_RESULT, f"{mention.place}: a mention may have {MAX_PIECES} pieces at most.")
     if any(abs(offset) >= OFFSETS_BELOW for span in mention.spans for offset in span):
         raise ExchangeFailed(Cause.INVALID_RESULT, f"{mention.place}: an offset may have 12 digits at most.")
     (init, end), spans = layout.extent(mention), sorted(set(mention.spans))

@@ -6,6 +6,7 @@ Put your classifiers in `classify` and `methods`. Each setting below can also co
 import os
 import re
 from socketserver import ThreadingMixIn
+from typing import Any
 from xmlrpc.server import SimpleXMLRPCRequestHandler, SimpleXMLRPCServer
 
 HOST = os.environ.get("NER_HOST", "127.0.0.1")
@@ -13,12 +14,12 @@ PORT = os.environ.get("NER_PORT", "8100")
 METHODS = {"MI:0018": "two.hybrid", "MI:0019": "co-?immunoprecipitat", "MI:0096": "pull.?down"}
 
 
-def classify(text: str) -> dict[str, object]:
+def classify(text: Any) -> dict[str, Any]:
     """ACT. The text starts with pubmed:PMID and an empty line. Confidence is in the label given, within (0, 1]."""
     return {"interaction": [{"has_interaction": bool(re.search("interact|bind", text, re.I)), "confidence": 0.6}]}
 
 
-def methods(text: str) -> dict[str, object]:
+def methods(text: Any) -> dict[str, Any]:
     """IMT. At most 250, with no accession or rank twice."""
     found = enumerate((accession for accession, cue in METHODS.items() if re.search(cue, text, re.I)), 1)
     return {"normalizations": [{"accession": each, "confidence": 1 / rank, "rank": rank} for rank, each in found]}

@@ -232,6 +232,15 @@ def test_pubannotation_dialects_and_faults():
         assert failure_of("pubannotation", body)[0] == Cause.UNREADABLE
 
 
+def test_a_short_reply_cannot_stand_for_a_huge_one():
+    long = ServedText("7", "", "word " * 200_000)
+    everything = annotation("", location='<location offset="1" length="999999"/>')
+    pieces = {"denotations": [{"obj": "Gene", "span": [{"begin": n, "end": n + 1} for n in range(101)]}]}
+
+    assert failure_of("bioc", collection(everything * 17), text=long)[0] == Cause.RESULT_TOO_LARGE
+    assert "100 pieces at most" in failure_of("pubannotation", json.dumps(pieces).encode())[1]
+
+
 def test_a_compressed_reply_is_inflated_only_up_to_the_limit():
     half = Part("7", "", gzip.compress(b" " * (MAX_RESULT_BYTES // 2 + 1), 1), "gzip")
 
