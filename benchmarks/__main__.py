@@ -3,7 +3,18 @@
 import runpy
 import sys
 
-NAMES = ("timing", "callbacks", "history", "endurance", "scaling", "queues", "scoring", "consensus", "backup")
+NAMES = (
+    "timing",
+    "callbacks",
+    "history",
+    "endurance",
+    "scaling",
+    "queues",
+    "scoring",
+    "consensus",
+    "curation",
+    "backup",
+)
 
 if __name__ == "__main__":
     wanted, sys.argv = sys.argv[1:] or NAMES, sys.argv[:1]

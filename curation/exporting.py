@@ -34,7 +34,7 @@ FORMATS = {
     "pubtator": "PubTator" + _IDENTIFIERS,
     "becalm-json": "BeCalm JSON" + _IDENTIFIERS,
     "becalm-tsv": "BeCalm TSV" + _IDENTIFIERS,
-    "chemdner": "CHEMDNER",
+    "chemdner": "CHEMDNER" + _IDENTIFIERS,
     "text": "The texts alone",
 }
 

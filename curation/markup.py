@@ -32,6 +32,7 @@ _INLINE = _names(
 )
 _XML_BLOCKS = _names("p para br sec title list list-item table tr td th")
 _TITLES = _names("title article-title articletitle invention-title")
+_PARAGRAPHS = _TITLES | {"p", "para"}
 _RECORDS = _names("doc document article record patent abstract text item entry")
 
 
@@ -80,7 +81,7 @@ def _id_of(record: Element) -> str:
 
 
 def _record(root: Element, id: str, place: str = "") -> list[Document]:
-    mixed = {each for each in root.iter() if _is_mixed(each)}
+    mixed = {each for each in root.iter() if _is_mixed(each) or _name(each) in _PARAGRAPHS}
 
     def is_block(each: Element) -> bool:
         return _name(each) in _XML_BLOCKS or (_name(each) not in _INLINE and each.getparent() not in mixed)

@@ -76,7 +76,7 @@ def publish_version(workspace: Workspace, by: Actor, *, dataset: Dataset) -> Pro
 
 def _require_ready(workspace: Workspace) -> None:
     jobs.require_idle(workspace.round.project)
-    if workspace.round.state != Round.State.CLOSED:
+    if not Round.objects.filter(pk=workspace.round_id, state=Round.State.CLOSED).exists():
         raise ValidationError("Close the round first: only frozen work can be gold.")
 
 

@@ -144,6 +144,7 @@ def _open(folder: Path, gateway_url: str) -> None:
     from metaserver.challenge_file.applying import apply_file
     from metaserver.challenge_file.schema import ChallengeFileError
     from metaserver.demo.annotators import open_to_users
+    from metaserver.demo.curating import prepare_curation
     from metaserver.demo.organizing import give_work_to
     from metaserver.demo.queues import load_queues
     from metaserver.demo.results import publish_a_practice
@@ -180,6 +181,7 @@ def _open(folder: Path, gateway_url: str) -> None:
         f"Scoring: metaserver score mentions {SAMPLE_DIR / 'abstracts.pubtator'} {SAMPLE_DIR / 'run.tsv'} --bootstrap\n"
         f"{prepare_team()}\n"
         f"{load_queues(organizer, member, Challenge.objects.get())}\n"
+        f"{prepare_curation(organizer)}\n"
         f"E-mail (servers down and up, sign-up links) stays on this machine: tail -f {folder / _MAIL_FILE}\n"
         f"{open_to_users(organizer, member, gateway_url)}\n"  # last, since it adds a second challenge
         "Requests begin in a few seconds. Ctrl-C stops everything."

@@ -77,6 +77,24 @@ READERS |= table(
     (ORGANIZER, "silver silver-download api-silver api-silver-download"),
     (NOBODY, "api-silver-comparison"),
 )
+
+
+def _curation(pages, routes):
+    return " ".join([*(f"curation-{x}" for x in pages.split()), *(f"api-curation-{x}" for x in routes.split())])
+
+
+_MANAGING = _curation(
+    "settings corpus new-class class new-field field invite add-manager new-round publish", "annotators managers job"
+)
+_SCHEME = "project classes class fields field rounds round"
+READERS |= table(
+    (SIGNED_IN, _curation("projects", "projects")),
+    (ANY_ORGANIZER, "curation-new-project"),
+    (INSIDERS, _curation("project round", _SCHEME)),  # the member annotates
+    (INSIDERS, _curation(*["agreement disagreements export suggestions"] * 2)),
+    (ORGANIZER, _MANAGING),
+    (ORGANIZER, _curation("", "sources jobs")),
+)
 READERS_ONCE_PUBLISHED = READERS | table((ANYBODY, "public-results public-servers api-leaderboard api-directory"))
 
 WRITERS = table(
@@ -115,6 +133,12 @@ WRITERS |= table((INSIDERS, "testing api-trials"))
 WRITERS |= table(
     (SIGNED_IN, _OF_ANNOTATING), (MEMBER, "delete-inquiry api-inquiry"), (ORGANIZER, "stop-silver api-stop-silver")
 )
+WRITERS |= table(
+    (ANY_ORGANIZER, _curation("new-project", "projects")),
+    (ORGANIZER, _MANAGING),
+    (ORGANIZER, _curation("close discard adjudicate retry remove-annotator remove-manager", _SCHEME)),
+    (ORGANIZER, _curation("", "corpus annotator manager close adjudicate publish")),
+)
 
 # Asked of routes that show figures or lists, besides the links that the pages hold.
 _FIGURES = ["phase=", "phase=blind", "phase=main&provider=abstracts", "server={entry_id}"]
@@ -126,6 +150,7 @@ QUERIES = table(
     (_FIGURES, "api-traffic api-outages"),
     (["format=csv", "format=tex"], "api-directory"),
     (["format=zip"], "api-overview"),
+    (["format=csv", "format=inline-html"], "curation-export"),
     (["format=svg"], "api-response-times"),
     (["server={entry_id}"], "incident-log api-incidents"),
 )

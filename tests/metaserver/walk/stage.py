@@ -15,6 +15,7 @@ from servers import keys
 from servers.models import EntityType, Server
 from tests.consensus.staging import stage_annotating
 from tests.evaluation.quality.reports.staging import score_run
+from tests.metaserver.walk.curating import stage_project
 from tests.metaserver.walk.policy import INSIDERS, MEMBER, NOBODY, ORGANIZER, SIGNED_IN
 from tests.support.fleet import registration
 from tests.support.rows import (
@@ -47,6 +48,7 @@ SECRETS = {
     "planted-contact": INSIDERS,
     "member@example.org": INSIDERS,
     r"(?<![\d.])7\.77(?!\d*%)": INSIDERS,  # the response time in the blind phase
+    "planted-curated-text": INSIDERS,
     "planted-rival-log-line": {"rival", "organizer"},
     "planted-unsent-text": ORGANIZER,
     "planted-audit-reason": ORGANIZER,
@@ -75,6 +77,7 @@ class Stage:
         self._send_traffic()
         self._issue_links()
         self.arguments |= stage_annotating(self.users["member"], self.entry, name)
+        self.arguments |= stage_project(name)
         self._load_queue()
 
     def _enter_teams(self, name):

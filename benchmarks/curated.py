@@ -1,0 +1,69 @@
+"""A generated curation project under way. Its vocabulary grows with its size, as a real corpus's does."""
+
+import random
+import re
+from itertools import accumulate
+
+from django.db import connection
+
+from challenges.audit import on_page
+from challenges.models import User
+from curation import rounds
+from curation.jobs import RUNNER, queue
+from curation.models import Project, ProjectJob, Workspace
+from curation.rules import Place
+from curation.walking import batches
+from curation.writing import Change, annotation_at, write, writing_to
+from documents.formats.model import Collection, Document, title_and_abstract
+from documents.importing import import_corpus
+
+NAMES, MENTIONS, WORDS = 200_000, 9, 200
+CLASSES = ("CHEMICAL", "DISEASE", "GENE")
+
+
+def _words(draw: random.Random, number: int, letters: str) -> list[str]:
+    return ["".join(draw.choices(letters, k=draw.randint(4, 10))) for _ in range(number)]
+
+
+def _documents(size: int) -> list[Document]:
+    """Names start with a capital, and follow Zipf's law."""
+    draw = random.Random(1)
+    plain, names = _words(draw, 3000, "acehilmnorst"), _words(draw, NAMES, "bdfgkpuvxyz")
+    weights = list(accumulate(1 / rank for rank in range(1, NAMES + 1)))
+    documents = []
+    for number in range(size):
+        words = draw.choices(plain, k=WORDS) + [x.title() for x in draw.choices(names, cum_weights=weights, k=MENTIONS)]
+        draw.shuffle(words)
+        documents.append(
+            Document(f"d{number}", title_and_abstract(" ".join(draw.choices(plain, k=10)), " ".join(words)))
+        )
+    return documents
+
+
+def fill(size: int) -> Workspace:
+    """Two annotators have done nine documents in ten. Returns the first one's workspace."""
+    users = [User.objects.get_or_create(email=f"{name}@example.org", is_organizer=True)[0] for name in ("one", "two")]
+    project, by = Project.objects.create(name=f"{size} documents"), on_page(users[0])
+    queue(
+        project, ProjectJob.Kind.IMPORT, by, corpus=import_corpus(Collection(_documents(size)), "abstracts").corpus.pk
+    )
+    RUNNER.run_waiting()
+    classes = [project.classes.create(name=name, colour="#1f77b4").pk for name in CLASSES]
+    field = str(project.extra_fields.create(name="Identifier", identifier=True).pk)
+    for user in users:
+        project.annotators.create(email=user.email)
+    workspaces = list(rounds.start_round(project, by).workspaces.all())
+    for workspace in workspaces:
+        for batch in batches(project):
+            changes = [Change(each.position, done=True) for each in batch if each.position % 10 != 9]
+            for change in changes:
+                texts = batch[change.position - batch[0].position].texts
+                change.add = [
+                    annotation_at(texts, Place(1, *name.span()), classes[len(name[0]) % 3], {field: name[0].upper()})
+                    for name in re.finditer(r"[A-Z]\w+", texts[1])
+                ]
+            with writing_to(workspace):
+                write(workspace, changes)
+    if connection.vendor == "postgresql":
+        connection.cursor().execute("ANALYZE")
+    return workspaces[0]

@@ -1,0 +1,41 @@
+"""The editor's queries are the same in a project of any size, and none reads a table that grows."""
+
+import re
+
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from benchmarks.curated import fill
+from tests.curation.editing.api import Api
+
+GROWING = re.compile(
+    r"SCAN (curation_(annotation|sheet|sense|rejection|projectdocument)|documents_(document|corpusmember))\b"
+)
+
+
+def queries_in(size):
+    workspace = fill(size)
+    api = Api(workspace, workspace.name)
+    with CaptureQueriesContext(connection) as captured:
+        assert api.client.get(f"/curation/workspaces/{workspace.pk}/").status_code == 200
+        sheet = api.document(10)
+        word = re.search(r"\b[a-z]+", sheet["sections"][1]["text"])
+        added = [{"section": 1, "start": word.start(), "end": word.end(), "type": "GENE"}]
+        assert api.post("documents/10/changes/", revision=0, add=added, done=True).status_code == 200
+    assert sheet["progress"]["done"] == size * 0.9
+    return [each["sql"] for each in captured]
+
+
+def shapes(queries):
+    """Each one's verb and first table."""
+    return [(sql.split()[0], re.findall(r'(?:FROM|INTO|UPDATE) "(\w+)"', sql)[:1]) for sql in queries]
+
+
+def test_opening_and_saving_ask_the_same_of_any_project(db):
+    small, large = queries_in(20), queries_in(50)
+
+    assert shapes(small) == shapes(large)
+    if connection.vendor == "sqlite":  # PostgreSQL rightly scans tables this small
+        cursor = connection.cursor()
+        plans = [cursor.execute(f"EXPLAIN QUERY PLAN {sql}").fetchall() for sql in large if sql.startswith("SELECT")]
+        assert [step[-1] for plan in plans for step in plan if GROWING.match(step[-1])] == []

@@ -1,0 +1,173 @@
+"""What comes in from challenges, what goes out to them, and who may see it."""
+
+import pytest
+from django.core.exceptions import ValidationError
+
+from challenges.models import User
+from consensus.models import Silver
+from curation import access, corpora, exporting, people, projects, publishing, rounds, sources
+from curation.models import Origin
+from documents.formats.corpus import load_annotated
+from documents.formats.model import Collection, Document, Mention, title_and_abstract
+from documents.formats.sources import Upload
+from documents.gold import publish_gold
+from documents.importing import store_annotations
+from documents.models import Dataset
+from evaluation.quality.runs import sweep
+from evaluation.quality.runs.models import Run
+from evaluation.quality.runs.submitting import save_run
+from tests.curation.factories import (
+    TEXTS,
+    annotate,
+    by,
+    close,
+    held,
+    make_project,
+    mark_done,
+    open_round,
+    user,
+    work_off,
+)
+
+ORGANIZER, MEMBER = "organizer@example.org", "member@example.org"
+
+
+def texts_with(*mentions):
+    documents = [Document(f"d{number}", title_and_abstract(*pair)) for number, pair in enumerate(TEXTS, 1)]
+    documents[0].mentions = list(mentions)
+    return Collection(documents)
+
+
+@pytest.fixture
+def blinded(cast):
+    task = cast.challenge.tasks.get()
+    task.published = True
+    task.save()
+    gold = texts_with(Mention(0, [(0, 7)], "Aspirin", "CHEMICAL"))
+    return publish_gold(task, "secret", gold, "patents", by(ORGANIZER))
+
+
+def test_a_round_starts_from_a_run_on_another_providers_copy_of_the_texts(blinded):
+    predicted = texts_with(
+        Mention(0, [(0, 7)], "Aspirin", "CHEMICAL", ["D001241"]),
+        Mention(0, [(12, 18)], "asthma", "SYMPTOM"),
+        Mention(1, [(0, 3)], "Asp", "CHEMICAL"),
+        Mention(1, [(0, 7), (16, 22)], "Aspirin asthma", "CHEMICAL"),
+    )
+    save_run(run := Run(dataset=blinded, source="imported", name="tagger"), predicted)
+    sweep.work_off()
+    project = make_project(manager=ORGANIZER)
+
+    round = rounds.start_round(project, by(ORGANIZER), start=f"run:{run.pk}")
+    job = work_off()
+
+    for workspace in round.workspaces.all():
+        assert held(workspace) == [(0, "Aspirin", "Chemical", "automatic"), (0, "asthma", "SYMPTOM", "automatic")]
+    assert exporting.collection_of(workspace).documents[0].mentions[0].identifiers == ["D001241"]
+    assert [each.split(",")[0] for each in job.warnings] == ["Left out 2", "Left out 2"]
+    with pytest.raises(ValidationError, match="competes on secret"):
+        people.add_annotator(project, MEMBER, by(ORGANIZER))
+
+
+def test_a_silver_corpus_makes_a_project_that_rivals_cannot_open_while_it_is_blinded(cast, blinded):
+    merged = texts_with(Mention(0, [(12, 18)], "asthma", "DISEASE", ["D1"], attributes={"origin": "machine-made"}))
+    stored = store_annotations(blinded.corpus, merged.documents, "silver")
+    about = {"dataset": blinded, "corpus": blinded.corpus, "size": 3, "batch": 1, "types": []}
+    silver = Silver.objects.create(state="done", annotation_set=stored, **about)
+    project = projects.create_project({"name": "Silver"}, user(ORGANIZER))
+    project.annotators.create(email=MEMBER)
+    User.objects.filter(email="rival@example.org").update(is_organizer=True)
+    assert list(sources.corpora_for(user("rival@example.org"))) == []
+
+    corpora.add_corpus(project, by(ORGANIZER), source=f"silver:{silver.pk}")
+    work_off()
+    project.refresh_from_db()
+    workspace = rounds.start_round(project, by(ORGANIZER), start="corpus").workspaces.get()
+    work_off()
+
+    assert (held(workspace), project.extra_fields.get().identifier) == ([(0, "asthma", "DISEASE", "automatic")], True)
+    queries = (access.projects_visible_to, access.workspaces_visible_to, access.workspaces_owned_by)
+    assert [query(user(MEMBER)).count() for query in queries] == [0, 0, 0] and people.locked_out(project) == [MEMBER]
+    Dataset.objects.update(blinded=False)
+    assert [query(user(MEMBER)).count() for query in queries] == [1, 1, 1]
+
+
+def test_annotators_see_each_other_only_between_rounds(db):
+    project = make_project()
+    ann, bob = open_round(project)
+    annotate(ann, 0, "Aspirin")
+
+    def seen(name):
+        return list(access.workspaces_visible_to(user(f"{name}@example.org")))
+
+    assert (seen("ann"), seen("boss"), seen("outsider")) == ([ann], [ann, bob], [])
+    close(ann)
+    assert seen("ann") == [ann, bob]
+    again, _ = open_round(project)
+    assert seen("ann") == [ann, again]
+    people.remove_annotator(ann.annotator)
+    assert (seen("ann"), len(seen("boss"))) == ([], 4)
+
+
+def test_publishing_again_keeps_each_document_in_its_set(cast):
+    project = make_project([(f"Aspirin {number}", "In asthma.") for number in range(20)], manager=ORGANIZER)
+    task = cast.challenge.tasks.get()
+
+    def publish(workspace, **options):
+        options = {"task": task, "name": "drugs", "shares": [50, 25, 25], "seed": 3} | options
+        publishing.publish_split(workspace, by(ORGANIZER), **options)
+        work_off()
+        sets = Dataset.objects.filter(slug__startswith="drugs").order_by("slug")
+        return {
+            (each.split, each.blinded, each.gold_version): set(each.corpus.members.values_list("document", flat=True))
+            for each in sets
+        }
+
+    first, idle = open_round(project)
+    annotate(first, 0, "Aspirin")
+    mark_done(first, *range(15))
+    close(first)
+    early, whole = publish(first, only_done=True), publish(first)
+
+    assert [key[:2] for key in whole] == [("development", False), ("test", True), ("training", False)]
+    assert [len(each) for each in whole.values()] == [5, 5, 10] and sum(map(len, early.values())) == 15
+    assert all(before <= after for before, after in zip(early.values(), whole.values(), strict=True))
+    assert publish(first) == whole  # versions included
+    refusals = {
+        "Keep these": {"seed": 4},
+        "add up": {"shares": [50, 25, 20]},
+        "no doc": {"name": "x", "shares": [98, 1, 1]},
+    }
+    for words, options in refusals.items():
+        with pytest.raises(ValidationError, match=words):
+            publish(first, **options)
+    with pytest.raises(ValidationError, match="no annotation"):
+        publish(idle)
+
+
+def test_each_export_keeps_what_its_name_says(db):
+    project = make_project([("𝛼  Aspirin", "In\nasthma.")], nesting=True)
+    project.extra_fields.create(name="Why so")
+    ann, _ = open_round(project)
+    annotate(ann, 0, "asthma", "Disease", origin=Origin.SEMI_AUTOMATIC, MeSH="MESH:D1|MESH:D2", **{"Why so": "=a b"})
+    annotate(ann, 0, "Aspirin")
+    kept = {}
+
+    for format in exporting.FORMATS:
+        data = exporting.export(ann, format).getvalue()
+        if format in ("inline-xml", "inline-html", "csv", "text"):
+            kept[format] = [word.encode() in data for word in ("MESH:D2", "semi-automatic", "=a b")]
+            continue
+        [document] = load_annotated(Upload("export", data)).documents
+        first, second = document.mentions
+        assert [(x.section, x.spans, x.type) for x in (first, second)] == [
+            (0, [(3, 10)], "Chemical"),
+            (1, [(3, 9)], "Disease"),
+        ]
+        kept[format] = [
+            "MESH:D2" in second.identifiers,
+            *(x in second.attributes.values() for x in ("semi-automatic", "=a b")),
+        ]
+
+    partial = {name: [True, False, False] for name, words in exporting.FORMATS.items() if "no origin" in words}
+    assert kept == {name: [name != "text"] * 3 for name in exporting.FORMATS} | partial

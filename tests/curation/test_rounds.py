@@ -1,0 +1,204 @@
+"""Suggestions, seeding, closing and votes."""
+
+import threading
+
+import pytest
+from django.core.exceptions import ValidationError
+from django.db import connection
+
+from curation import closing, filling, jobs, people, projects, rounds
+from curation.agreement import comparisons
+from curation.models import Annotation, Origin, Round, Sense, Workspace
+from curation.suggestions import all_suggestions, suggestions_for
+from curation.writing import Change, Frozen, write, writing_to
+from tests.curation.factories import annotate, by, close, held, make_project, mark_done, open_round, user, work_off
+
+pytestmark = pytest.mark.django_db
+TRIO = ("ann@example.org", "bob@example.org", "cy@example.org")
+
+
+def suggested(workspace):
+    """As the editor gets them, which must be what closing would accept."""
+    found = [
+        each
+        for x in workspace.round.project.documents.order_by("position")
+        for each in suggestions_for(workspace, x.position, x.texts, workspace.annotations.filter(position=x.position))
+    ]
+    assert [each.place for each in found] == [each.place for _, some in all_suggestions(workspace) for each in some]
+    return found
+
+
+def change(workspace, position, **parts):
+    with writing_to(workspace):
+        write(workspace, [Change(position, **parts)])
+
+
+def test_suggestions_follow_ones_own_manual_work():
+    ann, bob = open_round(make_project())
+    annotate(ann, 1, "Breast cancer", "Disease")
+    annotate(ann, 1, "cancer", "Disease", nth=2)
+    annotate(ann, 0, "asthma", "Disease", origin=Origin.AUTOMATIC)
+    wrong = annotate(ann, 0, "Aspirin", MeSH="wrong")
+    change(ann, 0, remove=[wrong])
+    annotate(ann, 0, "Aspirin", MeSH="D001241")
+
+    found = [(each.text, *each.fields.values()) for each in suggested(ann)]
+
+    assert found == [("Aspirin", "D001241"), ("ASPIRIN", "D001241"), ("breast cancer",), ("aspirin", "D001241")]
+    assert suggested(bob) == []
+    change(ann, 1, reject=[suggested(ann)[2].place])
+    assert [each.text for each in suggested(ann)] == ["Aspirin", "ASPIRIN", "aspirin"]  # nor "cancer" within it
+    for position in (0, 1):
+        change(ann, position, remove=list(ann.annotations.filter(position=position)))
+    assert (suggested(ann), Sense.objects.count(), set(ann.counts.values())) == ([], 0, {0})
+
+
+def test_closing_freezes_at_once_and_survives_a_failure(monkeypatch):
+    ann, _ = open_round(make_project())
+    annotate(ann, 0, "Aspirin")
+    change(ann, 0, reject=[suggested(ann)[0].place])
+    job = rounds.close_round(ann.round, by())
+    with pytest.raises(Frozen):
+        annotate(ann, 0, "asthma")
+
+    def one_document_only(workspace, changes, lease):
+        filling.fill(workspace, [next(changes)], lease)
+        raise RuntimeError
+
+    with monkeypatch.context() as patched:
+        patched.setattr(closing, "fill", one_document_only)
+        [job] = jobs.RUNNER.run_waiting()
+    assert (job.state, Round.objects.get().state, len(held(ann))) == ("failed", "closing", 2)
+    jobs.retry(job, by())
+    work_off()
+
+    assert [row[1::2] for row in held(ann)] == [
+        ("Aspirin", "manual"),
+        ("ASPIRIN", "automatic"),
+        ("aspirin", "automatic"),
+    ]
+    assert (Round.objects.get().state, sum(ann.counts.values()), jobs.can_retry(job)) == ("closed", 3, False)
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_save_under_way_is_wholly_in_the_round_that_closes_meanwhile():
+    ann, _ = open_round(make_project())
+    asked, seen = threading.Event(), []
+
+    def close_it():
+        def tell(execute, sql, *rest):
+            if sql.startswith(("BEGIN", 'UPDATE "curation_workspace"')):  # each database waits in one of these
+                asked.set()
+            return execute(sql, *rest)
+
+        with connection.execute_wrapper(tell):
+            rounds.close_round(Round.objects.get(), by())
+        seen.append(Annotation.objects.count())
+        connection.close()
+
+    with writing_to(ann):
+        (thread := threading.Thread(target=close_it)).start()
+        assert asked.wait(60)
+        annotate(ann, 0, "Aspirin")
+    thread.join()
+
+    assert seen == [1]
+
+
+def test_a_round_starts_from_each_annotators_own_work_under_todays_rules():
+    project = make_project(nesting=True)
+    ann, bob = open_round(project)
+    for text in ("Breast cancer", "cancer"):
+        annotate(ann, 1, text, "Disease")
+    change(ann, 1, reject=[each.place for each in suggested(ann)])
+    annotate(bob, 1, "Tamoxifen", origin=Origin.SEMI_AUTOMATIC)
+    with pytest.raises(ValidationError, match="Close the round"):
+        projects.update_project(project, {"nesting": False})
+    with pytest.raises(ValidationError, match="one round under way"):
+        rounds.start_round(project, by())
+    close(ann)
+    projects.update_project(project, {"nesting": False})
+
+    second = rounds.start_round(project, by(), start="round:1")
+    with pytest.raises(Frozen):
+        annotate(second.workspaces.first(), 0, "Aspirin")
+    job = work_off()
+
+    assert [held(each) for each in second.workspaces.all()] == [held(ann)[:1], held(bob)]
+    assert len(held(ann)) == 2 and suggested(Workspace.objects.get(round=second, annotator=ann.annotator)) == []
+    assert job.warnings == [
+        "Left out 1, such as “cancer” in d2. This project allows no nested or overlapping annotations."
+    ]
+    between = comparisons(user("boss@example.org"), second, against=1)
+    assert [each.overall[1:] for each in between] == [(1, 2, 1), (1, 1, 1)]
+
+
+def test_a_latecomer_starts_from_the_same_and_a_mistaken_round_can_be_discarded():
+    project = make_project()
+    ann, _ = open_round(project, suggests=False)
+    annotate(ann, 0, "Aspirin")
+    close(ann)
+    second = rounds.start_round(project, by(), start=f"workspace:{ann.pk}")
+    work_off()
+
+    people.add_annotator(project, "late@example.org", by())
+    with pytest.raises(ValidationError, match="not prepared"):
+        rounds.close_round(second, by())
+    work_off()
+
+    assert [(each.writable, held(each)) for each in second.workspaces.all()] == [(True, held(ann))] * 3
+    with pytest.raises(ValidationError, match="cannot be discarded"):
+        rounds.discard_round(ann.round, by())
+    rounds.discard_round(second, by())
+    work_off()
+    assert (Round.objects.count(), Annotation.objects.count()) == (1, 1)
+
+
+def test_what_is_in_use_can_be_renamed_but_not_deleted():
+    project = make_project()
+    ann, _ = open_round(project)
+    annotate(ann, 0, "Aspirin", MeSH="D1")
+    chemical, disease = project.classes.all()
+
+    for row in (chemical, project.extra_fields.get()):
+        with pytest.raises(ValidationError, match="Round 1 has"):
+            projects.delete_unused(row)
+    with pytest.raises(ValidationError, match="has Disease already"):
+        projects.save_class(project, project.classes.first(), {"name": " DISEASE "})
+    projects.delete_unused(disease)
+    projects.save_class(project, chemical, {"name": "Drug"})
+
+    assert (held(ann)[0][2], project.classes.count()) == ("Drug", 1)
+
+
+@pytest.mark.parametrize(
+    ("vote", "texts"),
+    [("all", ["Aspirin"]), ("majority", ["Aspirin", "asthma"]), ("any", ["Aspirin", "asthma", "rare"])],
+)
+def test_those_who_finished_a_document_vote_on_it(vote, texts):
+    ann, bob, cy = everyone = open_round(make_project(annotators=TRIO), suggests=False)
+    for each, identifier in zip(everyone, ("D1", "D2", "D2"), strict=True):
+        annotate(each, 0, "Aspirin", MeSH=identifier)
+        mark_done(each, 0)
+    for each, identifier in ((ann, "D3"), (bob, "D4")):
+        annotate(each, 0, "asthma", "Disease", MeSH=identifier)
+    annotate(cy, 0, "and asthma", "Disease")
+    annotate(cy, 0, "rare", "Disease")
+    annotate(ann, 1, "Tamoxifen")  # hers alone to do
+    mark_done(ann, 1)
+    close(ann)
+
+    adjudicated = rounds.adjudicate(ann.round, by(), vote).workspaces.get()
+    work_off()
+
+    assert [row[1] for row in held(adjudicated)] == [*texts, "Tamoxifen"]
+    assert [value for each in adjudicated.annotations.all() for value in each.fields.values()] == ["D2"]
+    assert list(adjudicated.sheets.filter(done=True).values_list("position", flat=True)) == [1]
+
+    def agreement(**options):
+        found = comparisons(user("boss@example.org"), ann.round, **options)
+        return [(each.documents, each.overall.f1) for each in found]
+
+    assert agreement() == [(1, 1), (1, 2 / 5), (1, 2 / 5)]
+    assert agreement(documents="all") == [(3, 4 / 5), (3, 2 / 6), (3, 2 / 5)]
+    assert agreement(with_fields=True) == [(1, 0), (1, 0), (1, 2 / 5)]

@@ -1,0 +1,95 @@
+from hashlib import sha256
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from curation.matching import key_of, keys_in
+from curation.models import Sense
+from curation.rules import Place, Rules, fold, occurrences
+from curation.splitting import split
+from curation.suggestions import suggest
+from curation.writing import annotation_at
+
+TEXTS = ["anti-TNF  cafe\u0301 𝛼β tumours"]
+tricky = st.text("aAb ßİΣς-1\u0301\n𝛼", max_size=30)
+
+
+def at(start, end, class_id=1):
+    return annotation_at(TEXTS, Place(0, start, end), class_id)
+
+
+@pytest.mark.parametrize(
+    ("new", "rules", "refusal"),
+    [
+        (at(10, 15), {}, None),
+        (at(16, 18), {}, None),
+        (at(19, 25), {}, "part of a word"),
+        (at(19, 25), {"partial_words": True}, None),
+        (at(10, 14), {"partial_words": True}, "accent"),
+        (at(9, 15), {}, "space"),
+        (at(19, 99), {}, "within one section"),
+        (at(5, 8), {}, "nested"),
+        (at(5, 15), {}, "overlapping"),
+        (at(5, 15), {"nesting": True}, None),
+        (at(0, 8, 2), {"nesting": True}, "one class"),
+        (at(0, 8, 2), {"one_class": False}, None),
+        (at(0, 8), {"one_class": False}, "already"),
+    ],
+)
+def test_a_rule_refuses_only_what_it_names(new, rules, refusal):
+    objection = Rules(**rules).objection(TEXTS, new, [at(0, 8)])
+
+    assert refusal in objection if refusal else objection is None
+
+
+def test_overlaps_are_found_anywhere_in_a_long_text():
+    texts = ["a " * 1000]
+    wanted = [annotation_at(texts, Place(0, start, end), 1) for start, end in ((498, 997), (996, 1001), (0, 499))]
+
+    assert [each.start for each in Rules().admitted(texts, wanted)[0]] == [498]
+
+
+@given(st.text(max_size=20) | tricky)
+def test_folding_moves_no_offset(text):
+    assert len(fold(text)) == len(text) and fold(fold(text)) == fold(text)
+
+
+@given(tricky, st.data(), st.booleans())
+def test_the_index_finds_every_occurrence(text, data, fragment):
+    start = data.draw(st.integers(0, len(text)))
+    term = fold(text[start : start + data.draw(st.integers(1, 8))]).strip() or "a"
+
+    indexed = keys_in(fold(text), fragments=fragment).get(key_of(term, fragment=fragment), [])
+
+    assert {start for start, _ in occurrences(text, term, whole_words=not fragment)} <= set(indexed)
+
+
+def test_a_term_is_suggested_inside_words_only_if_it_was_annotated_inside_one():
+    senses = [
+        Sense(pk=1, key=key_of(term, fragment=part), term=term, fragment=part, entity_class_id=1, fields={}, count=1)
+        for term, part in (("na", False), ("chlor", True))
+    ]
+
+    found = suggest(Rules(partial_words=True), ["Na, natural DICHLORIDE"], [], [], lambda keys: senses)
+
+    assert [each.text for each in found] == ["Na", "CHLOR"]
+
+
+@given(st.integers(0, 60), st.integers(0, 100), st.integers(0, 100), st.integers(0, 9))
+def test_a_split_holds_each_document_once_in_the_shares_asked(size, one, other, seed):
+    shares = [min(one, other), abs(one - other), 100 - max(one, other)]
+
+    sets = split([f"d{each}" for each in range(size)], shares, seed)
+
+    assert sorted(each for positions in sets.values() for each in positions) == list(range(size))
+    assert all(
+        abs(len(x) - size * share / 100) < 1 for x, share in zip(sets.values(), filter(None, shares), strict=True)
+    )
+
+
+def test_a_split_follows_from_its_seed_alone():
+    names = [f"d{each}" for each in range(10)]
+    shuffled = sorted(range(10), key=lambda each: sha256(f"7:d{each}".encode()).hexdigest())
+
+    assert split(names, [60, 20, 20], 7)["test"] == sorted(shuffled[8:]) != split(names, [60, 20, 20], 8)["test"]
