@@ -20,6 +20,7 @@ from evaluation.scoring.scorer import Pair
 from evaluation.scoring.scoring import NO_GOLD_AT_ALL, by_place, score_documents
 
 MAX_LISTED = 100
+MAX_LINES = 1_000_000  # short rows take far more memory, once read, than their bytes suggest
 MAX_REREADINGS = 20
 _REREAD_BYTES = 16 * 1024**2
 _SEVERAL = "the upload"
@@ -32,6 +33,8 @@ def read_run(uploads: Sequence[Upload], kind: str, format: str | None, max_bytes
     files: list[File] = []
     try:
         files = files_of(source, max_bytes)
+        if sum(max(file.data.count(b"\n"), file.data.count(b"\r")) for file in files) > MAX_LINES:
+            raise Rejected([Problem(source.name, f"a run may have {MAX_LINES:,} lines at most.")])
         run = read_annotations(source, kind, format)
     except Rejected:
         raise

@@ -89,7 +89,7 @@ def test_a_public_set_that_would_betray_a_blinded_one_takes_no_run(contest):
 
 
 def test_size_and_rate_are_limited(contest, monkeypatch):
-    monkeypatch.setattr(uploading, "UPLOADS", Rate("uploads", 2, 3600))
+    monkeypatch.setattr(uploading, "UPLOADS", Rate("uploads", 3, 3600))
     monkeypatch.setattr(uploading, "MAX_BYTES", MIB)
     strict = Client(enforce_csrf_checks=True)
     strict.force_login(User.objects.get(email="member@example.org"))
@@ -101,5 +101,6 @@ def test_size_and_rate_are_limited(contest, monkeypatch):
     assert "one .zip" in upload(contest.member, "dev", {f"{n}.a2": b"" for n in range(101)}, 413)["detail"]
     assert "1 MiB at most" in upload(contest.member, "dev", b"x" * (MIB + 1), 400)["files"][0]
     assert "larger than 1 MiB" in str(upload(contest.member, "dev", gzip.compress(b"x" * 2 * MIB), 400))
-    assert "limit is 2" in upload(contest.member, "dev", rows("dev", 1), 429)["detail"]
+    assert "1,000,000 lines" in str(upload(contest.member, "dev", b"\n" * 1_000_001, 400))
+    assert "limit is 3" in upload(contest.member, "dev", rows("dev", 1), 429)["detail"]
     upload(contest.member, "test", rows("test", 1))  # practice never uses up the allowance for final runs
