@@ -9,6 +9,7 @@ from django.views.decorators.http import require_GET, require_http_methods, requ
 from django_htmx.http import HTMX_STOP_POLLING
 
 from challenges.access import SignedInRequest
+from challenges.rates import RateLimited
 from challenges.submissions import refusals_as_messages, refusals_on, submitted
 from consensus import downloads, limits, picture
 from consensus.access import inquiries_visible_to
@@ -37,16 +38,20 @@ def live_page(request: SignedInRequest, template: str, context: dict[str, Any], 
 
 @require_http_methods(["GET", "POST"])
 def annotate(request: SignedInRequest) -> HttpResponse:
-    user = request.user
+    user, status = request.user, 200
     form = AnnotateForm(submitted(request), user, offers(), {"text": EXAMPLE} if "example" in request.GET else None)
     if form.is_valid():
-        with refusals_on(form):
-            values = form.cleaned_data
-            inquiry = start_inquiry(user, lambda: form.read(user), values["servers"], values["types"])
-            return redirect("inquiry", inquiry.pk)
+        try:
+            with refusals_on(form):
+                values = form.cleaned_data
+                inquiry = start_inquiry(user, lambda: form.read(user), values["servers"], values["types"])
+                return redirect("inquiry", inquiry.pk)
+        except RateLimited as refusal:  # on the form, which keeps the pasted text
+            form.add_error(None, str(refusal))
+            status = 429
     recent = inquiries_visible_to(user).prefetch_related("texts__document").order_by("-pk")[:RECENT]
     context = {"form": form, "sources": SOURCES, "recent": recent, "limits": limits}
-    return render(request, "consensus/annotate.html", context)
+    return render(request, "consensus/annotate.html", context, status=status)
 
 
 def _findings(request: SignedInRequest, inquiry_id: int) -> tuple[Findings, RuleForm]:

@@ -5,22 +5,25 @@ import re
 import secrets
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import timedelta
 from typing import NamedTuple
 
 import uvicorn
 from django.conf import settings
+from django.core.exceptions import ValidationError
 from django.utils import timezone
 from starlette.applications import Starlette
 from starlette.routing import Mount
 
 from challenges.audit import on_page
 from challenges.models import Challenge, User
-from consensus.access import any_is_blinded, open_datasets
+from consensus.access import open_datasets
 from consensus.merging.ballots import Rule
 from consensus.silver.gathering import start_silver
 from documents.formats.corpus import load_corpus
-from documents.formats.model import Document
+from documents.formats.model import Collection, Document
+from documents.gold import publish_gold
 from documents.providers import ABSTRACTS
 from metaserver.demo import SAMPLE_DIR
 from metaserver.organizing.entries import enter_server
@@ -74,7 +77,8 @@ def open_to_users(organizer: User, member: User, gateway_url: str) -> str:
     challenge = Challenge.objects.create(slug="earlier", name="An earlier demo, whose servers now annotate for users")
     challenge.organizers.add(organizer)
     challenge.phases.create(slug="main", starts_at=now - timedelta(days=60), ends_at=now - timedelta(days=30))
-    challenge.tasks.create(slug="mentions")
+    task = challenge.tasks.create(slug="mentions")
+    samples = publish_gold(task, "samples", Collection(documents), ABSTRACTS, by, split="development")
     mounts, voters = [], []
     for each in ANNOTATORS:
         keys = {"api_key": secrets.token_hex(20), "secret": secrets.token_hex(20)}
@@ -97,7 +101,7 @@ def open_to_users(organizer: User, member: User, gateway_url: str) -> str:
     config = uvicorn.Config(Starlette(routes=mounts), access_log=False, log_config=None, ws="none", lifespan="off")
     threading.Thread(target=uvicorn.Server(config).run, args=[[socket]], daemon=True).start()
     Server.objects.filter(name="steady").update(annotates_for_users=True)  # to show one that is held back
-    sendable = [each for each in open_datasets(member) if not any_is_blinded(each.corpus.members.all())]
-    for dataset in sorted(sendable, key=lambda each: each.slug != ABSTRACTS)[:1]:
-        start_silver(member, dataset, voters, [], Rule(), size=8, batch=2)
+    for user, dataset in ((organizer, samples), *((member, each) for each in open_datasets(member)[:1])):
+        with suppress(ValidationError):  # the visitor's own corpus may be the sample, and blinded
+            start_silver(user, dataset, voters, [], Rule(), batch=8)
     return f"Many servers at once: {settings.PUBLIC_URL}/annotate/?example and {settings.PUBLIC_URL}/silver/"

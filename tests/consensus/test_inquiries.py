@@ -187,6 +187,10 @@ def test_limits(bench):
         assert response.status_code == 400 and cause in response.text
     with time_machine.travel(timezone.now() + timedelta(minutes=2), tick=False):
         assert [bench.post("annotate", text="a").status_code for _ in range(11)] == [201] * 10 + [429]
+        page = bench.client.post(
+            "/annotate/", {"source": "text", "text": "Kept", "servers": bench.ids, "types": "DISEASE"}
+        )
+        assert page.status_code == 429 and "Kept</textarea>" in page.text
 
 
 def test_a_long_first_line_is_no_title(db):
