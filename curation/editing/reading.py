@@ -14,6 +14,7 @@ from curation.suggestions import suggestions_for
 
 _NOT_OPEN = {
     Round.State.PREPARING.value: "This round is still being prepared.",
+    Round.State.DISCARDING.value: "This round is being discarded.",
     Round.State.CLOSING.value: "This round is closing, so its annotations are frozen.",
     Round.State.CLOSED.value: "This round is closed, so its annotations are frozen.",
 }

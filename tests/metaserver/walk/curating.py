@@ -19,6 +19,8 @@ def stage_project(name):
         "project_id": project.pk,
         "round_number": 2,
         "workspace_id": current.pk,
+        "number": 1,
+        "operation_id": current.operations.create(kind="delete", term=name, state="applied").pk,
         "class_id": project.classes.last().pk,
         "field_id": project.extra_fields.get().pk,
         "annotator_id": current.annotator_id,

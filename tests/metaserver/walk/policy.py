@@ -95,6 +95,10 @@ READERS |= table(
     (ORGANIZER, _MANAGING),
     (ORGANIZER, _curation("", "sources jobs")),
 )
+READERS |= table(
+    (INSIDERS, "curation-editor api-editor-document api-editor-occurrences api-editor-progress api-editor-locate"),
+    (INSIDERS, "api-editor-undecided api-editor-search api-editor-operations"),
+)
 READERS_ONCE_PUBLISHED = READERS | table((ANYBODY, "public-results public-servers api-leaderboard api-directory"))
 
 WRITERS = table(
@@ -138,6 +142,9 @@ WRITERS |= table(
     (ORGANIZER, _MANAGING),
     (ORGANIZER, _curation("close discard adjudicate retry remove-annotator remove-manager", _SCHEME)),
     (ORGANIZER, _curation("", "corpus annotator manager close adjudicate publish")),
+)
+WRITERS |= table(
+    (MEMBER, "api-editor-changes api-editor-operations api-editor-advance api-editor-apply api-editor-undo")
 )
 
 # Asked of routes that show figures or lists, besides the links that the pages hold.
