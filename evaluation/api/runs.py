@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.db.models import QuerySet
-from django.http import Http404, HttpResponse
+from django.http import HttpResponse
 from django.urls import path
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
@@ -12,7 +12,6 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from challenges.access import challenges_visible_to, tasks_visible_to
 from challenges.api.base import TooLarge, user_of, valid
 from challenges.api.policies import Pages
 from challenges.audit import through_api
@@ -23,7 +22,7 @@ from evaluation.api import run_shapes as shapes
 from evaluation.api.shapes import PAGES, Figures
 from evaluation.quality.reports.access import open_as_organizer
 from evaluation.quality.runs import uploading
-from evaluation.quality.runs.access import Sight, open_ranking, open_run, runs_visible_to
+from evaluation.quality.runs.access import Sight, open_challenge_of_runs, open_ranking, open_run, runs_visible_to
 from evaluation.quality.runs.board import Board
 from evaluation.quality.runs.describing import Describer, listed
 from evaluation.quality.runs.models import Run
@@ -45,13 +44,10 @@ class Runs(APIView):
     @extend_schema(operation_id="runs_list", parameters=[shapes.RunFilter, *PAGES], responses=shapes.RunPage)
     def get(self, request: Request, slug: str) -> Response:
         """Your own runs and your teams', and those imported for comparison; for organizers, all. Latest first."""
-        user = user_of(request)
-        takes_part = challenges_visible_to(user).filter(slug=slug).exists()
-        if not takes_part and not tasks_visible_to(user).filter(challenge__slug=slug).exists():
-            raise Http404
+        challenge = open_challenge_of_runs(user := user_of(request), slug)
         (given := shapes.RunFilter(data=request.query_params.dict())).is_valid(raise_exception=True)
         wanted = {_FILTERS.get(name, name): value for name, value in given.validated_data.items()}
-        runs: QuerySet[Run] = listed(runs_visible_to(user).filter(dataset__task__challenge__slug=slug, **wanted))
+        runs: QuerySet[Run] = listed(runs_visible_to(user).filter(dataset__task__challenge=challenge, **wanted))
         page = (pages := Pages()).paginate_queryset(runs, request) or []
         return pages.get_paginated_response(list(map(Describer(Sight(user)).brief, page)))
 

@@ -6,18 +6,18 @@ from typing import Any
 from django import forms
 from django.contrib import messages
 from django.core.paginator import Paginator
-from django.http import Http404, HttpResponse
+from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
-from challenges.access import SignedInRequest, open_task, organizes, tasks_visible_to
+from challenges.access import SignedInRequest, open_task, organizes
 from challenges.audit import on_page
 from challenges.long_jobs import State
 from challenges.submissions import refusals_as_messages
 from documents.access import datasets_visible_to
 from evaluation.quality.reports.access import reports_visible_to
 from evaluation.quality.reports.headline import label_of
-from evaluation.quality.runs.access import Sight, open_run, rankings_visible_to, runs_visible_to
+from evaluation.quality.runs.access import Sight, open_challenge_of_runs, open_run, rankings_visible_to, runs_visible_to
 from evaluation.quality.runs.describing import Describer, listed
 from evaluation.quality.runs.models import Run, ScoringJob
 from evaluation.quality.runs.submitting import why_it_stays, withdraw_run
@@ -33,9 +33,7 @@ def _rows(request: SignedInRequest, runs: Iterable[Run]) -> list[dict[str, Any]]
 
 
 def runs(request: SignedInRequest, slug: str) -> HttpResponse:
-    if (task := tasks_visible_to(request.user).filter(challenge__slug=slug).first()) is None:
-        raise Http404
-    challenge = open_task(request.user, slug, task.slug).challenge
+    challenge = open_challenge_of_runs(request.user, slug)
     sets = list(datasets_visible_to(request.user).filter(task__challenge=challenge).order_by("task", "slug"))
     chosen = [each for each in sets if each.slug == request.GET.get("corpus")] or sets
     visible = listed(runs_visible_to(request.user).filter(dataset__in=chosen))

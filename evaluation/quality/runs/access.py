@@ -5,8 +5,14 @@ from django.db.models import Q, QuerySet
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
 
-from challenges.access import challenges_organized_by, organizes, tasks_visible_to
-from challenges.models import User
+from challenges.access import (
+    challenges_organized_by,
+    challenges_visible_to,
+    open_challenge,
+    organizes,
+    tasks_visible_to,
+)
+from challenges.models import Challenge, User
 from documents.access import may_see_gold
 from documents.models import Dataset
 from evaluation.quality.runs.models import Run
@@ -21,6 +27,12 @@ def runs_visible_to(user: User) -> QuerySet[Run]:
     organized = Q(dataset__task__challenge__in=challenges_organized_by(user))
     visible = Run.objects.filter(organized | Q(own | for_comparison, dataset__task__in=tasks_visible_to(user)))
     return visible.select_related("dataset__task__challenge", "team")
+
+
+def open_challenge_of_runs(user: User, slug: str) -> Challenge:
+    """One that the user takes part in, or whose published task they may try."""
+    opened = Q(pk__in=challenges_visible_to(user)) | Q(pk__in=tasks_visible_to(user).values("challenge"))
+    return open_challenge(Challenge.objects.filter(opened), slug)
 
 
 def open_run(user: User, slug: str, run_id: int) -> Run:

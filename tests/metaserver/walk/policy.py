@@ -56,8 +56,8 @@ READERS |= table(
 _RUN_UPLOADS = "upload-run import-run api-upload-run"
 READERS |= table(
     # The stage's task is a draft. tests/evaluation/quality/runs/ follows one to its published table.
-    (ORGANIZER, f"{_RUN_UPLOADS} runs run task-runs ranking rankings api-run api-ranking"),
-    (PARTICIPANTS, "api-runs"),
+    (ORGANIZER, f"{_RUN_UPLOADS} run task-runs ranking rankings api-run api-ranking"),
+    (PARTICIPANTS, "runs api-runs"),
 )
 READERS |= table((PARTICIPANTS, "queues api-queues"), (INSIDERS, "queue api-queue api-queue-failures"))
 # The stage has no bioc service. tests/evaluation/quality/test_trials.py has each role read a report.
