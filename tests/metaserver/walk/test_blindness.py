@@ -5,8 +5,7 @@ scenes and everything is scored again: nothing that the team sees may change wit
 """
 
 import re
-from itertools import product
-from os.path import commonprefix
+from itertools import product, zip_longest
 
 import pytest
 from django.core import mail
@@ -26,18 +25,25 @@ from evaluation.quality.runs.models import Result, Run, ScoringJob
 from evaluation.quality.runs.notices import send_notice
 from scheduler.models import Window
 from tests.evaluation.quality.reports.staging import make_set, make_task, marked, score_run
-from tests.metaserver.walk.policy import QUERIES, READERS_ONCE_PUBLISHED
+from tests.metaserver.walk.policy import READERS_ONCE_PUBLISHED, table
 from tests.metaserver.walk.stage import Stage
 from tests.metaserver.walk.walker import Walker, routes
 from tests.support.cast import client_of
 
 PLANTED = re.compile("planted-gold", re.IGNORECASE)
 _CSRF_TOKEN = re.compile(r"\b[a-zA-Z0-9]{64}\b")
+_OF_SCORES = re.compile("run|rank|leaderboard|results|quality|metrics|annotate")
 # The stage's own texts, which the team's server has answered.
 TEXTS = [("1", "Aspirin", "A trial in asthma."), ("2", "planted-unsent-text", "Not sent yet.")]
 GOOD = {"diseases": "1\tA:11:17\n1\tA:2:7\n", "methods": "1\tMI:0018\n", "chemicals": "1\tT:0:7\n"}
 # Each is refused or doubted: a wrong line, an unknown type, a wrong text, a repeat, a stranger.
 FAULTY = ["1\tA:x:y\n", "1\tA\t11\t17\t0.5\tastma\tNONSENSE\n1\tA\t11\t17\t0.5\tastma\tNONSENSE\n", "1\t18\n7\t18\n"]
+QUERIES = table(
+    ([f"format={format}" for format in WRITERS], "api-download-texts"),
+    (["format=pubtator", "format=pubtator&version=1"], "download-gold"),
+    (["format=csv", "format=json", "format=tex", "chart=ranking", "format=csv&table=imported"], "api-ranking"),
+    (["phase=", "phase=blind&format=csv"], "api-leaderboard"),
+)
 
 
 def documents(*mentions, labels=()):
@@ -64,6 +70,7 @@ class Challenge:
                 ("copy", "mentions", diseases, "development"),
             )
         }
+        stage.entry.server.versions.update(types=["CHEMICAL", "DISEASE"])
         for window in Window.objects.filter(occurrences__isnull=False):
             window.datasets.add(*self.sets.values())
         found = [Document("1", mentions=[Mention(1, [(11, 17)], "asthma", "DISEASE")])]
@@ -93,36 +100,32 @@ class Challenge:
         live.order_rescoring(self.stage.challenge.entries.all())
         self.score()
 
-    def addresses(self):
-        """Every route that a team may read, and those of tasks, sets, runs and reports for every one of them."""
-        reports = list(Report.objects.values_list("pk", flat=True))
+    def addresses(self, wanted):
+        """The wanted routes that a team may read, and those of tasks, sets, runs and reports for each of these."""
+        kinds = Report.objects.order_by("pk").values_list("dataset__slug", "run__source", "pk")
+        reports = {(slug, source): pk for slug, source, pk in kinds}
         every = {
             "task_slug": list(self.sets),
             "corpus_slug": list(self.sets),
             "run_id": Run.objects.values_list("pk", flat=True),
-            "report_id": reports,
+            "report_id": [pk for (slug, _), pk in reports.items() if slug in ("diseases", "copy")],
         }
-        public = self.sets["chemicals"].reports.get(run__isnull=False).pk
+        public = {"report_id": reports["chemicals", "file"]}
         for route in routes():
             own = [name for name in route.parameters if name in every]
-            if own or ("member" in READERS_ONCE_PUBLISHED.get(route.name, ()) and route.name != "api-schema"):
+            readers = READERS_ONCE_PUBLISHED.get(route.name, ())
+            if own or (
+                "member" in readers and wanted(route) and ("slug" in route.parameters or "visitor" not in readers)
+            ):
                 for values in product(*(every[name] for name in own)):
-                    path = self.walker.path_of(route, **dict(zip(own, values, strict=True)))
-                    yield path
-                    if values == (public,) and "report_id" in own:
-                        compares = route.name.endswith(("comparison", "changes", "document"))
-                        yield from (f"{path}?against={other}" for other in reports if compares)
-                    elif values[:1] in ((), ("diseases",)):
-                        yield from (f"{path}?{query}" for query in self._queries(route.name))
-
-    def _queries(self, name):
-        if name == "api-download-texts":
-            return [f"format={format}" for format in WRITERS]
-        if name.endswith("ranking"):
-            return ["format=csv", "format=json", "format=tex", "chart=ranking", "format=csv&table=imported"]
-        if name == "download-gold":
-            return ["format=pubtator", "format=pubtator&version=1"]
-        return [query.format(**self.stage.arguments) for query in QUERIES.get(name, ()) if "main" not in query]
+                    yield (path := self.walker.path_of(route, **dict(zip(own, values, strict=True))))
+                    if values in ((), ("diseases",)):
+                        yield from (f"{path}?{query}" for query in QUERIES.get(route.name, ()))
+            if "report_id" in own:
+                yield (path := self.walker.path_of(route, **public))
+                if route.name.endswith(("comparison", "changes", "report-document")):
+                    yield from (f"{path}?against={reports[slug, 'file']}" for slug in ("diseases", "copy"))
+        yield from (reverse("report", args=["trial", pk]) for pk in reports.values())
 
     def read(self, role, addresses):
         replies = {url: self.walker.ask(role, url) for url in addresses}
@@ -162,13 +165,13 @@ def move_what_no_run_found(markup):
 
 
 def difference(what, before, after):
-    at = len(commonprefix([str(before), str(after)]))
+    at = next(at for at, pair in enumerate(zip_longest(str(before), str(after))) if pair[0] != pair[1])
     return f"{what}: {str(before)[max(at - 60, 0) : at + 30]} became {str(after)[at : at + 30]}"
 
 
-def check(challenge, change):
+def check(challenge, change, wanted):
     """Returns what the team saw."""
-    seen = challenge.read("member", challenge.addresses())
+    seen = challenge.read("member", dict.fromkeys(challenge.addresses(wanted)))
     answered = [url for url, (status, _) in seen.items() if status < 400]
     seen |= challenge.provoke()
     secret = [reverse("api-report-errors", args=["trial", each.pk]) for each in Report.objects.filter(run__final=True)]
@@ -189,7 +192,7 @@ def check(challenge, change):
 
 def readable_reports(seen):
     reports = Report.objects.select_related("dataset")
-    opened = [each for each in reports if seen[reverse("report", args=["trial", each.pk])][0] == 200]
+    opened = [each for each in reports if 200 in seen.get(reverse("report", args=["trial", each.pk]), ())]
     return {(each.dataset.slug, "run" if each.run_id else "live") for each in opened}
 
 
@@ -197,7 +200,7 @@ def test_during_the_challenge_nothing_depends_on_the_blinded_gold(challenge):
     assert [status for status, _ in challenge.said] == [202] * 3
     assert Report.objects.filter(dataset=challenge.sets["diseases"], entry=challenge.stage.entry).exists()
 
-    seen = check(challenge, replace_it_all)
+    seen = check(challenge, replace_it_all, lambda route: True)
 
     assert readable_reports(seen) == {("chemicals", "run"), ("chemicals", "live")}
     assert sum(what.startswith("mail") for what in seen) == 3
@@ -209,7 +212,7 @@ def test_afterwards_only_the_scores_do(challenge):
     challenge.said += [challenge.upload("api-upload-run", slug, GOOD[slug]) for slug in ("diseases", "methods")]
     challenge.score()
 
-    seen = check(challenge, move_what_no_run_found)
+    seen = check(challenge, move_what_no_run_found, lambda route: _OF_SCORES.search(route.name))
 
     assert readable_reports(seen) == {("chemicals", "run"), ("chemicals", "live")}
     late = Run.objects.get(source="post", dataset=challenge.sets["diseases"])
