@@ -72,7 +72,7 @@ def undo(operation: Operation) -> Operation:
     return _begin(operation, State.UNDOING, after=(State.APPLYING, State.APPLIED))
 
 
-def _begin(operation: Operation, state: State, after: Sequence[State]) -> Operation:
+def _begin(operation: Operation, state: Operation.State, after: Sequence[str]) -> Operation:
     """Asked twice, it begins once."""
     with writing_to(operation.workspace):
         operation.refresh_from_db(fields=["state"])
@@ -102,10 +102,9 @@ def advance(operation: Operation, seconds: float | None = None) -> Operation:
 def finish_left_operations() -> None:
     """Its own instalments do not count as attention, so it keeps at an operation until that ends."""
     left = Operation.objects.filter(state__in=Operation.WRITING, advanced_at__lt=timezone.now() - LEFT_AFTER)
-    if operation := left.order_by("advanced_at").first():
-        waiting_since = operation.advanced_at + timedelta(seconds=1)
+    if operation := left.order_by("?").first():  # so that none waits for a longer one
         advance(operation, SWEEP_SECONDS)
-        Operation.objects.filter(pk=operation.pk).update(advanced_at=waiting_since)
+        Operation.objects.filter(pk=operation.pk).update(advanced_at=operation.advanced_at)
 
 
 def _move(operation: Operation, among: QuerySet[Operation], **values: Any) -> bool:

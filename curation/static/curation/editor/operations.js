@@ -132,9 +132,11 @@ async function run(operation, way) {
 /** @type {(operation: Operation, way: "apply" | "undo") => Promise<void>} */
 async function runAlone(operation, way) {
   forgetStep(operation.id);
-  if ((await run(operation, way)) && way === "apply") {
-    remember({ of: operation.id, undo: () => run(operation, "undo"), redo: () => run(operation, "apply") });
-  }
+  const running = run(operation, way);
+  // At once, or an early Ctrl+Z would undo the step before it.
+  const undo = () => running.then(() => run(operation, "undo"));
+  if (way === "apply") remember({ of: operation.id, undo, redo: () => run(operation, "apply") });
+  await running;
 }
 
 /** @param {Operation} operation */
