@@ -34,7 +34,7 @@ def classifier() -> Iterator[int]:
 def measure(bench: Bench, name: str) -> tuple[str, str]:
     before = bench.processor_seconds()
     query = f"SELECT seconds FROM scheduler_queue WHERE id = {bench.python(_START.format(name))} AND position = size"
-    seconds = wait_for(lambda: bench.sql(query), "the queue to end", timeout=600, every=1)[0][0]
+    seconds = wait_for(lambda: bench.sql(query), "the queue to end", timeout=120, every=1)[0][0]
     used = bench.processor_seconds() - before
     wait_for(lambda: not bench.sql("SELECT 1 FROM scheduler_queue WHERE run_id IS NULL"), "its run")
     return f"{DOCUMENTS / seconds:.0f}", f"{used / DOCUMENTS * 1000:.1f}"
@@ -49,6 +49,7 @@ def main() -> None:
             (bench.folder / "texts.tsv").write_text(texts)
             with closing(ScriptedServer("becalm", bench.gateway_url)) as tagger:
                 direct = registration("xmlrpc", port, "key", "secret") | {"protocol": "xmlrpc", "types": ["ACT"]}
+                direct["url"] = f"http://127.0.0.1:{port}/RPC2"
                 kinds = {"xmlrpc": "act", "becalm": "mentions"}
                 tasks = [{"slug": name, "kind": kind, "published": True} for name, kind in kinds.items()]
                 corpora = [{"slug": name, "task": name, "path": "texts.tsv"} for name in kinds]

@@ -2,13 +2,15 @@
 
 import dataclasses
 import time
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from django.db.models import Max, Min, Q
+from django.db.models import F, Max, Min, Q
 from django.utils import timezone
 
 from documents.models import CorpusMember
+from documents.providers import ServedText
 from scheduler.bulk import update_rows
 from scheduler.dispatcher import store
 from scheduler.dispatcher.store import Claim
@@ -25,13 +27,14 @@ FIRST_WAIT, LONGEST_WAIT = 2.0, 300.0
 # After a fault of ours, a callback that may be lost is awaited this long, or three times the queue's pace.
 MIN_GRACE = 5.0
 SETTINGS_KEPT_FOR = 1.0
-READ_AHEAD = 200
+READ_AHEAD = 50
 
 
 class Step(NamedTuple):
     """With neither a claim nor `over`, there is only waiting to do."""
 
     claim: Claim | None = None
+    texts: Mapping[str, ServedText] = {}
     server_id: int = 0
     awaits_callback: bool = False
     over: bool = False
@@ -70,10 +73,10 @@ class Course:
     def __init__(self, queue_id: int) -> None:
         self._id = queue_id
         self._settings: _Settings | None = None
-        self._documents: dict[tuple[int, int], tuple[str, int]] = {}
+        self._documents: dict[tuple[int, int], ServedText] = {}
         # Built once, since the ORM takes longer to build a query than the database to run it.
-        self._row = Queue.objects.filter(pk=queue_id).select_for_update(no_key=True)
-        self._online = Entry.objects.filter(queues=queue_id, state=Entry.State.ONLINE)
+        row = Queue.objects.filter(pk=queue_id).annotate(entry_state=F("entry__state"))
+        self._row = row.select_for_update(no_key=True, of=("self",))
 
     def advance(self, observing: bool) -> Step:
         """Call within the transaction that commits the dispatcher's facts. `observing`: our self-checks pass."""
@@ -83,6 +86,7 @@ class Course:
         settings = self._settings
         if not (settings and settings.hold_for(queue)):
             settings = self._settings = _Settings(self._id)
+        settings.held |= queue.entry_state != Entry.State.ONLINE  # a team may halt its server and switch it off at once
         step = self._follow(queue, settings, observing) or self._send_next(queue, settings, observing)
         if changed := {name: value for name, value in vars(queue).items() if value != before[name]}:
             update_rows(Queue, {queue.pk: changed})
@@ -117,9 +121,7 @@ class Course:
             return Step(over=True)
         if not observing or (queue.retry_at and now < queue.retry_at):
             return Step()
-        if not self._online.exists():
-            return Step(over=True)
-        served_id, size = self._document(queue.corpus_id, position)
+        text = self._text(queue.corpus_id, position)
         recipient = dataclasses.replace(settings.recipient, allowance=queue.time_limit)
         request = Request.objects.create(
             version_id=recipient.version_id,
@@ -127,21 +129,21 @@ class Course:
             occurrence_id=queue.stretch_id,
             purpose=Request.Purpose.QUEUE,
             provider=settings.provider,
-            documents=[served_id],
-            size=size,
+            documents=[text.id],
+            size=text.size,
             planned_at=now,
             allowance=queue.time_limit,
             state=Request.State.CLAIMED,
         )
         queue.request_id, queue.request_position, queue.retry_at = request.pk, position, None
-        claim = Claim(request.pk, request.purpose, settings.provider, [served_id], now, recipient, settings.types)
-        return Step(claim, settings.server_id)
+        claim = Claim(request.pk, request.purpose, settings.provider, [text.id], now, recipient, settings.types)
+        return Step(claim, {text.id: text}, settings.server_id)
 
-    def _document(self, corpus_id: int, position: int) -> tuple[str, int]:
+    def _text(self, corpus_id: int, position: int) -> ServedText:
         if (corpus_id, position) not in self._documents:
             ahead = CorpusMember.objects.filter(corpus=corpus_id, position__range=(position, position + READ_AHEAD))
-            rows = ahead.values_list("position", "document__served_id", "document__size")
-            self._documents = {(corpus_id, at): (id, size) for at, id, size in rows}
+            members = ahead.select_related("document")
+            self._documents = {(corpus_id, each.position): each.document.served() for each in members}
         return self._documents[corpus_id, position]
 
 

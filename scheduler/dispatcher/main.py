@@ -40,9 +40,7 @@ class Dispatcher:
         self._committing = asyncio.Lock()
         self._calls: set[asyncio.Task[None]] = set()
         self._checks = SelfChecks(self._commit_for_check)
-        self._queues = Queues(
-            self._sender, self._facts, self._database, self._watch, self._commit_with, lambda: self._checks.passing
-        )
+        self._queues = Queues(self._sender, self._facts, self._watch, self._commit_with, lambda: self._checks.passing)
 
     async def run(self) -> None:
         try:

@@ -2,15 +2,15 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Collection
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from contextlib import asynccontextmanager
 from functools import partial
 
 import httpx
 from django.db import Error as DatabaseError
 from django.utils import timezone
 
-from documents.queries import served_texts
-from scheduler.database_thread import DatabaseThread
 from scheduler.dispatcher.advancing import Course, Step
 from scheduler.dispatcher.holds import Holds
 from scheduler.dispatcher.sending import Sender
@@ -22,6 +22,7 @@ from servers.protocols import is_direct
 
 logger = logging.getLogger(__name__)
 LOOK_EVERY = 0.5
+REST_FOR_EACH_SECOND, LONGEST_REST = 0.5, 0.01
 # A server that calls back before it acknowledges is still busy. The next document waits this long for it.
 ACKNOWLEDGED_WITHIN = 1.0
 
@@ -31,14 +32,14 @@ class Queues:
         self,
         sender: Sender,
         facts: Facts,
-        database: DatabaseThread,
         watch: LoopWatch,
         commit_with: Callable[[Callable[[], Step]], Awaitable[Step]],
         observing: Callable[[], bool],
     ) -> None:
-        self._sender, self._facts, self._database, self._watch = sender, facts, database, watch
+        self._sender, self._facts, self._watch = sender, facts, watch
         self._commit_with, self._observing = commit_with, observing
         self._holds = Holds()
+        self._stepping, self._rested_at = asyncio.Lock(), 0.0
         self._drivers: dict[int, asyncio.Task[None]] = {}
         self._exchanges: set[asyncio.Task[object]] = set()
 
@@ -62,10 +63,10 @@ class Queues:
                     call.cancel()
                     call = None
                 if step.claim and is_direct(step.claim.recipient.target.protocol):
-                    await self._sender.exchange(step.claim)
+                    await self._sender.exchange(step.claim, step.texts)
                     continue
                 if step.claim:
-                    call = asyncio.create_task(self._call_for_callback(step.claim, step.server_id))
+                    call = asyncio.create_task(self._call_for_callback(step.claim, step))
                 if call is None:
                     await asyncio.sleep(LOOK_EVERY)
                 elif (await asyncio.wait([call], timeout=LOOK_EVERY))[0]:
@@ -77,24 +78,34 @@ class Queues:
     async def _advance(self, course: Course) -> Step:
         while True:
             try:
-                return await self._commit_with(partial(course.advance, self._observing()))
+                async with self._turn():
+                    return await self._commit_with(partial(course.advance, self._observing()))
             except DatabaseError as error:
                 logger.warning("The database failed: %s", error)
             except Exception:
                 logger.exception("A queue could not go on, and will be tried again.")
             await asyncio.sleep(1)
 
-    async def _call_for_callback(self, claim: Claim, server_id: int) -> None:
+    @asynccontextmanager
+    async def _turn(self) -> AsyncIterator[None]:
+        """Several fast queues would leave no moment free, and SQLite's other writers get its lock only by chance."""
+        async with self._stepping:
+            if (rest := self._rested_at - time.monotonic()) > 0:
+                await asyncio.sleep(rest)
+            began = time.monotonic()
+            yield
+            self._rested_at = time.monotonic() + min(LONGEST_REST, (time.monotonic() - began) * REST_FOR_EACH_SECOND)
+
+    async def _call_for_callback(self, claim: Claim, step: Step) -> None:
         exchange: asyncio.Task[object] | None = None
         try:
-            texts = await self._database.run(served_texts, claim.provider, claim.documents)
-            async with self._holds.hold(claim, server_id, list(texts.values())) as answer:
+            async with self._holds.hold(claim, step.server_id, list(step.texts.values())) as answer:
                 # It outlives this call: hanging up on a server that is about to acknowledge could crash it.
                 self._exchanges.add(exchange := asyncio.create_task(self._sender.exchange(claim)))
                 exchange.add_done_callback(self._exchanges.discard)
                 await answer()
             await asyncio.wait([exchange], timeout=ACKNOWLEDGED_WITHIN)
-        except (httpx.HTTPError, DatabaseError):
+        except httpx.HTTPError:
             if exchange is None:
                 self._facts.note(claim.id, failure=Cause.PLATFORM_ERROR, exchange_ended_at=timezone.now())
             else:  # its text is no longer served, so a failure could be ours

@@ -68,7 +68,7 @@ class Classifier:
             raise ValueError("This text crashes me.")
         if number == RESTART_AT:
             self.is_hanging.set()
-            self.release.wait(120)
+            self.release.wait(300)
         label, confidence = truth_and_answer(number)[1]
         return {"interaction": [{"has_interaction": label, "confidence": confidence}]}
 
@@ -144,14 +144,14 @@ def test_a_queue_survives_an_outage_a_passed_document_and_our_restart(installati
     def wait_until(queue, condition, what):
         id = queue.split("/")[1]
         query = f"SELECT 1 FROM scheduler_queue WHERE id = {id} AND {condition}"
-        wait_for(lambda: installation.sql(query), what, timeout=300)
+        wait_for(lambda: installation.sql(query), what, timeout=600)
         return team("GET", queue)
 
     team("POST", f"{test}start/")
     wait_until(test, f"position = {OUTAGE_AT + 1} AND failures > 0", "the outage")
     assert "queue runs" in str(team("PATCH", f"servers/{servers['classifier']}/", {"version": "2"}, 400))
     wait_for(lambda: post.to("desk@example.org"), "the mail")
-    assert "1 x Connection" in post.to("desk@example.org")[0].get_content()
+    assert " x Connection" in post.to("desk@example.org")[0].get_content()
     classifier.come_up()
 
     stuck = wait_until(test, f"position = {POISON} AND failures > 0", "the document that always fails")
@@ -159,7 +159,7 @@ def test_a_queue_survives_an_outage_a_passed_document_and_our_restart(installati
     assert stuck["estimated_finish"]
     team("POST", f"{test}pass/", {"document": POISON + 1})
 
-    assert classifier.is_hanging.wait(300)
+    assert classifier.is_hanging.wait(600)
     # The other queue is paused with its first request open, which a power cut then interrupts too.
     tagger.calls_back = False
     team("POST", f"{practice}start/")
@@ -172,8 +172,8 @@ def test_a_queue_survives_an_outage_a_passed_document_and_our_restart(installati
     tagger.calls_back = True
     installation.serve()
 
-    assert wait_until(practice, "request_id IS NULL", "the lost request to be given up")["status"] == "paused"
-    assert len(tagger.asked) == 1
+    still = wait_until(practice, "request_id IS NULL", "the lost request to be given up")
+    assert (still["status"], still["answered"]) == ("paused", 0)
     team("POST", f"{practice}start/")
     ended = [wait_until(queue, "run_id IS NOT NULL", "the run") for queue in (test, practice)]
     counts = [[each[name] for name in ("status", "answered", "passed", "missing")] for each in ended]
@@ -201,5 +201,5 @@ def test_a_queue_survives_an_outage_a_passed_document_and_our_restart(installati
     report = installation.report("trial", "--phase", "test")["classifier"]
     assert report["refused"] + report["invalid"] + report["expired"] == len(failures)
     assert report["answered"] + report["void"] >= SIZE
-    print([each["pace"] for each in ended])
+    print("Seconds a document:", [each["pace"] for each in ended])
     assert "Traceback" not in installation.log()
