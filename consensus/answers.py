@@ -59,7 +59,7 @@ class Answer:
 def usable(mentions: Sequence[Mention], version: ServerVersion, types: Collection[str]) -> tuple[list[Mention], int]:
     """Those of the types asked for, and how many of them are left out: flagged, untyped, or past the limit."""
     keys, declared = set(map(type_key, types)), set(map(type_key, version.types))
-    kept, left_out = [], 0
+    kept, left_out = list[Mention](), 0
     for mention in mentions:
         if type_key(mention.type) in ("", "unknown") and len(version.types) == 1:
             mention.type = version.types[0]

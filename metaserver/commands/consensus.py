@@ -1,5 +1,6 @@
 """`consensus`."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import click
@@ -9,12 +10,15 @@ from consensus.merging.ballots import BOUNDARIES, METHODS, OVERLAP, VOTES, WEIGH
 from consensus.merging.files import merge_collections, names_of, note_of
 from documents.formats import READERS, writing
 from documents.formats.corpus import load_annotated, load_corpus
-from documents.formats.model import Collection, FormatError
+from documents.formats.model import Collection, Document, FormatError
 from metaserver.commands.convert import MAX_WARNINGS, print_written, warn
 from metaserver.startup import BadInput
 
 _PATH = click.Path(path_type=Path)
-_TABLES = {"lexicon": summaries.lexicon_table, "cooccurrences": summaries.cooccurrence_table}
+_TABLES: dict[str, Callable[[list[Document], str], str]] = {
+    "lexicon": summaries.lexicon_table,
+    "cooccurrences": summaries.cooccurrence_table,
+}
 
 
 def _choice(*names: str) -> click.Choice[str]:
