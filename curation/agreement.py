@@ -53,7 +53,7 @@ class Work:
         rows, columns = self.workspace.annotations, ("position", "section", "start", "end", "entity_class")
         if not self._with_fields:
             return {Mark(*row) for row in rows.values_list(*columns)}
-        return {Mark(*row[:5], tuple(sorted(row[5].items()))) for row in rows.values_list(*columns, "fields")}
+        return {Mark._make([*row[:5], tuple(sorted(row[5].items()))]) for row in rows.values_list(*columns, "fields")}
 
 
 class Comparison:

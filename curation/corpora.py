@@ -49,7 +49,7 @@ def add_corpus(
         if stored:
             assert stored.dataset
             given = {"dataset": stored.dataset.pk, "corpus": stored.corpus_id}
-            return jobs.queue(project, ProjectJob.Kind.IMPORT, by, **given, **stored.seed)
+            return jobs.queue(project, ProjectJob.Kind.IMPORT, by, None, **given, **stored.seed)
         job = jobs.queue(project, ProjectJob.Kind.IMPORT, by, format=format, provider=provider or ABSTRACTS)
         receiving = ProjectJob.objects.filter(pk=job.pk)
         receiving.update(state=State.RECEIVING, alive_at=timezone.now())

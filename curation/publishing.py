@@ -121,7 +121,7 @@ def publish(job: ProjectJob, lease: Lease) -> None:
     else:
         raise JobFailed("Its task or corpus has been deleted.")
     lease.progress("Reading the annotations")
-    documents, lines = collection_of(workspace).documents, []
+    documents, lines = collection_of(workspace).documents, list[str]()
     reason = f"From {project.name}, {workspace.round.name.lower()}"
     for task, slug, provider, name, positions in targets:
         lease.progress("Storing the gold", len(lines), len(targets))

@@ -104,7 +104,9 @@ class _Seeder:
 
     def _voted(self, batch: Batch) -> Iterator[Change]:
         span, work = (batch[0].position, batch[-1].position), []
-        for rival in Workspace.objects.filter(round=self._round.adjudicates_id):
+        for rival in Workspace.objects.filter(
+            round=self._round.adjudicates_id, revision__gt=0
+        ):  # not those never begun
             done = set(rival.sheets.filter(position__range=span, done=True).values_list("position", flat=True))
             work.append((by_position(rival.annotations.all(), batch), done))
         for document in batch:

@@ -96,8 +96,8 @@ class Disagreements(Comparing):
         asked = self.asked(DisagreementQuery)
         class_id = asked.pop("class_id")
         comparison = disagreements.compare(user_of(request), self.project, **asked)
-        positions: Any = self.paginate_queryset(comparison.differing(class_id))
-        found = disagreements.side_by_side(comparison, positions, asked["with_fields"])
+        differing: Any = comparison.differing(class_id)
+        found = disagreements.side_by_side(comparison, self.paginate_queryset(differing) or [], asked["with_fields"])
         return self.get_paginated_response(DisputedDocumentSerializer(found, many=True).data)
 
 

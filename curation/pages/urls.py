@@ -1,4 +1,4 @@
-from django.urls import include, path
+from django.urls import URLPattern, URLResolver, include, path
 
 from curation.pages import projects, publishing, quality, rounds, setup
 
@@ -9,7 +9,7 @@ _OF_A_ROUND = [
     path("adjudicate/", rounds.adjudicate, name="curation-adjudicate"),
     path("agreement/", quality.agreement_page, name="curation-agreement"),
 ]
-_OF_A_PROJECT = [
+_OF_A_PROJECT: list[URLPattern | URLResolver] = [
     path("", projects.project_page, name="curation-project"),
     path("settings/", projects.project_settings, name="curation-settings"),
     path("corpus/", projects.add_corpus, name="curation-corpus"),

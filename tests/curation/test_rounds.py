@@ -202,3 +202,19 @@ def test_those_who_finished_a_document_vote_on_it(vote, texts):
     assert agreement() == [(1, 1), (1, 2 / 5), (1, 2 / 5)]
     assert agreement(documents="all") == [(3, 4 / 5), (3, 2 / 6), (3, 2 / 5)]
     assert agreement(with_fields=True) == [(1, 0), (1, 0), (1, 2 / 5)]
+
+
+def test_one_who_never_began_has_no_vote_and_can_be_removed_without_trace():
+    project = make_project(annotators=(*TRIO, "di@example.org"))
+    ann, bob, _, di = open_round(project, suggests=False)
+    for each in (ann, bob):
+        annotate(each, 0, "Aspirin")
+    for each in (bob, di):
+        people.remove_annotator(each.annotator)
+    close(ann)
+
+    adjudicated = rounds.adjudicate(ann.round, by(), "all").workspaces.get()
+    work_off()
+
+    assert [each.standing for each in project.annotators.all()] == ["active", "removed", "active"]
+    assert held(adjudicated) == held(ann)
