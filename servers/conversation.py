@@ -103,7 +103,10 @@ class Conversation:
         return address
 
     async def _poll(self, call: Call, reply: Reply) -> Reply:
-        """Only the last wait can hide when the result was ready: during the others the server was at work."""
+        """Only the last wait hides when the result was ready: during the others the server was at work.
+
+        Half of it counts if we chose it. With all or none, polling would rank apart from replying at once.
+        """
         client, accepted_at, polls = self._client.for_url(call.url), self.arrived, 0
         while True:
             since, left = self.arrived, self.deadline - self.arrived
@@ -111,9 +114,10 @@ class Conversation:
                 raise ExchangeFailed(Cause.NO_REPLY, f"not ready after {polls:,} polls.")
             asked = min(retry_after(reply), max(left - LAST_POLL_AHEAD, 0))
             chosen = max(MIN_POLL_WAIT, POLL_SHARE * (since - accepted_at)) if polls else 0
-            await asyncio.sleep(since + max(asked, min(chosen, left)) - time.monotonic())
+            wait = max(asked, min(chosen, left))
+            await asyncio.sleep(since + wait - time.monotonic())
             # Finding the address is the server's time here, since it may be working meanwhile.
-            idle, polls = max(time.monotonic() - since - asked, 0), polls + 1
+            idle, polls = max(time.monotonic() - since - max(asked, wait / 2), 0), polls + 1
             self.polls, self.asked, self.ours = self.polls + 1, self.asked + asked, self.ours + idle
             lag = _Lag()
             reply = await self._send(client, call, lag.start, lag.end)

@@ -11,21 +11,15 @@ from documents.providers import ServedText
 from scheduler.database_thread import DatabaseThread, GroupCommit
 from scheduler.dispatcher.caller import Caller, as_failure
 from scheduler.dispatcher.digests import Digest, digest
-from scheduler.dispatcher.store import Claim, Facts
+from scheduler.dispatcher.store import Claim, Facts, with_texts
 from scheduler.helper_process import DIGESTED_ON_THE_LOOP, elsewhere
-from scheduler.models import Pauses, Request, Response
-from scheduler.texts import texts_sent
+from scheduler.models import Pauses, Response
 from scheduler.timing import Stamp
 from servers.causes import UNUSABLE_RESULTS, Cause, ExchangeFailed, printable
 from servers.conversation import Conversation
 from servers.protocols.direct import Part
 
 Texts = Mapping[str, ServedText]
-
-
-def _texts_for(claims: list[Claim]) -> list[Texts]:
-    texts = texts_sent([Request(pk=claim.id, provider=claim.provider, documents=claim.documents) for claim in claims])
-    return [texts[claim.id] for claim in claims]
 
 
 def _stamp_of(instant: float) -> Stamp:
@@ -36,7 +30,7 @@ def _stamp_of(instant: float) -> Stamp:
 class DirectExchanges:
     def __init__(self, caller: Caller, facts: Facts, database: DatabaseThread) -> None:
         self._caller, self._facts = caller, facts
-        self._reads = GroupCommit(database, _texts_for)
+        self._reads = GroupCommit(database, with_texts)
         self._unrecorded: list[datetime] = []
         # One large reply for each entry at a time, so that nobody waits behind another's pile.
         self._turns: dict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -45,16 +39,12 @@ class DirectExchanges:
         """The watermark must stay behind a reply that is here but not yet among the facts."""
         return min(self._unrecorded, default=None)
 
-    async def texts_for(self, claim: Claim) -> Texts | None:
-        """None if we could not read them, which ends the request."""
-        try:
-            return await self._reads.submit(claim)
-        except Exception as error:
-            self._ended(claim, timezone.now(), as_failure(error))
-            return None
-
-    async def exchange(self, claim: Claim, texts: Texts) -> ExchangeFailed | None:
+    async def exchange(self, claim: Claim) -> ExchangeFailed | None:
         """The reply and the exchange's end become facts together, so that one commit holds both."""
+        try:
+            texts = claim.texts or (await self._reads.submit(claim)).texts or {}
+        except Exception as error:
+            return self._ended(claim, timezone.now(), as_failure(error))
 
         def stamp() -> None:
             sent = _stamp_of(conversation.began)

@@ -12,7 +12,7 @@ from django.utils import timezone
 from scheduler.database_thread import DatabaseThread
 from scheduler.dispatcher import store
 from scheduler.dispatcher.caller import Caller
-from scheduler.dispatcher.direct import DirectExchanges, Texts
+from scheduler.dispatcher.direct import DirectExchanges
 from scheduler.dispatcher.store import Claim, Facts, Recipient
 from scheduler.limits import MAX_LATENESS
 from scheduler.models import Request
@@ -40,17 +40,14 @@ class Sender:
         self._turn, self._next_turn_at = asyncio.Lock(), 0.0
 
     async def send(self, claim: Claim) -> None:
-        direct, texts = is_direct(claim.recipient.target.protocol), None
-        if direct and (texts := await self.direct.texts_for(claim)) is None:
-            return
         await sleep_until(claim.planned_at)
         if claim.purpose == Request.Purpose.PING:
             state = asyncio.create_task(self._ping_state(claim))
             await asyncio.wait([state], timeout=PING_STATE_HEAD_START)
-            await self.exchange(claim, texts)
+            await self.exchange(claim)
             await state
         elif claim.purpose not in Request.MEASURED:
-            await self.exchange(claim, texts)
+            await self.exchange(claim)
         elif obstacle := await self._obstacle(claim):
             self._facts.note(claim.id, failure=obstacle, exchange_ended_at=timezone.now())
         else:
@@ -59,7 +56,7 @@ class Sender:
             await self._wait_for_turn(claim)
             if _too_late(claim):
                 self._facts.note(claim.id, failure=Cause.NOT_SENT, exchange_ended_at=timezone.now())
-            elif await self.exchange(claim, texts) is None and not direct:
+            elif await self.exchange(claim) is None and not is_direct(claim.recipient.target.protocol):
                 return  # it stays open until its callback
             still_open.pop(claim.id, None)
 
@@ -95,12 +92,10 @@ class Sender:
         for id in [*answered, *(id for id, deadline in still_open.items() if deadline < now)]:
             still_open.pop(id, None)
 
-    async def exchange(self, claim: Claim, texts: Texts | None = None) -> ExchangeFailed | None:
+    async def exchange(self, claim: Claim) -> ExchangeFailed | None:
         """At once, whatever the entry's state. None: a direct reply has answered it, or else it is acknowledged."""
         if is_direct(claim.recipient.target.protocol):
-            if texts is None and (texts := await self.direct.texts_for(claim)) is None:
-                return ExchangeFailed(Cause.PLATFORM_ERROR, "We could not read its texts.")
-            return await self.direct.exchange(claim, texts)
+            return await self.direct.exchange(claim)
 
         def stamp(seconds_ago: float) -> None:
             sent = Stamp.now().earlier(seconds_ago)

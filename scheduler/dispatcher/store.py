@@ -1,7 +1,7 @@
 """The dispatcher's reads and writes. All of it runs on the database thread."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, TypeVar
 
@@ -10,12 +10,15 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from challenges.models import Phase
+from documents.providers import ServedText
 from scheduler.bulk import update_rows
 from scheduler.limits import CLAIM_AHEAD, MAX_LATENESS
 from scheduler.models import Heartbeat, Pauses, Ping, Request, Response
 from scheduler.observation import under_maintenance
+from scheduler.texts import texts_sent
 from servers.causes import Cause
 from servers.models import Entry
+from servers.protocols import is_direct
 from servers.protocols.base import Target
 from servers.registry import current_versions
 
@@ -48,6 +51,7 @@ class Claim:
     planned_at: datetime
     recipient: Recipient
     types: tuple[str, ...] = ()  # to ask an xmlrpc server about these only
+    texts: Mapping[str, ServedText] | None = None  # of a direct request, if they have been read
 
 
 @dataclass
@@ -125,7 +129,15 @@ def claim_due() -> list[Claim]:
         if None in entry_ids:
             claims += _claims_of_users(due)
         Request.objects.filter(pk__in=[claim.id for claim in claims]).update(state=Request.State.CLAIMED)
-    return claims
+    # Now, since another turn on this thread could come behind a slow commit, and too late.
+    direct = [claim for claim in claims if is_direct(claim.recipient.target.protocol)]
+    read = {claim.id: claim for claim in with_texts(direct)} if direct else {}
+    return [read.get(claim.id, claim) for claim in claims]
+
+
+def with_texts(claims: list[Claim]) -> list[Claim]:
+    texts = texts_sent([Request(pk=claim.id, provider=claim.provider, documents=claim.documents) for claim in claims])
+    return [replace(claim, texts=texts[claim.id]) for claim in claims]
 
 
 def _claims_of_users(due: QuerySet[Request]) -> list[Claim]:

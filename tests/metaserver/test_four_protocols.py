@@ -64,7 +64,7 @@ def test_all_four_protocols_in_one_challenge_have_all_six_metrics(installation, 
         assert (figures["documents"], figures["annotations"]) == (len(visits), annotations)
         assert (figures["mad"], figures["mtsa"]) == approx((annotations / len(visits), total / annotations))
         assert figures["mtdv"] == approx(total / size)
-        # Polling cannot see when a result was ready, and gives the server the benefit of the last wait.
+        # Polling cannot see when a result was ready, and leaves out any time that we were late.
         assert total > DELAY * len(visits) * (name != "pubannotation")
     assert report["xmlrpc"]["mad"] == 1
     causes = {(row["server"], row["cause"]) for row in installation.export("trial", "incidents")}

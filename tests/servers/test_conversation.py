@@ -77,14 +77,14 @@ def test_a_result_is_polled_for_in_both_dialects_and_an_asked_wait_counts():
     assert conversation.seconds > 0.2
 
 
-def test_a_last_wait_that_we_chose_is_not_the_servers_time(monkeypatch):
+def test_half_of_a_last_wait_that_we_chose_is_the_servers_time(monkeypatch):
     monkeypatch.setattr("servers.conversation.MIN_POLL_WAIT", 0.3)
     waiting = (404, {"Retry-After": "0"}, b"")
     with Canned(ACCEPTED, waiting, waiting, EMPTY) as server:
         conversation, _ = converse(server.url)
 
     # During the first of the two waits it was still at work.
-    assert conversation.ours > 0.29 and conversation.seconds > 0.29
+    assert conversation.ours > 0.14 and conversation.seconds > 0.44
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,11 @@ from challenges import rates
 from challenges.access import challenges_visible_to, open_challenge
 from challenges.models import Challenge, Task, User
 from documents.access import datasets_visible_to, may_see_gold
+from documents.formats.model import type_key
 from documents.formats.syntax import shown
+from documents.gold import LABELS, class_counts, entity_type
 from documents.models import CorpusMember, Dataset, Document
+from evaluation.quality.answer_key import options_of
 from evaluation.quality.trials.models import Trial
 from scheduler.models import Request
 from scheduler.resends import send_unscored
@@ -41,23 +44,32 @@ def start_trial(user: User, entry: Entry, document_id: str, category: str = "", 
         raise ValidationError(
             {"category": f"Choose one that {entry.server.name} declares: {', '.join(version.types)}."}
         )
-    dataset, document = _find(user, entry.challenge, document_id.strip(), corpus)
+    dataset, document = _find(user, entry.challenge, document_id.strip(), category, corpus)
     rates.spend(TRIALS, entry.pk)
     with transaction.atomic():
         request = send_unscored(entry, Request.Purpose.TRIAL, document.provider, [document.served_id], document.size)
         return Trial.objects.create(request=request, dataset=dataset, document=document, category=category)
 
 
-def _find(user: User, challenge: Challenge, id: str, corpus: str) -> tuple[Dataset, Document]:
+def _find(user: User, challenge: Challenge, id: str, category: str, corpus: str) -> tuple[Dataset, Document]:
     """A blinded set's document gets the same answer as one that does not exist."""
     if not (datasets := [each for each in learning_sets(user, challenge) if corpus in ("", each.slug)]):
         named = f" named {shown(corpus)}" if corpus else ""
         raise ValidationError({"corpus": f"This challenge has no learning corpus{named} that is open to you."})
+    if not (datasets := [each for each in datasets if _curates(each, category)]):
+        raise ValidationError({"category": f"{corpus or 'The learning corpus'} has no gold in {category}."})
     for dataset in datasets:
         members = CorpusMember.objects.filter(corpus=dataset.corpus_id).select_related("document")
         if member := members.filter(document__source_id=id).first() or members.filter(document__served_id=id).first():
             return dataset, member.document
     raise ValidationError({"document": f"{shown(id)} is not in {' or '.join(each.slug for each in datasets)}."})
+
+
+def _curates(dataset: Dataset, category: str) -> bool:
+    """Against a gold of other things, every right answer would be shown as wrong."""
+    assert dataset.gold
+    classes, mapping = class_counts(dataset.gold).keys() - {LABELS}, options_of(dataset).type_map
+    return any(type_key(entity_type(mapping, name)) in ("", type_key(category)) for name in classes)
 
 
 def trials_visible_to(user: User, challenge: Challenge) -> QuerySet[Trial]:

@@ -5,6 +5,7 @@ import pytest
 from challenges.models import Challenge, User
 from documents.models import Dataset
 from metaserver.challenge_file.applying import apply_file
+from servers import registry
 from tests.support.cast import client_of
 from tests.support.direct_servers import BiocService
 from tests.support.dispatching import dispatch
@@ -90,6 +91,9 @@ def test_a_team_tests_its_service_on_the_learning_corpus_and_on_nothing_blinded(
         assert "no learning corpus named 'test'" in client.post(api, {"document": "202", "corpus": "test"}).text
     assert "declares: CHEMICAL" in member.post(api, {"document": "101", "category": "gene"}).text
     assert rival.post(api, {"document": "101"}).status_code == 404 and len(service.visits) == 1
+
+    registry.update_server(entry.server, {"types": ["CHEMICAL", "DISEASE"]})
+    assert "has no gold in DISEASE" in member.post(api, {"document": "101", "category": "disease"}).text
 
     service.go_down()
     id = member.post(api, {"document": "101", "category": "chem"}).json()["id"]
