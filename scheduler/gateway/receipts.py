@@ -29,7 +29,7 @@ _NEVER_SEEN = {*NEVER_DELIVERED, Cause.NOT_SENT, Cause.HALTED, Cause.SUSPENDED, 
 # Without joins, since PostgreSQL takes longer to plan those than to run them.
 _SENT_REQUESTS = """
     SELECT id,
-        (SELECT server_id FROM servers_serverversion WHERE id = request.version_id),
+        (SELECT server_id FROM servers_serverversion WHERE id = request.version_id AND protocol = 'becalm'),
         (SELECT api_key FROM servers_server
             WHERE id = (SELECT server_id FROM servers_serverversion WHERE id = request.version_id)),
         (SELECT 1 FROM scheduler_response WHERE request_id = request.id LIMIT 1),
@@ -84,6 +84,8 @@ def _sent_requests(ids: set[int]) -> dict[int, _Sent]:
     found: dict[int, _Sent] = {}
     called_before = []
     for id, server_id, api_key, has_responses, documents, planned_at, allowance, deadline, failure, reason in rows:
+        if server_id is None:  # only its own reply may answer a request of a direct protocol
+            continue
         if failure == Cause.MAINTENANCE or failure in _NEVER_SEEN or reason in _NEVER_SEEN:
             continue
         # A response can beat its request's stamp to the database. The settling sweep will have both.
