@@ -147,6 +147,7 @@ def _open(folder: Path, gateway_url: str) -> None:
     from metaserver.demo.curating import prepare_curation
     from metaserver.demo.organizing import give_work_to
     from metaserver.demo.queues import load_queues
+    from metaserver.demo.reports import score_taggers
     from metaserver.demo.results import publish_a_practice
     from metaserver.demo.runs import submit_runs
     from metaserver.demo.tasks import publish_tasks
@@ -172,6 +173,7 @@ def _open(folder: Path, gateway_url: str) -> None:
         f"  Team       {member.email}       password {password}\n\n"
         f"Public results, with no login: {settings.PUBLIC_URL}/challenges/{fleet.SLUG}/results/\n"
         f"A published ranking of runs: {settings.PUBLIC_URL}/challenges/{fleet.SLUG}/rankings/\n"
+        f"{score_taggers(member, Challenge.objects.get())}\n"
         f"REST API: {settings.PUBLIC_URL}/api/v1/\n"
         f"Gateway: {settings.GATEWAY_URL}\n"
         f"Figures: METASERVER_DATA_DIR={folder} metaserver report {fleet.SLUG}\n"
