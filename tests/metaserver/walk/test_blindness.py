@@ -102,8 +102,8 @@ class Challenge:
 
     def addresses(self, wanted):
         """The wanted routes that a team may read, and those of tasks, sets, runs and reports for each of these."""
-        kinds = Report.objects.order_by("pk").values_list("dataset__slug", "run__source", "pk")
-        reports = {(slug, source): pk for slug, source, pk in kinds}
+        kinds = Report.objects.exclude(entry=self.stage.rival).values_list("dataset__slug", "run__source", "pk")
+        reports = {(slug, source): pk for slug, source, pk in kinds.order_by("pk")}
         every = {
             "task_slug": list(self.sets),
             "corpus_slug": list(self.sets),
