@@ -31,7 +31,7 @@ from servers.models import Entry
 logger = logging.getLogger(__name__)
 # A challenge's servers together take about this share of one core, however large its corpora are.
 DUTY = 0.05
-LEAST_REST, LEAST_REST_AFTER_A_JOB = 3, 30
+LEAST_REST, LEAST_REST_AFTER_A_JOB = 5, 30
 RETRY_AFTER = timedelta(minutes=5)
 FOREVER = walking.EVER.replace(year=9000)
 
@@ -110,7 +110,7 @@ def _identity(part: Part) -> dict[str, Any]:
 
 
 def score_entry(trail: Trail, syllabus: Syllabus, least_rest: float = LEAST_REST) -> None:
-    began, entry, marks = time.monotonic(), trail.entry, _Marks()
+    began, entry, marks = time.thread_time(), trail.entry, _Marks()
     stored = entry.live_scores.values_list("phase", "task", "kind", "part", "fingerprint", "pk")
     known = {tuple(row): pk for *row, pk in stored}
     kept, fresh, reported, reports = [], [], set(), list[tuple[Packed, Part]]()
@@ -127,7 +127,7 @@ def score_entry(trail: Trail, syllabus: Syllabus, least_rest: float = LEAST_REST
         fresh.append(LiveScore(entry=entry, scored_at=timezone.now(), **identity, **about, **result))
         if has_report:
             reports.append((pack_report(*marks.of(part.marker, part.items)), part))
-    rest = max((time.monotonic() - began) * entry.challenge.entries.count() / DUTY, least_rest)
+    rest = max((time.thread_time() - began) * entry.challenge.entries.count() / DUTY, least_rest)
     with transaction.atomic():
         if not note_scored(trail, syllabus.basis, rest):
             return

@@ -13,7 +13,7 @@ from documents.models import Dataset
 from evaluation.quality.live import walking
 from evaluation.quality.live.models import LiveScore, LiveScoringJob, Trail
 from evaluation.quality.live.parts import Syllabus, basis_of, datasets_with_gold
-from evaluation.quality.live.scoring import RETRY_AFTER, score_or_log
+from evaluation.quality.live.scoring import LEAST_REST, RETRY_AFTER, score_or_log
 from scheduler.limits import MAX_LATENESS
 from scheduler.models import Gap, Watch
 from servers.models import Entry
@@ -35,24 +35,26 @@ def follow_quality(seconds: float = SECONDS_PER_SWEEP, *, resting: bool = True) 
     # Before the entries: a period is declared together with its recounts, so those are then seen too, or over.
     periods = list(Gap.objects.filter(challenge__in=gold).order_by("pk"))
     syllabuses: dict[int, Syllabus] = {}
-    awaiting = False
+    awaiting, now = False, timezone.now()
     for entry in _entries(gold, until):
         datasets, challenge = gold[entry.challenge_id], entry.challenge_id
-        trail = (
-            getattr(entry, "trail", None) or Trail.objects.get_or_create({"planned_at": walking.EVER}, entry=entry)[0]
+        trail = getattr(entry, "trail", None) or _new_trail(entry)
+        own, corpora = (
+            [each for each in periods if each.challenge_id == challenge],
+            {each.corpus_id for each in datasets},
         )
-        if time.monotonic() < stop_at and not entry.is_recounting:  # type: ignore[attr-defined]
-            own = [period for period in periods if period.challenge_id == challenge]
-            has_news = bool(getattr(entry, "next_outcome", "")) or trail.catching_up
-            is_walked = _walk(trail, {each.corpus_id for each in datasets}, own, has_news, until, stop_at)
-            if is_walked and _is_due(trail, basis_of(datasets), resting):
-                if entry.first_outcomes.all()[MOST_SCORED_IN_A_SWEEP:].exists():
-                    trail.awaits_job = bool(
-                        Trail.objects.filter(pk=trail.pk, steps=trail.steps).update(awaits_job=True)
-                    )
-                else:
-                    syllabuses[challenge] = syllabuses.get(challenge) or Syllabus(challenge)
-                    score_or_log(trail, syllabuses[challenge])
+        is_outdated = trail.catching_up or walking.outdated_from(trail, corpora, own) is not None
+        is_urgent = is_outdated or trail.scored_basis != basis_of(datasets)
+        has_news = bool(getattr(entry, "next_outcome", "")) or trail.revision != trail.scored_revision
+        has_rested = not resting or trail.rests_until is None or trail.rests_until <= now
+        is_held = (
+            getattr(entry, "is_recounting", False) or trail.awaits_job or (trail.retry_at and now < trail.retry_at)
+        )
+        if (is_urgent or (has_news and has_rested)) and not is_held and time.monotonic() < stop_at:
+            syllabuses[challenge] = syllabuses.get(challenge) or Syllabus(challenge)
+            # Once walked it is scored, whatever the time: or a busy machine would only ever walk.
+            if _walk(trail, corpora, own, until, stop_at):
+                _score(trail, syllabuses[challenge])
         awaiting |= trail.awaits_job
     if awaiting:
         _order_job()
@@ -61,7 +63,7 @@ def follow_quality(seconds: float = SECONDS_PER_SWEEP, *, resting: bool = True) 
 
 
 def _entries(challenges: Iterable[int], until: datetime) -> QuerySet[Entry]:
-    """Those that have had least of the sweep's time come first."""
+    """Those that have waited longest come first."""
     following = walking.window_requests().filter(
         Q(planned_at__gt=OuterRef("trail__planned_at")) | Q(pk__gt=OuterRef("trail__request")),
         entry=OuterRef("pk"),
@@ -73,30 +75,32 @@ def _entries(challenges: Iterable[int], until: datetime) -> QuerySet[Entry]:
     return entries.annotate(
         next_outcome=Subquery(following.order_by("planned_at", "pk").values("outcome")[:1]),
         is_recounting=Exists(recounts),
-    ).order_by("trail__planned_at", "pk")
+    ).order_by(F("trail__rests_until").asc(nulls_first=True), "pk")
 
 
-def _walk(trail: Trail, corpora: set[int], periods: list[Gap], has_news: bool, until: datetime, stop_at: float) -> bool:
+def _new_trail(entry: Entry) -> Trail:
+    return Trail.objects.get_or_create({"planned_at": walking.EVER}, entry=entry)[0]
+
+
+def _walk(trail: Trail, corpora: set[int], periods: list[Gap], until: datetime, stop_at: float) -> bool:
     """Returns whether it has got as far as it can."""
     while (since := walking.outdated_from(trail, corpora, periods)) is not None:
-        has_news, steps = True, trail.steps
-        walking.rewind(trail, since, corpora, periods)
-        if trail.steps == steps or time.monotonic() > stop_at:
+        if not walking.rewind(trail, since, corpora, periods) or time.monotonic() > stop_at:
             return False
-    while has_news and walking.advance(trail, until):
+    while (step := walking.advance(trail, until)) is walking.Step.MORE:
         if time.monotonic() > stop_at:
             return False
-    return True
+    return step is walking.Step.END
 
 
-def _is_due(trail: Trail, basis: str, resting: bool) -> bool:
-    now = timezone.now()
-    if trail.awaits_job or (trail.retry_at and now < trail.retry_at):
-        return False
-    if trail.catching_up or trail.scored_basis != basis:
-        return True
-    has_rested = not resting or trail.rests_until is None or trail.rests_until <= now
-    return trail.revision != trail.scored_revision and has_rested
+def _score(trail: Trail, syllabus: Syllabus) -> None:
+    unmoved = Trail.objects.filter(pk=trail.pk, steps=trail.steps)
+    if (trail.scored_revision, trail.scored_basis, trail.catching_up) == (trail.revision, syllabus.basis, False):
+        unmoved.update(rests_until=timezone.now() + timedelta(seconds=LEAST_REST))
+    elif trail.entry.first_outcomes.all()[MOST_SCORED_IN_A_SWEEP:].exists():
+        trail.awaits_job = bool(unmoved.update(awaits_job=True))
+    else:
+        score_or_log(trail, syllabus)
 
 
 def _order_job() -> None:

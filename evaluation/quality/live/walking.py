@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from enum import Enum, auto
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
@@ -19,6 +20,12 @@ EVER = datetime(1970, 1, 1, tzinfo=UTC)
 REQUESTS_AT_ONCE, DOCUMENTS_AT_ONCE = 2000, 900
 T = TypeVar("T")
 Place = tuple[datetime, int]
+
+
+class Step(Enum):
+    MORE = auto()
+    END = auto()  # of the requests, or at one that is still open
+    OVERTAKEN = auto()  # by another sweep
 
 
 class Walked(NamedTuple):
@@ -110,27 +117,27 @@ def outdated_from(trail: Trail, corpora: Collection[int], periods: Sequence[Gap]
 
 
 def rewind(trail: Trail, since: datetime, corpora: Collection[int], periods: Sequence[Gap]) -> bool:
-    """One instalment. Returns whether the walk can go on."""
+    """One instalment. Returns False if another sweep has got there first."""
     outdated = FirstOutcome.objects.filter(entry=trail.entry_id, planned_at__gte=since)
     ids = list(outdated.values_list("pk", flat=True)[:DOCUMENTS_AT_ONCE])
     values: dict[str, object] = {}
     if since <= trail.planned_at:
         values = {"planned_at": since, "request": 0, "revision": trail.revision + 1}
         values |= {"catching_up": True, "awaits_job": False}
-    if done := len(ids) < DOCUMENTS_AT_ONCE:
+    if len(ids) < DOCUMENTS_AT_ONCE:
         values |= {"corpora": sorted(corpora), "periods": states_of(periods)}
     with transaction.atomic():
         if moved := _move(trail, values):
             FirstOutcome.objects.filter(pk__in=ids).delete()
     breathe()
-    return done and moved
+    return moved
 
 
-def advance(trail: Trail, until: datetime) -> bool:
-    """One instalment, up to the first request that is still open. Returns whether there was any to walk."""
+def advance(trail: Trail, until: datetime) -> Step:
+    """One instalment, up to the first request that is still open."""
     requests = requests_after(trail.entry_id, (trail.planned_at, trail.request), until)
     if not (settled := requests[: next((at for at, each in enumerate(requests) if not each.outcome), None)]):
-        return False
+        return Step.END
     found = firsts_among(settled, trail.corpora)
     stored = FirstOutcome.objects.filter(entry=trail.entry_id).values_list("phase", "version", "document")
     documents = {first.document for first in found}
@@ -141,7 +148,8 @@ def advance(trail: Trail, until: datetime) -> bool:
         if moved := _move(trail, place | {"revision": trail.revision + bool(rows)}):
             FirstOutcome.objects.bulk_create(rows)
     breathe()
-    return moved
+    is_full = max(len(settled), sum(len(each.documents) for each in settled)) >= REQUESTS_AT_ONCE
+    return (Step.MORE if is_full else Step.END) if moved else Step.OVERTAKEN
 
 
 def _row(entry_id: int, first: First) -> FirstOutcome:

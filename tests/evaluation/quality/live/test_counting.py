@@ -1,5 +1,6 @@
 import json
 from datetime import timedelta
+from types import SimpleNamespace
 
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
@@ -156,6 +157,22 @@ def test_repeats_of_a_corpus_are_walked_but_score_nothing_again(live, monkeypatc
     assert set(LiveScore.objects.values_list("pk", flat=True)) == scores
     assert live.entry.trail.request == last.pk and live.entry.trail.retry_at is None
     assert len(idle) == 4
+
+
+def test_on_a_machine_too_slow_for_the_sweeps_time_every_server_still_gets_its_turn(live, monkeypatch):
+    entries = (live.entry, live.cast.rival_entry)
+    monkeypatch.setattr("tests.evaluation.quality.live.traffic.work_off", lambda: None)
+    advance, clock = walking.advance, [0]
+    monkeypatch.setattr(sweep, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    monkeypatch.setattr(walking, "advance", lambda *given: clock.append(clock.pop() + 1) or advance(*given))
+
+    for _ in range(2):
+        for entry in entries:
+            live.answer(IDS, CHEMICAL, entry=entry)
+        live.work()
+        sweep.follow_quality(resting=False)
+
+    assert all(live.stored(entry) for entry in entries)
 
 
 def test_many_documents_are_scored_by_a_job_and_one_failure_stops_nobody_else(live, monkeypatch):
