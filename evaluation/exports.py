@@ -4,7 +4,8 @@ import csv
 from collections.abc import Callable, Iterator, Sequence
 from typing import TextIO
 
-from django.db.models import QuerySet
+from django.db.models import CharField, QuerySet, Value
+from django.db.models.functions import Coalesce, Concat
 
 from evaluation.performance.metrics import Scope, history
 from evaluation.performance.reliability import length_of
@@ -17,7 +18,7 @@ _ROWS_PER_QUERY = 5000
 _REQUEST_COLUMNS = {
     "id": "pk",
     "server": "entry__server__name",
-    "window": "occurrence__window__slug",
+    "window": "sender",
     **{name: name for name in ("provider", "planned_at", "sent_at", "received_at", "outcome", "reason")},
     "response_time": "response_time",
     "documents": "documents",
@@ -25,7 +26,6 @@ _REQUEST_COLUMNS = {
     "annotations": "annotations",
     "flagged": "flagged",
     "document_ids": "documents",
-    "queue": "occurrence__queue__dataset__slug",
 }
 
 
@@ -36,6 +36,8 @@ def _requests(entries: QuerySet[Entry], scope: Scope) -> Rows:
     settled = settled.filter(planned_at__gte=since, planned_at__lt=until)
     if scope.phase:
         settled = settled.filter(occurrence__phase=scope.phase)
+    queue = Concat(Value("queue:"), "occurrence__queue__dataset__slug", output_field=CharField())
+    settled = settled.annotate(sender=Coalesce("occurrence__window__slug", queue, output_field=CharField()))
     fields = list(dict.fromkeys(_REQUEST_COLUMNS.values()))
     for stored in settled.order_by("planned_at", "pk").values(*fields).iterator(_ROWS_PER_QUERY):
         row = {column: stored[field] for column, field in _REQUEST_COLUMNS.items()}

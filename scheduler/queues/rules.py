@@ -22,9 +22,8 @@ def closes_at(queue: Queue) -> datetime | None:
 
 
 def is_closed(queue: Queue, at: datetime) -> bool:
-    return (closes_at(queue) or datetime.max.replace(tzinfo=at.tzinfo)) <= at or (
-        queue.is_test and queue.dataset.task.results_published
-    )
+    ends_at = closes_at(queue)
+    return (ends_at is not None and ends_at <= at) or (queue.is_test and queue.dataset.task.results_published)
 
 
 def closed(at: datetime) -> Q:

@@ -89,7 +89,8 @@ def test_pausing_lets_the_open_request_finish_and_a_halt_or_maintenance_holds_th
     rig.wait(61)
     rig.answer_the_rest()
 
-    assert list(Request.objects.values_list("outcome", flat=True).order_by("pk"))[1:] == ["answered"] * 2
+    # The first was answered in the very instant at which the maintenance began.
+    assert list(Request.objects.values_list("outcome", flat=True).order_by("pk")) == ["void", "answered", "answered"]
 
 
 @pytest.mark.parametrize("protocol", ["becalm", "pubannotation"])

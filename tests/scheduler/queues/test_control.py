@@ -55,7 +55,7 @@ def test_a_team_runs_a_practice_queue_from_its_pages(rig):
     actions = rig.challenge.audit_events.filter(kind="queue").order_by("pk").values_list("action", flat=True)
     assert list(actions) == ["loaded", "updated", "started", "passed", "reset", "cleared"]
     write_csv("requests", rig.challenge.entries.all(), Scope(rig.practice), out := io.StringIO())
-    assert [line.rpartition(",")[2] for line in out.getvalue().split()] == ["queue", *["training"] * 3]
+    assert [line.split(",")[2] for line in out.getvalue().split()] == ["window", *["queue:training"] * 3]
 
 
 def test_only_organizers_load_reset_and_clear_test_queues_for_five_servers_a_team(rig):
