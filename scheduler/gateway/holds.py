@@ -6,6 +6,7 @@ texts are served, and its end that the callback is stored.
 
 import asyncio
 from contextlib import suppress
+from typing import Any
 
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
@@ -20,7 +21,7 @@ class Holding(Response):
         self._catalogue, self._hold = catalogue, hold
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        hung_up = asyncio.ensure_future(receive())
+        hung_up: asyncio.Future[Any] = asyncio.ensure_future(receive())
         longest = self._hold.allowance + LOST_AFTER.total_seconds()
         # When we are stopping, the restart will make this time unobserved.
         with self._catalogue.holding(self._hold) as answered, suppress(asyncio.CancelledError):

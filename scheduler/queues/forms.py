@@ -9,12 +9,12 @@ from scheduler.queues.models import MAX_TIME_LIMIT, MIN_TIME_LIMIT
 from servers.models import Entry
 
 
-class _SetField(forms.ModelChoiceField):  # type: ignore[type-arg]
+class _SetField(forms.ModelChoiceField):
     def label_from_instance(self, dataset: Any) -> str:
         return f"{dataset.task.title}: {dataset.slug} ({dataset.corpus.size:,} documents)"
 
 
-class _ServersField(forms.ModelMultipleChoiceField):  # type: ignore[type-arg]
+class _ServersField(forms.ModelMultipleChoiceField):
     def label_from_instance(self, entry: Any) -> str:
         return f"{entry.server.name} ({entry.server.team.name})"
 

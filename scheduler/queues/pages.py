@@ -1,3 +1,5 @@
+from typing import Any
+
 from django import forms
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied, ValidationError
@@ -79,11 +81,11 @@ def act(request: SignedInRequest, slug: str, queue_id: int, action: str) -> Http
             queue = ACTIONS[action](queue, by)
         else:
             form, do = _WITH_A_VALUE[action]
-            do(queue, by, _value_of(form(request.POST)))  # type: ignore[operator]
+            do(queue, by, _value_of(form(request.POST)))
     return redirect("queues", slug) if queue.state == Queue.State.CLEARED else redirect("queue", slug, queue_id)
 
 
-def _value_of(form: forms.Form) -> object:
+def _value_of(form: forms.Form) -> Any:
     if not form.is_valid():
         raise ValidationError([error for errors in form.errors.as_data().values() for error in errors])
     return next(iter(form.cleaned_data.values()))

@@ -40,8 +40,8 @@ def give_result(queue: Queue, request_id: int | None) -> None:
     if queue.position < queue.size:
         queue.position += 1
     else:
+        queue.results.filter(position=queue.again[0]).delete()
         queue.again = queue.again[1:]
-        queue.results.filter(position=position).delete()
     insert_rows(QueueResult, [{"queue": queue.pk, "position": position, "request": request_id}])
     queue.failures, queue.retry_at = 0, None
 
