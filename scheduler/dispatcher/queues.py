@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from functools import partial
 
 import httpx
@@ -63,7 +64,7 @@ class Queues:
                     call.cancel()
                     call = None
                 if step.claim and is_direct(step.claim.recipient.target.protocol):
-                    await self._sender.exchange(step.claim, step.texts)
+                    await self._sender.exchange(replace(step.claim, texts=step.texts))
                     continue
                 if step.claim:
                     call = asyncio.create_task(self._call_for_callback(step.claim, step))
