@@ -35,6 +35,7 @@ class Annotator:
 
     def __init__(self, bench: Bench, size: int) -> None:
         bench.env["PYTHONPATH"] = str(Path(__file__).parents[1])
+        bench.run("manage", "migrate")
         workspace, session, self.annotations, self.senses = bench.python(_FILL.format(size=size)).split()
         bench.start_serving()
         self.client = httpx.Client(base_url=bench.url, cookies={"sessionid": session}, trust_env=False, timeout=60)

@@ -71,6 +71,10 @@ def publish_gold(
     """
     Dataset(slug=slug, split=split or Dataset.Split.TEST).clean_fields(exclude=["task", "corpus"])
     imported = import_corpus(collection, provider)
+    compared = {}
+    # Comparing large sets takes seconds, which is too long to hold SQLite's lock.
+    if (current := task.datasets.filter(slug=slug).first()) and imported.gold and imported.gold != current.gold:
+        compared[current.gold_id] = differences(current.gold, imported.gold)
     with transaction.atomic():
         Challenge.objects.filter(pk=task.challenge_id).select_for_update(no_key=True).first()
         dataset = Dataset.objects.filter(task__challenge=task.challenge, slug=slug).first()
@@ -86,19 +90,21 @@ def publish_gold(
             Dataset.objects.filter(pk=dataset.pk).update(**wanted)
             record(task.challenge, by, "updated", "corpus", slug, changes=changes)
         dataset.refresh_from_db()
-        set_content(dataset, imported, by, reason)
+        set_content(dataset, imported, by, reason, compared.get(dataset.gold_id))
     return dataset
 
 
 @transaction.atomic
-def set_content(dataset: Dataset, imported: Imported, by: Actor, reason: str = "") -> bool:
+def set_content(
+    dataset: Dataset, imported: Imported, by: Actor, reason: str = "", changes: dict[str, Any] | None = None
+) -> bool:
     """Give it these texts and this gold. Returns whether either differs; gold that does is a new version."""
     gold, given = (None, imported.gold) if _is_only_given(imported.gold, dataset) else (imported.gold, None)
     if (dataset.corpus, dataset.gold, dataset.given) == (imported.corpus, gold, given):
         return False
     if gold and gold != dataset.gold:
         dataset.gold_version += 1
-        changes = differences(dataset.gold, gold)
+        changes = changes or differences(dataset.gold, gold)
         dataset.gold_versions.create(
             number=dataset.gold_version, gold=gold, author=by.email, reason=reason, changes=changes
         )

@@ -8,9 +8,9 @@ from django.test.utils import CaptureQueriesContext
 from benchmarks.curated import fill
 from tests.curation.editing.api import Api
 
-GROWING = re.compile(
-    r"SCAN (curation_(annotation|sheet|sense|rejection|projectdocument)|documents_(document|corpusmember))\b"
-)
+_GROWING = r"(curation_(annotation|sheet|sense|rejection|projectdocument)|documents_(document|corpusmember))\b"
+# All of a table, or all that a workspace or a project has in it.
+READS_ALL = re.compile(rf"SCAN {_GROWING}|SEARCH {_GROWING}.*\((workspace|project)_id=\?\)")
 
 
 def queries_in(size):
@@ -22,6 +22,7 @@ def queries_in(size):
         word = re.search(r"\b[a-z]+", sheet["sections"][1]["text"])
         added = [{"section": 1, "start": word.start(), "end": word.end(), "type": "GENE"}]
         assert api.post("documents/10/changes/", revision=0, add=added, done=True).status_code == 200
+        assert api.post("documents/10/changes/", revision=1, remove=added).status_code == 200
     assert sheet["progress"]["done"] == size * 0.9
     return [each["sql"] for each in captured]
 
@@ -37,5 +38,9 @@ def test_opening_and_saving_ask_the_same_of_any_project(db):
     assert shapes(small) == shapes(large)
     if connection.vendor == "sqlite":  # PostgreSQL rightly scans tables this small
         cursor = connection.cursor()
-        plans = [cursor.execute(f"EXPLAIN QUERY PLAN {sql}").fetchall() for sql in large if sql.startswith("SELECT")]
-        assert [step[-1] for plan in plans for step in plan if GROWING.match(step[-1])] == []
+        plans = [
+            cursor.execute(f"EXPLAIN QUERY PLAN {sql}").fetchall()
+            for sql in large
+            if sql.startswith(("SELECT", "UPDATE", "DELETE"))
+        ]
+        assert [step[-1] for plan in plans for step in plan if READS_ALL.match(step[-1])] == []
