@@ -27,7 +27,7 @@ def width(share: float | None) -> str:
 
 
 @register.simple_tag(takes_context=True)
-def link(context: template.Context, name: str, **query: object) -> str:
+def link(context: template.Context, name: str, **query: str | int | None) -> str:
     """To another page of the report, or of the dataset's hardest parts. Empty values are left out."""
     within = context["dataset"].slug if name.startswith("hardest") else context["report"].pk
     given = urlencode({key: value for key, value in query.items() if value})

@@ -1,15 +1,12 @@
 """Reports, and what most runs get wrong."""
 
 from collections.abc import Sequence
-from datetime import datetime
 from typing import Any
 
 import msgspec
 from django.http import HttpResponse
 from django.urls import path
-from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema, inline_serializer
-from rest_framework import serializers
 from rest_framework.exceptions import ValidationError
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -21,67 +18,25 @@ from evaluation.quality.reports import columns, queries, rows
 from evaluation.quality.reports.access import open_as_organizer, open_report, reports_visible_to
 from evaluation.quality.reports.field import Field
 from evaluation.quality.reports.models import Report
+from evaluation.quality.reports.schema import (
+    ABOUT,
+    AGAINST,
+    FILTERS,
+    ID,
+    RUNS,
+    SUMMARY,
+    TEST,
+    anything,
+    choices,
+    list_of,
+)
 from evaluation.tables import Column, Table
-
-_ABOUT = [
-    Column("id", "Id", int),
-    Column("name", "Name"),
-    Column("owner", "Owner"),
-    Column("corpus", "Corpus"),
-    Column("run", "Run", int, definition="Null for a live server."),
-    Column("server", "Server", int, definition="Null for a run."),
-    Column("gold_version", "Gold version", int),
-    Column("made_at", "Made", datetime),
-]
-_SUMMARY = [
-    Column("kind", "Kind"),
-    Column("options", "Options", dict),
-    *(Column(name, name, int) for name in ("documents", "unanswered", "right_predictions")),
-    Column("micro", "Micro", dict, definition="For ACT, with all its measures."),
-    Column("macro", "Macro", dict, definition="Null for ACT."),
-    Column("near_misses", "Near misses", dict, definition="Pairs of a false negative and a false positive, by fault."),
-    Column("curve", "Curve", dict, definition="`points` and `best`, each with `cut`, `recall` and `precision`."),
-]
-_TEST = [
-    Column("measure", "Measure"),
-    Column("difference", "Difference", float, definition="This run's value less the other's."),
-    Column("sd", "SD", float),
-    Column("low", "Low", float, definition="Of the 95 % interval."),
-    Column("high", "High", float),
-    Column("p_value", "p", float, definition="Two-sided, by paired bootstrap."),
-    Column("significant", "Significant", bool, definition="Whether p is below 0.05."),
-    Column("totals", "Totals", dict),
-]
-_RUNS = [Column("runs", "Runs", int), Column("choice", "Which runs")]
-_ID = OpenApiParameter("id", description="The document's id. Left out, the one with most errors.")
-_AGAINST = OpenApiParameter("against", int, required=True, description="The id of another report on the same set.")
-_FILTERS = [
-    OpenApiParameter("type", description="A type, as it is scored."),
-    OpenApiParameter("class", description="A class of the gold."),
-    OpenApiParameter("text", description="Exactly this text."),
-    OpenApiParameter("search", description="A part of the text, in any letter case."),
-]
-
-
-def _choices(*names: str) -> list[OpenApiParameter]:
-    return [OpenApiParameter(name, enum=list(queries.CHOICES[name])) for name in names]
-
-
-def _list_of(name: str, listed: Sequence[Column], *parameters: Any, heading: Sequence[Column] = ()) -> Any:
-    return extend_schema(
-        parameters=[*parameters, *_choices("format"), *PAGES],
-        responses={(200, "application/json"): page_of(name, listed, heading), (200, "text/csv"): OpenApiTypes.BINARY},
-    )
-
-
-def _anything() -> Any:
-    return serializers.ListField(child=serializers.DictField())
 
 
 def _about(report: Report) -> dict[str, Any]:
     dataset = report.dataset
     values = (report.pk, report.name, report.owner, dataset.slug, report.run_id, report.entry_id, dataset.gold_version)
-    return dict(zip((column.key for column in _ABOUT), (*values, report.made_at), strict=True))
+    return dict(zip((column.key for column in ABOUT), (*values, report.made_at), strict=True))
 
 
 def _records(listed: Sequence[Column], found: Sequence[rows.Row]) -> list[dict[str, Any]]:
@@ -98,7 +53,7 @@ class Listed(Figures):
 
 
 class ReportsView(Figures):
-    @extend_schema(parameters=PAGES, responses=page_of("Report", _ABOUT))
+    @extend_schema(parameters=PAGES, responses=page_of("Report", ABOUT))
     def get(self, request: Request, slug: str, corpus_slug: str) -> Response:
         """The reports on this set that you may read, the newest first. A team has none on blinded gold."""
         user = user_of(request)
@@ -108,7 +63,7 @@ class ReportsView(Figures):
 class ReportView(Figures):
     @extend_schema(
         responses=inline_serializer(
-            "ReportSummary", fields([*_ABOUT, *_SUMMARY]) | {"types": _anything(), "classes": _anything()}
+            "ReportSummary", fields([*ABOUT, *SUMMARY]) | {"types": anything(), "classes": anything()}
         )
     )
     def get(self, request: Request, slug: str, report_id: int) -> Response:
@@ -121,7 +76,7 @@ class ReportView(Figures):
 
 
 class TermsView(Listed):
-    @_list_of("ReportTerm", columns.TERMS, *_choices("verdict"), *_FILTERS)
+    @list_of("ReportTerm", columns.TERMS, *choices("verdict"), *FILTERS)
     def get(self, request: Request, slug: str, report_id: int) -> HttpResponse:
         """The errors grouped by their text and class, the most frequent first, each with an example."""
         report = open_report(user_of(request), slug, report_id)
@@ -130,7 +85,7 @@ class TermsView(Listed):
 
 
 class ErrorsView(Listed):
-    @_list_of("ReportError", columns.FINDINGS, *_choices("verdict", "near"), *_FILTERS)
+    @list_of("ReportError", columns.FINDINGS, *choices("verdict", "near"), *FILTERS)
     def get(self, request: Request, slug: str, report_id: int) -> HttpResponse:
         """Every false positive and false negative, in context."""
         report = open_report(user_of(request), slug, report_id)
@@ -139,7 +94,7 @@ class ErrorsView(Listed):
 
 
 class DocumentsView(Listed):
-    @_list_of("ReportDocument", columns.DOCUMENTS, *_choices("order"))
+    @list_of("ReportDocument", columns.DOCUMENTS, *choices("order"))
     def get(self, request: Request, slug: str, report_id: int) -> HttpResponse:
         """Every document's counts, by default those with most mismatches first."""
         report = open_report(user_of(request), slug, report_id)
@@ -149,7 +104,7 @@ class DocumentsView(Listed):
 
 class DocumentView(Figures):
     @extend_schema(
-        parameters=[_ID],
+        parameters=[ID],
         responses=inline_serializer(
             "ExaminedDocument",
             fields([*columns.DOCUMENTS, Column("sections", "Sections", list)])
@@ -169,10 +124,10 @@ class DocumentView(Figures):
 
 class ComparisonView(Listed):
     @extend_schema(
-        parameters=[_AGAINST, OpenApiParameter("measure", description="Left out, the task's.")],
+        parameters=[AGAINST, OpenApiParameter("measure", description="Left out, the task's.")],
         responses=inline_serializer(
             "ReportComparison",
-            fields(_TEST)
+            fields(TEST)
             | {"classes": rows_of("ClassChange", columns.CHANGES_BY_CLASS)}
             | {"documents": rows_of("DocumentChange", columns.CHANGES_BY_DOCUMENT)},
         ),
@@ -182,7 +137,7 @@ class ComparisonView(Listed):
         measure, compared = self.compared(open_report(user_of(request), slug, report_id))
         test = compared.test
         values = (measure, test.difference, test.sd, *test.interval, test.p_value, compared.significant)
-        figures = dict(zip((column.key for column in _TEST), (*values, compared.totals()), strict=True))
+        figures = dict(zip((column.key for column in TEST), (*values, compared.totals()), strict=True))
         return Response(figures | {"classes": compared.by_class(), "documents": compared.by_document()})
 
     def compared(self, report: Report) -> tuple[str, queries.Contrast]:
@@ -194,7 +149,7 @@ class ComparisonView(Listed):
 
 
 class ChangesView(ComparisonView):
-    @_list_of("ReportChange", columns.CHANGES, _AGAINST, *_choices("effect"), _FILTERS[1])
+    @list_of("ReportChange", columns.CHANGES, AGAINST, *choices("effect"), FILTERS[1])
     def get(self, request: Request, slug: str, report_id: int) -> HttpResponse:
         """Each item on which two runs differ."""
         report = open_report(user_of(request), slug, report_id)
@@ -208,7 +163,7 @@ def _field(request: Request, slug: str, corpus_slug: str) -> tuple[Field, dict[s
 
 
 class HardestDocumentsView(Listed):
-    @_list_of("HardDocument", columns.HARD_DOCUMENTS, *_choices("runs"), heading=_RUNS)
+    @list_of("HardDocument", columns.HARD_DOCUMENTS, *choices("runs"), heading=RUNS)
     def get(self, request: Request, slug: str, corpus_slug: str) -> HttpResponse:
         """The documents with most errors per run. For organizers. By default the final runs, or each team's latest."""
         field, heading = _field(request, slug, corpus_slug)
@@ -216,7 +171,7 @@ class HardestDocumentsView(Listed):
 
 
 class HardestTermsView(Listed):
-    @_list_of("HardTerm", columns.HARD_TERMS, *_choices("runs", "verdict"), heading=_RUNS)
+    @list_of("HardTerm", columns.HARD_TERMS, *choices("runs", "verdict"), heading=RUNS)
     def get(self, request: Request, slug: str, corpus_slug: str) -> HttpResponse:
         """The terms with most errors per run. For organizers."""
         field, heading = _field(request, slug, corpus_slug)
@@ -225,10 +180,10 @@ class HardestTermsView(Listed):
 
 class HardestDocumentView(Figures):
     @extend_schema(
-        parameters=[_ID, *_choices("runs")],
+        parameters=[ID, *choices("runs")],
         responses=inline_serializer(
             "VotedDocument",
-            fields([*_RUNS, Column("document", "Document"), Column("sections", "Sections", list)])
+            fields([*RUNS, Column("document", "Document"), Column("sections", "Sections", list)])
             | {"items": rows_of("Vote", columns.VOTES)},
         ),
     )

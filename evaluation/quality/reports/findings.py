@@ -165,4 +165,4 @@ def _of_article(judged: DocumentScore, given: Document) -> Findings:
 
 def _label(truth: bool, answer: Label | None) -> Item:
     name = str(truth).lower()
-    return Item(name, name, name, (), "", answer and _confidence(answer), answer.place if answer else "")
+    return Item(name, name, name, (), "", _confidence(answer) if answer else None, answer.place if answer else "")

@@ -22,7 +22,7 @@ class Share(NamedTuple):
     """A part of the gold, or of the predictions."""
 
     name: str
-    count: int
+    size: int
     tone: str
     query: dict[str, str]  # that lists its errors
 

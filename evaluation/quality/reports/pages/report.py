@@ -56,9 +56,9 @@ def _stats(report: Report) -> list[dict[str, Any]]:
 
 def _breakdown(report: Report, title: str, verdict: str) -> dict[str, Any]:
     shares = headline.shares(report.analysis.summary, verdict)
-    whole = sum(share.count for share in shares)
+    whole = sum(share.size for share in shares)
     parts = [
-        share._asdict() | {"share": share.count / (whole or 1), "query": urlencode(share.query)} for share in shares
+        share._asdict() | {"share": share.size / (whole or 1), "query": urlencode(share.query)} for share in shares
     ]
     return {"title": title, "whole": whole, "parts": parts}
 

@@ -100,7 +100,7 @@ def check_report(score, analysis):
     assert [sum(row[name] for row in summary.classes) for name in ("tp", "fn")] == [wanted["tp"], wanted["fn"]]
     for verdict in ("fp", "fn"):
         assert sum(term.count for term in analysis.terms if term.verdict == verdict) == wanted[verdict]
-        assert sum(share.count for share in shares(summary, verdict)[1:]) == wanted[verdict]
+        assert sum(share.size for share in shares(summary, verdict)[1:]) == wanted[verdict]
         near = Counter(finding.near for finding in findings if finding.verdict == verdict and finding.near)
         assert near == +Counter(summary.near_misses)
     for name, row in score.figures.get("classes", {}).items():
