@@ -19,6 +19,7 @@ from evaluation.performance.reliability import Span, length_of
 from evaluation.performance.series import DAY, STEPS, days_with_requests, every_start, requests_by, totals_over_time
 from evaluation.performance.totals import Totals
 from evaluation.selection import Selection
+from evaluation.tables import Row
 from servers.causes import Cause
 from servers.history import changes_in
 from servers.models import Entry
@@ -139,8 +140,11 @@ def charts_of(metrics: Sequence[Metrics], selection: Selection, names: Collectio
 
 
 def quality_against_speed(board: Leaderboard) -> Chart | None:
+    def group(row: Row) -> str:
+        return f"{'Unranked, ' * bool(row['unranked'])}{row['measure']} on {row['scored_on']}"
+
     points = [
-        Point(row["name"], row["charged_time"], row["score"], f"{row['scored_on']} ({row['measure']})")
+        Point(row["name"], row["charged_time"], row["score"], group(row))
         for row in board.scored
         if row["score"] is not None and row["charged_time"]
     ]

@@ -9,7 +9,7 @@ from challenges.charts.scales import Show, label_across, linear, logarithmic
 from challenges.charts.svg import Canvas, shortened
 
 _TOP, _BASE, _HEIGHT, _GUTTER = 24, 264, 304, 52
-_LINE, _LABEL_WIDTH = 13, 0.2
+_LINE, _LETTER, _DOT = 13, 0.016, 0.012  # the last two in widths of a narrow plot
 
 
 class Point(NamedTuple):
@@ -40,19 +40,21 @@ def scatter(
         canvas.label(0, 10, upwards, dx=-_GUTTER)
         label_across(canvas, time.ticks, _BASE + 17)
         canvas.label(0.5, _BASE + 35, across, "middle")
-        taken: list[tuple[float, float]] = []
-        for point, row in sorted(zip(points, rows, strict=True), key=lambda each: -each[0].value):
-            x, y = time.place(point.seconds), height(point.value)
-            canvas.dot(x, y, groups.index(point.group), 8)
-            on_left = x > 1 - _LABEL_WIDTH
-            left, line = x - _LABEL_WIDTH * on_left, min(y + 4, _BASE - 3)
-            step = _LINE if y < (_TOP + _BASE) / 2 else -_LINE
-            while any(abs(left - other) < _LABEL_WIDTH and abs(line - level) < _LINE for other, level in taken):
+        spots = [(time.place(point.seconds), height(point.value)) for point in points]
+        taken = [(x - _DOT, x + _DOT, y + 4) for x, y in spots]
+        for point, row, (x, y) in zip(points, rows, spots, strict=True):
+            label = shortened(point.name, 18)
+            side = -1 if x + _LETTER * (len(label) + 1) > 1 else 1
+            left, right = sorted((x + side * 1.5 * _DOT, x + side * _LETTER * (len(label) + 1)))
+            line, step = y + 4, _LINE if y < (_TOP + _BASE) / 2 else -_LINE
+            while any(left < end and start < right and abs(line - level) < _LINE - 2 for start, end, level in taken):
                 line += step
-            if _TOP - _LINE <= line <= _BASE:
-                taken.append((left, line))
-                anchor, dx = ("end", -9) if on_left else ("start", 9)
-                canvas.label(x, line, shortened(point.name, 18), anchor, dx=dx, fill="ink")
+            if _TOP - _LINE <= line <= _BASE + 4:
+                taken.append((left, right, line))
+                if line != y + 4:
+                    canvas.line((x, y), (x + side * _DOT, line - 4), "faint")
+                canvas.label(x, line, label, "start" if side > 0 else "end", dx=9 * side, fill="ink")
+            canvas.dot(x, y, groups.index(point.group), 8)
             canvas.target(x - 0.012, x + 0.012, y - 7, 14, f"{row[0]}: {row[2]} in {row[3]}\n{row[1]}")
 
     def draw_key(index: int, canvas: Canvas) -> None:

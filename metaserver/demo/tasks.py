@@ -8,14 +8,13 @@ from django.utils import timezone
 from msgspec.structs import replace
 
 from challenges.audit import on_page
-from challenges.models import Challenge, Phase, Task, User
+from challenges.models import Challenge, Task, User
 from documents.formats.corpus import load_corpus
 from documents.formats.model import Collection, Document, Label, Mention
 from documents.gold import publish_gold
 from documents.models import Dataset
 from metaserver.demo import SAMPLE_DIR
-from metaserver.organizing import corpora, tasks, windows
-from scheduler.models import Window
+from metaserver.organizing import corpora, tasks
 
 PROVIDER_OF = {"training": "patents", "development": "abstracts", "test": "pubmed"}
 CLASSES = {"TRIVIAL": "CHEMICAL", "SYSTEMATIC": "CHEMICAL"}
@@ -64,7 +63,3 @@ def publish_tasks(organizer: User, challenge: Challenge) -> None:
             dataset = publish_gold(task, name, Collection(gold), PROVIDER_OF[split], by, split=split, reason=reason)
             if slug == "chemicals":
                 corpora.save_settings(dataset, {"classes": CLASSES}, by)
-    # Gold for the server that classifies articles.
-    load = {"slug": "triage", "phase": challenge.phases.get(kind=Phase.Kind.TEST), "duration": 40, "rate": 0.2}
-    labelled = list(corpora.datasets_of(challenge).filter(slug="triage-development"))
-    windows.save_window(challenge, Window(), load | {"datasets": labelled}, by)

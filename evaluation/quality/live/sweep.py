@@ -18,7 +18,7 @@ from scheduler.limits import MAX_LATENESS
 from scheduler.models import Gap, Watch
 from servers.models import Entry
 
-SECONDS_PER_SWEEP = 0.4
+SECONDS_PER_SWEEP = 1.0
 MOST_SCORED_IN_A_SWEEP = 500  # first outcomes of one entry
 LARGE = Runner(LiveScoringJob, "evaluation.quality.live.scoring.score_awaiting")
 
