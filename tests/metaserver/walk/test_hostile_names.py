@@ -31,7 +31,7 @@ def is_inert(tree):
 
 
 def read_page(text):
-    tree = html.fromstring(text or "<p></p>")
+    tree = html.fromstring(text.strip() or "<p></p>")
     return is_inert(tree), NAME in tree.text_content()
 
 

@@ -39,7 +39,9 @@ def test_reading_shows_each_secret_only_to_those_who_may_see_it(walker):
         roles = {"visitor"} if name == "api-schema" else PARTICIPANTS | {"visitor"} if "?" in url else ANYBODY
         for role in sorted(roles):
             reply, allowed = walker.ask(role, url), role in READERS_ONCE_PUBLISHED.get(name, ())
-            found = [*faults_of(walker, role, reply), *(f"changes {table}" for table in reply.changed)]
+            # A costly download counts towards its reader's rate limit.
+            changed = reply.changed - ({"challenges_ratecount"} if allowed and "download" in name else set())
+            found = [*faults_of(walker, role, reply), *(f"changes {table}" for table in changed)]
             if reply.refused == allowed and not (allowed and "?" in url):  # a query may ask for what is blind
                 found.append(f"answers {reply.status}")
             faults += [f"{name}: {url} {fault} to {role}" for fault in found]
