@@ -239,7 +239,7 @@ class Store:
         if entered.invitation:
             applied.secrets.append(f"Invitation for team {server.team.name}: {entered.invitation}")
         applied.secrets += [f"Server {server.name}: {key} = {value}" for key, value in entered.generated_keys.items()]
-        if first := earlier_user_of_url(entered.entry):
+        if self._challenge.tasks.filter(published=True).exists() and (first := earlier_user_of_url(entered.entry)):
             advice = f"{first.server.name} has the same URL, so this server can run no queue."
             applied.warnings.append(f"{key_of(table, 'url')}: {advice}")
         if entered.key_warning:

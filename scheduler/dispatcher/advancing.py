@@ -2,7 +2,6 @@
 
 import dataclasses
 import time
-from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -34,7 +33,6 @@ class Step(NamedTuple):
     """With neither a claim nor `over`, there is only waiting to do."""
 
     claim: Claim | None = None
-    texts: Mapping[str, ServedText] = {}
     server_id: int = 0
     awaits_callback: bool = False
     over: bool = False
@@ -137,7 +135,7 @@ class Course:
         )
         queue.request_id, queue.request_position, queue.retry_at = request.pk, position, None
         claim = Claim(request.pk, request.purpose, settings.provider, [text.id], now, recipient, settings.types)
-        return Step(claim, {text.id: text}, settings.server_id)
+        return Step(dataclasses.replace(claim, texts={text.id: text}), settings.server_id)
 
     def _text(self, corpus_id: int, position: int) -> ServedText:
         if (corpus_id, position) not in self._documents:

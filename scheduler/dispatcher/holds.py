@@ -1,13 +1,12 @@
 """Having the gateway serve a request's texts at once, and hearing from it as soon as the callback is stored."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
 import httpx
 import msgspec
 from django.conf import settings
 
-from documents.providers import ServedText
 from scheduler.dispatcher.store import Claim
 from scheduler.observation import HOLD_PATH, Hold, self_check_token
 from servers.client import shared_ssl_context
@@ -26,11 +25,9 @@ class Holds:
         )
 
     @asynccontextmanager
-    async def hold(
-        self, claim: Claim, server_id: int, texts: Sequence[ServedText]
-    ) -> AsyncIterator[Callable[[], Awaitable[object]]]:
+    async def hold(self, claim: Claim, server_id: int) -> AsyncIterator[Callable[[], Awaitable[object]]]:
         """The texts are served within the block, until the answer. What it gives waits for that. Raises HTTPError."""
-        hold = Hold(claim.id, server_id, claim.provider, list(texts), claim.recipient.allowance)
+        hold = Hold(claim.id, server_id, claim.provider, list((claim.texts or {}).values()), claim.recipient.allowance)
         url = settings.INTERNAL_GATEWAY_URL + HOLD_PATH
         async with self._http.stream("POST", url, content=msgspec.json.encode(hold)) as reply:
             yield reply.raise_for_status().aread

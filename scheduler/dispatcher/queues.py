@@ -5,7 +5,6 @@ import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import asynccontextmanager
-from dataclasses import replace
 from functools import partial
 
 import httpx
@@ -64,10 +63,10 @@ class Queues:
                     call.cancel()
                     call = None
                 if step.claim and is_direct(step.claim.recipient.target.protocol):
-                    await self._sender.exchange(replace(step.claim, texts=step.texts))
+                    await self._sender.exchange(step.claim)
                     continue
                 if step.claim:
-                    call = asyncio.create_task(self._call_for_callback(step.claim, step))
+                    call = asyncio.create_task(self._call_for_callback(step.claim, step.server_id))
                 if call is None:
                     await asyncio.sleep(LOOK_EVERY)
                 elif (await asyncio.wait([call], timeout=LOOK_EVERY))[0]:
@@ -97,10 +96,10 @@ class Queues:
             yield
             self._rested_at = time.monotonic() + min(LONGEST_REST, (time.monotonic() - began) * REST_FOR_EACH_SECOND)
 
-    async def _call_for_callback(self, claim: Claim, step: Step) -> None:
+    async def _call_for_callback(self, claim: Claim, server_id: int) -> None:
         exchange: asyncio.Task[object] | None = None
         try:
-            async with self._holds.hold(claim, step.server_id, list(step.texts.values())) as answer:
+            async with self._holds.hold(claim, server_id) as answer:
                 # It outlives this call: hanging up on a server that is about to acknowledge could crash it.
                 self._exchanges.add(exchange := asyncio.create_task(self._sender.exchange(claim)))
                 exchange.add_done_callback(self._exchanges.discard)
