@@ -3,6 +3,7 @@ from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
 from django.utils import timezone
+from django.views.decorators.http import require_safe
 
 from challenges.access import (
     SignedInRequest,
@@ -59,6 +60,7 @@ def task_page(request: SignedInRequest, slug: str, task_slug: str) -> HttpRespon
     return render(request, "tasks/task.html", context)
 
 
+@require_safe
 def download(request: SignedInRequest, slug: str, corpus_slug: str, part: str) -> HttpResponse:
     dataset = open_dataset(request.user, slug, corpus_slug)
     try:
