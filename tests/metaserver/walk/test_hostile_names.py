@@ -26,6 +26,9 @@ _IN_LATEX = r"\&\_\%"
 
 
 def is_inert(tree):
+    for data in tree.xpath("//script[@type='application/json']"):
+        json.loads(data.text)  # a name that closed the element would have cut it short
+        data.drop_tree()
     injected = tree.xpath("//*[local-name()='script'][not(@src)] | //@*[contains(name(), 'onx')]")
     return not injected and "&lt;" not in "".join(tree.itertext())  # nor escaped twice
 
