@@ -24,6 +24,8 @@ print(Request.objects.count() - before)
 
 def cut_to(shape, value):
     """Without the fields that later versions added."""
+    if shape is None and isinstance(value, dict) and "micro" in value:
+        return None  # `quality`, which the first release never scored
     if isinstance(shape, dict):
         return {name: cut_to(part, value[name]) for name, part in shape.items()}
     if isinstance(shape, list) and len(shape) == len(value):
@@ -43,5 +45,8 @@ def test_a_released_database_gives_the_same_results_and_carries_on(request, inst
             connection.executescript(dump.read_text())
     expected = json.loads(dump.with_suffix(".json").read_text())
 
-    assert cut_to(expected, read_back(installation)) == expected
+    found = read_back(installation)
+    assert cut_to(expected, found) == expected
+    silent = found["report"]["silent"]["quality"]
+    assert silent["micro"]["tp"] == 0 < silent["micro"]["fn"]
     assert int(in_shell(installation, CARRY_ON)) >= 9
