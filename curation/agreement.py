@@ -46,7 +46,7 @@ class Work:
 
     @cached_property
     def done(self) -> set[int]:
-        return set(self.workspace.sheets.filter(done=True).values_list("position", flat=True))
+        return self.workspace.covered_positions()
 
     @cached_property
     def marks(self) -> set[Mark]:

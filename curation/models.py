@@ -150,6 +150,14 @@ class Workspace(models.Model):
         """Its annotations, by the id of their class."""
         return {tally.entity_class_id: tally.count for tally in self.tallies.all()}
 
+    def done_positions(self) -> set[int]:
+        return set(self.sheets.filter(done=True).values_list("position", flat=True))
+
+    def covered_positions(self) -> set[int]:
+        """An adjudication also covers what its annotators finished: it marks done only what they agree on."""
+        rivals = Workspace.objects.filter(round__adjudications=self.round_id)
+        return self.done_positions().union(*(each.covered_positions() for each in rivals))
+
 
 class Sheet(models.Model):
     """A workspace's state of one document. No row means revision 0."""

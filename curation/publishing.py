@@ -90,7 +90,7 @@ def _sets_of(division: Split, workspace: Workspace, only_done: bool) -> dict[str
     names = list(division.project.documents.order_by("position").values_list("name", flat=True))
     sets = split(names, division.shares, division.seed)
     if only_done:
-        done = set(workspace.sheets.filter(done=True).values_list("position", flat=True))
+        done = workspace.done_positions()
         return {name: [each for each in positions if each in done] for name, positions in sets.items()}
     return sets
 
@@ -131,8 +131,13 @@ def publish(job: ProjectJob, lease: Lease) -> None:
         mentions = jobs.counted(sum(len(each.mentions) for each in gold.documents), "annotation")
         lines.append(f"{slug}, version {dataset.gold_version} ({jobs.counted(len(positions), 'document')}, {mentions})")
     published = {position for *_, positions in targets for position in positions}
-    unfinished = published - set(workspace.sheets.filter(done=True).values_list("position", flat=True))
+    unfinished = published - workspace.done_positions()
     warnings = [f"Not marked done: {jobs.counted(len(unfinished), 'document')} of these."] * bool(unfinished)
+    if given.get("only_done") and (disputed := workspace.covered_positions() - published):
+        warnings.append(
+            f"Left out {jobs.counted(len(disputed), 'document')} that annotators finished, but that the adjudication "
+            "did not mark done. Without disputed documents, the gold is easier than the corpus."
+        )
     warnings += [
         f"{email} competes on a blinded set of this project's, and has seen its annotations."
         for email in people.locked_out(project)

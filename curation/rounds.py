@@ -84,7 +84,9 @@ def close_round(round: Round, by: Actor) -> ProjectJob:
         round.refresh_from_db(fields=["state"])
         if round.state != State.OPEN:
             raise ValidationError(f"{round.name} is {round.state}, not open.")
-        if round.workspaces.filter(writable=False).exists():
+        # A job that is still to prepare the round would make it writable again.
+        preparing = round.jobs.filter(state__in=ProjectJob.UNFINISHED).exists()
+        if preparing or round.workspaces.filter(writable=False).exists():
             raise ValidationError("A new annotator's work is not prepared yet. Wait for that, or try its job again.")
         return _freeze(round, State.CLOSING, Kind.CLOSE, by)
 

@@ -10,7 +10,7 @@ from curation import jobs
 from curation.adopting import Adopter
 from curation.filling import fill
 from curation.models import Annotation, ProjectDocument, ProjectJob, Round, Workspace
-from curation.voting import Ballot, vote
+from curation.voting import Ballot, electorate, vote
 from curation.walking import batches, by_position
 from curation.writing import Change, annotation_at
 from documents.formats.model import Mention
@@ -104,9 +104,7 @@ class _Seeder:
 
     def _voted(self, batch: Batch) -> Iterator[Change]:
         span, work = (batch[0].position, batch[-1].position), []
-        for rival in Workspace.objects.filter(
-            round=self._round.adjudicates_id, revision__gt=0
-        ):  # not those never begun
+        for rival in electorate(self._round):
             done = set(rival.sheets.filter(position__range=span, done=True).values_list("position", flat=True))
             work.append((by_position(rival.annotations.all(), batch), done))
         for document in batch:

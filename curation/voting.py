@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from curation.models import Annotation, Origin
+from django.db.models import QuerySet
+
+from curation.models import Annotation, Origin, Round, Workspace
 from curation.rules import Place, Rules
 from curation.writing import annotation_at
 
@@ -27,12 +29,19 @@ class Verdict(NamedTuple):
     settled: bool  # there is nothing for the adjudicator to decide
 
 
-def vote(ballots: Sequence[Ballot], rule: str, rules: Rules, texts: Sequence[str]) -> Verdict:
-    """Those who marked the document done vote, since annotators may share a corpus out. If nobody did, all do.
+def electorate(adjudication: Round) -> QuerySet[Workspace]:
+    """The work that it settles, without any that was never begun."""
+    return Workspace.objects.filter(round=adjudication.adjudicates_id, revision__gt=0)
 
-    Where the rules allow only one of two winners, that with more votes stays, and then the longer.
-    """
-    voters = [each for each in ballots if each.done] or ballots
+
+def counts(ballot: Ballot, among: Sequence[Ballot]) -> bool:
+    """Those who marked the document done vote, since annotators may share a corpus out. If nobody did, all do."""
+    return ballot.done or not any(each.done for each in among)
+
+
+def vote(ballots: Sequence[Ballot], rule: str, rules: Rules, texts: Sequence[str]) -> Verdict:
+    """Where the rules allow only one of two winners, that with more votes stays, and then the longer."""
+    voters = [each for each in ballots if counts(each, ballots)]
     needed = {"majority": len(voters) // 2 + 1, "all": len(voters), "any": 1}[rule]
     votes: dict[tuple[Place, int], list[Annotation]] = {}
     for annotation in (each for ballot in voters for each in ballot.annotations):

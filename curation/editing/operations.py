@@ -21,7 +21,7 @@ from curation.editing.finding import places_of
 from curation.editing.models import Operation, OperationStep
 from curation.editing.scheme import Scheme
 from curation.models import Annotation, Workspace
-from curation.rules import fold
+from curation.rules import Place, fold, overlap
 from curation.writing import Change, Frozen, write, writing_to
 from scheduler.sweeps import breathe
 
@@ -164,9 +164,7 @@ def _next_documents(operation: Operation) -> tuple[dict[int, list[str]], int]:
 def _planned(
     operation: Operation, texts: Mapping[int, list[str]], scheme: Scheme
 ) -> tuple[dict[int, list[swaps.Swap]], int]:
-    rows: dict[int, list[Annotation]] = defaultdict(list)
-    for row in operation.workspace.annotations.filter(position__in=list(texts)):
-        rows[row.position].append(row)
+    rows = _touching(operation, texts)
     undoing = operation.state == State.UNDOING
     steps = dict(operation.steps.filter(position__in=list(texts)).values_list("position", "swaps")) if undoing else {}
     planned, skipped = {}, 0
@@ -180,6 +178,21 @@ def _planned(
             planned[position] = kept
         skipped += len(steps.get(position, wanted)) - len(kept)
     return planned, skipped
+
+
+def _touching(operation: Operation, texts: Mapping[int, list[str]]) -> dict[int, list[Annotation]]:
+    """Only annotations that overlap the term can change or be in the way, and loading the rest is most of the cost."""
+    places = {position: places_of(operation.term, each, within_words=True) for position, each in texts.items()}
+    spans = operation.workspace.annotations.filter(position__in=list(texts))
+    ids = [
+        pk
+        for pk, position, *span in spans.values_list("pk", "position", *Place._fields)
+        if any(overlap(Place(*span), each) for each in places[position])
+    ]
+    rows = defaultdict(list)
+    for row in Annotation.objects.in_bulk(ids).values():
+        rows[row.position].append(row)
+    return rows
 
 
 def _store(operation: Operation, planned: Mapping[int, list[swaps.Swap]], reached: int, *, undoing: bool) -> None:

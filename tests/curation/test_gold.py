@@ -145,6 +145,24 @@ def test_publishing_again_keeps_each_document_in_its_set(cast):
         publish(idle)
 
 
+def test_gold_without_its_disputed_documents_says_so(cast):
+    ann, bob = open_round(make_project(manager=ORGANIZER), suggests=False)
+    annotate(ann, 1, "Tamoxifen")
+    for each in (ann, bob):
+        annotate(each, 0, "Aspirin")
+        mark_done(each, 0, 1)
+    close(ann)
+    adjudicated = rounds.adjudicate(ann.round, by()).workspaces.get()
+    work_off()
+    close(adjudicated)
+
+    split = {"task": cast.challenge.tasks.get(), "name": "drugs", "shares": [100, 0, 0], "seed": 1}
+    publishing.publish_split(adjudicated, by(ORGANIZER), only_done=True, **split)
+
+    [warning] = work_off().warnings
+    assert warning.startswith("Left out 1 document that annotators finished")
+
+
 def test_each_export_keeps_what_its_name_says(db):
     project = make_project([("𝛼  Aspirin", "In\nasthma.")], nesting=True)
     project.extra_fields.create(name="Why so")

@@ -9,6 +9,7 @@ from django.db import connection
 from curation import closing, filling, jobs, people, projects, rounds
 from curation.agreement import comparisons
 from curation.models import Annotation, Origin, Round, Sense, Workspace
+from curation.proposals import proposals_for
 from curation.suggestions import all_suggestions, suggestions_for
 from curation.writing import Change, Frozen, write, writing_to
 from tests.curation.factories import annotate, by, close, held, make_project, mark_done, open_round, user, work_off
@@ -154,6 +155,30 @@ def test_a_latecomer_starts_from_the_same_and_a_mistaken_round_can_be_discarded(
     assert (Round.objects.count(), Annotation.objects.count()) == (1, 1)
 
 
+def test_a_round_cannot_close_while_a_job_would_open_it_again():
+    project = make_project()
+    close(open_round(project)[0])
+    second = rounds.start_round(project, by(), start="round:1")
+    people.add_annotator(project, "late@example.org", by())
+    jobs.RUNNER.run(*jobs.RUNNER.claim())  # it prepares the latecomer's work too
+
+    with pytest.raises(ValidationError, match="not prepared"):
+        rounds.close_round(second, by())
+
+
+def test_an_adjudicator_is_shown_only_those_who_had_to_do_with_a_document():
+    ann, bob, cy, _ = open_round(make_project(annotators=(*TRIO, "di@example.org")))
+    mark_done(ann, 1)
+    annotate(bob, 0, "Aspirin")  # which is suggested in the next document, and accepted unseen
+    annotate(cy, 1, "Tamoxifen")
+    close(ann)
+    (adjudicated,) = open_round(ann.round.project, adjudicates=ann.round)
+
+    shown = [[name for name, _ in proposals_for(adjudicated, position)] for position in (0, 1)]
+
+    assert shown == [list(TRIO), [ann.name, cy.name]]
+
+
 def test_what_is_in_use_can_be_renamed_but_not_deleted():
     project = make_project()
     ann, _ = open_round(project)
@@ -202,6 +227,8 @@ def test_those_who_finished_a_document_vote_on_it(vote, texts):
     assert agreement() == [(1, 1), (1, 2 / 5), (1, 2 / 5)]
     assert agreement(documents="all") == [(3, 4 / 5), (3, 2 / 6), (3, 2 / 5)]
     assert agreement(with_fields=True) == [(1, 0), (1, 0), (1, 2 / 5)]
+    # The disputed document counts, though the adjudication has not marked it done.
+    assert agreement(against=2)[1] == (1, 2 * min(len(texts), 2) / (len(texts) + 2))
 
 
 def test_one_who_never_began_has_no_vote_and_can_be_removed_without_trace():
