@@ -10,7 +10,7 @@ from challenges.audit import on_page
 from challenges.models import User
 from curation import rounds
 from curation.jobs import RUNNER, queue
-from curation.models import Project, ProjectJob, Workspace
+from curation.models import Annotation, Project, ProjectJob, Sense, Sheet, Tally, Workspace
 from curation.rules import Place
 from curation.walking import batches
 from curation.writing import Change, annotation_at, write, writing_to
@@ -52,18 +52,31 @@ def fill(size: int) -> Workspace:
     field = str(project.extra_fields.create(name="Identifier", identifier=True).pk)
     for user in users:
         project.annotators.create(email=user.email)
-    workspaces = list(rounds.start_round(project, by).workspaces.all())
-    for workspace in workspaces:
-        for batch in batches(project):
-            changes = [Change(each.position, done=True) for each in batch if each.position % 10 != 9]
-            for change in changes:
-                texts = batch[change.position - batch[0].position].texts
-                change.add = [
-                    annotation_at(texts, Place(1, *name.span()), classes[len(name[0]) % 3], {field: name[0].upper()})
-                    for name in re.finditer(r"[A-Z]\w+", texts[1])
-                ]
-            with writing_to(workspace):
-                write(workspace, changes)
+    workspace, other = rounds.start_round(project, by).workspaces.all()
+    for batch in batches(project):
+        changes = [Change(each.position, done=True) for each in batch if each.position % 10 != 9]
+        for change in changes:
+            texts = batch[change.position - batch[0].position].texts
+            change.add = [
+                annotation_at(texts, Place(1, *name.span()), classes[len(name[0]) % 3], {field: name[0].upper()})
+                for name in re.finditer(r"[A-Z]\w+", texts[1])
+            ]
+        with writing_to(workspace):
+            write(workspace, changes)
+    _copy(workspace, other)
     if connection.vendor == "postgresql":
         connection.cursor().execute("ANALYZE")
-    return workspaces[0]
+    return workspace
+
+
+def _copy(source: Workspace, target: Workspace) -> None:
+    """Within the database, which is many times quicker than annotating again."""
+    for model in (Annotation, Sense, Sheet, Tally):
+        table, names = model._meta.db_table, [each.column for each in model._meta.fields]
+        columns = ", ".join(f'"{name}"' for name in names if name not in ("id", "workspace_id"))
+        connection.cursor().execute(
+            f"INSERT INTO {table} (workspace_id, {columns}) SELECT %s, {columns} FROM {table} WHERE workspace_id = %s",
+            [target.pk, source.pk],
+        )
+    source.refresh_from_db()
+    Workspace.objects.filter(pk=target.pk).update(revision=source.revision, documents_done=source.documents_done)

@@ -16,7 +16,7 @@ from curation.suggestions import all_suggestions
 from curation.walking import batches, by_position
 from documents.formats.model import Collection, FormatError, Mention
 from documents.formats.syntax import split_identifiers
-from documents.formats.writing import write
+from documents.formats.writing import write_unchecked
 from documents.stored import document_of
 from evaluation.tables import csv_cell
 
@@ -77,7 +77,7 @@ def export(workspace: Workspace, format: str) -> HttpResponseBase:
         page = inline.as_html(collection, project.name, dict(project.classes.values_list("name", "colour")))
         return HttpResponse(page, "text/html; charset=utf-8", headers=_saved_as(workspace, "inline.html"))
     try:
-        written = write(collection, format)
+        written = write_unchecked(collection, format)
     except FormatError as error:
         raise ValidationError({"format": str(error)}) from None
     return HttpResponse(written.data, written.media_type, headers=_saved_as(workspace, format + written.suffix))

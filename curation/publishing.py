@@ -57,7 +57,7 @@ def publish_split(
         if empty := [each for each, positions in sets.items() if not positions]:
             raise ValidationError(f"The {empty[0]} set would have no document. Give it a larger share, or none.")
         for each, positions in sets.items():
-            _require_annotations(workspace, positions, f"The {each} set")
+            _require_annotations(workspace, task, positions, f"The {each} set")
         values = {"project": project, "shares": shares, "seed": seed}
         stored, _ = Split.objects.update_or_create(task=task, name=name, defaults=values)
         given = {"workspace": workspace.pk, "split": stored.pk, "only_done": only_done}
@@ -69,7 +69,7 @@ def publish_version(workspace: Workspace, by: Actor, *, dataset: Dataset) -> Pro
     project = workspace.round.project
     with jobs.locking(project):
         _require_ready(workspace)
-        _require_annotations(workspace, _positions_of(dataset, project), dataset.slug)
+        _require_annotations(workspace, dataset.task, _positions_of(dataset, project), dataset.slug)
         given = {"workspace": workspace.pk, "dataset": dataset.pk}
         return jobs.queue(project, ProjectJob.Kind.PUBLISH, by, workspace.round, **given)
 
@@ -80,9 +80,13 @@ def _require_ready(workspace: Workspace) -> None:
         raise ValidationError("Close the round first: only frozen work can be gold.")
 
 
-def _require_annotations(workspace: Workspace, positions: Sequence[int], what: str) -> None:
-    if set(workspace.annotations.values_list("position", flat=True).distinct()).isdisjoint(positions):
-        raise ValidationError(f"{what} would have no annotation, so it could be nobody's gold.")
+def _require_annotations(workspace: Workspace, task: Task, positions: Sequence[int], what: str) -> None:
+    scored, noun = workspace.annotations.all(), "annotation"
+    if task.kind == Task.Kind.CONCEPTS:
+        field = workspace.round.project.extra_fields.filter(identifier=True).first()
+        scored, noun = scored.filter(fields__has_key=str(field.pk)) if field else scored.none(), "database identifier"
+    if set(scored.values_list("position", flat=True).distinct()).isdisjoint(positions):
+        raise ValidationError(f"{what} would have no {noun}, so it could be nobody's gold.")
 
 
 def _sets_of(division: Split, workspace: Workspace, only_done: bool) -> dict[str, list[int]]:

@@ -37,9 +37,14 @@ def seed(job: ProjectJob, lease: Lease) -> None:
 
     for index, workspace in enumerate(workspaces):
         fill(workspace, changes(index, workspace), lease)
-    whose = "to adjudicate" if round.adjudicates_id else f"for {jobs.counted(len(workspaces), 'annotator')} in all"
-    summary = f"{round.name} starts with {jobs.counted(seeder.kept, 'annotation')} {whose}."
-    with jobs.finishing(job, lease, summary, seeder.warnings()):
+    own_work = "round" in round.seed
+    copies = 1 if own_work else max(1, len(workspaces))
+    whose = "to adjudicate" if round.adjudicates_id else "for each annotator"
+    whose = f"for {jobs.counted(len(workspaces), 'annotator')} in all" if own_work else whose
+    summary = f"{round.name} starts with {jobs.counted(seeder.kept // copies, 'annotation')} {whose}."
+    if not workspaces:
+        summary = f"{round.name} was prepared already."
+    with jobs.finishing(job, lease, summary, seeder.warnings(copies)):
         round.workspaces.filter(pk__in=[each.pk for each in workspaces]).update(writable=True)
         Round.objects.filter(pk=round.pk, state=Round.State.PREPARING).update(state=Round.State.OPEN)
 
@@ -62,9 +67,10 @@ class _Seeder:
         earlier = Workspace.objects.filter(**{"pk": seed["workspace"]} if "workspace" in seed else own).first()
         return self._copied(earlier, batch) if earlier else ()
 
-    def warnings(self) -> list[str]:
+    def warnings(self, copies: int) -> list[str]:
+        """`copies` is how many workspaces were given the same."""
         found = [
-            f"Left out {number:,}, such as {self._examples[reason]}. {reason}"
+            f"Left out {number // copies:,}, such as {self._examples[reason]}. {reason}"
             for reason, number in self._left_out.most_common()
         ]
         return found + ["Left out the identifiers: the project has no field for them."] * self._adopter.lost_identifiers

@@ -11,8 +11,8 @@ from curation.models import Project, ProjectDocument, Stretch
 S = TypeVar("S", bound=Stretch)
 
 
-def batches(project: Project, size: int = 200) -> Iterator[list[ProjectDocument]]:
-    for first in range(0, project.size, size):
+def batches(project: Project, size: int = 200, start: int = 0) -> Iterator[list[ProjectDocument]]:
+    for first in range(start, project.size, size):
         some = project.documents.filter(position__gte=first, position__lt=first + size)
         yield list(some.select_related("document").order_by("position"))
 

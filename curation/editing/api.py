@@ -113,6 +113,15 @@ class Search(InWorkspace):
         return self.get_paginated_response(finding.in_context(page or [], scheme))
 
 
+class Suggested(InWorkspace):
+    @extend_schema(parameters=[shapes.SuggestedQuery], responses=shapes.SuggestedSerializer)
+    def get(self, request: Request, workspace_id: int) -> Response:
+        """The same search among the suggestions, a few documents at a time."""
+        scheme = Scheme(self.workspace.round.project_id)
+        found, searched_to = finding.search_suggestions(self.workspace, scheme, **self.asked(shapes.SuggestedQuery))
+        return Response({"results": finding.in_context(found, scheme), "searched_to": searched_to})
+
+
 class OfOperations(InWorkspace):
     serializer_class = shapes.OperationSerializer
 
@@ -135,7 +144,7 @@ class Operations(OfOperations):
 
     @extend_schema(request=shapes.NewOperationSerializer, responses={201: shapes.OperationSerializer})
     def post(self, request: Request, workspace_id: int) -> Response:
-        """Count what annotating, reclassifying or deleting a term in all documents would change."""
+        """Count what annotating, reclassifying, deleting or dismissing a term in all documents would change."""
         return self.show(operations.propose(self.workspace, **valid(shapes.NewOperationSerializer, request)), 201)
 
 
@@ -168,6 +177,7 @@ _ROUTES: list[tuple[str, type[InWorkspace], str]] = [
     ("locate/", Locate, "locate"),
     ("undecided/", Undecided, "undecided"),
     ("annotations/", Search, "search"),
+    ("suggested/", Suggested, "suggested"),
     ("operations/", Operations, "operations"),
     ("operations/<int:operation_id>/advance/", Advance, "advance"),
     ("operations/<int:operation_id>/apply/", Apply, "apply"),

@@ -2,21 +2,26 @@
 
 import json
 import time
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Any, TypeVar
 
 from django.core.exceptions import ValidationError
 from django.db.models import Exists, OuterRef, Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
 from curation.editing.scheme import Scheme
-from curation.models import Annotation, Project, Workspace
+from curation.models import Annotation, Project, ProjectDocument, Sense, Workspace
 from curation.proposals import proposals_for
 from curation.rules import Place, fold, occurrences
-from curation.suggestions import suggestions_for
+from curation.suggestions import has_suggestions, suggestions_for
+from curation.walking import batches
 
+M = TypeVar("M", Annotation, Sense)
 _CONTEXT = 40
-_SEEK_SECONDS, _SEEK_DOCUMENTS = 0.3, 200
+_SEEK_SECONDS, _SEEK_BATCH = 0.3, 100
+_ENOUGH = 50  # suggestions in one reply, and then the rest of their document's
+_FEW_TERMS = 1000  # looking for each in a text is quicker than working out its suggestions
 
 
 def places_of(term: str, texts: Sequence[str], *, within_words: bool) -> list[Place]:
@@ -27,15 +32,37 @@ def places_of(term: str, texts: Sequence[str], *, within_words: bool) -> list[Pl
     ]
 
 
-def search(
-    workspace: Workspace, scheme: Scheme, *, text: str = "", exactly: bool = False, type: str = "", origin: str = ""
-) -> QuerySet[Annotation]:
-    """Those whose text holds `text` (or is just that), or that have it as the value of a field."""
+def search(workspace: Workspace, scheme: Scheme, *, origin: str = "", **sought: Any) -> QuerySet[Annotation]:
     found = workspace.annotations.order_by("position", "section", "start", "-end", "pk")
+    return _matching(found.filter(origin=origin) if origin else found, scheme, **sought)
+
+
+def search_suggestions(
+    workspace: Workspace, scheme: Scheme, *, after: int, **sought: Any
+) -> tuple[list[Annotation], int]:
+    """Those that a moment's looking finds after a document, and the number of the last that it looked at."""
+    rows = _matching(workspace.senses.all(), scheme, **sought).values_list("term", "entity_class", "fields")
+    senses = {(term, class_id, frozenset(fields.items())) for term, class_id, fields in rows}
+    if not (senses and has_suggestions(workspace)):
+        return [], scheme.project.size
+    terms, found = {term for term, *_ in senses}, list[Annotation]()
+    for document in _for_a_moment(scheme.project, after):
+        after, folded = document.position + 1, fold(" ".join(document.texts))
+        if len(terms) > _FEW_TERMS or any(term in folded for term in terms):
+            labelled = workspace.annotations.filter(position=document.position)
+            for each in suggestions_for(workspace, document.position, document.texts, labelled):
+                each.position = document.position
+                if (each.term, each.entity_class_id, frozenset(each.fields.items())) in senses:
+                    found.append(each)
+        if len(found) >= _ENOUGH:
+            break
+    return found, after
+
+
+def _matching(found: QuerySet[M], scheme: Scheme, text: str = "", exactly: bool = False, type: str = "") -> QuerySet[M]:
+    """Those whose text holds `text` (or is just that), or that have it as the value of a field."""
     if type:
         found = found.filter(entity_class=scheme.class_id(type))
-    if origin:
-        found = found.filter(origin=origin)
     if not text:
         return found
     if exactly:
@@ -45,6 +72,15 @@ def search(
     for escaped in (True, False):
         matching |= Q(written__icontains=": " + json.dumps(text, ensure_ascii=escaped))
     return found.alias(written=Cast("fields", TextField())).filter(matching)
+
+
+def _for_a_moment(project: Project, after: int) -> Iterator[ProjectDocument]:
+    """The documents after one, for as long as a request should take."""
+    until = time.monotonic() + _SEEK_SECONDS
+    for document in chain.from_iterable(batches(project, _SEEK_BATCH, after)):
+        yield document
+        if time.monotonic() > until:
+            return
 
 
 def in_context(annotations: Sequence[Annotation], scheme: Scheme) -> list[dict[str, Any]]:
@@ -94,17 +130,14 @@ def next_unfinished(workspace: Workspace, after: int) -> int | None:
 
 def next_undecided(workspace: Workspace, after: int) -> tuple[int | None, int]:
     """The next document with a suggestion or an untaken proposal, and how far a moment's looking got."""
-    until, number = time.monotonic() + _SEEK_SECONDS, after
-    later = workspace.round.project.documents.filter(position__gte=after).order_by("position")
-    for document in later.select_related("document")[:_SEEK_DOCUMENTS]:
+    number = after
+    for document in _for_a_moment(workspace.round.project, after):
         number = document.position + 1
         rows = list(workspace.annotations.filter(position=document.position))
         proposed = [each for _, theirs in proposals_for(workspace, document.position) for each in theirs]
         untaken = _kinds(proposed) - _kinds(rows)
         if untaken or suggestions_for(workspace, document.position, document.texts, rows):
             return number, number
-        if time.monotonic() > until:
-            break
     return None, number
 
 

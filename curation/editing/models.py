@@ -8,6 +8,7 @@ class Operation(models.Model):
         ANNOTATE = "annotate"
         RECLASSIFY = "reclassify"
         DELETE = "delete"
+        DISMISS = "dismiss"  # suggest it nowhere
 
     class State(models.TextChoices):
         COUNTING = "counting"

@@ -1,4 +1,4 @@
-"""Annotating, reclassifying or deleting a term in all of a workspace's documents.
+"""Annotating, reclassifying, deleting or dismissing a term in all of a workspace's documents.
 
 An operation is counted, then applied, and may be undone and applied again. Each of these goes through the documents
 in instalments, so no request or lock lasts long. Whoever waits for it drives it with `advance`; a sweep finishes one
@@ -31,6 +31,7 @@ CHANGED_AT_ONCE = 40
 REQUEST_SECONDS, SWEEP_SECONDS = 0.3, 0.1
 LEFT_AFTER = timedelta(seconds=5)
 PROPOSALS_KEPT = 10
+_OF_TEXT = (Kind.ANNOTATE, Kind.DISMISS)  # the others concern only what is annotated
 _NEXT = {State.COUNTING.value: State.COUNTED, State.APPLYING.value: State.APPLIED, State.UNDOING.value: State.UNDONE}
 
 
@@ -45,9 +46,9 @@ def propose(
     within_words: bool = False,
 ) -> Operation:
     """It changes nothing until it is applied."""
-    if (kind == Kind.DELETE) == bool(type):
+    if (kind in (Kind.DELETE, Kind.DISMISS)) == bool(type):
         raise ValidationError("Give `type` to annotate or reclassify. To delete one class only, give `only_type`.")
-    if (only_type and kind == Kind.ANNOTATE) or (fields and kind != Kind.ANNOTATE):
+    if (only_type and kind in _OF_TEXT) or (fields and kind != Kind.ANNOTATE):
         raise ValidationError("`fields` is only for annotating, and `only_type` only for reclassifying or deleting.")
     with writing_to(workspace):
         scheme = Scheme(workspace.round.project_id)
@@ -139,7 +140,7 @@ def _next_documents(operation: Operation) -> tuple[dict[int, list[str]], int]:
     project = workspace.round.project
     limit = READ_AT_ONCE if operation.state == State.COUNTING else CHANGED_AT_ONCE
     documents = project.documents.order_by("position").values_list("position", "document__sections")
-    searching = operation.kind == Kind.ANNOTATE and operation.state != State.UNDOING
+    searching = operation.kind in _OF_TEXT and operation.state != State.UNDOING
     if searching:
         reached = min(first + READ_AT_ONCE, project.size)
         documents = documents.filter(position__gte=first, position__lt=reached)
@@ -167,11 +168,17 @@ def _planned(
     rows = _touching(operation, texts)
     undoing = operation.state == State.UNDOING
     steps = dict(operation.steps.filter(position__in=list(texts)).values_list("position", "swaps")) if undoing else {}
+    rejected = defaultdict(list)
+    if operation.kind == Kind.DISMISS:
+        for each in operation.workspace.rejections.filter(position__in=list(texts)):
+            rejected[each.position].append(each.place)
     planned, skipped = {}, 0
     for position, its_texts in texts.items():
         document = (its_texts, rows[position], scheme)
         if undoing:
             wanted = list(swaps.reversing(steps.get(position, ()), *document))
+        elif operation.kind == Kind.DISMISS:
+            wanted = list(swaps.dismissing(operation, its_texts, rows[position], rejected[position]))
         else:
             wanted = list(swaps.wanted_by(operation, *document))
         if kept := swaps.allowed(wanted, *document):
@@ -199,8 +206,8 @@ def _store(operation: Operation, planned: Mapping[int, list[swaps.Swap]], reache
     changes = [
         Change(
             position,
-            add=[after for _, after in made if after],
-            remove=[before for before, _ in made if before],
+            add=[after for _, after in made if swaps.is_stored(after)],
+            remove=[before for before, _ in made if swaps.is_stored(before)],
             reject=[before.place for before, after in made if before and not after and not undoing],
             unreject=[after.place for before, after in made if after and not before and undoing],
         )
@@ -218,6 +225,8 @@ def _store(operation: Operation, planned: Mapping[int, list[swaps.Swap]], reache
 
 def describe(operation: Operation) -> str:
     term = f"“{operation.term}”" + (f" ({operation.only_class.name})" if operation.only_class else "")
+    if operation.kind == Kind.DISMISS:
+        return f"Stop suggesting {term}"
     if operation.entity_class is None:
         return f"Delete {term}"
     if operation.kind == Kind.RECLASSIFY:

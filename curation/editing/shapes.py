@@ -97,13 +97,25 @@ class OccurrencesQuery(Strict):
     within_words = serializers.BooleanField(default=False)
 
 
-class SearchQuery(serializers.Serializer[Any]):
+class _Sought(serializers.Serializer[Any]):
     text = serializers.CharField(
         max_length=MAX_LENGTH, required=False, help_text="Part of the annotated text, or the whole value of a field."
     )
     exactly = serializers.BooleanField(default=False, help_text="`text` is the whole annotated text.")
     type = serializers.CharField(max_length=200, required=False)
+
+
+class SearchQuery(_Sought):
     origin = serializers.ChoiceField(Origin.values, required=False)
+
+
+class SuggestedQuery(_Sought):
+    after = _whole(default=0, help_text="A document's number.")
+
+
+class SuggestedSerializer(Strict):
+    results = HitSerializer(many=True)
+    searched_to = serializers.IntegerField(help_text="Unless this is the last document, ask again after it.")
 
 
 class LocateQuery(Strict):
@@ -127,7 +139,7 @@ class UndecidedSerializer(Strict):
 
 
 class NewOperationSerializer(Strict):
-    kind = serializers.ChoiceField(Operation.Kind.values)
+    kind = serializers.ChoiceField(Operation.Kind.values, help_text="`dismiss` stops it from being suggested.")
     term = serializers.CharField(max_length=MAX_LENGTH, help_text="Letter case is ignored.")
     type = serializers.CharField(max_length=200, default="", allow_blank=True, help_text="The class to give.")
     only_type = serializers.CharField(max_length=200, default="", allow_blank=True, help_text="The class to change.")

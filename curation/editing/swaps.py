@@ -1,20 +1,35 @@
 """What an operation, or undoing it, makes of one document's annotations."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 from curation.editing.finding import places_of
 from curation.editing.models import Operation
 from curation.editing.saving import edited
 from curation.editing.scheme import Scheme
 from curation.models import Annotation, Origin
-from curation.rules import Place, fold
+from curation.rules import Place, fold, overlap
 from curation.writing import annotation_at
+
+_UNLABELLED = 0  # as a class: text that could be suggested, which has no row
 
 
 class Swap(NamedTuple):
     before: Annotation | None
     after: Annotation | None
+
+
+def is_stored(annotation: Annotation | None) -> TypeGuard[Annotation]:
+    return annotation is not None and annotation.entity_class_id != _UNLABELLED
+
+
+def dismissing(
+    operation: Operation, texts: Sequence[str], rows: Sequence[Annotation], rejected: Sequence[Place]
+) -> Iterator[Swap]:
+    """Every unlabelled occurrence is deleted as a suggestion would be."""
+    for place in places_of(operation.term, texts, within_words=operation.within_words):
+        if place not in rejected and not any(overlap(place, row.place) for row in rows):
+            yield Swap(annotation_at(texts, place, _UNLABELLED), None)
 
 
 def wanted_by(operation: Operation, texts: Sequence[str], rows: Sequence[Annotation], scheme: Scheme) -> Iterator[Swap]:
@@ -46,7 +61,7 @@ def reversing(
         row = standing.get((after.place, after.entity_class_id)) if after else None
         if after and not (row and _surviving(row.fields, scheme) == after.fields):
             continue
-        if not before or before.entity_class_id in scheme.classes:
+        if not is_stored(before) or before.entity_class_id in scheme.classes:
             yield Swap(row, before)
 
 
@@ -54,7 +69,7 @@ def allowed(swaps: Sequence[Swap], texts: Sequence[str], rows: Sequence[Annotati
     standing, kept = list(rows), []
     for swap in swaps:
         others = [row for row in standing if row is not swap.before]
-        if not (swap.after and scheme.project.rules.objection(texts, swap.after, others)):
+        if not (is_stored(swap.after) and scheme.project.rules.objection(texts, swap.after, others)):
             standing = [*others, swap.after] if swap.after else others
             kept.append(swap)
     return kept

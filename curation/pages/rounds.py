@@ -56,7 +56,7 @@ def round_page(request: SignedInRequest, project_id: int, round_number: int) -> 
         "project": project,
         "round": round,
         "classes": classes,
-        "rows": [(each, each.pk in own, [each.counts.get(kind.pk, 0) for kind in classes]) for each in workspaces],
+        "rows": [(each, each.pk in own, [(x.name, each.counts.get(x.pk, 0)) for x in classes]) for each in workspaces],
         "hidden": round.workspaces.count() - len(workspaces),
         "formats": exporting.FORMATS,
         "votes": VOTES,

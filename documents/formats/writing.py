@@ -101,18 +101,27 @@ class Written(NamedTuple):
 
 def write(collection: Collection, format: str, *, beside: Written | None = None) -> Written:
     """`beside` is a table of texts that is delivered too, so that what it holds is not lost."""
+    source, written = _composed(collection, format)
+    kept = _read_back(written.content, format)
+    if beside:
+        texts, held = _read_back(beside.content, "chemdner"), {each.id for each in kept.documents}
+        attach_texts(Collection([each for each in kept.documents if not each.has_text]), texts)
+        kept.documents += [each for each in texts.documents if each.id not in held]
+    return written._replace(problems=written.problems + losses(source, kept, format))
+
+
+def write_unchecked(collection: Collection, format: str) -> Written:
+    """For where no warning can be shown. Reading the file back to see what it lost takes longer than writing it."""
+    return _composed(collection, format)[1]
+
+
+def _composed(collection: Collection, format: str) -> tuple[Collection, Written]:
     if (writer := WRITERS.get(format)) is None:
         raise FormatError(Fault.VALUE, "", f"{format!r} is not one of the formats written: {', '.join(WRITERS)}.")
     problems: list[Problem] = []
     documents = _with_fit_ids(_writable(collection.documents, format, problems), format, problems)
     source = replace(collection, documents=documents)
-    content = writer.write(source)
-    kept = _read_back(content, format)
-    if beside:
-        texts, held = _read_back(beside.content, "chemdner"), {each.id for each in kept.documents}
-        attach_texts(Collection([each for each in kept.documents if not each.has_text]), texts)
-        kept.documents += [each for each in texts.documents if each.id not in held]
-    return Written(content, problems + losses(source, kept, format), writer.suffix, writer.media_type)
+    return source, Written(writer.write(source), problems, writer.suffix, writer.media_type)
 
 
 def write_texts(collection: Collection) -> Written:

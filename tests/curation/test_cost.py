@@ -32,7 +32,8 @@ def shapes(queries):
     return [(sql.split()[0], re.findall(r'(?:FROM|INTO|UPDATE) "(\w+)"', sql)[:1]) for sql in queries]
 
 
-def test_opening_and_saving_ask_the_same_of_any_project(db):
+def test_opening_and_saving_ask_the_same_of_any_project(db, monkeypatch):
+    monkeypatch.setattr("benchmarks.curated.NAMES", 500)
     small, large = queries_in(20), queries_in(50)
 
     assert shapes(small) == shapes(large)

@@ -64,7 +64,8 @@ def test_a_round_starts_from_a_run_on_another_providers_copy_of_the_texts(blinde
     for workspace in round.workspaces.all():
         assert held(workspace) == [(0, "Aspirin", "Chemical", "automatic"), (0, "asthma", "SYMPTOM", "automatic")]
     assert exporting.collection_of(workspace).documents[0].mentions[0].identifiers == ["D001241"]
-    assert [each.split(",")[0] for each in job.warnings] == ["Left out 2", "Left out 2"]
+    assert [each.split(",")[0] for each in job.warnings] == ["Left out 1", "Left out 1"]
+    assert job.summary == "Round 1 starts with 2 annotations for each annotator."
     with pytest.raises(ValidationError, match="competes on secret"):
         people.add_annotator(project, MEMBER, by(ORGANIZER))
 
@@ -161,6 +162,21 @@ def test_gold_without_its_disputed_documents_says_so(cast):
 
     [warning] = work_off().warnings
     assert warning.startswith("Left out 1 document that annotators finished")
+
+
+def test_a_task_of_concepts_takes_only_gold_with_identifiers(cast):
+    ann, bob = open_round(make_project(manager=ORGANIZER), suggests=False)
+    annotate(ann, 0, "Aspirin", MeSH="D001241")
+    annotate(bob, 0, "Aspirin")
+    close(ann)
+    cast.challenge.tasks.update(kind="concepts")
+    split = {"task": cast.challenge.tasks.get(), "name": "drugs", "shares": [100, 0, 0], "seed": 1}
+
+    with pytest.raises(ValidationError, match="no database identifier"):
+        publishing.publish_split(bob, by(ORGANIZER), **split)
+    publishing.publish_split(ann, by(ORGANIZER), **split)
+
+    assert "drugs-training, version 1" in work_off().summary
 
 
 def test_each_export_keeps_what_its_name_says(db):

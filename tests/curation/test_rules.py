@@ -50,8 +50,9 @@ def test_overlaps_are_found_anywhere_in_a_long_text():
     assert [each.start for each in Rules().admitted(texts, wanted)[0]] == [498]
 
 
-@given(st.text(max_size=20) | tricky)
-def test_folding_moves_no_offset(text):
+def test_folding_moves_no_offset():
+    text = "".join(map(chr, range(0x20000)))  # no later character has a case
+
     assert len(fold(text)) == len(text) and fold(fold(text)) == fold(text)
 
 

@@ -141,7 +141,7 @@ def test_suggestions_and_a_term_in_all_documents(edit):
     editor.drag("asthma")
     page.keyboard.up("Alt")
     editor.press("h")
-    sees(page.locator("#marks .lit")).to_have_count(2)
+    sees(page.locator("#lights .lit")).to_have_count(2)
     editor.press("Shift+A")
     page.get_by_label("New class").select_option("Disease")
     sees(page.locator("#operation-words")).to_have_text("Annotate “asthma” as Disease: 3 annotations in 2 documents.")
@@ -162,6 +162,13 @@ def test_suggestions_and_a_term_in_all_documents(edit):
     page.keyboard.type("d2\n")
     editor.is_at("d2")
 
+    editor.press("s", "f")
+    sees(page.locator("#results .hint").first).to_have_text("No. 1 · d1 · suggested")
+    editor.press("Shift+Delete")
+    editor.button("Stop suggesting it")
+    editor.is_told("2 unlabelled occurrences in 2 documents.")
+    sees(page.locator("#found")).to_have_text("0 suggestions found")
+
 
 def test_a_second_tab_overwrites_nothing(edit):
     workspace, _ = open_round(make_project(), suggests=False)
@@ -176,6 +183,7 @@ def test_a_second_tab_overwrites_nothing(edit):
         mine()
         sees(first.state).to_have_text("1 change not saved")
         first.page.unroute("**/api/**")
+        first.page.evaluate("dispatchEvent(new Event('online'))")
 
     meanwhile(lambda: first.drag("rare"), lambda: second.drag("stopped"))
     first.saved()

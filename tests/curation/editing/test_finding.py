@@ -1,5 +1,6 @@
 import pytest
 
+from curation.editing import finding
 from tests.curation.editing.api import Api
 from tests.curation.factories import annotate, make_project, open_round
 
@@ -29,6 +30,25 @@ def test_search_finds_ones_own_annotations_by_text_class_origin_or_field(workspa
     assert [hit[key] for key in ("number", "document", "before", "after")] == [
         *(1, "d1", "Aspirin-induced asthma is rare. ", " was stopped.")
     ]
+
+
+@pytest.mark.parametrize("seconds", [-1, 60])
+def test_search_finds_suggestions_by_text_class_or_field(workspace, monkeypatch, seconds):
+    monkeypatch.setattr(finding, "_SEEK_SECONDS", seconds)
+    annotate(workspace, 0, "aspirin", nth=2, MeSH="D001241")
+    annotate(workspace, 0, "asthma", "Disease")
+    api = Api(workspace)
+
+    def found(**query):
+        hits, after = [], 0
+        while after < 3:
+            reply = api.get("suggested/", after=after, **query).json()
+            hits, after = hits + [(hit["number"], hit["text"]) for hit in reply["results"]], reply["searched_to"]
+        return hits
+
+    assert found(text="SPIR") == found(text="d001241") == [(1, "Aspirin"), (1, "Aspirin"), (2, "aspirin")]
+    assert found(type="Disease") == found(text="Asthma", exactly=True) == [(1, "asthma"), (3, "asthma")]
+    assert (len(found()), found(text="lithium")) == (5, [])
 
 
 def test_a_document_is_found_by_its_number_or_its_id(workspace):

@@ -73,6 +73,21 @@ def test_reclassifying_and_deleting_are_undone_exactly(workspace):
     assert listed == ["Delete “asthma” (Chemical)", "Change “ASTHMA” to Disease"]
 
 
+def test_dismissing_removes_a_terms_suggestions_and_nothing_else(workspace):
+    annotate(workspace, 0, "aspirin")
+    annotate(workspace, 0, "asthma", "Disease")
+    api = Api(workspace)
+    api.change(2, remove=api.document(2)["annotations"])
+
+    def shown():
+        return [each["text"] for number in (1, 2) for each in api.document(number)["annotations"]]
+
+    before, dismissed = shown(), api.run(api.count("dismiss", "aspirin"))
+    assert (extent(dismissed), shown()) == (["applied", 2, 1, 0], ["Aspirin", "asthma", "asthma"])
+    api.run(dismissed, "undo")
+    assert (shown(), len(before), workspace.annotations.count()) == (before, 5, 2)
+
+
 def test_undoing_leaves_later_work_alone(workspace):
     api = Api(workspace)
     operation = api.run(api.count("annotate", "asthma", type="Disease"))

@@ -1,11 +1,9 @@
 import pytest
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
 
 from curation.models import Origin, Round
 from tests.curation.editing.api import Api
 from tests.curation.editing.browsing import rows_of
-from tests.curation.factories import TEXTS, annotate, make_project, open_round
+from tests.curation.factories import annotate, make_project, open_round
 
 pytestmark = pytest.mark.django_db
 ASPIRIN = {"section": 0, "start": 0, "end": 7, "type": "Chemical"}
@@ -119,17 +117,3 @@ def test_an_adjudicator_sees_who_proposed_what(workspace):
         ("Aspirin", {"MeSH": "D1"}, ["ann@example.org"]),
         ("Aspirin", {"MeSH": "D2"}, ["bob@example.org"]),
     ]
-
-
-def test_opening_and_saving_make_the_same_queries_in_a_larger_project():
-    def queries(texts):
-        workspace, _ = open_round(make_project(texts))
-        for position in range(1, len(texts)):
-            annotate(workspace, position, "aspirin")
-        api = Api(workspace)
-        with CaptureQueriesContext(connection) as made:
-            assert api.client.get(f"/curation/workspaces/{workspace.pk}/").status_code == 200
-            assert api.change(add=[ASTHMA], done=True).status_code == 200
-        return len(made)
-
-    assert queries(TEXTS[:2]) == queries([TEXTS[0], *((f"Aspirin {number}", "") for number in range(12))])

@@ -97,7 +97,7 @@ READERS |= table(
 )
 READERS |= table(
     (INSIDERS, "curation-editor api-editor-document api-editor-occurrences api-editor-progress api-editor-locate"),
-    (INSIDERS, "api-editor-undecided api-editor-search api-editor-operations"),
+    (INSIDERS, "api-editor-undecided api-editor-search api-editor-suggested api-editor-operations"),
 )
 READERS_ONCE_PUBLISHED = READERS | table((ANYBODY, "public-results public-servers api-leaderboard api-directory"))
 

@@ -1,6 +1,6 @@
 // Where marks lie on the screen.
 
-import { overlap } from "./changes.js";
+import { inReadingOrder, overlap } from "./changes.js";
 import { rangeOf } from "./passage.js";
 
 /** @typedef {import("./types.js").Span} Span */
@@ -39,12 +39,29 @@ export function boxesOf(span, origin) {
 export function depthsOf(spans) {
   /** @type {Map<Span, number>} */
   const depths = new Map();
-  for (const span of [...spans].sort((one, other) => one.end - one.start - (other.end - other.start))) {
-    let depth = 0;
-    for (const [shorter, below] of depths) if (below >= depth && overlap(span, shorter)) depth = below + 1;
-    depths.set(span, Math.min(depth, DEEPEST));
+  for (const pile of pilesOf(spans)) {
+    for (const span of pile.sort((one, other) => one.end - one.start - (other.end - other.start))) {
+      const below = pile.filter((each) => overlap(span, each)).map((each) => depths.get(each) ?? -1);
+      depths.set(span, Math.min(Math.max(...below) + 1, DEEPEST));
+    }
   }
   return depths;
+}
+
+/**
+ * Runs of spans that overlap one another.
+ * @param {Span[]} spans
+ */
+function pilesOf(spans) {
+  /** @type {Span[][]} */
+  const piles = [];
+  let [section, end] = [-1, 0];
+  for (const span of [...spans].sort(inReadingOrder)) {
+    if (span.section !== section || span.start >= end) piles.push([]);
+    piles.at(-1)?.push(span);
+    [section, end] = [span.section, span.section === section ? Math.max(end, span.end) : span.end];
+  }
+  return piles;
 }
 
 /** @type {(box: Box, x: number, y: number) => Box} */

@@ -61,7 +61,7 @@ const COMMANDS = {
   search: focusSearch,
   "annotate-all": () => proposeOperation("annotate"),
   "reclassify-all": () => proposeOperation("reclassify"),
-  "delete-all": () => proposeOperation("delete"),
+  "delete-all": () => proposeOperation(picked()?.suggested ? "dismiss" : "delete"),
   marks: () => showPanel("marks"),
   guidelines: () => showPanel("guidelines"),
   help: () => byId("help", HTMLDialogElement).showModal(),

@@ -20,6 +20,7 @@ export function marks() {
   const open = sheet();
   if (!open) return [];
   const { annotations, proposals } = open;
+  if (!proposals.length) return [...annotations];
   const taken = new Set(annotations.map(keyOf));
   const untaken = proposals.filter((each) => !taken.has(keyOf(each)) && taken.add(keyOf(each)));
   return [...annotations, ...untaken].sort(inReadingOrder);
@@ -27,8 +28,19 @@ export function marks() {
 
 export const picked = () => marks().find((mark) => keyOf(mark) === state.picked);
 
+/** @type {WeakMap<Mark[], Map<string, Mark[]>>} */
+const indexes = new WeakMap();
+
 /** @param {Mark} mark */
-export const variantsOf = (mark) => stored(state.number)?.proposals.filter((each) => keyOf(each) === keyOf(mark)) ?? [];
+export function variantsOf(mark) {
+  const proposals = stored(state.number)?.proposals ?? [];
+  let index = indexes.get(proposals);
+  if (!index) {
+    indexes.set(proposals, (index = new Map()));
+    for (const each of proposals) index.set(keyOf(each), [...(index.get(keyOf(each)) ?? []), each]);
+  }
+  return index.get(keyOf(mark)) ?? [];
+}
 
 /** @param {Mark} mark */
 export const votersFor = (mark) => variantsOf(mark).flatMap(({ by }) => by ?? []);

@@ -46,6 +46,36 @@ export function whenDifferent() {
 }
 
 /**
+ * Gives a function that makes these items a parent's children. An item that looks as before keeps its element, so
+ * that one change among thousands costs the browser little.
+ * @template Item
+ * @param {HTMLElement} parent
+ * @param {(item: Item) => HTMLElement} make
+ * @returns {(items: Item[]) => HTMLElement[]}
+ */
+export function childrenOf(parent, make) {
+  /** @type {Map<string, HTMLElement>} */
+  let known = new Map();
+  return (items) => {
+    const before = known;
+    known = new Map();
+    const children = items.map((item) => {
+      const look = JSON.stringify(item);
+      const child = known.get(look) ?? before.get(look) ?? make(item);
+      known.set(look, child);
+      return child;
+    });
+    for (const [look, child] of before) if (!known.has(look)) child.remove();
+    let next = parent.firstElementChild;
+    for (const child of known.values()) {
+      if (child === next) next = child.nextElementSibling;
+      else parent.insertBefore(child, next);
+    }
+    return children;
+  };
+}
+
+/**
  * @param {number} number
  * @param {string} noun
  */

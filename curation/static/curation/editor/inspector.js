@@ -11,7 +11,7 @@ const STANDINGS = {
   manual: "Manual",
   automatic: "Automatic",
   "semi-automatic": "Semi-automatic",
-  suggested: "Suggested: accepted when the round closes",
+  suggested: "Suggested: stays unless deleted",
   proposed: "Not taken",
 };
 const form = byId("inspector", HTMLFormElement);

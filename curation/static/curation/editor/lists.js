@@ -2,13 +2,14 @@
 
 import { keyOf } from "./changes.js";
 import { marks, sheet, standingOf, votes } from "./current.js";
-import { button, byId, counted, element, whenDifferent } from "./dom.js";
+import { button, byId, childrenOf, counted, element, whenDifferent } from "./dom.js";
 import { pick } from "./navigation.js";
 import { focusText } from "./passage.js";
 import { colourOf, onChange, settings, state } from "./state.js";
 
 const list = byId("annotations", HTMLElement);
-const [listDiffers, pickDiffers, countsDiffer] = [whenDifferent(), whenDifferent(), whenDifferent()];
+const showRows = childrenOf(list, row);
+const [pickDiffers, countsDiffer] = [whenDifferent(), whenDifferent()];
 
 /** @param {string} type */
 export function tag(type) {
@@ -17,9 +18,9 @@ export function tag(type) {
   return made;
 }
 
-/** @param {import("./types.js").Mark} mark */
-function row(mark) {
-  const notes = [...Object.values(mark.fields), standingOf(mark), votes(mark)].filter(Boolean).join(" · ");
+/** @param {{mark: import("./types.js").Mark, votes: string}} item */
+function row({ mark, votes }) {
+  const notes = [...Object.values(mark.fields), standingOf(mark), votes].filter(Boolean).join(" · ");
   const choose = () => (focusText(), pick(mark));
   const made = button(
     `entry ${standingOf(mark)}`,
@@ -34,10 +35,10 @@ function row(mark) {
 
 function drawList() {
   const all = marks();
-  if (listDiffers(all)) list.replaceChildren(...all.map(row));
+  const rows = showRows(all.map((mark) => ({ mark, votes: votes(mark) })));
   byId("no-annotations", HTMLElement).hidden = all.length > 0;
-  for (const entry of list.querySelectorAll("button"))
-    entry.setAttribute("aria-current", String(entry.value === state.picked));
+  list.querySelector("[aria-current]")?.removeAttribute("aria-current");
+  rows[all.findIndex((mark) => keyOf(mark) === state.picked)]?.firstElementChild?.setAttribute("aria-current", "true");
   if (pickDiffers(state.picked)) revealEntry();
 }
 

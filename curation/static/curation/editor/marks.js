@@ -1,9 +1,9 @@
 // Draws the marks behind the text, their labels between its lines, and the picked one's handles.
 
 import { boxesOf, depthsOf, grown, placed } from "./boxes.js";
-import { keyOf } from "./changes.js";
+import { keyOf, placeOf } from "./changes.js";
 import { marks, sheet, standingOf, votes, writable } from "./current.js";
-import { byId, element, whenDifferent } from "./dom.js";
+import { byId, childrenOf, element, whenDifferent } from "./dom.js";
 import { readsRightToLeft } from "./offsets.js";
 import { passage, setText } from "./passage.js";
 import { colourOf, onChange, state } from "./state.js";
@@ -15,59 +15,76 @@ const SIGNS = { manual: "", "semi-automatic": " ✎", automatic: " ⚙\ufe0e", s
 const LABEL_HEIGHT = 14;
 const layer = byId("marks", HTMLElement);
 export const handles = { start: byId("handle-start", HTMLElement), end: byId("handle-end", HTMLElement) };
-const [textDiffers, marksDiffer] = [whenDifferent(), whenDifferent()];
+const [textDiffers, layoutDiffers] = [whenDifferent(), whenDifferent()];
+const [showLights, showMarks] = [childrenOf(byId("lights", HTMLElement), light), childrenOf(layer, drawn)];
+/** @type {Map<string, Box[]>} By place, until the text is laid out anew. */
+const measured = new Map();
+/** @type {WeakMap<HTMLElement, {width: number, at?: string}>} */
+const labelled = new WeakMap();
 
 function draw() {
   const open = sheet();
   if (!open) return;
   if (textDiffers(open.number)) setText(open.sections);
-  const lit = state.highlight?.number === open.number ? state.highlight.spans : [];
+  if (layoutDiffers(open.number, passage.offsetWidth, passage.offsetHeight)) measured.clear();
+  const origin = layer.getBoundingClientRect();
+  /** @param {import("./types.js").Span} span */
+  const linesOf = (span) => {
+    const lines = measured.get(placeOf(span)) ?? boxesOf(span, origin);
+    measured.set(placeOf(span), lines);
+    return lines;
+  };
   const all = marks().map((mark) =>
     keyOf(mark) === state.picked ? { ...mark, ...state.dragged, inHand: true } : mark,
   );
-  if (!marksDiffer(open.number, all, lit, writable(), passage.offsetWidth, passage.offsetHeight)) return;
-
-  const origin = layer.getBoundingClientRect();
   const depths = depthsOf(all);
   const laid = all.map((mark) => {
-    const depth = depths.get(mark) ?? 0;
-    const lines = boxesOf(mark, origin);
+    const [depth, lines] = [depths.get(mark) ?? 0, linesOf(mark)];
     return { mark, lines, boxes: lines.map((box) => grown(box, 1.5 + depth * 1.5, 1 + depth * 2.5)) };
   });
-  const lights = lit.flatMap((span) =>
-    boxesOf(span, origin).map((box) => placed(element("div", "lit"), grown(box, 3, 4))),
-  );
-  layer.replaceChildren(...lights, ...laid.map(({ mark, boxes }) => drawn(mark, boxes)));
-  placeLabels(laid, origin.width);
+  showLights((state.highlight?.number === open.number ? state.highlight.spans : []).flatMap(linesOf));
+  const groups = showMarks(laid.map(({ mark, boxes }) => lookOf(mark, boxes)));
+  placeLabels(laid, groups, origin.width);
   const inHand = laid.find(({ mark }) => "inHand" in mark && !mark.by);
   placeHandles(writable() ? (inHand?.boxes ?? []) : [], readsRightToLeft(inHand?.mark.text ?? ""));
 }
 
-/** @type {(mark: Mark, boxes: Box[]) => HTMLElement} */
-function drawn(mark, boxes) {
+/** @param {Box} box */
+function light(box) {
+  return placed(element("div", "lit"), grown(box, 3, 4));
+}
+
+/**
+ * @param {Mark} mark
+ * @param {Box[]} boxes
+ */
+function lookOf(mark, boxes) {
   const standing = standingOf(mark);
-  const label = element("span", "label", `${mark.type}${SIGNS[standing]} ${votes(mark)}`.trim());
-  const group = element("div", `mark ${standing}`, ...boxes.map((box) => placed(element("div", "box"), box)), label);
-  group.classList.toggle("picked", "inHand" in mark);
-  group.dataset.key = keyOf(mark);
-  group.style.setProperty("--colour", colourOf(mark.type));
+  const words = `${mark.type}${SIGNS[standing]} ${votes(mark)}`.trim();
+  const style = `mark ${standing}${"inHand" in mark ? " picked" : ""}`;
+  return { key: keyOf(mark), type: mark.type, style, words, boxes };
+}
+
+/** @param {ReturnType<typeof lookOf>} look */
+function drawn({ key, type, style, words, boxes }) {
+  const parts = boxes.map((box) => placed(element("div", "box"), box));
+  const group = element("div", style, ...parts, element("span", "label", words));
+  group.dataset.key = key;
+  group.style.setProperty("--colour", colourOf(type));
   return group;
 }
 
 /**
  * Each stands above its mark's first line, or as near as the labels beside it and the margin allow.
- * @type {(laid: {lines: Box[], boxes: Box[]}[], room: number) => void}
+ * @type {(laid: {lines: Box[], boxes: Box[]}[], groups: HTMLElement[], room: number) => void}
  */
-function placeLabels(laid, room) {
-  const labels = [...layer.getElementsByTagName("span")].map((label, index) => {
+function placeLabels(laid, groups, room) {
+  const labels = groups.map((group, index) => {
     const [line, box] = [laid[index]?.lines[0], laid[index]?.boxes[0]];
-    return {
-      label,
-      width: label.offsetWidth + 2,
-      left: (line?.left ?? 0) - 2,
-      line: line?.top ?? 0,
-      top: box?.top ?? 0,
-    };
+    const label = /** @type {HTMLElement} */ (group.lastElementChild);
+    const known = labelled.get(label) ?? { width: label.offsetWidth + 2 };
+    labelled.set(label, known);
+    return { label, known, width: known.width, left: (line?.left ?? 0) - 2, line: line?.top ?? 0, top: box?.top ?? 0 };
   });
   /** @type {Map<number, typeof labels>} */
   const rows = new Map();
@@ -83,7 +100,8 @@ function placeLabels(laid, room) {
     for (const [index, each] of [...row.entries()].reverse()) {
       limit = Math.min(each.left, limit - each.width);
       const left = crowded ? (index * room) / row.length : limit;
-      Object.assign(each.label.style, { left: `${left}px`, top: `${top}px` });
+      const at = `left: ${left}px; top: ${top}px`;
+      if (at !== each.known.at) each.label.style.cssText = each.known.at = at;
     }
   }
 }

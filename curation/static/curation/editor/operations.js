@@ -38,8 +38,8 @@ async function follow(operation, watch) {
 }
 
 /** @param {Operation} operation */
-const extent = ({ annotations, documents }) =>
-  `${counted(annotations, "annotation")} in ${counted(documents, "document")}`;
+const extent = ({ kind, annotations, documents }) =>
+  `${counted(annotations, kind === "dismiss" ? "unlabelled occurrence" : "annotation")} in ${counted(documents, "document")}`;
 
 /** @type {(operation: Operation, why: string) => string} */
 const passedOver = ({ skipped }, why) =>
@@ -54,8 +54,9 @@ async function count() {
   if (!plan) return;
   const mine = (plan = { term: plan.term, labelling: plan.labelling });
   const [annotating, deleting] = [kind.value === "annotate", kind.value === "delete"];
-  byId("operation-from-field", HTMLElement).hidden = annotating;
-  byId("operation-to-field", HTMLElement).hidden = deleting;
+  const [takesFrom, takesTo] = [deleting || kind.value === "reclassify", annotating || kind.value === "reclassify"];
+  byId("operation-from-field", HTMLElement).hidden = !takesFrom;
+  byId("operation-to-field", HTMLElement).hidden = !takesTo;
   Object.assign(go, {
     disabled: true,
     className: deleting ? "danger" : "",
@@ -68,8 +69,8 @@ async function count() {
     term: mine.term.text,
     within_words: mine.term.within_words,
     fields,
-    type: deleting ? "" : to.value,
-    only_type: annotating ? "" : from.value,
+    type: takesTo ? to.value : "",
+    only_type: takesFrom ? from.value : "",
   };
   try {
     await everythingSaved();

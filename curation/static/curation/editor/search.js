@@ -2,7 +2,7 @@
 
 import { ask } from "./api.js";
 import { keyOf } from "./changes.js";
-import { marks, picked } from "./current.js";
+import { marks, picked, standingOf } from "./current.js";
 import { button, byId, counted, element, quoted } from "./dom.js";
 import { tag } from "./lists.js";
 import { report, say } from "./messages.js";
@@ -10,7 +10,7 @@ import { open, pick } from "./navigation.js";
 import { flush } from "./outbox.js";
 import { showPanel } from "./panels.js";
 import { focusText, rulerOf, selectedSpans, textOf } from "./passage.js";
-import { changed, onChange, state } from "./state.js";
+import { changed, onChange, settings, state } from "./state.js";
 
 /** @typedef {import("./types.js").Annotation & {number: number, document: string, before: string, after: string}} Hit */
 
@@ -66,23 +66,46 @@ function row(hit) {
     pick(marks().find((mark) => keyOf(mark) === keyOf(hit)));
   };
   const context = element("bdi", "context", hit.before, element("b", "", hit.text), hit.after);
-  const notes = [`No. ${hit.number}`, hit.document, ...Object.values(hit.fields), hit.origin];
+  const notes = [`No. ${hit.number}`, hit.document, ...Object.values(hit.fields), standingOf(hit)];
   return element("li", "", button("entry", visit, context, tag(hit.type), element("span", "hint", notes.join(" · "))));
 }
 
-/** @param {number} page */
-async function find(page) {
-  const asked = query;
+/** @typedef {{hits: Hit[], words: string, more: boolean, reached: number}} Instalment */
+
+/** @type {(asked: typeof query, pages: number) => Promise<Instalment>} */
+async function annotationsAfter(asked, pages) {
+  /** @type {{count: number, next: string | null, results: Hit[]}} */
+  const { count, next, results: hits } = await ask("annotations/", { ...asked, page: String(pages + 1) });
+  return { hits, words: `${counted(count, "annotation")} found`, more: Boolean(next), reached: pages + 1 };
+}
+
+/**
+ * Suggestions are not stored, so the server works through the documents until it has some.
+ * @type {(asked: typeof query, number: number) => Promise<Instalment>}
+ */
+async function suggestionsAfter(asked, number) {
+  /** @type {{results: Hit[], searched_to: number}} */
+  const { results: hits, searched_to: reached } = await ask("suggested/", { ...asked, origin: "", after: `${number}` });
+  const [total, more] = [hits.length + (number ? results.childElementCount : 0), reached < settings.documents];
+  const words = `${counted(total, "suggestion")} found${more ? ` in the first ${counted(reached, "document")}` : ""}`;
+  return { hits, words, more, reached };
+}
+
+/** @param {number} after How far the results that are shown have come; 0 begins again. */
+async function find(after) {
+  const asked = (query = { ...query });
+  more.hidden = true;
   try {
     await flush();
-    /** @type {{count: number, next: string | null, results: Hit[]}} */
-    const found = await ask("annotations/", { ...asked, page: String(page) });
+    const found = await (asked.origin === "suggested" ? suggestionsAfter : annotationsAfter)(asked, after);
     if (asked !== query) return;
-    if (page === 1) results.replaceChildren();
-    results.append(...found.results.map(row));
-    byId("found", HTMLElement).textContent = `${counted(found.count, "annotation")} found`;
-    Object.assign(more, { hidden: !found.next, value: String(page + 1) });
+    if (!after) results.replaceChildren();
+    results.append(...found.hits.map(row));
+    byId("found", HTMLElement).textContent = found.words;
+    Object.assign(more, { hidden: !found.more, value: String(found.reached) });
+    if (found.more && !found.hits.length) find(found.reached);
   } catch (error) {
+    more.hidden = !after;
     report(error);
   }
 }
@@ -98,18 +121,19 @@ export function searchForTerm() {
   form.reset();
   byId("sought", HTMLInputElement).value = term.text;
   byId("exactly", HTMLInputElement).checked = true;
+  if (!selectedSpans().length && picked()?.suggested) byId("sought-origin", HTMLSelectElement).value = "suggested";
   showPanel("search");
   form.requestSubmit();
 }
 
 export function searchAgain() {
-  if (results.childElementCount) find(1);
+  if (results.childElementCount) find(0);
 }
 
 form.addEventListener("submit", (event) => {
   event.preventDefault();
   query = Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, String(value)]));
-  find(1);
+  find(0);
 });
 for (const choice of form.querySelectorAll("select, [type=checkbox]"))
   choice.addEventListener("change", () => form.requestSubmit());

@@ -50,7 +50,7 @@
 /**
  * @typedef {object} Operation
  * @property {number} id
- * @property {"annotate" | "reclassify" | "delete"} kind
+ * @property {"annotate" | "reclassify" | "delete" | "dismiss"} kind
  * @property {string} description
  * @property {"counting" | "counted" | "applying" | "applied" | "undoing" | "undone" | "stopped"} state
  * @property {number} progress
