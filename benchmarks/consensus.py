@@ -8,6 +8,7 @@ import random
 import re
 import time
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -83,11 +84,14 @@ def _mistaken(
     return found
 
 
-def experiment(gold: list[Document], seed: int, shared: float = 0) -> dict[str, dict[str, float]]:
+def experiment(
+    gold: list[Document], seed: int, shared: float = 0, rules: Iterable[str] = RULES
+) -> dict[str, dict[str, float]]:
     """Micro figures of `metaserver score mentions`, for each system and each rule."""
     outputs = {name: generated(gold, name, seed, shared) for name in SYSTEMS}
     systems = dict(outputs)
-    for name, options in RULES.items():
+    for name in rules:
+        options = RULES[name]
         weights_from = gold if options.get("method") == "weighted" else None
         outputs[name] = library.consensus(systems, gold=weights_from, **options).documents  # type: ignore[arg-type]
     return {name: library.score("mentions", gold, found).figures["micro"] for name, found in outputs.items()}

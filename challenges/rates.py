@@ -1,7 +1,7 @@
 """Rate limits, counted in the database so that every web process shares them."""
 
 import math
-from datetime import timedelta
+from datetime import datetime, timedelta
 from ipaddress import IPv6Address, ip_address, ip_network
 from typing import NamedTuple
 
@@ -44,19 +44,28 @@ def _count(rate: Rate, key: object) -> QuerySet[RateCount]:
     return RateCount.objects.filter(digest=_digest(rate, key))
 
 
+def _refusal(rate: Rate, count: RateCount, now: datetime) -> RateLimited:
+    return RateLimited(rate, math.ceil((count.ends_at - now).total_seconds()))
+
+
+def require_unspent(rate: Rate, key: object) -> None:
+    """Raise RateLimited if `spend` would, and count nothing."""
+    now = timezone.now()
+    if count := _count(rate, key).filter(ends_at__gt=now, used__gte=rate.times).first():
+        raise _refusal(rate, count, now)
+
+
 def spend(rate: Rate, key: object) -> None:
     """Count one use by `key`, or raise RateLimited. Call it outside any transaction that a refusal would undo."""
+    require_unspent(rate, key)  # A refusal only reads, so a flood never queues for SQLite's write lock.
     now = timezone.now()
-    # A refusal only reads, so a flood never queues for SQLite's write lock.
-    count = _count(rate, key).filter(ends_at__gt=now, used__gte=rate.times).first()
-    if count is None:
-        with transaction.atomic():
-            RateCount.objects.filter(ends_at__lte=now).delete()
-            fresh = {"ends_at": now + timedelta(seconds=rate.seconds)}
-            count, _ = RateCount.objects.get_or_create(digest=_digest(rate, key), defaults=fresh)
-            if _count(rate, key).filter(used__lt=rate.times).update(used=F("used") + 1):
-                return
-    raise RateLimited(rate, math.ceil((count.ends_at - now).total_seconds()))
+    with transaction.atomic():
+        RateCount.objects.filter(ends_at__lte=now).delete()
+        fresh = {"ends_at": now + timedelta(seconds=rate.seconds)}
+        count, _ = RateCount.objects.get_or_create(digest=_digest(rate, key), defaults=fresh)
+        if _count(rate, key).filter(used__lt=rate.times).update(used=F("used") + 1):
+            return
+    raise _refusal(rate, count, now)
 
 
 def forget(rate: Rate, key: object) -> None:

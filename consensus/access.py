@@ -15,6 +15,8 @@ from documents.providers import PROVIDERS, ServedText
 
 # A copy may gain or lose so many bytes of white space, and still be recognised.
 _RESPACED_BY = 100
+# Bytes that an abstract lacks without its title. A very short one, such as "No abstract", identifies nothing.
+_LONGEST_TITLE, _SHORTEST_ABSTRACT = 300, 100
 
 
 def inquiries_visible_to(user: User) -> QuerySet[Inquiry]:
@@ -25,7 +27,7 @@ def inquiries_visible_to(user: User) -> QuerySet[Inquiry]:
 def silver_visible_to(user: User) -> QuerySet[Silver]:
     own = Q(user=user, dataset__blinded=False, dataset__in=datasets_visible_to(user))
     visible = Silver.objects.filter(own | Q(dataset__task__challenge__in=challenges_organized_by(user)))
-    return visible.select_related("dataset__task__challenge", "dataset__gold")
+    return visible.filter(deleted_at=None).select_related("dataset__task__challenge", "dataset__gold")
 
 
 def open_datasets(user: User) -> list[Dataset]:
@@ -53,15 +55,16 @@ def blinded_ids(ids: Collection[str]) -> set[str]:
 
 
 def blinded_wordings(texts: Sequence[ServedText]) -> list[bool]:
-    """For each text, whether it is a blinded document under any id, however it is spaced."""
+    """For each text, whether it is a blinded document under any id, however it is spaced, or one's abstract."""
     alike = Q(pk__in=[])
     for text in texts:
-        alike |= Q(size__range=(text.size - _RESPACED_BY, text.size + _RESPACED_BY))
+        alike |= Q(size__range=(text.size - _RESPACED_BY, text.size + _RESPACED_BY + _LONGEST_TITLE))
     wordings, found = [_wording(text) for text in texts], set()
     stored = Document.objects.filter(alike, pk__in=_blinded_members().values("document"))
     for sections in stored.values_list("sections", flat=True).iterator(500):
-        if (wording := squeezed("".join(section["text"] for section in sections))) in wordings:
-            found.add(wording)
+        title, *rest = [squeezed(section["text"]) for section in sections] or [""]
+        abstract = "".join(rest)
+        found |= {title + abstract, *[abstract] * (len(abstract) >= _SHORTEST_ABSTRACT)}.intersection(wordings)
     return [wording in found for wording in wordings]
 
 

@@ -1,6 +1,6 @@
 """What each server has said to an inquiry so far, and the consensus of that."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cached_property
@@ -26,6 +26,7 @@ from scheduler.limits import LOST_AFTER
 from scheduler.models import Outcome, Request, Response
 from servers.causes import OUR_FAULTS, Cause
 from servers.models import ServerVersion
+from servers.protocols.base import is_entity_type
 
 WAITING, SLOW, ANSWERED, FAILED, NOT_ASKED = STATES = ("waiting", "slow", "answered", "failed", "not_asked")
 SLOW_AFTER = 5.0
@@ -46,6 +47,7 @@ class Answer:
     concepts: dict[str, list[Mention]] = field(default_factory=dict)
     labels: dict[str, list[Label]] = field(default_factory=dict)
     left_out: int = 0
+    votes_on: list[str] = field(default_factory=list)
 
     @property
     def found(self) -> int:
@@ -58,7 +60,7 @@ class Answer:
 
 def usable(mentions: Sequence[Mention], version: ServerVersion, types: Collection[str]) -> tuple[list[Mention], int]:
     """Those of the types asked for, and how many of them are left out: flagged, untyped, or past the limit."""
-    keys, declared = set(map(type_key, types)), set(map(type_key, version.types))
+    keys, declared = set(map(type_key, types)), {type_key(name): name for name in version.types}
     kept, left_out = list[Mention](), 0
     for mention in mentions:
         if type_key(mention.type) in ("", "unknown") and len(version.types) == 1:
@@ -66,10 +68,17 @@ def usable(mentions: Sequence[Mention], version: ServerVersion, types: Collectio
         if (key := type_key(mention.type)) not in declared:
             left_out += 1
         elif key in keys:
+            mention.type = declared[key]
             fits = "doubt" not in mention.attributes and len(kept) < MAX_MENTIONS
             kept += [mention] * fits
             left_out += not fits
     return kept, left_out
+
+
+def voting_types(types: Sequence[str], found: Iterable[Sequence[Mention]]) -> list[str]:
+    """A server that names a type's concepts but places none would otherwise vote against what it found."""
+    seen = {(mention.type, is_located(mention)) for mentions in found for mention in mentions}
+    return [name for name in types if is_entity_type(name) and ((name, True) in seen or (name, False) not in seen)]
 
 
 class Findings:
@@ -106,6 +115,7 @@ class Findings:
             answer.concepts[text.name] = [each for each in kept if not each.spans]
             answer.labels[text.name] = document.labels[:MAX_MENTIONS]
             answer.left_out += left_out
+        answer.votes_on = voting_types(answer.types, [*answer.mentions.values(), *answer.concepts.values()])
 
     @property
     def is_open(self) -> bool:
@@ -114,10 +124,10 @@ class Findings:
     @cached_property
     def systems(self) -> list[System]:
         """Those that vote."""
-        voting = [each for each in self.answers if each.state == ANSWERED and offers.gives_mentions(each.version)]
+        voting = [each for each in self.answers if each.votes_on]
         scored = [text.original_id for text in self._texts if text.original_id]
         weights = measured_weights(self.user, [each.version for each in voting], apart_from=scored)
-        return [System(each.name, each.mentions, each.types, weights[each.version.pk]) for each in voting]
+        return [System(each.name, each.mentions, each.votes_on, weights[each.version.pk]) for each in voting]
 
     @cached_property
     def merged(self) -> dict[str, list[Merged]]:
@@ -129,7 +139,7 @@ class Findings:
         dataset = self.inquiry.dataset
         if not (dataset and dataset.gold and has_open_gold(self.user, dataset)):
             return None
-        names = {text.original_id: text.name for text in self._texts}
+        names = {text.original_id: text.name for text in self._texts if text.original_id}
         gold = {}
         for markup in dataset.gold.markups.filter(document__in=names).select_related("document"):
             gold[names[markup.document_id]] = mentions = document_of(markup.document, markup).mentions

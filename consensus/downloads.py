@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from challenges import rates
 from challenges.models import User
 from consensus.answers import ANSWERED, Findings
-from consensus.limits import SILVER_DOWNLOADS
+from consensus.limits import MAX_PAIRS, SILVER_DOWNLOADS
 from consensus.merging import summaries
 from consensus.merging.ballots import MACHINE_MADE, ORIGIN, SOURCES
 from consensus.merging.files import note_of, provenance
@@ -36,6 +36,8 @@ def inquiry_file(findings: Findings, format: str, server: str = "") -> HttpRespo
             replace(each, mentions=answer.mentions[each.id] + answer.concepts[each.id], labels=answer.labels[each.id])
             for each in findings.documents
         ]
+        for document in documents if format == LEXICON else ():  # its confidence would pass for agreement
+            document.mentions = [replace(each, score=None) for each in document.mentions]
         attributes, name = (
             {ORIGIN: MACHINE_MADE, SOURCES: server, "rule": "its own answer"},
             f"{name}-{slugify(server)}",
@@ -78,10 +80,13 @@ def _written(collection: Collection, format: str, types: Sequence[str] = ()) -> 
         except FormatError as error:
             raise ValidationError({"to": capfirst(error.message)}) from None
     documents, note = collection.documents, note_of(collection.attributes)
-    table = summaries.lexicon_table(documents, note) if format == LEXICON else ""
-    return Written(
-        table or summaries.cooccurrence_table(documents, note, types), [], ".tsv", "text/tab-separated-values"
-    )
+    if format == LEXICON:
+        return summaries.as_file(summaries.lexicon_table(documents, note))
+    try:
+        return summaries.as_file(summaries.cooccurrence_table(documents, note, types, MAX_PAIRS))
+    except ValueError as error:
+        advice = "Choose a type pair, or download the corpus and give it to library.cooccurrences."
+        raise ValidationError({"pair": f"{error} {advice}"}) from None
 
 
 def _response(written: Written, name: str, format: str) -> HttpResponse:

@@ -13,6 +13,8 @@ DEADLINE = 30.0
 KEPT_FOR = timedelta(hours=24)
 
 INQUIRIES = (Rate("texts sent for annotation", 10, 60), Rate("texts sent for annotation in a day", 300, 86_400))
+# A refusal shows a known text or PMID to be blinded, so a search for a test set's members must end early.
+WITHHELD_TEXTS = Rate("texts or PMIDs that are unknown or blinded", 10, 86_400)
 ASKS_OF_A_SERVER = Rate("texts sent to this server", 60, 60)
 # For everybody together, since NCBI counts our calls and not our users'.
 PUBMED_LOOK_UPS = Rate("look-ups at PubMed", 2, 2)
@@ -22,3 +24,4 @@ MAX_BATCH, BATCH = 20, 5
 MAX_UNFINISHED_SILVER = 2
 SILVER_CORPORA = Rate("silver corpora", 10, 86_400)
 SILVER_DOWNLOADS = Rate("downloads of silver corpora", 20, 60)
+MAX_PAIRS = 1_000_000  # in one download of co-occurrences, counted in each document

@@ -52,6 +52,7 @@ class Silver(LongJob):
     min_votes = models.PositiveSmallIntegerField(null=True, blank=True)
     boundaries = models.CharField(max_length=16, default=OVERLAP)
     created_at = models.DateTimeField(auto_now_add=True)
+    deleted_at = models.DateTimeField(null=True, blank=True, db_index=True, help_text="It is hidden until removed.")
 
     annotation_set = models.ForeignKey(AnnotationSet, models.PROTECT, null=True, blank=True, related_name="+")
     provenance = models.JSONField(default=dict, blank=True, help_text="The attributes of every export.")

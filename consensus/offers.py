@@ -16,6 +16,7 @@ from scheduler.models import Request
 from scheduler.queues.models import Queue
 from servers.models import Entry, Server, ServerVersion
 from servers.protocols import scoring_kinds
+from servers.protocols.base import is_entity_type
 from servers.registry import current_versions
 
 # Long enough for the gateway to have read the plan: a fetch that waits for that reading can void measured requests.
@@ -35,11 +36,11 @@ class Offer(NamedTuple):
 
     @property
     def votes(self) -> bool:
-        return gives_mentions(self.version)
+        return any(map(is_entity_type, self.version.types))
 
-
-def gives_mentions(version: ServerVersion) -> bool:
-    return "mentions" in scoring_kinds(version.protocol, version.types)
+    @property
+    def must_give_offsets(self) -> bool:
+        return "mentions" in scoring_kinds(self.version.protocol, self.version.types)
 
 
 def consenting() -> QuerySet[Server]:
@@ -49,10 +50,11 @@ def consenting() -> QuerySet[Server]:
 
 
 def obstacles(server_ids: Collection[int]) -> dict[int, str]:
-    """A server is left alone while its queue runs, or a measured request is open or would fall due during ours."""
+    """Left alone while its queue runs; and unless its team allows it, while a measured request would meet ours."""
     soon = timezone.now() + timedelta(seconds=DEADLINE) + LEAD
     due = Request.unsettled().filter(purpose__in=Request.MEASURED, planned_at__lte=soon)
     measured = set(due.values_list("version__server", flat=True).distinct())
+    measured -= set(Server.objects.filter(pk__in=measured, annotates_while_measured=True).values_list("pk", flat=True))
     measured |= set(Queue.objects.filter(state=Queue.State.RUNNING).values_list("entry__server", flat=True))
     halted = Entry.objects.filter(server__in=server_ids, state=Entry.State.HALTED).values_list("server", flat=True)
     return dict.fromkeys(measured & set(server_ids), MEASURED) | dict.fromkeys(halted, HALTED)

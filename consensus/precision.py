@@ -73,6 +73,6 @@ def _live(user: User, versions: Sequence[ServerVersion]) -> Iterator[Measurement
 
 def _of_silver(versions: Sequence[ServerVersion]) -> Iterator[Measurement]:
     voters = Voter.objects.filter(version__in=versions, silver__state=Silver.State.DONE, silver__gold__isnull=False)
-    for voter in voters.select_related("silver__dataset").defer("silver__comparison"):
+    for voter in voters.filter(silver__deleted_at=None).select_related("silver__dataset").defer("silver__comparison"):
         if not voter.silver.gold_has_changed:
             yield Measurement(voter.version_id, [voter.silver.dataset_id], voter.counts)

@@ -10,7 +10,7 @@ from django.utils.text import capfirst
 
 from challenges import rates
 from challenges.models import User
-from consensus.access import blinded_ids, blinded_wordings, open_datasets
+from consensus.access import blinded_ids, blinded_wordings, has_open_gold, open_datasets
 from consensus.limits import MAX_CHARACTERS, MAX_DOCUMENTS, PUBMED_LOOK_UPS
 from documents.formats import plain
 from documents.formats.model import FormatError, Section, title_and_abstract
@@ -35,6 +35,11 @@ class Texts(NamedTuple):
     found: list[Text]
     dataset: Dataset | None = None
     notes: Sequence[str] = ()
+    some_withheld: bool = False
+
+
+class Withheld(ValidationError):
+    """The text may be blinded."""
 
 
 def pasted(text: str) -> Texts:
@@ -50,7 +55,7 @@ def pasted(text: str) -> Texts:
     if len(sections[0].text) > _MAX_TITLE:
         sections = title_and_abstract("", text)
     if not _sendable([Text(PASTED_NAME, sections)]):
-        raise ValidationError({"text": "This text cannot be sent: a challenge keeps it blinded."})
+        raise Withheld({"text": "This text cannot be sent: a challenge keeps it blinded."})
     return Texts([Text(PASTED_NAME, sections)])
 
 
@@ -89,7 +94,8 @@ def of_pmids(user: User, listed: str) -> Texts:
         _require_few("pmids", pmids)
         blinded = blinded_ids(pmids)
         wanted = [pmid for pmid in pmids if pmid not in blinded]
-        corpora = [each.corpus_id for each in open_datasets(user) if each.corpus.provider == PUBMED]
+        datasets = [each for each in open_datasets(user) if each.corpus.provider == PUBMED]
+        corpora = [each.corpus_id for each in datasets]
         members = CorpusMember.objects.filter(corpus__in=corpora, document__source_id__in=wanted)
         held = {each.document.source_id: _text_of(each.document) for each in members.select_related("document")}
         # A blinded PMID is looked up like any other, or a failure to reach NCBI would tell the two apart.
@@ -102,8 +108,16 @@ def of_pmids(user: User, listed: str) -> Texts:
     left_out = [pmid for pmid in pmids if pmid not in {text.name for text in found}]
     refusals = [f"PMID {pmid} is not in PubMed, or a challenge keeps it blinded." for pmid in left_out]
     if not found:
-        raise ValidationError({"pmids": refusals})
-    return Texts(_short("pmids", found), notes=[*(capfirst(str(each)) for each in problems[:5]), *refusals])
+        raise Withheld({"pmids": refusals})
+    notes = [*(capfirst(str(each)) for each in problems[:5]), *refusals]
+    return Texts(_short("pmids", found), _with_gold_for(user, datasets, found), notes, bool(left_out))
+
+
+def _with_gold_for(user: User, datasets: Sequence[Dataset], texts: Sequence[Text]) -> Dataset | None:
+    """Of those whose gold is open, the one that holds most of the texts."""
+    originals = [text.original for text in texts if text.original]
+    held = {each: each.corpus.members.filter(document__in=originals).count() for each in datasets}
+    return max((each for each in held if held[each] and has_open_gold(user, each)), key=held.__getitem__, default=None)
 
 
 def _text_of(document: Document) -> Text:

@@ -12,4 +12,5 @@ urlpatterns = [
     path("silver/<int:silver_id>/", silver.silver, name="silver"),
     path("silver/<int:silver_id>/download/", silver.download, name="silver-download"),
     path("silver/<int:silver_id>/stop/", silver.stop, name="stop-silver"),
+    path("silver/<int:silver_id>/delete/", silver.delete, name="delete-silver"),
 ]

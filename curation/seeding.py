@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from challenges.long_jobs import Lease
+from challenges.long_jobs import JobFailed, Lease
 from curation import jobs
 from curation.adopting import Adopter
 from curation.filling import fill
@@ -14,7 +14,7 @@ from curation.voting import Ballot, electorate, vote
 from curation.walking import batches, by_position
 from curation.writing import Change, annotation_at
 from documents.formats.model import Mention
-from documents.models import Document, Markup
+from documents.models import AnnotationSet, Document, Markup
 from documents.providers import PROVIDERS
 
 Batch = list[ProjectDocument]
@@ -98,6 +98,8 @@ class _Seeder:
         copies = Document.objects.filter(provider__in=PROVIDERS, digest__in=[each.document.digest for each in batch])
         markups = Markup.objects.filter(annotation_set=self._round.seed["annotations"], document__in=copies)
         stored = dict(markups.values_list("document__digest", "mentions"))
+        if not AnnotationSet.objects.filter(pk=self._round.seed["annotations"], ready=True).exists():
+            raise JobFailed("What this round starts from has been deleted. Discard the round, and start another.")
         for document in batch:
             mentions = msgspec.convert(stored.get(document.document.digest, []), list[Mention])
             wanted = []

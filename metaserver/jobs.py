@@ -8,6 +8,7 @@ from typing import NamedTuple, NoReturn
 from django.db import close_old_connections, connection
 
 from consensus.inquiries import delete_expired
+from consensus.silver.deleting import remove_discarded
 from consensus.silver.gathering import tend_silver
 from curation.editing.operations import finish_left_operations
 from curation.jobs import tend_projects
@@ -56,6 +57,7 @@ EVALUATION = (
     Job("make-queue-runs", make_queue_runs),
     Job("tend-silver", tend_silver),
     Job("delete-inquiries", delete_expired, 2),
+    Job("remove-silver", remove_discarded, 5),
     Job("examine-canaries", examine_canaries),
     Job("recount", carry_on_recounts),
     Job("follow-quality", follow_quality, 2),

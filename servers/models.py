@@ -95,6 +95,12 @@ class Server(models.Model):
         help_text="Any signed-in user may then send it texts, and see its name, answers, speed and score on open gold. "
         "This counts in no challenge, and waits while the server is measured.",
     )
+    annotates_while_measured = models.BooleanField(
+        "annotate them while it is measured, too",
+        default=False,
+        help_text="Users' requests still count in no figure, but their load may slow those that do. "
+        "Anybody can send them, a rival too.",
+    )
 
     def current_version(self) -> "ServerVersion":
         return self.versions.latest("pk")

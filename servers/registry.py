@@ -29,7 +29,7 @@ OPTIONAL = (
     "http_stack",
     "links_identifiers",
 )
-CONSENTS = ("annotates_for_users",)
+CONSENTS = ("annotates_for_users", "annotates_while_measured")
 SERVER_FIELDS = (*MANDATORY, *RECOMMENDED, *OPTIONAL, *CONSENTS, "custom_parameters", "api_key", "secret")
 VERSION_FIELDS = ("url", "protocol", "version", "types", "formats", "offsets", "carrier")
 MAX_TYPES = 50

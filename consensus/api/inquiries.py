@@ -42,7 +42,7 @@ class OfferSerializer(_Serializer):
     team = serializers.CharField()
     protocol = serializers.CharField(source="version.protocol")
     types = _strings(source="version.types")
-    votes = serializers.BooleanField(help_text="Whether it gives mentions with offsets.")
+    votes = serializers.BooleanField(help_text="Whether it declares an entity type.")
     obstacle = serializers.CharField(help_text="Why it cannot be asked now; empty if it can.")
 
 
@@ -69,6 +69,7 @@ class AnswerSerializer(_Serializer):
     name = serializers.CharField()
     protocol = serializers.CharField(source="version.protocol")
     types = _strings()
+    votes_on = _strings(help_text="Once it has answered: its types, but for those that it gave without offsets.")
     state = serializers.ChoiceField(STATES)
     reason = serializers.CharField()
     seconds = serializers.FloatField(allow_null=True, help_text="The response time, or the wait so far.")

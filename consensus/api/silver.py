@@ -15,6 +15,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from challenges.api.base import Strict, Visible, user_of, valid
+from challenges.audit import through_api
 from challenges.models import User
 from consensus.access import silver_visible_to
 from consensus.api import shapes
@@ -22,6 +23,7 @@ from consensus.downloads import silver_file
 from consensus.limits import BATCH, MAX_BATCH, MAX_SILVER_DOCUMENTS
 from consensus.merging.ballots import MACHINE_MADE
 from consensus.models import Silver, Voter
+from consensus.silver.deleting import discard
 from consensus.silver.gathering import start_silver, stop
 from consensus.silver.reading import comparison_for
 from consensus.texts import dataset_name, open_dataset_named
@@ -109,6 +111,11 @@ class OneSilver(APIView):
     @extend_schema(responses=SilverSerializer)
     def get(self, request: Request, silver_id: int) -> Response:
         return Response(SilverSerializer(_open(request, silver_id)).data)
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, silver_id: int) -> Response:
+        discard(_open(request, silver_id), through_api(user_of(request)))
+        return Response(status=204)
 
 
 class StopSilver(APIView):

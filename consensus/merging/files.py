@@ -7,15 +7,17 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from consensus.merging.ballots import MACHINE_MADE, ORIGIN, SOURCES, WEIGHTED, Rule
+from consensus.merging.ballots import MACHINE_MADE, ORIGIN, OVERLAP, SOURCES, WEIGHTED, Rule
+from consensus.merging.comparison import Comparison, compare, scored_types
 from consensus.merging.merge import commonest, is_located, type_key
-from consensus.merging.systems import System, merge_all, merge_crosswise, weighed
+from consensus.merging.systems import Mentions, System, merge_all, merge_crosswise, weighed
 from documents.formats import layout
 from documents.formats.loading import attach_texts
 from documents.formats.model import LAYERS, Collection, Document, Fault, FormatError, Mention, Problem
 from documents.providers import served_text
 
 _UNTYPED = ("", "unknown")
+_GOLD = "the gold"
 
 
 def names_of(paths: Sequence[Path]) -> list[str]:
@@ -46,6 +48,35 @@ def merge_collections(
     types: Sequence[str] = (),
 ) -> Collection:
     """`given` is by system. Weights come from `gold`, and never from the document that they are used on."""
+    merged, systems, annotated = _prepared(given, rule, texts, gold, types)
+    known = {}
+    if annotated:
+        known, systems = merge_crosswise(systems, annotated, rule), weighed(systems, annotated)
+    found = known | merge_all(systems, [each.id for each in merged.documents if each.id not in known], rule)
+    for document in merged.documents:
+        document.mentions = [each.as_mention() for each in found[document.id]]
+    return merged
+
+
+def compare_collections(
+    given: Mapping[str, Collection],
+    gold: Collection,
+    *,
+    boundaries: str = OVERLAP,
+    texts: Collection | None = None,
+    types: Sequence[str] = (),
+) -> tuple[Comparison, list[Problem]]:
+    """Each system beside each method, on those of their documents that the gold has."""
+    merged, systems, annotated = _prepared(given, Rule(WEIGHTED, boundaries=boundaries), texts, gold, types)
+    if (absent := len(gold.documents) - len(annotated)) > 0:
+        merged.problems.append(Problem(_GOLD, f"no file has {absent:,} of its documents, so those are not scored."))
+    return compare(systems, annotated, boundaries=boundaries), merged.problems
+
+
+def _prepared(
+    given: Mapping[str, Collection], rule: Rule, texts: Collection | None, gold: Collection | None, types: Sequence[str]
+) -> tuple[Collection, list[System], Mentions]:
+    """The bare documents with every doubt, the systems, and the gold."""
     _check(given, rule, gold)
     inputs = {name: _copy(given[name]) for name in sorted(given)}
     gold = _copy(gold) if gold else None
@@ -58,17 +89,23 @@ def merge_collections(
     ids = [document.id for document in merged.documents]
     systems = [_system(name, each, ids, name in with_text, types, merged.problems) for name, each in inputs.items()]
     merged.problems += _doubts(systems, rule)
-    known = {}
-    if gold:
-        in_gold = {each.id: each.mentions for each in gold.documents}
-        annotated = {id: in_gold[id] for id in ids if id in in_gold}
-        if len(annotated) < 2:
-            raise FormatError(Fault.MISSING, "the gold", "weights need gold for two of the files' documents at least.")
-        known, systems = merge_crosswise(systems, annotated, rule), weighed(systems, annotated)
-    found = known | merge_all(systems, [id for id in ids if id not in known], rule)
-    for document in merged.documents:
-        document.mentions = [each.as_mention() for each in found[document.id]]
-    return merged
+    return merged, systems, _annotated(gold, ids, systems, merged.problems) if gold else {}
+
+
+def _annotated(gold: Collection, ids: Sequence[str], systems: Sequence[System], problems: list[Problem]) -> Mentions:
+    in_gold = {each.id: each.mentions for each in gold.documents}
+    if len(annotated := {id: in_gold[id] for id in ids if id in in_gold}) < 2:
+        raise FormatError(Fault.MISSING, _GOLD, "weights need gold for two of the files' documents at least.")
+    types, mentions = {name for system in systems for name in system.types or ()}, _mentions(gold)
+    for mention in mentions if len(types) == 1 else ():
+        mention.type = min(types) if type_key(mention.type) in _UNTYPED else mention.type
+    if not (measured := set(scored_types(annotated, systems).values())):
+        own = _listed({each.type or "none" for each in mentions}) or "none"
+        message = f"it has no mention of the files' types ({_listed(types)}) in their documents. Its types: {own}."
+        raise FormatError(Fault.MISSING, _GOLD, message)
+    if types - measured:
+        problems.append(Problem(_GOLD, f"it has no {_listed(types - measured)}, so there all votes weigh the same."))
+    return annotated
 
 
 def _copy(collection: Collection) -> Collection:

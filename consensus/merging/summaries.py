@@ -2,18 +2,25 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import combinations
+from itertools import combinations, islice, product
 from math import log2
 from statistics import fmean
 from typing import NamedTuple
 
+from msgspec.structs import astuple
+
+from consensus.merging.comparison import Comparison, Scores
 from consensus.merging.merge import commonest, located, type_key
 from documents.formats.model import Document, Mention
 from documents.formats.syntax import squeezed
+from documents.formats.writing import Written
 from evaluation.scoring.vocabulary import term_key
 
 # What a spreadsheet would run or unquote, or a dictionary take for a comment. Its reader strips the space before it.
 _NEEDS_SPACE = tuple('=+-@#"')
+
+# Its type, and its identifiers or else its term.
+_Entity = tuple[str, str]
 
 
 class Term(NamedTuple):
@@ -65,23 +72,29 @@ def _described(mentions: Sequence[Mention]) -> tuple[str, str, str]:
     return commonest(map(_words, mentions)), commonest(each.type for each in mentions), identifiers
 
 
-def cooccurrences(documents: Sequence[Document], types: Sequence[str] = ()) -> list[Cooccurrence]:
+def cooccurrences(
+    documents: Sequence[Document], types: Sequence[str] = (), limit: int | None = None
+) -> list[Cooccurrence]:
     """Pairs of entities in one document, by type pair. An entity is its identifiers, or without any, its term.
 
-    `types` keeps one pair of types, in either order.
+    `types` keeps one pair of types, in either order. Past `limit` pairs, counted in each document: ValueError.
     """
-    wanted = sorted(map(type_key, types))
-    mentions: dict[tuple[str, str], list[Mention]] = defaultdict(list)
-    alone: Counter[tuple[str, str]] = Counter()
-    together: Counter[tuple[tuple[str, str], tuple[str, str]]] = Counter()
+    if len(wanted := sorted(map(type_key, types))) not in (0, 2):
+        raise ValueError("Name two types, which may be the same, or none.")
+    mentions: dict[_Entity, list[Mention]] = defaultdict(list)
+    entities = []
     for document in documents:
         present = set()
         for mention in _named(document):
             name = "|".join(sorted(map(term_key, mention.identifiers))) or f" {_words(mention).casefold()}"
             present.add(entity := (type_key(mention.type), name))
             mentions[entity].append(mention)
-        alone.update(present)
-        together.update(pair for pair in combinations(sorted(present), 2) if wanted in ([], [pair[0][0], pair[1][0]]))
+        entities.append(sorted(present))
+    alone = Counter(entity for present in entities for entity in present)
+    pairs = (pair for present in entities for pair in _pairs(present, wanted))
+    together = Counter(islice(pairs, limit))
+    if next(pairs, None):
+        raise ValueError(f"These documents hold over {limit:,} pairs.")
     described = {entity: _described(found) for entity, found in mentions.items()}
     rows = []
     for (one, other), count in together.items():
@@ -92,10 +105,21 @@ def cooccurrences(documents: Sequence[Document], types: Sequence[str] = ()) -> l
     return sorted(rows, key=lambda each: (each.first_type, each.second_type, -each.documents, each))
 
 
+def _pairs(entities: Sequence[_Entity], types: Sequence[str]) -> Iterable[tuple[_Entity, _Entity]]:
+    if not types:
+        return combinations(entities, 2)
+    first, second = ([each for each in entities if each[0] == key] for key in types)
+    return combinations(first, 2) if types[0] == types[1] else product(first, second)
+
+
 def as_table(headings: Sequence[str], rows: Iterable[Sequence[object]], note: str) -> str:
     """Tab-separated, under a comment that says where it came from."""
     lines = [f"# {' '.join(note.split())}", "\t".join(headings), *("\t".join(map(_cell, row)) for row in rows)]
     return "\n".join(lines) + "\n"
+
+
+def as_file(table: str) -> Written:
+    return Written(table, [], ".tsv", "text/tab-separated-values")
 
 
 def _cell(value: object) -> str:
@@ -109,5 +133,18 @@ def lexicon_table(documents: Iterable[Document], note: str) -> str:
     return as_table(Term._fields, lexicon(documents), note)
 
 
-def cooccurrence_table(documents: Sequence[Document], note: str, types: Sequence[str] = ()) -> str:
-    return as_table(Cooccurrence._fields, cooccurrences(documents, types), note)
+def cooccurrence_table(
+    documents: Sequence[Document], note: str, types: Sequence[str] = (), limit: int | None = None
+) -> str:
+    return as_table(Cooccurrence._fields, cooccurrences(documents, types, limit), note)
+
+
+def comparison_table(comparison: Comparison) -> str:
+    rows = [
+        (row.name, "consensus" if row.is_consensus else "system", type, *(round(each, 4) for each in astuple(scores)))
+        for row in comparison.rows
+        for type, scores in (("all", row.scores), *row.by_type.items())
+        if scores
+    ]
+    note = f"Same span and type, on {comparison.documents:,} documents. Each half has weights learned on the other."
+    return as_table(("name", "kind", "type", *Scores.__struct_fields__), rows, note)

@@ -20,6 +20,7 @@ from documents.models import CorpusMember, Dataset
 from scheduler.models import Outcome
 from servers.causes import Cause
 from servers.models import Server
+from servers.protocols.base import is_entity_type
 
 RUNNER = Runner(Silver, "consensus.silver.making.make_silver")
 REST = timedelta(seconds=1)
@@ -47,7 +48,7 @@ def start_silver(
     """`dataset` is one that the user may send from."""
     chosen, types = offers.choose(server_ids, types)
     for offer in chosen:
-        if not (offer.votes and offers.asked_types(offer.version, types)):
+        if not any(map(is_entity_type, offers.asked_types(offer.version, types))):
             raise ValidationError({"servers": f"{offer.name} gives no mentions of the chosen types."})
     if (rule.min_votes or 0) > len(chosen):
         raise ValidationError({"min_votes": f"No mention can have more votes than there are servers: {len(chosen)}."})
@@ -116,7 +117,7 @@ def _conclude(voter: Voter) -> None:
 
 
 def _ask(voter: Voter, server: Server) -> None:
-    silver, now = voter.silver, timezone.now()
+    silver, now, version = voter.silver, timezone.now(), server.current_version()
     members = members_of(silver).filter(position__range=(voter.position, voter.position + silver.batch - 1))
     if not offers.consenting().filter(pk=server.pk).exists():
         voter.state, voter.note = Voter.State.WITHDRAWN, ""
@@ -124,12 +125,15 @@ def _ask(voter: Voter, server: Server) -> None:
         fail(Silver.objects.filter(pk=silver.pk), BLINDED)
         stop(silver)
         voter.state = Voter.State.STOPPED
+    elif not set(offers.asked_types(voter.version, silver.types)) <= set(version.types):
+        # Its answers would pass for votes against the type that it dropped.
+        voter.state, voter.note = Voter.State.STOPPED, "No longer declares these types"
     elif obstacle := offers.obstacles([server.pk]).get(server.pk):
         voter.note, voter.due_at = obstacle, now + WAIT_FOR_OBSTACLE
     elif Voter.objects.filter(version__server=server, request__outcome="").exists():
         voter.due_at = now + REST / 2  # another corpus has its turn
     else:
         documents = [member.document for member in members.select_related("document")]
-        voter.request = offers.send(server.current_version(), documents)
+        voter.request = offers.send(version, documents)
         voter.attempts.create(position=voter.position, request=voter.request)
         voter.note = voter.note if voter.failures else ""

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import msgspec
-from django.db.models import Max
+from django.db.models import Exists, Max, OuterRef
 
 from challenges.long_jobs import JobFailed, Lease
 from consensus import offers
 from consensus.access import has_open_gold
-from consensus.answers import usable
+from consensus.answers import usable, voting_types
 from consensus.limits import DEADLINE
 from consensus.merging.ballots import MACHINE_MADE, ORIGIN, WEIGHTED, Merged
 from consensus.merging.comparison import Comparison, compare, scored_types
@@ -33,16 +33,20 @@ _Waits = dict[int, float]
 
 def make_silver(silver: Silver, lease: Lease) -> None:
     documents = dict(members_of(silver).values_list("document__source_id", "document"))
-    voters = list(silver.voters.filter(version__server__in=offers.consenting()).select_related("version"))
-    silver.voters.exclude(pk__in=[each.pk for each in voters]).update(state=Voter.State.WITHDRAWN)
-    voters = [each for each in voters if each.state != Voter.State.WITHDRAWN]
-    systems, waits = [], {}
-    for done, voter in enumerate(voters):
-        lease.progress("Reading the answers", done, len(voters))
+    silver.voters.exclude(version__server__in=offers.consenting()).update(state=Voter.State.WITHDRAWN)
+    asked = list(silver.voters.exclude(state=Voter.State.WITHDRAWN).select_related("version"))
+    voters, systems, waits = list[Voter](), list[System](), dict[str, _Waits]()
+    for done, voter in enumerate(asked):
+        lease.progress("Reading the answers", done, len(asked))
         system, waits[voter.name] = _answers_of(voter, silver)
-        systems.append(system)
+        voter.answered = len(system.answers)  # an answer may have come after the stop
+        if system.types:
+            voters.append(voter)
+            systems.append(system)
+        else:
+            voter.note = "Gave no offsets, so it does not vote"
     if not (ids := [id for id in documents if any(id in system.answers for system in systems)]):
-        raise JobFailed("No server answered.")
+        raise JobFailed("No server answered with offsets." if len(voters) < len(asked) else "No server answered.")
     gold = _gold_of(silver, systems)
     lease.progress("Merging")
     merged = _merged(silver, voters, systems, ids, gold)
@@ -57,7 +61,7 @@ def make_silver(silver: Silver, lease: Lease) -> None:
         comparison=msgspec.to_builtins(comparison),
     ):
         AnnotationSet.objects.filter(pk=stored.pk).update(ready=True)
-        Voter.objects.bulk_update(voters, ["counts"])
+        Voter.objects.bulk_update(asked, ["counts", "answered", "note"])
 
 
 def _answers_of(voter: Voter, silver: Silver) -> tuple[System, _Waits]:
@@ -77,7 +81,7 @@ def _answers_of(voter: Voter, silver: Silver) -> tuple[System, _Waits]:
         for found in predictions_of(answered[start : start + _REQUESTS_AT_ONCE]).values()
         for document in found.values()
     }
-    return System(voter.name, answers, types), dict(waits)
+    return System(voter.name, answers, voting_types(types, answers.values())), dict(waits)
 
 
 def _gold_of(silver: Silver, systems: Sequence[System]) -> Mentions | None:
@@ -112,16 +116,23 @@ def _compared(
     lease: Lease,
 ) -> Comparison | None:
     """Only on batches that every server had a fair chance at: none loses for our fault, or for an early stop."""
-    fair = sorted(set.intersection(*map(set, waits.values())))
+    systems = [each for each in systems if waits[each.name]]  # one that was never asked would leave no batch
+    fair = sorted(set.intersection(*(set(waits[each.name]) for each in systems)))
     gold = {id: gold[id] for position in fair for id in ids[position : position + silver.batch]}
     if not (types := scored_types(gold, systems)):
         return None
-    for voter, system in zip(voters, systems, strict=True):
-        counted = tally(gold, system.answers).items()
-        voter.counts = {
-            key: [each.predicted_matched, each.predicted] for key, each in counted if key in types and each.predicted
-        }
-    times = {name: [taken[position] for position in fair] for name, taken in waits.items()}
+    answers = {each.name: each.answers for each in systems}
+    for voter in voters:
+        if voter.attempts.exclude(request__version=voter.version).exists():
+            voter.note = "Changed its version on the way"  # so its precision is neither version's
+        elif voter.name in answers:
+            counted = tally(gold, answers[voter.name])
+            voter.counts = {
+                key: [each.predicted_matched, each.predicted]
+                for key, each in counted.items()
+                if key in types and each.predicted
+            }
+    times = {name: [waits[name][position] for position in fair] for name in answers}
     return compare(systems, gold, times, silver.boundaries, lambda *step: lease.progress("Trying each set", *step))
 
 
@@ -133,6 +144,9 @@ def _stored(silver: Silver, merged: dict[int, list[Merged]], lease: Lease) -> An
             mention.attributes[ORIGIN] = MACHINE_MADE
         markups.append((document_id, msgspec.to_builtins(mentions)))
     earlier = AnnotationSet.objects.filter(corpus=silver.corpus_id, kind=AnnotationSet.Kind.SILVER)
+    lease.progress("Storing the mentions")
+    # Of an attempt that was killed, since one silver job runs at a time.
+    earlier.filter(ready=False).exclude(Exists(Silver.objects.filter(annotation_set=OuterRef("pk")))).delete()
     stored = AnnotationSet.objects.create(
         corpus_id=silver.corpus_id,
         kind=AnnotationSet.Kind.SILVER,

@@ -5,6 +5,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
 from challenges.access import SignedInRequest
+from challenges.audit import on_page
 from challenges.submissions import refusals_as_messages, refusals_on, submitted
 from consensus import downloads, limits
 from consensus.access import silver_visible_to
@@ -13,7 +14,7 @@ from consensus.merging.ballots import METHODS
 from consensus.merging.files import note_of
 from consensus.models import Silver
 from consensus.offers import offers
-from consensus.silver import gathering
+from consensus.silver import deleting, gathering
 from consensus.silver.reading import comparison_for
 from consensus.texts import open_dataset_named
 from consensus.views import live_page
@@ -75,3 +76,10 @@ def stop(request: SignedInRequest, silver_id: int) -> HttpResponse:
     gathering.stop(_open(request, silver_id))
     messages.success(request, "No more is asked. What has come is merged.")
     return redirect("silver", silver_id)
+
+
+@require_POST
+def delete(request: SignedInRequest, silver_id: int) -> HttpResponse:
+    deleting.discard(found := _open(request, silver_id), on_page(request.user))
+    messages.success(request, f"{found.title} is deleted.")
+    return redirect("silver-corpora")

@@ -143,6 +143,7 @@ class ServerTable(Table, kw_only=True):
     http_stack: str | UnsetType = UNSET
     links_identifiers: bool | UnsetType = UNSET
     annotates_for_users: bool | UnsetType = UNSET
+    annotates_while_measured: bool | UnsetType = UNSET
 
 
 class ChallengeFile(Table, kw_only=True):

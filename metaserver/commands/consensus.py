@@ -7,13 +7,14 @@ import click
 
 from consensus.merging import summaries
 from consensus.merging.ballots import BOUNDARIES, METHODS, OVERLAP, VOTES, WEIGHTED, Rule
-from consensus.merging.files import merge_collections, names_of, note_of
+from consensus.merging.files import compare_collections, merge_collections, names_of, note_of
 from documents.formats import READERS, writing
 from documents.formats.corpus import load_annotated, load_corpus
 from documents.formats.model import Collection, Document, FormatError
 from metaserver.commands.convert import MAX_WARNINGS, print_written, warn
 from metaserver.startup import BadInput
 
+_COMPARISON = "comparison"
 _PATH = click.Path(path_type=Path)
 _TABLES: dict[str, Callable[[list[Document], str], str]] = {
     "lexicon": summaries.lexicon_table,
@@ -27,7 +28,7 @@ def _choice(*names: str) -> click.Choice[str]:
 
 @click.command()
 @click.argument("files", nargs=-1, required=True, type=_PATH, metavar="FILE FILE...")
-@click.option("--to", "target", type=_choice(*writing.WRITERS, *_TABLES), required=True)
+@click.option("--to", "target", type=_choice(*writing.WRITERS, *_TABLES, _COMPARISON), required=True)
 @click.option("--min-votes", type=click.IntRange(min=1), metavar="N", help="Left out: more than half of the voters.")
 @click.option("--method", type=_choice(*METHODS), help="Left out: votes, or with --gold, weighted.")
 @click.option("--boundaries", type=_choice(*BOUNDARIES), default=OVERLAP, help="Which mentions agree.")
@@ -54,20 +55,26 @@ def consensus(
 
     Each FILE is one system, and votes on the types that it uses. A merged mention's score is its share of the votes.
     BioC and PubAnnotation also name its sources.
+
+    --to comparison scores each FILE and each method against --gold.
     """
     if output and output.resolve() in [each.resolve() for each in (*files, gold, texts) if each]:
         raise BadInput(f"{output}: --output names a file that is read, which it would overwrite.")
+    if target == _COMPARISON and (method or min_votes or not gold):
+        raise BadInput("A comparison needs --gold. It tries every method, so it takes no --method or --min-votes.")
     try:
         rule = Rule(method or (WEIGHTED if gold else VOTES), min_votes, boundaries)
-        merged = merge_collections(
-            {name: load_annotated(file, source) for name, file in zip(names_of(files), files, strict=True)},
-            rule,
-            texts=load_corpus(texts) if texts else None,
-            gold=load_annotated(gold) if gold else None,
-            types=types,
-        )
-        warn(merged.problems, None if all_warnings else MAX_WARNINGS)
-        written = _written(merged, target)
+        given = {name: load_annotated(file, source) for name, file in zip(names_of(files), files, strict=True)}
+        corpus, known = load_corpus(texts) if texts else None, load_annotated(gold) if gold else None
+        shown = None if all_warnings else MAX_WARNINGS
+        if target == _COMPARISON and known:
+            comparison, problems = compare_collections(given, known, boundaries=boundaries, texts=corpus, types=types)
+            warn(problems, shown)
+            written = summaries.as_file(summaries.comparison_table(comparison))
+        else:
+            merged = merge_collections(given, rule, texts=corpus, gold=known, types=types)
+            warn(merged.problems, shown)
+            written = _written(merged, target)
         if output:
             written.save(output)
         else:
@@ -80,5 +87,4 @@ def consensus(
 def _written(merged: Collection, target: str) -> writing.Written:
     if target not in _TABLES:
         return writing.write(merged, target)
-    table = _TABLES[target](merged.documents, note_of(merged.attributes))
-    return writing.Written(table, [], ".tsv", "text/tab-separated-values")
+    return summaries.as_file(_TABLES[target](merged.documents, note_of(merged.attributes)))

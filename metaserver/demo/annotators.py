@@ -51,7 +51,7 @@ class Annotator(NamedTuple):
 
 
 ANNOTATORS = (
-    Annotator("careful", "becalm", EVERY_TYPE, 0.2, forgets=0.25, invents=3),
+    Annotator("careful", "bioc", EVERY_TYPE, 0.2, forgets=0.25, invents=3),
     Annotator("eager", "pubannotation", EVERY_TYPE, 1.2, forgets=0.08, invents=28),
     Annotator("clinical", "becalm", EVERY_TYPE[:3], 2.5, forgets=0.12, invents=12),
     Annotator("silent", "pubannotation", EVERY_TYPE[:2], 0, hung=True),

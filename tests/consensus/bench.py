@@ -13,6 +13,7 @@ from documents.importing import import_corpus
 from documents.queries import served_texts
 from evaluation.performance.settling import settle_requests
 from scheduler.models import Request, Watch
+from servers.protocols.direct import Part, joined
 from tests.support.cast import client_of
 from tests.support.rows import make_challenge, make_entry
 
@@ -53,7 +54,7 @@ class Bench:
     def get(self, route, **query):
         return self.client.get(f"/api/v1/{route}/", query)
 
-    def answer(self, failing=(), void=()):
+    def answer(self, failing=(), void=(), unplaced=()):
         """Every open request is answered, refused or lost, and then settled by the real sweep."""
         for request in Request.unsettled().filter(purpose="annotate").select_related("version__server"):
             name, sent = request.version.server.name, request.planned_at
@@ -63,10 +64,12 @@ class Bench:
             request.failure_detail = "private-address" if request.failure else ""
             request.save()
             if not request.failure:
+                is_bioc, found = request.version.protocol == "bioc", list(_found(name, request))
+                body = joined(list(_bioc(request, found, unplaced))) if is_bioc else json.dumps(found).encode()
                 request.responses.create(
                     verdict="accepted",
-                    format="JSON",
-                    compressed_body=zlib.compress(json.dumps(list(_found(name, request))).encode()),
+                    format="bioc" if is_bioc else "JSON",
+                    compressed_body=zlib.compress(body),
                     received_at=sent + timedelta(seconds=SECONDS[name]),
                     received_clock=SECONDS[name] * 1e9,
                     reviewed=True,
@@ -85,3 +88,16 @@ def _found(name, request):
                     **{"annotated_text": word[0], "type": TYPES[word[0].lower()]},
                     "database_id": "MESH:D001241" if word[0].lower() == "aspirin" else "",
                 }
+
+
+def _bioc(request, found, unplaced):
+    """Mentions of the types `unplaced` have no location."""
+    for id, title, _ in served_texts(request.provider, request.documents).values():
+        annotations = ""
+        for each in (each for each in found if each["document_id"] == id):
+            offset, words = each["init"] + (len(title) + 1) * (each["section"] == "A"), each["annotated_text"]
+            place = f'<location offset="{offset}" length="{len(words)}"/>' * (each["type"] not in unplaced)
+            annotations += (
+                f'<annotation><infon key="type">{each["type"]}</infon>{place}<text>{words}</text></annotation>'
+            )
+        yield Part(id, "", f"<collection><document>{annotations}</document></collection>".encode())

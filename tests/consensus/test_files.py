@@ -1,5 +1,7 @@
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -33,6 +35,8 @@ def run(tmp_path, monkeypatch):
         "other.txt": TEXT.replace("No", "An") + ASPIRIN,
         "untyped.tsv": "1\tA:3:10\t1\t0.9\tASPIRIN\n",
         "whole.txt": ASTHMA,
+        "classes.txt": (TEXT + ASTHMA + SECOND).replace("Disease", "Modifier"),
+        "diseases.txt": TEXT + ASTHMA + SECOND,
     }
     for name, text in files.items():
         (tmp_path / name).write_text(text)
@@ -75,6 +79,7 @@ def test_mentions_without_a_type_take_the_one_named(run):
         ("a.txt b.txt --min-votes 1 --method union", "no minimum"),
         ("a.txt b.txt --method weighted", "need gold"),
         ("a.txt b.txt --gold short.txt", "two of the files' documents"),
+        ("a.txt b.txt --gold classes.txt", "Its types: Modifier"),
         ("a.txt other.txt", "document 1 has another text"),
         ("a.txt untyped.tsv", "one type at a time"),
         ("c.tsv whole.txt", "--texts"),
@@ -85,6 +90,18 @@ def test_what_cannot_be_merged_is_refused_with_its_cause(run, line, cause):
     result = run(f"{line} --to bioc-xml")
 
     assert result.exit_code == 2 and cause in result.stderr
+
+
+def test_files_are_compared_with_gold(run):
+    rows = [line.split("\t") for line in run("b.txt c.tsv --gold a.txt --to comparison").stdout.splitlines()[1:]]
+
+    assert rows[0] == ["name", "kind", "type", "tp", "fp", "fn", "precision", "recall", "f1"]
+    assert {row[0]: row[3:6] for row in rows if row[2] == "all" and row[0] != "Weighted votes"} == {
+        **{"b": ["2", "1", "2"], "c": ["2", "0", "2"]},
+        **{"Votes": ["0", "1", "4"], "Union": ["4", "1", "0"]},
+    }
+    assert "needs --gold" in run("b.txt c.tsv --to comparison").stderr
+    assert "it has no Chemical" in run("a.txt b.txt --gold diseases.txt --to pubtator").stderr
 
 
 def test_the_lexicon_and_the_cooccurrences(run):
@@ -125,6 +142,9 @@ def test_the_command_imports_no_django(run):
 def test_on_bc5cdr_the_consensus_beats_each_of_three_generated_systems(corpora):
     gold = library.read(corpora / "bc5cdr" / "CDR_DevelopmentSet.PubTator.txt").documents
 
-    f1 = {name: round(figures["f1"], 3) for name, figures in experiment(gold, seed=1).items()}
+    f1 = {name: each["f1"] for name, each in experiment(gold, seed=1, rules=["Votes", "Weighted votes"]).items()}
 
     assert min(f1["Votes"], f1["Weighted votes"]) > max(f1[name] for name in SYSTEMS) + 0.05
+    manual = (Path(__file__).parents[2] / "docs" / "consensus.md").read_text()
+    stated = dict(re.findall(r"^\| ([\w ,-]+) \| [\d.]+ \| [\d.]+ \| ([\d.]+) \|", manual, re.MULTILINE))
+    assert {name: f"{value:.3f}" for name, value in f1.items()}.items() <= stated.items()

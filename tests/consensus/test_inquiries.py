@@ -9,6 +9,7 @@ from consensus import inquiries, texts
 from consensus.downloads import FORMATS
 from consensus.identifiers import link_to
 from consensus.models import Inquiry
+from documents.formats import model
 from documents.formats.loading import load
 from documents.formats.sources import Upload
 from documents.models import Document
@@ -124,6 +125,34 @@ def test_a_server_that_is_measured_halted_or_of_other_types_is_not_asked(bench):
     assert bench.post("annotate", text=TEXT, types=["chemical"]).status_code == 201
 
 
+def test_a_team_may_take_users_texts_while_it_is_measured(bench):
+    for name in ("one", "two"):
+        make_request(bench.entries[name], None, 0, state="planned", planned_at=timezone.now())
+    own = f"/api/v1/challenges/trial/servers/{bench.entries['one'].pk}/"
+    bench.client.patch(own, {"annotates_while_measured": True}, "application/json")
+
+    result = bench.post("annotate", text=TEXT).json()
+
+    assert [each["name"] for each in result["servers"] if each["state"] == "not_asked"] == ["two"]
+    assert not Request.objects.filter(purpose="annotate", entry__isnull=False).exists()
+
+
+def test_a_bioc_server_votes_on_the_types_that_it_places(bench):
+    registry.update_server(bench.entries["two"].server, {"protocol": "bioc"})
+    route = f"annotate/{bench.post('annotate', text=TEXT).json()['id']}"
+
+    bench.answer(unplaced=["DISEASE"])
+
+    result = bench.get(route, min_votes=1).json()
+    assert result["servers"][2]["votes_on"] == ["CHEMICAL"]
+    assert consensus_of(result) == [
+        ("Aspirin", ["one", "three", "two"], 3),
+        ("water", ["one"], 3),
+        ("asthma", ["one"], 2),
+    ]
+    assert "trial (DISEASE), asthma (DISEASE)" in bench.client.get(f"/{route}/").text
+
+
 def test_a_blinded_document_is_refused_however_it_is_named(bench, ncbi):
     secret = "A trial in asthma of secretin, number {}."
     bench.add_dataset("test", documents([77], secret), "pubmed", blinded=True)
@@ -146,6 +175,26 @@ def test_a_blinded_document_is_refused_however_it_is_named(bench, ncbi):
     assert bench.post("annotate", corpus="trial/overlapping", documents=["76"]).status_code == 201
 
 
+def test_a_blinded_abstract_is_refused_without_its_title(bench):
+    abstract = "A trial in asthma of secretin, which was given by mouth to each of its forty volunteers. " * 2
+    bench.add_dataset(
+        "test", [model.Document("77", model.title_and_abstract("Long title " * 20, abstract))], blinded=True
+    )
+    bench.add_dataset("brief", documents([78]), blinded=True)
+
+    assert "blinded" in bench.post("annotate", text=abstract).text
+    assert bench.post("annotate", text=ABSTRACT.format(78)).status_code == 201
+
+
+def test_a_search_for_blinded_documents_ends_after_a_few_finds(bench, ncbi, monkeypatch):
+    monkeypatch.setattr(inquiries, "WITHHELD_TEXTS", inquiries.WITHHELD_TEXTS._replace(times=3))
+    bench.add_dataset("test", documents([77]), "pubmed", blinded=True)
+    tries = [{"text": "a"}, {"pmids": ["77"]}, {"pmids": ["12", "77"]}, {"text": f"{TITLE} {ABSTRACT.format(77)}"}]
+    tries += [{"pmids": ["77"]}, {"pmids": ["12"]}]
+
+    assert [bench.post("annotate", **each).status_code for each in tries] == [201, 400, 201, 400, 429, 429]
+
+
 def test_pmids_are_taken_from_an_open_corpus_or_fetched(bench, ncbi):
     bench.add_dataset("held", documents([11]), "pubmed")
     ncbi.missing.add("13")
@@ -157,6 +206,9 @@ def test_pmids_are_taken_from_an_open_corpus_or_fetched(bench, ncbi):
         ("11", ABSTRACT.format(11)),
         ("12", "On β-carotene."),
     ]
+    bench.answer()
+    scores = {row["name"]: row["scores"]["tp"] for row in bench.get(f"annotate/{result['id']}").json()["scores"]}
+    assert scores["Votes"] == 1
     assert [call["id"] for call in ncbi.calls] == ["12,13"] and "PMID 13" in result["notes"][0]
     ncbi.scripted.append((500, ""))
     assert "no usable answer" in bench.post("annotate", pmids=["14"]).text

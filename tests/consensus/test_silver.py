@@ -2,18 +2,25 @@ import io
 import zipfile
 
 import pytest
+import time_machine
 from django.utils import timezone
 
+from challenges.long_jobs import LEASE
+from challenges.models import User
+from consensus import downloads
 from consensus.models import Silver, Voter
+from consensus.silver import deleting, making
 from consensus.silver.gathering import RUNNER, gather
+from curation.models import Project
 from documents.formats.loading import load
 from documents.formats.sources import Upload
 from documents.formats.writing import WRITERS
-from documents.models import Dataset
+from documents.models import AnnotationSet, Dataset, Markup
 from metaserver.reference.taggers import read_dictionary
 from scheduler.models import Request
 from servers import registry
 from tests.consensus.bench import documents
+from tests.support.cast import client_of
 from tests.support.rows import make_request
 
 
@@ -46,7 +53,7 @@ def f1s(comparison):
     return {row["name"]: round(row["scores"]["f1"], 2) for row in comparison["rows"]}
 
 
-def test_a_silver_corpus_its_comparison_and_its_exports(bench, tmp_path):
+def test_a_silver_corpus_its_comparison_and_its_exports(bench, tmp_path, monkeypatch):
     route = start(bench)
     assert "Stop and merge" in bench.client.get(f"/{route}/").text
 
@@ -81,6 +88,8 @@ def test_a_silver_corpus_its_comparison_and_its_exports(bench, tmp_path):
         ["CHEMICAL\tDISEASE\tAspirin\tMESH:D001241\tasthma\t\t4\t4\t4\t0.0"],
         [],
     ]
+    monkeypatch.setattr(downloads, "MAX_PAIRS", 3)
+    assert "over 3 pairs" in bench.get(f"{route}/download", to="cooccurrences").text
 
 
 def test_weights_come_only_from_open_gold_on_other_documents(bench):
@@ -142,12 +151,87 @@ def test_a_dead_server_is_given_up_and_a_withdrawn_one_left_out(bench):
 
 
 def test_stopping_merges_and_compares_what_has_come(bench):
+    registry.halt(bench.entries["three"])
     route = start(bench)
-    turn(bench)
+    sweep()
+    bench.answer()
 
     bench.client.post(f"/{route}/stop/")
 
-    assert finish(bench).summary["documents"] == bench.get(f"{route}/comparison").json()["documents"] == 2
+    silver, comparison = finish(bench), bench.get(f"{route}/comparison").json()
+    assert silver.summary["documents"] == comparison["documents"] == 2
+    assert [row["name"] for row in comparison["rows"] if not row["is_consensus"]] == ["one", "two"]
+    assert dict(silver.voters.values_list("name", "answered")) == {"one": 2, "two": 2, "three": 0}
+
+
+def test_a_bioc_server_votes_only_with_offsets(bench):
+    for name in ("one", "three"):
+        registry.update_server(bench.entries[name].server, {"protocol": "bioc"})
+    registry.update_server(bench.entries["three"].server, {"types": ["CHEMICAL"]})
+    route = start(bench, size=2)
+
+    silver = finish(bench, unplaced=["CHEMICAL"])
+
+    assert silver.provenance["sources"] == "one|two" and "Gave no offsets" in bench.client.get(f"/{route}/").text
+    mentions = silver.annotation_set.markups.first().mentions
+    assert [(each["text"], each["attributes"]["votes"]) for each in mentions] == [("Aspirin", "1/1"), ("asthma", "2/2")]
+
+
+def test_a_server_that_changes_on_the_way_is_not_credited_to_its_old_version(bench):
+    start(bench)
+    turn(bench)
+    registry.update_server(bench.entries["one"].server, {"version": "2"})
+    registry.update_server(bench.entries["two"].server, {"types": ["CHEMICAL"]})
+
+    voters = {each.name: each for each in finish(bench).voters.all()}
+
+    assert {name: (each.answered, bool(each.counts)) for name, each in voters.items()} == {
+        "one": (4, False),
+        "two": (2, True),
+        "three": (4, True),
+    }
+
+
+def test_a_merge_that_is_killed_is_made_again_and_leaves_nothing_behind(bench, monkeypatch):
+    def killed(rows, *_):
+        yield rows[:1]
+        raise SystemExit
+
+    start(bench, size=2)
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(making, "paced", killed)
+        finish(bench)
+
+    with time_machine.travel(timezone.now() + 2 * LEASE):
+        [silver] = RUNNER.run_waiting()
+
+    assert (silver.state, silver.attempts, silver.annotation_set.markups.count()) == ("done", 2, 2)
+    assert AnnotationSet.objects.get(kind="silver") == silver.annotation_set and Request.objects.count() == 3
+
+
+def test_deleting_removes_everything_but_what_a_curation_project_holds(bench):
+    routes, gold = [], Markup.objects.count()
+    for _ in range(2):
+        routes.append(start(bench, size=2))
+        held = finish(bench).annotation_set
+    Project.objects.create(name="Made of it", came_with=held)
+    routes.append(start(bench))
+    turn(bench)
+    bench.challenge.organizers.add(organizer := User.objects.create_user("organizer@example.org"))
+
+    assert bench.client.delete(f"/api/v1/{routes[0]}/").status_code == 204
+    bench.client.post(f"/{routes[1]}/delete/")
+    client_of(organizer).post(f"/{routes[2]}/delete/")
+
+    sweep()
+    deleting.remove_discarded()
+    assert [bench.get(each).status_code for each in routes] == [404] * 3 and Request.objects.count() == 9
+    assert [each.actor for each in bench.challenge.audit_events.filter(action="deleted")] == [organizer.email]
+    with time_machine.travel(timezone.now() + deleting.GRACE):
+        for _ in range(7):
+            deleting.remove_discarded()
+    assert not (Silver.objects.exists() or Request.objects.exists())
+    assert AnnotationSet.objects.get(kind="silver") == held and Markup.objects.count() == gold + 2
 
 
 def test_documents_that_are_blinded_meanwhile_are_not_sent(bench):

@@ -135,7 +135,9 @@ WRITERS |= table(
 )
 WRITERS |= table((INSIDERS, "testing api-trials"))
 WRITERS |= table(
-    (SIGNED_IN, _OF_ANNOTATING), (MEMBER, "delete-inquiry api-inquiry"), (ORGANIZER, "stop-silver api-stop-silver")
+    (SIGNED_IN, _OF_ANNOTATING),
+    (MEMBER, "delete-inquiry api-inquiry"),
+    (ORGANIZER, "stop-silver api-stop-silver delete-silver api-silver"),
 )
 WRITERS |= table(
     (ANY_ORGANIZER, _curation("new-project", "projects")),
