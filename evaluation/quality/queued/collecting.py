@@ -21,7 +21,7 @@ def make_run(job: QueueRunJob, lease: Lease) -> None:
         unchanged = Queue.objects.filter(pk=queue.pk, ended_at=job.ended_at, awaits_run=True)
         if unchanged.update(awaits_run=False):
             try:
-                run = run_from_queue(queue.dataset, queue.entry, predictions, at=job.ended_at)
+                run = run_from_queue(queue.dataset, queue.entry, predictions, is_test=queue.is_test, at=job.ended_at)
             except ValidationError as error:
                 raise JobFailed(" ".join(error.messages)) from None
             Queue.objects.filter(pk=queue.pk).update(run_id=run.pk)

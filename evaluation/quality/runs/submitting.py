@@ -18,9 +18,8 @@ from evaluation.quality.runs.content import packed
 from evaluation.quality.runs.freshness import outdate_table, watch
 from evaluation.quality.runs.models import Run, RunContent, ScoringJob
 from evaluation.quality.runs.reading import summary_of
+from scheduler.queues.rules import MAX_TEST_SERVERS
 from servers.models import Entry
-
-MAX_SERVERS = 5
 
 
 def final_runs(dataset: Dataset, team: Team | None = None) -> QuerySet[Run]:
@@ -58,17 +57,20 @@ def save_run(run: Run, predictions: Collection, *, replaces: int | None = None, 
     return run
 
 
-def run_from_queue(dataset: Dataset, entry: Entry, predictions: Collection, *, at: datetime | None = None) -> Run:
+def run_from_queue(
+    dataset: Dataset, entry: Entry, predictions: Collection, *, is_test: bool = True, at: datetime | None = None
+) -> Run:
     """A server's answers, under the documents' source ids. A final run takes the place of the server's earlier one."""
     run = Run(dataset=dataset, source=Run.Source.QUEUE, name=entry.server.name[:120], entry=entry)
     run.team, run.submitted_at = entry.server.team, at or timezone.now()
-    run.final = dataset.blinded and not dataset.task.results_published
+    run.final = is_test and dataset.blinded
     return save_run(run, predictions)
 
 
 def _make_room(run: Run, replaces: int | None) -> None:
     task = run.dataset.task
-    if reason := why_closed(task, run.submitted_at):
+    # Publishing the results closes a queue, so its answers came in time even if its run is made afterwards.
+    if not (run.entry and task.results_published) and (reason := why_closed(task, run.submitted_at)):
         raise ValidationError(reason)
     # The team's own row is the lock, so two of its uploads cannot both take its last place.
     admitted = Participation.objects.filter(challenge=task.challenge_id, team=run.team_id, approved_at__isnull=False)
@@ -77,8 +79,8 @@ def _make_room(run: Run, replaces: int | None) -> None:
     standing = final_runs(run.dataset, run.team).filter(source=run.source)
     if run.entry:
         _withdraw(standing.filter(entry=run.entry), run.dataset)
-        if standing.count() >= MAX_SERVERS:
-            raise ValidationError(f"A team may enter {MAX_SERVERS} servers on this set. Withdraw the run of one.")
+        if standing.count() >= MAX_TEST_SERVERS:
+            raise ValidationError(f"A team may enter {MAX_TEST_SERVERS} servers on this set. Withdraw the run of one.")
         return
     if twin := standing.filter(digest=run.digest).first():
         raise ValidationError(f"You have submitted these predictions already, as {twin.name}. They cost no other run.")

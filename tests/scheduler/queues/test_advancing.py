@@ -5,6 +5,7 @@ from evaluation.performance.outages import track_outages
 from evaluation.performance.recount.sweep import carry_on_recounts
 from evaluation.performance.recount.verification import discrepancies
 from evaluation.performance.voiding import declare_maintenance, void_period
+from evaluation.quality.runs.access import may_see_score
 from scheduler.dispatcher.advancing import queues_to_drive, wait_after
 from scheduler.models import Request
 from scheduler.queues import control
@@ -176,6 +177,32 @@ def test_at_the_close_a_test_queue_that_never_started_scores_zero_and_a_practice
     assert counts(rig.run()) == [0, 0, 3]
     practice.refresh_from_db()
     assert (practice.state, practice.run_id, practice.awaits_run) == ("closed", None, False)
+
+
+@pytest.mark.parametrize("answered", [1, 3])
+def test_a_test_queue_is_final_though_the_results_are_published_before_its_run_is_made(rig, answered):
+    rig.start()
+    for _ in range(answered):
+        rig.answer(rig.step())
+    rig.step()
+    rig.sweep()
+    rig.challenge.tasks.update(results_published=True)
+    rig.sweep()
+
+    run = rig.run()
+    assert run.final and counts(run) == [answered, 0, 3 - answered]
+
+
+def test_a_practice_queue_is_never_final_though_its_set_is_blinded_later(rig):
+    queue = rig.start(rig.public)
+    rig.answer(rig.step())
+    rig.task.datasets.update(blinded=True)
+    assert rig.step() is None
+    rig.challenge.phases.update(ends_at=at(rig.now))
+    rig.sweep()
+
+    run = rig.run()
+    assert (queue.state, run.final, may_see_score(rig.team.user, run)) == ("closed", False, False)
 
 
 def test_a_run_that_is_refused_says_why_and_can_be_tried_again(rig):
