@@ -10,6 +10,7 @@ from django.utils import timezone
 from documents.providers import ServedText
 from scheduler.dispatcher.reachability import Reachability
 from scheduler.dispatcher.store import Claim, Recipient
+from scheduler.models import Request
 from servers.addresses import Network
 from servers.causes import CONNECT_FAILURES, Cause, ExchangeFailed
 from servers.client import ServerClient
@@ -31,6 +32,7 @@ class Caller:
         self.reachability = Reachability()
         self._allowed = allowed
         self._clients: dict[tuple[int, str], ServerClient] = {}
+        self._queued: dict[int, Conversation] = {}  # by entry
 
     async def get_state(self, recipient: Recipient) -> ServerState | ExchangeFailed:
         """Where the protocol has no such call, taking a connection must do."""
@@ -63,11 +65,20 @@ class Caller:
     async def ask(
         self, conversation: Conversation, claim: Claim, texts: Mapping[str, ServedText]
     ) -> list[Part] | ExchangeFailed:
+        if is_queued := claim.purpose == Request.Purpose.QUEUE:
+            self._queued[claim.recipient.entry_id] = conversation
         try:
             with self._witnessed(self._client(claim.recipient).host, lambda: conversation.delivered):
                 return await conversation.ask(claim.provider, [texts[id] for id in claim.documents], claim.types)
         except Exception as error:
             return as_failure(error)
+        finally:
+            if is_queued:
+                self._queued.pop(claim.recipient.entry_id, None)
+
+    def is_at_work(self, entry_id: int) -> bool:
+        """Whether it has taken a document of its queue, and we await the direct reply."""
+        return entry_id in self._queued and self._queued[entry_id].delivered
 
     def keep_witnesses(self, monitored: Collection[Recipient]) -> None:
         self.reachability.retain({self._client(each).host for each in monitored if not each.stopped})

@@ -10,7 +10,8 @@ from scheduler.dispatcher.caller import Caller
 from scheduler.dispatcher.store import Facts, Recipient
 from scheduler.limits import MAX_LATENESS
 from scheduler.timing import sleep_until
-from servers.causes import OUR_FAULTS, ExchangeFailed, printable
+from servers.causes import OUR_FAULTS, Cause, ExchangeFailed, printable
+from servers.protocols.base import ServerState
 
 _LOOK_AHEAD = timedelta(seconds=0.2)
 _GOLDEN_RATIO = 0.618034
@@ -40,8 +41,15 @@ class Heartbeats:
         result: dict[str, Any]
         if recipient.stopped:
             result = {"failure": recipient.stopped}
-        elif isinstance(state := await self._caller.get_state(recipient), ExchangeFailed):
+        elif isinstance(state := await self._state(recipient), ExchangeFailed):
             result = {"failure": state.cause, "detail": printable(state.detail), "reviewed": state.cause in OUR_FAULTS}
         else:
             result = {"detail": state.state}
         self._facts.heartbeats[key] = started | result | {"finished_at": timezone.now()}
+
+    async def _state(self, recipient: Recipient) -> ServerState | ExchangeFailed:
+        was_at_work, state = self._caller.is_at_work(recipient.entry_id), await self._caller.get_state(recipient)
+        # A server with one thread accepts nothing meanwhile, so our own heartbeats fill its backlog.
+        if was_at_work and isinstance(state, ExchangeFailed) and state.cause == Cause.CONNECT_TIMEOUT:
+            return ExchangeFailed(Cause.UNOBSERVED, "It was at work on a document of its queue.")
+        return state
