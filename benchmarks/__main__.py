@@ -10,6 +10,7 @@ NAMES = (
     "endurance",
     "scaling",
     "queues",
+    "polling",
     "scoring",
     "consensus",
     "curation",

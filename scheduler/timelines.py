@@ -76,6 +76,6 @@ def _pauses(request: Request, response: Response) -> str:
     calls = f"{pauses.calls:,} call{'s' * (pauses.calls != 1)}"
     polls = f" and {pauses.polls:,} poll{'s' * (pauses.polls != 1)}" if pauses.polls else ""
     asked = f" It includes {duration(pauses.asked)} that Retry-After told us to wait." if pauses.asked else ""
-    if pauses.polls and not asked:
-        asked = " It includes half of our last wait between polls, as the result came at some point in that."
-    return f"It took {calls}{polls}. The response time leaves out {duration(pauses.ours)} of our own pauses.{asked}"
+    left_out = f"The response time leaves out {duration(pauses.ours)} of our own pauses."
+    estimate = " It is an estimate, since the result came at some point between two of our calls."
+    return f"It took {calls}{polls}. {left_out}{estimate if pauses.polls else ''}{asked}"

@@ -87,6 +87,18 @@ def test_half_of_a_last_wait_that_we_chose_is_the_servers_time(monkeypatch):
     assert conversation.ours > 0.14 and conversation.seconds > 0.44
 
 
+def test_our_lateness_for_the_last_poll_is_not_the_servers_time():
+    async def stall(conversation):
+        while not conversation.arrived:
+            await asyncio.sleep(0)
+        time.sleep(0.3)
+
+    with Canned((303, {"Location": "/result", "Retry-After": "0.1"}, b""), EMPTY) as server:
+        conversation, _ = converse(server.url, beside=stall)
+
+    assert conversation.ours > 0.19 and conversation.seconds > 0.1
+
+
 @pytest.mark.parametrize(
     ("replies", "cause"),
     [
