@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from typing import Any, cast
 
 from django.db import connections
@@ -25,17 +26,34 @@ class _Columns:
         ]
 
 
-def insert_rows(model: type[Model], rows: Sequence[Row]) -> None:
+def aware(instant: datetime) -> datetime:
+    """SQLite gives a hand-written query its instants without their zone."""
+    return instant if instant.tzinfo else instant.replace(tzinfo=UTC)
+
+
+def insert_rows(model: type[Model], rows: Sequence[Row], *, ignore_conflicts: bool = False) -> None:
     """One statement, so all or nothing. Every row names the same fields; the others take their defaults."""
+    sql, values = _insertion(model, rows)
+    with connections["default"].cursor() as cursor:
+        cursor.execute(f"{sql} ON CONFLICT DO NOTHING" if ignore_conflicts else sql, values)
+
+
+def insert_row(model: type[Model], row: Row) -> int:
+    """Returns its id."""
+    (sql, values), database = _insertion(model, [row]), connections["default"]
+    returning = database.features.can_return_columns_from_insert
+    with database.cursor() as cursor:
+        cursor.execute(f"{sql} RETURNING id" if returning else sql, values)
+        return int(cursor.fetchone()[0] if returning else cursor.lastrowid)
+
+
+def _insertion(model: type[Model], rows: Sequence[Row]) -> tuple[str, list[Any]]:
     unnamed = (field for field in model._meta.concrete_fields if field.name not in rows[0] and not field.primary_key)
     defaults = {field.name: field.get_default() for field in unnamed}
     columns = _Columns(model, [*rows[0], *defaults])
     places = ", ".join([f"({', '.join(['%s'] * len(columns.names))})"] * len(rows))
-    with columns.database.cursor() as cursor:
-        cursor.execute(
-            f"INSERT INTO {columns.table} ({', '.join(columns.names)}) VALUES {places}",
-            [value for row in rows for value in columns.values({**row, **defaults})],
-        )
+    values = [value for row in rows for value in columns.values({**row, **defaults})]
+    return f"INSERT INTO {columns.table} ({', '.join(columns.names)}) VALUES {places}", values
 
 
 def update_rows(model: type[Model], rows: Mapping[int, Row], *, locked: bool = False) -> None:
@@ -44,7 +62,7 @@ def update_rows(model: type[Model], rows: Mapping[int, Row], *, locked: bool = F
     for id, row in rows.items():
         alike[tuple(row)].append(id)
     on_postgresql = connections["default"].vendor == "postgresql"
-    if rows and on_postgresql and not locked:
+    if len(rows) > 1 and on_postgresql and not locked:
         in_order = model._default_manager.filter(pk__in=rows).order_by("pk").select_for_update(no_key=True)
         list(in_order.values_list("pk"))
     for names, ids in alike.items():

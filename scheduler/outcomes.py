@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet, prefetch_related_objects
 
 from scheduler.limits import LOST_AFTER, MAX_CLOCK_STEP, MAX_LATENESS, QUEUE_TIME_LIMIT
-from scheduler.models import Gap, Outcome, Pauses, Request, Response
+from scheduler.models import Gap, Outcome, Request, Response
 from scheduler.observation import gap_touching
 from servers.causes import NEVER_DELIVERED, OUR_FAULTS, UNUSABLE_RESULTS, Cause
 from servers.models import ServerVersion
@@ -40,6 +40,11 @@ def perhaps_decided(watermark: datetime) -> QuerySet[Request]:
     closed = Q(deadline_at__lte=watermark) | Q(sent_at=None) | Q(failure__in=_FINAL_FAILURES) | answered
     failed_directly = Q(failure__gt="", version__in=ServerVersion.objects.filter(protocol__in=DIRECT_PROTOCOLS))
     return Request.unsettled().filter(closed | failed_directly, planned_at__lte=watermark)
+
+
+def read_pauses(requests: Sequence[Request]) -> None:
+    """Spares `judge` a query for each direct request. Read the responses first: a reply commits with its pauses."""
+    prefetch_related_objects([request for request in requests if is_direct(request.version.protocol)], "pauses")
 
 
 def backlog_of(requests: Sequence[Request], gaps: Sequence[Gap]) -> dict[int | None, list[datetime]]:
@@ -132,8 +137,8 @@ def _answered(request: Request, answer: Response) -> Judgement:
     seconds = (answer.received_clock - request.sent_clock) / 1e9
     if abs(answer.received_at - request.sent_at - timedelta(seconds=seconds)) > MAX_CLOCK_STEP:
         return Judgement(Outcome.VOID, Cause.UNOBSERVED, "The dispatcher's and the gateway's clocks disagree.")
-    if answer.is_direct:
-        seconds -= Pauses.objects.filter(request=request).values_list("ours", flat=True).first() or 0
+    if answer.is_direct and hasattr(request, "pauses"):
+        seconds -= request.pauses.ours
     if seconds <= 0:
         return Judgement(Outcome.INVALID, Cause.PREMATURE)
     return Judgement(Outcome.ANSWERED, answer=answer, response_time=seconds)

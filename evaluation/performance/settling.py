@@ -18,7 +18,7 @@ from scheduler.bulk import update_rows
 from scheduler.incidents import Event
 from scheduler.models import Incident, Outcome, Request, Watch
 from scheduler.observation import gaps_since
-from scheduler.outcomes import Judgement, backlog_of, judge, perhaps_decided
+from scheduler.outcomes import Judgement, backlog_of, judge, perhaps_decided, read_pauses
 from scheduler.sweeps import breathe, lock_entries
 from scheduler.texts import texts_sent
 from servers.causes import Cause
@@ -54,11 +54,13 @@ def _judged(ids: list[int], watermark: datetime) -> Iterator[_Settlement]:
     waiting = Request.unsettled().filter(pk__in=ids).select_related("version", "occurrence")
     if not (requests := list(waiting.prefetch_related("responses"))):
         return
+    read_pauses(requests)
     gaps = gaps_since(min(request.planned_at - timedelta(seconds=request.allowance) for request in requests))
     backlog = backlog_of(requests, gaps)
-    texts = texts_sent([request for request in requests if request.responses.all()])
+    responses = {request.pk: list(request.responses.all()) for request in requests}
+    texts = texts_sent([request for request in requests if responses[request.pk]])
     for request in requests:
-        if judgement := judge(request, list(request.responses.all()), gaps, backlog[request.entry_id], watermark):
+        if judgement := judge(request, responses[request.pk], gaps, backlog[request.entry_id], watermark):
             try:
                 settlement = _concluded(copy(request), judgement, texts.get(request.pk, {}))
             except DatabaseError:

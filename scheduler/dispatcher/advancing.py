@@ -3,14 +3,15 @@
 import dataclasses
 import time
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
-from django.db.models import F, Max, Min, Q
+from django.db.models import Max, Min, OuterRef, Q, Subquery
 from django.utils import timezone
 
 from documents.models import CorpusMember
 from documents.providers import ServedText
-from scheduler.bulk import update_rows
+from scheduler.bulk import insert_row, update_rows
 from scheduler.dispatcher import store
 from scheduler.dispatcher.store import Claim
 from scheduler.models import Gap, Outcome, Request, Response
@@ -72,13 +73,17 @@ class Course:
         self._id = queue_id
         self._settings: _Settings | None = None
         self._documents: dict[tuple[int, int], ServedText] = {}
-        # Built once, since the ORM takes longer to build a query than the database to run it.
-        row = Queue.objects.filter(pk=queue_id).annotate(entry_state=F("entry__state"))
-        self._row = row.select_for_update(no_key=True, of=("self",))
+
+    @cached_property
+    def _locking_query(self) -> tuple[str, tuple[Any, ...]]:
+        """Built once, since the ORM takes longer to build a query than the database to run it."""
+        entry_state = Subquery(Entry.objects.filter(pk=OuterRef("entry")).values("state"))
+        row = Queue.objects.filter(pk=self._id).annotate(entry_state=entry_state)
+        return row.select_for_update(no_key=True).query.sql_with_params()
 
     def advance(self, observing: bool) -> Step:
         """Call within the transaction that commits the dispatcher's facts. `observing`: our self-checks pass."""
-        if (queue := next(iter(self._row.all()), None)) is None:
+        if (queue := next(iter(Queue.objects.raw(*self._locking_query)), None)) is None:
             return Step(over=True)
         before = dict(vars(queue))
         settings = self._settings
@@ -121,20 +126,21 @@ class Course:
             return Step()
         text = self._text(queue.corpus_id, position)
         recipient = dataclasses.replace(settings.recipient, allowance=queue.time_limit)
-        request = Request.objects.create(
-            version_id=recipient.version_id,
-            entry_id=queue.entry_id,
-            occurrence_id=queue.stretch_id,
-            purpose=Request.Purpose.QUEUE,
-            provider=settings.provider,
-            documents=[text.id],
-            size=text.size,
-            planned_at=now,
-            allowance=queue.time_limit,
-            state=Request.State.CLAIMED,
-        )
-        queue.request_id, queue.request_position, queue.retry_at = request.pk, position, None
-        claim = Claim(request.pk, request.purpose, settings.provider, [text.id], now, recipient, settings.types)
+        row = {
+            "version": recipient.version_id,
+            "entry": queue.entry_id,
+            "occurrence": queue.stretch_id,
+            "purpose": Request.Purpose.QUEUE,
+            "provider": settings.provider,
+            "documents": [text.id],
+            "size": text.size,
+            "planned_at": now,
+            "allowance": queue.time_limit,
+            "state": Request.State.CLAIMED,
+        }
+        id = queue.request_id = insert_row(Request, row)
+        queue.request_position, queue.retry_at = position, None
+        claim = Claim(id, Request.Purpose.QUEUE, settings.provider, [text.id], now, recipient, settings.types)
         return Step(dataclasses.replace(claim, texts={text.id: text}), settings.server_id)
 
     def _text(self, corpus_id: int, position: int) -> ServedText:

@@ -82,16 +82,16 @@ class DirectExchanges:
         elif read.cause and read.cause not in UNUSABLE_RESULTS:
             return failure  # the server said that it has no result
         self._facts.replies.append(
-            Response(
-                request_id=claim.id,
-                received_at=received.at,
-                received_clock=received.clock,
-                verdict=verdict,
-                format=claim.recipient.target.protocol,
-                compressed_body=read.compressed_body,
-                error=printable(read.detail),
-                reviewed=verdict != Response.Verdict.LATE,  # the others show in the request's outcome
-            )
+            {
+                "request": claim.id,
+                "received_at": received.at,
+                "received_clock": received.clock,
+                "verdict": verdict,
+                "format": claim.recipient.target.protocol,
+                "compressed_body": read.compressed_body,
+                "error": printable(read.detail),
+                "reviewed": verdict != Response.Verdict.LATE,  # the others show in the request's outcome
+            }
         )
         if talk.calls + talk.polls > 1:
             self._facts.pauses.append(

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from challenges.models import Phase
 from documents.providers import ServedText
-from scheduler.bulk import update_rows
+from scheduler.bulk import Row, insert_rows, update_rows
 from scheduler.limits import CLAIM_AHEAD, MAX_LATENESS
 from scheduler.models import Heartbeat, Pauses, Ping, Request, Response
 from scheduler.observation import under_maintenance
@@ -26,6 +26,7 @@ Result = TypeVar("Result")
 MAX_CLAIMS = 500
 NO_ENTRY = 0
 _IDS_PER_QUERY = 900
+_REPLIES_PER_INSERT = 100
 _STOPPED: dict[str, Cause] = {Entry.State.HALTED: Cause.HALTED, Entry.State.SUSPENDED: Cause.SUSPENDED}
 
 
@@ -61,7 +62,7 @@ class Facts:
     requests: dict[int, dict[str, Any]] = field(default_factory=dict)
     pings: dict[int, dict[str, Any]] = field(default_factory=dict)
     heartbeats: dict[tuple[int, datetime], dict[str, Any]] = field(default_factory=dict)
-    replies: list[Response] = field(default_factory=list)
+    replies: list[Row] = field(default_factory=list)
     pauses: list[Pauses] = field(default_factory=list)
 
     def note(self, request_id: int, **values: Any) -> None:
@@ -158,7 +159,8 @@ def commit(facts: Facts) -> None:
     with transaction.atomic(savepoint=False):
         update_rows(Request, facts.requests)
         # A commit that seemed to fail may have gone through, and is then made again.
-        Response.objects.bulk_create(facts.replies, ignore_conflicts=True)
+        for start in range(0, len(facts.replies), _REPLIES_PER_INSERT):
+            insert_rows(Response, facts.replies[start : start + _REPLIES_PER_INSERT], ignore_conflicts=True)
         Pauses.objects.bulk_create(facts.pauses, ignore_conflicts=True)
         for id, values in facts.pings.items():
             Ping.objects.filter(request=id).update(**values)

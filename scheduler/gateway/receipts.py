@@ -3,13 +3,13 @@
 import hmac
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
 from django.db import connection
 
-from scheduler.bulk import insert_rows
+from scheduler.bulk import aware, insert_rows
 from scheduler.gateway.addressing import Address
 from scheduler.gateway.digests import Digest
 from scheduler.limits import LOST_AFTER
@@ -91,17 +91,13 @@ def _sent_requests(ids: set[int]) -> dict[int, _Sent]:
         # A response can beat its request's stamp to the database. The settling sweep will have both.
         deadline = deadline or planned_at + timedelta(seconds=allowance) + LOST_AFTER
         named = set(msgspec.json.decode(documents))
-        found[id] = _Sent(server_id, api_key, named, _aware(planned_at), _aware(deadline), [])
+        found[id] = _Sent(server_id, api_key, named, aware(planned_at), aware(deadline), [])
         if has_responses:
             called_before.append(id)
     if called_before:
         for id, verdict in Response.objects.filter(request__in=called_before).values_list("request", "verdict"):
             found[id].verdicts.append(verdict)
     return found
-
-
-def _aware(instant: datetime) -> datetime:
-    return instant if instant.tzinfo else instant.replace(tzinfo=UTC)  # as SQLite gives it
 
 
 def _judge(callback: Callback, request: _Sent | None) -> tuple[str | None, CallbackError | None]:

@@ -3,10 +3,19 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from scheduler.bulk import insert_rows
-from scheduler.models import Occurrence, Response
+from django.db import connection
+
+from scheduler.bulk import aware, insert_rows
+from scheduler.models import Occurrence
 from scheduler.queues.models import Queue, QueueResult
 from scheduler.queues.rules import RELATED
+
+# By hand, since the ORM takes longer to build this than the database to run it.
+_ANSWER = """
+    SELECT planned_at, deadline_at,
+        (SELECT received_at FROM scheduler_response WHERE request_id = request.id AND verdict = 'accepted')
+    FROM scheduler_request request WHERE id = %s
+"""
 
 
 class Answer(NamedTuple):
@@ -20,12 +29,12 @@ def locked(queue_id: int) -> Queue:
 
 def answer_to(request_id: int) -> Answer | None:
     """A readable one that came in time. It counts even if its timing turns out void."""
-    answers = Response.objects.filter(request=request_id, verdict=Response.Verdict.ACCEPTED)
-    columns = ("request__planned_at", "received_at", "request__deadline_at")
-    for planned_at, received_at, deadline_at in answers.values_list(*columns):
-        # Our restart can lose the stamp, and with it the deadline.
-        if deadline_at is None or received_at <= deadline_at:
-            return Answer(planned_at, received_at)
+    with connection.cursor() as cursor:
+        cursor.execute(_ANSWER, [request_id])
+        planned_at, deadline_at, received_at = cursor.fetchone()
+    # Our restart can lose the stamp, and with it the deadline.
+    if received_at and (deadline_at is None or received_at <= deadline_at):
+        return Answer(aware(planned_at), aware(received_at))
     return None
 
 

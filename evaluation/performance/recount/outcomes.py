@@ -14,7 +14,7 @@ from scheduler.canaries import follow_requests
 from scheduler.limits import LONGEST_OPEN
 from scheduler.models import Outcome, Request, Response, Watch
 from scheduler.observation import gaps_since
-from scheduler.outcomes import Judgement, judge
+from scheduler.outcomes import Judgement, judge, read_pauses
 from scheduler.texts import texts_sent
 from servers.causes import DECLARED
 
@@ -53,6 +53,7 @@ def rejudge(recount: Recount) -> Step | None:
     # A sweep that began before the declaration may be about to settle one, so an open request is waited for.
     if not (requests := requests[: next((n for n, each in enumerate(requests) if not each.outcome), None)]):
         return None
+    read_pauses(requests)
     # The platform's gaps and backlogs have had their say: a request that they voided stays void.
     gaps, changed = [gap for gap in gaps_since(at) if gap.challenge_id], {}
     for request in requests:
