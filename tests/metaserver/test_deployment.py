@@ -81,15 +81,19 @@ def settled(client, outcome):
     return sum(each.value for each in scrape(client) if each.labels.get("outcome") == outcome)
 
 
+INTERNAL = ("/internal", "/gateway/internal", "/gateway//internal", "/gateway/%69nternal", "/entrez/../internal")
+
+
 def check_routes(deployment, client):
     assert set(client.get("/healthz").json()) == set(ROLES)
     assert client.get("/gateway/healthz").json() == {"gateway": "working"}
     assert client.get("/metrics").status_code == 401
     assert client.post("/api/saveAnnotations/JSON").json() == client.post("/gateway/api/saveAnnotations/JSON").json()
-    assert http.post(f"{deployment.installation.gateway_url}/internal/self-check").status_code == 403
-    for path in ("/internal", "/gateway/internal", "/gateway//internal", "/gateway/%69nternal", "/entrez/../internal"):
-        reply = client.post("/", extensions={"target": f"{path}/self-check".encode()})
-        assert reply.status_code == 404, path
+    for route in ("self-check", "hold"):
+        assert http.post(f"{deployment.installation.gateway_url}/internal/{route}").status_code == 403
+        for prefix in INTERNAL:
+            target = f"{prefix}/{route}"
+            assert client.post("/", extensions={"target": target.encode()}).status_code == 404, target
     plain = http.get(f"http://127.0.0.1:{deployment.http_port}/login/")
     assert (plain.status_code, plain.headers["Location"][:8]) == (308, "https://")
 

@@ -106,6 +106,8 @@ def test_a_server_cannot_change_in_any_way_until_its_queue_is_at_rest(rig):
     keys.prepare(server)
     as_filed = registration("lookup", 9, server.api_key, server.secret)
     queue = rig.start()
+    with pytest.raises(ValidationError, match="while its queue runs"):
+        registry.update_server(server, {"version": "2"})
     request = rig.step()
     control.pause(queue, rig.team)
 

@@ -19,7 +19,8 @@ def test_a_queues_text_is_served_only_while_its_request_is_open(gateway):
     def is_served():
         return gateway.get("/abstractserver/json/1").status_code == 200
 
-    assert gateway.post(HOLD_PATH, content=hold).status_code == 403 and not is_served()
+    for headers in ({}, {"Authorization": "Bearer key-of-lookup"}):
+        assert gateway.post(HOLD_PATH, content=hold, headers=headers).status_code == 403 and not is_served()
     with gateway.stream("POST", HOLD_PATH, **call):
         assert is_served()
     wait_for(lambda: not is_served(), "the text to go once the dispatcher hangs up")
