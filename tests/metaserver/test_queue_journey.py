@@ -147,11 +147,14 @@ def test_a_queue_survives_an_outage_a_passed_document_and_our_restart(installati
         wait_for(lambda: installation.sql(query), what, timeout=600)
         return team("GET", queue)
 
+    def failure_mail():
+        """The alert of the outage may come first."""
+        return [each for each in post.to("desk@example.org") if "in the queue" in each["Subject"]]
+
     team("POST", f"{test}start/")
     wait_until(test, f"position = {OUTAGE_AT + 1} AND failures > 0", "the outage")
     assert "queue runs" in str(team("PATCH", f"servers/{servers['classifier']}/", {"version": "2"}, 400))
-    wait_for(lambda: post.to("desk@example.org"), "the mail")
-    assert " x Connection" in post.to("desk@example.org")[0].get_content()
+    assert " x Connection" in wait_for(failure_mail, "the mail")[0].get_content()
     classifier.come_up()
 
     stuck = wait_until(test, f"position = {POISON} AND failures > 0", "the document that always fails")
@@ -186,7 +189,7 @@ def test_a_queue_survives_an_outage_a_passed_document_and_our_restart(installati
     failures = team("GET", f"{test}failures/")["results"]
     assert {each["document"] for each in failures} == {pmid(OUTAGE_AT + 1), pmid(POISON)}
     assert team("GET", f"{practice}failures/")["results"] == []
-    assert len([each for each in post.messages if "in the queue" in each["Subject"]]) == 1
+    assert len(failure_mail()) == 1
     assert http.get(f"{installation.gateway_url}/abstractserver/json/{ABSTRACTS - 1}").status_code == 404
 
     scored = "SELECT run_id, figures FROM evaluation_result"
