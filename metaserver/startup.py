@@ -4,9 +4,11 @@ import fcntl
 import gc
 import logging
 import os
+import secrets
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import chain, count, islice
 
 import click
 
@@ -14,6 +16,8 @@ from metaserver import environment
 
 logger = logging.getLogger(__name__)
 _MIGRATION_LOCK = 0x6D657461
+# From 10,000 to 31,999, with no repeat, and in an order of this process's own.
+_SPARE_PORTS = (10_000 + step * 7919 % 22_000 for step in count(secrets.randbelow(22_000)))
 
 
 class BadInput(click.ClickException):
@@ -40,6 +44,7 @@ def load_django(*, migrating: bool = True) -> None:
         raise click.ClickException(f"The database or the data folder cannot be opened: {error}") from None
     finally:
         gc.freeze()
+        gc.set_threshold(20_000)  # by default it searches after every 700 objects, fewer than one page makes
         gc.enable()
     connection.close()  # a role may fork next
 
@@ -89,9 +94,9 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def free_port(host: str, preferred: int = 0) -> int:
-    try:
-        probe = listen(host, preferred)
-    except BadInput:
-        probe = listen(host, 0)
-    with probe:
+    """It stays unbound for a while, so it is none of those that the kernel hands out to whoever asks for any."""
+    for port in chain([preferred] if preferred else [], islice(_SPARE_PORTS, 20)):
+        with suppress(BadInput), listen(host, port):
+            return port
+    with listen(host, 0) as probe:
         return int(probe.getsockname()[1])

@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from contextlib import contextmanager
@@ -5,6 +6,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
+from django.db import connection, transaction
+from django.test import TransactionTestCase
 from hypothesis import settings
 
 from tests.support.cast import make_cast
@@ -34,6 +37,24 @@ def pytest_collection_modifyitems(items):
 def pytest_collection_finish(session):
     # The long ones first, so that no worker is left alone with one at the end.
     session.items.sort(key=lambda item: not item.get_closest_marker("processes"))
+    gc.freeze()  # or every full collection would search all that the tests have imported
+    gc.set_threshold(20_000)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quick_flush():
+    """Django truncates every table after a transactional test, and makes the permissions again: half a second."""
+
+    def delete_rows(case):
+        tables = set(connection.introspection.django_table_names()) - {"auth_permission", "django_content_type"}
+        deletions = [f"DELETE FROM {table}" for table in sorted(tables)]
+        with transaction.atomic(), connection.cursor() as cursor:
+            for statement in ["; ".join(deletions)] if connection.vendor == "postgresql" else deletions:
+                cursor.execute(statement)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(TransactionTestCase, "_fixture_teardown", delete_rows)
+        yield
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,6 +1,7 @@
 """Runs with reports worth reading: a few crude taggers, really run on the development sets."""
 
 import re
+import time
 from collections.abc import Callable, Iterator
 
 from django.conf import settings
@@ -10,7 +11,7 @@ from challenges.models import Challenge, Team, User
 from documents.formats.model import Collection, Document, Label, Mention
 from documents.models import Dataset
 from documents.stored import collection_of
-from evaluation.quality.runs.models import Run
+from evaluation.quality.runs.models import Run, ScoringJob
 from evaluation.quality.runs.submitting import save_run
 from evaluation.quality.runs.sweep import work_off
 
@@ -57,6 +58,9 @@ def score_taggers(member: User, challenge: Challenge) -> str:
         answers = Collection([system(text) for text in collection_of(dataset.corpus).documents])
         run = save_run(Run(dataset=dataset, source=Run.Source.FILE, name=name, team=team), answers)
     work_off()
+    while ScoringJob.objects.filter(state__in=ScoringJob.UNFINISHED).exists():  # the worker took one first
+        time.sleep(0.1)
+        work_off()
     report, hardest = (
         reverse("report", args=[challenge.slug, run.report.pk]),
         reverse("hardest", args=[challenge.slug, slug]),

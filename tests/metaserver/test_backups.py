@@ -70,7 +70,7 @@ def every_row(installation):
 @pytest.mark.parametrize("origin", DATABASES)
 def test_a_backup_restores_to_either_database_with_the_same_rows_and_results(new_installation, origin):
     source = first_release(new_installation(origin))
-    source.run("manage", "migrate")
+    source.run("invite", "someone@example.org")  # which migrates
     rows, path = every_row(source), source.folder / "all.backup"
 
     source.run("backup", path)

@@ -106,7 +106,7 @@ class Installation:
     def __init__(self, folder, services):
         self.folder, self.command = folder, METASERVER
         self.port = free_port("127.0.0.1")
-        self.gateway_port = next(port for port in iter(lambda: free_port("127.0.0.1"), 0) if port != self.port)
+        self.gateway_port = free_port("127.0.0.1")
         self.url, self.gateway_url = f"http://127.0.0.1:{self.port}", f"http://127.0.0.1:{self.gateway_port}"
         self.ports = ("--port", self.port, "--gateway-port", self.gateway_port)
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)}
