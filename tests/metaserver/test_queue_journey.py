@@ -144,7 +144,7 @@ def test_a_queue_survives_an_outage_a_passed_document_and_our_restart(installati
     def wait_until(queue, condition, what):
         id = queue.split("/")[1]
         query = f"SELECT 1 FROM scheduler_queue WHERE id = {id} AND {condition}"
-        wait_for(lambda: installation.sql(query), what, timeout=600)
+        wait_for(lambda: installation.sql(query), what, timeout=600, every=0.5)
         return team("GET", queue)
 
     def failure_mail():
