@@ -53,7 +53,7 @@ def tables_of(installation):
                 FROM sqlite_schema t, pragma_index_list(t.name) i""",
             'SELECT t.name, k."from", k."table" FROM sqlite_schema t, pragma_foreign_key_list(t.name) k',
         ]
-    return [set(installation.sql(query)) for query in queries]
+    return {row for query in queries for row in installation.sql(query)}
 
 
 @pytest.mark.parametrize("dump", sorted(FIXTURES.glob("*.sql")), ids=lambda path: path.stem)
@@ -74,8 +74,8 @@ def test_a_released_database_gives_the_same_results_and_carries_on(request, inst
     assert silent["micro"]["tp"] == 0 < silent["micro"]["fn"]
     assert int(in_shell(installation, CARRY_ON)) >= 9
 
-    # A new installation's tables are made from the models, without the migrations.
+    # A new installation's tables are made in one step.
     (folder := installation.folder / "new").mkdir()
     with postgres_database(url) if (url := installation.env.get("DATABASE_URL")) else nullcontext("") as new_url:
         (new := Installation(folder, {"DATABASE_URL": new_url})).run("manage", "migrate")
-        assert tables_of(new) == tables_of(installation)
+        assert tables_of(new) ^ tables_of(installation) == set()
