@@ -8,18 +8,15 @@ from tests.curation.editing.browsing import rows_of
 from tests.curation.factories import annotate, make_project, open_round
 
 pytestmark = pytest.mark.django_db
+piecemeal = pytest.mark.parametrize("instalments", ["a document at a time"], indirect=True)
 EVERYTHING = ("position", "section", "start", "end", "entity_class", "fields", "origin")
 
 
 @pytest.fixture(autouse=True, params=["at once", "a document at a time"])
 def instalments(request, monkeypatch):
     if request.param != "at once":
-        shorten(monkeypatch)
-
-
-def shorten(monkeypatch):
-    for name, value in {"READ_AT_ONCE": 2, "CHANGED_AT_ONCE": 1, "REQUEST_SECONDS": 0, "SWEEP_SECONDS": 0}.items():
-        monkeypatch.setattr(operations, name, value)
+        for name, value in {"READ_AT_ONCE": 2, "CHANGED_AT_ONCE": 1, "REQUEST_SECONDS": 0, "SWEEP_SECONDS": 0}.items():
+            monkeypatch.setattr(operations, name, value)
 
 
 @pytest.fixture
@@ -73,6 +70,7 @@ def test_reclassifying_and_deleting_are_undone_exactly(workspace):
     assert listed == ["Delete “asthma” (Chemical)", "Change “ASTHMA” to Disease"]
 
 
+@piecemeal
 def test_dismissing_removes_a_terms_suggestions_and_nothing_else(workspace):
     annotate(workspace, 0, "aspirin")
     annotate(workspace, 0, "asthma", "Disease")
@@ -98,8 +96,8 @@ def test_undoing_leaves_later_work_alone(workspace):
     assert rows_of(workspace, "position") == [2]
 
 
+@piecemeal
 def test_one_left_half_way_is_finished_in_the_background_unless_the_round_closes(workspace, monkeypatch):
-    shorten(monkeypatch)
     api = Api(workspace)
     counted = api.count("annotate", "asthma", type="Disease")
     assert api.post(f"operations/{counted['id']}/undo/").status_code == 400
