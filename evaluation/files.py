@@ -9,22 +9,14 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.core.serializers.json import DjangoJSONEncoder
 from django.http import Http404, HttpResponse
-from django.utils.http import content_disposition_header
 
 from challenges.charts import Chart
 from challenges.models import Challenge
+from evaluation.attachments import attachment
 from evaluation.leaderboard import Leaderboard
 from evaluation.overview import Overview
 from evaluation.selection import Selection
 from evaluation.tables import csv_text
-
-_TYPES = {
-    "csv": "text/csv; charset=utf-8",
-    "json": "application/json",
-    "tex": "application/x-tex; charset=utf-8",
-    "svg": "image/svg+xml",
-    "zip": "application/zip",
-}
 
 
 def _download(content: str | bytes, format: str, challenge: Challenge, selection: Selection, name: str) -> HttpResponse:
@@ -34,11 +26,6 @@ def _download(content: str | bytes, format: str, challenge: Challenge, selection
         filter(None, [challenge.slug, name, scope.phase.slug if scope.phase else "", selection.provider, *edges])
     )
     return attachment(content, format, stem)
-
-
-def attachment(content: str | bytes, format: str, stem: str) -> HttpResponse:
-    disposition = content_disposition_header(as_attachment=True, filename=f"{stem}.{format}")
-    return HttpResponse(content, _TYPES[format], headers={"Content-Disposition": disposition or ""})
 
 
 def json_text(value: Any) -> str:

@@ -3,8 +3,10 @@
 from django.core.exceptions import ValidationError
 from django.http import Http404, HttpResponse, QueryDict
 
-from evaluation.files import attachment, csv_text, json_text, require_format
+from evaluation.attachments import attachment
+from evaluation.files import json_text, require_format
 from evaluation.quality.runs.board import Board
+from evaluation.tables import csv_text
 
 
 def ranking_file(board: Board, query: QueryDict) -> HttpResponse | None:

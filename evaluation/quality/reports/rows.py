@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from django.http import HttpResponse
-from django.utils.http import content_disposition_header
 
 from documents.formats.model import Document, Mention
 from documents.models import Dataset, Markup
 from documents.stored import document_of
+from evaluation.attachments import attachment
 from evaluation.quality.reports import columns
 from evaluation.quality.reports.comparing import Change
 from evaluation.quality.reports.excerpts import excerpt_of, opening_of, span_of
@@ -35,9 +35,7 @@ class Listing(NamedTuple):
         return Table(self.name, "", self.columns, self.rows(items))
 
     def file(self, stem: str) -> HttpResponse:
-        disposition = content_disposition_header(as_attachment=True, filename=f"{stem}-{self.name}.csv") or ""
-        text = csv_text(self.table(self.items))
-        return HttpResponse(text, "text/csv; charset=utf-8", headers={"Content-Disposition": disposition})
+        return attachment(csv_text(self.table(self.items)), "csv", f"{stem}-{self.name}")
 
 
 def texts_of(dataset: Dataset, ids: Iterable[str]) -> dict[str, Document]:

@@ -5,9 +5,9 @@ from typing import Any
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.utils.http import content_disposition_header
 
 from challenges.charts import Chart
+from evaluation.attachments import attachment
 from evaluation.quality.reports.models import Report
 from evaluation.quality.reports.queries import chosen
 from evaluation.quality.reports.rows import Listing
@@ -48,5 +48,4 @@ def neighbours(ids: list[str], id: str) -> dict[str, Any]:
 
 def chart_file(chart: Chart, report: Report) -> HttpResponse:
     about = f"{report.name} on {report.dataset.slug}, gold version {report.dataset.gold_version}."
-    disposition = content_disposition_header(as_attachment=True, filename=f"{report.stem}-{chart.name}.svg") or ""
-    return HttpResponse(chart.file(about), "image/svg+xml", headers={"Content-Disposition": disposition})
+    return attachment(chart.file(about), "svg", f"{report.stem}-{chart.name}")
