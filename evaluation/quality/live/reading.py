@@ -37,7 +37,9 @@ class Quality:
     def scope(self) -> str:
         """Two scores can be compared if they have the same."""
         kind = "" if self.kind == self.task.kind else f" by {self.kind}"
-        return ": ".join(filter(None, [f"{self.task.slug}{kind}", ", ".join(self.headline["types"])]))
+        # Or declaring a hard type for one document would rank a server with those that had it for all.
+        types = ", ".join(self.headline["types"]) + " (not all throughout)" * self.headline.get("types_vary", False)
+        return ": ".join(filter(None, [f"{self.task.slug}{kind}", types]))
 
     def fields(self) -> dict[str, Any]:
         headline = self.headline

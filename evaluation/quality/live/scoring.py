@@ -50,11 +50,14 @@ class Headline(Struct):
     # Of a version: the documents that the one before it also had, and how much higher the measure is on those.
     shared: int = 0
     change: float | None = None
+    types_vary: bool = False  # between the versions that were asked
 
 
 def _value(score: Score, measure: str) -> float | None:
     if not any(document.counts.gold for document in score.documents):
         return None
+    if not any(document.answered for document in score.documents):
+        return 0.0  # ACT takes silence for the label false, which has a fair accuracy
     return float(measure_of(score, measure)(np.ones((1, len(score.documents))))[0])
 
 
@@ -87,6 +90,7 @@ class _Marks:
             documents=len(items),
             answered=sum(item.first.answered for item in items),
             size=part.size,
+            types_vary=len({marker.types[item.first.version] for item in items}) > 1,
         )
         if shared := {item.first.document for item in items} & {item.first.document for item in part.earlier}:
             sides = ([item for item in side if item.first.document in shared] for side in (part.earlier, items))

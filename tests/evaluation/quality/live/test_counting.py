@@ -90,6 +90,7 @@ def test_it_is_scored_on_the_types_that_it_declares_and_the_gold_has(live):
     registry.update_server(live.entry.server, {"types": ["CHEMICAL", "DISEASE", "GENE"]})
     live.answer(["12"], {}, WRONG | {"type": "GENE"})  # without a type, it matches on its span
     assert live.counts() == (2, 0, 1)
+    assert live.stored()[0].scope == "mentions: CHEMICAL, DISEASE (not all throughout)"
 
     registry.update_server(live.cast.rival_entry.server, {"types": ["GENE"]})
     live.answer(["11"], CHEMICAL, entry=live.cast.rival_entry)

@@ -40,8 +40,13 @@ def test_xmlrpc_is_scored_as_act_and_as_imt(live):
         bodies = {name: xmlrpc.client.dumps((each,), methodresponse=True) for name, each in results.items()}
         live.reply(entry, id, *(Part(id, name, body.encode()) for name, body in bodies.items()))
     live.ask(["14"], entry, failure="declined")
+    live.ask(IDS, silent := make_entry(live.challenge, "silent", protocol="xmlrpc", types=["ACT"], formats=[]))
     live.work()
 
     assert {each.kind: each.fields()["score"] for each in live.stored(entry)} == approx({"act": 5 / 6, "imt": 0.75})
     assert live.reported(entry)[0]["accuracy"] == 0.75
     assert live.cast.organizer.get("/challenges/trial/leaderboard/").text.count(f'id="combined-{entry.pk}') == 2
+
+    live.challenge.tasks.filter(kind="act").update(measure="accuracy")
+    live.work()
+    assert [live.stored(each)[0].fields()["score"] for each in (entry, silent)] == [0.75, 0]
