@@ -70,6 +70,17 @@ def test_a_round_starts_from_a_run_on_another_providers_copy_of_the_texts(blinde
         people.add_annotator(project, MEMBER, by(ORGANIZER))
 
 
+def test_a_public_copy_of_a_blinded_gold_closes_a_project_as_that_gold_would(blinded):
+    gold = texts_with(Mention(0, [(0, 7)], "Aspirin", "CHEMICAL"))
+    copy = publish_gold(blinded.task, "copy", gold, "abstracts", by(ORGANIZER), split="training")
+    project = make_project(manager=ORGANIZER)
+    people.add_annotator(project, MEMBER, by(ORGANIZER))
+
+    rounds.start_round(project, by(ORGANIZER), start=f"gold:{copy.pk}")
+
+    assert people.locked_out(project) == [MEMBER]
+
+
 def test_a_silver_corpus_makes_a_project_that_rivals_cannot_open_while_it_is_blinded(cast, blinded):
     merged = texts_with(Mention(0, [(12, 18)], "asthma", "DISEASE", ["D1"], attributes={"origin": "machine-made"}))
     stored = store_annotations(blinded.corpus, merged.documents, "silver")
