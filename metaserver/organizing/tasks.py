@@ -1,6 +1,6 @@
 """A challenge's tasks: how each is scored, its dates, and publishing it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from itertools import combinations
 from typing import Any
 
@@ -14,6 +14,7 @@ from challenges.models import Task
 from documents.access import betrayed_by, share_texts
 from documents.formats.model import FormatError
 from documents.formats.syntax import require_storable
+from documents.gold import LABELS, class_counts
 from documents.models import CorpusImport, Dataset
 from evaluation.scoring.options import OptionError, options_for
 from evaluation.scoring.scoring import SCORERS
@@ -86,11 +87,17 @@ def delete_task(task: Task, by: Actor) -> None:
     changes.delete(task, "task")
 
 
+def _can_score(kind: str, classes: Set[str]) -> bool:
+    return LABELS in classes if kind in (Task.Kind.ACT, Task.Kind.IMT) else bool(classes - {LABELS})
+
+
 def doubts_about(task: Task) -> list[str]:
     """What an organizer of a published task may not have meant."""
     doubts, now = [], timezone.now()
     ours = Dataset.objects.filter(task__challenge=task.challenge).select_related("task", "gold").order_by("slug")
     for dataset in ours.filter(task=task) if task.published else ():
+        if dataset.gold and not _can_score(task.kind, class_counts(dataset.gold).keys()):
+            doubts.append(f"The gold of {dataset.slug} has nothing that a task of {task.kind} scores.")
         if dataset.blinded:
             if task.test_starts_at is None:
                 doubts.append(f"Teams cannot download the texts of {dataset.slug}: the task has no date for that.")

@@ -86,7 +86,7 @@ def file(name, text=None):
     return SimpleUploadedFile(name, (text or FILES[name]).encode())
 
 
-def test_a_file_sets_up_tasks_on_shared_texts_and_applying_it_again_changes_nothing(apply):
+def test_a_file_sets_up_tasks_on_shared_texts_and_applying_it_again_changes_nothing(cast, apply):
     apply()
     before = AuditEvent.objects.count(), CorpusImport.objects.count()
 
@@ -98,6 +98,8 @@ def test_a_file_sets_up_tasks_on_shared_texts_and_applying_it_again_changes_noth
     assert {slug for slug, each in sets.items() if not each.blinded} == {"cemp"}
     synonym = Document("7", mentions=[Mention(0, [], "wheezing disease")])
     assert AnswerKey(sets["ctd"]).score([synonym])["micro"]["recall"] == 1
+    call(cast.organizer, "patch", "tasks/gpro/", kind="imt", published=True)
+    assert "The gold of gpro has nothing that a task of imt scores" in cast.organizer.get(SETUP).text
 
 
 @pytest.mark.parametrize(
@@ -126,6 +128,8 @@ def test_a_correction_is_a_new_version_that_an_old_file_does_not_undo(cast, appl
     for _ in range(2):
         cast.organizer.post(f"{SETUP}corpora/cemp/gold/", {"gold": file("new.tsv", corrected), "reason": "Missed one"})
         assert work().state == "done"
+    failed = cast.organizer.post(f"{SETUP}corpora/cemp/gold/", {"gold": file("new.tsv", "9\tT\t0\t1\tA\tB\n")}).url
+    assert work().state == "failed" and f'href="{SETUP}corpora/cemp/gold/?' in cast.organizer.get(failed).text
     cast.organizer.post(f"{SETUP}tasks/cemp/publish-results/")
 
     latest, _ = call(cast.organizer, "get", "corpora/cemp/versions/")["results"]
