@@ -39,8 +39,8 @@ GOOD = {"diseases": "1\tA:11:17\n1\tA:2:7\n", "methods": "1\tMI:0018\n", "chemic
 # Each is refused or doubted: a wrong line, an unknown type, a wrong text, a repeat, a stranger.
 FAULTY = ["1\tA:x:y\n", "1\tA\t11\t17\t0.5\tastma\tNONSENSE\n1\tA\t11\t17\t0.5\tastma\tNONSENSE\n", "1\t18\n7\t18\n"]
 QUERIES = table(
-    ([f"format={format}" for format in WRITERS], "api-download-texts"),
-    (["format=pubtator", "format=pubtator&version=1"], "download-gold"),
+    ([f"as={format}" for format in WRITERS], "api-download-texts"),
+    (["as=pubtator", "as=pubtator&version=1"], "download-gold"),
     (["format=csv", "format=json", "format=tex", "chart=ranking", "format=csv&table=imported"], "api-ranking"),
     (["phase=", "phase=blind&format=csv"], "api-leaderboard"),
 )
