@@ -1,6 +1,6 @@
 """Who may see a dataset, its texts and its gold."""
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
 
@@ -38,13 +38,24 @@ def may_see_gold(user: User, dataset: Dataset) -> bool:
 
 def is_withheld_from(user: User | None, dataset: Dataset) -> bool:
     """Whether a public set's gold would betray a blinded one. Without a user, to any visitor."""
+    return bool(betrayed_by(dataset, _kept_from(user, dataset)))
+
+
+def is_contested_elsewhere(user: User, dataset: Dataset) -> bool:
+    """Whether scores on its gold would tell how a run fares in another task, which still takes final runs."""
+    running = Q(task__ends_at=None) | Q(task__ends_at__gt=timezone.now())
+    undecided = _kept_from(user, dataset).filter(running, task__published=True, task__results_published=False)
+    return bool(betrayed_by(dataset, undecided))
+
+
+def _kept_from(user: User | None, dataset: Dataset) -> QuerySet[Dataset]:
     concerned = Dataset.objects.filter(task__challenge=dataset.task.challenge_id)
     if user:
         # Another challenge's organizers have a say only over their own teams: both hold the file.
         entered = Participation.objects.filter(team__members=user).values("challenge")
         concerned |= Dataset.objects.filter(task__challenge__in=entered)
         concerned = concerned.exclude(task__challenge__in=challenges_organized_by(user))
-    return bool(betrayed_by(dataset, concerned))
+    return concerned
 
 
 def betrayed_by(dataset: Dataset, others: QuerySet[Dataset]) -> list[Dataset]:

@@ -20,9 +20,15 @@ CLASS, LABELS = "class", "(labels of documents)"
 MAX_DOCUMENTS_NAMED = 50
 
 
+def type_map_of(classes: dict[str, str]) -> dict[str, str]:
+    """The scorers map predictions too, so `*` must not take in the entity types that other classes map to."""
+    spoken_for = {*map(type_key, classes), type_key(classes.get("*", ""))}
+    return classes | {each: each for each in classes.values() if "*" in classes and type_key(each) not in spoken_for}
+
+
 def entity_type(classes: dict[str, str], name: str) -> str:
     """As the scorers' `type_map` has it: `*` stands for every class that is not listed."""
-    mapping = {type_key(source): target for source, target in classes.items()}
+    mapping = {type_key(source): target for source, target in type_map_of(classes).items()}
     return mapping.get(type_key(name)) or (name and mapping.get("*", name))
 
 

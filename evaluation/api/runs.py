@@ -109,7 +109,7 @@ class RunUpload(TakingFiles):
         """Upload predictions as multipart/form-data. Faults are listed at once. Poll the run until it has ended."""
         dataset = open_dataset(user := user_of(request), slug, corpus_slug)
         given = self.given(shapes.NewRun)
-        run = uploading.upload_run(user, Terms.of(user, dataset), **given)
+        run = uploading.upload_run(user, Terms.on_arrival(user, dataset), **given)
         return _whole(request, run, 202) if run.pk else Response(run.summary)
 
 

@@ -5,9 +5,11 @@ from collections.abc import Iterable
 from functools import cached_property
 
 import msgspec
+from msgspec.structs import replace
 
 from challenges.models import Task
-from documents.formats.model import Document
+from documents.formats.model import Document, type_key
+from documents.gold import entity_type, type_map_of
 from documents.models import Dataset
 from documents.stored import collection_of
 from documents.vocabularies import archive_of
@@ -22,7 +24,8 @@ def options_of(dataset: Dataset) -> Options:
     """The task's options, with the dataset's classes as the map of types."""
     task = dataset.task
     if dataset.classes and "type_map" in OPTIONS_OF[task.kind]:
-        return options_for(task.kind, task.options | {"type_map": task.options.get("type_map", {}) | dataset.classes})
+        type_map = type_map_of(task.options.get("type_map", {}) | dataset.classes)
+        return options_for(task.kind, task.options | {"type_map": type_map})
     return options_for(task.kind, task.options)
 
 
@@ -57,3 +60,19 @@ class AnswerKey:
     def score(self, predictions: Iterable[Document]) -> Score:
         """Raises `Rejected` if the rules in force refuse them."""
         return score_documents(self.kind, self.gold, predictions, self.options, self.vocabulary)
+
+    def score_answers(self, answers: list[Document]) -> Score:
+        """A server's. It cannot mend what an official scorer refuses in a file, such as a repeat."""
+        return score_documents(self.kind, self.gold, answers, self.options, self.vocabulary, refusing=False)
+
+    def of_gold_types(self, answers: list[Document]) -> list[Document]:
+        """A server answers with all its types, and a gold without genes cannot show a gene to be wrong."""
+        type_map = self.options.type_map
+        classes = {mention.type for each in self.gold for mention in each.mentions}
+        annotated = {type_key(each) for name in classes for each in (name, entity_type(type_map, name))}
+        listed = {name: type for name, type in type_map.items() if name != "*"}
+        given = {mention.type for each in answers for mention in each.mentions}
+        kept = {name for name in given if type_key(entity_type(listed, name)) in annotated}
+        if "" in annotated or not kept:  # the two sides' types cannot be compared
+            return answers
+        return [replace(each, mentions=[m for m in each.mentions if m.type in kept or not m.type]) for each in answers]

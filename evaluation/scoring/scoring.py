@@ -33,14 +33,16 @@ def score_documents(
     predictions: Iterable[Document],
     options: Options,
     vocabulary: Vocabulary | None = None,
+    *,
+    refusing: bool = True,
 ) -> Score:
-    """Raises `Rejected` if the rules in force refuse the input. It changes no document."""
+    """If `refusing`, raises `Rejected` for input that the rules in force refuse. It changes no document."""
     pairs = _paired(gold, predictions)
     warnings = _strangers(pairs)
     if kind in ("mentions", "events"):
         pairs = [aligned(pair, warnings) for pair in pairs]
     scorer = SCORERS[kind](pairs, options, vocabulary or Vocabulary())
-    if faults := by_place(scorer.faults()):
+    if refusing and (faults := by_place(scorer.faults())):
         raise Rejected(faults)
     judged = {pair.gold.id: scorer.judge(pair) for pair in scorer.pairs}
     documents = _listed(judged)

@@ -86,7 +86,7 @@ def new_run(request: SignedInRequest, slug: str, corpus_slug: str, imported: boo
 @csrf_protect
 def _form_page(request: SignedInRequest, dataset: Dataset, imported: bool) -> HttpResponse:
     _ = request.FILES  # a run arrives with its last byte
-    terms = Terms.of(request.user, dataset)
+    terms = Terms.on_arrival(request.user, dataset)
     form = _ImportForm(request, dataset) if imported else _UploadForm(request, terms)
     context: dict[str, Any] = {
         "challenge": dataset.task.challenge,

@@ -14,6 +14,7 @@ from evaluation.quality.runs.models import Ranking, Result, Run
 from evaluation.quality.runs.standings import Standings
 from evaluation.quality.runs.uploading import Purpose, purpose_of
 
+PLACES = 4  # as on pages
 NOT_SCORED = "The run is stored, but could not be scored. The organizers see why, and can have it scored again."
 
 
@@ -48,7 +49,7 @@ class Describer:
             **{name: getattr(job, name) for name in ("state", "attempts", "stage", "done", "total")},
             "error": None if job.state != State.FAILED else job.error if self.sight.details(run) else NOT_SCORED,
             "score_hidden": not is_shown,
-            "score": _score(result) if result and is_shown else None,
+            "score": _score(result, exact=run.final or self.sight.details(run)) if result and is_shown else None,
             "place": self._place(run, result) if result and is_shown else None,
         }
 
@@ -79,12 +80,19 @@ class Describer:
         return {"official": True, "rank": row.rank, "among": len(table.rows), "within": row.within} if row else None
 
 
-def _score(result: Result) -> dict[str, Any]:
+def _score(result: Result, *, exact: bool) -> dict[str, Any]:
+    """Sixteen digits of each measure would tell a run that is made for it much of a gold that stays blinded."""
+
+    def shown(value: float | None) -> float | None:
+        return value if exact or value is None else round(value, PLACES)
+
     # The number of documents that count depends on which of them have gold, so it is left out.
     return {
-        **{name: result.estimate[name] for name in ("measure", "value", "sd", "interval")},
+        "measure": result.estimate["measure"],
+        **{name: shown(result.estimate[name]) for name in ("value", "sd")},
+        "interval": [shown(end) for end in result.estimate["interval"]],
         "label": label_of(result.run.dataset.task.kind, result.estimate["measure"]),
-        "measures": result.headline,
+        "measures": {name: shown(value) for name, value in result.headline.items()},
         "gold_version": result.gold_version,
         "current": is_current(result),
         "scored_at": result.scored_at,

@@ -21,7 +21,6 @@ from evaluation.scoring.scoring import NO_GOLD_AT_ALL, by_place, score_documents
 
 MAX_LISTED = 100
 MAX_LINES = 1_000_000  # short rows take far more memory, once read, than their bytes suggest
-MAX_REREADINGS = 20
 _REREAD_BYTES = 16 * 1024**2
 _SEVERAL = "the upload"
 _AT_A_LINE = re.compile(r"(.*), line (\d+)")
@@ -48,9 +47,9 @@ def read_run(uploads: Sequence[Upload], kind: str, format: str | None, max_bytes
 
 def _with_later_faults(error: FormatError, files: list[File], kind: str, format: str | None) -> list[Problem]:
     """Most readers stop at their first fault. Where a line stands for itself, blank it and read on."""
-    faults = [(error.place, error.message)]
+    faults, unread = [(error.place, error.message)], [Problem("", "Reading stopped there. More faults may follow.")]
     mended = {file.place: file for file in files}
-    for _ in range(min(MAX_REREADINGS, _REREAD_BYTES // (sum(len(file.data) for file in files) + 1))):
+    for _ in range(min(MAX_LISTED - 2, _REREAD_BYTES // (sum(len(file.data) for file in files) + 1))):
         match = _AT_A_LINE.fullmatch(faults[-1][0])
         if not match or match[1] not in mended or error.fault in (Fault.ENCODING, Fault.JSON, Fault.SYNTAX):
             break
@@ -64,6 +63,7 @@ def _with_later_faults(error: FormatError, files: list[File], kind: str, format:
             read_annotations(
                 bundled(_SEVERAL, [Upload(name, each.data) for name, each in members.items()]), kind, format
             )
+            unread = []
             break
         except FormatError as later:
             error, found = later, _AT_A_LINE.fullmatch(later.place)
@@ -71,9 +71,8 @@ def _with_later_faults(error: FormatError, files: list[File], kind: str, format:
         if not (found and member) or (place := place_within(member.place, f"line {found[2]}")) in dict(faults):
             break
         faults.append((place, error.message))
-    else:
-        return [*in_order([Problem(*fault) for fault in faults]), Problem("", "Other lines may have faults too.")]
-    return in_order([Problem(*fault) for fault in faults])
+    is_within_a_file = any(place.startswith(f"{each}, ") for place, _ in faults for each in mended)
+    return [*in_order([Problem(*fault) for fault in faults]), *(unread if is_within_a_file else ())]
 
 
 def in_order(problems: Sequence[Problem]) -> list[Problem]:
@@ -81,19 +80,19 @@ def in_order(problems: Sequence[Problem]) -> list[Problem]:
 
 
 def check_run(run: Collection, kind: str, options: Options, texts: Sequence[Document], secret: bool) -> list[Problem]:
-    """The warnings; faults raise `Rejected`. `texts` has what is given with them, and is not quoted if `secret`.
+    """The warnings; faults raise `Rejected`. `texts` has what is given with them. If `secret`, even their ids are.
 
     The run is scored against itself. So every rule is applied to every document, and nothing that is said, not even
     which lines are named, can depend on the gold.
     """
-    known = {each.id: Document(each.id) if secret else each for each in texts}
+    known = {each.id: Document(each.id) for each in run.documents} if secret else {each.id: each for each in texts}
     inside = [each for each in run.documents if each.id in known]
     strangers = [each for each in run.documents if each.id not in known and each.has_markup]
     if not any(each.has_markup for each in inside):
-        example = "" if secret else f" Its ids are like {texts[0].id}."
-        message = f"document {strangers[0].id} is not in this set, nor is any other that has predictions.{example}"
+        example = f"Its ids are like {texts[0].id}."
+        message = f"document {strangers[0].id} is not in this set, nor is any other that has predictions. {example}"
         raise Rejected([Problem(strangers[0].place, message), *run.problems[:1]])
-    warnings = [*run.problems, *_of_coverage(kind, known, inside, strangers, secret)]
+    warnings = [*run.problems, *_of_coverage(kind, known, inside, strangers)]
     if kind == "events" and not any(each.mentions for each in known.values()):  # no protein is given yet
         return in_order(warnings)
     try:
@@ -117,10 +116,10 @@ def _as_gold(kind: str, text: Document, predicted: Document) -> Document:
 
 
 def _of_coverage(
-    kind: str, known: dict[str, Document], inside: list[Document], strangers: list[Document], secret: bool
+    kind: str, known: dict[str, Document], inside: list[Document], strangers: list[Document]
 ) -> list[Problem]:
     problems = []
-    if strangers and not secret:
+    if strangers:
         more = f", nor are {len(strangers) - 1:,} more" if strangers[1:] else ""
         problems.append(Problem(strangers[0].place, f"document {strangers[0].id} is not in this set{more}."))
     if kind == "act" and (left_out := len(known) - len({each.id for each in inside if each.labels})):

@@ -54,8 +54,10 @@ def score_run(run: Run, key: AnswerKey, progress: Progress) -> Scored:
         return Scored(stored)
     progress("Comparing with the gold", 0, 0)
     predicted = predictions_of(run).documents
+    if is_answers := run.source == Run.Source.QUEUE:
+        predicted = key.of_gold_types(predicted)
     try:
-        score = key.score(predicted)
+        score = key.score_answers(predicted) if is_answers else key.score(predicted)
         progress("Resampling", 0, 0)
         estimate = bootstrap(score, measure_of(dataset.task))
     except (FormatError, OptionError) as error:

@@ -16,7 +16,7 @@ from django.utils import timezone
 from challenges.audit import Actor, record
 from challenges.models import Task, Team, User
 from challenges.rates import Rate, spend
-from documents.access import may_see_gold
+from documents.access import is_contested_elsewhere, is_withheld_from, may_see_gold
 from documents.formats import READERS
 from documents.formats.model import Collection
 from documents.formats.sources import Upload
@@ -79,7 +79,8 @@ class Terms:
         task, at = dataset.task, at or timezone.now()
         no_gold = "" if dataset.gold_id else "This set has no gold to score against."
         if task.results_published and is_test_set(dataset):
-            return cls(dataset, at, Purpose.POST, no_gold, is_rationed=not may_see_gold(user, dataset))
+            waits = "Another task still takes final runs on this gold." * is_contested_elsewhere(user, dataset)
+            return cls(dataset, at, Purpose.POST, no_gold or waits, is_rationed=not may_see_gold(user, dataset))
         admitted = {"participations__challenge": task.challenge_id, "participations__approved_at__isnull": False}
         teams = list(user.teams.filter(**admitted).order_by("name", "pk"))
         if dataset.blinded:
@@ -87,6 +88,11 @@ class Terms:
             return cls(dataset, at, Purpose.FINAL, why_closed(task, at) or no_team, teams)
         withheld = "" if may_see_gold(user, dataset) else "The gold of this set is not open to you yet."
         return cls(dataset, at, Purpose.PRACTICE, no_gold or withheld, teams)
+
+    @classmethod
+    def on_arrival(cls, user: User, dataset: Dataset) -> "Terms":
+        """Once the last byte is in. A slow upload may have begun before the results were published."""
+        return cls.of(user, Dataset.objects.select_related("task__challenge").get(pk=dataset.pk))
 
     @cached_property
     def uploaded(self) -> dict[Team, list[Run]]:
@@ -194,8 +200,8 @@ def _read_into(run: Run, files: Sequence[Upload], format: str) -> Collection:
 
 
 def _public_types(dataset: Dataset) -> Iterator[str]:
-    own = [dataset] if not dataset.blinded else dataset.task.datasets.filter(blinded=False).select_related("gold")
-    for each in own:
+    public = dataset.task.datasets.filter(blinded=False).select_related("gold") if dataset.blinded else None
+    for each in [dataset] if public is None else (each for each in public if not is_withheld_from(None, each)):
         for name in class_counts(each.gold) if each.gold else ():
             yield from (name, entity_type(each.classes, name))
 

@@ -7,17 +7,30 @@ from threading import Barrier
 import pytest
 from django.core.exceptions import ValidationError
 from django.db import connection
+from django.http.multipartparser import MultiPartParser
+from django.utils import timezone
 from lxml import etree
 
 from challenges.models import AuditEvent, Task, Team, User
 from challenges.rates import Rate
+from documents.formats.model import Collection, Document, Mention
 from documents.formats.sources import Upload
 from documents.models import Dataset
 from evaluation.quality.runs import uploading
 from evaluation.quality.runs.models import Ranking, Run
 from evaluation.quality.runs.submitting import final_runs, run_from_queue
 from evaluation.quality.runs.sweep import tend_runs, work_off
-from tests.evaluation.quality.runs.helpers import API, PAGES, gold, open_task, publish_results, read, rows, upload
+from tests.evaluation.quality.runs.helpers import (
+    API,
+    PAGES,
+    gold,
+    open_task,
+    publish_results,
+    read,
+    rows,
+    upload,
+    uploads,
+)
 from tests.support.cast import make_cast
 from tests.support.rows import make_entry
 
@@ -65,6 +78,19 @@ def test_a_run_that_arrived_in_time_counts_however_long_it_takes_to_read(contest
     assert submit(contest.member, 1)["purpose"] == "final"
 
 
+@pytest.mark.parametrize("base", [API, PAGES])
+def test_an_upload_that_ends_after_the_results_are_published_is_not_final(contest, monkeypatch, base):
+    def slowly(*arguments, parse=MultiPartParser.parse):
+        publish_results()
+        return parse(*arguments)
+
+    monkeypatch.setattr(MultiPartParser, "parse", slowly)
+    sent = {"files": uploads(rows("test", 40)), "purpose": "final"}
+
+    assert "final submission is closed" in contest.member.post(f"{base}corpora/test/upload-run/", sent).text
+    assert standing() == []
+
+
 def test_uploads_at_once_cannot_share_the_last_place(transactional_db, monkeypatch):
     make_cast()
     dataset, user, together = open_task()[1], User.objects.get(email="member@example.org"), Barrier(4, timeout=120)
@@ -100,6 +126,20 @@ def test_five_servers_enter_beside_the_uploads_and_a_servers_new_run_replaces_it
     with pytest.raises(ValidationError, match="5 servers"):
         run_from_queue(dataset, entries[5], gold("test"))
     assert standing() == ["right-1", *(f"server-{number}" for number in range(5))]
+
+
+def test_a_servers_run_is_not_refused_for_a_repeat_nor_wrong_in_a_type_that_the_gold_lacks(contest):
+    Task.objects.update(options={"compat": "bc-evaluate-2"})
+    Dataset.objects.update(classes={"HIDDENCLASS": "CHEMICAL"})
+    found, gene = Mention(0, [(0, 7)], "Aspirin", "CHEMICAL", score=0), Mention(0, [(8, 13)], "helps", "GENE")
+    answers = Collection([Document("200", mentions=[found, found, gene])])
+    for entry, given in ((contest.entry, answers), (contest.rival_entry, Collection([]))):
+        run_from_queue(Dataset.objects.get(slug="test"), entry, given)
+
+    work_off()
+
+    table = read(contest.organizer, "corpora/test/ranking/")["ranking"]
+    assert [(row["run"], row["value"]) for row in table] == [("lookup", 1), ("rival", 0)]
 
 
 def test_until_it_is_published_a_team_learns_nothing_from_its_score(contest, mailbox):
@@ -151,6 +191,7 @@ def test_each_teams_best_run_ranks_in_a_public_table_that_later_runs_leave_alone
     assert [(row["origin"], row["rank"]) for row in table["imported"]] == [("2013", 1)]
     assert table["pairs"][0]["significant"] and Ranking.objects.get(dataset=contest.test).table == stored
     assert (late["place"], late["figures"]) == ({"official": False, "rank": 2, "among": 2, "within": [2, 2]}, None)
+    assert late["score"]["value"] == late["score"]["measures"]["f1"] == 0.6667
     assert "Would have ranked" in contest.outsider.get(f"{PAGES}runs/{late['id']}/").text
     read(contest.member, f"runs/{late['id']}/", 404)
 
@@ -170,3 +211,13 @@ def test_a_run_after_the_challenge_gets_its_report_once_the_gold_is_public(conte
     work_off()
 
     assert read(contest.outsider, f"runs/{id}/")["figures"]["micro"]["fn"] == 20 and not Run.objects.get().final
+
+
+def test_a_published_task_scores_no_run_while_another_takes_final_runs_on_the_same_gold(contest):
+    publish_results()
+    later = contest.challenge.tasks.create(slug="later", published=True)
+    Dataset.objects.create(task=later, slug="again", corpus=contest.test.corpus, gold=contest.test.gold)
+
+    assert "Another task still takes final runs" in str(submit(contest.outsider, 20, status=400))
+    Task.objects.update(ends_at=timezone.now())
+    assert submit(contest.outsider, 20)["purpose"] == "post"

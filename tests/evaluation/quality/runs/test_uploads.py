@@ -1,14 +1,18 @@
 import gzip
 
+import pytest
 from django.test import Client
 
 from challenges.models import Task, User
 from challenges.rates import Rate
+from documents.formats.sources import Upload
 from documents.models import Dataset
 from documents.stored import collection_of
 from evaluation.quality.runs import uploading
 from evaluation.quality.runs.models import Run
+from evaluation.quality.runs.reading import read_run
 from evaluation.quality.runs.sweep import tend_runs, work_off
+from evaluation.scoring.results import Rejected
 from tests.evaluation.quality.runs.helpers import API, PAGES, read, rows, set_gold, upload, uploads
 
 MIB = 1024**2
@@ -40,6 +44,18 @@ def test_every_faulty_line_is_listed_and_no_run_is_spent(contest):
 
     assert [each["place"] for each in refusal["faults"]] == [f"run.tsv.gz, line {number}" for number in (2, 4, 5)]
     assert "run.tsv, line 4" in page and not Run.objects.exists()
+
+
+def test_a_list_of_faults_that_may_not_be_whole_says_so():
+    def places(data):
+        with pytest.raises(Rejected) as refusal:
+            read_run([Upload("run", data)], "mentions", None, MIB)
+        return [each.place for each in refusal.value.problems]
+
+    good, bad = b"200\tT:0:7\n", b"201\tT:0\n"
+    assert places((good + bad) * 40) == [f"run, line {number}" for number in range(2, 81, 2)]
+    assert places((good + bad) * 120)[98:] == ["run, line 198", ""]
+    assert places(b"<collection>\n<document>\n</collection>")[1:] == [""]
 
 
 def test_an_empty_file_or_one_of_another_set_is_refused_and_a_check_stores_nothing(contest):
@@ -74,18 +90,21 @@ def test_what_is_said_of_a_file_is_the_same_whatever_the_blinded_gold(contest):
     assert "HIDDENCLASS" not in str(before)
 
 
-def test_texts_that_are_not_released_are_not_quoted(contest):
+def test_texts_that_are_not_released_are_not_quoted_nor_can_their_ids_be_guessed(contest):
     Task.objects.update(test_starts_at=None)
 
     run = upload(contest.member, "test", b"200\tT\t0\t13\tx\n200\tA\t0\t999\ty\n")
 
     assert (run["read"]["predictions"], run["read"]["warnings"]) == (2, [])
+    inside, outside = (upload(contest.member, "test", b"%d\tT:0:7\n" % id * 2, 200, check_only=1) for id in (200, 900))
+    assert inside == outside and inside["warning_count"] == 1
 
 
 def test_a_public_set_that_would_betray_a_blinded_one_takes_no_run(contest):
     Dataset.objects.create(task=contest.dev.task, slug="twin", corpus=contest.dev.corpus, gold=contest.dev.gold)
 
     assert "not open to you" in str(upload(contest.member, "dev", rows("dev", 1), 400))
+    assert upload(contest.member, "test", b"200\tT\t0\t7\tAspirin\tGUESS\n", 200, check_only=1)["warnings"] == []
 
 
 def test_size_and_rate_are_limited(contest, monkeypatch):

@@ -172,3 +172,15 @@ def test_the_command_on_the_task_page_gives_the_same_score_with_classes_mapped(c
     assert json.loads(printed)["micro"] == ours["micro"] and ours["classes"]["TRIVIAL"]["recall"] == 0.5
     [mention] = gold_documents(dataset)[0].mentions
     assert (mention.type, mention.attributes) == ("CHEMICAL", {"class": "TRIVIAL"})
+
+
+def test_the_star_takes_no_prediction_of_a_type_that_another_class_has(cast):
+    def both(first, second):
+        mentions = [Mention(0, [(0, 7)], "Aspirin", first), Mention(1, [(6, 12)], "asthma", second)]
+        return collection(mentions=mentions)
+
+    dataset = add(published(cast.challenge), "set", both("TRIVIAL", "SpecificDisease"))
+    dataset.classes = {"SpecificDisease": "DISEASE", "*": "CHEMICAL"}
+
+    runs = both("CHEMICAL", "Disease"), both("DISEASE", "CHEMICAL")
+    assert [AnswerKey(dataset).score(run.documents)["micro"]["f1"] for run in runs] == [1, 0]
