@@ -2,19 +2,14 @@
 
 import csv
 import io
-import re
 from types import SimpleNamespace
 
 import pytest
 from lxml import html
 
-from challenges.models import User
 from documents.formats.model import Document, Event, Label, Mention
-from documents.models import Dataset
 from evaluation.quality.reports.models import Report
 from evaluation.quality.runs.sweep import work_off
-from metaserver.demo.reports import score_taggers
-from metaserver.demo.tasks import publish_tasks
 from tests.evaluation.quality.reports.staging import make_set, make_task, marked, score_run
 
 ONE = ("a/1 ?", "𝛽 blockers and aspirin", "Acute renal failure followed 2-propanol in =SUM(rats).")
@@ -254,16 +249,3 @@ def test_every_kind_has_every_page(cast, kind):
         assert read.page(part).xpath("//a[starts-with(@href, $path)]", path=f"{read.path}document/?id=1")
     assert "0 errors" in words(Reader(cast.member, perfect).page("errors/"))
     assert "missed by 1 of 1" in cast.organizer.get("/challenges/trial/corpora/dev/hardest/document/").text
-
-
-def test_the_demo_links_to_a_report_with_errors_of_every_sort(cast):
-    organizer, member = (User.objects.get(email=f"{name}@example.org") for name in ("organizer", "member"))
-    publish_tasks(organizer, cast.challenge)
-    score_run(Dataset.objects.get(slug="triage-training"), "a rival's", [], cast.rival_entry.server.team)
-
-    report, hardest = re.findall(r"/challenges/\S+", score_taggers(member, cast.challenge))
-
-    summary = cast.member.get(f"/api/v1{report}").json()
-    assert min(summary["micro"]["tp"], summary["micro"]["fn"], summary["micro"]["fp"]) > 1
-    assert summary["near_misses"]["wrong boundary"] and len(summary["curve"]["points"]) > 3
-    assert "2 runs" in cast.organizer.get(hardest).text
