@@ -55,6 +55,7 @@ def test_two_protocols_annotate_a_text_while_a_third_server_hangs(installation, 
     with page.expect_download() as download:
         page.get_by_role("button", name="Download").click()
     download.value.save_as(path := tmp_path / "annotations.xml")
+    page.close()  # it would go on polling
     assert [(each.text, each.attributes["sources"]) for each in library.read(path).documents[0].mentions] == [
         ("Ibuprofen", "drugs|long-words"),
         ("volunteers", "long-words"),
@@ -65,8 +66,7 @@ def test_two_protocols_annotate_a_text_while_a_third_server_hangs(installation, 
     [temporary] = words.jobs[words.asked[-1]].documents
     assert hung.asked and re.fullmatch("T[0-9a-f]{32}", temporary)
     assert http.get(f"{installation.gateway_url}/abstractserver/json/{temporary[:-1]}x").status_code == 404
-    assert {name: each["requests"] for name, each in installation.report("trial").items()} == dict.fromkeys(
-        ("long-words", "drugs", "hung"), 0
-    )
+    assert installation.sql("SELECT DISTINCT purpose, entry_id FROM scheduler_request") == [("annotate", None)]
+    assert not installation.sql("SELECT 1 FROM evaluation_rollup")
     assert not installation.sql("SELECT 1 FROM scheduler_incident WHERE source <> 'heartbeat'")
     assert errors == [] and "Traceback" not in installation.log()
