@@ -89,7 +89,8 @@ class Course:
         settings = self._settings
         if not (settings and settings.hold_for(queue)):
             settings = self._settings = _Settings(self._id)
-        settings.held |= queue.entry_state != Entry.State.ONLINE  # a team may halt its server and switch it off at once
+        # A team may halt its server and switch it off at once.
+        settings.held |= before["entry_state"] != Entry.State.ONLINE
         step = self._follow(queue, settings, observing) or self._send_next(queue, settings, observing)
         if changed := {name: value for name, value in vars(queue).items() if value != before[name]}:
             update_rows(Queue, {queue.pk: changed})
