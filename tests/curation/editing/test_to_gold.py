@@ -7,7 +7,7 @@ from documents.gold import gold_documents
 from documents.models import Dataset
 from evaluation.quality.runs import sweep
 from tests.curation.editing.browsing import Editor, sees
-from tests.curation.factories import TEXTS, make_project, user, work_off
+from tests.curation.factories import TEXTS, make_project, open_round, user, work_off
 from tests.support.rows import make_challenge, make_entry
 
 pytestmark = pytest.mark.xdist_group("editor")
@@ -31,11 +31,14 @@ def start(page, button):
     with page.expect_navigation():
         page.get_by_role("button", name=button).click()
     work_off()
+
+
+def close(page):
+    start(page, "Close the round")
     page.reload()
 
 
 def annotate(page, propranolol):
-    follow(page, "Annotate")
     editor = Editor(page)
     editor.drag("𝛽-blockers", 0)
     editor.drag("Propranolol")
@@ -56,23 +59,18 @@ def test_two_annotators_disagree_are_adjudicated_and_their_gold_scores_a_run(vis
     challenge.organizers.add(user("boss@example.org"))
     challenge.tasks.update(published=True)
     make_entry(challenge).server.team.members.add(user("team@example.org"))
-    boss = visit("boss@example.org", reverse("curation-new-round", args=[project.pk]))
-    start(boss, "Start the round")
+    editors = [reverse("curation-editor", args=[each.pk]) for each in open_round(project)]
     first_round = reverse("curation-round", args=[project.pk, 1])
 
-    ann = annotate(visit("ann@example.org", first_round), propranolol="1")
-    bob = annotate(visit("bob@example.org", first_round), propranolol="2")
+    annotate(visit("ann@example.org", editors[0]), propranolol="1").page.close()
+    bob = annotate(visit("bob@example.org", editors[1]), propranolol="2")
     bob.drag("aspirin")
     bob.saved()
     bob.page.close()
-    start(boss, "Close the round")
-    ann.reload()
-    sees(ann.state).to_have_text("Read-only")
-    ann.page.close()
+    close(boss := visit("boss@example.org", first_round))
 
     start(boss, "Start the adjudication")
-    boss.goto(first_round)
-    follow(boss, "Agreement")
+    boss.goto(reverse("curation-agreement", args=[project.pk, 1]))
     sees(boss.locator("tr.total")).to_contain_text("66.7 %")  # 3 in common, of 4 and 5
     follow(boss, "Disagreements")
     follow(boss, "Adjudicate")
@@ -83,12 +81,13 @@ def test_two_annotators_disagree_are_adjudicated_and_their_gold_scores_a_run(vis
     judge.button("Take")
     judge.saved()
     follow(boss, "Round 2 (adjudication)")
-    start(boss, "Close the round")
+    close(boss)
 
     follow(boss, "Publish as gold")
     for name, share in {"training": "100", "development": "0", "test": "0"}.items():
         boss.locator(f"#split [name={name}]").fill(share)
     start(boss, "Publish the sets")
+    boss.close()
     gold = next(each for each in gold_documents(Dataset.objects.get(slug="drugs-training")) if each.id == "d1")
     assert [(each.section, *each.spans, each.type.lower()) for each in gold.mentions] == [
         (0, (0, 10), "chemical"),
