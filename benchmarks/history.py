@@ -10,6 +10,7 @@ from pathlib import Path
 from benchmarks.bench import SLUG, Bench, heading, installed, row
 from benchmarks.endurance import bytes_a_request
 from benchmarks.fleet import running_fleet
+from tests.support.installation import wait_for
 
 SMALL, LARGE, SERVERS, REPEATS = 41_000, 4_100_000, 15, 9
 FIRST_DAY = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=60)
@@ -18,7 +19,7 @@ PAGES = (
     *("", "teams/{team}/", "leaderboard/", f"leaderboard/?{_PERIOD}", "leaderboard/?format=json", "overview/"),
     *("results/", "directory/", "incidents/", "requests/2000/", "setup/"),
     *(f"servers/{{entry}}/{part}" for part in ("", "response-times/", "load/", "caching/", "requests/")),
-    "servers/{entry}/requests/?outcome=invalid",
+    *("servers/{entry}/requests/?outcome=invalid", "leaderboard/#charts"),
 )
 _FROM_THE_ROWS = """
 SELECT server.name, count(*), avg(response_time), sum(size), sum(annotations),
@@ -45,10 +46,14 @@ def page_seconds(bench: Bench, requests: int) -> dict[str, float]:
         bench.python(f"from benchmarks.sixty_days import fill; fill({requests}, '{FIRST_DAY.isoformat()}')")
         bench.start_serving()
         organizer = bench.organizer()
+        scored = "SELECT DISTINCT entry_id FROM evaluation_livescore"
+        wait_for(lambda: len(bench.sql(scored)) == SERVERS, "every server's quality", timeout=600, every=2)
         [(team, entry)] = bench.sql("SELECT (SELECT min(id) FROM challenges_team), (SELECT min(id) FROM servers_entry)")
 
         def load(page: str) -> None:
-            organizer.get(f"/challenges/{SLUG}/{page.format(team=team, entry=entry)}").raise_for_status()
+            path, _, fragment = page.format(team=team, entry=entry).partition("#")
+            headers = {"HX-Request": "true", "HX-Trigger": fragment} if fragment else {}
+            organizer.get(f"/challenges/{SLUG}/{path}", headers=headers).raise_for_status()
 
         return {page: median_seconds(partial(load, page)) for page in PAGES}
 
