@@ -15,7 +15,6 @@ from django.urls import reverse
 from django.utils import timezone
 
 from documents.formats.model import Document, Label, Mention
-from documents.formats.writing import WRITERS
 from documents.models import Dataset, Markup
 from evaluation.quality.live import sweep as live
 from evaluation.quality.reports.models import Report
@@ -39,7 +38,7 @@ GOOD = {"diseases": "1\tA:11:17\n1\tA:2:7\n", "methods": "1\tMI:0018\n", "chemic
 # Each is refused or doubted: a wrong line, an unknown type, a wrong text, a repeat, a stranger.
 FAULTY = ["1\tA:x:y\n", "1\tA\t11\t17\t0.5\tastma\tNONSENSE\n1\tA\t11\t17\t0.5\tastma\tNONSENSE\n", "1\t18\n7\t18\n"]
 QUERIES = table(
-    ([f"as={format}" for format in WRITERS], "api-download-texts"),
+    (["as=bioc-json", "as=pubannotation", "as=pubtator", "as=chemdner", "as=standoff"], "api-download-texts"),
     (["as=pubtator", "as=pubtator&version=1"], "download-gold"),
     (["format=csv", "format=json", "format=tex", "chart=ranking", "format=csv&table=imported"], "api-ranking"),
     (["phase=", "phase=blind&format=csv"], "api-leaderboard"),
@@ -101,7 +100,7 @@ class Challenge:
         self.score()
 
     def addresses(self, wanted):
-        """The wanted routes that a team may read, and those of tasks, sets, runs and reports for each of these."""
+        """The wanted routes that a team may read, and every route of each task, set, run and report that is secret."""
         kinds = Report.objects.exclude(entry=self.stage.rival).values_list("dataset__slug", "run__source", "pk")
         reports = {(slug, source): pk for slug, source, pk in kinds.order_by("pk")}
         every = {
@@ -118,11 +117,14 @@ class Challenge:
                 "member" in readers and wanted(route) and ("slug" in route.parameters or "visitor" not in readers)
             ):
                 for values in product(*(every[name] for name in own)):
+                    if values == ("chemicals",) and not wanted(route):
+                        continue
                     yield (path := self.walker.path_of(route, **dict(zip(own, values, strict=True))))
-                    if values in ((), ("diseases",)):
+                    if values in ((), ("diseases",)) and wanted(route):
                         yield from (f"{path}?{query}" for query in QUERIES.get(route.name, ()))
             if "report_id" in own:
-                yield (path := self.walker.path_of(route, **public))
+                path = self.walker.path_of(route, **public)
+                yield from [path] if wanted(route) else ()
                 if route.name.endswith(("comparison", "changes", "report-document")):
                     yield from (f"{path}?against={reports[slug, 'file']}" for slug in ("diseases", "copy"))
         yield from (reverse("report", args=["trial", pk]) for pk in reports.values())

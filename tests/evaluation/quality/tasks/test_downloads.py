@@ -63,7 +63,8 @@ def get(client, slug, part, **query):
     return api
 
 
-def as_upload(response):
+def downloaded(client, slug, part, format):
+    response = client.get(f"{API}datasets/{slug}/{part}/", {"as": format})
     return Upload(response["Content-Disposition"].split('"')[1], response.content)
 
 
@@ -82,13 +83,12 @@ def test_the_gold_scores_full_marks_in_every_format_offered_and_the_texts_hold_n
     [offer], key = call(cast.member, "get", "tasks/open/datasets/"), AnswerKey(dataset)
 
     for format in offer["gold_formats"]:
-        gold = read_annotations(as_upload(get(cast.member, "set", "gold", **{"as": format})), kind)
+        gold = read_annotations(downloaded(cast.member, "set", "gold", format), kind)
         counts = {each.counts for each in key.score(gold.documents).documents}
         assert counts and all(0 < each.gold == each.gold_matched == each.predicted for each in counts), format
     for format in offer["text_formats"]:
-        response = get(cast.member, "set", "texts", **{"as": format})
-        texts = load(as_upload(response)).documents
-        assert [each.id for each in texts if each.has_text] == ["1", "2"] and b"planted" not in response.content
+        texts = load(file := downloaded(cast.member, "set", "texts", format)).documents
+        assert [each.id for each in texts if each.has_text] == ["1", "2"] and b"planted" not in file.data
         assert not any(each.events or each.labels or not all(m.given for m in each.mentions) for each in texts)
         assert sum(len(each.mentions) for each in texts) == 3 * (kind == "events"), format
     assert len(offer["text_formats"]) >= 4 and offer["gold_formats"]
