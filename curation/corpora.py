@@ -8,11 +8,11 @@ from django.core.files import File
 from django.utils import timezone
 
 from challenges.audit import Actor
+from challenges.chunks import chunks
 from challenges.long_jobs import Lease
 from curation import jobs, sources
 from curation.models import Project, ProjectDocument, ProjectJob
 from curation.reading import FORMATS, MAX_ID_LENGTH, read_corpus
-from curation.writing import chunks
 from documents.formats.model import Collection, Document
 from documents.formats.sources import Upload
 from documents.importing import import_corpus, store_annotations

@@ -6,11 +6,12 @@ Suggestions have no rows until the round closes: they follow from the senses, so
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from challenges.chunks import chunks
 from curation.matching import keys_in
 from curation.models import Annotation, Origin, ProjectDocument, Round, Sense, Workspace
 from curation.rules import Place, Rules, fold, is_whole
 from curation.walking import batches, by_position
-from curation.writing import annotation_at, chunks
+from curation.writing import annotation_at
 
 SensesUnder = Callable[[Sequence[str]], Iterable[Sense]]
 

@@ -10,18 +10,15 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import F
 
+from challenges.chunks import chunks
 from curation.matching import key_of
 from curation.models import Annotation, Origin, Rejection, Sense, Sheet, Tally, Workspace
 from curation.rules import Place, fold, is_whole
-
-T = TypeVar("T")
-_PER_QUERY = 900
 
 
 class Frozen(ValidationError):
@@ -85,10 +82,6 @@ def write(workspace: Workspace, changes: Sequence[Change]) -> dict[int, Sheet]:
     _keep_senses(workspace, added, removed)
     _keep_rejections(workspace, changes)
     return _keep_sheets(workspace, changes)
-
-
-def chunks(items: Sequence[T], size: int = _PER_QUERY) -> Iterator[Sequence[T]]:
-    return (items[start : start + size] for start in range(0, len(items), size))
 
 
 def _keep_tallies(workspace: Workspace, added: Iterable[Annotation], removed: Iterable[Annotation]) -> None:

@@ -1,5 +1,7 @@
 """Today's tables, made in one step. Replaying every migration on an empty database takes several seconds."""
 
+from typing import Any
+
 from django.db import connection
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
@@ -11,9 +13,10 @@ _POSTGRESQL_SETTINGS = ("ALTER TABLE scheduler_request SET (autovacuum_vacuum_sc
 def create_tables() -> None:
     """In one transaction, with the record that every migration is applied."""
     recorder, loader = MigrationRecorder(connection), MigrationLoader(None)
-    migrations, models = loader.disk_migrations, loader.project_state().apps.get_models()
+    migrations = loader.disk_migrations
+    models: list[Any] = [recorder.Migration, *loader.project_state().apps.get_models()]
     with connection.schema_editor() as editor:
-        for model in (recorder.Migration, *models):
+        for model in models:
             if model._meta.can_migrate(connection):
                 editor.create_model(model)
         for statement in _POSTGRESQL_SETTINGS if connection.vendor == "postgresql" else ():

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import islice
 
 import msgspec
 
+from challenges.chunks import chunks
 from documents.formats import model
 from documents.models import Document
 from documents.providers import ServedText, sample_named
@@ -78,9 +78,9 @@ def predictions_of(requests: Collection[Request], kind: str = "") -> dict[int, d
     Only requests with an accepted response are there, settled or not, each with all its documents but its canaries.
     A document has the id and sections of its file, as gold has. The kind `act` or `imt` keeps only that task's labels.
     """
-    remaining, found = iter(requests), dict[int, dict[str, model.Document]]()
-    while batch := {request.pk: request for request in islice(remaining, _PER_QUERY)}:
-        found.update(_predictions(batch, kind))
+    found: dict[int, dict[str, model.Document]] = {}
+    for batch in chunks(requests, _PER_QUERY):
+        found.update(_predictions({request.pk: request for request in batch}, kind))
     return found
 
 
@@ -102,8 +102,7 @@ def _blank_documents(requests: Collection[Request]) -> dict[tuple[str, str], mod
     for provider, ids in wanted.items():
         for sample in filter(None, (sample_named(provider, id) for id in ids)):
             blanks[provider, sample.id] = model.Document(sample.id, model.title_and_abstract(*sample[1:]))
-        remaining = iter(ids)
-        while chunk := list(islice(remaining, _PER_QUERY)):
+        for chunk in chunks(ids):
             for stored in Document.objects.filter(provider=provider, served_id__in=chunk):
                 blanks[provider, stored.served_id] = document_of(stored)
     return blanks

@@ -91,6 +91,7 @@ def report(collection: Collection, problems: Sequence[Problem]) -> dict[str, Any
         "annotated_documents": sum(document.has_markup for document in documents),
         "mentions": types.total(),
         "relations": sum(len(document.relations) for document in documents),
+        "labels": sum(len(document.labels) for document in documents),
         "types": [{"type": name, "mentions": count} for name, count in types.most_common(MAX_TYPES_KEPT)],
         "warning_count": len(problems),
         "warnings": [str(problem) for problem in problems[:MAX_WARNINGS_KEPT]],

@@ -9,6 +9,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from challenges.chunks import chunks
 from challenges.models import Phase
 from documents.providers import ServedText
 from scheduler.bulk import Row, insert_rows, update_rows
@@ -25,7 +26,6 @@ from servers.registry import current_versions
 Result = TypeVar("Result")
 MAX_CLAIMS = 500
 NO_ENTRY = 0
-_IDS_PER_QUERY = 900
 _REPLIES_PER_INSERT = 100
 _STOPPED: dict[str, Cause] = {Entry.State.HALTED: Cause.HALTED, Entry.State.SUSPENDED: Cause.SUSPENDED}
 
@@ -181,5 +181,4 @@ def commit_with(facts: Facts, work: Callable[[], Result]) -> Result:
 
 def answered_among(request_ids: list[int]) -> list[int]:
     accepted = Response.objects.filter(verdict=Response.Verdict.ACCEPTED).values_list("request", flat=True)
-    chunks = (request_ids[start : start + _IDS_PER_QUERY] for start in range(0, len(request_ids), _IDS_PER_QUERY))
-    return [id for chunk in chunks for id in accepted.filter(request__in=chunk)]
+    return [id for chunk in chunks(request_ids) for id in accepted.filter(request__in=chunk)]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
+from challenges.chunks import chunks
 from documents.providers import ServedText
 from documents.queries import served_texts
 from scheduler.gateway.canaries import Turn, read_turns
@@ -19,7 +20,6 @@ from servers.keys import servers_by_api_key
 # Only a request this near releases its documents: a further one may still be withdrawn.
 CERTAIN_WITHIN = REPLAN_MARGIN * 0.75
 PRELOADED_WITHIN = timedelta(seconds=10)
-_IDS_PER_QUERY = 900
 
 Key = tuple[str, str]
 
@@ -59,8 +59,8 @@ class PlanReader:
         # A claim can change the allowance, and the request is then read again.
         near = set(certain.values_list("pk", "allowance"))
         new, due = [id for id, _ in near - self._near], []
-        for start in range(0, len(new), _IDS_PER_QUERY):
-            due += _due(unsettled.filter(pk__in=new[start : start + _IDS_PER_QUERY]))
+        for ids in chunks(new):
+            due += _due(unsettled.filter(pk__in=ids))
         if after_miss:
             # A slow look-up or a dead first address puts off the start, and with it the deadline.
             due += _due(

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from challenges.chunks import chunks
 from challenges.models import Task
 from documents.formats.model import Document, Mention, type_key
 from documents.gold import LABELS, class_counts, entity_type
@@ -16,7 +17,7 @@ from documents.models import Dataset, Markup
 from documents.models import Document as StoredDocument
 from documents.stored import document_of
 from evaluation.quality.answer_key import AnswerKey, measure_of, options_of, scoring_digest
-from evaluation.quality.live.walking import First, in_chunks
+from evaluation.quality.live.walking import First
 from evaluation.scoring.options import OPTIONS_OF, Options
 from evaluation.scoring.results import Score
 from evaluation.scoring.scoring import SCORERS, score_documents
@@ -61,7 +62,7 @@ class GoldShelf:
         keys = [(item.dataset.gold_id, item.first.document) for item in items]
         missing = set(keys) - self._documents.keys()
         for gold in {gold for gold, _ in missing}:
-            for chunk in in_chunks([document for each, document in missing if each == gold]):
+            for chunk in chunks([document for each, document in missing if each == gold]):
                 for markup in Markup.objects.filter(annotation_set=gold, document__in=chunk).select_related("document"):
                     self._documents[gold, markup.document_id] = document_of(markup.document, markup)
         return [self._documents[key] for key in keys]
@@ -166,8 +167,8 @@ class Marker:
 
     def _read_answers(self, items: Sequence[Item]) -> None:
         unread = {item.first.request for item in items if item.first.answered} - self._answers.keys()
-        for chunk in in_chunks(unread):
+        for chunk in chunks(unread):
             requests = list(Request.objects.filter(pk__in=chunk).select_related("version"))
             self._answers |= predictions_of(requests, self.kind)
-        for chunk in in_chunks({item.first.document for item in items} - self._served_ids.keys()):
+        for chunk in chunks({item.first.document for item in items} - self._served_ids.keys()):
             self._served_ids |= StoredDocument.objects.filter(pk__in=chunk).values_list("pk", "served_id")

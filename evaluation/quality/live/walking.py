@@ -1,15 +1,15 @@
 """Finding each document's first outcome. A request is read once, unless a period is voided or a corpus gets gold."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import UTC, datetime
 from enum import Enum, auto
-from itertools import islice
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from django.db import transaction
 from django.db.models import Exists, F, OuterRef, QuerySet
 
+from challenges.chunks import chunks
 from documents.models import CorpusMember, Document
 from evaluation.quality.live.models import FirstOutcome, Trail
 from scheduler.limits import LONGEST_OPEN
@@ -18,7 +18,6 @@ from scheduler.sweeps import breathe
 
 EVER = datetime(1970, 1, 1, tzinfo=UTC)
 REQUESTS_AT_ONCE, DOCUMENTS_AT_ONCE = 2000, 900
-T = TypeVar("T")
 Place = tuple[datetime, int]
 
 
@@ -85,19 +84,13 @@ def key_of(first: First) -> tuple[int, int, int]:
     return first.phase, first.version, first.document
 
 
-def in_chunks(ids: Iterable[T]) -> Iterator[list[T]]:
-    remaining = iter(ids)
-    while chunk := list(islice(remaining, DOCUMENTS_AT_ONCE)):
-        yield chunk
-
-
 def _document_ids(requests: Sequence[Walked], corpora: Collection[int]) -> dict[tuple[str, str], int]:
     wanted, found = defaultdict(set), dict[tuple[str, str], int]()
     for request in requests:
         wanted[request.provider].update(request.documents)
     has_gold = Exists(CorpusMember.objects.filter(document=OuterRef("pk"), corpus__in=corpora))
     for provider, served_ids in wanted.items():
-        for chunk in in_chunks(served_ids):
+        for chunk in chunks(served_ids):
             documents = Document.objects.filter(has_gold, provider=provider, served_id__in=chunk)
             found |= {(provider, served): id for served, id in documents.values_list("served_id", "pk")}
     return found
@@ -141,7 +134,7 @@ def advance(trail: Trail, until: datetime) -> Step:
     found = firsts_among(settled, trail.corpora)
     stored = FirstOutcome.objects.filter(entry=trail.entry_id).values_list("phase", "version", "document")
     documents = {first.document for first in found}
-    known = {key for chunk in in_chunks(documents) for key in stored.filter(document__in=chunk)}
+    known = {key for chunk in chunks(documents) for key in stored.filter(document__in=chunk)}
     rows = [_row(trail.entry_id, first) for first in found if key_of(first) not in known]
     place = {"planned_at": settled[-1].planned_at, "request": settled[-1].pk}
     with transaction.atomic():

@@ -59,6 +59,7 @@ class ImportReportSerializer(Strict):
     annotated_documents = serializers.IntegerField()
     mentions = serializers.IntegerField()
     relations = serializers.IntegerField()
+    labels = serializers.IntegerField(default=0, help_text="Of whole documents, as in ACT and IMT.")
     types = TypeCountSerializer(many=True)
     warning_count = serializers.IntegerField()
     warnings = serializers.ListField(child=serializers.CharField(), help_text=f"The first {corpora.MAX_WARNINGS_KEPT}.")
