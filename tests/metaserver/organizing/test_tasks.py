@@ -145,6 +145,15 @@ def test_a_correction_is_a_new_version_that_an_old_file_does_not_undo(cast, appl
     assert call(cast.organizer, "get", "corpora/cemp/")["gold_version"] == 3
 
 
+def test_an_import_reports_labels_as_gold(cast, apply):
+    apply()
+
+    page = cast.organizer.post(f"{SETUP}corpora/act/gold/", {"gold": file("new.tsv", "7\t0\n8\t1\n")}).url
+
+    assert work().report["labels"] == 2
+    assert "Gold labels" in (text := cast.organizer.get(page).text) and "No gold" not in text
+
+
 def test_the_pages_set_up_a_task_of_concepts_with_its_vocabulary(cast):
     client, values = cast.organizer, {"kind": "concepts", "by": "name", "types": "disease, gene", "run_limit": 2}
     assert 'name="decompose"' in client.get(f"{SETUP}new-task/", {"kind": "events"}).text
