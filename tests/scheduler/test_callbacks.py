@@ -25,8 +25,11 @@ def challenge(gateway):
 
 
 @pytest.fixture
-def sent(challenge):
-    return make_request(make_entry(challenge), None, seconds_of(timezone.now()))
+def sent(gateway, challenge):
+    request = make_request(make_entry(challenge), None, seconds_of(timezone.now()))
+    # A planned request is read ahead of time. Until this one is, its callbacks would be limited as waste.
+    assert gateway.get("/abstractserver/json/1").status_code == 200
+    return request
 
 
 def call_back(gateway, request, body=b"[]", key="key-of-lookup", format="JSON", method="POST", **options):
