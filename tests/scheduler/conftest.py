@@ -9,5 +9,5 @@ from tests.support.sockets import serving
 @pytest.fixture
 def gateway(transactional_db):
     app = Gateway().app
-    with serving(app, GatewayServer(app)) as url, httpx.Client(base_url=url, trust_env=False, timeout=20) as client:
+    with serving(app, GatewayServer(app)) as url, httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
         yield client

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import httpx
 import pytest
+from django.db import transaction
 from django.utils import timezone
 
 from scheduler.gateway import catalogue, waste
@@ -21,8 +22,9 @@ def requests(gateway, monkeypatch):
     challenge = make_challenge()
     make_dataset(challenge)
     entries, now = [make_entry(challenge, name) for name in ("loud", "quiet")], seconds_of(timezone.now())
-    made = [make_request(entries[index], None, now, allowance=100, documents=[id]) for index, id in enumerate("12")]
-    made.append(make_request(entries[0], None, now, allowance=100))
+    with transaction.atomic():  # so that the gateway reads all of them or none
+        made = [make_request(entries[at], None, now, allowance=100, documents=[id]) for at, id in enumerate("12")]
+        made.append(make_request(entries[0], None, now, allowance=100))
     assert gateway.get("/abstractserver/json/1").status_code == 200
     return made
 
