@@ -5,6 +5,7 @@ import os
 import random
 import signal
 import threading
+from contextlib import suppress
 from xmlrpc.server import SimpleXMLRPCServer
 
 import pytest
@@ -169,7 +170,8 @@ def test_a_queue_survives_an_outage_a_passed_document_and_our_restart(installati
     wait_for(lambda: tagger.asked, "the first abstract")
     assert team("POST", f"{practice}pause/")["status"] == "pausing"
     for pid in (serve.pid, *descendants(serve.pid)):
-        os.kill(pid, signal.SIGKILL)
+        with suppress(ProcessLookupError):  # it has followed its parent
+            os.kill(pid, signal.SIGKILL)
     serve.wait()
     classifier.release.set()
     tagger.calls_back = True
