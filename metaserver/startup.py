@@ -44,7 +44,6 @@ def load_django(*, migrating: bool = True) -> None:
         raise click.ClickException(f"The database or the data folder cannot be opened: {error}") from None
     finally:
         gc.freeze()
-        gc.set_threshold(20_000)  # by default it searches after every 700 objects, fewer than one page makes
         gc.enable()
     connection.close()  # a role may fork next
 
