@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from challenges.chunks import chunks
 from evaluation.performance.content import Content, content_of
 from scheduler.annotations import annotations_of
 from scheduler.models import Outcome, Request, Response
@@ -12,8 +13,7 @@ _PER_QUERY = 200
 
 def with_contents(requests: Sequence[Request]) -> Iterator[tuple[Request, Content | None]]:
     """As `add_to_roll_ups` takes them. This parses bodies: call it outside a transaction, with versions loaded."""
-    for start in range(0, len(requests), _PER_QUERY):
-        batch = requests[start : start + _PER_QUERY]
+    for batch in chunks(requests, _PER_QUERY):
         contents = _contents({request.pk: request for request in batch if request.outcome == Outcome.ANSWERED})
         yield from ((request, contents.get(request.pk)) for request in batch)
 

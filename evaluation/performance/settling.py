@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from django.db import Error as DatabaseError
 from django.db import transaction
 
+from challenges.chunks import chunks
 from documents.providers import ServedText
 from evaluation.performance.content import Content, content_of
 from evaluation.performance.rollups import add_to_roll_ups
@@ -44,8 +45,8 @@ def settle_requests() -> None:
     oldest = perhaps_decided(watermark).order_by("planned_at").values_list("entry", "pk")[:PER_SWEEP]
     # By entry, so that a transaction rewrites few roll-ups.
     ids = [id for _, id in sorted(oldest, key=lambda each: each[0] or 0)]
-    for start in range(0, len(ids), PER_TRANSACTION):
-        if settlements := list(_judged(ids[start : start + PER_TRANSACTION], watermark)):
+    for batch in chunks(ids, PER_TRANSACTION):
+        if settlements := list(_judged(batch, watermark)):
             _commit(settlements)
             breathe()
 

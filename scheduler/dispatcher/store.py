@@ -159,8 +159,8 @@ def commit(facts: Facts) -> None:
     with transaction.atomic(savepoint=False):
         update_rows(Request, facts.requests)
         # A commit that seemed to fail may have gone through, and is then made again.
-        for start in range(0, len(facts.replies), _REPLIES_PER_INSERT):
-            insert_rows(Response, facts.replies[start : start + _REPLIES_PER_INSERT], ignore_conflicts=True)
+        for replies in chunks(facts.replies, _REPLIES_PER_INSERT):
+            insert_rows(Response, replies, ignore_conflicts=True)
         Pauses.objects.bulk_create(facts.pauses, ignore_conflicts=True)
         for id, values in facts.pings.items():
             Ping.objects.filter(request=id).update(**values)
