@@ -15,9 +15,9 @@ from msgspec.structs import replace
 
 from documents.formats import model
 from documents.formats.corpus import markup_of
-from documents.formats.model import Collection, Problem, title_and_abstract
+from documents.formats.model import Collection, Problem
 from documents.models import AnnotationSet, Corpus, CorpusMember, Document, Markup
-from documents.providers import PUBMED, SAMPLES, served_text
+from documents.providers import PUBMED, sample_named, served_text
 
 T = TypeVar("T")
 Progress = Callable[[str, int, int], None]
@@ -69,15 +69,6 @@ def import_corpus(collection: Collection, provider: str, progress: Progress = un
     return Imported(corpus, gold, problems)
 
 
-def store_samples(**signal: Any) -> None:
-    """Reserve the built-in samples' ids, so that no import can take them."""
-    if Document._meta.db_table not in connection.introspection.table_names():
-        return
-    for provider, sample in SAMPLES.items():
-        source = model.Document(sample.id, title_and_abstract(sample.title, sample.abstract))
-        _store_documents(provider, {_text_digest(source): source}, set())
-
-
 def _digest(value: object) -> str:
     return hashlib.sha256(msgspec.json.encode(value)).hexdigest()
 
@@ -97,7 +88,10 @@ def paced(items: Sequence[T], stage: str, progress: Progress) -> Iterator[Sequen
 def _store_documents(provider: str, sources: dict[str, model.Document], reserved: set[str]) -> dict[str, Document]:
     """Insert under the first id that is free. The unique constraints decide, so racing imports are harmless."""
     known = Document.objects.filter(provider=provider, digest__in=sources).only("digest", "served_id")
-    candidates = {digest: _served_ids(source.id, digest, reserved) for digest, source in sources.items()}
+    candidates = {
+        digest: (id for id in _served_ids(source.id, digest, reserved) if not sample_named(provider, id))
+        for digest, source in sources.items()
+    }
     while True:
         stored = {document.digest: document for document in known.all()}
         if len(stored) == len(sources):

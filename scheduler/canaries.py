@@ -9,7 +9,7 @@ from django.db.models import OuterRef
 from django.utils.crypto import salted_hmac
 
 from documents.models import Document
-from documents.providers import PUBMED, SAMPLES
+from documents.providers import PUBMED, sample_named
 from scheduler.annotations import wire_annotations
 from scheduler.canary_rules import Finding, Reading, examine_first, examine_second, examine_sent
 from scheduler.limits import MAX_LATENESS
@@ -57,7 +57,7 @@ def canary_documents(
         originals = documents.filter(served_id__in=[id for _, id in missing.values()])
         by_id = {(each.provider, each.served_id): each for each in originals}
         copies = [_copy(by_id[source], digest, attempt) for digest, source in missing.items()]
-        free = [copy for copy in copies if copy.served_id != SAMPLES[copy.provider].id]
+        free = [copy for copy in copies if not sample_named(copy.provider, copy.served_id)]
         Document.objects.bulk_create(free, ignore_conflicts=True)
     return {slot: made[digest] for slot, digest in digests.items()}
 

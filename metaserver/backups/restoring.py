@@ -24,7 +24,7 @@ HOUSEKEEPING = {
     "challenges_ratecount",
     "django_content_type",
     "django_session",
-    "documents_document",  # Ping's samples; any other comes with a corpus
+    "documents_document",  # Ping's samples, where an earlier release stored them; any other comes with a corpus
     "scheduler_gap",
     "scheduler_pulse",
     "scheduler_watch",

@@ -18,7 +18,7 @@ from documents.formats.model import (
 from documents.formats.sources import Upload
 from documents.importing import import_corpus
 from documents.models import Corpus
-from documents.providers import SAMPLES
+from documents.providers import SAMPLES, own_sample_id
 from documents.queries import served_texts
 from documents.stored import collection_of
 
@@ -69,7 +69,7 @@ def test_a_clashing_id_is_served_under_an_alias():
     assert (served(elsewhere)[0].id, elsewhere.problems) == ("7", [])
 
 
-@pytest.mark.parametrize("id", ["my file; 'x'", SAMPLES["pubmed"].id])
+@pytest.mark.parametrize("id", ["my file; 'x'", SAMPLES["pubmed"].id, own_sample_id("pubmed", 12)])
 def test_an_unsafe_or_reserved_id_gets_an_alias(id):
     [text] = served(import_corpus(one(id), "pubmed"))
 
