@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from documents.formats import layout
+from documents.formats.faults import FIRST_ONLY, Faults
 from documents.formats.model import (
     ABSTRACT,
     TITLE,
@@ -86,14 +87,15 @@ def from_rows(table: Iterable[tuple[str, list[str]]], type_name: TypeName = str.
             yield place, _from_fields(fields, place, type_name)
 
 
-def from_json(tree: Any, type_name: TypeName = str.strip) -> Placed:
-    if not isinstance(tree, list):
-        raise FormatError(Fault.STRUCTURE, "line 1", "the JSON must be an array of annotations, or BioC.")
-    for number, fields in enumerate(tree, 1):
-        place = f"annotation {number}"
+def from_json(tree: Any, type_name: TypeName = str.strip, faults: Faults = FIRST_ONLY) -> Placed:
+    def placed(fields: object, place: str) -> tuple[str, WireAnnotation]:
         if not isinstance(fields, dict):
             raise FormatError(Fault.STRUCTURE, place, f"expected an object, not {shown(fields)}.")
-        yield place, _from_fields(fields, place, type_name)
+        return place, _from_fields(fields, place, type_name)
+
+    if not isinstance(tree, list):
+        raise FormatError(Fault.STRUCTURE, "line 1", "the JSON must be an array of annotations, or BioC.")
+    yield from faults.each(placed, tree, "annotation")
 
 
 def _from_fields(fields: dict[str, Any], place: str, type_name: TypeName) -> WireAnnotation:
@@ -124,15 +126,20 @@ def _from_fields(fields: dict[str, Any], place: str, type_name: TypeName) -> Wir
 
 def read_json(text: str, name: str) -> Collection:
     tree = parse_json_file(text)
+    with Faults() as faults:
+        return _json_collection(tree, faults)
+
+
+def _json_collection(tree: Any, faults: Faults) -> Collection:
     items = tree if isinstance(tree, list) else [tree]
-    if not items or not isinstance(items[0], dict):
-        return _collect(from_json(tree), [])
-    if "externalId" in items[0]:
-        return Collection([_served(item, f"document {number}") for number, item in enumerate(items, 1)])
+    first = next((each for each in items if isinstance(each, dict)), {})
+    if "externalId" in first:
+        return Collection(list(faults.each(_served, items, "document")))
     lowered = [{key.lower(): each[key] for key in each} if isinstance(each, dict) else each for each in items]
     others = sorted({key for each in lowered if isinstance(each, dict) for key in each} - set(FIELDS))
     problems = [Problem("", f"skipped the fields that BeCalm does not define: {shown(others)}.")] if others else []
-    return _collect(from_json(lowered if isinstance(tree, list) or "init" in lowered[0] else tree), problems)
+    is_listed = isinstance(tree, list) or "init" in map(str.lower, first)
+    return _collect(from_json(lowered if is_listed else tree, faults=faults), problems, faults)
 
 
 def read_tsv(text: str, name: str) -> Collection:
@@ -156,11 +163,11 @@ def _served(item: object, place: str) -> Document:
     return Document(str(text.external_id), sections, place=place)
 
 
-def _collect(annotations: Placed, problems: list[Problem]) -> Collection:
+def _collect(annotations: Placed, problems: list[Problem], faults: Faults = FIRST_ONLY) -> Collection:
     documents: dict[str, Document] = {}
     for place, each in annotations:
         if not each.document_id:
-            raise FormatError(Fault.MISSING, place, "document_id is missing.")
+            faults.note(FormatError(Fault.MISSING, place, "document_id is missing."))
         if (document := documents.get(each.document_id)) is None:
             document = documents[each.document_id] = Document(each.document_id, place=place)
         section, identifiers = TITLE if each.section == "T" else ABSTRACT, split_identifiers(each.database_id or "")

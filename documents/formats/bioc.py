@@ -10,6 +10,7 @@ from lxml import etree
 from documents.formats import bioc_shape as shape
 from documents.formats import bioc_xml
 from documents.formats.checking import correct_passage_offsets
+from documents.formats.faults import FIRST_ONLY, Faults
 from documents.formats.layout import MAX_GAP
 from documents.formats.model import (
     Collection,
@@ -31,7 +32,6 @@ from documents.formats.syntax import (
     optional_score,
     parse_json_file,
     parse_xml,
-    shaped,
     split_identifiers,
     whole_number,
 )
@@ -43,11 +43,15 @@ _PUBTATOR3_FIELDS = ("pmid", "pmcid", "date", "journal", "authors")
 
 
 def read_xml(text: str, name: str) -> Collection:
-    return _corrected(from_xml(parse_xml(text)))
+    with Faults() as faults:
+        collection = from_xml(parse_xml(text), faults)
+    return _corrected(collection)
 
 
 def read_json(text: str, name: str) -> Collection:
-    return _corrected(from_json(parse_json_file(text)))
+    with Faults() as faults:
+        collection = from_json(parse_json_file(text), faults)
+    return _corrected(collection)
 
 
 def _corrected(collection: Collection) -> Collection:
@@ -55,34 +59,40 @@ def _corrected(collection: Collection) -> Collection:
     return collection
 
 
-def from_xml(root: etree._Element) -> Collection:
+def from_xml(root: etree._Element, faults: Faults = FIRST_ONLY) -> Collection:
     if root.tag not in ("collection", "document"):
         raise FormatError(Fault.STRUCTURE, line_of(root), f"BioC starts with <collection>, not <{root.tag!s}>.")
-    collection = Collection(list(_converted(map(bioc_xml.document_of, root.iter("document")))))
+    sources = (bioc_xml.document_of(element, faults) for element in root.iter("document"))
+    collection = Collection(list(_converted(sources, faults)))
     if root.tag == "collection":
         collection.attributes = _header({name: root.findtext(name) for name in shape.HEADER}, bioc_xml.infons_of(root))
     return collection
 
 
-def from_json(tree: Any) -> Collection:
+def from_json(tree: Any, faults: Faults = FIRST_ONLY) -> Collection:
     """A collection, a PubTator3 reply, a lone document, or a list of any of them."""
     collection, items = Collection(), []
-    for item in tree if isinstance(tree, list) else [tree]:
-        if isinstance(item, dict) and "passages" in item:
-            items.append(item)
-        elif isinstance(item, dict) and isinstance(listed := item.get("documents", item.get("PubTator3")), list):
+    outermost = tree if isinstance(tree, list) else [tree]
+    lists_documents = any(isinstance(item, dict) and "passages" in item for item in outermost)
+    for item in outermost:
+        is_holder = isinstance(item, dict) and "passages" not in item
+        if is_holder and isinstance(listed := item.get("documents", item.get("PubTator3")), list):
             items.extend(listed)
             collection.attributes |= _header(item, item.get("infons"))
+        elif lists_documents:
+            items.append(item)
         else:
             raise FormatError(Fault.STRUCTURE, "", 'BioC JSON is an object with a list of "documents".')
-    collection.documents += _converted(_json_document(item, f"document {n}") for n, item in enumerate(items, 1))
+    sources = faults.each(lambda item, place: _json_document(item, place, faults), items, "document")
+    collection.documents += _converted(sources, faults)
     return collection
 
 
-def _json_document(item: Any, place: str) -> shape.Document:
-    document = shaped(item, shape.Document, place)
+def _json_document(item: Any, place: str, faults: Faults) -> shape.Document:
+    document = faults.shaped(item, shape.BLANK_DOCUMENT, shape.BLANKS, place)
     document.place = place
-    document.infons = {name: item[name] for name in _PUBTATOR3_FIELDS if item.get(name)} | document.infons
+    if isinstance(item, dict):
+        document.infons = {name: item[name] for name in _PUBTATOR3_FIELDS if item.get(name)} | document.infons
     return document
 
 
@@ -98,7 +108,7 @@ def _header(fields: dict[str, Any], infons: object) -> dict[str, str]:
     return _strings(header | (infons if isinstance(infons, dict) else {}))
 
 
-def _converted(sources: Iterable[shape.Document]) -> Iterator[Document]:
+def _converted(sources: Iterable[shape.Document], faults: Faults) -> Iterator[Document]:
     """Spaces fill the gaps between sentences, so a small file could otherwise ask for any amount of memory."""
     padding = 0
     for source in sources:
@@ -110,12 +120,12 @@ def _converted(sources: Iterable[shape.Document]) -> Iterator[Document]:
                 if gap > MAX_GAP or padding > MAX_PADDING:
                     message = f"a sentence at offset {sentence.offset} lies far beyond the text before it."
                     raise FormatError(Fault.VALUE, source.place, message)
-        yield _convert(source)
+        yield _convert(source, faults)
 
 
-def _convert(source: shape.Document) -> Document:
+def _convert(source: shape.Document, faults: Faults) -> Document:
     if not (id := str(source.id).strip()):
-        raise FormatError(Fault.MISSING, source.place, "the document has no id.")
+        faults.note(FormatError(Fault.MISSING, source.place, "the document has no id."))
     document = Document(id, attributes=_strings(source.infons), place=source.place)
     document.sections = [_section(passage) for passage in source.passages]
     annotations: list[tuple[int, shape.Annotation]] = []
@@ -126,14 +136,21 @@ def _convert(source: shape.Document) -> Document:
             relations += holder.relations
     for annotation in source.annotations:
         if not document.sections:
-            raise FormatError(Fault.STRUCTURE, source.place, "the document has annotations but no passage.")
+            faults.note(FormatError(Fault.STRUCTURE, source.place, "the document has annotations but no passage."))
+            break
         start = annotation.locations[0].offset if annotation.locations else 0
         annotations.append((section_at(document.sections, start), annotation))
     for number, (index, annotation) in enumerate(annotations, 1):
         place = annotation.place or f"{source.place}, annotation {number}"
-        document.mentions.append(_mention(annotation, index, document.sections[index].offset, place))
+        try:
+            document.mentions.append(_mention(annotation, index, document.sections[index].offset, place))
+        except FormatError as error:
+            faults.note(error)
     for number, relation in enumerate(relations, 1):
-        _add_relation(document, relation, relation.place or f"{source.place}, relation {number}")
+        try:
+            _add_relation(document, relation, relation.place or f"{source.place}, relation {number}")
+        except FormatError as error:
+            faults.note(error)
     return document
 
 

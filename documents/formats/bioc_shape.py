@@ -56,3 +56,13 @@ class Document(Struct):
     annotations: list[Annotation] = []
     relations: list[Relation] = []
     place: str = ""
+
+
+# What stands in for a faulty part, and leads to no further fault. A passage with a text is not made of its sentences.
+BLANK_DOCUMENT = Document("?", [Passage(0)])
+BLANKS = {
+    "passages": Passage(0, text=" "),
+    "sentences": Sentence(0),
+    "annotations": Annotation(),
+    "relations": Relation(),
+}

@@ -1,12 +1,15 @@
 """BioC's shape from its XML, and back."""
 
 import re
+from collections import Counter
 from typing import Any
 
 from lxml import etree
 
 from documents.formats.bioc_shape import HEADER, Annotation, Document, Location, Node, Passage, Relation, Sentence
-from documents.formats.syntax import line_of, whole_number
+from documents.formats.faults import FIRST_ONLY, Faults
+from documents.formats.model import FormatError
+from documents.formats.syntax import line_of, shown, whole_number
 
 _PROLOGUE = '<?xml version="1.0" encoding="UTF-8"?>\n<!DOCTYPE collection SYSTEM "BioC.dtd">\n'
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -20,46 +23,62 @@ def _text(element: etree._Element) -> str:
     return "".join(piece for text in element.iterchildren("text") for piece in text.itertext())
 
 
-def _markup(element: etree._Element) -> dict[str, Any]:
-    annotations = [
-        Annotation(
-            annotation.get("id"),
-            infons_of(annotation),
-            _text(annotation),
-            [
-                Location(*(whole_number(location.get(name), line_of(location), name) for name in ("offset", "length")))
-                for location in annotation.iterchildren("location")
-            ],
-            line_of(annotation),
-        )
-        for annotation in element.iterchildren("annotation")
-    ]
-    relations = [
-        Relation(
-            relation.get("id"),
-            infons_of(relation),
-            [Node(node.get("refid", ""), node.get("role")) for node in relation.iterchildren("node")],
-            line_of(relation),
-        )
-        for relation in element.iterchildren("relation")
-    ]
-    return {"infons": infons_of(element), "annotations": annotations, "relations": relations}
+class _DocumentReader:
+    def __init__(self, element: etree._Element, faults: Faults) -> None:
+        self._element, self._faults = element, faults
+        self._id, self._counts = element.findtext("id", ""), Counter[object]()
+
+    def read(self) -> Document:
+        passages = [
+            Passage(
+                **self._stretch(passage),
+                sentences=[Sentence(**self._stretch(sentence)) for sentence in passage.iterchildren("sentence")],
+            )
+            for passage in self._element.iterchildren("passage")
+        ]
+        return Document(self._id, passages, place=line_of(self._element), **self._markup(self._element))
+
+    def _place(self, part: etree._Element) -> str:
+        """In XML that was written without line breaks, the line alone says nothing."""
+        self._counts[part.tag] += 1
+        if part.sourceline != self._element.sourceline:
+            return line_of(part)
+        return f"{line_of(part)}, document {shown(self._id)}, {part.tag!s} {self._counts[part.tag]}"
+
+    def _stretch(self, element: etree._Element) -> dict[str, Any]:
+        try:
+            offset, text = whole_number(element.findtext("offset"), self._place(element), "<offset>"), _text(element)
+        except FormatError as error:
+            self._faults.note(error)
+            offset, text = 0, " "  # as a blank passage
+        return {"offset": offset, "text": text, **self._markup(element)}
+
+    def _markup(self, element: etree._Element) -> dict[str, Any]:
+        annotations = [self._annotation(annotation) for annotation in element.iterchildren("annotation")]
+        relations = [
+            Relation(
+                relation.get("id"),
+                infons_of(relation),
+                [Node(node.get("refid", ""), node.get("role")) for node in relation.iterchildren("node")],
+                self._place(relation),
+            )
+            for relation in element.iterchildren("relation")
+        ]
+        return {"infons": infons_of(element), "annotations": annotations, "relations": relations}
+
+    def _annotation(self, element: etree._Element) -> Annotation:
+        place, locations = self._place(element), []
+        for location in element.iterchildren("location"):
+            at = place if location.sourceline == element.sourceline else line_of(location)
+            try:
+                locations.append(Location(*(whole_number(location.get(key), at, key) for key in ("offset", "length"))))
+            except FormatError as error:
+                self._faults.note(error)
+        return Annotation(element.get("id"), infons_of(element), _text(element), locations, place)
 
 
-def _stretch(element: etree._Element) -> dict[str, Any]:
-    offset = whole_number(element.findtext("offset"), line_of(element), "<offset>")
-    return {"offset": offset, "text": _text(element), **_markup(element)}
-
-
-def document_of(element: etree._Element) -> Document:
-    passages = [
-        Passage(
-            **_stretch(passage),
-            sentences=[Sentence(**_stretch(sentence)) for sentence in passage.iterchildren("sentence")],
-        )
-        for passage in element.iterchildren("passage")
-    ]
-    return Document(element.findtext("id", ""), passages, place=line_of(element), **_markup(element))
+def document_of(element: etree._Element, faults: Faults = FIRST_ONLY) -> Document:
+    return _DocumentReader(element, faults).read()
 
 
 def serialised(collection: dict[str, Any]) -> str:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from documents.formats import READERS, links, standoff
 from documents.formats.checking import check_mentions, move_onto
+from documents.formats.faults import Faults
 from documents.formats.model import LAYERS, Collection, Document, Fault, FormatError, Problem, place_within
 from documents.formats.recognition import recognise
 from documents.formats.sources import MAX_BYTES, File, Source, files_of, name_of
@@ -87,7 +88,7 @@ def _read_files(files: list[File], format: str | None, problems: list[Problem]) 
     if len(files) == 1 and not annotated:
         return [_read_file(files[0], format)]
     if format != "standoff" and (format or not annotated):
-        return [_read_file(file, format) for file in files]
+        return _read_each(files, format)
     ours = []
     for file in files:
         if standoff.ANNOTATION_FILE.fullmatch(file.name) or standoff.is_text(file.name):
@@ -97,6 +98,17 @@ def _read_files(files: list[File], format: str | None, problems: list[Problem]) 
     collection = standoff.read_files(ours)
     collection.format = "standoff"
     return [collection]
+
+
+def _read_each(files: list[File], format: str | None) -> list[Collection]:
+    parts = []
+    with Faults() as faults:
+        for file in files:
+            try:
+                parts.append(_read_file(file, format))
+            except FormatError as error:
+                faults.note(error, stopped=not error.reached_the_end)
+    return parts
 
 
 def _read_file(file: File, format: str | None) -> Collection:

@@ -1,6 +1,7 @@
 """The one document model that every format reads into."""
 
 import re
+from collections.abc import Sequence
 from enum import StrEnum
 from functools import lru_cache
 
@@ -134,12 +135,18 @@ class Fault(StrEnum):
 
 
 class FormatError(Exception):
-    def __init__(self, fault: Fault, place: str, message: str) -> None:
+    """A reader that reads on gives the other faults as `later`, and says whether it `reached_the_end`."""
+
+    def __init__(
+        self, fault: Fault, place: str, message: str, later: Sequence["FormatError"] = (), reached_the_end: bool = False
+    ) -> None:
         super().__init__(str(Problem(place, message)))
         self.fault, self.place, self.message = fault, place, message
+        self.later, self.reached_the_end = later, reached_the_end
 
     def within(self, name: str) -> "FormatError":
-        return FormatError(self.fault, place_within(name, self.place), self.message)
+        later = [each.within(name) for each in self.later]
+        return FormatError(self.fault, place_within(name, self.place), self.message, later, self.reached_the_end)
 
 
 def place_within(name: str, place: str) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from documents.formats import bioc, layout
+from documents.formats.faults import FIRST_ONLY, Faults
 from documents.formats.model import (
     WHOLE,
     Collection,
@@ -23,7 +24,7 @@ from documents.formats.model import (
     Section,
     split_title,
 )
-from documents.formats.syntax import as_string, optional_score, parse_json_file, shaped, shown, split_identifiers
+from documents.formats.syntax import as_string, optional_score, parse_json_file, shown, split_identifiers
 
 FRAGMENT, CHAINED, EQUIVALENT = "_FRAGMENT", "_lexicallyChainedTo", "equivalentTo"
 # An event is a denotation with a trigger attribute; an argument's relation points to it, as in ThemeOf.
@@ -68,34 +69,45 @@ class _Document(_Track):
     tracks: list[_Track] = []
 
 
+_BLANKS: dict[str, Struct] = {
+    "tracks": _Track(),
+    **dict.fromkeys(("denotations", "blocks"), _Denotation("", span=_Span(0, 0))),
+    **dict.fromkeys(("attributes", "relations", "modifications"), _Triple("")),
+}
+
+
 def read(text: str, name: str) -> Collection:
     tree, collection = parse_json_file(text), Collection()
     items = tree if isinstance(tree, list) else [tree]
-    for number, item in enumerate(items, 1):
-        default_id = PurePath(name).stem + (f"-{number}" if len(items) > 1 else "")
-        collection.documents.append(document_of(item, default_id, f"document {number}", collection.problems))
+    with Faults() as faults:
+        for number, item in enumerate(items, 1):
+            default_id, place = PurePath(name).stem + (f"-{number}" if len(items) > 1 else ""), f"document {number}"
+            collection.documents.append(document_of(item, default_id, place, collection.problems, faults))
     return collection
 
 
-def document_of(item: Any, default_id: str, place: str, problems: list[Problem]) -> Document:
-    source = shaped(item, _Document, place)
+def document_of(
+    item: Any, default_id: str, place: str, problems: list[Problem], faults: Faults = FIRST_ONLY
+) -> Document:
+    source, fields = faults.shaped(item, _Document(), _BLANKS, place), item if isinstance(item, dict) else {}
     id = str("" if source.sourceid is None else source.sourceid).strip() or default_id
-    attributes = {name: as_string(item[name]) for name in SOURCE_FIELDS if item.get(name) is not None}
+    attributes = {name: as_string(fields[name]) for name in SOURCE_FIELDS if fields.get(name) is not None}
     document = Document(f"{id}-{attributes.pop('divid')}" if "divid" in attributes else id, [], place=place)
     document.attributes = attributes
     blocks: list[Mention] = []
     for number, track in enumerate([source, *source.tracks]):
         # Each track has ids of its own.
         prefix = f"{number}." if number and (len(source.tracks) > 1 or source.denotations) else ""
-        reader = _TrackReader(document, f"{place}, track {number}" if number else place, prefix, problems)
+        reader = _TrackReader(document, f"{place}, track {number}" if number else place, prefix, problems, faults)
         blocks += reader.read(track, {"project": track.project} if number and track.project else {})
     _lay_out(document, source.text or "", blocks)
     return document
 
 
 class _TrackReader:
-    def __init__(self, document: Document, place: str, prefix: str, problems: list[Problem]) -> None:
+    def __init__(self, document: Document, place: str, prefix: str, problems: list[Problem], faults: Faults) -> None:
         self._document, self._place, self._prefix, self._problems = document, place, prefix, problems
+        self._faults = faults
         self._attributes: dict[str, dict[str, list[str]]] = {}
 
     def read(self, track: _Track, shared: dict[str, str]) -> list[Mention]:
@@ -103,8 +115,8 @@ class _TrackReader:
         for attribute in track.attributes or ():
             values = self._attributes.setdefault(self._id(attribute.subj), {}).setdefault(attribute.pred, [])
             values.append(as_string(attribute.obj))
-        mentions = [self._mention(each, f"denotation {n}") for n, each in enumerate(track.denotations or (), 1)]
-        blocks = [self._mention(each, f"block {n}") for n, each in enumerate(track.blocks or (), 1)]
+        mentions = list(self._faults.each(self._mention, track.denotations or (), f"{self._place}, denotation"))
+        blocks = list(self._faults.each(self._mention, track.blocks or (), f"{self._place}, block"))
         structure: list[Mention] = []
         for block in blocks:
             if SECTION in block.attributes or block.type.lower() == SENTENCE:
@@ -134,8 +146,8 @@ class _TrackReader:
     def _id(self, id: object) -> str:
         return f"{self._prefix}{id}" if id != "" else ""
 
-    def _mention(self, source: _Denotation, where: str) -> Mention:
-        place, id = f"{self._place}, {where}", self._id(source.id)
+    def _mention(self, source: _Denotation, place: str) -> Mention:
+        id = self._id(source.id)
         if source.span:
             spans = [
                 (each.begin, each.end) for each in (source.span if isinstance(source.span, list) else [source.span])
@@ -165,7 +177,8 @@ class _TrackReader:
             while (id := before.get(id, "")) in fragments:
                 if id in chain or len(mention.spans) + len(fragments[id].spans) > MAX_PIECES + 1:
                     message = f"its chain of fragments is a circle, or longer than {MAX_PIECES}."
-                    raise FormatError(Fault.STRUCTURE, mention.place, message)
+                    self._faults.note(FormatError(Fault.STRUCTURE, mention.place, message))
+                    break
                 chain.add(id)
                 mention.spans = fragments[id].spans + mention.spans
             used |= chain

@@ -235,7 +235,7 @@ def test_predicted_events_take_the_given_proteins_with_the_text(tmp_path):
         ("T1\tProtein 0 3\tTax\nE1\tBinding T1\n", "line 2: expected E1, a tab, then Type:T1"),
         ("T1\tProtein 0 3\tTax\nT2\tProtein four 9\tTax\n", "line 2: an offset must be a whole number"),
         ({"text": "a", "denotations": [{"obj": "Gene"}]}, "document 1, denotation 1: the span is missing"),
-        ({"text": "a", "denotations": [{"span": {"begin": 0}, "obj": "G"}]}, "`end` - at `$.denotations[0].span`"),
+        ({"text": "a", "denotations": [{"span": {"begin": 0}, "obj": "G"}]}, "`end` - at `$.span`"),
         ('{"text": "a"}\n{"text": }', "line 2: JSON is malformed"),
         ('{"text": "a", "sourcedb": ' + "[" * 30 + "]" * 30 + "}", "nested 20 deep at most"),
         ({"id": "7", "passages": [{"offset": 0, "sentences": [{"offset": 10**9, "text": "a"}]}]}, "lies far beyond"),

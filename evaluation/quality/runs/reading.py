@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from documents.formats.faults import MAX_FAULTS
 from documents.formats.model import Collection, Document, Fault, FormatError, Problem, place_within, type_key
 from documents.formats.sources import File, Upload, bundled, files_of
 from documents.formats.syntax import lines, shown
@@ -19,7 +20,7 @@ from evaluation.scoring.results import Rejected
 from evaluation.scoring.scorer import Pair
 from evaluation.scoring.scoring import NO_GOLD_AT_ALL, by_place, score_documents
 
-MAX_LISTED = 100
+MAX_LISTED = MAX_FAULTS
 MAX_LINES = 1_000_000  # short rows take far more memory, once read, than their bytes suggest
 _REREAD_BYTES = 16 * 1024**2
 _SEVERAL = "the upload"
@@ -46,7 +47,10 @@ def read_run(uploads: Sequence[Upload], kind: str, format: str | None, max_bytes
 
 
 def _with_later_faults(error: FormatError, files: list[File], kind: str, format: str | None) -> list[Problem]:
-    """Most readers stop at their first fault. Where a line stands for itself, blank it and read on."""
+    """The readers of lines stop at their first fault. Where a line stands for itself, blank it and read on."""
+    read_on = [Problem(each.place, each.message) for each in (error, *error.later)]
+    if error.reached_the_end:
+        return in_order(read_on)
     faults, unread = [(error.place, error.message)], [Problem("", "Reading stopped there. More faults may follow.")]
     mended = {file.place: file for file in files}
     for _ in range(min(MAX_LISTED - 2, _REREAD_BYTES // (sum(len(file.data) for file in files) + 1))):
@@ -72,7 +76,8 @@ def _with_later_faults(error: FormatError, files: list[File], kind: str, format:
             break
         faults.append((place, error.message))
     is_within_a_file = any(place.startswith(f"{each}, ") for place, _ in faults for each in mended)
-    return [*in_order([Problem(*fault) for fault in faults]), *(unread if is_within_a_file else ())]
+    listed = in_order([*read_on, *(Problem(*fault) for fault in faults)])[: MAX_LISTED - 1]
+    return [*listed, *(unread if is_within_a_file or listed[1:] else ())]
 
 
 def in_order(problems: Sequence[Problem]) -> list[Problem]:
