@@ -1,20 +1,29 @@
 """The tables behind the figures, as CSV."""
 
 import csv
+import heapq
+import io
 from collections.abc import Callable, Iterator, Sequence
-from typing import TextIO
+from datetime import datetime
+from itertools import islice
+from operator import attrgetter
+from typing import Any, TextIO
 
 from django.db.models import CharField, QuerySet, Value
 from django.db.models.functions import Coalesce, Concat
 
+from challenges.access import organizes
+from challenges.models import User
 from evaluation.performance.metrics import Scope, history
 from evaluation.performance.reliability import length_of
 from evaluation.tables import csv_cell
+from scheduler.access import requests_visible_to
 from scheduler.models import Incident, Request
+from scheduler.resends import was_attempted
 from servers.models import Entry
 
 Rows = Iterator[Sequence[object]]
-_ROWS_PER_QUERY = 5000
+_ROWS_AT_ONCE = 500
 _REQUEST_COLUMNS = {
     "id": "pk",
     "server": "entry__server__name",
@@ -29,24 +38,33 @@ _REQUEST_COLUMNS = {
 }
 
 
-def _requests(entries: QuerySet[Entry], scope: Scope) -> Rows:
+def _requests(entries: QuerySet[Entry], scope: Scope, user: User | None) -> Rows:
     yield list(_REQUEST_COLUMNS)
     since, until = scope.period
-    settled = Request.objects.filter(entry__in=entries, purpose__in=Request.MEASURED).exclude(outcome="")
-    settled = settled.filter(planned_at__gte=since, planned_at__lt=until)
+    visible = requests_visible_to(user) if user else Request.objects.all()
+    settled = visible.filter(purpose__in=Request.MEASURED, planned_at__lt=until).exclude(outcome="")
     if scope.phase:
         settled = settled.filter(occurrence__phase=scope.phase)
     queue = Concat(Value("queue:"), "occurrence__queue__dataset__slug", output_field=CharField())
     settled = settled.annotate(sender=Coalesce("occurrence__window__slug", queue, output_field=CharField()))
-    fields = list(dict.fromkeys(_REQUEST_COLUMNS.values()))
-    for stored in settled.order_by("planned_at", "pk").values(*fields).iterator(_ROWS_PER_QUERY):
-        row = {column: stored[field] for column, field in _REQUEST_COLUMNS.items()}
-        yield list(
-            (row | {"documents": len(stored["documents"]), "document_ids": " ".join(stored["documents"])}).values()
-        )
+    rows = settled.values_list("purpose", *dict.fromkeys(_REQUEST_COLUMNS.values()), named=True)
+    sees_unsent = user is None or all(organizes(user, challenge) for challenge in {each.challenge for each in entries})
+    of_each = [_in_order_of_plan(rows.filter(entry=entry), since) for entry in entries]
+    for stored in heapq.merge(*of_each, key=attrgetter("planned_at", "pk")):
+        row = {column: getattr(stored, field) for column, field in _REQUEST_COLUMNS.items()}
+        ids = stored.documents if sees_unsent or was_attempted(stored) else []
+        yield list((row | {"documents": len(stored.documents), "document_ids": " ".join(ids)}).values())
 
 
-def _incidents(entries: QuerySet[Entry], scope: Scope) -> Rows:
+def _in_order_of_plan(rows: QuerySet[Request, Any], since: datetime) -> Iterator[Any]:
+    """One entry's, along its index. No query stays open while a slow client reads, and none sorts the whole table."""
+    rows, at, id = rows.order_by("planned_at", "pk"), since, 0
+    while found := list(rows.filter(planned_at__gte=at).exclude(planned_at=at, pk__lte=id)[:_ROWS_AT_ONCE]):
+        yield from found
+        at, id = found[-1].planned_at, found[-1].pk
+
+
+def _incidents(entries: QuerySet[Entry], scope: Scope, user: User | None) -> Rows:
     yield [
         "server",
         "cause",
@@ -67,7 +85,7 @@ def _incidents(entries: QuerySet[Entry], scope: Scope) -> Rows:
         yield [each.entry.server.name, *what, each.first_at, each.last_at, each.count, each.sample_id, each.detail]
 
 
-def _outages(entries: QuerySet[Entry], scope: Scope) -> Rows:
+def _outages(entries: QuerySet[Entry], scope: Scope, user: User | None) -> Rows:
     yield ["server", "started_at", "ended_at", "duration", "cause"]
     names = dict(entries.order_by("server__name").values_list("pk", "server__name"))
     observed, outages = history(list(names))
@@ -78,7 +96,7 @@ def _outages(entries: QuerySet[Entry], scope: Scope) -> Rows:
                 yield [name, outage.starts_at, ended_at, length_of(outage, observed[id]), outage.cause]
 
 
-TABLES: dict[str, Callable[[QuerySet[Entry], Scope], Rows]] = {
+TABLES: dict[str, Callable[[QuerySet[Entry], Scope, User | None], Rows]] = {
     "requests": _requests,
     "incidents": _incidents,
     "outages": _outages,
@@ -86,4 +104,12 @@ TABLES: dict[str, Callable[[QuerySet[Entry], Scope], Rows]] = {
 
 
 def write_csv(table: str, entries: QuerySet[Entry], scope: Scope, out: TextIO) -> None:
-    csv.writer(out, lineterminator="\n").writerows(map(csv_cell, row) for row in TABLES[table](entries, scope))
+    csv.writer(out, lineterminator="\n").writerows(map(csv_cell, row) for row in TABLES[table](entries, scope, None))
+
+
+def csv_pieces(table: str, entries: QuerySet[Entry], scope: Scope, user: User) -> Iterator[str]:
+    """What this user may see, of entries that are theirs to see."""
+    rows = TABLES[table](entries, scope, user)
+    while some := list(islice(rows, _ROWS_AT_ONCE)):
+        csv.writer(out := io.StringIO()).writerows(map(csv_cell, row) for row in some)
+        yield out.getvalue()

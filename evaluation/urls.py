@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from evaluation.views import conduct, dashboards, quality, rankings, results, run_uploads, runs
+from evaluation.views import conduct, dashboards, exports, quality, rankings, results, run_uploads, runs
 
 urlpatterns = [
     path("", dashboards.dashboard, name="dashboard"),
@@ -13,6 +13,7 @@ urlpatterns = [
     path("", include("evaluation.quality.trials.views")),
     path("leaderboard/", results.participants_leaderboard, name="leaderboard"),
     path("overview/", results.overview, name="overview"),
+    path("export/", exports.export, name="download-export"),
     path("results/", results.public_results, name="public-results"),
     path("directory/", results.public_servers, name="public-servers"),
     path("runs/", runs.runs, name="runs"),

@@ -1,6 +1,8 @@
-"""The leaderboard, the overview and the directory."""
+"""The leaderboard, the overview, the directory, and the rows behind their figures."""
 
-from django.http import HttpResponse
+from datetime import datetime
+
+from django.http import HttpResponse, StreamingHttpResponse
 from django.urls import path
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema, inline_serializer
@@ -11,8 +13,10 @@ from rest_framework.response import Response
 from challenges.api.base import user_of
 from evaluation import directory, files
 from evaluation.access import Reader
-from evaluation.api.shapes import ID, PAGES, PERIOD, PROVIDER, SELECTED, Figures, fields, page_of, rows_of
+from evaluation.api.shapes import ID, PAGES, PERIOD, PROVIDER, SELECTED, SERVER, Figures, fields, page_of, rows_of
 from evaluation.charts import CHARTS, QUALITY_CHART, charts_of_board
+from evaluation.export_files import ExportForm
+from evaluation.exports import TABLES
 from evaluation.leaderboard import EXPORTED, leaderboard
 from evaluation.overview import COLUMNS, Overview
 from evaluation.selection import SelectionForm, ranking_form
@@ -95,6 +99,22 @@ class OverviewView(Figures):
         return Response(overview.heading() | tables | {"charts": [chart.name for chart in overview.charts]})
 
 
+class ExportView(Figures):
+    @extend_schema(
+        parameters=[
+            OpenApiParameter("table", enum=list(TABLES), required=True),
+            SERVER,
+            OpenApiParameter("phase", description="A phase's slug."),
+            OpenApiParameter("since", datetime, description="ISO 8601; without an offset, in the challenge's zone."),
+            OpenApiParameter("until", datetime, description="Not included."),
+        ],
+        responses={(200, "text/csv"): _FILE},
+    )
+    def get(self, request: Request, slug: str) -> StreamingHttpResponse:
+        """The settled requests, the incidents or the outages, as CSV. Organizers get every server's, a team its own."""
+        return ExportForm(request.query_params, Reader.taking_part(user_of(request), slug)).file()
+
+
 class DirectoryView(Figures):
     permission_classes = [AllowAny]
 
@@ -116,5 +136,6 @@ class DirectoryView(Figures):
 urlpatterns = [
     path("challenges/<slug:slug>/leaderboard/", LeaderboardView.as_view(), name="api-leaderboard"),
     path("challenges/<slug:slug>/overview/", OverviewView.as_view(), name="api-overview"),
+    path("challenges/<slug:slug>/export/", ExportView.as_view(), name="api-download-export"),
     path("challenges/<slug:slug>/directory/", DirectoryView.as_view(), name="api-directory"),
 ]

@@ -1,9 +1,16 @@
 import csv
 import io
 
+import pytest
+
+from challenges.rates import Rate
+from evaluation import export_files, exports
 from evaluation.exports import write_csv
 from evaluation.performance.metrics import Scope
 from evaluation.performance.settling import settle_requests
+from scheduler.models import Request
+from tests.evaluation.contest import API, DAY, ROOT, make_contest, publish
+from tests.support.cast import make_cast
 from tests.support.rows import at, make_entry, make_request, mention, observe_until, respond
 
 
@@ -51,3 +58,61 @@ def test_a_teams_words_stay_text_in_a_spreadsheet(challenge, occurrence):
     [row] = exported(challenge, "incidents")
 
     assert (row["server"], row["detail"], row["fault"]) == ("'=1+1", '\'@SUM(A1), "no"', "server")
+
+
+@pytest.fixture
+def contest(db, time_machine):
+    time_machine.move_to(at(3 * DAY))
+    return make_contest(make_cast())
+
+
+def downloaded(client, query="", base=API, table="requests"):
+    response = client.get(f"{base}/export/?table={table}&{query}")
+    assert response.streaming and response["Content-Disposition"].startswith(f'attachment; filename="trial-{table}')
+    return list(csv.DictReader(io.StringIO(response.getvalue().decode("utf-8-sig"))))
+
+
+def test_an_organizers_download_is_the_commands_and_no_row_is_lost_between_queries(contest, monkeypatch):
+    for _ in range(5):
+        make_request(contest.entry, contest.occurrence, 60)
+    expected = {table: exported(contest.challenge, table) for table in exports.TABLES}
+    monkeypatch.setattr(exports, "_ROWS_AT_ONCE", 2)
+
+    for base in (ROOT, API):
+        assert {table: downloaded(contest.organizer, "", base, table) for table in expected} == expected
+    in_order = Request.objects.order_by("planned_at", "pk").values_list("pk", flat=True)
+    assert [int(row["id"]) for row in expected["requests"]] == list(in_order) and all(expected.values())
+
+
+def test_a_team_downloads_only_its_own_even_once_published(contest):
+    publish(contest)
+
+    assert {row["server"] for row in downloaded(contest.member)} == {"lookup"}
+    assert [len(downloaded(each, table="outages")) for each in (contest.member, contest.rival)] == [0, 1]
+    for base in (ROOT, API):
+        refusal = contest.member.get(f"{base}/export/?table=requests&server={contest.rival_entry.pk}")
+        assert refusal.status_code == 400 and "whose requests you may see" in refusal.text
+        assert contest.outsider.get(f"{base}/export/?table=requests").status_code == 404
+
+
+def test_a_team_learns_no_document_that_it_was_not_sent_nor_any_request_to_come(contest):
+    unsent = {"sent_at": None, "state": "settled", "documents": ["secret"]}
+    make_request(contest.entry, contest.occurrence, 1, outcome="skipped", **unsent)
+    make_request(contest.entry, contest.occurrence, 10**9, outcome="void", **unsent)
+
+    own = downloaded(contest.member)
+
+    assert [(row["outcome"], row["documents"], row["document_ids"]) for row in own[:2]] == [
+        ("answered", "1", "1"),
+        ("skipped", "1", ""),
+    ]
+    assert "void" not in str(own) and "secret" in str(downloaded(contest.organizer))
+
+
+def test_a_download_takes_its_period_exactly_and_is_rationed(contest, monkeypatch):
+    monkeypatch.setattr(export_files, "EXPORTS", Rate("exports", 1, 3600))
+    query = f"server={contest.entry.pk}&phase=main&since=2027-02-05T09:01:00Z&until=2027-02-05T09:02:00Z"
+
+    assert "Give one of: requests" in contest.organizer.get(f"{API}/export/?table=gold").text
+    assert [row["planned_at"][11:19] for row in downloaded(contest.organizer, query)] == ["09:01:00"]
+    assert [contest.organizer.get(f"{each}/export/?table=requests").status_code for each in (ROOT, API)] == [429] * 2

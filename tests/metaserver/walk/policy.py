@@ -31,6 +31,7 @@ READERS = table(
     (SIGNED_IN, "api-token-list api-causes api-challenges"),
     (ANY_ORGANIZER, "new-challenge"),
     (PARTICIPANTS, "dashboard periods incident-log leaderboard api-servers api-incidents api-leaderboard"),
+    (PARTICIPANTS, "download-export api-download-export"),
     (PARTICIPANTS, "api-metrics api-traffic api-outages api-attention api-periods"),
     (PARTICIPANTS, "api-challenge api-phases api-phase api-tasks api-task"),
     (INSIDERS, "team-dashboard server ping server-requests request response-body entry-response-times"),
@@ -153,12 +154,14 @@ WRITERS |= table(
 _FIGURES = ["phase=", "phase=blind", "phase=main&provider=abstracts", "server={entry_id}"]
 _FILES = [f"format={format}&phase={phase}" for format in ("csv", "json", "tex") for phase in ("", "blind", "main")]
 _CHARTS = [f"chart=response-times&phase={phase}" for phase in ("", "blind", "main")]
+_EXPORTS = ["table=requests", "table=incidents", "table=outages", "table=requests&server={entry_id}"]
 QUERIES = table(
     ([*_FIGURES, *_FILES, *_CHARTS], "leaderboard public-results api-leaderboard"),
     ([*_FIGURES, *_CHARTS], "dashboard api-metrics"),
     (_FIGURES, "api-traffic api-outages"),
     (["format=csv", "format=tex"], "api-directory"),
     (["format=zip"], "api-overview"),
+    (_EXPORTS, "download-export api-download-export"),
     (["format=csv", "format=inline-html"], "curation-export"),
     (["format=svg"], "api-response-times"),
     (["server={entry_id}"], "incident-log api-incidents"),

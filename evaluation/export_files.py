@@ -1,0 +1,50 @@
+"""The rows behind the figures, as a download. Its page and the API hand out the same one."""
+
+from collections.abc import Mapping
+from itertools import chain
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.http import StreamingHttpResponse
+
+from challenges.rates import Rate, spend
+from evaluation.access import Reader
+from evaluation.attachments import streamed_attachment
+from evaluation.exports import TABLES, csv_pieces
+from evaluation.performance.metrics import Scope
+from evaluation.selection import SelectionForm
+from evaluation.tables import BOM
+
+EXPORTS = Rate("exports", 60, 3600)
+
+
+class ExportForm(SelectionForm):
+    table = forms.ChoiceField(
+        choices=[(name, name.capitalize()) for name in TABLES],
+        error_messages=dict.fromkeys(("required", "invalid_choice"), f"Give one of: {', '.join(TABLES)}."),
+    )
+    server = forms.ChoiceField()
+    field_order = ("table", "server")
+
+    def __init__(self, query: Mapping[str, Any], reader: Reader) -> None:
+        super().__init__(query, reader.phases(), providers=False)
+        self._reader, self._entries = reader, reader.own_entries()
+        self.fields["server"] = forms.ChoiceField(
+            choices=[("", "All"), *self._entries.values_list("pk", "server__name")],
+            required=False,
+            error_messages={"invalid_choice": "Give the id of a server whose requests you may see."},
+        )
+
+    def file(self) -> StreamingHttpResponse:
+        """Of the period exactly, since it reads no roll-up."""
+        if not self.is_valid():
+            raise ValidationError(self.errors.as_data())
+        asked, user = self.cleaned_data, self._reader.user
+        table, server, phase = asked["table"], asked["server"], asked["phase"]
+        assert user
+        spend(EXPORTS, user.pk)
+        entries = self._entries.filter(pk=server) if server else self._entries
+        pieces = csv_pieces(table, entries, Scope(self._phases.get(phase), asked["since"], asked["until"]), user)
+        stem = "-".join(filter(None, [self._reader.challenge.slug, table, server and f"server-{server}", phase]))
+        return streamed_attachment(chain([BOM], pieces), "csv", stem)
