@@ -47,7 +47,12 @@ class Material(NamedTuple):
 @click.option("--data-dir", type=click.Path(path_type=Path), help="A new folder to keep. Left out, a temporary one.")
 def demo(corpus: Path | None, host: str, port: int | None, gateway_port: int | None, data_dir: Path | None) -> None:
     """Watch a fleet of reference servers being measured."""
-    with _own_folder(data_dir) as folder, Supervisor() as supervisor, exclusively("serve", refusal=already_serving()):
+    with (
+        _own_folder(data_dir) as folder,
+        _own_pubmed() as has_stand_in,
+        Supervisor() as supervisor,
+        exclusively("serve", refusal=already_serving()),
+    ):
         click.echo("Starting the metaserver and its fleet…", err=True)
         material, members = _material(corpus, folder), fleet.fleet()
         port, gateway_port = port or free_port(host, 8000), gateway_port or free_port(host, 8001)
@@ -59,8 +64,8 @@ def demo(corpus: Path | None, host: str, port: int | None, gateway_port: int | N
         (folder / _CHALLENGE_FILE).write_text(
             fleet.challenge_file(material.name, material.corpora, material.types, members)
         )
-        _open(folder, environment.local_url(host, gateway_port))
-        supervisor.watch()
+        _open(folder, environment.local_url(host, gateway_port), has_stand_in)
+        _run(supervisor, material)
 
 
 @contextmanager
@@ -82,6 +87,19 @@ def _own_folder(kept: Path | None) -> Iterator[Path]:
     finally:
         if not kept:
             shutil.rmtree(folder)
+
+
+@contextmanager
+def _own_pubmed() -> Iterator[bool]:
+    """Whether a stand-in plays PubMed. It does unless the shell has named one, or turned it off."""
+    from metaserver.demo.pubmed import stand_in
+
+    if os.environ.get("METASERVER_EUTILS_URL") or os.environ.get("METASERVER_EUTILS_URL_FILE"):
+        yield False
+        return
+    with stand_in() as url:
+        os.environ["METASERVER_EUTILS_URL"] = url
+        yield True
 
 
 def _material(corpus: Path | None, folder: Path) -> Material:
@@ -137,7 +155,16 @@ def _ready(url: str, members: list[fleet.Member]) -> bool:
         return False
 
 
-def _open(folder: Path, gateway_url: str) -> None:
+def _run(supervisor: Supervisor, material: Material) -> None:
+    from metaserver.demo.live_quality import SECOND_VERSION_AFTER, second_version
+
+    due_at = time.monotonic() + SECOND_VERSION_AFTER
+    supervisor.watch(until=lambda: time.monotonic() > due_at)
+    with second_version(material.dictionary):
+        supervisor.watch()
+
+
+def _open(folder: Path, gateway_url: str, has_stand_in: bool) -> None:
     from django.conf import settings
 
     from challenges.models import Challenge, Team, User
@@ -145,7 +172,8 @@ def _open(folder: Path, gateway_url: str) -> None:
     from metaserver.challenge_file.schema import ChallengeFileError
     from metaserver.demo.annotators import open_to_users
     from metaserver.demo.curating import prepare_curation
-    from metaserver.demo.organizing import give_work_to
+    from metaserver.demo.live_quality import send_triage_sets, where_to_see_versions
+    from metaserver.demo.organizing import give_work_to, import_pmids
     from metaserver.demo.queues import load_queues
     from metaserver.demo.reports import score_taggers
     from metaserver.demo.results import publish_a_practice
@@ -165,8 +193,10 @@ def _open(folder: Path, gateway_url: str) -> None:
     give_work_to(organizer, Challenge.objects.get())
     publish_a_practice(organizer, Challenge.objects.get())
     publish_tasks(organizer, Challenge.objects.get())
+    send_triage_sets(organizer, Challenge.objects.get())
     member.teams.add(Team.objects.earliest("pk"))
     submit_runs(organizer, member, Challenge.objects.get())
+    pmids = f"{import_pmids(organizer, Challenge.objects.get())}\n" if has_stand_in else ""
     click.echo(
         f"\nThe demo is running at {settings.PUBLIC_URL}/\n\n"
         f"  Organizer  {organizer.email}  password {password}\n"
@@ -174,6 +204,8 @@ def _open(folder: Path, gateway_url: str) -> None:
         f"Public results, with no login: {settings.PUBLIC_URL}/challenges/{fleet.SLUG}/results/\n"
         f"A published ranking of runs: {settings.PUBLIC_URL}/challenges/{fleet.SLUG}/rankings/\n"
         f"{score_taggers(member, Challenge.objects.get())}\n"
+        f"{where_to_see_versions()}\n"
+        f"{pmids}"
         f"REST API: {settings.PUBLIC_URL}/api/v1/\n"
         f"Gateway: {settings.GATEWAY_URL}\n"
         f"Figures: METASERVER_DATA_DIR={folder} metaserver report {fleet.SLUG}\n"

@@ -1,4 +1,5 @@
 import logging
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +29,9 @@ _FORMATS = click.Choice(["JSON", "TSV", "BIOC", "BIOCJSON"], case_sensitive=Fals
 @click.option("--secret", envvar="REFERENCE_SECRET", help="As registered. Left out, any caller is served.")
 @click.option("--dictionary", type=_FILE, help="Rows of term, type and identifier. Left out, a small sample.")
 @click.option("--gold", type=_FILE, multiple=True, help="Answer with this corpus's gold instead. May be repeated.")
+@click.option(
+    "--relevant", metavar="REGEX", help="With xmlrpc: the cues of a relevant article, if not of interactions."
+)
 @click.option("--format", type=_FORMATS, default="JSON", help="Of its callbacks.")
 @click.option("--slow", "--delay", "delay", type=_SECONDS, default=0, metavar="SECONDS", help="Wait before answering.")
 @click.option("--jitter", type=_SECONDS, default=0, metavar="SECONDS", help="Wait up to this much longer.")
@@ -56,6 +60,7 @@ def reference_server(
     secret: str | None,
     dictionary: Path | None,
     gold: tuple[Path, ...],
+    relevant: str | None,
     format: str,
     quiet: bool,
     **character: Any,
@@ -69,12 +74,14 @@ def reference_server(
 
     if dictionary and gold:
         raise BadInput("Give --dictionary or --gold, not both.")
+    if relevant and (gold or protocol != "xmlrpc"):
+        raise BadInput("--relevant needs --protocol xmlrpc, and no --gold.")
     if polled and protocol != "pubannotation":
         raise BadInput("--polled needs --protocol pubannotation.")
     if not gateway.startswith(("http://", "https://")):
         raise BadInput(f"--gateway must be a whole http:// or https:// URL, not {gateway!r}.")
     logging.basicConfig(level=logging.ERROR if quiet else logging.WARNING, format="%(asctime)s %(message)s")
-    (tagger, cues), faults = _knowledge(dictionary, gold), Character(**character)
+    (tagger, cues), faults = _knowledge(dictionary, gold, relevant), Character(**character)
     if protocol in SERVERS:
         kind = PolledPubAnnotationServer if polled else SERVERS[protocol]
         app, manner = kind(tagger, cues, faults).app, f"speaking {protocol}"
@@ -90,7 +97,7 @@ def reference_server(
         running.run(sockets=[socket])
 
 
-def _knowledge(dictionary: Path | None, gold: tuple[Path, ...]) -> tuple["Tagger", "Cues"]:
+def _knowledge(dictionary: Path | None, gold: tuple[Path, ...], relevant: str | None) -> tuple["Tagger", "Cues"]:
     from documents.formats.corpus import load_corpus
     from documents.formats.model import FormatError
     from metaserver.reference.cues import Cues
@@ -107,4 +114,7 @@ def _knowledge(dictionary: Path | None, gold: tuple[Path, ...]) -> tuple["Tagger
         raise BadInput(str(error)) from None
     for problem in problems:
         click.echo(f"Warning: {dictionary}, {problem}", err=True)
-    return DictionaryTagger(terms), Cues()
+    try:
+        return DictionaryTagger(terms), Cues(relevant=re.compile(relevant) if relevant else None)
+    except re.error as error:
+        raise BadInput(f"--relevant is not a regular expression: {error}.") from None

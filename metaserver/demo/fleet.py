@@ -66,9 +66,9 @@ def fleet() -> list[Member]:
         Member(
             "classifier",
             "Demo team D",
-            "Classifies articles and names their methods by cue words",
+            "Ranks articles by their words in capitals, and names their methods by cue words",
             "JSON",
-            "--slow 0.01 --jitter 0.02",
+            r"--slow 0.01 --jitter 0.02 --relevant \b[A-Z][A-Z0-9]{2,}\b",
             protocol="xmlrpc",
             path="RPC2",
             types=["ACT", "IMT"],

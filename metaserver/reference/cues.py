@@ -29,14 +29,15 @@ _ACTIONS = {
 
 
 class Cues:
-    def __init__(self, gold: Iterable[Document] = ()) -> None:
+    def __init__(self, gold: Iterable[Document] = (), relevant: re.Pattern[str] | None = None) -> None:
+        self._relevant = relevant or _INTERACTS
         self._gold = {served_text("", document.sections): document for document in gold}
 
     def relevance(self, text: ServedText) -> Label | None:
         if self._gold:
             said = ((truth_of(each.name), each.score) for each in self._known(text).labels)
             return next((Label(str(truth), score or 1.0) for truth, score in said if truth is not None), None)
-        cues = len(_INTERACTS.findall(f"{text.title} {text.abstract}"))
+        cues = len(self._relevant.findall(f"{text.title} {text.abstract}"))
         return Label(str(bool(cues)), 1 - 0.5**cues / 2 if cues else 0.75)
 
     def methods(self, text: ServedText) -> list[str]:

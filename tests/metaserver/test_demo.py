@@ -66,15 +66,20 @@ def assert_only_caches_are_doubted(report):
 
 
 def test_the_demo_on_its_sample(installation):
+    del installation.env["METASERVER_EUTILS_URL"]  # so that it starts its own stand-in
     with running_demo(installation) as folder:
         report, mail = report_once_six_metrics_moved(installation), folder / "mail.txt"
         wait_for(lambda: "flaky is down" in mail.read_text() and "flaky has recovered" in mail.read_text(), "e-mails")
         assert installation.log().count("flaky is down") == 1
+        imported = "SELECT 1 FROM documents_dataset WHERE slug = 'by-pmid'"
+        wait_for(lambda: installation.sql(imported), "the import of PMIDs")
+        wait_for(lambda: installation.sql("SELECT 1 FROM servers_serverversion WHERE version = '2'"), "a new version")
 
     assert report["steady"]["answered_share"] == 1 and report["steady"]["mad"] > 0
     assert report["slow"]["art"] > 0.9 > report["steady"]["art"]
     assert (report["hung"]["answered"], report["hung"]["availability"]) == (0, 0)
     assert all(report[name]["answered_share"] == 1 for name in ("ctd-chem", "classifier", "polled"))
+    assert report["classifier"]["quality"]["task"] == "triage"
     assert_only_caches_are_doubted(report)
 
 

@@ -1,9 +1,12 @@
+import re
+
 import pytest
 
 from documents.formats.corpus import load_corpus
 from documents.formats.model import FormatError
 from documents.providers import ServedText, served_text
 from metaserver.demo import SAMPLE_DIR
+from metaserver.reference.cues import Cues
 from metaserver.reference.taggers import DictionaryTagger, Found, GoldTagger, Term, read_dictionary
 
 TERMS = [Term("lung cancer", "DISEASE", "D1"), Term("lung", "TISSUE_AND_ORGAN", "D2")]
@@ -46,3 +49,11 @@ def test_a_bad_dictionary_row_is_named(tmp_path):
 
     with pytest.raises(FormatError, match="line 2: expected a term"):
         read_dictionary(tmp_path / "terms")
+
+
+def test_an_articles_relevance_goes_by_the_cues_that_are_given():
+    text = ServedText("1", "BRCA1 in cancer", "")
+
+    labels = [cues.relevance(text).name for cues in (Cues(), Cues(relevant=re.compile("[A-Z]{3}")))]
+
+    assert labels == ["False", "True"]

@@ -1,0 +1,53 @@
+"""Live scores of the sorts that the fleet alone would not have: on ranking articles, and of a second version."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.urls import reverse
+
+from challenges.audit import on_page
+from challenges.models import Challenge, Task, User
+from documents.models import Dataset
+from metaserver.demo.fleet import SLUG
+from metaserver.demo.hosting import hosted
+from metaserver.organizing import windows
+from metaserver.reference.character import Character
+from metaserver.reference.cues import Cues
+from metaserver.reference.direct import BiocServer
+from metaserver.reference.taggers import DictionaryTagger, read_dictionary
+from servers import registry
+from servers.models import Entry
+
+# Long enough for the first version to be sent some texts in the published practice phase.
+SECOND_VERSION_AFTER = 25
+_UPDATED = "ctd-chem"
+
+
+def send_triage_sets(organizer: User, challenge: Challenge) -> None:
+    """Only where a window sends their texts anyway, so that its load stays as it is."""
+    public = Dataset.objects.filter(task__challenge=challenge, task__kind=Task.Kind.ACT, blinded=False)
+    for window in windows.windows_of(challenge).filter(slug__in=("background", "warm-up")):
+        sent = list(window.datasets.all())
+        labelled = public.filter(corpus__in=[each.corpus_id for each in sent])
+        windows.save_window(challenge, window, {"datasets": [*sent, *labelled]}, on_page(organizer))
+
+
+def where_to_see_versions() -> str:
+    page = settings.PUBLIC_URL + reverse("server", args=[SLUG, _updated().pk])
+    return f"Quality by version: in {SECOND_VERSION_AFTER} s, {_UPDATED} loses half of its dictionary, at {page}"
+
+
+@contextmanager
+def second_version(dictionary: Path) -> Iterator[None]:
+    tagger = DictionaryTagger(read_dictionary(dictionary)[0][::2])
+    with hosted(BiocServer(tagger, Cues(), Character(delay=0.01, jitter=0.02)).app) as url:
+        with suppress(Entry.DoesNotExist, ValidationError):  # the visitor may have renamed it, or started its queue
+            registry.update_server(_updated().server, {"version": "2", "url": f"{url}/chem"})
+        yield
+
+
+def _updated() -> Entry:
+    return Entry.objects.get(challenge__slug=SLUG, server__name=_UPDATED)

@@ -1,0 +1,29 @@
+"""A stand-in for NCBI's E-utilities, which holds the sample's PubMed texts. Their ids are made up."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from starlette.applications import Starlette
+
+from documents.formats.corpus import load_corpus
+from documents.providers import ServedText, served_text
+from metaserver.demo import SAMPLE_DIR
+from metaserver.demo.hosting import hosted
+from scheduler.gateway.providers import routes
+
+
+def records() -> dict[str, ServedText]:
+    documents = load_corpus(SAMPLE_DIR / "pubmed.pubtator").documents
+    return {each.id: served_text(each.id, each.sections) for each in documents}
+
+
+@contextmanager
+def stand_in() -> Iterator[str]:
+    """Yields the value for METASERVER_EUTILS_URL."""
+    held = records()
+
+    async def fetch(provider: str, ids: Sequence[str], caller: str) -> list[ServedText]:
+        return [held[id] for id in ids if id in held]
+
+    with hosted(Starlette(routes=routes(fetch))) as url:
+        yield f"{url}/entrez/eutils"
