@@ -1,6 +1,6 @@
 """Who may see an inquiry or a silver corpus, and which texts may leave for third parties."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
@@ -9,14 +9,8 @@ from challenges.access import challenges_organized_by
 from challenges.models import User
 from consensus.models import Inquiry, Silver
 from documents.access import datasets_visible_to, may_see_gold, may_see_texts
-from documents.formats.syntax import squeezed
 from documents.models import CorpusMember, Dataset, Document
-from documents.providers import PROVIDERS, ServedText
-
-# A copy may gain or lose so many bytes of white space, and still be recognised.
-_RESPACED_BY = 100
-# Bytes that an abstract lacks without its title. A very short one, such as "No abstract", identifies nothing.
-_LONGEST_TITLE, _SHORTEST_ABSTRACT = 300, 100
+from documents.providers import PROVIDERS
 
 
 def inquiries_visible_to(user: User) -> QuerySet[Inquiry]:
@@ -52,21 +46,3 @@ def any_is_blinded(members: QuerySet[CorpusMember]) -> bool:
 
 def blinded_ids(ids: Collection[str]) -> set[str]:
     return set(_blinded_members().filter(document__source_id__in=ids).values_list("document__source_id", flat=True))
-
-
-def blinded_wordings(texts: Sequence[ServedText]) -> list[bool]:
-    """For each text, whether it is a blinded document under any id, however it is spaced, or one's abstract."""
-    alike = Q(pk__in=[])
-    for text in texts:
-        alike |= Q(size__range=(text.size - _RESPACED_BY, text.size + _RESPACED_BY + _LONGEST_TITLE))
-    wordings, found = [_wording(text) for text in texts], set()
-    stored = Document.objects.filter(alike, pk__in=_blinded_members().values("document"))
-    for sections in stored.values_list("sections", flat=True).iterator(500):
-        title, *rest = [squeezed(section["text"]) for section in sections] or [""]
-        abstract = "".join(rest)
-        found |= {title + abstract, *[abstract] * (len(abstract) >= _SHORTEST_ABSTRACT)}.intersection(wordings)
-    return [wording in found for wording in wordings]
-
-
-def _wording(text: ServedText) -> str:
-    return squeezed(text.title + text.abstract)

@@ -10,7 +10,8 @@ from django.utils.text import capfirst
 
 from challenges import rates
 from challenges.models import User
-from consensus.access import blinded_ids, blinded_wordings, has_open_gold, open_datasets
+from consensus.access import blinded_ids, has_open_gold, open_datasets
+from consensus.blinding import is_blinded_copy, quotes_blinded
 from consensus.limits import MAX_CHARACTERS, MAX_DOCUMENTS, PUBMED_LOOK_UPS
 from documents.formats import plain
 from documents.formats.model import FormatError, Section, title_and_abstract
@@ -55,7 +56,7 @@ def pasted(text: str) -> Texts:
     if len(sections[0].text) > _MAX_TITLE:
         sections = title_and_abstract("", text)
     if not _sendable([Text(PASTED_NAME, sections)]):
-        raise Withheld({"text": "This text cannot be sent: a challenge keeps it blinded."})
+        raise Withheld({"text": "This text cannot be sent: a challenge keeps it, or a passage of it, blinded."})
     return Texts([Text(PASTED_NAME, sections)])
 
 
@@ -125,8 +126,12 @@ def _text_of(document: Document) -> Text:
 
 
 def _sendable(texts: list[Text]) -> list[Text]:
-    blinded = blinded_wordings([served_text("", text.sections) for text in texts])
-    return [text for text, is_blinded in zip(texts, blinded, strict=True) if not is_blinded]
+    """An open corpus has shown its documents already, even one that shares a passage with a blinded one."""
+    return [
+        text
+        for text in texts
+        if not (is_blinded_copy if text.original else quotes_blinded)(served_text("", text.sections))
+    ]
 
 
 def _require_few(field: str, ids: Sequence[str]) -> None:

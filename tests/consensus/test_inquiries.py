@@ -2,6 +2,8 @@ from datetime import timedelta
 
 import pytest
 import time_machine
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from challenges.models import User
@@ -184,6 +186,54 @@ def test_a_blinded_abstract_is_refused_without_its_title(bench):
 
     assert "blinded" in bench.post("annotate", text=abstract).text
     assert bench.post("annotate", text=ABSTRACT.format(78)).status_code == 201
+
+
+_SECRET = (
+    "Secretin was given by mouth to forty volunteers with Ménière's disease, at 2.5 mg/kg a day, for six weeks. "
+    "Vertigo became rarer in thirty of them, and hearing improved in twelve; none reported nausea or a rash. "
+    "The plasma level of β-endorphin rose twofold in those who responded, and fell in those given a placebo. "
+    "We conclude that a larger trial, with a longer follow-up and a second centre, is well worth its cost."
+)
+
+
+def is_refused(text):
+    try:
+        texts.pasted(text)
+    except texts.Withheld:
+        return True
+    return False
+
+
+def test_an_excerpt_of_a_blinded_document_is_refused_while_it_is_blinded(bench):
+    assert not is_refused(_SECRET)
+    dataset = bench.add_dataset("test", documents([77], _SECRET), blinded=True)
+    letters = "".join(filter(str.isalnum, _SECRET))
+    copies = [
+        f"J Trials. 2020;1:2.\n\n{TITLE}\n\nAuthor information\n\n{_SECRET}\n\nPMID: 77",
+        ". ".join(_SECRET.split(". ")[1:3]),
+        _SECRET.replace(" ", " \r\n" + " " * 9).upper(),
+        _SECRET.replace("'", "\u2019").replace("é", "e").replace("er", "er-\n"),
+        _SECRET.replace("forty", "fifty"),
+        *(letters[start : start + 159] for start in range(81)),
+    ]
+
+    assert [each for each in copies if not is_refused(each)] == []
+    assert not any(map(is_refused, [letters[:79], TITLE, " ".join(reversed(_SECRET.split())), "?!"]))
+    dataset.blinded = False
+    dataset.save()
+    assert not is_refused(_SECRET)
+
+
+def test_a_blinded_corpus_is_read_once_and_an_open_document_may_share_a_passage_with_it(bench):
+    bench.add_dataset("test", documents([77], _SECRET), blinded=True)
+    bench.add_dataset("akin", documents([5], _SECRET[:200]))
+    assert is_refused(_SECRET)
+
+    with CaptureQueriesContext(connection) as queries:
+        assert is_refused(_SECRET[:200])
+
+    assert [each["sql"] for each in queries if "documents_document" in each["sql"]] == []
+    assert bench.post("annotate", corpus="trial/akin", documents=["5"]).status_code == 201
 
 
 def test_a_search_for_blinded_documents_ends_after_a_few_finds(bench, ncbi, monkeypatch):
