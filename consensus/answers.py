@@ -11,7 +11,7 @@ from django.utils import timezone
 from challenges.models import User
 from consensus import offers
 from consensus.access import has_open_gold
-from consensus.limits import MAX_MENTIONS
+from consensus.limits import MAX_MENTIONS, SLOW_AFTER
 from consensus.merging import comparison
 from consensus.merging.ballots import METHODS, Merged, Rule
 from consensus.merging.merge import candidates, is_located, type_key
@@ -29,7 +29,6 @@ from servers.models import ServerVersion
 from servers.protocols.base import is_entity_type
 
 WAITING, SLOW, ANSWERED, FAILED, NOT_ASKED = STATES = ("waiting", "slow", "answered", "failed", "not_asked")
-SLOW_AFTER = 5.0
 _OUR_FAILURE = "The metaserver could not complete this request. The fault is ours"
 
 

@@ -13,12 +13,12 @@ from challenges import rates
 from challenges.models import User
 from consensus import offers
 from consensus.limits import ASKS_OF_A_SERVER, INQUIRIES, KEPT_FOR, WITHHELD_TEXTS
+from consensus.load import backlogged, forget
 from consensus.models import Ask, Inquiry
 from consensus.offers import Offer
 from consensus.texts import Text, Texts, Withheld
 from documents.models import Document
 from documents.providers import ABSTRACTS, PATENTS, served_text
-from scheduler.models import Request
 
 DELETED_AT_ONCE = 10
 
@@ -28,7 +28,8 @@ def start_inquiry(user: User, read: Callable[[], Texts], server_ids: Sequence[in
     texts = _within_rates(user, read)
     # Reading may have waited for PubMed, while a window opened or a team withdrew.
     chosen, _ = offers.choose(server_ids, types)
-    held_back = {offer.id: _obstacle(offer, types) for offer in chosen}
+    behind = backlogged(server_ids)
+    held_back = {offer.id: _obstacle(offer, types, offer.id in behind) for offer in chosen}
     if all(held_back.values()):
         reasons = "; ".join(f"{offer.name}: {held_back[offer.id]}" for offer in chosen)
         raise ValidationError({"servers": f"None of these servers can be asked now ({reasons})."})
@@ -62,11 +63,13 @@ def _within_rates(user: User, read: Callable[[], Texts]) -> Texts:
     return texts
 
 
-def _obstacle(offer: Offer, types: Sequence[str]) -> str:
+def _obstacle(offer: Offer, types: Sequence[str], is_behind: bool) -> str:
     if offer.obstacle:
         return offer.obstacle
     if not offers.asked_types(offer.version, types):
         return "Declares none of the chosen types"
+    if is_behind:
+        return "Has not answered earlier texts"
     try:
         rates.spend(ASKS_OF_A_SERVER, offer.id)
     except rates.RateLimited:
@@ -100,5 +103,5 @@ def delete_expired() -> None:
             requests = list(inquiry.asks.exclude(request=None).values_list("request", flat=True))
             documents = list(inquiry.texts.values_list("document", flat=True))
             inquiry.delete()
-            Request.objects.filter(pk__in=requests).delete()
+            forget(requests)
             Document.objects.filter(pk__in=documents).delete()

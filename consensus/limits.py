@@ -9,7 +9,8 @@ MAX_SERVERS = MAX_SYSTEMS
 MAX_CHARACTERS = 20_000
 MAX_DOCUMENTS = 10
 MAX_MENTIONS = 2000  # of one server in one document
-DEADLINE = 30.0
+DEADLINE, SLOW_AFTER = 30.0, 5.0
+MAX_OVERDUE = 3  # requests that are slow or have timed out, at one server
 KEPT_FOR = timedelta(hours=24)
 
 INQUIRIES = (Rate("texts sent for annotation", 10, 60), Rate("texts sent for annotation in a day", 300, 86_400))

@@ -93,7 +93,8 @@ class Server(models.Model):
         "annotate users' texts",
         default=False,
         help_text="Any signed-in user may then send it texts, and see its name, answers, speed and score on open gold. "
-        "This counts in no challenge, and waits while the server is measured.",
+        "These requests count in no challenge, and wait while the server is measured. Heartbeats go on: a server "
+        "that ignores them while it works past a text's deadline can be charged an outage.",
     )
     annotates_while_measured = models.BooleanField(
         "annotate them while it is measured, too",

@@ -9,10 +9,10 @@ from django.utils import timezone
 
 from challenges.audit import Actor, record
 from challenges.long_jobs import fail
+from consensus.load import forget
 from consensus.models import Attempt, Silver
 from consensus.silver.gathering import stop
 from documents.models import AnnotationSet, Markup
-from scheduler.models import Request
 
 # By then its requests have ended, and a curation round that had just started from it has its copy.
 GRACE = timedelta(hours=1)
@@ -34,7 +34,9 @@ def remove_discarded() -> None:
         return
     stored = silver.annotation_set
     if requests := [*Attempt.objects.filter(voter__silver=silver).values_list("request", flat=True)[:ROWS_AT_ONCE]]:
-        Request.objects.filter(pk__in=requests).delete()
+        with transaction.atomic():
+            Attempt.objects.filter(request__in=requests).delete()
+            forget(requests)
     elif stored is None or _is_needed(stored, silver):
         silver.delete()
     elif markups := [*stored.markups.values_list("pk", flat=True)[:ROWS_AT_ONCE]]:

@@ -11,6 +11,7 @@ from django.db.models import Min
 
 from evaluation.models import ObservedSpan, Outage, OutageCursor
 from evaluation.performance.reliability import EVER, FOREVER, Downtime, Span, Tracker
+from evaluation.performance.users_load import UsersLoad
 from scheduler.limits import LONGEST_OPEN, LOST_AFTER
 from scheduler.models import Heartbeat, Occurrence, Outcome, Request, Watch
 from scheduler.observation import gap_touching, gaps_since
@@ -90,7 +91,7 @@ class _Evidence:
     """All else that is known of an entry over some intervals."""
 
     def __init__(self, entry: Entry, span: Span, watermark: datetime) -> None:
-        self._watermark = watermark
+        self._watermark, self._users_load = watermark, UsersLoad(entry.server_id, span)
         self._gaps = gaps_since(span.starts_at, until=span.ends_at + LONGEST_OPEN)
         occurrences = Occurrence.objects.filter(phase__challenge=entry.challenge_id, ends_at__gt=entry.approved_at)
         running = occurrences.filter(queue__entry=entry, opens_at__lt=span.ends_at, ends_at__gt=span.starts_at)
@@ -128,7 +129,15 @@ class _Evidence:
             return UNDECIDED
         if heartbeat.failure in (Cause.HALTED, Cause.SUSPENDED):
             return heartbeat.failure if self._in_window(interval) else UNOBSERVED
-        return heartbeat.failure or self._by_requests(interval)
+        return self._of_failed(heartbeat, interval) if heartbeat.failure else self._by_requests(interval)
+
+    def _of_failed(self, heartbeat: Heartbeat, interval: Span) -> str:
+        """Users' texts can excuse the heartbeat, but never measured requests that went unanswered."""
+        if not (explained := self._users_load.explains(heartbeat)):
+            return UNDECIDED if explained is None else heartbeat.failure
+        if (verdict := self._by_requests(interval)) in (UP, LULL):
+            return UNOBSERVED
+        return UNDECIDED if verdict == UNDECIDED else heartbeat.failure
 
     def _in_window(self, interval: Span) -> bool:
         return any(interval.overlap(window) for window in self._windows)

@@ -1,0 +1,68 @@
+"""When a server was at work on users' texts, which may be why a heartbeat failed."""
+
+from bisect import bisect_right
+from datetime import datetime, timedelta
+from functools import cached_property
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from evaluation.performance.reliability import Span
+from scheduler.models import Heartbeat, Outcome, Request
+from servers.causes import Cause
+
+# A user's request ends within so long of its planned instant.
+_LONGEST = timedelta(minutes=1)
+# How a heartbeat can fail at a server that runs, but has no thread to spare.
+_OF_A_BUSY_SERVER = (
+    *(Cause.CONNECT_TIMEOUT, Cause.NO_REPLY, Cause.CONNECTION_LOST),
+    *(Cause.HTTP_CLIENT_ERROR, Cause.HTTP_SERVER_ERROR, Cause.DECLINED),
+)
+
+
+def users_requests(since: datetime) -> QuerySet[Request]:
+    return Request.objects.filter(entry=None, purpose=Request.Purpose.ANNOTATE, planned_at__gte=since)
+
+
+def is_evidence() -> Exists:
+    """Of a user's settled request: a recount may need its times."""
+    doubtful = Heartbeat.objects.filter(Q(failure__in=_OF_A_BUSY_SERVER) | Q(finished_at=None))
+    during = (OuterRef("sent_at"), OuterRef("deadline_at"))
+    return Exists(doubtful.filter(entry__server=OuterRef("version__server"), starts_at__range=during))
+
+
+class UsersLoad:
+    """On one server, over some heartbeats. Nothing is read until one of them has failed."""
+
+    def __init__(self, server_id: int, span: Span) -> None:
+        self._server_id, self._span = server_id, span
+
+    @cached_property
+    def _requests(self) -> list[Request]:
+        requests = users_requests(self._span.starts_at - _LONGEST).filter(planned_at__lte=self._span.ends_at)
+        facts = requests.only("planned_at", "sent_at", "deadline_at", "received_at", "outcome", "reason")
+        return list(facts.filter(version__server=self._server_id).order_by("planned_at"))
+
+    def explains(self, heartbeat: Heartbeat) -> bool | None:
+        """Whether it began while the server held a request that it went on to answer. None until that is known.
+
+        An unanswered one explains nothing, or a team could hide a hung server by sending it texts.
+        """
+        if heartbeat.failure not in _OF_A_BUSY_SERVER:
+            return False
+        at = heartbeat.starts_at
+        first, last = (bisect_right(self._requests, edge, key=_planned_at) for edge in (at - _LONGEST, at))
+        recent = self._requests[first:last]
+        if any(_held_at(request, at) for request in recent):
+            return True
+        return None if any(not request.outcome for request in recent) else False
+
+
+def _planned_at(request: Request) -> datetime:
+    return request.planned_at
+
+
+def _held_at(request: Request, instant: datetime) -> bool:
+    # Where we were not watching, the answer may have been lost with us.
+    unwatched = request.outcome == Outcome.VOID and request.reason == Cause.UNOBSERVED
+    until = request.deadline_at if unwatched else request.received_at
+    return bool(request.sent_at and until and request.sent_at <= instant <= until)
