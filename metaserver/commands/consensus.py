@@ -1,6 +1,5 @@
 """`consensus`."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import click
@@ -10,16 +9,13 @@ from consensus.merging.ballots import BOUNDARIES, METHODS, OVERLAP, VOTES, WEIGH
 from consensus.merging.files import compare_collections, merge_collections, names_of, note_of
 from documents.formats import READERS, writing
 from documents.formats.corpus import load_annotated, load_corpus
-from documents.formats.model import Collection, Document, FormatError
+from documents.formats.model import Collection, FormatError, type_key
 from metaserver.commands.convert import MAX_WARNINGS, print_written, warn
 from metaserver.startup import BadInput
 
 _COMPARISON = "comparison"
 _PATH = click.Path(path_type=Path)
-_TABLES: dict[str, Callable[[list[Document], str], str]] = {
-    "lexicon": summaries.lexicon_table,
-    "cooccurrences": summaries.cooccurrence_table,
-}
+_LEXICON, _COOCCURRENCES = _TABLES = ("lexicon", "cooccurrences")
 
 
 def _choice(*names: str) -> click.Choice[str]:
@@ -34,6 +30,7 @@ def _choice(*names: str) -> click.Choice[str]:
 @click.option("--boundaries", type=_choice(*BOUNDARIES), default=OVERLAP, help="Which mentions agree.")
 @click.option("--gold", type=_PATH, metavar="FILE", help="Gold for some of the documents, to learn weights from.")
 @click.option("--type", "types", multiple=True, metavar="T", help="Merge only this type. May be repeated.")
+@click.option("--pair", metavar="T,T", help="With --to cooccurrences: only this pair of types.")
 @click.option("--from", "source", type=_choice(*READERS), help="The files' format, if it should not be recognised.")
 @click.option("--texts", type=_PATH, metavar="FILE", help="The documents, where no FILE holds them.")
 @click.option("-o", "--output", type=_PATH, help="A file, .gz or .zip; for standoff and text, a folder or .zip.")
@@ -46,6 +43,7 @@ def consensus(
     boundaries: str,
     gold: Path | None,
     types: tuple[str, ...],
+    pair: str | None,
     source: str | None,
     texts: Path | None,
     output: Path | None,
@@ -62,6 +60,9 @@ def consensus(
         raise BadInput(f"{output}: --output names a file that is read, which it would overwrite.")
     if target == _COMPARISON and (method or min_votes or not gold):
         raise BadInput("A comparison needs --gold. It tries every method, so it takes no --method or --min-votes.")
+    pair_of_types = pair.split(",") if pair else []
+    if pair and (target != _COOCCURRENCES or len(pair_of_types) != 2):
+        raise BadInput("--pair takes two types with a comma between them, and needs --to cooccurrences.")
     try:
         rule = Rule(method or (WEIGHTED if gold else VOTES), min_votes, boundaries)
         given = {name: load_annotated(file, source) for name, file in zip(names_of(files), files, strict=True)}
@@ -74,7 +75,7 @@ def consensus(
         else:
             merged = merge_collections(given, rule, texts=corpus, gold=known, types=types)
             warn(merged.problems, shown)
-            written = _written(merged, target)
+            written = _written(merged, target, pair_of_types)
         if output:
             written.save(output)
         else:
@@ -84,7 +85,13 @@ def consensus(
     warn(written.problems)
 
 
-def _written(merged: Collection, target: str) -> writing.Written:
+def _written(merged: Collection, target: str, pair: list[str]) -> writing.Written:
     if target not in _TABLES:
         return writing.write(merged, target)
-    return summaries.as_file(_TABLES[target](merged.documents, note_of(merged.attributes)))
+    documents, note = merged.documents, note_of(merged.attributes)
+    if target == _LEXICON:
+        return summaries.as_file(summaries.lexicon_table(documents, note))
+    types = sorted({mention.type for document in documents for mention in document.mentions})
+    if unknown := [name for name in pair if type_key(name) not in map(type_key, types)]:
+        raise BadInput(f"--pair: no merged mention has the type {unknown[0]!r}. The types are: {', '.join(types)}.")
+    return summaries.as_file(summaries.cooccurrence_table(documents, note, pair))

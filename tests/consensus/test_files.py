@@ -63,6 +63,16 @@ def test_a_file_with_texts_abstains_on_documents_that_it_lacks_and_a_table_does_
     assert "lacks 1 of the documents" in run("a.txt short.txt --to pubtator").stderr
 
 
+def test_cooccurrences_of_one_pair_of_types(run):
+    def rows(pair):
+        return run(f"a.txt b.txt --to cooccurrences --pair {pair}").stdout.splitlines()[2:]
+
+    assert [row.split("\t")[:3] for row in rows("disease,chemical")] == [["Chemical", "Disease", "Aspirin"]]
+    assert rows("Disease,Disease") == []
+    assert "The types are: Chemical, Disease" in run("a.txt b.txt --to cooccurrences --pair Gene,Disease").stderr
+    assert run("a.txt b.txt --to lexicon --pair Chemical,Disease").exit_code == 2
+
+
 def test_mentions_without_a_type_take_the_one_named(run):
     result = run("a.txt untyped.tsv --type chemical --to pubtator")
 
