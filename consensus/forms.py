@@ -9,6 +9,7 @@ from consensus import texts
 from consensus.access import open_datasets
 from consensus.limits import BATCH, MAX_BATCH, MAX_DOCUMENTS, MAX_SERVERS, MAX_SILVER_DOCUMENTS
 from consensus.merging.ballots import BOUNDARIES, METHODS, OVERLAP, UNION, VOTES, Rule
+from consensus.merging.merge import type_key
 from consensus.offers import Offer
 
 SOURCES = {"text": "Paste text", "documents": "From a corpus", "pmids": "PubMed ids"}
@@ -53,13 +54,14 @@ class ChoiceOfServers(forms.Form):
 
     def server_choices(self) -> list[tuple[Offer, bool]]:
         free = [str(each.id) for each in self.offered if not each.obstacle][:MAX_SERVERS]
-        chosen = self["servers"].value() if self.is_bound else free
+        chosen = self["servers"].value() if self.is_bound else self.initial.get("servers") or free
         in_order = sorted(self.offered, key=lambda each: bool(each.obstacle))
         return [(each, str(each.id) in chosen) for each in in_order]
 
     def type_choices(self) -> list[tuple[str, bool]]:
         names = sorted({name for each in self.offered for name in each.version.types})
-        return [(name, not self.is_bound or name in self["types"].value()) for name in names]
+        chosen = self["types"].value() if self.is_bound else self.initial.get("types") or names
+        return [(name, type_key(name) in map(type_key, chosen)) for name in names]
 
     def clean_types(self) -> list[str]:
         if not (types := self.cleaned_data["types"]):

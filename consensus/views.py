@@ -1,10 +1,12 @@
 """The Annotate page, and an inquiry's."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 from django_htmx.http import HTMX_STOP_POLLING
 
@@ -16,7 +18,7 @@ from consensus.access import inquiries_visible_to
 from consensus.answers import ANSWERED, Findings
 from consensus.forms import SOURCES, AnnotateForm, RuleForm
 from consensus.inquiries import discard, start_inquiry
-from consensus.merging.ballots import METHODS, UNMEASURED_WEIGHT, WEIGHTED
+from consensus.merging.ballots import METHODS, UNMEASURED_WEIGHT, WEIGHTED, Rule
 from consensus.merging.merge import type_key
 from consensus.offers import offers
 
@@ -36,16 +38,24 @@ def live_page(request: SignedInRequest, template: str, context: dict[str, Any], 
     return render(request, template, context | {"is_live": is_open or status != 200}, status=status)
 
 
+def annotate_with(server_ids: Iterable[int], types: Iterable[str], rule: Rule) -> str:
+    """The Annotate page with these ticked. It hands the rule on to the inquiry."""
+    chosen = {"servers": [*server_ids], "types": [*types], "method": rule.method, "boundaries": rule.boundaries}
+    return reverse("annotate", query=chosen | {"min_votes": rule.min_votes or ""})
+
+
 @require_http_methods(["GET", "POST"])
 def annotate(request: SignedInRequest) -> HttpResponse:
     user, status = request.user, 200
-    form = AnnotateForm(submitted(request), user, offers(), {"text": EXAMPLE} if "example" in request.GET else None)
+    ticked = {name: request.GET.getlist(name) for name in ("servers", "types")}
+    form = AnnotateForm(submitted(request), user, offers(), ticked | {"text": EXAMPLE * ("example" in request.GET)})
     if form.is_valid():
         try:
             with refusals_on(form):
                 values = form.cleaned_data
                 inquiry = start_inquiry(user, lambda: form.read(user), values["servers"], values["types"])
-                return redirect("inquiry", inquiry.pk)
+                rule = {name: request.GET[name] for name in RuleForm.base_fields if request.GET.get(name)}
+                return redirect(reverse("inquiry", args=[inquiry.pk], query=rule))
         except RateLimited as refusal:  # on the form, which keeps the pasted text
             form.add_error(None, str(refusal))
             status = 429
@@ -80,6 +90,8 @@ def inquiry(request: SignedInRequest, inquiry_id: int) -> HttpResponse:
         "types": [(name, colours[type_key(name)]) for name in types if name in drawn],
         "pictures": pictures,
         "weights": weights,
+        "lacks_weights": weights and not any(system.weights for system in findings.systems),
+        "another": annotate_with([each.version.server_id for each in findings.answers], types, findings.rule),
         "unmeasured": UNMEASURED_WEIGHT,
         "formats": downloads.FORMATS,
         "limits": limits,

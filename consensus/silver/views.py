@@ -10,14 +10,15 @@ from challenges.submissions import refusals_as_messages, refusals_on, submitted
 from consensus import downloads, limits
 from consensus.access import silver_visible_to
 from consensus.forms import BudgetForm, SilverForm
-from consensus.merging.ballots import METHODS
+from consensus.merging.ballots import METHODS, Rule
+from consensus.merging.comparison import Option
 from consensus.merging.files import note_of
 from consensus.models import Silver
 from consensus.offers import offers
 from consensus.silver import deleting, gathering
 from consensus.silver.reading import comparison_for
 from consensus.texts import open_dataset_named
-from consensus.views import live_page
+from consensus.views import annotate_with, live_page
 
 
 @require_http_methods(["GET", "POST"])
@@ -38,11 +39,17 @@ def _open(request: SignedInRequest, silver_id: int) -> Silver:
     return get_object_or_404(silver_visible_to(request.user), pk=silver_id)
 
 
+def _annotate_as(silver: Silver, option: Option) -> str:
+    server_ids = silver.voters.filter(name__in=option.systems).values_list("version__server", flat=True)
+    return annotate_with(server_ids, silver.types, Rule(option.method, boundaries=silver.boundaries))
+
+
 @require_GET
 def silver(request: SignedInRequest, silver_id: int) -> HttpResponse:
     found, form = _open(request, silver_id), BudgetForm(request.GET, label_suffix="")
     comparison = comparison_for(request.user, found)
     budget = form.cleaned_data["budget"] if form.is_valid() else None
+    recommended = comparison.recommended(budget) if comparison else None
     types = sorted(found.summary.get("mentions", ()))
     context = {
         "silver": found,
@@ -52,7 +59,8 @@ def silver(request: SignedInRequest, silver_id: int) -> HttpResponse:
         "comparison": comparison,
         "form": form,
         "budget": budget,
-        "recommended": comparison and comparison.recommended(budget),
+        "recommended": recommended,
+        "as_recommended": recommended and _annotate_as(found, recommended),
         "options": [(each, METHODS[each.method]) for each in comparison.options] if comparison else [],
         "formats": [each for each in downloads.FORMATS if each not in (downloads.LEXICON, downloads.COOCCURRENCES)],
         "pairs": [(first, second) for index, first in enumerate(types) for second in types[index:]],

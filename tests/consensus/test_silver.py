@@ -4,6 +4,7 @@ import zipfile
 import pytest
 import time_machine
 from django.utils import timezone
+from lxml import html
 
 from challenges.long_jobs import LEASE
 from challenges.models import User
@@ -92,6 +93,22 @@ def test_a_silver_corpus_its_comparison_and_its_exports(bench, tmp_path, monkeyp
     assert "over 3 pairs" in bench.get(f"{route}/download", to="cooccurrences").text
 
 
+def test_the_recommended_set_and_method_carry_over_to_a_text_and_to_the_next(bench):
+    route = start(bench, types=["DISEASE"], boundaries="exact")
+    finish(bench)
+    ticked = {"servers": [str(bench.ids[0])], "types": ["DISEASE"]}
+
+    def follow(page, link):
+        [address] = html.fromstring(page.text).xpath(f"//a[.='{link}']/@href")
+        [form] = html.fromstring(bench.client.get(address).text).xpath("//form[.//textarea]")
+        assert {name: form.xpath(f".//input[@name='{name}'][@checked]/@value") for name in ticked} == ticked
+        return bench.client.post(form.action, {"source": "text", "text": "Asthma"} | ticked, follow=True)
+
+    first = follow(bench.client.get(f"/{route}/?budget=0.15"), "Annotate a text this way")
+
+    assert follow(first, "Annotate another").context["findings"].rule.boundaries == "exact"
+
+
 def test_weights_come_only_from_open_gold_on_other_documents(bench):
     route = start(bench)
     finish(bench)
@@ -103,6 +120,8 @@ def test_weights_come_only_from_open_gold_on_other_documents(bench):
 
     assert weights(pasted) == {"CHEMICAL": 0.5, "DISEASE": 5 / 6}
     assert weights(named) == {"CHEMICAL": None, "DISEASE": None}
+    pages = [bench.client.get(f"/annotate/{id}/?method=weighted").text for id in (pasted, named)]
+    assert ["All votes weigh the same" in each for each in pages] == [False, True]
     bench.add_dataset("betrayed", documents([4]), blinded=True)
     assert weights(pasted) == {"CHEMICAL": None, "DISEASE": None}
     assert bench.get(f"{route}/comparison").status_code == 404 and "F1" not in bench.client.get(f"/{route}/").text
