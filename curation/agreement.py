@@ -13,9 +13,9 @@ from django.core.exceptions import ValidationError
 
 from challenges.models import User
 from curation.access import workspaces_visible_to
-from curation.models import EntityClass, Round, Workspace
+from curation.models import Effort, EntityClass, Round, Workspace
 
-DOCUMENTS = {"done": "those that both marked done", "all": "all documents"}
+DOCUMENTS = {"done": "those that both marked done", "worked": "those that both worked on", "all": "all documents"}
 
 
 class Mark(NamedTuple):
@@ -38,6 +38,14 @@ class Figures(NamedTuple):
         return 2 * self.matched / (self.first + self.second) if self.first + self.second else None
 
 
+class Unworked(NamedTuple):
+    """How many of the project's documents one side has not finished."""
+
+    workspace: Workspace
+    untouched: int  # neither changed by hand nor marked done in its round
+    unfinished: int  # changed, but not marked done
+
+
 class Work:
     """One workspace's annotations, read once however many it is compared with."""
 
@@ -49,6 +57,15 @@ class Work:
         return self.workspace.covered_positions()
 
     @cached_property
+    def worked(self) -> set[int]:
+        return self.workspace.covered_positions(Effort.EDITED)
+
+    @property
+    def unworked(self) -> Unworked:
+        size = self.workspace.round.project.size
+        return Unworked(self.workspace, size - len(self.worked), len(self.worked - self.done))
+
+    @cached_property
     def marks(self) -> set[Mark]:
         rows, columns = self.workspace.annotations, ("position", "section", "start", "end", "entity_class")
         if not self._with_fields:
@@ -57,13 +74,15 @@ class Work:
 
 
 class Comparison:
-    """Without `documents`, those that both marked done count; but all do if neither has marked any."""
+    """Without `documents`, those that both marked done count; if neither has marked any, those both worked on."""
 
     def __init__(self, first: Work, second: Work, classes: Sequence[EntityClass], documents: str = "") -> None:
         self.first, self.second, self._classes = first.workspace, second.workspace, classes
-        self.scope = documents or ("done" if first.done or second.done else "all")
-        counted = first.done & second.done if self.scope == "done" else range(self.first.round.project.size)
-        self.documents = len(counted)
+        self.scope = documents or ("done" if first.done or second.done else "worked")
+        size, worked = self.first.round.project.size, first.worked & second.worked
+        counted = {"done": first.done & second.done, "worked": worked, "all": range(size)}[self.scope]
+        self.documents, self.worked_by_both = len(counted), len(worked)
+        self.unworked = first.unworked, second.unworked
         ours, theirs = ({each for each in work.marks if each.position in counted} for work in (first, second))
         self._counts = [Counter(each.class_id for each in marks) for marks in (ours, theirs, ours & theirs)]
         self._differing = {(each.position, each.class_id) for each in ours ^ theirs}

@@ -127,6 +127,21 @@ class Round(models.Model):
     def name(self) -> str:
         return f"Round {self.number}" + (" (adjudication)" if self.adjudicates_id else "")
 
+    @property
+    def is_vote(self) -> bool:
+        """An adjudication of an adjudication is only a copy."""
+        return self.adjudicates is not None and self.adjudicates.adjudicates_id is None
+
+
+class Effort(models.IntegerChoices):
+    """What a person has done with a document, from least to most. Each label follows their name in a sentence."""
+
+    NONE = 0, "did not work on it"
+    SWEPT = 1, "only changed a term everywhere"
+    EARLIER = 2, "worked on it only in an earlier round"
+    EDITED = 3, "did not mark it done"
+    DONE = 4, "marked it done"
+
 
 class Workspace(models.Model):
     """One annotator's work in one round. Every write locks this row first, which is also how a round is frozen."""
@@ -153,10 +168,11 @@ class Workspace(models.Model):
     def done_positions(self) -> set[int]:
         return set(self.sheets.filter(done=True).values_list("position", flat=True))
 
-    def covered_positions(self) -> set[int]:
-        """An adjudication also covers what its annotators finished: it marks done only what they agree on."""
+    def covered_positions(self, least: Effort = Effort.DONE) -> set[int]:
+        """An adjudication also covers what its annotators did: it marks done only what they agree on."""
         rivals = Workspace.objects.filter(round__adjudications=self.round_id)
-        return self.done_positions().union(*(each.covered_positions() for each in rivals))
+        own = self.sheets.filter(models.Q(done=True) | models.Q(effort__gte=least)).values_list("position", flat=True)
+        return set(own).union(*(each.covered_positions(least) for each in rivals))
 
 
 class Sheet(models.Model):
@@ -166,10 +182,15 @@ class Sheet(models.Model):
     position = models.PositiveIntegerField()
     revision = models.PositiveIntegerField(default=0)
     done = models.BooleanField(default=False)
+    effort = models.PositiveSmallIntegerField(default=Effort.NONE.value, help_text="The most so far, `done` aside.")
     last_save = models.CharField(max_length=36, blank=True, help_text="Tells a repeated request from a second one.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["workspace", "position"], name="one_sheet_per_document")]
+
+    @property
+    def standing(self) -> Effort:
+        return Effort.DONE if self.done else Effort(self.effort)
 
 
 class Stretch(models.Model):

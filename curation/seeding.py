@@ -9,8 +9,9 @@ from challenges.long_jobs import JobFailed, Lease
 from curation import jobs
 from curation.adopting import Adopter
 from curation.filling import fill
-from curation.models import Annotation, ProjectDocument, ProjectJob, Round, Workspace
-from curation.voting import Ballot, electorate, vote
+from curation.models import Annotation, Effort, ProjectDocument, ProjectJob, Round, Workspace
+from curation.turnout import Turnout
+from curation.voting import ballot_of, electorate, vote
 from curation.walking import batches, by_position
 from curation.writing import Change, annotation_at
 from documents.formats.model import Mention
@@ -32,7 +33,7 @@ def seed(job: ProjectJob, lease: Lease) -> None:
             lease.progress("Copying annotations", index * size + batch[0].position, len(workspaces) * size)
             for change in seeder.changes(workspace, batch):
                 seeder.kept += len(change.add)
-                if change.position not in reached and (change.add or change.reject or change.done):
+                if change.position not in reached and (change.add or change.reject or change.done or change.effort):
                     yield change
 
     for index, workspace in enumerate(workspaces):
@@ -55,6 +56,7 @@ class _Seeder:
         self._adopter = Adopter(round.project, round.seed.get("add_classes", False))
         self._left_out: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
+        self._turnout = Turnout()
         self.kept = 0
 
     def changes(self, workspace: Workspace, batch: Batch) -> Iterable[Change]:
@@ -65,7 +67,7 @@ class _Seeder:
             return self._adopted(batch)
         own = {"round": seed.get("round"), "annotator": workspace.annotator_id}
         earlier = Workspace.objects.filter(**{"pk": seed["workspace"]} if "workspace" in seed else own).first()
-        return self._copied(earlier, batch) if earlier else ()
+        return self._copied(earlier, workspace, batch) if earlier else ()
 
     def warnings(self, copies: int) -> list[str]:
         """`copies` is how many workspaces were given the same."""
@@ -73,7 +75,8 @@ class _Seeder:
             f"Left out {number // copies:,}, such as {self._examples[reason]}. {reason}"
             for reason, number in self._left_out.most_common()
         ]
-        return found + ["Left out the identifiers: the project has no field for them."] * self._adopter.lost_identifiers
+        found += ["Left out the identifiers: the project has no field for them."] * self._adopter.lost_identifiers
+        return found + self._turnout.warnings() * self._round.is_vote
 
     def _leave_out(self, document: ProjectDocument, text: str, reason: str) -> None:
         self._left_out[reason] += 1
@@ -86,13 +89,17 @@ class _Seeder:
             self._leave_out(document, annotation.text, reason)
         return kept
 
-    def _copied(self, earlier: Workspace, batch: Batch) -> Iterator[Change]:
+    def _copied(self, earlier: Workspace, workspace: Workspace, batch: Batch) -> Iterator[Change]:
         """With its rejections, so that what was removed is not suggested again."""
         rows, rejections = by_position(earlier.annotations.all(), batch), by_position(earlier.rejections.all(), batch)
+        efforts = _efforts(earlier, batch) if earlier.annotator_id == workspace.annotator_id else {}
         for document in batch:
             texts, position = document.texts, document.position
             copies = [annotation_at(texts, x.place, x.entity_class_id, x.fields, x.origin) for x in rows[position]]
-            yield Change(position, self._admitted(document, copies), reject=[x.place for x in rejections[position]])
+            rejected, effort = [x.place for x in rejections[position]], efforts.get(position, Effort.NONE)
+            yield Change(
+                position, self._admitted(document, copies), reject=rejected, effort=min(effort, Effort.EARLIER)
+            )
 
     def _adopted(self, batch: Batch) -> Iterator[Change]:
         copies = Document.objects.filter(provider__in=PROVIDERS, digest__in=[each.document.digest for each in batch])
@@ -111,13 +118,18 @@ class _Seeder:
             yield Change(document.position, self._admitted(document, wanted))
 
     def _voted(self, batch: Batch) -> Iterator[Change]:
-        span, work = (batch[0].position, batch[-1].position), []
-        for rival in electorate(self._round):
-            done = set(rival.sheets.filter(position__range=span, done=True).values_list("position", flat=True))
-            work.append((by_position(rival.annotations.all(), batch), done))
+        work = [(x, by_position(x.annotations.all(), batch), _efforts(x, batch)) for x in electorate(self._round)]
         for document in batch:
-            ballots = [Ballot(rows[document.position], document.position in done) for rows, done in work]
+            ballots = [
+                ballot_of(x, rows[document.position], efforts.get(document.position)) for x, rows, efforts in work
+            ]
+            self._turnout.count(ballots)
             verdict = vote(ballots, self._round.seed["vote"], self._rules, document.texts)
             for annotation, reason in verdict.refused:
                 self._leave_out(document, annotation.text, reason)
             yield Change(document.position, verdict.kept, done=verdict.settled)
+
+
+def _efforts(workspace: Workspace, batch: Batch) -> dict[int, Effort]:
+    sheets = workspace.sheets.filter(position__range=(batch[0].position, batch[-1].position))
+    return {each.position: each.standing for each in sheets}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from django.db.models import QuerySet
 
-from curation.models import Annotation, Origin, Round, Workspace
+from curation.models import Annotation, Effort, Origin, Round, Workspace
 from curation.rules import Place, Rules
 from curation.writing import annotation_at
 
@@ -19,8 +19,10 @@ _CLOSEST_TO_A_PERSON = (Origin.MANUAL, Origin.SEMI_AUTOMATIC, Origin.AUTOMATIC)
 
 
 class Ballot(NamedTuple):
+    name: str
     annotations: Sequence[Annotation]
-    done: bool
+    effort: Effort
+    blank: bool  # the whole workspace is: it was neither filled nor begun
 
 
 class Verdict(NamedTuple):
@@ -30,13 +32,21 @@ class Verdict(NamedTuple):
 
 
 def electorate(adjudication: Round) -> QuerySet[Workspace]:
-    """The work that it settles, without any that was never begun."""
-    return Workspace.objects.filter(round=adjudication.adjudicates_id, revision__gt=0)
+    """The work that it settles."""
+    return Workspace.objects.filter(round=adjudication.adjudicates_id).select_related("annotator")
+
+
+def ballot_of(workspace: Workspace, annotations: Sequence[Annotation], effort: Effort | None) -> Ballot:
+    return Ballot(workspace.name, annotations, effort or Effort.NONE, blank=not workspace.revision)
+
+
+def most_effort(ballots: Sequence[Ballot]) -> Effort:
+    return max((each.effort for each in ballots), default=Effort.NONE)
 
 
 def counts(ballot: Ballot, among: Sequence[Ballot]) -> bool:
-    """Those who marked the document done vote, since annotators may share a corpus out. If nobody did, all do."""
-    return ballot.done or not any(each.done for each in among)
+    """Those who did most with the document vote, so a copy that nobody read never outvotes a person."""
+    return not ballot.blank and ballot.effort == most_effort(among)
 
 
 def vote(ballots: Sequence[Ballot], rule: str, rules: Rules, texts: Sequence[str]) -> Verdict:
@@ -55,9 +65,10 @@ def vote(ballots: Sequence[Ballot], rule: str, rules: Rules, texts: Sequence[str
     unheard = any(
         each.origin != Origin.AUTOMATIC and (each.place, each.entity_class_id) not in votes
         for ballot in ballots
+        if ballot.effort
         for each in ballot.annotations
     )
-    return Verdict(kept, refused, any(each.done for each in ballots) and unanimous and not (unheard or refused))
+    return Verdict(kept, refused, most_effort(ballots) == Effort.DONE and unanimous and not (unheard or refused))
 
 
 def _merged(same: Sequence[Annotation], texts: Sequence[str]) -> Annotation:

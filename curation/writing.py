@@ -17,7 +17,7 @@ from django.db.models import F
 
 from challenges.chunks import chunks
 from curation.matching import key_of
-from curation.models import Annotation, Origin, Rejection, Sense, Sheet, Tally, Workspace
+from curation.models import Annotation, Effort, Origin, Rejection, Sense, Sheet, Tally, Workspace
 from curation.rules import Place, fold, is_whole
 
 
@@ -37,6 +37,7 @@ class Change:
     unreject: Sequence[Place] = ()
     done: bool | None = None
     save: str = ""  # becomes the sheet's `last_save`
+    effort: Effort = Effort.NONE  # what it shows of the workspace's owner; a job's change shows nothing
 
 
 def annotation_at(
@@ -138,25 +139,30 @@ def _keep_rejections(workspace: Workspace, changes: Sequence[Change]) -> None:
 
 def _keep_sheets(workspace: Workspace, changes: Sequence[Change]) -> dict[int, Sheet]:
     before = {
-        position: (revision, done)
+        position: (revision, done, effort)
         for some in chunks([change.position for change in changes])
-        for position, revision, done in workspace.sheets.filter(position__in=some).values_list(
-            "position", "revision", "done"
+        for position, revision, done, effort in workspace.sheets.filter(position__in=some).values_list(
+            "position", "revision", "done", "effort"
         )
     }
     sheets, newly_done = {}, 0
     for change in changes:
-        revision, was_done = before.get(change.position, (0, False))
+        revision, was_done, effort = before.get(change.position, (0, False, Effort.NONE))
         done = was_done if change.done is None else change.done
         newly_done += done - was_done
         sheets[change.position] = Sheet(
-            workspace=workspace, position=change.position, revision=revision + 1, done=done, last_save=change.save
+            workspace=workspace,
+            position=change.position,
+            revision=revision + 1,
+            done=done,
+            effort=max(effort, change.effort),
+            last_save=change.save,
         )
     Sheet.objects.bulk_create(
         sheets.values(),
         update_conflicts=True,
         unique_fields=["workspace", "position"],
-        update_fields=["revision", "done", "last_save"],
+        update_fields=["revision", "done", "effort", "last_save"],
     )
     if newly_done:
         Workspace.objects.filter(pk=workspace.pk).update(documents_done=F("documents_done") + newly_done)

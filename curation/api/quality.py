@@ -16,7 +16,7 @@ from curation.models import Project
 
 class _Options(serializers.Serializer[Any]):
     documents = serializers.ChoiceField(
-        list(agreement.DOCUMENTS), default="", help_text="Left out: those that both marked done, unless neither marks."
+        list(agreement.DOCUMENTS), default="", help_text="Left out: `done`, or `worked` if neither has marked any."
     )
     with_fields = serializers.BooleanField(default=False, help_text="Extra fields must match too.")
 
@@ -45,10 +45,17 @@ class ComparedWorkSerializer(Strict):
     round = serializers.IntegerField(source="round.number")
 
 
+class UnworkedSerializer(Strict):
+    workspace = serializers.IntegerField(source="workspace.pk")
+    untouched = serializers.IntegerField(help_text="Neither changed by hand nor marked done. Only `all` counts these.")
+    unfinished = serializers.IntegerField(help_text="Changed, but not marked done.")
+
+
 class PairAgreementSerializer(Strict):
     first, second = ComparedWorkSerializer(), ComparedWorkSerializer()
     scope = serializers.ChoiceField(list(agreement.DOCUMENTS), help_text="Which documents count.")
     documents = serializers.IntegerField()
+    unworked = UnworkedSerializer(many=True, help_text="Each side's documents that are not done.")
     overall = AgreementFiguresSerializer()
     classes = AgreementFiguresSerializer(many=True)
 

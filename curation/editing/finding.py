@@ -12,7 +12,7 @@ from django.db.models.functions import Cast
 
 from curation.editing.scheme import Scheme
 from curation.models import Annotation, Project, ProjectDocument, Sense, Workspace
-from curation.proposals import proposals_for
+from curation.proposals import ballots_for, proposing
 from curation.rules import Place, fold, occurrences
 from curation.suggestions import has_suggestions, suggestions_for
 from curation.walking import batches
@@ -134,7 +134,7 @@ def next_undecided(workspace: Workspace, after: int) -> tuple[int | None, int]:
     for document in _for_a_moment(workspace.round.project, after):
         number = document.position + 1
         rows = list(workspace.annotations.filter(position=document.position))
-        proposed = [each for _, theirs in proposals_for(workspace, document.position) for each in theirs]
+        proposed = [each for x in proposing(ballots_for(workspace, document.position)) for each in x.annotations]
         untaken = _kinds(proposed) - _kinds(rows)
         if untaken or suggestions_for(workspace, document.position, document.texts, rows):
             return number, number

@@ -20,7 +20,7 @@ from curation.editing import swaps
 from curation.editing.finding import places_of
 from curation.editing.models import Operation, OperationStep
 from curation.editing.scheme import Scheme
-from curation.models import Annotation, Workspace
+from curation.models import Annotation, Effort, Workspace
 from curation.rules import Place, fold, overlap
 from curation.writing import Change, Frozen, write, writing_to
 from scheduler.sweeps import breathe
@@ -210,6 +210,7 @@ def _store(operation: Operation, planned: Mapping[int, list[swaps.Swap]], reache
             remove=[before for before, _ in made if swaps.is_stored(before)],
             reject=[before.place for before, after in made if before and not after and not undoing],
             unreject=[after.place for before, after in made if after and not before and undoing],
+            effort=Effort.SWEPT,
         )
         for position, made in planned.items()
     ]

@@ -8,9 +8,11 @@ from django.shortcuts import get_object_or_404
 from challenges.models import User
 from curation.access import workspaces_owned_by, workspaces_visible_to
 from curation.editing.scheme import Scheme
-from curation.models import Annotation, ProjectDocument, Round, Sheet, Workspace
-from curation.proposals import proposals_for
+from curation.models import ProjectDocument, Round, Sheet, Workspace
+from curation.proposals import ballots_for, proposing
 from curation.suggestions import suggestions_for
+from curation.turnout import turnout_in_words
+from curation.voting import Ballot
 
 _NOT_OPEN = {
     Round.State.PREPARING.value: "This round is still being prepared.",
@@ -62,7 +64,7 @@ def sheet_for(user: User, workspace: Workspace, document: ProjectDocument) -> di
             break
     annotations += suggestions_for(workspace, position, document.texts, annotations)
     annotations.sort(key=lambda each: (each.section, each.start, -each.end, each.entity_class_id))
-    proposed = proposals_for(workspace, position)
+    proposed = proposing(ballots := ballots_for(workspace, position))
     scheme = Scheme(workspace.round.project_id)
     return {
         "number": position + 1,
@@ -72,7 +74,8 @@ def sheet_for(user: User, workspace: Workspace, document: ProjectDocument) -> di
         "done": sheet.done,
         "read_only": why_read_only(user, workspace),
         "annotations": [scheme.shown(each) for each in annotations],
-        "annotators": [name for name, _ in proposed],
+        "annotators": [each.name for each in proposed],
+        "turnout": turnout_in_words(ballots) if workspace.round.is_vote else "",
         "proposals": _merged(proposed, scheme),
         "progress": progress_of(workspace, scheme),
     }
@@ -82,11 +85,11 @@ def sheet_at(workspace: Workspace, position: int) -> Sheet:
     return workspace.sheets.filter(position=position).first() or Sheet(position=position)
 
 
-def _merged(proposed: list[tuple[str, list[Annotation]]], scheme: Scheme) -> list[dict[str, Any]]:
+def _merged(proposed: list[Ballot], scheme: Scheme) -> list[dict[str, Any]]:
     """One for each place, class and set of fields; those that more annotators made come first."""
     merged: dict[object, dict[str, Any]] = {}
-    for name, annotations in proposed:
-        for each in annotations:
+    for ballot in proposed:
+        for each in ballot.annotations:
             key = (each.place, each.entity_class_id, frozenset(each.fields.items()))
-            merged.setdefault(key, scheme.shown(each) | {"by": []})["by"].append(name)
+            merged.setdefault(key, scheme.shown(each) | {"by": []})["by"].append(ballot.name)
     return sorted(merged.values(), key=lambda each: -len(each["by"]))

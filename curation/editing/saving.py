@@ -7,7 +7,7 @@ from django.core.exceptions import ValidationError
 
 from curation.editing.reading import sheet_at
 from curation.editing.scheme import Scheme
-from curation.models import Annotation, Origin, ProjectDocument, Workspace
+from curation.models import Annotation, Effort, Origin, ProjectDocument, Workspace
 from curation.rules import Place, overlap
 from curation.writing import Change, annotation_at, write, writing_to
 
@@ -66,7 +66,8 @@ def save_change(
                 if objection := scheme.project.rules.objection(texts, annotation, [*standing.values(), *added]):
                     raise ValidationError(objection)
                 added.append(annotation)
-        change = Change(sheet.position, added, [row for row in removed if row.pk], done=done, save=token)
+        stored = [row for row in removed if row.pk]
+        change = Change(sheet.position, added, stored, done=done, save=token, effort=Effort.EDITED)
         # What a curator has cleared is not suggested to them again, unless they take that back.
         if undoing:
             change.unreject = _uncovered(add, by=remove)

@@ -83,6 +83,7 @@ class SheetSerializer(Strict):
     read_only = serializers.CharField(help_text="Why you cannot change it; empty if you can.")  # type: ignore[assignment]
     annotations = EditedAnnotationSerializer(many=True)
     annotators = serializers.ListField(child=serializers.CharField(), help_text="In an adjudication.")
+    turnout = serializers.CharField(help_text="In an adjudication: who voted, and who was left out and why.")
     proposals = ProposalSerializer(many=True)
     progress = WorkspaceProgressSerializer()
 

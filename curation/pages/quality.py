@@ -16,7 +16,7 @@ DOCUMENTS_A_PAGE = 5
 
 class Options(forms.Form):
     documents = forms.ChoiceField(
-        choices=[("", "those done, or else all"), *agreement.DOCUMENTS.items()], required=False
+        choices=[("", "those done, or else worked on"), *agreement.DOCUMENTS.items()], required=False
     )
     with_fields = forms.BooleanField(label="Fields must match too", required=False)
 

@@ -4,7 +4,7 @@ from challenges.audit import on_page
 from challenges.models import User
 from curation import rounds
 from curation.jobs import RUNNER
-from curation.models import Origin, Project, ProjectDocument, Round
+from curation.models import Effort, Origin, Project, ProjectDocument, Round
 from curation.rules import Place, occurrences
 from curation.writing import Change, annotation_at, write, writing_to
 from documents.formats.model import Collection, Document, title_and_abstract
@@ -61,7 +61,7 @@ def annotate(workspace, position, text, class_name="Chemical", *, nth=0, origin=
     values = {str(project.extra_fields.get(name=name).pk): value for name, value in fields.items()}
     annotation = annotation_at(texts, places[nth], project.classes.get(name=class_name).pk, values, origin)
     with writing_to(workspace):
-        write(workspace, [Change(position, add=[annotation])])
+        write(workspace, [Change(position, add=[annotation], effort=Effort.EDITED)])
     return annotation
 
 

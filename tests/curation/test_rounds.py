@@ -9,7 +9,7 @@ from django.db import connection
 from curation import closing, filling, jobs, people, projects, rounds
 from curation.agreement import comparisons
 from curation.models import Annotation, Origin, Round, Sense, Workspace
-from curation.proposals import proposals_for
+from curation.proposals import ballots_for, proposing
 from curation.suggestions import all_suggestions, suggestions_for
 from curation.writing import Change, Frozen, write, writing_to
 from tests.curation.factories import annotate, by, close, held, make_project, mark_done, open_round, user, work_off
@@ -130,7 +130,7 @@ def test_a_round_starts_from_each_annotators_own_work_under_todays_rules():
     assert job.warnings == [
         "Left out 1, such as “cancer” in d2. This project allows no nested or overlapping annotations."
     ]
-    between = comparisons(user("boss@example.org"), second, against=1)
+    between = comparisons(user("boss@example.org"), second, against=1, documents="all")
     assert [each.overall[1:] for each in between] == [(1, 2, 1), (1, 1, 1)]
 
 
@@ -174,9 +174,9 @@ def test_an_adjudicator_is_shown_only_those_who_had_to_do_with_a_document():
     close(ann)
     (adjudicated,) = open_round(ann.round.project, adjudicates=ann.round)
 
-    shown = [[name for name, _ in proposals_for(adjudicated, position)] for position in (0, 1)]
+    shown = [[each.name for each in proposing(ballots_for(adjudicated, position))] for position in (0, 1)]
 
-    assert shown == [list(TRIO), [ann.name, cy.name]]
+    assert shown == [[bob.name], [ann.name, cy.name]]
 
 
 def test_what_is_in_use_can_be_renamed_but_not_deleted():

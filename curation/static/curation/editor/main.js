@@ -20,6 +20,7 @@ function drawFrame() {
   byId("editor", HTMLElement).classList.toggle("read-only", !writable());
   Object.assign(byId("read-only", HTMLElement), { hidden: writable(), textContent: now.read_only });
   byId("document-id", HTMLElement).textContent = now.id;
+  Object.assign(byId("turnout", HTMLElement), { hidden: !now.turnout, textContent: now.turnout });
   if (document.activeElement !== jumpTo) jumpTo.value = String(now.number);
   byId("done", HTMLElement).setAttribute("aria-pressed", String(now.done));
   const enabled = {

@@ -23,6 +23,7 @@
  * @property {{kind: string, text: string}[]} sections
  * @property {Mark[]} proposals
  * @property {string[]} annotators
+ * @property {string} turnout Who voted in an adjudication, and who did not.
  */
 
 /** @typedef {Marking & Standing & Content} Sheet One document as the server last gave it. */
