@@ -4,24 +4,28 @@ import csv
 import io
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.http import HttpResponseBase, StreamingHttpResponse
 from django.utils.http import content_disposition_header
 from django.utils.text import slugify
 
 from curation import inline
-from curation.models import Annotation, Origin, ProjectDocument, Round, Workspace
+from curation.models import Annotation, ExtraField, Origin, ProjectDocument, Round, Workspace
+from curation.streaming import FRAMES, spliced, zipped
 from curation.suggestions import all_suggestions
 from curation.walking import batches, by_position
-from documents.formats.model import Collection, FormatError, Mention
+from documents.formats.model import Collection, Document, FormatError, Mention
 from documents.formats.syntax import split_identifiers
-from documents.formats.writing import write_unchecked
+from documents.formats.writing import WRITERS, require_distinct_ids, write_unchecked
 from documents.stored import document_of
 from evaluation.tables import csv_cell
 
 Annotated = Iterable[tuple[ProjectDocument, list[Annotation]]]
 _IDENTIFIERS = " (identifiers, but no origin or other field)"
+_INLINE = {"inline-xml": ("application/xml", "inline.xml"), "inline-html": ("text/html; charset=utf-8", "inline.html")}
+DOCUMENTS_AT_ONCE = 200
 USUAL_FORMAT = "bioc-xml"
 FORMATS = {
     "inline-xml": "Inline XML",
@@ -46,23 +50,34 @@ def annotated(workspace: Workspace, **only: str) -> Annotated:
 
 
 def collection_of(workspace: Workspace) -> Collection:
-    """Every document in order. A mention's attributes are its origin and its fields, but for the identifier."""
+    """Every document in order."""
+    return Collection([document for each in _collections(workspace) for document in each.documents])
+
+
+def _collections(workspace: Workspace) -> Iterator[Collection]:
     project = workspace.round.project
-    classes, fields = dict(project.classes.values_list("pk", "name")), list(project.extra_fields.all())
-    documents = []
-    for member, rows in annotated(workspace):
-        document = document_of(member.document)
-        for number, row in enumerate(sorted(rows, key=lambda x: (x.section, x.start, -x.end, x.entity_class_id)), 1):
-            mention = Mention(row.section, [(row.start, row.end)], row.text, classes[row.entity_class_id])
-            mention.id, mention.attributes = f"T{number}", {"origin": row.origin}
-            for field in fields:
-                if (value := row.fields.get(str(field.pk))) and field.identifier:
-                    mention.identifiers = split_identifiers(value)
-                elif value:
-                    mention.attributes[field.name] = value
-            document.mentions.append(mention)
-        documents.append(document)
-    return Collection(documents)
+    for batch in batches(project, DOCUMENTS_AT_ONCE):
+        rows = by_position(workspace.annotations.all(), batch)
+        # After the rows, since an open round may gain a class meanwhile.
+        classes, fields = dict(project.classes.values_list("pk", "name")), list(project.extra_fields.all())
+        yield Collection([_document(each, rows[each.position], classes, fields) for each in batch])
+
+
+def _document(
+    member: ProjectDocument, rows: list[Annotation], classes: dict[int, str], fields: list[ExtraField]
+) -> Document:
+    """A mention's attributes are its origin and its fields, but for the identifier."""
+    document = document_of(member.document)
+    for number, row in enumerate(sorted(rows, key=lambda x: (x.section, x.start, -x.end, x.entity_class_id)), 1):
+        mention = Mention(row.section, [(row.start, row.end)], row.text, classes[row.entity_class_id])
+        mention.id, mention.attributes = f"T{number}", {"origin": row.origin}
+        for field in fields:
+            if (value := row.fields.get(str(field.pk))) and field.identifier:
+                mention.identifiers = split_identifiers(value)
+            elif value:
+                mention.attributes[field.name] = value
+        document.mentions.append(mention)
+    return document
 
 
 def export(workspace: Workspace, format: str) -> HttpResponseBase:
@@ -70,17 +85,32 @@ def export(workspace: Workspace, format: str) -> HttpResponseBase:
         raise ValidationError({"format": f"Give one of: {', '.join(FORMATS)}."})
     if format == "csv":
         return _table(workspace, annotated(workspace), "annotations")
-    project, collection = workspace.round.project, collection_of(workspace)
-    if format == "inline-xml":
-        return HttpResponse(inline.as_xml(collection), "application/xml", headers=_saved_as(workspace, "inline.xml"))
-    if format == "inline-html":
-        page = inline.as_html(collection, project.name, dict(project.classes.values_list("name", "colour")))
-        return HttpResponse(page, "text/html; charset=utf-8", headers=_saved_as(workspace, "inline.html"))
-    try:
-        written = write_unchecked(collection, format)
-    except FormatError as error:
-        raise ValidationError({"format": str(error)}) from None
-    return HttpResponse(written.data, written.media_type, headers=_saved_as(workspace, format + written.suffix))
+    project = workspace.round.project
+    if format in _INLINE:
+        media_type, ending = _INLINE[format]
+    else:
+        media_type, ending = WRITERS[format].media_type, format + WRITERS[format].suffix
+        try:  # a stream cannot be refused once it has begun
+            require_distinct_ids(project.documents.values_list("document__source_id", flat=True), format)
+        except FormatError as error:
+            raise ValidationError({"format": str(error)}) from None
+    parts: Iterator[Any] = _parts(workspace, format)
+    content = spliced(parts, FRAMES[format]) if format in FRAMES else zipped(parts)
+    if format == "pubannotation" and project.size == 1:
+        content = parts  # an object, not a list
+    return StreamingHttpResponse(content, media_type, headers=_saved_as(workspace, ending))
+
+
+def _parts(workspace: Workspace, format: str) -> Iterator[str | dict[str, str]]:
+    """Each batch, written as if it were all."""
+    project = workspace.round.project
+    for collection in _collections(workspace):
+        if format == "inline-xml":
+            yield inline.as_xml(collection)
+        elif format == "inline-html":
+            yield inline.as_html(collection, project.name, dict(project.classes.values_list("name", "colour")))
+        elif format != "chemdner" or any(each.mentions for each in collection.documents):  # else it writes the texts
+            yield write_unchecked(collection, format).content
 
 
 def suggestions_file(workspace: Workspace) -> HttpResponseBase:

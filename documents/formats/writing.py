@@ -4,7 +4,7 @@ import gzip
 import io
 import re
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -150,6 +150,11 @@ def _writable(documents: list[Document], format: str, problems: list[Problem]) -
     return kept
 
 
+def require_distinct_ids(ids: Iterable[str], format: str) -> None:
+    """For a collection that is written in parts. Escaping can make two ids one."""
+    _with_fit_ids([Document(id) for id in ids], format, [])
+
+
 def _with_fit_ids(documents: list[Document], format: str, problems: list[Problem]) -> list[Document]:
     unfit, found, taken = re.compile(WRITERS[format].unfit_in_id), [], set()
     for document in documents:
@@ -184,8 +189,12 @@ def _read_back(content: str | dict[str, str], format: str) -> Collection:
 def _zipped(files: dict[str, str]) -> bytes:
     data = io.BytesIO()
     with zipfile.ZipFile(data, "w") as archive:
-        for name, text in files.items():
-            member = zipfile.ZipInfo(name)  # undated, so that the same corpus is the same file
-            member.external_attr = 0o644 << 16
-            archive.writestr(member, text, zipfile.ZIP_DEFLATED)
+        add_to_zip(archive, files)
     return data.getvalue()
+
+
+def add_to_zip(archive: zipfile.ZipFile, files: Mapping[str, str]) -> None:
+    for name, text in files.items():
+        member = zipfile.ZipInfo(name)  # undated, so that the same corpus is the same file
+        member.external_attr = 0o644 << 16
+        archive.writestr(member, text, zipfile.ZIP_DEFLATED)

@@ -149,6 +149,6 @@ def test_through_the_api(cast):
     assert gold() == {"drugs-test": [("a", ["Aspirin"]), ("b", []), ("c", ["gout"])]}
     version = Dataset.objects.get(slug="drugs-test").gold_versions.get(number=2)
     assert (version.changes["added"], version.changes["removed"], version.changes["ids"]) == (1, 1, ["c"])
-    assert b"D001241" in call("get", f"workspaces/{first.pk}/export/", format="pubtator").content
+    assert b"D001241" in call("get", f"workspaces/{first.pk}/export/", format="pubtator").getvalue()
     assert "round:2" in [each["key"] for each in call("get", project + "sources/")]
     assert AnnotationSet.objects.filter(corpus=Project.objects.get().corpus, kind="gold").count() == 2

@@ -78,7 +78,7 @@ class Walker:
             transaction.set_rollback(True)
         kind = response.get("Content-Type", "").partition(";")[0]
         if kind == "application/zip":
-            archive = zipfile.ZipFile(io.BytesIO(response.content))
+            archive = zipfile.ZipFile(io.BytesIO(response.getvalue()))
             files = {name: archive.read(name).decode() for name in archive.namelist()}
         else:
             files = {kind: response.getvalue().decode()}
