@@ -165,6 +165,11 @@ class Workspace(models.Model):
         """Its annotations, by the id of their class."""
         return {tally.entity_class_id: tally.count for tally in self.tallies.all()}
 
+    @property
+    def documents_begun(self) -> int:
+        """Worked on, but not marked done."""
+        return self.sheets.filter(effort=Effort.EDITED, done=False).count()
+
     def done_positions(self) -> set[int]:
         return set(self.sheets.filter(done=True).values_list("position", flat=True))
 

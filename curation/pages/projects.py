@@ -73,6 +73,7 @@ def project_page(request: SignedInRequest, project_id: int) -> HttpResponse:
         "project": project,
         "rounds": [(each, own.get(each.pk)) for each in rounds],
         "all_closed": all(each.state == Round.State.CLOSED for each in rounds),
+        "has_annotators": project.annotators.filter(active=True).exists(),
         "annotators": project.annotators.select_related("invitation") if is_manager else (),
         "locked_out": people.locked_out(project) if is_manager else (),
     }

@@ -11,7 +11,7 @@ from challenges.access import SignedInRequest
 from challenges.audit import on_page
 from challenges.submissions import refusals_on, submitted
 from curation import access, publishing
-from curation.models import Project
+from curation.models import Effort, Project
 from curation.pages.common import to_round
 from curation.splitting import SETS
 
@@ -46,8 +46,8 @@ def publish(request: SignedInRequest, workspace_id: int) -> HttpResponse:
     is_version = "dataset" in request.POST
     split: Any = SplitForm(None if is_version else submitted(request), initial=_last_time(project))
     version: Any = VersionForm(request.POST if is_version else None)
-    split.fields["task"].choices = [(pk, f"{each.challenge.name}: {each.title}") for pk, each in tasks.items()]
-    version.fields["dataset"].choices = [(pk, f"{x.task.challenge.name}: {x.slug}") for pk, x in datasets.items()]
+    split.fields["task"].choices = [(pk, f"{each.title}, in {each.challenge.name}") for pk, each in tasks.items()]
+    version.fields["dataset"].choices = [(pk, f"{x.slug}, in {x.task.challenge.name}") for pk, x in datasets.items()]
     if split.is_valid():
         with refusals_on(split):
             values = split.cleaned_data
@@ -58,6 +58,7 @@ def publish(request: SignedInRequest, workspace_id: int) -> HttpResponse:
         with refusals_on(version):
             publishing.publish_version(workspace, by, dataset=datasets[version.cleaned_data["dataset"]])
             return to_round(workspace.round)
-    context = {"project": project, "round": workspace.round, "workspace": workspace}
+    context: dict[str, Any] = {"project": project, "round": workspace.round, "workspace": workspace}
+    context["unread"] = project.size - len(workspace.covered_positions(Effort.EDITED))
     offered = {"split": split if tasks else None, "version": version if datasets else None}
     return render(request, "curation/publish.html", context | offered)

@@ -135,9 +135,11 @@ export function keysUnder(x, y) {
 export function revealPicked() {
   const boxes = [...layer.querySelectorAll(".picked .box")];
   const ceiling = Math.max(0, byId("tools", HTMLElement).getBoundingClientRect().bottom);
+  const card = byId("inspector", HTMLElement);
+  const floor = getComputedStyle(card).position === "sticky" ? card.getBoundingClientRect().top : innerHeight;
   const seen = boxes
     .map((box) => box.getBoundingClientRect())
-    .some(({ top, bottom }) => top >= ceiling && bottom <= innerHeight);
+    .some(({ top, bottom }) => top >= ceiling && bottom <= floor);
   if (!seen) boxes[0]?.scrollIntoView({ block: "center" });
 }
 
