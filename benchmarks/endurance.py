@@ -5,7 +5,7 @@ from benchmarks.bench import SET_UPS, Bench, heading, installed, row
 from benchmarks.load import Load, run
 
 WARM_UP = 60
-SECONDS = {"embedded": 600, "postgresql": 120}
+SECONDS = 600
 _TABLES = "'scheduler_request', 'scheduler_response'"
 _BYTES = {
     "embedded": f"SELECT sum(pgsize) FROM dbstat JOIN sqlite_schema USING (name) WHERE tbl_name IN ({_TABLES})",
@@ -23,10 +23,10 @@ def main() -> None:
     for set_up in SET_UPS:
         with installed(set_up) as bench:
             bench.start_serving()
-            measured = run(bench, Load("Steady"), WARM_UP + SECONDS[set_up])
+            measured = run(bench, Load("Steady"), WARM_UP + SECONDS)
             warm = [megabytes for second, megabytes in measured.megabytes.items() if second >= WARM_UP]
             memory = f"{warm[0]:.0f} / {warm[-1]:.0f} / {max(warm):.0f}"
-            cores = f"{measured.processor_seconds / (WARM_UP + SECONDS[set_up]):.2f}"
+            cores = f"{measured.processor_seconds / (WARM_UP + SECONDS):.2f}"
             row(set_up, *timing.cells(measured), cores, memory, f"{bytes_a_request(bench, set_up):.0f}")
 
 

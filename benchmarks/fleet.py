@@ -60,6 +60,11 @@ def callback_target(key: str, id: int) -> str:
     return f"/api/saveAnnotations/JSON?apikey={key}&communicationId={id}"
 
 
+def _arrival(ancillary: list[tuple[int, int, bytes]]) -> float:
+    seconds, nanoseconds = struct.unpack("ll", ancillary[0][2])
+    return float(seconds + nanoseconds / 1e9)
+
+
 class _Servers:
     def __init__(self, gateway_port: int) -> None:
         self.records: dict[int, Record] = {}
@@ -81,30 +86,41 @@ class _Servers:
         with connection, suppress(ConnectionError):
             connection.send(_ACKNOWLEDGEMENT)
         if data and (call := json.loads(received.partition(b"\r\n\r\n")[2]))["method"] == "getAnnotations":
-            seconds, nanoseconds = struct.unpack("ll", ancillary[0][2])
-            job = self._loop.create_task(
-                self._work(call["becalm_key"], call["parameters"], seconds + nanoseconds / 1e9)
-            )
+            job = self._loop.create_task(self._work(call["becalm_key"], call["parameters"], _arrival(ancillary)))
             self._jobs.add(job)
             job.add_done_callback(self._jobs.discard)
 
     async def _work(self, key: str, parameters: dict[str, Any], arrived: float) -> None:
         id, wanted = parameters["communication_id"], [each["document_id"] for each in parameters["documents"]]
-        began, reply = await self._call(post("/abstractserver/json", msgspec.json.encode({"abstracts": wanted})))
-        fetch_took = time.time() - began
+        began, ended, reply = await self._call(post("/abstractserver/json", msgspec.json.encode({"abstracts": wanted})))
         found = [each for text in msgspec.json.decode(reply) for each in mentions(text["externalId"], text["text"])]
         callback = post(callback_target(key, id), json.dumps(found).encode())
         await asyncio.sleep(arrived + DELAY - time.time())
-        sent, _ = await self._call(callback)
-        self.records[id] = Record(sent - arrived, fetch_took)
+        sent, _, _ = await self._call(callback)
+        self.records[id] = Record(sent - arrived, ended - began)
 
-    async def _call(self, request: bytes) -> tuple[float, bytes]:
-        reader, writer = await asyncio.open_connection(*self._gateway)
-        sent = time.time()
-        writer.write(request)
-        reply = await reader.read()
-        writer.close()
-        return sent, reply.partition(b"\r\n\r\n")[2]
+    async def _call(self, request: bytes) -> tuple[float, float, bytes]:
+        """When it was sent, when the kernel got the reply's last byte, and the body. Our own delays are in neither."""
+        with socket.socket() as connection:
+            connection.setblocking(False)
+            connection.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPNS, 1)
+            await self._loop.sock_connect(connection, self._gateway)
+            sent = ended = time.time()
+            await self._loop.sock_sendall(connection, request)
+            readable, reply = asyncio.Event(), bytearray()
+            self._loop.add_reader(connection.fileno(), readable.set)
+            try:
+                while await readable.wait():
+                    readable.clear()
+                    with suppress(BlockingIOError):
+                        data, ancillary, _, _ = connection.recvmsg(262_144, 64)
+                        if not data:
+                            break
+                        reply += data
+                        ended = _arrival(ancillary)
+            finally:
+                self._loop.remove_reader(connection.fileno())
+        return sent, ended, bytes(reply.partition(b"\r\n\r\n")[2])
 
 
 async def _serve(listeners: list[socket.socket], healthy: int, gateway_port: int, pipe: Connection) -> None:

@@ -2,7 +2,8 @@
 
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
@@ -30,16 +31,15 @@ GROUP BY server.name
 """
 
 
-def median_seconds(work: Callable[[], object], repeats: int = REPEATS) -> float:
-    took = []
-    for _ in range(repeats):
-        began = time.perf_counter()
-        work()
-        took.append(time.perf_counter() - began)
-    return statistics.median(took)
+def seconds_of(work: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
 
 
-def page_seconds(bench: Bench, requests: int) -> dict[str, float]:
+@contextmanager
+def sixty_days_of(bench: Bench, requests: int) -> Iterator[Callable[[str], None]]:
+    """Gives what loads a page."""
     bench.env["PYTHONPATH"] = str(Path(__file__).parents[1])
     with running_fleet(bench.gateway_port, SERVERS) as fleet:
         bench.apply_load(fleet.ports, {"rate": 1, "duration": 1, "starts": "2099-01-01T00:00:00Z"})
@@ -55,7 +55,13 @@ def page_seconds(bench: Bench, requests: int) -> dict[str, float]:
             headers = {"HX-Request": "true", "HX-Trigger": fragment} if fragment else {}
             organizer.get(f"/challenges/{SLUG}/{path}", headers=headers).raise_for_status()
 
-        return {page: median_seconds(partial(load, page)) for page in PAGES}
+        yield load
+
+
+def medians_in_turn(*works: Callable[[], object]) -> list[float]:
+    """They take turns, so that a busy spell slows all."""
+    rounds = [[seconds_of(work) for work in works] for _ in range(REPEATS)]
+    return [statistics.median(took) for took in zip(*rounds, strict=True)]
 
 
 def worst_difference(bench: Bench) -> float:
@@ -67,11 +73,16 @@ def worst_difference(bench: Bench) -> float:
 
 
 def main() -> None:
-    with installed("postgresql") as bench:
-        small = page_seconds(bench, SMALL)
-    with installed("postgresql") as bench:
-        large = page_seconds(bench, LARGE)
-        rows, difference = median_seconds(partial(bench.sql, _FROM_THE_ROWS), 3), worst_difference(bench)
+    small, large = {}, {}
+    with (
+        installed("postgresql") as bench,
+        sixty_days_of(bench, LARGE) as load_large,
+        installed("postgresql") as smaller,
+        sixty_days_of(smaller, SMALL) as load_small,
+    ):
+        for page in PAGES:
+            small[page], large[page] = medians_in_turn(partial(load_small, page), partial(load_large, page))
+        [rows], difference = medians_in_turn(partial(bench.sql, _FROM_THE_ROWS)), worst_difference(bench)
         stored = bytes_a_request(bench, "postgresql")
     heading("Page", f"{SMALL:,} requests, ms", f"{LARGE:,} requests, ms", "Ratio")
     for page in PAGES:
