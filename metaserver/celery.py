@@ -8,18 +8,22 @@ from celery import Celery, signals
 from celery.beat import Scheduler
 from django.conf import settings
 from django.db import Error as DatabaseError
-from django.db import connection
+from django.db import close_old_connections, connection
 
 from metaserver import jobs
+from metaserver.turns import unless_running
 from scheduler.health import pulse
 
 logger = logging.getLogger(__name__)
 STALE_MESSAGE_AFTER = 5
+SWEEPS_PER_CONNECTION = 10_000
 
 app = Celery("metaserver", broker=settings.REDIS_URL)
 app.conf.update(
     task_default_queue="metaserver",
     task_ignore_result=True,
+    # Celery would open a database connection for each sweep, twenty a second, which costs more than the sweeps do.
+    CELERY_DB_REUSE_MAX=SWEEPS_PER_CONNECTION,
     worker_prefetch_multiplier=1,
     worker_enable_remote_control=False,
     broker_connection_retry_on_startup=True,
@@ -31,7 +35,12 @@ app.conf.update(
     },
 )
 for job in (jobs.PLANNING, *jobs.EVALUATION):
-    app.task(name=job.name)(job.run)
+    app.task(name=job.name)(unless_running(job.run))
+
+
+@signals.task_prerun.connect
+def _replace_broken_connection(**details: Any) -> None:
+    close_old_connections()
 
 
 @signals.setup_logging.connect

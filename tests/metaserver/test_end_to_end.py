@@ -41,6 +41,11 @@ def assert_speeds_match(figures, jobs):
     assert figures["mtdv"] * size == approx(figures["art"] * len(jobs)) == figures["mtsa"] * annotations
 
 
+def connections_ever_made(installation):
+    sessions = "SELECT sessions FROM pg_stat_database WHERE datname = current_database()"
+    return installation.sql(sessions)[0][0] if "DATABASE_URL" in installation.env else 0
+
+
 @pytest.mark.parametrize("installation", ["embedded", "celery"], indirect=True)
 def test_six_metrics_agree_with_the_servers_own_records(installation, scripted):
     quick, slow, failing = scripted("quick", delay=0.2), scripted("slow", delay=0.9), scripted("failing", delay=0.4)
@@ -53,7 +58,9 @@ def test_six_metrics_agree_with_the_servers_own_records(installation, scripted):
     went_down = failing.go_down()
     sleep_until(went_down + 6)
     came_up = failing.come_up()
+    connected = connections_ever_made(installation)
     sleep_until(opened + 24)
+    assert connections_ever_made(installation) - connected < 20  # and not one for each sweep
     report = installation.settled("trial", 60)
     rows = installation.export("trial", "requests")
 
