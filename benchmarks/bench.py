@@ -23,7 +23,7 @@ _SIGN_IN = """
 from django.test import Client
 from challenges.models import User
 client = Client()
-client.force_login(User.objects.create_superuser("bench@example.org"))
+client.force_login(User.objects.filter(is_superuser=True).first() or User.objects.create_superuser("bench@example.org"))
 print(client.cookies["sessionid"].value)
 """
 

@@ -8,6 +8,8 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 
+import httpx
+
 from benchmarks.bench import SLUG, Bench, heading, installed, row
 from benchmarks.endurance import bytes_a_request
 from benchmarks.fleet import running_fleet
@@ -72,6 +74,12 @@ def worst_difference(bench: Bench) -> float:
     return float(max(differences))
 
 
+def export_all(bench: Bench, organizer: httpx.Client) -> None:
+    with organizer.stream("GET", f"/challenges/{SLUG}/export/?table=requests") as reply:
+        lines = sum(piece.count(b"\n") for piece in reply.raise_for_status().iter_bytes())
+    assert bench.sql("SELECT count(*) FROM scheduler_request") == [(lines - 1,)]
+
+
 def main() -> None:
     small, large = {}, {}
     with (
@@ -84,6 +92,7 @@ def main() -> None:
             small[page], large[page] = medians_in_turn(partial(load_small, page), partial(load_large, page))
         [rows], difference = medians_in_turn(partial(bench.sql, _FROM_THE_ROWS)), worst_difference(bench)
         stored = bytes_a_request(bench, "postgresql")
+        exported = seconds_of(partial(export_all, bench, bench.organizer()))
     heading("Page", f"{SMALL:,} requests, ms", f"{LARGE:,} requests, ms", "Ratio")
     for page in PAGES:
         row(
@@ -95,6 +104,7 @@ def main() -> None:
     heading("Aggregating the rows, s", "Leaderboard page", "Its JSON", "Worst difference", "Bytes a request")
     faster = [f"{rows / large[page]:.0f} times as fast" for page in ("leaderboard/", "leaderboard/?format=json")]
     row(f"{rows:.1f}", *faster, f"{difference:.2%}", f"{stored:.0f}")
+    print(f"\nDownloading every request as CSV took {exported:.0f} s.")
 
 
 if __name__ == "__main__":

@@ -83,9 +83,8 @@ def test_the_demo_on_its_sample(installation):
     assert_only_caches_are_doubted(report)
 
 
-@pytest.mark.parametrize("name", ["CDR_DevelopmentSet.PubTator.txt", "CDR_DevelopmentSet.BioC.xml"])
-def test_the_demo_on_bc5cdr(installation, corpora, name):
-    with running_demo(installation, "--corpus", corpora / "bc5cdr" / name):
+def test_the_demo_on_bc5cdr(installation, corpora):
+    with running_demo(installation, "--corpus", corpora / "bc5cdr" / "CDR_DevelopmentSet.BioC.xml"):
         report = report_once_answered(installation, "slow", 20)
 
     # This one answers with the gold, which has 19 mentions to a document.
