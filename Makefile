@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 
-.PHONY: install demo bench test test-installed lint lint-python lint-scripts lock
+.PHONY: install demo bench test test-all test-installed lint lint-python lint-scripts lock
 
 install: .venv/.runtime
 
@@ -12,6 +12,9 @@ demo: .venv/.runtime
 	@exec $(BIN)/metaserver demo $(ARGS)
 
 test: .venv/.dev
+	$(BIN)/pytest -n $(WORKERS) --ignore tests/e2e $(ARGS)
+
+test-all: .venv/.dev
 	$(BIN)/pytest -n $(WORKERS) $(ARGS)
 
 bench: .venv/.dev
@@ -25,7 +28,7 @@ test-installed: .venv/.dev
 		echo "Installing $$source"; \
 		rm -rf "$$scratch/venv"; $(BIN)/uv venv --quiet --python $(BIN)/python "$$scratch/venv"; \
 		$(BIN)/uv pip install --quiet --python "$$scratch/venv/bin/python" --constraint requirements.lock "$$source"; \
-		TEST_METASERVER_COMMAND="$$scratch/venv/bin/metaserver" $(BIN)/pytest tests/metaserver/installed_demo.py; \
+		TEST_METASERVER_COMMAND="$$scratch/venv/bin/metaserver" $(BIN)/pytest tests/e2e/installed_demo.py; \
 	done
 
 lint: lint-python lint-scripts

@@ -36,7 +36,7 @@ def pytest_collection_modifyitems(items):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_finish(session):
     # The long ones first, so that no worker is left alone with one at the end.
-    session.items.sort(key=lambda item: not item.get_closest_marker("processes"))
+    session.items.sort(key=lambda item: "e2e" not in item.path.parts)
     gc.freeze()  # or every full collection would search all that the tests have imported
     gc.set_threshold(20_000)
 

@@ -98,7 +98,6 @@ def test_bad_input_exits_2(arguments):
     assert CliRunner().invoke(check, arguments).exit_code == 2
 
 
-@pytest.mark.processes
 def test_it_needs_no_django_and_leaves_no_file(tmp_path):
     url = f"http://127.0.0.1:{free_port('127.0.0.1')}/"
     command = [sys.executable, "-P", "-X", "importtime", "-m", "metaserver", "check", url, "--listen", "127.0.0.1:0"]

@@ -105,7 +105,6 @@ def test_bad_input_exits_2_with_its_cause(command, files, arguments, message):
     assert message in result.stderr
 
 
-@pytest.mark.processes
 def test_it_reads_a_pipe_and_loads_no_django(files, tmp_path):
     arguments = ["-X", "importtime", "-m", "metaserver", "score", "concepts", "gold.tsv", "/dev/stdin", "--bootstrap"]
     done = subprocess.run([sys.executable, *arguments], input=(tmp_path / "gold.tsv").read_bytes(), capture_output=True)

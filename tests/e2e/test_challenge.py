@@ -10,7 +10,6 @@ from pytest import approx
 from tests.support.fleet import challenge_for
 from tests.support.installation import descendants, running_processes, wait_for
 
-pytestmark = pytest.mark.processes
 # Loose, since the test's own threads share two cores with five roles. Precision is the benchmark's business.
 TIMING = 0.05
 HEARTBEAT = 1

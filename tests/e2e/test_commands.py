@@ -1,9 +1,6 @@
-import pytest
-
 from tests.support.fleet import challenge_for, registration
 from tests.support.installation import toml
 
-pytestmark = pytest.mark.processes
 REPORTED = """name team requests answered invalid refused expired skipped void documents annotations art median p95 p99
 mad mtdv mtsa outages mtbf mttr availability caching providers quality"""
 

@@ -2,7 +2,6 @@
 
 import re
 
-import pytest
 from playwright.sync_api import expect
 
 from metaserver import library
@@ -10,7 +9,6 @@ from tests.support.direct_servers import PubAnnotator
 from tests.support.fleet import registration
 from tests.support.installation import http, wait_for
 
-pytestmark = pytest.mark.processes
 PATIENCE = 60_000
 TITLE, ABSTRACT = "Ibuprofen and 𝛃 blockers", "The volunteers took aspirin, or ibuprofen."
 

@@ -3,14 +3,12 @@
 import json
 from contextlib import ExitStack
 
-import pytest
 from pytest import approx
 
 from tests.support.direct_servers import BiocService, MetaServer, PubAnnotator
 from tests.support.fleet import LONG_WORD, challenge_for, registration
 from tests.support.installation import wait_for
 
-pytestmark = pytest.mark.processes
 SIX = ("art", "mad", "mtdv", "mtsa", "mtbf", "mttr")
 DELAY = 0.1
 

@@ -130,7 +130,6 @@ def post(installation):
         yield mailbox
 
 
-@pytest.mark.processes
 def test_a_queue_survives_an_outage_a_passed_document_and_our_restart(installation, classifier, scripted, post):
     write_files(installation.folder)
     serve, tagger = installation.serve(), scripted("tagger")

@@ -14,7 +14,6 @@ from tests.support.fleet import challenge_for
 from tests.support.installation import status_of, wait_for
 from tests.support.mailbox import Mailbox
 
-pytestmark = pytest.mark.processes
 PATIENCE = 60_000
 PASSWORD = "a long enough phrase"
 NAME = "<script>tagger</script>"

@@ -16,7 +16,6 @@ print(tokens.make_token(User.objects.create_superuser("lead@example.org"), "scri
 """
 
 
-@pytest.mark.processes
 @pytest.mark.parametrize("installation", ["celery"], indirect=True)
 def test_a_killed_import_starts_again_and_a_stuck_one_holds_up_no_sweep(installation):
     with Eutils() as ncbi:

@@ -2,15 +2,12 @@
 
 import time
 
-import pytest
-
 from metaserver.startup import free_port
 from tests.support.fleet import challenge_for, registration
 from tests.support.installation import status_of, wait_for
 from tests.support.ordeal import Ordeal
 from tests.support.stored import in_shell
 
-pytestmark = pytest.mark.processes
 CHARACTERS = {
     "honest": ["--format", "BIOC"],
     "documents": ["--caching"],

@@ -49,7 +49,6 @@ def test_compose_accepts_the_file_and_has_no_default_for_the_password_or_the_hos
         assert "METASERVER_GATEWAY_URL: https://challenge.example.org/gateway" in done.stdout
 
 
-@pytest.mark.processes
 def test_the_deployment_check_is_clean(installation):
     installation.env |= environment_of("web", DOT_ENV) | {"DATABASE_URL": "", "REDIS_URL": ""}
 
@@ -122,7 +121,6 @@ def check_logs(deployment, secrets):
     assert [(service, secret) for service, text in logs.items() for secret in secrets if secret in text] == []
 
 
-@pytest.mark.processes
 @pytest.mark.parametrize("installation", ["celery"], indirect=True)
 def test_the_roles_and_the_proxy_run_a_challenge_over_https(installation, deployment, request):
     server = ScriptedServer("steady", installation.env["METASERVER_GATEWAY_URL"])
@@ -157,7 +155,6 @@ def test_the_roles_and_the_proxy_run_a_challenge_over_https(installation, deploy
     check_logs(deployment, [server.api_key, server.secret, token, METRICS_TOKEN])
 
 
-@pytest.mark.processes
 @pytest.mark.parametrize(
     ("name", "value"),
     [

@@ -7,13 +7,9 @@ import socket
 import threading
 import time
 
-import pytest
-
 from tests.support.fleet import challenge_for
 from tests.support.installation import descendants, pid_of, running_processes, status_of, wait_for
 from tests.support.sockets import listening
-
-pytestmark = pytest.mark.processes
 
 
 def test_a_queue_that_our_freeze_built_is_not_the_servers_time(installation, scripted):

@@ -15,7 +15,7 @@ from tests.support.fleet import registration
 from tests.support.installation import Installation, status_of, wait_for
 from tests.support.quirky import QuirkyServer
 
-pytestmark = [pytest.mark.processes, pytest.mark.xdist_group("one installation")]
+pytestmark = pytest.mark.xdist_group("one installation")
 QUIRKS = {
     "never-fetches": "never_fetched",
     "never-calls-back": "never_called_back",

@@ -1,6 +1,6 @@
 """For `make test-installed`, which names this file."""
 
-from tests.metaserver.test_demo import report_once_answered, running_demo
+from tests.e2e.test_demo import report_once_answered, running_demo
 
 
 def test_an_installed_copy_has_all_that_the_demo_needs(installation):

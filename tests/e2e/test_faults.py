@@ -10,7 +10,6 @@ from tests.support.installation import pid_of, wait_for
 from tests.support.ordeal import Ordeal
 from tests.support.services import Postgres, Redis, SteppedClock, missing_programs
 
-pytestmark = pytest.mark.processes
 IMPORTED = 10_000
 
 

@@ -10,7 +10,6 @@ import pytest
 from tests.support.installation import Installation, postgres_database
 from tests.support.stored import FIXTURES, in_shell, read_back
 
-pytestmark = pytest.mark.processes
 CARRY_ON = """
 import datetime, time_machine
 from metaserver import jobs

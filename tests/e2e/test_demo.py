@@ -7,7 +7,6 @@ import pytest
 
 from tests.support.installation import descendants, running_processes, wait_for
 
-pytestmark = pytest.mark.processes
 SIX = ("art", "mad", "mtdv", "mtsa", "mtbf", "mttr")
 
 

@@ -11,12 +11,11 @@ import psycopg2
 import pytest
 
 from metaserver.backups.format import read_frames, write_frames
-from tests.metaserver.test_upgrades import CARRY_ON, cut_to
+from tests.e2e.test_upgrades import CARRY_ON, cut_to
 from tests.support.fleet import challenge_for
 from tests.support.installation import Installation, postgres_database, wait_for
 from tests.support.stored import BACKUPS, FIXTURES, in_shell, read_back
 
-pytestmark = pytest.mark.processes
 DATABASES = ("sqlite", "postgresql")
 EVERY_ROW = """
 import hashlib, json

@@ -1,0 +1,28 @@
+import os
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from django.db import connection
+
+from documents.models import AnnotationSet
+from evaluation.quality.runs.models import ScoringJob
+from evaluation.quality.runs.sweep import SCORING, tend_runs
+from tests.evaluation.quality.runs.helpers import open_task, read, rows, upload
+from tests.support.cast import make_cast
+from tests.support.installation import wait_for
+
+
+def test_a_scoring_that_is_killed_starts_again(transactional_db, monkeypatch):
+    name, url = connection.settings_dict["NAME"], urlsplit(os.environ["DATABASE_URL"])
+    monkeypatch.setenv("DATABASE_URL", url._replace(path=f"/{name}").geturl() if url.scheme else f"sqlite:///{name}")
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
+    monkeypatch.setattr(SCORING, "work", "tests.e2e.killed_scoring.score_and_be_killed")
+    cast = make_cast()
+    open_task()
+    id = upload(cast.member, "dev", rows("dev", 30))["id"]
+
+    wait_for(lambda: tend_runs() or not ScoringJob.objects.get().unfinished, "the scoring", timeout=180)
+
+    run = read(cast.member, f"runs/{id}/")
+    assert (run["state"], run["score"]["measures"]["recall"]) == ("done", 0.75) and run["attempts"] > 1
+    assert AnnotationSet.objects.filter(kind="prediction", ready=True).count() == 1
