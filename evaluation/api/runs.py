@@ -15,7 +15,7 @@ from rest_framework.views import APIView
 from challenges.api.base import TooLarge, user_of, valid
 from challenges.api.policies import Pages
 from challenges.audit import through_api
-from challenges.uploads import is_too_large
+from challenges.uploads import get_arrival_time, is_too_large
 from documents.access import open_dataset
 from documents.formats.sources import Upload
 from evaluation.api import run_shapes as shapes
@@ -64,7 +64,7 @@ class Withdrawal(APIView):
     def post(self, request: Request, slug: str, run_id: int) -> Response:
         """Withdraw a final run: its team can until the deadline. Organizers can at any time, and imported runs too."""
         run = open_run(user := user_of(request), slug, run_id)
-        withdraw_run(run, through_api(user), **valid(shapes.WithdrawalReason, request))
+        withdraw_run(run, through_api(user), at=get_arrival_time(request), **valid(shapes.WithdrawalReason, request))
         return _whole(request, run)
 
 
@@ -109,7 +109,7 @@ class RunUpload(TakingFiles):
         """Upload predictions as multipart/form-data. Faults are listed at once. Poll the run until it has ended."""
         dataset = open_dataset(user := user_of(request), slug, corpus_slug)
         given = self.given(shapes.NewRun)
-        run = uploading.upload_run(user, Terms.on_arrival(user, dataset), **given)
+        run = uploading.upload_run(user, Terms.on_arrival(user, dataset, get_arrival_time(request)), **given)
         return _whole(request, run, 202) if run.pk else Response(run.summary)
 
 

@@ -12,7 +12,7 @@ from challenges.access import SignedInRequest
 from challenges.audit import on_page
 from challenges.rates import RateLimited
 from challenges.submissions import refusals_on, submitted
-from challenges.uploads import FilesField, is_too_large
+from challenges.uploads import FilesField, get_arrival_time, is_too_large
 from documents.access import open_dataset
 from documents.formats.sources import Upload
 from documents.models import Dataset
@@ -86,7 +86,7 @@ def new_run(request: SignedInRequest, slug: str, corpus_slug: str, imported: boo
 @csrf_protect
 def _form_page(request: SignedInRequest, dataset: Dataset, imported: bool) -> HttpResponse:
     _ = request.FILES  # a run arrives with its last byte
-    terms = Terms.on_arrival(request.user, dataset)
+    terms = Terms.on_arrival(request.user, dataset, get_arrival_time(request))
     form = _ImportForm(request, dataset) if imported else _UploadForm(request, terms)
     context: dict[str, Any] = {
         "challenge": dataset.task.challenge,

@@ -14,6 +14,7 @@ from challenges.access import SignedInRequest, open_task, organizes
 from challenges.audit import on_page
 from challenges.long_jobs import State
 from challenges.submissions import refusals_as_messages
+from challenges.uploads import get_arrival_time
 from documents.access import datasets_visible_to
 from evaluation.quality.reports.access import reports_visible_to
 from evaluation.quality.reports.headline import label_of
@@ -88,6 +89,6 @@ def withdraw(request: SignedInRequest, slug: str, run_id: int) -> HttpResponse:
     opened = open_run(request.user, slug, run_id)
     with refusals_as_messages(request):
         reason = forms.CharField(max_length=500, required=False).clean(request.POST.get("reason"))
-        withdraw_run(opened, on_page(request.user), reason)
+        withdraw_run(opened, on_page(request.user), reason, get_arrival_time(request))
         messages.success(request, f"{opened.name} is withdrawn.")
     return redirect("run", slug, run_id)

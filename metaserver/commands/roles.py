@@ -42,6 +42,8 @@ def web(host: str, port: int, processes: int) -> None:
     from granian.constants import Interfaces
     from granian.log import LogLevels
 
+    from metaserver.request_queue import THREADS
+
     with listen(host, port) as probe:
         address = probe.getsockname()[0]
     environment.remember_address("web", host, port)
@@ -52,7 +54,8 @@ def web(host: str, port: int, processes: int) -> None:
         port=port,
         interface=Interfaces.WSGI,
         workers=processes,
-        blocking_threads=4,
+        blocking_threads=THREADS,
+        backpressure=2 * THREADS,  # open connections, idle ones included
         websockets=False,
         log_level=LogLevels.error,
         log_dictconfig={"handlers": {}, "loggers": {}},  # so that its records reach our handler

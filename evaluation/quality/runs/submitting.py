@@ -97,7 +97,7 @@ def _withdraw(runs: QuerySet[Run], dataset: Dataset) -> bool:
     return withdrawn
 
 
-def why_it_stays(run: Run, is_organizer: bool) -> str:
+def why_it_stays(run: Run, is_organizer: bool, at: datetime | None = None) -> str:
     """Empty if somebody who sees the run may withdraw it."""
     if run.withdrawn_at:
         return "This run is withdrawn already."
@@ -105,14 +105,14 @@ def why_it_stays(run: Run, is_organizer: bool) -> str:
         return "" if is_organizer else "Only an organizer can withdraw an imported run."
     if not run.final:
         return "This run is in no table, so there is nothing to withdraw."
-    return "" if is_organizer else why_closed(run.dataset.task, timezone.now())
+    return "" if is_organizer else why_closed(run.dataset.task, at or timezone.now())
 
 
 @transaction.atomic
-def withdraw_run(run: Run, by: Actor, reason: str = "") -> None:
+def withdraw_run(run: Run, by: Actor, reason: str = "", at: datetime | None = None) -> None:
     """A team can until the deadline, and an organizer at any time."""
     challenge = run.dataset.task.challenge
-    if refusal := why_it_stays(run, by.user is None or organizes(by.user, challenge)):
+    if refusal := why_it_stays(run, by.user is None or organizes(by.user, challenge), at):
         raise ValidationError(refusal)
     if _withdraw(Run.objects.filter(pk=run.pk), run.dataset):
         record(challenge, by, "withdrew", "run", described(run), reason=reason)

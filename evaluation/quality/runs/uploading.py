@@ -16,6 +16,7 @@ from django.utils import timezone
 from challenges.audit import Actor, record
 from challenges.models import Task, Team, User
 from challenges.rates import Rate, spend
+from challenges.uploads import MAX_RUN_BYTES
 from documents.access import is_contested_elsewhere, is_withheld_from, may_see_gold
 from documents.formats import READERS
 from documents.formats.model import Collection
@@ -30,7 +31,6 @@ from evaluation.quality.runs.reading import check_run, read_run, summary_of, unk
 from evaluation.quality.runs.submitting import described, final_runs, save_run, why_closed, withdraw_run
 from evaluation.scoring.files import LIST
 
-MAX_BYTES = 32 * 1024**2  # a run is read while its sender waits
 NAMES_LISTED = 5
 UPLOADS = Rate("uploads to one set", 120, 3600)
 # Each score says something of the gold, and a great many would spell it out.
@@ -52,7 +52,7 @@ def purpose_of(run: Run) -> Purpose:
 
 
 def max_bytes() -> int:
-    return int(min(MAX_BYTES, settings.MAX_UPLOAD_BYTES))
+    return int(min(MAX_RUN_BYTES, settings.MAX_UPLOAD_BYTES))
 
 
 def too_large() -> str:
@@ -90,9 +90,9 @@ class Terms:
         return cls(dataset, at, Purpose.PRACTICE, no_gold or withheld, teams)
 
     @classmethod
-    def on_arrival(cls, user: User, dataset: Dataset) -> "Terms":
+    def on_arrival(cls, user: User, dataset: Dataset, arrived_at: datetime) -> "Terms":
         """Once the last byte is in. A slow upload may have begun before the results were published."""
-        return cls.of(user, Dataset.objects.select_related("task__challenge").get(pk=dataset.pk))
+        return cls.of(user, Dataset.objects.select_related("task__challenge").get(pk=dataset.pk), arrived_at)
 
     @cached_property
     def uploaded(self) -> dict[Team, list[Run]]:

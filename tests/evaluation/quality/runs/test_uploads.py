@@ -109,7 +109,7 @@ def test_a_public_set_that_would_betray_a_blinded_one_takes_no_run(contest):
 
 def test_size_and_rate_are_limited(contest, monkeypatch):
     monkeypatch.setattr(uploading, "UPLOADS", Rate("uploads", 3, 3600))
-    monkeypatch.setattr(uploading, "MAX_BYTES", MIB)
+    monkeypatch.setattr(uploading, "MAX_RUN_BYTES", MIB)
     strict = Client(enforce_csrf_checks=True)
     strict.force_login(User.objects.get(email="member@example.org"))
 
