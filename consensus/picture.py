@@ -9,6 +9,7 @@ from consensus.identifiers import Link, link_to
 from consensus.merging.ballots import Merged
 from consensus.merging.merge import Place, located, type_key
 from documents.drawing import COLOURS, LINE_STYLES, Layer, Mark, Stroke, draw
+from documents.formats.identifiers import split_identifiers
 from documents.formats.model import Document
 
 CONSENSUS = ""  # no server has this name
@@ -87,7 +88,12 @@ def type_colours(types: Sequence[str]) -> dict[str, int]:
 def picture_of(findings: Findings, document: Document) -> Picture:
     colours = type_colours(findings.inquiry.types)
     tints = [
-        Tint(each, colours[type_key(each.type)], [link_to(id, each.type) for id in each.identifiers], _note(each))
+        Tint(
+            each,
+            colours[type_key(each.type)],
+            [link_to(id, each.type) for id in split_identifiers(each.identifiers)],
+            _note(each),
+        )
         for each in findings.merged[document.id]
     ]
     passages = [

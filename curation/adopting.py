@@ -9,6 +9,7 @@ from curation import projects
 from curation.models import Annotation, EntityClass, ExtraField, Origin, Project
 from curation.rules import Place
 from curation.writing import annotation_at
+from documents.formats.identifiers import join_identifiers
 from documents.formats.model import Mention, type_key
 
 
@@ -34,7 +35,7 @@ class Adopter:
         named = {type_key(name): value for name, value in mention.attributes.items()}
         fields = {key: named[name] for name, key in self._fields.items() if name in named}
         if mention.identifiers and (key := self._identifier_field()):
-            fields[key] = "|".join(mention.identifiers)
+            fields[key] = join_identifiers(mention.identifiers)
         if any(len(value) > ExtraField.MAX_VALUE_LENGTH for value in fields.values()):
             return f"A field may have {ExtraField.MAX_VALUE_LENGTH} characters at most."
         origin = named["origin"] if named.get("origin") in Origin.values else Origin.AUTOMATIC

@@ -16,8 +16,8 @@ from curation.models import Annotation, ExtraField, Origin, ProjectDocument, Rou
 from curation.streaming import FRAMES, spliced, zipped
 from curation.suggestions import all_suggestions
 from curation.walking import batches, by_position
+from documents.formats.identifiers import read_identifiers
 from documents.formats.model import Collection, Document, FormatError, Mention
-from documents.formats.syntax import split_identifiers
 from documents.formats.writing import WRITERS, require_distinct_ids, write_unchecked
 from documents.stored import document_of
 from evaluation.tables import csv_cell
@@ -73,7 +73,7 @@ def _document(
         mention.id, mention.attributes = f"T{number}", {"origin": row.origin}
         for field in fields:
             if (value := row.fields.get(str(field.pk))) and field.identifier:
-                mention.identifiers = split_identifiers(value)
+                mention.identifiers = read_identifiers(value)
             elif value:
                 mention.attributes[field.name] = value
         document.mentions.append(mention)

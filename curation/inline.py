@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from html import escape
 
+from documents.formats.identifiers import join_identifiers
 from documents.formats.model import Collection, Mention
 
 # What XML cannot hold. Each becomes one space, so that no offset moves.
@@ -52,7 +53,7 @@ def _described(mention: Mention, prefix: str = "") -> dict[str, str]:
         "id": mention.id,
         "class": mention.type,
         "origin": mention.attributes.get("origin", ""),
-        "identifier": "|".join(mention.identifiers),
+        "identifier": join_identifiers(mention.identifiers),
         # As JSON, since a field's name need not be one that an attribute may have.
         "fields": json.dumps(fields, ensure_ascii=False) if fields else "",
     }

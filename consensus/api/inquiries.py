@@ -27,6 +27,7 @@ from consensus.merging.ballots import Merged, Rule
 from consensus.merging.merge import type_key
 from consensus.models import Inquiry
 from consensus.offers import offers
+from documents.formats.identifiers import split_identifiers
 from documents.formats.model import Document
 
 _Serializer = serializers.Serializer[Any]
@@ -140,7 +141,7 @@ class InquiryFileSerializer(RuleSerializer, FileSerializer):
 
 
 def _merged(merged: Merged) -> dict[str, Any]:
-    links = (link_to(identifier, merged.type) for identifier in merged.identifiers)
+    links = (link_to(identifier, merged.type) for identifier in split_identifiers(merged.identifiers))
     return merged._asdict() | {"links": {link.identifier: link.url for link in links if link.url}}
 
 

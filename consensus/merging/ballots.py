@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from documents.formats.identifiers import join_identifiers
 from documents.formats.model import Mention, Span
 
 VOTES, WEIGHTED, UNION = "votes", "weighted", "union"
@@ -75,7 +76,7 @@ class Merged(NamedTuple):
         if self.inexact:
             attributes["other_boundaries"] = "|".join(self.inexact)
         if self.other_identifiers:
-            attributes["other_identifiers"] = "|".join(self.other_identifiers)
+            attributes["other_identifiers"] = join_identifiers(self.other_identifiers)
         place = self.section, list(self.spans)
         return Mention(
             *place, self.text, self.type, list(self.identifiers), round(self.agreement, 4), attributes=attributes

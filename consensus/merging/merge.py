@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from consensus.merging.ballots import OVERLAP, UNION, UNMEASURED_WEIGHT, VOTES, WEIGHTED, Ballot, Merged, Rule
 from documents.formats import model
+from documents.formats.identifiers import split_identifiers
 from documents.formats.model import Mention, Span
 from evaluation.scoring.vocabulary import term_key
 
@@ -139,10 +140,9 @@ def _identifiers(exact: _Marks, inexact: _Marks, weights: dict[str, float]) -> t
     spellings: dict[frozenset[str], list[tuple[str, ...]]] = defaultdict(list)
     for name, mentions in (exact | inexact).items():
         for mention in mentions:
-            if given := tuple(each for each in mention.identifiers if term_key(each) not in _NO_IDENTIFIER):
-                key = frozenset(map(term_key, given))
+            if key := frozenset(map(term_key, split_identifiers(mention.identifiers))) - _NO_IDENTIFIER:
                 backers[key].add(name)
-                spellings[key].append(given)
+                spellings[key].append(tuple(mention.identifiers))
     if not backers:
         return (), ()
 

@@ -11,6 +11,7 @@ from msgspec.structs import astuple
 
 from consensus.merging.comparison import Comparison, Scores
 from consensus.merging.merge import commonest, located, type_key
+from documents.formats.identifiers import join_identifiers, split_identifiers
 from documents.formats.model import Document, Mention
 from documents.formats.syntax import squeezed
 from documents.formats.writing import Written
@@ -68,7 +69,7 @@ def lexicon(documents: Iterable[Document]) -> list[Term]:
 
 
 def _described(mentions: Sequence[Mention]) -> tuple[str, str, str]:
-    identifiers = commonest("|".join(each.identifiers) for each in mentions)
+    identifiers = commonest(join_identifiers(each.identifiers) for each in mentions)
     return commonest(map(_words, mentions)), commonest(each.type for each in mentions), identifiers
 
 
@@ -86,7 +87,8 @@ def cooccurrences(
     for document in documents:
         present = set()
         for mention in _named(document):
-            name = "|".join(sorted(map(term_key, mention.identifiers))) or f" {_words(mention).casefold()}"
+            concepts = sorted(map(term_key, split_identifiers(mention.identifiers)))
+            name = ",".join(concepts) or f" {_words(mention).casefold()}"
             present.add(entity := (type_key(mention.type), name))
             mentions[entity].append(mention)
         entities.append(sorted(present))

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from documents.formats import layout
 from documents.formats.faults import FIRST_ONLY, Faults
+from documents.formats.identifiers import join_identifiers, read_identifiers
 from documents.formats.model import (
     ABSTRACT,
     TITLE,
@@ -25,7 +26,6 @@ from documents.formats.syntax import (
     parse_json_file,
     shaped,
     shown,
-    split_identifiers,
     whole_number,
 )
 from documents.formats.table import below_title, mention_text, rows, separator_of, skipped, tab_line
@@ -170,7 +170,7 @@ def _collect(annotations: Placed, problems: list[Problem], faults: Faults = FIRS
             faults.note(FormatError(Fault.MISSING, place, "document_id is missing."))
         if (document := documents.get(each.document_id)) is None:
             document = documents[each.document_id] = Document(each.document_id, place=place)
-        section, identifiers = TITLE if each.section == "T" else ABSTRACT, split_identifiers(each.database_id or "")
+        section, identifiers = TITLE if each.section == "T" else ABSTRACT, read_identifiers(each.database_id or "")
         spans = [(each.init, each.end)]
         document.mentions.append(
             Mention(section, spans, each.annotated_text, each.type, identifiers, each.score, place=place)
@@ -192,6 +192,6 @@ def _rows(collection: Collection) -> Iterator[tuple[object, ...]]:
         origins = layout.served_origins(document.sections)
         for mention, (start, end), text in layout.unbroken(document):
             letter, origin = origins[mention.section]
-            score, identifiers = "" if mention.score is None else mention.score, "|".join(mention.identifiers)
+            score, identifiers = "" if mention.score is None else mention.score, join_identifiers(mention.identifiers)
             if text.strip():
                 yield document.id, letter, origin + start, origin + end, score, text, mention.type, identifiers

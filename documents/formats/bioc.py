@@ -11,6 +11,7 @@ from documents.formats import bioc_shape as shape
 from documents.formats import bioc_xml
 from documents.formats.checking import correct_passage_offsets
 from documents.formats.faults import FIRST_ONLY, Faults
+from documents.formats.identifiers import read_identifiers
 from documents.formats.layout import MAX_GAP
 from documents.formats.model import (
     Collection,
@@ -32,12 +33,13 @@ from documents.formats.syntax import (
     optional_score,
     parse_json_file,
     parse_xml,
-    split_identifiers,
     whole_number,
 )
 
 IDENTIFIER_INFONS = ("database_id", "identifier", "native_id", "mesh", "omim", "chebi", "cui", "geneid", "organismid")
-_OTHER_IDENTIFIER_INFON = re.compile(r"ncbi[ _](gene|taxonomy|homologene)|concept_?id|mesh_id", re.IGNORECASE)
+_OTHER_IDENTIFIER_INFON = re.compile(
+    r"ncbi[ _](gene|taxonomy|homologene)([ _]id(entifier)?)?|concept_?id|mesh_id", re.IGNORECASE
+)
 MAX_PADDING = 50_000_000
 _PUBTATOR3_FIELDS = ("pmid", "pmcid", "date", "journal", "authors")
 
@@ -174,7 +176,7 @@ def _section(passage: shape.Passage) -> Section:
 def _mention(annotation: shape.Annotation, section: int, base: int, place: str) -> Mention:
     attributes = _strings(annotation.infons)
     key = identifier_key([key for key, value in attributes.items() if value.strip()]) or "identifier"
-    identifiers = split_identifiers(attributes.pop(key, ""))
+    identifiers = read_identifiers(attributes.pop(key, ""))
     if given := attributes.get("given") == "true":
         del attributes["given"]
     return Mention(

@@ -6,6 +6,7 @@ from typing import Any
 
 from documents.formats import bioc_shape as shape
 from documents.formats import bioc_xml, layout, links
+from documents.formats.identifiers import join_identifiers
 from documents.formats.model import Collection, Document, Mention, Section
 from documents.formats.syntax import as_json
 
@@ -80,7 +81,7 @@ def _sentences_hold_text(section: Section) -> bool:
 
 
 def _annotation(mention: Mention, offset: int) -> Object:
-    identifiers = {mention.identifier_key or "identifier": "|".join(mention.identifiers)}
+    identifiers = {mention.identifier_key or "identifier": join_identifiers(mention.identifiers)}
     given = "true" if mention.given else ""
     return {
         "id": mention.id,

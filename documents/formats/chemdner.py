@@ -10,6 +10,7 @@ from itertools import repeat, zip_longest
 from operator import add
 
 from documents.formats.headings import ITEM, OTHER, header_of, require_distinct
+from documents.formats.identifiers import read_identifiers
 from documents.formats.model import (
     ABSTRACT,
     TITLE,
@@ -23,7 +24,7 @@ from documents.formats.model import (
     Section,
     title_and_abstract,
 )
-from documents.formats.syntax import NUMBER, optional_score, shown, split_identifiers, whole_number
+from documents.formats.syntax import NUMBER, optional_score, shown, whole_number
 from documents.formats.table import Row, below_title, mention_text, rows, separator_of, skipped
 
 _SECTIONS = {"t": TITLE, "title": TITLE, "a": ABSTRACT, "abstract": ABSTRACT}
@@ -182,7 +183,7 @@ def _mentions(table: _Table, columns: dict[str, Sequence[str]]) -> Iterator[Ment
         [[span] for span in zip(starts, ends, strict=True)],
         texts,
         map(sys.intern, map(str.strip, columns.get("type", blank))),
-        [split_identifiers(cell) if cell else [] for cell in columns.get("identifier", blank)],
+        [read_identifiers(cell) if cell else [] for cell in columns.get("identifier", blank)],
         _scores(columns["score"], places) if "score" in columns else repeat(None),
         blank,
         _attributes(columns, len(places)),

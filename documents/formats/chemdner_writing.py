@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from documents.formats import layout
+from documents.formats.identifiers import join_identifiers
 from documents.formats.model import Collection, Document
 from documents.formats.syntax import one_line
 from documents.formats.table import tab_cells, tab_line
@@ -41,7 +42,15 @@ def _annotation_rows(document: Document) -> Iterator[tuple[object, ...]]:
     origins = layout.served_origins(document.sections)
     for mention, (start, end), text in layout.unbroken(document):
         letter, origin = origins[mention.section]
-        yield document.id, letter, origin + start, origin + end, text, mention.type, "|".join(mention.identifiers)
+        yield (
+            document.id,
+            letter,
+            origin + start,
+            origin + end,
+            text,
+            mention.type,
+            join_identifiers(mention.identifiers),
+        )
 
 
 def _run_rows(document: Document) -> Iterator[tuple[object, ...]]:

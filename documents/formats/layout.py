@@ -64,9 +64,8 @@ def title_and_rest(document: Document, separator: str = " ") -> tuple[str, str]:
 
 
 def flat_text(document: Document) -> str:
-    """The title on one line, then each other section on a new one."""
-    title, rest = title_and_rest(document, "\n")
-    return title.replace("\n", " ") + ("\n" + rest if rest else "")
+    """The text as one string, for formats without sections. Each section starts on a new line."""
+    return "\n".join(filter(None, title_and_rest(document, "\n")))
 
 
 def flat_starts(document: Document) -> list[int]:
@@ -74,7 +73,18 @@ def flat_starts(document: Document) -> list[int]:
     if not document.has_text:
         return [section.offset for section in document.sections] or [0, 0]
     title, _ = title_and_rest(document)
-    return [origin + (len(title) + 1 if letter == "A" else 0) for letter, origin in served_origins(document.sections)]
+    return _joined_starts(document.sections, len(title) + 1 if title else 0)
+
+
+def _joined_starts(sections: Sequence[Section], abstract_start: int) -> list[int]:
+    return [origin + (abstract_start if letter == "A" else 0) for letter, origin in served_origins(sections)]
+
+
+def pubtator_starts(document: Document) -> list[int]:
+    """As `flat_starts`, but PubTator counts a separator even after an empty title."""
+    if not document.has_text:
+        return flat_starts(document)
+    return _joined_starts(document.sections, len(title_and_rest(document)[0]) + 1)
 
 
 def lacks_title_length(document: Document) -> bool:

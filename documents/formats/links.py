@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from documents.formats.identifiers import split_identifiers
 from documents.formats.model import Document, Relation
 
 _PREFIXES = {"mentions": "T", "events": "E", "relations": "R", "modifications": "M"}
@@ -32,7 +33,8 @@ def between_concepts(document: Document) -> list[bool]:
     """For each relation, whether its arguments are concepts' identifiers. A gene's may look like a mention's id."""
     if not document.relations:
         return []
-    ids, concepts = defined_ids(document), {each for mention in document.mentions for each in mention.identifiers}
+    ids = defined_ids(document)
+    concepts = {each for mention in document.mentions for each in split_identifiers(mention.identifiers)}
 
     def judge(relation: Relation) -> bool:
         targets = {target for _, target in relation.arguments}

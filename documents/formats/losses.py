@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
 from documents.formats import layout, links
+from documents.formats.identifiers import join_identifiers
 from documents.formats.model import Collection, Document, Mention, Problem, Section
 from documents.formats.syntax import squeezed
 
@@ -118,7 +119,7 @@ def _details(layer: str, item: Any) -> Details:
         pieces = tuple(layout.shifted(item.spans, -item.spans[0][0])) if is_broken else ()
         details["the gaps in discontinuous mentions, which become one span"] = pieces
         details["the stated texts of mentions"] = "" if is_broken else squeezed(item.text)
-        details["identifiers"] = tuple(item.identifiers)
+        details["identifiers"] = join_identifiers(item.identifiers)
         details[f"the field names of identifiers\0{item.identifier_key}"] = item.identifier_key
         details["which mentions are given"] = item.given or None
     elif any(roles := tuple(role for role, _ in getattr(item, "arguments", ()))):

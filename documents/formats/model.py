@@ -20,6 +20,7 @@ class Section(Struct, omit_defaults=True):
     sentences: list[Span] = []
     attributes: dict[str, str] = {}
     sentence_attributes: list[dict[str, str]] = []  # one for each sentence, or none at all
+    after_byte_order_mark: bool = False  # its text file began with one, which other files' offsets may count
 
 
 class Mention(Struct, omit_defaults=True):
@@ -29,7 +30,7 @@ class Mention(Struct, omit_defaults=True):
     spans: list[Span]  # code points within the section, end exclusive
     text: str
     type: str = ""
-    identifiers: list[str] = []  # several for a composite mention
+    identifiers: list[str] = []  # as written; `split_identifiers` gives one for each concept
     score: float | None = None
     id: str = ""
     attributes: dict[str, str] = {}
@@ -41,6 +42,9 @@ class Mention(Struct, omit_defaults=True):
     def is_part(self) -> bool:
         """Whether it only spells out one member of a composite mention, as in BC5CDR's BioC."""
         return self.attributes.get("CompositeRole") == "IndividualMention"
+
+
+NOVEL = "novel"  # the attribute of a BioRED relation that is Novel or No
 
 
 class Relation(Struct, omit_defaults=True):
@@ -158,9 +162,14 @@ def title_and_abstract(title: str, abstract: str) -> list[Section]:
 
 
 def split_title(text: str) -> list[Section]:
-    """The sections of a text whose first line is its title."""
+    """The sections of a text that comes as one string. `layout.flat_text` gives the same string back.
+
+    Its first line serves as the title. A text that starts with a line break has none.
+    """
     title, _, abstract = text.partition("\n")
-    return title_and_abstract(title, abstract)
+    if text and not title:
+        return [Section("abstract", text)]
+    return title_and_abstract(title, abstract) if abstract else title_and_abstract(text, "")
 
 
 def section_at(sections: list[Section], offset: int) -> int:

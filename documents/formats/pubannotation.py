@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from documents.formats import bioc, layout
 from documents.formats.faults import FIRST_ONLY, Faults
+from documents.formats.identifiers import read_identifiers
 from documents.formats.model import (
     WHOLE,
     Collection,
@@ -24,7 +25,7 @@ from documents.formats.model import (
     Section,
     split_title,
 )
-from documents.formats.syntax import as_string, optional_score, parse_json_file, shown, split_identifiers
+from documents.formats.syntax import as_string, optional_score, parse_json_file, shown
 
 FRAGMENT, CHAINED, EQUIVALENT = "_FRAGMENT", "_lexicallyChainedTo", "equivalentTo"
 # An event is a denotation with a trigger attribute; an argument's relation points to it, as in ThemeOf.
@@ -158,7 +159,7 @@ class _TrackReader:
             raise FormatError(Fault.MISSING, place, "the span is missing.")
         attributes = self._attributes_of(id)
         key = bioc.identifier_key(list(attributes)) or "identifier"
-        mention = Mention(0, spans, "", str(source.obj), split_identifiers(attributes.pop(key, "")), id=id, place=place)
+        mention = Mention(0, spans, "", str(source.obj), read_identifiers(attributes.pop(key, "")), id=id, place=place)
         mention.score = optional_score(attributes.pop("score", None), place)
         if attributes.get("given") == "true":
             mention.given = bool(attributes.pop("given"))

@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator
 
 from documents.formats import layout, links
+from documents.formats.identifiers import join_identifiers, read_identifiers
 from documents.formats.model import (
+    NOVEL,
     WHOLE,
     Collection,
     Document,
@@ -16,7 +18,7 @@ from documents.formats.model import (
     Section,
     title_and_abstract,
 )
-from documents.formats.syntax import NUMBER, lines, one_line, optional_score, shown, split_identifiers, whole_number
+from documents.formats.syntax import NUMBER, lines, one_line, optional_score, shown, whole_number
 from documents.formats.table import mention_text, tab_cells, tab_line
 
 TEXT_LINE = re.compile(r'^ *"?([^\s|"]+) *\|([taTA])\|(.*)$', re.MULTILINE)
@@ -74,7 +76,10 @@ def _add_text(collection: Collection, latest: dict[str, Document], id: str, kind
 def _add_markup(document: Document, cells: list[str], place: str) -> None:
     kind = cells[1].strip()
     if kind[:1].isalpha() and not (cells[2].strip().isdigit() and len(cells) > 5):
-        attributes = {"qualifier": "\t".join(cells[4:]).strip()} if cells[4:] else {}
+        rest = [cell.strip() for cell in cells[4:]]
+        attributes = {NOVEL: rest.pop(0)} if rest and rest[0].lower() in ("novel", "no") else {}
+        if rest:
+            attributes["qualifier"] = "\t".join(rest)
         arguments = [("", cell.strip()) for cell in cells[2:4]]
         document.relations.append(Relation(kind, arguments, attributes=attributes, place=place))
         return
@@ -91,7 +96,7 @@ def _add_markup(document: Document, cells: list[str], place: str) -> None:
             [(start, end)],
             text.rstrip(" ") if len(text) > end - start else text,
             type_.strip(),
-            split_identifiers(identifiers),
+            read_identifiers(identifiers),
             score,
             attributes={"parts": parts} if parts else {},
             place=place,
@@ -140,10 +145,10 @@ def _lines(document: Document, has_texts: bool) -> Iterator[str]:
     if has_texts:
         title, abstract = map(one_line, layout.title_and_rest(document))
         yield f"{document.id}|t|{title}\n{document.id}|a|{abstract}\n"
-    starts = layout.flat_starts(document)
+    starts = layout.pubtator_starts(document)
     parts = [mention for mention in document.mentions if mention.is_part and mention.spans]
     for mention, (start, end), text in layout.unbroken(document):
-        origin, identifiers = starts[mention.section], "|".join(mention.identifiers)
+        origin, identifiers = starts[mention.section], join_identifiers(mention.identifiers)
         rest = [mention.attributes.get("parts") or _parts_of(mention, parts), mention.score]
         if (text + mention.type).strip():
             cells = [document.id, origin + start, origin + end, text, mention.type, identifiers]
@@ -151,7 +156,8 @@ def _lines(document: Document, has_texts: bool) -> Iterator[str]:
     for relation, is_conceptual in zip(document.relations, links.between_concepts(document), strict=True):
         targets = [target for _, target in relation.arguments if target.strip()]
         if is_conceptual and len(targets) == 2 and relation.type[:1].isalpha():
-            yield tab_line([document.id, relation.type, *targets, relation.attributes.get("qualifier", "")])
+            details = [relation.attributes[name] for name in (NOVEL, "qualifier") if name in relation.attributes]
+            yield tab_line([document.id, relation.type, *targets, *details])
     yield "\n"
 
 

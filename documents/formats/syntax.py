@@ -176,7 +176,3 @@ def optional_score(value: object, place: str) -> float | None:
     if not math.isfinite(score):
         raise FormatError(Fault.VALUE, place, f"score must be a number, not {shown(value)}.")
     return score
-
-
-def split_identifiers(value: str) -> list[str]:
-    return [part.strip() for part in value.split("|") if part.strip()]

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from documents.formats.identifiers import join_identifiers, split_identifiers
 from documents.formats.model import Document, Mention, Problem
 from documents.formats.syntax import shown
 from evaluation.scoring.entity_types import EntityTypes
@@ -52,9 +53,7 @@ class ConceptScorer(Scorer):
     def _identifiers(self, mention: Mention) -> list[str]:
         if self.compat == BC5CDR and _is_overlooked(mention):
             return []
-        parts = [part.strip() for identifier in mention.identifiers for part in identifier.split("|")]
-        if not self._verbatim:
-            parts = [each for part in parts for each in _joined(part)]
+        parts = split_identifiers(mention.identifiers, only_at_bars=self._verbatim)
         return [part for part in parts if part not in _NO_CONCEPT]
 
     def _terms(self, document: Document, is_linked: bool, by_name: bool) -> Iterator[tuple[Mention, str]]:
@@ -76,7 +75,7 @@ class ConceptScorer(Scorer):
         terms: dict[tuple[str, str], _Term] = {}
         for mention, term in self._terms(document, self._gold_is_linked, by_name=False):
             # A list gives the curated name beside the identifier; a mention's text is only one way to write it.
-            name = "" if mention.spans or len(mention.identifiers) > 1 else mention.text.strip()
+            name = "" if mention.spans or len(self._identifiers(mention)) > 1 else mention.text.strip()
             if (concepts := self._concepts(mention, term)) is None:
                 continue
             if self.vocabulary and not concepts and name:
@@ -110,7 +109,7 @@ class ConceptScorer(Scorer):
             if self.types.chosen(pair.gold.mentions):
                 listed = [each for each in self.types.chosen(pair.predicted.mentions) if not each.spans]
                 for first, again in repeats(listed, [(*each.identifiers,) or each.text for each in listed]):
-                    term = shown("|".join(again.identifiers) or again.text)
+                    term = shown(join_identifiers(again.identifiers) or again.text)
                     yield repeated(f"{term} of document {pair.gold.id}", first, again)
                 if not self.options.line_order:
                     yield from order_faults(listed, f"document {pair.gold.id}")
@@ -193,14 +192,8 @@ class ConceptScorer(Scorer):
 
 
 def _item(source: Mention, text: str, type: str, term: str) -> Mention:
-    identifiers = [term] if any(term in identifier for identifier in source.identifiers) else []
+    identifiers = [term] if term in join_identifiers(source.identifiers) else []
     return Mention(0, [], text, type, identifiers, source.score, place=source.place)
-
-
-def _joined(identifier: str) -> list[str]:
-    """The NCBI disease corpus joins the concepts of one mention with a plus sign."""
-    parts = [part.strip() for part in identifier.split("+")]
-    return parts if all(IDENTIFIER.fullmatch(part) for part in parts) else [identifier]
 
 
 def _is_overlooked(mention: Mention) -> bool:

@@ -8,8 +8,9 @@ import re
 from collections.abc import Iterator
 
 from documents.formats.headings import require_distinct, word_of
+from documents.formats.identifiers import read_identifiers
 from documents.formats.model import Collection, Document, Fault, FormatError, Label, Mention, Problem
-from documents.formats.syntax import lines, optional_score, shown, split_identifiers, whole_number
+from documents.formats.syntax import lines, optional_score, shown, whole_number
 from documents.formats.table import rows, separator_of
 from evaluation.scoring.concepts import IDENTIFIER
 from evaluation.scoring.options import type_key
@@ -232,4 +233,4 @@ def _read_row(columns: list[str], cells: list[str], kind: str, place: str) -> tu
         item, identifier = "", item
     type = _TYPES.get(type_key(row.get("type", "")), row.get("type", ""))
     attributes = {} if rank is None else {"rank": str(rank)}
-    return row["document"], Mention(0, [], item, type, split_identifiers(identifier), confidence, "", attributes, place)
+    return row["document"], Mention(0, [], item, type, read_identifiers(identifier), confidence, "", attributes, place)

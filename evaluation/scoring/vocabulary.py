@@ -7,7 +7,6 @@ from functools import cached_property
 from msgspec import Struct
 
 from documents.formats.model import Fault, FormatError
-from documents.formats.syntax import split_identifiers
 from documents.formats.table import rows
 from evaluation.scoring.options import type_key
 
@@ -106,7 +105,7 @@ def read_concepts(text: str) -> list[Concept]:
 
 
 def _listed(cells: list[str], columns: list[int]) -> tuple[str, ...]:
-    return tuple(split_identifiers("|".join([cells[column] for column in columns])))
+    return tuple(term.strip() for column in columns for term in cells[column].split("|") if term.strip())
 
 
 def _headings(cells: Iterable[str]) -> list[str]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from documents.formats.identifiers import join_identifiers
 from documents.formats.model import Document, Label
 from documents.providers import ServedText, served_text
 from evaluation.scoring.act import truth_of
@@ -49,7 +50,9 @@ class Cues:
     def concepts(self, text: ServedText) -> list[Term]:
         if self._gold:
             unlocated = (each for each in self._known(text).mentions if not each.spans)
-            return [Term(each.text, bioc.category_of(each.type), "|".join(each.identifiers)) for each in unlocated]
+            return [
+                Term(each.text, bioc.category_of(each.type), join_identifiers(each.identifiers)) for each in unlocated
+            ]
         return [Term(name, ACTION_TERM) for name in _cued(_ACTIONS, text)]
 
     def _known(self, text: ServedText) -> Document:

@@ -14,8 +14,9 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from documents.formats import bioc, bioc_writing
+from documents.formats.identifiers import read_identifiers
 from documents.formats.model import FormatError, Mention
-from documents.formats.syntax import parse_xml_bytes, split_identifiers
+from documents.formats.syntax import parse_xml_bytes
 from documents.providers import ServedText, served_text
 from metaserver.reference.character import Character
 from metaserver.reference.cues import Cues
@@ -79,7 +80,7 @@ class BiocServer(DirectServer):
             located = [(last * (part == "A"), [(init, end)], term) for part, init, end, term in self._found(text)]
             concepts = [] if self._character.finds_nothing else self._cues.concepts(text)
             document.mentions = [
-                Mention(section, spans, term.text, words.get(term.type, term.type), split_identifiers(term.identifier))
+                Mention(section, spans, term.text, words.get(term.type, term.type), read_identifiers(term.identifier))
                 for section, spans, term in (*located, *((0, [], term) for term in concepts))
                 if not category or term.type in (category, UNKNOWN_TYPE)
             ]

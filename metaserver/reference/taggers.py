@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from documents.formats.identifiers import join_identifiers
 from documents.formats.model import Document, Fault, FormatError, Problem
 from documents.formats.syntax import decode, lines, shown
 from documents.formats.table import rows
@@ -82,7 +83,7 @@ def _gold_of(document: Document) -> Iterator[Found]:
             base = sum(len(each.text) + 1 for each in document.sections[titled : mention.section])
             init, end = base + min(span[0] for span in mention.spans), base + max(span[1] for span in mention.spans)
             if covered := whole[init:end]:
-                term = Term(covered, type_name(mention.type) or UNKNOWN_TYPE, "|".join(mention.identifiers))
+                term = Term(covered, type_name(mention.type) or UNKNOWN_TYPE, join_identifiers(mention.identifiers))
                 yield Found(section, init, end, term)
 
 

@@ -6,8 +6,8 @@ import httpx
 from lxml import etree
 
 from documents.formats import becalm, bioc_writing
+from documents.formats.identifiers import read_identifiers
 from documents.formats.model import Collection, Document, Mention, Section
-from documents.formats.syntax import split_identifiers
 from documents.providers import ServedText
 from metaserver.reference.taggers import Found
 
@@ -37,7 +37,7 @@ def _collection(tagged: Tagged) -> Collection:
         # A response states where each section starts, and does not repeat its text.
         sections = [Section("title", ""), Section("abstract", "", len(text.title) + 1)]
         mentions = [
-            Mention("TA".index(section), [(init, end)], term.text, term.type, split_identifiers(term.identifier), 1.0)
+            Mention("TA".index(section), [(init, end)], term.text, term.type, read_identifiers(term.identifier), 1.0)
             for section, init, end, term in found
         ]
         documents.append(Document(text.id, sections, mentions))

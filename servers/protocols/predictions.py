@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from documents.formats import layout
+from documents.formats.identifiers import read_identifiers
 from documents.formats.model import Document, Label, Mention
-from documents.formats.syntax import split_identifiers
 from servers.protocols.base import LABEL_TYPES, UNKNOWN_TYPE
 from servers.protocols.becalm.offsets import CheckedAnnotation
 
@@ -28,7 +28,7 @@ def predicted(blank: Document, annotations: Sequence[CheckedAnnotation], kind: s
 def _mention(annotation: CheckedAnnotation, origins: Sequence[tuple[str, int]]) -> Mention:
     wire = annotation.wire
     type = "" if wire.type == UNKNOWN_TYPE else wire.type  # as a file gives it, so that it matches on its span
-    mention = Mention(0, [], annotation.text, type, split_identifiers(wire.database_id or ""), wire.score)
+    mention = Mention(0, [], annotation.text, type, read_identifiers(wire.database_id or ""), wire.score)
     if annotation.doubt:
         mention.attributes = {"doubt": annotation.doubt}
     if wire.section:

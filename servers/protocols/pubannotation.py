@@ -10,6 +10,7 @@ import msgspec
 
 from documents.formats import layout
 from documents.formats.becalm import WireAnnotation
+from documents.formats.identifiers import join_identifiers
 from documents.formats.model import Mention
 from documents.formats.pubannotation import BLOCK, FRAGMENT, MAX_PIECES, document_of
 from documents.formats.syntax import decode, parse_json, shown
@@ -112,7 +113,7 @@ def _annotation(mention: Mention, text: ServedText, annotated: str, types: Seque
     where = text.id, letter, init, end, _words(annotated, spans)
     base, pieces = abstract_start(text) if letter == "A" else 0, tuple(spans) if spans[1:] else ()
     return WireAnnotation(
-        *where, name or UNKNOWN_TYPE, mention.score, "|".join(identifiers) or None, base, None, pieces
+        *where, name or UNKNOWN_TYPE, mention.score, join_identifiers(identifiers) or None, base, None, pieces
     )
 
 

@@ -1,10 +1,10 @@
 """Where in a document's text an item stands. Plain Python."""
 
-import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 
+from documents.formats.identifiers import split_identifiers
 from documents.formats.model import Document, Mention
 from documents.formats.offsets import covered
 from evaluation.scoring.placement import aligned
@@ -47,7 +47,7 @@ class Locator:
         linked: dict[str, list[Place]] = {}
         for mention in side.mentions:
             if covered_text(self._document, places := places_of(mention)):
-                for identifier in re.split(r"[|+]", "|".join(mention.identifiers)):
+                for identifier in split_identifiers(mention.identifiers):
                     linked.setdefault(term_key(identifier), []).extend(places)
         return linked
 

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from documents.formats import becalm, bioc
 from documents.formats.becalm import WireAnnotation
+from documents.formats.identifiers import join_identifiers
 from documents.formats.model import Collection, Fault, FormatError, Section
 from documents.formats.syntax import decode, parse_json, parse_xml, shown
 from documents.formats.table import rows
@@ -123,7 +124,7 @@ def _from_bioc(collection: Collection) -> Iterator[tuple[str, WireAnnotation]]:
                     mention.text,
                     _type_name(mention.type),
                     mention.score,
-                    "|".join(mention.identifiers) or None,
+                    join_identifiers(mention.identifiers) or None,
                     # An abstract may be split into several passages; offsets count from the first.
                     document.sections[letters.index(letter)].offset,
                 ),
