@@ -141,6 +141,7 @@ class Request(models.Model):
     planned_at = models.DateTimeField()
     load = models.SmallIntegerField(null=True, blank=True, help_text="The planned rate, as `load_plan.load_mark`.")
     allowance = models.FloatField(help_text="Seconds from sending to the deadline.")
+    is_retry = models.BooleanField(null=True, blank=True, help_text="A queue asks again for a document that failed.")
     state = models.CharField(max_length=8, choices=State, default=State.PLANNED)
 
     # The dispatcher's facts.
@@ -158,6 +159,7 @@ class Request(models.Model):
     response_time = models.FloatField(null=True, blank=True)
     annotations = models.PositiveIntegerField(null=True, blank=True)
     flagged = models.PositiveIntegerField(null=True, blank=True)
+    content = models.JSONField(null=True, blank=True, help_text="A summary of the answer, as `content.Content`.")
 
     class Meta:
         indexes = [

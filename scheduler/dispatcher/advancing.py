@@ -137,6 +137,7 @@ class Course:
             "size": text.size,
             "planned_at": now,
             "allowance": queue.time_limit,
+            "is_retry": queue.failures > 0,
             "state": Request.State.CLAIMED,
         }
         id = queue.request_id = insert_row(Request, row)

@@ -37,11 +37,23 @@ class FirstOutcome(models.Model):
     request = models.IntegerField()
     planned_at = models.DateTimeField()
     answered = models.BooleanField()
+    revision = models.PositiveIntegerField(default=0, help_text="The revision of the trail that added it.")
 
     class Meta:
         constraints = [
             models.UniqueConstraint(fields=["entry", "document", "phase", "version"], name="one_first_outcome")
         ]
+
+
+class VoidDocument(models.Model):
+    """A document that an entry has had only in void requests in a phase. It is to be sent again."""
+
+    entry = models.ForeignKey(Entry, models.CASCADE, related_name="void_documents", db_index=False)
+    phase = models.ForeignKey(Phase, models.CASCADE, related_name="+", db_index=False)
+    document = models.ForeignKey(Document, models.CASCADE, related_name="+", db_index=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["entry", "phase", "document"], name="one_void_document")]
 
 
 class LiveScore(models.Model):
@@ -58,6 +70,7 @@ class LiveScore(models.Model):
     scored_at = models.DateTimeField()
     headline = models.JSONField(help_text="A `scoring.Headline`.")
     figures = models.BinaryField(help_text="Of a whole score, as `metaserver score --json` prints it; compressed.")
+    documents = models.BinaryField(default=b"", help_text="Of a score that is ranked, as packed `DocumentScores`.")
 
 
 class LiveScoringJob(LongJob):
