@@ -12,7 +12,8 @@ import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from tests.support.installation import Installation, postgres_database
+from tests.support.databases import postgres_database
+from tests.support.installation import Installation
 from tests.support.stored import BACKUPS
 
 BODY_BYTES = 250  # about ten annotations, compressed

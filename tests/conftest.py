@@ -1,7 +1,9 @@
 import gc
+import math
 import os
+import secrets
 import shutil
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -11,8 +13,9 @@ from django.test import TransactionTestCase
 from hypothesis import settings
 
 from tests.support.cast import make_cast
+from tests.support.databases import postgres_database, sqlite_template
 from tests.support.fleet import ScriptedServer
-from tests.support.installation import Installation, postgres_database
+from tests.support.installation import Installation
 from tests.support.mailbox import Mailbox
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -39,6 +42,36 @@ def pytest_collection_finish(session):
     session.items.sort(key=lambda item: "e2e" not in item.path.parts)
     gc.freeze()  # or every full collection would search all that the tests have imported
     gc.set_threshold(20_000)
+
+
+@pytest.fixture(scope="session")
+def django_db_setup(django_test_environment):
+    """Replaces pytest-django's fixture, which would run every migration in every worker."""
+    if url := os.environ.get("TEST_DATABASE_URL"):
+        with postgres_database(url, migrated=True) as own:
+            connection.settings_dict["NAME"] = urlsplit(own).path.lstrip("/")
+            yield
+    else:
+        shutil.copy(sqlite_template(), connection.settings_dict["NAME"])
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def tokens_without_words():
+    """Tests look for short strings, such as "F1" or "404", in pages that also hold random CSRF tokens and keys.
+
+    So in tests these are made of four letters, which are valid in every kind of token and spell no word or number.
+    """
+    letters = "bcdf"
+
+    def make_token(length):
+        return "".join(secrets.choice(letters) for _ in range(length))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("django.middleware.csrf.CSRF_ALLOWED_CHARS", letters)
+        patch.setattr(secrets, "token_hex", lambda nbytes=32: make_token(2 * nbytes))
+        patch.setattr(secrets, "token_urlsafe", lambda nbytes=32: make_token(math.ceil(4 * nbytes / 3)))
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -73,11 +106,15 @@ def corpora():
     return folder
 
 
-@pytest.fixture
-def postgres_url():
+def postgres_server():
     if not (url := os.environ.get("TEST_DATABASE_URL")):
         pytest.skip("PostgreSQL is needed: set TEST_DATABASE_URL")
-    with postgres_database(url) as own:
+    return url
+
+
+@pytest.fixture
+def postgres_url():
+    with postgres_database(postgres_server(), migrated=True) as own:
         yield own
 
 
@@ -100,8 +137,24 @@ def installation(request, tmp_path):
             "REDIS_URL": request.getfixturevalue("redis_url"),
         }
     with Installation(tmp_path, services) as running:
+        running.copy_template()
         yield running
     print(running.log())
+
+
+@pytest.fixture
+def new_installation(tmp_path):
+    """Makes installations whose database, "sqlite" or "postgresql", has no tables yet."""
+    with ExitStack() as stack:
+
+        def make(database):
+            services = {}
+            if database == "postgresql":
+                services["DATABASE_URL"] = stack.enter_context(postgres_database(postgres_server()))
+            (folder := tmp_path / f"installation-{len(list(tmp_path.iterdir()))}").mkdir()
+            return stack.enter_context(Installation(folder, services))
+
+        yield make
 
 
 @pytest.fixture

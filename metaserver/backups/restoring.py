@@ -12,7 +12,6 @@ from django.db.migrations.loader import MigrationLoader
 from metaserver import environment
 from metaserver.backups.format import BackupError, Header, Rows, Table, read_frames, verified
 from metaserver.backups.tables import Migration, columns_of, copy_text, models_after
-from metaserver.schema import create_tables
 
 Models = dict[str, type[models.Model]]
 _MIGRATIONS_TABLE = "django_migrations"
@@ -81,10 +80,7 @@ def _migrate_to(applied: set[Migration]) -> None:
     executor = MigrationExecutor(connection)
     whole = executor.migration_plan(executor.loader.graph.leaf_nodes(), clean_start=True)
     wanted = [step for step in whole if (step[0].app_label, step[0].name) in applied]
-    if wanted == whole:
-        create_tables()
-    else:
-        executor.migrate([], wanted)
+    executor.migrate([], wanted)
 
 
 def _fill(file: IO[bytes], tables: Models) -> None:

@@ -2,10 +2,9 @@
 
 import io
 import json
-import os
 import sqlite3
 import subprocess
-from contextlib import ExitStack, closing
+from contextlib import closing
 
 import psycopg2
 import pytest
@@ -13,7 +12,7 @@ import pytest
 from metaserver.backups.format import read_frames, write_frames
 from tests.e2e.test_upgrades import CARRY_ON, cut_to
 from tests.support.fleet import challenge_for
-from tests.support.installation import Installation, postgres_database, wait_for
+from tests.support.installation import wait_for
 from tests.support.stored import BACKUPS, FIXTURES, in_shell, read_back
 
 DATABASES = ("sqlite", "postgresql")
@@ -32,22 +31,6 @@ def digest(model):
 models = apps.get_models(include_auto_created=True)
 print(json.dumps({"secret key": settings.SECRET_KEY} | {model._meta.label: digest(model) for model in models}))
 """
-
-
-@pytest.fixture
-def new_installation(tmp_path):
-    with ExitStack() as stack:
-
-        def make(database):
-            services = {}
-            if database == "postgresql":
-                if not (url := os.environ.get("TEST_DATABASE_URL")):
-                    pytest.skip("PostgreSQL is needed: set TEST_DATABASE_URL")
-                services["DATABASE_URL"] = stack.enter_context(postgres_database(url))
-            (folder := tmp_path / f"installation-{len(list(tmp_path.iterdir()))}").mkdir()
-            return stack.enter_context(Installation(folder, services))
-
-        yield make
 
 
 def first_release(installation):
@@ -163,7 +146,8 @@ def test_a_refused_file_is_explained_and_leaves_the_database_ready_for_a_good_on
     assert set(target.report("trial")) == {"steady", "failing", "silent"}
 
 
-def test_backup_replaces_only_a_backup_and_needs_something_to_save(installation):
+def test_backup_replaces_only_a_backup_and_needs_something_to_save(new_installation):
+    installation = new_installation("sqlite")
     notes = installation.folder / "notes.txt"
     notes.write_text("Mine.")
 

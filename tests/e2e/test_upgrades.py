@@ -2,12 +2,11 @@
 
 import json
 import sqlite3
-from contextlib import closing, nullcontext
+from contextlib import closing
 
 import psycopg2
 import pytest
 
-from tests.support.installation import Installation, postgres_database
 from tests.support.stored import FIXTURES, in_shell, read_back
 
 CARRY_ON = """
@@ -33,32 +32,10 @@ def cut_to(shape, value):
     return pytest.approx(value) if isinstance(value, float) else value
 
 
-def tables_of(installation):
-    """Without the order of columns, or the names that Django makes up."""
-    queries = ["SELECT app, name FROM django_migrations"]
-    if installation.env.get("DATABASE_URL"):
-        queries += [
-            """SELECT table_name, column_name, data_type, character_maximum_length, is_nullable, column_default,
-                is_identity FROM information_schema.columns WHERE table_schema = 'public'""",
-            r"SELECT regexp_replace(indexdef, 'INDEX \S+', '') FROM pg_indexes WHERE schemaname = 'public'",
-            "SELECT conrelid::regclass::text, pg_get_constraintdef(oid) FROM pg_constraint",
-            "SELECT relname, reloptions::text FROM pg_class WHERE reloptions IS NOT NULL",
-            "SELECT tgname FROM pg_trigger WHERE NOT tgisinternal",
-        ]
-    else:
-        queries += [
-            'SELECT t.name, c.name, c.type, c."notnull", c.pk FROM sqlite_schema t, pragma_table_info(t.name) c',
-            """SELECT t.name, i."unique", i.partial, (SELECT group_concat(name) FROM pragma_index_info(i.name))
-                FROM sqlite_schema t, pragma_index_list(t.name) i""",
-            'SELECT t.name, k."from", k."table" FROM sqlite_schema t, pragma_foreign_key_list(t.name) k',
-        ]
-    return {row for query in queries for row in installation.sql(query)}
-
-
 @pytest.mark.parametrize("dump", sorted(FIXTURES.glob("*.sql")), ids=lambda path: path.stem)
-def test_a_released_database_gives_the_same_results_and_carries_on(request, installation, dump):
+def test_a_released_database_gives_the_same_results_and_carries_on(new_installation, dump):
+    installation = new_installation(dump.stem.rpartition("-")[2])
     if dump.stem.endswith("postgresql"):
-        installation.env["DATABASE_URL"] = request.getfixturevalue("postgres_url")
         with closing(psycopg2.connect(installation.env["DATABASE_URL"])) as connection, connection:
             connection.cursor().execute(dump.read_text())
     else:
@@ -72,9 +49,3 @@ def test_a_released_database_gives_the_same_results_and_carries_on(request, inst
     silent = found["report"]["silent"]["quality"]
     assert silent["micro"]["tp"] == 0 < silent["micro"]["fn"]
     assert int(in_shell(installation, CARRY_ON)) >= 9
-
-    # A new installation's tables are made in one step.
-    (folder := installation.folder / "new").mkdir()
-    with postgres_database(url) if (url := installation.env.get("DATABASE_URL")) else nullcontext("") as new_url:
-        (new := Installation(folder, {"DATABASE_URL": new_url})).run("manage", "migrate")
-        assert tables_of(new) ^ tables_of(installation) == set()

@@ -4,22 +4,20 @@ import csv
 import io
 import json
 import os
+import shutil
 import signal
 import sqlite3
 import subprocess
 import sys
-import tempfile
 import time
-import uuid
-from contextlib import closing, contextmanager
-from functools import cache
+from contextlib import closing
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import httpx
 import psycopg2
 
 from metaserver.startup import free_port
+from tests.support.databases import sqlite_template
 
 # `make test-installed` names the command of a copy installed elsewhere.
 _INSTALLED = os.environ.get("TEST_METASERVER_COMMAND")
@@ -63,18 +61,6 @@ def pid_of(role, serve):
     return next((pid for pid, command in children if f"-m metaserver {role}" in command), None)
 
 
-@contextmanager
-def postgres_database(url):
-    name = f"metaserver_{uuid.uuid4().hex}"
-    with closing(psycopg2.connect(url)) as connection:
-        connection.autocommit = True
-        connection.cursor().execute(f"CREATE DATABASE {name}")
-        try:
-            yield urlsplit(url)._replace(path=name).geturl()
-        finally:
-            connection.cursor().execute(f"DROP DATABASE {name} WITH (FORCE)")
-
-
 def toml(values):
     """A challenge file from a dict whose lists of dicts are its tables."""
 
@@ -91,13 +77,6 @@ def toml(values):
         for table in tables if is_tables(tables) else ():
             lines += ["", f"[[{name}]]", *pairs(table)]
     return "\n".join(lines) + "\n"
-
-
-@cache
-def _migrated_sqlite():
-    with tempfile.TemporaryDirectory() as folder:
-        (installation := Installation(Path(folder), {})).run("manage", "migrate")
-        return installation.sqlite_file.read_bytes()
 
 
 class Installation:
@@ -146,11 +125,14 @@ class Installation:
             (cursor := connection.cursor()).execute(query)
             return cursor.fetchall()
 
-    def serve(self):
+    def copy_template(self):
+        """Spare the first command the migrations, unless there is a database already."""
         if not self.env.get("DATABASE_URL") and not self.sqlite_file.exists():
-            # Migrating takes longer than many a test. The demo's tests start from nothing.
             self.sqlite_file.parent.mkdir(exist_ok=True)
-            self.sqlite_file.write_bytes(_migrated_sqlite())
+            shutil.copy(sqlite_template(), self.sqlite_file)
+
+    def serve(self):
+        self.copy_template()
         process = self.start("serve", *self.ports)
         self.wait_until_healthy()
         return process

@@ -14,8 +14,9 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+from tests.support.databases import postgres_database
 from tests.support.fleet import ScriptedServer, challenge_for
-from tests.support.installation import Installation, postgres_database, wait_for
+from tests.support.installation import Installation, wait_for
 from tests.support.stored import FIXTURES, in_shell, read_back
 
 PEOPLE_AND_PING = """
