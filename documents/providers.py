@@ -32,7 +32,9 @@ SAMPLES = {
         id,
         "Aspirin and ibuprofen in patients with asthma",
         "Sample text for testing an annotation server. Human lung cells given 5 µg of aspirin or β-carotene "
-        "released less TNF, and the patients reported no headache.",
+        "released less TNF, and the patients reported no headache. "
+        # After this alpha, UTF-16 units differ from code points, so Ping can tell which of them a server counts.
+        "With 𝛼-tocopherol, they needed less aspirin and ibuprofen for their asthma.",
     )
     for provider, id in ((PATENTS, "ZZ9900001A1"), (ABSTRACTS, "99900001"), (PUBMED, "99900002"))
 }

@@ -16,7 +16,7 @@ from scheduler.texts import texts_sent
 from servers.causes import Cause
 from servers.models import ServerVersion
 from servers.protocols import DIRECT_PROTOCOLS, is_direct
-from servers.protocols.becalm.diagnosis import doubts_in
+from servers.protocols.becalm.diagnosis import describe_token_tags, doubts_in
 from servers.protocols.becalm.offsets import CheckedAnnotation, check_annotations
 from servers.protocols.becalm.responses import WireAnnotation, read_body
 from servers.protocols.direct import annotations_in, parts_in
@@ -69,6 +69,8 @@ def doubts_about(request: Request, annotations: Sequence[CheckedAnnotation]) -> 
     doubts = doubts_in(annotations, request.version.offsets)
     if is_direct(request.version.protocol):  # BioC's offsets decide no score, and PubAnnotation's are never converted
         doubts.pop(Cause.OFFSETS_CONVERTED, None)
+    if token_tags := describe_token_tags(annotations, request.version.types):
+        doubts[Cause.TOKEN_TAGS] = token_tags
     return doubts
 
 

@@ -89,6 +89,11 @@ class Cause(StrEnum):
         "They were converted. Count code points from the start of each section, end exclusive, or pin the "
         "convention in the server's settings.",
     )
+    TOKEN_TAGS = (
+        "token_tags",
+        "Labels are token tags",
+        "Join the tokens of each mention into one span, and send its type without the B- or I- prefix.",
+    )
     TEXT_MISMATCH = (
         "text_mismatch",
         "Annotations do not match the text",

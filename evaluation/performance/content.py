@@ -26,7 +26,9 @@ def content_of(
 ) -> Content:
     found = Counter(each.wire.document_id for each in annotations)
     # A blank matches almost any text, and marks nothing.
-    verified = {each.wire.document_id for each in annotations if not each.doubt and each.text.strip()}
+    verified = {
+        each.wire.document_id for each in annotations if each.can_verify and not each.doubt and each.text.strip()
+    }
     types: Counter[str] = Counter()
     for name, count in Counter(each.wire.type for each in annotations).items():
         types[printable(name, MAX_TYPE_LENGTH) or OTHER_TYPES] += count  # PostgreSQL's JSON can hold no NUL

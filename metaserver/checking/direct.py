@@ -6,10 +6,11 @@ from documents.providers import ABSTRACTS, ServedText
 from metaserver.checking.probing import Answer, Fault, Prober
 from metaserver.checking.steps import BATCH, FIND_SOMETHING, Check, Outcome, Work, counted
 from scheduler.canary_rules import Finding, examine_sent, revised
-from servers.causes import ExchangeFailed
+from servers.causes import Cause, ExchangeFailed
 from servers.conversation import Conversation
 from servers.protocols import DIRECT_PROTOCOLS
 from servers.protocols.base import LISTENING, ServerState
+from servers.protocols.becalm.diagnosis import describe_token_tags
 from servers.protocols.becalm.offsets import CheckedAnnotation
 from servers.protocols.direct import annotations_in, inflated
 
@@ -52,6 +53,8 @@ class DirectCheck(Check):
 
     def _checked(self, answer: Answer, text: ServedText) -> list[CheckedAnnotation]:
         checked = DIRECT_PROTOCOLS[self._prober.target.protocol].check(answer.annotations, {text.id: text})
+        if token_tags := describe_token_tags(checked, self._prober.target.types):
+            raise Fault(token_tags, Cause.TOKEN_TAGS.advice)
         if doubt := next((each.doubt for each in checked if each.doubt), ""):
             raise Fault(doubt, _COUNT_CODE_POINTS)
         return checked

@@ -1,6 +1,7 @@
 """PubAnnotation's annotation servers: JSON that comes in the reply, or is collected from the address it names."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
@@ -21,6 +22,7 @@ from servers.protocols.becalm.offsets import CANONICAL, CheckedAnnotation
 from servers.protocols.becalm.plain_json import OFFSETS_BELOW
 from servers.protocols.becalm.responses import require_shallow
 from servers.protocols.direct import abstract_start, require_result, section_letter, whole_text
+from servers.protocols.word_boundaries import count_misplaced_edges, diagnose_spans
 from servers.wire import Call, Reply
 
 LABEL = "PubAnnotation"
@@ -30,7 +32,9 @@ QUOTES_MENTIONS = False
 _JSON = "application/json"
 _PLACEHOLDER = re.compile(r"_(text|sourcedb|sourceid)_")
 _IDENTIFIER = re.compile(r"\S+:\S+|[A-Z]{0,3}[0-9]+")
-_KEYS = {"text", "denotations", "tracks", "sourceid", "sourcedb", "blocks"}
+_RESULT_KEYS = {"denotations", "tracks"}
+_OTHER_KEYS = {"text", "sourceid", "sourcedb", "source_url", "target", "project", "divid", "section", "namespaces"}
+_OTHER_KEYS |= {"blocks", "relations", "attributes", "modifications"}
 # Of a denotation's text, which is ours to cut: a reply could otherwise name the whole document 200,000 times.
 _LONGEST_MENTION = 1000
 
@@ -93,8 +97,10 @@ def _item(tree: Any, text: ServedText) -> dict[str, Any]:
     item = tree[0] if isinstance(tree, list) and len(tree) == 1 else tree
     if not isinstance(item, dict) or not isinstance(item.get("text") or "", str):
         raise ExchangeFailed(Cause.INVALID_RESULT, "the reply must be a JSON object with the text and denotations.")
-    if item and not _KEYS & item.keys():  # such as {"error": …}, which must not pass for an empty answer
-        raise ExchangeFailed(Cause.INVALID_RESULT, f"the reply has no text or denotations, only {shown([*item])}.")
+    # An error, or a result in another protocol's shape, must not pass for an empty answer.
+    if not _RESULT_KEYS & item.keys() and (foreign := [key for key in item if key not in _OTHER_KEYS]):
+        detail = f'the reply has no "denotations", but it has {shown(foreign)}. Send "denotations", even if empty.'
+        raise ExchangeFailed(Cause.INVALID_RESULT, detail)
     if item.get("sourceid") not in (None, "") and str(item["sourceid"]).strip() != text.id:
         raise ExchangeFailed(Cause.INVALID_RESULT, f"the reply is about document {shown(item['sourceid'])}.")
     return item
@@ -123,18 +129,24 @@ def _words(whole: str, spans: Sequence[tuple[int, int]]) -> str:
 
 
 def check(annotations: Sequence[WireAnnotation], texts: Mapping[str, ServedText]) -> list[CheckedAnnotation]:
-    """A denotation does not repeat its mention, so no other way of counting can be recognised."""
+    """A denotation does not quote its mention. So another way of counting is reported, but never converted."""
     wholes = {id: whole_text(text) for id, text in texts.items()}
+    extents = defaultdict(list)
+    for each in annotations:
+        extents[each.document_id].append((each.init, each.end))
+    suspects = {id: diagnose_spans(wholes[id], spans) for id, spans in extents.items()}
     checked = []
     for each in annotations:
-        whole, spans = wholes[each.document_id], each.pieces or [(each.init, each.end)]
-        found, where, doubt = _words(whole, spans), f"{each.init}-{each.end}", ""
+        whole, extent = wholes[each.document_id], (each.init, each.end)
+        spans = each.pieces or [extent]
+        found, where = _words(whole, spans), f"{each.init}-{each.end}"
+        doubt = suspects[each.document_id].get(extent, "")
         if not all(0 <= begin < end <= len(whole) for begin, end in spans):
-            doubt = (
-                f"{where} is no span of the text, which has {len(whole):,} characters. Count code points, not bytes."
-            )
+            doubt = doubt or f"{where} is no span of the text, which has {len(whole):,} characters."
         elif found != each.annotated_text:
             doubt = f"{where} covers {shown(found)} in our text, but {shown(each.annotated_text)} in the reply's."
+        # Every text starts with a word, so a span at 0 does not show that the server read this one.
+        shows_text_was_read = each.init > 0 and not count_misplaced_edges(whole, extent)
         init, end = each.init - each.passage_offset, each.end - each.passage_offset
-        checked.append(CheckedAnnotation(each, init, end, found, CANONICAL, doubt))
+        checked.append(CheckedAnnotation(each, init, end, found, CANONICAL, doubt, shows_text_was_read))
     return checked

@@ -135,7 +135,8 @@ def test_a_failure_settles_at_once_with_its_own_cause_and_one_incident(stage):
         n: c[2:] for n, c in cases.items()
     }
     incidents = {each.entry.server.name: each for each in Incident.objects.all()}
-    assert Incident.objects.count() == len(incidents) == 6 and requests["large"].annotations == 1800
+    assert Incident.objects.count() == len(incidents) == 7 and requests["large"].annotations == 1800
+    assert "0-2 covers 'Ib'" in incidents["large"].detail
     assert incidents["second"].detail == "At document 2 of 2. HTTP 500 Oops"
     assert "model not loaded" in incidents["fault"].detail and "exactly one element" in incidents["rule"].detail
     assert "&lt;p&gt;Sign in" in page(stage, requests["page"])

@@ -35,8 +35,8 @@ class _Failure(NamedTuple):
 
 
 def stored_incidents(entry: Entry) -> list[Incident]:
-    """Without the advice about offsets, which no row records and which holds for a voided answer too."""
-    return list(entry.incidents.exclude(cause=Cause.OFFSETS_CONVERTED).order_by("first_at"))
+    """Without the advice about offsets and labels, which no row records and which holds for a voided answer too."""
+    return list(entry.incidents.exclude(cause__in=(Cause.OFFSETS_CONVERTED, Cause.TOKEN_TAGS)).order_by("first_at"))
 
 
 def recounted_incidents(entry: Entry) -> dict[Kind, list[Incident]]:

@@ -1,12 +1,14 @@
 """Telling a team what is wrong with its offsets."""
 
+import re
 from collections.abc import Sequence
 
 from documents.formats.syntax import shown
 from servers.causes import Cause
 from servers.protocols.becalm.offsets import CANONICAL, LOOKS, CheckedAnnotation
 
-_REMEDIES = {
+_TOKEN_TAG = re.compile(r"[BIESLU]_.+")  # as a type name is written, so B-PER is B_PER
+REMEDIES = {
     "inclusive-end": "Add 1 to each end.",
     "utf8-bytes": "Decode the text as UTF-8 first, and count characters.",
     "utf16-units": "Count code points: a character such as 𝛼 is one, not two.",
@@ -34,5 +36,13 @@ def doubts_in(annotations: Sequence[CheckedAnnotation], pinned: str = "") -> dic
         if annotation.doubt:
             doubts.setdefault(Cause.TEXT_MISMATCH, f"{document}: {annotation.doubt}")
         elif not pinned and Cause.OFFSETS_CONVERTED not in doubts and (conversion := conversion_of(annotation)):
-            doubts[Cause.OFFSETS_CONVERTED] = f"{document}: {conversion} {_REMEDIES[annotation.convention]}"
+            doubts[Cause.OFFSETS_CONVERTED] = f"{document}: {conversion} {REMEDIES[annotation.convention]}"
     return doubts
+
+
+def describe_token_tags(annotations: Sequence[CheckedAnnotation], declared_types: Sequence[str]) -> str:
+    """Return a message if the labels are all tags such as B-PER, and an empty string if not."""
+    labels = {annotation.wire.type for annotation in annotations} - {"O"}
+    if labels and all(_TOKEN_TAG.fullmatch(label) and label not in declared_types for label in labels):
+        return f"The label {shown(min(labels).replace('_', '-', 1))} is the tag of a token, not a type."
+    return ""

@@ -28,7 +28,7 @@ LOOKS = {
     "document": "offsets counted from the title",
     "document-separator": "offsets counted from the title",
 }
-_ENCODINGS = {"utf8-bytes": "utf-8", "utf16-units": "utf-16-le"}
+ENCODINGS = {"utf8-bytes": "utf-8", "utf16-units": "utf-16-le"}
 # Finding a cause searches the whole text, and every server's requests wait for the one sweep that does it.
 MAX_DIAGNOSED = 1000
 
@@ -42,6 +42,8 @@ class CheckedAnnotation(Struct, frozen=True):
     text: str
     convention: str
     doubt: str = ""
+    # False where an annotation without a doubt could still have been made without reading the text.
+    can_verify: bool = True
 
 
 def check_annotations(
@@ -82,7 +84,7 @@ def _span(annotation: WireAnnotation, text: ServedText, convention: str) -> Span
     readings = []
     for base in dict.fromkeys((annotation.passage_offset, 0)):
         span = annotation.init - base, annotation.end - base + (convention == "inclusive-end")
-        encoding = _ENCODINGS.get(convention)
+        encoding = ENCODINGS.get(convention)
         readings.append(from_units(_section(annotation, text), span, encoding) if encoding else span)
     fits = (span for span in readings if covered(_section(annotation, text), span) == annotation.annotated_text)
     return next(fits, readings[0])
@@ -115,7 +117,7 @@ def _near_misses(annotation: WireAnnotation, text: ServedText) -> Iterator[tuple
     yield "a length in place of the end", holds(section, (init, init + end))
     other = text.abstract if annotation.section == "T" else text.title
     yield "offsets in the other section", holds(other, (init, end))
-    for convention, encoding in _ENCODINGS.items():
+    for convention, encoding in ENCODINGS.items():
         yield f"{LOOKS[convention]} with inclusive ends", holds(section, from_units(section, (init, end + 1), encoding))
         for whole in (text.title + text.abstract, f"{text.title} {text.abstract}"):
             yield f"{LOOKS[convention]} counted from the title", holds(whole, from_units(whole, (init, end), encoding))
