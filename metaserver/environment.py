@@ -4,13 +4,37 @@ import json
 import os
 import secrets
 import tempfile
+from contextlib import suppress
 from pathlib import Path
+
+
+def read_setting(name: str) -> str:
+    """Return the variable exactly as it is set, or the text of the file that NAME_FILE names, less its last newline."""
+    if not (path := os.environ.get(f"{name}_FILE")):
+        return os.environ.get(name, "")
+    try:
+        return Path(path).read_text(encoding="utf-8-sig").rstrip("\n")
+    except (OSError, UnicodeError) as error:
+        from django.core.exceptions import ImproperlyConfigured
+
+        raise ImproperlyConfigured(f"{name}_FILE cannot be read: {error}") from None
 
 
 def data_dir() -> Path:
     shared = os.environ.get("XDG_DATA_HOME") or "~/.local/share"
     path = Path(os.environ.get("METASERVER_DATA_DIR") or f"{shared}/metaserver").expanduser().resolve()
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return path
+
+
+def private_sqlite_file() -> Path:
+    """Return the database's path, after making sure that only its owner can read it. It holds every server's keys."""
+    path = data_dir() / "metaserver.sqlite3"
+    if not path.exists():
+        path.touch(mode=0o600)  # SQLite gives its journal files the same permissions
+    for suffix in ("", "-wal", "-shm"):
+        with suppress(FileNotFoundError, PermissionError):  # only the owner may change them
+            Path(f"{path}{suffix}").chmod(0o600)
     return path
 
 

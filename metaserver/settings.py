@@ -10,29 +10,33 @@ import environ
 from django.core.exceptions import ImproperlyConfigured
 
 from metaserver import environment
+from metaserver.environment import read_setting
 from metaserver.monitoring import logs
 
-env = environ.FileAwareEnv()
 PACKAGE_DIR = Path(__file__).resolve().parent
 DATA_DIR = environment.data_dir()
 
 
 def _url(name: str, default: str) -> str:
-    url: str = (env.str(name, "") or default).rstrip("/")
+    url: str = (read_setting(name) or default).rstrip("/")
     if urlsplit(url).scheme not in ("http", "https") or not urlsplit(url).hostname:
         raise ImproperlyConfigured(f"{name} must be a whole http:// or https:// URL, not {url!r}.")
     return url
 
 
+def _list(name: str) -> list[str]:
+    return [each.strip() for each in read_setting(name).split(",") if each.strip()]
+
+
 def _networks(name: str) -> list[IPv4Network | IPv6Network]:
     try:
-        return [ip_network(each.strip(), strict=False) for each in env.list(name, default=[])]
+        return [ip_network(each, strict=False) for each in _list(name)]
     except ValueError as error:
         raise ImproperlyConfigured(f"{name}: {error}.") from None
 
 
 def _days(name: str) -> timedelta | None:
-    if not (text := env.str(name, "").strip()):
+    if not (text := read_setting(name).strip()):
         return None
     # 0 means "for ever" in some programs and "not at all" in others.
     if not (text.isdecimal() and 1 <= int(text) <= 36_500):
@@ -41,7 +45,7 @@ def _days(name: str) -> timedelta | None:
 
 
 def _choice(name: str, choices: tuple[str, ...], default: str) -> str:
-    if (chosen := str(env.str(name, "")).strip().lower() or default) not in choices:
+    if (chosen := read_setting(name).strip().lower() or default) not in choices:
         raise ImproperlyConfigured(f"{name} must be one of {', '.join(choices)}, not {chosen!r}.")
     return chosen
 
@@ -57,31 +61,31 @@ _web, _gateway = environment.last_address("web", 8000), environment.last_address
 PUBLIC_URL = _url("METASERVER_PUBLIC_URL", environment.local_url(*_web))
 GATEWAY_URL = _url("METASERVER_GATEWAY_URL", environment.local_url(*_gateway))
 INTERNAL_GATEWAY_URL = _url("METASERVER_INTERNAL_GATEWAY_URL", environment.local_url(*_gateway))
-OUTBOUND_ADDRESSES = [each.strip() for each in env.list("METASERVER_OUTBOUND_ADDRESSES", default=[])]
+OUTBOUND_ADDRESSES = _list("METASERVER_OUTBOUND_ADDRESSES")
 REQUIRE_GATEWAY_URL = _choice("METASERVER_REQUIRE_GATEWAY_URL", ("true", "false"), "false") == "true"
-REDIS_URL = env.str("REDIS_URL", "")
+REDIS_URL = read_setting("REDIS_URL")
 ALLOWED_NETWORKS = _networks("METASERVER_ALLOWED_NETWORKS")
 TRUSTED_PROXIES = _networks("METASERVER_TRUSTED_PROXIES")
-METRICS_TOKEN = env.str("METASERVER_METRICS_TOKEN", "").strip()
+METRICS_TOKEN = read_setting("METASERVER_METRICS_TOKEN").strip()
 if 0 < len(METRICS_TOKEN) < 16:
     raise ImproperlyConfigured("METASERVER_METRICS_TOKEN must have 16 characters or more: try `openssl rand -hex 20`.")
 KEEP_BODIES_FOR = _days("METASERVER_KEEP_BODIES_DAYS")
-_upload_mib = env.str("METASERVER_MAX_UPLOAD_MIB", "").strip() or "100"
+_upload_mib = read_setting("METASERVER_MAX_UPLOAD_MIB").strip() or "100"
 if not (_upload_mib.isdecimal() and 1 <= int(_upload_mib) <= 1024):
     raise ImproperlyConfigured(f"METASERVER_MAX_UPLOAD_MIB must be a whole number from 1 to 1024, not {_upload_mib!r}.")
 MAX_UPLOAD_BYTES = int(_upload_mib) * 1024**2
 EUTILS_URL = (
     ""
-    if env.str("METASERVER_EUTILS_URL", "").strip().lower() == "off"
+    if read_setting("METASERVER_EUTILS_URL").strip().lower() == "off"
     else _url("METASERVER_EUTILS_URL", "https://eutils.ncbi.nlm.nih.gov/entrez/eutils")
 )
-NCBI_EMAIL = env.str("METASERVER_NCBI_EMAIL", "").strip()
-NCBI_API_KEY = env.str("METASERVER_NCBI_API_KEY", "").strip()
+NCBI_EMAIL = read_setting("METASERVER_NCBI_EMAIL").strip()
+NCBI_API_KEY = read_setting("METASERVER_NCBI_API_KEY").strip()
 
-SECRET_KEY = env.str("METASERVER_SECRET_KEY", "") or environment.stored_secret_key()
+SECRET_KEY = read_setting("METASERVER_SECRET_KEY") or environment.stored_secret_key()
 _public = urlsplit(PUBLIC_URL)
 ALLOWED_HOSTS = [_public.netloc.removesuffix(f":{_public.port}"), "localhost", "127.0.0.1", "[::1]"]
-if _listens_widely(_web[0]) and not env.str("METASERVER_PUBLIC_URL", ""):
+if _listens_widely(_web[0]) and not read_setting("METASERVER_PUBLIC_URL"):
     ALLOWED_HOSTS = ["*"]  # no link is ever built from the Host header
 CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
@@ -90,12 +94,13 @@ SECURE_SSL_REDIRECT = _public.scheme == "https" and bool(TRUSTED_PROXIES)
 SECURE_SSL_HOST = _public.netloc
 SECURE_REDIRECT_EXEMPT = ["^healthz$", "^metrics$"]
 SECURE_HSTS_SECONDS = 365 * 86_400 if SECURE_SSL_REDIRECT else 0
-SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = SECURE_SSL_REDIRECT
+# These two checks ask for HSTS on subdomains and for preloading, which would bind other sites of the operator's.
+SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 
 DATABASES: dict[str, dict[str, Any]] = {
-    "default": env.db_url_config(database_url)
-    if (database_url := env.str("DATABASE_URL", ""))
-    else {"ENGINE": "django.db.backends.sqlite3", "NAME": DATA_DIR / "metaserver.sqlite3"}
+    "default": environ.Env.db_url_config(database_url)
+    if (database_url := read_setting("DATABASE_URL"))
+    else {"ENGINE": "django.db.backends.sqlite3", "NAME": environment.private_sqlite_file()}
 }
 if "ENGINE" not in DATABASES["default"]:
     raise ImproperlyConfigured("DATABASE_URL must look like postgres://user:password@host/name.")
@@ -195,16 +200,16 @@ ACCOUNT_RATE_LIMITS = False  # they count in one process's cache; challenges/acc
 TIME_ZONE = "UTC"
 USE_I18N = False
 
-_mail_url = env.str("METASERVER_MAIL_URL", "")
+_mail_url = read_setting("METASERVER_MAIL_URL")
 if _mail_url and not (_mail_url.startswith(("smtp://", "smtp+tls://", "smtp+ssl://")) and urlsplit(_mail_url).hostname):
     raise ImproperlyConfigured("METASERVER_MAIL_URL must look like smtp+tls://user:password@host:587.")
-_mail = env.email_url_config(_mail_url) if _mail_url else {}
+_mail = environ.Env.email_url_config(_mail_url) if _mail_url else {}
 EMAIL_HOST = _mail.get("EMAIL_HOST", "")
 EMAIL_HOST_USER, EMAIL_HOST_PASSWORD = _mail.get("EMAIL_HOST_USER") or "", _mail.get("EMAIL_HOST_PASSWORD") or ""
 EMAIL_USE_TLS, EMAIL_USE_SSL = _mail.get("EMAIL_USE_TLS", False), _mail.get("EMAIL_USE_SSL", False)
 EMAIL_PORT = _mail.get("EMAIL_PORT") or (587 if EMAIL_USE_TLS else 465 if EMAIL_USE_SSL else 25)
 EMAIL_TIMEOUT = 10
-DEFAULT_FROM_EMAIL = env.str("METASERVER_MAIL_FROM", "") or f"metaserver@{_public.hostname}"
+DEFAULT_FROM_EMAIL = read_setting("METASERVER_MAIL_FROM") or f"metaserver@{_public.hostname}"
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [

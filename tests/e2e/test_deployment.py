@@ -54,7 +54,7 @@ def test_the_deployment_check_is_clean(installation):
 
     done = installation.run("manage", "check", "--deploy", "--fail-level=DEBUG")
 
-    assert done.stdout == "System check identified no issues (0 silenced).\n"
+    assert done.stdout == "System check identified no issues (2 silenced).\n"
 
 
 @pytest.fixture
@@ -105,7 +105,7 @@ def accept_invitation(deployment):
         form = dict.fromkeys(re.findall(r'name="(\w*password\w*)"', page.text), "a long enough phrase")
         form |= {"email": "organizer@example.org", "csrfmiddlewaretoken": visitor.cookies["csrftoken"]}
         accepted = visitor.post(link, data=form, headers={"Origin": deployment.url})
-    assert "max-age=31536000" in page.headers["Strict-Transport-Security"]
+    assert page.headers["Strict-Transport-Security"] == "max-age=31536000"
     assert accepted.status_code == 302
     assert {cookie.name: cookie.secure for cookie in accepted.cookies.jar}["sessionid"]
     return link.rstrip("/").rpartition("/")[2]
