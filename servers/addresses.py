@@ -9,6 +9,10 @@ from servers.causes import Cause, ExchangeFailed
 
 Network = IPv4Network | IPv6Network
 _CARRYING_IPV4 = (IPv6Network("64:ff9b::/96"), IPv6Network("::/96"), IPv6Network("::ffff:0:0/96"))
+_PUBLIC_IPV6 = IPv6Network("2000::/3")  # IANA gives out no public address beyond it
+# Special-purpose ranges that `is_global` passes, in some or all versions of Python.
+_NOT_PUBLIC = (IPv4Network("192.0.0.0/24"), IPv4Network("192.88.99.0/24"), IPv6Network("3fff::/20"))
+EVERY_NETWORK = (IPv4Network("0.0.0.0/0"), IPv6Network("::/0"))
 
 
 def fault_of_url(text: str) -> str:
@@ -43,8 +47,9 @@ def is_allowed(text: str, allowed: Sequence[Network]) -> bool:
     address = _unwrapped(ip_address(text))
     if any(address in network for network in allowed):
         return True
-    site_local = isinstance(address, IPv6Address) and address.is_site_local
-    return address.is_global and not address.is_multicast and not site_local
+    if isinstance(address, IPv6Address) and address not in _PUBLIC_IPV6:
+        return False
+    return address.is_global and not address.is_multicast and not any(address in network for network in _NOT_PUBLIC)
 
 
 def vet(host: str, addresses: Sequence[str], allowed: Sequence[Network]) -> list[str]:

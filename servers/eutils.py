@@ -14,7 +14,8 @@ from documents.formats import pubmed
 from documents.formats.model import Collection, Document, Fault, FormatError, Problem
 from documents.formats.syntax import decode, parse_xml, shown
 from documents.importing import Progress
-from servers.causes import Cause, ExchangeFailed
+from servers.addresses import EVERY_NETWORK
+from servers.causes import ExchangeFailed
 from servers.client import Reply, ServerClient
 
 IDS_PER_CALL = 200
@@ -64,7 +65,7 @@ def _records(pmids: Sequence[str]) -> list[Document]:
             reply = _call(pmids, TIMEOUT)
             return _documents(reply)
         except ExchangeFailed as failure:
-            trouble, passing = f"{failure.cause.label}. {failure.detail}", failure.cause != Cause.ADDRESS_REFUSED
+            trouble, passing = f"{failure.cause.label}. {failure.detail}", True
         except FormatError as error:
             trouble, passing = error.message, reply.status in (200, 429) or reply.status >= 500
         finally:
@@ -80,7 +81,8 @@ def _records(pmids: Sequence[str]) -> list[Document]:
 def _call(pmids: Sequence[str], timeout: float) -> Reply:
     ours = {"tool": "annotation-metaserver", "email": settings.NCBI_EMAIL, "api_key": settings.NCBI_API_KEY}
     fields = {"db": "pubmed", "retmode": "xml", "id": ",".join(pmids)} | {key: ours[key] for key in ours if ours[key]}
-    client = ServerClient(f"{settings.EUTILS_URL}/efetch.fcgi", settings.ALLOWED_NETWORKS, max_reply=MAX_REPLY_BYTES)
+    # The operator chose this URL, and no redirect is followed, so it may be a mirror on a private network.
+    client = ServerClient(f"{settings.EUTILS_URL}/efetch.fcgi", EVERY_NETWORK, max_reply=MAX_REPLY_BYTES)
     body = urlencode(fields).encode()
     return asyncio.run(client.post(body, "application/x-www-form-urlencoded", timeout, lambda: None))
 

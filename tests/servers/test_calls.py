@@ -212,6 +212,16 @@ def test_a_private_address_is_not_called_unless_listed():
         "fd00::1",
         "::ffff:10.0.0.1",
         "2002:a00:1::",
+        "64:ff9b::10.0.0.1",
+        "64:ff9b:1::10.0.0.1",
+        "64:ff9b:1:ffff::1",
+        "::ffff:0:10.0.0.1",
+        "fec0::1",
+        "3fff::1",
+        "192.0.0.8",
+        "192.0.0.100",
+        "::ffff:192.0.0.100",
+        "192.88.99.1",
     ],
 )
 def test_addresses_that_are_not_public(address):
@@ -220,7 +230,7 @@ def test_addresses_that_are_not_public(address):
 
 
 def test_public_addresses_need_no_listing():
-    assert is_allowed("1.2.3.4", []) and is_allowed("2a00::1", [])
+    assert is_allowed("1.2.3.4", []) and is_allowed("2a00::1", []) and is_allowed("64:ff9b::1.2.3.4", [])
 
 
 def test_tls_checks_the_registered_name():

@@ -187,6 +187,13 @@ def test_a_passing_fault_is_tried_again_and_none_passes_for_missing_records(cast
     assert (len(ncbi.calls), job.state) == (calls, "failed" if error else "done") and error in job.error
 
 
+def test_a_private_mirror_needs_no_network_opened_to_teams(cast, ncbi, settings):
+    settings.ALLOWED_NETWORKS = []
+
+    assert fetched(cast, "12345").state == "done"
+    assert served_ids() == ["12345"]
+
+
 def test_the_page_takes_a_file_of_pmids_and_says_what_is_wrong_with_a_list(cast, ncbi, settings):
     fields = {"slug": "new", "provider": "pubmed"}
     assert "is a PubMed Central id" in cast.organizer.post(f"{SETUP}pubmed/", fields | {"pmids": "PMC123"}).text
