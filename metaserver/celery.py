@@ -1,6 +1,7 @@
 """The same jobs under Celery. A message only makes a sweep happen, so losing Redis loses nothing."""
 
 import logging
+import ssl
 import time
 from typing import Any
 
@@ -17,10 +18,12 @@ from scheduler.health import pulse
 logger = logging.getLogger(__name__)
 STALE_MESSAGE_AFTER = 5
 SWEEPS_PER_CONNECTION = 10_000
+QUEUE = "metaserver"
+MAX_QUEUED_MESSAGES = 500  # several times what beat sends before a message is stale
 
 app = Celery("metaserver", broker=settings.REDIS_URL)
 app.conf.update(
-    task_default_queue="metaserver",
+    task_default_queue=QUEUE,
     task_ignore_result=True,
     # Celery would open a database connection for each sweep, twenty a second, which costs more than the sweeps do.
     CELERY_DB_REUSE_MAX=SWEEPS_PER_CONNECTION,
@@ -34,6 +37,8 @@ app.conf.update(
         for job in (jobs.PLANNING, *jobs.EVALUATION)
     },
 )
+if settings.REDIS_URL.lower().startswith("rediss:"):  # Celery's default is to accept any certificate
+    app.conf.broker_use_ssl = {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True}
 for job in (jobs.PLANNING, *jobs.EVALUATION):
     app.task(name=job.name)(unless_running(job.run))
 
@@ -62,3 +67,9 @@ class PulsingScheduler(Scheduler):
                 logger.warning("The database failed: %s", error)
                 connection.close()
         return super().tick(*args, **kwargs)
+
+    def apply_async(self, entry: Any, *args: Any, **kwargs: Any) -> Any:
+        result = super().apply_async(entry, *args, **kwargs)
+        # Only a worker discards stale messages, so without one the queue would grow for ever. Keep the newest.
+        self.producer.channel.client.ltrim(QUEUE, 0, MAX_QUEUED_MESSAGES - 1)
+        return result

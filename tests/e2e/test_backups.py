@@ -2,6 +2,7 @@
 
 import io
 import json
+import shlex
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -9,8 +10,9 @@ from contextlib import closing
 import psycopg2
 import pytest
 
-from metaserver.backups.format import read_frames, write_frames
+from metaserver.backups.format import read_frames, verified, write_frames
 from tests.e2e.test_upgrades import CARRY_ON, cut_to
+from tests.support.databases import ROOT
 from tests.support.fleet import challenge_for
 from tests.support.installation import wait_for
 from tests.support.stored import BACKUPS, FIXTURES, in_shell, read_back
@@ -160,3 +162,17 @@ def test_backup_replaces_only_a_backup_and_needs_something_to_save(new_installat
 
     assert notes.read_text() == "Mine."
     assert sorted(path.name for path in installation.folder.iterdir()) == ["all.backup", "data", "notes.txt"]
+
+
+def test_the_guides_compose_command_keeps_the_backup_private_and_spares_it_when_it_fails(installation):
+    guide, path = (ROOT / "docs" / "operator.md").read_text(), installation.folder / "metaserver.backup"
+    [line] = [line for line in guide.splitlines() if "web backup" in line]
+    command = line.replace("docker compose run --rm -T web", shlex.join(installation.command))
+    options = {"shell": True, "cwd": installation.folder, "umask": 0o022}
+
+    subprocess.run(command, env=installation.env, check=True, **options)
+    saved = path.read_bytes()
+    failed = subprocess.run(command, env=installation.env | {"DATABASE_URL": "wrong"}, **options)
+
+    assert failed.returncode and path.read_bytes() == saved
+    assert verified(io.BytesIO(saved)) and path.stat().st_mode & 0o777 == 0o600

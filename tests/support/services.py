@@ -78,7 +78,8 @@ class Postgres:
 
 
 class Redis:
-    def __init__(self):
+    def __init__(self, *options):
+        self._options = [str(option) for option in options]
         self.port = free_port("127.0.0.1")
         self.url = f"redis://127.0.0.1:{self.port}/0"
 
@@ -91,7 +92,7 @@ class Redis:
 
     def start(self):
         self._process = subprocess.Popen(
-            ["redis-server", "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""], **_QUIET
+            ["redis-server", "--bind", "127.0.0.1", "--port", str(self.port), "--save", "", *self._options], **_QUIET
         )
         wait_for(self._answers, "Redis")
 
