@@ -74,7 +74,9 @@ def _digest(value: object) -> str:
 
 
 def _text_digest(source: model.Document) -> str:
-    return _digest([served_text(source.id, source.sections), [section.text for section in source.sections]])
+    # Stored documents are found by this digest, so it must stay the same in every release.
+    served = served_text(source.id, source.sections).on_one_line()
+    return _digest([served, [section.text for section in source.sections]])
 
 
 def paced(items: Sequence[T], stage: str, progress: Progress) -> Iterator[Sequence[T]]:

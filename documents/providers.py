@@ -3,17 +3,28 @@
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
-from xml.sax.saxutils import escape
 
 import msgspec
 
 from documents.formats.model import Section
+from documents.formats.syntax import xml_text
 
 PATENTS, ABSTRACTS, PUBMED = "patents", "abstracts", "pubmed"
 PROVIDERS = {PATENTS: "Patents", ABSTRACTS: "Abstracts", PUBMED: "PubMed"}
 
-# Line breaks, tabs and what XML cannot hold. Each becomes one space, so that no offset moves.
-_UNSERVABLE = re.compile("[\x00-\x1f\x7f\x85\u2028\u2029\ufffe\uffff]")
+_CONTROL_CHARACTER = re.compile("[\x00-\x1f\x7f\x85\u2028\u2029\ufffe\uffff]")
+
+
+def on_one_line(text: str) -> str:
+    """For replies made of lines. Each line break, tab or control character becomes one space, so no offset moves."""
+    return _CONTROL_CHARACTER.sub(" ", text)
+
+
+def is_same_wording(ours: str | None, theirs: str) -> bool:
+    """A server may have been sent `on_one_line` of our text, and may have to answer on one line."""
+    if ours is None or len(ours) != len(theirs):
+        return False
+    return ours == theirs or on_one_line(ours) == on_one_line(theirs)
 
 
 class ServedText(NamedTuple):
@@ -24,6 +35,9 @@ class ServedText(NamedTuple):
     @property
     def size(self) -> int:
         return len(self.title.encode()) + len(self.abstract.encode())
+
+    def on_one_line(self) -> "ServedText":
+        return ServedText(self.id, on_one_line(self.title), on_one_line(self.abstract))
 
 
 # Always served, to anyone, for Ping. Written for this project; not real publications.
@@ -54,7 +68,7 @@ def sample_named(provider: str, id: str) -> ServedText | None:
 
 def served_text(id: str, sections: Sequence[Section]) -> ServedText:
     """The first section is the title, unless it is an abstract; the rest, joined by a space, are the abstract."""
-    texts = [_UNSERVABLE.sub(" ", section.text) for section in sections]
+    texts = [section.text for section in sections]
     if not texts or sections[0].kind == "abstract":
         texts.insert(0, "")
     return ServedText(id, texts[0], " ".join(texts[1:]))
@@ -77,23 +91,23 @@ def as_json(provider: str, texts: Sequence[ServedText]) -> bytes:
 
 
 def as_tsv(texts: Sequence[ServedText]) -> bytes:
-    return "".join("\t".join(text) + "\n" for text in texts).encode()
+    return "".join("\t".join(text.on_one_line()) + "\n" for text in texts).encode()
 
 
 def as_medline(texts: Sequence[ServedText]) -> bytes:
     # Unwrapped, so that no reader has to guess what stood at a line break.
     return "".join(
         f"\nPMID- {text.id}\nTI  - {text.title}\n" + (f"AB  - {text.abstract}\n" if text.abstract else "")
-        for text in texts
+        for text in map(ServedText.on_one_line, texts)
     ).encode()
 
 
 def as_pubmed_xml(texts: Sequence[ServedText]) -> bytes:
     articles = "".join(
         '<PubmedArticle>\n<MedlineCitation Status="MEDLINE" Owner="NLM">\n'
-        f'<PMID Version="1">{escape(text.id)}</PMID>\n<Article>\n'
-        f"<ArticleTitle>{escape(text.title)}</ArticleTitle>\n"
-        f"<Abstract>\n<AbstractText>{escape(text.abstract)}</AbstractText>\n</Abstract>\n"
+        f'<PMID Version="1">{xml_text(text.id)}</PMID>\n<Article>\n'
+        f"<ArticleTitle>{xml_text(text.title)}</ArticleTitle>\n"
+        f"<Abstract>\n<AbstractText>{xml_text(text.abstract)}</AbstractText>\n</Abstract>\n"
         "</Article>\n</MedlineCitation>\n</PubmedArticle>\n"
         for text in texts
     )

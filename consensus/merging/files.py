@@ -155,7 +155,7 @@ def _bare(copies: list[Document]) -> Document:
 
 
 def _wording(document: Document) -> tuple[str, str]:
-    text = served_text("", document.sections)
+    text = served_text("", document.sections).on_one_line()
     return text.title.rstrip(), text.abstract.rstrip()
 
 

@@ -1,6 +1,5 @@
 """BioC's shape from its XML, and back."""
 
-import re
 from collections import Counter
 from typing import Any
 
@@ -9,10 +8,9 @@ from lxml import etree
 from documents.formats.bioc_shape import HEADER, Annotation, Document, Location, Node, Passage, Relation, Sentence
 from documents.formats.faults import FIRST_ONLY, Faults
 from documents.formats.model import FormatError
-from documents.formats.syntax import line_of, shown, whole_number
+from documents.formats.syntax import fit_for_xml, line_of, shown, whole_number
 
 _PROLOGUE = '<?xml version="1.0" encoding="UTF-8"?>\n<!DOCTYPE collection SYSTEM "BioC.dtd">\n'
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def infons_of(element: etree._Element) -> dict[str, Any]:
@@ -98,8 +96,8 @@ def serialised(collection: dict[str, Any]) -> str:
 
 
 def _add(parent: etree._Element, tag: str, text: object = None, **attributes: object) -> etree._Element:
-    element = etree.SubElement(parent, tag, {name: _NOT_XML.sub(" ", str(each)) for name, each in attributes.items()})
-    element.text = None if text is None else _NOT_XML.sub(" ", str(text))
+    element = etree.SubElement(parent, tag, {name: fit_for_xml(str(each)) for name, each in attributes.items()})
+    element.text = None if text is None else fit_for_xml(str(text))
     return element
 
 

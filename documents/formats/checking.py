@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from documents.formats import layout
+from documents.formats.counting import place_mentions
 from documents.formats.model import Document, Mention, Problem, Section, Span
 from documents.formats.offsets import covered, from_units
 from documents.formats.syntax import shown, squeezed
@@ -72,10 +73,9 @@ def move_onto(document: Document, sections: list[Section]) -> None:
     )
     is_alike = [in_abstract for in_abstract, _ in before] == [in_abstract for in_abstract, _ in after]
     if layout.counts_from_start(document) or (not is_alike and _has_only_offsets(document)):
-        starts = layout.stated_starts(sections)
         for mention in document.mentions:
-            spans = layout.shifted(mention.spans, document.sections[mention.section].offset)
-            layout.place_mention(mention, spans, starts)
+            mention.spans = layout.shifted(mention.spans, document.sections[mention.section].offset)
+        place_mentions(document.mentions, sections)
     elif not is_alike:
         for mention in document.mentions:
             in_abstract, origin = before[mention.section]

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from documents.formats import layout
 from documents.formats.identifiers import join_identifiers
 from documents.formats.model import Collection, Document
-from documents.formats.syntax import one_line
 from documents.formats.table import tab_cells, tab_line
 
 
@@ -28,7 +27,7 @@ def write_texts(collection: Collection) -> str:
 
 
 def _texts(document: Document) -> list[str]:
-    return [one_line(text) for text in layout.title_and_rest(document)]
+    return list(layout.two_lines(document))
 
 
 def _text_line(document: Document) -> str:

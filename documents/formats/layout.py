@@ -1,14 +1,17 @@
 """Where a document's sections lie, in each of the ways that formats count offsets."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 
 from documents.formats.model import WHOLE, Document, Mention, Section, Span
 from documents.formats.offsets import covered
+from documents.formats.syntax import one_line
 
 # Gaps that exceed the text before them by more are closed, so that wild offsets cannot ask for gigabytes of spaces.
 MAX_GAP = 10_000
+_LINE_BREAK = re.compile(r"[\r\n]+")
 
 
 def starts(sections: Sequence[Section]) -> list[int]:
@@ -63,6 +66,14 @@ def title_and_rest(document: Document, separator: str = " ") -> tuple[str, str]:
     return texts[0], separator.join(texts[1:])
 
 
+def two_lines(document: Document) -> tuple[str, str]:
+    """The title and the rest, each on one line. The line break that ends a text file is left out."""
+    title, rest = title_and_rest(document)
+    if rest:
+        return one_line(title), one_line(rest.rstrip("\r\n"))
+    return one_line(title.rstrip("\r\n")), ""
+
+
 def flat_text(document: Document) -> str:
     """The text as one string, for formats without sections. Each section starts on a new line."""
     return "\n".join(filter(None, title_and_rest(document, "\n")))
@@ -95,8 +106,12 @@ def lacks_title_length(document: Document) -> bool:
 
 def place_mention(mention: Mention, spans: Sequence[Span], section_starts: Sequence[int]) -> None:
     """Give a mention spans that count over the whole text. It belongs to the section in which it starts."""
-    mention.section = max(bisect_right(section_starts, min(spans)[0]) - 1, 0) if spans else 0
-    mention.spans = shifted(spans, -section_starts[mention.section])
+    mention.section, mention.spans = in_section(spans, section_starts)
+
+
+def in_section(spans: Sequence[Span], section_starts: Sequence[int]) -> tuple[int, list[Span]]:
+    section = max(bisect_right(section_starts, min(spans)[0]) - 1, 0) if spans else 0
+    return section, shifted(spans, -section_starts[section])
 
 
 def unbroken(document: Document) -> Iterator[tuple[Mention, Span, str]]:
@@ -107,6 +122,30 @@ def unbroken(document: Document) -> Iterator[tuple[Mention, Span, str]]:
             if len(mention.spans) > 1 and document.sections:
                 text = covered(document.sections[mention.section].text, span) or text
             yield mention, span, text
+
+
+def split_at_line_breaks(text: str, spans: Sequence[Span]) -> list[Span]:
+    """The same spans as fragments that each lie within one line."""
+    fragments = []
+    for start, end in spans:
+        for line_break in _LINE_BREAK.finditer(text, start, end):
+            if start < line_break.start() and line_break.end() < end:
+                fragments.append((start, line_break.start()))
+                start = line_break.end()
+        fragments.append((start, end))
+    return fragments
+
+
+def join_at_line_breaks(text: str, spans: Sequence[Span]) -> list[Span]:
+    """The reverse of `split_at_line_breaks`."""
+    joined = list(spans[:1])
+    for start, end in spans[1:]:
+        gap = text[joined[-1][1] : start]
+        if gap.isspace() and _LINE_BREAK.search(gap):
+            joined[-1] = joined[-1][0], end
+        else:
+            joined.append((start, end))
+    return joined
 
 
 def extent(mention: Mention) -> Span:

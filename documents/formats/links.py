@@ -50,7 +50,7 @@ def with_ids(document: Document, pattern: str = ".+") -> Document:
     renamed: dict[str, str] = {}
     layers: dict[str, list[Any]] = {}
     for layer, prefix in _PREFIXES.items():
-        fits = re.compile(pattern.format(prefix)).fullmatch
+        fits = re.compile(pattern.format("[MA]" if prefix == "M" else prefix)).fullmatch  # brat writes A for M
         free = (id for number in count(1) if (id := f"{prefix}{number}") not in taken)
         layers[layer] = []
         for item in getattr(document, layer):

@@ -76,9 +76,9 @@ def _companions(path: Path, format: str | None) -> list[Path]:
     """The files beside a standoff file that it needs."""
     match = standoff.ANNOTATION_FILE.fullmatch(path.name)
     if match and format in (None, "standoff"):
-        suffixes = ["txt", "a1"] if match[2].lower().startswith("a2") else ["txt"]
+        suffixes = ["txt", "a1"] if match[2].lower().startswith(("a2", "rel")) else ["txt"]
     else:
-        suffixes = ["a1", "a2", "ann"] if format == "standoff" and standoff.is_text(path.name) else []
+        suffixes = ["a1", "a2", "rel", "ann"] if format == "standoff" and standoff.is_text(path.name) else []
     beside = (path.with_name(f"{standoff.stem_of(path.name)}.{suffix}") for suffix in suffixes)
     return [each for each in beside if each.is_file()]
 
@@ -94,7 +94,7 @@ def _read_files(files: list[File], format: str | None, problems: list[Problem]) 
         if standoff.ANNOTATION_FILE.fullmatch(file.name) or standoff.is_text(file.name):
             ours.append(file)
         else:
-            problems.append(Problem(file.place, "skipped: not a .txt, .a1, .a2 or .ann file."))
+            problems.append(Problem(file.place, "skipped: not a .txt, .a1, .a2, .rel or .ann file."))
     collection = standoff.read_files(ours)
     collection.format = "standoff"
     return [collection]
@@ -119,6 +119,8 @@ def _read_file(file: File, format: str | None) -> Collection:
     except FormatError as error:
         raise error.within(file.place) from None
     collection.format = format
+    if format == "text" and collection.documents:
+        collection.documents[0].sections[0].after_byte_order_mark = file.has_byte_order_mark
     for problem in collection.problems:
         problem.place = place_within(file.place, problem.place)
     prefix = f"{file.place}, "

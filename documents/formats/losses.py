@@ -93,7 +93,10 @@ def _of_text(before: Document, after: Document) -> Iterator[Loss]:
         if had - has:
             yield "some line breaks, tabs or control characters in texts, which become spaces", ""
     if [squeezed(section.text) for section in ours] != [squeezed(section.text) for section in theirs]:
-        yield "sections beyond a title and an abstract, which are joined", ""
+        if len(ours) > 2:
+            yield "sections beyond a title and an abstract, which are joined", ""
+        else:
+            yield "where a title ends, since the first line is read as the title", ""
         theirs = []
     for index, section in enumerate(ours):
         details = _section_details(section)

@@ -1,6 +1,7 @@
 """Reading PubAnnotation's JSON: a document, or an array of them."""
 
 from bisect import bisect_right
+from collections import defaultdict
 from itertools import pairwise
 from pathlib import PurePath
 from typing import Any
@@ -84,7 +85,23 @@ def read(text: str, name: str) -> Collection:
         for number, item in enumerate(items, 1):
             default_id, place = PurePath(name).stem + (f"-{number}" if len(items) > 1 else ""), f"document {number}"
             collection.documents.append(document_of(item, default_id, place, collection.problems, faults))
+    _number_passages(collection)
     return collection
+
+
+def _number_passages(collection: Collection) -> None:
+    """Different texts under one id are passages of one article. They are numbered, as a `divid` would number them."""
+    passages: dict[str, dict[str, int]] = defaultdict(dict)
+    texts = [(each, layout.flat_text(each)) for each in collection.documents if each.has_text]
+    for document, text in texts:
+        passages[document.id].setdefault(text, len(passages[document.id]) + 1)
+    for document, text in texts:
+        id, numbers = document.id, passages[document.id]
+        if len(numbers) > 1:
+            document.id = f"{id}-{numbers[text]}"
+            if numbers[text] == 1:
+                message = f"{id} has {len(numbers)} passages, read as the documents {id}-1 to {id}-{len(numbers)}."
+                collection.problems.append(Problem(document.place, message))
 
 
 def document_of(

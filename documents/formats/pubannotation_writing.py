@@ -5,7 +5,7 @@ from itertools import count
 from typing import Any
 
 from documents.formats import layout, links
-from documents.formats.model import Collection, Document, Mention, Span
+from documents.formats.model import Collection, Document, Mention, Span, split_title
 from documents.formats.pubannotation import (
     BLOCK,
     CHAINED,
@@ -55,6 +55,8 @@ class _Lists:
     def add_structure(self) -> None:
         sections = self._document.sections
         is_plain = [(each.kind, each.attributes) for each in sections] == [("title", {}), ("abstract", {})]
+        # A reader takes the first line for the title.
+        is_plain = is_plain and split_title(layout.flat_text(self._document))[0].text == sections[0].text
         for section, start in zip(sections, self._starts, strict=False) if self._length else ():
             if section.text and not is_plain:
                 span = start, start + len(section.text)

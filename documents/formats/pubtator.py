@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice, pairwise
 
 from documents.formats import layout, links
-from documents.formats.identifiers import join_identifiers, read_identifiers
+from documents.formats.identifiers import join_identifiers, read_identifiers, split_identifiers
 from documents.formats.model import (
     NOVEL,
     WHOLE,
@@ -16,12 +17,14 @@ from documents.formats.model import (
     Problem,
     Relation,
     Section,
+    Span,
     title_and_abstract,
 )
-from documents.formats.syntax import NUMBER, lines, one_line, optional_score, shown, whole_number
+from documents.formats.syntax import NUMBER, lines, optional_score, shown, whole_number
 from documents.formats.table import mention_text, tab_cells, tab_line
 
 TEXT_LINE = re.compile(r'^ *"?([^\s|"]+) *\|([taTA])\|(.*)$', re.MULTILINE)
+_MENTION_ORDER = "PubTator's columns are in another order: id, start, end, text, type, identifier."
 
 
 def read(text: str, name: str) -> Collection:
@@ -56,7 +59,9 @@ def read(text: str, name: str) -> Collection:
             latest[id] = Document(id, [Section(WHOLE, "")], place=place)
             collection.documents.append(latest[id])
             _add_markup(latest[id], cells, place)
+    _require_text_before_type(collection.documents)
     if has_texts:
+        collection.problems += islice(_doubtful_relations(collection.documents), 1)
         _place_mentions(collection.documents)
     return collection
 
@@ -75,9 +80,12 @@ def _add_text(collection: Collection, latest: dict[str, Document], id: str, kind
 
 def _add_markup(document: Document, cells: list[str], place: str) -> None:
     kind = cells[1].strip()
-    if kind[:1].isalpha() and not (cells[2].strip().isdigit() and len(cells) > 5):
+    has_novelty = len(cells) > 4 and cells[4].strip().lower() in ("novel", "no")
+    if not kind.isdigit() and not has_novelty and _is_reordered_mention(document, cells):
+        raise FormatError(Fault.STRUCTURE, place, f"this seems to be a mention, but {_MENTION_ORDER}")
+    if kind[:1].isalpha() and (has_novelty or not (cells[2].strip().isdigit() and len(cells) > 5)):
         rest = [cell.strip() for cell in cells[4:]]
-        attributes = {NOVEL: rest.pop(0)} if rest and rest[0].lower() in ("novel", "no") else {}
+        attributes = {NOVEL: rest.pop(0)} if has_novelty else {}
         if rest:
             attributes["qualifier"] = "\t".join(rest)
         arguments = [("", cell.strip()) for cell in cells[2:4]]
@@ -102,6 +110,45 @@ def _add_markup(document: Document, cells: list[str], place: str) -> None:
             place=place,
         )
     )
+
+
+def _span_of(first: str, second: str) -> Span | None:
+    if all(re.fullmatch(" *[0-9]{1,9} *", cell) for cell in (first, second)) and int(first) < int(second):
+        return int(first), int(second)
+    return None
+
+
+def _is_reordered_mention(document: Document, cells: list[str]) -> bool:
+    """Whether two neighbouring cells are the offsets of another cell."""
+    text = " ".join(section.text for section in document.sections)
+    for start, end in filter(None, (_span_of(*pair) for pair in pairwise(cells[1:]))):
+        if document.has_text and text[start:end] in cells[1:]:
+            return True
+        # Two genes' numbers may differ by the length of their relation's type, but that line has no further word.
+        words = [cell for cell in cells[1:] if not NUMBER.fullmatch(cell)]
+        if not document.has_text and len(words) > 1 and end - start in map(len, words):
+            return True
+    return False
+
+
+def _require_text_before_type(documents: list[Document]) -> None:
+    mentions = [mention for document in documents for mention in document.mentions]
+    lengths = ((each, each.spans[0][1] - each.spans[0][0]) for each in mentions)
+    if len(mentions) > 1 and all(each.text and len(each.text) != length == len(each.type) for each, length in lengths):
+        raise FormatError(Fault.STRUCTURE, mentions[0].place, f"the type seems to come first, but {_MENTION_ORDER}")
+
+
+def _doubtful_relations(documents: list[Document]) -> Iterator[Problem]:
+    """Lines that were read as relations, though their arguments look more like words or offsets."""
+    for document in (each for each in documents if each.relations):
+        known = {each for mention in document.mentions for each in split_identifiers(mention.identifiers)}
+        for relation in (each for each in document.relations if NOVEL not in each.attributes):
+            first, second = (target for _, target in relation.arguments)
+            span = _span_of(first, second)
+            are_offsets = span is not None and span[1] <= sum(len(each.text) + 1 for each in document.sections)
+            if not {first, second} & known and (are_offsets or first.isalpha() or second.isalpha()):
+                found = f"read as a relation between {shown(first)} and {shown(second)}, which no mention names."
+                yield Problem(relation.place, f"{found} If such lines are mentions, {_MENTION_ORDER}")
 
 
 def _place_mentions(documents: list[Document]) -> None:
@@ -143,7 +190,7 @@ def write(collection: Collection) -> str:
 
 def _lines(document: Document, has_texts: bool) -> Iterator[str]:
     if has_texts:
-        title, abstract = map(one_line, layout.title_and_rest(document))
+        title, abstract = layout.two_lines(document)
         yield f"{document.id}|t|{title}\n{document.id}|a|{abstract}\n"
     starts = layout.pubtator_starts(document)
     parts = [mention for mention in document.mentions if mention.is_part and mention.spans]

@@ -1,8 +1,10 @@
 """The files in a path or an upload, unpacked within limits."""
 
+import codecs
 import gzip
 import io
 import tarfile
+import unicodedata
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
@@ -15,6 +17,7 @@ from documents.formats.syntax import decode_text
 MAX_BYTES = 1024**3  # of one file, and of all that unpacking it yields
 MAX_MEMBERS = 300_000
 MAX_PACKINGS = 4  # a .tar.gz in a zip is three
+_UTF8_NAME_FLAG = 0x800
 _SYSTEM_FILES = ("__macosx", "thumbs.db", "desktop.ini")
 _DAMAGE = (OSError, EOFError, ValueError, NotImplementedError, zlib.error, zipfile.BadZipFile, tarfile.TarError)
 
@@ -31,6 +34,10 @@ class File(NamedTuple):
     name: str  # without its folder or .gz
     place: str
     data: bytes
+
+    @property
+    def has_byte_order_mark(self) -> bool:
+        return self.data.startswith(codecs.BOM_UTF8)
 
     def text(self) -> str:
         try:
@@ -56,7 +63,7 @@ def files_of(source: Source, max_bytes: int = MAX_BYTES) -> list[File]:
             data = opened.read(-1 if source.is_file() else max_bytes + 1)  # a pipe states no size
     except OSError as error:
         raise FormatError(Fault.MISSING, str(source), f"cannot be read: {error.strerror or error}.") from None
-    return list(_Unpacker(str(source), max_bytes).unpack(File(source.name, str(source), data)))
+    return list(_Unpacker(str(source), max_bytes).unpack(File(_base(source.name), str(source), data)))
 
 
 def bundled(name: str, uploads: Iterable[Upload]) -> Upload:
@@ -76,7 +83,18 @@ def read_text(source: Source, max_bytes: int = MAX_BYTES) -> str:
 
 
 def _base(name: str) -> str:
-    return name.replace("\\", "/").rpartition("/")[2]
+    """macOS writes an accent apart from its letter. A document's id must not depend on that."""
+    return unicodedata.normalize("NFC", name.replace("\\", "/").rpartition("/")[2])
+
+
+def _member_name(member: zipfile.ZipInfo) -> str:
+    """macOS writes names in UTF-8 without the flag that says so, and zipfile then takes them for code page 437."""
+    if member.flag_bits & _UTF8_NAME_FLAG:
+        return member.filename
+    try:
+        return member.filename.encode("cp437").decode()
+    except UnicodeError:
+        return member.filename
 
 
 def _hidden(name: str) -> bool:
@@ -140,14 +158,14 @@ class _Unpacker:
             members = [each for each in files if not _hidden(each.filename)]
             self._require_room(sum(each.file_size for each in members), len(archive.infolist()))
             for member in sorted(members, key=lambda each: each.filename):
-                place = place_within(file.place, member.filename)
+                place = place_within(file.place, _member_name(member))
                 # zipfile inflates the other methods without a bound.
                 if member.flag_bits & 1 or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                     message = "it is encrypted or unusually compressed. Make an ordinary zip, without a password."
                     raise FormatError(Fault.SYNTAX, place, message)
                 self._require_room(member.file_size)
                 with archive.open(member) as opened:
-                    yield File(_base(member.filename), place, opened.read(member.file_size + 1))
+                    yield File(_base(_member_name(member)), place, opened.read(member.file_size + 1))
 
     def _tar(self, file: File) -> Iterator[File]:
         with tarfile.open(fileobj=io.BytesIO(file.data), mode="r:") as archive:

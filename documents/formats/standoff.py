@@ -1,11 +1,11 @@
-"""Standoff files: a .txt, with BioNLP's .a1 and .a2 or brat's .ann beside it."""
+"""Standoff files: a .txt, with BioNLP's .a1, .a2 and .rel or brat's .ann beside it."""
 
 import re
-from bisect import bisect_left
 from collections.abc import Iterable
 from pathlib import PurePath
 
-from documents.formats import layout, links
+from documents.formats import links
+from documents.formats.counting import place_mentions
 from documents.formats.model import (
     WHOLE,
     Collection,
@@ -23,13 +23,21 @@ from documents.formats.model import (
     split_title,
 )
 from documents.formats.sources import File
-from documents.formats.syntax import lines, optional_score, shown, whole_number, with_line_feeds
+from documents.formats.syntax import lines, optional_score, shown, whole_number
 
-ANNOTATION_FILE = re.compile(r"(.+)\.(a1|ann|a2(?:\.t(\d+))?)", re.IGNORECASE)
+ANNOTATION_FILE = re.compile(r"(.+)\.(a1|ann|rel|a2(?:\.t(\d+))?)", re.IGNORECASE)
 LINE = re.compile(r" *(T\d+\s+\S+ +\d+ +\d+(;\d+ \d+)*(\t|$)|E\d+\t\S+:T\d+|M\d+\t\S+ E\d+|\*\tEquiv )", re.MULTILINE)
 # brat's identifiers need a database's name; this one stands for none.
 NO_DATABASE = "ID:"
+MEMBER = "Member"  # the role of every argument on a * line
 NOTE = "AnnotatorNotes"
+# Attributes for what some lines hold beyond the document model.
+NAME_OF = "name of "  # and an identifier: what an N line calls the concept
+RESOURCE = "resource"  # the ontology of BioNLP's N lines, which have Annotation: and Referent:
+MINIMAL_SPAN = "minimal_span"  # the coreference task's offsets and text of an expression's head
+PROTEINS = "proteins"  # the coreference task's list of the proteins in an antecedent
+_MINIMAL_SPAN = re.compile(r"\t([0-9]+ [0-9]+(\t.*)?)$")
+_PROTEINS = re.compile(r"\[([^][]*)\]\s*$")
 _SPANS = re.compile(r"(\S+) +((?:[^\s;]+ +[^\s;]+ *; *)*[^\s;]+ +[^\s;]+)(?: *\t| |$)(.*)")
 _SHAPES = {
     "T": "T1, a tab, then Type start end",
@@ -76,9 +84,9 @@ def _document(id: str, files: list[File], problems: list[Problem]) -> Document:
             raise FormatError(Fault.VALUE, file.place, f"document {id} is also in {other.place}. Keep one of them.")
         if match and match[3]:
             document.attributes["subtasks"] = match[3]
-    document.place = next(by_kind[kind].place for kind in ("a2", "ann", "a1", "txt") if kind in by_kind)
+    document.place = next(by_kind[kind].place for kind in ("a2", "rel", "ann", "a1", "txt") if kind in by_kind)
     remarks: list[tuple[str, list[str], str, str]] = []
-    for kind in (kind for kind in ("a1", "a2", "ann") if kind in by_kind):
+    for kind in (kind for kind in ("a1", "a2", "rel", "ann") if kind in by_kind):
         file = by_kind[kind]
         for number, line in enumerate(lines(file.text()), 1):
             place = place_within(file.place, f"line {number}") if file.place else f"line {number}"
@@ -88,9 +96,9 @@ def _document(id: str, files: list[File], problems: list[Problem]) -> Document:
                 remarks += _add_line(document, line.lstrip(), place, given=kind == "a1")
     problems += _attach(document, remarks)
     if "txt" in by_kind:
-        _set_text(document, by_kind["txt"].text())
+        _set_text(document, by_kind["txt"])
     # Predictions refer to an .a1 that they do not come with.
-    problems += _check_ids(document, complete="a1" in by_kind or "a2" not in by_kind)
+    problems += _check_ids(document, complete="a1" in by_kind or by_kind.keys().isdisjoint(("a2", "rel")))
     return document
 
 
@@ -98,22 +106,29 @@ def _add_line(document: Document, line: str, place: str, given: bool) -> list[tu
     """Add what stands alone, and return what remarks on another line, which may come later."""
     id, body = [*line.split(None, 1), ""][:2]
     kind, (head, _, tail) = id[0].upper(), body.partition("\t")
+    attributes = {}
+    if kind == "R" and (proteins := _PROTEINS.search(body)):
+        body, attributes = body[: proteins.start()], {PROTEINS: proteins[1]}
     words = (head if kind in "N#" else body).split()
     pairs = [(role, target) for role, _, target in (word.rpartition(":") for word in words)]
     if kind == "T" and (match := _SPANS.fullmatch(body)):
         offsets = [whole_number(each, place, "an offset") for each in match[2].replace(";", " ").split()]
         spans = list(zip(offsets[::2], offsets[1::2], strict=True))
         text = match[3].rstrip("\t")
+        if minimal := _MINIMAL_SPAN.search(text):
+            text, attributes = text[: minimal.start()], {MINIMAL_SPAN: minimal[1]}
         text = text.rstrip() if len(text) > spans[-1][1] - spans[0][0] else text
-        document.mentions.append(Mention(0, spans, text, match[1], id=id, place=place, given=given))
+        document.mentions.append(
+            Mention(0, spans, text, match[1], id=id, attributes=attributes, place=place, given=given)
+        )
     elif kind == "E" and pairs and all(role and target for role, target in pairs):
         document.events.append(Event(id, *pairs[0], pairs[1:], place=place))
     elif kind == "R" and len(pairs) > 1 and all(role and target for role, target in pairs[1:]):
-        document.relations.append(Relation(words[0], pairs[1:], id, place=place))
+        document.relations.append(Relation(words[0], pairs[1:], id, attributes, place))
     elif kind == "*" and len(words) > 2 and words[0].lower() == "equiv":
         document.equivalences.append(Equivalence(words[1:], place))
     elif kind == "*" and len(words) > 2:
-        document.relations.append(Relation(words[0], [("Member", word) for word in words[1:]], place=place))
+        document.relations.append(Relation(words[0], [(MEMBER, word) for word in words[1:]], place=place))
     elif len(words) == 2 and (kind == "M" or (kind == "A" and words[1].startswith("E"))):
         document.modifications.append(Modification(id, words[0], words[1], place))
     elif kind in "MAN#" and len(words) >= (3 if kind == "N" else 2):
@@ -128,10 +143,13 @@ def _attach(document: Document, remarks: list[tuple[str, list[str], str, str]]) 
     items: list[Mention | Relation | Event] = [*document.relations, *document.events, *document.mentions]
     by_id, problems = {item.id: item for item in items}, []
     for kind, (name, target, *words), tail, place in remarks:
+        if kind == "N" and words[0].startswith("Annotation:"):  # BioNLP's roles may come in either order
+            target, words = words[0], [target, *words[1:]]
+        target = target.removeprefix("Annotation:")
         if (item := by_id.get(target)) is None:
             problems.append(Problem(place, f"skipped this line: {target} is not defined."))
         elif kind == "N" and isinstance(item, Mention):
-            item.identifiers.append(" ".join(words).removeprefix(NO_DATABASE))
+            _add_identifier(item, name, " ".join(words), tail.strip())
         elif name == "score" and words and isinstance(item, Mention):
             item.score = optional_score(words[0], place)
         else:
@@ -141,22 +159,21 @@ def _attach(document: Document, remarks: list[tuple[str, list[str], str, str]]) 
     return problems
 
 
-def _set_text(document: Document, saved: str) -> None:
-    text = with_line_feeds(saved)
+def _add_identifier(mention: Mention, resource: str, reference: str, name: str) -> None:
+    identifier = reference.removeprefix("Referent:").removeprefix(NO_DATABASE)
+    mention.identifiers.append(identifier)
+    if resource != "Reference":
+        mention.attributes[RESOURCE] = resource
+    if name and name != mention.text:
+        mention.attributes[NAME_OF + identifier] = name
 
-    def fitting(within: str) -> int:
-        return sum(within[slice(*each.spans[0])] == each.text for each in document.mentions)
 
-    # Offsets count a CRLF as one character if it came after the annotating, and as two if it came before.
-    if len(text) < len(saved) and fitting(saved) > fitting(text):
-        returns = [match.start() for match in re.finditer("\r\n", saved)]
-        for mention in document.mentions:
-            mention.spans = [(a - bisect_left(returns, a), b - bisect_left(returns, b)) for a, b in mention.spans]
-    if text.strip():
-        document.sections = split_title(text.rstrip("\n"))
-        starts = layout.starts(document.sections)
-        for mention in document.mentions:
-            layout.place_mention(mention, mention.spans, starts)
+def _set_text(document: Document, file: File) -> None:
+    if not (text := file.text()).strip():
+        return
+    document.sections = split_title(text)
+    document.sections[0].after_byte_order_mark = file.has_byte_order_mark
+    place_mentions(document.mentions, document.sections)
 
 
 def _check_ids(document: Document, complete: bool) -> list[Problem]:

@@ -4,6 +4,7 @@ import math
 import re
 import reprlib
 from typing import Any, TypeVar
+from xml.sax.saxutils import escape
 
 import msgspec
 from lxml import etree
@@ -17,7 +18,8 @@ shown = _shortener.repr
 T = TypeVar("T")
 MAX_NESTING = 20
 _WHOLE_NUMBER = re.compile(r"[+-]?[0-9]{1,12}(\.0+)?")
-_JSON_LINES = re.compile(r"\s*+\{[^\r\n]*\}[ \t]*+[\r\n]\s*+\{")
+_JSON_LINES = re.compile(r"\s*+\{[^\r\n]*\}[ \t]*+[\r\n][\s\ufeff]*+\{")
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _BREAK = re.compile(r"[\t\r\n\0]")
 NUMBER = re.compile(r" *[+-]?([0-9]++[.,]?[0-9]*+|[.,][0-9]+)([eE][+-]?[0-9]+)? *")
 
@@ -38,7 +40,8 @@ def decode_text(data: bytes) -> str:
 
 
 def with_line_feeds(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    """Also drops the byte-order marks that start lines where several files were joined into one."""
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\n\ufeff", "\n")
 
 
 def lines(text: str) -> list[str]:
@@ -49,6 +52,16 @@ def lines(text: str) -> list[str]:
 def one_line(text: str) -> str:
     """Fit for a cell of a table. One space stands for each character replaced, so that no offset moves."""
     return _BREAK.sub(" ", text)
+
+
+def fit_for_xml(text: str) -> str:
+    """One space stands for each control character that XML cannot hold."""
+    return _NOT_XML.sub(" ", text)
+
+
+def xml_text(text: str) -> str:
+    """An element's content. A parser would turn a bare carriage return into a line feed."""
+    return escape(fit_for_xml(text), {"\r": "&#13;"})
 
 
 def squeezed(text: str) -> str:

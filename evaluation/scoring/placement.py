@@ -3,8 +3,15 @@
 from msgspec.structs import replace
 
 from documents.formats.checking import move_onto
-from documents.formats.layout import counts_from_start, served_origins
-from documents.formats.model import Document, Problem
+from documents.formats.layout import (
+    counts_from_start,
+    flat_starts,
+    flat_text,
+    join_at_line_breaks,
+    served_origins,
+    shifted,
+)
+from documents.formats.model import Document, Mention, Problem
 from documents.formats.syntax import shown, squeezed
 from evaluation.scoring.results import Rejected
 from evaluation.scoring.scorer import Pair
@@ -12,6 +19,22 @@ from evaluation.scoring.scorer import Pair
 
 def aligned(pair: Pair, warnings: list[Problem]) -> Pair:
     """Offsets are translated and never repaired: a prediction is scored where it says that it is."""
+    pair = _on_same_sections(pair, warnings)
+    return pair._replace(gold=_unfragmented(pair.gold), predicted=_unfragmented(pair.predicted))
+
+
+def _unfragmented(document: Document) -> Document:
+    """brat writes a mention that runs over a line break as fragments. It is the same mention as the unbroken one."""
+    if not document.has_text or all(len(mention.spans) < 2 for mention in document.mentions):
+        return document
+    text, starts, mentions = flat_text(document), flat_starts(document), []
+    for mention in document.mentions:
+        spans = join_at_line_breaks(text, shifted(mention.spans, starts[mention.section]))
+        mentions.append(replace(mention, spans=shifted(spans, -starts[mention.section])))
+    return replace(document, mentions=mentions)
+
+
+def _on_same_sections(pair: Pair, warnings: list[Problem]) -> Pair:
     gold, predicted = pair.gold, pair.predicted
     if not (gold.sections or predicted.sections) or not predicted.mentions:
         return pair
@@ -56,8 +79,15 @@ def _misplaced(document: Document) -> list[Problem]:
             problems.append(Problem(mention.place, f"these offsets pass the end of their section, at {len(text)}."))
         elif mention.text and mention.spans:
             found = " ".join([text[start:end] for start, end in mention.spans])
-            if found != mention.text and squeezed(found) != squeezed(mention.text):
+            if found != mention.text and min(mention.spans)[0] < len(text):  # it may run on into the next section
+                found = _covered_across_sections(document, mention)
+            if squeezed(found) != squeezed(mention.text):
                 problems.append(
                     Problem(mention.place, f"these offsets cover {shown(found)}, not {shown(mention.text)}.")
                 )
     return problems
+
+
+def _covered_across_sections(document: Document, mention: Mention) -> str:
+    text, spans = flat_text(document), shifted(mention.spans, flat_starts(document)[mention.section])
+    return " ".join(text[start:end] for start, end in spans)

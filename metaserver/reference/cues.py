@@ -32,7 +32,7 @@ _ACTIONS = {
 class Cues:
     def __init__(self, gold: Iterable[Document] = (), relevant: re.Pattern[str] | None = None) -> None:
         self._relevant = relevant or _INTERACTS
-        self._gold = {served_text("", document.sections): document for document in gold}
+        self._gold = {served_text("", document.sections).on_one_line(): document for document in gold}
 
     def relevance(self, text: ServedText) -> Label | None:
         if self._gold:
@@ -56,7 +56,7 @@ class Cues:
         return [Term(name, ACTION_TERM) for name in _cued(_ACTIONS, text)]
 
     def _known(self, text: ServedText) -> Document:
-        return self._gold.get(text._replace(id="")) or Document("")
+        return self._gold.get(text._replace(id="").on_one_line()) or Document("")
 
 
 def _cued(patterns: dict[str, str], text: ServedText) -> list[str]:

@@ -15,7 +15,7 @@ from starlette.routing import Route
 
 from documents.formats import bioc, bioc_writing
 from documents.formats.identifiers import read_identifiers
-from documents.formats.model import FormatError, Mention
+from documents.formats.model import FormatError, Mention, split_title
 from documents.formats.syntax import parse_xml_bytes
 from documents.providers import ServedText, served_text
 from metaserver.reference.character import Character
@@ -150,8 +150,7 @@ class PolledPubAnnotationServer(PubAnnotationServer):
 
 
 def _text(id: str, whole: str) -> ServedText:
-    title, _, abstract = whole.partition("\n")
-    return ServedText(id, title, abstract)
+    return served_text(id, split_title(whole))
 
 
 SERVERS: dict[str, type[DirectServer]] = {

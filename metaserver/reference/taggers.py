@@ -68,10 +68,12 @@ class GoldTagger:
     """Knows documents by their text, so it must really fetch them, and an alias cannot mislead it."""
 
     def __init__(self, documents: Iterable[Document]) -> None:
-        self._gold = {served_text("", document.sections): list(_gold_of(document)) for document in documents}
+        self._gold = {
+            served_text("", document.sections).on_one_line(): list(_gold_of(document)) for document in documents
+        }
 
     def __call__(self, text: ServedText) -> list[Found]:
-        return self._gold.get(text._replace(id=""), [])
+        return self._gold.get(text._replace(id="").on_one_line(), [])
 
 
 def _gold_of(document: Document) -> Iterator[Found]:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from urllib.parse import urlsplit
-from xml.sax.saxutils import escape
 
 from lxml import etree
 
@@ -12,7 +11,7 @@ from documents.formats.becalm import WireAnnotation
 from documents.formats.bioc import identifier_key
 from documents.formats.bioc_xml import infons_of
 from documents.formats.model import FormatError
-from documents.formats.syntax import optional_score, shown
+from documents.formats.syntax import optional_score, shown, xml_text
 from documents.providers import PROVIDERS, ServedText
 from servers.causes import Cause, ExchangeFailed
 from servers.protocols.base import ACTION_TERM, BUILT_IN_TYPES, LABEL_TYPES, UNKNOWN_TYPE, Target, type_name
@@ -57,15 +56,15 @@ def topics(types: Sequence[str]) -> Sequence[str]:
 
 
 def call(target: Target, provider: str, text: ServedText, topic: str) -> Call:
-    # No DOCTYPE: a validating parser would look for BioC.dtd, and fail. Served text holds only what XML can.
+    # No DOCTYPE: a validating parser would look for BioC.dtd, and fail.
     passages = "".join(
-        f'<passage><infon key="type">{kind}</infon><offset>{offset}</offset><text>{escape(words)}</text></passage>\n'
+        f'<passage><infon key="type">{kind}</infon><offset>{offset}</offset><text>{xml_text(words)}</text></passage>\n'
         for kind, offset, words in (("title", 0, text.title), ("abstract", len(text.title) + 1, text.abstract))
     )
     body = (
         '<?xml version="1.0" encoding="UTF-8"?>\n'
         f"<collection><source>{PROVIDERS[provider]}</source><date></date><key></key>\n"
-        f"<document><id>{escape(text.id)}</id>\n{passages}</document>\n</collection>\n"
+        f"<document><id>{xml_text(text.id)}</id>\n{passages}</document>\n</collection>\n"
     )
     return Call("POST", target.url, body.encode(), "application/xml; charset=utf-8", "application/xml, */*;q=0.1")
 

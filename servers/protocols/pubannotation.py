@@ -15,7 +15,7 @@ from documents.formats.identifiers import join_identifiers
 from documents.formats.model import Mention
 from documents.formats.pubannotation import BLOCK, FRAGMENT, MAX_PIECES, document_of
 from documents.formats.syntax import decode, parse_json, shown
-from documents.providers import PROVIDERS, ServedText
+from documents.providers import PROVIDERS, ServedText, is_same_wording
 from servers.causes import Cause, ExchangeFailed
 from servers.protocols.base import UNKNOWN_TYPE, Target, is_entity_type, type_name
 from servers.protocols.becalm.offsets import CANONICAL, CheckedAnnotation
@@ -143,7 +143,7 @@ def check(annotations: Sequence[WireAnnotation], texts: Mapping[str, ServedText]
         doubt = suspects[each.document_id].get(extent, "")
         if not all(0 <= begin < end <= len(whole) for begin, end in spans):
             doubt = doubt or f"{where} is no span of the text, which has {len(whole):,} characters."
-        elif found != each.annotated_text:
+        elif not is_same_wording(found, each.annotated_text):
             doubt = f"{where} covers {shown(found)} in our text, but {shown(each.annotated_text)} in the reply's."
         # Every text starts with a word, so a span at 0 does not show that the server read this one.
         shows_text_was_read = each.init > 0 and not count_misplaced_edges(whole, extent)

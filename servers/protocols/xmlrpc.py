@@ -9,7 +9,7 @@ from lxml import etree
 from msgspec import Meta, Struct
 
 from documents.formats.becalm import WireAnnotation
-from documents.formats.syntax import shown
+from documents.formats.syntax import fit_for_xml, shown
 from documents.providers import ServedText
 from servers.causes import Cause, ExchangeFailed, printable
 from servers.protocols.base import ACT, IMT, LABEL_TYPES, Target
@@ -61,7 +61,9 @@ def topics(types: Sequence[str]) -> Sequence[str]:
 
 
 def call(target: Target, provider: str, text: ServedText, topic: str) -> Call:
-    body = xmlrpc.client.dumps((f"pubmed:{text.id}\n\n{whole_text(text)}",), METHODS[topic])
+    argument = fit_for_xml(f"pubmed:{text.id}\n\n{whole_text(text)}")
+    # A parser would turn a bare carriage return into a line feed.
+    body = xmlrpc.client.dumps((argument,), METHODS[topic]).replace("\r", "&#13;")
     return Call("POST", target.url, body.encode(), "text/xml", "*/*")
 
 

@@ -11,6 +11,16 @@ from metaserver.cli import main
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "cases"
 CASES = [
+    "bionlp-later-lines",
+    "bionlp-rel-files",
+    "bom-inside-joined-files",
+    "brat-crlf-offsets",
+    "brat-rewritten",
+    "brat-text-bom",
+    "mac-zip-accented-names",
+    "pubannotation-passages",
+    "pubmed-other-abstract",
+    "pubmed-versions",
     "gene-corpus-identifiers",
     "joined-identifiers",
     "variant-id-rewritten",

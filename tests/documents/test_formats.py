@@ -105,7 +105,7 @@ def test_a_folder_of_plain_texts(tmp_path):
 
     assert essence(load_corpus(tmp_path)) == [
         ("a", ["Only a title", ""], []),
-        ("b", ["[A translated title]", "First line.\nSecond line."], []),
+        ("b", ["[A translated title]", "\nFirst line.\nSecond line.\n"], []),
     ]
 
 

@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl, urlsplit
 import bioc as bioc_package
 import pytest
 from bioc import biocxml
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from documents.formats.model import Document, Label, Section, title_and_abstract
@@ -61,6 +61,7 @@ def denoted(*denotations, **rest):
 
 
 @given(st.text(), st.text())
+@example("Caso \r", "\r\n\tDolor  \x0c\u2028\n\n")
 def test_any_text_reaches_an_independent_reader_with_its_offsets(title, abstract):
     text = served_text("7", title_and_abstract(title, abstract))
     sent = biocxml.loads(call("bioc", text).body.decode())
@@ -68,9 +69,10 @@ def test_any_text_reaches_an_independent_reader_with_its_offsets(title, abstract
 
     bioc_package.validate(sent)
     passages = [(each.infons["type"], each.offset, each.text or "") for each in sent.documents[0].passages]
-    assert passages == [("title", 0, text.title), ("abstract", len(title) + 1, text.abstract)]
-    whole = "\n".join(filter(None, text[1:]))
-    assert (method, sent_to_classify) == ("Medline.getAnnotation", f"pubmed:7\n\n{whole}")
+    in_xml = dict.fromkeys({*range(32), 0xFFFE, 0xFFFF} - {9, 10, 13}, " ")
+    assert passages == [("title", 0, title.translate(in_xml)), ("abstract", len(title) + 1, abstract.translate(in_xml))]
+    whole = "\n".join(filter(None, (title, abstract)))
+    assert (method, sent_to_classify) == ("Medline.getAnnotation", f"pubmed:7\n\n{whole}".translate(in_xml))
     assert dict(parse_qsl(urlsplit(call("pubannotation", text, carrier="get").url).query, True))["text"] == whole
 
 

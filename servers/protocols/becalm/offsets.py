@@ -1,13 +1,14 @@
 """Checking a response's annotations against the text served, whichever way the server counts offsets."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 
 from msgspec import Struct
 
 from documents.formats.model import Span
 from documents.formats.offsets import covered, from_units
 from documents.formats.syntax import shown
-from documents.providers import ServedText
+from documents.providers import ServedText, is_same_wording, on_one_line
 from servers.protocols.becalm.responses import WireAnnotation
 
 CANONICAL = "canonical"
@@ -31,6 +32,7 @@ LOOKS = {
 ENCODINGS = {"utf8-bytes": "utf-8", "utf16-units": "utf-16-le"}
 # Finding a cause searches the whole text, and every server's requests wait for the one sweep that does it.
 MAX_DIAGNOSED = 1000
+_section_on_one_line = lru_cache(maxsize=8)(on_one_line)
 
 
 class CheckedAnnotation(Struct, frozen=True):
@@ -81,17 +83,20 @@ def _span(annotation: WireAnnotation, text: ServedText, convention: str) -> Span
         base = len(text.title) + (convention == "document-separator") if annotation.section == "A" else 0
         return annotation.init - base, annotation.end - base
     # BioC counts from the start of the document, but some writers count from the passage's.
-    readings = []
+    section, readings = _section(annotation, text), []
     for base in dict.fromkeys((annotation.passage_offset, 0)):
         span = annotation.init - base, annotation.end - base + (convention == "inclusive-end")
         encoding = ENCODINGS.get(convention)
-        readings.append(from_units(_section(annotation, text), span, encoding) if encoding else span)
-    fits = (span for span in readings if covered(_section(annotation, text), span) == annotation.annotated_text)
+        readings.append(from_units(section, span, encoding) if encoding else span)
+        if encoding == "utf-8":  # a line separator takes three bytes, and the space that stands for it only one
+            readings.append(from_units(_section_on_one_line(section), span, encoding))
+    fits = (span for span in readings if is_same_wording(covered(section, span), annotation.annotated_text))
     return next(fits, readings[0])
 
 
 def _fits(annotation: WireAnnotation, text: ServedText, convention: str) -> bool:
-    return covered(_section(annotation, text), _span(annotation, text, convention)) == annotation.annotated_text
+    found = covered(_section(annotation, text), _span(annotation, text, convention))
+    return is_same_wording(found, annotation.annotated_text)
 
 
 def _read(annotation: WireAnnotation, text: ServedText, convention: str, *, diagnosing: bool) -> CheckedAnnotation:
@@ -99,7 +104,7 @@ def _read(annotation: WireAnnotation, text: ServedText, convention: str, *, diag
     found = covered(section, span)
     init, end = span or (annotation.init, annotation.end)
     doubt = ""
-    if found != annotation.annotated_text:
+    if not is_same_wording(found, annotation.annotated_text):
         doubt = _likely_cause(annotation, text, found, init) if diagnosing else "Its offsets do not cover its text."
     return CheckedAnnotation(annotation, init, end, found or annotation.annotated_text, convention, doubt)
 
