@@ -21,12 +21,16 @@ def check_cron(expression: str) -> None:
 def starts_between(expression: str, zone: ZoneInfo, since: datetime, until: datetime) -> list[datetime]:
     """The UTC instants in [since, until) at which the local clock matches.
 
-    A local time that a clock change repeats counts the first time; one that it skips runs as much later.
+    A local time that a clock change skips runs as much later. One that it repeats counts the first time, and also the
+    second if the expression matches every hour.
     """
-    instants = {
-        local.replace(tzinfo=zone, fold=0).astimezone(UTC)
-        for local in _matches(expression, _naive(since, zone), _naive(until, zone))
-    }
+    every_hour = len(CronSim(expression, since).hours) == 24
+    instants = set()
+    for local in _matches(expression, _naive(since, zone), _naive(until, zone)):
+        first, second = (local.replace(tzinfo=zone, fold=fold).astimezone(UTC) for fold in (0, 1))
+        instants.add(first)
+        if every_hour and second > first:
+            instants.add(second)
     return sorted(instant for instant in instants if since <= instant < until)
 
 

@@ -24,6 +24,16 @@ def test_a_start_in_the_repeated_hour_runs_once():
     assert local_starts("30 2 * * *", AUTUMN) == ["30 02:30+0200", "31 02:30+0200", "01 02:30+0100"]
 
 
+@pytest.mark.parametrize("expression", ["0 * * * *", "30 0-23 * * *"])
+@pytest.mark.parametrize(("month", "day", "hours"), [(10, 29, 25), (3, 26, 23)])
+def test_an_hourly_window_starts_in_every_hour_of_a_day_with_a_clock_change(expression, month, day, hours):
+    midnight = datetime(2017, month, day, tzinfo=MADRID)
+
+    starts = starts_between(expression, MADRID, midnight, midnight + timedelta(days=1))
+
+    assert [start - starts[0] for start in starts] == [timedelta(hours=number) for number in range(hours)]
+
+
 @given(
     st.sampled_from(["30 2 * * *", "*/20 * * * *", "0 1-3 * * *"]),
     st.sampled_from([SPRING, AUTUMN]),
