@@ -6,7 +6,7 @@ import logging
 import os
 import secrets
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import chain, count, islice
 
@@ -90,6 +90,14 @@ def listen(host: str, port: int) -> socket.socket:
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
         raise BadInput(f"Cannot listen on {host} port {port}: {cause}.") from None
+
+
+def require_public_urls(host: str, ports: Mapping[str, int]) -> None:
+    """`ports` has the port for each URL's setting. A guess could be wrong, and teams would be blamed for using it."""
+    missing = [name for name in ports if not (os.environ.get(name) or os.environ.get(f"{name}_FILE"))]
+    if missing and host in ("0.0.0.0", "::", ""):
+        examples = " ".join(f"{name}=http://challenge.example.org:{ports[name]}" for name in missing)
+        raise BadInput(f"With --host {host}, say at which address teams reach this machine. For example: {examples}")
 
 
 def free_port(host: str, preferred: int = 0) -> int:

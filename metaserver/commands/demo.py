@@ -56,6 +56,8 @@ def demo(corpus: Path | None, host: str, port: int | None, gateway_port: int | N
         click.echo("Starting the metaserver and its fleet…", err=True)
         material, members = _material(corpus, folder), fleet.fleet()
         port, gateway_port = port or free_port(host, 8000), gateway_port or free_port(host, 8001)
+        # The demo's servers run on this machine, wherever it listens.
+        os.environ.setdefault("METASERVER_GATEWAY_URL", environment.local_url(host, gateway_port))
         start_roles(supervisor, host, port, gateway_port)
         for member in members:
             member.port = free_port("127.0.0.1")

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager
 import click
 
 from metaserver import environment
-from metaserver.startup import exclusively, listen, load_django
+from metaserver.startup import exclusively, listen, load_django, require_public_urls
 
 logger = logging.getLogger(__name__)
 PORT = click.IntRange(1, 65_535)
@@ -69,6 +69,7 @@ def web(host: str, port: int, processes: int) -> None:
 @click.option("--port", "--gateway-port", default=8001, type=PORT)
 def gateway(host: str, port: int) -> None:
     """Serve documents to annotation servers, and take their responses."""
+    require_public_urls(host, {"METASERVER_GATEWAY_URL": port})
     _begin("gateway")
     from scheduler.gateway.app import Gateway
     from scheduler.gateway.server import GatewayServer

@@ -2,7 +2,7 @@ import click
 
 from metaserver import environment
 from metaserver.commands.roles import PORT, host_option
-from metaserver.startup import exclusively, listen, load_django
+from metaserver.startup import exclusively, listen, load_django, require_public_urls
 from metaserver.supervision import Supervisor
 
 
@@ -12,6 +12,7 @@ from metaserver.supervision import Supervisor
 @click.option("--gateway-port", default=8001, type=PORT, help="For annotation servers: providers and callbacks.")
 def serve(host: str, port: int, gateway_port: int) -> None:
     """Migrate, then run every role on this machine until stopped."""
+    require_public_urls(host, {"METASERVER_PUBLIC_URL": port, "METASERVER_GATEWAY_URL": gateway_port})
     with Supervisor() as supervisor, exclusively("serve", refusal=already_serving()):
         start_roles(supervisor, host, port, gateway_port)
         from django.conf import settings

@@ -23,6 +23,8 @@ def test_commands_work_with_nothing_running(installation):
         (("report", "other"), "This installation has: trial"),
         (("report", "trial", "--phase", "final"), "not one of: main"),
         (("export", "trial", "requests", "--until", "2027-02-05"), "the start or the end of that day"),
+        (("serve", "--host", "0.0.0.0"), "METASERVER_GATEWAY_URL=http://challenge.example.org:8001"),
+        (("gateway", "--host", "::"), "say at which address teams reach this machine"),
         (("demo", "--corpus", "absent.txt"), "absent.txt: cannot be read"),
     ]:
         refusal = installation.run(*arguments, status=2)
