@@ -42,7 +42,11 @@ class Bench(Installation):
         servers = [
             registration(f"s{number}", port, f"key-{number}", f"key-{number}") for number, port in enumerate(ports)
         ]
-        windows = {"windows": [{"slug": "load", "corpora": ["abstracts"], "seed": 7, **window}]} if window else {}
+        windows = (
+            {"windows": [{"slug": "load", "corpora": ["abstracts"], "seed": 7, "canaries": 0, **window}]}
+            if window
+            else {}
+        )
         self.apply({"slug": SLUG, "name": "Bench", "corpora": SAMPLE_CORPORA, "servers": servers} | windows | challenge)
 
     def open_requests(self) -> bool:

@@ -10,6 +10,10 @@ def _per(unit: str, seconds: float | None) -> str:
     return NO_DATA if seconds is None else f"{duration(seconds)}/{unit}"
 
 
+def caching_verdict(verdict: str | None) -> str:
+    return verdict or "not tested"
+
+
 def _days(days: float) -> str:
     return "<0.01" if 0 < days < 0.01 else f"{days:.2f}" if days < 1 else figure(days)
 
@@ -49,7 +53,9 @@ _ALL = (
     _share("coverage", "Coverage", "Documents with gold that it has been sent, over all of them."),
     _count("scored_documents", "Scored", "Documents with gold that it has been sent.", "documents"),
     Column("unranked", "Unranked", definition="Why it has no rank."),
-    Column("caching", "Caching", definition="The canaries' verdict: clean, caching or inconclusive."),
+    Column(
+        "caching", "Caching", show=caching_verdict, definition="Clean, caching or inconclusive; null if not tested."
+    ),
     _count("requests", "Requests", "Requests that have an outcome, void ones included.")._replace(best="highest"),
     _count("answered", "Answered", "A readable response came by the deadline."),
     _count("invalid", "Invalid", "Only unreadable responses came by the deadline."),
@@ -79,7 +85,9 @@ _ALL = (
     _time("mtsa", "MTSA", "Mean time to seek annotations: response time per annotation.")._replace(
         unit="seconds an annotation"
     ),
-    _count("outages", "Outages", "Three or more heartbeat intervals down in a row.", "outages")._replace(best="lowest"),
+    _count("outages", "Outages", "Three or more failed requests or heartbeats in a row.", "outages")._replace(
+        best="lowest"
+    ),
     _time("mtbf", "MTBF", "Mean time between failures: observed uptime per outage.")._replace(best="highest"),
     _time("mttr", "MTTR", "Mean time to repair: mean length of the outages that have ended."),
     _share("availability", "Availability", "The share of observed time outside outages."),

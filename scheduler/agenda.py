@@ -26,6 +26,8 @@ def _item(window: Window, challenge: Challenge, now: datetime) -> Item:
         return Item(window, "running until", running.ends_at)
     if window.paused:
         return Item(window, "paused")
+    if window.awaits_dispatcher and window.starts_at < now and now <= (window.phase.ends_at or now):
+        return Item(window, "waits for the dispatcher")
     phase, earliest = window.phase, max(now, window.starts_at, window.phase.starts_at)
     if window.repeat:
         starts_at = recurrence.next_start(window.repeat, challenge.zone, earliest)

@@ -8,6 +8,8 @@ CLAIM_AHEAD = timedelta(seconds=0.6)
 MAX_LATENESS = timedelta(seconds=1)
 # A change to the plan takes effect this much later, beyond anything already claimed.
 REPLAN_MARGIN = timedelta(seconds=2)
+# A window that starts this long after the planner first sees it loses no request.
+START_MARGIN = REPLAN_MARGIN + timedelta(seconds=1)
 # A stamp or result that is this overdue will never come. It exceeds the time that a look-up and a connect may take.
 LOST_AFTER = timedelta(seconds=20)
 # No request or heartbeat is open for longer: the longest deadline that a challenge may set, and a slow start.

@@ -19,11 +19,15 @@ MAX_STAGGER = 0.005
 # Every position carries those that are resting, so their number is bounded.
 MAX_RESTING_CANARIES = 200
 MARKS_PER_DOUBLING = 100
+# A run opens with canaries, so that a verdict needs no luck. It takes two, and a text may have no mention.
+MAX_OPENING_CANARIES = 4
+REQUESTS_PER_OPENING_CANARY = 5
 
 
 class Canaries(Struct, frozen=True):
     share: float
     rest: float  # seconds between an identifier's two requests, at least
+    opening: int = 0  # so many of the first slots have one, whatever the share
 
 
 class Load(Struct, frozen=True):
@@ -69,6 +73,12 @@ class Slot(Struct, frozen=True):
     draws: int
     after: Position
     canary: CanaryTurn | None = None
+
+
+def with_canaries(load: Load, share: float, rest: float) -> Load:
+    mean_rate = (load.ramp_from + load.rate) / 2 if load.pattern == "ramp" else load.rate
+    room = round(mean_rate * load.duration) // REQUESTS_PER_OPENING_CANARY
+    return replace(load, canaries=Canaries(share, rest, min(room, MAX_OPENING_CANARIES)))
 
 
 def _regular(load: Load, slot: int, previous: float) -> float:
@@ -118,9 +128,14 @@ def _canary(
 ) -> tuple[CanaryTurn | None, tuple[CanaryTurn, ...]]:
     """The next slot's canary, if it has one, and those that rest afterwards."""
     number, resting = position.slot, position.resting
-    if load.canaries is UNSET or load.chance("canary", number) >= load.canaries.share:
+    if load.canaries is UNSET:
         return None, resting
-    if resting and resting[0].first_offset + load.canaries.rest <= offset:
+    has_rested = bool(resting) and resting[0].first_offset + load.canaries.rest <= offset
+    asks_again = has_rested and number >= load.canaries.opening
+    first_slot = resting[0].first_slot if asks_again else number
+    if first_slot >= load.canaries.opening and load.chance("canary", number) >= load.canaries.share:
+        return None, resting
+    if asks_again:
         return replace(resting[0], revision=1), resting[1:]
     # Real servers fetch PubMed from NCBI, where we can neither change a text nor see a fetch.
     ours = {provider: size for provider, size in pool_sizes.items() if provider != PUBMED}

@@ -17,13 +17,14 @@ from scheduler.load_plan import PATTERNS
 from scheduler.queues.models import Queue as Queue
 from scheduler.recurrence import check_cron
 from servers.causes import OUR_FAULTS, Cause
-from servers.models import Entry, ServerVersion
+from servers.models import Entry, Server, ServerVersion
 from servers.protocols import is_direct
 from servers.protocols.direct import parts_in
 
 MAX_RATE = 500
 MAX_BATCH = 1000
 MAX_BURST = 200
+DEFAULT_CANARIES = 0.02
 
 
 def new_seed() -> int:
@@ -52,12 +53,14 @@ class Window(models.Model):
     )
     batch_min = models.PositiveIntegerField(default=1, validators=[MinValueValidator(1), MaxValueValidator(MAX_BATCH)])
     batch_max = models.PositiveIntegerField(default=1, validators=[MinValueValidator(1), MaxValueValidator(MAX_BATCH)])
-    canaries = models.FloatField(default=0, validators=[MinValueValidator(0), MaxValueValidator(1)])
+    canaries = models.FloatField(default=DEFAULT_CANARIES, validators=[MinValueValidator(0), MaxValueValidator(1)])
     seed = models.BigIntegerField(default=new_seed)
     paused = models.BooleanField(default=False)
     created_at = models.DateTimeField(auto_now_add=True)
 
     # The planner's bookmarks.
+    awaits_dispatcher = models.BooleanField(default=False, help_text="Its start is put off until the dispatcher works.")
+    postponed_from = models.DateTimeField(null=True, blank=True, help_text="Its start before that wait.")
     plan_digest = models.CharField(max_length=64, blank=True)
     effective_from = models.DateTimeField(null=True, blank=True)
     expanded_until = models.DateTimeField(null=True, blank=True)
@@ -336,7 +339,8 @@ class Gap(models.Model):
         STALL = "stall", "The dispatcher or the gateway stalled"
         CLOCK_STEP = "clock_step", "The clock stepped"
         GATEWAY_FAULT = "gateway_fault", "The gateway failed to answer a server"
-        NETWORK = "network", "No server could be reached"
+        NETWORK = "network", "Our network may have failed"
+        FETCH_REFUSED = "fetch_refused", "The gateway refused to serve a document"
         VOIDED = "voided", "Voided by an organizer"
         MAINTENANCE = "maintenance", "Declared maintenance"
 
@@ -344,14 +348,23 @@ class Gap(models.Model):
     ends_at = models.DateTimeField(db_index=True)
     reason = models.CharField(max_length=16, choices=Reason)
 
+    # Set if it holds for one server only.
+    server = models.ForeignKey(Server, models.CASCADE, null=True, blank=True, related_name="+")
+
     # Only of those that an organizer declared, which hold for one challenge.
     challenge = models.ForeignKey(Challenge, models.CASCADE, null=True, blank=True, related_name="declared_gaps")
     note = models.CharField(max_length=500, blank=True)
     withdrawn_at = models.DateTimeField(null=True, blank=True)
 
+    @property
+    def holds_for_all(self) -> bool:
+        return self.challenge_id is None and self.server_id is None
+
     @cached_property
     def entry_ids(self) -> set[int]:
-        return set(Entry.objects.filter(challenge=self.challenge_id).values_list("pk", flat=True))
+        """Of its challenge or its server."""
+        entries = Entry.objects.filter(Q(challenge=self.challenge_id) | Q(server=self.server_id))
+        return set(entries.values_list("pk", flat=True))
 
 
 class Watch(models.Model):

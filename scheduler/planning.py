@@ -6,14 +6,13 @@ from datetime import datetime, timedelta
 import msgspec
 from django.db import transaction
 from django.utils import timezone
-from msgspec import UNSET
 
 from scheduler import load_plan, recurrence
 from scheduler.canaries import canary_rest
 from scheduler.instalments import FORGOTTEN_AFTER, HORIZON, Instalment, Traffic, pool_sizes, pools_of, unchanged
-from scheduler.limits import REPLAN_MARGIN
-from scheduler.load_plan import Canaries, Load, Position
-from scheduler.models import Occurrence, Request, Window
+from scheduler.limits import MAX_CHECK_SPACING, REPLAN_MARGIN, START_MARGIN
+from scheduler.load_plan import Load, Position
+from scheduler.models import Occurrence, Request, Watch, Window
 from servers.models import Entry
 from servers.registry import current_versions
 
@@ -23,7 +22,10 @@ SLOTS_WALKED_AT_ONCE = 10_000
 
 def plan_windows() -> None:
     for window in Window.objects.select_related("phase__challenge").prefetch_related("datasets"):
-        _expand(window)
+        if window.awaits_dispatcher:
+            _fix_start(window)
+        if not window.awaits_dispatcher:
+            _expand(window)
     unfinished = Occurrence.objects.filter(fully_planned=False).select_related("phase__challenge")
     for _ in range(ROUNDS_PER_SWEEP):
         if not sum(_plan(occurrence) for occurrence in unfinished.order_by("opens_at")):
@@ -33,8 +35,21 @@ def plan_windows() -> None:
 def load_of(window: Window, starts_at: datetime) -> Load:
     seed = f"{window.seed} {starts_at.timestamp():.0f}" if window.repeat else str(window.seed)
     shape = (window.batch_min, window.batch_max, window.burst_size, window.ramp_from)
-    canaries = Canaries(window.canaries, canary_rest(window.phase.challenge.deadline)) if window.canaries else UNSET
-    return Load(window.pattern, window.rate, window.duration, seed, *shape, canaries)
+    load = Load(window.pattern, window.rate, window.duration, seed, *shape)
+    if not window.canaries:
+        return load
+    return load_plan.with_canaries(load, window.canaries, canary_rest(window.phase.challenge.deadline))
+
+
+def _fix_start(window: Window) -> None:
+    """Once the dispatcher works and the start is near, put the start off for as long as the first requests need."""
+    now = timezone.now()
+    if window.starts_at > now + HORIZON or not Watch.objects.filter(checked_at__gte=now - MAX_CHECK_SPACING).exists():
+        return
+    starts_at = max(window.starts_at, now + START_MARGIN)
+    waiting = Window.objects.filter(pk=window.pk, awaits_dispatcher=True, starts_at=window.starts_at)
+    if waiting.update(awaits_dispatcher=False, postponed_from=window.starts_at, starts_at=starts_at):
+        window.awaits_dispatcher, window.starts_at = False, starts_at
 
 
 def _expand(window: Window) -> None:

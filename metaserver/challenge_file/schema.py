@@ -106,7 +106,7 @@ class WindowTable(Table, kw_only=True):
     ramp_from: float = 0
     burst_size: int = 10
     batch: int | tuple[int, int] = 1
-    canaries: float = 0
+    canaries: float | None = None
     seed: int | None = None
     paused: bool = False
 

@@ -23,7 +23,7 @@ from metaserver.challenge_file.schema import ChallengeFileError, Table, key_of
 from metaserver.organizing import corpora, entries, organizers, setup, tasks, windows
 from scheduler.agenda import agenda
 from scheduler.canaries import why_no_canaries
-from scheduler.models import Window
+from scheduler.models import DEFAULT_CANARIES, Window
 from servers.registry import earlier_user_of_url
 
 M = TypeVar("M", bound=Model)
@@ -202,17 +202,19 @@ class Store:
         datasets = {dataset.slug: dataset for dataset in corpora.datasets_of(self._challenge)}
         window = windows.windows_of(self._challenge).filter(slug=table.slug).first() or Window()
         batch = (table.batch, table.batch) if isinstance(table.batch, int) else table.batch
-        copied = ("slug", "duration", "repeat", "rate", "ramp_from", "burst_size", "canaries", "seed", "paused")
+        copied = ("slug", "duration", "repeat", "rate", "ramp_from", "burst_size", "seed", "paused")
         values = {name: getattr(table, name) for name in copied} | {
             "phase": _choose(phases, table.phase, table, "phase") if table.phase or not window.pk else None,
             "datasets": [_choose(datasets, slug, table, "corpora") for slug in table.corpora],
             "starts_at": self._instant(table, "starts"),
             "pattern": table.pattern.lower(),
+            "canaries": DEFAULT_CANARIES if table.canaries is None else table.canaries,
             "batch_min": batch[0],
             "batch_max": batch[1],
         }
         self._save("window", window, table, values, partial(windows.save_window, self._challenge))
-        if obstacle := why_no_canaries(window, window.datasets.values_list("corpus__provider", flat=True)):
+        providers = window.datasets.values_list("corpus__provider", flat=True)
+        if table.canaries and (obstacle := why_no_canaries(window, providers)):
             self._applied.warnings.append(f"{table.place}: {obstacle}")
 
     def _warn_of_windows(self) -> None:

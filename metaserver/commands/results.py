@@ -115,7 +115,7 @@ def _print_tables(servers: list[dict[str, Any]]) -> None:
             "ART at low": ("load", at_load("low", "art", duration)),
             "High load (/s)": ("load", at_load("high", "rate", figure)),
             "ART at high": ("load", at_load("high", "art", duration)),
-            "Caching": ("caching", lambda verdict: verdict or NO_DATA),
+            "Caching": ("caching", lambda verdict: verdict or "not tested"),
         },
     ]
 

@@ -126,6 +126,8 @@ def _runs(window: Window, now: datetime) -> tuple[list[Run], datetime | None]:
     """What is still to come, and the instant at which the look ahead stopped short of the window's end, if it did."""
     phase, length = window.phase, timedelta(seconds=window.duration)
     opens_at, starts, cut_at = max(now, phase.starts_at), [window.starts_at], None
+    if window.awaits_dispatcher:
+        starts = [max(window.starts_at, now)]
     if window.repeat:
         zone, since = phase.challenge.zone, max(window.starts_at, opens_at - length)
         first = recurrence.next_start(window.repeat, zone, max(since, opens_at)) or opens_at

@@ -14,9 +14,12 @@ from challenges.models import Challenge
 from documents.models import Dataset
 from metaserver.organizing import changes
 from metaserver.organizing.changes import check_slug
+from scheduler.limits import START_MARGIN
 from scheduler.models import Window
 
 FIRST_START_AFTER = timedelta(seconds=5)
+# A time is often typed in whole minutes, so a start this recent means "now".
+RECENT_START = timedelta(minutes=1)
 SHAPE = ("duration", "repeat", "pattern", "rate", "ramp_from", "burst_size", "batch_min", "batch_max", "canaries")
 
 
@@ -32,12 +35,19 @@ def _completed(challenge: Challenge, window: Window, values: Mapping[str, Any]) 
             raise ValidationError({"phase": "Name a phase." if phases else "Add a phase to the challenge first."})
         phase = phases[0]
     first_start = max(timezone.now() + FIRST_START_AFTER, phase.starts_at)
+    # A challenge file that is applied again still names the start that the planner has put off.
+    given_start = None if values.get("starts_at") == window.postponed_from else values.get("starts_at")
     return {name: values[name] for name in ("slug", *SHAPE) if name in values} | {
         "phase": phase,
-        "starts_at": values.get("starts_at") or window.starts_at or first_start,
+        "starts_at": given_start or window.starts_at or first_start,
         "repeat": " ".join(values.get("repeat", window.repeat).split()),
         "seed": window.seed if values.get("seed") is None else values["seed"],
     }
+
+
+def _starts_now(window: Window) -> bool:
+    now = timezone.now()
+    return not window.repeat and now - RECENT_START < window.starts_at < now + START_MARGIN
 
 
 def _datasets(window: Window, values: Mapping[str, Any]) -> list[Dataset]:
@@ -57,8 +67,12 @@ def save_window(challenge: Challenge, window: Window, values: Mapping[str, Any],
     check_slug(window, values, windows_of(challenge), "window")
     datasets, before = _datasets(window, values), _slugs(window.datasets.all()) if window.pk else None
     corpora = {} if before == _slugs(datasets) else {"corpora": (before, _slugs(datasets))}
+    former_start = window.starts_at
     changed = changes.save(challenge, window, _completed(challenge, window, values), by, "window", corpora)
     window.datasets.set(datasets)
+    if window.starts_at != former_start:
+        window.awaits_dispatcher, window.postponed_from = not values.get("starts_at") or _starts_now(window), None
+        window.save(update_fields=["awaits_dispatcher", "postponed_from"])
     return ("paused" in values and pause(window, values["paused"], by)) or changed
 
 

@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 from django.urls import reverse
+from lxml import html
 
 from documents.formats.model import Collection, Document, title_and_abstract
 from documents.importing import import_corpus
@@ -141,3 +142,35 @@ def test_a_window_that_cannot_have_canaries_says_why(planned):
     assert "PubMed" in why_no_canaries(planned, ["pubmed"])
     planned.duration = 5
     assert "rested 5 s" in why_no_canaries(planned, ["abstracts"])
+
+
+@pytest.mark.parametrize(
+    "load",
+    [
+        {"duration": 10, "rate": 1},
+        {"duration": 60, "rate": 0.17},
+        {"duration": 20, "rate": 1, "pattern": "burst"},
+        {"duration": 20, "rate": 2, "pattern": "ramp"},
+    ],
+    ids=str,
+)
+def test_a_short_window_catches_a_caching_server_by_default(cast, time_machine, load):
+    def marked():
+        page = html.fromstring(cast.organizer.get(reverse("leaderboard", args=[cast.challenge.slug])).text)
+        return [row for row in page.xpath("//tbody/tr") if "not tested for caching" in row.text_content()]
+
+    pools_of.cache_clear()
+    time_machine.move_to(at(-5), tick=False)
+    cast.challenge.deadline = 2
+    cast.challenge.save()
+    window = cast.challenge.phases.get().windows.create(slug="plain", starts_at=at(0), **load)
+    window.datasets.set(cast.challenge.tasks.get().datasets.all())
+    plan_windows()
+    assert marked()
+
+    serve(cast.entry, time_machine)
+    serve(cast.rival_entry, time_machine, remembers=True)
+    judge_all(time_machine)
+
+    assert verdicts_of([cast.entry.pk, cast.rival_entry.pk]) == {cast.entry.pk: "clean", cast.rival_entry.pk: "caching"}
+    assert not marked()

@@ -38,6 +38,7 @@ def test_the_guides_example_applies_and_a_second_time_changes_nothing(apply):
     server, challenge = Server.objects.get(), Challenge.objects.get()
     assert f"Server lookup: api_key = {server.api_key}" in first.secrets and "/invitations/" in first.secrets[0]
     assert (first.warnings, second.changes, second.secrets) == ([], [], [])
+    assert Window.objects.get().canaries == 0.02
     assert (challenge.phases.get().slug, challenge.tasks.get().slug) == ("main", "mentions")
     assert server.entries.get().approved_at and Window.objects.get().datasets.get().gold.markups.count() == 1
 

@@ -158,6 +158,7 @@ def registration(name, port, api_key, secret):
 
 
 def challenge_for(servers, *, deadline=2, **window):
+    window.setdefault("canaries", 0)  # so that every request names documents of the corpora
     return {
         "slug": "trial",
         "name": "Trial",

@@ -46,7 +46,7 @@ def make_dataset(challenge, provider="abstracts", texts=None, size=5):
 
 
 def make_window(challenge, *datasets, **fields):
-    defaults = {"slug": "load", "starts_at": ORIGIN, "duration": 30, "rate": 1, "seed": 7}
+    defaults = {"slug": "load", "starts_at": ORIGIN, "duration": 30, "rate": 1, "seed": 7, "canaries": 0}
     window = challenge.phases.earliest("pk").windows.create(**defaults | fields)
     window.datasets.set(datasets)
     return window
