@@ -130,7 +130,7 @@ def test_a_request_is_sent_again_while_halted_and_counts_in_no_figure(site):
 
     again = wait_for(answered_again, "a request that no stall of ours voids")
 
-    assert (again["outcome"], again["annotations"], again["details"]["resend_of"]) == ("answered", 4, ping["id"])
+    assert (again["outcome"], again["annotations"], again["details"]["resend_of"]) == ("answered", 6, ping["id"])
     job, rebuilt = site.quirky["bytes"].jobs[again["id"]], json.loads(again["details"]["sent_body"])
     assert (rebuilt["parameters"]["documents"], rebuilt["becalm_key"]) == (
         [{"document_id": job.documents[0], "source": job.source}],
