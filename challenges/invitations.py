@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from challenges.audit import on_page, record
 from challenges.models import Challenge, Invitation, Participation, Team, User
+from challenges.names import find_by_name
 from challenges.tokens import digest
 
 VALID_FOR = timedelta(days=14)
@@ -66,7 +67,7 @@ def accept(invitation: Invitation, user: User) -> bool:
 @transaction.atomic
 def enrol_team(challenge: Challenge, name: str) -> tuple[Participation, bool]:
     """The challenge's admitted team of that name; made if there is none. Anybody can ask to join under any name."""
-    if participation := challenge.participations.exclude(approved_at=None).filter(team__name__iexact=name).first():
+    if participation := find_by_name(challenge.participations.exclude(approved_at=None), "team__name", name):
         return participation, False
     team = Team(name=name)
     team.full_clean()

@@ -14,7 +14,7 @@ from curation.exporting import collection_of
 from curation.models import Project, ProjectJob, Round, Split, Workspace
 from curation.splitting import SETS, split
 from documents.formats.model import Collection
-from documents.gold import publish_gold
+from documents.gold import check_spelling, publish_gold
 from documents.models import Dataset
 
 
@@ -47,6 +47,8 @@ def publish_split(
     with jobs.locking(project):
         _require_ready(workspace)
         sets = _sets_of(wanted, workspace, only_done)
+        for each in SETS:
+            check_spelling(task.challenge, f"{name}-{each}")
         taken = Dataset.objects.filter(task__challenge=task.challenge, slug__in=[f"{name}-{each}" for each in SETS])
         earlier = Split.objects.filter(task=task, name=name).first()
         if taken.exists() and (earlier is None or earlier.project != project):

@@ -10,6 +10,7 @@ from django.db import transaction
 
 from challenges.audit import Actor, record
 from challenges.models import Challenge, Task
+from challenges.names import find_by_name
 from documents.formats import model
 from documents.formats.model import Collection, type_key
 from documents.importing import Imported, import_corpus
@@ -60,6 +61,13 @@ def _class_counts(annotation_set: int, digest: str) -> Counter[str]:
     return found
 
 
+def check_spelling(challenge: Challenge, slug: str) -> None:
+    """A corpus's own short name replaces that corpus. One that differs only in case is refused."""
+    other = find_by_name(Dataset.objects.filter(task__challenge=challenge), "slug", slug)
+    if other and other.slug != slug:
+        raise ValidationError({"slug": f"Another corpus has this short name, spelt {other.slug}."})
+
+
 def publish_gold(
     task: Task,
     slug: str,
@@ -83,6 +91,7 @@ def publish_gold(
         compared[current.gold_id] = differences(current.gold, imported.gold)
     with transaction.atomic():
         Challenge.objects.filter(pk=task.challenge_id).select_for_update(no_key=True).first()
+        check_spelling(task.challenge, slug)
         dataset = Dataset.objects.filter(task__challenge=task.challenge, slug=slug).first()
         if dataset is None:
             is_test = split in (None, Dataset.Split.TEST)

@@ -149,6 +149,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
+    "challenges.repeated_posts.RepeatedPosts",
     "challenges.middleware.Refusals",
     "allauth.account.middleware.AccountMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
@@ -168,7 +169,7 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
             ],
-            "builtins": ["challenges.templatetags.figures", "challenges.templatetags.navigation"],
+            "builtins": [f"challenges.templatetags.{name}" for name in ("figures", "form_ids", "navigation")],
         },
     }
 ]

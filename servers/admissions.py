@@ -14,6 +14,7 @@ from django.utils import timezone
 from challenges import mail
 from challenges.audit import Actor, record
 from challenges.models import Challenge, Participation
+from challenges.names import filter_by_name
 from servers.models import EntityType, Entry
 
 STANDINGS = ("waiting", "suspended", "approved", "declined")
@@ -62,7 +63,7 @@ def approve(row: Participation | Entry, by: Actor) -> bool:
     if isinstance(row, Entry) and row.challenge.participations.filter(team=row.server.team, approved_at=None).exists():
         raise ValidationError(f"Approve the team {row.server.team.name} first.")
     approved = row.challenge.participations.filter(approved_at__isnull=False)
-    if isinstance(row, Participation) and approved.filter(team__name__iexact=row.team.name).exists():
+    if isinstance(row, Participation) and filter_by_name(approved, "team__name", row.team.name):
         raise ValidationError(f"An approved team is already called {row.team.name}. Decline this one, and say why.")
     return _decide(row, by, "approved", "", approved_at=timezone.now(), declined_at=None)
 

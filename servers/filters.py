@@ -1,6 +1,7 @@
 import django_filters as filters
 from django import forms
 
+from challenges.names import filter_by_name
 from servers.models import Entry
 
 
@@ -10,7 +11,7 @@ class IdFilter(filters.NumberFilter):
 
 class ServerFilter(filters.FilterSet):
     team = IdFilter("server__team__id")
-    name = filters.CharFilter("server__name", "iexact")
+    name = filters.CharFilter("server__name", method=filter_by_name)
     approved = filters.BooleanFilter("approved_at", "isnull", exclude=True)
 
     class Meta:

@@ -6,6 +6,7 @@ from django import forms
 from django.utils.text import capfirst
 
 from challenges.models import Team
+from challenges.stale_edits import EditForm
 from documents.formats.model import FormatError
 from documents.formats.syntax import parse_json
 from servers import registry
@@ -26,7 +27,7 @@ _GROUPS = (
 )
 
 
-class ServerForm(forms.Form):
+class ServerForm(EditForm, forms.Form):
     """Collects the values; `registry` has the rules."""
 
     protocol = forms.ChoiceField(choices=[(name, each.LABEL) for name, each in PROTOCOLS.items()], required=False)

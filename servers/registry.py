@@ -9,6 +9,7 @@ from django.db.models import Max, Q
 
 from challenges import audit
 from challenges.models import Challenge, Team
+from challenges.names import filter_by_name
 from servers import keys
 from servers.addresses import canonical_url
 from servers.models import EntityType, Entry, Server, ServerVersion, validate_type_name
@@ -102,7 +103,7 @@ def _assign(row: Server | ServerVersion, names: Iterable[str], values: Mapping[s
 def _save(
     server: Server, version: ServerVersion, values: Mapping[str, Any], challenge_ids: Iterable[int], own_url: bool
 ) -> bool:
-    former_url = version.url
+    former_name, former_url = server.name, version.url
     values = {**values, **_normalised_lists(values)}
     values |= _fitted_to_protocol(version, values)
     _retire_replaced_keys(server, values)
@@ -111,8 +112,8 @@ def _save(
     server.full_clean()
     version.full_clean(exclude=["server"])
     # Exports name a server without its team.
-    namesakes = Entry.objects.filter(challenge__in=challenge_ids, server__name__iexact=server.name)
-    if namesakes.exclude(server=server.pk or 0).exists():
+    others = Entry.objects.filter(challenge__in=challenge_ids).exclude(server=server.pk or 0)
+    if server.name != former_name and filter_by_name(others, "server__name", server.name):
         raise ValidationError({"name": "Another server in this challenge has this name."})
     rivals = _users_of(version.url, challenge_ids) if own_url and version.url != former_url else []
     if any(other.server_id != server.pk for other in rivals):

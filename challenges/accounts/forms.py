@@ -11,6 +11,7 @@ from django.http import HttpRequest
 from challenges import rates
 from challenges.accounts import limits
 from challenges.models import ApiToken, User
+from challenges.stale_edits import EditForm
 from challenges.zones import zone_choices
 
 PASSWORD_HINT = "Eight characters or more, and not a common password."
@@ -74,7 +75,7 @@ class FirstPasswordForm(Worded, allauth.SetPasswordForm):
     pass
 
 
-class ProfileForm(forms.ModelForm):
+class ProfileForm(EditForm, forms.ModelForm):
     timezone = forms.ChoiceField(
         label="Time zone",
         choices=lambda: [("", "Each challenge's own"), *zone_choices()],

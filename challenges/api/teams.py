@@ -47,7 +47,7 @@ class OwnTeamSerializer(serializers.ModelSerializer[Team]):
 
     def update(self, instance: Team, validated_data: dict[str, Any]) -> Team:
         if "name" in validated_data:
-            teams.rename(instance, validated_data["name"])
+            teams.rename(instance, validated_data["name"], user_of(self.context["request"]))
         return instance
 
 

@@ -3,9 +3,10 @@ from typing import Any
 from django import forms
 
 from challenges.models import Challenge, Team, User
+from challenges.stale_edits import EditForm
 
 
-class TeamForm(forms.Form):
+class TeamForm(EditForm, forms.Form):
     name = forms.CharField(label="Team name", max_length=120, help_text="Published results will show it.")
 
 

@@ -10,6 +10,7 @@ from challenges import audit, invitations, mail, rates
 from challenges.access import challenges_organized_by
 from challenges.accounts import limits
 from challenges.models import Challenge, Invitation, Participation, Team, User
+from challenges.names import filter_by_name
 
 MAX_TEAMS_A_PERSON = 20
 
@@ -22,19 +23,25 @@ def admissions_of(team: Team) -> QuerySet[Participation]:
     return team.participations.exclude(approved_at=None)
 
 
+def _require_new_name(own_teams: QuerySet[Team], name: str) -> None:
+    if filter_by_name(own_teams, "name", name):
+        raise ValidationError("You are already in a team of this name.")
+
+
 @transaction.atomic
 def make_team(name: str, founder: User) -> Team:
     if founder.teams.count() >= MAX_TEAMS_A_PERSON:
         raise ValidationError(f"One person may be in {MAX_TEAMS_A_PERSON} teams. Leave one first.")
-    if founder.teams.filter(name__iexact=_one_line(name)):
-        raise ValidationError("You are already in a team of this name.")
+    _require_new_name(founder.teams.all(), name)
     return founder.teams.create(name=_one_line(name))
 
 
 @transaction.atomic
-def rename(team: Team, name: str) -> None:
+def rename(team: Team, name: str, by: User) -> None:
     if admissions_of(team):
         raise ValidationError("A team keeps its name once a challenge has admitted it, since results cite it.")
+    if _one_line(name) != team.name:
+        _require_new_name(by.teams.exclude(pk=team.pk), name)
     team.name = _one_line(name)
     team.save(update_fields=["name"])
 
@@ -75,7 +82,8 @@ def remove_member(team: Team, member: User) -> None:
 
 @transaction.atomic
 def ask_to_join(team: Team, challenge: Challenge, by: audit.Actor) -> Participation:
-    if challenge.participations.exclude(approved_at=None).exclude(team=team).filter(team__name__iexact=team.name):
+    others = challenge.participations.exclude(approved_at=None).exclude(team=team)
+    if filter_by_name(others, "team__name", team.name):
         raise ValidationError(
             f"A team named {team.name} is already in this challenge. Ask it for an invitation, or rename yours."
         )

@@ -29,7 +29,7 @@ def rename(request: SignedInRequest, team_id: int) -> HttpResponse:
     form = TeamForm(submitted(request), initial={"name": team.name})
     if form.is_valid():
         with refusals_on(form):
-            teams.rename(team, form.cleaned_data["name"])
+            teams.rename(team, form.cleaned_data["name"], request.user)
             return redirect("team", team.pk)
     return render(request, "membership/name.html", {"form": form, "team": team})
 

@@ -14,6 +14,8 @@ from django_htmx.http import HttpResponseClientRedirect
 
 from challenges.access import SignedInRequest
 from challenges.audit import on_page
+from challenges.repeated_posts import refuse_repeats
+from challenges.stale_edits import EditForm
 from challenges.submissions import refusals_as_messages, refusals_on, submitted
 from challenges.uploads import FilesField, is_too_large
 from curation import access, corpora, jobs, people, projects, removing, sources
@@ -23,7 +25,7 @@ from curation.reading import FORMATS
 from documents.providers import ABSTRACTS, PROVIDERS
 
 
-class ProjectForm(forms.ModelForm):
+class ProjectForm(EditForm, forms.ModelForm):
     class Meta:
         model = Project
         fields = ["name", "guidelines", "one_class", "nesting", "partial_words"]
@@ -107,6 +109,7 @@ def add_corpus(request: SignedInRequest, project_id: int) -> HttpResponse:
 
 
 @csrf_protect
+@refuse_repeats
 def _corpus_page(request: SignedInRequest, project: Project) -> HttpResponse:
     form = CorpusForm(submitted(request), request.FILES or None)
     stored: Any = form.fields["source"]

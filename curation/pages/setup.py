@@ -12,18 +12,19 @@ from django.views.decorators.http import require_POST
 from challenges import invitations
 from challenges.access import SignedInRequest
 from challenges.audit import on_page
+from challenges.stale_edits import EditForm
 from challenges.submissions import refusals_as_messages, submitted
 from curation import people, projects
 from curation.models import EntityClass, ExtraField, Project
 from curation.pages.common import form_page, managed, to_project
 
 
-class ClassForm(forms.Form):
+class ClassForm(EditForm, forms.Form):
     name = forms.CharField(max_length=60, help_text="As runs will name it, such as CHEMICAL.")
     colour = forms.CharField(widget=forms.ColorInput)
 
 
-class FieldForm(forms.Form):
+class FieldForm(EditForm, forms.Form):
     name = forms.CharField(max_length=60, help_text="Such as MeSH, or Comment.")
     identifier = forms.BooleanField(
         label="It is the database identifier",
@@ -53,7 +54,7 @@ def _edit(
     request: SignedInRequest,
     project: Project,
     row: EntityClass | ExtraField,
-    form: type[forms.Form],
+    form_class: type[EditForm],
     save: Callable[[Project, Any, dict[str, Any]], EntityClass | ExtraField],
     noun: str,
 ) -> HttpResponse:
@@ -61,9 +62,11 @@ def _edit(
         with refusals_as_messages(request):
             projects.delete_unused(row)
         return to_project(project)
+    form = form_class(submitted(request), initial=forms.model_to_dict(row))
+    form.is_new = row.pk is None
     return form_page(
         request,
-        form(submitted(request), initial=forms.model_to_dict(row)),
+        form,
         lambda values: to_project(save(project, row, values).project),
         project=project,
         title=f"The {noun} {row.name}" if row.pk else f"A new {noun}",

@@ -30,15 +30,29 @@ def declare_maintenance(challenge: Challenge, starts_at: datetime, ends_at: date
     return _declare(challenge, Gap.Reason.MAINTENANCE, starts_at, ends_at, reason)
 
 
+def _under_way(gap: Gap, now: datetime) -> QuerySet[Gap]:
+    maintenance = Gap.objects.filter(pk=gap.pk, reason=Gap.Reason.MAINTENANCE, withdrawn_at=None)
+    return maintenance.filter(starts_at__lt=now, ends_at__gt=now)
+
+
+def end_maintenance(gap: Gap) -> None:
+    """End it now. The part that has passed still does not count."""
+    now = timezone.now()
+    if not _under_way(gap, now).update(ends_at=now):
+        raise ValidationError("This is not maintenance that is under way, so nothing was changed.")
+    gap.refresh_from_db()
+
+
 @transaction.atomic
 def withdraw(gap: Gap) -> None:
-    """Take a declaration back, so that what it voided counts again. Maintenance under way ends now instead."""
-    now, standing = timezone.now(), Gap.objects.filter(pk=gap.pk, challenge__isnull=False, withdrawn_at=None)
-    if not standing.filter(reason=Gap.Reason.MAINTENANCE, starts_at__lt=now, ends_at__gt=now).update(ends_at=now):
-        if not standing.update(withdrawn_at=now):
-            raise ValidationError("Only a standing declaration can be withdrawn.")
-        _order_recounts(gap)
+    """Take a declaration back, so that what it voided counts again."""
+    now = timezone.now()
+    if _under_way(gap, now).exists():
+        raise ValidationError("This maintenance is under way. End it first.")
+    if not Gap.objects.filter(pk=gap.pk, challenge__isnull=False, withdrawn_at=None).update(withdrawn_at=now):
+        raise ValidationError("Only a standing declaration can be withdrawn.")
     gap.refresh_from_db()
+    _order_recounts(gap)
 
 
 def declarations(challenge: Challenge) -> QuerySet[Gap]:

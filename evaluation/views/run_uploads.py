@@ -11,6 +11,7 @@ from django_htmx.http import HttpResponseClientRedirect
 from challenges.access import SignedInRequest
 from challenges.audit import on_page
 from challenges.rates import RateLimited
+from challenges.repeated_posts import refuse_repeats
 from challenges.submissions import refusals_on, submitted
 from challenges.uploads import FilesField, get_arrival_time, is_too_large
 from documents.access import open_dataset
@@ -84,6 +85,7 @@ def new_run(request: SignedInRequest, slug: str, corpus_slug: str, imported: boo
 
 
 @csrf_protect
+@refuse_repeats
 def _form_page(request: SignedInRequest, dataset: Dataset, imported: bool) -> HttpResponse:
     _ = request.FILES  # a run arrives with its last byte
     terms = Terms.on_arrival(request.user, dataset, get_arrival_time(request))

@@ -9,6 +9,7 @@ from django.db.models import Model, ProtectedError, QuerySet
 
 from challenges.audit import Actor, record
 from challenges.models import Challenge
+from challenges.names import find_by_name
 
 
 def lock(challenge: Challenge) -> None:
@@ -20,8 +21,9 @@ def check_slug(row: Any, values: Mapping[str, Any], siblings: QuerySet[Any], kin
     slug = values.get("slug", row.slug)
     if row.pk and slug != row.slug:
         raise ValidationError({"slug": "A short name cannot change: links, exports and challenge files use it."})
-    if not row.pk and siblings.filter(slug=slug).exists():
-        raise ValidationError({"slug": f"Another {kind} has this short name."})
+    if not row.pk and (other := find_by_name(siblings, "slug", slug)):
+        spelling = "" if other.slug == slug else f", spelt {other.slug}"
+        raise ValidationError({"slug": f"Another {kind} has this short name{spelling}."})
 
 
 def _as_logged(value: object) -> object:

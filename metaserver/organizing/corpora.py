@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 from challenges.audit import Actor, record
 from challenges.models import Challenge, Task
 from documents.formats.model import Collection, Problem, type_key
-from documents.gold import class_counts, entity_type, set_content
+from documents.gold import check_spelling, class_counts, entity_type, set_content
 from documents.importing import Imported
 from documents.models import Dataset
 from evaluation.scoring.options import OPTIONS_OF
@@ -32,6 +32,7 @@ def save_corpus(
 ) -> bool:
     """Put an import under its short name, in place of what had that name. Only a test set starts blinded."""
     changes.lock(task.challenge)
+    check_spelling(task.challenge, slug)
     dataset = datasets_of(task.challenge).filter(slug=slug).first() or Dataset()
     values = {"slug": slug, "task": task, "corpus": imported.corpus, **checked_settings(task, settings or {})}
     if dataset.pk is None:

@@ -10,6 +10,7 @@ from django.db import transaction
 from challenges import invitations
 from challenges.audit import BY_FILE, Actor, record
 from challenges.models import Challenge, Invitation, Participation, Team
+from challenges.names import find_by_name
 from metaserver.organizing import changes
 from servers import admissions, registry
 from servers.models import Entry, Server
@@ -36,7 +37,7 @@ def enter_server(challenge: Challenge, team_name: str, values: Mapping[str, Any]
     changes.lock(challenge)
     team, invitation = _team(challenge, team_name.strip(), by)
     values = {**values, "name": values["name"].strip()}
-    if entry := challenge.entries.filter(server__name__iexact=values["name"]).first():
+    if entry := find_by_name(challenge.entries.all(), "server__name", values["name"]):
         if entry.server.team != team:
             raise ValidationError({"name": f"Team {entry.server.team.name} has a server of this name."})
         entered = Entered(entry, "updated" if update_server(entry, values, by) else "")
@@ -56,7 +57,7 @@ def enter_server(challenge: Challenge, team_name: str, values: Mapping[str, Any]
 @transaction.atomic
 def enter_new_server(challenge: Challenge, team_name: str, values: Mapping[str, Any], by: Actor) -> Entered:
     changes.lock(challenge)
-    if challenge.entries.filter(server__name__iexact=values["name"].strip()).exists():
+    if find_by_name(challenge.entries.all(), "server__name", values["name"]):
         raise ValidationError({"name": "Another server in this challenge has this name."})
     return enter_server(challenge, team_name, values, by)
 

@@ -14,8 +14,10 @@ from django.utils.text import capfirst
 from challenges.audit import Actor, record
 from challenges.long_jobs import Runner, fail
 from challenges.models import Challenge, Task
+from challenges.names import filter_by_name
 from documents.formats import READERS
 from documents.formats.model import FormatError, Problem
+from documents.gold import check_spelling
 from documents.models import CorpusImport, UploadPart
 from documents.pmids import read_pmids
 from documents.providers import ABSTRACTS, PUBMED
@@ -124,8 +126,9 @@ def _names(files: Sequence[File]) -> str:
 
 
 def _check_room(challenge: Challenge, slug: str, replace: bool) -> None:
+    check_spelling(challenge, slug)
     unfinished = imports_of(challenge).filter(state__in=CorpusImport.UNFINISHED)
-    if unfinished.filter(slug=slug).exists():
+    if filter_by_name(unfinished, "slug", slug):
         raise ValidationError({"slug": "An import of this name is under way. Wait for it, or cancel it."})
     if unfinished.count() >= MAX_UNFINISHED:
         raise ValidationError(f"A challenge may have {MAX_UNFINISHED} imports under way. Wait for one to end.")

@@ -2,11 +2,13 @@
 
 from datetime import datetime
 
+from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from challenges.audit import Actor, record
 from challenges.models import Challenge
 from evaluation.performance import voiding
+from metaserver.organizing import changes
 from scheduler.models import Gap
 
 KINDS = (Gap.Reason.MAINTENANCE, Gap.Reason.VOIDED)
@@ -14,6 +16,9 @@ KINDS = (Gap.Reason.MAINTENANCE, Gap.Reason.VOIDED)
 
 @transaction.atomic
 def declare(challenge: Challenge, kind: str, starts_at: datetime, ends_at: datetime, reason: str, by: Actor) -> Gap:
+    changes.lock(challenge)
+    if challenge.declared_gaps.filter(reason=kind, starts_at=starts_at, ends_at=ends_at, withdrawn_at=None).exists():
+        raise ValidationError("This period is declared already.")
     if kind == Gap.Reason.VOIDED:
         gap, action = voiding.void_period(challenge, starts_at, ends_at, reason), "voided"
     else:
@@ -23,13 +28,18 @@ def declare(challenge: Challenge, kind: str, starts_at: datetime, ends_at: datet
 
 
 @transaction.atomic
-def withdraw(gap: Gap, by: Actor, reason: str = "") -> None:
-    """Maintenance under way ends now instead."""
+def end(gap: Gap, by: Actor, reason: str = "") -> None:
     assert gap.challenge
     named, ends_at = _named(gap), gap.ends_at
+    voiding.end_maintenance(gap)
+    record(gap.challenge, by, "ended", *named, reason=reason, changes={"ends_at": (ends_at, gap.ends_at)})
+
+
+@transaction.atomic
+def withdraw(gap: Gap, by: Actor, reason: str = "") -> None:
+    assert gap.challenge
     voiding.withdraw(gap)
-    changes = {} if gap.withdrawn_at else {"ends_at": (ends_at, gap.ends_at)}
-    record(gap.challenge, by, "withdrew" if gap.withdrawn_at else "ended", *named, reason=reason, changes=changes)
+    record(gap.challenge, by, "withdrew", *_named(gap), reason=reason)
 
 
 def _named(gap: Gap) -> tuple[str, str]:

@@ -1,7 +1,7 @@
 """Windows. The planner notices a change by itself, within a sweep."""
 
 from collections.abc import Iterable, Mapping
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -9,8 +9,8 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from challenges.audit import Actor, record
-from challenges.models import Challenge
+from challenges.audit import BY_FILE, Actor, record
+from challenges.models import Challenge, Phase
 from documents.models import Dataset
 from metaserver.organizing import changes
 from metaserver.organizing.changes import check_slug
@@ -50,6 +50,13 @@ def _starts_now(window: Window) -> bool:
     return not window.repeat and now - RECENT_START < window.starts_at < now + START_MARGIN
 
 
+def _check_start(window: Window, phase: Phase, starts_at: datetime) -> None:
+    is_moved = window.pk is None or (window.phase, window.starts_at) != (phase, starts_at)
+    if is_moved and phase.ends_at and starts_at >= phase.ends_at:
+        end = f"{phase.ends_at.astimezone(phase.challenge.zone):%F %R %Z}"
+        raise ValidationError({"starts_at": f"A window must start before its phase ends. {phase.slug} ends at {end}."})
+
+
 def _datasets(window: Window, values: Mapping[str, Any]) -> list[Dataset]:
     if not (datasets := set(values.get("datasets", window.datasets.all() if window.pk else ()))):
         raise ValidationError({"datasets": "Name at least one corpus."})
@@ -68,7 +75,10 @@ def save_window(challenge: Challenge, window: Window, values: Mapping[str, Any],
     datasets, before = _datasets(window, values), _slugs(window.datasets.all()) if window.pk else None
     corpora = {} if before == _slugs(datasets) else {"corpora": (before, _slugs(datasets))}
     former_start = window.starts_at
-    changed = changes.save(challenge, window, _completed(challenge, window, values), by, "window", corpora)
+    completed = _completed(challenge, window, values)
+    if by != BY_FILE:  # the file of a past challenge must still apply, and gets a warning
+        _check_start(window, completed["phase"], completed["starts_at"])
+    changed = changes.save(challenge, window, completed, by, "window", corpora)
     window.datasets.set(datasets)
     if window.starts_at != former_start:
         window.awaits_dispatcher, window.postponed_from = not values.get("starts_at") or _starts_now(window), None

@@ -72,7 +72,7 @@ def test_maintenance_sends_nothing_and_a_voiding_is_recounted_under_load(install
     asked = len(server.asked)
     time.sleep(2)
     assert len(server.asked) == asked
-    in_shell(installation, DECLARE + "voiding.withdraw(voiding.declarations(challenge).get(reason='maintenance'))")
+    in_shell(installation, DECLARE + "voiding.end_maintenance(challenge.declared_gaps.get(reason='maintenance'))")
     ordeal.await_recovery("maintenance")
     wait_for(lambda: not installation.sql("SELECT id FROM evaluation_recount"), "the recount")
 

@@ -15,7 +15,14 @@ from evaluation.performance.recount import incidents, outcomes, roll_ups, sweep
 from evaluation.performance.recount.sweep import carry_on_recounts, order_rebuild
 from evaluation.performance.recount.verification import discrepancies
 from evaluation.performance.settling import settle_requests
-from evaluation.performance.voiding import declarations, declare_maintenance, is_recounting, void_period, withdraw
+from evaluation.performance.voiding import (
+    declarations,
+    declare_maintenance,
+    end_maintenance,
+    is_recounting,
+    void_period,
+    withdraw,
+)
 from scheduler.dispatcher import store
 from scheduler.incidents import review
 from scheduler.models import Incident, Request, Response
@@ -314,7 +321,9 @@ def test_maintenance_stops_one_challenges_traffic_until_it_is_ended(challenge, e
 
     assert not is_recounting(challenge)
     assert [stopped(99), stopped(200)] == [[None, None], ["maintenance", None]]
-    withdraw(gap)
+    with pytest.raises(ValidationError, match="End it first"):
+        withdraw(gap)
+    end_maintenance(gap)
     assert stopped(201) == [None, None]
     assert (seconds_of(gap.ends_at), gap.withdrawn_at) == (approx(LATER + 200), None)
 

@@ -52,15 +52,24 @@ class Periods(OfPeriods, generics.ListCreateAPIView[Gap]):
         serializer.instance = self.get_queryset().get(pk=gap.pk)
 
 
+class End(OfPeriods, generics.GenericAPIView[Gap]):
+    @extend_schema(request=ReasonSerializer)
+    def post(self, request: Request, **named: Any) -> Response:
+        """End maintenance that is under way. The part that has passed still does not count."""
+        periods.end(self.get_object(), self.by, valid(ReasonSerializer, request)["reason"])
+        return Response(self.get_serializer(self.get_object()).data)
+
+
 class Withdraw(OfPeriods, generics.GenericAPIView[Gap]):
     @extend_schema(request=ReasonSerializer)
     def post(self, request: Request, **named: Any) -> Response:
-        """Take a declaration back, so that its period counts again. Maintenance under way ends now instead."""
+        """Take a declaration back, so that its period counts again. Maintenance under way must be ended first."""
         periods.withdraw(self.get_object(), self.by, valid(ReasonSerializer, request)["reason"])
         return Response(self.get_serializer(self.get_object()).data)
 
 
 urlpatterns = [
     path("challenges/<slug:slug>/periods/", Periods.as_view(), name="api-periods"),
+    path("challenges/<slug:slug>/periods/<int:gap_id>/end/", End.as_view(), name="api-end-period"),
     path("challenges/<slug:slug>/periods/<int:gap_id>/withdraw/", Withdraw.as_view(), name="api-withdraw-period"),
 ]

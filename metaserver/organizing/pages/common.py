@@ -11,6 +11,7 @@ from django.db.models import Model
 
 from challenges.access import SignedInRequest, challenges_organized_by, open_challenge
 from challenges.models import Challenge
+from challenges.stale_edits import EditForm
 from challenges.submissions import refusals_as_messages
 
 SHORT_NAME: dict[str, Any] = {
@@ -24,9 +25,10 @@ def organized(request: SignedInRequest, slug: str) -> Challenge:
     return open_challenge(challenges_organized_by(request.user), slug)
 
 
-class Form(forms.Form):
+class Form(EditForm, forms.Form):
     def show(self, row: Model) -> None:
         """Start from a row's values. A stored row's short name is not offered."""
+        self.is_new = row.pk is None
         if row.pk:
             self.fields.pop("slug", None)
         for name, field in self.fields.items():

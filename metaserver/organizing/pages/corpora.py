@@ -10,6 +10,7 @@ from django_htmx.http import HttpResponseClientRedirect
 from challenges.access import SignedInRequest
 from challenges.audit import on_page
 from challenges.models import Challenge
+from challenges.repeated_posts import refuse_repeats
 from challenges.submissions import refusals_on
 from challenges.uploads import is_too_large
 from documents.models import CorpusImport
@@ -33,6 +34,7 @@ def new_import(request: SignedInRequest, slug: str, source: str, corpus_slug: st
 
 
 @csrf_protect
+@refuse_repeats
 def _import_page(request: SignedInRequest, challenge: Challenge, source: str, corpus_slug: str) -> HttpResponse:
     form: Form
     if corpus_slug:

@@ -59,9 +59,16 @@ def overview(request: SignedInRequest, slug: str) -> HttpResponse:
 
 
 @require_POST
+def end(request: SignedInRequest, slug: str, gap_id: int) -> HttpResponse:
+    gap = get_object_or_404(declarations(organized(request, slug)), pk=gap_id)
+    with announcing(request, "The maintenance has ended."):
+        periods.end(gap, on_page(request.user), reason_given(request))
+    return redirect("periods", slug)
+
+
+@require_POST
 def withdraw(request: SignedInRequest, slug: str, gap_id: int) -> HttpResponse:
     gap = get_object_or_404(declarations(organized(request, slug)), pk=gap_id)
-    under_way = gap.reason == Gap.Reason.MAINTENANCE and gap.starts_at < timezone.now() < gap.ends_at
-    with announcing(request, "The maintenance has ended." if under_way else "It is withdrawn, and counts again."):
+    with announcing(request, "It is withdrawn, and counts again."):
         periods.withdraw(gap, on_page(request.user), reason_given(request))
     return redirect("periods", slug)

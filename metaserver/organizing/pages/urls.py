@@ -59,6 +59,7 @@ urlpatterns = [
     path("challenges/<slug:slug>/setup/", include(_SETUP)),
     path("challenges/<slug:slug>/admissions/", include(_ADMISSIONS)),
     path("challenges/<slug:slug>/periods/", periods.overview, name="periods"),
+    path("challenges/<slug:slug>/periods/<int:gap_id>/end/", periods.end, name="end-period"),
     path("challenges/<slug:slug>/periods/<int:gap_id>/withdraw/", periods.withdraw, name="withdraw-period"),
     path("challenges/<slug:slug>/audit/", audit.log, name="audit-log"),
 ]

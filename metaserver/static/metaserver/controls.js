@@ -1,4 +1,4 @@
-// Copy buttons, confirmations and menus.
+// Copy buttons, confirmations, menus, and sending a form only once.
 async function copy(button) {
   const text = button.closest(".copyable").querySelector("code, pre");
   try {
@@ -36,6 +36,24 @@ document.addEventListener(
   },
   { capture: true },
 );
+
+// The second click of a double click can reach the next page, where another button may be in the same place.
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest("button")?.form?.elements.form_id) event.preventDefault();
+});
+
+// Sending a form again would discard the first answer, which may hold keys that are shown only once.
+// The wait has an end, since the user may have stopped the request. The server refuses any later repeat.
+const WAIT_FOR_ANSWER = 30_000;
+const sending = new Set();
+addEventListener("submit", (event) => {
+  const form = event.target;
+  if (event.defaultPrevented || !form.elements.form_id) return;
+  if (sending.has(form)) return event.preventDefault();
+  sending.add(form);
+  setTimeout(() => sending.delete(form), WAIT_FOR_ANSWER);
+});
+addEventListener("pageshow", () => sending.clear());
 
 // On a phone the challenge's navigation scrolls.
 const current = document.querySelector('.sections [aria-current="page"]');

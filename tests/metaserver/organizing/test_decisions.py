@@ -98,7 +98,7 @@ def test_maintenance_under_way_is_ended_and_the_future_cannot_be_voided(cast):
     assert list(call(cast.organizer, "post", "periods/", 400, kind="voided", **period)) == ["ends_at"]
     declared = call(cast.organizer, "post", "periods/", 201, kind="maintenance", **period)
     call(cast.member, "post", f"periods/{declared['id']}/withdraw/", 403)
-    call(cast.organizer, "post", f"periods/{declared['id']}/withdraw/")
+    call(cast.organizer, "post", f"periods/{declared['id']}/end/")
 
     assert Gap.objects.get().ends_at <= timezone.now()
     assert logged("action", "kind") == [("declared", "maintenance"), ("ended", "maintenance")]

@@ -120,7 +120,7 @@ WRITERS = table(
     (ORGANIZER, "api-invite-team api-recovery-link api-challenge api-phases api-phase api-tasks api-task"),
     (ORGANIZER, "api-publish api-unpublish api-remove-organizer api-cancel-import api-periods api-withdraw-period"),
     (ORGANIZER, "api-new-window-preview api-pause-window api-resume-window api-accept-type"),
-    (ORGANIZER, "api-approve-team api-decline-team"),
+    (ORGANIZER, "api-approve-team api-decline-team end-period api-end-period"),
     (ORGANIZER, "api-approve-entry api-decline-entry api-suspend-entry api-reinstate-entry"),
 )
 WRITERS |= table(

@@ -1,0 +1,27 @@
+"""Names that differ only in case are the same name.
+
+They are compared here, since SQLite ignores the case of ASCII letters only. No database constraint does it, since a
+database of an earlier release may hold such a pair, and both must stay usable.
+"""
+
+import unicodedata
+from typing import TypeVar
+
+from django.db.models import Model, QuerySet
+
+M = TypeVar("M", bound=Model)
+
+
+def fold(name: str) -> str:
+    """The same for `Équipe` and `équipe`, however the accent was typed."""
+    return unicodedata.normalize("NFD", " ".join(name.split())).casefold()
+
+
+def filter_by_name(rows: QuerySet[M], field: str, name: str) -> QuerySet[M]:
+    wanted = fold(name)
+    return rows.filter(pk__in=[pk for pk, each in rows.values_list("pk", field) if fold(each) == wanted])
+
+
+def find_by_name(rows: QuerySet[M], field: str, name: str) -> M | None:
+    """The row with exactly this name, or else one whose name differs only in case."""
+    return rows.filter(**{field: name}).first() or filter_by_name(rows, field, name).first()

@@ -1,0 +1,53 @@
+"""A form acts once, however often it is sent.
+
+`{% csrf_token %}` gives each form a random id. The first post with that id and content goes to the view, and a repeat
+does not. controls.js holds back most repeats in the browser, so that the user sees the answer to the first.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.utils.decorators import decorator_from_middleware
+from django.utils.deprecation import MiddlewareMixin
+from django.utils.http import url_has_allowed_host_and_scheme
+from django_htmx.http import HttpResponseClientRefresh
+
+from challenges import rates
+
+FORM_ID = "form_id"
+_ONCE = rates.Rate("posts of one form", 1, 86_400)
+_COUNTED_AS = "repeated_posts.key"
+
+
+class RepeatedPosts(MiddlewareMixin):
+    def process_view(self, request: HttpRequest, view: Callable[..., Any], *_: Any) -> HttpResponse | None:
+        # An exempt view is the API, or an upload whose size must be checked before its body is read.
+        if request.method != "POST" or getattr(view, "csrf_exempt", False) or FORM_ID not in request.POST:
+            return None
+        files = [(file.name, file.size) for name in request.FILES for file in request.FILES.getlist(name)]
+        key = (request.path, list(request.POST.lists()), files)
+        try:
+            rates.spend(_ONCE, key)
+        except rates.RateLimited:
+            return _answer_repeat(request)
+        request.META[_COUNTED_AS] = key
+        return None
+
+    def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
+        if response.status_code >= 400 and _COUNTED_AS in request.META:
+            rates.forget(_ONCE, request.META.pop(_COUNTED_AS))  # it failed, so it may be sent again
+        return response
+
+
+# For an upload view, beside `csrf_protect`.
+refuse_repeats = decorator_from_middleware(RepeatedPosts)
+
+
+def _answer_repeat(request: HttpRequest) -> HttpResponse:
+    messages.info(request, "This form had been sent already, so nothing was done a second time.")
+    if request.headers.get("HX-Request"):
+        return HttpResponseClientRefresh()
+    page = request.headers.get("Referer", "")
+    return HttpResponseRedirect(page if url_has_allowed_host_and_scheme(page, {request.get_host()}) else "/")

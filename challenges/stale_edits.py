@@ -1,0 +1,72 @@
+"""A form that was opened before somebody else's change must not undo it."""
+
+import hashlib
+from typing import Any
+
+from django import forms
+from django.forms.utils import ErrorDict
+from django.utils.html import format_html
+
+_STALE = (
+    "Nothing was saved, because somebody else changed this after you opened the form. "
+    "Your own changes are still here. Check the marked fields, and save again."
+)
+
+
+def _as_texts(value: Any) -> list[str]:
+    """The same for a stored value as for what a browser sends back for it."""
+    values = value if isinstance(value, list | tuple) else [value]
+    return sorted(str(each).replace("\r\n", "\n").strip() for each in values if each not in (None, ""))
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(repr(_as_texts(value)).encode()).hexdigest()[:16]
+
+
+class _TrackedField(forms.BoundField):
+    """Beside its input, it renders a digest of the value that is stored."""
+
+    @property
+    def stored(self) -> Any:
+        return bool(self.initial) if self.widget_type == "checkbox" else self.field.prepare_value(self.initial)
+
+    @property
+    def digest_name(self) -> str:
+        return f"opened-{self.html_name}"
+
+    def is_stale(self) -> bool:
+        """Whether the stored value is neither what the user saw nor what they sent."""
+        seen = self.form.data.get(self.digest_name)
+        return seen is not None and _digest(self.stored) not in (seen, _digest(self.data))
+
+    def __str__(self) -> str:
+        hidden = '{}<input type="hidden" name="{}" value="{}">'
+        return format_html(hidden, self.as_widget(), self.digest_name, _digest(self.stored))
+
+    __html__ = __str__
+
+
+class EditForm(forms.BaseForm):
+    """For every form that edits what several people share. Its initial values must be the stored ones."""
+
+    bound_field_class = _TrackedField
+    is_new = False  # the defaults of a new row may change without harm
+
+    def full_clean(self) -> None:
+        fields = self if self.is_bound and not self.is_new else ()
+        stale = [field for field in fields if isinstance(field, _TrackedField) and field.is_stale()]
+        if not stale:
+            return super().full_clean()
+        self.data: Any = self.data.copy()
+        self._errors, self.cleaned_data = ErrorDict(), {}
+        self.add_error(None, _STALE)
+        for field in stale:
+            self.add_error(field.name, self._merge(field))
+
+    def _merge(self, field: _TrackedField) -> str:
+        """Keep the user's value if they changed the field too, and otherwise take the stored one. Returns a message."""
+        stored = _as_texts(field.stored)
+        if _digest(field.data) != self.data[field.digest_name]:
+            return f"Somebody else changed this to “{', '.join(stored)}”. Saving again replaces that with your value."
+        self.data.setlist(field.html_name, stored)
+        return "Somebody else changed this. The field now shows their value."
