@@ -118,10 +118,13 @@ class Installation:
     def sqlite_file(self):
         return Path(self.env["METASERVER_DATA_DIR"], "metaserver.sqlite3")
 
+    def connect(self):
+        url = self.env.get("DATABASE_URL")
+        return psycopg2.connect(url) if url else sqlite3.connect(self.sqlite_file, timeout=30)
+
     def sql(self, query):
         """For waiting on: a command would cost a second of processor time for each look."""
-        url = self.env.get("DATABASE_URL")
-        with closing(psycopg2.connect(url) if url else sqlite3.connect(self.sqlite_file, timeout=30)) as connection:
+        with closing(self.connect()) as connection:
             (cursor := connection.cursor()).execute(query)
             return cursor.fetchall()
 

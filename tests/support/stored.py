@@ -1,10 +1,12 @@
 """Reading an installation's data back through the product, to compare it across versions."""
 
 import json
+from contextlib import closing
 from pathlib import Path
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "databases"
 BACKUPS = FIXTURES.parent / "backups"
+RELEASES = FIXTURES.parent / "releases"
 
 # What no command prints. When a model changes, change this to give the same values.
 _UNREPORTED = """
@@ -33,6 +35,42 @@ print(json.dumps({
 
 def in_shell(installation, code):
     return installation.run("manage", "shell", "--verbosity=0", "--command", code).stdout
+
+
+def load_dump(installation, text):
+    """Give an installation without tables the data of an earlier release, not yet migrated."""
+    installation.sqlite_file.parent.mkdir(exist_ok=True)
+    with closing(installation.connect()) as connection, connection:
+        if installation.env.get("DATABASE_URL"):
+            connection.cursor().execute(text)
+        else:
+            connection.executescript(text)
+
+
+def every_table(installation):
+    """Return the rows of each table as dicts. They are read with plain SQL, so no code of the product is trusted."""
+    if installation.env.get("DATABASE_URL"):
+        names = installation.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
+    else:
+        names = installation.sql("SELECT name FROM sqlite_schema WHERE type = 'table' AND name <> 'sqlite_sequence'")
+    tables = {}
+    with closing(installation.connect()) as connection:
+        for (name,) in names:
+            (cursor := connection.cursor()).execute(f'SELECT * FROM "{name}"')
+            columns = [column[0] for column in cursor.description]
+            tables[name] = [dict(zip(columns, map(_comparable, row), strict=True)) for row in cursor]
+    return tables
+
+
+def _comparable(value):
+    return bytes(value) if isinstance(value, memoryview) else value
+
+
+def demo_figures(installation):
+    return {
+        "report": installation.report("demo"),
+        **{table: installation.export("demo", table) for table in ("requests", "incidents", "outages")},
+    }
 
 
 def read_back(installation):
