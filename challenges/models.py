@@ -216,3 +216,13 @@ class RateCount(models.Model):
     digest = models.CharField(max_length=64, primary_key=True)
     used = models.PositiveIntegerField(default=0)
     ends_at = models.DateTimeField(db_index=True)
+
+
+class QueuedMail(models.Model):
+    """A message that the mail server has not taken yet."""
+
+    recipient = models.TextField()
+    subject = models.TextField()
+    body = models.TextField()
+    created_at = models.DateTimeField(default=timezone.now)
+    retry_at = models.DateTimeField(null=True, blank=True)

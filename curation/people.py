@@ -49,7 +49,7 @@ def add_annotator(project: Project, email: str, by: Actor) -> Added:
     if link is None:
         return Added(annotator)
     body = f"{by.email} invites you to annotate {project.name}. This link works once:\n\n{link}\n"
-    return Added(annotator, link, mail.send([email], f"Annotate {project.name}", body))
+    return Added(annotator, link, mail.send(email, f"Annotate {project.name}", body))
 
 
 def remove_annotator(annotator: Annotator) -> None:

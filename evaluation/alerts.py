@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.conf import settings
+from django.db import transaction
 from django.db.models import F, Q
 from django.template.loader import render_to_string
 from django.urls import reverse
@@ -20,7 +21,6 @@ from scheduler.models import Outcome, Request
 from servers.causes import OUR_FAULTS, Cause
 from servers.models import Entry
 
-RETRY_AFTER = timedelta(minutes=2)
 # An outage that ended longer ago, besides the time that judging it takes, is history.
 NEWS_FOR = timedelta(minutes=15)
 _LONGEST_JUDGING = timedelta(hours=3)
@@ -35,21 +35,23 @@ def send_alerts() -> None:
     recent = Outage.objects.filter(untold, ends_at__gt=now - NEWS_FOR - _LONGEST_JUDGING)
     down = Alert.objects.exclude(down_since=None)
     concerned = Entry.objects.filter(Q(pk__in=recent.values("entry")) | Q(pk__in=down.values("entry")), recounts=None)
-    for entry in concerned.exclude(alert__retry_at__gt=now).select_related("challenge", "server__team"):
+    for entry in concerned.select_related("challenge", "server__team"):
         alert = Alert.objects.get_or_create(entry=entry)[0]
-        if not (_tell_of_recovery(entry, alert) if alert.down_since else _tell_of_outage(entry, alert, now)):
-            return  # a mail server that hangs must not hold up settling once for each server
+        if alert.down_since:
+            _tell_of_recovery(entry, alert)
+        else:
+            _tell_of_outage(entry, alert, now)
 
 
-def _tell_of_outage(entry: Entry, alert: Alert, now: datetime) -> bool:
+def _tell_of_outage(entry: Entry, alert: Alert, now: datetime) -> None:
     judging = timedelta(seconds=entry.challenge.heartbeat + 2 * entry.challenge.deadline)
     outages = entry.outages.filter(ends_at__gt=now - NEWS_FOR - judging).order_by("starts_at")
     for outage in outages.filter(starts_at__gte=alert.told_until) if alert.told_until else outages:
         if cause := _cause_to_tell(entry, outage):
             incident = entry.incidents.filter(cause=cause, last_at__gte=outage.starts_at).order_by("last_at").last()
             facts = {"since": outage.starts_at, "cause": cause, "detail": incident.detail if incident else ""}
-            return _tell(entry, alert, {"down_since": outage.starts_at, "told_until": outage.ends_at}, "down", facts)
-    return True
+            _tell(entry, alert, {"down_since": outage.starts_at, "told_until": outage.ends_at}, "down", facts)
+            return
 
 
 def _cause_to_tell(entry: Entry, outage: Outage) -> Cause | None:
@@ -66,7 +68,7 @@ def _cause_to_tell(entry: Entry, outage: Outage) -> Cause | None:
     return Cause(cause) if cause else None
 
 
-def _tell_of_recovery(entry: Entry, alert: Alert) -> bool:
+def _tell_of_recovery(entry: Entry, alert: Alert) -> None:
     assert alert.down_since and alert.told_until
     outage = entry.outages.filter(ends_at__gte=alert.told_until).order_by("starts_at").first()
     if outage:
@@ -76,17 +78,17 @@ def _tell_of_recovery(entry: Entry, alert: Alert) -> bool:
         cursor = OutageCursor.objects.filter(entry=entry).first()
         up_at = cursor.judged_until if cursor and seen_since and not cursor.run else None
     if up_at is None:
-        return True
+        return
     facts = {"since": alert.down_since, "until": up_at, "voided": outage is None}
-    return _tell(entry, alert, {"down_since": None, "told_until": up_at}, "up", facts)
+    _tell(entry, alert, {"down_since": None, "told_until": up_at}, "up", facts)
 
 
-def _tell(entry: Entry, alert: Alert, after: dict[str, Any], news: str, facts: dict[str, Any]) -> bool:
-    """Claimed before it is sent, so that neither a second worker nor a restart sends it twice."""
-    before = {"down_since": alert.down_since, "told_until": alert.told_until}
-    row = Alert.objects.filter(entry=entry)
-    if not row.filter(**before, retry_at=alert.retry_at).update(**after):
-        return True
+@transaction.atomic
+def _tell(entry: Entry, alert: Alert, after: dict[str, Any], news: str, facts: dict[str, Any]) -> None:
+    """Queue the e-mail and update the alert together, so that neither a second worker nor a restart repeats it."""
+    unchanged = Alert.objects.filter(entry=entry, down_since=alert.down_since, told_until=alert.told_until)
+    if not unchanged.update(**after):
+        return
     server, challenge = entry.server, entry.challenge
     context = facts | {
         "entry": entry,
@@ -97,7 +99,4 @@ def _tell(entry: Entry, alert: Alert, after: dict[str, Any], news: str, facts: d
         body = render_to_string(f"evaluation/mail/{news}.txt", context)
     members = server.team.members.filter(is_active=True).values_list("email", flat=True)
     subject = f"[{challenge.name}] {server.name} {'is down' if news == 'down' else 'has recovered'}"
-    if mail.send([server.email.lower(), *members], subject, body):
-        return True
-    row.filter(**after).update(**before, retry_at=timezone.now() + RETRY_AFTER)
-    return False
+    mail.queue([server.email.lower(), *members], subject, body)

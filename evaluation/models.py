@@ -78,7 +78,6 @@ class Alert(models.Model):
     entry = models.OneToOneField(Entry, models.CASCADE, primary_key=True, related_name="alert")
     down_since = models.DateTimeField(null=True, blank=True, help_text="Set while the last e-mail said down.")
     told_until = models.DateTimeField(null=True, blank=True, help_text="No outage that starts earlier is news.")
-    retry_at = models.DateTimeField(null=True, blank=True)
 
 
 class Recount(models.Model):

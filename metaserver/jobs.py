@@ -7,6 +7,7 @@ from typing import NamedTuple, NoReturn
 
 from django.db import close_old_connections, connection
 
+from challenges import mail
 from consensus.inquiries import delete_expired
 from consensus.silver.deleting import remove_discarded
 from consensus.silver.gathering import tend_silver
@@ -48,6 +49,7 @@ EVALUATION = (
     Job("track-outages", track_outages),
     Job("review-incidents", review),
     Job("send-alerts", send_alerts, 2),
+    Job("send-mail", mail.send_queued),
     Job("tend-imports", tend_imports),
     Job("tend-runs", tend_runs),
     Job("tend-projects", tend_projects),

@@ -3,8 +3,6 @@
 Each returns whether it changed anything, so that a repeated click is harmless and is logged once.
 """
 
-from functools import partial
-
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import transaction
@@ -37,7 +35,7 @@ def _decide(row: Participation | Entry, by: Actor, action: str, reason: str, **v
     kind, name = ("server", row.server.name) if isinstance(row, Entry) else ("team", row.team.name)
     record(row.challenge, by, action, kind, name, reason=reason)
     if by.user:
-        transaction.on_commit(partial(_tell_team, row, f"Your {kind} {name} was {action} in {row.challenge.name}"))
+        _tell_team(row, f"Your {kind} {name} was {action} in {row.challenge.name}")
     return True
 
 
@@ -45,7 +43,7 @@ def _tell_team(row: Participation | Entry, news: str) -> None:
     team = row.server.team if isinstance(row, Entry) else row.team
     why = f"The organizers' reason: {row.decision_reason}\n\n" if row.decision_reason else ""
     addresses = team.members.filter(is_active=True).values_list("email", flat=True)
-    mail.send(addresses, news, f"{news}.\n\n{why}{settings.PUBLIC_URL}/\n")
+    mail.queue(addresses, news, f"{news}.\n\n{why}{settings.PUBLIC_URL}/\n")
 
 
 def standing(row: Participation | Entry) -> str:

@@ -20,8 +20,8 @@ class _Session(socketserver.StreamRequestHandler):
             if line.upper().startswith(b"DATA"):
                 self.wfile.write(b"354 go on\r\n")
                 self.server.receive(email.message_from_bytes(self._data(), policy=email.policy.default))
-            elif line.upper().startswith(b"RCPT") and not self.server.takes(line):
-                reply = b"550 no such mailbox"
+            elif line.upper().startswith(b"RCPT"):
+                reply = self.server.reply_to_recipient(line)
             elif line.upper().startswith(b"QUIT"):
                 reply = b"221 bye"
             self.wfile.write(reply + b"\r\n")
@@ -45,8 +45,8 @@ class MailServer(socketserver.ThreadingTCPServer):
         self.shutdown()
         self.server_close()
 
-    def takes(self, recipient_line: bytes) -> bool:
-        return True
+    def reply_to_recipient(self, line: bytes) -> bytes:
+        return b"250 ok"
 
     def receive(self, message: EmailMessage) -> None:
         raise NotImplementedError

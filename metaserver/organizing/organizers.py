@@ -57,7 +57,7 @@ def add_organizer(challenge: Challenge, email: str, by: Actor) -> Added:
         link = invitations.invite(Invitation.Role.CO_ORGANIZER, email=email, challenge=challenge)
         record(challenge, by, "invited", "organizer", email)
     body = f"{by.email} invites you to organize {challenge.name}. This link works once:\n\n{link}\n"
-    return Added(email, link, mail.send([email], f"Help organize {challenge.name}", body))
+    return Added(email, link, mail.send(email, f"Help organize {challenge.name}", body))
 
 
 @transaction.atomic

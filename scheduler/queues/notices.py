@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 
 from django.conf import settings
+from django.db import transaction
 from django.db.models import Count, Max
 from django.template.loader import render_to_string
 from django.urls import reverse
@@ -15,7 +16,6 @@ from scheduler.queues.rules import RELATED
 from scheduler.queues.standing import Standing, explained, failures_of
 
 MAIL_EVERY = timedelta(minutes=30)
-RETRY_AFTER = timedelta(minutes=2)
 
 
 def order_mail(queue: Queue, now: datetime) -> None:
@@ -25,10 +25,12 @@ def order_mail(queue: Queue, now: datetime) -> None:
 
 
 def mail_failures() -> None:
-    """One message a sweep, so that a mail server that hangs holds up settling only once."""
-    due = Queue.objects.filter(mail_due_at__lte=timezone.now()).select_related(*RELATED)
-    if (queue := due.order_by("mail_due_at").first()) is None:
-        return
+    for queue in Queue.objects.filter(mail_due_at__lte=timezone.now()).select_related(*RELATED):
+        _mail_failures_of(queue)
+
+
+@transaction.atomic
+def _mail_failures_of(queue: Queue) -> None:
     row, now = Queue.objects.filter(pk=queue.pk), timezone.now()
     # Claimed before the failures are read, so that none is mailed twice and a later one orders another message.
     if not row.filter(mail_due_at=queue.mail_due_at).update(mail_due_at=None, mailed_at=now):
@@ -50,7 +52,5 @@ def mail_failures() -> None:
     with timezone.override(challenge.zone):
         body = render_to_string("scheduler/queues/failures.txt", context)
     subject = f"[{challenge.name}] {server.name}: {total} failure{'s' * (total > 1)} in the queue {queue.dataset.slug}"
-    if mail.send([server.email], subject, body):
-        row.update(mailed_request=max(each["last"] for each in causes))
-    else:
-        row.update(mail_due_at=now + RETRY_AFTER, mailed_at=queue.mailed_at)
+    mail.queue([server.email], subject, body)
+    row.update(mailed_request=max(each["last"] for each in causes))

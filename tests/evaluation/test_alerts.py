@@ -1,11 +1,13 @@
 import pytest
 
+from challenges.mail import RETRY_AFTER
 from challenges.models import User
-from evaluation.alerts import RETRY_AFTER, send_alerts
+from evaluation.alerts import send_alerts
 from evaluation.models import ObservedSpan, Outage, OutageCursor
 from evaluation.performance.outages import track_outages
 from metaserver.startup import free_port
 from servers.models import Server
+from tests.support.mailbox import send_all_queued
 from tests.support.rows import at, make_gap, make_request, observe_until
 
 _HEARTBEATS = {"d": "connection_refused", "h": "halted", "p": "platform_error", "?": "connect_timeout"}
@@ -29,6 +31,7 @@ def live(entry, occurrence, mailbox, time_machine):
             track_outages()
             send_alerts()
             send_alerts()
+        send_all_queued()
         return [message["Subject"].split()[-1] for message in mailbox.to("desk@example.org")]
 
     return through

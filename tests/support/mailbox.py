@@ -1,17 +1,27 @@
 """A mail server on loopback that keeps what it is sent."""
 
 import re
+from unittest.mock import patch
 
 from metaserver.demo.post import MailServer
+
+
+def send_all_queued():
+    """Do the worker's job, without the time limit that would make a test depend on the machine's speed."""
+    from challenges import mail
+
+    with patch.object(mail, "SECONDS_PER_SWEEP", 600):
+        mail.send_queued()
 
 
 class Mailbox(MailServer):
     def __init__(self):
         self.messages = []
+        self.refusals = {"nobody@example.org": b"550 no such mailbox"}
         super().__init__()
 
-    def takes(self, recipient_line):
-        return b"nobody@" not in recipient_line
+    def reply_to_recipient(self, line):
+        return self.refusals.get(re.search("<(.*)>", line.decode())[1], b"250 ok")
 
     def receive(self, message):
         self.messages.append(message)

@@ -7,7 +7,7 @@ from challenges.long_jobs import Runner, State
 from documents.models import Dataset
 from evaluation.quality.runs.freshness import basis_of, outdate_table, stamp
 from evaluation.quality.runs.models import Ranking, RankingJob, ScoringJob
-from evaluation.quality.runs.notices import send_notice
+from evaluation.quality.runs.notices import send_notices
 
 SCORING = Runner(ScoringJob, "evaluation.quality.runs.scoring.score_first_time")
 RANKING = Runner(RankingJob, "evaluation.quality.runs.ranking.rescore_and_rank")
@@ -17,7 +17,7 @@ def tend_runs() -> None:
     if request_rankings():
         SCORING.tend()
         RANKING.tend()
-        send_notice()
+        send_notices()
 
 
 def work_off() -> None:

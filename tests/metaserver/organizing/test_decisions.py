@@ -7,6 +7,7 @@ from challenges.models import Team
 from scheduler.models import Gap
 from servers.models import EntityType, Entry
 from tests.metaserver.organizing.helpers import call, logged
+from tests.support.mailbox import send_all_queued
 from tests.support.rows import make_entry
 
 
@@ -38,9 +39,9 @@ def test_a_namesake_of_an_approved_team_is_not_approved(cast):
     assert "An approved team is already called" in page.text and logged() == []
 
 
-def test_the_team_is_mailed_the_decision(cast, mailbox, django_capture_on_commit_callbacks):
-    with django_capture_on_commit_callbacks(execute=True):
-        cast.organizer.post(reverse("suspend-entry", args=["trial", cast.entry.pk]), {"reason": "It floods us"})
+def test_the_team_is_mailed_the_decision(cast, mailbox):
+    cast.organizer.post(reverse("suspend-entry", args=["trial", cast.entry.pk]), {"reason": "It floods us"})
+    send_all_queued()
 
     assert [message["Subject"] for message in mailbox.messages] == ["Your server lookup was suspended in Trial"]
     assert "It floods us" in mailbox.to("member@example.org")[0].get_content()

@@ -21,13 +21,14 @@ from evaluation.quality.reports.models import Report
 from evaluation.quality.runs import sweep as runs
 from evaluation.quality.runs.freshness import outdate_table
 from evaluation.quality.runs.models import Result, Run, ScoringJob
-from evaluation.quality.runs.notices import send_notice
+from evaluation.quality.runs.notices import send_notices
 from scheduler.models import Window
 from tests.evaluation.quality.reports.staging import make_set, make_task, marked, score_run
 from tests.metaserver.walk.policy import READERS_ONCE_PUBLISHED, table
 from tests.metaserver.walk.stage import Stage
 from tests.metaserver.walk.walker import Walker, routes
 from tests.support.cast import client_of
+from tests.support.mailbox import send_all_queued
 
 PLANTED = re.compile("planted-gold", re.IGNORECASE)
 _CSRF_TOKEN = re.compile(r"\b[a-zA-Z0-9]{64}\b")
@@ -142,8 +143,9 @@ class Challenge:
                 for text in (GOOD.get(slug, ""), *FAULTY)
             }
             mail.outbox.clear()
-            for _ in range(ScoringJob.objects.update(mail_due_at=timezone.now())):
-                send_notice()
+            ScoringJob.objects.update(mail_due_at=timezone.now())
+            send_notices()
+            send_all_queued()
             transaction.set_rollback(True)
         return said | {f"mail {at}": (200, each.subject + each.body) for at, each in enumerate(mail.outbox)}
 

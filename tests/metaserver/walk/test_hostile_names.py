@@ -18,6 +18,7 @@ from servers import admissions
 from tests.metaserver.walk.policy import READERS_ONCE_PUBLISHED
 from tests.metaserver.walk.stage import NOW, Stage
 from tests.metaserver.walk.walker import Walker
+from tests.support.mailbox import send_all_queued
 from tests.support.rows import at
 
 # Short enough that no chart shortens it.
@@ -106,14 +107,14 @@ def test_it_stays_text_in_every_page_chart_and_export():
     assert (unsafe, readable) == ([], set(READERS))
 
 
-def test_it_stays_text_in_mail(mailbox, django_capture_on_commit_callbacks):
+def test_it_stays_text_in_mail(mailbox):
     stage = Stage(NAME)
     go_down(stage.entry)
 
     send_alerts()
     invite_colleague(stage.team, "colleague@example.org", stage.users["member"])
-    with django_capture_on_commit_callbacks(execute=True):
-        admissions.suspend(stage.entry, audit.on_page(stage.users["organizer"]), "A reason.")
+    admissions.suspend(stage.entry, audit.on_page(stage.users["organizer"]), "A reason.")
+    send_all_queued()
 
     messages = [*mailbox.to("member@example.org"), *mailbox.to("colleague@example.org")]
     read = [(each.get_content_type(), NAME in each["Subject"], NAME in each.get_content()) for each in messages]

@@ -12,6 +12,7 @@ from scheduler.queues import control
 from scheduler.queues.notices import mail_failures
 from scheduler.queues.standing import Standing, failures_of
 from servers import registry
+from tests.support.mailbox import send_all_queued
 from tests.support.rows import at, make_gap, observe_until, respond
 
 
@@ -109,6 +110,7 @@ def test_a_request_that_our_restart_interrupted_is_sent_again_and_is_no_failure(
     assert rig.step().documents == lost.documents
     rig.sweep()
     mail_failures()
+    send_all_queued()
     lost.refresh_from_db()
     assert (lost.outcome, queue.failures, failures_of(queue).count(), mailbox.messages) == ("void", 0, 0, [])
 
@@ -222,11 +224,13 @@ def test_failures_are_mailed_at_once_and_then_together(rig, mailbox):
         rig.fail(rig.step(), cause)
         rig.step()
         mail_failures()
+        send_all_queued()
         rig.wait(20)
     assert len(mailbox.messages) == 1
     rig.wait(1800)
     mail_failures()
     mail_failures()
+    send_all_queued()
 
     first, second = mailbox.to("desk@example.org")
     assert first["Subject"] == "[Trial] lookup: 1 failure in the queue test"

@@ -3,6 +3,7 @@ from django.utils import timezone
 from challenges import long_jobs
 from evaluation.quality.runs.sweep import SCORING, tend_runs, work_off
 from tests.evaluation.quality.runs.helpers import API, read, rows, upload
+from tests.support.mailbox import send_all_queued
 
 
 def test_one_whose_worker_dies_each_time_fails_and_says_so_but_still_stands(contest, time_machine, mailbox):
@@ -12,6 +13,7 @@ def test_one_whose_worker_dies_each_time_fails_and_says_so_but_still_stands(cont
         time_machine.move_to(timezone.now() + 2 * long_jobs.LEASE)
 
     tend_runs()
+    send_all_queued()
 
     assert "could not be scored" in mailbox.messages[0]["Subject"]
     assert read(contest.organizer, "corpora/test/ranking/")["left_out"] == 1

@@ -32,6 +32,7 @@ from tests.evaluation.quality.runs.helpers import (
     uploads,
 )
 from tests.support.cast import make_cast
+from tests.support.mailbox import send_all_queued
 from tests.support.rows import make_entry
 
 
@@ -154,6 +155,7 @@ def test_until_it_is_published_a_team_learns_nothing_from_its_score(contest, mai
 
     assert not any(each in seen(contest.member) for each in ("0.666", "0.7500", "HIDDENCLASS"))
     assert "0.666" not in seen(contest.stranger) and "0.666" in seen(contest.organizer)
+    send_all_queued()
     [message] = mailbox.messages
     assert "is hidden" in message.get_content() and "0.666" not in message.get_content()
     publish_results()

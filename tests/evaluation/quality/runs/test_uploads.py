@@ -14,6 +14,7 @@ from evaluation.quality.runs.reading import read_run
 from evaluation.quality.runs.sweep import tend_runs, work_off
 from evaluation.scoring.results import Rejected
 from tests.evaluation.quality.runs.helpers import API, PAGES, read, rows, set_gold, upload, uploads
+from tests.support.mailbox import send_all_queued
 
 MIB = 1024**2
 
@@ -28,6 +29,7 @@ def test_a_practice_run_is_scored_then_mailed_once_and_only_its_team_sees_it(con
 
     page, run = contest.member.get(sent.url).text, Run.objects.get()
     assert all(figure in page for figure in ("0.6000", "0.7500", "0.6667", "See where it is wrong"))
+    send_all_queued()
     [message] = mailbox.messages
     assert message["To"] == "member@example.org" and "F1: 0.6667" in message.get_content()
     assert [client.get(sent.url).status_code for client in (contest.rival, contest.outsider)] == [404, 404]
