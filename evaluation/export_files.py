@@ -5,14 +5,12 @@ from itertools import chain
 from typing import Any
 
 from django import forms
-from django.core.exceptions import ValidationError
 from django.http import StreamingHttpResponse
 
 from challenges.rates import Rate, spend
 from evaluation.access import Reader
 from evaluation.attachments import streamed_attachment
 from evaluation.exports import TABLES, csv_pieces
-from evaluation.performance.metrics import Scope
 from evaluation.selection import SelectionForm
 from evaluation.tables import BOM
 
@@ -37,14 +35,11 @@ class ExportForm(SelectionForm):
         )
 
     def file(self) -> StreamingHttpResponse:
-        """Of the period exactly, since it reads no roll-up."""
-        if not self.is_valid():
-            raise ValidationError(self.errors.as_data())
-        asked, user = self.cleaned_data, self._reader.user
-        table, server, phase = asked["table"], asked["server"], asked["phase"]
+        selection, user = self.selection(), self._reader.user
+        table, server = self.cleaned_data["table"], self.cleaned_data["server"]
         assert user
         spend(EXPORTS, user.pk)
         entries = self._entries.filter(pk=server) if server else self._entries
-        pieces = csv_pieces(table, entries, Scope(self._phases.get(phase), asked["since"], asked["until"]), user)
-        stem = "-".join(filter(None, [self._reader.challenge.slug, table, server and f"server-{server}", phase]))
-        return streamed_attachment(chain([BOM], pieces), "csv", stem)
+        pieces = csv_pieces(table, entries, selection.scope, user)
+        parts = [self._reader.challenge.slug, table, server and f"server-{server}", *selection.name_parts()]
+        return streamed_attachment(chain([BOM], pieces), "csv", "-".join(filter(None, parts)))

@@ -13,19 +13,24 @@ from django.http import Http404, HttpResponse
 from challenges.charts import Chart
 from challenges.models import Challenge
 from evaluation.attachments import attachment
+from evaluation.charts import charts_of_board
 from evaluation.leaderboard import Leaderboard
 from evaluation.overview import Overview
 from evaluation.selection import Selection
-from evaluation.tables import csv_text
+from evaluation.tables import Column, Table, csv_text
 
 
 def _download(content: str | bytes, format: str, challenge: Challenge, selection: Selection, name: str) -> HttpResponse:
-    scope = selection.scope
-    edges = [f"{word}-{edge:%Y%m%dT%H}Z" for word, edge in (("from", scope.since), ("until", scope.until)) if edge]
-    stem = "-".join(
-        filter(None, [challenge.slug, name, scope.phase.slug if scope.phase else "", selection.provider, *edges])
-    )
-    return attachment(content, format, stem)
+    return attachment(content, format, "-".join([challenge.slug, name, *selection.name_parts()]))
+
+
+def _csv(table: Table, selection: Selection) -> str:
+    """A CSV file has no heading, so each row names the period, if one was asked for."""
+    period = {"since": selection.scope.since, "until": selection.scope.until}
+    if any(period.values()):
+        columns = [*table.columns, *(Column(name, name) for name in period)]
+        table = table._replace(columns=columns, rows=[{**row, **period} for row in table.rows])
+    return csv_text(table)
 
 
 def json_text(value: Any) -> str:
@@ -42,8 +47,14 @@ def leaderboard_file(board: Leaderboard, format: str) -> HttpResponse:
     if format == "json":
         content = json_text(board.heading() | {"results": board.table().records()})
     else:
-        content = csv_text(board.table()) if format == "csv" else board.latex()
+        content = _csv(board.table(), board.selection) if format == "csv" else board.latex()
     return _download(content, format, board.reader.challenge, board.selection, "leaderboard")
+
+
+def leaderboard_chart_file(board: Leaderboard, name: str) -> HttpResponse:
+    if not (charts := charts_of_board(board, [name])):
+        raise Http404
+    return _download(charts[0].file(board.caption()), "svg", board.reader.challenge, board.selection, name)
 
 
 def overview_file(overview: Overview, format: str, name: str = "") -> HttpResponse:
@@ -58,9 +69,9 @@ def overview_file(overview: Overview, format: str, name: str = "") -> HttpRespon
         "overview.tex": "\n".join(table.latex(about) for table in tables),
     }
     if format != "zip":
-        content = csv_text(tables[0]) if format == "csv" else files[f"overview.{format}"]
+        content = _csv(tables[0], selection) if format == "csv" else files[f"overview.{format}"]
         return _download(content, format, challenge, selection, name or "overview")
-    files |= {f"tables/{table.name}.csv": csv_text(table) for table in tables}
+    files |= {f"tables/{table.name}.csv": _csv(table, selection) for table in tables}
     files |= {f"charts/{chart.name}.svg": chart.file(about) for chart in overview.charts}
     with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         for path, text in files.items():

@@ -13,6 +13,7 @@ from evaluation.measures import MEASURES, measures
 from evaluation.performance.metrics import Metrics, metrics_of
 from evaluation.performance.totals import OUTCOMES, Totals
 from evaluation.performance.voiding import is_recounting
+from evaluation.quality.live.standings import awaits_scoring, is_unfinished, on_shared_documents
 from evaluation.ranking import Contender, places, quality_ranks
 from evaluation.selection import Selection
 from evaluation.tables import Column, Row, Table
@@ -27,6 +28,7 @@ EXPORTED = [
     *dict.fromkeys([*SPEED, *RELIABILITY]),
     *measures([*OUTCOMES, "documents", "annotations"]),
     *_OF_QUALITY,
+    *measures("provisional"),
 ]
 
 
@@ -38,21 +40,30 @@ class Leaderboard:
     rows: list[dict[str, Any]]
     blind: bool
     recounting: bool
+    provisional: bool
     scored: list[dict[str, Any]]  # a row for each score of each server; `rows` has a server's main one
     quality_blind: bool
 
     def heading(self) -> dict[str, Any]:
         challenge = self.reader.challenge
         state = {"minimum_recall": challenge.minimum_recall, "blind": self.blind, "recounting": self.recounting}
-        state["quality_blind"] = self.quality_blind
+        state |= {"quality_blind": self.quality_blind, "provisional": self.provisional}
         return {"challenge": challenge.slug, **self.selection.fields(), **state}
 
     def table(self) -> Table:
         return Table("leaderboard", "Leaderboard", EXPORTED, self.rows)
 
+    def caption(self) -> str:
+        """For a table or chart that leaves its page."""
+        parts = [f"{self.reader.challenge.name}.", f"{self.selection}."]
+        if self.scored and (self.selection.scope.since or self.selection.scope.until):
+            parts.append("Quality is of the whole phase.")
+        if self.provisional:
+            parts.append("Provisional: these figures may still change.")
+        return " ".join(parts)
+
     def latex(self) -> str:
         """As separate tables, since one would fit no page."""
-        about = f"{self.reader.challenge.name}. {self.selection}."
         unranked = " ".join(f"{row['name']} is unranked: {row['unranked']}" for row in self.rows if row["unranked"])
         several = len({row["protocol"] for row in self.rows}) > 1
         speed = measures(f"speed_rank name {'protocol' * several} charged_time answered_share art median mtdv mtsa mad")
@@ -62,14 +73,14 @@ class Leaderboard:
         for title, (rank, *others), ranked_by in (
             ("Speed", speed, "charged time: the mean response time, with each failure charged the deadline"),
             ("Reliability", reliability, "the share of requests answered"),
-            *[("Quality", quality, "score, among servers that are scored on the same")] * bool(self.scored),
+            *[("Quality", quality, "score, on the documents that the ranked servers share")] * bool(self.scored),
         ):
             rows = (
                 self.rows if title == "Speed" else in_order(self.scored if title == "Quality" else self.rows, rank.key)
             )
             note = "Ranks are hidden until the results are published." if self.blind else f"Ranked by {ranked_by}."
             columns = [rank._replace(label="Rank"), *others]
-            tables.append(Table(title.lower(), title, columns, rows, f"{note} {unranked}").latex(about))
+            tables.append(Table(title.lower(), title, columns, rows, f"{note} {unranked}").latex(self.caption()))
         return "\n".join(tables)
 
 
@@ -79,20 +90,24 @@ def leaderboard(reader: Reader, selection: Selection, sort: str = "") -> Leaderb
     metrics = metrics_of(reader.contestants(scope.phase), scope, ["times"])
     versions = versions_at([each.entry for each in metrics], scope.period_in_phase.ends_at)
     sight, ids = reader.quality(), [each.entry.pk for each in metrics]
-    scores = {
-        id: [each.fields() for each in found]
-        for id, found in sight.of_entries(ids, scope.phase, selection.provider).items()
-    }
+    scores = on_shared_documents(sight.of_entries(ids, scope.phase, selection.provider))
     # Without a score that this reader may see, the minimum is of the verified share, which tells nothing of the gold.
     rows = [_row(each, versions[each.entry.server_id], selection.provider) for each in metrics]
     rows = [row | next(iter(scores[row["id"]]), {}) for row in rows]
     contenders = [Contender(**{name: row[name] for name in Contender._fields}) for row in rows]
     for row, place in zip(rows, places(contenders, reader.challenge.minimum_recall), strict=True):
         row |= (place._replace(speed_rank=None, reliability_rank=None) if blind else place)._asdict()
-    scored = [row | score | {"suffix": at} for row in rows for at, score in enumerate(scores[row["id"]])]
+    scored = [
+        row | score | {"suffix": at, "unranked": row["unranked"] or score["too_few"]}
+        for row in rows
+        for at, score in enumerate(scores[row["id"]])
+    ]
     _rank_quality([] if blind else scored, rows)
     recounting = is_recounting(reader.challenge) or (bool(scored) and sight.is_behind(ids))
-    return Leaderboard(reader, selection, metrics, in_order(rows, sort), blind, recounting, scored, sight.hides_some)
+    asked = reader.challenge, scope.phase, ids
+    provisional = recounting or is_unfinished(*asked) or awaits_scoring(*asked)
+    rows = in_order([row | {"provisional": provisional} for row in rows], sort)
+    return Leaderboard(reader, selection, metrics, rows, blind, recounting, provisional, scored, sight.hides_some)
 
 
 def _rank_quality(scored: Sequence[dict[str, Any]], rows: Iterable[dict[str, Any]]) -> None:
@@ -117,6 +132,7 @@ def _row(metrics: Metrics, version: ServerVersion, provider: str) -> dict[str, A
         "protocol": version.protocol,
         "verified_share": totals.verified_share,
         **dict.fromkeys(column.key for column in _OF_QUALITY),
+        "too_few": None,
         "days_observed": metrics.reliability.observed / 86_400,
     }
 

@@ -48,14 +48,15 @@ _ALL = (
     Column("measure", "Measure", definition="What the score is."),
     _score("score", "Score", "The task's measure, on each document's first outcome. A failure is an empty answer."),
     _score("precision", "Precision", "Right annotations over all that it gave."),
-    _score("recall", "Recall", "Gold annotations that it found, over all in the documents that it was sent."),
+    _score("recall", "Recall", "Gold annotations that it found, over all in the documents that it is scored on."),
     _score("f1", "F", "The harmonic mean of precision and recall."),
-    _share("coverage", "Coverage", "Documents with gold that it has been sent, over all of them."),
-    _count("scored_documents", "Scored", "Documents with gold that it has been sent.", "documents"),
+    _share("coverage", "Coverage", "The documents that it is scored on, over all that have gold."),
+    _count("scored_documents", "Scored", "The documents that it is scored on.", "documents"),
     Column("unranked", "Unranked", definition="Why it has no rank."),
     Column(
         "caching", "Caching", show=caching_verdict, definition="Clean, caching or inconclusive; null if not tested."
     ),
+    Column("provisional", "Provisional", bool, definition="The phase is open, or not all of it has been counted yet."),
     _count("requests", "Requests", "Requests that have an outcome, void ones included.")._replace(best="highest"),
     _count("answered", "Answered", "A readable response came by the deadline."),
     _count("invalid", "Invalid", "Only unreadable responses came by the deadline."),

@@ -14,6 +14,7 @@ class Contender(NamedTuple):
     verified_share: float | None
     caching: str | None = None
     recall: float | None = None  # where there is gold
+    too_few: str | None = None  # why its documents cannot be compared with the others'
 
 
 class Place(NamedTuple):
@@ -29,6 +30,8 @@ def why_unranked(contender: Contender, minimum: float) -> str | None:
         return "It was caught caching."
     if contender.charged_time is None or contender.verified_share is None:
         return "Its figures are being recounted."
+    if contender.too_few:
+        return contender.too_few
     if contender.recall is not None:
         found, what = contender.recall, "Its recall is {}"
     else:

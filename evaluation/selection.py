@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any
 
 from django import forms
@@ -22,18 +22,25 @@ from evaluation.performance.metrics import Scope
 class Selection:
     scope: Scope
     provider: str = ""
-    widened: bool = False
 
     def fields(self) -> dict[str, Any]:
         phase, since, until = self.scope.phase, self.scope.since, self.scope.until
         return {"phase": phase and phase.slug, "provider": self.provider or None, "since": since, "until": until}
 
+    def _edges(self) -> list[tuple[str, datetime]]:
+        return [(word, edge) for word, edge in (("from", self.scope.since), ("until", self.scope.until)) if edge]
+
+    def name_parts(self) -> list[str]:
+        """For the name of a file."""
+        parts = [self.scope.phase.slug if self.scope.phase else "", self.provider]
+        parts += [f"{word}-{edge.astimezone(UTC):%Y%m%dT%H%M%S}Z" for word, edge in self._edges()]
+        return [part for part in parts if part]
+
     def __str__(self) -> str:
         scope = self.scope
         parts = [f"Phase {scope.phase.slug}" if scope.phase else "All phases"]
         parts += [PROVIDERS[self.provider]] if self.provider else []
-        edges = (("from", scope.since), ("until", scope.until))
-        period = " ".join(f"{word} {instant(edge, 'minutes')}" for word, edge in edges if edge)
+        period = " ".join(f"{word} {instant(edge, 'auto')}" for word, edge in self._edges())
         return ", ".join(filter(None, [*parts, period]))
 
 
@@ -72,18 +79,11 @@ class SelectionForm(PeriodForm):
         self.fields["since"].label, self.fields["until"].label = f"From ({zone})", f"Until ({zone})"
 
     def selection(self) -> Selection:
-        """Roll-ups hold whole UTC hours, so the period is widened to those."""
         if not self.is_valid():
             raise ValidationError(self.errors.as_data())
-        asked = [self.cleaned_data["since"], self.cleaned_data["until"]]
-        since, until = asked
-        whole = [since and _hour_of(since), until and _hour_of(until + timedelta(hours=1) - timedelta.resolution)]
-        scope = Scope(self._phases.get(self.cleaned_data["phase"]), *whole)
-        return Selection(scope, self.cleaned_data.get("provider", ""), widened=whole != asked)
-
-
-def _hour_of(instant: datetime) -> datetime:
-    return instant.replace(minute=0, second=0, microsecond=0)
+        asked = self.cleaned_data
+        scope = Scope(self._phases.get(asked["phase"]), asked["since"], asked["until"])
+        return Selection(scope, asked.get("provider", ""))
 
 
 def ranking_form(query: Mapping[str, Any], reader: Reader) -> SelectionForm:

@@ -25,6 +25,7 @@ from challenges.submissions import refusals_as_messages, refusals_on, submitted
 from servers import admissions, connecting, keys, registry
 from servers.access import open_entry, open_own_entry, require_member
 from servers.forms import ServerForm
+from servers.gold_types import type_warnings
 from servers.history import changes_in
 from servers.models import Entry, Server
 from servers.protocols import PROTOCOLS, is_direct
@@ -72,7 +73,7 @@ def _described(server: Server, names: Iterable[str]) -> list[tuple[str, str]]:
 def detail(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
     entry = open_entry(request.user, slug, entry_id)
     server, version = entry.server, entry.server.current_version()
-    member = is_member(request.user, server.team)
+    member, organizer = is_member(request.user, server.team), organizes(request.user, entry.challenge)
     context = {
         "challenge": entry.challenge,
         "entry": entry,
@@ -84,7 +85,8 @@ def detail(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
         "offsets": CONVENTIONS.get(version.offsets, "detected"),
         "metadata": _described(server, (*registry.MANDATORY[1:], *registry.RECOMMENDED, *registry.OPTIONAL)),
         "member": member,
-        "organizer": organizes(request.user, entry.challenge),
+        "organizer": organizer,
+        "type_warnings": type_warnings(entry, for_organizer=organizer),
         "callback_urls": connecting.callback_urls(version),
         "provider_urls": connecting.provider_urls(),
         "passages": connecting.passages(version),

@@ -22,7 +22,7 @@ _COLUMNS = [
     Column("gold_version", "Gold version", int),
     Column("version", "Version", definition="Set if the row is of one version of the server."),
     Column("version_since", "Since", datetime),
-    *measures("scored_on measure score precision recall f1 coverage scored_documents"),
+    *measures("scored_on measure score precision recall f1 coverage scored_documents provisional"),
     Column("answered_documents", "Answered", int),
     Column("shared_documents", "Shared", int, definition="Documents that the version before it also had."),
     Column("change", "Change", float, definition="In the score, from the version before it, on those documents."),

@@ -14,10 +14,11 @@ from challenges.api.base import user_of
 from evaluation import directory, files
 from evaluation.access import Reader
 from evaluation.api.shapes import ID, PAGES, PERIOD, PROVIDER, SELECTED, SERVER, Figures, fields, page_of, rows_of
-from evaluation.charts import CHARTS, QUALITY_CHART, charts_of_board
+from evaluation.charts import CHARTS, QUALITY_CHART
 from evaluation.export_files import ExportForm
 from evaluation.exports import TABLES
 from evaluation.leaderboard import EXPORTED, leaderboard
+from evaluation.measures import measures
 from evaluation.overview import COLUMNS, Overview
 from evaluation.selection import SelectionForm, ranking_form
 from evaluation.tables import Column
@@ -31,6 +32,7 @@ _RANKING = [
     Column("minimum_recall", "Minimum", float, definition="The recall, or else verified share, that a rank needs."),
     Column("quality_blind", "Blind quality", bool, definition="Scores on blinded gold are left out."),
     Column("blind", "Blind", bool, definition="Only your own servers are listed, without ranks."),
+    *measures("provisional"),
 ]
 _SORTS = ["name", *(column.key for column in EXPORTED if column.best)]
 _FILE = OpenApiTypes.BINARY
@@ -61,11 +63,11 @@ class LeaderboardView(Figures):
         Without `phase`, it is of the latest test phase. Participants may leave `phase` empty for all phases together.
         """
         reader, query = Reader.of(request.user, slug), request.query_params
-        board = leaderboard(reader, selection := ranking_form(query, reader).selection(), query.get("sort", ""))
+        board = leaderboard(reader, ranking_form(query, reader).selection(), query.get("sort", ""))
         if format := query.get("format"):
             return files.leaderboard_file(board, format)
         if name := query.get("chart"):
-            return files.chart_file(charts_of_board(board, [name]), name, reader.challenge, selection)
+            return files.leaderboard_chart_file(board, name)
         return self.page(board.table()._replace(columns=[ID, *EXPORTED]).records(), board.heading())
 
 

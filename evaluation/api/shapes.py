@@ -27,10 +27,10 @@ ID = Column("id", "Id", int, definition="The server's id in this challenge.")
 SELECTED = [
     Column("phase", "Phase", definition="Null for all phases together."),
     Column("provider", "Provider"),
-    Column("since", "Since", datetime, definition="As widened to a whole UTC hour."),
-    Column("until", "Until", datetime, definition="As widened to a whole UTC hour."),
+    Column("since", "Since", datetime),
+    Column("until", "Until", datetime, definition="Not included."),
 ]
-_EDGE = "ISO 8601; without an offset, in the challenge's zone. The period is widened to whole UTC hours."
+_EDGE = "ISO 8601; without an offset, in the challenge's zone."
 PERIOD = [
     OpenApiParameter("phase", description="A phase's slug."),
     OpenApiParameter("since", datetime, description=_EDGE),

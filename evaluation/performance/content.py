@@ -14,7 +14,9 @@ MAX_TYPE_LENGTH = 50
 OTHER_TYPES = "(other)"
 
 
-class Content(Struct):
+class Content(Struct, array_like=True):
+    """It is stored with its request, so the order of the fields is part of the database format."""
+
     characters: int
     verified: int  # documents with an annotation that matches the text
     yields: list[int]  # annotations in each document

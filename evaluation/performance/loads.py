@@ -19,6 +19,7 @@ class LoadSums(Struct, frozen=True, array_like=True):
     answered: int = 0
     documents: int = 0
     seconds: float = 0
+    forfeited: float = 0  # the deadlines of the requests that failed
 
     def __add__(self, other: "LoadSums") -> "LoadSums":
         return LoadSums(
@@ -27,7 +28,15 @@ class LoadSums(Struct, frozen=True, array_like=True):
             self.answered + other.answered,
             self.documents + other.documents,
             self.seconds + other.seconds,
+            self.forfeited + other.forfeited,
         )
+
+    @property
+    def charged_time(self) -> float | None:
+        """None for sums that an earlier release stored without deadlines, until they are recounted."""
+        if self.answered < self.requests and not self.forfeited:
+            return None
+        return (self.seconds + self.forfeited) / self.requests
 
     def figures(self) -> dict[str, float | None]:
         return {
@@ -35,14 +44,18 @@ class LoadSums(Struct, frozen=True, array_like=True):
             "requests": self.requests,
             "answered": self.answered,
             "answered_share": self.answered / self.requests,
+            "charged_time": self.charged_time,
             "art": self.seconds / self.answered if self.answered else None,
             "time_per_document": self.seconds / self.documents if self.documents else None,
         }
 
 
-def load_of(mark: int, documents: int, response_time: float | None) -> dict[int, LoadSums]:
+def load_of(mark: int, documents: int, response_time: float | None, deadline: float) -> dict[int, LoadSums]:
     """One request, at its level: the power of two that is nearest to its rate."""
-    sums = LoadSums(1, mark) if response_time is None else LoadSums(1, mark, 1, documents, response_time)
+    if response_time is None:
+        sums = LoadSums(1, mark, forfeited=deadline)
+    else:
+        sums = LoadSums(1, mark, 1, documents, response_time)
     return {(mark + MARKS_PER_DOUBLING // 2) // MARKS_PER_DOUBLING: sums}
 
 
@@ -61,8 +74,8 @@ def load_figures(loads: Mapping[int, LoadSums]) -> dict[str, Any] | None:
         lowest = _side(levels[:-1], wanted)
         low, high = _sum(lowest), _sum(_side(levels[len(lowest) :][::-1], wanted))
         figures |= {"low": low.figures(), "high": high.figures()}
-        if low.answered and high.answered:
-            figures["slowdown"] = figures["high"]["art"] / figures["low"]["art"]
+        if low.answered and low.charged_time and high.charged_time:
+            figures["slowdown"] = high.charged_time / low.charged_time
     return figures | {"levels": [level.figures() for level in levels]}
 
 

@@ -10,14 +10,16 @@ from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Cast
 from msgspec.structs import replace
 
+from challenges.chunks import chunks
 from challenges.models import Phase
 from evaluation.models import RollUp
 from evaluation.performance.content import Content
 from evaluation.performance.histogram import add_counts
 from evaluation.performance.packing import pack, unpack
 from evaluation.performance.reliability import ALL_TIME, Span
+from evaluation.performance.rereading import with_contents
 from evaluation.performance.totals import Totals
-from scheduler.models import Request
+from scheduler.models import Outcome, Request
 
 Grain = RollUp.Grain
 Piece = tuple[Grain | None, Span]
@@ -26,7 +28,7 @@ _END = datetime(9000, 1, 1, tzinfo=UTC)
 _LENGTHS = {Grain.DAY: timedelta(days=1), Grain.HOUR: timedelta(hours=1)}
 _SUMMED = (
     *("outcome", "planned_at", "sent_at", "response_time", "documents", "size", "annotations", "flagged"),
-    *("allowance", "purpose", "occurrence__load", "load", "reason"),
+    *("allowance", "purpose", "occurrence__load", "load", "reason", "is_retry", "content"),
 )
 _DECODER = msgspec.json.Decoder(Totals)
 DISTRIBUTIONS = ("times", "lateness", "yields")
@@ -104,26 +106,40 @@ def roll_ups_of(entry_ids: Collection[int], phase: Phase | None, parts: Iterable
 def totals_by_provider(
     entry_ids: Collection[int], phase: Phase | None, period: Span, distributions: Sequence[str] = DISTRIBUTIONS
 ) -> dict[int, dict[str, Totals]]:
-    """Of the requests planned within the period. Parts of UTC hours are read from requests, without their content."""
+    """Of the requests planned within the period."""
     found: dict[int, dict[str, Totals]] = {id: defaultdict(Totals) for id in entry_ids}
-    roll_ups = roll_ups_of(entry_ids, phase, pieces(period))
+    parts = [(Grain.WHOLE, Span(_EPOCH, _END))] if period == ALL_TIME else pieces(period)
+    roll_ups = roll_ups_of(entry_ids, phase, parts)
     for (id, provider), totals in sum_roll_ups(roll_ups, "entry", "provider", distributions=distributions).items():
         found[id][provider] = totals
-    requests = Request.objects.filter(entry__in=entry_ids, purpose__in=Request.MEASURED).exclude(outcome="")
-    requests = requests.filter(occurrence__phase=phase) if phase else requests
-    for since, until in (span for grain, span in pieces(period) if grain is None):
-        edge = requests.filter(planned_at__gte=since, planned_at__lt=until).select_related("occurrence")
-        for request in edge.only("entry", "provider", *_SUMMED).iterator():
-            assert request.entry_id
-            found[request.entry_id][request.provider].add(request)
+    for request, content in edge_requests(entry_ids, phase, period):
+        assert request.entry_id
+        found[request.entry_id][request.provider].add(request, content)
     return found
 
 
-def pieces(period: Span) -> Iterator[Piece]:
+def edge_requests(
+    entry_ids: Collection[int], phase: Phase | None, period: Span
+) -> Iterator[tuple[Request, Content | None]]:
+    """The settled requests in the parts of an hour at each end of the period, which no roll-up holds."""
+    requests = Request.objects.filter(entry__in=entry_ids, purpose__in=Request.MEASURED).exclude(outcome="")
+    requests = requests.filter(occurrence__phase=phase) if phase else requests
+    without_content = []
+    for since, until in (span for grain, span in pieces(period) if grain is None):
+        edge = requests.filter(planned_at__gte=since, planned_at__lt=until).select_related("occurrence")
+        for request in edge.only("entry", "provider", *_SUMMED).iterator():
+            if request.outcome == Outcome.ANSWERED and request.content is None:
+                without_content.append(request.pk)
+            else:
+                yield request, msgspec.convert(request.content, Content | None)
+    # These were settled by an earlier release, or were void when they were settled.
+    for ids in chunks(without_content):
+        yield from with_contents(list(Request.objects.filter(pk__in=ids).select_related("version", "occurrence")))
+
+
+def pieces(period: Span, grains: Sequence[Grain] = (Grain.DAY, Grain.HOUR)) -> Iterator[Piece]:
     """The period as whole days, whole hours, and edges that only the requests themselves can give."""
-    if period == ALL_TIME:
-        return iter([(Grain.WHOLE, Span(_EPOCH, _END))])
-    return _split(max(period.starts_at, _EPOCH), min(period.ends_at, _END), list(_LENGTHS))
+    return _split(max(period.starts_at, _EPOCH), min(period.ends_at, _END), list(grains))
 
 
 def _split(since: datetime, until: datetime, grains: list[Grain]) -> Iterator[Piece]:

@@ -1,4 +1,4 @@
-"""Totals over time, from the roll-ups alone. Hours, days, weeks and months are those of UTC."""
+"""Totals over time. Hours, days, weeks and months are those of UTC."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
@@ -12,8 +12,8 @@ from msgspec.json import Decoder
 
 from evaluation.models import RollUp
 from evaluation.performance.metrics import Scope
-from evaluation.performance.reliability import ALL_TIME, Span
-from evaluation.performance.rollups import Grain, pieces, roll_ups_of, sum_roll_ups
+from evaluation.performance.reliability import Span
+from evaluation.performance.rollups import Grain, bucket_of, edge_requests, pieces, roll_ups_of, sum_roll_ups
 from evaluation.performance.totals import Totals
 
 NOT_RECOUNTED = "not recounted yet"
@@ -35,9 +35,8 @@ class _Counts(Struct):
 
 
 def _roll_ups(entry_ids: Collection[int], scope: Scope, step: str) -> QuerySet[RollUp]:
-    if step == "hour" or scope.period == ALL_TIME:
-        return roll_ups_of(entry_ids, scope.phase, [(Grain.HOUR if step == "hour" else Grain.DAY, scope.period)])
-    return roll_ups_of(entry_ids, scope.phase, pieces(scope.period))
+    grains = [Grain.HOUR] if step == "hour" else [Grain.DAY, Grain.HOUR]
+    return roll_ups_of(entry_ids, scope.phase, pieces(scope.period, grains))
 
 
 def _start_of(step: str) -> Callable[[datetime], datetime]:
@@ -45,15 +44,19 @@ def _start_of(step: str) -> Callable[[datetime], datetime]:
 
 
 def totals_over_time(entry_ids: Collection[int], scope: Scope, step: str, *by: str) -> dict[tuple, Totals]:
-    """By each step's start and the fields `by`, with response times. The scope's period must be of whole hours."""
+    """By each step's start and the fields `by`, with response times."""
     start_of = _start_of(step)
-    return sum_roll_ups(
+    sums = sum_roll_ups(
         _roll_ups(entry_ids, scope, step),
         "starts_at",
         *by,
         distributions=["times"],
         group=lambda starts_at, *others: (start_of(starts_at), *others),
     )
+    for request, content in edge_requests(entry_ids, scope.phase, scope.period):
+        start = start_of(bucket_of(request.planned_at, Grain.HOUR))
+        sums[start, *(getattr(request, name) for name in by)].add(request, content)
+    return sums
 
 
 def requests_by(entry_ids: Collection[int], scope: Scope, step: str) -> Counter[tuple[datetime, str, str]]:
@@ -66,6 +69,8 @@ def requests_by(entry_ids: Collection[int], scope: Scope, step: str) -> Counter[
             found[start, provider, NOT_RECOUNTED] += unknown
         for pattern, requests in counts.patterns.items():
             found[start, provider, pattern] += requests
+    for request, _ in edge_requests(entry_ids, scope.phase, scope.period):
+        found[start_of(bucket_of(request.planned_at, Grain.HOUR)), request.provider, request.pattern] += 1
     return found
 
 

@@ -6,6 +6,7 @@ from copy import copy
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
+import msgspec
 from django.db import Error as DatabaseError
 from django.db import transaction
 
@@ -28,7 +29,7 @@ logger = logging.getLogger(__name__)
 PER_TRANSACTION = 50
 PER_SWEEP = 5000
 _UNREAD = Judgement(Outcome.VOID, Cause.PLATFORM_ERROR, "We could not read a response that we had accepted.")
-_CONCLUSIONS = ("state", "outcome", "reason", "received_at", "response_time", "annotations", "flagged")
+_CONCLUSIONS = ("state", "outcome", "reason", "received_at", "response_time", "annotations", "flagged", "content")
 
 
 @dataclass
@@ -82,6 +83,7 @@ def _concluded(request: Request, judgement: Judgement, texts: Mapping[str, Serve
         request.received_at, request.response_time = judgement.answer.received_at, judgement.response_time
         request.annotations, request.flagged = len(annotations), sum(bool(each.doubt) for each in annotations)
         settlement.content = content_of(request.documents, texts, annotations)
+        request.content = msgspec.to_builtins(settlement.content)
         findings = doubts_about(request, annotations)
     if request.entry_id:
         settlement.events = [

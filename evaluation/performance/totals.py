@@ -40,6 +40,8 @@ class Settled(Protocol):
     def pattern(self) -> str: ...
     @property
     def load(self) -> int | None: ...
+    @property
+    def is_retry(self) -> bool | None: ...
 
 
 class Totals(Struct, omit_defaults=True):
@@ -50,6 +52,7 @@ class Totals(Struct, omit_defaults=True):
     # Of the requests that failed through the server's fault: their deadlines, and their documents.
     forfeited: float = 0
     unanswered: int = 0
+    retries: int = 0  # requests, not void, in which a queue asked again for its one document
     # The rest cover answered requests only.
     documents: int = 0
     size: int = 0
@@ -76,7 +79,10 @@ class Totals(Struct, omit_defaults=True):
         self.outcomes[outcome] = self.outcomes.get(outcome, 0) + 1
         self.patterns[request.pattern] = self.patterns.get(request.pattern, 0) + 1
         if request.load is not None and outcome != "void":
-            add_loads(self.loads, load_of(request.load, len(request.documents), request.response_time))
+            load = load_of(request.load, len(request.documents), request.response_time, request.allowance)
+            add_loads(self.loads, load)
+        if request.is_retry and outcome != "void":
+            self.retries += 1
         # A stamp that was given up for lost may still come, and must not make a recount differ.
         if request.sent_at and request.reason != Cause.STAMP_LOST:
             self.lateness.add((request.sent_at - request.planned_at).total_seconds())
@@ -109,6 +115,7 @@ class Totals(Struct, omit_defaults=True):
         add_loads(self.loads, other.loads)
         self.forfeited += other.forfeited
         self.unanswered += other.unanswered
+        self.retries += other.retries
         self.lateness.merge(other.lateness)
         self.documents += other.documents
         self.size += other.size
@@ -134,8 +141,11 @@ class Totals(Struct, omit_defaults=True):
     @property
     def verified_share(self) -> float | None:
         """Of every document asked for, so that failing the hard ones cannot raise it."""
-        known = self.examined == self.documents and not self.outdated
-        return ratio(self.verified, self.documents + self.unanswered) if known else None
+        if self.examined != self.documents or self.outdated or not (self.documents or self.unanswered):
+            return None
+        # A retry's first attempt may lie outside the period, or have been voided.
+        never_answered = max(self.unanswered - self.retries, 0)
+        return ratio(self.verified, self.documents + never_answered) or 0.0
 
     def figures(self) -> dict[str, float | None]:
         """Under the names that `report --json` prints."""

@@ -16,6 +16,7 @@ from evaluation.scoring.scoring import SCORERS
 
 _CELLS_AT_ONCE = 100_000  # few enough to stay in the processor's cache
 _ROUNDING = 1e-12
+SIGNIFICANT = 0.05
 
 
 class Estimate(Struct):
@@ -33,7 +34,7 @@ class Comparison(Struct):
     second: str
     difference: float  # the first's value less the second's
     sd: float
-    interval: tuple[float, float]
+    interval: tuple[float, float]  # it excludes 0 exactly when p is below 0.05
     p_value: float  # two-sided
 
 
@@ -145,5 +146,11 @@ def _spread(values: Array) -> tuple[float, tuple[float, float]]:
 def _compared(first: str, second: str, differences: Array) -> Comparison:
     """If the runs were alike, their difference would vary around 0 as the samples vary around the observed one."""
     observed = float(differences[0])
-    as_large = int((abs(differences[1:] - observed) >= abs(observed) - _ROUNDING).sum())
-    return Comparison(first, second, observed, *_spread(differences), (as_large + 1) / len(differences))
+    distances = np.sort(abs(differences[1:] - observed))[::-1]
+    p_value = (int((distances >= abs(observed) - _ROUNDING).sum()) + 1) / len(differences)
+    # The interval holds the differences that this same test would not reject, so the two cannot disagree.
+    rejected = sum((count + 1) / len(differences) < SIGNIFICANT for count in range(len(distances)))
+    radius = float(distances[max(rejected - 1, 0)])
+    if p_value >= SIGNIFICANT:
+        radius = max(radius, abs(observed))  # against rounding, and with too few samples to reject anything
+    return Comparison(first, second, observed, _spread(differences)[0], (observed - radius, observed + radius), p_value)

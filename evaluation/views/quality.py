@@ -9,6 +9,7 @@ from challenges.access import SignedInRequest, organizes
 from challenges.models import User
 from evaluation.quality.live.parts import DATASET, PROVIDER, VERSION
 from evaluation.quality.live.reading import Sight
+from evaluation.quality.live.standings import awaits_scoring, is_unfinished
 from evaluation.quality.reports.access import reports_visible_to
 from servers.access import open_entry
 from servers.models import Entry
@@ -23,7 +24,11 @@ def quality_of(user: User, entry: Entry) -> dict[str, Any]:
     parts, order = ["", *datasets, *versions], list(phases)
     found = [each for each in sight.of_entry(entry.pk) if not each.part.startswith(PROVIDER)]
     found.sort(key=lambda each: (order.index(each.phase_id or 0), each.task.pk, each.kind, parts.index(each.part)))
-    rows = []
+    rows, recounting = [], sight.is_behind([entry.pk])
+    provisional = {}
+    for id in {each.phase_id or 0 for each in found}:
+        asked = entry.challenge, phases[id], [entry.pk]
+        provisional[id] = recounting or is_unfinished(*asked) or awaits_scoring(*asked)
     for each in found:
         dataset, version = datasets.get(each.part), versions.get(each.part)
         reports = reports_visible_to(user, dataset).filter(entry=entry, phase=each.phase_id) if dataset else None
@@ -40,11 +45,12 @@ def quality_of(user: User, entry: Entry) -> dict[str, Any]:
                 "answered_documents": each.headline["answered"],
                 "shared_documents": each.headline["shared"],
                 "change": each.headline["change"],
+                "provisional": provisional[each.phase_id or 0],
                 "scored_at": each.scored_at,
                 "report": None if reports is None else reports.values_list("pk", flat=True).first(),
             }
         )
-    return {"results": rows, "blind": sight.hides_some, "recounting": sight.is_behind([entry.pk])}
+    return {"results": rows, "blind": sight.hides_some, "recounting": recounting}
 
 
 def quality(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:

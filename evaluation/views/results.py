@@ -48,7 +48,7 @@ def _board(request: HttpRequest, reader: Reader, template: str) -> HttpResponse:
     if format := request.GET.get("format"):
         return files.leaderboard_file(board, format)
     if name := request.GET.get("chart"):
-        return files.chart_file(charts_of_board(board, [name]), name, reader.challenge, selection)
+        return files.leaderboard_chart_file(board, name)
     if refreshing(request, "charts"):
         return render(request, "evaluation/charts.html", {"charts": charts_of_board(board)})
     own = set(reader.own_entries().values_list("pk", flat=True))

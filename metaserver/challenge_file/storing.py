@@ -244,6 +244,7 @@ class Store:
         if self._challenge.tasks.filter(published=True).exists() and (first := earlier_user_of_url(entered.entry)):
             advice = f"{first.server.name} has the same URL, so this server can run no queue."
             applied.warnings.append(f"{key_of(table, 'url')}: {advice}")
+        applied.warnings += [f"{key_of(table, 'types')}: {warning}" for warning in entered.type_warnings]
         if entered.key_warning:
             applied.warnings.append(f"{key_of(table, 'api_key')}: {entered.key_warning}")
 

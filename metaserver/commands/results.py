@@ -65,19 +65,29 @@ def report(slug: str, as_json: bool, **filters: Any) -> None:
     from evaluation.performance.metrics import metrics_of
     from evaluation.quality.live.parts import Syllabus
     from evaluation.quality.live.scoring import quality_now
+    from evaluation.quality.live.standings import is_unfinished
+    from servers.gold_types import type_warnings
 
-    servers, syllabus = [], None
+    servers, qualities = [], {}
+    if first := entries.first():
+        qualities = quality_now(entries, Syllabus(first.challenge_id), scope.phase, scope.since, scope.until)
     for metrics in metrics_of(entries, scope):
         entry = metrics.entry
-        syllabus = syllabus or Syllabus(entry.challenge_id)
-        scores = quality_now(entry, syllabus, scope.phase, scope.since, scope.until)
+        scores = qualities.get(entry.pk, [])
         quality = {"quality": scores[0] if scores else None, "other_quality": scores[1:]}
         canaries = canary_figures(entry, scope.phase, scope.period)
-        servers.append(metrics.figures | {"canaries": canaries} | quality)
+        warnings = type_warnings(entry, for_organizer=True)
+        servers.append(metrics.figures | {"canaries": canaries} | quality | {"warnings": warnings})
+        for warning in filter(None, [*warnings, *(score["unranked"] for score in scores)]):
+            click.echo(f"Warning: {entry.server.name}: {warning}", err=True)
+    provisional = first is not None and is_unfinished(first.challenge, scope.phase, [entry.pk for entry in entries])
     if as_json:
-        click.echo(json.dumps({"challenge": slug, "servers": servers}, indent=2, allow_nan=False))
+        printed = {"challenge": slug, "provisional": provisional, "servers": servers}
+        click.echo(json.dumps(printed, indent=2, allow_nan=False))
     else:
         _print_tables(servers)
+        if provisional:
+            click.echo("Provisional: a phase is still open, or some of its requests have no outcome yet.")
 
 
 def _print_tables(servers: list[dict[str, Any]]) -> None:
@@ -112,9 +122,11 @@ def _print_tables(servers: list[dict[str, Any]]) -> None:
         },
         {
             "Low load (/s)": ("load", at_load("low", "rate", figure)),
-            "ART at low": ("load", at_load("low", "art", duration)),
+            "Answered at low": ("load", at_load("low", "answered_share", share)),
+            "Charged time at low": ("load", at_load("low", "charged_time", duration)),
             "High load (/s)": ("load", at_load("high", "rate", figure)),
-            "ART at high": ("load", at_load("high", "art", duration)),
+            "Answered at high": ("load", at_load("high", "answered_share", share)),
+            "Charged time at high": ("load", at_load("high", "charged_time", duration)),
             "Caching": ("caching", lambda verdict: verdict or "not tested"),
         },
     ]
@@ -123,7 +135,7 @@ def _print_tables(servers: list[dict[str, Any]]) -> None:
         return lambda quality: f"{quality.get('micro', quality)[name]:.4f}" if quality else NO_DATA
 
     def coverage(quality: Any) -> str:
-        return share(quality and quality["coverage"]["sent"] / quality["coverage"]["documents"])
+        return share(quality and quality["coverage"]["scored"] / quality["coverage"]["documents"])
 
     if any(server["quality"] for server in servers):
         scores = {"Precision": "precision", "Recall": "recall", "F": "f1"}

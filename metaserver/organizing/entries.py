@@ -13,6 +13,7 @@ from challenges.models import Challenge, Invitation, Participation, Team
 from challenges.names import find_by_name
 from metaserver.organizing import changes
 from servers import admissions, registry
+from servers.gold_types import type_warnings
 from servers.models import Entry, Server
 
 KEYS = ("api_key", "secret")
@@ -29,6 +30,10 @@ class Entered:
     invitation: str | None = None  # for a new team
     generated_keys: dict[str, str] = field(default_factory=dict)
     key_warning: str = ""
+
+    @property
+    def type_warnings(self) -> list[str]:
+        return type_warnings(self.entry, for_organizer=True)
 
 
 @transaction.atomic

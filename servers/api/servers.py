@@ -18,6 +18,7 @@ from challenges.models import User
 from servers import registry
 from servers.access import entries_visible_to, open_entry, open_own_entry, require_member
 from servers.filters import ServerFilter
+from servers.gold_types import type_warnings
 from servers.history import changes_in
 from servers.models import Entry, Server, ServerVersion
 from servers.protocols import PROTOCOLS
@@ -51,7 +52,7 @@ class ServerSerializer(serializers.ModelSerializer[Entry]):
 
     class Meta:
         model = Entry
-        fields = (
+        fields: tuple[str, ...] = (
             "id",
             "name",
             "team",
@@ -67,6 +68,16 @@ class ServerSerializer(serializers.ModelSerializer[Entry]):
     @extend_schema_field(ServerVersionSerializer)
     def get_current(self, entry: Entry) -> dict[str, Any]:
         return ServerVersionSerializer(max(entry.server.versions.all(), key=lambda version: version.pk)).data
+
+
+class SavedServerSerializer(ServerSerializer):
+    warnings = serializers.SerializerMethodField(help_text="Where its types do not meet those of a task's gold.")
+
+    class Meta(ServerSerializer.Meta):
+        fields = (*ServerSerializer.Meta.fields, "warnings")
+
+    def get_warnings(self, entry: Entry) -> list[str]:
+        return type_warnings(entry, for_organizer=False)
 
 
 class ServerSettingsSerializer(serializers.ModelSerializer[Server]):
@@ -111,7 +122,7 @@ class Servers(Visible, generics.ListAPIView[Entry]):
         entries = entries_visible_to(user).filter(challenge=challenge).order_by("pk")
         return entries.select_related("server__team").prefetch_related("server__versions")
 
-    @extend_schema(request=NewServerSerializer, responses={201: ServerSerializer})
+    @extend_schema(request=NewServerSerializer, responses={201: SavedServerSerializer})
     def post(self, request: Request, slug: str) -> Response:
         """Register a server for one of your teams. It then has keys, and awaits approval."""
         open_challenge(challenges_visible_to(user_of(request)), slug)
@@ -119,7 +130,7 @@ class Servers(Visible, generics.ListAPIView[Entry]):
         joined = open_participation(user_of(request), slug, given["team"])
         require_member(user_of(request), joined.team)
         entry = registry.register_server(joined.challenge, joined.team, given, own_url=True)
-        return Response(ServerSerializer(entry).data, status=201)
+        return Response(SavedServerSerializer(entry).data, status=201)
 
 
 class OneServer(APIView):
@@ -127,14 +138,14 @@ class OneServer(APIView):
     def get(self, request: Request, slug: str, entry_id: int) -> Response:
         return Response(ServerSerializer(open_entry(user_of(request), slug, entry_id)).data)
 
-    @extend_schema(request=ServerSettingsSerializer, responses=ServerSerializer)
+    @extend_schema(request=ServerSettingsSerializer, responses=SavedServerSerializer)
     def patch(self, request: Request, slug: str, entry_id: int) -> Response:
         """A new URL, version, list of types or list of formats is recorded as a change."""
         entry = open_own_entry(user_of(request), slug, entry_id)
         given = ServerSettingsSerializer(data=request.data, partial=True)
         given.is_valid(raise_exception=True)
         registry.update_server(entry.server, given.validated_data, own_url=True)
-        return Response(ServerSerializer(entry).data)
+        return Response(SavedServerSerializer(entry).data)
 
 
 class Switch(APIView):

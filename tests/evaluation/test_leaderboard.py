@@ -8,8 +8,9 @@ from lxml import etree, html
 from pytest import approx
 
 from challenges.models import Challenge
+from scheduler.models import Request
 from servers.models import Entry, Server
-from tests.evaluation.contest import API, DAY, HOUR, ROOT, answer, publish, settle
+from tests.evaluation.contest import API, DAY, ROOT, answer, publish, settle
 from tests.support.rows import at, make_entry, make_occurrence
 
 PUBLIC = (f"{ROOT}/results/", f"{API}/leaderboard/")
@@ -79,17 +80,42 @@ def test_provider_period_and_phase_each_have_their_own_ranking(contest):
     assert times == approx((2.25, 1, 1, 2, 0.2, 9.2 / 5))
 
 
-def test_a_period_is_widened_to_whole_utc_hours_and_the_page_says_so(contest):
+@pytest.mark.parametrize("summaries_stored", [True, False])
+def test_pages_and_the_api_answer_for_exactly_the_period_asked(contest, summaries_stored):
+    if not summaries_stored:
+        Request.objects.update(content=None)
     Challenge.objects.update(timezone="Asia/Kolkata")
-    query = "since=2027-02-05T15:00&until=2027-02-05T15:10"
+    query = "since=2027-02-05T14:30:55&until=2027-02-05T14:31:05"
 
-    body = contest.organizer.get(f"{API}/leaderboard/?{query}").json()
+    def get(route):
+        return contest.organizer.get(f"{API}/{route}{query}").json()
 
-    assert (body["since"], body["until"]) == ("2027-02-05T09:00:00Z", "2027-02-05T10:00:00Z")
-    assert (body["results"][0]["requests"], body["results"][0]["days_observed"]) == (3, approx(HOUR / DAY))
-    page = contest.organizer.get(f"{ROOT}/leaderboard/?{query}").text
-    assert "widened to those. Phase main, from 2027-02-05 14:30 IST until 2027-02-05 15:30 IST." in page
-    assert "widened" not in contest.organizer.get(f"{ROOT}/leaderboard/?since=2027-02-05T14:30:00+05:30").text
+    body = get("leaderboard/?")
+    assert (body["since"], body["until"]) == ("2027-02-05T09:00:55Z", "2027-02-05T09:01:05Z")
+    first = body["results"][0]
+    assert (first["name"], first["speed_rank"], first["requests"], first["verified_share"]) == ("dropper", 1, 1, 1)
+    assert first["days_observed"] == approx(10 / DAY)
+    assert [row["requests"] for step in ("hour", "month") for row in get(f"traffic/?step={step}&")["results"]] == [4, 4]
+    assert sum(row["requests"] for row in get("metrics/?")["results"]) == 4
+    overview = get("overview/?")
+    assert [row["requests"] for row in overview["requests"]] == [4]
+    assert overview["providers"][-1]["median_annotations"] == 1
+
+
+def test_every_file_names_its_period(contest):
+    query = "since=2027-02-05T09:00:55Z&until=2027-02-05T09:01:05Z"
+
+    def get(route):
+        file = contest.organizer.get(f"{ROOT}/{route}&{query}")
+        assert "-from-20270205T090055Z-until-20270205T090105Z." in file["Content-Disposition"]
+        return file
+
+    for route in ("leaderboard/?format=csv", "overview/?table=outcomes&format=csv"):
+        row = next(csv.DictReader(io.StringIO(get(route).text)))
+        assert (row["since"][:19], row["until"][:19]) == ("2027-02-05T09:00:55", "2027-02-05T09:01:05")
+    for route in ("leaderboard/?format=tex", "leaderboard/?chart=response-times", "overview/?format=tex"):
+        assert "from 2027-02-05 09:00:55 UTC until 2027-02-05 09:01:05 UTC" in get(route).text
+    get("export/?table=requests")
 
 
 @pytest.mark.parametrize(

@@ -47,14 +47,26 @@ def test_low_and_high_load_stand_side_by_side(cast, django_assert_max_num_querie
     names = ("rate", "requests", "answered_share", "art", "time_per_document")
     assert [load["low"][name] for name in names] == approx([0.5, 2, 1, 0.2, 0.1])
     assert [load["high"][name] for name in names] == approx([8, 2, 0.5, 1.2, 0.6])
-    assert load["slowdown"] == approx(6) and [level["rate"] for level in load["levels"]] == [0.5, 2, 8]
+    assert load["slowdown"] == approx(28) and [level["rate"] for level in load["levels"]] == [0.5, 2, 8]
     assert metrics_of([cast.entry], Scope(until=at(15)))[0].figures["load"]["high"] is None
 
     url = reverse("entry-load", args=["trial", cast.entry.pk])
     with django_assert_max_num_queries(12) as queries:
-        assert "6.00 times" in cast.member.get(url).text
+        assert "28.00 times" in cast.member.get(url).text
     assert not any("scheduler_request" in query["sql"] for query in queries)
     assert cast.rival.get(url).status_code == 404
+
+
+def test_a_server_that_collapses_under_load_is_slower_there():
+    loads = {}
+    for rate, seconds in [*[(1, 0.4)] * 60, (20, 0.1), *[(20, None)] * 170]:
+        add_loads(loads, load_of(load_mark(rate), 1, seconds, 3))
+
+    figures = load_figures(loads)
+
+    assert figures["high"]["answered_share"] == 1 / 171
+    assert figures["high"]["charged_time"] == approx((0.1 + 170 * 3) / 171)
+    assert figures["slowdown"] == approx(7.458, abs=0.001)
 
 
 @given(st.lists(st.tuples(st.floats(1e-6, 5000), st.none() | st.floats(0.001, 60)), min_size=1, max_size=30))
@@ -62,7 +74,7 @@ def test_the_two_sides_never_share_a_request(requests):
     loads = {}
     for rate, seconds in requests:
         assert rate_of(load_mark(rate)) == approx(rate, rel=0.004)
-        add_loads(loads, load_of(load_mark(rate), 1, seconds))
+        add_loads(loads, load_of(load_mark(rate), 1, seconds, 60))
 
     figures = load_figures(loads)
 

@@ -17,7 +17,7 @@ answers = st.lists(st.tuples(st.floats(0.001, DEADLINE), st.booleans()), min_siz
 def contender(answered, failed=()):
     totals = Totals()
     common = {"planned_at": ORIGIN, "sent_at": None, "allowance": DEADLINE, "pattern": "regular", "documents": ["1"]}
-    common |= {"load": None}
+    common |= {"load": None, "is_retry": None}
     for seconds, found in answered:
         facts = {"outcome": "answered", "response_time": seconds, "size": 9, "annotations": found, "flagged": 0}
         totals.add(SimpleNamespace(**common, **facts), Content(9, found, [found], {}))

@@ -12,11 +12,12 @@ from msgspec.structs import replace
 from challenges.chunks import chunks
 from challenges.models import Task
 from documents.formats.model import Document, Mention, type_key
-from documents.gold import LABELS, class_counts, entity_type
+from documents.gold import LABELS, entity_type
 from documents.models import Dataset, Markup
 from documents.models import Document as StoredDocument
 from documents.stored import document_of
 from evaluation.quality.answer_key import AnswerKey, measure_of, options_of, scoring_digest
+from evaluation.quality.live.shared import DocumentKey
 from evaluation.quality.live.walking import First
 from evaluation.scoring.options import OPTIONS_OF, Options
 from evaluation.scoring.results import Score
@@ -24,9 +25,9 @@ from evaluation.scoring.scoring import SCORERS, score_documents
 from evaluation.scoring.vocabulary import Vocabulary
 from scheduler.annotations import predictions_of
 from scheduler.models import Request
+from servers.gold_types import GoldTypes
 from servers.models import ServerVersion
 from servers.protocols import scoring_kinds
-from servers.protocols.base import UNKNOWN_TYPE
 
 # An official scorer may refuse a whole run for one repeat, and leaving out the unanswered would make failing pay.
 _FOR_FILES_ONLY = ("unanswered", "line_order")
@@ -36,11 +37,16 @@ class Item(NamedTuple):
     first: First
     dataset: Dataset
 
+    @property
+    def key(self) -> DocumentKey:
+        return self.first.phase, self.first.document
+
 
 class Marked(NamedTuple):
     score: Score
     gold: list[Document]
     predictions: list[Document]
+    keys: dict[str, DocumentKey]  # by a document's id in the three above
 
 
 def kind_for(task: Task, version: ServerVersion) -> str | None:
@@ -81,8 +87,7 @@ class Marker:
     def __init__(self, datasets: Sequence[Dataset], kind: str, versions: Sequence[ServerVersion], shelf: GoldShelf):
         self.task, self.kind, self.datasets, self._shelf = datasets[0].task, kind, datasets, shelf
         self.measure = measure_of(self.task) if kind == self.task.kind else SCORERS[kind].measures[0]
-        self._maps = {dataset.pk: options_of(dataset).type_map for dataset in datasets}
-        self._map = {name: type for each in self._maps.values() for name, type in each.items()}
+        self._gold = GoldTypes(datasets)
         self._answers: dict[int, dict[str, Document]] = {}
         self._served_ids: dict[int, str] = {}
         # The entity types on which each version is scored. One that can be scored on none is not here.
@@ -96,36 +101,18 @@ class Marker:
     def _options(self) -> Options:
         own = options_of(self.datasets[0])
         names = [name for name in OPTIONS_OF[self.kind] if name not in _FOR_FILES_ONLY]
-        return replace(Options(**{name: getattr(own, name) for name in names}), type_map=self._map)
-
-    @cached_property
-    def _classes(self) -> dict[str, str]:
-        """The entity type of each class that the gold has and the task scores."""
-        wanted = {type_key(name) for name in self._options.types}
-        found = {
-            name: entity_type(self._maps[dataset.pk], name)
-            for dataset in self.datasets
-            for name in (class_counts(dataset.gold) if dataset.gold else ())
-        }
-        return {
-            name: type
-            for name, type in found.items()
-            if name in ("", LABELS) or not wanted or wanted & {type_key(name), type_key(type)}
-        }
+        return replace(Options(**{name: getattr(own, name) for name in names}), type_map=self._gold.joint_map)
 
     def _types_of(self, version: ServerVersion) -> tuple[str, ...] | None:
-        """What it declares and the gold annotates: a gold without genes cannot show a gene to be wrong."""
         if self.kind in (Task.Kind.ACT, Task.Kind.IMT):
-            return () if LABELS in self._classes else None
-        annotated = {type_key(type): type for name, type in self._classes.items() if name != LABELS}
-        declared = [name for name in version.types if name != UNKNOWN_TYPE]
-        shared = [name for name in declared if type_key(name) in annotated or "" in annotated]
-        if not shared and annotated and (not declared or self._options.ignore_types):
-            return tuple(sorted({*declared, *filter(None, annotated.values())}))
-        return tuple(sorted(shared)) or None
+            return () if LABELS in self._gold.classes else None
+        return self._gold.scored_types(version.types)
 
     def types_in(self, items: Sequence[Item]) -> list[str]:
         return sorted({name for version in {item.first.version for item in items} for name in self.types[version]})
+
+    def types_vary(self, items: Sequence[Item]) -> bool:
+        return len({self.types[item.first.version] for item in items}) > 1
 
     def fingerprint(self, items: Sequence[Item]) -> str:
         rules = [self.kind, self.measure, [scoring_digest(each) for each in self.datasets], self.types_in(items)]
@@ -134,25 +121,28 @@ class Marker:
 
     def mark(self, items: Sequence[Item]) -> Marked:
         """A failed request is an empty answer."""
+        # A ranked list breaks ties by its order, which must not depend on when a server was sent each document.
+        items = sorted(items, key=lambda item: item.key)
         self._read_answers(items)
         stored = self._shelf.documents(items)
         repeats = Counter(document.id for document in stored)
         gold, predictions = [], []
         for (first, dataset), document in zip(items, stored, strict=True):
-            id = document.id if repeats[document.id] == 1 else f"{document.id} ({dataset.slug}, {first.request})"
+            id = document.id if repeats[document.id] == 1 else f"{document.id} ({dataset.slug}, phase {first.phase})"
             wanted = {type_key(name) for name in ("", *self.types[first.version])}
             gold.append(replace(document, id=id, mentions=self._gold_mentions(document, dataset, wanted)))
             if answer := self._answers.get(first.request, {}).get(self._served_ids[first.document]):
                 predictions.append(replace(answer, id=id, mentions=self._answered_mentions(answer, wanted)))
         options = replace(self._options, types=self._options.types or tuple(self.types_in(items)))
         vocabulary = self._shelf.vocabulary(self.datasets)
-        return Marked(score_documents(self.kind, gold, predictions, options, vocabulary), gold, predictions)
+        keys = {document.id: item.key for document, item in zip(gold, items, strict=True)}
+        return Marked(score_documents(self.kind, gold, predictions, options, vocabulary), gold, predictions, keys)
 
     def _gold_mentions(self, document: Document, dataset: Dataset, wanted: set[str]) -> list[Mention]:
-        own = self._maps[dataset.pk]
+        own = self._gold.maps[dataset.pk]
         types = {name: entity_type(own, name) for name in {mention.type for mention in document.mentions}}
         # The scorer has one map. Where the datasets' own disagree, the class gives way to its type.
-        kept = {name: name if entity_type(self._map, name) == type else type for name, type in types.items()}
+        kept = {name: name if entity_type(self._gold.joint_map, name) == type else type for name, type in types.items()}
         return [
             each if kept[each.type] == each.type else replace(each, type=kept[each.type])
             for each in document.mentions
@@ -160,9 +150,8 @@ class Marker:
         ]
 
     def _answered_mentions(self, answer: Document, wanted: set[str]) -> list[Mention]:
-        named = {name: type for name, type in self._map.items() if name != "*"} | self._classes
         mentions = answer.mentions
-        kept = {name for name in {each.type for each in mentions} if type_key(entity_type(named, name)) in wanted}
+        kept = {name for name in {each.type for each in mentions} if type_key(self._gold.map_type(name)) in wanted}
         return [each for each in mentions if each.type in kept]
 
     def _read_answers(self, items: Sequence[Item]) -> None:

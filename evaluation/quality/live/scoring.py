@@ -4,12 +4,12 @@ import hashlib
 import logging
 import time
 import zlib
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
-import numpy as np
 from django.db import Error as DatabaseError
 from django.db import transaction
 from django.utils import timezone
@@ -20,12 +20,12 @@ from challenges.models import Phase
 from evaluation.quality.live import walking
 from evaluation.quality.live.marking import Item, Marked, Marker
 from evaluation.quality.live.models import LiveScore, LiveScoringJob, Trail
-from evaluation.quality.live.parts import DATASET, WHOLE, Part, Syllabus
+from evaluation.quality.live.parts import DATASET, PROVIDER, WHOLE, Part, Syllabus
+from evaluation.quality.live.shared import Choice, choose_documents, main_figures, pack_documents
+from evaluation.quality.live.walking import First
 from evaluation.quality.reports.packing import Packed, pack_report
 from evaluation.quality.reports.storing import store_report
-from evaluation.scoring.measures import measure_of
 from evaluation.scoring.reports import score_data
-from evaluation.scoring.results import Counts, Score
 from servers.models import Entry
 
 logger = logging.getLogger(__name__)
@@ -53,14 +53,6 @@ class Headline(Struct):
     types_vary: bool = False  # between the versions that were asked
 
 
-def _value(score: Score, measure: str) -> float | None:
-    if not any(document.counts.gold for document in score.documents):
-        return None
-    if not any(document.answered for document in score.documents):
-        return 0.0  # ACT takes silence for the label false, which has a fair accuracy
-    return float(measure_of(score, measure)(np.ones((1, len(score.documents))))[0])
-
-
 class _Marks:
     """Parts often hold the same outcomes, as when there is one phase, one dataset or one version."""
 
@@ -75,33 +67,22 @@ class _Marks:
     def headline(self, part: Part) -> Headline:
         marker, items = part.marker, part.items
         score = self.of(marker, items).score
-        value = _value(score, marker.measure)
-        scores = Counts.total(document.counts for document in score.documents).scores()
-        precision, recall, f1 = (None if value is None else scores[name] for name in ("precision", "recall", "f1"))
         counts = {name: (row["tp"], row["fp"], row["fn"]) for name, row in score.figures.get("types", {}).items()}
         headline = Headline(
             marker.measure,
-            value,
-            precision,
-            recall,
-            f1,
+            **main_figures(score, marker.measure),
             types=marker.types_in(items),
             counts=counts,
             documents=len(items),
             answered=sum(item.first.answered for item in items),
             size=part.size,
-            types_vary=len({marker.types[item.first.version] for item in items}) > 1,
+            types_vary=marker.types_vary(items),
         )
         if shared := {item.first.document for item in items} & {item.first.document for item in part.earlier}:
             sides = ([item for item in side if item.first.document in shared] for side in (part.earlier, items))
-            before, after = (_value(self.of(marker, side).score, marker.measure) for side in sides)
+            before, after = (main_figures(self.of(marker, side).score, marker.measure)["value"] for side in sides)
             headline.shared, headline.change = len(shared), None if before is None or after is None else after - before
         return headline
-
-    def figures(self, part: Part) -> dict[str, Any]:
-        coverage = {"sent": len(part.items), "answered": sum(item.first.answered for item in part.items)}
-        about = {"task": part.marker.task.slug, "coverage": coverage | {"documents": part.size}}
-        return score_data(self.of(part.marker, part.items).score) | about
 
 
 def _fingerprint(part: Part) -> str:
@@ -125,12 +106,15 @@ def score_entry(trail: Trail, syllabus: Syllabus, least_rest: float = LEAST_REST
         if pk := known.get((*identity.values(), fingerprint)):
             kept.append(pk)
             continue
-        figures = zlib.compress(msgspec.json.encode(marks.figures(part))) if part.name == WHOLE else b""
+        marked = marks.of(part.marker, part.items)
+        figures = zlib.compress(msgspec.json.encode(score_data(marked.score))) if part.name == WHOLE else b""
         about = {"precedence": part.precedence, "sources": part.sources, "fingerprint": fingerprint}
         result = {"headline": msgspec.to_builtins(marks.headline(part)), "figures": figures}
+        if part.name == WHOLE or part.name.startswith(PROVIDER):
+            result["documents"] = pack_documents(marked.score, part.marker.measure, marked.keys)
         fresh.append(LiveScore(entry=entry, scored_at=timezone.now(), **identity, **about, **result))
         if has_report:
-            reports.append((pack_report(*marks.of(part.marker, part.items)), part))
+            reports.append((pack_report(marked.score, marked.gold, marked.predictions), part))
     rest = max((time.thread_time() - began) * entry.challenge.entries.count() / DUTY, least_rest)
     with transaction.atomic():
         if not note_scored(trail, syllabus.basis, rest):
@@ -177,9 +161,29 @@ def score_or_log(trail: Trail, syllabus: Syllabus, least_rest: float = LEAST_RES
 
 
 def quality_now(
-    entry: Entry, syllabus: Syllabus, phase: Phase | None, since: datetime | None, until: datetime | None
-) -> list[dict[str, Any]]:
-    """Its whole scores, the main one first, with every outcome settled so far. In a period, of the firsts in it."""
+    entries: Iterable[Entry], syllabus: Syllabus, phase: Phase | None, since: datetime | None, until: datetime | None
+) -> dict[int, list[dict[str, Any]]]:
+    """By entry, its whole scores with every outcome settled so far, the main one first.
+
+    As on the leaderboard, servers that are ranked together are scored on the documents that they share.
+    """
+    groups: dict[object, list[tuple[Entry, Part]]] = defaultdict(list)
+    for entry in entries:
+        for part in syllabus.parts(entry, _firsts_now(entry, syllabus, since, until)):
+            if part.name == WHOLE and part.phase == (phase.pk if phase else None):
+                marker, types = part.marker, tuple(part.marker.types_in(part.items))
+                groups[marker.task.pk, marker.kind, types, marker.types_vary(part.items)].append((entry, part))
+    found: dict[int, dict[int, dict[str, Any]]] = defaultdict(dict)
+    for group in groups.values():
+        choices = choose_documents([{item.key for item in part.items} for _, part in group])
+        while group:  # emptied as we go, so that only one server's answers are in memory
+            entry, part = group.pop()
+            found[entry.pk][part.precedence] = _figures_on(entry, part, choices.pop())
+    return {id: [scores[precedence] for precedence in sorted(scores)] for id, scores in found.items()}
+
+
+def _firsts_now(entry: Entry, syllabus: Syllabus, since: datetime | None, until: datetime | None) -> list[First]:
+    """In a period, the first outcomes within it."""
     trail = None if since or until else Trail.objects.filter(entry=entry).first()
     place, firsts = (since or walking.EVER, 0), []
     if trail:
@@ -188,9 +192,19 @@ def quality_now(
         firsts = [first for first in walking.stored_firsts(entry.pk) if first[:2] <= place]
     if syllabus.corpora:
         firsts = walking.firsts_from(entry.pk, firsts, place, until or FOREVER, syllabus.corpora)
-    found, marks = [], _Marks()
-    for part in syllabus.parts(entry, firsts):
-        if part.name == WHOLE and part.phase == (phase.pk if phase else None):
-            row = entry.live_scores.filter(**_identity(part), fingerprint=_fingerprint(part)).first()
-            found.append(msgspec.json.decode(zlib.decompress(row.figures)) if row else marks.figures(part))
-    return found
+    return firsts
+
+
+def _figures_on(entry: Entry, part: Part, choice: Choice) -> dict[str, Any]:
+    chosen = part._replace(items=[item for item in part.items if item.key in choice.documents])
+    if stored := entry.live_scores.filter(**_identity(chosen), fingerprint=_fingerprint(chosen)).first():
+        figures: dict[str, Any] = msgspec.json.decode(zlib.decompress(stored.figures))
+    else:
+        figures = score_data(part.marker.mark(chosen.items).score)
+    coverage = {
+        "documents": part.size,
+        "sent": len(part.items),
+        "answered": sum(item.first.answered for item in part.items),
+        "scored": len(chosen.items),
+    }
+    return figures | {"task": part.marker.task.slug, "coverage": coverage, "unranked": choice.unranked}

@@ -9,13 +9,15 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
 from challenges.long_jobs import Runner, State
+from challenges.models import Phase
 from documents.models import Dataset
 from evaluation.quality.live import walking
-from evaluation.quality.live.models import LiveScore, LiveScoringJob, Trail
+from evaluation.quality.live.models import LiveScore, LiveScoringJob, Trail, VoidDocument
 from evaluation.quality.live.parts import Syllabus, basis_of, datasets_with_gold
+from evaluation.quality.live.resending import resend_void_documents
 from evaluation.quality.live.scoring import LEAST_REST, RETRY_AFTER, score_or_log
 from scheduler.limits import MAX_LATENESS
-from scheduler.models import Gap, Watch
+from scheduler.models import Gap, Outcome, Watch
 from servers.models import Entry
 
 SECONDS_PER_SWEEP = 1.0
@@ -31,12 +33,18 @@ def follow_quality(seconds: float = SECONDS_PER_SWEEP, *, resting: bool = True) 
     if not gold or (watermark := Watch.watermark()) is None:
         return
     # The planner may still add a request this far back.
-    until, stop_at = watermark - MAX_LATENESS, time.monotonic() + seconds
+    until = watermark - MAX_LATENESS
     # Before the entries: a period is declared together with its recounts, so those are then seen too, or over.
     periods = list(Gap.objects.filter(challenge__in=gold).order_by("pk"))
     syllabuses: dict[int, Syllabus] = {}
     awaiting, now = False, timezone.now()
-    for entry in _entries(gold, until):
+    entries = list(_entries(gold, until))
+    # Before any scoring, which may take a while.
+    for entry in entries:
+        if getattr(entry, "has_void", False) and not entry.trail.catching_up:
+            resend_void_documents(entry.trail)
+    stop_at = time.monotonic() + seconds
+    for entry in entries:
         datasets, challenge = gold[entry.challenge_id], entry.challenge_id
         trail = getattr(entry, "trail", None) or _new_trail(entry)
         own, corpora = (
@@ -64,17 +72,14 @@ def follow_quality(seconds: float = SECONDS_PER_SWEEP, *, resting: bool = True) 
 
 def _entries(challenges: Iterable[int], until: datetime) -> QuerySet[Entry]:
     """Those that have waited longest come first."""
-    following = walking.window_requests().filter(
-        Q(planned_at__gt=OuterRef("trail__planned_at")) | Q(pk__gt=OuterRef("trail__request")),
-        entry=OuterRef("pk"),
-        planned_at__gte=OuterRef("trail__planned_at"),
-        planned_at__lt=until,
-    )
+    following = walking.requests_after_trail().filter(planned_at__lt=until)
+    void_documents = VoidDocument.objects.filter(entry=OuterRef("pk"), phase__in=Phase.unclosed(timezone.now()))
     recounts = Entry.objects.filter(pk=OuterRef("pk"), recounts__gap__isnull=False)
     entries = Entry.objects.filter(challenge__in=challenges, approved_at__isnull=False).select_related("trail")
     return entries.annotate(
         next_outcome=Subquery(following.order_by("planned_at", "pk").values("outcome")[:1]),
         is_recounting=Exists(recounts),
+        has_void=Exists(void_documents) | Exists(walking.requests_after_trail().filter(outcome=Outcome.VOID)),
     ).order_by(F("trail__rests_until").asc(nulls_first=True), "pk")
 
 

@@ -7,11 +7,11 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from django.db import transaction
-from django.db.models import Exists, F, OuterRef, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from challenges.chunks import chunks
 from documents.models import CorpusMember, Document
-from evaluation.quality.live.models import FirstOutcome, Trail
+from evaluation.quality.live.models import FirstOutcome, Trail, VoidDocument
 from scheduler.limits import LONGEST_OPEN
 from scheduler.models import Gap, Outcome, Request
 from scheduler.sweeps import breathe
@@ -53,6 +53,15 @@ def window_requests() -> QuerySet[Request]:
     return Request.objects.filter(purpose=Request.Purpose.WINDOW, occurrence__isnull=False)
 
 
+def requests_after_trail() -> QuerySet[Request]:
+    """For a subquery in a query of entries: the requests that the entry's trail has not reached."""
+    return window_requests().filter(
+        Q(planned_at__gt=OuterRef("trail__planned_at")) | Q(pk__gt=OuterRef("trail__request")),
+        entry=OuterRef("pk"),
+        planned_at__gte=OuterRef("trail__planned_at"),
+    )
+
+
 def requests_after(entry_id: int, place: Place, until: datetime) -> list[Walked]:
     """One instalment. It is shorter where the requests are large batches."""
     at, id = place
@@ -70,7 +79,7 @@ def requests_after(entry_id: int, place: Place, until: datetime) -> list[Walked]
 def firsts_among(requests: Sequence[Walked], corpora: Collection[int]) -> list[First]:
     """Of documents in these corpora, in which no canary is."""
     counting = [each for each in requests if each.outcome not in ("", Outcome.VOID)]
-    ids, found = _document_ids(counting, corpora), dict[tuple[int, int, int], First]()
+    ids, found = document_ids(counting, corpora), dict[tuple[int, int, int], First]()
     for each in counting:
         for document in filter(None, (ids.get((each.provider, served)) for served in each.documents)):
             first = First(
@@ -84,7 +93,8 @@ def key_of(first: First) -> tuple[int, int, int]:
     return first.phase, first.version, first.document
 
 
-def _document_ids(requests: Sequence[Walked], corpora: Collection[int]) -> dict[tuple[str, str], int]:
+def document_ids(requests: Sequence[Walked], corpora: Collection[int]) -> dict[tuple[str, str], int]:
+    """By provider and served id, the requests' documents that are in these corpora."""
     wanted, found = defaultdict(set), dict[tuple[str, str], int]()
     for request in requests:
         wanted[request.provider].update(request.documents)
@@ -135,20 +145,35 @@ def advance(trail: Trail, until: datetime) -> Step:
     stored = FirstOutcome.objects.filter(entry=trail.entry_id).values_list("phase", "version", "document")
     documents = {first.document for first in found}
     known = {key for chunk in chunks(documents) for key in stored.filter(document__in=chunk)}
-    rows = [_row(trail.entry_id, first) for first in found if key_of(first) not in known]
+    rows = [_row(trail, first) for first in found if key_of(first) not in known]
+    void = _void_documents(trail, settled)
     place = {"planned_at": settled[-1].planned_at, "request": settled[-1].pk}
     with transaction.atomic():
         if moved := _move(trail, place | {"revision": trail.revision + bool(rows)}):
             FirstOutcome.objects.bulk_create(rows)
+            VoidDocument.objects.bulk_create(void, ignore_conflicts=True)
+            counted = stored.filter(phase=OuterRef("phase"), document=OuterRef("document"))
+            VoidDocument.objects.filter(Exists(counted), entry=trail.entry_id).delete()
     breathe()
     is_full = max(len(settled), sum(len(each.documents) for each in settled)) >= REQUESTS_AT_ONCE
     return (Step.MORE if is_full else Step.END) if moved else Step.OVERTAKEN
 
 
-def _row(entry_id: int, first: First) -> FirstOutcome:
+def _void_documents(trail: Trail, requests: Sequence[Walked]) -> list[VoidDocument]:
+    void = [request for request in requests if request.outcome == Outcome.VOID]
+    ids = document_ids(void, trail.corpora)
+    return [
+        VoidDocument(entry_id=trail.entry_id, phase_id=request.phase, document_id=ids[request.provider, served])
+        for request in void
+        for served in request.documents
+        if (request.provider, served) in ids
+    ]
+
+
+def _row(trail: Trail, first: First) -> FirstOutcome:
     keys = {"phase_id": first.phase, "version_id": first.version, "document_id": first.document}
     facts = {"request": first.request, "planned_at": first.planned_at, "answered": first.answered}
-    return FirstOutcome(entry_id=entry_id, **keys, **facts)
+    return FirstOutcome(entry_id=trail.entry_id, revision=trail.revision + 1, **keys, **facts)
 
 
 def _move(trail: Trail, values: dict[str, object]) -> bool:

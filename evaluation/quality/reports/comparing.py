@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 from evaluation.quality.reports.findings import Finding, Verdict
 from evaluation.quality.reports.packing import Analysis
-from evaluation.scoring.resampling import Comparison, paired_test
+from evaluation.scoring.resampling import SIGNIFICANT, Comparison, paired_test
 
 GAINED, LOST, REMOVED, ADDED = EFFECTS = ("gained", "lost", "removed", "added")
-SIGNIFICANT = 0.05
 
 
 class Change(NamedTuple):

@@ -24,7 +24,7 @@ _SPREAD = [
     Column("low", "95 % from", float, places, "The lower end of the middle 95 % of those samples."),
     Column("high", "To", float, places, "Their upper end."),
 ]
-_GROUP = "A group is its best run and those within two of that run's deviations, which do not differ significantly."
+_GROUP = "A group is its best run and those within two of that run's deviations. A paired test may separate them."
 _VERSION = Column("gold_version", "Gold", int, definition="The version of the gold that every figure was scored by.")
 _UNPRINTED = {"ranking": ("run", "runs", "low", "high"), "imported": ("low", "high")}
 PAIRS = [

@@ -60,6 +60,7 @@ class EnteredSerializer(Strict):
     generated_keys = serializers.DictField(child=serializers.CharField(), help_text="Shown to you only now.")
     invitation = serializers.URLField(allow_null=True, help_text="A link into the team, if it is new.")
     key_warning = serializers.CharField()
+    warnings = serializers.ListField(source="type_warnings", child=serializers.CharField())
 
 
 class ProposedTypeSerializer(RowSerializer):

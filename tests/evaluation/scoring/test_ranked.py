@@ -139,6 +139,17 @@ def test_pairing_finds_a_small_steady_gain_that_the_groups_do_not():
     assert paired_test(base, base).p_value == 1
 
 
+@pytest.mark.parametrize("samples", [10, 2500])
+def test_a_difference_is_significant_exactly_when_its_interval_excludes_zero(samples):
+    base, verdicts = run_finding(lambda n: n % 2), set()
+    for gained in range(12):
+        test = paired_test(run_finding(lambda n, gained=gained: n % 2 or n < 2 * gained), base, samples=samples)
+        low, high = test.interval
+        assert (test.p_value < 0.05) == (low > 0 or high < 0), gained
+        verdicts.add(test.p_value < 0.05)
+    assert verdicts == ({False, True} if samples == 2500 else {False})
+
+
 def test_a_group_is_what_lies_within_two_deviations_of_its_best_run():
     values = {"a": 0.90, "b": 0.90, "c": 0.88, "d": 0.87, "e": 0.5}
     table = standings({name: Estimate("f1", value, 0.01, (0, 1), 2500, 0, 100) for name, value in values.items()})

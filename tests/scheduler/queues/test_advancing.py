@@ -1,4 +1,7 @@
+from importlib import import_module
+
 import pytest
+from django.apps import apps
 
 from evaluation.performance.metrics import Scope, metrics_of
 from evaluation.performance.outages import track_outages
@@ -57,6 +60,31 @@ def test_a_failed_document_goes_out_again_after_a_growing_wait_until_it_is_passe
     assert (Standing(queue).answered, Standing(queue).passed) == (2, 1)
     assert metrics_of([rig.entry], Scope())[0].overall.forfeited == 2 * 600
     assert [wait_after(failures) for failures in (8, 9, 5000)] == [256, 300, 300]
+
+
+def test_a_document_counts_once_in_the_verified_share_however_often_it_is_asked_for(rig):
+    queue = rig.start()
+    for ending in ("answered", "passed"):
+        for _ in range(2):
+            rig.fail(rig.step())
+            assert rig.step() is None
+            rig.wait(10)
+        if ending == "answered":
+            rig.answer(rig.step())
+        else:
+            control.pass_document(queue, rig.team, 2)
+    rig.answer_the_rest()
+
+    assert metrics_of([rig.entry], Scope())[0].overall.verified_share == 2 / 3
+    assert discrepancies(rig.entry) == []
+
+    # An upgrade finds the same retries in the stored requests, and has them counted again.
+    retries = set(Request.objects.filter(is_retry=True))
+    Request.objects.update(is_retry=None)
+    upgrade = import_module("evaluation.migrations.0014_recompute_rankings")
+    upgrade.mark_retries(apps, None)
+    upgrade.order_recounts(apps, None)
+    assert set(Request.objects.filter(is_retry=True)) == retries and rig.entry.recounts.count() == 1
 
 
 @pytest.mark.parametrize("fault", ["refusal", "unreadable"])

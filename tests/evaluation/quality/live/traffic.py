@@ -73,7 +73,8 @@ class Traffic:
         work_off()
 
     def reported(self, entry=None, phase=None, since=None, until=None):
-        return quality_now(entry or self.entry, Syllabus(self.challenge.pk), phase, since, until)
+        entry = entry or self.entry
+        return quality_now([entry], Syllabus(self.challenge.pk), phase, since, until).get(entry.pk, [])
 
     def stored(self, entry=None, provider=""):
         id = (entry or self.entry).pk

@@ -1,0 +1,94 @@
+"""How the entity types that a server declares meet those of a task's gold."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+from challenges.models import Task
+from documents.formats.model import type_key
+from documents.gold import LABELS, class_counts, entity_type, type_map_of
+from documents.models import Dataset
+from servers.models import Entry
+from servers.protocols import scoring_kinds
+from servers.protocols.base import UNKNOWN_TYPE, type_name
+
+_KINDS_WITH_TYPES = (Task.Kind.MENTIONS, Task.Kind.CONCEPTS)
+
+
+class GoldTypes:
+    """The types in the gold of one task's datasets, after the task's `type_map` and each dataset's classes."""
+
+    def __init__(self, datasets: Sequence[Dataset]) -> None:
+        self._datasets, self._options = datasets, datasets[0].task.options
+        self.maps = {each.pk: type_map_of(self._options.get("type_map", {}) | each.classes) for each in datasets}
+        self.joint_map = {name: type for each in self.maps.values() for name, type in each.items()}
+
+    @cached_property
+    def classes(self) -> dict[str, str]:
+        """The entity type of each class that the gold has and the task scores."""
+        wanted = {type_key(name) for name in self._options.get("types", ())}
+        found = {
+            name: entity_type(self.maps[dataset.pk], name)
+            for dataset in self._datasets
+            for name in (class_counts(dataset.gold) if dataset.gold else ())
+        }
+        return {
+            name: type
+            for name, type in found.items()
+            if name in ("", LABELS) or not wanted or wanted & {type_key(name), type_key(type)}
+        }
+
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        """By `type_key`. An empty one stands for gold without a type."""
+        return {type_key(type): type_name(type) for name, type in self.classes.items() if name != LABELS}
+
+    def map_type(self, name: str) -> str:
+        """The type that a server's name stands for. The map's `*` covers only the gold's own classes."""
+        listed = {source: type for source, type in self.joint_map.items() if source != "*"}
+        mapped = entity_type(listed | self.classes, name)
+        return self._names.get(type_key(mapped), type_name(mapped))
+
+    def scored_types(self, declared: Iterable[str]) -> tuple[str, ...] | None:
+        """What a server declares and the gold annotates: a gold without genes cannot show a gene to be wrong."""
+        mapped = {self.map_type(name) for name in declared if name != UNKNOWN_TYPE}
+        shared = mapped if "" in self._names else mapped & set(self._names.values())
+        if not shared and self._names and (not mapped or self._options.get("ignore_types")):
+            return tuple(sorted({*mapped, *filter(None, self._names.values())}))
+        return tuple(sorted(shared)) or None
+
+    def describe_mismatch(self, declared: Sequence[str], *, names_gold: bool) -> str | None:
+        """A warning, if each side has a type that the other lacks: the two may be one type under two names."""
+        scored = self.scored_types(declared) or ()
+        unscored = [name for name in declared if name != UNKNOWN_TYPE and self.map_type(name) not in scored]
+        missed = sorted(name for name in self._names.values() if name and name not in scored)
+        if not (unscored and missed):
+            return None
+        sentences = [
+            f"The gold of task {self._datasets[0].task.slug} has no {_either(unscored)}, so the server is "
+            + (f"scored on {', '.join(scored)} alone." if scored else "not scored on this task.")
+        ]
+        if names_gold:
+            sentences.append(f"The gold has {', '.join(missed)}, which the server does not declare.")
+        sentences.append("If only the names differ, an organizer can add them to the task's type_map.")
+        return " ".join(sentences)
+
+
+def _either(names: Sequence[str]) -> str:
+    return " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def type_warnings(entry: Entry, *, for_organizer: bool) -> list[str]:
+    """One for each task whose types the server's do not meet. Only organizers are told the types of blinded gold."""
+    version = entry.server.current_version()
+    if not set(scoring_kinds(version.protocol, version.types)) & set(_KINDS_WITH_TYPES):
+        return []
+    datasets = Dataset.objects.filter(task__challenge=entry.challenge_id, task__kind__in=_KINDS_WITH_TYPES)
+    by_task = defaultdict(list)
+    for dataset in datasets.exclude(gold=None).select_related("task", "gold").order_by("task", "pk"):
+        by_task[dataset.task_id].append(dataset)
+    warnings = []
+    for own in by_task.values():
+        names_gold = for_organizer or not any(dataset.blinded for dataset in own)
+        warnings.append(GoldTypes(own).describe_mismatch(version.types, names_gold=names_gold))
+    return [warning for warning in warnings if warning]
