@@ -46,7 +46,8 @@ _PUBTATOR3_FIELDS = ("pmid", "pmcid", "date", "journal", "authors")
 
 def read_xml(text: str, name: str) -> Collection:
     with Faults() as faults:
-        collection = from_xml(parse_xml(text), faults)
+        collection = from_xml(root := parse_xml(text), faults)
+    collection.problems += bioc_xml.skipped_parts(root)
     return _corrected(collection)
 
 

@@ -7,14 +7,39 @@ from lxml import etree
 
 from documents.formats.bioc_shape import HEADER, Annotation, Document, Location, Node, Passage, Relation, Sentence
 from documents.formats.faults import FIRST_ONLY, Faults
-from documents.formats.model import FormatError
+from documents.formats.model import FormatError, Problem
 from documents.formats.syntax import fit_for_xml, line_of, shown, whole_number
 
+_CHILDREN = {
+    "collection": {*HEADER, "infon", "document"},
+    "document": {"id", "infon", "passage", "annotation", "relation"},
+    "passage": {"infon", "offset", "text", "sentence", "annotation", "relation"},
+    "sentence": {"infon", "offset", "text", "annotation", "relation"},
+    "annotation": {"infon", "location", "text"},
+    "relation": {"infon", "node"},
+}
 _PROLOGUE = '<?xml version="1.0" encoding="UTF-8"?>\n<!DOCTYPE collection SYSTEM "BioC.dtd">\n'
 
 
 def infons_of(element: etree._Element) -> dict[str, Any]:
     return {infon.get("key", ""): infon.text or "" for infon in element.iterchildren("infon")}
+
+
+def skipped_parts(root: etree._Element) -> list[Problem]:
+    """A warning for each kind of element that BioC does not have in that place, and of infon that is repeated."""
+    places: dict[str, str] = {}
+    for parent in root.iter(*_CHILDREN):
+        allowed, keys = _CHILDREN[str(parent.tag)], set()
+        for child in parent:
+            if child.tag not in allowed:
+                places.setdefault(f"skipped <{child.tag!s}> in <{parent.tag!s}>, which is not BioC.", line_of(child))
+            elif child.tag == "infon":
+                if (key := child.get("key", "")) in keys:
+                    places.setdefault(
+                        f"the infon {shown(key)} is repeated, and only its last value is kept.", line_of(child)
+                    )
+                keys.add(key)
+    return [Problem(place, message) for message, place in places.items()]
 
 
 def _text(element: etree._Element) -> str:
