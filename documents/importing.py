@@ -40,7 +40,7 @@ def unwatched(stage: str, done: int, total: int) -> None:
 
 def import_corpus(collection: Collection, provider: str, progress: Progress = unwatched) -> Imported:
     """Store what is new. The same documents and gold give the same rows again."""
-    sources = collection.documents
+    sources = _as_already_stored(collection.documents, provider)
     digests = [_text_digest(source) for source in sources]
     digest = _digest(digests)
     problems: list[Problem] = []
@@ -67,6 +67,25 @@ def import_corpus(collection: Collection, provider: str, progress: Progress = un
         message = "this text is stored already; the sentences, section names and attributes of that import stand."
         problems.append(Problem(differing[0].place, message))
     return Imported(corpus, gold, problems)
+
+
+def _as_already_stored(sources: list[model.Document], provider: str) -> list[model.Document]:
+    """Release 0.1 stored text files without their last line break. The same files are still that corpus."""
+    trimmed = [replace(source, sections=_without_last_line_break(source.sections)) for source in sources]
+    if trimmed == sources:
+        return sources
+    digest = _digest([_text_digest(source) for source in trimmed])
+    return trimmed if Corpus.objects.filter(provider=provider, digest=digest, ready=True).exists() else sources
+
+
+def _without_last_line_break(sections: list[model.Section]) -> list[model.Section]:
+    if len(sections) != 2:
+        return sections
+    title, abstract = sections
+    if abstract.text:
+        return [title, replace(abstract, text=abstract.text.rstrip("\n"))]
+    text = title.text.rstrip("\n")
+    return [replace(title, text=text), replace(abstract, offset=abstract.offset - len(title.text) + len(text))]
 
 
 def _digest(value: object) -> str:

@@ -127,6 +127,14 @@ def test_a_text_with_line_breaks_keeps_the_digest_that_the_first_release_stored(
     )
 
 
+@pytest.mark.django_db
+@pytest.mark.parametrize("before", ["", "Title\n"])
+def test_files_that_were_stored_without_their_last_line_break_are_the_same_corpus(before):
+    stored, again = (import_corpus(annotated(before, after), "abstracts") for after in ("", "\n"))
+
+    assert (again.corpus, again.gold, again.problems) == (stored.corpus, stored.gold, [])
+
+
 def test_medprocner_texts_fit_all_their_gold_offsets(corpora):
     folder = corpora.parent / "oracles" / "mention_linking"
     texts = {document.id: flat_text(document) for document in load_corpus(folder / "txt").documents}

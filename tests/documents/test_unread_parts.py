@@ -1,6 +1,5 @@
 """A reader names what it does not use, or refuses the file."""
 
-
 import pytest
 
 from documents.formats.loading import load
