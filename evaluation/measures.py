@@ -86,7 +86,7 @@ _ALL = (
     _time("mtsa", "MTSA", "Mean time to seek annotations: response time per annotation.")._replace(
         unit="seconds an annotation"
     ),
-    _count("outages", "Outages", "Three or more failed requests or heartbeats in a row.", "outages")._replace(
+    _count("outages", "Outages", "Three intervals down in a row, or a window with no answer.", "outages")._replace(
         best="lowest"
     ),
     _time("mtbf", "MTBF", "Mean time between failures: observed uptime per outage.")._replace(best="highest"),

@@ -8,6 +8,9 @@ from django.utils import timezone
 
 from challenges.models import Phase
 from evaluation.models import Outage
+from evaluation.performance.outages import counted_requests, overrules
+from scheduler.limits import LONGEST_OPEN
+from scheduler.models import Gap, Heartbeat
 from servers.causes import OUR_FAULTS, Cause
 from servers.models import Entry
 
@@ -46,7 +49,7 @@ def _state(entry: Entry, outage: Outage | None, running: bool) -> State:
     if finished and finished.failure in OUR_FAULTS:
         return State("idle", "Not observed", Cause(finished.failure).label)
     if finished and finished.failure and finished.failure not in (Cause.HALTED, Cause.SUSPENDED):
-        return State("bad", "Down", Cause(finished.failure).label, outage.starts_at if outage else None)
+        return _after_failure(entry, finished, outage)
     if finished is not latest:
         waiting = (heartbeats.filter(starts_at__gt=finished.starts_at) if finished else heartbeats).last()
         if waiting and SILENT_AFTER < now - waiting.starts_at < timedelta(seconds=waiting.allowance) + _STALE_MARGIN:
@@ -56,3 +59,16 @@ def _state(entry: Entry, outage: Outage | None, running: bool) -> State:
     if outage:
         return State("warning", "Up", "It answers heartbeats, but its outage has not ended", outage.starts_at)
     return State("good", "Up", finished.detail)
+
+
+def _after_failure(entry: Entry, heartbeat: Heartbeat, outage: Outage | None) -> State:
+    label = Cause(heartbeat.failure).label
+    recent = counted_requests(entry).filter(planned_at__range=(heartbeat.starts_at - LONGEST_OPEN, timezone.now()))
+    latest = recent.exclude(outcome="").last()
+    if outage is None and latest and overrules(latest, heartbeat, in_window=True):
+        return State("good", "Up", f"It answers requests, but its heartbeat fails: {label}")
+    # The heartbeat's own gap comes a moment after its failure, so the one before it must do until then.
+    since = heartbeat.starts_at - timedelta(seconds=heartbeat.interval)
+    if Gap.objects.filter(server=entry.server_id, reason=Gap.Reason.NETWORK, ends_at__gte=since).exists():
+        return State("idle", "Not observed", f"{label}. {Cause.NETWORK.label}")
+    return State("bad", "Down", label, outage.starts_at if outage else None)

@@ -61,6 +61,7 @@ _web, _gateway = environment.last_address("web", 8000), environment.last_address
 PUBLIC_URL = _url("METASERVER_PUBLIC_URL", environment.local_url(*_web))
 GATEWAY_URL = _url("METASERVER_GATEWAY_URL", environment.local_url(*_gateway))
 INTERNAL_GATEWAY_URL = _url("METASERVER_INTERNAL_GATEWAY_URL", environment.local_url(*_gateway))
+PROBE_URL = _url("METASERVER_PROBE_URL", "") if read_setting("METASERVER_PROBE_URL") else ""
 OUTBOUND_ADDRESSES = _list("METASERVER_OUTBOUND_ADDRESSES")
 REQUIRE_GATEWAY_URL = _choice("METASERVER_REQUIRE_GATEWAY_URL", ("true", "false"), "false") == "true"
 REDIS_URL = read_setting("REDIS_URL")

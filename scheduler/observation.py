@@ -64,8 +64,9 @@ def record_self_check(check: SelfCheck, gateway_incarnation: str) -> bool:
 
 
 def add_gap(blind: Blindness) -> None:
-    touching = Gap.objects.filter(reason=blind.reason, starts_at__lte=blind.ends_at, ends_at__gte=blind.starts_at)
-    gap = touching.first() or Gap(starts_at=blind.starts_at, ends_at=blind.ends_at, reason=blind.reason)
+    kind = {"reason": blind.reason, "server_id": blind.server_id}
+    touching = Gap.objects.filter(**kind, starts_at__lte=blind.ends_at, ends_at__gte=blind.starts_at)
+    gap = touching.first() or Gap(**kind, starts_at=blind.starts_at, ends_at=blind.ends_at)
     gap.starts_at, gap.ends_at = min(gap.starts_at, blind.starts_at), max(gap.ends_at, blind.ends_at)
     gap.save()
 
@@ -76,9 +77,9 @@ def gaps_since(instant: datetime, until: datetime | None = None) -> list[Gap]:
     return list(gaps.filter(starts_at__lte=until) if until else gaps)
 
 
-def gaps_of(challenge: Challenge) -> QuerySet[Gap]:
-    """Those that hold for a challenge: the platform's, and what its organizers declared, even for the future."""
-    platform = Q(challenge=None, ends_at__gte=challenge.created_at)
+def gaps_of(challenge: Challenge, server_id: int | None = None) -> QuerySet[Gap]:
+    """The platform's, what the challenge's organizers declared, even for the future, and those of a given server."""
+    platform = Q(Q(server=None) | Q(server=server_id), challenge=None, ends_at__gte=challenge.created_at)
     return Gap.objects.filter(platform | Q(challenge=challenge, withdrawn_at=None)).order_by("starts_at")
 
 
@@ -102,6 +103,6 @@ def merged(gaps: Iterable[Gap]) -> list[Gap]:
 def gap_touching(
     gaps: Sequence[Gap], starts_at: datetime, ends_at: datetime, entry_id: int | None = None
 ) -> Gap | None:
-    """One of the platform's, or with an entry also one declared for its challenge."""
+    """One that holds for all, or with an entry also one of its challenge or its server."""
     touching = (gap for gap in gaps if gap.starts_at <= ends_at and starts_at <= gap.ends_at)
-    return next((gap for gap in touching if gap.challenge_id is None or (entry_id and entry_id in gap.entry_ids)), None)
+    return next((gap for gap in touching if gap.holds_for_all or (entry_id and entry_id in gap.entry_ids)), None)

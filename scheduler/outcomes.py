@@ -53,7 +53,7 @@ def backlog_of(requests: Sequence[Request], gaps: Sequence[Gap]) -> dict[int | N
     planned = [request for request in requests if request.purpose != Request.Purpose.QUEUE]
     finished = Response.objects.filter(verdict__in=(Verdict.ACCEPTED, Verdict.LATE))
     arrivals: dict[int | None, list[datetime]] = defaultdict(list)
-    for gap in (gap for gap in gaps if gap.challenge_id is None):
+    for gap in (gap for gap in gaps if gap.holds_for_all):
         for open_then, allowance in _perhaps_open_during(gap, planned, queued):
             held_up = finished.filter(request__in=open_then, received_at__range=(gap.ends_at, gap.ends_at + allowance))
             for entry_id, received_at in held_up.values_list("request__entry", "received_at"):

@@ -76,7 +76,7 @@ def _answered(steps: Sequence[Step]) -> Diagnosis:
     if under_way(steps):
         return Diagnosis("waiting", "info", "The request was answered. Waiting for the heartbeat…")
     if "failed" in results:
-        advice = "A server that fails its heartbeat counts as down, whatever else it answers."
+        advice = "A server that fails its heartbeat counts as down while it is answering no request."
         return Diagnosis("step_failed", "bad", "The request was answered, but a step failed.", advice)
     if "warning" in results:
         return Diagnosis("passed_with_warnings", "warning", "Your server works, with a warning below.")

@@ -47,6 +47,8 @@ def start_ping(entry: Entry, provider: str) -> Ping:
 
 def steps_of(ping: Ping) -> list[Step]:
     request, age = ping.request, timezone.now() - ping.request.planned_at
+    if request.failure == Cause.NO_IPV6:
+        return [_failure("Ping", request.failure, request.failure_detail)._replace(result="failed")]
     if request.outcome == Outcome.VOID or (request.state == Request.State.PLANNED and age > _NOT_PICKED_UP):
         return [OUR_FAILURE]
     responses = list(request.responses.order_by("pk"))

@@ -39,6 +39,7 @@ class Blindness(Struct):
     starts_at: datetime
     ends_at: datetime
     reason: str
+    server_id: int | None = None  # if it holds for one server only
 
 
 class LoopWatch:

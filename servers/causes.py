@@ -110,15 +110,34 @@ class Cause(StrEnum):
     STAMP_LOST = "stamp_lost", "We lost its sending time", "Our fault. It counts against no server."
     UNOBSERVED = "unobserved", "We were not observing", "Our fault. It counts against no server."
     PLATFORM_ERROR = "platform_error", "We failed in handling it", "Our fault. It counts against no server."
+    NO_IPV6 = (
+        "no_ipv6",
+        "We cannot reach IPv6 addresses",
+        "Our machine has no IPv6 route, so this counts against no server. Give the server an IPv4 address too.",
+    )
+    NETWORK = (
+        "network",
+        "Our network may have failed",
+        "We could not connect, and no other host showed that our network worked. It counts against no server.",
+    )
+    FETCH_REFUSED = (
+        "fetch_refused",
+        "We refused a fetch of its document",
+        "Something at the server's address fetched it in a loop. It counts against no server.",
+    )
     VOIDED = "voided", "An organizer voided this period", "It counts against no server."
     MAINTENANCE = "maintenance", "Declared maintenance", "It counts against no server."
 
 
 DECLARED = frozenset({Cause.VOIDED, Cause.MAINTENANCE})
-OUR_FAULTS = DECLARED | {Cause.NOT_SENT, Cause.STAMP_LOST, Cause.UNOBSERVED, Cause.PLATFORM_ERROR}
-CONNECT_FAILURES = frozenset({Cause.DNS, Cause.CONNECTION_REFUSED, Cause.UNREACHABLE, Cause.CONNECT_TIMEOUT})
+OUR_FAULTS = DECLARED | {
+    *(Cause.NOT_SENT, Cause.STAMP_LOST, Cause.UNOBSERVED, Cause.PLATFORM_ERROR),
+    *(Cause.NO_IPV6, Cause.NETWORK, Cause.FETCH_REFUSED),
+}
+# A failure of our own network looks like one of these.
+PERHAPS_OUR_NETWORK = frozenset({Cause.DNS, Cause.UNREACHABLE, Cause.CONNECT_TIMEOUT})
 # After these the server has not seen the request, so no response can follow.
-NEVER_DELIVERED = CONNECT_FAILURES | {Cause.ADDRESS_REFUSED, Cause.TLS}
+NEVER_DELIVERED = PERHAPS_OUR_NETWORK | {Cause.CONNECTION_REFUSED, Cause.NO_IPV6, Cause.ADDRESS_REFUSED, Cause.TLS}
 # A direct reply with one of these makes its request invalid, where other failures make it refused or expired.
 UNUSABLE_RESULTS = frozenset({Cause.UNREADABLE, Cause.INVALID_RESULT, Cause.RESULT_TOO_LARGE})
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import math
 import socket
 import ssl
 import time
@@ -26,6 +27,9 @@ DNS_TIMEOUT = 5.0
 DNS_KEPT_FOR = 10.0
 _AS_WRITTEN = "%/?:@!$&'()*+,;=[]"
 _OUR_ERRNOS = {errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM, errno.EADDRNOTAVAIL}
+_NO_IPV6_ERRNOS = {errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT, errno.ENETUNREACH}
+# After these the next address is tried. They are in the order of how much each tells about the server.
+_NOT_REACHED = (Cause.CONNECTION_REFUSED, Cause.CONNECT_TIMEOUT, Cause.UNREACHABLE, Cause.NO_IPV6)
 
 Resolver = Callable[[str], Awaitable[list[str]]]
 # A client has one look-up under way at most, so a silent name server holds one thread.
@@ -84,12 +88,29 @@ class ServerClient:
     ) -> None:
         self.url = httpx.URL(url)
         self.host = self.url.raw_host.decode()
+        self.addresses: list[str] = []  # from the last look-up that succeeded
         self._allowed, self._resolver, self._max_reply = allowed, resolver, max_reply
         self._lookup: asyncio.Future[list[str]] | None = None
         self._looked_up_at = 0.0
         self._last_good = ""
         self._ssl_context = ssl_context or shared_ssl_context()
         self._tls = (self._ssl_context, self.host) if self.url.scheme == "https" else None
+
+    @property
+    def has_name(self) -> bool:
+        try:
+            ip_address(self.host)
+        except ValueError:
+            return True
+        return False
+
+    @property
+    def is_looking_up(self) -> bool:
+        return self._lookup is not None and not self._lookup.done()
+
+    def expire_addresses(self) -> None:
+        """Make the next call look the name up again."""
+        self._looked_up_at = -math.inf
 
     async def post(
         self,
@@ -138,14 +159,15 @@ class ServerClient:
     async def _first_reached(
         self, new_wire: Callable[[], W], use: Callable[[W, tuple[str, int]], Awaitable[T]], timeout: float
     ) -> T:
-        addresses = sorted(await self._addresses(), key=lambda address: address != self._last_good)
-        for address in addresses[:-1]:
+        failures: dict[str, ExchangeFailed] = {}
+        for address in sorted(await self._addresses(), key=lambda address: address != self._last_good):
             try:
                 return await self._attempt(address, new_wire(), use, timeout)
             except ExchangeFailed as failure:
-                if failure.cause not in (Cause.CONNECTION_REFUSED, Cause.UNREACHABLE, Cause.CONNECT_TIMEOUT):
-                    raise
-        return await self._attempt(addresses[-1], new_wire(), use, timeout)
+                failures[address] = failure
+                if failure.cause not in _NOT_REACHED:
+                    break
+        raise _combined(failures)
 
     async def _addresses(self) -> list[str]:
         lookup = self._lookup
@@ -161,7 +183,8 @@ class ServerClient:
         except (OSError, UnicodeError) as error:
             cause = Cause.PLATFORM_ERROR if getattr(error, "errno", None) in _OUR_ERRNOS else Cause.DNS
             raise ExchangeFailed(cause, f"{self.host}: {error}") from None
-        return vet(self.host, found, self._allowed)
+        self.addresses = vet(self.host, found, self._allowed)
+        return self.addresses
 
     async def _attempt(
         self, address: str, wire: W, use: Callable[[W, tuple[str, int]], Awaitable[T]], timeout: float
@@ -170,7 +193,7 @@ class ServerClient:
             async with asyncio.timeout(timeout):
                 result = await use(wire, (address, self.url.port or (443 if self._tls else 80)))
         except OSError as error:
-            raise _explained(error, wire.stage) from None
+            raise _explained(error, wire.stage, address) from None
         self._last_good = address
         return result
 
@@ -181,11 +204,24 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
         error = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__ or error.__context__
 
 
-def _explained(error: BaseException, stage: str) -> ExchangeFailed:
+def _combined(failures: dict[str, ExchangeFailed]) -> ExchangeFailed:
+    """One failure for a call, from that of each address that was tried."""
+    *earlier, last = failures.values()
+    if not earlier:
+        return last
+    causes = [failure.cause for failure in failures.values()]
+    cause = min(causes, key=_NOT_REACHED.index) if last.cause in _NOT_REACHED else last.cause
+    attempts = (f"{address}: {each.cause.label}. {each.detail}".strip() for address, each in failures.items())
+    return ExchangeFailed(cause, " | ".join(attempts))
+
+
+def _explained(error: BaseException, stage: str, address: str) -> ExchangeFailed:
     errnos = {each.errno for each in _chain(error) if isinstance(each, OSError) and not isinstance(each, ssl.SSLError)}
     timed_out = isinstance(error, TimeoutError)
     detail = "" if timed_out else next(filter(None, map(str, reversed(list(_chain(error))))), "")
-    if errnos & _OUR_ERRNOS or stage == "new":
+    if ":" in address and stage in ("new", "connecting") and errnos & _NO_IPV6_ERRNOS:
+        cause = Cause.NO_IPV6
+    elif errnos & _OUR_ERRNOS or stage == "new":
         cause = Cause.PLATFORM_ERROR
     elif stage == "tls":
         cause, detail = Cause.TLS, detail or "The handshake did not finish."

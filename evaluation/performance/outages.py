@@ -7,7 +7,7 @@ from itertools import zip_longest
 
 import msgspec
 from django.db import transaction
-from django.db.models import Min
+from django.db.models import Min, QuerySet
 
 from evaluation.models import ObservedSpan, Outage, OutageCursor
 from evaluation.performance.reliability import EVER, FOREVER, Downtime, Span, Tracker
@@ -16,10 +16,12 @@ from scheduler.limits import LONGEST_OPEN, LOST_AFTER
 from scheduler.models import Heartbeat, Occurrence, Outcome, Request, Watch
 from scheduler.observation import gap_touching, gaps_since
 from scheduler.sweeps import breathe
-from servers.causes import OUR_FAULTS, Cause
+from servers.causes import NEVER_DELIVERED, OUR_FAULTS, Cause
 from servers.models import Entry
 
 PER_SWEEP = 500
+# Between a window's requests, an error in reply to a heartbeat does not count for this long after an answer.
+ANSWER_OUTWEIGHS_REPLY_FOR = timedelta(minutes=1)
 UNDECIDED, UNOBSERVED, UP, LULL = "undecided", "unobserved", "up", "lull"
 
 
@@ -75,6 +77,8 @@ def _judge(
             tracker.add_lull(counted)
         elif verdict != UNOBSERVED:
             tracker.add_down(counted, verdict, by_requests=not heartbeat.failure)
+        if tracker.run and evidence.ends_unanswered_window(interval):
+            tracker.count_as_outage()
         judged_until = interval.ends_at
     return judged_until
 
@@ -91,7 +95,7 @@ class _Evidence:
     """All else that is known of an entry over some intervals."""
 
     def __init__(self, entry: Entry, span: Span, watermark: datetime) -> None:
-        self._watermark, self._users_load = watermark, UsersLoad(entry.server_id, span)
+        self._entry, self._watermark, self._users_load = entry, watermark, UsersLoad(entry.server_id, span)
         self._gaps = gaps_since(span.starts_at, until=span.ends_at + LONGEST_OPEN)
         occurrences = Occurrence.objects.filter(phase__challenge=entry.challenge_id, ends_at__gt=entry.approved_at)
         running = occurrences.filter(queue__entry=entry, opens_at__lt=span.ends_at, ends_at__gt=span.starts_at)
@@ -102,8 +106,8 @@ class _Evidence:
         self._counted = Span(opens or FOREVER, max(closes, default=EVER))
         during = occurrences.filter(opens_at__lt=span.ends_at, ends_at__gt=span.starts_at)
         self._windows = [Span(*each) for each in during.values_list("opens_at", "ends_at")]
-        requests = entry.requests.filter(purpose__in=Request.MEASURED, planned_at__range=span).order_by("planned_at")
-        self._requests = list(requests.exclude(outcome=Outcome.VOID).values_list("planned_at", "outcome", "reason"))
+        requests = counted_requests(entry).filter(planned_at__range=span)
+        self._requests = list(requests.values_list("planned_at", "outcome", "reason"))
 
     def counted_part(self, heartbeat: Heartbeat, interval: Span) -> Span:
         """From the entry's first window to the close of the last phase. Before that, only while its queue runs."""
@@ -127,30 +131,58 @@ class _Evidence:
             return UNOBSERVED if lost_at < self._watermark else UNDECIDED
         if known_at > self._watermark:
             return UNDECIDED
+        first, last = (bisect_left(self._requests, edge, key=lambda request: request[0]) for edge in interval)
+        if due := self._requests[first:last]:
+            outcomes = {outcome for _, outcome, _ in due}
+            if Outcome.ANSWERED in outcomes:
+                return UP
+            return UNDECIDED if "" in outcomes else heartbeat.failure or due[0][2]
         if heartbeat.failure in (Cause.HALTED, Cause.SUSPENDED):
             return heartbeat.failure if self._in_window(interval) else UNOBSERVED
-        return self._of_failed(heartbeat, interval) if heartbeat.failure else self._by_requests(interval)
+        if heartbeat.failure:
+            return self._between_requests(heartbeat, interval)
+        return LULL if self._in_window(interval) or any(map(interval.overlap, self._queues)) else UP
 
-    def _of_failed(self, heartbeat: Heartbeat, interval: Span) -> str:
-        """Users' texts can excuse the heartbeat, but never measured requests that went unanswered."""
-        if not (explained := self._users_load.explains(heartbeat)):
-            return UNDECIDED if explained is None else heartbeat.failure
-        if (verdict := self._by_requests(interval)) in (UP, LULL):
-            return UNOBSERVED
-        return UNDECIDED if verdict == UNDECIDED else heartbeat.failure
+    def ends_unanswered_window(self, interval: Span) -> bool:
+        """Whether a window ends within it whose requests all failed."""
+        for window in self._windows:
+            if interval.starts_at < window.ends_at <= interval.ends_at:
+                sent = counted_requests(self._entry).filter(planned_at__range=window).exclude(outcome="")
+                if sent.exists() and not sent.filter(outcome=Outcome.ANSWERED).exists():
+                    return True
+        return False
+
+    def _between_requests(self, heartbeat: Heartbeat, interval: Span) -> str:
+        """Of a failed heartbeat in whose interval no request was due."""
+        before = counted_requests(self._entry).filter(
+            planned_at__range=(interval.starts_at - LONGEST_OPEN, interval.starts_at)
+        )
+        if latest := before.only("outcome", "received_at").last():
+            if not latest.outcome:
+                return UNDECIDED
+            if overrules(latest, heartbeat, in_window=self._in_window(interval)):
+                return UP
+        if (explained := self._users_load.explains(heartbeat)) is None:
+            return UNDECIDED
+        return UNOBSERVED if explained else heartbeat.failure
 
     def _in_window(self, interval: Span) -> bool:
         return any(interval.overlap(window) for window in self._windows)
 
-    def _by_requests(self, interval: Span) -> str:
-        first, last = (bisect_left(self._requests, edge, key=lambda request: request[0]) for edge in interval)
-        due = self._requests[first:last]
-        outcomes = {outcome for _, outcome, _ in due}
-        if not due:
-            return LULL if self._in_window(interval) or any(map(interval.overlap, self._queues)) else UP
-        if Outcome.ANSWERED in outcomes:
-            return UP
-        return UNDECIDED if "" in outcomes else due[0][2]
+
+def counted_requests(entry: Entry) -> QuerySet[Request]:
+    return (
+        entry.requests.filter(purpose__in=Request.MEASURED).exclude(outcome=Outcome.VOID).order_by("planned_at", "pk")
+    )
+
+
+def overrules(latest: Request, heartbeat: Heartbeat, *, in_window: bool) -> bool:
+    """Whether the server's latest request shows that it was up, although this heartbeat failed."""
+    if latest.received_at is None:
+        return False
+    has_replied = heartbeat.failure not in (*NEVER_DELIVERED, Cause.NO_REPLY, Cause.CONNECTION_LOST)
+    lasts = ANSWER_OUTWEIGHS_REPLY_FOR if in_window and has_replied else timedelta()
+    return heartbeat.starts_at <= latest.received_at + lasts
 
 
 @transaction.atomic

@@ -66,6 +66,11 @@ class Tracker:
         else:
             self.add_up(interval)
 
+    def count_as_outage(self) -> None:
+        """Make an outage of the run under way, however short it is."""
+        assert self.run
+        self.run.intervals = max(self.run.intervals, MIN_OUTAGE_INTERVALS)
+
     def _observe(self, interval: Span) -> None:
         if self.observed and self.observed[-1].ends_at == interval.starts_at:
             self.observed[-1] = Span(self.observed[-1].starts_at, interval.ends_at)

@@ -63,7 +63,8 @@ def _platform(now: datetime) -> Iterator[Metric]:
     age = (now - watermark).total_seconds() if watermark else None
     yield _single("watermark_age_seconds", "Age of the latest instant whose facts are all committed.", age)
     since = now - HOUR
-    lengths = (min(gap.ends_at, now) - max(gap.starts_at, since) for gap in merged(gaps_since(since)))
+    gaps = merged(gap for gap in gaps_since(since) if gap.server_id is None)
+    lengths = (min(gap.ends_at, now) - max(gap.starts_at, since) for gap in gaps)
     unobserved = sum(max(0, length.total_seconds()) for length in lengths)
     yield _single("unobserved_seconds", "Recorded gaps within the last hour.", unobserved)
     yield _single("database_bytes", "The database's size.", _database_bytes())

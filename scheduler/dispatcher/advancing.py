@@ -158,7 +158,7 @@ def _give_up_if_lost(request: Request, queue: Queue, now: datetime) -> bool:
     if is_direct(request.version.protocol):
         lost = request.exchange_ended_at is None  # its connection ended with the dispatcher that had opened it
     else:
-        gaps = Gap.objects.filter(challenge=None, ends_at__gte=request.planned_at, starts_at__lte=now)
+        gaps = Gap.objects.filter(challenge=None, server=None, ends_at__gte=request.planned_at, starts_at__lte=now)
         back_at = gaps.aggregate(at=Max("ends_at"))["at"]
         grace = timedelta(seconds=max(MIN_GRACE, 3 * queue.seconds / max(queue.answers, 1)))
         lost = bool(back_at and back_at + grace < now and not (request.deadline_at and request.deadline_at < now))

@@ -1,8 +1,7 @@
 """The calls that we make to a server, each ending in a result or a cause."""
 
 import logging
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import timedelta
 
 from django.utils import timezone
@@ -12,7 +11,7 @@ from scheduler.dispatcher.reachability import Reachability
 from scheduler.dispatcher.store import Claim, Recipient
 from scheduler.models import Request
 from servers.addresses import Network
-from servers.causes import CONNECT_FAILURES, Cause, ExchangeFailed
+from servers.causes import Cause, ExchangeFailed
 from servers.client import ServerClient
 from servers.conversation import Conversation
 from servers.protocols import CALLBACK_PROTOCOLS
@@ -21,16 +20,16 @@ from servers.protocols.direct import Part
 from servers.wire import Reply
 
 logger = logging.getLogger(__name__)
-_SAYS_NOTHING_OF_THE_NETWORK = (Cause.PLATFORM_ERROR, Cause.ADDRESS_REFUSED)
 
 # Takes how many seconds ago the response time began. A later call corrects an earlier one.
 OnStart = Callable[[float], None]
 
 
 class Caller:
-    def __init__(self, allowed: Sequence[Network]) -> None:
+    def __init__(self, allowed: Sequence[Network], probe_url: str = "") -> None:
         self.reachability = Reachability()
         self._allowed = allowed
+        self._probes = [ServerClient(probe_url, allowed)] if probe_url else []
         self._clients: dict[tuple[int, str], ServerClient] = {}
         self._queued: dict[int, Conversation] = {}  # by entry
 
@@ -42,7 +41,7 @@ class Caller:
                 reply = await self._post(recipient, protocol.state_request(target), lambda ago: None)
                 return protocol.read_state(target, reply)
             client = self._client(recipient)
-            with self._witnessed(client.host):
+            with self.reachability.watching(client, recipient.server_id, lambda: False):
                 await client.knock(recipient.allowance)
         except Exception as error:
             return as_failure(error)
@@ -68,7 +67,8 @@ class Caller:
         if is_queued := claim.purpose == Request.Purpose.QUEUE:
             self._queued[claim.recipient.entry_id] = conversation
         try:
-            with self._witnessed(self._client(claim.recipient).host, lambda: conversation.delivered):
+            client = self._client(claim.recipient)
+            with self.reachability.watching(client, claim.recipient.server_id, lambda: conversation.delivered):
                 return await conversation.ask(claim.provider, [texts[id] for id in claim.documents], claim.types)
         except Exception as error:
             return as_failure(error)
@@ -81,7 +81,7 @@ class Caller:
         return entry_id in self._queued and self._queued[entry_id].delivered
 
     def keep_witnesses(self, monitored: Collection[Recipient]) -> None:
-        self.reachability.retain({self._client(each).host for each in monitored if not each.stopped})
+        self.reachability.witnesses = [*self._probes, *(self._client(each) for each in monitored if not each.stopped)]
 
     def _client(self, recipient: Recipient) -> ServerClient:
         key = recipient.entry_id, recipient.target.url
@@ -91,21 +91,15 @@ class Caller:
 
     async def _post(self, recipient: Recipient, body: bytes, on_start: OnStart) -> Reply:
         client, content_type = self._client(recipient), CALLBACK_PROTOCOLS[recipient.target.protocol].CONTENT_TYPE
-        with self._witnessed(client.host):
-            return await client.post(body, content_type, recipient.allowance, lambda: on_start(0), on_start)
+        delivered = False
 
-    @contextmanager
-    def _witnessed(self, host: str, reached_earlier: Callable[[], bool] = bool) -> Iterator[None]:
-        tried_at = timezone.now()
-        try:
-            yield
-        except ExchangeFailed as failure:
-            if failure.cause in CONNECT_FAILURES and not reached_earlier():
-                self.reachability.failed(host, tried_at)
-            elif failure.cause not in _SAYS_NOTHING_OF_THE_NETWORK:
-                self.reachability.reached(host, tried_at, timezone.now())
-            raise
-        self.reachability.reached(host, tried_at, timezone.now())
+        def on_delivery(connecting_took: float) -> None:
+            nonlocal delivered
+            delivered = True
+            on_start(connecting_took)
+
+        with self.reachability.watching(client, recipient.server_id, lambda: delivered):
+            return await client.post(body, content_type, recipient.allowance, lambda: on_start(0), on_delivery)
 
 
 def as_failure(error: Exception) -> ExchangeFailed:

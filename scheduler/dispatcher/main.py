@@ -33,7 +33,7 @@ CLAIM_EVERY = 0.2
 class Dispatcher:
     def __init__(self) -> None:
         self._database, self._facts, self._watch = DatabaseThread(), Facts(), LoopWatch()
-        self._caller = Caller(settings.ALLOWED_NETWORKS)
+        self._caller = Caller(settings.ALLOWED_NETWORKS, settings.PROBE_URL)
         self._sender = Sender(self._caller, self._facts, self._database)
         self._heartbeats = Heartbeats(self._caller, self._facts)
         self._monitored: dict[int, Recipient] = {}
@@ -47,6 +47,7 @@ class Dispatcher:
             async with asyncio.TaskGroup() as loops:
                 for loop in (self._watch.run(), self._claim(), self._beat(), self._checks.run()):
                     loops.create_task(loop)
+                loops.create_task(self._caller.reachability.run())
         finally:
             await self._queues.stop()
             await self._commit()

@@ -1,57 +1,150 @@
-"""Telling our own network's failure from the servers': no team is blamed when nobody can be reached."""
+"""Whether our own network worked when a call could not connect. Without evidence that it did, no server is blamed."""
 
-from collections.abc import Collection
+import asyncio
+import random
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import datetime, timedelta
+from enum import IntEnum
+from ipaddress import ip_address
+from typing import NamedTuple
+
+from django.utils import timezone
 
 from scheduler.models import Gap
 from scheduler.timing import Blindness
+from servers.addresses import is_allowed
+from servers.causes import PERHAPS_OUR_NETWORK, Cause, ExchangeFailed
+from servers.client import ServerClient
 
-MIN_WITNESSES = 3
-# A host that has failed for longer says nothing about our network.
-REMEMBERED_FOR = timedelta(minutes=10)
-MAX_HOLD = timedelta(minutes=2)
+# A call that has not connected by then is checked at once, since the network may be back by the time that it fails.
+SLOW_AFTER = timedelta(seconds=1)
+# A call that began this soon after a failed check may have met the end of the same failure.
+DOUBTED_FOR = timedelta(seconds=2)
+PROBE_TIMEOUT = 2.0
+REST_BETWEEN_CHECKS = 1.0
+_LOOK_EVERY = 0.1
+
+
+class Scope(IntEnum):
+    """Reaching a host shows that the network works for its own scope, and for the nearer ones."""
+
+    LOOPBACK = 0
+    LAN = 1
+    INTERNET = 2
+
+
+class Need(NamedTuple):
+    """What a call needs of our network."""
+
+    scope: Scope
+    dns: bool
+
+
+def scope_of(client: ServerClient) -> Scope:
+    """A name that has never been resolved is taken to be on the Internet."""
+    if not client.addresses or any(is_allowed(address, allowed=()) for address in client.addresses):
+        return Scope.INTERNET
+    return Scope.LOOPBACK if all(ip_address(address).is_loopback for address in client.addresses) else Scope.LAN
+
+
+def _is_evidence(client: ServerClient, need: Need) -> bool:
+    return scope_of(client) >= need.scope and (client.has_name or not need.dns)
+
+
+@dataclass(eq=False)
+class _Call:
+    client: ServerClient
+    server_id: int
+    has_connected: Callable[[], bool]
+    began: datetime
+    failure: Cause | None = None
+    lacks_evidence: bool = False
+
+    def need(self) -> Need:
+        if self.failure == Cause.DNS or self.client.is_looking_up:
+            return Need(max(scope_of(self.client), Scope.LAN), dns=True)
+        return Need(scope_of(self.client), dns=False)
+
+    def is_in_doubt(self) -> bool:
+        return (self.failure is not None or not self.has_connected()) and self.need().scope > Scope.LOOPBACK
 
 
 class Reachability:
     def __init__(self) -> None:
-        self._reached_at: dict[str, datetime] = {}
-        self._failing: set[str] = set()
-        self._suspected_since: datetime | None = None
-        self._unheard: set[str] = set()
-        self._ended: list[Blindness] = []
+        self.witnesses: Collection[ServerClient] = ()  # the hosts that may be probed
+        self._calls: set[_Call] = set()
+        self._silent: set[ServerClient] = set()
+        self._failed_at: dict[Need, datetime] = {}
 
-    def retain(self, hosts: Collection[str]) -> None:
-        """Forget hosts that get no more traffic, and so could never testify."""
-        self._reached_at = {host: at for host, at in self._reached_at.items() if host in hosts}
-        if self._unheard - set(hosts):
-            self._suspected_since, self._unheard = None, set()
-
-    def reached(self, host: str, tried_at: datetime, now: datetime) -> None:
-        self._reached_at[host] = max(tried_at, self._reached_at.get(host, tried_at))
-        self._failing.discard(host)
-        if self._suspected_since and tried_at > self._suspected_since:
-            if not self._unheard:
-                self._ended.append(Blindness(self._suspected_since, now, Gap.Reason.NETWORK))
-            self._suspected_since = None
-
-    def failed(self, host: str, tried_at: datetime) -> None:
-        if self._suspected_since is None and all(at <= tried_at for at in self._reached_at.values()):
-            witnesses = {
-                each
-                for each, at in self._reached_at.items()
-                if each not in self._failing or tried_at - at < REMEMBERED_FOR
-            }
-            if host in witnesses and len(witnesses) >= MIN_WITNESSES:
-                self._suspected_since, self._unheard = tried_at, witnesses
-        if self._suspected_since and tried_at >= self._suspected_since:
-            self._unheard.discard(host)
-        self._failing.add(host)
+    @contextmanager
+    def watching(self, client: ServerClient, server_id: int, has_connected: Callable[[], bool]) -> Iterator[None]:
+        call = _Call(client, server_id, has_connected, timezone.now())
+        self._calls.add(call)
+        try:
+            yield
+        except ExchangeFailed as failure:
+            if failure.cause in PERHAPS_OUR_NETWORK:
+                if call not in self._calls:  # the network worked at its start, which is already reported
+                    call.began = timezone.now()
+                call.failure = failure.cause
+                self._calls.add(call)
+            raise
+        finally:
+            if call.failure is None:
+                self._calls.discard(call)
 
     def report(self, now: datetime) -> tuple[datetime, list[Blindness]]:
-        """The instant up to which the matter is decided, and the unobserved time found."""
-        found, self._ended = self._ended, []
-        if self._suspected_since is None:
-            return now, found
-        if not self._unheard:
-            return now, [*found, Blindness(self._suspected_since, now, Gap.Reason.NETWORK)]
-        return max(self._suspected_since, now - MAX_HOLD), found
+        """The instant up to which every call is decided, and the unobserved time found."""
+        excused = {call for call in self._calls if call.failure and call.lacks_evidence}
+        self._calls = {call for call in self._calls - excused if call.is_in_doubt()}
+        gaps = [Blindness(call.began, now, Gap.Reason.NETWORK, call.server_id) for call in excused]
+        return min((call.began for call in self._calls), default=now), gaps
+
+    async def run(self) -> None:
+        while True:
+            await asyncio.sleep(REST_BETWEEN_CHECKS if await self.check() else _LOOK_EVERY)
+
+    async def check(self) -> bool:
+        """Seek evidence for the calls that have failed or are slow. Returns whether there were any."""
+        slow_since, by_need = timezone.now() - SLOW_AFTER, defaultdict(list)
+        for call in self._calls:
+            if call.is_in_doubt() and not call.lacks_evidence and (call.failure or call.began < slow_since):
+                by_need[call.need()].append(call)
+        await asyncio.gather(*(self._check(need, calls) for need, calls in by_need.items()))
+        return bool(by_need)
+
+    async def _check(self, need: Need, calls: list[_Call]) -> None:
+        failing = {call.client.url for call in calls}
+        witnesses = [each for each in self.witnesses if each.url not in failing and _is_evidence(each, need)]
+        # One is usually enough. It is picked at random, so that no server bears all the probes.
+        random.shuffle(witnesses)
+        witnesses.sort(key=lambda each: each in self._silent)
+        if not (await self._reaches_any(witnesses[:1], need) or await self._reaches_any(witnesses[1:], need)):
+            self._failed_at[need] = timezone.now()
+        for call in calls:
+            if need in self._failed_at and call.began < self._failed_at[need] + DOUBTED_FOR:
+                call.lacks_evidence = True
+            else:
+                self._calls.discard(call)
+
+    async def _reaches_any(self, witnesses: list[ServerClient], need: Need) -> bool:
+        return any(await asyncio.gather(*(self._reaches(each, need) for each in witnesses)))
+
+    async def _reaches(self, witness: ServerClient, need: Need) -> bool:
+        if need.dns:
+            witness.expire_addresses()
+        try:
+            await asyncio.wait_for(witness.knock(PROBE_TIMEOUT), PROBE_TIMEOUT)
+            reached = True
+        except ExchangeFailed as failure:
+            reached = failure.cause == Cause.CONNECTION_REFUSED
+        except TimeoutError:
+            reached = False
+        if reached:
+            self._silent.discard(witness)
+        else:
+            self._silent.add(witness)
+        return reached and _is_evidence(witness, need)  # the look-up may have changed its scope

@@ -35,6 +35,7 @@ class Recipient:
     """An entry as it stood a moment ago."""
 
     entry_id: int
+    server_id: int
     version_id: int
     target: Target
     stopped: Cause | None
@@ -87,6 +88,7 @@ def _recipients(wanted: QuerySet[Entry]) -> dict[int, Recipient]:
     return {
         entry.pk: Recipient(
             entry.pk,
+            entry.server_id,
             versions[entry.server_id].pk,
             versions[entry.server_id].target(),
             Cause.MAINTENANCE if entry.paused else _STOPPED.get(entry.state),
@@ -147,7 +149,9 @@ def _claims_of_users(due: QuerySet[Request]) -> list[Claim]:
     return [
         Claim(
             *(each.pk, each.purpose, each.provider, each.documents, each.planned_at),
-            Recipient(NO_ENTRY, each.version_id, each.version.target(), None, each.allowance, 0, 0),
+            Recipient(
+                NO_ENTRY, each.version.server_id, each.version_id, each.version.target(), None, each.allowance, 0, 0
+            ),
         )
         for each in rows.select_for_update(skip_locked=True, no_key=True, of=["self"])[:MAX_CLAIMS]
     ]

@@ -103,7 +103,12 @@ class Gateway:
     async def _fetch(self, provider: str, ids: Sequence[str], caller: str) -> list[ServedText]:
         if self._catalogue.expects_fetch(provider, ids, caller):
             return await self._catalogue.texts(provider, ids)
-        await self._waste.admit(caller)
+        began = timezone.now()
+        try:
+            await self._waste.admit(caller)
+        except TooManyCalls:
+            self._catalogue.note_refusal(provider, ids, caller, began)
+            raise
         texts = await self._catalogue.texts(provider, ids)
         self._waste.charge(caller, sum(len(text.abstract) for text in texts))
         return texts
@@ -127,6 +132,7 @@ class Gateway:
         if not _is_from_dispatcher(request):
             return _DISPATCHER_ONLY
         check = msgspec.json.decode(await request.body(), type=SelfCheck)
+        self._catalogue.report_refusals()
         check.blind += (own := self._watch.take())
         # A callback that we have yet to read can be dated this far back.
         check.as_of = min(check.as_of, timezone.now() - MAX_STALL, self._callbacks.oldest_uncommitted() or check.as_of)

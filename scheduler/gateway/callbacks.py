@@ -62,7 +62,7 @@ class Callbacks:
 
     async def _receive(self, request: Request, address: Address, at_right_path: bool) -> CallbackError | None:
         key, catalogue = address.key, self._catalogue
-        if not (expected := catalogue.expects_callback(address.request_id, key)):
+        if not (expected := catalogue.expects_callback(address.request_id, key, caller_of(request))):
             await self._waste.admit(("key", key) if catalogue.servers_with(key) else caller_of(request))
         if key and not catalogue.servers_with(key):
             await catalogue.refresh()

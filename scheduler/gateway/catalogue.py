@@ -16,6 +16,7 @@ from documents.providers import ServedText, sample_named
 from scheduler.database_thread import DatabaseThread
 from scheduler.gateway.canaries import Canaries
 from scheduler.gateway.plan_reader import CERTAIN_WITHIN, Key, PlanReader, Update
+from scheduler.gateway.refusals import Awaited, Refusals
 from scheduler.limits import LOST_AFTER, MAX_STALL
 from scheduler.models import Gap
 from scheduler.observation import Hold
@@ -40,20 +41,14 @@ class _Holding:
     fetches: Counter[str] = field(default_factory=Counter)
 
 
-@dataclass(slots=True)
-class _Awaited:
-    server_id: int
-    deadline: datetime
-    callbacks: int = 0
-
-
 class Catalogue:
     def __init__(self, database: DatabaseThread, watch: LoopWatch) -> None:
         self._watch = watch
         self._database, self._reader = database, PlanReader()
         self.canaries = Canaries()
         self._held: dict[Key, _Holding] = {}
-        self._awaited: dict[int, _Awaited] = {}
+        self._awaited: dict[int, Awaited] = {}
+        self._refusals = Refusals()
         # Of the requests that the dispatcher holds open, rather than the plan.
         self._lent: dict[Key, _Holding] = {}
         self._answers: dict[int, asyncio.Future[None]] = {}
@@ -79,11 +74,19 @@ class Catalogue:
             holding.fetches[caller] += 1
         return self._behind() or any(holding.fetches[caller] <= TRIES * holding.requests for holding in holdings)
 
-    def expects_callback(self, request_id: int, key: str) -> bool:
+    def note_refusal(self, provider: str, ids: Sequence[str], caller: str, began: datetime) -> None:
+        self._refusals.note_refusal([(provider, id) for id in ids if self._serving(provider, id)], caller, began)
+
+    def report_refusals(self) -> None:
+        """A request whose document we refused to serve is our fault, so the time of the refusal becomes a gap."""
+        self._watch.add(*self._refusals.take_gaps(self._awaited.values()))
+
+    def expects_callback(self, request_id: int, key: str, caller: str) -> bool:
         """Counts the callback, and says whether its request gave cause for it."""
         if (awaited := self._awaited.get(request_id)) is None or awaited.server_id not in self.servers_with(key):
             return self._behind()
         awaited.callbacks += 1
+        self._refusals.note_callback(awaited.server_id, caller)
         return awaited.callbacks <= TRIES
 
     async def texts(self, provider: str, ids: Sequence[str]) -> list[ServedText]:
@@ -101,13 +104,15 @@ class Catalogue:
     def holding(self, hold: Hold) -> Iterator[asyncio.Future[None]]:
         """Serve a request's texts within the block. What it gives is done once the request is answered."""
         deadline = timezone.now() + timedelta(seconds=hold.allowance) + LOST_AFTER
-        self._awaited.setdefault(hold.request_id, _Awaited(hold.server_id, deadline))
+        ids = [text.id for text in hold.texts]
+        self._awaited.setdefault(hold.request_id, Awaited(hold.server_id, hold.provider, ids, timezone.now(), deadline))
         for text in hold.texts:
             self._lent.setdefault((hold.provider, text.id), _Holding(text, deadline)).requests += 1
         answered = self._answers[hold.request_id] = asyncio.get_running_loop().create_future()
         try:
             yield answered
         finally:
+            self.report_refusals()
             self._answers.pop(hold.request_id, None)
             self._awaited.pop(hold.request_id, None)
             for text in hold.texts:
@@ -117,6 +122,8 @@ class Catalogue:
                     del self._lent[hold.provider, text.id]
 
     def note_answer(self, request_id: int) -> None:
+        if awaited := self._awaited.get(request_id):
+            awaited.answered_at = timezone.now()
         if answered := self._answers.pop(request_id, None):
             answered.set_result(None)
 
@@ -173,7 +180,9 @@ class Catalogue:
             self._held[key].kept_until = max(self._held[key].kept_until, update.coming_until)
         for request in update.due:
             is_new = request.id not in self._awaited
-            self._awaited.setdefault(request.id, _Awaited(request.server_id, now)).deadline = request.deadline
+            to_fetch = [] if request.is_direct else request.documents
+            awaited = Awaited(request.server_id, request.provider, to_fetch, request.planned_at, now)
+            self._awaited.setdefault(request.id, awaited).deadline = request.deadline
             for id in request.documents:
                 holding = self._held[request.provider, id]
                 first, last = request.planned_at, request.deadline
@@ -182,6 +191,7 @@ class Catalogue:
                 holding.served, holding.kept_until = (first, last), max(holding.kept_until, last)
                 holding.requests += is_new
         if abs(now - self._forgot_at) > _FORGET_EVERY:
+            self.report_refusals()
             self._held = {key: holding for key, holding in self._held.items() if holding.kept_until > now}
             self._awaited = {id: awaited for id, awaited in self._awaited.items() if awaited.deadline > now}
             self._forgot_at = now

@@ -16,6 +16,7 @@ from scheduler.gateway.canaries import Turn, read_turns
 from scheduler.limits import MAX_LATENESS, REPLAN_MARGIN
 from scheduler.models import Request
 from servers.keys import servers_by_api_key
+from servers.protocols import is_direct
 
 # Only a request this near releases its documents: a further one may still be withdrawn.
 CERTAIN_WITHIN = REPLAN_MARGIN * 0.75
@@ -31,6 +32,7 @@ class Due(NamedTuple):
     documents: list[str]
     planned_at: datetime
     deadline: datetime
+    is_direct: bool
 
 
 @dataclass
@@ -78,9 +80,11 @@ class PlanReader:
 def _due(requests: QuerySet[Request]) -> list[Due]:
     columns = ("pk", "version__server", "provider", "documents", "planned_at", "allowance", "deadline_at")
     due = []
-    for id, server_id, provider, documents, planned_at, allowance, deadline_at in requests.values_list(*columns):
+    rows = requests.values_list(*columns, "version__protocol")
+    for id, server_id, provider, documents, planned_at, allowance, deadline_at, protocol in rows:
         latest = planned_at + timedelta(seconds=allowance) + MAX_LATENESS
-        due.append(Due(id, server_id, provider, documents, planned_at, max(latest, deadline_at or latest)))
+        deadline = max(latest, deadline_at or latest)
+        due.append(Due(id, server_id, provider, documents, planned_at, deadline, is_direct(protocol)))
     return due
 
 

@@ -1,6 +1,6 @@
 """The limit on calls that serve no open request, so that one team's runaway loop cannot slow another's fetches.
 
-Work that we asked for is never limited: a refusal could then be blamed on the team.
+Work that we asked for is not limited. Where a refused fetch may have been such work, its request is void.
 """
 
 import asyncio

@@ -156,7 +156,8 @@ def test_a_window_that_cannot_have_canaries_says_why(planned):
 )
 def test_a_short_window_catches_a_caching_server_by_default(cast, time_machine, load):
     def marked():
-        page = html.fromstring(cast.organizer.get(reverse("leaderboard", args=[cast.challenge.slug])).text)
+        organizer = client_of(cast.challenge.organizers.first())  # an earlier session would have expired
+        page = html.fromstring(organizer.get(reverse("leaderboard", args=[cast.challenge.slug])).text)
         return [row for row in page.xpath("//tbody/tr") if "not tested for caching" in row.text_content()]
 
     pools_of.cache_clear()

@@ -1,10 +1,16 @@
+from importlib import import_module
+from pathlib import Path
+
 import pytest
+from django.apps import apps
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
+import evaluation
 from evaluation.performance.metrics import Scope, metrics_of
 from evaluation.performance.outages import track_outages
+from evaluation.performance.recount.sweep import carry_on_recounts
 from evaluation.performance.reliability import ALL_TIME, Span, Tracker, summarize
 from evaluation.states import states_of
 from tests.support.rows import at, make_gap, make_occurrence, make_request, observe_until
@@ -65,6 +71,58 @@ def test_reliability(entry, seconds, observed_outages_mtbf_mttr_availability, sw
 )
 def test_reliability_outside_windows(entry, seconds, window, expected):
     assert live_through(entry, seconds, window) == approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("failure", "every", "takes", "availability"),
+    [
+        ("http_5xx", 1, 0.1, 1),
+        ("no_reply", 1, 0.1, 1),
+        ("no_reply", 5, 4.5, 1),
+        ("http_5xx", 5, 0.1, 1),
+        ("no_reply", 5, 0.1, 0.2),
+        ("connection_refused", 5, 0.1, 0.2),
+    ],
+)
+def test_a_server_that_is_answering_its_requests_is_up(entry, time_machine, failure, every, takes, availability):
+    occurrence = make_occurrence(entry.challenge, 0, 20)
+    for second in range(20):
+        entry.heartbeats.create(starts_at=at(second), interval=1, allowance=10, finished_at=at(second), failure=failure)
+    for second in range(0, 20, every):
+        make_request(entry, occurrence, second, outcome="answered", received_at=at(second + takes))
+    observe_until(20)
+    track_outages()
+    time_machine.move_to(at(20))
+
+    assert metrics_of([entry], Scope())[0].reliability.availability == approx(availability)
+    assert states_of([entry])[entry.pk].label == ("Up" if availability == 1 else "Down")
+
+
+@pytest.mark.parametrize(
+    ("last", "expected"), [("expired", (120, 1, 60, 60, 0.5)), ("answered", (120, 0, None, None, 1))]
+)
+def test_a_window_without_any_answer_is_an_outage_however_short(entry, last, expected):
+    occurrence = make_occurrence(entry.challenge, 0, 20)
+    for second in (0, 60):
+        entry.heartbeats.create(starts_at=at(second), interval=60, allowance=10, finished_at=at(second))
+    for second, outcome in ((0, "expired"), (10, last)):
+        make_request(entry, occurrence, second, outcome=outcome, reason="no_reply")
+    observe_until(120)
+    track_outages()
+
+    assert metrics_of([entry], Scope())[0].reliability == expected
+
+
+def test_the_upgrade_recounts_stored_outages(entry):
+    live_through(entry, "aaaaaaaaaa")
+    entry.heartbeats.update(failure="http_5xx")
+    entry.outages.create(starts_at=at(0), ends_at=at(10), cause="http_5xx", intervals=10, closed=False)
+    (path,) = Path(evaluation.__file__).parent.glob("migrations/*_recount_outages.py")
+
+    import_module(f"evaluation.migrations.{path.stem}").order_recounts(apps, None)
+    carry_on_recounts(60)
+
+    assert metrics_of([entry], Scope())[0].reliability == (10, 0, None, None, 1)
 
 
 def test_time_after_the_last_phase_is_not_counted(entry):

@@ -4,13 +4,17 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import httpx
+import msgspec
 import pytest
 from django.db import transaction
 from django.utils import timezone
 
 from scheduler.gateway import catalogue, waste
 from scheduler.gateway.plan_reader import CERTAIN_WITHIN, PlanReader
-from tests.support.rows import make_challenge, make_dataset, make_entry, make_request, seconds_of
+from scheduler.models import Gap
+from scheduler.observation import SELF_CHECK_PATH, SelfCheck, self_check_token
+from scheduler.outcomes import judge
+from tests.support.rows import make_challenge, make_dataset, make_entry, make_occurrence, make_request, seconds_of
 
 
 @pytest.fixture
@@ -91,3 +95,32 @@ def test_nothing_is_refused_while_our_reading_of_the_plan_is_behind(gateway, req
     threading.Timer(0.5, released.set).start()
     with ThreadPoolExecutor(10) as pool:
         assert set(pool.map(lambda id: gateway.get(f"/patentserver/json/{id}").status_code, range(10))) == {200}
+
+
+def test_a_request_whose_document_we_refused_is_void(gateway, requests):
+    def from_elsewhere(url):
+        with httpx.Client(transport=httpx.HTTPTransport(local_address="127.0.0.2"), trust_env=False) as client:
+            return client.post(gateway.base_url.join(url), content=b"[]")
+
+    challenge, now = requests[0].entry.challenge, seconds_of(timezone.now())
+    occurrence = make_occurrence(challenge)
+    names = ("neighbour", "elsewhere", "other-document", "direct")
+    entries = [make_entry(challenge, name) for name in names]
+    entries[3].server.versions.update(protocol="pubannotation")
+    with transaction.atomic():
+        earlier = make_request(entries[1], occurrence, now, allowance=100, documents=["5"])
+        waiting = [
+            make_request(entry, occurrence, now, allowance=100, documents=[id])
+            for entry, id in zip(entries, "3343", strict=True)
+        ]
+    assert gateway.get("/abstractserver/json/3").status_code == 200
+    assert from_elsewhere(callback(earlier, "elsewhere")).status_code == 200
+
+    assert [gateway.get("/abstractserver/json/3").status_code for _ in range(30)][-1] == 429
+    check = msgspec.json.encode(SelfCheck("dispatcher", 0, timezone.now(), []))
+    gateway.post(SELF_CHECK_PATH, content=check, headers={"Authorization": f"Bearer {self_check_token()}"})
+
+    gaps, end = list(Gap.objects.exclude(reason=Gap.Reason.STALL)), timezone.now() + timedelta(seconds=200)
+    assert {gap.server.name for gap in gaps} == {"neighbour"}
+    causes = [judge(request, [], gaps, [], end).cause for request in waiting[:3]]
+    assert causes == ["fetch_refused", "no_callback", "no_callback"]

@@ -1,9 +1,8 @@
 import pytest
 
-from scheduler.dispatcher.reachability import Reachability
 from scheduler.models import Gap, Watch
 from scheduler.observation import SelfCheck, merged, record_self_check
-from scheduler.timing import Blindness, LoopWatch, Stamp
+from scheduler.timing import LoopWatch, Stamp
 from tests.support.rows import at, make_gap, seconds_of
 
 
@@ -60,41 +59,3 @@ def test_the_loop_watch_notices_stalls_and_clock_steps(monkeypatch, wall, elapse
     monkeypatch.setattr(Stamp, "now", iter([Stamp(at(0), 0), Stamp(at(wall), round(elapsed * 1e9))]).__next__)
 
     assert spans(LoopWatch().take()) == gaps
-
-
-def reached(hosts):
-    reachability = Reachability()
-    for host in hosts:
-        reachability.reached(host, at(0), at(0))
-    return reachability
-
-
-def test_when_three_hosts_fail_together_the_network_is_ours():
-    reachability = reached("abc")
-
-    reachability.failed("a", at(1))
-    reachability.failed("b", at(2))
-    assert reachability.report(at(2.5)) == (at(1), []), "nothing is judged while it is in doubt"
-    reachability.failed("c", at(3))
-    reachability.reached("b", at(9), at(9))
-
-    assert reachability.report(at(10)) == (at(10), [Blindness(at(1), at(9), "network")])
-
-
-def test_one_host_that_answers_clears_our_network():
-    reachability = reached("abc")
-
-    reachability.failed("a", at(1))
-    reachability.failed("b", at(2))
-    reachability.reached("c", at(3), at(3))
-
-    assert reachability.report(at(4)) == (at(4), [])
-
-
-def test_two_hosts_are_too_few_to_tell():
-    reachability = reached("ab")
-
-    for host in "ab":
-        reachability.failed(host, at(1))
-
-    assert reachability.report(at(4)) == (at(4), [])

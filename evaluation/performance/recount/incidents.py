@@ -122,7 +122,7 @@ def _failures(entry: Entry) -> Iterator[_Failure]:
     for row in rejected.values_list("verdict", "received_at", "request__provider", "request").iterator():
         yield _Failure(Source.RESPONSE, *row)
 
-    gaps = merged(gaps_of(entry.challenge))
+    gaps = merged(gaps_of(entry.challenge, entry.server_id))
     failed = entry.heartbeats.filter(reviewed=True).exclude(
         failure__in=["", Cause.HALTED, Cause.SUSPENDED, *OUR_FAULTS]
     )
@@ -148,7 +148,7 @@ def _detail(incident: Incident) -> str:
     if incident.source == Source.RESPONSE:
         events = (event_of(each) for each in responses if each.received_at == incident.last_at)
         return next((event.detail for event in events if event), "")
-    gaps = list(gaps_of(incident.entry.challenge).filter(ends_at__gte=sample.planned_at))
+    gaps = list(gaps_of(incident.entry.challenge, incident.entry.server_id).filter(ends_at__gte=sample.planned_at))
     if (judgement := judge(sample, responses, gaps, (), timezone.now())) is None:
         return ""
     if judgement.answer:

@@ -20,7 +20,7 @@ def test_a_server_with_one_thread_is_not_down_while_it_works_on_its_queues_docum
 
     async def beat_during_and_after(listener):
         target = Target(f"http://127.0.0.1:{listener.getsockname()[1]}/", "xmlrpc", ["ACT"], "", "", {})
-        recipient = Recipient(1, 1, target, None, 600, 1, 1)
+        recipient = Recipient(1, 1, 1, target, None, 600, 1, 1)
         claim = Claim(1, "queue", "pubmed", ["1"], timezone.now(), recipient)
         conversation = caller.conversation(recipient, lambda: None)
         asking = asyncio.create_task(caller.ask(conversation, claim, {"1": ServedText("1", "Aspirin", "")}))

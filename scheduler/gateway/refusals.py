@@ -1,0 +1,55 @@
+"""Whose requests a refused fetch may have cost their documents. A fetch carries no key, only an address."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.utils import timezone
+
+from scheduler.gateway.plan_reader import Key
+from scheduler.models import Gap
+from scheduler.timing import Blindness
+
+
+@dataclass(slots=True)
+class Awaited:
+    """An open request."""
+
+    server_id: int
+    provider: str
+    to_fetch: list[str]
+    planned_at: datetime
+    deadline: datetime
+    callbacks: int = 0
+    answered_at: datetime | None = None
+
+
+class Refusals:
+    def __init__(self) -> None:
+        self._addresses: dict[int, set[str]] = defaultdict(set)  # from which each server has called back
+        # By document and address, when the first refusal began and the last ended.
+        self._refused: dict[Key, dict[str, tuple[datetime, datetime]]] = defaultdict(dict)
+
+    def note_callback(self, server_id: int, caller: str) -> None:
+        self._addresses[server_id].add(caller)
+
+    def note_refusal(self, documents: Iterable[Key], caller: str, began: datetime) -> None:
+        for key in documents:
+            first, _ = self._refused[key].get(caller, (began, began))
+            self._refused[key][caller] = first, timezone.now()
+
+    def take_gaps(self, requests: Iterable[Awaited]) -> list[Blindness]:
+        """A server that is known to call from elsewhere gets none, or one team's loop would void every team's work."""
+        if not self._refused:
+            return []
+        refused, self._refused = self._refused, defaultdict(dict)
+        gaps = {}
+        for request in requests:
+            addresses, open_until = self._addresses[request.server_id], request.answered_at or request.deadline
+            for id in request.to_fetch:
+                for caller, (first, last) in refused.get((request.provider, id), {}).items():
+                    if (caller in addresses or not addresses) and request.planned_at <= last and first <= open_until:
+                        gap = Blindness(first, last, Gap.Reason.FETCH_REFUSED, request.server_id)
+                        gaps[request.server_id, first, last] = gap
+        return list(gaps.values())

@@ -1,0 +1,201 @@
+"""Who is blamed when a call cannot connect. Look-ups and connections are stubs, so nothing is sent anywhere."""
+
+import asyncio
+import errno
+import os
+import socket
+from datetime import timedelta
+from ipaddress import ip_network
+
+import pytest
+from django.utils import timezone
+
+from evaluation.performance.outages import track_outages
+from evaluation.performance.recount.verification import discrepancies
+from evaluation.performance.settling import settle_requests
+from evaluation.states import states_of
+from scheduler.dispatcher import reachability
+from scheduler.dispatcher.caller import Caller
+from scheduler.dispatcher.store import Recipient
+from scheduler.incidents import review
+from scheduler.models import Gap, Ping
+from scheduler.observation import add_gap
+from scheduler.ping_diagnosis import diagnose
+from scheduler.pings import steps_of
+from scheduler.timing import Blindness
+from servers.protocols.base import Target
+from servers.stamped_wire import StampedWire
+from tests.support.rows import at, make_challenge, make_entry, make_occurrence, make_request, observe_until
+
+ONE, TWO, THREE, SIX = "11.0.0.1", "11.0.0.2", "11.0.0.3", "2a00::1"
+LAN, OTHER_LAN, LOOPBACK = "10.0.0.1", "10.0.0.2", "127.0.0.1"
+ACCEPTS, REFUSES, TIMES_OUT, NO_ROUTE = 0, errno.ECONNREFUSED, errno.ETIMEDOUT, errno.ENETUNREACH
+
+
+class Network:
+    def __init__(self):
+        self.hosts, self.names, self.called = {}, {}, []
+        self.caller = Caller([ip_network("10.0.0.0/8"), ip_network("127.0.0.0/8")])
+
+    def look_up(self, name, *arguments, **options):
+        if name not in self.names:
+            raise socket.gaierror(socket.EAI_AGAIN, "Temporary failure in name resolution")
+        return [(None, None, None, "", (address, 0)) for address in self.names[name]]
+
+    async def connect(self, wire, address):
+        wire.stage = "connecting"
+        self.called.append(address[0])
+        if number := self.hosts[address[0]]:
+            raise OSError(number, os.strerror(number))
+
+    async def call(self, host):
+        return await self.caller.get_state(recipient(host))
+
+    async def is_blamed(self, host, *others):
+        self.caller.keep_witnesses([recipient(each) for each in (host, *others)])
+        await self.call(host)
+        await self.caller.reachability.check()
+        decided_until, gaps = self.caller.reachability.report(now := timezone.now())
+        assert decided_until == now
+        return not gaps
+
+
+def recipient(host):
+    return Recipient(1, 7, 1, Target(f"http://{host}/", "xmlrpc", ["ACT"], "", "", {}), None, 600, 1, 1)
+
+
+@pytest.fixture
+def network(monkeypatch):
+    network = Network()
+    monkeypatch.setattr(socket, "getaddrinfo", network.look_up)
+    monkeypatch.setattr(StampedWire, "knock", lambda wire, address: network.connect(wire, address))
+    return network
+
+
+@pytest.mark.parametrize(
+    ("hosts", "blamed"),
+    [
+        ({ONE: TIMES_OUT}, False),
+        ({ONE: NO_ROUTE, TWO: NO_ROUTE}, False),
+        ({ONE: TIMES_OUT, LAN: ACCEPTS, LOOPBACK: ACCEPTS}, False),
+        ({LAN: NO_ROUTE, LOOPBACK: ACCEPTS}, False),
+        ({ONE: TIMES_OUT, TWO: ACCEPTS}, True),
+        ({ONE: NO_ROUTE, TWO: TIMES_OUT, THREE: REFUSES}, True),
+        ({ONE: REFUSES}, True),
+        ({LAN: TIMES_OUT, OTHER_LAN: ACCEPTS}, True),
+        ({LOOPBACK: TIMES_OUT}, True),
+    ],
+    ids=str,
+)
+def test_the_first_host_is_blamed_only_with_evidence_that_our_network_worked(network, hosts, blamed):
+    network.hosts = hosts
+
+    assert asyncio.run(network.is_blamed(*hosts)) == blamed
+
+
+@pytest.mark.parametrize(("witness", "blamed"), [(TWO, False), ("lan.test", False), ("two.test", True)])
+def test_a_failed_look_up_needs_another_name_on_the_internet(network, witness, blamed):
+    network.hosts, network.names = {TWO: ACCEPTS, LAN: ACCEPTS}, {"two.test": [TWO], "lan.test": [LAN]}
+
+    assert asyncio.run(network.is_blamed("one.test", witness)) == blamed
+
+
+def test_a_look_up_that_we_kept_is_no_evidence(network):
+    async def after_our_dns_fails():
+        await network.call("two.test")
+        network.names = {}
+        return await network.is_blamed("one.test", "two.test")
+
+    network.hosts, network.names = {TWO: ACCEPTS}, {"two.test": [TWO]}
+
+    assert not asyncio.run(after_our_dns_fails())
+
+
+def test_the_operator_can_name_a_host_to_probe(network):
+    network.hosts, network.caller = {ONE: TIMES_OUT, TWO: ACCEPTS}, Caller([], f"http://{TWO}/")
+
+    assert asyncio.run(network.is_blamed(ONE))
+
+
+def test_nobody_is_probed_while_calls_connect(network):
+    network.hosts = {ONE: ACCEPTS, TWO: ACCEPTS}
+
+    asyncio.run(network.is_blamed(ONE, TWO))
+
+    assert network.called == [ONE]
+
+
+def test_a_time_out_is_excused_although_our_network_is_back_when_it_ends(network, monkeypatch):
+    async def fail_slowly():
+        watch = network.caller.reachability
+        network.caller.keep_witnesses([recipient(TWO)])
+        calling = asyncio.create_task(network.call(ONE))
+        await asyncio.sleep(0.01)
+        began_by = timezone.now()
+        await watch.check()
+        network.hosts[TWO] = ACCEPTS
+        await watch.check()
+        held_at, _ = watch.report(timezone.now())
+        await calling
+        return began_by, held_at, watch.report(timezone.now())[1]
+
+    async def connect(wire, address):
+        if address[0] == ONE:
+            await asyncio.sleep(0.3)
+        await network.connect(wire, address)
+
+    network.hosts = {ONE: TIMES_OUT, TWO: NO_ROUTE}
+    monkeypatch.setattr(reachability, "SLOW_AFTER", timedelta())
+    monkeypatch.setattr(StampedWire, "knock", connect)
+
+    began_by, held_at, (gap,) = asyncio.run(fail_slowly())
+
+    assert (gap.starts_at, gap.server_id) == (held_at, 7) and held_at < began_by
+
+
+def test_a_gap_of_one_server_excuses_no_other(db, time_machine):
+    challenge = make_challenge()
+    entries, occurrence = [make_entry(challenge, name) for name in ("far", "near")], make_occurrence(challenge)
+    for entry in entries:
+        make_request(entry, occurrence, 0)
+        for second in range(1, 5):
+            make_request(entry, occurrence, second, failure="unreachable")
+            failed = {"finished_at": at(second), "failure": "unreachable", "reviewed": False}
+            entry.heartbeats.create(starts_at=at(second), interval=1, allowance=10, **failed)
+    add_gap(Blindness(at(1), at(5), Gap.Reason.NETWORK, entries[0].server_id))
+    observe_until(20)
+    for sweep in (settle_requests, track_outages, review):
+        sweep()
+    time_machine.move_to(at(5))
+
+    far, near = ({*entry.incidents.values_list("cause", flat=True)} for entry in entries)
+    assert (far, near) == ({"network"}, {"no_callback", "unreachable"})
+    assert [entry.requests.filter(outcome="void").count() for entry in entries] == [5, 0]
+    assert [entry.outages.count() for entry in entries] == [0, 1]
+    assert [state.label for state in states_of(entries).values()] == ["Not observed", "Down"]
+    assert [discrepancies(entry) for entry in entries] == [[], []]
+
+
+@pytest.mark.parametrize("without_ipv6", [errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT, NO_ROUTE])
+@pytest.mark.parametrize(("on_ipv4", "cause"), [(REFUSES, "connection_refused"), (TIMES_OUT, "connect_timeout")])
+def test_without_ipv6_the_error_on_ipv4_decides(network, without_ipv6, on_ipv4, cause):
+    network.hosts, network.names = {ONE: on_ipv4, SIX: without_ipv6}, {"both.test": [SIX, ONE]}
+
+    failure = asyncio.run(network.call("both.test"))
+
+    assert failure.cause == cause
+    assert failure.detail.startswith(f"{ONE}: Connection") and f"{SIX}: We cannot reach IPv6" in failure.detail
+
+
+def test_ping_says_when_we_cannot_reach_ipv6(db, network):
+    network.hosts, network.names = {SIX: errno.EADDRNOTAVAIL}, {"six.test": [SIX]}
+    entry, failure = make_entry(make_challenge()), asyncio.run(network.call("six.test"))
+    request = make_request(entry, None, 0, purpose="ping", failure=failure.cause)
+    observe_until(1)
+    settle_requests()
+    request.refresh_from_db()
+
+    ping = Ping.objects.create(request=request, entry=entry)
+
+    assert request.outcome == "void"
+    assert "We cannot reach IPv6" in diagnose(ping, steps_of(ping)).advice
