@@ -35,7 +35,7 @@ def request_for(gateway):
 )
 def test_patents_and_abstracts_in_every_form(gateway, request_for, provider, path, field, slash):
     request_for(provider)
-    first = {"externalId": "1", "title": "Na+ & <K>", field: "5 µg of aspirin"}
+    first = {"externalId": "1", "title": "Na+ & <K>", field: "5 µg\tof\naspirin"}
     second = {"externalId": "2", "title": "Title only", field: ""}
 
     listed = gateway.post(f"{path}/json{slash}", json={provider: ["2", "unknown", 1, "3"]})
@@ -56,7 +56,7 @@ def test_pubmed_in_every_form(gateway, request_for):
 
     assert [[each.findtext(f".//{tag}") for tag in ("PMID", "ArticleTitle", "AbstractText")] for each in articles] == [
         ["2", "Title only", ""],
-        ["1", "Na+ & <K>", "5 µg of aspirin"],
+        ["1", "Na+ & <K>", "5 µg\tof\naspirin"],
     ]
     assert gateway.post(EFETCH, data=options | {"id": "1,2"}).text == medline
     assert gateway.post(EFETCH, params=options, data={"id": "1,2"}).text == medline
