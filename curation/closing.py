@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from challenges.long_jobs import Lease
 from curation import jobs
+from curation.disputes import count_disputes, dispute_warnings
 from curation.filling import fill
 from curation.models import ProjectJob, Round, Workspace
 from curation.suggestions import all_suggestions
@@ -31,5 +32,10 @@ def accept_suggestions(job: ProjectJob, lease: Lease) -> None:
     if job.round.suggests:
         resumed = job.attempts > 1 or job.round.jobs.filter(kind=job.kind, pk__lt=job.pk).exists()
         summary += f" Accepted {jobs.counted(accepted, 'suggestion')}{' since it was resumed' * resumed}."
-    with jobs.finishing(job, lease, summary):
+    disputes = []
+    for workspace in workspaces:
+        for position, count in count_disputes(workspace):
+            lease.progress("Counting the open disputes", position, size)
+            disputes.append(count)
+    with jobs.finishing(job, lease, summary, dispute_warnings(disputes)):
         Round.objects.filter(pk=job.round.pk).update(state=Round.State.CLOSED, closed_at=timezone.now())

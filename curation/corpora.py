@@ -16,7 +16,7 @@ from curation.reading import FORMATS, MAX_ID_LENGTH, read_corpus
 from documents.formats.model import Collection, Document
 from documents.formats.sources import Upload
 from documents.importing import import_corpus, store_annotations
-from documents.models import AnnotationSet, Corpus, Dataset
+from documents.models import AnnotationSet, Corpus, Dataset, Markup
 from documents.providers import ABSTRACTS, PROVIDERS
 from scheduler.sweeps import breathe
 
@@ -73,12 +73,15 @@ def take_in(job: ProjectJob, lease: Lease) -> None:
     while stale := list(project.documents.values_list("pk", flat=True)[:500]):  # of an attempt that failed
         with jobs.instalment(lease):
             project.documents.filter(pk__in=stale).delete()
-    members = list(corpus.members.order_by("position").values_list("position", "document", "document__source_id"))
+    chosen = corpus.members.order_by("position")
+    if annotations:  # A silver corpus may cover only some of its corpus's documents.
+        chosen = chosen.filter(document__in=Markup.objects.filter(annotation_set=annotations).values("document"))
+    members = list(enumerate(chosen.values_list("document", "document__source_id")))
     for some in chunks(members, 250):
         lease.progress("Listing the documents", some[0][0], len(members))
         rows = [
             ProjectDocument(project=project, position=position, document_id=id, name=name[:MAX_ID_LENGTH])
-            for position, id, name in some
+            for position, (id, name) in some
         ]
         with jobs.instalment(lease):
             ProjectDocument.objects.bulk_create(rows)

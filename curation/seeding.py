@@ -10,8 +10,9 @@ from curation import jobs
 from curation.adopting import Adopter
 from curation.filling import fill
 from curation.models import Annotation, Effort, ProjectDocument, ProjectJob, Round, Workspace
+from curation.proposals import ballots_in, efforts_in
 from curation.turnout import Turnout
-from curation.voting import ballot_of, electorate, vote
+from curation.voting import electorate, vote
 from curation.walking import batches, by_position
 from curation.writing import Change, annotation_at
 from documents.formats.model import Mention
@@ -92,7 +93,7 @@ class _Seeder:
     def _copied(self, earlier: Workspace, workspace: Workspace, batch: Batch) -> Iterator[Change]:
         """With its rejections, so that what was removed is not suggested again."""
         rows, rejections = by_position(earlier.annotations.all(), batch), by_position(earlier.rejections.all(), batch)
-        efforts = _efforts(earlier, batch) if earlier.annotator_id == workspace.annotator_id else {}
+        efforts = efforts_in(earlier, batch) if earlier.annotator_id == workspace.annotator_id else {}
         for document in batch:
             texts, position = document.texts, document.position
             copies = [annotation_at(texts, x.place, x.entity_class_id, x.fields, x.origin) for x in rows[position]]
@@ -118,18 +119,9 @@ class _Seeder:
             yield Change(document.position, self._admitted(document, wanted))
 
     def _voted(self, batch: Batch) -> Iterator[Change]:
-        work = [(x, by_position(x.annotations.all(), batch), _efforts(x, batch)) for x in electorate(self._round)]
-        for document in batch:
-            ballots = [
-                ballot_of(x, rows[document.position], efforts.get(document.position)) for x, rows, efforts in work
-            ]
+        for document, ballots in zip(batch, ballots_in(electorate(self._round), batch), strict=True):
             self._turnout.count(ballots)
             verdict = vote(ballots, self._round.seed["vote"], self._rules, document.texts)
             for annotation, reason in verdict.refused:
                 self._leave_out(document, annotation.text, reason)
             yield Change(document.position, verdict.kept, done=verdict.settled)
-
-
-def _efforts(workspace: Workspace, batch: Batch) -> dict[int, Effort]:
-    sheets = workspace.sheets.filter(position__range=(batch[0].position, batch[-1].position))
-    return {each.position: each.standing for each in sheets}

@@ -29,6 +29,13 @@ class InWorkspace(Visible, generics.GenericAPIView[Any]):
     def workspace(self) -> Workspace:
         return reading.open_workspace(user_of(self.request), self.kwargs["workspace_id"])
 
+    @property
+    def by_id(self) -> bool:
+        return self.request.headers.get("X-Refer-By") == "id"
+
+    def scheme(self) -> Scheme:
+        return Scheme(self.workspace.round.project_id, by_id=self.by_id)
+
     def initial(self, request: Request, *arguments: Any, **named: Any) -> None:
         super().initial(request, *arguments, **named)
         workspace = self.workspace  # before the body is read or judged
@@ -53,7 +60,7 @@ class OneDocument(InWorkspace):
     def get(self, request: Request, workspace_id: int, number: int) -> Response:
         """A document, numbered from 1, with its annotations and suggestions."""
         document = reading.document_at(self.workspace, number)
-        return Response(reading.sheet_for(user_of(request), self.workspace, document))
+        return Response(reading.sheet_for(user_of(request), self.workspace, document, by_id=self.by_id))
 
 
 class Changes(InWorkspace):
@@ -63,8 +70,8 @@ class Changes(InWorkspace):
     def post(self, request: Request, workspace_id: int, number: int) -> Response:
         """Remove and add annotations, all or none. To edit one, remove it and add its new form."""
         document = reading.document_at(self.workspace, number)
-        save_change(self.workspace, document, **valid(shapes.DocumentChangeSerializer, request))
-        return Response(reading.sheet_for(user_of(request), self.workspace, document))
+        save_change(self.workspace, document, by_id=self.by_id, **valid(shapes.DocumentChangeSerializer, request))
+        return Response(reading.sheet_for(user_of(request), self.workspace, document, by_id=self.by_id))
 
 
 class Occurrences(InWorkspace):
@@ -82,7 +89,7 @@ class Progress(InWorkspace):
     @extend_schema(responses=shapes.WorkspaceProgressSerializer)
     def get(self, request: Request, workspace_id: int) -> Response:
         """Documents done, and annotations by class."""
-        return Response(reading.progress_of(self.workspace, Scheme(self.workspace.round.project_id)))
+        return Response(reading.progress_of(self.workspace, self.scheme()))
 
 
 class Locate(InWorkspace):
@@ -99,7 +106,7 @@ class Locate(InWorkspace):
 class Undecided(InWorkspace):
     @extend_schema(parameters=[shapes.UndecidedQuery], responses=shapes.UndecidedSerializer)
     def get(self, request: Request, workspace_id: int) -> Response:
-        """The next document with a suggestion, or in an adjudication with a proposal that has not been taken."""
+        """The next document with a suggestion, or in an adjudication with an untaken proposal or an open dispute."""
         number, searched_to = finding.next_undecided(self.workspace, self.asked(shapes.UndecidedQuery)["after"])
         return Response({"number": number, "searched_to": searched_to})
 
@@ -108,7 +115,7 @@ class Search(InWorkspace):
     @extend_schema(parameters=[shapes.SearchQuery], responses=shapes.HitSerializer(many=True))
     def get(self, request: Request, workspace_id: int) -> Response:
         """Annotations in reading order, with the text around each. Letter case is ignored."""
-        scheme = Scheme(self.workspace.round.project_id)
+        scheme = self.scheme()
         page = self.paginate_queryset(finding.search(self.workspace, scheme, **self.asked(shapes.SearchQuery)))
         return self.get_paginated_response(finding.in_context(page or [], scheme))
 
@@ -117,7 +124,7 @@ class Suggested(InWorkspace):
     @extend_schema(parameters=[shapes.SuggestedQuery], responses=shapes.SuggestedSerializer)
     def get(self, request: Request, workspace_id: int) -> Response:
         """The same search among the suggestions, a few documents at a time."""
-        scheme = Scheme(self.workspace.round.project_id)
+        scheme = self.scheme()
         found, searched_to = finding.search_suggestions(self.workspace, scheme, **self.asked(shapes.SuggestedQuery))
         return Response({"results": finding.in_context(found, scheme), "searched_to": searched_to})
 
@@ -145,7 +152,8 @@ class Operations(OfOperations):
     @extend_schema(request=shapes.NewOperationSerializer, responses={201: shapes.OperationSerializer})
     def post(self, request: Request, workspace_id: int) -> Response:
         """Count what annotating, reclassifying, deleting or dismissing a term in all documents would change."""
-        return self.show(operations.propose(self.workspace, **valid(shapes.NewOperationSerializer, request)), 201)
+        given = valid(shapes.NewOperationSerializer, request)
+        return self.show(operations.propose(self.workspace, by_id=self.by_id, **given), 201)
 
 
 class Advance(OfOperations):

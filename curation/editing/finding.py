@@ -10,6 +10,7 @@ from django.core.exceptions import ValidationError
 from django.db.models import Exists, OuterRef, Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
+from curation.disputes import disputes_in
 from curation.editing.scheme import Scheme
 from curation.models import Annotation, Project, ProjectDocument, Sense, Workspace
 from curation.proposals import ballots_for, proposing
@@ -129,14 +130,15 @@ def next_unfinished(workspace: Workspace, after: int) -> int | None:
 
 
 def next_undecided(workspace: Workspace, after: int) -> tuple[int | None, int]:
-    """The next document with a suggestion or an untaken proposal, and how far a moment's looking got."""
+    """The next document with a suggestion, an untaken proposal or an open dispute, and how far the search got."""
     number = after
     for document in _for_a_moment(workspace.round.project, after):
         number = document.position + 1
         rows = list(workspace.annotations.filter(position=document.position))
-        proposed = [each for x in proposing(ballots_for(workspace, document.position)) for each in x.annotations]
-        untaken = _kinds(proposed) - _kinds(rows)
-        if untaken or suggestions_for(workspace, document.position, document.texts, rows):
+        ballots = ballots_for(workspace, document.position)
+        untaken = _kinds([each for x in proposing(ballots) for each in x.annotations]) - _kinds(rows)
+        undecided = untaken or disputes_in(workspace, document, rows, ballots)
+        if undecided or suggestions_for(workspace, document.position, document.texts, rows):
             return number, number
     return None, number
 

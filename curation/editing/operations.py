@@ -44,6 +44,7 @@ def propose(
     only_type: str = "",
     fields: Mapping[str, str] | None = None,
     within_words: bool = False,
+    by_id: bool = False,
 ) -> Operation:
     """It changes nothing until it is applied."""
     if (kind in (Kind.DELETE, Kind.DISMISS)) == bool(type):
@@ -51,7 +52,7 @@ def propose(
     if (only_type and kind in _OF_TEXT) or (fields and kind != Kind.ANNOTATE):
         raise ValidationError("`fields` is only for annotating, and `only_type` only for reclassifying or deleting.")
     with writing_to(workspace):
-        scheme = Scheme(workspace.round.project_id)
+        scheme = Scheme(workspace.round.project_id, by_id=by_id)
         unused = workspace.operations.filter(state__in=Operation.PROPOSED).values_list("pk", flat=True)
         Operation.objects.filter(pk__in=list(unused[PROPOSALS_KEPT:])).delete()
         operation = workspace.operations.create(

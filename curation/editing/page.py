@@ -30,8 +30,8 @@ def editor(request: HttpRequest, workspace_id: int) -> HttpResponse:
         "login": f"{reverse('login')}?next={request.path}",
         "number": number or finding.where_to_begin(workspace),
         "documents": project.size,
-        "types": list(project.classes.values("name", "colour")),
-        "fields": list(project.extra_fields.values_list("name", flat=True)),
+        "types": [{"id": str(each.pk), "name": each.name, "colour": each.colour} for each in project.classes.all()],
+        "fields": [{"id": str(x.pk), "name": x.name, "identifier": x.identifier} for x in project.extra_fields.all()],
         "nesting": project.nesting,
         "parts_of_words": project.partial_words,
     }

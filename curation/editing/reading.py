@@ -7,6 +7,7 @@ from django.shortcuts import get_object_or_404
 
 from challenges.models import User
 from curation.access import workspaces_owned_by, workspaces_visible_to
+from curation.disputes import Key, disputes_in
 from curation.editing.scheme import Scheme
 from curation.models import ProjectDocument, Round, Sheet, Workspace
 from curation.proposals import ballots_for, proposing
@@ -54,7 +55,7 @@ def progress_of(workspace: Workspace, scheme: Scheme) -> dict[str, Any]:
     }
 
 
-def sheet_for(user: User, workspace: Workspace, document: ProjectDocument) -> dict[str, Any]:
+def sheet_for(user: User, workspace: Workspace, document: ProjectDocument, *, by_id: bool = False) -> dict[str, Any]:
     position = document.position
     while True:
         # A save between the two reads would pair one revision with another's annotations.
@@ -62,10 +63,12 @@ def sheet_for(user: User, workspace: Workspace, document: ProjectDocument) -> di
         annotations = list(workspace.annotations.filter(position=position))
         if sheet_at(workspace, position).revision == sheet.revision:
             break
+    ballots = ballots_for(workspace, position)
+    disputed = disputes_in(workspace, document, annotations, ballots)
     annotations += suggestions_for(workspace, position, document.texts, annotations)
     annotations.sort(key=lambda each: (each.section, each.start, -each.end, each.entity_class_id))
-    proposed = proposing(ballots := ballots_for(workspace, position))
-    scheme = Scheme(workspace.round.project_id)
+    proposed = proposing(ballots)
+    scheme = Scheme(workspace.round.project_id, by_id=by_id)
     return {
         "number": position + 1,
         "id": document.name,
@@ -76,7 +79,8 @@ def sheet_for(user: User, workspace: Workspace, document: ProjectDocument) -> di
         "annotations": [scheme.shown(each) for each in annotations],
         "annotators": [each.name for each in proposed],
         "turnout": turnout_in_words(ballots) if workspace.round.is_vote else "",
-        "proposals": _merged(proposed, scheme),
+        "proposals": _merged(proposed, disputed, scheme),
+        "names": scheme.names(),
         "progress": progress_of(workspace, scheme),
     }
 
@@ -85,11 +89,12 @@ def sheet_at(workspace: Workspace, position: int) -> Sheet:
     return workspace.sheets.filter(position=position).first() or Sheet(position=position)
 
 
-def _merged(proposed: list[Ballot], scheme: Scheme) -> list[dict[str, Any]]:
+def _merged(proposed: list[Ballot], disputed: set[Key], scheme: Scheme) -> list[dict[str, Any]]:
     """One for each place, class and set of fields; those that more annotators made come first."""
     merged: dict[object, dict[str, Any]] = {}
     for ballot in proposed:
         for each in ballot.annotations:
-            key = (each.place, each.entity_class_id, frozenset(each.fields.items()))
-            merged.setdefault(key, scheme.shown(each) | {"by": []})["by"].append(ballot.name)
+            key = (each.place, each.entity_class_id)
+            proposal = scheme.shown(each) | {"by": [], "disputed": key in disputed}
+            merged.setdefault((key, frozenset(each.fields.items())), proposal)["by"].append(ballot.name)
     return sorted(merged.values(), key=lambda each: -len(each["by"]))

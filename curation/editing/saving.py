@@ -45,6 +45,7 @@ def save_change(
     done: bool | None = None,
     undoing: bool = False,
     token: str = "",
+    by_id: bool = False,
 ) -> None:
     """Raises `Stale`, `Frozen`, or a ValidationError that says which rule is broken."""
     with writing_to(workspace):
@@ -53,7 +54,7 @@ def save_change(
             return
         if revision != sheet.revision:
             raise Stale(sheet.revision)
-        scheme, texts = Scheme(workspace.round.project_id), document.texts
+        scheme, texts = Scheme(workspace.round.project_id, by_id=by_id), document.texts
         standing = {
             (row.place, row.entity_class_id): row for row in workspace.annotations.filter(position=sheet.position)
         }
@@ -94,7 +95,8 @@ def _taken_from(
             return suggestion
     elif row := standing.pop((given.place, scheme.class_id(given.type)), None):
         return row
-    raise ValidationError(f"Section {given.section} has no {given.type} at {given.start}–{given.end} to remove.")
+    name = scheme.class_names[scheme.class_id(given.type)]
+    raise ValidationError(f"Section {given.section} has no {name} at {given.start}–{given.end} to remove.")
 
 
 def _origin(new: Annotation, removed: Iterable[Annotation]) -> str:

@@ -1,6 +1,6 @@
-"""A project's classes and fields go by name outside the database, and by id within it."""
+"""How a client refers to a project's classes and fields: by name, or by id, which survives renaming."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -9,23 +9,35 @@ from curation.models import Annotation, Project
 
 
 class Scheme:
-    def __init__(self, project_id: int) -> None:
+    def __init__(self, project_id: int, *, by_id: bool = False) -> None:
         """Made under a workspace's lock, it holds until that is released."""
         self.project = Project.objects.defer("guidelines").get(pk=project_id)
-        self.classes = dict(self.project.classes.values_list("pk", "name"))
-        self.fields = {str(pk): name for pk, name in self.project.extra_fields.values_list("pk", "name")}
+        self.class_names = dict(self.project.classes.values_list("pk", "name"))
+        self.field_names = {str(pk): name for pk, name in self.project.extra_fields.values_list("pk", "name")}
+        self.by_id = by_id
+        # From the stored key to the client's.
+        self.classes = {pk: str(pk) for pk in self.class_names} if by_id else self.class_names
+        self.fields = {key: key for key in self.field_names} if by_id else self.field_names
 
-    def class_id(self, name: str) -> int:
+    def class_id(self, given: str) -> int:
         for pk, each in self.classes.items():
-            if each == name:
+            if each == given:
                 return pk
-        raise ValidationError(f"This project has no class {name!r}. It has {', '.join(self.classes.values())}.")
+        raise self._unknown("class", given, self.classes.values())
 
-    def stored_fields(self, named: Mapping[str, str]) -> dict[str, str]:
-        keys = {name: key for key, name in self.fields.items()}
-        if unknown := sorted(named.keys() - keys.keys()):
-            raise ValidationError(f"This project has no field {unknown[0]!r}. It has {', '.join(keys) or 'none'}.")
-        return {keys[name]: value for name, value in named.items() if value}
+    def stored_fields(self, given: Mapping[str, str]) -> dict[str, str]:
+        keys = {each: key for key, each in self.fields.items()}
+        if unknown := sorted(given.keys() - keys.keys()):
+            raise self._unknown("field", unknown[0], keys)
+        return {keys[each]: value for each, value in given.items() if value}
+
+    def _unknown(self, noun: str, given: str, known: Iterable[str]) -> ValidationError:
+        if self.by_id:
+            return ValidationError(f"The project no longer has that {noun}.")
+        return ValidationError(f"This project has no {noun} {given!r}. It has {', '.join(known) or 'none'}.")
+
+    def names(self) -> dict[str, dict[str, str]]:
+        return {"classes": {str(pk): name for pk, name in self.class_names.items()}, "fields": self.field_names}
 
     def shown(self, annotation: Annotation) -> dict[str, Any]:
         return {

@@ -21,7 +21,9 @@ def _whole(**options: Any) -> serializers.IntegerField:
 
 def _values(**options: Any) -> serializers.DictField:
     value = serializers.CharField(max_length=ExtraField.MAX_VALUE_LENGTH, allow_blank=True)
-    return serializers.DictField(child=value, help_text="By the extra field's name.", **options)
+    return serializers.DictField(
+        child=value, help_text="By the field's name, or its id with `X-Refer-By: id`.", **options
+    )
 
 
 class SpanSerializer(Strict):
@@ -31,7 +33,7 @@ class SpanSerializer(Strict):
 
 
 class EditedAnnotationSerializer(SpanSerializer):
-    type = serializers.CharField(max_length=200, help_text="The name of its class.")
+    type = serializers.CharField(max_length=200, help_text="Its class's name, or id with `X-Refer-By: id`.")
     fields = _values(required=False)  # type: ignore[assignment]
     text = serializers.CharField(required=False, trim_whitespace=False, help_text="If given, it must fit the offsets.")
     origin = serializers.ChoiceField(
@@ -42,6 +44,7 @@ class EditedAnnotationSerializer(SpanSerializer):
 
 class ProposalSerializer(EditedAnnotationSerializer):
     by = serializers.ListField(child=serializers.CharField())
+    disputed = serializers.BooleanField(help_text="The annotators differ here, and the adjudicator has not decided.")
 
 
 class HitSerializer(EditedAnnotationSerializer):
@@ -74,6 +77,11 @@ class SheetSectionSerializer(Strict):
     text = serializers.CharField()
 
 
+class SchemeNamesSerializer(Strict):
+    classes = serializers.DictField(child=serializers.CharField(), help_text="Names by id.")
+    fields = serializers.DictField(child=serializers.CharField(), help_text="Names by id.")  # type: ignore[assignment]
+
+
 class SheetSerializer(Strict):
     number = serializers.IntegerField()
     id = serializers.CharField()
@@ -85,6 +93,7 @@ class SheetSerializer(Strict):
     annotators = serializers.ListField(child=serializers.CharField(), help_text="In an adjudication.")
     turnout = serializers.CharField(help_text="In an adjudication: who voted, and who was left out and why.")
     proposals = ProposalSerializer(many=True)
+    names = SchemeNamesSerializer()
     progress = WorkspaceProgressSerializer()
 
 

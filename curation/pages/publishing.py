@@ -1,5 +1,6 @@
 """Publishing a workspace as gold."""
 
+from itertools import islice
 from typing import Any
 
 from django import forms
@@ -11,9 +12,12 @@ from challenges.access import SignedInRequest
 from challenges.audit import on_page
 from challenges.submissions import refusals_on, submitted
 from curation import access, publishing
+from curation.disputes import count_disputes, dispute_warnings
 from curation.models import Effort, Project
 from curation.pages.common import to_round
 from curation.splitting import SETS
+
+MOST_DISPUTED_DOCUMENTS = 500  # The page stops counting here, to load sooner.
 
 
 def _share(name: str) -> forms.IntegerField:
@@ -60,5 +64,7 @@ def publish(request: SignedInRequest, workspace_id: int) -> HttpResponse:
             return to_round(workspace.round)
     context: dict[str, Any] = {"project": project, "round": workspace.round, "workspace": workspace}
     context["unread"] = project.size - len(workspace.covered_positions(Effort.EDITED))
+    disputed = list(islice((count for _, count in count_disputes(workspace) if count), MOST_DISPUTED_DOCUMENTS))
+    context["warnings"] = dispute_warnings(disputed, at_least=len(disputed) == MOST_DISPUTED_DOCUMENTS)
     offered = {"split": split if tasks else None, "version": version if datasets else None}
     return render(request, "curation/publish.html", context | offered)

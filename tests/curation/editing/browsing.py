@@ -18,7 +18,7 @@ _EDGES = """([section, start, end]) => {
 # Messages fade, and a loaded machine could miss one.
 _LISTEN = """line => {
     window.heard = "";
-    new MutationObserver(() => (window.heard += line.textContent)).observe(line, {childList: true});
+    new MutationObserver(() => (window.heard += line.textContent)).observe(line, {childList: true, subtree: true});
 }"""
 
 
@@ -43,13 +43,13 @@ def rows_of(workspace, *columns):
 class Editor:
     def __init__(self, page):
         self.page = page
-        self.message, self.obstacle = page.locator("#message"), page.locator("#obstacle")
+        self.refusals, self.obstacle = page.locator("#refusals li"), page.locator("#obstacle")
         self.state = page.locator("#save-state")
         self.loaded()
 
     def loaded(self):
         sees(self.page.locator("#document-id")).not_to_be_empty()
-        self.message.evaluate(_LISTEN)
+        self.page.locator(".foot").evaluate(_LISTEN)
 
     def reload(self):
         self.page.reload()

@@ -4,13 +4,13 @@ import pytest
 from django.core.signals import request_finished, request_started
 
 from tests.conftest import chromium
-from tests.curation.editing.browsing import PATIENCE
+from tests.curation.editing.browsing import PATIENCE, Editor
 from tests.curation.factories import user
 from tests.support.cast import client_of
 from tests.support.installation import wait_for
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def shared_browser():
     # Playwright's event loop is in this thread, though it never runs while a query does.
     with pytest.MonkeyPatch.context() as patch, chromium() as launched:
@@ -49,3 +49,11 @@ def visit(live_server, transactional_db, shared_browser):
         context.close()
     wait_for(lambda: not serving, "the last requests, before their tables are emptied")
     assert errors == []
+
+
+@pytest.fixture
+def edit(visit):
+    def open_editor(workspace, email="ann@example.org", document=1):
+        return Editor(visit(email, f"/curation/workspaces/{workspace.pk}/?document={document}"))
+
+    return open_editor

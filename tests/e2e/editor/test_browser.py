@@ -16,14 +16,6 @@ ODD = "𝛼𝛽 😀 x  cafe\u0301   au  lait\r\nnext 𝛾-line <b>tag</b> end"
 ARABIC = "يعالج الأسبرين الصداع و aspirin أيضا"
 
 
-@pytest.fixture
-def edit(visit):
-    def open_editor(workspace, email=ANN, document=1):
-        return Editor(visit(email, f"/curation/workspaces/{workspace.pk}/?document={document}"))
-
-    return open_editor
-
-
 def test_offsets_are_exact_code_points(edit):
     workspace, _ = open_round(make_project([("😀 Title one", ODD), ("Arabic", ARABIC)], nesting=True), suggests=False)
     editor = edit(workspace)
@@ -71,7 +63,7 @@ def test_editing_refusals_and_undo(edit):
     editor.drag("cancer", 1, 1)
     editor.saved()
     mesh = {str(workspace.round.project.extra_fields.get().pk): "D001943"}
-    both = [("breast cancer", "Disease", mesh), ("cancer", "Disease", mesh)]
+    both = [("breast cancer", "Disease", mesh), ("cancer", "Disease", {})]
     assert rows_of(workspace, "text", "entity_class__name", "fields") == both
 
     editor.drag("treats breast")

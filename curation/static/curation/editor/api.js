@@ -50,10 +50,10 @@ function failure(status, body) {
 export async function call(path, body) {
   const abandon = new AbortController();
   const timer = setTimeout(() => abandon.abort(), PATIENCE);
-  const headers = { "Content-Type": "application/json", "X-CSRFToken": csrfToken() };
-  const sending = body ? { method: "POST", headers, body: JSON.stringify(body) } : {};
+  const headers = { "Content-Type": "application/json", "X-CSRFToken": csrfToken(), "X-Refer-By": "id" };
+  const sending = body ? { method: "POST", body: JSON.stringify(body) } : {};
   try {
-    const response = await fetch(settings.api + path, { ...sending, signal: abandon.signal });
+    const response = await fetch(settings.api + path, { ...sending, headers, signal: abandon.signal });
     if (response.ok) return await response.json();
     throw failure(response.status, await response.json().catch(() => ({ detail: response.statusText })));
   } catch (error) {

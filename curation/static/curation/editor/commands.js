@@ -11,7 +11,7 @@ import { locate, pick, pickAlong, pickUndecided, turn } from "./navigation.js";
 import { proposeOperation } from "./operations.js";
 import { flush } from "./outbox.js";
 import { showPanel } from "./panels.js";
-import { caret, focusText, passage, selectedSpans } from "./passage.js";
+import { caret, focusText, passage, selectedSpans, takesKeys } from "./passage.js";
 import { focusSearch, searchForTerm, toggleHighlight } from "./search.js";
 import { changed, settings, state } from "./state.js";
 
@@ -98,10 +98,9 @@ function nameOf({ key, code, ctrlKey, metaKey, altKey, shiftKey }) {
  */
 function commandFor(event) {
   const [name, { target }] = [nameOf(event), event];
-  const typing = target instanceof Element && target.matches("select, textarea, input:not([type=checkbox])");
-  if (typing) return name === "Escape" ? focusText : undefined;
+  if (takesKeys(target)) return name === "Escape" ? focusText : undefined;
   if (name === "Enter" && target !== passage && target !== document.body) return undefined;
-  const type = /^[1-9]$/.test(name) && settings.types[Number(name) - 1]?.name;
+  const type = /^[1-9]$/.test(name) && settings.types[Number(name) - 1]?.id;
   if (type) return () => (picked() && !selectedSpans().length ? reclassify(type) : useClass(type));
   if (picked() && event.shiftKey && /^Arrow(Left|Right)$/.test(event.key)) {
     return () =>

@@ -4,7 +4,7 @@ import { inReadingOrder, keyOf } from "./changes.js";
 import { quoted } from "./dom.js";
 import { shown } from "./outbox.js";
 import { stored } from "./sheets.js";
-import { state } from "./state.js";
+import { nameOfClass, state } from "./state.js";
 
 /** @typedef {import("./types.js").Mark} Mark */
 
@@ -58,4 +58,5 @@ export function votes(mark) {
 export const standingOf = (mark) => (mark.by ? "proposed" : mark.suggested ? "suggested" : mark.origin);
 
 /** @param {Mark} mark */
-export const inWords = (mark) => [`${quoted(mark.text)} as ${mark.type}`, ...Object.values(mark.fields)].join(", ");
+export const inWords = (mark) =>
+  [`${quoted(mark.text)} as ${nameOfClass(mark.type)}`, ...Object.values(mark.fields)].join(", ");

@@ -9,14 +9,14 @@ import { open, pick } from "./navigation.js";
 import { readsRightToLeft } from "./offsets.js";
 import { post } from "./outbox.js";
 import { rulerOf, selectedSpans, textOf } from "./passage.js";
-import { pen, setPen } from "./pen.js";
-import { settings, state } from "./state.js";
+import { knownIdentifier, labellingFor, pen, setClass } from "./pen.js";
+import { changed, nameOfClass, settings, state } from "./state.js";
 
 /** @typedef {import("./types.js").Annotation} Annotation */
 /** @typedef {import("./types.js").Change} Change */
 /** @typedef {import("./types.js").Span} Span */
 
-/** @type {string} The place of the annotation whose fields came from the pen, and have not been typed over. */
+/** @type {string} The place of the latest annotation, as long as nobody has typed its fields. */
 let inherited = "";
 
 function mayWrite() {
@@ -24,7 +24,7 @@ function mayWrite() {
   return writable();
 }
 
-/** @type {(label: string, parts: Partial<Change>) => void} */
+/** @type {(label: string, parts: Partial<Change>) => Change} */
 export function make(label, parts) {
   const change = { number: state.number, label, remove: [], add: [], ...parts };
   clearMessage();
@@ -34,8 +34,12 @@ export function make(label, parts) {
     undo: () => replay(change, inverse(change), "Undone"),
     redo: () => replay(change, change, "Redone"),
   });
-  pick(change.done === undefined ? change.add[0] : picked());
+  const mark = change.done === undefined ? change.add[0] : picked();
+  // Picking it again would move the caret, and with it the focus, while the user is going from one field to another.
+  if (mark && keyOf(mark) === state.picked) changed();
+  else pick(mark);
   announce(label);
+  return change;
 }
 
 /** @type {(original: Change, change: Change, word: string) => Promise<boolean>} */
@@ -64,15 +68,15 @@ export function selectedSpan() {
  * @param {Span} span
  * @param {import("./types.js").Labelling} labelling
  */
-export function annotate(span, labelling = pen()) {
+export function annotate(span, labelling = labellingFor(textOf(span))) {
   if (!mayWrite()) return;
   /** @type {Annotation} */
   const made = { ...span, ...labelling, text: textOf(span), origin: "manual", suggested: false };
   const twin = marks().find((mark) => keyOf(mark) === keyOf(made));
-  if (twin) return pick(twin);
-  setPen(labelling);
-  inherited = `${state.number}:${placeOf(made)}`;
-  make(`annotate ${inWords(made)}`, { add: [made] });
+  if (twin) return void pick(twin);
+  inherited = Object.keys(pen.fields).length ? "" : `${state.number}:${placeOf(made)}`;
+  pen.fields = {};
+  return make(`annotate ${inWords(made)}`, { add: [made] });
 }
 
 /**
@@ -81,20 +85,24 @@ export function annotate(span, labelling = pen()) {
  */
 export function annotateOrPick(span) {
   const twin = marks().find((mark) => placeOf(mark) === placeOf(span));
-  if (twin) pick(twin);
-  else annotate(span);
+  return twin ? void pick(twin) : annotate(span);
 }
 
 /** @type {(label: string, difference: Partial<Annotation>) => void} */
 function alter(label, difference) {
   const mark = picked();
   if (!mark || !mayWrite()) return;
-  const { by, ...old } = mark;
+  const { by, disputed, ...old } = mark;
   const origin = old.origin === "automatic" ? "semi-automatic" : old.origin;
   const altered = { ...old, origin, suggested: false, ...difference };
   altered.text = textOf(altered);
   if (keyOf(altered) !== keyOf(old) && sheet()?.annotations.some((each) => keyOf(each) === keyOf(altered))) {
-    return say(`${quoted(altered.text)} is already annotated as ${altered.type}.`, "bad");
+    return say(`${quoted(altered.text)} is already annotated as ${nameOfClass(altered.type)}.`, "bad");
+  }
+  if (inherited === `${state.number}:${placeOf(old)}` && keyOf(altered) !== keyOf(old)) {
+    // An identifier that came with the wrong class or the wrong words is wrong too.
+    altered.fields = knownIdentifier(altered.text, altered.type);
+    inherited = `${state.number}:${placeOf(altered)}`;
   }
   make(label, by ? { add: [altered], restoring: true } : { remove: [old], add: [altered] });
 }
@@ -103,19 +111,17 @@ function alter(label, difference) {
 export function reclassify(type) {
   const mark = picked();
   if (!mark || mark.type === type) return;
-  // An identifier that came with the wrong class is wrong too.
-  const labelling = inherited === `${state.number}:${placeOf(mark)}` ? pen(type) : { type, fields: mark.fields };
-  setPen(pen(type));
-  alter(`change ${quoted(mark.text)} from ${mark.type} to ${type}`, labelling);
+  setClass(type);
+  alter(`change ${quoted(mark.text)} from ${nameOfClass(mark.type)} to ${nameOfClass(type)}`, { type });
 }
 
 /** @param {Record<string, string>} fields */
 export function setFields(fields) {
   const mark = picked();
-  setPen({ type: mark?.type ?? pen().type, fields });
   inherited = "";
-  if (mark && settings.fields.some((name) => (mark.fields[name] ?? "") !== (fields[name] ?? ""))) {
-    alter(`change the fields of ${quoted(mark.text)}`, { fields });
+  if (!mark) pen.fields = fields;
+  else if (Object.keys({ ...mark.fields, ...fields }).some((id) => mark.fields[id] !== fields[id])) {
+    alter(`change the fields of ${quoted(mark.text)} to ${Object.values(fields).join(", ") || "nothing"}`, { fields });
   }
 }
 

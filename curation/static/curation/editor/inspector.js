@@ -3,8 +3,9 @@
 import { picked, standingOf, variantsOf, writable } from "./current.js";
 import { button, byId, element, whenDifferent } from "./dom.js";
 import { accept, annotate, reclassify, selectedSpan, setFields } from "./editing.js";
+import { pick } from "./navigation.js";
 import { focusText, selectedSpans } from "./passage.js";
-import { pen, setPen } from "./pen.js";
+import { pen, setClass } from "./pen.js";
 import { changed, colourOf, onChange, state } from "./state.js";
 
 const STANDINGS = {
@@ -37,7 +38,7 @@ function useFields(fields) {
 
 function draw() {
   const mark = picked();
-  const labelling = mark ?? pen();
+  const labelling = mark ?? pen;
   const variants = mark ? variantsOf(mark) : [];
   if (variantsDiffer(variants, writable())) byId("variants", HTMLElement).replaceChildren(...variants.map(variantRow));
   form.dataset.standing = mark ? standingOf(mark) : "next";
@@ -52,16 +53,18 @@ function draw() {
   const values = new Map(Object.entries(labelling.fields));
   if (!state.typing) for (const input of inputs) input.value = values.get(input.dataset.field ?? "") ?? "";
   for (const control of [type, ...inputs, ...chips]) control.disabled = !writable();
-  for (const chip of chips) chip.setAttribute("aria-pressed", String(chip.value === pen().type));
+  for (const chip of chips) chip.setAttribute("aria-pressed", String(chip.value === pen.type));
 }
 
 /** Enters what has been typed. */
 export function enterFields() {
   if (!state.typing) return;
   state.typing = false;
-  setFields(
-    Object.fromEntries(inputs.map(({ dataset, value }) => [dataset.field, value.trim()]).filter(([, value]) => value)),
-  );
+  const typed = Object.fromEntries(inputs.map(({ dataset, value }) => [dataset.field, value.trim()]));
+  // A field that was added after this page was opened has no input, and keeps its value.
+  /** @type {Record<string, string>} */
+  const fields = { ...picked()?.fields, ...typed };
+  setFields(Object.fromEntries(Object.entries(fields).filter(([, value]) => value)));
   changed();
 }
 
@@ -73,10 +76,10 @@ export function focusFields() {
 
 /**
  * Annotates the selection with a class, or else keeps it for the next annotation.
- * @param {string} name
+ * @param {string} id
  */
-export function useClass(name) {
-  setPen(pen(name));
+export function useClass(id) {
+  setClass(id);
   const span = selectedSpans().length > 0 && selectedSpan();
   if (span) annotate(span);
   changed();
@@ -90,7 +93,7 @@ for (const chip of chips) {
 }
 type.addEventListener("change", () => {
   if (picked()) reclassify(type.value);
-  else setPen(pen(type.value));
+  else setClass(type.value);
   changed();
 });
 for (const input of inputs) {
@@ -107,6 +110,6 @@ form.addEventListener("keydown", (event) => {
   event.preventDefault();
   enterFields();
   focusText();
-  changed();
+  pick(picked());
 });
 onChange(draw);

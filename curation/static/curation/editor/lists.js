@@ -5,7 +5,7 @@ import { marks, sheet, standingOf, votes } from "./current.js";
 import { button, byId, childrenOf, counted, element, whenDifferent } from "./dom.js";
 import { pick } from "./navigation.js";
 import { focusText } from "./passage.js";
-import { colourOf, onChange, settings, state } from "./state.js";
+import { colourOf, nameOfClass, onChange, state } from "./state.js";
 
 const list = byId("annotations", HTMLElement);
 const showRows = childrenOf(list, row);
@@ -13,12 +13,12 @@ const [pickDiffers, countsDiffer] = [whenDifferent(), whenDifferent()];
 
 /** @param {string} type */
 export function tag(type) {
-  const made = element("span", "class-tag", type);
+  const made = element("span", "class-tag", nameOfClass(type));
   made.style.setProperty("--colour", colourOf(type));
   return made;
 }
 
-/** @param {{mark: import("./types.js").Mark, votes: string}} item */
+/** @param {{mark: import("./types.js").Mark, votes: string, className: string}} item */
 function row({ mark, votes }) {
   const notes = [...Object.values(mark.fields), standingOf(mark), votes].filter(Boolean).join(" · ");
   const choose = () => (focusText(), pick(mark));
@@ -35,7 +35,7 @@ function row({ mark, votes }) {
 
 function drawList() {
   const all = marks();
-  const rows = showRows(all.map((mark) => ({ mark, votes: votes(mark) })));
+  const rows = showRows(all.map((mark) => ({ mark, votes: votes(mark), className: nameOfClass(mark.type) })));
   byId("no-annotations", HTMLElement).hidden = all.length > 0;
   list.querySelector("[aria-current]")?.removeAttribute("aria-current");
   rows[all.findIndex((mark) => keyOf(mark) === state.picked)]?.firstElementChild?.setAttribute("aria-current", "true");
@@ -53,7 +53,7 @@ function revealEntry() {
 function drawCounts() {
   const { progress } = state;
   const here = sheet()?.annotations.filter(({ suggested }) => !suggested) ?? [];
-  if (!progress || !countsDiffer(progress, here)) return;
+  if (!progress || !countsDiffer(progress, here, state.names)) return;
   const everywhere = new Map(Object.entries(progress.counts));
   /** @type {(heading: Node | string, numbers: number[]) => HTMLElement} */
   const line = (heading, numbers) =>
@@ -63,9 +63,7 @@ function drawCounts() {
       element("th", "", heading),
       ...numbers.map((number) => element("td", "", number.toLocaleString("en"))),
     );
-  const lines = settings.types.map(({ name }) =>
-    line(tag(name), [here.filter(({ type }) => type === name).length, everywhere.get(name) ?? 0]),
-  );
+  const lines = [...everywhere].map(([id, count]) => line(tag(id), [here.filter(({ type }) => type === id).length, count]));
   const total = [...everywhere.values()].reduce((sum, count) => sum + count, 0);
   byId("counts", HTMLElement).replaceChildren(...lines, line("All", [here.length, total]));
   Object.assign(byId("progress", HTMLProgressElement), { max: progress.documents, value: progress.done });

@@ -33,7 +33,16 @@ function drawFrame() {
   for (const [id, usable] of Object.entries(enabled)) byId(id, HTMLButtonElement).disabled = !usable;
 }
 
+function drawNames() {
+  for (const label of document.querySelectorAll("[data-class-name], [data-field-name]")) {
+    const { className = "", fieldName = "" } = /** @type {HTMLElement} */ (label).dataset;
+    const name = state.names.classes[className] ?? state.names.fields[fieldName];
+    if (name && name !== label.textContent) label.textContent = name;
+  }
+}
+
 onChange(drawFrame);
+onChange(drawNames);
 jumpTo.addEventListener("focus", () => jumpTo.select());
 jumpTo.addEventListener("blur", changed);
 byId("jump", HTMLFormElement).addEventListener("submit", (event) => {

@@ -6,7 +6,7 @@ import { marks, sheet, standingOf, votes, writable } from "./current.js";
 import { byId, childrenOf, element, whenDifferent } from "./dom.js";
 import { readsRightToLeft } from "./offsets.js";
 import { passage, setText } from "./passage.js";
-import { colourOf, onChange, state } from "./state.js";
+import { colourOf, nameOfClass, onChange, state } from "./state.js";
 
 /** @typedef {import("./types.js").Mark} Mark */
 /** @typedef {import("./boxes.js").Box} Box */
@@ -60,7 +60,7 @@ function light(box) {
  */
 function lookOf(mark, boxes) {
   const standing = standingOf(mark);
-  const words = `${mark.type}${SIGNS[standing]} ${votes(mark)}`.trim();
+  const words = `${nameOfClass(mark.type)}${SIGNS[standing]} ${votes(mark)}`.trim();
   const style = `mark ${standing}${"inHand" in mark ? " picked" : ""}`;
   return { key: keyOf(mark), type: mark.type, style, words, boxes };
 }

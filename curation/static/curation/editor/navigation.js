@@ -1,6 +1,6 @@
 import { ask } from "./api.js";
 import { keyOf } from "./changes.js";
-import { inWords, marks, picked, sheet, standingOf } from "./current.js";
+import { inWords, marks, picked, sheet, standingOf, variantsOf } from "./current.js";
 import { byId, counted } from "./dom.js";
 import { revealPicked } from "./marks.js";
 import { announce, clearMessage, report, say } from "./messages.js";
@@ -39,11 +39,11 @@ export function pickAlong(direction, suits = () => true) {
 }
 
 /**
- * The next suggestion, or proposal that has not been taken.
+ * The next suggestion, proposal that has not been taken, or open dispute.
  * @returns {void}
  */
 export function pickUndecided() {
-  if (pickAlong(1, (mark) => mark.suggested || Boolean(mark.by))) return;
+  if (pickAlong(1, (mark) => mark.suggested || Boolean(mark.by || variantsOf(mark)[0]?.disputed))) return;
   say("Nothing is suggested or proposed in this document.", "info", ["Look in later documents", seekUndecided]);
 }
 
@@ -85,7 +85,7 @@ export async function open(number, entry = "pushState") {
   }
   if (wanted !== number) return false;
   // A field that is being typed in belongs to the document that is being left.
-  focusText();
+  if (document.activeElement?.closest("#inspector")) focusText();
   Object.assign(state, { number, picked: "", dragged: null });
   history[entry](null, "", `?document=${number}`);
   clearMessage();

@@ -8,7 +8,7 @@ import { report, say } from "./messages.js";
 import { refresh } from "./navigation.js";
 import { flush, outbox } from "./outbox.js";
 import { focusText } from "./passage.js";
-import { pen } from "./pen.js";
+import { labellingFor } from "./pen.js";
 import { otherTabs } from "./saving.js";
 import { searchAgain, termInHand } from "./search.js";
 
@@ -93,7 +93,7 @@ async function count() {
 export function proposeOperation(chosen) {
   const term = writable() && termInHand();
   if (!term) return;
-  const { type, fields } = picked() ?? pen();
+  const { type, fields } = picked() ?? labellingFor(term.text);
   plan = { term, labelling: { type, fields } };
   byId("operation-title", HTMLElement).textContent = `${quoted(term.text)} in all documents`;
   [kind.value, from.value, to.value] = [chosen, "", type];

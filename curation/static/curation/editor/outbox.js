@@ -2,27 +2,45 @@
 // so the next page opened in this browser finishes what this one could not.
 
 import { Failed } from "./api.js";
-import { applied, judge, neighbours, rivals } from "./changes.js";
+import { applied, judge, neighbours, overlap, rivals } from "./changes.js";
 import { exchange, stored } from "./sheets.js";
 import * as shelf from "./shelf.js";
-import { changed } from "./state.js";
+import { changed, settings } from "./state.js";
 
 /** @typedef {import("./types.js").Change} Change */
 /** @typedef {import("./types.js").Parcel} Parcel */
+/** @typedef {import("./types.js").Refusal} Refusal */
 /** @typedef {import("./types.js").Sheet} Sheet */
 
 const [FIRST_PAUSE, LONGEST_PAUSE] = [1000, 15_000];
 const TAB = Math.random().toString(36).slice(2, 12);
 
+/**
+ * Converts a change that release 0.1 left in this browser. If a name is unknown by now, the server will refuse it.
+ * @type {(parcel: Parcel) => Parcel}
+ */
+function withIds(parcel) {
+  if (parcel.byId) return parcel;
+  /** @type {(among: {id: string, name: string}[], name: string) => string} */
+  const idOf = (among, name) => among.find((each) => each.name === name)?.id ?? name;
+  for (const each of [...parcel.change.remove, ...parcel.change.add, ...parcel.seen]) {
+    const fields = Object.entries(each.fields).map(([name, value]) => [idOf(settings.fields, name), value]);
+    Object.assign(each, { type: idOf(settings.types, each.type), fields: Object.fromEntries(fields) });
+  }
+  return { ...parcel, byId: true };
+}
+
 export const outbox = {
   /** @type {Parcel[]} */
   parcels: shelf.namesFrom("change:").flatMap((name) => {
     const parcel = shelf.get(name);
-    return parcel ? [{ ...parcel, shelved: true }] : [];
+    return parcel ? [{ ...withIds(parcel), shelved: true }] : [];
   }),
   /** @type {Failed | "clash" | null} What holds up the first parcel. */
   obstacle: null,
-  /** @type {(change: Change, reason: string) => void} */
+  /** @type {Refusal[]} They stay, in every tab, until the user dismisses them or annotates that text again. */
+  refusals: shelf.get("refusals") ?? [],
+  /** @type {(change: Change) => void} */
   onRefusal() {},
   /** @type {(number: number) => void} */
   onNews() {},
@@ -34,6 +52,18 @@ let pause = FIRST_PAUSE;
 let timer = 0;
 /** @type {Promise<void> | null} */
 let sending = null;
+let held = Promise.resolve();
+
+addEventListener("storage", () => {
+  outbox.refusals = shelf.get("refusals") ?? outbox.refusals;
+  changed();
+});
+
+/** @param {Refusal[]} refusals */
+export function setRefusals(refusals) {
+  outbox.refusals = refusals;
+  shelf.put("refusals", refusals);
+}
 
 /**
  * A document with the changes that are still on their way.
@@ -52,9 +82,31 @@ export const waitingFor = (number) => outbox.parcels.filter(({ change }) => chan
 export function post(change) {
   const sheet = shown(change.number);
   stamp = Math.max(stamp + 1, Date.now());
-  const parcel = { name: `change:${stamp}:${TAB}`, change, seen: sheet ? neighbours(sheet, change) : [] };
+  const parcel = { name: `change:${stamp}:${TAB}`, change, seen: sheet ? neighbours(sheet, change) : [], byId: true };
+  /** @param {Change} refused */
+  const replaces = (refused) =>
+    refused.number === change.number && refused.add.some((one) => change.add.some((other) => overlap(one, other)));
+  setRefusals(outbox.refusals.filter((refusal) => !replaces(refusal.change)));
   outbox.parcels.push({ ...parcel, shelved: shelf.put(parcel.name, parcel) });
   flush();
+}
+
+/**
+ * Sends nothing for a moment, during which a change can be withdrawn without a trace.
+ * @param {number} milliseconds
+ */
+export function holdBack(milliseconds) {
+  held = new Promise((resolve) => setTimeout(resolve, milliseconds));
+}
+
+/**
+ * Says whether it was in time.
+ * @param {Change} change
+ */
+export function withdraw(change) {
+  const parcel = outbox.parcels.find((each) => each.change === change && !each.sent);
+  if (parcel) forget(parcel);
+  return Boolean(parcel);
 }
 
 /** Resolves once the outbox is empty or held up. */
@@ -65,7 +117,11 @@ export function flush() {
 }
 
 async function sendAll() {
-  for (let parcel; (parcel = outbox.parcels[0]); changed()) {
+  for (; outbox.parcels.length; changed()) {
+    await held;
+    const parcel = outbox.parcels[0];
+    if (!parcel) break;
+    parcel.sent = true;
     try {
       outbox.obstacle = await send(parcel);
       pause = FIRST_PAUSE;
@@ -105,8 +161,10 @@ async function send(parcel) {
     if (error instanceof Failed && error.kind === "closed") await exchange(number);
     if (!(error instanceof Failed) || (error.kind !== "stale" && error.kind !== "refused")) throw error;
     if (error.kind === "refused") {
+      const others = outbox.refusals.filter(({ name }) => name !== parcel.name);
+      setRefusals([...others, { name: parcel.name, change: parcel.change, reason: error.message }]);
       abandon(parcel);
-      outbox.onRefusal(parcel.change, error.message);
+      outbox.onRefusal(parcel.change);
     } else if (judge(await exchange(number), parcel.change, parcel.seen) === "fits") outbox.onNews(number);
   }
   return null;

@@ -76,8 +76,12 @@ export function caret() {
   return pointIn(selection?.focusNode, selection?.focusOffset ?? 0);
 }
 
-/** @param {Span} span */
+/**
+ * Moving the caret takes the focus, so it stays where it is while the user is in a field.
+ * @param {Span} span
+ */
 export function putCaretAfter(span) {
+  if (takesKeys(document.activeElement)) return;
   const { node, ruler } = section(span.section);
   getSelection()?.collapse(node, ruler.unitsAt(span.end));
 }
@@ -91,6 +95,10 @@ export function pointUnder(x, y) {
   const range = page.caretRangeFromPoint?.(x, y);
   return pointIn(range?.startContainer, range?.startOffset ?? 0);
 }
+
+/** @param {EventTarget | null} target */
+export const takesKeys = (target) =>
+  target instanceof Element && target.matches("select, textarea, input:not([type=checkbox])");
 
 export const focusText = () => passage.focus({ preventScroll: true });
 

@@ -4,11 +4,17 @@ import { keyOf } from "./changes.js";
 import { marks, picked, writable } from "./current.js";
 import { byId } from "./dom.js";
 import { annotateOrPick, resize, selectedSpan } from "./editing.js";
+import { forgetStep, move } from "./history.js";
 import { handles, keysUnder } from "./marks.js";
 import { pick } from "./navigation.js";
+import { holdBack, withdraw } from "./outbox.js";
 import { focusText, passage, pointUnder, rulerOf, selectedSpans } from "./passage.js";
 import * as shelf from "./shelf.js";
 import { changed, settings, state } from "./state.js";
+
+const THIRD_CLICK_WITHIN = 600;
+/** @type {import("./types.js").Change | undefined} */
+let byDoubleClick;
 
 const atOnce = byId("at-once", HTMLInputElement);
 atOnce.checked = shelf.get("at-once") ?? true;
@@ -16,7 +22,7 @@ atOnce.addEventListener("change", () => shelf.put("at-once", atOnce.checked));
 
 /** @param {MouseEvent} event */
 function released(event) {
-  if (event.detail > 2) return; // a third click selects the whole section
+  if (event.detail > 2) return;
   if (!selectedSpans().length) {
     // Each click on a pile of marks picks the next.
     const keys = keysUnder(event.clientX, event.clientY);
@@ -25,8 +31,26 @@ function released(event) {
   }
   pick(undefined);
   const span = atOnce.checked && !event.altKey && writable() && selectedSpan();
-  if (span) annotateOrPick(span);
+  if (!span) return;
+  if (event.detail === 2) holdBack(THIRD_CLICK_WITHIN);
+  const change = annotateOrPick(span);
+  if (event.detail === 2) byDoubleClick = change;
 }
+
+/**
+ * A third click selects the whole section, so the first two were not meant to annotate a word.
+ * @param {MouseEvent} event
+ */
+function takeBackDoubleClick(event) {
+  const change = byDoubleClick;
+  byDoubleClick = undefined;
+  if (event.detail !== 3 || !change) return;
+  if (withdraw(change)) forgetStep(change);
+  else move("undo");
+  pick(undefined);
+}
+
+document.addEventListener("click", (event) => event.detail !== 2 && takeBackDoubleClick(event));
 
 passage.addEventListener("mousedown", (event) => {
   if (event.button !== 0) return;

@@ -1,13 +1,15 @@
-// Shows why the server refused a change, with a way to mend it where there is one.
+// Lists the changes that the server refused, each with the reason and, where there is one, a way to mend it.
 
 import { keyOf, overlap, placeOf } from "./changes.js";
 import { inWords, sheet } from "./current.js";
+import { button, byId, element, whenDifferent } from "./dom.js";
 import { annotate, make } from "./editing.js";
 import { forgetStep } from "./history.js";
-import { say } from "./messages.js";
-import { outbox } from "./outbox.js";
+import { outbox, setRefusals } from "./outbox.js";
 import { focusText, rulerOf } from "./passage.js";
-import { changed, settings, state } from "./state.js";
+import { changed, onChange, settings, state } from "./state.js";
+
+const listDiffers = whenDifferent();
 
 /**
  * @param {import("./types.js").Annotation} refused
@@ -29,11 +31,34 @@ function remedyFor(refused) {
   return remove.length ? ["Replace what is there", replace] : undefined;
 }
 
-outbox.onRefusal = (change, reason) => {
-  forgetStep(change);
-  const [here, refused, kept] = [change.number === state.number && sheet(), change.add[0], change.remove[0]];
-  if (here && refused && state.picked === keyOf(refused)) state.picked = kept ? keyOf(kept) : "";
-  const remedy = here && refused && !kept ? remedyFor(refused) : undefined;
-  say(`Could not ${change.label}${here ? "" : ` in document ${change.number}`}. ${reason}`, "bad", remedy);
+/** @param {import("./types.js").Refusal} refusal */
+function row({ change, reason }) {
+  const here = change.number === state.number;
+  const refused = change.add[0];
+  const remedy = here && refused && !change.remove.length && remedyFor(refused);
+  const words = `Could not ${change.label}${here ? "" : ` in document ${change.number}`}. ${reason} `;
+  return element("li", "", words, remedy ? button("quiet small", remedy[1], remedy[0]) : "");
+}
+
+function dismiss() {
+  setRefusals([]);
+  focusText();
   changed();
+}
+
+function draw() {
+  const [{ refusals }, open] = [outbox, sheet()];
+  if (!open || !listDiffers(refusals, refusals.length && [open.number, open.annotations])) return;
+  const list = element("ul", "plain", ...refusals.map(row));
+  const notice = element("div", "notice bad", list, button("quiet small", dismiss, "Dismiss"));
+  byId("refusals", HTMLElement).replaceChildren(refusals.length ? notice : "");
+}
+
+outbox.onRefusal = (change) => {
+  forgetStep(change);
+  const [refused, kept] = [change.add[0], change.remove[0]];
+  if (change.number === state.number && refused && state.picked === keyOf(refused)) {
+    state.picked = kept ? keyOf(kept) : "";
+  }
 };
+onChange(draw);

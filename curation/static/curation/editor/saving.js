@@ -19,8 +19,9 @@ export const otherTabs = new BroadcastChannel(`curation:${settings.api}`);
 /** @returns {[string, string]} */
 function standing() {
   const sheet = stored(state.number);
-  if (outbox.obstacle) return ["bad", `${counted(outbox.parcels.length, "change")} not saved`];
-  if (outbox.parcels.length) return ["", "Saving…"];
+  if (outbox.parcels.length && !outbox.obstacle) return ["", "Saving…"];
+  const unsaved = outbox.parcels.length + outbox.refusals.length;
+  if (unsaved) return ["bad", `${counted(unsaved, "change")} not saved`];
   if (state.typing) return ["", "Enter saves"];
   return !sheet ? ["", "Loading…"] : sheet.read_only ? ["info", "Read-only"] : ["good", "Saved"];
 }

@@ -16,6 +16,8 @@ let progressAsked = 0;
 /** @param {number} number */
 export const stored = (number) => sheets.get(number);
 
+export const storedNumbers = () => [...sheets.keys()];
+
 /**
  * Replies can overtake each other, so an older one replaces nothing.
  * @param {number} number
@@ -26,6 +28,7 @@ export async function exchange(number, change) {
   /** @type {Sheet} */
   const sheet = await call(`documents/${number}/${change ? "changes/" : ""}`, change);
   if (change || turn > progressAsked) [state.progress, progressAsked] = [sheet.progress, change ? asked : turn];
+  state.names = sheet.names;
   const known = sheets.get(number);
   if (known && (known.revision - sheet.revision || (turns.get(known) ?? 0) - turn) > 0) return known;
   turns.set(sheet, turn);

@@ -15,6 +15,8 @@ export const state = {
   highlight: null,
   /** @type {import("./types.js").Progress | null} */
   progress: null,
+  /** @type {import("./types.js").Names} As the server last gave them. A manager may rename them at any time. */
+  names: { classes: {}, fields: {} },
   /** A field holds text that has not been entered. */
   typing: false,
 };
@@ -33,5 +35,10 @@ export function changed() {
 
 /** @param {string} type */
 export function colourOf(type) {
-  return settings.types.find(({ name }) => name === type)?.colour ?? "gray";
+  return settings.types.find(({ id }) => id === type)?.colour ?? "gray";
+}
+
+/** @param {string} type */
+export function nameOfClass(type) {
+  return state.names.classes[type] ?? "a deleted class";
 }

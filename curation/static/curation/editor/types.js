@@ -3,11 +3,12 @@
 /** @typedef {"start" | "end"} Edge */
 /** @typedef {{section: number, start: number, end: number}} Span Code points within a section, end exclusive. */
 /** @typedef {"manual" | "automatic" | "semi-automatic"} Origin */
-/** @typedef {{type: string, fields: Record<string, string>}} Labelling */
+/** @typedef {{type: string, fields: Record<string, string>}} Labelling The class and the fields go by id. */
 /** @typedef {Span & Labelling & {text: string, origin: Origin, suggested: boolean}} Annotation */
-/** @typedef {Annotation & {by?: string[]}} Mark With `by`, it is what annotators propose to an adjudicator. */
+/** @typedef {Annotation & {by?: string[], disputed?: boolean}} Mark With `by`, it is a proposal to an adjudicator. */
 /** @typedef {{annotations: Annotation[], done: boolean}} Marking */
 /** @typedef {{documents: number, done: number, counts: Record<string, number>}} Progress */
+/** @typedef {{classes: Record<string, string>, fields: Record<string, string>}} Names By id. */
 
 /**
  * @typedef {object} Standing
@@ -15,6 +16,7 @@
  * @property {number} revision
  * @property {string} read_only Why nothing can be changed, or empty.
  * @property {Progress} progress
+ * @property {Names} names
  */
 
 /**
@@ -45,8 +47,12 @@
  * @property {string} name
  * @property {Change} change
  * @property {Annotation[]} seen What lay at its place when it was made.
+ * @property {boolean} [byId] Release 0.1 kept the names of classes and fields instead.
  * @property {boolean} [shelved]
+ * @property {boolean} [sent] It may have reached the server.
  */
+
+/** @typedef {{name: string, change: Change, reason: string}} Refusal */
 
 /**
  * @typedef {object} Operation
@@ -67,8 +73,8 @@
  * @property {string} login
  * @property {number} number
  * @property {number} documents
- * @property {{name: string, colour: string}[]} types
- * @property {string[]} fields
+ * @property {{id: string, name: string, colour: string}[]} types
+ * @property {{id: string, name: string, identifier: boolean}[]} fields
  * @property {boolean} nesting
  * @property {boolean} parts_of_words
  */
