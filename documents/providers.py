@@ -27,6 +27,14 @@ def is_same_wording(ours: str | None, theirs: str) -> bool:
     return ours == theirs or on_one_line(ours) == on_one_line(theirs)
 
 
+# Biopython needs the DOCTYPE. It has shipped this version of the DTD for years, so it fetches nothing from NCBI.
+_PUBMED_PROLOGUE = (
+    '<?xml version="1.0" encoding="UTF-8"?>\n'
+    '<!DOCTYPE PubmedArticleSet PUBLIC "-//NLM//DTD PubMedArticle, 1st January 2019//EN" '
+    '"https://dtd.nlm.nih.gov/ncbi/pubmed/out/pubmed_190101.dtd">\n'
+)
+
+
 class ServedText(NamedTuple):
     id: str
     title: str
@@ -111,4 +119,4 @@ def as_pubmed_xml(texts: Sequence[ServedText]) -> bytes:
         "</Article>\n</MedlineCitation>\n</PubmedArticle>\n"
         for text in texts
     )
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n<PubmedArticleSet>\n{articles}</PubmedArticleSet>\n'.encode()
+    return f"{_PUBMED_PROLOGUE}<PubmedArticleSet>\n{articles}</PubmedArticleSet>\n".encode()

@@ -4,6 +4,7 @@ NCBI allows 3 calls a second without a key, asks for POST above about 200 ids, a
 """
 
 import asyncio
+import re
 import time
 from collections.abc import Sequence
 from urllib.parse import urlencode
@@ -67,7 +68,7 @@ def _records(pmids: Sequence[str]) -> list[Document]:
         except ExchangeFailed as failure:
             trouble, passing = f"{failure.cause.label}. {failure.detail}", True
         except FormatError as error:
-            trouble, passing = error.message, reply.status in (200, 429) or reply.status >= 500
+            trouble, passing = error.message, _is_passing(reply)
         finally:
             time.sleep(PAUSE)
         if wait is None or not passing:
@@ -87,10 +88,22 @@ def _call(pmids: Sequence[str], timeout: float) -> Reply:
     return asyncio.run(client.post(body, "application/x-www-form-urlencoded", timeout, lambda: None))
 
 
+def _refuses_key(reply: Reply) -> bool:
+    return reply.status == 400 and b"api key" in reply.body.lower()
+
+
+def _is_passing(reply: Reply) -> bool:
+    """NCBI also reports the failures of its own back ends with status 400."""
+    return (reply.status in (200, 400, 429) or reply.status >= 500) and not _refuses_key(reply)
+
+
 def _documents(reply: Reply) -> list[Document]:
+    if _refuses_key(reply):
+        raise FormatError(Fault.VALUE, "", "it refused the API key. Check METASERVER_NCBI_API_KEY.")
     if reply.status != 200:
-        advice = " Check METASERVER_NCBI_API_KEY." if reply.status == 400 and settings.NCBI_API_KEY else ""
-        raise FormatError(Fault.VALUE, "", f"it answered with HTTP status {reply.status}.{advice}")
+        error = re.search(r"<ERROR>([^<]{1,300})(?=<|\s)", reply.body.decode(errors="replace"))
+        said = f": {' '.join(error[1].split()).rstrip('.')}" if error else ""
+        raise FormatError(Fault.VALUE, "", f"it answered with HTTP status {reply.status}{said}.")
     text = decode(reply.body)
     root = parse_xml(text)
     # An error comes with status 200 too, and must not pass for records that PubMed lacks.

@@ -1,8 +1,10 @@
+import io
 import threading
 from xml.etree import ElementTree
 
 import msgspec
 import pytest
+from Bio import Entrez
 from django.utils import timezone
 
 from documents.providers import SAMPLES
@@ -60,6 +62,19 @@ def test_pubmed_in_every_form(gateway, request_for):
     ]
     assert gateway.post(EFETCH, data=options | {"id": "1,2"}).text == medline
     assert gateway.post(EFETCH, params=options, data={"id": "1,2"}).text == medline
+
+
+def test_biopython_reads_our_pubmed_xml_without_the_network(gateway, request_for, monkeypatch):
+    monkeypatch.setattr("Bio.Entrez.Parser.urlopen", lambda url: pytest.fail(f"Biopython asked for {url}"))
+    request_for("pubmed")
+
+    records = Entrez.read(io.BytesIO(gateway.get(f"{EFETCH}?db=pubmed&retmode=xml&id=1,2").content))
+
+    citations = [each["MedlineCitation"] for each in records["PubmedArticle"]]
+    assert [
+        (each["PMID"], each["Article"]["ArticleTitle"], each["Article"]["Abstract"]["AbstractText"])
+        for each in citations
+    ] == [("1", "Na+ & <K>", ["5 µg\tof\naspirin"]), ("2", "Title only", [""])]
 
 
 @pytest.mark.parametrize(("seconds_from_now", "status"), [(50, 404), (-1, 200), (-30, 404)])

@@ -174,7 +174,14 @@ def test_pmids_are_fetched_in_order_within_ncbis_limits(cast, ncbi, settings, mo
     [
         ([(429, "{}"), (200, "<PubmedArticleSet><Pubmed")], 3, ""),
         ([(502, "")] * 3, 3, "HTTP status 502"),
-        ([(400, "")], 1, "HTTP status 400"),
+        ([(400, "<eFetchResult><ERROR>proxy_stream(): 502 <html>")], 2, ""),
+        (
+            [(400, "<eFetchResult><ERROR> Failed to connect </ERROR></eFetchResult>")] * 3,
+            3,
+            "400: Failed to connect. No",
+        ),
+        ([(400, '{"error": "API key invalid", "api-key": "ours"}')], 1, "Check METASERVER_NCBI_API_KEY"),
+        ([(404, "")], 1, "HTTP status 404"),
         ([(200, "<eFetchResult><ERROR>Backend failed</ERROR></eFetchResult>")] * 3, 3, "Backend failed"),
         ([(200, "<PubmedArticleSet/>")], 1, "PubMed has none of these"),
     ],
