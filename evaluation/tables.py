@@ -9,10 +9,11 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
+from documents.formats.formulas import escape_formulas
+
 Row = Mapping[str, Any]
 _LATEX_CELL, _LATEX_LINES = 28, 40  # characters to a line of a cell, and lines to a float
 BOM = "\ufeff"  # without which Excel misreads UTF-8
-_STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
 def words(value: Any) -> str:
@@ -93,9 +94,7 @@ def csv_cell(value: object) -> object:
         return value.astimezone(UTC).isoformat(timespec="microseconds")
     if isinstance(value, list):
         value = " ".join(value)
-    if isinstance(value, str) and value.lstrip(" ").startswith(_STARTS_A_FORMULA):
-        return f"'{value}"
-    return value
+    return escape_formulas(value) if isinstance(value, str) else value
 
 
 def _width(text: str) -> int:

@@ -11,6 +11,7 @@ from msgspec.structs import astuple
 
 from consensus.merging.comparison import Comparison, Scores
 from consensus.merging.merge import commonest, located, type_key
+from documents.formats.formulas import escape_formulas
 from documents.formats.identifiers import join_identifiers, split_identifiers
 from documents.formats.model import Document, Mention
 from documents.formats.syntax import squeezed
@@ -116,7 +117,11 @@ def _pairs(entities: Sequence[_Entity], types: Sequence[str]) -> Iterable[tuple[
 
 def as_table(headings: Sequence[str], rows: Iterable[Sequence[object]], note: str) -> str:
     """Tab-separated, under a comment that says where it came from."""
-    lines = [f"# {' '.join(note.split())}", "\t".join(headings), *("\t".join(map(_cell, row)) for row in rows)]
+    lines = [
+        f"# {' '.join(note.split())}",
+        "\t".join(headings),
+        *("\t".join(map(_cell, headings, row)) for row in rows),
+    ]
     return "\n".join(lines) + "\n"
 
 
@@ -124,10 +129,12 @@ def as_file(table: str) -> Written:
     return Written(table, [], ".tsv", "text/tab-separated-values")
 
 
-def _cell(value: object) -> str:
+def _cell(heading: str, value: object) -> str:
     if not isinstance(value, str):
         return "" if value is None else str(value)
     text = " ".join(value.split())
+    if heading.endswith("identifiers"):
+        text = escape_formulas(text)
     return f" {text}" if text.startswith(_NEEDS_SPACE) else text
 
 

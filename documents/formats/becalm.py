@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from documents.formats import layout
 from documents.formats.faults import FIRST_ONLY, Faults
+from documents.formats.formulas import escape_formulas, unescape_formulas
 from documents.formats.identifiers import join_identifiers, read_identifiers
 from documents.formats.model import (
     ABSTRACT,
@@ -80,6 +81,7 @@ def from_rows(table: Iterable[tuple[str, list[str]]], type_name: TypeName = str.
             raise FormatError(Fault.STRUCTURE, place, f"{len(cells)} columns where {len(columns)} are expected.")
         else:
             fields = dict(zip(columns, cells, strict=False))
+            fields["database_id"] = unescape_formulas(fields.get("database_id", ""))
             if type(cells) is not list and "annotated_text" in fields:  # some cell was quoted
                 with suppress(KeyError, ValueError):
                     length = int(fields["end"]) - int(fields["init"])
@@ -184,7 +186,8 @@ def write_json(collection: Collection) -> str:
 
 
 def write_tsv(collection: Collection) -> str:
-    return tab_line(map(str.upper, FIELDS)) + "".join(tab_line(row, padded=True) for row in _rows(collection))
+    lines = (tab_line([*cells, escape_formulas(str(field))], padded=True) for *cells, field in _rows(collection))
+    return tab_line(map(str.upper, FIELDS)) + "".join(lines)
 
 
 def _rows(collection: Collection) -> Iterator[tuple[object, ...]]:

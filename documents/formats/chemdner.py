@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import repeat, zip_longest
 from operator import add
 
+from documents.formats.formulas import unescape_formulas
 from documents.formats.headings import ITEM, OTHER, header_of, require_distinct
 from documents.formats.identifiers import read_identifiers
 from documents.formats.model import (
@@ -183,7 +184,7 @@ def _mentions(table: _Table, columns: dict[str, Sequence[str]]) -> Iterator[Ment
         [[span] for span in zip(starts, ends, strict=True)],
         texts,
         map(sys.intern, map(str.strip, columns.get("type", blank))),
-        [read_identifiers(cell) if cell else [] for cell in columns.get("identifier", blank)],
+        [read_identifiers(unescape_formulas(cell)) if cell else [] for cell in columns.get("identifier", blank)],
         _scores(columns["score"], places) if "score" in columns else repeat(None),
         blank,
         _attributes(columns, len(places)),

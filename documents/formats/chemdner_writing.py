@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from documents.formats import layout
+from documents.formats.formulas import escape_formulas
 from documents.formats.identifiers import join_identifiers
 from documents.formats.model import Collection, Document
 from documents.formats.table import tab_cells, tab_line
@@ -48,7 +49,7 @@ def _annotation_rows(document: Document) -> Iterator[tuple[object, ...]]:
             origin + end,
             text,
             mention.type,
-            join_identifiers(mention.identifiers),
+            escape_formulas(join_identifiers(mention.identifiers)),
         )
 
 

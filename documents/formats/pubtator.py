@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import islice, pairwise
 
 from documents.formats import layout, links
+from documents.formats.formulas import escape_formulas, unescape_formulas
 from documents.formats.identifiers import join_identifiers, read_identifiers, split_identifiers
 from documents.formats.model import (
     NOVEL,
@@ -88,7 +89,7 @@ def _add_markup(document: Document, cells: list[str], place: str) -> None:
         attributes = {NOVEL: rest.pop(0)} if has_novelty else {}
         if rest:
             attributes["qualifier"] = "\t".join(rest)
-        arguments = [("", cell.strip()) for cell in cells[2:4]]
+        arguments = [("", unescape_formulas(cell.strip())) for cell in cells[2:4]]
         document.relations.append(Relation(kind, arguments, attributes=attributes, place=place))
         return
     start, end = whole_number(cells[1], place, "the start"), whole_number(cells[2], place, "the end")
@@ -104,7 +105,7 @@ def _add_markup(document: Document, cells: list[str], place: str) -> None:
             [(start, end)],
             text.rstrip(" ") if len(text) > end - start else text,
             type_.strip(),
-            read_identifiers(identifiers),
+            read_identifiers(unescape_formulas(identifiers)),
             score,
             attributes={"parts": parts} if parts else {},
             place=place,
@@ -195,7 +196,7 @@ def _lines(document: Document, has_texts: bool) -> Iterator[str]:
     starts = layout.pubtator_starts(document)
     parts = [mention for mention in document.mentions if mention.is_part and mention.spans]
     for mention, (start, end), text in layout.unbroken(document):
-        origin, identifiers = starts[mention.section], join_identifiers(mention.identifiers)
+        origin, identifiers = starts[mention.section], escape_formulas(join_identifiers(mention.identifiers))
         rest = [mention.attributes.get("parts") or _parts_of(mention, parts), mention.score]
         if (text + mention.type).strip():
             cells = [document.id, origin + start, origin + end, text, mention.type, identifiers]
@@ -204,7 +205,7 @@ def _lines(document: Document, has_texts: bool) -> Iterator[str]:
         targets = [target for _, target in relation.arguments if target.strip()]
         if is_conceptual and len(targets) == 2 and relation.type[:1].isalpha():
             details = [relation.attributes[name] for name in (NOVEL, "qualifier") if name in relation.attributes]
-            yield tab_line([document.id, relation.type, *targets, *details])
+            yield tab_line([document.id, relation.type, *map(escape_formulas, targets), *details])
     yield "\n"
 
 

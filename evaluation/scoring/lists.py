@@ -7,6 +7,7 @@ A list of concepts may also have a column of types, and one of identifiers besid
 import re
 from collections.abc import Iterator
 
+from documents.formats.formulas import unescape_formulas
 from documents.formats.headings import require_distinct, word_of
 from documents.formats.identifiers import read_identifiers
 from documents.formats.model import Collection, Document, Fault, FormatError, Label, Mention, Problem
@@ -216,7 +217,7 @@ def _require_one_item(columns: list[str], cells: list[str], kind: str, place: st
 def _read_row(columns: list[str], cells: list[str], kind: str, place: str) -> tuple[str, Label | Mention]:
     # A column that passed through floating point has 26094.0 for 26094.
     row = {name: re.sub(r"^([0-9]+)[.,]0$", r"\1", cell) for name, cell in zip(columns, cells, strict=False)}
-    item, identifier = row.get("item", ""), row.get("identifier", "")
+    item, identifier = row.get("item", ""), unescape_formulas(row.get("identifier", ""))
     if not row.get("document") or not (item or identifier):
         message = f"expected a document and an item, separated by a tab, not {shown(' '.join(cells))}."
         raise FormatError(Fault.MISSING, place, message)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from documents.formats.formulas import unescape_formulas
 from documents.formats.identifiers import join_identifiers
 from documents.formats.model import Document, Fault, FormatError, Problem
 from documents.formats.syntax import decode, lines, shown
@@ -125,7 +126,7 @@ def _terms(text: str) -> tuple[list[Term], list[Problem]]:
         elif len(cells) > len(order) or not (row := dict(zip(order, cells, strict=False))).get(0):
             raise FormatError(Fault.STRUCTURE, place, "expected a term, then at most its type and its identifier.")
         else:
-            terms.append(Term(row[0], type_name(row.get(1, "")) or UNKNOWN_TYPE, row.get(2, "")))
+            terms.append(Term(row[0], type_name(row.get(1, "")) or UNKNOWN_TYPE, unescape_formulas(row.get(2, ""))))
     if not terms:
         raise FormatError(Fault.MISSING, "", "it holds no term.")
     return terms, problems

@@ -11,6 +11,7 @@ from challenges import rates
 from challenges.access import organizes
 from challenges.models import Task, User
 from documents.access import may_see_gold, may_see_texts
+from documents.formats.formulas import escape_formulas
 from documents.formats.identifiers import split_identifiers
 from documents.formats.model import Collection, Document, FormatError, Mention
 from documents.formats.table import tab_line
@@ -133,5 +134,5 @@ def _as_list(collection: Collection, kind: str) -> Written:
             # Where mentions have identifiers, those are the concepts, and the words in the text are not.
             name = "" if mention.spans and is_linked else mention.text
             identifiers = [each for each in split_identifiers(mention.identifiers) if each != "-1"] or [""] * bool(name)
-            rows += [(id, mention.type, name, identifier) for identifier in identifiers]
+            rows += [(id, mention.type, name, escape_formulas(identifier)) for identifier in identifiers]
     return Written("".join(map(tab_line, dict.fromkeys(rows))), [], ".tsv", "text/tab-separated-values")
