@@ -15,10 +15,13 @@ class SignedInRequest(HttpRequest):
 
 
 def challenges_organized_by(user: User) -> QuerySet[Challenge]:
-    if user.is_superuser:
-        return Challenge.objects.all()
-    named = Q(pk__in=user.organized.all())
-    return Challenge.objects.filter(named | Q(organizers=None) if user.is_organizer else named).distinct()
+    return Challenge.objects.all() if user.is_superuser else Challenge.objects.filter(pk__in=user.organized.all())
+
+
+def challenges_entered_by(user: User) -> QuerySet[Challenge]:
+    """Those in which a team of the user's competes, whether or not the user also organizes them."""
+    admitted = Participation.objects.filter(team__members=user, approved_at__isnull=False)
+    return Challenge.objects.filter(pk__in=admitted.values("challenge"))
 
 
 def organizes(user: User, challenge: Challenge) -> bool:

@@ -12,21 +12,32 @@ from challenges.models import AuditEvent, Challenge, User
 class Actor(NamedTuple):
     user: User | None
     via: str
+    confirmed: bool = False  # has agreed that published results may change
 
     @property
     def email(self) -> str:
         return self.user.email if self.user else ""
 
 
-BY_FILE = Actor(None, AuditEvent.Via.FILE)
+class NeedsConfirmation(Exception):
+    """An act would change published results. A page then asks, and the API answers with status 409."""
+
+    def __init__(self, changes: list[str]) -> None:
+        super().__init__(f"This would change published results. {' '.join(changes)}")
+        self.changes = changes
 
 
-def on_page(user: User) -> Actor:
-    return Actor(user, AuditEvent.Via.PAGE)
+# `apply` asks once, for the whole file.
+BY_FILE = Actor(None, AuditEvent.Via.FILE, confirmed=True)
 
 
-def through_api(user: User) -> Actor:
-    return Actor(user, AuditEvent.Via.API)
+def on_page(user: User, query: Mapping[str, object] | None = None) -> Actor:
+    """Pass the query string for an act that may need `confirm=true`."""
+    return Actor(user, AuditEvent.Via.PAGE, confirmed=(query or {}).get("confirm") == "true")
+
+
+def through_api(user: User, query: Mapping[str, object] | None = None) -> Actor:
+    return on_page(user, query)._replace(via=AuditEvent.Via.API)
 
 
 def record(

@@ -9,6 +9,7 @@ from django.utils.deprecation import MiddlewareMixin
 from django_htmx.http import HttpResponseClientRefresh
 
 from challenges import mail, zones
+from challenges.audit import NeedsConfirmation
 from challenges.rates import RateLimited
 
 View = Callable[[HttpRequest], HttpResponse]
@@ -38,6 +39,9 @@ def page_defaults(get_response: View) -> View:
 
 class Refusals(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if isinstance(error, NeedsConfirmation):
+            slug = request.resolver_match and request.resolver_match.kwargs.get("slug")
+            return render(request, "confirm.html", {"changes": error.changes, "slug": slug}, status=409)
         if isinstance(error, mail.Undelivered):
             return render(request, "503.html", {"refusal": error}, status=503)
         if not isinstance(error, RateLimited):

@@ -62,7 +62,7 @@ class Challenge(models.Model):
         default=True, help_text="List it on the home page, where any team can ask to join."
     )
     organizers = models.ManyToManyField(
-        User, related_name="organized", blank=True, help_text="With none named, every organizer runs it."
+        User, related_name="organized", blank=True, help_text="With none named, only administrators run it."
     )
     timezone = models.CharField(max_length=64, default="UTC", validators=[validate_time_zone])
     deadline = models.FloatField(default=60, validators=[MinValueValidator(0.1), MaxValueValidator(3600)])
@@ -131,6 +131,9 @@ class Task(models.Model):
     )
     published = models.BooleanField(default=False, help_text="Teams see the task and its sets.")
     results_published = models.BooleanField(default=False, help_text="Everybody sees the final runs' scores.")
+    allow_new_scores = models.BooleanField(
+        default=False, help_text="After publication, new runs and server versions get a rounded score on blinded gold."
+    )
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["challenge", "slug"], name="one_task_per_slug")]

@@ -1,7 +1,5 @@
 """Who may see an inquiry or a silver corpus, and which texts may leave for third parties."""
 
-from collections.abc import Collection
-
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
@@ -9,8 +7,8 @@ from challenges.access import challenges_organized_by
 from challenges.models import User
 from consensus.models import Inquiry, Silver
 from documents.access import datasets_visible_to, may_see_gold, may_see_texts
-from documents.models import CorpusMember, Dataset, Document
-from documents.providers import PROVIDERS
+from documents.blinding import find_shared_document
+from documents.models import Corpus, Dataset
 
 
 def inquiries_visible_to(user: User) -> QuerySet[Inquiry]:
@@ -34,15 +32,11 @@ def has_open_gold(user: User, dataset: Dataset) -> bool:
     return dataset.gold is not None and not dataset.blinded and may_see_gold(user, dataset)
 
 
-def _blinded_members() -> QuerySet[CorpusMember]:
-    return CorpusMember.objects.filter(corpus__in=Dataset.objects.filter(blinded=True).values("corpus"))
+def blinded_corpora_known_to(user: User) -> list[Corpus]:
+    """Those whose documents the user may not send. Refusing any other would tell the user that it is blinded."""
+    visible = datasets_visible_to(user).filter(blinded=True, replaced_by=None)
+    return [dataset.corpus for dataset in visible if may_see_texts(user, dataset)]
 
 
-def any_is_blinded(members: QuerySet[CorpusMember]) -> bool:
-    """By digest, since each provider has its own copy of a text."""
-    copies = Document.objects.filter(provider__in=PROVIDERS, digest__in=members.values("document__digest"))
-    return _blinded_members().filter(document__in=copies).exists()
-
-
-def blinded_ids(ids: Collection[str]) -> set[str]:
-    return set(_blinded_members().filter(document__source_id__in=ids).values_list("document__source_id", flat=True))
+def any_is_blinded(user: User, corpus: Corpus) -> bool:
+    return any(find_shared_document(corpus, blinded) for blinded in blinded_corpora_known_to(user))

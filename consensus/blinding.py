@@ -1,63 +1,59 @@
 """Recognising the wording of blinded documents, whatever its case, accents, spacing and punctuation."""
 
-import re
 import threading
-import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from documents.fingerprints import keep_letters
 from documents.formats.model import Section
-from documents.models import CorpusMember, Dataset
+from documents.models import Corpus, CorpusMember, Dataset
 from documents.providers import ServedText, served_text
 
 # Letters and digits. Fewer, as in "No abstract available" or a stock phrase, identify nothing.
 PASSAGE = 80
-_NO_LETTERS = re.compile(r"[\W_]+")
 
 # By corpus, which never changes. Its digest is in the key since a database may be restored under a running process.
 _indexes: dict[tuple[int, str], NDArray[np.int64]] = {}
 _indexing = threading.Lock()
 
 
-def is_blinded_copy(text: ServedText) -> bool:
-    """Whether it is a blinded document under any id, or the abstract of one."""
-    return _any_is_known([_letters(text.title + text.abstract)])
+def is_blinded_copy(text: ServedText, corpora: Sequence[Corpus]) -> bool:
+    """Whether it is a document of these blinded corpora under any id, or the abstract of one."""
+    return _any_is_known([keep_letters(text.title + text.abstract)], corpora)
 
 
-def quotes_blinded(text: ServedText) -> bool:
+def quotes_blinded(text: ServedText, corpora: Sequence[Corpus]) -> bool:
     """True of a copy too. Any `2 * PASSAGE - 1` letters in a row of a title or an abstract hold a known passage."""
-    letters = _letters(text.title + text.abstract)
-    return _any_is_known([letters, *(letters[start : start + PASSAGE] for start in range(len(letters) - PASSAGE + 1))])
+    letters = keep_letters(text.title + text.abstract)
+    passages = (letters[start : start + PASSAGE] for start in range(len(letters) - PASSAGE + 1))
+    return _any_is_known([letters, *passages], corpora)
 
 
-def _letters(text: str) -> str:
-    return _NO_LETTERS.sub("", unicodedata.normalize("NFKD", text).casefold())
-
-
-def _any_is_known(wordings: list[str]) -> bool:
+def _any_is_known(wordings: list[str], corpora: Sequence[Corpus]) -> bool:
     hashes = np.array([hash(each) for each in wordings if each], np.int64)
-    return any((index.searchsorted(hashes) < index.searchsorted(hashes, "right")).any() for index in _blinded_indexes())
+    return any((index.searchsorted(hashes) < index.searchsorted(hashes, "right")).any() for index in _load(corpora))
 
 
-def _blinded_indexes() -> list[NDArray[np.int64]]:
-    """A process reads each blinded corpus once."""
-    corpora = set(Dataset.objects.filter(blinded=True).values_list("corpus", "corpus__digest"))
+def _load(corpora: Sequence[Corpus]) -> list[NDArray[np.int64]]:
+    """A process reads each blinded corpus once, and forgets it when it is no longer blinded."""
+    wanted = {(corpus.pk, corpus.digest) for corpus in corpora}
+    blinded = set(Dataset.objects.filter(blinded=True).values_list("corpus", "corpus__digest"))
     with _indexing:
-        for key in _indexes.keys() - corpora:
+        for key in _indexes.keys() - blinded:
             del _indexes[key]
-        for key in corpora - _indexes.keys():
+        for key in wanted - _indexes.keys():
             _indexes[key] = np.sort(np.fromiter(map(hash, _wordings(key[0])), np.int64))
-        return list(_indexes.values())
+        return [_indexes[key] for key in wanted]
 
 
 def _wordings(corpus_id: int) -> Iterator[str]:
     stored = CorpusMember.objects.filter(corpus=corpus_id).values_list("document__sections", flat=True)
     for sections in stored.iterator(500):
         text = served_text("", msgspec.convert(sections, list[Section]))
-        title, abstract = _letters(text.title), _letters(text.abstract)
+        title, abstract = keep_letters(text.title), keep_letters(text.abstract)
         yield title + abstract
         if len(abstract) >= PASSAGE:
             yield abstract

@@ -89,7 +89,9 @@ class AnnotateForm(ChoiceOfServers):
         values = self.cleaned_data
         if values["source"] == "documents":
             return texts.named(user, values["corpus"], texts.split_ids(values["documents"]))
-        return texts.of_pmids(user, values["pmids"]) if values["source"] == "pmids" else texts.pasted(values["text"])
+        if values["source"] == "pmids":
+            return texts.of_pmids(user, values["pmids"])
+        return texts.pasted(user, values["text"])
 
 
 class SilverForm(ChoiceOfServers, RuleForm):

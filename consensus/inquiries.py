@@ -12,11 +12,11 @@ from django.utils import timezone
 from challenges import rates
 from challenges.models import User
 from consensus import offers
-from consensus.limits import ASKS_OF_A_SERVER, INQUIRIES, KEPT_FOR, WITHHELD_TEXTS
+from consensus.limits import ASKS_OF_A_SERVER, INQUIRIES, KEPT_FOR
 from consensus.load import backlogged, forget
 from consensus.models import Ask, Inquiry
 from consensus.offers import Offer
-from consensus.texts import Text, Texts, Withheld
+from consensus.texts import Text, Texts
 from documents.models import Document
 from documents.providers import ABSTRACTS, PATENTS, served_text
 
@@ -25,7 +25,9 @@ DELETED_AT_ONCE = 10
 
 def start_inquiry(user: User, read: Callable[[], Texts], server_ids: Sequence[int], types: Sequence[str]) -> Inquiry:
     chosen, types = offers.choose(server_ids, types)
-    texts = _within_rates(user, read)
+    for rate in INQUIRIES:
+        rates.spend(rate, user.pk)
+    texts = read()
     # Reading may have waited for PubMed, while a window opened or a team withdrew.
     chosen, _ = offers.choose(server_ids, types)
     behind = backlogged(server_ids)
@@ -46,21 +48,6 @@ def start_inquiry(user: User, read: Callable[[], Texts], server_ids: Sequence[in
             request = None if held_back[offer.id] else offers.send(offer.version, copies)
             inquiry.asks.create(version=offer.version, name=offer.name, request=request, held_back=held_back[offer.id])
     return inquiry
-
-
-def _within_rates(user: User, read: Callable[[], Texts]) -> Texts:
-    """Nothing is read past a limit, since a refusal says something about blinded sets."""
-    rates.require_unspent(WITHHELD_TEXTS, user.pk)
-    for rate in INQUIRIES:
-        rates.spend(rate, user.pk)
-    try:
-        texts = read()
-    except Withheld:
-        rates.spend(WITHHELD_TEXTS, user.pk)
-        raise
-    if texts.some_withheld:
-        rates.spend(WITHHELD_TEXTS, user.pk)
-    return texts
 
 
 def _obstacle(offer: Offer, types: Sequence[str], is_behind: bool) -> str:

@@ -14,8 +14,6 @@ MAX_OVERDUE = 3  # requests that are slow or have timed out, at one server
 KEPT_FOR = timedelta(hours=24)
 
 INQUIRIES = (Rate("texts sent for annotation", 10, 60), Rate("texts sent for annotation in a day", 300, 86_400))
-# A refusal shows a known text or PMID to be blinded, so a search for a test set's members must end early.
-WITHHELD_TEXTS = Rate("texts or PMIDs that are unknown or blinded", 10, 86_400)
 ASKS_OF_A_SERVER = Rate("texts sent to this server", 60, 60)
 # For everybody together, since NCBI counts our calls and not our users'.
 PUBMED_LOOK_UPS = Rate("look-ups at PubMed", 2, 2)

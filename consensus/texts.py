@@ -1,4 +1,4 @@
-"""The texts of an inquiry: pasted, named in a corpus, or found by PMID. A refusal never says which reason it has."""
+"""The texts of an inquiry: pasted, named in a corpus, or found by PMID."""
 
 import re
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from django.utils.text import capfirst
 
 from challenges import rates
 from challenges.models import User
-from consensus.access import blinded_ids, has_open_gold, open_datasets
+from consensus.access import blinded_corpora_known_to, has_open_gold, open_datasets
 from consensus.blinding import is_blinded_copy, quotes_blinded
 from consensus.limits import MAX_CHARACTERS, MAX_DOCUMENTS, PUBMED_LOOK_UPS
 from documents.formats import plain
@@ -36,14 +36,9 @@ class Texts(NamedTuple):
     found: list[Text]
     dataset: Dataset | None = None
     notes: Sequence[str] = ()
-    some_withheld: bool = False
 
 
-class Withheld(ValidationError):
-    """The text may be blinded."""
-
-
-def pasted(text: str) -> Texts:
+def pasted(user: User, text: str) -> Texts:
     if len(text := text.replace("\r\n", "\n").strip()) > MAX_CHARACTERS:
         raise ValidationError({"text": f"A text may have {MAX_CHARACTERS:,} characters. This has {len(text):,}."})
     try:
@@ -55,8 +50,8 @@ def pasted(text: str) -> Texts:
     sections = documents[0].sections
     if len(sections[0].text) > _MAX_TITLE:
         sections = title_and_abstract("", text)
-    if not _sendable([Text(PASTED_NAME, sections)]):
-        raise Withheld({"text": "This text cannot be sent: a challenge keeps it, or a passage of it, blinded."})
+    if not _sendable(user, [Text(PASTED_NAME, sections)]):
+        raise ValidationError({"text": "This text cannot be sent: a challenge keeps it, or a passage of it, blinded."})
     return Texts([Text(PASTED_NAME, sections)])
 
 
@@ -81,7 +76,7 @@ def named(user: User, corpus: str, ids: Sequence[str]) -> Texts:
     _require_few("documents", ids)
     members = dataset.corpus.members.select_related("document").order_by("position")
     held = [_text_of(each.document) for each in (members.filter(document__source_id__in=ids) if ids else members[:1])]
-    found = {text.name: text for text in _sendable(held)}
+    found = {text.name: text for text in _sendable(user, held)}
     if (missing := [id for id in ids if id not in found]) or not found:
         which = shown(missing[0]) if missing else "Its first document"
         raise ValidationError({"documents": f"{which} is not in this corpus, or a challenge keeps it blinded."})
@@ -93,25 +88,24 @@ def of_pmids(user: User, listed: str) -> Texts:
     try:
         pmids, problems = read_pmids(listed)
         _require_few("pmids", pmids)
-        blinded = blinded_ids(pmids)
-        wanted = [pmid for pmid in pmids if pmid not in blinded]
         datasets = [each for each in open_datasets(user) if each.corpus.provider == PUBMED]
         corpora = [each.corpus_id for each in datasets]
-        members = CorpusMember.objects.filter(corpus__in=corpora, document__source_id__in=wanted)
+        members = CorpusMember.objects.filter(corpus__in=corpora, document__source_id__in=pmids)
         held = {each.document.source_id: _text_of(each.document) for each in members.select_related("document")}
-        # A blinded PMID is looked up like any other, or a failure to reach NCBI would tell the two apart.
         if absent := [pmid for pmid in pmids if pmid not in held]:
             rates.spend(PUBMED_LOOK_UPS, "all")
             held |= {each.id: Text(each.id, each.sections) for each in eutils.look_up(absent)}
     except FormatError as error:
         raise ValidationError({"pmids": capfirst(str(error))}) from None
-    found = _sendable([held[pmid] for pmid in wanted if pmid in held])
+    members = CorpusMember.objects.filter(corpus__in=blinded_corpora_known_to(user), document__source_id__in=pmids)
+    blinded = set(members.values_list("document__source_id", flat=True))
+    found = _sendable(user, [held[pmid] for pmid in pmids if pmid in held and pmid not in blinded])
     left_out = [pmid for pmid in pmids if pmid not in {text.name for text in found}]
     refusals = [f"PMID {pmid} is not in PubMed, or a challenge keeps it blinded." for pmid in left_out]
     if not found:
-        raise Withheld({"pmids": refusals})
+        raise ValidationError({"pmids": refusals})
     notes = [*(capfirst(str(each)) for each in problems[:5]), *refusals]
-    return Texts(_short("pmids", found), _with_gold_for(user, datasets, found), notes, bool(left_out))
+    return Texts(_short("pmids", found), _with_gold_for(user, datasets, found), notes)
 
 
 def _with_gold_for(user: User, datasets: Sequence[Dataset], texts: Sequence[Text]) -> Dataset | None:
@@ -125,12 +119,13 @@ def _text_of(document: Document) -> Text:
     return Text(document.source_id, msgspec.convert(document.sections, list[Section]), document)
 
 
-def _sendable(texts: list[Text]) -> list[Text]:
+def _sendable(user: User, texts: list[Text]) -> list[Text]:
     """An open corpus has shown its documents already, even one that shares a passage with a blinded one."""
+    corpora = blinded_corpora_known_to(user)
     return [
         text
         for text in texts
-        if not (is_blinded_copy if text.original else quotes_blinded)(served_text("", text.sections))
+        if not (is_blinded_copy if text.original else quotes_blinded)(served_text("", text.sections), corpora)
     ]
 
 

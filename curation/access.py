@@ -2,8 +2,8 @@
 
 from django.db.models import Q, QuerySet
 
-from challenges.access import challenges_organized_by
-from challenges.models import Participation, User
+from challenges.access import challenges_entered_by
+from challenges.models import User
 from curation.models import Annotator, Project, Round, Workspace
 from documents.models import Dataset
 
@@ -14,9 +14,7 @@ def may_create_projects(user: User) -> bool:
 
 def blinded_to(user: User) -> QuerySet[Dataset]:
     """The blinded sets on which the user competes. A project that holds one's texts or gold is closed to them."""
-    competing = Participation.objects.filter(team__members=user, approved_at__isnull=False)
-    rivalled = competing.exclude(challenge__in=challenges_organized_by(user)).values("challenge")
-    return Dataset.objects.filter(blinded=True, task__challenge__in=rivalled)
+    return Dataset.objects.filter(blinded=True, task__challenge__in=challenges_entered_by(user))
 
 
 def _open_to(user: User) -> QuerySet[Project]:

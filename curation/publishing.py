@@ -13,9 +13,11 @@ from curation import jobs, people
 from curation.exporting import collection_of
 from curation.models import Project, ProjectJob, Round, Split, Workspace
 from curation.splitting import SETS, split
+from documents.blinding import why_withheld
 from documents.formats.model import Collection
 from documents.gold import check_spelling, publish_gold
 from documents.models import Dataset
+from evaluation.published import confirm_new_gold
 
 
 def tasks_for(user: User) -> QuerySet[Task]:
@@ -26,7 +28,7 @@ def tasks_for(user: User) -> QuerySet[Task]:
 
 def datasets_for(user: User, project: Project) -> list[Dataset]:
     """Those of the user's whose every text is in the project."""
-    own = Dataset.objects.filter(task__in=tasks_for(user), corpus__size__lte=project.size)
+    own = Dataset.objects.filter(task__in=tasks_for(user), corpus__size__lte=project.size, replaced_by=None)
     ours = project.documents.values("document__digest")
     return [
         each
@@ -60,6 +62,7 @@ def publish_split(
             raise ValidationError(f"The {empty[0]} set would have no document. Give it a larger share, or none.")
         for each, positions in sets.items():
             _require_annotations(workspace, task, positions, f"The {each} set")
+        confirm_new_gold(list(taken), by)
         values = {"project": project, "shares": shares, "seed": seed}
         stored, _ = Split.objects.update_or_create(task=task, name=name, defaults=values)
         given = {"workspace": workspace.pk, "split": stored.pk, "only_done": only_done}
@@ -72,6 +75,7 @@ def publish_version(workspace: Workspace, by: Actor, *, dataset: Dataset) -> Pro
     with jobs.locking(project):
         _require_ready(workspace)
         _require_annotations(workspace, dataset.task, _positions_of(dataset, project), dataset.slug)
+        confirm_new_gold([dataset], by)
         given = {"workspace": workspace.pk, "dataset": dataset.pk}
         return jobs.queue(project, ProjectJob.Kind.PUBLISH, by, workspace.round, **given)
 
@@ -127,13 +131,14 @@ def publish(job: ProjectJob, lease: Lease) -> None:
     else:
         raise JobFailed("Its task or corpus has been deleted.")
     lease.progress("Reading the annotations")
-    documents, lines = collection_of(workspace).documents, list[str]()
+    documents, lines, stored = collection_of(workspace).documents, list[str](), list[Dataset]()
     reason = f"From {project.name}, {workspace.round.name.lower()}"
     for task, slug, provider, name, positions in targets:
         lease.progress("Storing the gold", len(lines), len(targets))
         gold = Collection([documents[each] for each in positions])
         dataset = publish_gold(task, slug, gold, provider, by, split=name, reason=reason)
         project.datasets.add(dataset)
+        stored.append(dataset)
         mentions = jobs.counted(sum(len(each.mentions) for each in gold.documents), "annotation")
         lines.append(f"{slug}, version {dataset.gold_version} ({jobs.counted(len(positions), 'document')}, {mentions})")
     published = {position for *_, positions in targets for position in positions}
@@ -144,6 +149,7 @@ def publish(job: ProjectJob, lease: Lease) -> None:
             f"Left out {jobs.counted(len(disputed), 'document')} that annotators finished, but that the adjudication "
             "did not mark done. Without disputed documents, the gold is easier than the corpus."
         )
+    warnings += filter(None, (why_withheld(each, for_organizers=True) for each in stored))
     warnings += [
         f"{email} competes on a blinded set of this project's, and has seen its annotations."
         for email in people.locked_out(project)

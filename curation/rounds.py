@@ -11,8 +11,7 @@ from curation import jobs, sources
 from curation.access import workspaces_visible_to
 from curation.models import Annotator, Project, ProjectJob, Round, Workspace
 from curation.voting import VOTES
-from documents.access import betrayed_by
-from documents.models import Dataset
+from documents.blinding import find_revealed
 
 State, Kind = Round.State, ProjectJob.Kind
 
@@ -39,9 +38,8 @@ def start_round(
         round = _new_round(project, seed=seed, started_from=source.title[:300] if source else "", suggests=suggests)
         if source and source.dataset:
             # A public gold may be a copy of a blinded one, whose competitors must then stay out too.
-            siblings = Dataset.objects.filter(task__challenge=source.dataset.task.challenge_id)
             is_gold = source.seed.get("annotations") == source.dataset.gold_id
-            project.datasets.add(source.dataset, *(betrayed_by(source.dataset, siblings) if is_gold else ()))
+            project.datasets.add(source.dataset, *(find_revealed(source.dataset) if is_gold else ()))
         _give_workspaces(round, annotators, by)
     return round
 

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from django.core.exceptions import ValidationError
 
-from challenges.access import organizes
 from challenges.models import User
 from consensus.access import silver_visible_to
 from curation.access import workspaces_visible_to
@@ -36,7 +35,7 @@ def _usable_datasets(user: User) -> list[Dataset]:
     return [
         each
         for each in datasets_visible_to(user).order_by("task__challenge__slug", "slug")
-        if (organizes(user, each.task.challenge) if each.blinded else may_see_texts(user, each))
+        if (may_see_gold if each.blinded else may_see_texts)(user, each)
     ]
 
 

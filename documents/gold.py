@@ -14,7 +14,7 @@ from challenges.names import find_by_name
 from documents.formats import model
 from documents.formats.model import Collection, type_key
 from documents.importing import Imported, import_corpus
-from documents.models import AnnotationSet, Dataset, Markup
+from documents.models import AnnotationSet, Corpus, Dataset, Markup
 from documents.stored import collection_of
 
 CLASS, LABELS = "class", "(labels of documents)"
@@ -99,6 +99,7 @@ def publish_gold(
             record(task.challenge, by, "created", "corpus", slug, reason=reason)
         elif dataset.task != task:
             raise ValidationError({"slug": f"The task {dataset.task.slug} has a corpus of this short name."})
+        keep_earlier_set(dataset, imported.corpus)
         wanted = {"split": split or dataset.split, "blinded": dataset.blinded if blinded is None else blinded}
         old = {name: getattr(dataset, name) for name in wanted}
         if changes := {name: (old[name], value) for name, value in wanted.items() if value != old[name]}:
@@ -107,6 +108,18 @@ def publish_gold(
         dataset.refresh_from_db()
         set_content(dataset, imported, by, reason, compared.get(dataset.gold_id))
     return dataset
+
+
+def keep_earlier_set(dataset: Dataset, new_texts: Corpus) -> None:
+    """Call it before a set gets other texts. If windows have sent the old ones, a copy keeps them and their gold."""
+    if dataset.gold_id is None or dataset.corpus_id == new_texts.pk:
+        return
+    phases = dataset.task.challenge.phases.filter(occurrences__window__isnull=False)
+    if any(dataset.corpus_id in ids for ids in phases.values_list("occurrences__corpus_ids", flat=True).distinct()):
+        kept = ("task", "split", "blinded", "gold", "gold_version", "classes", "vocabulary")
+        values = {name: getattr(dataset, name) for name in kept}
+        values["slug"] = f"{dataset.slug[:30]}-earlier-{dataset.pk}-{dataset.corpus_id}"[:50]
+        dataset.earlier_sets.update_or_create(corpus=dataset.corpus, defaults=values)
 
 
 @transaction.atomic

@@ -13,6 +13,7 @@ from django.db import connection
 from django.db.models import Max
 from msgspec.structs import replace
 
+from documents.fingerprints import compute_fingerprint
 from documents.formats import model
 from documents.formats.corpus import markup_of
 from documents.formats.model import Collection, Problem
@@ -125,6 +126,7 @@ def _store_documents(provider: str, sources: dict[str, model.Document], reserved
                 sections=msgspec.to_builtins(source.sections),
                 attributes=source.attributes,
                 digest=digest,
+                fingerprint=compute_fingerprint(section.text for section in source.sections),
                 size=served_text(source.id, source.sections).size,
             )
             for digest, source in sources.items()

@@ -18,6 +18,7 @@ class Document(models.Model):
     sections = models.JSONField()
     attributes = models.JSONField(default=dict)
     digest = models.CharField(max_length=64, help_text="Of the source id and the sections' texts.")
+    fingerprint = models.CharField(max_length=32, default="", help_text="Of its letters and digits, if in a corpus.")
     size = models.PositiveIntegerField(help_text="UTF-8 bytes of the title and abstract as served.")
 
     class Meta:
@@ -122,6 +123,14 @@ class Dataset(models.Model):
     )
     classes = models.JSONField(default=dict, blank=True, help_text="The entity type of each of the gold's classes.")
     vocabulary = models.ForeignKey(Vocabulary, models.PROTECT, null=True, blank=True, related_name="+")
+    replaced_by = models.ForeignKey(
+        "self",
+        models.CASCADE,
+        null=True,
+        blank=True,
+        related_name="earlier_sets",
+        help_text="Set on a copy that keeps the texts and gold which that set had when windows sent it.",
+    )
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["task", "slug"], name="one_dataset_per_slug")]

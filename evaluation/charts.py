@@ -105,7 +105,7 @@ def _distribution(metrics: Sequence[Metrics], selection: Selection) -> Chart | N
 
 def _outages(metrics: Sequence[Metrics], selection: Selection) -> Chart | None:
     period = selection.scope.period_in_phase
-    observed, outages = history([each.entry.pk for each in metrics])
+    observed, outages = history([each.entry.pk for each in metrics], selection.scope.hidden)
 
     def cut(starts_at: datetime, ends_at: datetime, what: str = "") -> Period:
         return Period(max(starts_at, period.starts_at), min(ends_at, period.ends_at), what)

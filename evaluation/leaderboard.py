@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -48,6 +48,7 @@ class Leaderboard:
         challenge = self.reader.challenge
         state = {"minimum_recall": challenge.minimum_recall, "blind": self.blind, "recounting": self.recounting}
         state |= {"quality_blind": self.quality_blind, "provisional": self.provisional}
+        state["outages_blind"] = bool(self.selection.scope.hidden)
         return {"challenge": challenge.slug, **self.selection.fields(), **state}
 
     def table(self) -> Table:
@@ -86,6 +87,7 @@ class Leaderboard:
 
 def leaderboard(reader: Reader, selection: Selection, sort: str = "") -> Leaderboard:
     """While it is blind, a team gets its own servers and no rank, which would tell of its rivals."""
+    selection = replace(selection, scope=replace(selection.scope, hidden=reader.hidden_time(selection.scope.phase)))
     scope, blind = selection.scope, not reader.sees_rivals(selection.scope.phase)
     metrics = metrics_of(reader.contestants(scope.phase), scope, ["times"])
     versions = versions_at([each.entry for each in metrics], scope.period_in_phase.ends_at)

@@ -11,6 +11,7 @@ from rest_framework.fields import get_error_detail
 from rest_framework.response import Response
 
 from challenges import mail, tokens
+from challenges.audit import NeedsConfirmation
 from challenges.models import ApiToken, User
 from challenges.rates import RateLimited
 
@@ -54,6 +55,9 @@ def explain(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, ValidationError):
         detail = get_error_detail(error)
         error = exceptions.ValidationError(detail if isinstance(detail, dict) else {"non_field_errors": detail})
+    elif isinstance(error, NeedsConfirmation):
+        advice = f"{error} To go on, send it again with ?confirm=true."
+        return Response({"detail": advice, "changes": error.changes}, status=409)
     elif isinstance(error, RateLimited):
         return Response({"detail": str(error)}, status=429, headers={"Retry-After": str(error.wait)})
     elif isinstance(error, mail.Undelivered):

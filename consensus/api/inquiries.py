@@ -213,7 +213,9 @@ class Inquiries(Visible, generics.ListAPIView[Inquiry]):
         def read() -> texts.Texts:
             if "corpus" in given:
                 return texts.named(user, given["corpus"], given["documents"])
-            return texts.pasted(given["text"]) if "text" in given else texts.of_pmids(user, "\n".join(given["pmids"]))
+            if "text" in given:
+                return texts.pasted(user, given["text"])
+            return texts.of_pmids(user, "\n".join(given["pmids"]))
 
         inquiry = start_inquiry(user, read, given["servers"], given["types"])
         headers = {"Location": reverse("api-inquiry", args=[inquiry.pk])}

@@ -57,8 +57,7 @@ def start_silver(
         raise ValidationError({"size": message})
     silver = Silver(user=user, dataset=dataset, corpus=dataset.corpus, size=size, batch=batch or BATCH, types=types)
     silver.method, silver.min_votes, silver.boundaries = rule.method, rule.min_votes, rule.boundaries
-    # Of the whole corpus, or trying one size after another would show which document it is.
-    if any_is_blinded(dataset.corpus.members.all()):
+    if any_is_blinded(user, dataset.corpus):
         raise ValidationError({"corpus": BLINDED})
     if Silver.objects.filter(user=user, state__in=Silver.UNFINISHED).count() >= MAX_UNFINISHED_SILVER:
         raise ValidationError(f"You have {MAX_UNFINISHED_SILVER} silver corpora under way. Wait for one, or stop it.")
@@ -121,7 +120,7 @@ def _ask(voter: Voter, server: Server) -> None:
     members = members_of(silver).filter(position__range=(voter.position, voter.position + silver.batch - 1))
     if not offers.consenting().filter(pk=server.pk).exists():
         voter.state, voter.note = Voter.State.WITHDRAWN, ""
-    elif silver.dataset.blinded or any_is_blinded(members):
+    elif silver.dataset.blinded or (silver.user and any_is_blinded(silver.user, silver.corpus)):
         fail(Silver.objects.filter(pk=silver.pk), BLINDED)
         stop(silver)
         voter.state = Voter.State.STOPPED

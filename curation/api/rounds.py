@@ -147,7 +147,7 @@ class Publish(views.APIView):
     def post(self, request: Request, workspace_id: int) -> Response:
         """Publish a closed round's workspace as gold, in a challenge that you organize."""
         workspace = get_object_or_404(access.workspaces_managed_by(user := user_of(request)), pk=workspace_id)
-        given, by = valid(CuratedGoldSerializer, request), through_api(user)
+        given, by = valid(CuratedGoldSerializer, request), through_api(user, request.query_params)
         challenge = given.pop("challenge")
         if "corpus" in given:
             if set(request.data) - {"challenge", "corpus"}:

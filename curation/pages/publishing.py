@@ -44,7 +44,7 @@ def _last_time(project: Project) -> dict[str, Any]:
 
 def publish(request: SignedInRequest, workspace_id: int) -> HttpResponse:
     workspace = get_object_or_404(access.workspaces_managed_by(user := request.user), pk=workspace_id)
-    project, by = workspace.round.project, on_page(user)
+    project, by = workspace.round.project, on_page(user, request.GET)
     tasks = {each.pk: each for each in publishing.tasks_for(user)}
     datasets = {each.pk: each for each in publishing.datasets_for(user, project)}
     is_version = "dataset" in request.POST

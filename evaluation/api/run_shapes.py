@@ -53,9 +53,10 @@ class RunScore(_Shape):
     measure = s.CharField(help_text="The task's.")
     label = s.CharField()  # type: ignore[assignment]
     value = s.FloatField()
-    sd = s.FloatField(help_text="Over bootstrap samples of the documents.")
-    interval = s.ListField(child=s.FloatField(), help_text="The middle 95 % of those samples.")
-    measures = s.DictField(child=s.FloatField(allow_null=True), help_text="Every measure of the task's kind.")
+    places = s.IntegerField(allow_null=True, help_text="Set for a new score on a blinded gold, which is rounded.")
+    sd = s.FloatField(allow_null=True, help_text="Over bootstrap samples of the documents. Null if it is rounded.")
+    interval = s.ListField(child=s.FloatField(), allow_null=True, help_text="The middle 95 % of those samples.")
+    measures = s.DictField(child=s.FloatField(allow_null=True), help_text="All; if rounded, only the task's.")
     gold_version = s.IntegerField()
     current = s.BooleanField(help_text="False from a change of gold or options until it is scored again.")
     scored_at = s.DateTimeField()

@@ -64,7 +64,8 @@ class Withdrawal(APIView):
     def post(self, request: Request, slug: str, run_id: int) -> Response:
         """Withdraw a final run: its team can until the deadline. Organizers can at any time, and imported runs too."""
         run = open_run(user := user_of(request), slug, run_id)
-        withdraw_run(run, through_api(user), at=get_arrival_time(request), **valid(shapes.WithdrawalReason, request))
+        by = through_api(user, request.query_params)
+        withdraw_run(run, by, at=get_arrival_time(request), **valid(shapes.WithdrawalReason, request))
         return _whole(request, run)
 
 

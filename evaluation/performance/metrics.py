@@ -7,6 +7,8 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
+from msgspec.structs import replace
+
 from challenges.models import Phase
 from documents.providers import PROVIDERS
 from evaluation.models import ObservedSpan, Outage
@@ -26,6 +28,7 @@ class Scope:
     phase: Phase | None = None
     since: datetime | None = None
     until: datetime | None = None
+    hidden: Sequence[Span] = ()  # time whose outages the reader may not see
 
     @property
     def period(self) -> Span:
@@ -66,15 +69,21 @@ class Metrics:
         }
 
 
-def history(entry_ids: Collection[int]) -> tuple[dict[int, list[Span]], dict[int, list[Downtime]]]:
+def history(
+    entry_ids: Collection[int], hidden: Sequence[Span] = ()
+) -> tuple[dict[int, list[Span]], dict[int, list[Downtime]]]:
     """Outages are read first, so that the spans cover them whatever a sweep commits in between."""
-    observed, outages = defaultdict(list), defaultdict(list)
+    observed, outages = defaultdict[int, list[Span]](list), defaultdict[int, list[Downtime]](list)
     stored = Outage.objects.filter(entry__in=entry_ids).order_by("starts_at")
     for entry_id, *fields in stored.values_list("entry", *Downtime.__struct_fields__):
-        outages[entry_id].append(Downtime(*fields))
+        whole = Downtime(*fields)
+        for piece in Span(whole.starts_at, whole.ends_at).without(hidden):
+            outages[entry_id].append(
+                replace(whole, **piece._asdict(), closed=whole.closed and piece.ends_at == whole.ends_at)
+            )
     spans = ObservedSpan.objects.filter(entry__in=entry_ids).order_by("starts_at")
     for entry_id, starts_at, ends_at in spans.values_list("entry", "starts_at", "ends_at"):
-        observed[entry_id].append(Span(starts_at, ends_at))
+        observed[entry_id] += Span(starts_at, ends_at).without(hidden)
     return observed, outages
 
 
@@ -82,7 +91,7 @@ def metrics_of(entries: Iterable[Entry], scope: Scope, distributions: Sequence[s
     by_id = {entry.pk: entry for entry in entries}
     totals = totals_by_provider(list(by_id), scope.phase, scope.period, distributions)
     caching = verdicts_of(list(by_id), scope.phase, scope.period)
-    observed, outages = history(list(by_id))
+    observed, outages = history(list(by_id), scope.hidden)
     return [
         Metrics(entry, totals[id], summarize(observed[id], outages[id], scope.period_in_phase), caching[id])
         for id, entry in by_id.items()

@@ -21,6 +21,14 @@ class Span(NamedTuple):
         spans = (self, *others)
         return max(0, (min(each.ends_at for each in spans) - max(each.starts_at for each in spans)).total_seconds())
 
+    def without(self, others: Sequence["Span"]) -> list["Span"]:
+        """The pieces of it that lie in none of the others."""
+        pieces, starts_at = [], self.starts_at
+        for other in sorted(others):
+            pieces.append(Span(starts_at, min(other.starts_at, self.ends_at)))
+            starts_at = max(starts_at, other.ends_at)
+        return [piece for piece in (*pieces, Span(starts_at, self.ends_at)) if piece.starts_at < piece.ends_at]
+
 
 ALL_TIME = Span(EVER, FOREVER)
 

@@ -8,9 +8,9 @@ register = template.Library()
 
 
 @register.filter
-def places(value: float | str | None) -> str:
-    """Four decimal places, as `metaserver score` prints them."""
-    return NO_DATA if value is None or isinstance(value, str) else f"{value:.4f}"
+def places(value: float | str | None, count: int | None = None) -> str:
+    """Four decimal places, as `metaserver score` prints them, unless `count` gives another number."""
+    return NO_DATA if value is None or isinstance(value, str) else f"{value:.{count or 4}f}"
 
 
 @register.filter

@@ -14,6 +14,7 @@ from challenges.rates import RateLimited
 from challenges.repeated_posts import refuse_repeats
 from challenges.submissions import refusals_on, submitted
 from challenges.uploads import FilesField, get_arrival_time, is_too_large
+from documents import blinding
 from documents.access import open_dataset
 from documents.formats.sources import Upload
 from documents.models import Dataset
@@ -99,7 +100,8 @@ def _form_page(request: SignedInRequest, dataset: Dataset, imported: bool) -> Ht
         "max_bytes": uploading.max_bytes(),
         "limit": uploading.too_large(),
         "hourly": uploading.UPLOADS.times,
-        "daily": uploading.TRIALS.times,
+        "daily": blinding.NEW_SCORES_OF_ACCOUNT.times,
+        "daily_for_all": blinding.NEW_SCORES_OF_SET.times,
     }
     if form.is_valid():
         try:

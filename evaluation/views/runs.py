@@ -64,6 +64,7 @@ def run(request: SignedInRequest, slug: str, run_id: int) -> HttpResponse:
     opened, sight = open_run(request.user, slug, run_id), Sight(request.user)
     dataset, shown = opened.dataset, Describer(sight).whole(opened)
     names = SCORERS[dataset.task.kind].measures if shown["score"] else ()
+    names = tuple(name for name in names if name in shown["score"]["measures"])
     earlier = ScoringJob.objects.filter(state__in=(State.WAITING, State.RUNNING), pk__lt=opened.job.pk)
     figures = shown["figures"] or {}
     context = {
@@ -89,6 +90,6 @@ def withdraw(request: SignedInRequest, slug: str, run_id: int) -> HttpResponse:
     opened = open_run(request.user, slug, run_id)
     with refusals_as_messages(request):
         reason = forms.CharField(max_length=500, required=False).clean(request.POST.get("reason"))
-        withdraw_run(opened, on_page(request.user), reason, get_arrival_time(request))
+        withdraw_run(opened, on_page(request.user, request.GET), reason, get_arrival_time(request))
         messages.success(request, f"{opened.name} is withdrawn.")
     return redirect("run", slug, run_id)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from django.db import transaction
 
+from challenges.audit import NeedsConfirmation
 from challenges.models import Task
 from documents.formats import READERS
 from documents.formats.corpus import load_texts
@@ -14,6 +15,7 @@ from documents.importing import Imported, import_corpus, unwatched
 from documents.models import Corpus, CorpusImport, Dataset, Vocabulary
 from documents.pmids import read_pmid_file
 from documents.providers import PROVIDERS
+from evaluation.published import watching_published_results
 from metaserver.challenge_file import runs, schema
 from metaserver.challenge_file.schema import ChallengeFileError, key_of
 from metaserver.challenge_file.storing import Applied, Loaded, Store
@@ -31,7 +33,7 @@ class _Read(NamedTuple):
     vocabulary: Vocabulary | None
 
 
-def apply_file(path: Path) -> Applied:
+def apply_file(path: Path, *, confirmed: bool = False) -> Applied:
     file = schema.read(path)
     tasks = _rehearse(file)
     read: dict[str, _Read] = {}
@@ -48,9 +50,12 @@ def apply_file(path: Path) -> Applied:
             report = corpora.report(content, [*imported.problems, *content.problems])
             loaded[table.slug] = Loaded(imported, report, pmids, vocabulary)
     imported_runs = runs.read_runs(file, path.parent, tasks, loaded)
-    with transaction.atomic():
+    with watching_published_results(file.slug) as find_changes:
         applied = Store(file, loaded).write()
         runs.store_runs(file, imported_runs, applied)
+        if (changes := find_changes()) and not confirmed:
+            raise ChallengeFileError("", f"{NeedsConfirmation(changes)} To go on, apply it again with --confirm.")
+        applied.changes += changes
     for slug, (_, report, *_) in loaded.items():
         applied.warnings += report.get("warnings", [])[:MAX_WARNINGS_A_CORPUS]
         if (more := report.get("warning_count", 0) - MAX_WARNINGS_A_CORPUS) > 0:

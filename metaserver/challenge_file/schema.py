@@ -55,6 +55,7 @@ class TaskTable(Table, kw_only=True):
     run_limit: int = 5
     published: bool = False
     results_published: bool = False
+    allow_new_scores: bool = False
 
 
 class CorpusTable(Table, kw_only=True):

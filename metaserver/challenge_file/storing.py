@@ -150,7 +150,7 @@ class Store:
 
     def _task(self, table: schema.TaskTable) -> None:
         task = self._challenge.tasks.filter(slug=table.slug).first() or Task(challenge=self._challenge)
-        copied = ("slug", "name", "description", "options", "run_limit", *tasks.SWITCHES)
+        copied = ("slug", "name", "description", "options", "run_limit", "allow_new_scores", *tasks.SWITCHES)
         values = {name: getattr(table, name) for name in copied}
         values |= {"kind": table.kind.lower(), "measure": table.measure.lower()}
         values |= {f"{key}_at": self._instant(table, key) for key in ("starts", "test_starts", "ends")}

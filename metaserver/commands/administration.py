@@ -26,14 +26,15 @@ def invite(email: str) -> None:
 
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path))
-def apply(file: Path) -> None:
+@click.option("--confirm", is_flag=True, help="Go on even if published results change.")
+def apply(file: Path, confirm: bool) -> None:
     """Create or update a challenge from a TOML file, all or nothing."""
     load_django()
     from metaserver.challenge_file.applying import apply_file
     from metaserver.challenge_file.schema import ChallengeFileError
 
     try:
-        applied = apply_file(file)
+        applied = apply_file(file, confirmed=confirm)
     except ChallengeFileError as error:
         raise BadInput(f"{file}: {error}") from None
     for warning in applied.warnings:

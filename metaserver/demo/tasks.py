@@ -46,7 +46,7 @@ TASKS: dict[str, tuple[Callable[[Document], Document], dict[str, Any]]] = {
 
 
 def publish_tasks(organizer: User, challenge: Challenge) -> None:
-    by, now = on_page(organizer), timezone.now().replace(second=0, microsecond=0)
+    by, now = on_page(organizer)._replace(confirmed=True), timezone.now().replace(second=0, microsecond=0)
     # The servers are sent the same texts. Left blinded there, the public sets' gold would be withheld.
     for dataset in corpora.datasets_of(challenge).exclude(slug=PROVIDER_OF["test"]):
         corpora.save_settings(dataset, {"split": Dataset.Split.DEVELOPMENT, "blinded": False}, by)

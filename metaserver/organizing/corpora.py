@@ -11,9 +11,10 @@ from django.db.models import QuerySet
 from challenges.audit import Actor, record
 from challenges.models import Challenge, Task
 from documents.formats.model import Collection, Problem, type_key
-from documents.gold import check_spelling, class_counts, entity_type, set_content
+from documents.gold import check_spelling, class_counts, entity_type, keep_earlier_set, set_content
 from documents.importing import Imported
 from documents.models import Dataset
+from evaluation.published import guarding_published_results
 from evaluation.scoring.options import OPTIONS_OF
 from metaserver.organizing import changes, classes
 from scheduler.models import Occurrence
@@ -39,14 +40,17 @@ def save_corpus(
         values.setdefault("blinded", values.get("split", dataset.split) == Dataset.Split.TEST)
     elif dataset.runs.exists() and (dataset.task != task or (dataset.gold and not imported.gold)):
         raise ValidationError(f"Runs have been submitted to {slug}, so it keeps its task and needs a gold.")
-    changed = changes.save(task.challenge, dataset, values, by, "corpus")
-    return set_content(dataset, imported, by, reason) or changed
+    if dataset.replaced_by_id and dataset.corpus != imported.corpus:
+        raise ValidationError(f"{slug} keeps the texts that earlier windows sent, so it cannot be replaced.")
+    with guarding_published_results(task.challenge, by):
+        keep_earlier_set(dataset, imported.corpus)
+        changed = changes.save(task.challenge, dataset, values, by, "corpus")
+        return set_content(dataset, imported, by, reason) or changed
 
 
-@transaction.atomic
 def save_settings(dataset: Dataset, settings: Mapping[str, Any], by: Actor) -> bool:
-    changes.lock(dataset.task.challenge)
-    return changes.save(dataset.task.challenge, dataset, checked_settings(dataset.task, settings), by, "corpus")
+    with guarding_published_results(dataset.task.challenge, by):
+        return changes.save(dataset.task.challenge, dataset, checked_settings(dataset.task, settings), by, "corpus")
 
 
 def checked_settings(task: Task, settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -77,7 +81,7 @@ def delete_corpus(dataset: Dataset, by: Actor) -> None:
     if users := sorted(dataset.windows.values_list("slug", flat=True)):
         raise ValidationError(f"These windows use the corpus: {', '.join(users)}.")
     sent = Occurrence.objects.filter(phase__challenge=challenge).values_list("corpus_ids", flat=True)
-    if any(dataset.corpus_id in ids for ids in sent.iterator()):
+    if dataset.earlier_sets.exists() or any(dataset.corpus_id in ids for ids in sent.iterator()):
         raise ValidationError("A window has run on this corpus, so it stays.")
     record(challenge, by, "deleted", "corpus", dataset.slug)
     changes.delete(dataset, "corpus")

@@ -3,7 +3,7 @@
 from django.conf import settings
 from django.core.exceptions import ValidationError
 
-from challenges.audit import Actor
+from challenges.audit import Actor, NeedsConfirmation
 from challenges.long_jobs import JobFailed, Lease
 from documents.formats.corpus import load_texts
 from documents.formats.model import Collection, FormatError, Problem
@@ -19,12 +19,16 @@ def carry_out(job: CorpusImport, lease: Lease) -> None:
         _import(job, lease)
     except FormatError as error:
         raise JobFailed(str(error)) from None
+    except NeedsConfirmation as error:
+        advice = "To go on, import it again and allow published results to change (in the API, with ?confirm=true)."
+        raise JobFailed(f"{error} {advice}") from None
     except ValidationError as error:
         raise JobFailed(" ".join(error.messages)) from None
 
 
 def _import(job: CorpusImport, lease: Lease) -> None:
     values = dict(job.settings)
+    by = Actor(job.requested_by, job.via, values.pop("confirmed", False))
     if upload := _upload(job, vocabulary=True):
         lease.progress("Reading the vocabulary", 0, 0)
         values["vocabulary"] = gold_files.import_vocabulary([upload], job.task.kind, settings.MAX_UPLOAD_BYTES)
@@ -33,7 +37,7 @@ def _import(job: CorpusImport, lease: Lease) -> None:
     of_the_list = [Problem("", warning) for warning in job.report.get("warnings", [])]
     report = corpora.report(collection, [*of_the_list, *imported.problems, *collection.problems])
     with lease.finishing(report=report):
-        corpora.save_corpus(job.task, job.slug, imported, Actor(job.requested_by, job.via), values, job.reason)
+        corpora.save_corpus(job.task, job.slug, imported, by, values, job.reason)
 
 
 def _read(job: CorpusImport, progress: Progress) -> Collection:

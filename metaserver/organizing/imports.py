@@ -11,9 +11,10 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.text import capfirst
 
+from challenges.access import challenges_entered_by
 from challenges.audit import Actor, record
 from challenges.long_jobs import Runner, fail
-from challenges.models import Challenge, Task
+from challenges.models import Challenge, Task, User
 from challenges.names import filter_by_name
 from documents.formats import READERS
 from documents.formats.model import FormatError, Problem
@@ -34,6 +35,12 @@ IMPORTS = Runner(CorpusImport, "metaserver.organizing.importer.carry_out")
 
 def imports_of(challenge: Challenge) -> QuerySet[CorpusImport]:
     return CorpusImport.objects.filter(task__challenge=challenge).select_related("task__challenge").order_by("-pk")
+
+
+def imports_visible_to(user: User, challenge: Challenge) -> QuerySet[CorpusImport]:
+    """A report counts and quotes the gold, so an organizer who competes sees only the imports that they asked for."""
+    competes = challenges_entered_by(user).filter(pk=challenge.pk).exists()
+    return imports_of(challenge).filter(requested_by=user) if competes else imports_of(challenge)
 
 
 def too_large() -> str:
@@ -85,7 +92,7 @@ def request_import(
         format=format,
         source=f"{source}, with {' and '.join(extras)}" if extras else source,
         texts=texts,
-        settings=checked_settings(task, dataset_settings),
+        settings=checked_settings(task, dataset_settings) | ({"confirmed": True} if by.confirmed else {}),
         reason=reason,
         pmids=ids,
         report={"warnings": [str(problem) for problem in problems]},

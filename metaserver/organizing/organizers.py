@@ -1,4 +1,4 @@
-"""Who runs a challenge. With none named, every organizer of the installation does."""
+"""Who runs a challenge. With none named, only administrators do."""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -47,8 +47,7 @@ def add_organizer(challenge: Challenge, email: str, by: Actor) -> Added:
     rates.spend(INVITATIONS, str(by.user.pk))
     with transaction.atomic():
         changes.lock(challenge)
-        # Naming the first must not lock out the person who does it.
-        named = set(challenge.organizers.all()) or {by.user}
+        named = set(challenge.organizers.all())
         known = set(User.objects.filter(email=email, is_organizer=True))
         set_organizers(challenge, named | known, by)
         if email in {user.email for user in named | known}:

@@ -8,6 +8,7 @@ from django.db import transaction
 from challenges.audit import Actor, record
 from challenges.models import Challenge
 from evaluation.performance import voiding
+from evaluation.published import guarding_published_results
 from metaserver.organizing import changes
 from scheduler.models import Gap
 
@@ -19,10 +20,11 @@ def declare(challenge: Challenge, kind: str, starts_at: datetime, ends_at: datet
     changes.lock(challenge)
     if challenge.declared_gaps.filter(reason=kind, starts_at=starts_at, ends_at=ends_at, withdrawn_at=None).exists():
         raise ValidationError("This period is declared already.")
-    if kind == Gap.Reason.VOIDED:
-        gap, action = voiding.void_period(challenge, starts_at, ends_at, reason), "voided"
-    else:
-        gap, action = voiding.declare_maintenance(challenge, starts_at, ends_at, reason), "declared"
+    with guarding_published_results(challenge, by):
+        if kind == Gap.Reason.VOIDED:
+            gap, action = voiding.void_period(challenge, starts_at, ends_at, reason), "voided"
+        else:
+            gap, action = voiding.declare_maintenance(challenge, starts_at, ends_at, reason), "declared"
     record(challenge, by, action, *_named(gap), reason=gap.note)
     return gap
 
@@ -38,7 +40,8 @@ def end(gap: Gap, by: Actor, reason: str = "") -> None:
 @transaction.atomic
 def withdraw(gap: Gap, by: Actor, reason: str = "") -> None:
     assert gap.challenge
-    voiding.withdraw(gap)
+    with guarding_published_results(gap.challenge, by):
+        voiding.withdraw(gap)
     record(gap.challenge, by, "withdrew", *_named(gap), reason=reason)
 
 

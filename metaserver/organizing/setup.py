@@ -1,18 +1,22 @@
 """A challenge's own settings, its phases and its tasks."""
 
 from collections.abc import Mapping
-from itertools import permutations
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import Max, Min
 from django.utils import timezone
 
 from challenges.audit import Actor, record
 from challenges.models import Challenge, Phase, Task, User
+from challenges.templatetags.figures import instant
+from evaluation.published import guarding_published_results
 from metaserver.organizing import changes
 from metaserver.organizing.changes import check_slug
 from metaserver.organizing.tasks import save_task
+from scheduler.models import Request
 
 SETTINGS = (
     "name",
@@ -33,7 +37,8 @@ def may_create_challenges(user: User) -> bool:
 
 def save_challenge(challenge: Challenge, values: Mapping[str, Any], by: Actor) -> bool:
     check_slug(challenge, values, Challenge.objects.all(), "challenge")
-    return changes.save(challenge, challenge, values, by, "challenge")
+    with guarding_published_results(challenge, by):
+        return changes.save(challenge, challenge, values, by, "challenge")
 
 
 @transaction.atomic
@@ -56,30 +61,28 @@ def save_phase(phase: Phase, values: Mapping[str, Any], by: Actor) -> bool:
     if (ends_at := values.get("ends_at", phase.ends_at)) and ends_at <= starts_at:
         raise ValidationError({"ends_at": "A phase must end after it starts."})
     plain = {name: value for name, value in values.items() if name != "published"}
-    changed = changes.save(phase.challenge, phase, plain | {"starts_at": starts_at}, by, "phase")
+    if phase.pk:
+        _require_period_covers_requests(phase, starts_at, ends_at)
+    with guarding_published_results(phase.challenge, by):
+        changed = changes.save(phase.challenge, phase, plain | {"starts_at": starts_at}, by, "phase")
     return ("published" in values and publish(phase, values["published"], by)) or changed
+
+
+def _require_period_covers_requests(phase: Phase, starts_at: datetime, ends_at: datetime | None) -> None:
+    """Requests belong to the phase that sent them, and outages and servers to its period, so the two must agree."""
+    # An end that was typed as "now" is a moment in the past by the time that it is checked.
+    sent = Request.objects.filter(occurrence__phase=phase, planned_at__lt=timezone.now() - timedelta(seconds=2))
+    if starts_at > phase.starts_at and (first := sent.aggregate(at=Min("planned_at"))["at"]) and first < starts_at:
+        raise ValidationError({"starts_at": f"This phase has sent requests since {instant(first)}. Start it by then."})
+    ends_sooner = ends_at and (phase.ends_at is None or ends_at < phase.ends_at)
+    if ends_sooner and (last := sent.filter(planned_at__gt=ends_at).aggregate(at=Max("planned_at"))["at"]):
+        advice = "End it after that. To leave that time out of its results, void it under Maintenance."
+        raise ValidationError({"ends_at": f"This phase has sent requests until {instant(last)}. {advice}"})
 
 
 def publish(phase: Phase, published: bool, by: Actor, reason: str = "") -> bool:
     action = "published" if published else "unpublished"
     return changes.switch(phase.challenge, phase, "published", published, by, action, "phase", reason)
-
-
-def exposed_phases(challenge: Challenge) -> list[tuple[Phase, Phase]]:
-    """Each published phase with a blind one that it overlaps, and whose outages it therefore shows."""
-    phases = list(challenge.phases.order_by("starts_at", "pk"))
-    return [
-        (shown, blind)
-        for shown, blind in permutations(phases, 2)
-        if shown.published
-        and not blind.published
-        and _starts_before_end(shown, blind)
-        and _starts_before_end(blind, shown)
-    ]
-
-
-def _starts_before_end(phase: Phase, other: Phase) -> bool:
-    return other.ends_at is None or phase.starts_at < other.ends_at
 
 
 @transaction.atomic

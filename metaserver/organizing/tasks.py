@@ -11,16 +11,20 @@ from django.utils import timezone
 
 from challenges.audit import Actor, record
 from challenges.models import Task
-from documents.access import betrayed_by, share_texts
+from documents.blinding import find_revealed, find_shared_document, why_withheld
 from documents.formats.model import FormatError
 from documents.formats.syntax import require_storable
 from documents.gold import LABELS, class_counts
 from documents.models import CorpusImport, Dataset
+from evaluation.published import guarding_published_results
 from evaluation.scoring.options import OptionError, options_for
 from evaluation.scoring.scoring import SCORERS
 from metaserver.organizing import changes
 
-SETTINGS = ("name", "description", "kind", "options", "measure", "starts_at", "test_starts_at", "ends_at", "run_limit")
+SETTINGS = (
+    *("name", "description", "kind", "options", "measure"),
+    *("starts_at", "test_starts_at", "ends_at", "run_limit", "allow_new_scores"),
+)
 # Each switch, and what the audit log says when it goes on and off.
 SWITCHES = {"published": ("published", "unpublished"), "results_published": ("published results of", "hid results of")}
 _DATES = {"starts_at": "the task's start", "test_starts_at": "the release of the test texts", "ends_at": "the deadline"}
@@ -37,9 +41,9 @@ def save_task(task: Task, values: Mapping[str, Any], by: Actor) -> bool:
     _check_dates(wanted)
     if wanted["results_published"] and not wanted["published"]:
         raise ValidationError({"results_published": "The results can be public only while the task is published."})
-    changed = changes.save(
-        task.challenge, task, plain | ({"options": options} if "options" in plain else {}), by, "task"
-    )
+    plain |= {"options": options} if "options" in plain else {}
+    with guarding_published_results(task.challenge, by):
+        changed = changes.save(task.challenge, task, plain, by, "task")
     for name, (on, off) in SWITCHES.items():
         if name in values:
             changed |= changes.switch(task.challenge, task, name, values[name], by, on if values[name] else off, "task")
@@ -92,25 +96,27 @@ def _can_score(kind: str, classes: Set[str]) -> bool:
 
 
 def doubts_about(task: Task) -> list[str]:
-    """What an organizer of a published task may not have meant."""
+    """What an organizer of a task may not have meant."""
     doubts, now = [], timezone.now()
-    ours = Dataset.objects.filter(task__challenge=task.challenge).select_related("task", "gold").order_by("slug")
-    for dataset in ours.filter(task=task) if task.published else ():
+    current = Dataset.objects.filter(task__challenge=task.challenge, replaced_by=None)
+    ours = current.select_related("task", "corpus", "gold").order_by("slug")
+    for dataset in ours.filter(task=task):
+        if withheld := why_withheld(dataset, for_organizers=True):
+            doubts.append(withheld)
+        if not task.published:
+            continue
         if dataset.gold and not _can_score(task.kind, class_counts(dataset.gold).keys()):
             doubts.append(f"The gold of {dataset.slug} has nothing that a task of {task.kind} scores.")
         if dataset.blinded:
             if task.test_starts_at is None:
                 doubts.append(f"Teams cannot download the texts of {dataset.slug}: the task has no date for that.")
             continue
-        betrayed = betrayed_by(dataset, ours)
-        doubts += [
-            f"The gold of {dataset.slug} is withheld from the teams: it would give away that of {other.slug}, "
-            "which is blinded and has some of the same texts."
-            for other in betrayed
-        ]
+        revealed = find_revealed(dataset)
         doubts += [
             f"{dataset.slug} gives the teams texts that are also in {other.slug}, whose own are still secret."
             for other in ours.filter(blinded=True)
-            if other not in betrayed and not other.task.has_released_test_texts(now) and share_texts(dataset, other)
+            if other not in revealed
+            and not other.task.has_released_test_texts(now)
+            and find_shared_document(dataset.corpus, other.corpus)
         ]
     return doubts

@@ -12,6 +12,7 @@ from django.utils import timezone
 from challenges.audit import BY_FILE, Actor, record
 from challenges.models import Challenge, Phase
 from documents.models import Dataset
+from evaluation.published import guarding_published_results
 from metaserver.organizing import changes
 from metaserver.organizing.changes import check_slug
 from scheduler.limits import START_MARGIN
@@ -78,8 +79,9 @@ def save_window(challenge: Challenge, window: Window, values: Mapping[str, Any],
     completed = _completed(challenge, window, values)
     if by != BY_FILE:  # the file of a past challenge must still apply, and gets a warning
         _check_start(window, completed["phase"], completed["starts_at"])
-    changed = changes.save(challenge, window, completed, by, "window", corpora)
-    window.datasets.set(datasets)
+    with guarding_published_results(challenge, by):
+        changed = changes.save(challenge, window, completed, by, "window", corpora)
+        window.datasets.set(datasets)
     if window.starts_at != former_start:
         window.awaits_dispatcher, window.postponed_from = not values.get("starts_at") or _starts_now(window), None
         window.save(update_fields=["awaits_dispatcher", "postponed_from"])

@@ -32,7 +32,7 @@ def documents(ids, abstract=ABSTRACT):
 class Bench:
     def __init__(self):
         self.challenge = make_challenge()
-        self.challenge.tasks.update(published=True)
+        self.challenge.tasks.update(published=True, test_starts_at=timezone.now())
         self.entries = {
             name: make_entry(self.challenge, name, types=["CHEMICAL", "DISEASE"], annotates_for_users=True)
             for name in WORDS

@@ -2,6 +2,7 @@ from datetime import timedelta
 
 import pytest
 import time_machine
+from django.core.exceptions import ValidationError
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
@@ -198,8 +199,8 @@ _SECRET = (
 
 def is_refused(text):
     try:
-        texts.pasted(text)
-    except texts.Withheld:
+        texts.pasted(User.objects.get(email="user@example.org"), text)
+    except ValidationError:
         return True
     return False
 
@@ -236,13 +237,17 @@ def test_a_blinded_corpus_is_read_once_and_an_open_document_may_share_a_passage_
     assert bench.post("annotate", corpus="trial/akin", documents=["5"]).status_code == 201
 
 
-def test_a_search_for_blinded_documents_ends_after_a_few_finds(bench, ncbi, monkeypatch):
-    monkeypatch.setattr(inquiries, "WITHHELD_TEXTS", inquiries.WITHHELD_TEXTS._replace(times=3))
-    bench.add_dataset("test", documents([77]), "pubmed", blinded=True)
-    tries = [{"text": "a"}, {"pmids": ["77"]}, {"pmids": ["12", "77"]}, {"text": f"{TITLE} {ABSTRACT.format(77)}"}]
-    tries += [{"pmids": ["77"]}, {"pmids": ["12"]}]
+def test_to_somebody_who_may_not_see_a_blinded_set_its_documents_are_like_any_other(bench, ncbi):
+    bench.add_dataset("test", documents([77], _SECRET), "pubmed", blinded=True)
+    bench.add_dataset("overlapping", documents([77], _SECRET))
+    bench.challenge.tasks.update(test_starts_at=None)
 
-    assert [bench.post("annotate", **each).status_code for each in tries] == [201, 400, 201, 400, 429, 429]
+    blinded, other = (bench.post("annotate", pmids=[pmid]).json() for pmid in ("77", "78"))
+
+    assert blinded["notes"] == other["notes"] == [] and [call["id"] for call in ncbi.calls] == ["77", "78"]
+    assert "Secretin" not in str(blinded) and not is_refused(_SECRET)
+    assert bench.post("annotate", corpus="trial/overlapping").status_code == 201
+    assert bench.post("silver", corpus="trial/overlapping").status_code < 300
 
 
 def test_pmids_are_taken_from_an_open_corpus_or_fetched(bench, ncbi):
@@ -295,8 +300,11 @@ def test_limits(bench):
         assert page.status_code == 429 and "Kept</textarea>" in page.text
 
 
-def test_a_long_first_line_is_no_title(db):
-    assert [section.text for section in texts.pasted("word " * 99).found[0].sections] == ["", ("word " * 99).strip()]
+def test_a_long_first_line_is_no_title(bench):
+    assert [section.text for section in texts.pasted(bench.user, "word " * 99).found[0].sections] == [
+        "",
+        ("word " * 99).strip(),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -121,6 +121,20 @@ def test_annotators_see_each_other_only_between_rounds(db):
     assert (seen("ann"), len(seen("boss"))) == ([], 4)
 
 
+def test_publishing_says_that_a_sets_gold_is_withheld(cast):
+    project = make_project([("Aspirin", "In asthma."), ("Aspirin", "In asthma. ")], manager=ORGANIZER)
+    first, _ = open_round(project)
+    annotate(first, 0, "Aspirin")
+    annotate(first, 1, "Aspirin")
+    close(first)
+
+    task = cast.challenge.tasks.get()
+    job = publishing.publish_split(first, by(ORGANIZER), task=task, name="drugs", shares=[50, 0, 50], seed=3)
+    work_off()
+
+    assert "The gold of drugs-training is withheld" in str(type(job).objects.values().get(pk=job.pk))
+
+
 def test_publishing_again_keeps_each_document_in_its_set(cast):
     project = make_project([(f"Aspirin {number}", "In asthma.") for number in range(20)], manager=ORGANIZER)
     task = cast.challenge.tasks.get()

@@ -48,7 +48,7 @@ class Syllabus:
         self._challenge_id, self._shelf = challenge_id, GoldShelf()
         self._members: dict[int, set[int]] = {}
 
-    def _sent(self) -> dict[int, list[Dataset]]:
+    def sent(self) -> dict[int, list[Dataset]]:
         """By phase, those that its windows name; or, for a corpus that a window has dropped since, the first on it."""
         named, corpora = defaultdict(set), defaultdict(set)
         occurrences = Occurrence.objects.filter(phase__challenge=self._challenge_id, window__isnull=False)
@@ -59,8 +59,17 @@ class Syllabus:
         first_on = {dataset.corpus_id: dataset.pk for dataset in reversed(self.datasets)}
         sent = {}
         for phase, pairs in named.items():
-            dropped = corpora[phase] - {corpus for _, corpus in pairs}
-            ids = {dataset for dataset, _ in pairs} | {first_on.get(corpus) for corpus in dropped}
+            names = {dataset for dataset, _ in pairs}
+            chosen = [each for each in self.datasets if (each.replaced_by_id or each.pk) in names]
+            # Of a set whose texts were replaced, only the texts that this phase has sent count.
+            replaced = {each.replaced_by_id for each in chosen}
+            chosen = [
+                each
+                for each in chosen
+                if each.corpus_id in corpora[phase] or (each.replaced_by_id or each.pk) not in replaced
+            ]
+            dropped = corpora[phase] - {corpus for _, corpus in pairs} - {each.corpus_id for each in chosen}
+            ids = {each.pk for each in chosen} | {first_on.get(corpus) for corpus in dropped}
             sent[phase] = [dataset for dataset in self.datasets if dataset.pk in ids]
         return sent
 
@@ -72,7 +81,7 @@ class Syllabus:
 
     def parts(self, entry: Entry, firsts: Sequence[First]) -> Iterator[Part]:
         """`firsts` are in the order of the plan. A server's main score is on the first task, in its latest kind."""
-        sent, versions = self._sent(), list(entry.server.versions.order_by("-pk"))
+        sent, versions = self.sent(), list(entry.server.versions.order_by("-pk"))
         used = [dataset for dataset in self.datasets if any(dataset in each for each in sent.values())]
         groups = {(each.task_id, kind_for(each.task, version)): None for version in versions for each in used}
         for precedence, (task, kind) in enumerate(groups):

@@ -1,7 +1,7 @@
 """The stored scores that one reader may see. A score on blinded gold is the organizers' until it is published."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -9,8 +9,8 @@ from typing import Any
 from django.db.models import Q, QuerySet
 
 from challenges.models import Challenge, Phase, Task, User
-from documents.access import is_withheld_from
 from documents.models import Dataset
+from evaluation.quality.live.access import ScoreAccess, Shown, round_headline
 from evaluation.quality.live.models import LiveScore, Trail
 from evaluation.quality.live.parts import PROVIDER, WHOLE, basis_of, datasets_with_gold
 from evaluation.quality.tasks.wording import MEASURES
@@ -28,6 +28,12 @@ class Quality:
     scored_at: datetime
     sources: list[list[int]]
     headline: dict[str, Any]
+    is_rounded: bool = False
+
+    def __post_init__(self) -> None:
+        # Here, so that a copy with other figures is rounded too.
+        if self.is_rounded:
+            self.headline = round_headline(self.headline)
 
     @property
     def measure(self) -> str:
@@ -54,32 +60,22 @@ class Quality:
 
 
 class Sight:
-    """The one rule of who sees which live score. Which entries the reader may ask about is for the caller to say."""
+    """The live scores that a reader sees. Which entries the reader may ask about is for the caller to say."""
 
     def __init__(self, challenge: Challenge, user: User | None, organizes: bool) -> None:
-        self._challenge, self._user, self._organizes = challenge, user, organizes
-        self._open: dict[int, bool] = {}
+        self._challenge, self._access = challenge, ScoreAccess(challenge, user, organizes)
         self.hides_some = False  # of what has been asked for
 
     @cached_property
     def datasets(self) -> dict[int, Dataset]:
         return {dataset.pk: dataset for dataset in datasets_with_gold().filter(task__challenge=self._challenge)}
 
-    @cached_property
-    def _published(self) -> set[int]:
-        return set(self._challenge.phases.filter(published=True).values_list("pk", flat=True))
-
-    def _is_open(self, dataset: Dataset) -> bool:
-        if dataset.pk not in self._open:
-            self._open[dataset.pk] = not dataset.blinded and not is_withheld_from(self._user, dataset)
-        return self._open[dataset.pk]
-
-    def _sees(self, phase: int, dataset: Dataset) -> bool:
-        # While teams compete with files on a task, a live score would tell them how those fare.
-        task = dataset.task
-        if self._organizes or (phase in self._published and (task.results_published or not task.published)):
-            return True
-        return self._is_open(dataset)
+    def _shown(self, quality: Quality) -> Shown:
+        is_complete = quality.headline["documents"] >= quality.headline["size"]
+        return min(
+            self._access.decide(quality.entry_id, phase, self.datasets[dataset], quality.part, is_complete=is_complete)
+            for phase, dataset in quality.sources
+        )
 
     def _visible(self, scores: QuerySet[LiveScore]) -> list[Quality]:
         found, tasks = [], {dataset.task_id: dataset.task for dataset in self.datasets.values()}
@@ -88,10 +84,11 @@ class Sight:
             sources = [(each, self.datasets.get(dataset)) for each, dataset in rest[3]]
             if task not in tasks or not all(dataset for _, dataset in sources):  # its gold is gone
                 continue
-            if all(dataset and self._sees(each, dataset) for each, dataset in sources):
-                found.append(Quality(entry, phase, tasks[task], *rest))
-            else:
+            quality = Quality(entry, phase, tasks[task], *rest)
+            if (shown := self._shown(quality)) == Shown.NOTHING:
                 self.hides_some = True
+            else:
+                found.append(replace(quality, is_rounded=shown == Shown.ROUNDED))
         return found
 
     def of_entries(self, entries: Collection[int], phase: Phase | None, provider: str = "") -> dict[int, list[Quality]]:

@@ -1,5 +1,6 @@
 """Who may read a report. Every page, download and API route starts here."""
 
+from django.core.exceptions import PermissionDenied
 from django.db.models import Q, QuerySet
 from django.shortcuts import get_object_or_404
 
@@ -30,4 +31,6 @@ def open_report(user: User, slug: str, report_id: int) -> Report:
 
 def open_as_organizer(user: User, slug: str, dataset_slug: str) -> Dataset:
     open_challenge(challenges_organized_by(user), slug)
-    return open_dataset(user, slug, dataset_slug)
+    if not may_see_gold(user, dataset := open_dataset(user, slug, dataset_slug)):
+        raise PermissionDenied("A team of yours competes on this gold, so it is hidden from you.")
+    return dataset

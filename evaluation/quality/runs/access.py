@@ -1,11 +1,14 @@
 """Who may see a run, its score and its details. Every page, mail and export asks here."""
 
+from functools import cache
+
 from django.contrib.auth.models import AnonymousUser
 from django.db.models import Q, QuerySet
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
 
 from challenges.access import (
+    challenges_entered_by,
     challenges_organized_by,
     challenges_visible_to,
     open_challenge,
@@ -14,6 +17,7 @@ from challenges.access import (
 )
 from challenges.models import Challenge, User
 from documents.access import may_see_gold
+from documents.blinding import is_contested
 from documents.models import Dataset
 from evaluation.quality.runs.models import Run
 
@@ -46,25 +50,36 @@ class Sight:
 
     def __init__(self, user: User) -> None:
         self.user = user
-        self._rights: dict[int, tuple[bool, bool]] = {}
-
-    def _of(self, dataset: Dataset) -> tuple[bool, bool]:
-        if dataset.pk not in self._rights:
-            self._rights[dataset.pk] = organizes(self.user, dataset.task.challenge), may_see_gold(self.user, dataset)
-        return self._rights[dataset.pk]
+        self._organizes = cache(lambda dataset: organizes(user, dataset.task.challenge))
+        self._sees_gold = cache(lambda dataset: may_see_gold(user, dataset))
+        self._is_contested = cache(is_contested)
 
     def organizes(self, run: Run) -> bool:
-        return self._of(run.dataset)[0]
+        return self._organizes(run.dataset)
+
+    def sees_all_scores(self, run: Run) -> bool:
+        """Even before they are published."""
+        return self._organizes(run.dataset) and self._sees_gold(run.dataset)
 
     def score(self, run: Run) -> bool:
         """Its headline figures."""
-        is_organizer, sees_gold = self._of(run.dataset)
-        is_out = run.dataset.task.results_published and (run.final or is_test_set(run.dataset))
-        return is_organizer or is_out or (sees_gold and not run.final)
+        dataset = run.dataset
+        if self._sees_gold(dataset):
+            return self.organizes(run) or not run.final or dataset.task.results_published
+        # Withdrawn runs are not limited in number, so their scores could spell the gold out.
+        if not dataset.task.results_published or run.withdrawn_at:
+            return False
+        if run.source == Run.Source.POST:
+            return not self._is_contested(dataset)
+        return run.final or (run.source == Run.Source.IMPORTED and is_test_set(dataset))
+
+    def is_rounded(self, run: Run) -> bool:
+        """Whether its score is a new one on a hidden gold, of which only the task's measure is shown."""
+        return run.source == Run.Source.POST and not self._sees_gold(run.dataset)
 
     def details(self, run: Run) -> bool:
         """Counts, classes, the scorer's warnings and the report, all of which reveal gold."""
-        return self._of(run.dataset)[1] and self.score(run)
+        return self._sees_gold(run.dataset) and self.score(run)
 
 
 def may_see_score(user: User, run: Run) -> bool:
@@ -83,10 +98,11 @@ def rankings_visible_to(user: User | AnonymousUser) -> QuerySet[Dataset]:
     """The sets whose table the user may see. A published one needs no account."""
     shown = Q(task__published=True, task__results_published=True)
     if isinstance(user, User):
-        shown |= Q(task__challenge__in=challenges_organized_by(user))
+        competes = Q(blinded=True, task__challenge__in=challenges_entered_by(user))
+        shown |= Q(task__challenge__in=challenges_organized_by(user)) & ~competes
     contested = Q(pk__in=Run.objects.filter(final=True).values("dataset"))
     ranked = contested | Q(blinded=True) | Q(split=Dataset.Split.TEST)
-    return Dataset.objects.filter(shown, ranked).select_related("task__challenge")
+    return Dataset.objects.filter(shown, ranked, replaced_by=None).select_related("task__challenge")
 
 
 def open_ranking(user: User | AnonymousUser, slug: str, dataset_slug: str) -> Dataset:

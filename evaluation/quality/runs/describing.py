@@ -6,6 +6,7 @@ import msgspec
 from django.db.models import QuerySet
 
 from challenges.long_jobs import State
+from documents.blinding import NEW_SCORE_PLACES
 from documents.models import Dataset
 from evaluation.quality.reports.headline import label_of
 from evaluation.quality.runs.access import Sight
@@ -14,7 +15,6 @@ from evaluation.quality.runs.models import Ranking, Result, Run
 from evaluation.quality.runs.standings import Standings
 from evaluation.quality.runs.uploading import Purpose, purpose_of
 
-PLACES = 4  # as on pages
 NOT_SCORED = "The run is stored, but could not be scored. The organizers see why, and can have it scored again."
 
 
@@ -35,6 +35,7 @@ class Describer:
     def brief(self, run: Run) -> dict[str, Any]:
         job, result = run.job, getattr(run, "result", None)
         is_shown = self.sight.score(run)
+        score = _score(result, is_rounded=self.sight.is_rounded(run)) if result and is_shown else None
         return {
             "id": run.pk,
             "name": run.name,
@@ -49,8 +50,8 @@ class Describer:
             **{name: getattr(job, name) for name in ("state", "attempts", "stage", "done", "total")},
             "error": None if job.state != State.FAILED else job.error if self.sight.details(run) else NOT_SCORED,
             "score_hidden": not is_shown,
-            "score": _score(result, exact=run.final or self.sight.details(run)) if result and is_shown else None,
-            "place": self._place(run, result) if result and is_shown else None,
+            "score": score,
+            "place": self._place(run, result, score) if result and score else None,
         }
 
     def whole(self, run: Run) -> dict[str, Any]:
@@ -68,31 +69,29 @@ class Describer:
             self._tables[dataset.pk] = stored_standings(Ranking.objects.filter(dataset=dataset).first())
         return self._tables[dataset.pk]
 
-    def _place(self, run: Run, result: Result) -> dict[str, Any] | None:
+    def _place(self, run: Run, result: Result, score: dict[str, Any]) -> dict[str, Any] | None:
         """Only against a table that was made by the same gold and options."""
-        if run.withdrawn_at or not (run.dataset.task.results_published or self.sight.organizes(run)):
+        if run.withdrawn_at or not (run.dataset.task.results_published or self.sight.sees_all_scores(run)):
             return None
         if not (table := self._table(run.dataset)) or not table.rows or table.basis != result.basis:
             return None
         if purpose_of(run) != Purpose.FINAL:
-            return {"official": False, **table.place_of(result.estimate["value"], result.estimate["sd"])._asdict()}
+            return {"official": False, **table.place_of(score["value"], score["sd"] or 0)._asdict()}
         row = next((row for row in table.rows if row.run == run.pk), None)
         return {"official": True, "rank": row.rank, "among": len(table.rows), "within": row.within} if row else None
 
 
-def _score(result: Result, *, exact: bool) -> dict[str, Any]:
-    """Sixteen digits of each measure would tell a run that is made for it much of a gold that stays blinded."""
-
-    def shown(value: float | None) -> float | None:
-        return value if exact or value is None else round(value, PLACES)
-
+def _score(result: Result, *, is_rounded: bool) -> dict[str, Any]:
     # The number of documents that count depends on which of them have gold, so it is left out.
+    figures = {name: result.estimate[name] for name in ("measure", "value", "sd", "interval")}
+    figures["measures"] = result.headline
+    if is_rounded:
+        value = round(figures["value"], NEW_SCORE_PLACES)
+        figures |= {"value": value, "sd": None, "interval": None, "measures": {figures["measure"]: value}}
     return {
-        "measure": result.estimate["measure"],
-        **{name: shown(result.estimate[name]) for name in ("value", "sd")},
-        "interval": [shown(end) for end in result.estimate["interval"]],
+        **figures,
+        "places": NEW_SCORE_PLACES if is_rounded else None,
         "label": label_of(result.run.dataset.task.kind, result.estimate["measure"]),
-        "measures": {name: shown(value) for name, value in result.headline.items()},
         "gold_version": result.gold_version,
         "current": is_current(result),
         "scored_at": result.scored_at,

@@ -14,6 +14,7 @@ from challenges.models import Participation, Task, Team
 from challenges.templatetags.figures import instant
 from documents.formats.model import Collection
 from documents.models import Dataset
+from evaluation.published import guarding_published_results
 from evaluation.quality.runs.content import packed
 from evaluation.quality.runs.freshness import outdate_table, watch
 from evaluation.quality.runs.models import Run, RunContent, ScoringJob
@@ -114,7 +115,9 @@ def withdraw_run(run: Run, by: Actor, reason: str = "", at: datetime | None = No
     challenge = run.dataset.task.challenge
     if refusal := why_it_stays(run, by.user is None or organizes(by.user, challenge), at):
         raise ValidationError(refusal)
-    if _withdraw(Run.objects.filter(pk=run.pk), run.dataset):
+    with guarding_published_results(challenge, by):
+        is_withdrawn = _withdraw(Run.objects.filter(pk=run.pk), run.dataset)
+    if is_withdrawn:
         record(challenge, by, "withdrew", "run", described(run), reason=reason)
     run.refresh_from_db()
 

@@ -15,9 +15,10 @@ from django.utils import timezone
 
 from challenges.audit import Actor, record
 from challenges.models import Task, Team, User
-from challenges.rates import Rate, spend
+from challenges.rates import Rate, require_unspent, spend
 from challenges.uploads import MAX_RUN_BYTES
-from documents.access import is_contested_elsewhere, is_withheld_from, may_see_gold
+from documents import blinding
+from documents.access import may_see_gold
 from documents.formats import READERS
 from documents.formats.model import Collection
 from documents.formats.sources import Upload
@@ -33,8 +34,6 @@ from evaluation.scoring.files import LIST
 
 NAMES_LISTED = 5
 UPLOADS = Rate("uploads to one set", 120, 3600)
-# Each score says something of the gold, and a great many would spell it out.
-TRIALS = Rate("runs against one blinded gold", 10, 86_400)
 
 
 class Purpose(StrEnum):
@@ -79,15 +78,18 @@ class Terms:
         task, at = dataset.task, at or timezone.now()
         no_gold = "" if dataset.gold_id else "This set has no gold to score against."
         if task.results_published and is_test_set(dataset):
-            waits = "Another task still takes final runs on this gold." * is_contested_elsewhere(user, dataset)
-            return cls(dataset, at, Purpose.POST, no_gold or waits, is_rationed=not may_see_gold(user, dataset))
+            is_hidden = not may_see_gold(user, dataset)
+            refusal = no_gold or (blinding.why_no_new_score(dataset) if is_hidden else "")
+            return cls(dataset, at, Purpose.POST, refusal, is_rationed=is_hidden)
         admitted = {"participations__challenge": task.challenge_id, "participations__approved_at__isnull": False}
         teams = list(user.teams.filter(**admitted).order_by("name", "pk"))
         if dataset.blinded:
             no_team = "" if teams else "Only a team that takes part can submit a final run."
             return cls(dataset, at, Purpose.FINAL, why_closed(task, at) or no_team, teams)
-        withheld = "" if may_see_gold(user, dataset) else "The gold of this set is not open to you yet."
-        return cls(dataset, at, Purpose.PRACTICE, no_gold or withheld, teams)
+        if no_gold or may_see_gold(user, dataset):
+            return cls(dataset, at, Purpose.PRACTICE, no_gold, teams)
+        withheld = blinding.why_withheld(dataset) or "The gold of this set is not open to you yet."
+        return cls(dataset, at, Purpose.PRACTICE, withheld, teams)
 
     @classmethod
     def on_arrival(cls, user: User, dataset: Dataset, arrived_at: datetime) -> "Terms":
@@ -143,7 +145,9 @@ def upload_run(
     if check_only:
         return run
     if terms.is_rationed:
-        spend(TRIALS, (user.pk, dataset.pk))
+        require_unspent(blinding.NEW_SCORES_OF_SET, dataset.pk)
+        spend(blinding.NEW_SCORES_OF_ACCOUNT, (user.pk, dataset.pk))
+        spend(blinding.NEW_SCORES_OF_SET, dataset.pk)
     return save_run(run, predictions, replaces=replaces, mail=True)
 
 
@@ -200,8 +204,12 @@ def _read_into(run: Run, files: Sequence[Upload], format: str) -> Collection:
 
 
 def _public_types(dataset: Dataset) -> Iterator[str]:
-    public = dataset.task.datasets.filter(blinded=False).select_related("gold") if dataset.blinded else None
-    for each in [dataset] if public is None else (each for each in public if not is_withheld_from(None, each)):
+    public = (
+        dataset.task.datasets.filter(blinded=False, replaced_by=None).select_related("gold")
+        if dataset.blinded
+        else None
+    )
+    for each in [dataset] if public is None else (each for each in public if not blinding.is_hidden_from(None, each)):
         for name in class_counts(each.gold) if each.gold else ():
             yield from (name, entity_type(each.classes, name))
 

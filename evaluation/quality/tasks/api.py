@@ -25,6 +25,7 @@ class DatasetSerializer(serializers.Serializer[Any]):
     classes = serializers.SerializerMethodField(help_text="Each class's entity type. Null where the gold is hidden.")
     text_formats = serializers.ListField(child=serializers.CharField(), help_text="Empty: you cannot download them.")
     gold_formats = serializers.ListField(child=serializers.CharField(), help_text="Empty: you cannot download it.")
+    gold_notice = serializers.CharField(help_text="Why the gold is withheld from you or the teams; else empty.")
     has_vocabulary = serializers.BooleanField()
 
     def get_classes(self, offer: downloads.Offer) -> dict[str, str] | None:

@@ -11,6 +11,7 @@ from challenges import rates
 from challenges.access import organizes
 from challenges.models import Task, User
 from documents.access import may_see_gold, may_see_texts
+from documents.blinding import why_withheld
 from documents.formats.formulas import escape_formulas
 from documents.formats.identifiers import split_identifiers
 from documents.formats.model import Collection, Document, FormatError, Mention
@@ -43,17 +44,23 @@ class Offer(NamedTuple):
     text_formats: tuple[str, ...]
     gold_formats: tuple[str, ...]
     has_vocabulary: bool
+    gold_notice: str
 
 
 def offer_to(user: User, dataset: Dataset) -> Offer:
     task = dataset.task
     texts = _WITH_EVENTS if task.kind == Task.Kind.EVENTS else _WITH_TEXTS
-    has_texts = may_see_texts(user, dataset)
+    has_texts, has_gold = may_see_texts(user, dataset), bool(dataset.gold_id) and may_see_gold(user, dataset)
+    is_organizer = organizes(user, task.challenge)
+    notice = why_withheld(dataset, for_organizers=is_organizer) if has_texts else ""
+    if is_organizer and dataset.gold_id and not has_gold:
+        notice = "A team of yours competes on this gold, so it is hidden from you."
     return Offer(
         dataset,
         texts if has_texts else (),
-        _GOLD_FORMATS[task.kind] if dataset.gold_id and may_see_gold(user, dataset) else (),
+        _GOLD_FORMATS[task.kind] if has_gold else (),
         has_texts and dataset.vocabulary_id is not None,
+        notice,
     )
 
 
@@ -67,7 +74,7 @@ def download(user: User, dataset: Dataset, part: str, format: str, version: str 
         return _attachment(f"{dataset.slug}-vocabulary.zip", archive_of(dataset.vocabulary).data, "application/zip")
     formats = offer.gold_formats if part == "gold" else offer.text_formats
     if not formats:
-        raise PermissionDenied(f"The {part} of {dataset.slug} cannot be downloaded.")
+        raise PermissionDenied(offer.gold_notice or f"The {part} of {dataset.slug} cannot be downloaded.")
     if (format := format.lower() or formats[0]) not in formats:
         raise UnfitFormat(f"The {part} of {dataset.slug} can be had as: {', '.join(formats)}.")
     rates.spend(DOWNLOADS, str(user.pk))

@@ -92,7 +92,7 @@ class Organizing(Visible):
 
     @property
     def by(self) -> Actor:
-        return through_api(user_of(self.request))
+        return through_api(user_of(self.request), self.request.query_params)
 
     def initial(self, *arguments: Any, **named: Any) -> None:
         super().initial(*arguments, **named)

@@ -1,7 +1,6 @@
 from typing import Any
 
 from django.db.models import QuerySet
-from django.shortcuts import get_object_or_404
 from django.urls import path
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import generics, serializers
@@ -11,8 +10,10 @@ from rest_framework.response import Response
 from challenges.api.base import TooLarge
 from challenges.models import User
 from challenges.uploads import is_too_large
+from documents.blinding import why_withheld
 from documents.models import CorpusImport, Dataset, GoldVersion
 from documents.providers import PROVIDERS
+from evaluation.quality.reports.access import open_as_organizer
 from metaserver.organizing import corpora, imports
 from metaserver.organizing.api.common import WITHOUT_PUT, Organizing, RowSerializer, SlugOf, Strict
 
@@ -22,6 +23,7 @@ class CorpusSerializer(RowSerializer):
     provider = serializers.CharField(source="corpus.provider", read_only=True)
     documents = serializers.IntegerField(source="corpus.size", read_only=True)
     has_gold = serializers.SerializerMethodField()
+    withheld = serializers.SerializerMethodField(help_text="Why the teams do not get a public set's gold; else empty.")
     vocabulary = serializers.CharField(
         source="vocabulary.source", allow_null=True, required=False, help_text="Its files. Null removes it."
     )
@@ -29,7 +31,7 @@ class CorpusSerializer(RowSerializer):
     class Meta:
         model = Dataset
         fields = (
-            *("slug", "task", "provider", "documents", "has_gold"),
+            *("slug", "task", "provider", "documents", "has_gold", "withheld"),
             *("split", "blinded", "classes", "vocabulary", "gold_version"),
         )
         read_only_fields = ("slug", "gold_version")
@@ -37,6 +39,9 @@ class CorpusSerializer(RowSerializer):
     def validate_vocabulary(self, value: str | None) -> None:
         if value is not None:
             raise serializers.ValidationError("An import gives a corpus its vocabulary. Here it can only be null.")
+
+    def get_withheld(self, dataset: Dataset) -> str:
+        return why_withheld(dataset, for_organizers=True)
 
     def get_has_gold(self, dataset: Dataset) -> bool:
         return dataset.gold_id is not None
@@ -131,7 +136,7 @@ class GoldVersions(Organizing, generics.ListAPIView[GoldVersion]):
     serializer_class = GoldVersionSerializer
 
     def visible(self, user: User) -> QuerySet[GoldVersion]:
-        dataset = get_object_or_404(corpora.datasets_of(self.challenge), slug=self.kwargs["corpus_slug"])
+        dataset = open_as_organizer(user, self.challenge.slug, self.kwargs["corpus_slug"])
         return dataset.gold_versions.order_by("-number")
 
 
@@ -140,7 +145,7 @@ class OfImports(Organizing):
     lookup_url_kwarg = "import_id"
 
     def visible(self, user: User) -> QuerySet[CorpusImport]:
-        return imports.imports_of(self.challenge).defer("pmids")
+        return imports.imports_visible_to(user, self.challenge).defer("pmids")
 
 
 class Imports(OfImports, generics.ListAPIView[CorpusImport]):

@@ -35,7 +35,7 @@ class OrganizerSerializer(Strict):
 
 
 class OrganizersSerializer(Strict):
-    organizers = serializers.ListField(child=serializers.EmailField(), help_text="Empty: every organizer runs it.")
+    organizers = serializers.ListField(child=serializers.EmailField(), help_text="Empty: only administrators do.")
     invited = serializers.ListField(child=serializers.EmailField())
 
 

@@ -1,5 +1,6 @@
 """Importing a corpus, and following the import to its report."""
 
+from django import forms
 from django.conf import settings
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -14,6 +15,7 @@ from challenges.repeated_posts import refuse_repeats
 from challenges.submissions import refusals_on
 from challenges.uploads import is_too_large
 from documents.models import CorpusImport
+from evaluation.quality.tasks.downloads import offer_to
 from metaserver.organizing import corpora, imports
 from metaserver.organizing.pages.common import Form, announcing, organized
 from metaserver.organizing.pages.import_forms import CorrectionForm, ImportForm, PubMedForm, SharedTextsForm, UploadForm
@@ -41,9 +43,16 @@ def _import_page(request: SignedInRequest, challenge: Challenge, source: str, co
         form = CorrectionForm(request, get_object_or_404(corpora.datasets_of(challenge), slug=corpus_slug))
     else:
         form = _FORMS[source](request, challenge)
+    if challenge.has_public_results() or challenge.tasks.filter(results_published=True).exists():
+        form.fields["confirm"] = forms.BooleanField(
+            label="Allow published results to change",
+            required=False,
+            help_text="Without this, an import that would change them stops and says what would change.",
+        )
     if form.is_valid():
         with refusals_on(form):
-            job = imports.request_import(by=on_page(request.user), **form.cleaned_data)
+            by = on_page(request.user)._replace(confirmed=form.cleaned_data.pop("confirm", False))
+            job = imports.request_import(by=by, **form.cleaned_data)
             response = redirect("import", challenge.slug, job.pk)
             return HttpResponseClientRedirect(response.url) if request.headers.get("HX-Request") else response
     context = {
@@ -60,7 +69,7 @@ def _import_page(request: SignedInRequest, challenge: Challenge, source: str, co
 
 def import_report(request: SignedInRequest, slug: str, import_id: int) -> HttpResponse:
     challenge = organized(request, slug)
-    job = get_object_or_404(imports.imports_of(challenge), pk=import_id)
+    job = get_object_or_404(imports.imports_visible_to(request.user, challenge), pk=import_id)
     context = {
         "challenge": challenge,
         "job": job,
@@ -80,7 +89,7 @@ def cancel_import(request: SignedInRequest, slug: str, import_id: int) -> HttpRe
 def corpus(request: SignedInRequest, slug: str, corpus_slug: str) -> HttpResponse:
     challenge = organized(request, slug)
     dataset = get_object_or_404(corpora.datasets_of(challenge), slug=corpus_slug)
-    history = imports.imports_of(challenge).filter(slug=dataset.slug).defer("pmids")
+    history = imports.imports_visible_to(request.user, challenge).filter(slug=dataset.slug).defer("pmids")
     first = dataset.corpus.members.filter(position__lt=SAMPLES_SHOWN).order_by("position").select_related("document")
     context = {
         "challenge": challenge,
@@ -88,6 +97,7 @@ def corpus(request: SignedInRequest, slug: str, corpus_slug: str) -> HttpRespons
         "job": history.filter(state=CorpusImport.State.DONE).order_by("finished_at").last(),
         "history": history[:IMPORTS_SHOWN],
         "samples": [member.document.served() for member in first],
+        "offer": offer_to(request.user, dataset),
         "versions": dataset.gold_versions.order_by("-number"),
         "classes": corpora.class_table(dataset),
         "windows": dataset.windows.order_by("slug"),

@@ -52,7 +52,7 @@ def edit_settings(request: SignedInRequest, slug: str, corpus_slug: str) -> Http
         with refusals_on(form):
             values = dict(form.cleaned_data)
             removed = {"vocabulary": None} if values.pop("without_vocabulary", False) else {}
-            corpora.save_settings(dataset, values | removed, on_page(request.user))
+            corpora.save_settings(dataset, values | removed, on_page(request.user, request.GET))
             messages.success(request, f"The corpus {dataset.slug} is saved.")
             return redirect("corpus", slug, corpus_slug)
     words = {"title": f"Settings of {corpus_slug}", "lead": "New classes score its runs and servers again."}

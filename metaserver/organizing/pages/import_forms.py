@@ -36,7 +36,9 @@ class ImportForm(Form):
     gold = FilesField(**_GOLD, help_text="Only if they are in a separate file.")
     vocabulary = FilesField(**_VOCABULARY)
     replace = forms.BooleanField(
-        label="Replace the corpus of this name", required=False, help_text="Its windows then send the new documents."
+        label="Replace the corpus of this name",
+        required=False,
+        help_text="Its windows then send the new documents. Their earlier results keep the old ones.",
     )
 
     def __init__(self, request: SignedInRequest, challenge: Challenge) -> None:

@@ -52,7 +52,7 @@ def overview(request: SignedInRequest, slug: str) -> HttpResponse:
     }
     if sent in by_kind and (form := by_kind[sent]).is_valid():
         with refusals_on(form):
-            periods.declare(challenge, sent, by=on_page(request.user), **form.cleaned_data)
+            periods.declare(challenge, sent, by=on_page(request.user, request.GET), **form.cleaned_data)
             messages.success(request, _DONE[Gap.Reason(sent)])
             return redirect("periods", slug)
     return render(request, "organizing/periods.html", context | {"forms": by_kind})
@@ -70,5 +70,5 @@ def end(request: SignedInRequest, slug: str, gap_id: int) -> HttpResponse:
 def withdraw(request: SignedInRequest, slug: str, gap_id: int) -> HttpResponse:
     gap = get_object_or_404(declarations(organized(request, slug)), pk=gap_id)
     with announcing(request, "It is withdrawn, and counts again."):
-        periods.withdraw(gap, on_page(request.user), reason_given(request))
+        periods.withdraw(gap, on_page(request.user, request.GET), reason_given(request))
     return redirect("periods", slug)

@@ -19,6 +19,7 @@ from challenges.models import Challenge, Phase
 from challenges.submissions import refusals_on, submitted
 from challenges.zones import zone_choices
 from documents.models import CorpusImport
+from evaluation.access import find_blind_overlaps
 from metaserver.organizing import corpora, imports, organizers, setup, tasks
 from metaserver.organizing.pages.common import SHORT_NAME, Form, announcing, organized
 from metaserver.organizing.pages.fields import DurationField, InstantField
@@ -88,12 +89,14 @@ def _failed_lately(job: CorpusImport) -> bool:
 
 def overview(request: SignedInRequest, slug: str) -> HttpResponse:
     challenge = organized(request, slug)
-    latest = {job.slug: job for job in imports.imports_of(challenge).defer("pmids", "report").reverse()}
+    latest = {
+        job.slug: job for job in imports.imports_visible_to(request.user, challenge).defer("pmids", "report").reverse()
+    }
     context = {
         "challenge": challenge,
         "now": timezone.now(),
         "phases": [(phase, PHASE_KINDS[Phase.Kind(phase.kind)]) for phase in challenge.phases.order_by("starts_at")],
-        "exposed": setup.exposed_phases(challenge),
+        "overlapped": [phase for phase in challenge.phases.filter(published=True) if find_blind_overlaps(phase)],
         "tasks": challenge.tasks.order_by("pk"),
         "doubts": [doubt for task in challenge.tasks.order_by("pk") for doubt in tasks.doubts_about(task)],
         "datasets": corpora.datasets_of(challenge).order_by("slug"),
@@ -110,7 +113,7 @@ def edit_settings(request: SignedInRequest, slug: str) -> HttpResponse:
     form.show(challenge)
     if form.is_valid():
         with refusals_on(form):
-            setup.save_challenge(organized(request, slug), form.cleaned_data, on_page(request.user))
+            setup.save_challenge(organized(request, slug), form.cleaned_data, on_page(request.user, request.GET))
             messages.success(request, "The settings are saved.")
             return redirect("setup", slug)
     lead = "A new deadline holds for requests not yet sent. A new time zone moves windows that repeat."
@@ -124,7 +127,7 @@ def edit_phase(request: SignedInRequest, slug: str, phase_slug: str | None = Non
     form.show(phase)
     if form.is_valid():
         with refusals_on(form):
-            setup.save_phase(phase, form.cleaned_data, on_page(request.user))
+            setup.save_phase(phase, form.cleaned_data, on_page(request.user, request.GET))
             messages.success(request, f"The phase {phase.slug} is saved.")
             return redirect("setup", slug)
     title = f"The phase {phase_slug}" if phase_slug else "Add a phase"

@@ -55,6 +55,12 @@ class TaskForm(Form):
         max_length=10_000, required=False, widget=forms.Textarea({"rows": 4}), help_text="Shown to the teams."
     )
     run_limit = forms.IntegerField(required=False, help_text="Final runs that a team may submit to a blinded set.")
+    allow_new_scores = forms.BooleanField(
+        label="Give new scores on blinded gold after publication",
+        required=False,
+        help_text="New runs and server versions get the task's measure, rounded and rationed. Each score still tells "
+        "a little about the gold, so leave this off if you will use it again.",
+    )
 
     def __init__(self, request: SignedInRequest, task: Task) -> None:
         super().__init__(submitted(request))
@@ -84,7 +90,7 @@ class TaskForm(Form):
         names = {
             ("about", "What"): ["name", "slug", "kind", "description"],
             ("scoring", "Scoring"): ["measure", *self._options],
-            ("dates", "Dates and runs"): ["starts_at", "test_starts_at", "ends_at", "run_limit"],
+            ("dates", "Dates and runs"): ["starts_at", "test_starts_at", "ends_at", "run_limit", "allow_new_scores"],
         }
         return [(*group, [self[name] for name in listed if name in self.fields]) for group, listed in names.items()]
 
@@ -103,7 +109,7 @@ def edit_task(request: SignedInRequest, slug: str, task_slug: str | None = None)
     form = TaskForm(request, task)
     if form.is_valid():
         with refusals_on(form):
-            tasks.save_task(task, form.values(), on_page(request.user))
+            tasks.save_task(task, form.values(), on_page(request.user, request.GET))
             messages.success(request, f"The task {task.slug} is saved.")
             return redirect("setup", slug)
     return render(request, "organizing/task.html", {"challenge": challenge, "form": form, "task_slug": task_slug})
@@ -113,7 +119,7 @@ def edit_task(request: SignedInRequest, slug: str, task_slug: str | None = None)
 def switch(request: SignedInRequest, slug: str, task_slug: str, name: str, on: bool) -> HttpResponse:
     task = get_object_or_404(organized(request, slug).tasks, slug=task_slug)
     with announcing(request, _ANNOUNCEMENTS[name, on].format(task.slug)):
-        tasks.save_task(task, {name: on}, on_page(request.user))
+        tasks.save_task(task, {name: on}, on_page(request.user, request.GET))
     return redirect("setup", slug)
 
 

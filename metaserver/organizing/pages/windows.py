@@ -63,18 +63,24 @@ class WindowForm(Form):
     def __init__(self, data: Any, challenge: Challenge, window: Window) -> None:
         super().__init__(data)
         self.phases = {phase.slug: phase for phase in challenge.phases.order_by("starts_at")}
-        self.datasets = {dataset.slug: dataset for dataset in corpora.datasets_of(challenge).order_by("slug")}
+        current = corpora.datasets_of(challenge).filter(replaced_by=None).order_by("slug")
+        self.datasets = {dataset.slug: dataset for dataset in current}
         self.fields["starts_at"] = InstantField(
             challenge.zone, "Starts", required=False, help_text="Left empty: at once, or when the phase starts."
         )
         self.show(window)
-        chosen = [each.slug for each in window.datasets.all()] if window.pk else list(self.datasets)[:1]
+        public = [each for each in current if not each.blinded]
+        chosen = [each.slug for each in (window.datasets.all() if window.pk else public[:1])]
         self.fields["phase"] = forms.ChoiceField(
             choices=[(slug, slug) for slug in self.phases], initial=window.phase.slug if window.pk else None
         )
         self.fields["datasets"] = forms.MultipleChoiceField(
             label="Corpora",
-            choices=[(slug, f"{slug} ({each.corpus.size:,} documents)") for slug, each in self.datasets.items()],
+            choices=[
+                (each.slug, f"{each.slug} ({each.corpus.size:,} documents{', blinded' * each.blinded})")
+                for each in current
+            ],
+            help_text="Servers get the texts of every corpus that you choose, even of a blinded one.",
             widget=forms.CheckboxSelectMultiple,
             initial=chosen,
         )
@@ -117,7 +123,7 @@ def edit_window(request: SignedInRequest, slug: str, window_slug: str | None = N
                 load = preview(challenge, window, windows.draft_window(challenge, window, form.cleaned_data))
     elif form.is_valid():
         with refusals_on(form):
-            windows.save_window(challenge, window, form.cleaned_data, on_page(request.user))
+            windows.save_window(challenge, window, form.cleaned_data, on_page(request.user, request.GET))
             messages.success(request, f"The window {window.slug} is saved.")
             return redirect("setup", slug)
     elif window.pk and not form.is_bound:

@@ -71,6 +71,7 @@ def organizer(db, client):
 
 @pytest.mark.parametrize(("build", "via"), [(by_file, "file"), (by_pages, "page"), (by_api, "api")])
 def test_each_way_makes_the_challenge_that_the_file_describes_and_logs_it(organizer, tmp_path, build, via):
+    User.objects.update(is_superuser=via == "file")  # the file names no organizer
     build(organizer, tmp_path)
 
     assert Challenge.objects.values(*SETTINGS).get() == SETTINGS
@@ -216,12 +217,10 @@ def test_the_set_up_warns_when_a_published_phase_shows_a_blind_ones_outages(cast
     cast.challenge.phases.update(ends_at=ends and at(ends), published=published)
     cast.challenge.phases.create(slug="final", starts_at=at(100))
 
-    assert ("main overlaps the blind phase final" in cast.organizer.get(SETUP).text) == warned
+    assert ("main overlaps a blind phase" in cast.organizer.get(SETUP).text) == warned
 
 
 def test_organizers_cannot_all_be_locked_out(cast):
-    cast.challenge.organizers.clear()
-
     assert call(cast.organizer, "post", "organizers/", 201, email="other_organizer@example.org")["invitation"] is None
     call(cast.organizer, "post", "organizers/remove/", 204, email="other_organizer@example.org")
     call(cast.organizer, "post", "organizers/remove/", 400, email="organizer@example.org")

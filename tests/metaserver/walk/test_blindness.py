@@ -211,7 +211,7 @@ def test_during_the_challenge_nothing_depends_on_the_blinded_gold(challenge):
 
 
 def test_afterwards_only_the_scores_do(challenge):
-    challenge.stage.challenge.tasks.update(results_published=True)
+    challenge.stage.challenge.tasks.update(results_published=True, allow_new_scores=True)
     challenge.stage.challenge.phases.update(published=True)
     challenge.said += [challenge.upload("api-upload-run", slug, GOOD[slug]) for slug in ("diseases", "methods")]
     challenge.score()
@@ -220,5 +220,5 @@ def test_afterwards_only_the_scores_do(challenge):
 
     assert readable_reports(seen) == {("chemicals", "run"), ("chemicals", "live")}
     late = Run.objects.get(source="post", dataset=challenge.sets["diseases"])
-    assert "0.5000" in seen[reverse("run", args=["trial", late.pk])][1]
+    assert "0.500<" in seen[reverse("run", args=["trial", late.pk])][1]
     assert "0.5000" in seen[reverse("ranking", args=["trial", "diseases"])][1]

@@ -1,8 +1,15 @@
+from django.utils import timezone
 from pytest import approx
 
+from challenges.audit import BY_FILE
+from challenges.rates import Rate
+from documents import blinding
 from documents.formats.model import Mention
+from documents.gold import publish_gold
+from metaserver.organizing import setup
 from servers import registry
 from tests.evaluation.quality.live.traffic import CHEMICAL, IDS, WRONG, gold
+from tests.support.rows import make_challenge
 
 BOARD, PAGE = "/api/v1/challenges/trial/leaderboard/", "/challenges/trial/leaderboard/"
 CHART = {"chart": "quality-against-speed"}
@@ -58,12 +65,53 @@ def test_a_team_learns_nothing_of_its_test_quality_until_it_is_published(live):
     live.challenge.tasks.update(published=True)
     assert is_blind() and is_blind(live.cast.stranger)
     live.challenge.tasks.update(results_published=True)
-    assert not is_blind() and [row["report"] for row in own_scores(live, member)["results"]] == [None] * 3
+    assert not is_blind() and [row["report"] for row in own_scores(live, member)["results"]] == [None] * 2
+
+
+def test_a_new_version_gets_no_score_on_blinded_gold_unless_the_task_allows_a_rounded_one(live, monkeypatch):
+    def versions():
+        live.work()
+        return [row for row in own_scores(live, live.cast.member)["results"] if row["version"]]
+
+    live.challenge.phases.update(published=True)
+    live.answer(IDS[:3], CHEMICAL, WRONG)
+    assert versions() == [] and own_scores(live, live.cast.member)["results"] == []
+    live.answer(IDS[3:], CHEMICAL, WRONG)
+    registry.update_server(live.entry.server, {"version": "2"})
+    live.answer(IDS, CHEMICAL)
+    assert versions() == [] and rows(live.cast.stranger)["lookup"]["precision"] == 0.5
+
+    live.challenge.tasks.update(allow_new_scores=True)
+    first, second = versions()
+    assert (first["score"], first["precision"], second["score"], second["change"]) == (0.667, None, 1, None)
+    live.entry.server.versions.update(created_at=timezone.now())
+    for limit in ("NEW_SCORES_OF_ACCOUNT", "NEW_SCORES_OF_SET"):
+        with monkeypatch.context() as patch:
+            patch.setattr(blinding, limit, Rate("scores", 1, 86_400))
+            assert [row["version"] for row in versions()] == ["1"]
+    task = make_challenge("next").tasks.get()
+    task.published = True
+    task.save()
+    publish_gold(task, "again", gold(), "pubmed", BY_FILE)
+    assert versions() == []
+
+
+def test_a_server_that_joins_a_published_phase_gets_no_new_score_while_it_runs(live):
+    setup.publish(live.phase, True, BY_FILE)
+    live.answer(IDS, CHEMICAL, WRONG)
+    live.work()
+    live.challenge.entries.update(approved_at=timezone.now())
+    assert rows(live.cast.stranger)["lookup"]["score"] is None
+
+    live.challenge.tasks.update(allow_new_scores=True)
+    assert [rows(live.cast.stranger)["lookup"][name] for name in ("score", "precision")] == [0.667, None]
 
 
 def test_a_team_sees_its_quality_on_a_public_set_unless_that_betrays_a_blinded_one(live):
     live.challenge.tasks.update(published=True)
-    live.publish(gold(["21"]), "open", split="development")
+    other = gold(["21"])
+    other.documents[0].sections[1].text += " Or not."
+    live.publish(other, "open", split="development")
     live.answer(["11", "21"], CHEMICAL)
     live.work()
 

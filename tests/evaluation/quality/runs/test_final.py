@@ -8,11 +8,11 @@ import pytest
 from django.core.exceptions import ValidationError
 from django.db import connection
 from django.http.multipartparser import MultiPartParser
-from django.utils import timezone
 from lxml import etree
 
 from challenges.models import AuditEvent, Task, Team, User
 from challenges.rates import Rate
+from documents import blinding
 from documents.formats.model import Collection, Document, Mention
 from documents.formats.sources import Upload
 from documents.models import Dataset
@@ -31,9 +31,10 @@ from tests.evaluation.quality.runs.helpers import (
     upload,
     uploads,
 )
+from tests.metaserver.organizing.helpers import call
 from tests.support.cast import make_cast
 from tests.support.mailbox import send_all_queued
-from tests.support.rows import make_entry
+from tests.support.rows import make_challenge, make_entry
 
 
 def submit(client, right, wrong=0, status=202, **fields):
@@ -87,6 +88,8 @@ def test_an_upload_that_ends_after_the_results_are_published_is_not_final(contes
 
     monkeypatch.setattr(MultiPartParser, "parse", slowly)
     sent = {"files": uploads(rows("test", 40)), "purpose": "final"}
+
+    Task.objects.update(allow_new_scores=True)
 
     assert "final submission is closed" in contest.member.post(f"{base}corpora/test/upload-run/", sent).text
     assert standing() == []
@@ -180,9 +183,14 @@ def test_each_teams_best_run_ranks_in_a_public_table_that_later_runs_leave_alone
     stored = Ranking.objects.get(dataset=contest.test).table
 
     assert "published" in str(submit(contest.member, 39, status=400, purpose="final"))
-    monkeypatch.setattr(uploading, "TRIALS", Rate("trials", 1, 60))
+    assert "no new scores unless" in str(submit(contest.outsider, 20, status=400))
+    call(contest.organizer, "patch", "tasks/mentions/", allow_new_scores=True)
+    monkeypatch.setattr(blinding, "NEW_SCORES_OF_ACCOUNT", Rate("own", 1, 60))
+    monkeypatch.setattr(blinding, "NEW_SCORES_OF_SET", Rate("all", 2, 60))
     late = submit(contest.outsider, 20)
     submit(contest.outsider, 21, status=429)
+    submit(contest.rival, 21)
+    submit(contest.member, 21, status=429)
     work_off()
 
     table, late = read(contest.stranger, "corpora/test/ranking/"), read(contest.outsider, f"runs/{late['id']}/")
@@ -193,7 +201,7 @@ def test_each_teams_best_run_ranks_in_a_public_table_that_later_runs_leave_alone
     assert [(row["origin"], row["rank"]) for row in table["imported"]] == [("2013", 1)]
     assert table["pairs"][0]["significant"] and Ranking.objects.get(dataset=contest.test).table == stored
     assert (late["place"], late["figures"]) == ({"official": False, "rank": 2, "among": 2, "within": [2, 2]}, None)
-    assert late["score"]["value"] == late["score"]["measures"]["f1"] == 0.6667
+    assert [late["score"][key] for key in ("value", "measures", "sd", "interval")] == [0.667, {"f1": 0.667}, None, None]
     assert "Would have ranked" in contest.outsider.get(f"{PAGES}runs/{late['id']}/").text
     read(contest.member, f"runs/{late['id']}/", 404)
 
@@ -204,6 +212,17 @@ def test_each_teams_best_run_ranks_in_a_public_table_that_later_runs_leave_alone
     assert r"2 & =R\&D \textless{}b\textgreater{} & 0.4000" in file("format=tex")
     assert "2. =R&D <b>" in "".join(etree.fromstring(file("chart=ranking").encode()).itertext())
     assert "=R&amp;D &lt;b&gt;" in file("") and "<b>" not in file("")
+
+
+def test_a_withdrawn_run_gets_no_score_and_withdrawing_a_published_one_asks_first(contest):
+    withdrawn, kept = (submit(contest.member, right)["id"] for right in (10, 20))
+    call(contest.member, "post", f"runs/{withdrawn}/withdraw/")
+    publish_results()
+    work_off()
+
+    assert [read(contest.member, f"runs/{id}/")["score_hidden"] for id in (withdrawn, kept)] == [True, False]
+    assert "other final runs" in call(contest.organizer, "post", f"runs/{kept}/withdraw/", 409)["detail"]
+    assert call(contest.organizer, "post", f"runs/{kept}/withdraw/?confirm=true")["withdrawn_at"]
 
 
 def test_a_run_after_the_challenge_gets_its_report_once_the_gold_is_public(contest):
@@ -217,9 +236,10 @@ def test_a_run_after_the_challenge_gets_its_report_once_the_gold_is_public(conte
 
 def test_a_published_task_scores_no_run_while_another_takes_final_runs_on_the_same_gold(contest):
     publish_results()
-    later = contest.challenge.tasks.create(slug="later", published=True)
+    Task.objects.update(allow_new_scores=True)
+    later = make_challenge("next").tasks.create(slug="later", published=True)
     Dataset.objects.create(task=later, slug="again", corpus=contest.test.corpus, gold=contest.test.gold)
 
-    assert "Another task still takes final runs" in str(submit(contest.outsider, 20, status=400))
-    Task.objects.update(ends_at=timezone.now())
+    assert "still competes on this gold" in str(submit(contest.outsider, 20, status=400))
+    publish_results()
     assert submit(contest.outsider, 20)["purpose"] == "post"

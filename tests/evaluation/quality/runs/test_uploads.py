@@ -105,7 +105,7 @@ def test_texts_that_are_not_released_are_not_quoted_nor_can_their_ids_be_guessed
 def test_a_public_set_that_would_betray_a_blinded_one_takes_no_run(contest):
     Dataset.objects.create(task=contest.dev.task, slug="twin", corpus=contest.dev.corpus, gold=contest.dev.gold)
 
-    assert "not open to you" in str(upload(contest.member, "dev", rows("dev", 1), 400))
+    assert "is withheld from the teams" in str(upload(contest.member, "dev", rows("dev", 1), 400))
     assert upload(contest.member, "test", b"200\tT\t0\t7\tAspirin\tGUESS\n", 200, check_only=1)["warnings"] == []
 
 

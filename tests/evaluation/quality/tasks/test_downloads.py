@@ -23,6 +23,7 @@ from evaluation.scoring.files import read_annotations
 from metaserver import library
 from metaserver.commands.score import score
 from tests.metaserver.organizing.helpers import API, call, work
+from tests.support.cast import client_of
 from tests.support.rows import make_challenge
 
 TEXTS = {"1.txt": "IL2 binds\nTRAF2 binds CD40.", "2.txt": "No event\nOnly CD40 here."}
@@ -37,8 +38,8 @@ LAYERS = {
 
 
 def collection(ids="12", **layers):
-    sections, attributes = title_and_abstract("Aspirin", "Helps asthma."), {"relevant": "planted"}
-    return Collection([Document(id, sections, attributes=attributes, **layers or LAYERS["mentions"]) for id in ids])
+    layers = {"attributes": {"relevant": "planted"}} | (layers or LAYERS["mentions"])
+    return Collection([Document(id, title_and_abstract("Aspirin", f"Helps asthma, {id}."), **layers) for id in ids])
 
 
 def published(challenge, slug="open", **fields):
@@ -136,17 +137,63 @@ def test_a_public_gold_is_withheld_while_it_would_betray_a_blinded_one(cast):
     add(published(cast.challenge, "genes"), "genes", genes, split="test")
     assert may_see_gold(member, public)
 
-    assert add(elsewhere.tasks.get(), "same", collection("12"), split="test").gold == public.gold
-    assert may_see_gold(member, public)
-    entered = elsewhere.participations.create(team=member.teams.get())
-    assert not may_see_gold(member, public)
-    entered.delete()
+    same = add(elsewhere.tasks.get(), "same", collection("12"), split="test")
+    assert same.gold == public.gold and not may_see_gold(member, public)
+    assert "a blinded set of another challenge" in call(cast.organizer, "get", "corpora/public/")["withheld"]
+    same.delete()
 
     renamed = collection("23", mentions=[Mention(0, [(0, 7)], "Aspirin", "CHEMICAL")])
     publish_gold(cast.challenge.tasks.get(slug="genes"), "overlapping", renamed, "patents", BY_FILE)
     call(cast.organizer, "patch", "corpora/public/", classes={"TRIVIAL": "CHEMICAL"})
     assert get(cast.member, "public", "gold").status_code == 403
-    assert "would give away that of overlapping" in cast.organizer.get("/challenges/trial/setup/").text
+    assert "that of the blinded set overlapping" in cast.organizer.get("/challenges/trial/setup/").text
+
+
+@pytest.mark.parametrize(
+    ("id", "abstract", "is_same"),
+    [
+        ("1", "Helps asthma, 1. ", True),
+        ("another", "helps  asthma (1)", True),
+        ("1", "Helps asthma, as a revised record says.", True),
+        ("1", "Another corpus numbers its documents from one too.", False),
+        ("2", "Helps asthma, 2.", False),
+    ],
+)
+def test_a_blinded_document_is_recognised_by_its_text_or_its_id_and_both_sides_are_told(cast, id, abstract, is_same):
+    blinded = collection("1")
+    blinded.documents[0].sections[0].text += " and similar drugs" * (id == "1" and not is_same)
+    add(published(cast.challenge, "secret"), "secret", blinded, split="test")
+    copy = Document(id, title_and_abstract("Aspirin", abstract), **LAYERS["mentions"])
+    add(published(cast.challenge), "public", Collection([copy]))
+
+    assert get(cast.member, "public", "gold").status_code == (403 if is_same else 200)
+    assert ("is withheld from the teams" in cast.member.get("/challenges/trial/tasks/open/").text) == is_same
+    assert (f"such as {id}." in cast.organizer.get("/challenges/trial/setup/corpora/public/").text) == is_same
+
+
+def test_only_administrators_run_a_challenge_without_organizers(cast):
+    add(published(cast.challenge), "test", collection(), split="test")
+    cast.challenge.organizers.clear()
+    assert get(cast.other_organizer, "test", "gold").status_code == 404
+
+    User.objects.filter(email="other_organizer@example.org").update(is_superuser=True)
+    assert get(cast.other_organizer, "test", "gold").status_code == 200
+
+
+def test_an_organizer_who_competes_does_not_see_the_blinded_gold(cast):
+    published(cast.challenge)
+    uploaded(cast, "test", {"a.pubtator": "7|t|Aspirin\n7|a|Helps.\n7\t0\t7\tAspirin\tPLANTED\tD1\n"}, task="open")
+    administrator = User.objects.create_superuser("administrator@example.org")
+    client = client_of(administrator)
+    assert "PLANTED" in client.get("/challenges/trial/setup/corpora/test/").text
+
+    cast.entry.server.team.members.add(administrator)
+
+    page = client.get("/challenges/trial/setup/corpora/test/").text
+    assert "PLANTED" not in page and "A team of yours competes" in page
+    assert get(client, "test", "gold").status_code == 403 and call(client, "get", "imports/")["results"] == []
+    call(client, "get", "corpora/test/versions/", 403)
+    call(client, "get", "corpora/test/ranking/", 404)
 
 
 def test_only_organizers_get_an_earlier_gold(cast):

@@ -1,0 +1,121 @@
+"""Who may learn anything that is computed from a blinded gold. Every page, file and mail follows these rules.
+
+Sets are compared across the whole installation, since anybody can open an account and a gold can be imported twice.
+"""
+
+from functools import lru_cache
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from challenges.access import challenges_entered_by, organizes
+from challenges.models import Phase, User
+from challenges.rates import Rate
+from documents.fingerprints import are_alike
+from documents.formats.model import type_key
+from documents.gold import LABELS, class_counts, entity_type
+from documents.models import Corpus, CorpusMember, Dataset, Document
+
+# Each new score says something about the gold, and many exact ones would spell it out.
+NEW_SCORE_PLACES = 3
+NEW_SCORES_OF_ACCOUNT = Rate("new scores on one blinded gold", 10, 86_400)
+NEW_SCORES_OF_SET = Rate("new scores on one blinded gold, from all accounts", 30, 86_400)
+
+
+def is_hidden_from(user: User | None, dataset: Dataset) -> bool:
+    """Whether blinding keeps this gold, and the counts and reports made from it, from a user or a visitor.
+
+    Only the set's organizers see a gold that is blinded or that reveals a blinded one, and not if they compete on it.
+    """
+    if not (blinded := _find_blinded(dataset)):
+        return False
+    if user is None or not organizes(user, dataset.task.challenge):
+        return True
+    return challenges_entered_by(user).filter(pk__in=[each.task.challenge_id for each in blinded]).exists()
+
+
+def why_no_new_score(dataset: Dataset) -> str:
+    """For those from whom the gold is hidden. Empty if they may have the task's measure, rounded and rationed."""
+    if not dataset.task.allow_new_scores:
+        return "This gold stays hidden, so it gives no new scores unless the organizers allow them."
+    return "A challenge still competes on this gold, so it gives no new scores yet." if is_contested(dataset) else ""
+
+
+def is_contested(dataset: Dataset) -> bool:
+    """Whether teams of any challenge still compete on this gold, with runs or with servers."""
+    blinded = _find_blinded(dataset)
+    if any(each.task.published and not each.task.results_published for each in blinded):
+        return True
+    running = Phase.unclosed(timezone.now()).filter(windows__datasets__in=blinded)
+    return running.filter(Q(published=False) | ~Q(challenge=dataset.task.challenge_id)).exists()
+
+
+def why_withheld(dataset: Dataset, *, for_organizers: bool = False) -> str:
+    """Empty unless it is a public set whose gold would reveal a blinded one. Teams are not told which."""
+    if dataset.blinded or not (revealed := find_revealed(dataset)):
+        return ""
+    which, shared = "a blinded set", ""
+    if for_organizers:
+        own = [each for each in revealed if each.task.challenge_id == dataset.task.challenge_id]
+        which = f"the blinded set {own[0].slug}" if own else "a blinded set of another challenge"
+        shared = f", such as {find_shared_document(dataset.corpus, own[0].corpus)}" if own else ""
+    return (
+        f"The gold of {dataset.slug} is withheld from the teams: it would give away that of {which}, "
+        f"which has some of the same documents{shared}."
+    )
+
+
+def blinded_sets() -> QuerySet[Dataset]:
+    return Dataset.objects.filter(blinded=True, replaced_by=None).select_related("task__challenge", "corpus", "gold")
+
+
+def _find_blinded(dataset: Dataset) -> list[Dataset]:
+    return [dataset] * dataset.blinded + find_revealed(dataset)
+
+
+def find_revealed(dataset: Dataset) -> list[Dataset]:
+    """The other blinded sets whose gold this one's would give away: it has the same classes on some same document."""
+    if dataset.gold_id is None:
+        return []
+    others = blinded_sets().exclude(gold=None).exclude(pk=dataset.pk).order_by("pk")
+    return [
+        each for each in others if find_shared_document(dataset.corpus, each.corpus) and _share_classes(dataset, each)
+    ]
+
+
+@lru_cache(maxsize=4096)
+def _find_shared_document(corpus: int, other: int, digests: tuple[str, str]) -> str | None:
+    """A corpus never changes. The digests are in the key since a database may be restored under a running process."""
+    ours, theirs = (
+        Document.objects.filter(pk__in=CorpusMember.objects.filter(corpus=each).values("document")).order_by("pk")
+        for each in (corpus, other)
+    )
+    same_text = ours.exclude(fingerprint="").filter(fingerprint__in=theirs.values("fingerprint"))
+    if found := same_text.values_list("source_id", flat=True).first():
+        return found
+    # Unrelated corpora often number their documents 1, 2, 3, so an id counts only with a text that is alike.
+    our_texts, their_texts = _read_texts(ours, among=theirs), _read_texts(theirs, among=ours)
+    return next((id for id, text in our_texts.items() if are_alike(text, their_texts[id])), None)
+
+
+def find_shared_document(corpus: Corpus, other: Corpus) -> str | None:
+    """The id of a document of `corpus` that `other` has too, by its text or its source id."""
+    return _find_shared_document(corpus.pk, other.pk, (corpus.digest, other.digest))
+
+
+def _read_texts(documents: QuerySet[Document], among: QuerySet[Document]) -> dict[str, str]:
+    rows = documents.filter(source_id__in=among.values("source_id")).values_list("source_id", "sections")
+    return {id: " ".join(section["text"] for section in sections) for id, sections in rows.iterator(500)}
+
+
+def _share_classes(first: Dataset, second: Dataset) -> bool:
+    ours, theirs = _classes(first), _classes(second)
+    labels = {type_key(LABELS)}
+    untyped_fits = ("" in ours and theirs - labels) or ("" in theirs and ours - labels)
+    return bool(untyped_fits or ours & theirs)
+
+
+def _classes(dataset: Dataset) -> set[str]:
+    """With their entity types."""
+    names = class_counts(dataset.gold) if dataset.gold else ()
+    return {type_key(each) for name in names for each in (name, entity_type(dataset.classes, name))}
