@@ -3,7 +3,6 @@
 import io
 import json
 import shlex
-import sqlite3
 import subprocess
 from contextlib import closing
 
@@ -15,7 +14,7 @@ from tests.e2e.test_upgrades import CARRY_ON, cut_to
 from tests.support.databases import ROOT
 from tests.support.fleet import challenge_for
 from tests.support.installation import wait_for
-from tests.support.stored import BACKUPS, FIXTURES, in_shell, read_back
+from tests.support.stored import BACKUPS, FIXTURES, in_shell, load_dump, read_back
 
 DATABASES = ("sqlite", "postgresql")
 EVERY_ROW = """
@@ -37,13 +36,8 @@ print(json.dumps({"secret key": settings.SECRET_KEY} | {model._meta.label: diges
 
 def first_release(installation):
     """Gives it the first release's data, not yet migrated."""
-    if url := installation.env.get("DATABASE_URL"):
-        with closing(psycopg2.connect(url)) as connection, connection:
-            connection.cursor().execute((FIXTURES / "0.1.0-postgresql.sql").read_text())
-    else:
-        (installation.folder / "data").mkdir()
-        with closing(sqlite3.connect(installation.folder / "data" / "metaserver.sqlite3")) as connection:
-            connection.executescript((FIXTURES / "0.1.0-sqlite.sql").read_text())
+    database = "postgresql" if installation.env.get("DATABASE_URL") else "sqlite"
+    load_dump(installation, (FIXTURES / f"0.1.0-{database}.sql").read_text())
     return installation
 
 

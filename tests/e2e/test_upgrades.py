@@ -1,13 +1,11 @@
-"""Every released database opens, whole, in this version."""
+"""Every released database and backup opens, whole, in this version."""
 
 import json
-import sqlite3
-from contextlib import closing
+import lzma
 
-import psycopg2
 import pytest
 
-from tests.support.stored import FIXTURES, in_shell, read_back
+from tests.support.stored import FIXTURES, RELEASES, demo_figures, every_table, in_shell, load_dump, read_back
 
 CARRY_ON = """
 import datetime, time_machine
@@ -19,6 +17,16 @@ with time_machine.travel(Watch.watermark() + datetime.timedelta(seconds=200)):
         job.run()
 print(Request.objects.count() - before)
 """
+# Columns that a later migration removes or rewrites on purpose. Every other value must stay exactly as it was.
+MIGRATED_COLUMNS = {
+    "evaluation_alert": {"retry_at"},  # the mail queue now does the retrying
+    # These three are changed so that the worker scores and ranks again.
+    "evaluation_livescore": {"fingerprint"},
+    "evaluation_ranking": {"revision"},
+    "evaluation_trail": {"scored_basis"},
+}
+# Figures that later releases calculate differently, because the earlier way was wrong.
+CORRECTED_FIGURES = set()
 
 
 def cut_to(shape, value):
@@ -32,16 +40,46 @@ def cut_to(shape, value):
     return pytest.approx(value) if isinstance(value, float) else value
 
 
+def changed_columns(before, after):
+    """Name each column in which a row has lost or changed its value. Added rows and columns do not matter."""
+    changed = set()
+    for table, rows in before.items():
+        found = after.get(table, {})
+        for column in next(iter(rows.values())).keys() - MIGRATED_COLUMNS.get(table, set()):
+            if any(found.get(key, {}).get(column, "missing") != row[column] for key, row in rows.items()):
+                changed.add(f"{table}.{column}")
+    return changed
+
+
+def unpack(path):
+    return lzma.decompress(path.read_bytes()).decode()
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+@pytest.mark.parametrize("release", sorted(RELEASES.iterdir()), ids=lambda path: path.name)
+def test_every_row_of_a_release_survives_an_upgrade_and_a_restore(new_installation, release, database):
+    upgraded, restored = new_installation(database), new_installation(database)
+    load_dump(upgraded, unpack(release / f"{database}.sql.xz"))
+    released = every_table(upgraded)
+    assert len(released) > 90 and all(released.values())
+
+    upgraded.run("manage", "migrate")
+    restored.run("restore", release / "all.backup")
+
+    assert changed_columns(released, every_table(upgraded)) == set()
+    assert changed_columns(released, every_table(restored)) == set()
+
+    expected = json.loads(unpack(release / "figures.json.xz"))
+    for name, figures in expected["report"].items():
+        expected["report"][name] = {key: value for key, value in figures.items() if key not in CORRECTED_FIGURES}
+    assert cut_to(expected, demo_figures(upgraded)) == expected
+    assert int(in_shell(upgraded, CARRY_ON)) > 0
+
+
 @pytest.mark.parametrize("dump", sorted(FIXTURES.glob("*.sql")), ids=lambda path: path.stem)
 def test_a_released_database_gives_the_same_results_and_carries_on(new_installation, dump):
     installation = new_installation(dump.stem.rpartition("-")[2])
-    if dump.stem.endswith("postgresql"):
-        with closing(psycopg2.connect(installation.env["DATABASE_URL"])) as connection, connection:
-            connection.cursor().execute(dump.read_text())
-    else:
-        (installation.folder / "data").mkdir()
-        with closing(sqlite3.connect(installation.folder / "data" / "metaserver.sqlite3")) as connection:
-            connection.executescript(dump.read_text())
+    load_dump(installation, dump.read_text())
     expected = json.loads(dump.with_suffix(".json").read_text())
 
     found = read_back(installation)

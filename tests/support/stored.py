@@ -7,6 +7,11 @@ from pathlib import Path
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "databases"
 BACKUPS = FIXTURES.parent / "backups"
 RELEASES = FIXTURES.parent / "releases"
+_SQLITE_KEYS = "SELECT t.name, c.name FROM sqlite_schema t, pragma_table_info(t.name) c WHERE c.pk"
+_POSTGRESQL_KEYS = """
+    SELECT table_name, column_name FROM information_schema.table_constraints
+    JOIN information_schema.key_column_usage USING (table_schema, table_name, constraint_name)
+    WHERE table_schema = 'public' AND constraint_type = 'PRIMARY KEY'"""
 
 # What no command prints. When a model changes, change this to give the same values.
 _UNREPORTED = """
@@ -48,17 +53,16 @@ def load_dump(installation, text):
 
 
 def every_table(installation):
-    """Return the rows of each table as dicts. They are read with plain SQL, so no code of the product is trusted."""
-    if installation.env.get("DATABASE_URL"):
-        names = installation.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
-    else:
-        names = installation.sql("SELECT name FROM sqlite_schema WHERE type = 'table' AND name <> 'sqlite_sequence'")
+    """Return each table's rows by primary key. They are read with plain SQL, so no code of the product is trusted."""
+    keys = installation.sql(_POSTGRESQL_KEYS if installation.env.get("DATABASE_URL") else _SQLITE_KEYS)
     tables = {}
     with closing(installation.connect()) as connection:
-        for (name,) in names:
-            (cursor := connection.cursor()).execute(f'SELECT * FROM "{name}"')
+        for table, key in keys:
+            (cursor := connection.cursor()).execute(f'SELECT * FROM "{table}"')
             columns = [column[0] for column in cursor.description]
-            tables[name] = [dict(zip(columns, map(_comparable, row), strict=True)) for row in cursor]
+            rows = [dict(zip(columns, map(_comparable, row), strict=True)) for row in cursor]
+            tables[table] = {row[key]: row for row in rows}
+    del tables["django_migrations"]  # a restore makes these rows again
     return tables
 
 
