@@ -3,6 +3,8 @@ WORKERS ?= 4
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
+# The tests start Python many times, and each start would compile the project again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo bench test test-all test-installed lint lint-python lint-scripts lock
 
@@ -12,7 +14,7 @@ demo: .venv/.runtime
 	@exec $(BIN)/metaserver demo $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/pytest -n $(WORKERS) --ignore tests/e2e $(ARGS)
+	$(BIN)/pytest -n $(WORKERS) --ignore tests/e2e -m "not slow" $(ARGS)
 
 test-all: .venv/.dev
 	$(BIN)/pytest -n $(WORKERS) $(ARGS)
@@ -20,16 +22,14 @@ test-all: .venv/.dev
 bench: .venv/.dev
 	$(BIN)/python -m benchmarks $(ARGS)
 
-# The demo, from copies installed outside the checkout. The git one has only what is committed.
+# The demo, from a copy installed outside the checkout: a new wheel, or the requirement that FROM gives.
 test-installed: .venv/.dev
 	@set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
-	$(BIN)/uv build --quiet --wheel --out-dir "$$scratch"; \
-	for source in "$$scratch"/*.whl "git+file://$(CURDIR)"; do \
-		echo "Installing $$source"; \
-		rm -rf "$$scratch/venv"; $(BIN)/uv venv --quiet --python $(BIN)/python "$$scratch/venv"; \
-		$(BIN)/uv pip install --quiet --python "$$scratch/venv/bin/python" --constraint requirements.lock "$$source"; \
-		TEST_METASERVER_COMMAND="$$scratch/venv/bin/metaserver" $(BIN)/pytest tests/e2e/installed_demo.py; \
-	done
+	[ -n "$(FROM)" ] || $(BIN)/uv build --quiet --wheel --out-dir "$$scratch"; \
+	$(BIN)/uv venv --quiet --python $(BIN)/python "$$scratch/venv"; \
+	$(BIN)/uv pip install --quiet --compile-bytecode --python "$$scratch/venv/bin/python" \
+		--constraint requirements.lock $(or $(FROM),"$$scratch"/*.whl); \
+	TEST_METASERVER_COMMAND="$$scratch/venv/bin/metaserver" $(BIN)/pytest tests/e2e/installed_demo.py
 
 lint: lint-python lint-scripts
 

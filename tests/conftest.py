@@ -18,6 +18,8 @@ from tests.support.fleet import ScriptedServer
 from tests.support.installation import Installation
 from tests.support.mailbox import Mailbox
 
+SHARED = Path(__file__).resolve().parents[2] / "shared"  # data that may not be copied into the project
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
@@ -39,7 +41,7 @@ def pytest_collection_modifyitems(items):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_finish(session):
     # The long ones first, so that no worker is left alone with one at the end.
-    session.items.sort(key=lambda item: "e2e" not in item.path.parts)
+    session.items.sort(key=lambda item: ("e2e" not in item.path.parts, not item.get_closest_marker("slow")))
     gc.freeze()  # or every full collection would search all that the tests have imported
     gc.set_threshold(20_000)
 
@@ -93,14 +95,15 @@ def quick_flush():
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     report = yield
-    if report.skipped and os.environ.get("CI"):
+    lacks_outside_data = report.skipped and "../shared" in str(report.longrepr) and not SHARED.is_dir()
+    if report.skipped and os.environ.get("CI") and not lacks_outside_data:
         report.outcome, report.longrepr = "failed", f"In CI nothing may be skipped: {report.longrepr}"
     return report
 
 
 @pytest.fixture
 def corpora():
-    folder = Path(__file__).resolve().parents[2] / "shared" / "data" / "corpora"
+    folder = SHARED / "data" / "corpora"
     if not folder.is_dir():
         pytest.skip("the public corpora are not in ../shared/data/corpora")
     return folder

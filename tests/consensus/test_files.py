@@ -149,6 +149,7 @@ def test_the_command_imports_no_django(run):
     assert ASPIRIN.strip() in subprocess.check_output([sys.executable, "-c", script], text=True)
 
 
+@pytest.mark.slow
 def test_on_bc5cdr_the_consensus_beats_each_of_three_generated_systems(corpora):
     gold = library.read(corpora / "bc5cdr" / "CDR_DevelopmentSet.PubTator.txt").documents
 

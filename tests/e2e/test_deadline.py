@@ -8,13 +8,11 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import httpx
-import pytest
 
 from tests.evaluation.quality.runs.helpers import API, rows
 from tests.support.installation import status_of, wait_for
 from tests.support.stored import in_shell
 
-pytestmark = pytest.mark.processes
 RUNS = 12
 SET_UP = """
 import sys; sys.path.append({root!r})

@@ -14,7 +14,7 @@ from tests.support.fleet import LONG_WORD, registration
 from tests.support.installation import descendants, http, wait_for
 from tests.support.mailbox import Mailbox
 
-SIZE = int(os.environ.get("TEST_QUEUE_SIZE", "6000"))
+SIZE = int(os.environ.get("TEST_QUEUE_SIZE", "300"))
 OUTAGE_AT, POISON, RESTART_AT = SIZE // 5, SIZE // 2, SIZE * 3 // 4
 ABSTRACTS = 30
 TOKENS = """

@@ -127,6 +127,7 @@ def official_row(row):
     return pytest.approx([row[name] * (100 if name in COLUMNS[4:] else 1) for name in COLUMNS], abs=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", ["perturbed_light", "perturbed_heavy", "gold_against_itself", "biosem"])
 def test_every_row_of_every_event_table(oracles, corpora, case):
     folder, official = oracles / "events" / case, expected(oracles / "events" / case)

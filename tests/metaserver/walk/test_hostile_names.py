@@ -7,6 +7,7 @@ import json
 import re
 from pathlib import PurePath
 
+import pytest
 from lxml import etree, html
 
 from challenges import audit
@@ -83,6 +84,7 @@ def go_down(entry):
     entry.outages.create(starts_at=at(NOW - 9), ends_at=at(NOW), cause="declined", intervals=9, closed=False)
 
 
+@pytest.mark.slow
 def test_it_stays_text_in_every_page_chart_and_export():
     walker, unsafe, readable = Walker(stage := Stage(NAME)), [], set()
     stage.publish()

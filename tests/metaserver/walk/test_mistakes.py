@@ -39,6 +39,7 @@ def crashes(send, url, values):
     return []
 
 
+@pytest.mark.slow
 def test_no_query_string_crashes_a_route(walker):
     faults = []
 

@@ -30,6 +30,7 @@ def test_every_route_says_who_may_use_it():
     assert {route.name for route in routes()} == READERS.keys() | WRITERS.keys()
 
 
+@pytest.mark.slow
 def test_reading_shows_each_secret_only_to_those_who_may_see_it(walker):
     walker.stage.publish()
     faults, shown = [], set()
@@ -62,6 +63,7 @@ def test_nothing_is_public_before_a_phase_is_published(walker):
     assert admitted == {route.name: READERS[route.name] for route in opened}
 
 
+@pytest.mark.slow
 def test_only_a_routes_writers_change_anything(walker):
     faults = []
 
@@ -99,6 +101,7 @@ def test_an_id_is_refused_under_a_challenge_team_or_request_of_ones_own(walker):
     assert not faults, "\n".join(faults)
 
 
+@pytest.mark.slow
 def test_what_a_server_does_in_a_blind_phase_changes_nothing_that_a_rival_or_a_visitor_sees(walker):
     """This finds what no planted value would: a rank, a count, the scale of a chart."""
     stage = walker.stage
