@@ -26,7 +26,7 @@ MIGRATED_COLUMNS = {
     "evaluation_trail": {"scored_basis"},
 }
 # Figures that later releases calculate differently, because the earlier way was wrong.
-CORRECTED_FIGURES = set()
+CORRECTED_FIGURES = {"load", "other_quality", "quality"}
 
 
 def cut_to(shape, value):
