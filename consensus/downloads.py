@@ -64,10 +64,7 @@ def silver_file(user: User, silver: Silver, format: str, pair: str = "") -> Http
     written = _written(silver_collection(silver), format, types)
     name = f"{silver.dataset.slug}-silver-{silver.pk}-{MACHINE_MADE}"
     if format in writing.WRITERS:
-        files = written.content if isinstance(written.content, dict) else {name + written.suffix: written.content}
-        notice = "\n".join([note_of(silver.provenance), *map(str, written.problems[:50])]) + "\n"
-        # A document may be called NOTICE, but none can have a file without a suffix.
-        written = Written({"NOTICE": notice, **files}, [], ".zip", "application/zip")
+        written = written.with_notice(name, note_of(silver.provenance))
     return _response(written, name, format)
 
 

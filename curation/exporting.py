@@ -34,11 +34,16 @@ FORMATS = {
     "bioc-xml": "BioC XML",
     "bioc-json": "BioC JSON",
     "pubannotation": "PubAnnotation",
+    "jsonl": "JSON Lines",
     "csv": "A table of the annotations",
     "pubtator": "PubTator" + _IDENTIFIERS,
     "becalm-json": "BeCalm JSON" + _IDENTIFIERS,
     "becalm-tsv": "BeCalm TSV" + _IDENTIFIERS,
     "chemdner": "CHEMDNER" + _IDENTIFIERS,
+    "label-studio": "Label Studio" + _IDENTIFIERS,
+    "medprocner": "MedProcNER's table" + _IDENTIFIERS,
+    "drugprot": "DrugProt's table of entities (classes only)",
+    "conll": "CoNLL (classes only; of annotations that overlap, the longest)",
     "text": "The texts alone",
 }
 

@@ -28,6 +28,11 @@ FRAMES = {
     "becalm-tsv": Frame(".*?\n"),
     "pubtator": Frame(),
     "chemdner": Frame(),
+    "jsonl": Frame(),
+    "conll": Frame(),
+    "label-studio": _LIST,
+    "drugprot": Frame(),
+    "medprocner": Frame(".*?\n"),
 }
 
 

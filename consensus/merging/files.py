@@ -12,6 +12,7 @@ from consensus.merging.comparison import Comparison, compare, scored_types
 from consensus.merging.merge import commonest, is_located, type_key
 from consensus.merging.systems import Mentions, System, merge_all, merge_crosswise, weighed
 from documents.formats import layout
+from documents.formats.alignment import aligned_with, needs_alignment
 from documents.formats.loading import attach_texts
 from documents.formats.model import LAYERS, Collection, Document, Fault, FormatError, Mention, Problem
 from documents.providers import served_text
@@ -79,7 +80,10 @@ def _prepared(
     """The bare documents with every doubt, the systems, and the gold."""
     _check(given, rule, gold)
     inputs = {name: _copy(given[name]) for name in sorted(given)}
-    gold = _copy(gold) if gold else None
+    # Files of tokens, or without ids, are matched with the texts, or else with another file, by position.
+    reference = texts or min(inputs.values(), key=lambda each: any(map(needs_alignment, each.documents)))
+    inputs = {name: aligned_with(each, reference.documents) for name, each in inputs.items()}
+    gold = aligned_with(_copy(gold), reference.documents) if gold else None
     merged = Collection(_documents(inputs, texts), attributes=provenance(inputs, rule))
     with_text = {name for name, each in inputs.items() if any(document.has_text for document in each.documents)}
     for collection in (*inputs.values(), *([gold] if gold else ())):

@@ -2,7 +2,21 @@
 
 from collections.abc import Callable
 
-from documents.formats import becalm, bioc, chemdner, plain, pubannotation, pubmed, pubtator, standoff
+from documents.formats import (
+    becalm,
+    bioc,
+    chemdner,
+    conll,
+    drugprot,
+    jsonl,
+    label_studio,
+    medprocner,
+    plain,
+    pubannotation,
+    pubmed,
+    pubtator,
+    standoff,
+)
 from documents.formats.model import Collection
 
 # Each takes a file's text and its name.
@@ -15,6 +29,11 @@ READERS: dict[str, Callable[[str, str], Collection]] = {
     "chemdner": chemdner.read,
     "pubannotation": pubannotation.read,
     "standoff": standoff.read,
+    "jsonl": jsonl.read,
+    "conll": conll.read,
+    "label-studio": label_studio.read,
+    "drugprot": drugprot.read,
+    "medprocner": medprocner.read,
     "pubmed-xml": pubmed.read,
     "text": plain.read,
 }

@@ -21,6 +21,7 @@ from documents.formats.model import (
     Problem,
     title_and_abstract,
 )
+from documents.formats.records import SkippedKeys
 from documents.formats.syntax import (
     as_json,
     optional_score,
@@ -136,7 +137,10 @@ def _json_collection(tree: Any, faults: Faults) -> Collection:
     items = tree if isinstance(tree, list) else [tree]
     first = next((each for each in items if isinstance(each, dict)), {})
     if "externalId" in first:
-        return Collection(list(faults.each(_served, items, "document")))
+        unused = SkippedKeys()
+        for number, item in enumerate(items, 1):
+            unused.note_outside(item, _Text, f"document {number}")
+        return Collection(list(faults.each(_served, items, "document")), unused.problems())
     lowered = [{key.lower(): each[key] for key in each} if isinstance(each, dict) else each for each in items]
     others = sorted({key for each in lowered if isinstance(each, dict) for key in each} - set(FIELDS))
     problems = [Problem("", f"skipped the fields that BeCalm does not define: {shown(others)}.")] if others else []
@@ -152,6 +156,9 @@ def read_tsv(text: str, name: str) -> Collection:
             problems.append(skipped((place, cells)))
         else:
             table.append((place, cells))
+    headers = (header_of(cells) for _, cells in table if not any(map(str.isdigit, cells)))
+    if others := sorted({name for header in headers for name in header or ()} - set(FIELDS)):
+        problems.append(Problem("", f"skipped the columns that BeCalm does not define: {shown(others)}."))
     return _collect(from_rows(table), problems)
 
 

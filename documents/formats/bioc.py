@@ -23,10 +23,12 @@ from documents.formats.model import (
     Label,
     Mention,
     Modification,
+    Problem,
     Relation,
     Section,
     section_at,
 )
+from documents.formats.records import SkippedKeys
 from documents.formats.syntax import (
     as_string,
     line_of,
@@ -42,6 +44,7 @@ _OTHER_IDENTIFIER_INFON = re.compile(
 )
 MAX_PADDING = 50_000_000
 _PUBTATOR3_FIELDS = ("pmid", "pmcid", "date", "journal", "authors")
+_PACKAGE_FIELDS = ("bioctype", "version")  # with which the bioc package names each object's kind
 
 
 def read_xml(text: str, name: str) -> Collection:
@@ -53,8 +56,20 @@ def read_xml(text: str, name: str) -> Collection:
 
 def read_json(text: str, name: str) -> Collection:
     with Faults() as faults:
-        collection = from_json(parse_json_file(text), faults)
+        collection = from_json(tree := parse_json_file(text), faults)
+    collection.problems += _skipped_keys(tree)
     return _corrected(collection)
+
+
+def _skipped_keys(tree: Any) -> list[Problem]:
+    skipped = SkippedKeys()
+    for item in tree if isinstance(tree, list) else [tree]:
+        documents = item
+        if "passages" not in item:
+            skipped.note(item, "", used=("documents", "PubTator3", "infons", *shape.HEADER, *_PACKAGE_FIELDS))
+            documents = item.get("documents", item.get("PubTator3"))
+        skipped.note_outside(documents, shape.Document, "", also_used=(*_PUBTATOR3_FIELDS, *_PACKAGE_FIELDS))
+    return skipped.problems()
 
 
 def _corrected(collection: Collection) -> Collection:

@@ -30,6 +30,8 @@ from documents.formats.table import Row, below_title, mention_text, rows, separa
 
 _SECTIONS = {"t": TITLE, "title": TITLE, "a": ABSTRACT, "abstract": ABSTRACT}
 SPACED_ROW = re.compile(r" *\S+ +[TtAa](:| +)[0-9]+(:| +)[0-9]+( |$)")
+# Two words, the end of a sentence, or a script that may have no spaces.
+_PROSE = re.compile(r"\S\s+\S|[.?!]\s*$|[^\x00-\u052f]")
 _CLEAN_ITEMS = re.compile(r"(?:[TA]:[0-9]{1,9}:[0-9]{1,9}\t)*+")
 _CLEAN_OFFSETS = re.compile(r"(?:[0-9]{1,9}\t)*+")
 _CLEAN_SCORES = re.compile(r"(?:[0-9]{1,9}(?:\.[0-9]++)?\t)*+")
@@ -48,12 +50,28 @@ class _Table:
         self.rows: list[list[str]] = []
 
 
+def recognise(sample: Sequence[list[str]]) -> bool:
+    """Whether the first rows of a table without a header hold mentions by section, or texts."""
+    return any(_is_annotation(cells) or _why_offsets_are_unread(cells) for cells in sample[:20]) or are_texts(sample)
+
+
+def are_texts(sample: Sequence[list[str]]) -> bool:
+    """Whether most rows are an id with a title and an abstract, and not with a code, a label or a number."""
+    filled = [cells for cells in sample if len(cells) > 1]
+    fitting = [cells for cells in filled if len(cells) <= 3 and not NUMBER.fullmatch(cells[-1])]
+    return 2 * len(fitting) >= len(filled) and any(_PROSE.search(cell) for cells in fitting for cell in cells[1:])
+
+
 def read(text: str, name: str) -> Collection:
     collection = Collection()
     annotated: dict[str, Document] = {}
     countings: set[bool] = set()
+    has_unnamed_column = False
     for table in _tables(text, collection.problems):
         columns = _columns(table)
+        if "" in columns and not has_unnamed_column and (unnamed := _unnamed_columns(table)):
+            has_unnamed_column = True
+            collection.problems.append(unnamed)
         ids = [id.strip() for id in columns.get("id", [""])]
         if not all(ids):
             raise FormatError(Fault.MISSING, table.places[ids.index("")], "the document id is missing.")
@@ -119,14 +137,19 @@ def _counts_over_whole_text(header: list[str]) -> bool:
     return "section" not in header and "item" not in header
 
 
+def _why_offsets_are_unread(cells: list[str]) -> str:
+    """What is wrong with a row that is no annotation, if it seems to be meant as one."""
+    if any(ITEM.fullmatch(cell.strip()) for cell in cells) or re.fullmatch(r"\w:\d+[:-]\d+", "".join(cells[1:2])):
+        return "expected the document id, then T:start:end or the section. Any other order needs a header row."
+    if len(cells) > 2 and all(cell.strip().isdigit() for cell in cells[1:3]):
+        return "these look like offsets without a section. Name the columns in a header row: pmid, start, end."
+    return ""
+
+
 def _layout(table: _Table) -> list[str]:
     first = table.rows[0]
     if not _is_annotation(first):
-        if any(ITEM.fullmatch(cell.strip()) for cell in first) or re.fullmatch(r"\w:\d+[:-]\d+", first[1]):
-            message = "expected the document id, then T:start:end or the section. Any other order needs a header row."
-            raise FormatError(Fault.STRUCTURE, table.places[0], message)
-        if len(first) > 2 and all(cell.strip().isdigit() for cell in first[1:3]):
-            message = "these look like offsets without a section. Name the columns in a header row: pmid, start, end."
+        if message := _why_offsets_are_unread(first):
             raise FormatError(Fault.STRUCTURE, table.places[0], message)
         return _TEXTS
     if not ITEM.fullmatch(first[1].strip()):
@@ -159,6 +182,14 @@ def _columns(table: _Table) -> dict[str, Sequence[str]]:
     return dict(zip(names, zip_longest(*table.rows, fillvalue=""), strict=False))
 
 
+def _unnamed_columns(table: _Table) -> Problem | None:
+    for place, cells in zip(table.places, table.rows, strict=True):
+        for number, (name, cell) in enumerate(zip(table.header, cells, strict=False), 1):
+            if not name and cell.strip():
+                return Problem(place, f"skipped the columns without a heading, such as column {number}: {shown(cell)}.")
+    return None
+
+
 def _mentions(table: _Table, columns: dict[str, Sequence[str]]) -> Iterator[Mention]:
     places, blank = table.places, [""] * len(table.places)
     if "item" in columns:
@@ -186,7 +217,7 @@ def _mentions(table: _Table, columns: dict[str, Sequence[str]]) -> Iterator[Ment
         map(sys.intern, map(str.strip, columns.get("type", blank))),
         [read_identifiers(unescape_formulas(cell)) if cell else [] for cell in columns.get("identifier", blank)],
         _scores(columns["score"], places) if "score" in columns else repeat(None),
-        blank,
+        map(str.strip, columns.get("mention id", blank)),
         _attributes(columns, len(places)),
         places,
     )

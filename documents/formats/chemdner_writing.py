@@ -1,12 +1,14 @@
 """Writing CHEMDNER tables, without headers, as the official tools read them."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from documents.formats import layout
 from documents.formats.formulas import escape_formulas
+from documents.formats.chemdner import are_texts
 from documents.formats.identifiers import join_identifiers
 from documents.formats.model import Collection, Document
-from documents.formats.table import tab_cells, tab_line
+from documents.formats.table import quoted_where_needed, rows, tab_line
 
 
 def write(collection: Collection) -> str:
@@ -17,25 +19,20 @@ def write(collection: Collection) -> str:
     is_typed = any(mention.type or mention.identifiers for mention in mentions)
     is_run = any(mention.score is not None or "rank" in mention.attributes for mention in mentions)
     has_texts = any(mention.text for mention in mentions)
-    rows = _annotation_rows if is_typed or (has_texts and not is_run) else _run_rows
-    return "".join(tab_line(row) for document in collection.documents for row in rows(document))
+    rows_of = _annotation_rows if is_typed or (has_texts and not is_run) else _run_rows
+    return "".join(tab_line(row) for document in collection.documents for row in rows_of(document))
 
 
 def write_texts(collection: Collection) -> str:
     documents = [document for document in collection.documents if any(map(str.strip, _texts(document)))]
-    looks_like_offsets = documents and all(text.strip().isdigit() for text in _texts(documents[0]))
-    return ("id\ttitle\tabstract\n" if looks_like_offsets else "") + "".join(map(_text_line, documents))
+    text = "".join(quoted_where_needed([document.id, *layout.two_lines(document)]) for document in documents)
+    first_row = [cells for _, cells in islice(rows(text, "\t"), 1)]
+    needs_header = documents and not are_texts(first_row)  # it would not be recognised
+    return ("id\ttitle\tabstract\n" if needs_header else "") + text
 
 
 def _texts(document: Document) -> list[str]:
     return list(layout.two_lines(document))
-
-
-def _text_line(document: Document) -> str:
-    cells = [document.id, *_texts(document)]
-    if tab_cells("\t".join(cells)) != cells:  # its own quotation marks would be taken for a spreadsheet's
-        cells = ['"' + cell.replace('"', '""') + '"' for cell in cells]
-    return "\t".join(cells) + "\n"
 
 
 def _annotation_rows(document: Document) -> Iterator[tuple[object, ...]]:

@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from documents.formats.alignment import aligned_with
 from documents.formats.loading import add_markup, attach_texts, given_mentions_for, load
 from documents.formats.model import LAYERS, Collection, Document, Fault, FormatError, Problem
 from documents.formats.sources import MAX_BYTES, Source, name_of
@@ -21,7 +22,7 @@ def with_gold(corpus: Collection, gold: Source | None, *, max_bytes: int = MAX_B
 
 def with_annotations(corpus: Collection, gold: Collection, name: str, *, keep_given: bool = False) -> Collection:
     """With `keep_given`, a document keeps its given mentions even if its gold refers to none of them."""
-    ids = {document.id for document in corpus.documents}
+    gold, ids = aligned_with(gold, corpus.documents), {document.id for document in corpus.documents}
     if not any(document.has_markup for document in gold.documents if document.id in ids):
         raise FormatError(Fault.STRUCTURE, name, "it holds no annotation on any document of the corpus.")
     given = {
@@ -53,6 +54,7 @@ def load_annotated(
         drop_repeats(annotations)
         return annotations
     corpus = load_texts(texts, None, max_bytes)
+    annotations = aligned_with(annotations, corpus.documents)
     if annotations.documents and not {each.id for each in annotations.documents} & {
         each.id for each in corpus.documents
     }:

@@ -8,15 +8,16 @@ from documents.formats.syntax import shown
 OTHER = "other: "  # marks a column that is kept as an attribute
 ITEM = re.compile(r"([TtAa]) *+: *+([^:\s]*+) *+: *+([^:\s]*+)")
 _HEADINGS = {
-    "id": "pmid pmcid pubmedid document documentid docid doc patent patentid article articleid externalid",
+    "id": "pmid pmcid pubmedid document documentid docid doc patent patentid article articleid externalid filename",
     "title": "title",
     "abstract": "abstract abstracttext",
     "section": "section",
-    "start": "start init begin startoffset startpos startchar",
-    "end": "end endoffset endpos endchar",
+    "start": "start init begin startoffset startpos startchar startspan spanini",
+    "end": "end endoffset endpos endchar endspan spanend",
     "text": "text mention annotatedtext",
     "type": "type class",
     "identifier": "identifier databaseid",
+    "mention id": "annid mark",
     "item": "item",
     "rank": "rank",
     "score": "score confidence",
@@ -28,7 +29,7 @@ _VAGUE_HEADINGS = {
     "end": "to stop",
     "text": "entity",
     "type": "entitytype label category",
-    "identifier": "conceptid meshid mesh",
+    "identifier": "conceptid meshid mesh code",
     "item": "offset offsets span location",
 }
 _TEXT_COLUMNS = ("id", "title", "abstract", "text")
@@ -45,7 +46,7 @@ def word_of(heading: str) -> str:
 def header_of(cells: list[str]) -> list[str] | None:
     if any(cell.strip().isdigit() for cell in cells) or len(cells) < 2 or ITEM.fullmatch(cells[1]):
         return None
-    columns = _columns([word_of(cell) for cell in cells])
+    columns = _columns(_words(cells))
     named = set(columns)
     has_offsets = "start" in named and bool({"end", "length"} & named)
     if "abstract" not in named and (has_offsets or ({"id", "item"} <= named and "title" not in named)):
@@ -58,6 +59,13 @@ def header_of(cells: list[str]) -> list[str] | None:
     if "id" not in columns and not columns[0]:
         columns[0] = "id"
     return [column or (cell.strip() and OTHER + cell.strip()) for column, cell in zip(columns, cells, strict=True)]
+
+
+def _words(cells: list[str]) -> list[str]:
+    """DisTEMIST's headings differ only in a digit, and it calls a mention's text its span."""
+    names = [cell.strip().lower() for cell in cells]
+    renamed = {"off0": "start", "off1": "end", "span": "text"} if "off0" in names else {}
+    return [renamed.get(name) or word_of(name) for name in names]
 
 
 def _columns(words: list[str]) -> list[str]:

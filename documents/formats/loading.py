@@ -11,7 +11,7 @@ from documents.formats.recognition import recognise
 from documents.formats.sources import MAX_BYTES, File, Source, files_of, name_of
 
 # What corpora are published with.
-_PAPERWORK = re.compile(r"(readme|licen[cs]e|notice|copying)(\.txt|\.md)?|.*\.(dtd|key|conf)", re.IGNORECASE)
+_PAPERWORK = re.compile(r"(readme|licen[cs]e|notice|copying)(\.txt|\.md|\.pdf)?|.*\.(dtd|key|conf)", re.IGNORECASE)
 _REWRITTEN_NUMBER = re.compile(r"[0-9]+\.0+|[0-9]([.,][0-9]+)?[eE]\+[0-9]+")
 
 

@@ -12,6 +12,7 @@ from documents.formats.syntax import squeezed
 Loss = tuple[str, str]  # what was lost, and where it stood
 Details = dict[str, Hashable]
 MAX_NAMES = 6
+LOST_MENTIONS = "mentions such as this"
 _LAYER_NAMES = {"events": "events", "modifications": "modifications of events", "equivalences": "Equiv groups"}
 
 
@@ -186,7 +187,7 @@ class _View:
         if layer == "mentions":
             if item.is_part:
                 return "the parts of composite mentions as mentions of their own"
-            return "mentions such as this" if item.spans else "concepts without a location"
+            return LOST_MENTIONS if item.spans else "concepts without a location"
         if layer == "relations":
             return "relations between concepts" if id(item) in self._conceptual else "relations between annotations"
         return _LAYER_NAMES.get(layer, "labels of documents")

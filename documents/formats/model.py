@@ -20,6 +20,7 @@ class Section(Struct, omit_defaults=True):
     sentences: list[Span] = []
     attributes: dict[str, str] = {}
     sentence_attributes: list[dict[str, str]] = []  # one for each sentence, or none at all
+    tokens: list[Span] = []  # only if its file was a list of tokens
     after_byte_order_mark: bool = False  # its text file began with one, which other files' offsets may count
 
 
@@ -98,6 +99,8 @@ class Document(Struct, omit_defaults=True):
     modifications: list[Modification] = []
     equivalences: list[Equivalence] = []
     labels: list[Label] = []
+    has_own_id: bool = True  # False if its file gives it none, so that it is named after the file
+    token_places: list[str] = []  # where its file states each token, for messages
 
     @property
     def has_text(self) -> bool:

@@ -26,6 +26,7 @@ from documents.formats.model import (
     Section,
     split_title,
 )
+from documents.formats.records import SkippedKeys
 from documents.formats.syntax import as_string, optional_score, parse_json_file, shown
 
 FRAGMENT, CHAINED, EQUIVALENT = "_FRAGMENT", "_lexicallyChainedTo", "equivalentTo"
@@ -79,12 +80,14 @@ _BLANKS: dict[str, Struct] = {
 
 
 def read(text: str, name: str) -> Collection:
-    tree, collection = parse_json_file(text), Collection()
+    tree, collection, skipped = parse_json_file(text), Collection(), SkippedKeys()
     items = tree if isinstance(tree, list) else [tree]
     with Faults() as faults:
         for number, item in enumerate(items, 1):
             default_id, place = PurePath(name).stem + (f"-{number}" if len(items) > 1 else ""), f"document {number}"
             collection.documents.append(document_of(item, default_id, place, collection.problems, faults))
+            skipped.note_outside(item, _Document, place, also_used=SOURCE_FIELDS)
+    collection.problems += skipped.problems()
     _number_passages(collection)
     return collection
 

@@ -1,38 +1,56 @@
-"""Telling a file's format from its content."""
+"""Telling a file's format from its content. A file that shows no sign of any format is refused, unless it is prose."""
 
 import re
 from contextlib import suppress
 from itertools import islice, zip_longest
 
-from documents.formats import becalm, chemdner, headings, pubtator, standoff, table
+from documents.formats import (
+    becalm,
+    chemdner,
+    conll,
+    drugprot,
+    headings,
+    jsonl,
+    label_studio,
+    medprocner,
+    pubtator,
+    standoff,
+    table,
+)
 from documents.formats.model import Fault, FormatError
-from documents.formats.syntax import NUMBER, lines
+from documents.formats.records import parse_records
+from documents.formats.syntax import NUMBER, lines, shown
 
-_FORMAT_OF_SUFFIX = {"xml": "bioc-xml", "json": "bioc-json", "tsv": "chemdner", "csv": "chemdner"}
-# In the order in which they are looked for, since BioC's infons may have any name.
-_JSON_KEYS = {
-    "bioc-json": "passages|documents|PubTator3",
-    "becalm-json": "(?i:annotated_text|document_id)|externalId",
-    "pubannotation": "denotations|tracks|sourceid|text",
+# For a file that is empty or broken, so that it is not taken for prose.
+_FORMAT_OF_SUFFIX = {
+    "xml": "bioc-xml",
+    "json": "bioc-json",
+    "jsonl": "jsonl",
+    "conll": "conll",
+    "tsv": "chemdner",
+    "csv": "chemdner",
 }
+# A translated title opens with a square bracket too.
+_JSON_START = re.compile(r'\{|\[\s*[{\]]|\[\s*\[?\s*"(?:[^"\\]|\\.)*+"\s*,\s*["{]')
+_XML_START = re.compile(r"<[?!]|<(collection|document|Pubmed)")
+_XML_ROOT = re.compile(r"(?:\s|<!--.*?-->|<[?!][^<>]*+>?|\]\s*>)*+<([\w:.-]+)", re.DOTALL)
 
 
 def recognise(text: str, name: str) -> str:
     head = text[:200_000].lstrip()
     if standoff.ANNOTATION_FILE.fullmatch(name):
         return "standoff"
-    if re.match(r"<[?!]|<(collection|document|Pubmed)", head):
-        if name.lower().endswith(".dtd"):
-            raise FormatError(Fault.STRUCTURE, "", "this is a DTD, which defines a format and holds no documents.")
-        return "pubmed-xml" if re.search(r"<Pubmed(Book)?Article", head) else "bioc-xml"
-    # A translated title opens with a square bracket too.
-    if re.match(r"\{|\[\s*[{\]]", head):
+    if _XML_START.match(head):
+        return _xml_format(head, name)
+    if _JSON_START.match(head):
         return _json_format(text)
     first = lines(head)[:500]
     if any(pubtator.TEXT_LINE.match(line) and "|T|" not in line and "|A|" not in line for line in first):
         return "pubtator"
     if any(re.match(r"[^\s|]+\|T\|(?!\d+\|)", line) for line in first):
         return "pubtator"
+    if conll.recognise(head):
+        return "conll"
     if any(map(standoff.LINE.match, first[:5])):
         return "standoff"
     if head.startswith("#") and re.search(r"^# (Fields:|Comparative Toxicogenomics)", head, re.MULTILINE):
@@ -45,17 +63,47 @@ def recognise(text: str, name: str) -> str:
     return _FORMAT_OF_SUFFIX.get(name.rpartition(".")[2].lower(), "text")
 
 
+def _xml_format(head: str, name: str) -> str:
+    if name.lower().endswith(".dtd"):
+        raise FormatError(Fault.STRUCTURE, "", "this is a DTD, which defines a format and holds no documents.")
+    if re.search(r"<Pubmed(Book)?Article", head):
+        return "pubmed-xml"
+    root = _XML_ROOT.match(head)
+    if root and root[1] not in ("collection", "document"):
+        message = f"this is XML that starts with <{root[1]}>. Of XML formats, only BioC and PubMed's are read."
+        raise FormatError(Fault.STRUCTURE, "", message)
+    return "bioc-xml"
+
+
 def _json_format(text: str) -> str:
-    for format, keys in _JSON_KEYS.items():
-        if re.search(rf'"({keys})"\s*:', text):
-            return format
-    return "becalm-json" if text.lstrip().startswith("[") else "bioc-json"
+    """By the keys of its outermost objects."""
+    items = [item for _, item in parse_records(text)]
+    objects = [item for item in items if isinstance(item, dict)]
+    keys = set[str]().union(*objects)
+    lowered = {key.lower() for key in keys}
+    if not items or "externalId" in keys or lowered & {"annotated_text", "init"}:
+        return "becalm-json"
+    if keys & {"documents", "PubTator3"} or ("passages" in keys and "entities" not in keys):
+        return "bioc-json"
+    if label_studio.recognise(objects):
+        return "label-studio"
+    if keys & {"denotations", "tracks", "sourceid", "sourcedb"}:
+        return "pubannotation"
+    if jsonl.recognise(keys):
+        return "jsonl"
+    if {"document_id", "section"} <= lowered:
+        return "becalm-json"
+    found = f"objects with the keys {shown(sorted(keys))}" if keys else f"values such as {shown(items[0])}"
+    message = f'this is JSON in no format that is read: it holds {found}. A document needs at least a "text".'
+    raise FormatError(Fault.STRUCTURE, "", message)
 
 
 def _table_format(head: str, separator: str) -> str:
     sample: list[list[str]] = []
     with suppress(FormatError):  # the reader will say what is wrong
         sample.extend(cells for _, cells in islice(table.rows(head, separator), 200))
+    if medprocner.recognise(sample):
+        return "medprocner"
     header = None
     for cells in sample[:20]:
         if (header := becalm.header_of(cells)) and "annotated_text" in header:
@@ -66,14 +114,28 @@ def _table_format(head: str, separator: str) -> str:
         _require_no_sections(sample, header.index("start"))
     if header and not (separator == "\t" and _is_pubtator_header(header)):
         return "chemdner"
-    sample = [cells for cells in sample if any(map(_is_offset, cells[1:])) or cells[1:2] == ["CID"]]
-    if not sample:
-        return "chemdner"
-    if separator == "\t" and 2 * sum(map(_is_pubtator_row, sample)) > len(sample):
-        _require_no_sections(sample, 1)
+    if drugprot.recognise(sample):
+        return "drugprot"
+    if table.has_column_for_each_label(sample[1:]):
+        raise FormatError(Fault.STRUCTURE, "", table.LABEL_COLUMNS)
+    located = [cells for cells in sample if any(map(_is_offset, cells[1:])) or cells[1:2] == ["CID"]]
+    if separator == "\t" and 2 * sum(map(_is_pubtator_row, located)) > len(located):
+        _require_no_sections(located, 1)
         return "pubtator"
-    votes = [_becalm_vote(cells) for cells in sample]
-    return "becalm-tsv" if sum(votes) > 0 else "chemdner"
+    if sum(map(_becalm_vote, located)) > 0:
+        return "becalm-tsv"
+    if header or not sample or chemdner.recognise(sample):
+        return "chemdner"
+    raise FormatError(Fault.STRUCTURE, "", _unknown_table(sample))
+
+
+def _unknown_table(sample: list[list[str]]) -> str:
+    rows = [cells for cells in sample if len(cells) > 1] or sample
+    width, start = max(map(len, rows)), shown(" | ".join(rows[0]))
+    return (
+        f"this is a table of {width} columns in no known layout, starting with {start}. If it holds texts or mentions, "
+        "name its columns in a header row, such as: id, title, abstract; or id, start, end, text, type."
+    )
 
 
 def _is_pubtator_header(header: list[str]) -> bool:

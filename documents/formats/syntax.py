@@ -18,7 +18,7 @@ shown = _shortener.repr
 T = TypeVar("T")
 MAX_NESTING = 20
 _WHOLE_NUMBER = re.compile(r"[+-]?[0-9]{1,12}(\.0+)?")
-_JSON_LINES = re.compile(r"\s*+\{[^\r\n]*\}[ \t]*+[\r\n][\s\ufeff]*+\{")
+_JSON_LINES = re.compile(r'\s*+(\{[^\r\n]*\}|\["[^\r\n]*\])[ \t]*+[\r\n][\s\ufeff]*+[{\[]')
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _BREAK = re.compile(r"[\t\r\n\0]")
 NUMBER = re.compile(r" *[+-]?([0-9]++[.,]?[0-9]*+|[.,][0-9]+)([eE][+-]?[0-9]+)? *")
@@ -82,9 +82,13 @@ def parse_json(text: str) -> Any:
         raise FormatError(Fault.JSON, f"line {line}, column {column}", f"{cause}.") from None
 
 
+def is_json_lines(text: str) -> bool:
+    return bool(_JSON_LINES.match(text))
+
+
 def parse_json_file(text: str) -> Any:
     """A file's JSON, or a list of its lines' if it holds one object a line."""
-    if _JSON_LINES.match(text):
+    if is_json_lines(text):
         tree = [_parse_json_line(number, line) for number, line in enumerate(lines(text), 1) if line.strip()]
     else:
         tree = parse_json(text) if text.strip() else []

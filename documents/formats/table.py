@@ -17,6 +17,10 @@ _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 _TAB_CELL = re.compile(r'("(?:[^"\t]|"")*+"|"(?:[^"\n]|"")*+"|[^\t\n]*)(\t|\n|\Z)')
 # An id and more, offsets, or a long text.
 _DATA = re.compile(r"^[0-9]+\t|\t\w?:[0-9]+:[0-9]+|\t[0-9]+\t[0-9]+|\t[^\t]{100}")
+_SHARE = re.compile(r"|0|[01][.,]0*|1|0?[.,][0-9]+|[0-9]([.,][0-9]+)?[eE]-[0-9]+")
+LABEL_COLUMNS = (
+    "this seems to be a table with a column for each label, as in multi-label classification, which is not read."
+)
 _MAX_TITLE_ROWS = 20
 Row = tuple[str, list[str]]
 
@@ -42,6 +46,13 @@ def rows(text: str, separator: str) -> Iterator[Row]:
             cells.pop()
         if cells:
             yield f"line {number}", cells
+
+
+def has_column_for_each_label(table: list[list[str]]) -> bool:
+    """Whether the cells after each row's first are three or more numbers from 0 to 1."""
+    values = [cell.strip() for cells in table for cell in cells[1:]]
+    may_be_ranked = all(len(cells) == 4 and cells[2].strip() == "1" for cells in table)  # label, rank, confidence
+    return len(values) >= 3 * len(table) > 0 and all(map(_SHARE.fullmatch, values)) and not may_be_ranked
 
 
 def below_title(table: Iterator[Row], opens: Callable[[list[str]], object], problems: list[Problem]) -> Iterator[Row]:
@@ -73,6 +84,14 @@ def tab_cells(line: str) -> list[str]:
 def tab_line(cells: Iterable[object], padded: bool = False) -> str:
     line = "\t".join(one_line(str(cell)) for cell in cells)
     return (line if padded else line.rstrip("\t")) + "\n"
+
+
+def quoted_where_needed(cells: Iterable[object]) -> str:
+    """A line that is read back as these cells, even if their own quotation marks look like a spreadsheet's."""
+    texts = [one_line(str(cell)) for cell in cells]
+    if tab_cells("\t".join(texts)) != texts:
+        texts = ['"' + text.replace('"', '""') + '"' for text in texts]
+    return "\t".join(texts) + "\n"
 
 
 def _tab_rows(text: str) -> Iterator[tuple[int, list[str]]]:

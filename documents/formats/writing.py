@@ -15,7 +15,12 @@ from documents.formats import (
     becalm,
     bioc_writing,
     chemdner_writing,
+    conll_writing,
+    drugprot,
+    jsonl_writing,
+    label_studio,
     layout,
+    medprocner,
     plain,
     pubannotation_writing,
     pubtator,
@@ -28,6 +33,10 @@ from documents.formats.losses import losses
 from documents.formats.model import Collection, Document, Fault, FormatError, Problem
 from documents.formats.sources import File
 from documents.formats.syntax import shown
+
+
+def _lacks_text(document: Document) -> bool:
+    return not document.has_text
 
 
 def _lacks_sections(document: Document) -> bool:
@@ -59,7 +68,12 @@ WRITERS = {
     "chemdner": Writer(chemdner_writing.write, ".tsv", _TSV, (_lacks_sections,), _CELL + r"|[\s,;|]"),
     "pubannotation": Writer(pubannotation_writing.write, ".json", _JSON, (layout.lacks_title_length,)),
     "standoff": Writer(standoff_writing.write, ".zip", _ZIP, (layout.lacks_title_length,), _FILE_NAME),
-    "text": Writer(plain.write, ".zip", _ZIP, (lambda document: not document.has_text,), _FILE_NAME),
+    "jsonl": Writer(jsonl_writing.write, ".jsonl", "application/jsonl"),
+    "conll": Writer(conll_writing.write, ".conll", "text/plain", (_lacks_text,), r'["\x00-\x1f]|\s$'),
+    "label-studio": Writer(label_studio.write, ".json", _JSON, (_lacks_text,)),
+    "drugprot": Writer(drugprot.write, ".tsv", _TSV, (layout.lacks_title_length,), _CELL + r"|[\s,;|]"),
+    "medprocner": Writer(medprocner.write, ".tsv", _TSV, (layout.lacks_title_length,), _CELL + r"|[\s,;|]"),
+    "text": Writer(plain.write, ".zip", _ZIP, (_lacks_text,), _FILE_NAME),
 }
 
 
@@ -75,6 +89,13 @@ class Written(NamedTuple):
     def data(self) -> bytes:
         """The file, or a zip of the files."""
         return self.content.encode() if isinstance(self.content, str) else _zipped(self.content)
+
+    def with_notice(self, name: str, *notes: str) -> "Written":
+        """A zip of the content and a file NOTICE, which has the notes and the warnings."""
+        files = self.content if isinstance(self.content, dict) else {name + self.suffix: self.content}
+        notice = "\n".join([*notes, *map(str, self.problems[:50])]) + "\n"
+        # A document may be called NOTICE, but none can have a file without a suffix.
+        return Written({"NOTICE": notice, **files}, [], ".zip", _ZIP)
 
     def save(self, path: Path) -> None:
         """A name in .zip or .gz is packed so. Several files otherwise make a folder."""

@@ -7,6 +7,8 @@ from itertools import islice
 from operator import attrgetter
 from pathlib import Path
 
+from documents.formats import conll, drugprot, medprocner
+from documents.formats.alignment import aligned_with
 from documents.formats.loading import load, without_paperwork
 from documents.formats.model import Collection, Document, Fault, FormatError, Label, Mention, Problem, place_within
 from documents.formats.sources import File, Source, Upload, files_of, name_of
@@ -48,7 +50,7 @@ def score_files(
         raise FormatError(Fault.MISSING, name_of(_source(gold)), f"the gold is empty.{causes}")
     scores = []
     for run in runs:
-        given = read_annotations(run, kind, format)
+        given = aligned_with(read_annotations(run, kind, format), expected.documents)
         answers = answers_in(given, kind)
         score = score_documents(kind, expected.documents, answers, options, vocabulary)
         if options.types and not score.documents:
@@ -164,7 +166,12 @@ def _is_corpus(text: str, kind: str) -> bool:
     if _STRUCTURED.match(text):
         return True
     # An article's label and rank, such as T and 3, could pass for a place. Its scorer refuses any other label.
-    return kind != "act" and any(_LOCATED.search(line[:500]) for line in lines(text[:200_000])[:200])
+    if kind == "act":
+        return False
+    first = lines(head := text[:200_000])[:200]
+    sample = [re.split("[\t,;]", line.replace('"', "")) for line in first]
+    is_entity_table = drugprot.recognise(sample) or medprocner.recognise(sample)
+    return is_entity_table or conll.recognise(head) or any(_LOCATED.search(line[:500]) for line in first)
 
 
 def _require_kind(collection: Collection, kind: str, name: str) -> None:
@@ -181,6 +188,8 @@ def _require_kind(collection: Collection, kind: str, name: str) -> None:
         )
     if kind in ("act", "imt") and any(document.mentions for document in documents):
         raise FormatError(Fault.STRUCTURE, name, f"it holds mentions ({collection.format}), not labels of articles.")
+    if collection.format == "drugprot":
+        raise FormatError(Fault.STRUCTURE, name, f"it is a table of DrugProt or ChemProt with no {LAYER_OF[kind]}.")
     if collection.format in ("text", "chemdner", "pubmed-xml"):
         message = f"it reads as texts ({collection.format}), with no {LAYER_OF[kind]}."
         example = " A row of mentions is like: 26094, a tab, then T:27:37." if kind == "mentions" else ""

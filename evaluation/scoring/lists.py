@@ -12,7 +12,7 @@ from documents.formats.headings import require_distinct, word_of
 from documents.formats.identifiers import read_identifiers
 from documents.formats.model import Collection, Document, Fault, FormatError, Label, Mention, Problem
 from documents.formats.syntax import lines, optional_score, shown, whole_number
-from documents.formats.table import rows, separator_of
+from documents.formats.table import LABEL_COLUMNS, has_column_for_each_label, rows, separator_of
 from evaluation.scoring.concepts import IDENTIFIER
 from evaluation.scoring.options import type_key
 from evaluation.scoring.results import Rejected
@@ -42,7 +42,10 @@ def read_list(text: str, kind: str) -> Collection:
     collection = Collection(format="list")
     columns, table = _table(text, kind, collection.problems)
     is_named = bool(columns)
+    if not is_named and has_column_for_each_label([cells for _, cells in table]):
+        raise FormatError(Fault.STRUCTURE, "", LABEL_COLUMNS)
     columns = columns or _inferred(table, kind, collection.problems)
+    collection.problems += _unused_columns(columns, table)
     documents: dict[str, Document] = {}
     faults = []
     for place, cells in table:
@@ -149,6 +152,16 @@ def _inferred(table: list[Row], kind: str, problems: list[Problem]) -> list[str]
         else:
             columns.append("")
     return columns if "item" in columns else ["document", "item"]
+
+
+def _unused_columns(columns: list[str], table: list[Row]) -> list[Problem]:
+    """One warning for each, at its first cell."""
+    found: dict[int, Problem] = {}
+    for place, cells in table:
+        for index, cell in enumerate(cells):
+            if cell and index not in found and not any(columns[index : index + 1]):
+                found[index] = Problem(place, f"skipped column {index + 1}, which holds {shown(cell)} here.")
+    return list(found.values())
 
 
 def _column(table: list[Row], index: int) -> list[str]:

@@ -217,7 +217,10 @@ def test_each_export_keeps_what_its_name_says(db):
         if format in ("inline-xml", "inline-html", "csv", "text"):
             kept[format] = [word.encode() in data for word in ("MESH:D2", "semi-automatic", "=a b")]
             continue
-        [document] = load_annotated(Upload("export", data)).documents
+        texts = Upload("texts.zip", exporting.export(ann, "standoff").getvalue())
+        [document] = load_annotated(
+            Upload("export", data), texts=texts if format in ("drugprot", "medprocner") else None
+        ).documents
         first, second = document.mentions
         assert [(x.section, x.spans, x.type) for x in (first, second)] == [
             (0, [(3, 10)], "Chemical"),
@@ -229,4 +232,5 @@ def test_each_export_keeps_what_its_name_says(db):
         ]
 
     partial = {name: [True, False, False] for name, words in exporting.FORMATS.items() if "no origin" in words}
+    partial |= {name: [False] * 3 for name, words in exporting.FORMATS.items() if "classes only" in words}
     assert kept == {name: [name != "text"] * 3 for name in exporting.FORMATS} | partial

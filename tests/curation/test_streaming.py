@@ -19,7 +19,7 @@ def content_of(data):
     if data.startswith(b"PK"):
         archive = zipfile.ZipFile(io.BytesIO(data))
         return {name: archive.read(name) for name in archive.namelist()}
-    return json.loads(data) if data.startswith((b"[", b"{")) else data
+    return json.loads(data) if data.startswith((b"[", b"{\n")) else data
 
 
 @pytest.mark.parametrize("size", [1, 7])

@@ -26,6 +26,7 @@ from documents.formats.sources import Upload
 from documents.formats.writing import WRITERS, write, write_texts
 
 TABLES = ["becalm-json", "becalm-tsv", "chemdner"]
+ENTITY_TABLES = ["drugprot", "medprocner"]
 # Astral, combining and wide characters, and whatever is syntax in one of the formats.
 words = st.text("aZ7µ𝛽😀\u0301漢|,;:\"'<&#", min_size=1, max_size=5)
 quick = settings(max_examples=25)
@@ -71,7 +72,7 @@ def collections(rich):
 def through(collection, format):
     """Written, then read as a file that has to be recognised."""
     written = write(collection, format)
-    texts = Upload("texts", write_texts(collection).data) if format in TABLES else None
+    texts = Upload("texts", write_texts(collection).data) if format in TABLES + ENTITY_TABLES else None
     read = load_annotated(Upload("file", written.data), texts=texts)
     assert (read.format, read.problems) == (format, [])
     return read.documents, [problem.message for problem in written.problems]
@@ -81,7 +82,7 @@ def covered(document, mention):
     return [document.sections[mention.section].text[start:end] for start, end in mention.spans]
 
 
-@pytest.mark.parametrize("format", [each for each in WRITERS if each != "text"])
+@pytest.mark.parametrize("format", [each for each in WRITERS if each not in ("text", "conll", "drugprot")])
 @quick
 @given(collections(rich=False))
 def test_typed_mentions_in_a_title_and_abstract_survive_every_format(format, collection):
@@ -90,10 +91,30 @@ def test_typed_mentions_in_a_title_and_abstract_survive_every_format(format, col
     for before, after in zip(collection.documents, read, strict=True):
         assert (after.id, after.sections) == (before.id, before.sections)
         assert [replace(mention, id="", place="") for mention in after.mentions] == before.mentions
-    assert [each.partition(":")[0] for each in warnings] == [f"{format} cannot hold texts"] * (format in TABLES)
+    assert [each.partition(":")[0] for each in warnings] == [f"{format} cannot hold texts"] * (
+        format in TABLES + ENTITY_TABLES
+    )
 
 
-@pytest.mark.parametrize("format", ["bioc-xml", "bioc-json", "pubannotation"])
+@pytest.mark.parametrize("format", ["conll", "drugprot"])
+@quick
+@given(collections(rich=False))
+def test_a_format_without_identifiers_keeps_the_texts_and_typed_mentions_and_says_so(format, collection):
+    read, warnings = through(collection, format)
+
+    for before, after in zip(collection.documents, read, strict=True):
+        assert (after.id, [each.text for each in after.sections]) == (
+            before.id,
+            [each.text for each in before.sections],
+        )
+        mentions = [replace(mention, identifiers=[]) for mention in before.mentions]
+        assert [replace(mention, id="", place="") for mention in after.mentions] == mentions
+    has_identifiers = any(mention.identifiers for each in collection.documents for mention in each.mentions)
+    lost = ["identifiers"] * has_identifiers + ["texts"] * (format == "drugprot")
+    assert sorted(each.partition(":")[0] for each in warnings) == [f"{format} cannot hold {what}" for what in lost]
+
+
+@pytest.mark.parametrize("format", ["bioc-xml", "bioc-json", "pubannotation", "jsonl"])
 @quick
 @given(collections(rich=True))
 def test_everything_survives_the_full_formats(format, collection):
@@ -171,7 +192,7 @@ def test_awkward_strings_survive_or_are_named_in_a_warning(format, strings):
 
     written = write(collection, format)
 
-    texts = Upload("texts", write_texts(collection).data) if format in TABLES else None
+    texts = Upload("texts", write_texts(collection).data) if format in TABLES + ENTITY_TABLES else None
     [read] = load_annotated(Upload("file", written.data), format, None if id else texts).documents
     assert format == "text" or [each.text for each in read.mentions] == ["y"]
     if not written.problems:

@@ -3,10 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
 
+from documents.formats.alignment import aligned_with, needs_alignment
 from documents.formats.faults import MAX_FAULTS
 from documents.formats.model import Collection, Document, Fault, FormatError, Problem, place_within, type_key
 from documents.formats.sources import File, Upload, bundled, files_of
@@ -82,6 +84,22 @@ def _with_later_faults(error: FormatError, files: list[File], kind: str, format:
 
 def in_order(problems: Sequence[Problem]) -> list[Problem]:
     return by_place({(each.place, each.message): each for each in problems}.values())
+
+
+def aligned_run(run: Collection, texts: Sequence[Document], *, blinded: bool, secret: bool) -> Collection:
+    """A run of tokens, or one without ids, on the set's documents. Raises `Rejected` if it does not match them."""
+    if secret:
+        if unaligned := next(filter(needs_alignment, run.documents), None):
+            message = "this run would be matched with the set's texts, which are not released. Give ids and offsets."
+            raise Rejected([Problem(unaligned.place, message)])
+        return run
+    # A team may have the organizer's file, or a download, in which a blinded set is in the order of its ids.
+    with suppress(FormatError):
+        return aligned_with(run, texts)
+    try:
+        return aligned_with(run, sorted(texts, key=lambda each: each.id) if blinded else texts)
+    except FormatError as error:
+        raise Rejected([Problem(error.place, error.message)]) from None
 
 
 def check_run(run: Collection, kind: str, options: Options, texts: Sequence[Document], secret: bool) -> list[Problem]:

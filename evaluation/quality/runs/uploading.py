@@ -28,7 +28,7 @@ from documents.stored import collection_of
 from evaluation.quality.answer_key import options_of
 from evaluation.quality.runs.access import is_test_set
 from evaluation.quality.runs.models import Run
-from evaluation.quality.runs.reading import check_run, read_run, summary_of, unknown_types
+from evaluation.quality.runs.reading import aligned_run, check_run, read_run, summary_of, unknown_types
 from evaluation.quality.runs.submitting import described, final_runs, save_run, why_closed, withdraw_run
 from evaluation.scoring.files import LIST
 
@@ -193,6 +193,8 @@ def _read_into(run: Run, files: Sequence[Upload], format: str) -> Collection:
     given = (dataset.gold or dataset.given) if task.kind == Task.Kind.EVENTS else None
     texts = collection_of(dataset.corpus, given).documents
     secret = dataset.blinded and not task.has_released_test_texts(run.submitted_at)
+    is_imported = run.source == Run.Source.IMPORTED  # by an organizer, who may see the texts
+    predictions = aligned_run(predictions, texts, blinded=dataset.blinded, secret=secret and not is_imported)
     warnings = check_run(predictions, task.kind, options := options_of(dataset), texts, secret)
     if task.kind == Task.Kind.MENTIONS:
         warnings[:0] = unknown_types(predictions, options, _public_types(dataset))

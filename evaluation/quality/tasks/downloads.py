@@ -14,6 +14,7 @@ from documents.access import may_see_gold, may_see_texts
 from documents.blinding import why_withheld
 from documents.formats.formulas import escape_formulas
 from documents.formats.identifiers import split_identifiers
+from documents.formats.losses import LOST_MENTIONS
 from documents.formats.model import Collection, Document, FormatError, Mention
 from documents.formats.table import tab_line
 from documents.formats.writing import WRITERS, Written, write, write_texts
@@ -25,12 +26,12 @@ from evaluation.scoring.files import LIST
 
 PARTS = ("texts", "gold", "vocabulary")
 DOWNLOADS = rates.Rate("downloads of datasets", 200, 3600)
-_WITH_EVENTS = ("standoff", "bioc-xml", "bioc-json", "pubannotation")
-_WITH_TEXTS = (*_WITH_EVENTS[1:], "pubtator", "chemdner", "standoff", "text")
+_WITH_EVENTS = ("standoff", "bioc-xml", "bioc-json", "pubannotation", "jsonl")
+_WITH_TEXTS = (*_WITH_EVENTS[1:], "pubtator", "chemdner", "standoff", "conll", "label-studio", "text")
 # Those that hold all that each kind is scored by.
 _GOLD_FORMATS = {
     "mentions": tuple(name for name in WRITERS if name != "text"),
-    "concepts": (LIST, "bioc-xml", "bioc-json"),
+    "concepts": (LIST, "bioc-xml", "bioc-json", "jsonl"),
     "act": (LIST,),
     "imt": (LIST,),
     "events": _WITH_EVENTS,
@@ -127,7 +128,13 @@ def _gold(user: User, dataset: Dataset, format: str, version: str) -> tuple[str,
         gold, number = found.gold, found.number
     assert gold
     collection = collection_of(gold.corpus, gold)
-    return f"gold-v{number}", _as_list(collection, dataset.task.kind) if format == LIST else write(collection, format)
+    name = f"gold-v{number}"
+    if format == LIST:
+        return name, _as_list(collection, dataset.task.kind)
+    written = write(collection, format)
+    # A download can show no warning, and scores against a gold that lacks mentions would be wrong.
+    is_incomplete = any(LOST_MENTIONS in problem.message for problem in written.problems)
+    return name, written.with_notice(f"{dataset.slug}-{name}") if is_incomplete else written
 
 
 def _as_list(collection: Collection, kind: str) -> Written:

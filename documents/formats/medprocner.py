@@ -1,0 +1,32 @@
+"""The tables of MedProcNER, SympTEMIST and DisTEMIST. Each document is a text file, over which the offsets count."""
+
+from collections.abc import Iterator, Sequence
+
+from documents.formats import chemdner, layout, links
+from documents.formats.headings import header_of, word_of
+from documents.formats.identifiers import join_identifiers
+from documents.formats.model import Collection, Document
+from documents.formats.table import quoted_where_needed, tab_line
+
+_HEADER = ("filename", "ann_id", "label", "start_span", "end_span", "text", "code")
+
+
+def recognise(sample: Sequence[list[str]]) -> bool:
+    """`sample` has the cells of a table's first rows."""
+    return any("filename" in map(word_of, cells) and "start" in (header_of(cells) or ()) for cells in sample[:20])
+
+
+def read(text: str, name: str) -> Collection:
+    """Its header names the columns, so it is read like any table that has one."""
+    return chemdner.read(text, name)
+
+
+def write(collection: Collection) -> str:
+    return tab_line(_HEADER) + "".join(line for document in collection.documents for line in _lines(document))
+
+
+def _lines(document: Document) -> Iterator[str]:
+    starts = layout.flat_starts(document)
+    for mention, (start, end), text in layout.unbroken(links.with_ids(document)):
+        origin, code = starts[mention.section], join_identifiers(mention.identifiers)
+        yield quoted_where_needed([document.id, mention.id, mention.type, origin + start, origin + end, text, code])
