@@ -32,7 +32,10 @@ def aligned_with(annotations: Collection, texts: Sequence[Document]) -> Collecti
     """The annotations under the ids of `texts`, and with its offsets. Neither is changed."""
     documents, by_id = annotations.documents, {text.id: text for text in texts}
     has_known_ids = any(each.has_own_id and each.id in by_id for each in documents)
-    if has_known_ids or {each.id for each in documents} == by_id.keys() or not any(map(needs_alignment, documents)):
+    lacks_ids = any(map(needs_alignment, documents)) or (
+        any(not text.has_own_id for text in texts) and any(each.has_text for each in documents)
+    )
+    if has_known_ids or {each.id for each in documents} == by_id.keys() or not lacks_ids:
         return replace(annotations, documents=[_aligned_by_id(each, by_id.get(each.id)) for each in documents])
     if not any(text.has_text for text in texts):
         message = "it has no document ids that the other file knows, and that file has no texts to match it by."
@@ -43,10 +46,14 @@ def aligned_with(annotations: Collection, texts: Sequence[Document]) -> Collecti
 def _aligned_by_id(document: Document, text: Document | None) -> Document:
     if not (text and text.has_text and document.has_text):
         return document
-    # As when one file has the title on a line of its own, and the other has the whole text on one line.
-    has_other_title = len(layout.title_and_rest(document)[0]) != len(layout.title_and_rest(text)[0])
-    is_divided_otherwise = has_other_title and _on_one_line(document) == _on_one_line(text)
-    return _aligned([document], [text])[0] if needs_alignment(document) or is_divided_otherwise else document
+    if needs_alignment(document):
+        return _aligned([document], [text])[0]
+    if any(section.tokens for section in text.sections):
+        is_other_layout = squeezed(layout.flat_text(document)) == squeezed(layout.flat_text(text))
+    else:  # one file may have the title on a line of its own, and the other the whole text on one line
+        has_other_title = len(layout.title_and_rest(document)[0]) != len(layout.title_and_rest(text)[0])
+        is_other_layout = has_other_title and _on_one_line(document) == _on_one_line(text)
+    return _aligned([document], [text])[0] if is_other_layout else document
 
 
 def _on_one_line(document: Document) -> str:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import islice
 
 from documents.formats import layout
-from documents.formats.formulas import escape_formulas
 from documents.formats.chemdner import are_texts
+from documents.formats.formulas import escape_formulas
 from documents.formats.identifiers import join_identifiers
 from documents.formats.model import Collection, Document
 from documents.formats.table import quoted_where_needed, rows, tab_line
@@ -25,7 +25,7 @@ def write(collection: Collection) -> str:
 
 def write_texts(collection: Collection) -> str:
     documents = [document for document in collection.documents if any(map(str.strip, _texts(document)))]
-    text = "".join(quoted_where_needed([document.id, *layout.two_lines(document)]) for document in documents)
+    text = "".join(quoted_where_needed([document.id, *_texts(document)]) for document in documents)
     first_row = [cells for _, cells in islice(rows(text, "\t"), 1)]
     needs_header = documents and not are_texts(first_row)  # it would not be recognised
     return ("id\ttitle\tabstract\n" if needs_header else "") + text

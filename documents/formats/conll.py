@@ -56,7 +56,8 @@ def recognise(text: str) -> bool:
     if not (columns := _columns(rows)):
         return False
     tagged = [cells for cells in rows if columns.hold(cells)]
-    if 2 * len(tagged) < sum(not cells[0].startswith("#") for cells in rows):
+    # One line is not enough, since a title may end in a word such as E-cadherin.
+    if len(tagged) < 2 or 2 * len(tagged) <= sum(not cells[0].startswith("#") for cells in rows):
         return False
     tags = {cells[columns.tag].upper() for cells in tagged}
     has_outside, has_types = "O" in tags, any(len(tag) > 1 for tag in tags)
@@ -69,7 +70,7 @@ def recognise(text: str) -> bool:
 
 def read(text: str, name: str) -> Collection:
     rows = _rows(text)
-    filled = [row for row in rows if row.cells and not _START_LINE.match(row.cells[0])]
+    filled = [row for row in rows if row.cells and not _starts_document(row.cells)]
     if not filled:
         return Collection()
     if not (columns := _columns([row.cells for row in filled])):
@@ -155,19 +156,20 @@ def _unused_columns(first: _Row, columns: _Columns) -> list[Problem]:
 def _parts(rows: list[_Row], columns: _Columns, problems: list[Problem]) -> list[_Part]:
     parts = [_Part()]
     skipped: list[_Row] = []
-    has_tokens = False
+    has_begun = False
     for row in rows:
         cells, part = row.cells, parts[-1]
         if not cells:
             part.sentences.append([])
-        elif _START_LINE.match(cells[0]):
+        elif _starts_document(cells):
             parts.append(_started_by(row))
+            has_begun = True
         elif columns.hold(cells):
             part.sentences[-1].append(_token(row, columns))
-            has_tokens = True
+            has_begun = True
         elif match := _ID_COMMENT.fullmatch(" ".join(cells)):
             parts.append(_Part(match[1], is_marked=True))
-        elif _is_comment(cells) or (not has_tokens and row.line <= _MAX_TITLE_ROWS and not _is_broken_token(cells)):
+        elif _is_comment(cells) or (not has_begun and row.line <= _MAX_TITLE_ROWS and not _is_broken_token(cells)):
             skipped.append(row)
         elif len(cells) != columns.count:
             message = f"{shown(' '.join(cells))} has {len(cells)} columns, and the other tokens have {columns.count}."
@@ -179,6 +181,10 @@ def _parts(rows: list[_Row], columns: _Columns, problems: list[Problem]) -> list
         message = f"skipped {shown(' '.join(skipped[0].cells))}, which is not a token with a tag{more}."
         problems.append(Problem(f"line {skipped[0].line}", message))
     return parts
+
+
+def _starts_document(cells: list[str]) -> bool:
+    return DOCUMENT_START in cells or bool(_START_LINE.match(cells[0]))
 
 
 def _is_comment(cells: list[str]) -> bool:

@@ -55,7 +55,7 @@ def _tags(tokens: list[Span], mentions: list[tuple[int, int, str]]) -> list[str]
     for start, end, type in sorted(mentions, key=lambda each: each[0] - each[1]):
         first, after = bisect_left(starts, start), bisect_left(starts, end)
         if set(tags[first:after]) == {"O"}:
-            suffix = f"-{type}" if type else ""
+            suffix = f"-{type.strip()}" if type.strip() else ""
             tags[first:after] = [f"B{suffix}"] + [f"I{suffix}"] * (after - first - 1)
     return tags
 

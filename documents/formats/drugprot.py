@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from documents.formats import layout, links
 from documents.formats.model import WHOLE, Collection, Document, Fault, FormatError, Mention, Relation, Section
 from documents.formats.syntax import shown, whole_number
-from documents.formats.table import below_title, mention_text, rows, separator_of, skipped, quoted_where_needed
+from documents.formats.table import below_title, mention_text, quoted_where_needed, rows, separator_of, skipped
 
 _ENTITY_ID = re.compile(r" *T[0-9]+ *", re.IGNORECASE)
 _ARGUMENT = re.compile(r" *(?:(Arg[12]):)?(T[0-9]+) *", re.IGNORECASE)

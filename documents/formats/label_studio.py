@@ -66,7 +66,7 @@ def read(text: str, name: str) -> Collection:
 
 
 def _is_done(task: dict[str, Any]) -> bool:
-    return any(not each.get("was_cancelled") for each in task.get("annotations") or task.get("completions") or ())
+    return any(not each.get("was_cancelled") for each in task.get("annotations", task.get("completions")) or ())
 
 
 def _tasks(text: str) -> list[tuple[str, dict[str, Any]]]:
@@ -146,7 +146,7 @@ def _add_result(document: Document, result: Record, problems: list[Problem]) -> 
         _add_relation(document, result)
         return
     with result.part(result.required(dict[str, Any], "value"), "value") as value:
-        if value.has("labels") and isinstance(value.fields.get("start"), int):
+        if value.has("labels"):
             _add_mentions(document, result, value)
         elif value.has("choices") and not value.has("start"):
             document.labels += [Label(name, place=result.place) for name in value.required(list[str], "choices")]
@@ -180,7 +180,7 @@ def _add_mentions(document: Document, result: Record, value: Record) -> None:
 def _add_field(document: Document, name: str, value: Record) -> bool:
     """Choices or typed text that belong to a region. Returns whether the value is one of those."""
     key = next((key for key in ("choices", "text") if isinstance(value.fields.get(key), list)), None)
-    if key is None or not isinstance(value.fields.get("start"), int):
+    if key is None or not value.has("start"):
         return False
     entry, region = "|".join(value.required(list[str], key)), _region(document, value)
     mentions = [each for each in document.mentions if (each.section, each.spans) == (region.section, region.spans)]

@@ -132,7 +132,18 @@ def _read_file(file: File, format: str | None) -> Collection:
         for layer in LAYERS:
             for item in getattr(document, layer):
                 item.place = prefix + item.place if item.place else document.place
+    collection.problems += _rewritten_identifiers(collection.documents)
     return collection
+
+
+def _rewritten_identifiers(documents: list[Document]) -> list[Problem]:
+    """A spreadsheet saves a long code, as SNOMED CT has them, as 1.29E+15. Only the first is named."""
+    for mention in (mention for document in documents for mention in document.mentions if mention.identifiers):
+        if _REWRITTEN_NUMBER.fullmatch(identifier := mention.identifiers[0]):
+            return [
+                Problem(mention.place, f"the identifier {identifier} looks like a number that a spreadsheet rewrote.")
+            ]
+    return []
 
 
 def _merged(parts: list[Collection]) -> Collection:

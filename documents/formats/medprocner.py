@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from documents.formats import chemdner, layout, links
+from documents.formats.formulas import escape_formulas
 from documents.formats.headings import header_of, word_of
 from documents.formats.identifiers import join_identifiers
 from documents.formats.model import Collection, Document
@@ -28,5 +29,5 @@ def write(collection: Collection) -> str:
 def _lines(document: Document) -> Iterator[str]:
     starts = layout.flat_starts(document)
     for mention, (start, end), text in layout.unbroken(links.with_ids(document)):
-        origin, code = starts[mention.section], join_identifiers(mention.identifiers)
+        origin, code = starts[mention.section], escape_formulas(join_identifiers(mention.identifiers))
         yield quoted_where_needed([document.id, mention.id, mention.type, origin + start, origin + end, text, code])

@@ -10,22 +10,7 @@ from click.testing import CliRunner
 from metaserver.cli import main
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "cases"
-CASES = [
-    "bionlp-later-lines",
-    "bionlp-rel-files",
-    "bom-inside-joined-files",
-    "brat-crlf-offsets",
-    "brat-rewritten",
-    "brat-text-bom",
-    "mac-zip-accented-names",
-    "pubannotation-passages",
-    "pubmed-other-abstract",
-    "pubmed-versions",
-    "gene-corpus-identifiers",
-    "joined-identifiers",
-    "variant-id-rewritten",
-    "variant-id-scored-in-pieces",
-]
+CASES = sorted(path.name for path in FOLDER.iterdir() if path.is_dir())
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -73,6 +73,11 @@ def test_a_file_as_people_save_it_gives_the_clean_result(text):
     assert ([layout.flat_text(each) for each in collection.documents], found(collection)) == ([" ".join(WORDS)], FOUND)
 
 
+@pytest.mark.parametrize("text", ["Blood group O", "Loss of E-cadherin\nIt is common in tumours of the breast."])
+def test_prose_that_ends_like_a_tag_is_prose(text):
+    assert read(text).format == "text"
+
+
 def test_columns_that_are_not_read_are_named():
     [problem] = read("Aspirin NN B-NP B-Drug\neased VB B-VP O\n").problems
 
@@ -117,6 +122,7 @@ def test_a_run_is_aligned_with_any_gold_that_has_the_texts():
     one_line = {"id": 7, "text": "Valproic acid It (lithium) helps.", "label": [[0, 14, "Drug"], [18, 25, "Drug"]]}
 
     assert counts(PUBTATOR, TAGGED) == counts("-DOCSTART- O\n\n" + TAGGED, TAGGED) == [2, 0, 0]
+    assert counts(TAGGED, PUBTATOR) == counts("# doc_id = 7\n" + TAGGED, PUBTATOR) == [2, 0, 0]
     assert counts(PUBTATOR, json.dumps(rows)) == [1, 0, 1]
     assert counts(PUBTATOR, json.dumps(one_line)) == counts(json.dumps(one_line), PUBTATOR) == [1, 1, 1]
 

@@ -86,6 +86,14 @@ def test_a_table_of_relations_joins_the_entities_beside_it(row, type, attributes
         read_annotations(files[2], "mentions")
 
 
+def test_a_code_that_a_spreadsheet_rewrote_is_named():
+    table = saved(TABLES["MedProcNER"][2]).replace(CODES[1], "1.23457E+15")
+
+    [problem] = load_annotated(Upload("run", table.encode())).problems
+
+    assert str(problem) == "run, line 3: the identifier 1.23457E+15 looks like a number that a spreadsheet rewrote."
+
+
 def test_the_published_tables_fit_their_texts(corpora):
     drugprot, medprocner = (corpora.parent / "oracles" / name for name in ("drugprot", "mention_linking"))
     files = [

@@ -40,7 +40,7 @@ def test_a_csv_holds_no_formula_whichever_separator_opens_it(before, after, sepa
     assert formulas_in(written, separator) == []
 
 
-@pytest.mark.parametrize("format", ["becalm-tsv", "chemdner", "pubtator"])
+@pytest.mark.parametrize("format", ["becalm-tsv", "chemdner", "medprocner", "pubtator"])
 def test_an_identifier_is_no_formula_and_reads_back_exactly(format):
     for identifier in FORMULAS:
         written = write(Collection([document_with(identifier)]), format).content

@@ -67,6 +67,7 @@ LAYOUTS = {
     ),
     "Label Studio": ("label-studio", LABEL_STUDIO),
     "Label Studio's predictions": ("label-studio", {"data": {"body": TEXT}, "predictions": [{"result": RESULTS}]}),
+    "Label Studio, offsets as text": ("label-studio", {"text": TEXT, "ner": [REGIONS[0] | {"start": "2"}, REGIONS[1]]}),
     "Label Studio, minimal": ("label-studio", {"id": 5, "text": TEXT, "ner": REGIONS}),
 }
 

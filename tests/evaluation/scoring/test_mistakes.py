@@ -171,4 +171,6 @@ def test_a_list_that_was_read_as_a_corpus_is_noticed(write):
     path = write("methods.tsv", *METHODS)
 
     with pytest.warns(FormatWarning, match="read as texts alone"):
-        library.score("imt", path, library.read(write("run.tsv", METHODS[0])))
+        library.score("imt", path, library.read(write("run.tsv", "11\ttwo hybrid")))
+    with pytest.raises(library.FormatError, match="a table of 2 columns in no known layout"):
+        library.read(write("run.tsv", METHODS[0]))
