@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from challenges.models import Task
+from documents.blinding import is_hidden_from
 from documents.formats.model import type_key
 from documents.gold import LABELS, class_counts, entity_type, type_map_of
 from documents.models import Dataset
@@ -89,6 +90,6 @@ def type_warnings(entry: Entry, *, for_organizer: bool) -> list[str]:
         by_task[dataset.task_id].append(dataset)
     warnings = []
     for own in by_task.values():
-        names_gold = for_organizer or not any(dataset.blinded for dataset in own)
+        names_gold = for_organizer or not any(is_hidden_from(None, dataset) for dataset in own)
         warnings.append(GoldTypes(own).describe_mismatch(version.types, names_gold=names_gold))
     return [warning for warning in warnings if warning]

@@ -1,4 +1,5 @@
-from datetime import timedelta
+import re
+from datetime import datetime, timedelta
 
 import pytest
 from django.db import connection
@@ -32,14 +33,20 @@ def chart_values(page, name):
     return [[cell.text_content() for cell in row] for row in table.xpath(".//tbody/tr")]
 
 
-def test_no_page_or_route_reads_a_request(contest):
+def test_pages_read_only_open_requests_and_those_in_part_of_an_hour(contest):
     Challenge.objects.update(timezone="Asia/Kolkata")
     publish(contest)
 
     with CaptureQueriesContext(connection) as queries:
         assert {contest.organizer.get(path).status_code for path in pages(contest)} == {200}
 
-    assert not [each["sql"] for each in queries if "scheduler_request" in each["sql"] or "_response" in each["sql"]]
+    assert not [each["sql"] for each in queries if "_response" in each["sql"]]
+    for sql in (each["sql"] for each in queries if "scheduler_request" in each["sql"]):
+        if bounds := re.findall(r"planned_at. (?:>=|<) '([^']+)'", sql):
+            since, until = map(datetime.fromisoformat, bounds)
+            assert until - since < timedelta(hours=1)
+        else:
+            assert re.search(r"outcome. = ''", sql)
 
 
 def test_every_page_opens_before_there_is_anything_to_show(cast):

@@ -68,9 +68,13 @@ class _Marks:
         marker, items = part.marker, part.items
         score = self.of(marker, items).score
         counts = {name: (row["tp"], row["fp"], row["fn"]) for name, row in score.figures.get("types", {}).items()}
+        figures = main_figures(score, marker.measure)
         headline = Headline(
             marker.measure,
-            **main_figures(score, marker.measure),
+            value=figures["value"],
+            precision=figures["precision"],
+            recall=figures["recall"],
+            f1=figures["f1"],
             types=marker.types_in(items),
             counts=counts,
             documents=len(items),
