@@ -45,7 +45,7 @@ class Offer(NamedTuple):
 
 def consenting() -> QuerySet[Server]:
     """Its team opted in, and an organizer has admitted it: anybody can register an address."""
-    admitted = Entry.objects.filter(approved_at__isnull=False).exclude(state=Entry.State.SUSPENDED)
+    admitted = Entry.taking_part().exclude(state=Entry.State.SUSPENDED)
     return Server.objects.filter(annotates_for_users=True, pk__in=admitted.values("server"))
 
 

@@ -95,4 +95,5 @@ def _listed(entries: QuerySet[Entry]) -> QuerySet[Entry]:
 
 
 def _took_part(phase: Phase | None) -> Q:
-    return Q(approved_at__lt=phase.ends_at) if phase and phase.ends_at else Q(approved_at__isnull=False)
+    approved = Q(approved_at__lt=phase.ends_at) if phase and phase.ends_at else Q(approved_at__isnull=False)
+    return approved & ~Q(withdrawn_at__lt=phase.starts_at) if phase else approved

@@ -109,7 +109,7 @@ def _decisions(reader: Reader) -> Iterator[Concern]:
     challenge, undecided = reader.challenge, {"approved_at": None, "declined_at": None}
     waiting = {
         "team": challenge.participations.filter(**undecided),
-        "server": challenge.entries.filter(**undecided),
+        "server": challenge.entries.filter(**undecided, withdrawn_at=None),
         "entity type": EntityType.objects.filter(accepted=False, proposed_by__participations__challenge=challenge),
     }
     for what, rows in waiting.items():

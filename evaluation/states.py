@@ -33,6 +33,8 @@ def states_of(entries: Iterable[Entry]) -> dict[int, State]:
 
 
 def _state(entry: Entry, outage: Outage | None, running: bool) -> State:
+    if entry.withdrawn_at:
+        return State("idle", "Withdrawn")
     if entry.declined_at:
         return State("idle", "Declined", entry.decision_reason)
     if entry.approved_at is None:

@@ -145,7 +145,7 @@ def _plan(occurrence: Occurrence) -> bool:
         return False
     if not _move_checkpoint(occurrence, now):
         return True
-    entries = list(Entry.objects.filter(challenge=occurrence.phase.challenge, approved_at__isnull=False).order_by("pk"))
+    entries = list(Entry.taking_part().filter(challenge=occurrence.phase.challenge).order_by("pk"))
     versions = current_versions([entry.server_id for entry in entries])
     cursors = {cursor.entry_id: cursor for cursor in occurrence.cursors.all()}
     traffic, more = Traffic(occurrence.phase.challenge_id, now), False

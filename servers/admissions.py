@@ -1,4 +1,4 @@
-"""An organizer's decisions on teams, servers and proposed types.
+"""An organizer's decisions on teams, servers and proposed types; and withdrawing a server or asking again.
 
 Each returns whether it changed anything, so that a repeated click is harmless and is logged once.
 """
@@ -13,9 +13,11 @@ from challenges import mail
 from challenges.audit import Actor, record
 from challenges.models import Challenge, Participation
 from challenges.names import filter_by_name
-from servers.models import EntityType, Entry
+from servers.history import record_event
+from servers.models import EntityType, Entry, Server
+from servers.registry import require_free_url
 
-STANDINGS = ("waiting", "suspended", "approved", "declined")
+STANDINGS = ("waiting", "suspended", "approved", "declined", "withdrawn")
 
 
 def _required(reason: str) -> str:
@@ -29,11 +31,16 @@ def _lock(row: Participation | Entry) -> None:
 
 
 def _decide(row: Participation | Entry, by: Actor, action: str, reason: str, **values: object) -> bool:
+    if standing(row) == "withdrawn":
+        raise ValidationError("This server has been withdrawn.")
     for name, value in (values := values | {"decision_reason": reason}).items():
         setattr(row, name, value)
     row.save(update_fields=list(values))
     kind, name = ("server", row.server.name) if isinstance(row, Entry) else ("team", row.team.name)
-    record(row.challenge, by, action, kind, name, reason=reason)
+    if isinstance(row, Entry):
+        record_event(row, by, action, reason)
+    else:
+        record(row.challenge, by, action, kind, name, reason=reason)
     if by.user:
         _tell_team(row, f"Your {kind} {name} was {action} in {row.challenge.name}")
     return True
@@ -47,6 +54,8 @@ def _tell_team(row: Participation | Entry, news: str) -> None:
 
 
 def standing(row: Participation | Entry) -> str:
+    if isinstance(row, Entry) and row.withdrawn_at:
+        return "withdrawn"
     if row.approved_at is None:
         return "declined" if row.declined_at else "waiting"
     return "suspended" if isinstance(row, Entry) and row.state == Entry.State.SUSPENDED else "approved"
@@ -91,6 +100,36 @@ def reinstate(entry: Entry, by: Actor) -> bool:
     _lock(entry)
     state = Entry.State.HALTED if entry.halted_when_suspended else Entry.State.ONLINE
     return entry.state == Entry.State.SUSPENDED and _decide(entry, by, "reinstated", "", state=state)
+
+
+@transaction.atomic
+def withdraw(entry: Entry, by: Actor) -> bool:
+    """Take the server out of the challenge. Its requests and results stay."""
+    Server.objects.select_for_update(no_key=True).get(pk=entry.server_id).require_no_queue()
+    _lock(entry)
+    if entry.withdrawn_at:
+        return False
+    entry.withdrawn_at = timezone.now()
+    if entry.approved_at and entry.state == Entry.State.ONLINE:
+        entry.state = Entry.State.HALTED  # so that the requests already planned are not sent
+    entry.save(update_fields=["withdrawn_at", "state"])
+    record_event(entry, by, "withdrew")
+    return True
+
+
+@transaction.atomic
+def ask_again(entry: Entry, by: Actor) -> bool:
+    """Put a server that was declined, or withdrawn before its approval, before the organizers again."""
+    _lock(entry)
+    if entry.approved_at:
+        raise ValidationError("This server was approved, so it cannot ask again. Register a new one instead.")
+    if standing(entry) == "waiting":
+        return False
+    require_free_url(entry.server, entry.server.current_version().url, [entry.challenge_id])
+    entry.declined_at, entry.withdrawn_at, entry.decision_reason = None, None, ""
+    entry.save(update_fields=["declined_at", "withdrawn_at", "decision_reason"])
+    record_event(entry, by, "resubmitted")
+    return True
 
 
 def types_proposed_in(challenge: Challenge) -> QuerySet[EntityType]:

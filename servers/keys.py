@@ -4,9 +4,12 @@ from datetime import datetime, timedelta
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 from django.utils.crypto import constant_time_compare
 
+from challenges.audit import Actor
+from servers.history import record_key_event
 from servers.models import Server, new_key
 
 # A request is claimed, with the keys of that moment, shortly before it is due.
@@ -22,15 +25,16 @@ def _locked(server: Server) -> Server:
     return locked
 
 
-def prepare(server: Server) -> None:
+def prepare(server: Server, by: Actor | None = None) -> None:
     """Make the next pair. Its API key works at once; we keep sending the present secret."""
     with transaction.atomic():
-        _locked(server)
-        Server.objects.filter(pk=server.pk, next_api_key="").update(next_api_key=new_key(), next_secret=new_key())
+        if not _locked(server).next_api_key:
+            Server.objects.filter(pk=server.pk).update(next_api_key=new_key(), next_secret=new_key())
+            record_key_event(server, by, "made new")
     server.refresh_from_db()
 
 
-def discard(server: Server) -> None:
+def discard(server: Server, by: Actor | None = None) -> None:
     """Give up the next pair. The server may have begun to use it, so it retires like any other."""
     with transaction.atomic():
         locked = _locked(server)
@@ -38,10 +42,11 @@ def discard(server: Server) -> None:
             retire(locked, locked.next_api_key, locked.next_secret, was_sent=False)
             locked.next_api_key = locked.next_secret = ""
             locked.save()
+            record_key_event(server, by, "discarded new")
     server.refresh_from_db()
 
 
-def switch(server: Server) -> None:
+def switch(server: Server, by: Actor | None = None) -> None:
     """Send the next secret from now on. The old API key still answers the requests that were sent before."""
     with transaction.atomic():
         locked = _locked(server)
@@ -51,6 +56,7 @@ def switch(server: Server) -> None:
         locked.api_key, locked.secret = locked.next_api_key, locked.next_secret
         locked.next_api_key = locked.next_secret = ""
         locked.save()
+        record_key_event(server, by, "rotated")
     server.refresh_from_db()
 
 
@@ -74,6 +80,14 @@ def accepts(server: Server, api_key: str, planned_at: datetime) -> bool:
     """Whether this key may answer a request that was due at that instant."""
     retired = (pair["api_key"] for pair in server.retired_keys if planned_at <= _retired_at(pair) + CLAIMED_WITHIN)
     return any(constant_time_compare(api_key, key) for key in (server.api_key, server.next_api_key, *retired) if key)
+
+
+def was_replaced(api_key: str) -> bool:
+    """Whether a server once had this key, and none has it now."""
+    retired = Server.objects.exclude(retired_keys=[]).values_list("retired_keys", flat=True)
+    if not any(constant_time_compare(api_key, pair["api_key"]) for pairs in retired for pair in pairs):
+        return False
+    return not Server.objects.filter(Q(api_key=api_key) | Q(next_api_key=api_key)).exists()
 
 
 def servers_by_api_key() -> dict[str, set[int]]:

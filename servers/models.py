@@ -6,7 +6,7 @@ from django.core.validators import RegexValidator
 from django.db import models
 from django.utils.text import capfirst
 
-from challenges.models import Challenge, Team
+from challenges.models import AuditEvent, Challenge, Team
 from documents.formats.model import FormatError
 from documents.formats.syntax import require_storable
 from servers.addresses import fault_of_url
@@ -157,6 +157,13 @@ class Entry(models.Model):
     declined_at = models.DateTimeField(null=True, blank=True)
     decision_reason = models.TextField(blank=True, help_text="Why it was declined or suspended; the team reads this.")
     halted_when_suspended = models.BooleanField(default=False, help_text="Reinstating it then leaves it halted.")
+    withdrawn_at = models.DateTimeField(null=True, blank=True, help_text="From then on it is sent nothing.")
+    events = models.ManyToManyField(AuditEvent, related_name="+", blank=True, help_text="Those that its team sees.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["challenge", "server"], name="one_entry_per_server")]
+
+    @classmethod
+    def taking_part(cls) -> "models.QuerySet[Entry]":
+        """Approved, and not withdrawn."""
+        return cls.objects.filter(approved_at__isnull=False, withdrawn_at=None)

@@ -12,6 +12,7 @@ from challenges.models import Challenge, Team
 from challenges.names import filter_by_name
 from servers import keys
 from servers.addresses import canonical_url
+from servers.history import record_event
 from servers.models import EntityType, Entry, Server, ServerVersion, validate_type_name
 from servers.protocols import PROTOCOLS, bioc, fault_of_types, is_direct
 from servers.protocols.base import BUILT_IN_TYPES, TASK_TYPES, type_name
@@ -72,8 +73,14 @@ def earlier_user_of_url(entry: Entry) -> Entry | None:
     return next((other for other in users if other.pk < entry.pk), None)
 
 
+def require_free_url(server: Server, url: str, challenge_ids: Iterable[int]) -> None:
+    if any(other.server_id != server.pk for other in _users_of(url, challenge_ids)):
+        raise ValidationError({"url": "Another server in this challenge has this URL."})
+
+
 def _users_of(url: str, challenge_ids: Iterable[int]) -> list[Entry]:
-    entries = list(Entry.objects.filter(challenge__in=challenge_ids, declined_at=None).order_by("pk"))
+    standing = Entry.objects.filter(challenge__in=challenge_ids, declined_at=None, withdrawn_at=None)
+    entries = list(standing.order_by("pk"))
     versions, wanted = current_versions([entry.server_id for entry in entries]), canonical_url(url)
     return [entry for entry in entries if canonical_url(versions[entry.server_id].url) == wanted]
 
@@ -88,8 +95,8 @@ def resume(entry: Entry, by: audit.Actor | None = None) -> None:
 
 @transaction.atomic
 def _switch(entry: Entry, before: str, after: str, action: str, by: audit.Actor | None) -> None:
-    if Entry.objects.filter(pk=entry.pk, state=before).update(state=after) and by:
-        audit.record(entry.challenge, by, action, "server", entry.server.name)
+    if Entry.objects.filter(pk=entry.pk, state=before, withdrawn_at=None).update(state=after) and by:
+        record_event(entry, by, action)
     entry.refresh_from_db(fields=["state"])
 
 
@@ -115,9 +122,8 @@ def _save(
     others = Entry.objects.filter(challenge__in=challenge_ids).exclude(server=server.pk or 0)
     if server.name != former_name and filter_by_name(others, "server__name", server.name):
         raise ValidationError({"name": "Another server in this challenge has this name."})
-    rivals = _users_of(version.url, challenge_ids) if own_url and version.url != former_url else []
-    if any(other.server_id != server.pk for other in rivals):
-        raise ValidationError({"url": "Another server in this challenge has this URL."})
+    if own_url and version.url != former_url:
+        require_free_url(server, version.url, challenge_ids)
     if server.pk and (server_changed or version_changed):
         server.require_no_queue()
     if server_changed:

@@ -26,7 +26,7 @@ from servers import admissions, connecting, keys, registry
 from servers.access import open_entry, open_own_entry, require_member
 from servers.forms import ServerForm
 from servers.gold_types import type_warnings
-from servers.history import changes_in
+from servers.history import history_of
 from servers.models import Entry, Server
 from servers.protocols import PROTOCOLS, is_direct
 from servers.protocols.becalm.offsets import CONVENTIONS
@@ -77,6 +77,7 @@ def detail(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
     context = {
         "challenge": entry.challenge,
         "entry": entry,
+        "standing": admissions.standing(entry),
         "server": server,
         "version": version,
         "protocol": PROTOCOLS[version.protocol].LABEL,
@@ -94,7 +95,7 @@ def detail(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
         "check_command": connecting.check_command(version) if member else "",
         "starter_address": connecting.starter_address(version),
         "starter_needs_proxy": connecting.starter_needs_proxy(version),
-        "changes": list(changes_in(server.versions.all()))[::-1][:SHOWN_CHANGES],
+        "changes": history_of(entry)[:SHOWN_CHANGES],
         "key_switches": keys.switches_of(server),
         "custom_parameters": json.dumps(server.custom_parameters, ensure_ascii=False),
     }
@@ -112,8 +113,16 @@ def approve(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
 
 
 @require_POST
-def switch(request: SignedInRequest, slug: str, entry_id: int, action: Callable[[Entry, Actor], None]) -> HttpResponse:
-    action(open_own_entry(request.user, slug, entry_id), on_page(request.user))
+def switch(request: SignedInRequest, slug: str, entry_id: int, action: Callable[[Entry, Actor], Any]) -> HttpResponse:
+    with refusals_as_messages(request):
+        action(open_own_entry(request.user, slug, entry_id), on_page(request.user))
+    return redirect("server", slug, entry_id)
+
+
+@require_POST
+def withdraw(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
+    with refusals_as_messages(request):
+        admissions.withdraw(open_entry(request.user, slug, entry_id), on_page(request.user))
     return redirect("server", slug, entry_id)
 
 
@@ -131,7 +140,7 @@ def rotate_keys(request: SignedInRequest, slug: str, entry_id: int) -> HttpRespo
         return HttpResponseBadRequest(f"The step must be one of: {', '.join(_ROTATION)}.")
     action, done = _ROTATION[step]
     with refusals_as_messages(request):
-        action(entry.server)
+        action(entry.server, on_page(request.user))
         messages.success(request, done)
     return redirect("server", slug, entry_id)
 

@@ -98,7 +98,7 @@ def _totals(ids: list[int], period: Span) -> dict[int, Totals]:
 def _servers(now: datetime) -> Iterator[Metric]:
     hour = now.replace(minute=0, second=0, microsecond=0)
     running = Phase.unclosed(hour - HOUR).values("challenge")
-    entries = Entry.objects.filter(challenge__in=running).exclude(approved_at=None).order_by("pk")
+    entries = Entry.taking_part().filter(challenge__in=running).order_by("pk")
     labels = {
         id: (slug, name, str(id)) for id, slug, name in entries.values_list("pk", "challenge__slug", "server__name")
     }

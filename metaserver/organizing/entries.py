@@ -14,6 +14,7 @@ from challenges.names import find_by_name
 from metaserver.organizing import changes
 from servers import admissions, registry
 from servers.gold_types import type_warnings
+from servers.history import record_key_event
 from servers.models import Entry, Server
 
 KEYS = ("api_key", "secret")
@@ -78,6 +79,8 @@ def update_server(entry: Entry, values: Mapping[str, Any], by: Actor) -> bool:
         if value != before[name]
     }
     record(entry.challenge, by, "updated", "server", entry.server.name, changes=logged)
+    if logged.keys() & KEYS:
+        record_key_event(entry.server, by, "replaced")
     return True
 
 

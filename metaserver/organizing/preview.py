@@ -94,7 +94,7 @@ def preview(challenge: Challenge, window: Window, datasets: Sequence[Dataset]) -
     # Providers are drawn in proportion to their documents, and a batch takes no document twice.
     batches = range(load.batch_min, load.batch_max + 1)
     batch = sum(count / size * sum(min(each, count) for each in batches) / len(batches) for count, _ in pools.values())
-    servers = challenge.entries.filter(approved_at__isnull=False).count()
+    servers = challenge.entries.filter(approved_at__isnull=False, withdrawn_at=None).count()
     width = (runs[0].ends - runs[0].opens) / SHAPE_BARS
     first_day, last_day = min(by_day), max(by_day)
     days = [first_day + timedelta(days=number) for number in range((last_day - first_day).days + 1)]

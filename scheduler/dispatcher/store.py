@@ -106,7 +106,7 @@ def recipient_of(entry_id: int) -> Recipient:
 
 def monitored() -> dict[int, Recipient]:
     running = Phase.unclosed(timezone.now()).values("challenge")
-    entries = Entry.objects.filter(approved_at__isnull=False, challenge__in=running)
+    entries = Entry.taking_part().filter(challenge__in=running)
     return _recipients(entries)
 
 

@@ -104,6 +104,9 @@ def _judge(callback: Callback, request: _Sent | None) -> tuple[str | None, Callb
     """The verdict to store, if any, and the error to answer."""
     is_own = request is not None and _is_own(callback, request)
     verdict, error = _misdirection(callback)
+    key_is_in_doubt = not is_own and (error is None or error.code == Code.INCORRECT_API_KEY)
+    if key_is_in_doubt and keys.was_replaced(callback.address.key):
+        error = CallbackError(Code.INCORRECT_API_KEY, "This API key was replaced. Use the one on your server's page.")
     if error is None and callback.address.request_id == TRIAL_ID:
         return None, callback.body.reading if isinstance(callback.body.reading, CallbackError) else None
     if error or request is None or not is_own:

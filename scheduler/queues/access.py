@@ -62,7 +62,9 @@ def permitted(user: User, queue: Queue) -> set[str]:
 def loadable(user: User, challenge: Challenge, *, is_test: bool) -> tuple[QuerySet[Dataset], QuerySet[Entry]]:
     """Organizers load blinded sets for any server. A team loads public sets for its own."""
     datasets = datasets_visible_to(user).filter(task__challenge=challenge, blinded=is_test).order_by("task", "slug")
-    entries = challenge.entries.filter(approved_at__isnull=False).select_related("server__team", "challenge")
+    entries = challenge.entries.filter(approved_at__isnull=False, withdrawn_at=None).select_related(
+        "server__team", "challenge"
+    )
     entries = entries.order_by("server__team__name", "server__name")
     if is_test:
         return (datasets, entries) if organizes(user, challenge) else (datasets.none(), entries.none())

@@ -23,6 +23,8 @@ def load(entry: Entry, dataset: Dataset, by: Actor) -> Queue:
     """A blinded set makes a test queue, and a public one a practice queue."""
     admitted = Participation.objects.filter(challenge=entry.challenge_id, team=entry.server.team_id)
     admitted.select_for_update(no_key=True).first()  # so that two loadings cannot both take a team's last place
+    if entry.withdrawn_at:
+        raise ValidationError(f"{entry.server.name} has been withdrawn.")
     if entry.approved_at is None:
         raise ValidationError(f"{entry.server.name} is not approved yet.")
     standing = Queue.objects.exclude(state=State.CLEARED)

@@ -12,6 +12,7 @@ from rest_framework.views import APIView
 
 from challenges.access import is_member
 from challenges.api.base import user_of
+from challenges.audit import through_api
 from servers import connecting, keys
 from servers.access import open_entry, open_own_entry
 from servers.models import Server
@@ -74,13 +75,13 @@ class NextKeys(APIView):
     def post(self, request: Request, slug: str, entry_id: int) -> Response:
         """Make the next pair, unless there is one. Both API keys then work, and we keep sending the old secret."""
         server = open_own_entry(user_of(request), slug, entry_id).server
-        keys.prepare(server)
+        keys.prepare(server, through_api(user_of(request)))
         return Response(KeysSerializer(server).data)
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, slug: str, entry_id: int) -> Response:
         """Discard the next pair."""
-        keys.discard(open_own_entry(user_of(request), slug, entry_id).server)
+        keys.discard(open_own_entry(user_of(request), slug, entry_id).server, through_api(user_of(request)))
         return Response(status=204)
 
 
@@ -89,7 +90,7 @@ class SwitchKeys(APIView):
     def post(self, request: Request, slug: str, entry_id: int) -> Response:
         """Use the next pair. The old API key still answers the requests that were sent before."""
         server = open_own_entry(user_of(request), slug, entry_id).server
-        keys.switch(server)
+        keys.switch(server, through_api(user_of(request)))
         return Response(KeysSerializer(server).data)
 
 

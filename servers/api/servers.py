@@ -1,4 +1,4 @@
-"""Registering, reading, changing, halting and resuming servers."""
+"""Registering, reading, changing, halting, resuming and withdrawing servers."""
 
 from collections.abc import Callable
 from typing import Any
@@ -15,11 +15,11 @@ from challenges.access import challenges_visible_to, open_challenge, open_partic
 from challenges.api.base import Visible, user_of, valid
 from challenges.audit import Actor, through_api
 from challenges.models import User
-from servers import registry
+from servers import admissions, registry
 from servers.access import entries_visible_to, open_entry, open_own_entry, require_member
 from servers.filters import ServerFilter
 from servers.gold_types import type_warnings
-from servers.history import changes_in
+from servers.history import history_of
 from servers.models import Entry, Server, ServerVersion
 from servers.protocols import PROTOCOLS
 
@@ -60,6 +60,7 @@ class ServerSerializer(serializers.ModelSerializer[Entry]):
             "state",
             "approved_at",
             "declined_at",
+            "withdrawn_at",
             "decision_reason",
             "current",
             "metadata",
@@ -108,9 +109,11 @@ class NewServerSerializer(ServerSettingsSerializer):
 
 class ServerChangeSerializer(serializers.Serializer[Any]):
     at = serializers.DateTimeField()
-    field = serializers.CharField()
+    field = serializers.CharField(help_text="A setting. Or, for something that a person did, `state` or `keys`.")
     before = serializers.CharField()
-    after = serializers.CharField()
+    after = serializers.CharField(help_text="The new value, or what was done, such as halted or rotated.")
+    by = serializers.CharField(help_text="Who did it. Empty for a setting.")
+    reason = serializers.CharField()
 
 
 class Servers(Visible, generics.ListAPIView[Entry]):
@@ -157,6 +160,24 @@ class Switch(APIView):
         return Response(ServerSerializer(entry).data)
 
 
+class AskAgain(APIView):
+    @extend_schema(request=None, responses=ServerSerializer)
+    def post(self, request: Request, slug: str, entry_id: int) -> Response:
+        """Ask for approval again, for a server that was declined, or withdrawn before it was approved."""
+        entry = open_own_entry(user_of(request), slug, entry_id)
+        admissions.ask_again(entry, through_api(user_of(request)))
+        return Response(ServerSerializer(entry).data)
+
+
+class Withdraw(APIView):
+    @extend_schema(request=None, responses=ServerSerializer)
+    def post(self, request: Request, slug: str, entry_id: int) -> Response:
+        """Take a server out of the challenge; an organizer may too. Its results stay. After approval, this is final."""
+        entry = open_entry(user_of(request), slug, entry_id)
+        admissions.withdraw(entry, through_api(user_of(request)))
+        return Response(ServerSerializer(entry).data)
+
+
 class Changes(generics.GenericAPIView[Any]):
     serializer_class = ServerChangeSerializer
     filter_backends = ()
@@ -164,7 +185,7 @@ class Changes(generics.GenericAPIView[Any]):
     @extend_schema(responses=ServerChangeSerializer(many=True))
     def get(self, request: Request, slug: str, entry_id: int) -> Response:
         """Newest first."""
-        changes: Any = list(changes_in(open_entry(user_of(request), slug, entry_id).server.versions.all()))[::-1]
+        changes: Any = history_of(open_entry(user_of(request), slug, entry_id))
         return self.get_paginated_response(ServerChangeSerializer(self.paginate_queryset(changes), many=True).data)
 
 
@@ -174,5 +195,7 @@ urlpatterns = [
     path(_ONE, OneServer.as_view(), name="api-server"),
     path(f"{_ONE}halt/", Switch.as_view(), {"change": registry.halt}, name="api-halt-server"),
     path(f"{_ONE}resume/", Switch.as_view(), {"change": registry.resume}, name="api-resume-server"),
+    path(f"{_ONE}ask-again/", AskAgain.as_view(), name="api-ask-again"),
+    path(f"{_ONE}withdraw/", Withdraw.as_view(), name="api-withdraw-server"),
     path(f"{_ONE}changes/", Changes.as_view(), name="api-server-changes"),
 ]

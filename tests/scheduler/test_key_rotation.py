@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from servers import keys, registry
 from servers.protocols.base import Target
+from servers.protocols.becalm.errors import TRIAL_ID
 from tests.support.rows import make_challenge, make_entry, make_request, seconds_of
 
 
@@ -35,6 +36,27 @@ def test_the_old_key_answers_open_requests_and_no_later_one(gateway):
     server.save()
     later = make_request(entry, None, now - 10, allowance=600, deadline_at=None)
     assert answered_with("key-of-lookup", later) == (False, ["wrong_key"])
+
+
+@pytest.mark.parametrize("age", [timedelta(minutes=1), keys.RETIRED_KEY_LIVES * 2])
+def test_a_replaced_key_is_told_so_by_a_test_callback_and_by_a_real_one(gateway, age):
+    entry = make_entry(make_challenge())
+    keys.prepare(server := entry.server)
+    keys.switch(server)
+    server.retired_keys[0]["at"] = (timezone.now() - age).isoformat()
+    server.save()
+    registry.update_server(server, {"secret": "another-secret"})  # this retires a pair with the present API key
+    request = make_request(entry, None, seconds_of(timezone.now()) - 10, allowance=600, deadline_at=None)
+
+    def answer(key, id):
+        query = {"apikey": key, "communicationId": id}
+        return gateway.post("/api/saveAnnotations/JSON", params=query, content=b"[]").json()
+
+    for id in (TRIAL_ID, request.pk):
+        refusal = answer("key-of-lookup", id)
+        assert (refusal["success"], refusal["errorCode"]) == (False, "20") and "was replaced" in refusal["message"]
+        assert answer("never-a-key", id)["message"] == "No server has this API key."
+        assert answer(server.api_key, id)["success"]
 
 
 def test_rotating_on_the_page_takes_two_steps(cast):

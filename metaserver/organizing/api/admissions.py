@@ -40,7 +40,17 @@ class ServerAdmissionSerializer(DecisionSerializer):
 
     class Meta:
         model = Entry
-        fields = ("id", "name", "team", "standing", "state", "approved_at", "declined_at", "decision_reason")
+        fields = (
+            "id",
+            "name",
+            "team",
+            "standing",
+            "state",
+            "approved_at",
+            "declined_at",
+            "withdrawn_at",
+            "decision_reason",
+        )
 
 
 class EntrySettingsSerializer(Strict, ServerSettingsSerializer):
