@@ -11,6 +11,7 @@ MODULES: list[str] = [
     # challenges
     "challenges.api.accounts",
     "challenges.api.teams",
+    "metaserver.accounts.api",
     # documents
     # servers
     "servers.api.servers",

@@ -7,6 +7,7 @@ urlpatterns = [
     path("metrics", metrics, name="metrics"),
     path("api/v1/", include("metaserver.api")),
     path("", include("challenges.urls")),
+    path("", include("metaserver.accounts.pages")),
     path("", include("metaserver.organizing.pages.urls")),
     path("", include("consensus.urls")),
     path("", include("curation.pages.urls")),

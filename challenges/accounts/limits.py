@@ -11,6 +11,6 @@ RESETS = Rate("password resets from your network", 30, HOUR)
 # The low limit is for each network, so that a rival's guesses do not shut the owner out.
 WRONG_PASSWORDS = Rate("wrong passwords for this account", 10, 15 * MINUTE)
 LOGINS_TO_AN_ACCOUNT = Rate("logins to this account", 100, HOUR)
-PASSWORD_CHANGES = Rate("attempts to change the password", 10, 15 * MINUTE)
+PASSWORD_CHANGES = Rate("attempts to change this account", 10, 15 * MINUTE)
 ACCOUNT_MAILS = Rate("messages to this address", 5, HOUR)
 INVITATIONS = Rate("invitations", 50, DAY)

@@ -26,5 +26,4 @@ urlpatterns = [
     path("account/password/first/", allauth.password_set, name="account_set_password"),
     path("account/tokens/", views.api_tokens, name="api-tokens"),
     path("account/tokens/<int:token_id>/revoke/", views.revoke_token, name="revoke-token"),
-    path("challenges/<slug:slug>/recover/", views.recover, name="recovery-link"),
 ]

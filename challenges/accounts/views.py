@@ -1,17 +1,15 @@
 from typing import Any
 
 from allauth.account import views as allauth
-from django import forms
 from django.contrib import messages
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from challenges import audit, mail, tokens
-from challenges.access import SignedInRequest, challenges_organized_by, open_challenge
+from challenges import mail, tokens
+from challenges.access import SignedInRequest
 from challenges.accounts.forms import ProfileForm, TokenForm
-from challenges.accounts.recovery import people_in, recovery_link
 from challenges.submissions import refusals_on, submitted
 
 
@@ -47,17 +45,3 @@ def revoke_token(request: SignedInRequest, token_id: int) -> HttpResponse:
     token.delete()
     messages.success(request, f"The token {token.name} is revoked.")
     return redirect("api-tokens")
-
-
-class _RecoveryForm(forms.Form):
-    email = forms.EmailField(label="Their e-mail address", widget=forms.EmailInput({"list": "people"}))
-
-
-def recover(request: SignedInRequest, slug: str) -> HttpResponse:
-    challenge = open_challenge(challenges_organized_by(request.user), slug)
-    form, link = _RecoveryForm(submitted(request)), ""
-    if form.is_valid():
-        with refusals_on(form):
-            link = recovery_link(challenge, form.cleaned_data["email"], audit.on_page(request.user))
-    context = {"challenge": challenge, "form": form, "link": link, "people": people_in(challenge).order_by("email")}
-    return render(request, "account/recovery.html", context)

@@ -27,13 +27,6 @@ def _password() -> serializers.CharField:
     return serializers.CharField(trim_whitespace=False, style={"input_type": "password"})
 
 
-class AccountSerializer(serializers.ModelSerializer[User]):
-    class Meta:
-        model = User
-        fields = ["id", "email", "timezone", "is_organizer", "joined_at"]
-        read_only_fields = ["email", "is_organizer", "joined_at"]
-
-
 class AddressSerializer(serializers.Serializer[Any]):
     email = serializers.EmailField(max_length=254)
 
@@ -54,8 +47,11 @@ class ResetSerializer(MailedKeySerializer):
     password = _password()
 
 
-class PasswordChangeSerializer(serializers.Serializer[Any]):
+class PasswordSerializer(serializers.Serializer[Any]):
     current_password = _password()
+
+
+class PasswordChangeSerializer(PasswordSerializer):
     password = _password()
 
 
@@ -79,16 +75,6 @@ def _check(form: BaseForm) -> None:
     names = {"password1": "password", "oldpassword": "current_password", "__all__": "non_field_errors"}
     if form.errors:
         raise ValidationError({names.get(name, name): list(map(str, each)) for name, each in form.errors.items()})
-
-
-class Account(generics.RetrieveUpdateAPIView[User]):
-    """Your account. An empty `timezone` shows each challenge in its own."""
-
-    serializer_class = AccountSerializer
-    http_method_names = ["get", "patch"]
-
-    def get_object(self) -> User:
-        return user_of(self.request)
 
 
 class Anonymous(APIView):
@@ -188,7 +174,6 @@ class Token(OwnTokens, generics.DestroyAPIView[ApiToken]):
 
 
 urlpatterns = [
-    path("account/", Account.as_view(), name="api-account"),
     path("account/signup/", SignUp.as_view(), name="api-sign-up"),
     path("account/verify/", Verify.as_view(), name="api-verify"),
     path("account/login/", LogIn.as_view(), name="api-log-in"),

@@ -12,7 +12,6 @@ from rest_framework.views import APIView
 
 from challenges import audit, invitations
 from challenges.access import challenges_organized_by, challenges_to_join, open_challenge
-from challenges.accounts.recovery import recovery_link
 from challenges.api.accounts import AddressSerializer
 from challenges.api.base import Visible, user_of, valid
 from challenges.membership import teams
@@ -178,16 +177,6 @@ class InviteTeam(APIView):
         return Response({"link": teams.invite_team(challenge, name, user, audit.through_api(user))[1]}, status=201)
 
 
-class Recover(APIView):
-    @extend_schema(request=AddressSerializer, responses={201: HandedLinkSerializer}, tags=["account"])
-    def post(self, request: Request, slug: str) -> Response:
-        """For organizers, where the site sends no mail: a link that sets a participant's password."""
-        user = user_of(request)
-        challenge = open_challenge(challenges_organized_by(user), slug)
-        email = valid(AddressSerializer, request)["email"]
-        return Response({"link": recovery_link(challenge, email, audit.through_api(user))}, status=201)
-
-
 urlpatterns = [
     path("open-challenges/", OpenChallenges.as_view(), name="api-open-challenges"),
     path("teams/", Teams.as_view(), name="api-own-teams"),
@@ -199,5 +188,4 @@ urlpatterns = [
     path("teams/<int:team_id>/challenges/<slug:slug>/", Withdraw.as_view(), name="api-withdraw-team"),
     path("account/accept-invitation/", Accept.as_view(), name="api-accept-invitation"),
     path("challenges/<slug:slug>/invitations/", InviteTeam.as_view(), name="api-invite-team"),
-    path("challenges/<slug:slug>/recovery-links/", Recover.as_view(), name="api-recovery-link"),
 ]

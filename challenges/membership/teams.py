@@ -69,13 +69,13 @@ def invite_colleague(team: Team, email: str, by: User) -> str | None:
 
 
 @transaction.atomic
-def remove_member(team: Team, member: User) -> None:
+def remove_member(team: Team, member: User, *, may_be_last: bool = False) -> None:
     """Open invitations go too, since the person who leaves may hold their links."""
     Team.objects.select_for_update().get(pk=team.pk)  # or the last two could leave at once
     if not team.members.exclude(pk=member.pk):
-        if admissions_of(team):
+        if admissions_of(team) and not may_be_last:
             raise ValidationError("The last member cannot leave a team that is in a challenge. Invite another first.")
-        team.participations.filter(declined_at=None).delete()
+        team.participations.filter(approved_at=None, declined_at=None).delete()
     team.members.remove(member)
     invitations.pending().filter(team=team).delete()
 

@@ -1,3 +1,4 @@
+import pytest
 from django.utils import timezone
 
 from consensus.offers import consenting
@@ -17,6 +18,12 @@ from tests.support.rows import (
 )
 
 MEMBER, ORGANIZER = "member@example.org", "organizer@example.org"
+
+
+@pytest.fixture(autouse=True)
+def clock(time_machine):
+    """Set before anybody logs in, or their sessions would expire when a test moves it."""
+    time_machine.move_to(at(1))
 
 
 def test_the_team_and_the_audit_log_see_who_halted_resumed_and_rotated(cast):

@@ -100,6 +100,9 @@ READERS |= table(
     (INSIDERS, "curation-editor api-editor-document api-editor-occurrences api-editor-progress api-editor-locate"),
     (INSIDERS, "api-editor-undecided api-editor-search api-editor-suggested api-editor-operations"),
 )
+_OWN_ACCOUNT = "change-address confirm-address delete-account"
+# The stage has no administrator. tests/metaserver/test_account_changes.py has one.
+READERS |= table((SIGNED_IN, _OWN_ACCOUNT), (NOBODY, "accounts api-accounts"))
 READERS_ONCE_PUBLISHED = READERS | table((ANYBODY, "public-results public-servers api-leaderboard api-directory"))
 
 WRITERS = table(
@@ -148,6 +151,11 @@ WRITERS |= table(
 )
 WRITERS |= table(
     (MEMBER, "api-editor-changes api-editor-operations api-editor-advance api-editor-apply api-editor-undo")
+)
+WRITERS |= table(
+    (SIGNED_IN, f"{_OWN_ACCOUNT} api-confirm-address api-delete-account"),
+    (NOBODY, "deactivate-account reactivate-account demote-account"),
+    (NOBODY, "api-deactivate-account api-reactivate-account api-demote-account"),
 )
 
 # Asked of routes that show figures or lists, besides the links that the pages hold.

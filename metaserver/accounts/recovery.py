@@ -10,11 +10,21 @@ from challenges import audit, mail
 from challenges.access import challenges_organized_by
 from challenges.accounts.adapter import reset_link
 from challenges.models import Challenge, Participation, User
+from curation.access import projects_managed_by, workspaces_visible_to
+from curation.models import Annotator, Project
 
 
 def people_in(challenge: Challenge) -> QuerySet[User]:
     admitted = challenge.participations.exclude(approved_at=None).values("team")
     return User.objects.filter(Q(teams__in=admitted) | Q(organized=challenge), is_active=True).distinct()
+
+
+def _has_hidden_curation_work(person: User, organizer: User) -> bool:
+    annotated = Annotator.objects.filter(email=person.email, active=True).values("project")
+    projects = Project.objects.filter(Q(pk__in=annotated) | Q(managers=person), deleted=False)
+    # Even a manager does not see the others' work in a round in which they annotate too.
+    workspaces = workspaces_visible_to(person).exclude(pk__in=workspaces_visible_to(organizer))
+    return projects.exclude(pk__in=projects_managed_by(organizer)).exists() or workspaces.exists()
 
 
 @transaction.atomic
@@ -31,5 +41,7 @@ def recovery_link(challenge: Challenge, email: str, by: audit.Actor) -> str:
             raise ValidationError("Only the administrator can recover an organizer's account.")
         if elsewhere.exclude(challenge__in=challenges_organized_by(by.user)):
             raise ValidationError("This person is also in a challenge that you do not run. Ask the administrator.")
+        if _has_hidden_curation_work(person, by.user):
+            raise ValidationError("This person has curation work that you may not see. Ask the administrator.")
     audit.record(challenge, by, "issued", "recovery link", person.email)
     return reset_link(f"{user_pk_to_url_str(person)}-{default_token_generator.make_token(person)}")
