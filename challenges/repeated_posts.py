@@ -5,7 +5,7 @@ does not. controls.js holds back most repeats in the browser, so that the user s
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
@@ -16,6 +16,7 @@ from django_htmx.http import HttpResponseClientRefresh
 
 from challenges import rates
 
+V = TypeVar("V", bound=Callable[..., HttpResponse])
 FORM_ID = "form_id"
 _ONCE = rates.Rate("posts of one form", 1, 86_400)
 _COUNTED_AS = "repeated_posts.key"
@@ -41,8 +42,9 @@ class RepeatedPosts(MiddlewareMixin):
         return response
 
 
-# For an upload view, beside `csrf_protect`.
-refuse_repeats = decorator_from_middleware(RepeatedPosts)
+def refuse_repeats(view: V) -> V:
+    """For an upload view, beside `csrf_protect`."""
+    return cast(V, decorator_from_middleware(RepeatedPosts)(view))
 
 
 def _answer_repeat(request: HttpRequest) -> HttpResponse:

@@ -6,6 +6,7 @@ from typing import Any
 from django import forms
 from django.forms.utils import ErrorDict
 from django.utils.html import format_html
+from django.utils.safestring import SafeString
 
 _STALE = (
     "Nothing was saved, because somebody else changed this after you opened the form. "
@@ -39,7 +40,7 @@ class _TrackedField(forms.BoundField):
         seen = self.form.data.get(self.digest_name)
         return seen is not None and _digest(self.stored) not in (seen, _digest(self.data))
 
-    def __str__(self) -> str:
+    def __str__(self) -> SafeString:
         hidden = '{}<input type="hidden" name="{}" value="{}">'
         return format_html(hidden, self.as_widget(), self.digest_name, _digest(self.stored))
 

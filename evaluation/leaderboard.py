@@ -7,16 +7,19 @@ from datetime import datetime
 from typing import Any
 
 from django.core.exceptions import ValidationError
+from django.db.models import Q
+from django.utils import timezone
 
 from evaluation.access import Reader
 from evaluation.measures import MEASURES, measures
-from evaluation.performance.metrics import Metrics, metrics_of
+from evaluation.performance.metrics import Metrics, Scope, metrics_of
 from evaluation.performance.totals import OUTCOMES, Totals
 from evaluation.performance.voiding import is_recounting
 from evaluation.quality.live.standings import awaits_scoring, is_unfinished, on_shared_documents
 from evaluation.ranking import Contender, places, quality_ranks
 from evaluation.selection import Selection
 from evaluation.tables import Column, Row, Table
+from scheduler.models import Occurrence
 from servers.models import Entry, ServerVersion
 
 SPEED = measures("speed_rank charged_time answered_share art median p95 p99 mtdv mtsa mad verified_share days_observed")
@@ -92,10 +95,13 @@ def leaderboard(reader: Reader, selection: Selection, sort: str = "") -> Leaderb
     metrics = metrics_of(reader.contestants(scope.phase), scope, ["times"])
     versions = versions_at([each.entry for each in metrics], scope.period_in_phase.ends_at)
     sight, ids = reader.quality(), [each.entry.pk for each in metrics]
-    scores = on_shared_documents(sight.of_entries(ids, scope.phase, selection.provider))
+    withdrawn = {each.entry.pk for each in metrics if _missed_load(each.entry, scope)}
+    scores = on_shared_documents(sight.of_entries(list(set(ids) - withdrawn), scope.phase, selection.provider))
+    for id in withdrawn:  # alone, so that it does not narrow the documents that the others share
+        scores |= on_shared_documents(sight.of_entries([id], scope.phase, selection.provider))
     # Without a score that this reader may see, the minimum is of the verified share, which tells nothing of the gold.
     rows = [_row(each, versions[each.entry.server_id], selection.provider) for each in metrics]
-    rows = [row | next(iter(scores[row["id"]]), {}) for row in rows]
+    rows = [row | next(iter(scores[row["id"]]), {}) | {"withdrawn": row["id"] in withdrawn} for row in rows]
     contenders = [Contender(**{name: row[name] for name in Contender._fields}) for row in rows]
     for row, place in zip(rows, places(contenders, reader.challenge.minimum_recall), strict=True):
         row |= (place._replace(speed_rank=None, reliability_rank=None) if blind else place)._asdict()
@@ -110,6 +116,15 @@ def leaderboard(reader: Reader, selection: Selection, sort: str = "") -> Leaderb
     provisional = recounting or is_unfinished(*asked) or awaits_scoring(*asked)
     rows = in_order([row | {"provisional": provisional} for row in rows], sort)
     return Leaderboard(reader, selection, metrics, rows, blind, recounting, provisional, scored, sight.hides_some)
+
+
+def _missed_load(entry: Entry, scope: Scope) -> bool:
+    """Whether windows went on after it was withdrawn. Leaving early must not pay."""
+    if entry.withdrawn_at is None or entry.withdrawn_at >= scope.period.ends_at:
+        return False
+    until = min(timezone.now(), scope.period.ends_at)
+    of_phase = Q(phase=scope.phase) if scope.phase else Q(phase__challenge=entry.challenge_id)
+    return Occurrence.objects.filter(of_phase, queue=None, opens_at__lt=until, ends_at__gt=entry.withdrawn_at).exists()
 
 
 def _rank_quality(scored: Sequence[dict[str, Any]], rows: Iterable[dict[str, Any]]) -> None:

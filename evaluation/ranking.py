@@ -15,6 +15,7 @@ class Contender(NamedTuple):
     caching: str | None = None
     recall: float | None = None  # where there is gold
     too_few: str | None = None  # why its documents cannot be compared with the others'
+    withdrawn: bool = False  # before the load ended
 
 
 class Place(NamedTuple):
@@ -24,6 +25,8 @@ class Place(NamedTuple):
 
 
 def why_unranked(contender: Contender, minimum: float) -> str | None:
+    if contender.withdrawn:
+        return "It was withdrawn."
     if contender.answered_share is None:
         return "No request has counted for it."
     if contender.caching == "caching":

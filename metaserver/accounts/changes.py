@@ -58,7 +58,7 @@ def confirm_address(user: User, key: str, by: Actor) -> None:
     former = user.email
     _set_address(user, email, by)
     news = f"Your account at {settings.PUBLIC_URL} now has the address {email}.\n"
-    mail.send([former], "Your address was changed", news + "If you did not change it, tell the organizers.\n")
+    mail.queue([former], "Your address was changed", news + "If you did not change it, tell the organizers.\n")
 
 
 def _annotator_rows(user: User) -> QuerySet[Annotator]:
