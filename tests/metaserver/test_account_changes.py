@@ -1,7 +1,7 @@
 import pytest
 from django.test import Client
 
-from challenges import tokens
+from challenges import mail, tokens
 from challenges.models import User
 from curation.access import projects_managed_by, projects_visible_to
 from curation.projects import create_project
@@ -50,6 +50,7 @@ def test_a_new_address_holds_once_its_mailed_link_is_confirmed(cast, project, ma
     assert logs_in(OLD) and not logs_in(NEW)
 
     assert "Your address is changed" in member.post(link, follow=True).text
+    mail.send_queued()
 
     assert logs_in(NEW) and not logs_in(OLD) and NEW in mailbox.to(OLD)[0].get_content()
     assert member.post("/api/v1/account/confirm-address/", key).status_code == 400
