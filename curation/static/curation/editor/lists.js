@@ -63,7 +63,9 @@ function drawCounts() {
       element("th", "", heading),
       ...numbers.map((number) => element("td", "", number.toLocaleString("en"))),
     );
-  const lines = [...everywhere].map(([id, count]) => line(tag(id), [here.filter(({ type }) => type === id).length, count]));
+  const lines = [...everywhere].map(([id, count]) =>
+    line(tag(id), [here.filter(({ type }) => type === id).length, count]),
+  );
   const total = [...everywhere.values()].reduce((sum, count) => sum + count, 0);
   byId("counts", HTMLElement).replaceChildren(...lines, line("All", [here.length, total]));
   Object.assign(byId("progress", HTMLProgressElement), { max: progress.documents, value: progress.done });
