@@ -30,13 +30,13 @@ class _Row(NamedTuple):
 
 
 class _Columns(NamedTuple):
-    count: int
+    width: int
     token: int
     tag: int
     start: int | None  # the end is in the column after it
 
     def hold(self, cells: list[str]) -> bool:
-        return len(cells) == self.count and bool(TAG.fullmatch(cells[self.tag]))
+        return len(cells) == self.width and bool(TAG.fullmatch(cells[self.tag]))
 
 
 @dataclass
@@ -65,7 +65,7 @@ def recognise(text: str) -> bool:
         return True
     # In a table of mentions, a text such as B-cell may look like a tag. Its rows start with a document's id.
     has_words = 2 * sum(not re.search(r"\d", cells[0]) for cells in tagged) > len(tagged)
-    return has_words and columns.tag == columns.count - 1 and (has_outside or has_types)
+    return has_words and columns.tag == columns.width - 1 and (has_outside or has_types)
 
 
 def read(text: str, name: str) -> Collection:
@@ -121,16 +121,16 @@ def _columns(rows: list[list[str]]) -> _Columns | None:
     widths = Counter(len(cells) for cells in rows if len(cells) > 1 and any(map(TAG.fullmatch, cells)))
     if not widths:
         return None
-    count = widths.most_common(1)[0][0]
-    table = list(zip(*(cells for cells in rows if len(cells) == count), strict=True))
+    width = widths.most_common(1)[0][0]
+    table = list(zip(*(cells for cells in rows if len(cells) == width), strict=True))
 
     def is_mostly(pattern: re.Pattern[str], index: int) -> bool:
         return 2 * sum(bool(pattern.fullmatch(cell)) for cell in table[index]) >= len(table[index])
 
-    tag = next((index for index in reversed(range(count)) if is_mostly(TAG, index)), None)
+    tag = next((index for index in reversed(range(width)) if is_mostly(TAG, index)), None)
     if tag is None:
         return None
-    others = [index for index in range(count) if index != tag]
+    others = [index for index in range(width) if index != tag]
     # The first row may be a header.
     worded = (index for index in others if not all(map(_OFFSET.fullmatch, table[index][1:] or table[index])))
     token = next(worded, others[0])
@@ -138,8 +138,8 @@ def _columns(rows: list[list[str]]) -> _Columns | None:
         if start != token and start + 1 in others:
             triples = zip(table[token], table[start], table[start + 1], strict=True)
             if 2 * sum(_are_offsets_of(*each) for each in triples) >= len(table[token]):
-                return _Columns(count, token, tag, start)
-    return _Columns(count, token, tag, None)
+                return _Columns(width, token, tag, start)
+    return _Columns(width, token, tag, None)
 
 
 def _are_offsets_of(token: str, start: str, end: str) -> bool:
@@ -171,8 +171,8 @@ def _parts(rows: list[_Row], columns: _Columns, problems: list[Problem]) -> list
             parts.append(_Part(match[1], is_marked=True))
         elif _is_comment(cells) or (not has_begun and row.line <= _MAX_TITLE_ROWS and not _is_broken_token(cells)):
             skipped.append(row)
-        elif len(cells) != columns.count:
-            message = f"{shown(' '.join(cells))} has {len(cells)} columns, and the other tokens have {columns.count}."
+        elif len(cells) != columns.width:
+            message = f"{shown(' '.join(cells))} has {len(cells)} columns, and the other tokens have {columns.width}."
             raise FormatError(Fault.STRUCTURE, f"line {row.line}", message)
         else:
             part.sentences[-1].append(_token(row, columns))  # its tag is refused where the tags are read
