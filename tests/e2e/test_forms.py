@@ -13,11 +13,20 @@ from metaserver.organizing import periods
 from scheduler.models import Gap, Window
 from servers import registry
 from servers.models import Server
+from tests.conftest import chromium
 from tests.curation.editing.browsing import sees
-from tests.e2e.editor.conftest import shared_browser, visit  # noqa: F401
+from tests.e2e.editor.conftest import visit  # noqa: F401
 from tests.support.rows import make_entry, make_window
 
 STALE = "somebody else changed this after you opened the form"
+
+
+@pytest.fixture(scope="module")
+def shared_browser():
+    """Closed with this module, since the next one may start its own."""
+    with pytest.MonkeyPatch.context() as patch, chromium() as launched:
+        patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "true")
+        yield launched
 
 
 @pytest.fixture
