@@ -21,7 +21,7 @@ from metaserver.reference.taggers import DictionaryTagger, read_dictionary
 from servers import registry
 from servers.models import Entry
 
-# Long enough for the first version to be sent some texts in the published practice phase.
+# Long enough for the first version to be sent some texts.
 SECOND_VERSION_AFTER = 25
 _UPDATED = "ctd-chem"
 
@@ -38,7 +38,7 @@ def send_triage_sets(organizer: User, challenge: Challenge) -> None:
 
 def where_to_see_versions() -> str:
     page = settings.PUBLIC_URL + reverse("server", args=[SLUG, _updated().pk])
-    return f"Quality by version: in {SECOND_VERSION_AFTER} s, {_UPDATED} loses half of its dictionary, at {page}"
+    return f"Versions, for the organizer: in {SECOND_VERSION_AFTER} s, {_UPDATED} loses half its dictionary, at {page}"
 
 
 @contextmanager

@@ -55,7 +55,5 @@ def submit_runs(organizer: User, member: User, challenge: Challenge) -> None:
     test = sets["chemicals-test"]
     earlier = Run(dataset=test, source=Run.Source.IMPORTED, name="winner", origin="An earlier demo")
     save_imported(earlier, _spoilt(test, 0.2, earlier.name), by)
-    tasks.save_task(test.task, {"results_published": True, "allow_new_scores": True}, by)
-    late = Run(dataset=test, source=Run.Source.POST, name="second thoughts", submitted_by=member)
-    save_run(late, _spoilt(test, 0.1, late.name))
+    tasks.save_task(test.task, {"results_published": True}, by)
     work_off()

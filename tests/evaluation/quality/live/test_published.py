@@ -124,14 +124,15 @@ def test_a_page_asks_and_then_saves_what_was_typed(published):
 
 
 def test_a_challenge_file_asks_too(published, tmp_path):
-    (file := tmp_path / "challenge.toml").write_text('slug = "trial"\nname = "Trial"\nminimum_recall = 0\n')
+    task = '[[tasks]]\nslug = "mentions"\nallow_new_scores = true\n'
+    (file := tmp_path / "challenge.toml").write_text('slug = "trial"\nname = "Trial"\nminimum_recall = 0\n' + task)
 
     with pytest.raises(ChallengeFileError, match=r"another minimum recall.*--confirm"):
         apply_file(file)
     assert logged_changes() == []
 
     apply_file(file, confirmed=True)
-    assert len(logged_changes()) == 1
+    assert len(logged_changes()) == 1 and published.challenge.tasks.get().allow_new_scores
 
 
 @pytest.mark.parametrize("period", [{"ends_at": at(10)}, {"starts_at": at(10)}])
