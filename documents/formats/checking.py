@@ -134,7 +134,9 @@ def _fit_within(section: Section, mention: Mention) -> bool:
 def _fit_across(whole: str, starts: list[int], mention: Mention) -> bool:
     """A mention may run into the next section, stand in the wrong passage, or count the bytes of the whole text."""
     stated = layout.shifted(mention.spans, starts[mention.section])
-    for spans in (stated, _in_bytes(whole, stated)) if mention.text else ():
+    if not mention.text:  # nothing shows that it is misplaced, so it can only run on from its own section
+        return layout.in_section(stated, starts)[0] == mention.section and _fits(whole, stated, mention)
+    for spans in (stated, _in_bytes(whole, stated)):
         if _fits(whole, spans, mention):
             layout.place_mention(mention, spans, starts)
             return True

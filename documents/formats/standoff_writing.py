@@ -16,7 +16,9 @@ _ANY_ID = re.compile(_ID.format("[TERMA]"))
 
 def write(collection: Collection) -> dict[str, str]:
     is_bionlp = any(map(_is_bionlp, collection.documents))
-    items = (item for each in collection.documents for item in (*each.mentions, *each.events, *each.relations))
+    items: list[Mention | Relation] = []
+    for each in collection.documents:
+        items += [*each.mentions, *each.relations]
     with_values = {name for item in items for name, value in item.attributes.items() if value != "true"}
     files = {}
     for source in collection.documents:

@@ -88,6 +88,16 @@ def test_identifiers_are_voted_on_by_the_sources_that_give_one():
     assert found.as_mention().attributes == {"sources": "a|b|c|d|e", "votes": "5/5", "other_identifiers": "D001943"}
 
 
+def test_lists_of_identifiers_agree_however_they_are_joined_and_keep_their_spelling():
+    answers = [
+        [said("TNF", "GENE", *each)] for each in (["4313,4318"], ["4313,4318"], ["4318", "4313"], ["p|SUB|V||M"])
+    ]
+
+    [found] = merged(*answers)
+
+    assert (found.identifiers, found.other_identifiers) == (("4313,4318",), ("p|SUB|V||M",))
+
+
 def test_weights_are_by_type():
     answer = [said("cancer"), said("aspirin", "CHEMICAL")]
     expert = Ballot("a", answer, weights={"disease": 0.9, "chemical": 0.4})

@@ -72,6 +72,16 @@ def test_a_text_survives_with_its_mention_in_place(format, before, after):
         assert format in WITHOUT_LINE_BREAKS and warnings
 
 
+@pytest.mark.parametrize("format", sorted(WRITERS.keys() - {"text"}))
+def test_a_mention_may_run_over_the_end_of_the_first_line(format):
+    source = Document("7", split_title("A high\nfever"), [Mention(0, [(2, 12)], "high\nfever", "Sign")])
+
+    document, _ = through(Collection([source]), format)
+
+    [mention] = document.mentions
+    assert " ".join(covered(document)).split() == mention.text.split() == ["high", "fever"]
+
+
 @pytest.mark.parametrize("format", sorted(WRITERS.keys() - WITHOUT_IDENTIFIERS))
 @quick
 @given(field=identifier_fields)

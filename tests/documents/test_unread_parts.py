@@ -1,5 +1,7 @@
 """A reader names what it does not use, or refuses the file."""
 
+import json
+
 import pytest
 
 from documents.formats.loading import load
@@ -52,6 +54,14 @@ def test_bioc_xml_names_elements_and_repeated_infons_that_it_skips():
     )
 
     assert "<annotations> in <passage>" in warnings and "infon 'type'" in warnings
+
+
+def test_bioc_json_names_the_keys_that_it_skips():
+    passage = {"bioctype": "BioCPassage", "offset": 0, "text": "Aspirin", "entities": [[0, 7]]}
+
+    _, warnings = read(json.dumps({"documents": [{"id": "7", "passages": [passage]}], "labels": ["x"]}))
+
+    assert "'labels'" in warnings and "passages.entities" in warnings and "bioctype" not in warnings
 
 
 def record(pmid, title, version=1, rest=""):
