@@ -1,13 +1,14 @@
 import pytest
 from django.test import Client
 
-from challenges import mail, tokens
+from challenges import tokens
 from challenges.models import User
 from curation.access import projects_managed_by, projects_visible_to
 from curation.projects import create_project
 from evaluation.performance.settling import settle_requests
 from tests.metaserver.organizing.helpers import call, logged
 from tests.support.cast import client_of
+from tests.support.mailbox import send_all_queued
 from tests.support.rows import make_occurrence, make_request, mention, observe_until, respond
 
 JSON, PASSWORD = "application/json", "a long enough phrase"
@@ -50,7 +51,7 @@ def test_a_new_address_holds_once_its_mailed_link_is_confirmed(cast, project, ma
     assert logs_in(OLD) and not logs_in(NEW)
 
     assert "Your address is changed" in member.post(link, follow=True).text
-    mail.send_queued()
+    send_all_queued()
 
     assert logs_in(NEW) and not logs_in(OLD) and NEW in mailbox.to(OLD)[0].get_content()
     assert member.post("/api/v1/account/confirm-address/", key).status_code == 400

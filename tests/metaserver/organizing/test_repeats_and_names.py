@@ -48,11 +48,11 @@ def test_an_upload_that_is_sent_again_is_imported_once(cast):
     assert CorpusImport.objects.count() == 1
 
 
-def test_a_form_that_failed_can_be_sent_again(cast, mailbox, settings):
+def test_a_form_that_failed_can_be_sent_again(cast, mailbox):
     page, values = f"/teams/{cast.entry.server.team_id}/", {"form_id": "1", "email": "new@example.org"}
-    mailbox.takes = lambda line: False
+    mailbox.refusals["new@example.org"] = b"451 try later"
     assert cast.member.post(page, values).status_code == 503
-    mailbox.takes = lambda line: True
+    mailbox.refusals.clear()
 
     cast.member.post(page, values)
     cast.member.post(page, values)
