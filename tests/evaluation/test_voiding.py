@@ -151,6 +151,7 @@ def test_whatever_was_open_is_voided_but_not_what_had_closed_or_a_ping(challenge
     assert discrepancies(entry) == []
 
 
+@pytest.mark.slow
 @settings(max_examples=8, phases=[Phase.generate], suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.text("aaamuldd", min_size=8, max_size=14), st.integers(0, 8 * STEP), st.integers(1, 5 * STEP))
 def test_voiding_afterwards_equals_declaring_beforehand_and_can_be_undone(

@@ -1,7 +1,9 @@
+import pytest
 from django.core.management import call_command
 from drf_spectacular.drainage import GENERATOR_STATS
 
 
+@pytest.mark.slow
 def test_the_schema_is_valid_and_free_of_warnings(db, tmp_path):
     GENERATOR_STATS.reset()
 

@@ -79,6 +79,7 @@ def test_what_is_committed_during_a_backup_is_neither_blocked_nor_in_it(transact
     assert Team.objects.count() == 2
 
 
+@pytest.mark.slow
 def test_memory_does_not_follow_the_size_of_the_data(transactional_db, tmp_path):
     entry = make_entry(challenge := make_challenge())
     facts = {"request": make_request(entry, make_occurrence(challenge), 0), "received_at": at(1), "received_clock": 1}

@@ -61,6 +61,7 @@ def under_official_name(ours, name):
         *(f"imt/{name}" for name in ("edge", "generated_300", "interaction_methods_17")),
     ],
 )
+@pytest.mark.slow
 def test_compat_gives_the_official_numbers_and_refusals(oracles, command, case):
     runs = expected(oracles / case)["runs"]
     assert runs

@@ -200,6 +200,7 @@ def readable_reports(seen):
     return {(each.dataset.slug, "run" if each.run_id else "live") for each in opened}
 
 
+@pytest.mark.slow
 def test_during_the_challenge_nothing_depends_on_the_blinded_gold(challenge):
     assert [status for status, _ in challenge.said] == [202] * 3
     assert Report.objects.filter(dataset=challenge.sets["diseases"], entry=challenge.stage.entry).exists()
@@ -210,6 +211,7 @@ def test_during_the_challenge_nothing_depends_on_the_blinded_gold(challenge):
     assert sum(what.startswith("mail") for what in seen) == 3
 
 
+@pytest.mark.slow
 def test_afterwards_only_the_scores_do(challenge):
     challenge.stage.challenge.tasks.update(results_published=True, allow_new_scores=True)
     challenge.stage.challenge.phases.update(published=True)

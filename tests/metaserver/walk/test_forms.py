@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from django.urls import reverse
 
 from tests.metaserver.walk.policy import READERS
@@ -11,6 +12,7 @@ from tests.metaserver.walk.walker import Walker, routes
 _POSTING_FORM = re.compile(r'<form[^>]*(?:method="post"|hx-post).*?</form>', re.DOTALL)
 
 
+@pytest.mark.slow
 def test_every_form_has_an_id_and_every_edit_form_notices_stale_edits():
     walker, faults, edit_forms = Walker(Stage()), [], set()
 

@@ -52,6 +52,7 @@ def test_no_query_string_crashes_a_route(walker):
     assert not faults, "\n".join(faults)
 
 
+@pytest.mark.slow
 def test_no_value_crashes_a_form(walker):
     faults, filled = [], set()
 

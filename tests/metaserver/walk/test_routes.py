@@ -81,6 +81,7 @@ def test_only_a_routes_writers_change_anything(walker):
     assert not faults, "\n".join(faults)
 
 
+@pytest.mark.slow
 def test_an_id_is_refused_under_a_challenge_team_or_request_of_ones_own(walker):
     stage, faults = walker.stage, []
     make_entry(stage.elsewhere, "elsewhere")
@@ -131,6 +132,7 @@ def test_what_a_server_does_in_a_blind_phase_changes_nothing_that_a_rival_or_a_v
     assert [each for each, text in look().items() if text != before[each]] == [asked[-1]]
 
 
+@pytest.mark.slow
 def test_the_gold_changes_nothing_that_a_team_sees(walker):
     """A span alone has no value to search for: its words are in the text that the team was sent."""
     readable = [route for route in routes() if "member" in READERS.get(route.name, ()) and "slug" in route.parameters]

@@ -77,6 +77,7 @@ def test_ranked_servers_share_at_least_half_of_the_most_that_any_was_sent(sent):
     assert choices[0].documents == choices[-1].documents and bool(choices[0].unranked) == bool(choices[-1].unranked)
 
 
+@pytest.mark.slow
 def test_scores_are_provisional_until_every_request_of_the_ended_phase_is_in_them(live, monkeypatch):
     organizer = live.cast.organizer
 

@@ -132,6 +132,7 @@ def check_pair(scores, analyses):
         assert sum(vote.wrong for vote in votes if vote.in_gold == (verdict == "fn")) == both
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", SCORERS)
 @given(data=st.data(), random=st.randoms(use_true_random=True))
 def test_generated_runs(kind, data, random):

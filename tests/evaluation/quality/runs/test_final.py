@@ -146,6 +146,7 @@ def test_a_servers_run_is_not_refused_for_a_repeat_nor_wrong_in_a_type_that_the_
     assert [(row["run"], row["value"]) for row in table] == [("lookup", 1), ("rival", 0)]
 
 
+@pytest.mark.slow
 def test_until_it_is_published_a_team_learns_nothing_from_its_score(contest, mailbox):
     id = submit(contest.member, 30, 20)["id"]
     work_off()
