@@ -52,6 +52,7 @@ def test_pages_read_only_open_requests_and_those_in_part_of_an_hour(contest):
 def test_every_page_opens_before_there_is_anything_to_show(cast):
     publish(cast)
     bare = make_challenge("bare")
+    bare.organizers.set(cast.challenge.organizers.all())
     bare.phases.update(published=True)
 
     assert {cast.organizer.get(path).status_code for path in pages(cast)} == {200}
