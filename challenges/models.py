@@ -1,4 +1,4 @@
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, ClassVar
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -104,6 +104,15 @@ class Phase(models.Model):
     @classmethod
     def unclosed(cls, at: datetime) -> "models.QuerySet[Phase]":
         return cls.objects.filter(Q(ends_at=None) | Q(ends_at__gt=at))
+
+    def find_blind_overlaps(self) -> list[tuple[datetime, datetime]]:
+        """The periods that it shares with blind phases. An outage in one is a result of those too."""
+        blind = self.challenge.phases.filter(published=False).exclude(pk=self.pk).order_by("starts_at", "pk")
+        never = datetime.max.replace(tzinfo=UTC)
+        shared = [
+            (max(each.starts_at, self.starts_at), min(each.ends_at or never, self.ends_at or never)) for each in blind
+        ]
+        return [(start, end) for start, end in shared if start < end]
 
 
 class Task(models.Model):

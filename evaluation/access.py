@@ -14,7 +14,7 @@ from challenges.access import (
     published_challenges,
 )
 from challenges.models import Challenge, Phase, User
-from evaluation.performance.reliability import FOREVER, Span
+from evaluation.performance.reliability import Span
 from evaluation.quality.live.reading import Sight
 from servers.access import entries_visible_to
 from servers.models import Entry
@@ -60,7 +60,8 @@ class Reader:
 
     def hidden_time(self, phase: Phase | None) -> list[Span]:
         """The time whose outages are left out when the reader compares the servers of this phase."""
-        return find_blind_overlaps(phase) if phase and phase.published and not self.organizes else []
+        shared = phase.find_blind_overlaps() if phase and phase.published and not self.organizes else []
+        return [Span(*each) for each in shared]
 
     def quality(self) -> Sight:
         return Sight(self.challenge, self.user, self.organizes)
@@ -80,14 +81,6 @@ class Reader:
         for phase in self.challenge.phases.filter(published=True):
             took_part |= _took_part(phase)
         return _listed(self.challenge.entries.filter(took_part))
-
-
-def find_blind_overlaps(phase: Phase) -> list[Span]:
-    """The time that a phase shares with blind ones. An outage in it is a result of those too."""
-    blind = phase.challenge.phases.filter(published=False).exclude(pk=phase.pk).order_by("starts_at", "pk")
-    ends_at = phase.ends_at or FOREVER
-    shared = (Span(max(each.starts_at, phase.starts_at), min(each.ends_at or FOREVER, ends_at)) for each in blind)
-    return [span for span in shared if span.starts_at < span.ends_at]
 
 
 def _listed(entries: QuerySet[Entry]) -> QuerySet[Entry]:

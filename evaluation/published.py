@@ -10,7 +10,6 @@ from django.utils import timezone
 from challenges.audit import Actor, NeedsConfirmation, record
 from challenges.models import Challenge, Phase
 from documents.models import Dataset
-from evaluation.access import find_blind_overlaps
 from evaluation.quality.answer_key import measure_of, scoring_digest
 from evaluation.quality.live.parts import Syllabus
 
@@ -83,7 +82,7 @@ def _read_inputs_of_phase(phase: Phase, sent: list[Dataset], now: datetime) -> I
     name, challenge = f"The phase {phase.slug}", phase.challenge
     starts_at, ends_at = min(phase.starts_at, now), min(phase.ends_at or now, now)
     gaps = challenge.declared_gaps.filter(withdrawn_at=None, starts_at__lt=ends_at, ends_at__gt=starts_at)
-    hidden = [(start, min(end, now)) for start, end in find_blind_overlaps(phase) if start < now]
+    hidden = [(start, min(end, now)) for start, end in phase.find_blind_overlaps() if start < now]
     return {
         f"{name} will cover another period, which changes its servers, outages and availability.": [starts_at, ends_at],
         f"{name} will show other outages, since those that it shares with a blind phase are hidden.": hidden,

@@ -1,9 +1,11 @@
+from typing import Any
+
 from django.db import migrations
 
 from documents.fingerprints import compute_fingerprint
 
 
-def fill_fingerprints(apps, schema_editor):
+def fill_fingerprints(apps: Any, schema_editor: Any) -> None:
     Document, CorpusMember = (apps.get_model("documents", name) for name in ("Document", "CorpusMember"))
     ids = sorted(set(CorpusMember.objects.values_list("document", flat=True)))
     for start in range(0, len(ids), 500):

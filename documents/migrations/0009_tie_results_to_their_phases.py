@@ -1,12 +1,13 @@
 """Give phases back the texts and the period that an earlier release let an organizer take from them."""
 
 from datetime import timedelta
+from typing import Any
 
 from django.db import migrations
 from django.db.models import Max
 
 
-def keep_replaced_texts(apps, schema_editor):
+def keep_replaced_texts(apps: Any, schema_editor: Any) -> None:
     Dataset, Occurrence = apps.get_model("documents", "Dataset"), apps.get_model("scheduler", "Occurrence")
     for dataset in list(Dataset.objects.select_related("task")):
         occurrences = Occurrence.objects.filter(phase__challenge=dataset.task.challenge_id, window__isnull=False)
@@ -25,7 +26,7 @@ def keep_replaced_texts(apps, schema_editor):
             )
 
 
-def restore_periods(apps, schema_editor):
+def restore_periods(apps: Any, schema_editor: Any) -> None:
     Phase, Request = apps.get_model("challenges", "Phase"), apps.get_model("scheduler", "Request")
     for phase in Phase.objects.exclude(ends_at=None):
         # A few requests always follow an end that was set to the present.

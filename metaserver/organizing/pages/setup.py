@@ -19,7 +19,6 @@ from challenges.models import Challenge, Phase
 from challenges.submissions import refusals_on, submitted
 from challenges.zones import zone_choices
 from documents.models import CorpusImport
-from evaluation.access import find_blind_overlaps
 from metaserver.organizing import corpora, imports, organizers, setup, tasks
 from metaserver.organizing.pages.common import SHORT_NAME, Form, announcing, organized
 from metaserver.organizing.pages.fields import DurationField, InstantField
@@ -96,7 +95,7 @@ def overview(request: SignedInRequest, slug: str) -> HttpResponse:
         "challenge": challenge,
         "now": timezone.now(),
         "phases": [(phase, PHASE_KINDS[Phase.Kind(phase.kind)]) for phase in challenge.phases.order_by("starts_at")],
-        "overlapped": [phase for phase in challenge.phases.filter(published=True) if find_blind_overlaps(phase)],
+        "overlapped": [phase for phase in challenge.phases.filter(published=True) if phase.find_blind_overlaps()],
         "tasks": challenge.tasks.order_by("pk"),
         "doubts": [doubt for task in challenge.tasks.order_by("pk") for doubt in tasks.doubts_about(task)],
         "datasets": corpora.datasets_of(challenge).order_by("slug"),
