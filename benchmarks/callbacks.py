@@ -12,7 +12,7 @@ import uvloop
 
 from benchmarks.bench import SET_UPS, Bench, heading, installed, row
 from benchmarks.fleet import callback_target, mentions, post, running_fleet
-from scheduler.bodies import pack
+from scheduler.results.body_compression import pack
 from tests.support.installation import http, wait_for
 
 SERVERS, ROUNDS = 15, 3
@@ -22,9 +22,9 @@ DOCUMENT = "99100001"
 _OPEN_REQUESTS = """
 from datetime import timedelta
 from django.utils import timezone
-from scheduler.bulk import insert_rows
+from common.bulk_writes import insert_rows
 from scheduler.models import Request, Window
-from scheduler.timing import Stamp
+from scheduler.runtime.clock import Stamp
 from servers.models import Entry
 entries, now, window = list(Entry.objects.order_by("pk")), Stamp.now(), Window.objects.get()
 times = dict(starts_at=now.at, opens_at=now.at, ends_at=now.at)

@@ -8,14 +8,14 @@ from django.db import connection
 
 from challenges.audit import on_page
 from challenges.models import User
-from curation import rounds
+from curation.annotations.rules import Place
+from curation.annotations.store import Change, annotation_at, write, writing_to
+from curation.batches import batches
 from curation.jobs import RUNNER, queue
 from curation.models import Annotation, Project, ProjectJob, Sense, Sheet, Tally, Workspace
-from curation.rules import Place
-from curation.walking import batches
-from curation.writing import Change, annotation_at, write, writing_to
-from documents.formats.model import Collection, Document, title_and_abstract
-from documents.importing import import_corpus
+from curation.rounds import control
+from documents.corpus_import import import_corpus
+from textmining.model import Collection, Document, title_and_abstract
 
 NAMES, MENTIONS, WORDS = 200_000, 9, 200
 CLASSES = ("CHEMICAL", "DISEASE", "GENE")
@@ -52,7 +52,7 @@ def fill(size: int) -> Workspace:
     field = str(project.extra_fields.create(name="Identifier", identifier=True).pk)
     for user in users:
         project.annotators.create(email=user.email)
-    workspace, other = rounds.start_round(project, by).workspaces.all()
+    workspace, other = control.start_round(project, by).workspaces.all()
     for batch in batches(project):
         changes = [Change(each.position, done=True) for each in batch if each.position % 10 != 9]
         for change in changes:

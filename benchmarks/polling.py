@@ -9,11 +9,11 @@ from ipaddress import ip_network
 import uvloop
 
 from benchmarks.bench import heading, row
-from documents.providers import ServedText
-from servers.client import ServerClient
-from servers.conversation import Conversation
-from servers.protocols.base import Target
 from tests.support.direct_servers import PubAnnotator
+from textmining.http.client import ServerClient
+from textmining.protocols.base import Target
+from textmining.protocols.sync_exchange import Conversation
+from textmining.providers import ServedText
 
 REQUESTS = 100
 SHORTEST, LONGEST = 0.02, 0.2

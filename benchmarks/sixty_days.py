@@ -11,12 +11,12 @@ from benchmarks.fleet import MENTIONS, mentions
 from challenges.models import Challenge
 from documents.models import Document
 from evaluation.models import Outage, RollUp
-from evaluation.performance.content import Content
 from evaluation.performance.rollups import stored
-from evaluation.performance.totals import Totals
-from scheduler.bodies import pack
-from scheduler.load_plan import load_mark
 from scheduler.models import Incident, Window
+from scheduler.results.body_compression import pack
+from textmining.measurement.content import Content
+from textmining.measurement.load_plan import load_mark
+from textmining.measurement.totals import Totals
 
 DAYS = 60
 _CONTENT = Content(1000, 1, [MENTIONS], {"CHEMICAL": MENTIONS // 2, "DISEASE": MENTIONS // 2})

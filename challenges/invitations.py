@@ -8,10 +8,10 @@ from django.db.models import QuerySet
 from django.urls import reverse
 from django.utils import timezone
 
+from challenges.api_tokens import digest
 from challenges.audit import on_page, record
 from challenges.models import Challenge, Invitation, Participation, Team, User
-from challenges.names import find_by_name
-from challenges.tokens import digest
+from common.names import find_by_name
 
 VALID_FOR = timedelta(days=14)
 

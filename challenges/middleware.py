@@ -8,9 +8,10 @@ from django.utils.cache import add_never_cache_headers
 from django.utils.deprecation import MiddlewareMixin
 from django_htmx.http import HttpResponseClientRefresh
 
-from challenges import mail, zones
+from challenges import mail
 from challenges.audit import NeedsConfirmation
-from challenges.rates import RateLimited
+from challenges.rate_limits import RateLimited
+from common import time_zones
 
 View = Callable[[HttpRequest], HttpResponse]
 # Charts and the API's page set styles inline. No script is ever inline.
@@ -24,7 +25,7 @@ def page_defaults(get_response: View) -> View:
     def middleware(request: HttpRequest) -> HttpResponse:
         # A thread would otherwise keep the zone of the last challenge that it showed.
         timezone.deactivate()
-        with zones.reading(request):
+        with time_zones.reading(request):
             response = get_response(request)
         signed_out = response.get("Location", "").startswith(resolve_url(settings.LOGIN_URL))
         if signed_out and request.headers.get("HX-Request"):

@@ -14,11 +14,11 @@ from django.utils.deprecation import MiddlewareMixin
 from django.utils.http import url_has_allowed_host_and_scheme
 from django_htmx.http import HttpResponseClientRefresh
 
-from challenges import rates
+from challenges import rate_limits
 
 V = TypeVar("V", bound=Callable[..., HttpResponse])
 FORM_ID = "form_id"
-_ONCE = rates.Rate("posts of one form", 1, 86_400)
+_ONCE = rate_limits.Rate("posts of one form", 1, 86_400)
 _COUNTED_AS = "repeated_posts.key"
 
 
@@ -30,15 +30,15 @@ class RepeatedPosts(MiddlewareMixin):
         files = [(file.name, file.size) for name in request.FILES for file in request.FILES.getlist(name)]
         key = (request.path, list(request.POST.lists()), files)
         try:
-            rates.spend(_ONCE, key)
-        except rates.RateLimited:
+            rate_limits.spend(_ONCE, key)
+        except rate_limits.RateLimited:
             return _answer_repeat(request)
         request.META[_COUNTED_AS] = key
         return None
 
     def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
         if response.status_code >= 400 and _COUNTED_AS in request.META:
-            rates.forget(_ONCE, request.META.pop(_COUNTED_AS))  # it failed, so it may be sent again
+            rate_limits.forget(_ONCE, request.META.pop(_COUNTED_AS))  # it failed, so it may be sent again
         return response
 
 

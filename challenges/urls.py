@@ -1,11 +1,11 @@
 from django.urls import include, path
 
-from challenges import views
+from challenges.views import home
 
 urlpatterns = [
-    path("", views.home, {"shortcut": True}, name="home"),
-    path("challenges/", views.home, name="challenges"),
-    path("invitations/<str:token>/", views.accept_invitation, name="invitation"),
+    path("", home.home, {"shortcut": True}, name="home"),
+    path("challenges/", home.home, name="challenges"),
+    path("invitations/<str:token>/", home.accept_invitation, name="invitation"),
     path("", include("challenges.accounts.urls")),
     path("", include("challenges.membership.urls")),
 ]

@@ -9,24 +9,24 @@ import msgspec
 from django.utils import timezone
 
 from challenges.models import User
-from consensus import offers
+from consensus import available_servers
 from consensus.access import has_open_gold
 from consensus.limits import MAX_MENTIONS, SLOW_AFTER
-from consensus.merging import comparison
-from consensus.merging.ballots import METHODS, Merged, Rule
-from consensus.merging.merge import candidates, is_located, type_key
-from consensus.merging.systems import Mentions, System, ballots_on, merge_all, tally
 from consensus.models import Ask, Inquiry
-from consensus.precision import measured_weights
-from documents.formats.model import Document, Label, Mention, Section
+from consensus.weights import measured_weights
+from documents.collections import document_of
 from documents.gold import entity_type
-from documents.stored import document_of
-from scheduler.annotations import predictions_of
-from scheduler.limits import LOST_AFTER
 from scheduler.models import Outcome, Request, Response
-from servers.causes import OUR_FAULTS, Cause
+from scheduler.results.annotations import predictions_of
 from servers.models import ServerVersion
-from servers.protocols.base import is_entity_type
+from textmining.consensus import comparison
+from textmining.consensus.ballots import METHODS, Merged, Rule
+from textmining.consensus.merge import candidates, is_located, type_key
+from textmining.consensus.systems import Mentions, System, ballots_on, merge_all, tally
+from textmining.http.causes import OUR_FAULTS, Cause
+from textmining.measurement.limits import LOST_AFTER
+from textmining.model import Document, Label, Mention, Section
+from textmining.protocols.base import is_entity_type
 
 WAITING, SLOW, ANSWERED, FAILED, NOT_ASKED = STATES = ("waiting", "slow", "answered", "failed", "not_asked")
 _OUR_FAILURE = "The metaserver could not complete this request. The fault is ours"
@@ -96,7 +96,7 @@ class Findings:
         predictions = predictions_of([each for each in requests if each.pk in arrivals])
         self.answers = []
         for ask in asks:
-            types = offers.asked_types(ask.version, inquiry.types)
+            types = available_servers.asked_types(ask.version, inquiry.types)
             if ask.request and ask.request.pk in predictions:
                 answer = Answer(ask.name, ask.version, types, ANSWERED, seconds=ask.request.response_time)
                 if answer.seconds is None and ask.request.sent_at:

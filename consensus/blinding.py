@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from documents.fingerprints import keep_letters
-from documents.formats.model import Section
 from documents.models import Corpus, CorpusMember, Dataset
-from documents.providers import ServedText, served_text
+from textmining.model import Section
+from textmining.providers import ServedText, served_text
 
 # Letters and digits. Fewer, as in "No abstract available" or a stock phrase, identify nothing.
 PASSAGE = 80

@@ -8,21 +8,21 @@ from django.utils.http import content_disposition_header
 from django.utils.text import capfirst, slugify
 from msgspec.structs import replace
 
-from challenges import rates
+from challenges import rate_limits
 from challenges.models import User
 from consensus.answers import ANSWERED, Findings
 from consensus.limits import MAX_PAIRS, SILVER_DOWNLOADS
-from consensus.merging import summaries
-from consensus.merging.ballots import MACHINE_MADE, ORIGIN, SOURCES
-from consensus.merging.files import note_of, provenance
 from consensus.models import Silver
-from consensus.silver.reading import silver_collection
-from documents.formats import writing
-from documents.formats.model import Collection, FormatError
-from documents.formats.writing import Written
+from consensus.silver.results import silver_collection
+from textmining.consensus import summaries
+from textmining.consensus.ballots import MACHINE_MADE, ORIGIN, SOURCES
+from textmining.consensus.files import note_of, provenance
+from textmining.formats import writer
+from textmining.formats.writer import Written
+from textmining.model import Collection, FormatError
 
 LEXICON, COOCCURRENCES = "lexicon", "cooccurrences"
-FORMATS = (*writing.WRITERS, LEXICON, COOCCURRENCES)
+FORMATS = (*writer.WRITERS, LEXICON, COOCCURRENCES)
 
 
 def inquiry_file(findings: Findings, format: str, server: str = "") -> HttpResponse:
@@ -60,10 +60,10 @@ def silver_file(user: User, silver: Silver, format: str, pair: str = "") -> Http
     types = pair.split(",") if pair else []
     if types and (format != COOCCURRENCES or len(types) != 2):
         raise ValidationError({"pair": "Name two types with a comma between them, and only for cooccurrences."})
-    rates.spend(SILVER_DOWNLOADS, user.pk)
+    rate_limits.spend(SILVER_DOWNLOADS, user.pk)
     written = _written(silver_collection(silver), format, types)
     name = f"{silver.dataset.slug}-silver-{silver.pk}-{MACHINE_MADE}"
-    if format in writing.WRITERS:
+    if format in writer.WRITERS:
         written = written.with_notice(name, note_of(silver.provenance))
     return _response(written, name, format)
 
@@ -71,9 +71,9 @@ def silver_file(user: User, silver: Silver, format: str, pair: str = "") -> Http
 def _written(collection: Collection, format: str, types: Sequence[str] = ()) -> Written:
     if format not in FORMATS:
         raise ValidationError({"to": f"Choose one of: {', '.join(FORMATS)}."})
-    if format in writing.WRITERS:
+    if format in writer.WRITERS:
         try:
-            return writing.write(collection, format)
+            return writer.write(collection, format)
         except FormatError as error:
             raise ValidationError({"to": capfirst(error.message)}) from None
     documents, note = collection.documents, note_of(collection.attributes)

@@ -7,10 +7,10 @@ from django import forms
 from challenges.models import User
 from consensus import texts
 from consensus.access import open_datasets
+from consensus.available_servers import Offer
 from consensus.limits import BATCH, MAX_BATCH, MAX_DOCUMENTS, MAX_SERVERS, MAX_SILVER_DOCUMENTS
-from consensus.merging.ballots import BOUNDARIES, METHODS, OVERLAP, UNION, VOTES, Rule
-from consensus.merging.merge import type_key
-from consensus.offers import Offer
+from textmining.consensus.ballots import BOUNDARIES, METHODS, OVERLAP, UNION, VOTES, Rule
+from textmining.consensus.merge import type_key
 
 SOURCES = {"text": "Paste text", "documents": "From a corpus", "pmids": "PubMed ids"}
 

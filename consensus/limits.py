@@ -2,8 +2,8 @@
 
 from datetime import timedelta
 
-from challenges.rates import Rate
-from consensus.merging.comparison import MAX_SYSTEMS
+from challenges.rate_limits import Rate
+from textmining.consensus.comparison import MAX_SYSTEMS
 
 MAX_SERVERS = MAX_SYSTEMS
 MAX_CHARACTERS = 20_000

@@ -3,12 +3,12 @@
 from django.db import models
 from django.db.models import Q
 
-from challenges.long_jobs import LongJob
 from challenges.models import User
-from consensus.merging.ballots import OVERLAP, VOTES, Rule
+from common.long_jobs import LongJob
 from documents.models import AnnotationSet, Corpus, Dataset, Document
 from scheduler.models import Request
 from servers.models import ServerVersion
+from textmining.consensus.ballots import OVERLAP, VOTES, Rule
 
 
 class Inquiry(models.Model):

@@ -8,18 +8,18 @@ import msgspec
 from django.core.exceptions import ValidationError
 from django.utils.text import capfirst
 
-from challenges import rates
+from challenges import rate_limits
 from challenges.models import User
 from consensus.access import blinded_corpora_known_to, has_open_gold, open_datasets
 from consensus.blinding import is_blinded_copy, quotes_blinded
 from consensus.limits import MAX_CHARACTERS, MAX_DOCUMENTS, PUBMED_LOOK_UPS
-from documents.formats import plain
-from documents.formats.model import FormatError, Section, title_and_abstract
-from documents.formats.syntax import require_storable, shown
+from documents import eutils
 from documents.models import CorpusMember, Dataset, Document
-from documents.pmids import read_pmids
-from documents.providers import PUBMED, served_text
-from servers import eutils
+from textmining.formats import plain
+from textmining.formats.pmid_lists import read_pmids
+from textmining.formats.syntax import require_storable, shown
+from textmining.model import FormatError, Section, title_and_abstract
+from textmining.providers import PUBMED, served_text
 
 PASTED_NAME = "text"
 # A longer first line is a paragraph, and no title.
@@ -93,7 +93,7 @@ def of_pmids(user: User, listed: str) -> Texts:
         members = CorpusMember.objects.filter(corpus__in=corpora, document__source_id__in=pmids)
         held = {each.document.source_id: _text_of(each.document) for each in members.select_related("document")}
         if absent := [pmid for pmid in pmids if pmid not in held]:
-            rates.spend(PUBMED_LOOK_UPS, "all")
+            rate_limits.spend(PUBMED_LOOK_UPS, "all")
             held |= {each.id: Text(each.id, each.sections) for each in eutils.look_up(absent)}
     except FormatError as error:
         raise ValidationError({"pmids": capfirst(str(error))}) from None

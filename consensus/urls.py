@@ -1,13 +1,12 @@
 from django.urls import path
 
-from consensus import views
-from consensus.silver import views as silver
+from consensus.views import annotate, silver
 
 urlpatterns = [
-    path("annotate/", views.annotate, name="annotate"),
-    path("annotate/<int:inquiry_id>/", views.inquiry, name="inquiry"),
-    path("annotate/<int:inquiry_id>/download/", views.download, name="inquiry-download"),
-    path("annotate/<int:inquiry_id>/delete/", views.delete, name="delete-inquiry"),
+    path("annotate/", annotate.annotate, name="annotate"),
+    path("annotate/<int:inquiry_id>/", annotate.inquiry, name="inquiry"),
+    path("annotate/<int:inquiry_id>/download/", annotate.download, name="inquiry-download"),
+    path("annotate/<int:inquiry_id>/delete/", annotate.delete, name="delete-inquiry"),
     path("silver/", silver.silver_corpora, name="silver-corpora"),
     path("silver/<int:silver_id>/", silver.silver, name="silver"),
     path("silver/<int:silver_id>/download/", silver.download, name="silver-download"),

@@ -1,4 +1,4 @@
-"""Queueing a project's long work, and the sweep that starts it. `curation.work` carries it out."""
+"""Queueing a project's long work, and the sweep that starts it. `curation.job_process` carries it out."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,11 +9,11 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from challenges.audit import Actor
-from challenges.long_jobs import Lease, LeaseLost, Runner, fail
+from common.long_jobs import Lease, LeaseLost, Runner, fail
 from curation.models import CorpusPart, Project, ProjectJob, Round
-from scheduler.sweeps import breathe
+from scheduler.locks import breathe
 
-RUNNER = Runner(ProjectJob, "curation.work.carry_out")
+RUNNER = Runner(ProjectJob, "curation.job_process.carry_out")
 MAX_WARNINGS = 100
 
 

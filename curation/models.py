@@ -3,10 +3,10 @@
 from django.core.validators import RegexValidator
 from django.db import models
 
-from challenges.long_jobs import LongJob
 from challenges.models import Invitation, Task, User
-from curation.editing.models import Operation, OperationStep  # noqa: F401 (so that Django finds them)
-from curation.rules import Place, Rules
+from common.long_jobs import LongJob
+from curation.annotations.rules import Place, Rules
+from curation.editor.models import Operation, OperationStep  # noqa: F401 (so that Django finds them)
 from documents.models import AnnotationSet, Corpus, Dataset, Document
 
 
@@ -221,7 +221,7 @@ class Origin(models.TextChoices):
 
 
 class Annotation(Stretch):
-    """Written only by `curation.writing`, which keeps the tallies and terms."""
+    """Written only by `curation.annotations.store`, which keeps the tallies and terms."""
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="annotations", db_index=False)
     entity_class = models.ForeignKey(EntityClass, models.RESTRICT, related_name="+", db_index=False)

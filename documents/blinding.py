@@ -10,11 +10,11 @@ from django.utils import timezone
 
 from challenges.access import challenges_entered_by, organizes
 from challenges.models import Phase, User
-from challenges.rates import Rate
+from challenges.rate_limits import Rate
 from documents.fingerprints import are_alike
-from documents.formats.model import type_key
 from documents.gold import LABELS, class_counts, entity_type
 from documents.models import Corpus, CorpusMember, Dataset, Document
+from textmining.model import type_key
 
 # Each new score says something about the gold, and many exact ones would spell it out.
 NEW_SCORE_PLACES = 3

@@ -10,12 +10,12 @@ from django.db import transaction
 
 from challenges.audit import Actor, record
 from challenges.models import Challenge, Task
-from challenges.names import find_by_name
-from documents.formats import model
-from documents.formats.model import Collection, type_key
-from documents.importing import Imported, import_corpus
+from common.names import find_by_name
+from documents.collections import collection_of
+from documents.corpus_import import Imported, import_corpus
 from documents.models import AnnotationSet, Corpus, Dataset, Markup
-from documents.stored import collection_of
+from textmining import model
+from textmining.model import Collection, type_key
 
 CLASS, LABELS = "class", "(labels of documents)"
 MAX_DOCUMENTS_NAMED = 50

@@ -3,10 +3,10 @@ from django.db import models
 from django.utils import timezone
 
 from challenges.audit import Actor, record
-from challenges.long_jobs import LongJob
 from challenges.models import Phase, Task, User
-from documents.formats.model import Section
-from documents.providers import PROVIDERS, ServedText, served_text
+from common.long_jobs import LongJob
+from textmining.model import Section
+from textmining.providers import PROVIDERS, ServedText, served_text
 
 
 class Document(models.Model):
@@ -67,7 +67,7 @@ class AnnotationSet(models.Model):
 
 
 class Markup(models.Model):
-    """One document's annotations in one set, in the shape of `documents.formats.model`."""
+    """One document's annotations in one set, in the shape of `textmining.model`."""
 
     annotation_set = models.ForeignKey(AnnotationSet, models.CASCADE, related_name="markups", db_index=False)
     document = models.ForeignKey(Document, models.PROTECT, related_name="+")

@@ -1,8 +1,8 @@
 from collections.abc import Iterable
 
-from challenges.chunks import chunks
+from common.chunks import chunks
 from documents.models import Document
-from documents.providers import ServedText, sample_named
+from textmining.providers import ServedText, sample_named
 
 
 def served_texts(provider: str, ids: Iterable[str]) -> dict[str, ServedText]:

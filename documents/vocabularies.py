@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from django.db import transaction
 
-from documents.formats.sources import File, Upload
 from documents.models import Vocabulary
+from textmining.formats.sources import File, Upload
 
 PART_BYTES = 256 * 1024
 

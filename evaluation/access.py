@@ -14,10 +14,10 @@ from challenges.access import (
     published_challenges,
 )
 from challenges.models import Challenge, Phase, User
-from evaluation.performance.reliability import Span
-from evaluation.quality.live.reading import Sight
+from evaluation.live.visible_scores import Sight
 from servers.access import entries_visible_to
 from servers.models import Entry
+from textmining.measurement.reliability import Span
 
 
 @dataclass(frozen=True)

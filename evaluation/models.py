@@ -3,11 +3,11 @@
 from django.db import models
 
 from challenges.models import Phase
-from evaluation.quality.live import models as live  # noqa: F401
-from evaluation.quality.queued import models as queued  # noqa: F401
-from evaluation.quality.reports import models as reports  # noqa: F401
-from evaluation.quality.runs import models as runs  # noqa: F401
-from evaluation.quality.trials import models as trials  # noqa: F401
+from evaluation.live import models as live  # noqa: F401
+from evaluation.queue_runs import models as queued  # noqa: F401
+from evaluation.reports import models as reports  # noqa: F401
+from evaluation.runs import models as runs  # noqa: F401
+from evaluation.trials import models as trials  # noqa: F401
 from scheduler.models import Gap
 from servers.models import Entry
 

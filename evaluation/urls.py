@@ -1,16 +1,16 @@
 from django.urls import include, path
 
-from evaluation.views import conduct, dashboards, exports, quality, rankings, results, run_uploads, runs
+from evaluation.views import dashboards, exports, quality, rankings, results, run_uploads, runs, server_panels
 
 urlpatterns = [
     path("", dashboards.dashboard, name="dashboard"),
     path("teams/<int:team_id>/", dashboards.team_dashboard, name="team-dashboard"),
     path("servers/<int:entry_id>/response-times/", dashboards.response_times, name="entry-response-times"),
-    path("servers/<int:entry_id>/caching/", conduct.caching, name="entry-caching"),
+    path("servers/<int:entry_id>/caching/", server_panels.caching, name="entry-caching"),
     path("servers/<int:entry_id>/quality/", quality.quality, name="entry-quality"),
-    path("servers/<int:entry_id>/load/", conduct.load, name="entry-load"),
-    path("", include("evaluation.quality.tasks.views")),
-    path("", include("evaluation.quality.trials.views")),
+    path("servers/<int:entry_id>/load/", server_panels.load, name="entry-load"),
+    path("", include("evaluation.views.tasks")),
+    path("", include("evaluation.views.trials")),
     path("leaderboard/", results.participants_leaderboard, name="leaderboard"),
     path("overview/", results.overview, name="overview"),
     path("export/", exports.export, name="download-export"),
@@ -25,5 +25,5 @@ urlpatterns = [
     path("corpora/<slug:corpus_slug>/ranking/", rankings.ranking, name="ranking"),
     path("corpora/<slug:corpus_slug>/rescore/", rankings.rescore, name="rescore"),
     path("rankings/", rankings.rankings, name="rankings"),
-    path("", include("evaluation.quality.reports.urls")),
+    path("", include("evaluation.reports.urls")),
 ]

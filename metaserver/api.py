@@ -11,7 +11,7 @@ MODULES: list[str] = [
     # challenges
     "challenges.api.accounts",
     "challenges.api.teams",
-    "metaserver.accounts.api",
+    "organizer.api.accounts",
     # documents
     # servers
     "servers.api.servers",
@@ -26,26 +26,26 @@ MODULES: list[str] = [
     "evaluation.api.results",
     "evaluation.api.quality",
     "evaluation.api.runs",
-    "evaluation.quality.tasks.api",
-    "evaluation.quality.reports.api",
-    "evaluation.quality.trials.api",
+    "evaluation.api.tasks",
+    "evaluation.api.reports",
+    "evaluation.api.trials",
     # consensus
-    "consensus.api.inquiries",
+    "consensus.api.queries",
     "consensus.api.silver",
     # curation
     "curation.api.projects",
     "curation.api.setup",
     "curation.api.rounds",
     "curation.api.quality",
-    "curation.editing.api",
+    "curation.api.editor",
     # organizers
-    "metaserver.organizing.api.setup",
-    "metaserver.organizing.api.tasks",
-    "metaserver.organizing.api.corpora",
-    "metaserver.organizing.api.windows",
-    "metaserver.organizing.api.admissions",
-    "metaserver.organizing.api.periods",
-    "metaserver.organizing.api.audit",
+    "organizer.api.setup",
+    "organizer.api.tasks",
+    "organizer.api.corpora",
+    "organizer.api.windows",
+    "organizer.api.admissions",
+    "organizer.api.periods",
+    "organizer.api.audit",
 ]
 
 

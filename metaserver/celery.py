@@ -12,8 +12,8 @@ from django.db import Error as DatabaseError
 from django.db import close_old_connections, connection
 
 from metaserver import jobs
-from metaserver.turns import unless_running
-from scheduler.health import pulse
+from metaserver.ops.locks import unless_running
+from scheduler.runtime.health import pulse
 
 logger = logging.getLogger(__name__)
 STALE_MESSAGE_AFTER = 5

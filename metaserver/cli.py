@@ -6,7 +6,7 @@ from importlib import import_module
 
 import click
 
-from metaserver.supervision import end_with_parent
+from metaserver.ops.supervisor import end_with_parent
 
 # Each command's module in metaserver.commands. Its function has the command's name, with underscores.
 COMMANDS = {

@@ -8,26 +8,26 @@ from typing import NamedTuple, NoReturn
 from django.db import close_old_connections, connection
 
 from challenges import mail
-from consensus.inquiries import delete_expired
-from consensus.silver.deleting import remove_discarded
-from consensus.silver.gathering import tend_silver
-from curation.editing.operations import finish_left_operations
+from consensus.queries import delete_expired
+from consensus.silver.deletion import remove_discarded
+from consensus.silver.requests import tend_silver
+from curation.editor.operations import finish_left_operations
 from curation.jobs import tend_projects
-from evaluation.alerts import send_alerts
+from evaluation.live.sweep import follow_quality
+from evaluation.performance.alerts import send_alerts
+from evaluation.performance.finalizer import settle_requests
 from evaluation.performance.outages import track_outages
 from evaluation.performance.recount.sweep import carry_on_recounts
-from evaluation.performance.settling import settle_requests
-from evaluation.quality.live.sweep import follow_quality
-from evaluation.quality.queued.sweep import make_queue_runs
-from evaluation.quality.runs.sweep import tend_runs
-from metaserver.organizing.imports import tend_imports
-from scheduler.canaries import examine_canaries
-from scheduler.health import pulse
-from scheduler.incidents import review
-from scheduler.planning import plan_windows
-from scheduler.queues.ending import end_queues
-from scheduler.queues.notices import mail_failures
-from scheduler.retention import remove_old_bodies
+from evaluation.queue_runs.sweep import make_queue_runs
+from evaluation.runs.sweep import tend_runs
+from organizer.imports import tend_imports
+from scheduler.planning.planner import plan_windows
+from scheduler.queues.completion import end_queues
+from scheduler.queues.failure_mail import mail_failures
+from scheduler.results.canaries import examine_canaries
+from scheduler.results.incidents import review
+from scheduler.results.retention import remove_old_bodies
+from scheduler.runtime.health import pulse
 
 logger = logging.getLogger(__name__)
 

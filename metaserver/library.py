@@ -6,13 +6,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from consensus.merging.ballots import OVERLAP, VOTES, WEIGHTED, Rule
-from consensus.merging.files import merge_collections, names_of
-from consensus.merging.summaries import cooccurrences, lexicon
-from documents.formats import READERS, writing
-from documents.formats.built import checked
-from documents.formats.corpus import load_annotated
-from documents.formats.model import (
+from textmining.consensus.ballots import OVERLAP, VOTES, WEIGHTED, Rule
+from textmining.consensus.files import merge_collections, names_of
+from textmining.consensus.summaries import cooccurrences, lexicon
+from textmining.formats import READERS, writer
+from textmining.formats.corpus import load_annotated
+from textmining.formats.sources import Upload
+from textmining.formats.type_checks import checked
+from textmining.model import (
     Collection,
     Document,
     Equivalence,
@@ -26,13 +27,12 @@ from documents.formats.model import (
     Section,
     title_and_abstract,
 )
-from documents.formats.sources import Upload
-from evaluation.scoring.files import Annotations, Vocabularies, read_vocabulary, score_files
-from evaluation.scoring.options import OptionError, options_for
-from evaluation.scoring.overlaps import near_misses
-from evaluation.scoring.reports import score_data
-from evaluation.scoring.resampling import bootstrap, paired_test, rank
-from evaluation.scoring.results import Rejected, Score
+from textmining.scoring.bootstrap import bootstrap, paired_test, rank
+from textmining.scoring.files import Annotations, Vocabularies, read_vocabulary, score_files
+from textmining.scoring.json_output import score_data
+from textmining.scoring.options import OptionError, options_for
+from textmining.scoring.overlaps import near_misses
+from textmining.scoring.results import Rejected, Score
 
 __all__ = [
     "READABLE",
@@ -67,7 +67,7 @@ __all__ = [
     "write",
 ]
 
-READABLE, WRITABLE = tuple(READERS), tuple(writing.WRITERS)
+READABLE, WRITABLE = tuple(READERS), tuple(writer.WRITERS)
 FilePath = str | PathLike[str]
 Annotated = FilePath | Collection | Iterable[Document]
 
@@ -91,7 +91,7 @@ def write(documents: Collection | Iterable[Document], path: FilePath, format: st
 
     Raises FormatError. Whatever the format cannot hold is returned, and each kind of loss is a FormatWarning.
     """
-    written = writing.write(checked(documents), format.lower())
+    written = writer.write(checked(documents), format.lower())
     written.save(Path(path))
     for problem in written.problems:
         warnings.warn(str(problem), FormatWarning, stacklevel=2)

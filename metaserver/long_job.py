@@ -10,7 +10,7 @@ if __name__ == "__main__":
     os.environ["DJANGO_SETTINGS_MODULE"] = "metaserver.settings"
     django.setup()
 
-    from challenges.long_jobs import Runner
+    from common.long_jobs import Runner
 
     model, work, job_id, attempt = sys.argv[1:]
     Runner(apps.get_model(model), work).run(int(job_id), int(attempt))

@@ -11,7 +11,7 @@ from django.core.exceptions import ImproperlyConfigured
 
 from metaserver import environment
 from metaserver.environment import read_setting
-from metaserver.monitoring import logs
+from metaserver.ops.monitoring import logs
 
 PACKAGE_DIR = Path(__file__).resolve().parent
 DATA_DIR = environment.data_dir()
@@ -138,12 +138,12 @@ INSTALLED_APPS = [
     "metaserver",
 ]
 MIDDLEWARE = [
-    "metaserver.proxies.real_client",
+    "metaserver.ops.proxies.real_client",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "metaserver.monitoring.logs.log_requests",
+    "metaserver.ops.monitoring.logs.log_requests",
     "challenges.middleware.page_defaults",
-    "scheduler.misdirected.stray_callbacks",
+    "scheduler.middleware.stray_callbacks",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -170,7 +170,11 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
             ],
-            "builtins": [f"challenges.templatetags.{name}" for name in ("figures", "form_ids", "navigation")],
+            "builtins": [
+                "common.templatetags.figures",
+                "challenges.templatetags.form_ids",
+                "challenges.templatetags.navigation",
+            ],
         },
     }
 ]
@@ -186,12 +190,12 @@ LOGIN_REDIRECT_URL = "home"
 PASSWORD_RESET_TIMEOUT = 86_400
 ACCOUNT_ADAPTER = "challenges.accounts.adapter.Adapter"
 ACCOUNT_FORMS = {
-    "login": "challenges.accounts.forms.LoginForm",
-    "signup": "challenges.accounts.forms.SignUpForm",
-    "reset_password": "challenges.accounts.forms.ResetRequestForm",
-    "reset_password_from_key": "challenges.accounts.forms.ResetForm",
-    "change_password": "challenges.accounts.forms.PasswordChangeForm",
-    "set_password": "challenges.accounts.forms.FirstPasswordForm",
+    "login": "challenges.forms.accounts.LoginForm",
+    "signup": "challenges.forms.accounts.SignUpForm",
+    "reset_password": "challenges.forms.accounts.ResetRequestForm",
+    "reset_password_from_key": "challenges.forms.accounts.ResetForm",
+    "change_password": "challenges.forms.accounts.PasswordChangeForm",
+    "set_password": "challenges.forms.accounts.FirstPasswordForm",
 }
 ACCOUNT_USER_MODEL_USERNAME_FIELD = None
 ACCOUNT_LOGIN_METHODS = {"email"}

@@ -1,17 +1,17 @@
 from django.urls import include, path
 
-from metaserver.monitoring.views import health, metrics
+from metaserver.ops.monitoring.views import health, metrics
 
 urlpatterns = [
     path("healthz", health, name="health"),
     path("metrics", metrics, name="metrics"),
     path("api/v1/", include("metaserver.api")),
     path("", include("challenges.urls")),
-    path("", include("metaserver.accounts.pages")),
-    path("", include("metaserver.organizing.pages.urls")),
+    path("", include("organizer.views.accounts")),
+    path("", include("organizer.urls")),
     path("", include("consensus.urls")),
-    path("", include("curation.pages.urls")),
-    path("", include("curation.editing.page")),
+    path("", include("curation.urls")),
+    path("", include("curation.views.editor")),
     *(
         path("challenges/<slug:slug>/", include(f"{package}.urls"))
         for package in ("servers", "scheduler", "evaluation")

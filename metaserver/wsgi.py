@@ -2,7 +2,7 @@ import os
 
 from django.core.wsgi import get_wsgi_application
 
-from metaserver.request_queue import RequestQueue
+from metaserver.ops.request_queue import RequestQueue
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "metaserver.settings")
 application = RequestQueue(get_wsgi_application())

@@ -4,9 +4,9 @@ from django.utils import timezone
 
 from challenges.access import challenges_visible_to, open_challenge
 from challenges.models import User
-from scheduler.limits import CLAIM_AHEAD
 from scheduler.models import Incident, Request
 from servers.access import entries_visible_to
+from textmining.measurement.limits import CLAIM_AHEAD
 
 
 def incidents_visible_to(user: User) -> QuerySet[Incident]:

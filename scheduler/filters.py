@@ -6,11 +6,11 @@ import django_filters as filters
 from django import forms
 from django.db.models import Q, QuerySet
 
-from challenges.periods import EdgeFilter, PeriodForm
-from documents.providers import PROVIDERS
+from common.periods import EdgeFilter, PeriodForm
 from scheduler.models import Incident, Outcome, Request
-from servers.causes import Cause
 from servers.filters import IdFilter
+from textmining.http.causes import Cause
+from textmining.providers import PROVIDERS
 
 OPEN = "open"
 

@@ -11,15 +11,15 @@ from django.db.models import Q
 
 from challenges.models import Challenge, Phase
 from documents.models import Dataset, Document
-from documents.providers import PROVIDERS
-from scheduler.bodies import unpack
-from scheduler.load_plan import PATTERNS
 from scheduler.queues.models import Queue as Queue
-from scheduler.recurrence import check_cron
-from servers.causes import OUR_FAULTS, Cause
+from scheduler.results.body_compression import unpack
 from servers.models import Entry, Server, ServerVersion
-from servers.protocols import is_direct
-from servers.protocols.direct import parts_in
+from textmining.http.causes import OUR_FAULTS, Cause
+from textmining.measurement.load_plan import PATTERNS
+from textmining.measurement.recurrence import check_cron
+from textmining.protocols import is_direct
+from textmining.protocols.direct import parts_in
+from textmining.providers import PROVIDERS
 
 MAX_RATE = 500
 MAX_BATCH = 1000

@@ -1,13 +1,13 @@
 from django.urls import include, path
 
-from scheduler import views
+from scheduler.views import requests
 
 urlpatterns = [
-    path("queues/", include("scheduler.queues.pages")),
-    path("incidents/", views.incident_log, name="incident-log"),
-    path("servers/<int:entry_id>/ping/", views.ping, name="ping"),
-    path("servers/<int:entry_id>/requests/", views.request_list, name="server-requests"),
-    path("requests/<int:request_id>/resend/", views.resend, name="resend"),
-    path("requests/<int:request_id>/", views.request_detail, name="request"),
-    path("requests/<int:request_id>/responses/<int:response_id>/", views.response_body, name="response-body"),
+    path("queues/", include("scheduler.views.queues")),
+    path("incidents/", requests.incident_log, name="incident-log"),
+    path("servers/<int:entry_id>/ping/", requests.ping, name="ping"),
+    path("servers/<int:entry_id>/requests/", requests.request_list, name="server-requests"),
+    path("requests/<int:request_id>/resend/", requests.resend, name="resend"),
+    path("requests/<int:request_id>/", requests.request_detail, name="request"),
+    path("requests/<int:request_id>/responses/<int:response_id>/", requests.response_body, name="response-body"),
 ]

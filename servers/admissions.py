@@ -12,7 +12,7 @@ from django.utils import timezone
 from challenges import mail
 from challenges.audit import Actor, record
 from challenges.models import Challenge, Participation
-from challenges.names import filter_by_name
+from common.names import filter_by_name
 from servers.history import record_event
 from servers.models import EntityType, Entry, Server
 from servers.registry import require_free_url

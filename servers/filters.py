@@ -1,7 +1,7 @@
 import django_filters as filters
 from django import forms
 
-from challenges.names import filter_by_name
+from common.names import filter_by_name
 from servers.models import Entry
 
 

@@ -6,15 +6,15 @@ from django import forms
 from django.utils.text import capfirst
 
 from challenges.models import Team
-from challenges.stale_edits import EditForm
-from documents.formats.model import FormatError
-from documents.formats.syntax import parse_json
+from common.stale_edits import EditForm
 from servers import registry
 from servers.models import Server
-from servers.protocols import PROTOCOLS, bioc, is_direct, pubannotation
-from servers.protocols.base import TASK_TYPES
-from servers.protocols.becalm.offsets import CONVENTIONS
-from servers.protocols.becalm.responses import FORMATS
+from textmining.formats.syntax import parse_json
+from textmining.model import FormatError
+from textmining.protocols import PROTOCOLS, bioc, is_direct, pubannotation
+from textmining.protocols.base import TASK_TYPES
+from textmining.protocols.becalm.offsets import CONVENTIONS
+from textmining.protocols.becalm.responses import FORMATS
 
 _DECLARED = ("types", "proposed_types", "formats")
 _OF_CALLBACKS = ("formats", "custom_parameters", "offsets")

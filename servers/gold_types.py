@@ -6,12 +6,12 @@ from functools import cached_property
 
 from challenges.models import Task
 from documents.blinding import is_hidden_from
-from documents.formats.model import type_key
 from documents.gold import LABELS, class_counts, entity_type, type_map_of
 from documents.models import Dataset
 from servers.models import Entry
-from servers.protocols import scoring_kinds
-from servers.protocols.base import UNKNOWN_TYPE, type_name
+from textmining.model import type_key
+from textmining.protocols import scoring_kinds
+from textmining.protocols.base import UNKNOWN_TYPE, type_name
 
 _KINDS_WITH_TYPES = (Task.Kind.MENTIONS, Task.Kind.CONCEPTS)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from challenges import audit
 from servers.models import Entry, Server, ServerVersion
-from servers.protocols.becalm.offsets import CONVENTIONS
+from textmining.protocols.becalm.offsets import CONVENTIONS
 
 _KEYS = "server keys"
 _LABELS = {

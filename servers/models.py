@@ -7,12 +7,12 @@ from django.db import models
 from django.utils.text import capfirst
 
 from challenges.models import AuditEvent, Challenge, Team
-from documents.formats.model import FormatError
-from documents.formats.syntax import require_storable
-from servers.addresses import fault_of_url
-from servers.protocols import PROTOCOLS
-from servers.protocols.base import Target
-from servers.protocols.becalm.offsets import CONVENTIONS
+from textmining.formats.syntax import require_storable
+from textmining.http.addresses import fault_of_url
+from textmining.model import FormatError
+from textmining.protocols import PROTOCOLS
+from textmining.protocols.base import Target
+from textmining.protocols.becalm.offsets import CONVENTIONS
 
 MAX_CUSTOM_PARAMETERS = 16_384
 validate_key = RegexValidator(r"\A[\w.~-]+\Z", "Use only letters, digits and . _ ~ - since a key travels in a URL.")

@@ -9,14 +9,14 @@ from django.db.models import Max, Q
 
 from challenges import audit
 from challenges.models import Challenge, Team
-from challenges.names import filter_by_name
+from common.names import filter_by_name
 from servers import keys
-from servers.addresses import canonical_url
 from servers.history import record_event
 from servers.models import EntityType, Entry, Server, ServerVersion, validate_type_name
-from servers.protocols import PROTOCOLS, bioc, fault_of_types, is_direct
-from servers.protocols.base import BUILT_IN_TYPES, TASK_TYPES, type_name
-from servers.protocols.becalm.responses import FORMATS
+from textmining.http.addresses import canonical_url
+from textmining.protocols import PROTOCOLS, bioc, fault_of_types, is_direct
+from textmining.protocols.base import BUILT_IN_TYPES, TASK_TYPES, type_name
+from textmining.protocols.becalm.responses import FORMATS
 
 MANDATORY = ("name", "institution", "administrator", "email", "language")
 RECOMMENDED = ("licence", "third_party", "machine", "references")

@@ -12,11 +12,11 @@ from django.db import connection, transaction
 from django.test import TransactionTestCase
 from hypothesis import settings
 
-from tests.support.cast import make_cast
 from tests.support.databases import postgres_database, sqlite_template
 from tests.support.fleet import ScriptedServer
 from tests.support.installation import Installation
 from tests.support.mailbox import Mailbox
+from tests.support.people import make_cast
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"  # data that may not be copied into the project
 

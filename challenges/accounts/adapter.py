@@ -10,7 +10,7 @@ from django.shortcuts import redirect
 from django.template.loader import render_to_string
 from django.urls import reverse
 
-from challenges import mail, rates
+from challenges import mail, rate_limits
 from challenges.accounts import limits
 from challenges.models import User
 
@@ -44,14 +44,14 @@ class Adapter(DefaultAccountAdapter):
         return False  # scripts have the REST API
 
     def authenticate(self, request: HttpRequest, **credentials: Any) -> User | None:
-        network, email = rates.client_network(request), credentials["email"].lower()
+        network, email = rate_limits.client_network(request), credentials["email"].lower()
         # Counted before the slow check of the password, so that a refusal is quick and parallel guesses count.
-        rates.spend(limits.LOGINS_FROM_A_NETWORK, network)
-        rates.spend(limits.WRONG_PASSWORDS, (network, email))
-        rates.spend(limits.LOGINS_TO_AN_ACCOUNT, email)
+        rate_limits.spend(limits.LOGINS_FROM_A_NETWORK, network)
+        rate_limits.spend(limits.WRONG_PASSWORDS, (network, email))
+        rate_limits.spend(limits.LOGINS_TO_AN_ACCOUNT, email)
         user: User | None = super().authenticate(request, **credentials)
         if user:
-            rates.forget(limits.WRONG_PASSWORDS, (network, email))
+            rate_limits.forget(limits.WRONG_PASSWORDS, (network, email))
         return user
 
     def respond_user_inactive(self, request: HttpRequest, user: User) -> HttpResponse:
@@ -66,7 +66,7 @@ class Adapter(DefaultAccountAdapter):
 
     def send_mail(self, template_prefix: str, email: str, context: dict[str, Any]) -> None:
         """A template's first line is the subject."""
-        rates.spend(limits.ACCOUNT_MAILS, email.lower())
+        rate_limits.spend(limits.ACCOUNT_MAILS, email.lower())
         template = f"{template_prefix.removesuffix('_signup')}.txt"
         subject, _, body = render_to_string(template, context | {"site": settings.PUBLIC_URL}).partition("\n")
         mail.send_or_fail(email, subject, body.strip())

@@ -1,6 +1,6 @@
 """The rates at which accounts may be used. docs/accounts.md states them."""
 
-from challenges.rates import Rate
+from challenges.rate_limits import Rate
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 

@@ -16,10 +16,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from challenges import mail, tokens
-from challenges.accounts import forms
+from challenges import api_tokens, mail
 from challenges.accounts.adapter import is_open_for_sign_up
 from challenges.api.base import Visible, user_of, valid
+from challenges.forms import accounts
 from challenges.models import ApiToken, User
 
 
@@ -89,7 +89,7 @@ class SignUp(Anonymous):
         if not is_open_for_sign_up():
             raise PermissionDenied("Accounts are made by invitation. Ask the organizers for a link.")
         given = valid(CredentialsSerializer, request)
-        form = forms.SignUpForm({"email": given["email"]} | _twice(given["password"]))
+        form = accounts.SignUpForm({"email": given["email"]} | _twice(given["password"]))
         _check(form)
         user, _ = form.try_save(request._request)
         if user:
@@ -112,11 +112,11 @@ class LogIn(Anonymous):
     def post(self, request: Request) -> Response:
         """Make a token. This takes the password, so that a stolen token cannot make another."""
         given = valid(LoginSerializer, request)
-        form = forms.LoginForm({"username": given["email"], "password": given["password"]}, request=request._request)
+        form = accounts.LoginForm({"username": given["email"], "password": given["password"]}, request=request._request)
         _check(form)
         if not EmailAddress.objects.filter(user=form.user, verified=True):
             raise PermissionDenied("Verify your address first. Logging in on the site sends the link again.")
-        token, secret = tokens.make_token(form.user, given["name"])
+        token, secret = api_tokens.make_token(form.user, given["name"])
         return Response({"id": token.pk, "token": secret}, status=201)
 
 
@@ -126,7 +126,7 @@ class RequestReset(Anonymous):
         """Mail a link that sets a new password. The reply is the same if the address has no account."""
         if not mail.is_set_up():
             raise PermissionDenied("This site sends no mail. Ask the organizers for a recovery link.")
-        _check(form := forms.ResetRequestForm(valid(AddressSerializer, request)))
+        _check(form := accounts.ResetRequestForm(valid(AddressSerializer, request)))
         form.save(request._request)
         return Response(status=202)
 
@@ -139,7 +139,7 @@ class Reset(Anonymous):
         user, _, key = given["key"].partition("-")
         if len(user) > 12 or not (holder := UserTokenForm({"uidb36": user, "key": key})).is_valid():
             raise ValidationError({"key": ["This key is used, expired or mistyped."]})
-        _check(form := forms.ResetForm(_twice(given["password"]), user=holder.reset_user))
+        _check(form := accounts.ResetForm(_twice(given["password"]), user=holder.reset_user))
         form.save()
         return Response(status=204)
 
@@ -150,7 +150,7 @@ class ChangePassword(APIView):
         """Change your password. Tokens keep working, and other browsers are logged out."""
         given, user = valid(PasswordChangeSerializer, request), user_of(request)
         data = {"oldpassword": given["current_password"]} | _twice(given["password"])
-        _check(form := forms.PasswordChangeForm(user=user, data=data))
+        _check(form := accounts.PasswordChangeForm(user=user, data=data))
         form.save()
         if request.auth is None:
             update_session_auth_hash(request._request, user)

@@ -10,17 +10,17 @@ from rest_framework import authentication, exceptions, filters, pagination
 from rest_framework.fields import get_error_detail
 from rest_framework.response import Response
 
-from challenges import mail, tokens
+from challenges import api_tokens, mail
 from challenges.audit import NeedsConfirmation
 from challenges.models import ApiToken, User
-from challenges.rates import RateLimited
+from challenges.rate_limits import RateLimited
 
 
 class BearerAuthentication(authentication.TokenAuthentication):
     keyword = "Bearer"
 
     def authenticate_credentials(self, key: str) -> tuple[User, ApiToken]:
-        if token := tokens.recognise(key):
+        if token := api_tokens.recognise(key):
             return token.user, token
         raise exceptions.AuthenticationFailed("This token is unknown or revoked.")
 

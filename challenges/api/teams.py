@@ -10,11 +10,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from challenges import audit, invitations
+from challenges import audit, invitations, teams
 from challenges.access import challenges_organized_by, challenges_to_join, open_challenge
 from challenges.api.accounts import AddressSerializer
 from challenges.api.base import Visible, user_of, valid
-from challenges.membership import teams
 from challenges.models import Challenge, Invitation, Participation, Team, User
 
 

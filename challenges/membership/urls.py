@@ -1,14 +1,14 @@
 from django.urls import path
 
-from challenges.membership import views
+from challenges.views import teams
 
 urlpatterns = [
-    path("teams/new/", views.new_team, name="new-team"),
-    path("teams/<int:team_id>/", views.team_page, name="team"),
-    path("teams/<int:team_id>/rename/", views.rename, name="rename-team"),
-    path("teams/<int:team_id>/members/<int:user_id>/remove/", views.remove_member, name="remove-member"),
-    path("teams/<int:team_id>/invitations/<int:invitation_id>/revoke/", views.revoke_invitation, name="uninvite"),
-    path("teams/<int:team_id>/challenges/<slug:slug>/withdraw/", views.withdraw, name="withdraw-team"),
-    path("challenges/<slug:slug>/join/", views.join, name="join"),
-    path("challenges/<slug:slug>/invite/", views.invite_team, name="invite-team"),
+    path("teams/new/", teams.new_team, name="new-team"),
+    path("teams/<int:team_id>/", teams.team_page, name="team"),
+    path("teams/<int:team_id>/rename/", teams.rename, name="rename-team"),
+    path("teams/<int:team_id>/members/<int:user_id>/remove/", teams.remove_member, name="remove-member"),
+    path("teams/<int:team_id>/invitations/<int:invitation_id>/revoke/", teams.revoke_invitation, name="uninvite"),
+    path("teams/<int:team_id>/challenges/<slug:slug>/withdraw/", teams.withdraw, name="withdraw-team"),
+    path("challenges/<slug:slug>/join/", teams.join, name="join"),
+    path("challenges/<slug:slug>/invite/", teams.invite_team, name="invite-team"),
 ]

@@ -9,7 +9,7 @@ from challenges import mail
 from challenges.access import organizes
 from challenges.accounts.adapter import is_open_for_sign_up
 from challenges.models import Challenge, Team, User
-from challenges.zones import shown_zone
+from common.time_zones import shown_zone
 
 register = template.Library()
 register.simple_tag(shown_zone)

@@ -12,12 +12,13 @@ from rest_framework.response import Response
 
 from challenges.api.base import Strict, TooLarge, Visible, user_of, valid
 from challenges.models import User
-from challenges.uploads import is_too_large
-from curation import access, corpora, jobs, projects, removing, sources
+from common.uploads import is_too_large
+from curation import access, jobs
 from curation.api.common import PROJECT, WITHOUT_PUT, InProject, ProjectJobSerializer
 from curation.models import Project, ProjectJob
-from curation.reading import FORMATS
-from documents.providers import PROVIDERS
+from curation.projects import corpus, deletion, setup, sources
+from curation.projects.corpus_files import FORMATS
+from textmining.providers import PROVIDERS
 
 
 class ProjectSerializer(Strict, serializers.ModelSerializer[Project]):
@@ -53,7 +54,7 @@ class Projects(Visible, generics.ListAPIView[Project]):
         """Create a project, which you then manage."""
         if not access.may_create_projects(user_of(request)):
             raise PermissionDenied("Only an organizer can create a project.")
-        project = projects.create_project(valid(ProjectSerializer, request), user_of(request))
+        project = setup.create_project(valid(ProjectSerializer, request), user_of(request))
         return Response(ProjectSerializer(project).data, status=201)
 
 
@@ -66,10 +67,10 @@ class OneProject(InProject, generics.RetrieveUpdateDestroyAPIView[Project]):
         return self.project
 
     def perform_update(self, serializer: Any) -> None:
-        projects.update_project(self.project, serializer.validated_data)
+        setup.update_project(self.project, serializer.validated_data)
 
     def perform_destroy(self, instance: Project) -> None:
-        removing.delete_project(instance, self.by)
+        deletion.delete_project(instance, self.by)
 
 
 class Sources(InProject, generics.GenericAPIView[Project]):
@@ -94,13 +95,13 @@ class OfJobs(InProject):
 class AddCorpus(OfJobs, generics.GenericAPIView[ProjectJob]):
     def initial(self, request: Request, *arguments: Any, **named: Any) -> None:
         if is_too_large(request._request):  # first, since a session's CSRF check reads the body
-            raise TooLarge(corpora.too_large())
+            raise TooLarge(corpus.too_large())
         super().initial(request, *arguments, **named)
 
     @extend_schema(request=ProjectCorpusSerializer, responses={202: ProjectJobSerializer})
     def post(self, request: Request, project_id: int) -> Response:
         """Give the project its corpus, from files (as multipart/form-data) or a stored one. Poll the job."""
-        job = corpora.add_corpus(self.project, self.by, **valid(ProjectCorpusSerializer, request))
+        job = corpus.add_corpus(self.project, self.by, **valid(ProjectCorpusSerializer, request))
         return Response(ProjectJobSerializer(job).data, status=202)
 
 

@@ -9,9 +9,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from challenges.api.base import Strict, user_of
-from curation import agreement, disagreements
 from curation.api.common import PROJECT, InProject
 from curation.models import Project
+from curation.rounds import agreement, disagreements
 
 
 class _Options(serializers.Serializer[Any]):

@@ -16,10 +16,12 @@ from rest_framework.response import Response
 from challenges.api.base import Strict, user_of, valid
 from challenges.audit import through_api
 from challenges.models import User
-from curation import access, exporting, publishing, rounds
+from curation import access
 from curation.api.common import PROJECT, InProject, ProjectJobSerializer
 from curation.models import Round
-from curation.voting import VOTES
+from curation.output import exports, gold
+from curation.rounds import control
+from curation.rounds.votes import VOTES
 
 ROUND, WORKSPACE = f"{PROJECT}rounds/<int:round_number>/", "curation/workspaces/<int:workspace_id>/"
 
@@ -51,7 +53,7 @@ class RoundSerializer(serializers.ModelSerializer[Round]):
                 "documents_done": each.documents_done,
                 "annotations": {kind.name: each.counts.get(kind.pk, 0) for kind in classes},
             }
-            for each in rounds.progress_of(user_of(self.context["request"]), round)
+            for each in control.progress_of(user_of(self.context["request"]), round)
         ]
 
 
@@ -91,7 +93,7 @@ class Rounds(OfRounds, generics.ListAPIView[Round]):
     @extend_schema(request=NewRoundSerializer, responses={201: RoundSerializer})
     def post(self, request: Request, project_id: int) -> Response:
         """Start a round. Unless it starts empty, it is `preparing` until a job has filled it."""
-        round = rounds.start_round(self.project, self.by, **valid(NewRoundSerializer, request))
+        round = control.start_round(self.project, self.by, **valid(NewRoundSerializer, request))
         return Response(self.get_serializer(round).data, status=201)
 
 
@@ -101,21 +103,21 @@ class OneRound(OfRounds, generics.RetrieveAPIView[Round]):
     @extend_schema(responses={202: ProjectJobSerializer})
     def delete(self, request: Request, **named: int) -> Response:
         """Discard a round that is not closed."""
-        return Response(ProjectJobSerializer(rounds.discard_round(self.round, self.by)).data, status=202)
+        return Response(ProjectJobSerializer(control.discard_round(self.round, self.by)).data, status=202)
 
 
 class Close(OfRounds, generics.GenericAPIView[Round]):
     @extend_schema(request=None, responses={202: ProjectJobSerializer})
     def post(self, request: Request, **named: int) -> Response:
         """Freeze the round now. The job accepts the suggestions that are left."""
-        return Response(ProjectJobSerializer(rounds.close_round(self.round, self.by)).data, status=202)
+        return Response(ProjectJobSerializer(control.close_round(self.round, self.by)).data, status=202)
 
 
 class Adjudicate(OfRounds, generics.GenericAPIView[Round]):
     @extend_schema(request=AdjudicationSerializer, responses={201: RoundSerializer})
     def post(self, request: Request, **named: int) -> Response:
         """Start an adjudication of a closed round: a new round, filled by vote, which managers can edit."""
-        round = rounds.adjudicate(self.round, self.by, **valid(AdjudicationSerializer, request))
+        round = control.adjudicate(self.round, self.by, **valid(AdjudicationSerializer, request))
         return Response(self.get_serializer(round).data, status=201)
 
 
@@ -125,13 +127,13 @@ class Export(views.APIView):
         return (renderer := self.get_renderers()[0]), renderer.media_type
 
     @extend_schema(
-        parameters=[OpenApiParameter("format", enum=list(exporting.FORMATS), default=exporting.USUAL_FORMAT)],
+        parameters=[OpenApiParameter("format", enum=list(exports.FORMATS), default=exports.USUAL_FORMAT)],
         responses={(200, "*/*"): OpenApiTypes.BINARY},
     )
     def get(self, request: Request, workspace_id: int) -> HttpResponseBase:
         """The workspace's annotations, inline or stand-off."""
         workspace = get_object_or_404(access.workspaces_visible_to(user_of(request)), pk=workspace_id)
-        return exporting.export(workspace, request.query_params.get("format", exporting.USUAL_FORMAT))
+        return exports.export(workspace, request.query_params.get("format", exports.USUAL_FORMAT))
 
 
 class Suggestions(Export):
@@ -139,7 +141,7 @@ class Suggestions(Export):
     def get(self, request: Request, workspace_id: int) -> HttpResponseBase:
         """The suggestions by document; once the round is closed, the automatic annotations."""
         visible = access.workspaces_visible_to(user_of(request))
-        return exporting.suggestions_file(get_object_or_404(visible, pk=workspace_id))
+        return exports.suggestions_file(get_object_or_404(visible, pk=workspace_id))
 
 
 class Publish(views.APIView):
@@ -152,16 +154,16 @@ class Publish(views.APIView):
         if "corpus" in given:
             if set(request.data) - {"challenge", "corpus"}:
                 raise ValidationError({"corpus": "A corpus that exists keeps its documents, so give nothing else."})
-            own = publishing.datasets_for(user, workspace.round.project)
+            own = gold.datasets_for(user, workspace.round.project)
             dataset = next((x for x in own if (x.task.challenge.slug, x.slug) == (challenge, given["corpus"])), None)
             if dataset is None:
                 raise ValidationError({"corpus": "You organize no such corpus whose texts are all in this project."})
-            job = publishing.publish_version(workspace, by, dataset=dataset)
+            job = gold.publish_version(workspace, by, dataset=dataset)
         else:
-            task = publishing.tasks_for(user).filter(challenge__slug=challenge, slug=given.pop("task", "")).first()
+            task = gold.tasks_for(user).filter(challenge__slug=challenge, slug=given.pop("task", "")).first()
             if task is None or "name" not in given:
                 raise ValidationError({"task": "Give a task of mentions or concepts that you organize, and a name."})
-            job = publishing.publish_split(workspace, by, task=task, **given)
+            job = gold.publish_split(workspace, by, task=task, **given)
         return Response(ProjectJobSerializer(job).data, status=202)
 
 

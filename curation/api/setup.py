@@ -11,9 +11,9 @@ from rest_framework.response import Response
 
 from challenges.api.base import Strict, valid
 from challenges.models import User
-from curation import people, projects
 from curation.api.common import PROJECT, WITHOUT_PUT, InProject
 from curation.models import Annotator, EntityClass, ExtraField
+from curation.projects import members, setup
 
 
 class EntityClassSerializer(Strict, serializers.ModelSerializer[EntityClass]):
@@ -64,7 +64,7 @@ class OfScheme(InProject):
         self.store(serializer.instance, serializer.validated_data)
 
     def perform_destroy(self, instance: EntityClass | ExtraField) -> None:
-        projects.delete_unused(instance)
+        setup.delete_unused(instance)
 
 
 class OfClasses(OfScheme):
@@ -74,7 +74,7 @@ class OfClasses(OfScheme):
         return self.project.classes.all()
 
     def store(self, row: EntityClass, values: dict[str, Any]) -> EntityClass:
-        return projects.save_class(self.project, row, values)
+        return setup.save_class(self.project, row, values)
 
 
 class Classes(OfClasses, generics.ListCreateAPIView[EntityClass]):
@@ -94,7 +94,7 @@ class OfFields(OfScheme):
         return self.project.extra_fields.all()
 
     def store(self, row: ExtraField, values: dict[str, Any]) -> ExtraField:
-        return projects.save_field(self.project, row, values)
+        return setup.save_field(self.project, row, values)
 
 
 class Fields(OfFields, generics.ListCreateAPIView[ExtraField]):
@@ -120,7 +120,7 @@ class Annotators(OfAnnotators, generics.ListAPIView[Annotator]):
     @extend_schema(responses={201: InvitedAnnotatorSerializer})
     def post(self, request: Request, project_id: int) -> Response:
         """Invite an annotator, who needs no account yet."""
-        added = people.add_annotator(self.project, valid(AnnotatorSerializer, request)["email"], self.by)
+        added = members.add_annotator(self.project, valid(AnnotatorSerializer, request)["email"], self.by)
         return Response(InvitedAnnotatorSerializer(added).data, status=201)
 
 
@@ -128,7 +128,7 @@ class OneAnnotator(OfAnnotators, generics.DestroyAPIView[Annotator]):
     """Remove an annotator. Their work stays."""
 
     def perform_destroy(self, instance: Annotator) -> None:
-        people.remove_annotator(instance)
+        members.remove_annotator(instance)
 
 
 class OfManagers(InProject):
@@ -142,14 +142,14 @@ class Managers(OfManagers, generics.ListCreateAPIView[User]):
     """The project's managers. Any organizer can be made one."""
 
     def perform_create(self, serializer: Any) -> None:
-        serializer.instance = people.add_manager(self.project, serializer.validated_data["email"])
+        serializer.instance = members.add_manager(self.project, serializer.validated_data["email"])
 
 
 class OneManager(OfManagers, generics.DestroyAPIView[User]):
     """Remove a manager, unless it is the last."""
 
     def perform_destroy(self, instance: User) -> None:
-        people.remove_manager(self.project, instance)
+        members.remove_manager(self.project, instance)
 
 
 urlpatterns = [

@@ -12,23 +12,23 @@ from rest_framework.response import Response
 
 from challenges.access import challenges_organized_by, open_challenge
 from challenges.api.base import user_of
-from evaluation import files
+from common.tables import Column
 from evaluation.access import Reader
-from evaluation.api.shapes import ID, PAGES, PERIOD, PROVIDER, SELECTED, SERVER, Figures, fields, page_of, rows_of
-from evaluation.attention import concerns
-from evaluation.charts import CHARTS, charts_of, marks_of, response_time_over_time, times_over_time
-from evaluation.health import own_health
-from evaluation.leaderboard import totals_of
-from evaluation.measures import measures
+from evaluation.api.schema import ID, PAGES, PERIOD, PROVIDER, SELECTED, SERVER, Figures, fields, page_of, rows_of
+from evaluation.dashboard.charts import CHARTS, charts_of, marks_of, response_time_over_time, times_over_time
+from evaluation.dashboard.own_health import own_health
+from evaluation.dashboard.server_states import states_of
+from evaluation.dashboard.warnings import concerns
+from evaluation.forms.selection import Selection, SelectionForm
+from evaluation.leaderboard import downloads
+from evaluation.leaderboard.measures import measures
+from evaluation.leaderboard.table import totals_of
 from evaluation.performance.metrics import Scope, history, metrics_of
-from evaluation.performance.reliability import length_of
 from evaluation.performance.series import STEPS, totals_over_time
-from evaluation.performance.totals import Totals
-from evaluation.selection import Selection, SelectionForm
-from evaluation.states import states_of
-from evaluation.tables import Column
 from servers.access import open_entry
 from servers.models import Entry
+from textmining.measurement.reliability import length_of
+from textmining.measurement.totals import Totals
 
 MAX_HOURS = 31 * 24
 _TOTALS = measures(list(Totals().figures()))
@@ -74,7 +74,7 @@ class MetricsView(Figures):
         reader, entries, selection = _selected(request, slug)
         metrics = metrics_of(entries, selection.scope, ["times", "lateness"])
         if name := request.query_params.get("chart"):
-            return files.chart_file(charts_of(metrics, selection, [name]), name, reader.challenge, selection)
+            return downloads.chart_file(charts_of(metrics, selection, [name]), name, reader.challenge, selection)
         states = states_of(entries)
         scores = reader.quality().of_entries([each.pk for each in entries], selection.scope.phase, selection.provider)
         rows = [
@@ -229,7 +229,7 @@ class ResponseTimesView(Figures):
         step, sums = times_over_time(entry, request.query_params.get("step", ""))
         if request.query_params.get("format") == "svg":
             chart = response_time_over_time(entry, step, sums)
-            return files.chart_file([chart], chart.name if chart else "", entry.challenge, Selection(Scope()))
+            return downloads.chart_file([chart], chart.name if chart else "", entry.challenge, Selection(Scope()))
         steps = [{"starts_at": starts_at, **totals.figures()} for starts_at, totals in sums.items()]
         return Response({"step": step, "steps": steps, "changes": [mark._asdict() for mark in marks_of(entry)]})
 

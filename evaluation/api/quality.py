@@ -6,9 +6,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from challenges.api.base import user_of
-from evaluation.api.shapes import Figures, fields, rows_of
-from evaluation.measures import measures
-from evaluation.tables import Column
+from common.tables import Column
+from evaluation.api.schema import Figures, fields, rows_of
+from evaluation.leaderboard.measures import measures
 from evaluation.views.quality import quality_of
 from servers.access import open_entry
 

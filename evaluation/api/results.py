@@ -11,17 +11,17 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from challenges.api.base import user_of
-from evaluation import directory, files
+from common.tables import Column
 from evaluation.access import Reader
-from evaluation.api.shapes import ID, PAGES, PERIOD, PROVIDER, SELECTED, SERVER, Figures, fields, page_of, rows_of
-from evaluation.charts import CHARTS, QUALITY_CHART
-from evaluation.export_files import ExportForm
-from evaluation.exports import TABLES
-from evaluation.leaderboard import EXPORTED, leaderboard
-from evaluation.measures import measures
-from evaluation.overview import COLUMNS, Overview
-from evaluation.selection import SelectionForm, ranking_form
-from evaluation.tables import Column
+from evaluation.api.schema import ID, PAGES, PERIOD, PROVIDER, SELECTED, SERVER, Figures, fields, page_of, rows_of
+from evaluation.dashboard.charts import CHARTS, QUALITY_CHART
+from evaluation.forms.export import ExportForm
+from evaluation.forms.selection import SelectionForm, ranking_form
+from evaluation.leaderboard import downloads, server_directory
+from evaluation.leaderboard.csv_exports import TABLES
+from evaluation.leaderboard.measures import measures
+from evaluation.leaderboard.overview import COLUMNS, Overview
+from evaluation.leaderboard.table import EXPORTED, leaderboard
 
 _HEADING = [
     Column("challenge", "Challenge"),
@@ -66,9 +66,9 @@ class LeaderboardView(Figures):
         reader, query = Reader.of(request.user, slug), request.query_params
         board = leaderboard(reader, ranking_form(query, reader).selection(), query.get("sort", ""))
         if format := query.get("format"):
-            return files.leaderboard_file(board, format)
+            return downloads.leaderboard_file(board, format)
         if name := query.get("chart"):
-            return files.leaderboard_chart_file(board, name)
+            return downloads.leaderboard_chart_file(board, name)
         return self.page(board.table()._replace(columns=[ID, *EXPORTED]).records(), board.heading())
 
 
@@ -95,9 +95,9 @@ class OverviewView(Figures):
         reader = Reader.organizing(user, slug)
         overview = Overview(reader, SelectionForm(query, reader.phases(), providers=False).selection())
         if format := query.get("format"):
-            return files.overview_file(overview, format, query.get("table", ""))
+            return downloads.overview_file(overview, format, query.get("table", ""))
         if name := query.get("chart"):
-            return files.chart_file(overview.charts, name, reader.challenge, overview.selection)
+            return downloads.chart_file(overview.charts, name, reader.challenge, overview.selection)
         tables = {name: table.records() for name, table in overview.tables.items()}
         return Response(overview.heading() | tables | {"charts": [chart.name for chart in overview.charts]})
 
@@ -127,12 +127,14 @@ class DirectoryView(Figures):
             OpenApiParameter("type", description="An entity type that it declares."),
             *PAGES,
         ],
-        responses=page_of("ListedServer", [ID, *directory.COLUMNS]),
+        responses=page_of("ListedServer", [ID, *server_directory.COLUMNS]),
     )
     def get(self, request: Request, slug: str) -> Response:
         """The servers of the published phases, as their teams describe them. Open to anybody."""
-        servers = directory.directory(Reader.public(slug).directory())
-        found = directory.search(servers, request.query_params.get("search", ""), request.query_params.get("type", ""))
+        servers = server_directory.directory(Reader.public(slug).directory())
+        found = server_directory.search(
+            servers, request.query_params.get("search", ""), request.query_params.get("type", "")
+        )
         return self.page(found._replace(columns=[ID, *found.columns]).records())
 
 

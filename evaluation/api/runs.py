@@ -15,23 +15,23 @@ from rest_framework.views import APIView
 from challenges.api.base import TooLarge, user_of, valid
 from challenges.api.policies import Pages
 from challenges.audit import through_api
-from challenges.uploads import get_arrival_time, is_too_large
+from common.uploads import get_arrival_time, is_too_large
 from documents.access import open_dataset
-from documents.formats.sources import Upload
-from evaluation.api import run_shapes as shapes
-from evaluation.api.shapes import PAGES, Figures
-from evaluation.quality.reports.access import open_as_organizer
-from evaluation.quality.runs import uploading
-from evaluation.quality.runs.access import Sight, open_challenge_of_runs, open_ranking, open_run, runs_visible_to
-from evaluation.quality.runs.board import Board
-from evaluation.quality.runs.describing import Describer, listed
-from evaluation.quality.runs.models import Run
-from evaluation.quality.runs.reading import MAX_LISTED
-from evaluation.quality.runs.submitting import withdraw_run
-from evaluation.quality.runs.sweep import request_rescoring
-from evaluation.quality.runs.uploading import Purpose, Terms
-from evaluation.ranking_files import ranking_file
-from evaluation.scoring.results import Rejected
+from evaluation.api import run_serializers as shapes
+from evaluation.api.schema import PAGES, Figures
+from evaluation.reports.access import open_as_organizer
+from evaluation.runs import uploads
+from evaluation.runs.access import Sight, open_challenge_of_runs, open_ranking, open_run, runs_visible_to
+from evaluation.runs.descriptions import Describer, listed
+from evaluation.runs.file_checks import MAX_LISTED
+from evaluation.runs.models import Run
+from evaluation.runs.ranking_files import ranking_file
+from evaluation.runs.ranking_table import Board
+from evaluation.runs.submissions import withdraw_run
+from evaluation.runs.sweep import request_rescoring
+from evaluation.runs.uploads import Purpose, Terms
+from textmining.formats.sources import Upload
+from textmining.scoring.results import Rejected
 
 _FILTERS = {"task": "dataset__task__slug", "corpus": "dataset__slug", "team": "team", "source": "source"}
 
@@ -71,8 +71,8 @@ class Withdrawal(APIView):
 
 class TakingFiles(APIView):
     def initial(self, request: Request, *arguments: Any, **named: Any) -> None:
-        if is_too_large(request._request, uploading.max_bytes()):  # first, since a session's CSRF check reads the body
-            raise TooLarge(uploading.too_large())
+        if is_too_large(request._request, uploads.max_bytes()):  # first, since a session's CSRF check reads the body
+            raise TooLarge(uploads.too_large())
         super().initial(request, *arguments, **named)
 
     def handle_exception(self, error: Exception) -> Response:
@@ -100,8 +100,8 @@ class RunUpload(TakingFiles):
                 "refusal": terms.refusal or None,
                 "deadline": task.ends_at if is_final else None,
                 "teams": [{"id": team.pk, "name": team.name, "runs_left": left.get(team)} for team in terms.teams],
-                "max_bytes": uploading.max_bytes(),
-                "formats": uploading.formats_for(task.kind),
+                "max_bytes": uploads.max_bytes(),
+                "formats": uploads.formats_for(task.kind),
             }
         )
 
@@ -110,7 +110,7 @@ class RunUpload(TakingFiles):
         """Upload predictions as multipart/form-data. Faults are listed at once. Poll the run until it has ended."""
         dataset = open_dataset(user := user_of(request), slug, corpus_slug)
         given = self.given(shapes.NewRun)
-        run = uploading.upload_run(user, Terms.on_arrival(user, dataset, get_arrival_time(request)), **given)
+        run = uploads.upload_run(user, Terms.on_arrival(user, dataset, get_arrival_time(request)), **given)
         return _whole(request, run, 202) if run.pk else Response(run.summary)
 
 
@@ -119,7 +119,7 @@ class RunImport(TakingFiles):
     def post(self, request: Request, slug: str, corpus_slug: str) -> Response:
         """For organizers: import an earlier challenge's run. It replaces one of the same name and origin."""
         dataset = open_as_organizer(user := user_of(request), slug, corpus_slug)
-        return _whole(request, uploading.import_run(dataset, through_api(user), **self.given(shapes.ImportedRun)), 202)
+        return _whole(request, uploads.import_run(dataset, through_api(user), **self.given(shapes.ImportedRun)), 202)
 
 
 class RankingView(Figures):

@@ -8,7 +8,7 @@ import msgspec
 from django.db import migrations
 from django.utils import timezone
 
-from scheduler.bodies import unpack
+from scheduler.results.body_compression import unpack
 
 RESULT_KEYS = {"denotations", "tracks"}
 OTHER_KEYS = {"text", "sourceid", "sourcedb", "source_url", "target", "project", "divid", "section", "namespaces"}

@@ -10,15 +10,15 @@ from typing import Any
 from msgspec.structs import replace
 
 from challenges.models import Phase
-from documents.providers import PROVIDERS
 from evaluation.models import ObservedSpan, Outage
-from evaluation.performance.caching import verdicts_of
-from evaluation.performance.loads import load_figures
-from evaluation.performance.reliability import EVER, FOREVER, Downtime, Reliability, Span, summarize
+from evaluation.performance.cache_verdicts import verdicts_of
 from evaluation.performance.rollups import DISTRIBUTIONS, totals_by_provider
-from evaluation.performance.totals import Totals
-from scheduler.canary_rules import Verdict
 from servers.models import Entry
+from textmining.measurement.canaries import Verdict
+from textmining.measurement.reliability import EVER, FOREVER, Downtime, Reliability, Span, summarize
+from textmining.measurement.speed_by_load import load_figures
+from textmining.measurement.totals import Totals
+from textmining.providers import PROVIDERS
 
 
 @dataclass(frozen=True)

@@ -10,14 +10,14 @@ from django.db import transaction
 from django.db.models import Min, QuerySet
 
 from evaluation.models import ObservedSpan, Outage, OutageCursor
-from evaluation.performance.reliability import EVER, FOREVER, Downtime, Span, Tracker
 from evaluation.performance.users_load import UsersLoad
-from scheduler.limits import LONGEST_OPEN, LOST_AFTER
+from scheduler.locks import breathe
 from scheduler.models import Heartbeat, Occurrence, Outcome, Request, Watch
-from scheduler.observation import gap_touching, gaps_since
-from scheduler.sweeps import breathe
-from servers.causes import NEVER_DELIVERED, OUR_FAULTS, Cause
+from scheduler.results.gaps import gap_touching, gaps_since
 from servers.models import Entry
+from textmining.http.causes import NEVER_DELIVERED, OUR_FAULTS, Cause
+from textmining.measurement.limits import LONGEST_OPEN, LOST_AFTER
+from textmining.measurement.reliability import EVER, FOREVER, Downtime, Span, Tracker
 
 PER_SWEEP = 500
 # Between a window's requests, an error in reply to a heartbeat does not count for this long after an answer.

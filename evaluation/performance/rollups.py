@@ -10,16 +10,16 @@ from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Cast
 from msgspec.structs import replace
 
-from challenges.chunks import chunks
 from challenges.models import Phase
+from common.chunks import chunks
 from evaluation.models import RollUp
-from evaluation.performance.content import Content
-from evaluation.performance.histogram import add_counts
-from evaluation.performance.packing import pack, unpack
-from evaluation.performance.reliability import ALL_TIME, Span
-from evaluation.performance.rereading import with_contents
-from evaluation.performance.totals import Totals
+from evaluation.performance.stored_content import with_contents
 from scheduler.models import Outcome, Request
+from textmining.measurement.content import Content
+from textmining.measurement.histogram import add_counts
+from textmining.measurement.packed_counts import pack, unpack
+from textmining.measurement.reliability import ALL_TIME, Span
+from textmining.measurement.totals import Totals
 
 Grain = RollUp.Grain
 Piece = tuple[Grain | None, Span]

@@ -12,9 +12,9 @@ from msgspec.json import Decoder
 
 from evaluation.models import RollUp
 from evaluation.performance.metrics import Scope
-from evaluation.performance.reliability import Span
 from evaluation.performance.rollups import Grain, bucket_of, edge_requests, pieces, roll_ups_of, sum_roll_ups
-from evaluation.performance.totals import Totals
+from textmining.measurement.reliability import Span
+from textmining.measurement.totals import Totals
 
 NOT_RECOUNTED = "not recounted yet"
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)

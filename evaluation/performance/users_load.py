@@ -6,9 +6,9 @@ from functools import cached_property
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from evaluation.performance.reliability import Span
 from scheduler.models import Heartbeat, Outcome, Request
-from servers.causes import Cause
+from textmining.http.causes import Cause
+from textmining.measurement.reliability import Span
 
 # A user's request ends within so long of its planned instant.
 _LONGEST = timedelta(minutes=1)

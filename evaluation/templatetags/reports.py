@@ -2,7 +2,7 @@ from django import template
 from django.urls import reverse
 from django.utils.http import urlencode
 
-from challenges.templatetags.figures import NO_DATA
+from common.templatetags.figures import NO_DATA
 
 register = template.Library()
 

@@ -3,8 +3,8 @@ from collections.abc import Iterator
 from django import template
 
 from challenges.models import Challenge
-from evaluation.quality.runs.access import rankings_visible_to
-from evaluation.tables import Column, Row, Table
+from common.tables import Column, Row, Table
+from evaluation.runs.access import rankings_visible_to
 
 register = template.Library()
 

@@ -15,25 +15,25 @@ from challenges.access import (
     organizes,
     participations_visible_to,
 )
-from documents.providers import PROVIDERS
-from evaluation import files
+from common.tables import Table
 from evaluation.access import Reader
-from evaluation.attention import concerns
-from evaluation.charts import charts_of, response_time_over_time, times_over_time
-from evaluation.health import own_health
-from evaluation.leaderboard import in_order
-from evaluation.measures import MEASURES, measures
+from evaluation.dashboard.charts import charts_of, response_time_over_time, times_over_time
+from evaluation.dashboard.own_health import own_health
+from evaluation.dashboard.server_states import State, states_of
+from evaluation.dashboard.warnings import concerns
+from evaluation.forms.selection import Selection, SelectionForm
+from evaluation.leaderboard import downloads
+from evaluation.leaderboard.measures import MEASURES, measures
+from evaluation.leaderboard.table import in_order
 from evaluation.performance.metrics import Metrics, Scope, metrics_of
-from evaluation.performance.totals import OUTCOMES, Totals
-from evaluation.selection import Selection, SelectionForm
-from evaluation.states import State, states_of
-from evaluation.tables import Table
-from evaluation.views.parts import grid, refreshing, refusing_bad_queries
+from evaluation.views.common import grid, refreshing, refusing_bad_queries
 from scheduler.access import incidents_visible_to
-from scheduler.agenda import agenda
 from scheduler.models import Watch
+from scheduler.planning.agenda import agenda
 from servers.access import open_entry
 from servers.models import Entry
+from textmining.measurement.totals import OUTCOMES, Totals
+from textmining.providers import PROVIDERS
 
 RECENT_INCIDENTS = 8
 _GROUPS = {
@@ -90,7 +90,7 @@ def _described(metrics: Metrics, state: State) -> dict[str, Any]:
 
 def _respond(request: SignedInRequest, template: str, context: dict[str, Any]) -> HttpResponse:
     if name := request.GET.get("chart"):
-        return files.chart_file(context["charts"], name, context["challenge"], context["selection"])
+        return downloads.chart_file(context["charts"], name, context["challenge"], context["selection"])
     return render(request, "evaluation/charts.html" if refreshing(request, "charts") else template, context)
 
 
@@ -127,5 +127,5 @@ def response_times(request: SignedInRequest, slug: str, entry_id: int) -> HttpRe
     step, sums = times_over_time(entry, request.GET.get("step", ""))
     chart = response_time_over_time(entry, step, sums)
     if name := request.GET.get("chart"):
-        return files.chart_file([chart], name, entry.challenge, Selection(Scope()))
+        return downloads.chart_file([chart], name, entry.challenge, Selection(Scope()))
     return render(request, "evaluation/response_times.html", {"chart": chart, "step": step})

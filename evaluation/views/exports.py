@@ -5,7 +5,7 @@ from django.shortcuts import render
 
 from challenges.access import SignedInRequest
 from evaluation.access import Reader
-from evaluation.export_files import ExportForm
+from evaluation.forms.export import ExportForm
 
 
 def export(request: SignedInRequest, slug: str) -> HttpResponseBase:

@@ -7,10 +7,10 @@ from django.shortcuts import render
 
 from challenges.access import SignedInRequest, organizes
 from challenges.models import User
-from evaluation.quality.live.parts import DATASET, PROVIDER, VERSION
-from evaluation.quality.live.reading import Sight
-from evaluation.quality.live.standings import awaits_scoring, is_unfinished
-from evaluation.quality.reports.access import reports_visible_to
+from evaluation.live.parts import DATASET, PROVIDER, VERSION
+from evaluation.live.standings import awaits_scoring, is_unfinished
+from evaluation.live.visible_scores import Sight
+from evaluation.reports.access import reports_visible_to
 from servers.access import open_entry
 from servers.models import Entry
 

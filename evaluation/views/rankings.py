@@ -10,14 +10,14 @@ from django.views.decorators.http import require_POST
 from challenges.access import SignedInRequest, organizes
 from challenges.audit import on_page
 from challenges.models import Task, User
-from evaluation.quality.reports.access import open_as_organizer
-from evaluation.quality.runs.access import Sight, open_ranking, rankings_visible_to, runs_visible_to
-from evaluation.quality.runs.board import Board
-from evaluation.quality.runs.describing import Describer, listed
-from evaluation.quality.runs.models import Run
-from evaluation.quality.runs.sweep import request_rescoring
-from evaluation.ranking_files import ranking_file
-from evaluation.views.parts import refusing_bad_queries
+from evaluation.reports.access import open_as_organizer
+from evaluation.runs.access import Sight, open_ranking, rankings_visible_to, runs_visible_to
+from evaluation.runs.descriptions import Describer, listed
+from evaluation.runs.models import Run
+from evaluation.runs.ranking_files import ranking_file
+from evaluation.runs.ranking_table import Board
+from evaluation.runs.sweep import request_rescoring
+from evaluation.views.common import refusing_bad_queries
 
 OWN_SHOWN = 10
 

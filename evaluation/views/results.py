@@ -7,15 +7,15 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from challenges.access import SignedInRequest
-from evaluation import directory, files
+from common.tables import Column
 from evaluation.access import Reader
-from evaluation.charts import charts_of_board
-from evaluation.leaderboard import QUALITY, RELIABILITY, SPEED, in_order, leaderboard
-from evaluation.measures import measures
-from evaluation.overview import Overview
-from evaluation.selection import SelectionForm, ranking_form
-from evaluation.tables import Column
-from evaluation.views.parts import grid, refreshing, refusing_bad_queries
+from evaluation.dashboard.charts import charts_of_board
+from evaluation.forms.selection import SelectionForm, ranking_form
+from evaluation.leaderboard import downloads, server_directory
+from evaluation.leaderboard.measures import measures
+from evaluation.leaderboard.overview import Overview
+from evaluation.leaderboard.table import QUALITY, RELIABILITY, SPEED, in_order, leaderboard
+from evaluation.views.common import grid, refreshing, refusing_bad_queries
 
 
 def _wants_file(request: HttpRequest) -> bool:
@@ -46,9 +46,9 @@ def _board(request: HttpRequest, reader: Reader, template: str) -> HttpResponse:
         return render(request, template, context, status=400)
     board = leaderboard(reader, selection := form.selection(), sort)
     if format := request.GET.get("format"):
-        return files.leaderboard_file(board, format)
+        return downloads.leaderboard_file(board, format)
     if name := request.GET.get("chart"):
-        return files.leaderboard_chart_file(board, name)
+        return downloads.leaderboard_chart_file(board, name)
     if refreshing(request, "charts"):
         return render(request, "evaluation/charts.html", {"charts": charts_of_board(board)})
     own = set(reader.own_entries().values_list("pk", flat=True))
@@ -81,10 +81,17 @@ def public_results(request: HttpRequest, slug: str) -> HttpResponse:
 @login_not_required
 def public_servers(request: HttpRequest, slug: str) -> HttpResponse:
     reader = Reader.public(slug)
-    everything = directory.directory(reader.directory())
-    found = directory.search(everything, request.GET.get("search", ""), request.GET.get("type", ""))
+    everything = server_directory.directory(reader.directory())
+    found = server_directory.search(everything, request.GET.get("search", ""), request.GET.get("type", ""))
     servers = [
-        (row, [(each.label, each.show(row[each.key])) for each in directory.DETAILS[1:] if row[each.key] is not None])
+        (
+            row,
+            [
+                (each.label, each.show(row[each.key]))
+                for each in server_directory.DETAILS[1:]
+                if row[each.key] is not None
+            ],
+        )
         for row in found.rows
     ]
     types = sorted({name for row in everything.rows for name in row["types"]})
@@ -101,9 +108,9 @@ def overview(request: SignedInRequest, slug: str) -> HttpResponse:
         return render(request, "evaluation/overview.html", context, status=400)
     whole = Overview(reader, selection := form.selection())
     if format := request.GET.get("format"):
-        return files.overview_file(whole, format, request.GET.get("table", ""))
+        return downloads.overview_file(whole, format, request.GET.get("table", ""))
     if name := request.GET.get("chart"):
-        return files.chart_file(whole.charts, name, reader.challenge, selection)
+        return downloads.chart_file(whole.charts, name, reader.challenge, selection)
     charts = {chart.name: chart for chart in whole.charts}
     sections = [
         (whole.tables[table], [chart for name, chart in charts.items() if name.startswith(beginnings)])

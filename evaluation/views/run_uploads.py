@@ -10,20 +10,20 @@ from django_htmx.http import HttpResponseClientRedirect
 
 from challenges.access import SignedInRequest
 from challenges.audit import on_page
-from challenges.rates import RateLimited
+from challenges.rate_limits import RateLimited
 from challenges.repeated_posts import refuse_repeats
-from challenges.submissions import refusals_on, submitted
-from challenges.uploads import FilesField, get_arrival_time, is_too_large
+from common.form_errors import refusals_on, submitted
+from common.uploads import FilesField, get_arrival_time, is_too_large
 from documents import blinding
 from documents.access import open_dataset
-from documents.formats.sources import Upload
 from documents.models import Dataset
-from evaluation.quality.reports.access import open_as_organizer
-from evaluation.quality.runs import uploading
-from evaluation.quality.runs.models import Run
-from evaluation.quality.runs.reading import MAX_LISTED
-from evaluation.quality.runs.uploading import Terms
-from evaluation.scoring.results import Rejected
+from evaluation.reports.access import open_as_organizer
+from evaluation.runs import uploads
+from evaluation.runs.file_checks import MAX_LISTED
+from evaluation.runs.models import Run
+from evaluation.runs.uploads import Terms
+from textmining.formats.sources import Upload
+from textmining.scoring.results import Rejected
 
 _LAYOUTS = {
     "mentions": "PubTator, BioC, BeCalm's JSON or TSV, PubAnnotation, standoff, or rows like 26094, a tab, T:27:37.",
@@ -43,7 +43,7 @@ class _RunForm(forms.Form):
         super().__init__(submitted(request), request.FILES or None, initial=request.GET.dict())
         kind = dataset.task.kind
         self.fields["files"].help_text = f"{_LAYOUTS[kind]} Also as .gz, .zip or .tar.gz."
-        formats = [("", "recognise it"), *((name, name) for name in uploading.formats_for(kind))]
+        formats = [("", "recognise it"), *((name, name) for name in uploads.formats_for(kind))]
         self.fields["format"] = forms.ChoiceField(choices=formats, required=False)
 
     def clean_files(self) -> list[Upload]:
@@ -60,7 +60,7 @@ class _UploadForm(_RunForm):
     def __init__(self, request: SignedInRequest, terms: Terms) -> None:
         super().__init__(request, terms.dataset)
         self.initial["purpose"] = terms.purpose
-        if terms.purpose == uploading.Purpose.FINAL:
+        if terms.purpose == uploads.Purpose.FINAL:
             self.fields["name"].help_text += " The published table shows it."
         if terms.teams[1:]:
             self.fields["team"] = forms.TypedChoiceField(choices=[(t.pk, t.name) for t in terms.teams], coerce=int)
@@ -79,8 +79,8 @@ class _UploadForm(_RunForm):
 @csrf_exempt  # only until the length is checked, since looking for the token reads the whole body
 def new_run(request: SignedInRequest, slug: str, corpus_slug: str, imported: bool = False) -> HttpResponse:
     dataset = (open_as_organizer if imported else open_dataset)(request.user, slug, corpus_slug)
-    if is_too_large(request, uploading.max_bytes()):
-        context = {"challenge": dataset.task.challenge, "refusal": uploading.too_large()}
+    if is_too_large(request, uploads.max_bytes()):
+        context = {"challenge": dataset.task.challenge, "refusal": uploads.too_large()}
         return render(request, "runs/too_large.html", context, status=413)
     return _form_page(request, dataset, imported)
 
@@ -97,9 +97,9 @@ def _form_page(request: SignedInRequest, dataset: Dataset, imported: bool) -> Ht
         "dataset": dataset,
         "terms": None if imported else terms,
         "form": form,
-        "max_bytes": uploading.max_bytes(),
-        "limit": uploading.too_large(),
-        "hourly": uploading.UPLOADS.times,
+        "max_bytes": uploads.max_bytes(),
+        "limit": uploads.too_large(),
+        "hourly": uploads.UPLOADS.times,
         "daily": blinding.NEW_SCORES_OF_ACCOUNT.times,
         "daily_for_all": blinding.NEW_SCORES_OF_SET.times,
     }
@@ -122,5 +122,5 @@ def _form_page(request: SignedInRequest, dataset: Dataset, imported: bool) -> Ht
 
 def _take(request: SignedInRequest, terms: Terms, given: dict[str, Any], imported: bool) -> Run:
     if imported:
-        return uploading.import_run(terms.dataset, on_page(request.user), **given)
-    return uploading.upload_run(request.user, terms, **given, check_only="check" in request.POST)
+        return uploads.import_run(terms.dataset, on_page(request.user), **given)
+    return uploads.upload_run(request.user, terms, **given, check_only="check" in request.POST)

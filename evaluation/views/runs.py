@@ -12,18 +12,18 @@ from django.views.decorators.http import require_POST
 
 from challenges.access import SignedInRequest, open_task, organizes
 from challenges.audit import on_page
-from challenges.long_jobs import State
-from challenges.submissions import refusals_as_messages
-from challenges.uploads import get_arrival_time
+from common.form_errors import refusals_as_messages
+from common.long_jobs import State
+from common.uploads import get_arrival_time
 from documents.access import datasets_visible_to
-from evaluation.quality.reports.access import reports_visible_to
-from evaluation.quality.reports.headline import label_of
-from evaluation.quality.runs.access import Sight, open_challenge_of_runs, open_run, rankings_visible_to, runs_visible_to
-from evaluation.quality.runs.describing import Describer, listed
-from evaluation.quality.runs.models import Run, ScoringJob
-from evaluation.quality.runs.submitting import why_it_stays, withdraw_run
-from evaluation.quality.runs.uploading import Terms
-from evaluation.scoring.scoring import SCORERS
+from evaluation.reports.access import reports_visible_to
+from evaluation.runs.access import Sight, open_challenge_of_runs, open_run, rankings_visible_to, runs_visible_to
+from evaluation.runs.descriptions import Describer, listed
+from evaluation.runs.models import Run, ScoringJob
+from evaluation.runs.submissions import why_it_stays, withdraw_run
+from evaluation.runs.uploads import Terms
+from textmining.analysis.headline import label_of
+from textmining.scoring.pipeline import SCORERS
 
 PAGE_SIZE = 50
 LATEST = 10

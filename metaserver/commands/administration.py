@@ -30,8 +30,8 @@ def invite(email: str) -> None:
 def apply(file: Path, confirm: bool) -> None:
     """Create or update a challenge from a TOML file, all or nothing."""
     load_django()
-    from metaserver.challenge_file.applying import apply_file
-    from metaserver.challenge_file.schema import ChallengeFileError
+    from organizer.challenge_file.loader import apply_file
+    from organizer.challenge_file.schema import ChallengeFileError
 
     try:
         applied = apply_file(file, confirmed=confirm)

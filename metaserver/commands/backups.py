@@ -10,7 +10,7 @@ from typing import IO
 import click
 
 from metaserver import environment
-from metaserver.backups.format import BackupError, is_backup
+from metaserver.ops.backups.format import BackupError, is_backup
 from metaserver.startup import BadInput, exclusively, load_django, migrate, migration_lock
 
 _STANDARD_STREAM = "-"
@@ -21,7 +21,7 @@ _STANDARD_STREAM = "-"
 def backup(file: str) -> None:
     """Write everything stored to FILE, or with - to standard output. The roles may go on running."""
     load_django(migrating=False)
-    from metaserver.backups.saving import save
+    from metaserver.ops.backups.writer import save
 
     os.nice(10)  # it holds no lock, and the timed roles come first
     with _explained(file), _destination(file) as output:
@@ -34,15 +34,15 @@ def backup(file: str) -> None:
 def restore(file: str) -> None:
     """Fill an empty database from the backup FILE, or with - from standard input."""
     load_django(migrating=False)
-    from metaserver.backups import restoring
+    from metaserver.ops.backups import restorer
 
     with _explained(file), _source(file) as source, ExitStack() as locks:
         for name in ("serve", "gateway", "dispatcher"):
             locks.enter_context(exclusively(name, refusal=f"Stop the metaserver in {environment.data_dir()} first."))
         locks.enter_context(migration_lock())  # a role that starts meanwhile waits here
         try:
-            header = restoring.restore(source)
-        except restoring.DatabaseInUse as error:
+            header = restorer.restore(source)
+        except restorer.DatabaseInUse as error:
             raise BadInput(str(error)) from None
         migrate()
     click.echo(f"Restored the backup that release {header.release} made at {header.made_at:%F %T} UTC.", err=True)

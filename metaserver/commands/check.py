@@ -6,18 +6,18 @@ from urllib.parse import urlsplit
 
 import click
 
-from documents.formats.model import FormatError
-from documents.formats.syntax import parse_json
-from documents.providers import PROVIDERS
-from metaserver.checking import PROBERS
-from metaserver.checking.probing import Prober
-from metaserver.checking.steps import Check
-from metaserver.checking.texts import Texts
 from metaserver.startup import BadInput, free_port, listen
-from servers.addresses import fault_of_url
-from servers.protocols import PROTOCOLS, bioc, fault_of_types, pubannotation
-from servers.protocols.base import BUILT_IN_TYPES, TASK_TYPES, Target, type_name
-from servers.protocols.becalm.offsets import CONVENTIONS
+from textmining.check import PROBERS
+from textmining.check.prober import Prober
+from textmining.check.steps import Check
+from textmining.check.texts import Texts
+from textmining.formats.syntax import parse_json
+from textmining.http.addresses import fault_of_url
+from textmining.model import FormatError
+from textmining.protocols import PROTOCOLS, bioc, fault_of_types, pubannotation
+from textmining.protocols.base import BUILT_IN_TYPES, TASK_TYPES, Target, type_name
+from textmining.protocols.becalm.offsets import CONVENTIONS
+from textmining.providers import PROVIDERS
 
 USUAL_HOST, USUAL_PORT = "127.0.0.1", 8001
 _COLOURS = {"passed": "green", "warning": "yellow", "failed": "red", "skipped": None}

@@ -4,14 +4,14 @@ from pathlib import Path
 
 import click
 
-from consensus.merging import summaries
-from consensus.merging.ballots import BOUNDARIES, METHODS, OVERLAP, VOTES, WEIGHTED, Rule
-from consensus.merging.files import compare_collections, merge_collections, names_of, note_of
-from documents.formats import READERS, writing
-from documents.formats.corpus import load_annotated, load_corpus
-from documents.formats.model import Collection, FormatError, type_key
 from metaserver.commands.convert import MAX_WARNINGS, print_written, warn
 from metaserver.startup import BadInput
+from textmining.consensus import summaries
+from textmining.consensus.ballots import BOUNDARIES, METHODS, OVERLAP, VOTES, WEIGHTED, Rule
+from textmining.consensus.files import compare_collections, merge_collections, names_of, note_of
+from textmining.formats import READERS, writer
+from textmining.formats.corpus import load_annotated, load_corpus
+from textmining.model import Collection, FormatError, type_key
 
 _COMPARISON = "comparison"
 _PATH = click.Path(path_type=Path)
@@ -24,7 +24,7 @@ def _choice(*names: str) -> click.Choice[str]:
 
 @click.command()
 @click.argument("files", nargs=-1, required=True, type=_PATH, metavar="FILE FILE...")
-@click.option("--to", "target", type=_choice(*writing.WRITERS, *_TABLES, _COMPARISON), required=True)
+@click.option("--to", "target", type=_choice(*writer.WRITERS, *_TABLES, _COMPARISON), required=True)
 @click.option("--min-votes", type=click.IntRange(min=1), metavar="N", help="Left out: more than half of the voters.")
 @click.option("--method", type=_choice(*METHODS), help="Left out: votes, or with --gold, weighted.")
 @click.option("--boundaries", type=_choice(*BOUNDARIES), default=OVERLAP, help="Which mentions agree.")
@@ -85,9 +85,9 @@ def consensus(
     warn(written.problems)
 
 
-def _written(merged: Collection, target: str, pair: list[str]) -> writing.Written:
+def _written(merged: Collection, target: str, pair: list[str]) -> writer.Written:
     if target not in _TABLES:
-        return writing.write(merged, target)
+        return writer.write(merged, target)
     documents, note = merged.documents, note_of(merged.attributes)
     if target == _LEXICON:
         return summaries.as_file(summaries.lexicon_table(documents, note))

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import click
 
-from documents.formats import READERS, writing
-from documents.formats.corpus import load_annotated
-from documents.formats.model import FormatError, Problem
 from metaserver.startup import BadInput
+from textmining.formats import READERS, writer
+from textmining.formats.corpus import load_annotated
+from textmining.model import FormatError, Problem
 
 MAX_WARNINGS = 50
 _PATH = click.Path(path_type=Path)
@@ -16,7 +16,7 @@ _PATH = click.Path(path_type=Path)
 
 @click.command()
 @click.argument("file", type=_PATH)
-@click.option("--to", "target", type=click.Choice(list(writing.WRITERS), case_sensitive=False), required=True)
+@click.option("--to", "target", type=click.Choice(list(writer.WRITERS), case_sensitive=False), required=True)
 @click.option(
     "--from",
     "source",
@@ -47,8 +47,8 @@ def convert(
         warn(collection.problems, None if all_warnings else MAX_WARNINGS)
         if not collection.documents:
             warn([Problem(str(file), "it holds no document.")])
-        table = writing.write_texts(collection) if save_texts else None
-        written = writing.write(collection, target, beside=table)
+        table = writer.write_texts(collection) if save_texts else None
+        written = writer.write(collection, target, beside=table)
         if table and save_texts:
             table.save(save_texts)
         if output:
@@ -60,7 +60,7 @@ def convert(
     warn([*(table.problems if table and target != "chemdner" else ()), *written.problems])
 
 
-def print_written(written: writing.Written, target: str) -> None:
+def print_written(written: writer.Written, target: str) -> None:
     if target == "text" and isinstance(written.content, dict) and len(written.content) == 1:
         sys.stdout.buffer.write(next(iter(written.content.values())).encode())
     elif isinstance(written.content, dict) and sys.stdout.isatty():

@@ -14,9 +14,9 @@ from metaserver import environment
 from metaserver.commands.roles import PORT, host_option
 from metaserver.commands.serve import already_serving, start_roles
 from metaserver.demo import SAMPLE_DICTIONARY, SAMPLE_DIR, fleet
-from metaserver.demo.post import MailFile
+from metaserver.demo.mail_server import MailFile
+from metaserver.ops.supervisor import Supervisor
 from metaserver.startup import BadInput, exclusively, free_port
-from metaserver.supervision import Supervisor
 
 START_TIMEOUT = 120
 # The demo must never reach a real installation's data, whatever the shell has set.
@@ -105,10 +105,10 @@ def _own_pubmed() -> Iterator[bool]:
 
 
 def _material(corpus: Path | None, folder: Path) -> Material:
-    from documents.formats.corpus import load_corpus
-    from documents.formats.model import FormatError
-    from documents.providers import PROVIDERS
-    from metaserver.reference.taggers import read_dictionary, terms_of
+    from textmining.formats.corpus import load_corpus
+    from textmining.model import FormatError
+    from textmining.providers import PROVIDERS
+    from textmining.reference.taggers import read_dictionary, terms_of
 
     sample_types = sorted({term.type for term in read_dictionary(SAMPLE_DICTIONARY)[0]})
     if corpus is None:
@@ -170,18 +170,18 @@ def _open(folder: Path, gateway_url: str, has_stand_in: bool) -> None:
     from django.conf import settings
 
     from challenges.models import Challenge, Team, User
-    from metaserver.challenge_file.applying import apply_file
-    from metaserver.challenge_file.schema import ChallengeFileError
     from metaserver.demo.annotators import open_to_users
-    from metaserver.demo.curating import prepare_curation
+    from metaserver.demo.curation_projects import prepare_curation
     from metaserver.demo.live_quality import send_triage_sets, where_to_see_versions
-    from metaserver.demo.organizing import give_work_to, import_pmids
+    from metaserver.demo.organizer_pages import give_work_to, import_pmids
     from metaserver.demo.queues import load_queues
     from metaserver.demo.reports import score_taggers
     from metaserver.demo.results import publish_a_practice
     from metaserver.demo.runs import submit_runs
     from metaserver.demo.tasks import publish_tasks
-    from metaserver.demo.teamwork import prepare_team
+    from metaserver.demo.team_history import prepare_team
+    from organizer.challenge_file.loader import apply_file
+    from organizer.challenge_file.schema import ChallengeFileError
 
     password = secrets.token_hex(6)
     organizer = User.objects.create_superuser("organizer@example.org", password)

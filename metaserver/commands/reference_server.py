@@ -10,8 +10,8 @@ from metaserver.demo import SAMPLE_DICTIONARY
 from metaserver.startup import BadInput, listen
 
 if TYPE_CHECKING:
-    from metaserver.reference.cues import Cues
-    from metaserver.reference.taggers import Tagger
+    from textmining.reference.keyword_classifier import Cues
+    from textmining.reference.taggers import Tagger
 
 _FILE = click.Path(path_type=Path)
 _SHARE, _SECONDS = click.FloatRange(0, 1), click.FloatRange(0)
@@ -68,9 +68,9 @@ def reference_server(
     """Run a working annotation server, with faults to order."""
     import uvicorn
 
-    from metaserver.reference.character import Character
-    from metaserver.reference.direct import SERVERS, PolledPubAnnotationServer
-    from metaserver.reference.server import ReferenceServer
+    from textmining.reference.becalm import ReferenceServer
+    from textmining.reference.direct import SERVERS, PolledPubAnnotationServer
+    from textmining.reference.fault_profile import Character
 
     if dictionary and gold:
         raise BadInput("Give --dictionary or --gold, not both.")
@@ -98,10 +98,10 @@ def reference_server(
 
 
 def _knowledge(dictionary: Path | None, gold: tuple[Path, ...], relevant: str | None) -> tuple["Tagger", "Cues"]:
-    from documents.formats.corpus import load_corpus
-    from documents.formats.model import FormatError
-    from metaserver.reference.cues import Cues
-    from metaserver.reference.taggers import DictionaryTagger, GoldTagger, read_dictionary
+    from textmining.formats.corpus import load_corpus
+    from textmining.model import FormatError
+    from textmining.reference.keyword_classifier import Cues
+    from textmining.reference.taggers import DictionaryTagger, GoldTagger, read_dictionary
 
     try:
         if gold:

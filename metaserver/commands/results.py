@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from challenges.instants import read_instant
+from common.time_parser import read_instant
 from metaserver.startup import BadInput, load_django
 
 if TYPE_CHECKING:
@@ -61,11 +61,11 @@ def select_entries(
 def report(slug: str, as_json: bool, **filters: Any) -> None:
     """Print each server's metrics."""
     entries, scope = select_entries(slug, **filters)
-    from evaluation.performance.caching import canary_figures
+    from evaluation.live.parts import Syllabus
+    from evaluation.live.score_store import quality_now
+    from evaluation.live.standings import is_unfinished
+    from evaluation.performance.cache_verdicts import canary_figures
     from evaluation.performance.metrics import metrics_of
-    from evaluation.quality.live.parts import Syllabus
-    from evaluation.quality.live.scoring import quality_now
-    from evaluation.quality.live.standings import is_unfinished
     from servers.gold_types import type_warnings
 
     servers, qualities = [], {}
@@ -95,8 +95,8 @@ def _print_tables(servers: list[dict[str, Any]]) -> None:
     from rich.table import Column, Table
     from rich.text import Text
 
-    from challenges.templatetags.figures import NO_DATA, count, duration, figure, share
-    from evaluation.performance.totals import OUTCOMES
+    from common.templatetags.figures import NO_DATA, count, duration, figure, share
+    from textmining.measurement.totals import OUTCOMES
 
     def at_load(side: str, name: str, shown: Callable[[Any], str]) -> Callable[[Any], str]:
         return lambda load: shown(load[side][name] if load and load[side] else None)
@@ -156,6 +156,6 @@ def _print_tables(servers: list[dict[str, Any]]) -> None:
 def export(slug: str, table: str, **filters: Any) -> None:
     """Print the requests, incidents or outages behind the metrics, as CSV."""
     entries, scope = select_entries(slug, **filters)
-    from evaluation.exports import write_csv
+    from evaluation.leaderboard.csv_exports import write_csv
 
     write_csv(table, entries, scope, sys.stdout)

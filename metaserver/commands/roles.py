@@ -16,7 +16,7 @@ host_option = click.option("--host", default="127.0.0.1", help="The address to l
 
 
 def _begin(role: str) -> None:
-    from metaserver.monitoring.logs import begin_role
+    from metaserver.ops.monitoring.logs import begin_role
 
     begin_role(role)
     load_django()
@@ -42,7 +42,7 @@ def web(host: str, port: int, processes: int) -> None:
     from granian.constants import Interfaces
     from granian.log import LogLevels
 
-    from metaserver.request_queue import THREADS
+    from metaserver.ops.request_queue import THREADS
 
     with listen(host, port) as probe:
         address = probe.getsockname()[0]
@@ -73,8 +73,8 @@ def gateway(host: str, port: int) -> None:
     _begin("gateway")
     from scheduler.gateway.app import Gateway
     from scheduler.gateway.server import GatewayServer
-    from scheduler.helper_process import helper_process
-    from scheduler.timing import prepare_timed_process
+    from scheduler.runtime.clock import prepare_timed_process
+    from scheduler.runtime.helper_process import helper_process
 
     with _alone("gateway"), listen(host, port) as socket:
         environment.remember_address("gateway", host, port)

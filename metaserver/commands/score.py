@@ -7,14 +7,14 @@ from typing import Any
 import click
 import msgspec
 
-from documents.formats import READERS
-from documents.formats.model import FormatError
-from evaluation.scoring.files import LIST, read_vocabulary, score_files
-from evaluation.scoring.options import MAX_SAMPLES, OFFICIAL_NAMES, OPTIONS_OF, SAMPLES, OptionError, options_for
-from evaluation.scoring.reports import ranking_data, score_data
-from evaluation.scoring.results import Score
 from metaserver.commands import score_text
 from metaserver.startup import BadInput
+from textmining.formats import READERS
+from textmining.model import FormatError
+from textmining.scoring.files import LIST, read_vocabulary, score_files
+from textmining.scoring.json_output import ranking_data, score_data
+from textmining.scoring.options import MAX_SAMPLES, OFFICIAL_NAMES, OPTIONS_OF, SAMPLES, OptionError, options_for
+from textmining.scoring.results import Score
 
 MAX_WARNINGS_SHOWN = 10
 _FORMAT = click.Choice([*READERS, LIST], case_sensitive=False)
@@ -73,7 +73,7 @@ def score(kind: str, gold: str, predictions: tuple[str, ...], as_json: bool, det
         scores = _scores(kind, gold, predictions, **given)
         ranking = None
         if resamples:
-            from evaluation.scoring.resampling import rank
+            from textmining.scoring.bootstrap import rank
 
             ranking = rank(scores, **sampling)
     except (FormatError, OptionError) as error:

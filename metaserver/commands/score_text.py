@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from documents.formats.model import Label
-from evaluation.scoring.concepts import explained
-from evaluation.scoring.events.graph import EVENT_TYPES, MODIFICATIONS
-from evaluation.scoring.mentions import item_of
-from evaluation.scoring.options import OFFICIAL_NAMES
-from evaluation.scoring.overlaps import near_misses
-from evaluation.scoring.results import Difference, DocumentScore, Figures, Item, Score
+from textmining.model import Label
+from textmining.scoring.concepts import explained
+from textmining.scoring.events.graph import EVENT_TYPES, MODIFICATIONS
+from textmining.scoring.mentions import item_of
+from textmining.scoring.options import OFFICIAL_NAMES
+from textmining.scoring.overlaps import near_misses
+from textmining.scoring.results import Difference, DocumentScore, Figures, Item, Score
 
 if TYPE_CHECKING:
-    from evaluation.scoring.resampling import Estimate, Ranking
+    from textmining.scoring.bootstrap import Estimate, Ranking
 
 _WIDTH = 100
 _EXAMPLES = 5

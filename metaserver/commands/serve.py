@@ -2,8 +2,8 @@ import click
 
 from metaserver import environment
 from metaserver.commands.roles import PORT, host_option
+from metaserver.ops.supervisor import Supervisor
 from metaserver.startup import exclusively, listen, load_django, require_public_urls
-from metaserver.supervision import Supervisor
 
 
 @click.command()
@@ -34,7 +34,7 @@ def start_roles(supervisor: Supervisor, host: str, port: int, gateway_port: int)
         environment.remember_address("web", host, port)
         environment.remember_address("gateway", host, gateway_port)
     load_django()
-    from scheduler.health import forget_pulses
+    from scheduler.runtime.health import forget_pulses
 
     forget_pulses()
     supervisor.start("gateway", "gateway", "--host", host, "--port", gateway_port)

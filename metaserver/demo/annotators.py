@@ -19,21 +19,21 @@ from starlette.routing import Mount
 from challenges.audit import on_page
 from challenges.models import Challenge, User
 from consensus.access import open_datasets
-from consensus.merging.ballots import Rule
-from consensus.silver.gathering import start_silver
-from documents.formats.corpus import load_corpus
-from documents.formats.model import Collection, Document
+from consensus.silver.requests import start_silver
 from documents.gold import publish_gold
-from documents.providers import ABSTRACTS
 from metaserver.demo import SAMPLE_DIR
-from metaserver.organizing.entries import enter_server
-from metaserver.reference.character import Character
-from metaserver.reference.cues import Cues
-from metaserver.reference.direct import SERVERS
-from metaserver.reference.server import ReferenceServer
-from metaserver.reference.taggers import DictionaryTagger, Term, read_dictionary, terms_of
 from metaserver.startup import listen
+from organizer.entries import enter_server
 from servers.models import Server
+from textmining.consensus.ballots import Rule
+from textmining.formats.corpus import load_corpus
+from textmining.model import Collection, Document
+from textmining.providers import ABSTRACTS
+from textmining.reference.becalm import ReferenceServer
+from textmining.reference.direct import SERVERS
+from textmining.reference.fault_profile import Character
+from textmining.reference.keyword_classifier import Cues
+from textmining.reference.taggers import DictionaryTagger, Term, read_dictionary, terms_of
 
 EVERY_TYPE = ("CHEMICAL", "DISEASE", "GENE", "ORGANISM")
 

@@ -12,14 +12,14 @@ from challenges.audit import on_page
 from challenges.models import Challenge, Task, User
 from documents.models import Dataset
 from metaserver.demo.fleet import SLUG
-from metaserver.demo.hosting import hosted
-from metaserver.organizing import windows
-from metaserver.reference.character import Character
-from metaserver.reference.cues import Cues
-from metaserver.reference.direct import BiocServer
-from metaserver.reference.taggers import DictionaryTagger, read_dictionary
+from metaserver.demo.threaded_server import hosted
+from organizer import windows
 from servers import registry
 from servers.models import Entry
+from textmining.reference.direct import BiocServer
+from textmining.reference.fault_profile import Character
+from textmining.reference.keyword_classifier import Cues
+from textmining.reference.taggers import DictionaryTagger, read_dictionary
 
 # Long enough for the first version to be sent some texts.
 SECOND_VERSION_AFTER = 25

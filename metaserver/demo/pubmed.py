@@ -5,11 +5,11 @@ from contextlib import contextmanager
 
 from starlette.applications import Starlette
 
-from documents.formats.corpus import load_corpus
-from documents.providers import ServedText, served_text
 from metaserver.demo import SAMPLE_DIR
-from metaserver.demo.hosting import hosted
-from scheduler.gateway.providers import routes
+from metaserver.demo.threaded_server import hosted
+from textmining.formats.corpus import load_corpus
+from textmining.protocols.becalm.provider_routes import routes
+from textmining.providers import ServedText, served_text
 
 
 def records() -> dict[str, ServedText]:

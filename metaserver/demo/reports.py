@@ -8,12 +8,12 @@ from django.conf import settings
 from django.urls import reverse
 
 from challenges.models import Challenge, Team, User
-from documents.formats.model import Collection, Document, Label, Mention
+from documents.collections import collection_of
 from documents.models import Dataset
-from documents.stored import collection_of
-from evaluation.quality.runs.models import Run, ScoringJob
-from evaluation.quality.runs.submitting import save_run
-from evaluation.quality.runs.sweep import work_off
+from evaluation.runs.models import Run, ScoringJob
+from evaluation.runs.submissions import save_run
+from evaluation.runs.sweep import work_off
+from textmining.model import Collection, Document, Label, Mention
 
 # Each pattern, with the type and the confidence of what it finds.
 Rules = list[tuple[str, str, float]]

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from challenges.audit import on_page
 from challenges.models import Challenge, Phase, User
-from metaserver.organizing import corpora, setup, windows
+from organizer import corpora, setup, windows
 from scheduler.models import Window
 from servers import registry
 

@@ -10,14 +10,14 @@ from msgspec.structs import replace
 from challenges.audit import on_page
 from challenges.invitations import enrol_team
 from challenges.models import Challenge, Team, User
-from documents.formats.model import Collection, Mention
 from documents.gold import gold_documents
 from documents.models import Dataset
-from evaluation.quality.runs.models import Run
-from evaluation.quality.runs.submitting import save_run
-from evaluation.quality.runs.sweep import work_off
-from evaluation.quality.runs.uploading import save_imported
-from metaserver.organizing import tasks
+from evaluation.runs.models import Run
+from evaluation.runs.submissions import save_run
+from evaluation.runs.sweep import work_off
+from evaluation.runs.uploads import save_imported
+from organizer import tasks
+from textmining.model import Collection, Mention
 
 # The share of the gold that each of a team's runs spoils.
 OWN = {"baseline": 0.35, "tuned": 0.12}

@@ -9,12 +9,12 @@ from msgspec.structs import replace
 
 from challenges.audit import on_page
 from challenges.models import Challenge, Task, User
-from documents.formats.corpus import load_corpus
-from documents.formats.model import Collection, Document, Label, Mention
 from documents.gold import publish_gold
 from documents.models import Dataset
 from metaserver.demo import SAMPLE_DIR
-from metaserver.organizing import corpora, tasks
+from organizer import corpora, tasks
+from textmining.formats.corpus import load_corpus
+from textmining.model import Collection, Document, Label, Mention
 
 PROVIDER_OF = {"training": "patents", "development": "abstracts", "test": "pubmed"}
 CLASSES = {"TRIVIAL": "CHEMICAL", "SYSTEMATIC": "CHEMICAL"}

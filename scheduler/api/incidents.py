@@ -15,7 +15,7 @@ from scheduler.access import incidents_visible_to
 from scheduler.api.pagination import PagesByKey
 from scheduler.filters import IncidentFilter
 from scheduler.models import Incident
-from servers.causes import OUR_FAULTS, Cause
+from textmining.http.causes import OUR_FAULTS, Cause
 
 
 class IncidentSerializer(serializers.ModelSerializer[Incident]):

@@ -7,7 +7,7 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
 from challenges.api.policies import Pages
-from scheduler.paging import page_of
+from common.keyset_pages import page_of
 
 
 class PagesByKey(pagination.BasePagination):

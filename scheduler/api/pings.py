@@ -11,11 +11,11 @@ from rest_framework.views import APIView
 
 from challenges.api.base import Visible, user_of, valid
 from challenges.models import User
-from documents.providers import ABSTRACTS, PROVIDERS
-from scheduler import pings
 from scheduler.models import Ping
-from scheduler.ping_diagnosis import diagnose
+from scheduler.probes import pings
+from scheduler.probes.ping_diagnosis import diagnose
 from servers.access import open_entry
+from textmining.providers import ABSTRACTS, PROVIDERS
 
 
 class PingStepSerializer(serializers.Serializer[Any]):

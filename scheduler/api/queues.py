@@ -18,7 +18,7 @@ from scheduler.models import Request
 from scheduler.queues import control
 from scheduler.queues.access import ACTIONS, loadable, open_queue, queues_visible_to
 from scheduler.queues.models import Queue
-from scheduler.queues.standing import STATUSES, Standing, explained, failures_of
+from scheduler.queues.status import STATUSES, Standing, explained, failures_of
 
 MAX_LOADED_AT_ONCE = 500
 

@@ -11,16 +11,16 @@ from rest_framework.views import APIView
 
 from challenges.api.base import Visible, user_of
 from challenges.models import User
-from scheduler import resends
 from scheduler.access import open_request, requests_visible_to
 from scheduler.api.pagination import PagesByKey
 from scheduler.filters import RequestFilter
-from scheduler.inspection import Inspection
 from scheduler.models import Request
-from scheduler.views import download_body
+from scheduler.probes import resends
+from scheduler.results.request_details import Inspection
+from scheduler.views.requests import download_body
 from servers.access import open_entry
-from servers.protocols.becalm.diagnosis import conversion_of
-from servers.protocols.becalm.offsets import CheckedAnnotation
+from textmining.protocols.becalm.diagnosis import conversion_of
+from textmining.protocols.becalm.offsets import CheckedAnnotation
 
 
 class SentRequestSerializer(serializers.ModelSerializer[Request]):

@@ -6,18 +6,18 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from documents.providers import ServedText
 from scheduler.dispatcher.reachability import Reachability
 from scheduler.dispatcher.store import Claim, Recipient
 from scheduler.models import Request
-from servers.addresses import Network
-from servers.causes import Cause, ExchangeFailed
-from servers.client import ServerClient
-from servers.conversation import Conversation
-from servers.protocols import CALLBACK_PROTOCOLS
-from servers.protocols.base import LISTENING, ServerState
-from servers.protocols.direct import Part
-from servers.wire import Reply
+from textmining.http.addresses import Network
+from textmining.http.causes import Cause, ExchangeFailed
+from textmining.http.client import ServerClient
+from textmining.http.connection import Reply
+from textmining.protocols import CALLBACK_PROTOCOLS
+from textmining.protocols.base import LISTENING, ServerState
+from textmining.protocols.direct import Part
+from textmining.protocols.sync_exchange import Conversation
+from textmining.providers import ServedText
 
 logger = logging.getLogger(__name__)
 

@@ -7,17 +7,17 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from documents.providers import ServedText
-from scheduler.database_thread import DatabaseThread, GroupCommit
 from scheduler.dispatcher.caller import Caller, as_failure
-from scheduler.dispatcher.digests import Digest, digest
+from scheduler.dispatcher.reply_parser import Digest, digest
 from scheduler.dispatcher.store import Claim, Facts, with_texts
-from scheduler.helper_process import DIGESTED_ON_THE_LOOP, elsewhere
 from scheduler.models import Pauses, Response
-from scheduler.timing import Stamp
-from servers.causes import UNUSABLE_RESULTS, Cause, ExchangeFailed, printable
-from servers.conversation import Conversation
-from servers.protocols.direct import Part
+from scheduler.runtime.clock import Stamp
+from scheduler.runtime.database_thread import DatabaseThread, GroupCommit
+from scheduler.runtime.helper_process import DIGESTED_ON_THE_LOOP, elsewhere
+from textmining.http.causes import UNUSABLE_RESULTS, Cause, ExchangeFailed, printable
+from textmining.protocols.direct import Part
+from textmining.protocols.sync_exchange import Conversation
+from textmining.providers import ServedText
 
 Texts = Mapping[str, ServedText]
 

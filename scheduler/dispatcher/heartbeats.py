@@ -8,10 +8,10 @@ from django.utils import timezone
 
 from scheduler.dispatcher.caller import Caller
 from scheduler.dispatcher.store import Facts, Recipient
-from scheduler.limits import MAX_LATENESS
-from scheduler.timing import sleep_until
-from servers.causes import OUR_FAULTS, Cause, ExchangeFailed, printable
-from servers.protocols.base import ServerState
+from scheduler.runtime.clock import sleep_until
+from textmining.http.causes import OUR_FAULTS, Cause, ExchangeFailed, printable
+from textmining.measurement.limits import MAX_LATENESS
+from textmining.protocols.base import ServerState
 
 _LOOK_AHEAD = timedelta(seconds=0.2)
 _GOLDEN_RATIO = 0.618034

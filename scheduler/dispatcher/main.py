@@ -11,18 +11,18 @@ from django.conf import settings
 from django.db import Error as DatabaseError
 from django.utils import timezone
 
-from scheduler.database_thread import DatabaseThread
 from scheduler.dispatcher import store
-from scheduler.dispatcher.advancing import queues_to_drive
 from scheduler.dispatcher.caller import Caller
 from scheduler.dispatcher.heartbeats import Heartbeats
+from scheduler.dispatcher.queue_runner import queues_to_drive
 from scheduler.dispatcher.queues import Queues
 from scheduler.dispatcher.self_checks import SelfChecks
-from scheduler.dispatcher.sending import Sender
+from scheduler.dispatcher.sender import Sender
 from scheduler.dispatcher.store import Facts, Recipient
-from scheduler.health import pulse
-from scheduler.timing import Blindness, LoopWatch, prepare_timed_process
-from servers.client import shared_ssl_context
+from scheduler.runtime.clock import Blindness, LoopWatch, prepare_timed_process
+from scheduler.runtime.database_thread import DatabaseThread
+from scheduler.runtime.health import pulse
+from textmining.http.client import shared_ssl_context
 
 logger = logging.getLogger(__name__)
 Result = TypeVar("Result")

@@ -11,14 +11,14 @@ import httpx
 from django.db import Error as DatabaseError
 from django.utils import timezone
 
-from scheduler.dispatcher.advancing import Course, Step
-from scheduler.dispatcher.holds import Holds
-from scheduler.dispatcher.sending import Sender
+from scheduler.dispatcher.long_poll import Holds
+from scheduler.dispatcher.queue_runner import Course, Step
+from scheduler.dispatcher.sender import Sender
 from scheduler.dispatcher.store import Claim, Facts
 from scheduler.models import Gap
-from scheduler.timing import Blindness, LoopWatch
-from servers.causes import Cause
-from servers.protocols import is_direct
+from scheduler.runtime.clock import Blindness, LoopWatch
+from textmining.http.causes import Cause
+from textmining.protocols import is_direct
 
 logger = logging.getLogger(__name__)
 LOOK_EVERY = 0.5

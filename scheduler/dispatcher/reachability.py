@@ -14,10 +14,10 @@ from typing import NamedTuple
 from django.utils import timezone
 
 from scheduler.models import Gap
-from scheduler.timing import Blindness
-from servers.addresses import is_allowed
-from servers.causes import PERHAPS_OUR_NETWORK, Cause, ExchangeFailed
-from servers.client import ServerClient
+from scheduler.runtime.clock import Blindness
+from textmining.http.addresses import is_allowed
+from textmining.http.causes import PERHAPS_OUR_NETWORK, Cause, ExchangeFailed
+from textmining.http.client import ServerClient
 
 # A call that has not connected by then is checked at once, since the network may be back by the time that it fails.
 SLOW_AFTER = timedelta(seconds=1)

@@ -14,10 +14,10 @@ import msgspec
 from django.conf import settings
 from django.db import Error as DatabaseError
 
-from scheduler.limits import CHECK_EVERY, CHECK_OVERDUE_AFTER, MAX_CHECK_SPACING
-from scheduler.observation import SELF_CHECK_PATH, SelfCheck, self_check_token
-from scheduler.timing import Blindness
-from servers.client import shared_ssl_context
+from scheduler.results.gaps import SELF_CHECK_PATH, SelfCheck, self_check_token
+from scheduler.runtime.clock import Blindness
+from textmining.http.client import shared_ssl_context
+from textmining.measurement.limits import CHECK_EVERY, CHECK_OVERDUE_AFTER, MAX_CHECK_SPACING
 
 logger = logging.getLogger(__name__)
 TIMEOUT = 5.0

@@ -9,19 +9,19 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from challenges.chunks import chunks
 from challenges.models import Phase
-from documents.providers import ServedText
-from scheduler.bulk import Row, insert_rows, update_rows
-from scheduler.limits import CLAIM_AHEAD, MAX_LATENESS
+from common.bulk_writes import Row, insert_rows, update_rows
+from common.chunks import chunks
 from scheduler.models import Heartbeat, Pauses, Ping, Request, Response
-from scheduler.observation import under_maintenance
-from scheduler.texts import texts_sent
-from servers.causes import Cause
+from scheduler.results.gaps import under_maintenance
+from scheduler.results.sent_texts import texts_sent
 from servers.models import Entry
-from servers.protocols import is_direct
-from servers.protocols.base import Target
 from servers.registry import current_versions
+from textmining.http.causes import Cause
+from textmining.measurement.limits import CLAIM_AHEAD, MAX_LATENESS
+from textmining.protocols import is_direct
+from textmining.protocols.base import Target
+from textmining.providers import ServedText
 
 Result = TypeVar("Result")
 MAX_CLAIMS = 500

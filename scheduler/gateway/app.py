@@ -17,21 +17,21 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from documents.providers import ServedText
-from scheduler.database_thread import DatabaseThread
-from scheduler.gateway import providers
 from scheduler.gateway.callbacks import Callbacks, address_of
 from scheduler.gateway.canaries import record_fetches
-from scheduler.gateway.catalogue import Catalogue
-from scheduler.gateway.holds import Holding
+from scheduler.gateway.long_poll import Holding
+from scheduler.gateway.rate_limit import TooManyCalls, Waste
+from scheduler.gateway.request_cache import Catalogue
 from scheduler.gateway.server import BodyTooSlow, ours_since, within_time
-from scheduler.gateway.waste import TooManyCalls, Waste
-from scheduler.limits import MAX_STALL
 from scheduler.models import Gap
-from scheduler.observation import HOLD_PATH, SELF_CHECK_PATH, Hold, SelfCheck, record_self_check, self_check_token
-from scheduler.sample_fetches import record_sample_fetches
-from scheduler.timing import Blindness, LoopWatch
-from servers.protocols.becalm.errors import CallbackError, Code
+from scheduler.probes.sample_fetches import record_sample_fetches
+from scheduler.results.gaps import HOLD_PATH, SELF_CHECK_PATH, Hold, SelfCheck, record_self_check, self_check_token
+from scheduler.runtime.clock import Blindness, LoopWatch
+from scheduler.runtime.database_thread import DatabaseThread
+from textmining.measurement.limits import MAX_STALL
+from textmining.protocols.becalm import provider_routes
+from textmining.protocols.becalm.errors import CallbackError, Code
+from textmining.providers import ServedText
 
 _DISPATCHER_ONLY = PlainTextResponse("Only the dispatcher, with the same secret key, may call this.", 403)
 
@@ -51,7 +51,7 @@ class Gateway:
         self.app = Starlette(
             routes=[
                 *self._callbacks.routes(),
-                *providers.routes(self._fetch),
+                *provider_routes.routes(self._fetch),
                 Route("/healthz", self._health),
                 Route(SELF_CHECK_PATH, self._self_check, methods=["POST"]),
                 Route(HOLD_PATH, self._hold, methods=["POST"]),
@@ -117,7 +117,7 @@ class Gateway:
         assert isinstance(error, HTTPException)
         if address_of(request).id:
             return await self._callbacks.save_annotations(request, at_right_path=False)
-        await self._waste.admit(providers.caller_of(request))
+        await self._waste.admit(provider_routes.caller_of(request))
         return PlainTextResponse(error.detail, error.status_code, error.headers)
 
     async def _health(self, request: Request) -> Response:

@@ -11,19 +11,19 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from scheduler.database_thread import DatabaseThread, GroupCommit
-from scheduler.gateway.addressing import Address
-from scheduler.gateway.catalogue import Catalogue
-from scheduler.gateway.digests import Digest, digest, digest_elsewhere
-from scheduler.gateway.providers import caller_of, declared_size, read_at_most
-from scheduler.gateway.receipts import Callback, commit_callbacks
+from scheduler.gateway.body_parser import Digest, digest, digest_elsewhere
+from scheduler.gateway.rate_limit import Waste
+from scheduler.gateway.request_cache import Catalogue
 from scheduler.gateway.server import arrival, ours_since
-from scheduler.gateway.waste import Waste
-from scheduler.helper_process import DIGESTED_ON_THE_LOOP
+from scheduler.gateway.store import Callback, commit_callbacks
 from scheduler.models import Gap
-from scheduler.timing import Blindness, LoopWatch
-from servers.protocols.becalm.errors import SUCCESS, CallbackError, Code
-from servers.protocols.becalm.responses import MAX_BODY_BYTES
+from scheduler.runtime.clock import Blindness, LoopWatch
+from scheduler.runtime.database_thread import DatabaseThread, GroupCommit
+from scheduler.runtime.helper_process import DIGESTED_ON_THE_LOOP
+from textmining.protocols.becalm.callback_address import Address
+from textmining.protocols.becalm.errors import SUCCESS, CallbackError, Code
+from textmining.protocols.becalm.provider_routes import caller_of, declared_size, read_at_most
+from textmining.protocols.becalm.responses import MAX_BODY_BYTES
 
 logger = logging.getLogger(__name__)
 _METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from django.utils import timezone
 
-from documents.providers import ServedText
-from scheduler.canary_rules import revised
-from scheduler.limits import LOST_AFTER
 from scheduler.models import Canary
+from textmining.measurement.canaries import revised
+from textmining.measurement.limits import LOST_AFTER
+from textmining.providers import ServedText
 
 
 class Turn(NamedTuple):

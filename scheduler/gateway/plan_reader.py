@@ -9,14 +9,14 @@ from typing import NamedTuple
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from challenges.chunks import chunks
-from documents.providers import ServedText
+from common.chunks import chunks
 from documents.queries import served_texts
 from scheduler.gateway.canaries import Turn, read_turns
-from scheduler.limits import MAX_LATENESS, REPLAN_MARGIN
 from scheduler.models import Request
 from servers.keys import servers_by_api_key
-from servers.protocols import is_direct
+from textmining.measurement.limits import MAX_LATENESS, REPLAN_MARGIN
+from textmining.protocols import is_direct
+from textmining.providers import ServedText
 
 # Only a request this near releases its documents: a further one may still be withdrawn.
 CERTAIN_WITHIN = REPLAN_MARGIN * 0.75

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from scheduler.gateway.plan_reader import Key
 from scheduler.models import Gap
-from scheduler.timing import Blindness
+from scheduler.runtime.clock import Blindness
 
 
 @dataclass(slots=True)

@@ -12,8 +12,8 @@ from django.conf import settings
 from starlette.types import ASGIApp, Message, Receive, Scope
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from scheduler.limits import LONGEST_OPEN, MAX_STALL
-from scheduler.timing import Stamp
+from scheduler.runtime.clock import Stamp
+from textmining.measurement.limits import LONGEST_OPEN, MAX_STALL
 
 # Long, so that it is the server that closes an idle connection, and we never lose its callback in that race.
 KEEP_ALIVE = 3600

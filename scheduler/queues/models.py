@@ -7,8 +7,8 @@ from django.utils import timezone
 
 from challenges.models import Phase
 from documents.models import Corpus, Dataset
-from scheduler.limits import QUEUE_TIME_LIMIT
 from servers.models import Entry
+from textmining.measurement.limits import QUEUE_TIME_LIMIT
 
 PATTERN = "queue"
 MIN_TIME_LIMIT, MAX_TIME_LIMIT = 1, int(QUEUE_TIME_LIMIT.total_seconds())

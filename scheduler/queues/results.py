@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from django.db import connection
 
-from scheduler.bulk import aware, insert_rows
+from common.bulk_writes import aware, insert_rows
 from scheduler.models import Occurrence
 from scheduler.queues.models import Queue, QueueResult
 from scheduler.queues.rules import RELATED

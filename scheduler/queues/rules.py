@@ -5,11 +5,11 @@ from datetime import datetime
 from django.db.models import Q
 
 from challenges.models import Phase
-from challenges.templatetags.figures import instant
+from common.templatetags.figures import instant
 from documents.models import Dataset
 from scheduler.queues.models import Queue
 from servers.models import Entry, ServerVersion
-from servers.protocols import scoring_kinds
+from textmining.protocols import scoring_kinds
 
 MAX_TEST_SERVERS = 5
 RELATED = ("entry__server__team", "entry__challenge", "dataset__task", "phase", "corpus")

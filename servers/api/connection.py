@@ -13,11 +13,11 @@ from rest_framework.views import APIView
 from challenges.access import is_member
 from challenges.api.base import user_of
 from challenges.audit import through_api
-from servers import connecting, keys
+from servers import connection_details, keys
 from servers.access import open_entry, open_own_entry
 from servers.models import Server
-from servers.protocols import is_direct
-from servers.views import download_starter
+from servers.views.servers import download_starter
+from textmining.protocols import is_direct
 
 
 class KeysSerializer(serializers.ModelSerializer[Server]):
@@ -54,11 +54,11 @@ class Connection(APIView):
         entry = open_entry(user_of(request), slug, entry_id)
         version = entry.server.current_version()
         connection = {
-            "callback_urls": connecting.callback_urls(version),
-            "provider_urls": {} if is_direct(version.protocol) else connecting.provider_urls(),
+            "callback_urls": connection_details.callback_urls(version),
+            "provider_urls": {} if is_direct(version.protocol) else connection_details.provider_urls(),
             "deadline": entry.challenge.deadline,
-            "firewall": connecting.passages(version),
-            "commands": connecting.commands(version) if is_member(user_of(request), entry.server.team) else [],
+            "firewall": connection_details.passages(version),
+            "commands": connection_details.commands(version) if is_member(user_of(request), entry.server.team) else [],
         }
         return Response(ConnectionSerializer(connection).data)
 

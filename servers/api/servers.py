@@ -21,7 +21,7 @@ from servers.filters import ServerFilter
 from servers.gold_types import type_warnings
 from servers.history import history_of
 from servers.models import Entry, Server, ServerVersion
-from servers.protocols import PROTOCOLS
+from textmining.protocols import PROTOCOLS
 
 _METADATA = (*registry.MANDATORY, *registry.RECOMMENDED, *registry.OPTIONAL, *registry.CONSENTS)
 

@@ -5,7 +5,7 @@ import pytest
 from django.test import Client
 from django.utils import timezone
 
-from challenges import invitations, tokens
+from challenges import api_tokens, invitations
 from challenges.models import Invitation, User
 from tests.support.rows import make_challenge, make_entry
 
@@ -94,14 +94,14 @@ def test_an_invitation_reclaims_an_address_that_somebody_else_left_unverified(ow
 
 def test_a_reset_works_once_and_shuts_out_whoever_had_the_account(owner, mailbox, client, settings):
     client.force_login(owner)
-    secret = tokens.make_token(owner, "stolen")[1]
+    secret = api_tokens.make_token(owner, "stolen")[1]
     settings.ALLOWED_HOSTS = ["*"]
     Client().post("/reset/", {"email": "OWNER@example.org"}, HTTP_HOST="elsewhere.example")
     link = mailbox.link_for("owner@example.org")
 
     assert link.startswith(settings.PUBLIC_URL) and "Your password is set" in use_reset_link(link).text
     assert opens(owner.email, ANOTHER) and not opens(owner.email)
-    assert client.get("/account/").status_code == 302 and tokens.recognise(secret) is None
+    assert client.get("/account/").status_code == 302 and api_tokens.recognise(secret) is None
     assert "no longer works" in use_reset_link(link, "a third phrase").text
 
 
@@ -212,5 +212,5 @@ def test_an_accounts_whole_life_through_the_api(owner, mailbox):
     assert post("login", email=ADDRESS, password=PASSWORD, name="script").status_code == 400
     assert post("reset-link", email=ADDRESS).status_code == 202
     assert [post("reset", key=each, password=PASSWORD).status_code for each in ("-", key(), key())] == [400, 204, 400]
-    assert opens(ADDRESS) and tokens.recognise(token) is None
+    assert opens(ADDRESS) and api_tokens.recognise(token) is None
     assert post("signup", email=owner.email, password=ANOTHER).status_code == 202

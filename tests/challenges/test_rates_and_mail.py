@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from challenges import mail
 from challenges.models import QueuedMail
-from challenges.rates import Rate, RateLimited, spend
+from challenges.rate_limits import Rate, RateLimited, spend
 from metaserver.startup import free_port
 from tests.support.mailbox import send_all_queued
 

@@ -8,14 +8,14 @@ from datetime import timedelta
 from django.utils import timezone
 
 from challenges.models import User
-from documents.formats.model import Collection, Document, Mention, title_and_abstract
-from documents.importing import import_corpus
+from documents.corpus_import import import_corpus
 from documents.queries import served_texts
-from evaluation.performance.settling import settle_requests
+from evaluation.performance.finalizer import settle_requests
 from scheduler.models import Request, Watch
-from servers.protocols.direct import Part, joined
-from tests.support.cast import client_of
+from tests.support.people import client_of
 from tests.support.rows import make_challenge, make_entry
+from textmining.model import Collection, Document, Mention, title_and_abstract
+from textmining.protocols.direct import Part, joined
 
 TYPES = {"aspirin": "CHEMICAL", "water": "CHEMICAL", "asthma": "DISEASE", "trial": "DISEASE"}
 # Each makes mistakes of its own.

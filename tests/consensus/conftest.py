@@ -1,7 +1,7 @@
 import pytest
 
 from tests.consensus.bench import Bench
-from tests.metaserver.organizing.conftest import ncbi  # noqa: F401
+from tests.organizer.conftest import ncbi  # noqa: F401
 
 
 @pytest.fixture

@@ -4,13 +4,13 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from consensus.inquiries import temporary_copy
 from consensus.models import Inquiry, Silver
+from consensus.queries import temporary_copy
 from consensus.texts import Text
-from documents.formats.model import title_and_abstract
 from documents.models import Dataset
 from scheduler.models import Request
 from tests.support.rows import mention, respond, sent_facts
+from textmining.model import title_and_abstract
 
 
 def stage_annotating(user, entry, name):

@@ -7,11 +7,11 @@ import pytest
 from click.testing import CliRunner
 
 from benchmarks.consensus import SYSTEMS, experiment
-from consensus.merging.summaries import lexicon_table
-from documents.providers import ServedText
 from metaserver import library
 from metaserver.commands.consensus import consensus
-from metaserver.reference.taggers import DictionaryTagger, read_dictionary
+from textmining.consensus.summaries import lexicon_table
+from textmining.providers import ServedText
+from textmining.reference.taggers import DictionaryTagger, read_dictionary
 
 pytestmark = pytest.mark.filterwarnings("ignore::metaserver.library.FormatWarning")
 TEXT = "1|t|Aspirin and asthma\n1|a|No ASPIRIN in severe asthma.\n"

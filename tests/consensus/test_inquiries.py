@@ -8,22 +8,22 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from challenges.models import User
-from consensus import inquiries, texts
+from consensus import queries, texts
 from consensus.downloads import FORMATS
-from consensus.identifiers import link_to
+from consensus.identifier_links import link_to
 from consensus.models import Inquiry
-from documents.formats import model
-from documents.formats.loading import load
-from documents.formats.sources import Upload
 from documents.models import Document
 from evaluation.models import RollUp
 from scheduler.dispatcher.store import claim_due
-from scheduler.incidents import review
 from scheduler.models import Incident, Request, Response
+from scheduler.results.incidents import review
 from servers import registry
 from tests.consensus.bench import ABSTRACT, TITLE, documents
-from tests.support.cast import client_of
+from tests.support.people import client_of
 from tests.support.rows import make_entry, make_request
+from textmining import model
+from textmining.formats.loader import load
+from textmining.formats.sources import Upload
 
 TEXT = "Aspirin <b>in</b> water\r\nA private trial in asthma."
 
@@ -68,11 +68,11 @@ def test_a_text_from_asking_to_deletion(bench):
     administrator = client_of(User.objects.create_superuser("administrator@example.org"))
     assert administrator.get(f"/{route}/").status_code == 404
     assert administrator.get(f"/challenges/trial/requests/{Request.objects.first().pk}/").status_code == 404
-    inquiries.delete_expired()
+    queries.delete_expired()
     assert Inquiry.objects.exists()
     with time_machine.travel(timezone.now() + timedelta(hours=24)):
         assert bench.get(route).status_code == 404
-        inquiries.delete_expired()
+        queries.delete_expired()
     assert not (Inquiry.objects.exists() or Request.objects.exists() or Response.objects.exists())
     assert Document.objects.count() == stored
 
@@ -81,11 +81,11 @@ def test_a_deleted_text_is_hidden_at_once_and_removed_when_its_requests_end(benc
     route = f"annotate/{bench.post('annotate', text=TEXT).json()['id']}"
 
     assert bench.client.delete(f"/api/v1/{route}/").status_code == 204
-    inquiries.delete_expired()
+    queries.delete_expired()
 
     assert bench.get(route).status_code == 404 and Request.objects.count() == 3
     bench.answer()
-    inquiries.delete_expired()
+    queries.delete_expired()
     assert not Request.objects.exists()
 
 

@@ -1,8 +1,8 @@
-from consensus.precision import measured_weights
+from consensus.weights import measured_weights
 from documents.models import Dataset
 from servers import registry
-from tests.evaluation.quality.live.conftest import live  # noqa: F401
-from tests.evaluation.quality.live.traffic import CHEMICAL, IDS, WRONG
+from tests.evaluation.live.conftest import live  # noqa: F401
+from tests.evaluation.live.traffic import CHEMICAL, IDS, WRONG
 
 
 def test_live_precision_is_a_weight_only_for_those_who_may_know_it(live):  # noqa: F811

@@ -5,14 +5,14 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from consensus import inquiries
+from consensus import queries
 from consensus.limits import DEADLINE
-from consensus.load import backlogged, forget
 from consensus.models import Inquiry
+from consensus.server_load import backlogged, forget
 from evaluation.performance.outages import track_outages
 from evaluation.performance.recount.verification import discrepancies
-from scheduler.incidents import review
 from scheduler.models import Request, Response
+from scheduler.results.incidents import review
 from tests.support.rows import (
     at,
     make_challenge,
@@ -129,7 +129,7 @@ def test_a_server_that_is_behind_gets_no_more_texts_until_it_answers_a_heartbeat
     Request.objects.update(outcome="refused")
     requests.update(outcome="expired")
     Inquiry.objects.update(expires_at=earlier)
-    inquiries.delete_expired()
+    queries.delete_expired()
     assert list(held_back()) == ["one"]
     bench.challenge.phases.update(ends_at=earlier)
     assert backlogged(bench.ids) == set()

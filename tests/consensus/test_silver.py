@@ -6,23 +6,23 @@ import time_machine
 from django.utils import timezone
 from lxml import html
 
-from challenges.long_jobs import LEASE
 from challenges.models import User
+from common.long_jobs import LEASE
 from consensus import downloads
 from consensus.models import Silver, Voter
-from consensus.silver import deleting, making
-from consensus.silver.gathering import RUNNER, gather
+from consensus.silver import deletion, merge_job
+from consensus.silver.requests import RUNNER, gather
 from curation.models import Project
-from documents.formats.loading import load
-from documents.formats.sources import Upload
-from documents.formats.writing import WRITERS
 from documents.models import AnnotationSet, Dataset, Markup
-from metaserver.reference.taggers import read_dictionary
 from scheduler.models import Request
 from servers import registry
 from tests.consensus.bench import documents
-from tests.support.cast import client_of
+from tests.support.people import client_of
 from tests.support.rows import make_request
+from textmining.formats.loader import load
+from textmining.formats.sources import Upload
+from textmining.formats.writer import WRITERS
+from textmining.reference.taggers import read_dictionary
 
 
 def sweep():
@@ -218,7 +218,7 @@ def test_a_merge_that_is_killed_is_made_again_and_leaves_nothing_behind(bench, m
 
     start(bench, size=2)
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(making, "paced", killed)
+        patch.setattr(merge_job, "paced", killed)
         finish(bench)
 
     with time_machine.travel(timezone.now() + 2 * LEASE):
@@ -243,12 +243,12 @@ def test_deleting_removes_everything_but_what_a_curation_project_holds(bench):
     client_of(organizer).post(f"/{routes[2]}/delete/")
 
     sweep()
-    deleting.remove_discarded()
+    deletion.remove_discarded()
     assert [bench.get(each).status_code for each in routes] == [404] * 3 and Request.objects.count() == 9
     assert [each.actor for each in bench.challenge.audit_events.filter(action="deleted")] == [organizer.email]
-    with time_machine.travel(timezone.now() + deleting.GRACE):
+    with time_machine.travel(timezone.now() + deletion.GRACE):
         for _ in range(7):
-            deleting.remove_discarded()
+            deletion.remove_discarded()
     assert not (Silver.objects.exists() or Request.objects.exists())
     assert AnnotationSet.objects.get(kind="silver") == held and Markup.objects.count() == gold + 2
 

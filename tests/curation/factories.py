@@ -2,13 +2,13 @@
 
 from challenges.audit import on_page
 from challenges.models import User
-from curation import rounds
+from curation.annotations.rules import Place, occurrences
+from curation.annotations.store import Change, annotation_at, write, writing_to
 from curation.jobs import RUNNER
 from curation.models import Effort, Origin, Project, ProjectDocument, Round
-from curation.rules import Place, occurrences
-from curation.writing import Change, annotation_at, write, writing_to
-from documents.formats.model import Collection, Document, title_and_abstract
-from documents.importing import import_corpus
+from curation.rounds import control
+from documents.corpus_import import import_corpus
+from textmining.model import Collection, Document, title_and_abstract
 
 TEXTS = [
     ("Aspirin and asthma", "Aspirin-induced asthma is rare. ASPIRIN was stopped."),
@@ -82,7 +82,7 @@ def by(email="boss@example.org"):
 
 
 def close(workspace):
-    rounds.close_round(workspace.round, by())
+    control.close_round(workspace.round, by())
     return work_off()
 
 

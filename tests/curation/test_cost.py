@@ -6,7 +6,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from benchmarks.curated import fill
-from tests.curation.editing.api import Api
+from tests.curation.editor.api import Api
 
 _GROWING = r"(curation_(annotation|sheet|sense|rejection|projectdocument)|documents_(document|corpusmember))\b"
 # All of a table, or all that a workspace or a project has in it.

@@ -5,17 +5,17 @@ from django.core.exceptions import ValidationError
 
 from challenges.models import User
 from consensus.models import Silver
-from curation import access, corpora, exporting, people, projects, publishing, rounds, sources
+from curation import access
 from curation.models import Origin
-from documents.formats.corpus import load_annotated
-from documents.formats.model import Collection, Document, Mention, title_and_abstract
-from documents.formats.sources import Upload
+from curation.output import exports, gold
+from curation.projects import corpus, members, setup, sources
+from curation.rounds import control
+from documents.corpus_import import store_annotations
 from documents.gold import publish_gold
-from documents.importing import store_annotations
 from documents.models import Dataset
-from evaluation.quality.runs import sweep
-from evaluation.quality.runs.models import Run
-from evaluation.quality.runs.submitting import save_run
+from evaluation.runs import sweep
+from evaluation.runs.models import Run
+from evaluation.runs.submissions import save_run
 from tests.curation.factories import (
     TEXTS,
     annotate,
@@ -28,6 +28,9 @@ from tests.curation.factories import (
     user,
     work_off,
 )
+from textmining.formats.corpus import load_annotated
+from textmining.formats.sources import Upload
+from textmining.model import Collection, Document, Mention, title_and_abstract
 
 ORGANIZER, MEMBER = "organizer@example.org", "member@example.org"
 
@@ -58,27 +61,27 @@ def test_a_round_starts_from_a_run_on_another_providers_copy_of_the_texts(blinde
     sweep.work_off()
     project = make_project(manager=ORGANIZER)
 
-    round = rounds.start_round(project, by(ORGANIZER), start=f"run:{run.pk}")
+    round = control.start_round(project, by(ORGANIZER), start=f"run:{run.pk}")
     job = work_off()
 
     for workspace in round.workspaces.all():
         assert held(workspace) == [(0, "Aspirin", "Chemical", "automatic"), (0, "asthma", "SYMPTOM", "automatic")]
-    assert exporting.collection_of(workspace).documents[0].mentions[0].identifiers == ["D001241"]
+    assert exports.collection_of(workspace).documents[0].mentions[0].identifiers == ["D001241"]
     assert [each.split(",")[0] for each in job.warnings] == ["Left out 1", "Left out 1"]
     assert job.summary == "Round 1 starts with 2 annotations for each annotator."
     with pytest.raises(ValidationError, match="competes on secret"):
-        people.add_annotator(project, MEMBER, by(ORGANIZER))
+        members.add_annotator(project, MEMBER, by(ORGANIZER))
 
 
 def test_a_public_copy_of_a_blinded_gold_closes_a_project_as_that_gold_would(blinded):
     gold = texts_with(Mention(0, [(0, 7)], "Aspirin", "CHEMICAL"))
     copy = publish_gold(blinded.task, "copy", gold, "abstracts", by(ORGANIZER), split="training")
     project = make_project(manager=ORGANIZER)
-    people.add_annotator(project, MEMBER, by(ORGANIZER))
+    members.add_annotator(project, MEMBER, by(ORGANIZER))
 
-    rounds.start_round(project, by(ORGANIZER), start=f"gold:{copy.pk}")
+    control.start_round(project, by(ORGANIZER), start=f"gold:{copy.pk}")
 
-    assert people.locked_out(project) == [MEMBER]
+    assert members.locked_out(project) == [MEMBER]
 
 
 def test_a_silver_corpus_makes_a_project_that_rivals_cannot_open_while_it_is_blinded(cast, blinded):
@@ -86,20 +89,20 @@ def test_a_silver_corpus_makes_a_project_that_rivals_cannot_open_while_it_is_bli
     stored = store_annotations(blinded.corpus, merged.documents, "silver")
     about = {"dataset": blinded, "corpus": blinded.corpus, "size": 3, "batch": 1, "types": []}
     silver = Silver.objects.create(state="done", annotation_set=stored, **about)
-    project = projects.create_project({"name": "Silver"}, user(ORGANIZER))
+    project = setup.create_project({"name": "Silver"}, user(ORGANIZER))
     project.annotators.create(email=MEMBER)
     User.objects.filter(email="rival@example.org").update(is_organizer=True)
     assert list(sources.corpora_for(user("rival@example.org"))) == []
 
-    corpora.add_corpus(project, by(ORGANIZER), source=f"silver:{silver.pk}")
+    corpus.add_corpus(project, by(ORGANIZER), source=f"silver:{silver.pk}")
     work_off()
     project.refresh_from_db()
-    workspace = rounds.start_round(project, by(ORGANIZER), start="corpus").workspaces.get()
+    workspace = control.start_round(project, by(ORGANIZER), start="corpus").workspaces.get()
     work_off()
 
     assert (held(workspace), project.extra_fields.get().identifier) == ([(0, "asthma", "DISEASE", "automatic")], True)
     queries = (access.projects_visible_to, access.workspaces_visible_to, access.workspaces_owned_by)
-    assert [query(user(MEMBER)).count() for query in queries] == [0, 0, 0] and people.locked_out(project) == [MEMBER]
+    assert [query(user(MEMBER)).count() for query in queries] == [0, 0, 0] and members.locked_out(project) == [MEMBER]
     Dataset.objects.update(blinded=False)
     assert [query(user(MEMBER)).count() for query in queries] == [1, 1, 1]
 
@@ -117,7 +120,7 @@ def test_annotators_see_each_other_only_between_rounds(db):
     assert seen("ann") == [ann, bob]
     again, _ = open_round(project)
     assert seen("ann") == [ann, again]
-    people.remove_annotator(ann.annotator)
+    members.remove_annotator(ann.annotator)
     assert (seen("ann"), len(seen("boss"))) == ([], 4)
 
 
@@ -129,7 +132,7 @@ def test_publishing_says_that_a_sets_gold_is_withheld(cast):
     close(first)
 
     task = cast.challenge.tasks.get()
-    job = publishing.publish_split(first, by(ORGANIZER), task=task, name="drugs", shares=[50, 0, 50], seed=3)
+    job = gold.publish_split(first, by(ORGANIZER), task=task, name="drugs", shares=[50, 0, 50], seed=3)
     work_off()
 
     assert "The gold of drugs-training is withheld" in str(type(job).objects.values().get(pk=job.pk))
@@ -141,7 +144,7 @@ def test_publishing_again_keeps_each_document_in_its_set(cast):
 
     def publish(workspace, **options):
         options = {"task": task, "name": "drugs", "shares": [50, 25, 25], "seed": 3} | options
-        publishing.publish_split(workspace, by(ORGANIZER), **options)
+        gold.publish_split(workspace, by(ORGANIZER), **options)
         work_off()
         sets = Dataset.objects.filter(slug__startswith="drugs").order_by("slug")
         return {
@@ -178,12 +181,12 @@ def test_gold_without_its_disputed_documents_says_so(cast):
         annotate(each, 0, "Aspirin")
         mark_done(each, 0, 1)
     close(ann)
-    adjudicated = rounds.adjudicate(ann.round, by()).workspaces.get()
+    adjudicated = control.adjudicate(ann.round, by()).workspaces.get()
     work_off()
     close(adjudicated)
 
     split = {"task": cast.challenge.tasks.get(), "name": "drugs", "shares": [100, 0, 0], "seed": 1}
-    publishing.publish_split(adjudicated, by(ORGANIZER), only_done=True, **split)
+    gold.publish_split(adjudicated, by(ORGANIZER), only_done=True, **split)
 
     [warning] = work_off().warnings
     assert warning.startswith("Left out 1 document that annotators finished")
@@ -198,8 +201,8 @@ def test_a_task_of_concepts_takes_only_gold_with_identifiers(cast):
     split = {"task": cast.challenge.tasks.get(), "name": "drugs", "shares": [100, 0, 0], "seed": 1}
 
     with pytest.raises(ValidationError, match="no database identifier"):
-        publishing.publish_split(bob, by(ORGANIZER), **split)
-    publishing.publish_split(ann, by(ORGANIZER), **split)
+        gold.publish_split(bob, by(ORGANIZER), **split)
+    gold.publish_split(ann, by(ORGANIZER), **split)
 
     assert "drugs-training, version 1" in work_off().summary
 
@@ -212,12 +215,12 @@ def test_each_export_keeps_what_its_name_says(db):
     annotate(ann, 0, "Aspirin")
     kept = {}
 
-    for format in exporting.FORMATS:
-        data = exporting.export(ann, format).getvalue()
+    for format in exports.FORMATS:
+        data = exports.export(ann, format).getvalue()
         if format in ("inline-xml", "inline-html", "csv", "text"):
             kept[format] = [word.encode() in data for word in ("MESH:D2", "semi-automatic", "=a b")]
             continue
-        texts = Upload("texts.zip", exporting.export(ann, "standoff").getvalue())
+        texts = Upload("texts.zip", exports.export(ann, "standoff").getvalue())
         [document] = load_annotated(
             Upload("export", data), texts=texts if format in ("drugprot", "medprocner") else None
         ).documents
@@ -231,6 +234,6 @@ def test_each_export_keeps_what_its_name_says(db):
             *(x in second.attributes.values() for x in ("semi-automatic", "=a b")),
         ]
 
-    partial = {name: [True, False, False] for name, words in exporting.FORMATS.items() if "no origin" in words}
-    partial |= {name: [False] * 3 for name, words in exporting.FORMATS.items() if "classes only" in words}
-    assert kept == {name: [name != "text"] * 3 for name in exporting.FORMATS} | partial
+    partial = {name: [True, False, False] for name, words in exports.FORMATS.items() if "no origin" in words}
+    partial |= {name: [False] * 3 for name, words in exports.FORMATS.items() if "classes only" in words}
+    assert kept == {name: [name != "text"] * 3 for name in exports.FORMATS} | partial

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from lxml import etree
 
-from curation import inline
-from curation.reading import read_corpus
-from documents.formats.model import Collection, Document, FormatError, Mention, Section
-from documents.formats.sources import Upload
-from documents.formats.writing import write
+from curation.projects.corpus_files import read_corpus
+from textmining.formats import inline_markup
+from textmining.formats.sources import Upload
+from textmining.formats.writer import write
+from textmining.model import Collection, Document, FormatError, Mention, Section
 
 PAGE = """<!DOCTYPE html><HTML><head><meta charset="iso-8859-1"><title>β-blockers</title><style>p{}</style></head>
 <body><h1>β-blockers</h1><!-- no --><p onclick="x()">H<sub>2</sub>O  and
@@ -78,7 +78,7 @@ def test_inline_xml_gives_back_the_text_and_every_span(text, data):
     spans = {f"T{number}": span for number, span in enumerate(data.draw(st.lists(edges, max_size=5)))}
     mentions = [Mention(0, [span], "", text, id=id) for id, span in spans.items()]
 
-    written = inline.as_xml(Collection([Document("1", [Section("title", text)], mentions)]))
+    written = inline_markup.as_xml(Collection([Document("1", [Section("title", text)], mentions)]))
 
     section, found = etree.fromstring(written.encode()).find(".//section"), {}
     assert "".join(section.itertext()) == text

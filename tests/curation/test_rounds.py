@@ -6,12 +6,15 @@ import pytest
 from django.core.exceptions import ValidationError
 from django.db import connection
 
-from curation import closing, filling, jobs, people, projects, rounds
-from curation.agreement import comparisons
+from curation import jobs
+from curation.annotations import bulk_store
+from curation.annotations.store import Change, Frozen, write, writing_to
+from curation.annotations.suggestions import all_suggestions, suggestions_for
 from curation.models import Annotation, Origin, Round, Sense, Workspace
-from curation.proposals import ballots_for, proposing
-from curation.suggestions import all_suggestions, suggestions_for
-from curation.writing import Change, Frozen, write, writing_to
+from curation.projects import members, setup
+from curation.rounds import closing_job, control
+from curation.rounds.agreement import comparisons
+from curation.rounds.proposals import ballots_for, proposing
 from tests.curation.factories import annotate, by, close, held, make_project, mark_done, open_round, user, work_off
 
 pytestmark = pytest.mark.django_db
@@ -58,16 +61,16 @@ def test_closing_freezes_at_once_and_survives_a_failure(monkeypatch):
     ann, _ = open_round(make_project())
     annotate(ann, 0, "Aspirin")
     change(ann, 0, reject=[suggested(ann)[0].place])
-    job = rounds.close_round(ann.round, by())
+    job = control.close_round(ann.round, by())
     with pytest.raises(Frozen):
         annotate(ann, 0, "asthma")
 
     def one_document_only(workspace, changes, lease):
-        filling.fill(workspace, [next(changes)], lease)
+        bulk_store.fill(workspace, [next(changes)], lease)
         raise RuntimeError
 
     with monkeypatch.context() as patched:
-        patched.setattr(closing, "fill", one_document_only)
+        patched.setattr(closing_job, "fill", one_document_only)
         [job] = jobs.RUNNER.run_waiting()
     assert (job.state, Round.objects.get().state, len(held(ann))) == ("failed", "closing", 2)
     jobs.retry(job, by())
@@ -93,7 +96,7 @@ def test_a_save_under_way_is_wholly_in_the_round_that_closes_meanwhile():
             return execute(sql, *rest)
 
         with connection.execute_wrapper(tell):
-            rounds.close_round(Round.objects.get(), by())
+            control.close_round(Round.objects.get(), by())
         seen.append(Annotation.objects.count())
         connection.close()
 
@@ -114,13 +117,13 @@ def test_a_round_starts_from_each_annotators_own_work_under_todays_rules():
     change(ann, 1, reject=[each.place for each in suggested(ann)])
     annotate(bob, 1, "Tamoxifen", origin=Origin.SEMI_AUTOMATIC)
     with pytest.raises(ValidationError, match="Close the round"):
-        projects.update_project(project, {"nesting": False})
+        setup.update_project(project, {"nesting": False})
     with pytest.raises(ValidationError, match="one round under way"):
-        rounds.start_round(project, by())
+        control.start_round(project, by())
     close(ann)
-    projects.update_project(project, {"nesting": False})
+    setup.update_project(project, {"nesting": False})
 
-    second = rounds.start_round(project, by(), start="round:1")
+    second = control.start_round(project, by(), start="round:1")
     with pytest.raises(Frozen):
         annotate(second.workspaces.first(), 0, "Aspirin")
     job = work_off()
@@ -139,18 +142,18 @@ def test_a_latecomer_starts_from_the_same_and_a_mistaken_round_can_be_discarded(
     ann, _ = open_round(project, suggests=False)
     annotate(ann, 0, "Aspirin")
     close(ann)
-    second = rounds.start_round(project, by(), start=f"workspace:{ann.pk}")
+    second = control.start_round(project, by(), start=f"workspace:{ann.pk}")
     work_off()
 
-    people.add_annotator(project, "late@example.org", by())
+    members.add_annotator(project, "late@example.org", by())
     with pytest.raises(ValidationError, match="not prepared"):
-        rounds.close_round(second, by())
+        control.close_round(second, by())
     work_off()
 
     assert [(each.writable, held(each)) for each in second.workspaces.all()] == [(True, held(ann))] * 3
     with pytest.raises(ValidationError, match="cannot be discarded"):
-        rounds.discard_round(ann.round, by())
-    rounds.discard_round(second, by())
+        control.discard_round(ann.round, by())
+    control.discard_round(second, by())
     work_off()
     assert (Round.objects.count(), Annotation.objects.count()) == (1, 1)
 
@@ -158,12 +161,12 @@ def test_a_latecomer_starts_from_the_same_and_a_mistaken_round_can_be_discarded(
 def test_a_round_cannot_close_while_a_job_would_open_it_again():
     project = make_project()
     close(open_round(project)[0])
-    second = rounds.start_round(project, by(), start="round:1")
-    people.add_annotator(project, "late@example.org", by())
+    second = control.start_round(project, by(), start="round:1")
+    members.add_annotator(project, "late@example.org", by())
     jobs.RUNNER.run(*jobs.RUNNER.claim())  # it prepares the latecomer's work too
 
     with pytest.raises(ValidationError, match="not prepared"):
-        rounds.close_round(second, by())
+        control.close_round(second, by())
 
 
 def test_an_adjudicator_is_shown_only_those_who_had_to_do_with_a_document():
@@ -187,11 +190,11 @@ def test_what_is_in_use_can_be_renamed_but_not_deleted():
 
     for row in (chemical, project.extra_fields.get()):
         with pytest.raises(ValidationError, match="Round 1 has"):
-            projects.delete_unused(row)
+            setup.delete_unused(row)
     with pytest.raises(ValidationError, match="has Disease already"):
-        projects.save_class(project, project.classes.first(), {"name": " DISEASE "})
-    projects.delete_unused(disease)
-    projects.save_class(project, chemical, {"name": "Drug"})
+        setup.save_class(project, project.classes.first(), {"name": " DISEASE "})
+    setup.delete_unused(disease)
+    setup.save_class(project, chemical, {"name": "Drug"})
 
     assert (held(ann)[0][2], project.classes.count()) == ("Drug", 1)
 
@@ -213,7 +216,7 @@ def test_those_who_finished_a_document_vote_on_it(vote, texts):
     mark_done(ann, 1)
     close(ann)
 
-    adjudicated = rounds.adjudicate(ann.round, by(), vote).workspaces.get()
+    adjudicated = control.adjudicate(ann.round, by(), vote).workspaces.get()
     work_off()
 
     assert [row[1] for row in held(adjudicated)] == [*texts, "Tamoxifen"]
@@ -237,10 +240,10 @@ def test_one_who_never_began_has_no_vote_and_can_be_removed_without_trace():
     for each in (ann, bob):
         annotate(each, 0, "Aspirin")
     for each in (bob, di):
-        people.remove_annotator(each.annotator)
+        members.remove_annotator(each.annotator)
     close(ann)
 
-    adjudicated = rounds.adjudicate(ann.round, by(), "all").workspaces.get()
+    adjudicated = control.adjudicate(ann.round, by(), "all").workspaces.get()
     work_off()
 
     assert [each.standing for each in project.annotators.all()] == ["active", "removed", "active"]

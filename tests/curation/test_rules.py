@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from curation.matching import key_of, keys_in
+from curation.annotations.rules import Place, Rules, fold, occurrences
+from curation.annotations.store import annotation_at
+from curation.annotations.suggestions import suggest
+from curation.annotations.term_index import key_of, keys_in
 from curation.models import Sense
-from curation.rules import Place, Rules, fold, occurrences
-from curation.splitting import split
-from curation.suggestions import suggest
-from curation.writing import annotation_at
+from curation.output.splits import split
 
 TEXTS = ["anti-TNF  cafe\u0301 𝛼β tumours"]
 tricky = st.text("aAb ßİΣς-1\u0301\n𝛼", max_size=30)

@@ -7,10 +7,11 @@ import zipfile
 import pytest
 from django.core.exceptions import ValidationError
 
-from curation import exporting, inline
-from documents.formats.writing import WRITERS, write_unchecked
+from curation.output import exports
 from documents.models import Document
 from tests.curation.factories import annotate, make_project, open_round
+from textmining.formats import inline_markup
+from textmining.formats.writer import WRITERS, write_unchecked
 
 pytestmark = pytest.mark.django_db
 
@@ -24,28 +25,28 @@ def content_of(data):
 
 @pytest.mark.parametrize("size", [1, 7])
 def test_batches_make_the_whole_file_even_if_some_have_no_annotation(size, monkeypatch):
-    monkeypatch.setattr(exporting, "DOCUMENTS_AT_ONCE", 2)
+    monkeypatch.setattr(exports, "DOCUMENTS_AT_ONCE", 2)
     project = make_project(
         [(f"𝛼 Aspirin {number}", '</style>\n  <document> "documents": []') for number in range(size)]
     )
     ann, _ = open_round(project)
     for position in (2, 3, 6) if size > 1 else (0,):
         annotate(ann, position, "Aspirin", MeSH="D001241")
-    whole = exporting.collection_of(ann)
+    whole = exports.collection_of(ann)
     expected = {format: write_unchecked(whole, format).data for format in WRITERS} | {
-        "inline-xml": inline.as_xml(whole).encode(),
-        "inline-html": inline.as_html(whole, project.name, {"Chemical": "#1f77b4"}).encode(),
+        "inline-xml": inline_markup.as_xml(whole).encode(),
+        "inline-html": inline_markup.as_html(whole, project.name, {"Chemical": "#1f77b4"}).encode(),
     }
 
-    for format in exporting.FORMATS.keys() - {"csv"}:
-        assert content_of(exporting.export(ann, format).getvalue()) == content_of(expected[format]), format
+    for format in exports.FORMATS.keys() - {"csv"}:
+        assert content_of(exports.export(ann, format).getvalue()) == content_of(expected[format]), format
 
 
 def test_ids_that_a_format_would_merge_are_refused_before_anything_is_sent(monkeypatch):
-    monkeypatch.setattr(exporting, "DOCUMENTS_AT_ONCE", 2)
+    monkeypatch.setattr(exports, "DOCUMENTS_AT_ONCE", 2)
     ann, _ = open_round(make_project())
     for old, new in {"d1": "a b", "d3": "a%20b"}.items():
         Document.objects.filter(source_id=old).update(source_id=new)
 
     with pytest.raises(ValidationError, match="two documents have the id a%20b"):
-        exporting.export(ann, "pubtator")
+        exports.export(ann, "pubtator")

@@ -3,14 +3,14 @@
 import pytest
 from django.urls import reverse
 
-from curation import rounds
-from curation.agreement import comparisons
 from curation.models import Project
-from documents.formats.model import Document, Mention, title_and_abstract
-from documents.importing import store_annotations
-from tests.curation.editing.api import Api
+from curation.rounds import control
+from curation.rounds.agreement import comparisons
+from documents.corpus_import import store_annotations
+from tests.curation.editor.api import Api
 from tests.curation.factories import TEXTS, by, close, held, make_project, user, work_off
-from tests.support.cast import client_of
+from tests.support.people import client_of
+from textmining.model import Document, Mention, title_and_abstract
 
 pytestmark = pytest.mark.django_db
 BOSS = "boss@example.org"
@@ -19,7 +19,7 @@ RIGHT = WRONG | {"type": "Chemical"}
 
 
 def start(project, source):
-    round = rounds.start_round(Project.objects.get(pk=project.pk), by(), start=source)
+    round = control.start_round(Project.objects.get(pk=project.pk), by(), start=source)
     work_off()
     return list(round.workspaces.all())
 
@@ -42,7 +42,7 @@ def save(workspace, number=1, **change):
 
 def adjudicate(workspace):
     close(workspace)
-    adjudicated = rounds.adjudicate(workspace.round, by()).workspaces.get()
+    adjudicated = control.adjudicate(workspace.round, by()).workspaces.get()
     return adjudicated, work_off().warnings
 
 

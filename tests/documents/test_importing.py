@@ -2,8 +2,13 @@ import hashlib
 
 import pytest
 
-from documents.formats.corpus import load_corpus
-from documents.formats.model import (
+from documents.collections import collection_of
+from documents.corpus_import import import_corpus
+from documents.models import Corpus
+from documents.queries import served_texts
+from textmining.formats.corpus import load_corpus
+from textmining.formats.sources import Upload
+from textmining.model import (
     Collection,
     Document,
     Equivalence,
@@ -15,12 +20,7 @@ from documents.formats.model import (
     Section,
     title_and_abstract,
 )
-from documents.formats.sources import Upload
-from documents.importing import import_corpus
-from documents.models import Corpus
-from documents.providers import SAMPLES, own_sample_id
-from documents.queries import served_texts
-from documents.stored import collection_of
+from textmining.providers import SAMPLES, own_sample_id
 
 pytestmark = pytest.mark.django_db
 

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from documents.formats.model import FormatError
-from documents.pmids import MAX_PMIDS, read_pmids
+from textmining.formats.pmid_lists import MAX_PMIDS, read_pmids
+from textmining.model import FormatError
 
 A, B, C = "23456789", "1234567", "31000001"
 

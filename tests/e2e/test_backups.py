@@ -9,7 +9,7 @@ from contextlib import closing
 import psycopg2
 import pytest
 
-from metaserver.backups.format import read_frames, verified, write_frames
+from metaserver.ops.backups.format import read_frames, verified, write_frames
 from tests.e2e.test_upgrades import CARRY_ON, cut_to
 from tests.support.databases import ROOT
 from tests.support.fleet import challenge_for

@@ -13,7 +13,7 @@ import pytest
 from metaserver.startup import free_port
 from tests.support.fleet import registration
 from tests.support.installation import Installation, status_of, wait_for
-from tests.support.quirky import QuirkyServer
+from tests.support.unusual_servers import QuirkyServer
 
 pytestmark = pytest.mark.xdist_group("one installation")
 QUIRKS = {

@@ -9,15 +9,15 @@ from datetime import UTC, datetime, timedelta
 
 import httpx
 
-from tests.evaluation.quality.runs.helpers import API, rows
+from tests.evaluation.runs.helpers import API, rows
 from tests.support.installation import status_of, wait_for
 from tests.support.stored import in_shell
 
 RUNS = 12
 SET_UP = """
 import sys; sys.path.append({root!r})
-from challenges.tokens import make_token
-from tests.evaluation.quality.runs.helpers import open_task
+from challenges.api_tokens import make_token
+from tests.evaluation.runs.helpers import open_task
 from tests.support.rows import make_challenge, make_dataset, make_entry
 make_dataset(challenge := make_challenge())
 open_task()

@@ -3,9 +3,9 @@
 import time
 
 from metaserver.startup import free_port
+from tests.support.fault_scenario import Ordeal
 from tests.support.fleet import challenge_for, registration
 from tests.support.installation import status_of, wait_for
-from tests.support.ordeal import Ordeal
 from tests.support.stored import in_shell
 
 CHARACTERS = {

@@ -6,8 +6,8 @@ from functools import partial
 
 import pytest
 
+from tests.support.fault_scenario import Ordeal
 from tests.support.installation import pid_of, wait_for
-from tests.support.ordeal import Ordeal
 from tests.support.services import Postgres, Redis, SteppedClock, missing_programs
 
 IMPORTED = 10_000

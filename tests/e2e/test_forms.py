@@ -8,13 +8,13 @@ from django.utils import timezone
 
 from challenges.audit import on_page
 from challenges.models import Challenge, User
-from curation.projects import create_project
-from metaserver.organizing import periods
+from curation.projects.setup import create_project
+from organizer import periods
 from scheduler.models import Gap, Window
 from servers import registry
 from servers.models import Server
 from tests.conftest import chromium
-from tests.curation.editing.browsing import sees
+from tests.curation.editor.browsing import sees
 from tests.e2e.editor.conftest import visit  # noqa: F401
 from tests.support.rows import make_entry, make_window
 

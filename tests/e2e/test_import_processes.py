@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from tests.metaserver.organizing.helpers import CORPUS
+from tests.organizer.helpers import CORPUS
 from tests.support.eutils import Eutils
 from tests.support.installation import descendants, http, status_of, wait_for
 
@@ -40,7 +40,7 @@ def test_a_killed_import_starts_again_and_a_stuck_one_holds_up_no_sweep(installa
         api("POST", "trial/imports/", json={"slug": "fetched", "pmids": "12345"})
         api("POST", "trial/imports/", data={"slug": "uploaded"}, files={"files": ("texts", CORPUS)})
         wait_for(lambda: ncbi.calls, "the first attempt to wait for NCBI")
-        [importer] = [pid for pid, command in descendants(worker.pid).items() if "metaserver.organizing" in command]
+        [importer] = [pid for pid, command in descendants(worker.pid).items() if "organizer" in command]
         os.kill(importer, signal.SIGKILL)
         wait_for(lambda: len(ncbi.calls) == 2, "the second attempt")
         assert states() == [("waiting", 0), ("running", 2)]

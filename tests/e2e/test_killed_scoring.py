@@ -5,11 +5,11 @@ from urllib.parse import urlsplit
 from django.db import connection
 
 from documents.models import AnnotationSet
-from evaluation.quality.runs.models import ScoringJob
-from evaluation.quality.runs.sweep import SCORING, tend_runs
-from tests.evaluation.quality.runs.helpers import open_task, read, rows, upload
-from tests.support.cast import make_cast
+from evaluation.runs.models import ScoringJob
+from evaluation.runs.sweep import SCORING, tend_runs
+from tests.evaluation.runs.helpers import open_task, read, rows, upload
 from tests.support.installation import wait_for
+from tests.support.people import make_cast
 
 
 def test_a_scoring_that_is_killed_starts_again(transactional_db, monkeypatch):

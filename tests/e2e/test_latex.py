@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-from evaluation.tables import Column, Table
+from common.tables import Column, Table
 from tests.evaluation.contest import API, DAY, make_contest
-from tests.support.cast import make_cast
+from tests.support.people import make_cast
 from tests.support.rows import at
 
 AWKWARD = r"""[a]*_#$%&~^\{}<|>"`-- β≥µ é ą 中"""

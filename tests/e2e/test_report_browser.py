@@ -9,11 +9,11 @@ from click.testing import CliRunner
 from django.db import connection
 from playwright.sync_api import expect
 
-from evaluation.quality.runs.sweep import work_off
-from evaluation.scoring.files import read_annotations
+from evaluation.runs.sweep import work_off
 from metaserver.cli import main
-from tests.evaluation.quality.reports.staging import make_set, make_task
-from tests.support.cast import make_cast
+from tests.evaluation.reports.staging import make_set, make_task
+from tests.support.people import make_cast
+from textmining.scoring.files import read_annotations
 
 PATIENCE = 60_000
 expect.set_options(timeout=PATIENCE)

@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.metaserver.organizing.helpers import CORPUS, SETUP
+from tests.organizer.helpers import CORPUS, SETUP
 
 
 def test_a_file_past_the_limit_is_refused_before_it_is_sent(live_server, cast, settings, browser):

@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 from evaluation.models import ObservedSpan, Outage
-from evaluation.performance.settling import settle_requests
+from evaluation.performance.finalizer import settle_requests
 from tests.support.rows import (
     at,
     make_dataset,

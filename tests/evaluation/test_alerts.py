@@ -2,8 +2,8 @@ import pytest
 
 from challenges.mail import RETRY_AFTER
 from challenges.models import User
-from evaluation.alerts import send_alerts
 from evaluation.models import ObservedSpan, Outage, OutageCursor
+from evaluation.performance.alerts import send_alerts
 from evaluation.performance.outages import track_outages
 from metaserver.startup import free_port
 from servers.models import Server

@@ -7,23 +7,23 @@ import pytest
 from django.urls import reverse
 from lxml import html
 
-from documents.formats.model import Collection, Document, title_and_abstract
-from documents.importing import import_corpus
+from documents.corpus_import import import_corpus
 from documents.queries import served_texts
-from evaluation.performance.caching import canary_figures, verdicts_of
+from evaluation.performance.cache_verdicts import canary_figures, verdicts_of
+from evaluation.performance.declared_periods import void_period
+from evaluation.performance.finalizer import settle_requests
 from evaluation.performance.metrics import Scope, metrics_of
 from evaluation.performance.recount.sweep import carry_on_recounts
-from evaluation.performance.reliability import Span
-from evaluation.performance.settling import settle_requests
-from evaluation.performance.voiding import void_period
-from scheduler.canaries import examine_canaries, why_no_canaries
 from scheduler.gateway.canaries import Canaries, read_turns, record_fetches
-from scheduler.instalments import pools_of
 from scheduler.models import Canary, Request
-from scheduler.planning import plan_windows
-from scheduler.texts import texts_sent
-from tests.support.cast import client_of
+from scheduler.planning.planner import plan_windows
+from scheduler.planning.request_batches import pools_of
+from scheduler.results.canaries import examine_canaries, why_no_canaries
+from scheduler.results.sent_texts import texts_sent
+from tests.support.people import client_of
 from tests.support.rows import at, make_dataset, make_window, mention, observe_until, respond, seconds_of, sent_facts
+from textmining.measurement.reliability import Span
+from textmining.model import Collection, Document, title_and_abstract
 
 
 @pytest.fixture

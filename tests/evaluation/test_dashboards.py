@@ -8,12 +8,12 @@ from lxml import html
 from pytest import approx
 
 from challenges.models import Challenge
-from evaluation.performance.voiding import declare_maintenance
-from scheduler.health import ROLES, pulse
+from evaluation.performance.declared_periods import declare_maintenance
 from scheduler.models import Pulse, Request
+from scheduler.runtime.health import ROLES, pulse
 from servers.models import Entry, ServerVersion
 from tests.evaluation.contest import API, DAY, HOUR, ROOT, answer, publish, settle
-from tests.support.cast import make_cast
+from tests.support.people import make_cast
 from tests.support.rows import at, make_challenge, make_entry, make_occurrence, make_request
 
 

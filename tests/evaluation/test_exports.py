@@ -3,14 +3,15 @@ import io
 
 import pytest
 
-from challenges.rates import Rate
-from evaluation import export_files, exports
-from evaluation.exports import write_csv
+from challenges.rate_limits import Rate
+from evaluation.forms import export
+from evaluation.leaderboard import csv_exports
+from evaluation.leaderboard.csv_exports import write_csv
+from evaluation.performance.finalizer import settle_requests
 from evaluation.performance.metrics import Scope
-from evaluation.performance.settling import settle_requests
 from scheduler.models import Request
 from tests.evaluation.contest import API, DAY, ROOT, make_contest, publish
-from tests.support.cast import make_cast
+from tests.support.people import make_cast
 from tests.support.rows import at, make_entry, make_request, mention, observe_until, respond
 
 
@@ -75,8 +76,8 @@ def downloaded(client, query="", base=API, table="requests"):
 def test_an_organizers_download_is_the_commands_and_no_row_is_lost_between_queries(contest, monkeypatch):
     for _ in range(5):
         make_request(contest.entry, contest.occurrence, 60)
-    expected = {table: exported(contest.challenge, table) for table in exports.TABLES}
-    monkeypatch.setattr(exports, "_ROWS_AT_ONCE", 2)
+    expected = {table: exported(contest.challenge, table) for table in csv_exports.TABLES}
+    monkeypatch.setattr(csv_exports, "_ROWS_AT_ONCE", 2)
 
     for base in (ROOT, API):
         assert {table: downloaded(contest.organizer, "", base, table) for table in expected} == expected
@@ -110,7 +111,7 @@ def test_a_team_learns_no_document_that_it_was_not_sent_nor_any_request_to_come(
 
 
 def test_a_download_takes_its_period_exactly_and_is_rationed(contest, monkeypatch):
-    monkeypatch.setattr(export_files, "EXPORTS", Rate("exports", 1, 3600))
+    monkeypatch.setattr(export, "EXPORTS", Rate("exports", 1, 3600))
     query = f"server={contest.entry.pk}&phase=main&since=2027-02-05T09:01:00Z&until=2027-02-05T09:02:00Z"
 
     assert "Give one of: requests" in contest.organizer.get(f"{API}/export/?table=gold").text

@@ -4,13 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from evaluation.performance.loads import add_loads, load_figures, load_of
+from evaluation.performance.finalizer import settle_requests
 from evaluation.performance.metrics import Scope, metrics_of
-from evaluation.performance.settling import settle_requests
-from scheduler.instalments import pools_of
-from scheduler.load_plan import load_mark, rate_of
-from scheduler.planning import plan_windows
+from scheduler.planning.planner import plan_windows
+from scheduler.planning.request_batches import pools_of
 from tests.support.rows import at, make_occurrence, make_request, make_window, observe_until, respond, seconds_of
+from textmining.measurement.load_plan import load_mark, rate_of
+from textmining.measurement.speed_by_load import add_loads, load_figures, load_of
 
 
 @pytest.mark.parametrize(

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from pytest import approx
 
 import evaluation
+from evaluation.dashboard.server_states import states_of
 from evaluation.performance.metrics import Scope, metrics_of
 from evaluation.performance.outages import track_outages
 from evaluation.performance.recount.sweep import carry_on_recounts
-from evaluation.performance.reliability import ALL_TIME, Span, Tracker, summarize
-from evaluation.states import states_of
 from tests.support.rows import at, make_gap, make_occurrence, make_request, observe_until
+from textmining.measurement.reliability import ALL_TIME, Span, Tracker, summarize
 
 _REQUESTS = {"a": ("answered", ""), "x": ("expired", "no_callback"), "v": ("void", "not_sent"), "o": ("", "")}
 _HEARTBEATS = {"d": "connection_refused", "h": "halted"}

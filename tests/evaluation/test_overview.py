@@ -10,7 +10,7 @@ from lxml import etree
 from pytest import approx
 
 from challenges.invitations import enrol_team
-from evaluation.overview import median_of
+from evaluation.leaderboard.overview import median_of
 from servers.models import Server, ServerVersion
 from tests.evaluation.contest import API, DAY, ROOT, answer, publish, settle
 from tests.support.rows import make_occurrence, mention

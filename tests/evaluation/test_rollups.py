@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from evaluation.performance.histogram import Histogram
+from evaluation.performance.finalizer import settle_requests
 from evaluation.performance.metrics import Scope, metrics_of
-from evaluation.performance.settling import settle_requests
 from scheduler.models import Request
 from tests.support.rows import at, make_occurrence, make_request, mention, observe_until, respond
+from textmining.measurement.histogram import Histogram
 
 HOUR, DAY = 3600, 86_400
 

@@ -1,10 +1,10 @@
 import pytest
 from pytest import approx
 
+from evaluation.performance.finalizer import settle_requests
 from evaluation.performance.metrics import Scope, metrics_of
-from evaluation.performance.settling import settle_requests
-from scheduler.incidents import review
 from scheduler.models import Incident
+from scheduler.results.incidents import review
 from tests.support.rows import at, make_entry, make_gap, make_request, mention, observe_until, respond, seconds_of
 
 UNSENT = {"sent_at": None, "sent_clock": None, "deadline_at": None}

@@ -10,12 +10,7 @@ from pytest import approx
 from challenges.models import Challenge
 from evaluation.models import Outage, OutageCursor, Recount, RollUp
 from evaluation.performance import outages
-from evaluation.performance.metrics import Scope, metrics_of
-from evaluation.performance.recount import incidents, outcomes, roll_ups, sweep
-from evaluation.performance.recount.sweep import carry_on_recounts, order_rebuild
-from evaluation.performance.recount.verification import discrepancies
-from evaluation.performance.settling import settle_requests
-from evaluation.performance.voiding import (
+from evaluation.performance.declared_periods import (
     declarations,
     declare_maintenance,
     end_maintenance,
@@ -23,9 +18,14 @@ from evaluation.performance.voiding import (
     void_period,
     withdraw,
 )
+from evaluation.performance.finalizer import settle_requests
+from evaluation.performance.metrics import Scope, metrics_of
+from evaluation.performance.recount import incidents, outcomes, roll_ups, sweep
+from evaluation.performance.recount.sweep import carry_on_recounts, order_rebuild
+from evaluation.performance.recount.verification import discrepancies
 from scheduler.dispatcher import store
-from scheduler.incidents import review
 from scheduler.models import Incident, Request, Response
+from scheduler.results.incidents import review
 from tests.support.rows import (
     at,
     make_challenge,

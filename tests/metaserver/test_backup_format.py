@@ -13,9 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from challenges.models import Team
-from metaserver.backups.format import BackupError, Rows, Table, read_frames, verified, write_frames
-from metaserver.backups.saving import save
-from metaserver.backups.tables import copy_text, portable
+from metaserver.ops.backups.format import BackupError, Rows, Table, read_frames, verified, write_frames
+from metaserver.ops.backups.tables import copy_text, portable
+from metaserver.ops.backups.writer import save
 from scheduler.models import Response
 from tests.support.rows import at, make_challenge, make_entry, make_occurrence, make_request
 from tests.support.stored import BACKUPS

@@ -37,7 +37,7 @@ def test_two_tables_become_one_file_without_django():
     done = subprocess.run([*arguments, "--texts", "texts.tsv"], capture_output=True, text=True, check=True)
 
     assert done.stdout == PUBTATOR
-    assert "documents.formats" in done.stderr and "django" not in done.stderr and "Warning" not in done.stderr
+    assert "textmining.formats" in done.stderr and "django" not in done.stderr and "Warning" not in done.stderr
 
 
 def test_one_file_becomes_two_tables(folder):

@@ -12,10 +12,10 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import resolve
 from prometheus_client.parser import text_string_to_metric_families
 
-from evaluation.performance.settling import settle_requests
-from metaserver.monitoring.logs import Formatter
-from metaserver.proxies import real_client
-from scheduler.health import pulse
+from evaluation.performance.finalizer import settle_requests
+from metaserver.ops.monitoring.logs import Formatter
+from metaserver.ops.proxies import real_client
+from scheduler.runtime.health import pulse
 from tests.support.rows import at, make_entry, make_gap, make_occurrence, make_request, observe_until, respond
 
 TOKEN = "token-of-the-operator"

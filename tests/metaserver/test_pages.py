@@ -4,8 +4,8 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from evaluation.performance.settling import settle_requests
-from scheduler.pings import PINGS
+from evaluation.performance.finalizer import settle_requests
+from scheduler.probes.pings import PINGS
 from servers.models import Server
 from tests.support.rows import at, make_occurrence, make_request, mention, observe_until, respond
 

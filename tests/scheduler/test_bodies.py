@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scheduler.bodies import pack, unpack
+from scheduler.results.body_compression import pack, unpack
 
 
 @given(st.binary(max_size=300), st.sampled_from([1, 7, 500]))

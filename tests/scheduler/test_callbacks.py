@@ -6,13 +6,13 @@ import pytest
 from django.utils import timezone
 
 from documents.queries import served_texts
-from scheduler.annotations import annotations_of
 from scheduler.models import Response
+from scheduler.results.annotations import annotations_of
 from servers import keys
-from servers.protocols.becalm.errors import TRIAL_ID
-from servers.protocols.becalm.responses import MAX_ANNOTATIONS, MAX_BODY_BYTES
 from tests.support.rows import make_challenge, make_dataset, make_entry, make_request, mention, seconds_of
 from tests.support.samples import DOCUMENT, FOLDER, SAMPLES
+from textmining.protocols.becalm.errors import TRIAL_ID
+from textmining.protocols.becalm.responses import MAX_ANNOTATIONS, MAX_BODY_BYTES
 
 SUCCESS = {"status": 200, "success": True}
 

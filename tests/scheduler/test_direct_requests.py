@@ -8,22 +8,22 @@ import pytest
 from django.utils import timezone
 from pytest import approx
 
-from documents.providers import ServedText
+from evaluation.performance.declared_periods import void_period, withdraw
+from evaluation.performance.finalizer import settle_requests
 from evaluation.performance.recount.sweep import carry_on_recounts
 from evaluation.performance.recount.verification import discrepancies
-from evaluation.performance.settling import settle_requests
-from evaluation.performance.voiding import void_period, withdraw
-from scheduler import retention
-from scheduler.annotations import predictions_of
-from scheduler.canaries import canary_documents, examine_canaries
-from scheduler.canary_rules import Finding, examine_sent, revised
 from scheduler.models import Canary, Incident, Request, Response
+from scheduler.results import retention
+from scheduler.results.annotations import predictions_of
+from scheduler.results.canaries import canary_documents, examine_canaries
 from servers import registry
-from servers.protocols.becalm.responses import WireAnnotation
-from tests.support.cast import make_cast
 from tests.support.direct_servers import BiocService, Canned, MetaServer, PubAnnotator
 from tests.support.dispatching import dispatch
+from tests.support.people import make_cast
 from tests.support.rows import make_dataset, make_entry, make_gap, make_occurrence, make_request, observe_until
+from textmining.measurement.canaries import Finding, examine_sent, revised
+from textmining.protocols.becalm.responses import WireAnnotation
+from textmining.providers import ServedText
 
 TEXTS = {"P1": ("On aspirin", "5 µg of β-carotene\x0b& <more> aspirin."), "P2": ("Ibuprofen", "Nothing else.")}
 TYPES = {"bioc": ["CHEMICAL"], "pubannotation": ["CHEMICAL"], "xmlrpc": ["ACT", "IMT"]}

@@ -9,11 +9,11 @@ import pytest
 from django.db import transaction
 from django.utils import timezone
 
-from scheduler.gateway import catalogue, waste
+from scheduler.gateway import rate_limit, request_cache
 from scheduler.gateway.plan_reader import CERTAIN_WITHIN, PlanReader
 from scheduler.models import Gap
-from scheduler.observation import SELF_CHECK_PATH, SelfCheck, self_check_token
-from scheduler.outcomes import judge
+from scheduler.results.gaps import SELF_CHECK_PATH, SelfCheck, self_check_token
+from scheduler.results.outcomes import judge
 from tests.support.rows import make_challenge, make_dataset, make_entry, make_occurrence, make_request, seconds_of
 
 
@@ -21,8 +21,8 @@ from tests.support.rows import make_challenge, make_dataset, make_entry, make_oc
 def requests(gateway, monkeypatch):
     # With a whole number, the last call of the burst would fill it exactly, and a moment later another would fit.
     for name, value in {"PER_SECOND": 0.01, "BURST": 4.5, "REFUSAL_DELAY": 0}.items():
-        monkeypatch.setattr(waste, name, value)
-    monkeypatch.setattr(catalogue, "CERTAIN_WITHIN", timedelta(minutes=1))  # however slow this machine is
+        monkeypatch.setattr(rate_limit, name, value)
+    monkeypatch.setattr(request_cache, "CERTAIN_WITHIN", timedelta(minutes=1))  # however slow this machine is
     challenge = make_challenge()
     make_dataset(challenge)
     entries, now = [make_entry(challenge, name) for name in ("loud", "quiet")], seconds_of(timezone.now())
@@ -72,7 +72,10 @@ def test_each_address_has_its_own_allowance(gateway, requests):
 def test_a_large_body_counts_as_many_calls(gateway, requests):
     url = callback(requests[1], "loud")
 
-    assert [gateway.post(url, content=b" " * 10 * waste.BYTES_PER_CALL).status_code for _ in range(2)] == [400, 429]
+    assert [gateway.post(url, content=b" " * 10 * rate_limit.BYTES_PER_CALL).status_code for _ in range(2)] == [
+        400,
+        429,
+    ]
 
 
 def test_nothing_is_refused_while_our_reading_of_the_plan_is_behind(gateway, requests, monkeypatch):
@@ -83,7 +86,7 @@ def test_nothing_is_refused_while_our_reading_of_the_plan_is_behind(gateway, req
         released.wait(20)
         return read(*arguments)
 
-    monkeypatch.setattr(catalogue, "CERTAIN_WITHIN", CERTAIN_WITHIN)
+    monkeypatch.setattr(request_cache, "CERTAIN_WITHIN", CERTAIN_WITHIN)
     monkeypatch.setattr(PlanReader, "read", slow_read)
     assert blocked.wait(20)
     time.sleep(CERTAIN_WITHIN.total_seconds())

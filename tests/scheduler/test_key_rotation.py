@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from servers import keys, registry
-from servers.protocols.base import Target
-from servers.protocols.becalm.errors import TRIAL_ID
 from tests.support.rows import make_challenge, make_entry, make_request, seconds_of
+from textmining.protocols.base import Target
+from textmining.protocols.becalm.errors import TRIAL_ID
 
 
 def test_the_old_key_answers_open_requests_and_no_later_one(gateway):

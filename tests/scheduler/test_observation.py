@@ -1,8 +1,8 @@
 import pytest
 
 from scheduler.models import Gap, Watch
-from scheduler.observation import SelfCheck, merged, record_self_check
-from scheduler.timing import LoopWatch, Stamp
+from scheduler.results.gaps import SelfCheck, merged, record_self_check
+from scheduler.runtime.clock import LoopWatch, Stamp
 from tests.support.rows import at, make_gap, seconds_of
 
 

@@ -10,22 +10,22 @@ from ipaddress import ip_network
 import pytest
 from django.utils import timezone
 
+from evaluation.dashboard.server_states import states_of
+from evaluation.performance.finalizer import settle_requests
 from evaluation.performance.outages import track_outages
 from evaluation.performance.recount.verification import discrepancies
-from evaluation.performance.settling import settle_requests
-from evaluation.states import states_of
 from scheduler.dispatcher import reachability
 from scheduler.dispatcher.caller import Caller
 from scheduler.dispatcher.store import Recipient
-from scheduler.incidents import review
 from scheduler.models import Gap, Ping
-from scheduler.observation import add_gap
-from scheduler.ping_diagnosis import diagnose
-from scheduler.pings import steps_of
-from scheduler.timing import Blindness
-from servers.protocols.base import Target
-from servers.stamped_wire import StampedWire
+from scheduler.probes.ping_diagnosis import diagnose
+from scheduler.probes.pings import steps_of
+from scheduler.results.gaps import add_gap
+from scheduler.results.incidents import review
+from scheduler.runtime.clock import Blindness
 from tests.support.rows import at, make_challenge, make_entry, make_occurrence, make_request, observe_until
+from textmining.http.timed_connection import StampedWire
+from textmining.protocols.base import Target
 
 ONE, TWO, THREE, SIX = "11.0.0.1", "11.0.0.2", "11.0.0.3", "2a00::1"
 LAN, OTHER_LAN, LOOPBACK = "10.0.0.1", "10.0.0.2", "127.0.0.1"

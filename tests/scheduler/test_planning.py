@@ -2,12 +2,12 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from scheduler import load_plan
-from scheduler.agenda import agenda
-from scheduler.instalments import pools_of
 from scheduler.models import Occurrence, Request, Window
-from scheduler.planning import plan_windows
+from scheduler.planning.agenda import agenda
+from scheduler.planning.planner import plan_windows
+from scheduler.planning.request_batches import pools_of
 from tests.support.rows import at, make_challenge, make_dataset, make_entry, make_window, seconds_of
+from textmining.measurement import load_plan
 
 DAY = 86_400
 

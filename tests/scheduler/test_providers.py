@@ -7,11 +7,11 @@ import pytest
 from Bio import Entrez
 from django.utils import timezone
 
-from documents.providers import SAMPLES
 from scheduler.gateway.plan_reader import PlanReader
 from scheduler.models import Gap
-from scheduler.observation import SELF_CHECK_PATH, SelfCheck, self_check_token
+from scheduler.results.gaps import SELF_CHECK_PATH, SelfCheck, self_check_token
 from tests.support.rows import at, make_challenge, make_dataset, make_entry, make_request, seconds_of
+from textmining.providers import SAMPLES
 
 TEXTS = {"1": ("Na+ & <K>", "5 µg\tof\naspirin"), "2": ("Title only", "")}
 EFETCH = "/entrez/eutils/efetch.fcgi"

@@ -7,11 +7,11 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from evaluation.performance.settling import settle_requests
-from scheduler import paging
-from scheduler.incidents import review
+from common import keyset_pages
+from evaluation.performance.finalizer import settle_requests
 from scheduler.models import Incident, Request, Response
-from scheduler.resends import RESENDS
+from scheduler.probes.resends import RESENDS
+from scheduler.results.incidents import review
 from servers import keys
 from servers.models import Server
 from tests.support.rows import at, make_dataset, make_occurrence, make_request, mention, observe_until, respond
@@ -117,7 +117,7 @@ def test_a_bad_filter_is_named_and_lists_nothing(cast, send, query):
 
 
 def test_paging_by_key_finds_each_request_once_and_never_counts(cast, send, monkeypatch):
-    monkeypatch.setattr(paging, "MAX_SEARCHED", 4)
+    monkeypatch.setattr(keyset_pages, "MAX_SEARCHED", 4)
     sent = [send(number // 3, outcome="invalid" if number in (0, 1, 19) else "expired") for number in range(20)]
     send(100_000.2), send(50, state="planned"), send(1, cast.rival_entry)
     url = f"/servers/{cast.entry.pk}/requests/"

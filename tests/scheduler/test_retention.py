@@ -4,10 +4,10 @@ import pytest
 import time_machine
 from django.urls import reverse
 
-from evaluation.performance.settling import settle_requests
-from scheduler import retention
-from scheduler.annotations import annotations_of, wire_annotations
+from evaluation.performance.finalizer import settle_requests
 from scheduler.models import Response
+from scheduler.results import retention
+from scheduler.results.annotations import annotations_of, wire_annotations
 from tests.support.rows import at, make_occurrence, make_request, mention, observe_until, respond
 from tests.support.samples import DOCUMENT, FOLDER, SAMPLES
 

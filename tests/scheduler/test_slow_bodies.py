@@ -11,10 +11,10 @@ import pytest
 from django.db import OperationalError
 from django.utils import timezone
 
-from scheduler.gateway import receipts, server, waste
-from scheduler.helper_process import DIGESTED_ON_THE_LOOP, helper_process
+from scheduler.gateway import rate_limit, server, store
 from scheduler.models import Gap
-from scheduler.observation import SELF_CHECK_PATH, SelfCheck, self_check_token
+from scheduler.results.gaps import SELF_CHECK_PATH, SelfCheck, self_check_token
+from scheduler.runtime.helper_process import DIGESTED_ON_THE_LOOP, helper_process
 from tests.support.rows import make_challenge, make_dataset, make_entry, make_request, seconds_of
 
 
@@ -47,7 +47,7 @@ def test_our_fault_voids_only_the_time_since_the_last_byte(gateway, target, monk
     def fail(*arguments):
         raise OperationalError
 
-    monkeypatch.setattr(receipts, "insert_rows", fail)
+    monkeypatch.setattr(store, "insert_rows", fail)
     with begin_posting(gateway, target) as caller:
         time.sleep(0.1)
         completed = timezone.now()
@@ -61,10 +61,10 @@ def test_our_fault_voids_only_the_time_since_the_last_byte(gateway, target, monk
 
 def test_a_large_wasted_body_counts_while_it_is_still_arriving(gateway, target, monkeypatch):
     for name, value in {"PER_SECOND": 0.01, "BURST": 5, "REFUSAL_DELAY": 0}.items():
-        monkeypatch.setattr(waste, name, value)
-    monkeypatch.setattr("scheduler.gateway.catalogue.CERTAIN_WITHIN", timedelta(minutes=1))
+        monkeypatch.setattr(rate_limit, name, value)
+    monkeypatch.setattr("scheduler.gateway.request_cache.CERTAIN_WITHIN", timedelta(minutes=1))
 
-    with begin_posting(gateway, f"{target}00", 10 * waste.BYTES_PER_CALL):
+    with begin_posting(gateway, f"{target}00", 10 * rate_limit.BYTES_PER_CALL):
         assert [gateway.post(url).status_code for url in (f"{target}00", target)] == [429, 200]
 
 

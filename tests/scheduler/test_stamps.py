@@ -13,8 +13,8 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from scheduler.gateway.server import GatewayServer, arrival
-from servers.client import ServerClient
 from tests.support.sockets import listening, serving
+from textmining.http.client import ServerClient
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux dates packets and handshakes for us")
 EMPTY_REPLY = b"HTTP/1.0 200 OK\r\n\r\n"

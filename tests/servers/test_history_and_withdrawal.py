@@ -1,12 +1,12 @@
 import pytest
 from django.utils import timezone
 
-from consensus.offers import consenting
-from evaluation.performance.settling import settle_requests
+from consensus.available_servers import consenting
+from evaluation.performance.finalizer import settle_requests
 from scheduler.dispatcher import store
-from scheduler.planning import plan_windows
+from scheduler.planning.planner import plan_windows
 from servers import registry
-from tests.metaserver.organizing.helpers import call, logged
+from tests.organizer.helpers import call, logged
 from tests.support.rows import (
     at,
     make_occurrence,

@@ -9,20 +9,20 @@ import pytest
 from click.testing import CliRunner
 from django.apps import apps
 
-from documents.providers import ABSTRACTS, SAMPLES, ServedText
-from evaluation.performance.content import content_of
 from evaluation.performance.recount.sweep import carry_on_recounts
 from evaluation.performance.recount.verification import discrepancies
 from metaserver.commands.check import check
 from scheduler.models import Incident, Request
-from scheduler.pings import start_ping, steps_of
-from servers.causes import Cause
-from servers.protocols import pubannotation
+from scheduler.probes.pings import start_ping, steps_of
 from tests.scheduler.test_direct_requests import stage  # noqa: F401
-from tests.servers.test_direct_replies import checked, denoted, failure_of
 from tests.support.direct_servers import DirectServer
 from tests.support.dispatching import dispatch
 from tests.support.rows import make_dataset
+from tests.textmining.protocols.test_direct_replies import checked, denoted, failure_of
+from textmining.http.causes import Cause
+from textmining.measurement.content import content_of
+from textmining.protocols import pubannotation
+from textmining.providers import ABSTRACTS, SAMPLES, ServedText
 
 SAMPLE = SAMPLES[ABSTRACTS]
 DRUGS = re.compile(r"aspirin|ibuprofen|cisplatin|TNF", re.IGNORECASE)

@@ -5,12 +5,12 @@ from ipaddress import ip_network
 
 from django.utils import timezone
 
-from evaluation.performance.settling import settle_requests
-from scheduler.database_thread import DatabaseThread
+from evaluation.performance.finalizer import settle_requests
 from scheduler.dispatcher import store
 from scheduler.dispatcher.caller import Caller
-from scheduler.dispatcher.sending import Sender
+from scheduler.dispatcher.sender import Sender
 from scheduler.models import Request, Watch
+from scheduler.runtime.database_thread import DatabaseThread
 
 
 def dispatch():

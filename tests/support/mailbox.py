@@ -3,7 +3,7 @@
 import re
 from unittest.mock import patch
 
-from metaserver.demo.post import MailServer
+from metaserver.demo.mail_server import MailServer
 
 
 def send_all_queued():

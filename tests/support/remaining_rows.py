@@ -10,27 +10,28 @@ from django.contrib.auth.models import Group, Permission
 from django.core.files.base import ContentFile
 from django.test import Client
 
-from challenges import tokens
+from challenges import api_tokens
 from challenges.audit import on_page
 from challenges.models import Challenge, User
-from consensus import inquiries, texts
-from curation import corpora, projects, publishing
-from curation.editing import operations
+from consensus import queries, texts
+from curation.editor import operations
 from curation.jobs import RUNNER
 from curation.models import ExtraField, Workspace
-from documents.formats.sources import File
+from curation.output import gold
+from curation.projects import corpus, setup
 from documents.models import Dataset
 from documents.vocabularies import store_vocabulary
-from evaluation.performance.voiding import void_period
-from evaluation.quality.live.models import LiveScoringJob
-from evaluation.quality.queued.models import QueueRunJob
-from evaluation.quality.trials.trying import start_trial
-from metaserver.organizing.imports import request_import
+from evaluation.live.models import LiveScoringJob
+from evaluation.performance.declared_periods import void_period
+from evaluation.queue_runs.models import QueueRunJob
+from evaluation.trials.control import start_trial
+from organizer.imports import request_import
 from scheduler.models import RetentionCursor
-from scheduler.pings import start_ping
+from scheduler.probes.pings import start_ping
+from scheduler.probes.resends import resend
 from scheduler.queues.models import Queue
-from scheduler.resends import resend
 from servers.models import Server
+from textmining.formats.sources import File
 
 organizer = User.objects.get(email="organizer@example.org")
 by, challenge = on_page(organizer), Challenge.objects.get(slug="demo")
@@ -38,7 +39,7 @@ PUBTATOR = "7|t|β-blockers\n7|a|Aspirin eased asthma.\n7\t11\t18\tAspirin\tCHEM
 
 
 def add_account_rows():
-    tokens.make_token(organizer, "laptop")
+    api_tokens.make_token(organizer, "laptop")
     Client().force_login(organizer)
     EmailConfirmation.create(organizer.emailaddress_set.get())
     permission = Permission.objects.get(codename="view_challenge")
@@ -50,7 +51,7 @@ def add_account_rows():
 
 def add_curation_rows():
     workspace = Workspace.objects.earliest("pk")
-    projects.save_field(workspace.round.project, ExtraField(), {"name": "Comment"})
+    setup.save_field(workspace.round.project, ExtraField(), {"name": "Comment"})
     proposals = [
         {"kind": "annotate", "term": "and", "type": "DISEASE", "fields": {"MeSH": "D003920", "Comment": "Unsure"}},
         {"kind": "dismiss", "term": "the"},
@@ -59,10 +60,10 @@ def add_curation_rows():
         operations.advance(operations.apply(operations.propose(workspace, **proposal)), seconds=60)
     task = challenge.tasks.create(slug="curated")
     finished = Workspace.objects.exclude(round__closed_at=None).earliest("pk")
-    publishing.publish_split(finished, by, task=task, name="curated", shares=[100, 0, 0], seed=1)
+    gold.publish_split(finished, by, task=task, name="curated", shares=[100, 0, 0], seed=1)
     RUNNER.run_waiting()
-    project = projects.create_project({"name": "Waiting for its corpus"}, organizer)
-    corpora.add_corpus(project, by, files=[ContentFile(PUBTATOR, "texts.txt")])
+    project = setup.create_project({"name": "Waiting for its corpus"}, organizer)
+    corpus.add_corpus(project, by, files=[ContentFile(PUBTATOR, "texts.txt")])
 
 
 def add_corpus_rows():
@@ -76,7 +77,7 @@ def add_request_rows():
     answered = steady.requests.filter(purpose="window", outcome="answered").earliest("pk")
     start_ping(steady, "patents")
     resend(answered)
-    inquiries.start_inquiry(organizer, lambda: texts.pasted("Aspirin eased asthma."), [careful.pk], ["CHEMICAL"])
+    queries.start_inquiry(organizer, lambda: texts.pasted("Aspirin eased asthma."), [careful.pk], ["CHEMICAL"])
     document = Dataset.objects.get(slug="samples").corpus.members.earliest("position").document
     start_trial(organizer, careful.entries.get(), document.source_id, "CHEMICAL")
     void_period(challenge, answered.planned_at, answered.planned_at + timedelta(seconds=1), "A power cut")

@@ -6,11 +6,11 @@ from datetime import UTC, datetime, timedelta
 
 from challenges.invitations import enrol_team
 from challenges.models import Challenge
-from documents.formats.model import Collection, Document, title_and_abstract
-from documents.importing import import_corpus
+from documents.corpus_import import import_corpus
 from scheduler.models import Gap, Request, Watch
 from servers import registry
 from tests.support.fleet import registration
+from textmining.model import Collection, Document, title_and_abstract
 
 ORIGIN = datetime(2027, 2, 5, 9, tzinfo=UTC)
 

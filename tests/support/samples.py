@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from documents.providers import ServedText
+from textmining.providers import ServedText
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "becalm-samples"
 SAMPLES = json.loads((FOLDER / "expected.json").read_text())["samples"]

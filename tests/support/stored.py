@@ -18,7 +18,7 @@ _UNREPORTED = """
 import hashlib, json
 from documents.models import Document, Markup
 from scheduler.models import Ping, Response, Window
-from scheduler.pings import steps_of
+from scheduler.probes.pings import steps_of
 
 def digest(value):
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

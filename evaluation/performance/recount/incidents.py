@@ -11,14 +11,14 @@ from django.utils import timezone
 
 from evaluation.models import Recount
 from evaluation.performance.recount.steps import Step, snapshot
-from scheduler.annotations import annotations_of, doubts_about
-from scheduler.incidents import BY_PROVIDER, SAME_INCIDENT_WITHIN, event_of, fit_for_organizers, goes_on
 from scheduler.models import Incident, Outcome, Request, Response
-from scheduler.observation import gaps_of, merged
-from scheduler.outcomes import judge
-from scheduler.texts import texts_sent
-from servers.causes import OUR_FAULTS, Cause
+from scheduler.results.annotations import annotations_of, doubts_about
+from scheduler.results.gaps import gaps_of, merged
+from scheduler.results.incidents import BY_PROVIDER, SAME_INCIDENT_WITHIN, event_of, fit_for_organizers, goes_on
+from scheduler.results.outcomes import judge
+from scheduler.results.sent_texts import texts_sent
 from servers.models import Entry
+from textmining.http.causes import OUR_FAULTS, Cause
 
 Source, Verdict = Incident.Source, Response.Verdict
 Kind = tuple[str, str, str]  # source, cause, and the provider where that matters

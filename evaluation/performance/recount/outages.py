@@ -9,8 +9,8 @@ from msgspec import Struct, field
 from evaluation.models import OutageCursor, Recount
 from evaluation.performance.outages import follow, store
 from evaluation.performance.recount.steps import Step
-from evaluation.performance.reliability import Downtime, Span, Tracker
 from scheduler.models import Watch
+from textmining.measurement.reliability import Downtime, Span, Tracker
 
 
 class _Replay(Struct):

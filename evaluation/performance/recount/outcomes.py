@@ -9,14 +9,14 @@ from django.utils import timezone
 
 from evaluation.models import Recount
 from evaluation.performance.recount.steps import Step
-from scheduler.annotations import annotations_of
-from scheduler.canaries import follow_requests
-from scheduler.limits import LONGEST_OPEN
 from scheduler.models import Outcome, Request, Response, Watch
-from scheduler.observation import gaps_since
-from scheduler.outcomes import Judgement, judge, read_pauses
-from scheduler.texts import texts_sent
-from servers.causes import DECLARED
+from scheduler.results.annotations import annotations_of
+from scheduler.results.canaries import follow_requests
+from scheduler.results.gaps import gaps_since
+from scheduler.results.outcomes import Judgement, judge, read_pauses
+from scheduler.results.sent_texts import texts_sent
+from textmining.http.causes import DECLARED
+from textmining.measurement.limits import LONGEST_OPEN
 
 VOIDED_AT_ONCE = 400
 # Each of these takes an update of its own.

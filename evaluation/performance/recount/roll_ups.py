@@ -10,11 +10,11 @@ from msgspec import Struct, field
 
 from evaluation.models import Recount, RollUp
 from evaluation.performance.recount.steps import Overtaken, Step
-from evaluation.performance.rereading import with_contents
 from evaluation.performance.rollups import bucket_of, stored, sum_roll_ups
-from evaluation.performance.totals import Totals
+from evaluation.performance.stored_content import with_contents
 from scheduler.models import Request
 from servers.models import Entry
+from textmining.measurement.totals import Totals
 
 Grain = RollUp.Grain
 ADDED_AT_ONCE = 500

@@ -11,10 +11,10 @@ from django.utils import timezone
 from evaluation.models import OutageCursor, Recount
 from evaluation.performance.recount import incidents, outages, outcomes, roll_ups
 from evaluation.performance.recount.steps import Overtaken, Step
-from evaluation.performance.reliability import EVER
+from scheduler.locks import breathe, lock_entries
 from scheduler.models import Gap
-from scheduler.sweeps import breathe, lock_entries
 from servers.models import Entry
+from textmining.measurement.reliability import EVER
 
 SECONDS_PER_SWEEP = 1.0
 # A recount stores its place in this order. A stage gives None while it must wait.

@@ -13,11 +13,11 @@ from evaluation.performance.outages import follow
 from evaluation.performance.recount.incidents import kind_of, recounted_incidents, stored_incidents
 from evaluation.performance.recount.roll_ups import HOUR, next_hour
 from evaluation.performance.recount.steps import snapshot
-from evaluation.performance.reliability import EVER, Tracker
 from evaluation.performance.rollups import bucket_of, sum_roll_ups
-from evaluation.performance.totals import Totals
 from scheduler.models import Watch
 from servers.models import Entry
+from textmining.measurement.reliability import EVER, Tracker
+from textmining.measurement.totals import Totals
 
 
 def discrepancies(entry: Entry) -> list[str]:

@@ -4,10 +4,10 @@ import pytest
 from django.core.signals import request_finished, request_started
 
 from tests.conftest import chromium
-from tests.curation.editing.browsing import PATIENCE, Editor
+from tests.curation.editor.browsing import PATIENCE, Editor
 from tests.curation.factories import user
-from tests.support.cast import client_of
 from tests.support.installation import wait_for
+from tests.support.people import client_of
 
 
 @pytest.fixture(scope="package")

@@ -4,9 +4,9 @@ import pytest
 from django.contrib.sessions.models import Session
 from django.http import HttpResponse
 
-from curation.editing.api import Changes
+from curation.api.editor import Changes
 from curation.models import Round
-from tests.curation.editing.browsing import Editor, rows_of, sees
+from tests.curation.editor.browsing import Editor, rows_of, sees
 from tests.curation.factories import annotate, make_project, open_round, user
 
 pytestmark = pytest.mark.xdist_group("editor")

@@ -4,15 +4,16 @@ import pytest
 from django.urls import reverse
 
 from consensus.models import Silver
-from curation import projects, rounds
 from curation.models import Workspace
-from documents.formats.model import Collection, Document, Mention, title_and_abstract
+from curation.projects import setup
+from curation.rounds import control
+from documents.corpus_import import store_annotations
 from documents.gold import publish_gold
-from documents.importing import store_annotations
-from tests.curation.editing.api import Api
-from tests.curation.editing.browsing import rows_of, sees
+from tests.curation.editor.api import Api
+from tests.curation.editor.browsing import rows_of, sees
 from tests.curation.factories import TEXTS, annotate, by, close, make_project, mark_done, open_round, user, work_off
 from tests.support.rows import make_challenge
+from textmining.model import Collection, Document, Mention, title_and_abstract
 
 pytestmark = pytest.mark.xdist_group("editor")
 BOSS = "boss@example.org"
@@ -180,7 +181,7 @@ def test_adjudication_stops_at_every_dispute_and_counts_the_open_ones(edit, proj
         mark_done(each, 0, 1, 2)
     annotate(ann, 0, "rare")
     close(ann)
-    adjudicated = rounds.adjudicate(ann.round, by(), "any").workspaces.get()
+    adjudicated = control.adjudicate(ann.round, by(), "any").workspaces.get()
     work_off()
     editor = edit(adjudicated, BOSS)
     page, picked = editor.page, editor.page.locator("#picked-text")
@@ -202,7 +203,7 @@ def test_adjudication_stops_at_every_dispute_and_counts_the_open_ones(edit, proj
     page.goto(reverse("curation-publish", args=[adjudicated.pk]))
     sees(page.locator("main")).to_contain_text("1 open dispute in 1 document")
 
-    corrected = rounds.adjudicate(adjudicated.round, by(), "majority").workspaces.get()
+    corrected = control.adjudicate(adjudicated.round, by(), "majority").workspaces.get()
     work_off()
     editor = edit(corrected, BOSS)
     editor.press("s")
@@ -224,7 +225,7 @@ def test_a_project_has_only_the_documents_of_its_silver_corpus(visit, edit):
     merged.markups.filter(document__source_id="d2").delete()  # No server answered it.
     about = {"dataset": dataset, "corpus": dataset.corpus, "size": 3, "batch": 1, "types": []}
     silver = Silver.objects.create(state="done", annotation_set=merged, **about)
-    project = projects.create_project({"name": "Silver"}, user(BOSS))
+    project = setup.create_project({"name": "Silver"}, user(BOSS))
     project.annotators.create(email=BOSS)
 
     page = visit(BOSS, reverse("curation-corpus", args=[project.pk]))
@@ -233,7 +234,7 @@ def test_a_project_has_only_the_documents_of_its_silver_corpus(visit, edit):
         page.locator("form:has([name=source]) button").click()
     work_off()
     project.refresh_from_db()
-    rounds.start_round(project, by(), start="corpus")
+    control.start_round(project, by(), start="corpus")
     work_off()
     editor = edit(Workspace.objects.get(), BOSS, document=2)
 

@@ -5,8 +5,8 @@ from django.urls import reverse
 
 from documents.gold import gold_documents
 from documents.models import Dataset
-from evaluation.quality.runs import sweep
-from tests.curation.editing.browsing import Editor, sees
+from evaluation.runs import sweep
+from tests.curation.editor.browsing import Editor, sees
 from tests.curation.factories import TEXTS, make_project, open_round, user, work_off
 from tests.support.rows import make_challenge, make_entry
 

@@ -8,17 +8,17 @@ from django.utils import timezone
 
 from challenges.audit import BY_FILE, on_page
 from challenges.models import User
-from documents.formats.model import Collection, Document, Mention, title_and_abstract
 from documents.gold import publish_gold
-from evaluation.performance.settling import settle_requests
-from evaluation.quality.queued import sweep
-from evaluation.quality.runs.sweep import work_off
-from scheduler.dispatcher.advancing import Course
+from evaluation.performance.finalizer import settle_requests
+from evaluation.queue_runs import sweep
+from evaluation.runs.sweep import work_off
+from scheduler.dispatcher.queue_runner import Course
 from scheduler.models import Request
 from scheduler.queues import control
-from scheduler.queues.ending import end_queues
-from tests.support.cast import make_cast
+from scheduler.queues.completion import end_queues
+from tests.support.people import make_cast
 from tests.support.rows import at, mention, observe_until, respond, seconds_of, sent_facts
+from textmining.model import Collection, Document, Mention, title_and_abstract
 
 
 class Rig:

@@ -3,17 +3,17 @@ from importlib import import_module
 import pytest
 from django.apps import apps
 
+from evaluation.performance.declared_periods import declare_maintenance, void_period
 from evaluation.performance.metrics import Scope, metrics_of
 from evaluation.performance.outages import track_outages
 from evaluation.performance.recount.sweep import carry_on_recounts
 from evaluation.performance.recount.verification import discrepancies
-from evaluation.performance.voiding import declare_maintenance, void_period
-from evaluation.quality.runs.access import may_see_score
-from scheduler.dispatcher.advancing import queues_to_drive, wait_after
+from evaluation.runs.access import may_see_score
+from scheduler.dispatcher.queue_runner import queues_to_drive, wait_after
 from scheduler.models import Request
 from scheduler.queues import control
-from scheduler.queues.notices import mail_failures
-from scheduler.queues.standing import Standing, failures_of
+from scheduler.queues.failure_mail import mail_failures
+from scheduler.queues.status import Standing, failures_of
 from servers import registry
 from tests.support.mailbox import send_all_queued
 from tests.support.rows import at, make_gap, observe_until, respond

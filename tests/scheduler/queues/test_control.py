@@ -4,9 +4,9 @@ import pytest
 from django.core.exceptions import ValidationError
 
 from challenges.audit import BY_FILE
-from evaluation.exports import write_csv
+from evaluation.leaderboard.csv_exports import write_csv
 from evaluation.performance.metrics import Scope
-from metaserver.organizing import corpora, entries, setup
+from organizer import corpora, entries, setup
 from scheduler.queues import control
 from scheduler.queues.models import Queue
 from servers import keys, registry

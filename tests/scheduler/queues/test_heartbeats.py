@@ -7,11 +7,11 @@ from ipaddress import ip_network
 import pytest
 from django.utils import timezone
 
-from documents.providers import ServedText
 from scheduler.dispatcher.caller import Caller
 from scheduler.dispatcher.heartbeats import Heartbeats
 from scheduler.dispatcher.store import Claim, Facts, Recipient
-from servers.protocols.base import Target
+from textmining.protocols.base import Target
+from textmining.providers import ServedText
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's length of a backlog")
@@ -26,7 +26,7 @@ def test_a_server_with_one_thread_is_not_down_while_it_works_on_its_queues_docum
         asking = asyncio.create_task(caller.ask(conversation, claim, {"1": ServedText("1", "Aspirin", "")}))
         while not (conversation.delivered or asking.done()):
             await asyncio.sleep(0.01)
-        monkeypatch.setattr("servers.stamped_wire.CONNECT_TIMEOUT", 0.05)
+        monkeypatch.setattr("textmining.http.timed_connection.CONNECT_TIMEOUT", 0.05)
         with listener.accept()[0] as taken, socket.create_connection(listener.getsockname()):  # the backlog is full
             select.select([listener], [], [], 60)
             await Heartbeats(caller, facts).beat(recipient, timezone.now())

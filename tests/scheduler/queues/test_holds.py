@@ -1,10 +1,10 @@
 import msgspec
 from django.utils import timezone
 
-from documents.providers import ServedText
-from scheduler.observation import HOLD_PATH, Hold, self_check_token
+from scheduler.results.gaps import HOLD_PATH, Hold, self_check_token
 from tests.support.installation import wait_for
 from tests.support.rows import make_challenge, make_dataset, make_entry, make_request, mention, seconds_of
+from textmining.providers import ServedText
 
 
 def test_a_queues_text_is_served_only_while_its_request_is_open(gateway):

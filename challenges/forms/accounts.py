@@ -1,0 +1,95 @@
+"""allauth's forms in this site's words. The pages and the API both use them."""
+
+from typing import Any
+
+from allauth.account import forms as allauth
+from allauth.core import context
+from django import forms
+from django.db import transaction
+from django.http import HttpRequest
+
+from challenges import rate_limits
+from challenges.accounts import limits
+from challenges.models import ApiToken, User
+from common.stale_edits import EditForm
+from common.time_zones import zone_choices
+
+PASSWORD_HINT = "Eight characters or more, and not a common password."
+_LABELS = {"login": "E-mail address", "email": "E-mail address", "oldpassword": "Current password"}
+
+
+class Worded(forms.Form):
+    password_label = "New password"
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        labels = _LABELS | {"password1": self.password_label, "password2": f"{self.password_label} again"}
+        for name, field in self.fields.items():
+            field.label = labels.get(name, field.label)
+            field.help_text = PASSWORD_HINT if name == "password1" else ""
+            field.widget.attrs.pop("placeholder", None)
+
+
+class LoginForm(Worded, allauth.LoginForm):
+    def add_prefix(self, field_name: str) -> str:
+        """Django's own name for the field, which scripts and password managers know."""
+        return "username" if field_name == "login" else field_name
+
+
+class SignUpForm(Worded, allauth.SignupForm):
+    password_label = "Password"
+
+    def clean_email(self) -> str:
+        forms.EmailField(max_length=User._meta.get_field("email").max_length).clean(self.cleaned_data["email"])
+        return str(super().clean_email())
+
+    def try_save(self, request: HttpRequest) -> Any:
+        rate_limits.spend(limits.SIGN_UPS, rate_limits.client_network(request))
+        return super().try_save(request)
+
+
+class ResetRequestForm(Worded, allauth.ResetPasswordForm):
+    def save(self, request: HttpRequest, **kwargs: Any) -> Any:
+        rate_limits.spend(limits.RESETS, rate_limits.client_network(request))
+        return super().save(request, **kwargs)
+
+
+class ResetForm(Worded, allauth.ResetPasswordKeyForm):
+    @transaction.atomic
+    def save(self) -> None:
+        """Whoever knew the old password may have made tokens."""
+        super().save()
+        self.user.vouch_for()
+        self.user.api_tokens.all().delete()
+        rate_limits.forget(limits.LOGINS_TO_AN_ACCOUNT, self.user.email)
+        rate_limits.forget(limits.WRONG_PASSWORDS, (rate_limits.client_network(context.request), self.user.email))
+
+
+class PasswordChangeForm(Worded, allauth.ChangePasswordForm):
+    def clean_oldpassword(self) -> str:
+        rate_limits.spend(limits.PASSWORD_CHANGES, self.user.pk)
+        return str(super().clean_oldpassword())
+
+
+class FirstPasswordForm(Worded, allauth.SetPasswordForm):
+    pass
+
+
+class ProfileForm(EditForm, forms.ModelForm):
+    timezone = forms.ChoiceField(
+        label="Time zone",
+        choices=lambda: [("", "Each challenge's own"), *zone_choices()],
+        required=False,
+        help_text="Pages show times in this zone. Times that you type for a challenge are always in its own.",
+    )
+
+    class Meta:
+        model = User
+        fields = ["timezone"]
+
+
+class TokenForm(forms.ModelForm):
+    class Meta:
+        model = ApiToken
+        fields = ["name"]
+        help_texts = {"name": "What will use it, such as a laptop or a nightly report."}

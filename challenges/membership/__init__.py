@@ -1,1 +1,0 @@
-"""Teams, their members, and asking to join a challenge."""

@@ -1,0 +1,21 @@
+"""Charts as SVG, in plain Python. `templates/chart.html` puts one on a page, and `Chart.file` stands alone."""
+
+from common.charts.chart import Chart
+from common.charts.points import Point, scatter
+from common.charts.rows import Period, Spread, Track, bars, spreads, timeline
+from common.charts.series import Mark, columns, lines
+
+__all__ = [
+    "Chart",
+    "Mark",
+    "Period",
+    "Point",
+    "Spread",
+    "Track",
+    "bars",
+    "columns",
+    "lines",
+    "scatter",
+    "spreads",
+    "timeline",
+]

@@ -1,0 +1,147 @@
+"""Charts with a row for each thing. Its name stands above it, which leaves a phone's whole width to the data."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime, tzinfo
+from typing import NamedTuple
+
+from common.charts.chart import Chart, Key
+from common.charts.scales import Scale, Show, label_across, logarithmic, over_time, plain, stamp
+from common.charts.series import filled_keys
+from common.charts.svg import Canvas, shortened
+
+ROW, AXIS, _LONGEST_NAME = 36, 22, 40
+_FINEST = 1 / 600
+MOST_PERIODS_LISTED = 100
+
+
+class Spread(NamedTuple):
+    name: str
+    p5: float
+    p25: float
+    median: float
+    p75: float
+    p95: float
+    p99: float
+
+
+class Period(NamedTuple):
+    starts_at: datetime
+    ends_at: datetime
+    what: str = ""
+
+
+class Track(NamedTuple):
+    name: str
+    observed: Sequence[Period]
+    outages: Sequence[Period]
+
+
+def draw_frame(canvas: Canvas, names: Sequence[str], scale: Scale) -> None:
+    for place, _ in scale.ticks:
+        canvas.line((place, 0), (place, len(names) * ROW + 4), "grid")
+    label_across(canvas, scale.ticks, len(names) * ROW + 18)
+    for row, name in enumerate(names):
+        canvas.label(0, row * ROW + 13, shortened(name, _LONGEST_NAME), fill="ink")
+
+
+def bars(
+    name: str,
+    title: str,
+    categories: Sequence[str],
+    series: Mapping[str, Sequence[float]],
+    *,
+    across: str,
+    show: Show = plain,
+    note: str = "",
+) -> Chart:
+    """A bar for each series under each category, with its value beside it."""
+    most = max((value for values in series.values() for value in values), default=0) or 1
+    height = 22 + 14 * len(series)
+    rows = [[each, *(show(values[row]) for values in series.values())] for row, each in enumerate(categories)]
+
+    def draw(canvas: Canvas) -> None:
+        for row, (category, *shown) in enumerate(rows):
+            canvas.label(0, row * height + 13, shortened(category, _LONGEST_NAME), fill="ink")
+            for index, values in enumerate(series.values()):
+                top, right = row * height + 18 + 14 * index, 0.78 * values[row] / most
+                canvas.box(0, right, top, 12, canvas.series_fill(index))
+                canvas.label(right, top + 10, shown[index], dx=5)
+            tip = "\n".join([category, *map(": ".join, zip(series, shown, strict=True))])
+            canvas.target(0, 1, row * height, height, tip)
+
+    keys = filled_keys([*series]) if len(series) > 1 else []
+    return Chart(name, title, note, len(rows) * height, 0, draw, keys, [across, *series], rows)
+
+
+def spreads(name: str, title: str, boxes: Sequence[Spread], *, across: str, show: Show, note: str = "") -> Chart:
+    """Box plots of durations, on one logarithmic axis."""
+    least, most = min((box.p5 for box in boxes), default=1), max((box.p99 for box in boxes), default=1)
+    scale = logarithmic(least, most, show)
+    headings = [across, "p5", "p25", "Median", "p75", "p95", "p99"]
+    rows = [[box.name, *map(show, box[1:])] for box in boxes]
+
+    def draw(canvas: Canvas) -> None:
+        draw_frame(canvas, [box.name for box in boxes], scale)
+        for row, box in enumerate(boxes):
+            p5, p25, median, p75, p95, p99 = map(scale.place, box[1:])
+            middle = row * ROW + 25
+            canvas.line((0, middle + 11), (1, middle + 11), "grid")  # or a box seems to belong to the name below
+            canvas.line((p5, middle), (p95, middle), "s0", 2)
+            canvas.dot(p99, middle, 1)
+            canvas.box(p25, p75, middle - 6, 12, "s0")
+            canvas.line((median, middle - 8), (median, middle + 8), "ink", 2)
+            values = map(": ".join, zip(headings[1:], rows[row][1:], strict=True))
+            canvas.target(0, 1, row * ROW, ROW, "\n".join([box.name, *values]))
+
+    keys = [
+        Key("Median", lambda canvas: canvas.line((0.5, 0), (0.5, 12), "ink", 2)),
+        Key("Middle half", lambda canvas: canvas.box(0, 1, 0, 12, "s0")),
+        Key("p5 to p95", lambda canvas: canvas.line((0, 6), (1, 6), "s0", 2)),
+        Key("p99", lambda canvas: canvas.dot(0.5, 6, 1)),
+    ]
+    return Chart(name, title, note, len(boxes) * ROW + AXIS, 0, draw, keys, headings, rows)
+
+
+def timeline(name: str, title: str, tracks: Sequence[Track], whole: Period, *, zone: tzinfo, note: str = "") -> Chart:
+    """A thin line while each was observed, and a tall, hatched box for each outage."""
+    scale = over_time(whole.starts_at, whole.ends_at, zone)
+
+    def draw(canvas: Canvas) -> None:
+        draw_frame(canvas, [track.name for track in tracks], scale)
+        for row, track in enumerate(tracks):
+            for left, right, _ in _joined(track.observed, scale):
+                canvas.box(left, right, row * ROW + 23, 4, "calm")
+            for left, right, outages in _joined(track.outages, scale):
+                what = outages[0].what if len(outages) == 1 else f"{len(outages)} outages"
+                tip = f"{track.name}: {what}\n{stamp(outages[0].starts_at, zone)} to {stamp(outages[-1].ends_at, zone)}"
+                canvas.line((left, row * ROW + 18), (left, row * ROW + 32), "alarm", 2)  # however short it was
+                canvas.box(left, right, row * ROW + 18, 14, canvas.textured("alarm", 1))
+                canvas.target(left - 0.005, right + 0.005, row * ROW + 16, 18, tip)
+
+    listed = sorted(((outage, track.name) for track in tracks for outage in track.outages), reverse=True)
+    if len(listed) > MOST_PERIODS_LISTED:
+        note += f" The table has the latest {MOST_PERIODS_LISTED} of {len(listed):,} outages."
+    rows = [
+        [server, stamp(outage.starts_at, zone), stamp(outage.ends_at, zone), outage.what]
+        for outage, server in listed[:MOST_PERIODS_LISTED]
+    ]
+    keys = [
+        Key("Up", lambda canvas: canvas.box(0, 1, 4, 4, "calm")),
+        Key("Outage", lambda canvas: canvas.box(0, 1, 0, 12, canvas.textured("alarm", 1))),
+    ]
+    headings = ["Server", "From", "To", "Outage"]
+    return Chart(name, title, note, len(tracks) * ROW + AXIS, 0, draw, keys, headings, rows)
+
+
+def _joined(periods: Iterable[Period], scale: Scale) -> Iterator[tuple[float, float, list[Period]]]:
+    """Periods in order, as one wherever the space between them is too small to see."""
+    left, right, group = 0.0, 0.0, list[Period]()
+    for period in periods:
+        starts = scale.place(period.starts_at.timestamp())
+        if group and starts - right > _FINEST:
+            yield left, right, group
+            group = []
+        left, right = left if group else starts, scale.place(period.ends_at.timestamp())
+        group.append(period)
+    if group:
+        yield left, right, group

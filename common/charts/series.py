@@ -1,0 +1,149 @@
+"""Charts with values upwards: stacked columns, and lines over time."""
+
+import math
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta, tzinfo
+from functools import partial
+from typing import NamedTuple
+
+from common.charts.chart import Chart, Key
+from common.charts.scales import MOST_LABELS, Scale, Show, compact, label_across, linear, over_time, plain, stamp
+from common.charts.svg import Canvas
+
+_TOP, _BASE, _HEIGHT, _GUTTER = 24, 204, 226, 52
+_MOST_DOTS = 45
+
+
+class Mark(NamedTuple):
+    at: datetime
+    what: str
+
+
+def _y(fraction: float) -> float:
+    return _BASE - fraction * (_BASE - _TOP)
+
+
+def _draw_axis(canvas: Canvas, scale: Scale) -> None:
+    for place, words in scale.ticks:
+        canvas.line((0, _y(place)), (1, _y(place)), "grid" if place else "faint")
+        canvas.label(0, _y(place) + 4, words, "end", dx=-6)
+
+
+def filled_keys(names: Sequence[str]) -> list[Key]:
+    def draw(index: int, canvas: Canvas) -> None:
+        canvas.box(0, 1, 0, 12, canvas.series_fill(index))
+
+    return [Key(name, partial(draw, index)) for index, name in enumerate(names)]
+
+
+def columns(
+    name: str,
+    title: str,
+    categories: Sequence[str],
+    series: Mapping[str, Sequence[float]],
+    *,
+    across: str,
+    unit: str,
+    note: str = "",
+    ticks: Sequence[tuple[float, str]] | None = None,
+) -> Chart:
+    """Each series has a value for each category. `across` names the categories, and `unit` the values."""
+    stacks = [[values[index] for values in series.values()] for index in range(len(categories))]
+    whole = all(value == int(value) for stack in stacks for value in stack)
+    scale, width = linear(max(map(sum, stacks), default=0), compact, whole=whole), 1 / max(len(stacks), 1)
+    half, several = min(width * 0.4, 0.07), len(series) > 1
+    centres = [((index + 0.5) * width, category) for index, category in enumerate(categories)]
+
+    def draw(canvas: Canvas) -> None:
+        _draw_axis(canvas, scale)
+        canvas.label(0, 10, unit, dx=-_GUTTER)
+        for (centre, category), stack in zip(centres, stacks, strict=True):
+            below = 0.0
+            for index, value in enumerate(stack):
+                if value:
+                    top, bottom = _y(scale.place(below + value)), _y(scale.place(below))
+                    canvas.box(centre - half, centre + half, top, bottom - top, canvas.series_fill(index))
+                below += value
+            parts = [f"{each}: {plain(value)}" for each, value in zip(series, stack, strict=True) if several and value]
+            tip = "\n".join([f"{category}: {plain(below)} {unit}", *parts])
+            canvas.target(centre - width / 2, centre + width / 2, _TOP, _BASE - _TOP, tip)
+        label_across(canvas, ticks or centres[:: math.ceil(len(centres) / MOST_LABELS) or 1], _BASE + 17)
+
+    rows = [
+        [category, *map(plain, stack), *([plain(sum(stack))] if several else [])]
+        for category, stack in zip(categories, stacks, strict=True)
+    ]
+    headings = [across, *(f"{each} ({unit})" for each in (*series, *(["All"] if several else [])))]
+    return Chart(name, title, note, _HEIGHT, _GUTTER, draw, filled_keys([*series]) if several else [], headings, rows)
+
+
+def lines(
+    name: str,
+    title: str,
+    starts: Sequence[datetime],
+    series: Mapping[str, Sequence[float | None]],
+    *,
+    step: timedelta,
+    zone: tzinfo,
+    show: Show,
+    note: str = "",
+    marks: Sequence[Mark] = (),
+) -> Chart:
+    """Each value stands for `step` from its start; a line breaks where one is missing. Marks are numbered."""
+    instants = [*starts, *(start + step for start in starts), *(mark.at for mark in marks)]
+    time = over_time(min(instants), max(instants), zone) if instants else Scale(float, [])
+    scale = linear(max((value or 0 for values in series.values() for value in values), default=0), show)
+    spans = [(time.place(start.timestamp()), time.place((start + step).timestamp())) for start in starts]
+    rows = [
+        [stamp(start, zone), *("–" if each[index] is None else show(each[index] or 0) for each in series.values())]
+        for index, start in enumerate(starts)
+    ]
+
+    def draw(canvas: Canvas) -> None:
+        _draw_axis(canvas, scale)
+        label_across(canvas, time.ticks, _BASE + 17)
+        for index, values in enumerate(series.values()):
+            runs: list[list[tuple[float, float]]] = []
+            for at, value in enumerate(values):
+                if value is not None:
+                    if not at or values[at - 1] is None or starts[at] - starts[at - 1] > step:
+                        runs.append([])
+                    runs[-1].append((sum(spans[at]) / 2, _y(scale.place(value))))
+            for run in runs:
+                canvas.curve(run, index)
+                for x, y in run if len(starts) <= _MOST_DOTS or len(run) == 1 else []:
+                    canvas.dot(x, y, index, 5)
+        for (left, right), (when, *shown) in zip(spans, rows, strict=True):
+            tip = "\n".join([f"From {when}", *map(": ".join, zip(series, shown, strict=True))])
+            canvas.target(left, right, _TOP, _BASE - _TOP, tip)
+        _draw_marks(canvas, [(time.place(mark.at.timestamp()), _told(mark, zone)) for mark in marks])
+
+    def draw_key(index: int, canvas: Canvas) -> None:
+        canvas.curve([(0, 6), (1, 6)], index)
+        canvas.dot(0.5, 6, index, 5)
+
+    def draw_mark_key(number: int, canvas: Canvas) -> None:
+        canvas.line((0.1, 0), (0.1, 12), "ink", dash="3 2")
+        canvas.label(0.3, 10, str(number), fill="ink")
+
+    keys = [Key(each, partial(draw_key, index)) for index, each in enumerate(series)]
+    keys += [Key(_told(mark, zone), partial(draw_mark_key, number)) for number, mark in enumerate(marks, 1)]
+    return Chart(name, title, note, _HEIGHT, _GUTTER, draw, keys, ["From", *series], rows)
+
+
+def _told(mark: Mark, zone: tzinfo) -> str:
+    return f"{stamp(mark.at, zone)}: {mark.what}"
+
+
+def _draw_marks(canvas: Canvas, marks: list[tuple[float, str]]) -> None:
+    """Marks too close for a number each share one label."""
+    groups: list[list[int]] = []
+    for index, (place, _) in enumerate(marks):
+        canvas.line((place, _TOP - 6), (place, _BASE), "ink", dash="3 2")
+        if not groups or place - marks[groups[-1][0]][0] > 0.1:
+            groups.append([])
+        groups[-1].append(index)
+    for first, *others in groups:
+        place = marks[first][0]
+        canvas.label(place, _TOP - 10, f"{first + 1}{f'–{others[-1] + 1}' if others else ''}", "middle", fill="ink")
+        canvas.target(place - 0.02, place + 0.02, 0, _TOP, "\n".join(marks[each][1] for each in (first, *others)))

@@ -1,0 +1,47 @@
+"""`since` and `until` in a query string. Every page and every route of the API reads them alike."""
+
+import re
+from datetime import datetime
+from typing import Any
+
+import django_filters as filters
+from django import forms
+from django.core.exceptions import ValidationError
+from django.utils import timezone
+from django.utils.text import capfirst
+
+from common.time_parser import read_instant
+
+
+class Edge(forms.Field):
+    """Without an offset, in the zone of the challenge that is open."""
+
+    widget = forms.DateTimeInput({"type": "datetime-local"})
+
+    def __init__(self, *, closing: bool = False, **options: Any) -> None:
+        super().__init__(**options)
+        self._closing = closing
+
+    def to_python(self, value: str | None) -> datetime | None:
+        if not (text := (value or "").strip()):
+            return None
+        # A query string reads an offset's unescaped + as a space.
+        text = re.sub(r"(\d:\d\d(?:\.\d+)?) (\d\d:?\d\d)$", r"\1+\2", text) if "T" in text else text
+        try:
+            return read_instant(text, timezone.get_current_timezone(), closing=self._closing)
+        except ValueError as error:
+            raise ValidationError(capfirst(str(error))) from None
+
+
+class EdgeFilter(filters.DateTimeFilter):
+    field_class = Edge
+
+
+class PeriodForm(forms.Form):
+    """For a form with the edges `since` and `until`."""
+
+    def clean_until(self) -> datetime | None:
+        until: datetime | None = self.cleaned_data["until"]
+        if until and (since := self.cleaned_data.get("since")) and until <= since:
+            raise ValidationError("The end must come after the start.")
+        return until

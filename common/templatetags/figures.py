@@ -1,0 +1,64 @@
+"""Numbers and times as pages and the terminal show them. A figure with no data is a dash, never a zero."""
+
+import math
+import re
+from datetime import datetime
+
+from django import template
+
+from common.time_zones import shown_zone
+
+register = template.Library()
+NO_DATA = "–"
+_UNITS = ((172_800, 86_400, "days"), (7200, 3600, "h"), (120, 60, "min"), (1, 1, "s"), (1e-3, 1e-3, "ms"))
+
+
+@register.filter
+def figure(value: float | None) -> str:
+    """Three significant digits, and every digit before the point."""
+    if value is None:
+        return NO_DATA
+    if value == 0:
+        return "0"
+    return f"{value:,.{max(0, 2 - math.floor(math.log10(abs(value))))}f}"
+
+
+@register.filter
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return NO_DATA
+    if seconds == 0:
+        return "0 s"
+    if seconds < 1:
+        seconds = float(f"{seconds:.3g}")  # or 999.7 ms would read 1,000 ms
+    size, unit = next(((size, unit) for least, size, unit in _UNITS if seconds >= least), (1e-6, "µs"))
+    return f"{figure(seconds / size)} {unit}"
+
+
+@register.filter
+def trimmed(shown: str) -> str:
+    """Without the zeros that suggest a measurement, for a value that was set."""
+    return re.sub(r"(\.\d*?[1-9])0+\b|\.0+\b", r"\1", shown)
+
+
+@register.filter
+def share(value: float | None) -> str:
+    """A percentage that reads 100 or 0 only when it is."""
+    if value is None:
+        return NO_DATA
+    if value in (0, 1):
+        return f"{value * 100:.0f} %"
+    return f"{min(max(value * 100, 0.1), 99.9):.1f} %"
+
+
+@register.filter
+def count(value: int) -> str:
+    return f"{value:,}"
+
+
+@register.filter
+def instant(value: datetime | None, precision: str = "seconds") -> str:
+    if value is None:
+        return NO_DATA
+    local = value.astimezone(shown_zone())
+    return f"{local.replace(tzinfo=None).isoformat(' ', precision)} {local:%Z}"

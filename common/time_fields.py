@@ -1,0 +1,79 @@
+"""Times and lengths of time, as people type them."""
+
+import re
+from datetime import datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from django import forms
+from django.utils import timezone
+
+from common.time_parser import read_instant
+
+_UNITS = {"week": 604_800, "day": 86_400, "hour": 3600, "hr": 3600, "minute": 60, "second": 1}
+_AMOUNT = re.compile(r"(\d+(?:\.\d*|,\d{1,2})?|\.\d+) ?([a-z]*)[ ,]*")
+
+
+class InstantField(forms.CharField):
+    """Text, so that a time can be pasted from another page, and can name its offset where the clocks change."""
+
+    def __init__(self, zone: ZoneInfo, label: str, *, closing: bool = False, **options: Any) -> None:
+        example = f"{timezone.now().astimezone(zone):%Y-%m-%d %H:%M}"
+        widget = forms.TextInput({"placeholder": f"such as {example}", "autocomplete": "off"})
+        super().__init__(label=f"{label} ({zone.key})", max_length=60, widget=widget, **options)
+        self._zone, self._closing = zone, closing
+
+    def prepare_value(self, value: Any) -> Any:
+        if not isinstance(value, datetime):
+            return value
+        local = value.astimezone(self._zone)
+        name = local.tzname() or ""
+        clock = local.replace(tzinfo=None).isoformat(" ", "seconds" if local.second else "minutes")
+        return f"{clock} {name}" if name.isalpha() else local.isoformat(" ", "seconds")
+
+    def clean(self, value: Any) -> datetime | None:
+        if not (text := super().clean(value)):
+            return None
+        if isinstance(self.initial, datetime) and text == self.prepare_value(self.initial):
+            return self.initial  # with the fraction of a second that is not shown
+        if text.lower() == "now":
+            return timezone.now()
+        try:
+            return read_instant(text, self._zone, closing=self._closing)
+        except ValueError as error:
+            raise forms.ValidationError(str(error)[0].upper() + str(error)[1:]) from None
+
+
+def read_duration(text: str) -> float:
+    """Seconds, from "90", "1 h 30 min" or "2 days". Raises ValueError."""
+    plain = " ".join(text.lower().split())
+    parts = _AMOUNT.findall(plain)
+    if not parts or _AMOUNT.sub("", plain) or (len(parts) > 1 and not all(unit for _, unit in parts)):
+        raise ValueError("Enter a length of time, such as 45 s, 1 h 30 min or 2 days.")
+    return sum(float(amount.replace(",", ".")) * _size_of(unit) for amount, unit in parts)
+
+
+def _size_of(unit: str) -> int:
+    stem = unit.removesuffix("s") if len(unit) > 2 else unit or "s"
+    if size := next((size for name, size in _UNITS.items() if name.startswith(stem)), None):
+        return size
+    raise ValueError(f"{unit!r} is not one of: s, min, h, days, weeks.")
+
+
+class DurationField(forms.CharField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(max_length=40, **options)
+
+    def prepare_value(self, value: Any) -> Any:
+        if not isinstance(value, int | float):
+            return value
+        for size, unit in ((86_400, "days"), (3600, "h"), (60, "min")):
+            if value % size == 0 and value > size * (unit == "days"):
+                return f"{value // size:.0f} {unit}"
+        return f"{value!r}".removesuffix(".0") + " s"
+
+    def clean(self, value: Any) -> float:
+        try:
+            return read_duration(super().clean(value))
+        except ValueError as error:
+            raise forms.ValidationError(str(error)) from None

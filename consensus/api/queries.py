@@ -1,0 +1,251 @@
+"""Asking several servers about a few texts."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404
+from django.urls import path, reverse
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework import generics, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from challenges.api.base import Visible, user_of, valid
+from challenges.models import User
+from consensus import texts
+from consensus.access import has_open_gold, inquiries_visible_to, open_datasets
+from consensus.answers import STATES, Answer, Findings
+from consensus.api.serializers import ChoiceSerializer, FileSerializer, RuleSerializer, ScoreRowSerializer, asked
+from consensus.available_servers import offers
+from consensus.downloads import inquiry_file
+from consensus.identifier_links import link_to
+from consensus.limits import MAX_CHARACTERS, MAX_DOCUMENTS
+from consensus.models import Inquiry
+from consensus.queries import discard, start_inquiry
+from textmining.consensus.ballots import Merged, Rule
+from textmining.consensus.merge import type_key
+from textmining.identifiers import split_identifiers
+from textmining.model import Document
+
+_Serializer = serializers.Serializer[Any]
+
+
+def _strings(**options: Any) -> serializers.ListField:
+    return serializers.ListField(child=serializers.CharField(), **options)
+
+
+class OfferSerializer(_Serializer):
+    id = serializers.IntegerField()
+    name = serializers.CharField()
+    team = serializers.CharField()
+    protocol = serializers.CharField(source="version.protocol")
+    types = _strings(source="version.types")
+    votes = serializers.BooleanField(help_text="Whether it declares an entity type.")
+    obstacle = serializers.CharField(help_text="Why it cannot be asked now; empty if it can.")
+
+
+class OpenCorpusSerializer(_Serializer):
+    name = serializers.CharField()
+    size = serializers.IntegerField()
+    has_gold = serializers.BooleanField()
+
+
+class NewInquirySerializer(ChoiceSerializer):
+    text = serializers.CharField(required=False, help_text=f"{MAX_CHARACTERS:,} characters at most.")
+    corpus = serializers.CharField(required=False, help_text="A name from /annotate/corpora/.")
+    documents = _strings(default=list, max_length=MAX_DOCUMENTS, help_text="Ids in `corpus`.")
+    pmids = _strings(required=False, min_length=1, max_length=MAX_DOCUMENTS)
+
+    def validate(self, values: dict[str, Any]) -> dict[str, Any]:
+        if len({"text", "corpus", "pmids"} & set(values)) != 1 or (values["documents"] and "corpus" not in values):
+            raise serializers.ValidationError("Give one of: text; corpus, with its documents; pmids.")
+        return values
+
+
+class AnswerSerializer(_Serializer):
+    id = serializers.IntegerField(source="version.server_id")
+    name = serializers.CharField()
+    protocol = serializers.CharField(source="version.protocol")
+    types = _strings()
+    votes_on = _strings(help_text="Once it has answered: its types, but for those that it gave without offsets.")
+    state = serializers.ChoiceField(STATES)
+    reason = serializers.CharField()
+    seconds = serializers.FloatField(allow_null=True, help_text="The response time, or the wait so far.")
+    found = serializers.IntegerField()
+    left_out = serializers.IntegerField(help_text="Mentions that miss the text, or are of no declared type.")
+
+
+class FoundSerializer(_Serializer):
+    section = serializers.IntegerField()
+    spans = serializers.ListField(
+        child=serializers.ListField(child=serializers.IntegerField()),
+        help_text="Code points within the section, end exclusive. A concept has none.",
+    )
+    text = serializers.CharField()
+    type = serializers.CharField()
+    identifiers = _strings()
+
+
+class MergedSerializer(FoundSerializer):
+    links = serializers.DictField(child=serializers.URLField(), help_text="By identifier.")
+    other_identifiers = _strings()
+    sources = _strings()
+    inexact = _strings(help_text="The sources that drew other boundaries.")
+    voters = serializers.IntegerField()
+    agreement = serializers.FloatField()
+
+
+class TextSectionSerializer(_Serializer):
+    kind = serializers.CharField()
+    text = serializers.CharField()
+
+
+class AnnotatedDocumentSerializer(_Serializer):
+    id = serializers.CharField()
+    sections = TextSectionSerializer(many=True)
+    consensus = MergedSerializer(many=True)
+    outvoted = MergedSerializer(many=True)
+    answers = serializers.DictField(child=FoundSerializer(many=True), help_text="By server.")
+    labels = serializers.DictField(child=_strings(), help_text="By server.")
+
+
+class InquirySerializer(serializers.ModelSerializer[Inquiry]):
+    types = _strings()
+    notes = _strings()
+
+    class Meta:
+        model = Inquiry
+        fields = ("id", "created_at", "expires_at", "types", "notes")
+
+
+class FindingsSerializer(_Serializer):
+    id = serializers.IntegerField()
+    expires_at = serializers.DateTimeField()
+    notes = _strings()
+    finished = serializers.BooleanField()
+    rule = serializers.CharField()
+    servers = AnswerSerializer(many=True)
+    weights = serializers.DictField(
+        child=serializers.DictField(child=serializers.FloatField(allow_null=True)),
+        help_text="By server and type. Null is unmeasured, and counts as a half.",
+    )
+    documents = AnnotatedDocumentSerializer(many=True)
+    scores = ScoreRowSerializer(many=True, help_text="Empty without open gold.")
+
+
+class InquiryFileSerializer(RuleSerializer, FileSerializer):
+    server = serializers.CharField(default="", help_text="A server's name, for its answer in place of the consensus.")
+
+
+def _merged(merged: Merged) -> dict[str, Any]:
+    links = (link_to(identifier, merged.type) for identifier in split_identifiers(merged.identifiers))
+    return merged._asdict() | {"links": {link.identifier: link.url for link in links if link.url}}
+
+
+def _document(document: Document, merged: list[Merged], answers: list[Answer]) -> dict[str, Any]:
+    id = document.id
+    return {
+        "id": id,
+        "sections": document.sections,
+        "consensus": [_merged(each) for each in merged if each.kept],
+        "outvoted": [_merged(each) for each in merged if not each.kept],
+        "answers": {each.name: each.mentions[id] + each.concepts[id] for each in answers if id in each.mentions},
+        "labels": {each.name: [label.name for label in each.labels[id]] for each in answers if each.labels.get(id)},
+    }
+
+
+def _data(findings: Findings) -> Any:
+    inquiry = findings.inquiry
+    whole = {
+        "id": inquiry.pk,
+        "expires_at": inquiry.expires_at,
+        "notes": inquiry.notes,
+        "finished": not findings.is_open,
+        "rule": findings.rule,
+        "servers": findings.answers,
+        "weights": {
+            system.name: {name: system.weights.get(type_key(name)) for name in system.types or ()}
+            for system in findings.systems
+        },
+        "documents": [_document(each, findings.merged[each.id], findings.answers) for each in findings.documents],
+        "scores": findings.scores,
+    }
+    return FindingsSerializer(whole).data
+
+
+def _open(request: Request, inquiry_id: int) -> Inquiry:
+    return get_object_or_404(inquiries_visible_to(user_of(request)), pk=inquiry_id)
+
+
+class Offers(APIView):
+    @extend_schema(responses=OfferSerializer(many=True))
+    def get(self, request: Request) -> Response:
+        """The servers whose teams have opted in."""
+        return Response(OfferSerializer(offers(), many=True).data)
+
+
+class OpenCorpora(APIView):
+    @extend_schema(responses=OpenCorpusSerializer(many=True))
+    def get(self, request: Request) -> Response:
+        """The corpora that you may send documents from."""
+        user = user_of(request)
+        rows = [
+            {"name": texts.dataset_name(each), "size": each.corpus.size, "has_gold": has_open_gold(user, each)}
+            for each in open_datasets(user)
+        ]
+        return Response(OpenCorpusSerializer(rows, many=True).data)
+
+
+class Inquiries(Visible, generics.ListAPIView[Inquiry]):
+    serializer_class = InquirySerializer
+
+    def visible(self, user: User) -> QuerySet[Inquiry]:
+        return inquiries_visible_to(user).order_by("-pk")
+
+    @extend_schema(request=NewInquirySerializer, responses={201: FindingsSerializer})
+    def post(self, request: Request) -> Response:
+        """Send texts to servers, which third parties run. Read the result until it is `finished`, or long enough."""
+        user, given = user_of(request), valid(NewInquirySerializer, request)
+
+        def read() -> texts.Texts:
+            if "corpus" in given:
+                return texts.named(user, given["corpus"], given["documents"])
+            if "text" in given:
+                return texts.pasted(user, given["text"])
+            return texts.of_pmids(user, "\n".join(given["pmids"]))
+
+        inquiry = start_inquiry(user, read, given["servers"], given["types"])
+        headers = {"Location": reverse("api-inquiry", args=[inquiry.pk])}
+        return Response(_data(Findings(inquiry, user, Rule())), status=201, headers=headers)
+
+
+class OneInquiry(APIView):
+    @extend_schema(parameters=[RuleSerializer], responses=FindingsSerializer)
+    def get(self, request: Request, inquiry_id: int) -> Response:
+        """Each server's answer so far, and their consensus. Another rule asks no server again."""
+        inquiry = _open(request, inquiry_id)
+        return Response(_data(Findings(inquiry, user_of(request), asked(RuleSerializer, request)["rule"])))
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, inquiry_id: int) -> Response:
+        discard(_open(request, inquiry_id))
+        return Response(status=204)
+
+
+class InquiryFile(APIView):
+    @extend_schema(parameters=[InquiryFileSerializer], responses={(200, "*/*"): OpenApiTypes.BINARY})
+    def get(self, request: Request, inquiry_id: int) -> HttpResponse:
+        inquiry, given = _open(request, inquiry_id), asked(InquiryFileSerializer, request)
+        return inquiry_file(Findings(inquiry, user_of(request), given["rule"]), given["to"], given["server"])
+
+
+urlpatterns = [
+    path("annotate/", Inquiries.as_view(), name="api-inquiries"),
+    path("annotate/servers/", Offers.as_view(), name="api-annotate-servers"),
+    path("annotate/corpora/", OpenCorpora.as_view(), name="api-annotate-corpora"),
+    path("annotate/<int:inquiry_id>/", OneInquiry.as_view(), name="api-inquiry"),
+    path("annotate/<int:inquiry_id>/download/", InquiryFile.as_view(), name="api-inquiry-download"),
+]

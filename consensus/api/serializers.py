@@ -1,0 +1,62 @@
+"""What the routes of inquiries and of silver corpora share."""
+
+from typing import Any
+
+from rest_framework import serializers
+from rest_framework.request import Request
+
+from challenges.api.base import Strict
+from consensus.downloads import FORMATS
+from consensus.limits import MAX_SERVERS
+from textmining.consensus.ballots import BOUNDARIES, METHODS, OVERLAP, UNION, VOTES, Rule
+
+MAX_TYPES = 400
+
+
+class RuleSerializer(Strict):
+    method = serializers.ChoiceField(list(METHODS), default=VOTES)
+    min_votes = serializers.IntegerField(
+        min_value=1, max_value=MAX_SERVERS, default=None, allow_null=True, help_text="Left out, a majority."
+    )
+    boundaries = serializers.ChoiceField(list(BOUNDARIES), default=OVERLAP)
+
+    def validate(self, values: dict[str, Any]) -> dict[str, Any]:
+        if values["method"] == UNION and values["min_votes"]:
+            raise serializers.ValidationError({"min_votes": "A union keeps every mention."})
+        return values | {"rule": Rule(values["method"], values["min_votes"], values["boundaries"])}
+
+
+class ChoiceSerializer(Strict):
+    servers = serializers.ListField(
+        child=serializers.IntegerField(), min_length=1, max_length=MAX_SERVERS, help_text="Ids from /annotate/servers/."
+    )
+    types = serializers.ListField(
+        child=serializers.CharField(), default=list, max_length=MAX_TYPES, help_text="Left out, all that they declare."
+    )
+
+
+class FileSerializer(Strict):
+    to = serializers.ChoiceField(FORMATS, default="bioc-xml")
+
+
+class ScoresSerializer(serializers.Serializer[Any]):
+    tp = serializers.IntegerField()
+    fp = serializers.IntegerField()
+    fn = serializers.IntegerField()
+    precision = serializers.FloatField()
+    recall = serializers.FloatField()
+    f1 = serializers.FloatField()
+
+
+class ScoreRowSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField(help_text="Of a server, or of a method of consensus.")
+    is_consensus = serializers.BooleanField()
+    scores = ScoresSerializer()
+    by_type = serializers.DictField(child=ScoresSerializer(allow_null=True))
+    seconds = serializers.FloatField(allow_null=True)
+
+
+def asked(serializer: type[serializers.Serializer[Any]], request: Request) -> dict[str, Any]:
+    given = serializer(data=request.query_params)
+    given.is_valid(raise_exception=True)
+    return dict(given.validated_data)

@@ -1,0 +1,112 @@
+"""The servers that users may ask, and asking one without disturbing its measurement."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from datetime import timedelta
+from typing import NamedTuple
+
+from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from consensus.limits import DEADLINE, MAX_SERVERS
+from documents.models import Document
+from scheduler.models import Request
+from scheduler.queues.models import Queue
+from servers.models import Entry, Server, ServerVersion
+from servers.registry import current_versions
+from textmining.consensus.merge import type_key
+from textmining.protocols import scoring_kinds
+from textmining.protocols.base import is_entity_type
+
+# Long enough for the gateway to have read the plan: a fetch that waits for that reading can void measured requests.
+LEAD = timedelta(seconds=0.75)
+MEASURED, HALTED = "Being measured in a challenge", "Halted by its team"
+
+
+class Offer(NamedTuple):
+    version: ServerVersion
+    name: str
+    team: str
+    obstacle: str
+
+    @property
+    def id(self) -> int:
+        return self.version.server_id
+
+    @property
+    def votes(self) -> bool:
+        return any(map(is_entity_type, self.version.types))
+
+    @property
+    def must_give_offsets(self) -> bool:
+        return "mentions" in scoring_kinds(self.version.protocol, self.version.types)
+
+
+def consenting() -> QuerySet[Server]:
+    """Its team opted in, and an organizer has admitted it: anybody can register an address."""
+    admitted = Entry.taking_part().exclude(state=Entry.State.SUSPENDED)
+    return Server.objects.filter(annotates_for_users=True, pk__in=admitted.values("server"))
+
+
+def obstacles(server_ids: Collection[int]) -> dict[int, str]:
+    """Left alone while its queue runs; and unless its team allows it, while a measured request would meet ours."""
+    soon = timezone.now() + timedelta(seconds=DEADLINE) + LEAD
+    due = Request.unsettled().filter(purpose__in=Request.MEASURED, planned_at__lte=soon)
+    measured = set(due.values_list("version__server", flat=True).distinct())
+    measured -= set(Server.objects.filter(pk__in=measured, annotates_while_measured=True).values_list("pk", flat=True))
+    measured |= set(Queue.objects.filter(state=Queue.State.RUNNING).values_list("entry__server", flat=True))
+    halted = Entry.objects.filter(server__in=server_ids, state=Entry.State.HALTED).values_list("server", flat=True)
+    return dict.fromkeys(measured & set(server_ids), MEASURED) | dict.fromkeys(halted, HALTED)
+
+
+def offers() -> list[Offer]:
+    servers = list(consenting().select_related("team").order_by("name", "pk"))
+    ids, names = [server.pk for server in servers], Counter(server.name.casefold() for server in servers)
+    versions, held = current_versions(ids), obstacles(ids)
+    return [
+        Offer(
+            versions[server.pk],
+            # Names are unique only within a challenge, and a bar separates a mention's sources.
+            server.name.replace("|", "/") + (f" #{server.pk}" if names[server.name.casefold()] > 1 else ""),
+            server.team.name,
+            held.get(server.pk, ""),
+        )
+        for server in servers
+    ]
+
+
+def choose(server_ids: Sequence[int], types: Sequence[str]) -> tuple[list[Offer], list[str]]:
+    """The servers, and the types as they spell them. With no type named, all that they declare."""
+    offered = {offer.id: offer for offer in offers()}
+    if unknown := [id for id in server_ids if id not in offered]:
+        raise ValidationError({"servers": f"Server {unknown[0]} does not exist, or its team has not opted in."})
+    chosen = [offer for id, offer in offered.items() if id in server_ids]
+    if not 1 <= len(chosen) <= MAX_SERVERS:
+        raise ValidationError({"servers": f"Choose from 1 to {MAX_SERVERS} servers."})
+    if len({offer.name for offer in chosen}) < len(chosen):
+        raise ValidationError({"servers": "Two of these servers have the same name. Choose one of them."})
+    declared = {type_key(name): name for offer in chosen for name in offer.version.types}
+    wanted = {declared[key] for key in map(type_key, types) if key in declared} if types else set(declared.values())
+    if not wanted:
+        listed = ", ".join(sorted(declared.values()))
+        raise ValidationError({"types": f"The chosen servers declare none of these types. They declare {listed}."})
+    return chosen, sorted(wanted)
+
+
+def asked_types(version: ServerVersion, types: Collection[str]) -> list[str]:
+    keys = set(map(type_key, types))
+    return [name for name in version.types if type_key(name) in keys]
+
+
+def send(version: ServerVersion, documents: Sequence[Document]) -> Request:
+    """The documents have one provider."""
+    return Request.objects.create(
+        version=version,
+        purpose=Request.Purpose.ANNOTATE,
+        provider=documents[0].provider,
+        documents=[document.served_id for document in documents],
+        size=sum(document.size for document in documents),
+        planned_at=timezone.now() + LEAD,
+        allowance=DEADLINE,
+    )

@@ -1,0 +1,94 @@
+"""Starting an inquiry, and deleting one with everything that quotes its texts."""
+
+import secrets
+from collections.abc import Callable, Sequence
+
+import msgspec
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.db.models import Exists, OuterRef
+from django.utils import timezone
+
+from challenges import rate_limits
+from challenges.models import User
+from consensus import available_servers
+from consensus.available_servers import Offer
+from consensus.limits import ASKS_OF_A_SERVER, INQUIRIES, KEPT_FOR
+from consensus.models import Ask, Inquiry
+from consensus.server_load import backlogged, forget
+from consensus.texts import Text, Texts
+from documents.models import Document
+from textmining.providers import ABSTRACTS, PATENTS, served_text
+
+DELETED_AT_ONCE = 10
+
+
+def start_inquiry(user: User, read: Callable[[], Texts], server_ids: Sequence[int], types: Sequence[str]) -> Inquiry:
+    chosen, types = available_servers.choose(server_ids, types)
+    for rate in INQUIRIES:
+        rate_limits.spend(rate, user.pk)
+    texts = read()
+    # Reading may have waited for PubMed, while a window opened or a team withdrew.
+    chosen, _ = available_servers.choose(server_ids, types)
+    behind = backlogged(server_ids)
+    held_back = {offer.id: _obstacle(offer, types, offer.id in behind) for offer in chosen}
+    if all(held_back.values()):
+        reasons = "; ".join(f"{offer.name}: {held_back[offer.id]}" for offer in chosen)
+        raise ValidationError({"servers": f"None of these servers can be asked now ({reasons})."})
+    # Real servers fetch PubMed's documents from NCBI, which has no temporary ones.
+    provider = PATENTS if texts.dataset and texts.dataset.corpus.provider == PATENTS else ABSTRACTS
+    with transaction.atomic():
+        inquiry = Inquiry.objects.create(
+            user=user, dataset=texts.dataset, types=types, notes=[*texts.notes], expires_at=timezone.now() + KEPT_FOR
+        )
+        copies = [temporary_copy(text, provider) for text in texts.found]
+        for text, copy in zip(texts.found, copies, strict=True):
+            inquiry.texts.create(name=text.name, document=copy, original=text.original)
+        for offer in chosen:
+            request = None if held_back[offer.id] else available_servers.send(offer.version, copies)
+            inquiry.asks.create(version=offer.version, name=offer.name, request=request, held_back=held_back[offer.id])
+    return inquiry
+
+
+def _obstacle(offer: Offer, types: Sequence[str], is_behind: bool) -> str:
+    if offer.obstacle:
+        return offer.obstacle
+    if not available_servers.asked_types(offer.version, types):
+        return "Declares none of the chosen types"
+    if is_behind:
+        return "Has not answered earlier texts"
+    try:
+        rate_limits.spend(ASKS_OF_A_SERVER, offer.id)
+    except rate_limits.RateLimited:
+        return "Busy with other users' texts"
+    return ""
+
+
+def temporary_copy(text: Text, provider: str) -> Document:
+    """Providers have no login, so the id is all that guards the text while its requests are open."""
+    id = f"T{secrets.token_hex(16)}"
+    return Document.objects.create(
+        provider=provider,
+        served_id=id,
+        source_id=id,
+        sections=msgspec.to_builtins(text.sections),
+        digest=id,
+        size=served_text(id, text.sections).size,
+    )
+
+
+def discard(inquiry: Inquiry) -> None:
+    """It is hidden at once, and deleted as soon as no request of it is open."""
+    Inquiry.objects.filter(pk=inquiry.pk).update(expires_at=timezone.now())
+
+
+def delete_expired() -> None:
+    still_open = Exists(Ask.objects.filter(inquiry=OuterRef("pk"), request__outcome=""))
+    expired = Inquiry.objects.filter(~still_open, expires_at__lte=timezone.now())
+    for inquiry in expired.order_by("expires_at")[:DELETED_AT_ONCE]:
+        with transaction.atomic():
+            requests = list(inquiry.asks.exclude(request=None).values_list("request", flat=True))
+            documents = list(inquiry.texts.values_list("document", flat=True))
+            inquiry.delete()
+            forget(requests)
+            Document.objects.filter(pk__in=documents).delete()

@@ -1,0 +1,45 @@
+"""Keeping users' requests from piling up at a server, and keeping the record of the load that they were."""
+
+from collections import Counter
+from collections.abc import Collection
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q
+from django.utils import timezone
+
+from challenges.models import Phase
+from consensus.limits import MAX_OVERDUE, SLOW_AFTER
+from evaluation.performance.users_load import is_evidence, users_requests
+from scheduler.models import Heartbeat, Outcome, Request, Response
+from servers.models import Entry
+from textmining.http.causes import Cause
+
+# Without a good heartbeat, a server is taken to have cleared its backlog by then.
+_CLEARED_AFTER = timedelta(minutes=10)
+_TIMED_OUT = Q(outcome=Outcome.EXPIRED) | Q(reason=Cause.CONNECT_TIMEOUT)
+
+
+def backlogged(server_ids: Collection[int]) -> set[int]:
+    """Of those that get heartbeats. Our deadline stops no server's work: only a later heartbeat shows it has room."""
+    now = timezone.now()
+    watched = Entry.objects.filter(server__in=server_ids, challenge__in=Phase.unclosed(now).values("challenge"))
+    answered = Response.objects.filter(request=OuterRef("pk"), verdict=Response.Verdict.ACCEPTED)
+    slow = Q(~Exists(answered), outcome="", failure="", sent_at__lt=now - timedelta(seconds=SLOW_AFTER))
+    good = Heartbeat.objects.filter(entry__server=OuterRef("version__server"), failure="", finished_at__isnull=False)
+    requests = users_requests(now - _CLEARED_AFTER).filter(
+        slow | _TIMED_OUT, version__server__in=watched.values("server")
+    )
+    overdue = requests.exclude(Exists(good.filter(starts_at__gt=OuterRef("planned_at"))))
+    counts = Counter(overdue.values_list("version__server", flat=True))
+    return {id for id, count in counts.items() if count >= MAX_OVERDUE}
+
+
+@transaction.atomic
+def forget(request_ids: Collection[int]) -> None:
+    """Delete settled requests. One that a recount or `backlogged` may need keeps its times, and nothing of its text."""
+    requests = Request.objects.filter(pk__in=request_ids)
+    kept = list(requests.filter(_TIMED_OUT | Q(is_evidence())).values_list("pk", flat=True))
+    Response.objects.filter(request__in=kept).delete()
+    requests.filter(pk__in=kept).update(documents=[], size=0, failure_detail="", annotations=None, flagged=None)
+    requests.exclude(pk__in=kept).delete()

@@ -1,0 +1,57 @@
+"""A deleted silver corpus is hidden at once, and removed in instalments, since it may have 70,000 responses."""
+
+from datetime import timedelta
+
+from django.db import DEFAULT_DB_ALIAS, transaction
+from django.db.models import ProtectedError
+from django.db.models.deletion import Collector
+from django.utils import timezone
+
+from challenges.audit import Actor, record
+from common.long_jobs import fail
+from consensus.models import Attempt, Silver
+from consensus.server_load import forget
+from consensus.silver.requests import stop
+from documents.models import AnnotationSet, Markup
+
+# By then its requests have ended, and a curation round that had just started from it has its copy.
+GRACE = timedelta(hours=1)
+ROWS_AT_ONCE = 200
+
+
+def discard(silver: Silver, by: Actor) -> None:
+    stop(silver)
+    with transaction.atomic():
+        rows = Silver.objects.filter(pk=silver.pk, deleted_at=None)
+        fail(rows.filter(state__in=Silver.UNFINISHED), "Deleted.")
+        if rows.update(deleted_at=timezone.now()) and by.user != silver.user:
+            record(silver.dataset.task.challenge, by, "deleted", "silver corpus", silver.title)
+
+
+def remove_discarded() -> None:
+    """The sweep."""
+    if (silver := Silver.objects.filter(deleted_at__lte=timezone.now() - GRACE).order_by("deleted_at").first()) is None:
+        return
+    stored = silver.annotation_set
+    if requests := [*Attempt.objects.filter(voter__silver=silver).values_list("request", flat=True)[:ROWS_AT_ONCE]]:
+        with transaction.atomic():
+            Attempt.objects.filter(request__in=requests).delete()
+            forget(requests)
+    elif stored is None or _is_needed(stored, silver):
+        silver.delete()
+    elif markups := [*stored.markups.values_list("pk", flat=True)[:ROWS_AT_ONCE]]:
+        AnnotationSet.objects.filter(pk=stored.pk).update(ready=False)
+        Markup.objects.filter(pk__in=markups).delete()
+    else:
+        with transaction.atomic():
+            silver.delete()
+            AnnotationSet.objects.filter(pk=stored.pk).delete()
+
+
+def _is_needed(stored: AnnotationSet, silver: Silver) -> bool:
+    """By a higher package's rows, such as a curation project that was made of it."""
+    try:
+        Collector(DEFAULT_DB_ALIAS).collect([stored])
+    except ProtectedError as refusal:
+        return bool(set(refusal.protected_objects) - {silver})
+    return False

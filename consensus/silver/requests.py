@@ -1,0 +1,138 @@
+"""Asking each server for a corpus, batch by batch. Its place is a row, so a restart loses one request at most."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from challenges import rate_limits
+from challenges.models import User
+from common.long_jobs import Runner, fail
+from consensus import available_servers
+from consensus.access import any_is_blinded
+from consensus.limits import BATCH, MAX_SILVER_DOCUMENTS, MAX_UNFINISHED_SILVER, SILVER_CORPORA
+from consensus.models import Silver, Voter
+from documents.models import CorpusMember, Dataset
+from scheduler.models import Outcome
+from servers.models import Server
+from textmining.consensus.ballots import Rule
+from textmining.http.causes import Cause
+from textmining.protocols.base import is_entity_type
+
+RUNNER = Runner(Silver, "consensus.silver.merge_job.make_silver")
+REST = timedelta(seconds=1)
+WAIT_FOR_OBSTACLE = timedelta(seconds=5)
+# A batch is given up after so many of the server's failures, or so many tries in all.
+MAX_FAILED_TRIES, MAX_TRIES = 2, 8
+MAX_FAILURES_IN_A_ROW = 6
+VOTERS_PER_SWEEP = 20
+BLINDED = "A challenge keeps some of its documents blinded, so it cannot be sent."
+
+
+def members_of(silver: Silver) -> QuerySet[CorpusMember]:
+    return CorpusMember.objects.filter(corpus=silver.corpus_id, position__lt=silver.size).order_by("position")
+
+
+def start_silver(
+    user: User,
+    dataset: Dataset,
+    server_ids: Sequence[int],
+    types: Sequence[str],
+    rule: Rule,
+    size: int | None = None,
+    batch: int | None = None,
+) -> Silver:
+    """`dataset` is one that the user may send from."""
+    chosen, types = available_servers.choose(server_ids, types)
+    for offer in chosen:
+        if not any(map(is_entity_type, available_servers.asked_types(offer.version, types))):
+            raise ValidationError({"servers": f"{offer.name} gives no mentions of the chosen types."})
+    if (rule.min_votes or 0) > len(chosen):
+        raise ValidationError({"min_votes": f"No mention can have more votes than there are servers: {len(chosen)}."})
+    if (size := min(size or dataset.corpus.size, dataset.corpus.size)) > MAX_SILVER_DOCUMENTS:
+        message = f"A silver corpus has {MAX_SILVER_DOCUMENTS:,} documents at most. This corpus has {size:,}."
+        raise ValidationError({"size": message})
+    silver = Silver(user=user, dataset=dataset, corpus=dataset.corpus, size=size, batch=batch or BATCH, types=types)
+    silver.method, silver.min_votes, silver.boundaries = rule.method, rule.min_votes, rule.boundaries
+    if any_is_blinded(user, dataset.corpus):
+        raise ValidationError({"corpus": BLINDED})
+    if Silver.objects.filter(user=user, state__in=Silver.UNFINISHED).count() >= MAX_UNFINISHED_SILVER:
+        raise ValidationError(f"You have {MAX_UNFINISHED_SILVER} silver corpora under way. Wait for one, or stop it.")
+    rate_limits.spend(SILVER_CORPORA, user.pk)
+    with transaction.atomic():
+        silver.state = Silver.State.RECEIVING
+        silver.save()
+        for offer in chosen:
+            silver.voters.create(version=offer.version, name=offer.name, due_at=timezone.now())
+    return silver
+
+
+def stop(silver: Silver) -> None:
+    """Ask no more, and merge what has come."""
+    silver.voters.filter(state=Voter.State.ASKING).update(state=Voter.State.STOPPED, note="")
+
+
+def tend_silver() -> None:
+    """The sweep. With nothing under way it makes one query."""
+    if Silver.objects.filter(state__in=Silver.UNFINISHED).exists():
+        gather()
+        RUNNER.tend()
+
+
+def gather() -> None:
+    asking = Voter.objects.filter(state=Voter.State.ASKING)
+    ready = asking.filter(Q(request=None) | Q(request__outcome__gt=""), due_at__lte=timezone.now())
+    for voter_id, server_id in ready.order_by("due_at").values_list("pk", "version__server")[:VOTERS_PER_SWEEP]:
+        with transaction.atomic():
+            # The lock on the server keeps two sweeps from each sending it a request.
+            server = Server.objects.select_for_update(no_key=True).get(pk=server_id)
+            voter = ready.select_for_update(no_key=True, of=["self"]).filter(pk=voter_id).first()
+            if voter:
+                _conclude(voter) if voter.request else _ask(voter, server)
+                voter.save()
+    gathered = Silver.objects.filter(~Exists(asking.filter(silver=OuterRef("pk"))), state=Silver.State.RECEIVING)
+    if gathered.exists():
+        gathered.update(state=Silver.State.WAITING)
+
+
+def _conclude(voter: Voter) -> None:
+    assert voter.request
+    request, voter.request, voter.due_at = voter.request, None, timezone.now() + REST
+    outcomes = list(voter.attempts.filter(position=voter.position).values_list("request__outcome", flat=True))
+    failed = sum(outcome not in (Outcome.ANSWERED, Outcome.VOID) for outcome in outcomes)
+    if request.outcome == Outcome.ANSWERED:
+        voter.answered, voter.failures, voter.note = voter.answered + len(request.documents), 0, ""
+    elif request.outcome != Outcome.VOID:
+        voter.failures, voter.note = voter.failures + 1, Cause(request.reason).label
+    if request.outcome == Outcome.ANSWERED or failed >= MAX_FAILED_TRIES or len(outcomes) >= MAX_TRIES:
+        voter.position += len(request.documents)
+    if voter.position >= voter.silver.size:
+        voter.state = Voter.State.FINISHED
+    elif voter.failures >= MAX_FAILURES_IN_A_ROW:
+        voter.state = Voter.State.GAVE_UP
+
+
+def _ask(voter: Voter, server: Server) -> None:
+    silver, now, version = voter.silver, timezone.now(), server.current_version()
+    members = members_of(silver).filter(position__range=(voter.position, voter.position + silver.batch - 1))
+    if not available_servers.consenting().filter(pk=server.pk).exists():
+        voter.state, voter.note = Voter.State.WITHDRAWN, ""
+    elif silver.dataset.blinded or (silver.user and any_is_blinded(silver.user, silver.corpus)):
+        fail(Silver.objects.filter(pk=silver.pk), BLINDED)
+        stop(silver)
+        voter.state = Voter.State.STOPPED
+    elif not set(available_servers.asked_types(voter.version, silver.types)) <= set(version.types):
+        # Its answers would pass for votes against the type that it dropped.
+        voter.state, voter.note = Voter.State.STOPPED, "No longer declares these types"
+    elif obstacle := available_servers.obstacles([server.pk]).get(server.pk):
+        voter.note, voter.due_at = obstacle, now + WAIT_FOR_OBSTACLE
+    elif Voter.objects.filter(version__server=server, request__outcome="").exists():
+        voter.due_at = now + REST / 2  # another corpus has its turn
+    else:
+        documents = [member.document for member in members.select_related("document")]
+        voter.request = available_servers.send(version, documents)
+        voter.attempts.create(position=voter.position, request=voter.request)
+        voter.note = voter.note if voter.failures else ""

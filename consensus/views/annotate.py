@@ -1,0 +1,115 @@
+"""The Annotate page, and an inquiry's."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_GET, require_http_methods, require_POST
+from django_htmx.http import HTMX_STOP_POLLING
+
+from challenges.access import SignedInRequest
+from challenges.rate_limits import RateLimited
+from common.form_errors import refusals_as_messages, refusals_on, submitted
+from consensus import downloads, highlights, limits
+from consensus.access import inquiries_visible_to
+from consensus.answers import ANSWERED, Findings
+from consensus.available_servers import offers
+from consensus.forms import SOURCES, AnnotateForm, RuleForm
+from consensus.queries import discard, start_inquiry
+from textmining.consensus.ballots import METHODS, UNMEASURED_WEIGHT, WEIGHTED, Rule
+from textmining.consensus.merge import type_key
+
+EXAMPLE = (
+    "Cisplatin and nephrotoxicity in patients with lung cancer\n"
+    "Cisplatin remains a first choice in non-small cell lung cancer, but nephrotoxicity limits its dose. In mice, "
+    "metformin lowered TNF and IL-6 in the kidney and prevented acute kidney injury, whereas aspirin and ibuprofen "
+    "did not. Patients with type 2 diabetes or hypertension reported more nausea, and tumours with a mutated EGFR or "
+    "TP53 responded less."
+)
+RECENT = 8
+
+
+def live_page(request: SignedInRequest, template: str, context: dict[str, Any], is_open: bool) -> HttpResponse:
+    """The refresh that finds the work ended is the last."""
+    status = HTMX_STOP_POLLING if request.headers.get("HX-Request") and not is_open else 200
+    return render(request, template, context | {"is_live": is_open or status != 200}, status=status)
+
+
+def annotate_with(server_ids: Iterable[int], types: Iterable[str], rule: Rule) -> str:
+    """The Annotate page with these ticked. It hands the rule on to the inquiry."""
+    chosen = {"servers": [*server_ids], "types": [*types], "method": rule.method, "boundaries": rule.boundaries}
+    return reverse("annotate", query=chosen | {"min_votes": rule.min_votes or ""})
+
+
+@require_http_methods(["GET", "POST"])
+def annotate(request: SignedInRequest) -> HttpResponse:
+    user, status = request.user, 200
+    ticked = {name: request.GET.getlist(name) for name in ("servers", "types")}
+    form = AnnotateForm(submitted(request), user, offers(), ticked | {"text": EXAMPLE * ("example" in request.GET)})
+    if form.is_valid():
+        try:
+            with refusals_on(form):
+                values = form.cleaned_data
+                inquiry = start_inquiry(user, lambda: form.read(user), values["servers"], values["types"])
+                rule = {name: request.GET[name] for name in RuleForm.base_fields if request.GET.get(name)}
+                return redirect(reverse("inquiry", args=[inquiry.pk], query=rule))
+        except RateLimited as refusal:  # on the form, which keeps the pasted text
+            form.add_error(None, str(refusal))
+            status = 429
+    recent = inquiries_visible_to(user).prefetch_related("texts__document").order_by("-pk")[:RECENT]
+    context = {"form": form, "sources": SOURCES, "recent": recent, "limits": limits}
+    return render(request, "consensus/annotate.html", context, status=status)
+
+
+def _findings(request: SignedInRequest, inquiry_id: int) -> tuple[Findings, RuleForm]:
+    inquiry = get_object_or_404(inquiries_visible_to(request.user), pk=inquiry_id)
+    (form := RuleForm(request.GET, label_suffix="")).is_valid()
+    return Findings(inquiry, request.user, form.rule()), form
+
+
+@require_GET
+def inquiry(request: SignedInRequest, inquiry_id: int) -> HttpResponse:
+    findings, form = _findings(request, inquiry_id)
+    types, colours = findings.inquiry.types, highlights.type_colours(findings.inquiry.types)
+    pictures = [highlights.picture_of(findings, document) for document in findings.documents]
+    drawn = {entity.tint.merged.type for each in pictures for entity in each.kept}
+    weights = {
+        system.name: [(name, system.weights.get(type_key(name))) for name in system.types or ()]
+        for system in (findings.systems if findings.rule.method == WEIGHTED else ())
+    }
+    context = {
+        "findings": findings,
+        "inquiry": findings.inquiry,
+        "form": form,
+        "methods": METHODS,
+        "servers": list(zip(findings.answers, highlights.pens(findings), strict=True)),
+        "answered": [each for each in findings.answers if each.state == ANSWERED],
+        "types": [(name, colours[type_key(name)]) for name in types if name in drawn],
+        "pictures": pictures,
+        "weights": weights,
+        "lacks_weights": weights and not any(system.weights for system in findings.systems),
+        "another": annotate_with([each.version.server_id for each in findings.answers], types, findings.rule),
+        "unmeasured": UNMEASURED_WEIGHT,
+        "formats": downloads.FORMATS,
+        "limits": limits,
+    }
+    return live_page(request, "consensus/inquiry.html", context, findings.is_open)
+
+
+@require_GET
+def download(request: SignedInRequest, inquiry_id: int) -> HttpResponse:
+    findings, form = _findings(request, inquiry_id)
+    if not form.errors:
+        with refusals_as_messages(request):
+            return downloads.inquiry_file(findings, request.GET.get("to", "bioc-xml"), request.GET.get("server", ""))
+    return redirect("inquiry", inquiry_id)
+
+
+@require_POST
+def delete(request: SignedInRequest, inquiry_id: int) -> HttpResponse:
+    discard(get_object_or_404(inquiries_visible_to(request.user), pk=inquiry_id))
+    messages.success(request, "The text and its annotations are deleted here. We cannot recall it from the servers.")
+    return redirect("annotate")

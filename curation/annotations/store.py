@@ -1,0 +1,169 @@
+"""The one way in which annotations change. It keeps the counters that let a page cost the same in any project.
+
+with writing_to(workspace):  # a transaction, which holds the workspace's lock
+    ...  # read, compare revisions and apply the rules here: nothing can change meanwhile
+    write(workspace, [Change(position, add=[...], remove=[...])])
+"""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.db.models import F
+
+from common.chunks import chunks
+from curation.annotations.rules import Place, fold, is_whole
+from curation.annotations.term_index import key_of
+from curation.models import Annotation, Effort, Origin, Rejection, Sense, Sheet, Tally, Workspace
+
+
+class Frozen(ValidationError):
+    def __init__(self) -> None:
+        super().__init__("This round is not open, so its annotations cannot change.")
+
+
+@dataclass
+class Change:
+    """To one document. To edit an annotation, remove its row and add another."""
+
+    position: int
+    add: Sequence[Annotation] = ()  # unsaved, from `annotation_at`
+    remove: Sequence[Annotation] = ()  # as read under the lock
+    reject: Sequence[Place] = ()  # suggest nothing here again
+    unreject: Sequence[Place] = ()
+    done: bool | None = None
+    save: str = ""  # becomes the sheet's `last_save`
+    effort: Effort = Effort.NONE  # what it shows of the workspace's owner; a job's change shows nothing
+
+
+def annotation_at(
+    texts: Sequence[str], place: Place, class_id: int, fields: dict[str, str] | None = None, origin: str = Origin.MANUAL
+) -> Annotation:
+    """An unsaved annotation. The place may be anything: `Rules.objection` judges it."""
+    section, start, end = place
+    text = texts[section] if 0 <= section < len(texts) and 0 <= start < end else ""
+    return Annotation(
+        section=section,
+        start=start,
+        end=end,
+        text=text[start:end],
+        term=fold(text[start:end]),
+        fragment=not is_whole(text, start, end),
+        entity_class_id=class_id,
+        fields={key: value for key, value in (fields or {}).items() if value},
+        origin=origin,
+    )
+
+
+@contextmanager
+def writing_to(workspace: Workspace) -> Iterator[None]:
+    """Raises `Frozen`. Closing a round updates the same row, so a write falls wholly before it or is refused."""
+    with transaction.atomic():
+        if not Workspace.objects.filter(pk=workspace.pk, writable=True).update(revision=F("revision") + 1):
+            raise Frozen
+        yield
+
+
+def write(workspace: Workspace, changes: Sequence[Change]) -> dict[int, Sheet]:
+    """Under the lock, with one change for each document. It applies no rule. Returns the sheets by position."""
+    added = [each for change in changes for each in change.add]
+    removed = [each for change in changes for each in change.remove]
+    for change in changes:
+        for annotation in change.add:
+            annotation.workspace_id, annotation.position = workspace.pk, change.position
+    for ids in chunks([each.pk for each in removed]):
+        if workspace.annotations.filter(pk__in=ids).delete()[0] != len(ids):
+            raise ValueError("An annotation to remove is not in the workspace.")
+    Annotation.objects.bulk_create(added)
+    _keep_tallies(workspace, added, removed)
+    _keep_senses(workspace, added, removed)
+    _keep_rejections(workspace, changes)
+    return _keep_sheets(workspace, changes)
+
+
+def _keep_tallies(workspace: Workspace, added: Iterable[Annotation], removed: Iterable[Annotation]) -> None:
+    growth = Counter(each.entity_class_id for each in added)
+    growth.subtract(each.entity_class_id for each in removed)
+    for class_id, more in growth.items():
+        if more and not workspace.tallies.filter(entity_class=class_id).update(count=F("count") + more):
+            Tally.objects.create(workspace=workspace, entity_class_id=class_id, count=more)
+
+
+def _meaning(each: Annotation | Sense) -> tuple[str, bool, int, str]:
+    return each.term, each.fragment, each.entity_class_id, json.dumps(each.fields, sort_keys=True)
+
+
+def _keep_senses(workspace: Workspace, added: Iterable[Annotation], removed: Iterable[Annotation]) -> None:
+    growth = Counter(_meaning(each) for each in added if each.origin == Origin.MANUAL)
+    growth.subtract(_meaning(each) for each in removed if each.origin == Origin.MANUAL)
+    keys = {meaning: key_of(meaning[0], fragment=meaning[1]) for meaning, more in growth.items() if more}
+    known = {
+        _meaning(sense): sense
+        for some in chunks(sorted(set(keys.values())))
+        for sense in workspace.senses.filter(key__in=some)
+    }
+    fresh, by_count = [], dict[int, list[int]]()
+    for meaning, key in keys.items():
+        term, fragment, class_id, fields = meaning
+        if sense := known.get(meaning):
+            by_count.setdefault(sense.count + growth[meaning], []).append(sense.pk)
+        else:
+            columns = {"key": key, "term": term, "fragment": fragment, "fields": json.loads(fields)}
+            fresh.append(Sense(workspace=workspace, entity_class_id=class_id, count=growth[meaning], **columns))
+    Sense.objects.bulk_create(fresh)
+    for count, ids in by_count.items():
+        for some in chunks(ids):
+            if count:
+                Sense.objects.filter(pk__in=some).update(count=count)
+            else:
+                Sense.objects.filter(pk__in=some).delete()
+
+
+def _keep_rejections(workspace: Workspace, changes: Sequence[Change]) -> None:
+    lifted = {(change.position, place) for change in changes for place in change.unreject}
+    for positions in chunks(sorted({position for position, _ in lifted})):
+        rows = workspace.rejections.filter(position__in=positions)
+        for ids in chunks([row.pk for row in rows if (row.position, row.place) in lifted]):
+            Rejection.objects.filter(pk__in=ids).delete()
+    rejections = [
+        Rejection(workspace=workspace, position=change.position, section=section, start=start, end=end)
+        for change in changes
+        for section, start, end in change.reject
+    ]
+    Rejection.objects.bulk_create(rejections, ignore_conflicts=True)
+
+
+def _keep_sheets(workspace: Workspace, changes: Sequence[Change]) -> dict[int, Sheet]:
+    before = {
+        position: (revision, done, effort)
+        for some in chunks([change.position for change in changes])
+        for position, revision, done, effort in workspace.sheets.filter(position__in=some).values_list(
+            "position", "revision", "done", "effort"
+        )
+    }
+    sheets, newly_done = {}, 0
+    for change in changes:
+        revision, was_done, effort = before.get(change.position, (0, False, Effort.NONE))
+        done = was_done if change.done is None else change.done
+        newly_done += done - was_done
+        sheets[change.position] = Sheet(
+            workspace=workspace,
+            position=change.position,
+            revision=revision + 1,
+            done=done,
+            effort=max(effort, change.effort),
+            last_save=change.save,
+        )
+    Sheet.objects.bulk_create(
+        sheets.values(),
+        update_conflicts=True,
+        unique_fields=["workspace", "position"],
+        update_fields=["revision", "done", "effort", "last_save"],
+    )
+    if newly_done:
+        Workspace.objects.filter(pk=workspace.pk).update(documents_done=F("documents_done") + newly_done)
+    return sheets

@@ -1,0 +1,41 @@
+"""Finding many terms in a text without reading them all: a term is filed under a key that its matches also give.
+
+Keys are stored, so a change here needs a migration.
+"""
+
+from itertools import groupby
+
+from curation.annotations.rules import in_word
+
+_KEY_LENGTH = 60
+_FRAGMENT_LENGTH = 3
+
+
+def key_of(term: str, *, fragment: bool) -> str:
+    """The first two tokens of a folded term. One that may lie inside a word is filed by its first characters."""
+    if fragment:
+        return " " + term[:_FRAGMENT_LENGTH]
+    return term[: _tokens(term)[:2][-1][1]][:_KEY_LENGTH]
+
+
+def keys_in(folded: str, *, fragments: bool) -> dict[str, list[int]]:
+    """The key of every term that could match in a folded text, with the offsets at which it could."""
+    starts: dict[str, list[int]] = {}
+    tokens = _tokens(folded)
+    for index, (start, _) in enumerate(tokens):
+        for key in {folded[start:end][:_KEY_LENGTH] for _, end in tokens[index : index + 2]}:
+            starts.setdefault(key, []).append(start)
+    for start in range(len(folded) if fragments else 0):
+        for key in {" " + folded[start : start + length + 1] for length in range(_FRAGMENT_LENGTH)}:
+            starts.setdefault(key, []).append(start)
+    return starts
+
+
+def _tokens(text: str) -> list[tuple[int, int]]:
+    """Words, and each other character but spaces."""
+    spans, start = [], 0
+    for is_word, run in groupby(text, in_word):
+        end = start + len(list(run))
+        spans += [(start, end)] if is_word else [(at, at + 1) for at in range(start, end) if text[at] != " "]
+        start = end
+    return spans

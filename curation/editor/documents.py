@@ -1,0 +1,100 @@
+"""One document as the editor shows it. Nothing here grows with the project."""
+
+from typing import Any
+
+from django.http import Http404
+from django.shortcuts import get_object_or_404
+
+from challenges.models import User
+from curation.access import workspaces_owned_by, workspaces_visible_to
+from curation.annotations.suggestions import suggestions_for
+from curation.editor.schema import Scheme
+from curation.models import ProjectDocument, Round, Sheet, Workspace
+from curation.rounds.disputes import Key, disputes_in
+from curation.rounds.proposals import ballots_for, proposing
+from curation.rounds.vote_warnings import turnout_in_words
+from curation.rounds.votes import Ballot
+
+_NOT_OPEN = {
+    Round.State.PREPARING.value: "This round is still being prepared.",
+    Round.State.DISCARDING.value: "This round is being discarded.",
+    Round.State.CLOSING.value: "This round is closing, so its annotations are frozen.",
+    Round.State.CLOSED.value: "This round is closed, so its annotations are frozen.",
+}
+
+
+def open_workspace(user: User, workspace_id: int) -> Workspace:
+    visible = workspaces_visible_to(user).select_related("round__project", "annotator")
+    return get_object_or_404(visible.defer("round__project__guidelines"), pk=workspace_id)
+
+
+def document_at(workspace: Workspace, number: int) -> ProjectDocument:
+    """Documents are numbered from 1."""
+    project = workspace.round.project
+    if not 1 <= number <= project.size:
+        raise Http404
+    return project.documents.select_related("document").get(position=number - 1)
+
+
+def owns(user: User, workspace: Workspace) -> bool:
+    return workspaces_owned_by(user).filter(pk=workspace.pk).exists()
+
+
+def why_read_only(user: User, workspace: Workspace) -> str:
+    if not workspace.writable:
+        return _NOT_OPEN.get(workspace.round.state, "These annotations are frozen.")
+    return "" if owns(user, workspace) else f"This is the work of {workspace.name}. Only they can change it."
+
+
+def progress_of(workspace: Workspace, scheme: Scheme) -> dict[str, Any]:
+    tallies = dict(workspace.tallies.values_list("entity_class", "count"))
+    return {
+        "documents": scheme.project.size,
+        "done": Workspace.objects.values_list("documents_done", flat=True).get(pk=workspace.pk),
+        "counts": {name: tallies.get(pk, 0) for pk, name in scheme.classes.items()},
+    }
+
+
+def sheet_for(user: User, workspace: Workspace, document: ProjectDocument, *, by_id: bool = False) -> dict[str, Any]:
+    position = document.position
+    while True:
+        # A save between the two reads would pair one revision with another's annotations.
+        sheet = sheet_at(workspace, position)
+        annotations = list(workspace.annotations.filter(position=position))
+        if sheet_at(workspace, position).revision == sheet.revision:
+            break
+    ballots = ballots_for(workspace, position)
+    disputed = disputes_in(workspace, document, annotations, ballots)
+    annotations += suggestions_for(workspace, position, document.texts, annotations)
+    annotations.sort(key=lambda each: (each.section, each.start, -each.end, each.entity_class_id))
+    proposed = proposing(ballots)
+    scheme = Scheme(workspace.round.project_id, by_id=by_id)
+    return {
+        "number": position + 1,
+        "id": document.name,
+        "sections": [{"kind": each["kind"], "text": each["text"]} for each in document.document.sections],
+        "revision": sheet.revision,
+        "done": sheet.done,
+        "read_only": why_read_only(user, workspace),
+        "annotations": [scheme.shown(each) for each in annotations],
+        "annotators": [each.name for each in proposed],
+        "turnout": turnout_in_words(ballots) if workspace.round.is_vote else "",
+        "proposals": _merged(proposed, disputed, scheme),
+        "names": scheme.names(),
+        "progress": progress_of(workspace, scheme),
+    }
+
+
+def sheet_at(workspace: Workspace, position: int) -> Sheet:
+    return workspace.sheets.filter(position=position).first() or Sheet(position=position)
+
+
+def _merged(proposed: list[Ballot], disputed: set[Key], scheme: Scheme) -> list[dict[str, Any]]:
+    """One for each place, class and set of fields; those that more annotators made come first."""
+    merged: dict[object, dict[str, Any]] = {}
+    for ballot in proposed:
+        for each in ballot.annotations:
+            key = (each.place, each.entity_class_id)
+            proposal = scheme.shown(each) | {"by": [], "disputed": key in disputed}
+            merged.setdefault((key, frozenset(each.fields.items())), proposal)["by"].append(ballot.name)
+    return sorted(merged.values(), key=lambda each: -len(each["by"]))

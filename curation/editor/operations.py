@@ -1,0 +1,236 @@
+"""Annotating, reclassifying, deleting or dismissing a term in all of a workspace's documents.
+
+An operation is counted, then applied, and may be undone and applied again. Each of these goes through the documents
+in instalments, so no request or lock lasts long. Whoever waits for it drives it with `advance`; a sweep finishes one
+that has been left half-way.
+"""
+
+import time
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from datetime import timedelta
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from curation.annotations.rules import Place, fold, overlap
+from curation.annotations.store import Change, Frozen, write, writing_to
+from curation.editor import diffs
+from curation.editor.models import Operation, OperationStep
+from curation.editor.schema import Scheme
+from curation.editor.search import places_of
+from curation.models import Annotation, Effort, Workspace
+from scheduler.locks import breathe
+
+Kind, State = Operation.Kind, Operation.State
+READ_AT_ONCE = 200  # documents searched for the term, outside the lock
+CHANGED_AT_ONCE = 40
+REQUEST_SECONDS, SWEEP_SECONDS = 0.3, 0.1
+LEFT_AFTER = timedelta(seconds=5)
+PROPOSALS_KEPT = 10
+_OF_TEXT = (Kind.ANNOTATE, Kind.DISMISS)  # the others concern only what is annotated
+_NEXT = {State.COUNTING.value: State.COUNTED, State.APPLYING.value: State.APPLIED, State.UNDOING.value: State.UNDONE}
+
+
+def propose(
+    workspace: Workspace,
+    *,
+    kind: str,
+    term: str,
+    type: str = "",
+    only_type: str = "",
+    fields: Mapping[str, str] | None = None,
+    within_words: bool = False,
+    by_id: bool = False,
+) -> Operation:
+    """It changes nothing until it is applied."""
+    if (kind in (Kind.DELETE, Kind.DISMISS)) == bool(type):
+        raise ValidationError("Give `type` to annotate or reclassify. To delete one class only, give `only_type`.")
+    if (only_type and kind in _OF_TEXT) or (fields and kind != Kind.ANNOTATE):
+        raise ValidationError("`fields` is only for annotating, and `only_type` only for reclassifying or deleting.")
+    with writing_to(workspace):
+        scheme = Scheme(workspace.round.project_id, by_id=by_id)
+        unused = workspace.operations.filter(state__in=Operation.PROPOSED).values_list("pk", flat=True)
+        Operation.objects.filter(pk__in=list(unused[PROPOSALS_KEPT:])).delete()
+        operation = workspace.operations.create(
+            kind=kind,
+            term=term,
+            within_words=within_words,
+            entity_class_id=scheme.class_id(type) if type else None,
+            only_class_id=scheme.class_id(only_type) if only_type else None,
+            fields=scheme.stored_fields(fields or {}),
+        )
+    return advance(operation)
+
+
+def apply(operation: Operation) -> Operation:
+    return _begin(operation, State.APPLYING, after=(*Operation.PROPOSED, State.UNDONE))
+
+
+def undo(operation: Operation) -> Operation:
+    return _begin(operation, State.UNDOING, after=(State.APPLYING, State.APPLIED))
+
+
+def _begin(operation: Operation, state: Operation.State, after: Sequence[str]) -> Operation:
+    """Asked twice, it begins once."""
+    with writing_to(operation.workspace):
+        operation.refresh_from_db(fields=["state"])
+        if operation.state in after:
+            _move(operation, Operation.objects.all(), state=state, position=0, annotations=0, documents=0, skipped=0)
+        elif operation.state not in (state, _NEXT[state]):
+            raise ValidationError(f"This operation is {operation.state}, so that cannot be done now.")
+    return advance(operation)
+
+
+def advance(operation: Operation, seconds: float | None = None) -> Operation:
+    until = time.monotonic() + (REQUEST_SECONDS if seconds is None else seconds)
+    operation.refresh_from_db(fields=["state", "position", "annotations", "documents", "skipped"])
+    while operation.state in _NEXT:
+        try:
+            _instalment(operation)
+        except Frozen:
+            _move(operation, Operation.objects.filter(state__in=Operation.WRITING), state=State.STOPPED)
+            break
+        if time.monotonic() >= until:
+            break
+        if operation.state in Operation.WRITING:
+            breathe()
+    return operation
+
+
+def finish_left_operations() -> None:
+    """Its own instalments do not count as attention, so it keeps at an operation until that ends."""
+    left = Operation.objects.filter(state__in=Operation.WRITING, advanced_at__lt=timezone.now() - LEFT_AFTER)
+    if operation := left.order_by("?").first():  # so that none waits for a longer one
+        advance(operation, SWEEP_SECONDS)
+        Operation.objects.filter(pk=operation.pk).update(advanced_at=operation.advanced_at)
+
+
+def _move(operation: Operation, among: QuerySet[Operation], **values: Any) -> bool:
+    moved = among.filter(pk=operation.pk).update(advanced_at=timezone.now(), **values)
+    operation.refresh_from_db(fields=list(values))
+    return bool(moved)
+
+
+def _instalment(operation: Operation) -> None:
+    workspace, state = operation.workspace, operation.state
+    unmoved = Operation.objects.filter(state=state, position=operation.position)
+    texts, reached = _next_documents(operation)
+    with nullcontext() if state == State.COUNTING else writing_to(workspace):
+        scheme = Scheme(workspace.round.project_id)
+        planned, skipped = _planned(operation, texts, scheme)
+        claimed = _move(
+            operation,
+            unmoved,
+            state=state if reached < scheme.project.size else _NEXT[state],
+            position=reached,
+            annotations=operation.annotations + sum(map(len, planned.values())),
+            documents=operation.documents + len(planned),
+            skipped=operation.skipped + skipped,
+        )
+        if claimed and state != State.COUNTING:
+            _store(operation, planned, reached, undoing=state == State.UNDOING)
+
+
+def _next_documents(operation: Operation) -> tuple[dict[int, list[str]], int]:
+    """The texts of the next few that the operation may concern, and the position after them."""
+    workspace, first = operation.workspace, operation.position
+    project = workspace.round.project
+    limit = READ_AT_ONCE if operation.state == State.COUNTING else CHANGED_AT_ONCE
+    documents = project.documents.order_by("position").values_list("position", "document__sections")
+    searching = operation.kind in _OF_TEXT and operation.state != State.UNDOING
+    if searching:
+        reached = min(first + READ_AT_ONCE, project.size)
+        documents = documents.filter(position__gte=first, position__lt=reached)
+    else:
+        rows: QuerySet[Any] = workspace.annotations.filter(term=fold(operation.term))
+        if operation.state == State.UNDOING:
+            rows = operation.steps.all()
+        later = rows.filter(position__gte=first).order_by("position").values_list("position", flat=True)
+        positions = list(later.distinct()[:limit])
+        reached = positions[-1] + 1 if len(positions) == limit else project.size
+        documents = documents.filter(position__in=positions)
+    found = {}
+    for position, sections in documents:
+        texts = [each["text"] for each in sections]
+        if not searching or places_of(operation.term, texts, within_words=operation.within_words):
+            found[position] = texts
+            if len(found) == limit:
+                return found, position + 1
+    return found, reached
+
+
+def _planned(
+    operation: Operation, texts: Mapping[int, list[str]], scheme: Scheme
+) -> tuple[dict[int, list[diffs.Swap]], int]:
+    rows = _touching(operation, texts)
+    undoing = operation.state == State.UNDOING
+    steps = dict(operation.steps.filter(position__in=list(texts)).values_list("position", "swaps")) if undoing else {}
+    rejected = defaultdict(list)
+    if operation.kind == Kind.DISMISS:
+        for each in operation.workspace.rejections.filter(position__in=list(texts)):
+            rejected[each.position].append(each.place)
+    planned, skipped = {}, 0
+    for position, its_texts in texts.items():
+        document = (its_texts, rows[position], scheme)
+        if undoing:
+            wanted = list(diffs.reversing(steps.get(position, ()), *document))
+        elif operation.kind == Kind.DISMISS:
+            wanted = list(diffs.dismissing(operation, its_texts, rows[position], rejected[position]))
+        else:
+            wanted = list(diffs.wanted_by(operation, *document))
+        if kept := diffs.allowed(wanted, *document):
+            planned[position] = kept
+        skipped += len(steps.get(position, wanted)) - len(kept)
+    return planned, skipped
+
+
+def _touching(operation: Operation, texts: Mapping[int, list[str]]) -> dict[int, list[Annotation]]:
+    """Only annotations that overlap the term can change or be in the way, and loading the rest is most of the cost."""
+    places = {position: places_of(operation.term, each, within_words=True) for position, each in texts.items()}
+    spans = operation.workspace.annotations.filter(position__in=list(texts))
+    ids = [
+        pk
+        for pk, position, *span in spans.values_list("pk", "position", *Place._fields)
+        if any(overlap(Place(*span), each) for each in places[position])
+    ]
+    rows = defaultdict(list)
+    for row in Annotation.objects.in_bulk(ids).values():
+        rows[row.position].append(row)
+    return rows
+
+
+def _store(operation: Operation, planned: Mapping[int, list[diffs.Swap]], reached: int, *, undoing: bool) -> None:
+    changes = [
+        Change(
+            position,
+            add=[after for _, after in made if diffs.is_stored(after)],
+            remove=[before for before, _ in made if diffs.is_stored(before)],
+            reject=[before.place for before, after in made if before and not after and not undoing],
+            unreject=[after.place for before, after in made if after and not before and undoing],
+            effort=Effort.SWEPT,
+        )
+        for position, made in planned.items()
+    ]
+    write(operation.workspace, changes)
+    if undoing:
+        operation.steps.filter(position__lt=reached).delete()
+    else:
+        OperationStep.objects.bulk_create(
+            OperationStep(operation=operation, position=position, swaps=[diffs.recorded(each) for each in made])
+            for position, made in planned.items()
+        )
+
+
+def describe(operation: Operation) -> str:
+    term = f"“{operation.term}”" + (f" ({operation.only_class.name})" if operation.only_class else "")
+    if operation.kind == Kind.DISMISS:
+        return f"Stop suggesting {term}"
+    if operation.entity_class is None:
+        return f"Delete {term}"
+    if operation.kind == Kind.RECLASSIFY:
+        return f"Change {term} to {operation.entity_class.name}"
+    return ", ".join([f"Annotate {term} as {operation.entity_class.name}", *operation.fields.values()])

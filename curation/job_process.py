@@ -1,0 +1,31 @@
+"""Carrying out a project's job, in a process of its own."""
+
+from collections.abc import Callable
+
+from django.core.exceptions import ValidationError
+
+from common.long_jobs import JobFailed, Lease
+from curation.models import ProjectJob
+from curation.output import gold
+from curation.projects import corpus, deletion
+from curation.rounds import closing_job, initial_annotations
+from textmining.model import FormatError
+
+Kind = ProjectJob.Kind
+_WORK: dict[str, Callable[[ProjectJob, Lease], None]] = {
+    Kind.IMPORT: corpus.take_in,
+    Kind.SEED: initial_annotations.seed,
+    Kind.CLOSE: closing_job.accept_suggestions,
+    Kind.PUBLISH: gold.publish,
+    Kind.DISCARD: deletion.remove_round,
+    Kind.DELETE: deletion.remove_project,
+}
+
+
+def carry_out(job: ProjectJob, lease: Lease) -> None:
+    try:
+        _WORK[job.kind](job, lease)
+    except FormatError as error:
+        raise JobFailed(str(error)) from None
+    except ValidationError as error:
+        raise JobFailed(" ".join(error.messages)) from None

@@ -1,0 +1,156 @@
+"""A workspace as a collection, and as a file to download."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.http import HttpResponseBase, StreamingHttpResponse
+from django.utils.http import content_disposition_header
+from django.utils.text import slugify
+
+from common.tables import csv_cell
+from curation.annotations.suggestions import all_suggestions
+from curation.batches import batches, by_position
+from curation.models import Annotation, ExtraField, Origin, ProjectDocument, Round, Workspace
+from documents.collections import document_of
+from textmining.formats import inline_markup
+from textmining.formats.streamed_files import FRAMES, spliced, zipped
+from textmining.formats.writer import WRITERS, require_distinct_ids, write_unchecked
+from textmining.identifiers import read_identifiers
+from textmining.model import Collection, Document, FormatError, Mention
+
+Annotated = Iterable[tuple[ProjectDocument, list[Annotation]]]
+_IDENTIFIERS = " (identifiers, but no origin or other field)"
+_INLINE = {"inline-xml": ("application/xml", "inline.xml"), "inline-html": ("text/html; charset=utf-8", "inline.html")}
+DOCUMENTS_AT_ONCE = 200
+USUAL_FORMAT = "bioc-xml"
+FORMATS = {
+    "inline-xml": "Inline XML",
+    "inline-html": "Inline HTML",
+    "standoff": "Stand-off, as brat's",
+    "bioc-xml": "BioC XML",
+    "bioc-json": "BioC JSON",
+    "pubannotation": "PubAnnotation",
+    "jsonl": "JSON Lines",
+    "csv": "A table of the annotations",
+    "pubtator": "PubTator" + _IDENTIFIERS,
+    "becalm-json": "BeCalm JSON" + _IDENTIFIERS,
+    "becalm-tsv": "BeCalm TSV" + _IDENTIFIERS,
+    "chemdner": "CHEMDNER" + _IDENTIFIERS,
+    "label-studio": "Label Studio" + _IDENTIFIERS,
+    "medprocner": "MedProcNER's table" + _IDENTIFIERS,
+    "drugprot": "DrugProt's table of entities (classes only)",
+    "conll": "CoNLL (classes only; of annotations that overlap, the longest)",
+    "text": "The texts alone",
+}
+
+
+def annotated(workspace: Workspace, **only: str) -> Annotated:
+    for batch in batches(workspace.round.project):
+        rows = by_position(workspace.annotations.filter(**only), batch)
+        yield from ((each, rows[each.position]) for each in batch)
+
+
+def collection_of(workspace: Workspace) -> Collection:
+    """Every document in order."""
+    return Collection([document for each in _collections(workspace) for document in each.documents])
+
+
+def _collections(workspace: Workspace) -> Iterator[Collection]:
+    project = workspace.round.project
+    for batch in batches(project, DOCUMENTS_AT_ONCE):
+        rows = by_position(workspace.annotations.all(), batch)
+        # After the rows, since an open round may gain a class meanwhile.
+        classes, fields = dict(project.classes.values_list("pk", "name")), list(project.extra_fields.all())
+        yield Collection([_document(each, rows[each.position], classes, fields) for each in batch])
+
+
+def _document(
+    member: ProjectDocument, rows: list[Annotation], classes: dict[int, str], fields: list[ExtraField]
+) -> Document:
+    """A mention's attributes are its origin and its fields, but for the identifier."""
+    document = document_of(member.document)
+    for number, row in enumerate(sorted(rows, key=lambda x: (x.section, x.start, -x.end, x.entity_class_id)), 1):
+        mention = Mention(row.section, [(row.start, row.end)], row.text, classes[row.entity_class_id])
+        mention.id, mention.attributes = f"T{number}", {"origin": row.origin}
+        for field in fields:
+            if (value := row.fields.get(str(field.pk))) and field.identifier:
+                mention.identifiers = read_identifiers(value)
+            elif value:
+                mention.attributes[field.name] = value
+        document.mentions.append(mention)
+    return document
+
+
+def export(workspace: Workspace, format: str) -> HttpResponseBase:
+    if format not in FORMATS:
+        raise ValidationError({"format": f"Give one of: {', '.join(FORMATS)}."})
+    if format == "csv":
+        return _table(workspace, annotated(workspace), "annotations")
+    project = workspace.round.project
+    if format in _INLINE:
+        media_type, ending = _INLINE[format]
+    else:
+        media_type, ending = WRITERS[format].media_type, format + WRITERS[format].suffix
+        try:  # a stream cannot be refused once it has begun
+            require_distinct_ids(project.documents.values_list("document__source_id", flat=True), format)
+        except FormatError as error:
+            raise ValidationError({"format": str(error)}) from None
+    parts: Iterator[Any] = _parts(workspace, format)
+    content = spliced(parts, FRAMES[format]) if format in FRAMES else zipped(parts)
+    if format == "pubannotation" and project.size == 1:
+        content = parts  # an object, not a list
+    return StreamingHttpResponse(content, media_type, headers=_saved_as(workspace, ending))
+
+
+def _parts(workspace: Workspace, format: str) -> Iterator[str | dict[str, str]]:
+    """Each batch, written as if it were all."""
+    project = workspace.round.project
+    for collection in _collections(workspace):
+        if format == "inline-xml":
+            yield inline_markup.as_xml(collection)
+        elif format == "inline-html":
+            yield inline_markup.as_html(collection, project.name, dict(project.classes.values_list("name", "colour")))
+        elif format != "chemdner" or any(each.mentions for each in collection.documents):  # else it writes the texts
+            yield write_unchecked(collection, format).content
+
+
+def suggestions_file(workspace: Workspace) -> HttpResponseBase:
+    """By document. A closed round has none left, so its list is of the automatic annotations."""
+    is_closed = workspace.round.state == Round.State.CLOSED
+    found = annotated(workspace, origin=Origin.AUTOMATIC) if is_closed else all_suggestions(workspace)
+    return _table(workspace, found, "automatic" if is_closed else "suggestions")
+
+
+def _table(workspace: Workspace, found: Annotated, name: str) -> StreamingHttpResponse:
+    project = workspace.round.project
+    classes, fields = dict(project.classes.values_list("pk", "name")), list(project.extra_fields.all())
+    heading = ["number", "document", "section", "start", "end", "text", "class", "origin", *(x.name for x in fields)]
+
+    def lines() -> Iterator[str]:
+        for document, rows in found:
+            kinds = [section["kind"] for section in document.document.sections]
+            yield _csv(
+                [
+                    *(document.position + 1, document.name, kinds[row.section], row.start, row.end, row.text),
+                    *(classes[row.entity_class_id], row.origin, *(row.fields.get(str(x.pk), "") for x in fields)),
+                ]
+                for row in rows
+            )
+
+    content = chain(["\ufeff" + _csv([heading])], filter(None, lines()))  # without the mark, Excel misreads UTF-8
+    return StreamingHttpResponse(content, "text/csv; charset=utf-8", headers=_saved_as(workspace, f"{name}.csv"))
+
+
+def _csv(rows: Iterable[Iterable[object]]) -> str:
+    csv.writer(text := io.StringIO()).writerows(map(csv_cell, row) for row in rows)
+    return text.getvalue()
+
+
+def _saved_as(workspace: Workspace, ending: str) -> dict[str, str]:
+    round = workspace.round
+    stem = slugify(f"{round.project.name[:60]} round {round.number} {workspace.name.partition('@')[0]}")
+    return {"Content-Disposition": content_disposition_header(True, f"{stem}-{ending}") or ""}

@@ -1,0 +1,159 @@
+"""A closed round's work as gold: split into new sets of a task, or as the next version of a corpus that exists."""
+
+from collections.abc import Sequence
+
+from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
+
+from challenges.access import challenges_organized_by
+from challenges.audit import Actor
+from challenges.models import Task, User
+from common.long_jobs import JobFailed, Lease
+from curation import jobs
+from curation.models import Project, ProjectJob, Round, Split, Workspace
+from curation.output.exports import collection_of
+from curation.output.splits import SETS, split
+from curation.projects import members
+from documents.blinding import why_withheld
+from documents.gold import check_spelling, publish_gold
+from documents.models import Dataset
+from evaluation.published_results import confirm_new_gold
+from textmining.model import Collection
+
+
+def tasks_for(user: User) -> QuerySet[Task]:
+    tasks = Task.objects.filter(challenge__in=challenges_organized_by(user))
+    annotated = tasks.filter(kind__in=(Task.Kind.MENTIONS, Task.Kind.CONCEPTS))
+    return annotated.select_related("challenge").order_by("challenge__slug", "slug")
+
+
+def datasets_for(user: User, project: Project) -> list[Dataset]:
+    """Those of the user's whose every text is in the project."""
+    own = Dataset.objects.filter(task__in=tasks_for(user), corpus__size__lte=project.size, replaced_by=None)
+    ours = project.documents.values("document__digest")
+    return [
+        each
+        for each in own.select_related("task__challenge", "corpus").order_by("task__challenge__slug", "slug")
+        if not each.corpus.members.exclude(document__digest__in=ours).exists()
+    ]
+
+
+def publish_split(
+    workspace: Workspace, by: Actor, *, task: Task, name: str, shares: Sequence[int], seed: int, only_done: bool = False
+) -> ProjectJob:
+    """As NAME-training, NAME-development and NAME-test. The task is one of `tasks_for` the user."""
+    project, shares = workspace.round.project, list(shares)
+    if len(shares) != len(SETS) or min(shares) < 0 or sum(shares) != 100:
+        raise ValidationError("The shares of the training, development and test sets must add up to 100.")
+    wanted = Split(project=project, task=task, name=name, shares=shares, seed=seed)
+    wanted.clean_fields()
+    with jobs.locking(project):
+        _require_ready(workspace)
+        sets = _sets_of(wanted, workspace, only_done)
+        for each in SETS:
+            check_spelling(task.challenge, f"{name}-{each}")
+        taken = Dataset.objects.filter(task__challenge=task.challenge, slug__in=[f"{name}-{each}" for each in SETS])
+        earlier = Split.objects.filter(task=task, name=name).first()
+        if taken.exists() and (earlier is None or earlier.project != project):
+            raise ValidationError({"name": f"The challenge has a corpus {taken[0].slug} from elsewhere."})
+        if earlier and taken.exists() and (earlier.shares, earlier.seed) != (shares, seed):
+            was = f"{'/'.join(map(str, earlier.shares))} with the seed {earlier.seed}"
+            raise ValidationError(f"{name} was split {was}. Keep these, or its test texts would move to other sets.")
+        if empty := [each for each, positions in sets.items() if not positions]:
+            raise ValidationError(f"The {empty[0]} set would have no document. Give it a larger share, or none.")
+        for each, positions in sets.items():
+            _require_annotations(workspace, task, positions, f"The {each} set")
+        confirm_new_gold(list(taken), by)
+        values = {"project": project, "shares": shares, "seed": seed}
+        stored, _ = Split.objects.update_or_create(task=task, name=name, defaults=values)
+        given = {"workspace": workspace.pk, "split": stored.pk, "only_done": only_done}
+        return jobs.queue(project, ProjectJob.Kind.PUBLISH, by, workspace.round, **given)
+
+
+def publish_version(workspace: Workspace, by: Actor, *, dataset: Dataset) -> ProjectJob:
+    """The dataset is one of `datasets_for` the user. It keeps its documents, split and blindness."""
+    project = workspace.round.project
+    with jobs.locking(project):
+        _require_ready(workspace)
+        _require_annotations(workspace, dataset.task, _positions_of(dataset, project), dataset.slug)
+        confirm_new_gold([dataset], by)
+        given = {"workspace": workspace.pk, "dataset": dataset.pk}
+        return jobs.queue(project, ProjectJob.Kind.PUBLISH, by, workspace.round, **given)
+
+
+def _require_ready(workspace: Workspace) -> None:
+    jobs.require_idle(workspace.round.project)
+    if not Round.objects.filter(pk=workspace.round_id, state=Round.State.CLOSED).exists():
+        raise ValidationError("Close the round first: only frozen work can be gold.")
+
+
+def _require_annotations(workspace: Workspace, task: Task, positions: Sequence[int], what: str) -> None:
+    scored, noun = workspace.annotations.all(), "annotation"
+    if task.kind == Task.Kind.CONCEPTS:
+        field = workspace.round.project.extra_fields.filter(identifier=True).first()
+        scored, noun = scored.filter(fields__has_key=str(field.pk)) if field else scored.none(), "database identifier"
+    if set(scored.values_list("position", flat=True).distinct()).isdisjoint(positions):
+        raise ValidationError(f"{what} would have no {noun}, so it could be nobody's gold.")
+
+
+def _sets_of(division: Split, workspace: Workspace, only_done: bool) -> dict[str, list[int]]:
+    """The whole project is divided first, so a document keeps its set as more are done."""
+    names = list(division.project.documents.order_by("position").values_list("name", flat=True))
+    sets = split(names, division.shares, division.seed)
+    if only_done:
+        done = workspace.done_positions()
+        return {name: [each for each in positions if each in done] for name, positions in sets.items()}
+    return sets
+
+
+def _positions_of(dataset: Dataset, project: Project) -> list[int]:
+    ours = dict(project.documents.values_list("document__digest", "position"))
+    digests = dataset.corpus.members.order_by("position").values_list("document__digest", flat=True)
+    if not all(each in ours for each in digests):
+        raise ValidationError(f"{dataset.slug} has texts that are not in this project.")
+    return [ours[each] for each in digests]
+
+
+def publish(job: ProjectJob, lease: Lease) -> None:
+    """Publishing the same gold again changes nothing, so another attempt may repeat any of it."""
+    project, given, by = job.project, job.arguments, Actor(job.requested_by, job.via)
+    assert project.corpus
+    workspace = Workspace.objects.get(pk=given["workspace"])
+    targets: list[tuple[Task, str, str, str | None, list[int]]]
+    if division := Split.objects.filter(pk=given.get("split")).first():
+        sets = _sets_of(division, workspace, given["only_done"])
+        # The blinded set first: until it exists, nothing would withhold another that betrays it.
+        targets = [
+            (division.task, f"{division.name}-{name}", project.corpus.provider, name, positions)
+            for name, positions in reversed(sets.items())
+        ]
+    elif known := Dataset.objects.filter(pk=given.get("dataset")).first():
+        targets = [(known.task, known.slug, known.corpus.provider, None, _positions_of(known, project))]
+    else:
+        raise JobFailed("Its task or corpus has been deleted.")
+    lease.progress("Reading the annotations")
+    documents, lines, stored = collection_of(workspace).documents, list[str](), list[Dataset]()
+    reason = f"From {project.name}, {workspace.round.name.lower()}"
+    for task, slug, provider, name, positions in targets:
+        lease.progress("Storing the gold", len(lines), len(targets))
+        gold = Collection([documents[each] for each in positions])
+        dataset = publish_gold(task, slug, gold, provider, by, split=name, reason=reason)
+        project.datasets.add(dataset)
+        stored.append(dataset)
+        mentions = jobs.counted(sum(len(each.mentions) for each in gold.documents), "annotation")
+        lines.append(f"{slug}, version {dataset.gold_version} ({jobs.counted(len(positions), 'document')}, {mentions})")
+    published = {position for *_, positions in targets for position in positions}
+    unfinished = published - workspace.done_positions()
+    warnings = [f"Not marked done: {jobs.counted(len(unfinished), 'document')} of these."] * bool(unfinished)
+    if given.get("only_done") and (disputed := workspace.covered_positions() - published):
+        warnings.append(
+            f"Left out {jobs.counted(len(disputed), 'document')} that annotators finished, but that the adjudication "
+            "did not mark done. Without disputed documents, the gold is easier than the corpus."
+        )
+    warnings += filter(None, (why_withheld(each, for_organizers=True) for each in stored))
+    warnings += [
+        f"{email} competes on a blinded set of this project's, and has seen its annotations."
+        for email in members.locked_out(project)
+    ]
+    with jobs.finishing(job, lease, f"Published {'; '.join(reversed(lines))}.", warnings):
+        pass

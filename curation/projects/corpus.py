@@ -1,0 +1,111 @@
+"""Giving a project its corpus, from files or from one that is stored. It cannot change afterwards."""
+
+from collections.abc import Sequence
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.core.files import File
+from django.utils import timezone
+
+from challenges.audit import Actor
+from common.chunks import chunks
+from common.long_jobs import Lease
+from curation import jobs
+from curation.models import Project, ProjectDocument, ProjectJob
+from curation.projects import sources
+from curation.projects.corpus_files import FORMATS, MAX_ID_LENGTH, read_corpus
+from documents.corpus_import import import_corpus, store_annotations
+from documents.models import AnnotationSet, Corpus, Dataset, Markup
+from scheduler.locks import breathe
+from textmining.formats.sources import Upload
+from textmining.model import Collection, Document
+from textmining.providers import ABSTRACTS, PROVIDERS
+
+State = ProjectJob.State
+PART_BYTES = 256 * 1024
+
+
+def too_large() -> str:
+    return f"An upload may take {settings.MAX_UPLOAD_BYTES / 1024**2:g} MiB at most."
+
+
+def add_corpus(
+    project: Project, by: Actor, *, files: Sequence[File] = (), source: str = "", format: str = "", provider: str = ""
+) -> ProjectJob:
+    """Call it outside a transaction: a large file takes many short ones."""
+    assert by.user
+    if bool(files) == bool(source):
+        raise ValidationError("Give either files or a stored corpus.")
+    if sum(file.size for file in files) > settings.MAX_UPLOAD_BYTES:
+        raise ValidationError({"files": too_large()})
+    if len({file.name for file in files}) < len(files):
+        raise ValidationError({"files": "Two files have the same name."})
+    if format not in ("", *FORMATS) or provider not in ("", *PROVIDERS):
+        raise ValidationError("There is no such format or provider.")
+    stored = sources.chosen(sources.corpora_for(by.user), source, "source") if source else None
+    with jobs.locking(project):
+        jobs.require_idle(project)
+        if project.corpus_id:
+            raise ValidationError("This project has its corpus. For other texts, make another project.")
+        if stored:
+            assert stored.dataset
+            given = {"dataset": stored.dataset.pk, "corpus": stored.corpus_id}
+            return jobs.queue(project, ProjectJob.Kind.IMPORT, by, None, **given, **stored.seed)
+        job = jobs.queue(project, ProjectJob.Kind.IMPORT, by, format=format, provider=provider or ABSTRACTS)
+        receiving = ProjectJob.objects.filter(pk=job.pk)
+        receiving.update(state=State.RECEIVING, alive_at=timezone.now())
+    for file in files:
+        for data in file.chunks(PART_BYTES) if file.size else [b""]:
+            for start in range(0, len(data) or 1, PART_BYTES):  # a file in memory comes as one chunk
+                job.parts.create(name=str(file.name), data=data[start : start + PART_BYTES])
+                receiving.update(alive_at=timezone.now())
+                breathe()
+    receiving.filter(state=State.RECEIVING).update(state=State.WAITING)
+    return receiving.get()
+
+
+def take_in(job: ProjectJob, lease: Lease) -> None:
+    project, given = job.project, job.arguments
+    warnings: list[str] = []
+    if "corpus" in given:
+        corpus, annotations = Corpus.objects.get(pk=given["corpus"]), given.get("annotations")
+    else:
+        corpus, annotations, warnings = _from_files(job, lease)
+    while stale := list(project.documents.values_list("pk", flat=True)[:500]):  # of an attempt that failed
+        with jobs.instalment(lease):
+            project.documents.filter(pk__in=stale).delete()
+    chosen = corpus.members.order_by("position")
+    if annotations:  # A silver corpus may cover only some of its corpus's documents.
+        chosen = chosen.filter(document__in=Markup.objects.filter(annotation_set=annotations).values("document"))
+    members = list(enumerate(chosen.values_list("document", "document__source_id")))
+    for some in chunks(members, 250):
+        lease.progress("Listing the documents", some[0][0], len(members))
+        rows = [
+            ProjectDocument(project=project, position=position, document_id=id, name=name[:MAX_ID_LENGTH])
+            for position, (id, name) in some
+        ]
+        with jobs.instalment(lease):
+            ProjectDocument.objects.bulk_create(rows)
+    summary = f"Added {jobs.counted(len(members), 'document')}."
+    summary += " A round can start from the annotations that came with them." * bool(annotations)
+    with jobs.finishing(job, lease, summary, warnings):
+        Project.objects.filter(pk=project.pk).update(corpus=corpus, size=len(members), came_with=annotations)
+        project.datasets.add(*Dataset.objects.filter(pk=given.get("dataset")))
+
+
+def _from_files(job: ProjectJob, lease: Lease) -> tuple[Corpus, int | None, list[str]]:
+    parts: dict[str, list[bytes]] = {}
+    for name, data in job.parts.order_by("pk").values_list("name", "data").iterator(16):
+        parts.setdefault(name, []).append(bytes(data))
+    lease.progress("Reading and checking")
+    uploads = [Upload(name, b"".join(pieces)) for name, pieces in parts.items()]
+    read = read_corpus(uploads, job.arguments["format"] or None, settings.MAX_UPLOAD_BYTES)
+    # Without their annotations, which would be stored as gold.
+    texts = [Document(each.id, each.sections, attributes=each.attributes) for each in read.documents]
+    corpus = import_corpus(
+        Collection(texts, attributes=read.attributes), job.arguments["provider"], lease.progress
+    ).corpus
+    annotations = None
+    if any(each.mentions for each in read.documents):
+        annotations = store_annotations(corpus, read.documents, AnnotationSet.Kind.CURATION, lease.progress).pk
+    return corpus, annotations, [str(problem) for problem in read.problems]

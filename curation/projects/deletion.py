@@ -1,0 +1,52 @@
+"""Deleting a project or an unclosed round, a few rows at a time."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+
+from challenges.audit import Actor
+from challenges.models import Invitation
+from common.long_jobs import Lease
+from curation import jobs
+from curation.editor.models import OperationStep
+from curation.models import Annotation, Project, ProjectJob, Rejection, Sense, Sheet, Workspace
+
+
+def delete_project(project: Project, by: Actor) -> None:
+    """It is hidden at once. Gold that it published stays."""
+    with jobs.locking(project):
+        jobs.cancel(project.jobs.all(), by)
+        Project.objects.filter(pk=project.pk).update(deleted=True)
+        Workspace.objects.filter(round__project=project).update(writable=False)
+        invited = list(project.annotators.exclude(invitation=None).values_list("invitation", flat=True))
+        project.annotators.update(active=False, invitation=None)
+        Invitation.objects.filter(pk__in=invited).delete()
+        jobs.queue(project, ProjectJob.Kind.DELETE, by)
+
+
+def remove_round(job: ProjectJob, lease: Lease) -> None:
+    assert job.round
+    _empty(job.round.workspaces.all(), lease)
+    with jobs.finishing(job, lease, f"{job.round.name} is discarded."):
+        job.round.delete()
+
+
+def remove_project(job: ProjectJob, lease: Lease) -> None:
+    _empty(Workspace.objects.filter(round__project=job.project), lease)
+    _delete(job.project.documents.all(), lease)
+    with jobs.finishing(job, lease, ""):
+        job.project.delete()
+
+
+def _empty(workspaces: QuerySet[Workspace], lease: Lease) -> None:
+    for workspace in workspaces:
+        for rows in (Annotation.objects, Rejection.objects, Sense.objects, Sheet.objects):
+            _delete(rows.filter(workspace=workspace), lease)
+        _delete(OperationStep.objects.filter(operation__workspace=workspace), lease)
+
+
+def _delete(rows: QuerySet[Any], lease: Lease) -> None:
+    lease.progress("Deleting")
+    while ids := list(rows.values_list("pk", flat=True)[:500]):
+        with jobs.instalment(lease):
+            rows.model._default_manager.filter(pk__in=ids).delete()

@@ -1,0 +1,92 @@
+"""What a user may give a project as its corpus, and what a round may start from.
+
+Annotators will read all of it. So of a blinded set, only its own organizers may take anything.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from django.core.exceptions import ValidationError
+
+from challenges.models import User
+from consensus.access import silver_visible_to
+from curation.access import workspaces_visible_to
+from curation.models import Project, Round
+from documents.access import datasets_visible_to, may_see_gold, may_see_texts
+from documents.models import CorpusMember, Dataset
+from evaluation.runs.access import runs_visible_to
+
+
+class Source(NamedTuple):
+    key: str
+    title: str
+    seed: dict[str, Any]  # as `curation.seeding` reads it
+    dataset: Dataset | None = None
+    corpus_id: int | None = None
+
+
+def chosen(sources: Iterable[Source], key: str, field: str) -> Source:
+    if source := next((each for each in sources if each.key == key), None):
+        return source
+    raise ValidationError({field: "This is not among those that you may use here."})
+
+
+def _usable_datasets(user: User) -> list[Dataset]:
+    return [
+        each
+        for each in datasets_visible_to(user).order_by("task__challenge__slug", "slug")
+        if (may_see_gold if each.blinded else may_see_texts)(user, each)
+    ]
+
+
+def _name(dataset: Dataset) -> str:
+    return f"{dataset.task.challenge.slug}/{dataset.slug}"
+
+
+def _silver(user: User, datasets: list[Dataset]) -> Iterator[Source]:
+    by_id = {each.pk: each for each in datasets}
+    for silver in silver_visible_to(user).filter(state="done", dataset__in=by_id).order_by("pk"):
+        dataset = by_id[silver.dataset_id]
+        title, seed = f"{silver.title}, in {dataset.task.challenge.slug}", {"annotations": silver.annotation_set_id}
+        yield Source(f"silver:{silver.pk}", title, seed, dataset, silver.corpus_id)
+
+
+def corpora_for(user: User) -> Iterator[Source]:
+    datasets = _usable_datasets(user)
+    for each in datasets:
+        yield Source(f"corpus:{each.pk}", f"{_name(each)} ({each.corpus.size:,} documents)", {}, each, each.corpus_id)
+    yield from _silver(user, datasets)
+
+
+def starts_for(user: User, project: Project) -> Iterator[Source]:
+    closed = workspaces_visible_to(user).filter(round__project=project, round__state=Round.State.CLOSED)
+    offered = set()
+    for workspace in closed.select_related("round", "annotator").order_by("-round__number", "pk"):
+        round = workspace.round
+        if round.number not in offered:
+            offered.add(round.number)
+            whose = "" if round.adjudicates_id else ", each annotator's own work"
+            seed = {"workspace": workspace.pk} if round.adjudicates_id else {"round": round.pk}
+            yield Source(f"round:{round.number}", round.name + whose, seed)
+        if not round.adjudicates_id:
+            title = f"{round.name}, the work of {workspace.name}"
+            yield Source(f"workspace:{workspace.pk}", title, {"workspace": workspace.pk})
+    if project.came_with_id:
+        yield Source("corpus", "The annotations that came with the corpus", {"annotations": project.came_with_id})
+    datasets = [each for each in _usable_datasets(user) if shares_texts(project, each)]
+    for each in datasets:
+        if each.gold_id and may_see_gold(user, each):
+            title = f"The gold of {_name(each)}, version {each.gold_version}"
+            yield Source(f"gold:{each.pk}", title, {"annotations": each.gold_id}, each)
+    yield from _silver(user, datasets)
+    runs = runs_visible_to(user).filter(dataset__in=datasets, withdrawn_at=None).exclude(predictions=None)
+    for run in runs.order_by("-pk"):
+        title = f"The run {run.name}{f' by {run.team.name}' if run.team else ''}, on {_name(run.dataset)}"
+        yield Source(f"run:{run.pk}", title, {"annotations": run.predictions_id}, run.dataset)
+
+
+def shares_texts(project: Project, dataset: Dataset) -> bool:
+    """By digest, since each provider has its own copy of a text."""
+    ours = project.documents.values("document__digest")
+    theirs = CorpusMember.objects.filter(corpus=dataset.corpus_id, document__digest__in=ours)
+    return dataset.corpus_id == project.corpus_id or theirs.exists()

@@ -1,0 +1,41 @@
+"""The end of a round: the suggestions that nobody removed become automatic annotations."""
+
+from collections.abc import Iterator
+
+from django.utils import timezone
+
+from common.long_jobs import Lease
+from curation import jobs
+from curation.annotations.bulk_store import fill
+from curation.annotations.store import Change
+from curation.annotations.suggestions import all_suggestions
+from curation.models import ProjectJob, Round, Workspace
+from curation.rounds.disputes import count_disputes, dispute_warnings
+
+
+def accept_suggestions(job: ProjectJob, lease: Lease) -> None:
+    """Accepted text is labelled, so a second attempt finds only what the first did not reach."""
+    assert job.round
+    workspaces, size, accepted = list(job.round.workspaces.all()), job.project.size, 0
+
+    def changes(index: int, workspace: Workspace) -> Iterator[Change]:
+        nonlocal accepted
+        for document, found in all_suggestions(workspace):
+            lease.progress("Accepting suggestions", index * size + document.position, len(workspaces) * size)
+            if found:
+                accepted += len(found)
+                yield Change(document.position, add=found)
+
+    for index, workspace in enumerate(workspaces):
+        fill(workspace, changes(index, workspace), lease)
+    summary = f"{job.round.name} is closed."
+    if job.round.suggests:
+        resumed = job.attempts > 1 or job.round.jobs.filter(kind=job.kind, pk__lt=job.pk).exists()
+        summary += f" Accepted {jobs.counted(accepted, 'suggestion')}{' since it was resumed' * resumed}."
+    disputes = []
+    for workspace in workspaces:
+        for position, count in count_disputes(workspace):
+            lease.progress("Counting the open disputes", position, size)
+            disputes.append(count)
+    with jobs.finishing(job, lease, summary, dispute_warnings(disputes)):
+        Round.objects.filter(pk=job.round.pk).update(state=Round.State.CLOSED, closed_at=timezone.now())

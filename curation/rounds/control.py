@@ -1,0 +1,112 @@
+"""Starting, adjudicating, closing and discarding rounds. A project has one unclosed round at a time."""
+
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db.models import Max
+
+from challenges.audit import Actor
+from challenges.models import User
+from curation import jobs
+from curation.access import workspaces_visible_to
+from curation.models import Annotator, Project, ProjectJob, Round, Workspace
+from curation.projects import sources
+from curation.rounds.votes import VOTES
+from documents.blinding import find_revealed
+
+State, Kind = Round.State, ProjectJob.Kind
+
+
+def progress_of(user: User, round: Round) -> list[Workspace]:
+    """The workspaces that the user may see, with their tallies."""
+    visible = workspaces_visible_to(user).filter(round=round)
+    return list(visible.select_related("annotator").prefetch_related("tallies"))
+
+
+def start_round(
+    project: Project, by: Actor, *, start: str = "", suggests: bool = True, add_classes: bool = True
+) -> Round:
+    """`start` is the key of one of `sources.starts_for`; without one the round is empty, and open at once."""
+    assert by.user
+    source = sources.chosen(sources.starts_for(by.user, project), start, "start") if start else None
+    with jobs.locking(project):
+        annotators = list(project.annotators.filter(active=True))
+        if not (project.corpus_id and annotators):
+            raise ValidationError("A round needs the project's corpus and at least one annotator.")
+        if not project.classes.exists() and not (source and add_classes):
+            raise ValidationError("Add a class first.")
+        seed = source.seed | {"add_classes": add_classes} if source else {}
+        round = _new_round(project, seed=seed, started_from=source.title[:300] if source else "", suggests=suggests)
+        if source and source.dataset:
+            # A public gold may be a copy of a blinded one, whose competitors must then stay out too.
+            is_gold = source.seed.get("annotations") == source.dataset.gold_id
+            project.datasets.add(source.dataset, *(find_revealed(source.dataset) if is_gold else ()))
+        _give_workspaces(round, annotators, by)
+    return round
+
+
+def adjudicate(round: Round, by: Actor, vote: str = "majority") -> Round:
+    """A new round that holds what won the vote. The managers correct it by hand in the editor, and close it."""
+    if vote not in VOTES:
+        raise ValidationError({"vote": f"Give one of: {', '.join(VOTES)}."})
+    with jobs.locking(round.project):
+        round.refresh_from_db(fields=["state"])
+        if round.state != State.CLOSED:
+            raise ValidationError("Close the round before adjudicating it.")
+        words = round.name if round.adjudicates_id else f"{round.name}: {VOTES[vote].lower()}"
+        adjudication = _new_round(
+            round.project, adjudicates=round, seed={"vote": vote}, started_from=words, suggests=False
+        )
+        _give_workspaces(adjudication, [None], by)
+    return adjudication
+
+
+def _new_round(project: Project, *, seed: dict[str, Any], **fields: Any) -> Round:
+    if unclosed := project.rounds.exclude(state=State.CLOSED).first():
+        raise ValidationError(f"{unclosed.name} is {unclosed.state}. A project has one round under way at a time.")
+    number = (project.rounds.aggregate(last=Max("number"))["last"] or 0) + 1
+    return project.rounds.create(number=number, seed=seed, state=State.PREPARING if seed else State.OPEN, **fields)
+
+
+def _give_workspaces(round: Round, annotators: list[Annotator] | list[None], by: Actor) -> None:
+    for annotator in annotators:
+        round.workspaces.create(annotator=annotator, writable=not round.seed)
+    if round.seed:
+        jobs.queue(round.project, Kind.SEED, by, round)
+
+
+def admit(annotator: Annotator, by: Actor) -> None:
+    """Under the project's lock. One who joins during a round starts from what the others started from."""
+    under_way = annotator.project.rounds.filter(state__in=(State.PREPARING, State.OPEN), adjudicates=None)
+    for round in under_way.exclude(workspaces__annotator=annotator):
+        _give_workspaces(round, [annotator], by)
+
+
+def close_round(round: Round, by: Actor) -> ProjectJob:
+    """Frozen from this moment. The job then accepts the suggestions that are left."""
+    with jobs.locking(round.project):
+        round.refresh_from_db(fields=["state"])
+        if round.state != State.OPEN:
+            raise ValidationError(f"{round.name} is {round.state}, not open.")
+        # A job that is still to prepare the round would make it writable again.
+        preparing = round.jobs.filter(state__in=ProjectJob.UNFINISHED).exists()
+        if preparing or round.workspaces.filter(writable=False).exists():
+            raise ValidationError("A new annotator's work is not prepared yet. Wait for that, or try its job again.")
+        return _freeze(round, State.CLOSING, Kind.CLOSE, by)
+
+
+def discard_round(round: Round, by: Actor) -> ProjectJob:
+    """For a round that was started by mistake. A closed one stays."""
+    with jobs.locking(round.project):
+        round.refresh_from_db(fields=["state"])
+        if round.state not in (State.PREPARING, State.OPEN):
+            raise ValidationError(f"{round.name} is {round.state}, so it cannot be discarded.")
+        jobs.cancel(round.jobs.all(), by)
+        return _freeze(round, State.DISCARDING, Kind.DISCARD, by)
+
+
+def _freeze(round: Round, state: str, kind: str, by: Actor) -> ProjectJob:
+    round.workspaces.update(writable=False)
+    round.state = state
+    round.save(update_fields=["state"])
+    return jobs.queue(round.project, kind, by, round)

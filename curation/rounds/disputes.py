@@ -1,0 +1,94 @@
+"""What an adjudicator has still to decide.
+
+A dispute is a place and class that not every annotator marked with the same fields. It is open until the adjudicator
+changes what the vote gave there, or marks the document done. An annotation that lacks the identifier which somebody
+proposed is an open dispute in any case.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from curation.annotations.rules import Place
+from curation.batches import batches, by_position
+from curation.jobs import counted
+from curation.models import Annotation, ProjectDocument, Round, Sheet, Workspace
+from curation.rounds.proposals import adjudications_since_vote, ballots_in, proposing
+from curation.rounds.votes import Ballot, electorate, vote
+
+Key = tuple[Place, int]  # with the id of a class
+
+
+class _Adjudication:
+    """What is the same for all its documents."""
+
+    def __init__(self, round: Round) -> None:
+        self.rounds = adjudications_since_vote(round)
+        self.rules = round.project.rules
+        field = round.project.extra_fields.filter(identifier=True).first()
+        self.identifier = str(field.pk) if field else None
+
+    def done_among(self, batch: Sequence[ProjectDocument]) -> set[int]:
+        sheets = Sheet.objects.filter(workspace__round__in=self.rounds, done=True)
+        within = sheets.filter(position__range=(batch[0].position, batch[-1].position))
+        return set(within.values_list("position", flat=True))
+
+    def open_disputes(
+        self, document: ProjectDocument, annotations: Sequence[Annotation], ballots: Sequence[Ballot], done: bool
+    ) -> set[Key]:
+        annotators = proposing(ballots)
+        proposed = defaultdict(list)
+        for ballot in annotators:
+            for key, fields in _fields_by_key(ballot.annotations).items():
+                proposed[key].append(fields)
+        now = _fields_by_key(annotations)
+        found = {
+            key
+            for key, fields in now.items()
+            if self.identifier not in fields and any(self.identifier in each for each in proposed.get(key, ()))
+        }
+        if not done:
+            rule = self.rounds[-1].seed.get("vote", "majority")
+            voted = _fields_by_key(vote(ballots, rule, self.rules, document.texts).kept)
+            for key, versions in proposed.items():
+                unanimous = versions.count(versions[0]) == len(annotators)
+                if now.get(key) == voted.get(key) and not (unanimous and key in now):
+                    found.add(key)
+        return found
+
+
+def _fields_by_key(annotations: Sequence[Annotation]) -> dict[Key, dict[str, str]]:
+    return {(each.place, each.entity_class_id): each.fields for each in annotations}
+
+
+def disputes_in(
+    workspace: Workspace, document: ProjectDocument, annotations: Sequence[Annotation], ballots: Sequence[Ballot]
+) -> set[Key]:
+    """The open disputes of one document."""
+    if not ballots:
+        return set()
+    adjudication = _Adjudication(workspace.round)
+    return adjudication.open_disputes(document, annotations, ballots, done=bool(adjudication.done_among([document])))
+
+
+def count_disputes(workspace: Workspace) -> Iterator[tuple[int, int]]:
+    """The position of each document of an adjudication, with the number of its open disputes."""
+    if workspace.round.adjudicates_id is None:
+        return
+    adjudication = _Adjudication(workspace.round)
+    rivals = electorate(adjudication.rounds[-1])
+    for batch in batches(workspace.round.project):
+        annotations, done = by_position(workspace.annotations.all(), batch), adjudication.done_among(batch)
+        for document, ballots in zip(batch, ballots_in(rivals, batch), strict=True):
+            position = document.position
+            yield position, len(adjudication.open_disputes(document, annotations[position], ballots, position in done))
+
+
+def dispute_warnings(counts: Sequence[int], *, at_least: bool = False) -> list[str]:
+    """`counts` has the number of open disputes of each document."""
+    if not any(counts):
+        return []
+    documents = counted(sum(map(bool, counts)), "document")
+    return [
+        f"The adjudication has {'at least ' * at_least}{counted(sum(counts), 'open dispute')} in {documents}. "
+        "The result of the vote stands there, and a tied identifier is empty."
+    ]

@@ -1,0 +1,81 @@
+"""One document's annotations by vote."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from django.db.models import QuerySet
+
+from curation.annotations.rules import Place, Rules
+from curation.annotations.store import annotation_at
+from curation.models import Annotation, Effort, Origin, Round, Workspace
+
+VOTES = {
+    "majority": "What more than half annotated",
+    "all": "What all annotated",
+    "any": "What anybody annotated",
+}
+_CLOSEST_TO_A_PERSON = (Origin.MANUAL, Origin.SEMI_AUTOMATIC, Origin.AUTOMATIC)
+
+
+class Ballot(NamedTuple):
+    name: str
+    annotations: Sequence[Annotation]
+    effort: Effort
+    blank: bool  # the whole workspace is: it was neither filled nor begun
+
+
+class Verdict(NamedTuple):
+    kept: list[Annotation]
+    refused: list[tuple[Annotation, str]]  # they won the vote, but break a rule
+    settled: bool  # there is nothing for the adjudicator to decide
+
+
+def electorate(adjudication: Round) -> QuerySet[Workspace]:
+    """The work that it settles."""
+    return Workspace.objects.filter(round=adjudication.adjudicates_id).select_related("annotator")
+
+
+def ballot_of(workspace: Workspace, annotations: Sequence[Annotation], effort: Effort | None) -> Ballot:
+    return Ballot(workspace.name, annotations, effort or Effort.NONE, blank=not workspace.revision)
+
+
+def most_effort(ballots: Sequence[Ballot]) -> Effort:
+    return max((each.effort for each in ballots), default=Effort.NONE)
+
+
+def counts(ballot: Ballot, among: Sequence[Ballot]) -> bool:
+    """Those who did most with the document vote, so a copy that nobody read never outvotes a person."""
+    return not ballot.blank and ballot.effort == most_effort(among)
+
+
+def vote(ballots: Sequence[Ballot], rule: str, rules: Rules, texts: Sequence[str]) -> Verdict:
+    """Where the rules allow only one of two winners, that with more votes stays, and then the longer."""
+    voters = [each for each in ballots if counts(each, ballots)]
+    needed = {"majority": len(voters) // 2 + 1, "all": len(voters), "any": 1}[rule]
+    votes: dict[tuple[Place, int], list[Annotation]] = {}
+    for annotation in (each for ballot in voters for each in ballot.annotations):
+        votes.setdefault((annotation.place, annotation.entity_class_id), []).append(annotation)
+    ranked = sorted(votes, key=lambda key: (-len(votes[key]), key[0].start - key[0].end, key))
+    winners = [_merged(votes[key], texts) for key in ranked if len(votes[key]) >= needed]
+    kept, refused = rules.admitted(texts, winners)
+    unanimous = all(
+        len(same) == len(voters) and all(x.fields == same[0].fields for x in same) for same in votes.values()
+    )
+    unheard = any(
+        each.origin != Origin.AUTOMATIC and (each.place, each.entity_class_id) not in votes
+        for ballot in ballots
+        if ballot.effort
+        for each in ballot.annotations
+    )
+    return Verdict(kept, refused, most_effort(ballots) == Effort.DONE and unanimous and not (unheard or refused))
+
+
+def _merged(same: Sequence[Annotation], texts: Sequence[str]) -> Annotation:
+    """Each field gets the value given most often. A tie leaves it empty."""
+    fields = {}
+    for key in sorted({key for each in same for key in each.fields}):
+        (value, most), *rest = Counter(each.fields[key] for each in same if key in each.fields).most_common(2)
+        fields[key] = "" if rest and rest[0][1] == most else value
+    origin = next(origin for origin in _CLOSEST_TO_A_PERSON if any(each.origin == origin for each in same))
+    return annotation_at(texts, same[0].place, same[0].entity_class_id, fields, origin)

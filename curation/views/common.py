@@ -1,0 +1,53 @@
+"""What the pages share."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django import forms
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from challenges.access import SignedInRequest
+from common.form_errors import refusals_on
+from curation import jobs
+from curation.access import projects_managed_by
+from curation.models import Project, ProjectJob, Round
+
+JOBS_SHOWN = 8
+
+
+def managed(request: SignedInRequest, project_id: int) -> Project:
+    return get_object_or_404(projects_managed_by(request.user), pk=project_id)
+
+
+def round_in(projects: QuerySet[Project], project_id: int, number: int) -> Round:
+    return get_object_or_404(get_object_or_404(projects, pk=project_id).rounds, number=number)
+
+
+def to_project(project: Project) -> HttpResponse:
+    return redirect("curation-project", project.pk)
+
+
+def to_round(round: Round) -> HttpResponse:
+    return redirect("curation-round", round.project_id, round.number)
+
+
+def form_page(
+    request: SignedInRequest, form: forms.BaseForm, save: Callable[[dict[str, Any]], HttpResponse], **context: Any
+) -> HttpResponse:
+    """`context` has the page's `title` and the button's `verb`, and may have `project`, `lead` and `delete`."""
+    if form.is_valid():
+        with refusals_on(form):
+            return save(form.cleaned_data)
+    return render(request, "curation/form.html", context | {"form": form})
+
+
+def activity(of: QuerySet[ProjectJob], is_manager: bool) -> dict[str, Any]:
+    """Only managers read reports, which quote the work. Everybody's page refreshes while a job is under way."""
+    latest = of.select_related("round").order_by("-pk")[:JOBS_SHOWN] if is_manager else ()
+    return {
+        "jobs": [(job, jobs.can_retry(job)) for job in latest],
+        "busy": of.filter(state__in=ProjectJob.UNFINISHED).exists(),
+        "is_manager": is_manager,
+    }

@@ -1,0 +1,42 @@
+from typing import cast
+
+from django.core.exceptions import ValidationError
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import path, reverse
+from django.views.decorators.csrf import ensure_csrf_cookie
+from django.views.decorators.http import require_safe
+
+from challenges.models import User
+from curation.annotations.suggestions import has_suggestions
+from curation.editor import documents, search
+
+
+@require_safe
+@ensure_csrf_cookie
+def editor(request: HttpRequest, workspace_id: int) -> HttpResponse:
+    user = cast(User, request.user)
+    workspace = documents.open_workspace(user, workspace_id)
+    project = workspace.round.project
+    asked = request.GET.get("document", "").strip()
+    try:
+        number = search.numbers_named(project, asked)[0] if asked.isprintable() and asked else None
+    except ValidationError:
+        raise Http404 from None
+    settings = {
+        "api": reverse("api-editor-progress", args=[workspace.pk]).removesuffix("progress/"),
+        # The instant tells this project from one that had its id in another installation at this address.
+        "owner": f"{user.pk}:{workspace.pk}:{project.created_at.timestamp():.0f}",
+        "login": f"{reverse('login')}?next={request.path}",
+        "number": number or search.where_to_begin(workspace),
+        "documents": project.size,
+        "types": [{"id": str(each.pk), "name": each.name, "colour": each.colour} for each in project.classes.all()],
+        "fields": [{"id": str(x.pk), "name": x.name, "identifier": x.identifier} for x in project.extra_fields.all()],
+        "nesting": project.nesting,
+        "parts_of_words": project.partial_words,
+    }
+    context = {"editor": settings, "workspace": workspace, "round": workspace.round, "project": project}
+    return render(request, "curation/editor.html", context | {"suggests": has_suggestions(workspace)})
+
+
+urlpatterns = [path("curation/workspaces/<int:workspace_id>/", editor, name="curation-editor")]

@@ -1,0 +1,71 @@
+"""Publishing a workspace as gold."""
+
+from itertools import islice
+from typing import Any
+
+from django import forms
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.utils.text import slugify
+
+from challenges.access import SignedInRequest
+from challenges.audit import on_page
+from common.form_errors import refusals_on, submitted
+from curation import access
+from curation.models import Effort, Project
+from curation.output import gold
+from curation.output.splits import SETS
+from curation.rounds.disputes import count_disputes, dispute_warnings
+from curation.views.common import to_round
+
+MOST_DISPUTED_DOCUMENTS = 500  # The page stops counting here, to load sooner.
+
+
+def _share(name: str) -> forms.IntegerField:
+    return forms.IntegerField(label=f"{name}, %", min_value=0, max_value=100)
+
+
+class SplitForm(forms.Form):
+    task = forms.TypedChoiceField(coerce=int)
+    name = forms.SlugField(max_length=38, help_text="The sets are NAME-training, NAME-development and NAME-test.")
+    training, development, test = _share("Training"), _share("Development"), _share("Test")
+    seed = forms.IntegerField(min_value=0, max_value=2**31 - 1, help_text="The same seed gives the same sets.")
+    only_done = forms.BooleanField(label="Only the documents marked done", required=False)
+
+
+class VersionForm(forms.Form):
+    dataset = forms.TypedChoiceField(label="Corpus", coerce=int)
+
+
+def _last_time(project: Project) -> dict[str, Any]:
+    if (last := project.splits.order_by("pk").last()) is None:
+        return dict(zip(SETS, (60, 20, 20), strict=True), name=slugify(project.name)[:38], seed=1)
+    return dict(zip(SETS, last.shares, strict=True), task=last.task_id, name=last.name, seed=last.seed)
+
+
+def publish(request: SignedInRequest, workspace_id: int) -> HttpResponse:
+    workspace = get_object_or_404(access.workspaces_managed_by(user := request.user), pk=workspace_id)
+    project, by = workspace.round.project, on_page(user, request.GET)
+    tasks = {each.pk: each for each in gold.tasks_for(user)}
+    datasets = {each.pk: each for each in gold.datasets_for(user, project)}
+    is_version = "dataset" in request.POST
+    split: Any = SplitForm(None if is_version else submitted(request), initial=_last_time(project))
+    version: Any = VersionForm(request.POST if is_version else None)
+    split.fields["task"].choices = [(pk, f"{each.title}, in {each.challenge.name}") for pk, each in tasks.items()]
+    version.fields["dataset"].choices = [(pk, f"{x.slug}, in {x.task.challenge.name}") for pk, x in datasets.items()]
+    if split.is_valid():
+        with refusals_on(split):
+            values = split.cleaned_data
+            values |= {"task": tasks[values["task"]], "shares": [values.pop(name) for name in SETS]}
+            gold.publish_split(workspace, by, **values)
+            return to_round(workspace.round)
+    if version.is_valid():
+        with refusals_on(version):
+            gold.publish_version(workspace, by, dataset=datasets[version.cleaned_data["dataset"]])
+            return to_round(workspace.round)
+    context: dict[str, Any] = {"project": project, "round": workspace.round, "workspace": workspace}
+    context["unread"] = project.size - len(workspace.covered_positions(Effort.EDITED))
+    disputed = list(islice((count for _, count in count_disputes(workspace) if count), MOST_DISPUTED_DOCUMENTS))
+    context["warnings"] = dispute_warnings(disputed, at_least=len(disputed) == MOST_DISPUTED_DOCUMENTS)
+    offered = {"split": split if tasks else None, "version": version if datasets else None}
+    return render(request, "curation/publish.html", context | offered)

@@ -1,0 +1,66 @@
+"""Agreement, and disagreements side by side."""
+
+from typing import Any
+
+from django import forms
+from django.core.paginator import Paginator
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, render
+
+from challenges.access import SignedInRequest
+from curation import access
+from curation.rounds import agreement, disagreements
+from curation.views.common import round_in
+
+DOCUMENTS_A_PAGE = 5
+
+
+class Options(forms.Form):
+    documents = forms.ChoiceField(
+        choices=[("", "those done, or else worked on"), *agreement.DOCUMENTS.items()], required=False
+    )
+    with_fields = forms.BooleanField(label="Fields must match too", required=False)
+
+
+def _choice(label: str, choices: list[tuple[Any, str]], required: bool = False) -> forms.Field:
+    return forms.TypedChoiceField(label=label, choices=choices, coerce=int, empty_value=None, required=required)
+
+
+def agreement_page(request: SignedInRequest, project_id: int, round_number: int) -> HttpResponse:
+    round = round_in(access.projects_visible_to(request.user), project_id, round_number)
+    others = [(each.number, each.name) for each in round.project.rounds.exclude(pk=round.pk)]
+    form = Options(request.GET)
+    form.fields = {"against": _choice("Compare", [("", "its annotators"), *others]), **form.fields}
+    found = agreement.comparisons(request.user, round, **form.cleaned_data) if form.is_valid() else []
+    context = {"project": round.project, "round": round, "form": form, "comparisons": found}
+    return render(request, "curation/agreement.html", context)
+
+
+def disagreements_page(request: SignedInRequest, project_id: int) -> HttpResponse:
+    project = get_object_or_404(access.projects_visible_to(request.user), pk=project_id)
+    visible = access.workspaces_visible_to(request.user).filter(round__project=project)
+    workspaces = list(visible.select_related("round", "annotator").order_by("-round__number", "pk"))
+    choices = [(each.pk, f"{each.round.name}: {each.name}") for each in workspaces]
+    asked = request.GET.copy()
+    for name, each in zip(("first", "second"), workspaces, strict=False):
+        asked.setdefault(name, str(each.pk))
+    form = Options(asked)
+    form.fields = {
+        "first": _choice("Left", choices, required=True),
+        "second": _choice("Right", choices, required=True),
+        "class_id": _choice("Class", [("", "any"), *project.classes.values_list("pk", "name")]),
+        **form.fields,
+    }
+    context: dict[str, Any] = {"project": project, "form": form if len(workspaces) > 1 else None}
+    if len(workspaces) > 1 and form.is_valid():
+        class_id = form.cleaned_data.pop("class_id")
+        comparison = disagreements.compare(request.user, project, **form.cleaned_data)
+        page = Paginator(comparison.differing(class_id), DOCUMENTS_A_PAGE).get_page(request.GET.get("page"))
+        adjudications = access.workspaces_owned_by(request.user).filter(annotator=None, writable=True)
+        context |= {
+            "comparison": comparison,
+            "page": page,
+            "found": disagreements.side_by_side(comparison, list(page), form.cleaned_data["with_fields"]),
+            "adjudication": adjudications.filter(round__project=project).first(),
+        }
+    return render(request, "curation/disagreements.html", context)

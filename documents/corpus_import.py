@@ -1,0 +1,205 @@
+"""Storing a corpus and its gold, in short transactions so that the timed processes are never kept waiting."""
+
+import hashlib
+import re
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import Any, TypeVar
+
+import msgspec
+from django.db import connection
+from django.db.models import Max
+from msgspec.structs import replace
+
+from documents.fingerprints import compute_fingerprint
+from documents.models import AnnotationSet, Corpus, CorpusMember, Document, Markup
+from textmining import model
+from textmining.formats.corpus import markup_of
+from textmining.model import Collection, Problem
+from textmining.providers import PUBMED, sample_named, served_text
+
+T = TypeVar("T")
+Progress = Callable[[str, int, int], None]
+CHUNK = 100
+PAUSE = 0.02
+# Servers put ids in URLs, comma-separated lists and even shell commands.
+_SERVABLE_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+
+
+@dataclass
+class Imported:
+    corpus: Corpus
+    gold: AnnotationSet | None
+    problems: list[Problem]
+
+
+def unwatched(stage: str, done: int, total: int) -> None:
+    """The `Progress` of an import that nobody follows."""
+
+
+def import_corpus(collection: Collection, provider: str, progress: Progress = unwatched) -> Imported:
+    """Store what is new. The same documents and gold give the same rows again."""
+    sources = _as_already_stored(collection.documents, provider)
+    digests = [_text_digest(source) for source in sources]
+    digest = _digest(digests)
+    problems: list[Problem] = []
+    corpus = Corpus.objects.filter(provider=provider, digest=digest, ready=True).order_by("pk").first()
+    if corpus is None:
+        corpus = Corpus.objects.create(
+            provider=provider, digest=digest, size=len(sources), attributes=collection.attributes
+        )
+        own_ids = {source.id for source in sources}
+        for positions in paced(range(len(sources)), "Storing the documents", progress):
+            stored = _store_documents(provider, {digests[each]: sources[each] for each in positions}, own_ids)
+            CorpusMember.objects.bulk_create(
+                CorpusMember(corpus=corpus, document=stored[digests[each]], position=each) for each in positions
+            )
+            for each in positions:
+                if (served_id := stored[digests[each]].served_id) != sources[each].id:
+                    problems.append(_alias_notice(sources[each], served_id, provider))
+        corpus.ready = True
+        corpus.save(update_fields=["ready"])
+    differences = list(_differences(corpus, sources))
+    gold = _store_gold(corpus, sources, differences, progress)
+    differing = [source for source, found in zip(sources, differences, strict=True) if any(found.values())]
+    if differing and gold is None:
+        message = "this text is stored already; the sentences, section names and attributes of that import stand."
+        problems.append(Problem(differing[0].place, message))
+    return Imported(corpus, gold, problems)
+
+
+def _as_already_stored(sources: list[model.Document], provider: str) -> list[model.Document]:
+    """Release 0.1 stored text files without their last line break. The same files are still that corpus."""
+    trimmed = [replace(source, sections=_without_last_line_break(source.sections)) for source in sources]
+    if trimmed == sources:
+        return sources
+    digest = _digest([_text_digest(source) for source in trimmed])
+    return trimmed if Corpus.objects.filter(provider=provider, digest=digest, ready=True).exists() else sources
+
+
+def _without_last_line_break(sections: list[model.Section]) -> list[model.Section]:
+    if len(sections) != 2:
+        return sections
+    title, abstract = sections
+    if abstract.text:
+        return [title, replace(abstract, text=abstract.text.rstrip("\n"))]
+    text = title.text.rstrip("\n")
+    return [replace(title, text=text), replace(abstract, offset=abstract.offset - len(title.text) + len(text))]
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(value)).hexdigest()
+
+
+def _text_digest(source: model.Document) -> str:
+    # Stored documents are found by this digest, so it must stay the same in every release.
+    served = served_text(source.id, source.sections).on_one_line()
+    return _digest([served, [section.text for section in source.sections]])
+
+
+def paced(items: Sequence[T], stage: str, progress: Progress) -> Iterator[Sequence[T]]:
+    for start in range(0, len(items), CHUNK):
+        if start and connection.vendor == "sqlite":
+            time.sleep(PAUSE)
+        progress(stage, start, len(items))
+        yield items[start : start + CHUNK]
+
+
+def _store_documents(provider: str, sources: dict[str, model.Document], reserved: set[str]) -> dict[str, Document]:
+    """Insert under the first id that is free. The unique constraints decide, so racing imports are harmless."""
+    known = Document.objects.filter(provider=provider, digest__in=sources).only("digest", "served_id")
+    candidates = {
+        digest: (id for id in _served_ids(source.id, digest, reserved) if not sample_named(provider, id))
+        for digest, source in sources.items()
+    }
+    while True:
+        stored = {document.digest: document for document in known.all()}
+        if len(stored) == len(sources):
+            return stored
+        rows = [
+            Document(
+                provider=provider,
+                served_id=next(candidates[digest]),
+                source_id=source.id,
+                sections=msgspec.to_builtins(source.sections),
+                attributes=source.attributes,
+                digest=digest,
+                fingerprint=compute_fingerprint(section.text for section in source.sections),
+                size=served_text(source.id, source.sections).size,
+            )
+            for digest, source in sources.items()
+            if digest not in stored
+        ]
+        Document.objects.bulk_create(rows, ignore_conflicts=True)
+
+
+def _served_ids(source_id: str, digest: str, reserved: set[str]) -> Iterator[str]:
+    """The id itself, then aliases. A number's alias is a number, since some servers parse it."""
+    if _SERVABLE_ID.fullmatch(source_id):
+        yield source_id
+    stem = re.sub(r"[^A-Za-z0-9]+", "-", source_id).strip("-")[:48] or "document"
+    for attempt in count():
+        number = int(_digest([digest, attempt]), 16) % 10**8
+        alias = f"9{number:08}" if source_id.isdigit() else f"{stem}-{number:08}"
+        if alias not in reserved:
+            yield alias
+
+
+def _alias_notice(source: model.Document, served_id: str, provider: str) -> Problem:
+    reason = "another text has that id" if _SERVABLE_ID.fullmatch(source.id) else "servers cannot take that id"
+    caution = " A server that fetches from NCBI will not find it." if provider == PUBMED else ""
+    return Problem(source.place, f"document {source.id} is served as {served_id}: {reason}.{caution}")
+
+
+def _differences(corpus: Corpus, sources: list[model.Document]) -> Iterator[dict[str, Any]]:
+    """A text is stored once, as its first import described it. This is what each source says otherwise."""
+    stored = corpus.members.order_by("position").values_list("document__sections", "document__attributes")
+    for source, (sections, attributes) in zip(sources, stored.iterator(CHUNK), strict=True):
+        found: dict[str, Any] = {}
+        if msgspec.convert(sections, list[model.Section]) != source.sections:
+            found["sections"] = msgspec.to_builtins([replace(section, text="") for section in source.sections])
+        if attributes != source.attributes:
+            found["attributes"] = source.attributes
+        yield found
+
+
+def _markup(source: model.Document, differences: dict[str, Any]) -> dict[str, Any]:
+    layers = markup_of(source)
+    markup: dict[str, Any] = {"mentions": layers.pop("mentions"), "relations": layers.pop("relations")}
+    # Left out when empty, so that gold which an earlier release stored keeps its digest.
+    if rest := {name: items for name, items in layers.items() if items} | differences:
+        markup["rest"] = rest
+    return markup
+
+
+def _store_gold(
+    corpus: Corpus, sources: list[model.Document], differences: list[dict[str, Any]], progress: Progress
+) -> AnnotationSet | None:
+    if not any(source.has_markup for source in sources):
+        return None
+    return _store_set(corpus, AnnotationSet.Kind.GOLD, list(map(_markup, sources, differences)), progress)
+
+
+def store_annotations(
+    corpus: Corpus, documents: Sequence[model.Document], kind: str, progress: Progress = unwatched
+) -> AnnotationSet:
+    """`documents` are the corpus's own, in its order. The same annotations give the same set again."""
+    return _store_set(corpus, kind, [_markup(document, {}) for document in documents], progress)
+
+
+def _store_set(corpus: Corpus, kind: str, markups: list[dict[str, Any]], progress: Progress) -> AnnotationSet:
+    digest = _digest(markups)
+    versions = corpus.annotation_sets.filter(kind=kind, ready=True)
+    if known := versions.filter(digest=digest).order_by("pk").first():
+        return known
+    version = (versions.aggregate(last=Max("version"))["last"] or 0) + 1
+    stored = corpus.annotation_sets.create(kind=kind, version=version, digest=digest)
+    document_ids = corpus.members.order_by("position").values_list("document_id", flat=True)
+    stage = "Storing the gold" if kind == AnnotationSet.Kind.GOLD else "Storing the annotations"
+    for chunk in paced(list(zip(document_ids, markups, strict=True)), stage, progress):
+        Markup.objects.bulk_create(Markup(annotation_set=stored, document_id=id, **markup) for id, markup in chunk)
+    stored.ready = True
+    stored.save(update_fields=["ready"])
+    return stored

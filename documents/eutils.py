@@ -1,0 +1,112 @@
+"""Fetching PubMed records through NCBI's E-utilities.
+
+NCBI allows 3 calls a second without a key, asks for POST above about 200 ids, and wants the tool named.
+"""
+
+import asyncio
+import re
+import time
+from collections.abc import Sequence
+from urllib.parse import urlencode
+
+from django.conf import settings
+
+from documents.corpus_import import Progress
+from textmining.formats import pubmed
+from textmining.formats.syntax import decode, parse_xml, shown
+from textmining.http.addresses import EVERY_NETWORK
+from textmining.http.causes import ExchangeFailed
+from textmining.http.client import Reply, ServerClient
+from textmining.model import Collection, Document, Fault, FormatError, Problem
+
+IDS_PER_CALL = 200
+# After each reply. A third of NCBI's allowance, so that `apply` may fetch beside the import job.
+PAUSE = 1.0
+RETRY_AFTER = (2.0, 8.0, 30.0)
+TIMEOUT, LOOK_UP_TIMEOUT = 120, 10
+MAX_REPLY_BYTES = 128 * 1024**2
+TURNED_OFF = "the operator has turned imports from PubMed off."
+
+
+def fetch(pmids: Sequence[str], progress: Progress) -> Collection:
+    """The documents in the list's order. What PubMed lacks is a problem, not an error."""
+    if not settings.EUTILS_URL:
+        raise FormatError(Fault.VALUE, "", TURNED_OFF)
+    found: dict[str, Document] = {}
+    for start in range(0, len(pmids), IDS_PER_CALL):
+        progress("Fetching from PubMed", start, len(pmids))
+        found |= {document.id: document for document in _records(pmids[start : start + IDS_PER_CALL])}
+    collection = Collection(format="pubmed-xml")
+    for pmid in pmids:
+        if (document := found.get(pmid)) is None:
+            collection.problems.append(Problem(f"PMID {pmid}", "PubMed has no such record; left out."))
+            continue
+        document.place = f"PMID {pmid}"
+        collection.documents.append(document)
+        if not document.sections[-1].text:
+            collection.problems.append(Problem(document.place, "it has no abstract; its title is kept."))
+    if not collection.documents:
+        raise FormatError(Fault.MISSING, "", "PubMed has none of these PMIDs.")
+    return collection
+
+
+def look_up(pmids: Sequence[str]) -> list[Document]:
+    """The records that PubMed has, in one short try, for a user who is waiting. The caller limits the rate."""
+    if not settings.EUTILS_URL:
+        raise FormatError(Fault.VALUE, "", TURNED_OFF)
+    try:
+        return _documents(_call(pmids, LOOK_UP_TIMEOUT))
+    except (ExchangeFailed, FormatError):  # their words may quote the operator's key
+        raise FormatError(Fault.MISSING, "", "PubMed gave no usable answer. Try again, or paste the text.") from None
+
+
+def _records(pmids: Sequence[str]) -> list[Document]:
+    for wait in (*RETRY_AFTER, None):
+        try:
+            reply = _call(pmids, TIMEOUT)
+            return _documents(reply)
+        except ExchangeFailed as failure:
+            trouble, passing = f"{failure.cause.label}. {failure.detail}", True
+        except FormatError as error:
+            trouble, passing = error.message, _is_passing(reply)
+        finally:
+            time.sleep(PAUSE)
+        if wait is None or not passing:
+            break
+        time.sleep(wait)
+    if settings.NCBI_API_KEY:
+        trouble = trouble.replace(settings.NCBI_API_KEY, "…")
+    raise FormatError(Fault.MISSING, "E-utilities", f"{trouble.strip()} Nothing was imported.")
+
+
+def _call(pmids: Sequence[str], timeout: float) -> Reply:
+    ours = {"tool": "annotation-metaserver", "email": settings.NCBI_EMAIL, "api_key": settings.NCBI_API_KEY}
+    fields = {"db": "pubmed", "retmode": "xml", "id": ",".join(pmids)} | {key: ours[key] for key in ours if ours[key]}
+    # The operator chose this URL, and no redirect is followed, so it may be a mirror on a private network.
+    client = ServerClient(f"{settings.EUTILS_URL}/efetch.fcgi", EVERY_NETWORK, max_reply=MAX_REPLY_BYTES)
+    body = urlencode(fields).encode()
+    return asyncio.run(client.post(body, "application/x-www-form-urlencoded", timeout, lambda: None))
+
+
+def _refuses_key(reply: Reply) -> bool:
+    return reply.status == 400 and b"api key" in reply.body.lower()
+
+
+def _is_passing(reply: Reply) -> bool:
+    """NCBI also reports the failures of its own back ends with status 400."""
+    return (reply.status in (200, 400, 429) or reply.status >= 500) and not _refuses_key(reply)
+
+
+def _documents(reply: Reply) -> list[Document]:
+    if _refuses_key(reply):
+        raise FormatError(Fault.VALUE, "", "it refused the API key. Check METASERVER_NCBI_API_KEY.")
+    if reply.status != 200:
+        error = re.search(r"<ERROR>([^<]{1,300})(?=<|\s)", reply.body.decode(errors="replace"))
+        said = f": {' '.join(error[1].split()).rstrip('.')}" if error else ""
+        raise FormatError(Fault.VALUE, "", f"it answered with HTTP status {reply.status}{said}.")
+    text = decode(reply.body)
+    root = parse_xml(text)
+    # An error comes with status 200 too, and must not pass for records that PubMed lacks.
+    if root.tag != "PubmedArticleSet" or root.find("ERROR") is not None:
+        raise FormatError(Fault.STRUCTURE, "", f"it answered {shown(root.findtext('ERROR') or root.tag)}, not records.")
+    return pubmed.read(text, "").documents

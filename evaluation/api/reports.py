@@ -1,0 +1,203 @@
+"""Reports, and what most runs get wrong."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+from django.http import HttpResponse
+from django.urls import path
+from drf_spectacular.utils import OpenApiParameter, extend_schema, inline_serializer
+from rest_framework.exceptions import ValidationError
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from challenges.api.base import user_of
+from common.tables import Column, Table
+from documents.access import open_dataset
+from evaluation.api.report_schema import ABOUT, AGAINST, FILTERS, ID, RUNS, SUMMARY, TEST, anything, choices, list_of
+from evaluation.api.schema import PAGES, Figures, fields, page_of, rows_of
+from evaluation.reports import columns, queries, rows
+from evaluation.reports.access import open_as_organizer, open_report, reports_visible_to
+from evaluation.reports.dataset_reports import Field
+from evaluation.reports.models import Report
+
+
+def _about(report: Report) -> dict[str, Any]:
+    dataset = report.dataset
+    values = (report.pk, report.name, report.owner, dataset.slug, report.run_id, report.entry_id, dataset.gold_version)
+    return dict(zip((column.key for column in ABOUT), (*values, report.made_at), strict=True))
+
+
+def _records(listed: Sequence[Column], found: Sequence[rows.Row]) -> list[dict[str, Any]]:
+    return Table("", "", listed, found).records()
+
+
+class Listed(Figures):
+    def listed(self, listing: rows.Listing, stem: str, heading: dict[str, Any] | None = None) -> HttpResponse:
+        if queries.chosen(self.request.query_params, "format"):
+            return listing.file(stem)
+        page = self.page(listing.items, heading)
+        page.data["results"] = listing.table(page.data["results"]).records()
+        return page
+
+
+class ReportsView(Figures):
+    @extend_schema(parameters=PAGES, responses=page_of("Report", ABOUT))
+    def get(self, request: Request, slug: str, corpus_slug: str) -> Response:
+        """The reports on this set that you may read, the newest first. A team has none on blinded gold."""
+        user = user_of(request)
+        return self.page([_about(each) for each in reports_visible_to(user, open_dataset(user, slug, corpus_slug))])
+
+
+class ReportView(Figures):
+    @extend_schema(
+        responses=inline_serializer(
+            "ReportSummary", fields([*ABOUT, *SUMMARY]) | {"types": anything(), "classes": anything()}
+        )
+    )
+    def get(self, request: Request, slug: str, report_id: int) -> Response:
+        """The figures of a run or a live server: overall, by type and by the gold's classes."""
+        report = open_report(user_of(request), slug, report_id)
+        data = msgspec.to_builtins(summary := report.analysis.summary)
+        if curve := summary.curve:
+            data["curve"] |= {"points": [point._asdict() for point in curve.points], "best": curve.best._asdict()}
+        return Response(_about(report) | data)
+
+
+class TermsView(Listed):
+    @list_of("ReportTerm", columns.TERMS, *choices("verdict"), *FILTERS)
+    def get(self, request: Request, slug: str, report_id: int) -> HttpResponse:
+        """The errors grouped by their text and class, the most frequent first, each with an example."""
+        report = open_report(user_of(request), slug, report_id)
+        terms = queries.chosen_terms(report.analysis, request.query_params)
+        return self.listed(rows.terms_listing(report, terms), report.stem)
+
+
+class ErrorsView(Listed):
+    @list_of("ReportError", columns.FINDINGS, *choices("verdict", "near"), *FILTERS)
+    def get(self, request: Request, slug: str, report_id: int) -> HttpResponse:
+        """Every false positive and false negative, in context."""
+        report = open_report(user_of(request), slug, report_id)
+        errors = queries.chosen_errors(report.analysis, request.query_params)
+        return self.listed(rows.errors_listing(report, errors), report.stem)
+
+
+class DocumentsView(Listed):
+    @list_of("ReportDocument", columns.DOCUMENTS, *choices("order"))
+    def get(self, request: Request, slug: str, report_id: int) -> HttpResponse:
+        """Every document's counts, by default those with most mismatches first."""
+        report = open_report(user_of(request), slug, report_id)
+        ordered = queries.ordered_documents(report.analysis, request.query_params)
+        return self.listed(rows.documents_listing(report, ordered), report.stem)
+
+
+class DocumentView(Figures):
+    @extend_schema(
+        parameters=[ID],
+        responses=inline_serializer(
+            "ExaminedDocument",
+            fields([*columns.DOCUMENTS, Column("sections", "Sections", list)])
+            | {"findings": rows_of("Finding", columns.FINDINGS)},
+        ),
+    )
+    def get(self, request: Request, slug: str, report_id: int) -> Response:
+        """One document's text, with what the run got wrong and right."""
+        report = open_report(user_of(request), slug, report_id)
+        analysis, outline = report.analysis, queries.chosen_document(report.analysis, request.query_params)
+        text, position = rows.texts_of(report.dataset, [outline.id])[outline.id], analysis.positions[outline.id]
+        findings = analysis.errors_in(position) + analysis.right_in(position)
+        found = _records(columns.FINDINGS, [rows.finding_row(each, text, analysis.summary.kind) for each in findings])
+        sections = [section.text for section in text.sections]
+        return Response(rows.outline_row(outline, text) | {"sections": sections, "findings": found})
+
+
+class ComparisonView(Listed):
+    @extend_schema(
+        parameters=[AGAINST, OpenApiParameter("measure", description="Left out, the task's.")],
+        responses=inline_serializer(
+            "ReportComparison",
+            fields(TEST)
+            | {"classes": rows_of("ClassChange", columns.CHANGES_BY_CLASS)}
+            | {"documents": rows_of("DocumentChange", columns.CHANGES_BY_DOCUMENT)},
+        ),
+    )
+    def get(self, request: Request, slug: str, report_id: int) -> HttpResponse:
+        """What this run gains and loses against another, and whether the difference is significant."""
+        measure, compared = self.compared(open_report(user_of(request), slug, report_id))
+        test = compared.test
+        values = (measure, test.difference, test.sd, *test.interval, test.p_value, compared.significant)
+        figures = dict(zip((column.key for column in TEST), (*values, compared.totals()), strict=True))
+        return Response(figures | {"classes": compared.by_class(), "documents": compared.by_document()})
+
+    def compared(self, report: Report) -> tuple[str, queries.Contrast]:
+        query = self.request.query_params
+        other = queries.chosen_other(user_of(self.request), report, query)
+        if other is None:
+            raise ValidationError({"against": ["Give the id of another report on the same set."]})
+        return queries.chosen_contrast(report, other, query)
+
+
+class ChangesView(ComparisonView):
+    @list_of("ReportChange", columns.CHANGES, AGAINST, *choices("effect"), FILTERS[1])
+    def get(self, request: Request, slug: str, report_id: int) -> HttpResponse:
+        """Each item on which two runs differ."""
+        report = open_report(user_of(request), slug, report_id)
+        changes = queries.chosen_changes(self.compared(report)[1], request.query_params)
+        return self.listed(rows.changes_listing(report, changes), report.stem)
+
+
+def _field(request: Request, slug: str, corpus_slug: str) -> tuple[Field, dict[str, Any]]:
+    field = Field(user := user_of(request), open_as_organizer(user, slug, corpus_slug), request.query_params)
+    return field, {"runs": len(field.reports), "choice": field.choice}
+
+
+class HardestDocumentsView(Listed):
+    @list_of("HardDocument", columns.HARD_DOCUMENTS, *choices("runs"), heading=RUNS)
+    def get(self, request: Request, slug: str, corpus_slug: str) -> HttpResponse:
+        """The documents with most errors per run. For organizers. By default the final runs, or each team's latest."""
+        field, heading = _field(request, slug, corpus_slug)
+        return self.listed(field.documents(), corpus_slug, heading)
+
+
+class HardestTermsView(Listed):
+    @list_of("HardTerm", columns.HARD_TERMS, *choices("runs", "verdict"), heading=RUNS)
+    def get(self, request: Request, slug: str, corpus_slug: str) -> HttpResponse:
+        """The terms with most errors per run. For organizers."""
+        field, heading = _field(request, slug, corpus_slug)
+        return self.listed(field.terms(queries.chosen(request.query_params, "verdict")), corpus_slug, heading)
+
+
+class HardestDocumentView(Figures):
+    @extend_schema(
+        parameters=[ID, *choices("runs")],
+        responses=inline_serializer(
+            "VotedDocument",
+            fields([*RUNS, Column("document", "Document"), Column("sections", "Sections", list)])
+            | {"items": rows_of("Vote", columns.VOTES)},
+        ),
+    )
+    def get(self, request: Request, slug: str, corpus_slug: str) -> Response:
+        """One document's gold and false positives, with how many runs get each wrong. For organizers."""
+        field, heading = _field(request, slug, corpus_slug)
+        text, _, votes = field.document(request.query_params.get("id", ""))
+        about = {"document": text.id, "sections": [section.text for section in text.sections]}
+        return Response(heading | about | {"items": _records(columns.VOTES, votes)})
+
+
+_REPORT, _CORPUS = (
+    "challenges/<slug:slug>/reports/<int:report_id>/",
+    "challenges/<slug:slug>/corpora/<slug:corpus_slug>/",
+)
+urlpatterns = [
+    path(f"{_CORPUS}reports/", ReportsView.as_view(), name="api-reports"),
+    path(_REPORT, ReportView.as_view(), name="api-report"),
+    path(f"{_REPORT}terms/", TermsView.as_view(), name="api-report-terms"),
+    path(f"{_REPORT}errors/", ErrorsView.as_view(), name="api-report-errors"),
+    path(f"{_REPORT}documents/", DocumentsView.as_view(), name="api-report-documents"),
+    path(f"{_REPORT}document/", DocumentView.as_view(), name="api-report-document"),
+    path(f"{_REPORT}comparison/", ComparisonView.as_view(), name="api-report-comparison"),
+    path(f"{_REPORT}changes/", ChangesView.as_view(), name="api-report-changes"),
+    path(f"{_CORPUS}hardest/documents/", HardestDocumentsView.as_view(), name="api-hardest-documents"),
+    path(f"{_CORPUS}hardest/terms/", HardestTermsView.as_view(), name="api-hardest-terms"),
+    path(f"{_CORPUS}hardest/document/", HardestDocumentView.as_view(), name="api-hardest-document"),
+]

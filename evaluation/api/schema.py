@@ -1,0 +1,72 @@
+"""What the routes of figures share. Their rows are computed, so their schema comes from the tables' columns."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Any
+
+from drf_spectacular.utils import OpenApiParameter, inline_serializer
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from challenges.api.policies import Pages
+from common.tables import Column
+from textmining.providers import PROVIDERS
+
+_FIELDS: dict[type, Any] = {
+    str: serializers.CharField,
+    int: serializers.IntegerField,
+    float: serializers.FloatField,
+    bool: serializers.BooleanField,
+    datetime: serializers.DateTimeField,
+    dict: serializers.DictField,
+    list: lambda **options: serializers.ListField(child=serializers.CharField(), **options),
+}
+ID = Column("id", "Id", int, definition="The server's id in this challenge.")
+SELECTED = [
+    Column("phase", "Phase", definition="Null for all phases together."),
+    Column("provider", "Provider"),
+    Column("since", "Since", datetime),
+    Column("until", "Until", datetime, definition="Not included."),
+]
+_EDGE = "ISO 8601; without an offset, in the challenge's zone."
+PERIOD = [
+    OpenApiParameter("phase", description="A phase's slug."),
+    OpenApiParameter("since", datetime, description=_EDGE),
+    OpenApiParameter("until", datetime, description=f"Not included. {_EDGE}"),
+]
+PROVIDER = OpenApiParameter("provider", enum=list(PROVIDERS))
+SERVER = OpenApiParameter("server", int, description="Only the server with this id.")
+PAGES = [OpenApiParameter("page", int), OpenApiParameter("page_size", int, description="Up to 500; 50 if left out.")]
+
+
+def fields(columns: Iterable[Column]) -> dict[str, Any]:
+    return {
+        column.key: _FIELDS[column.kind](
+            allow_null=True, help_text=f"{column.definition} {column.unit and f'[{column.unit}]'}".strip() or None
+        )
+        for column in columns
+    }
+
+
+def rows_of(name: str, columns: Iterable[Column]) -> Any:
+    return inline_serializer(name, fields(columns), many=True)
+
+
+def page_of(name: str, columns: Iterable[Column], heading: Iterable[Column] = ()) -> Any:
+    paging = [Column("count", "Count", int), Column("next", "Next"), Column("previous", "Previous")]
+    return inline_serializer(f"{name}Page", fields([*heading, *paging]) | {"results": rows_of(name, columns)})
+
+
+class Figures(APIView):
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        """`format` names a file that the view writes itself. All else is JSON, refusals included."""
+        return super().perform_content_negotiation(request, force=True)
+
+    def page(self, rows: Sequence[Any], heading: dict[str, Any] | None = None) -> Response:
+        pages = Pages()
+        listed: Any = rows
+        return Response(
+            (heading or {}) | pages.get_paginated_response(pages.paginate_queryset(listed, self.request)).data
+        )

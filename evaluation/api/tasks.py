@@ -1,0 +1,73 @@
+from typing import Any
+
+from django.http import HttpResponse
+from django.urls import path
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from challenges.access import open_task
+from challenges.api.base import user_of
+from documents.access import open_dataset
+from evaluation.tasks import downloads
+from evaluation.views.tasks import offers_of
+
+
+class DatasetSerializer(serializers.Serializer[Any]):
+    slug = serializers.CharField(source="dataset.slug")
+    split = serializers.CharField(source="dataset.split")
+    blinded = serializers.BooleanField(source="dataset.blinded")
+    documents = serializers.IntegerField(source="dataset.corpus.size")
+    gold_version = serializers.IntegerField(source="dataset.gold_version")
+    classes = serializers.SerializerMethodField(help_text="Each class's entity type. Null where the gold is hidden.")
+    text_formats = serializers.ListField(child=serializers.CharField(), help_text="Empty: you cannot download them.")
+    gold_formats = serializers.ListField(child=serializers.CharField(), help_text="Empty: you cannot download it.")
+    gold_notice = serializers.CharField(help_text="Why the gold is withheld from you or the teams; else empty.")
+    has_vocabulary = serializers.BooleanField()
+
+    def get_classes(self, offer: downloads.Offer) -> dict[str, str] | None:
+        return offer.dataset.classes if offer.gold_formats else None
+
+
+@extend_schema(tags=["tasks"])
+class Datasets(APIView):
+    @extend_schema(responses=DatasetSerializer(many=True))
+    def get(self, request: Request, slug: str, task_slug: str) -> Response:
+        """A task's sets, and what you can download of each."""
+        user = user_of(request)
+        return Response(DatasetSerializer(offers_of(user, open_task(user, slug, task_slug)), many=True).data)
+
+
+@extend_schema(tags=["tasks"])
+class Download(APIView):
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        return super().perform_content_negotiation(request, force=True)
+
+    @extend_schema(
+        parameters=[
+            OpenApiParameter("as", str, description="A format that the set lists. Left out: the first."),
+            OpenApiParameter("version", int, description="For organizers: an earlier version of the gold."),
+        ],
+        responses={(200, "application/octet-stream"): OpenApiTypes.BINARY},
+    )
+    def get(self, request: Request, slug: str, corpus_slug: str, part: str) -> HttpResponse:
+        """A set's texts, with the annotations that are given to every system; its gold; or its vocabulary."""
+        user, asked = user_of(request), request.query_params
+        dataset = open_dataset(user, slug, corpus_slug)
+        try:
+            return downloads.download(user, dataset, part, asked.get("as", ""), asked.get("version", ""))
+        except downloads.UnfitFormat as error:
+            raise serializers.ValidationError({"as": [str(error)]}) from None
+
+
+_SET = "challenges/<slug:slug>/datasets/<slug:corpus_slug>/"
+urlpatterns = [
+    path("challenges/<slug:slug>/tasks/<slug:task_slug>/datasets/", Datasets.as_view(), name="api-datasets"),
+    *(
+        path(f"{_SET}{part}/", Download.as_view(), {"part": part}, name=f"api-download-{part}")
+        for part in downloads.PARTS
+    ),
+]

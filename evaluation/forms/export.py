@@ -1,0 +1,45 @@
+"""The rows behind the figures, as a download. Its page and the API hand out the same one."""
+
+from collections.abc import Mapping
+from itertools import chain
+from typing import Any
+
+from django import forms
+from django.http import StreamingHttpResponse
+
+from challenges.rate_limits import Rate, spend
+from common.downloads import streamed_attachment
+from common.tables import BOM
+from evaluation.access import Reader
+from evaluation.forms.selection import SelectionForm
+from evaluation.leaderboard.csv_exports import TABLES, csv_pieces
+
+EXPORTS = Rate("exports", 60, 3600)
+
+
+class ExportForm(SelectionForm):
+    table = forms.ChoiceField(
+        choices=[(name, name.capitalize()) for name in TABLES],
+        error_messages=dict.fromkeys(("required", "invalid_choice"), f"Give one of: {', '.join(TABLES)}."),
+    )
+    server = forms.ChoiceField()
+    field_order = ("table", "server")
+
+    def __init__(self, query: Mapping[str, Any], reader: Reader) -> None:
+        super().__init__(query, reader.phases(), providers=False)
+        self._reader, self._entries = reader, reader.own_entries()
+        self.fields["server"] = forms.ChoiceField(
+            choices=[("", "All"), *self._entries.values_list("pk", "server__name")],
+            required=False,
+            error_messages={"invalid_choice": "Give the id of a server whose requests you may see."},
+        )
+
+    def file(self) -> StreamingHttpResponse:
+        selection, user = self.selection(), self._reader.user
+        table, server = self.cleaned_data["table"], self.cleaned_data["server"]
+        assert user
+        spend(EXPORTS, user.pk)
+        entries = self._entries.filter(pk=server) if server else self._entries
+        pieces = csv_pieces(table, entries, selection.scope, user)
+        parts = [self._reader.challenge.slug, table, server and f"server-{server}", *selection.name_parts()]
+        return streamed_attachment(chain([BOM], pieces), "csv", "-".join(filter(None, parts)))

@@ -1,0 +1,115 @@
+"""The tables behind the figures, as CSV."""
+
+import csv
+import heapq
+import io
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
+from itertools import islice
+from operator import attrgetter
+from typing import Any, TextIO
+
+from django.db.models import CharField, QuerySet, Value
+from django.db.models.functions import Coalesce, Concat
+
+from challenges.access import organizes
+from challenges.models import User
+from common.tables import csv_cell
+from evaluation.performance.metrics import Scope, history
+from scheduler.access import requests_visible_to
+from scheduler.models import Incident, Request
+from scheduler.probes.resends import was_attempted
+from servers.models import Entry
+from textmining.measurement.reliability import length_of
+
+Rows = Iterator[Sequence[object]]
+_ROWS_AT_ONCE = 500
+_REQUEST_COLUMNS = {
+    "id": "pk",
+    "server": "entry__server__name",
+    "window": "sender",
+    **{name: name for name in ("provider", "planned_at", "sent_at", "received_at", "outcome", "reason")},
+    "response_time": "response_time",
+    "documents": "documents",
+    "bytes": "size",
+    "annotations": "annotations",
+    "flagged": "flagged",
+    "document_ids": "documents",
+}
+
+
+def _requests(entries: QuerySet[Entry], scope: Scope, user: User | None) -> Rows:
+    yield list(_REQUEST_COLUMNS)
+    since, until = scope.period
+    visible = requests_visible_to(user) if user else Request.objects.all()
+    settled = visible.filter(purpose__in=Request.MEASURED, planned_at__lt=until).exclude(outcome="")
+    if scope.phase:
+        settled = settled.filter(occurrence__phase=scope.phase)
+    queue = Concat(Value("queue:"), "occurrence__queue__dataset__slug", output_field=CharField())
+    settled = settled.annotate(sender=Coalesce("occurrence__window__slug", queue, output_field=CharField()))
+    rows = settled.values_list("purpose", *dict.fromkeys(_REQUEST_COLUMNS.values()), named=True)
+    sees_unsent = user is None or all(organizes(user, challenge) for challenge in {each.challenge for each in entries})
+    of_each = [_in_order_of_plan(rows.filter(entry=entry), since) for entry in entries]
+    for stored in heapq.merge(*of_each, key=attrgetter("planned_at", "pk")):
+        row = {column: getattr(stored, field) for column, field in _REQUEST_COLUMNS.items()}
+        ids = stored.documents if sees_unsent or was_attempted(stored) else []
+        yield list((row | {"documents": len(stored.documents), "document_ids": " ".join(ids)}).values())
+
+
+def _in_order_of_plan(rows: QuerySet[Request, Any], since: datetime) -> Iterator[Any]:
+    """One entry's, along its index. No query stays open while a slow client reads, and none sorts the whole table."""
+    rows, at, id = rows.order_by("planned_at", "pk"), since, 0
+    while found := list(rows.filter(planned_at__gte=at).exclude(planned_at=at, pk__lte=id)[:_ROWS_AT_ONCE]):
+        yield from found
+        at, id = found[-1].planned_at, found[-1].pk
+
+
+def _incidents(entries: QuerySet[Entry], scope: Scope, user: User | None) -> Rows:
+    yield [
+        "server",
+        "cause",
+        "label",
+        "fault",
+        "source",
+        "provider",
+        "first_at",
+        "last_at",
+        "count",
+        "request",
+        "detail",
+    ]
+    since, until = scope.period_in_phase
+    during = Incident.objects.filter(entry__in=entries, last_at__gte=since, first_at__lt=until)
+    for each in during.select_related("entry__server").order_by("first_at", "pk").iterator():
+        what = [each.cause, each.explained.label, "platform" if each.ours else "server", each.source, each.provider]
+        yield [each.entry.server.name, *what, each.first_at, each.last_at, each.count, each.sample_id, each.detail]
+
+
+def _outages(entries: QuerySet[Entry], scope: Scope, user: User | None) -> Rows:
+    yield ["server", "started_at", "ended_at", "duration", "cause"]
+    names = dict(entries.order_by("server__name").values_list("pk", "server__name"))
+    observed, outages = history(list(names))
+    for id, name in names.items():
+        for outage in outages[id]:
+            if length_of(outage, observed[id], scope.period_in_phase):
+                ended_at = outage.ends_at if outage.closed else None
+                yield [name, outage.starts_at, ended_at, length_of(outage, observed[id]), outage.cause]
+
+
+TABLES: dict[str, Callable[[QuerySet[Entry], Scope, User | None], Rows]] = {
+    "requests": _requests,
+    "incidents": _incidents,
+    "outages": _outages,
+}
+
+
+def write_csv(table: str, entries: QuerySet[Entry], scope: Scope, out: TextIO) -> None:
+    csv.writer(out, lineterminator="\n").writerows(map(csv_cell, row) for row in TABLES[table](entries, scope, None))
+
+
+def csv_pieces(table: str, entries: QuerySet[Entry], scope: Scope, user: User) -> Iterator[str]:
+    """What this user may see, of entries that are theirs to see."""
+    rows = TABLES[table](entries, scope, user)
+    while some := list(islice(rows, _ROWS_AT_ONCE)):
+        csv.writer(out := io.StringIO()).writerows(map(csv_cell, row) for row in some)
+        yield out.getvalue()

@@ -1,0 +1,89 @@
+"""Results as files to download. Pages and the API hand out the same ones."""
+
+import io
+import json
+import zipfile
+from collections.abc import Iterable
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.core.serializers.json import DjangoJSONEncoder
+from django.http import Http404, HttpResponse
+
+from challenges.models import Challenge
+from common.charts import Chart
+from common.downloads import attachment
+from common.tables import Column, Table, csv_text
+from evaluation.dashboard.charts import charts_of_board
+from evaluation.forms.selection import Selection
+from evaluation.leaderboard.overview import Overview
+from evaluation.leaderboard.table import Leaderboard
+
+
+def _download(content: str | bytes, format: str, challenge: Challenge, selection: Selection, name: str) -> HttpResponse:
+    return attachment(content, format, "-".join([challenge.slug, name, *selection.name_parts()]))
+
+
+def _csv(table: Table, selection: Selection) -> str:
+    """A CSV file has no heading, so each row names the period, if one was asked for."""
+    period = {"since": selection.scope.since, "until": selection.scope.until}
+    if any(period.values()):
+        columns = [*table.columns, *(Column(name, name) for name in period)]
+        table = table._replace(columns=columns, rows=[{**row, **period} for row in table.rows])
+    return csv_text(table)
+
+
+def json_text(value: Any) -> str:
+    return json.dumps(value, cls=DjangoJSONEncoder, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+
+
+def require_format(format: str, *offered: str) -> None:
+    if format not in offered:
+        raise ValidationError({"format": f"Give one of: {', '.join(offered)}."})
+
+
+def leaderboard_file(board: Leaderboard, format: str) -> HttpResponse:
+    require_format(format, "csv", "json", "tex")
+    if format == "json":
+        content = json_text(board.heading() | {"results": board.table().records()})
+    else:
+        content = _csv(board.table(), board.selection) if format == "csv" else board.latex()
+    return _download(content, format, board.reader.challenge, board.selection, "leaderboard")
+
+
+def leaderboard_chart_file(board: Leaderboard, name: str) -> HttpResponse:
+    if not (charts := charts_of_board(board, [name])):
+        raise Http404
+    return _download(charts[0].file(board.caption()), "svg", board.reader.challenge, board.selection, name)
+
+
+def overview_file(overview: Overview, format: str, name: str = "") -> HttpResponse:
+    """Of one table, or without a name of all. A CSV holds only one."""
+    require_format(format, "csv", "json", "tex", "zip")
+    if name not in overview.tables and (name or format == "csv"):
+        raise ValidationError({"table": f"Give one of: {', '.join(overview.tables)}."})
+    challenge, selection = overview.reader.challenge, overview.selection
+    tables, about = [overview.tables[name]] if name else list(overview.tables.values()), _about(challenge, selection)
+    files = {
+        "overview.json": json_text(overview.heading() | {table.name: table.records() for table in tables}),
+        "overview.tex": "\n".join(table.latex(about) for table in tables),
+    }
+    if format != "zip":
+        content = _csv(tables[0], selection) if format == "csv" else files[f"overview.{format}"]
+        return _download(content, format, challenge, selection, name or "overview")
+    files |= {f"tables/{table.name}.csv": _csv(table, selection) for table in tables}
+    files |= {f"charts/{chart.name}.svg": chart.file(about) for chart in overview.charts}
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for path, text in files.items():
+            archive.writestr(path, text)
+    return _download(packed.getvalue(), format, challenge, selection, "overview")
+
+
+def chart_file(charts: Iterable[Chart | None], name: str, challenge: Challenge, selection: Selection) -> HttpResponse:
+    if (chart := next((each for each in charts if each and each.name == name), None)) is None:
+        raise Http404
+    return _download(chart.file(_about(challenge, selection)), "svg", challenge, selection, name)
+
+
+def _about(challenge: Challenge, selection: Selection) -> str:
+    return f"{challenge.name}. {selection}."

@@ -1,0 +1,103 @@
+"""Every figure's label, unit, definition and better direction. Pages, exports and the API's schema read them here."""
+
+from collections.abc import Sequence
+
+from common.tables import Column
+from common.templatetags.figures import NO_DATA, count, duration, figure, share
+
+
+def _per(unit: str, seconds: float | None) -> str:
+    return NO_DATA if seconds is None else f"{duration(seconds)}/{unit}"
+
+
+def caching_verdict(verdict: str | None) -> str:
+    return verdict or "not tested"
+
+
+def _days(days: float) -> str:
+    return "<0.01" if 0 < days < 0.01 else f"{days:.2f}" if days < 1 else figure(days)
+
+
+def _count(key: str, label: str, definition: str, unit: str = "requests") -> Column:
+    return Column(key, label, int, count, definition, unit)
+
+
+def _time(key: str, label: str, definition: str) -> Column:
+    return Column(key, label, float, duration, definition, "seconds", "lowest")
+
+
+def _share(key: str, label: str, definition: str) -> Column:
+    return Column(key, label, float, share, definition, "share", "highest")
+
+
+def _score(key: str, label: str, definition: str) -> Column:
+    return Column(
+        key, label, float, lambda value: NO_DATA if value is None else f"{value:.4f}", definition, "", "highest"
+    )
+
+
+_ALL = (
+    Column("name", "Server"),
+    Column("team", "Team"),
+    Column("protocol", "Protocol"),
+    Column("provider", "Provider"),
+    Column("speed_rank", "Speed rank", int, definition="By charged time, within a protocol.", best="lowest"),
+    Column("reliability_rank", "Reliability rank", int, definition="By answered share.", best="lowest"),
+    Column("quality_rank", "Quality rank", int, definition="By score, among those scored on the same.", best="lowest"),
+    Column("scored_on", "Scored on", definition="The task, and the types that the server declares and the gold has."),
+    Column("measure", "Measure", definition="What the score is."),
+    _score("score", "Score", "The task's measure, on each document's first outcome. A failure is an empty answer."),
+    _score("precision", "Precision", "Right annotations over all that it gave."),
+    _score("recall", "Recall", "Gold annotations that it found, over all in the documents that it is scored on."),
+    _score("f1", "F", "The harmonic mean of precision and recall."),
+    _share("coverage", "Coverage", "The documents that it is scored on, over all that have gold."),
+    _count("scored_documents", "Scored", "The documents that it is scored on.", "documents"),
+    Column("unranked", "Unranked", definition="Why it has no rank."),
+    Column(
+        "caching", "Caching", show=caching_verdict, definition="Clean, caching or inconclusive; null if not tested."
+    ),
+    Column("provisional", "Provisional", bool, definition="The phase is open, or not all of it has been counted yet."),
+    _count("requests", "Requests", "Requests that have an outcome, void ones included.")._replace(best="highest"),
+    _count("answered", "Answered", "A readable response came by the deadline."),
+    _count("invalid", "Invalid", "Only unreadable responses came by the deadline."),
+    _count("refused", "Refused", "The connection or the acknowledgement failed."),
+    _count("expired", "Expired", "Nothing came by the deadline."),
+    _count("skipped", "Skipped", "Due while halted or suspended, or with too many requests open."),
+    _count("void", "Void", "Our fault, or declared so by the organizers. It counts against no server."),
+    _count("documents", "Documents", "Documents in answered requests.", "documents"),
+    _count("bytes", "Bytes", "UTF-8 bytes of title and abstract in answered requests.", "bytes"),
+    _count("annotations", "Annotations", "Annotations in answered requests.", "annotations"),
+    _count("flagged", "Flagged", "Annotations that do not match the text.", "annotations"),
+    _share("answered_share", "Answered", "Answered requests over all that are not void."),
+    _share(
+        "verified_share",
+        "Verified",
+        "Documents that came back with an annotation matching the text, over all those asked for.",
+    ),
+    _time("charged_time", "Charged time", "Mean response time, with each failed request charged its whole deadline."),
+    _time("art", "ART", "Average response time of answered requests."),
+    _time("median", "Median", "Half of the answered requests took no longer."),
+    _time("p95", "p95", "95 % of the answered requests took no longer."),
+    _time("p99", "p99", "99 % of the answered requests took no longer."),
+    Column("mad", "MAD", float, figure, "Mean annotations per answered document.", "annotations a document", "highest"),
+    _time("mtdv", "MTDV", "Mean time per document volume: response time per byte of text.")._replace(
+        show=lambda seconds: _per("B", seconds), unit="seconds a byte"
+    ),
+    _time("mtsa", "MTSA", "Mean time to seek annotations: response time per annotation.")._replace(
+        unit="seconds an annotation"
+    ),
+    _count("outages", "Outages", "Three intervals down in a row, or a window with no answer.", "outages")._replace(
+        best="lowest"
+    ),
+    _time("mtbf", "MTBF", "Mean time between failures: observed uptime per outage.")._replace(best="highest"),
+    _time("mttr", "MTTR", "Mean time to repair: mean length of the outages that have ended."),
+    _share("availability", "Availability", "The share of observed time outside outages."),
+    Column("observed", "Observed", float, duration, "Time for which we watched it, up or down.", "seconds"),
+    Column("days_observed", "Days", float, _days, "Days for which we watched it, up or down.", "days", "highest"),
+    _time("lateness_p99", "Our lateness", "99 % of requests left within this of their planned instant."),
+)
+MEASURES = {column.key: column for column in _ALL}
+
+
+def measures(keys: str | Sequence[str]) -> list[Column]:
+    return [MEASURES[key] for key in (keys.split() if isinstance(keys, str) else keys)]

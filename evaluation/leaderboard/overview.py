@@ -1,0 +1,227 @@
+"""What a track's paper says of a challenge as a whole."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from common import charts
+from common.charts import Chart
+from common.tables import Column, Table, words
+from common.templatetags.figures import count, figure
+from evaluation.access import Reader
+from evaluation.dashboard.charts import charts_of, requests_over_time
+from evaluation.forms.selection import Selection
+from evaluation.leaderboard import server_directory
+from evaluation.leaderboard.measures import measures
+from evaluation.leaderboard.table import versions_at
+from evaluation.performance.declared_periods import is_recounting
+from evaluation.performance.metrics import Metrics, metrics_of
+from evaluation.performance.series import requests_by
+from servers.models import ServerVersion
+from textmining.measurement.totals import OUTCOMES, Totals, ratio
+from textmining.providers import PROVIDERS
+
+MOST_BARS = 16
+_METADATA = (
+    *("language", "method", "licence", "machine", "operating_system", "distributed", "links_identifiers"),
+    *("country", "protocol", "formats"),
+)
+
+
+def _tally(key: str, label: str, definition: str) -> Column:
+    return Column(key, label, int, count, definition)
+
+
+def _median(value: float | None) -> str:
+    return words(value and f"{value:,g}") if value != 0 else "0"
+
+
+COLUMNS = {
+    "participation": [
+        Column("of", "Count of"),
+        _tally("registered", "Registered", "Teams that asked to join or were invited; servers that were entered."),
+        _tally("approved", "Approved", "Those that the organizers let in."),
+        _tally("active", "Active", "Servers that answered a request in this phase and period; teams with one."),
+    ],
+    "providers": [
+        *measures("provider requests answered_share"),
+        measures("median")[0]._replace(label="Median time"),
+        Column("mean_characters", "Mean characters", float, figure, "Mean length of answered documents.", "characters"),
+        Column("mean_bytes", "Mean bytes", float, figure, "The same, in UTF-8.", "bytes"),
+        Column(
+            "median_annotations",
+            "Median annotations",
+            float,
+            _median,
+            "Over every document in every answered request.",
+            "annotations a document",
+        ),
+        *measures("mad"),
+    ],
+    "outcomes": measures(["provider", *OUTCOMES, "documents", "annotations"]),
+    "requests": [Column("month", "Month"), *measures("provider"), Column("pattern", "Pattern"), *measures("requests")],
+    "types": [
+        Column("type", "Entity type"),
+        _tally("declared_by", "Declared by", "Servers that declared it at any time in this phase and period."),
+        _tally("returned_by", "Returned by", "Servers that returned an annotation of it."),
+        _tally("undeclared_by", "Undeclared", "Servers that returned it without having declared it."),
+        *measures("annotations"),
+    ],
+    "metadata": [Column("field", "Field"), Column("value", "Value"), _tally("servers", "Servers", "Approved servers.")],
+}
+
+
+def median_of(counts: Mapping[int, int]) -> float | None:
+    """Of values with their frequencies; the mean of the middle two if their number is even."""
+    whole, seen, middles = sum(counts.values()), 0, list[int]()
+    for value in sorted(counts):
+        middles += [value for at in ((whole - 1) // 2, whole // 2) if seen <= at < seen + counts[value]]
+        seen += counts[value]
+    return sum(middles) / 2 if middles else None
+
+
+@dataclass
+class Overview:
+    reader: Reader
+    selection: Selection
+
+    @cached_property
+    def metrics(self) -> list[Metrics]:
+        scope = self.selection.scope
+        return metrics_of(self.reader.contestants(scope.phase), scope, ["times", "yields"])
+
+    def heading(self) -> dict[str, Any]:
+        challenge = self.reader.challenge
+        return {"challenge": challenge.slug, **self.selection.fields(), "recounting": is_recounting(challenge)}
+
+    @cached_property
+    def tables(self) -> dict[str, Table]:
+        providers = self._providers()
+        contents = {
+            "participation": ("Registered and active", self._participation(), ""),
+            "providers": (
+                "Response time and documents by provider",
+                providers,
+                "",
+            ),
+            "outcomes": ("Requests by outcome", providers, ""),
+            "requests": ("Requests by month, provider and pattern", self._requests(), "Months are those of UTC."),
+            "types": ("Entity types declared and returned", self._types(), ""),
+            "metadata": ("Servers by metadata", self._metadata(), "As the teams describe them now."),
+        }
+        return {name: Table(name, title, COLUMNS[name], rows, note) for name, (title, rows, note) in contents.items()}
+
+    def _participation(self) -> list[dict[str, Any]]:
+        challenge = self.reader.challenge
+        active = [each.entry for each in self.metrics if each.overall.outcomes.get("answered")]
+        rows = (
+            ("Teams", challenge.participations, len({entry.server.team_id for entry in active})),
+            ("Servers", challenge.entries, len(active)),
+        )
+        return [
+            {"of": of, "registered": all.count(), "approved": all.exclude(approved_at=None).count(), "active": active}
+            for of, all, active in rows
+        ]
+
+    def _providers(self) -> list[dict[str, Any]]:
+        sums = {
+            label: Totals.of(each.by_provider[name] for each in self.metrics if name in each.by_provider)
+            for name, label in PROVIDERS.items()
+        }
+        rows = []
+        for label, totals in (sums | {"All": Totals.of(sums.values())}).items():
+            lengths = {
+                "mean_characters": ratio(totals.characters, totals.examined),
+                "median_annotations": median_of(totals.yields),
+            }
+            if totals.examined < totals.documents:
+                lengths = dict.fromkeys(lengths)
+            if totals.requests or label == "All":
+                size = ratio(totals.size, totals.documents)
+                rows.append({"provider": label, **totals.figures(), "mean_bytes": size, **lengths})
+        return rows
+
+    @cached_property
+    def _counts(self) -> dict[tuple[datetime, str, str], int]:
+        return requests_by([each.entry.pk for each in self.metrics], self.selection.scope, "month")
+
+    def _requests(self) -> list[dict[str, Any]]:
+        return [
+            {"month": f"{month:%Y-%m}", "provider": PROVIDERS[provider], "pattern": pattern, "requests": requests}
+            for (month, provider, pattern), requests in sorted(self._counts.items())
+        ]
+
+    def _declared(self) -> dict[int, set[str]]:
+        """By server."""
+        entries, (since, until) = [each.entry for each in self.metrics], self.selection.scope.period_in_phase
+        declared = {id: set(version.types) for id, version in versions_at(entries, since).items()}
+        made = ServerVersion.objects.filter(server__in=declared, created_at__gte=since, created_at__lt=until)
+        for server_id, types in made.values_list("server", "types"):
+            declared[server_id].update(types)
+        return declared
+
+    def _types(self) -> list[dict[str, Any]]:
+        declared, tallies = self._declared(), defaultdict[str, Counter[str]](Counter)
+        for each in self.metrics:
+            own, returned = declared[each.entry.server_id], each.overall.types
+            for name in own | returned.keys():
+                tallies[name].update(
+                    declared_by=name in own,
+                    returned_by=name in returned,
+                    undeclared_by=name not in own,
+                    annotations=returned.get(name, 0),
+                )
+        rows: list[dict[str, Any]] = [
+            {"type": name} | {key: int(value) for key, value in tally.items()} for name, tally in tallies.items()
+        ]
+        return sorted(rows, key=lambda row: (-row["declared_by"], -row["annotations"], row["type"]))
+
+    def _metadata(self) -> list[dict[str, Any]]:
+        servers = server_directory.directory(each.entry for each in self.metrics).rows
+        labels, rows = {column.key: column.label for column in server_directory.DETAILS}, []
+        for field in _METADATA:
+            # Teams type these, so "python" and "Python " are one value, under its commonest spelling.
+            spellings = defaultdict[str, Counter[str]](Counter)
+            for server in servers:
+                for value in server[field] if isinstance(server[field], list) else [server[field]]:
+                    spelt = "not stated" if value is None else " ".join(words(value).split())
+                    spellings[spelt.casefold()][spelt] += 1
+            tallies = sorted((-each.total(), each.most_common(1)[0][0]) for each in spellings.values())
+            rows += [{"field": labels[field], "value": value, "servers": -less} for less, value in tallies]
+        return rows
+
+    @cached_property
+    def charts(self) -> list[Chart]:
+        rows = {name: table.rows for name, table in self.tables.items()}
+        providers, stages = rows["providers"][:-1], ("registered", "approved", "active")
+        drawn = [
+            requests_over_time(self._counts, "month", "provider"),
+            requests_over_time(self._counts, "month", "pattern"),
+            self._bars("median-time", "Median response time by provider", "providers", providers, "median"),
+            self._bars("length", "Mean document length, in characters", "providers", providers, "mean_characters"),
+            self._bars("annotations", "Median annotations a document", "providers", providers, "median_annotations"),
+            self._bars("participation", "Registered and active", "participation", rows["participation"], *stages),
+            self._bars("types", "Servers by entity type", "types", rows["types"], "declared_by", "returned_by"),
+            *charts_of(self.metrics, self.selection, ("response-time-distribution", "response-times", "outages")),
+        ]
+        for field, column in ((each.key, each) for each in server_directory.DETAILS if each.key in _METADATA):
+            values = [row for row in rows["metadata"] if row["field"] == column.label]
+            if any(row["value"] != "not stated" for row in values):
+                name, title = f"servers-by-{field.replace('_', '-')}", f"Servers: {column.label.lower()}"
+                drawn.append(self._bars(name, title, "metadata", values, "servers", across="value"))
+        return [chart for chart in drawn if chart]
+
+    def _bars(
+        self, name: str, title: str, table: str, rows: Sequence[Mapping[str, Any]], *keys: str, across: str = ""
+    ) -> Chart | None:
+        columns = {column.key: column for column in COLUMNS[table]}
+        category = columns[across] if across else COLUMNS[table][0]
+        if not (known := [row for row in rows if all(row[key] is not None for key in keys)]):
+            return None
+        note = f"The first {MOST_BARS} of {len(known)}; the table has them all." if len(known) > MOST_BARS else ""
+        series = {columns[key].label: [row[key] for row in known[:MOST_BARS]] for key in keys}
+        names = [row[category.key] for row in known[:MOST_BARS]]
+        return charts.bars(name, title, names, series, across=category.label, show=columns[keys[0]].show, note=note)

@@ -1,0 +1,53 @@
+"""What may be said of a server in public: never its URL, its administrator, its keys or its parameters."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from django.utils.text import capfirst
+
+from common.tables import Column, Row, Table
+from evaluation.leaderboard.measures import measures
+from evaluation.leaderboard.table import versions_at
+from servers.models import Entry, Server
+from textmining.measurement.reliability import FOREVER
+
+_OF_SERVER = (
+    *("institution", "country", "method", "language", "licence", "third_party", "lexical_resources"),
+    *("links_identifiers", "machine", "operating_system", "distributed", "processors", "ram", "http_stack"),
+    "references",
+)
+_OF_VERSION = [
+    Column("types", "Entity types", list),
+    Column("version", "Software version"),
+    Column("protocol", "Protocol"),
+    Column("formats", "Formats", list),
+]
+_YES_OR_NO = ("links_identifiers", "distributed")
+DETAILS = [
+    *_OF_VERSION,
+    *(
+        Column(name, capfirst(str(getattr(Server, name).field.verbose_name)), bool if name in _YES_OR_NO else str)
+        for name in _OF_SERVER
+    ),
+]
+COLUMNS = [*measures("name team"), *DETAILS]
+
+
+def directory(entries: Iterable[Entry]) -> Table:
+    listed = list(entries)
+    versions = versions_at(listed, FOREVER)
+    rows: list[dict[str, Any]] = [
+        {"id": entry.pk, "name": entry.server.name, "team": entry.server.team.name}
+        | {column.key: getattr(versions[entry.server_id], column.key) for column in _OF_VERSION}
+        | {name: None if (value := getattr(entry.server, name)) == "" else value for name in _OF_SERVER}
+        for entry in listed
+    ]
+    return Table("servers", "Servers", COLUMNS, rows)
+
+
+def search(servers: Table, words: str, type: str) -> Table:
+    def wanted(row: Row) -> bool:
+        text = " ".join(column.show(row[column.key]) for column in COLUMNS if column.kind is not bool).casefold()
+        return all(word in text for word in words.casefold().split()) and type.upper() in ("", *row["types"])
+
+    return servers._replace(rows=list(filter(wanted, servers.rows)))

@@ -1,0 +1,186 @@
+"""The leaderboard that one reader may see."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db.models import Q
+from django.utils import timezone
+
+from common.tables import Column, Row, Table
+from evaluation.access import Reader
+from evaluation.forms.selection import Selection
+from evaluation.leaderboard.measures import MEASURES, measures
+from evaluation.live.standings import awaits_scoring, is_unfinished, on_shared_documents
+from evaluation.performance.declared_periods import is_recounting
+from evaluation.performance.metrics import Metrics, Scope, metrics_of
+from scheduler.models import Occurrence
+from servers.models import Entry, ServerVersion
+from textmining.measurement.ranks import Contender, places, quality_ranks
+from textmining.measurement.totals import OUTCOMES, Totals
+
+SPEED = measures("speed_rank charged_time answered_share art median p95 p99 mtdv mtsa mad verified_share days_observed")
+RELIABILITY = measures("reliability_rank answered_share requests availability outages mtbf mttr days_observed")
+QUALITY = measures("quality_rank score precision recall f1 coverage")
+_OF_QUALITY = [*QUALITY, *measures("scored_documents scored_on measure")]
+EXPORTED = [
+    *measures("name team protocol unranked caching"),
+    *dict.fromkeys([*SPEED, *RELIABILITY]),
+    *measures([*OUTCOMES, "documents", "annotations"]),
+    *_OF_QUALITY,
+    *measures("provisional"),
+]
+
+
+@dataclass
+class Leaderboard:
+    reader: Reader
+    selection: Selection
+    metrics: list[Metrics]
+    rows: list[dict[str, Any]]
+    blind: bool
+    recounting: bool
+    provisional: bool
+    scored: list[dict[str, Any]]  # a row for each score of each server; `rows` has a server's main one
+    quality_blind: bool
+
+    def heading(self) -> dict[str, Any]:
+        challenge = self.reader.challenge
+        state = {"minimum_recall": challenge.minimum_recall, "blind": self.blind, "recounting": self.recounting}
+        state |= {"quality_blind": self.quality_blind, "provisional": self.provisional}
+        state["outages_blind"] = bool(self.selection.scope.hidden)
+        return {"challenge": challenge.slug, **self.selection.fields(), **state}
+
+    def table(self) -> Table:
+        return Table("leaderboard", "Leaderboard", EXPORTED, self.rows)
+
+    def caption(self) -> str:
+        """For a table or chart that leaves its page."""
+        parts = [f"{self.reader.challenge.name}.", f"{self.selection}."]
+        if self.scored and (self.selection.scope.since or self.selection.scope.until):
+            parts.append("Quality is of the whole phase.")
+        if self.provisional:
+            parts.append("Provisional: these figures may still change.")
+        return " ".join(parts)
+
+    def latex(self) -> str:
+        """As separate tables, since one would fit no page."""
+        unranked = " ".join(f"{row['name']} is unranked: {row['unranked']}" for row in self.rows if row["unranked"])
+        several = len({row["protocol"] for row in self.rows}) > 1
+        speed = measures(f"speed_rank name {'protocol' * several} charged_time answered_share art median mtdv mtsa mad")
+        reliability = measures("reliability_rank name answered_share availability outages mtbf mttr days_observed")
+        quality = measures("quality_rank name scored_on measure score precision recall f1 coverage")
+        tables = []
+        for title, (rank, *others), ranked_by in (
+            ("Speed", speed, "charged time: the mean response time, with each failure charged the deadline"),
+            ("Reliability", reliability, "the share of requests answered"),
+            *[("Quality", quality, "score, on the documents that the ranked servers share")] * bool(self.scored),
+        ):
+            rows = (
+                self.rows if title == "Speed" else in_order(self.scored if title == "Quality" else self.rows, rank.key)
+            )
+            note = "Ranks are hidden until the results are published." if self.blind else f"Ranked by {ranked_by}."
+            columns = [rank._replace(label="Rank"), *others]
+            tables.append(Table(title.lower(), title, columns, rows, f"{note} {unranked}").latex(self.caption()))
+        return "\n".join(tables)
+
+
+def leaderboard(reader: Reader, selection: Selection, sort: str = "") -> Leaderboard:
+    """While it is blind, a team gets its own servers and no rank, which would tell of its rivals."""
+    selection = replace(selection, scope=replace(selection.scope, hidden=reader.hidden_time(selection.scope.phase)))
+    scope, blind = selection.scope, not reader.sees_rivals(selection.scope.phase)
+    metrics = metrics_of(reader.contestants(scope.phase), scope, ["times"])
+    versions = versions_at([each.entry for each in metrics], scope.period_in_phase.ends_at)
+    sight, ids = reader.quality(), [each.entry.pk for each in metrics]
+    withdrawn = {each.entry.pk for each in metrics if _missed_load(each.entry, scope)}
+    scores = on_shared_documents(sight.of_entries(list(set(ids) - withdrawn), scope.phase, selection.provider))
+    for id in withdrawn:  # alone, so that it does not narrow the documents that the others share
+        scores |= on_shared_documents(sight.of_entries([id], scope.phase, selection.provider))
+    # Without a score that this reader may see, the minimum is of the verified share, which tells nothing of the gold.
+    rows = [_row(each, versions[each.entry.server_id], selection.provider) for each in metrics]
+    rows = [row | next(iter(scores[row["id"]]), {}) | {"withdrawn": row["id"] in withdrawn} for row in rows]
+    contenders = [Contender(**{name: row[name] for name in Contender._fields}) for row in rows]
+    for row, place in zip(rows, places(contenders, reader.challenge.minimum_recall), strict=True):
+        row |= (place._replace(speed_rank=None, reliability_rank=None) if blind else place)._asdict()
+    scored = [
+        row | score | {"suffix": at, "unranked": row["unranked"] or score["too_few"]}
+        for row in rows
+        for at, score in enumerate(scores[row["id"]])
+    ]
+    _rank_quality([] if blind else scored, rows)
+    recounting = is_recounting(reader.challenge) or (bool(scored) and sight.is_behind(ids))
+    asked = reader.challenge, scope.phase, ids
+    provisional = recounting or is_unfinished(*asked) or awaits_scoring(*asked)
+    rows = in_order([row | {"provisional": provisional} for row in rows], sort)
+    return Leaderboard(reader, selection, metrics, rows, blind, recounting, provisional, scored, sight.hides_some)
+
+
+def _missed_load(entry: Entry, scope: Scope) -> bool:
+    """Whether windows went on after it was withdrawn. Leaving early must not pay."""
+    if entry.withdrawn_at is None or entry.withdrawn_at >= scope.period.ends_at:
+        return False
+    until = min(timezone.now(), scope.period.ends_at)
+    of_phase = Q(phase=scope.phase) if scope.phase else Q(phase__challenge=entry.challenge_id)
+    return Occurrence.objects.filter(of_phase, queue=None, opens_at__lt=until, ends_at__gt=entry.withdrawn_at).exists()
+
+
+def _rank_quality(scored: Sequence[dict[str, Any]], rows: Iterable[dict[str, Any]]) -> None:
+    scores = [None if row["unranked"] or row["score"] is None else (row["scored_on"], row["score"]) for row in scored]
+    main = {row["id"]: row for row in rows}
+    for row, rank in zip(scored, quality_ranks(scores), strict=True):
+        row["quality_rank"] = rank
+        if not row["suffix"]:
+            main[row["id"]]["quality_rank"] = rank
+
+
+def totals_of(metrics: Metrics, provider: str) -> Totals:
+    return metrics.by_provider.get(provider, Totals()) if provider else metrics.overall
+
+
+def _row(metrics: Metrics, version: ServerVersion, provider: str) -> dict[str, Any]:
+    totals = totals_of(metrics, provider)
+    return {
+        **metrics.figures,
+        **(totals.figures() if provider else {}),
+        "id": metrics.entry.pk,
+        "protocol": version.protocol,
+        "verified_share": totals.verified_share,
+        **dict.fromkeys(column.key for column in _OF_QUALITY),
+        "too_few": None,
+        "days_observed": metrics.reliability.observed / 86_400,
+    }
+
+
+def versions_at(entries: Iterable[Entry], until: datetime) -> dict[int, ServerVersion]:
+    """By server, the last version made before `until`, or else its first."""
+    found: dict[int, ServerVersion] = {}
+    for version in ServerVersion.objects.filter(server__in=[entry.server_id for entry in entries]).order_by("pk"):
+        if version.created_at < until or version.server_id not in found:
+            found[version.server_id] = version
+    return found
+
+
+def in_order(rows: Iterable[dict[str, Any]], sort: str, among: Sequence[Column] = EXPORTED) -> list[dict[str, Any]]:
+    """Best first, or worst first after a `-`. Unranked servers follow the ranked, and no data comes last in each."""
+    key, direction = sort.removeprefix("-") or "speed_rank", -1 if sort.startswith("-") else 1
+    if key not in (sorts := ["name", *(column.key for column in among if column.best)]):
+        raise ValidationError({"sort": f"Give one of: {', '.join(sorts)}."})
+    by_name = sorted(rows, key=lambda row: row["name"].casefold(), reverse=sort == "-name")
+
+    def standing(row: Row) -> tuple[object, ...]:
+        badness = None if key == "name" else _badness(row, key)
+        group = row["protocol"] if key == "speed_rank" else row["scored_on"] or "~" if key == "quality_rank" else ""
+        return bool(row["unranked"]), group, badness is None, direction * (badness or 0)
+
+    return sorted(by_name, key=standing)
+
+
+def _badness(row: Row, key: str) -> float | None:
+    if key in ("mtbf", "mttr") and row["observed"] and not row["outages"]:
+        return -math.inf  # null, because it never failed
+    if row[key] is None or (key == "outages" and not row["observed"]):
+        return None
+    return float(row[key] if MEASURES[key].best == "lowest" else -row[key])

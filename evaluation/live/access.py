@@ -1,0 +1,90 @@
+"""How much of a live score a reader sees, by the rules of `documents.blinding`."""
+
+from collections import Counter
+from datetime import date, datetime
+from enum import IntEnum
+from functools import cache, cached_property
+from typing import Any
+
+from django.db.models import Max
+from django.utils import timezone
+
+from challenges.models import Challenge, Phase, User
+from documents import blinding
+from documents.models import Dataset
+from evaluation.live.models import LiveScore
+from evaluation.live.parts import VERSION
+from servers.models import ServerVersion
+
+
+class Shown(IntEnum):
+    NOTHING = 0
+    ROUNDED = 1
+    ALL = 2
+
+
+def round_headline(headline: dict[str, Any]) -> dict[str, Any]:
+    """Keep only the task's measure of all that follows from the gold."""
+    value = headline["value"] and round(headline["value"], blinding.NEW_SCORE_PLACES)
+    return headline | dict.fromkeys(("precision", "recall", "f1", "change")) | {"value": value, "counts": {}}
+
+
+class ScoreAccess:
+    """For one reader in one challenge. It asks once for each dataset, however many scores there are."""
+
+    def __init__(self, challenge: Challenge, user: User | None, organizes: bool) -> None:
+        self._challenge = challenge
+        is_operator = organizes and user is None
+        self._is_hidden = cache(lambda dataset: not is_operator and blinding.is_hidden_from(user, dataset))
+        self._why_no_new_score = cache(blinding.why_no_new_score)
+        self._rationed_versions = cache(_find_rationed_versions)
+
+    def decide(self, entry_id: int, phase_id: int, dataset: Dataset, part: str, *, is_complete: bool) -> Shown:
+        """On a hidden gold, publishing a phase shows one score for each server. Any further score is a new one."""
+        if not self._is_hidden(dataset):
+            return Shown.ALL
+        phase, task = self._published.get(phase_id), dataset.task
+        # While teams compete with files on a task, a live score would tell them how those fare.
+        if phase is None or (task.published and not task.results_published):
+            return Shown.NOTHING
+        is_running = phase.ends_at is None or timezone.now() < phase.ends_at
+        # A score that still grows would give the result of each document away.
+        if is_running and not is_complete:
+            return Shown.NOTHING
+        is_version = part.startswith(VERSION)
+        if not is_version and not (is_running and self._joined_after_publication(entry_id, phase)):
+            return Shown.ALL
+        if self._why_no_new_score(dataset) or (is_version and part not in self._rationed_versions(task.pk)):
+            return Shown.NOTHING
+        return Shown.ROUNDED
+
+    def _joined_after_publication(self, entry_id: int, phase: Phase) -> bool:
+        approved_at, published_at = self._approved_at.get(entry_id), self._published_at.get(phase.slug)
+        return bool(approved_at and published_at and published_at < approved_at)
+
+    @cached_property
+    def _published(self) -> dict[int, Phase]:
+        return self._challenge.phases.filter(published=True).in_bulk()
+
+    @cached_property
+    def _published_at(self) -> dict[str, datetime]:
+        events = self._challenge.audit_events.filter(kind="phase", action="published")
+        return dict(events.values_list("subject").annotate(Max("at")))
+
+    @cached_property
+    def _approved_at(self) -> dict[int, datetime | None]:
+        return dict(self._challenge.entries.values_list("pk", "approved_at"))
+
+
+def _find_rationed_versions(task_id: int) -> set[str]:
+    """The parts of each day's first versions, up to the limits for a team and for all teams together."""
+    parts = LiveScore.objects.filter(task=task_id, part__startswith=VERSION).values_list("part", flat=True)
+    versions = ServerVersion.objects.filter(pk__in={int(part.removeprefix(VERSION)) for part in parts})
+    of_team, of_all, rationed = Counter[tuple[date, int]](), Counter[date](), set()
+    for id, team, created_at in versions.order_by("pk").values_list("pk", "server__team", "created_at"):
+        day = created_at.date()
+        if of_team[day, team] < blinding.NEW_SCORES_OF_ACCOUNT.times and of_all[day] < blinding.NEW_SCORES_OF_SET.times:
+            of_team[day, team] += 1
+            of_all[day] += 1
+            rationed.add(f"{VERSION}{id}")
+    return rationed

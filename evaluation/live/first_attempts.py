@@ -1,0 +1,201 @@
+"""Finding each document's first outcome. A request is read once, unless a period is voided or a corpus gets gold."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from datetime import UTC, datetime
+from enum import Enum, auto
+from typing import NamedTuple
+
+from django.db import transaction
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
+
+from common.chunks import chunks
+from documents.models import CorpusMember, Document
+from evaluation.live.models import FirstOutcome, Trail, VoidDocument
+from scheduler.locks import breathe
+from scheduler.models import Gap, Outcome, Request
+from textmining.measurement.limits import LONGEST_OPEN
+
+EVER = datetime(1970, 1, 1, tzinfo=UTC)
+REQUESTS_AT_ONCE, DOCUMENTS_AT_ONCE = 2000, 900
+Place = tuple[datetime, int]
+
+
+class Step(Enum):
+    MORE = auto()
+    END = auto()  # of the requests, or at one that is still open
+    OVERTAKEN = auto()  # by another sweep
+
+
+class Walked(NamedTuple):
+    planned_at: datetime
+    pk: int
+    outcome: str
+    phase: int
+    version: int
+    provider: str
+    documents: list[str]
+
+
+class First(NamedTuple):
+    """They sort in the order of the plan."""
+
+    planned_at: datetime
+    request: int
+    phase: int
+    version: int
+    document: int
+    answered: bool
+
+
+def window_requests() -> QuerySet[Request]:
+    """A queue's answers are scored as a run."""
+    return Request.objects.filter(purpose=Request.Purpose.WINDOW, occurrence__isnull=False)
+
+
+def requests_after_trail() -> QuerySet[Request]:
+    """For a subquery in a query of entries: the requests that the entry's trail has not reached."""
+    return window_requests().filter(
+        Q(planned_at__gt=OuterRef("trail__planned_at")) | Q(pk__gt=OuterRef("trail__request")),
+        entry=OuterRef("pk"),
+        planned_at__gte=OuterRef("trail__planned_at"),
+    )
+
+
+def requests_after(entry_id: int, place: Place, until: datetime) -> list[Walked]:
+    """One instalment. It is shorter where the requests are large batches."""
+    at, id = place
+    following = window_requests().filter(entry=entry_id, planned_at__gte=at, planned_at__lt=until)
+    columns = ("planned_at", "pk", "outcome", "occurrence__phase", "version", "provider", "documents")
+    rows = following.exclude(planned_at=at, pk__lte=id).order_by("planned_at", "pk").values_list(*columns)
+    walked, documents = [], 0
+    for row in map(Walked._make, rows[:REQUESTS_AT_ONCE]):
+        walked.append(row)
+        if (documents := documents + len(row.documents)) >= REQUESTS_AT_ONCE:
+            break
+    return walked
+
+
+def firsts_among(requests: Sequence[Walked], corpora: Collection[int]) -> list[First]:
+    """Of documents in these corpora, in which no canary is."""
+    counting = [each for each in requests if each.outcome not in ("", Outcome.VOID)]
+    ids, found = document_ids(counting, corpora), dict[tuple[int, int, int], First]()
+    for each in counting:
+        for document in filter(None, (ids.get((each.provider, served)) for served in each.documents)):
+            first = First(
+                each.planned_at, each.pk, each.phase, each.version, document, each.outcome == Outcome.ANSWERED
+            )
+            found.setdefault(key_of(first), first)
+    return list(found.values())
+
+
+def key_of(first: First) -> tuple[int, int, int]:
+    return first.phase, first.version, first.document
+
+
+def document_ids(requests: Sequence[Walked], corpora: Collection[int]) -> dict[tuple[str, str], int]:
+    """By provider and served id, the requests' documents that are in these corpora."""
+    wanted, found = defaultdict(set), dict[tuple[str, str], int]()
+    for request in requests:
+        wanted[request.provider].update(request.documents)
+    has_gold = Exists(CorpusMember.objects.filter(document=OuterRef("pk"), corpus__in=corpora))
+    for provider, served_ids in wanted.items():
+        for chunk in chunks(served_ids):
+            documents = Document.objects.filter(has_gold, provider=provider, served_id__in=chunk)
+            found |= {(provider, served): id for served, id in documents.values_list("served_id", "pk")}
+    return found
+
+
+def states_of(periods: Iterable[Gap]) -> dict[str, bool]:
+    return {str(period.pk): period.withdrawn_at is not None for period in periods}
+
+
+def outdated_from(trail: Trail, corpora: Collection[int], periods: Sequence[Gap]) -> datetime | None:
+    """The instant from which its first outcomes may no longer hold."""
+    if not set(corpora) <= set(trail.corpora):
+        return EVER
+    states = states_of(periods)
+    changed = [period.starts_at for period in periods if trail.periods.get(str(period.pk)) != states[str(period.pk)]]
+    return max(min(changed), EVER + LONGEST_OPEN) - LONGEST_OPEN if changed else None
+
+
+def rewind(trail: Trail, since: datetime, corpora: Collection[int], periods: Sequence[Gap]) -> bool:
+    """One instalment. Returns False if another sweep has got there first."""
+    outdated = FirstOutcome.objects.filter(entry=trail.entry_id, planned_at__gte=since)
+    ids = list(outdated.values_list("pk", flat=True)[:DOCUMENTS_AT_ONCE])
+    values: dict[str, object] = {}
+    if since <= trail.planned_at:
+        values = {"planned_at": since, "request": 0, "revision": trail.revision + 1}
+        values |= {"catching_up": True, "awaits_job": False}
+    if len(ids) < DOCUMENTS_AT_ONCE:
+        values |= {"corpora": sorted(corpora), "periods": states_of(periods)}
+    with transaction.atomic():
+        if moved := _move(trail, values):
+            FirstOutcome.objects.filter(pk__in=ids).delete()
+    breathe()
+    return moved
+
+
+def advance(trail: Trail, until: datetime) -> Step:
+    """One instalment, up to the first request that is still open."""
+    requests = requests_after(trail.entry_id, (trail.planned_at, trail.request), until)
+    if not (settled := requests[: next((at for at, each in enumerate(requests) if not each.outcome), None)]):
+        return Step.END
+    found = firsts_among(settled, trail.corpora)
+    stored = FirstOutcome.objects.filter(entry=trail.entry_id).values_list("phase", "version", "document")
+    documents = {first.document for first in found}
+    known = {key for chunk in chunks(documents) for key in stored.filter(document__in=chunk)}
+    rows = [_row(trail, first) for first in found if key_of(first) not in known]
+    void = _void_documents(trail, settled)
+    place = {"planned_at": settled[-1].planned_at, "request": settled[-1].pk}
+    with transaction.atomic():
+        if moved := _move(trail, place | {"revision": trail.revision + bool(rows)}):
+            FirstOutcome.objects.bulk_create(rows)
+            VoidDocument.objects.bulk_create(void, ignore_conflicts=True)
+            counted = stored.filter(phase=OuterRef("phase"), document=OuterRef("document"))
+            VoidDocument.objects.filter(Exists(counted), entry=trail.entry_id).delete()
+    breathe()
+    is_full = max(len(settled), sum(len(each.documents) for each in settled)) >= REQUESTS_AT_ONCE
+    return (Step.MORE if is_full else Step.END) if moved else Step.OVERTAKEN
+
+
+def _void_documents(trail: Trail, requests: Sequence[Walked]) -> list[VoidDocument]:
+    void = [request for request in requests if request.outcome == Outcome.VOID]
+    ids = document_ids(void, trail.corpora)
+    return [
+        VoidDocument(entry_id=trail.entry_id, phase_id=request.phase, document_id=ids[request.provider, served])
+        for request in void
+        for served in request.documents
+        if (request.provider, served) in ids
+    ]
+
+
+def _row(trail: Trail, first: First) -> FirstOutcome:
+    keys = {"phase_id": first.phase, "version_id": first.version, "document_id": first.document}
+    facts = {"request": first.request, "planned_at": first.planned_at, "answered": first.answered}
+    return FirstOutcome(entry_id=trail.entry_id, revision=trail.revision + 1, **keys, **facts)
+
+
+def _move(trail: Trail, values: dict[str, object]) -> bool:
+    """Unless another sweep has."""
+    if not Trail.objects.filter(pk=trail.pk, steps=trail.steps).update(steps=F("steps") + 1, **values):
+        return False
+    for name, value in (values | {"steps": trail.steps + 1}).items():
+        setattr(trail, name, value)
+    return True
+
+
+def stored_firsts(entry_id: int) -> list[First]:
+    return sorted(map(First._make, FirstOutcome.objects.filter(entry=entry_id).values_list(*First._fields)))
+
+
+def firsts_from(
+    entry_id: int, known: Iterable[First], place: Place, until: datetime, corpora: Collection[int]
+) -> list[First]:
+    """The known ones and those that follow `place`, without storing any. Open requests are passed over."""
+    found = {key_of(first): first for first in known}
+    while requests := requests_after(entry_id, place, until):
+        for first in firsts_among(requests, corpora):
+            found.setdefault(key_of(first), first)
+        place = requests[-1].planned_at, requests[-1].pk
+    return sorted(found.values())

@@ -1,0 +1,77 @@
+"""All of these are caches: they follow from the requests, their responses and the gold."""
+
+from django.db import models
+
+from challenges.models import Phase, Task
+from common.long_jobs import LongJob
+from documents.models import Document
+from servers.models import Entry, ServerVersion
+
+
+class Trail(models.Model):
+    """How far an entry's requests have been walked, in the order of the plan, and what has been scored."""
+
+    entry = models.OneToOneField(Entry, models.CASCADE, primary_key=True, related_name="trail")
+    steps = models.PositiveIntegerField(default=0, help_text="Tells a sweep that what it read has been replaced.")
+    planned_at = models.DateTimeField(help_text="Of the last request walked.")
+    request = models.IntegerField(default=0)
+    corpora = models.JSONField(default=list, help_text="The ids of those that had gold.")
+    periods = models.JSONField(default=dict, help_text="Whether each declared period, by its id, was withdrawn.")
+    catching_up = models.BooleanField(default=True, help_text="From a rewind until the scoring that follows it.")
+    revision = models.PositiveIntegerField(default=0, help_text="Rises whenever its first outcomes change.")
+    scored_revision = models.PositiveIntegerField(default=0)
+    scored_basis = models.CharField(max_length=64, blank=True)
+    rests_until = models.DateTimeField(null=True, blank=True, help_text="New outcomes are not scored before.")
+    retry_at = models.DateTimeField(null=True, blank=True, help_text="After a scoring that failed.")
+    awaits_job = models.BooleanField(default=False, help_text="It is too large to be scored within the sweep.")
+
+
+class FirstOutcome(models.Model):
+    """The first request, void ones aside, in which one version of a server had a document in one phase."""
+
+    entry = models.ForeignKey(Entry, models.CASCADE, related_name="first_outcomes", db_index=False)
+    phase = models.ForeignKey(Phase, models.CASCADE, related_name="+", db_index=False)
+    version = models.ForeignKey(ServerVersion, models.CASCADE, related_name="+", db_index=False)
+    document = models.ForeignKey(Document, models.CASCADE, related_name="+", db_index=False)
+    # No foreign key, or the planner's deletion of an unsent request would have to search this table.
+    request = models.IntegerField()
+    planned_at = models.DateTimeField()
+    answered = models.BooleanField()
+    revision = models.PositiveIntegerField(default=0, help_text="The revision of the trail that added it.")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["entry", "document", "phase", "version"], name="one_first_outcome")
+        ]
+
+
+class VoidDocument(models.Model):
+    """A document that an entry has had only in void requests in a phase. It is to be sent again."""
+
+    entry = models.ForeignKey(Entry, models.CASCADE, related_name="void_documents", db_index=False)
+    phase = models.ForeignKey(Phase, models.CASCADE, related_name="+", db_index=False)
+    document = models.ForeignKey(Document, models.CASCADE, related_name="+", db_index=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["entry", "phase", "document"], name="one_void_document")]
+
+
+class LiveScore(models.Model):
+    """An entry's score on one task, of one kind, in one phase or in all; whole, or in one part."""
+
+    entry = models.ForeignKey(Entry, models.CASCADE, related_name="live_scores")
+    phase = models.ForeignKey(Phase, models.CASCADE, null=True, blank=True, related_name="+")
+    task = models.ForeignKey(Task, models.CASCADE, related_name="+")
+    kind = models.CharField(max_length=16)
+    part = models.CharField(max_length=40, blank=True, help_text="Such as provider:pubmed, dataset:3 or version:7.")
+    precedence = models.PositiveSmallIntegerField(help_text="The entry's main score has 0.")
+    sources = models.JSONField(help_text="The ids of each phase and dataset in it, which decide who may see it.")
+    fingerprint = models.CharField(max_length=64, help_text="Of all that it follows from.")
+    scored_at = models.DateTimeField()
+    headline = models.JSONField(help_text="A `scoring.Headline`.")
+    figures = models.BinaryField(help_text="Of a whole score, as `metaserver score --json` prints it; compressed.")
+    documents = models.BinaryField(default=b"", help_text="Of a score that is ranked, as packed `DocumentScores`.")
+
+
+class LiveScoringJob(LongJob):
+    """Scores every entry that awaits it."""

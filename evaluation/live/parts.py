@@ -1,0 +1,130 @@
+"""Which datasets a server is scored on, and the parts into which its first outcomes fall."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import msgspec
+from django.db.models import QuerySet
+
+from documents.models import CorpusMember, Dataset
+from evaluation.live.first_attempts import First
+from evaluation.live.scorer import GoldShelf, Item, Marker, kind_for
+from evaluation.scoring_setup import scoring_digest
+from scheduler.models import Occurrence
+from servers.models import Entry
+
+WHOLE, PROVIDER, DATASET, VERSION = "", "provider:", "dataset:", "version:"
+
+
+class Part(NamedTuple):
+    marker: Marker
+    phase: int | None  # None: every phase, each with its own first outcomes
+    name: str
+    precedence: int
+    items: list[Item]
+    size: int  # the documents that could have been sent
+    sources: list[tuple[int, int]]
+    earlier: list[Item] = []  # of a version: the items of the one before it
+
+
+def datasets_with_gold() -> QuerySet[Dataset]:
+    return Dataset.objects.exclude(gold=None).select_related("task").defer("task__description").order_by("task", "pk")
+
+
+def basis_of(datasets: Iterable[Dataset]) -> str:
+    """Of a challenge's datasets with gold. Scores that were made on another are stale."""
+    parts = [(each.pk, each.task_id, each.task.measure, scoring_digest(each)) for each in datasets]
+    return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()
+
+
+class Syllabus:
+    """What one challenge's servers are scored on."""
+
+    def __init__(self, challenge_id: int) -> None:
+        self.datasets = list(datasets_with_gold().filter(task__challenge=challenge_id).select_related("gold", "corpus"))
+        self.basis, self.corpora = basis_of(self.datasets), {dataset.corpus_id for dataset in self.datasets}
+        self._challenge_id, self._shelf = challenge_id, GoldShelf()
+        self._members: dict[int, set[int]] = {}
+
+    def sent(self) -> dict[int, list[Dataset]]:
+        """By phase, those that its windows name; or, for a corpus that a window has dropped since, the first on it."""
+        named, corpora = defaultdict(set), defaultdict(set)
+        occurrences = Occurrence.objects.filter(phase__challenge=self._challenge_id, window__isnull=False)
+        rows = occurrences.values_list("phase", "corpus_ids", "window__datasets", "window__datasets__corpus")
+        for phase, corpus_ids, dataset, corpus in rows.distinct():
+            named[phase].add((dataset, corpus))
+            corpora[phase].update(corpus_ids)
+        first_on = {dataset.corpus_id: dataset.pk for dataset in reversed(self.datasets)}
+        sent = {}
+        for phase, pairs in named.items():
+            names = {dataset for dataset, _ in pairs}
+            chosen = [each for each in self.datasets if (each.replaced_by_id or each.pk) in names]
+            # Of a set whose texts were replaced, only the texts that this phase has sent count.
+            replaced = {each.replaced_by_id for each in chosen}
+            chosen = [
+                each
+                for each in chosen
+                if each.corpus_id in corpora[phase] or (each.replaced_by_id or each.pk) not in replaced
+            ]
+            dropped = corpora[phase] - {corpus for _, corpus in pairs} - {each.corpus_id for each in chosen}
+            ids = {each.pk for each in chosen} | {first_on.get(corpus) for corpus in dropped}
+            sent[phase] = [dataset for dataset in self.datasets if dataset.pk in ids]
+        return sent
+
+    def _documents(self, dataset: Dataset) -> set[int]:
+        if dataset.corpus_id not in self._members:
+            members = CorpusMember.objects.filter(corpus=dataset.corpus_id)
+            self._members[dataset.corpus_id] = set(members.values_list("document", flat=True))
+        return self._members[dataset.corpus_id]
+
+    def parts(self, entry: Entry, firsts: Sequence[First]) -> Iterator[Part]:
+        """`firsts` are in the order of the plan. A server's main score is on the first task, in its latest kind."""
+        sent, versions = self.sent(), list(entry.server.versions.order_by("-pk"))
+        used = [dataset for dataset in self.datasets if any(dataset in each for each in sent.values())]
+        groups = {(each.task_id, kind_for(each.task, version)): None for version in versions for each in used}
+        for precedence, (task, kind) in enumerate(groups):
+            if kind is None:
+                continue
+            marker = Marker([each for each in used if each.task_id == task], kind, versions, self._shelf)
+            own = {phase: [each for each in listed if each.task_id == task] for phase, listed in sent.items()}
+            items = [
+                Item(first, dataset)
+                for first in firsts
+                if first.version in marker.types
+                for dataset in own.get(first.phase, ())
+                if first.document in self._documents(dataset)
+            ]
+            phases = sorted({item.first.phase for item in items})
+            for phase in [*phases, None] if phases else ():
+                sources = [(each, dataset) for each in phases if phase in (None, each) for dataset in own[each]]
+                chosen = [item for item in items if phase in (None, item.first.phase)]
+                yield from self._split(Part(marker, phase, WHOLE, precedence, chosen, 0, []), sources)
+
+    def _split(self, everything: Part, sources: list[tuple[int, Dataset]]) -> Iterator[Part]:
+        def part(name: str, among: list[tuple[int, Dataset]], items: list[Item]) -> Part:
+            datasets = {dataset for _, dataset in among}
+            size = len({(phase, document) for phase, dataset in among for document in self._documents(dataset)})
+            counted = _once([item for item in items if item.dataset in datasets])
+            ids = [(phase, dataset.pk) for phase, dataset in among]
+            return everything._replace(name=name, items=counted, size=size, sources=ids)
+
+        subsets = {WHOLE: sources}
+        for phase, dataset in sources:
+            subsets.setdefault(f"{PROVIDER}{dataset.corpus.provider}", []).append((phase, dataset))
+            if everything.phase:
+                subsets[f"{DATASET}{dataset.pk}"] = [(phase, dataset)]
+        yield from (found for name, among in subsets.items() if (found := part(name, among, everything.items)).items)
+        earlier: list[Item] = []
+        for version in sorted({item.first.version for item in everything.items}) if everything.phase else ():
+            own = part(f"{VERSION}{version}", sources, [i for i in everything.items if i.first.version == version])
+            yield own._replace(earlier=earlier)
+            earlier = own.items
+
+
+def _once(items: Iterable[Item]) -> list[Item]:
+    found: dict[tuple[int, int], Item] = {}
+    for item in items:
+        found.setdefault((item.first.phase, item.first.document), item)
+    return list(found.values())

@@ -1,0 +1,84 @@
+"""Sending a void document again. It takes the place of the next document that the server would get a second time."""
+
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from common.chunks import chunks
+from documents.models import CorpusMember, Document
+from evaluation.live import first_attempts
+from evaluation.live.first_attempts import Walked
+from evaluation.live.models import FirstOutcome, Trail, VoidDocument
+from evaluation.live.shared_documents import DocumentKey
+from scheduler.models import Occurrence, Outcome, Request
+from textmining.measurement.limits import REPLAN_MARGIN
+
+LOOK_AHEAD = timedelta(seconds=20)
+
+
+def resend_void_documents(trail: Trail) -> None:
+    """Change the entry's coming requests. Their number, instants, providers and batch sizes stay as planned."""
+    now = timezone.now()
+    requests = _requests_since(trail)
+    if not any(request.planned_at >= now + REPLAN_MARGIN for request in requests):
+        return
+    ids = first_attempts.document_ids(requests, trail.corpora)
+    firsts = FirstOutcome.objects.filter(entry=trail.pk).values_list("phase", "document")
+    sent = {key for chunk in chunks(ids.values()) for key in firsts.filter(document__in=chunk)}
+    void = set(VoidDocument.objects.filter(entry=trail.pk).values_list("phase", "document")) - sent
+    for request in requests:
+        keys = {
+            id: (request.phase, ids[request.provider, id]) for id in request.documents if (request.provider, id) in ids
+        }
+        if request.outcome == Outcome.VOID:
+            void |= set(keys.values()) - sent
+            continue
+        repeats = [id for id, key in keys.items() if key in sent]
+        carried = set(keys.values())
+        void -= carried
+        if repeats and void and request.planned_at >= now + REPLAN_MARGIN:
+            substitutes = dict(zip(repeats, _substitutes(request, void, len(repeats)), strict=False))
+            if substitutes and _replace_documents(request, substitutes):
+                carried |= {(request.phase, document.pk) for document in substitutes.values()}
+        sent |= carried
+        void -= carried
+
+
+def _requests_since(trail: Trail) -> list[Walked]:
+    """Those that the trail has not reached, settled or not, in the order of the plan."""
+    found: list[Walked] = []
+    place, until = (trail.planned_at, trail.request), timezone.now() + LOOK_AHEAD
+    while requests := first_attempts.requests_after(trail.pk, place, until):
+        found += requests
+        place = requests[-1].planned_at, requests[-1].pk
+    return found
+
+
+def _substitutes(request: Walked, void: set[DocumentKey], wanted: int) -> Sequence[Document]:
+    """Void documents that the request's own window sends, and that have its provider."""
+    corpora = Occurrence.objects.filter(requests=request.pk).values_list("corpus_ids", flat=True).first() or []
+    members = CorpusMember.objects.filter(corpus__in=corpora, document__provider=request.provider)
+    found: list[int] = []
+    for chunk in chunks(sorted(document for phase, document in void if phase == request.phase)):
+        found += sorted(set(members.filter(document__in=chunk).values_list("document", flat=True)))
+        if len(found) >= wanted:
+            break
+    return list(Document.objects.filter(pk__in=found[:wanted]).only("served_id", "size").order_by("pk"))
+
+
+@transaction.atomic
+def _replace_documents(request: Walked, substitutes: Mapping[str, Document]) -> bool:
+    """Return False if the request is too near by now, or another worker has changed it."""
+    row = Request.objects.select_for_update(no_key=True).filter(pk=request.pk, state=Request.State.PLANNED).first()
+    if row is None or row.documents != request.documents:
+        return False
+    replaced = Document.objects.filter(provider=row.provider, served_id__in=substitutes)
+    row.size += sum(each.size for each in substitutes.values()) - sum(replaced.values_list("size", flat=True))
+    row.documents = [substitutes[id].served_id if id in substitutes else id for id in row.documents]
+    # The gateway reads a request once, shortly before it is due, and would refuse a document that came later.
+    if row.planned_at < timezone.now() + REPLAN_MARGIN:
+        return False
+    row.save(update_fields=["documents", "size"])
+    return True

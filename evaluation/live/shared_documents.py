@@ -1,0 +1,83 @@
+"""Servers that are ranked together are scored on the same documents: those that all of them were sent."""
+
+import math
+import zlib
+from collections.abc import Mapping, Sequence, Set
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec import Struct, msgpack
+
+from textmining.scoring.measures import measure_of
+from textmining.scoring.options import Options
+from textmining.scoring.results import Counts, DocumentScore, Score
+
+# A server that joins late must not leave the others with only a few documents to be scored on.
+LEAST_SHARE = 0.5
+DocumentKey = tuple[int, int]  # the ids of a phase and a document
+
+
+class Choice(NamedTuple):
+    """The documents that one server is scored on. If it is unranked, they are all that it was sent."""
+
+    documents: Set[DocumentKey]
+    unranked: str | None = None
+
+
+def choose_documents(sent: Sequence[Set[DocumentKey]]) -> list[Choice]:
+    """Take servers in turn, from the one with the most documents down, while they share half of that number."""
+    shared = max(sent, key=len)
+    needed = math.ceil(LEAST_SHARE * len(shared))
+    unranked: dict[int, Choice] = {}
+    for index, own in sorted(enumerate(sent), key=lambda each: -len(each[1])):
+        if len(own & shared) >= needed:
+            shared = own & shared
+        else:
+            reason = f"It was sent too few documents: {len(own & shared):,} of those that the ranked servers share"
+            unranked[index] = Choice(own, f"{reason}; the minimum is {needed:,}.")
+    return [unranked.get(index, Choice(shared)) for index in range(len(sent))]
+
+
+def main_figures(score: Score, measure: str) -> dict[str, float | None]:
+    """The measure's value, precision, recall and F. They are None while no document has any gold."""
+    if not any(document.counts.gold for document in score.documents):
+        return dict.fromkeys(("value", "precision", "recall", "f1"))
+    figures = Counts.total(document.counts for document in score.documents).scores()
+    if not any(document.answered for document in score.documents):
+        return figures | {"value": 0.0}  # ACT takes silence for the label false, which has a fair accuracy
+    return figures | {"value": float(measure_of(score, measure)(np.ones((1, len(score.documents))))[0])}
+
+
+class DocumentScores(Struct):
+    """Stored with a score, to work it out on any of its documents. It is part of the database format."""
+
+    kind: str
+    options: Options
+    measure: str
+    sent: set[DocumentKey]
+    scores: list[tuple[DocumentKey, DocumentScore]]
+
+    def figures_on(self, documents: Set[DocumentKey]) -> dict[str, float | None]:
+        chosen = [score for key, score in self.scores if key in documents]
+        return main_figures(Score(self.kind, self.options, {}, chosen), self.measure)
+
+
+def pack_documents(score: Score, measure: str, keys: Mapping[str, DocumentKey]) -> bytes:
+    """`keys` has every document that was sent, by its id in the score."""
+    scores = [
+        (keys[each.id], DocumentScore(each.id, each.counts, answered=each.answered, hits=each.hits, order=each.order))
+        for each in score.documents
+    ]
+    return zlib.compress(msgpack.encode(DocumentScores(score.kind, score.options, measure, set(keys.values()), scores)))
+
+
+@lru_cache(maxsize=32)
+def score_together(packed: tuple[bytes, ...]) -> list[dict[str, Any]]:
+    """For each server: its main figures on the shared documents, their number, and why it is unranked, if it is."""
+    servers = [msgpack.decode(zlib.decompress(each), type=DocumentScores) for each in packed]
+    choices = choose_documents([server.sent for server in servers])
+    return [
+        server.figures_on(choice.documents) | {"documents": len(choice.documents), "unranked": choice.unranked}
+        for server, choice in zip(servers, choices, strict=True)
+    ]

@@ -1,0 +1,67 @@
+"""The stored scores as a leaderboard shows them: on shared documents, and marked while they are incomplete."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from django.db.models import Exists, F, OuterRef, Q
+from django.utils import timezone
+
+from challenges.models import Challenge, Phase
+from evaluation.live.first_attempts import requests_after_trail, window_requests
+from evaluation.live.models import FirstOutcome, LiveScore, Trail
+from evaluation.live.parts import datasets_with_gold
+from evaluation.live.shared_documents import score_together
+from evaluation.live.visible_scores import Quality
+from scheduler.models import Request
+
+
+def on_shared_documents(scores: Mapping[int, Sequence[Quality]]) -> dict[int, list[dict[str, Any]]]:
+    """By entry, the fields of each of its scores. `too_few` says why one cannot be ranked."""
+    groups: dict[str, list[Quality]] = defaultdict(list)
+    for own in scores.values():
+        for quality in own:
+            groups[quality.scope].append(quality)
+    fields = {scope: _fields_by_entry(group) for scope, group in groups.items()}
+    return {id: [fields[quality.scope][id] for quality in own] for id, own in scores.items()}
+
+
+def _fields_by_entry(group: Sequence[Quality]) -> dict[int, dict[str, Any]]:
+    first, by_entry = group[0], {quality.entry_id: quality for quality in group}
+    alike = LiveScore.objects.filter(phase=first.phase_id, task=first.task, kind=first.kind, part=first.part)
+    stored = alike.filter(entry__in=by_entry).order_by("entry").values_list("entry", "documents")
+    packed = {id: bytes(documents) for id, documents in stored if documents}
+    if len(packed) < len(group):  # after an upgrade, until the worker has scored them again
+        return {id: each.fields() | {"too_few": "Its figures are being recounted."} for id, each in by_entry.items()}
+    fields = {}
+    for id, figures in zip(packed, score_together(tuple(packed.values())), strict=True):
+        shared = replace(by_entry[id], headline=by_entry[id].headline | figures)
+        fields[id] = shared.fields() | {"too_few": figures["unranked"]}
+    return fields
+
+
+def is_unfinished(challenge: Challenge, phase: Phase | None, entries: Collection[int]) -> bool:
+    """Whether the phase, or without one any phase, is still open or has a request without an outcome."""
+    phases = challenge.phases.filter(pk=phase.pk) if phase else challenge.phases.all()
+    waiting = Request.unsettled().filter(entry__in=entries, occurrence__phase__in=phases)
+    return phases.filter(Q(ends_at=None) | Q(ends_at__gt=timezone.now())).exists() or waiting.exists()
+
+
+def awaits_scoring(challenge: Challenge, phase: Phase | None, entries: Collection[int]) -> bool:
+    """Whether a request of the phase is not in the stored scores yet."""
+    if not datasets_with_gold().filter(task__challenge=challenge).exists():
+        return False
+    unread, unscored = requests_after_trail(), FirstOutcome.objects.filter(entry=OuterRef("pk"))
+    any_request = window_requests().filter(entry=OuterRef("pk"))
+    if phase:
+        unread, unscored = unread.filter(occurrence__phase=phase), unscored.filter(phase=phase)
+        any_request = any_request.filter(occurrence__phase=phase)
+    never_read = challenge.entries.filter(Exists(any_request), pk__in=entries, trail=None)
+    partly_read = challenge.entries.filter(Exists(unread), pk__in=entries)
+    partly_scored = Trail.objects.filter(
+        Exists(unscored.filter(revision__gt=OuterRef("scored_revision"))),
+        entry__in=entries,
+        revision__gt=F("scored_revision"),
+    )
+    return never_read.exists() or partly_read.exists() or partly_scored.exists()

@@ -1,0 +1,111 @@
+"""The stored scores that one reader may see. A score on blinded gold is the organizers' until it is published."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from django.db.models import Q, QuerySet
+
+from challenges.models import Challenge, Phase, Task, User
+from documents.models import Dataset
+from evaluation.live.access import ScoreAccess, Shown, round_headline
+from evaluation.live.models import LiveScore, Trail
+from evaluation.live.parts import PROVIDER, WHOLE, basis_of, datasets_with_gold
+from evaluation.tasks.scoring_rules import MEASURES
+
+
+@dataclass
+class Quality:
+    """One stored score."""
+
+    entry_id: int
+    phase_id: int | None
+    task: Task
+    kind: str
+    part: str
+    scored_at: datetime
+    sources: list[list[int]]
+    headline: dict[str, Any]
+    is_rounded: bool = False
+
+    def __post_init__(self) -> None:
+        # Here, so that a copy with other figures is rounded too.
+        if self.is_rounded:
+            self.headline = round_headline(self.headline)
+
+    @property
+    def measure(self) -> str:
+        return MEASURES[self.headline["measure"]]
+
+    @property
+    def scope(self) -> str:
+        """Two scores can be compared if they have the same."""
+        kind = "" if self.kind == self.task.kind else f" by {self.kind}"
+        # Or declaring a hard type for one document would rank a server with those that had it for all.
+        types = ", ".join(self.headline["types"]) + " (not all throughout)" * self.headline.get("types_vary", False)
+        return ": ".join(filter(None, [f"{self.task.slug}{kind}", types]))
+
+    def fields(self) -> dict[str, Any]:
+        headline = self.headline
+        return {
+            "scored_on": self.scope,
+            "measure": self.measure,
+            "score": headline["value"],
+            **{name: headline[name] for name in ("precision", "recall", "f1")},
+            "coverage": headline["documents"] / headline["size"],
+            "scored_documents": headline["documents"],
+        }
+
+
+class Sight:
+    """The live scores that a reader sees. Which entries the reader may ask about is for the caller to say."""
+
+    def __init__(self, challenge: Challenge, user: User | None, organizes: bool) -> None:
+        self._challenge, self._access = challenge, ScoreAccess(challenge, user, organizes)
+        self.hides_some = False  # of what has been asked for
+
+    @cached_property
+    def datasets(self) -> dict[int, Dataset]:
+        return {dataset.pk: dataset for dataset in datasets_with_gold().filter(task__challenge=self._challenge)}
+
+    def _shown(self, quality: Quality) -> Shown:
+        is_complete = quality.headline["documents"] >= quality.headline["size"]
+        return min(
+            self._access.decide(quality.entry_id, phase, self.datasets[dataset], quality.part, is_complete=is_complete)
+            for phase, dataset in quality.sources
+        )
+
+    def _visible(self, scores: QuerySet[LiveScore]) -> list[Quality]:
+        found, tasks = [], {dataset.task_id: dataset.task for dataset in self.datasets.values()}
+        columns = ("entry", "phase", "task", "kind", "part", "scored_at", "sources", "headline")
+        for entry, phase, task, *rest in scores.order_by("precedence", "pk").values_list(*columns) if tasks else ():
+            sources = [(each, self.datasets.get(dataset)) for each, dataset in rest[3]]
+            if task not in tasks or not all(dataset for _, dataset in sources):  # its gold is gone
+                continue
+            quality = Quality(entry, phase, tasks[task], *rest)
+            if (shown := self._shown(quality)) == Shown.NOTHING:
+                self.hides_some = True
+            else:
+                found.append(replace(quality, is_rounded=shown == Shown.ROUNDED))
+        return found
+
+    def of_entries(self, entries: Collection[int], phase: Phase | None, provider: str = "") -> dict[int, list[Quality]]:
+        """By entry, the main score first."""
+        part = f"{PROVIDER}{provider}" if provider else WHOLE
+        found: dict[int, list[Quality]] = {id: [] for id in entries}
+        for quality in self._visible(LiveScore.objects.filter(entry__in=entries, phase=phase, part=part)):
+            found[quality.entry_id].append(quality)
+        return found
+
+    def of_entry(self, entry_id: int) -> list[Quality]:
+        """Every part of every phase."""
+        return self._visible(LiveScore.objects.filter(entry=entry_id, phase__isnull=False))
+
+    def is_behind(self, entries: Iterable[int]) -> bool:
+        """After a new gold or a voided period, until their scores show it."""
+        if not self.datasets:
+            return False
+        stale = Q(catching_up=True) | ~Q(scored_basis=basis_of(self.datasets.values()))
+        return Trail.objects.filter(stale, entry__in=entries, revision__gt=1).exists()

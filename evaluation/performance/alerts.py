@@ -1,0 +1,102 @@
+"""One e-mail when a server goes down, and one when it recovers.
+
+Down means an outage, which holds no unobserved time, so our own failures are never mailed. Outages are a cache that a
+recount makes again, so what was told is remembered by instant, not by row.
+"""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import F, Q
+from django.template.loader import render_to_string
+from django.urls import reverse
+from django.utils import timezone
+
+from challenges import mail
+from evaluation.models import Alert, Outage, OutageCursor
+from scheduler.models import Outcome, Request
+from servers.models import Entry
+from textmining.http.causes import OUR_FAULTS, Cause
+from textmining.measurement.reliability import MIN_OUTAGE_INTERVALS
+
+# An outage that ended longer ago, besides the time that judging it takes, is history.
+NEWS_FOR = timedelta(minutes=15)
+_LONGEST_JUDGING = timedelta(hours=3)
+_STOPPED = (Cause.HALTED, Cause.SUSPENDED)
+
+
+def send_alerts() -> None:
+    if not mail.is_set_up():
+        return
+    now = timezone.now()
+    untold = Q(entry__alert__told_until=None) | Q(starts_at__gte=F("entry__alert__told_until"))
+    recent = Outage.objects.filter(untold, ends_at__gt=now - NEWS_FOR - _LONGEST_JUDGING)
+    down = Alert.objects.exclude(down_since=None)
+    concerned = Entry.objects.filter(Q(pk__in=recent.values("entry")) | Q(pk__in=down.values("entry")), recounts=None)
+    for entry in concerned.select_related("challenge", "server__team"):
+        alert = Alert.objects.get_or_create(entry=entry)[0]
+        if alert.down_since:
+            _tell_of_recovery(entry, alert)
+        else:
+            _tell_of_outage(entry, alert, now)
+
+
+def _tell_of_outage(entry: Entry, alert: Alert, now: datetime) -> None:
+    judging = timedelta(seconds=entry.challenge.heartbeat + 2 * entry.challenge.deadline)
+    outages = entry.outages.filter(ends_at__gt=now - NEWS_FOR - judging).order_by("starts_at")
+    for outage in outages.filter(starts_at__gte=alert.told_until) if alert.told_until else outages:
+        if cause := _cause_to_tell(entry, outage):
+            incident = entry.incidents.filter(cause=cause, last_at__gte=outage.starts_at).order_by("last_at").last()
+            facts = {"since": outage.starts_at, "cause": cause, "detail": incident.detail if incident else ""}
+            _tell(entry, alert, {"down_since": outage.starts_at, "told_until": outage.ends_at}, "down", facts)
+            return
+
+
+def _cause_to_tell(entry: Entry, outage: Outage) -> Cause | None:
+    """A halt is no news. But a server that is resumed, and then fails for as long as an outage takes, is down."""
+    if outage.cause not in _STOPPED:
+        return Cause(outage.cause)
+    within = entry.heartbeats.filter(starts_at__gte=outage.starts_at, starts_at__lt=outage.ends_at)
+    latest = list(within.order_by("-starts_at").values_list("starts_at", "failure")[:MIN_OUTAGE_INTERVALS])
+    if not latest or any(failure in _STOPPED or failure in OUR_FAULTS for _, failure in latest):
+        return None
+    requests = entry.requests.filter(purpose__in=Request.MEASURED, planned_at__range=(latest[-1][0], outage.ends_at))
+    failed = requests.filter(outcome__in=(Outcome.INVALID, Outcome.REFUSED, Outcome.EXPIRED))
+    cause = latest[0][1] or failed.values_list("reason", flat=True).order_by("planned_at").last()
+    return Cause(cause) if cause else None
+
+
+def _tell_of_recovery(entry: Entry, alert: Alert) -> None:
+    assert alert.down_since and alert.told_until
+    outage = entry.outages.filter(ends_at__gte=alert.told_until).order_by("starts_at").first()
+    if outage:
+        up_at = outage.ends_at if outage.closed else None
+    else:  # it was voided, which says nothing of how the server is now
+        seen_since = entry.observed_spans.filter(ends_at__gt=alert.told_until).exists()
+        cursor = OutageCursor.objects.filter(entry=entry).first()
+        up_at = cursor.judged_until if cursor and seen_since and not cursor.run else None
+    if up_at is None:
+        return
+    facts = {"since": alert.down_since, "until": up_at, "voided": outage is None}
+    _tell(entry, alert, {"down_since": None, "told_until": up_at}, "up", facts)
+
+
+@transaction.atomic
+def _tell(entry: Entry, alert: Alert, after: dict[str, Any], news: str, facts: dict[str, Any]) -> None:
+    """Queue the e-mail and update the alert together, so that neither a second worker nor a restart repeats it."""
+    unchanged = Alert.objects.filter(entry=entry, down_since=alert.down_since, told_until=alert.told_until)
+    if not unchanged.update(**after):
+        return
+    server, challenge = entry.server, entry.challenge
+    context = facts | {
+        "entry": entry,
+        "page": settings.PUBLIC_URL + reverse("server", args=[challenge.slug, entry.pk]),
+        "log": f"{settings.PUBLIC_URL}{reverse('incident-log', args=[challenge.slug])}?server={entry.pk}",
+    }
+    with timezone.override(challenge.zone):
+        body = render_to_string(f"evaluation/mail/{news}.txt", context)
+    members = server.team.members.filter(is_active=True).values_list("email", flat=True)
+    subject = f"[{challenge.name}] {server.name} {'is down' if news == 'down' else 'has recovered'}"
+    mail.queue([server.email.lower(), *members], subject, body)

@@ -1,0 +1,61 @@
+"""Each entry's caching verdict, from the canaries that it answered."""
+
+from collections.abc import Collection
+from typing import Any
+
+from django.db.models import Count, Exists, OuterRef, QuerySet
+
+from challenges.models import Phase
+from scheduler.models import Canary, Outcome
+from servers.models import Entry
+from textmining.measurement.canaries import EVIDENCE, FINDINGS_FOR_A_VERDICT, Finding, Verdict, verdict_of
+from textmining.measurement.reliability import ALL_TIME, Span
+
+SHOWN_EVIDENCE = 10
+
+
+def verdicts_of(
+    entry_ids: Collection[int], phase: Phase | None = None, period: Span = ALL_TIME
+) -> dict[int, Verdict | None]:
+    """None for an entry that has had no canary. One query, which stops counting as soon as the verdict is certain."""
+    own = _examined(phase, period).filter(entry=OuterRef("pk"))
+    answered = own.filter(outcome=Outcome.ANSWERED)
+    evidence, fresh = answered.filter(finding__in=list(EVIDENCE)), answered.filter(finding=Finding.FRESH)
+    enough = slice(FINDINGS_FOR_A_VERDICT - 1, None)
+    questions = [Exists(each) for each in (own, evidence, evidence[enough], fresh[enough])]
+    verdicts: dict[int, Verdict | None] = {}
+    for id, tested, suspected, caught, cleared in Entry.objects.filter(pk__in=entry_ids).values_list("pk", *questions):
+        findings: dict[str, int] = {
+            Finding.STALE: FINDINGS_FOR_A_VERDICT if caught else suspected,
+            Finding.FRESH: FINDINGS_FOR_A_VERDICT * cleared,
+        }
+        verdicts[id] = verdict_of(findings) if tested else None
+    return verdicts
+
+
+def canary_figures(entry: Entry, phase: Phase | None = None, period: Span = ALL_TIME) -> dict[str, Any] | None:
+    """The verdict with its counts and latest evidence, as `report --json` prints them under `canaries`."""
+    examined = _examined(phase, period).filter(entry=entry)
+    if not (requests := examined.count()):
+        return None
+    answered = examined.filter(outcome=Outcome.ANSWERED)
+    findings = dict(answered.values_list("finding").annotate(Count("pk")))
+    latest = answered.filter(finding__in=list(EVIDENCE)).order_by("-pk")[:SHOWN_EVIDENCE]
+    columns = ("request", "planned_at", "document__served_id", "finding", "detail")
+    return {
+        "verdict": verdict_of(findings),
+        "requests": requests,
+        "answered": sum(findings.values()),
+        **{finding.value: findings.get(finding, 0) for finding in (Finding.FRESH, *EVIDENCE)},
+        "evidence": [
+            {"request": request, "planned_at": at.isoformat(), "document": id, "finding": finding, "detail": detail}
+            for request, at, id, finding, detail in latest.values_list(*columns)
+        ],
+    }
+
+
+def _examined(phase: Phase | None, period: Span) -> QuerySet[Canary]:
+    canaries = Canary.objects.filter(finding__in=list(Finding)).exclude(outcome=Outcome.VOID)
+    if period != ALL_TIME:
+        canaries = canaries.filter(planned_at__gte=period.starts_at, planned_at__lt=period.ends_at)
+    return canaries.filter(phase=phase) if phase else canaries

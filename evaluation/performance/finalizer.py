@@ -1,0 +1,107 @@
+"""The one sweep that settles requests. Outcome, roll-up and incident commit together, so each counts once."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from copy import copy
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+import msgspec
+from django.db import Error as DatabaseError
+from django.db import transaction
+
+from common.bulk_writes import update_rows
+from common.chunks import chunks
+from evaluation.performance.rollups import add_to_roll_ups
+from scheduler.locks import breathe, lock_entries
+from scheduler.models import Incident, Outcome, Request, Watch
+from scheduler.results import incidents
+from scheduler.results.annotations import annotations_of, doubts_about
+from scheduler.results.gaps import gaps_since
+from scheduler.results.incidents import Event
+from scheduler.results.outcomes import Judgement, backlog_of, judge, perhaps_decided, read_pauses
+from scheduler.results.sent_texts import texts_sent
+from textmining.http.causes import Cause
+from textmining.measurement.content import Content, content_of
+from textmining.providers import ServedText
+
+logger = logging.getLogger(__name__)
+PER_TRANSACTION = 50
+PER_SWEEP = 5000
+_UNREAD = Judgement(Outcome.VOID, Cause.PLATFORM_ERROR, "We could not read a response that we had accepted.")
+_CONCLUSIONS = ("state", "outcome", "reason", "received_at", "response_time", "annotations", "flagged", "content")
+
+
+@dataclass
+class _Settlement:
+    request: Request
+    state_when_judged: str
+    events: list[Event] = field(default_factory=list)
+    content: Content | None = None
+
+
+def settle_requests() -> None:
+    if (watermark := Watch.watermark()) is None:
+        return
+    oldest = perhaps_decided(watermark).order_by("planned_at").values_list("entry", "pk")[:PER_SWEEP]
+    # By entry, so that a transaction rewrites few roll-ups.
+    ids = [id for _, id in sorted(oldest, key=lambda each: each[0] or 0)]
+    for batch in chunks(ids, PER_TRANSACTION):
+        if settlements := list(_judged(batch, watermark)):
+            _commit(settlements)
+            breathe()
+
+
+def _judged(ids: list[int], watermark: datetime) -> Iterator[_Settlement]:
+    waiting = Request.unsettled().filter(pk__in=ids).select_related("version", "occurrence")
+    if not (requests := list(waiting.prefetch_related("responses"))):
+        return
+    read_pauses(requests)
+    gaps = gaps_since(min(request.planned_at - timedelta(seconds=request.allowance) for request in requests))
+    backlog = backlog_of(requests, gaps)
+    responses = {request.pk: list(request.responses.all()) for request in requests}
+    texts = texts_sent([request for request in requests if responses[request.pk]])
+    for request in requests:
+        if judgement := judge(request, responses[request.pk], gaps, backlog[request.entry_id], watermark):
+            try:
+                settlement = _concluded(copy(request), judgement, texts.get(request.pk, {}))
+            except DatabaseError:
+                raise
+            except Exception:
+                # One answer that we cannot read must not stop everybody's figures.
+                logger.exception("Request %s is void, since its accepted response could not be read.", request.pk)
+                settlement = _concluded(request, _UNREAD, {})
+            yield settlement
+
+
+def _concluded(request: Request, judgement: Judgement, texts: Mapping[str, ServedText]) -> _Settlement:
+    settlement = _Settlement(request, request.state)
+    request.state, request.outcome, request.reason = Request.State.SETTLED, judgement.outcome, judgement.cause or ""
+    findings: dict[Cause, str] = {judgement.cause: judgement.detail} if judgement.cause else {}
+    if judgement.answer:
+        annotations = annotations_of(request, judgement.answer, texts)
+        request.received_at, request.response_time = judgement.answer.received_at, judgement.response_time
+        request.annotations, request.flagged = len(annotations), sum(bool(each.doubt) for each in annotations)
+        settlement.content = content_of(request.documents, texts, annotations)
+        request.content = msgspec.to_builtins(settlement.content)
+        findings = doubts_about(request, annotations)
+    if request.entry_id:
+        settlement.events = [
+            Event(request.entry_id, Incident.Source.REQUEST, cause, request.planned_at, detail, request)
+            for cause, detail in findings.items()
+        ]
+    return settlement
+
+
+@transaction.atomic
+def _commit(settlements: list[_Settlement]) -> None:
+    lock_entries({each.request.entry_id for each in settlements if each.request.entry_id})
+    # Locked in the order in which the dispatcher locks them, so that neither can deadlock the other.
+    rows = Request.objects.filter(pk__in=[each.request.pk for each in settlements]).order_by("pk")
+    states = dict(rows.select_for_update(no_key=True).values_list("pk", "state"))
+    won = [each for each in settlements if states.get(each.request.pk) == each.state_when_judged]
+    conclusions = {each.request.pk: {name: getattr(each.request, name) for name in _CONCLUSIONS} for each in won}
+    update_rows(Request, conclusions, locked=True)
+    measured = [each for each in won if each.request.purpose in Request.MEASURED]
+    add_to_roll_ups((each.request, each.content) for each in measured)
+    incidents.record(event for each in measured for event in each.events)

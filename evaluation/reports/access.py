@@ -1,0 +1,36 @@
+"""Who may read a report. Every page, download and API route starts here."""
+
+from django.core.exceptions import PermissionDenied
+from django.db.models import Q, QuerySet
+from django.shortcuts import get_object_or_404
+
+from challenges.access import challenges_organized_by, open_challenge
+from challenges.models import User
+from documents.access import may_see_gold, open_dataset
+from documents.models import Dataset
+from evaluation.reports.models import PARTS, Report
+from evaluation.runs.access import Sight, runs_visible_to
+from evaluation.scoring_setup import scoring_digest
+from servers.access import entries_visible_to
+
+
+def reports_visible_to(user: User, dataset: Dataset) -> QuerySet[Report]:
+    """None on gold that has been replaced: it may have been withdrawn because it was not meant to be seen."""
+    if not may_see_gold(user, dataset):
+        return Report.objects.none()
+    runs = [run.pk for run in filter(Sight(user).details, runs_visible_to(user).filter(dataset=dataset))]
+    own = Q(run__in=runs) | Q(entry__in=entries_visible_to(user))
+    reports = dataset.reports.filter(own, basis=scoring_digest(dataset))
+    return reports.defer(*PARTS).select_related("run__team", "entry__server__team", "phase").order_by("-pk")
+
+
+def open_report(user: User, slug: str, report_id: int) -> Report:
+    dataset = get_object_or_404(Dataset, task__challenge__slug=slug, reports=report_id)
+    return get_object_or_404(reports_visible_to(user, open_dataset(user, slug, dataset.slug)), pk=report_id)
+
+
+def open_as_organizer(user: User, slug: str, dataset_slug: str) -> Dataset:
+    open_challenge(challenges_organized_by(user), slug)
+    if not may_see_gold(user, dataset := open_dataset(user, slug, dataset_slug)):
+        raise PermissionDenied("A team of yours competes on this gold, so it is hidden from you.")
+    return dataset

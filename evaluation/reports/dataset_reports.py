@@ -1,0 +1,98 @@
+"""Many runs on one dataset, for its organizers."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property, lru_cache
+
+from django.db.models import Max
+from django.http import Http404
+
+from challenges.models import User
+from documents.models import Dataset
+from evaluation.reports import columns
+from evaluation.reports.access import reports_visible_to
+from evaluation.reports.models import Report
+from evaluation.reports.queries import Query, chosen
+from evaluation.reports.rows import Listing, Row, item_row, texts_of
+from evaluation.runs.models import Run
+from textmining.analysis.common_errors import HardDocument, Hardest, HardTerm, Vote, hardest_of, votes_in
+from textmining.analysis.excerpts import opening_of
+from textmining.analysis.packed_report import Analysis
+from textmining.model import Document
+
+MOST_DOCUMENTS_OF_A_TERM = 20
+Stamps = tuple[tuple[int, str], ...]
+
+
+class Field:
+    """The final runs, or without any each team's latest, so that a team which uploads often does not outweigh the rest.
+
+    Live servers are left out, since each has been sent only some of the documents.
+    """
+
+    def __init__(self, user: User, dataset: Dataset, query: Query) -> None:
+        self.dataset = dataset
+        every = reports_visible_to(user, dataset).filter(run__isnull=False, run__withdrawn_at=None)
+        final = every.filter(run__final=True)
+        self.choice = chosen(query, "runs") or ("final" if final.exists() else "latest")
+        of_teams = every.filter(run__team__isnull=False).exclude(run__source=Run.Source.POST)
+        latest = every.filter(run__in=of_teams.order_by().values("run__team").annotate(last=Max("run")).values("last"))
+        self.reports = list({"final": final, "latest": latest, "all": every}[self.choice])
+        self._stamps: Stamps = tuple((report.pk, report.digest) for report in self.reports)
+
+    @cached_property
+    def hardest(self) -> Hardest:
+        return _hardest(self._stamps)
+
+    def documents(self) -> Listing:
+        def rows(some: Sequence[HardDocument]) -> list[Row]:
+            texts, runs = texts_of(self.dataset, (each.id for each in some)), self.hardest.runs
+            return [
+                {"document": each.id, "title": opening_of(texts[each.id]), "gold": each.gold, "runs": each.runs}
+                | {"mean_fn": each.fn / runs, "mean_fp": each.fp / runs}
+                for each in some
+            ]
+
+        return Listing("hardest-documents", columns.HARD_DOCUMENTS, self.hardest.documents, rows)
+
+    def terms(self, verdict: str = "") -> Listing:
+        def row(term: HardTerm) -> Row:
+            documents = sorted(term.documents, key=lambda id: -term.documents[id])
+            return {
+                "verdict": term.verdict.value,
+                "text": term.text,
+                "classes": sorted(filter(None, term.types)),
+                "mean": term.count / self.hardest.runs,
+                "runs": term.runs,
+                "documents": documents[:MOST_DOCUMENTS_OF_A_TERM],
+            }
+
+        terms = [term for term in self.hardest.terms if verdict in ("", term.verdict)]
+        return Listing("hardest-terms", columns.HARD_TERMS, terms, lambda some: [row(term) for term in some])
+
+    def document(self, id: str) -> tuple[Document, list[Vote], list[Row]]:
+        """Left out, the hardest one."""
+        id = id.strip() or next((each.id for each in self.hardest.documents), None) or self._first_id()
+        document, votes = texts_of(self.dataset, [id])[id], votes_in(_analyses(self._stamps), id)
+        if not document.sections and not votes:
+            raise Http404
+        rows = [
+            item_row(vote.item, document, self.dataset.task.kind)
+            | {"in_gold": vote.in_gold, "right": vote.right, "wrong": vote.wrong}
+            for vote in votes
+        ]
+        return document, votes, rows
+
+    def _first_id(self) -> str:
+        return self.dataset.corpus.members.earliest("position").document.source_id
+
+
+def _analyses(stamps: Stamps) -> Iterator[Analysis]:
+    """One at a time, which bounds the memory."""
+    for pk, digest in stamps:
+        if report := Report.objects.filter(pk=pk, digest=digest).only("pk").first():
+            yield Analysis(report)
+
+
+@lru_cache(maxsize=2)
+def _hardest(stamps: Stamps) -> Hardest:
+    return hardest_of(_analyses(stamps))

@@ -1,0 +1,63 @@
+from functools import cached_property
+
+from django.db import models
+from django.db.models import Q
+from django.utils.text import slugify
+
+from challenges.models import Phase
+from documents.models import Dataset
+from evaluation.runs.models import Run
+from servers.models import Entry
+from textmining.analysis.packed_report import Analysis
+
+PARTS = ("summary", "outlines", "terms", "findings")
+
+
+class Report(models.Model):
+    """Where a run, or a live server in one phase, is wrong. It is a cache, and all of it reveals the gold."""
+
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="reports")
+    run = models.OneToOneField(Run, models.CASCADE, null=True, blank=True, related_name="report")
+    entry = models.ForeignKey(Entry, models.CASCADE, null=True, blank=True, related_name="reports")
+    phase = models.ForeignKey(Phase, models.CASCADE, null=True, blank=True, related_name="+")
+    basis = models.CharField(max_length=64, help_text="The dataset's scoring digest when it was made.")
+    made_at = models.DateTimeField(auto_now=True)
+    # A `packing.Packed`.
+    digest = models.CharField(max_length=64)
+    summary = models.BinaryField()
+    outlines = models.BinaryField()
+    terms = models.BinaryField()
+    findings = models.BinaryField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["entry", "phase", "dataset"], name="one_live_report"),
+            models.CheckConstraint(
+                condition=Q(run__isnull=False, entry=None, phase=None)
+                | Q(run=None, entry__isnull=False, phase__isnull=False),
+                name="report_of_a_run_or_a_server",
+            ),
+        ]
+
+    @cached_property
+    def analysis(self) -> Analysis:
+        return Analysis(self)
+
+    @property
+    def name(self) -> str:
+        if self.entry and self.phase:
+            return f"{self.entry.server.name}, live in {self.phase.slug}"
+        assert self.run
+        return self.run.name
+
+    @property
+    def stem(self) -> str:
+        """Of its files' names."""
+        return f"{self.dataset.slug}-{slugify(self.name)[:60] or self.pk}"
+
+    @property
+    def owner(self) -> str:
+        if self.run:
+            return self.run.team.name if self.run.team else self.run.origin
+        assert self.entry
+        return self.entry.server.team.name

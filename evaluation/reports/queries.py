@@ -1,0 +1,117 @@
+"""What a reader may ask of a report, in a page's or an API route's query string."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.http import Http404
+from django.shortcuts import get_object_or_404
+
+from challenges.models import User
+from evaluation.reports.access import reports_visible_to
+from evaluation.reports.models import Report
+from evaluation.scoring_setup import measure_of
+from textmining.analysis.comparison import EFFECTS, Change, Contrast, contrast
+from textmining.analysis.findings import Finding
+from textmining.analysis.near_misses import FAULTS_OF
+from textmining.analysis.packed_report import Analysis, Outline
+from textmining.analysis.summary import Term
+from textmining.model import type_key
+from textmining.scoring.pipeline import SCORERS
+
+Query = Mapping[str, Any]
+NOT_NEAR = "none"
+CHOICES = {
+    "verdict": ("fp", "fn"),
+    "near": (*FAULTS_OF["events"], NOT_NEAR),
+    "order": ("mismatches", "fp", "fn", "corpus"),
+    "effect": EFFECTS,
+    "runs": ("final", "latest", "all"),
+    "format": ("csv",),
+}
+
+
+def chosen(query: Query, name: str, choices: tuple[str, ...] = ()) -> str:
+    choices = choices or CHOICES[name]
+    if (value := query.get(name, "")) and value not in choices:
+        raise ValidationError({name: f"Give one of: {', '.join(choices)}."})
+    return str(value)
+
+
+def chosen_terms(analysis: Analysis, query: Query) -> list[Term]:
+    terms, search = analysis.terms, query.get("search", "").strip().casefold()
+    if verdict := chosen(query, "verdict"):
+        terms = [term for term in terms if term.verdict == verdict]
+    if text := query.get("text"):
+        terms = [term for term in terms if term.text == text]
+    if type := type_key(query.get("type", "")):
+        terms = [term for term in terms if type_key(term.type) == type]
+    if name := query.get("class"):
+        terms = [term for term in terms if term.written_type == name]
+    return [term for term in terms if search in term.text.casefold()] if search else terms
+
+
+def chosen_errors(analysis: Analysis, query: Query) -> list[tuple[int, Finding]]:
+    """In the corpus's order; for ACT, the surest mistake first."""
+    near, terms = chosen(query, "near"), chosen_terms(analysis, query)
+    wanted = {term.key for term in terms}
+    errors = [
+        (position, finding)
+        for position, finding in analysis.errors(sorted({position for term in terms for position in term.documents}))
+        if finding.term in wanted and near in ("", finding.near or NOT_NEAR)
+    ]
+    if analysis.summary.kind == "act":
+        errors.sort(key=lambda each: _doubt(analysis.outlines[each[0]]))
+    return errors
+
+
+def _doubt(article: Outline) -> float:
+    if not article.order:
+        return float("inf")
+    said_false, place = article.order
+    return -place if said_false else place
+
+
+def ordered_documents(analysis: Analysis, query: Query) -> list[Outline]:
+    order = chosen(query, "order") or "mismatches"
+    if order == "corpus":
+        return analysis.outlines
+    return sorted(analysis.outlines, key=lambda each: (-getattr(each, order), -each.mismatches))
+
+
+def chosen_document(analysis: Analysis, query: Query) -> Outline:
+    """Left out, the first in the order asked for."""
+    if not (id := query.get("id", "")):
+        return ordered_documents(analysis, query)[0]
+    if (position := analysis.positions.get(id, analysis.positions.get(id.strip()))) is None:
+        raise Http404
+    return analysis.outlines[position]
+
+
+def chosen_other(user: User, report: Report, query: Query) -> Report | None:
+    """Only a report on the same dataset, that the user could open by itself."""
+    try:
+        id = forms.IntegerField(required=False).clean(query.get("against"))
+    except ValidationError:
+        raise ValidationError({"against": "Give the id of another report on the same set."}) from None
+    return None if id is None else get_object_or_404(reports_visible_to(user, report.dataset), pk=id)
+
+
+def chosen_contrast(report: Report, other: Report, query: Query) -> tuple[str, Contrast]:
+    task = report.dataset.task
+    measure = chosen(query, "measure", SCORERS[task.kind].measures) or measure_of(task)
+    return measure, _contrast((report.pk, report.digest), (other.pk, other.digest), measure)
+
+
+@lru_cache(maxsize=4)
+def _contrast(first: tuple[int, str], second: tuple[int, str], measure: str) -> Contrast:
+    """By digest, so that a report which has been made again is compared again."""
+    ours, theirs = (get_object_or_404(Report, pk=pk, digest=digest).analysis for pk, digest in (first, second))
+    return contrast(ours, theirs, measure)
+
+
+def chosen_changes(compared: Contrast, query: Query) -> list[Change]:
+    effect, name = chosen(query, "effect"), query.get("class", "")
+    return [each for each in compared.changes if effect in ("", each.effect) and name in ("", each.name)]

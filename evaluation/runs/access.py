@@ -1,0 +1,111 @@
+"""Who may see a run, its score and its details. Every page, mail and export asks here."""
+
+from functools import cache
+
+from django.contrib.auth.models import AnonymousUser
+from django.db.models import Q, QuerySet
+from django.shortcuts import get_object_or_404
+from django.utils import timezone
+
+from challenges.access import (
+    challenges_entered_by,
+    challenges_organized_by,
+    challenges_visible_to,
+    open_challenge,
+    organizes,
+    tasks_visible_to,
+)
+from challenges.models import Challenge, User
+from documents.access import may_see_gold
+from documents.blinding import is_contested
+from documents.models import Dataset
+from evaluation.runs.models import Run
+
+
+def runs_visible_to(user: User) -> QuerySet[Run]:
+    """That they exist, and what was uploaded. Of a rival's runs there is only the row in a published table."""
+    own = Q(team__in=user.teams.all()) | Q(team=None, submitted_by=user) & ~Q(source=Run.Source.IMPORTED)
+    for_comparison = Q(source=Run.Source.IMPORTED, withdrawn_at=None) & (
+        Q(dataset__task__results_published=True) | Q(dataset__blinded=False)
+    )
+    organized = Q(dataset__task__challenge__in=challenges_organized_by(user))
+    visible = Run.objects.filter(organized | Q(own | for_comparison, dataset__task__in=tasks_visible_to(user)))
+    return visible.select_related("dataset__task__challenge", "team")
+
+
+def open_challenge_of_runs(user: User, slug: str) -> Challenge:
+    """One that the user takes part in, or whose published task they may try."""
+    opened = Q(pk__in=challenges_visible_to(user)) | Q(pk__in=tasks_visible_to(user).values("challenge"))
+    return open_challenge(Challenge.objects.filter(opened), slug)
+
+
+def open_run(user: User, slug: str, run_id: int) -> Run:
+    run = get_object_or_404(runs_visible_to(user), dataset__task__challenge__slug=slug, pk=run_id)
+    timezone.activate(run.dataset.task.challenge.zone)
+    return run
+
+
+class Sight:
+    """What a user sees of the runs that are visible to them. It asks once for each dataset, however long the list."""
+
+    def __init__(self, user: User) -> None:
+        self.user = user
+        self._organizes = cache(lambda dataset: organizes(user, dataset.task.challenge))
+        self._sees_gold = cache(lambda dataset: may_see_gold(user, dataset))
+        self._is_contested = cache(is_contested)
+
+    def organizes(self, run: Run) -> bool:
+        return self._organizes(run.dataset)
+
+    def sees_all_scores(self, run: Run) -> bool:
+        """Even before they are published."""
+        return self._organizes(run.dataset) and self._sees_gold(run.dataset)
+
+    def score(self, run: Run) -> bool:
+        """Its headline figures."""
+        dataset = run.dataset
+        if self._sees_gold(dataset):
+            return self.organizes(run) or not run.final or dataset.task.results_published
+        # Withdrawn runs are not limited in number, so their scores could spell the gold out.
+        if not dataset.task.results_published or run.withdrawn_at:
+            return False
+        if run.source == Run.Source.POST:
+            return not self._is_contested(dataset)
+        return run.final or (run.source == Run.Source.IMPORTED and is_test_set(dataset))
+
+    def is_rounded(self, run: Run) -> bool:
+        """Whether its score is a new one on a hidden gold, of which only the task's measure is shown."""
+        return run.source == Run.Source.POST and not self._sees_gold(run.dataset)
+
+    def details(self, run: Run) -> bool:
+        """Counts, classes, the scorer's warnings and the report, all of which reveal gold."""
+        return self._sees_gold(run.dataset) and self.score(run)
+
+
+def may_see_score(user: User, run: Run) -> bool:
+    return runs_visible_to(user).filter(pk=run.pk).exists() and Sight(user).score(run)
+
+
+def may_see_details(user: User, run: Run) -> bool:
+    return runs_visible_to(user).filter(pk=run.pk).exists() and Sight(user).details(run)
+
+
+def is_test_set(dataset: Dataset) -> bool:
+    return dataset.blinded or dataset.split == Dataset.Split.TEST
+
+
+def rankings_visible_to(user: User | AnonymousUser) -> QuerySet[Dataset]:
+    """The sets whose table the user may see. A published one needs no account."""
+    shown = Q(task__published=True, task__results_published=True)
+    if isinstance(user, User):
+        competes = Q(blinded=True, task__challenge__in=challenges_entered_by(user))
+        shown |= Q(task__challenge__in=challenges_organized_by(user)) & ~competes
+    contested = Q(pk__in=Run.objects.filter(final=True).values("dataset"))
+    ranked = contested | Q(blinded=True) | Q(split=Dataset.Split.TEST)
+    return Dataset.objects.filter(shown, ranked, replaced_by=None).select_related("task__challenge")
+
+
+def open_ranking(user: User | AnonymousUser, slug: str, dataset_slug: str) -> Dataset:
+    dataset = get_object_or_404(rankings_visible_to(user), task__challenge__slug=slug, slug=dataset_slug)
+    timezone.activate(dataset.task.challenge.zone)
+    return dataset

@@ -1,0 +1,29 @@
+"""A run's predictions: as they were read, which is what is scored, and on the texts, as other packages read them."""
+
+import zlib
+
+import msgspec
+
+from documents.collections import collection_of
+from documents.corpus_import import Progress, store_annotations
+from documents.models import AnnotationSet
+from evaluation.runs.models import Run, RunContent
+from textmining.formats.corpus import annotated_with
+from textmining.model import Collection
+
+
+def packed(predictions: Collection) -> bytes:
+    return zlib.compress(msgspec.json.encode(predictions), 3)
+
+
+def predictions_of(run: Run) -> Collection:
+    data = RunContent.objects.values_list("data", flat=True).get(run=run)
+    return msgspec.json.decode(zlib.decompress(data), type=Collection)
+
+
+def store_on_texts(run: Run, progress: Progress) -> AnnotationSet:
+    corpus = run.dataset.corpus
+    if run.predictions and run.predictions.corpus_id == corpus.pk:
+        return run.predictions
+    placed = annotated_with(collection_of(corpus), predictions_of(run))
+    return store_annotations(corpus, placed.documents, AnnotationSet.Kind.PREDICTION, progress)

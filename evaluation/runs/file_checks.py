@@ -1,0 +1,178 @@
+"""Reading an upload as `metaserver score` would, and finding its faults without the gold. Plain Python."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from msgspec.structs import replace
+
+from textmining.formats.error_collector import MAX_FAULTS
+from textmining.formats.sources import File, Upload, bundled, files_of
+from textmining.formats.syntax import lines, shown
+from textmining.formats.token_alignment import aligned_with, needs_alignment
+from textmining.model import Collection, Document, Fault, FormatError, Problem, place_within, type_key
+from textmining.scoring.alignment import aligned
+from textmining.scoring.events.graph import PROTEIN
+from textmining.scoring.files import LAYER_OF, answers_in, read_annotations
+from textmining.scoring.mentions import impossible_spans
+from textmining.scoring.options import BC_EVALUATE, Options
+from textmining.scoring.pipeline import NO_GOLD_AT_ALL, by_place, score_documents
+from textmining.scoring.results import Rejected
+from textmining.scoring.scorer import Pair
+
+MAX_LISTED = MAX_FAULTS
+MAX_LINES = 1_000_000  # short rows take far more memory, once read, than their bytes suggest
+_REREAD_BYTES = 16 * 1024**2
+_SEVERAL = "the upload"
+_AT_A_LINE = re.compile(r"(.*), line (\d+)")
+
+
+def read_run(uploads: Sequence[Upload], kind: str, format: str | None, max_bytes: int) -> Collection:
+    """Raises `Rejected` with the faults."""
+    source = uploads[0] if len(uploads) == 1 else bundled(_SEVERAL, uploads)
+    files: list[File] = []
+    try:
+        files = files_of(source, max_bytes)
+        if sum(max(file.data.count(b"\n"), file.data.count(b"\r")) for file in files) > MAX_LINES:
+            raise Rejected([Problem(source.name, f"a run may have {MAX_LINES:,} lines at most.")])
+        run = read_annotations(source, kind, format)
+    except Rejected:
+        raise
+    except FormatError as error:
+        raise Rejected(_with_later_faults(error, files, kind, format)) from None
+    run.documents = answers_in(run, kind)
+    if not any(getattr(each, LAYER_OF[kind]) for each in run.documents):
+        raise Rejected([Problem(source.name, "it holds no prediction."), *run.problems])
+    return run
+
+
+def _with_later_faults(error: FormatError, files: list[File], kind: str, format: str | None) -> list[Problem]:
+    """The readers of lines stop at their first fault. Where a line stands for itself, blank it and read on."""
+    read_on = [Problem(each.place, each.message) for each in (error, *error.later)]
+    if error.reached_the_end:
+        return in_order(read_on)
+    faults, unread = [(error.place, error.message)], [Problem("", "Reading stopped there. More faults may follow.")]
+    mended = {file.place: file for file in files}
+    for _ in range(min(MAX_LISTED - 2, _REREAD_BYTES // (sum(len(file.data) for file in files) + 1))):
+        match = _AT_A_LINE.fullmatch(faults[-1][0])
+        if not match or match[1] not in mended or error.fault in (Fault.ENCODING, Fault.JSON, Fault.SYNTAX):
+            break
+        file, number = mended[match[1]], int(match[2])
+        if (text := file.text()).lstrip().startswith(("<", "[", "{")):
+            break
+        kept = ["" if at == number else line for at, line in enumerate(lines(text), 1)]
+        mended[file.place] = file._replace(data="\n".join(kept).encode())
+        members = {f"{index}/{each.name}": each for index, each in enumerate(mended.values())}
+        try:
+            read_annotations(
+                bundled(_SEVERAL, [Upload(name, each.data) for name, each in members.items()]), kind, format
+            )
+            unread = []
+            break
+        except FormatError as later:
+            error, found = later, _AT_A_LINE.fullmatch(later.place)
+        member = found and members.get(found[1].removeprefix(f"{_SEVERAL}, "))
+        if not (found and member) or (place := place_within(member.place, f"line {found[2]}")) in dict(faults):
+            break
+        faults.append((place, error.message))
+    is_within_a_file = any(place.startswith(f"{each}, ") for place, _ in faults for each in mended)
+    listed = in_order([*read_on, *(Problem(*fault) for fault in faults)])[: MAX_LISTED - 1]
+    return [*listed, *(unread if is_within_a_file or listed[1:] else ())]
+
+
+def in_order(problems: Sequence[Problem]) -> list[Problem]:
+    return by_place({(each.place, each.message): each for each in problems}.values())
+
+
+def aligned_run(run: Collection, texts: Sequence[Document], *, blinded: bool, secret: bool) -> Collection:
+    """A run of tokens, or one without ids, on the set's documents. Raises `Rejected` if it does not match them."""
+    if secret:
+        if unaligned := next(filter(needs_alignment, run.documents), None):
+            message = "this run would be matched with the set's texts, which are not released. Give ids and offsets."
+            raise Rejected([Problem(unaligned.place, message)])
+        return run
+    # A team may have the organizer's file, or a download, in which a blinded set is in the order of its ids.
+    with suppress(FormatError):
+        return aligned_with(run, texts)
+    try:
+        return aligned_with(run, sorted(texts, key=lambda each: each.id) if blinded else texts)
+    except FormatError as error:
+        raise Rejected([Problem(error.place, error.message)]) from None
+
+
+def check_run(run: Collection, kind: str, options: Options, texts: Sequence[Document], secret: bool) -> list[Problem]:
+    """The warnings; faults raise `Rejected`. `texts` has what is given with them. If `secret`, even their ids are.
+
+    The run is scored against itself. So every rule is applied to every document, and nothing that is said, not even
+    which lines are named, can depend on the gold.
+    """
+    known = {each.id: Document(each.id) for each in run.documents} if secret else {each.id: each for each in texts}
+    inside = [each for each in run.documents if each.id in known]
+    strangers = [each for each in run.documents if each.id not in known and each.has_markup]
+    if not any(each.has_markup for each in inside):
+        example = f"Its ids are like {texts[0].id}."
+        message = f"document {strangers[0].id} is not in this set, nor is any other that has predictions. {example}"
+        raise Rejected([Problem(strangers[0].place, message), *run.problems[:1]])
+    warnings = [*run.problems, *_of_coverage(kind, known, inside, strangers)]
+    if kind == "events" and not any(each.mentions for each in known.values()):  # no protein is given yet
+        return in_order(warnings)
+    try:
+        stand_in = [_as_gold(kind, known[each.id], each) for each in inside]
+        score = score_documents(kind, stand_in, inside, replace(options, approximate_span=False))
+    except Rejected as error:
+        raise Rejected(in_order(error.problems)) from None
+    if options.types and not score.documents:
+        raise Rejected([Problem("", f"No prediction has a type that this task scores: {', '.join(options.types)}.")])
+    if kind == "mentions":
+        warnings += impossible_spans(mention for each in inside for mention in each.mentions)
+    return in_order([*warnings, *(each for each in score.warnings if each.message != NO_GOLD_AT_ALL)])
+
+
+def _as_gold(kind: str, text: Document, predicted: Document) -> Document:
+    if kind == "events":
+        return Document(text.id, text.sections, [each for each in text.mentions if each.type == PROTEIN])
+    if kind == "mentions" and text.has_text:
+        predicted = aligned(Pair(text, predicted, True, True), []).predicted
+    return replace(predicted, sections=text.sections or predicted.sections)
+
+
+def _of_coverage(
+    kind: str, known: dict[str, Document], inside: list[Document], strangers: list[Document]
+) -> list[Problem]:
+    problems = []
+    if strangers:
+        more = f", nor are {len(strangers) - 1:,} more" if strangers[1:] else ""
+        problems.append(Problem(strangers[0].place, f"document {strangers[0].id} is not in this set{more}."))
+    if kind == "act" and (left_out := len(known) - len({each.id for each in inside if each.labels})):
+        problems.append(Problem("", f"There is no label for {left_out:,} of the {len(known):,} articles."))
+    return problems
+
+
+def unknown_types(run: Collection, options: Options, public: Iterable[str]) -> list[Problem]:
+    """A misspelt type would be wrong without a word. `public` has the types of the gold that is not blinded."""
+    known = {*map(type_key, public)}
+    if not known or "" in known or options.ignore_types or options.compat in BC_EVALUATE or "*" in options.type_map:
+        return []
+    known |= {"", *map(type_key, options.types)}
+    first = {mention.type: mention for each in reversed(run.documents) for mention in reversed(each.mentions)}
+    return [
+        Problem(mention.place, f"no public gold of this task has the type {shown(name)}. Is it misspelt?")
+        for name, mention in first.items()
+        if type_key(name) not in known
+    ]
+
+
+def summary_of(run: Collection, kind: str, warnings: Sequence[Problem] = ()) -> dict[str, Any]:
+    counts = [len(getattr(each, LAYER_OF[kind])) for each in run.documents]
+    typed = "events" if kind == "events" else "mentions"
+    types = Counter(item.type for each in run.documents for item in getattr(each, typed) if item.type)
+    return {
+        "format": run.format,
+        "documents": len({each.id for each, count in zip(run.documents, counts, strict=True) if count}),
+        "predictions": sum(counts),
+        "types": dict(types.most_common(20)),
+        "warning_count": len(warnings),
+        "warnings": [str(each) for each in warnings[:MAX_LISTED]],
+    }

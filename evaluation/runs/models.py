@@ -1,0 +1,86 @@
+"""Runs, and what scoring them gave. Results and tables are caches: both follow from the runs and the gold."""
+
+from django.db import models
+from django.utils import timezone
+
+from challenges.models import Team, User
+from common.long_jobs import LongJob
+from documents.models import AnnotationSet, Dataset
+from servers.models import Entry
+
+
+class Run(models.Model):
+    """One system's predictions on one dataset. They never change."""
+
+    class Source(models.TextChoices):
+        FILE = "file", "uploaded"
+        QUEUE = "queue", "from a server's queue"
+        IMPORTED = "imported", "imported for comparison"
+        POST = "post", "after the challenge"
+
+    dataset = models.ForeignKey(Dataset, models.PROTECT, related_name="runs")
+    source = models.CharField(max_length=16, choices=Source)
+    name = models.CharField(max_length=120)
+    team = models.ForeignKey(Team, models.PROTECT, null=True, blank=True, related_name="runs")
+    entry = models.ForeignKey(Entry, models.PROTECT, null=True, blank=True, related_name="runs")
+    origin = models.CharField(max_length=120, blank=True, help_text="Whose an imported run is, and from when.")
+    submitted_by = models.ForeignKey(User, models.SET_NULL, null=True, blank=True, related_name="+")
+    submitted_at = models.DateTimeField(default=timezone.now, help_text="When its last byte arrived.")
+    final = models.BooleanField(default=False, help_text="It competes, and counts against its team's limit.")
+    withdrawn_at = models.DateTimeField(null=True, blank=True)
+    files = models.TextField(blank=True, help_text="Their names.")
+    digest = models.CharField(max_length=64, help_text="Of its content.")
+    summary = models.JSONField(default=dict, help_text="What was read, and warnings. None depends on blinded gold.")
+    predictions = models.ForeignKey(
+        AnnotationSet, models.PROTECT, null=True, blank=True, related_name="+", help_text="Set when it is scored."
+    )
+
+
+class RunContent(models.Model):
+    """The predictions exactly as read: their order, their lines and documents outside the set all bear on a score."""
+
+    run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="content")
+    data = models.BinaryField()
+
+
+class Result(models.Model):
+    """A run's one current score. Rescoring replaces it."""
+
+    run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="result")
+    gold = models.ForeignKey(AnnotationSet, models.PROTECT, related_name="+")
+    gold_version = models.PositiveIntegerField()
+    basis = models.CharField(max_length=64, help_text="A digest of the gold, options and measure that gave it.")
+    scored_at = models.DateTimeField(default=timezone.now)
+    headline = models.JSONField(help_text="The value of each measure. It reveals no gold.")
+    estimate = models.JSONField(help_text="A `resampling.Estimate` of the task's measure.")
+    figures = models.JSONField(help_text="As `metaserver score --json` prints them. They reveal gold.")
+
+
+class Tally(models.Model):
+    """A result's counts by document, which are all that a bootstrap needs."""
+
+    result = models.OneToOneField(Result, models.CASCADE, primary_key=True, related_name="tally")
+    data = models.BinaryField()
+
+
+class ScoringJob(LongJob):
+    """A run's first scoring."""
+
+    run = models.OneToOneField(Run, models.CASCADE, related_name="job")
+    mail_due_at = models.DateTimeField(null=True, blank=True, db_index=True, help_text="Empty once it is mailed.")
+
+
+class Ranking(models.Model):
+    """A dataset's table, and whether it and the results behind it are up to date."""
+
+    dataset = models.OneToOneField(Dataset, models.CASCADE, primary_key=True, related_name="ranking")
+    revision = models.PositiveIntegerField(default=0, help_text="Rises whenever the runs that compete change.")
+    requested = models.CharField(max_length=80, blank=True, help_text="The basis and revision of the latest job.")
+    finished = models.CharField(max_length=80, blank=True, help_text="Those of the table.")
+    table = models.JSONField(null=True, blank=True, help_text="A `standings.Standings`.")
+
+
+class RankingJob(LongJob):
+    """Scores a dataset's outdated runs again, then ranks them. It has its own turn, so it holds up no upload."""
+
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="ranking_jobs")

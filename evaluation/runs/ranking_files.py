@@ -1,0 +1,27 @@
+"""A table of runs as a file. Its page and the API hand out the same ones."""
+
+from django.core.exceptions import ValidationError
+from django.http import Http404, HttpResponse, QueryDict
+
+from common.downloads import attachment
+from common.tables import csv_text
+from evaluation.leaderboard.downloads import json_text, require_format
+from evaluation.runs.ranking_table import Board
+
+
+def ranking_file(board: Board, query: QueryDict) -> HttpResponse | None:
+    """None if the query asks for no file."""
+    stem = f"{board.task.challenge.slug}-{board.dataset.slug}-gold-{board.gold_version}"
+    if name := query.get("chart"):
+        if not (chart := board.chart()) or chart.name != name:
+            raise Http404
+        return attachment(chart.file(board.about()), "svg", f"{stem}-{name}")
+    if not (format := query.get("format")):
+        return None
+    require_format(format, "csv", "json", "tex")
+    if (name := query.get("table") or "ranking") not in board.tables:
+        raise ValidationError({"table": f"Give one of: {', '.join(board.tables)}."})
+    if format == "json":
+        return attachment(json_text(board.data()), format, f"{stem}-ranking")
+    content = csv_text(board.tables[name]) if format == "csv" else board.for_print(name).latex(board.about())
+    return attachment(content, format, f"{stem}-{name}")

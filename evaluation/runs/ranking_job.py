@@ -1,0 +1,86 @@
+"""The work of a `RankingJob`: score again what is outdated, then rank each team's best run."""
+
+from collections import Counter
+
+import msgspec
+from django.db import Error as DatabaseError
+from django.db import transaction
+from django.utils import timezone
+
+from common.long_jobs import Lease, LeaseLost, State, explained, fail
+from documents.models import Dataset
+from evaluation.runs.freshness import basis_of, stamp
+from evaluation.runs.models import Ranking, RankingJob, Result, Run, ScoringJob
+from evaluation.runs.scoring_job import score_run, store, tallied
+from evaluation.runs.standings import Difference, Row, Standings
+from evaluation.runs.submissions import final_runs
+from evaluation.scoring_setup import AnswerKey, measure_of
+from textmining.scoring.bootstrap import rank
+from textmining.scoring.options import SAMPLES
+
+SEED = 0  # the command line's
+
+
+def rescore_and_rank(job: RankingJob, lease: Lease) -> None:
+    """What changes meanwhile leaves the table's stamp behind, and the sweep asks for another."""
+    revision = Ranking.objects.get(dataset=job.dataset_id).revision
+    dataset = Dataset.objects.select_related("task").get(pk=job.dataset_id)
+    table = None
+    if dataset.gold_id:
+        _rescore(dataset, lease)
+        lease.progress("Ranking")
+        table = msgspec.to_builtins(_standings(dataset))
+    with lease.finishing():
+        Ranking.objects.filter(dataset=dataset).update(table=table, finished=stamp(dataset, revision))
+
+
+def _rescore(dataset: Dataset, lease: Lease) -> None:
+    key = AnswerKey(dataset)
+    outdated = dataset.runs.filter(job__state=State.DONE).exclude(result__basis=basis_of(dataset))
+    runs: list[Run] = list(outdated.order_by("-final", "-pk"))
+    for number, run in enumerate(runs):
+        lease.progress("Scoring again", number, len(runs))
+        try:
+            scored = score_run(run, key, lambda stage, done, total: None)
+        except DatabaseError:
+            raise
+        except Exception as error:  # one run must not keep the others from their table
+            fail(ScoringJob.objects.filter(run=run), explained(error, f"rescoring of run {run.pk}"))
+            continue
+        with transaction.atomic():
+            if not lease.held.update(done=number + 1):
+                raise LeaseLost
+            store(run, key, scored)
+
+
+def _standings(dataset: Dataset) -> Standings:
+    basis, measure = basis_of(dataset), measure_of(dataset.task)
+    current = Result.objects.filter(run__in=final_runs(dataset), basis=basis).select_related("run").defer("figures")
+    # Of two equal runs of a team, the earlier stands for it.
+    results = sorted(current, key=lambda each: (-round(each.estimate["value"], 12), each.run.submitted_at, each.pk))
+    best = {str(each.pk): each for each in {each.run.team_id: each for each in reversed(results)}.values()}
+    entered = Counter(each.run.team_id for each in results)
+    ranking = rank({name: tallied(result) for name, result in best.items()}, measure, SAMPLES, SEED)
+    rows = [
+        Row(
+            int(each.name),
+            each.rank,
+            each.group,
+            each.within,
+            each.estimate.value,
+            each.estimate.sd,
+            each.estimate.interval,
+            best[each.name].headline,
+            entered[best[each.name].run.team_id],
+        )
+        for each in ranking.standings
+    ]
+    differences = [
+        Difference(int(each.first), int(each.second), each.difference, each.interval, each.p_value)
+        for each in ranking.comparisons
+    ]
+    documents = ranking.standings[0].estimate.documents if rows else 0
+    considered = [each.pk for each in results]
+    return Standings(
+        basis, dataset.gold_version, measure, timezone.now(), SAMPLES, SEED, documents, rows, differences, considered
+    )

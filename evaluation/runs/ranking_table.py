@@ -1,0 +1,197 @@
+"""A dataset's stored table, with names: as tables and as a plot. Nothing here is resampled."""
+
+from functools import cached_property
+from typing import Any
+
+from django.db.models import Q
+
+from common.charts import Chart
+from common.charts.estimates import Interval, intervals
+from common.long_jobs import State
+from common.tables import Column, Table, words
+from documents.models import Dataset
+from evaluation.runs.descriptions import stored_standings
+from evaluation.runs.freshness import basis_of, stamp
+from evaluation.runs.models import Ranking, RankingJob, Run, ScoringJob
+from evaluation.runs.submissions import final_runs
+from evaluation.scoring_setup import measure_of
+from evaluation.templatetags.reports import places
+from textmining.analysis.headline import label_of
+
+FEW_DOCUMENTS = 30
+_SPREAD = [
+    Column("sd", "SD", float, places, "The standard deviation of the measure over bootstrap samples of the documents."),
+    Column("low", "95 % from", float, places, "The lower end of the middle 95 % of those samples."),
+    Column("high", "To", float, places, "Their upper end."),
+]
+_GROUP = "A group is its best run and those within two of that run's deviations. A paired test may separate them."
+_VERSION = Column("gold_version", "Gold", int, definition="The version of the gold that every figure was scored by.")
+_UNPRINTED = {"ranking": ("run", "runs", "low", "high"), "imported": ("low", "high")}
+PAIRS = [
+    Column("better", "Team"),
+    Column("worse", "Against"),
+    Column("difference", "Difference", float, places),
+    *_SPREAD[1:],
+    Column("p_value", "p", float, places, "Of a two-sided paired bootstrap test, uncorrected for the many pairs."),
+    Column("significant", "Significant", bool, words, "Whether p is below 0.05."),
+    _VERSION,
+]
+
+
+def ranking_columns(label: str, others: list[Column]) -> list[Column]:
+    return [
+        Column("rank", "Rank", int, definition="Equal scores share a rank."),
+        Column("team", "Team"),
+        Column("value", label, float, places, "The measure that ranks."),
+        *_SPREAD,
+        Column("group", "Group", int, definition=_GROUP),
+        Column("within", "Within 2 SD", definition="The ranks of the runs within two deviations of this one."),
+        *others,
+        Column("run", "Best run"),
+        Column("runs", "Runs", int, definition="The team's final runs, of which this is the best."),
+        _VERSION,
+    ]
+
+
+def imported_columns(label: str, others: list[Column]) -> list[Column]:
+    return [
+        Column("run", "Run"),
+        Column("origin", "Origin"),
+        Column("rank", "Would rank", int, definition="Its place among the teams, had it taken part."),
+        Column("value", label, float, places),
+        *_SPREAD,
+        *others,
+        _VERSION,
+    ]
+
+
+def span(ranks: tuple[int, int]) -> str:
+    return " to ".join(map(str, dict.fromkeys(ranks)))
+
+
+class Board:
+    """The same for every reader who may see it."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self.dataset, self.task = dataset, dataset.task
+        ranking = Ranking.objects.filter(dataset=dataset).first()
+        self.standings = table = stored_standings(ranking)
+        self.measure = table.measure if table else measure_of(self.task)
+        self.label = label_of(self.task.kind, self.measure)
+        self.basis = table.basis if table else basis_of(dataset)
+        self.gold_version = table.gold_version if table else dataset.gold_version
+        self.outdated = self.basis != basis_of(dataset)
+        self.updating = bool(ranking and ranking.finished != stamp(dataset, ranking.revision))
+        beside = ("accuracy", "mcc", "auc_ipr") if self.task.kind == "act" else ("precision", "recall", "f1")
+        self._others = [Column(key, label_of(self.task.kind, key), float, places) for key in beside]
+
+    @cached_property
+    def job(self) -> RankingJob | None:
+        jobs = self.dataset.ranking_jobs.order_by("-pk")
+        return jobs.filter(state=State.RUNNING).first() or jobs.first()
+
+    @cached_property
+    def left_out(self) -> list[Run]:
+        """Final runs that the table has not weighed: they are still to be scored, or could not be."""
+        considered = self.standings.considered if self.standings else []
+        return list(final_runs(self.dataset).exclude(pk__in=considered).select_related("team", "job").order_by("pk"))
+
+    @cached_property
+    def has_failures(self) -> bool:
+        failed = ScoringJob.objects.filter(run__dataset=self.dataset, run__withdrawn_at=None, state=State.FAILED)
+        return bool(self.job and self.job.state == State.FAILED) or failed.exists()
+
+    @cached_property
+    def has_few_documents(self) -> bool:
+        return self.dataset.corpus.size < FEW_DOCUMENTS
+
+    @cached_property
+    def rows(self) -> list[dict[str, Any]]:
+        stored = self.standings.rows if self.standings else []
+        runs = Run.objects.select_related("team").in_bulk([row.run for row in stored])
+        return [
+            {"id": row.run, "team": team.name if (team := runs[row.run].team) else "", "run": runs[row.run].name}
+            | {"rank": row.rank, "group": row.group, "within": span(row.within), "runs": row.runs}
+            | self._figures(row.value, row.sd, row.interval, row.headline)
+            for row in stored
+        ]
+
+    @cached_property
+    def imported(self) -> list[dict[str, Any]]:
+        """Best first. One that was scored by another gold than the table waits until they agree."""
+        alike = Q(source=Run.Source.IMPORTED, withdrawn_at=None, result__basis=self.basis)
+        rows = []
+        for run in self.dataset.runs.filter(alike).select_related("result").defer("result__figures").order_by("pk"):
+            value, sd, interval = (run.result.estimate[name] for name in ("value", "sd", "interval"))
+            rank = self.standings.place_of(value, sd).rank if self.standings and self.rows else None
+            named = {"id": run.pk, "run": run.name, "origin": run.origin, "rank": rank}
+            rows.append(named | self._figures(value, sd, interval, run.result.headline))
+        return sorted(rows, key=lambda row: -row["value"])
+
+    def _figures(self, value: float, sd: float, interval: Any, headline: dict[str, Any]) -> dict[str, Any]:
+        spread = {"value": value, "sd": sd, "low": interval[0], "high": interval[1]}
+        return spread | {each.key: headline.get(each.key) for each in self._others} | {_VERSION.key: self.gold_version}
+
+    @cached_property
+    def tables(self) -> dict[str, Table]:
+        teams = {row["id"]: row["team"] for row in self.rows}
+        pairs = [
+            {"better": teams[each.better], "worse": teams[each.worse], "difference": each.difference}
+            | {"low": each.interval[0], "high": each.interval[1], "p_value": each.p_value}
+            | {"significant": each.p_value < 0.05, _VERSION.key: self.gold_version}
+            for each in (self.standings.differences if self.standings else [])
+        ]
+        note, columns = self.method(), (self.label, self._others)
+        tables = [
+            Table("ranking", "Each team's best run", ranking_columns(*columns), self.rows, f"{note} {_GROUP}"),
+            Table("pairs", f"Paired tests of {self.label}", PAIRS, pairs, note),
+            Table("imported", "Runs imported for comparison", imported_columns(*columns), self.imported, note),
+        ]
+        return {table.name: table for table in tables}
+
+    def readable(self, name: str) -> Table:
+        """Without the measure a second time, and the version, which the note gives."""
+        table = self.tables[name]
+        return table._replace(columns=[each for each in table.columns if each.key not in (self.measure, _VERSION.key)])
+
+    def for_print(self, name: str) -> Table:
+        """Narrow enough for a page of a paper."""
+        table = self.readable(name)
+        return table._replace(columns=[each for each in table.columns if each.key not in _UNPRINTED.get(name, ())])
+
+    def method(self) -> str:
+        sampling = f"; {table.samples:,} bootstrap samples, seed {table.seed}" if (table := self.standings) else ""
+        return f"Gold version {self.gold_version}{sampling}."
+
+    def about(self) -> str:
+        caution = " The gold or the rules have changed since." if self.outdated else ""
+        if missing := len(self.left_out):
+            caution += f" Final runs not scored yet: {missing}."
+        return f"{self.task.challenge.name}, {self.task.title}, {self.dataset.slug}.{caution}"
+
+    def data(self) -> dict[str, Any]:
+        return {
+            **{"challenge": self.task.challenge.slug, "task": self.task.slug, "corpus": self.dataset.slug},
+            **{"published": self.task.results_published, "measure": self.measure, "gold_version": self.gold_version},
+            **{name: getattr(self.standings, name, None) for name in ("made_at", "samples", "seed")},
+            **{"outdated": self.outdated, "updating": self.updating, "left_out": len(self.left_out)},
+            **{name: table.records() for name, table in self.tables.items()},
+        }
+
+    def chart(self) -> Chart | None:
+        points = [_point(f"{row['rank']}. {row['team']}", row, row["group"]) for row in self.rows]
+        points += [_point(f"{row['run']} ({row['origin']})", row, None) for row in self.imported]
+        if not points:
+            return None
+        return intervals(
+            "ranking",
+            f"{self.label} and its deviation",
+            sorted(points, key=lambda each: -each.value),
+            across="Team",
+            show=places,
+            note=f"Runs of one group share a band. {self.method()}",
+        )
+
+
+def _point(name: str, row: dict[str, Any], group: int | None) -> Interval:
+    return Interval(name, row["value"], row["sd"], row["low"], row["high"], group)

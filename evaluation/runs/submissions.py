@@ -1,0 +1,127 @@
+"""Making and withdrawing runs, within the task's dates and limits."""
+
+import hashlib
+from datetime import datetime
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from challenges.access import organizes
+from challenges.audit import Actor, record
+from challenges.models import Participation, Task, Team
+from common.templatetags.figures import instant
+from documents.models import Dataset
+from evaluation.published_results import guarding_published_results
+from evaluation.runs.content import packed
+from evaluation.runs.file_checks import summary_of
+from evaluation.runs.freshness import outdate_table, watch
+from evaluation.runs.models import Run, RunContent, ScoringJob
+from scheduler.queues.rules import MAX_TEST_SERVERS
+from servers.models import Entry
+from textmining.model import Collection
+
+
+def final_runs(dataset: Dataset, team: Team | None = None) -> QuerySet[Run]:
+    """Those that stand."""
+    standing = dataset.runs.filter(final=True, withdrawn_at=None)
+    return standing.filter(team=team) if team else standing
+
+
+def why_closed(task: Task, at: datetime) -> str:
+    """Empty while it takes final runs."""
+    if task.takes_final_runs(at):
+        return ""
+    if task.ends_at and task.ends_at <= at:
+        return f"Final submission closed at {instant(task.ends_at)}."
+    if task.results_published:
+        return "The results are published, so final submission is closed."
+    opens_at = max(filter(None, (task.starts_at, task.test_starts_at)), default=None)
+    if task.published and opens_at:
+        return f"Final submission opens at {instant(opens_at)}."
+    return "Final submission opens once the task is published."
+
+
+def save_run(run: Run, predictions: Collection, *, replaces: int | None = None, mail: bool = False) -> Run:
+    """Store an unsaved run and queue its scoring. A final one must be in time and within its team's limit."""
+    data = packed(predictions)
+    run.digest = run.digest or hashlib.sha256(data).hexdigest()
+    run.summary = run.summary or summary_of(predictions, run.dataset.task.kind)
+    with transaction.atomic():
+        if run.final:
+            _make_room(run, replaces)
+        run.save()
+        RunContent.objects.create(run=run, data=data)
+        ScoringJob.objects.create(run=run, mail_due_at=timezone.now() if mail else None)
+        watch(run.dataset)
+    return run
+
+
+def run_from_queue(
+    dataset: Dataset, entry: Entry, predictions: Collection, *, is_test: bool = True, at: datetime | None = None
+) -> Run:
+    """A server's answers, under the documents' source ids. A final run takes the place of the server's earlier one."""
+    run = Run(dataset=dataset, source=Run.Source.QUEUE, name=entry.server.name[:120], entry=entry)
+    run.team, run.submitted_at = entry.server.team, at or timezone.now()
+    run.final = is_test and dataset.blinded
+    return save_run(run, predictions)
+
+
+def _make_room(run: Run, replaces: int | None) -> None:
+    task = run.dataset.task
+    # Publishing the results closes a queue, so its answers came in time even if its run is made afterwards.
+    if not (run.entry and task.results_published) and (reason := why_closed(task, run.submitted_at)):
+        raise ValidationError(reason)
+    # The team's own row is the lock, so two of its uploads cannot both take its last place.
+    admitted = Participation.objects.filter(challenge=task.challenge_id, team=run.team_id, approved_at__isnull=False)
+    if not admitted.select_for_update(no_key=True).first():
+        raise ValidationError("Only a team that takes part can submit a final run.")
+    standing = final_runs(run.dataset, run.team).filter(source=run.source)
+    if run.entry:
+        _withdraw(standing.filter(entry=run.entry), run.dataset)
+        if standing.count() >= MAX_TEST_SERVERS:
+            raise ValidationError(f"A team may enter {MAX_TEST_SERVERS} servers on this set. Withdraw the run of one.")
+        return
+    if twin := standing.filter(digest=run.digest).first():
+        raise ValidationError(f"You have submitted these predictions already, as {twin.name}. They cost no other run.")
+    if replaces is not None and not _withdraw(standing.filter(pk=replaces), run.dataset):
+        raise ValidationError({"replaces": "This is not one of the team's standing uploads on this set."})
+    if replaces is None and standing.count() >= task.run_limit:
+        runs = f"{task.run_limit} final run{'s' * (task.run_limit > 1)}"
+        raise ValidationError(f"A team may submit {runs} on this set. Replace or withdraw one.")
+
+
+def _withdraw(runs: QuerySet[Run], dataset: Dataset) -> bool:
+    if withdrawn := bool(runs.filter(withdrawn_at=None).update(withdrawn_at=timezone.now())):
+        outdate_table(dataset)
+    return withdrawn
+
+
+def why_it_stays(run: Run, is_organizer: bool, at: datetime | None = None) -> str:
+    """Empty if somebody who sees the run may withdraw it."""
+    if run.withdrawn_at:
+        return "This run is withdrawn already."
+    if run.source == Run.Source.IMPORTED:
+        return "" if is_organizer else "Only an organizer can withdraw an imported run."
+    if not run.final:
+        return "This run is in no table, so there is nothing to withdraw."
+    return "" if is_organizer else why_closed(run.dataset.task, at or timezone.now())
+
+
+@transaction.atomic
+def withdraw_run(run: Run, by: Actor, reason: str = "", at: datetime | None = None) -> None:
+    """A team can until the deadline, and an organizer at any time."""
+    challenge = run.dataset.task.challenge
+    if refusal := why_it_stays(run, by.user is None or organizes(by.user, challenge), at):
+        raise ValidationError(refusal)
+    with guarding_published_results(challenge, by):
+        is_withdrawn = _withdraw(Run.objects.filter(pk=run.pk), run.dataset)
+    if is_withdrawn:
+        record(challenge, by, "withdrew", "run", described(run), reason=reason)
+    run.refresh_from_db()
+
+
+def described(run: Run) -> str:
+    owner = run.team.name if run.team else run.origin
+    return f"{run.name}{f' ({owner})' if owner else ''} on {run.dataset.slug}"

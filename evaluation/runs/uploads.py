@@ -1,0 +1,222 @@
+"""An upload, from its arrival to a queued run: what it would count as, its limits, and its faults."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from functools import cached_property
+from pathlib import PurePath
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.utils import timezone
+
+from challenges.audit import Actor, record
+from challenges.models import Task, Team, User
+from challenges.rate_limits import Rate, require_unspent, spend
+from common.uploads import MAX_RUN_BYTES
+from documents import blinding
+from documents.access import may_see_gold
+from documents.collections import collection_of
+from documents.gold import class_counts, entity_type
+from documents.models import Dataset
+from evaluation.runs.access import is_test_set
+from evaluation.runs.file_checks import aligned_run, check_run, read_run, summary_of, unknown_types
+from evaluation.runs.models import Run
+from evaluation.runs.submissions import described, final_runs, save_run, why_closed, withdraw_run
+from evaluation.scoring_setup import options_of
+from textmining.formats import READERS
+from textmining.formats.sources import Upload
+from textmining.model import Collection
+from textmining.scoring.files import LIST
+
+NAMES_LISTED = 5
+UPLOADS = Rate("uploads to one set", 120, 3600)
+
+
+class Purpose(StrEnum):
+    PRACTICE = "practice"
+    FINAL = "final"
+    POST = "post"
+    IMPORTED = "imported"
+
+
+def purpose_of(run: Run) -> Purpose:
+    if run.source == Run.Source.IMPORTED:
+        return Purpose.IMPORTED
+    is_post = run.source == Run.Source.POST or (run.entry_id and run.dataset.blinded)
+    return Purpose.FINAL if run.final else Purpose.POST if is_post else Purpose.PRACTICE
+
+
+def max_bytes() -> int:
+    return int(min(MAX_RUN_BYTES, settings.MAX_UPLOAD_BYTES))
+
+
+def too_large() -> str:
+    return f"A run may take {max_bytes() / 1024**2:g} MiB at most, as sent and unpacked."
+
+
+def formats_for(kind: str) -> list[str]:
+    return [*READERS, *([] if kind in (Task.Kind.MENTIONS, Task.Kind.EVENTS) else [LIST])]
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What a user's upload to a set would be, at one instant."""
+
+    dataset: Dataset
+    at: datetime
+    purpose: Purpose
+    refusal: str = ""
+    teams: list[Team] = field(default_factory=list)
+    is_rationed: bool = False
+
+    @classmethod
+    def of(cls, user: User, dataset: Dataset, at: datetime | None = None) -> "Terms":
+        task, at = dataset.task, at or timezone.now()
+        no_gold = "" if dataset.gold_id else "This set has no gold to score against."
+        if task.results_published and is_test_set(dataset):
+            is_hidden = not may_see_gold(user, dataset)
+            refusal = no_gold or (blinding.why_no_new_score(dataset) if is_hidden else "")
+            return cls(dataset, at, Purpose.POST, refusal, is_rationed=is_hidden)
+        admitted = {"participations__challenge": task.challenge_id, "participations__approved_at__isnull": False}
+        teams = list(user.teams.filter(**admitted).order_by("name", "pk"))
+        if dataset.blinded:
+            no_team = "" if teams else "Only a team that takes part can submit a final run."
+            return cls(dataset, at, Purpose.FINAL, why_closed(task, at) or no_team, teams)
+        if no_gold or may_see_gold(user, dataset):
+            return cls(dataset, at, Purpose.PRACTICE, no_gold, teams)
+        withheld = blinding.why_withheld(dataset) or "The gold of this set is not open to you yet."
+        return cls(dataset, at, Purpose.PRACTICE, withheld, teams)
+
+    @classmethod
+    def on_arrival(cls, user: User, dataset: Dataset, arrived_at: datetime) -> "Terms":
+        """Once the last byte is in. A slow upload may have begun before the results were published."""
+        return cls.of(user, Dataset.objects.select_related("task__challenge").get(pk=dataset.pk), arrived_at)
+
+    @cached_property
+    def uploaded(self) -> dict[Team, list[Run]]:
+        """Each team's standing final uploads."""
+        if self.purpose != Purpose.FINAL:
+            return {}
+        uploads = {"source": Run.Source.FILE}
+        return {team: list(final_runs(self.dataset, team).filter(**uploads).order_by("pk")) for team in self.teams}
+
+    def team(self, team_id: int | None) -> Team | None:
+        if team_id is None and len(self.teams) < 2:
+            return next(iter(self.teams), None)
+        if chosen := next((each for each in self.teams if each.pk == team_id), None):
+            return chosen
+        raise ValidationError({"team": "Say for which of your teams in this challenge the run is."})
+
+
+def upload_run(
+    user: User,
+    terms: Terms,
+    files: Sequence[Upload],
+    *,
+    name: str = "",
+    team: int | None = None,
+    format: str = "",
+    replaces: int | None = None,
+    purpose: str = "",
+    check_only: bool = False,
+) -> Run:
+    """Raises `Rejected` with the files' faults. With `check_only` the run is not saved. Call it outside a transaction.
+
+    `terms` date from when the last byte arrived, so the time that reading takes cannot make a run late.
+    """
+    dataset = terms.dataset
+    if purpose and purpose != terms.purpose:
+        closed = why_closed(dataset.task, terms.at) if purpose == Purpose.FINAL and is_test_set(dataset) else ""
+        raise ValidationError(closed or f"This set now takes {terms.purpose} runs, not {purpose} ones.")
+    if terms.refusal:
+        raise ValidationError(terms.refusal)
+    is_post = terms.purpose == Purpose.POST
+    run = Run(dataset=dataset, source=Run.Source.POST if is_post else Run.Source.FILE, name=name, submitted_by=user)
+    run.team, run.submitted_at = None if is_post else terms.team(team), terms.at
+    run.final = terms.purpose == Purpose.FINAL
+    if replaces is not None and not run.final:
+        raise ValidationError({"replaces": "Only a final run replaces another."})
+    spend(UPLOADS, (user.pk, dataset.pk))
+    predictions = _read_into(run, files, format)
+    if check_only:
+        return run
+    if terms.is_rationed:
+        require_unspent(blinding.NEW_SCORES_OF_SET, dataset.pk)
+        spend(blinding.NEW_SCORES_OF_ACCOUNT, (user.pk, dataset.pk))
+        spend(blinding.NEW_SCORES_OF_SET, dataset.pk)
+    return save_run(run, predictions, replaces=replaces, mail=True)
+
+
+def import_run(
+    dataset: Dataset, by: Actor, files: Sequence[Upload], *, origin: str, name: str = "", format: str = ""
+) -> Run:
+    """An earlier challenge's run, to compare with. Raises `Rejected` with the files' faults."""
+    return save_imported(*read_imported(dataset, files, origin=origin, name=name, format=format), by)
+
+
+def read_imported(
+    dataset: Dataset, files: Sequence[Upload], *, origin: str, name: str = "", format: str = ""
+) -> tuple[Run, Collection]:
+    run = Run(dataset=dataset, source=Run.Source.IMPORTED, name=name, origin=origin)
+    return run, _read_into(run, files, format)
+
+
+@transaction.atomic
+def save_imported(run: Run, predictions: Collection, by: Actor) -> Run:
+    """It takes the place of an imported run of the same name and origin, unless their files are the same."""
+    Dataset.objects.filter(pk=run.dataset_id).select_for_update(no_key=True).first()
+    alike = run.dataset.runs.filter(source=run.source, name=run.name, origin=run.origin, withdrawn_at=None)
+    if earlier := alike.first():
+        if earlier.digest == run.digest:
+            return earlier
+        withdraw_run(earlier, by, "It is imported anew.")
+    run.submitted_by = by.user
+    record(run.dataset.task.challenge, by, "imported", "run", described(run))
+    return save_run(run, predictions)
+
+
+def _read_into(run: Run, files: Sequence[Upload], format: str) -> Collection:
+    dataset, task = run.dataset, run.dataset.task
+    names = [file.name for file in files]
+    if not files or len(set(names)) < len(names):
+        raise ValidationError({"files": "Two files have the same name." if files else "Choose a file."})
+    if sum(len(file.data) for file in files) > max_bytes():
+        raise ValidationError({"files": too_large()})
+    if format and format not in formats_for(task.kind):
+        raise ValidationError({"format": f"{format!r} is not one of: {', '.join(formats_for(task.kind))}."})
+    predictions = read_run(files, task.kind, format or None, max_bytes())
+    # Only events need more than the texts: the proteins that are given with them.
+    given = (dataset.gold or dataset.given) if task.kind == Task.Kind.EVENTS else None
+    texts = collection_of(dataset.corpus, given).documents
+    secret = dataset.blinded and not task.has_released_test_texts(run.submitted_at)
+    is_imported = run.source == Run.Source.IMPORTED  # by an organizer, who may see the texts
+    predictions = aligned_run(predictions, texts, blinded=dataset.blinded, secret=secret and not is_imported)
+    warnings = check_run(predictions, task.kind, options := options_of(dataset), texts, secret)
+    if task.kind == Task.Kind.MENTIONS:
+        warnings[:0] = unknown_types(predictions, options, _public_types(dataset))
+    more = f" and {len(names) - NAMES_LISTED} more" if names[NAMES_LISTED:] else ""
+    run.files, run.summary = ", ".join(names[:NAMES_LISTED]) + more, summary_of(predictions, task.kind, warnings)
+    run.name = run.name or (f"{len(names)} files" if names[1:] else PurePath(names[0]).stem[:120])
+    run.digest = _digest(files, task.kind)
+    return predictions
+
+
+def _public_types(dataset: Dataset) -> Iterator[str]:
+    public = (
+        dataset.task.datasets.filter(blinded=False, replaced_by=None).select_related("gold")
+        if dataset.blinded
+        else None
+    )
+    for each in [dataset] if public is None else (each for each in public if not blinding.is_hidden_from(None, each)):
+        for name in class_counts(each.gold) if each.gold else ():
+            yield from (name, entity_type(each.classes, name))
+
+
+def _digest(files: Sequence[Upload], kind: str) -> str:
+    """Only the name of an .a2 file is part of what it says."""
+    parts = ((file.name.encode() if kind == Task.Kind.EVENTS else b"") + file.data for file in files)
+    return hashlib.sha256(b"".join(sorted(hashlib.sha256(part).digest() for part in parts))).hexdigest()

@@ -1,0 +1,78 @@
+"""All that a dataset's predictions are scored by: its gold, its task's options, its classes and its vocabulary."""
+
+import hashlib
+from collections.abc import Iterable
+from functools import cached_property
+
+import msgspec
+from msgspec.structs import replace
+
+from challenges.models import Task
+from documents.collections import collection_of
+from documents.gold import entity_type, type_map_of
+from documents.models import Dataset
+from documents.vocabularies import archive_of
+from textmining.model import Document, type_key
+from textmining.scoring.files import read_vocabulary
+from textmining.scoring.options import OPTIONS_OF, Options, options_for
+from textmining.scoring.pipeline import SCORERS, score_documents
+from textmining.scoring.results import Score
+from textmining.scoring.vocabulary import Vocabulary
+
+
+def options_of(dataset: Dataset) -> Options:
+    """The task's options, with the dataset's classes as the map of types."""
+    task = dataset.task
+    if dataset.classes and "type_map" in OPTIONS_OF[task.kind]:
+        type_map = type_map_of(task.options.get("type_map", {}) | dataset.classes)
+        return options_for(task.kind, task.options | {"type_map": type_map})
+    return options_for(task.kind, task.options)
+
+
+def measure_of(task: Task) -> str:
+    return task.measure or SCORERS[task.kind].measures[0]
+
+
+def scoring_digest(dataset: Dataset) -> str:
+    """A score that was made under another digest is stale. It needs no query beyond the dataset and its task."""
+    task = dataset.task
+    parts = (task.kind, task.options, dataset.classes, dataset.gold_id, dataset.gold_version, dataset.vocabulary_id)
+    return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()
+
+
+class AnswerKey:
+    """Reads the gold and the vocabulary once, however many runs it scores."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self.dataset, self.kind = dataset, dataset.task.kind
+        self.options, self.digest = options_of(dataset), scoring_digest(dataset)
+
+    @cached_property
+    def gold(self) -> list[Document]:
+        """Every document, with its text. Mentions have their classes, which the scorer maps and reports."""
+        return collection_of(self.dataset.corpus, self.dataset.gold).documents
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        stored = self.dataset.vocabulary if self.kind == Task.Kind.CONCEPTS else None
+        return read_vocabulary(archive_of(stored) if stored else None)
+
+    def score(self, predictions: Iterable[Document]) -> Score:
+        """Raises `Rejected` if the rules in force refuse them."""
+        return score_documents(self.kind, self.gold, predictions, self.options, self.vocabulary)
+
+    def score_answers(self, answers: list[Document]) -> Score:
+        """A server's. It cannot mend what an official scorer refuses in a file, such as a repeat."""
+        return score_documents(self.kind, self.gold, answers, self.options, self.vocabulary, refusing=False)
+
+    def of_gold_types(self, answers: list[Document]) -> list[Document]:
+        """A server answers with all its types, and a gold without genes cannot show a gene to be wrong."""
+        type_map = self.options.type_map
+        classes = {mention.type for each in self.gold for mention in each.mentions}
+        annotated = {type_key(each) for name in classes for each in (name, entity_type(type_map, name))}
+        listed = {name: type for name, type in type_map.items() if name != "*"}
+        given = {mention.type for each in answers for mention in each.mentions}
+        kept = {name for name in given if type_key(entity_type(listed, name)) in annotated}
+        if "" in annotated or not kept:  # the two sides' types cannot be compared
+            return answers
+        return [replace(each, mentions=[m for m in each.mentions if m.type in kept or not m.type]) for each in answers]

@@ -1,0 +1,152 @@
+"""A dataset's texts, gold and vocabulary as files, for those who may have them."""
+
+from typing import NamedTuple
+
+from django.core.exceptions import PermissionDenied
+from django.http import Http404, HttpResponse
+from django.utils.http import content_disposition_header
+from msgspec.structs import replace
+
+from challenges import rate_limits
+from challenges.access import organizes
+from challenges.models import Task, User
+from documents.access import may_see_gold, may_see_texts
+from documents.blinding import why_withheld
+from documents.collections import collection_of
+from documents.gold import hands_out_given
+from documents.models import Dataset
+from documents.vocabularies import archive_of
+from textmining.formats.formulas import escape_formulas
+from textmining.formats.losses import LOST_MENTIONS
+from textmining.formats.table import tab_line
+from textmining.formats.writer import WRITERS, Written, write, write_texts
+from textmining.identifiers import split_identifiers
+from textmining.model import Collection, Document, FormatError, Mention
+from textmining.scoring.files import LIST
+
+PARTS = ("texts", "gold", "vocabulary")
+DOWNLOADS = rate_limits.Rate("downloads of datasets", 200, 3600)
+_WITH_EVENTS = ("standoff", "bioc-xml", "bioc-json", "pubannotation", "jsonl")
+_WITH_TEXTS = (*_WITH_EVENTS[1:], "pubtator", "chemdner", "standoff", "conll", "label-studio", "text")
+# Those that hold all that each kind is scored by.
+_GOLD_FORMATS = {
+    "mentions": tuple(name for name in WRITERS if name != "text"),
+    "concepts": (LIST, "bioc-xml", "bioc-json", "jsonl"),
+    "act": (LIST,),
+    "imt": (LIST,),
+    "events": _WITH_EVENTS,
+}
+
+
+class Offer(NamedTuple):
+    """What one user can download of one dataset."""
+
+    dataset: Dataset
+    text_formats: tuple[str, ...]
+    gold_formats: tuple[str, ...]
+    has_vocabulary: bool
+    gold_notice: str
+
+
+def offer_to(user: User, dataset: Dataset) -> Offer:
+    task = dataset.task
+    texts = _WITH_EVENTS if task.kind == Task.Kind.EVENTS else _WITH_TEXTS
+    has_texts, has_gold = may_see_texts(user, dataset), bool(dataset.gold_id) and may_see_gold(user, dataset)
+    is_organizer = organizes(user, task.challenge)
+    notice = why_withheld(dataset, for_organizers=is_organizer) if has_texts else ""
+    if is_organizer and dataset.gold_id and not has_gold:
+        notice = "A team of yours competes on this gold, so it is hidden from you."
+    return Offer(
+        dataset,
+        texts if has_texts else (),
+        _GOLD_FORMATS[task.kind] if has_gold else (),
+        has_texts and dataset.vocabulary_id is not None,
+        notice,
+    )
+
+
+def download(user: User, dataset: Dataset, part: str, format: str, version: str = "") -> HttpResponse:
+    """`part` is texts, gold or vocabulary. Only organizers get an earlier version of the gold."""
+    offer = offer_to(user, dataset)
+    if part == "vocabulary":
+        if not offer.has_vocabulary or dataset.vocabulary is None:
+            raise Http404
+        rate_limits.spend(DOWNLOADS, str(user.pk))
+        return _attachment(f"{dataset.slug}-vocabulary.zip", archive_of(dataset.vocabulary).data, "application/zip")
+    formats = offer.gold_formats if part == "gold" else offer.text_formats
+    if not formats:
+        raise PermissionDenied(offer.gold_notice or f"The {part} of {dataset.slug} cannot be downloaded.")
+    if (format := format.lower() or formats[0]) not in formats:
+        raise UnfitFormat(f"The {part} of {dataset.slug} can be had as: {', '.join(formats)}.")
+    rate_limits.spend(DOWNLOADS, str(user.pk))
+    try:
+        name, written = _gold(user, dataset, format, version) if part == "gold" else _texts(dataset, format)
+    except FormatError:  # whose message may quote the corpus
+        raise UnfitFormat(f"The {part} of {dataset.slug} cannot be written as {format}. Choose another.") from None
+    return _attachment(f"{dataset.slug}-{name}{written.suffix}", written.data, written.media_type)
+
+
+class UnfitFormat(Exception):
+    pass
+
+
+def _attachment(name: str, data: bytes, media_type: str) -> HttpResponse:
+    disposition = content_disposition_header(as_attachment=True, filename=name) or ""
+    charset = "; charset=utf-8" if media_type.startswith("text/") else ""
+    return HttpResponse(data, content_type=media_type + charset, headers={"Content-Disposition": disposition})
+
+
+def texts_for_teams(dataset: Dataset) -> Collection:
+    """Without attributes, which may be labels; and if blinded by id, since a file's order may follow its gold."""
+    given = (dataset.gold or dataset.given) if hands_out_given(dataset.task.kind) else None
+    documents = [
+        Document(
+            each.id,
+            [replace(section, attributes={}, sentence_attributes=[]) for section in each.sections],
+            [Mention(m.section, m.spans, m.text, m.type, id=m.id, given=True) for m in each.mentions if m.given],
+        )
+        for each in collection_of(dataset.corpus, given).documents
+    ]
+    return Collection(sorted(documents, key=lambda each: each.id) if dataset.blinded else documents)
+
+
+def _texts(dataset: Dataset, format: str) -> tuple[str, Written]:
+    texts = texts_for_teams(dataset)
+    written = write_texts(texts) if format == "chemdner" else write(texts, format)
+    if format == "standoff" and isinstance(written.content, dict):
+        files = {name: text for name, text in written.content.items() if name.endswith((".txt", ".a1"))}
+        written = written._replace(content=files)
+    return "texts", written
+
+
+def _gold(user: User, dataset: Dataset, format: str, version: str) -> tuple[str, Written]:
+    gold, number = dataset.gold, dataset.gold_version
+    if version and version != str(number):
+        earlier = dataset.gold_versions.all() if organizes(user, dataset.task.challenge) else []
+        if (found := next((each for each in earlier if str(each.number) == version), None)) is None:
+            raise Http404
+        gold, number = found.gold, found.number
+    assert gold
+    collection = collection_of(gold.corpus, gold)
+    name = f"gold-v{number}"
+    if format == LIST:
+        return name, _as_list(collection, dataset.task.kind)
+    written = write(collection, format)
+    # A download can show no warning, and scores against a gold that lacks mentions would be wrong.
+    is_incomplete = any(LOST_MENTIONS in problem.message for problem in written.problems)
+    return name, written.with_notice(f"{dataset.slug}-{name}") if is_incomplete else written
+
+
+def _as_list(collection: Collection, kind: str) -> Written:
+    rows: list[tuple[str, ...]] = [("document", "type", "name", "identifier")] if kind == Task.Kind.CONCEPTS else []
+    if kind != Task.Kind.CONCEPTS:
+        rows += [(each.id, label.name) for each in collection.documents for label in each.labels]
+    else:
+        mentions = [(each.id, mention) for each in collection.documents for mention in each.mentions]
+        is_linked = any(mention.identifiers for _, mention in mentions)
+        for id, mention in mentions:
+            # Where mentions have identifiers, those are the concepts, and the words in the text are not.
+            name = "" if mention.spans and is_linked else mention.text
+            identifiers = [each for each in split_identifiers(mention.identifiers) if each != "-1"] or [""] * bool(name)
+            rows += [(id, mention.type, name, escape_formulas(identifier)) for identifier in identifiers]
+    return Written("".join(map(tab_line, dict.fromkeys(rows))), [], ".tsv", "text/tab-separated-values")

@@ -1,0 +1,101 @@
+"""A trial's report: the curated terms, the text-mined terms, and how they compare."""
+
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from challenges.models import Task
+from common.templatetags.figures import duration, share
+from documents import models as stored
+from documents.collections import document_of
+from documents.vocabularies import archive_of
+from evaluation.scoring_setup import options_of
+from evaluation.trials.models import Trial
+from scheduler.models import Outcome
+from scheduler.results.annotations import predictions_of
+from textmining.http.causes import printable
+from textmining.model import Document
+from textmining.scoring.concepts import explained
+from textmining.scoring.files import read_vocabulary
+from textmining.scoring.options import Options
+from textmining.scoring.pipeline import score_documents
+from textmining.scoring.results import Counts, DocumentScore
+from textmining.scoring.vocabulary import Vocabulary
+
+
+@dataclass
+class Report:
+    id: int
+    server: str
+    corpus: str
+    document: str
+    category: str
+    outcome: str  # its request's; empty while that is open
+    failure: str = ""
+    response_time: float | None = None
+    curated_terms: list[str] = field(default_factory=list)
+    text_mined_terms: list[str] = field(default_factory=list)
+    hits: list[str] = field(default_factory=list)
+    missed: list[str] = field(default_factory=list)
+    spurious: list[str] = field(default_factory=list)
+    recall: float | None = None
+    precision: float | None = None
+    warnings: list[str] = field(default_factory=list)
+
+
+def report_of(trial: Trial) -> Report:
+    request, document = trial.request, trial.document
+    names = request.version.server.name, trial.dataset.slug, document.source_id, trial.category
+    report = Report(request.pk, *names, request.outcome, response_time=request.response_time)
+    if not request.outcome:
+        return report
+    if cause := request.cause:
+        detail = request.failure_detail if request.failure == cause else ""
+        report.failure = " ".join(filter(None, (f"{cause.label}.", detail, cause.advice)))
+    answered = request.outcome == Outcome.ANSWERED
+    judged, report.warnings = _judged(trial, list(predictions_of([request])[request.pk].values()) if answered else [])
+    report.missed, report.spurious = ([each.text for each in side] for side in (judged.missed, judged.spurious))
+    report.hits = [explained(*pair) for pair in judged.matched]
+    report.curated_terms = sorted([*(gold.text for gold, _ in judged.matched), *report.missed], key=str.casefold)
+    report.text_mined_terms = sorted({*(mined.text for _, mined in judged.matched), *report.spurious}, key=str.casefold)
+    scores = judged.counts.scores()
+    report.recall = scores["recall"] if answered and judged.counts.gold else None
+    report.precision = scores["precision"] if judged.counts.predicted else None
+    return report
+
+
+def _judged(trial: Trial, predictions: list[Document]) -> tuple[DocumentScore, list[str]]:
+    dataset, own = trial.dataset, options_of(trial.dataset)
+    markup = stored.Markup.objects.filter(annotation_set=dataset.gold_id, document=trial.document).first()
+    options = Options(types=(trial.category,), type_map=own.type_map, by=own.by)
+    known = dataset.vocabulary if dataset.task.kind == Task.Kind.CONCEPTS else None
+    vocabulary = _vocabulary(known.digest) if known else None
+    score = score_documents("concepts", [document_of(trial.document, markup)], predictions, options, vocabulary)
+    judged = score.documents[0] if score.documents else DocumentScore(trial.document.source_id, Counts(0, 0, 0, 0))
+    # The scorer's other remarks are advice on its command line.
+    unknown = [each.message for each in score.warnings if "not in the vocabulary" in each.message]
+    if judged.missed and judged.spurious and not judged.matched and not known:
+        unknown.append("This corpus has no vocabulary, so a term hits only if it is written as the curated one is.")
+    return judged, unknown
+
+
+@lru_cache(maxsize=1)
+def _vocabulary(digest: str) -> Vocabulary:
+    """CTD's take seconds to read, and a team tries one document after another."""
+    return read_vocabulary(archive_of(stored.Vocabulary.objects.get(digest=digest)))
+
+
+def as_text(report: Report) -> str:
+    """A name, a tab and a value on each line. As in CTD's files, a bar parts the terms."""
+    rows = [("Server", report.server), ("Corpus", report.corpus), ("Document", report.document)]
+    rows += [("Category", report.category), ("Outcome", report.outcome or "waiting")]
+    rows += [("Failure", report.failure)] if report.failure else []
+    if report.outcome:
+        lists = {
+            "Curated terms": report.curated_terms,
+            "Text-mined terms": report.text_mined_terms,
+            "Hits": report.hits,
+        }
+        rows += [(f"{name} ({len(terms)})", " | ".join(terms)) for name, terms in lists.items()]
+        rows += [("Recall", share(report.recall)), ("Precision", share(report.precision))]
+        rows += [("Response time", duration(report.response_time)), *(("Warning", each) for each in report.warnings)]
+    return "".join(f"{name}\t{printable(value.replace(chr(160), ' '), len(value))}\n" for name, value in rows)

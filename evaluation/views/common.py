@@ -1,0 +1,64 @@
+"""What the pages of figures share."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+from django.core.exceptions import ValidationError
+from django.http import HttpRequest, HttpResponse
+
+from common.form_errors import by_field
+from common.tables import Column, Row
+from common.templatetags.figures import duration
+
+View = TypeVar("View", bound=Callable[..., HttpResponse])
+
+
+def refusing_bad_queries(view: View) -> View:
+    """For what no link or form of ours sends, such as an unknown sort or format."""
+
+    @wraps(view)
+    def guarded(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        try:
+            return view(request, *args, **kwargs)
+        except ValidationError as error:
+            lines = [f"{name}: {' '.join(messages)}\n" for name, messages in by_field(error).items()]
+            return HttpResponse(lines, "text/plain; charset=utf-8", status=400)
+
+    return cast(View, guarded)
+
+
+def refreshing(request: HttpRequest, region: str) -> bool:
+    return request.headers.get("HX-Trigger") == region
+
+
+def grid(groups: Mapping[str, Sequence[Column]], rows: Iterable[Row], sort: str) -> dict[str, Any]:
+    """For `grid.html`: a row for each server, sorted by `sort`, under groups of sortable columns."""
+    columns = [(column, not at) for group in groups.values() for at, column in enumerate(group)]
+    return {
+        "groups": [(title, len(group)) for title, group in groups.items()],
+        "columns": [column for column, _ in columns],
+        "name": _heading(Column("name", "Server", best="lowest"), sort),
+        "headings": [_heading(column, sort) | {"first": first} for column, first in columns],
+        "rows": [(row, list(_cells(row, columns))) for row in rows],
+    }
+
+
+def _heading(column: Column, sort: str) -> dict[str, Any]:
+    best_first = sort == column.key
+    order = "ascending" if (column.best == "lowest") == best_first else "descending"
+    return {
+        "column": column,
+        "label": "Rank" if column.key.endswith("_rank") else column.label,
+        "order": order if sort.removeprefix("-") == column.key else "",
+        "sort": f"-{column.key}" if best_first else column.key,
+    }
+
+
+def _cells(row: Row, columns: Sequence[tuple[Column, bool]]) -> Iterable[dict[str, Any]]:
+    for column, first in columns:
+        if column.key == "outages" and not row["outages"]:
+            text = f"no outage in {duration(row['observed'])}" if row["observed"] else "not observed"
+            yield {"text": text, "first": first, "span": 3}
+        elif column.key not in ("mtbf", "mttr") or row["outages"]:
+            yield {"text": column.show(row[column.key]), "first": first, "rank": column.key.endswith("_rank")}

@@ -1,0 +1,51 @@
+"""What a report's pages share."""
+
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from common.charts import Chart
+from common.downloads import attachment
+from evaluation.reports.models import Report
+from evaluation.reports.queries import chosen
+from evaluation.reports.rows import Listing
+
+PER_PAGE = 50
+
+
+def render_report(request: HttpRequest, template: str, report: Report, **context: Any) -> HttpResponse:
+    dataset, summary = report.dataset, report.analysis.summary
+    about = {"challenge": dataset.task.challenge, "dataset": dataset, "report": report, "summary": summary}
+    return render(request, f"reports/{template}.html", about | {"kind": summary.kind} | context)
+
+
+def paged(request: HttpRequest, listing: Listing, per_page: int = PER_PAGE) -> dict[str, Any]:
+    page = Paginator(listing.items, per_page).get_page(request.GET.get("page"))
+    return {"page": page, "rows": listing.rows(page.object_list)}  # type: ignore[arg-type]
+
+
+def listed(request: HttpRequest, template: str, report: Report, listing: Listing, **context: Any) -> HttpResponse:
+    """A page of it, or all of it as a file."""
+    if chosen(request.GET, "format"):
+        return listing.file(report.stem)
+    return render_report(request, template, report, **paged(request, listing), **context)
+
+
+def neighbours(ids: list[str], id: str) -> dict[str, Any]:
+    """For `reports/steps.html`."""
+    if id not in ids:
+        return {}
+    at = ids.index(id)
+    return {
+        "number": at + 1,
+        "of": len(ids),
+        "previous": ids[at - 1] if at else "",
+        "next": "".join(ids[at + 1 : at + 2]),
+    }
+
+
+def chart_file(chart: Chart, report: Report) -> HttpResponse:
+    about = f"{report.name} on {report.dataset.slug}, gold version {report.dataset.gold_version}."
+    return attachment(chart.file(about), "svg", f"{report.stem}-{chart.name}")

@@ -1,0 +1,61 @@
+"""One document, with the gold and a run drawn over its text."""
+
+from typing import Any
+
+from django.http import Http404, HttpResponse
+
+from challenges.access import SignedInRequest
+from evaluation.reports import queries, rows
+from evaluation.reports.access import open_report
+from evaluation.reports.models import Report
+from evaluation.views.common import refusing_bad_queries
+from evaluation.views.reports.common import neighbours, render_report
+from textmining.analysis import highlights
+from textmining.analysis.comparison import changes_in
+from textmining.analysis.packed_report import Outline
+from textmining.model import Document
+
+
+@refusing_bad_queries
+def document(request: SignedInRequest, slug: str, report_id: int) -> HttpResponse:
+    report, query = open_report(request.user, slug, report_id), request.GET
+    other = queries.chosen_other(request.user, report, query)
+    ordered = queries.ordered_documents(report.analysis, query)
+    try:
+        outline = queries.chosen_document(report.analysis, query)
+    except Http404:
+        # Only the other run may name it.
+        if not (other and query.get("id") in other.analysis.positions):
+            response = render_report(request, "document", report, unknown=query.get("id"))
+            response.status_code = 404
+            return response
+        outline = Outline(query.get("id", ""))
+    text = rows.texts_of(report.dataset, [outline.id])[outline.id]
+    ids = [each.id for each in ordered]
+    if other:
+        ids = [str(row["document"]) for row in queries.chosen_contrast(report, other, query)[1].by_document()]
+    changes = list(changes_in(report.analysis, other.analysis, outline.id)) if other else []
+    return render_report(
+        request,
+        "document",
+        report,
+        document=text,
+        other=other,
+        sides=[_side(each, text, bool(query.get("only"))) for each in filter(None, (report, other))],
+        changes=rows.changes_listing(report, changes).rows(changes),
+        **neighbours(ids, outline.id),
+    )
+
+
+def _side(report: Report, text: Document, only_errors: bool) -> dict[str, Any]:
+    analysis, kind = report.analysis, report.analysis.summary.kind
+    position = analysis.positions.get(text.id)
+    errors, right = ([], []) if position is None else (analysis.errors_in(position), analysis.right_in(position))
+    strokes = [*highlights.of_findings(errors if only_errors else errors + right, kind)]
+    return {
+        "report": report,
+        "outline": Outline(text.id) if position is None else analysis.outlines[position],
+        "passages": highlights.passages(text, [*strokes, *highlights.of_given(rows.given_in(report.dataset, text.id))]),
+        "errors": [rows.finding_row(finding, text, kind) for finding in errors],
+        "right": [rows.finding_row(finding, text, kind) for finding in right],
+    }

@@ -1,0 +1,44 @@
+"""Two parts of a server's page: whether it caches, and how it bears load."""
+
+from datetime import datetime
+
+from django.http import HttpResponse
+from django.shortcuts import render
+
+from challenges.access import SignedInRequest
+from challenges.models import Phase
+from evaluation.forms.selection import SelectionForm
+from evaluation.performance.cache_verdicts import canary_figures
+from evaluation.performance.rollups import totals_by_provider
+from servers.access import open_entry
+from servers.models import Entry
+from textmining.measurement.canaries import EVIDENCE, FINDINGS_FOR_A_VERDICT
+from textmining.measurement.reliability import ALL_TIME
+from textmining.measurement.speed_by_load import load_figures
+from textmining.measurement.totals import Totals
+from textmining.protocols import scoring_kinds
+
+
+def _open(request: SignedInRequest, slug: str, entry_id: int) -> tuple[Entry, Phase | None]:
+    entry = open_entry(request.user, slug, entry_id)
+    form = SelectionForm({"phase": request.GET.get("phase", "")}, list(entry.challenge.phases.all()))
+    return entry, form.selection().scope.phase
+
+
+def caching(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
+    entry, phase = _open(request, slug, entry_id)
+    canaries = canary_figures(entry, phase)
+    evidence = [
+        each | {"label": EVIDENCE[each["finding"]], "planned_at": datetime.fromisoformat(each["planned_at"])}
+        for each in (canaries["evidence"] if canaries else ())
+    ]
+    context = {"entry": entry, "canaries": canaries, "evidence": evidence, "needed": FINDINGS_FOR_A_VERDICT}
+    version = entry.server.current_version()
+    context["unlocated"] = "mentions" not in scoring_kinds(version.protocol, version.types)
+    return render(request, "evaluation/caching.html", context)
+
+
+def load(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
+    entry, phase = _open(request, slug, entry_id)
+    totals = Totals.of(totals_by_provider([entry.pk], phase, ALL_TIME, distributions=())[entry.pk].values())
+    return render(request, "evaluation/load.html", {"load": load_figures(totals.loads)})

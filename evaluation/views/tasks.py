@@ -1,0 +1,82 @@
+from django.contrib import messages
+from django.http import Http404, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.utils import timezone
+from django.views.decorators.http import require_safe
+
+from challenges.access import (
+    SignedInRequest,
+    challenges_visible_to,
+    open_task,
+    organizes,
+    tasks_visible_to,
+)
+from challenges.models import Challenge, Task, User
+from documents.access import datasets_visible_to, open_dataset
+from documents.models import Dataset
+from evaluation.scoring_setup import measure_of
+from evaluation.tasks import downloads
+from evaluation.tasks.scoring_rules import MEASURES, command_for, rules_of
+
+
+def offers_of(user: User, task: Task) -> list[downloads.Offer]:
+    datasets = datasets_visible_to(user).filter(task=task)
+    ordered = sorted(datasets, key=lambda each: (Dataset.Split.values.index(each.split), each.slug))
+    return [downloads.offer_to(user, dataset) for dataset in ordered]
+
+
+def task_list(request: SignedInRequest, slug: str) -> HttpResponse:
+    tasks = list(tasks_visible_to(request.user).filter(challenge__slug=slug).order_by("-published", "pk"))
+    challenge: Challenge | None = (
+        tasks[0].challenge if tasks else challenges_visible_to(request.user).filter(slug=slug).first()
+    )
+    if challenge is None:
+        raise Http404
+    timezone.activate(challenge.zone)
+    return render(request, "tasks/list.html", {"challenge": challenge, "tasks": tasks, "now": timezone.now()})
+
+
+def task_page(request: SignedInRequest, slug: str, task_slug: str) -> HttpResponse:
+    task = open_task(request.user, slug, task_slug)
+    sets = [
+        {
+            "offer": offer,
+            "dataset": offer.dataset,
+            "command": offer.gold_formats and command_for(offer.dataset),
+            "versions": offer.dataset.gold_versions.order_by("-number") if offer.gold_formats else [],
+        }
+        for offer in offers_of(request.user, task)
+    ]
+    context = {
+        "challenge": task.challenge,
+        "task": task,
+        "now": timezone.now(),
+        "organizes": organizes(request.user, task.challenge),
+        "measure": MEASURES[measure_of(task)],
+        "rules": rules_of(task),
+        "sets": sets,
+    }
+    return render(request, "tasks/task.html", context)
+
+
+@require_safe
+def download(request: SignedInRequest, slug: str, corpus_slug: str, part: str) -> HttpResponse:
+    dataset = open_dataset(request.user, slug, corpus_slug)
+    try:
+        return downloads.download(
+            request.user, dataset, part, request.GET.get("as", ""), request.GET.get("version", "")
+        )
+    except downloads.UnfitFormat as error:
+        messages.error(request, str(error))
+        return redirect("task", slug, dataset.task.slug)
+
+
+urlpatterns = [
+    path("tasks/", task_list, name="tasks"),
+    path("tasks/<slug:task_slug>/", task_page, name="task"),
+    *(
+        path(f"datasets/<slug:corpus_slug>/{part}/", download, {"part": part}, name=f"download-{part}")
+        for part in downloads.PARTS
+    ),
+]

@@ -1,0 +1,81 @@
+"""Two curation projects on the sample abstracts. No person annotated them: all their work is model-labelled."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from django.conf import settings
+from django.core.files import File
+from django.db import transaction
+from django.urls import reverse
+
+from challenges.audit import on_page
+from challenges.models import User
+from curation import job_process  # noqa: F401 (loaded now, not while a transaction is open)
+from curation.annotations.rules import Place
+from curation.annotations.store import Change, annotation_at, write, writing_to
+from curation.jobs import RUNNER
+from curation.models import EntityClass, ExtraField, Origin, Project, Workspace
+from curation.projects import corpus, setup
+from curation.rounds import control
+from metaserver.demo import SAMPLE_DIR
+from textmining.formats.corpus import load_annotated
+from textmining.model import Document
+
+TEXTS = SAMPLE_DIR / "abstracts.pubtator"
+STAND_INS = {"model-labels@example.org": TEXTS, "dictionary-tagger@example.org": SAMPLE_DIR / "run.tsv"}
+GUIDELINES = """Mark every name of a chemical, a disease or a gene, each time that it occurs.
+Take the longest name: "type 2 diabetes", not "diabetes".
+
+The texts were written for the demo. Its first annotations are model-labelled, whatever origin they show."""
+
+
+def prepare_curation(organizer: User) -> str:
+    """Returns what the visitor can try."""
+    by, labelled = on_page(organizer), load_annotated(TEXTS).documents
+    fresh = _project("Annotating (model-labelled start)", organizer, [organizer.email])
+    own = control.start_round(fresh, by).workspaces.get()
+    _annotate(own, labelled[:2], Origin.MANUAL)  # only manual work gives suggestions
+
+    disputed = _project("Adjudicating (model-labelled)", organizer, list(STAND_INS))
+    round = control.start_round(disputed, by, suggests=False)
+    for workspace in round.workspaces.all():
+        _annotate(workspace, load_annotated(STAND_INS[workspace.name], texts=TEXTS).documents, Origin.AUTOMATIC)
+    with _at_once():
+        control.close_round(round, by)
+    with _at_once():
+        control.adjudicate(round, by)
+    editor = settings.PUBLIC_URL + reverse("curation-editor", args=[own.pk])
+    agreement = settings.PUBLIC_URL + reverse("curation-agreement", args=[disputed.pk, round.number])
+    return f"Curation: as the organizer, annotate at {editor}\n  or compare, adjudicate and publish from {agreement}"
+
+
+@contextmanager
+def _at_once() -> Iterator[None]:
+    """The job is done before the worker can see it."""
+    with transaction.atomic():
+        yield
+        RUNNER.run_waiting()
+
+
+def _project(name: str, organizer: User, annotators: Sequence[str]) -> Project:
+    project = setup.create_project({"name": name, "guidelines": GUIDELINES}, organizer)
+    with TEXTS.open("rb") as file, _at_once():
+        corpus.add_corpus(project, on_page(organizer), files=[File(file, TEXTS.name)])
+    for class_name in ("CHEMICAL", "DISEASE", "GENE"):
+        setup.save_class(project, EntityClass(), {"name": class_name})
+    setup.save_field(project, ExtraField(), {"name": "MeSH", "identifier": True})
+    for email in annotators:
+        project.annotators.create(email=email)
+    return project
+
+
+def _annotate(workspace: Workspace, documents: Sequence[Document], origin: str) -> None:
+    project, changes = workspace.round.project, []
+    classes = dict(project.classes.values_list("name", "pk"))
+    for position, document in enumerate(documents):
+        texts = [section.text for section in document.sections]
+        known = [each for each in document.mentions if each.type in classes]
+        wanted = [annotation_at(texts, Place(x.section, *x.spans[0]), classes[x.type], {}, origin) for x in known]
+        changes.append(Change(position, project.rules.admitted(texts, wanted)[0], done=True))
+    with writing_to(workspace):
+        write(workspace, changes)

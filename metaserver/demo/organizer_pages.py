@@ -1,0 +1,42 @@
+"""Something on each of the organizer's pages."""
+
+from datetime import timedelta
+
+from django.conf import settings
+from django.core.files import File
+from django.urls import reverse
+from django.utils import timezone
+
+from challenges.audit import on_page
+from challenges.models import Challenge, Team, User
+from metaserver.demo import SAMPLE_DIR, pubmed
+from organizer import corpora, imports, organizers, periods, windows
+from scheduler.models import Gap, Window
+from servers.models import EntityType
+
+
+def give_work_to(organizer: User, challenge: Challenge) -> None:
+    by, tomorrow = on_page(organizer), timezone.now().replace(minute=0, second=0, microsecond=0) + timedelta(days=1)
+    with (SAMPLE_DIR / "abstracts.pubtator").open("rb") as file:
+        files = [File(file, "abstracts.pubtator")]
+        imports.request_import(challenge.tasks.get(), by, slug="uploaded", files=files, split="development")
+    mornings = {"slug": "weekday-mornings", "repeat": "0 9 * * 1-5", "duration": 600, "pattern": "ramp", "rate": 0.5}
+    mornings |= {"datasets": list(corpora.datasets_of(challenge).filter(slug="patents")), "paused": True}
+    windows.save_window(challenge, Window(), mornings, by)
+    reason = "To show how maintenance is announced"
+    periods.declare(challenge, Gap.Reason.MAINTENANCE, tomorrow, tomorrow + timedelta(minutes=30), reason, by)
+    EntityType.objects.create(name="FOOD", proposed_by=challenge.participations.earliest("pk").team)
+    challenge.participations.create(team=Team.objects.create(name="Demo applicants"))
+    organizers.set_organizers(challenge, [organizer], by)
+
+
+def import_pmids(organizer: User, challenge: Challenge) -> str:
+    """Call it only while the stand-in is PubMed. Returns where to look."""
+    first, *others = pubmed.records()
+    untidy = "\n".join([f"PMID: {first}", *others, first, "99299999"])  # a repeat and an unknown one, for the report
+    job = imports.request_import(challenge.tasks.earliest("pk"), on_page(organizer), slug="by-pmid", pmids=untidy)
+    page = settings.PUBLIC_URL + reverse("import", args=[challenge.slug, job.pk])
+    return (
+        f"An import of PMIDs, for the organizer: {page}\n"
+        f"  PubMed is a stand-in here, with only {first} to {others[-1]}. Set METASERVER_EUTILS_URL for the real one."
+    )

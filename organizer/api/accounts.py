@@ -1,0 +1,113 @@
+from typing import Any
+
+from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
+from django.urls import path
+from drf_spectacular.utils import extend_schema
+from rest_framework import generics, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from challenges.access import challenges_organized_by, open_challenge
+from challenges.api.accounts import AddressSerializer, MailedKeySerializer, PasswordSerializer
+from challenges.api.base import Visible, user_of, valid
+from challenges.api.teams import HandedLinkSerializer
+from challenges.audit import through_api
+from challenges.models import User
+from organizer.accounts import changes, roles
+from organizer.accounts.recovery import recovery_link
+
+
+class AccountSerializer(serializers.ModelSerializer[User]):
+    class Meta:
+        model = User
+        fields = ["id", "email", "timezone", "is_organizer", "is_superuser", "is_active", "joined_at"]
+
+
+class AccountChangeSerializer(serializers.ModelSerializer[User]):
+    email = serializers.EmailField(max_length=254, required=False)
+    current_password = serializers.CharField(trim_whitespace=False, required=False, help_text="For a new address.")
+
+    class Meta:
+        model = User
+        fields = ["timezone", "email", "current_password"]
+
+
+class Account(APIView):
+    @extend_schema(responses=AccountSerializer)
+    def get(self, request: Request) -> Response:
+        """Your account. An empty `timezone` shows each challenge in its own."""
+        return Response(AccountSerializer(user_of(request)).data)
+
+    @extend_schema(request=AccountChangeSerializer, responses={200: AccountSerializer, 202: AccountSerializer})
+    def patch(self, request: Request) -> Response:
+        """202 means that a link was mailed to the new address, which takes effect once you confirm it."""
+        user, given, is_done = user_of(request), valid(AccountChangeSerializer, request), True
+        if given.get("email", user.email).lower() != user.email:
+            password = valid(PasswordSerializer, request)["current_password"]
+            is_done = changes.request_address(user, given["email"], password, through_api(user))
+        if "timezone" in given:
+            user.timezone = given["timezone"]
+            user.save(update_fields=["timezone"])
+        return Response(AccountSerializer(user).data, status=200 if is_done else 202)
+
+
+class ConfirmAddress(APIView):
+    @extend_schema(request=MailedKeySerializer, responses=AccountSerializer)
+    def post(self, request: Request) -> Response:
+        """Finish changing your address."""
+        user = user_of(request)
+        changes.confirm_address(user, valid(MailedKeySerializer, request)["key"], through_api(user))
+        return Response(AccountSerializer(user).data)
+
+
+class DeleteAccount(APIView):
+    @extend_schema(request=PasswordSerializer, responses={204: None})
+    def post(self, request: Request) -> Response:
+        """Delete your account. Your teams, and their servers, runs and results, stay."""
+        user = user_of(request)
+        changes.delete_account(user, valid(PasswordSerializer, request)["current_password"], through_api(user))
+        return Response(status=204)
+
+
+class Accounts(Visible, generics.ListAPIView[User]):
+    """For administrators: every account."""
+
+    serializer_class = AccountSerializer
+    filterset_fields = ["email", "is_active", "is_organizer"]
+
+    def visible(self, user: User) -> QuerySet[Any]:
+        return roles.accounts_managed_by(user)
+
+
+class ManageAccount(APIView):
+    @extend_schema(request=None, responses=AccountSerializer)
+    def post(self, request: Request, user_id: int, action: str) -> Response:
+        """For administrators. Deactivating stops logins and tokens. Demoting removes every organizing role."""
+        user = get_object_or_404(roles.accounts_managed_by(user_of(request)), pk=user_id)
+        roles.ACTIONS[action](user, through_api(user_of(request)))
+        return Response(AccountSerializer(user).data)
+
+
+class Recover(APIView):
+    @extend_schema(request=AddressSerializer, responses={201: HandedLinkSerializer}, tags=["account"])
+    def post(self, request: Request, slug: str) -> Response:
+        """For organizers, where the site sends no mail: a link that sets a participant's password."""
+        user = user_of(request)
+        challenge = open_challenge(challenges_organized_by(user), slug)
+        email = valid(AddressSerializer, request)["email"]
+        return Response({"link": recovery_link(challenge, email, through_api(user))}, status=201)
+
+
+urlpatterns = [
+    path("account/", Account.as_view(), name="api-account"),
+    path("account/confirm-address/", ConfirmAddress.as_view(), name="api-confirm-address"),
+    path("account/delete/", DeleteAccount.as_view(), name="api-delete-account"),
+    path("accounts/", Accounts.as_view(), name="api-accounts"),
+    *(
+        path(f"accounts/<int:user_id>/{each}/", ManageAccount.as_view(), {"action": each}, name=f"api-{each}-account")
+        for each in roles.ACTIONS
+    ),
+    path("challenges/<slug:slug>/recovery-links/", Recover.as_view(), name="api-recovery-link"),
+]

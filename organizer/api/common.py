@@ -1,0 +1,99 @@
+"""What the organizers' routes share."""
+
+import math
+from collections.abc import Callable
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from django.db import models
+from django.db.models import QuerySet
+from django.utils import timezone
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+from rest_framework.exceptions import PermissionDenied
+from rest_framework.permissions import SAFE_METHODS
+
+from challenges.access import challenges_organized_by, challenges_visible_to, open_challenge, organizes
+from challenges.api.base import Strict, Visible, user_of
+from challenges.audit import Actor, through_api
+from challenges.models import Challenge
+from common.time_parser import read_instant
+
+WITHOUT_PUT = ["get", "patch", "delete"]
+
+
+class InstantField(serializers.DateTimeField):
+    """Without an offset it is in the challenge's zone, as in the challenge file."""
+
+    def to_internal_value(self, value: object) -> datetime:
+        zone = timezone.get_current_timezone()
+        try:
+            return read_instant(value, zone, closing=self.field_name == "ends_at")
+        except ValueError as error:
+            raise serializers.ValidationError(str(error)) from None
+
+
+class FiniteField(serializers.FloatField):
+    def to_internal_value(self, data: Any) -> float:
+        if not math.isfinite(number := super().to_internal_value(data)):
+            self.fail("invalid")
+        return number
+
+
+@extend_schema_field(str)
+class SlugOf(serializers.SlugRelatedField[Any]):
+    """One of the challenge's own rows."""
+
+    def __init__(self, rows: Callable[[Challenge], QuerySet[Any]], **options: Any) -> None:
+        self._rows = rows
+        super().__init__(slug_field="slug", **options)
+
+    def get_queryset(self) -> QuerySet[Any]:
+        return self._rows(self.context["view"].challenge)
+
+    def to_internal_value(self, data: Any) -> Any:
+        return super().to_internal_value(serializers.SlugField().run_validation(data))
+
+
+class RowSerializer(Strict, serializers.ModelSerializer[Any]):
+    """Uniqueness is left to the function that stores the row, which holds the lock."""
+
+    serializer_field_mapping = {
+        **serializers.ModelSerializer.serializer_field_mapping,
+        models.DateTimeField: InstantField,
+        models.FloatField: FiniteField,
+    }
+
+    def get_unique_together_validators(self) -> list[Any]:
+        return []
+
+    def get_uniqueness_extra_kwargs(self, names: Any, declared: Any, extra_kwargs: Any) -> tuple[Any, Any]:
+        return extra_kwargs, {}
+
+
+class ReasonSerializer(Strict):
+    reason = serializers.CharField(max_length=500, allow_blank=True, default="")
+
+
+class Organizing(Visible):
+    """A route within a challenge. To anyone but its organizers it does not exist, unless `teams_may_read`."""
+
+    teams_may_read = False
+
+    @cached_property
+    def challenge(self) -> Challenge:
+        user = user_of(self.request)
+        challenges = challenges_visible_to(user) if self.teams_may_read else challenges_organized_by(user)
+        challenge = open_challenge(challenges, self.kwargs["slug"])
+        if self.request.method not in SAFE_METHODS and not organizes(user, challenge):
+            raise PermissionDenied("Only an organizer can change this.")
+        return challenge
+
+    @property
+    def by(self) -> Actor:
+        return through_api(user_of(self.request), self.request.query_params)
+
+    def initial(self, *arguments: Any, **named: Any) -> None:
+        super().initial(*arguments, **named)
+        _ = self.challenge  # before the body is read or judged

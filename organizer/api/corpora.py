@@ -1,0 +1,193 @@
+from typing import Any
+
+from django.db.models import QuerySet
+from django.urls import path
+from drf_spectacular.utils import extend_schema, extend_schema_field
+from rest_framework import generics, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from challenges.api.base import TooLarge
+from challenges.models import User
+from common.uploads import is_too_large
+from documents.blinding import why_withheld
+from documents.models import CorpusImport, Dataset, GoldVersion
+from evaluation.reports.access import open_as_organizer
+from organizer import corpora, imports
+from organizer.api.common import WITHOUT_PUT, Organizing, RowSerializer, SlugOf, Strict
+from textmining.providers import PROVIDERS
+
+
+class CorpusSerializer(RowSerializer):
+    task = serializers.CharField(source="task.slug", read_only=True)
+    provider = serializers.CharField(source="corpus.provider", read_only=True)
+    documents = serializers.IntegerField(source="corpus.size", read_only=True)
+    has_gold = serializers.SerializerMethodField()
+    withheld = serializers.SerializerMethodField(help_text="Why the teams do not get a public set's gold; else empty.")
+    vocabulary = serializers.CharField(
+        source="vocabulary.source", allow_null=True, required=False, help_text="Its files. Null removes it."
+    )
+
+    class Meta:
+        model = Dataset
+        fields = (
+            *("slug", "task", "provider", "documents", "has_gold", "withheld"),
+            *("split", "blinded", "classes", "vocabulary", "gold_version"),
+        )
+        read_only_fields = ("slug", "gold_version")
+
+    def validate_vocabulary(self, value: str | None) -> None:
+        if value is not None:
+            raise serializers.ValidationError("An import gives a corpus its vocabulary. Here it can only be null.")
+
+    def get_withheld(self, dataset: Dataset) -> str:
+        return why_withheld(dataset, for_organizers=True)
+
+    def get_has_gold(self, dataset: Dataset) -> bool:
+        return dataset.gold_id is not None
+
+
+class GoldVersionSerializer(RowSerializer):
+    class Meta:
+        model = GoldVersion
+        fields = ("number", "created_at", "author", "reason", "changes")
+
+
+class TypeCountSerializer(Strict):
+    type = serializers.CharField()
+    mentions = serializers.IntegerField()
+
+
+class ImportReportSerializer(Strict):
+    format = serializers.CharField()
+    documents = serializers.IntegerField()
+    annotated_documents = serializers.IntegerField()
+    mentions = serializers.IntegerField()
+    relations = serializers.IntegerField()
+    labels = serializers.IntegerField(default=0, help_text="Of whole documents, as in ACT and IMT.")
+    types = TypeCountSerializer(many=True)
+    warning_count = serializers.IntegerField()
+    warnings = serializers.ListField(child=serializers.CharField(), help_text=f"The first {corpora.MAX_WARNINGS_KEPT}.")
+
+
+class ImportSerializer(RowSerializer):
+    task = serializers.CharField(source="task.slug")
+    report = serializers.SerializerMethodField()
+
+    class Meta:
+        model = CorpusImport
+        fields = (
+            *("id", "slug", "task", "provider", "source", "created_at"),
+            *("state", "attempts", "stage", "done", "total", "finished_at", "error", "report"),
+        )
+
+    @extend_schema_field(ImportReportSerializer(allow_null=True))
+    def get_report(self, job: CorpusImport) -> Any:
+        return job.report if job.state == CorpusImport.State.DONE else None
+
+
+class NewImportSerializer(Strict):
+    slug = serializers.SlugField(max_length=50, help_text="Of the corpus that it makes.")
+    files = serializers.ListField(child=serializers.FileField(max_length=255, allow_empty_file=True), required=False)
+    pmids = serializers.CharField(required=False, trim_whitespace=False, help_text="Instead of files, as pasted text.")
+    gold = serializers.ListField(child=serializers.FileField(max_length=255, allow_empty_file=True), required=False)
+    vocabulary = serializers.ListField(child=serializers.FileField(max_length=255), required=False)
+    texts = serializers.SlugField(
+        required=False, help_text="Instead of files, the corpus whose texts it shares. Its own slug corrects its gold."
+    )
+    reason = serializers.CharField(max_length=500, required=False, help_text="For the gold's history.")
+    split = serializers.ChoiceField(Dataset.Split.values, required=False, help_text="Left out: test, or as it is.")
+    blinded = serializers.BooleanField(allow_null=True, default=None, help_text="Left out: a new test set is.")
+    classes = serializers.JSONField(required=False, help_text="The entity type of each class.")
+    provider = serializers.ChoiceField(list(PROVIDERS), required=False, help_text="Left out: abstracts, or pubmed.")
+    format = serializers.CharField(required=False, help_text="Left out, it is recognised.")
+    task = SlugOf(lambda challenge: challenge.tasks.all(), required=False, help_text="Left out: its own, or the first.")
+    replace = serializers.BooleanField(default=False, help_text="Needed if a corpus has this slug.")
+
+
+class OfCorpora(Organizing):
+    serializer_class = CorpusSerializer
+    lookup_field, lookup_url_kwarg = "slug", "corpus_slug"
+
+    def visible(self, user: User) -> QuerySet[Dataset]:
+        return corpora.datasets_of(self.challenge).order_by("slug")
+
+
+class Corpora(OfCorpora, generics.ListAPIView[Dataset]):
+    """The challenge's corpora. An import makes one."""
+
+
+class OneCorpus(OfCorpora, generics.RetrieveUpdateDestroyAPIView[Dataset]):
+    """A corpus. It can be deleted until a window or a run uses it."""
+
+    http_method_names = WITHOUT_PUT
+
+    def perform_update(self, serializer: Any) -> None:
+        removed = {"vocabulary": None} if "vocabulary" in serializer.validated_data else {}
+        corpora.save_settings(serializer.instance, serializer.validated_data | removed, self.by)
+
+    def perform_destroy(self, instance: Dataset) -> None:
+        corpora.delete_corpus(instance, self.by)
+
+
+class GoldVersions(Organizing, generics.ListAPIView[GoldVersion]):
+    """The history of a corpus's gold, latest first."""
+
+    serializer_class = GoldVersionSerializer
+
+    def visible(self, user: User) -> QuerySet[GoldVersion]:
+        dataset = open_as_organizer(user, self.challenge.slug, self.kwargs["corpus_slug"])
+        return dataset.gold_versions.order_by("-number")
+
+
+class OfImports(Organizing):
+    serializer_class = ImportSerializer
+    lookup_url_kwarg = "import_id"
+
+    def visible(self, user: User) -> QuerySet[CorpusImport]:
+        return imports.imports_visible_to(user, self.challenge).defer("pmids")
+
+
+class Imports(OfImports, generics.ListAPIView[CorpusImport]):
+    """Imports, latest first."""
+
+    filterset_fields = ["slug", "state"]
+
+    def initial(self, request: Request, *arguments: Any, **named: Any) -> None:
+        if is_too_large(request._request):  # first, since a session's CSRF check reads the body
+            raise TooLarge(imports.too_large())
+        super().initial(request, *arguments, **named)
+
+    @extend_schema(request=NewImportSerializer, responses={202: ImportSerializer})
+    def post(self, request: Request, slug: str) -> Response:
+        """Start an import from files (as multipart/form-data) or PMIDs. Poll it until it is done or has failed."""
+        given = NewImportSerializer(data=request.data, context=self.get_serializer_context())
+        given.is_valid(raise_exception=True)
+        values = {name: value for name, value in given.validated_data.items() if value is not None}
+        known = corpora.datasets_of(self.challenge).filter(slug=values["slug"]).first()
+        values.setdefault("task", known.task if known else self.challenge.tasks.earliest("pk"))
+        return Response(ImportSerializer(imports.request_import(by=self.by, **values)).data, status=202)
+
+
+class OneImport(OfImports, generics.RetrieveAPIView[CorpusImport]):
+    """An import's progress, and then its report or its error."""
+
+
+class CancelImport(OfImports, generics.GenericAPIView[CorpusImport]):
+    @extend_schema(request=None)
+    def post(self, request: Request, **named: Any) -> Response:
+        """Cancel an import that has not ended."""
+        imports.cancel_import(self.get_object(), self.by)
+        return Response(ImportSerializer(self.get_object()).data)
+
+
+urlpatterns = [
+    path("challenges/<slug:slug>/corpora/", Corpora.as_view(), name="api-corpora"),
+    path("challenges/<slug:slug>/corpora/<slug:corpus_slug>/", OneCorpus.as_view(), name="api-corpus"),
+    path(
+        "challenges/<slug:slug>/corpora/<slug:corpus_slug>/versions/", GoldVersions.as_view(), name="api-gold-versions"
+    ),
+    path("challenges/<slug:slug>/imports/", Imports.as_view(), name="api-imports"),
+    path("challenges/<slug:slug>/imports/<int:import_id>/", OneImport.as_view(), name="api-import"),
+    path("challenges/<slug:slug>/imports/<int:import_id>/cancel/", CancelImport.as_view(), name="api-cancel-import"),
+]

@@ -1,0 +1,69 @@
+from functools import cached_property
+from typing import Any
+
+from django.db.models import QuerySet
+from django.urls import path
+from rest_framework import generics
+from rest_framework.permissions import SAFE_METHODS
+
+from challenges.access import challenges_visible_to, open_challenge, organizes, tasks_visible_to
+from challenges.api.base import user_of
+from challenges.models import Challenge, Task, User
+from organizer import tasks
+from organizer.api.common import WITHOUT_PUT, Organizing, RowSerializer
+
+_OF_A_DRAFT = ("slug", "kind", "published")
+
+
+class TaskSerializer(RowSerializer):
+    class Meta:
+        model = Task
+        fields = ("slug", *tasks.SETTINGS, *tasks.SWITCHES)
+
+    def to_representation(self, task: Task) -> dict[str, Any]:
+        data: dict[str, Any] = super().to_representation(task)
+        is_shown = task.published or organizes(user_of(self.context["request"]), task.challenge)
+        return data if is_shown else {name: data[name] for name in _OF_A_DRAFT}
+
+
+class OfTasks(Organizing):
+    serializer_class, teams_may_read = TaskSerializer, True
+    lookup_field, lookup_url_kwarg = "slug", "task_slug"
+
+    @cached_property
+    def challenge(self) -> Challenge:
+        opened = Challenge.objects.filter(pk__in=tasks_visible_to(user_of(self.request)).values("challenge"))
+        if self.request.method in SAFE_METHODS and opened.filter(slug=self.kwargs["slug"]).exists():
+            return open_challenge(opened, self.kwargs["slug"])
+        return super().challenge
+
+    def visible(self, user: User) -> QuerySet[Task]:
+        takes_part = challenges_visible_to(user).filter(pk=self.challenge.pk).exists()
+        return (Task.objects if takes_part else tasks_visible_to(user)).filter(challenge=self.challenge).order_by("pk")
+
+    def perform_update(self, serializer: Any) -> None:
+        serializer.instance = serializer.instance or Task(challenge=self.challenge)
+        tasks.save_task(serializer.instance, serializer.validated_data, self.by)
+
+    perform_create = perform_update
+
+
+class Tasks(OfTasks, generics.ListCreateAPIView[Task]):
+    """The challenge's tasks. Of a draft, teams read only the slug and the kind."""
+
+    filterset_fields = ["kind", "published"]
+
+
+class OneTask(OfTasks, generics.RetrieveUpdateDestroyAPIView[Task]):
+    """A task. It can be deleted while it has no corpus."""
+
+    http_method_names = WITHOUT_PUT
+
+    def perform_destroy(self, instance: Task) -> None:
+        tasks.delete_task(instance, self.by)
+
+
+urlpatterns = [
+    path("challenges/<slug:slug>/tasks/", Tasks.as_view(), name="api-tasks"),
+    path("challenges/<slug:slug>/tasks/<slug:task_slug>/", OneTask.as_view(), name="api-task"),
+]

@@ -1,0 +1,145 @@
+from typing import Any
+
+from django.db.models import QuerySet
+from django.urls import path
+from django_filters import rest_framework as filters
+from drf_spectacular.utils import extend_schema
+from rest_framework import generics, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from challenges.api.base import valid
+from challenges.models import User
+from organizer import corpora, windows
+from organizer.api.common import WITHOUT_PUT, Organizing, ReasonSerializer, RowSerializer, SlugOf, Strict
+from organizer.load_preview import preview
+from scheduler.models import Window
+
+
+class WindowSerializer(RowSerializer):
+    phase = SlugOf(lambda challenge: challenge.phases.all(), required=False, help_text="Left out: the only one.")
+    corpora = SlugOf(corpora.datasets_of, source="datasets", many=True, allow_empty=False)
+
+    class Meta:
+        model = Window
+        fields = ("slug", "phase", "corpora", "starts_at", *windows.SHAPE, "seed", "paused")
+        extra_kwargs: dict[str, Any] = {
+            "starts_at": {"required": False, "help_text": "Left out: in a few seconds, or when the phase starts."}
+        }
+
+
+class DraftWindowSerializer(WindowSerializer):
+    class Meta(WindowSerializer.Meta):
+        extra_kwargs = {**WindowSerializer.Meta.extra_kwargs, "slug": {"required": False}}
+
+
+class RunBarSerializer(Strict):
+    offset = serializers.FloatField(help_text="From the run's start.")
+    requests = serializers.IntegerField()
+
+
+class DayLoadSerializer(Strict):
+    day = serializers.DateField(help_text="In the challenge's zone.")
+    requests = serializers.IntegerField()
+
+
+class PreviewSerializer(Strict):
+    """The load from now on. Counts are for each server, except `requests_to_all`."""
+
+    runs = serializers.IntegerField()
+    starts = serializers.ListField(child=serializers.DateTimeField(), help_text="Of the next few runs.")
+    until = serializers.DateTimeField(allow_null=True)
+    complete = serializers.BooleanField(help_text="False if the window goes on after `until`.")
+    exact = serializers.BooleanField(help_text="False if `requests` is an expected value.")
+    requests = serializers.IntegerField()
+    documents = serializers.IntegerField(help_text="Expected.")
+    text_bytes = serializers.IntegerField(help_text="Expected.")
+    corpus_documents = serializers.IntegerField()
+    peak_rate = serializers.FloatField()
+    servers = serializers.IntegerField(help_text="Approved so far.")
+    requests_to_all = serializers.IntegerField()
+    bar_seconds = serializers.FloatField()
+    first_run = RunBarSerializer(many=True)
+    days = DayLoadSerializer(many=True)
+    warnings = serializers.ListField(child=serializers.CharField())
+
+
+class WindowFilter(filters.FilterSet):
+    phase = filters.CharFilter("phase__slug")
+
+    class Meta:
+        model = Window
+        fields = ("paused", "pattern")
+
+
+class OfWindows(Organizing):
+    serializer_class = WindowSerializer
+    lookup_field, lookup_url_kwarg = "slug", "window_slug"
+
+    def visible(self, user: User) -> QuerySet[Window]:
+        return windows.windows_of(self.challenge).prefetch_related("datasets").order_by("starts_at", "slug")
+
+    def perform_update(self, serializer: Any) -> None:
+        serializer.instance = serializer.instance or Window()
+        windows.save_window(self.challenge, serializer.instance, serializer.validated_data, self.by)
+
+    perform_create = perform_update
+
+    def _preview(self, window: Window, data: Any) -> Response:
+        given = DraftWindowSerializer(data=data, partial=bool(window.pk), context=self.get_serializer_context())
+        given.is_valid(raise_exception=True)
+        datasets = windows.draft_window(self.challenge, window, given.validated_data)
+        return Response(PreviewSerializer(preview(self.challenge, window, datasets)).data)
+
+
+class Windows(OfWindows, generics.ListCreateAPIView[Window]):
+    """The challenge's windows. `rate` is in requests a second to each server."""
+
+    filterset_class = WindowFilter
+
+
+class OneWindow(OfWindows, generics.RetrieveUpdateDestroyAPIView[Window]):
+    """A window. It can be deleted until it is about to run."""
+
+    http_method_names = WITHOUT_PUT
+
+    def perform_destroy(self, instance: Window) -> None:
+        windows.delete_window(instance, self.by)
+
+
+class Pause(OfWindows, generics.GenericAPIView[Window]):
+    @extend_schema(request=ReasonSerializer)
+    def post(self, request: Request, paused: bool, **named: Any) -> Response:
+        """Pause the window, or resume it. Either takes effect within a few seconds."""
+        windows.pause(window := self.get_object(), paused, self.by, valid(ReasonSerializer, request)["reason"])
+        return Response(self.get_serializer(window).data)
+
+
+class PreviewOfNew(OfWindows, generics.GenericAPIView[Window]):
+    @extend_schema(request=DraftWindowSerializer, responses=PreviewSerializer, tags=["windows"])
+    def post(self, request: Request, **named: Any) -> Response:
+        """The load that such a window would make. Nothing is stored."""
+        return self._preview(Window(), request.data)
+
+
+class PreviewOfStored(OfWindows, generics.GenericAPIView[Window]):
+    @extend_schema(responses=PreviewSerializer)
+    def get(self, request: Request, **named: Any) -> Response:
+        """The load that the window will make, if it is not paused."""
+        return self._preview(self.get_object(), {})
+
+    @extend_schema(request=DraftWindowSerializer(partial=True), responses=PreviewSerializer)
+    def post(self, request: Request, **named: Any) -> Response:
+        """The load that it would make with these changes. Nothing is stored."""
+        return self._preview(self.get_object(), request.data)
+
+
+_WINDOW = "challenges/<slug:slug>/windows/<slug:window_slug>/"
+urlpatterns = [
+    path("challenges/<slug:slug>/windows/", Windows.as_view(), name="api-windows"),
+    path("challenges/<slug:slug>/window-preview/", PreviewOfNew.as_view(), name="api-new-window-preview"),
+    path(_WINDOW, OneWindow.as_view(), name="api-window"),
+    path(f"{_WINDOW}preview/", PreviewOfStored.as_view(), name="api-window-preview"),
+    path(f"{_WINDOW}pause/", Pause.as_view(), {"paused": True}, name="api-pause-window"),
+    path(f"{_WINDOW}resume/", Pause.as_view(), {"paused": False}, name="api-resume-window"),
+]

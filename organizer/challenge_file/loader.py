@@ -1,0 +1,125 @@
+"""All or nothing, without holding the database while a corpus is imported."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from django.db import transaction
+
+from challenges.audit import NeedsConfirmation
+from challenges.models import Task
+from documents import eutils
+from documents.corpus_import import Imported, import_corpus, unwatched
+from documents.models import Corpus, CorpusImport, Dataset, Vocabulary
+from evaluation.published_results import watching_published_results
+from organizer import corpora, gold_files
+from organizer.challenge_file import runs, schema
+from organizer.challenge_file.schema import ChallengeFileError, key_of
+from organizer.challenge_file.store import Applied, Loaded, Store
+from textmining.formats import READERS
+from textmining.formats.corpus import load_texts
+from textmining.formats.pmid_lists import read_pmid_file
+from textmining.formats.sources import MAX_BYTES
+from textmining.model import Collection, FormatError
+from textmining.providers import PROVIDERS
+
+MAX_WARNINGS_A_CORPUS = 20
+
+
+class _Read(NamedTuple):
+    content: Collection | Dataset
+    kind: str
+    provider: str
+    pmids: list[str]
+    vocabulary: Vocabulary | None
+
+
+def apply_file(path: Path, *, confirmed: bool = False) -> Applied:
+    file = schema.read(path)
+    tasks = _rehearse(file)
+    read: dict[str, _Read] = {}
+    for table in sorted(file.corpora, key=lambda table: bool(table.texts)):
+        read[table.slug] = _read(file, table, path.parent, tasks[table.slug].kind, read)
+    loaded = {}
+    for table in file.corpora:
+        content, _, provider, pmids, vocabulary = read[table.slug]
+        if isinstance(content, Dataset):
+            loaded[table.slug] = Loaded(Imported(content.corpus, content.gold, []), {}, pmids, vocabulary)
+        else:
+            # Imported documents are served to nobody until a window uses them.
+            imported = import_corpus(content, provider)
+            report = corpora.report(content, [*imported.problems, *content.problems])
+            loaded[table.slug] = Loaded(imported, report, pmids, vocabulary)
+    imported_runs = runs.read_runs(file, path.parent, tasks, loaded)
+    with watching_published_results(file.slug) as find_changes:
+        applied = Store(file, loaded).write()
+        runs.store_runs(file, imported_runs, applied)
+        if (changes := find_changes()) and not confirmed:
+            raise ChallengeFileError("", f"{NeedsConfirmation(changes)} To go on, apply it again with --confirm.")
+        applied.changes += changes
+    for slug, (_, report, *_) in loaded.items():
+        applied.warnings += report.get("warnings", [])[:MAX_WARNINGS_A_CORPUS]
+        if (more := report.get("warning_count", 0) - MAX_WARNINGS_A_CORPUS) > 0:
+            applied.warnings.append(f"corpus {slug} has {more:,} more warnings.")
+    return applied
+
+
+@transaction.atomic
+def _rehearse(file: schema.ChallengeFile) -> dict[str, Task]:
+    """Find every fault of the file itself before an import can take a document id. Returns each corpus's task."""
+    stand_in = Loaded(Imported(Corpus.objects.create(size=0), None, []), {}, [])
+    stored = Dataset.objects.filter(task__challenge__slug=file.slug).select_related("corpus", "gold")
+    kept = {each.slug: Loaded(Imported(each.corpus, each.gold or each.given, []), {}, []) for each in stored}
+    applied = Store(file, {table.slug: kept.get(table.slug, stand_in) for table in file.corpora}).write()
+    transaction.set_rollback(True)
+    return applied.tasks
+
+
+def _read(
+    file: schema.ChallengeFile, table: schema.CorpusTable, folder: Path, kind: str, earlier: dict[str, _Read]
+) -> _Read:
+    format = table.format and table.format.lower()
+    for key, value, allowed in (("provider", table.served_by, PROVIDERS), ("format", format, READERS)):
+        if value is not None and value not in allowed:
+            raise ChallengeFileError(key_of(table, key), f"{value!r} is not one of: {', '.join(allowed)}.")
+    if len(sources := [key for key in ("path", "pmids", "texts") if getattr(table, key)]) != 1:
+        problem = f"give {' or '.join(sources[:2])}, not both." if sources else "path is missing."
+        raise ChallengeFileError(table.place, problem)
+    gold, provider = folder / table.gold if table.gold else None, table.served_by
+    pmids: list[str] = []
+    try:
+        vocabularies = [folder / each for each in table.vocabularies]
+        vocabulary = gold_files.import_vocabulary(vocabularies, kind) if vocabularies else None
+        if table.texts:
+            texts, provider = _shared(file, table, earlier)
+        elif table.path:
+            texts = load_texts(folder / table.path, format, MAX_BYTES)
+        else:
+            pmids, problems = read_pmid_file(folder / table.pmids)
+            if not gold and (dataset := _fetched_before(file, table, pmids)):
+                return _Read(dataset, kind, provider, pmids, vocabulary)
+            texts = eutils.fetch(pmids, unwatched)
+            texts.problems += problems
+        return _Read(gold_files.add_gold(texts, gold, kind), kind, provider, pmids, vocabulary)
+    except FormatError as error:
+        raise ChallengeFileError(table.place, str(error)) from None
+
+
+def _shared(file: schema.ChallengeFile, table: schema.CorpusTable, earlier: dict[str, _Read]) -> tuple[Collection, str]:
+    """The texts of another corpus, in the file or stored, and their provider."""
+    stored = Dataset.objects.filter(task__challenge__slug=file.slug, slug=table.texts)
+    if table.texts in earlier:
+        source, kind, provider, *_ = earlier[table.texts]
+    elif all(each.slug != table.texts for each in file.corpora) and (dataset := stored.first()):
+        source, kind, provider = dataset, dataset.task.kind, dataset.corpus.provider
+    else:
+        raise ChallengeFileError(key_of(table, "texts"), f"{table.texts!r} is not a corpus with texts of its own.")
+    content = gold_files.stored_content(source) if isinstance(source, Dataset) else source
+    return gold_files.bare_texts(content, kind, shared=True), table.provider.lower() or provider
+
+
+def _fetched_before(file: schema.ChallengeFile, table: schema.CorpusTable, pmids: list[str]) -> Dataset | None:
+    """PubMed revises its records, and applying a file again must change nothing."""
+    named = {"task__challenge__slug": file.slug, "slug": table.slug}
+    last = CorpusImport.objects.filter(state=CorpusImport.State.DONE, **named).order_by("finished_at").last()
+    same = last and (last.pmids, last.provider) == (pmids, table.served_by)
+    return Dataset.objects.filter(gold=None, **named).first() if same else None

@@ -1,0 +1,71 @@
+"""A challenge file's `[[runs]]`: earlier challenges' runs, read before the transaction and stored within it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from django.core.exceptions import ValidationError
+
+from challenges.audit import BY_FILE
+from challenges.models import Task
+from documents.models import Dataset
+from evaluation.runs import uploads
+from evaluation.runs.models import Run
+from organizer.challenge_file.schema import ChallengeFile, ChallengeFileError, RunTable, key_of
+from organizer.challenge_file.store import Applied, Loaded
+from textmining.formats.sources import Upload, files_of
+from textmining.model import Collection, FormatError
+
+MAX_WARNINGS_A_RUN = 5
+
+
+class ReadRun(NamedTuple):
+    table: RunTable
+    run: Run
+    predictions: Collection
+
+
+def read_runs(
+    file: ChallengeFile, folder: Path, tasks: Mapping[str, Task], loaded: Mapping[str, Loaded]
+) -> list[ReadRun]:
+    """Each is checked against its corpus as the file will leave it."""
+    if not file.runs:
+        return []
+    sets = _stored(file)
+    for corpus in file.corpora:
+        imported = loaded[corpus.slug].imported
+        content = {"corpus": imported.corpus, "gold": imported.gold, "classes": corpus.classes}
+        sets[corpus.slug] = Dataset(task=tasks[corpus.slug], blinded=False, **content)
+    return [_read(table, folder, sets) for table in file.runs]
+
+
+def _read(table: RunTable, folder: Path, sets: Mapping[str, Dataset]) -> ReadRun:
+    if table.corpus not in sets:
+        raise ChallengeFileError(key_of(table, "corpus"), f"{table.corpus!r} is not one of: {', '.join(sets)}.")
+    for key in ("name", "origin"):
+        if not 0 < len(getattr(table, key).strip()) <= 120:
+            raise ChallengeFileError(key_of(table, key), "give 1 to 120 characters.")
+    try:
+        files = [Upload(file.name, file.data) for file in files_of(folder / table.path, uploads.max_bytes())]
+        named = {"name": table.name.strip(), "origin": table.origin.strip(), "format": table.format.lower()}
+        return ReadRun(table, *uploads.read_imported(sets[table.corpus], files, **named))
+    except FormatError as error:
+        raise ChallengeFileError(table.place, str(error)) from None
+    except ValidationError as error:
+        raise ChallengeFileError(table.place, error.messages[0]) from None
+
+
+def store_runs(file: ChallengeFile, runs: list[ReadRun], applied: Applied) -> None:
+    sets = _stored(file)
+    for table, run, predictions in runs:
+        run.dataset = sets[table.corpus]
+        latest = run.dataset.runs.filter(source=run.source, name=run.name, origin=run.origin).order_by("pk").last()
+        if latest and latest.digest == run.digest:  # even if it is withdrawn, or an old file would bring it back
+            continue
+        uploads.save_imported(run, predictions, BY_FILE)
+        applied.changes.append(f"Imported run {run.name} on {table.corpus}")
+        applied.warnings += [f"{table.place}: {each}" for each in run.summary["warnings"][:MAX_WARNINGS_A_RUN]]
+
+
+def _stored(file: ChallengeFile) -> dict[str, Dataset]:
+    return {each.slug: each for each in Dataset.objects.filter(task__challenge__slug=file.slug).order_by("slug")}

@@ -1,0 +1,253 @@
+"""Writing a challenge file's tables to the database. The caller holds the transaction."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
+from django.db.models import Model
+from django.utils import timezone
+
+from challenges.audit import BY_FILE, Actor
+from challenges.models import Challenge, Phase, Task, User
+from common.form_errors import by_field
+from common.time_parser import read_instant
+from documents.corpus_import import Imported
+from documents.models import CorpusImport, Dataset, Vocabulary
+from organizer import corpora, entries, organizers, setup, tasks, windows
+from organizer.challenge_file import schema
+from organizer.challenge_file.schema import ChallengeFileError, Table, key_of
+from scheduler.models import DEFAULT_CANARIES, Window
+from scheduler.planning.agenda import agenda
+from scheduler.results.canaries import why_no_canaries
+from servers.registry import earlier_user_of_url
+
+M = TypeVar("M", bound=Model)
+_KEY_OF_FIELD = {
+    "starts_at": "starts",
+    "test_starts_at": "test_starts",
+    "ends_at": "ends",
+    "batch_min": "batch",
+    "batch_max": "batch",
+    "datasets": "corpora",
+}
+
+
+@dataclass
+class Applied:
+    changes: list[str] = field(default_factory=list)
+    secrets: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    tasks: dict[str, Task] = field(default_factory=dict)  # of each corpus
+
+
+class Loaded(NamedTuple):
+    """A corpus that is stored, but not yet the challenge's."""
+
+    imported: Imported
+    report: dict[str, Any]
+    pmids: list[str]
+    vocabulary: Vocabulary | None = None
+
+
+@contextmanager
+def _placed(table: Table) -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        name, messages = next(iter(by_field(error).items()))
+        place = table.place if name == NON_FIELD_ERRORS else key_of(table, _KEY_OF_FIELD.get(name, name))
+        raise ChallengeFileError(place, messages[0]) from None
+
+
+def _choose(rows: Mapping[str, M], slug: str | None, table: Table, key: str) -> M:
+    if slug is None and len(rows) == 1:
+        return next(iter(rows.values()))
+    if slug is None or slug not in rows:
+        problem = "name one" if slug is None else f"{slug!r} is not one"
+        raise ChallengeFileError(key_of(table, key), f"{problem} of: {', '.join(rows) or '(there are none)'}.")
+    return rows[slug]
+
+
+class Store:
+    def __init__(self, file: schema.ChallengeFile, corpora: Mapping[str, Loaded]) -> None:
+        self._file, self._corpora, self._applied = file, corpora, Applied()
+        self._challenge = Challenge.objects.select_for_update(no_key=True).filter(slug=file.slug).first() or Challenge()
+
+    def write(self) -> Applied:
+        file, challenge = self._file, self._challenge
+        values = {name: getattr(file, name) for name in ("slug", *setup.SETTINGS)}
+        self._save("challenge", challenge, file, values, setup.save_challenge)
+        if file.organizers is not None:
+            self._organizers(file.organizers)
+        default_phases = [] if challenge.phases.exists() else [schema.PhaseTable(slug=setup.DEFAULT_PHASE)]
+        for phase in file.phases or default_phases:
+            self._phase(phase)
+        for task in file.tasks or ([] if challenge.tasks.exists() else [schema.TaskTable(slug=setup.DEFAULT_TASK)]):
+            self._task(task)
+        for corpus in file.corpora:
+            self._corpus(corpus)
+        for server in file.servers:
+            self._server(server)
+        for window in file.windows:
+            self._window(window)
+        self._warn_of_windows()
+        for row in challenge.tasks.order_by("pk"):
+            self._applied.warnings += tasks.doubts_about(row)
+        return self._applied
+
+    def _save(
+        self, kind: str, row: M, table: Table, values: dict[str, Any], save: Callable[[M, Any, Actor], bool]
+    ) -> None:
+        if not (new := row.pk is None):
+            # Or applying an old file would resume a paused window, or take published results down.
+            kept = {name for name in self._set_elsewhere(kind, values["slug"]) if _key(name) not in table.given}
+            values = {name: value for name, value in values.items() if name not in kept}
+        with _placed(table):
+            if save(row, values, BY_FILE):
+                self._applied.changes.append(f"{'Created' if new else 'Updated'} {kind} {values['slug']}")
+
+    def _set_elsewhere(self, kind: str, slug: str) -> set[str]:
+        """The fields that were last set on a page or through the API."""
+        events = self._challenge.audit_events.filter(kind=kind, subject=slug).order_by("pk")
+        last_via = {name: event.via for event in events for name in event.changes}
+        return {name for name, via in last_via.items() if via != BY_FILE.via}
+
+    def _instant(self, table: Table, key: str) -> datetime | None:
+        if (value := getattr(table, key)) is None:
+            return None
+        try:
+            return read_instant(value, self._challenge.zone, closing=key == "ends")
+        except ValueError as error:
+            raise ChallengeFileError(key_of(table, key), str(error)) from None
+
+    def _organizers(self, emails: list[str]) -> None:
+        wanted = {email.strip().lower() for email in emails}
+        users = {user.email: user for user in User.objects.filter(email__in=wanted)}
+        if unknown := wanted - set(users):
+            raise ChallengeFileError("organizers", f"{min(unknown)} has no account. Run `metaserver invite` first.")
+        newcomers = User.objects.filter(email__in=wanted, is_organizer=False).exclude(organized=self._challenge)
+        # Anybody can sign up under any address, and whoever holds a team's link can take one without verifying it.
+        if unverified := newcomers.filter(emailaddress__verified=False).first():
+            problem = f"somebody signed up as {unverified.email} but has not verified it."
+            raise ChallengeFileError("organizers", f"{problem} Run `metaserver invite` first.")
+        self._applied.warnings += [
+            f"organizers: {user.email} was never invited as an organizer. Make sure that the account is theirs."
+            for user in newcomers
+        ]
+        if organizers.set_organizers(self._challenge, users.values(), BY_FILE):
+            self._applied.changes.append("Updated the organizers")
+
+    def _phase(self, table: schema.PhaseTable) -> None:
+        phase = self._challenge.phases.filter(slug=table.slug).first() or Phase(challenge=self._challenge)
+        values = {"slug": table.slug, "kind": table.kind.lower(), "published": table.published}
+        period = {"starts_at": self._instant(table, "starts"), "ends_at": self._instant(table, "ends")}
+        self._save("phase", phase, table, values | period, setup.save_phase)
+
+    def _task(self, table: schema.TaskTable) -> None:
+        task = self._challenge.tasks.filter(slug=table.slug).first() or Task(challenge=self._challenge)
+        copied = ("slug", "name", "description", "options", "run_limit", "allow_new_scores", *tasks.SWITCHES)
+        values = {name: getattr(table, name) for name in copied}
+        values |= {"kind": table.kind.lower(), "measure": table.measure.lower()}
+        values |= {f"{key}_at": self._instant(table, key) for key in ("starts", "test_starts", "ends")}
+        self._save("task", task, table, values, tasks.save_task)
+
+    def _corpus(self, table: schema.CorpusTable) -> None:
+        known = {task.slug: task for task in self._challenge.tasks.order_by("pk")}
+        task, loaded = _choose(known, table.task or next(iter(known)), table, "task"), self._corpora[table.slug]
+        self._applied.tasks[table.slug] = task
+        dataset = corpora.datasets_of(self._challenge).filter(slug=table.slug).first() or Dataset()
+        imported, split = self._unless_corrected(dataset, loaded.imported, table), table.split.lower()
+        values: dict[str, Any] = {"slug": table.slug, "split": split, "classes": table.classes}
+        values["vocabulary"] = loaded.vocabulary
+        values["blinded"] = split == Dataset.Split.TEST if table.blinded is None else table.blinded
+        is_same = dataset.pk and (dataset.corpus, dataset.gold or dataset.given) == (imported.corpus, imported.gold)
+
+        def save(row: Dataset, settings: dict[str, Any], by: Actor) -> bool:
+            return corpora.save_corpus(task, table.slug, imported, by, settings, table.reason)
+
+        self._save("corpus", dataset, table, values, save)
+        if is_same:
+            return
+        task.imports.create(
+            slug=table.slug,
+            provider=loaded.imported.corpus.provider,
+            source=table.source,
+            pmids=loaded.pmids,
+            via=BY_FILE.via,
+            state=CorpusImport.State.DONE,
+            finished_at=timezone.now(),
+            report=loaded.report,
+        )
+
+    def _unless_corrected(self, dataset: Dataset, imported: Imported, table: schema.CorpusTable) -> Imported:
+        """Or applying an old file would undo a correction."""
+        if dataset.pk is None or dataset.gold is None or dataset.corpus != imported.corpus:
+            return imported
+        latest = dataset.gold_versions.order_by("number").last()
+        is_outdated = imported.gold is None or dataset.gold_versions.filter(gold=imported.gold).exists()
+        if not (latest and latest.author and is_outdated) or imported.gold == dataset.gold:
+            return imported
+        self._applied.warnings.append(
+            f"{table.place}: its gold stays at version {latest.number}, which {latest.author} made after this file's."
+        )
+        return Imported(dataset.corpus, dataset.gold, [])
+
+    def _window(self, table: schema.WindowTable) -> None:
+        phases = {phase.slug: phase for phase in self._challenge.phases.all()}
+        datasets = {dataset.slug: dataset for dataset in corpora.datasets_of(self._challenge)}
+        window = windows.windows_of(self._challenge).filter(slug=table.slug).first() or Window()
+        batch = (table.batch, table.batch) if isinstance(table.batch, int) else table.batch
+        copied = ("slug", "duration", "repeat", "rate", "ramp_from", "burst_size", "seed", "paused")
+        values = {name: getattr(table, name) for name in copied} | {
+            "phase": _choose(phases, table.phase, table, "phase") if table.phase or not window.pk else None,
+            "datasets": [_choose(datasets, slug, table, "corpora") for slug in table.corpora],
+            "starts_at": self._instant(table, "starts"),
+            "pattern": table.pattern.lower(),
+            "canaries": DEFAULT_CANARIES if table.canaries is None else table.canaries,
+            "batch_min": batch[0],
+            "batch_max": batch[1],
+        }
+        self._save("window", window, table, values, partial(windows.save_window, self._challenge))
+        providers = window.datasets.values_list("corpus__provider", flat=True)
+        if table.canaries and (obstacle := why_no_canaries(window, providers)):
+            self._applied.warnings.append(f"{table.place}: {obstacle}")
+
+    def _warn_of_windows(self) -> None:
+        tables = {table.slug: table for table in self._file.windows}
+        for window, status, _ in agenda(self._challenge):
+            if window.slug not in tables and status not in ("finished", "paused"):
+                self._applied.warnings.append(
+                    f"window {window.slug} is not in the file, but goes on. To stop it, list it with paused = true."
+                )
+            elif window.slug in tables and status == "finished" and not window.occurrences.exists():
+                self._applied.warnings.append(
+                    f"{tables[window.slug].place}: it is in the past or outside its phase, so it sends nothing."
+                )
+
+    def _server(self, table: schema.ServerTable) -> None:
+        values = msgspec.to_builtins(table)
+        if "processors" in values:
+            values["processors"] = str(values["processors"])
+        with _placed(table):
+            entered = entries.enter_server(self._challenge, table.team, values, BY_FILE)
+        server, applied = entered.entry.server, self._applied
+        if entered.change:
+            applied.changes.append(f"{entered.change.capitalize()} server {server.name}")
+        if entered.invitation:
+            applied.secrets.append(f"Invitation for team {server.team.name}: {entered.invitation}")
+        applied.secrets += [f"Server {server.name}: {key} = {value}" for key, value in entered.generated_keys.items()]
+        if self._challenge.tasks.filter(published=True).exists() and (first := earlier_user_of_url(entered.entry)):
+            advice = f"{first.server.name} has the same URL, so this server can run no queue."
+            applied.warnings.append(f"{key_of(table, 'url')}: {advice}")
+        applied.warnings += [f"{key_of(table, 'types')}: {warning}" for warning in entered.type_warnings]
+        if entered.key_warning:
+            applied.warnings.append(f"{key_of(table, 'api_key')}: {entered.key_warning}")
+
+
+def _key(field: str) -> str:
+    return _KEY_OF_FIELD.get(field, field)

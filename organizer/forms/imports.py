@@ -1,0 +1,126 @@
+"""The ways to ask for an import: from files, from PubMed, on another corpus's texts, or to correct a gold."""
+
+from typing import Any
+
+from django import forms
+
+from challenges.access import SignedInRequest
+from challenges.models import Challenge, Task
+from common.form_errors import submitted
+from common.uploads import FilesField
+from documents.models import Dataset
+from organizer import corpora
+from organizer.views.common import SHORT_NAME, Form
+from textmining.formats import READERS
+from textmining.formats.pmid_lists import MAX_LIST_BYTES, MAX_PMIDS
+from textmining.formats.sources import Upload, read_text
+from textmining.model import FormatError
+from textmining.providers import ABSTRACTS, PROVIDERS, PUBMED
+
+# The .a2 file of a text without events is empty.
+_GOLD: dict[str, Any] = {"label": "Gold annotations", "required": False, "allow_empty_file": True}
+_VOCABULARY: dict[str, Any] = {"required": False, "help_text": "For concepts: CTD's files of names and synonyms."}
+
+
+class ImportForm(Form):
+    usual_provider = ABSTRACTS
+    slug = forms.SlugField(**SHORT_NAME)
+    provider = forms.ChoiceField(choices=list(PROVIDERS.items()), help_text="Where servers are told to fetch it.")
+    task = forms.ChoiceField()
+    split = forms.ChoiceField(
+        label="Set",
+        required=False,
+        choices=[("test", "Test, blinded"), ("development", "Development, public"), ("training", "Training, public")],
+        help_text="Teams get a public set's gold once its task is published.",
+    )
+    gold = FilesField(**_GOLD, help_text="Only if they are in a separate file.")
+    vocabulary = FilesField(**_VOCABULARY)
+    replace = forms.BooleanField(
+        label="Replace the corpus of this name",
+        required=False,
+        help_text="Its windows then send the new documents. Their earlier results keep the old ones.",
+    )
+
+    def __init__(self, request: SignedInRequest, challenge: Challenge) -> None:
+        super().__init__(submitted(request), request.FILES or None, initial=request.GET.dict())
+        self.tasks = {task.slug: task for task in challenge.tasks.order_by("pk")}
+        self.fields["task"] = forms.ChoiceField(choices=[(slug, slug) for slug in self.tasks])
+        if len(self.tasks) == 1:
+            del self.fields["task"]
+        if not any(task.kind == Task.Kind.CONCEPTS for task in self.tasks.values()):
+            del self.fields["vocabulary"]
+        if not corpora.datasets_of(challenge).exists():
+            del self.fields["replace"]
+        elif request.GET.get("replace"):
+            del self.fields["split"]
+        self.fields["provider"].initial = self.usual_provider
+
+    def clean(self) -> dict[str, Any]:
+        values = {name: value for name, value in self.cleaned_data.items() if name != "split" or value}
+        if "split" in values:
+            values["blinded"] = values["split"] == Dataset.Split.TEST
+        return values | {"task": self.tasks[values.get("task") or next(iter(self.tasks))]}
+
+
+class UploadForm(ImportForm):
+    field_order = ["slug", "provider", "task", "split", "files", "gold", "format"]
+    files = FilesField(
+        label="Corpus", allow_empty_file=True, help_text="One file or several; also .gz, .zip or .tar.gz."
+    )  # type: ignore[assignment]
+    format = forms.ChoiceField(
+        choices=lambda: [("", "recognise it"), *((name, name) for name in READERS)], required=False
+    )
+
+
+class PubMedForm(ImportForm):
+    field_order = ["slug", "provider", "task", "split", "pmids", "listed", "gold"]
+    usual_provider = PUBMED
+    pmids = forms.CharField(
+        label="PMIDs",
+        required=False,
+        strip=False,
+        widget=forms.Textarea({"rows": 8}),
+        help_text=f"Up to {MAX_PMIDS:,}: ids, PubMed links, citations with their PMID, or a table with that column.",
+    )
+    listed = forms.FileField(label="Or a file of PMIDs", required=False, help_text="Such as PubMed's own CSV.")
+
+    def clean(self) -> dict[str, Any]:
+        values = super().clean()
+        if bool(file := values.pop("listed", None)) == bool(values.get("pmids", "").strip()):
+            self.add_error("pmids", "Either paste the PMIDs or choose a file of them.")
+        elif file:
+            try:
+                values["pmids"] = read_text(Upload(file.name, file.read()), MAX_LIST_BYTES)
+            except FormatError as error:
+                self.add_error("listed", str(error))
+        return values
+
+
+class SharedTextsForm(ImportForm):
+    field_order = ["slug", "texts", "task", "split", "gold"]
+    texts = forms.ChoiceField(label="The texts of")
+
+    def __init__(self, request: SignedInRequest, challenge: Challenge) -> None:
+        super().__init__(request, challenge)
+        slugs = corpora.datasets_of(challenge).order_by("slug").values_list("slug", flat=True)
+        self.fields["texts"] = forms.ChoiceField(label="The texts of", choices=[(slug, slug) for slug in slugs])
+        self.fields["gold"].help_text = "This set's own. A file that also holds the texts will do."
+        del self.fields["provider"]
+
+
+class CorrectionForm(Form):
+    gold = FilesField(**_GOLD, help_text="All of them, not only those that change.")
+    vocabulary = FilesField(**_VOCABULARY)
+    reason = forms.CharField(
+        max_length=500, required=False, help_text="For the history, which teams read where the gold is public."
+    )
+
+    def __init__(self, request: SignedInRequest, dataset: Dataset) -> None:
+        super().__init__(submitted(request), request.FILES or None)
+        self._dataset = dataset
+        if dataset.task.kind != Task.Kind.CONCEPTS:
+            del self.fields["vocabulary"]
+
+    def clean(self) -> dict[str, Any]:
+        dataset = self._dataset
+        return self.cleaned_data | {"task": dataset.task, "slug": dataset.slug, "texts": dataset.slug}

@@ -1,0 +1,169 @@
+"""Asking for an import, and the sweep that starts it. The work is in `importer`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.core.files import File
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+from django.utils.text import capfirst
+
+from challenges.access import challenges_entered_by
+from challenges.audit import Actor, record
+from challenges.models import Challenge, Task, User
+from common.long_jobs import Runner, fail
+from common.names import filter_by_name
+from documents.eutils import TURNED_OFF
+from documents.gold import check_spelling
+from documents.models import CorpusImport, UploadPart
+from organizer.corpora import checked_settings, datasets_of
+from scheduler.locks import breathe
+from textmining.formats import READERS
+from textmining.formats.pmid_lists import read_pmids
+from textmining.model import FormatError, Problem
+from textmining.providers import ABSTRACTS, PUBMED
+
+State = CorpusImport.State
+PART_BYTES = 256 * 1024
+MAX_UNFINISHED = 10
+NAMES_LISTED = 5
+IMPORTS = Runner(CorpusImport, "organizer.import_job.carry_out")
+
+
+def imports_of(challenge: Challenge) -> QuerySet[CorpusImport]:
+    return CorpusImport.objects.filter(task__challenge=challenge).select_related("task__challenge").order_by("-pk")
+
+
+def imports_visible_to(user: User, challenge: Challenge) -> QuerySet[CorpusImport]:
+    """A report counts and quotes the gold, so an organizer who competes sees only the imports that they asked for."""
+    competes = challenges_entered_by(user).filter(pk=challenge.pk).exists()
+    return imports_of(challenge).filter(requested_by=user) if competes else imports_of(challenge)
+
+
+def too_large() -> str:
+    return f"An upload may take {settings.MAX_UPLOAD_BYTES / 1024**2:g} MiB at most, corpus and gold together."
+
+
+def request_import(
+    task: Task,
+    by: Actor,
+    *,
+    slug: str,
+    files: Sequence[File] = (),
+    gold: Sequence[File] = (),
+    vocabulary: Sequence[File] = (),
+    pmids: str = "",
+    texts: str = "",
+    provider: str = "",
+    format: str = "",
+    replace: bool = False,
+    reason: str = "",
+    **dataset_settings: Any,
+) -> CorpusImport:
+    """Store what the import needs and queue it. Call it outside a transaction: a large file takes many short ones.
+
+    `texts` names a corpus whose texts it shares. If that is `slug` itself, the import corrects its gold or vocabulary.
+    """
+    if bool(files) + bool(pmids.strip()) + bool(texts) != 1:
+        shared = "Shared texts need no corpus file or PMIDs."
+        raise ValidationError(shared if texts else "Give either a corpus file or a list of PMIDs.")
+    if texts:
+        if (shared_with := datasets_of(task.challenge).filter(slug=texts).first()) is None:
+            raise ValidationError({"texts": "No corpus of this challenge has this short name."})
+        if texts == slug and not (gold or vocabulary):
+            raise ValidationError({"gold": "Choose the file to import."})
+        provider, replace = shared_with.corpus.provider, replace or texts == slug
+    if vocabulary and task.kind != Task.Kind.CONCEPTS:
+        raise ValidationError({"vocabulary": f"A vocabulary applies to concepts, and this task is of {task.kind}."})
+    if sum(file.size for file in (*files, *gold, *vocabulary)) > settings.MAX_UPLOAD_BYTES:
+        raise ValidationError({"files": too_large()})
+    if format and format not in READERS:
+        raise ValidationError({"format": f"{format!r} is not one of: {', '.join(READERS)}."})
+    ids, problems = ([], []) if files or texts else _pmids(pmids)
+    source = f"the texts of {texts}" if texts else _names(files) or f"{len(ids):,} PMID{'s' * (len(ids) > 1)}"
+    extras = [f"{name} from {_names(given)}" for name, given in (("gold", gold), ("vocabulary", vocabulary)) if given]
+    job = CorpusImport(
+        task=task,
+        slug=slug,
+        provider=provider or (PUBMED if ids else ABSTRACTS),
+        format=format,
+        source=f"{source}, with {' and '.join(extras)}" if extras else source,
+        texts=texts,
+        settings=checked_settings(task, dataset_settings) | ({"confirmed": True} if by.confirmed else {}),
+        reason=reason,
+        pmids=ids,
+        report={"warnings": [str(problem) for problem in problems]},
+        requested_by=by.user,
+        via=by.via,
+        alive_at=timezone.now(),
+    )
+    job.full_clean()
+    _check_room(task.challenge, slug, replace)
+    for name, given in (("files", files), ("gold", gold), ("vocabulary", vocabulary)):
+        if given and not any(file.size for file in given):
+            raise ValidationError({name: "The submitted file is empty."})
+        if len({file.name for file in given}) < len(given):
+            raise ValidationError({name: "Two files have the same name."})
+    job.save()
+    _receive(job, files, gold=False)
+    _receive(job, gold, gold=True)
+    _receive(job, vocabulary, gold=False, vocabulary=True)
+    with transaction.atomic():
+        if CorpusImport.objects.filter(pk=job.pk, state=State.RECEIVING).update(state=State.WAITING):
+            record(task.challenge, by, "requested", "import", f"{slug}, from {job.source}")
+    job.refresh_from_db()
+    return job
+
+
+def _pmids(text: str) -> tuple[list[str], list[Problem]]:
+    if not settings.EUTILS_URL:
+        raise ValidationError({"pmids": capfirst(TURNED_OFF)})
+    try:
+        return read_pmids(text)
+    except FormatError as error:
+        raise ValidationError({"pmids": capfirst(str(error))}) from None
+
+
+def _names(files: Sequence[File]) -> str:
+    more = f" and {len(files) - NAMES_LISTED} more" if len(files) > NAMES_LISTED else ""
+    return ", ".join(str(file.name) for file in files[:NAMES_LISTED]) + more
+
+
+def _check_room(challenge: Challenge, slug: str, replace: bool) -> None:
+    check_spelling(challenge, slug)
+    unfinished = imports_of(challenge).filter(state__in=CorpusImport.UNFINISHED)
+    if filter_by_name(unfinished, "slug", slug):
+        raise ValidationError({"slug": "An import of this name is under way. Wait for it, or cancel it."})
+    if unfinished.count() >= MAX_UNFINISHED:
+        raise ValidationError(f"A challenge may have {MAX_UNFINISHED} imports under way. Wait for one to end.")
+    if not replace and datasets_of(challenge).filter(slug=slug).exists():
+        raise ValidationError({"slug": "A corpus has this short name. Choose another, or ask to replace it."})
+
+
+def _receive(job: CorpusImport, files: Sequence[File], *, gold: bool, vocabulary: bool = False) -> None:
+    for file in files:
+        file.seek(0)
+        for _ in range(0, file.size or 1, PART_BYTES):
+            with transaction.atomic():
+                job.parts.create(gold=gold, vocabulary=vocabulary, name=str(file.name), data=file.read(PART_BYTES))
+                CorpusImport.objects.filter(pk=job.pk).update(alive_at=timezone.now())
+            breathe()
+
+
+@transaction.atomic
+def cancel_import(job: CorpusImport, by: Actor) -> bool:
+    unfinished = CorpusImport.objects.filter(pk=job.pk, state__in=CorpusImport.UNFINISHED)
+    if cancelled := fail(unfinished, f"Cancelled by {by.email}."):
+        record(job.task.challenge, by, "cancelled", "import", job.slug)
+    return cancelled
+
+
+def tend_imports() -> None:
+    IMPORTS.tend()
+    # A few a sweep, so that SQLite's lock is never held for long.
+    spent = UploadPart.objects.exclude(corpus_import__state__in=CorpusImport.UNFINISHED)
+    if ids := list(spent.values_list("pk", flat=True)[:8]):
+        UploadPart.objects.filter(pk__in=ids).delete()

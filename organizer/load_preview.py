@@ -1,0 +1,212 @@
+"""The load that a window will make from now on, worked out from the planner's own recurrence and load plan."""
+
+import math
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime, timedelta
+from itertools import islice, pairwise
+
+from django.db.models import Count, Sum
+from django.utils import timezone
+from django.utils.text import capfirst
+
+from challenges.models import Challenge
+from documents.models import CorpusMember, Dataset, Document
+from organizer.windows import windows_of
+from scheduler.models import Window
+from scheduler.planning.planner import load_of
+from scheduler.results.canaries import why_no_canaries
+from textmining.measurement import load_plan, recurrence
+from textmining.measurement.load_plan import Load
+
+OPEN_ENDED_LOOK_AHEAD = timedelta(days=28)
+MAX_LOOK_AHEAD = timedelta(days=366)
+MAX_RUNS = 5000
+SHAPE_BARS = 30
+SLOTS_DRAWN = 20_000
+STARTS_LISTED = 5
+
+
+@dataclass(frozen=True)
+class Run:
+    """What is left of one repeat. Offsets count from its start."""
+
+    starts_at: datetime
+    opens: float
+    ends: float
+
+    @property
+    def opens_at(self) -> datetime:
+        return self.starts_at + timedelta(seconds=self.opens)
+
+    @property
+    def ends_at(self) -> datetime:
+        return self.starts_at + timedelta(seconds=self.ends)
+
+
+@dataclass(frozen=True)
+class Bar:
+    offset: float
+    requests: int
+
+
+@dataclass(frozen=True)
+class Day:
+    day: date
+    requests: int
+
+
+@dataclass
+class Preview:
+    """Counts are for each server, except `requests_to_all`."""
+
+    runs: int = 0
+    starts: list[datetime] = field(default_factory=list)
+    until: datetime | None = None
+    complete: bool = True  # false if the window goes on after `until`
+    exact: bool = True  # false if `requests` is an expected value
+    requests: int = 0
+    documents: int = 0
+    text_bytes: int = 0
+    corpus_documents: int = 0
+    peak_rate: float = 0
+    servers: int = 0
+    requests_to_all: int = 0
+    bar_seconds: float = 0
+    first_run: list[Bar] = field(default_factory=list)
+    days: list[Day] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def preview(challenge: Challenge, window: Window, datasets: Sequence[Dataset]) -> Preview:
+    now = timezone.now()
+    runs, cut_at = _runs(window, now)
+    if not runs:
+        return Preview(warnings=["It is in the past or outside its phase, so it sends nothing."])
+    load, pools = load_of(window, runs[0].starts_at), _pools(datasets)
+    by_day = defaultdict[date, float](float)
+    for run in runs:
+        for day, opens, ends in _by_day(run, challenge):
+            by_day[day] += _requests(load, opens, ends)
+    requests, size = round(sum(by_day.values())), sum(documents for documents, _ in pools.values())
+    # Providers are drawn in proportion to their documents, and a batch takes no document twice.
+    batches = range(load.batch_min, load.batch_max + 1)
+    batch = sum(count / size * sum(min(each, count) for each in batches) / len(batches) for count, _ in pools.values())
+    servers = challenge.entries.filter(approved_at__isnull=False, withdrawn_at=None).count()
+    width = (runs[0].ends - runs[0].opens) / SHAPE_BARS
+    first_day, last_day = min(by_day), max(by_day)
+    days = [first_day + timedelta(days=number) for number in range((last_day - first_day).days + 1)]
+    result = Preview(
+        runs=len(runs),
+        starts=[run.opens_at for run in runs[:STARTS_LISTED]],
+        until=cut_at or runs[-1].ends_at,
+        complete=cut_at is None,
+        exact=load.pattern != "irregular",
+        requests=requests,
+        documents=round(requests * batch),
+        text_bytes=round(requests * batch * sum(total for _, total in pools.values()) / size),
+        corpus_documents=size,
+        peak_rate=max(load.rate, load.ramp_from if load.pattern == "ramp" else 0),
+        servers=servers,
+        requests_to_all=requests * servers,
+        bar_seconds=width,
+        first_run=_shape(load, runs[0], width),
+        days=[Day(day, round(by_day[day])) for day in days],
+    )
+    drawn_in_a_run = max(_requests(load, run.opens, run.ends) for run in runs[:2]) * batch
+    result.warnings += _warnings(challenge, window, runs, result, drawn_in_a_run, now)
+    if obstacle := why_no_canaries(window, pools):
+        result.warnings.append(capfirst(obstacle))
+    return result
+
+
+def _runs(window: Window, now: datetime) -> tuple[list[Run], datetime | None]:
+    """What is still to come, and the instant at which the look ahead stopped short of the window's end, if it did."""
+    phase, length = window.phase, timedelta(seconds=window.duration)
+    opens_at, starts, cut_at = max(now, phase.starts_at), [window.starts_at], None
+    if window.awaits_dispatcher:
+        starts = [max(window.starts_at, now)]
+    if window.repeat:
+        zone, since = phase.challenge.zone, max(window.starts_at, opens_at - length)
+        first = recurrence.next_start(window.repeat, zone, max(since, opens_at)) or opens_at
+        until = first + (MAX_LOOK_AHEAD if phase.ends_at else OPEN_ENDED_LOOK_AHEAD)
+        until, starts = min(until, phase.ends_at or until), []
+        most = MAX_RUNS // (length.days + 1)  # each run is counted day by day
+        while len(starts) <= most and (day := recurrence.next_start(window.repeat, zone, since) or until) < until:
+            since = min(day + timedelta(days=1), until)
+            starts += recurrence.starts_between(window.repeat, zone, day, since)
+        if len(starts) > most:
+            starts, until = starts[:most], starts[most]
+        cut_at = None if until == phase.ends_at else until
+    runs = [
+        Run(
+            start,
+            max(0, (opens_at - start).total_seconds()),
+            min(window.duration, (phase.ends_at - start).total_seconds() if phase.ends_at else math.inf),
+        )
+        for start in starts
+    ]
+    return [run for run in runs if run.opens < run.ends], cut_at
+
+
+def _requests(load: Load, opens: float, ends: float) -> float:
+    if load.pattern == "irregular":
+        return (ends - opens) * load.rate
+    # The same margin as the plan's, so that rounding adds no slot at the very end.
+    return load_plan.opening(load, ends - 1e-9, {}).slot - load_plan.opening(load, opens - 1e-9, {}).slot
+
+
+def _by_day(run: Run, challenge: Challenge) -> Iterator[tuple[date, float, float]]:
+    day, opens = run.opens_at.astimezone(challenge.zone).date(), run.opens
+    while opens < run.ends:
+        midnight = datetime.combine(day + timedelta(days=1), datetime.min.time(), challenge.zone)
+        ends = min(run.ends, midnight.timestamp() - run.starts_at.timestamp())
+        yield day, opens, ends
+        day, opens = day + timedelta(days=1), ends
+
+
+def _shape(load: Load, run: Run, width: float) -> list[Bar]:
+    edges = [run.opens + number * width for number in range(SHAPE_BARS)]
+    if load.pattern == "irregular" and (run.ends - run.opens) * load.rate < SLOTS_DRAWN:
+        slots = islice(load_plan.slots(load, {"": 1}, load_plan.opening(load, run.opens, {})), 2 * SLOTS_DRAWN)
+        counts = Counter(bisect_right(edges, slot.offset) - 1 for slot in slots if slot.offset < run.ends)
+        return [Bar(edge, counts[number]) for number, edge in enumerate(edges)]
+    return [Bar(edge, round(_requests(load, edge, edge + width))) for edge in edges]
+
+
+def _pools(datasets: Sequence[Dataset]) -> dict[str, tuple[int, int]]:
+    """Each provider's number of documents and their bytes."""
+    members = CorpusMember.objects.filter(corpus__in=[dataset.corpus_id for dataset in datasets])
+    totals = Document.objects.filter(pk__in=members.values("document")).values_list("provider")
+    return {provider: (count, size) for provider, count, size in totals.annotate(Count("pk"), Sum("size"))}
+
+
+def _overlap(ours: Sequence[Run], theirs: Sequence[Run]) -> bool:
+    ends = [run.ends_at for run in theirs]
+    following = ((run, bisect_right(ends, run.opens_at)) for run in ours)
+    return any(index < len(theirs) and theirs[index].opens_at < run.ends_at for run, index in following)
+
+
+def _warnings(
+    challenge: Challenge, window: Window, runs: Sequence[Run], result: Preview, drawn_in_a_run: float, now: datetime
+) -> Iterator[str]:
+    if drawn_in_a_run > result.corpus_documents:
+        yield (
+            f"A run asks for about {drawn_in_a_run:,.0f} documents and the corpora hold {result.corpus_documents:,}, "
+            "so documents repeat, which favours a server that caches."
+        )
+    burst = window.burst_size if window.pattern == "burst" else 0
+    if (open_at_once := max(burst, result.peak_rate * min(challenge.deadline, window.duration))) > (
+        challenge.max_open_requests
+    ):
+        yield (
+            f"A server that takes the whole deadline would have {open_at_once:,.0f} requests open. Past the "
+            f"challenge's cap of {challenge.max_open_requests:,}, requests are skipped and count against it."
+        )
+    if any(later.opens_at < earlier.ends_at for earlier, later in pairwise(runs)):
+        yield "A run lasts longer than the time to the next, so runs overlap and their rates add up."
+    others = windows_of(challenge).filter(paused=False).exclude(pk=window.pk).order_by("slug")
+    if overlapping := [other.slug for other in others if _overlap(runs, _runs(other, now)[0])]:
+        yield f"It overlaps {', '.join(overlapping)}. Their load is not counted here."

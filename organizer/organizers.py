@@ -1,0 +1,73 @@
+"""Who runs a challenge. With none named, only administrators do."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from challenges import invitations, mail, rate_limits
+from challenges.audit import Actor, record
+from challenges.models import Challenge, Invitation, User
+from organizer import audited_changes
+
+INVITATIONS = rate_limits.Rate("invitations to co-organizers", 30, 3600)
+
+
+class Added(NamedTuple):
+    email: str
+    invitation: str | None = None
+    mailed: bool = False
+
+
+def open_invitations(challenge: Challenge) -> QuerySet[Invitation]:
+    unused = challenge.invitations.filter(accepted_at=None, expires_at__gt=timezone.now())
+    return unused.filter(role=Invitation.Role.CO_ORGANIZER).order_by("email")
+
+
+@transaction.atomic
+def set_organizers(challenge: Challenge, users: Collection[User], by: Actor) -> bool:
+    before = set(challenge.organizers.all())
+    for action, changed in (("added", set(users) - before), ("removed", before - set(users))):
+        for email in sorted(user.email for user in changed):
+            record(challenge, by, action, "organizer", email)
+    challenge.organizers.set(users)
+    return before != set(users)
+
+
+def add_organizer(challenge: Challenge, email: str, by: Actor) -> Added:
+    """An organizer of the installation is added at once.
+
+    Anyone else gets a link, since an account alone does not show that its holder owns the address.
+    """
+    assert by.user
+    email = email.strip().lower()
+    rate_limits.spend(INVITATIONS, str(by.user.pk))
+    with transaction.atomic():
+        audited_changes.lock(challenge)
+        named = set(challenge.organizers.all())
+        known = set(User.objects.filter(email=email, is_organizer=True))
+        set_organizers(challenge, named | known, by)
+        if email in {user.email for user in named | known}:
+            return Added(email)
+        open_invitations(challenge).filter(email=email).delete()
+        link = invitations.invite(Invitation.Role.CO_ORGANIZER, email=email, challenge=challenge)
+        record(challenge, by, "invited", "organizer", email)
+    body = f"{by.email} invites you to organize {challenge.name}. This link works once:\n\n{link}\n"
+    return Added(email, link, mail.send(email, f"Help organize {challenge.name}", body))
+
+
+@transaction.atomic
+def remove_organizer(challenge: Challenge, email: str, by: Actor) -> None:
+    """Or take back that address's invitation."""
+    audited_changes.lock(challenge)
+    email, named = email.strip().lower(), list(challenge.organizers.all())
+    others = [user for user in named if user.email != email]
+    if named and not others:
+        raise ValidationError("A challenge keeps at least one organizer. Add another first.")
+    if uninvited := open_invitations(challenge).filter(email=email).delete()[0]:
+        record(challenge, by, "uninvited", "organizer", email)
+    if not (set_organizers(challenge, others, by) or uninvited):
+        raise ValidationError(f"{email} is neither an organizer of this challenge nor invited.")

@@ -1,0 +1,124 @@
+"""A challenge's tasks: how each is scored, its dates, and publishing it."""
+
+from collections.abc import Mapping, Set
+from itertools import combinations
+from typing import Any
+
+import msgspec
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.utils import timezone
+
+from challenges.audit import Actor, record
+from challenges.models import Task
+from documents.blinding import find_revealed, find_shared_document, why_withheld
+from documents.gold import LABELS, class_counts
+from documents.models import CorpusImport, Dataset
+from evaluation.published_results import guarding_published_results
+from organizer import audited_changes
+from textmining.formats.syntax import require_storable
+from textmining.model import FormatError
+from textmining.scoring.options import OptionError, options_for
+from textmining.scoring.pipeline import SCORERS
+
+SETTINGS = (
+    *("name", "description", "kind", "options", "measure"),
+    *("starts_at", "test_starts_at", "ends_at", "run_limit", "allow_new_scores"),
+)
+# Each switch, and what the audit log says when it goes on and off.
+SWITCHES = {"published": ("published", "unpublished"), "results_published": ("published results of", "hid results of")}
+_DATES = {"starts_at": "the task's start", "test_starts_at": "the release of the test texts", "ends_at": "the deadline"}
+
+
+@transaction.atomic
+def save_task(task: Task, values: Mapping[str, Any], by: Actor) -> bool:
+    audited_changes.lock(task.challenge)
+    audited_changes.check_slug(task, values, task.challenge.tasks.all(), "task")
+    wanted = {name: getattr(task, name) for name in (*SETTINGS, *SWITCHES)} | dict(values)
+    plain = {name: value for name, value in values.items() if name not in SWITCHES}
+    _check_kind(task, wanted["kind"], wanted["measure"])
+    options = _checked_options(wanted["kind"], wanted["options"])
+    _check_dates(wanted)
+    if wanted["results_published"] and not wanted["published"]:
+        raise ValidationError({"results_published": "The results can be public only while the task is published."})
+    plain |= {"options": options} if "options" in plain else {}
+    with guarding_published_results(task.challenge, by):
+        changed = audited_changes.save(task.challenge, task, plain, by, "task")
+    for name, (on, off) in SWITCHES.items():
+        if name in values:
+            changed |= audited_changes.switch(
+                task.challenge, task, name, values[name], by, on if values[name] else off, "task"
+            )
+    return changed
+
+
+def _check_kind(task: Task, kind: str, measure: str) -> None:
+    if kind not in SCORERS:
+        raise ValidationError({"kind": f"{kind!r} is not one of: {', '.join(SCORERS)}."})
+    if task.pk and kind != task.kind and task.datasets.filter(runs__isnull=False).exists():
+        raise ValidationError({"kind": "Runs have been submitted to this task, so its kind stays."})
+    if measure and measure not in (known := SCORERS[kind].measures):
+        raise ValidationError({"measure": f"{measure!r} is not a measure of {kind}. Use one of: {', '.join(known)}."})
+
+
+def _checked_options(kind: str, given: object) -> dict[str, Any]:
+    """In one spelling, without the defaults, so that the same options compare equal."""
+    if not isinstance(given, dict):
+        raise ValidationError({"options": "Give each option with its value, such as overlap = true."})
+    named = {str(name).lower().replace("-", "_"): value for name, value in given.items()}
+    named |= {name: named[name].lower() for name in ("compat", "by", "unanswered") if isinstance(named.get(name), str)}
+    try:
+        require_storable(named)
+        return dict(msgspec.json.decode(msgspec.json.encode(options_for(kind, named))))
+    except (OptionError, FormatError) as error:
+        raise ValidationError({"options": str(error)}) from None
+    except TypeError:
+        raise ValidationError({"options": "The option types takes a list of names."}) from None
+
+
+def _check_dates(values: Mapping[str, Any]) -> None:
+    for earlier, later in combinations([name for name in _DATES if values[name]], 2):
+        if values[later] < values[earlier] or (later == "ends_at" and values[later] == values[earlier]):
+            raise ValidationError({later: f"{_DATES[later].capitalize()} must come after {_DATES[earlier]}."})
+
+
+@transaction.atomic
+def delete_task(task: Task, by: Actor) -> None:
+    audited_changes.lock(task.challenge)
+    if task.datasets.exists() or task.imports.filter(state__in=CorpusImport.UNFINISHED).exists():
+        raise ValidationError("This task has corpora. Delete them first.")
+    if task.challenge.tasks.count() == 1:
+        raise ValidationError("A challenge keeps at least one task.")
+    record(task.challenge, by, "deleted", "task", task.slug)
+    audited_changes.delete(task, "task")
+
+
+def _can_score(kind: str, classes: Set[str]) -> bool:
+    return LABELS in classes if kind in (Task.Kind.ACT, Task.Kind.IMT) else bool(classes - {LABELS})
+
+
+def doubts_about(task: Task) -> list[str]:
+    """What an organizer of a task may not have meant."""
+    doubts, now = [], timezone.now()
+    current = Dataset.objects.filter(task__challenge=task.challenge, replaced_by=None)
+    ours = current.select_related("task", "corpus", "gold").order_by("slug")
+    for dataset in ours.filter(task=task):
+        if withheld := why_withheld(dataset, for_organizers=True):
+            doubts.append(withheld)
+        if not task.published:
+            continue
+        if dataset.gold and not _can_score(task.kind, class_counts(dataset.gold).keys()):
+            doubts.append(f"The gold of {dataset.slug} has nothing that a task of {task.kind} scores.")
+        if dataset.blinded:
+            if task.test_starts_at is None:
+                doubts.append(f"Teams cannot download the texts of {dataset.slug}: the task has no date for that.")
+            continue
+        revealed = find_revealed(dataset)
+        doubts += [
+            f"{dataset.slug} gives the teams texts that are also in {other.slug}, whose own are still secret."
+            for other in ours.filter(blinded=True)
+            if other not in revealed
+            and not other.task.has_released_test_texts(now)
+            and find_shared_document(dataset.corpus, other.corpus)
+        ]
+    return doubts

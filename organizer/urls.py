@@ -1,0 +1,65 @@
+from django.urls import include, path
+
+from organizer.entries import SERVER_DECISIONS, TEAM_DECISIONS
+from organizer.views import admissions, audit, corpora, datasets, periods, setup, tasks, windows
+
+_SETUP = [
+    path("", setup.overview, name="setup"),
+    path("settings/", setup.edit_settings, name="challenge-settings"),
+    path("new-phase/", setup.edit_phase, name="new-phase"),
+    path("phases/<slug:phase_slug>/", setup.edit_phase, name="edit-phase"),
+    path("phases/<slug:phase_slug>/publish/", setup.publish, {"published": True}, name="publish-phase"),
+    path("phases/<slug:phase_slug>/unpublish/", setup.publish, {"published": False}, name="unpublish-phase"),
+    path("phases/<slug:phase_slug>/delete/", setup.delete_phase, name="delete-phase"),
+    path("new-task/", tasks.edit_task, name="new-task"),
+    path("tasks/<slug:task_slug>/", tasks.edit_task, name="edit-task"),
+    path("tasks/<slug:task_slug>/delete/", tasks.delete_task, name="delete-task"),
+    *(
+        path(f"tasks/<slug:task_slug>/{verb}/", tasks.switch, {"name": switch, "on": on}, name=name)
+        for verb, switch, on, name in (
+            ("publish", "published", True, "publish-task"),
+            ("unpublish", "published", False, "unpublish-task"),
+            ("publish-results", "results_published", True, "publish-task-results"),
+            ("hide-results", "results_published", False, "hide-task-results"),
+        )
+    ),
+    path("organizers/add/", setup.add_organizer, name="add-organizer"),
+    path("organizers/remove/", setup.remove_organizer, name="remove-organizer"),
+    path("upload/", corpora.new_import, {"source": "files"}, name="upload-corpus"),
+    path("pubmed/", corpora.new_import, {"source": "pmids"}, name="import-pmids"),
+    path("share/", corpora.new_import, {"source": "texts"}, name="share-texts"),
+    path("imports/<int:import_id>/", corpora.import_report, name="import"),
+    path("imports/<int:import_id>/cancel/", corpora.cancel_import, name="cancel-import"),
+    path("corpora/<slug:corpus_slug>/", corpora.corpus, name="corpus"),
+    path("corpora/<slug:corpus_slug>/settings/", datasets.edit_settings, name="corpus-settings"),
+    path("corpora/<slug:corpus_slug>/gold/", corpora.new_import, {"source": "gold"}, name="correct-gold"),
+    path("corpora/<slug:corpus_slug>/delete/", corpora.delete_corpus, name="delete-corpus"),
+    path("new-window/", windows.edit_window, name="new-window"),
+    path("windows/<slug:window_slug>/", windows.edit_window, name="edit-window"),
+    path("windows/<slug:window_slug>/pause/", windows.pause, {"paused": True}, name="pause-window"),
+    path("windows/<slug:window_slug>/resume/", windows.pause, {"paused": False}, name="resume-window"),
+    path("windows/<slug:window_slug>/delete/", windows.delete_window, name="delete-window"),
+]
+_ADMISSIONS = [
+    path("", admissions.overview, name="admissions"),
+    path("new-server/", admissions.enter_server, name="enter-server"),
+    path("servers/<int:entry_id>/", admissions.edit_server, name="edit-entry"),
+    path("types/<str:name>/accept/", admissions.accept_type, name="accept-proposed-type"),
+    *(
+        path(f"teams/<int:team_id>/{each}/", admissions.decide_on_team, {"decision": each}, name=f"{each}-team")
+        for each in TEAM_DECISIONS
+    ),
+    *(
+        path(f"servers/<int:entry_id>/{each}/", admissions.decide_on_server, {"decision": each}, name=f"{each}-entry")
+        for each in SERVER_DECISIONS
+    ),
+]
+urlpatterns = [
+    path("new-challenge/", setup.new_challenge, name="new-challenge"),
+    path("challenges/<slug:slug>/setup/", include(_SETUP)),
+    path("challenges/<slug:slug>/admissions/", include(_ADMISSIONS)),
+    path("challenges/<slug:slug>/periods/", periods.overview, name="periods"),
+    path("challenges/<slug:slug>/periods/<int:gap_id>/end/", periods.end, name="end-period"),
+    path("challenges/<slug:slug>/periods/<int:gap_id>/withdraw/", periods.withdraw, name="withdraw-period"),
+    path("challenges/<slug:slug>/audit/", audit.log, name="audit-log"),
+]

@@ -1,0 +1,107 @@
+from django import forms
+from django.contrib import messages
+from django.contrib.auth import logout
+from django.core.paginator import Paginator
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path, reverse
+from django.utils.http import urlencode
+from django.views.decorators.http import require_POST
+
+from challenges.access import SignedInRequest, challenges_organized_by, open_challenge
+from challenges.audit import on_page
+from common.form_errors import refusals_as_messages, refusals_on, submitted
+from organizer.accounts import changes, roles
+from organizer.accounts.recovery import people_in, recovery_link
+
+ACCOUNTS_A_PAGE = 50
+
+
+class PasswordForm(forms.Form):
+    current_password = forms.CharField(strip=False, widget=forms.PasswordInput({"autocomplete": "current-password"}))
+
+
+class AddressForm(PasswordForm):
+    field_order = ["email"]
+    email = forms.EmailField(label="New e-mail address", max_length=254)
+
+
+class RecoveryForm(forms.Form):
+    email = forms.EmailField(label="Their e-mail address", widget=forms.EmailInput({"list": "people"}))
+
+
+class SearchForm(forms.Form):
+    address = forms.CharField(required=False, max_length=254)
+
+
+def change_address(request: SignedInRequest) -> HttpResponse:
+    form = AddressForm(submitted(request))
+    if form.is_valid():
+        email, password = form.cleaned_data["email"], form.cleaned_data["current_password"]
+        with refusals_on(form):
+            if changes.request_address(request.user, email, password, on_page(request.user)):
+                messages.success(request, "Your address is changed.")
+            else:
+                messages.success(request, f"To finish, open the link that we have sent to {email}.")
+            return redirect("change-address")
+    return render(request, "account/address.html", {"form": form})
+
+
+def confirm_address(request: SignedInRequest, key: str) -> HttpResponse:
+    if request.method != "POST":  # mail scanners open links
+        return render(request, "account/address_confirm.html")
+    with refusals_as_messages(request):
+        changes.confirm_address(request.user, key, on_page(request.user))
+        messages.success(request, "Your address is changed.")
+    return redirect("change-address")
+
+
+def delete_account(request: SignedInRequest) -> HttpResponse:
+    form = PasswordForm(submitted(request))
+    if form.is_valid():
+        with refusals_on(form):
+            changes.delete_account(request.user, form.cleaned_data["current_password"], on_page(request.user))
+            logout(request)
+            messages.success(request, "Your account is deleted.")
+            return redirect("home")
+    return render(request, "account/delete.html", {"form": form})
+
+
+def account_list(request: SignedInRequest) -> HttpResponse:
+    accounts, form = roles.accounts_managed_by(request.user), SearchForm(request.GET)
+    if form.is_valid():
+        accounts = accounts.filter(email__contains=form.cleaned_data["address"].lower())
+    pages = Paginator(accounts.prefetch_related("organized", "managed_projects"), ACCOUNTS_A_PAGE)
+    return render(request, "account/list.html", {"form": form, "page": pages.get_page(request.GET.get("page"))})
+
+
+@require_POST
+def manage_account(request: SignedInRequest, user_id: int, action: str) -> HttpResponse:
+    user = get_object_or_404(roles.accounts_managed_by(request.user), pk=user_id)
+    with refusals_as_messages(request):
+        roles.ACTIONS[action](user, on_page(request.user))
+        messages.success(request, f"{user.email} is {action}d.")
+    return redirect(f"{reverse('accounts')}?{urlencode({'address': user.email})}")
+
+
+def recover(request: SignedInRequest, slug: str) -> HttpResponse:
+    challenge = open_challenge(challenges_organized_by(request.user), slug)
+    form, link = RecoveryForm(submitted(request)), ""
+    if form.is_valid():
+        with refusals_on(form):
+            link = recovery_link(challenge, form.cleaned_data["email"], on_page(request.user))
+    context = {"challenge": challenge, "form": form, "link": link, "people": people_in(challenge).order_by("email")}
+    return render(request, "account/recovery.html", context)
+
+
+urlpatterns = [
+    path("account/address/", change_address, name="change-address"),
+    path("account/address/<str:key>/", confirm_address, name="confirm-address"),
+    path("account/delete/", delete_account, name="delete-account"),
+    path("accounts/", account_list, name="accounts"),
+    *(
+        path(f"accounts/<int:user_id>/{action}/", manage_account, {"action": action}, name=f"{action}-account")
+        for action in roles.ACTIONS
+    ),
+    path("challenges/<slug:slug>/recover/", recover, name="recovery-link"),
+]

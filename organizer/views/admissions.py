@@ -1,0 +1,113 @@
+"""Teams, servers and entity types: what waits for a decision, and what has had one."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from challenges import invitations
+from challenges.access import SignedInRequest
+from challenges.audit import on_page
+from challenges.models import Participation, Team
+from common.form_errors import refusals_on, submitted
+from organizer import entries
+from organizer.views.common import announcing, organized, reason_given
+from servers import admissions, registry
+from servers.forms import ServerForm
+from servers.models import Entry
+
+_DONE = {"approve": "approved", "decline": "declined", "suspend": "suspended", "reinstate": "reinstated"}
+_KEPT = "Left empty, the team's own stays."
+
+
+def overview(request: SignedInRequest, slug: str) -> HttpResponse:
+    challenge = organized(request, slug)
+    teams = challenge.participations.select_related("team").prefetch_related("team__members").order_by("team__name")
+    entered = list(challenge.entries.select_related("server__team").order_by("server__name"))
+    versions = registry.current_versions([entry.server_id for entry in entered])
+    team_rows = [(admissions.standing(each), each) for each in teams]
+    server_rows = [(admissions.standing(each), each, versions[each.server_id]) for each in entered]
+    context = {
+        "challenge": challenge,
+        "teams": sorted(team_rows, key=lambda row: admissions.STANDINGS.index(row[0])),
+        "servers": sorted(server_rows, key=lambda row: admissions.STANDINGS.index(row[0])),
+        "types": admissions.types_proposed_in(challenge).filter(accepted=False).select_related("proposed_by"),
+    }
+    return render(request, "organizing/admissions.html", context)
+
+
+def _decide(request: SignedInRequest, row: Participation | Entry, name: str, decision: str) -> HttpResponse:
+    with announcing(request, f"{name} is {_DONE[decision]}."):
+        entries.decide(row, decision, on_page(request.user), reason_given(request))
+    return redirect("admissions", row.challenge.slug)
+
+
+@require_POST
+def decide_on_team(request: SignedInRequest, slug: str, team_id: int, decision: str) -> HttpResponse:
+    participation = get_object_or_404(organized(request, slug).participations, team=team_id)
+    return _decide(request, participation, f"The team {participation.team.name}", decision)
+
+
+@require_POST
+def decide_on_server(request: SignedInRequest, slug: str, entry_id: int, decision: str) -> HttpResponse:
+    entry = get_object_or_404(organized(request, slug).entries, pk=entry_id)
+    return _decide(request, entry, f"The server {entry.server.name}", decision)
+
+
+@require_POST
+def accept_type(request: SignedInRequest, slug: str, name: str) -> HttpResponse:
+    challenge = organized(request, slug)
+    proposed = get_object_or_404(admissions.types_proposed_in(challenge), name=name)
+    with announcing(request, f"{proposed.name} is offered to every team."):
+        admissions.accept_type(challenge, proposed.name, on_page(request.user))
+    return redirect("admissions", slug)
+
+
+class EntryForm(ServerForm):
+    """The team's own form. What only the team may read can be replaced here, but is never shown."""
+
+    api_key = forms.CharField(label="API key", max_length=128, required=False)
+    secret = forms.CharField(max_length=128, required=False)
+
+    def __init__(self, data: Any, entry: Entry | None) -> None:
+        super().__init__(data, entry.server.team if entry else Team(pk=0), entry.server if entry else None)
+        self.initial["custom_parameters"] = ""
+        self.fields["custom_parameters"].help_text = f"A JSON object sent with every call. {_KEPT if entry else ''}"
+        for key in entries.KEYS:
+            self.fields[key].help_text = _KEPT if entry else "Left empty, one is generated."
+        if entry is None:
+            self.fields["team"] = forms.CharField(max_length=120, help_text="One of this challenge's, or a new one.")
+
+    def clean(self) -> dict[str, Any]:
+        left_empty = [name for name in entries.PRIVATE if not self.data.get(name, "").strip()]
+        return {name: value for name, value in super().clean().items() if name not in left_empty}
+
+    def groups(self) -> Any:
+        team = [("Team", [self["team"]])] if "team" in self.fields else []
+        return [*team, *super().groups(), ("Keys", [self[key] for key in entries.KEYS])]
+
+
+def enter_server(request: SignedInRequest, slug: str) -> HttpResponse:
+    challenge, form = organized(request, slug), EntryForm(submitted(request), None)
+    if form.is_valid():
+        with refusals_on(form):
+            values = form.cleaned_data
+            entered = entries.enter_new_server(challenge, values["team"], values, on_page(request.user))
+            context = {"challenge": challenge, "entered": entered, "days": invitations.VALID_FOR.days}
+            return render(request, "organizing/entered.html", context)
+    return render(request, "organizing/server.html", {"challenge": challenge, "form": form})
+
+
+def edit_server(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
+    challenge = organized(request, slug)
+    entry = get_object_or_404(challenge.entries, pk=entry_id)
+    form, name = EntryForm(submitted(request), entry), entry.server.name
+    if form.is_valid():
+        with refusals_on(form):
+            entries.update_server(entry, form.cleaned_data, on_page(request.user))
+            messages.success(request, f"The server {entry.server.name} is saved.")
+            return redirect("admissions", slug)
+    return render(request, "organizing/server.html", {"challenge": challenge, "form": form, "name": name})

@@ -1,0 +1,63 @@
+"""The audit log."""
+
+import re
+from datetime import datetime
+
+from django import forms
+from django.core.paginator import Paginator
+from django.db.models import Q
+from django.http import HttpResponse
+from django.shortcuts import render
+
+from challenges.access import SignedInRequest
+from challenges.audit import audit_events_visible_to
+from challenges.models import AuditEvent
+from common.templatetags.figures import instant
+from organizer.views.common import organized
+
+EVENTS_A_PAGE = 50
+_SAID_BY_THE_ACTION = ("paused", "published")
+_INSTANT = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z")
+
+
+class FilterForm(forms.Form):
+    kind = forms.ChoiceField(label="About", required=False)
+    via = forms.ChoiceField(label="Done by", required=False, choices=[("", "any means"), *AuditEvent.Via.choices])
+    text = forms.CharField(label="Name, person or reason", required=False, max_length=200)
+
+
+def _shown(name: str, value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(str, value))
+    if name.endswith("_at") and isinstance(value, str) and _INSTANT.fullmatch(value):
+        return str(instant(datetime.fromisoformat(value)))
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return str(value).removesuffix(".0")
+    return "none" if value in (None, "") else str(value)
+
+
+def _changes(event: AuditEvent) -> list[tuple[str, str, str]]:
+    return [
+        (name.removesuffix("_at").replace("_", " "), _shown(name, old), _shown(name, new))
+        for name, (old, new) in sorted(event.changes.items())
+        if name not in _SAID_BY_THE_ACTION
+    ]
+
+
+def log(request: SignedInRequest, slug: str) -> HttpResponse:
+    challenge = organized(request, slug)
+    events = audit_events_visible_to(request.user).filter(challenge=challenge)
+    form = FilterForm(request.GET)
+    kinds = events.order_by("kind").values_list("kind", flat=True).distinct()
+    form.fields["kind"].choices = [("", "anything"), *((kind, kind) for kind in kinds)]  # type: ignore[attr-defined]
+    if form.is_valid():
+        text = form.cleaned_data.pop("text")
+        events = events.filter(**{name: value for name, value in form.cleaned_data.items() if value})
+        events = events.filter(Q(subject__icontains=text) | Q(actor__icontains=text) | Q(reason__icontains=text))
+    else:
+        events = events.none()
+    page = Paginator(events, EVENTS_A_PAGE).get_page(request.GET.get("page"))
+    context = {"challenge": challenge, "form": form, "page": page, "rows": [(each, _changes(each)) for each in page]}
+    return render(request, "organizing/audit.html", context)

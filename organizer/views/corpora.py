@@ -1,0 +1,113 @@
+"""Importing a corpus, and following the import to its report."""
+
+from django import forms
+from django.conf import settings
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.csrf import csrf_exempt, csrf_protect
+from django.views.decorators.http import require_POST
+from django_htmx.http import HttpResponseClientRedirect
+
+from challenges.access import SignedInRequest
+from challenges.audit import on_page
+from challenges.models import Challenge
+from challenges.repeated_posts import refuse_repeats
+from common.form_errors import refusals_on
+from common.uploads import is_too_large
+from documents.models import CorpusImport
+from evaluation.tasks.downloads import offer_to
+from organizer import corpora, imports
+from organizer.forms.imports import CorrectionForm, ImportForm, PubMedForm, SharedTextsForm, UploadForm
+from organizer.views.common import Form, announcing, organized
+
+SAMPLES_SHOWN = 3
+IMPORTS_SHOWN = 20
+_FORMS: dict[str, type[ImportForm]] = {"files": UploadForm, "pmids": PubMedForm, "texts": SharedTextsForm}
+_TITLES = {"files": "Upload a corpus", "pmids": "Import from PubMed", "texts": "Share texts", "gold": "New gold for {}"}
+
+
+@csrf_exempt  # only until the length is checked, since looking for the token reads the whole body
+def new_import(request: SignedInRequest, slug: str, source: str, corpus_slug: str = "") -> HttpResponse:
+    challenge = organized(request, slug)
+    if is_too_large(request):
+        context = {"challenge": challenge, "refusal": imports.too_large()}
+        return render(request, "organizing/too_large.html", context, status=413)
+    return _import_page(request, challenge, source, corpus_slug)
+
+
+@csrf_protect
+@refuse_repeats
+def _import_page(request: SignedInRequest, challenge: Challenge, source: str, corpus_slug: str) -> HttpResponse:
+    form: Form
+    if corpus_slug:
+        form = CorrectionForm(request, get_object_or_404(corpora.datasets_of(challenge), slug=corpus_slug))
+    else:
+        form = _FORMS[source](request, challenge)
+    if challenge.has_public_results() or challenge.tasks.filter(results_published=True).exists():
+        form.fields["confirm"] = forms.BooleanField(
+            label="Allow published results to change",
+            required=False,
+            help_text="Without this, an import that would change them stops and says what would change.",
+        )
+    if form.is_valid():
+        with refusals_on(form):
+            by = on_page(request.user)._replace(confirmed=form.cleaned_data.pop("confirm", False))
+            job = imports.request_import(by=by, **form.cleaned_data)
+            response = redirect("import", challenge.slug, job.pk)
+            return HttpResponseClientRedirect(response.url) if request.headers.get("HX-Request") else response
+    context = {
+        "challenge": challenge,
+        "form": form,
+        "source": source,
+        "title": _TITLES[source].format(corpus_slug),
+        "turned_off": source == "pmids" and not settings.EUTILS_URL,
+        "max_bytes": settings.MAX_UPLOAD_BYTES,
+        "limit": imports.too_large(),
+    }
+    return render(request, "organizing/new_import.html", context)
+
+
+def import_report(request: SignedInRequest, slug: str, import_id: int) -> HttpResponse:
+    challenge = organized(request, slug)
+    job = get_object_or_404(imports.imports_visible_to(request.user, challenge), pk=import_id)
+    context = {
+        "challenge": challenge,
+        "job": job,
+        "ahead": CorpusImport.objects.filter(state__in=("waiting", "running"), pk__lt=job.pk).count(),
+        "dataset": corpora.datasets_of(challenge).filter(slug=job.slug).first(),
+    }
+    return render(request, "organizing/import.html", context)
+
+
+@require_POST
+def cancel_import(request: SignedInRequest, slug: str, import_id: int) -> HttpResponse:
+    job = get_object_or_404(imports.imports_of(organized(request, slug)), pk=import_id)
+    imports.cancel_import(job, on_page(request.user))
+    return redirect("import", slug, job.pk)
+
+
+def corpus(request: SignedInRequest, slug: str, corpus_slug: str) -> HttpResponse:
+    challenge = organized(request, slug)
+    dataset = get_object_or_404(corpora.datasets_of(challenge), slug=corpus_slug)
+    history = imports.imports_visible_to(request.user, challenge).filter(slug=dataset.slug).defer("pmids")
+    first = dataset.corpus.members.filter(position__lt=SAMPLES_SHOWN).order_by("position").select_related("document")
+    context = {
+        "challenge": challenge,
+        "dataset": dataset,
+        "job": history.filter(state=CorpusImport.State.DONE).order_by("finished_at").last(),
+        "history": history[:IMPORTS_SHOWN],
+        "samples": [member.document.served() for member in first],
+        "offer": offer_to(request.user, dataset),
+        "versions": dataset.gold_versions.order_by("-number"),
+        "classes": corpora.class_table(dataset),
+        "windows": dataset.windows.order_by("slug"),
+    }
+    return render(request, "organizing/corpus.html", context)
+
+
+@require_POST
+def delete_corpus(request: SignedInRequest, slug: str, corpus_slug: str) -> HttpResponse:
+    dataset = get_object_or_404(corpora.datasets_of(organized(request, slug)), slug=corpus_slug)
+    with announcing(request, f"The corpus {dataset.slug} is deleted."):
+        corpora.delete_corpus(dataset, on_page(request.user))
+    return redirect("setup", slug)

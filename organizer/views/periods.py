@@ -1,0 +1,74 @@
+"""Declaring maintenance and voiding a period."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.core.exceptions import PermissionDenied
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from challenges.access import SignedInRequest, challenges_visible_to, open_challenge, organizes
+from challenges.audit import on_page
+from challenges.models import Challenge
+from common.form_errors import refusals_on
+from common.time_fields import InstantField
+from evaluation.performance.declared_periods import declarations
+from organizer import periods
+from organizer.views.common import Form, announcing, organized, reason_given
+from scheduler.models import Gap
+
+_DONE = {
+    Gap.Reason.MAINTENANCE: "The maintenance is declared.",
+    Gap.Reason.VOIDED: "The period is void. The figures are being recounted.",
+}
+
+
+class PeriodForm(Form):
+    def __init__(self, data: Any, challenge: Challenge, kind: str, initial: dict[str, Any]) -> None:
+        super().__init__(data, prefix=kind, initial=initial)
+        self.fields["starts_at"] = InstantField(challenge.zone, "From", help_text="A date and time, or: now")
+        self.fields["ends_at"] = InstantField(challenge.zone, "Until", closing=True)
+        self.fields["reason"] = forms.CharField(max_length=500, help_text="The teams read it.")
+
+
+def overview(request: SignedInRequest, slug: str) -> HttpResponse:
+    """Teams read it too: a declaration changes their figures."""
+    challenge = open_challenge(challenges_visible_to(request.user), slug)
+    context = {"challenge": challenge, "gaps": declarations(challenge), "now": timezone.now()}
+    if not organizes(request.user, challenge):
+        if request.method == "POST":
+            raise PermissionDenied("Only an organizer can declare maintenance or void a period.")
+        return render(request, "organizing/periods.html", context)
+    sent = request.POST.get("kind")
+    initial = {"starts_at": request.GET.get("starts"), "ends_at": request.GET.get("ends")}
+    by_kind = {
+        kind.value: PeriodForm(
+            request.POST if kind == sent else None, challenge, kind, initial if kind == Gap.Reason.VOIDED else {}
+        )
+        for kind in periods.KINDS
+    }
+    if sent in by_kind and (form := by_kind[sent]).is_valid():
+        with refusals_on(form):
+            periods.declare(challenge, sent, by=on_page(request.user, request.GET), **form.cleaned_data)
+            messages.success(request, _DONE[Gap.Reason(sent)])
+            return redirect("periods", slug)
+    return render(request, "organizing/periods.html", context | {"forms": by_kind})
+
+
+@require_POST
+def end(request: SignedInRequest, slug: str, gap_id: int) -> HttpResponse:
+    gap = get_object_or_404(declarations(organized(request, slug)), pk=gap_id)
+    with announcing(request, "The maintenance has ended."):
+        periods.end(gap, on_page(request.user), reason_given(request))
+    return redirect("periods", slug)
+
+
+@require_POST
+def withdraw(request: SignedInRequest, slug: str, gap_id: int) -> HttpResponse:
+    gap = get_object_or_404(declarations(organized(request, slug)), pk=gap_id)
+    with announcing(request, "It is withdrawn, and counts again."):
+        periods.withdraw(gap, on_page(request.user, request.GET), reason_given(request))
+    return redirect("periods", slug)

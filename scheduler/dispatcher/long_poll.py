@@ -1,0 +1,36 @@
+"""Having the gateway serve a request's texts at once, and hearing from it as soon as the callback is stored."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+
+import httpx
+import msgspec
+from django.conf import settings
+
+from scheduler.dispatcher.store import Claim
+from scheduler.results.gaps import HOLD_PATH, Hold, self_check_token
+from textmining.http.client import shared_ssl_context
+
+TIMEOUT = 5.0
+
+
+class Holds:
+    def __init__(self) -> None:
+        self._http = httpx.AsyncClient(
+            headers={"Authorization": f"Bearer {self_check_token()}"},
+            limits=httpx.Limits(max_connections=None),
+            timeout=httpx.Timeout(TIMEOUT, read=None),
+            verify=shared_ssl_context(),
+            trust_env=False,
+        )
+
+    @asynccontextmanager
+    async def hold(self, claim: Claim, server_id: int) -> AsyncIterator[Callable[[], Awaitable[object]]]:
+        """The texts are served within the block, until the answer. What it gives waits for that. Raises HTTPError."""
+        hold = Hold(claim.id, server_id, claim.provider, list((claim.texts or {}).values()), claim.recipient.allowance)
+        url = settings.INTERNAL_GATEWAY_URL + HOLD_PATH
+        async with self._http.stream("POST", url, content=msgspec.json.encode(hold)) as reply:
+            yield reply.raise_for_status().aread
+
+    async def close(self) -> None:
+        await self._http.aclose()

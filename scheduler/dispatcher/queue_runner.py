@@ -1,0 +1,179 @@
+"""One step of a queue, on the database thread: the last attempt's result and the next claim commit together."""
+
+import dataclasses
+import time
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from django.db.models import Max, Min, OuterRef, Q, Subquery
+from django.utils import timezone
+
+from common.bulk_writes import insert_row, update_rows
+from documents.models import CorpusMember
+from scheduler.dispatcher import store
+from scheduler.dispatcher.store import Claim
+from scheduler.models import Gap, Outcome, Request, Response
+from scheduler.queues import rules
+from scheduler.queues.failure_mail import order_mail
+from scheduler.queues.models import Queue
+from scheduler.queues.results import answer_to, awaits_result, give_result
+from servers.models import Entry
+from textmining.http.causes import NEVER_DELIVERED, Cause
+from textmining.protocols import is_direct
+from textmining.providers import ServedText
+
+FIRST_WAIT, LONGEST_WAIT = 2.0, 300.0
+# After a fault of ours, a callback that may be lost is awaited this long, or three times the queue's pace.
+MIN_GRACE = 5.0
+SETTINGS_KEPT_FOR = 1.0
+READ_AHEAD = 50
+
+
+class Step(NamedTuple):
+    """With neither a claim nor `over`, there is only waiting to do."""
+
+    claim: Claim | None = None
+    server_id: int = 0
+    awaits_callback: bool = False
+    over: bool = False
+
+
+def wait_after(failures: int) -> float:
+    return min(LONGEST_WAIT, FIRST_WAIT * 2.0 ** min(failures - 1, 20))
+
+
+def queues_to_drive() -> list[int]:
+    can_send = Q(state=Queue.State.RUNNING, entry__state=Entry.State.ONLINE)
+    return list(Queue.objects.filter(can_send | Q(request__isnull=False)).values_list("pk", flat=True))
+
+
+class _Settings:
+    """What seldom changes, so that it need not be read for each document."""
+
+    def __init__(self, queue_id: int) -> None:
+        queue = Queue.objects.select_related(*rules.RELATED).get(pk=queue_id)
+        self.read_at, self.stretch_id, self.provider = time.monotonic(), queue.stretch_id, queue.corpus.provider
+        self.recipient, self.server_id = store.recipient_of(queue.entry_id), queue.entry.server_id
+        self.closes_at = rules.closes_at(queue)
+        self.held = bool(self.recipient.stopped or rules.obstacle(queue, timezone.now()))
+        # A server may answer for both of these, and is asked only for the one that is scored.
+        self.types = (queue.dataset.task.kind.upper(),) if queue.dataset.task.kind in ("act", "imt") else ()
+
+    def hold_for(self, queue: Queue) -> bool:
+        """A server can be changed between two stretches."""
+        return self.stretch_id == queue.stretch_id and time.monotonic() - self.read_at < SETTINGS_KEPT_FOR
+
+    def open_at(self, instant: datetime) -> bool:
+        return self.closes_at is None or instant < self.closes_at
+
+
+class Course:
+    def __init__(self, queue_id: int) -> None:
+        self._id = queue_id
+        self._settings: _Settings | None = None
+        self._documents: dict[tuple[int, int], ServedText] = {}
+
+    @cached_property
+    def _locking_query(self) -> tuple[str, tuple[Any, ...]]:
+        """Built once, since the ORM takes longer to build a query than the database to run it."""
+        entry_state = Subquery(Entry.objects.filter(pk=OuterRef("entry")).values("state"))
+        row = Queue.objects.filter(pk=self._id).annotate(entry_state=entry_state)
+        return row.select_for_update(no_key=True).query.sql_with_params()
+
+    def advance(self, observing: bool) -> Step:
+        """Call within the transaction that commits the dispatcher's facts. `observing`: our self-checks pass."""
+        if (queue := next(iter(Queue.objects.raw(*self._locking_query)), None)) is None:
+            return Step(over=True)
+        before = dict(vars(queue))
+        settings = self._settings
+        if not (settings and settings.hold_for(queue)):
+            settings = self._settings = _Settings(self._id)
+        # A team may halt its server and switch it off at once.
+        settings.held |= before["entry_state"] != Entry.State.ONLINE
+        step = self._follow(queue, settings, observing) or self._send_next(queue, settings, observing)
+        if changed := {name: value for name, value in vars(queue).items() if value != before[name]}:
+            update_rows(Queue, {queue.pk: changed})
+        return step
+
+    def _follow(self, queue: Queue, settings: _Settings, observing: bool) -> Step | None:
+        """None once no request is open."""
+        if queue.request_id is None:
+            return None
+        now = timezone.now()
+        if answer := answer_to(queue.request_id):
+            if awaits_result(queue) and settings.open_at(answer.received_at):
+                give_result(queue, queue.request_id)
+                queue.answers += 1
+                # Not the time for which we were away, if we restarted before seeing it.
+                seen_at = min(now, answer.received_at + timedelta(seconds=1))
+                queue.seconds += (seen_at - answer.planned_at).total_seconds()
+        elif not (request := Request.objects.select_related("version").get(pk=queue.request_id)).outcome:
+            if not (observing and _give_up_if_lost(request, queue, now)):
+                return Step(awaits_callback=_awaits_callback(request, settings.recipient.allowance, now))
+        elif request.outcome != Outcome.VOID:
+            order_mail(queue, now)
+            if awaits_result(queue):
+                queue.failures += 1
+                queue.retry_at = now + timedelta(seconds=wait_after(queue.failures))
+        queue.request_id = None
+        return None
+
+    def _send_next(self, queue: Queue, settings: _Settings, observing: bool) -> Step:
+        now, position = timezone.now(), queue.current
+        if queue.state != Queue.State.RUNNING or position is None or settings.held or not settings.open_at(now):
+            return Step(over=True)
+        if not observing or (queue.retry_at and now < queue.retry_at):
+            return Step()
+        text = self._text(queue.corpus_id, position)
+        recipient = dataclasses.replace(settings.recipient, allowance=queue.time_limit)
+        row = {
+            "version": recipient.version_id,
+            "entry": queue.entry_id,
+            "occurrence": queue.stretch_id,
+            "purpose": Request.Purpose.QUEUE,
+            "provider": settings.provider,
+            "documents": [text.id],
+            "size": text.size,
+            "planned_at": now,
+            "allowance": queue.time_limit,
+            "is_retry": queue.failures > 0,
+            "state": Request.State.CLAIMED,
+        }
+        id = queue.request_id = insert_row(Request, row)
+        queue.request_position, queue.retry_at = position, None
+        claim = Claim(id, Request.Purpose.QUEUE, settings.provider, [text.id], now, recipient, settings.types)
+        return Step(dataclasses.replace(claim, texts={text.id: text}), settings.server_id)
+
+    def _text(self, corpus_id: int, position: int) -> ServedText:
+        if (corpus_id, position) not in self._documents:
+            ahead = CorpusMember.objects.filter(corpus=corpus_id, position__range=(position, position + READ_AHEAD))
+            members = ahead.select_related("document")
+            self._documents = {(corpus_id, each.position): each.document.served() for each in members}
+        return self._documents[corpus_id, position]
+
+
+def _give_up_if_lost(request: Request, queue: Queue, now: datetime) -> bool:
+    """A request whose answer we may have lost is void whatever follows, so it need not wait out its time limit."""
+    if is_direct(request.version.protocol):
+        lost = request.exchange_ended_at is None  # its connection ended with the dispatcher that had opened it
+    else:
+        gaps = Gap.objects.filter(challenge=None, server=None, ends_at__gte=request.planned_at, starts_at__lte=now)
+        back_at = gaps.aggregate(at=Max("ends_at"))["at"]
+        grace = timedelta(seconds=max(MIN_GRACE, 3 * queue.seconds / max(queue.answers, 1)))
+        lost = bool(back_at and back_at + grace < now and not (request.deadline_at and request.deadline_at < now))
+    facts = {"failure": Cause.UNOBSERVED, "failure_detail": "We may have lost its answer.", "exchange_ended_at": now}
+    return lost and bool(Request.unsettled().filter(pk=request.pk).update(**facts))
+
+
+def _awaits_callback(request: Request, patience: float, now: datetime) -> bool:
+    """A server that has refused, or sent something unreadable, gets as long to put it right as a window would give."""
+    if request.failure in (*NEVER_DELIVERED, Cause.PLATFORM_ERROR) or is_direct(request.version.protocol):
+        return False
+    if request.deadline_at is None:
+        return True
+    unreadable = request.responses.filter(verdict=Response.Verdict.UNREADABLE).aggregate(at=Min("received_at"))["at"]
+    if failed_at := request.exchange_ended_at if request.failure else unreadable:
+        sooner = max(failed_at + timedelta(seconds=patience), now)
+        Request.unsettled().filter(pk=request.pk, deadline_at__gt=sooner).update(deadline_at=sooner)
+    return now < request.deadline_at

@@ -1,0 +1,25 @@
+"""Checking and compressing a direct reply. Plain Python, so that a large one can go to the helper process."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from scheduler.results.body_compression import pack
+from textmining.http.causes import Cause, ExchangeFailed
+from textmining.protocols import DIRECT_PROTOCOLS
+from textmining.protocols.direct import Part, annotations_in, inflated, joined
+from textmining.providers import ServedText
+
+
+class Digest(NamedTuple):
+    compressed_body: bytes
+    cause: Cause | None = None
+    detail: str = ""
+
+
+def digest(protocol: str, parts: Sequence[Part], texts: Mapping[str, ServedText], types: Sequence[str]) -> Digest:
+    try:
+        parts = inflated(parts)
+        annotations_in(DIRECT_PROTOCOLS[protocol], parts, texts, types)
+    except ExchangeFailed as failure:
+        return Digest(pack(joined(parts)), failure.cause, failure.detail)
+    return Digest(pack(joined(parts)))

@@ -1,0 +1,117 @@
+"""Sending each claimed request at its instant, whether or not earlier ones were answered."""
+
+import asyncio
+import dataclasses
+import time
+from collections import defaultdict
+from datetime import datetime, timedelta
+
+from django.db import Error as DatabaseError
+from django.utils import timezone
+
+from scheduler.dispatcher import store
+from scheduler.dispatcher.caller import Caller
+from scheduler.dispatcher.direct import DirectExchanges
+from scheduler.dispatcher.store import Claim, Facts, Recipient
+from scheduler.models import Request
+from scheduler.runtime.clock import TIMER_RESOLUTION, Stamp, sleep_until
+from scheduler.runtime.database_thread import DatabaseThread
+from textmining.http.causes import Cause, ExchangeFailed, printable
+from textmining.measurement.limits import MAX_LATENESS
+from textmining.protocols import is_direct
+
+# A Ping's request follows its getState, but does not wait for a hung one.
+PING_STATE_HEAD_START = 2.0
+# About the processor time that one request takes.
+START_SPACING = 0.002
+
+
+def _too_late(claim: Claim) -> bool:
+    return timezone.now() - claim.planned_at > MAX_LATENESS
+
+
+class Sender:
+    def __init__(self, caller: Caller, facts: Facts, database: DatabaseThread) -> None:
+        self._caller, self._facts, self._database = caller, facts, database
+        self.direct = DirectExchanges(caller, facts, database)
+        # By entry, the deadline of each request that is not known to be closed.
+        self._open: dict[int, dict[int, datetime]] = defaultdict(dict)
+        self._recounts: dict[int, asyncio.Task[None]] = {}
+        self._turn, self._next_turn_at = asyncio.Lock(), 0.0
+
+    async def send(self, claim: Claim) -> None:
+        await sleep_until(claim.planned_at)
+        if claim.purpose == Request.Purpose.PING:
+            state = asyncio.create_task(self._ping_state(claim))
+            await asyncio.wait([state], timeout=PING_STATE_HEAD_START)
+            await self.exchange(claim)
+            await state
+        elif claim.purpose not in Request.MEASURED:
+            await self.exchange(claim)
+        elif obstacle := await self._obstacle(claim):
+            self._facts.note(claim.id, failure=obstacle, exchange_ended_at=timezone.now())
+        else:
+            still_open = self._open[claim.recipient.entry_id]
+            still_open[claim.id] = timezone.now() + timedelta(seconds=claim.recipient.allowance)
+            await self._wait_for_turn(claim)
+            if _too_late(claim):
+                self._facts.note(claim.id, failure=Cause.NOT_SENT, exchange_ended_at=timezone.now())
+            elif await self.exchange(claim) is None and not is_direct(claim.recipient.target.protocol):
+                return  # it stays open until its callback
+            still_open.pop(claim.id, None)
+
+    async def _wait_for_turn(self, claim: Claim) -> None:
+        """Requests that start together slow each other after their stamps, which would pass for the server's time.
+
+        So a burst goes out one by one, and the wait shows as our lateness.
+        """
+        async with self._turn:
+            while (remaining := self._next_turn_at - time.monotonic()) > 0 and not _too_late(claim):
+                await asyncio.sleep(max(remaining, TIMER_RESOLUTION))
+            self._next_turn_at = time.monotonic() + START_SPACING
+
+    async def _obstacle(self, claim: Claim) -> Cause | None:
+        try:
+            obstacle = claim.recipient.stopped or (Cause.AT_CAP if await self._at_cap(claim.recipient) else None)
+        except DatabaseError:
+            return Cause.PLATFORM_ERROR
+        return Cause.NOT_SENT if _too_late(claim) else obstacle
+
+    async def _at_cap(self, recipient: Recipient) -> bool:
+        """Responses reach the gateway, not us, so the count is only an upper bound until the database is asked."""
+        entry_id = recipient.entry_id
+        if len(self._open[entry_id]) >= recipient.max_open_requests:
+            if entry_id not in self._recounts or self._recounts[entry_id].done():
+                self._recounts[entry_id] = asyncio.create_task(self._recount(self._open[entry_id]))
+            await self._recounts[entry_id]
+        return len(self._open[entry_id]) >= recipient.max_open_requests
+
+    async def _recount(self, still_open: dict[int, datetime]) -> None:
+        answered = await self._database.run(store.answered_among, list(still_open))
+        now = timezone.now()
+        for id in [*answered, *(id for id, deadline in still_open.items() if deadline < now)]:
+            still_open.pop(id, None)
+
+    async def exchange(self, claim: Claim) -> ExchangeFailed | None:
+        """At once, whatever the entry's state. None: a direct reply has answered it, or else it is acknowledged."""
+        if is_direct(claim.recipient.target.protocol):
+            return await self.direct.exchange(claim)
+
+        def stamp(seconds_ago: float) -> None:
+            sent = Stamp.now().earlier(seconds_ago)
+            deadline = sent.at + timedelta(seconds=claim.recipient.allowance)
+            self._facts.note(claim.id, sent_at=sent.at, sent_clock=sent.clock, deadline_at=deadline)
+
+        failure = await self._caller.request_annotations(claim, stamp)
+        self._facts.note(claim.id, exchange_ended_at=timezone.now())
+        if failure:
+            self._facts.note(claim.id, failure=failure.cause, failure_detail=printable(failure.detail))
+        return failure
+
+    async def _ping_state(self, claim: Claim) -> None:
+        result = await self._caller.get_state(claim.recipient)
+        self._facts.pings[claim.id] = (
+            {"state_failure": result.cause, "state_detail": printable(result.detail)}
+            if isinstance(result, ExchangeFailed)
+            else {"state": dataclasses.asdict(result)}
+        )

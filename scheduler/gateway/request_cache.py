@@ -1,0 +1,197 @@
+"""What the gateway keeps in memory: the open requests, their texts, and the API keys."""
+
+import asyncio
+import logging
+import time
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from django.db import Error as DatabaseError
+from django.utils import timezone
+
+from scheduler.gateway.canaries import Canaries
+from scheduler.gateway.plan_reader import CERTAIN_WITHIN, Key, PlanReader, Update
+from scheduler.gateway.refusals import Awaited, Refusals
+from scheduler.models import Gap
+from scheduler.results.gaps import Hold
+from scheduler.runtime.clock import Blindness, LoopWatch
+from scheduler.runtime.database_thread import DatabaseThread
+from textmining.measurement.limits import LOST_AFTER, MAX_STALL
+from textmining.providers import ServedText, sample_named
+
+logger = logging.getLogger(__name__)
+REFRESH_EVERY = 0.5
+# Strangers can cause misses, so the readings that those force get a small share of our time.
+MIN_REFRESH_SPACING = 0.02
+REST_FOR_EACH_SECOND_READ = 10
+# Each request entitles its server to this many callbacks, and to as many fetches of each document.
+TRIES = 4
+_FORGET_EVERY = timedelta(seconds=5)
+
+
+@dataclass(slots=True)
+class _Holding:
+    text: ServedText
+    kept_until: datetime
+    served: tuple[datetime, datetime] | None = None
+    requests: int = 0
+    fetches: Counter[str] = field(default_factory=Counter)
+
+
+class Catalogue:
+    def __init__(self, database: DatabaseThread, watch: LoopWatch) -> None:
+        self._watch = watch
+        self._database, self._reader = database, PlanReader()
+        self.canaries = Canaries()
+        self._held: dict[Key, _Holding] = {}
+        self._awaited: dict[int, Awaited] = {}
+        self._refusals = Refusals()
+        # Of the requests that the dispatcher holds open, rather than the plan.
+        self._lent: dict[Key, _Holding] = {}
+        self._answers: dict[int, asyncio.Future[None]] = {}
+        self._servers: dict[str, set[int]] = {}
+        self._samples_fetched: dict[Key, datetime] = {}
+        self._next_refresh: asyncio.Task[None] | None = None
+        self._refreshing, self._rested_at = asyncio.Lock(), 0.0
+        self._missed, self._read_at = False, timezone.now()
+        self._forgot_at = timezone.now()
+
+    async def run(self) -> None:
+        while True:
+            try:
+                await self.refresh()
+            except DatabaseError as error:
+                logger.warning("The database failed: %s", error)
+            await asyncio.sleep(REFRESH_EVERY)
+
+    def expects_fetch(self, provider: str, ids: Sequence[str], caller: str) -> bool:
+        """Counts the fetch, and says whether a request gave cause for it."""
+        holdings = [holding for id in ids if (holding := self._serving(provider, id))]
+        for holding in holdings:
+            holding.fetches[caller] += 1
+        return self._behind() or any(holding.fetches[caller] <= TRIES * holding.requests for holding in holdings)
+
+    def note_refusal(self, provider: str, ids: Sequence[str], caller: str, began: datetime) -> None:
+        self._refusals.note_refusal([(provider, id) for id in ids if self._serving(provider, id)], caller, began)
+
+    def report_refusals(self) -> None:
+        """A request whose document we refused to serve is our fault, so the time of the refusal becomes a gap."""
+        self._watch.add(*self._refusals.take_gaps(self._awaited.values()))
+
+    def expects_callback(self, request_id: int, key: str, caller: str) -> bool:
+        """Counts the callback, and says whether its request gave cause for it."""
+        if (awaited := self._awaited.get(request_id)) is None or awaited.server_id not in self.servers_with(key):
+            return self._behind()
+        awaited.callbacks += 1
+        self._refusals.note_callback(awaited.server_id, caller)
+        return awaited.callbacks <= TRIES
+
+    async def texts(self, provider: str, ids: Sequence[str]) -> list[ServedText]:
+        """In the order asked for. A private document exists only from its first request to its last deadline."""
+        texts = [self._text(provider, id) for id in ids]
+        if not all(texts):
+            self._missed, asked_at = True, timezone.now()
+            await self.refresh()
+            self._own_the_wait(provider, [id for id, text in zip(ids, texts, strict=True) if not text], asked_at)
+            texts = [self._text(provider, id) for id in ids]
+        self._samples_fetched |= {(provider, id): timezone.now() for id in ids if sample_named(provider, id)}
+        return [self.canaries.served(provider, text) for text in texts if text]
+
+    @contextmanager
+    def holding(self, hold: Hold) -> Iterator[asyncio.Future[None]]:
+        """Serve a request's texts within the block. What it gives is done once the request is answered."""
+        deadline = timezone.now() + timedelta(seconds=hold.allowance) + LOST_AFTER
+        ids = [text.id for text in hold.texts]
+        self._awaited.setdefault(hold.request_id, Awaited(hold.server_id, hold.provider, ids, timezone.now(), deadline))
+        for text in hold.texts:
+            self._lent.setdefault((hold.provider, text.id), _Holding(text, deadline)).requests += 1
+        answered = self._answers[hold.request_id] = asyncio.get_running_loop().create_future()
+        try:
+            yield answered
+        finally:
+            self.report_refusals()
+            self._answers.pop(hold.request_id, None)
+            self._awaited.pop(hold.request_id, None)
+            for text in hold.texts:
+                holding = self._lent[hold.provider, text.id]
+                holding.requests -= 1
+                if not holding.requests:
+                    del self._lent[hold.provider, text.id]
+
+    def note_answer(self, request_id: int) -> None:
+        if awaited := self._awaited.get(request_id):
+            awaited.answered_at = timezone.now()
+        if answered := self._answers.pop(request_id, None):
+            answered.set_result(None)
+
+    def servers_with(self, key: str) -> Collection[int]:
+        return self._servers.get(key, ())
+
+    async def refresh(self) -> None:
+        """Wait for a reading of the database that starts after this call."""
+        if self._next_refresh is None:
+            self._next_refresh = asyncio.create_task(self._refresh())
+        await asyncio.shield(self._next_refresh)
+
+    def take_sample_fetches(self) -> dict[Key, datetime]:
+        fetched, self._samples_fetched = self._samples_fetched, {}
+        return fetched
+
+    def _behind(self) -> bool:
+        """Whether a request that we have yet to read may be out. No call can be told from waste then."""
+        return timezone.now() - self._read_at > CERTAIN_WITHIN
+
+    def _own_the_wait(self, provider: str, missed: list[str], asked_at: datetime) -> None:
+        """Self-checks pass while only our reading is slow, and the wait for a due text would pass for the server's."""
+        served = (holding.served for id in missed if (holding := self._held.get((provider, id))))
+        if (now := timezone.now()) - asked_at > MAX_STALL and any(
+            each and each[0] <= asked_at <= each[1] for each in served
+        ):
+            self._watch.add(Blindness(asked_at, now, Gap.Reason.STALL))
+
+    def _serving(self, provider: str, id: str) -> _Holding | None:
+        holding = self._held.get((provider, id))
+        if holding and holding.served and holding.served[0] <= timezone.now() <= holding.served[1]:
+            return holding
+        return self._lent.get((provider, id))
+
+    def _text(self, provider: str, id: str) -> ServedText | None:
+        return holding.text if (holding := self._serving(provider, id)) else sample_named(provider, id)
+
+    async def _refresh(self) -> None:
+        async with self._refreshing:
+            await asyncio.sleep(self._rested_at - time.monotonic())
+            self._next_refresh, missed, self._missed = None, self._missed, False
+            began = time.monotonic()
+            self._apply(await self._database.run(self._reader.read, self._held.keys(), missed))
+            rest = max(MIN_REFRESH_SPACING, (time.monotonic() - began) * REST_FOR_EACH_SECOND_READ)
+            self._rested_at = time.monotonic() + min(rest, REFRESH_EVERY)
+
+    def _apply(self, update: Update) -> None:
+        now = self._read_at = update.read_at
+        self._servers = update.servers
+        self.canaries.update(update.turns)
+        for key, text in update.texts.items():
+            self._held[key] = _Holding(text, now)
+        for key in update.coming:
+            self._held[key].kept_until = max(self._held[key].kept_until, update.coming_until)
+        for request in update.due:
+            is_new = request.id not in self._awaited
+            to_fetch = [] if request.is_direct else request.documents
+            awaited = Awaited(request.server_id, request.provider, to_fetch, request.planned_at, now)
+            self._awaited.setdefault(request.id, awaited).deadline = request.deadline
+            for id in request.documents:
+                holding = self._held[request.provider, id]
+                first, last = request.planned_at, request.deadline
+                if holding.served and holding.served[1] >= now:
+                    first, last = min(first, holding.served[0]), max(last, holding.served[1])
+                holding.served, holding.kept_until = (first, last), max(holding.kept_until, last)
+                holding.requests += is_new
+        if abs(now - self._forgot_at) > _FORGET_EVERY:
+            self.report_refusals()
+            self._held = {key: holding for key, holding in self._held.items() if holding.kept_until > now}
+            self._awaited = {id: awaited for id, awaited in self._awaited.items() if awaited.deadline > now}
+            self._forgot_at = now

@@ -1,0 +1,178 @@
+"""Deciding and storing a group of callbacks with one read and one write, on the database thread."""
+
+import hmac
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any
+
+import msgspec
+from django.db import connection
+
+from common.bulk_writes import aware, insert_rows
+from scheduler.gateway.body_parser import Digest
+from scheduler.models import Request, Response
+from scheduler.runtime.clock import Stamp
+from servers import keys
+from servers.models import Server
+from textmining.http.causes import NEVER_DELIVERED, Cause, printable
+from textmining.measurement.limits import LOST_AFTER
+from textmining.protocols.becalm.callback_address import Address
+from textmining.protocols.becalm.errors import TRIAL_ID, CallbackError, Code
+
+Verdict = Response.Verdict
+# Of the responses to one request that do not count, no more are kept.
+MAX_REJECTED = 20
+_NOTED_ONCE = (Verdict.WRONG_KEY, Verdict.WRONG_METHOD, Verdict.WRONG_PATH)
+_NEVER_SEEN = {*NEVER_DELIVERED, Cause.NOT_SENT, Cause.HALTED, Cause.SUSPENDED, Cause.AT_CAP}
+# By hand, since the ORM takes longer to build this than all the rest of a callback takes.
+# Without joins, since PostgreSQL takes longer to plan those than to run them.
+_SENT_REQUESTS = """
+    SELECT id,
+        (SELECT server_id FROM servers_serverversion WHERE id = request.version_id AND protocol = 'becalm'),
+        (SELECT api_key FROM servers_server
+            WHERE id = (SELECT server_id FROM servers_serverversion WHERE id = request.version_id)),
+        (SELECT 1 FROM scheduler_response WHERE request_id = request.id LIMIT 1),
+        documents, planned_at, allowance, deadline_at, failure, reason
+    FROM scheduler_request request WHERE id IN ({}) AND state <> %s
+"""
+
+
+@dataclass(slots=True)
+class Callback:
+    address: Address
+    key_owners: Collection[int]  # servers
+    is_post: bool
+    at_right_path: bool
+    received: Stamp
+    format: str
+    body: Digest
+
+
+@dataclass(slots=True)
+class _Sent:
+    server_id: int
+    api_key: str = field(repr=False)
+    documents: set[str]
+    planned_at: datetime
+    deadline: datetime
+    verdicts: list[str]
+
+
+def commit_callbacks(callbacks: list[Callback]) -> list[CallbackError | None]:
+    # Only this thread adds responses that count, so what it reads here still holds when it writes.
+    requests = _sent_requests({callback.address.request_id for callback in callbacks})
+    errors, rows = [], []
+    for callback in callbacks:
+        request = requests.get(callback.address.request_id)
+        if request and callback.received.at < request.planned_at:
+            request = None
+        verdict, error = _judge(callback, request)
+        errors.append(error)
+        if request and verdict and _worth_keeping(verdict, request.verdicts):
+            request.verdicts.append(verdict)
+            rows.append(_row(callback, verdict, error))
+    if rows:
+        insert_rows(Response, rows)
+    return errors
+
+
+def _sent_requests(ids: set[int]) -> dict[int, _Sent]:
+    with connection.cursor() as cursor:
+        cursor.execute(_SENT_REQUESTS.format(", ".join(["%s"] * len(ids))), [*ids, Request.State.PLANNED.value])
+        rows = cursor.fetchall()
+    found: dict[int, _Sent] = {}
+    called_before = []
+    for id, server_id, api_key, has_responses, documents, planned_at, allowance, deadline, failure, reason in rows:
+        if server_id is None:  # only its own reply may answer a request of a direct protocol
+            continue
+        if failure == Cause.MAINTENANCE or failure in _NEVER_SEEN or reason in _NEVER_SEEN:
+            continue
+        # A response can beat its request's stamp to the database. The settling sweep will have both.
+        deadline = deadline or planned_at + timedelta(seconds=allowance) + LOST_AFTER
+        named = set(msgspec.json.decode(documents))
+        found[id] = _Sent(server_id, api_key, named, aware(planned_at), aware(deadline), [])
+        if has_responses:
+            called_before.append(id)
+    if called_before:
+        for id, verdict in Response.objects.filter(request__in=called_before).values_list("request", "verdict"):
+            found[id].verdicts.append(verdict)
+    return found
+
+
+def _judge(callback: Callback, request: _Sent | None) -> tuple[str | None, CallbackError | None]:
+    """The verdict to store, if any, and the error to answer."""
+    is_own = request is not None and _is_own(callback, request)
+    verdict, error = _misdirection(callback)
+    key_is_in_doubt = not is_own and (error is None or error.code == Code.INCORRECT_API_KEY)
+    if key_is_in_doubt and keys.was_replaced(callback.address.key):
+        error = CallbackError(Code.INCORRECT_API_KEY, "This API key was replaced. Use the one on your server's page.")
+    if error is None and callback.address.request_id == TRIAL_ID:
+        return None, callback.body.reading if isinstance(callback.body.reading, CallbackError) else None
+    if error or request is None or not is_own:
+        error = error or CallbackError(Code.UNKNOWN_COMMUNICATION_ID, "This server was sent no request with this id.")
+        return verdict if request and (is_own or _explains_silence(callback, request)) else None, error
+    if Verdict.ACCEPTED in request.verdicts:
+        return Verdict.REPEATED, CallbackError(Code.REQUEST_CLOSED, "This request is already answered.")
+    if callback.received.at > request.deadline:
+        return Verdict.LATE, CallbackError(Code.REQUEST_EXPIRED, "The deadline has passed. This is kept, not counted.")
+    try:
+        if isinstance(callback.body.reading, CallbackError):
+            return Verdict.UNREADABLE, callback.body.reading
+        callback.body.reading.require_documents(request.documents)
+    except CallbackError as unreadable:
+        return Verdict.UNREADABLE, unreadable
+    return Verdict.ACCEPTED, None
+
+
+def _misdirection(callback: Callback) -> tuple[str, CallbackError | None]:
+    """What is wrong whichever request it names. Without an error, the verdict is for a key that is not its own."""
+    if not callback.at_right_path:
+        advice = "Nothing is at this path. POST to the gateway's /api/saveAnnotations/JSON, TSV or BIOC."
+        return Verdict.WRONG_PATH, CallbackError(Code.FORMAT_ERROR, advice, 404)
+    if not callback.is_post:
+        error = CallbackError(Code.INCORRECT_TRANSFER_REQUEST_METHOD, "Send the annotations with POST.")
+        return Verdict.WRONG_METHOD, error
+    if not (callback.address.id and callback.address.key):
+        lacking = "apikey" if callback.address.id else "communicationId"
+        return Verdict.WRONG_KEY, CallbackError(Code.NEED_PARAMETERS, f"The query lacks {lacking}.")
+    if not callback.key_owners:
+        return Verdict.WRONG_KEY, CallbackError(Code.INCORRECT_API_KEY, "No server has this API key.")
+    return Verdict.WRONG_KEY, None
+
+
+def _is_own(callback: Callback, request: _Sent) -> bool:
+    if hmac.compare_digest(callback.address.key.encode(), request.api_key.encode()):
+        return True
+    return request.server_id in callback.key_owners and keys.accepts(
+        Server.objects.get(pk=request.server_id), callback.address.key, request.planned_at
+    )
+
+
+def _explains_silence(callback: Callback, request: _Sent) -> bool:
+    """Whether a call without the request's key is noted on it. A rival's never is."""
+    if callback.received.at > request.deadline or Verdict.ACCEPTED in request.verdicts:
+        return False
+    of_its_team = Server.objects.filter(pk__in=callback.key_owners, team__servers=request.server_id)
+    return not callback.key_owners or of_its_team.exists()
+
+
+def _worth_keeping(verdict: str, before: list[str]) -> bool:
+    if verdict in _NOTED_ONCE:
+        return verdict not in before
+    return verdict == Verdict.ACCEPTED or len(before) < MAX_REJECTED
+
+
+def _row(callback: Callback, verdict: str, error: CallbackError | None) -> dict[str, Any]:
+    return {
+        "request": callback.address.request_id,
+        "received_at": callback.received.at,
+        "received_clock": callback.received.clock,
+        "verdict": str(verdict),
+        "format": printable(callback.format, 16),
+        "compressed_body": callback.body.compressed_body,
+        "error_code": error.code.value if error else None,
+        "error": printable(error.message) if error else "",
+        # The others show in the request's outcome, if they matter at all.
+        "reviewed": error is None or verdict in _NOTED_ONCE,
+    }

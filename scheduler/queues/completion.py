@@ -1,0 +1,59 @@
+"""The sweep that ends queues: finished with a result for every document, or closed when their time is over."""
+
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.db.models import F, Q
+from django.utils import timezone
+
+from scheduler.models import Outcome, Request, Response, Watch
+from scheduler.queues import rules
+from scheduler.queues.models import Queue
+from scheduler.queues.results import answer_to, awaits_result, give_result, locked, stop
+from scheduler.results.annotations import wire_annotations
+from textmining.http.causes import Cause
+from textmining.protocols import is_direct
+
+
+def end_queues() -> None:
+    ending = Queue.objects.filter(rules.closed(timezone.now()) | Q(position=F("size")), state__in=Queue.UNFINISHED)
+    for id in ending.values_list("pk", flat=True):
+        _end(id)
+
+
+@transaction.atomic
+def _end(queue_id: int) -> None:
+    watermark, queue, now = Watch.watermark(), locked(queue_id), timezone.now()
+    if queue.state not in Queue.UNFINISHED or watermark is None:
+        return
+    closes_at = rules.closes_at(queue)
+    # Before its close, so that its run is in time however late this sweep comes.
+    ends_at = min(now, closes_at - timedelta.resolution) if closes_at else now
+    if rules.is_closed(queue, watermark):  # only now is every answer that came in time stored
+        answer = answer_to(queue.request_id) if queue.request_id and awaits_result(queue) else None
+        if answer and answer.received_at <= ends_at:
+            give_result(queue, queue.request_id)
+        queue.again = []
+        _conclude(queue, ends_at)
+    elif queue.current is None and not Request.unsettled().filter(occurrence__queue=queue).exists():
+        queue.again = _perhaps_emptied_by_us(queue)
+        if not queue.again:
+            _conclude(queue, ends_at)
+    else:
+        return
+    queue.save()
+
+
+def _conclude(queue: Queue, at: datetime) -> None:
+    stop(queue, Queue.State.FINISHED if queue.position == queue.size else Queue.State.CLOSED, at)
+    queue.ended_at, queue.retry_at, queue.run_id, queue.run_error = at, None, None, ""
+    queue.awaits_run = queue.is_test or queue.position > 0
+
+
+def _perhaps_emptied_by_us(queue: Queue) -> list[int]:
+    """A server whose fetch we failed may answer with nothing. Any other void answer lacks only its timing."""
+    unobserved = {"request__outcome": Outcome.VOID, "request__reason__in": (Cause.UNOBSERVED, Cause.STAMP_LOST)}
+    void = queue.results.filter(**unobserved).values_list("request", "position", "request__version__protocol")
+    fetched = {id: position for id, position, protocol in void if not is_direct(protocol)}
+    answers = Response.objects.filter(request__in=fetched, verdict=Response.Verdict.ACCEPTED)
+    return sorted(fetched[answer.request_id] for answer in answers if not wire_annotations(answer))

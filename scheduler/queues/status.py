@@ -1,0 +1,124 @@
+"""Where a queue stands, as its pages, the API and its mail tell it."""
+
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import NamedTuple
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from scheduler.models import Outcome, Request, Response
+from scheduler.queues import rules
+from scheduler.queues.models import Queue
+from scheduler.results.gaps import under_maintenance
+from scheduler.results.incidents import fit_for_organizers
+from servers.models import Entry
+from textmining.http.causes import Cause
+
+State = Queue.State
+FAILED = (Outcome.INVALID, Outcome.REFUSED, Outcome.EXPIRED)
+STATUSES = (*State.values, "pausing", "retrying", "held", "finishing")
+_TONES = {"running": "good", "finished": "good", "retrying": "bad", "held": "warning", "closed": "warning"}
+
+
+class Failure(NamedTuple):
+    request: int
+    at: datetime
+    document: str
+    outcome: str
+    cause: Cause
+    detail: str
+
+
+def failures_of(queue: Queue) -> QuerySet[Request]:
+    """Since it was loaded or reset, latest first. What is void, now or later, is no failure."""
+    stretches = list(queue.occurrences.filter(opens_at__gte=queue.loaded_at).values_list("pk", flat=True))
+    return Request.objects.filter(occurrence__in=stretches, outcome__in=FAILED).order_by("-pk")
+
+
+def explained(request: Request) -> Failure:
+    assert request.entry_id
+    detail = request.failure_detail
+    if request.outcome == Outcome.INVALID:
+        unreadable = request.responses.filter(verdict=Response.Verdict.UNREADABLE).order_by("pk")
+        detail = unreadable.values_list("error", flat=True).last() or detail
+    detail = fit_for_organizers(detail, request.entry_id)
+    return Failure(request.pk, request.planned_at, request.documents[0], request.outcome, Cause(request.reason), detail)
+
+
+class Standing:
+    def __init__(self, queue: Queue) -> None:
+        self.queue, self._now = queue, timezone.now()
+
+    @cached_property
+    def obstacle(self) -> str:
+        if self.queue.state not in (*Queue.UNFINISHED, State.CLOSED):
+            return ""
+        if obstacle := rules.obstacle(self.queue, self._now):
+            return obstacle
+        entry = Entry.objects.filter(under_maintenance(self._now), pk=self.queue.entry_id)
+        return "Maintenance is under way." if self.queue.state == State.RUNNING and entry.exists() else ""
+
+    @property
+    def status(self) -> str:
+        """One of `STATUSES`: the state, or more exactly what it is doing."""
+        queue = self.queue
+        if queue.state in Queue.UNFINISHED and queue.current is None:
+            return "finishing"
+        if queue.state == State.PAUSED and queue.request_id:
+            return "pausing"
+        if queue.state == State.RUNNING and self.obstacle:
+            return "held"
+        return "retrying" if queue.state == State.RUNNING and queue.failures else queue.state
+
+    @property
+    def tone(self) -> str:
+        return _TONES.get(self.status, "info")
+
+    @property
+    def number(self) -> int | None:
+        """Of the document whose turn it is, from 1."""
+        current = self.queue.current
+        return None if current is None or self.queue.state not in Queue.UNFINISHED else current + 1
+
+    @property
+    def share(self) -> float:
+        return self.queue.done / self.queue.size if self.queue.size else 1
+
+    @property
+    def pace(self) -> float | None:
+        """Seconds a document, without failures and pauses."""
+        return self.queue.seconds / self.queue.answers if self.queue.answers else None
+
+    @property
+    def remaining(self) -> float | None:
+        if self.pace is None or self.number is None:
+            return None
+        return (self.queue.size - self.queue.done) * self.pace
+
+    @property
+    def finishes_at(self) -> datetime | None:
+        """An estimate, if nothing more fails."""
+        if self.remaining is None or self.status not in ("running", "retrying"):
+            return None
+        return max(self._now, self.queue.retry_at or self._now) + timedelta(seconds=self.remaining)
+
+    @property
+    def closes_at(self) -> datetime | None:
+        return rules.closes_at(self.queue)
+
+    @property
+    def will_be_late(self) -> bool:
+        return bool(self.finishes_at and self.closes_at and self.finishes_at > self.closes_at)
+
+    @cached_property
+    def passed(self) -> int:
+        return self.queue.results.filter(request=None).count()
+
+    @property
+    def answered(self) -> int:
+        return max(0, self.queue.done - self.passed)
+
+    @property
+    def missing(self) -> int:
+        return self.queue.size - self.queue.done

@@ -1,0 +1,124 @@
+"""Making canaries' documents, and the sweep that examines the answers to them."""
+
+import itertools
+import re
+from collections.abc import Collection, Iterable, Mapping
+
+from django.db import transaction
+from django.db.models import OuterRef
+from django.utils.crypto import salted_hmac
+
+from documents.models import Document
+from scheduler.locks import breathe, lock_entries
+from scheduler.models import Canary, Occurrence, Request, Response, Window
+from scheduler.results.annotations import wire_annotations
+from servers.models import Entry
+from textmining.measurement.canaries import Finding, Reading, examine_first, examine_second, examine_sent
+from textmining.measurement.limits import MAX_LATENESS
+from textmining.protocols import is_direct
+from textmining.protocols.becalm.responses import WireAnnotation
+from textmining.providers import PUBMED, sample_named
+
+EXAMINED_AT_ONCE = 50
+ROUNDS_PER_SWEEP = 10
+_CHANGED_DIGITS = 6
+_ATTEMPTS_PER_LENGTH = 3
+_LONGEST_MODEL = 60
+
+
+def canary_rest(deadline: float) -> float:
+    """Two deadlines, counted from the latest that the first request can leave."""
+    return 2 * deadline + MAX_LATENESS.total_seconds()
+
+
+def why_no_canaries(window: Window, providers: Iterable[str]) -> str:
+    """For the organizer who asks a window for canaries that it cannot send; otherwise empty."""
+    if window.canaries and set(providers) == {PUBMED}:
+        return "it gets no canaries, as its corpora are all served as PubMed, which servers fetch from NCBI."
+    if window.canaries and window.duration <= (rest := canary_rest(window.phase.challenge.deadline)):
+        return f"it gets no canaries, as it is over before a canary's identifier has rested {rest:g} s."
+    return ""
+
+
+def canary_documents(
+    occurrence: Occurrence, entry: Entry, sources: Mapping[int, tuple[str, str]]
+) -> dict[int, Document]:
+    """By first slot, the entry's private copy of each source (a provider and served id), made if need be.
+
+    Being documents, they get identifiers that no corpus has or can later take.
+    """
+    digests = {slot: _secret(occurrence.pk, entry.pk, slot) for slot in sources}
+    providers = {provider for provider, _ in sources.values()}
+    documents = Document.objects.filter(provider__in=providers)
+    for attempt in itertools.count():
+        made = {each.digest: each for each in documents.filter(digest__in=digests.values())}
+        if not (missing := {digests[slot]: source for slot, source in sources.items() if digests[slot] not in made}):
+            break
+        originals = documents.filter(served_id__in=[id for _, id in missing.values()])
+        by_id = {(each.provider, each.served_id): each for each in originals}
+        copies = [_copy(by_id[source], digest, attempt) for digest, source in missing.items()]
+        free = [copy for copy in copies if not sample_named(copy.provider, copy.served_id)]
+        Document.objects.bulk_create(free, ignore_conflicts=True)
+    return {slot: made[digest] for slot, digest in digests.items()}
+
+
+def lookalike(model: str, chance: int, attempt: int = 0) -> str:
+    """An identifier of the model's shape: the end of its longest number differs. It grows where those run out."""
+    model = model[:_LONGEST_MODEL]
+    number = max(re.finditer(r"[0-9]+|$", model), key=lambda found: len(found[0]))
+    kept = number[0][: max(1, len(number[0]) - _CHANGED_DIGITS)]
+    changed = max(1, len(number[0]) - len(kept)) + attempt // _ATTEMPTS_PER_LENGTH
+    return f"{model[: number.start()]}{kept}{chance % 10**changed:0{changed}}{model[number.end() :]}"
+
+
+def _secret(*about: object) -> str:
+    return salted_hmac("canary", repr(about), algorithm="sha256").hexdigest()
+
+
+def _copy(source: Document, digest: str, attempt: int) -> Document:
+    id = lookalike(source.served_id, int(_secret(digest, attempt), 16), attempt)
+    content = {"provider": source.provider, "sections": source.sections, "size": source.size}
+    return Document(served_id=id, source_id=id, digest=digest, **content)
+
+
+def examine_canaries() -> None:
+    """A finding states what the response showed. Whether it counts follows the request's outcome, which may change."""
+    settled = Canary.objects.filter(finding="", request__state=Request.State.SETTLED).select_related(
+        "document", "request__version"
+    )
+    for _ in range(ROUNDS_PER_SWEEP):
+        if not (readings := {canary: _examine(canary) for canary in settled[:EXAMINED_AT_ONCE]}):
+            return
+        with transaction.atomic():
+            lock_entries({canary.entry_id for canary in readings})  # a recount may be changing their outcomes
+            for reading in set(readings.values()):
+                alike = [canary.pk for canary in readings if readings[canary] == reading]
+                Canary.objects.filter(pk__in=alike).update(**reading._asdict())
+            follow_requests([canary.pk for canary in readings])
+        breathe()
+
+
+def follow_requests(request_ids: Collection[int]) -> None:
+    """Call within any transaction that changes these settled requests' outcomes."""
+    request = Request.objects.filter(pk=OuterRef("pk"))
+    copied = {"outcome": "outcome", "planned_at": "planned_at", "phase": "occurrence__phase"}
+    Canary.objects.filter(pk__in=request_ids).update(**{name: request.values(path) for name, path in copied.items()})
+
+
+def _examine(canary: Canary) -> Reading:
+    if not (annotations := _annotations(canary.document, canary.revision)):
+        return Reading(Finding.NOTHING)
+    if is_direct(protocol := canary.request.version.protocol):
+        if canary.revision == 0:
+            return Reading(Finding.NOTHING)
+        return examine_sent(protocol, canary.document.served(), _annotations(canary.document, 0), annotations)
+    fetched = canary.fetched_at is not None
+    if canary.revision == 0:
+        return examine_first(annotations, fetched=fetched)
+    return examine_second(canary.document.served(), _annotations(canary.document, 0), annotations, fetched=fetched)
+
+
+def _annotations(document: Document, revision: int) -> list[WireAnnotation]:
+    answers = Response.objects.filter(request__canary__document=document, request__canary__revision=revision)
+    answer = answers.filter(verdict=Response.Verdict.ACCEPTED).first()
+    return [each for each in wire_annotations(answer) if each.document_id == document.served_id] if answer else []

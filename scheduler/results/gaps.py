@@ -1,0 +1,108 @@
+"""Self-checks, and the unobserved time between them."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
+from django.utils.crypto import salted_hmac
+from msgspec import Struct
+
+from challenges.models import Challenge
+from scheduler.models import Gap, Watch
+from scheduler.runtime.clock import Blindness
+from scheduler.runtime.health import pulse
+from textmining.measurement.limits import MAX_CHECK_SPACING
+from textmining.providers import ServedText
+
+SELF_CHECK_PATH = "/internal/self-check"
+HOLD_PATH = "/internal/hold"
+
+
+class SelfCheck(Struct):
+    """The dispatcher's word that all it knew before `as_of` is committed or listed here."""
+
+    incarnation: str
+    sequence: int
+    as_of: datetime
+    blind: list[Blindness]
+
+
+class Hold(Struct):
+    """The dispatcher's word that a request is about to go out."""
+
+    request_id: int
+    server_id: int
+    provider: str
+    texts: list[ServedText]
+    allowance: float
+
+
+def self_check_token() -> str:
+    return salted_hmac("self-check", "", algorithm="sha256").hexdigest()
+
+
+@transaction.atomic
+def record_self_check(check: SelfCheck, gateway_incarnation: str) -> bool:
+    """False, recording nothing, while another dispatcher's checks keep coming. No lock file spans machines."""
+    now, incarnations = timezone.now(), f"{check.incarnation} {gateway_incarnation}"
+    blind = list(check.blind)
+    if last := Watch.objects.select_for_update().first():
+        if last.incarnations.partition(" ")[0] != check.incarnation and abs(now - last.checked_at) <= MAX_CHECK_SPACING:
+            return False
+        if last.incarnations != incarnations:
+            blind.append(Blindness(min(last.observed_until, now), max(last.checked_at, now), Gap.Reason.RESTART))
+        elif check.sequence != last.sequence + 1 or now - last.checked_at > MAX_CHECK_SPACING:
+            blind.append(Blindness(last.observed_until, now, Gap.Reason.MISSED_CHECK))
+    for each in blind:
+        add_gap(each)
+    facts = {"observed_until": check.as_of, "checked_at": now, "incarnations": incarnations, "sequence": check.sequence}
+    Watch(pk=1, **facts).save()
+    pulse("gateway")
+    return True
+
+
+def add_gap(blind: Blindness) -> None:
+    kind = {"reason": blind.reason, "server_id": blind.server_id}
+    touching = Gap.objects.filter(**kind, starts_at__lte=blind.ends_at, ends_at__gte=blind.starts_at)
+    gap = touching.first() or Gap(**kind, starts_at=blind.starts_at, ends_at=blind.ends_at)
+    gap.starts_at, gap.ends_at = min(gap.starts_at, blind.starts_at), max(gap.ends_at, blind.ends_at)
+    gap.save()
+
+
+def gaps_since(instant: datetime, until: datetime | None = None) -> list[Gap]:
+    """Read the watermark first: the gaps before it are then complete."""
+    gaps = Gap.objects.filter(ends_at__gte=instant, withdrawn_at=None).order_by("starts_at")
+    return list(gaps.filter(starts_at__lte=until) if until else gaps)
+
+
+def gaps_of(challenge: Challenge, server_id: int | None = None) -> QuerySet[Gap]:
+    """The platform's, what the challenge's organizers declared, even for the future, and those of a given server."""
+    platform = Q(Q(server=None) | Q(server=server_id), challenge=None, ends_at__gte=challenge.created_at)
+    return Gap.objects.filter(platform | Q(challenge=challenge, withdrawn_at=None)).order_by("starts_at")
+
+
+def under_maintenance(at: datetime) -> Exists:
+    """An annotation for entries."""
+    current = Gap.objects.filter(reason=Gap.Reason.MAINTENANCE, withdrawn_at=None, starts_at__lte=at, ends_at__gt=at)
+    return Exists(current.filter(challenge=OuterRef("challenge")))
+
+
+def merged(gaps: Iterable[Gap]) -> list[Gap]:
+    """For showing: one failure often leaves gaps of several reasons. The earliest gives its reason to the whole."""
+    wholes: list[Gap] = []
+    for gap in sorted(gaps, key=lambda gap: gap.starts_at):
+        if wholes and gap.starts_at <= wholes[-1].ends_at:
+            wholes[-1].ends_at = max(wholes[-1].ends_at, gap.ends_at)
+        else:
+            wholes.append(Gap(starts_at=gap.starts_at, ends_at=gap.ends_at, reason=gap.reason, note=gap.note))
+    return wholes
+
+
+def gap_touching(
+    gaps: Sequence[Gap], starts_at: datetime, ends_at: datetime, entry_id: int | None = None
+) -> Gap | None:
+    """One that holds for all, or with an entry also one of its challenge or its server."""
+    touching = (gap for gap in gaps if gap.starts_at <= ends_at and starts_at <= gap.ends_at)
+    return next((gap for gap in touching if gap.holds_for_all or (entry_id and entry_id in gap.entry_ids)), None)

@@ -1,0 +1,139 @@
+"""The incident log: failures of one cause, grouped, so that an hour's outage is one line."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from common.templatetags.figures import duration
+from scheduler.locks import breathe, lock_entries
+from scheduler.models import Heartbeat, Incident, Outcome, Request, Response, Watch
+from scheduler.results.gaps import gap_touching, gaps_since
+from servers.models import ServerVersion
+from textmining.http.causes import OUR_FAULTS, Cause, printable
+
+SAME_INCIDENT_WITHIN = timedelta(minutes=10)
+REVIEWED_AT_ONCE = 200
+ROUNDS_PER_SWEEP = 10
+# These often strike one provider only, which is the clue to their cause.
+BY_PROVIDER = (Cause.NO_CALLBACK, Cause.LATE, Cause.UNREADABLE, Cause.TEXT_MISMATCH)
+
+
+class Event(NamedTuple):
+    entry_id: int
+    source: Incident.Source
+    cause: Cause
+    at: datetime
+    detail: str = ""
+    request: Request | None = None
+
+
+def record(events: Iterable[Event]) -> None:
+    """Call within a transaction that has locked the entries."""
+    alike = defaultdict(list)
+    for event in sorted(events, key=lambda event: event.at):
+        provider = event.request.provider if event.request and event.cause in BY_PROVIDER else ""
+        alike[event.entry_id, event.source, event.cause, provider].append(event)
+    for (entry_id, source, cause, provider), group in alike.items():
+        kind = {"entry_id": entry_id, "source": source, "cause": cause, "provider": provider}
+        begun = Incident.objects.filter(**kind, first_at__lte=group[0].at + SAME_INCIDENT_WITHIN)
+        incident = begun.order_by("last_at").last()
+        touched: list[Incident] = []
+        for event in group:
+            if incident is None or not goes_on(incident, event.at):
+                incident = Incident(**kind, first_at=event.at, last_at=event.at)
+            if not touched or touched[-1] is not incident:
+                touched.append(incident)
+            _add(incident, event)
+        for incident in touched:
+            incident.detail = fit_for_organizers(incident.detail, entry_id)
+            incident.save()
+
+
+def goes_on(incident: Incident, at: datetime) -> bool:
+    """However rare the requests, a fault is one incident until something succeeds."""
+    if at - incident.last_at <= SAME_INCIDENT_WITHIN:
+        return True
+    if incident.cause in OUR_FAULTS:
+        return False
+    if incident.source == Incident.Source.HEARTBEAT:
+        good = Heartbeat.objects.filter(entry=incident.entry_id, failure="", finished_at__isnull=False)
+        return not good.filter(starts_at__gt=incident.last_at, starts_at__lt=at).exists()
+    answered = Request.objects.filter(entry=incident.entry_id, purpose__in=Request.MEASURED, outcome=Outcome.ANSWERED)
+    alike = answered.filter(provider=incident.provider) if incident.provider else answered
+    return not alike.filter(planned_at__gt=incident.last_at, planned_at__lt=at).exists()
+
+
+def _add(incident: Incident, event: Event) -> None:
+    incident.count += 1
+    incident.first_at = min(incident.first_at, event.at)
+    if event.request:
+        incident.providers[event.request.provider] = incident.providers.get(event.request.provider, 0) + 1
+    if event.at >= incident.last_at:
+        incident.last_at, incident.detail, incident.sample = event.at, event.detail, event.request
+
+
+def fit_for_organizers(detail: str, entry_id: int) -> str:
+    """It may quote a body, and a body may hold a key."""
+    if not detail:
+        return ""
+    version = ServerVersion.objects.filter(server__entries=entry_id).select_related("server").latest("pk")
+    return printable(version.target().mask(detail))
+
+
+def review() -> None:
+    """The sweep over failed heartbeats and rejected responses. Requests get their incidents when they settle."""
+    for _ in range(ROUNDS_PER_SWEEP):
+        if not _review_heartbeats() + _review_responses():
+            return
+
+
+def _review_heartbeats() -> int:
+    if (watermark := Watch.watermark()) is None:
+        return 0
+    waiting = Heartbeat.objects.filter(reviewed=False)
+    if not (failed := list(waiting.filter(finished_at__lte=watermark).order_by("pk")[:REVIEWED_AT_ONCE])):
+        return 0
+    gaps = gaps_since(min(each.starts_at for each in failed))
+    events = {
+        each.pk: None
+        if gap_touching(gaps, each.starts_at, each.finished_at or each.starts_at, each.entry_id)
+        else Event(each.entry_id, Incident.Source.HEARTBEAT, Cause(each.failure), each.starts_at, each.detail)
+        for each in failed
+    }
+    return _record_once(waiting, events)
+
+
+def _review_responses() -> int:
+    waiting = Response.objects.filter(reviewed=False)
+    settled = waiting.filter(request__state=Request.State.SETTLED).select_related("request").defer("compressed_body")
+    if not (rejected := list(settled.order_by("pk")[:REVIEWED_AT_ONCE])):
+        return 0
+    return _record_once(waiting, {response.pk: event_of(response) for response in rejected})
+
+
+def event_of(response: Response) -> Event | None:
+    request = response.request
+    already_told = request.outcome == Outcome.INVALID and response.verdict == Response.Verdict.UNREADABLE
+    if request.entry_id is None or request.purpose not in Request.MEASURED:
+        return None
+    if request.outcome == Outcome.VOID or already_told:
+        return None
+    detail = response.error if response.verdict == Response.Verdict.UNREADABLE else ""
+    if response.verdict == Response.Verdict.LATE and request.deadline_at:
+        detail = f"It came {duration((response.received_at - request.deadline_at).total_seconds())} after the deadline."
+    cause = Cause(response.verdict)
+    return Event(request.entry_id, Incident.Source.RESPONSE, cause, response.received_at, detail, request)
+
+
+def _record_once(waiting: QuerySet[Heartbeat] | QuerySet[Response], events: dict[int, Event | None]) -> int:
+    with transaction.atomic():
+        lock_entries({event.entry_id for event in events.values() if event})
+        ours = list(waiting.filter(pk__in=events).values_list("pk", flat=True))
+        waiting.filter(pk__in=ours).update(reviewed=True)
+        record(event for id in ours if (event := events[id]))
+    breathe()
+    return len(ours)

@@ -1,0 +1,158 @@
+"""One request as one reader may see it. Only the server's team sees its secrets, wherever they turn up."""
+
+from dataclasses import replace
+from datetime import timedelta
+from functools import cached_property
+from typing import NamedTuple
+
+import msgspec
+
+from challenges.access import is_member, organizes
+from challenges.models import User
+from scheduler.models import Request, Resend, Response
+from scheduler.probes import resends
+from scheduler.results.annotations import checked, doubts_about, wire_annotations
+from scheduler.results.timelines import Moment, timeline_of
+from servers import keys
+from textmining.http.causes import NEVER_DELIVERED, Cause, ExchangeFailed
+from textmining.http.client import head_of
+from textmining.http.connection import Call
+from textmining.protocols import CALLBACK_PROTOCOLS, DIRECT_PROTOCOLS, is_direct
+from textmining.protocols.becalm.errors import CallbackError
+from textmining.protocols.becalm.offsets import CheckedAnnotation
+from textmining.protocols.direct import DirectProtocol
+from textmining.providers import ServedText
+
+SHOWN_BODY_BYTES = 20_000
+Verdict = Response.Verdict
+
+
+class Excerpt(NamedTuple):
+    response: Response
+    text: str
+    size: int
+    cut: bool
+
+
+class Inspection:
+    def __init__(self, request: Request, reader: User) -> None:
+        assert request.entry
+        self.request, self.entry = request, request.entry
+        self.sees_secrets = is_member(reader, self.entry.server.team)
+        self.sees_documents = resends.was_attempted(request) or organizes(reader, self.entry.challenge)
+        self.responses = list(request.responses.order_by("pk"))
+        self._target = request.version.target()
+
+    def mask(self, text: str) -> str:
+        return text if self.sees_secrets else self._target.mask(text)
+
+    @property
+    def documents(self) -> list[str] | None:
+        return self.request.documents if self.sees_documents else None
+
+    @property
+    def undelivered(self) -> bool:
+        return self.request.failure in NEVER_DELIVERED
+
+    @property
+    def timeline(self) -> list[Moment]:
+        return timeline_of(self.request, self.responses, self.mask)
+
+    @cached_property
+    def original_id(self) -> int | None:
+        return Resend.objects.filter(request=self.request).values_list("original", flat=True).first()
+
+    @property
+    def resend_ids(self) -> list[int]:
+        return list(self.request.resends.order_by("-pk").values_list("request", flat=True)[:20])
+
+    @property
+    def obstacle_to_resending(self) -> str:
+        return resends.obstacle_to_resending(self.request)
+
+    @property
+    def is_direct(self) -> bool:
+        return is_direct(self._target.protocol)
+
+    @cached_property
+    def _first_call(self) -> Call | None:
+        """Written again from the stored facts: keeping it would double the size of a request."""
+        request = self.request
+        if not (request.sent_at and self.sees_documents):
+            return None
+        if protocol := DIRECT_PROTOCOLS.get(self._target.protocol):
+            text = self.texts[request.documents[0]]
+            return protocol.call(self._target, request.provider, text, self._first_topic(protocol))
+        target = replace(self._target, secret=keys.secret_at(self.entry.server, request.sent_at))
+        if not self.sees_secrets:
+            hidden = {"[custom parameters]": "hidden"} if target.custom_parameters else {}
+            target = replace(target, api_key="[API key]", secret="[request secret]", custom_parameters=hidden)
+        deadline = request.sent_at + timedelta(seconds=request.allowance)
+        calls = CALLBACK_PROTOCOLS[target.protocol]
+        body = calls.annotation_request(target, request.pk, request.provider, request.documents, deadline)
+        return Call("POST", target.url, body, calls.CONTENT_TYPE)
+
+    def _first_topic(self, protocol: DirectProtocol) -> str:
+        """A queue asks only about its own task."""
+        queue = self.request.occurrence and self.request.occurrence.queue
+        topics = protocol.topics([queue.dataset.task.kind.upper()]) if queue else ()
+        return (topics or protocol.topics(self._target.types))[0]
+
+    @property
+    def sent_body(self) -> str | None:
+        return self._first_call.body.decode() if self._first_call else None
+
+    @property
+    def sent_head(self) -> str | None:
+        """Its Content-Length is that of the body as this reader sees it."""
+        if self._first_call is None:
+            return None
+        head = head_of(self._first_call)
+        lines = [b"%s %s HTTP/1.1" % (head.method, head.target), *map(b": ".join, head.headers.raw_items())]
+        return b"\n".join(lines).decode()
+
+    def body_of(self, response: Response) -> bytes:
+        if self.sees_secrets:
+            return response.body()
+        return self.mask(response.body().decode(errors="surrogateescape")).encode(errors="surrogateescape")
+
+    @property
+    def excerpts(self) -> list[Excerpt]:
+        excerpts = []
+        for response in self.responses:
+            body = response.body()
+            # Masked before it is cut, so that no key is cut in two.
+            text = self.mask(body[: 2 * SHOWN_BODY_BYTES].decode(errors="replace"))
+            cut = len(text) > SHOWN_BODY_BYTES or len(body) > 2 * SHOWN_BODY_BYTES
+            excerpts.append(Excerpt(response, text[:SHOWN_BODY_BYTES].replace("\0", "\ufffd"), len(body), cut))
+        return excerpts
+
+    @cached_property
+    def texts(self) -> dict[str, ServedText]:
+        return dict(resends.texts_of(self.request)) if self.sees_documents else {}
+
+    @cached_property
+    def annotations(self) -> list[CheckedAnnotation] | None:
+        """Of the accepted response, or else of a late one. None if there is no readable one."""
+        accepted = [each for each in self.responses if each.verdict == Verdict.ACCEPTED]
+        late = [each for each in self.responses if each.verdict == Verdict.LATE and not each.raw_removed_at]
+        for response in (*accepted, *late[:1]):
+            try:
+                wire = [each for each in wire_annotations(response, self.texts) if each.document_id in self.texts]
+            except (CallbackError, ExchangeFailed):
+                continue
+            return [self._masked(each) for each in checked(wire, self.texts, self.request.version)]
+        return None
+
+    @property
+    def doubts(self) -> list[tuple[Cause, str]]:
+        return list(doubts_about(self.request, self.annotations or []).items())
+
+    def _masked(self, annotation: CheckedAnnotation) -> CheckedAnnotation:
+        if self.sees_secrets:
+            return annotation
+        wire, mask = annotation.wire, self.mask
+        identifier = wire.database_id and mask(wire.database_id)
+        texts = {"annotated_text": mask(wire.annotated_text), "type": mask(wire.type), "database_id": identifier}
+        wire = msgspec.structs.replace(wire, **texts)
+        return msgspec.structs.replace(annotation, wire=wire, text=mask(annotation.text), doubt=mask(annotation.doubt))

@@ -1,0 +1,87 @@
+"""Stamps, and the watch that a timed role keeps on its own event loop."""
+
+import asyncio
+import gc
+import resource
+import sys
+import time
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from scheduler.models import Gap
+from textmining.measurement.limits import MAX_CLOCK_STEP, MAX_STALL
+
+# uvloop rounds a shorter sleep down to none, and a loop of those would spin.
+TIMER_RESOLUTION = 0.001
+_LOOK_EVERY = 0.05
+_WANTED_FILES = 65_536
+
+
+class Stamp(NamedTuple):
+    """The wall clock decides verdicts, and the monotonic one measures durations."""
+
+    at: datetime
+    clock: int
+
+    @classmethod
+    def now(cls) -> "Stamp":
+        return cls(datetime.now(UTC), time.monotonic_ns())
+
+    def earlier(self, seconds: float) -> "Stamp":
+        return Stamp(self.at - timedelta(seconds=seconds), self.clock - round(seconds * 1e9))
+
+
+class Blindness(Struct):
+    """A gap that is not stored yet."""
+
+    starts_at: datetime
+    ends_at: datetime
+    reason: str
+    server_id: int | None = None  # if it holds for one server only
+
+
+class LoopWatch:
+    """Notices when this process's stamps could not be trusted."""
+
+    def __init__(self) -> None:
+        self._last = Stamp.now()
+        self._found: list[Blindness] = []
+
+    async def run(self) -> None:
+        while True:
+            await asyncio.sleep(_LOOK_EVERY)
+            self.look(Stamp.now())
+
+    def look(self, now: Stamp) -> None:
+        last, self._last = self._last, now
+        elapsed = timedelta(microseconds=(now.clock - last.clock) / 1000)
+        if abs(now.at - last.at - elapsed) > MAX_CLOCK_STEP:
+            instants = (last.at, last.at + elapsed, now.at - elapsed, now.at)
+            self.add(Blindness(min(instants), max(instants), Gap.Reason.CLOCK_STEP))
+        elif elapsed > MAX_STALL:
+            self.add(Blindness(last.at, now.at, Gap.Reason.STALL))
+
+    def add(self, *found: Blindness) -> None:
+        self._found += found
+
+    def take(self) -> list[Blindness]:
+        self.look(Stamp.now())
+        found, self._found = self._found, []
+        return found
+
+
+async def sleep_until(instant: datetime) -> None:
+    while (remaining := (instant - datetime.now(UTC)).total_seconds()) > 0:
+        await asyncio.sleep(max(remaining, TIMER_RESOLUTION))
+
+
+def prepare_timed_process() -> None:
+    # The database thread may then keep the event loop from a stamp for 1 ms rather than 5.
+    sys.setswitchinterval(0.001)
+    gc.freeze()
+    # Hung servers hold a socket for each open request.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = min(hard, _WANTED_FILES) if hard != resource.RLIM_INFINITY else 10_240
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

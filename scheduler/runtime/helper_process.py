@@ -1,0 +1,54 @@
+"""The process to which a timed role hands a large body, to keep its own event loop free."""
+
+import asyncio
+import importlib
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
+DIGESTED_ON_THE_LOOP = 16 * 1024
+
+
+async def elsewhere(work: Callable[..., Result], *arguments: Any) -> Result:
+    try:
+        return await _by_helper(work, *arguments)
+    except BrokenExecutor:  # it may have died long ago, or of another's body
+        return await _by_helper(work, *arguments)
+
+
+async def _by_helper(work: Callable[..., Result], *arguments: Any) -> Result:
+    pool = helper_process()
+    try:
+        return await asyncio.get_running_loop().run_in_executor(pool, work, *arguments)
+    except BrokenExecutor:
+        if helper_process() is pool:
+            helper_process.cache_clear()
+        raise
+
+
+@cache
+def helper_process() -> ProcessPoolExecutor:
+    pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _follow_parent)
+    pool.submit(_warm_up)  # starts it
+    return pool
+
+
+def _warm_up() -> None:
+    importlib.import_module("textmining.protocols")
+
+
+def _follow_parent() -> None:
+    def wait() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+        os._exit(0)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.nice(5)  # the body has its stamp, so only its storing waits
+    threading.Thread(target=wait, daemon=True).start()

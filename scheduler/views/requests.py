@@ -1,0 +1,112 @@
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.db.models import QuerySet
+from django.http import Http404, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+from django_filters import FilterSet
+
+from challenges.access import SignedInRequest, challenges_visible_to, open_challenge
+from challenges.rate_limits import RateLimited
+from common.form_errors import refusals_as_messages, refusals_on
+from common.keyset_pages import MAX_SEARCHED, Page, page_of
+from scheduler.access import incidents_visible_to, open_request, requests_visible_to
+from scheduler.filters import IncidentFilter, RequestFilter
+from scheduler.probes import pings, resends
+from scheduler.probes.ping_diagnosis import diagnose
+from scheduler.results import highlights
+from scheduler.results.request_details import Inspection
+from servers.access import entries_visible_to, open_entry
+from textmining.protocols import is_direct
+from textmining.providers import ABSTRACTS, PROVIDERS
+
+DOCUMENTS_A_PAGE = 10
+
+
+def _listing(chosen: FilterSet, instant: str, among: QuerySet[Any] | None = None) -> dict[str, Any]:
+    page = Page([], None)
+    for name in ("since", "until"):
+        chosen.form.fields[name].label = f"{chosen.form.fields[name].label} ({timezone.get_current_timezone_name()})"
+    if chosen.is_valid():
+        with refusals_on(chosen.form):
+            page = page_of(chosen.qs, instant, chosen.data.get("cursor", ""), among=among)
+    return {"form": chosen.form, "page": page, "filtered": chosen.form.has_changed()}
+
+
+def incident_log(request: SignedInRequest, slug: str) -> HttpResponse:
+    challenge = open_challenge(challenges_visible_to(request.user), slug)
+    entries = entries_visible_to(request.user).filter(challenge=challenge).order_by("server__name")
+    chosen = IncidentFilter(request.GET, incidents_visible_to(request.user).filter(entry__challenge=challenge))
+    chosen.form.fields["server"].widget.choices = [("", "All"), *entries.values_list("pk", "server__name")]
+    return render(request, "scheduler/incident_log.html", {"challenge": challenge} | _listing(chosen, "last_at"))
+
+
+def request_list(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
+    entry = open_entry(request.user, slug, entry_id)
+    chosen = RequestFilter(request.GET, requests_visible_to(request.user).filter(entry=entry))
+    context = {"challenge": entry.challenge, "entry": entry, "searched": MAX_SEARCHED}
+    return render(request, "scheduler/requests.html", context | _listing(chosen, "planned_at", chosen.searched()))
+
+
+def ping(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
+    """A fragment of the server's page."""
+    entry, refusal = open_entry(request.user, slug, entry_id), ""
+    if request.method == "POST":
+        provider = request.POST.get("provider", ABSTRACTS)
+        try:
+            pings.start_ping(entry, provider if provider in PROVIDERS else ABSTRACTS)
+        except RateLimited as error:
+            refusal = str(error)
+    latest = entry.pings.select_related("request__version").order_by("pk").last()
+    steps = pings.steps_of(latest) if latest else []
+    diagnosis = diagnose(latest, steps) if latest else None
+    context = {
+        "challenge": entry.challenge,
+        "entry": entry,
+        "ping": latest,
+        "steps": steps,
+        "diagnosis": diagnosis,
+        "under_way": pings.under_way(steps) or (diagnosis and diagnosis.code == "waiting"),
+        "refusal": refusal,
+        "limit": pings.PINGS,
+        "providers": {} if is_direct(entry.server.current_version().protocol) else PROVIDERS,
+        "chosen": latest.request.provider if latest else ABSTRACTS,
+    }
+    return render(request, "scheduler/ping.html", context)
+
+
+def request_detail(request: SignedInRequest, slug: str, request_id: int) -> HttpResponse:
+    seen = Inspection(open_request(request.user, slug, request_id), request.user)
+    documents = [] if seen.annotations is None else highlights.by_document(seen.texts, seen.annotations)
+    page = Paginator(documents, DOCUMENTS_A_PAGE).get_page(request.GET.get("page"))
+    context = {
+        "challenge": seen.entry.challenge,
+        "sent": seen.request,
+        "seen": seen,
+        "page": page,
+        "documents": [highlights.drawn(text, found, seen.request.version.types) for text, found in page],
+        "limit": resends.RESENDS,
+    }
+    return render(request, "scheduler/request.html", context)
+
+
+@require_POST
+def resend(request: SignedInRequest, slug: str, request_id: int) -> HttpResponse:
+    shown = open_request(request.user, slug, request_id)
+    with refusals_as_messages(request):
+        shown = resends.resend(shown)
+    return redirect("request", slug, shown.pk)
+
+
+def download_body(seen: Inspection, response_id: int) -> HttpResponse:
+    response = next((each for each in seen.responses if each.pk == response_id), None)
+    if response is None or response.raw_removed_at:
+        raise Http404
+    headers = {"Content-Disposition": f'attachment; filename="response-{seen.request.pk}-{response_id}.txt"'}
+    return HttpResponse(seen.body_of(response), content_type="application/octet-stream", headers=headers)
+
+
+def response_body(request: SignedInRequest, slug: str, request_id: int, response_id: int) -> HttpResponse:
+    return download_body(Inspection(open_request(request.user, slug, request_id), request.user), response_id)

@@ -1,0 +1,163 @@
+import json
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+from django.contrib import messages
+from django.core.exceptions import PermissionDenied
+from django.http import HttpResponse, HttpResponseBadRequest
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.text import capfirst
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from challenges.access import (
+    SignedInRequest,
+    challenges_organized_by,
+    is_member,
+    open_challenge,
+    open_participation,
+    organizes,
+)
+from challenges.audit import Actor, on_page
+from challenges.models import Participation
+from common.form_errors import refusals_as_messages, refusals_on, submitted
+from servers import admissions, connection_details, keys, registry
+from servers.access import open_entry, open_own_entry, require_member
+from servers.forms import ServerForm
+from servers.gold_types import type_warnings
+from servers.history import history_of
+from servers.models import Entry, Server
+from textmining.protocols import PROTOCOLS, is_direct
+from textmining.protocols.becalm.offsets import CONVENTIONS
+
+SHOWN_CHANGES = 50
+
+
+def _form_page(
+    request: SignedInRequest, participation: Participation, server: Server | None, save: Callable[[Any], Entry]
+) -> HttpResponse:
+    require_member(request.user, participation.team)
+    form = ServerForm(submitted(request), participation.team, server)
+    if form.is_valid():
+        with refusals_on(form):
+            return redirect("server", participation.challenge.slug, save(form.cleaned_data).pk)
+    context = {"challenge": participation.challenge, "team": participation.team, "server": server, "form": form}
+    return render(request, "servers/form.html", context)
+
+
+def register(request: SignedInRequest, slug: str, team_id: int) -> HttpResponse:
+    joined = open_participation(request.user, slug, team_id)
+    save = partial(registry.register_server, joined.challenge, joined.team, own_url=True)
+    return _form_page(request, joined, None, save)
+
+
+@never_cache
+def edit(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
+    entry = open_entry(request.user, slug, entry_id)
+
+    def save(values: Any) -> Entry:
+        registry.update_server(entry.server, values, own_url=True)
+        return entry
+
+    return _form_page(request, open_participation(request.user, slug, entry.server.team_id), entry.server, save)
+
+
+def _described(server: Server, names: Iterable[str]) -> list[tuple[str, str]]:
+    labels = {field.name: capfirst(str(field.verbose_name)) for field in Server._meta.fields}
+    values = [(labels[name], getattr(server, name)) for name in names]
+    return [(label, {True: "yes", False: "no"}.get(value, value)) for label, value in values if value not in ("", None)]
+
+
+@never_cache
+def detail(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
+    entry = open_entry(request.user, slug, entry_id)
+    server, version = entry.server, entry.server.current_version()
+    member, organizer = is_member(request.user, server.team), organizes(request.user, entry.challenge)
+    context = {
+        "challenge": entry.challenge,
+        "entry": entry,
+        "standing": admissions.standing(entry),
+        "server": server,
+        "version": version,
+        "protocol": PROTOCOLS[version.protocol].LABEL,
+        "direct": is_direct(version.protocol),
+        "carrier": PROTOCOLS[version.protocol].CARRIERS.get(version.carrier),
+        "offsets": CONVENTIONS.get(version.offsets, "detected"),
+        "metadata": _described(server, (*registry.MANDATORY[1:], *registry.RECOMMENDED, *registry.OPTIONAL)),
+        "member": member,
+        "organizer": organizer,
+        "type_warnings": type_warnings(entry, for_organizer=organizer),
+        "callback_urls": connection_details.callback_urls(version),
+        "provider_urls": connection_details.provider_urls(),
+        "passages": connection_details.passages(version),
+        "commands": connection_details.commands(version) if member else [],
+        "check_command": connection_details.check_command(version) if member else "",
+        "starter_address": connection_details.starter_address(version),
+        "starter_needs_proxy": connection_details.starter_needs_proxy(version),
+        "changes": history_of(entry)[:SHOWN_CHANGES],
+        "key_switches": keys.switches_of(server),
+        "custom_parameters": json.dumps(server.custom_parameters, ensure_ascii=False),
+    }
+    return render(request, "servers/detail.html", context)
+
+
+@require_POST
+def approve(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
+    entry = open_entry(request.user, slug, entry_id)
+    if not organizes(request.user, entry.challenge):
+        raise PermissionDenied("Only an organizer can approve a server.")
+    with refusals_as_messages(request):
+        admissions.approve(entry, on_page(request.user))
+    return redirect("dashboard", slug)
+
+
+@require_POST
+def switch(request: SignedInRequest, slug: str, entry_id: int, action: Callable[[Entry, Actor], Any]) -> HttpResponse:
+    with refusals_as_messages(request):
+        action(open_own_entry(request.user, slug, entry_id), on_page(request.user))
+    return redirect("server", slug, entry_id)
+
+
+@require_POST
+def withdraw(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
+    with refusals_as_messages(request):
+        admissions.withdraw(open_entry(request.user, slug, entry_id), on_page(request.user))
+    return redirect("server", slug, entry_id)
+
+
+_ROTATION = {
+    "prepare": (keys.prepare, "The new keys are ready. Put them in your server, then switch."),
+    "switch": (keys.switch, "We now send the new secret. The old API key answers only requests sent before."),
+    "discard": (keys.discard, "The new keys are discarded."),
+}
+
+
+@require_POST
+def rotate_keys(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
+    entry = open_own_entry(request.user, slug, entry_id)
+    if (step := request.POST.get("step", "")) not in _ROTATION:
+        return HttpResponseBadRequest(f"The step must be one of: {', '.join(_ROTATION)}.")
+    action, done = _ROTATION[step]
+    with refusals_as_messages(request):
+        action(entry.server, on_page(request.user))
+        messages.success(request, done)
+    return redirect("server", slug, entry_id)
+
+
+def download_starter(entry: Entry) -> HttpResponse:
+    headers = {"Content-Disposition": f'attachment; filename="{connection_details.STARTER_NAME}"'}
+    source = connection_details.starter_source(entry.server.current_version())
+    return HttpResponse(source, content_type="text/x-python; charset=utf-8", headers=headers)
+
+
+def starter(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
+    return download_starter(open_own_entry(request.user, slug, entry_id))
+
+
+@require_POST
+def accept_type(request: SignedInRequest, slug: str, name: str) -> HttpResponse:
+    challenge = open_challenge(challenges_organized_by(request.user), slug)
+    proposed = get_object_or_404(admissions.types_proposed_in(challenge), name=name)
+    admissions.accept_type(challenge, proposed.name, on_page(request.user))
+    return redirect("dashboard", slug)

@@ -1,0 +1,10 @@
+import pytest
+
+from tests.evaluation.live.traffic import LATER, Traffic
+
+
+@pytest.fixture
+def live(cast, monkeypatch, time_machine):
+    time_machine.move_to(LATER)
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
+    return Traffic(cast)

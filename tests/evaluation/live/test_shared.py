@@ -1,0 +1,117 @@
+"""Servers that are ranked together are scored on the same documents, and a partial score is marked."""
+
+import csv
+import io
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from evaluation.live import sweep
+from evaluation.live.models import LiveScore, Trail
+from evaluation.live.parts import Syllabus
+from evaluation.live.score_store import quality_now
+from evaluation.live.shared_documents import choose_documents
+from scheduler.models import Request
+from tests.evaluation.live.test_showing import BOARD, CHART, PAGE, own_scores, rows
+from tests.evaluation.live.traffic import CHEMICAL, IDS, WRONG
+from tests.support.rows import at, make_entry, make_occurrence
+
+
+def answer_like_one_system(live, entry, ids):
+    """It is right on the first two documents, and wrong on the others."""
+    for id in ids:
+        live.answer([id], CHEMICAL if id in IDS[:2] else WRONG, entry=entry)
+
+
+@pytest.mark.parametrize("query", ["", "?provider=abstracts", "?phase="])
+def test_identical_systems_tie_whenever_they_joined_and_too_few_documents_give_no_rank(live, query):
+    last = make_entry(live.challenge, "last")
+    for entry, ids in ((live.entry, IDS), (live.cast.rival_entry, IDS[:0:-1]), (last, IDS[1:2])):
+        answer_like_one_system(live, entry, ids)
+    live.work()
+
+    found = {row["name"]: row for row in live.cast.organizer.get(BOARD + query).json()["results"]}
+
+    for name in ("lookup", "rival"):
+        shown = [found[name][key] for key in ("quality_rank", "score", "recall", "scored_documents", "coverage")]
+        assert shown == pytest.approx([1, 1 / 3, 1 / 3, 3, 0.75])
+    assert (found["last"]["score"], found["last"]["quality_rank"]) == (1, None)
+    reason = "It was sent too few documents: 1 of those that the ranked servers share; the minimum is 2."
+    assert found["last"]["unranked"] == reason and reason in live.cast.organizer.get(PAGE + query).text
+
+
+def test_a_void_request_changes_no_order_and_report_agrees_with_the_leaderboard(live):
+    answer_like_one_system(live, live.entry, IDS)
+    answer_like_one_system(live, live.cast.rival_entry, IDS[:2])
+    live.ask(IDS[2:], live.cast.rival_entry, failure="not_sent")
+    live.work()
+
+    reported = quality_now(live.challenge.entries.all(), Syllabus(live.challenge.pk), live.phase, None, None)
+
+    assert [(row["quality_rank"], row["f1"]) for row in rows(live.cast.organizer).values()] == [(1, 1)] * 2
+    assert [scores[0]["micro"]["f1"] for scores in reported.values()] == [1, 1]
+    assert reported[live.entry.pk][0]["coverage"] == {"documents": 4, "sent": 4, "answered": 4, "scored": 2}
+    assert own_scores(live, live.cast.organizer)["results"][0]["f1"] == 0.5
+
+
+def test_scores_from_before_an_upgrade_are_not_ranked_until_they_are_made_again(live):
+    live.answer(IDS, CHEMICAL)
+    live.work()
+    LiveScore.objects.update(documents=b"", fingerprint="")
+    Trail.objects.update(scored_basis="")
+    assert rows(live.cast.organizer)["lookup"]["unranked"] == "Its figures are being recounted."
+
+    live.work()
+
+    assert rows(live.cast.organizer)["lookup"]["quality_rank"] == 1
+
+
+@given(st.lists(st.frozensets(st.integers(0, 9), min_size=1), min_size=1, max_size=6))
+def test_ranked_servers_share_at_least_half_of_the_most_that_any_was_sent(sent):
+    choices = choose_documents([*sent, sent[0]])
+
+    ranked = [own for own, choice in zip(sent, choices, strict=False) if not choice.unranked]
+    [shared] = {choice.documents for choice in choices if not choice.unranked}
+    assert shared == frozenset.intersection(*ranked) and 2 * len(shared) >= max(map(len, sent))
+    assert choices[0].documents == choices[-1].documents and bool(choices[0].unranked) == bool(choices[-1].unranked)
+
+
+@pytest.mark.slow
+def test_scores_are_provisional_until_every_request_of_the_ended_phase_is_in_them(live, monkeypatch):
+    organizer = live.cast.organizer
+
+    def is_provisional():
+        query = {"phase": "main"}
+        marks = {
+            organizer.get(BOARD, query).json()["provisional"],
+            organizer.get(PAGE, query | {"format": "json"}).json()["provisional"],
+            next(csv.DictReader(io.StringIO(organizer.get(PAGE, query | {"format": "csv"}).text)))["provisional"]
+            == "True",
+            *("Provisional" in organizer.get(PAGE, query | file).text for file in ({}, {"format": "tex"}, CHART)),
+            own_scores(live, organizer)["results"][-1]["provisional"],
+        }
+        assert len(marks) == 1
+        return marks.pop()
+
+    live.answer(IDS[:3], CHEMICAL)
+    slow = live.ask(IDS[3:], deadline_at=at(60_000))
+    live.work()
+    live.challenge.phases.update(ends_at=at(100))
+    assert is_provisional()  # a request is open
+
+    Request.objects.filter(pk=slow.pk).update(deadline_at=at(30))
+    with monkeypatch.context() as patch:
+        patch.setattr("tests.evaluation.live.traffic.work_off", lambda: None)
+        live.work()
+        assert is_provisional()  # it has an outcome, which scoring has not read
+        patch.setattr(sweep, "_score", lambda trail, syllabus: None)
+        sweep.work_off()
+        assert is_provisional()  # it has been read, but not scored
+
+    live.work()
+    assert not is_provisional() and rows(organizer)["lookup"]["recall"] == 0.75
+
+    later = live.challenge.phases.create(slug="later", starts_at=at(5000))
+    live.answer(IDS, CHEMICAL, occurrence=make_occurrence(live.challenge, 5000, 6000, later))
+    assert not is_provisional() and organizer.get(BOARD, {"phase": "later"}).json()["provisional"]

@@ -1,0 +1,138 @@
+from django.utils import timezone
+from pytest import approx
+
+from challenges.audit import BY_FILE
+from challenges.rate_limits import Rate
+from documents import blinding
+from documents.gold import publish_gold
+from organizer import setup
+from servers import registry
+from tests.evaluation.live.traffic import CHEMICAL, IDS, WRONG, gold
+from tests.support.rows import make_challenge
+from textmining.model import Mention
+
+BOARD, PAGE = "/api/v1/challenges/trial/leaderboard/", "/challenges/trial/leaderboard/"
+CHART = {"chart": "quality-against-speed"}
+
+
+def rows(client):
+    return {row["name"]: row for row in client.get(BOARD).json()["results"]}
+
+
+def own_scores(live, client):
+    return client.get(f"/api/v1/challenges/trial/servers/{live.entry.pk}/quality/").json()
+
+
+def test_the_leaderboard_ranks_quality_and_holds_servers_to_the_minimum_recall(live):
+    live.answer(IDS, WRONG)
+    live.answer(IDS, CHEMICAL, WRONG, entry=live.cast.rival_entry)
+    live.work()
+
+    found = rows(live.cast.organizer)
+    assert (found["rival"]["quality_rank"], found["rival"]["f1"], found["rival"]["coverage"]) == (1, approx(2 / 3), 1)
+    assert (found["lookup"]["verified_share"], found["lookup"]["speed_rank"]) == (1, None)
+    assert found["lookup"]["unranked"] == "Its recall is 0 %; the minimum is 10 %."
+    page = live.cast.organizer.get(PAGE).text
+    assert "0.6667" in page and "<svg" not in page.partition('id="charts"')[2]
+    assert "rival: 0.6667 in 1 s" in live.cast.organizer.get(PAGE, headers={"HX-Trigger": "charts"}).text
+    assert "0.6667" in live.cast.organizer.get(PAGE, {"format": "tex"}).text
+
+
+def test_a_team_learns_nothing_of_its_test_quality_until_it_is_published(live):
+    live.answer(IDS, WRONG)
+    member = live.cast.member
+    addresses = [BOARD, "/api/v1/challenges/trial/metrics/", f"{PAGE}?format=csv", f"{BOARD}?phase="]
+
+    def is_blind(client=member):
+        row = rows(client)["lookup"]
+        assert (client.get(BOARD, CHART).status_code == 404) == (row["unranked"] is None) == (row["recall"] is None)
+        return row["recall"] is None
+
+    live.work()
+    before = [member.get(address).text for address in addresses]
+    right = gold(mentions=[Mention(1, [(0, 5)], "Helps", "Chemical")])
+    live.publish(right)
+    live.work()
+    assert rows(live.cast.organizer)["lookup"]["recall"] == 1
+    assert [member.get(address).text for address in addresses] == before
+    assert own_scores(live, member) == {"results": [], "blind": True, "recounting": False}
+    live.publish(gold())
+    live.work()
+    assert is_blind() and 'id="quality-blind"' in member.get(PAGE).text
+
+    live.challenge.phases.update(published=True)
+    assert not is_blind() and not is_blind(live.cast.stranger)
+    live.challenge.tasks.update(published=True)
+    assert is_blind() and is_blind(live.cast.stranger)
+    live.challenge.tasks.update(results_published=True)
+    assert not is_blind() and [row["report"] for row in own_scores(live, member)["results"]] == [None] * 2
+
+
+def test_a_new_version_gets_no_score_on_blinded_gold_unless_the_task_allows_a_rounded_one(live, monkeypatch):
+    def versions():
+        live.work()
+        return [row for row in own_scores(live, live.cast.member)["results"] if row["version"]]
+
+    live.challenge.phases.update(published=True)
+    live.answer(IDS[:3], CHEMICAL, WRONG)
+    assert versions() == [] and own_scores(live, live.cast.member)["results"] == []
+    live.answer(IDS[3:], CHEMICAL, WRONG)
+    registry.update_server(live.entry.server, {"version": "2"})
+    live.answer(IDS, CHEMICAL)
+    assert versions() == [] and rows(live.cast.stranger)["lookup"]["precision"] == 0.5
+
+    live.challenge.tasks.update(allow_new_scores=True)
+    first, second = versions()
+    assert (first["score"], first["precision"], second["score"], second["change"]) == (0.667, None, 1, None)
+    live.entry.server.versions.update(created_at=timezone.now())
+    for limit in ("NEW_SCORES_OF_ACCOUNT", "NEW_SCORES_OF_SET"):
+        with monkeypatch.context() as patch:
+            patch.setattr(blinding, limit, Rate("scores", 1, 86_400))
+            assert [row["version"] for row in versions()] == ["1"]
+    task = make_challenge("next").tasks.get()
+    task.published = True
+    task.save()
+    publish_gold(task, "again", gold(), "pubmed", BY_FILE)
+    assert versions() == []
+
+
+def test_a_server_that_joins_a_published_phase_gets_no_new_score_while_it_runs(live):
+    setup.publish(live.phase, True, BY_FILE)
+    live.answer(IDS, CHEMICAL, WRONG)
+    live.work()
+    live.challenge.entries.update(approved_at=timezone.now())
+    assert rows(live.cast.stranger)["lookup"]["score"] is None
+
+    live.challenge.tasks.update(allow_new_scores=True)
+    assert [rows(live.cast.stranger)["lookup"][name] for name in ("score", "precision")] == [0.667, None]
+
+
+def test_a_team_sees_its_quality_on_a_public_set_unless_that_betrays_a_blinded_one(live):
+    live.challenge.tasks.update(published=True)
+    other = gold(["21"])
+    other.documents[0].sections[1].text += " Or not."
+    live.publish(other, "open", split="development")
+    live.answer(["11", "21"], CHEMICAL)
+    live.work()
+
+    [row] = own_scores(live, live.cast.member)["results"]
+    assert (row["corpus"], row["score"]) == ("open", 1)
+    assert live.cast.member.get(f"/challenges/trial/servers/{live.entry.pk}/quality/").text.count("1.0000") == 4
+    assert live.entry.reports.get(dataset__slug="open").pk == row["report"]
+
+    live.publish(gold(["21", "22"]), "secret")
+    assert own_scores(live, live.cast.member)["results"] == []
+
+
+def test_versions_are_compared_on_the_documents_that_both_were_sent(live):
+    live.answer(["11", "12"], CHEMICAL, WRONG)
+    registry.update_server(live.entry.server, {"version": "2"})
+    live.answer(["12"], CHEMICAL)
+    live.ask(["13"])
+    live.work()
+
+    whole, _, first, second = own_scores(live, live.cast.organizer)["results"]
+    assert (whole["precision"], whole["recall"]) == (0.5, approx(2 / 3))
+    assert (first["version"], first["score"], first["change"]) == ("1", approx(2 / 3), None)
+    assert (second["score"], second["shared_documents"], second["change"]) == (approx(2 / 3), 1, approx(1 / 3))
+    assert "+0.3333" in live.cast.organizer.get(f"/challenges/trial/servers/{live.entry.pk}/quality/").text

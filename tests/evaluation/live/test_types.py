@@ -1,0 +1,60 @@
+"""A server whose names for entity types differ from the gold's."""
+
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from metaserver.commands.results import report
+from servers import registry
+from tests.evaluation.live.test_showing import rows
+from tests.evaluation.live.traffic import DISEASE, IDS, WRONG, gold
+from tests.support.fleet import registration
+from textmining.model import Mention
+
+SERVERS = "/api/v1/challenges/trial/servers/"
+OWN_NAMES = ["PERSON", "ORG", "GPE"]
+
+
+@pytest.fixture
+def news(live):
+    spans = {"PER": (0, [(0, 7)], "Aspirin"), "ORG": (1, [(0, 5)], "Helps"), "LOC": (1, [(6, 12)], "asthma")}
+    live.publish(gold(mentions=[Mention(*span, name) for name, span in spans.items()]))
+    registry.update_server(live.entry.server, {"types": OWN_NAMES})
+    return live
+
+
+def test_declared_types_are_mapped_as_annotations_are(news):
+    news.challenge.tasks.update(options={"type_map": {"PERSON": "PER", "GPE": "LOC"}})
+    registry.update_server(news.cast.rival_entry.server, {"types": ["PER", "ORG", "LOC"]})
+    news.answer(IDS, {"type": "PERSON"}, WRONG | {"type": "ORG"})
+    news.answer(IDS, {"type": "PER"}, WRONG | {"type": "ORG"}, DISEASE | {"type": "LOC"}, entry=news.cast.rival_entry)
+
+    assert news.counts() == (8, 0, 4)
+    found = [(row["scored_on"], row["quality_rank"]) for row in rows(news.cast.organizer).values()]
+    assert found == [("mentions: LOC, ORG, PER", 2), ("mentions: LOC, ORG, PER", 1)]
+    assert "type_map" not in news.cast.member.get(f"/challenges/trial/servers/{news.entry.pk}/").text
+
+
+def test_types_that_do_not_meet_are_warned_of_at_registration_and_in_report(news, monkeypatch):
+    values = registration("newcomer", 19, "key", "secret") | {"team": news.entry.server.team_id, "types": OWN_NAMES}
+    created = news.cast.member.post(SERVERS, values, content_type="application/json").json()
+    page = f"/challenges/trial/servers/{created['id']}/"
+
+    [warning] = created["warnings"]
+    assert "so the server is scored on ORG alone" in warning and "PERSON" in warning and "GPE" in warning
+    assert "scored on ORG alone" in news.cast.member.get(page).text
+    # The gold is blinded.
+    assert "LOC" not in warning and "The gold has LOC, PER" in news.cast.organizer.get(page).text
+
+    monkeypatch.setattr("metaserver.commands.results.load_django", lambda: None)
+    printed = CliRunner().invoke(report, ["trial", "--json"], catch_exceptions=False)
+    assert "Warning: lookup: The gold of task mentions has no" in printed.stderr
+    assert "The gold has LOC, PER" in json.loads(printed.stdout)["servers"][0]["warnings"][0]
+
+
+@pytest.mark.parametrize("types", [["ORG"], ["PER", "ORG", "LOC", "GENE"]])
+def test_declaring_fewer_or_more_types_than_the_gold_has_gives_no_warning(news, types):
+    changed = news.cast.member.patch(f"{SERVERS}{news.entry.pk}/", {"types": types}, content_type="application/json")
+
+    assert changed.json()["warnings"] == []

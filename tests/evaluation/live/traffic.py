@@ -1,0 +1,94 @@
+"""Four texts with gold, and requests for them that are settled and scored as the worker would."""
+
+import zlib
+from itertools import count
+
+from challenges.audit import BY_FILE
+from documents.gold import publish_gold
+from evaluation.access import Reader
+from evaluation.live.parts import Syllabus
+from evaluation.live.score_store import quality_now
+from evaluation.live.sweep import work_off
+from evaluation.performance.finalizer import settle_requests
+from evaluation.performance.recount.sweep import carry_on_recounts
+from tests.support.people import client_of
+from tests.support.rows import at, make_occurrence, make_request, mention, observe_until, respond
+from textmining.model import Collection, Document, Mention, title_and_abstract
+from textmining.protocols.direct import joined
+
+LATER = at(100_000)
+IDS = ["11", "12", "13", "14"]
+CHEMICAL = {"type": "CHEMICAL"}
+DISEASE = {"type": "DISEASE", "section": "A", "init": 6, "end": 12, "annotated_text": "asthma"}
+WRONG = {"type": "CHEMICAL", "section": "A", "init": 0, "end": 5, "annotated_text": "Helps"}
+
+
+def gold(ids=IDS, **changed):
+    """Each has one chemical and one disease."""
+    mentions = [Mention(0, [(0, 7)], "Aspirin", "Chemical"), Mention(1, [(6, 12)], "asthma", "Disease")]
+    layers = {"mentions": mentions} | changed
+    return Collection([Document(id, title_and_abstract("Aspirin", "Helps asthma."), **layers) for id in ids])
+
+
+class Traffic:
+    def __init__(self, cast):
+        self.cast, self.challenge, self.entry = cast, cast.challenge, cast.entry
+        self.task, self.phase = cast.challenge.tasks.get(), cast.challenge.phases.get()
+        self.occurrence, self._seconds = make_occurrence(cast.challenge), count(0, 20)
+        self.dataset = self.publish(gold())
+        for role in ("organizer", "member", "rival"):  # their sessions began at another date
+            setattr(cast, role, client_of(self.user(role)))
+
+    def user(self, role):
+        return self.challenge.organizers.model.objects.get(email=f"{role}@example.org")
+
+    def publish(self, collection, slug="gold", provider="abstracts", task=None, **settings):
+        dataset = publish_gold(task or self.task, slug, collection, provider, BY_FILE, **settings)
+        self.occurrence.window.datasets.add(dataset)
+        return dataset
+
+    def ask(self, ids, entry=None, occurrence=None, **fields):
+        request = make_request(
+            entry or self.entry, occurrence or self.occurrence, second := next(self._seconds), documents=ids, **fields
+        )
+        request.second = second
+        return request
+
+    def answer(self, ids, *annotations, **fields):
+        request = self.ask(ids, **fields)
+        respond(request, request.second + 1, [mention(id, **each) for id in ids for each in annotations])
+        return request
+
+    def reply(self, entry, id, *parts):
+        """As a server of a direct protocol does."""
+        request = self.ask([id], entry)
+        response = respond(request, request.second + 1, b"")
+        response.format, response.compressed_body = request.version.protocol, zlib.compress(joined(parts))
+        response.save()
+
+    def work(self):
+        observe_until(50_000)
+        settle_requests()
+        carry_on_recounts(60)
+        work_off()
+
+    def reported(self, entry=None, phase=None, since=None, until=None):
+        entry = entry or self.entry
+        return quality_now([entry], Syllabus(self.challenge.pk), phase, since, until).get(entry.pk, [])
+
+    def stored(self, entry=None, provider=""):
+        id = (entry or self.entry).pk
+        return Reader(self.challenge, organizes=True).quality().of_entries([id], self.phase, provider)[id]
+
+    def counts(self, entry=None):
+        """True positives, false positives and false negatives, on which pages and `report` must agree."""
+        observe_until(50_000)
+        settle_requests()
+        carry_on_recounts(60)
+        [unswept] = self.reported(entry)
+        work_off()
+        [shown], [reported] = self.stored(entry), self.reported(entry)
+        counts = tuple(map(sum, zip(*shown.headline["counts"].values(), strict=True)))
+        assert reported["micro"] == unswept["micro"]
+        assert counts == tuple(reported["micro"][name] for name in ("tp", "fp", "fn"))
+        return counts

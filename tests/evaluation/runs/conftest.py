@@ -1,0 +1,9 @@
+import pytest
+
+from tests.evaluation.runs.helpers import open_task
+
+
+@pytest.fixture
+def contest(cast):
+    cast.dev, cast.test = open_task()
+    return cast

@@ -1,0 +1,233 @@
+import io
+import json
+import shlex
+import zipfile
+from datetime import timedelta
+
+import pytest
+from click.testing import CliRunner
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.utils import timezone
+
+from challenges.audit import BY_FILE
+from challenges.models import Task, User
+from documents.access import may_see_gold
+from documents.gold import gold_documents, publish_gold
+from documents.models import Dataset
+from evaluation.scoring_setup import AnswerKey
+from evaluation.tasks.scoring_rules import command_for
+from metaserver import library
+from metaserver.commands.score import score
+from tests.organizer.helpers import API, call, work
+from tests.support.people import client_of
+from tests.support.rows import make_challenge
+from textmining.formats.loader import load
+from textmining.formats.sources import Upload
+from textmining.model import Collection, Document, Label, Mention, title_and_abstract
+from textmining.scoring.files import read_annotations
+
+TEXTS = {"1.txt": "IL2 binds\nTRAF2 binds CD40.", "2.txt": "No event\nOnly CD40 here."}
+GIVEN = {"1.a1": "T1\tProtein 10 15\tTRAF2\nT2\tProtein 22 26\tCD40\n", "2.a1": "T1\tProtein 14 18\tCD40\n"}
+EVENTS = {"1.a2": "T3\tBinding 16 21\tbinds\nE1\tBinding:T3 Theme:T1 Theme2:T2\n", "2.a2": ""}
+LAYERS = {
+    "mentions": {"mentions": [Mention(0, [(0, 7)], "Aspirin", "TRIVIAL")]},
+    "concepts": {"mentions": [Mention(0, [(0, 7)], "Aspirin", "Chemical", ["D001241", "D000001"])]},
+    "act": {"labels": [Label("1")]},
+    "imt": {"labels": [Label("MI:0018"), Label("MI:0019")]},
+}
+
+
+def collection(ids="12", **layers):
+    layers = {"attributes": {"relevant": "planted"}} | (layers or LAYERS["mentions"])
+    return Collection([Document(id, title_and_abstract("Aspirin", f"Helps asthma, {id}."), **layers) for id in ids])
+
+
+def published(challenge, slug="open", **fields):
+    return challenge.tasks.create(slug=slug, published=True, **fields)
+
+
+def add(task, slug, content, **settings):
+    return publish_gold(task, slug, content, "abstracts", BY_FILE, **{"split": "training"} | settings)
+
+
+def uploaded(cast, slug, files, gold=None, **fields):
+    sent = {"files": files, "gold": gold or {}}
+    sent = {name: [SimpleUploadedFile(key, text.encode()) for key, text in each.items()] for name, each in sent.items()}
+    assert cast.organizer.post(f"{API}imports/", {"slug": slug} | sent | fields).status_code == 202
+    assert (job := work()).state == "done", job.error
+    return Dataset.objects.get(slug=slug)
+
+
+def get(client, slug, part, **query):
+    page, api = (client.get(f"{root}datasets/{slug}/{part}/", query) for root in ("/challenges/trial/", API))
+    assert page.status_code == api.status_code and (api.status_code != 200 or page.content == api.content)
+    return api
+
+
+def downloaded(client, slug, part, format):
+    response = client.get(f"{API}datasets/{slug}/{part}/", {"as": format})
+    return Upload(response["Content-Disposition"].split('"')[1], response.content)
+
+
+def unzipped(response):
+    with zipfile.ZipFile(io.BytesIO(response.content)) as archive:
+        return {name: archive.read(name).decode() for name in archive.namelist()}
+
+
+@pytest.mark.parametrize("kind", Task.Kind.values)
+def test_the_gold_scores_full_marks_in_every_format_offered_and_the_texts_hold_none(cast, kind):
+    task = published(cast.challenge, kind=kind)
+    if kind == "events":
+        dataset = uploaded(cast, "set", TEXTS | GIVEN | EVENTS, task="open", split="training")
+    else:
+        dataset = add(task, "set", collection(**LAYERS[kind]))
+    [offer], key = call(cast.member, "get", "tasks/open/datasets/"), AnswerKey(dataset)
+
+    for format in offer["gold_formats"]:
+        gold = read_annotations(downloaded(cast.member, "set", "gold", format), kind)
+        counts = {each.counts for each in key.score(gold.documents).documents}
+        assert counts and all(0 < each.gold == each.gold_matched == each.predicted for each in counts), format
+    for format in offer["text_formats"]:
+        texts = load(file := downloaded(cast.member, "set", "texts", format)).documents
+        assert [each.id for each in texts if each.has_text] == ["1", "2"] and b"planted" not in file.data
+        assert not any(each.events or each.labels or not all(m.given for m in each.mentions) for each in texts)
+        assert sum(len(each.mentions) for each in texts) == 3 * (kind == "events"), format
+    assert len(offer["text_formats"]) >= 4 and offer["gold_formats"]
+
+
+def test_given_annotations_go_out_whether_or_not_a_document_has_events_or_the_set_has_gold(cast):
+    published(cast.challenge, kind="events", test_starts_at=timezone.now())
+    bare = uploaded(cast, "bare", TEXTS | GIVEN, task="open")
+    uploaded(cast, "apart", TEXTS | GIVEN, EVENTS, task="open")
+    uploaded(cast, "shared", {}, EVENTS, task="open", texts="bare")
+
+    assert (bare.gold, bare.gold_version) == (None, 0)
+    for slug in ("bare", "apart", "shared"):
+        files = unzipped(get(cast.member, slug, "texts", **{"as": "standoff"}))
+        assert {name: text.strip() for name, text in files.items()} == {
+            n: t.strip() for n, t in (TEXTS | GIVEN).items()
+        }
+
+
+def test_a_task_opens_by_its_switches_and_dates_and_blinded_gold_never_does(cast):
+    task, soon = cast.challenge.tasks.create(slug="open", description="planted"), timezone.now() + timedelta(days=1)
+    add(task, "train", collection("12"))
+    add(task, "test", collection("43"), split="test")
+
+    def statuses(client=cast.member, **values):
+        Task.objects.filter(pk=task.pk).update(**values)
+        return [get(client, slug, part).status_code for slug in ("train", "test") for part in ("texts", "gold")]
+
+    assert statuses() == [404] * 4 and statuses(cast.organizer) == [200] * 4
+    assert call(cast.member, "get", "tasks/open/") == {"slug": "open", "kind": "mentions", "published": False}
+    assert statuses(published=True, starts_at=soon) == [403] * 4
+    assert statuses(starts_at=None) == statuses(test_starts_at=soon) == [200, 200, 403, 403]
+    assert statuses(test_starts_at=timezone.now()) == [200, 200, 200, 403]
+    assert statuses(cast.outsider) == [404] * 4
+    assert statuses(cast.outsider, results_published=True) == [200, 200, 200, 403]
+    assert [each["slug"] for each in call(cast.outsider, "get", "tasks/")["results"]] == ["open"]
+    assert get(cast.member, "test", "texts", **{"as": "chemdner"}).text.startswith("3\t")
+    assert cast.member.get(f"{API}datasets/train/gold/?as=docx").status_code == 400
+
+
+def test_a_public_gold_is_withheld_while_it_would_betray_a_blinded_one(cast):
+    member, elsewhere = User.objects.get(email="member@example.org"), make_challenge("elsewhere")
+    public = add(published(cast.challenge), "public", collection("12"))
+    genes = collection("12", mentions=[Mention(1, [(0, 5)], "Helps", "GENE")])
+    add(published(cast.challenge, "genes"), "genes", genes, split="test")
+    assert may_see_gold(member, public)
+
+    same = add(elsewhere.tasks.get(), "same", collection("12"), split="test")
+    assert same.gold == public.gold and not may_see_gold(member, public)
+    assert "a blinded set of another challenge" in call(cast.organizer, "get", "corpora/public/")["withheld"]
+    same.delete()
+
+    renamed = collection("23", mentions=[Mention(0, [(0, 7)], "Aspirin", "CHEMICAL")])
+    publish_gold(cast.challenge.tasks.get(slug="genes"), "overlapping", renamed, "patents", BY_FILE)
+    call(cast.organizer, "patch", "corpora/public/", classes={"TRIVIAL": "CHEMICAL"})
+    assert get(cast.member, "public", "gold").status_code == 403
+    assert "that of the blinded set overlapping" in cast.organizer.get("/challenges/trial/setup/").text
+
+
+@pytest.mark.parametrize(
+    ("id", "abstract", "is_same"),
+    [
+        ("1", "Helps asthma, 1. ", True),
+        ("another", "helps  asthma (1)", True),
+        ("1", "Helps asthma, as a revised record says.", True),
+        ("1", "Another corpus numbers its documents from one too.", False),
+        ("2", "Helps asthma, 2.", False),
+    ],
+)
+def test_a_blinded_document_is_recognised_by_its_text_or_its_id_and_both_sides_are_told(cast, id, abstract, is_same):
+    blinded = collection("1")
+    blinded.documents[0].sections[0].text += " and similar drugs" * (id == "1" and not is_same)
+    add(published(cast.challenge, "secret"), "secret", blinded, split="test")
+    copy = Document(id, title_and_abstract("Aspirin", abstract), **LAYERS["mentions"])
+    add(published(cast.challenge), "public", Collection([copy]))
+
+    assert get(cast.member, "public", "gold").status_code == (403 if is_same else 200)
+    assert ("is withheld from the teams" in cast.member.get("/challenges/trial/tasks/open/").text) == is_same
+    assert (f"such as {id}." in cast.organizer.get("/challenges/trial/setup/corpora/public/").text) == is_same
+
+
+def test_only_administrators_run_a_challenge_without_organizers(cast):
+    add(published(cast.challenge), "test", collection(), split="test")
+    cast.challenge.organizers.clear()
+    assert get(cast.other_organizer, "test", "gold").status_code == 404
+
+    User.objects.filter(email="other_organizer@example.org").update(is_superuser=True)
+    assert get(cast.other_organizer, "test", "gold").status_code == 200
+
+
+def test_an_organizer_who_competes_does_not_see_the_blinded_gold(cast):
+    published(cast.challenge)
+    uploaded(cast, "test", {"a.pubtator": "7|t|Aspirin\n7|a|Helps.\n7\t0\t7\tAspirin\tPLANTED\tD1\n"}, task="open")
+    administrator = User.objects.create_superuser("administrator@example.org")
+    client = client_of(administrator)
+    assert "PLANTED" in client.get("/challenges/trial/setup/corpora/test/").text
+
+    cast.entry.server.team.members.add(administrator)
+
+    page = client.get("/challenges/trial/setup/corpora/test/").text
+    assert "PLANTED" not in page and "A team of yours competes" in page
+    assert get(client, "test", "gold").status_code == 403 and call(client, "get", "imports/")["results"] == []
+    call(client, "get", "corpora/test/versions/", 403)
+    call(client, "get", "corpora/test/ranking/", 404)
+
+
+def test_only_organizers_get_an_earlier_gold(cast):
+    task = published(cast.challenge)
+    add(task, "set", collection())
+    add(task, "set", collection(**LAYERS["concepts"]))
+
+    assert get(cast.member, "set", "gold", version=1).status_code == 404
+    assert "TRIVIAL" in get(cast.organizer, "set", "gold", version=1).text
+
+
+def test_the_command_on_the_task_page_gives_the_same_score_with_classes_mapped(cast, tmp_path, monkeypatch):
+    task = published(cast.challenge, options={"overlap": True, "types": ["CHEMICAL"], "cutoff": 2})
+    dataset = add(task, "set", collection())
+    dataset.classes = {"trivial": "CHEMICAL"}
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "GOLD").write_bytes(get(cast.member, "set", "gold").content)
+    (tmp_path / "RUN").write_text("1\tT\t0\t3\tAsp\tCHEMICAL\n")
+
+    printed = CliRunner().invoke(score, [*shlex.split(command_for(dataset))[2:], "--json"]).stdout
+
+    ours = AnswerKey(dataset).score(library.read(tmp_path / "RUN").documents)
+    assert json.loads(printed)["micro"] == ours["micro"] and ours["classes"]["TRIVIAL"]["recall"] == 0.5
+    [mention] = gold_documents(dataset)[0].mentions
+    assert (mention.type, mention.attributes) == ("CHEMICAL", {"class": "TRIVIAL"})
+
+
+def test_the_star_takes_no_prediction_of_a_type_that_another_class_has(cast):
+    def both(first, second):
+        mentions = [Mention(0, [(0, 7)], "Aspirin", first), Mention(1, [(6, 12)], "asthma", second)]
+        return collection(mentions=mentions)
+
+    dataset = add(published(cast.challenge), "set", both("TRIVIAL", "SpecificDisease"))
+    dataset.classes = {"SpecificDisease": "DISEASE", "*": "CHEMICAL"}
+
+    runs = both("CHEMICAL", "Disease"), both("DISEASE", "CHEMICAL")
+    assert [AnswerKey(dataset).score(run.documents)["micro"]["f1"] for run in runs] == [1, 0]

@@ -1,0 +1,49 @@
+import multiprocessing
+import os
+import time
+
+import pytest
+
+from metaserver.ops.locks import unless_running
+
+forking = multiprocessing.get_context("fork")
+
+
+def test_a_sweep_is_skipped_while_a_fork_runs_it_and_not_once_that_is_killed():
+    ran, began, parent = [], forking.Event(), os.getpid()
+
+    def sweep():
+        ran.append("sweep")
+        if os.getpid() != parent:
+            began.set()
+            time.sleep(60)
+
+    run, of_another_worker = unless_running(sweep), unless_running(lambda: ran.append("other"))
+    (fork := forking.Process(target=run)).start()
+    try:
+        assert began.wait(30)
+        run()
+        of_another_worker()
+    finally:
+        fork.kill()
+        fork.join()
+    run()
+
+    assert ran == ["other", "sweep"]
+
+
+def test_a_sweep_that_failed_is_free_for_the_next_process():
+    began, parent = forking.Event(), os.getpid()
+
+    def sweep():
+        if os.getpid() == parent:
+            raise ValueError
+        began.set()
+
+    run = unless_running(sweep)
+    with pytest.raises(ValueError):
+        run()
+    (fork := forking.Process(target=run)).start()
+    fork.join(30)
+
+    assert began.is_set()

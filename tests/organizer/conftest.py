@@ -1,0 +1,13 @@
+import pytest
+
+from documents import eutils
+from tests.support.eutils import Eutils
+
+
+@pytest.fixture
+def ncbi(settings, monkeypatch):
+    monkeypatch.setattr(eutils, "PAUSE", 0)
+    monkeypatch.setattr(eutils, "RETRY_AFTER", (0, 0))
+    with Eutils() as stand_in:
+        settings.EUTILS_URL = stand_in.url
+        yield stand_in

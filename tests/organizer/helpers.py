@@ -1,0 +1,23 @@
+from challenges.models import AuditEvent
+from documents.models import CorpusImport
+from organizer.imports import IMPORTS
+
+API, SETUP = "/api/v1/challenges/trial/", "/challenges/trial/setup/"
+CORPUS = b"7|t|Aspirin\n7|a|Helps asthma.\n7\t0\t7\tAspirin\tChemical\tD1\n\n8|t|Other\n8|a|Text.\n"
+
+
+def call(client, method, path, status=200, **body):
+    response = getattr(client, method)(API + path, body or None, content_type="application/json")
+    assert response.status_code == status, response.content
+    return response.json() if response.content else None
+
+
+def logged(*fields):
+    return list(AuditEvent.objects.order_by("pk").values_list(*fields or ("action", "kind", "subject")))
+
+
+def work():
+    """What the worker's child process would do next."""
+    job_id, attempt = IMPORTS.claim()
+    IMPORTS.run(job_id, attempt)
+    return CorpusImport.objects.get(pk=job_id)

@@ -1,0 +1,176 @@
+"""Who may read each route, and who may write through it. A route that is in neither table fails the walk."""
+
+ORGANIZER, MEMBER = {"organizer"}, {"member"}
+INSIDERS = ORGANIZER | MEMBER  # the server's team, and the organizers
+PARTICIPANTS = INSIDERS | {"rival"}
+# The applicant's team has asked to join. The other organizer runs another challenge.
+SIGNED_IN = PARTICIPANTS | {"applicant", "other_organizer"}
+ANYBODY = SIGNED_IN | {"visitor"}
+ANY_ORGANIZER = {"organizer", "other_organizer"}
+NOBODY = set()
+
+
+def table(*groups):
+    return {name: roles for roles, names in groups for name in names.split()}
+
+
+_ACCOUNT_FORMS = """login account_login account_signup account_confirm_email account_reset_password
+    account_reset_password_from_key invitation"""
+_OWN_FORMS = "account account_change_password account_set_password api-tokens new-team join api-account api-own-teams"
+_TEAM_FORMS = "team rename-team edit-server register-server api-own-team api-team-invitations"
+_ORGANIZER_FORMS = """invite-team recovery-link challenge-settings new-phase edit-phase new-task edit-task add-organizer
+    upload-corpus import-pmids new-window edit-window enter-server edit-entry
+    api-organizers api-corpus api-imports api-windows api-window api-server-admissions
+    api-server-admission api-window-preview"""
+
+READERS = table(
+    (ANYBODY, _ACCOUNT_FORMS),
+    (ANYBODY, "home challenges health api-docs api-schema api-open-challenges"),
+    (ANYBODY, "account_email_verification_sent account_reset_password_done account_reset_password_from_key_done"),
+    (SIGNED_IN, _OWN_FORMS),
+    (SIGNED_IN, "api-token-list api-causes api-challenges"),
+    (ANY_ORGANIZER, "new-challenge"),
+    (PARTICIPANTS, "dashboard periods incident-log leaderboard api-servers api-incidents api-leaderboard"),
+    (PARTICIPANTS, "download-export api-download-export"),
+    (PARTICIPANTS, "api-metrics api-traffic api-outages api-attention api-periods"),
+    (PARTICIPANTS, "api-challenge api-phases api-phase api-tasks api-task"),
+    (INSIDERS, "team-dashboard server ping server-requests request response-body entry-response-times"),
+    (INSIDERS, "entry-caching entry-load"),
+    (INSIDERS, "api-server api-server-changes api-server-connection api-pings api-ping api-server-requests"),
+    (INSIDERS, "api-request api-request-annotations api-request-texts api-response-body api-response-times"),
+    (MEMBER, _TEAM_FORMS),
+    (MEMBER, "starter-server api-starter-server api-server-keys"),
+    (ORGANIZER, _ORGANIZER_FORMS),
+    (ORGANIZER, "setup import corpus admissions audit-log overview api-overview api-health"),
+    (ORGANIZER, "api-corpora api-import api-team-admissions api-proposed-types api-audit-log"),
+    (NOBODY, "metrics api-unknown public-results public-servers api-directory"),  # `metrics` takes a token
+)
+_OF_TASKS = "corpus-settings correct-gold share-texts"
+READERS |= table(
+    (PARTICIPANTS, "tasks"),
+    (INSIDERS, "entry-quality api-server-quality"),
+    (ORGANIZER, f"{_OF_TASKS} api-gold-versions"),
+    # The stage's task is a draft. tests/evaluation/tasks/ follows one as it opens.
+    (ORGANIZER, "task api-datasets download-texts download-gold api-download-texts api-download-gold"),
+    (NOBODY, "download-vocabulary api-download-vocabulary"),
+)
+_RUN_UPLOADS = "upload-run import-run api-upload-run"
+READERS |= table(
+    # The stage's task is a draft. tests/evaluation/runs/ follows one to its published table.
+    (ORGANIZER, f"{_RUN_UPLOADS} run task-runs ranking rankings api-run api-ranking"),
+    (PARTICIPANTS, "runs api-runs"),
+)
+READERS |= table((PARTICIPANTS, "queues api-queues"), (INSIDERS, "queue api-queue api-queue-failures"))
+# The stage has no bioc service. tests/evaluation/test_trials.py has each role read a report.
+READERS |= table((INSIDERS, "testing"), (NOBODY, "trial trial-text api-trial api-trial-text"))
+_OF_REPORTS = """report report-terms report-errors report-documents report-document report-comparison api-report
+    api-report-terms api-report-errors api-report-documents api-report-document api-report-comparison
+    api-report-changes api-reports"""
+READERS |= table(
+    (ORGANIZER, _OF_REPORTS),  # the stage's gold is blinded; test_blindness.py has public gold beside it
+    (ORGANIZER, "hardest hardest-document api-hardest-documents api-hardest-terms api-hardest-document"),
+)
+_OF_ANNOTATING = "annotate silver-corpora api-inquiries api-silver-corpora"
+READERS |= table(
+    (SIGNED_IN, f"{_OF_ANNOTATING} api-annotate-servers api-annotate-corpora"),
+    (MEMBER, "inquiry inquiry-download api-inquiry api-inquiry-download"),
+    # The stage's corpus has been blinded since. tests/consensus/ has open ones.
+    (ORGANIZER, "silver silver-download api-silver api-silver-download"),
+    (NOBODY, "api-silver-comparison"),
+)
+
+
+def _curation(pages, routes):
+    return " ".join([*(f"curation-{x}" for x in pages.split()), *(f"api-curation-{x}" for x in routes.split())])
+
+
+_MANAGING = _curation(
+    "settings corpus new-class class new-field field invite add-manager new-round publish", "annotators managers job"
+)
+_SCHEME = "project classes class fields field rounds round"
+READERS |= table(
+    (SIGNED_IN, _curation("projects", "projects")),
+    (ANY_ORGANIZER, "curation-new-project"),
+    (INSIDERS, _curation("project round", _SCHEME)),  # the member annotates
+    (INSIDERS, _curation(*["agreement disagreements export suggestions"] * 2)),
+    (ORGANIZER, _MANAGING),
+    (ORGANIZER, _curation("", "sources jobs")),
+)
+READERS |= table(
+    (INSIDERS, "curation-editor api-editor-document api-editor-occurrences api-editor-progress api-editor-locate"),
+    (INSIDERS, "api-editor-undecided api-editor-search api-editor-suggested api-editor-operations"),
+)
+_OWN_ACCOUNT = "change-address confirm-address delete-account"
+# The stage has no administrator. tests/organizer/test_account_changes.py has one.
+READERS |= table((SIGNED_IN, _OWN_ACCOUNT), (NOBODY, "accounts api-accounts"))
+READERS_ONCE_PUBLISHED = READERS | table((ANYBODY, "public-results public-servers api-leaderboard api-directory"))
+
+WRITERS = table(
+    (ANYBODY, _ACCOUNT_FORMS),
+    (ANYBODY, "api-sign-up api-verify api-log-in api-request-reset api-reset"),
+    (SIGNED_IN, _OWN_FORMS),
+    (SIGNED_IN, "logout api-change-password api-accept-invitation"),
+    (ANY_ORGANIZER, "new-challenge api-challenges"),
+    (INSIDERS, "ping resend api-pings api-resend withdraw-server api-withdraw-server"),
+    (MEMBER, _TEAM_FORMS),
+    (MEMBER, "revoke-token remove-member uninvite withdraw-team halt-server resume-server rotate-keys"),
+    (MEMBER, "api-token api-member api-uninvite api-join api-withdraw-team api-servers api-server"),
+    (MEMBER, "api-halt-server api-resume-server api-next-keys api-switch-keys ask-again api-ask-again"),
+    (ORGANIZER, _ORGANIZER_FORMS),
+    (ORGANIZER, "periods publish-phase unpublish-phase delete-phase remove-organizer cancel-import delete-corpus"),
+    (ORGANIZER, "pause-window resume-window delete-window withdraw-period accept-type accept-proposed-type"),
+    (ORGANIZER, "approve-team decline-team approve-server approve-entry decline-entry suspend-entry reinstate-entry"),
+    (ORGANIZER, "api-invite-team api-recovery-link api-challenge api-phases api-phase api-tasks api-task"),
+    (ORGANIZER, "api-publish api-unpublish api-remove-organizer api-cancel-import api-periods api-withdraw-period"),
+    (ORGANIZER, "api-new-window-preview api-pause-window api-resume-window api-accept-type"),
+    (ORGANIZER, "api-approve-team api-decline-team end-period api-end-period"),
+    (ORGANIZER, "api-approve-entry api-decline-entry api-suspend-entry api-reinstate-entry"),
+)
+WRITERS |= table(
+    (ORGANIZER, f"{_OF_TASKS} delete-task publish-task unpublish-task publish-task-results hide-task-results")
+)
+WRITERS |= table((ORGANIZER, f"{_RUN_UPLOADS} withdraw-run rescore api-withdraw-run api-import-run api-rescore"))
+# The stage's is a test queue. tests/scheduler/queues/ has practice queues too.
+WRITERS |= table(
+    (PARTICIPANTS, "queues api-queues"),
+    (INSIDERS, "queue-start queue-pause queue-retry-run api-queue-start api-queue-pause api-queue-retry-run"),
+    (MEMBER, "queue-pass queue-time-limit api-queue-pass api-queue"),
+    (ORGANIZER, "queue-reset queue-clear api-queue-reset api-queue-clear"),
+)
+WRITERS |= table((INSIDERS, "testing api-trials"))
+WRITERS |= table(
+    (SIGNED_IN, _OF_ANNOTATING),
+    (MEMBER, "delete-inquiry api-inquiry"),
+    (ORGANIZER, "stop-silver api-stop-silver delete-silver api-silver"),
+)
+WRITERS |= table(
+    (ANY_ORGANIZER, _curation("new-project", "projects")),
+    (ORGANIZER, _MANAGING),
+    (ORGANIZER, _curation("close discard adjudicate retry remove-annotator remove-manager", _SCHEME)),
+    (ORGANIZER, _curation("", "corpus annotator manager close adjudicate publish")),
+)
+WRITERS |= table(
+    (MEMBER, "api-editor-changes api-editor-operations api-editor-advance api-editor-apply api-editor-undo")
+)
+WRITERS |= table(
+    (SIGNED_IN, f"{_OWN_ACCOUNT} api-confirm-address api-delete-account"),
+    (NOBODY, "deactivate-account reactivate-account demote-account"),
+    (NOBODY, "api-deactivate-account api-reactivate-account api-demote-account"),
+)
+
+# Asked of routes that show figures or lists, besides the links that the pages hold.
+_FIGURES = ["phase=", "phase=blind", "phase=main&provider=abstracts", "server={entry_id}"]
+_FILES = [f"format={format}&phase={phase}" for format in ("csv", "json", "tex") for phase in ("", "blind", "main")]
+_CHARTS = [f"chart=response-times&phase={phase}" for phase in ("", "blind", "main")]
+_EXPORTS = ["table=requests", "table=incidents", "table=outages", "table=requests&server={entry_id}"]
+QUERIES = table(
+    ([*_FIGURES, *_FILES, *_CHARTS], "leaderboard public-results api-leaderboard"),
+    ([*_FIGURES, *_CHARTS], "dashboard api-metrics"),
+    (_FIGURES, "api-traffic api-outages"),
+    (["format=csv", "format=tex"], "api-directory"),
+    (["format=zip"], "api-overview"),
+    (_EXPORTS, "download-export api-download-export"),
+    (["format=csv", "format=inline-html"], "curation-export"),
+    (["format=svg"], "api-response-times"),
+    (["server={entry_id}"], "incident-log api-incidents"),
+)

@@ -1,0 +1,217 @@
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from metaserver import library
+from textmining.consensus.ballots import Ballot, Rule
+from textmining.consensus.comparison import compare, time_of
+from textmining.consensus.merge import candidates, merge_document
+from textmining.consensus.systems import System, halves, merge_crosswise, tally
+from textmining.model import Document, Mention
+from textmining.scoring.results import Counts
+
+TEXT = "acute breast cancer after aspirin and TNF"
+
+
+def said(words, type="DISEASE", *identifiers):
+    start = TEXT.index(words)
+    return Mention(0, [(start, start + len(words))], words, type, list(identifiers))
+
+
+def merged(*answers, **rule):
+    ballots = [each if isinstance(each, Ballot) else Ballot(name, each) for name, each in zip("abcde", answers)]  # noqa: B905
+    return merge_document(ballots, Rule(**rule))
+
+
+def brief(found):
+    return [(each.text, each.type, "".join(each.sources)) for each in found]
+
+
+def test_a_majority_keeps_a_mention_and_half_does_not():
+    cancer, aspirin = said("cancer"), said("aspirin", "CHEMICAL")
+
+    assert brief(merged([cancer, aspirin], [cancer], [])) == [("cancer", "DISEASE", "ab")]
+    assert merged([cancer], [cancer], [], []) == []
+    assert len(merged([cancer, aspirin], [cancer], [], min_votes=1)) == 2
+    assert merged([cancer], [cancer], [], min_votes=3) == []
+    assert merged([cancer, cancer], [], []) == []
+
+
+def test_only_those_that_declare_a_type_vote_on_it():
+    aspirin = said("aspirin", "CHEMICAL")
+    found = merged(
+        Ballot("a", [aspirin], ["Chemical"]),
+        Ballot("b", [said("TNF", "CHEMICAL")], ["DISEASE"]),
+        Ballot("c", [], ["GENE"]),
+    )
+
+    assert [(each.text, each.votes, each.agreement) for each in found] == [("aspirin", "1/1", 1)]
+
+
+def test_overlapping_boundaries_go_to_the_best_supported_span_then_the_longest():
+    short, middle, long = said("cancer"), said("breast cancer"), said("acute breast cancer")
+
+    [found] = merged([short], [short], [long])
+    assert (found.text, found.sources, found.inexact) == ("cancer", ("a", "b", "c"), ("c",))
+    assert brief(merged([short], [middle], [])) == [("breast cancer", "DISEASE", "ab")]
+    assert merged([short], [middle], [], boundaries="exact") == []
+    assert merged([said("acute breast")], [said(" cancer")], []) == []
+
+
+def test_a_long_mention_votes_once_and_nested_ones_stay_apart():
+    acute, cancer, long = said("acute"), said("cancer"), said("acute breast cancer")
+
+    assert brief(merged([acute, cancer], [cancer], [long])) == [("cancer", "DISEASE", "abc")]
+    assert brief(merged([long, cancer], [long], [cancer])) == [
+        ("acute breast cancer", "DISEASE", "ab"),
+        ("cancer", "DISEASE", "ac"),
+    ]
+
+
+def test_conflicting_types():
+    gene, protein = said("TNF", "GENE"), said("TNF", "PROTEIN")
+
+    assert brief(merged([gene], [gene], [protein], min_votes=1)) == [("TNF", "GENE", "ab")]
+    assert len(merged([gene], [protein], min_votes=1)) == 2
+    assert len(merged([gene, protein], [gene], [gene], min_votes=1)) == 2
+    assert len(merged([gene], [gene], [protein], method="union")) == 2
+
+
+def test_identifiers_are_voted_on_by_the_sources_that_give_one():
+    answers = [[said("cancer", "DISEASE", each)] for each in ("MESH:D009369", "d009369", "D001943", "-1", "-1")]
+
+    [found] = merged(*answers)
+
+    assert (found.identifiers, found.other_identifiers) == (("MESH:D009369",), ("D001943",))
+    assert found.as_mention().attributes == {"sources": "a|b|c|d|e", "votes": "5/5", "other_identifiers": "D001943"}
+
+
+def test_lists_of_identifiers_agree_however_they_are_joined_and_keep_their_spelling():
+    answers = [
+        [said("TNF", "GENE", *each)] for each in (["4313,4318"], ["4313,4318"], ["4318", "4313"], ["p|SUB|V||M"])
+    ]
+
+    [found] = merged(*answers)
+
+    assert (found.identifiers, found.other_identifiers) == (("4313,4318",), ("p|SUB|V||M",))
+
+
+def test_weights_are_by_type():
+    answer = [said("cancer"), said("aspirin", "CHEMICAL")]
+    expert = Ballot("a", answer, weights={"disease": 0.9, "chemical": 0.4})
+    others = [Ballot(name, [], weights={"disease": 0.3, "chemical": 0.2}) for name in "bc"]
+
+    [found] = merged(expert, *others, method="weighted")
+
+    assert (found.text, found.agreement) == ("cancer", pytest.approx(0.6))
+
+
+mentions = st.builds(
+    lambda section, start, length, type, ids: Mention(section, [(start, start + length)], "x" * length, type, ids),
+    st.integers(0, 1),
+    st.integers(0, 8),
+    st.integers(1, 4),
+    st.sampled_from(["GENE", "Gene", "DISEASE"]),
+    st.lists(st.sampled_from(["1", "MESH:D1", "D1", "-1"]), max_size=2),
+)
+weights = st.fixed_dictionaries({key: st.sampled_from([0.1, 0.2, 0.3, 0.7]) for key in ("gene", "disease")})
+elections = st.lists(
+    st.tuples(st.lists(mentions, max_size=8), st.sampled_from([None, ["gene"], ["DISEASE"]]), weights),
+    min_size=1,
+    max_size=5,
+).map(lambda found: [Ballot(f"s{index}", *each) for index, each in enumerate(found)])
+rules = st.sampled_from([Rule(), Rule("weighted"), Rule("union"), Rule(min_votes=1), Rule(boundaries="exact")])
+
+
+@given(elections, rules, st.integers())
+def test_order_decides_nothing(ballots, rule, seed):
+    draw = random.Random(seed)
+    shuffled = [
+        Ballot(each.name, draw.sample(each.mentions, len(each.mentions)), each.types, each.weights)
+        for each in draw.sample(ballots, len(ballots))
+    ]
+
+    assert candidates(shuffled, rule) == candidates(ballots, rule)
+
+
+@given(elections, rules)
+def test_every_source_declares_the_type_and_marked_that_place(ballots, rule):
+    by_name = {each.name: each for each in ballots}
+    for found in candidates(ballots, rule):
+        [(start, end)], key = found.spans, found.type.lower()
+        voters = {each.name for each in ballots if each.types is None or each.types[0].lower() == key}
+        assert set(found.inexact) < set(found.sources) <= voters and found.voters == len(voters)
+        for name in found.sources:
+            own = [m.spans[0] for m in by_name[name].mentions if (m.section, m.type.lower()) == (found.section, key)]
+            assert ((start, end) in own) == (name not in found.inexact)
+            assert any(first < end and start < last for first, last in own)
+
+
+@given(st.lists(mentions, max_size=10), rules)
+def test_systems_that_agree_lose_nothing(answer, rule):
+    found = merge_document([Ballot(name, answer) for name in "abc"], rule)
+
+    assert {(each.section, each.spans[0], each.type.lower(), each.votes) for each in found} == {
+        (each.section, each.spans[0], each.type.lower(), "3/3") for each in answer
+    }
+
+
+@pytest.mark.filterwarnings("ignore::metaserver.library.FormatWarning")
+@given(st.lists(mentions, min_size=1, max_size=10), st.lists(mentions, max_size=10))
+def test_counts_are_the_scorers(gold, answer):
+    ours = Counts.total(tally({"1": gold}, {"1": answer}).values()).figures()
+    theirs = library.score("mentions", [Document("1", mentions=gold)], [Document("1", mentions=answer)])
+
+    assert ours == {key: theirs.figures["micro"][key] for key in ours}
+
+
+def right_on_one_half_each():
+    gold = {str(number): [said("cancer")] for number in range(20)}
+    return gold, [
+        System(name, {id: [said("cancer" if id in half else "TNF")] for id in gold}, ["DISEASE"])
+        for name, half in zip("ab", halves(gold), strict=True)
+    ]
+
+
+def test_weights_never_come_from_the_documents_that_they_are_used_on():
+    gold, systems = right_on_one_half_each()
+
+    found = merge_crosswise(systems, gold, Rule("weighted"))
+
+    assert {each.text for mentions in found.values() for each in mentions} == {"TNF"}
+
+
+def test_a_recommendation_is_scored_on_documents_that_it_was_not_chosen_on():
+    gold, systems = right_on_one_half_each()
+
+    best = compare(systems, gold, {"a": [1], "b": [1]}).recommended(None)
+
+    assert (best.systems, best.chosen_f1, best.held_out.f1) == (["a"], 1, 0)
+
+
+def test_the_best_set_within_a_budget():
+    cancer, aspirin = said("cancer"), said("aspirin", "CHEMICAL")
+    gold = {str(number): [cancer, aspirin] for number in range(6)}
+    systems = [
+        System("quick", dict.fromkeys(gold, [cancer]), ["DISEASE"]),  # noqa: RUF024
+        System("slow", dict.fromkeys(gold, [aspirin]), ["CHEMICAL"]),  # noqa: RUF024
+        System("dead", {}, ["CHEMICAL", "DISEASE"]),
+    ]
+    times = {"quick": [1, 3], "slow": [4, 2], "dead": [30, 30]}
+
+    comparison = compare(systems, gold, times)
+
+    assert time_of(["quick", "slow"], times) == 3.5
+    assert [(each := comparison.recommended(budget)) and each.systems for budget in (1, 3.4, 3.5, None)] == [
+        None,
+        ["quick"],
+        ["quick", "slow"],
+        ["quick", "slow"],
+    ]
+    assert {row.name: round(row.scores.f1, 2) for row in comparison.rows} == {
+        **{"dead": 0, "quick": 0.67, "slow": 0.67},
+        **{"Votes": 1, "Weighted votes": 1, "Union": 1},
+    }
+    assert comparison.rows[1].by_type["CHEMICAL"] is None

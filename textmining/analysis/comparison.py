@@ -1,0 +1,87 @@
+"""What one run gains and loses against another on the same gold. Plain Python."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from textmining.analysis.findings import Finding, Verdict
+from textmining.analysis.packed_report import Analysis
+from textmining.scoring.bootstrap import SIGNIFICANT, Comparison, paired_test
+
+GAINED, LOST, REMOVED, ADDED = EFFECTS = ("gained", "lost", "removed", "added")
+
+
+class Change(NamedTuple):
+    """Gold that only one run finds, or a false positive that only one has. The effect is the first run's."""
+
+    document: str
+    effect: str
+    finding: Finding
+
+    @property
+    def name(self) -> str:
+        """The gold's class, or a false positive's type."""
+        item = self.finding.item
+        return item.written_type if self.effect in (GAINED, LOST) else item.type
+
+
+class Contrast(NamedTuple):
+    test: Comparison
+    changes: list[Change]
+
+    @property
+    def significant(self) -> bool:
+        return self.test.p_value < SIGNIFICANT
+
+    def totals(self) -> dict[str, int]:
+        counted = Counter(change.effect for change in self.changes)
+        return {effect: counted[effect] for effect in EFFECTS}
+
+    def by_class(self) -> list[dict[str, int | str]]:
+        return _tallied("class", ((change.name, change.effect) for change in self.changes))
+
+    def by_document(self) -> list[dict[str, int | str]]:
+        return _tallied("document", ((change.document, change.effect) for change in self.changes))
+
+
+def contrast(first: Analysis, second: Analysis, measure: str | None) -> Contrast:
+    test = paired_test(first.score(), second.score(), measure)
+    return Contrast(test, [each for id in first.positions | second.positions for each in changes_in(first, second, id)])
+
+
+def changes_in(first: Analysis, second: Analysis, id: str) -> Iterator[Change]:
+    kind, at = first.summary.kind, [(run, run.positions.get(id)) for run in (first, second)]
+    ours, theirs = ([] if position is None else run.errors_in(position) for run, position in at)
+    if all(position is not None and run.outlines[position].counted for run, position in at):
+        # Both have the same gold, and the misses are fewer to decode than the hits.
+        found = _only(theirs, Verdict.FN), _only(ours, Verdict.FN)
+    else:
+        right = [[] if position is None else run.right_in(position) for run, position in at]
+        found = _only(right[0], Verdict.TP), _only(right[1], Verdict.TP)
+    wrong = _only(theirs, Verdict.FP), _only(ours, Verdict.FP)
+    for effect, (these, those) in zip(EFFECTS, (found, found[::-1], wrong, wrong[::-1]), strict=True):
+        yield from (Change(id, effect, finding) for finding in _beyond(these, those, kind))
+
+
+def _only(findings: Iterable[Finding], verdict: Verdict) -> list[Finding]:
+    return [finding for finding in findings if finding.verdict == verdict]
+
+
+def _beyond(these: Sequence[Finding], those: Sequence[Finding], kind: str) -> Iterable[Finding]:
+    if not (these and those):
+        return these
+    spare, beyond = Counter([finding.item.identity(kind) for finding in those]), []
+    for finding in these:
+        spare[identity := finding.item.identity(kind)] -= 1
+        if spare[identity] < 0:
+            beyond.append(finding)
+    return beyond
+
+
+def _tallied(key: str, effects: Iterable[tuple[str, str]]) -> list[dict[str, int | str]]:
+    """Where most has changed first. `net` is how many fewer errors the first run has."""
+    tallies: dict[str, dict[str, int]] = {}
+    for (name, effect), number in Counter(effects).items():
+        tallies.setdefault(name, dict.fromkeys(EFFECTS, 0))[effect] = number
+    ordered = sorted(tallies.items(), key=lambda each: (-sum(each[1].values()), each[0]))
+    return [{key: name, **row, "net": row[GAINED] + row[REMOVED] - row[LOST] - row[ADDED]} for name, row in ordered]

@@ -1,0 +1,49 @@
+"""An item in its context. Plain Python."""
+
+from typing import NamedTuple
+
+from textmining.analysis.findings import Item
+from textmining.analysis.locations import covered_text
+from textmining.model import Document
+
+REACH = 60  # characters on either side
+LONGEST = 200
+
+
+class Excerpt(NamedTuple):
+    before: str = ""
+    marked: str = ""
+    after: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.before}[[{self.marked}]]{self.after}" if self.marked else self.after
+
+
+def span_of(item: Item, kind: str) -> tuple[int, int, int] | None:
+    """All of a mention, or the first place of a concept."""
+    if not item.places:
+        return None
+    section, start, end = item.places[0]
+    return section, start, end if kind == "concepts" else max(end for *_, end in item.places)
+
+
+def excerpt_of(document: Document, item: Item, kind: str) -> Excerpt:
+    """What has no place in the text is shown with the document's opening."""
+    if not (span := span_of(item, kind)) or not covered_text(document, [span]):
+        return Excerpt(after=opening_of(document))
+    section, start, end = span
+    text = document.sections[section].text
+    before, after = text[max(0, start - REACH) : start], text[end : end + REACH]
+    if start > REACH:
+        before = "…" + (before.partition(" ")[2] or before)
+    if end + REACH < len(text):
+        after = (after.rpartition(" ")[0] or after) + "…"
+    return Excerpt(before, _shortened(text[start:end]), after)
+
+
+def opening_of(document: Document) -> str:
+    return _shortened(next((section.text for section in document.sections if section.text), ""))
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= LONGEST else text[: LONGEST - 1] + "…"

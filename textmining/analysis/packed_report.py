@@ -1,0 +1,147 @@
+"""A report as a few compressed parts, and read back from them. Plain Python.
+
+One row holds a whole report, so none is ever half stored. A page decodes only the parts and documents that it shows.
+The structs' fields are part of the database format: add one at the end, with a default.
+"""
+
+import hashlib
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+from msgspec import Raw, Struct, msgpack
+
+from textmining.analysis.findings import Examiner, Finding, Findings, Verdict
+from textmining.analysis.summary import Summary, Term, summary_of, terms_of
+from textmining.model import Document
+from textmining.scoring.results import Counts, DocumentScore, Score
+
+_FINDINGS = msgpack.Decoder(list[Finding])
+_CHUNK = 64  # documents whose findings are compressed together; part of the format
+
+
+class Outline(Struct, array_like=True, gc=False):
+    """One document. Those of the corpus come first and in its order, then any that only the run names."""
+
+    id: str
+    tp: int = 0
+    fp: int = 0
+    fn: int = 0
+    near: int = 0  # pairs
+    counted: bool = False  # not if it has neither gold nor predictions, or the rules leave it out
+    # What a bootstrap needs, as in `DocumentScore`.
+    counts: Counts | None = None
+    answered: bool = False
+    hits: list[bool] = []
+    order: tuple[float, ...] = ()
+
+    @property
+    def mismatches(self) -> int:
+        return self.fp + self.fn
+
+
+class Packed(NamedTuple):
+    digest: str
+    summary: bytes
+    outlines: bytes
+    terms: bytes
+    findings: bytes
+
+
+class Stored(Protocol):
+    """A `Packed`, or a row that loads each part when it is asked for."""
+
+    @property
+    def summary(self) -> bytes | memoryview: ...
+    @property
+    def outlines(self) -> bytes | memoryview: ...
+    @property
+    def terms(self) -> bytes | memoryview: ...
+    @property
+    def findings(self) -> bytes | memoryview: ...
+
+
+def pack_report(score: Score, gold: Sequence[Document], predictions: Sequence[Document] = ()) -> Packed:
+    """`gold` has the texts. `predictions` adds where a run's concepts stand, and how sure it is of an article."""
+    examiner, judged = Examiner(score, gold, predictions), {each.id: each for each in score.documents}
+    outlines, found = [], []
+    for id in dict.fromkeys([*(document.id for document in gold), *judged]):
+        findings = examiner.findings(judged[id]) if id in judged else None
+        outlines.append(_outline(judged[id], findings) if id in judged else Outline(id))
+        found.append(findings or Findings([], []))
+    errors = ((position, finding) for position, each in enumerate(found) for finding in each.errors)
+    hits = [(hit.item, hit.other or hit.item) for each in found for hit in each.right if hit.verdict == Verdict.TP]
+    right = Counter(text for wanted, given in hits for text in {wanted.text, given.text})
+    chunks = [[(each.errors, each.right) for each in found[at : at + _CHUNK]] for at in range(0, len(found), _CHUNK)]
+    parts = [*map(_compressed, (summary_of(score, found), outlines, terms_of(errors, right)))]
+    parts.append(msgpack.encode([*map(_compressed, chunks)]))
+    return Packed(hashlib.sha256(b"".join(parts)).hexdigest(), *parts)
+
+
+def _compressed(part: object) -> bytes:
+    return zlib.compress(msgpack.encode(part))
+
+
+def _outline(judged: DocumentScore, findings: Findings | None) -> Outline:
+    outline = Outline(judged.id, counts=judged.counts, answered=judged.answered, hits=judged.hits, order=judged.order)
+    if findings:
+        verdicts = Counter(finding.verdict for finding in (*findings.errors, *findings.right))
+        outline.tp, outline.fp, outline.fn = verdicts[Verdict.TP], verdicts[Verdict.FP], verdicts[Verdict.FN]
+        outline.near, outline.counted = sum(bool(finding.near) for finding in findings.errors) // 2, True
+    return outline
+
+
+class Analysis:
+    """A stored report, decoded as far as it is read."""
+
+    def __init__(self, stored: Stored) -> None:
+        self._stored = stored
+        self._opened: dict[int, list[tuple[Raw, Raw]]] = {}
+
+    @cached_property
+    def summary(self) -> Summary:
+        return msgpack.decode(zlib.decompress(self._stored.summary), type=Summary)
+
+    @cached_property
+    def outlines(self) -> list[Outline]:
+        return msgpack.decode(zlib.decompress(self._stored.outlines), type=list[Outline])
+
+    @cached_property
+    def terms(self) -> list[Term]:
+        return msgpack.decode(zlib.decompress(self._stored.terms), type=list[Term])
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {outline.id: position for position, outline in enumerate(self.outlines)}
+
+    @cached_property
+    def _chunks(self) -> list[bytes]:
+        return msgpack.decode(self._stored.findings, type=list[bytes])
+
+    def _findings(self, position: int) -> tuple[Raw, Raw]:
+        chunk, within = divmod(position, _CHUNK)
+        if chunk not in self._opened:
+            self._opened[chunk] = msgpack.decode(zlib.decompress(self._chunks[chunk]), type=list[tuple[Raw, Raw]])
+        return self._opened[chunk][within]
+
+    def errors_in(self, position: int) -> list[Finding]:
+        return _FINDINGS.decode(self._findings(position)[0])
+
+    def right_in(self, position: int) -> list[Finding]:
+        return _FINDINGS.decode(self._findings(position)[1])
+
+    def errors(self, positions: Iterable[int] | None = None) -> Iterator[tuple[int, Finding]]:
+        for position in range(len(self.outlines)) if positions is None else positions:
+            if self.outlines[position].mismatches:
+                yield from ((position, finding) for finding in self.errors_in(position))
+
+    def score(self) -> Score:
+        """Only as much of it as resampling needs."""
+        documents = [
+            DocumentScore(each.id, each.counts, answered=each.answered, hits=each.hits, order=each.order)
+            for each in sorted(self.outlines, key=lambda each: each.id)
+            if each.counts is not None
+        ]
+        return Score(self.summary.kind, self.summary.options, {}, documents)

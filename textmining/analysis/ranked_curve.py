@@ -1,0 +1,64 @@
+"""The precision-recall curve of a run that ranks its predictions. Plain Python."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from textmining.analysis.findings import Finding, Verdict
+from textmining.scoring import curves
+from textmining.scoring.results import Score, harmonic_mean, ratio
+
+MOST_POINTS = 250
+ARTICLES, DEPTH, CONFIDENCE = "articles", "depth", "confidence"
+
+
+class Point(NamedTuple):
+    cut: float  # how many are kept, or the least confidence that is
+    recall: float
+    precision: float
+    interpolated: float
+
+    @property
+    def f1(self) -> float:
+        return harmonic_mean(self.recall, self.precision)
+
+
+class Curve(Struct):
+    by: str  # what a point's cut counts
+    points: list[Point]
+    best: Point  # by F1, of all the points and not only those that are kept
+
+
+def curve_of(score: Score, findings: Sequence[Finding]) -> Curve | None:
+    if score.kind == "act":
+        return _curve(ARTICLES, score.curve)
+    if any(judged.hits for judged in score.documents):
+        return _curve(DEPTH, curves.pooled_curve(score.documents))
+    # With overlaps, a dropped prediction would free its gold for another, so the points would not be scores.
+    return _by_confidence(findings) if score.kind == "mentions" and not score.options.overlap else None
+
+
+def _by_confidence(findings: Sequence[Finding]) -> Curve | None:
+    given = [(each.predicted, each.verdict == Verdict.TP) for each in findings if each.verdict != Verdict.FN]
+    rated = [(item.confidence, hit) for item, hit in given if item and item.confidence is not None]
+    if len(rated) < len(given):
+        return None
+    gold, found, at = sum(each.verdict != Verdict.FP for each in findings), 0, {}
+    for kept, (confidence, hit) in enumerate(sorted(rated, reverse=True), 1):
+        found += hit
+        at[confidence] = ratio(found, gold), found / kept
+    return _curve(CONFIDENCE, list(at.values()), list(at)) if len(at) > 1 else None
+
+
+def _curve(by: str, curve: curves.Curve, cuts: Sequence[float] = ()) -> Curve | None:
+    if not curve:
+        return None
+    steps = zip(cuts or range(1, len(curve) + 1), curve, curves.interpolated(curve), strict=True)
+    points = [Point(cut, recall, precision, highest) for cut, (recall, precision), (_, highest) in steps]
+    best = max(range(len(points)), key=lambda index: points[index].f1)
+    # Evenly along the list and evenly in recall, since a good run gains most of its recall early.
+    by_recall = {int(point.recall * MOST_POINTS / 2): index for index, point in reversed(list(enumerate(points)))}
+    along = range(0, len(points), -(-2 * len(points) // MOST_POINTS))
+    kept = sorted({*along, *by_recall.values(), best, len(points) - 1})
+    return Curve(by, [points[index] for index in kept], points[best])

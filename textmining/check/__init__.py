@@ -1,0 +1,12 @@
+"""`metaserver check`: our part of a protocol, played on a team's own machine. Nothing here imports Django."""
+
+from textmining.check.becalm import BecalmProber
+from textmining.check.direct import DirectCheck, DirectProber
+from textmining.check.prober import Prober
+from textmining.check.steps import Check
+from textmining.protocols import DIRECT_PROTOCOLS
+
+PROBERS: dict[str, tuple[type[Prober], type[Check]]] = {
+    "becalm": (BecalmProber, Check),
+    **dict.fromkeys(DIRECT_PROTOCOLS, (DirectProber, DirectCheck)),
+}

@@ -1,0 +1,72 @@
+"""BeCalm: we call the server, which fetches from a stand-in for the gateway and calls it back."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime, timedelta
+from socket import socket
+
+from textmining.check.local_gateway import Job, StandIn
+from textmining.check.prober import Answer, Fault, Prober
+from textmining.http.causes import ExchangeFailed
+from textmining.http.connection import Reply
+from textmining.protocols.base import ServerState
+from textmining.protocols.becalm import calls
+from textmining.protocols.becalm.paths import PROVIDER_PATHS, callback_path
+from textmining.providers import PROVIDERS, PUBMED, ServedText
+
+
+class BecalmProber(Prober):
+    @asynccontextmanager
+    async def running(self, listen: Callable[[], tuple[socket, str]]) -> AsyncIterator[None]:
+        self._gateway = StandIn(self.target.api_key)
+        listener, self._url = listen()
+        async with self._gateway.serving(listener):
+            yield
+
+    def urls(self) -> dict[str, str]:
+        providers = {PROVIDERS[name]: self._url + path for name, path in PROVIDER_PATHS.items()}
+        return {"Gateway": self._url, "Callback": self._url + callback_path("JSON"), **providers}
+
+    def afterthoughts(self) -> list[Fault]:
+        return self._gateway.repeats[:1]
+
+    async def state(self) -> ServerState:
+        try:
+            return calls.read_state(self.target, await self._post(calls.state_request(self.target)))
+        except ExchangeFailed as failure:
+            raise Fault.of(failure) from None
+
+    async def annotate(self, provider: str, texts: Sequence[ServedText]) -> Answer:
+        # Random, so that a late callback from an earlier run answers nothing in this one.
+        id, began = secrets.randbelow(2**30) + 1, time.monotonic()
+        job = self._gateway.jobs[id] = Job(provider, {text.id: text for text in texts})
+        deadline = datetime.now(UTC) + timedelta(seconds=self.deadline)
+        request = calls.annotation_request(self.target, id, provider, list(job.texts), deadline)
+        try:
+            calls.read_acknowledgement(self.target, await self._post(request))
+            await asyncio.wait([job.result], timeout=max(0, began + self.deadline - time.monotonic()))
+        except ExchangeFailed as failure:
+            raise Fault.of(failure) from None
+        if not job.result.done():
+            raise self._silence(job)
+        if isinstance(result := job.result.result(), Fault):
+            raise result
+        return Answer(result, [each for each in job.texts if each not in job.fetched], job.answered_at - began)
+
+    async def _post(self, body: bytes) -> Reply:
+        return await self.client.post(body, calls.CONTENT_TYPE, self.deadline, lambda: None)
+
+    def _silence(self, job: Job) -> Fault:
+        strays = "".join(f" {each}" for each in list(self._gateway.strays)[-3:])
+        waited, longer = f"within {self.deadline:g} s", "If it is only slow, raise --deadline."
+        if job.fetched:
+            fix = f"Look for an error in its log, and POST to {self._url}{callback_path('JSON')}. {longer}"
+            return Fault(f"It fetched the text, but never called back {waited}.{strays}", fix)
+        fix = f"Have it fetch from {self._url}{PROVIDER_PATHS[job.provider]}. {longer}"
+        fix += " If it runs on another machine or in a container, give --listen an address that it can reach."
+        if job.provider == PUBMED:
+            fix += " If it fetches from NCBI, test only the others, with --provider."
+        return Fault(f"It acknowledged, but never fetched the text {waited}.{strays}", fix)

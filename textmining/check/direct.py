@@ -1,0 +1,101 @@
+"""The protocols in which we send the text, and the reply holds the result."""
+
+from collections.abc import Sequence
+
+from textmining.check.prober import Answer, Fault, Prober
+from textmining.check.steps import BATCH, FIND_SOMETHING, Check, Outcome, Work, counted
+from textmining.http.causes import Cause, ExchangeFailed
+from textmining.measurement.canaries import Finding, examine_sent, revised
+from textmining.protocols import DIRECT_PROTOCOLS
+from textmining.protocols.base import LISTENING, ServerState
+from textmining.protocols.becalm.diagnosis import describe_token_tags
+from textmining.protocols.becalm.offsets import CheckedAnnotation
+from textmining.protocols.direct import annotations_in, inflated
+from textmining.protocols.sync_exchange import Conversation
+from textmining.providers import ABSTRACTS, ServedText
+
+_COUNT_CODE_POINTS = "Count code points from the start of the text, end exclusive, and leave the text as it is."
+
+
+class DirectProber(Prober):
+    async def state(self) -> ServerState:
+        try:
+            await self.client.knock(self.deadline)
+        except ExchangeFailed as failure:
+            raise Fault.of(failure) from None
+        return ServerState(LISTENING)
+
+    async def annotate(self, provider: str, texts: Sequence[ServedText]) -> Answer:
+        conversation, protocol = Conversation(self.client, self.target, self.deadline), self.target.protocol
+        try:
+            parts = inflated(await conversation.ask(provider, texts))
+            found = annotations_in(
+                DIRECT_PROTOCOLS[protocol], parts, {each.id: each for each in texts}, self.target.types
+            )
+        except ExchangeFailed as failure:
+            raise Fault.of(failure) from None
+        return Answer(found, [], conversation.seconds)
+
+
+class DirectCheck(Check):
+    """Nothing is fetched, so one provider's text does for all."""
+
+    def _first_steps(self) -> dict[str, str]:
+        return {"A text": self._providers[0] if len(self._providers) == 1 else ABSTRACTS}
+
+    def _later_steps(self) -> dict[str, Work]:
+        return {
+            "Annotations": self._annotations,
+            "A batch": self._batch,
+            "Non-ASCII text": self._non_ascii,
+            "Caching": self._caching,
+        }
+
+    def _checked(self, answer: Answer, text: ServedText) -> list[CheckedAnnotation]:
+        checked = DIRECT_PROTOCOLS[self._prober.target.protocol].check(answer.annotations, {text.id: text})
+        if token_tags := describe_token_tags(checked, self._prober.target.types):
+            raise Fault(token_tags, Cause.TOKEN_TAGS.advice)
+        if doubt := next((each.doubt for each in checked if each.doubt), ""):
+            raise Fault(doubt, _COUNT_CODE_POINTS)
+        return checked
+
+    async def _annotations(self, provider: str) -> Outcome:
+        text, answer = self._answers[provider]
+        if not (checked := self._checked(answer, text)):
+            return "warning", "The result is valid, but empty.", FIND_SOMETHING
+        listed = ", ".join(
+            dict.fromkeys(f"{each.text or each.wire.database_id} ({each.wire.type})" for each in checked[:6])
+        )
+        if not {each.wire.type for each in checked} & set(self._prober.target.types):
+            fix = "Only annotations of a declared type are scored. Name the types that it declares with --type."
+            return "warning", f"None has a type that was asked for: {listed}.", fix
+        return "passed", f"{listed}{'…' if checked[6:] else '.'}", ""
+
+    async def _batch(self, provider: str) -> Outcome:
+        answer = await self._prober.annotate(provider, [self._texts.plain(provider, n) for n in range(BATCH)])
+        return "passed", f"{BATCH} texts, one after another: {counted(answer)} in {answer.seconds:.2f} s.", ""
+
+    async def _non_ascii(self, provider: str) -> Outcome:
+        text = self._texts.non_ascii(provider)
+        answer, (plain_text, plain) = await self._prober.annotate(provider, [text]), self._answers[provider]
+        now, before = (
+            {each.text for each in self._checked(*pair) if each.wire.section}
+            for pair in ((answer, text), (plain, plain_text))
+        )
+        if plain.annotations and not answer.annotations:
+            raise Fault("It found nothing once the text had such characters.", "Read and write UTF-8 throughout.")
+        # The text only gained an opening, so the same words should be found.
+        if 2 * len(lost := before - now) > len(before):
+            detail = f"Its offsets no longer cover {min(lost)!r}, nor most of what else it found before."
+            return "failed" if answer.annotations and now else "warning", detail, _COUNT_CODE_POINTS
+        return "passed", f"{counted(answer)} in a text with Greek, Chinese and astral characters.", ""
+
+    async def _caching(self, provider: str) -> Outcome:
+        old, before = self._answers[provider]
+        after = await self._prober.annotate(provider, [revised(old)])
+        reading = examine_sent(self._prober.target.protocol, old, before.annotations, after.annotations)
+        if reading.finding == Finding.STALE:
+            raise Fault(f"It is caching. {reading.detail}", "Annotate the text of every request: caching is forbidden.")
+        if reading.finding == Finding.FRESH:
+            return "passed", "When a document's text changed, its annotations moved with it.", ""
+        return "skipped", "Only annotations with a place in the text can show a cache.", ""

@@ -1,0 +1,144 @@
+"""The steps of a check. `direct` replaces those that need the server to fetch."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from typing import Literal, NamedTuple
+
+from textmining.check.prober import Answer, Fault, Prober
+from textmining.check.texts import Texts
+from textmining.http.causes import Cause
+from textmining.measurement.canaries import EVIDENCE, examine_second, revised
+from textmining.protocols.becalm.diagnosis import doubts_in
+from textmining.protocols.becalm.offsets import check_annotations
+from textmining.providers import PROVIDERS, PUBMED, ServedText
+
+BATCH = 5
+FIND_SOMETHING = "Give --text a sentence in which your server finds something."
+_FETCH_EVERY_TIME = "Fetch and annotate each document for every request: its text may change, and caching is forbidden."
+
+Result = Literal["passed", "warning", "failed", "skipped"]
+Outcome = tuple[Result, str, str]
+Work = Callable[[str], Awaitable[Outcome]]  # takes a provider
+
+
+class Step(NamedTuple):
+    name: str
+    result: Result
+    detail: str = ""
+    fix: str = ""
+
+
+async def _step(name: str, work: Awaitable[Outcome]) -> Step:
+    try:
+        return Step(name, *await work)
+    except Fault as fault:
+        return Step(name, "failed", fault.detail, fault.fix)
+
+
+class Check:
+    def __init__(self, prober: Prober, providers: Sequence[str], texts: Texts, pinned: str) -> None:
+        self._prober, self._providers, self._texts, self._pinned = prober, providers, texts, pinned
+        self._answers: dict[str, tuple[ServedText, Answer]] = {}
+
+    async def run(self) -> AsyncIterator[Step]:
+        yield (state := await _step("State", self._state()))
+        first, later = self._first_steps(), self._later_steps()
+        if state.result == "failed":
+            for name in (*first, *later):
+                yield Step(name, "skipped", "The server must pass the first step.")
+            return
+        # Together, so that a silent server costs one deadline.
+        for step in await asyncio.gather(*map(_step, first, map(self._provider, first.values()))):
+            yield step
+        working = [provider for provider in first.values() if provider in self._answers]
+        for name, work in later.items():
+            yield await _step(name, work(working[0])) if working else Step(name, "skipped", "No request works yet.")
+        for fault in self._prober.afterthoughts():
+            yield Step("Other calls", "warning", fault.detail, fault.fix)
+
+    def _first_steps(self) -> dict[str, str]:
+        """The provider of each."""
+        return {PROVIDERS[provider]: provider for provider in self._providers}
+
+    def _later_steps(self) -> dict[str, Work]:
+        return {
+            "Offsets": self._offsets,
+            "A batch": self._batch,
+            "Non-ASCII text": self._non_ascii,
+            "Caching": self._caching,
+        }
+
+    async def _state(self) -> Outcome:
+        state = await self._prober.state()
+        detail = f"{state.state}, version {state.version}." if state.version else f"{state.state}."
+        if self._prober.target.api_key and state.key_matches is False:
+            return "warning", f"{detail} The key in its reply is not the API key.", "Reply with your API key as key."
+        return "passed", detail, ""
+
+    async def _provider(self, provider: str) -> Outcome:
+        text = self._texts.plain(provider)
+        answer = await self._prober.annotate(provider, [text])
+        if answer.unfetched:
+            if provider == PUBMED and not answer.annotations:
+                return "warning", "It answered without fetching from here.", "That is right if it fetches from NCBI."
+            raise Fault("It answered without fetching the text.", f"Point it at the {PROVIDERS[provider]} URL above.")
+        self._answers[provider] = text, answer
+        return "passed", f"{counted(answer)} in {answer.seconds:.2f} s.", ""
+
+    def _doubts(self, answer: Answer, texts: Sequence[ServedText]) -> dict[Cause, str]:
+        checked = check_annotations(answer.annotations, {text.id: text for text in texts}, self._pinned)
+        return doubts_in(checked, self._pinned)
+
+    def _require_fit(self, answer: Answer, texts: Sequence[ServedText], fix: str = "") -> None:
+        if doubts := self._doubts(answer, texts):
+            rule = "Count code points from the start of each section, end exclusive, and send the text between them."
+            raise Fault(" ".join(doubts.values()), fix or rule)
+
+    async def _offsets(self, provider: str) -> Outcome:
+        for text, answer in self._answers.values():
+            self._require_fit(answer, [text])
+        if not (total := sum(len(answer.annotations) for _, answer in self._answers.values())):
+            return "warning", "It found nothing, so its offsets are untested.", FIND_SOMETHING
+        if empty := [PROVIDERS[name] for name, (_, answer) in self._answers.items() if not answer.annotations]:
+            detail = f"It found nothing in the text from {empty[0]}, but something in the same text from another."
+            return "warning", detail, "Check how it reads that provider's reply."
+        return "passed", f"All {total} annotations match the text.", ""
+
+    async def _batch(self, provider: str) -> Outcome:
+        texts = [self._texts.plain(provider, padding) for padding in range(BATCH)]
+        answer, (single, alone) = await self._prober.annotate(provider, texts), self._answers[provider]
+        every = "Fetch and annotate every document in the request, and send all the annotations in one callback."
+        if answer.unfetched:
+            raise Fault(f"It fetched {BATCH - len(answer.unfetched)} of {BATCH} documents.", every)
+        annotated = len({each.document_id for each in answer.annotations})
+        if alone.annotations and annotated < BATCH:
+            raise Fault(f"It annotated {annotated} of {BATCH} documents, which all name the same things.", every)
+        if not self._doubts(alone, [single]):
+            self._require_fit(answer, texts, "One document works, so keep each one's id, text and offsets together.")
+        return "passed", f"{BATCH} documents, {counted(answer)} in {answer.seconds:.2f} s.", ""
+
+    async def _non_ascii(self, provider: str) -> Outcome:
+        text = self._texts.non_ascii(provider)
+        answer = await self._prober.annotate(provider, [text])
+        self._require_fit(answer, [text])
+        if answer.annotations:
+            return "passed", f"{counted(answer)} after Greek, Chinese and astral characters match the text.", ""
+        if self._answers[provider][1].annotations:
+            raise Fault("It found nothing once the text had such characters.", "Read and write UTF-8 throughout.")
+        return "warning", "It found nothing, so its offsets are untested.", FIND_SOMETHING
+
+    async def _caching(self, provider: str) -> Outcome:
+        old, before = self._answers[provider]
+        after = await self._prober.annotate(provider, [revised(old)])
+        reading = examine_second(old, before.annotations, after.annotations, fetched=not after.unfetched)
+        if reading.finding in EVIDENCE:
+            raise Fault(f"It is caching. {reading.detail}", _FETCH_EVERY_TIME)
+        if after.unfetched:
+            raise Fault("It is caching: asked for a document again, it did not fetch it again.", _FETCH_EVERY_TIME)
+        if not after.annotations:
+            return "warning", "It fetched again, but found nothing that could show a cache of results.", FIND_SOMETHING
+        return "passed", "When a document's text changed, it fetched it again and repeated no old answer.", ""
+
+
+def counted(answer: Answer) -> str:
+    return f"{len(answer.annotations)} annotation{'s' * (len(answer.annotations) != 1)}"

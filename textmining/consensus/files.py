@@ -1,0 +1,246 @@
+"""Merging files. A file says neither which types it declares nor which documents it answered, so both are inferred."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from textmining.consensus.ballots import MACHINE_MADE, ORIGIN, OVERLAP, SOURCES, WEIGHTED, Rule
+from textmining.consensus.comparison import Comparison, compare, scored_types
+from textmining.consensus.merge import commonest, is_located, type_key
+from textmining.consensus.systems import Mentions, System, merge_all, merge_crosswise, weighed
+from textmining.formats import layout
+from textmining.formats.loader import attach_texts
+from textmining.formats.token_alignment import aligned_with, needs_alignment
+from textmining.model import LAYERS, Collection, Document, Fault, FormatError, Mention, Problem
+from textmining.providers import served_text
+
+_UNTYPED = ("", "unknown")
+_GOLD = "the gold"
+
+
+def names_of(paths: Sequence[Path]) -> list[str]:
+    """The shortest of stem, name and path that tells the files apart."""
+    for index, path in enumerate(paths):
+        if path.resolve() in [earlier.resolve() for earlier in paths[:index]]:
+            raise FormatError(Fault.VALUE, str(path), "it is named twice, so it would vote twice.")
+    spellings = ([each.stem for each in paths], [each.name for each in paths], [str(each) for each in paths])
+    return next(names for names in spellings if len(set(names)) == len(paths))
+
+
+def provenance(names: Iterable[str], rule: Rule) -> dict[str, str]:
+    """A merged collection's attributes."""
+    return {ORIGIN: MACHINE_MADE, SOURCES: "|".join(sorted(names)), "rule": str(rule)}
+
+
+def note_of(attributes: Mapping[str, str]) -> str:
+    sources = attributes[SOURCES].replace("|", ", ")
+    return f"Machine-made, and checked by no person: the consensus of {sources} by {attributes['rule']}."
+
+
+def merge_collections(
+    given: Mapping[str, Collection],
+    rule: Rule,
+    *,
+    texts: Collection | None = None,
+    gold: Collection | None = None,
+    types: Sequence[str] = (),
+) -> Collection:
+    """`given` is by system. Weights come from `gold`, and never from the document that they are used on."""
+    merged, systems, annotated = _prepared(given, rule, texts, gold, types)
+    known = {}
+    if annotated:
+        known, systems = merge_crosswise(systems, annotated, rule), weighed(systems, annotated)
+    found = known | merge_all(systems, [each.id for each in merged.documents if each.id not in known], rule)
+    for document in merged.documents:
+        document.mentions = [each.as_mention() for each in found[document.id]]
+    return merged
+
+
+def compare_collections(
+    given: Mapping[str, Collection],
+    gold: Collection,
+    *,
+    boundaries: str = OVERLAP,
+    texts: Collection | None = None,
+    types: Sequence[str] = (),
+) -> tuple[Comparison, list[Problem]]:
+    """Each system beside each method, on those of their documents that the gold has."""
+    merged, systems, annotated = _prepared(given, Rule(WEIGHTED, boundaries=boundaries), texts, gold, types)
+    if (absent := len(gold.documents) - len(annotated)) > 0:
+        merged.problems.append(Problem(_GOLD, f"no file has {absent:,} of its documents, so those are not scored."))
+    return compare(systems, annotated, boundaries=boundaries), merged.problems
+
+
+def _prepared(
+    given: Mapping[str, Collection], rule: Rule, texts: Collection | None, gold: Collection | None, types: Sequence[str]
+) -> tuple[Collection, list[System], Mentions]:
+    """The bare documents with every doubt, the systems, and the gold."""
+    _check(given, rule, gold)
+    inputs = {name: _copy(given[name]) for name in sorted(given)}
+    # Files of tokens, or without ids, are matched with the texts, or else with another file, by position.
+    reference = texts or min(inputs.values(), key=lambda each: any(map(needs_alignment, each.documents)))
+    inputs = {name: aligned_with(each, reference.documents) for name, each in inputs.items()}
+    gold = aligned_with(_copy(gold), reference.documents) if gold else None
+    merged = Collection(_documents(inputs, texts), attributes=provenance(inputs, rule))
+    with_text = {name for name, each in inputs.items() if any(document.has_text for document in each.documents)}
+    for collection in (*inputs.values(), *([gold] if gold else ())):
+        attach_texts(collection, merged)
+        merged.problems += collection.problems
+    _name_types(inputs, types, merged.problems)
+    ids = [document.id for document in merged.documents]
+    systems = [_system(name, each, ids, name in with_text, types, merged.problems) for name, each in inputs.items()]
+    merged.problems += _doubts(systems, rule)
+    return merged, systems, _annotated(gold, ids, systems, merged.problems) if gold else {}
+
+
+def _annotated(gold: Collection, ids: Sequence[str], systems: Sequence[System], problems: list[Problem]) -> Mentions:
+    in_gold = {each.id: each.mentions for each in gold.documents}
+    if len(annotated := {id: in_gold[id] for id in ids if id in in_gold}) < 2:
+        raise FormatError(Fault.MISSING, _GOLD, "weights need gold for two of the files' documents at least.")
+    types, mentions = {name for system in systems for name in system.types or ()}, _mentions(gold)
+    for mention in mentions if len(types) == 1 else ():
+        mention.type = min(types) if type_key(mention.type) in _UNTYPED else mention.type
+    if not (measured := set(scored_types(annotated, systems).values())):
+        own = _listed({each.type or "none" for each in mentions}) or "none"
+        message = f"it has no mention of the files' types ({_listed(types)}) in their documents. Its types: {own}."
+        raise FormatError(Fault.MISSING, _GOLD, message)
+    if types - measured:
+        problems.append(Problem(_GOLD, f"it has no {_listed(types - measured)}, so there all votes weigh the same."))
+    return annotated
+
+
+def _copy(collection: Collection) -> Collection:
+    """As deep as placing and naming its mentions changes it."""
+    documents = [replace(each, mentions=[*map(replace, each.mentions)]) for each in collection.documents]
+    return replace(collection, documents=documents, problems=[*collection.problems])
+
+
+def _check(given: Mapping[str, Collection], rule: Rule, gold: Collection | None) -> None:
+    if len(given) < 2:
+        raise ValueError("A consensus needs two systems at least.")
+    if (rule.min_votes or 0) > len(given):
+        raise ValueError(f"No mention can have {rule.min_votes} votes: there are {len(given)} systems.")
+    if rule.method == WEIGHTED and gold is None:
+        raise ValueError("Weighted votes need gold for some of the documents, to measure each system's precision.")
+    if rule.method != WEIGHTED and gold is not None:
+        raise ValueError("Gold is used only by weighted votes.")
+
+
+def _documents(inputs: Mapping[str, Collection], texts: Collection | None) -> list[Document]:
+    """Each document once and bare, in the order of the texts, or else of the fullest file."""
+    copies: dict[str, list[Document]] = defaultdict(list)
+    by_size = sorted(inputs.values(), key=lambda each: (-len(each.documents), [one.id for one in each.documents]))
+    for collection in (*([texts] if texts else ()), *by_size):
+        for document in collection.documents:
+            copies[document.id].append(document)
+    return [_bare(found) for found in copies.values()]
+
+
+def _bare(copies: list[Document]) -> Document:
+    if with_text := [each for each in copies if each.has_text]:
+        for other in with_text[1:]:
+            if _wording(other) != _wording(with_text[0]):
+                message = (
+                    f"document {other.id} has another text at {with_text[0].place}, so offsets cannot be compared."
+                )
+                raise FormatError(Fault.VALUE, other.place, message)
+    else:
+        placed = [each for each in copies if any(map(is_located, each.mentions))]
+        for other in placed[1:]:
+            if _origins(other) != _origins(placed[0]):
+                message = f"document {other.id} counts its offsets otherwise at {placed[0].place}. Name the texts with"
+                raise FormatError(Fault.MISSING, other.place, f"{message} --texts.")
+        with_text = placed or copies
+    best = max(with_text, key=lambda each: (len(each.sections), msgspec.json.encode([each.sections, each.attributes])))
+    return Document(best.id, best.sections, attributes=best.attributes, place=best.place)
+
+
+def _wording(document: Document) -> tuple[str, str]:
+    text = served_text("", document.sections).on_one_line()
+    return text.title.rstrip(), text.abstract.rstrip()
+
+
+def _origins(document: Document) -> object:
+    """Two documents without text have the same if a section's number and an offset mean the same in both."""
+    kinds = [section.kind for section in document.sections]
+    if kinds in ([], ["title"], ["title", "abstract"]):
+        return None
+    return layout.counts_from_start(document), [(section.kind, section.offset) for section in document.sections]
+
+
+def _mentions(collection: Collection) -> list[Mention]:
+    return [mention for document in collection.documents for mention in document.mentions if is_located(mention)]
+
+
+def _name_types(inputs: Mapping[str, Collection], chosen: Sequence[str], problems: list[Problem]) -> None:
+    """Give each type one spelling, and a mention without a type the only one that it can have."""
+    spellings = defaultdict(list)
+    for collection in inputs.values():
+        for mention in _mentions(collection):
+            spellings[type_key(mention.type)].append(mention.type)
+    names = {key: commonest(found) for key, found in spellings.items() if key not in _UNTYPED}
+    for name in chosen:
+        if names and type_key(name) not in names:
+            problems.append(Problem("", f"no mention has the type {name}. The types are: {_listed(names.values())}."))
+    possible = sorted({names.get(type_key(name), name) for name in chosen} or names.values())
+    for name, collection in inputs.items():
+        mentions = _mentions(collection)
+        untyped = [each for each in mentions if type_key(each.type) in _UNTYPED]
+        if untyped and possible[1:]:
+            if len(untyped) == len(mentions):
+                message = f"its mentions have no type, and the others have several ({_listed(possible)})."
+                raise FormatError(Fault.MISSING, name, f"{message} Merge one type at a time, with --type.")
+            problems.append(Problem(untyped[0].place, f"left out {len(untyped):,} mentions of {name} without a type."))
+        for mention in mentions:
+            mention.type = names.get(type_key(mention.type), possible[0] if len(possible) == 1 else "")
+        for document in collection.documents if possible[1:] else ():
+            document.mentions = [each for each in document.mentions if each.type or not each.spans]
+
+
+def _system(
+    name: str,
+    collection: Collection,
+    ids: Sequence[str],
+    has_texts: bool,
+    chosen: Sequence[str],
+    problems: list[Problem],
+) -> System:
+    answers = {document.id: document.mentions for document in collection.documents}
+    types = {mention.type for mention in _mentions(collection)}
+    if chosen:
+        types = {each for each in types if type_key(each) in map(type_key, chosen)}
+    if not types:
+        problems.append(Problem(name, "it has no mention to merge, so it does not vote."))
+    elif (absent := [id for id in ids if id not in answers]) and has_texts:
+        message = f"it lacks {len(absent):,} of the documents, such as {absent[0]}, and does not vote on those."
+        problems.append(Problem(name, message))
+    elif absent:
+        # A table of annotations has no way to list a document in which nothing was found.
+        if len(absent) * 2 > len(ids):
+            message = (
+                f"it names only {len(answers):,} of {len(ids):,} documents; in the rest it counts as finding nothing."
+            )
+            problems.append(Problem(name, message))
+        answers |= {id: [] for id in absent}
+    left_out = {layer for layer in LAYERS[1:] for document in collection.documents if getattr(document, layer)}
+    if any(not each.spans for document in collection.documents for each in document.mentions):
+        left_out.add("concepts without offsets")
+    if left_out:
+        problems.append(Problem(name, f"only mentions are merged; left out its {_listed(left_out)}."))
+    return System(name, answers, types)
+
+
+def _doubts(systems: Sequence[System], rule: Rule) -> Iterable[Problem]:
+    for type in sorted({name for system in systems for name in system.types or ()}):
+        voters = [system.name for system in systems if type in (system.types or ())]
+        if len(voters) < (rule.min_votes or 0):
+            yield Problem("", f"only {_listed(voters)} can vote on {type}, so none has {rule.min_votes} votes.")
+        elif len(voters) == 1:
+            yield Problem(voters[0], f"no other file has the type {type}, so its mentions of it are unopposed.")
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(sorted(names))

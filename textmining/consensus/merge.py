@@ -1,0 +1,175 @@
+"""One document's mentions from several systems, made one list. docs/consensus.md states the rules.
+
+Every tie is broken by the mentions themselves, so the order of systems and of their mentions decides nothing.
+"""
+
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from math import fsum
+from typing import NamedTuple
+
+from textmining import model
+from textmining.consensus.ballots import OVERLAP, UNION, UNMEASURED_WEIGHT, VOTES, WEIGHTED, Ballot, Merged, Rule
+from textmining.identifiers import split_identifiers
+from textmining.model import Mention, Span
+from textmining.scoring.vocabulary import term_key
+
+type_key = lru_cache(maxsize=1024)(model.type_key)
+# What corpora and recognisers write where they found no identifier.
+_NO_IDENTIFIER = {"", "-", "-1", "none", "null", "n/a", "cui-less"}
+# So that rounding cannot turn exactly half of the weight into a majority.
+_ROUNDING = 1e-9
+
+
+class Place(NamedTuple):
+    section: int
+    spans: tuple[Span, ...]
+
+    @property
+    def length(self) -> int:
+        return sum(end - start for start, end in self.spans)
+
+    def overlaps(self, other: "Place") -> bool:
+        pairs = ((ours, theirs) for ours in self.spans for theirs in other.spans)
+        return self.section == other.section and any(a[0] < b[1] and b[0] < a[1] for a, b in pairs)
+
+
+# By system.
+_Marks = dict[str, list[Mention]]
+
+
+def is_located(mention: Mention) -> bool:
+    """Whether it can be merged or scored by its place: a concept cannot, nor a part of a composite mention."""
+    return bool(mention.spans) and not mention.is_part
+
+
+def located(mentions: Iterable[Mention]) -> Iterator[tuple[Place, Mention]]:
+    return ((Place(each.section, tuple(sorted(each.spans))), each) for each in mentions if is_located(each))
+
+
+def merge_document(ballots: Sequence[Ballot], rule: Rule) -> list[Merged]:
+    """The mentions that the rule keeps, in the order of the text."""
+    return [each for each in candidates(ballots, rule) if each.kept]
+
+
+def candidates(ballots: Sequence[Ballot], rule: Rule) -> list[Merged]:
+    """Those that were outvoted too."""
+    if len({ballot.name for ballot in ballots}) < len(ballots):
+        raise ValueError("Two systems have the same name.")
+    declared = {each.name: None if each.types is None else set(map(type_key, each.types)) for each in ballots}
+
+    def votes_on(name: str, key: str) -> bool:
+        return (types := declared[name]) is None or key in types
+
+    marked: dict[str, dict[Place, _Marks]] = defaultdict(lambda: defaultdict(dict))
+    for ballot in ballots:
+        for place, mention in located(ballot.mentions):
+            if votes_on(ballot.name, key := type_key(mention.type)):
+                marked[key][place].setdefault(ballot.name, []).append(mention)
+    found = []
+    for key, places in marked.items():
+        weights = {
+            ballot.name: ballot.weights.get(key, UNMEASURED_WEIGHT) if rule.method == WEIGHTED else 1.0
+            for ballot in ballots
+            if votes_on(ballot.name, key)
+        }
+        joins = rule.boundaries == OVERLAP and rule.method != UNION
+        groups = _grouped(places, weights) if joins else ((place, marks, {}) for place, marks in places.items())
+        found += [_merged(*group, weights, rule) for group in groups]
+    return sorted(found if rule.method == UNION else _one_type_to_a_span(found))
+
+
+def _weight(names: Iterable[str], weights: dict[str, float]) -> float:
+    return fsum(weights[name] for name in names)
+
+
+def _grouped(places: dict[Place, _Marks], weights: dict[str, float]) -> Iterator[tuple[Place, _Marks, _Marks]]:
+    """The best supported span takes the votes of those that overlap it, and so on down. Nothing votes twice."""
+    left = dict(places)
+    # Neighbours are looked up by their start, so that a long document is not quadratic.
+    in_text = sorted(places)
+    starts = [(place.section, place.spans[0][0]) for place in in_text]
+    reach = max(place.spans[-1][1] - place.spans[0][0] for place in places)
+    for place in sorted(in_text, key=lambda each: (-_weight(places[each], weights), -each.length)):
+        if (exact := left.pop(place, None)) is None:
+            continue
+        first = bisect_left(starts, (place.section, place.spans[0][0] - reach))
+        last = bisect_left(starts, (place.section, place.spans[-1][1]))
+        inexact: _Marks = {}
+        for other in in_text[first:last]:
+            # A system that marks both says that they are two mentions, as with one nested in another.
+            if other in left and place.overlaps(other) and exact.keys().isdisjoint(left[other]):
+                for name, mentions in left.pop(other).items():
+                    inexact.setdefault(name, []).extend(mentions)
+        yield place, exact, inexact
+
+
+def _merged(place: Place, exact: _Marks, inexact: _Marks, weights: dict[str, float], rule: Rule) -> Merged:
+    sources = tuple(sorted(exact | inexact))
+    agreement = _weight(sources, weights) / (_weight(weights, weights) or 1)
+    enough = len(sources) >= (rule.min_votes or 1)
+    needs_majority = rule.method == WEIGHTED or (rule.method == VOTES and rule.min_votes is None)
+    same = [mention for mentions in exact.values() for mention in mentions]
+    return Merged(
+        *place,
+        commonest(mention.type for mention in same),
+        commonest(mention.text for mention in same),
+        *_identifiers(exact, inexact, weights),
+        sources,
+        tuple(sorted(inexact)),
+        len(weights),
+        agreement,
+        enough and (not needs_majority or agreement > 0.5 + _ROUNDING),
+    )
+
+
+def commonest(spellings: Iterable[str]) -> str:
+    """Of those that are not empty; a tie goes to the first in the alphabet."""
+    found = [*filter(None, spellings)]
+    if len(set(found)) < 2:
+        return found[0] if found else ""
+    counts = Counter(found)
+    return min(counts, key=lambda each: (-counts[each], each))
+
+
+def _identifiers(exact: _Marks, inexact: _Marks, weights: dict[str, float]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The winning identifiers and the outvoted ones. A composite mention's are voted on together."""
+    backers: dict[frozenset[str], set[str]] = defaultdict(set)
+    spellings: dict[frozenset[str], list[tuple[str, ...]]] = defaultdict(list)
+    for name, mentions in (exact | inexact).items():
+        for mention in mentions:
+            if key := frozenset(map(term_key, split_identifiers(mention.identifiers))) - _NO_IDENTIFIER:
+                backers[key].add(name)
+                spellings[key].append(tuple(mention.identifiers))
+    if not backers:
+        return (), ()
+
+    def merit(key: frozenset[str]) -> tuple[float, float, list[str]]:
+        return -_weight(backers[key], weights), -_weight(backers[key] & exact.keys(), weights), sorted(key)
+
+    def spelt(key: frozenset[str]) -> tuple[str, ...]:
+        return min(spellings[key], key=lambda each: (-spellings[key].count(each), -len("".join(each)), each))
+
+    best, *rest = sorted(backers, key=merit)
+    return spelt(best), tuple(dict.fromkeys(each for key in rest for each in spelt(key) if term_key(each) not in best))
+
+
+def _one_type_to_a_span(found: list[Merged]) -> list[Merged]:
+    """A type loses a span to a better supported one, unless some system gave the span both."""
+    rivals: dict[tuple[int, tuple[Span, ...]], list[Merged]] = defaultdict(list)
+    for each in found:
+        if each.kept:
+            rivals[each.section, each.spans].append(each)
+
+    def beats(one: Merged, other: Merged) -> bool:
+        both = (set(one.sources) - set(one.inexact)) & (set(other.sources) - set(other.inexact))
+        return not both and (one.agreement, len(one.sources)) > (other.agreement, len(other.sources))
+
+    return [
+        each._replace(kept=False)
+        if any(rival is not each and beats(rival, each) for rival in rivals[each.section, each.spans])
+        else each
+        for each in found
+    ]

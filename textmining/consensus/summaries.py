@@ -1,0 +1,159 @@
+"""What a merged corpus says as a whole: its lexicon, and which entities occur together."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import combinations, islice, product
+from math import log2
+from statistics import fmean
+from typing import NamedTuple
+
+from msgspec.structs import astuple
+
+from textmining.consensus.comparison import Comparison, Scores
+from textmining.consensus.merge import commonest, located, type_key
+from textmining.formats.formulas import escape_formulas
+from textmining.formats.syntax import squeezed
+from textmining.formats.writer import Written
+from textmining.identifiers import join_identifiers, split_identifiers
+from textmining.model import Document, Mention
+from textmining.scoring.vocabulary import term_key
+
+# What a spreadsheet would run or unquote, or a dictionary take for a comment. Its reader strips the space before it.
+_NEEDS_SPACE = tuple('=+-@#"')
+
+# Its type, and its identifiers or else its term.
+_Entity = tuple[str, str]
+
+
+class Term(NamedTuple):
+    term: str
+    type: str
+    identifiers: str
+    frequency: int
+    agreement: float | None
+
+
+class Cooccurrence(NamedTuple):
+    first_type: str
+    second_type: str
+    first: str
+    first_identifiers: str
+    second: str
+    second_identifiers: str
+    documents: int
+    first_documents: int
+    second_documents: int
+    pmi: float
+
+
+def _words(mention: Mention) -> str:
+    return " ".join(mention.text.split())
+
+
+def _named(document: Document) -> list[Mention]:
+    return [mention for _, mention in located(document.mentions) if squeezed(mention.text)]
+
+
+def lexicon(documents: Iterable[Document]) -> list[Term]:
+    """One row for each term and type, whatever its letter case, the most frequent first."""
+    groups: dict[tuple[str, str], list[Mention]] = defaultdict(list)
+    for document in documents:
+        for mention in _named(document):
+            groups[_words(mention).casefold(), type_key(mention.type)].append(mention)
+    terms = []
+    for mentions in groups.values():
+        scores = [each.score for each in mentions if each.score is not None]
+        agreement = round(fmean(scores), 4) if scores else None
+        text, type, identifiers = _described(mentions)
+        terms.append(Term(text, type, identifiers, len(mentions), agreement))
+    return sorted(terms, key=lambda each: (-each.frequency, each.term, each.type))
+
+
+def _described(mentions: Sequence[Mention]) -> tuple[str, str, str]:
+    identifiers = commonest(join_identifiers(each.identifiers) for each in mentions)
+    return commonest(map(_words, mentions)), commonest(each.type for each in mentions), identifiers
+
+
+def cooccurrences(
+    documents: Sequence[Document], types: Sequence[str] = (), limit: int | None = None
+) -> list[Cooccurrence]:
+    """Pairs of entities in one document, by type pair. An entity is its identifiers, or without any, its term.
+
+    `types` keeps one pair of types, in either order. Past `limit` pairs, counted in each document: ValueError.
+    """
+    if len(wanted := sorted(map(type_key, types))) not in (0, 2):
+        raise ValueError("Name two types, which may be the same, or none.")
+    mentions: dict[_Entity, list[Mention]] = defaultdict(list)
+    entities = []
+    for document in documents:
+        present = set()
+        for mention in _named(document):
+            concepts = sorted(map(term_key, split_identifiers(mention.identifiers)))
+            name = ",".join(concepts) or f" {_words(mention).casefold()}"
+            present.add(entity := (type_key(mention.type), name))
+            mentions[entity].append(mention)
+        entities.append(sorted(present))
+    alone = Counter(entity for present in entities for entity in present)
+    pairs = (pair for present in entities for pair in _pairs(present, wanted))
+    together = Counter(islice(pairs, limit))
+    if next(pairs, None):
+        raise ValueError(f"These documents hold over {limit:,} pairs.")
+    described = {entity: _described(found) for entity, found in mentions.items()}
+    rows = []
+    for (one, other), count in together.items():
+        (first, first_type, first_ids), (second, second_type, second_ids) = described[one], described[other]
+        counts = count, alone[one], alone[other]
+        pmi = round(log2(count * len(documents) / (alone[one] * alone[other])), 3)
+        rows.append(Cooccurrence(first_type, second_type, first, first_ids, second, second_ids, *counts, pmi))
+    return sorted(rows, key=lambda each: (each.first_type, each.second_type, -each.documents, each))
+
+
+def _pairs(entities: Sequence[_Entity], types: Sequence[str]) -> Iterable[tuple[_Entity, _Entity]]:
+    if not types:
+        return combinations(entities, 2)
+    first, second = ([each for each in entities if each[0] == key] for key in types)
+    return combinations(first, 2) if types[0] == types[1] else product(first, second)
+
+
+def as_table(headings: Sequence[str], rows: Iterable[Sequence[object]], note: str) -> str:
+    """Tab-separated, under a comment that says where it came from."""
+    lines = [
+        f"# {' '.join(note.split())}",
+        "\t".join(headings),
+        *("\t".join(map(_cell, headings, row)) for row in rows),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def as_file(table: str) -> Written:
+    return Written(table, [], ".tsv", "text/tab-separated-values")
+
+
+def _cell(heading: str, value: object) -> str:
+    if not isinstance(value, str):
+        return "" if value is None else str(value)
+    text = " ".join(value.split())
+    if heading.endswith("identifiers"):
+        text = escape_formulas(text)
+    return f" {text}" if text.startswith(_NEEDS_SPACE) else text
+
+
+def lexicon_table(documents: Iterable[Document], note: str) -> str:
+    return as_table(Term._fields, lexicon(documents), note)
+
+
+def cooccurrence_table(
+    documents: Sequence[Document], note: str, types: Sequence[str] = (), limit: int | None = None
+) -> str:
+    return as_table(Cooccurrence._fields, cooccurrences(documents, types, limit), note)
+
+
+def comparison_table(comparison: Comparison) -> str:
+    rows = [
+        (row.name, "consensus" if row.is_consensus else "system", type, *(round(each, 4) for each in astuple(scores)))
+        for row in comparison.rows
+        for type, scores in (("all", row.scores), *row.by_type.items())
+        if scores
+    ]
+    note = f"Same span and type, on {comparison.documents:,} documents. Each half has weights learned on the other."
+    return as_table(("name", "kind", "type", *Scores.__struct_fields__), rows, note)

@@ -1,0 +1,75 @@
+"""The ids by which relations, events and equivalences refer to a document's other annotations."""
+
+import re
+from collections.abc import Iterator
+from itertools import count
+from typing import Any
+
+from msgspec.structs import replace
+
+from textmining.identifiers import split_identifiers
+from textmining.model import Document, Relation
+
+_PREFIXES = {"mentions": "T", "events": "E", "relations": "R", "modifications": "M"}
+
+
+def defined_ids(document: Document) -> set[str]:
+    return {item.id for layer in _PREFIXES for item in getattr(document, layer)} - {""}
+
+
+def references(document: Document) -> Iterator[tuple[str, str]]:
+    """Each id that is referred to, with the place that refers to it."""
+    for relation in document.relations:
+        yield from ((target, relation.place) for _, target in relation.arguments)
+    for event in document.events:
+        yield from ((target, event.place) for _, target in [("", event.trigger), *event.arguments] if target)
+    for modification in document.modifications:
+        yield modification.target, modification.place
+    for equivalence in document.equivalences:
+        yield from ((member, equivalence.place) for member in equivalence.members)
+
+
+def between_concepts(document: Document) -> list[bool]:
+    """For each relation, whether its arguments are concepts' identifiers. A gene's may look like a mention's id."""
+    if not document.relations:
+        return []
+    ids = defined_ids(document)
+    concepts = {each for mention in document.mentions for each in split_identifiers(mention.identifiers)}
+
+    def judge(relation: Relation) -> bool:
+        targets = {target for _, target in relation.arguments}
+        unnamed = bool(targets) and not any(role for role, _ in relation.arguments)
+        return unnamed and (targets <= concepts or not targets <= ids)
+
+    return [judge(relation) for relation in document.relations]
+
+
+def with_ids(document: Document, pattern: str = ".+") -> Document:
+    """A copy in which each annotation has an id of its own that fits `pattern`, where {} is its kind's letter."""
+    taken = defined_ids(document) | {target for target, _ in references(document)}
+    renamed: dict[str, str] = {}
+    layers: dict[str, list[Any]] = {}
+    for layer, prefix in _PREFIXES.items():
+        fits = re.compile(pattern.format("[MA]" if prefix == "M" else prefix)).fullmatch  # brat writes A for M
+        free = (id for number in count(1) if (id := f"{prefix}{number}") not in taken)
+        layers[layer] = []
+        for item in getattr(document, layer):
+            id = item.id if fits(item.id) and item.id not in renamed else next(free)
+            renamed.setdefault(item.id, id)
+            layers[layer].append(replace(item, id=id))
+    renamed.pop("", None)
+
+    def following(arguments: list[tuple[str, str]]) -> list[tuple[str, str]]:
+        return [(role, renamed.get(target, target)) for role, target in arguments]
+
+    for relation, is_conceptual in zip(layers["relations"], between_concepts(document), strict=True):
+        relation.arguments = relation.arguments if is_conceptual else following(relation.arguments)
+    for event in layers["events"]:
+        event.trigger, event.arguments = renamed.get(event.trigger, event.trigger), following(event.arguments)
+    for modification in layers["modifications"]:
+        modification.target = renamed.get(modification.target, modification.target)
+    layers["equivalences"] = [
+        replace(each, members=[renamed.get(member, member) for member in each.members])
+        for each in document.equivalences
+    ]
+    return replace(document, **layers)

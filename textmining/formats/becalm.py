@@ -1,0 +1,200 @@
+"""BeCalm's annotations, as JSON or TSV. Files and callbacks are both read here."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from msgspec import Struct
+
+from textmining.formats import layout
+from textmining.formats.error_collector import FIRST_ONLY, Faults
+from textmining.formats.formulas import escape_formulas, unescape_formulas
+from textmining.formats.records import SkippedKeys
+from textmining.formats.syntax import as_json, optional_score, parse_json_file, shaped, shown, whole_number
+from textmining.formats.table import below_title, mention_text, rows, separator_of, skipped, tab_line
+from textmining.identifiers import join_identifiers, read_identifiers
+from textmining.model import (
+    ABSTRACT,
+    TITLE,
+    Collection,
+    Document,
+    Fault,
+    FormatError,
+    Mention,
+    Problem,
+    title_and_abstract,
+)
+
+FIELDS = ("document_id", "section", "init", "end", "score", "annotated_text", "type", "database_id")
+SECTION_LETTERS = {"T": "T", "TITLE": "T", "A": "A", "ABSTRACT": "A"}
+TypeName = Callable[[str], str]
+
+
+class WireAnnotation(Struct, frozen=True):
+    """An annotation as the body states it."""
+
+    document_id: str
+    section: str
+    init: int
+    end: int
+    annotated_text: str
+    type: str
+    score: float | None
+    database_id: str | None
+    passage_offset: int = 0
+    # Of other protocols than BeCalm's: a label's rank, and a discontinuous mention's spans.
+    rank: int | None = None
+    pieces: tuple[tuple[int, int], ...] = ()
+
+
+class _Text(Struct, rename="camel"):
+    """A document as the patent and abstract providers serve it."""
+
+    external_id: str | int
+    title: str | None = None
+    abstract_text: str | None = None
+    text: str | None = None
+
+
+Placed = Iterator[tuple[str, WireAnnotation]]
+
+
+def header_of(cells: list[str]) -> list[str] | None:
+    names = ["_".join(cell.lower().lstrip("#").replace("-", " ").split()) for cell in cells]
+    return names if "document_id" in names and "init" in names else None
+
+
+def from_rows(table: Iterable[tuple[str, list[str]]], type_name: TypeName = str.strip) -> Placed:
+    columns = list(FIELDS)
+    for place, cells in table:
+        if not any(map(str.isdigit, cells)) and (header := header_of(cells)):
+            columns = header
+        elif len(cells) == 1:
+            raise FormatError(Fault.STRUCTURE, place, f"{shown(cells[0])} has no tab between columns, as TSV needs.")
+        elif len(cells) > len(columns):
+            raise FormatError(Fault.STRUCTURE, place, f"{len(cells)} columns where {len(columns)} are expected.")
+        else:
+            fields = dict(zip(columns, cells, strict=False))
+            fields["database_id"] = unescape_formulas(fields.get("database_id", ""))
+            if type(cells) is not list and "annotated_text" in fields:  # some cell was quoted
+                with suppress(KeyError, ValueError):
+                    length = int(fields["end"]) - int(fields["init"])
+                    fields["annotated_text"] = mention_text(cells, columns.index("annotated_text"), length)
+            yield place, _from_fields(fields, place, type_name)
+
+
+def from_json(tree: Any, type_name: TypeName = str.strip, faults: Faults = FIRST_ONLY) -> Placed:
+    def placed(fields: object, place: str) -> tuple[str, WireAnnotation]:
+        if not isinstance(fields, dict):
+            raise FormatError(Fault.STRUCTURE, place, f"expected an object, not {shown(fields)}.")
+        return place, _from_fields(fields, place, type_name)
+
+    if not isinstance(tree, list):
+        raise FormatError(Fault.STRUCTURE, "line 1", "the JSON must be an array of annotations, or BioC.")
+    yield from faults.each(placed, tree, "annotation")
+
+
+def _from_fields(fields: dict[str, Any], place: str, type_name: TypeName) -> WireAnnotation:
+    def text(name: str, required: bool = False) -> str:
+        value = fields.get(name)
+        if value and type(value) is str:
+            return value
+        if required and value in (None, ""):
+            raise FormatError(Fault.MISSING, place, f"{name} is missing.")
+        if isinstance(value, list | dict | bool):
+            raise FormatError(Fault.VALUE, place, f"{name} must be a string, not {shown(value)}.")
+        return "" if value is None else str(value)
+
+    document_id = text("document_id", required=True).strip()
+    if (section := SECTION_LETTERS.get(text("section", required=True).strip().upper())) is None:
+        raise FormatError(Fault.VALUE, place, f"section must be T or A, not {shown(fields['section'])}.")
+    return WireAnnotation(
+        document_id,
+        section,
+        whole_number(fields.get("init"), place, "init"),
+        whole_number(fields.get("end"), place, "end"),
+        text("annotated_text", required=True),
+        type_name(text("type")),
+        optional_score(fields.get("score"), place),
+        text("database_id").strip() or None,
+    )
+
+
+def read_json(text: str, name: str) -> Collection:
+    tree = parse_json_file(text)
+    with Faults() as faults:
+        return _json_collection(tree, faults)
+
+
+def _json_collection(tree: Any, faults: Faults) -> Collection:
+    items = tree if isinstance(tree, list) else [tree]
+    first = next((each for each in items if isinstance(each, dict)), {})
+    if "externalId" in first:
+        unused = SkippedKeys()
+        for number, item in enumerate(items, 1):
+            unused.note_outside(item, _Text, f"document {number}")
+        return Collection(list(faults.each(_served, items, "document")), unused.problems())
+    lowered = [{key.lower(): each[key] for key in each} if isinstance(each, dict) else each for each in items]
+    others = sorted({key for each in lowered if isinstance(each, dict) for key in each} - set(FIELDS))
+    problems = [Problem("", f"skipped the fields that BeCalm does not define: {shown(others)}.")] if others else []
+    is_listed = isinstance(tree, list) or "init" in map(str.lower, first)
+    return _collect(from_json(lowered if is_listed else tree, faults=faults), problems, faults)
+
+
+def read_tsv(text: str, name: str) -> Collection:
+    problems: list[Problem] = []
+    table = []
+    for place, cells in below_title(rows(text, separator_of(text) or "\t"), _opens_table, problems):
+        if cells[0].startswith("#") and not header_of(cells):
+            problems.append(skipped((place, cells)))
+        else:
+            table.append((place, cells))
+    headers = (header_of(cells) for _, cells in table if not any(map(str.isdigit, cells)))
+    if others := sorted({name for header in headers for name in header or ()} - set(FIELDS)):
+        problems.append(Problem("", f"skipped the columns that BeCalm does not define: {shown(others)}."))
+    return _collect(from_rows(table), problems)
+
+
+def _opens_table(cells: list[str]) -> bool:
+    return bool(header_of(cells)) or (len(cells) > 5 and cells[1].strip().upper() in SECTION_LETTERS)
+
+
+def _served(item: object, place: str) -> Document:
+    text = shaped(item, _Text, place)
+    sections = title_and_abstract(text.title or "", text.abstract_text or text.text or "")
+    return Document(str(text.external_id), sections, place=place)
+
+
+def _collect(annotations: Placed, problems: list[Problem], faults: Faults = FIRST_ONLY) -> Collection:
+    documents: dict[str, Document] = {}
+    for place, each in annotations:
+        if not each.document_id:
+            faults.note(FormatError(Fault.MISSING, place, "document_id is missing."))
+        if (document := documents.get(each.document_id)) is None:
+            document = documents[each.document_id] = Document(each.document_id, place=place)
+        section, identifiers = TITLE if each.section == "T" else ABSTRACT, read_identifiers(each.database_id or "")
+        spans = [(each.init, each.end)]
+        document.mentions.append(
+            Mention(section, spans, each.annotated_text, each.type, identifiers, each.score, place=place)
+        )
+    return Collection(list(documents.values()), problems)
+
+
+def write_json(collection: Collection) -> str:
+    objects = (zip(FIELDS, row, strict=True) for row in _rows(collection))
+    return as_json([{name: value for name, value in fields if value != ""} for fields in objects])
+
+
+def write_tsv(collection: Collection) -> str:
+    lines = (tab_line([*cells, escape_formulas(str(field))], padded=True) for *cells, field in _rows(collection))
+    return tab_line(map(str.upper, FIELDS)) + "".join(lines)
+
+
+def _rows(collection: Collection) -> Iterator[tuple[object, ...]]:
+    for document in collection.documents:
+        origins = layout.served_origins(document.sections)
+        for mention, (start, end), text in layout.unbroken(document):
+            letter, origin = origins[mention.section]
+            score, identifiers = "" if mention.score is None else mention.score, join_identifiers(mention.identifiers)
+            if text.strip():
+                yield document.id, letter, origin + start, origin + end, score, text, mention.type, identifiers

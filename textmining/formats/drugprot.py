@@ -1,0 +1,88 @@
+"""The tables of DrugProt and ChemProt. Their abstracts are a table of texts, as CHEMDNER's are.
+
+Entities: pmid, T1, type, start, end, text. The offsets count over the title, one separator and the abstract.
+Relations: pmid, type, Arg1:T1, Arg2:T2. ChemProt's full table has two more columns after the type.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from textmining.formats import annotation_ids, layout
+from textmining.formats.syntax import shown, whole_number
+from textmining.formats.table import below_title, mention_text, quoted_where_needed, rows, separator_of, skipped
+from textmining.model import WHOLE, Collection, Document, Fault, FormatError, Mention, Relation, Section
+
+_ENTITY_ID = re.compile(r" *T[0-9]+ *", re.IGNORECASE)
+_ARGUMENT = re.compile(r" *(?:(Arg[12]):)?(T[0-9]+) *", re.IGNORECASE)
+# Whether ChemProt evaluated the relation's group, and the relation's own name within that group.
+_CHEMPROT_COLUMNS = ("evaluated", "name")
+
+
+def recognise(sample: Sequence[list[str]]) -> bool:
+    """`sample` has the cells of a table's first rows."""
+    filled = [cells for cells in sample if len(cells) > 1]
+    return bool(filled) and 2 * sum(map(_is_row, filled)) >= len(filled)
+
+
+def _is_row(cells: list[str]) -> bool:
+    return _is_relation(cells) or (_is_entity(cells) and all(cell.strip()[:1].isdigit() for cell in cells[3:5]))
+
+
+def _is_entity(cells: list[str]) -> bool:
+    return len(cells) > 4 and bool(_ENTITY_ID.fullmatch(cells[1]))
+
+
+def _is_relation(cells: list[str]) -> bool:
+    return len(cells) in (4, 6) and all(map(_ARGUMENT.fullmatch, cells[-2:]))
+
+
+def read(text: str, name: str) -> Collection:
+    collection = Collection()
+    documents: dict[str, Document] = {}
+    for place, cells in below_title(rows(text, separator_of(text) or "\t"), _is_row, collection.problems):
+        if (id := cells[0].strip()).startswith("#"):
+            collection.problems.append(skipped((place, cells)))
+            continue
+        if not id:
+            raise FormatError(Fault.MISSING, place, "the document id is missing.")
+        if id not in documents:
+            documents[id] = Document(id, [Section(WHOLE, "")], place=place)
+        if _is_relation(cells):
+            documents[id].relations.append(_relation(cells, place))
+        elif _is_entity(cells) and len(cells) <= 6:
+            documents[id].mentions.append(_entity(cells, place))
+        else:
+            message = (
+                f"{shown(' '.join(cells))} is neither an entity (pmid, T1, type, start, end, text) nor a relation "
+                "(pmid, type, Arg1:T1, Arg2:T2)."
+            )
+            raise FormatError(Fault.STRUCTURE, place, message)
+    collection.documents = list(documents.values())
+    return collection
+
+
+def _entity(cells: list[str], place: str) -> Mention:
+    start, end = whole_number(cells[3], place, "the start"), whole_number(cells[4], place, "the end")
+    text = mention_text(cells, 5, end - start) if cells[5:] else ""
+    return Mention(0, [(start, end)], text, cells[2].strip(), id=cells[1].strip(), place=place)
+
+
+def _relation(cells: list[str], place: str) -> Relation:
+    arguments = []
+    for default_role, cell in zip(("Arg1", "Arg2"), cells[-2:], strict=True):
+        role, _, target = cell.strip().rpartition(":")
+        arguments.append((role.capitalize() or default_role, target))
+    attributes = dict(zip(_CHEMPROT_COLUMNS, map(str.strip, cells[2:-2]), strict=False))
+    return Relation(cells[1].strip(), arguments, attributes=attributes, place=place)
+
+
+def write(collection: Collection) -> str:
+    """The table of entities."""
+    return "".join(line for document in collection.documents for line in _lines(document))
+
+
+def _lines(document: Document) -> Iterator[str]:
+    starts = layout.flat_starts(document)
+    for mention, (start, end), text in layout.unbroken(annotation_ids.with_ids(document, "{}[0-9]+")):
+        origin = starts[mention.section]
+        yield quoted_where_needed([document.id, mention.id, mention.type, origin + start, origin + end, text])

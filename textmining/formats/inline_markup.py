@@ -1,0 +1,91 @@
+"""Documents with their mentions as elements in the text. No Django here.
+
+Elements cannot cross, so a mention that crosses another is cut into pieces, which have the same id.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from html import escape
+
+from textmining.identifiers import join_identifiers
+from textmining.model import Collection, Mention
+
+# What XML cannot hold. Each becomes one space, so that no offset moves.
+_UNFIT = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_STYLE = """body{font:16px/1.7 sans-serif;max-width:50em;margin:2em auto;padding:0 1em}p{white-space:pre-wrap}
+mark{background:color-mix(in srgb,var(--colour) 22%,transparent);border-bottom:2px solid var(--colour)}
+mark:not([data-origin=manual]){border-bottom-style:dashed}"""
+
+
+def _text(text: str) -> str:
+    return escape(_UNFIT.sub(" ", text), quote=False).replace("\r", "&#13;")
+
+
+def _tag(name: str, attributes: Mapping[str, str]) -> str:
+    def quoted(value: str) -> str:
+        return _text(value).replace('"', "&quot;").replace("\n", "&#10;").replace("\t", "&#9;")
+
+    return f"<{name}" + "".join(f' {key}="{quoted(value)}"' for key, value in attributes.items() if value) + ">"
+
+
+def _marked(text: str, mentions: Sequence[Mention], name: str, opening: Callable[[Mention], str]) -> Iterator[str]:
+    starting: dict[int, list[Mention]] = {}
+    for mention in mentions:
+        starting.setdefault(mention.spans[0][0], []).append(mention)
+    open_now: list[Mention] = []
+    at = 0
+    for offset in sorted({len(text), *(edge for each in mentions for edge in each.spans[0])}):
+        yield _text(text[at:offset])
+        at, cut = offset, []
+        while any(each.spans[0][1] == offset for each in open_now):
+            yield f"</{name}>"
+            if (closed := open_now.pop()).spans[0][1] != offset:
+                cut.append(closed)
+        for mention in sorted([*reversed(cut), *starting.get(offset, ())], key=lambda each: -each.spans[0][1]):
+            open_now.append(mention)
+            yield opening(mention)
+
+
+def _described(mention: Mention, prefix: str = "") -> dict[str, str]:
+    fields = {name: value for name, value in mention.attributes.items() if name != "origin"}
+    described = {
+        "id": mention.id,
+        "class": mention.type,
+        "origin": mention.attributes.get("origin", ""),
+        "identifier": join_identifiers(mention.identifiers),
+        # As JSON, since a field's name need not be one that an attribute may have.
+        "fields": json.dumps(fields, ensure_ascii=False) if fields else "",
+    }
+    return {prefix + name: value for name, value in described.items()}
+
+
+def as_xml(collection: Collection) -> str:
+    parts = ['<?xml version="1.0" encoding="UTF-8"?>\n<documents>\n']
+    for document in collection.documents:
+        parts += [_tag("document", {"id": document.id}), "\n"]
+        for index, section in enumerate(document.sections):
+            own = [each for each in document.mentions if each.section == index]
+            marked = _marked(section.text, own, "annotation", lambda each: _tag("annotation", _described(each)))
+            parts += [_tag("section", {"kind": section.kind}), *marked, "</section>\n"]
+        parts.append("</document>\n")
+    return "".join([*parts, "</documents>\n"])
+
+
+def as_html(collection: Collection, title: str, colours: Mapping[str, str]) -> str:
+    def opening(mention: Mention) -> str:
+        hover = ", ".join([mention.type, *mention.identifiers, *mention.attributes.values()])
+        return _tag(
+            "mark", _described(mention, "data-") | {"title": hover, "style": f"--colour:{colours[mention.type]}"}
+        )
+
+    parts = [f'<!doctype html>\n<meta charset="utf-8">\n<title>{_text(title)}</title>\n<style>{_STYLE}</style>\n']
+    for document in collection.documents:
+        parts += [_tag("article", {"data-id": document.id}), f"<h2>{_text(document.id)}</h2>\n"]
+        for index, section in enumerate(document.sections):
+            marked = _marked(
+                section.text, [each for each in document.mentions if each.section == index], "mark", opening
+            )
+            parts += [_tag("p", {"data-kind": section.kind}), *marked, "</p>\n"]
+        parts.append("</article>\n")
+    return "".join(parts)

@@ -1,0 +1,230 @@
+"""Label Studio's exports of a project on texts: the full JSON, and JSON-MIN."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from textmining.formats import annotation_ids, layout
+from textmining.formats.error_collector import Faults
+from textmining.formats.records import Record, SkippedKeys, parse_records
+from textmining.formats.syntax import as_json, as_string, optional_score, shown
+from textmining.formats.token_alignment import name_after_file
+from textmining.identifiers import join_identifiers, read_identifiers
+from textmining.model import Collection, Document, Fault, FormatError, Label, Mention, Problem, Relation, split_title
+
+# The names that Label Studio's template for named entities gives to the text and to its labels.
+_TEXT, _LABELS = "text", "label"
+_ID_KEYS = ("document_id", "doc_id", "pmid", "id")
+_MINIMAL_DETAILS = ("annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement")
+
+
+def recognise(objects: Sequence[dict[str, Any]]) -> bool:
+    return any(
+        isinstance(each.get("data"), dict) or "annotation_id" in each or any(map(_are_labelled_regions, each.values()))
+        for each in objects
+    )
+
+
+def _are_regions(value: object) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict) and "start" in value[0]
+
+
+def _are_labelled_regions(value: Any) -> bool:
+    return _are_regions(value) and "labels" in value[0]
+
+
+def read(text: str, name: str) -> Collection:
+    collection, skipped = Collection(), SkippedKeys()
+    tasks = _tasks(text)
+    # Predictions beside people's annotations are suggestions that nobody has checked.
+    is_annotated = any(task.get("annotations") or task.get("completions") for _, task in tasks)
+    keys = ("annotations", "completions") if is_annotated else ("predictions",)
+    with Faults() as faults:
+        for place, task in tasks:
+            try:
+                with Record(task, place, skipped) as record:
+                    collection.documents.append(_document(record, keys, collection.problems))
+            except FormatError as error:
+                faults.note(error)
+    if is_annotated and (waiting := [place for place, task in tasks if not _is_done(task)]):
+        message = f"tasks that nobody has annotated are read as having no mentions: {len(waiting):,}, such as this one."
+        collection.problems.append(Problem(waiting[0], message))
+    name_after_file(collection.documents, name)
+    collection.problems += skipped.problems()
+    return collection
+
+
+def _is_done(task: dict[str, Any]) -> bool:
+    return any(not each.get("was_cancelled") for each in task.get("annotations", task.get("completions")) or ())
+
+
+def _tasks(text: str) -> list[tuple[str, dict[str, Any]]]:
+    """In the shape of the full export. The minimal one has a row for each annotation of a task."""
+    tasks: list[tuple[str, dict[str, Any]]] = []
+    by_id: dict[str, dict[str, Any]] = {}
+    for number, (_, item) in enumerate(parse_records(text), 1):
+        place = f"task {number}"
+        fields = Record(item, place, SkippedKeys()).fields
+        if isinstance(fields.get("data"), dict):
+            tasks.append((place, fields))
+            continue
+        task = _as_full_task(fields)
+        earlier = by_id.setdefault(str(task["id"]), task)
+        if earlier is not task and task["id"] is not None and _same_text(earlier, task):
+            earlier["annotations"] += task["annotations"]
+        else:
+            tasks.append((place, task))
+    return tasks
+
+
+def _same_text(task: dict[str, Any], other: dict[str, Any]) -> bool:
+    key = _text_key(other["data"])
+    return bool(task["data"].get(key) == other["data"].get(key))
+
+
+def _as_full_task(row: dict[str, Any]) -> dict[str, Any]:
+    id, details = row.pop("id", None), {key: row.pop(key) for key in _MINIMAL_DETAILS if key in row}
+    results = [
+        {"from_name": key, "value": value} for key in list(row) if _are_regions(row[key]) for value in row.pop(key)
+    ]
+    return {"id": id, "data": row, "annotations": [{"result": results}]} | details
+
+
+def _text_key(data: dict[str, Any]) -> str:
+    """A project may call its text anything. It is then the longest string."""
+    lengths = {key: len(value) for key, value in data.items() if isinstance(value, str)}
+    return _TEXT if _TEXT in lengths else max(lengths, key=lengths.__getitem__, default="")
+
+
+def _document(task: Record, keys: Sequence[str], problems: list[Problem]) -> Document:
+    data = task.part(task.required(dict[str, Any], "data"), "data")
+    id = data.name(*_ID_KEYS) or task.name("id")
+    if not (key := _text_key(data.fields)):
+        raise FormatError(Fault.MISSING, task.place, f"its data has no text, only {shown(list(data.fields))}.")
+    document = Document(id, split_title(data.required(str, key)), place=task.place)
+    document.attributes = {name: as_string(value) for name, value in data.fields.items() if value is not None}
+    if (annotation := _chosen(task, keys, problems)) is not None:
+        with annotation:
+            results = annotation.optional(list[Any], "result") or []
+            # The fields of a region come after its labels, whatever the file's order.
+            for number, fields in sorted(enumerate(results, 1), key=lambda each: not _has_labels(each[1])):
+                with annotation.part(fields, "result", f"{task.place}, result {number}") as result:
+                    _add_result(document, result, problems)
+    return document
+
+
+def _has_labels(result: object) -> bool:
+    return isinstance(result, dict) and isinstance(result.get("value"), dict) and "labels" in result["value"]
+
+
+def _chosen(task: Record, keys: Sequence[str], problems: list[Problem]) -> Record | None:
+    """Several people may have annotated one task. Their marks together would be nobody's annotation."""
+    listed = [task.part(fields, keys[0]) for fields in task.optional(list[Any], *keys) or ()]
+    done = [each for each in listed if not each.optional(bool, "was_cancelled")]
+    marked = [each for each in done if each.optional(bool, "ground_truth")]
+    if len(done) > 1:
+        which = "the one marked as ground truth" if marked else "the first"
+        problems.append(Problem(task.place, f"it has {len(done)} {keys[0]}. Only {which} is read."))
+    return next(iter(marked or done), None)
+
+
+def _add_result(document: Document, result: Record, problems: list[Problem]) -> None:
+    kind, field = result.name("type"), result.name("from_name")
+    result.name("to_name")
+    if kind == "relation":
+        _add_relation(document, result)
+        return
+    with result.part(result.required(dict[str, Any], "value"), "value") as value:
+        if value.has("labels"):
+            _add_mentions(document, result, value)
+        elif value.has("choices") and not value.has("start"):
+            document.labels += [Label(name, place=result.place) for name in value.required(list[str], "choices")]
+        elif not _add_field(document, field, value):
+            problems.append(Problem(result.place, f"skipped {shown(kind or field)}, which is not a label on the text."))
+            value.fields.clear()
+
+
+def _region(document: Document, value: Record) -> Mention:
+    mention = Mention(0, [], "", place=value.place)
+    span = (value.required(int, "start"), value.required(int, "end"))
+    layout.place_mention(mention, [span], layout.flat_starts(document))
+    if isinstance(value.fields.get("text"), str):
+        text = value.required(str, "text")
+        # Label Studio writes a line break within a region as a backslash and an n.
+        mention.text = text if len(text) == span[1] - span[0] else text.replace("\\n", "\n")
+    return mention
+
+
+def _add_mentions(document: Document, result: Record, value: Record) -> None:
+    region, id = _region(document, value), result.name("id")
+    region.score = optional_score(result.fields.pop("score", value.fields.pop("score", None)), result.place)
+    with result.part(result.optional(dict[str, Any], "meta") or {}, "meta") as meta:
+        notes = meta.optional(list[str], "text") or ()
+    for number, type in enumerate(value.required(list[str], "labels") or [""]):
+        identifiers = [identifier for note in notes for identifier in read_identifiers(note)]
+        own_id = f"{id}-{number + 1}" if id and number else id
+        document.mentions.append(replace(region, type=type, id=own_id, identifiers=identifiers, attributes={}))
+
+
+def _add_field(document: Document, name: str, value: Record) -> bool:
+    """Choices or typed text that belong to a region. Returns whether the value is one of those."""
+    key = next((key for key in ("choices", "text") if isinstance(value.fields.get(key), list)), None)
+    if key is None or not value.has("start"):
+        return False
+    entry, region = "|".join(value.required(list[str], key)), _region(document, value)
+    mentions = [each for each in document.mentions if (each.section, each.spans) == (region.section, region.spans)]
+    for mention in mentions:
+        if name == "identifier":
+            mention.identifiers = read_identifiers(entry)
+        else:
+            mention.attributes[name] = entry
+    return bool(mentions)
+
+
+def _add_relation(document: Document, result: Record) -> None:
+    ends, direction = [result.name("from_id"), result.name("to_id")], result.name("direction")
+    arguments = list(zip(("Arg1", "Arg2"), ends[::-1] if direction == "left" else ends, strict=True))
+    for type in result.optional(list[str], "labels") or [""]:
+        attributes = {"direction": direction} if direction == "bi" else {}
+        document.relations.append(Relation(type, list(arguments), attributes=attributes, place=result.place))
+
+
+def write(collection: Collection) -> str:
+    """Tasks that Label Studio imports. A document without annotations is a task that is still to be done."""
+    return as_json([_task(annotation_ids.with_ids(document)) for document in collection.documents])
+
+
+def _task(document: Document) -> dict[str, Any]:
+    attributes = {name: value for name, value in document.attributes.items() if name != _TEXT}
+    task: dict[str, Any] = {"data": attributes | {_TEXT: layout.flat_text(document), "document_id": document.id}}
+    if results := _results(document):
+        task["annotations"] = [{"result": results}]
+    return task
+
+
+def _results(document: Document) -> list[dict[str, Any]]:
+    results: list[dict[str, Any]] = []
+    starts = layout.flat_starts(document)
+    for mention, (start, end), text in layout.unbroken(document):
+        origin = starts[mention.section]
+        labels = [mention.type] if mention.type else []
+        result: dict[str, Any] = {"id": mention.id, "type": "labels", "from_name": _LABELS, "to_name": _TEXT}
+        result["value"] = {"start": origin + start, "end": origin + end, "text": text, "labels": labels}
+        if mention.score is not None:
+            result["score"] = mention.score
+        if mention.identifiers:
+            result["meta"] = {"text": [join_identifiers(mention.identifiers)]}
+        results.append(result)
+    regions = {result["id"] for result in results}
+    for relation, is_conceptual in zip(document.relations, annotation_ids.between_concepts(document), strict=True):
+        ends = [target for _, target in relation.arguments]
+        if len(ends) == 2 and set(ends) <= regions and not is_conceptual:
+            direction = "bi" if relation.attributes.get("direction") == "bi" else "right"
+            labels = [relation.type] if relation.type else []
+            results.append(
+                {"type": "relation", "from_id": ends[0], "to_id": ends[1], "direction": direction, "labels": labels}
+            )
+    if names := [label.name for label in document.labels]:
+        results.append({"type": "choices", "from_name": "class", "to_name": _TEXT, "value": {"choices": names}})
+    return results

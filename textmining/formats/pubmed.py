@@ -1,0 +1,94 @@
+"""PubMed XML, as efetch returns it."""
+
+import re
+
+from lxml import etree
+
+from textmining.formats.syntax import line_of, parse_xml, whole_number
+from textmining.model import Collection, Document, Fault, FormatError, Problem, title_and_abstract
+
+RECORDS = ("PubmedArticle", "PubmedBookArticle")
+_DELETIONS = ("DeleteCitation", "DeleteDocument")
+_ABSTRACTS = ("*/Article/Abstract", "*/Abstract", "*/OtherAbstract")
+_SCRIPTED_NUMBER = re.compile("[0-9+\u2212\u2013-]+")
+# For each kind of markup: its own characters, and the sign that stands for it where Unicode has none.
+_SCRIPTS = {
+    "sup": (str.maketrans("0123456789+-\u2212\u2013", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻"), "^"),
+    "sub": (str.maketrans("0123456789+-\u2212\u2013", "₀₁₂₃₄₅₆₇₈₉₊₋₋₋"), "_"),
+}
+_TITLES = ("*/Article/ArticleTitle", "*/ArticleTitle", "*/Article/VernacularTitle", "*/Book/BookTitle")
+
+
+def read(text: str, name: str) -> Collection:
+    root, problems = parse_xml(text), list[Problem]()
+    latest: dict[str, etree._Element] = {}
+    for element in root.iter(*RECORDS, *_DELETIONS):
+        if element.tag in _DELETIONS:
+            problems += _delete(element, latest)
+            continue
+        if not (pmid := element.findtext("*/PMID", "").strip()):
+            raise FormatError(Fault.MISSING, line_of(element), "the record has no PMID.")
+        if pmid in latest:
+            element = max(element, latest[pmid], key=_version)  # of two equal versions, the later is an update
+            message = f"PMID {pmid} has several records. Only this one, of version {_version(element)}, is kept."
+            problems.append(Problem(line_of(element), message))
+        latest[pmid] = element
+    for element in root if root.tag not in RECORDS else ():
+        if element.tag not in (*RECORDS, *_DELETIONS) and next(element.iter(*RECORDS), None) is None:
+            problems.append(Problem(line_of(element), f"skipped <{element.tag!s}>, which is not a PubMed record."))
+    return Collection([_document(pmid, record, problems) for pmid, record in latest.items()], problems)
+
+
+def _version(record: etree._Element) -> int:
+    return whole_number(record.findall("*/PMID")[0].get("Version", "1"), line_of(record), "the PMID's version")
+
+
+def _delete(deletion: etree._Element, latest: dict[str, etree._Element]) -> list[Problem]:
+    problems, absent = [], 0
+    for element in deletion.iter("PMID"):
+        pmid = (element.text or "").strip()
+        if pmid in latest and element.get("Version") in (None, str(_version(latest[pmid]))):
+            del latest[pmid]
+            problems.append(Problem(line_of(element), f"left out PMID {pmid}, which <{deletion.tag!s}> withdraws."))
+        else:
+            absent += 1
+    if absent:
+        message = f"skipped the PMIDs in <{deletion.tag!s}> that withdraw no record of this file: {absent:,}."
+        problems.append(Problem(line_of(deletion), message))
+    return problems
+
+
+def _document(pmid: str, record: etree._Element, problems: list[Problem]) -> Document:
+    title = next(filter(None, (_flat(element) for path in _TITLES for element in record.iterfind(path))), "")
+    abstracts = [(each, text) for path in _ABSTRACTS for each in record.iterfind(path) if (text := _abstract(each))]
+    for other, _ in abstracts[1:]:
+        problems.append(Problem(line_of(other), f"left out an <{other.tag!s}> of PMID {pmid}: one abstract is read."))
+    return Document(pmid, title_and_abstract(title, abstracts[0][1] if abstracts else ""), place=line_of(record))
+
+
+def _abstract(element: etree._Element) -> str:
+    return " ".join(filter(None, map(_labelled, element.iterfind("AbstractText"))))
+
+
+def _labelled(part: etree._Element) -> str:
+    label = part.get("Label", "")
+    return f"{label}: {_flat(part)}".rstrip() if label and label != "UNLABELLED" else _flat(part)
+
+
+def _flat(element: etree._Element) -> str:
+    """The text without inline markup or the indentation around MathML."""
+    return re.sub(r"[ \t\r\n]+", " ", _text(element)).strip(" ")
+
+
+def _text(element: etree._Element) -> str:
+    """A number that is raised or lowered after a digit stays so: 10<sup>5</sup> is 10⁵, and no offset moves."""
+    text = element.text or ""
+    for index, child in enumerate(element):
+        inner, script = _text(child), str(child.tag)
+        if index == 1 and str(element.tag).endswith(("}msup", "}msub")):  # MathML
+            script = str(element.tag)[-3:]
+        if script in _SCRIPTS and text[-1:].isdecimal() and _SCRIPTED_NUMBER.match(inner):
+            characters, sign = _SCRIPTS[script]
+            inner = inner.translate(characters) if _SCRIPTED_NUMBER.fullmatch(inner.strip()) else sign + inner
+        text += inner + (child.tail or "")
+    return text

@@ -1,0 +1,217 @@
+"""PubTator: `id|t|title`, `id|a|abstract`, then tab-separated mentions and relations."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice, pairwise
+
+from textmining.formats import annotation_ids, layout
+from textmining.formats.formulas import escape_formulas, unescape_formulas
+from textmining.formats.syntax import NUMBER, lines, optional_score, shown, whole_number
+from textmining.formats.table import mention_text, tab_cells, tab_line
+from textmining.identifiers import join_identifiers, read_identifiers, split_identifiers
+from textmining.model import (
+    NOVEL,
+    WHOLE,
+    Collection,
+    Document,
+    Fault,
+    FormatError,
+    Mention,
+    Problem,
+    Relation,
+    Section,
+    Span,
+    title_and_abstract,
+)
+
+TEXT_LINE = re.compile(r'^ *"?([^\s|"]+) *\|([taTA])\|(.*)$', re.MULTILINE)
+_MENTION_ORDER = "PubTator's columns are in another order: id, start, end, text, type, identifier."
+
+
+def read(text: str, name: str) -> Collection:
+    collection = Collection()
+    latest: dict[str, Document] = {}
+    has_texts = any(map(TEXT_LINE.match, all_lines := lines(text)))
+    for number, line in enumerate(all_lines, 1):
+        place = f"line {number}"
+        cells = tab_cells(line) if '"' in line else line.split("\t")
+        while cells and not cells[-1].strip():
+            cells.pop()
+        if not cells:
+            continue
+        # A spreadsheet pads every line with tabs, and quotes a whole text line.
+        if match := TEXT_LINE.fullmatch("\t".join(cells) if line.startswith('"') else line.rstrip("\t")):
+            _add_text(collection, latest, match[1], match[2].lower(), match[3], place)
+            continue
+        id, is_markup = cells[0].strip(), len(cells) >= 4
+        is_mention = is_markup and cells[1].strip().isdigit() and cells[2].strip().isdigit()
+        is_relation = is_markup and not has_texts and any(map(str.isdigit, "".join(cells[2:4])))
+        if id not in latest and (id.startswith("#") or not (latest or is_mention or is_relation)):
+            collection.problems.append(Problem(place, f"skipped {shown(line)}, which is not a PubTator line."))
+        elif not is_markup:
+            message = f"expected id|t|title, id|a|abstract or at least four tab-separated columns, not {shown(line)}."
+            raise FormatError(Fault.STRUCTURE, place, message)
+        elif id in latest:
+            _add_markup(latest[id], cells, place)
+        elif has_texts or not id:
+            message = f"document {shown(id)} has no title line (id|t|title) before its annotations."
+            raise FormatError(Fault.STRUCTURE, place, message)
+        else:
+            latest[id] = Document(id, [Section(WHOLE, "")], place=place)
+            collection.documents.append(latest[id])
+            _add_markup(latest[id], cells, place)
+    _require_text_before_type(collection.documents)
+    if has_texts:
+        collection.problems += islice(_doubtful_relations(collection.documents), 1)
+        _place_mentions(collection.documents)
+    return collection
+
+
+def _add_text(collection: Collection, latest: dict[str, Document], id: str, kind: str, text: str, place: str) -> None:
+    if kind == "t":
+        latest[id] = Document(id, title_and_abstract(text, ""), place=place)
+        collection.documents.append(latest[id])
+    elif id not in latest:
+        raise FormatError(Fault.STRUCTURE, place, f"the abstract of {id} comes before its title line.")
+    elif latest[id].sections[1].text:
+        raise FormatError(Fault.STRUCTURE, place, f"document {id} has a second abstract line.")
+    else:
+        latest[id].sections[1].text = text
+
+
+def _add_markup(document: Document, cells: list[str], place: str) -> None:
+    kind = cells[1].strip()
+    has_novelty = len(cells) > 4 and cells[4].strip().lower() in ("novel", "no")
+    if not kind.isdigit() and not has_novelty and _is_reordered_mention(document, cells):
+        raise FormatError(Fault.STRUCTURE, place, f"this seems to be a mention, but {_MENTION_ORDER}")
+    if kind[:1].isalpha() and (has_novelty or not (cells[2].strip().isdigit() and len(cells) > 5)):
+        rest = [cell.strip() for cell in cells[4:]]
+        attributes = {NOVEL: rest.pop(0)} if has_novelty else {}
+        if rest:
+            attributes["qualifier"] = "\t".join(rest)
+        arguments = [("", unescape_formulas(cell.strip())) for cell in cells[2:4]]
+        document.relations.append(Relation(kind, arguments, attributes=attributes, place=place))
+        return
+    start, end = whole_number(cells[1], place, "the start"), whole_number(cells[2], place, "the end")
+    type_, identifiers = [*cells[4:6], "", ""][:2]
+    # After the identifier come a composite mention's parts, a system's confidence, or both.
+    rest = cells[6:]
+    score = optional_score(rest.pop(), place) if rest and NUMBER.fullmatch(rest[-1]) else None
+    parts = "\t".join(rest).strip()
+    text = mention_text(cells, 3, end - start)
+    document.mentions.append(
+        Mention(
+            0,
+            [(start, end)],
+            text.rstrip(" ") if len(text) > end - start else text,
+            type_.strip(),
+            read_identifiers(unescape_formulas(identifiers)),
+            score,
+            attributes={"parts": parts} if parts else {},
+            place=place,
+        )
+    )
+
+
+def _span_of(first: str, second: str) -> Span | None:
+    if all(re.fullmatch(" *[0-9]{1,9} *", cell) for cell in (first, second)) and int(first) < int(second):
+        return int(first), int(second)
+    return None
+
+
+def _is_reordered_mention(document: Document, cells: list[str]) -> bool:
+    """Whether two neighbouring cells are the offsets of another cell."""
+    text = " ".join(section.text for section in document.sections)
+    for start, end in filter(None, (_span_of(*pair) for pair in pairwise(cells[1:]))):
+        if document.has_text and text[start:end] in cells[1:]:
+            return True
+        # Two genes' numbers may differ by the length of their relation's type, but that line has no further word.
+        words = [cell for cell in cells[1:] if not NUMBER.fullmatch(cell)]
+        if not document.has_text and len(words) > 1 and end - start in map(len, words):
+            return True
+    return False
+
+
+def _require_text_before_type(documents: list[Document]) -> None:
+    mentions = [mention for document in documents for mention in document.mentions]
+    lengths = ((each, each.spans[0][1] - each.spans[0][0]) for each in mentions)
+    if len(mentions) > 1 and all(each.text and len(each.text) != length == len(each.type) for each, length in lengths):
+        raise FormatError(Fault.STRUCTURE, mentions[0].place, f"the type seems to come first, but {_MENTION_ORDER}")
+
+
+def _doubtful_relations(documents: list[Document]) -> Iterator[Problem]:
+    """Lines that were read as relations, though their arguments look more like words or offsets."""
+    for document in (each for each in documents if each.relations):
+        known = {each for mention in document.mentions for each in split_identifiers(mention.identifiers)}
+        for relation in (each for each in document.relations if NOVEL not in each.attributes):
+            first, second = (target for _, target in relation.arguments)
+            span = _span_of(first, second)
+            are_offsets = span is not None and span[1] <= sum(len(each.text) + 1 for each in document.sections)
+            if not {first, second} & known and (are_offsets or first.isalpha() or second.isalpha()):
+                found = f"read as a relation between {shown(first)} and {shown(second)}, which no mention names."
+                yield Problem(relation.place, f"{found} If such lines are mentions, {_MENTION_ORDER}")
+
+
+def _place_mentions(documents: list[Document]) -> None:
+    """Spaces that end a title are its own unless the offsets show that they were added later, as editors do."""
+    lengths = [_title_length(document) for document in documents]
+    is_padded = any(
+        length is not None and length < len(document.sections[0].text)
+        for document, length in zip(documents, lengths, strict=True)
+    )
+    for document, length in zip(documents, lengths, strict=True):
+        title, abstract = (section.text for section in document.sections)
+        if is_padded:
+            title = title.rstrip() if length is None else title[:length]
+            document.sections = title_and_abstract(title, abstract.rstrip(" "))
+        for mention in document.mentions:
+            layout.place_mention(mention, mention.spans, [0, len(title) + 1])
+
+
+def _title_length(document: Document) -> int | None:
+    """The length, with any number of its trailing spaces, under which most mentions fit the abstract."""
+    title, abstract = (section.text for section in document.sections)
+    if (shortest := len(title.rstrip())) == len(title):
+        return shortest
+
+    def fitting(length: int) -> int:
+        starts = ((each.spans[0][0] - length - 1, each.text) for each in document.mentions if each.text)
+        return sum(start >= 0 and abstract.startswith(text, start) for start, text in starts)
+
+    best = max([len(title), *range(shortest, min(len(title), shortest + 4))], key=fitting)
+    return best if fitting(best) else None
+
+
+def write(collection: Collection) -> str:
+    has_texts = any(document.has_text for document in collection.documents)
+    # A file has text lines throughout, or nowhere.
+    documents = [each for each in collection.documents if each.has_text or not has_texts or not each.mentions]
+    return "".join(line for document in documents for line in _lines(document, has_texts))
+
+
+def _lines(document: Document, has_texts: bool) -> Iterator[str]:
+    if has_texts:
+        title, abstract = layout.two_lines(document)
+        yield f"{document.id}|t|{title}\n{document.id}|a|{abstract}\n"
+    starts = layout.pubtator_starts(document)
+    parts = [mention for mention in document.mentions if mention.is_part and mention.spans]
+    for mention, (start, end), text in layout.unbroken(document):
+        origin, identifiers = starts[mention.section], escape_formulas(join_identifiers(mention.identifiers))
+        rest = [mention.attributes.get("parts") or _parts_of(mention, parts), mention.score]
+        if (text + mention.type).strip():
+            cells = [document.id, origin + start, origin + end, text, mention.type, identifiers]
+            yield tab_line([*cells, *(cell for cell in rest if cell not in ("", None))])
+    for relation, is_conceptual in zip(document.relations, annotation_ids.between_concepts(document), strict=True):
+        targets = [target for _, target in relation.arguments if target.strip()]
+        if is_conceptual and len(targets) == 2 and relation.type[:1].isalpha():
+            details = [relation.attributes[name] for name in (NOVEL, "qualifier") if name in relation.attributes]
+            yield tab_line([document.id, relation.type, *map(escape_formulas, targets), *details])
+    yield "\n"
+
+
+def _parts_of(mention: Mention, parts: list[Mention]) -> str:
+    if mention.attributes.get("CompositeRole") != "CompositeMention":
+        return ""
+    start, end = layout.extent(mention)
+    within = (each for each in parts if each.section == mention.section and start <= layout.extent(each)[0] < end)
+    return "|".join(each.text for each in within)

@@ -1,0 +1,195 @@
+"""Parsing shared by the formats, with every failure given a place."""
+
+import math
+import re
+import reprlib
+from typing import Any, TypeVar
+from xml.sax.saxutils import escape
+
+import msgspec
+from lxml import etree
+
+from textmining.model import Fault, FormatError
+
+_shortener = reprlib.Repr()
+_shortener.maxstring = 60
+shown = _shortener.repr
+
+T = TypeVar("T")
+MAX_NESTING = 20
+_WHOLE_NUMBER = re.compile(r"[+-]?[0-9]{1,12}(\.0+)?")
+_JSON_LINES = re.compile(r'\s*+(\{[^\r\n]*\}|\["[^\r\n]*\])[ \t]*+[\r\n][\s\ufeff]*+[{\[]')
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_BREAK = re.compile(r"[\t\r\n\0]")
+NUMBER = re.compile(r" *[+-]?([0-9]++[.,]?[0-9]*+|[.,][0-9]+)([eE][+-]?[0-9]+)? *")
+
+
+def decode(data: bytes) -> str:
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise FormatError(Fault.ENCODING, f"line {line}", "this is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def decode_text(data: bytes) -> str:
+    text = decode(data)
+    if "\0" in text:
+        raise FormatError(Fault.ENCODING, "", "this is not UTF-8 text: it holds NUL bytes. Save it as UTF-8.")
+    return text
+
+
+def with_line_feeds(text: str) -> str:
+    """Also drops the byte-order marks that start lines where several files were joined into one."""
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\n\ufeff", "\n")
+
+
+def lines(text: str) -> list[str]:
+    # str.splitlines would also break at characters that abstracts contain, such as U+2028.
+    return with_line_feeds(text).split("\n")
+
+
+def one_line(text: str) -> str:
+    """Fit for a cell of a table. One space stands for each character replaced, so that no offset moves."""
+    return _BREAK.sub(" ", text)
+
+
+def fit_for_xml(text: str) -> str:
+    """One space stands for each control character that XML cannot hold."""
+    return _NOT_XML.sub(" ", text)
+
+
+def xml_text(text: str) -> str:
+    """An element's content. A parser would turn a bare carriage return into a line feed."""
+    return escape(fit_for_xml(text), {"\r": "&#13;"})
+
+
+def squeezed(text: str) -> str:
+    return "".join(text.split())
+
+
+def parse_json(text: str) -> Any:
+    data = text.encode()
+    try:
+        return msgspec.json.decode(data)
+    except RecursionError:
+        raise FormatError(Fault.JSON, "", "the JSON is nested too deeply.") from None
+    except msgspec.DecodeError as error:
+        position = re.search(r" \(byte (\d+)\)", str(error))
+        before = data[: int(position[1])] if position else data
+        line, column = before.count(b"\n") + 1, len(before.rpartition(b"\n")[2].decode(errors="ignore")) + 1
+        cause = str(error).replace(position[0], "") if position else str(error)
+        raise FormatError(Fault.JSON, f"line {line}, column {column}", f"{cause}.") from None
+
+
+def is_json_lines(text: str) -> bool:
+    return bool(_JSON_LINES.match(text))
+
+
+def parse_json_file(text: str) -> Any:
+    """A file's JSON, or a list of its lines' if it holds one object a line."""
+    if is_json_lines(text):
+        tree = [_parse_json_line(number, line) for number, line in enumerate(lines(text), 1) if line.strip()]
+    else:
+        tree = parse_json(text) if text.strip() else []
+    if r"\u0000" in text:  # walking every value of a large corpus is slow
+        require_storable(tree)
+    return tree
+
+
+def _parse_json_line(number: int, line: str) -> Any:
+    try:
+        return parse_json(line)
+    except FormatError as error:
+        raise FormatError(error.fault, f"line {number}", error.message) from None
+
+
+def as_json(value: object) -> str:
+    return msgspec.json.format(msgspec.json.encode(value), indent=1).decode() + "\n"
+
+
+def as_string(value: object) -> str:
+    """A JSON value where our model keeps text."""
+    if isinstance(value, str):
+        return value
+    require_storable(value)
+    return msgspec.json.encode(value).decode()
+
+
+def shaped(value: object, shape: type[T], place: str) -> T:
+    try:
+        return msgspec.convert(value, shape, strict=False)
+    except msgspec.ValidationError as error:
+        fault = Fault.MISSING if "missing required" in str(error) else Fault.VALUE
+        raise FormatError(fault, place, f"{error}.") from None
+
+
+def require_storable(value: object, depth: int = 0) -> None:
+    """Refuse what a database's JSON column would."""
+    if depth > MAX_NESTING:
+        raise FormatError(Fault.VALUE, "", f"values may be nested {MAX_NESTING} deep at most.")
+    if isinstance(value, float) and not math.isfinite(value):
+        raise FormatError(Fault.VALUE, "", f"{value} is not a usable number.")
+    if isinstance(value, str) and "\0" in value:
+        raise FormatError(Fault.VALUE, "", "text may not hold a NUL character.")
+    for part in [*value, *value.values()] if isinstance(value, dict) else value if isinstance(value, list) else ():
+        require_storable(part, depth + 1)
+
+
+def parse_xml(text: str) -> etree._Element:
+    return _parsed_xml(text.lstrip().encode(), "utf-8", text[: len(text) - len(text.lstrip())].count("\n"))
+
+
+def parse_xml_bytes(data: bytes) -> etree._Element:
+    """In the encoding that it declares. It may define no entity, since one in an attribute would be expanded."""
+    root = _parsed_xml(data, None, 0)
+    definitions: Any = root.getroottree().docinfo.internalDTD
+    if definitions is not None and definitions.entities():
+        raise FormatError(Fault.SYNTAX, "", "the XML may define no entities.")
+    return root
+
+
+def _parsed_xml(data: bytes, encoding: str | None, skipped: int) -> etree._Element:
+    parser = etree.XMLParser(
+        encoding=encoding,
+        resolve_entities=False,
+        no_network=True,
+        load_dtd=False,
+        remove_comments=True,
+        remove_pis=True,
+    )
+    try:
+        root = etree.fromstring(data, parser)
+    except etree.XMLSyntaxError as error:
+        cause = re.sub(r", line \d+, column \d+$", "", error.msg)
+        raise FormatError(Fault.SYNTAX, f"line {(error.lineno or 1) + skipped}", f"invalid XML: {cause}.") from None
+    for entity in root.iter(etree.Entity):
+        message = f"the entity {entity.text} is not expanded. Write the character itself."
+        raise FormatError(Fault.SYNTAX, line_of(entity), message)
+    return root
+
+
+def line_of(element: etree._Element) -> str:
+    return f"line {element.sourceline}"
+
+
+def whole_number(value: object, place: str, name: str) -> int:
+    if isinstance(value, str) and value.isascii() and value.isdigit() and len(value) < 12:
+        return int(value)
+    if value is None or value == "":
+        raise FormatError(Fault.MISSING, place, f"{name} is missing.")
+    if not _WHOLE_NUMBER.fullmatch(str(value).strip()):
+        raise FormatError(Fault.VALUE, place, f"{name} must be a whole number, not {shown(value)}.")
+    return int(float(str(value)))
+
+
+def optional_score(value: object, place: str) -> float | None:
+    if value is None or str(value).strip().lower() in ("", "null", "none"):
+        return None
+    try:
+        score = float(str(value).replace(",", "."))
+    except ValueError:
+        score = math.nan
+    if not math.isfinite(score):
+        raise FormatError(Fault.VALUE, place, f"score must be a number, not {shown(value)}.")
+    return score

@@ -1,0 +1,61 @@
+"""Which addresses the metaserver may call on a team's word."""
+
+from collections.abc import Sequence
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
+
+import httpx
+
+from textmining.http.causes import Cause, ExchangeFailed
+
+Network = IPv4Network | IPv6Network
+_CARRYING_IPV4 = (IPv6Network("64:ff9b::/96"), IPv6Network("::/96"), IPv6Network("::ffff:0:0/96"))
+_PUBLIC_IPV6 = IPv6Network("2000::/3")  # IANA gives out no public address beyond it
+# Special-purpose ranges that `is_global` passes, in some or all versions of Python.
+_NOT_PUBLIC = (IPv4Network("192.0.0.0/24"), IPv4Network("192.88.99.0/24"), IPv6Network("3fff::/20"))
+EVERY_NETWORK = (IPv4Network("0.0.0.0/0"), IPv6Network("::/0"))
+
+
+def fault_of_url(text: str) -> str:
+    """Empty if it can be a server's URL."""
+    try:
+        url = httpx.URL(text)
+        usable = url.scheme in ("http", "https") and url.host and 0 < (url.port or 80) < 65_536
+    except (httpx.InvalidURL, UnicodeError):
+        usable = False
+    if not usable or any(character.isspace() for character in text):
+        return "Enter a whole http:// or https:// URL."
+    return "Leave the user name and password out: the request secret identifies us." if url.userinfo else ""
+
+
+def canonical_url(text: str) -> tuple[object, ...]:
+    """The same for spellings of one URL: the host's case, a default port, a last slash, a fragment."""
+    url = httpx.URL(text)
+    port = url.port or (443 if url.scheme == "https" else 80)
+    return url.scheme, url.host.rstrip("."), port, url.path.rstrip("/"), url.query
+
+
+def _unwrapped(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
+    """The IPv4 address that an IPv6 address only stands for."""
+    if isinstance(address, IPv4Address) or address.is_loopback:
+        return address
+    if any(address in network for network in _CARRYING_IPV4):
+        return IPv4Address(int(address) & 0xFFFFFFFF)
+    return address.sixtofour or address
+
+
+def is_allowed(text: str, allowed: Sequence[Network]) -> bool:
+    address = _unwrapped(ip_address(text))
+    if any(address in network for network in allowed):
+        return True
+    if isinstance(address, IPv6Address) and address not in _PUBLIC_IPV6:
+        return False
+    return address.is_global and not address.is_multicast and not any(address in network for network in _NOT_PUBLIC)
+
+
+def vet(host: str, addresses: Sequence[str], allowed: Sequence[Network]) -> list[str]:
+    """The addresses that may be called, IPv4 first, since our own machine may have no IPv6 route."""
+    vetted = [address for address in dict.fromkeys(addresses) if is_allowed(address, allowed)]
+    if not vetted:
+        detail = f"{host} is at {addresses[0]}, which is neither public nor in METASERVER_ALLOWED_NETWORKS."
+        raise ExchangeFailed(Cause.ADDRESS_REFUSED, detail)
+    return sorted(vetted, key=lambda address: ":" in address)

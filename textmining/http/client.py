@@ -1,0 +1,234 @@
+"""The one HTTP client for addresses that teams give us: vetted, bounded in time and bytes, never redirected."""
+
+import asyncio
+import errno
+import math
+import socket
+import ssl
+import time
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from ipaddress import ip_address
+from typing import TypeVar
+from urllib.parse import quote, urlsplit
+
+import h11
+import httpx
+
+from textmining.http.addresses import Network, vet
+from textmining.http.causes import Cause, ExchangeFailed
+from textmining.http.connection import MAX_REPLY_BYTES, Call, Reply, Wire
+from textmining.http.timed_connection import StampedWire
+
+T = TypeVar("T")
+W = TypeVar("W", bound=Wire)
+DNS_TIMEOUT = 5.0
+DNS_KEPT_FOR = 10.0
+_AS_WRITTEN = "%/?:@!$&'()*+,;=[]"
+_OUR_ERRNOS = {errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM, errno.EADDRNOTAVAIL}
+_NO_IPV6_ERRNOS = {errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT, errno.ENETUNREACH}
+# After these the next address is tried. They are in the order of how much each tells about the server.
+_NOT_REACHED = (Cause.CONNECTION_REFUSED, Cause.CONNECT_TIMEOUT, Cause.UNREACHABLE, Cause.NO_IPV6)
+
+Resolver = Callable[[str], Awaitable[list[str]]]
+# A client has one look-up under way at most, so a silent name server holds one thread.
+_lookups = ThreadPoolExecutor(max_workers=512, thread_name_prefix="dns")
+
+
+@cache
+def shared_ssl_context() -> ssl.SSLContext:
+    return ssl.create_default_context()
+
+
+async def system_resolver(host: str) -> list[str]:
+    try:
+        return [str(ip_address(host))]
+    except ValueError:
+        found = await asyncio.get_running_loop().run_in_executor(
+            _lookups, lambda: socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
+        )
+        return [str(info[4][0]) for info in found]
+
+
+def request_headers(url: httpx.URL, body: bytes, content_type: str) -> dict[str, str]:
+    return {
+        "Host": url.netloc.decode(),
+        # A kept connection would block a single-threaded server, and we would blame it for that.
+        "Connection": "close",
+        "Content-Type": content_type,
+        "Accept": "*/*",
+        "Accept-Encoding": "identity",
+        "User-Agent": "annotation-metaserver",
+        "Content-Length": str(len(body)),
+    }
+
+
+def head_of(call: Call) -> h11.Request:
+    # Not through `httpx.URL`, which refuses the length that a text gives a query string.
+    scheme, netloc, path, query, _ = urlsplit(call.url)
+    headers = request_headers(httpx.URL(f"{scheme}://{netloc}"), call.body, call.content_type)
+    headers["Accept"] = call.accept
+    if call.method == "GET":
+        del headers["Content-Type"], headers["Content-Length"]
+    target = quote((path or "/") + (f"?{query}" if query else ""), safe=_AS_WRITTEN)
+    return h11.Request(method=call.method, target=target, headers=list(headers.items()))
+
+
+class ServerClient:
+    """Calls one URL. Each call has a connection of its own."""
+
+    def __init__(
+        self,
+        url: str,
+        allowed: Sequence[Network],
+        resolver: Resolver = system_resolver,
+        ssl_context: ssl.SSLContext | None = None,
+        max_reply: int = MAX_REPLY_BYTES,
+    ) -> None:
+        self.url = httpx.URL(url)
+        self.host = self.url.raw_host.decode()
+        self.addresses: list[str] = []  # from the last look-up that succeeded
+        self._allowed, self._resolver, self._max_reply = allowed, resolver, max_reply
+        self._lookup: asyncio.Future[list[str]] | None = None
+        self._looked_up_at = 0.0
+        self._last_good = ""
+        self._ssl_context = ssl_context or shared_ssl_context()
+        self._tls = (self._ssl_context, self.host) if self.url.scheme == "https" else None
+
+    @property
+    def has_name(self) -> bool:
+        try:
+            ip_address(self.host)
+        except ValueError:
+            return True
+        return False
+
+    @property
+    def is_looking_up(self) -> bool:
+        return self._lookup is not None and not self._lookup.done()
+
+    def expire_addresses(self) -> None:
+        """Make the next call look the name up again."""
+        self._looked_up_at = -math.inf
+
+    async def post(
+        self,
+        body: bytes,
+        content_type: str,
+        timeout: float,
+        on_start: Callable[[], None],
+        on_delivery: Callable[[float], None] = lambda connecting_took: None,
+    ) -> Reply:
+        """POST once. `on_start` is called as a connect starts, and `on_delivery` as the request leaves."""
+        headers = request_headers(self.url, body, content_type)
+        head = h11.Request(method="POST", target=self.url.raw_path, headers=list(headers.items()))
+        return await self._first_reached(
+            lambda: Wire(on_start, on_delivery),
+            lambda wire, address: wire.exchange(address, self._tls, head, body, self._max_reply),
+            timeout,
+        )
+
+    async def send(
+        self,
+        call: Call,
+        timeout: float,
+        max_reply: int,
+        on_start: Callable[[], None],
+        on_delivery: Callable[[float], None],
+    ) -> Reply:
+        """As `post`, to any path of this client's host, and the reply tells when its last byte arrived."""
+        head = head_of(call)
+        return await self._first_reached(
+            lambda: StampedWire(on_start, on_delivery),
+            lambda wire, address: wire.exchange(address, self._tls, head, call.body, max_reply),
+            timeout,
+        )
+
+    async def knock(self, timeout: float) -> None:
+        """Only connect."""
+        await self._first_reached(lambda: StampedWire(lambda: None, lambda took: None), StampedWire.knock, timeout)
+
+    def for_url(self, url: str) -> "ServerClient":
+        """For an address that the server has named, under the same rules."""
+        other = httpx.URL(url)
+        if (other.scheme, other.netloc) == (self.url.scheme, self.url.netloc):
+            return self
+        return ServerClient(url, self._allowed, self._resolver, self._ssl_context, self._max_reply)
+
+    async def _first_reached(
+        self, new_wire: Callable[[], W], use: Callable[[W, tuple[str, int]], Awaitable[T]], timeout: float
+    ) -> T:
+        failures: dict[str, ExchangeFailed] = {}
+        for address in sorted(await self._addresses(), key=lambda address: address != self._last_good):
+            try:
+                return await self._attempt(address, new_wire(), use, timeout)
+            except ExchangeFailed as failure:
+                failures[address] = failure
+                if failure.cause not in _NOT_REACHED:
+                    break
+        raise _combined(failures)
+
+    async def _addresses(self) -> list[str]:
+        lookup = self._lookup
+        if lookup is None or (
+            lookup.done() and (lookup.exception() or time.monotonic() - self._looked_up_at > DNS_KEPT_FOR)
+        ):
+            lookup = self._lookup = asyncio.ensure_future(self._resolver(self.host))
+            self._looked_up_at = time.monotonic()
+        try:
+            found = lookup.result() if lookup.done() else await asyncio.wait_for(asyncio.shield(lookup), DNS_TIMEOUT)
+        except TimeoutError:
+            raise ExchangeFailed(Cause.DNS, f"{self.host}: no answer within {DNS_TIMEOUT:g} s.") from None
+        except (OSError, UnicodeError) as error:
+            cause = Cause.PLATFORM_ERROR if getattr(error, "errno", None) in _OUR_ERRNOS else Cause.DNS
+            raise ExchangeFailed(cause, f"{self.host}: {error}") from None
+        self.addresses = vet(self.host, found, self._allowed)
+        return self.addresses
+
+    async def _attempt(
+        self, address: str, wire: W, use: Callable[[W, tuple[str, int]], Awaitable[T]], timeout: float
+    ) -> T:
+        try:
+            async with asyncio.timeout(timeout):
+                result = await use(wire, (address, self.url.port or (443 if self._tls else 80)))
+        except OSError as error:
+            raise _explained(error, wire.stage, address) from None
+        self._last_good = address
+        return result
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__ or error.__context__
+
+
+def _combined(failures: dict[str, ExchangeFailed]) -> ExchangeFailed:
+    """One failure for a call, from that of each address that was tried."""
+    *earlier, last = failures.values()
+    if not earlier:
+        return last
+    causes = [failure.cause for failure in failures.values()]
+    cause = min(causes, key=_NOT_REACHED.index) if last.cause in _NOT_REACHED else last.cause
+    attempts = (f"{address}: {each.cause.label}. {each.detail}".strip() for address, each in failures.items())
+    return ExchangeFailed(cause, " | ".join(attempts))
+
+
+def _explained(error: BaseException, stage: str, address: str) -> ExchangeFailed:
+    errnos = {each.errno for each in _chain(error) if isinstance(each, OSError) and not isinstance(each, ssl.SSLError)}
+    timed_out = isinstance(error, TimeoutError)
+    detail = "" if timed_out else next(filter(None, map(str, reversed(list(_chain(error))))), "")
+    if ":" in address and stage in ("new", "connecting") and errnos & _NO_IPV6_ERRNOS:
+        cause = Cause.NO_IPV6
+    elif errnos & _OUR_ERRNOS or stage == "new":
+        cause = Cause.PLATFORM_ERROR
+    elif stage == "tls":
+        cause, detail = Cause.TLS, detail or "The handshake did not finish."
+    elif timed_out:
+        cause = Cause.CONNECT_TIMEOUT if stage == "connecting" else Cause.NO_REPLY
+    elif stage == "connecting":
+        cause = Cause.CONNECTION_REFUSED if errno.ECONNREFUSED in errnos else Cause.UNREACHABLE
+    else:
+        cause = Cause.CONNECTION_LOST
+    return ExchangeFailed(cause, detail)

@@ -1,0 +1,154 @@
+"""A connection whose reply is the result, so that the arrival of its last byte ends a response time.
+
+The kernel dates that arrival, however late our event loop comes to read it. No transport passes such stamps on,
+so this drives its own socket, and its own TLS.
+"""
+
+import asyncio
+import dataclasses
+import os
+import socket
+import ssl
+import struct
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+import h11
+
+from textmining.http.connection import CONNECT_TIMEOUT, MAX_REPLY_BYTES, Reply, Wire, handshake_seconds, read_reply
+
+T = TypeVar("T")
+SO_TIMESTAMPNS = 35  # Linux's; Python does not name it
+_TIMESPEC = struct.Struct("ll")
+_TIMESPEC_SPACE = socket.CMSG_SPACE(_TIMESPEC.size)
+_READ_AT_ONCE = 64 * 1024
+
+
+class _Socket:
+    def __init__(self, host: str) -> None:
+        self.raw = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+        self.raw.setblocking(False)
+        self.raw.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if sys.platform == "linux":
+            self.raw.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)
+        # When bytes last left or arrived, and how long we have waited for arrivals in all.
+        self.moved_at = self._opened_at = time.monotonic()
+        self.waited = 0.0
+
+    async def connect(self, address: tuple[str, int]) -> None:
+        with suppress(BlockingIOError):
+            self.raw.connect(address)
+        await self._ready(writing=True)
+        if number := self.raw.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
+            raise OSError(number, os.strerror(number))
+
+    async def write(self, data: bytes) -> None:
+        rest = memoryview(data)
+        while rest:
+            try:
+                self.moved_at = time.monotonic()
+                rest = rest[self.raw.send(rest) :]
+            except BlockingIOError:
+                await self._ready(writing=True)
+
+    async def read(self, size: int) -> bytes:
+        while True:
+            try:
+                data, ancillary, _, _ = self.raw.recvmsg(size, _TIMESPEC_SPACE)
+            except BlockingIOError:
+                await self._ready(writing=False)
+                continue
+            if data:
+                self._arrived(*(_TIMESPEC.unpack(ancillary[0][2]) if ancillary else (0, 0)))
+            return data
+
+    def _arrived(self, seconds: int, nanoseconds: int) -> None:
+        ago, now = (time.time_ns() - seconds * 10**9 - nanoseconds) / 1e9, time.monotonic()
+        # Without a stamp, or with one that the wall clock has since left, ours must do.
+        at = now - ago if 0 <= ago <= now - self._opened_at else now
+        self.waited += max(at - self.moved_at, 0)
+        self.moved_at = max(at, self.moved_at)
+
+    async def _ready(self, *, writing: bool) -> None:
+        loop, ready = asyncio.get_running_loop(), asyncio.Event()
+        watch, forget = (loop.add_writer, loop.remove_writer) if writing else (loop.add_reader, loop.remove_reader)
+        watch(self.raw.fileno(), ready.set)
+        try:
+            await ready.wait()
+        finally:
+            forget(self.raw.fileno())
+
+
+class _Tls:
+    def __init__(self, beneath: _Socket, context: ssl.SSLContext, host: str) -> None:
+        self._beneath, self._incoming, self._outgoing = beneath, ssl.MemoryBIO(), ssl.MemoryBIO()
+        self._session = context.wrap_bio(self._incoming, self._outgoing, server_hostname=host)
+
+    async def shake_hands(self) -> None:
+        await self._fed(self._session.do_handshake)
+
+    async def write(self, data: bytes) -> None:
+        await self._fed(lambda: self._session.write(data))
+
+    async def read(self, size: int) -> bytes:
+        try:
+            return await self._fed(lambda: self._session.read(size))
+        except (ssl.SSLEOFError, ssl.SSLZeroReturnError):  # HTTP's own framing tells whether that was too soon
+            return b""
+
+    async def _fed(self, step: Callable[[], T]) -> T:
+        while True:
+            try:
+                result = step()
+            except ssl.SSLWantReadError:
+                await self._beneath.write(self._outgoing.read())
+                if data := await self._beneath.read(_READ_AT_ONCE):
+                    self._incoming.write(data)
+                else:
+                    self._incoming.write_eof()
+            else:
+                await self._beneath.write(self._outgoing.read())
+                return result
+
+
+class StampedWire(Wire):
+    async def exchange(
+        self,
+        address: tuple[str, int],
+        tls: tuple[ssl.SSLContext, str] | None,
+        head: h11.Request,
+        body: bytes,
+        max_reply: int,
+    ) -> Reply:
+        http = h11.Connection(h11.CLIENT, max_incomplete_event_size=MAX_REPLY_BYTES)
+        request = http.send(head) + http.send(h11.Data(body)) + http.send(h11.EndOfMessage())
+        connection = _Socket(address[0])
+        with connection.raw:
+            took = await self._connect(connection, address)
+            stream: _Socket | _Tls = connection
+            if tls:
+                self.stage, stream = "tls", _Tls(connection, *tls)
+                async with asyncio.timeout(CONNECT_TIMEOUT):
+                    await stream.shake_hands()
+            self.stage = "delivering"
+            self._on_delivery(took + connection.waited)
+            with suppress(ConnectionError):  # a server may refuse a long request, and say so, before it has all of it
+                await stream.write(request)
+            reply = await read_reply(http, stream, max_reply)
+            return dataclasses.replace(reply, arrived=connection.moved_at)
+
+    async def knock(self, address: tuple[str, int]) -> None:
+        """Connect, and close without a word."""
+        connection = _Socket(address[0])
+        with connection.raw:
+            await self._connect(connection, address)
+
+    async def _connect(self, connection: _Socket, address: tuple[str, int]) -> float:
+        self.stage, began = "connecting", time.monotonic()
+        self._on_start()
+        async with asyncio.timeout(CONNECT_TIMEOUT):
+            await connection.connect(address)
+        return handshake_seconds(connection.raw, time.monotonic() - began)

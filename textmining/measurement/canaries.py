@@ -1,0 +1,147 @@
+"""How a canary's text changes, and what the answers to it show. Plain Python, so that `check` shares it."""
+
+import zlib
+from collections.abc import Mapping, Sequence
+from enum import StrEnum
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
+
+from textmining.formats.offsets import covered
+from textmining.formats.syntax import shown
+from textmining.model import Span
+from textmining.protocols import DIRECT_PROTOCOLS
+from textmining.protocols.becalm.offsets import check_annotations
+from textmining.protocols.becalm.responses import WireAnnotation
+from textmining.protocols.direct import abstract_start, whole_text
+from textmining.providers import ServedText
+
+# One finding could be an accident, and a wrong accusation is worse than a late one.
+FINDINGS_FOR_A_VERDICT = 2
+
+# No opening names an entity or ends a sentence: offsets that count from a sentence's start must move too.
+_TITLE_OPENINGS = ("A further look at ", "An update on ", "New observations on ", "Some remarks on ", "More about ")
+_ABSTRACT_OPENINGS = ("As noted before, ", "To give some context, ", "By way of introduction, ", "In broad terms, ")
+
+Verdict = Literal["clean", "caching", "inconclusive"]
+
+
+class Finding(StrEnum):
+    STALE = "stale"
+    UNFETCHED = "unfetched"
+    FRESH = "fresh"
+    NOTHING = "nothing"
+
+
+EVIDENCE = {
+    Finding.STALE: "Annotations of the earlier text",
+    Finding.UNFETCHED: "Annotations without a fetch",
+}
+
+
+class Reading(NamedTuple):
+    finding: Finding
+    detail: str = ""
+
+
+def revised(text: ServedText, revision: int = 1) -> ServedText:
+    """The same words with every mention moved. It depends on the text alone, so every entry gets the same."""
+    if not revision:
+        return text
+    choice = zlib.crc32(f"{text.title} {text.abstract}".encode())
+    title, abstract = (openings[choice % len(openings)] for openings in (_TITLE_OPENINGS, _ABSTRACT_OPENINGS))
+    return ServedText(text.id, text.title and title + text.title, text.abstract and abstract + text.abstract)
+
+
+def examine_first(annotations: Sequence[WireAnnotation], *, fetched: bool) -> Reading:
+    """The first answer under an identifier. Only a fetch can have told the server its text."""
+    if annotations and not fetched:
+        example = shown(annotations[0].annotated_text)
+        return Reading(Finding.UNFETCHED, f"The response names {example}, but the text was not fetched for it.")
+    return Reading(Finding.NOTHING)
+
+
+def examine_second(
+    old: ServedText, before: Sequence[WireAnnotation], after: Sequence[WireAnnotation], *, fetched: bool
+) -> Reading:
+    """`before` answered `old`, and `after` answered `revised(old)` under the same identifier."""
+    fit_old, fit_new = _fitting(after, old), _fitting(after, revised(old))
+    # Wrong offsets can fit the old text by chance, but hardly most of them, and at the very places given before.
+    repeated = (fit_old - fit_new) & {_place(annotation) for annotation in before}
+    if 2 * len(repeated) > len({_place(annotation) for annotation in after}) and fit_new <= fit_old:
+        section, init, end, text = min(repeated)
+        fetch = "The new text was fetched." if fetched else "The new text was not fetched."
+        detail = f"{shown(text)} is given at {section} {init}-{end} again, where only the earlier text has it."
+        return Reading(Finding.STALE, f"{detail} {fetch}")
+    if fetched and fit_new - fit_old:
+        return Reading(Finding.FRESH)
+    return examine_first(after, fetched=fetched)
+
+
+def examine_sent(
+    protocol: str, old: ServedText, before: Sequence[WireAnnotation], after: Sequence[WireAnnotation]
+) -> Reading:
+    """As `examine_second`, where we send the text. A concept or a label has no place to move from."""
+    before, after = ([each for each in side if each.section] for side in (before, after))
+    if not DIRECT_PROTOCOLS[protocol].QUOTES_MENTIONS:
+        return _examine_spans(old, *({(each.init, each.end) for each in side} for side in (before, after)))
+    # A cache may hold offsets in the document, or in each passage.
+    reading = examine_second(old, before, after, fetched=True)
+    if reading.finding == Finding.NOTHING:
+        reading = examine_second(old, _within_passages(before), _within_passages(after), fetched=True)
+    return reading._replace(detail=reading.detail.replace("was fetched", "was in the request"))
+
+
+def _within_passages(annotations: Sequence[WireAnnotation]) -> list[WireAnnotation]:
+    return [
+        replace(each, init=each.init - each.passage_offset, end=each.end - each.passage_offset, passage_offset=0)
+        for each in annotations
+    ]
+
+
+def _examine_spans(old: ServedText, before: set[Span], after: set[Span]) -> Reading:
+    """Bare offsets fit any text. They are stale if none followed its words, which are now mere pieces of others."""
+    new = revised(old)
+    old_whole, new_whole = whole_text(old), whole_text(new)
+    title_grew, text_grew = len(new.title) - len(old.title), len(new_whole) - len(old_whole)
+
+    def shifted(in_title: int, in_abstract: int) -> dict[Span, Span]:
+        shifts = {span: in_abstract if span[0] >= abstract_start(old) else in_title for span in before}
+        return {(init + by, end + by): (init, end) for (init, end), by in shifts.items()}
+
+    # A cache may hold offsets in the whole text, or in each section.
+    stale = shifted(0, title_grew) | shifted(0, 0)
+    followed = after & shifted(title_grew, text_grew).keys()
+    # A server that always marks the start of the text is useless, but keeps no cache.
+    repeated = {span for span in (after - followed) & stale.keys() if span[0] and _is_whole(old_whole, stale[span])}
+    if followed - stale.keys():
+        return Reading(Finding.FRESH)
+    if 2 * len(repeated) > len(after) and (broken := [span for span in repeated if not _is_whole(new_whole, span)]):
+        span = min(broken)
+        was, now = shown(covered(old_whole, stale[span])), shown(covered(new_whole, span))
+        return Reading(Finding.STALE, f"{span[0]}-{span[1]} is where {was} was. In the text that we sent it is {now}.")
+    return Reading(Finding.NOTHING)
+
+
+def _is_whole(text: str, span: Span) -> bool:
+    """Whether it neither cuts a word nor starts or ends with a space."""
+    words = covered(text, span)
+    cuts = any(0 < at < len(text) and text[at - 1 : at + 1].isalnum() for at in span)
+    return bool(words) and words == (words or "").strip() and not cuts
+
+
+def verdict_of(findings: Mapping[str, int]) -> Verdict:
+    evidence = sum(findings.get(finding, 0) for finding in EVIDENCE)
+    if evidence >= FINDINGS_FOR_A_VERDICT:
+        return "caching"
+    return "clean" if not evidence and findings.get(Finding.FRESH, 0) >= FINDINGS_FOR_A_VERDICT else "inconclusive"
+
+
+def _place(annotation: WireAnnotation) -> tuple[str, int, int, str]:
+    return annotation.section, annotation.init, annotation.end, annotation.annotated_text
+
+
+def _fitting(annotations: Sequence[WireAnnotation], text: ServedText) -> set[tuple[str, int, int, str]]:
+    """Under any way of counting offsets, whichever the server has pinned."""
+    checked = check_annotations(annotations, {annotation.document_id: text for annotation in annotations})
+    return {_place(each.wire) for each in checked if not each.doubt}

@@ -1,0 +1,50 @@
+"""What an answer held, in brief."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+
+from textmining.http.causes import printable
+from textmining.protocols.becalm.offsets import CheckedAnnotation
+from textmining.providers import ServedText
+
+MAX_TYPES = 200
+MAX_TYPE_LENGTH = 50
+OTHER_TYPES = "(other)"
+
+
+class Content(Struct, array_like=True):
+    """It is stored with its request, so the order of the fields is part of the database format."""
+
+    characters: int
+    verified: int  # documents with an annotation that matches the text
+    yields: list[int]  # annotations in each document
+    types: dict[str, int]
+
+
+def content_of(
+    documents: Sequence[str], texts: Mapping[str, ServedText], annotations: Sequence[CheckedAnnotation]
+) -> Content:
+    found = Counter(each.wire.document_id for each in annotations)
+    # A blank matches almost any text, and marks nothing.
+    verified = {
+        each.wire.document_id for each in annotations if each.can_verify and not each.doubt and each.text.strip()
+    }
+    types: Counter[str] = Counter()
+    for name, count in Counter(each.wire.type for each in annotations).items():
+        types[printable(name, MAX_TYPE_LENGTH) or OTHER_TYPES] += count  # PostgreSQL's JSON can hold no NUL
+    return Content(
+        characters=sum(len(texts[id].title) + len(texts[id].abstract) for id in documents if id in texts),
+        verified=sum(id in verified for id in documents),
+        yields=[found[id] for id in documents],
+        types=bounded(dict(types)),
+    )
+
+
+def bounded(types: dict[str, int]) -> dict[str, int]:
+    """A server may invent types without end. Keeping the first by name gives one result in any order of adding."""
+    if len(types) > MAX_TYPES:
+        for name in sorted(types.keys() - {OTHER_TYPES})[MAX_TYPES:]:
+            types[OTHER_TYPES] = types.get(OTHER_TYPES, 0) + types.pop(name)
+    return types

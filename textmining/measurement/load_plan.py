@@ -1,0 +1,212 @@
+"""Which documents go out when: a pure function of the load, its seed and the occurrence.
+
+Chance comes from hashes rather than a generator's state, so a plan resumes anywhere and is the same in every Python.
+"""
+
+import hashlib
+import math
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
+from itertools import islice
+
+from msgspec import UNSET, Struct, UnsetType
+from msgspec.structs import replace
+
+from textmining.providers import PUBMED
+
+MAX_STAGGER = 0.005
+# Every position carries those that are resting, so their number is bounded.
+MAX_RESTING_CANARIES = 200
+MARKS_PER_DOUBLING = 100
+# A run opens with canaries, so that a verdict needs no luck. It takes two, and a text may have no mention.
+MAX_OPENING_CANARIES = 4
+REQUESTS_PER_OPENING_CANARY = 5
+
+
+class Canaries(Struct, frozen=True):
+    share: float
+    rest: float  # seconds between an identifier's two requests, at least
+    opening: int = 0  # so many of the first slots have one, whatever the share
+
+
+class Load(Struct, frozen=True):
+    pattern: str
+    rate: float
+    duration: float
+    seed: str
+    batch_min: int = 1
+    batch_max: int = 1
+    burst_size: int = 10
+    ramp_from: float = 0
+    canaries: Canaries | UnsetType = UNSET  # left out of the stored form, as it was before there were any
+
+    def chance(self, *about: object) -> float:
+        """A number in [0, 1) that depends only on the seed and `about`."""
+        digest = hashlib.blake2b(repr((self.seed, *about)).encode(), digest_size=8).digest()
+        return (int.from_bytes(digest) >> 11) / 2**53
+
+
+class CanaryTurn(Struct, frozen=True, array_like=True):
+    """A canary is asked for twice, and is known by the first of its slots."""
+
+    first_slot: int
+    first_offset: float
+    provider: str
+    revision: int
+
+
+class Position(Struct, frozen=True):
+    """What the slots so far have used."""
+
+    slot: int = 0
+    offset: float = 0
+    drawn: dict[str, int] = {}
+    resting: tuple[CanaryTurn, ...] = ()
+
+
+class Slot(Struct, frozen=True):
+    number: int
+    offset: float
+    provider: str
+    first_draw: int
+    draws: int
+    after: Position
+    canary: CanaryTurn | None = None
+
+
+def with_canaries(load: Load, share: float, rest: float) -> Load:
+    mean_rate = (load.ramp_from + load.rate) / 2 if load.pattern == "ramp" else load.rate
+    room = round(mean_rate * load.duration) // REQUESTS_PER_OPENING_CANARY
+    return replace(load, canaries=Canaries(share, rest, min(room, MAX_OPENING_CANARIES)))
+
+
+def _regular(load: Load, slot: int, previous: float) -> float:
+    return slot / load.rate
+
+
+def _irregular(load: Load, slot: int, previous: float) -> float:
+    return previous - math.log1p(-load.chance("wait", slot)) / load.rate
+
+
+def _burst(load: Load, slot: int, previous: float) -> float:
+    return (slot - slot % load.burst_size) / load.rate
+
+
+def _ramp(load: Load, slot: int, previous: float) -> float:
+    """Where the integral of a rate that runs straight from `ramp_from` to `rate` reaches the slot's number."""
+    if slot == 0:
+        return 0
+    squared_rate = load.ramp_from**2 + 2 * slot * (load.rate - load.ramp_from) / load.duration
+    return math.inf if squared_rate < 0 else 2 * slot / (load.ramp_from + math.sqrt(squared_rate))
+
+
+PATTERNS: dict[str, Callable[[Load, int, float], float]] = {
+    "regular": _regular,
+    "irregular": _irregular,
+    "burst": _burst,
+    "ramp": _ramp,
+}
+
+
+def slots(load: Load, pool_sizes: Mapping[str, int], position: Position) -> Iterator[Slot]:
+    """The slots after a position. `pool_sizes` has each provider's number of documents."""
+    # The margin keeps rounding from adding a slot at the very end.
+    while (offset := PATTERNS[load.pattern](load, position.slot, position.offset)) < load.duration - 1e-9:
+        number = position.slot
+        canary, resting = _canary(load, offset, pool_sizes, position)
+        provider = canary.provider if canary else _provider(load, number, pool_sizes, position.drawn)
+        wanted = load.batch_min + int(load.chance("batch", number) * (load.batch_max - load.batch_min + 1))
+        # A canary takes a place in the batch but no draw, so the corpus is still used up.
+        first, draws = position.drawn.get(provider, 0), min(wanted, pool_sizes[provider]) - bool(canary)
+        position = Position(number + 1, offset, {**position.drawn, provider: first + draws}, resting)
+        yield Slot(number, offset, provider, first, draws, position, canary)
+
+
+def _canary(
+    load: Load, offset: float, pool_sizes: Mapping[str, int], position: Position
+) -> tuple[CanaryTurn | None, tuple[CanaryTurn, ...]]:
+    """The next slot's canary, if it has one, and those that rest afterwards."""
+    number, resting = position.slot, position.resting
+    if load.canaries is UNSET:
+        return None, resting
+    has_rested = bool(resting) and resting[0].first_offset + load.canaries.rest <= offset
+    asks_again = has_rested and number >= load.canaries.opening
+    first_slot = resting[0].first_slot if asks_again else number
+    if first_slot >= load.canaries.opening and load.chance("canary", number) >= load.canaries.share:
+        return None, resting
+    if asks_again:
+        return replace(resting[0], revision=1), resting[1:]
+    # Real servers fetch PubMed from NCBI, where we can neither change a text nor see a fetch.
+    ours = {provider: size for provider, size in pool_sizes.items() if provider != PUBMED}
+    if not ours or len(resting) >= MAX_RESTING_CANARIES or offset + load.canaries.rest >= load.duration:
+        return None, resting
+    new = CanaryTurn(number, offset, _provider(load, number, ours, position.drawn), 0)
+    return new, (*resting, new)
+
+
+def opening(load: Load, offset: float, drawn: Mapping[str, int]) -> Position:
+    """The position of a plan that begins part of the way through its time, without walking there."""
+    numbers = range(math.ceil(max(load.rate, load.ramp_from) * load.duration) + load.burst_size)
+    first = bisect_left(numbers, offset, key=lambda slot: PATTERNS[load.pattern](load, slot, offset))
+    return Position(first, offset, dict(drawn))
+
+
+def advanced(
+    load: Load, pool_sizes: Mapping[str, int], position: Position, offset: float, at_most: int | None = None
+) -> Position:
+    """The position after the slots before an offset."""
+    for slot in islice(slots(load, pool_sizes, position), at_most):
+        if slot.offset >= offset:
+            break
+        position = slot.after
+    return position
+
+
+def _provider(load: Load, slot: int, pool_sizes: Mapping[str, int], drawn: Mapping[str, int]) -> str:
+    """Weighted by the documents left in this pass, so that all providers are used up before any starts again."""
+    passes = min(drawn.get(provider, 0) // size for provider, size in pool_sizes.items()) + 1
+    left = {provider: max(0, passes * size - drawn.get(provider, 0)) for provider, size in sorted(pool_sizes.items())}
+    pick = int(load.chance("provider", slot) * sum(left.values()))
+    for provider, documents in left.items():
+        if (pick := pick - documents) < 0:
+            return provider
+    raise AssertionError("The provider that is furthest behind has documents left.")
+
+
+def documents_of(load: Load, slot: Slot, pool_size: int) -> list[int]:
+    """Indexes into the provider's pool. Every pass has one order, so no request names a document twice."""
+    order = _shuffled(load, slot.provider, pool_size)
+    return [order[draw % pool_size] for draw in range(slot.first_draw, slot.first_draw + slot.draws)]
+
+
+@lru_cache(maxsize=16)
+def _shuffled(load: Load, provider: str, size: int) -> list[int]:
+    return sorted(range(size), key=lambda index: load.chance("order", provider, index))
+
+
+def stagger(load: Load, slot: int, rank: int, entries: int) -> float:
+    """An entry's delay within a slot. Turns rotate, so that none is always first; a burst stays together."""
+    together = load.burst_size if load.pattern == "burst" else 1
+    step = together * min(MAX_STAGGER, 1 / max(load.rate, load.ramp_from) / entries)
+    return (rank + slot // together) % entries * step
+
+
+def rate_at(load: Load, offset: float) -> float:
+    """The requests that the plan sends each server in a second, at this point."""
+    if load.pattern == "ramp":
+        slope = (load.rate - load.ramp_from) / load.duration
+        return max(load.ramp_from + slope * offset, math.sqrt(abs(slope) / 2))  # the mean over the slowest slot
+    if load.pattern == "burst" and load.burst_size > max(load.rate, 1):
+        since_burst = (offset + 1e-6) % (load.burst_size / load.rate)  # the margin absorbs rounding
+        return load.burst_size if since_burst < 1 else 0
+    return load.rate
+
+
+def load_mark(rate: float) -> int:
+    """A rate in two bytes, within 0.4 %."""
+    return round(MARKS_PER_DOUBLING * math.log2(rate))
+
+
+def rate_of(mark: float) -> float:
+    return float(2 ** (mark / MARKS_PER_DOUBLING))

@@ -1,0 +1,117 @@
+"""From up and down intervals to outages, and from outages to MTBF, MTTR and availability."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from textmining.measurement.totals import ratio
+
+MIN_OUTAGE_INTERVALS = 3
+EVER, FOREVER = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
+
+
+class Span(NamedTuple):
+    starts_at: datetime
+    ends_at: datetime
+
+    def overlap(self, *others: "Span") -> float:
+        spans = (self, *others)
+        return max(0, (min(each.ends_at for each in spans) - max(each.starts_at for each in spans)).total_seconds())
+
+    def without(self, others: Sequence["Span"]) -> list["Span"]:
+        """The pieces of it that lie in none of the others."""
+        pieces, starts_at = [], self.starts_at
+        for other in sorted(others):
+            pieces.append(Span(starts_at, min(other.starts_at, self.ends_at)))
+            starts_at = max(starts_at, other.ends_at)
+        return [piece for piece in (*pieces, Span(starts_at, self.ends_at)) if piece.starts_at < piece.ends_at]
+
+
+ALL_TIME = Span(EVER, FOREVER)
+
+
+class Downtime(Struct):
+    """Down intervals in a row, passing over unobserved ones."""
+
+    starts_at: datetime
+    ends_at: datetime
+    cause: str
+    intervals: int = 1
+    closed: bool = False
+
+
+class Tracker:
+    """Takes observed intervals in order. Built with what an earlier one left, it carries on from there."""
+
+    def __init__(
+        self, last_observed: Span | None = None, run: Downtime | None = None, awaits_answer: bool = False
+    ) -> None:
+        self.observed = [last_observed] if last_observed else []
+        self.run, self.awaits_answer = run, awaits_answer
+        self.closed: list[Downtime] = []
+
+    def add_up(self, interval: Span) -> None:
+        self._observe(interval)
+        if self.run:
+            self.run.closed = True
+            self.closed.append(self.run)
+        self.run, self.awaits_answer = None, False
+
+    def add_down(self, interval: Span, cause: str, *, by_requests: bool = False) -> None:
+        self._observe(interval)
+        self.run = self.run or Downtime(interval.starts_at, interval.ends_at, cause, intervals=0)
+        self.run.ends_at, self.run.intervals = interval.ends_at, self.run.intervals + 1
+        self.awaits_answer = by_requests
+
+    def add_lull(self, interval: Span) -> None:
+        """A good heartbeat between a window's requests. It cannot show that requests are answered again."""
+        if self.run and self.awaits_answer:
+            self._observe(interval)
+            self.run.ends_at = interval.ends_at
+        else:
+            self.add_up(interval)
+
+    def count_as_outage(self) -> None:
+        """Make an outage of the run under way, however short it is."""
+        assert self.run
+        self.run.intervals = max(self.run.intervals, MIN_OUTAGE_INTERVALS)
+
+    def _observe(self, interval: Span) -> None:
+        if self.observed and self.observed[-1].ends_at == interval.starts_at:
+            self.observed[-1] = Span(self.observed[-1].starts_at, interval.ends_at)
+        else:
+            self.observed.append(interval)
+
+    def outages(self) -> list[Downtime]:
+        return [run for run in (*self.closed, self.run) if run and run.intervals >= MIN_OUTAGE_INTERVALS]
+
+
+class Reliability(NamedTuple):
+    observed: float
+    outages: int
+    mtbf: float | None
+    mttr: float | None
+    availability: float | None
+
+
+def length_of(outage: Downtime, observed: Sequence[Span], period: Span = ALL_TIME) -> float:
+    """Only observed time counts: our own downtime lengthens no server's outage."""
+    whole = Span(outage.starts_at, outage.ends_at)
+    first = bisect_right(observed, outage.starts_at, key=lambda span: span.ends_at)
+    last = bisect_left(observed, outage.ends_at, key=lambda span: span.starts_at)
+    return sum(span.overlap(whole, period) for span in observed[first:last])
+
+
+def summarize(observed: Sequence[Span], outages: Sequence[Downtime], period: Span) -> Reliability:
+    seconds = sum(span.overlap(period) for span in observed)
+    within = [(outage, length) for outage in outages if (length := length_of(outage, observed, period))]
+    uptime = max(0, seconds - sum(length for _, length in within))
+    repairs = [
+        length_of(outage, observed) for outage, _ in within if outage.closed and outage.ends_at <= period.ends_at
+    ]
+    return Reliability(
+        seconds, len(within), ratio(uptime, len(within)), ratio(sum(repairs), len(repairs)), ratio(uptime, seconds)
+    )

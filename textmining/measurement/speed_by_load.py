@@ -1,0 +1,87 @@
+"""Response time by the load that the plan put on a server, which no server's own speed can change."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from textmining.measurement.load_plan import MARKS_PER_DOUBLING, rate_of
+
+# Low and high load each take whole levels, from their end, until they hold this share of the requests.
+SIDE_SHARE = 0.25
+
+
+class LoadSums(Struct, frozen=True, array_like=True):
+    """Of requests that are not void. The order of the fields is part of the database format."""
+
+    requests: int = 0
+    marks: int = 0
+    answered: int = 0
+    documents: int = 0
+    seconds: float = 0
+    forfeited: float = 0  # the deadlines of the requests that failed
+
+    def __add__(self, other: "LoadSums") -> "LoadSums":
+        return LoadSums(
+            self.requests + other.requests,
+            self.marks + other.marks,
+            self.answered + other.answered,
+            self.documents + other.documents,
+            self.seconds + other.seconds,
+            self.forfeited + other.forfeited,
+        )
+
+    @property
+    def charged_time(self) -> float | None:
+        """None for sums that an earlier release stored without deadlines, until they are recounted."""
+        if self.answered < self.requests and not self.forfeited:
+            return None
+        return (self.seconds + self.forfeited) / self.requests
+
+    def figures(self) -> dict[str, float | None]:
+        return {
+            "rate": float(f"{rate_of(self.marks / self.requests):.2g}"),
+            "requests": self.requests,
+            "answered": self.answered,
+            "answered_share": self.answered / self.requests,
+            "charged_time": self.charged_time,
+            "art": self.seconds / self.answered if self.answered else None,
+            "time_per_document": self.seconds / self.documents if self.documents else None,
+        }
+
+
+def load_of(mark: int, documents: int, response_time: float | None, deadline: float) -> dict[int, LoadSums]:
+    """One request, at its level: the power of two that is nearest to its rate."""
+    if response_time is None:
+        sums = LoadSums(1, mark, forfeited=deadline)
+    else:
+        sums = LoadSums(1, mark, 1, documents, response_time)
+    return {(mark + MARKS_PER_DOUBLING // 2) // MARKS_PER_DOUBLING: sums}
+
+
+def add_loads(into: dict[int, LoadSums], loads: Mapping[int, LoadSums]) -> None:
+    for level, sums in loads.items():
+        into[level] = into[level] + sums if level in into else sums
+
+
+def load_figures(loads: Mapping[int, LoadSums]) -> dict[str, Any] | None:
+    """As `report --json` prints them. With one level there is nothing to compare."""
+    if not (levels := [loads[level] for level in sorted(loads)]):
+        return None
+    figures: dict[str, Any] = {"low": None, "high": None, "slowdown": None}
+    if len(levels) > 1:
+        wanted = SIDE_SHARE * _sum(levels).requests
+        lowest = _side(levels[:-1], wanted)
+        low, high = _sum(lowest), _sum(_side(levels[len(lowest) :][::-1], wanted))
+        figures |= {"low": low.figures(), "high": high.figures()}
+        if low.answered and low.charged_time and high.charged_time:
+            figures["slowdown"] = high.charged_time / low.charged_time
+    return figures | {"levels": [level.figures() for level in levels]}
+
+
+def _side(levels: Sequence[LoadSums], wanted: float) -> Sequence[LoadSums]:
+    return next((levels[:taken] for taken in range(1, len(levels)) if _sum(levels[:taken]).requests >= wanted), levels)
+
+
+def _sum(levels: Iterable[LoadSums]) -> LoadSums:
+    return sum(levels, LoadSums())

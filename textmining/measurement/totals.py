@@ -1,0 +1,172 @@
+"""Sums over settled requests, and the speeds that are ratios of those sums."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Protocol
+
+from msgspec import Struct, field
+
+from textmining.http.causes import Cause
+from textmining.measurement.content import Content, bounded
+from textmining.measurement.histogram import Histogram, add_counts
+from textmining.measurement.limits import QUEUE_TIME_LIMIT
+from textmining.measurement.speed_by_load import LoadSums, add_loads, load_of
+
+OUTCOMES = ("answered", "invalid", "refused", "expired", "skipped", "void")
+
+
+class Settled(Protocol):
+    @property
+    def outcome(self) -> str: ...
+    @property
+    def reason(self) -> str: ...
+    @property
+    def planned_at(self) -> datetime: ...
+    @property
+    def sent_at(self) -> datetime | None: ...
+    @property
+    def response_time(self) -> float | None: ...
+    @property
+    def documents(self) -> list[str]: ...
+    @property
+    def size(self) -> int: ...
+    @property
+    def annotations(self) -> int | None: ...
+    @property
+    def flagged(self) -> int | None: ...
+    @property
+    def allowance(self) -> float: ...
+    @property
+    def pattern(self) -> str: ...
+    @property
+    def load(self) -> int | None: ...
+    @property
+    def is_retry(self) -> bool | None: ...
+
+
+class Totals(Struct, omit_defaults=True):
+    outcomes: dict[str, int] = field(default_factory=dict)
+    lateness: Histogram = field(default_factory=Histogram)
+    patterns: dict[str, int] = field(default_factory=dict)
+    loads: dict[int, LoadSums] = field(default_factory=dict)  # by level
+    # Of the requests that failed through the server's fault: their deadlines, and their documents.
+    forfeited: float = 0
+    unanswered: int = 0
+    retries: int = 0  # requests, not void, in which a queue asked again for its one document
+    # The rest cover answered requests only.
+    documents: int = 0
+    size: int = 0
+    annotations: int = 0
+    flagged: int = 0
+    seconds: float = 0
+    times: Histogram = field(default_factory=Histogram)
+    # Sums of `Content`, and the documents that they cover.
+    examined: int = 0
+    characters: int = 0
+    verified: int = 0
+    yields: dict[int, int] = field(default_factory=dict)  # documents, by their number of annotations
+    types: dict[str, int] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, parts: Iterable["Totals"]) -> "Totals":
+        whole = cls()
+        for part in parts:
+            whole.merge(part)
+        return whole
+
+    def add(self, request: Settled, content: Content | None = None) -> None:
+        outcome = str(request.outcome)
+        self.outcomes[outcome] = self.outcomes.get(outcome, 0) + 1
+        self.patterns[request.pattern] = self.patterns.get(request.pattern, 0) + 1
+        if request.load is not None and outcome != "void":
+            load = load_of(request.load, len(request.documents), request.response_time, request.allowance)
+            add_loads(self.loads, load)
+        if request.is_retry and outcome != "void":
+            self.retries += 1
+        # A stamp that was given up for lost may still come, and must not make a recount differ.
+        if request.sent_at and request.reason != Cause.STAMP_LOST:
+            self.lateness.add((request.sent_at - request.planned_at).total_seconds())
+        if outcome == "answered":
+            assert request.response_time is not None
+            self.documents += len(request.documents)
+            self.size += request.size
+            self.annotations += request.annotations or 0
+            self.flagged += request.flagged or 0
+            self.seconds += request.response_time
+            self.times.add(request.response_time)
+            if content:
+                self._add_content(content)
+        elif outcome != "void":
+            # A team sets its queue's time limit, and lowering it must not make failures cheap.
+            self.forfeited += QUEUE_TIME_LIMIT.total_seconds() if request.pattern == "queue" else request.allowance
+            self.unanswered += len(request.documents)
+
+    def _add_content(self, content: Content) -> None:
+        self.examined += len(content.yields)
+        self.characters += content.characters
+        self.verified += content.verified
+        for found in content.yields:
+            self.yields[found] = self.yields.get(found, 0) + 1
+        bounded(add_counts(self.types, content.types))
+
+    def merge(self, other: "Totals") -> None:
+        add_counts(self.outcomes, other.outcomes)
+        add_counts(self.patterns, other.patterns)
+        add_loads(self.loads, other.loads)
+        self.forfeited += other.forfeited
+        self.unanswered += other.unanswered
+        self.retries += other.retries
+        self.lateness.merge(other.lateness)
+        self.documents += other.documents
+        self.size += other.size
+        self.annotations += other.annotations
+        self.flagged += other.flagged
+        self.seconds += other.seconds
+        self.times.merge(other.times)
+        self.examined += other.examined
+        self.characters += other.characters
+        self.verified += other.verified
+        add_counts(self.yields, other.yields)
+        bounded(add_counts(self.types, other.types))
+
+    @property
+    def requests(self) -> int:
+        return sum(self.outcomes.values())
+
+    @property
+    def outdated(self) -> bool:
+        """It holds requests that the first release counted, without their patterns, deadlines or content."""
+        return sum(self.patterns.values()) < self.requests
+
+    @property
+    def verified_share(self) -> float | None:
+        """Of every document asked for, so that failing the hard ones cannot raise it."""
+        if self.examined != self.documents or self.outdated or not (self.documents or self.unanswered):
+            return None
+        # A retry's first attempt may lie outside the period, or have been voided.
+        never_answered = max(self.unanswered - self.retries, 0)
+        return ratio(self.verified, self.documents + never_answered) or 0.0
+
+    def figures(self) -> dict[str, float | None]:
+        """Under the names that `report --json` prints."""
+        counts = {outcome: self.outcomes.get(outcome, 0) for outcome in OUTCOMES}
+        judged = self.requests - counts["void"]
+        return {
+            "requests": self.requests,
+            **counts,
+            "answered_share": ratio(counts["answered"], judged),
+            "documents": self.documents,
+            "bytes": self.size,
+            "annotations": self.annotations,
+            "flagged": self.flagged,
+            "art": ratio(self.seconds, counts["answered"]),
+            **dict(zip(("median", "p95", "p99"), self.times.percentiles(50, 95, 99), strict=True)),
+            "mad": ratio(self.annotations, self.documents),
+            "mtdv": ratio(self.seconds, self.size),
+            "mtsa": ratio(self.seconds, self.annotations),
+            "charged_time": None if self.outdated else ratio(self.seconds + self.forfeited, judged),
+        }
+
+
+def ratio(part: float, whole: float) -> float | None:
+    return part / whole if whole else None

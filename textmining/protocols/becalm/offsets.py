@@ -1,0 +1,144 @@
+"""Checking a response's annotations against the text served, whichever way the server counts offsets."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+
+from msgspec import Struct
+
+from textmining.formats.offsets import covered, from_units
+from textmining.formats.syntax import shown
+from textmining.model import Span
+from textmining.protocols.becalm.responses import WireAnnotation
+from textmining.providers import ServedText, is_same_wording, on_one_line
+
+CANONICAL = "canonical"
+# In the order in which they are tried.
+CONVENTIONS = {
+    CANONICAL: "code points within the section, end exclusive",
+    "inclusive-end": "inclusive ends",
+    "utf8-bytes": "UTF-8 byte offsets",
+    "utf16-units": "UTF-16 units",
+    "document": "counted from the start of the title, with no separator",
+    "document-separator": "counted from the start of the title, with one separator",
+}
+LOOKS = {
+    CANONICAL: "code points within the section",
+    "inclusive-end": "inclusive ends",
+    "utf8-bytes": "byte offsets (UTF-8)",
+    "utf16-units": "UTF-16 units",
+    "document": "offsets counted from the title",
+    "document-separator": "offsets counted from the title",
+}
+ENCODINGS = {"utf8-bytes": "utf-8", "utf16-units": "utf-16-le"}
+# Finding a cause searches the whole text, and every server's requests wait for the one sweep that does it.
+MAX_DIAGNOSED = 1000
+_section_on_one_line = lru_cache(maxsize=8)(on_one_line)
+
+
+class CheckedAnnotation(Struct, frozen=True):
+    """In canonical form, with what was sent beside it."""
+
+    wire: WireAnnotation
+    init: int
+    end: int
+    text: str
+    convention: str
+    doubt: str = ""
+    # False where an annotation without a doubt could still have been made without reading the text.
+    can_verify: bool = True
+
+
+def check_annotations(
+    annotations: Sequence[WireAnnotation],
+    texts: Mapping[str, ServedText],
+    pinned: str = "",
+    diagnosed: int = MAX_DIAGNOSED,
+) -> list[CheckedAnnotation]:
+    """A convention that fits the whole response wins over one that fits a single annotation, perhaps by accident."""
+    placed = [(annotation, texts[annotation.document_id]) for annotation in annotations]
+    conventions = [pinned] * len(placed) if pinned else _conventions(placed)
+    checked, doubted = [], 0
+    for (annotation, text), convention in zip(placed, conventions, strict=True):
+        checked.append(_read(annotation, text, convention, diagnosing=doubted < diagnosed))
+        doubted += bool(checked[-1].doubt)
+    return checked
+
+
+def _conventions(placed: Sequence[tuple[WireAnnotation, ServedText]]) -> list[str]:
+    fitting: dict[str, list[bool]] = {}
+    for convention in CONVENTIONS:
+        fitting[convention] = [_fits(annotation, text, convention) for annotation, text in placed]
+        if all(fitting[convention]):
+            break
+    by_merit = sorted(fitting, key=lambda convention: -sum(fitting[convention]))
+    return [next((each for each in by_merit if fitting[each][index]), CANONICAL) for index in range(len(placed))]
+
+
+def _section(annotation: WireAnnotation, text: ServedText) -> str:
+    return text.title if annotation.section == "T" else text.abstract
+
+
+def _span(annotation: WireAnnotation, text: ServedText, convention: str) -> Span | None:
+    if convention.startswith("document"):
+        base = len(text.title) + (convention == "document-separator") if annotation.section == "A" else 0
+        return annotation.init - base, annotation.end - base
+    # BioC counts from the start of the document, but some writers count from the passage's.
+    section, readings = _section(annotation, text), []
+    for base in dict.fromkeys((annotation.passage_offset, 0)):
+        span = annotation.init - base, annotation.end - base + (convention == "inclusive-end")
+        encoding = ENCODINGS.get(convention)
+        readings.append(from_units(section, span, encoding) if encoding else span)
+        if encoding == "utf-8":  # a line separator takes three bytes, and the space that stands for it only one
+            readings.append(from_units(_section_on_one_line(section), span, encoding))
+    fits = (span for span in readings if is_same_wording(covered(section, span), annotation.annotated_text))
+    return next(fits, readings[0])
+
+
+def _fits(annotation: WireAnnotation, text: ServedText, convention: str) -> bool:
+    found = covered(_section(annotation, text), _span(annotation, text, convention))
+    return is_same_wording(found, annotation.annotated_text)
+
+
+def _read(annotation: WireAnnotation, text: ServedText, convention: str, *, diagnosing: bool) -> CheckedAnnotation:
+    section, span = _section(annotation, text), _span(annotation, text, convention)
+    found = covered(section, span)
+    init, end = span or (annotation.init, annotation.end)
+    doubt = ""
+    if not is_same_wording(found, annotation.annotated_text):
+        doubt = _likely_cause(annotation, text, found, init) if diagnosing else "Its offsets do not cover its text."
+    return CheckedAnnotation(annotation, init, end, found or annotation.annotated_text, convention, doubt)
+
+
+def _near_misses(annotation: WireAnnotation, text: ServedText) -> Iterator[tuple[str, bool]]:
+    """Readings that explain a mismatch, though they are too easily met by accident to be applied."""
+    section, init, end = _section(annotation, text), annotation.init, annotation.end
+
+    def holds(where: str, span: Span | None) -> bool:
+        return covered(where, span) == annotation.annotated_text
+
+    for convention, look in LOOKS.items():  # only under a pinned convention are these still untried
+        yield f"{look}, not what the server's settings pin", _fits(annotation, text, convention)
+    yield "offsets counted from 1", holds(section, (init - 1, end - 1)) or holds(section, (init - 1, end))
+    yield "a length in place of the end", holds(section, (init, init + end))
+    other = text.abstract if annotation.section == "T" else text.title
+    yield "offsets in the other section", holds(other, (init, end))
+    for convention, encoding in ENCODINGS.items():
+        yield f"{LOOKS[convention]} with inclusive ends", holds(section, from_units(section, (init, end + 1), encoding))
+        for whole in (text.title + text.abstract, f"{text.title} {text.abstract}"):
+            yield f"{LOOKS[convention]} counted from the title", holds(whole, from_units(whole, (init, end), encoding))
+
+
+def _likely_cause(annotation: WireAnnotation, text: ServedText, found: str | None, init: int) -> str:
+    section = _section(annotation, text)
+    stated, where = shown(annotation.annotated_text), f"{annotation.section} {annotation.init}-{annotation.end}"
+    seen = f"{where} covers {shown(found)}, not {stated}" if found else f"{where} is no span of the section"
+    if found and found.casefold() == annotation.annotated_text.casefold():
+        return f"{seen}: the letter case differs."
+    look = next((look for look, fits in _near_misses(annotation, text) if fits), None)
+    guess = f" These look like {look}." if look else ""
+    before = section.rfind(annotation.annotated_text, 0, max(init, 0) + len(annotation.annotated_text))
+    after = section.find(annotation.annotated_text, max(init, 0))
+    if starts := [start for start in (before, after) if start >= 0]:
+        nearest = min(starts, key=lambda start: abs(start - init))
+        return f"{seen}: that text is at {nearest}-{nearest + len(annotation.annotated_text)}.{guess}"
+    return f"{seen}: {stated} is nowhere in the section.{guess or ' Was another document or an older text annotated?'}"

@@ -1,0 +1,131 @@
+"""The bodies of saveAnnotations: JSON, TSV, BioC XML and BioC JSON, in every dialect that real servers send."""
+
+from collections.abc import Collection as Container
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from textmining.formats import becalm, bioc
+from textmining.formats.becalm import WireAnnotation
+from textmining.formats.syntax import decode, parse_json, parse_xml, shown
+from textmining.formats.table import rows
+from textmining.identifiers import join_identifiers
+from textmining.model import Collection, Fault, FormatError, Section
+from textmining.protocols.base import UNKNOWN_TYPE, type_name
+from textmining.protocols.becalm.errors import CallbackError, Code
+from textmining.protocols.becalm.plain_json import OFFSETS_BELOW, PlainAnnotation, plain_annotations
+
+FORMATS = ("JSON", "TSV", "BIOC", "BIOCJSON")
+MAX_BODY_BYTES = 32 * 1024**2
+MAX_ANNOTATIONS = 200_000
+# The parser's own limit depends on its caller's stack, so the worker could fail on a body that the gateway accepted.
+MAX_NESTING = 256
+_CODES = {
+    Fault.ENCODING: Code.DISALLOWED_ENCODING,
+    Fault.JSON: Code.JSON_ERROR,
+    Fault.SYNTAX: Code.FORMAT_ERROR,
+    Fault.STRUCTURE: Code.NOT_VALID_BY_SCHEMA,
+    Fault.MISSING: Code.FIELD_NEEDED,
+    Fault.VALUE: Code.INCORRECT_FIELD,
+}
+
+
+class Body(Struct):
+    annotations: list[WireAnnotation]  # exact repeats merged
+    documents: dict[str, str]  # each document named, with the first place that names it
+
+    def require_documents(self, requested: Container[str]) -> None:
+        for id, place in self.documents.items():
+            if id not in requested:
+                raise CallbackError(Code.DOCUMENT_NOT_FOUND, f"{place}: document {shown(id)} is not in this request.")
+
+
+def read_body(data: bytes, format: str) -> Body:
+    if format not in FORMATS:
+        raise CallbackError(Code.FORMAT_ERROR, f"The format in the URL must be one of {', '.join(FORMATS)}.")
+    if format == "JSON" and (plain := plain_annotations(data)) and len(plain) <= MAX_ANNOTATIONS:
+        return _from_plain(plain)
+    annotations: dict[WireAnnotation, None] = {}
+    documents: dict[str, str] = {}
+    try:
+        for place, annotation in _annotations(decode(data), format):
+            annotations[annotation] = None
+            documents.setdefault(annotation.document_id, place)
+            if len(annotations) > MAX_ANNOTATIONS:
+                raise FormatError(Fault.SYNTAX, place, f"a response may hold {MAX_ANNOTATIONS:,} annotations at most.")
+    except FormatError as error:
+        raise CallbackError(_CODES[error.fault], str(error)) from None
+    return Body(list(annotations), documents)
+
+
+def _from_plain(plain: list[PlainAnnotation]) -> Body:
+    types = {name: type_name(name or "") or UNKNOWN_TYPE for name in {each.type for each in plain}}
+    annotations: dict[WireAnnotation, None] = {}
+    documents: dict[str, str] = {}
+    for number, each in enumerate(plain, 1):
+        if (id := each.document_id.strip()) not in documents:
+            documents[id] = f"annotation {number}"
+        linked = (each.database_id or "").strip() or None
+        where = id, each.section, each.init, each.end
+        annotations[WireAnnotation(*where, each.annotated_text, types[each.type], each.score, linked)] = None
+    return Body(list(annotations), documents)
+
+
+def _annotations(text: str, format: str) -> Iterator[tuple[str, WireAnnotation]]:
+    start = text.lstrip()[:1]
+    if not start:
+        return iter(())  # TSV without a header has no other way to say that nothing was found
+    if format == "TSV":
+        return becalm.from_rows(rows(text, "\t"), _type_name)
+    if format == "BIOC" and start not in "{[":
+        return _from_bioc(bioc.from_xml(parse_xml(text)))
+    tree = parse_json(text)
+    require_shallow(tree)
+    if format != "JSON" or (isinstance(tree, dict) and "documents" in tree):
+        return _from_bioc(bioc.from_json(tree))
+    return becalm.from_json(tree, _type_name)
+
+
+def require_shallow(tree: Any) -> None:
+    level = [tree] if isinstance(tree, dict | list) else []
+    for _ in range(MAX_NESTING):
+        parts = (part for each in level for part in (each.values() if isinstance(each, dict) else each))
+        if not (level := [part for part in parts if isinstance(part, (dict, list))]):
+            return
+    raise FormatError(Fault.JSON, "", f"the JSON may be nested {MAX_NESTING} deep at most.")
+
+
+def _type_name(text: str) -> str:
+    return type_name(text) or UNKNOWN_TYPE
+
+
+def _section_letter(section: Section, index: int) -> str:
+    return becalm.SECTION_LETTERS.get(section.kind.upper(), "A" if index else "T")
+
+
+def _from_bioc(collection: Collection) -> Iterator[tuple[str, WireAnnotation]]:
+    for document in collection.documents:
+        letters = [_section_letter(section, index) for index, section in enumerate(document.sections)]
+        for mention in document.mentions:
+            if not mention.spans or not mention.text:
+                missing = "text" if mention.spans else "location"
+                raise FormatError(Fault.MISSING, mention.place, f"the annotation has no {missing}.")
+            letter, base = letters[mention.section], document.sections[mention.section].offset
+            if any(abs(offset) >= OFFSETS_BELOW for span in (*mention.spans, [base]) for offset in span):
+                raise FormatError(Fault.VALUE, mention.place, "an offset may have 12 digits at most.")
+            yield (
+                mention.place,
+                WireAnnotation(
+                    document.id,
+                    letter,
+                    base + min(start for start, _ in mention.spans),
+                    base + max(end for _, end in mention.spans),
+                    mention.text,
+                    _type_name(mention.type),
+                    mention.score,
+                    join_identifiers(mention.identifiers) or None,
+                    # An abstract may be split into several passages; offsets count from the first.
+                    document.sections[letters.index(letter)].offset,
+                ),
+            )

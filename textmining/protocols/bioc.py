@@ -1,0 +1,143 @@
+"""BioCreative IV's CTD track: a BioC collection goes out, and comes back with annotations."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+from lxml import etree
+
+from textmining.formats.becalm import WireAnnotation
+from textmining.formats.bioc import identifier_key
+from textmining.formats.bioc_xml import infons_of
+from textmining.formats.syntax import optional_score, shown, xml_text
+from textmining.http.causes import Cause, ExchangeFailed
+from textmining.http.connection import Call, Reply
+from textmining.model import FormatError
+from textmining.protocols.base import ACTION_TERM, BUILT_IN_TYPES, LABEL_TYPES, UNKNOWN_TYPE, Target, type_name
+from textmining.protocols.becalm.offsets import CheckedAnnotation, check_annotations
+from textmining.protocols.direct import NOWHERE, require_result, unlocated, xml_root
+from textmining.providers import PROVIDERS, ServedText
+
+LABEL = "BioC (BioCreative IV, CTD track)"
+CARRIERS: dict[str, str] = {}
+URL_HELP = "Where we POST BioC XML. One service for each category: put gene, chem, disease or action_term in its URL."
+QUOTES_MENTIONS = True
+# By the word that the track put in a service's URL and in an annotation's type.
+CATEGORIES = {"gene": "GENE", "chem": "CHEMICAL", "disease": "DISEASE", "action_term": ACTION_TERM}
+_SYNONYMS = {"CHEM": "CHEMICAL", "ACTION": ACTION_TERM, "SPECIES": "ORGANISM"}
+_INTERACTION = "IXN"  # which CTD's corpus annotates beside the categories
+_OFFSET = re.compile(r"\s*[0-9]{1,9}\s*")
+
+
+def can_declare(name: str) -> bool:
+    return name not in LABEL_TYPES
+
+
+def scoring_kinds(types: Sequence[str]) -> tuple[str, ...]:
+    return ("concepts",)
+
+
+def suggested_category(url: str) -> str:
+    """Empty unless one stands out. The path's last word decides, since a host may be called genelab.example.org."""
+    try:
+        parts = urlsplit(url.lower().replace("-", "_"))
+    except ValueError:
+        return ""
+    for place in (parts.query, *reversed(parts.path.split("/")), parts.netloc):
+        if found := [name for word, name in CATEGORIES.items() if word in place]:
+            # "chem_gene_action_term" names what the actions are between.
+            return found[-1] if len(found) == 1 or ACTION_TERM in found else ""
+    return ""
+
+
+def topics(types: Sequence[str]) -> Sequence[str]:
+    return ("",)
+
+
+def call(target: Target, provider: str, text: ServedText, topic: str) -> Call:
+    # No DOCTYPE: a validating parser would look for BioC.dtd, and fail.
+    passages = "".join(
+        f'<passage><infon key="type">{kind}</infon><offset>{offset}</offset><text>{xml_text(words)}</text></passage>\n'
+        for kind, offset, words in (("title", 0, text.title), ("abstract", len(text.title) + 1, text.abstract))
+    )
+    body = (
+        '<?xml version="1.0" encoding="UTF-8"?>\n'
+        f"<collection><source>{PROVIDERS[provider]}</source><date></date><key></key>\n"
+        f"<document><id>{xml_text(text.id)}</id>\n{passages}</document>\n</collection>\n"
+    )
+    return Call("POST", target.url, body.encode(), "application/xml; charset=utf-8", "application/xml, */*;q=0.1")
+
+
+def is_ready(target: Target, reply: Reply, *, polled: bool) -> bool:
+    require_result(target, reply)
+    return True
+
+
+def read(body: bytes, text: ServedText, topic: str, types: Sequence[str]) -> Iterator[WireAnnotation]:
+    """Only annotations are read, so nothing else in the reply can spoil it."""
+    documents = [(each.findtext("id", "").strip(), each) for each in xml_root(body, "collection").findall("document")]
+    ours = [document for id, document in documents if id in (text.id, "")]
+    if documents and not ours:
+        raise ExchangeFailed(Cause.INVALID_RESULT, f"the reply is about document {shown(documents[0][0])}.")
+    for document in ours:
+        abstracts = {each for each in document.iterchildren("passage") if _is_abstract(each)}
+        for element in document.iter("annotation"):
+            in_abstract = next(element.iterancestors("passage"), None) in abstracts
+            if annotation := _annotation(element, text, types, in_abstract):
+                yield annotation
+
+
+def _is_abstract(passage: etree._Element) -> bool:
+    return str(infons_of(passage).get("type", "")).strip().lower() == "abstract"
+
+
+def _annotation(
+    element: etree._Element, text: ServedText, types: Sequence[str], in_abstract: bool
+) -> WireAnnotation | None:
+    infons = {key.strip().lower(): value.strip() for key, value in infons_of(element).items() if value.strip()}
+    term = "".join(piece for each in element.iterchildren("text") for piece in each.itertext())
+    identifier = infons.get(identifier_key(list(infons)) or "")
+    section, init, end, base = _place(element, text, in_abstract)
+    if section and not term.strip():
+        term = (text.title if section == "T" else text.abstract)[max(init - base, 0) : max(end - base, 0)]
+    if not (term.strip() or identifier):
+        return None
+    score = None
+    with suppress(FormatError):
+        score = optional_score(infons.get("score"), "")
+    type_ = _type(infons.get("type", ""), types)
+    return WireAnnotation(
+        text.id, section, init, end, term if section else term.strip(), type_, score, identifier, base
+    )
+
+
+def _place(element: etree._Element, text: ServedText, in_abstract: bool) -> tuple[str, int, int, int]:
+    """The section, the extent as stated, and the section's offset in what we sent."""
+    stated = [(each.get("offset", ""), each.get("length", "")) for each in element.iterchildren("location")]
+    if not stated or not all(_OFFSET.fullmatch(number) for pair in stated for number in pair):
+        return NOWHERE, 0, 0, 0
+    init, end = min(int(offset) for offset, _ in stated), max(int(offset) + int(length) for offset, length in stated)
+    base = len(text.title) + 1
+    return ("A", init, end, base) if in_abstract or init >= base else ("T", init, end, 0)
+
+
+def category_of(stated: str) -> str:
+    return _SYNONYMS.get(type_name(stated), type_name(stated))
+
+
+def _type(stated: str, types: Sequence[str]) -> str:
+    """A service answers for its category, whatever it calls it, unless it names another."""
+    name = category_of(stated)
+    if name == "PROTEIN" and name not in types:  # CTD curates a protein as its gene
+        name = "GENE"
+    if len(types) == 1 and name not in (*BUILT_IN_TYPES, ACTION_TERM, _INTERACTION):
+        return types[0]
+    return name or UNKNOWN_TYPE
+
+
+def check(annotations: Sequence[WireAnnotation], texts: Mapping[str, ServedText]) -> list[CheckedAnnotation]:
+    """One that is not the text at its location is a vocabulary's term, which is no fault."""
+    located = check_annotations([each for each in annotations if each.section], texts, diagnosed=0)
+    placed = {each.wire: each for each in located if not each.doubt}
+    return [placed.get(each) or unlocated(each) for each in annotations]

@@ -1,0 +1,147 @@
+"""What the protocols share in which we send one text a call, and the reply holds the result."""
+
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Protocol
+
+import msgspec
+from lxml import etree
+from msgspec import Struct
+
+from textmining.formats.becalm import WireAnnotation
+from textmining.formats.syntax import parse_xml_bytes
+from textmining.http.causes import Cause, ExchangeFailed, printable
+from textmining.http.connection import Call, Reply
+from textmining.model import FormatError
+from textmining.protocols.base import Target, WireProtocol, require_http_success
+from textmining.protocols.becalm.offsets import CANONICAL, CheckedAnnotation
+from textmining.protocols.becalm.responses import MAX_ANNOTATIONS
+from textmining.providers import ServedText
+
+# For all the replies to one request together, as they come and again once inflated.
+MAX_RESULT_BYTES = 16 * 1024**2
+# The section of an annotation that has no place in the text: a concept, or a label of the whole document.
+NOWHERE = ""
+_GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
+
+
+class DirectProtocol(WireProtocol, Protocol):
+    # Whether an annotation repeats the text at its place.
+    QUOTES_MENTIONS: bool
+
+    def topics(self, types: Sequence[str]) -> Sequence[str]:
+        """What is asked about each text, in a call each."""
+
+    def call(self, target: Target, provider: str, text: ServedText, topic: str) -> Call: ...
+
+    def is_ready(self, target: Target, reply: Reply, *, polled: bool) -> bool:
+        """Whether the body is the result. If not, that is to be collected later; or this raises ExchangeFailed."""
+
+    def read(self, body: bytes, text: ServedText, topic: str, types: Sequence[str]) -> Iterator[WireAnnotation]:
+        """Raises FormatError if it is not this protocol's, or ExchangeFailed with another cause."""
+
+    def check(
+        self, annotations: Sequence[WireAnnotation], texts: Mapping[str, ServedText]
+    ) -> list[CheckedAnnotation]: ...
+
+
+class Part(Struct, array_like=True, omit_defaults=True):
+    """The reply to one call. A list of these is a stored body: add at the end, with a default."""
+
+    document_id: str
+    topic: str
+    body: bytes
+    encoding: str = ""  # its Content-Encoding, until it is inflated
+
+
+def joined(parts: Sequence[Part]) -> bytes:
+    return msgspec.msgpack.encode(parts)
+
+
+def parts_in(stored: bytes) -> list[Part]:
+    return msgspec.msgpack.decode(stored, type=list[Part])
+
+
+def inflated(parts: Sequence[Part]) -> list[Part]:
+    """We ask for no compression, but some proxies compress regardless."""
+    whole, room = [], MAX_RESULT_BYTES
+    for part in parts:
+        body = _inflate(part, room + 1) if part.encoding else part.body
+        if (room := room - len(body)) < 0:
+            raise ExchangeFailed(Cause.RESULT_TOO_LARGE, f"Inflated, it passed {MAX_RESULT_BYTES:,} bytes.")
+        whole.append(Part(part.document_id, part.topic, body))
+    return whole
+
+
+def _inflate(part: Part, at_most: int) -> bytes:
+    try:
+        return zlib.decompressobj(_GZIP_OR_ZLIB).decompress(part.body, at_most)
+    except zlib.error:
+        detail = f"Its Content-Encoding is {printable(part.encoding, 40)}, and it does not inflate as gzip."
+        raise ExchangeFailed(Cause.UNREADABLE, f"{detail} Send it uncompressed.") from None
+
+
+def annotations_in(
+    protocol: DirectProtocol, parts: Sequence[Part], texts: Mapping[str, ServedText], types: Sequence[str]
+) -> list[WireAnnotation]:
+    """Exact repeats are merged. Raises ExchangeFailed."""
+    found: dict[WireAnnotation, None] = {}
+    count = characters = 0
+    for part in parts:
+        about = f"Document {part.document_id}"
+        try:
+            if not part.body.strip():
+                raise ExchangeFailed(Cause.UNREADABLE, "the reply has no body.")
+            for annotation in protocol.read(part.body, texts[part.document_id], part.topic, types):
+                found[annotation] = None
+                count, characters = count + 1, characters + len(annotation.annotated_text)
+                if characters > MAX_RESULT_BYTES:  # a short span can name a long text
+                    raise ExchangeFailed(Cause.RESULT_TOO_LARGE, f"it marks over {MAX_RESULT_BYTES:,} characters.")
+                if count > MAX_ANNOTATIONS:
+                    raise ExchangeFailed(Cause.RESULT_TOO_LARGE, f"it passed {MAX_ANNOTATIONS:,} annotations.")
+        except FormatError as error:
+            detail = "the reply is a web page, perhaps a login or a proxy's." if _is_html(part.body) else error
+            raise ExchangeFailed(Cause.UNREADABLE, f"{about}: {detail}") from None
+        except ExchangeFailed as failure:
+            raise ExchangeFailed(failure.cause, f"{about}: {failure.detail}") from None
+    return list(found)
+
+
+def _is_html(body: bytes) -> bool:
+    return body[:200].lstrip().lower().startswith((b"<!doctype html", b"<html"))
+
+
+def require_result(target: Target, reply: Reply) -> None:
+    try:
+        require_http_success(target, reply)
+    except ExchangeFailed as failure:
+        if failure.cause == Cause.UNAUTHORIZED:  # these protocols carry no secret that could be wrong
+            raise ExchangeFailed(Cause.LOGIN_REQUIRED, failure.detail) from None
+        raise
+
+
+def xml_root(body: bytes, tag: str) -> etree._Element:
+    root = parse_xml_bytes(body.lstrip())
+    if root.tag != tag:
+        found = "a web page" if _is_html(body) else f"<{root.tag!s}>"
+        raise ExchangeFailed(Cause.UNREADABLE, f"the reply must be a <{tag}>, not {found}.")
+    return root
+
+
+def whole_text(text: ServedText) -> str:
+    """For a protocol that takes one string."""
+    return "\n".join(filter(None, (text.title, text.abstract)))
+
+
+def abstract_start(text: ServedText) -> int:
+    return len(text.title) + 1 if text.title else 0
+
+
+def section_letter(text: ServedText, offset: int) -> str:
+    return "A" if text.abstract and offset >= abstract_start(text) else "T"
+
+
+def unlocated(annotation: WireAnnotation) -> CheckedAnnotation:
+    """There is nothing to check it against."""
+    wire = msgspec.structs.replace(annotation, section=NOWHERE, init=0, end=0, passage_offset=0, pieces=())
+    return CheckedAnnotation(wire, 0, 0, wire.annotated_text, CANONICAL)

@@ -1,0 +1,152 @@
+"""PubAnnotation's annotation servers: JSON that comes in the reply, or is collected from the address it names."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from http import HTTPStatus
+from typing import Any
+from urllib.parse import quote, urlencode, urlsplit
+
+import msgspec
+
+from textmining.formats import layout
+from textmining.formats.becalm import WireAnnotation
+from textmining.formats.pubannotation import BLOCK, FRAGMENT, MAX_PIECES, document_of
+from textmining.formats.syntax import decode, parse_json, shown
+from textmining.http.causes import Cause, ExchangeFailed
+from textmining.http.connection import Call, Reply
+from textmining.identifiers import join_identifiers
+from textmining.model import Mention
+from textmining.protocols.base import UNKNOWN_TYPE, Target, is_entity_type, type_name
+from textmining.protocols.becalm.offsets import CANONICAL, CheckedAnnotation
+from textmining.protocols.becalm.plain_json import OFFSETS_BELOW
+from textmining.protocols.becalm.responses import require_shallow
+from textmining.protocols.direct import abstract_start, require_result, section_letter, whole_text
+from textmining.protocols.word_boundaries import count_misplaced_edges, diagnose_spans
+from textmining.providers import PROVIDERS, ServedText, is_same_wording
+
+LABEL = "PubAnnotation"
+CARRIERS = {"json": "POST with JSON", "form": "POST with a form", "get": "GET with a query string"}
+URL_HELP = "Where we send each text. We fill in any _text_, _sourcedb_ or _sourceid_ in its path or query."
+QUOTES_MENTIONS = False
+_JSON = "application/json"
+_PLACEHOLDER = re.compile(r"_(text|sourcedb|sourceid)_")
+_IDENTIFIER = re.compile(r"\S+:\S+|[A-Z]{0,3}[0-9]+")
+_RESULT_KEYS = {"denotations", "tracks"}
+_OTHER_KEYS = {"text", "sourceid", "sourcedb", "source_url", "target", "project", "divid", "section", "namespaces"}
+_OTHER_KEYS |= {"blocks", "relations", "attributes", "modifications"}
+# Of a denotation's text, which is ours to cut: a reply could otherwise name the whole document 200,000 times.
+_LONGEST_MENTION = 1000
+
+can_declare = is_entity_type
+
+
+def scoring_kinds(types: Sequence[str]) -> tuple[str, ...]:
+    return "mentions", "concepts"
+
+
+def topics(types: Sequence[str]) -> Sequence[str]:
+    return ("",)
+
+
+def call(target: Target, provider: str, text: ServedText, topic: str) -> Call:
+    fields = {"text": whole_text(text), "sourcedb": PROVIDERS[provider], "sourceid": text.id}
+    url = urlsplit(target.url)
+    placed = _PLACEHOLDER.findall(url.path + url.query)
+    path, query = (_PLACEHOLDER.sub(lambda name: quote(fields[name[1]], safe=""), each) for each in url[2:4])
+    if target.carrier == "get" and "text" not in placed:
+        rest = urlencode({name: value for name, value in fields.items() if name not in placed}, quote_via=quote)
+        query = f"{query}&{rest}" if query else rest
+    address = url._replace(path=path, query=query).geturl()
+    if target.carrier == "get":
+        return Call("GET", address, accept=_JSON)
+    if target.carrier == "form":
+        return Call("POST", address, urlencode(fields).encode(), "application/x-www-form-urlencoded", _JSON)
+    return Call("POST", address, msgspec.json.encode(fields), _JSON, _JSON)
+
+
+def is_ready(target: Target, reply: Reply, *, polled: bool) -> bool:
+    status, retry_after = reply.status, reply.header("retry-after")
+    if polled:
+        # Before February 2017, 503 meant "still working" and a plain 404 "discarded".
+        if (status == HTTPStatus.NOT_FOUND and retry_after) or status == HTTPStatus.SERVICE_UNAVAILABLE:
+            return False
+        if status in (HTTPStatus.GONE, HTTPStatus.NOT_FOUND):
+            raise ExchangeFailed(Cause.RESULT_GONE, "HTTP 410." if status == 410 else "HTTP 404 without Retry-After.")
+    elif status == HTTPStatus.SEE_OTHER:
+        return False
+    elif status == HTTPStatus.SERVICE_UNAVAILABLE:
+        wait = f" with Retry-After: {target.quote(retry_after)}" if retry_after else ""
+        raise ExchangeFailed(Cause.BUSY, f"HTTP 503{wait} {target.quote(reply.body.decode(errors='replace'))}".strip())
+    require_result(target, reply)
+    return True
+
+
+def read(body: bytes, text: ServedText, topic: str, types: Sequence[str]) -> Iterator[WireAnnotation]:
+    item = _item(parse_json(decode(body)), text)
+    # Where the server echoes another text, its denotations show as not matching ours.
+    annotated = item.get("text") or whole_text(text)
+    # Without a text or blocks to lay out, the offsets stay as they were sent.
+    for mention in document_of(item | {"text": None, "blocks": None}, text.id, "the reply", []).mentions:
+        if mention.type != FRAGMENT and BLOCK not in mention.attributes:
+            yield _annotation(mention, text, annotated, types)
+
+
+def _item(tree: Any, text: ServedText) -> dict[str, Any]:
+    require_shallow(tree)
+    item = tree[0] if isinstance(tree, list) and len(tree) == 1 else tree
+    if not isinstance(item, dict) or not isinstance(item.get("text") or "", str):
+        raise ExchangeFailed(Cause.INVALID_RESULT, "the reply must be a JSON object with the text and denotations.")
+    # An error, or a result in another protocol's shape, must not pass for an empty answer.
+    if not _RESULT_KEYS & item.keys() and (foreign := [key for key in item if key not in _OTHER_KEYS]):
+        detail = f'the reply has no "denotations", but it has {shown(foreign)}. Send "denotations", even if empty.'
+        raise ExchangeFailed(Cause.INVALID_RESULT, detail)
+    if item.get("sourceid") not in (None, "") and str(item["sourceid"]).strip() != text.id:
+        raise ExchangeFailed(Cause.INVALID_RESULT, f"the reply is about document {shown(item['sourceid'])}.")
+    return item
+
+
+def _annotation(mention: Mention, text: ServedText, annotated: str, types: Sequence[str]) -> WireAnnotation:
+    if len(mention.spans) > MAX_PIECES:
+        raise ExchangeFailed(Cause.INVALID_RESULT, f"{mention.place}: a mention may have {MAX_PIECES} pieces at most.")
+    if any(abs(offset) >= OFFSETS_BELOW for span in mention.spans for offset in span):
+        raise ExchangeFailed(Cause.INVALID_RESULT, f"{mention.place}: an offset may have 12 digits at most.")
+    (init, end), spans = layout.extent(mention), sorted(set(mention.spans))
+    letter, label, identifiers = section_letter(text, init), mention.type.strip(), mention.identifiers
+    name = type_name(label)
+    if name not in types and _IDENTIFIER.fullmatch(label):
+        name, identifiers = types[0] if len(types) == 1 else "", identifiers or [label]
+    where = text.id, letter, init, end, _words(annotated, spans)
+    base, pieces = abstract_start(text) if letter == "A" else 0, tuple(spans) if spans[1:] else ()
+    return WireAnnotation(
+        *where, name or UNKNOWN_TYPE, mention.score, join_identifiers(identifiers) or None, base, None, pieces
+    )
+
+
+def _words(whole: str, spans: Sequence[tuple[int, int]]) -> str:
+    pieces = (whole[max(begin, 0) : max(min(end, begin + _LONGEST_MENTION), 0)] for begin, end in spans)
+    return " ".join(pieces)[:_LONGEST_MENTION]
+
+
+def check(annotations: Sequence[WireAnnotation], texts: Mapping[str, ServedText]) -> list[CheckedAnnotation]:
+    """A denotation does not quote its mention. So another way of counting is reported, but never converted."""
+    wholes = {id: whole_text(text) for id, text in texts.items()}
+    extents = defaultdict(list)
+    for each in annotations:
+        extents[each.document_id].append((each.init, each.end))
+    suspects = {id: diagnose_spans(wholes[id], spans) for id, spans in extents.items()}
+    checked = []
+    for each in annotations:
+        whole, extent = wholes[each.document_id], (each.init, each.end)
+        spans = each.pieces or [extent]
+        found, where = _words(whole, spans), f"{each.init}-{each.end}"
+        doubt = suspects[each.document_id].get(extent, "")
+        if not all(0 <= begin < end <= len(whole) for begin, end in spans):
+            doubt = doubt or f"{where} is no span of the text, which has {len(whole):,} characters."
+        elif not is_same_wording(found, each.annotated_text):
+            doubt = f"{where} covers {shown(found)} in our text, but {shown(each.annotated_text)} in the reply's."
+        # Every text starts with a word, so a span at 0 does not show that the server read this one.
+        shows_text_was_read = each.init > 0 and not count_misplaced_edges(whole, extent)
+        init, end = each.init - each.passage_offset, each.end - each.passage_offset
+        checked.append(CheckedAnnotation(each, init, end, found, CANONICAL, doubt, shows_text_was_read))
+    return checked

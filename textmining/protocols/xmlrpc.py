@@ -1,0 +1,118 @@
+"""The BioCreative Meta-Server's XML-RPC (II.5 and III): an article's class, or its interaction methods."""
+
+import xmlrpc.client
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Annotated, Any, Literal
+
+import msgspec
+from lxml import etree
+from msgspec import Meta, Struct
+
+from textmining.formats.becalm import WireAnnotation
+from textmining.formats.syntax import fit_for_xml, shown
+from textmining.http.causes import Cause, ExchangeFailed, printable
+from textmining.http.connection import Call, Reply
+from textmining.protocols.base import ACT, IMT, LABEL_TYPES, Target
+from textmining.protocols.becalm.offsets import CheckedAnnotation
+from textmining.protocols.direct import NOWHERE, require_result, unlocated, whole_text, xml_root
+from textmining.providers import ServedText
+
+LABEL = "XML-RPC (BioCreative Meta-Server)"
+CARRIERS: dict[str, str] = {}
+URL_HELP = "Where we call Medline.getAnnotation for ACT, and Fulltext.getAnnotation for IMT."
+QUOTES_MENTIONS = False
+METHODS = {ACT: "Medline.getAnnotation", IMT: "Fulltext.getAnnotation"}
+MAX_METHODS = 250
+_Confidence = Annotated[float, Meta(gt=0, le=1)]
+
+
+class _Interaction(Struct):
+    has_interaction: bool
+    confidence: _Confidence
+    evidence: str | None = None
+
+
+class _Normalization(Struct):
+    accession: Annotated[str, Meta(pattern=r"\AMI:[0-9]{4}\Z")]
+    confidence: _Confidence
+    rank: Annotated[int, Meta(ge=1, lt=2**31)]
+    evidence: str | None = None
+    database: Literal["OBO-MI"] | None = None
+
+
+class _Class(Struct):
+    interaction: list[_Interaction]
+
+
+class _Methods(Struct):
+    normalizations: list[_Normalization]
+
+
+def can_declare(name: str) -> bool:
+    return name in LABEL_TYPES
+
+
+def scoring_kinds(types: Sequence[str]) -> tuple[str, ...]:
+    return tuple(name.lower() for name in topics(types))
+
+
+def topics(types: Sequence[str]) -> Sequence[str]:
+    return [name for name in METHODS if name in types]
+
+
+def call(target: Target, provider: str, text: ServedText, topic: str) -> Call:
+    argument = fit_for_xml(f"pubmed:{text.id}\n\n{whole_text(text)}")
+    # A parser would turn a bare carriage return into a line feed.
+    body = xmlrpc.client.dumps((argument,), METHODS[topic]).replace("\r", "&#13;")
+    return Call("POST", target.url, body.encode(), "text/xml", "*/*")
+
+
+def is_ready(target: Target, reply: Reply, *, polled: bool) -> bool:
+    require_result(target, reply)
+    return True
+
+
+def read(body: bytes, text: ServedText, topic: str, types: Sequence[str]) -> Iterator[WireAnnotation]:
+    if (result := _result(body, METHODS[topic])) == {}:
+        return
+    try:
+        labels = _class(result) if topic == ACT else _methods(result)
+    except msgspec.ValidationError as error:
+        raise ExchangeFailed(Cause.INVALID_RESULT, f"{METHODS[topic]}: {str(error).rstrip('.')}.") from None
+    for name, confidence, rank in labels:
+        yield WireAnnotation(text.id, NOWHERE, 0, 0, name, topic, confidence, None, rank=rank)
+
+
+def _result(body: bytes, method: str) -> Any:
+    # The standard library's parser would expand entities, so it gets only what ours has let through.
+    vetted = etree.tostring(xml_root(body, "methodResponse"))
+    try:
+        (result,), _ = xmlrpc.client.loads(vetted)
+    except xmlrpc.client.Fault as fault:
+        detail = f"{method} gave fault {shown(fault.faultCode)}: {printable(str(fault.faultString), 300)}"
+        raise ExchangeFailed(Cause.FAULT, detail) from None
+    except (xmlrpc.client.Error, ArithmeticError, LookupError, TypeError, ValueError):
+        raise ExchangeFailed(
+            Cause.UNREADABLE, "the <methodResponse> does not hold exactly one XML-RPC value."
+        ) from None
+    return result
+
+
+def _class(result: Any) -> list[tuple[str, float, int | None]]:
+    if len(found := msgspec.convert(result, _Class).interaction) != 1:
+        raise msgspec.ValidationError(f"interaction must hold exactly one element, not {len(found)}")
+    return [(str(found[0].has_interaction).lower(), found[0].confidence, None)]
+
+
+def _methods(result: Any) -> list[tuple[str, float, int | None]]:
+    if len(found := msgspec.convert(result, _Methods).normalizations) > MAX_METHODS:
+        raise msgspec.ValidationError(f"normalizations may hold {MAX_METHODS} elements at most, not {len(found):,}")
+    for name in ("accession", "rank"):
+        values = [getattr(each, name) for each in found]
+        if twice := next((value for value in values if values.count(value) > 1), None):
+            raise msgspec.ValidationError(f"the {name} {twice} is given twice")
+    return [(each.accession, each.confidence, each.rank) for each in found]
+
+
+def check(annotations: Sequence[WireAnnotation], texts: Mapping[str, ServedText]) -> list[CheckedAnnotation]:
+    return [unlocated(each) for each in annotations]

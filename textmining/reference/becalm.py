@@ -1,0 +1,115 @@
+"""BeCalm: acknowledge, fetch, tag, call back."""
+
+import asyncio
+import hmac
+import logging
+from collections import defaultdict
+from importlib.metadata import version
+
+import httpx
+import msgspec
+from msgspec import Struct
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.routing import Route
+
+from textmining.protocols.base import UNKNOWN_TYPE
+from textmining.providers import ServedText
+from textmining.reference import becalm_messages
+from textmining.reference.fault_profile import Character
+from textmining.reference.taggers import Found, Tagger
+
+logger = logging.getLogger(__name__)
+MAX_DOCUMENTS = 1000
+
+
+class _Document(Struct):
+    document_id: str
+    source: str
+
+
+class _Parameters(Struct):
+    documents: list[_Document] = []
+    types: list[str] = []
+    communication_id: int = 0
+
+
+class _Call(Struct):
+    method: str
+    becalm_key: str = ""
+    parameters: _Parameters | list[None] = []
+
+
+class ReferenceServer:
+    def __init__(
+        self, tagger: Tagger, character: Character, gateway_url: str, api_key: str, secret: str | None, format: str
+    ) -> None:
+        self._tagger, self._character, self._format = tagger, character, format
+        self._api_key, self._secret = api_key, secret
+        self._gateway = httpx.AsyncClient(base_url=gateway_url, timeout=30, trust_env=False)
+        self._version = version("annotation-metaserver")
+        self._cache: dict[tuple[str, str], tuple[ServedText, list[Found]]] = {}
+        self._jobs: set[asyncio.Task[None]] = set()
+        self.app = Starlette(routes=[Route("/{path:path}", self._answer, methods=["POST"])])
+
+    async def _answer(self, request: Request) -> Response:
+        try:
+            call = msgspec.json.decode(await request.body(), type=_Call)
+        except msgspec.DecodeError as error:
+            return _refusal(400, str(error))
+        if self._character.hung:
+            await request.receive()  # until the caller hangs up
+            return Response(status_code=504)
+        if self._secret and not hmac.compare_digest(call.becalm_key.encode(), self._secret.encode()):
+            return _refusal(401, "Wrong becalm_key.")
+        if self._character.is_down():
+            return PlainTextResponse("Down on purpose.", 503)
+        success = {"status": 200, "success": True, "key": self._api_key}
+        if call.method == "getState":
+            state = {"state": "Running", "version": self._version, "max_analyzable_documents": MAX_DOCUMENTS}
+            return JSONResponse(success | {"data": state | {"version_changes": ""}})
+        if call.method != "getAnnotations" or not isinstance(call.parameters, _Parameters):
+            return _refusal(400, "Unknown method, or no parameters.")
+        if not self._character.takes_request():
+            return PlainTextResponse("Failed on purpose.", 500)
+        job = asyncio.create_task(self._annotate(call.parameters))
+        self._jobs.add(job)
+        job.add_done_callback(self._jobs.discard)
+        return JSONResponse(success)
+
+    async def _annotate(self, parameters: _Parameters) -> None:
+        character, id = self._character, parameters.communication_id
+        wanted = {*parameters.types, UNKNOWN_TYPE}
+        try:
+            tagged = await self._tagged(parameters.documents)
+            await character.dawdle()
+            body = becalm_messages.WRITERS[self._format](
+                [(text, [each for each in found if each.term.type in wanted]) for text, found in tagged]
+            )
+            body = character.spoilt(body)
+            query = {"apikey": self._api_key, "communicationId": str(id)}
+            reply = await self._gateway.post(f"/api/saveAnnotations/{self._format}", params=query, content=body)
+        except httpx.HTTPError as error:
+            logger.warning("Request %s: the gateway at %s failed: %r", id, self._gateway.base_url, error)
+        else:
+            if not reply.is_success:
+                logger.warning("Request %s: %s", id, reply.text)
+
+    async def _tagged(self, documents: list[_Document]) -> becalm_messages.Tagged:
+        character = self._character
+        known = self._cache if character.caching or character.caching_predictions else {}
+        keys = [(document.source.upper(), document.document_id) for document in documents]
+        wanted = defaultdict(list)
+        for source, id in keys:
+            if (source, id) not in known or not character.caching:
+                wanted[source].append(id)
+        for source, ids in wanted.items():
+            for text in await becalm_messages.fetch(self._gateway, source, ids):
+                if (source, text.id) not in known:
+                    known[source, text.id] = text, character.found(self._tagger, text)
+        return [known[key] for key in keys if key in known]
+
+
+def _refusal(status: int, message: str) -> Response:
+    return JSONResponse({"status": status, "success": False, "message": message}, status)

@@ -1,0 +1,160 @@
+"""The reference server's other protocols, in which the request carries the text and the reply holds the result."""
+
+import asyncio
+import secrets
+import xmlrpc.client
+from typing import Any
+from urllib.parse import parse_qsl
+
+import msgspec
+from lxml import etree
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Route
+
+from textmining.formats import bioc, bioc_writing
+from textmining.formats.syntax import parse_xml_bytes
+from textmining.identifiers import read_identifiers
+from textmining.model import FormatError, Mention, split_title
+from textmining.protocols import xmlrpc as meta_server
+from textmining.protocols.base import ACT, IMT, UNKNOWN_TYPE
+from textmining.protocols.bioc import CATEGORIES, suggested_category
+from textmining.protocols.direct import abstract_start
+from textmining.providers import ServedText, served_text
+from textmining.reference.fault_profile import Character
+from textmining.reference.keyword_classifier import Cues
+from textmining.reference.taggers import Found, Tagger
+
+RESULTS_KEPT_FOR = 60
+_METHOD_NOT_FOUND = -32601
+
+
+class DirectServer:
+    media_type = "application/xml"
+
+    def __init__(self, tagger: Tagger, cues: Cues, character: Character) -> None:
+        self._tagger, self._cues, self._character = tagger, cues, character
+        self._cache: dict[str, list[Found]] = {}
+        self.app = Starlette(routes=[Route("/{path:path}", self._answer, methods=["GET", "POST"])])
+
+    def result(self, request: Request, body: bytes) -> bytes:
+        raise NotImplementedError
+
+    async def _answer(self, request: Request) -> Response:
+        body = await request.body()
+        if not (body or request.url.query):
+            return PlainTextResponse("Send a text to annotate.", 400)
+        if self._character.hung:
+            await request.receive()  # until the caller hangs up
+            return Response(status_code=504)
+        if self._character.is_down():
+            return PlainTextResponse("Down on purpose.", 503)
+        if not self._character.takes_request():
+            return PlainTextResponse("Failed on purpose.", 500)
+        try:
+            result = self._character.spoilt(self.result(request, body))
+        except (FormatError, LookupError, TypeError, ValueError, xmlrpc.client.Error) as error:
+            return PlainTextResponse(f"Not a request of this protocol: {error}", 400)
+        return await self._deliver(result)
+
+    async def _deliver(self, result: bytes) -> Response:
+        await self._character.dawdle()
+        return Response(result, media_type=self.media_type)
+
+    def _found(self, text: ServedText) -> list[Found]:
+        known = self._cache if self._character.caching or self._character.caching_predictions else {}
+        if text.id not in known:
+            known[text.id] = self._character.found(self._tagger, text)
+        return known[text.id]
+
+
+class BiocServer(DirectServer):
+    """A path that names a category, such as /gene, gives only that. Any other gives all."""
+
+    def result(self, request: Request, body: bytes) -> bytes:
+        collection, category = bioc.from_xml(parse_xml_bytes(body)), suggested_category(request.url.path)
+        words = {name: word for word, name in CATEGORIES.items()}
+        for document in (each for each in collection.documents if each.sections):
+            text, last = served_text(document.id, document.sections), min(1, len(document.sections) - 1)
+            located = [(last * (part == "A"), [(init, end)], term) for part, init, end, term in self._found(text)]
+            concepts = [] if self._character.finds_nothing else self._cues.concepts(text)
+            document.mentions = [
+                Mention(section, spans, term.text, words.get(term.type, term.type), read_identifiers(term.identifier))
+                for section, spans, term in (*located, *((0, [], term) for term in concepts))
+                if not category or term.type in (category, UNKNOWN_TYPE)
+            ]
+        return bioc_writing.write_xml(collection).encode()
+
+
+class XmlRpcServer(DirectServer):
+    media_type = "text/xml"
+
+    def result(self, request: Request, body: bytes) -> bytes:
+        parameters, method = xmlrpc.client.loads(etree.tostring(parse_xml_bytes(body)))
+        answers = {meta_server.METHODS[ACT]: self._interaction, meta_server.METHODS[IMT]: self._normalizations}
+        if method not in answers:
+            return xmlrpc.client.dumps(xmlrpc.client.Fault(_METHOD_NOT_FOUND, f"No method {method}.")).encode()
+        heading, _, whole = str(parameters[0]).partition("\n\n")
+        text = _text(heading.removeprefix("pubmed:"), whole)
+        result = {} if self._character.finds_nothing else answers[method](text)
+        return xmlrpc.client.dumps((result,), methodresponse=True).encode()
+
+    def _interaction(self, text: ServedText) -> dict[str, Any]:
+        label = self._cues.relevance(text)
+        return {"interaction": [{"has_interaction": label.name == "True", "confidence": label.score}]} if label else {}
+
+    def _normalizations(self, text: ServedText) -> dict[str, Any]:
+        ranked = enumerate(self._cues.methods(text)[: meta_server.MAX_METHODS], 1)
+        return {"normalizations": [{"accession": name, "confidence": 1 / rank, "rank": rank} for rank, name in ranked]}
+
+
+class PubAnnotationServer(DirectServer):
+    """It takes JSON, a form and a query string alike."""
+
+    media_type = "application/json"
+
+    def result(self, request: Request, body: bytes) -> bytes:
+        is_json = "json" in request.headers.get("content-type", "")
+        sent = msgspec.json.decode(body) if is_json else dict(parse_qsl(body.decode() or request.url.query))
+        text, denotations, attributes = _text(str(sent.get("sourceid", "")), str(sent["text"])), [], []
+        title = text.title.encode() if self._character.byte_offsets else text.title
+        for number, (section, init, end, term) in enumerate(self._found(text), 1):
+            base = abstract_start(text) + len(title) - len(text.title) if section == "A" else 0
+            denotations.append(
+                {"id": f"T{number}", "span": {"begin": base + init, "end": base + end}, "obj": term.type}
+            )
+            if term.identifier:
+                attributes.append(
+                    {"id": f"A{number}", "subj": f"T{number}", "pred": "identifier", "obj": term.identifier}
+                )
+        return msgspec.json.encode(sent | {"denotations": denotations, "attributes": attributes})
+
+
+class PolledPubAnnotationServer(PubAnnotationServer):
+    def __init__(self, tagger: Tagger, cues: Cues, character: Character) -> None:
+        super().__init__(tagger, cues, character)
+        self._jobs: dict[str, asyncio.Task[Response]] = {}
+        self.app.router.routes.insert(0, Route("/results/{name}", self._collect))
+
+    async def _deliver(self, result: bytes) -> Response:
+        name, loop = secrets.token_hex(16), asyncio.get_running_loop()
+        job = self._jobs[name] = asyncio.create_task(super()._deliver(result))
+        job.add_done_callback(lambda _: loop.call_later(RESULTS_KEPT_FOR, self._jobs.pop, name))
+        return Response(status_code=303, headers={"Location": f"/results/{name}"})
+
+    async def _collect(self, request: Request) -> Response:
+        if (job := self._jobs.get(request.path_params["name"])) is None:
+            return Response(status_code=410)
+        return job.result() if job.done() else Response(status_code=404, headers={"Retry-After": "0"})
+
+
+def _text(id: str, whole: str) -> ServedText:
+    return served_text(id, split_title(whole))
+
+
+SERVERS: dict[str, type[DirectServer]] = {
+    "bioc": BiocServer,
+    "xmlrpc": XmlRpcServer,
+    "pubannotation": PubAnnotationServer,
+}

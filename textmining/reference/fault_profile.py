@@ -1,0 +1,51 @@
+"""How the reference server misbehaves, whatever its protocol."""
+
+import asyncio
+import random
+import time
+from bisect import bisect_right
+from dataclasses import dataclass
+from itertools import accumulate
+
+from textmining.providers import ServedText
+from textmining.reference.taggers import Found, Tagger
+
+
+@dataclass
+class Character:
+    delay: float = 0
+    jitter: float = 0
+    flaky: float = 0
+    malformed: float = 0
+    hung: bool = False
+    caching: bool = False
+    caching_predictions: bool = False
+    byte_offsets: bool = False
+    finds_nothing: bool = False
+    cycle: tuple[tuple[float, float], ...] = ()  # turns of seconds up and seconds down, from the first request on
+    first_request_at: float | None = None
+
+    def is_down(self) -> bool:
+        if not self.cycle or self.first_request_at is None:
+            return False
+        changes = list(accumulate(seconds for turn in self.cycle for seconds in turn))
+        return bisect_right(changes, (time.monotonic() - self.first_request_at) % changes[-1]) % 2 == 1
+
+    def takes_request(self) -> bool:
+        self.first_request_at = self.first_request_at or time.monotonic()
+        return random.random() >= self.flaky
+
+    def found(self, tagger: Tagger, text: ServedText) -> list[Found]:
+        found = [] if self.finds_nothing else tagger(text)
+        return [_in_bytes(each, text) for each in found] if self.byte_offsets else found
+
+    async def dawdle(self) -> None:
+        await asyncio.sleep(self.delay + random.uniform(0, self.jitter))
+
+    def spoilt(self, body: bytes) -> bytes:
+        return body[: len(body) // 2] + b"\ncut off" if random.random() < self.malformed else body
+
+
+def _in_bytes(found: Found, text: ServedText) -> Found:
+    section = text.title if found.section == "T" else text.abstract
+    return found._replace(init=len(section[: found.init].encode()), end=len(section[: found.end].encode()))

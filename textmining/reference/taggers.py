@@ -1,0 +1,132 @@
+"""Finding mentions: by a dictionary, or by looking the text up in a corpus's gold."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from textmining.formats.formulas import unescape_formulas
+from textmining.formats.syntax import decode, lines, shown
+from textmining.formats.table import rows
+from textmining.identifiers import join_identifiers
+from textmining.model import Document, Fault, FormatError, Problem
+from textmining.protocols.base import UNKNOWN_TYPE, type_name
+from textmining.providers import ServedText, served_text
+
+MAX_DICTIONARY_BYTES = 256 * 1024**2
+_TOKEN = re.compile(r"\w+|[^\w\s]")
+_HEADINGS = {
+    **dict.fromkeys(("term", "name", "text", "mention"), 0),
+    **dict.fromkeys(("type", "class"), 1),
+    **dict.fromkeys(("identifier", "identifiers", "id", "database_id"), 2),
+}
+_OTHER_COLUMN = -1
+
+
+class Term(NamedTuple):
+    text: str
+    type: str = UNKNOWN_TYPE
+    identifier: str = ""
+
+
+class Found(NamedTuple):
+    section: str
+    init: int
+    end: int
+    term: Term
+
+
+Tagger = Callable[[ServedText], list[Found]]
+
+
+class DictionaryTagger:
+    """The longest whole-word match wins, whatever its letter case."""
+
+    def __init__(self, terms: Iterable[Term]) -> None:
+        self._terms: dict[tuple[str, ...], dict[str, Term]] = {}
+        for term in terms:
+            self._terms.setdefault(tuple(_TOKEN.findall(term.text.casefold())), {}).setdefault(term.type, term)
+        self._longest = max(map(len, self._terms), default=0)
+        self._openings = {words[0] for words in self._terms if words}
+
+    def __call__(self, text: ServedText) -> list[Found]:
+        return [*self._find("T", text.title), *self._find("A", text.abstract)]
+
+    def _find(self, section: str, text: str) -> Iterator[Found]:
+        tokens = list(_TOKEN.finditer(text))
+        words, first = [token[0].casefold() for token in tokens], 0
+        while first < len(tokens):
+            lasts = range(min(len(tokens), first + self._longest), first, -1) if words[first] in self._openings else ()
+            last = next((last for last in lasts if tuple(words[first:last]) in self._terms), None)
+            if last:
+                init, end = tokens[first].start(), tokens[last - 1].end()
+                for term in self._terms[tuple(words[first:last])].values():
+                    yield Found(section, init, end, term._replace(text=text[init:end]))
+            first = last or first + 1
+
+
+class GoldTagger:
+    """Knows documents by their text, so it must really fetch them, and an alias cannot mislead it."""
+
+    def __init__(self, documents: Iterable[Document]) -> None:
+        self._gold = {
+            served_text("", document.sections).on_one_line(): list(_gold_of(document)) for document in documents
+        }
+
+    def __call__(self, text: ServedText) -> list[Found]:
+        return self._gold.get(text._replace(id="").on_one_line(), [])
+
+
+def _gold_of(document: Document) -> Iterator[Found]:
+    text = served_text("", document.sections)
+    titled = int(bool(document.sections) and document.sections[0].kind != "abstract")
+    for mention in document.mentions:
+        if mention.spans:
+            section, whole = ("T", text.title) if mention.section < titled else ("A", text.abstract)
+            base = sum(len(each.text) + 1 for each in document.sections[titled : mention.section])
+            init, end = base + min(span[0] for span in mention.spans), base + max(span[1] for span in mention.spans)
+            if covered := whole[init:end]:
+                term = Term(covered, type_name(mention.type) or UNKNOWN_TYPE, join_identifiers(mention.identifiers))
+                yield Found(section, init, end, term)
+
+
+def terms_of(documents: Iterable[Document]) -> list[Term]:
+    return sorted({found.term for document in documents for found in _gold_of(document)})
+
+
+def read_dictionary(path: Path) -> tuple[list[Term], list[Problem]]:
+    """Rows of term, type and identifier; the last two are optional."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_DICTIONARY_BYTES + 1)
+        if len(data) > MAX_DICTIONARY_BYTES:
+            raise FormatError(Fault.VALUE, "", "a dictionary may take 256 MiB at most.")
+        return _terms(decode(data))
+    except OSError as error:
+        raise FormatError(Fault.MISSING, str(path), f"cannot be read: {error.strerror}.") from None
+    except FormatError as error:
+        raise error.within(str(path)) from None
+
+
+def _terms(text: str) -> tuple[list[Term], list[Problem]]:
+    if "\0" in text:
+        raise FormatError(Fault.ENCODING, "", "this is not UTF-8 text: it holds NUL bytes. Save it as UTF-8.")
+    filled = [line for line in lines(text) if line.strip()]
+    separator = next((each for each in "\t;|," if 2 * sum(each in line for line in filled) > len(filled)), "\t")
+    table = [(place, [cell.strip() for cell in cells]) for place, cells in rows(text, separator) if cells[0][:1] != "#"]
+    typed = any(len(cells) > 1 for _, cells in table)
+    terms: list[Term] = []
+    problems, order = [], [0, 1, 2]
+    for place, cells in table:
+        headed = [_HEADINGS.get(cell.lower(), _OTHER_COLUMN) for cell in cells]
+        if not terms and (_OTHER_COLUMN not in headed or {0, 1} <= set(headed)):
+            order = headed
+        elif typed and len(cells) == 1 and not terms:
+            problems.append(Problem(place, f"skipped {shown(cells[0])}, which has no type."))
+        elif len(cells) > len(order) or not (row := dict(zip(order, cells, strict=False))).get(0):
+            raise FormatError(Fault.STRUCTURE, place, "expected a term, then at most its type and its identifier.")
+        else:
+            terms.append(Term(row[0], type_name(row.get(1, "")) or UNKNOWN_TYPE, unescape_formulas(row.get(2, ""))))
+    if not terms:
+        raise FormatError(Fault.MISSING, "", "it holds no term.")
+    return terms, problems

@@ -1,0 +1,144 @@
+"""Article classification (ACT): one label an article, and one ranked list of them all."""
+
+import re
+from collections.abc import Iterator, Sequence
+from math import sqrt
+
+from textmining.formats.syntax import shown
+from textmining.model import Label, Problem
+from textmining.scoring import curves
+from textmining.scoring.options import BC_EVALUATE, BC_EVALUATE_2, Options
+from textmining.scoring.prediction_order import order_faults, positions, repeated, unranked
+from textmining.scoring.results import Counts, DocumentScore, Figures, ratio
+from textmining.scoring.scorer import UNANSWERED, Pair, Scorer
+from textmining.scoring.vocabulary import Vocabulary
+
+_WORDS = {
+    **dict.fromkeys(("t", "true", "y", "yes", "+", "positive", "relevant"), True),
+    **dict.fromkeys(("f", "false", "n", "no", "-", "negative", "irrelevant"), False),
+}
+_SIGNS = ("+", "-")
+_WHOLE_NUMBER = re.compile(r"[+-]?[0-9]{1,12}([.,]0+)?")
+
+
+def truth_of(label: str) -> bool | None:
+    """None if it is not a class label."""
+    if _WHOLE_NUMBER.fullmatch(label):
+        return float(label.replace(",", ".")) != 0
+    return _WORDS.get(label.casefold())
+
+
+def _is_other_number(label: Label) -> bool:
+    """Such as the -1 that many classifiers write for false."""
+    return bool(_WHOLE_NUMBER.fullmatch(label.name)) and float(label.name.replace(",", ".")) not in (0, 1)
+
+
+def ranked(documents: Sequence[DocumentScore]) -> list[int]:
+    """The indices of the answered articles, from the surest positive to the surest negative."""
+    answered = [index for index, document in enumerate(documents) if document.answered]
+    return sorted(answered, key=lambda index: (documents[index].order, documents[index].id))
+
+
+class ActScorer(Scorer):
+    measures = ("auc_ipr", "accuracy", "mcc", "f1", "precision", "recall")
+    skipping = BC_EVALUATE
+
+    def __init__(self, pairs: Sequence[Pair], options: Options, vocabulary: Vocabulary) -> None:
+        super().__init__(pairs, options, vocabulary)
+        self._answers = {each.id: each.labels[0] for gold, each, *_ in pairs if gold.labels and each.labels}
+        answers = list(self._answers.values())
+        self._positions = dict(zip(self._answers, positions(answers, options.line_order), strict=True))
+        self.warnings += unranked([answers], options.line_order)
+        for side in ([label for pair in pairs for label in pair.gold.labels], answers):
+            if odd := next(filter(_is_other_number, side), None):
+                message = f"the label {odd.name} is read as true, like every number but 0. Write 0 for false."
+                self.warnings.append(Problem(odd.place, message))
+        if not options.line_order and self._look_like_probabilities(answers):
+            message = (
+                "every false article has a confidence of 0.5 or less. A confidence is in the stated label, so if these "
+                "are probabilities of true, the false articles are ranked backwards: write 1 - p for them."
+            )
+            self.warnings.append(Problem(answers[0].place.rpartition(", line")[0], message))
+
+    def _look_like_probabilities(self, answers: list[Label]) -> bool:
+        scores = {each.score for each in answers if each.rank is None and each.score and not self._truth(each)}
+        return len(scores) > 1 and max(scores) <= 0.5
+
+    def _truth(self, label: Label) -> bool:
+        # bc-evaluate reads the two signs the wrong way round.
+        return bool(truth_of(label.name)) != (bool(self.compat) and label.name in _SIGNS)
+
+    def faults(self) -> Iterator[Problem]:
+        for pair in self.pairs:
+            for labels, strict in ((pair.gold.labels, False), (pair.predicted.labels, bool(self.compat))):
+                for label in labels:
+                    if truth_of(label.name) is None:
+                        yield Problem(label.place, f"the label must be 1 or 0, true or false, not {shown(label.name)}.")
+                for label in labels[1:] if pair.gold.labels else ():
+                    if self._truth(label) != self._truth(labels[0]):
+                        yield repeated(f"article {pair.gold.id}", labels[0], label, ", with the opposite label")
+                    elif strict:
+                        yield repeated(f"article {pair.gold.id}", labels[0], label)
+        if self.compat and not self.options.line_order:
+            for truth in (True, False):
+                labels = [label for label in self._answers.values() if self._truth(label) == truth]
+                yield from order_faults(labels, f"the {str(truth).lower()} articles")
+
+    def judge(self, pair: Pair) -> DocumentScore | None:
+        id, answer = pair.gold.id, self._answers.get(pair.gold.id)
+        if not pair.gold.labels:
+            if pair.predicted.labels:
+                self.warnings.append(Problem(pair.predicted.labels[0].place, f"article {id} has no gold; left out."))
+            return None
+        for first, *others in filter(None, (pair.gold.labels, pair.predicted.labels)):
+            self.warnings += [repeated(f"article {id}", first, again, "; the first counts") for again in others]
+        gold = pair.gold.labels[0]
+        positive, said = self._truth(gold), answer is not None and self._truth(answer)
+        judged = DocumentScore(id, Counts(*map(int, (positive, positive and said, said, positive and said))))
+        judged.answered = answer is not None
+        if answer is not None:
+            # A confidence is in the stated label, so the surest negative comes last.
+            judged.order = (0, self._positions[id]) if said else (1, -self._positions[id])
+        if positive != said:
+            judged.missed, judged.spurious = ([gold], []) if positive else ([], [answer])
+        elif answer is not None:
+            judged.matched = [(gold, answer)]
+        # Even one that is skipped stays among the positives that the ranked list should reach.
+        return judged
+
+    def outcome(self, judged: DocumentScore | None) -> object:
+        return judged and (judged.counts, judged.answered or not self.skips_unanswered)
+
+    def curve(self, documents: Sequence[DocumentScore]) -> curves.Curve:
+        hits = [bool(documents[index].counts.gold) for index in ranked(documents)]
+        return curves.list_curve(hits, sum(document.counts.gold for document in documents))
+
+    def headline(self, documents: Sequence[DocumentScore]) -> Figures:
+        figures = self.figures(documents)
+        return {name: figures[name] for name in ("accuracy", "mcc", "auc_ipr")}
+
+    def figures(self, documents: Sequence[DocumentScore]) -> Figures:
+        classified = [document.counts for document in documents if document.answered or not self.skips_unanswered]
+        figures = Counts.total(classified).figures()
+        tp, fp, fn = figures["tp"], figures["fp"], figures["fn"]
+        tn = len(classified) - tp - fp - fn
+        curve = self.curve(documents)
+        return figures | {
+            "tn": tn,
+            "accuracy": ratio(tp + tn, len(classified)),
+            "sensitivity": ratio(tp, tp + fn),
+            "specificity": ratio(tn, tn + fp),
+            "mcc": ratio(tp * tn - fp * fn, sqrt((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn))),
+            "auc_ipr": curves.auc_ipr(curve),
+            "auc_pr": curves.auc_pr(curve),
+            "precision_at_full_recall": max((precision for recall, precision in curve if recall == 1), default=None),
+        }
+
+    def officials(self) -> tuple[str, ...]:
+        return (BC_EVALUATE_2,)
+
+    def departures(self, pair: Pair, judged: DocumentScore | None, compat: str) -> Iterator[str]:
+        if judged and not judged.answered and not self.options.unanswered:
+            yield UNANSWERED
+        if judged and any(label.name in _SIGNS for label in (*pair.gold.labels, *pair.predicted.labels)):
+            yield "It reads the label + as false and - as true."

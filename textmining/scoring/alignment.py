@@ -1,0 +1,93 @@
+"""Bringing the two sides of a document onto the same sections, whatever formats they came in."""
+
+from msgspec.structs import replace
+
+from textmining.formats.layout import (
+    counts_from_start,
+    flat_starts,
+    flat_text,
+    join_at_line_breaks,
+    served_origins,
+    shifted,
+)
+from textmining.formats.mention_checks import move_onto
+from textmining.formats.syntax import shown, squeezed
+from textmining.model import Document, Mention, Problem
+from textmining.scoring.results import Rejected
+from textmining.scoring.scorer import Pair
+
+
+def aligned(pair: Pair, warnings: list[Problem]) -> Pair:
+    """Offsets are translated and never repaired: a prediction is scored where it says that it is."""
+    pair = _on_same_sections(pair, warnings)
+    return pair._replace(gold=_unfragmented(pair.gold), predicted=_unfragmented(pair.predicted))
+
+
+def _unfragmented(document: Document) -> Document:
+    """brat writes a mention that runs over a line break as fragments. It is the same mention as the unbroken one."""
+    if not document.has_text or all(len(mention.spans) < 2 for mention in document.mentions):
+        return document
+    text, starts, mentions = flat_text(document), flat_starts(document), []
+    for mention in document.mentions:
+        spans = join_at_line_breaks(text, shifted(mention.spans, starts[mention.section]))
+        mentions.append(replace(mention, spans=shifted(spans, -starts[mention.section])))
+    return replace(document, mentions=mentions)
+
+
+def _on_same_sections(pair: Pair, warnings: list[Problem]) -> Pair:
+    gold, predicted = pair.gold, pair.predicted
+    if not (gold.sections or predicted.sections) or not predicted.mentions:
+        return pair
+    if gold.has_text:
+        moved = _moved(predicted, gold)
+        if not predicted.has_text:
+            warnings += _misplaced(moved)
+        elif _words(predicted) != _words(gold):
+            warnings.append(
+                Problem(predicted.place, f"the text of {gold.id} is not the gold's, so offsets may differ.")
+            )
+        return pair._replace(predicted=moved)
+    if predicted.has_text:
+        return pair._replace(gold=_moved(gold, predicted))
+    if gold.mentions and counts_from_start(gold) != counts_from_start(predicted):
+        message = (
+            f"one side counts the offsets of {gold.id} over the whole text and the other by section, and neither "
+            "has the text. Add it with `metaserver convert --texts`."
+        )
+        raise Rejected([Problem(predicted.place, message)])
+    return pair
+
+
+def _words(document: Document) -> list[str]:
+    return [word for section in document.sections for word in section.text.split()]
+
+
+def _moved(document: Document, host: Document) -> Document:
+    letters = [[letter for letter, _ in served_origins(each.sections)] for each in (document, host)]
+    if letters[0] == letters[1] and not counts_from_start(document):
+        return replace(document, sections=host.sections)
+    moved = replace(document, mentions=[replace(mention) for mention in document.mentions])
+    move_onto(moved, host.sections)
+    return moved
+
+
+def _misplaced(document: Document) -> list[Problem]:
+    problems = []
+    for mention in document.mentions:
+        text = document.sections[mention.section].text if mention.spans else ""
+        if not mention.text and any(end > len(text) for _, end in mention.spans):
+            problems.append(Problem(mention.place, f"these offsets pass the end of their section, at {len(text)}."))
+        elif mention.text and mention.spans:
+            found = " ".join([text[start:end] for start, end in mention.spans])
+            if found != mention.text and min(mention.spans)[0] < len(text):  # it may run on into the next section
+                found = _covered_across_sections(document, mention)
+            if squeezed(found) != squeezed(mention.text):
+                problems.append(
+                    Problem(mention.place, f"these offsets cover {shown(found)}, not {shown(mention.text)}.")
+                )
+    return problems
+
+
+def _covered_across_sections(document: Document, mention: Mention) -> str:
+    text, spans = flat_text(document), shifted(mention.spans, flat_starts(document)[mention.section])
+    return " ".join(text[start:end] for start, end in spans)

@@ -1,0 +1,156 @@
+"""How much a score owes to the choice of documents: deviations, intervals, groups and paired tests.
+
+The samples depend only on the seed and the number of documents, taken in the order of their ids. So runs that are
+resampled over the same documents see the same samples, which is what pairs them.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+from msgspec import Struct
+
+from textmining.scoring.measures import Array, measure_of
+from textmining.scoring.options import MAX_SAMPLES, SAMPLES, OptionError
+from textmining.scoring.pipeline import SCORERS
+from textmining.scoring.results import Score
+
+_CELLS_AT_ONCE = 100_000  # few enough to stay in the processor's cache
+_ROUNDING = 1e-12
+SIGNIFICANT = 0.05
+
+
+class Estimate(Struct):
+    measure: str
+    value: float
+    sd: float
+    interval: tuple[float, float]  # the middle 95 % of the samples
+    samples: int
+    seed: int
+    documents: int
+
+
+class Comparison(Struct):
+    first: str
+    second: str
+    difference: float  # the first's value less the second's
+    sd: float
+    interval: tuple[float, float]  # it excludes 0 exactly when p is below 0.05
+    p_value: float  # two-sided
+
+
+class Standing(Struct):
+    name: str
+    rank: int  # equal values share one
+    group: int  # the best run of a group, and those within two of its deviations
+    within: tuple[int, int]  # the best and worst rank within two deviations of this run
+    estimate: Estimate
+
+
+class Ranking(Struct):
+    standings: list[Standing]  # best first
+    comparisons: list[Comparison]  # of every two runs, the better first
+
+
+def bootstrap(score: Score, measure: str | None = None, samples: int = SAMPLES, seed: int = 0) -> Estimate:
+    return rank({"": score}, measure, samples, seed).standings[0].estimate
+
+
+def paired_test(
+    first: Score, second: Score, measure: str | None = None, samples: int = SAMPLES, seed: int = 0
+) -> Comparison:
+    values = _resampled([first, second], _measure_name([first, second], measure), samples, seed)
+    return _compared("first", "second", values[0] - values[1])
+
+
+def rank(scores: Mapping[str, Score], measure: str | None = None, samples: int = SAMPLES, seed: int = 0) -> Ranking:
+    """Runs on one gold, by name. They are resampled together, over every document that any of them has."""
+    if not (runs := list(scores.values())):
+        return Ranking([], [])
+    measure = _measure_name(runs, measure)
+    values = dict(zip(scores, _resampled(runs, measure, samples, seed), strict=True))
+    documents = len(_population(runs))
+    estimates = {
+        name: Estimate(measure, float(row[0]), *_spread(row), samples, seed, documents) for name, row in values.items()
+    }
+    table = standings(estimates)
+    comparisons = [
+        _compared(better.name, worse.name, values[better.name] - values[worse.name])
+        for index, better in enumerate(table)
+        for worse in table[index + 1 :]
+    ]
+    return Ranking(table, comparisons)
+
+
+def standings(estimates: Mapping[str, Estimate]) -> list[Standing]:
+    """Ranks and groups. They need only the estimates, so these can be stored with each run."""
+    ordered = sorted(estimates.items(), key=lambda each: (-round(each[1].value, 12), -each[1].sd, each[0]))
+    values = [estimate.value for _, estimate in ordered]
+    ranks = [1 + sum(other > value + _ROUNDING for other in values) for value in values]
+    table: list[Standing] = []
+    group, floor = 0, float("inf")
+    for (name, estimate), own_rank in zip(ordered, ranks, strict=True):
+        reach = 2 * estimate.sd + _ROUNDING
+        if estimate.value < floor:
+            group, floor = group + 1, estimate.value - reach
+        near = [each for each, value in zip(ranks, values, strict=True) if abs(value - estimate.value) <= reach]
+        table.append(Standing(name, own_rank, group, (near[0], near[-1]), estimate))
+    return table
+
+
+def _measure_name(scores: Sequence[Score], measure: str | None) -> str:
+    if len({score.kind for score in scores}) > 1:
+        raise OptionError("Only scores of one kind can be compared.")
+    known = SCORERS[scores[0].kind].measures
+    if measure is not None and measure not in known:
+        raise OptionError(f"{measure!r} is not a measure of {scores[0].kind}. Use one of: {', '.join(known)}.")
+    return measure or known[0]
+
+
+def _population(scores: Sequence[Score]) -> list[str]:
+    return sorted({document.id for score in scores for document in score.documents})
+
+
+def _resampled(scores: Sequence[Score], name: str, samples: int, seed: int) -> list[Array]:
+    """For each score, the measure on the documents as they are, and then on each sample."""
+    if not 2 <= samples <= MAX_SAMPLES or seed < 0:
+        raise OptionError(f"A bootstrap takes 2 to {MAX_SAMPLES:,} samples, and a seed of 0 or more.")
+    column_of = {id: column for column, id in enumerate(_population(scores))}
+    columns = [np.array([column_of[document.id] for document in score.documents], dtype=np.intp) for score in scores]
+    measures = [measure_of(score, name) for score in scores]
+    parts: list[list[Array]] = [[] for _ in scores]
+    for weights in _weights(len(column_of), samples, seed):
+        for own, measure, part in zip(columns, measures, parts, strict=True):
+            part.append(measure(weights if len(own) == len(column_of) else weights[:, own]))
+    return [np.concatenate(part) for part in parts]
+
+
+def _weights(documents: int, samples: int, seed: int) -> Iterator[Array]:
+    """Rows of how often each document is drawn. The first row has each once; the buffer is reused."""
+    yield np.ones((1, documents))
+    random = np.random.default_rng(seed)
+    buffer = np.zeros((max(_CELLS_AT_ONCE // max(documents, 1), 1), documents))
+    for done in range(0, samples, len(buffer)):
+        weights = buffer[: samples - done]
+        if documents:
+            for row, drawn in zip(weights, random.integers(documents, size=weights.shape), strict=True):
+                row[:] = np.bincount(drawn, minlength=documents)
+        yield weights
+
+
+def _spread(values: Array) -> tuple[float, tuple[float, float]]:
+    ordered = np.sort(values[1:])
+    low, high = np.interp([0.025, 0.975], np.linspace(0, 1, len(ordered)), ordered)
+    return float(ordered.std(ddof=1)), (float(low), float(high))
+
+
+def _compared(first: str, second: str, differences: Array) -> Comparison:
+    """If the runs were alike, their difference would vary around 0 as the samples vary around the observed one."""
+    observed = float(differences[0])
+    distances = np.sort(abs(differences[1:] - observed))[::-1]
+    p_value = (int((distances >= abs(observed) - _ROUNDING).sum()) + 1) / len(differences)
+    # The interval holds the differences that this same test would not reject, so the two cannot disagree.
+    rejected = sum((count + 1) / len(differences) < SIGNIFICANT for count in range(len(distances)))
+    radius = float(distances[max(rejected - 1, 0)])
+    if p_value >= SIGNIFICANT:
+        radius = max(radius, abs(observed))  # against rounding, and with too few samples to reject anything
+    return Comparison(first, second, observed, _spread(differences)[0], (observed - radius, observed + radius), p_value)

@@ -1,0 +1,209 @@
+"""Concepts: what a document is about, by identifier or by name, wherever in the text it stands."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from textmining.formats.syntax import shown
+from textmining.identifiers import join_identifiers, split_identifiers
+from textmining.model import Document, Mention, Problem, type_key
+from textmining.scoring.entity_types import EntityTypes
+from textmining.scoring.options import BC5CDR, BC_EVALUATE, BC_EVALUATE_2, BC_EVALUATE_3, Options
+from textmining.scoring.prediction_order import order_faults, repeated, repeats
+from textmining.scoring.results import Counts, DocumentScore, Figures
+from textmining.scoring.scorer import NO_GOLD, Pair, Scorer, macro, micro
+from textmining.scoring.vocabulary import Concept, Vocabulary, term_key
+
+IDENTIFIER = re.compile(r"[A-Za-z]+:\S+|[CD]?[0-9]{6,9}")
+_NO_CONCEPT = ("-1", "-", "")
+
+
+class _Term(NamedTuple):
+    item: Mention  # its text is the term as it is shown
+    key: str
+    type: str  # as it is compared; empty agrees with any
+    accepts: frozenset[str] = frozenset()  # of a gold term: the keys that hit it
+
+
+def explained(gold: Mention, predicted: Mention) -> str:
+    """A hit as CTD's reports write it: the returned term, then the curated one."""
+    return f"{predicted.text}-->{gold.text}"
+
+
+class ConceptScorer(Scorer):
+    measures = ("recall", "f1", "precision", "macro_f1", "macro_precision", "macro_recall")
+    skipping = (BC_EVALUATE_2,)
+
+    def __init__(self, pairs: Sequence[Pair], options: Options, vocabulary: Vocabulary) -> None:
+        super().__init__(pairs, options, vocabulary)
+        self.types = EntityTypes(pairs, options)
+        self.warnings += self.types.warnings
+        self._verbatim = self.compat is not None and not vocabulary
+        # Mentions stand for their identifiers, unless their side has none at all.
+        self._gold_is_linked = any(each.identifiers for pair in pairs for each in pair.gold.mentions)
+        self._run_is_linked = any(each.identifiers for pair in pairs for each in pair.predicted.mentions)
+        self._wanted = {type_key(name) for name in options.types}
+
+    def _key(self, term: str) -> str:
+        if not self._verbatim:
+            return term_key(term)
+        return f"MESH:{term}" if self.compat == BC5CDR and ":" not in term else term
+
+    def _identifiers(self, mention: Mention) -> list[str]:
+        if self.compat == BC5CDR and _is_overlooked(mention):
+            return []
+        parts = split_identifiers(mention.identifiers, only_at_bars=self._verbatim)
+        return [part for part in parts if part not in _NO_CONCEPT]
+
+    def _terms(self, document: Document, is_linked: bool, by_name: bool) -> Iterator[tuple[Mention, str]]:
+        for mention in self.types.chosen(document.mentions):
+            named = by_name or not (mention.identifiers or (mention.spans and is_linked))
+            if named and mention.text.strip() not in _NO_CONCEPT:
+                yield mention, mention.text.strip()
+            else:
+                yield from ((mention, identifier) for identifier in self._identifiers(mention))
+
+    def _concepts(self, mention: Mention, term: str) -> list[Concept] | None:
+        """None if the vocabulary shows that an untyped term is of a type that is not being scored."""
+        concepts = self.vocabulary.named(term, self.types.reported[mention.type])
+        if self._wanted and concepts and not mention.type:
+            return [concept for concept in concepts if type_key(concept.type) in self._wanted] or None
+        return concepts
+
+    def _curated(self, document: Document) -> list[_Term]:
+        terms: dict[tuple[str, str], _Term] = {}
+        for mention, term in self._terms(document, self._gold_is_linked, by_name=False):
+            # A list gives the curated name beside the identifier; a mention's text is only one way to write it.
+            name = "" if mention.spans or len(self._identifiers(mention)) > 1 else mention.text.strip()
+            if (concepts := self._concepts(mention, term)) is None:
+                continue
+            if self.vocabulary and not concepts and name:
+                concepts = self._concepts(mention, name) or []
+            accepts = {self._key(term), self._key(name or term)}.union(*(concept.keys() for concept in concepts))
+            type, key = self.types.reported[mention.type], self._key(term)
+            if len(concepts) == 1:
+                type, key, name = type or concepts[0].type, term_key(concepts[0].identifier), name or concepts[0].name
+            identity = (self.types.compared[mention.type], key)
+            if identity not in terms:
+                if self.vocabulary and not concepts:
+                    message = f"{shown(term)} is not in the vocabulary, so no synonym can hit it."
+                    self.warnings.append(Problem(mention.place, message))
+                item = _item(mention, name or term, type, term)
+                terms[identity] = _Term(item, key, identity[0], frozenset(accepts))
+        return list(terms.values())
+
+    def _returned(self, document: Document) -> list[_Term]:
+        terms: dict[tuple[str, str], _Term] = {}
+        by_name = self.options.by == "name"
+        for mention, term in self._terms(document, self._run_is_linked or self.options.by == "identifier", by_name):
+            if self._wanted and not mention.type and self._concepts(mention, term) is None:
+                continue
+            type, key = self.types.compared[mention.type], self._key(term)
+            if (type, key) not in terms:
+                terms[type, key] = _Term(_item(mention, term, self.types.reported[mention.type], term), key, type)
+        return list(terms.values())
+
+    def faults(self) -> Iterator[Problem]:
+        for pair in self.pairs if self.compat in BC_EVALUATE else ():
+            if self.types.chosen(pair.gold.mentions):
+                listed = [each for each in self.types.chosen(pair.predicted.mentions) if not each.spans]
+                for first, again in repeats(listed, [(*each.identifiers,) or each.text for each in listed]):
+                    term = shown(join_identifiers(again.identifiers) or again.text)
+                    yield repeated(f"{term} of document {pair.gold.id}", first, again)
+                if not self.options.line_order:
+                    yield from order_faults(listed, f"document {pair.gold.id}")
+
+    def judge(self, pair: Pair) -> DocumentScore | None:
+        curated, returned = self._curated(pair.gold), self._returned(pair.predicted)
+        if (not curated and (self.compat or not returned)) or (self.skips_unanswered and not returned):
+            return None
+        judged = DocumentScore(pair.gold.id, Counts(0, 0, 0, 0), answered=bool(returned))
+        by_key: dict[str, list[int]] = {}
+        for index, term in enumerate(returned):
+            by_key.setdefault(term.key, []).append(index)
+        hitting: dict[int, str] = {}  # by returned term, the type of what it hit
+        shown_as_hit: set[int] = set()
+        for gold in curated:
+            found = [index for key in gold.accepts & by_key.keys() for index in by_key[key]]
+            if found := [index for index in found if not gold.type or returned[index].type in ("", gold.type)]:
+                hitting |= dict.fromkeys(found, gold.item.type)
+                best = min(found, key=lambda index: (index in shown_as_hit, index))
+                shown_as_hit.add(best)
+                judged.matched.append((gold.item, returned[best].item))
+            else:
+                judged.missed.append(gold.item)
+        # Two synonyms of one concept are one hit; one synonym of two concepts is one right answer.
+        right = min(len(judged.matched), len(hitting))
+        judged.counts = Counts(len(curated), len(judged.matched), len(returned), right)
+        credited = shown_as_hit.union(sorted(hitting.keys() - shown_as_hit)[: right - len(shown_as_hit)])
+        judged.spurious = [term.item for index, term in enumerate(returned) if index not in credited]
+        types = [hitting.get(index) or self._type_of(term.item) for index, term in enumerate(returned)]
+        judged.types = _by_type(judged, Counter(types), Counter(types[index] for index in hitting))
+        return judged
+
+    def _type_of(self, item: Mention) -> str:
+        if item.type or not self.vocabulary:
+            return item.type
+        types = {concept.type for concept in self.vocabulary.named(item.text)}
+        return types.pop() if len(types) == 1 else ""
+
+    def figures(self, documents: Sequence[DocumentScore]) -> Figures:
+        spellings: dict[str, str] = {}
+        rows: dict[str, list[Counts]] = {}
+        for document in documents:
+            for name, counts in document.types.items():
+                rows.setdefault(spellings.setdefault(type_key(name), name), []).append(counts)
+        total = Counts.total(document.counts for document in documents)
+        if total.gold and total.predicted and not total.gold_matched and not self.vocabulary:
+            message = "Nothing matched. If one side has names and the other identifiers, give a vocabulary."
+            self.warnings.append(Problem("", message))
+        types = {name: Counts.total(parts).figures() for name, parts in sorted(rows.items())}
+        if "" in types and len(types) <= 2:  # all of one type, or of none
+            types = {name: total.figures() for name in types if name}
+        elif "" in types:  # an untyped mistake could belong to any row
+            unknown = ["precision", "f1"] * bool(types[""]["fp"]) + ["recall", "f1"] * bool(types[""]["fn"])
+            types = {name: row | dict.fromkeys(unknown) for name, row in types.items()}
+        return {
+            "micro": micro(documents, self.compat),
+            "macro": macro(documents),
+            "types": types,
+            "hits": {each.id: [explained(*pair) for pair in each.matched] for each in documents if each.matched},
+        }
+
+    def officials(self) -> tuple[str, ...]:
+        """None for names: the CTD track's scorer was never published."""
+        if self.vocabulary or self.options.by == "name" or not (self._gold_is_linked and self._run_is_linked):
+            return ()
+        is_located = any(mention.spans for pair in self.pairs for mention in pair.gold.mentions)
+        return (BC5CDR if is_located and self.types.are_compared else BC_EVALUATE_3,)
+
+    def departures(self, pair: Pair, judged: DocumentScore | None, compat: str) -> Iterator[str]:
+        if judged is None:
+            return
+        if not judged.counts.gold:
+            yield NO_GOLD
+        elif compat == BC5CDR and any(map(_is_overlooked, (*pair.gold.mentions, *pair.predicted.mentions))):
+            yield "In BioC it reads only the infons MESH and OMIM; here CHEBI and the others count too."
+        elif compat == BC5CDR:
+            yield "It takes types and identifiers as written; here letter case is ignored, and A+B is two concepts."
+        else:
+            yield "It compares identifiers as written, without types; here letter case and MESH: make no difference."
+
+
+def _item(source: Mention, text: str, type: str, term: str) -> Mention:
+    identifiers = [term] if term in join_identifiers(source.identifiers) else []
+    return Mention(0, [], text, type, identifiers, source.score, place=source.place)
+
+
+def _is_overlooked(mention: Mention) -> bool:
+    return bool(mention.identifiers) and mention.identifier_key not in ("", "MESH", "OMIM")
+
+
+def _by_type(judged: DocumentScore, returned: Counter[str], hitting: Counter[str]) -> dict[str, Counts]:
+    hit = Counter(gold.type or predicted.type for gold, predicted in judged.matched)
+    missed = Counter(gold.type for gold in judged.missed)
+    return {
+        name: Counts(hit[name] + missed[name], hit[name], returned[name], min(hit[name], hitting[name]))
+        for name in hit + missed + returned
+    }

@@ -1,0 +1,69 @@
+"""Entity types as a scoring sees them: mapped, chosen, and compared without regard to spelling."""
+
+from collections.abc import Iterable, Sequence
+
+from textmining.model import Mention, Problem, type_key
+from textmining.scoring.options import BC5CDR, BC_EVALUATE, Options
+from textmining.scoring.scorer import Pair
+
+
+class EntityTypes:
+    def __init__(self, pairs: Sequence[Pair], options: Options) -> None:
+        gold = sorted({mention.type for pair in pairs for mention in pair.gold.mentions})
+        predicted = sorted({mention.type for pair in pairs for mention in pair.predicted.mentions})
+        mapping = {type_key(source): target for source, target in options.type_map.items()}
+        spellings: dict[str, str] = {}
+        # The name under which each type, as written, is reported: the gold's spelling where it has one.
+        self.reported: dict[str, str] = {}
+        for written in (*gold, *predicted):
+            mapped = mapping.get(type_key(written)) or (written and mapping.get("*", written))
+            key = mapped if options.compat == BC5CDR else type_key(mapped)
+            self.reported[written] = spellings.setdefault(key, mapped)
+        wanted = {type_key(name) for name in options.types}
+        self._unwanted = {
+            written
+            for written, name in self.reported.items()
+            if wanted and name and not wanted & {type_key(name), type_key(written)}
+        }
+        if wanted and options.compat == BC5CDR:  # the kit, asked for the gold's spelling, discards any other
+            of_gold = {self.reported[written] for written in gold}
+            respelt = {type_key(name) for name in of_gold}
+            self._unwanted |= {
+                written for written, name in self.reported.items() if name not in of_gold and type_key(name) in respelt
+            }
+        self.are_compared = not options.ignore_types and options.compat not in BC_EVALUATE
+        # What two mentions must share. An empty one agrees with any.
+        self.compared = {written: name if self.are_compared else "" for written, name in self.reported.items()}
+        self.of_gold, self.of_predictions = self._names(gold), self._names(predicted)
+        self.warnings = self._doubts(options)
+
+    @property
+    def some_are_left_out(self) -> bool:
+        return bool(self._unwanted)
+
+    def chosen(self, mentions: list[Mention]) -> list[Mention]:
+        return [mention for mention in mentions if mention.type not in self._unwanted] if self._unwanted else mentions
+
+    def _names(self, written: Iterable[str]) -> set[str]:
+        return {self.reported[each] for each in written if each not in self._unwanted}
+
+    def _doubts(self, options: Options) -> list[Problem]:
+        found = sorted(set(filter(None, self.reported.values())))
+        known = {type_key(name) for name in (*self.reported, *found)}
+        messages = [
+            f"No annotation has the type {name}. The types are: {_listed(found)}."
+            for name in options.types
+            if found and type_key(name) not in known
+        ]
+        gold, predicted = self.of_gold, self.of_predictions
+        if self.are_compared and gold and predicted and not gold & predicted and "" not in gold | predicted:
+            messages.append(
+                f"The gold's types ({_listed(gold)}) and the predictions' ({_listed(predicted)}) have none in common, "
+                "so nothing can match. Map one to the other (--map), or ignore types (--ignore-types)."
+            )
+        return [Problem("", message) for message in messages]
+
+
+def _listed(names: Iterable[str]) -> str:
+    ordered = sorted(names)
+    return ", ".join(ordered[:12]) + (", …" if ordered[12:] else "")

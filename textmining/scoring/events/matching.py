@@ -1,0 +1,79 @@
+"""Whether a predicted event is a gold one."""
+
+from textmining.scoring.events.graph import PROTEIN, Graph
+from textmining.scoring.options import Options
+
+_WORD_ENDS = " .!?,\"'"
+
+
+class Matcher:
+    def __init__(self, gold: Graph, predicted: Graph, text: str, options: Options) -> None:
+        self._gold, self._predicted, self._options = gold, predicted, options
+        self._widened = _widened(gold, text) if options.approximate_span else {}
+        self._known: dict[tuple[str, str, bool], bool] = {}
+
+    def matches(self) -> list[tuple[str, str]]:
+        """Every gold node with every predicted one that matches it."""
+        candidates: dict[tuple[str, ...], list[str]] = {}
+        for id in self._predicted.nodes:
+            candidates.setdefault(_lineage(self._predicted, id), []).append(id)
+        return [
+            (gold_id, predicted_id)
+            for gold_id in self._gold.nodes
+            for predicted_id in candidates.get(_lineage(self._gold, gold_id), ())
+            if self._nodes_match(gold_id, predicted_id)
+        ]
+
+    def _nodes_match(self, gold_id: str, predicted_id: str, themes_only: bool = False) -> bool:
+        gold, predicted = self._gold.nodes[gold_id], self._predicted.nodes[predicted_id]
+        if gold.type != predicted.type or (gold.trigger and not self._spans_match(gold.trigger, predicted.trigger)):
+            return False
+        if (key := (gold_id, predicted_id, themes_only)) not in self._known:
+            wanted, given = (
+                [each for each in node.arguments if each.role == "Theme" or not themes_only]
+                for node in (gold, predicted)
+            )
+            self._known[key] = len(wanted) == len(given) and all(
+                (first.role, first.theme) == (second.role, second.theme)
+                and self._targets_match(first.target, second.target)
+                for first, second in zip(wanted, given, strict=True)
+            )
+        return self._known[key]
+
+    def _targets_match(self, gold_id: str, predicted_id: str) -> bool:
+        if gold_id in self._gold.nodes or predicted_id in self._predicted.nodes:
+            both = gold_id in self._gold.nodes and predicted_id in self._predicted.nodes
+            return both and self._nodes_match(gold_id, predicted_id, self._options.approximate_recursive)
+        if self._gold.stretches[gold_id].type == PROTEIN:
+            return gold_id == predicted_id
+        return self._spans_match(gold_id, predicted_id)
+
+    def _spans_match(self, gold_id: str, predicted_id: str) -> bool:
+        gold, predicted = self._gold.stretches[gold_id], self._predicted.stretches[predicted_id]
+        if not self._options.approximate_span:
+            return gold[:3] == predicted[:3]
+        start, end = self._widened[gold_id]
+        return start <= predicted.start and predicted.end <= end
+
+
+def _lineage(graph: Graph, id: str) -> tuple[str, ...]:
+    """The types down the first arguments, and the protein at their end. In every mode, nodes that match share it."""
+    if id in graph.nodes:
+        return (graph.nodes[id].type, *_lineage(graph, graph.nodes[id].arguments[0].target))
+    return (id,) if graph.stretches[id].type == PROTEIN else ()
+
+
+def _widened(gold: Graph, text: str) -> dict[str, tuple[int, int]]:
+    """Each gold span with one word more on either side. Annotated text ends a word, as does some punctuation."""
+    stops = [character in _WORD_ENDS for character in text]
+    for stretch in gold.stretches.values():
+        stops[stretch.start : stretch.end] = [True] * (stretch.end - stretch.start)
+    spans = {}
+    for id, stretch in gold.stretches.items():
+        start, end = max(stretch.start - 1, 0), stretch.end + 1
+        while start > 0 and not stops[start - 1]:
+            start -= 1
+        while end < len(text) and not stops[end]:
+            end += 1
+        spans[id] = start, end
+    return spans

@@ -1,0 +1,60 @@
+"""What happens to a valid graph before it is matched."""
+
+from collections.abc import Sequence
+
+from textmining.model import Equivalence
+from textmining.scoring.events.graph import CORE_ROLES, ENTITY, Argument, Graph, Node, redirected
+
+
+def reduced(graph: Graph, subtasks: str) -> Graph:
+    """Only what the tasks ask for. Events that have become the same are reduced to the first.
+
+    As in the official tools, whatever depends on a removed copy is deleted with it, and not redirected: the
+    published gold counts depend on that.
+    """
+    stretches = {id: each for id, each in graph.stretches.items() if "2" in subtasks or each.type != ENTITY}
+    first: dict[Node, str] = {}
+    for id, node in graph.nodes.items():
+        if "2" not in subtasks:
+            node = node._replace(arguments=tuple(each for each in node.arguments if each.role in CORE_ROLES))
+        if node.trigger or "3" in subtasks:
+            first.setdefault(node, id)
+    nodes = {id: node for node, id in first.items()}
+    for id in graph.innermost_first():
+        if id in nodes and any(each.target not in nodes and each.target in graph.nodes for each in nodes[id].arguments):
+            del nodes[id]
+    return Graph(stretches, nodes, graph.places)
+
+
+def decomposed(graph: Graph) -> Graph:
+    """Every event as pieces with one argument each. A piece points only at the Theme pieces of an inner event."""
+    pieces: dict[Node, str] = {}
+    places: dict[str, str] = {}
+    theme_pieces: dict[str, list[str]] = {}
+    for id in graph.innermost_first():
+        node, own = graph.nodes[id], []
+        for role, whole, _ in node.arguments:
+            for target in theme_pieces.get(whole, [whole]):
+                piece = pieces.setdefault(
+                    Node(node.type, node.trigger, (Argument(role, target),)), f"{id} {len(pieces)}"
+                )
+                places.setdefault(piece, graph.places[id])
+                if role == "Theme":
+                    own.append(piece)
+        theme_pieces[id] = own
+    return Graph(graph.stretches, {id: piece for piece, id in pieces.items()}, places)
+
+
+def representatives(groups: Sequence[Equivalence]) -> dict[str, str]:
+    """For each protein in an Equiv group, the one that stands for the group."""
+    chosen: dict[str, str] = {}
+    for group in filter(lambda each: each.members, groups):
+        joined = {chosen.get(member, member) for member in group.members}
+        head = chosen.get(group.members[0], group.members[0])
+        chosen |= {member: head for member in (*group.members, *chosen) if chosen.get(member, member) in joined}
+    return chosen
+
+
+def with_representatives(graph: Graph, chosen: dict[str, str]) -> Graph:
+    """As in the official tools, a Binding's themes are not sorted again."""
+    return Graph(graph.stretches, {id: redirected(node, chosen) for id, node in graph.nodes.items()}, graph.places)

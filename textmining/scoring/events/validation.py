@@ -1,0 +1,221 @@
+"""From a document to its graph, with every fault for which the official tools refuse a submission."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from textmining.formats.layout import counts_from_start, extent, starts
+from textmining.formats.syntax import shown
+from textmining.model import Document, Event, Problem
+from textmining.scoring.events.graph import (
+    BINDING,
+    CORE_ROLES,
+    ENTITY,
+    EVENT_TYPES,
+    MODIFICATIONS,
+    PROTEIN,
+    REGULATIONS,
+    ROLES,
+    Argument,
+    Graph,
+    Node,
+    Stretch,
+)
+
+MAX_DEPTH = 50
+_ROLES_OF = {
+    "Phosphorylation": ("Theme", "Site"),
+    BINDING: ("Theme", "Site"),
+    "Localization": ("Theme", "AtLoc", "ToLoc"),
+    **dict.fromkeys(REGULATIONS, ("Theme", "Cause", "Site", "CSite")),
+}
+
+
+class Validation:
+    """One side of one document. Predictions are checked against the `gold`, which gives them their proteins."""
+
+    def __init__(self, document: Document, length: int | None, gold: Graph | None = None) -> None:
+        self.faults: list[Problem] = []
+        self.formalities: list[Problem] = []  # refused by the official tools, though the meaning is clear
+        self.graph = Graph({}, {}, {})
+        self._declared = document.attributes.get("subtasks") or "123"
+        self._defined: set[str] = set()
+        self._read_stretches(document, length, gold)
+        events = [event for event in document.events if self._define(event.id, "E", event.place)]
+        self._events = {event.id for event in events}
+        for event in events:
+            if faults := list(self._event_faults(event)):
+                self.faults += [Problem(event.place, f"{event.id} {fault}.") for fault in faults]
+            else:
+                self._add(event.id, Node(event.type, event.trigger, _arguments(event)), event.place)
+        self._read_modifications(document)
+        self._check_equivalences(document, is_gold=gold is None)
+        if not self.faults:
+            self._check_depth()
+        if not self.faults:
+            self._merge_repeats()
+
+    def _fault(self, place: str, message: str) -> None:
+        self.faults.append(Problem(place, message))
+
+    def _formality(self, place: str, message: str) -> None:
+        self.formalities.append(Problem(place, message))
+
+    def _define(self, id: str, letter: str, place: str) -> bool:
+        if id in self._defined:
+            self._fault(place, f"{id} is defined twice.")
+            return False
+        if not re.fullmatch(rf"{letter}[0-9-]+", id):
+            self._formality(place, f"the identifier {shown(id)} is not {letter} followed by digits.")
+        self._defined.add(id)
+        return True
+
+    def _add(self, id: str, node: Node, place: str) -> None:
+        self.graph.nodes[id], self.graph.places[id] = node, place
+
+    def _read_stretches(self, document: Document, length: int | None, gold: Graph | None) -> None:
+        given = {id: each for id, each in gold.stretches.items() if each.type == PROTEIN} if gold else {}
+        self.graph.stretches |= given
+        self._defined |= given.keys()
+        origins = [0] if counts_from_start(document) else starts(document.sections)
+        for mention in document.mentions:
+            if not mention.spans:
+                continue
+            start, end = (offset + (origins[mention.section] if origins else 0) for offset in extent(mention))
+            stretch, id, place = Stretch(mention.type, start, end, mention), mention.id, mention.place
+            if id in given and given[id][:3] == stretch[:3]:  # a copy of the .a1 file
+                continue
+            if not self._define(id, "T", place):
+                continue
+            self.graph.stretches[id] = stretch
+            if mention.type == PROTEIN and gold:
+                self._fault(place, f"{id} is a protein that the gold does not give.")
+            elif mention.type not in (PROTEIN, ENTITY, *EVENT_TYPES):
+                self._fault(place, f"{id} has the unknown type {shown(mention.type)}.")
+            elif not 0 <= start < end or (length is not None and end > length):
+                self._fault(place, f"the span {start}-{end} of {id} is empty or outside the text.")
+            elif mention.type == ENTITY and "2" not in self._declared:
+                self._formality(place, f"{id} is an Entity, but the file's name does not declare task 2.")
+
+    def _event_faults(self, event: Event) -> Iterator[str]:
+        if event.type not in EVENT_TYPES:
+            yield f"has the unknown type {shown(event.type)}"
+            return
+        if (trigger := self.graph.stretches.get(event.trigger)) is None:
+            yield f"has the trigger {event.trigger}, which is not defined"
+        elif trigger.type != event.type:
+            yield f"is a {event.type}, but its trigger {event.trigger} is a {trigger.type}"
+        for role, target in event.arguments:
+            yield from self._argument_faults(event, role, target)
+        roles = Counter(_bare(role) for role, _ in event.arguments)
+        if not roles["Theme"]:
+            yield "has no Theme"
+        if roles["AtLoc"] and roles["ToLoc"]:
+            yield "has both AtLoc and ToLoc"
+        if roles["CSite"] and not roles["Cause"]:
+            yield "has a CSite but no Cause"
+        if event.type == BINDING:
+            yield from self._binding_faults(event)
+        else:
+            yield from (f"has more than one {role}" for role, number in roles.items() if number > 1)
+
+    def _argument_faults(self, event: Event, written: str, target: str) -> Iterator[str]:
+        role, stretch = _bare(written), self.graph.stretches.get(target)
+        if role not in _ROLES_OF.get(event.type, ("Theme",)):
+            yield f"has the role {shown(written)}, which a {event.type} does not take"
+        elif target not in self._defined:
+            yield f"refers to {target}, which is not defined"
+        elif target == event.id:
+            yield "is its own argument"
+        elif role not in CORE_ROLES:
+            if not stretch or stretch.type != ENTITY:
+                yield f"has {target} as its {written}, which must be an Entity"
+            elif "2" not in self._declared:
+                self._formality(event.place, f"{event.id} has a {role}, but the file's name does not declare task 2.")
+        elif not (stretch.type == PROTEIN if stretch else event.type in REGULATIONS):
+            allowed = "a given protein or an event" if event.type in REGULATIONS else "a given protein"
+            yield f"has {target} as its {written}, which must be {allowed}"
+
+    def _binding_faults(self, event: Event) -> Iterator[str]:
+        themes, sites = (
+            [_number(role) for role, _ in event.arguments if _bare(role) == name] for name in ("Theme", "Site")
+        )
+        if len(set(themes)) < len(themes):
+            fault = "has two themes under the same number; write Theme, Theme2, and so on"
+            if sites:
+                yield fault
+            elif "2" in self._declared:
+                self._formality(event.place, f"{event.id} {fault}.")
+        if len(set(sites)) < len(sites) or not set(sites) <= set(themes):
+            yield "has a Site without a Theme of its own: Site goes with Theme, and Site2 with Theme2"
+
+    def _read_modifications(self, document: Document) -> None:
+        for each in document.modifications:
+            if not self._define(each.id, "M", each.place):
+                continue
+            if each.type not in MODIFICATIONS:
+                self._fault(each.place, f"{each.id} has the unknown type {shown(each.type)}.")
+            elif each.target not in self._events:
+                self._fault(each.place, f"{each.id} refers to {each.target}, which is not a defined event.")
+            elif "3" not in self._declared:
+                self._formality(each.place, f"{each.id} is a {each.type}, but the file's name does not declare task 3.")
+            self._add(each.id, Node(each.type, "", (Argument("Theme", each.target),)), each.place)
+
+    def _check_equivalences(self, document: Document, is_gold: bool) -> None:
+        proteins = {id for id, stretch in self.graph.stretches.items() if stretch.type == PROTEIN}
+        for group in document.equivalences:
+            if not is_gold:
+                self._formality(group.place, "an Equiv line belongs in the gold only.")
+            elif strangers := [member for member in group.members if member not in proteins]:
+                self._fault(group.place, f"Equiv refers to {strangers[0]}, which is not a given protein.")
+
+    def _check_depth(self) -> None:
+        """Peel off the innermost events; whatever is left refers in a circle, or lies too deep."""
+        left = self.graph.nodes
+        for _ in range(MAX_DEPTH):
+            left = {id: node for id, node in left.items() if any(each.target in left for each in node.arguments)}
+        for id in left:
+            message = f"{id} is its own argument through other events, or nests them more than {MAX_DEPTH} deep."
+            self._fault(self.graph.places[id], message)
+
+    def _merge_repeats(self) -> None:
+        first: dict[object, str] = {}
+        renamed = {}
+        lines = [
+            (id, each[:3], each.mention.place) for id, each in self.graph.stretches.items() if each.type != PROTEIN
+        ]
+        for id, content, place in (
+            *lines,
+            *((id, node, self.graph.places[id]) for id, node in self.graph.nodes.items()),
+        ):
+            if first.setdefault(content, id) != id:
+                self._formality(place, f"{id} repeats {first[content]}.")
+                renamed[id] = first[content]
+        if renamed:
+            self.graph = self.graph.merged(renamed)
+
+
+def _bare(role: str) -> str:
+    return role.rstrip("0123456789")
+
+
+def _number(role: str) -> str:
+    return role.removeprefix(_bare(role)) or "1"
+
+
+def _arguments(event: Event) -> tuple[Argument, ...]:
+    """In the official order. A Binding's themes go by the number in the protein's identifier, and sites follow them."""
+
+    def protein_number(theme: tuple[str, str]) -> tuple[int, str]:
+        digits = re.sub(r"\D", "", theme[1]).lstrip("0")
+        return len(digits), digits
+
+    themes = sorted((each for each in event.arguments if _bare(each[0]) == "Theme"), key=protein_number)
+    position = {_number(role): index for index, (role, _) in enumerate(themes)} if event.type == BINDING else {}
+    others = [
+        Argument(_bare(role), target, position.get(_number(role), 0))
+        for role, target in event.arguments
+        if _bare(role) != "Theme"
+    ]
+    others.sort(key=lambda each: (ROLES.index(each.role), each.theme))
+    return (*(Argument("Theme", target) for _, target in themes), *others)

@@ -1,0 +1,108 @@
+"""Interaction methods (IMT): a ranked list of labels for each article."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from textmining.formats.syntax import shown
+from textmining.model import Label, Problem
+from textmining.scoring import curves
+from textmining.scoring.options import BC_EVALUATE, BC_EVALUATE_2, Options
+from textmining.scoring.prediction_order import in_order, order_faults, repeated, repeats, unranked
+from textmining.scoring.results import Counts, DocumentScore, Figures
+from textmining.scoring.scorer import NO_GOLD, UNANSWERED, Pair, Scorer, macro, mean_and_deviation, micro
+from textmining.scoring.vocabulary import Vocabulary
+
+_PSI_MI = re.compile(r"MI:[0-9]{4}", re.IGNORECASE)
+
+
+def area_of(document: DocumentScore) -> float:
+    return curves.auc_ipr(curves.list_curve(document.hits, document.counts.gold))
+
+
+def _unlike(pairs: Sequence[Pair]) -> list[Problem]:
+    """A warning for each side that has something else among PSI-MI identifiers, such as 18 for MI:0018."""
+    sides = (
+        [label for pair in pairs for label in pair.gold.labels],
+        [label for pair in pairs for label in pair.predicted.labels],
+    )
+    if not any(_PSI_MI.fullmatch(label.name) for side in sides for label in side):
+        return []
+    odd = (next((label for label in side if not _PSI_MI.fullmatch(label.name)), None) for side in sides)
+    return [Problem(each.place, f"{shown(each.name)} is not a PSI-MI identifier like MI:0018.") for each in odd if each]
+
+
+class ImtScorer(Scorer):
+    measures = ("auc_ipr", "micro_auc_ipr", *Scorer.measures)
+    skipping = (BC_EVALUATE_2,)
+
+    def __init__(self, pairs: Sequence[Pair], options: Options, vocabulary: Vocabulary) -> None:
+        super().__init__(pairs, options, vocabulary)
+        self.warnings += unranked((pair.predicted.labels for pair in pairs), options.line_order)
+        self.warnings += _unlike(pairs)
+
+    def _key(self, label: Label) -> str:
+        return label.name if self.compat else label.name.upper()
+
+    def _distinct(self, labels: list[Label]) -> dict[str, Label]:
+        distinct: dict[str, Label] = {}
+        for label in labels:
+            if (key := self._key(label)) in distinct:
+                self.warnings.append(repeated(label.name, distinct[key], label, "; it counts once"))
+            distinct.setdefault(key, label)
+        return distinct
+
+    def faults(self) -> Iterator[Problem]:
+        for pair in self.pairs:
+            if self.compat and pair.gold.labels:
+                labels = pair.predicted.labels
+                for first, again in repeats(labels, [label.name for label in labels]):
+                    yield repeated(f"method {again.name} of article {pair.gold.id}", first, again)
+                if not self.options.line_order:
+                    yield from order_faults(labels, f"article {pair.gold.id}")
+
+    def judge(self, pair: Pair) -> DocumentScore | None:
+        gold, answer = self._distinct(pair.gold.labels), pair.predicted.labels
+        if (not gold and (self.compat or not answer)) or (self.skips_unanswered and not answer):
+            return None
+        ordered = self._distinct(in_order(answer, self._key, self.options.line_order))
+        predicted = dict(list(ordered.items())[: self.options.cutoff])
+        matched = [(gold[key], label) for key, label in predicted.items() if key in gold]
+        return DocumentScore(
+            pair.gold.id,
+            Counts(len(gold), len(matched), len(predicted), len(matched)),
+            matched,
+            missed=[label for key, label in gold.items() if key not in predicted],
+            spurious=[label for key, label in predicted.items() if key not in gold],
+            answered=bool(answer),
+            hits=[key in gold for key in predicted],
+        )
+
+    def outcome(self, judged: DocumentScore | None) -> object:
+        return judged and (judged.counts, judged.hits)
+
+    def curve(self, documents: Sequence[DocumentScore]) -> curves.Curve:
+        return curves.pooled_curve(documents)
+
+    def headline(self, documents: Sequence[DocumentScore]) -> Figures:
+        return micro(documents) | {"macro_auc_ipr": self.figures(documents)["macro"]["auc_ipr"]}
+
+    def figures(self, documents: Sequence[DocumentScore]) -> Figures:
+        figures = {
+            "micro": micro(documents) | {"auc_ipr": curves.auc_ipr(self.curve(documents))},
+            "macro": macro(documents) | mean_and_deviation("auc_ipr", [area_of(each) for each in documents]),
+        }
+        curves.add_average_precision(figures, documents)
+        return figures
+
+    def officials(self) -> tuple[str, ...]:
+        return BC_EVALUATE
+
+    def departures(self, pair: Pair, judged: DocumentScore | None, compat: str) -> Iterator[str]:
+        if judged is None:
+            return
+        if not judged.counts.gold:
+            yield NO_GOLD
+        elif not judged.answered and compat in self.skipping and not self.options.unanswered:
+            yield UNANSWERED
+        elif any(label.name != label.name.upper() for label in (*pair.gold.labels, *pair.predicted.labels)):
+            yield "It tells apart MI:0018 and mi:0018; here letter case is ignored."

@@ -1,0 +1,58 @@
+"""Scores and rankings as plain data, for JSON."""
+
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from textmining.model import Label
+from textmining.scoring.results import DocumentScore, Item, Score
+
+if TYPE_CHECKING:
+    from textmining.scoring.bootstrap import Ranking
+
+
+def score_data(score: Score, details: bool = False) -> dict[str, Any]:
+    data = {
+        "kind": score.kind,
+        "options": msgspec.to_builtins(score.options),
+        **score.figures,
+        "differences": msgspec.to_builtins(score.differences),
+        "warnings": [str(warning) for warning in score.warnings],
+    }
+    if details:
+        data["curve"] = [{"recall": recall, "precision": precision} for recall, precision in score.curve]
+        data["by_document"] = [_document_data(document) for document in score.documents]
+    return data
+
+
+def ranking_data(scores: dict[str, Score], ranking: "Ranking", details: bool = False) -> dict[str, Any]:
+    runs = [
+        {
+            "name": standing.name,
+            "rank": standing.rank,
+            "group": standing.group,
+            "within": list(standing.within),
+            **score_data(scores[standing.name], details),
+            "bootstrap": msgspec.to_builtins(standing.estimate),
+        }
+        for standing in ranking.standings
+    ]
+    return {"runs": runs, "comparisons": msgspec.to_builtins(ranking.comparisons)}
+
+
+def _document_data(document: DocumentScore) -> dict[str, Any]:
+    return {
+        "id": document.id,
+        "answered": document.answered,
+        **document.counts._asdict(),
+        "matched": [{"gold": _item_data(gold), "predicted": _item_data(given)} for gold, given in document.matched],
+        "missed": [_item_data(item) for item in document.missed],
+        "spurious": [_item_data(item) for item in document.spurious],
+    }
+
+
+def _item_data(item: Item) -> dict[str, Any]:
+    if isinstance(item, Label):
+        return {"text": item.name, "place": item.place}
+    names = ("section", "spans") * bool(item.spans) + ("text", "type", "identifiers", "place")
+    return {name: getattr(item, name) for name in names}

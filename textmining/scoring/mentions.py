@@ -1,0 +1,204 @@
+"""Mentions, as in CHEMDNER, CEMP, GPRO and BC5CDR."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+
+from textmining.formats.layout import extent
+from textmining.model import Document, Mention, Problem
+from textmining.scoring import curves
+from textmining.scoring.entity_types import EntityTypes
+from textmining.scoring.options import BC5CDR, BC_EVALUATE, BC_EVALUATE_2, BC_EVALUATE_3, Options
+from textmining.scoring.overlaps import pair_up, without
+from textmining.scoring.prediction_order import in_order, order_faults, repeated, repeats
+from textmining.scoring.results import Counts, DocumentScore, Figures, ratio
+from textmining.scoring.scorer import NO_GOLD, Pair, Scorer, macro, micro
+from textmining.scoring.vocabulary import Vocabulary
+
+Keyed = dict[Hashable, Mention]
+
+
+def item_of(mention: Mention) -> str:
+    """As bc-evaluate's files write it."""
+    start, end = extent(mention)
+    return f"{'TA'[mention.section] if mention.section < 2 else mention.section}:{start}:{end}"
+
+
+def _locations(mentions: list[Mention]) -> list[Hashable]:
+    return [(each.section, each.spans[0] if len(each.spans) == 1 else frozenset(each.spans)) for each in mentions]
+
+
+def _by_span(mentions: list[Mention]) -> Keyed:
+    return dict(zip(_locations(mentions), mentions, strict=True))
+
+
+def impossible_spans(mentions: Iterable[Mention]) -> list[Problem]:
+    return [
+        Problem(mention.place, f"{start} to {end} is not a span. Expected a start of 0 or more, then a greater end.")
+        for mention in mentions
+        for start, end in mention.spans
+        if not 0 <= start < end
+    ]
+
+
+class MentionScorer(Scorer):
+    skipping = (BC_EVALUATE_2,)
+
+    def __init__(self, pairs: Sequence[Pair], options: Options, vocabulary: Vocabulary) -> None:
+        super().__init__(pairs, options, vocabulary)
+        self.types = EntityTypes(pairs, options)
+        self.warnings += self.types.warnings
+        gold, predicted = ({*filter(None, names)} for names in (self.types.of_gold, self.types.of_predictions))
+        self._several_types = self.types.are_compared and len(gold | predicted) > 1
+        self._some_untyped = "" in self.types.of_gold | self.types.of_predictions
+        if self._some_untyped and self.types.some_are_left_out:
+            message = "Mentions without a type cannot be chosen by type, so all of them are scored."
+            self.warnings.append(Problem("", message))
+        self._by_span_alone: set[str] = set()  # the documents in which types decided nothing
+        self._one_side_untyped = not (gold and predicted)
+
+    def _scored(self, document: Document) -> list[Mention]:
+        # The parts of a composite mention only carry its identifiers. Asking each mention would be slow.
+        return [
+            mention
+            for mention in self.types.chosen(document.mentions)
+            if mention.spans and not ("CompositeRole" in mention.attributes and mention.is_part)
+        ]
+
+    def _distinct(self, mentions: list[Mention]) -> Keyed:
+        distinct: Keyed = {}
+        compared, several = self.types.compared, self._several_types
+        for mention, location in zip(mentions, _locations(mentions), strict=True):
+            key = (several and compared[mention.type], location)
+            if key in distinct:
+                self.warnings.append(
+                    repeated(f"the mention at {item_of(mention)}", distinct[key], mention, "; it counts once")
+                )
+            else:
+                distinct[key] = mention
+        return distinct
+
+    def _keyed(self, id: str, gold: list[Mention], predicted: list[Mention]) -> tuple[Keyed, Keyed]:
+        if self._one_side_untyped or not self._several_types:
+            keyed = _by_span(gold), _by_span(predicted)
+            if len(keyed[0]) == len(gold) and len(keyed[1]) == len(predicted):
+                self._by_span_alone.add(id)
+                return keyed
+        return self._distinct(gold), self._distinct(predicted)
+
+    def _type_of(self, mention: Mention) -> str:
+        return self.types.compared[mention.type] if self._several_types else ""
+
+    def faults(self) -> Iterator[Problem]:
+        if self.compat not in BC_EVALUATE:
+            return
+        for pair in self.pairs:
+            if self.types.chosen(pair.gold.mentions):
+                predicted = self._scored(pair.predicted)
+                for first, again in repeats(predicted, _locations(predicted)):
+                    yield repeated(f"the mention at {item_of(again)} of document {pair.gold.id}", first, again)
+                if not self.options.line_order:
+                    yield from order_faults(predicted, f"document {pair.gold.id}")
+
+    def judge(self, pair: Pair) -> DocumentScore | None:
+        id, wanted, answer = pair.gold.id, self._scored(pair.gold), self._scored(pair.predicted)
+        if (not wanted and (self.compat or not answer)) or (self.skips_unanswered and not answer):
+            return None
+        ranked = self.compat in BC_EVALUATE
+        if ranked or self.options.cutoff:
+            answer = in_order(answer, item_of, self.options.line_order)
+        gold, predicted = self._keyed(id, wanted, answer)
+        if self.options.cutoff:
+            predicted = dict(list(predicted.items())[: self.options.cutoff])
+        hits = [key in gold for key in predicted] if ranked else []
+        matched, missed = [], []
+        for key, mention in gold.items():
+            if (found := predicted.pop(key, None)) is None:
+                missed.append(mention)
+            else:
+                matched.append((mention, found))
+        spurious = list(predicted.values())
+        for applies, match in (
+            (self._several_types and self._some_untyped and id not in self._by_span_alone, self._on_the_same_span),
+            (self.options.overlap, self._overlapping),
+        ):
+            if applies and missed and spurious and (more := match(missed, spurious)):
+                matched, missed, spurious = matched + more, without(missed, more, 0), without(spurious, more, 1)
+        counts = Counts(len(gold), len(matched), len(matched) + len(spurious), len(matched))
+        return DocumentScore(id, counts, matched, missed, spurious, bool(answer), hits)
+
+    def _types_agree(self, gold: Mention, predicted: Mention) -> bool:
+        first, second = self._type_of(gold), self._type_of(predicted)
+        return first == second or not first or not second
+
+    def _on_the_same_span(self, missed: list[Mention], spurious: list[Mention]) -> list[tuple[Mention, Mention]]:
+        waiting: dict[Hashable, list[Mention]] = {}
+        for mention, location in zip(missed, _locations(missed), strict=True):
+            waiting.setdefault(location, []).append(mention)
+        pairs = []
+        # A prediction without a type fits any gold, so it chooses last.
+        for mention in sorted(spurious, key=lambda each: not each.type):
+            candidates = waiting.get(_locations([mention])[0], [])
+            for index, candidate in enumerate(candidates):
+                if self._types_agree(candidate, mention):
+                    pairs.append((candidates.pop(index), mention))
+                    break
+        return pairs
+
+    def _overlapping(self, missed: list[Mention], spurious: list[Mention]) -> list[tuple[Mention, Mention]]:
+        return pair_up(missed, spurious, self._types_agree)
+
+    def figures(self, documents: Sequence[DocumentScore]) -> Figures:
+        figures = {"micro": micro(documents, self.compat), "macro": macro(documents)}
+        if self.compat in BC_EVALUATE:
+            curves.add_average_precision(figures, documents)
+        found = Counter([gold.type or predicted.type for each in documents for gold, predicted in each.matched])
+        missed = Counter([mention.type for each in documents for mention in each.missed])
+        spurious = Counter([mention.type for each in documents for mention in each.spurious])
+        # Only mistakes are looked at: they are fewer, and such a span hardly ever matches.
+        self.warnings += impossible_spans(mention for each in documents for mention in each.missed + each.spurious)
+        figures["types"] = self._by_type(found, missed, spurious)
+        if self.options.type_map:
+            figures["classes"] = {
+                name: {"tp": found[name], "fn": missed[name], "recall": ratio(found[name], found[name] + missed[name])}
+                for name in sorted(found + missed)
+            }
+        return figures
+
+    def _by_type(self, *tallies: Counter[str]) -> Figures:
+        names = {*filter(None, self.types.of_gold | self.types.of_predictions)}
+        only = next(iter(names)) if len(names) == 1 else ""
+        rows: dict[str, list[int]] = {}
+        for column, tally in enumerate(tallies):
+            for written, number in tally.items():
+                rows.setdefault(self.types.reported[written] or only, [0, 0, 0])[column] += number
+        # A mistake without a type could belong to any row, and so could every mistake when types are not compared.
+        _, untyped_missed, untyped_spurious = rows.get("", (0, 0, 0))
+        unknown = ["recall", "f1"] if untyped_missed else []
+        if untyped_spurious or not (self.types.are_compared or only):
+            unknown += ["precision", "f1"]
+        return {
+            name: Counts(tp + fn, tp, tp + fp, tp).figures() | dict.fromkeys(unknown)
+            for name, (tp, fn, fp) in sorted(rows.items())
+            if names
+        }
+
+    def officials(self) -> tuple[str, ...]:
+        is_typed = not self._some_untyped and self.types.are_compared and not self.options.cutoff
+        return (BC5CDR if is_typed and any(pair.gold.has_text for pair in self.pairs) else BC_EVALUATE_3,)
+
+    def departures(self, pair: Pair, judged: DocumentScore | None, compat: str) -> Iterator[str]:
+        if judged is None:
+            return
+        if not judged.counts.gold:
+            yield NO_GOLD
+            return
+        if self.options.overlap and any(gold.spans != predicted.spans for gold, predicted in judged.matched):
+            yield "It takes exact spans only; here an overlap is enough."
+        if compat == BC5CDR:
+            written = {mention.type for mention in (*pair.gold.mentions, *pair.predicted.mentions)}
+            if any(self.types.reported[name] != name for name in written):
+                yield "It tells apart two spellings of a type, such as Disease and DISEASE; here they are one."
+        elif self._several_types and judged.id not in self._by_span_alone:
+            mentions = [*judged.missed, *judged.spurious, *[gold for gold, _ in judged.matched]]
+            if len(_by_span(mentions)) < len(mentions):
+                yield "It does not compare types; here a mention of the wrong type is wrong."

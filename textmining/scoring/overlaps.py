@@ -1,0 +1,63 @@
+"""Pairing mentions that share text."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from textmining.formats.layout import extent
+from textmining.model import Mention
+from textmining.scoring.results import DocumentScore
+
+
+class NearMiss(NamedTuple):
+    gold: Mention
+    predicted: Mention
+    fault: str  # "wrong type" or "wrong boundary"
+
+
+def overlap(first: Mention, second: Mention) -> bool:
+    return first.section == second.section and any(
+        max(start, other_start) < min(end, other_end)
+        for start, end in first.spans
+        for other_start, other_end in second.spans
+    )
+
+
+def pair_up(
+    gold: Sequence[Mention], predicted: Sequence[Mention], agree: Callable[[Mention, Mention], bool]
+) -> list[tuple[Mention, Mention]]:
+    """One to one. Taking what ends first each time gives as many pairs as there can be among plain spans."""
+    sides = (gold, predicted)
+    queue = sorted(
+        (mention.section, end, start, side, mention.type, index)
+        for side, mentions in enumerate(sides)
+        for index, mention in enumerate(mentions)
+        for start, end in [extent(mention)]
+    )
+    longest = max((end - start for _, end, start, *_ in queue), default=0)
+    pairs, taken = [], set()
+    for position, (section, end, _, side, _, index) in enumerate(queue):
+        if position in taken:
+            continue
+        for later in range(position + 1, len(queue)):
+            other_section, other_end, _, other_side, _, other_index = queue[later]
+            if other_section != section or other_end - longest >= end:
+                break
+            if other_side != side and later not in taken:
+                pair = (gold[other_index], predicted[index]) if side else (gold[index], predicted[other_index])
+                if overlap(*pair) and agree(*pair):
+                    pairs.append(pair)
+                    taken.add(later)
+                    break
+    return pairs
+
+
+def without(mentions: Sequence[Mention], pairs: Sequence[tuple[Mention, Mention]], side: int) -> list[Mention]:
+    paired = {id(pair[side]) for pair in pairs}
+    return [mention for mention in mentions if id(mention) not in paired]
+
+
+def near_misses(document: DocumentScore) -> list[NearMiss]:
+    """The missed and spurious mentions of a scored document that lie on the same text."""
+    same = pair_up(document.missed, document.spurious, lambda gold, predicted: gold.spans == predicted.spans)
+    near = pair_up(without(document.missed, same, 0), without(document.spurious, same, 1), lambda *_: True)
+    return [NearMiss(*pair, "wrong type") for pair in same] + [NearMiss(*pair, "wrong boundary") for pair in near]

@@ -1,0 +1,76 @@
+"""The order of a list of predictions, and what bc-evaluate demands of one."""
+
+import re
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import TypeVar
+
+from textmining.formats.syntax import shown
+from textmining.model import Label, Mention, Problem
+
+Ranked = TypeVar("Ranked", Mention, Label)
+
+
+def ranks_of(items: Sequence[Ranked]) -> list[int | None]:
+    return [_rank(item.attributes.get("rank")) if isinstance(item, Mention) else item.rank for item in items]
+
+
+@lru_cache(maxsize=4096)
+def _rank(written: str | None) -> int | None:
+    """A rank that is not a whole number is 0, which is out of range."""
+    if not written:
+        return None
+    return int(whole[1]) if (whole := re.fullmatch(r"([0-9]{1,18})([.,]0+)?", written)) else 0
+
+
+def positions(items: Sequence[Ranked], line_order: bool) -> list[float]:
+    """A number for each item, lowest for the best: by rank, failing that by confidence, failing that by line."""
+    if not line_order:
+        ranks = [rank for rank in ranks_of(items) if rank is not None]
+        if len(ranks) == len(items):
+            return list(ranks)
+        if any(item.score is not None for item in items):
+            return [float("inf") if item.score is None else -item.score for item in items]
+    return list(range(len(items)))
+
+
+def in_order(items: Sequence[Ranked], name: Callable[[Ranked], str], line_order: bool) -> list[Ranked]:
+    """Best first. Ties go by name as text, so the order of a file's lines changes nothing."""
+    keys = list(zip(positions(items, line_order), map(name, items), strict=True))
+    return [items[index] for index in sorted(range(len(items)), key=keys.__getitem__)]
+
+
+def repeats(items: Sequence[Ranked], keys: Sequence[Hashable]) -> list[tuple[Ranked, Ranked]]:
+    """Each item whose key an earlier one has, after that earlier one. None is no key."""
+    if len(set(keys)) == len(keys):
+        return []
+    first = {key: index for index, key in reversed(list(enumerate(keys)))}
+    return [
+        (items[first[key]], items[index]) for index, key in enumerate(keys) if key is not None and first[key] < index
+    ]
+
+
+def repeated(what: str, first: Mention | Label, again: Mention | Label, consequence: str = "") -> Problem:
+    earlier = first.place.rpartition(", ")[2]
+    return Problem(again.place, f"{what} is repeated{f' from {earlier}' if earlier else ''}{consequence}.")
+
+
+def order_faults(items: Sequence[Ranked], within: str) -> Iterator[Problem]:
+    """What bc-evaluate refuses in the ranks and confidences of one list."""
+    ranks = ranks_of(items)
+    for item, rank in zip(items, ranks, strict=True):
+        if rank is not None and rank < 1:
+            written = rank if isinstance(item, Label) else shown(item.attributes["rank"])
+            yield Problem(item.place, f"a rank must be a whole number of 1 or more, not {written}.")
+        if item.score is not None and not 0 < item.score <= 1:
+            yield Problem(item.place, f"a confidence must be above 0 and at most 1, not {item.score:g}.")
+    for first, again in repeats(items, ranks):
+        yield repeated(f"rank {ranks_of([again])[0]} of {within}", first, again)
+
+
+def unranked(lists: Iterable[Sequence[Label]], line_order: bool) -> list[Problem]:
+    """A warning if the order of the lines decides the areas, unasked."""
+    for labels in () if line_order else lists:
+        if labels[1:] and all(label.rank is None and label.score is None for label in labels):
+            return [Problem(labels[0].place, "there is no rank and no confidence, so the lines' order is the ranking.")]
+    return []

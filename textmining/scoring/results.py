@@ -1,0 +1,94 @@
+"""What every scorer returns."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+from textmining.model import Fault, FormatError, Label, Mention, Problem
+from textmining.scoring.options import Options
+
+# A concept is a mention without spans. An event is shown as a mention of its trigger, with its arguments in the text.
+Item = Mention | Label
+Figures = dict[str, Any]
+MAX_FAULTS_SHOWN = 20
+
+
+def ratio(part: float, whole: float) -> float:
+    return part / whole if whole else 0.0
+
+
+def harmonic_mean(first: float, second: float) -> float:
+    return ratio(2 * first * second, first + second)
+
+
+class Counts(NamedTuple):
+    """The two matched counts differ only where matching is not one to one: for events, and for shared synonyms."""
+
+    gold: int
+    gold_matched: int
+    predicted: int
+    predicted_matched: int
+
+    @classmethod
+    def total(cls, parts: Iterable["Counts"]) -> "Counts":
+        return cls(*map(sum, zip((0, 0, 0, 0), *parts, strict=True)))
+
+    def scores(self) -> Figures:
+        precision, recall = ratio(self.predicted_matched, self.predicted), ratio(self.gold_matched, self.gold)
+        return {"precision": precision, "recall": recall, "f1": harmonic_mean(precision, recall)}
+
+    def figures(self) -> Figures:
+        wrong, missed = self.predicted - self.predicted_matched, self.gold - self.gold_matched
+        return {"tp": self.gold_matched, "fp": wrong, "fn": missed, **self.scores()}
+
+
+class DocumentScore(Struct):
+    id: str
+    counts: Counts
+    matched: list[tuple[Any, Any]] = []  # items: the gold one, then the predicted one
+    missed: list[Any] = []  # gold items
+    spurious: list[Any] = []  # predicted items
+    answered: bool = True
+    hits: list[bool] = []  # in a ranked list, whether each prediction is right, best first
+    order: tuple[float, ...] = ()  # ACT: articles sort by this, then by id, into the ranked list
+    types: dict[str, Counts] = {}  # concepts and events, whose counts do not follow from the lengths of the lists
+
+
+class Reason(Struct):
+    why: str
+    documents: list[str]
+
+
+class Difference(Struct):
+    """How an official scorer would treat the same input."""
+
+    compat: str
+    refusal: str | None  # its first fault, if it would print nothing
+    figures: Figures  # its main figures; after a refusal, those that it gives once the faults are mended
+    reasons: list[Reason]
+
+
+class Score(Struct):
+    kind: str
+    options: Options
+    figures: Figures
+    documents: list[DocumentScore]  # by id; one with neither gold nor predictions is not listed
+    curve: list[tuple[float, float]] = []  # ACT and IMT: recall, then precision, down the ranked list
+    differences: list[Difference] = []
+    warnings: list[Problem] = []
+
+    def __getitem__(self, name: str) -> Any:
+        return self.figures[name]
+
+
+class Rejected(FormatError):
+    """Input that cannot be scored, with every fault that was found."""
+
+    def __init__(self, problems: list[Problem]) -> None:
+        super().__init__(Fault.VALUE, problems[0].place, problems[0].message)
+        self.problems = problems
+
+    def __str__(self) -> str:
+        more = len(self.problems) - MAX_FAULTS_SHOWN
+        return "\n".join([*map(str, self.problems[:MAX_FAULTS_SHOWN]), *[f"… and {more:,} more."] * (more > 0)])
