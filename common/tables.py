@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
-from textmining.formats.formulas import escape_formulas
+from textmining.files.formulas import escape_formulas
 
 Row = Mapping[str, Any]
 _LATEX_CELL, _LATEX_LINES = 28, 40  # characters to a line of a cell, and lines to a float

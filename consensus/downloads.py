@@ -17,8 +17,8 @@ from consensus.silver.results import silver_collection
 from textmining.consensus import summaries
 from textmining.consensus.ballots import MACHINE_MADE, ORIGIN, SOURCES
 from textmining.consensus.files import note_of, provenance
-from textmining.formats import writer
-from textmining.formats.writer import Written
+from textmining.files import writer
+from textmining.files.writer import Written
 from textmining.model import Collection, FormatError
 
 LEXICON, COOCCURRENCES = "lexicon", "cooccurrences"

@@ -15,9 +15,9 @@ from consensus.blinding import is_blinded_copy, quotes_blinded
 from consensus.limits import MAX_CHARACTERS, MAX_DOCUMENTS, PUBMED_LOOK_UPS
 from documents import eutils
 from documents.models import CorpusMember, Dataset, Document
+from textmining.files.pmid_lists import read_pmids
+from textmining.files.syntax import require_storable, shown
 from textmining.formats import plain
-from textmining.formats.pmid_lists import read_pmids
-from textmining.formats.syntax import require_storable, shown
 from textmining.model import FormatError, Section, title_and_abstract
 from textmining.providers import PUBMED, served_text
 

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from documents.fingerprints import compute_fingerprint
 from documents.models import AnnotationSet, Corpus, CorpusMember, Document, Markup
 from textmining import model
-from textmining.formats.corpus import markup_of
+from textmining.files.corpus import markup_of
 from textmining.model import Collection, Problem
 from textmining.providers import PUBMED, sample_named, served_text
 

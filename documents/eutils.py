@@ -12,8 +12,8 @@ from urllib.parse import urlencode
 from django.conf import settings
 
 from documents.corpus_import import Progress
+from textmining.files.syntax import decode, parse_xml, shown
 from textmining.formats import pubmed
-from textmining.formats.syntax import decode, parse_xml, shown
 from textmining.http.addresses import EVERY_NETWORK
 from textmining.http.causes import ExchangeFailed
 from textmining.http.client import Reply, ServerClient

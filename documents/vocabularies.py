@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from django.db import transaction
 
 from documents.models import Vocabulary
-from textmining.formats.sources import File, Upload
+from textmining.files.sources import File, Upload
 
 PART_BYTES = 256 * 1024
 

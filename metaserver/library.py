@@ -9,10 +9,11 @@ from typing import Any
 from textmining.consensus.ballots import OVERLAP, VOTES, WEIGHTED, Rule
 from textmining.consensus.files import merge_collections, names_of
 from textmining.consensus.summaries import cooccurrences, lexicon
-from textmining.formats import READERS, writer
-from textmining.formats.corpus import load_annotated
-from textmining.formats.sources import Upload
-from textmining.formats.type_checks import checked
+from textmining.files import writer
+from textmining.files.corpus import load_annotated
+from textmining.files.sources import Upload
+from textmining.files.type_checks import checked
+from textmining.formats import READERS
 from textmining.model import (
     Collection,
     Document,

@@ -9,9 +9,9 @@ from documents.collections import collection_of
 from documents.gold import hands_out_given
 from documents.models import Dataset, Vocabulary
 from documents.vocabularies import store_vocabulary
-from textmining.formats.corpus import with_annotations, with_gold
-from textmining.formats.loader import load
-from textmining.formats.sources import MAX_BYTES, File, Source, Upload, files_of, name_of
+from textmining.files.corpus import with_annotations, with_gold
+from textmining.files.loader import load
+from textmining.files.sources import MAX_BYTES, File, Source, Upload, files_of, name_of
 from textmining.model import Collection, Document, Fault, FormatError, Problem
 from textmining.scoring.files import read_annotations, read_vocabulary
 from textmining.scoring.options import Options

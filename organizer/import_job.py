@@ -9,8 +9,8 @@ from documents import eutils
 from documents.corpus_import import Progress, import_corpus
 from documents.models import CorpusImport
 from organizer import corpora, gold_files
-from textmining.formats.corpus import load_texts
-from textmining.formats.sources import Upload, bundled
+from textmining.files.corpus import load_texts
+from textmining.files.sources import Upload, bundled
 from textmining.model import Collection, FormatError, Problem
 
 

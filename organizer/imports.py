@@ -21,8 +21,8 @@ from documents.gold import check_spelling
 from documents.models import CorpusImport, UploadPart
 from organizer.corpora import checked_settings, datasets_of
 from scheduler.locks import breathe
+from textmining.files.pmid_lists import read_pmids
 from textmining.formats import READERS
-from textmining.formats.pmid_lists import read_pmids
 from textmining.model import FormatError, Problem
 from textmining.providers import ABSTRACTS, PUBMED
 

@@ -16,7 +16,7 @@ from documents.gold import LABELS, class_counts
 from documents.models import CorpusImport, Dataset
 from evaluation.published_results import guarding_published_results
 from organizer import audited_changes
-from textmining.formats.syntax import require_storable
+from textmining.files.syntax import require_storable
 from textmining.model import FormatError
 from textmining.scoring.options import OptionError, options_for
 from textmining.scoring.pipeline import SCORERS

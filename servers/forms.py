@@ -9,7 +9,7 @@ from challenges.models import Team
 from common.stale_edits import EditForm
 from servers import registry
 from servers.models import Server
-from textmining.formats.syntax import parse_json
+from textmining.files.syntax import parse_json
 from textmining.model import FormatError
 from textmining.protocols import PROTOCOLS, bioc, is_direct, pubannotation
 from textmining.protocols.base import TASK_TYPES

@@ -7,7 +7,7 @@ from django.db import models
 from django.utils.text import capfirst
 
 from challenges.models import AuditEvent, Challenge, Team
-from textmining.formats.syntax import require_storable
+from textmining.files.syntax import require_storable
 from textmining.http.addresses import fault_of_url
 from textmining.model import FormatError
 from textmining.protocols import PROTOCOLS

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from textmining.formats.syntax import xml_text
+from textmining.files.syntax import xml_text
 from textmining.model import Section
 
 PATENTS, ABSTRACTS, PUBMED = "patents", "abstracts", "pubmed"

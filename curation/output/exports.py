@@ -16,9 +16,9 @@ from curation.annotations.suggestions import all_suggestions
 from curation.batches import batches, by_position
 from curation.models import Annotation, ExtraField, Origin, ProjectDocument, Round, Workspace
 from documents.collections import document_of
-from textmining.formats import inline_markup
-from textmining.formats.streamed_files import FRAMES, spliced, zipped
-from textmining.formats.writer import WRITERS, require_distinct_ids, write_unchecked
+from textmining.files import inline_markup
+from textmining.files.streamed_files import FRAMES, spliced, zipped
+from textmining.files.writer import WRITERS, require_distinct_ids, write_unchecked
 from textmining.identifiers import read_identifiers
 from textmining.model import Collection, Document, FormatError, Mention
 

@@ -17,7 +17,7 @@ from curation.projects.corpus_files import FORMATS, MAX_ID_LENGTH, read_corpus
 from documents.corpus_import import import_corpus, store_annotations
 from documents.models import AnnotationSet, Corpus, Dataset, Markup
 from scheduler.locks import breathe
-from textmining.formats.sources import Upload
+from textmining.files.sources import Upload
 from textmining.model import Collection, Document
 from textmining.providers import ABSTRACTS, PROVIDERS
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from textmining.formats import READERS, markup_text
-from textmining.formats.corpus import drop_repeats
-from textmining.formats.loader import load_files, without_paperwork
-from textmining.formats.sources import File, Upload, files_of
+from textmining.files import markup_text
+from textmining.files.corpus import drop_repeats
+from textmining.files.loader import load_files, without_paperwork
+from textmining.files.sources import File, Upload, files_of
+from textmining.formats import READERS
 from textmining.model import Collection, Document, Fault, FormatError, Problem, place_within
 
 _MARKUP = {"html": markup_text.read_html, "xml": markup_text.read_xml}

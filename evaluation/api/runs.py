@@ -30,7 +30,7 @@ from evaluation.runs.ranking_table import Board
 from evaluation.runs.submissions import withdraw_run
 from evaluation.runs.sweep import request_rescoring
 from evaluation.runs.uploads import Purpose, Terms
-from textmining.formats.sources import Upload
+from textmining.files.sources import Upload
 from textmining.scoring.results import Rejected
 
 _FILTERS = {"task": "dataset__task__slug", "corpus": "dataset__slug", "team": "team", "source": "source"}

@@ -8,7 +8,7 @@ from documents.collections import collection_of
 from documents.corpus_import import Progress, store_annotations
 from documents.models import AnnotationSet
 from evaluation.runs.models import Run, RunContent
-from textmining.formats.corpus import annotated_with
+from textmining.files.corpus import annotated_with
 from textmining.model import Collection
 
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from textmining.formats.error_collector import MAX_FAULTS
-from textmining.formats.sources import File, Upload, bundled, files_of
-from textmining.formats.syntax import lines, shown
-from textmining.formats.token_alignment import aligned_with, needs_alignment
+from textmining.files.error_collector import MAX_FAULTS
+from textmining.files.sources import File, Upload, bundled, files_of
+from textmining.files.syntax import lines, shown
+from textmining.files.token_alignment import aligned_with, needs_alignment
 from textmining.model import Collection, Document, Fault, FormatError, Problem, place_within, type_key
 from textmining.scoring.alignment import aligned
 from textmining.scoring.events.graph import PROTEIN

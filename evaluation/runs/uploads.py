@@ -27,8 +27,8 @@ from evaluation.runs.file_checks import aligned_run, check_run, read_run, summar
 from evaluation.runs.models import Run
 from evaluation.runs.submissions import described, final_runs, save_run, why_closed, withdraw_run
 from evaluation.scoring_setup import options_of
+from textmining.files.sources import Upload
 from textmining.formats import READERS
-from textmining.formats.sources import Upload
 from textmining.model import Collection
 from textmining.scoring.files import LIST
 

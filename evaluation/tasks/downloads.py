@@ -16,10 +16,10 @@ from documents.collections import collection_of
 from documents.gold import hands_out_given
 from documents.models import Dataset
 from documents.vocabularies import archive_of
-from textmining.formats.formulas import escape_formulas
-from textmining.formats.losses import LOST_MENTIONS
-from textmining.formats.table import tab_line
-from textmining.formats.writer import WRITERS, Written, write, write_texts
+from textmining.files.formulas import escape_formulas
+from textmining.files.losses import LOST_MENTIONS
+from textmining.files.table import tab_line
+from textmining.files.writer import WRITERS, Written, write, write_texts
 from textmining.identifiers import split_identifiers
 from textmining.model import Collection, Document, FormatError, Mention
 from textmining.scoring.files import LIST

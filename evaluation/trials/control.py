@@ -18,7 +18,7 @@ from scheduler.models import Request
 from scheduler.probes.resends import send_unscored
 from servers.access import entries_visible_to
 from servers.models import Entry
-from textmining.formats.syntax import shown
+from textmining.files.syntax import shown
 from textmining.model import type_key
 from textmining.protocols.bioc import category_of
 

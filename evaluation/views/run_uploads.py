@@ -22,7 +22,7 @@ from evaluation.runs import uploads
 from evaluation.runs.file_checks import MAX_LISTED
 from evaluation.runs.models import Run
 from evaluation.runs.uploads import Terms
-from textmining.formats.sources import Upload
+from textmining.files.sources import Upload
 from textmining.scoring.results import Rejected
 
 _LAYOUTS = {

@@ -11,7 +11,7 @@ from textmining.check import PROBERS
 from textmining.check.prober import Prober
 from textmining.check.steps import Check
 from textmining.check.texts import Texts
-from textmining.formats.syntax import parse_json
+from textmining.files.syntax import parse_json
 from textmining.http.addresses import fault_of_url
 from textmining.model import FormatError
 from textmining.protocols import PROTOCOLS, bioc, fault_of_types, pubannotation

@@ -9,8 +9,9 @@ from metaserver.startup import BadInput
 from textmining.consensus import summaries
 from textmining.consensus.ballots import BOUNDARIES, METHODS, OVERLAP, VOTES, WEIGHTED, Rule
 from textmining.consensus.files import compare_collections, merge_collections, names_of, note_of
-from textmining.formats import READERS, writer
-from textmining.formats.corpus import load_annotated, load_corpus
+from textmining.files import writer
+from textmining.files.corpus import load_annotated, load_corpus
+from textmining.formats import READERS
 from textmining.model import Collection, FormatError, type_key
 
 _COMPARISON = "comparison"

@@ -6,8 +6,9 @@ from pathlib import Path
 import click
 
 from metaserver.startup import BadInput
-from textmining.formats import READERS, writer
-from textmining.formats.corpus import load_annotated
+from textmining.files import writer
+from textmining.files.corpus import load_annotated
+from textmining.formats import READERS
 from textmining.model import FormatError, Problem
 
 MAX_WARNINGS = 50

@@ -105,7 +105,7 @@ def _own_pubmed() -> Iterator[bool]:
 
 
 def _material(corpus: Path | None, folder: Path) -> Material:
-    from textmining.formats.corpus import load_corpus
+    from textmining.files.corpus import load_corpus
     from textmining.model import FormatError
     from textmining.providers import PROVIDERS
     from textmining.reference.taggers import read_dictionary, terms_of

@@ -98,7 +98,7 @@ def reference_server(
 
 
 def _knowledge(dictionary: Path | None, gold: tuple[Path, ...], relevant: str | None) -> tuple["Tagger", "Cues"]:
-    from textmining.formats.corpus import load_corpus
+    from textmining.files.corpus import load_corpus
     from textmining.model import FormatError
     from textmining.reference.keyword_classifier import Cues
     from textmining.reference.taggers import DictionaryTagger, GoldTagger, read_dictionary

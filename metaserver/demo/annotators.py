@@ -26,7 +26,7 @@ from metaserver.startup import listen
 from organizer.entries import enter_server
 from servers.models import Server
 from textmining.consensus.ballots import Rule
-from textmining.formats.corpus import load_corpus
+from textmining.files.corpus import load_corpus
 from textmining.model import Collection, Document
 from textmining.providers import ABSTRACTS
 from textmining.reference.becalm import ReferenceServer

@@ -18,7 +18,7 @@ from curation.models import EntityClass, ExtraField, Origin, Project, Workspace
 from curation.projects import corpus, setup
 from curation.rounds import control
 from metaserver.demo import SAMPLE_DIR
-from textmining.formats.corpus import load_annotated
+from textmining.files.corpus import load_annotated
 from textmining.model import Document
 
 TEXTS = SAMPLE_DIR / "abstracts.pubtator"

@@ -7,7 +7,7 @@ from starlette.applications import Starlette
 
 from metaserver.demo import SAMPLE_DIR
 from metaserver.demo.threaded_server import hosted
-from textmining.formats.corpus import load_corpus
+from textmining.files.corpus import load_corpus
 from textmining.protocols.becalm.provider_routes import routes
 from textmining.providers import ServedText, served_text
 

@@ -13,7 +13,7 @@ from documents.gold import publish_gold
 from documents.models import Dataset
 from metaserver.demo import SAMPLE_DIR
 from organizer import corpora, tasks
-from textmining.formats.corpus import load_corpus
+from textmining.files.corpus import load_corpus
 from textmining.model import Collection, Document, Label, Mention
 
 PROVIDER_OF = {"training": "patents", "development": "abstracts", "test": "pubmed"}

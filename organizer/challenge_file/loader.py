@@ -15,10 +15,10 @@ from organizer import corpora, gold_files
 from organizer.challenge_file import runs, schema
 from organizer.challenge_file.schema import ChallengeFileError, key_of
 from organizer.challenge_file.store import Applied, Loaded, Store
+from textmining.files.corpus import load_texts
+from textmining.files.pmid_lists import read_pmid_file
+from textmining.files.sources import MAX_BYTES
 from textmining.formats import READERS
-from textmining.formats.corpus import load_texts
-from textmining.formats.pmid_lists import read_pmid_file
-from textmining.formats.sources import MAX_BYTES
 from textmining.model import Collection, FormatError
 from textmining.providers import PROVIDERS
 

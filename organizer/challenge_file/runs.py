@@ -13,7 +13,7 @@ from evaluation.runs import uploads
 from evaluation.runs.models import Run
 from organizer.challenge_file.schema import ChallengeFile, ChallengeFileError, RunTable, key_of
 from organizer.challenge_file.store import Applied, Loaded
-from textmining.formats.sources import Upload, files_of
+from textmining.files.sources import Upload, files_of
 from textmining.model import Collection, FormatError
 
 MAX_WARNINGS_A_RUN = 5

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import UNSET, Struct, UnsetType
 
-from textmining.formats.syntax import decode, require_storable
+from textmining.files.syntax import decode, require_storable
 from textmining.model import FormatError
 from textmining.providers import ABSTRACTS, PUBMED
 

@@ -11,9 +11,9 @@ from common.uploads import FilesField
 from documents.models import Dataset
 from organizer import corpora
 from organizer.views.common import SHORT_NAME, Form
+from textmining.files.pmid_lists import MAX_LIST_BYTES, MAX_PMIDS
+from textmining.files.sources import Upload, read_text
 from textmining.formats import READERS
-from textmining.formats.pmid_lists import MAX_LIST_BYTES, MAX_PMIDS
-from textmining.formats.sources import Upload, read_text
 from textmining.model import FormatError
 from textmining.providers import ABSTRACTS, PROVIDERS, PUBMED
 

@@ -22,8 +22,8 @@ from tests.consensus.bench import ABSTRACT, TITLE, documents
 from tests.support.people import client_of
 from tests.support.rows import make_entry, make_request
 from textmining import model
-from textmining.formats.loader import load
-from textmining.formats.sources import Upload
+from textmining.files.loader import load
+from textmining.files.sources import Upload
 
 TEXT = "Aspirin <b>in</b> water\r\nA private trial in asthma."
 

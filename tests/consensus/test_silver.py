@@ -19,9 +19,9 @@ from servers import registry
 from tests.consensus.bench import documents
 from tests.support.people import client_of
 from tests.support.rows import make_request
-from textmining.formats.loader import load
-from textmining.formats.sources import Upload
-from textmining.formats.writer import WRITERS
+from textmining.files.loader import load
+from textmining.files.sources import Upload
+from textmining.files.writer import WRITERS
 from textmining.reference.taggers import read_dictionary
 
 

@@ -28,8 +28,8 @@ from tests.curation.factories import (
     user,
     work_off,
 )
-from textmining.formats.corpus import load_annotated
-from textmining.formats.sources import Upload
+from textmining.files.corpus import load_annotated
+from textmining.files.sources import Upload
 from textmining.model import Collection, Document, Mention, title_and_abstract
 
 ORGANIZER, MEMBER = "organizer@example.org", "member@example.org"

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from lxml import etree
 
 from curation.projects.corpus_files import read_corpus
-from textmining.formats import inline_markup
-from textmining.formats.sources import Upload
-from textmining.formats.writer import write
+from textmining.files import inline_markup
+from textmining.files.sources import Upload
+from textmining.files.writer import write
 from textmining.model import Collection, Document, FormatError, Mention, Section
 
 PAGE = """<!DOCTYPE html><HTML><head><meta charset="iso-8859-1"><title>β-blockers</title><style>p{}</style></head>

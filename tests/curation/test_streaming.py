@@ -10,8 +10,8 @@ from django.core.exceptions import ValidationError
 from curation.output import exports
 from documents.models import Document
 from tests.curation.factories import annotate, make_project, open_round
-from textmining.formats import inline_markup
-from textmining.formats.writer import WRITERS, write_unchecked
+from textmining.files import inline_markup
+from textmining.files.writer import WRITERS, write_unchecked
 
 pytestmark = pytest.mark.django_db
 

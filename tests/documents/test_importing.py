@@ -6,8 +6,8 @@ from documents.collections import collection_of
 from documents.corpus_import import import_corpus
 from documents.models import Corpus
 from documents.queries import served_texts
-from textmining.formats.corpus import load_corpus
-from textmining.formats.sources import Upload
+from textmining.files.corpus import load_corpus
+from textmining.files.sources import Upload
 from textmining.model import (
     Collection,
     Document,

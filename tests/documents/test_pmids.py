@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from textmining.formats.pmid_lists import MAX_PMIDS, read_pmids
+from textmining.files.pmid_lists import MAX_PMIDS, read_pmids
 from textmining.model import FormatError
 
 A, B, C = "23456789", "1234567", "31000001"

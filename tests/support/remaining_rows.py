@@ -31,7 +31,7 @@ from scheduler.probes.pings import start_ping
 from scheduler.probes.resends import resend
 from scheduler.queues.models import Queue
 from servers.models import Server
-from textmining.formats.sources import File
+from textmining.files.sources import File
 
 organizer = User.objects.get(email="organizer@example.org")
 by, challenge = on_page(organizer), Challenge.objects.get(slug="demo")

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from metaserver.demo import SAMPLE_DIR
-from textmining.formats.corpus import load_corpus
+from textmining.files.corpus import load_corpus
 from textmining.model import FormatError
 from textmining.providers import ServedText, served_text
 from textmining.reference.keyword_classifier import Cues

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 
-from textmining.formats.offsets import covered
+from textmining.files.offsets import covered
 from textmining.identifiers import split_identifiers
 from textmining.model import Document, Mention
 from textmining.scoring.alignment import aligned

@@ -11,9 +11,9 @@ from textmining.consensus.ballots import MACHINE_MADE, ORIGIN, OVERLAP, SOURCES,
 from textmining.consensus.comparison import Comparison, compare, scored_types
 from textmining.consensus.merge import commonest, is_located, type_key
 from textmining.consensus.systems import Mentions, System, merge_all, merge_crosswise, weighed
-from textmining.formats import layout
-from textmining.formats.loader import attach_texts
-from textmining.formats.token_alignment import aligned_with, needs_alignment
+from textmining.files import layout
+from textmining.files.loader import attach_texts
+from textmining.files.token_alignment import aligned_with, needs_alignment
 from textmining.model import LAYERS, Collection, Document, Fault, FormatError, Mention, Problem
 from textmining.providers import served_text
 

@@ -11,9 +11,9 @@ from msgspec.structs import astuple
 
 from textmining.consensus.comparison import Comparison, Scores
 from textmining.consensus.merge import commonest, located, type_key
-from textmining.formats.formulas import escape_formulas
-from textmining.formats.syntax import squeezed
-from textmining.formats.writer import Written
+from textmining.files.formulas import escape_formulas
+from textmining.files.syntax import squeezed
+from textmining.files.writer import Written
 from textmining.identifiers import join_identifiers, split_identifiers
 from textmining.model import Document, Mention
 from textmining.scoring.vocabulary import term_key

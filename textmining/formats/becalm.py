@@ -6,12 +6,12 @@ from typing import Any
 
 from msgspec import Struct
 
-from textmining.formats import layout
-from textmining.formats.error_collector import FIRST_ONLY, Faults
-from textmining.formats.formulas import escape_formulas, unescape_formulas
-from textmining.formats.records import SkippedKeys
-from textmining.formats.syntax import as_json, optional_score, parse_json_file, shaped, shown, whole_number
-from textmining.formats.table import below_title, mention_text, rows, separator_of, skipped, tab_line
+from textmining.files import layout
+from textmining.files.error_collector import FIRST_ONLY, Faults
+from textmining.files.formulas import escape_formulas, unescape_formulas
+from textmining.files.json_records import SkippedKeys
+from textmining.files.syntax import as_json, optional_score, parse_json_file, shaped, shown, whole_number
+from textmining.files.table import below_title, mention_text, rows, separator_of, skipped, tab_line
 from textmining.identifiers import join_identifiers, read_identifiers
 from textmining.model import (
     ABSTRACT,

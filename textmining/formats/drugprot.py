@@ -7,9 +7,9 @@ Relations: pmid, type, Arg1:T1, Arg2:T2. ChemProt's full table has two more colu
 import re
 from collections.abc import Iterator, Sequence
 
-from textmining.formats import annotation_ids, layout
-from textmining.formats.syntax import shown, whole_number
-from textmining.formats.table import below_title, mention_text, quoted_where_needed, rows, separator_of, skipped
+from textmining.files import annotation_ids, layout
+from textmining.files.syntax import shown, whole_number
+from textmining.files.table import below_title, mention_text, quoted_where_needed, rows, separator_of, skipped
 from textmining.model import WHOLE, Collection, Document, Fault, FormatError, Mention, Relation, Section
 
 _ENTITY_ID = re.compile(r" *T[0-9]+ *", re.IGNORECASE)

@@ -5,11 +5,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from textmining.formats import annotation_ids, layout
-from textmining.formats.error_collector import Faults
-from textmining.formats.records import Record, SkippedKeys, parse_records
-from textmining.formats.syntax import as_json, as_string, optional_score, shown
-from textmining.formats.token_alignment import name_after_file
+from textmining.files import annotation_ids, layout
+from textmining.files.error_collector import Faults
+from textmining.files.json_records import Record, SkippedKeys, parse_records
+from textmining.files.syntax import as_json, as_string, optional_score, shown
+from textmining.files.token_alignment import name_after_file
 from textmining.identifiers import join_identifiers, read_identifiers
 from textmining.model import Collection, Document, Fault, FormatError, Label, Mention, Problem, Relation, split_title
 

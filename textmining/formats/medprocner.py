@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from textmining.formats import annotation_ids, chemdner, layout
-from textmining.formats.formulas import escape_formulas
-from textmining.formats.table import quoted_where_needed, tab_line
-from textmining.formats.table_headers import header_of, word_of
+from textmining.files import annotation_ids, layout
+from textmining.files.formulas import escape_formulas
+from textmining.files.table import quoted_where_needed, tab_line
+from textmining.files.table_headers import header_of, word_of
+from textmining.formats.chemdner import reader
 from textmining.identifiers import join_identifiers
 from textmining.model import Collection, Document
 
@@ -19,7 +20,7 @@ def recognise(sample: Sequence[list[str]]) -> bool:
 
 def read(text: str, name: str) -> Collection:
     """Its header names the columns, so it is read like any table that has one."""
-    return chemdner.read(text, name)
+    return reader.read(text, name)
 
 
 def write(collection: Collection) -> str:

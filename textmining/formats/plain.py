@@ -2,7 +2,7 @@
 
 from pathlib import PurePath
 
-from textmining.formats.layout import flat_text
+from textmining.files.layout import flat_text
 from textmining.model import Collection, Document, split_title
 
 

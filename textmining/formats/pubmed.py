@@ -4,7 +4,7 @@ import re
 
 from lxml import etree
 
-from textmining.formats.syntax import line_of, parse_xml, whole_number
+from textmining.files.syntax import line_of, parse_xml, whole_number
 from textmining.model import Collection, Document, Fault, FormatError, Problem, title_and_abstract
 
 RECORDS = ("PubmedArticle", "PubmedBookArticle")

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from itertools import islice, pairwise
 
-from textmining.formats import annotation_ids, layout
-from textmining.formats.formulas import escape_formulas, unescape_formulas
-from textmining.formats.syntax import NUMBER, lines, optional_score, shown, whole_number
-from textmining.formats.table import mention_text, tab_cells, tab_line
+from textmining.files import annotation_ids, layout
+from textmining.files.formulas import escape_formulas, unescape_formulas
+from textmining.files.syntax import NUMBER, lines, optional_score, shown, whole_number
+from textmining.files.table import mention_text, tab_cells, tab_line
 from textmining.identifiers import join_identifiers, read_identifiers, split_identifiers
 from textmining.model import (
     NOVEL,

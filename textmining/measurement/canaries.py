@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from textmining.formats.offsets import covered
-from textmining.formats.syntax import shown
+from textmining.files.offsets import covered
+from textmining.files.syntax import shown
 from textmining.model import Span
 from textmining.protocols import DIRECT_PROTOCOLS
 from textmining.protocols.becalm.offsets import check_annotations

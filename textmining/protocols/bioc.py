@@ -7,10 +7,10 @@ from urllib.parse import urlsplit
 
 from lxml import etree
 
+from textmining.files.syntax import optional_score, shown, xml_text
 from textmining.formats.becalm import WireAnnotation
-from textmining.formats.bioc import identifier_key
-from textmining.formats.bioc_xml import infons_of
-from textmining.formats.syntax import optional_score, shown, xml_text
+from textmining.formats.bioc.reader import identifier_key
+from textmining.formats.bioc.xml_elements import infons_of
 from textmining.http.causes import Cause, ExchangeFailed
 from textmining.http.connection import Call, Reply
 from textmining.model import FormatError

@@ -8,8 +8,8 @@ import msgspec
 from lxml import etree
 from msgspec import Struct
 
+from textmining.files.syntax import parse_xml_bytes
 from textmining.formats.becalm import WireAnnotation
-from textmining.formats.syntax import parse_xml_bytes
 from textmining.http.causes import Cause, ExchangeFailed, printable
 from textmining.http.connection import Call, Reply
 from textmining.model import FormatError

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from textmining.formats import layout
+from textmining.files import layout
 from textmining.identifiers import read_identifiers
 from textmining.model import Document, Label, Mention
 from textmining.protocols.base import LABEL_TYPES, UNKNOWN_TYPE

@@ -9,10 +9,10 @@ from urllib.parse import quote, urlencode, urlsplit
 
 import msgspec
 
-from textmining.formats import layout
+from textmining.files import layout
+from textmining.files.syntax import decode, parse_json, shown
 from textmining.formats.becalm import WireAnnotation
-from textmining.formats.pubannotation import BLOCK, FRAGMENT, MAX_PIECES, document_of
-from textmining.formats.syntax import decode, parse_json, shown
+from textmining.formats.pubannotation.reader import BLOCK, FRAGMENT, MAX_PIECES, document_of
 from textmining.http.causes import Cause, ExchangeFailed
 from textmining.http.connection import Call, Reply
 from textmining.identifiers import join_identifiers

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from textmining.formats.offsets import covered, from_units
-from textmining.formats.syntax import shown
+from textmining.files.offsets import covered, from_units
+from textmining.files.syntax import shown
 from textmining.model import Span
 from textmining.protocols.becalm.diagnosis import REMEDIES
 from textmining.protocols.becalm.offsets import ENCODINGS, LOOKS

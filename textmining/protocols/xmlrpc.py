@@ -8,8 +8,8 @@ import msgspec
 from lxml import etree
 from msgspec import Meta, Struct
 
+from textmining.files.syntax import fit_for_xml, shown
 from textmining.formats.becalm import WireAnnotation
-from textmining.formats.syntax import fit_for_xml, shown
 from textmining.http.causes import Cause, ExchangeFailed, printable
 from textmining.http.connection import Call, Reply
 from textmining.protocols.base import ACT, IMT, LABEL_TYPES, Target

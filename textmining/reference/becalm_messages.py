@@ -5,7 +5,8 @@ from collections.abc import Callable
 import httpx
 from lxml import etree
 
-from textmining.formats import becalm, bioc_writing
+from textmining.formats import becalm
+from textmining.formats.bioc import writer
 from textmining.identifiers import read_identifiers
 from textmining.model import Collection, Document, Mention, Section
 from textmining.providers import ServedText
@@ -51,6 +52,6 @@ def _writer(write: Callable[[Collection], str]) -> Callable[[Tagged], bytes]:
 WRITERS = {
     "JSON": _writer(becalm.write_json),
     "TSV": _writer(becalm.write_tsv),
-    "BIOC": _writer(bioc_writing.write_xml),
-    "BIOCJSON": _writer(bioc_writing.write_json),
+    "BIOC": _writer(writer.write_xml),
+    "BIOCJSON": _writer(writer.write_json),
 }

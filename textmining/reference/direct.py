@@ -13,8 +13,8 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
-from textmining.formats import bioc, bioc_writing
-from textmining.formats.syntax import parse_xml_bytes
+from textmining.files.syntax import parse_xml_bytes
+from textmining.formats.bioc import reader, writer
 from textmining.identifiers import read_identifiers
 from textmining.model import FormatError, Mention, split_title
 from textmining.protocols import xmlrpc as meta_server
@@ -73,7 +73,7 @@ class BiocServer(DirectServer):
     """A path that names a category, such as /gene, gives only that. Any other gives all."""
 
     def result(self, request: Request, body: bytes) -> bytes:
-        collection, category = bioc.from_xml(parse_xml_bytes(body)), suggested_category(request.url.path)
+        collection, category = reader.from_xml(parse_xml_bytes(body)), suggested_category(request.url.path)
         words = {name: word for word, name in CATEGORIES.items()}
         for document in (each for each in collection.documents if each.sections):
             text, last = served_text(document.id, document.sections), min(1, len(document.sections) - 1)
@@ -84,7 +84,7 @@ class BiocServer(DirectServer):
                 for section, spans, term in (*located, *((0, [], term) for term in concepts))
                 if not category or term.type in (category, UNKNOWN_TYPE)
             ]
-        return bioc_writing.write_xml(collection).encode()
+        return writer.write_xml(collection).encode()
 
 
 class XmlRpcServer(DirectServer):

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from textmining.formats.formulas import unescape_formulas
-from textmining.formats.syntax import decode, lines, shown
-from textmining.formats.table import rows
+from textmining.files.formulas import unescape_formulas
+from textmining.files.syntax import decode, lines, shown
+from textmining.files.table import rows
 from textmining.identifiers import join_identifiers
 from textmining.model import Document, Fault, FormatError, Problem
 from textmining.protocols.base import UNKNOWN_TYPE, type_name

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from math import sqrt
 
-from textmining.formats.syntax import shown
+from textmining.files.syntax import shown
 from textmining.model import Label, Problem
 from textmining.scoring import curves
 from textmining.scoring.options import BC_EVALUATE, BC_EVALUATE_2, Options

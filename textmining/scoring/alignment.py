@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from textmining.formats.layout import (
+from textmining.files.layout import (
     counts_from_start,
     flat_starts,
     flat_text,
@@ -10,8 +10,8 @@ from textmining.formats.layout import (
     served_origins,
     shifted,
 )
-from textmining.formats.mention_checks import move_onto
-from textmining.formats.syntax import shown, squeezed
+from textmining.files.mention_checks import move_onto
+from textmining.files.syntax import shown, squeezed
 from textmining.model import Document, Mention, Problem
 from textmining.scoring.results import Rejected
 from textmining.scoring.scorer import Pair

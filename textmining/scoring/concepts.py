@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from textmining.formats.syntax import shown
+from textmining.files.syntax import shown
 from textmining.identifiers import join_identifiers, split_identifiers
 from textmining.model import Document, Mention, Problem, type_key
 from textmining.scoring.entity_types import EntityTypes

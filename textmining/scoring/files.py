@@ -7,12 +7,13 @@ from itertools import islice
 from operator import attrgetter
 from pathlib import Path
 
-from textmining.formats import conll, drugprot, medprocner
-from textmining.formats.label_lists import read_list
-from textmining.formats.loader import load, without_paperwork
-from textmining.formats.sources import File, Source, Upload, files_of, name_of
-from textmining.formats.syntax import lines
-from textmining.formats.token_alignment import aligned_with
+from textmining.files.label_lists import read_list
+from textmining.files.loader import load, without_paperwork
+from textmining.files.sources import File, Source, Upload, files_of, name_of
+from textmining.files.syntax import lines
+from textmining.files.token_alignment import aligned_with
+from textmining.formats import drugprot, medprocner
+from textmining.formats.conll import reader
 from textmining.model import Collection, Document, Fault, FormatError, Label, Mention, Problem, place_within, type_key
 from textmining.scoring.options import OptionError, Options
 from textmining.scoring.pipeline import score_documents
@@ -171,7 +172,7 @@ def _is_corpus(text: str, kind: str) -> bool:
     first = lines(head := text[:200_000])[:200]
     sample = [re.split("[\t,;]", line.replace('"', "")) for line in first]
     is_entity_table = drugprot.recognise(sample) or medprocner.recognise(sample)
-    return is_entity_table or conll.recognise(head) or any(_LOCATED.search(line[:500]) for line in first)
+    return is_entity_table or reader.recognise(head) or any(_LOCATED.search(line[:500]) for line in first)
 
 
 def _require_kind(collection: Collection, kind: str, name: str) -> None:

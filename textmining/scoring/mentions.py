@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
-from textmining.formats.layout import extent
+from textmining.files.layout import extent
 from textmining.model import Document, Mention, Problem
 from textmining.scoring import curves
 from textmining.scoring.entity_types import EntityTypes

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from textmining.formats.layout import extent
+from textmining.files.layout import extent
 from textmining.model import Mention
 from textmining.scoring.results import DocumentScore
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import TypeVar
 
-from textmining.formats.syntax import shown
+from textmining.files.syntax import shown
 from textmining.model import Label, Mention, Problem
 
 Ranked = TypeVar("Ranked", Mention, Label)

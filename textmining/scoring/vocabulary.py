@@ -6,7 +6,7 @@ from functools import cached_property
 
 from msgspec import Struct
 
-from textmining.formats.table import rows
+from textmining.files.table import rows
 from textmining.model import Fault, FormatError, type_key
 
 # By the heading of its names: a vocabulary's type, and the heading of its identifiers.

@@ -23,7 +23,7 @@ from tests.organizer.helpers import call
 from tests.support.mailbox import send_all_queued
 from tests.support.people import make_cast
 from tests.support.rows import make_challenge, make_entry
-from textmining.formats.sources import Upload
+from textmining.files.sources import Upload
 from textmining.model import Collection, Document, Mention
 
 

@@ -14,8 +14,8 @@ from metaserver.cli import main
 from organizer.gold_files import add_gold
 from tests.evaluation.runs.helpers import read, upload
 from tests.support.people import client_of
-from textmining.formats.corpus import load_corpus
-from textmining.formats.sources import Upload, bundled
+from textmining.files.corpus import load_corpus
+from textmining.files.sources import Upload, bundled
 from textmining.model import Collection, Document, title_and_abstract
 from textmining.scoring.files import read_annotations
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from evaluation.runs.file_checks import read_run
-from textmining.formats.sources import Upload
+from textmining.files.sources import Upload
 from textmining.scoring.results import Rejected
 
 ROW = {"document_id": "1", "section": "T", "init": 0, "end": 7, "annotated_text": "Aspirin"}

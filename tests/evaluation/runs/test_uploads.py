@@ -13,7 +13,7 @@ from evaluation.runs.models import Run
 from evaluation.runs.sweep import tend_runs, work_off
 from tests.evaluation.runs.helpers import API, PAGES, read, rows, set_gold, upload, uploads
 from tests.support.mailbox import send_all_queued
-from textmining.formats.sources import Upload
+from textmining.files.sources import Upload
 from textmining.scoring.results import Rejected
 
 MIB = 1024**2

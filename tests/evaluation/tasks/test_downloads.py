@@ -21,8 +21,8 @@ from metaserver.commands.score import score
 from tests.organizer.helpers import API, call, work
 from tests.support.people import client_of
 from tests.support.rows import make_challenge
-from textmining.formats.loader import load
-from textmining.formats.sources import Upload
+from textmining.files.loader import load
+from textmining.files.sources import Upload
 from textmining.model import Collection, Document, Label, Mention, title_and_abstract
 from textmining.scoring.files import read_annotations
 

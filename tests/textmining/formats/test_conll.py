@@ -5,10 +5,10 @@ import json
 import pytest
 
 from metaserver import library
-from textmining.formats import layout
-from textmining.formats.corpus import load_annotated
-from textmining.formats.sources import Upload
-from textmining.formats.writer import write
+from textmining.files import layout
+from textmining.files.corpus import load_annotated
+from textmining.files.sources import Upload
+from textmining.files.writer import write
 from textmining.model import FormatError
 from textmining.scoring.files import score_files
 from textmining.scoring.options import Options

@@ -5,8 +5,8 @@ import io
 
 import pytest
 
-from textmining.formats.corpus import load_annotated
-from textmining.formats.sources import Upload, bundled
+from textmining.files.corpus import load_annotated
+from textmining.files.sources import Upload, bundled
 from textmining.model import FormatError
 from textmining.scoring.files import read_annotations
 

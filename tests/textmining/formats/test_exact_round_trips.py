@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from documents.collections import collection_of
 from documents.corpus_import import import_corpus
 from textmining import providers
-from textmining.formats.corpus import load_annotated, load_corpus
-from textmining.formats.layout import flat_starts, flat_text, place_mention, shifted, starts
-from textmining.formats.sources import Upload
-from textmining.formats.writer import WRITERS, write
+from textmining.files.corpus import load_annotated, load_corpus
+from textmining.files.layout import flat_starts, flat_text, place_mention, shifted, starts
+from textmining.files.sources import Upload
+from textmining.files.writer import WRITERS, write
 from textmining.identifiers import join_identifiers, read_identifiers
 from textmining.model import Collection, Document, Mention, split_title
 from textmining.protocols.becalm.offsets import check_annotations

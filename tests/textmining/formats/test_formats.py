@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from textmining.formats.corpus import load_corpus
+from textmining.files.corpus import load_corpus
 from textmining.model import FormatError
 
 TITLE, ABSTRACT = 'Aspirin, "low" dose', "5 µg eased asthma; pain too."

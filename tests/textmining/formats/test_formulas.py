@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from common.tables import Column, Table
 from textmining.consensus.summaries import lexicon_table
+from textmining.files.formulas import escape_formulas, unescape_formulas
+from textmining.files.writer import write
 from textmining.formats import READERS
-from textmining.formats.formulas import escape_formulas, unescape_formulas
-from textmining.formats.writer import write
 from textmining.model import Collection, Document, Mention, title_and_abstract
 from textmining.reference.taggers import read_dictionary
 

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from textmining.formats import layout
-from textmining.formats.corpus import load_annotated, markup_of
-from textmining.formats.sources import Upload
-from textmining.formats.writer import write
+from textmining.files import layout
+from textmining.files.corpus import load_annotated, markup_of
+from textmining.files.sources import Upload
+from textmining.files.writer import write
 from textmining.model import WHOLE, Collection, Document, FormatError, Mention, Section, title_and_abstract
 
 TEXT = "😀 Aspirin eased\nhigh fever"

@@ -1,5 +1,5 @@
-from textmining.formats.loader import load
-from textmining.formats.sources import Upload
+from textmining.files.loader import load
+from textmining.files.sources import Upload
 
 
 def test_a_long_table_keeps_its_columns_and_places_from_piece_to_piece():

@@ -2,10 +2,10 @@ import pytest
 from bioc import biocjson, biocxml
 from lxml import etree
 
-from textmining.formats.corpus import load_corpus, markup_of
-from textmining.formats.loader import load
-from textmining.formats.sources import Upload
-from textmining.formats.writer import write
+from textmining.files.corpus import load_corpus, markup_of
+from textmining.files.loader import load
+from textmining.files.sources import Upload
+from textmining.files.writer import write
 from textmining.model import FormatError
 
 

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from textmining.formats.corpus import load_annotated
-from textmining.formats.loader import load
-from textmining.formats.sources import Upload
+from textmining.files.corpus import load_annotated
+from textmining.files.loader import load
+from textmining.files.sources import Upload
 from textmining.model import FormatError
 
 TEXTS = "7\tAspirin use\t5 µg eased asthma\n"

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from textmining.formats.corpus import load_annotated, markup_of
-from textmining.formats.sources import Upload
-from textmining.formats.writer import WRITERS, write, write_texts
+from textmining.files.corpus import load_annotated, markup_of
+from textmining.files.sources import Upload
+from textmining.files.writer import WRITERS, write, write_texts
 from textmining.model import (
     Collection,
     Document,

@@ -5,9 +5,9 @@ import zipfile
 
 import pytest
 
-from textmining.formats import sources
-from textmining.formats.corpus import load_corpus
-from textmining.formats.sources import Upload, files_of
+from textmining.files import sources
+from textmining.files.corpus import load_corpus
+from textmining.files.sources import Upload, files_of
 from textmining.model import FormatError
 
 STANDOFF = {"dev/1.txt": b"Tax binds", "dev/1.ann": b"T1\tGene 0 3\tTax"}

@@ -3,10 +3,10 @@
 import pytest
 
 from metaserver import library
-from textmining.formats.layout import flat_text
-from textmining.formats.loader import load
-from textmining.formats.sources import Upload, bundled
-from textmining.formats.writer import write
+from textmining.files.layout import flat_text
+from textmining.files.loader import load
+from textmining.files.sources import Upload, bundled
+from textmining.files.writer import write
 from textmining.model import Collection, Document, Mention, split_title
 
 

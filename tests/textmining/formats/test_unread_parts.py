@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from textmining.formats.loader import load
-from textmining.formats.sources import Upload
+from textmining.files.loader import load
+from textmining.files.sources import Upload
 from textmining.model import FormatError
 
 TEXTS = "7|t|Aspirin eased fever\n7|a|\n"

@@ -1,6 +1,6 @@
 import pytest
 
-from textmining.formats.sources import Upload
+from textmining.files.sources import Upload
 from textmining.model import FormatError
 from textmining.scoring.files import read_annotations
 

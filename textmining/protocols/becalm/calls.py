@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from textmining.formats.syntax import parse_json
+from textmining.files.syntax import parse_json
 from textmining.http.causes import Cause, ExchangeFailed
 from textmining.http.connection import Reply
 from textmining.model import FormatError

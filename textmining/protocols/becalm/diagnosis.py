@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from textmining.formats.syntax import shown
+from textmining.files.syntax import shown
 from textmining.http.causes import Cause
 from textmining.protocols.becalm.offsets import CANONICAL, LOOKS, CheckedAnnotation
 

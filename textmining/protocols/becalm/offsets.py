@@ -5,8 +5,8 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from textmining.formats.offsets import covered, from_units
-from textmining.formats.syntax import shown
+from textmining.files.offsets import covered, from_units
+from textmining.files.syntax import shown
 from textmining.model import Span
 from textmining.protocols.becalm.responses import WireAnnotation
 from textmining.providers import ServedText, is_same_wording, on_one_line

@@ -10,7 +10,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from textmining import providers
-from textmining.formats.syntax import decode, parse_json
+from textmining.files.syntax import decode, parse_json
 from textmining.model import FormatError
 from textmining.providers import ABSTRACTS, PATENTS, PUBMED, ServedText
 

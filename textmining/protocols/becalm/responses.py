@@ -6,10 +6,11 @@ from typing import Any
 
 from msgspec import Struct
 
-from textmining.formats import becalm, bioc
+from textmining.files.syntax import decode, parse_json, parse_xml, shown
+from textmining.files.table import rows
+from textmining.formats import becalm
 from textmining.formats.becalm import WireAnnotation
-from textmining.formats.syntax import decode, parse_json, parse_xml, shown
-from textmining.formats.table import rows
+from textmining.formats.bioc import reader
 from textmining.identifiers import join_identifiers
 from textmining.model import Collection, Fault, FormatError, Section
 from textmining.protocols.base import UNKNOWN_TYPE, type_name
@@ -79,11 +80,11 @@ def _annotations(text: str, format: str) -> Iterator[tuple[str, WireAnnotation]]
     if format == "TSV":
         return becalm.from_rows(rows(text, "\t"), _type_name)
     if format == "BIOC" and start not in "{[":
-        return _from_bioc(bioc.from_xml(parse_xml(text)))
+        return _from_bioc(reader.from_xml(parse_xml(text)))
     tree = parse_json(text)
     require_shallow(tree)
     if format != "JSON" or (isinstance(tree, dict) and "documents" in tree):
-        return _from_bioc(bioc.from_json(tree))
+        return _from_bioc(reader.from_json(tree))
     return becalm.from_json(tree, _type_name)
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from textmining.formats.layout import whole_text
+from textmining.files.layout import whole_text
 from textmining.model import Mention, Problem
 from textmining.scoring.events import preparation
 from textmining.scoring.events.graph import BINDING, EVENT_TYPES, MODIFICATIONS, PROTEIN, REGULATIONS, SIMPLE, Graph

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from textmining.formats.layout import counts_from_start, extent, starts
-from textmining.formats.syntax import shown
+from textmining.files.layout import counts_from_start, extent, starts
+from textmining.files.syntax import shown
 from textmining.model import Document, Event, Problem
 from textmining.scoring.events.graph import (
     BINDING,

@@ -1,0 +1,129 @@
+"""A corpus: each document once, with its text, and with the annotations of a separate file joined to it."""
+
+from typing import Any
+
+import msgspec
+
+from textmining.files.loader import add_markup, attach_texts, given_mentions_for, load
+from textmining.files.sources import MAX_BYTES, Source, name_of
+from textmining.files.token_alignment import aligned_with
+from textmining.model import LAYERS, Collection, Document, Fault, FormatError, Problem
+
+
+def load_corpus(
+    path: Source, gold: Source | None = None, format: str | None = None, *, max_bytes: int = MAX_BYTES
+) -> Collection:
+    return with_gold(load_texts(path, format, max_bytes), gold, max_bytes=max_bytes)
+
+
+def with_gold(corpus: Collection, gold: Source | None, *, max_bytes: int = MAX_BYTES) -> Collection:
+    return with_annotations(corpus, load(gold, max_bytes=max_bytes), name_of(gold)) if gold else _noting_blanks(corpus)
+
+
+def with_annotations(corpus: Collection, gold: Collection, name: str, *, keep_given: bool = False) -> Collection:
+    """With `keep_given`, a document keeps its given mentions even if its gold refers to none of them."""
+    gold, ids = aligned_with(gold, corpus.documents), {document.id for document in corpus.documents}
+    if not any(document.has_markup for document in gold.documents if document.id in ids):
+        raise FormatError(Fault.STRUCTURE, name, "it holds no annotation on any document of the corpus.")
+    given = {
+        each.id: [mention for mention in each.mentions if mention.given and keep_given] for each in corpus.documents
+    }
+    if any(sum(len(getattr(each, layer)) for layer in LAYERS) > len(given[each.id]) for each in corpus.documents):
+        corpus.problems.append(Problem(name, "this gold replaces the annotations in the corpus file."))
+    for stray in _join(corpus, gold):
+        corpus.problems.append(Problem(stray.place, f"document {stray.id} is not in the corpus; left out."))
+    for document in corpus.documents:
+        if not any(mention.given for mention in document.mentions):
+            document.mentions[:0] = given[document.id]
+    return _noting_blanks(corpus)
+
+
+def _noting_blanks(corpus: Collection) -> Collection:
+    for document in corpus.documents:
+        if not any(section.text.strip() for section in document.sections):
+            corpus.problems.append(Problem(document.place, f"document {document.id} has no text."))
+    return corpus
+
+
+def load_annotated(
+    source: Source, format: str | None = None, texts: Source | None = None, *, max_bytes: int = MAX_BYTES
+) -> Collection:
+    """A file with or without texts. Given `texts`, it has every document of those, in their order."""
+    annotations = load(source, format, max_bytes=max_bytes)
+    if texts is None:
+        drop_repeats(annotations)
+        return annotations
+    corpus = load_texts(texts, None, max_bytes)
+    annotations = aligned_with(annotations, corpus.documents)
+    if annotations.documents and not {each.id for each in annotations.documents} & {
+        each.id for each in corpus.documents
+    }:
+        message = f"it has the text of no document in {name_of(source)}, such as {annotations.documents[0].id}."
+        raise FormatError(Fault.MISSING, name_of(texts), message)
+    for stray in _join(corpus, annotations):
+        corpus.problems.append(Problem(stray.place, f"document {stray.id} is not in {name_of(texts)}."))
+        corpus.documents.append(stray)
+    corpus.format = annotations.format
+    return corpus
+
+
+def annotated_with(corpus: Collection, annotations: Collection) -> Collection:
+    """The corpus with these annotations in place of its own, less those of documents that it lacks. Both change."""
+    _join(corpus, annotations)
+    return corpus
+
+
+def markup_of(document: Document) -> dict[str, list[Any]]:
+    """Each layer as plain data, without the places of the file that it came from."""
+    return {
+        layer: [msgspec.to_builtins(msgspec.structs.replace(item, place="")) for item in getattr(document, layer)]
+        for layer in LAYERS
+    }
+
+
+def load_texts(source: Source, format: str | None, max_bytes: int) -> Collection:
+    corpus = load(source, format, max_bytes=max_bytes)
+    if not any(document.has_text for document in corpus.documents):
+        message = (
+            "it holds annotations but no texts. Name the texts as the corpus, and this as its gold."
+            if any(document.has_markup for document in corpus.documents)
+            else "it holds no document with text."
+        )
+        raise FormatError(Fault.STRUCTURE, name_of(source), message)
+    drop_repeats(corpus)
+    return corpus
+
+
+def _essence(document: Document) -> object:
+    markup = markup_of(document)
+    markup["mentions"] = [(each.section, each.spans, each.type, each.identifiers) for each in document.mentions]
+    return [section.text for section in document.sections], markup
+
+
+def drop_repeats(corpus: Collection) -> None:
+    first: dict[str, Document] = {}
+    for document in corpus.documents:
+        if (earlier := first.setdefault(document.id, document)) is document:
+            continue
+        if _essence(earlier) != _essence(document):
+            message = f"document {document.id} differs from the one of that id at {earlier.place}."
+            raise FormatError(Fault.VALUE, document.place, message)
+        corpus.problems.append(Problem(document.place, f"document {document.id} is repeated; it is kept once."))
+    corpus.documents = list(first.values())
+
+
+def _join(corpus: Collection, annotations: Collection) -> list[Document]:
+    """Put the annotations in place of the corpus's own. Returns those of documents that it lacks."""
+    attach_texts(annotations, corpus)
+    corpus.problems += annotations.problems
+    corpus.attributes |= annotations.attributes
+    texts = {document.id: document for document in corpus.documents}
+    bare = {id: Document(id, each.sections, attributes=each.attributes, place=each.place) for id, each in texts.items()}
+    for document in annotations.documents:
+        if target := bare.get(document.id):
+            if not target.has_text:
+                target.sections = document.sections
+            add_markup(target, given_mentions_for(document, texts[document.id]))
+            add_markup(target, document)
+    corpus.documents = list(bare.values())
+    return [document for document in annotations.documents if document.id not in bare]

@@ -1,0 +1,131 @@
+"""Taking the values out of JSON objects, so that whatever is left over can be named in a warning."""
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Any, TypeVar, get_args
+
+from msgspec import Struct, structs
+
+from textmining.files.syntax import as_string, is_json_lines, lines, parse_json_file, shaped, shown
+from textmining.model import Fault, FormatError, Problem
+
+T = TypeVar("T")
+MAX_NAMES = 30
+
+
+def parse_records(text: str) -> list[tuple[str, Any]]:
+    """The place and value of each item of a JSON file: one on each line, those of an array, or a single one."""
+    tree = parse_json_file(text)
+    if is_json_lines(text):
+        places = [f"line {number}" for number, line in enumerate(lines(text), 1) if line.strip()]
+        return list(zip(places, map(_as_object, tree), strict=True))
+    tree = _as_object(tree)
+    items = tree if isinstance(tree, list) else [tree]
+    return [(f"document {number}", _as_object(item)) for number, item in enumerate(items, 1)]
+
+
+def _as_object(item: object) -> object:
+    """spaCy's training examples are pairs of a text and its annotations."""
+    match item:
+        case [str(text), dict(annotations)]:
+            return annotations | {"text": text}
+    return item
+
+
+@cache
+def _fields_of(shape: type[Struct]) -> dict[str, type[Struct] | None]:
+    """Each field's key, with the shape of the objects that it holds."""
+    return {field.encode_name: _shape_in(field.type) for field in structs.fields(shape)}
+
+
+def _shape_in(annotation: Any) -> type[Struct] | None:
+    if isinstance(annotation, type) and issubclass(annotation, Struct):
+        return annotation
+    return next(filter(None, map(_shape_in, get_args(annotation))), None)
+
+
+class SkippedKeys:
+    """The keys of one file that held something and were not used."""
+
+    def __init__(self) -> None:
+        self._places: dict[str, str] = {}
+
+    def note(self, fields: object, place: str, *, within: str = "", used: Iterable[str] = ()) -> None:
+        if isinstance(fields, dict):
+            for key in sorted(fields.keys() - used):
+                if fields[key] not in (None, "", [], {}):
+                    self._places.setdefault(f"{within}.{key}" if within else key, place)
+
+    def note_outside(
+        self, value: object, shape: type[Struct], place: str, within: str = "", also_used: Iterable[str] = ()
+    ) -> None:
+        """Note the keys, at any depth, for which `shape` has no field."""
+        fields = _fields_of(shape)
+        for item in value if isinstance(value, list) else [value]:
+            if isinstance(item, dict):
+                if not item.keys() <= fields.keys():
+                    self.note(item, place, within=within, used=[*fields, *also_used])
+                for key, inner in fields.items():
+                    if inner and item.get(key):
+                        self.note_outside(item[key], inner, place, key, also_used)
+
+    def problems(self) -> list[Problem]:
+        if not self._places:
+            return []
+        names = list(self._places)
+        more = f" and {len(names) - MAX_NAMES:,} more" if names[MAX_NAMES:] else ""
+        listed = ", ".join(map(shown, names[:MAX_NAMES]))
+        return [Problem(self._places[names[0]], f"skipped the keys that are not read: {listed}{more}.")]
+
+
+class Record:
+    """A JSON object. At the end of its `with` block, the keys that were not taken are noted as skipped."""
+
+    def __init__(self, fields: object, place: str, skipped: SkippedKeys, within: str = "") -> None:
+        if not isinstance(fields, dict):
+            raise FormatError(Fault.STRUCTURE, place, f"expected an object, not {shown(fields)}.")
+        self.fields: dict[str, Any] = dict(fields)
+        self.place, self._skipped, self._within = place, skipped, within
+
+    def __enter__(self) -> "Record":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._skipped.note(self.fields, self.place, within=self._within)
+
+    def has(self, *keys: str) -> bool:
+        return any(self.fields.get(key) is not None for key in keys)
+
+    def optional(self, shape: type[T], *keys: str) -> T | None:
+        """The value of the first of these keys that it has."""
+        for key in keys:
+            if self.has(key):
+                return shaped(self.fields.pop(key), shape, f"{self.place}, {key}")
+        return None
+
+    def required(self, shape: type[T], *keys: str) -> T:
+        if (value := self.optional(shape, *keys)) is None:
+            raise FormatError(Fault.MISSING, self.place, f"{keys[0]} is missing.")
+        return value
+
+    def name(self, *keys: str) -> str:
+        """An id or a type, which may be written as a number."""
+        key = next((key for key in keys if self.has(key)), None)
+        if key is None:
+            return ""
+        if isinstance(value := self.fields.pop(key), list | dict | bool):
+            raise FormatError(Fault.VALUE, self.place, f"{key} must be a string, not {shown(value)}.")
+        return str(value).strip()
+
+    def attributes(self, key: str) -> dict[str, str]:
+        values = self.optional(dict[str, Any], key) or {}
+        return {name: as_string(value) for name, value in values.items() if value is not None}
+
+    def part(self, fields: object, key: str, place: str = "") -> "Record":
+        return Record(fields, place or self.place, self._skipped, f"{self._within}.{key}" if self._within else key)
+
+    def parts(self, key: str, noun: str) -> Iterator["Record"]:
+        """The objects that are listed under a key. `noun` names one of them in messages."""
+        for number, fields in enumerate(self.optional(list[Any], key) or (), 1):
+            with self.part(fields, key, f"{self.place}, {noun} {number}") as part:
+                yield part

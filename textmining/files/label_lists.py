@@ -1,0 +1,249 @@
+"""Lists of one item a line: ACT's labels, IMT's methods, and concepts.
+
+Without a header row the columns are document, item, rank, confidence, and either of the last two may be absent.
+A list of concepts may also have a column of types, and one of identifiers beside its names.
+"""
+
+import re
+from collections.abc import Iterator
+
+from textmining.files.formulas import unescape_formulas
+from textmining.files.syntax import lines, optional_score, shown, whole_number
+from textmining.files.table import LABEL_COLUMNS, has_column_for_each_label, rows, separator_of
+from textmining.files.table_headers import require_distinct, word_of
+from textmining.identifiers import read_identifiers
+from textmining.model import Collection, Document, Fault, FormatError, Label, Mention, Problem, type_key
+from textmining.scoring.concepts import IDENTIFIER
+from textmining.scoring.results import Rejected
+
+Row = tuple[str, list[str]]
+_DOCUMENT = "id pmid pmcid doi doc docid document documentid article articleid pubmedid patent patentid"
+_IDENTIFIER = "identifier conceptid meshid mesh databaseid accession geneid chemicalid diseaseid"
+_ORDER = {"rank": "rank ranking position", "confidence": "confidence conf score confidencescore probability prob"}
+_HEADINGS = {
+    "act": {"document": _DOCUMENT, "item": "label class classification relevant relevance prediction result", **_ORDER},
+    "imt": {"document": _DOCUMENT, "item": f"method methodid mi miid psimi psimiid label item {_IDENTIFIER}", **_ORDER},
+    "concepts": {
+        "document": _DOCUMENT,
+        "item": "term name concept conceptname item text actor genesymbol symbol chemicalname diseasename",
+        "identifier": _IDENTIFIER,
+        "type": "type category entitytype concepttype class",
+        **_ORDER,
+    },
+}
+_TYPES = {"gene": "gene", "chem": "chemical", "chemical": "chemical", "disease": "disease", "actionterm": "action_term"}
+_NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?")
+_FORMATTED = re.compile(r"[0-9]([.,][0-9]+)?[eE]\+[0-9]+|[0-9]{1,3}([,\xa0\u202f][0-9]{3})+([.,]0+)?")
+
+
+def read_list(text: str, kind: str) -> Collection:
+    """Raises `Rejected` with every row that cannot be read."""
+    collection = Collection(format="list")
+    columns, table = _table(text, kind, collection.problems)
+    is_named = bool(columns)
+    if not is_named and has_column_for_each_label([cells for _, cells in table]):
+        raise FormatError(Fault.STRUCTURE, "", LABEL_COLUMNS)
+    columns = columns or _inferred(table, kind, collection.problems)
+    collection.problems += _unused_columns(columns, table)
+    documents: dict[str, Document] = {}
+    faults = []
+    for place, cells in table:
+        try:
+            _require_one_item(columns, cells, kind, place, is_named)
+            id, item = _read_row(columns, cells, kind, place)
+        except FormatError as error:
+            faults.append(Problem(error.place, error.message))
+            continue
+        if id not in documents:
+            documents[id] = Document(id, place=place)
+        if isinstance(item, Label):
+            documents[id].labels.append(item)
+        else:
+            documents[id].mentions.append(item)
+    if faults:
+        raise Rejected(faults)
+    collection.documents = list(documents.values())
+    return collection
+
+
+def _rows(text: str, kind: str) -> Iterator[Row]:
+    first = [line for line in lines(text[:200_000]) if line.strip()]
+    for certain in "\t;":  # a comma may also be a decimal one
+        if sum(certain in line for line in first) * 2 > len(first):
+            return rows(text, certain)
+    if separator := separator_of(text) or ("\t" in text and "\t"):
+        return rows(text, separator)
+    # Typed by hand, with spaces. The name of a concept may hold more of them.
+    typed = ((f"line {number}", line.strip()) for number, line in enumerate(lines(text), 1) if line.strip())
+    if kind == "concepts":
+        return ((place, _typed_concept(line)) for place, line in typed)
+    return ((place, re.split(r"[,;]?\s+", line)) for place, line in typed)
+
+
+def _typed_concept(line: str) -> list[str]:
+    """Single spaces part the columns only around the document and an identifier."""
+    if "  " in line:
+        return re.split(r"\s{2,}", line)
+    document, *words = line.split()
+    if words and IDENTIFIER.fullmatch(words[0]):
+        return (
+            [document, *words] if len(_numbers(words)) >= len(words) - 1 else [document, words[0], " ".join(words[1:])]
+        )
+    if words[1:] and IDENTIFIER.fullmatch(words[-1]):
+        return [document, " ".join(words[:-1]), words[-1]]
+    return [document, " ".join(words)] if words else [document]
+
+
+def _table(text: str, kind: str, problems: list[Problem]) -> tuple[list[str], list[Row]]:
+    """The columns that a header names, if there is one, and the rows of data."""
+    columns: list[str] = []
+    table: list[Row] = []
+    skipped: list[Row] = []
+    for place, padded in _rows(text, kind):
+        cells = [cell.strip() for cell in padded]
+        header = None if any(map(str.isdigit, cells[0])) else _header(cells, kind)
+        if header and header == columns:  # files that were joined
+            continue
+        if header and not any(re.search(r"\d", earlier[0]) for _, earlier in table):
+            require_distinct(header, cells, place)
+            columns, skipped, table = header, skipped + table, []
+        elif cells[0].startswith("#") or (not table and not columns and (len(cells) == 1 or " " in cells[0])):
+            skipped.append((place, cells))
+        else:
+            table.append((place, cells))
+    if not table and not columns:  # so those were no titles
+        return [], [row for row in skipped if not row[1][0].startswith("#")]
+    # Headings in words of the author's own: no digit in them, above documents whose ids all have one.
+    has_words_on_top = table[1:] and not columns and not re.search(r"\d", "".join(table[0][1]))
+    if has_words_on_top and all(re.search(r"\d", cells[0]) for _, cells in table[1:]):
+        skipped.append(table.pop(0))
+    problems += [
+        Problem(place, f"skipped {shown(' '.join(cells))}, which is not a row of data.") for place, cells in skipped
+    ]
+    return columns, table
+
+
+def _header(cells: list[str], kind: str) -> list[str] | None:
+    words = [word_of(cell) for cell in cells]
+    columns = [next((name for name, known in _HEADINGS[kind].items() if word in known.split()), "") for word in words]
+    if columns.count("document") > 1 and "id" in words:  # as in pmid, name, id
+        columns[words.index("id")] = "identifier" if kind == "concepts" and "identifier" not in columns else ""
+    return columns if "document" in columns and {"item", "identifier"} & set(columns) else None
+
+
+def _inferred(table: list[Row], kind: str, problems: list[Problem]) -> list[str]:
+    """The columns, from what they hold."""
+    widths = sorted(len(cells) for _, cells in table) or [0]
+    columns = ["document"]
+    # After a label, a column that most rows lack is somebody's remarks. After a name, it may be the rest of the name.
+    for index in range(1, widths[-1 if kind == "concepts" else len(widths) // 2]):
+        values = _column(table, index)
+        if kind == "concepts" and "type" not in columns and values and all(type_key(each) in _TYPES for each in values):
+            columns.append("type")
+        elif "item" not in columns and "identifier" not in columns:
+            columns.append("item")
+        elif not values or "confidence" in columns:
+            columns.append("")
+        elif len(_numbers(values)) * 2 >= len(values):
+            columns.append(_numeric_column(columns, table, kind, problems))
+        elif kind == "concepts" and "identifier" not in columns and "rank" not in columns:
+            columns.append(_worded_column(columns, table))
+        else:
+            columns.append("")
+    return columns if "item" in columns else ["document", "item"]
+
+
+def _unused_columns(columns: list[str], table: list[Row]) -> list[Problem]:
+    """One warning for each, at its first cell."""
+    found: dict[int, Problem] = {}
+    for place, cells in table:
+        for index, cell in enumerate(cells):
+            if cell and index not in found and not any(columns[index : index + 1]):
+                found[index] = Problem(place, f"skipped column {index + 1}, which holds {shown(cell)} here.")
+    return list(found.values())
+
+
+def _column(table: list[Row], index: int) -> list[str]:
+    return [cells[index] for _, cells in table if index < len(cells) and cells[index]]
+
+
+def _numbers(values: list[str]) -> list[float]:
+    return [float(value.replace(",", ".")) for value in values if _NUMBER.fullmatch(value)]
+
+
+def _are_identifiers(values: list[str]) -> bool:
+    return sum(bool(IDENTIFIER.match(each)) or each.isdigit() for each in values) * 2 >= len(values)
+
+
+def _unclear(table: list[Row], index: int, what: str) -> FormatError:
+    place = next(place for place, cells in table if cells[index:] and cells[index])
+    message = f"column {index + 1} is not {what}. Name the columns in a header row, and quote a cell that has a comma."
+    return FormatError(Fault.STRUCTURE, place, message)
+
+
+def _worded_column(columns: list[str], table: list[Row]) -> str:
+    """An identifier after a name, or a name after an identifier."""
+    if _are_identifiers(_column(table, len(columns))):
+        return "identifier"
+    if not _are_identifiers(_column(table, columns.index("item"))):
+        raise _unclear(table, len(columns), "an identifier, a type, a rank or a confidence")
+    columns[columns.index("item")] = "identifier"
+    return "item"
+
+
+def _numeric_column(columns: list[str], table: list[Row], kind: str, problems: list[Problem]) -> str:
+    index = len(columns)
+    numbers, following = _numbers(_column(table, index)), _numbers(_column(table, index + 1))
+    is_last = len(following) * 2 < len(table)
+    are_whole = sum(number.is_integer() for number in numbers) * 10 >= len(numbers) * 9
+    if not is_last and max(numbers) <= 1 < max(following) and all(number.is_integer() for number in following):
+        raise _unclear(table, index, "a rank followed by a confidence")
+    if "rank" in columns or (is_last and (not are_whole or max(numbers) <= 1)):
+        return "confidence"
+    is_named = kind == "concepts" and "identifier" not in columns and not _are_identifiers(_column(table, index - 1))
+    are_gene_ids = is_named and min(numbers) > 1
+    if min(numbers) > 1 and (max(numbers) <= 100 if are_gene_ids else is_last):
+        reading = "identifiers" if are_gene_ids else "ranks, lowest first"
+        problems.append(
+            Problem(table[0][0], f"column {index + 1} is read as {reading}. If not, name it in a header row.")
+        )
+    return "identifier" if are_gene_ids else "rank"
+
+
+def _require_one_item(columns: list[str], cells: list[str], kind: str, place: str, is_named: bool) -> None:
+    if len(cells) > len(columns) and (is_named or kind == "concepts"):
+        message = f"{len(cells)} columns under {len(columns)} headings. Quote a cell that has a comma."
+        raise FormatError(Fault.STRUCTURE, place, message)
+    if is_named:
+        groups = [[cell] for name, cell in zip(columns, cells, strict=False) if name in ("item", "identifier")]
+    else:  # what follows a rank or a confidence is a remark
+        groups = [cells[1 : next((index for index, name in enumerate(columns) if name in _ORDER), None)]]
+    for group in groups:
+        parts = [re.split(r"[,;\s]+" if kind == "concepts" else r"[,;|\s]+", cell) for cell in group]
+        found = {part for each in parts if all(map(IDENTIFIER.fullmatch, each)) for part in each}
+        if len(found) > 1:
+            message = f"{shown(' '.join(group))} has several identifiers. Give each a row of its own."
+            raise FormatError(Fault.STRUCTURE, place, message)
+
+
+def _read_row(columns: list[str], cells: list[str], kind: str, place: str) -> tuple[str, Label | Mention]:
+    # A column that passed through floating point has 26094.0 for 26094.
+    row = {name: re.sub(r"^([0-9]+)[.,]0$", r"\1", cell) for name, cell in zip(columns, cells, strict=False)}
+    item, identifier = row.get("item", ""), unescape_formulas(row.get("identifier", ""))
+    if not row.get("document") or not (item or identifier):
+        message = f"expected a document and an item, separated by a tab, not {shown(' '.join(cells))}."
+        raise FormatError(Fault.MISSING, place, message)
+    if _FORMATTED.fullmatch(row["document"]):
+        message = f"a spreadsheet has formatted the id {row['document']} as a number. Save that column as text."
+        raise FormatError(Fault.VALUE, place, message)
+    rank = whole_number(re.sub(",0+$", "", row.get("rank", "")), place, "the rank") if "rank" in columns else None
+    confidence = optional_score(row.get("confidence"), place)
+    if confidence is None and "confidence" in columns and rank is None and kind != "concepts":
+        raise FormatError(Fault.MISSING, place, "the confidence is missing.")
+    if kind != "concepts":
+        return row["document"], Label(item, confidence, place, rank)
+    if not identifier and IDENTIFIER.fullmatch(item.partition("|")[0]):
+        item, identifier = "", item
+    type = _TYPES.get(type_key(row.get("type", "")), row.get("type", ""))
+    attributes = {} if rank is None else {"rank": str(rank)}
+    return row["document"], Mention(0, [], item, type, read_identifiers(identifier), confidence, "", attributes, place)

@@ -1,0 +1,157 @@
+"""Where a document's sections lie, in each of the ways that formats count offsets."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
+
+from textmining.files.offsets import covered
+from textmining.files.syntax import one_line
+from textmining.model import WHOLE, Document, Mention, Section, Span
+
+# Gaps that exceed the text before them by more are closed, so that wild offsets cannot ask for gigabytes of spaces.
+MAX_GAP = 10_000
+_LINE_BREAK = re.compile(r"[\r\n]+")
+
+
+def starts(sections: Sequence[Section]) -> list[int]:
+    """Each section's start in `whole_text`: its own offset, unless that overlaps the section before."""
+    found: list[int] = []
+    end, room = 0, MAX_GAP
+    for section in sections:
+        found.append(section.offset if 0 <= section.offset - end <= room else end + bool(found))
+        room += len(section.text) + 1 - (found[-1] - end)
+        end = found[-1] + len(section.text)
+    return found
+
+
+def stated_starts(sections: Sequence[Section]) -> list[int]:
+    """The sections' own offsets if they rise, even where they overlap, as in some published full texts."""
+    offsets = [section.offset for section in sections]
+    return offsets if all(first < second for first, second in pairwise(offsets)) else starts(sections)
+
+
+def whole_text(document: Document) -> str:
+    """The sections as one text, with a line break where there is room between two."""
+    pieces, end = [], 0
+    for section, start in zip(document.sections, starts(document.sections), strict=True):
+        pieces += [" " * (start - end - 1), "\n" * (start > end), section.text]
+        end = start + len(section.text)
+    return "".join(pieces)
+
+
+def counts_from_start(document: Document) -> bool:
+    """Whether its offsets run over a whole text that the file does not hold, so that the section is unknown."""
+    return len(document.sections) == 1 and document.sections[0].kind == WHOLE and not document.has_text
+
+
+def served_origins(sections: Sequence[Section]) -> list[tuple[str, int]]:
+    """Each section's letter, T or A, and its start in that part of the text as the providers serve it."""
+    if not sections:
+        return [("T", 0), ("A", 0)]
+    titled = sections[0].kind != "abstract"
+    rest = sections[titled:]
+    if any(section.text for section in sections):
+        origins = list(accumulate((len(section.text) + 1 for section in rest), initial=0))[:-1]
+    else:
+        origins = [section.offset - rest[0].offset for section in rest]
+    return [("T", 0)] * titled + [("A", origin) for origin in origins]
+
+
+def title_and_rest(document: Document, separator: str = " ") -> tuple[str, str]:
+    """The text in two parts, for formats that know no other sections."""
+    texts = [section.text for section in document.sections]
+    if not texts or document.sections[0].kind == "abstract":
+        texts.insert(0, "")
+    return texts[0], separator.join(texts[1:])
+
+
+def two_lines(document: Document) -> tuple[str, str]:
+    """The title and the rest, each on one line. The line break that ends a text file is left out."""
+    title, rest = title_and_rest(document)
+    if rest:
+        return one_line(title), one_line(rest.rstrip("\r\n"))
+    return one_line(title.rstrip("\r\n")), ""
+
+
+def flat_text(document: Document) -> str:
+    """The text as one string, for formats without sections. Each section starts on a new line."""
+    return "\n".join(filter(None, title_and_rest(document, "\n")))
+
+
+def flat_starts(document: Document) -> list[int]:
+    """Each section's start in `flat_text`, or its own offset in a document without text."""
+    if not document.has_text:
+        return [section.offset for section in document.sections] or [0, 0]
+    title, _ = title_and_rest(document)
+    return _joined_starts(document.sections, len(title) + 1 if title else 0)
+
+
+def _joined_starts(sections: Sequence[Section], abstract_start: int) -> list[int]:
+    return [origin + (abstract_start if letter == "A" else 0) for letter, origin in served_origins(sections)]
+
+
+def pubtator_starts(document: Document) -> list[int]:
+    """As `flat_starts`, but PubTator counts a separator even after an empty title."""
+    if not document.has_text:
+        return flat_starts(document)
+    return _joined_starts(document.sections, len(title_and_rest(document)[0]) + 1)
+
+
+def lacks_title_length(document: Document) -> bool:
+    """Whether it has a mention in an abstract that starts at an unknown offset."""
+    found = flat_starts(document)
+    return any(mention.spans and mention.section and not found[mention.section] for mention in document.mentions)
+
+
+def place_mention(mention: Mention, spans: Sequence[Span], section_starts: Sequence[int]) -> None:
+    """Give a mention spans that count over the whole text. It belongs to the section in which it starts."""
+    mention.section, mention.spans = in_section(spans, section_starts)
+
+
+def in_section(spans: Sequence[Span], section_starts: Sequence[int]) -> tuple[int, list[Span]]:
+    section = max(bisect_right(section_starts, min(spans)[0]) - 1, 0) if spans else 0
+    return section, shifted(spans, -section_starts[section])
+
+
+def unbroken(document: Document) -> Iterator[tuple[Mention, Span, str]]:
+    """The mentions for a format of single spans: each with its extent, and the text of that extent."""
+    for mention in document.mentions:
+        if mention.spans and not mention.is_part:
+            span, text = extent(mention), mention.text
+            if len(mention.spans) > 1 and document.sections:
+                text = covered(document.sections[mention.section].text, span) or text
+            yield mention, span, text
+
+
+def split_at_line_breaks(text: str, spans: Sequence[Span]) -> list[Span]:
+    """The same spans as fragments that each lie within one line."""
+    fragments = []
+    for start, end in spans:
+        for line_break in _LINE_BREAK.finditer(text, start, end):
+            if start < line_break.start() and line_break.end() < end:
+                fragments.append((start, line_break.start()))
+                start = line_break.end()
+        fragments.append((start, end))
+    return fragments
+
+
+def join_at_line_breaks(text: str, spans: Sequence[Span]) -> list[Span]:
+    """The reverse of `split_at_line_breaks`."""
+    joined = list(spans[:1])
+    for start, end in spans[1:]:
+        gap = text[joined[-1][1] : start]
+        if gap.isspace() and _LINE_BREAK.search(gap):
+            joined[-1] = joined[-1][0], end
+        else:
+            joined.append((start, end))
+    return joined
+
+
+def extent(mention: Mention) -> Span:
+    """From the start of its first piece to the end of its last."""
+    return min(start for start, _ in mention.spans), max(end for _, end in mention.spans)
+
+
+def shifted(spans: Sequence[Span], by: int) -> list[Span]:
+    return [(start + by, end + by) for start, end in spans]

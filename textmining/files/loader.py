@@ -1,0 +1,167 @@
+"""The way in: any file, folder, archive or upload, as a collection whose mentions are checked against its texts."""
+
+import re
+from pathlib import Path
+
+from textmining.files import annotation_ids
+from textmining.files.error_collector import Faults
+from textmining.files.mention_checks import check_mentions, move_onto
+from textmining.files.recognition import recognise
+from textmining.files.sources import MAX_BYTES, File, Source, files_of, name_of
+from textmining.formats import READERS
+from textmining.formats.standoff import reader
+from textmining.model import LAYERS, Collection, Document, Fault, FormatError, Problem, place_within
+
+# What corpora are published with.
+_PAPERWORK = re.compile(r"(readme|licen[cs]e|notice|copying)(\.txt|\.md|\.pdf)?|.*\.(dtd|key|conf)", re.IGNORECASE)
+_REWRITTEN_NUMBER = re.compile(r"[0-9]+\.0+|[0-9]([.,][0-9]+)?[eE]\+[0-9]+")
+
+
+def load(source: Source, format: str | None = None, *, max_bytes: int = MAX_BYTES) -> Collection:
+    """Annotations need no texts here. Their order is kept, and so is whatever is repeated."""
+    if format is not None and format not in READERS:
+        raise FormatError(Fault.VALUE, name_of(source), f"{format!r} is not one of: {', '.join(READERS)}.")
+    files = files_of(source, max_bytes)
+    problems = []
+    if isinstance(source, Path) and source.is_dir():
+        folders = sorted(path for path in source.iterdir() if path.is_dir() and path.name[0] not in "._")
+        problems += [Problem(str(path), "skipped: folders within a folder are not read.") for path in folders]
+    elif isinstance(source, Path) and len(files) == 1:
+        files += [file for path in _companions(source, format) for file in files_of(path, max_bytes)]
+    return load_files(without_paperwork(files, problems), format, problems)
+
+
+def load_files(files: list[File], format: str | None, problems: list[Problem]) -> Collection:
+    """Files that are unpacked already. `problems` are those met so far."""
+    parts = _read_files(files, format, problems)
+    collection = parts[0] if len(parts) == 1 else _merged(parts)
+    collection.problems[:0] = problems
+    for document in collection.documents:
+        if document.mentions and document.has_text:
+            collection.problems += check_mentions(document)
+    return collection
+
+
+def without_paperwork(files: list[File], problems: list[Problem]) -> list[File]:
+    if len(files) == 1:
+        return files
+    doubtful = [file for file in files if _PAPERWORK.fullmatch(file.name) and reader.is_text(file.name)]
+    problems += [Problem(file.place, "skipped: by its name, it is not a document.") for file in doubtful]
+    return [file for file in files if not _PAPERWORK.fullmatch(file.name)]
+
+
+def attach_texts(annotations: Collection, texts: Collection) -> None:
+    """Move each document's mentions onto the text that `texts` has for it, and check them against that."""
+    by_id = {document.id: document for document in texts.documents if document.has_text}
+    known = {(problem.place, problem.message) for problem in annotations.problems}
+    for document in annotations.documents:
+        if text := by_id.get(document.id):
+            move_onto(document, text.sections)
+            found = check_mentions(document)
+            annotations.problems += [problem for problem in found if (problem.place, problem.message) not in known]
+
+
+def add_markup(target: Document, source: Document) -> None:
+    for layer in LAYERS:
+        getattr(target, layer).extend(getattr(source, layer))
+    target.attributes = target.attributes | source.attributes
+
+
+def given_mentions_for(document: Document, text: Document) -> Document:
+    """What an .a2 refers to in the .a1 that came with its text."""
+    missing = {target for target, _ in annotation_ids.references(document)} - annotation_ids.defined_ids(document)
+    given = [mention for mention in text.mentions if mention.given]
+    return Document(text.id, mentions=given if missing & {mention.id for mention in given} else [])
+
+
+def _companions(path: Path, format: str | None) -> list[Path]:
+    """The files beside a standoff file that it needs."""
+    match = reader.ANNOTATION_FILE.fullmatch(path.name)
+    if match and format in (None, "standoff"):
+        suffixes = ["txt", "a1"] if match[2].lower().startswith(("a2", "rel")) else ["txt"]
+    else:
+        suffixes = ["a1", "a2", "rel", "ann"] if format == "standoff" and reader.is_text(path.name) else []
+    beside = (path.with_name(f"{reader.stem_of(path.name)}.{suffix}") for suffix in suffixes)
+    return [each for each in beside if each.is_file()]
+
+
+def _read_files(files: list[File], format: str | None, problems: list[Problem]) -> list[Collection]:
+    annotated = any(reader.ANNOTATION_FILE.fullmatch(file.name) for file in files)
+    if len(files) == 1 and not annotated:
+        return [_read_file(files[0], format)]
+    if format != "standoff" and (format or not annotated):
+        return _read_each(files, format)
+    ours = []
+    for file in files:
+        if reader.ANNOTATION_FILE.fullmatch(file.name) or reader.is_text(file.name):
+            ours.append(file)
+        else:
+            problems.append(Problem(file.place, "skipped: not a .txt, .a1, .a2, .rel or .ann file."))
+    collection = reader.read_files(ours)
+    collection.format = "standoff"
+    return [collection]
+
+
+def _read_each(files: list[File], format: str | None) -> list[Collection]:
+    parts = []
+    with Faults() as faults:
+        for file in files:
+            try:
+                parts.append(_read_file(file, format))
+            except FormatError as error:
+                faults.note(error, stopped=not error.reached_the_end)
+    return parts
+
+
+def _read_file(file: File, format: str | None) -> Collection:
+    text = file.text()
+    try:
+        format = format or recognise(text, file.name)
+        collection = READERS[format](text, file.name)
+    except FormatError as error:
+        raise error.within(file.place) from None
+    collection.format = format
+    if format == "text" and collection.documents:
+        collection.documents[0].sections[0].after_byte_order_mark = file.has_byte_order_mark
+    for problem in collection.problems:
+        problem.place = place_within(file.place, problem.place)
+    prefix = f"{file.place}, "
+    for document in collection.documents:
+        document.place = place_within(file.place, document.place)
+        if _REWRITTEN_NUMBER.fullmatch(document.id):
+            message = f"the document id {document.id} looks like a number that a spreadsheet rewrote."
+            collection.problems.append(Problem(document.place, message))
+        for layer in LAYERS:
+            for item in getattr(document, layer):
+                item.place = prefix + item.place if item.place else document.place
+    collection.problems += _rewritten_identifiers(collection.documents)
+    return collection
+
+
+def _rewritten_identifiers(documents: list[Document]) -> list[Problem]:
+    """A spreadsheet saves a long code, as SNOMED CT has them, as 1.29E+15. Only the first is named."""
+    for mention in (mention for document in documents for mention in document.mentions if mention.identifiers):
+        if _REWRITTEN_NUMBER.fullmatch(identifier := mention.identifiers[0]):
+            return [
+                Problem(mention.place, f"the identifier {identifier} looks like a number that a spreadsheet rewrote.")
+            ]
+    return []
+
+
+def _merged(parts: list[Collection]) -> Collection:
+    """Annotations without a text join the document of their id from another file."""
+    merged = Collection(format=", ".join(sorted({part.format for part in parts})))
+    documents = [document for part in parts for document in part.documents]
+    hosts = {document.id: document for document in reversed(documents) if document.has_text}
+    for document in documents:
+        host = hosts.setdefault(document.id, document)
+        if host is document or document.has_text or not (host.has_text or host.sections == document.sections):
+            merged.documents.append(document)
+            continue
+        if host.has_text:
+            move_onto(document, host.sections)
+        add_markup(host, document)
+    for part in parts:
+        merged.problems += part.problems
+        merged.attributes = part.attributes | merged.attributes
+    return merged

@@ -1,0 +1,193 @@
+"""What a written file lost. It is read back and compared, so that no list of each format's limits can go stale."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any
+
+from textmining.files import annotation_ids, layout
+from textmining.files.syntax import squeezed
+from textmining.identifiers import join_identifiers
+from textmining.model import Collection, Document, Mention, Problem, Section
+
+Loss = tuple[str, str]  # what was lost, and where it stood
+Details = dict[str, Hashable]
+MAX_NAMES = 6
+LOST_MENTIONS = "mentions such as this"
+_LAYER_NAMES = {"events": "events", "modifications": "modifications of events", "equivalences": "Equiv groups"}
+
+
+def losses(before: Collection, after: Collection, format: str) -> list[Problem]:
+    """One warning for each kind of loss, placed at its first case."""
+    counts: Counter[str] = Counter()
+    firsts: dict[str, str] = {}
+    names: dict[str, dict[str, None]] = defaultdict(dict)
+    for loss, place in _of_collection(before, after):
+        what, _, name = loss.partition("\0")
+        counts[what] += 1
+        firsts.setdefault(what, place)
+        names[what][name] = None
+
+    def listed(found: list[str]) -> str:
+        more = f" and {len(found) - MAX_NAMES} more" if len(found) > MAX_NAMES else ""
+        return f" ({', '.join(found[:MAX_NAMES])}{more})" if any(found) else ""
+
+    return [
+        Problem(firsts[what], f"{format} cannot hold {what}{listed(list(names[what]))}: {_cases(count)}.")
+        for what, count in counts.items()
+    ]
+
+
+def _cases(count: int) -> str:
+    return "1 case" if count == 1 else f"{count:,} cases, of which this is the first"
+
+
+def _of_collection(before: Collection, after: Collection) -> Iterator[Loss]:
+    yield from _differing(
+        _attributes("the collection", before.attributes), _attributes("the collection", after.attributes), ""
+    )
+    written = {document.id: document for document in after.documents}
+    for document in before.documents:
+        place = document.place or f"document {document.id}"
+        if document.id not in written and not document.has_markup:
+            yield "documents without annotations", place
+        else:
+            for what, where in _of_document(document, written.get(document.id) or Document(document.id)):
+                yield what, where or place
+
+
+def _attributes(holder: str, attributes: dict[str, str]) -> Details:
+    return {f"attributes of {holder}\0{name}": value for name, value in attributes.items()}
+
+
+def _differing(before: Details, after: Details, place: str) -> Iterator[Loss]:
+    return ((what, place) for what, value in before.items() if value not in ("", None, ()) and after.get(what) != value)
+
+
+def _of_document(before: Document, after: Document) -> Iterator[Loss]:
+    yield from _differing(_attributes("documents", before.attributes), _attributes("documents", after.attributes), "")
+    if before.has_text and not after.has_text:
+        yield "texts", ""
+    elif before.has_text:
+        yield from _of_text(before, after)
+    if not before.has_text or not after.has_text:
+        yield from (("sentences", "") for _ in range(_sentences(before) - _sentences(after)))
+    whole = layout.counts_from_start(before) or layout.counts_from_start(after)
+    ours, theirs = _View(before, whole), _View(after, whole)
+    for layer in ("mentions", "relations", *_LAYER_NAMES, "labels"):
+        key_of = ours.position if layer == "mentions" else ours.targets
+        their_key = theirs.position if layer == "mentions" else theirs.targets
+        for item, twin in _paired(getattr(before, layer), key_of, getattr(after, layer), their_key):
+            if twin is None:
+                yield ours.kind_of(layer, item), item.place
+            else:
+                yield from _differing(_details(layer, item), _details(layer, twin), item.place)
+
+
+def _sentences(document: Document) -> int:
+    return sum(len(section.sentences) for section in document.sections)
+
+
+def _of_text(before: Document, after: Document) -> Iterator[Loss]:
+    ours, theirs = ([section for section in each.sections if section.text.strip()] for each in (before, after))
+    if [section.text for section in ours] != [section.text for section in theirs]:
+        had, has = (Counter("".join(section.text for section in each).replace(" ", "")) for each in (ours, theirs))
+        if had - has:
+            yield "some line breaks, tabs or control characters in texts, which become spaces", ""
+    if [squeezed(section.text) for section in ours] != [squeezed(section.text) for section in theirs]:
+        if len(ours) > 2:
+            yield "sections beyond a title and an abstract, which are joined", ""
+        else:
+            yield "where a title ends, since the first line is read as the title", ""
+        theirs = []
+    for index, section in enumerate(ours):
+        details = _section_details(section)
+        if not theirs:
+            details = {what: value for what, value in details.items() if what.startswith(("sentences", "attributes"))}
+        yield from _differing(details, _section_details(theirs[index]) if theirs else {}, "")
+
+
+def _section_details(section: Section) -> Details:
+    details = _attributes("sections", section.attributes)
+    details |= {"the kinds of sections": section.kind, "sentences": tuple(section.sentences)}
+    details["the offsets of sections, which are counted anew"] = section.offset
+    for name in {name for attributes in section.sentence_attributes for name in attributes}:
+        details[f"attributes of sentences\0{name}"] = tuple(each.get(name) for each in section.sentence_attributes)
+    return details
+
+
+def _details(layer: str, item: Any) -> Details:
+    details = _attributes(layer, getattr(item, "attributes", {}))
+    details |= {f"the {name}s of {layer}": getattr(item, name, "") for name in ("id", "type", "score", "rank")}
+    if isinstance(item, Mention):
+        is_broken = len(item.spans) > 1
+        pieces = tuple(layout.shifted(item.spans, -item.spans[0][0])) if is_broken else ()
+        details["the gaps in discontinuous mentions, which become one span"] = pieces
+        details["the stated texts of mentions"] = "" if is_broken else squeezed(item.text)
+        details["identifiers"] = join_identifiers(item.identifiers)
+        details[f"the field names of identifiers\0{item.identifier_key}"] = item.identifier_key
+        details["which mentions are given"] = item.given or None
+    elif any(roles := tuple(role for role, _ in getattr(item, "arguments", ()))):
+        details[f"the roles in {layer}"] = roles
+    return details
+
+
+def _paired(
+    before: Sequence[Any], key_of: Callable[[Any], Hashable], after: Sequence[Any], their_key: Callable[[Any], Hashable]
+) -> Iterator[tuple[Any, Any]]:
+    """Each item with what it became. Several may share a place, so the closest likeness is tried first."""
+    twins: dict[int, Any] = {}
+    keys, left = [key_of(item) for item in before], [(their_key(item), item) for item in after]
+    for fields in (
+        ("id", "type", "text"),
+        ("type", "text", "identifiers", "score"),
+        ("type", "is_part"),
+        ("is_part",),
+        (),
+    ):
+        waiting: dict[Hashable, deque[Any]] = defaultdict(deque)
+        for key, item in left:
+            waiting[key, *(str(getattr(item, name, "")) for name in fields)].append((key, item))
+        for index, item in enumerate(before) if left else ():
+            if index not in twins and (
+                queue := waiting.get((keys[index], *(str(getattr(item, name, "")) for name in fields)))
+            ):
+                twins[index] = queue.popleft()[1]
+        left = [each for queue in waiting.values() for each in queue]
+    return ((item, twins.get(index)) for index, item in enumerate(before))
+
+
+class _View:
+    """Names a document's annotations by where they are, since ids and sections may change in writing."""
+
+    def __init__(self, document: Document, whole: bool) -> None:
+        starts = [("", start) for start in layout.flat_starts(document)]
+        self._origins = starts if whole else layout.served_origins(document.sections)
+        marks = zip(document.relations, annotation_ids.between_concepts(document), strict=True)
+        self._conceptual = {id(relation) for relation, is_conceptual in marks if is_conceptual}
+        self._names: dict[str, Hashable] = dict.fromkeys(annotation_ids.defined_ids(document), "relation")
+        mentions = {each.id: self.position(each) for each in reversed(document.mentions) if each.id}
+        self._names |= {
+            each.id: ("event", mentions.get(each.trigger, each.trigger)) for each in reversed(document.events)
+        }
+        self._names |= mentions
+
+    def position(self, mention: Mention) -> Hashable:
+        if not mention.spans:
+            return None
+        (letter, origin), (start, end) = self._origins[mention.section], layout.extent(mention)
+        return letter, origin + start, origin + end
+
+    def targets(self, item: Any) -> Hashable:
+        ids = [getattr(item, name) for name in ("trigger", "target") if hasattr(item, name)]
+        ids += [*getattr(item, "members", ()), *(target for _, target in getattr(item, "arguments", ()))]
+        names = ids if id(item) in self._conceptual else [self._names.get(each, each) for each in ids]
+        return getattr(item, "name", ""), *names
+
+    def kind_of(self, layer: str, item: Any) -> str:
+        if layer == "mentions":
+            if item.is_part:
+                return "the parts of composite mentions as mentions of their own"
+            return LOST_MENTIONS if item.spans else "concepts without a location"
+        if layer == "relations":
+            return "relations between concepts" if id(item) in self._conceptual else "relations between annotations"
+        return _LAYER_NAMES.get(layer, "labels of documents")

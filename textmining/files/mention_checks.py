@@ -1,0 +1,151 @@
+"""Checking mentions against the text, and moving them onto a text that came in another file."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from textmining.files import layout
+from textmining.files.offset_conventions import place_mentions
+from textmining.files.offsets import covered, from_units
+from textmining.files.syntax import shown, squeezed
+from textmining.model import Document, Mention, Problem, Section, Span
+
+
+def check_mentions(document: Document) -> list[Problem]:
+    """Fill in missing mention texts, convert the byte offsets that BioC's specification asks for, and flag the rest."""
+    doubtful = [
+        mention
+        for mention in document.mentions
+        if mention.spans and not _fit_within(document.sections[mention.section], mention)
+    ]
+    if not doubtful:
+        return []
+    whole, starts = layout.whole_text(document), layout.starts(document.sections)
+    return [_mismatch(document, mention) for mention in doubtful if not _fit_across(whole, starts, mention)]
+
+
+def correct_passage_offsets(document: Document) -> list[Problem]:
+    """BioC states a passage's offset apart from its annotations', and the two may disagree: NCBI's own files have
+    passages placed as if &apos; were six characters. The annotations' texts tell where they count from."""
+    problems, packed, following = [], 0, 0
+    for section, mentions in zip(document.sections, _by_section(document), strict=True):
+        origin = _recount(section, mentions, section.offset, (packed, following, 0)) if section.text else section.offset
+        if origin != section.offset:
+            message = f"this passage's offset is {section.offset}, but its annotations count from {origin}; so read."
+            problems.append(Problem(mentions[0].place, message))
+            section.offset = origin or section.offset
+        packed, following = packed + len(section.text) + 1, section.offset + len(section.text) + 1
+    return problems
+
+
+def _by_section(document: Document) -> list[list[Mention]]:
+    found: list[list[Mention]] = [[] for _ in document.sections]
+    for mention in document.mentions:
+        if mention.spans:
+            found[mention.section].append(mention)
+    return found
+
+
+def _recount(section: Section, mentions: list[Mention], stated: int, origins: Sequence[int]) -> int:
+    """Count the mentions from another origin if most of them fit that one, and more than fit the stated one."""
+    with_text = [mention for mention in mentions if mention.text]
+
+    def fitting(origin: int) -> int:
+        moved = (replace(each, spans=layout.shifted(each.spans, stated - origin)) for each in with_text)
+        return sum(_fit_within(section, each) for each in moved)
+
+    if (as_stated := fitting(stated)) == len(with_text):
+        return stated
+    origin = max(origins, key=fitting)
+    if fitting(origin) <= max(as_stated, len(with_text) // 2):
+        return stated
+    for mention in mentions:
+        mention.spans = layout.shifted(mention.spans, stated - origin)
+    return origin
+
+
+def move_onto(document: Document, sections: list[Section]) -> None:
+    """Give a document other sections, keeping each mention at its place in the title or the abstract."""
+    before, after = (
+        [(letter == "A", origin) for letter, origin in layout.served_origins(each)]
+        for each in (document.sections, sections)
+    )
+    is_alike = [in_abstract for in_abstract, _ in before] == [in_abstract for in_abstract, _ in after]
+    if layout.counts_from_start(document) or (not is_alike and _has_only_offsets(document)):
+        for mention in document.mentions:
+            mention.spans = layout.shifted(mention.spans, document.sections[mention.section].offset)
+        place_mentions(document.mentions, sections)
+    elif not is_alike:
+        for mention in document.mentions:
+            in_abstract, origin = before[mention.section]
+            spans = layout.shifted(mention.spans, origin)
+            mention.section = max(bisect_right(after, (in_abstract, min(spans)[0] if spans else 0)) - 1, 0)
+            found_in_abstract, origin = after[mention.section]
+            if found_in_abstract != in_abstract:  # the text has no such part, so the mention lies beside it
+                origin = -len(sections[0].text) - 1 if in_abstract else 0
+            mention.spans = layout.shifted(spans, -origin)
+    elif document.sections and not document.has_text:
+        for own, section, mentions in zip(document.sections, sections, _by_section(document), strict=True):
+            _recount(section, mentions, own.offset, [section.offset])
+    document.sections = sections
+
+
+def _has_only_offsets(document: Document) -> bool:
+    """As when a system returns just the passages in which it found something, unnamed and without their text."""
+    kinds = [section.kind for section in document.sections]
+    return not document.has_text and kinds != ["abstract"] and any(section.offset for section in document.sections)
+
+
+def _fits(text: str, spans: Sequence[Span | None], mention: Mention) -> bool:
+    pieces = [covered(text, span) or "" for span in spans]
+    if not all(pieces):
+        return False
+    if not mention.text:
+        mention.text = " ".join(pieces)
+    if len(pieces) == 1 and len(pieces[0]) != len(mention.text):
+        return False
+    return pieces[0] == mention.text or squeezed("".join(pieces)) == squeezed(mention.text)
+
+
+def _in_bytes(text: str, spans: list[Span]) -> list[Span]:
+    return [from_units(text, span, "utf-8") or (0, 0) for span in spans]
+
+
+def _readings(section: Section, mention: Mention) -> Iterator[list[Span]]:
+    yield mention.spans
+    if mention.text:
+        yield _in_bytes(section.text, mention.spans)
+        # Sentences stand at their stated offsets already, so bytes count from the sentence's start.
+        for start, end in reversed(section.sentences):
+            if 0 < start <= mention.spans[0][0]:
+                yield layout.shifted(_in_bytes(section.text[start:end], layout.shifted(mention.spans, -start)), start)
+                break
+
+
+def _fit_within(section: Section, mention: Mention) -> bool:
+    for spans in _readings(section, mention):
+        if _fits(section.text, spans, mention):
+            mention.spans = spans
+            return True
+    return False
+
+
+def _fit_across(whole: str, starts: list[int], mention: Mention) -> bool:
+    """A mention may run into the next section, stand in the wrong passage, or count the bytes of the whole text."""
+    stated = layout.shifted(mention.spans, starts[mention.section])
+    if not mention.text:  # nothing shows that it is misplaced, so it can only run on from its own section
+        return layout.in_section(stated, starts)[0] == mention.section and _fits(whole, stated, mention)
+    for spans in (stated, _in_bytes(whole, stated)):
+        if _fits(whole, spans, mention):
+            layout.place_mention(mention, spans, starts)
+            return True
+    return False
+
+
+def _mismatch(document: Document, mention: Mention) -> Problem:
+    found = " ".join(covered(document.sections[mention.section].text, span) or "" for span in mention.spans)
+    if not found.strip():
+        name = f"the offsets of {shown(mention.text)}" if mention.text else "these offsets"
+        return Problem(mention.place, f"{name} cover no text of its section.")
+    return Problem(mention.place, f"these offsets cover {shown(found)}, not {shown(mention.text)}.")

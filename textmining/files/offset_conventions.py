@@ -1,0 +1,57 @@
+"""Placing mentions whose offsets count over a whole text, which they may count in several ways."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from textmining.files import layout
+from textmining.files.syntax import squeezed
+from textmining.model import Document, Mention, Section, Span
+
+
+class _Counting(NamedTuple):
+    starts: list[int]  # of the sections
+    skipped: int = 0  # 1 if the offsets count a byte-order mark
+    uncounted: Sequence[int] = ()  # where the offsets pass over the CR of a CRLF
+
+    def converted(self, spans: Sequence[Span]) -> list[Span]:
+        return [
+            (start + bisect_left(self.uncounted, start), end + bisect_left(self.uncounted, end))
+            for start, end in layout.shifted(spans, -self.skipped)
+        ]
+
+
+def place_mentions(mentions: Sequence[Mention], sections: list[Section]) -> None:
+    """Put each mention in its section, by the counting under which most cover their stated text.
+
+    Only what the text itself gives cause for is tried, so offsets that are simply wrong stay wrong.
+    """
+    document = Document("", sections)
+    text, flat_starts = layout.flat_text(document), layout.flat_starts(document)
+
+    def count_fitting(counting: _Counting) -> int:
+        count = 0
+        for mention in (each for each in mentions if each.text and each.spans):
+            section, spans = layout.in_section(counting.converted(mention.spans), counting.starts)
+            pieces = (text[start:end] for start, end in layout.shifted(spans, flat_starts[section]))
+            count += squeezed("".join(pieces)) == squeezed(mention.text)
+        return count
+
+    countings = list(_countings(document, text))
+    best = max(countings, key=count_fitting) if len(countings) > 1 else countings[0]
+    for mention in mentions:
+        layout.place_mention(mention, best.converted(mention.spans), best.starts)
+
+
+def _countings(document: Document, text: str) -> Iterator[_Counting]:
+    """The likeliest first, since the first wins where the mentions state no text."""
+    stated, flat = layout.stated_starts(document.sections), layout.flat_starts(document)
+    first = document.sections[0]
+    choices = [stated, flat] if first.text else [flat, stated]
+    returns = [match.start() - number for number, match in enumerate(re.finditer("\r\n", text))]
+    for starts in choices[:1] if stated == flat else choices:
+        for skipped in (0, 1) if first.after_byte_order_mark else (0,):
+            yield _Counting(starts, skipped)
+            if returns:
+                yield _Counting(starts, skipped, returns)

@@ -1,0 +1,88 @@
+"""What the header row of a table of texts or mentions says about its columns."""
+
+import re
+
+from textmining.files.syntax import shown
+from textmining.model import Fault, FormatError
+
+OTHER = "other: "  # marks a column that is kept as an attribute
+ITEM = re.compile(r"([TtAa]) *+: *+([^:\s]*+) *+: *+([^:\s]*+)")
+_HEADINGS = {
+    "id": "pmid pmcid pubmedid document documentid docid doc patent patentid article articleid externalid filename",
+    "title": "title",
+    "abstract": "abstract abstracttext",
+    "section": "section",
+    "start": "start init begin startoffset startpos startchar startspan spanini",
+    "end": "end endoffset endpos endchar endspan spanend",
+    "text": "text mention annotatedtext",
+    "type": "type class",
+    "identifier": "identifier databaseid",
+    "mention id": "annid mark",
+    "item": "item",
+    "rank": "rank",
+    "score": "score confidence",
+}
+# These name a column only where no other heading does.
+_VAGUE_HEADINGS = {
+    "id": "id",
+    "start": "from",
+    "end": "to stop",
+    "text": "entity",
+    "type": "entitytype label category",
+    "identifier": "conceptid meshid mesh code",
+    "item": "offset offsets span location",
+}
+_TEXT_COLUMNS = ("id", "title", "abstract", "text")
+_COLUMN_OF, _VAGUE_COLUMN_OF = (
+    {heading: column for column, headings in table.items() for heading in headings.split()}
+    for table in (_HEADINGS, _VAGUE_HEADINGS)
+)
+
+
+def word_of(heading: str) -> str:
+    return re.sub("[^a-z]", "", heading.lower())
+
+
+def header_of(cells: list[str]) -> list[str] | None:
+    if any(cell.strip().isdigit() for cell in cells) or len(cells) < 2 or ITEM.fullmatch(cells[1]):
+        return None
+    columns = _columns(_words(cells))
+    named = set(columns)
+    has_offsets = "start" in named and bool({"end", "length"} & named)
+    if "abstract" not in named and (has_offsets or ({"id", "item"} <= named and "title" not in named)):
+        columns = ["" if column == "title" else column for column in columns]
+    elif len({"id", "title", "abstract"} & named) > 1 or named == {"id", "text"}:
+        is_abstract = {"text": "" if "abstract" in named else "abstract"}
+        columns = [is_abstract.get(column, column) if column in _TEXT_COLUMNS else "" for column in columns]
+    else:
+        return None
+    if "id" not in columns and not columns[0]:
+        columns[0] = "id"
+    return [column or (cell.strip() and OTHER + cell.strip()) for column, cell in zip(columns, cells, strict=True)]
+
+
+def _words(cells: list[str]) -> list[str]:
+    """DisTEMIST's headings differ only in a digit, and it calls a mention's text its span."""
+    names = [cell.strip().lower() for cell in cells]
+    renamed = {"off0": "start", "off1": "end", "span": "text"} if "off0" in names else {}
+    return [renamed.get(name) or word_of(name) for name in names]
+
+
+def _columns(words: list[str]) -> list[str]:
+    columns = [_COLUMN_OF.get(word, "") for word in words]
+    if "length" in words and "end" not in columns:
+        columns[words.index("length")] = "length"
+        if "offset" in words and "start" not in columns:
+            columns[words.index("offset")] = "start"
+    taken = {*columns, "item" if "start" in columns else ""}
+    vague = (_VAGUE_COLUMN_OF.get(word, "") for word in words)
+    return [column or ("" if guess in taken else guess) for column, guess in zip(columns, vague, strict=True)]
+
+
+def require_distinct(columns: list[str], cells: list[str], place: str) -> None:
+    """Of two columns that claim one role, such as a label and a prediction, either could be the wrong one."""
+    first: dict[str, int] = {}
+    for index, column in enumerate(columns):
+        if column and first.setdefault(column, index) != index:
+            both = f"{shown(cells[first[column]])} and {shown(cells[index])}"
+            raise FormatError(Fault.STRUCTURE, place, f"the headings {both} mean the same. Rename or remove one.")

@@ -1,0 +1,164 @@
+"""Placing annotations on the right documents when their file has only tokens, or no document ids.
+
+The two sides are compared character by character without their white space. So they may differ in their tokens, their
+sentences, and where they start a new document.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from itertools import accumulate, zip_longest
+from pathlib import PurePath
+
+from msgspec.structs import replace
+
+from textmining.files import layout
+from textmining.files.syntax import one_line, shown, squeezed
+from textmining.model import LAYERS, Collection, Document, Fault, FormatError, Mention, Section
+
+
+def name_after_file(documents: Sequence[Document], name: str) -> None:
+    """Give an id to each document that has none: the file's name, with a number if the file has several."""
+    for number, document in enumerate(documents, 1):
+        if not document.id:
+            document.id = PurePath(name).stem + (f"-{number}" if len(documents) > 1 else "")
+            document.has_own_id = False
+
+
+def needs_alignment(document: Document) -> bool:
+    return document.has_text and (bool(document.token_places) or not document.has_own_id)
+
+
+def aligned_with(annotations: Collection, texts: Sequence[Document]) -> Collection:
+    """The annotations under the ids of `texts`, and with its offsets. Neither is changed."""
+    documents, by_id = annotations.documents, {text.id: text for text in texts}
+    has_known_ids = any(each.has_own_id and each.id in by_id for each in documents)
+    lacks_ids = any(map(needs_alignment, documents)) or (
+        any(not text.has_own_id for text in texts) and any(each.has_text for each in documents)
+    )
+    if has_known_ids or {each.id for each in documents} == by_id.keys() or not lacks_ids:
+        return replace(annotations, documents=[_aligned_by_id(each, by_id.get(each.id)) for each in documents])
+    if not any(text.has_text for text in texts):
+        message = "it has no document ids that the other file knows, and that file has no texts to match it by."
+        raise FormatError(Fault.MISSING, documents[0].place, f"{message} Add them with `metaserver convert --texts`.")
+    return replace(annotations, documents=_aligned(documents, texts))
+
+
+def _aligned_by_id(document: Document, text: Document | None) -> Document:
+    if not (text and text.has_text and document.has_text):
+        return document
+    if needs_alignment(document):
+        return _aligned([document], [text])[0]
+    if any(section.tokens for section in text.sections):
+        is_other_layout = squeezed(layout.flat_text(document)) == squeezed(layout.flat_text(text))
+    else:  # one file may have the title on a line of its own, and the other the whole text on one line
+        has_other_title = len(layout.title_and_rest(document)[0]) != len(layout.title_and_rest(text)[0])
+        is_other_layout = has_other_title and _on_one_line(document) == _on_one_line(text)
+    return _aligned([document], [text])[0] if is_other_layout else document
+
+
+def _on_one_line(document: Document) -> str:
+    """The same for two documents whose offsets agree."""
+    return one_line(layout.flat_text(document)).rstrip()
+
+
+class _Characters:
+    """The characters of some documents, in order and without white space. An index counts through all of them."""
+
+    def __init__(self, documents: Sequence[Document]) -> None:
+        self.documents = documents
+        self.wholes = [layout.flat_text(document) for document in documents]
+        self.on_one_line = [_on_one_line(document) for document in documents]
+        texts = [squeezed(whole) for whole in self.wholes]
+        self.text = "".join(texts)
+        self.firsts = list(accumulate(map(len, texts), initial=0))
+        self._offsets: dict[int, list[int]] = {}
+
+    def document_at(self, index: int) -> int:
+        return min(bisect_right(self.firsts, index), len(self.documents)) - 1
+
+    def offsets(self, number: int) -> list[int]:
+        """Where each character of one document is in its text."""
+        if number not in self._offsets:
+            text = self.wholes[number]
+            self._offsets = {number: [offset for offset, character in enumerate(text) if not character.isspace()]}
+        return self._offsets[number]
+
+    def index_of(self, number: int, offset: int) -> int:
+        """The first character at or after an offset of one document."""
+        return self.firsts[number] + bisect_left(self.offsets(number), offset)
+
+    def describe(self, index: int) -> tuple[str, str]:
+        """The place of a character, and the word that it is in."""
+        number = self.document_at(index)
+        document, offset = self.documents[number], self.offsets(number)[index - self.firsts[number]]
+        text = self.wholes[number]
+        start = next((at for at in range(offset, 0, -1) if text[at - 1].isspace()), 0)
+        word = text[start:].split(maxsplit=1)[0]
+        if not document.token_places:
+            return document.place, word
+        sections = zip(document.sections, layout.flat_starts(document), strict=False)
+        token_starts = [origin + start for section, origin in sections for start, _ in section.tokens]
+        file = document.place.removesuffix(document.token_places[0])
+        return file + document.token_places[max(bisect_right(token_starts, offset) - 1, 0)], word
+
+
+def _aligned(documents: Sequence[Document], texts: Sequence[Document]) -> list[Document]:
+    ours, theirs = _Characters(documents), _Characters(texts)
+    _require_same(ours, theirs)
+    # Without the attributes of the sections, which may belong to a gold that is not public.
+    found = [
+        Document(text.id, [Section(each.kind, each.text, each.offset) for each in text.sections]) for text in texts
+    ]
+    for number, document in enumerate(documents):
+        target = found[theirs.document_at(ours.firsts[number])]
+        target.attributes |= document.attributes
+        for layer in (layer for layer in LAYERS if layer != "mentions"):
+            getattr(target, layer).extend(getattr(document, layer))
+        for mention in document.mentions:
+            host, moved = _moved(mention, number, ours, theirs)
+            found[host].mentions.append(moved)
+    for number, document in enumerate(found):
+        document.place = documents[ours.document_at(theirs.firsts[number])].place
+    return found
+
+
+def _moved(mention: Mention, number: int, ours: _Characters, theirs: _Characters) -> tuple[int, Mention]:
+    """The number of the text that a mention of our document `number` is in, and the mention with its offsets there."""
+    if not mention.spans:
+        return theirs.document_at(ours.firsts[number]), replace(mention, section=0)
+    document = ours.documents[number]
+    spans = layout.shifted(mention.spans, layout.flat_starts(document)[mention.section])
+    indexes = [(ours.index_of(number, start), ours.index_of(number, end) - 1) for start, end in spans]
+    host = theirs.document_at(min(indexes)[0])
+    text, first = theirs.documents[host], theirs.firsts[host]
+    whole = theirs.wholes[host]
+    if (
+        ours.on_one_line[number] == theirs.on_one_line[host]
+    ):  # this keeps a space at the edge of a span, so that it counts as an error
+        moved = replace(mention)
+    elif all(first <= start <= last < theirs.firsts[host + 1] for start, last in indexes):
+        offsets = theirs.offsets(host)
+        spans = [(offsets[start - first], offsets[last - first] + 1) for start, last in indexes]
+        moved = replace(mention, text=" ".join(whole[start:end] for start, end in spans))
+    else:
+        raise FormatError(Fault.VALUE, mention.place, f"this mention does not lie within document {text.id}.")
+    layout.place_mention(moved, spans, layout.flat_starts(text))
+    return host, moved
+
+
+def _require_same(ours: _Characters, theirs: _Characters) -> None:
+    if ours.text == theirs.text:
+        return
+    pairs = enumerate(zip_longest(ours.text, theirs.text))
+    index = next(index for index, (own, other) in pairs if own != other)
+    place, word = ours.describe(min(index, len(ours.text) - 1)) if ours.text else (ours.documents[0].place, "")
+    if index == len(theirs.text):
+        cause = f"{shown(word)} comes after the end of document {theirs.documents[-1].id}"
+    else:
+        id, expected = theirs.documents[theirs.document_at(index)].id, shown(theirs.describe(index)[1])
+        if index == len(ours.text):
+            cause = f"the text ends here, but document {id} goes on with {expected}"
+        else:
+            cause = f"{shown(word)} stands where document {id} has {expected}"
+    message = f"{cause}. This file is matched with the texts by position, so it needs all their words, in order."
+    raise FormatError(Fault.VALUE, place, message)

@@ -1,0 +1,89 @@
+"""Tokens with IOB tags, as CoNLL files and Hugging Face datasets have them, and the document that they spell."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from textmining.files.syntax import shown
+from textmining.model import Document, Fault, FormatError, Mention, Section, Span, title_and_abstract
+
+# IOB1, IOB2 and IOBES. BILOU has L for E, and U for S. A corpus with one type may leave the type out.
+TAG = re.compile(r"[Oo]|([BIESLU]|[bieslu](?=-))(?:[-_](.+))?")
+_BEGINS, _ENDS = "BSU", "ESLU"
+
+
+class Token(NamedTuple):
+    text: str
+    tag: str
+    place: str
+    start: int = 0  # in the document's text
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
+
+Sentence = list[Token]
+
+
+def with_spaces_between(sentences: Sequence[Sentence]) -> list[Sentence]:
+    """Give offsets to tokens that have none."""
+    placed: list[Sentence] = []
+    start = 0
+    for sentence in sentences:
+        placed.append([])
+        for token in sentence:
+            placed[-1].append(token._replace(start=start))
+            start += len(token.text) + 1
+    return placed
+
+
+def text_of(sentences: Sequence[Sentence]) -> str:
+    pieces, end = [], 0
+    for token in (token for sentence in sentences for token in sentence):
+        pieces += [" " * (token.start - end), token.text]
+        end = token.end
+    return "".join(pieces)
+
+
+def sections_of(text: str, abstract_start: int | None) -> list[Section]:
+    if abstract_start is None:
+        return title_and_abstract(text, "")
+    if abstract_start == 0:
+        return [Section("abstract", text)]
+    return title_and_abstract(text[: abstract_start - 1], text[abstract_start:])
+
+
+def tagged_document(id: str, sections: list[Section], sentences: Sequence[Sentence]) -> Document:
+    document = Document(id, sections, place=sentences[0][0].place if sentences else "")
+    for sentence in sentences:
+        index = int(len(sections) > 1 and sentence[0].start >= sections[1].offset)
+        section = sections[index]
+        tokens = [(token.start - section.offset, token.end - section.offset) for token in sentence]
+        section.tokens += tokens
+        section.sentences.append((tokens[0][0], tokens[-1][1]))
+        document.token_places += [token.place for token in sentence]
+        for first, last, type in _tagged_runs(sentence):
+            span: Span = (tokens[first][0], tokens[last][1])
+            document.mentions.append(Mention(index, [span], "", type, place=sentence[first].place))
+    return document
+
+
+def _tagged_runs(sentence: Sentence) -> Iterator[tuple[int, int, str]]:
+    """Each mention's first token, last token and type. As in conlleval, an I- tag that continues nothing begins one."""
+    first, open_type = None, ""
+    for index, token in enumerate(sentence):
+        if not (match := TAG.fullmatch(token.tag)):
+            message = f"{shown(token.tag)} is not a tag. Tags are O, or B-, I-, E- or S- followed by a type."
+            raise FormatError(Fault.VALUE, token.place, message)
+        letter, type = (match[1] or "O").upper(), match[2] or ""
+        if first is not None and (letter == "O" or letter in _BEGINS or type != open_type):
+            yield first, index - 1, open_type
+            first = None
+        if first is None and letter != "O":
+            first, open_type = index, type
+        if first is not None and letter in _ENDS:
+            yield first, index, open_type
+            first = None
+    if first is not None:
+        yield first, len(sentence) - 1, open_type

@@ -1,0 +1,38 @@
+"""Documents that a caller built in Python, where nothing checks a field's type."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from textmining.files.syntax import shown
+from textmining.model import Collection, Document, Fault, FormatError
+
+
+def checked(given: Collection | Iterable[Document]) -> Collection:
+    """A copy as a reader would have made it: a span may be given as a list, and a number as numpy's."""
+    collection = (
+        given if isinstance(given, Collection) else Collection([given] if isinstance(given, Document) else [*given])
+    )
+    return replace(collection, documents=[_checked(document) for document in collection.documents])
+
+
+def _checked(given: object) -> Document:
+    if not isinstance(given, Document):
+        raise FormatError(Fault.STRUCTURE, "", f"expected a Document, not {shown(given)}.")
+    place = f"document {given.id}"
+    try:
+        document = msgspec.convert(msgspec.to_builtins(given, enc_hook=_plain), Document)
+    except (TypeError, msgspec.ValidationError) as error:
+        raise FormatError(Fault.VALUE, place, f"{error}.") from None
+    for mention in document.mentions:
+        if mention.spans and mention.section not in range(len(document.sections) or 2):
+            raise FormatError(Fault.VALUE, place, f"it has no section {mention.section}, which a mention names.")
+    return document
+
+
+def _plain(value: Any) -> object:
+    if not hasattr(value, "tolist"):
+        raise TypeError(f"{shown(value)} is not text, a number or a list")
+    return value.tolist()

@@ -1,0 +1,251 @@
+"""Reading BioC, as XML or JSON. Both are read into BioC's own shape, and from there into our model."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import count, takewhile
+from typing import Any
+
+from lxml import etree
+
+from textmining.files.error_collector import FIRST_ONLY, Faults
+from textmining.files.json_records import SkippedKeys
+from textmining.files.layout import MAX_GAP
+from textmining.files.mention_checks import correct_passage_offsets
+from textmining.files.syntax import as_string, line_of, optional_score, parse_json_file, parse_xml, whole_number
+from textmining.formats.bioc import structs as shape
+from textmining.formats.bioc import xml_elements
+from textmining.identifiers import read_identifiers
+from textmining.model import (
+    Collection,
+    Document,
+    Equivalence,
+    Event,
+    Fault,
+    FormatError,
+    Label,
+    Mention,
+    Modification,
+    Problem,
+    Relation,
+    Section,
+    section_at,
+)
+
+IDENTIFIER_INFONS = ("database_id", "identifier", "native_id", "mesh", "omim", "chebi", "cui", "geneid", "organismid")
+_OTHER_IDENTIFIER_INFON = re.compile(
+    r"ncbi[ _](gene|taxonomy|homologene)([ _]id(entifier)?)?|concept_?id|mesh_id", re.IGNORECASE
+)
+MAX_PADDING = 50_000_000
+_PUBTATOR3_FIELDS = ("pmid", "pmcid", "date", "journal", "authors")
+_PACKAGE_FIELDS = ("bioctype", "version")  # with which the bioc package names each object's kind
+
+
+def read_xml(text: str, name: str) -> Collection:
+    with Faults() as faults:
+        collection = from_xml(root := parse_xml(text), faults)
+    collection.problems += xml_elements.skipped_parts(root)
+    return _corrected(collection)
+
+
+def read_json(text: str, name: str) -> Collection:
+    with Faults() as faults:
+        collection = from_json(tree := parse_json_file(text), faults)
+    collection.problems += _skipped_keys(tree)
+    return _corrected(collection)
+
+
+def _skipped_keys(tree: Any) -> list[Problem]:
+    skipped = SkippedKeys()
+    for item in tree if isinstance(tree, list) else [tree]:
+        documents = item
+        if "passages" not in item:
+            skipped.note(item, "", used=("documents", "PubTator3", "infons", *shape.HEADER, *_PACKAGE_FIELDS))
+            documents = item.get("documents", item.get("PubTator3"))
+        skipped.note_outside(documents, shape.Document, "", also_used=(*_PUBTATOR3_FIELDS, *_PACKAGE_FIELDS))
+    return skipped.problems()
+
+
+def _corrected(collection: Collection) -> Collection:
+    collection.problems += [problem for each in collection.documents for problem in correct_passage_offsets(each)]
+    return collection
+
+
+def from_xml(root: etree._Element, faults: Faults = FIRST_ONLY) -> Collection:
+    if root.tag not in ("collection", "document"):
+        raise FormatError(Fault.STRUCTURE, line_of(root), f"BioC starts with <collection>, not <{root.tag!s}>.")
+    sources = (xml_elements.document_of(element, faults) for element in root.iter("document"))
+    collection = Collection(list(_converted(sources, faults)))
+    if root.tag == "collection":
+        collection.attributes = _header(
+            {name: root.findtext(name) for name in shape.HEADER}, xml_elements.infons_of(root)
+        )
+    return collection
+
+
+def from_json(tree: Any, faults: Faults = FIRST_ONLY) -> Collection:
+    """A collection, a PubTator3 reply, a lone document, or a list of any of them."""
+    collection, items = Collection(), []
+    outermost = tree if isinstance(tree, list) else [tree]
+    lists_documents = any(isinstance(item, dict) and "passages" in item for item in outermost)
+    for item in outermost:
+        is_holder = isinstance(item, dict) and "passages" not in item
+        if is_holder and isinstance(listed := item.get("documents", item.get("PubTator3")), list):
+            items.extend(listed)
+            collection.attributes |= _header(item, item.get("infons"))
+        elif lists_documents:
+            items.append(item)
+        else:
+            raise FormatError(Fault.STRUCTURE, "", 'BioC JSON is an object with a list of "documents".')
+    sources = faults.each(lambda item, place: _json_document(item, place, faults), items, "document")
+    collection.documents += _converted(sources, faults)
+    return collection
+
+
+def _json_document(item: Any, place: str, faults: Faults) -> shape.Document:
+    document = faults.shaped(item, shape.BLANK_DOCUMENT, shape.BLANKS, place)
+    document.place = place
+    if isinstance(item, dict):
+        document.infons = {name: item[name] for name in _PUBTATOR3_FIELDS if item.get(name)} | document.infons
+    return document
+
+
+def identifier_key(keys: list[str]) -> str | None:
+    """Which of an annotation's infons holds its identifiers."""
+    lowered = {key.strip().lower(): key for key in reversed(keys)}
+    known = next((lowered[name] for name in IDENTIFIER_INFONS if name in lowered), None)
+    return known or next(filter(_OTHER_IDENTIFIER_INFON.fullmatch, keys), None)
+
+
+def _header(fields: dict[str, Any], infons: object) -> dict[str, str]:
+    header = {name: fields[name] for name in shape.HEADER if fields.get(name)}
+    return _strings(header | (infons if isinstance(infons, dict) else {}))
+
+
+def _converted(sources: Iterable[shape.Document], faults: Faults) -> Iterator[Document]:
+    """Spaces fill the gaps between sentences, so a small file could otherwise ask for any amount of memory."""
+    padding = 0
+    for source in sources:
+        for passage in (each for each in source.passages if not each.text):
+            end = passage.offset
+            for sentence in (each for each in passage.sentences if each.text):
+                gap, end = max(sentence.offset - end, 0), max(sentence.offset, end) + len(sentence.text or "")
+                padding += gap
+                if gap > MAX_GAP or padding > MAX_PADDING:
+                    message = f"a sentence at offset {sentence.offset} lies far beyond the text before it."
+                    raise FormatError(Fault.VALUE, source.place, message)
+        yield _convert(source, faults)
+
+
+def _convert(source: shape.Document, faults: Faults) -> Document:
+    if not (id := str(source.id).strip()):
+        faults.note(FormatError(Fault.MISSING, source.place, "the document has no id."))
+    document = Document(id, attributes=_strings(source.infons), place=source.place)
+    document.sections = [_section(passage) for passage in source.passages]
+    annotations: list[tuple[int, shape.Annotation]] = []
+    relations = list(source.relations)
+    for index, passage in enumerate(source.passages):
+        for holder in (passage, *passage.sentences):
+            annotations += [(index, annotation) for annotation in holder.annotations]
+            relations += holder.relations
+    for annotation in source.annotations:
+        if not document.sections:
+            faults.note(FormatError(Fault.STRUCTURE, source.place, "the document has annotations but no passage."))
+            break
+        start = annotation.locations[0].offset if annotation.locations else 0
+        annotations.append((section_at(document.sections, start), annotation))
+    for number, (index, annotation) in enumerate(annotations, 1):
+        place = annotation.place or f"{source.place}, annotation {number}"
+        try:
+            document.mentions.append(_mention(annotation, index, document.sections[index].offset, place))
+        except FormatError as error:
+            faults.note(error)
+    for number, relation in enumerate(relations, 1):
+        try:
+            _add_relation(document, relation, relation.place or f"{source.place}, relation {number}")
+        except FormatError as error:
+            faults.note(error)
+    return document
+
+
+def _section(passage: shape.Passage) -> Section:
+    attributes = _strings(passage.infons)
+    section = Section(_take(attributes, "type").lower(), passage.text or "", passage.offset, attributes=attributes)
+    pieces, length = [], 0
+    for sentence in passage.sentences:
+        start = sentence.offset - passage.offset
+        if sentence.text and not passage.text:
+            start = max(start, length)
+            pieces += [" " * (start - length), sentence.text]
+            length = start + len(sentence.text)
+        section.sentences.append((start, start + len(sentence.text or "")))
+    section.text = section.text or "".join(pieces)
+    if any(sentence.infons for sentence in passage.sentences):
+        section.sentence_attributes = [_strings(sentence.infons) for sentence in passage.sentences]
+    return section
+
+
+def _mention(annotation: shape.Annotation, section: int, base: int, place: str) -> Mention:
+    attributes = _strings(annotation.infons)
+    key = identifier_key([key for key, value in attributes.items() if value.strip()]) or "identifier"
+    identifiers = read_identifiers(attributes.pop(key, ""))
+    if given := attributes.get("given") == "true":
+        del attributes["given"]
+    return Mention(
+        section,
+        [(location.offset - base, location.offset - base + location.length) for location in annotation.locations],
+        annotation.text or "",
+        _take(attributes, "type"),
+        identifiers,
+        optional_score(_take(attributes, "score"), place),
+        "" if annotation.id is None else str(annotation.id),
+        attributes,
+        place,
+        given,
+        "" if key == "identifier" else key,
+    )
+
+
+def _add_relation(document: Document, relation: shape.Relation, place: str) -> None:
+    attributes = _strings(relation.infons)
+    id, type_ = (
+        "" if relation.id is None else str(relation.id),
+        _take(attributes, "relation") or _take(attributes, "type"),
+    )
+    nodes = [(node.role or "", str(node.refid)) for node in relation.nodes]
+    match attributes.get(shape.LAYER), nodes:
+        case "event", [(shape.TRIGGER, trigger), *arguments]:
+            del attributes[shape.LAYER]
+            document.events.append(Event(id, type_, trigger, arguments, attributes, place))
+        case "modification", [(_, target)]:
+            document.modifications.append(Modification(id, type_, target, place))
+        case "equivalence", _:
+            document.equivalences.append(Equivalence([target for _, target in nodes], place))
+        case "label", []:
+            rank = whole_number(attributes["rank"], place, "the rank") if "rank" in attributes else None
+            document.labels.append(Label(type_, optional_score(attributes.get("score"), place), place, rank))
+        case _:
+            concepts = [("", concept) for concept in _take_concepts(relation, type_, attributes)]
+            document.relations.append(Relation(type_, concepts or nodes, id, attributes, place))
+
+
+def _take_concepts(relation: shape.Relation, type_: str, attributes: dict[str, str]) -> list[str]:
+    roles = [relation.infons.get(key) for key in ("role1", "role2")]
+    if found := [str(role["identifier"]) for role in roles if isinstance(role, dict) and role.get("identifier")]:
+        # PubTator3's nodes count through its annotations, and name none of them.
+        if relation.nodes:
+            attributes["nodes"] = " ".join(f"{node.refid}:{node.role or ''}" for node in relation.nodes)
+        return found
+    if relation.nodes:
+        return []
+    is_cid = type_ == "CID" and all(key in attributes for key in shape.CID_INFONS)
+    keys = shape.CID_INFONS if is_cid else list(takewhile(attributes.__contains__, (f"entity{n}" for n in count(1))))
+    return [attributes.pop(key).strip() for key in keys]
+
+
+def _strings(infons: dict[str, Any]) -> dict[str, str]:
+    return {key: as_string(value) for key, value in infons.items() if value is not None}
+
+
+def _take(attributes: dict[str, str], name: str) -> str:
+    key = name if name in attributes else next((key for key in attributes if key.lower() == name), None)
+    return "" if key is None else attributes.pop(key).strip()

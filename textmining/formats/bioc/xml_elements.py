@@ -1,0 +1,154 @@
+"""BioC's shape from its XML, and back."""
+
+from collections import Counter
+from typing import Any
+
+from lxml import etree
+
+from textmining.files.error_collector import FIRST_ONLY, Faults
+from textmining.files.syntax import fit_for_xml, line_of, shown, whole_number
+from textmining.formats.bioc.structs import HEADER, Annotation, Document, Location, Node, Passage, Relation, Sentence
+from textmining.model import FormatError, Problem
+
+_CHILDREN = {
+    "collection": {*HEADER, "infon", "document"},
+    "document": {"id", "infon", "passage", "annotation", "relation"},
+    "passage": {"infon", "offset", "text", "sentence", "annotation", "relation"},
+    "sentence": {"infon", "offset", "text", "annotation", "relation"},
+    "annotation": {"infon", "location", "text"},
+    "relation": {"infon", "node"},
+}
+_PROLOGUE = '<?xml version="1.0" encoding="UTF-8"?>\n<!DOCTYPE collection SYSTEM "BioC.dtd">\n'
+
+
+def infons_of(element: etree._Element) -> dict[str, Any]:
+    return {infon.get("key", ""): infon.text or "" for infon in element.iterchildren("infon")}
+
+
+def skipped_parts(root: etree._Element) -> list[Problem]:
+    """A warning for each kind of element that BioC does not have in that place, and of infon that is repeated."""
+    places: dict[str, str] = {}
+    for parent in root.iter(*_CHILDREN):
+        allowed, keys = _CHILDREN[str(parent.tag)], set()
+        for child in parent:
+            if child.tag not in allowed:
+                places.setdefault(f"skipped <{child.tag!s}> in <{parent.tag!s}>, which is not BioC.", line_of(child))
+            elif child.tag == "infon":
+                if (key := child.get("key", "")) in keys:
+                    places.setdefault(
+                        f"the infon {shown(key)} is repeated, and only its last value is kept.", line_of(child)
+                    )
+                keys.add(key)
+    return [Problem(place, message) for message, place in places.items()]
+
+
+def _text(element: etree._Element) -> str:
+    return "".join(piece for text in element.iterchildren("text") for piece in text.itertext())
+
+
+class _DocumentReader:
+    def __init__(self, element: etree._Element, faults: Faults) -> None:
+        self._element, self._faults = element, faults
+        self._id, self._counts = element.findtext("id", ""), Counter[object]()
+
+    def read(self) -> Document:
+        passages = [
+            Passage(
+                **self._stretch(passage),
+                sentences=[Sentence(**self._stretch(sentence)) for sentence in passage.iterchildren("sentence")],
+            )
+            for passage in self._element.iterchildren("passage")
+        ]
+        return Document(self._id, passages, place=line_of(self._element), **self._markup(self._element))
+
+    def _place(self, part: etree._Element) -> str:
+        """In XML that was written without line breaks, the line alone says nothing."""
+        self._counts[part.tag] += 1
+        if part.sourceline != self._element.sourceline:
+            return line_of(part)
+        return f"{line_of(part)}, document {shown(self._id)}, {part.tag!s} {self._counts[part.tag]}"
+
+    def _stretch(self, element: etree._Element) -> dict[str, Any]:
+        try:
+            offset, text = whole_number(element.findtext("offset"), self._place(element), "<offset>"), _text(element)
+        except FormatError as error:
+            self._faults.note(error)
+            offset, text = 0, " "  # as a blank passage
+        return {"offset": offset, "text": text, **self._markup(element)}
+
+    def _markup(self, element: etree._Element) -> dict[str, Any]:
+        annotations = [self._annotation(annotation) for annotation in element.iterchildren("annotation")]
+        relations = [
+            Relation(
+                relation.get("id"),
+                infons_of(relation),
+                [Node(node.get("refid", ""), node.get("role")) for node in relation.iterchildren("node")],
+                self._place(relation),
+            )
+            for relation in element.iterchildren("relation")
+        ]
+        return {"infons": infons_of(element), "annotations": annotations, "relations": relations}
+
+    def _annotation(self, element: etree._Element) -> Annotation:
+        place, locations = self._place(element), []
+        for location in element.iterchildren("location"):
+            at = place if location.sourceline == element.sourceline else line_of(location)
+            try:
+                locations.append(Location(*(whole_number(location.get(key), at, key) for key in ("offset", "length"))))
+            except FormatError as error:
+                self._faults.note(error)
+        return Annotation(element.get("id"), infons_of(element), _text(element), locations, place)
+
+
+def document_of(element: etree._Element, faults: Faults = FIRST_ONLY) -> Document:
+    return _DocumentReader(element, faults).read()
+
+
+def serialised(collection: dict[str, Any]) -> str:
+    """XML from BioC JSON's objects."""
+    root = etree.Element("collection")
+    for name in HEADER:
+        _add(root, name, collection[name])
+    _add_infons(root, collection)
+    for document in collection["documents"]:
+        element = _add(root, "document")
+        _add(element, "id", document["id"])
+        _add_infons(element, document)
+        for passage in document["passages"]:
+            _add_stretch(_add(element, "passage"), passage)
+        _add_relations(element, document)
+    return _PROLOGUE + etree.tostring(root, encoding="unicode", pretty_print=True)
+
+
+def _add(parent: etree._Element, tag: str, text: object = None, **attributes: object) -> etree._Element:
+    element = etree.SubElement(parent, tag, {name: fit_for_xml(str(each)) for name, each in attributes.items()})
+    element.text = None if text is None else fit_for_xml(str(text))
+    return element
+
+
+def _add_infons(element: etree._Element, holder: dict[str, Any]) -> None:
+    for key, value in holder["infons"].items():
+        _add(element, "infon", value, key=key)
+
+
+def _add_stretch(element: etree._Element, stretch: dict[str, Any]) -> None:
+    _add_infons(element, stretch)
+    _add(element, "offset", stretch["offset"])
+    if stretch["text"]:
+        _add(element, "text", stretch["text"])
+    for sentence in stretch.get("sentences", ()):
+        _add_stretch(_add(element, "sentence"), sentence)
+    for annotation in stretch["annotations"]:
+        child = _add(element, "annotation", id=annotation["id"])
+        _add_infons(child, annotation)
+        for location in annotation["locations"]:
+            _add(child, "location", **location)
+        _add(child, "text", annotation["text"])
+
+
+def _add_relations(element: etree._Element, document: dict[str, Any]) -> None:
+    for relation in document["relations"]:
+        child = _add(element, "relation", id=relation["id"])
+        _add_infons(child, relation)
+        for node in relation["nodes"]:
+            _add(child, "node", **node)

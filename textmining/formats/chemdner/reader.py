@@ -1,0 +1,268 @@
+"""CHEMDNER tables. One holds texts (id, title, abstract); another holds their annotations, as
+id, section, start, end, text, class, identifier, or as id, section:start:end, rank, confidence, text.
+
+Runs are long, so annotations are read a column at a time, and cell by cell only where a column is not clean."""
+
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from itertools import repeat, zip_longest
+from operator import add
+
+from textmining.files.formulas import unescape_formulas
+from textmining.files.syntax import NUMBER, optional_score, shown, whole_number
+from textmining.files.table import Row, below_title, mention_text, rows, separator_of, skipped
+from textmining.files.table_headers import ITEM, OTHER, header_of, require_distinct
+from textmining.identifiers import read_identifiers
+from textmining.model import (
+    ABSTRACT,
+    TITLE,
+    WHOLE,
+    Collection,
+    Document,
+    Fault,
+    FormatError,
+    Mention,
+    Problem,
+    Section,
+    title_and_abstract,
+)
+
+_SECTIONS = {"t": TITLE, "title": TITLE, "a": ABSTRACT, "abstract": ABSTRACT}
+SPACED_ROW = re.compile(r" *\S+ +[TtAa](:| +)[0-9]+(:| +)[0-9]+( |$)")
+# Two words, the end of a sentence, or a script that may have no spaces.
+_PROSE = re.compile(r"\S\s+\S|[.?!]\s*$|[^\x00-\u052f]")
+_CLEAN_ITEMS = re.compile(r"(?:[TA]:[0-9]{1,9}:[0-9]{1,9}\t)*+")
+_CLEAN_OFFSETS = re.compile(r"(?:[0-9]{1,9}\t)*+")
+_CLEAN_SCORES = re.compile(r"(?:[0-9]{1,9}(?:\.[0-9]++)?\t)*+")
+_ROWS_AT_ONCE = 1000  # few enough that the passes over their columns stay in the processor's cache
+_TEXTS = ["id", "title", "abstract"]
+_ANNOTATIONS = ["id", "section", "start", "end", "text", "type", "identifier"]
+_RANKED = ["id", "item", "rank", "score", "text"]
+
+
+class _Table:
+    """The rows under one header."""
+
+    def __init__(self, header: list[str]) -> None:
+        self.header = header
+        self.places: list[str] = []
+        self.rows: list[list[str]] = []
+
+
+def recognise(sample: Sequence[list[str]]) -> bool:
+    """Whether the first rows of a table without a header hold mentions by section, or texts."""
+    return any(_is_annotation(cells) or _why_offsets_are_unread(cells) for cells in sample[:20]) or are_texts(sample)
+
+
+def are_texts(sample: Sequence[list[str]]) -> bool:
+    """Whether most rows are an id with a title and an abstract, and not with a code, a label or a number."""
+    filled = [cells for cells in sample if len(cells) > 1]
+    fitting = [cells for cells in filled if len(cells) <= 3 and not NUMBER.fullmatch(cells[-1])]
+    return 2 * len(fitting) >= len(filled) and any(_PROSE.search(cell) for cells in fitting for cell in cells[1:])
+
+
+def read(text: str, name: str) -> Collection:
+    collection = Collection()
+    annotated: dict[str, Document] = {}
+    countings: set[bool] = set()
+    has_unnamed_column = False
+    for table in _tables(text, collection.problems):
+        columns = _columns(table)
+        if "" in columns and not has_unnamed_column and (unnamed := _unnamed_columns(table)):
+            has_unnamed_column = True
+            collection.problems.append(unnamed)
+        ids = [id.strip() for id in columns.get("id", [""])]
+        if not all(ids):
+            raise FormatError(Fault.MISSING, table.places[ids.index("")], "the document id is missing.")
+        if "title" in columns or "abstract" in columns:
+            attributes = iter(_attributes(columns, len(ids)))
+            parts = (columns.get(part) or repeat("") for part in ("title", "abstract"))
+            for id, place, sections in zip(ids, table.places, map(title_and_abstract, *parts), strict=True):
+                collection.documents.append(Document(id, sections, attributes=next(attributes), place=place))
+            continue
+        countings.add(is_whole := _counts_over_whole_text(table.header))
+        if len(countings) > 1:
+            message = "this file joins a table with sections to one without. Keep them in separate files."
+            raise FormatError(Fault.STRUCTURE, table.places[0], message)
+        for id, mention in zip(ids, _mentions(table, columns), strict=True):
+            if (document := annotated.get(id)) is None:
+                document = annotated[id] = Document(id, [Section(WHOLE, "")] if is_whole else [], place=mention.place)
+                collection.documents.append(document)
+            document.mentions.append(mention)
+    return collection
+
+
+def _tables(text: str, problems: list[Problem]) -> Iterator[_Table]:
+    """A long table comes in pieces. The caller has settled the header of one before it asks for the next."""
+    table = _Table([])
+    ids: set[str] = set()
+    lone: Row | None = None
+    for place, cells in below_title(rows(text, separator_of(text) or "\t"), _opens_table, problems):
+        if cells[0] not in ids:
+            if header := header_of(cells):
+                require_distinct(header, cells, place)
+                if table.rows:
+                    yield table
+                table = _Table(header)
+                continue
+            is_title = not (table.header or table.rows) and (len(cells) == 1 or " " in cells[0].strip())
+            if cells[0].startswith("#") or (is_title and not _is_annotation(cells)):
+                lone = lone or (None if cells[0].startswith("#") else (place, cells))
+                problems.append(skipped((place, cells)))
+                continue
+            ids.add(cells[0])
+        table.places.append(place)
+        table.rows.append(cells)
+        if len(table.rows) == _ROWS_AT_ONCE:
+            yield table
+            table = _Table(table.header)
+    if table.rows:
+        yield table
+    if lone and not (table.header or table.rows):
+        cause = "its columns are parted by spaces" if SPACED_ROW.match(lone[1][0]) else "this is not a row of a table"
+        raise FormatError(Fault.STRUCTURE, lone[0], f"{cause}. Expected a document id, a tab and further columns.")
+
+
+def _opens_table(cells: list[str]) -> bool:
+    return _is_annotation(cells) or bool(header_of(cells))
+
+
+def _is_annotation(cells: list[str]) -> bool:
+    second = cells[1].strip() if len(cells) > 1 else ""
+    return bool(ITEM.fullmatch(second)) or (second.lower() in _SECTIONS and len(cells) > 3)
+
+
+def _counts_over_whole_text(header: list[str]) -> bool:
+    return "section" not in header and "item" not in header
+
+
+def _why_offsets_are_unread(cells: list[str]) -> str:
+    """What is wrong with a row that is no annotation, if it seems to be meant as one."""
+    if any(ITEM.fullmatch(cell.strip()) for cell in cells) or re.fullmatch(r"\w:\d+[:-]\d+", "".join(cells[1:2])):
+        return "expected the document id, then T:start:end or the section. Any other order needs a header row."
+    if len(cells) > 2 and all(cell.strip().isdigit() for cell in cells[1:3]):
+        return "these look like offsets without a section. Name the columns in a header row: pmid, start, end."
+    return ""
+
+
+def _layout(table: _Table) -> list[str]:
+    first = table.rows[0]
+    if not _is_annotation(first):
+        if message := _why_offsets_are_unread(first):
+            raise FormatError(Fault.STRUCTURE, table.places[0], message)
+        return _TEXTS
+    if not ITEM.fullmatch(first[1].strip()):
+        return _ANNOTATIONS
+    sample = [cells for cells in table.rows if len(cells) > 2]
+    if not sample or any(len(cells) > 4 for cells in sample):
+        return _RANKED
+    if 2 * sum(len(cells) > 3 and bool(NUMBER.fullmatch(cells[3])) for cells in sample) >= len(sample):
+        return _RANKED
+    # A run may leave out its ranks or its confidences.
+    thirds = {cells[2].strip() for cells in sample}
+    if not any(map(NUMBER.fullmatch, thirds)):
+        return ["id", "item", "text"]
+    all_first = thirds == {"1"} and len({cells[0] for cells in sample}) < len(sample)
+    return ["id", "item", "score" if all_first or not all(map(str.isdigit, thirds)) else "rank", "text"]
+
+
+def _columns(table: _Table) -> dict[str, Sequence[str]]:
+    names = table.header = table.header or _layout(table)
+    widths = set(map(len, table.rows))
+    if max(widths) > len(names) or 1 in widths:
+        place, cells = next(
+            row for row in zip(table.places, table.rows, strict=True) if not 1 < len(row[1]) <= len(names)
+        )
+        if len(cells) == 1:
+            message = f"{shown(cells[0])} has one column. Is a line break inside a text, or are tabs missing?"
+        else:
+            message = f"{len(cells)} columns where {len(names)} are expected ({', '.join(filter(None, names))})."
+        raise FormatError(Fault.STRUCTURE, place, message)
+    return dict(zip(names, zip_longest(*table.rows, fillvalue=""), strict=False))
+
+
+def _unnamed_columns(table: _Table) -> Problem | None:
+    for place, cells in zip(table.places, table.rows, strict=True):
+        for number, (name, cell) in enumerate(zip(table.header, cells, strict=False), 1):
+            if not name and cell.strip():
+                return Problem(place, f"skipped the columns without a heading, such as column {number}: {shown(cell)}.")
+    return None
+
+
+def _mentions(table: _Table, columns: dict[str, Sequence[str]]) -> Iterator[Mention]:
+    places, blank = table.places, [""] * len(table.places)
+    if "item" in columns:
+        letters, firsts, lasts = _split_items(columns["item"], places)
+    else:
+        letters, firsts, lasts = (columns.get(name, blank) for name in ("section", "start", "end"))
+    sections = [0] * len(places) if _counts_over_whole_text(table.header) else _sections(letters, places)
+    starts = _offsets(firsts, places, "the start")
+    if "length" in columns and "end" not in columns and "item" not in columns:
+        ends = list(map(add, starts, _offsets(columns["length"], places, "the length")))
+    else:
+        ends = _offsets(lasts, places, "the end")
+    texts = columns.get("text", blank)
+    if "text" in columns and set(map(type, table.rows)) != {list}:  # some cells were quoted
+        index = table.header.index("text")
+        texts = [
+            mention_text(cells, index, end - start) if index < len(cells) else ""
+            for cells, start, end in zip(table.rows, starts, ends, strict=True)
+        ]
+    return map(
+        Mention,
+        sections,
+        [[span] for span in zip(starts, ends, strict=True)],
+        texts,
+        map(sys.intern, map(str.strip, columns.get("type", blank))),
+        [read_identifiers(unescape_formulas(cell)) if cell else [] for cell in columns.get("identifier", blank)],
+        _scores(columns["score"], places) if "score" in columns else repeat(None),
+        map(str.strip, columns.get("mention id", blank)),
+        _attributes(columns, len(places)),
+        places,
+    )
+
+
+def _attributes(columns: dict[str, Sequence[str]], count: int) -> list[dict[str, str]]:
+    attributes = [{"rank": rank.strip()} if rank else {} for rank in columns.get("rank", repeat("", count))]
+    for name in (name for name in columns if name.startswith(OTHER)):
+        for held, cell in zip(attributes, columns[name], strict=True):
+            held.update({name.removeprefix(OTHER): cell.strip()} if cell.strip() else {})
+    return attributes
+
+
+def _is_clean(pattern: re.Pattern[str], column: Sequence[str]) -> bool:
+    joined = "\t".join(column) + "\t"
+    return joined.count("\t") == len(column) and bool(pattern.fullmatch(joined))
+
+
+def _split_items(items: Sequence[str], places: list[str]) -> tuple[Sequence[str], Sequence[str], Sequence[str]]:
+    if _is_clean(_CLEAN_ITEMS, items):
+        parts = ":".join(items).split(":")
+    else:
+        parts = []
+        for item, place in zip(items, places, strict=True):
+            if not (match := ITEM.fullmatch(item.strip())):
+                raise FormatError(Fault.VALUE, place, f"expected T:start:end or A:start:end, not {shown(item)}.")
+            parts += match.groups()
+    return parts[::3], parts[1::3], parts[2::3]
+
+
+def _sections(letters: Sequence[str], places: list[str]) -> list[int]:
+    known = {}
+    for letter in dict.fromkeys(letters):
+        if (section := _SECTIONS.get(letter.strip().lower())) is None:
+            message = f"the section must be T or A, not {shown(letter)}."
+            raise FormatError(Fault.VALUE, places[letters.index(letter)], message)
+        known[letter] = section
+    return [known[letter] for letter in letters]
+
+
+def _offsets(column: Sequence[str], places: list[str], name: str) -> list[int]:
+    if _is_clean(_CLEAN_OFFSETS, column):
+        return list(map(int, column))
+    return list(map(whole_number, column, places, repeat(name)))
+
+
+def _scores(column: Sequence[str], places: list[str]) -> Iterator[float | None]:
+    return map(float, column) if _is_clean(_CLEAN_SCORES, column) else map(optional_score, column, places)

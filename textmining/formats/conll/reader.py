@@ -1,0 +1,248 @@
+"""CoNLL: one token a line with its IOB tag, and a blank line after each sentence."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import NamedTuple
+
+from textmining.files import token_tags
+from textmining.files.syntax import lines, shown, whole_number
+from textmining.files.table import tab_cells
+from textmining.files.token_alignment import name_after_file
+from textmining.files.token_tags import TAG, Sentence, Token
+from textmining.model import Collection, Document, Fault, FormatError, Problem
+
+DOCUMENT_START = "-DOCSTART-"
+# Spaces fill the gaps between offsets, so a small file could otherwise ask for any amount of memory.
+MAX_PADDING = 50_000_000
+_MAX_TITLE_ROWS = 20
+_START_LINE = re.compile(rf'^[ "]*{DOCUMENT_START}', re.IGNORECASE | re.MULTILINE)
+_ID_COMMENT = re.compile(r"#\s*(?:newdoc id|doc_?id)\s*=\s*(\S.*)")
+_OFFSET = re.compile(r"[0-9]{1,12}")
+
+
+class _Row(NamedTuple):
+    line: int
+    cells: list[str]  # none in a blank line
+
+
+class _Columns(NamedTuple):
+    width: int
+    token: int
+    tag: int
+    start: int | None  # the end is in the column after it
+
+    def hold(self, cells: list[str]) -> bool:
+        return len(cells) == self.width and bool(TAG.fullmatch(cells[self.tag]))
+
+
+@dataclass
+class _Part:
+    """The lines of one document, or of a whole file that does not mark its documents."""
+
+    id: str = ""
+    is_marked: bool = False
+    abstract_start: int | None = None
+    sentences: list[Sentence] = field(default_factory=lambda: [[]])
+
+
+def recognise(text: str) -> bool:
+    if _START_LINE.search(text):
+        return True
+    rows = [row.cells for row in _rows(text)[:500] if row.cells]
+    if not (columns := _columns(rows)):
+        return False
+    tagged = [cells for cells in rows if columns.hold(cells)]
+    # One line is not enough, since a title may end in a word such as E-cadherin.
+    if len(tagged) < 2 or 2 * len(tagged) <= sum(not cells[0].startswith("#") for cells in rows):
+        return False
+    tags = {cells[columns.tag].upper() for cells in tagged}
+    has_outside, has_types = "O" in tags, any(len(tag) > 1 for tag in tags)
+    if has_outside and has_types:
+        return True
+    # In a table of mentions, a text such as B-cell may look like a tag. Its rows start with a document's id.
+    has_words = 2 * sum(not re.search(r"\d", cells[0]) for cells in tagged) > len(tagged)
+    return has_words and columns.tag == columns.width - 1 and (has_outside or has_types)
+
+
+def read(text: str, name: str) -> Collection:
+    rows = _rows(text)
+    filled = [row for row in rows if row.cells and not _starts_document(row.cells)]
+    if not filled:
+        return Collection()
+    if not (columns := _columns([row.cells for row in filled])):
+        message = "no column holds tags such as O, B-Gene and I-Gene. If the tags are numbers, write their names."
+        raise FormatError(Fault.STRUCTURE, f"line {filled[0].line}", message)
+    collection = Collection(problems=_unused_columns(next(row for row in filled if columns.hold(row.cells)), columns))
+    padding = 0
+    for part in _parts(rows, columns, collection.problems):
+        for sentences in _documents_in(part, has_offsets=columns.start is not None):
+            padding += sentences[-1][-1].end - sum(len(token.text) for token in chain(*sentences))
+            if padding > MAX_PADDING:
+                message = f"the offsets leave gaps of over {MAX_PADDING:,} characters in all."
+                raise FormatError(Fault.VALUE, sentences[-1][-1].place, message)
+            collection.documents.append(_document(part, sentences))
+    name_after_file(collection.documents, name)
+    return collection
+
+
+def _rows(text: str) -> list[_Row]:
+    all_lines = lines(text)
+    sample = [line for line in all_lines[:500] if line.strip()]
+    separator = next((each for each in "\t;," if 2 * sum(each in line for line in sample) > len(sample)), None)
+    return [_Row(number, _cells(line, separator)) for number, line in enumerate(all_lines, 1)]
+
+
+def _cells(line: str, separator: str | None) -> list[str]:
+    if separator is None or separator not in line:
+        cells = re.split("[ \t]+", line.strip(" \t"))
+    elif '"' not in line:
+        cells = line.split(separator)
+    elif separator != "\t":
+        try:
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True, strict=True))
+        except csv.Error:  # the quotation mark is the token
+            cells = line.split(separator)
+    else:
+        cells = tab_cells(line)
+        if any("\t" in cell for cell in cells):  # a quotation mark is the token, and its part of speech too
+            cells = line.split("\t")
+    cells = [cell.strip() for cell in cells]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _columns(rows: list[list[str]]) -> _Columns | None:
+    """The tags are in the last column of tags, and the tokens in the first other column that is not all numbers."""
+    widths = Counter(len(cells) for cells in rows if len(cells) > 1 and any(map(TAG.fullmatch, cells)))
+    if not widths:
+        return None
+    width = widths.most_common(1)[0][0]
+    table = list(zip(*(cells for cells in rows if len(cells) == width), strict=True))
+
+    def is_mostly(pattern: re.Pattern[str], index: int) -> bool:
+        return 2 * sum(bool(pattern.fullmatch(cell)) for cell in table[index]) >= len(table[index])
+
+    tag = next((index for index in reversed(range(width)) if is_mostly(TAG, index)), None)
+    if tag is None:
+        return None
+    others = [index for index in range(width) if index != tag]
+    # The first row may be a header.
+    worded = (index for index in others if not all(map(_OFFSET.fullmatch, table[index][1:] or table[index])))
+    token = next(worded, others[0])
+    for start in others:
+        if start != token and start + 1 in others:
+            triples = zip(table[token], table[start], table[start + 1], strict=True)
+            if 2 * sum(_are_offsets_of(*each) for each in triples) >= len(table[token]):
+                return _Columns(width, token, tag, start)
+    return _Columns(width, token, tag, None)
+
+
+def _are_offsets_of(token: str, start: str, end: str) -> bool:
+    return bool(_OFFSET.fullmatch(start) and _OFFSET.fullmatch(end)) and int(end) - int(start) == len(token)
+
+
+def _unused_columns(first: _Row, columns: _Columns) -> list[Problem]:
+    used = {columns.token, columns.tag} | (set() if columns.start is None else {columns.start, columns.start + 1})
+    unused = [f"column {index + 1} ({shown(cell)})" for index, cell in enumerate(first.cells) if index not in used]
+    message = f"skipped {', '.join(unused)}. The tags are read from column {columns.tag + 1}."
+    return [Problem(f"line {first.line}", message)] if unused else []
+
+
+def _parts(rows: list[_Row], columns: _Columns, problems: list[Problem]) -> list[_Part]:
+    parts = [_Part()]
+    skipped: list[_Row] = []
+    has_begun = False
+    for row in rows:
+        cells, part = row.cells, parts[-1]
+        if not cells:
+            part.sentences.append([])
+        elif _starts_document(cells):
+            parts.append(_started_by(row))
+            has_begun = True
+        elif columns.hold(cells):
+            part.sentences[-1].append(_token(row, columns))
+            has_begun = True
+        elif match := _ID_COMMENT.fullmatch(" ".join(cells)):
+            parts.append(_Part(match[1], is_marked=True))
+        elif _is_comment(cells) or (not has_begun and row.line <= _MAX_TITLE_ROWS and not _is_broken_token(cells)):
+            skipped.append(row)
+        elif len(cells) != columns.width:
+            message = f"{shown(' '.join(cells))} has {len(cells)} columns, and the other tokens have {columns.width}."
+            raise FormatError(Fault.STRUCTURE, f"line {row.line}", message)
+        else:
+            part.sentences[-1].append(_token(row, columns))  # its tag is refused where the tags are read
+    if skipped:
+        more = f", and {len(skipped) - 1:,} more such lines" if skipped[1:] else ""
+        message = f"skipped {shown(' '.join(skipped[0].cells))}, which is not a token with a tag{more}."
+        problems.append(Problem(f"line {skipped[0].line}", message))
+    return parts
+
+
+def _starts_document(cells: list[str]) -> bool:
+    return DOCUMENT_START in cells or bool(_START_LINE.match(cells[0]))
+
+
+def _is_comment(cells: list[str]) -> bool:
+    return cells[0].startswith("#") and not _is_broken_token(cells)
+
+
+def _is_broken_token(cells: list[str]) -> bool:
+    return len(cells) > 1 and bool(re.fullmatch(r"\w-\S+", cells[-1]))
+
+
+def _started_by(row: _Row) -> _Part:
+    """We write the document's id, and the offset at which its abstract starts, on its -DOCSTART- line."""
+    stated = dict(cell.partition("=")[::2] for cell in row.cells)
+    start = whole_number(stated["abstract"], f"line {row.line}", "abstract") if "abstract" in stated else None
+    return _Part(stated.get("id", ""), True, start)
+
+
+def _token(row: _Row, columns: _Columns) -> Token:
+    text, place = row.cells[columns.token], f"line {row.line}"
+    if not text:
+        raise FormatError(Fault.MISSING, place, "the token is missing.")
+    if columns.start is None:
+        return Token(text, row.cells[columns.tag], place)
+    start, end = row.cells[columns.start : columns.start + 2]
+    if not _are_offsets_of(text, start, end):
+        message = f"{shown(start)} and {shown(end)} cannot be the offsets of {shown(text)}, of length {len(text)}."
+        raise FormatError(Fault.VALUE, place, message)
+    return Token(text, row.cells[columns.tag], place, int(start))
+
+
+def _documents_in(part: _Part, has_offsets: bool) -> Iterator[list[Sentence]]:
+    """If no line marks documents, one ends where the offsets start again. Without offsets, each sentence is one."""
+    sentences = [sentence for sentence in part.sentences if sentence]
+    if not sentences:
+        return
+    if not has_offsets:
+        yield from map(
+            token_tags.with_spaces_between, [sentences] if part.is_marked else [[each] for each in sentences]
+        )
+        return
+    document: list[Sentence] = []
+    end = 0
+    for sentence in sentences:
+        if sentence[0].start < end and not part.is_marked:
+            yield document
+            document, end = [], 0
+        for token in sentence:
+            if token.start < end:
+                message = f"{shown(token.text)} starts at {token.start}, before the token above it ends."
+                raise FormatError(Fault.VALUE, token.place, message)
+            end = token.end
+        document.append(sentence)
+    yield document
+
+
+def _document(part: _Part, sentences: list[Sentence]) -> Document:
+    text, start = token_tags.text_of(sentences), part.abstract_start
+    # The stated start is out of date if the tokens were changed since it was written.
+    if start and (start > len(text) or any(each[0].start < start <= each[-1].end for each in sentences)):
+        start = None
+    return token_tags.tagged_document(part.id, token_tags.sections_of(text, start), sentences)

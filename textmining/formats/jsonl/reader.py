@@ -1,0 +1,255 @@
+"""JSON with one document a line: a text with spans, as doccano, Prodigy, spaCy and we write it, or tokens with tags."""
+
+from collections.abc import Iterator, Set
+from typing import Any
+
+from msgspec.structs import replace
+
+from textmining.files import layout, token_tags
+from textmining.files.error_collector import Faults
+from textmining.files.json_records import Record, SkippedKeys, parse_records
+from textmining.files.syntax import optional_score, shaped, shown
+from textmining.files.token_alignment import name_after_file
+from textmining.formats.jsonl import bigbio
+from textmining.identifiers import read_identifiers
+from textmining.model import (
+    WHOLE,
+    Collection,
+    Document,
+    Equivalence,
+    Event,
+    Fault,
+    FormatError,
+    Label,
+    Mention,
+    Modification,
+    Problem,
+    Relation,
+    Section,
+    Span,
+    split_title,
+)
+
+_ID_KEYS = ("document_id", "doc_id", "pmid", "id")
+_SPAN_KEYS = ("spans", "ents", "entities", "label", "labels", "annotations")
+_TAG_KEYS = ("ner_tags", "tags", "labels", "ner")
+_Arguments = list[tuple[str, str]]
+
+
+def recognise(keys: Set[str]) -> bool:
+    """`keys` are those of the file's outermost objects."""
+    is_run = bool(keys & set(_ID_KEYS) and keys & {"spans", "ents", "entities"})
+    has_text = "text" in keys or {"data", "label"} <= keys
+    return has_text or is_run or bool("tokens" in keys and keys & set(_TAG_KEYS))
+
+
+def read(text: str, name: str) -> Collection:
+    collection, skipped = Collection(), SkippedKeys()
+    row_ids: list[str] = []
+    with Faults() as faults:
+        for place, fields in parse_records(text):
+            try:
+                with Record(fields, place, skipped) as record:
+                    collection.attributes |= record.attributes("collection")
+                    if _is_accepted(record, collection.problems):
+                        row_ids.append(record.name("id") if record.has(*_ID_KEYS[:-1]) else "")
+                        collection.documents.append(_document(record, collection.problems))
+            except FormatError as error:
+                faults.note(error)
+    _use_row_ids(collection.documents, row_ids)
+    name_after_file(collection.documents, name)
+    collection.problems += skipped.problems()
+    return collection
+
+
+def _is_accepted(record: Record, problems: list[Problem]) -> bool:
+    """Prodigy also exports the examples and spans that the annotator rejected or ignored."""
+    answer = record.fields.get("answer")
+    if answer in ("accept", "reject", "ignore"):
+        del record.fields["answer"]
+    if answer not in ("reject", "ignore"):
+        return True
+    problems.append(Problem(record.place, f"skipped, since its answer is {shown(answer)}."))
+    record.fields.clear()
+    return False
+
+
+def _use_row_ids(documents: list[Document], row_ids: list[str]) -> None:
+    """Where one article is spread over several rows, only the rows' own ids tell them apart."""
+    if all(row_ids) and len({document.id for document in documents}) < len(set(row_ids)):
+        for document, row_id in zip(documents, row_ids, strict=True):
+            document.attributes["document_id"], document.id = document.id, row_id
+
+
+def _document(record: Record, problems: list[Problem]) -> Document:
+    id = record.name(*_ID_KEYS)
+    if bigbio.recognise(record.fields.keys()):
+        document = bigbio.document_of(record, id)
+    elif _has_tagged_tokens(record):
+        document = _tagged_document(record, id)
+    else:
+        document = Document(id, _sections(record), place=record.place)
+        _add_annotations(document, record, problems)
+    document.attributes = record.attributes("meta")
+    return document
+
+
+def _has_tagged_tokens(record: Record) -> bool:
+    tokens = record.fields.get("tokens")
+    if not (isinstance(tokens, list) and all(isinstance(token, str) for token in tokens)):
+        return False
+    return not record.has("text") or record.has("ner_tags", "tags")
+
+
+def _tagged_document(record: Record, id: str) -> Document:
+    words, tags = record.required(list[str], "tokens"), record.required(list[Any], *_TAG_KEYS)
+    if not all(isinstance(tag, str) for tag in tags):
+        message = (
+            "the tags are numbers, and the file does not say which label each stands for. Write their label names, "
+            'such as B-Gene. In Hugging Face datasets, features["ner_tags"].feature.int2str gives them.'
+        )
+        raise FormatError(Fault.VALUE, record.place, message)
+    if len(tags) != len(words):
+        raise FormatError(Fault.STRUCTURE, record.place, f"it has {len(words):,} tokens but {len(tags):,} tags.")
+    tokens = [token_tags.Token(word, tag, record.place) for word, tag in zip(words, tags, strict=True)]
+    sentences = token_tags.with_spaces_between([tokens] if tokens else [])
+    text = token_tags.text_of(sentences)
+    if isinstance(own := record.fields.get("text"), str) and (placed := _found_in(own, tokens)):
+        text, sentences = record.required(str, "text"), [placed]
+    document = token_tags.tagged_document(id, token_tags.sections_of(text, None), sentences)
+    return replace(document, place=record.place)
+
+
+def _found_in(text: str, tokens: list[token_tags.Token]) -> list[token_tags.Token]:
+    """The tokens with their offsets, or none if they do not spell the text."""
+    placed, end = [], 0
+    for token in tokens:
+        start = text.find(token.text, end)
+        if start < 0 or text[end:start].strip():
+            return []
+        placed.append(token._replace(start=start))
+        end = placed[-1].end
+    return placed
+
+
+def _sections(record: Record) -> list[Section]:
+    text = record.optional(str, "text", "data")  # older versions of doccano call it data
+    if record.has("sections"):
+        sections = [_section(part, text or "") for part in record.parts("sections", "section")]
+        if text and layout.whole_text(Document("", sections)).split() != text.split():
+            raise FormatError(Fault.VALUE, record.place, "its sections do not cover its text, in order and once.")
+        return sections
+    if text is None and not record.has(*_SPAN_KEYS):
+        raise FormatError(Fault.MISSING, record.place, f"text is missing. Its keys are {shown(list(record.fields))}.")
+    sections = split_title(text) if text else [Section(WHOLE, "")]
+    for part in record.parts("sents", "sentence"):
+        sentence = Mention(0, [], "")
+        layout.place_mention(sentence, [_span(part)], layout.starts(sections))
+        sections[sentence.section].sentences += sentence.spans
+    return sections
+
+
+def _section(part: Record, text: str) -> Section:
+    start, end = _span(part)
+    fields = {name: part.fields.pop(name) for name in Section.__struct_fields__ if name in part.fields}
+    return shaped({"offset": start} | fields | {"text": text[start:end]}, Section, part.place)
+
+
+def _span(part: Record) -> Span:
+    return part.required(int, "start", "start_offset"), part.required(int, "end", "end_offset")
+
+
+def _add_annotations(document: Document, record: Record, problems: list[Problem]) -> None:
+    _add_classes(document, record)
+    for part, attributes in _span_records(record):
+        with part:
+            if _is_accepted(part, problems):
+                document.mentions.append(_mention(part, document, attributes))
+    for part in record.parts("relations", "relation"):
+        document.relations.append(_relation(part, document))
+    for part in record.parts("events", "event"):
+        id, type, trigger = part.name("id"), part.name("type"), part.name("trigger")
+        arguments = part.optional(_Arguments, "arguments") or []
+        document.events.append(Event(id, type, trigger, arguments, part.attributes("attributes"), part.place))
+    for part in record.parts("modifications", "modification"):
+        document.modifications.append(Modification(part.name("id"), part.name("type"), part.name("target"), part.place))
+    for part in record.parts("equivalences", "equivalence"):
+        document.equivalences.append(Equivalence(part.required(list[str], "members"), part.place))
+
+
+def _add_classes(document: Document, record: Record) -> None:
+    """Labels of the whole document: doccano lists their names, and spaCy gives each a score."""
+    if isinstance(record.fields.get("cats"), dict):
+        scores = record.required(dict[str, Any], "cats")
+        document.labels += [Label(name, optional_score(scores[name], record.place), record.place) for name in scores]
+    for key in ("label", "labels", "cats"):
+        value = record.fields.get(key)
+        names = value if isinstance(value, list) else [value]
+        if all(isinstance(name, str | int) for name in names):
+            del record.fields[key]
+            document.labels += [Label(str(name), place=record.place) for name in names]
+    for part in record.parts("document_labels", "label"):
+        score, rank = part.optional(float, "score"), part.optional(int, "rank")
+        document.labels.append(Label(part.name("name"), score, part.place, rank))
+
+
+def _span_records(record: Record) -> Iterator[tuple[Record, dict[str, str]]]:
+    """Each span as an object, with the attributes that its position in the file gives it."""
+    number = 0
+    for key in (key for key in _SPAN_KEYS if record.has(key)):
+        is_grouped = isinstance(record.fields[key], dict)  # spaCy's span groups
+        groups = record.required(dict[str, list[Any]], key) if is_grouped else {"": record.required(list[Any], key)}
+        for group, items in groups.items():
+            for item in items:
+                number += 1
+                is_triple = isinstance(item, list) and len(item) == 3
+                fields = dict(zip(("start", "end", "label"), item, strict=True)) if is_triple else item
+                yield record.part(fields, key, f"{record.place}, span {number}"), {"group": group} if group else {}
+
+
+def _mention(part: Record, document: Document, attributes: dict[str, str]) -> Mention:
+    mention = Mention(0, [], part.optional(str, "text") or "", part.name("label", "type"), place=part.place)
+    mention.id, mention.score = part.name("id"), optional_score(part.fields.pop("score", None), part.place)
+    mention.identifiers = part.optional(list[str], "identifiers") or read_identifiers(part.name("kb_id", "identifier"))
+    mention.attributes = attributes | part.attributes("attributes")
+    mention.given, mention.identifier_key = bool(part.optional(bool, "given")), part.name("identifier_key")
+    spans = part.optional(list[Span], "fragments")
+    if spans is None or part.has("start"):
+        extent = _span(part)
+        spans = spans or [extent]
+    starts, section = section_starts(document), part.optional(int, "section")
+    if section is None:
+        layout.place_mention(mention, spans, starts if document.sections else [0])
+    elif section in range(len(starts)):
+        mention.section, mention.spans = section, layout.shifted(spans, -starts[section])
+    else:
+        raise FormatError(Fault.VALUE, part.place, f"the document has no section {section}.")
+    return mention
+
+
+def section_starts(document: Document) -> list[int]:
+    """Without sections, offsets count within the title or the abstract."""
+    return layout.starts(document.sections) or [0, 0]
+
+
+def _relation(part: Record, document: Document) -> Relation:
+    if part.has("head_span"):  # Prodigy
+        ends = [_mention_id(part, key, document) for key in ("head_span", "child_span")]
+        arguments = list(zip(("Arg1", "Arg2"), ends, strict=True))
+    elif part.has("from_id"):  # doccano
+        arguments = [("Arg1", part.name("from_id")), ("Arg2", part.name("to_id"))]
+    else:
+        arguments = part.required(_Arguments, "arguments")
+    return Relation(part.name("type", "label"), arguments, part.name("id"), part.attributes("attributes"), part.place)
+
+
+def _mention_id(relation: Record, key: str, document: Document) -> str:
+    """Prodigy names an argument by its offsets. It may be a token that is not among the spans."""
+    with relation.part(relation.required(dict[str, Any], key), key) as part:
+        wanted = _mention(part, document, {})
+    same = [each for each in document.mentions if (each.section, each.spans) == (wanted.section, wanted.spans)]
+    if not same:
+        document.mentions.append(wanted)
+    mention = next((each for each in same if each.type == wanted.type), same[0] if same else wanted)
+    mention.id = mention.id or f"T{document.mentions.index(mention) + 1}"
+    return mention.id
