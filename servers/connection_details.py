@@ -15,7 +15,7 @@ from django.utils import timezone
 
 from servers.models import ServerVersion
 from textmining.protocols import DIRECT_PROTOCOLS, is_direct
-from textmining.protocols.becalm import calls
+from textmining.protocols.becalm import BeCalm
 from textmining.protocols.becalm.errors import TRIAL_ID
 from textmining.protocols.becalm.paths import PROVIDER_PATHS, callback_path
 from textmining.providers import ABSTRACTS, PATENTS, PUBMED, SAMPLES
@@ -90,14 +90,14 @@ def _direct_commands(version: ServerVersion) -> list[Command]:
 def _callback_commands(version: ServerVersion) -> list[Command]:
     target, sample, urls = version.target(), SAMPLES[ABSTRACTS], provider_urls()
     deadline = timezone.now() + timedelta(days=1)
-    request = calls.annotation_request(target, TRIAL_ID, ABSTRACTS, [sample.id], deadline)
+    request = BeCalm().annotation_request(target, TRIAL_ID, ABSTRACTS, [sample.id], deadline)
     word = sample.title.split()[0]
     mention = {"document_id": sample.id, "section": "T", "init": 0, "end": len(word), "annotated_text": word}
     query = urlencode({"apikey": target.api_key, "communicationId": TRIAL_ID})
     return [
         Command(
             "Ask your server for its state",
-            _curl(target.url, calls.state_request(target).decode()),
+            _curl(target.url, BeCalm().state_request(target).decode()),
             'Run it from outside your network. Expect "state": "Running".',
         ),
         Command(

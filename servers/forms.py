@@ -30,10 +30,12 @@ _GROUPS = (
 class ServerForm(EditForm, forms.Form):
     """Collects the values; `registry` has the rules."""
 
-    protocol = forms.ChoiceField(choices=[(name, each.LABEL) for name, each in PROTOCOLS.items()], required=False)
+    protocol = forms.ChoiceField(choices=[(name, each.label) for name, each in PROTOCOLS.items()], required=False)
     url = forms.CharField(label="URL", max_length=500, help_text="Where we call your server.")
     carrier = forms.ChoiceField(
-        choices=list(pubannotation.CARRIERS.items()), required=False, help_text="How a PubAnnotation request travels."
+        choices=list(pubannotation.PubAnnotation.carriers.items()),
+        required=False,
+        help_text="How a PubAnnotation request travels.",
     )
     version = forms.CharField(label="Software version", max_length=80)
     types = forms.MultipleChoiceField(label="Types", widget=forms.CheckboxSelectMultiple, required=False)
@@ -93,11 +95,11 @@ class ServerForm(EditForm, forms.Form):
             own = self.initial.get("types", []) if name == self.initial["protocol"] else []
             used = {
                 **dict.fromkeys(_OF_CALLBACKS, not is_direct(name)),
-                "carrier": bool(each.CARRIERS),
+                "carrier": bool(each.carriers),
                 "proposed_types": each.can_declare("ANYTHING"),
             }
             types = [type for type in self._offered if each.can_declare(type) or type in own]
-            protocols[name] = {"url": each.URL_HELP, "types": types, "fields": list(filter(used.get, used))}
+            protocols[name] = {"url": each.url_help, "types": types, "fields": list(filter(used.get, used))}
         return {"protocols": protocols, "optional": list(used), "categories": bioc.CATEGORIES}
 
     def groups(self) -> Iterator[tuple[str, list[forms.BoundField]]]:

@@ -149,7 +149,7 @@ def _fitted_to_protocol(version: ServerVersion, values: Mapping[str, Any]) -> di
     # A team may have proposed ACT as an entity type before it had a meaning, and can still edit the rest.
     if (protocol, types) != (version.protocol, version.types) and (fault := fault_of_types(protocol, types)):
         raise ValidationError({"types": fault})
-    carriers = PROTOCOLS[protocol].CARRIERS
+    carriers = PROTOCOLS[protocol].carriers
     carrier = carrier.strip().lower() or next(iter(carriers)) if carriers else ""
     if carriers and carrier not in carriers:
         raise ValidationError({"carrier": f"{carrier!r} is not one of: {', '.join(carriers)}."})

@@ -30,7 +30,9 @@ def _one_of(names: Any) -> click.Choice[str]:
 @click.command()
 @click.argument("url")
 @click.option("--protocol", type=_one_of(PROBERS), default="becalm")
-@click.option("--carrier", type=_one_of(pubannotation.CARRIERS), help="With pubannotation. Left out: json.")
+@click.option(
+    "--carrier", type=_one_of(pubannotation.PubAnnotation.carriers), help="With pubannotation. Left out: json."
+)
 @click.option("--listen", "address", metavar="HOST:PORT", help="Where the server calls us. Left out: 127.0.0.1:8001.")
 @click.option("--api-key", default="", metavar="KEY", help="That the server must send. Left out, any is taken.")
 @click.option("--secret", default="no-secret-given", show_default=False, help="To send the server as becalm_key.")
@@ -54,7 +56,7 @@ def check(url: str, protocol: str, address: str | None, api_key: str, secret: st
     types = [type_name(name) for each in options["types"] for name in each.split(",") if name.strip()]
     if protocol != "becalm" and (fault := fault_of_types(protocol, types)):
         raise BadInput(f"--type: {fault}")
-    if (carrier := options["carrier"] or "") and carrier not in PROTOCOLS[protocol].CARRIERS:
+    if (carrier := options["carrier"] or "") and carrier not in PROTOCOLS[protocol].carriers:
         raise BadInput("--carrier needs --protocol pubannotation.")
     keys = api_key, secret, _object(options["custom_parameters"])
     target = Target(url, protocol, types or _usual_types(protocol, url), *keys, carrier=carrier)

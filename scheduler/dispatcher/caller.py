@@ -37,7 +37,7 @@ class Caller:
         """Where the protocol has no such call, taking a connection must do."""
         target = recipient.target
         try:
-            if protocol := CALLBACK_PROTOCOLS.get(target.protocol):
+            if (protocol := CALLBACK_PROTOCOLS[target.protocol]).transport == "callback":
                 reply = await self._post(recipient, protocol.state_request(target), lambda ago: None)
                 return protocol.read_state(target, reply)
             client = self._client(recipient)

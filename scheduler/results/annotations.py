@@ -53,7 +53,7 @@ def compact_body(response: Response) -> bytes:
 def checked(
     annotations: Sequence[WireAnnotation], texts: Mapping[str, ServedText], version: ServerVersion
 ) -> list[CheckedAnnotation]:
-    if protocol := DIRECT_PROTOCOLS.get(version.protocol):
+    if (protocol := DIRECT_PROTOCOLS[version.protocol]).transport == "direct":
         return protocol.check(annotations, texts)
     return check_annotations(annotations, texts, version.offsets)
 

@@ -38,7 +38,8 @@ def perhaps_decided(watermark: datetime) -> QuerySet[Request]:
     """Every request that `judge` can decide, without the many that are simply open."""
     answered = Exists(Response.objects.filter(request=OuterRef("pk"), verdict=Verdict.ACCEPTED))
     closed = Q(deadline_at__lte=watermark) | Q(sent_at=None) | Q(failure__in=_FINAL_FAILURES) | answered
-    failed_directly = Q(failure__gt="", version__in=ServerVersion.objects.filter(protocol__in=DIRECT_PROTOCOLS))
+    direct = list(filter(is_direct, DIRECT_PROTOCOLS))
+    failed_directly = Q(failure__gt="", version__in=ServerVersion.objects.filter(protocol__in=direct))
     return Request.unsettled().filter(closed | failed_directly, planned_at__lte=watermark)
 
 

@@ -80,7 +80,7 @@ class Inspection:
         request = self.request
         if not (request.sent_at and self.sees_documents):
             return None
-        if protocol := DIRECT_PROTOCOLS.get(self._target.protocol):
+        if (protocol := DIRECT_PROTOCOLS[self._target.protocol]).transport == "direct":
             text = self.texts[request.documents[0]]
             return protocol.call(self._target, request.provider, text, self._first_topic(protocol))
         target = replace(self._target, secret=keys.secret_at(self.entry.server, request.sent_at))

@@ -13,7 +13,7 @@ from textmining.check.prober import Answer, Fault, Prober
 from textmining.http.causes import ExchangeFailed
 from textmining.http.connection import Reply
 from textmining.protocols.base import ServerState
-from textmining.protocols.becalm import calls
+from textmining.protocols.becalm import BeCalm
 from textmining.protocols.becalm.paths import PROVIDER_PATHS, callback_path
 from textmining.providers import PROVIDERS, PUBMED, ServedText
 
@@ -35,7 +35,7 @@ class BecalmProber(Prober):
 
     async def state(self) -> ServerState:
         try:
-            return calls.read_state(self.target, await self._post(calls.state_request(self.target)))
+            return BeCalm().read_state(self.target, await self._post(BeCalm().state_request(self.target)))
         except ExchangeFailed as failure:
             raise Fault.of(failure) from None
 
@@ -44,9 +44,9 @@ class BecalmProber(Prober):
         id, began = secrets.randbelow(2**30) + 1, time.monotonic()
         job = self._gateway.jobs[id] = Job(provider, {text.id: text for text in texts})
         deadline = datetime.now(UTC) + timedelta(seconds=self.deadline)
-        request = calls.annotation_request(self.target, id, provider, list(job.texts), deadline)
+        request = BeCalm().annotation_request(self.target, id, provider, list(job.texts), deadline)
         try:
-            calls.read_acknowledgement(self.target, await self._post(request))
+            BeCalm().read_acknowledgement(self.target, await self._post(request))
             await asyncio.wait([job.result], timeout=max(0, began + self.deadline - time.monotonic()))
         except ExchangeFailed as failure:
             raise Fault.of(failure) from None
@@ -57,7 +57,7 @@ class BecalmProber(Prober):
         return Answer(result, [each for each in job.texts if each not in job.fetched], job.answered_at - began)
 
     async def _post(self, body: bytes) -> Reply:
-        return await self.client.post(body, calls.CONTENT_TYPE, self.deadline, lambda: None)
+        return await self.client.post(body, BeCalm().CONTENT_TYPE, self.deadline, lambda: None)
 
     def _silence(self, job: Job) -> Fault:
         strays = "".join(f" {each}" for each in list(self._gateway.strays)[-3:])

@@ -83,7 +83,7 @@ def examine_sent(
 ) -> Reading:
     """As `examine_second`, where we send the text. A concept or a label has no place to move from."""
     before, after = ([each for each in side if each.section] for side in (before, after))
-    if not DIRECT_PROTOCOLS[protocol].QUOTES_MENTIONS:
+    if not DIRECT_PROTOCOLS[protocol].quotes_mentions:
         return _examine_spans(old, *({(each.init, each.end) for each in side} for side in (before, after)))
     # A cache may hold offsets in the document, or in each passage.
     reading = examine_second(old, before, after, fetched=True)

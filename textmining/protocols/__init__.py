@@ -1,21 +1,20 @@
-"""The table of wire protocols. Plain Python: nothing here imports Django."""
+"""The protocols in which we talk to annotation servers. Each module or package here registers its own."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import cast
 
-from textmining.protocols import bioc, pubannotation, xmlrpc
-from textmining.protocols.base import CallbackProtocol, WireProtocol
-from textmining.protocols.becalm import calls as becalm_calls
+from textmining.protocols.base import PROTOCOLS, CallbackProtocol, Protocol
 from textmining.protocols.direct import DirectProtocol
 
-# We name the documents; the server fetches them and calls back.
-CALLBACK_PROTOCOLS: dict[str, CallbackProtocol] = {"becalm": becalm_calls}
-# We send the text, and the reply holds the result.
-DIRECT_PROTOCOLS: dict[str, DirectProtocol] = {"bioc": bioc, "xmlrpc": xmlrpc, "pubannotation": pubannotation}
-PROTOCOLS: dict[str, WireProtocol] = {**CALLBACK_PROTOCOLS, **DIRECT_PROTOCOLS}
+__all__ = ["PROTOCOLS", "CallbackProtocol", "DirectProtocol", "Protocol"]
+
+# The same registry, typed for the code of one transport. Read `transport` to learn which one a protocol has.
+CALLBACK_PROTOCOLS = cast(Mapping[str, CallbackProtocol], PROTOCOLS)
+DIRECT_PROTOCOLS = cast(Mapping[str, DirectProtocol], PROTOCOLS)
 
 
 def is_direct(protocol: str) -> bool:
-    return protocol in DIRECT_PROTOCOLS
+    return protocol in PROTOCOLS and PROTOCOLS[protocol].transport == "direct"
 
 
 def scoring_kinds(protocol: str, types: Sequence[str]) -> tuple[str, ...]:

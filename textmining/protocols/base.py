@@ -1,14 +1,16 @@
 """What the registry and the dispatcher need of a protocol."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 from textmining.http.causes import Cause, ExchangeFailed, printable
 from textmining.http.connection import Reply
 from textmining.protocols.secret_masks import masked, strings_in
+from textmining.registry import Registry
 
 _QUOTED_FROM = 20_000
 # The state of a server whose protocol has no call for it.
@@ -80,28 +82,46 @@ class ServerState:
     key_matches: bool | None = None
 
 
-class WireProtocol(Protocol):
-    LABEL: str
-    URL_HELP: str
+PROTOCOLS: Registry["Protocol"] = Registry("textmining.protocols", "metaserver.protocols")
+
+
+class Protocol(ABC):
+    """The messages that we exchange with a server. A subclass that has a `name` registers itself."""
+
+    name: str
+    label: str
+    url_help: str
+    transport: str  # "direct" or "callback"
     # The ways in which a request can travel, if there is a choice. The first is the default.
-    CARRIERS: dict[str, str]
+    carriers: dict[str, str] = {}
 
-    def can_declare(self, name: str) -> bool: ...
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            PROTOCOLS.add(cls.name, cls())
 
+    def can_declare(self, name: str) -> bool:
+        return is_entity_type(name)
+
+    @abstractmethod
     def scoring_kinds(self, types: Sequence[str]) -> tuple[str, ...]: ...
 
 
-class CallbackProtocol(WireProtocol, Protocol):
+class CallbackProtocol(Protocol):
+    transport = "callback"
     CONTENT_TYPE: str
 
+    @abstractmethod
     def state_request(self, target: Target) -> bytes: ...
 
+    @abstractmethod
     def read_state(self, target: Target, reply: Reply) -> ServerState: ...
 
+    @abstractmethod
     def annotation_request(
         self, target: Target, request_id: int, provider: str, documents: Sequence[str], deadline: datetime
     ) -> bytes: ...
 
+    @abstractmethod
     def read_acknowledgement(self, target: Target, reply: Reply) -> None: ...
 
 

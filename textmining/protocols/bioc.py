@@ -16,13 +16,9 @@ from textmining.http.connection import Call, Reply
 from textmining.model import FormatError
 from textmining.protocols.base import ACTION_TERM, BUILT_IN_TYPES, LABEL_TYPES, UNKNOWN_TYPE, Target, type_name
 from textmining.protocols.becalm.offsets import CheckedAnnotation, check_annotations
-from textmining.protocols.direct import NOWHERE, require_result, unlocated, xml_root
+from textmining.protocols.direct import NOWHERE, DirectProtocol, require_result, unlocated, xml_root
 from textmining.providers import PROVIDERS, ServedText
 
-LABEL = "BioC (BioCreative IV, CTD track)"
-CARRIERS: dict[str, str] = {}
-URL_HELP = "Where we POST BioC XML. One service for each category: put gene, chem, disease or action_term in its URL."
-QUOTES_MENTIONS = True
 # By the word that the track put in a service's URL and in an annotation's type.
 CATEGORIES = {"gene": "GENE", "chem": "CHEMICAL", "disease": "DISEASE", "action_term": ACTION_TERM}
 _SYNONYMS = {"CHEM": "CHEMICAL", "ACTION": ACTION_TERM, "SPECIES": "ORGANISM"}
@@ -30,12 +26,61 @@ _INTERACTION = "IXN"  # which CTD's corpus annotates beside the categories
 _OFFSET = re.compile(r"\s*[0-9]{1,9}\s*")
 
 
-def can_declare(name: str) -> bool:
-    return name not in LABEL_TYPES
+class BioC(DirectProtocol):
+    name = "bioc"
+    label = "BioC (BioCreative IV, CTD track)"
+    url_help = (
+        "Where we POST BioC XML. One service for each category: put gene, chem, disease or action_term in its URL."
+    )
+    quotes_mentions = True
 
+    def can_declare(self, name: str) -> bool:
+        return name not in LABEL_TYPES
 
-def scoring_kinds(types: Sequence[str]) -> tuple[str, ...]:
-    return ("concepts",)
+    def scoring_kinds(self, types: Sequence[str]) -> tuple[str, ...]:
+        return ("concepts",)
+
+    def topics(self, types: Sequence[str]) -> Sequence[str]:
+        return ("",)
+
+    def call(self, target: Target, provider: str, text: ServedText, topic: str) -> Call:
+        # No DOCTYPE: a validating parser would look for BioC.dtd, and fail.
+        passages = "".join(
+            f'<passage><infon key="type">{kind}</infon><offset>{offset}</offset>'
+            f"<text>{xml_text(words)}</text></passage>\n"
+            for kind, offset, words in (("title", 0, text.title), ("abstract", len(text.title) + 1, text.abstract))
+        )
+        body = (
+            '<?xml version="1.0" encoding="UTF-8"?>\n'
+            f"<collection><source>{PROVIDERS[provider]}</source><date></date><key></key>\n"
+            f"<document><id>{xml_text(text.id)}</id>\n{passages}</document>\n</collection>\n"
+        )
+        return Call("POST", target.url, body.encode(), "application/xml; charset=utf-8", "application/xml, */*;q=0.1")
+
+    def is_ready(self, target: Target, reply: Reply, *, polled: bool) -> bool:
+        require_result(target, reply)
+        return True
+
+    def read(self, body: bytes, text: ServedText, topic: str, types: Sequence[str]) -> Iterator[WireAnnotation]:
+        """Only annotations are read, so nothing else in the reply can spoil it."""
+        documents = [
+            (each.findtext("id", "").strip(), each) for each in xml_root(body, "collection").findall("document")
+        ]
+        ours = [document for id, document in documents if id in (text.id, "")]
+        if documents and not ours:
+            raise ExchangeFailed(Cause.INVALID_RESULT, f"the reply is about document {shown(documents[0][0])}.")
+        for document in ours:
+            abstracts = {each for each in document.iterchildren("passage") if _is_abstract(each)}
+            for element in document.iter("annotation"):
+                in_abstract = next(element.iterancestors("passage"), None) in abstracts
+                if annotation := _annotation(element, text, types, in_abstract):
+                    yield annotation
+
+    def check(self, annotations: Sequence[WireAnnotation], texts: Mapping[str, ServedText]) -> list[CheckedAnnotation]:
+        """One that is not the text at its location is a vocabulary's term, which is no fault."""
+        located = check_annotations([each for each in annotations if each.section], texts, diagnosed=0)
+        placed = {each.wire: each for each in located if not each.doubt}
+        return [placed.get(each) or unlocated(each) for each in annotations]
 
 
 def suggested_category(url: str) -> str:
@@ -49,43 +94,6 @@ def suggested_category(url: str) -> str:
             # "chem_gene_action_term" names what the actions are between.
             return found[-1] if len(found) == 1 or ACTION_TERM in found else ""
     return ""
-
-
-def topics(types: Sequence[str]) -> Sequence[str]:
-    return ("",)
-
-
-def call(target: Target, provider: str, text: ServedText, topic: str) -> Call:
-    # No DOCTYPE: a validating parser would look for BioC.dtd, and fail.
-    passages = "".join(
-        f'<passage><infon key="type">{kind}</infon><offset>{offset}</offset><text>{xml_text(words)}</text></passage>\n'
-        for kind, offset, words in (("title", 0, text.title), ("abstract", len(text.title) + 1, text.abstract))
-    )
-    body = (
-        '<?xml version="1.0" encoding="UTF-8"?>\n'
-        f"<collection><source>{PROVIDERS[provider]}</source><date></date><key></key>\n"
-        f"<document><id>{xml_text(text.id)}</id>\n{passages}</document>\n</collection>\n"
-    )
-    return Call("POST", target.url, body.encode(), "application/xml; charset=utf-8", "application/xml, */*;q=0.1")
-
-
-def is_ready(target: Target, reply: Reply, *, polled: bool) -> bool:
-    require_result(target, reply)
-    return True
-
-
-def read(body: bytes, text: ServedText, topic: str, types: Sequence[str]) -> Iterator[WireAnnotation]:
-    """Only annotations are read, so nothing else in the reply can spoil it."""
-    documents = [(each.findtext("id", "").strip(), each) for each in xml_root(body, "collection").findall("document")]
-    ours = [document for id, document in documents if id in (text.id, "")]
-    if documents and not ours:
-        raise ExchangeFailed(Cause.INVALID_RESULT, f"the reply is about document {shown(documents[0][0])}.")
-    for document in ours:
-        abstracts = {each for each in document.iterchildren("passage") if _is_abstract(each)}
-        for element in document.iter("annotation"):
-            in_abstract = next(element.iterancestors("passage"), None) in abstracts
-            if annotation := _annotation(element, text, types, in_abstract):
-                yield annotation
 
 
 def _is_abstract(passage: etree._Element) -> bool:
@@ -134,10 +142,3 @@ def _type(stated: str, types: Sequence[str]) -> str:
     if len(types) == 1 and name not in (*BUILT_IN_TYPES, ACTION_TERM, _INTERACTION):
         return types[0]
     return name or UNKNOWN_TYPE
-
-
-def check(annotations: Sequence[WireAnnotation], texts: Mapping[str, ServedText]) -> list[CheckedAnnotation]:
-    """One that is not the text at its location is a vocabulary's term, which is no fault."""
-    located = check_annotations([each for each in annotations if each.section], texts, diagnosed=0)
-    placed = {each.wire: each for each in located if not each.doubt}
-    return [placed.get(each) or unlocated(each) for each in annotations]

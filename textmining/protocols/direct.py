@@ -1,8 +1,8 @@
 """What the protocols share in which we send one text a call, and the reply holds the result."""
 
 import zlib
+from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Protocol
 
 import msgspec
 from lxml import etree
@@ -13,7 +13,7 @@ from textmining.formats.becalm import WireAnnotation
 from textmining.http.causes import Cause, ExchangeFailed, printable
 from textmining.http.connection import Call, Reply
 from textmining.model import FormatError
-from textmining.protocols.base import Target, WireProtocol, require_http_success
+from textmining.protocols.base import Protocol, Target, require_http_success
 from textmining.protocols.becalm.offsets import CANONICAL, CheckedAnnotation
 from textmining.protocols.becalm.responses import MAX_ANNOTATIONS
 from textmining.providers import ServedText
@@ -25,21 +25,27 @@ NOWHERE = ""
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 
 
-class DirectProtocol(WireProtocol, Protocol):
+class DirectProtocol(Protocol):
+    transport = "direct"
     # Whether an annotation repeats the text at its place.
-    QUOTES_MENTIONS: bool
+    quotes_mentions: bool
 
+    @abstractmethod
     def topics(self, types: Sequence[str]) -> Sequence[str]:
         """What is asked about each text, in a call each."""
 
+    @abstractmethod
     def call(self, target: Target, provider: str, text: ServedText, topic: str) -> Call: ...
 
+    @abstractmethod
     def is_ready(self, target: Target, reply: Reply, *, polled: bool) -> bool:
         """Whether the body is the result. If not, that is to be collected later; or this raises ExchangeFailed."""
 
+    @abstractmethod
     def read(self, body: bytes, text: ServedText, topic: str, types: Sequence[str]) -> Iterator[WireAnnotation]:
         """Raises FormatError if it is not this protocol's, or ExchangeFailed with another cause."""
 
+    @abstractmethod
     def check(
         self, annotations: Sequence[WireAnnotation], texts: Mapping[str, ServedText]
     ) -> list[CheckedAnnotation]: ...

@@ -17,18 +17,14 @@ from textmining.http.causes import Cause, ExchangeFailed
 from textmining.http.connection import Call, Reply
 from textmining.identifiers import join_identifiers
 from textmining.model import Mention
-from textmining.protocols.base import UNKNOWN_TYPE, Target, is_entity_type, type_name
+from textmining.protocols.base import UNKNOWN_TYPE, Target, type_name
 from textmining.protocols.becalm.offsets import CANONICAL, CheckedAnnotation
 from textmining.protocols.becalm.plain_json import OFFSETS_BELOW
 from textmining.protocols.becalm.responses import require_shallow
-from textmining.protocols.direct import abstract_start, require_result, section_letter, whole_text
+from textmining.protocols.direct import DirectProtocol, abstract_start, require_result, section_letter, whole_text
 from textmining.protocols.word_boundaries import count_misplaced_edges, diagnose_spans
 from textmining.providers import PROVIDERS, ServedText, is_same_wording
 
-LABEL = "PubAnnotation"
-CARRIERS = {"json": "POST with JSON", "form": "POST with a form", "get": "GET with a query string"}
-URL_HELP = "Where we send each text. We fill in any _text_, _sourcedb_ or _sourceid_ in its path or query."
-QUOTES_MENTIONS = False
 _JSON = "application/json"
 _PLACEHOLDER = re.compile(r"_(text|sourcedb|sourceid)_")
 _IDENTIFIER = re.compile(r"\S+:\S+|[A-Z]{0,3}[0-9]+")
@@ -38,58 +34,86 @@ _OTHER_KEYS |= {"blocks", "relations", "attributes", "modifications"}
 # Of a denotation's text, which is ours to cut: a reply could otherwise name the whole document 200,000 times.
 _LONGEST_MENTION = 1000
 
-can_declare = is_entity_type
 
+class PubAnnotation(DirectProtocol):
+    name = "pubannotation"
+    label = "PubAnnotation"
+    carriers = {"json": "POST with JSON", "form": "POST with a form", "get": "GET with a query string"}
+    url_help = "Where we send each text. We fill in any _text_, _sourcedb_ or _sourceid_ in its path or query."
+    quotes_mentions = False
 
-def scoring_kinds(types: Sequence[str]) -> tuple[str, ...]:
-    return "mentions", "concepts"
+    def scoring_kinds(self, types: Sequence[str]) -> tuple[str, ...]:
+        return "mentions", "concepts"
 
+    def topics(self, types: Sequence[str]) -> Sequence[str]:
+        return ("",)
 
-def topics(types: Sequence[str]) -> Sequence[str]:
-    return ("",)
+    def call(self, target: Target, provider: str, text: ServedText, topic: str) -> Call:
+        fields = {"text": whole_text(text), "sourcedb": PROVIDERS[provider], "sourceid": text.id}
+        url = urlsplit(target.url)
+        placed = _PLACEHOLDER.findall(url.path + url.query)
+        path, query = (_PLACEHOLDER.sub(lambda name: quote(fields[name[1]], safe=""), each) for each in url[2:4])
+        if target.carrier == "get" and "text" not in placed:
+            rest = urlencode({name: value for name, value in fields.items() if name not in placed}, quote_via=quote)
+            query = f"{query}&{rest}" if query else rest
+        address = url._replace(path=path, query=query).geturl()
+        if target.carrier == "get":
+            return Call("GET", address, accept=_JSON)
+        if target.carrier == "form":
+            return Call("POST", address, urlencode(fields).encode(), "application/x-www-form-urlencoded", _JSON)
+        return Call("POST", address, msgspec.json.encode(fields), _JSON, _JSON)
 
-
-def call(target: Target, provider: str, text: ServedText, topic: str) -> Call:
-    fields = {"text": whole_text(text), "sourcedb": PROVIDERS[provider], "sourceid": text.id}
-    url = urlsplit(target.url)
-    placed = _PLACEHOLDER.findall(url.path + url.query)
-    path, query = (_PLACEHOLDER.sub(lambda name: quote(fields[name[1]], safe=""), each) for each in url[2:4])
-    if target.carrier == "get" and "text" not in placed:
-        rest = urlencode({name: value for name, value in fields.items() if name not in placed}, quote_via=quote)
-        query = f"{query}&{rest}" if query else rest
-    address = url._replace(path=path, query=query).geturl()
-    if target.carrier == "get":
-        return Call("GET", address, accept=_JSON)
-    if target.carrier == "form":
-        return Call("POST", address, urlencode(fields).encode(), "application/x-www-form-urlencoded", _JSON)
-    return Call("POST", address, msgspec.json.encode(fields), _JSON, _JSON)
-
-
-def is_ready(target: Target, reply: Reply, *, polled: bool) -> bool:
-    status, retry_after = reply.status, reply.header("retry-after")
-    if polled:
-        # Before February 2017, 503 meant "still working" and a plain 404 "discarded".
-        if (status == HTTPStatus.NOT_FOUND and retry_after) or status == HTTPStatus.SERVICE_UNAVAILABLE:
+    def is_ready(self, target: Target, reply: Reply, *, polled: bool) -> bool:
+        status, retry_after = reply.status, reply.header("retry-after")
+        if polled:
+            # Before February 2017, 503 meant "still working" and a plain 404 "discarded".
+            if (status == HTTPStatus.NOT_FOUND and retry_after) or status == HTTPStatus.SERVICE_UNAVAILABLE:
+                return False
+            if status in (HTTPStatus.GONE, HTTPStatus.NOT_FOUND):
+                raise ExchangeFailed(
+                    Cause.RESULT_GONE, "HTTP 410." if status == 410 else "HTTP 404 without Retry-After."
+                )
+        elif status == HTTPStatus.SEE_OTHER:
             return False
-        if status in (HTTPStatus.GONE, HTTPStatus.NOT_FOUND):
-            raise ExchangeFailed(Cause.RESULT_GONE, "HTTP 410." if status == 410 else "HTTP 404 without Retry-After.")
-    elif status == HTTPStatus.SEE_OTHER:
-        return False
-    elif status == HTTPStatus.SERVICE_UNAVAILABLE:
-        wait = f" with Retry-After: {target.quote(retry_after)}" if retry_after else ""
-        raise ExchangeFailed(Cause.BUSY, f"HTTP 503{wait} {target.quote(reply.body.decode(errors='replace'))}".strip())
-    require_result(target, reply)
-    return True
+        elif status == HTTPStatus.SERVICE_UNAVAILABLE:
+            wait = f" with Retry-After: {target.quote(retry_after)}" if retry_after else ""
+            raise ExchangeFailed(
+                Cause.BUSY, f"HTTP 503{wait} {target.quote(reply.body.decode(errors='replace'))}".strip()
+            )
+        require_result(target, reply)
+        return True
 
+    def read(self, body: bytes, text: ServedText, topic: str, types: Sequence[str]) -> Iterator[WireAnnotation]:
+        item = _item(parse_json(decode(body)), text)
+        # Where the server echoes another text, its denotations show as not matching ours.
+        annotated = item.get("text") or whole_text(text)
+        # Without a text or blocks to lay out, the offsets stay as they were sent.
+        for mention in document_of(item | {"text": None, "blocks": None}, text.id, "the reply", []).mentions:
+            if mention.type != FRAGMENT and BLOCK not in mention.attributes:
+                yield _annotation(mention, text, annotated, types)
 
-def read(body: bytes, text: ServedText, topic: str, types: Sequence[str]) -> Iterator[WireAnnotation]:
-    item = _item(parse_json(decode(body)), text)
-    # Where the server echoes another text, its denotations show as not matching ours.
-    annotated = item.get("text") or whole_text(text)
-    # Without a text or blocks to lay out, the offsets stay as they were sent.
-    for mention in document_of(item | {"text": None, "blocks": None}, text.id, "the reply", []).mentions:
-        if mention.type != FRAGMENT and BLOCK not in mention.attributes:
-            yield _annotation(mention, text, annotated, types)
+    def check(self, annotations: Sequence[WireAnnotation], texts: Mapping[str, ServedText]) -> list[CheckedAnnotation]:
+        """A denotation does not quote its mention. So another way of counting is reported, but never converted."""
+        wholes = {id: whole_text(text) for id, text in texts.items()}
+        extents = defaultdict(list)
+        for each in annotations:
+            extents[each.document_id].append((each.init, each.end))
+        suspects = {id: diagnose_spans(wholes[id], spans) for id, spans in extents.items()}
+        checked = []
+        for each in annotations:
+            whole, extent = wholes[each.document_id], (each.init, each.end)
+            spans = each.pieces or [extent]
+            found, where = _words(whole, spans), f"{each.init}-{each.end}"
+            doubt = suspects[each.document_id].get(extent, "")
+            if not all(0 <= begin < end <= len(whole) for begin, end in spans):
+                doubt = doubt or f"{where} is no span of the text, which has {len(whole):,} characters."
+            elif not is_same_wording(found, each.annotated_text):
+                doubt = f"{where} covers {shown(found)} in our text, but {shown(each.annotated_text)} in the reply's."
+            # Every text starts with a word, so a span at 0 does not show that the server read this one.
+            shows_text_was_read = each.init > 0 and not count_misplaced_edges(whole, extent)
+            init, end = each.init - each.passage_offset, each.end - each.passage_offset
+            checked.append(CheckedAnnotation(each, init, end, found, CANONICAL, doubt, shows_text_was_read))
+        return checked
 
 
 def _item(tree: Any, text: ServedText) -> dict[str, Any]:
@@ -126,27 +150,3 @@ def _annotation(mention: Mention, text: ServedText, annotated: str, types: Seque
 def _words(whole: str, spans: Sequence[tuple[int, int]]) -> str:
     pieces = (whole[max(begin, 0) : max(min(end, begin + _LONGEST_MENTION), 0)] for begin, end in spans)
     return " ".join(pieces)[:_LONGEST_MENTION]
-
-
-def check(annotations: Sequence[WireAnnotation], texts: Mapping[str, ServedText]) -> list[CheckedAnnotation]:
-    """A denotation does not quote its mention. So another way of counting is reported, but never converted."""
-    wholes = {id: whole_text(text) for id, text in texts.items()}
-    extents = defaultdict(list)
-    for each in annotations:
-        extents[each.document_id].append((each.init, each.end))
-    suspects = {id: diagnose_spans(wholes[id], spans) for id, spans in extents.items()}
-    checked = []
-    for each in annotations:
-        whole, extent = wholes[each.document_id], (each.init, each.end)
-        spans = each.pieces or [extent]
-        found, where = _words(whole, spans), f"{each.init}-{each.end}"
-        doubt = suspects[each.document_id].get(extent, "")
-        if not all(0 <= begin < end <= len(whole) for begin, end in spans):
-            doubt = doubt or f"{where} is no span of the text, which has {len(whole):,} characters."
-        elif not is_same_wording(found, each.annotated_text):
-            doubt = f"{where} covers {shown(found)} in our text, but {shown(each.annotated_text)} in the reply's."
-        # Every text starts with a word, so a span at 0 does not show that the server read this one.
-        shows_text_was_read = each.init > 0 and not count_misplaced_edges(whole, extent)
-        init, end = each.init - each.passage_offset, each.end - each.passage_offset
-        checked.append(CheckedAnnotation(each, init, end, found, CANONICAL, doubt, shows_text_was_read))
-    return checked

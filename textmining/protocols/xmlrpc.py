@@ -14,13 +14,9 @@ from textmining.http.causes import Cause, ExchangeFailed, printable
 from textmining.http.connection import Call, Reply
 from textmining.protocols.base import ACT, IMT, LABEL_TYPES, Target
 from textmining.protocols.becalm.offsets import CheckedAnnotation
-from textmining.protocols.direct import NOWHERE, require_result, unlocated, whole_text, xml_root
+from textmining.protocols.direct import NOWHERE, DirectProtocol, require_result, unlocated, whole_text, xml_root
 from textmining.providers import ServedText
 
-LABEL = "XML-RPC (BioCreative Meta-Server)"
-CARRIERS: dict[str, str] = {}
-URL_HELP = "Where we call Medline.getAnnotation for ACT, and Fulltext.getAnnotation for IMT."
-QUOTES_MENTIONS = False
 METHODS = {ACT: "Medline.getAnnotation", IMT: "Fulltext.getAnnotation"}
 MAX_METHODS = 250
 _Confidence = Annotated[float, Meta(gt=0, le=1)]
@@ -48,39 +44,43 @@ class _Methods(Struct):
     normalizations: list[_Normalization]
 
 
-def can_declare(name: str) -> bool:
-    return name in LABEL_TYPES
+class XmlRpc(DirectProtocol):
+    name = "xmlrpc"
+    label = "XML-RPC (BioCreative Meta-Server)"
+    url_help = "Where we call Medline.getAnnotation for ACT, and Fulltext.getAnnotation for IMT."
+    quotes_mentions = False
 
+    def can_declare(self, name: str) -> bool:
+        return name in LABEL_TYPES
 
-def scoring_kinds(types: Sequence[str]) -> tuple[str, ...]:
-    return tuple(name.lower() for name in topics(types))
+    def scoring_kinds(self, types: Sequence[str]) -> tuple[str, ...]:
+        return tuple(name.lower() for name in self.topics(types))
 
+    def topics(self, types: Sequence[str]) -> Sequence[str]:
+        return [name for name in METHODS if name in types]
 
-def topics(types: Sequence[str]) -> Sequence[str]:
-    return [name for name in METHODS if name in types]
+    def call(self, target: Target, provider: str, text: ServedText, topic: str) -> Call:
+        argument = fit_for_xml(f"pubmed:{text.id}\n\n{whole_text(text)}")
+        # A parser would turn a bare carriage return into a line feed.
+        body = xmlrpc.client.dumps((argument,), METHODS[topic]).replace("\r", "&#13;")
+        return Call("POST", target.url, body.encode(), "text/xml", "*/*")
 
+    def is_ready(self, target: Target, reply: Reply, *, polled: bool) -> bool:
+        require_result(target, reply)
+        return True
 
-def call(target: Target, provider: str, text: ServedText, topic: str) -> Call:
-    argument = fit_for_xml(f"pubmed:{text.id}\n\n{whole_text(text)}")
-    # A parser would turn a bare carriage return into a line feed.
-    body = xmlrpc.client.dumps((argument,), METHODS[topic]).replace("\r", "&#13;")
-    return Call("POST", target.url, body.encode(), "text/xml", "*/*")
+    def read(self, body: bytes, text: ServedText, topic: str, types: Sequence[str]) -> Iterator[WireAnnotation]:
+        if (result := _result(body, METHODS[topic])) == {}:
+            return
+        try:
+            labels = _class(result) if topic == ACT else _methods(result)
+        except msgspec.ValidationError as error:
+            raise ExchangeFailed(Cause.INVALID_RESULT, f"{METHODS[topic]}: {str(error).rstrip('.')}.") from None
+        for name, confidence, rank in labels:
+            yield WireAnnotation(text.id, NOWHERE, 0, 0, name, topic, confidence, None, rank=rank)
 
-
-def is_ready(target: Target, reply: Reply, *, polled: bool) -> bool:
-    require_result(target, reply)
-    return True
-
-
-def read(body: bytes, text: ServedText, topic: str, types: Sequence[str]) -> Iterator[WireAnnotation]:
-    if (result := _result(body, METHODS[topic])) == {}:
-        return
-    try:
-        labels = _class(result) if topic == ACT else _methods(result)
-    except msgspec.ValidationError as error:
-        raise ExchangeFailed(Cause.INVALID_RESULT, f"{METHODS[topic]}: {str(error).rstrip('.')}.") from None
-    for name, confidence, rank in labels:
-        yield WireAnnotation(text.id, NOWHERE, 0, 0, name, topic, confidence, None, rank=rank)
+    def check(self, annotations: Sequence[WireAnnotation], texts: Mapping[str, ServedText]) -> list[CheckedAnnotation]:
+        return [unlocated(each) for each in annotations]
 
 
 def _result(body: bytes, method: str) -> Any:
@@ -112,7 +112,3 @@ def _methods(result: Any) -> list[tuple[str, float, int | None]]:
         if twice := next((value for value in values if values.count(value) > 1), None):
             raise msgspec.ValidationError(f"the {name} {twice} is given twice")
     return [(each.accession, each.confidence, each.rank) for each in found]
-
-
-def check(annotations: Sequence[WireAnnotation], texts: Mapping[str, ServedText]) -> list[CheckedAnnotation]:
-    return [unlocated(each) for each in annotations]

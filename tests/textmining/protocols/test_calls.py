@@ -22,7 +22,7 @@ from textmining.http.causes import ExchangeFailed
 from textmining.http.client import ServerClient
 from textmining.http.connection import MAX_REPLY_BYTES, read_reply
 from textmining.protocols.base import ServerState, Target
-from textmining.protocols.becalm import calls
+from textmining.protocols.becalm import BeCalm
 
 LOOPBACK = [ip_network("127.0.0.0/8")]
 TARGET = Target("", "becalm", ["CHEMICAL"], "the-key", "the-secret", {"model": {"large": True}})
@@ -62,8 +62,8 @@ def resolving_to(*addresses):
 
 async def state_from(client, timeout=10):
     try:
-        reply = await client.post(calls.state_request(TARGET), calls.CONTENT_TYPE, timeout, lambda: None)
-        return calls.read_state(TARGET, reply)
+        reply = await client.post(BeCalm().state_request(TARGET), BeCalm().CONTENT_TYPE, timeout, lambda: None)
+        return BeCalm().read_state(TARGET, reply)
     except ExchangeFailed as failure:
         return failure
 
@@ -73,7 +73,7 @@ def get_state(port, host="127.0.0.1", scheme="http", allowed=LOOPBACK, timeout=1
 
 
 def test_the_request_is_one_line_with_exactly_becalms_fields():
-    assert calls.annotation_request(TARGET, 4711, "patents", ["XX1"], at(0.9)) == (
+    assert BeCalm().annotation_request(TARGET, 4711, "patents", ["XX1"], at(0.9)) == (
         b'{"name":"BeCalm","method":"getAnnotations","becalm_key":"the-secret",'
         b'"custom_parameters":{"model":{"large":true}},'
         b'"parameters":{"documents":[{"document_id":"XX1","source":"PATENT SERVER"}],"types":["CHEMICAL"],'
