@@ -58,7 +58,7 @@ def invite_colleague(team: Team, email: str, by: User) -> str | None:
     link = invitations.invite(Invitation.Role.MEMBER, email=email, team=team)
     if mail.is_set_up():
         context = {"team": team, "by": by, "link": link, "site": settings.PUBLIC_URL}
-        body = render_to_string("membership/invitation.txt", context | {"days": invitations.VALID_FOR.days})
+        body = render_to_string("challenges/invitation.txt", context | {"days": invitations.VALID_FOR.days})
         try:
             mail.send_or_fail(email, f"Join the team {team.name}", body)
         except mail.Undelivered:

@@ -7,7 +7,6 @@ urlpatterns = [
     path("metrics", metrics, name="metrics"),
     path("api/v1/", include("metaserver.api")),
     path("", include("challenges.urls")),
-    path("", include("organizer.views.accounts")),
     path("", include("organizer.urls")),
     path("", include("consensus.urls")),
     path("", include("curation.urls")),

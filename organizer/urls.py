@@ -1,7 +1,8 @@
 from django.urls import include, path
 
+from organizer.accounts import roles
 from organizer.entries import SERVER_DECISIONS, TEAM_DECISIONS
-from organizer.views import admissions, audit, corpora, datasets, periods, setup, tasks, windows
+from organizer.views import accounts, admissions, audit, corpora, periods, setup, tasks, windows
 
 _SETUP = [
     path("", setup.overview, name="setup"),
@@ -31,7 +32,7 @@ _SETUP = [
     path("imports/<int:import_id>/", corpora.import_report, name="import"),
     path("imports/<int:import_id>/cancel/", corpora.cancel_import, name="cancel-import"),
     path("corpora/<slug:corpus_slug>/", corpora.corpus, name="corpus"),
-    path("corpora/<slug:corpus_slug>/settings/", datasets.edit_settings, name="corpus-settings"),
+    path("corpora/<slug:corpus_slug>/settings/", corpora.edit_settings, name="corpus-settings"),
     path("corpora/<slug:corpus_slug>/gold/", corpora.new_import, {"source": "gold"}, name="correct-gold"),
     path("corpora/<slug:corpus_slug>/delete/", corpora.delete_corpus, name="delete-corpus"),
     path("new-window/", windows.edit_window, name="new-window"),
@@ -55,6 +56,15 @@ _ADMISSIONS = [
     ),
 ]
 urlpatterns = [
+    path("account/address/", accounts.change_address, name="change-address"),
+    path("account/address/<str:key>/", accounts.confirm_address, name="confirm-address"),
+    path("account/delete/", accounts.delete_account, name="delete-account"),
+    path("accounts/", accounts.account_list, name="accounts"),
+    *(
+        path(f"accounts/<int:user_id>/{action}/", accounts.manage_account, {"action": action}, name=f"{action}-account")
+        for action in roles.ACTIONS
+    ),
+    path("challenges/<slug:slug>/recover/", accounts.recover, name="recovery-link"),
     path("new-challenge/", setup.new_challenge, name="new-challenge"),
     path("challenges/<slug:slug>/setup/", include(_SETUP)),
     path("challenges/<slug:slug>/admissions/", include(_ADMISSIONS)),

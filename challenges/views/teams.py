@@ -20,7 +20,7 @@ def new_team(request: SignedInRequest) -> HttpResponse:
     if form.is_valid():
         with refusals_on(form):
             return redirect("team", teams.make_team(form.cleaned_data["name"], request.user).pk)
-    return render(request, "membership/name.html", {"form": form})
+    return render(request, "challenges/team_name.html", {"form": form})
 
 
 def rename(request: SignedInRequest, team_id: int) -> HttpResponse:
@@ -30,7 +30,7 @@ def rename(request: SignedInRequest, team_id: int) -> HttpResponse:
         with refusals_on(form):
             teams.rename(team, form.cleaned_data["name"], request.user)
             return redirect("team", team.pk)
-    return render(request, "membership/name.html", {"form": form, "team": team})
+    return render(request, "challenges/team_name.html", {"form": form, "team": team})
 
 
 def team_page(request: SignedInRequest, team_id: int) -> HttpResponse:
@@ -55,7 +55,7 @@ def team_page(request: SignedInRequest, team_id: int) -> HttpResponse:
         "challenge": admitted[0] if len(admitted) == 1 else None,
         "to_join": challenges_to_join().exclude(participations__team=team),
     }
-    return render(request, "membership/team.html", context | handed)
+    return render(request, "challenges/team.html", context | handed)
 
 
 @require_POST
@@ -87,7 +87,7 @@ def join(request: SignedInRequest, slug: str) -> HttpResponse:
             teams.ask_to_join(team, challenge, audit.on_page(request.user))
             messages.success(request, "The organizers have your request. Meanwhile you can invite your colleagues.")
             return redirect("team", team.pk)
-    return render(request, "membership/join.html", {"form": form, "wanted": challenge})
+    return render(request, "challenges/join.html", {"form": form, "wanted": challenge})
 
 
 @require_POST
@@ -107,4 +107,4 @@ def invite_team(request: SignedInRequest, slug: str) -> HttpResponse:
         with refusals_on(form):
             name, by = form.cleaned_data["team"], audit.on_page(request.user)
             context["team"], context["link"] = teams.invite_team(challenge, name, request.user, by)
-    return render(request, "membership/invite_team.html", context)
+    return render(request, "challenges/invite_team.html", context)

@@ -105,7 +105,7 @@ def project_settings(request: SignedInRequest, project_id: int) -> HttpResponse:
 def add_corpus(request: SignedInRequest, project_id: int) -> HttpResponse:
     project = managed(request, project_id)
     if is_too_large(request):
-        return render(request, "organizing/too_large.html", {"refusal": corpus.too_large()}, status=413)
+        return render(request, "organizer/too_large.html", {"refusal": corpus.too_large()}, status=413)
     return _corpus_page(request, project)
 
 

@@ -10,7 +10,7 @@ from common.form_errors import submitted
 from common.uploads import FilesField
 from documents.models import Dataset
 from organizer import corpora
-from organizer.views.common import SHORT_NAME, Form
+from organizer.forms.base import SHORT_NAME, Form
 from textmining.files.pmid_lists import MAX_LIST_BYTES, MAX_PMIDS
 from textmining.files.sources import Upload, read_text
 from textmining.formats import READERS

@@ -1,10 +1,9 @@
-from django import forms
 from django.contrib import messages
 from django.contrib.auth import logout
 from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import path, reverse
+from django.urls import reverse
 from django.utils.http import urlencode
 from django.views.decorators.http import require_POST
 
@@ -13,25 +12,9 @@ from challenges.audit import on_page
 from common.form_errors import refusals_as_messages, refusals_on, submitted
 from organizer.accounts import changes, roles
 from organizer.accounts.recovery import people_in, recovery_link
+from organizer.forms.accounts import AddressForm, PasswordForm, RecoveryForm, SearchForm
 
 ACCOUNTS_A_PAGE = 50
-
-
-class PasswordForm(forms.Form):
-    current_password = forms.CharField(strip=False, widget=forms.PasswordInput({"autocomplete": "current-password"}))
-
-
-class AddressForm(PasswordForm):
-    field_order = ["email"]
-    email = forms.EmailField(label="New e-mail address", max_length=254)
-
-
-class RecoveryForm(forms.Form):
-    email = forms.EmailField(label="Their e-mail address", widget=forms.EmailInput({"list": "people"}))
-
-
-class SearchForm(forms.Form):
-    address = forms.CharField(required=False, max_length=254)
 
 
 def change_address(request: SignedInRequest) -> HttpResponse:
@@ -92,16 +75,3 @@ def recover(request: SignedInRequest, slug: str) -> HttpResponse:
             link = recovery_link(challenge, form.cleaned_data["email"], on_page(request.user))
     context = {"challenge": challenge, "form": form, "link": link, "people": people_in(challenge).order_by("email")}
     return render(request, "account/recovery.html", context)
-
-
-urlpatterns = [
-    path("account/address/", change_address, name="change-address"),
-    path("account/address/<str:key>/", confirm_address, name="confirm-address"),
-    path("account/delete/", delete_account, name="delete-account"),
-    path("accounts/", account_list, name="accounts"),
-    *(
-        path(f"accounts/<int:user_id>/{action}/", manage_account, {"action": action}, name=f"{action}-account")
-        for action in roles.ACTIONS
-    ),
-    path("challenges/<slug:slug>/recover/", recover, name="recovery-link"),
-]

@@ -1,8 +1,5 @@
 """Teams, servers and entity types: what waits for a decision, and what has had one."""
 
-from typing import Any
-
-from django import forms
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -11,16 +8,15 @@ from django.views.decorators.http import require_POST
 from challenges import invitations
 from challenges.access import SignedInRequest
 from challenges.audit import on_page
-from challenges.models import Participation, Team
+from challenges.models import Participation
 from common.form_errors import refusals_on, submitted
 from organizer import entries
+from organizer.forms.entries import EntryForm
 from organizer.views.common import announcing, organized, reason_given
 from servers import admissions, registry
-from servers.forms import ServerForm
 from servers.models import Entry
 
 _DONE = {"approve": "approved", "decline": "declined", "suspend": "suspended", "reinstate": "reinstated"}
-_KEPT = "Left empty, the team's own stays."
 
 
 def overview(request: SignedInRequest, slug: str) -> HttpResponse:
@@ -36,7 +32,7 @@ def overview(request: SignedInRequest, slug: str) -> HttpResponse:
         "servers": sorted(server_rows, key=lambda row: admissions.STANDINGS.index(row[0])),
         "types": admissions.types_proposed_in(challenge).filter(accepted=False).select_related("proposed_by"),
     }
-    return render(request, "organizing/admissions.html", context)
+    return render(request, "organizer/admissions.html", context)
 
 
 def _decide(request: SignedInRequest, row: Participation | Entry, name: str, decision: str) -> HttpResponse:
@@ -66,30 +62,6 @@ def accept_type(request: SignedInRequest, slug: str, name: str) -> HttpResponse:
     return redirect("admissions", slug)
 
 
-class EntryForm(ServerForm):
-    """The team's own form. What only the team may read can be replaced here, but is never shown."""
-
-    api_key = forms.CharField(label="API key", max_length=128, required=False)
-    secret = forms.CharField(max_length=128, required=False)
-
-    def __init__(self, data: Any, entry: Entry | None) -> None:
-        super().__init__(data, entry.server.team if entry else Team(pk=0), entry.server if entry else None)
-        self.initial["custom_parameters"] = ""
-        self.fields["custom_parameters"].help_text = f"A JSON object sent with every call. {_KEPT if entry else ''}"
-        for key in entries.KEYS:
-            self.fields[key].help_text = _KEPT if entry else "Left empty, one is generated."
-        if entry is None:
-            self.fields["team"] = forms.CharField(max_length=120, help_text="One of this challenge's, or a new one.")
-
-    def clean(self) -> dict[str, Any]:
-        left_empty = [name for name in entries.PRIVATE if not self.data.get(name, "").strip()]
-        return {name: value for name, value in super().clean().items() if name not in left_empty}
-
-    def groups(self) -> Any:
-        team = [("Team", [self["team"]])] if "team" in self.fields else []
-        return [*team, *super().groups(), ("Keys", [self[key] for key in entries.KEYS])]
-
-
 def enter_server(request: SignedInRequest, slug: str) -> HttpResponse:
     challenge, form = organized(request, slug), EntryForm(submitted(request), None)
     if form.is_valid():
@@ -97,8 +69,8 @@ def enter_server(request: SignedInRequest, slug: str) -> HttpResponse:
             values = form.cleaned_data
             entered = entries.enter_new_server(challenge, values["team"], values, on_page(request.user))
             context = {"challenge": challenge, "entered": entered, "days": invitations.VALID_FOR.days}
-            return render(request, "organizing/entered.html", context)
-    return render(request, "organizing/server.html", {"challenge": challenge, "form": form})
+            return render(request, "organizer/entered.html", context)
+    return render(request, "organizer/server.html", {"challenge": challenge, "form": form})
 
 
 def edit_server(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
@@ -110,4 +82,4 @@ def edit_server(request: SignedInRequest, slug: str, entry_id: int) -> HttpRespo
             entries.update_server(entry, form.cleaned_data, on_page(request.user))
             messages.success(request, f"The server {entry.server.name} is saved.")
             return redirect("admissions", slug)
-    return render(request, "organizing/server.html", {"challenge": challenge, "form": form, "name": name})
+    return render(request, "organizer/server.html", {"challenge": challenge, "form": form, "name": name})

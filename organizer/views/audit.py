@@ -3,7 +3,6 @@
 import re
 from datetime import datetime
 
-from django import forms
 from django.core.paginator import Paginator
 from django.db.models import Q
 from django.http import HttpResponse
@@ -13,17 +12,12 @@ from challenges.access import SignedInRequest
 from challenges.audit import audit_events_visible_to
 from challenges.models import AuditEvent
 from common.templatetags.figures import instant
+from organizer.forms.setup import AuditFilterForm
 from organizer.views.common import organized
 
 EVENTS_A_PAGE = 50
 _SAID_BY_THE_ACTION = ("paused", "published")
 _INSTANT = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z")
-
-
-class FilterForm(forms.Form):
-    kind = forms.ChoiceField(label="About", required=False)
-    via = forms.ChoiceField(label="Done by", required=False, choices=[("", "any means"), *AuditEvent.Via.choices])
-    text = forms.CharField(label="Name, person or reason", required=False, max_length=200)
 
 
 def _shown(name: str, value: object) -> str:
@@ -49,7 +43,7 @@ def _changes(event: AuditEvent) -> list[tuple[str, str, str]]:
 def log(request: SignedInRequest, slug: str) -> HttpResponse:
     challenge = organized(request, slug)
     events = audit_events_visible_to(request.user).filter(challenge=challenge)
-    form = FilterForm(request.GET)
+    form = AuditFilterForm(request.GET)
     kinds = events.order_by("kind").values_list("kind", flat=True).distinct()
     form.fields["kind"].choices = [("", "anything"), *((kind, kind) for kind in kinds)]  # type: ignore[attr-defined]
     if form.is_valid():
@@ -60,4 +54,4 @@ def log(request: SignedInRequest, slug: str) -> HttpResponse:
         events = events.none()
     page = Paginator(events, EVENTS_A_PAGE).get_page(request.GET.get("page"))
     context = {"challenge": challenge, "form": form, "page": page, "rows": [(each, _changes(each)) for each in page]}
-    return render(request, "organizing/audit.html", context)
+    return render(request, "organizer/audit.html", context)

@@ -2,6 +2,7 @@
 
 from django import forms
 from django.conf import settings
+from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
@@ -12,13 +13,16 @@ from challenges.access import SignedInRequest
 from challenges.audit import on_page
 from challenges.models import Challenge
 from challenges.repeated_posts import refuse_repeats
-from common.form_errors import refusals_on
+from common.form_errors import refusals_on, submitted
 from common.uploads import is_too_large
 from documents.models import CorpusImport
 from evaluation.tasks.downloads import offer_to
 from organizer import corpora, imports
+from organizer.forms.base import Form
+from organizer.forms.datasets import DatasetForm
 from organizer.forms.imports import CorrectionForm, ImportForm, PubMedForm, SharedTextsForm, UploadForm
-from organizer.views.common import Form, announcing, organized
+from organizer.views.common import announcing, organized
+from textmining.scoring.options import OPTIONS_OF
 
 SAMPLES_SHOWN = 3
 IMPORTS_SHOWN = 20
@@ -31,7 +35,7 @@ def new_import(request: SignedInRequest, slug: str, source: str, corpus_slug: st
     challenge = organized(request, slug)
     if is_too_large(request):
         context = {"challenge": challenge, "refusal": imports.too_large()}
-        return render(request, "organizing/too_large.html", context, status=413)
+        return render(request, "organizer/too_large.html", context, status=413)
     return _import_page(request, challenge, source, corpus_slug)
 
 
@@ -64,7 +68,7 @@ def _import_page(request: SignedInRequest, challenge: Challenge, source: str, co
         "max_bytes": settings.MAX_UPLOAD_BYTES,
         "limit": imports.too_large(),
     }
-    return render(request, "organizing/new_import.html", context)
+    return render(request, "organizer/new_import.html", context)
 
 
 def import_report(request: SignedInRequest, slug: str, import_id: int) -> HttpResponse:
@@ -76,7 +80,7 @@ def import_report(request: SignedInRequest, slug: str, import_id: int) -> HttpRe
         "ahead": CorpusImport.objects.filter(state__in=("waiting", "running"), pk__lt=job.pk).count(),
         "dataset": corpora.datasets_of(challenge).filter(slug=job.slug).first(),
     }
-    return render(request, "organizing/import.html", context)
+    return render(request, "organizer/import.html", context)
 
 
 @require_POST
@@ -102,7 +106,7 @@ def corpus(request: SignedInRequest, slug: str, corpus_slug: str) -> HttpRespons
         "classes": corpora.class_table(dataset),
         "windows": dataset.windows.order_by("slug"),
     }
-    return render(request, "organizing/corpus.html", context)
+    return render(request, "organizer/corpus.html", context)
 
 
 @require_POST
@@ -111,3 +115,22 @@ def delete_corpus(request: SignedInRequest, slug: str, corpus_slug: str) -> Http
     with announcing(request, f"The corpus {dataset.slug} is deleted."):
         corpora.delete_corpus(dataset, on_page(request.user))
     return redirect("setup", slug)
+
+
+def edit_settings(request: SignedInRequest, slug: str, corpus_slug: str) -> HttpResponse:
+    challenge, form = organized(request, slug), DatasetForm(submitted(request))
+    dataset = get_object_or_404(corpora.datasets_of(challenge), slug=corpus_slug)
+    form.show(dataset)
+    if "type_map" not in OPTIONS_OF[dataset.task.kind]:
+        del form.fields["classes"]
+    if dataset.vocabulary_id is None:
+        del form.fields["without_vocabulary"]
+    if form.is_valid():
+        with refusals_on(form):
+            values = dict(form.cleaned_data)
+            removed = {"vocabulary": None} if values.pop("without_vocabulary", False) else {}
+            corpora.save_settings(dataset, values | removed, on_page(request.user, request.GET))
+            messages.success(request, f"The corpus {dataset.slug} is saved.")
+            return redirect("corpus", slug, corpus_slug)
+    words = {"title": f"Settings of {corpus_slug}", "lead": "New classes score its runs and servers again."}
+    return render(request, "organizer/form.html", {"challenge": challenge, "form": form, "verb": "Save", **words})

@@ -1,8 +1,5 @@
 """Declaring maintenance and voiding a period."""
 
-from typing import Any
-
-from django import forms
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.http import HttpResponse
@@ -12,26 +9,17 @@ from django.views.decorators.http import require_POST
 
 from challenges.access import SignedInRequest, challenges_visible_to, open_challenge, organizes
 from challenges.audit import on_page
-from challenges.models import Challenge
 from common.form_errors import refusals_on
-from common.time_fields import InstantField
 from evaluation.performance.declared_periods import declarations
 from organizer import periods
-from organizer.views.common import Form, announcing, organized, reason_given
+from organizer.forms.setup import PeriodForm
+from organizer.views.common import announcing, organized, reason_given
 from scheduler.models import Gap
 
 _DONE = {
     Gap.Reason.MAINTENANCE: "The maintenance is declared.",
     Gap.Reason.VOIDED: "The period is void. The figures are being recounted.",
 }
-
-
-class PeriodForm(Form):
-    def __init__(self, data: Any, challenge: Challenge, kind: str, initial: dict[str, Any]) -> None:
-        super().__init__(data, prefix=kind, initial=initial)
-        self.fields["starts_at"] = InstantField(challenge.zone, "From", help_text="A date and time, or: now")
-        self.fields["ends_at"] = InstantField(challenge.zone, "Until", closing=True)
-        self.fields["reason"] = forms.CharField(max_length=500, help_text="The teams read it.")
 
 
 def overview(request: SignedInRequest, slug: str) -> HttpResponse:
@@ -41,7 +29,7 @@ def overview(request: SignedInRequest, slug: str) -> HttpResponse:
     if not organizes(request.user, challenge):
         if request.method == "POST":
             raise PermissionDenied("Only an organizer can declare maintenance or void a period.")
-        return render(request, "organizing/periods.html", context)
+        return render(request, "organizer/periods.html", context)
     sent = request.POST.get("kind")
     initial = {"starts_at": request.GET.get("starts"), "ends_at": request.GET.get("ends")}
     by_kind = {
@@ -55,7 +43,7 @@ def overview(request: SignedInRequest, slug: str) -> HttpResponse:
             periods.declare(challenge, sent, by=on_page(request.user, request.GET), **form.cleaned_data)
             messages.success(request, _DONE[Gap.Reason(sent)])
             return redirect("periods", slug)
-    return render(request, "organizing/periods.html", context | {"forms": by_kind})
+    return render(request, "organizer/periods.html", context | {"forms": by_kind})
 
 
 @require_POST

@@ -1,9 +1,7 @@
 """Creating a challenge, and its set-up page: settings, phases and organizers."""
 
 from datetime import timedelta
-from typing import Any
 
-from django import forms
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.http import HttpResponse
@@ -17,57 +15,18 @@ from challenges.access import SignedInRequest, organizes
 from challenges.audit import on_page
 from challenges.models import Challenge, Phase
 from common.form_errors import refusals_on, submitted
-from common.time_fields import DurationField, InstantField
-from common.time_zones import zone_choices
 from documents.models import CorpusImport
 from organizer import corpora, imports, organizers, setup, tasks
-from organizer.views.common import SHORT_NAME, Form, announcing, organized
+from organizer.forms.base import Form
+from organizer.forms.setup import PHASE_KINDS, ChallengeForm, OrganizerForm, PhaseForm
+from organizer.views.common import announcing, organized
 from scheduler.planning.agenda import agenda
 
 FAILURE_LISTED_FOR = timedelta(days=1)
-PHASE_KINDS = {Phase.Kind.PRACTICE: "Practice", Phase.Kind.TEST: "Test", Phase.Kind.POST: "Post-challenge"}
-
-
-class ChallengeForm(Form):
-    name = forms.CharField(max_length=200)
-    slug = forms.SlugField(**SHORT_NAME)
-    timezone = forms.ChoiceField(
-        label="Time zone", choices=zone_choices, help_text="In which you type times, and in which windows repeat."
-    )
-    description = forms.CharField(
-        max_length=2000, required=False, widget=forms.Textarea({"rows": 3}), help_text="Shown to teams that may join."
-    )
-    deadline = DurationField(help_text="The time that a server has to answer: 0.1 s to 1 h.")
-    heartbeat = DurationField(help_text="The time between checks that a server is up: 1 s to 1 h.")
-    max_open_requests = forms.IntegerField(
-        label="Open requests at most", help_text="For each server. Further requests are skipped, and count against it."
-    )
-    minimum_recall = forms.FloatField(
-        help_text="0 to 1. A server below it is listed but not ranked. Without gold, this is the share of documents "
-        "with a verified annotation."
-    )
-    accepts_teams = forms.BooleanField(
-        label="Teams may ask to join", required=False, help_text="Lists the challenge on the home page."
-    )
-
-
-class PhaseForm(Form):
-    slug = forms.SlugField(**SHORT_NAME)
-    kind = forms.ChoiceField(choices=list(PHASE_KINDS.items()))
-
-    def __init__(self, data: Any, challenge: Challenge) -> None:
-        super().__init__(data)
-        zone, no_end = challenge.zone, "Left empty: never. Windows run only within their phase."
-        self.fields["starts_at"] = InstantField(zone, "Starts", required=False, help_text="Left empty: now.")
-        self.fields["ends_at"] = InstantField(zone, "Ends", closing=True, required=False, help_text=no_end)
-
-
-class OrganizerForm(Form):
-    email = forms.EmailField(label="E-mail address", max_length=254)
 
 
 def _form_page(request: SignedInRequest, challenge: Challenge | None, form: Form, **words: object) -> HttpResponse:
-    return render(request, "organizing/form.html", {"challenge": challenge, "form": form, **words})
+    return render(request, "organizer/form.html", {"challenge": challenge, "form": form, **words})
 
 
 def new_challenge(request: SignedInRequest) -> HttpResponse:
@@ -104,7 +63,7 @@ def overview(request: SignedInRequest, slug: str) -> HttpResponse:
         "organizers": challenge.organizers.order_by("email"),
         "invited": organizers.open_invitations(challenge),
     }
-    return render(request, "organizing/setup.html", context)
+    return render(request, "organizer/setup.html", context)
 
 
 def edit_settings(request: SignedInRequest, slug: str) -> HttpResponse:
@@ -157,7 +116,7 @@ def add_organizer(request: SignedInRequest, slug: str) -> HttpResponse:
         added = organizers.add_organizer(challenge, form.cleaned_data["email"], on_page(request.user))
         if added.invitation:
             context = {"challenge": challenge, "added": added, "days": invitations.VALID_FOR.days}
-            return render(request, "organizing/invited.html", context)
+            return render(request, "organizer/invited.html", context)
         messages.success(request, f"{added.email} organizes this challenge.")
         return redirect("setup", slug)
     lead = "They can do all that you can in this challenge, and see its blind results."
