@@ -1,9 +1,11 @@
+"""HTTP responses that a browser saves as a file."""
+
 from collections.abc import Iterable
 
 from django.http import HttpResponse, StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
-_TYPES = {
+_MEDIA_TYPES = {
     "csv": "text/csv; charset=utf-8",
     "json": "application/json",
     "tex": "application/x-tex; charset=utf-8",
@@ -12,13 +14,19 @@ _TYPES = {
 }
 
 
-def attachment(content: str | bytes, format: str, stem: str) -> HttpResponse:
-    return HttpResponse(content, _TYPES[format], headers=_saved_as(format, stem))
+def build_download(content: str | bytes, filename: str, media_type: str = "") -> HttpResponse:
+    return HttpResponse(content, headers=_build_headers(filename, media_type))
 
 
-def streamed_attachment(pieces: Iterable[str], format: str, stem: str) -> StreamingHttpResponse:
-    return StreamingHttpResponse(pieces, _TYPES[format], headers=_saved_as(format, stem))
+def stream_download(
+    pieces: Iterable[str] | Iterable[bytes], filename: str, media_type: str = ""
+) -> StreamingHttpResponse:
+    return StreamingHttpResponse(pieces, headers=_build_headers(filename, media_type))
 
 
-def _saved_as(format: str, stem: str) -> dict[str, str]:
-    return {"Content-Disposition": content_disposition_header(as_attachment=True, filename=f"{stem}.{format}") or ""}
+def _build_headers(filename: str, media_type: str) -> dict[str, str]:
+    """If no media type is given, the file name's extension decides it."""
+    return {
+        "Content-Type": media_type or _MEDIA_TYPES[filename.rpartition(".")[2]],
+        "Content-Disposition": content_disposition_header(as_attachment=True, filename=filename) or "",
+    }

@@ -2,9 +2,6 @@
 
 import csv
 import io
-import math
-import re
-import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
@@ -12,7 +9,6 @@ from typing import Any, Literal, NamedTuple
 from textmining.files.formulas import escape_formulas
 
 Row = Mapping[str, Any]
-_LATEX_CELL, _LATEX_LINES = 28, 40  # characters to a line of a cell, and lines to a float
 BOM = "\ufeff"  # without which Excel misreads UTF-8
 
 
@@ -55,39 +51,6 @@ class Table(NamedTuple):
         csv.writer(out := io.StringIO()).writerows(map(csv_cell, row) for row in rows)
         return out.getvalue()
 
-    def latex(self, about: str = "") -> str:
-        """Rounded, with units. It needs no package. A float cannot break across pages, so a long table is several."""
-        rows = [[shown for _, shown in row] for row in self.cells()]
-        wrapped = [
-            not column.numeric and any(_width(row[at]) > _LATEX_CELL for row in rows)
-            for at, column in enumerate(self.columns)
-        ]
-        layout = "".join(
-            "r" if column.numeric else r"p{0.3\linewidth}" if wraps else "l"
-            for column, wraps in zip(self.columns, wrapped, strict=True)
-        )
-        parts, lines = _pages_of(rows), []
-        for at, part in enumerate(parts):
-            caption = f"{self.title}, continued." if at else f"{self.title}. {about}"
-            lines += [
-                r"\begin{table}",
-                r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
-                rf"\caption{{{latex_text(caption)}}}",
-                *([] if at else [rf"\label{{tab:{self.name}}}"]),
-                # A table wider than the text then takes from both margins.
-                rf"\par\smallskip\centerline{{\begin{{tabular}}{{{layout}}}",
-                r"\hline\noalign{\smallskip}",
-                " & ".join(map(_latex_heading, self.columns)) + r" \\",
-                r"\hline",
-                *(_latex_row(row, wrapped) for row in part),
-                r"\hline",
-                r"\end{tabular}}",
-                # Not in the caption, which TeX first sets as one line and cannot measure if it is long.
-                *([rf"\par\smallskip {latex_text(self.note)}"] if self.note and at == len(parts) - 1 else []),
-                r"\end{table}",
-            ]
-        return "\n".join(lines) + "\n"
-
 
 def csv_cell(value: object) -> object:
     if isinstance(value, datetime):
@@ -95,75 +58,6 @@ def csv_cell(value: object) -> object:
     if isinstance(value, list):
         value = " ".join(value)
     return escape_formulas(value) if isinstance(value, str) else value
-
-
-def _width(text: str) -> int:
-    """In characters, as pdfLaTeX prints it."""
-    return len(text) + len("[U+0000") * sum(each not in _LATEX for each in _IN_NO_FONT.findall(text))
-
-
-def _pages_of(rows: list[list[str]]) -> list[list[list[str]]]:
-    pages, used = [list[list[str]]()], 0
-    for row in rows:
-        height = math.ceil(max(1, *map(_width, row)) / _LATEX_CELL)
-        if pages[-1] and used + height > _LATEX_LINES:
-            pages, used = [*pages, []], 0
-        pages[-1].append(row)
-        used += height
-    return pages
-
-
-def _latex_heading(column: Column) -> str:
-    """A word to a line over figures, or the table would be wider than a page."""
-    if not (column.numeric and " " in column.label):
-        return latex_text(column.label)
-    return r"\shortstack[r]{" + r"\\".join(map(latex_text, column.label.split())) + "}"
-
-
-def _latex_row(cells: Sequence[str], wrapped: Sequence[bool]) -> str:
-    # Justified, a line without spaces cannot stretch, and TeX would rather overprint the next column than break it.
-    ragged = (r"\rightskip=0pt plus 1fil\relax " * wraps for wraps in wrapped)
-    return " & ".join(map(str.__add__, ragged, map(latex_text, cells))) + r" \\"
-
-
-_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi - pi rho varsigma sigma tau upsilon"
-_GREEK_CAPITALS = ("Gamma", "Delta", "Theta", "Lambda", "Xi", "Pi", "Sigma", "Upsilon", "Phi", "Psi", "Omega")
-_MAY_BREAK = "\N{ZERO WIDTH SPACE}"
-_LONG_WORD, _PIECE_OF_A_WORD = re.compile(r"\S{18,}"), re.compile(r"[_/](?=\w)|[^\W_]{10}(?=[^\W_]{4})")
-# Without a package, pdfLaTeX has the first only in the encoding T1, and stops with an error at the second.
-_IN_T1 = "«»ÐÞðþĄąĐđĘęĮįŊŋŲųǪǫ‚„‹›"
-_IN_NO_FONT = re.compile("[ĦħĸĿŀŉŦŧſ]|[^ -žȘ-țǪǫ‐-―‘’‚“”„‹›†‡•…‰€№™←↑→↓]")
-_LATEX = {
-    **{sign: f"\\{sign}" for sign in "&%$#_{}"},
-    # A row that began with either would be read as an argument of the line break before it.
-    **{sign: f"{{{sign}}}" for sign in "[]*"},
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "`": r"\textasciigrave{}"},
-    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': r"\texttt{\char34}"},
-    **{"–": "--", "µ": r"$\mu$", "−": "$-$", "≤": r"$\leq$", "≥": r"$\geq$"},
-    **{"ϵ": r"$\epsilon$", "ϕ": r"$\phi$", "∆": r"$\Delta$", _MAY_BREAK: r"\allowbreak{}"},
-    **dict(zip("οΑΒΕΖΗΙΚΜΝΟΡΤΧ", "oABEZHIKMNOPTX", strict=True)),  # TeX has no command for these Greek letters
-    **{
-        chr(ord("α") + at): f"$\\{name}$"
-        for at, name in enumerate(f"{_GREEK} phi chi psi omega".split())
-        if name != "-"
-    },
-    **dict(zip("ΓΔΘΛΞΠΣΥΦΨΩ", (f"$\\{name}$" for name in _GREEK_CAPITALS), strict=True)),
-}
-
-
-def latex_text(text: str) -> str:
-    """Greek becomes mathematics. Other scripts are for LuaLaTeX or XeLaTeX, and pdfLaTeX prints their code points."""
-    printable = "".join(each if each.isprintable() else " " for each in unicodedata.normalize("NFC", text))
-    breakable = _LONG_WORD.sub(lambda word: _PIECE_OF_A_WORD.sub(rf"\g<0>{_MAY_BREAK}", word[0]), printable)
-    unjoined = re.split(r"(?<=-)(?=-)|(?<=')(?=')|(?<=,)(?=,)", " ".join(breakable.split()))  # or a dash or a quote
-    return "{}".join("".join(map(_latex_character, part)) for part in unjoined)
-
-
-def _latex_character(each: str) -> str:
-    if each in _LATEX or not (each in _IN_T1 or _IN_NO_FONT.match(each)):
-        return _LATEX.get(each, each)
-    for_pdflatex = rf"\fontencoding{{T1}}\selectfont {each}" if each in _IN_T1 else rf"[U+{ord(each):04X}]\allowbreak"
-    return rf"{{\ifdefined\Umathchar {each}\else {for_pdflatex}\fi}}"
 
 
 def csv_text(table: Table) -> str:

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from django.core.exceptions import ValidationError
 from django.http import HttpResponse
-from django.utils.http import content_disposition_header
 from django.utils.text import capfirst, slugify
 from msgspec.structs import replace
 
 from challenges import rate_limits
 from challenges.models import User
+from common.downloads import build_download
 from consensus.answers import ANSWERED, Findings
 from consensus.limits import MAX_PAIRS, SILVER_DOWNLOADS
 from consensus.models import Silver
@@ -87,6 +87,5 @@ def _written(collection: Collection, format: str, types: Sequence[str] = ()) -> 
 
 
 def _response(written: Written, name: str, format: str) -> HttpResponse:
-    disposition = content_disposition_header(as_attachment=True, filename=f"{name}.{format}{written.suffix}")
-    charset = "; charset=utf-8" * isinstance(written.content, str)
-    return HttpResponse(written.data, written.media_type + charset, headers={"Content-Disposition": disposition or ""})
+    charset = "; charset=utf-8" if isinstance(written.content, str) else ""
+    return build_download(written.data, f"{name}.{format}{written.suffix}", written.media_type + charset)

@@ -45,10 +45,6 @@ def projects_visible_to(user: User) -> QuerySet[Project]:
     return _open_to(user).filter(_as_manager(user, "pk") | Q(pk__in=_as_annotator(user).values("project")))
 
 
-def rounds_visible_to(user: User) -> QuerySet[Round]:
-    return Round.objects.filter(project__in=projects_visible_to(user))
-
-
 def workspaces_visible_to(user: User) -> QuerySet[Workspace]:
     """Annotators see their own work, and a closed round whole unless they are annotating in another.
 

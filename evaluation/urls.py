@@ -1,6 +1,19 @@
-from django.urls import include, path
+from django.urls import path
 
-from evaluation.views import dashboards, exports, quality, rankings, results, run_uploads, runs, server_panels
+from evaluation.tasks.downloads import PARTS
+from evaluation.views import (
+    dashboards,
+    exports,
+    quality,
+    rankings,
+    results,
+    run_uploads,
+    runs,
+    server_panels,
+    tasks,
+    trials,
+)
+from evaluation.views.reports import comparison, document, hardest, report
 
 urlpatterns = [
     path("", dashboards.dashboard, name="dashboard"),
@@ -9,8 +22,15 @@ urlpatterns = [
     path("servers/<int:entry_id>/caching/", server_panels.caching, name="entry-caching"),
     path("servers/<int:entry_id>/quality/", quality.quality, name="entry-quality"),
     path("servers/<int:entry_id>/load/", server_panels.load, name="entry-load"),
-    path("", include("evaluation.views.tasks")),
-    path("", include("evaluation.views.trials")),
+    path("tasks/", tasks.task_list, name="tasks"),
+    path("tasks/<slug:task_slug>/", tasks.task_page, name="task"),
+    *(
+        path(f"datasets/<slug:corpus_slug>/{part}/", tasks.download, {"part": part}, name=f"download-{part}")
+        for part in PARTS
+    ),
+    path("teams/<int:team_id>/testing/", trials.testing, name="testing"),
+    path("testing/<int:request_id>/", trials.trial, name="trial"),
+    path("testing/<int:request_id>/text/", trials.trial_text, name="trial-text"),
     path("leaderboard/", results.participants_leaderboard, name="leaderboard"),
     path("overview/", results.overview, name="overview"),
     path("export/", exports.export, name="download-export"),
@@ -25,5 +45,12 @@ urlpatterns = [
     path("corpora/<slug:corpus_slug>/ranking/", rankings.ranking, name="ranking"),
     path("corpora/<slug:corpus_slug>/rescore/", rankings.rescore, name="rescore"),
     path("rankings/", rankings.rankings, name="rankings"),
-    path("", include("evaluation.reports.urls")),
+    path("reports/<int:report_id>/", report.summary, name="report"),
+    path("reports/<int:report_id>/terms/", report.terms, name="report-terms"),
+    path("reports/<int:report_id>/errors/", report.errors, name="report-errors"),
+    path("reports/<int:report_id>/documents/", report.documents, name="report-documents"),
+    path("reports/<int:report_id>/document/", document.document, name="report-document"),
+    path("reports/<int:report_id>/comparison/", comparison.comparison, name="report-comparison"),
+    path("corpora/<slug:corpus_slug>/hardest/", hardest.hardest, name="hardest"),
+    path("corpora/<slug:corpus_slug>/hardest/document/", hardest.hardest_document, name="hardest-document"),
 ]

@@ -8,9 +8,9 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.http import HttpResponseBase, StreamingHttpResponse
-from django.utils.http import content_disposition_header
 from django.utils.text import slugify
 
+from common.downloads import stream_download
 from common.tables import csv_cell
 from curation.annotations.suggestions import all_suggestions
 from curation.batches import batches, by_position
@@ -103,7 +103,7 @@ def export(workspace: Workspace, format: str) -> HttpResponseBase:
     content = spliced(parts, FRAMES[format]) if format in FRAMES else zipped(parts)
     if format == "pubannotation" and project.size == 1:
         content = parts  # an object, not a list
-    return StreamingHttpResponse(content, media_type, headers=_saved_as(workspace, ending))
+    return stream_download(content, _build_filename(workspace, ending), media_type)
 
 
 def _parts(workspace: Workspace, format: str) -> Iterator[str | dict[str, str]]:
@@ -142,7 +142,7 @@ def _table(workspace: Workspace, found: Annotated, name: str) -> StreamingHttpRe
             )
 
     content = chain(["\ufeff" + _csv([heading])], filter(None, lines()))  # without the mark, Excel misreads UTF-8
-    return StreamingHttpResponse(content, "text/csv; charset=utf-8", headers=_saved_as(workspace, f"{name}.csv"))
+    return stream_download(content, _build_filename(workspace, f"{name}.csv"))
 
 
 def _csv(rows: Iterable[Iterable[object]]) -> str:
@@ -150,7 +150,7 @@ def _csv(rows: Iterable[Iterable[object]]) -> str:
     return text.getvalue()
 
 
-def _saved_as(workspace: Workspace, ending: str) -> dict[str, str]:
+def _build_filename(workspace: Workspace, ending: str) -> str:
     round = workspace.round
     stem = slugify(f"{round.project.name[:60]} round {round.number} {workspace.name.partition('@')[0]}")
-    return {"Content-Disposition": content_disposition_header(True, f"{stem}-{ending}") or ""}
+    return f"{stem}-{ending}"

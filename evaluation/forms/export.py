@@ -8,7 +8,7 @@ from django import forms
 from django.http import StreamingHttpResponse
 
 from challenges.rate_limits import Rate, spend
-from common.downloads import streamed_attachment
+from common.downloads import stream_download
 from common.tables import BOM
 from evaluation.access import Reader
 from evaluation.forms.selection import SelectionForm
@@ -42,4 +42,4 @@ class ExportForm(SelectionForm):
         entries = self._entries.filter(pk=server) if server else self._entries
         pieces = csv_pieces(table, entries, selection.scope, user)
         parts = [self._reader.challenge.slug, table, server and f"server-{server}", *selection.name_parts()]
-        return streamed_attachment(chain([BOM], pieces), "csv", "-".join(filter(None, parts)))
+        return stream_download(chain([BOM], pieces), "-".join(filter(None, parts)) + ".csv")

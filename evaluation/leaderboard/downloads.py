@@ -12,7 +12,8 @@ from django.http import Http404, HttpResponse
 
 from challenges.models import Challenge
 from common.charts import Chart
-from common.downloads import attachment
+from common.downloads import build_download
+from common.latex import write_latex
 from common.tables import Column, Table, csv_text
 from evaluation.dashboard.charts import charts_of_board
 from evaluation.forms.selection import Selection
@@ -21,7 +22,8 @@ from evaluation.leaderboard.table import Leaderboard
 
 
 def _download(content: str | bytes, format: str, challenge: Challenge, selection: Selection, name: str) -> HttpResponse:
-    return attachment(content, format, "-".join([challenge.slug, name, *selection.name_parts()]))
+    stem = "-".join([challenge.slug, name, *selection.name_parts()])
+    return build_download(content, f"{stem}.{format}")
 
 
 def _csv(table: Table, selection: Selection) -> str:
@@ -66,7 +68,7 @@ def overview_file(overview: Overview, format: str, name: str = "") -> HttpRespon
     tables, about = [overview.tables[name]] if name else list(overview.tables.values()), _about(challenge, selection)
     files = {
         "overview.json": json_text(overview.heading() | {table.name: table.records() for table in tables}),
-        "overview.tex": "\n".join(table.latex(about) for table in tables),
+        "overview.tex": "\n".join(write_latex(table, about) for table in tables),
     }
     if format != "zip":
         content = _csv(tables[0], selection) if format == "csv" else files[f"overview.{format}"]

@@ -21,8 +21,9 @@ from evaluation.performance.declared_periods import is_recounting
 from evaluation.performance.metrics import Metrics, metrics_of
 from evaluation.performance.series import requests_by
 from servers.models import ServerVersion
-from textmining.measurement.totals import OUTCOMES, Totals, ratio
+from textmining.measurement.totals import OUTCOMES, Totals
 from textmining.providers import PROVIDERS
+from textmining.scoring.results import ratio
 
 MOST_BARS = 16
 _METADATA = (
@@ -134,13 +135,13 @@ class Overview:
         rows = []
         for label, totals in (sums | {"All": Totals.of(sums.values())}).items():
             lengths = {
-                "mean_characters": ratio(totals.characters, totals.examined),
+                "mean_characters": ratio(totals.characters, totals.examined, default=None),
                 "median_annotations": median_of(totals.yields),
             }
             if totals.examined < totals.documents:
                 lengths = dict.fromkeys(lengths)
             if totals.requests or label == "All":
-                size = ratio(totals.size, totals.documents)
+                size = ratio(totals.size, totals.documents, default=None)
                 rows.append({"provider": label, **totals.figures(), "mean_bytes": size, **lengths})
         return rows
 

@@ -10,6 +10,7 @@ from django.core.exceptions import ValidationError
 from django.db.models import Q
 from django.utils import timezone
 
+from common.latex import write_latex
 from common.tables import Column, Row, Table
 from evaluation.access import Reader
 from evaluation.forms.selection import Selection
@@ -84,7 +85,7 @@ class Leaderboard:
             )
             note = "Ranks are hidden until the results are published." if self.blind else f"Ranked by {ranked_by}."
             columns = [rank._replace(label="Rank"), *others]
-            tables.append(Table(title.lower(), title, columns, rows, f"{note} {unranked}").latex(self.caption()))
+            tables.append(write_latex(Table(title.lower(), title, columns, rows, f"{note} {unranked}"), self.caption()))
         return "\n".join(tables)
 
 

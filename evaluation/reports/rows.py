@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from django.http import HttpResponse
 
-from common.downloads import attachment
+from common.downloads import build_download
 from common.tables import Column, Table, csv_text
 from documents.collections import document_of
 from documents.models import Dataset, Markup
@@ -35,7 +35,7 @@ class Listing(NamedTuple):
         return Table(self.name, "", self.columns, self.rows(items))
 
     def file(self, stem: str) -> HttpResponse:
-        return attachment(csv_text(self.table(self.items)), "csv", f"{stem}-{self.name}")
+        return build_download(csv_text(self.table(self.items)), f"{stem}-{self.name}.csv")
 
 
 def texts_of(dataset: Dataset, ids: Iterable[str]) -> dict[str, Document]:

@@ -82,14 +82,6 @@ class Sight:
         return self._sees_gold(run.dataset) and self.score(run)
 
 
-def may_see_score(user: User, run: Run) -> bool:
-    return runs_visible_to(user).filter(pk=run.pk).exists() and Sight(user).score(run)
-
-
-def may_see_details(user: User, run: Run) -> bool:
-    return runs_visible_to(user).filter(pk=run.pk).exists() and Sight(user).details(run)
-
-
 def is_test_set(dataset: Dataset) -> bool:
     return dataset.blinded or dataset.split == Dataset.Split.TEST
 

@@ -3,7 +3,8 @@
 from django.core.exceptions import ValidationError
 from django.http import Http404, HttpResponse, QueryDict
 
-from common.downloads import attachment
+from common.downloads import build_download
+from common.latex import write_latex
 from common.tables import csv_text
 from evaluation.leaderboard.downloads import json_text, require_format
 from evaluation.runs.ranking_table import Board
@@ -15,13 +16,13 @@ def ranking_file(board: Board, query: QueryDict) -> HttpResponse | None:
     if name := query.get("chart"):
         if not (chart := board.chart()) or chart.name != name:
             raise Http404
-        return attachment(chart.file(board.about()), "svg", f"{stem}-{name}")
+        return build_download(chart.file(board.about()), f"{stem}-{name}.svg")
     if not (format := query.get("format")):
         return None
     require_format(format, "csv", "json", "tex")
     if (name := query.get("table") or "ranking") not in board.tables:
         raise ValidationError({"table": f"Give one of: {', '.join(board.tables)}."})
     if format == "json":
-        return attachment(json_text(board.data()), format, f"{stem}-ranking")
-    content = csv_text(board.tables[name]) if format == "csv" else board.for_print(name).latex(board.about())
-    return attachment(content, format, f"{stem}-{name}")
+        return build_download(json_text(board.data()), f"{stem}-ranking.{format}")
+    content = csv_text(board.tables[name]) if format == "csv" else write_latex(board.for_print(name), board.about())
+    return build_download(content, f"{stem}-{name}.{format}")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-_ROUNDING = 1e-12
+from textmining.scoring.ties import find_rank
 
 
 class Row(Struct):
@@ -50,8 +50,6 @@ class Standings(Struct):
 
     def place_of(self, value: float, sd: float) -> Place:
         """Of a run that is not in the table, which stays as it is."""
-
-        def rank_at(score: float) -> int:
-            return 1 + sum(row.value > score + _ROUNDING for row in self.rows)
-
-        return Place(rank_at(value), len(self.rows), (rank_at(value + 2 * sd), rank_at(value - 2 * sd)))
+        values = [row.value for row in self.rows]
+        best, worst = find_rank(value + 2 * sd, values), find_rank(value - 2 * sd, values)
+        return Place(find_rank(value, values), len(values), (best, worst))

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpResponse
-from django.utils.http import content_disposition_header
 from msgspec.structs import replace
 
 from challenges import rate_limits
 from challenges.access import organizes
 from challenges.models import Task, User
+from common.downloads import build_download
 from documents.access import may_see_gold, may_see_texts
 from documents.blinding import why_withheld
 from documents.collections import collection_of
@@ -72,7 +72,7 @@ def download(user: User, dataset: Dataset, part: str, format: str, version: str 
         if not offer.has_vocabulary or dataset.vocabulary is None:
             raise Http404
         rate_limits.spend(DOWNLOADS, str(user.pk))
-        return _attachment(f"{dataset.slug}-vocabulary.zip", archive_of(dataset.vocabulary).data, "application/zip")
+        return build_download(archive_of(dataset.vocabulary).data, f"{dataset.slug}-vocabulary.zip")
     formats = offer.gold_formats if part == "gold" else offer.text_formats
     if not formats:
         raise PermissionDenied(offer.gold_notice or f"The {part} of {dataset.slug} cannot be downloaded.")
@@ -83,17 +83,12 @@ def download(user: User, dataset: Dataset, part: str, format: str, version: str 
         name, written = _gold(user, dataset, format, version) if part == "gold" else _texts(dataset, format)
     except FormatError:  # whose message may quote the corpus
         raise UnfitFormat(f"The {part} of {dataset.slug} cannot be written as {format}. Choose another.") from None
-    return _attachment(f"{dataset.slug}-{name}{written.suffix}", written.data, written.media_type)
+    charset = "; charset=utf-8" if written.media_type.startswith("text/") else ""
+    return build_download(written.data, f"{dataset.slug}-{name}{written.suffix}", written.media_type + charset)
 
 
 class UnfitFormat(Exception):
     pass
-
-
-def _attachment(name: str, data: bytes, media_type: str) -> HttpResponse:
-    disposition = content_disposition_header(as_attachment=True, filename=name) or ""
-    charset = "; charset=utf-8" if media_type.startswith("text/") else ""
-    return HttpResponse(data, content_type=media_type + charset, headers={"Content-Disposition": disposition})
 
 
 def texts_for_teams(dataset: Dataset) -> Collection:

@@ -1,7 +1,6 @@
 from django.contrib import messages
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import path
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
@@ -70,13 +69,3 @@ def download(request: SignedInRequest, slug: str, corpus_slug: str, part: str) -
     except downloads.UnfitFormat as error:
         messages.error(request, str(error))
         return redirect("task", slug, dataset.task.slug)
-
-
-urlpatterns = [
-    path("tasks/", task_list, name="tasks"),
-    path("tasks/<slug:task_slug>/", task_page, name="task"),
-    *(
-        path(f"datasets/<slug:corpus_slug>/{part}/", download, {"part": part}, name=f"download-{part}")
-        for part in downloads.PARTS
-    ),
-]

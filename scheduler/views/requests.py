@@ -10,6 +10,7 @@ from django_filters import FilterSet
 
 from challenges.access import SignedInRequest, challenges_visible_to, open_challenge
 from challenges.rate_limits import RateLimited
+from common.downloads import build_download
 from common.form_errors import refusals_as_messages, refusals_on
 from common.keyset_pages import MAX_SEARCHED, Page, page_of
 from scheduler.access import incidents_visible_to, open_request, requests_visible_to
@@ -104,8 +105,8 @@ def download_body(seen: Inspection, response_id: int) -> HttpResponse:
     response = next((each for each in seen.responses if each.pk == response_id), None)
     if response is None or response.raw_removed_at:
         raise Http404
-    headers = {"Content-Disposition": f'attachment; filename="response-{seen.request.pk}-{response_id}.txt"'}
-    return HttpResponse(seen.body_of(response), content_type="application/octet-stream", headers=headers)
+    filename = f"response-{seen.request.pk}-{response_id}.txt"
+    return build_download(seen.body_of(response), filename, "application/octet-stream")
 
 
 def response_body(request: SignedInRequest, slug: str, request_id: int, response_id: int) -> HttpResponse:

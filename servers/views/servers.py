@@ -21,6 +21,7 @@ from challenges.access import (
 )
 from challenges.audit import Actor, on_page
 from challenges.models import Participation
+from common.downloads import build_download
 from common.form_errors import refusals_as_messages, refusals_on, submitted
 from servers import admissions, connection_details, keys, registry
 from servers.access import open_entry, open_own_entry, require_member
@@ -146,9 +147,8 @@ def rotate_keys(request: SignedInRequest, slug: str, entry_id: int) -> HttpRespo
 
 
 def download_starter(entry: Entry) -> HttpResponse:
-    headers = {"Content-Disposition": f'attachment; filename="{connection_details.STARTER_NAME}"'}
     source = connection_details.starter_source(entry.server.current_version())
-    return HttpResponse(source, content_type="text/x-python; charset=utf-8", headers=headers)
+    return build_download(source, connection_details.STARTER_NAME, "text/x-python; charset=utf-8")
 
 
 def starter(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from common.tables import Column, Table, latex_text
+from common.latex import latex_text, write_latex
+from common.tables import Column, Table
 
 
 @pytest.mark.parametrize(
@@ -35,7 +36,9 @@ def test_no_text_becomes_a_latex_command(text):
 def test_a_long_table_fits_its_pages_and_loses_no_row():
     rows = [{"name": f"server {at}" + " with a long name" * (at == 0) * 5, "n": at} for at in range(100)]
 
-    written = Table("long", "Long", [Column("name", "Name"), Column("n", "Mean size", int)], rows, "A note.").latex()
+    written = write_latex(
+        Table("long", "Long", [Column("name", "Name"), Column("n", "Mean size", int)], rows, "A note.")
+    )
 
     floats = re.findall(r"\\begin\{table\}.*?\\end\{table\}", written, re.DOTALL)
     assert [each.count("server ") for each in floats] == [37, 40, 23]

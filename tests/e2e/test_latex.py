@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from common.latex import write_latex
 from common.tables import Column, Table
 from tests.evaluation.contest import API, DAY, make_contest
 from tests.support.people import make_cast
@@ -22,7 +23,7 @@ def test_the_exports_compile(db, time_machine, tmp_path):
     assert [(each.status_code, r"\begin{table}" in each.text) for each in replies] == [(200, True)] * 2
     rows = [{"name": AWKWARD * (number % 3), "size": number} for number in range(60)]
     long_table = Table("long", AWKWARD, [Column("name", "Name"), Column("size", "Mean size", int)], rows, AWKWARD)
-    body = "\n\\clearpage\n".join([*(each.text for each in replies), long_table.latex(AWKWARD)])
+    body = "\n\\clearpage\n".join([*(each.text for each in replies), write_latex(long_table, AWKWARD)])
     paper = rf"\documentclass{{article}}\begin{{document}}{body}\end{{document}}"
     (tmp_path / "paper.tex").write_text(paper, encoding="utf-8")
 

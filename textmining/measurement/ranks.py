@@ -3,8 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-# Sums of the same times in another order differ in their last digits, and must still tie.
-_SIGNIFICANT = 10
+from textmining.scoring.ties import find_rank
 
 
 class Contender(NamedTuple):
@@ -50,10 +49,10 @@ def why_unranked(contender: Contender, minimum: float) -> str | None:
 def places(contenders: Sequence[Contender], minimum: float) -> list[Place]:
     reasons = [why_unranked(each, minimum) for each in contenders]
     ranked = {at: each for at, each in enumerate(contenders) if reasons[at] is None}
-    reliability = _ranks({at: -(each.answered_share or 0) for at, each in ranked.items()})
+    reliability = _ranks({at: each.answered_share or 0 for at, each in ranked.items()})
     speed: dict[int, int] = {}
     for protocol in {each.protocol for each in ranked.values()}:
-        speed |= _ranks({at: each.charged_time or 0 for at, each in ranked.items() if each.protocol == protocol})
+        speed |= _ranks({at: -(each.charged_time or 0) for at, each in ranked.items() if each.protocol == protocol})
     return [Place(speed.get(at), reliability.get(at), reason) for at, reason in enumerate(reasons)]
 
 
@@ -61,12 +60,9 @@ def quality_ranks(scores: Sequence[tuple[str, float] | None]) -> list[int | None
     """Each has what it was scored on, and its score. Only scores on the same are ranked together."""
     ranks: dict[int, int] = {}
     for scope in {each[0] for each in scores if each}:
-        ranks |= _ranks({at: -each[1] for at, each in enumerate(scores) if each and each[0] == scope})
+        ranks |= _ranks({at: each[1] for at, each in enumerate(scores) if each and each[0] == scope})
     return [ranks.get(at) for at in range(len(scores))]
 
 
 def _ranks(scores: Mapping[int, float]) -> dict[int, int]:
-    """Lowest first. Ties share a rank, and the next is skipped: 1, 1, 3."""
-    rounded = {at: float(f"{score:.{_SIGNIFICANT}g}") for at, score in scores.items()}
-    order = sorted(rounded.values())
-    return {at: order.index(score) + 1 for at, score in rounded.items()}
+    return {at: find_rank(score, scores.values()) for at, score in scores.items()}

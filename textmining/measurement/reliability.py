@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from textmining.measurement.totals import ratio
+from textmining.scoring.results import ratio
 
 MIN_OUTAGE_INTERVALS = 3
 EVER, FOREVER = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
@@ -113,5 +113,9 @@ def summarize(observed: Sequence[Span], outages: Sequence[Downtime], period: Spa
         length_of(outage, observed) for outage, _ in within if outage.closed and outage.ends_at <= period.ends_at
     ]
     return Reliability(
-        seconds, len(within), ratio(uptime, len(within)), ratio(sum(repairs), len(repairs)), ratio(uptime, seconds)
+        observed=seconds,
+        outages=len(within),
+        mtbf=ratio(uptime, len(within), default=None),
+        mttr=ratio(sum(repairs), len(repairs), default=None),
+        availability=ratio(uptime, seconds, default=None),
     )

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from textmining.measurement.load_plan import MARKS_PER_DOUBLING, rate_of
+from textmining.scoring.results import ratio
 
 # Low and high load each take whole levels, from their end, until they hold this share of the requests.
 SIDE_SHARE = 0.25
@@ -45,8 +46,8 @@ class LoadSums(Struct, frozen=True, array_like=True):
             "answered": self.answered,
             "answered_share": self.answered / self.requests,
             "charged_time": self.charged_time,
-            "art": self.seconds / self.answered if self.answered else None,
-            "time_per_document": self.seconds / self.documents if self.documents else None,
+            "art": ratio(self.seconds, self.answered, default=None),
+            "time_per_document": ratio(self.seconds, self.documents, default=None),
         }
 
 

@@ -11,6 +11,7 @@ from textmining.measurement.content import Content, bounded
 from textmining.measurement.histogram import Histogram, add_counts
 from textmining.measurement.limits import QUEUE_TIME_LIMIT
 from textmining.measurement.speed_by_load import LoadSums, add_loads, load_of
+from textmining.scoring.results import ratio
 
 OUTCOMES = ("answered", "invalid", "refused", "expired", "skipped", "void")
 
@@ -145,7 +146,7 @@ class Totals(Struct, omit_defaults=True):
             return None
         # A retry's first attempt may lie outside the period, or have been voided.
         never_answered = max(self.unanswered - self.retries, 0)
-        return ratio(self.verified, self.documents + never_answered) or 0.0
+        return ratio(self.verified, self.documents + never_answered)
 
     def figures(self) -> dict[str, float | None]:
         """Under the names that `report --json` prints."""
@@ -154,19 +155,15 @@ class Totals(Struct, omit_defaults=True):
         return {
             "requests": self.requests,
             **counts,
-            "answered_share": ratio(counts["answered"], judged),
+            "answered_share": ratio(counts["answered"], judged, default=None),
             "documents": self.documents,
             "bytes": self.size,
             "annotations": self.annotations,
             "flagged": self.flagged,
-            "art": ratio(self.seconds, counts["answered"]),
+            "art": ratio(self.seconds, counts["answered"], default=None),
             **dict(zip(("median", "p95", "p99"), self.times.percentiles(50, 95, 99), strict=True)),
-            "mad": ratio(self.annotations, self.documents),
-            "mtdv": ratio(self.seconds, self.size),
-            "mtsa": ratio(self.seconds, self.annotations),
-            "charged_time": None if self.outdated else ratio(self.seconds + self.forfeited, judged),
+            "mad": ratio(self.annotations, self.documents, default=None),
+            "mtdv": ratio(self.seconds, self.size, default=None),
+            "mtsa": ratio(self.seconds, self.annotations, default=None),
+            "charged_time": None if self.outdated else ratio(self.seconds + self.forfeited, judged, default=None),
         }
-
-
-def ratio(part: float, whole: float) -> float | None:
-    return part / whole if whole else None

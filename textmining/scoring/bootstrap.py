@@ -13,6 +13,7 @@ from textmining.scoring.measures import Array, measure_of
 from textmining.scoring.options import MAX_SAMPLES, SAMPLES, OptionError
 from textmining.scoring.pipeline import SCORERS
 from textmining.scoring.results import Score
+from textmining.scoring.ties import find_rank
 
 _CELLS_AT_ONCE = 100_000  # few enough to stay in the processor's cache
 _ROUNDING = 1e-12
@@ -83,9 +84,9 @@ def rank(scores: Mapping[str, Score], measure: str | None = None, samples: int =
 
 def standings(estimates: Mapping[str, Estimate]) -> list[Standing]:
     """Ranks and groups. They need only the estimates, so these can be stored with each run."""
-    ordered = sorted(estimates.items(), key=lambda each: (-round(each[1].value, 12), -each[1].sd, each[0]))
-    values = [estimate.value for _, estimate in ordered]
-    ranks = [1 + sum(other > value + _ROUNDING for other in values) for value in values]
+    values = sorted((estimate.value for estimate in estimates.values()), reverse=True)
+    ordered = sorted(estimates.items(), key=lambda each: (find_rank(each[1].value, values), -each[1].sd, each[0]))
+    ranks = [find_rank(value, values) for value in values]
     table: list[Standing] = []
     group, floor = 0, float("inf")
     for (name, estimate), own_rank in zip(ordered, ranks, strict=True):

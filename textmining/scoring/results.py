@@ -1,7 +1,7 @@
 """What every scorer returns."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, overload
 
 from msgspec import Struct
 
@@ -14,8 +14,13 @@ Figures = dict[str, Any]
 MAX_FAULTS_SHOWN = 20
 
 
-def ratio(part: float, whole: float) -> float:
-    return part / whole if whole else 0.0
+@overload
+def ratio(part: float, whole: float) -> float: ...
+@overload
+def ratio(part: float, whole: float, default: None) -> float | None: ...
+def ratio(part: float, whole: float, default: float | None = 0.0) -> float | None:
+    """Divide, or return `default` if `whole` is 0. Scorers report 0 then, and speed metrics report no value."""
+    return part / whole if whole else default
 
 
 def harmonic_mean(first: float, second: float) -> float:

@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from common.charts import Chart
-from common.downloads import attachment
+from common.downloads import build_download
 from evaluation.reports.models import Report
 from evaluation.reports.queries import chosen
 from evaluation.reports.rows import Listing
@@ -48,4 +48,4 @@ def neighbours(ids: list[str], id: str) -> dict[str, Any]:
 
 def chart_file(chart: Chart, report: Report) -> HttpResponse:
     about = f"{report.name} on {report.dataset.slug}, gold version {report.dataset.gold_version}."
-    return attachment(chart.file(about), "svg", f"{report.stem}-{chart.name}")
+    return build_download(chart.file(about), f"{report.stem}-{chart.name}.svg")

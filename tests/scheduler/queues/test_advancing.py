@@ -8,7 +8,7 @@ from evaluation.performance.metrics import Scope, metrics_of
 from evaluation.performance.outages import track_outages
 from evaluation.performance.recount.sweep import carry_on_recounts
 from evaluation.performance.recount.verification import discrepancies
-from evaluation.runs.access import may_see_score
+from evaluation.runs.access import Sight
 from scheduler.dispatcher.queue_runner import queues_to_drive, wait_after
 from scheduler.models import Request
 from scheduler.queues import control
@@ -232,7 +232,7 @@ def test_a_practice_queue_is_never_final_though_its_set_is_blinded_later(rig):
     rig.sweep()
 
     run = rig.run()
-    assert (queue.state, run.final, may_see_score(rig.team.user, run)) == ("closed", False, False)
+    assert (queue.state, run.final, Sight(rig.team.user).score(run)) == ("closed", False, False)
 
 
 def test_a_run_that_is_refused_says_why_and_can_be_tried_again(rig):
