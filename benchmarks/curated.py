@@ -12,7 +12,7 @@ from curation.annotations.rules import Place
 from curation.annotations.store import Change, annotation_at, write, writing_to
 from curation.batches import batches
 from curation.jobs import RUNNER, queue
-from curation.models import Annotation, Project, ProjectJob, Sense, Sheet, Tally, Workspace
+from curation.models import Annotation, ClassCount, DocumentState, LexiconEntry, Project, ProjectJob, Workspace
 from curation.rounds import control
 from documents.corpus_import import import_corpus
 from textmining.model import Collection, Document, title_and_abstract
@@ -71,7 +71,7 @@ def fill(size: int) -> Workspace:
 
 def _copy(source: Workspace, target: Workspace) -> None:
     """Within the database, which is many times quicker than annotating again."""
-    for model in (Annotation, Sense, Sheet, Tally):
+    for model in (Annotation, LexiconEntry, DocumentState, ClassCount):
         table, names = model._meta.db_table, [each.column for each in model._meta.fields]
         columns = ", ".join(f'"{name}"' for name in names if name not in ("id", "workspace_id"))
         connection.cursor().execute(

@@ -26,7 +26,7 @@ from benchmarks.curated import fill
 from challenges.models import User
 workspace, client = fill({size}), Client()
 client.force_login(User.objects.get(email=workspace.name))
-print(workspace.pk, client.cookies["sessionid"].value, workspace.annotations.count(), workspace.senses.count())
+print(workspace.pk, client.cookies["sessionid"].value, workspace.annotations.count(), workspace.lexicon.count())
 """
 
 

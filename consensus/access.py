@@ -1,19 +1,21 @@
-"""Who may see an inquiry or a silver corpus, and which texts may leave for third parties."""
+"""Who may see an annotation query or a silver corpus, and which texts may leave for third parties."""
 
+import msgspec
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from challenges.access import challenges_organized_by
 from challenges.models import User
-from consensus.models import Inquiry, Silver
+from consensus.models import AnnotationQuery, Silver
 from documents.access import datasets_visible_to, may_see_gold, may_see_texts
 from documents.blinding import find_shared_document
 from documents.models import Corpus, Dataset
+from textmining.consensus.comparison import Comparison
 
 
-def inquiries_visible_to(user: User) -> QuerySet[Inquiry]:
+def inquiries_visible_to(user: User) -> QuerySet[AnnotationQuery]:
     """Not even an administrator sees another's. One on a set that has been blinded since is gone at once."""
-    return Inquiry.objects.filter(user=user, expires_at__gt=timezone.now()).exclude(dataset__blinded=True)
+    return AnnotationQuery.objects.filter(user=user, expires_at__gt=timezone.now()).exclude(dataset__blinded=True)
 
 
 def silver_visible_to(user: User) -> QuerySet[Silver]:
@@ -40,3 +42,9 @@ def blinded_corpora_known_to(user: User) -> list[Corpus]:
 
 def any_is_blinded(user: User, corpus: Corpus) -> bool:
     return any(find_shared_document(corpus, blinded) for blinded in blinded_corpora_known_to(user))
+
+
+def comparison_for(user: User, silver: Silver) -> Comparison | None:
+    if silver.comparison is None or not has_open_gold(user, silver.dataset):
+        return None
+    return msgspec.convert(silver.comparison, Comparison)

@@ -1,4 +1,4 @@
-"""What each server has said to an inquiry so far, and the consensus of that."""
+"""What each server has said to an annotation query so far, and the consensus of that."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from challenges.models import User
 from consensus import available_servers
 from consensus.access import has_open_gold
 from consensus.limits import MAX_MENTIONS, SLOW_AFTER
-from consensus.models import Ask, Inquiry
+from consensus.models import AnnotationQuery, QueriedServer
 from consensus.weights import measured_weights
 from documents.collections import document_of
 from documents.gold import entity_type
@@ -81,29 +81,29 @@ def voting_types(types: Sequence[str], found: Iterable[Sequence[Mention]]) -> li
 
 
 class Findings:
-    """An inquiry at this instant."""
+    """An annotation query at this instant."""
 
-    def __init__(self, inquiry: Inquiry, user: User, rule: Rule) -> None:
-        self.inquiry, self.user, self.rule = inquiry, user, rule
-        self._texts = list(inquiry.texts.select_related("document").order_by("pk"))
+    def __init__(self, query: AnnotationQuery, user: User, rule: Rule) -> None:
+        self.query, self.user, self.rule = query, user, rule
+        self._texts = list(query.texts.select_related("document").order_by("pk"))
         self.documents = [
             Document(text.name, msgspec.convert(text.document.sections, list[Section])) for text in self._texts
         ]
-        asks = list(inquiry.asks.select_related("version", "request__version").order_by("pk"))
-        requests = [ask.request for ask in asks if ask.request]
+        servers = list(query.servers.select_related("version", "request__version").order_by("pk"))
+        requests = [queried.request for queried in servers if queried.request]
         accepted = Response.objects.filter(request__in=requests, verdict=Response.Verdict.ACCEPTED)
         arrivals = dict(accepted.values_list("request", "received_at"))
         predictions = predictions_of([each for each in requests if each.pk in arrivals])
         self.answers = []
-        for ask in asks:
-            types = available_servers.asked_types(ask.version, inquiry.types)
-            if ask.request and ask.request.pk in predictions:
-                answer = Answer(ask.name, ask.version, types, ANSWERED, seconds=ask.request.response_time)
-                if answer.seconds is None and ask.request.sent_at:
-                    answer.seconds = max(0, (arrivals[ask.request.pk] - ask.request.sent_at).total_seconds())
-                self._fill(answer, predictions[ask.request.pk])
+        for queried in servers:
+            types = available_servers.asked_types(queried.version, query.types)
+            if queried.request and queried.request.pk in predictions:
+                answer = Answer(queried.name, queried.version, types, ANSWERED, seconds=queried.request.response_time)
+                if answer.seconds is None and queried.request.sent_at:
+                    answer.seconds = max(0, (arrivals[queried.request.pk] - queried.request.sent_at).total_seconds())
+                self._fill(answer, predictions[queried.request.pk])
             else:
-                answer = Answer(ask.name, ask.version, types, *_progress(ask))
+                answer = Answer(queried.name, queried.version, types, *_progress(queried))
             self.answers.append(answer)
 
     def _fill(self, answer: Answer, predicted: Mapping[str, Document]) -> None:
@@ -135,7 +135,7 @@ class Findings:
 
     @cached_property
     def gold(self) -> Mentions | None:
-        dataset = self.inquiry.dataset
+        dataset = self.query.dataset
         if not (dataset and dataset.gold and has_open_gold(self.user, dataset)):
             return None
         names = {text.original_id: text.name for text in self._texts if text.original_id}
@@ -160,10 +160,10 @@ class Findings:
         return rows
 
 
-def _progress(ask: Ask) -> tuple[str, str, float | None]:
+def _progress(queried: QueriedServer) -> tuple[str, str, float | None]:
     """The state, its reason, and the time waited. A failure's detail may name the server's address, so it stays out."""
-    if (request := ask.request) is None:
-        return NOT_ASKED, ask.held_back, None
+    if (request := queried.request) is None:
+        return NOT_ASKED, queried.held_back, None
     if cause := request.reason or request.failure:
         ours = Cause(cause) in OUR_FAULTS or request.outcome == Outcome.VOID
         return FAILED, _OUR_FAILURE if ours else Cause(cause).label, None

@@ -1,4 +1,4 @@
-"""An inquiry or a silver corpus as a file. Pages and the API send the same."""
+"""An annotation query or a silver corpus as a file. Pages and the API send the same."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ from common.downloads import build_download
 from consensus.answers import ANSWERED, Findings
 from consensus.limits import MAX_PAIRS, SILVER_DOWNLOADS
 from consensus.models import Silver
-from consensus.silver.results import silver_collection
+from documents.collections import document_of
 from textmining.consensus import summaries
 from textmining.consensus.ballots import MACHINE_MADE, ORIGIN, SOURCES
 from textmining.consensus.files import note_of, provenance
@@ -27,7 +27,7 @@ FORMATS = (*writer.WRITERS, LEXICON, COOCCURRENCES)
 
 def inquiry_file(findings: Findings, format: str, server: str = "") -> HttpResponse:
     """The consensus, or the answer of the server named."""
-    name = f"annotations-{findings.inquiry.pk}"
+    name = f"annotations-{findings.query.pk}"
     if server:
         answer = next((each for each in findings.answers if each.name == server and each.state == ANSWERED), None)
         if answer is None:
@@ -66,6 +66,13 @@ def silver_file(user: User, silver: Silver, format: str, pair: str = "") -> Http
     if format in writer.WRITERS:
         written = written.with_notice(name, note_of(silver.provenance))
     return _response(written, name, format)
+
+
+def silver_collection(silver: Silver) -> Collection:
+    """Without the documents that no server answered, which would pass for documents without a mention."""
+    assert silver.annotation_set
+    markups = silver.annotation_set.markups.select_related("document").order_by("pk")
+    return Collection([document_of(each.document, each) for each in markups], attributes=dict(silver.provenance))
 
 
 def _written(collection: Collection, format: str, types: Sequence[str] = ()) -> Written:

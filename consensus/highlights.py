@@ -1,4 +1,4 @@
-"""An inquiry's documents as the page draws them: the consensus as a tint, and a line under it for each server."""
+"""Prepares the documents of an annotation query for its page: highlighted text, and tables of entities."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -86,7 +86,7 @@ def type_colours(types: Sequence[str]) -> dict[str, int]:
 
 
 def picture_of(findings: Findings, document: Document) -> Picture:
-    colours = type_colours(findings.inquiry.types)
+    colours = type_colours(findings.query.types)
     tints = [
         Tint(
             each,

@@ -11,7 +11,7 @@ from servers.models import ServerVersion
 from textmining.consensus.ballots import OVERLAP, VOTES, Rule
 
 
-class Inquiry(models.Model):
+class AnnotationQuery(models.Model):
     """A few texts, sent once to each of several servers."""
 
     user = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
@@ -21,22 +21,31 @@ class Inquiry(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
     expires_at = models.DateTimeField(db_index=True)
 
+    class Meta:
+        db_table = "consensus_inquiry"
 
-class InquiryText(models.Model):
-    inquiry = models.ForeignKey(Inquiry, models.CASCADE, related_name="texts")
+
+class QueryText(models.Model):
+    query = models.ForeignKey(AnnotationQuery, models.CASCADE, related_name="texts", db_column="inquiry_id")
     name = models.TextField(help_text="The id that the user knows it by.")
     document = models.OneToOneField(Document, models.PROTECT, related_name="+", help_text="A temporary copy.")
     original = models.ForeignKey(Document, models.SET_NULL, null=True, blank=True, related_name="+")
 
+    class Meta:
+        db_table = "consensus_inquirytext"
 
-class Ask(models.Model):
-    """One server's part in an inquiry."""
 
-    inquiry = models.ForeignKey(Inquiry, models.CASCADE, related_name="asks")
+class QueriedServer(models.Model):
+    """One server's part in an annotation query."""
+
+    query = models.ForeignKey(AnnotationQuery, models.CASCADE, related_name="servers", db_column="inquiry_id")
     version = models.ForeignKey(ServerVersion, models.PROTECT, related_name="+")
     name = models.TextField(help_text="The server's, made unique among those asked.")
     request = models.OneToOneField(Request, models.SET_NULL, null=True, blank=True, related_name="+")
     held_back = models.TextField(blank=True, help_text="Why no request was made.")
+
+    class Meta:
+        db_table = "consensus_ask"
 
 
 class Silver(LongJob):

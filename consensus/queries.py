@@ -1,4 +1,4 @@
-"""Starting an inquiry, and deleting one with everything that quotes its texts."""
+"""Starting an annotation query, and deleting one with everything that quotes its texts."""
 
 import secrets
 from collections.abc import Callable, Sequence
@@ -14,7 +14,7 @@ from challenges.models import User
 from consensus import available_servers
 from consensus.available_servers import Offer
 from consensus.limits import ASKS_OF_A_SERVER, INQUIRIES, KEPT_FOR
-from consensus.models import Ask, Inquiry
+from consensus.models import AnnotationQuery, QueriedServer
 from consensus.server_load import backlogged, forget
 from consensus.texts import Text, Texts
 from documents.models import Document
@@ -23,7 +23,9 @@ from textmining.providers import ABSTRACTS, PATENTS, served_text
 DELETED_AT_ONCE = 10
 
 
-def start_inquiry(user: User, read: Callable[[], Texts], server_ids: Sequence[int], types: Sequence[str]) -> Inquiry:
+def start_inquiry(
+    user: User, read: Callable[[], Texts], server_ids: Sequence[int], types: Sequence[str]
+) -> AnnotationQuery:
     chosen, types = available_servers.choose(server_ids, types)
     for rate in INQUIRIES:
         rate_limits.spend(rate, user.pk)
@@ -38,16 +40,16 @@ def start_inquiry(user: User, read: Callable[[], Texts], server_ids: Sequence[in
     # Real servers fetch PubMed's documents from NCBI, which has no temporary ones.
     provider = PATENTS if texts.dataset and texts.dataset.corpus.provider == PATENTS else ABSTRACTS
     with transaction.atomic():
-        inquiry = Inquiry.objects.create(
+        query = AnnotationQuery.objects.create(
             user=user, dataset=texts.dataset, types=types, notes=[*texts.notes], expires_at=timezone.now() + KEPT_FOR
         )
         copies = [temporary_copy(text, provider) for text in texts.found]
         for text, copy in zip(texts.found, copies, strict=True):
-            inquiry.texts.create(name=text.name, document=copy, original=text.original)
+            query.texts.create(name=text.name, document=copy, original=text.original)
         for offer in chosen:
             request = None if held_back[offer.id] else available_servers.send(offer.version, copies)
-            inquiry.asks.create(version=offer.version, name=offer.name, request=request, held_back=held_back[offer.id])
-    return inquiry
+            query.servers.create(version=offer.version, name=offer.name, request=request, held_back=held_back[offer.id])
+    return query
 
 
 def _obstacle(offer: Offer, types: Sequence[str], is_behind: bool) -> str:
@@ -77,18 +79,18 @@ def temporary_copy(text: Text, provider: str) -> Document:
     )
 
 
-def discard(inquiry: Inquiry) -> None:
+def discard(query: AnnotationQuery) -> None:
     """It is hidden at once, and deleted as soon as no request of it is open."""
-    Inquiry.objects.filter(pk=inquiry.pk).update(expires_at=timezone.now())
+    AnnotationQuery.objects.filter(pk=query.pk).update(expires_at=timezone.now())
 
 
 def delete_expired() -> None:
-    still_open = Exists(Ask.objects.filter(inquiry=OuterRef("pk"), request__outcome=""))
-    expired = Inquiry.objects.filter(~still_open, expires_at__lte=timezone.now())
-    for inquiry in expired.order_by("expires_at")[:DELETED_AT_ONCE]:
+    still_open = Exists(QueriedServer.objects.filter(query=OuterRef("pk"), request__outcome=""))
+    expired = AnnotationQuery.objects.filter(~still_open, expires_at__lte=timezone.now())
+    for query in expired.order_by("expires_at")[:DELETED_AT_ONCE]:
         with transaction.atomic():
-            requests = list(inquiry.asks.exclude(request=None).values_list("request", flat=True))
-            documents = list(inquiry.texts.values_list("document", flat=True))
-            inquiry.delete()
+            requests = list(query.servers.exclude(request=None).values_list("request", flat=True))
+            documents = list(query.texts.values_list("document", flat=True))
+            query.delete()
             forget(requests)
             Document.objects.filter(pk__in=documents).delete()

@@ -1,4 +1,4 @@
-"""The texts of an inquiry: pasted, named in a corpus, or found by PMID."""
+"""The texts of an annotation query: pasted, named in a corpus, or found by PMID."""
 
 import re
 from collections.abc import Sequence

@@ -4,7 +4,7 @@ from consensus.views import annotate, silver
 
 urlpatterns = [
     path("annotate/", annotate.annotate, name="annotate"),
-    path("annotate/<int:inquiry_id>/", annotate.inquiry, name="inquiry"),
+    path("annotate/<int:inquiry_id>/", annotate.query_page, name="inquiry"),
     path("annotate/<int:inquiry_id>/download/", annotate.download, name="inquiry-download"),
     path("annotate/<int:inquiry_id>/delete/", annotate.delete, name="delete-inquiry"),
     path("silver/", silver.silver_corpora, name="silver-corpora"),

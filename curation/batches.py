@@ -6,9 +6,9 @@ from typing import TypeVar
 
 from django.db.models import QuerySet
 
-from curation.models import Project, ProjectDocument, Stretch
+from curation.models import DocumentSpan, Project, ProjectDocument
 
-S = TypeVar("S", bound=Stretch)
+S = TypeVar("S", bound=DocumentSpan)
 
 
 def batches(project: Project, size: int = 200, start: int = 0) -> Iterator[list[ProjectDocument]]:

@@ -6,7 +6,6 @@ from django.db import models
 from challenges.models import Invitation, Task, User
 from common.long_jobs import LongJob
 from curation.annotations.rules import Place, Rules
-from curation.editor.models import Operation, OperationStep  # noqa: F401 (so that Django finds them)
 from documents.models import AnnotationSet, Corpus, Dataset, Document
 
 
@@ -115,7 +114,7 @@ class Round(models.Model):
     adjudicates = models.ForeignKey("self", models.CASCADE, null=True, blank=True, related_name="adjudications")
     suggests = models.BooleanField("offer suggestions", default=True)
     started_from = models.CharField(max_length=300, blank=True, help_text="In words; empty for an empty start.")
-    seed = models.JSONField(default=dict, blank=True, help_text="The same, as data.")
+    seed = models.JSONField(default=dict, blank=True, help_text="What the round starts from, as data.")
     created_at = models.DateTimeField(auto_now_add=True)
     closed_at = models.DateTimeField(null=True, blank=True)
 
@@ -163,34 +162,37 @@ class Workspace(models.Model):
     @property
     def counts(self) -> dict[int, int]:
         """Its annotations, by the id of their class."""
-        return {tally.entity_class_id: tally.count for tally in self.tallies.all()}
+        return {tally.entity_class_id: tally.count for tally in self.class_counts.all()}
 
     @property
     def documents_begun(self) -> int:
         """Worked on, but not marked done."""
-        return self.sheets.filter(effort=Effort.EDITED, done=False).count()
+        return self.document_states.filter(effort=Effort.EDITED, done=False).count()
 
     def done_positions(self) -> set[int]:
-        return set(self.sheets.filter(done=True).values_list("position", flat=True))
+        return set(self.document_states.filter(done=True).values_list("position", flat=True))
 
     def covered_positions(self, least: Effort = Effort.DONE) -> set[int]:
         """An adjudication also covers what its annotators did: it marks done only what they agree on."""
         rivals = Workspace.objects.filter(round__adjudications=self.round_id)
-        own = self.sheets.filter(models.Q(done=True) | models.Q(effort__gte=least)).values_list("position", flat=True)
+        own = self.document_states.filter(models.Q(done=True) | models.Q(effort__gte=least)).values_list(
+            "position", flat=True
+        )
         return set(own).union(*(each.covered_positions(least) for each in rivals))
 
 
-class Sheet(models.Model):
+class DocumentState(models.Model):
     """A workspace's state of one document. No row means revision 0."""
 
-    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="sheets", db_index=False)
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="document_states", db_index=False)
     position = models.PositiveIntegerField()
     revision = models.PositiveIntegerField(default=0)
     done = models.BooleanField(default=False)
-    effort = models.PositiveSmallIntegerField(default=Effort.NONE.value, help_text="The most so far, `done` aside.")
-    last_save = models.CharField(max_length=36, blank=True, help_text="Tells a repeated request from a second one.")
+    effort = models.PositiveSmallIntegerField(default=Effort.NONE.value, help_text="The highest `Effort` below DONE.")
+    last_save = models.CharField(max_length=36, blank=True, help_text="The token of the last saved change.")
 
     class Meta:
+        db_table = "curation_sheet"
         constraints = [models.UniqueConstraint(fields=["workspace", "position"], name="one_sheet_per_document")]
 
     @property
@@ -198,7 +200,7 @@ class Sheet(models.Model):
         return Effort.DONE if self.done else Effort(self.effort)
 
 
-class Stretch(models.Model):
+class DocumentSpan(models.Model):
     """Code points within one section of one document, end exclusive."""
 
     position = models.PositiveIntegerField()
@@ -220,13 +222,13 @@ class Origin(models.TextChoices):
     SEMI_AUTOMATIC = "semi-automatic", "Semi-automatic"  # one of those, edited
 
 
-class Annotation(Stretch):
+class Annotation(DocumentSpan):
     """Written only by `curation.annotations.store`, which keeps the tallies and terms."""
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="annotations", db_index=False)
     entity_class = models.ForeignKey(EntityClass, models.RESTRICT, related_name="+", db_index=False)
     text = models.TextField()
-    term = models.TextField(help_text="The text, folded.")
+    term = models.TextField(help_text="The text, with its letter case folded.")
     fragment = models.BooleanField(default=False, help_text="It starts or ends inside a word.")
     fields = models.JSONField(default=dict, help_text="Texts, by the id of their extra field.")
     origin = models.CharField(max_length=16, choices=Origin, default=Origin.MANUAL)
@@ -239,7 +241,7 @@ class Annotation(Stretch):
         ]
 
 
-class Rejection(Stretch):
+class Rejection(DocumentSpan):
     """Nothing is suggested within it."""
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="rejections", db_index=False)
@@ -252,22 +254,23 @@ class Rejection(Stretch):
         ]
 
 
-class Tally(models.Model):
+class ClassCount(models.Model):
     """How many annotations of a class a workspace has."""
 
-    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="tallies", db_index=False)
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="class_counts", db_index=False)
     entity_class = models.ForeignKey(EntityClass, models.CASCADE, related_name="+")
     count = models.PositiveIntegerField(default=0)
 
     class Meta:
+        db_table = "curation_tally"
         constraints = [models.UniqueConstraint(fields=["workspace", "entity_class"], name="one_tally_per_class")]
 
 
-class Sense(models.Model):
+class LexiconEntry(models.Model):
     """How often a workspace has annotated a term manually with one class and fields. Suggestions come from these."""
 
-    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="senses", db_index=False)
-    key = models.CharField(max_length=60, help_text="See `curation.matching`.")
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="lexicon", db_index=False)
+    key = models.CharField(max_length=60, help_text="The start of the term, by which it is looked up.")
     term = models.TextField()
     fragment = models.BooleanField()
     entity_class = models.ForeignKey(EntityClass, models.CASCADE, related_name="+")
@@ -275,6 +278,7 @@ class Sense(models.Model):
     count = models.PositiveIntegerField()
 
     class Meta:
+        db_table = "curation_sense"
         indexes = [models.Index(fields=["workspace", "key"], name="sense_by_key")]
 
 
@@ -317,3 +321,54 @@ class CorpusPart(models.Model):
     job = models.ForeignKey(ProjectJob, models.CASCADE, related_name="parts")
     name = models.CharField(max_length=255)
     data = models.BinaryField()
+
+
+class Operation(models.Model):
+    """One thing done to a term in all of a workspace's documents. See `curation.editor.operations`."""
+
+    class Kind(models.TextChoices):
+        ANNOTATE = "annotate"
+        RECLASSIFY = "reclassify"
+        DELETE = "delete"
+        DISMISS = "dismiss"  # suggest it nowhere
+
+    class State(models.TextChoices):
+        COUNTING = "counting"
+        COUNTED = "counted"
+        APPLYING = "applying"
+        APPLIED = "applied"
+        UNDOING = "undoing"
+        UNDONE = "undone"
+        STOPPED = "stopped"  # by the close of its round
+
+    PROPOSED = (State.COUNTING, State.COUNTED)
+    WRITING = (State.APPLYING, State.UNDOING)
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="operations")
+    kind = models.CharField(max_length=16, choices=Kind)
+    term = models.TextField()
+    within_words = models.BooleanField(default=False)
+    entity_class = models.ForeignKey(EntityClass, models.CASCADE, null=True, blank=True, related_name="+")
+    only_class = models.ForeignKey(EntityClass, models.CASCADE, null=True, blank=True, related_name="+")
+    fields = models.JSONField(default=dict, blank=True)
+
+    state = models.CharField(max_length=16, choices=State, default=State.COUNTING, db_index=True)
+    position = models.PositiveIntegerField(default=0, help_text="The first document that this state has not reached.")
+    annotations = models.PositiveIntegerField(default=0, help_text="Counted, changed or changed back, so far.")
+    documents = models.PositiveIntegerField(default=0)
+    skipped = models.PositiveIntegerField(default=0)
+    advanced_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["-pk"]
+
+
+class OperationStep(models.Model):
+    """What an operation did to one document, until it is undone."""
+
+    operation = models.ForeignKey(Operation, models.CASCADE, related_name="steps", db_index=False)
+    position = models.PositiveIntegerField()
+    swaps = models.JSONField(help_text="Pairs of an annotation before and after, either of which may be null.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["operation", "position"], name="one_step_per_document")]

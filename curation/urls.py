@@ -1,15 +1,15 @@
 from django.urls import URLPattern, URLResolver, include, path
 
-from curation.views import projects, publishing, quality, rounds, setup
+from curation.views import editor, projects, publishing, quality, rounds, setup
 
-_OF_A_ROUND = [
+_ROUND_PAGES = [
     path("", rounds.round_page, name="curation-round"),
     path("close/", rounds.close_round, name="curation-close"),
     path("discard/", rounds.discard_round, name="curation-discard"),
     path("adjudicate/", rounds.adjudicate, name="curation-adjudicate"),
     path("agreement/", quality.agreement_page, name="curation-agreement"),
 ]
-_OF_A_PROJECT: list[URLPattern | URLResolver] = [
+_PROJECT_PAGES: list[URLPattern | URLResolver] = [
     path("", projects.project_page, name="curation-project"),
     path("settings/", projects.project_settings, name="curation-settings"),
     path("corpus/", projects.add_corpus, name="curation-corpus"),
@@ -24,12 +24,13 @@ _OF_A_PROJECT: list[URLPattern | URLResolver] = [
     path("managers/<int:manager_id>/remove/", setup.remove_manager, name="curation-remove-manager"),
     path("disagreements/", quality.disagreements_page, name="curation-disagreements"),
     path("rounds/new/", rounds.new_round, name="curation-new-round"),
-    path("rounds/<int:round_number>/", include(_OF_A_ROUND)),
+    path("rounds/<int:round_number>/", include(_ROUND_PAGES)),
 ]
 urlpatterns = [
     path("curation/", projects.project_list, name="curation-projects"),
     path("curation/projects/new/", projects.new_project, name="curation-new-project"),
-    path("curation/projects/<int:project_id>/", include(_OF_A_PROJECT)),
+    path("curation/projects/<int:project_id>/", include(_PROJECT_PAGES)),
+    path("curation/workspaces/<int:workspace_id>/", editor.editor, name="curation-editor"),
     path("curation/workspaces/<int:workspace_id>/export/", rounds.export, name="curation-export"),
     path("curation/workspaces/<int:workspace_id>/suggestions/", rounds.suggestions, name="curation-suggestions"),
     path("curation/workspaces/<int:workspace_id>/publish/", publishing.publish, name="curation-publish"),

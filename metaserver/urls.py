@@ -10,7 +10,6 @@ urlpatterns = [
     path("", include("organizer.urls")),
     path("", include("consensus.urls")),
     path("", include("curation.urls")),
-    path("", include("curation.views.editor")),
     *(
         path("challenges/<slug:slug>/", include(f"{package}.urls"))
         for package in ("servers", "scheduler", "evaluation")

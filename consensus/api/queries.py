@@ -23,7 +23,7 @@ from consensus.available_servers import offers
 from consensus.downloads import inquiry_file
 from consensus.identifier_links import link_to
 from consensus.limits import MAX_CHARACTERS, MAX_DOCUMENTS
-from consensus.models import Inquiry
+from consensus.models import AnnotationQuery
 from consensus.queries import discard, start_inquiry
 from textmining.consensus.ballots import Merged, Rule
 from textmining.consensus.merge import type_key
@@ -112,12 +112,12 @@ class AnnotatedDocumentSerializer(_Serializer):
     labels = serializers.DictField(child=_strings(), help_text="By server.")
 
 
-class InquirySerializer(serializers.ModelSerializer[Inquiry]):
+class InquirySerializer(serializers.ModelSerializer[AnnotationQuery]):
     types = _strings()
     notes = _strings()
 
     class Meta:
-        model = Inquiry
+        model = AnnotationQuery
         fields = ("id", "created_at", "expires_at", "types", "notes")
 
 
@@ -158,11 +158,11 @@ def _document(document: Document, merged: list[Merged], answers: list[Answer]) -
 
 
 def _data(findings: Findings) -> Any:
-    inquiry = findings.inquiry
+    query = findings.query
     whole = {
-        "id": inquiry.pk,
-        "expires_at": inquiry.expires_at,
-        "notes": inquiry.notes,
+        "id": query.pk,
+        "expires_at": query.expires_at,
+        "notes": query.notes,
         "finished": not findings.is_open,
         "rule": findings.rule,
         "servers": findings.answers,
@@ -176,7 +176,7 @@ def _data(findings: Findings) -> Any:
     return FindingsSerializer(whole).data
 
 
-def _open(request: Request, inquiry_id: int) -> Inquiry:
+def _open(request: Request, inquiry_id: int) -> AnnotationQuery:
     return get_object_or_404(inquiries_visible_to(user_of(request)), pk=inquiry_id)
 
 
@@ -199,10 +199,10 @@ class OpenCorpora(APIView):
         return Response(OpenCorpusSerializer(rows, many=True).data)
 
 
-class Inquiries(Visible, generics.ListAPIView[Inquiry]):
+class Inquiries(Visible, generics.ListAPIView[AnnotationQuery]):
     serializer_class = InquirySerializer
 
-    def visible(self, user: User) -> QuerySet[Inquiry]:
+    def visible(self, user: User) -> QuerySet[AnnotationQuery]:
         return inquiries_visible_to(user).order_by("-pk")
 
     @extend_schema(request=NewInquirySerializer, responses={201: FindingsSerializer})
@@ -217,17 +217,17 @@ class Inquiries(Visible, generics.ListAPIView[Inquiry]):
                 return texts.pasted(user, given["text"])
             return texts.of_pmids(user, "\n".join(given["pmids"]))
 
-        inquiry = start_inquiry(user, read, given["servers"], given["types"])
-        headers = {"Location": reverse("api-inquiry", args=[inquiry.pk])}
-        return Response(_data(Findings(inquiry, user, Rule())), status=201, headers=headers)
+        query = start_inquiry(user, read, given["servers"], given["types"])
+        headers = {"Location": reverse("api-inquiry", args=[query.pk])}
+        return Response(_data(Findings(query, user, Rule())), status=201, headers=headers)
 
 
 class OneInquiry(APIView):
     @extend_schema(parameters=[RuleSerializer], responses=FindingsSerializer)
     def get(self, request: Request, inquiry_id: int) -> Response:
         """Each server's answer so far, and their consensus. Another rule asks no server again."""
-        inquiry = _open(request, inquiry_id)
-        return Response(_data(Findings(inquiry, user_of(request), asked(RuleSerializer, request)["rule"])))
+        query = _open(request, inquiry_id)
+        return Response(_data(Findings(query, user_of(request), asked(RuleSerializer, request)["rule"])))
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, inquiry_id: int) -> Response:
@@ -238,8 +238,8 @@ class OneInquiry(APIView):
 class InquiryFile(APIView):
     @extend_schema(parameters=[InquiryFileSerializer], responses={(200, "*/*"): OpenApiTypes.BINARY})
     def get(self, request: Request, inquiry_id: int) -> HttpResponse:
-        inquiry, given = _open(request, inquiry_id), asked(InquiryFileSerializer, request)
-        return inquiry_file(Findings(inquiry, user_of(request), given["rule"]), given["to"], given["server"])
+        query, given = _open(request, inquiry_id), asked(InquiryFileSerializer, request)
+        return inquiry_file(Findings(query, user_of(request), given["rule"]), given["to"], given["server"])
 
 
 urlpatterns = [

@@ -17,14 +17,13 @@ from rest_framework.views import APIView
 from challenges.api.base import Strict, Visible, user_of, valid
 from challenges.audit import through_api
 from challenges.models import User
-from consensus.access import silver_visible_to
+from consensus.access import comparison_for, silver_visible_to
 from consensus.api import serializers as shapes
 from consensus.downloads import silver_file
 from consensus.limits import BATCH, MAX_BATCH, MAX_SILVER_DOCUMENTS
 from consensus.models import Silver, Voter
 from consensus.silver.deletion import discard
 from consensus.silver.requests import start_silver, stop
-from consensus.silver.results import comparison_for
 from consensus.texts import dataset_name, open_dataset_named
 from textmining.consensus.ballots import MACHINE_MADE
 

@@ -1,4 +1,4 @@
-"""The Annotate page, and an inquiry's."""
+"""The Annotate page, and an annotation query's."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -39,7 +39,7 @@ def live_page(request: SignedInRequest, template: str, context: dict[str, Any], 
 
 
 def annotate_with(server_ids: Iterable[int], types: Iterable[str], rule: Rule) -> str:
-    """The Annotate page with these ticked. It hands the rule on to the inquiry."""
+    """The Annotate page with these ticked. It hands the rule on to the query."""
     chosen = {"servers": [*server_ids], "types": [*types], "method": rule.method, "boundaries": rule.boundaries}
     return reverse("annotate", query=chosen | {"min_votes": rule.min_votes or ""})
 
@@ -53,9 +53,9 @@ def annotate(request: SignedInRequest) -> HttpResponse:
         try:
             with refusals_on(form):
                 values = form.cleaned_data
-                inquiry = start_inquiry(user, lambda: form.read(user), values["servers"], values["types"])
+                query = start_inquiry(user, lambda: form.read(user), values["servers"], values["types"])
                 rule = {name: request.GET[name] for name in RuleForm.base_fields if request.GET.get(name)}
-                return redirect(reverse("inquiry", args=[inquiry.pk], query=rule))
+                return redirect(reverse("inquiry", args=[query.pk], query=rule))
         except RateLimited as refusal:  # on the form, which keeps the pasted text
             form.add_error(None, str(refusal))
             status = 429
@@ -65,15 +65,15 @@ def annotate(request: SignedInRequest) -> HttpResponse:
 
 
 def _findings(request: SignedInRequest, inquiry_id: int) -> tuple[Findings, RuleForm]:
-    inquiry = get_object_or_404(inquiries_visible_to(request.user), pk=inquiry_id)
+    query = get_object_or_404(inquiries_visible_to(request.user), pk=inquiry_id)
     (form := RuleForm(request.GET, label_suffix="")).is_valid()
-    return Findings(inquiry, request.user, form.rule()), form
+    return Findings(query, request.user, form.rule()), form
 
 
 @require_GET
-def inquiry(request: SignedInRequest, inquiry_id: int) -> HttpResponse:
+def query_page(request: SignedInRequest, inquiry_id: int) -> HttpResponse:
     findings, form = _findings(request, inquiry_id)
-    types, colours = findings.inquiry.types, highlights.type_colours(findings.inquiry.types)
+    types, colours = findings.query.types, highlights.type_colours(findings.query.types)
     pictures = [highlights.picture_of(findings, document) for document in findings.documents]
     drawn = {entity.tint.merged.type for each in pictures for entity in each.kept}
     weights = {
@@ -82,7 +82,7 @@ def inquiry(request: SignedInRequest, inquiry_id: int) -> HttpResponse:
     }
     context = {
         "findings": findings,
-        "inquiry": findings.inquiry,
+        "query": findings.query,
         "form": form,
         "methods": METHODS,
         "servers": list(zip(findings.answers, highlights.pens(findings), strict=True)),
@@ -96,7 +96,7 @@ def inquiry(request: SignedInRequest, inquiry_id: int) -> HttpResponse:
         "formats": downloads.FORMATS,
         "limits": limits,
     }
-    return live_page(request, "consensus/inquiry.html", context, findings.is_open)
+    return live_page(request, "consensus/query.html", context, findings.is_open)
 
 
 @require_GET

@@ -8,12 +8,11 @@ from challenges.access import SignedInRequest
 from challenges.audit import on_page
 from common.form_errors import refusals_as_messages, refusals_on, submitted
 from consensus import downloads, limits
-from consensus.access import silver_visible_to
+from consensus.access import comparison_for, silver_visible_to
 from consensus.available_servers import offers
 from consensus.forms import BudgetForm, SilverForm
 from consensus.models import Silver
 from consensus.silver import deletion, requests
-from consensus.silver.results import comparison_for
 from consensus.texts import open_dataset_named
 from consensus.views.annotate import annotate_with, live_page
 from textmining.consensus.ballots import METHODS, Rule

@@ -16,9 +16,13 @@ from django.db import transaction
 from django.db.models import F
 
 from common.chunks import chunks
+from common.long_jobs import Lease
+from curation import jobs
 from curation.annotations.rules import Place, fold, is_whole
 from curation.annotations.term_index import key_of
-from curation.models import Annotation, Effort, Origin, Rejection, Sense, Sheet, Tally, Workspace
+from curation.models import Annotation, ClassCount, DocumentState, Effort, LexiconEntry, Origin, Rejection, Workspace
+
+_ROWS_AT_ONCE = 150
 
 
 class Frozen(ValidationError):
@@ -68,7 +72,7 @@ def writing_to(workspace: Workspace) -> Iterator[None]:
         yield
 
 
-def write(workspace: Workspace, changes: Sequence[Change]) -> dict[int, Sheet]:
+def write(workspace: Workspace, changes: Sequence[Change]) -> dict[int, DocumentState]:
     """Under the lock, with one change for each document. It applies no rule. Returns the sheets by position."""
     added = [each for change in changes for each in change.add]
     removed = [each for change in changes for each in change.remove]
@@ -89,11 +93,11 @@ def _keep_tallies(workspace: Workspace, added: Iterable[Annotation], removed: It
     growth = Counter(each.entity_class_id for each in added)
     growth.subtract(each.entity_class_id for each in removed)
     for class_id, more in growth.items():
-        if more and not workspace.tallies.filter(entity_class=class_id).update(count=F("count") + more):
-            Tally.objects.create(workspace=workspace, entity_class_id=class_id, count=more)
+        if more and not workspace.class_counts.filter(entity_class=class_id).update(count=F("count") + more):
+            ClassCount.objects.create(workspace=workspace, entity_class_id=class_id, count=more)
 
 
-def _meaning(each: Annotation | Sense) -> tuple[str, bool, int, str]:
+def _meaning(each: Annotation | LexiconEntry) -> tuple[str, bool, int, str]:
     return each.term, each.fragment, each.entity_class_id, json.dumps(each.fields, sort_keys=True)
 
 
@@ -104,7 +108,7 @@ def _keep_senses(workspace: Workspace, added: Iterable[Annotation], removed: Ite
     known = {
         _meaning(sense): sense
         for some in chunks(sorted(set(keys.values())))
-        for sense in workspace.senses.filter(key__in=some)
+        for sense in workspace.lexicon.filter(key__in=some)
     }
     fresh, by_count = [], dict[int, list[int]]()
     for meaning, key in keys.items():
@@ -113,14 +117,14 @@ def _keep_senses(workspace: Workspace, added: Iterable[Annotation], removed: Ite
             by_count.setdefault(sense.count + growth[meaning], []).append(sense.pk)
         else:
             columns = {"key": key, "term": term, "fragment": fragment, "fields": json.loads(fields)}
-            fresh.append(Sense(workspace=workspace, entity_class_id=class_id, count=growth[meaning], **columns))
-    Sense.objects.bulk_create(fresh)
+            fresh.append(LexiconEntry(workspace=workspace, entity_class_id=class_id, count=growth[meaning], **columns))
+    LexiconEntry.objects.bulk_create(fresh)
     for count, ids in by_count.items():
         for some in chunks(ids):
             if count:
-                Sense.objects.filter(pk__in=some).update(count=count)
+                LexiconEntry.objects.filter(pk__in=some).update(count=count)
             else:
-                Sense.objects.filter(pk__in=some).delete()
+                LexiconEntry.objects.filter(pk__in=some).delete()
 
 
 def _keep_rejections(workspace: Workspace, changes: Sequence[Change]) -> None:
@@ -137,11 +141,11 @@ def _keep_rejections(workspace: Workspace, changes: Sequence[Change]) -> None:
     Rejection.objects.bulk_create(rejections, ignore_conflicts=True)
 
 
-def _keep_sheets(workspace: Workspace, changes: Sequence[Change]) -> dict[int, Sheet]:
+def _keep_sheets(workspace: Workspace, changes: Sequence[Change]) -> dict[int, DocumentState]:
     before = {
         position: (revision, done, effort)
         for some in chunks([change.position for change in changes])
-        for position, revision, done, effort in workspace.sheets.filter(position__in=some).values_list(
+        for position, revision, done, effort in workspace.document_states.filter(position__in=some).values_list(
             "position", "revision", "done", "effort"
         )
     }
@@ -150,7 +154,7 @@ def _keep_sheets(workspace: Workspace, changes: Sequence[Change]) -> dict[int, S
         revision, was_done, effort = before.get(change.position, (0, False, Effort.NONE))
         done = was_done if change.done is None else change.done
         newly_done += done - was_done
-        sheets[change.position] = Sheet(
+        sheets[change.position] = DocumentState(
             workspace=workspace,
             position=change.position,
             revision=revision + 1,
@@ -158,7 +162,7 @@ def _keep_sheets(workspace: Workspace, changes: Sequence[Change]) -> dict[int, S
             effort=max(effort, change.effort),
             last_save=change.save,
         )
-    Sheet.objects.bulk_create(
+    DocumentState.objects.bulk_create(
         sheets.values(),
         update_conflicts=True,
         unique_fields=["workspace", "position"],
@@ -167,3 +171,24 @@ def _keep_sheets(workspace: Workspace, changes: Sequence[Change]) -> dict[int, S
     if newly_done:
         Workspace.objects.filter(pk=workspace.pk).update(documents_done=F("documents_done") + newly_done)
     return sheets
+
+
+def fill(workspace: Workspace, changes: Iterable[Change], lease: Lease) -> None:
+    """A document's change is whole or absent, so another attempt can tell where to carry on."""
+    pending: list[Change] = []
+    rows = 0
+
+    def flush() -> None:
+        with jobs.instalment(lease):
+            Workspace.objects.filter(pk=workspace.pk).update(revision=F("revision") + 1)
+            write(workspace, pending)
+        pending.clear()
+
+    for change in changes:
+        pending.append(change)
+        rows += 1 + len(change.add) + len(change.reject)
+        if rows >= _ROWS_AT_ONCE:
+            flush()
+            rows = 0
+    if pending:
+        flush()

@@ -11,9 +11,9 @@ from curation.annotations.rules import Place, Rules, fold, is_whole
 from curation.annotations.store import annotation_at
 from curation.annotations.term_index import keys_in
 from curation.batches import batches, by_position
-from curation.models import Annotation, Origin, ProjectDocument, Round, Sense, Workspace
+from curation.models import Annotation, LexiconEntry, Origin, ProjectDocument, Round, Workspace
 
-SensesUnder = Callable[[Sequence[str]], Iterable[Sense]]
+SensesUnder = Callable[[Sequence[str]], Iterable[LexiconEntry]]
 
 
 def has_suggestions(workspace: Workspace) -> bool:
@@ -27,8 +27,8 @@ def suggestions_for(
     if not has_suggestions(workspace):
         return []
 
-    def senses_under(keys: Sequence[str]) -> list[Sense]:
-        return [sense for some in chunks(keys, 10_000) for sense in workspace.senses.filter(key__in=some)]
+    def senses_under(keys: Sequence[str]) -> list[LexiconEntry]:
+        return [sense for some in chunks(keys, 10_000) for sense in workspace.lexicon.filter(key__in=some)]
 
     rejected = [each.place for each in workspace.rejections.filter(position=position)]
     return suggest(workspace.round.project.rules, texts, [each.place for each in annotations], rejected, senses_under)
@@ -72,10 +72,10 @@ def suggest(
 def all_suggestions(workspace: Workspace) -> Iterator[tuple[ProjectDocument, list[Annotation]]]:
     """Every document in order, with its suggestions. Nothing, if the workspace can have none."""
     project, senses = workspace.round.project, defaultdict(list)
-    for sense in workspace.senses.all() if has_suggestions(workspace) else ():
+    for sense in workspace.lexicon.all() if has_suggestions(workspace) else ():
         senses[sense.key].append(sense)
 
-    def senses_under(keys: Sequence[str]) -> list[Sense]:
+    def senses_under(keys: Sequence[str]) -> list[LexiconEntry]:
         return [sense for key in keys for sense in senses.get(key, ())]
 
     for batch in batches(project) if senses else ():

@@ -17,9 +17,8 @@ from curation.annotations.store import Frozen
 from curation.api import editor_serializers
 from curation.editor import documents, operations, search
 from curation.editor.changes import Stale, save_change
-from curation.editor.models import Operation
 from curation.editor.schema import Scheme
-from curation.models import Workspace
+from curation.models import Operation, Workspace
 
 
 class InWorkspace(Visible, generics.GenericAPIView[Any]):

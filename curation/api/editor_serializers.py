@@ -8,8 +8,7 @@ from challenges.api.base import Strict
 from curation.annotations.rules import MAX_LENGTH
 from curation.editor import operations
 from curation.editor.changes import Given
-from curation.editor.models import Operation
-from curation.models import ExtraField, Origin
+from curation.models import ExtraField, Operation, Origin
 
 MOST_IN_A_CHANGE = 500
 _LARGEST = 2**31 - 1

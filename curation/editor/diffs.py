@@ -6,10 +6,9 @@ from typing import Any, NamedTuple, TypeGuard
 from curation.annotations.rules import Place, fold, overlap
 from curation.annotations.store import annotation_at
 from curation.editor.changes import edited
-from curation.editor.models import Operation
 from curation.editor.schema import Scheme
 from curation.editor.search import places_of
-from curation.models import Annotation, Origin
+from curation.models import Annotation, Operation, Origin
 
 _UNLABELLED = 0  # as a class: text that could be suggested, which has no row
 

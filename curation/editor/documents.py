@@ -9,11 +9,10 @@ from challenges.models import User
 from curation.access import workspaces_owned_by, workspaces_visible_to
 from curation.annotations.suggestions import suggestions_for
 from curation.editor.schema import Scheme
-from curation.models import ProjectDocument, Round, Sheet, Workspace
+from curation.models import DocumentState, ProjectDocument, Round, Workspace
 from curation.rounds.disputes import Key, disputes_in
-from curation.rounds.proposals import ballots_for, proposing
 from curation.rounds.vote_warnings import turnout_in_words
-from curation.rounds.votes import Ballot
+from curation.rounds.votes import Ballot, ballots_for, proposing
 
 _NOT_OPEN = {
     Round.State.PREPARING.value: "This round is still being prepared.",
@@ -47,7 +46,7 @@ def why_read_only(user: User, workspace: Workspace) -> str:
 
 
 def progress_of(workspace: Workspace, scheme: Scheme) -> dict[str, Any]:
-    tallies = dict(workspace.tallies.values_list("entity_class", "count"))
+    tallies = dict(workspace.class_counts.values_list("entity_class", "count"))
     return {
         "documents": scheme.project.size,
         "done": Workspace.objects.values_list("documents_done", flat=True).get(pk=workspace.pk),
@@ -85,8 +84,8 @@ def sheet_for(user: User, workspace: Workspace, document: ProjectDocument, *, by
     }
 
 
-def sheet_at(workspace: Workspace, position: int) -> Sheet:
-    return workspace.sheets.filter(position=position).first() or Sheet(position=position)
+def sheet_at(workspace: Workspace, position: int) -> DocumentState:
+    return workspace.document_states.filter(position=position).first() or DocumentState(position=position)
 
 
 def _merged(proposed: list[Ballot], disputed: set[Key], scheme: Scheme) -> list[dict[str, Any]]:

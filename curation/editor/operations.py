@@ -19,10 +19,9 @@ from django.utils import timezone
 from curation.annotations.rules import Place, fold, overlap
 from curation.annotations.store import Change, Frozen, write, writing_to
 from curation.editor import diffs
-from curation.editor.models import Operation, OperationStep
 from curation.editor.schema import Scheme
 from curation.editor.search import places_of
-from curation.models import Annotation, Effort, Workspace
+from curation.models import Annotation, Effort, Operation, OperationStep, Workspace
 from scheduler.locks import breathe
 
 Kind, State = Operation.Kind, Operation.State

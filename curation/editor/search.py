@@ -14,11 +14,11 @@ from curation.annotations.rules import Place, fold, occurrences
 from curation.annotations.suggestions import has_suggestions, suggestions_for
 from curation.batches import batches
 from curation.editor.schema import Scheme
-from curation.models import Annotation, Project, ProjectDocument, Sense, Workspace
+from curation.models import Annotation, LexiconEntry, Project, ProjectDocument, Workspace
 from curation.rounds.disputes import disputes_in
-from curation.rounds.proposals import ballots_for, proposing
+from curation.rounds.votes import ballots_for, proposing
 
-M = TypeVar("M", Annotation, Sense)
+M = TypeVar("M", Annotation, LexiconEntry)
 _CONTEXT = 40
 _SEEK_SECONDS, _SEEK_BATCH = 0.3, 100
 _ENOUGH = 50  # suggestions in one reply, and then the rest of their document's
@@ -42,7 +42,7 @@ def search_suggestions(
     workspace: Workspace, scheme: Scheme, *, after: int, **sought: Any
 ) -> tuple[list[Annotation], int]:
     """Those that a moment's looking finds after a document, and the number of the last that it looked at."""
-    rows = _matching(workspace.senses.all(), scheme, **sought).values_list("term", "entity_class", "fields")
+    rows = _matching(workspace.lexicon.all(), scheme, **sought).values_list("term", "entity_class", "fields")
     senses = {(term, class_id, frozenset(fields.items())) for term, class_id, fields in rows}
     if not (senses and has_suggestions(workspace)):
         return [], scheme.project.size
@@ -121,7 +121,7 @@ def next_unfinished(workspace: Workspace, after: int) -> int | None:
     project = workspace.round.project
     if workspace.documents_done >= project.size:
         return None
-    done = workspace.sheets.filter(position=OuterRef("position"), done=True)
+    done = workspace.document_states.filter(position=OuterRef("position"), done=True)
     unfinished = project.documents.filter(~Exists(done)).order_by("position").values_list("position", flat=True)
     for stretch in (unfinished.filter(position__gte=after), unfinished.filter(position__lt=after)):
         if (position := stretch.first()) is not None:
@@ -149,6 +149,6 @@ def _kinds(annotations: Sequence[Annotation]) -> set[tuple[Place, int]]:
 
 def where_to_begin(workspace: Workspace) -> int:
     """Most people work in order, so as many documents as are done need no looking at."""
-    if not workspace.sheets.filter(position=workspace.documents_done, done=True).exists():
+    if not workspace.document_states.filter(position=workspace.documents_done, done=True).exists():
         return workspace.documents_done % max(1, workspace.round.project.size) + 1
     return next_unfinished(workspace, workspace.documents_done) or 1

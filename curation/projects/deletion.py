@@ -8,8 +8,16 @@ from challenges.audit import Actor
 from challenges.models import Invitation
 from common.long_jobs import Lease
 from curation import jobs
-from curation.editor.models import OperationStep
-from curation.models import Annotation, Project, ProjectJob, Rejection, Sense, Sheet, Workspace
+from curation.models import (
+    Annotation,
+    DocumentState,
+    LexiconEntry,
+    OperationStep,
+    Project,
+    ProjectJob,
+    Rejection,
+    Workspace,
+)
 
 
 def delete_project(project: Project, by: Actor) -> None:
@@ -40,7 +48,7 @@ def remove_project(job: ProjectJob, lease: Lease) -> None:
 
 def _empty(workspaces: QuerySet[Workspace], lease: Lease) -> None:
     for workspace in workspaces:
-        for rows in (Annotation.objects, Rejection.objects, Sense.objects, Sheet.objects):
+        for rows in (Annotation.objects, Rejection.objects, LexiconEntry.objects, DocumentState.objects):
             _delete(rows.filter(workspace=workspace), lease)
         _delete(OperationStep.objects.filter(operation__workspace=workspace), lease)
 

@@ -57,7 +57,7 @@ def remove_annotator(annotator: Annotator) -> None:
     with locking(annotator.project):
         invitation, workspaces = annotator.invitation, annotator.workspaces.all()
         list(workspaces.select_for_update(no_key=True))
-        if workspaces.exclude(round__state="open", revision=0, sheets=None, writable=True).exists():
+        if workspaces.exclude(round__state="open", revision=0, document_states=None, writable=True).exists():
             Annotator.objects.filter(pk=annotator.pk).update(active=False, invitation=None)
         else:
             annotator.delete()

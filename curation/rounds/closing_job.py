@@ -6,8 +6,7 @@ from django.utils import timezone
 
 from common.long_jobs import Lease
 from curation import jobs
-from curation.annotations.bulk_store import fill
-from curation.annotations.store import Change
+from curation.annotations.store import Change, fill
 from curation.annotations.suggestions import all_suggestions
 from curation.models import ProjectJob, Round, Workspace
 from curation.rounds.disputes import count_disputes, dispute_warnings

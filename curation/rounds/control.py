@@ -20,7 +20,7 @@ State, Kind = Round.State, ProjectJob.Kind
 def progress_of(user: User, round: Round) -> list[Workspace]:
     """The workspaces that the user may see, with their tallies."""
     visible = workspaces_visible_to(user).filter(round=round)
-    return list(visible.select_related("annotator").prefetch_related("tallies"))
+    return list(visible.select_related("annotator").prefetch_related("class_counts"))
 
 
 def start_round(

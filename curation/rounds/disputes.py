@@ -11,9 +11,8 @@ from collections.abc import Iterator, Sequence
 from curation.annotations.rules import Place
 from curation.batches import batches, by_position
 from curation.jobs import counted
-from curation.models import Annotation, ProjectDocument, Round, Sheet, Workspace
-from curation.rounds.proposals import adjudications_since_vote, ballots_in, proposing
-from curation.rounds.votes import Ballot, electorate, vote
+from curation.models import Annotation, DocumentState, ProjectDocument, Round, Workspace
+from curation.rounds.votes import Ballot, adjudications_since_vote, ballots_in, electorate, proposing, vote
 
 Key = tuple[Place, int]  # with the id of a class
 
@@ -28,7 +27,7 @@ class _Adjudication:
         self.identifier = str(field.pk) if field else None
 
     def done_among(self, batch: Sequence[ProjectDocument]) -> set[int]:
-        sheets = Sheet.objects.filter(workspace__round__in=self.rounds, done=True)
+        sheets = DocumentState.objects.filter(workspace__round__in=self.rounds, done=True)
         within = sheets.filter(position__range=(batch[0].position, batch[-1].position))
         return set(within.values_list("position", flat=True))
 

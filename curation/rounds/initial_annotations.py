@@ -7,14 +7,12 @@ import msgspec
 
 from common.long_jobs import JobFailed, Lease
 from curation import jobs
-from curation.annotations.bulk_store import fill
 from curation.annotations.converter import Adopter
-from curation.annotations.store import Change, annotation_at
+from curation.annotations.store import Change, annotation_at, fill
 from curation.batches import batches, by_position
 from curation.models import Annotation, Effort, ProjectDocument, ProjectJob, Round, Workspace
-from curation.rounds.proposals import ballots_in, efforts_in
 from curation.rounds.vote_warnings import Turnout
-from curation.rounds.votes import electorate, vote
+from curation.rounds.votes import ballots_in, efforts_in, electorate, vote
 from documents.models import AnnotationSet, Document, Markup
 from textmining.model import Mention
 from textmining.providers import PROVIDERS
@@ -29,7 +27,7 @@ def seed(job: ProjectJob, lease: Lease) -> None:
     seeder = _Seeder(round)
 
     def changes(index: int, workspace: Workspace) -> Iterator[Change]:
-        reached = set(workspace.sheets.values_list("position", flat=True))  # by an earlier attempt
+        reached = set(workspace.document_states.values_list("position", flat=True))  # by an earlier attempt
         for batch in batches(job.project):
             lease.progress("Copying annotations", index * size + batch[0].position, len(workspaces) * size)
             for change in seeder.changes(workspace, batch):

@@ -1,14 +1,15 @@
 """One document's annotations by vote."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from django.db.models import QuerySet
 
 from curation.annotations.rules import Place, Rules
 from curation.annotations.store import annotation_at
-from curation.models import Annotation, Effort, Origin, Round, Workspace
+from curation.batches import by_position
+from curation.models import Annotation, DocumentState, Effort, Origin, ProjectDocument, Round, Workspace
 
 VOTES = {
     "majority": "What more than half annotated",
@@ -79,3 +80,41 @@ def _merged(same: Sequence[Annotation], texts: Sequence[str]) -> Annotation:
         fields[key] = "" if rest and rest[0][1] == most else value
     origin = next(origin for origin in _CLOSEST_TO_A_PERSON if any(each.origin == origin for each in same))
     return annotation_at(texts, same[0].place, same[0].entity_class_id, fields, origin)
+
+
+def adjudications_since_vote(adjudication: Round) -> list[Round]:
+    """This one, then those that it corrects. The last began with the annotators' vote."""
+    rounds = [adjudication]
+    while (earlier := rounds[-1].adjudicates) and earlier.adjudicates_id:
+        rounds.append(earlier)
+    return rounds
+
+
+def ballots_for(workspace: Workspace, position: int) -> list[Ballot]:
+    """Only an adjudication has any."""
+    if workspace.round.adjudicates_id is None:
+        return []
+    rivals = list(electorate(adjudications_since_vote(workspace.round)[-1]))
+    here = {"workspace__in": rivals, "position": position}
+    rows = list(Annotation.objects.filter(**here).order_by("section", "start", "end"))
+    efforts = {sheet.workspace_id: sheet.standing for sheet in DocumentState.objects.filter(**here)}
+    return [ballot_of(x, [row for row in rows if row.workspace_id == x.pk], efforts.get(x.pk)) for x in rivals]
+
+
+def ballots_in(rivals: Iterable[Workspace], batch: Sequence[ProjectDocument]) -> list[list[Ballot]]:
+    """The ballots on each document of a batch."""
+    work = [(each, by_position(each.annotations.all(), batch), efforts_in(each, batch)) for each in rivals]
+    return [
+        [ballot_of(each, rows[document.position], efforts.get(document.position)) for each, rows, efforts in work]
+        for document in batch
+    ]
+
+
+def efforts_in(workspace: Workspace, batch: Sequence[ProjectDocument]) -> dict[int, Effort]:
+    sheets = workspace.document_states.filter(position__range=(batch[0].position, batch[-1].position))
+    return {each.position: each.standing for each in sheets}
+
+
+def proposing(ballots: Sequence[Ballot]) -> list[Ballot]:
+    """Those who vote on the document or had a hand in it."""
+    return [each for each in ballots if each.effort or counts(each, ballots)]

@@ -1,21 +1,19 @@
-from typing import cast
-
 from django.core.exceptions import ValidationError
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpResponse
 from django.shortcuts import render
-from django.urls import path, reverse
+from django.urls import reverse
 from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_safe
 
-from challenges.models import User
+from challenges.access import SignedInRequest
 from curation.annotations.suggestions import has_suggestions
 from curation.editor import documents, search
 
 
 @require_safe
 @ensure_csrf_cookie
-def editor(request: HttpRequest, workspace_id: int) -> HttpResponse:
-    user = cast(User, request.user)
+def editor(request: SignedInRequest, workspace_id: int) -> HttpResponse:
+    user = request.user
     workspace = documents.open_workspace(user, workspace_id)
     project = workspace.round.project
     asked = request.GET.get("document", "").strip()
@@ -37,6 +35,3 @@ def editor(request: HttpRequest, workspace_id: int) -> HttpResponse:
     }
     context = {"editor": settings, "workspace": workspace, "round": workspace.round, "project": project}
     return render(request, "curation/editor.html", context | {"suggests": has_suggestions(workspace)})
-
-
-urlpatterns = [path("curation/workspaces/<int:workspace_id>/", editor, name="curation-editor")]

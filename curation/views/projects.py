@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django import forms
 from django.conf import settings
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
@@ -16,36 +15,12 @@ from challenges.access import SignedInRequest
 from challenges.audit import on_page
 from challenges.repeated_posts import refuse_repeats
 from common.form_errors import refusals_as_messages, refusals_on, submitted
-from common.stale_edits import EditForm
-from common.uploads import FilesField, is_too_large
+from common.uploads import is_too_large
 from curation import access, jobs
+from curation.forms import CorpusForm, ProjectForm
 from curation.models import Project, Round
 from curation.projects import corpus, deletion, members, setup, sources
-from curation.projects.corpus_files import FORMATS
 from curation.views.common import activity, form_page, managed, to_project
-from textmining.providers import ABSTRACTS, PROVIDERS
-
-
-class ProjectForm(EditForm, forms.ModelForm):
-    class Meta:
-        model = Project
-        fields = ["name", "guidelines", "one_class", "nesting", "partial_words"]
-
-
-class CorpusForm(forms.Form):
-    files = FilesField(  # type: ignore[assignment]
-        required=False, max_length=255, allow_empty_file=True, help_text="One or several; also .gz, .zip or .tar.gz."
-    )
-    source = forms.ChoiceField(label="Or a stored corpus", required=False)
-    format = forms.ChoiceField(
-        label="The files' format", choices=[("", "recognise it"), *((name, name) for name in FORMATS)], required=False
-    )
-    provider = forms.ChoiceField(
-        label="The files' provider",
-        choices=list(PROVIDERS.items()),
-        initial=ABSTRACTS,
-        help_text="Where servers will be told to fetch these texts, once they are published.",
-    )
 
 
 def project_list(request: SignedInRequest) -> HttpResponse:

@@ -3,7 +3,6 @@
 from itertools import islice
 from typing import Any
 
-from django import forms
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.utils.text import slugify
@@ -12,6 +11,7 @@ from challenges.access import SignedInRequest
 from challenges.audit import on_page
 from common.form_errors import refusals_on, submitted
 from curation import access
+from curation.forms import SplitForm, VersionForm
 from curation.models import Effort, Project
 from curation.output import gold
 from curation.output.splits import SETS
@@ -19,22 +19,6 @@ from curation.rounds.disputes import count_disputes, dispute_warnings
 from curation.views.common import to_round
 
 MOST_DISPUTED_DOCUMENTS = 500  # The page stops counting here, to load sooner.
-
-
-def _share(name: str) -> forms.IntegerField:
-    return forms.IntegerField(label=f"{name}, %", min_value=0, max_value=100)
-
-
-class SplitForm(forms.Form):
-    task = forms.TypedChoiceField(coerce=int)
-    name = forms.SlugField(max_length=38, help_text="The sets are NAME-training, NAME-development and NAME-test.")
-    training, development, test = _share("Training"), _share("Development"), _share("Test")
-    seed = forms.IntegerField(min_value=0, max_value=2**31 - 1, help_text="The same seed gives the same sets.")
-    only_done = forms.BooleanField(label="Only the documents marked done", required=False)
-
-
-class VersionForm(forms.Form):
-    dataset = forms.TypedChoiceField(label="Corpus", coerce=int)
 
 
 def _last_time(project: Project) -> dict[str, Any]:

@@ -9,17 +9,11 @@ from django.shortcuts import get_object_or_404, render
 
 from challenges.access import SignedInRequest
 from curation import access
+from curation.forms import ComparisonForm
 from curation.rounds import agreement, disagreements
 from curation.views.common import round_in
 
 DOCUMENTS_A_PAGE = 5
-
-
-class Options(forms.Form):
-    documents = forms.ChoiceField(
-        choices=[("", "those done, or else worked on"), *agreement.DOCUMENTS.items()], required=False
-    )
-    with_fields = forms.BooleanField(label="Fields must match too", required=False)
 
 
 def _choice(label: str, choices: list[tuple[Any, str]], required: bool = False) -> forms.Field:
@@ -29,7 +23,7 @@ def _choice(label: str, choices: list[tuple[Any, str]], required: bool = False) 
 def agreement_page(request: SignedInRequest, project_id: int, round_number: int) -> HttpResponse:
     round = round_in(access.projects_visible_to(request.user), project_id, round_number)
     others = [(each.number, each.name) for each in round.project.rounds.exclude(pk=round.pk)]
-    form = Options(request.GET)
+    form = ComparisonForm(request.GET)
     form.fields = {"against": _choice("Compare", [("", "its annotators"), *others]), **form.fields}
     found = agreement.comparisons(request.user, round, **form.cleaned_data) if form.is_valid() else []
     context = {"project": round.project, "round": round, "form": form, "comparisons": found}
@@ -44,7 +38,7 @@ def disagreements_page(request: SignedInRequest, project_id: int) -> HttpRespons
     asked = request.GET.copy()
     for name, each in zip(("first", "second"), workspaces, strict=False):
         asked.setdefault(name, str(each.pk))
-    form = Options(asked)
+    form = ComparisonForm(asked)
     form.fields = {
         "first": _choice("Left", choices, required=True),
         "second": _choice("Right", choices, required=True),

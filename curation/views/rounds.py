@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django import forms
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_POST, require_safe
@@ -11,27 +10,12 @@ from challenges.access import SignedInRequest
 from challenges.audit import on_page
 from common.form_errors import refusals_as_messages, submitted
 from curation import access
+from curation.forms import RoundForm
 from curation.output import exports
 from curation.projects import sources
 from curation.rounds import control
 from curation.rounds.votes import VOTES
 from curation.views.common import activity, form_page, managed, round_in, to_project, to_round
-
-
-class RoundForm(forms.Form):
-    start = forms.ChoiceField(label="Start from", required=False)
-    add_classes = forms.BooleanField(
-        label="Add the classes that it has and the project lacks",
-        required=False,
-        initial=True,
-        help_text="And a field for its identifiers. Otherwise those are left out.",
-    )
-    suggests = forms.BooleanField(
-        label="Offer suggestions",
-        required=False,
-        initial=True,
-        help_text="Text that matches an annotator's own manual annotations. Those left are accepted at the close.",
-    )
 
 
 def new_round(request: SignedInRequest, project_id: int) -> HttpResponse:

@@ -14,27 +14,10 @@ from challenges.access import SignedInRequest
 from challenges.audit import on_page
 from common.form_errors import refusals_as_messages, submitted
 from common.stale_edits import EditForm
+from curation.forms import AddressForm, ClassForm, FieldForm
 from curation.models import EntityClass, ExtraField, Project
 from curation.projects import members, setup
 from curation.views.common import form_page, managed, to_project
-
-
-class ClassForm(EditForm, forms.Form):
-    name = forms.CharField(max_length=60, help_text="As runs will name it, such as CHEMICAL.")
-    colour = forms.CharField(widget=forms.ColorInput)
-
-
-class FieldForm(EditForm, forms.Form):
-    name = forms.CharField(max_length=60, help_text="Such as MeSH, or Comment.")
-    identifier = forms.BooleanField(
-        label="It is the database identifier",
-        required=False,
-        help_text="Exported and scored as the annotation's identifier. Several are parted by |.",
-    )
-
-
-class AddressForm(forms.Form):
-    email = forms.EmailField(label="E-mail address", max_length=254)
 
 
 def entity_class(request: SignedInRequest, project_id: int, class_id: int | None = None) -> HttpResponse:

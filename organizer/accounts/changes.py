@@ -17,7 +17,7 @@ from challenges import invitations, mail, rate_limits, teams
 from challenges.accounts import limits
 from challenges.audit import Actor
 from challenges.models import Challenge, User
-from consensus.models import Inquiry
+from consensus.models import AnnotationQuery
 from curation.models import Annotator, Project
 from organizer.accounts.roles import record_everywhere, require_another_administrator
 
@@ -91,7 +91,7 @@ def delete_account(user: User, password: str, by: Actor) -> None:
             teams.remove_member(team, user, may_be_last=True)
         # Under an address that nobody can have, so that whoever takes the old one does not inherit the work.
         _annotator_rows(user).update(email=f"deleted-{secrets.token_hex(4)}@account.invalid", active=False)
-        Inquiry.objects.filter(user=user).update(expires_at=timezone.now())
+        AnnotationQuery.objects.filter(user=user).update(expires_at=timezone.now())
         invitations.pending().filter(email=user.email).update(expires_at=timezone.now())
         user.delete()
 

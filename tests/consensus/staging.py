@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from consensus.models import Inquiry, Silver
+from consensus.models import AnnotationQuery, Silver
 from consensus.queries import temporary_copy
 from consensus.texts import Text
 from documents.models import Dataset
@@ -19,9 +19,11 @@ def stage_annotating(user, entry, name):
     content = {"purpose": "annotate", "provider": "abstracts", "documents": [copy.served_id], "size": copy.size}
     request = Request.objects.create(version=version, **content, **sent_facts(130))
     respond(request, 131, [mention(copy.served_id, database_id=name)])
-    inquiry = Inquiry.objects.create(user=user, types=version.types, expires_at=timezone.now() + timedelta(days=1))
-    inquiry.texts.create(name="text", document=copy)
-    inquiry.asks.create(version=version, name=name, request=request)
+    query = AnnotationQuery.objects.create(
+        user=user, types=version.types, expires_at=timezone.now() + timedelta(days=1)
+    )
+    query.texts.create(name="text", document=copy)
+    query.servers.create(version=version, name=name, request=request)
     silver = Silver.objects.create(
         **{"user": user, "dataset": dataset, "corpus": dataset.corpus, "size": 2, "batch": 1, "types": version.types},
         state=Silver.State.DONE,
@@ -30,4 +32,4 @@ def stage_annotating(user, entry, name):
         summary={"documents": 0, "mentions": {}},
     )
     silver.voters.create(version=version, name=name, state="finished", due_at=timezone.now())
-    return {"inquiry_id": inquiry.pk, "silver_id": silver.pk}
+    return {"inquiry_id": query.pk, "silver_id": silver.pk}

@@ -11,7 +11,7 @@ from challenges.models import User
 from consensus import queries, texts
 from consensus.downloads import FORMATS
 from consensus.identifier_links import link_to
-from consensus.models import Inquiry
+from consensus.models import AnnotationQuery
 from documents.models import Document
 from evaluation.models import RollUp
 from scheduler.dispatcher.store import claim_due
@@ -69,11 +69,11 @@ def test_a_text_from_asking_to_deletion(bench):
     assert administrator.get(f"/{route}/").status_code == 404
     assert administrator.get(f"/challenges/trial/requests/{Request.objects.first().pk}/").status_code == 404
     queries.delete_expired()
-    assert Inquiry.objects.exists()
+    assert AnnotationQuery.objects.exists()
     with time_machine.travel(timezone.now() + timedelta(hours=24)):
         assert bench.get(route).status_code == 404
         queries.delete_expired()
-    assert not (Inquiry.objects.exists() or Request.objects.exists() or Response.objects.exists())
+    assert not (AnnotationQuery.objects.exists() or Request.objects.exists() or Response.objects.exists())
     assert Document.objects.count() == stored
 
 

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from consensus import queries
 from consensus.limits import DEADLINE
-from consensus.models import Inquiry
+from consensus.models import AnnotationQuery
 from consensus.server_load import backlogged, forget
 from evaluation.performance.outages import track_outages
 from evaluation.performance.recount.verification import discrepancies
@@ -128,7 +128,7 @@ def test_a_server_that_is_behind_gets_no_more_texts_until_it_answers_a_heartbeat
     assert held_back() == {"one": "Has not answered earlier texts"}
     Request.objects.update(outcome="refused")
     requests.update(outcome="expired")
-    Inquiry.objects.update(expires_at=earlier)
+    AnnotationQuery.objects.update(expires_at=earlier)
     queries.delete_expired()
     assert list(held_back()) == ["one"]
     bench.challenge.phases.update(ends_at=earlier)

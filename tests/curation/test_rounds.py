@@ -7,14 +7,14 @@ from django.core.exceptions import ValidationError
 from django.db import connection
 
 from curation import jobs
-from curation.annotations import bulk_store
+from curation.annotations import store
 from curation.annotations.store import Change, Frozen, write, writing_to
 from curation.annotations.suggestions import all_suggestions, suggestions_for
-from curation.models import Annotation, Origin, Round, Sense, Workspace
+from curation.models import Annotation, LexiconEntry, Origin, Round, Workspace
 from curation.projects import members, setup
 from curation.rounds import closing_job, control
 from curation.rounds.agreement import comparisons
-from curation.rounds.proposals import ballots_for, proposing
+from curation.rounds.votes import ballots_for, proposing
 from tests.curation.factories import annotate, by, close, held, make_project, mark_done, open_round, user, work_off
 
 pytestmark = pytest.mark.django_db
@@ -54,7 +54,7 @@ def test_suggestions_follow_ones_own_manual_work():
     assert [each.text for each in suggested(ann)] == ["Aspirin", "ASPIRIN", "aspirin"]  # nor "cancer" within it
     for position in (0, 1):
         change(ann, position, remove=list(ann.annotations.filter(position=position)))
-    assert (suggested(ann), Sense.objects.count(), set(ann.counts.values())) == ([], 0, {0})
+    assert (suggested(ann), LexiconEntry.objects.count(), set(ann.counts.values())) == ([], 0, {0})
 
 
 def test_closing_freezes_at_once_and_survives_a_failure(monkeypatch):
@@ -66,7 +66,7 @@ def test_closing_freezes_at_once_and_survives_a_failure(monkeypatch):
         annotate(ann, 0, "asthma")
 
     def one_document_only(workspace, changes, lease):
-        bulk_store.fill(workspace, [next(changes)], lease)
+        store.fill(workspace, [next(changes)], lease)
         raise RuntimeError
 
     with monkeypatch.context() as patched:
@@ -221,7 +221,7 @@ def test_those_who_finished_a_document_vote_on_it(vote, texts):
 
     assert [row[1] for row in held(adjudicated)] == [*texts, "Tamoxifen"]
     assert [value for each in adjudicated.annotations.all() for value in each.fields.values()] == ["D2"]
-    assert list(adjudicated.sheets.filter(done=True).values_list("position", flat=True)) == [1]
+    assert list(adjudicated.document_states.filter(done=True).values_list("position", flat=True)) == [1]
 
     def agreement(**options):
         found = comparisons(user("boss@example.org"), ann.round, **options)

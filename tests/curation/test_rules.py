@@ -8,7 +8,7 @@ from curation.annotations.rules import Place, Rules, fold, occurrences
 from curation.annotations.store import annotation_at
 from curation.annotations.suggestions import suggest
 from curation.annotations.term_index import key_of, keys_in
-from curation.models import Sense
+from curation.models import LexiconEntry
 from curation.output.splits import split
 
 TEXTS = ["anti-TNF  cafe\u0301 𝛼β tumours"]
@@ -68,7 +68,9 @@ def test_the_index_finds_every_occurrence(text, data, fragment):
 
 def test_a_term_is_suggested_inside_words_only_if_it_was_annotated_inside_one():
     senses = [
-        Sense(pk=1, key=key_of(term, fragment=part), term=term, fragment=part, entity_class_id=1, fields={}, count=1)
+        LexiconEntry(
+            pk=1, key=key_of(term, fragment=part), term=term, fragment=part, entity_class_id=1, fields={}, count=1
+        )
         for term, part in (("na", False), ("chlor", True))
     ]
 

@@ -211,7 +211,7 @@ def test_nothing_is_lost_when_saving_fails(edit, monkeypatch):
     context.route(CHANGES, lambda route: (route.fetch(), route.abort()), times=1)
     editor.drag("asthma")
     editor.saved()
-    assert rows_of(workspace, "text") == ["asthma"] and workspace.sheets.get().revision == 1
+    assert rows_of(workspace, "text") == ["asthma"] and workspace.document_states.get().revision == 1
 
     # The server is down, and the page is left.
     with monkeypatch.context() as outage:
@@ -225,7 +225,11 @@ def test_nothing_is_lost_when_saving_fails(edit, monkeypatch):
     editor = edit(workspace, document=2)
     editor.saved()
     *_, (text, type, fields) = rows_of(workspace, "text", "entity_class__name", "fields")
-    assert (text, type, list(fields.values())) == ("rare", "Disease", ["half typed"]) and workspace.sheets.get().done
+    assert (text, type, list(fields.values())) == (
+        "rare",
+        "Disease",
+        ["half typed"],
+    ) and workspace.document_states.get().done
 
     ann = user(ANN)
     ann.set_password("a long enough phrase")

@@ -253,7 +253,7 @@ def test_a_triple_click_annotates_nothing(edit, workspace):
     editor.page.clock.resume()
     editor.saved()
     editor.shows()
-    assert not workspace.sheets.exists()  # It does not count as work on the document either.
+    assert not workspace.document_states.exists()  # It does not count as work on the document either.
 
     mouse.dblclick(x + 10, y)
     editor.saved()
