@@ -18,11 +18,12 @@ from textmining.consensus import summaries
 from textmining.consensus.ballots import MACHINE_MADE, ORIGIN, SOURCES
 from textmining.consensus.files import note_of, provenance
 from textmining.files import writer
+from textmining.files.format import list_writable
 from textmining.files.writer import Written
 from textmining.model import Collection, FormatError
 
 LEXICON, COOCCURRENCES = "lexicon", "cooccurrences"
-FORMATS = (*writer.WRITERS, LEXICON, COOCCURRENCES)
+FORMATS = (*list_writable(), LEXICON, COOCCURRENCES)
 
 
 def inquiry_file(findings: Findings, format: str, server: str = "") -> HttpResponse:
@@ -63,7 +64,7 @@ def silver_file(user: User, silver: Silver, format: str, pair: str = "") -> Http
     rate_limits.spend(SILVER_DOWNLOADS, user.pk)
     written = _written(silver_collection(silver), format, types)
     name = f"{silver.dataset.slug}-silver-{silver.pk}-{MACHINE_MADE}"
-    if format in writer.WRITERS:
+    if format in list_writable():
         written = written.with_notice(name, note_of(silver.provenance))
     return _response(written, name, format)
 
@@ -78,7 +79,7 @@ def silver_collection(silver: Silver) -> Collection:
 def _written(collection: Collection, format: str, types: Sequence[str] = ()) -> Written:
     if format not in FORMATS:
         raise ValidationError({"to": f"Choose one of: {', '.join(FORMATS)}."})
-    if format in writer.WRITERS:
+    if format in list_writable():
         try:
             return writer.write(collection, format)
         except FormatError as error:

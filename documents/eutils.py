@@ -36,7 +36,7 @@ def fetch(pmids: Sequence[str], progress: Progress) -> Collection:
     for start in range(0, len(pmids), IDS_PER_CALL):
         progress("Fetching from PubMed", start, len(pmids))
         found |= {document.id: document for document in _records(pmids[start : start + IDS_PER_CALL])}
-    collection = Collection(format="pubmed-xml")
+    collection = Collection(format=pubmed.PubMedXml.name)
     for pmid in pmids:
         if (document := found.get(pmid)) is None:
             collection.problems.append(Problem(f"PMID {pmid}", "PubMed has no such record; left out."))

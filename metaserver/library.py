@@ -11,14 +11,16 @@ from textmining.consensus.files import merge_collections, names_of
 from textmining.consensus.summaries import cooccurrences, lexicon
 from textmining.files import writer
 from textmining.files.corpus import load_annotated
+from textmining.files.format import Format, list_readable, list_writable
+from textmining.files.sample import Sample
 from textmining.files.sources import Upload
 from textmining.files.type_checks import checked
-from textmining.formats import READERS
 from textmining.model import (
     Collection,
     Document,
     Equivalence,
     Event,
+    Fault,
     FormatError,
     Label,
     Mention,
@@ -42,6 +44,8 @@ __all__ = [
     "Document",
     "Equivalence",
     "Event",
+    "Fault",
+    "Format",
     "FormatError",
     "FormatWarning",
     "Label",
@@ -51,6 +55,7 @@ __all__ = [
     "Problem",
     "Rejected",
     "Relation",
+    "Sample",
     "Score",
     "Section",
     "bootstrap",
@@ -68,13 +73,23 @@ __all__ = [
     "write",
 ]
 
-READABLE, WRITABLE = tuple(READERS), tuple(writer.WRITERS)
+READABLE: tuple[str, ...]  # the names of the formats; `__getattr__` computes both
+WRITABLE: tuple[str, ...]
 FilePath = str | PathLike[str]
 Annotated = FilePath | Collection | Iterable[Document]
 
 
 class FormatWarning(UserWarning):
     """Something doubtful in a file that was read, or something that a written file could not hold."""
+
+
+def __getattr__(name: str) -> tuple[str, ...]:
+    """List the formats only on request, because a plug-in imports this module before it has added its own."""
+    if name == "READABLE":
+        return tuple(list_readable())
+    if name == "WRITABLE":
+        return tuple(list_writable())
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def read(path: FilePath, format: str | None = None, *, texts: FilePath | None = None) -> Collection:

@@ -21,8 +21,8 @@ from documents.gold import check_spelling
 from documents.models import CorpusImport, UploadPart
 from organizer.corpora import checked_settings, datasets_of
 from scheduler.locks import breathe
+from textmining.files.format import list_readable
 from textmining.files.pmid_lists import read_pmids
-from textmining.formats import READERS
 from textmining.model import FormatError, Problem
 from textmining.providers import ABSTRACTS, PUBMED
 
@@ -80,8 +80,8 @@ def request_import(
         raise ValidationError({"vocabulary": f"A vocabulary applies to concepts, and this task is of {task.kind}."})
     if sum(file.size for file in (*files, *gold, *vocabulary)) > settings.MAX_UPLOAD_BYTES:
         raise ValidationError({"files": too_large()})
-    if format and format not in READERS:
-        raise ValidationError({"format": f"{format!r} is not one of: {', '.join(READERS)}."})
+    if format and format not in list_readable():
+        raise ValidationError({"format": f"{format!r} is not one of: {', '.join(list_readable())}."})
     ids, problems = ([], []) if files or texts else _pmids(pmids)
     source = f"the texts of {texts}" if texts else _names(files) or f"{len(ids):,} PMID{'s' * (len(ids) > 1)}"
     extras = [f"{name} from {_names(given)}" for name, given in (("gold", gold), ("vocabulary", vocabulary)) if given]

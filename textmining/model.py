@@ -157,7 +157,7 @@ class FormatError(Exception):
 
 
 def place_within(name: str, place: str) -> str:
-    return f"{name}, {place}" if place else name
+    return f"{name}, {place}" if name and place else name or place
 
 
 def title_and_abstract(title: str, abstract: str) -> list[Section]:

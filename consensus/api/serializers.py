@@ -9,6 +9,7 @@ from challenges.api.base import Strict
 from consensus.downloads import FORMATS
 from consensus.limits import MAX_SERVERS
 from textmining.consensus.ballots import BOUNDARIES, METHODS, OVERLAP, UNION, VOTES, Rule
+from textmining.files.format import DEFAULT_FORMAT
 
 MAX_TYPES = 400
 
@@ -36,7 +37,7 @@ class ChoiceSerializer(Strict):
 
 
 class FileSerializer(Strict):
-    to = serializers.ChoiceField(FORMATS, default="bioc-xml")
+    to = serializers.ChoiceField(FORMATS, default=DEFAULT_FORMAT)
 
 
 class ScoresSerializer(serializers.Serializer[Any]):

@@ -21,6 +21,7 @@ from consensus.forms import SOURCES, AnnotateForm, RuleForm
 from consensus.queries import discard, start_inquiry
 from textmining.consensus.ballots import METHODS, UNMEASURED_WEIGHT, WEIGHTED, Rule
 from textmining.consensus.merge import type_key
+from textmining.files.format import DEFAULT_FORMAT
 
 EXAMPLE = (
     "Cisplatin and nephrotoxicity in patients with lung cancer\n"
@@ -104,7 +105,9 @@ def download(request: SignedInRequest, inquiry_id: int) -> HttpResponse:
     findings, form = _findings(request, inquiry_id)
     if not form.errors:
         with refusals_as_messages(request):
-            return downloads.inquiry_file(findings, request.GET.get("to", "bioc-xml"), request.GET.get("server", ""))
+            return downloads.inquiry_file(
+                findings, request.GET.get("to", DEFAULT_FORMAT), request.GET.get("server", "")
+            )
     return redirect("inquiry", inquiry_id)
 
 

@@ -18,6 +18,7 @@ from consensus.views.annotate import annotate_with, live_page
 from textmining.consensus.ballots import METHODS, Rule
 from textmining.consensus.comparison import Option
 from textmining.consensus.files import note_of
+from textmining.files.format import DEFAULT_FORMAT
 
 
 @require_http_methods(["GET", "POST"])
@@ -73,7 +74,7 @@ def download(request: SignedInRequest, silver_id: int) -> HttpResponse:
     found = _open(request, silver_id)
     with refusals_as_messages(request):
         return downloads.silver_file(
-            request.user, found, request.GET.get("to", "bioc-xml"), request.GET.get("pair", "")
+            request.user, found, request.GET.get("to", DEFAULT_FORMAT), request.GET.get("pair", "")
         )
     return redirect("silver", silver_id)
 

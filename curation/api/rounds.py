@@ -22,6 +22,7 @@ from curation.models import Round
 from curation.output import exports, gold
 from curation.rounds import control
 from curation.rounds.votes import VOTES
+from textmining.files.format import DEFAULT_FORMAT
 
 ROUND, WORKSPACE = f"{PROJECT}rounds/<int:round_number>/", "curation/workspaces/<int:workspace_id>/"
 
@@ -127,13 +128,13 @@ class Export(views.APIView):
         return (renderer := self.get_renderers()[0]), renderer.media_type
 
     @extend_schema(
-        parameters=[OpenApiParameter("format", enum=list(exports.FORMATS), default=exports.USUAL_FORMAT)],
+        parameters=[OpenApiParameter("format", enum=list(exports.FORMATS), default=DEFAULT_FORMAT)],
         responses={(200, "*/*"): OpenApiTypes.BINARY},
     )
     def get(self, request: Request, workspace_id: int) -> HttpResponseBase:
         """The workspace's annotations, inline or stand-off."""
         workspace = get_object_or_404(access.workspaces_visible_to(user_of(request)), pk=workspace_id)
-        return exports.export(workspace, request.query_params.get("format", exports.USUAL_FORMAT))
+        return exports.export(workspace, request.query_params.get("format", DEFAULT_FORMAT))
 
 
 class Suggestions(Export):

@@ -17,34 +17,35 @@ from curation.batches import batches, by_position
 from curation.models import Annotation, ExtraField, Origin, ProjectDocument, Round, Workspace
 from documents.collections import document_of
 from textmining.files import inline_markup
-from textmining.files.streamed_files import FRAMES, spliced, zipped
-from textmining.files.writer import WRITERS, require_distinct_ids, write_unchecked
+from textmining.files.format import Format, get_writable, list_writable
+from textmining.files.streamed_files import spliced
+from textmining.files.writer import require_distinct_ids, write_stream
 from textmining.identifiers import read_identifiers
 from textmining.model import Collection, Document, FormatError, Mention
 
 Annotated = Iterable[tuple[ProjectDocument, list[Annotation]]]
-_IDENTIFIERS = " (identifiers, but no origin or other field)"
-_INLINE = {"inline-xml": ("application/xml", "inline.xml"), "inline-html": ("text/html; charset=utf-8", "inline.html")}
+_INLINE = {
+    "inline-xml": ("application/xml", "inline.xml", inline_markup.XML_FRAME),
+    "inline-html": ("text/html; charset=utf-8", "inline.html", inline_markup.HTML_FRAME),
+}
 DOCUMENTS_AT_ONCE = 200
-USUAL_FORMAT = "bioc-xml"
+
+
+def _describe(format: Format) -> str:
+    """Return a format's label, with what it loses of the annotations."""
+    limits = [format.caveat] if format.caveat else []
+    if "mentions" in format.holds and "attributes" not in format.holds:
+        has_identifiers = "identifiers" in format.holds
+        limits.insert(0, "identifiers, but no origin or other field" if has_identifiers else "classes only")
+    label = format.label or format.name
+    return f"{label} ({'; '.join(limits)})" if limits else label
+
+
 FORMATS = {
     "inline-xml": "Inline XML",
     "inline-html": "Inline HTML",
-    "standoff": "Stand-off, as brat's",
-    "bioc-xml": "BioC XML",
-    "bioc-json": "BioC JSON",
-    "pubannotation": "PubAnnotation",
-    "jsonl": "JSON Lines",
     "csv": "A table of the annotations",
-    "pubtator": "PubTator" + _IDENTIFIERS,
-    "becalm-json": "BeCalm JSON" + _IDENTIFIERS,
-    "becalm-tsv": "BeCalm TSV" + _IDENTIFIERS,
-    "chemdner": "CHEMDNER" + _IDENTIFIERS,
-    "label-studio": "Label Studio" + _IDENTIFIERS,
-    "medprocner": "MedProcNER's table" + _IDENTIFIERS,
-    "drugprot": "DrugProt's table of entities (classes only)",
-    "conll": "CoNLL (classes only; of annotations that overlap, the longest)",
-    "text": "The texts alone",
+    **{name: _describe(get_writable(name)) for name in list_writable()},
 }
 
 
@@ -91,31 +92,28 @@ def export(workspace: Workspace, format: str) -> HttpResponseBase:
     if format == "csv":
         return _table(workspace, annotated(workspace), "annotations")
     project = workspace.round.project
+    content: Iterator[Any]
     if format in _INLINE:
-        media_type, ending = _INLINE[format]
+        media_type, ending, frame = _INLINE[format]
+        content = spliced(_write_inline(workspace, format), frame)
     else:
-        media_type, ending = WRITERS[format].media_type, format + WRITERS[format].suffix
+        media_type, ending = get_writable(format).media_type, format + get_writable(format).suffix
         try:  # a stream cannot be refused once it has begun
             require_distinct_ids(project.documents.values_list("document__source_id", flat=True), format)
         except FormatError as error:
             raise ValidationError({"format": str(error)}) from None
-    parts: Iterator[Any] = _parts(workspace, format)
-    content = spliced(parts, FRAMES[format]) if format in FRAMES else zipped(parts)
-    if format == "pubannotation" and project.size == 1:
-        content = parts  # an object, not a list
+        content = write_stream(_collections(workspace), format)
     return stream_download(content, _build_filename(workspace, ending), media_type)
 
 
-def _parts(workspace: Workspace, format: str) -> Iterator[str | dict[str, str]]:
+def _write_inline(workspace: Workspace, format: str) -> Iterator[str]:
     """Each batch, written as if it were all."""
     project = workspace.round.project
     for collection in _collections(workspace):
         if format == "inline-xml":
             yield inline_markup.as_xml(collection)
-        elif format == "inline-html":
+        else:
             yield inline_markup.as_html(collection, project.name, dict(project.classes.values_list("name", "colour")))
-        elif format != "chemdner" or any(each.mentions for each in collection.documents):  # else it writes the texts
-            yield write_unchecked(collection, format).content
 
 
 def suggestions_file(workspace: Workspace) -> HttpResponseBase:

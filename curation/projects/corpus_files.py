@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from textmining.files import markup_text
 from textmining.files.corpus import drop_repeats
+from textmining.files.format import list_readable
 from textmining.files.loader import load_files, without_paperwork
 from textmining.files.sources import File, Upload, files_of
-from textmining.formats import READERS
 from textmining.model import Collection, Document, Fault, FormatError, Problem, place_within
 
 _MARKUP = {"html": markup_text.read_html, "xml": markup_text.read_xml}
-FORMATS = (*_MARKUP, *READERS)
+FORMATS = (*_MARKUP, *list_readable())
 MAX_CHARACTERS = 1_000_000
 MAX_ID_LENGTH = 200
 # What a browser saves beside a page.

@@ -16,6 +16,7 @@ from curation.projects import sources
 from curation.rounds import control
 from curation.rounds.votes import VOTES
 from curation.views.common import activity, form_page, managed, round_in, to_project, to_round
+from textmining.files.format import DEFAULT_FORMAT
 
 
 def new_round(request: SignedInRequest, project_id: int) -> HttpResponse:
@@ -80,7 +81,7 @@ def adjudicate(request: SignedInRequest, project_id: int, round_number: int) -> 
 def export(request: SignedInRequest, workspace_id: int) -> HttpResponseBase:
     workspace = get_object_or_404(access.workspaces_visible_to(request.user), pk=workspace_id)
     with refusals_as_messages(request):
-        return exports.export(workspace, request.GET.get("format", exports.USUAL_FORMAT))
+        return exports.export(workspace, request.GET.get("format", DEFAULT_FORMAT))
     return to_round(workspace.round)
 
 

@@ -27,8 +27,8 @@ from evaluation.runs.file_checks import aligned_run, check_run, read_run, summar
 from evaluation.runs.models import Run
 from evaluation.runs.submissions import described, final_runs, save_run, why_closed, withdraw_run
 from evaluation.scoring_setup import options_of
+from textmining.files.format import list_readable
 from textmining.files.sources import Upload
-from textmining.formats import READERS
 from textmining.model import Collection
 from textmining.scoring.files import LIST
 
@@ -59,7 +59,7 @@ def too_large() -> str:
 
 
 def formats_for(kind: str) -> list[str]:
-    return [*READERS, *([] if kind in (Task.Kind.MENTIONS, Task.Kind.EVENTS) else [LIST])]
+    return [*list_readable(), *([] if kind in (Task.Kind.MENTIONS, Task.Kind.EVENTS) else [LIST])]
 
 
 @dataclass(frozen=True)

@@ -16,10 +16,11 @@ from documents.collections import collection_of
 from documents.gold import hands_out_given
 from documents.models import Dataset
 from documents.vocabularies import archive_of
+from textmining.files.format import list_writable
 from textmining.files.formulas import escape_formulas
 from textmining.files.losses import LOST_MENTIONS
 from textmining.files.table import tab_line
-from textmining.files.writer import WRITERS, Written, write, write_texts
+from textmining.files.writer import Written, write, write_texts
 from textmining.identifiers import split_identifiers
 from textmining.model import Collection, Document, FormatError, Mention
 from textmining.scoring.files import LIST
@@ -30,7 +31,7 @@ _WITH_EVENTS = ("standoff", "bioc-xml", "bioc-json", "pubannotation", "jsonl")
 _WITH_TEXTS = (*_WITH_EVENTS[1:], "pubtator", "chemdner", "standoff", "conll", "label-studio", "text")
 # Those that hold all that each kind is scored by.
 _GOLD_FORMATS = {
-    "mentions": tuple(name for name in WRITERS if name != "text"),
+    "mentions": tuple(name for name in list_writable() if name != "text"),
     "concepts": (LIST, "bioc-xml", "bioc-json", "jsonl"),
     "act": (LIST,),
     "imt": (LIST,),

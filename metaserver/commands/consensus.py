@@ -11,7 +11,7 @@ from textmining.consensus.ballots import BOUNDARIES, METHODS, OVERLAP, VOTES, WE
 from textmining.consensus.files import compare_collections, merge_collections, names_of, note_of
 from textmining.files import writer
 from textmining.files.corpus import load_annotated, load_corpus
-from textmining.formats import READERS
+from textmining.files.format import list_readable, list_writable
 from textmining.model import Collection, FormatError, type_key
 
 _COMPARISON = "comparison"
@@ -25,14 +25,16 @@ def _choice(*names: str) -> click.Choice[str]:
 
 @click.command()
 @click.argument("files", nargs=-1, required=True, type=_PATH, metavar="FILE FILE...")
-@click.option("--to", "target", type=_choice(*writer.WRITERS, *_TABLES, _COMPARISON), required=True)
+@click.option("--to", "target", type=_choice(*list_writable(), *_TABLES, _COMPARISON), required=True)
 @click.option("--min-votes", type=click.IntRange(min=1), metavar="N", help="Left out: more than half of the voters.")
 @click.option("--method", type=_choice(*METHODS), help="Left out: votes, or with --gold, weighted.")
 @click.option("--boundaries", type=_choice(*BOUNDARIES), default=OVERLAP, help="Which mentions agree.")
 @click.option("--gold", type=_PATH, metavar="FILE", help="Gold for some of the documents, to learn weights from.")
 @click.option("--type", "types", multiple=True, metavar="T", help="Merge only this type. May be repeated.")
 @click.option("--pair", metavar="T,T", help="With --to cooccurrences: only this pair of types.")
-@click.option("--from", "source", type=_choice(*READERS), help="The files' format, if it should not be recognised.")
+@click.option(
+    "--from", "source", type=_choice(*list_readable()), help="The files' format, if it should not be recognised."
+)
 @click.option("--texts", type=_PATH, metavar="FILE", help="The documents, where no FILE holds them.")
 @click.option("-o", "--output", type=_PATH, help="A file, .gz or .zip; for standoff and text, a folder or .zip.")
 @click.option("--all-warnings", is_flag=True, help=f"Do not stop after {MAX_WARNINGS} warnings about the input.")

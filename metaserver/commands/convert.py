@@ -1,4 +1,4 @@
-"""`convert`."""
+"""The `convert` command, which rewrites a corpus in another format."""
 
 import sys
 from pathlib import Path
@@ -8,7 +8,7 @@ import click
 from metaserver.startup import BadInput
 from textmining.files import writer
 from textmining.files.corpus import load_annotated
-from textmining.formats import READERS
+from textmining.files.format import FORMATS, MultiFileFormat, list_readable, list_writable
 from textmining.model import FormatError, Problem
 
 MAX_WARNINGS = 50
@@ -17,11 +17,11 @@ _PATH = click.Path(path_type=Path)
 
 @click.command()
 @click.argument("file", type=_PATH)
-@click.option("--to", "target", type=click.Choice(list(writer.WRITERS), case_sensitive=False), required=True)
+@click.option("--to", "target", type=click.Choice(list_writable(), case_sensitive=False), required=True)
 @click.option(
     "--from",
     "source",
-    type=click.Choice(list(READERS), case_sensitive=False),
+    type=click.Choice(list_readable(), case_sensitive=False),
     help="FILE's format, if it should not be recognised from its content.",
 )
 @click.option("--texts", type=_PATH, metavar="FILE", help="The documents, where FILE holds only their annotations.")
@@ -58,12 +58,17 @@ def convert(
             print_written(written, target)
     except FormatError as error:
         raise BadInput(str(error)) from None
-    warn([*(table.problems if table and target != "chemdner" else ()), *written.problems])
+    if table:
+        warn([problem for problem in table.problems if problem not in written.problems])
+    warn(written.problems)
 
 
 def print_written(written: writer.Written, target: str) -> None:
-    if target == "text" and isinstance(written.content, dict) and len(written.content) == 1:
-        sys.stdout.buffer.write(next(iter(written.content.values())).encode())
+    """Print a single file as it is, and several files as a zip."""
+    needs_file_names = isinstance(FORMATS.get(target), MultiFileFormat)
+    if isinstance(written.content, dict) and len(written.content) == 1 and not needs_file_names:
+        [text] = written.content.values()
+        sys.stdout.buffer.write(text.encode())
     elif isinstance(written.content, dict) and sys.stdout.isatty():
         raise BadInput(f"{target} makes several files. Name a folder or a .zip with --output.")
     else:

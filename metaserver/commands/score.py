@@ -9,7 +9,7 @@ import msgspec
 
 from metaserver.commands import score_text
 from metaserver.startup import BadInput
-from textmining.formats import READERS
+from textmining.files.format import list_readable
 from textmining.model import FormatError
 from textmining.scoring.files import LIST, read_vocabulary, score_files
 from textmining.scoring.json_output import ranking_data, score_data
@@ -17,7 +17,7 @@ from textmining.scoring.options import MAX_SAMPLES, OFFICIAL_NAMES, OPTIONS_OF, 
 from textmining.scoring.results import Score
 
 MAX_WARNINGS_SHOWN = 10
-_FORMAT = click.Choice([*READERS, LIST], case_sensitive=False)
+_FORMAT = click.Choice([*list_readable(), LIST], case_sensitive=False)
 
 
 def _type_map(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:

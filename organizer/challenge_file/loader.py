@@ -16,9 +16,9 @@ from organizer.challenge_file import runs, schema
 from organizer.challenge_file.schema import ChallengeFileError, key_of
 from organizer.challenge_file.store import Applied, Loaded, Store
 from textmining.files.corpus import load_texts
+from textmining.files.format import list_readable
 from textmining.files.pmid_lists import read_pmid_file
 from textmining.files.sources import MAX_BYTES
-from textmining.formats import READERS
 from textmining.model import Collection, FormatError
 from textmining.providers import PROVIDERS
 
@@ -78,7 +78,7 @@ def _read(
     file: schema.ChallengeFile, table: schema.CorpusTable, folder: Path, kind: str, earlier: dict[str, _Read]
 ) -> _Read:
     format = table.format and table.format.lower()
-    for key, value, allowed in (("provider", table.served_by, PROVIDERS), ("format", format, READERS)):
+    for key, value, allowed in (("provider", table.served_by, PROVIDERS), ("format", format, list_readable())):
         if value is not None and value not in allowed:
             raise ChallengeFileError(key_of(table, key), f"{value!r} is not one of: {', '.join(allowed)}.")
     if len(sources := [key for key in ("path", "pmids", "texts") if getattr(table, key)]) != 1:

@@ -11,9 +11,9 @@ from common.uploads import FilesField
 from documents.models import Dataset
 from organizer import corpora
 from organizer.forms.base import SHORT_NAME, Form
+from textmining.files.format import list_readable
 from textmining.files.pmid_lists import MAX_LIST_BYTES, MAX_PMIDS
 from textmining.files.sources import Upload, read_text
-from textmining.formats import READERS
 from textmining.model import FormatError
 from textmining.providers import ABSTRACTS, PROVIDERS, PUBMED
 
@@ -68,7 +68,7 @@ class UploadForm(ImportForm):
         label="Corpus", allow_empty_file=True, help_text="One file or several; also .gz, .zip or .tar.gz."
     )  # type: ignore[assignment]
     format = forms.ChoiceField(
-        choices=lambda: [("", "recognise it"), *((name, name) for name in READERS)], required=False
+        choices=lambda: [("", "recognise it"), *((name, name) for name in list_readable())], required=False
     )
 
 

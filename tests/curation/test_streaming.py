@@ -11,7 +11,8 @@ from curation.output import exports
 from documents.models import Document
 from tests.curation.factories import annotate, make_project, open_round
 from textmining.files import inline_markup
-from textmining.files.writer import WRITERS, write_unchecked
+from textmining.files.format import list_writable
+from textmining.files.writer import write
 
 pytestmark = pytest.mark.django_db
 
@@ -33,7 +34,7 @@ def test_batches_make_the_whole_file_even_if_some_have_no_annotation(size, monke
     for position in (2, 3, 6) if size > 1 else (0,):
         annotate(ann, position, "Aspirin", MeSH="D001241")
     whole = exports.collection_of(ann)
-    expected = {format: write_unchecked(whole, format).data for format in WRITERS} | {
+    expected = {format: write(whole, format).data for format in list_writable()} | {
         "inline-xml": inline_markup.as_xml(whole).encode(),
         "inline-html": inline_markup.as_html(whole, project.name, {"Chemical": "#1f77b4"}).encode(),
     }

@@ -8,9 +8,12 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from html import escape
 
+from textmining.files.streamed_files import Frame
 from textmining.identifiers import join_identifiers
 from textmining.model import Collection, Mention
 
+XML_FRAME = Frame(".*?<documents>\n", tail="</documents>\n")
+HTML_FRAME = Frame(".*?</style>\n")
 # What XML cannot hold. Each becomes one space, so that no offset moves.
 _UNFIT = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _STYLE = """body{font:16px/1.7 sans-serif;max-width:50em;margin:2em auto;padding:0 1em}p{white-space:pre-wrap}

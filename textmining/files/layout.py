@@ -155,3 +155,8 @@ def extent(mention: Mention) -> Span:
 
 def shifted(spans: Sequence[Span], by: int) -> list[Span]:
     return [(start + by, end + by) for start, end in spans]
+
+
+def lacks_sections(document: Document) -> bool:
+    """Return whether it has mentions of which it is unknown whether they are in the title or in the abstract."""
+    return counts_from_start(document) and bool(document.mentions)

@@ -1,15 +1,15 @@
-"""The way in: any file, folder, archive or upload, as a collection whose mentions are checked against its texts."""
+"""Reads a file, folder, archive or upload in any format, and checks its mentions against its texts."""
 
 import re
 from pathlib import Path
 
 from textmining.files import annotation_ids
 from textmining.files.error_collector import Faults
+from textmining.files.format import FORMATS, MultiFileFormat, list_readable
 from textmining.files.mention_checks import check_mentions, move_onto
 from textmining.files.recognition import recognise
 from textmining.files.sources import MAX_BYTES, File, Source, files_of, name_of
-from textmining.formats import READERS
-from textmining.formats.standoff import reader
+from textmining.files.syntax import decode_text
 from textmining.model import LAYERS, Collection, Document, Fault, FormatError, Problem, place_within
 
 # What corpora are published with.
@@ -19,15 +19,17 @@ _REWRITTEN_NUMBER = re.compile(r"[0-9]+\.0+|[0-9]([.,][0-9]+)?[eE]\+[0-9]+")
 
 def load(source: Source, format: str | None = None, *, max_bytes: int = MAX_BYTES) -> Collection:
     """Annotations need no texts here. Their order is kept, and so is whatever is repeated."""
-    if format is not None and format not in READERS:
-        raise FormatError(Fault.VALUE, name_of(source), f"{format!r} is not one of: {', '.join(READERS)}.")
+    if format is not None and format not in FORMATS:
+        raise FormatError(Fault.VALUE, name_of(source), f"{format!r} is not one of: {', '.join(list_readable())}.")
     files = files_of(source, max_bytes)
     problems = []
     if isinstance(source, Path) and source.is_dir():
         folders = sorted(path for path in source.iterdir() if path.is_dir() and path.name[0] not in "._")
         problems += [Problem(str(path), "skipped: folders within a folder are not read.") for path in folders]
-    elif isinstance(source, Path) and len(files) == 1:
-        files += [file for path in _companions(source, format) for file in files_of(path, max_bytes)]
+    elif (
+        isinstance(source, Path) and len(files) == 1 and (multi_file := _find_multi_file_format([source.name], format))
+    ):
+        files += [file for path in multi_file.find_companions(source) for file in files_of(path, max_bytes)]
     return load_files(without_paperwork(files, problems), format, problems)
 
 
@@ -45,7 +47,7 @@ def load_files(files: list[File], format: str | None, problems: list[Problem]) -
 def without_paperwork(files: list[File], problems: list[Problem]) -> list[File]:
     if len(files) == 1:
         return files
-    doubtful = [file for file in files if _PAPERWORK.fullmatch(file.name) and reader.is_text(file.name)]
+    doubtful = [file for file in files if _PAPERWORK.fullmatch(file.name) and file.name.lower().endswith(".txt")]
     problems += [Problem(file.place, "skipped: by its name, it is not a document.") for file in doubtful]
     return [file for file in files if not _PAPERWORK.fullmatch(file.name)]
 
@@ -74,55 +76,47 @@ def given_mentions_for(document: Document, text: Document) -> Document:
     return Document(text.id, mentions=given if missing & {mention.id for mention in given} else [])
 
 
-def _companions(path: Path, format: str | None) -> list[Path]:
-    """The files beside a standoff file that it needs."""
-    match = reader.ANNOTATION_FILE.fullmatch(path.name)
-    if match and format in (None, "standoff"):
-        suffixes = ["txt", "a1"] if match[2].lower().startswith(("a2", "rel")) else ["txt"]
-    else:
-        suffixes = ["a1", "a2", "rel", "ann"] if format == "standoff" and reader.is_text(path.name) else []
-    beside = (path.with_name(f"{reader.stem_of(path.name)}.{suffix}") for suffix in suffixes)
-    return [each for each in beside if each.is_file()]
+def _find_multi_file_format(file_names: list[str], named: str | None) -> MultiFileFormat | None:
+    """Return the format that must read these files together, if the user named one or a file's name shows one."""
+    for format in [FORMATS[named]] if named else FORMATS.values():
+        if isinstance(format, MultiFileFormat) and (named or any(map(format.is_annotation_file, file_names))):
+            return format
+    return None
 
 
 def _read_files(files: list[File], format: str | None, problems: list[Problem]) -> list[Collection]:
-    annotated = any(reader.ANNOTATION_FILE.fullmatch(file.name) for file in files)
-    if len(files) == 1 and not annotated:
-        return [_read_file(files[0], format)]
-    if format != "standoff" and (format or not annotated):
-        return _read_each(files, format)
-    ours = []
-    for file in files:
-        if reader.ANNOTATION_FILE.fullmatch(file.name) or reader.is_text(file.name):
-            ours.append(file)
-        else:
-            problems.append(Problem(file.place, "skipped: not a .txt, .a1, .a2, .rel or .ann file."))
-    collection = reader.read_files(ours)
-    collection.format = "standoff"
-    return [collection]
-
-
-def _read_each(files: list[File], format: str | None) -> list[Collection]:
+    multi_file = _find_multi_file_format([file.name for file in files], format)
+    if multi_file and (len(files) != 1 or multi_file.is_annotation_file(files[0].name)):
+        collection = multi_file.read_files(files, problems)
+        collection.format = multi_file.name
+        return [collection]
+    if len(files) == 1:
+        return _read_file(files[0], format)
     parts = []
     with Faults() as faults:
         for file in files:
             try:
-                parts.append(_read_file(file, format))
+                parts += _read_file(file, format)
             except FormatError as error:
                 faults.note(error, stopped=not error.reached_the_end)
     return parts
 
 
-def _read_file(file: File, format: str | None) -> Collection:
-    text = file.text()
+def _read_file(file: File, named: str | None) -> list[Collection]:
     try:
-        format = format or recognise(text, file.name)
-        collection = READERS[format](text, file.name)
+        format = FORMATS[named] if named else recognise(decode_text(file.data), file.name)
+        # Errors get the file's place below, so the reader must not add it too.
+        batches = list(format.read_batches(file._replace(place="")))
     except FormatError as error:
         raise error.within(file.place) from None
-    collection.format = format
-    if format == "text" and collection.documents:
-        collection.documents[0].sections[0].after_byte_order_mark = file.has_byte_order_mark
+    for batch in batches:
+        batch.format = format.name
+        _add_file_to_places(batch, file)
+    return batches
+
+
+def _add_file_to_places(collection: Collection, file: File) -> None:
+    """Put the file's name before every place, and warn of ids that a spreadsheet has rewritten."""
     for problem in collection.problems:
         problem.place = place_within(file.place, problem.place)
     prefix = f"{file.place}, "
@@ -135,7 +129,6 @@ def _read_file(file: File, format: str | None) -> Collection:
             for item in getattr(document, layer):
                 item.place = prefix + item.place if item.place else document.place
     collection.problems += _rewritten_identifiers(collection.documents)
-    return collection
 
 
 def _rewritten_identifiers(documents: list[Document]) -> list[Problem]:

@@ -88,11 +88,10 @@ def _sentences(document: Document) -> int:
 
 
 def _of_text(before: Document, after: Document) -> Iterator[Loss]:
+    old, new = ("".join(section.text for section in each.sections).replace(" ", "") for each in (before, after))
+    if old != new and Counter(old) - Counter(new):
+        yield "some line breaks, tabs or control characters in texts, which become spaces", ""
     ours, theirs = ([section for section in each.sections if section.text.strip()] for each in (before, after))
-    if [section.text for section in ours] != [section.text for section in theirs]:
-        had, has = (Counter("".join(section.text for section in each).replace(" ", "")) for each in (ours, theirs))
-        if had - has:
-            yield "some line breaks, tabs or control characters in texts, which become spaces", ""
     if [squeezed(section.text) for section in ours] != [squeezed(section.text) for section in theirs]:
         if len(ours) > 2:
             yield "sections beyond a title and an abstract, which are joined", ""

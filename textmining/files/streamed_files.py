@@ -1,4 +1,4 @@
-"""One file from those of its batches, so that no more than a batch is ever held. No Django here."""
+"""Joins the outputs for batches of documents into one file or zip, so that only one batch is in memory at a time."""
 
 import io
 import re
@@ -6,34 +6,17 @@ import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from textmining.files.writer import add_to_zip
-
 
 class Frame(NamedTuple):
-    """What surrounds a format's documents."""
+    """The text that surrounds the documents in a file."""
 
-    head: str = ""  # a pattern
+    head: str = ""  # a regular expression for what comes before the first document
     separator: str = ""
     tail: str = ""
 
 
-_LIST = Frame(r"\[?", ",", "]\n")  # PubAnnotation writes a lone document without brackets
-FRAMES = {
-    "inline-xml": Frame(".*?<documents>\n", tail="</documents>\n"),
-    "inline-html": Frame(".*?</style>\n"),
-    "bioc-xml": Frame(".*?(?=  <document>)", tail="</collection>\n"),
-    "bioc-json": Frame(r'.*?\n "documents": \[', ",", "\n ]\n}\n"),
-    "pubannotation": _LIST,
-    "becalm-json": _LIST,
-    "becalm-tsv": Frame(".*?\n"),
-    "pubtator": Frame(),
-    "chemdner": Frame(),
-    "jsonl": Frame(),
-    "conll": Frame(),
-    "label-studio": _LIST,
-    "drugprot": Frame(),
-    "medprocner": Frame(".*?\n"),
-}
+JSON_ARRAY = Frame(r"\[?", ",", "]\n")  # PubAnnotation writes a single document without brackets
+HEADER_ROW = Frame(".*?\n")
 
 
 def spliced(files: Iterable[str], frame: Frame) -> Iterator[str]:
@@ -71,3 +54,17 @@ def zipped(folders: Iterable[Mapping[str, str]]) -> Iterator[bytes]:
             add_to_zip(archive, files)
             yield pipe.drained()
     yield pipe.drained()
+
+
+def build_zip(files: dict[str, str]) -> bytes:
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w") as archive:
+        add_to_zip(archive, files)
+    return data.getvalue()
+
+
+def add_to_zip(archive: zipfile.ZipFile, files: Mapping[str, str]) -> None:
+    for name, text in files.items():
+        member = zipfile.ZipInfo(name)  # undated, so that the same corpus is the same file
+        member.external_attr = 0o644 << 16
+        archive.writestr(member, text, zipfile.ZIP_DEFLATED)

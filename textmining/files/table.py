@@ -136,3 +136,19 @@ def _csv_rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
             yield reader.line_num, cells
     except csv.Error as error:
         raise FormatError(Fault.SYNTAX, f"line {reader.line_num}", f"unreadable row: {error}.") from None
+
+
+def require_no_sections(sample: list[list[str]], start: int) -> None:
+    """Refuse an unnamed column of sections, since offsets in the abstract would be taken to count from the title."""
+    rows = [cells for cells in sample if cells[start + 1 :] and is_offset(cells[start])]
+    for number, column in enumerate(zip(*rows, strict=False), 1):
+        if {cell.strip().lower() for cell in column} <= {"t", "a", "title", "abstract"} and not all(
+            is_offset(cells[start + 1]) and int(cells[start + 1]) - int(cells[start]) == len(cell)  # a mention's text
+            for cells, cell in zip(rows, column, strict=True)
+        ):
+            message = f"column {number} seems to hold sections. Name the columns in a header row, that one `section`."
+            raise FormatError(Fault.STRUCTURE, "", message)
+
+
+def is_offset(cell: str) -> bool:
+    return bool(re.fullmatch(r" *[0-9]{1,12} *", cell))

@@ -1,6 +1,7 @@
 """What the header row of a table of texts or mentions says about its columns."""
 
 import re
+from itertools import zip_longest
 
 from textmining.files.syntax import shown
 from textmining.model import Fault, FormatError
@@ -86,3 +87,11 @@ def require_distinct(columns: list[str], cells: list[str], place: str) -> None:
         if column and first.setdefault(column, index) != index:
             both = f"{shown(cells[first[column]])} and {shown(cells[index])}"
             raise FormatError(Fault.STRUCTURE, place, f"the headings {both} mean the same. Rename or remove one.")
+
+
+def is_pubtator_header(header: list[str]) -> bool:
+    """Return whether a header only names PubTator's own columns, under which there may also be relations."""
+    expected = ["id", "start", "end", "text", "type", "identifier", "score"]
+    return header[:4] == expected[:4] and all(
+        name == own or name.startswith(OTHER) for name, own in zip_longest(header, expected[: len(header)])
+    )

@@ -1,4 +1,4 @@
-"""BeCalm's annotations, as JSON or TSV. Files and callbacks are both read here."""
+"""BeCalm's formats for annotations, JSON and TSV. The same code reads files and callbacks."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -6,12 +6,15 @@ from typing import Any
 
 from msgspec import Struct
 
-from textmining.files import layout
+from textmining.files import layout, table_headers
 from textmining.files.error_collector import FIRST_ONLY, Faults
+from textmining.files.format import UNFIT_IN_CELL, Format
 from textmining.files.formulas import escape_formulas, unescape_formulas
 from textmining.files.json_records import SkippedKeys
-from textmining.files.syntax import as_json, optional_score, parse_json_file, shaped, shown, whole_number
-from textmining.files.table import below_title, mention_text, rows, separator_of, skipped, tab_line
+from textmining.files.sample import Sample
+from textmining.files.streamed_files import HEADER_ROW, JSON_ARRAY
+from textmining.files.syntax import NUMBER, as_json, optional_score, parse_json_file, shaped, shown, whole_number
+from textmining.files.table import below_title, is_offset, mention_text, rows, separator_of, skipped, tab_line
 from textmining.identifiers import join_identifiers, read_identifiers
 from textmining.model import (
     ABSTRACT,
@@ -198,3 +201,67 @@ def _rows(collection: Collection) -> Iterator[tuple[object, ...]]:
             score, identifiers = "" if mention.score is None else mention.score, join_identifiers(mention.identifiers)
             if text.strip():
                 yield document.id, letter, origin + start, origin + end, score, text, mention.type, identifiers
+
+
+def find_header(sample: Sample) -> list[str]:
+    """Return the names in a header row that has BeCalm's columns, unless another header row comes first."""
+    for cells in sample.rows[:20]:
+        if (header := header_of(cells)) and "annotated_text" in header:
+            return header
+        if table_headers.header_of(cells):
+            break
+    return []
+
+
+def _vote(cells: list[str]) -> int:
+    """Return 1 if a score and a text follow the offsets, as in BeCalm, or else -1. CHEMDNER has the text first."""
+    if len(cells) < 6 or not (is_offset(cells[2]) and is_offset(cells[3])):
+        return -1
+    length = int(cells[3]) - int(cells[2])
+    fifth, sixth = (mention_text(cells, column, length) for column in (4, 5))
+    if NUMBER.fullmatch(cells[4]) or fifth.lower() in ("null", "none"):
+        return 1 if len(cells) > 7 or len(sixth) == length or len(fifth) != length else -1
+    return 1 if not fifth.strip() and (len(cells) > 7 or len(sixth) == length) else -1
+
+
+class _Becalm(Format):
+    holds = frozenset({"mentions", "identifiers"})
+
+    def needs_text(self, document: Document) -> bool:
+        if document.has_text:
+            return False
+        return layout.lacks_sections(document) or any(each.spans and not each.text for each in document.mentions)
+
+
+class BecalmJson(_Becalm):
+    name = "becalm-json"
+    label = "BeCalm JSON"
+    position = 4
+    suffix = ".json"
+    media_type = "application/json"
+    frame = JSON_ARRAY
+    read = staticmethod(read_json)
+    write = staticmethod(write_json)
+
+    def recognise(self, sample: Sample) -> int:
+        lowered = {key.lower() for key in sample.json_keys}
+        if sample.json_items == [] or "externalId" in sample.json_keys or lowered & {"annotated_text", "init"}:
+            return 90
+        return 70 if {"document_id", "section"} <= lowered else 0
+
+
+class BecalmTsv(_Becalm):
+    name = "becalm-tsv"
+    label = "BeCalm TSV"
+    position = 5
+    suffix = ".tsv"
+    media_type = "text/tab-separated-values"
+    unfit_in_id = UNFIT_IN_CELL
+    frame = HEADER_ROW
+    read = staticmethod(read_tsv)
+    write = staticmethod(write_tsv)
+
+    def recognise(self, sample: Sample) -> int:
+        if (header := find_header(sample)) and set(header) <= set(FIELDS):
+            return 62
+        return 30 if sum(map(_vote, sample.annotation_rows)) > 0 else 0

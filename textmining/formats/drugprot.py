@@ -5,9 +5,15 @@ Relations: pmid, type, Arg1:T1, Arg2:T2. ChemProt's full table has two more colu
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from textmining.files import annotation_ids, layout
+from textmining.files.format import (
+    UNFIT_IN_FIRST_CELL,
+    Format,
+)
+from textmining.files.sample import Sample
+from textmining.files.streamed_files import Frame
 from textmining.files.syntax import shown, whole_number
 from textmining.files.table import below_title, mention_text, quoted_where_needed, rows, separator_of, skipped
 from textmining.model import WHOLE, Collection, Document, Fault, FormatError, Mention, Relation, Section
@@ -16,12 +22,6 @@ _ENTITY_ID = re.compile(r" *T[0-9]+ *", re.IGNORECASE)
 _ARGUMENT = re.compile(r" *(?:(Arg[12]):)?(T[0-9]+) *", re.IGNORECASE)
 # Whether ChemProt evaluated the relation's group, and the relation's own name within that group.
 _CHEMPROT_COLUMNS = ("evaluated", "name")
-
-
-def recognise(sample: Sequence[list[str]]) -> bool:
-    """`sample` has the cells of a table's first rows."""
-    filled = [cells for cells in sample if len(cells) > 1]
-    return bool(filled) and 2 * sum(map(_is_row, filled)) >= len(filled)
 
 
 def _is_row(cells: list[str]) -> bool:
@@ -86,3 +86,29 @@ def _lines(document: Document) -> Iterator[str]:
     for mention, (start, end), text in layout.unbroken(annotation_ids.with_ids(document, "{}[0-9]+")):
         origin = starts[mention.section]
         yield quoted_where_needed([document.id, mention.id, mention.type, origin + start, origin + end, text])
+
+
+class DrugProt(Format):
+    name = "drugprot"
+    label = "DrugProt's table of entities"
+    position = 12
+    suffix = ".tsv"
+    media_type = "text/tab-separated-values"
+    holds = frozenset({"mentions"})
+    unfit_in_id = UNFIT_IN_FIRST_CELL
+    frame = Frame()
+    read = staticmethod(read)
+    write = staticmethod(write)
+
+    def recognise(self, sample: Sample) -> int:
+        return 40 if self.rules_out_list(sample) else 0
+
+    def rules_out_list(self, sample: Sample) -> bool:
+        filled = [cells for cells in sample.rows if len(cells) > 1]
+        return bool(filled) and 2 * sum(map(_is_row, filled)) >= len(filled)
+
+    def explain_missing(self, layer: str) -> str:
+        return f"it is a table of DrugProt or ChemProt with no {layer}."
+
+    def needs_text(self, document: Document) -> bool:
+        return layout.lacks_title_length(document)

@@ -1,4 +1,4 @@
-"""Label Studio's exports of a project on texts: the full JSON, and JSON-MIN."""
+"""Label Studio's exports of a text project: the full JSON, and JSON-MIN."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,7 +7,10 @@ from msgspec.structs import replace
 
 from textmining.files import annotation_ids, layout
 from textmining.files.error_collector import Faults
+from textmining.files.format import Format
 from textmining.files.json_records import Record, SkippedKeys, parse_records
+from textmining.files.sample import Sample
+from textmining.files.streamed_files import JSON_ARRAY
 from textmining.files.syntax import as_json, as_string, optional_score, shown
 from textmining.files.token_alignment import name_after_file
 from textmining.identifiers import join_identifiers, read_identifiers
@@ -17,13 +20,6 @@ from textmining.model import Collection, Document, Fault, FormatError, Label, Me
 _TEXT, _LABELS = "text", "label"
 _ID_KEYS = ("document_id", "doc_id", "pmid", "id")
 _MINIMAL_DETAILS = ("annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement")
-
-
-def recognise(objects: Sequence[dict[str, Any]]) -> bool:
-    return any(
-        isinstance(each.get("data"), dict) or "annotation_id" in each or any(map(_are_labelled_regions, each.values()))
-        for each in objects
-    )
 
 
 def _are_regions(value: object) -> bool:
@@ -228,3 +224,25 @@ def _results(document: Document) -> list[dict[str, Any]]:
     if names := [label.name for label in document.labels]:
         results.append({"type": "choices", "from_name": "class", "to_name": _TEXT, "value": {"choices": names}})
     return results
+
+
+class LabelStudio(Format):
+    name = "label-studio"
+    label = "Label Studio"
+    position = 11
+    suffix = ".json"
+    media_type = "application/json"
+    holds = frozenset({"texts", "mentions", "identifiers", "relations", "labels"})
+    frame = JSON_ARRAY
+    read = staticmethod(read)
+    write = staticmethod(write)
+
+    def recognise(self, sample: Sample) -> int:
+        for task in sample.json_objects:
+            has_regions = any(map(_are_labelled_regions, task.values()))
+            if has_regions or isinstance(task.get("data"), dict) or "annotation_id" in task:
+                return 80
+        return 0
+
+    def needs_text(self, document: Document) -> bool:
+        return not document.has_text

@@ -1,9 +1,12 @@
-"""The tables of MedProcNER, SympTEMIST and DisTEMIST. Each document is a text file, over which the offsets count."""
+"""The tables of mentions of MedProcNER, SympTEMIST and DisTEMIST. Their offsets count over a whole text file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from textmining.files import annotation_ids, layout
+from textmining.files.format import UNFIT_IN_FIRST_CELL, Format
 from textmining.files.formulas import escape_formulas
+from textmining.files.sample import Sample
+from textmining.files.streamed_files import HEADER_ROW
 from textmining.files.table import quoted_where_needed, tab_line
 from textmining.files.table_headers import header_of, word_of
 from textmining.formats.chemdner import reader
@@ -11,16 +14,6 @@ from textmining.identifiers import join_identifiers
 from textmining.model import Collection, Document
 
 _HEADER = ("filename", "ann_id", "label", "start_span", "end_span", "text", "code")
-
-
-def recognise(sample: Sequence[list[str]]) -> bool:
-    """`sample` has the cells of a table's first rows."""
-    return any("filename" in map(word_of, cells) and "start" in (header_of(cells) or ()) for cells in sample[:20])
-
-
-def read(text: str, name: str) -> Collection:
-    """Its header names the columns, so it is read like any table that has one."""
-    return reader.read(text, name)
 
 
 def write(collection: Collection) -> str:
@@ -32,3 +25,26 @@ def _lines(document: Document) -> Iterator[str]:
     for mention, (start, end), text in layout.unbroken(annotation_ids.with_ids(document)):
         origin, code = starts[mention.section], escape_formulas(join_identifiers(mention.identifiers))
         yield quoted_where_needed([document.id, mention.id, mention.type, origin + start, origin + end, text, code])
+
+
+class MedProcNer(Format):
+    name = "medprocner"
+    label = "MedProcNER's table"
+    position = 13
+    suffix = ".tsv"
+    media_type = "text/tab-separated-values"
+    holds = frozenset({"mentions", "identifiers"})
+    unfit_in_id = UNFIT_IN_FIRST_CELL
+    frame = HEADER_ROW
+    read = staticmethod(reader.read)  # CHEMDNER's reader takes any table that has a header row
+    write = staticmethod(write)
+
+    def recognise(self, sample: Sample) -> int:
+        return 65 if self.rules_out_list(sample) else 0
+
+    def rules_out_list(self, sample: Sample) -> bool:
+        rows = sample.rows[:20]
+        return any("filename" in map(word_of, cells) and "start" in (header_of(cells) or ()) for cells in rows)
+
+    def needs_text(self, document: Document) -> bool:
+        return layout.lacks_title_length(document)

@@ -1,8 +1,15 @@
-"""Plain text: one document, named after its file and kept character for character."""
+"""The plain text format. A file is one document, which is named after it and keeps every character."""
 
+from collections.abc import Iterator
 from pathlib import PurePath
 
+from textmining.files.format import (
+    UNFIT_IN_FILE_NAME,
+    Format,
+)
 from textmining.files.layout import flat_text
+from textmining.files.sample import Sample
+from textmining.files.sources import File
 from textmining.model import Collection, Document, split_title
 
 
@@ -12,3 +19,27 @@ def read(text: str, name: str) -> Collection:
 
 def write(collection: Collection) -> dict[str, str]:
     return {f"{document.id}.txt": flat_text(document) for document in collection.documents}
+
+
+class PlainText(Format):
+    name = "text"
+    label = "The texts alone"
+    position = 15
+    suffix = ".zip"
+    media_type = "application/zip"
+    holds = frozenset({"texts"})
+    unfit_in_id = UNFIT_IN_FILE_NAME
+    read = staticmethod(read)
+    write = staticmethod(write)
+
+    def recognise(self, sample: Sample) -> int:
+        return 1  # any other format that recognises the file wins
+
+    def read_batches(self, file: File) -> Iterator[Collection]:
+        collection = read(file.text(), file.name)
+        for document in collection.documents:
+            document.sections[0].after_byte_order_mark = file.has_byte_order_mark
+        yield collection
+
+    def needs_text(self, document: Document) -> bool:
+        return not document.has_text

@@ -1,9 +1,13 @@
-"""PubMed XML, as efetch returns it."""
+"""PubMed's XML format, as its efetch service returns it. It is read, but not written."""
 
 import re
 
 from lxml import etree
 
+from textmining.files.format import (
+    Format,
+)
+from textmining.files.sample import Sample
 from textmining.files.syntax import line_of, parse_xml, whole_number
 from textmining.model import Collection, Document, Fault, FormatError, Problem, title_and_abstract
 
@@ -92,3 +96,13 @@ def _text(element: etree._Element) -> str:
             inner = inner.translate(characters) if _SCRIPTED_NUMBER.fullmatch(inner.strip()) else sign + inner
         text += inner + (child.tail or "")
     return text
+
+
+class PubMedXml(Format):
+    name = "pubmed-xml"
+    position = 14
+    holds = frozenset({"texts"})
+    read = staticmethod(read)
+
+    def recognise(self, sample: Sample) -> int:
+        return 90 if sample.is_xml and re.search(r"<Pubmed(Book)?Article", sample.head) else 0

@@ -1,13 +1,18 @@
-"""PubTator: `id|t|title`, `id|a|abstract`, then tab-separated mentions and relations."""
+"""The PubTator format: `id|t|title`, `id|a|abstract`, then tab-separated mentions and relations."""
 
 import re
 from collections.abc import Iterator
 from itertools import islice, pairwise
 
 from textmining.files import annotation_ids, layout
+from textmining.files.format import (
+    Format,
+)
 from textmining.files.formulas import escape_formulas, unescape_formulas
+from textmining.files.sample import Sample
+from textmining.files.streamed_files import Frame
 from textmining.files.syntax import NUMBER, lines, optional_score, shown, whole_number
-from textmining.files.table import mention_text, tab_cells, tab_line
+from textmining.files.table import is_offset, mention_text, require_no_sections, tab_cells, tab_line
 from textmining.identifiers import join_identifiers, read_identifiers, split_identifiers
 from textmining.model import (
     NOVEL,
@@ -215,3 +220,41 @@ def _parts_of(mention: Mention, parts: list[Mention]) -> str:
     start, end = layout.extent(mention)
     within = (each for each in parts if each.section == mention.section and start <= layout.extent(each)[0] < end)
     return "|".join(each.text for each in within)
+
+
+def _has_text_lines(sample: Sample) -> bool:
+    """`id|T|` and `id|A|` may also start the rows of a table of mentions, in which offsets follow."""
+    for line in sample.lines:
+        if TEXT_LINE.match(line) and "|T|" not in line and "|A|" not in line:
+            return True
+        if re.match(r"[^\s|]+\|T\|(?!\d+\|)", line):
+            return True
+    return False
+
+
+def _is_pubtator_row(cells: list[str]) -> bool:
+    return len(cells) > 3 and (cells[1] == "CID" or (is_offset(cells[1]) and is_offset(cells[2])))
+
+
+class PubTator(Format):
+    name = "pubtator"
+    label = "PubTator"
+    position = 3
+    holds = frozenset({"texts", "mentions", "identifiers", "relations"})
+    unfit_in_id = r'^#|[\s|"\x00]'
+    frame = Frame()
+    read = staticmethod(read)
+    write = staticmethod(write)
+
+    def recognise(self, sample: Sample) -> int:
+        if _has_text_lines(sample):
+            return 80
+        rows = sample.annotation_rows
+        return 35 if sample.separator == "\t" and 2 * sum(map(_is_pubtator_row, rows)) > len(rows) else 0
+
+    def check_recognised(self, sample: Sample) -> None:
+        if not _has_text_lines(sample):
+            require_no_sections(sample.annotation_rows, 1)
+
+    def needs_text(self, document: Document) -> bool:
+        return layout.lacks_title_length(document)

@@ -7,13 +7,12 @@ from itertools import islice
 from operator import attrgetter
 from pathlib import Path
 
+from textmining.files.format import FORMATS
 from textmining.files.label_lists import read_list
 from textmining.files.loader import load, without_paperwork
+from textmining.files.sample import Sample
 from textmining.files.sources import File, Source, Upload, files_of, name_of
-from textmining.files.syntax import lines
 from textmining.files.token_alignment import aligned_with
-from textmining.formats import drugprot, medprocner
-from textmining.formats.conll import reader
 from textmining.model import Collection, Document, Fault, FormatError, Label, Mention, Problem, place_within, type_key
 from textmining.scoring.options import OptionError, Options
 from textmining.scoring.pipeline import score_documents
@@ -169,10 +168,9 @@ def _is_corpus(text: str, kind: str) -> bool:
     # An article's label and rank, such as T and 3, could pass for a place. Its scorer refuses any other label.
     if kind == "act":
         return False
-    first = lines(head := text[:200_000])[:200]
-    sample = [re.split("[\t,;]", line.replace('"', "")) for line in first]
-    is_entity_table = drugprot.recognise(sample) or medprocner.recognise(sample)
-    return is_entity_table or reader.recognise(head) or any(_LOCATED.search(line[:500]) for line in first)
+    sample = Sample(text, "")
+    is_located = any(_LOCATED.search(line[:500]) for line in sample.lines[:200])
+    return is_located or any(format.rules_out_list(sample) for format in FORMATS.values())
 
 
 def _require_kind(collection: Collection, kind: str, name: str) -> None:

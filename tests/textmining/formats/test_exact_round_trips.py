@@ -12,9 +12,10 @@ from documents.collections import collection_of
 from documents.corpus_import import import_corpus
 from textmining import providers
 from textmining.files.corpus import load_annotated, load_corpus
+from textmining.files.format import list_writable
 from textmining.files.layout import flat_starts, flat_text, place_mention, shifted, starts
 from textmining.files.sources import Upload
-from textmining.files.writer import WRITERS, write
+from textmining.files.writer import write
 from textmining.identifiers import join_identifiers, read_identifiers
 from textmining.model import Collection, Document, Mention, split_title
 from textmining.protocols.becalm.offsets import check_annotations
@@ -58,12 +59,13 @@ def through(collection, format):
     return document, written.problems
 
 
-@pytest.mark.parametrize("format", WRITERS)
+@pytest.mark.parametrize("format", list_writable())
 @quick
 @given(before=margins, after=margins)
 @example(before="Caso.  \n\n  ", after=" \n")
 @example(before="\n", after="")
 @example(before="", after="\n")
+@example(before="", after="\n\n")
 def test_a_text_survives_with_its_mention_in_place(format, before, after):
     document, warnings = through(annotated(before, after), format)
 
@@ -72,7 +74,7 @@ def test_a_text_survives_with_its_mention_in_place(format, before, after):
         assert format in WITHOUT_LINE_BREAKS and warnings
 
 
-@pytest.mark.parametrize("format", sorted(WRITERS.keys() - {"text"}))
+@pytest.mark.parametrize("format", sorted(set(list_writable()) - {"text"}))
 def test_a_mention_may_run_over_the_end_of_the_first_line(format):
     source = Document("7", split_title("A high\nfever"), [Mention(0, [(2, 12)], "high\nfever", "Sign")])
 
@@ -82,7 +84,7 @@ def test_a_mention_may_run_over_the_end_of_the_first_line(format):
     assert " ".join(covered(document)).split() == mention.text.split() == ["high", "fever"]
 
 
-@pytest.mark.parametrize("format", sorted(WRITERS.keys() - WITHOUT_IDENTIFIERS))
+@pytest.mark.parametrize("format", sorted(set(list_writable()) - WITHOUT_IDENTIFIERS))
 @quick
 @given(field=identifier_fields)
 def test_identifiers_survive_as_written(format, field):

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from common.tables import Column, Table
 from textmining.consensus.summaries import lexicon_table
+from textmining.files.format import FORMATS
 from textmining.files.formulas import escape_formulas, unescape_formulas
 from textmining.files.writer import write
-from textmining.formats import READERS
 from textmining.model import Collection, Document, Mention, title_and_abstract
 from textmining.reference.taggers import read_dictionary
 
@@ -45,7 +45,7 @@ def test_an_identifier_is_no_formula_and_reads_back_exactly(format):
     for identifier in FORMULAS:
         written = write(Collection([document_with(identifier)]), format).content
 
-        [mention] = READERS[format](written, "").documents[0].mentions
+        [mention] = FORMATS[format].read(written, "").documents[0].mentions
         assert "|".join(mention.identifiers) == identifier
         assert formulas_in(written, "\t") == formulas_in(written, ";") == []
 

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from textmining.files.corpus import load_annotated, markup_of
+from textmining.files.format import FORMATS, list_writable
 from textmining.files.sources import Upload
-from textmining.files.writer import WRITERS, write, write_texts
+from textmining.files.writer import write, write_texts
 from textmining.model import (
     Collection,
     Document,
@@ -82,7 +83,7 @@ def covered(document, mention):
     return [document.sections[mention.section].text[start:end] for start, end in mention.spans]
 
 
-@pytest.mark.parametrize("format", [each for each in WRITERS if each not in ("text", "conll", "drugprot")])
+@pytest.mark.parametrize("format", [each for each in list_writable() if each not in ("text", "conll", "drugprot")])
 @quick
 @given(collections(rich=False))
 def test_typed_mentions_in_a_title_and_abstract_survive_every_format(format, collection):
@@ -180,7 +181,7 @@ def test_the_bioc_package_reads_ours_and_we_read_what_it_writes(format, library,
     ]
 
 
-@pytest.mark.parametrize("format", WRITERS)
+@pytest.mark.parametrize("format", list_writable())
 @quick
 @given(st.lists(st.text('a7 \t\n\r\x0b"|#/.:𝛽', max_size=4), min_size=8, max_size=8))
 def test_awkward_strings_survive_or_are_named_in_a_warning(format, strings):
@@ -200,11 +201,11 @@ def test_awkward_strings_survive_or_are_named_in_a_warning(format, strings):
         assert not type_ or read.mentions[0].type == type_
 
 
-@pytest.mark.parametrize("format", [each for each in WRITERS if each not in ("standoff", "text")])
+@pytest.mark.parametrize("format", [each for each in list_writable() if each not in ("standoff", "text")])
 @quick
-@given(documents("7", rich=True), st.randoms(use_true_random=False), st.sampled_from(list(WRITERS)))
+@given(documents("7", rich=True), st.randoms(use_true_random=False), st.sampled_from(list_writable()))
 def test_a_damaged_file_is_refused_or_can_be_converted(format, document, random, target):
-    tokens = re.findall(r'"[^"\n]*"|\w+| +|.|\n', WRITERS[format].write(Collection([document])))
+    tokens = re.findall(r'"[^"\n]*"|\w+| +|.|\n', FORMATS[format].write(Collection([document])))
     tokens[random.randrange(len(tokens))] = random.choice(["", "\t", "\n", '"', "-1", "999", "null", "[]", "T1"])
 
     try:

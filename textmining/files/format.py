@@ -1,0 +1,141 @@
+"""The interface that every file format implements, and the registry of all formats."""
+
+from collections.abc import Iterable, Iterator, Set
+from pathlib import Path
+from typing import Literal
+
+from textmining.files.sample import Sample
+from textmining.files.sources import File
+from textmining.files.streamed_files import Frame, spliced
+from textmining.model import Collection, Document, Fault, FormatError, Problem
+from textmining.registry import Registry
+
+FORMATS: Registry["Format"] = Registry("textmining.formats", "metaserver.formats")
+DEFAULT_FORMAT = "bioc-xml"  # for a download that names no format
+TEXT_TABLE_FORMAT = "chemdner"  # for the texts that are saved beside a file of annotations
+
+# What a format may hold. A concept is a mention without a span. The identifiers and attributes are those of mentions.
+Content = Literal["texts", "mentions", "identifiers", "attributes", "concepts", "relations", "events", "labels"]
+Output = str | dict[str, str]  # one file's text, or the texts of several files by name
+
+# Values for `Format.unfit_in_id`.
+UNFIT_IN_CELL = r'^[#\s]|["\x00-\x1f]|\s$'
+UNFIT_IN_FIRST_CELL = UNFIT_IN_CELL + r"|[\s,;|]"  # these would hide which separator the table has
+UNFIT_IN_FILE_NAME = r'^\.|[/\\:*?"<>|\x00-\x1f]'
+
+
+class Format:
+    """A way to store documents in a file. A subclass that has a `name` registers itself.
+
+    Implement `read`, and usually `recognise` and `write`. Everything else has a default.
+    """
+
+    name: str  # what users type, in lower case
+    label = ""  # what menus show, if not the name
+    caveat = ""  # a limit that menus mention, beyond what `holds` says
+    position = 100  # its place in lists of formats
+    suffix = ".txt"  # ".zip" if `write` returns several files
+    media_type = "text/plain"
+    holds: Set[Content] = frozenset({"texts", "mentions"})  # decides which downloads offer it
+    made_for: Content | None = None  # it is offered first where this is asked for
+    has_separate_texts = False  # whether a file holds either texts or annotations, but never both
+    unfit_in_id = r"[\x00-\x1f]"  # matches the characters of a document id that must be escaped
+    frame: Frame | None = None  # lets `write_batches` write one batch at a time
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            FORMATS.add(cls.name, cls())
+
+    def recognise(self, sample: Sample) -> int:
+        """Return how sure it is that the file has this format, from 0 to 100. The highest answer wins.
+
+        Return 100 for a mark that only this format has. The built-in formats return 70 to 95 for their syntax, 50 to
+        69 for a header row, 20 to 49 for the shape of the rows, and 10 for the file's extension alone.
+        """
+        return 0
+
+    def check_recognised(self, sample: Sample) -> None:
+        """Raise FormatError if a file that was recognised as this format might be misread."""
+
+    def rules_out_list(self, sample: Sample) -> bool:
+        """Return whether the file is surely in this format, where a list of labels or concepts is expected too."""
+        return self.recognise(sample) == 100
+
+    def read(self, text: str, name: str) -> Collection:
+        """Return the documents in the text of the file called `name`, or raise FormatError."""
+        raise NotImplementedError
+
+    def read_batches(self, file: File) -> Iterator[Collection]:
+        """Yield the documents of a file, some at a time. By default they all come at once."""
+        yield self.read(file.text(), file.name)
+
+    def explain_missing(self, layer: str) -> str:
+        """Return why a file without this layer must be the wrong file, or "" if it may be a run that found nothing."""
+        if self.holds != {"texts"} and not self.has_separate_texts:
+            return ""
+        return f"it reads as texts ({self.name}), with no {layer}."
+
+    @property
+    def is_writable(self) -> bool:
+        return type(self).write is not Format.write
+
+    def write(self, collection: Collection) -> Output:
+        """Leave out whatever the format cannot hold. The caller reads the result back, and warns of each loss."""
+        raise NotImplementedError
+
+    def write_texts(self, collection: Collection) -> Output:
+        """Write the files that systems get as their input."""
+        return self.write(collection)
+
+    def write_batches(self, batches: Iterable[Collection]) -> Iterator[Output]:
+        """Yield the output piece by piece. A single file needs a `frame` for that, or else it comes whole."""
+        if self.suffix == ".zip":
+            yield from map(self.write, batches)
+        elif self.frame:
+            yield from spliced((str(self.write(batch)) for batch in batches), self.frame)
+        else:
+            yield self.write(Collection([document for batch in batches for document in batch.documents]))
+
+    def needs_text(self, document: Document) -> bool:
+        """Return whether the document cannot be written, because its text is missing."""
+        return False
+
+    def find_doubts(self, documents: list[Document]) -> list[Problem]:
+        """Return warnings about writing these documents, other than losses."""
+        return []
+
+
+class MultiFileFormat(Format):
+    """A format that spreads each document over several files, which must be read together."""
+
+    def is_annotation_file(self, name: str) -> bool:
+        """Return whether a file's name alone shows that it has this format."""
+        raise NotImplementedError
+
+    def find_companions(self, path: Path) -> list[Path]:
+        """Return the files beside this one that are needed to read it."""
+        raise NotImplementedError
+
+    def read_files(self, files: list[File], problems: list[Problem]) -> Collection:
+        """Read all files together. Add a warning to `problems` for each one that is skipped."""
+        raise NotImplementedError
+
+
+def list_readable() -> list[str]:
+    """Return the names of all formats."""
+    return sorted(FORMATS, key=lambda name: FORMATS[name].position)
+
+
+def list_writable(holding: Content | None = None) -> list[str]:
+    """Return the names of the formats that can be written. With `holding`, return only those that hold it."""
+    names = [name for name in list_readable() if FORMATS[name].is_writable]
+    if holding is None:
+        return names
+    fitting = [name for name in names if holding in FORMATS[name].holds]
+    return sorted(fitting, key=lambda name: FORMATS[name].made_for != holding)
+
+
+def get_writable(name: str) -> Format:
+    if name not in FORMATS or not FORMATS[name].is_writable:
+        raise FormatError(Fault.VALUE, "", f"{name!r} is not one of the formats written: {', '.join(list_writable())}.")
+    return FORMATS[name]
