@@ -214,7 +214,7 @@ class Response(models.Model):
         indexes = [models.Index(fields=["id"], condition=Q(reviewed=False), name="unreviewed_responses")]
 
     def body(self) -> bytes:
-        """As it was received, while that is kept. Annotations come from `annotations.wire_annotations`."""
+        """As it was received, while that is kept. Annotations come from `annotations.read_annotations`."""
         body = b"" if self.raw_removed_at else unpack(self.compressed_body)
         return b"\n".join(part.body for part in parts_in(body)) if body and self.is_direct else body
 

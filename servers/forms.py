@@ -13,8 +13,8 @@ from textmining.files.syntax import parse_json
 from textmining.model import FormatError
 from textmining.protocols import PROTOCOLS, bioc, is_direct, pubannotation
 from textmining.protocols.base import TASK_TYPES
-from textmining.protocols.becalm.offsets import CONVENTIONS
 from textmining.protocols.becalm.responses import FORMATS
+from textmining.protocols.offsets import CONVENTIONS
 
 _DECLARED = ("types", "proposed_types", "formats")
 _OF_CALLBACKS = ("formats", "custom_parameters", "offsets")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from challenges import audit
 from servers.models import Entry, Server, ServerVersion
-from textmining.protocols.becalm.offsets import CONVENTIONS
+from textmining.protocols.offsets import CONVENTIONS
 
 _KEYS = "server keys"
 _LABELS = {

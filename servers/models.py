@@ -12,7 +12,7 @@ from textmining.http.addresses import fault_of_url
 from textmining.model import FormatError
 from textmining.protocols import PROTOCOLS
 from textmining.protocols.base import Target
-from textmining.protocols.becalm.offsets import CONVENTIONS
+from textmining.protocols.offsets import CONVENTIONS
 
 MAX_CUSTOM_PARAMETERS = 16_384
 validate_key = RegexValidator(r"\A[\w.~-]+\Z", "Use only letters, digits and . _ ~ - since a key travels in a URL.")

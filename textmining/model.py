@@ -86,6 +86,7 @@ class Label(Struct, omit_defaults=True):
     score: float | None = None
     place: str = ""
     rank: int | None = None
+    type: str = ""  # in a server's response, which of its declared types the label answers, such as ACT
 
 
 class Document(Struct, omit_defaults=True):

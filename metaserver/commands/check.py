@@ -16,7 +16,7 @@ from textmining.http.addresses import fault_of_url
 from textmining.model import FormatError
 from textmining.protocols import PROTOCOLS, bioc, fault_of_types, pubannotation
 from textmining.protocols.base import BUILT_IN_TYPES, TASK_TYPES, Target, type_name
-from textmining.protocols.becalm.offsets import CONVENTIONS
+from textmining.protocols.offsets import CONVENTIONS
 from textmining.providers import PROVIDERS
 
 USUAL_HOST, USUAL_PORT = "127.0.0.1", 8001

@@ -19,8 +19,8 @@ from scheduler.probes import resends
 from scheduler.results.request_details import Inspection
 from scheduler.views.requests import download_body
 from servers.access import open_entry
-from textmining.protocols.becalm.diagnosis import conversion_of
-from textmining.protocols.becalm.offsets import CheckedAnnotation
+from textmining.protocols.diagnosis import conversion_of
+from textmining.protocols.offsets import CheckedAnnotation
 
 
 class SentRequestSerializer(serializers.ModelSerializer[Request]):
@@ -81,17 +81,17 @@ class InspectedRequestSerializer(SentRequestSerializer):
 
 
 class CheckedAnnotationSerializer(serializers.Serializer[Any]):
-    document_id = serializers.CharField(source="wire.document_id")
-    section = serializers.CharField(source="wire.section", help_text="T or A; empty for a concept or a label.")
+    document_id = serializers.CharField(source="sent.document_id")
+    section = serializers.CharField(source="sent.section", help_text="T or A; empty for a concept or a label.")
     init = serializers.IntegerField(help_text="In code points within the section.")
     end = serializers.IntegerField()
-    annotated_text = serializers.CharField(source="wire.annotated_text")
-    type = serializers.CharField(source="wire.type")
-    score = serializers.FloatField(source="wire.score", allow_null=True)
-    database_id = serializers.CharField(source="wire.database_id", allow_null=True)
-    rank = serializers.IntegerField(source="wire.rank", allow_null=True, help_text="Of an interaction method.")
-    sent_init = serializers.IntegerField(source="wire.init")
-    sent_end = serializers.IntegerField(source="wire.end")
+    annotated_text = serializers.CharField(source="sent.text")
+    type = serializers.CharField(source="sent.type")
+    score = serializers.FloatField(source="sent.score", allow_null=True)
+    database_id = serializers.CharField(source="sent.identifier", allow_null=True)
+    rank = serializers.IntegerField(source="sent.rank", allow_null=True, help_text="Of an interaction method.")
+    sent_init = serializers.IntegerField(source="sent.init")
+    sent_end = serializers.IntegerField(source="sent.end")
     flagged = serializers.SerializerMethodField()
     diagnosis = serializers.SerializerMethodField()
 

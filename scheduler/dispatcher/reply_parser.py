@@ -6,7 +6,7 @@ from typing import NamedTuple
 from scheduler.results.body_compression import pack
 from textmining.http.causes import Cause, ExchangeFailed
 from textmining.protocols import DIRECT_PROTOCOLS
-from textmining.protocols.direct import Part, annotations_in, inflated, joined
+from textmining.protocols.direct import Part, inflated, joined, parse_replies
 from textmining.providers import ServedText
 
 
@@ -19,7 +19,7 @@ class Digest(NamedTuple):
 def digest(protocol: str, parts: Sequence[Part], texts: Mapping[str, ServedText], types: Sequence[str]) -> Digest:
     try:
         parts = inflated(parts)
-        annotations_in(DIRECT_PROTOCOLS[protocol], parts, texts, types)
+        parse_replies(DIRECT_PROTOCOLS[protocol], parts, texts, types)
     except ExchangeFailed as failure:
         return Digest(pack(joined(parts)), failure.cause, failure.detail)
     return Digest(pack(joined(parts)))

@@ -165,8 +165,8 @@ def _check(name: str, request: Request, answer: Response | None) -> Step:
         )
     for cause, detail in sorted(doubts_about(request, annotations).items(), reverse=True):
         return Step(name, "warning", f"{cause.label}. {mask(detail)}", cause.advice)
-    listed = ", ".join(f"{each.text or each.wire.database_id} ({each.wire.type})" for each in annotations[:12])
-    if is_direct(request.version.protocol) and not {each.wire.type for each in annotations} & {*request.version.types}:
+    listed = ", ".join(f"{each.text or each.sent.identifier} ({each.sent.type})" for each in annotations[:12])
+    if is_direct(request.version.protocol) and not {each.sent.type for each in annotations} & {*request.version.types}:
         advice = f"Only its declared types are scored: {', '.join(request.version.types)}."
         return Step(name, "warning", f"None has a declared type: {mask(listed)}.", advice)
     return Step(name, "passed", f"{len(annotations)} found: {mask(listed)}{'…' if len(annotations) > 12 else '.'}")

@@ -10,7 +10,7 @@ from scheduler.models import Outcome, Request, Response, Watch
 from scheduler.queues import rules
 from scheduler.queues.models import Queue
 from scheduler.queues.results import answer_to, awaits_result, give_result, locked, stop
-from scheduler.results.annotations import wire_annotations
+from scheduler.results.annotations import read_annotations
 from textmining.http.causes import Cause
 from textmining.protocols import is_direct
 
@@ -56,4 +56,4 @@ def _perhaps_emptied_by_us(queue: Queue) -> list[int]:
     void = queue.results.filter(**unobserved).values_list("request", "position", "request__version__protocol")
     fetched = {id: position for id, position, protocol in void if not is_direct(protocol)}
     answers = Response.objects.filter(request__in=fetched, verdict=Response.Verdict.ACCEPTED)
-    return sorted(fetched[answer.request_id] for answer in answers if not wire_annotations(answer))
+    return sorted(fetched[answer.request_id] for answer in answers if not read_annotations(answer))

@@ -3,8 +3,6 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-import msgspec
-
 from common.chunks import chunks
 from documents.collections import document_of
 from documents.models import Document
@@ -14,54 +12,55 @@ from scheduler.results.sent_texts import texts_sent
 from servers.models import ServerVersion
 from textmining import model
 from textmining.http.causes import Cause
-from textmining.protocols import DIRECT_PROTOCOLS, is_direct
-from textmining.protocols.becalm.diagnosis import describe_token_tags, doubts_in
-from textmining.protocols.becalm.offsets import CheckedAnnotation, check_annotations
-from textmining.protocols.becalm.responses import WireAnnotation, read_body
-from textmining.protocols.direct import annotations_in, parts_in
+from textmining.protocols import DIRECT_PROTOCOLS, PROTOCOLS, is_direct
+from textmining.protocols.annotations import SentAnnotation, list_annotations
+from textmining.protocols.becalm.responses import read_body
+from textmining.protocols.compact_bodies import read_compact_body, write_compact_body
+from textmining.protocols.diagnosis import describe_token_tags, doubts_in
+from textmining.protocols.direct import parse_replies, parts_in
+from textmining.protocols.offsets import CheckedAnnotation
 from textmining.protocols.predictions import predicted
 from textmining.providers import ServedText, sample_named
 
-# The columns of a compact body, which is part of the database format: add at the end, with a default.
-_KEPT = ("document_id", "section", "init", "end", "annotated_text", "type", "score", "database_id", "passage_offset")
-_KEPT_OF_DIRECT = (*_KEPT, "rank", "pieces")
 _PER_QUERY = 500
 
 
-def wire_annotations(answer: Response, texts: Mapping[str, ServedText] | None = None) -> list[WireAnnotation]:
-    """Of an accepted response; the same before and after its raw body is removed."""
-    if not answer.raw_removed_at:
-        return _read_direct(answer, texts) if answer.is_direct else read_body(answer.body(), answer.format).annotations
-    rows = zip(*msgspec.json.decode(unpack(answer.compressed_body)), strict=True)
-    return msgspec.convert([dict(zip(_KEPT_OF_DIRECT, row, strict=False)) for row in rows], list[WireAnnotation])
+def read_documents(answer: Response, texts: Mapping[str, ServedText] | None = None) -> list[model.Document]:
+    """Return what an accepted response says. The result is the same before and after its raw body is removed."""
+    if answer.raw_removed_at:
+        return read_compact_body(unpack(answer.compressed_body))
+    return (
+        _read_direct(answer, texts) if answer.is_direct else read_body(answer.body(), answer.format).build_documents()
+    )
 
 
-def _read_direct(answer: Response, texts: Mapping[str, ServedText] | None) -> list[WireAnnotation]:
+def read_annotations(answer: Response, texts: Mapping[str, ServedText] | None = None) -> list[SentAnnotation]:
+    return list_annotations(read_documents(answer, texts))
+
+
+def _read_direct(answer: Response, texts: Mapping[str, ServedText] | None) -> list[model.Document]:
     request, parts = answer.request, parts_in(unpack(answer.compressed_body))
     texts = texts or texts_sent([request])[request.pk]
-    return annotations_in(DIRECT_PROTOCOLS[answer.format], parts, texts, request.version.types)
+    return parse_replies(DIRECT_PROTOCOLS[answer.format], parts, texts, request.version.types)
 
 
 def compact_body(response: Response) -> bytes:
-    """What stays of a body past the retention age. By column, since like values compress better side by side."""
+    """Return what is kept of a body once it is older than the retention age."""
     if response.verdict != Response.Verdict.ACCEPTED:
         return b""
-    annotations, names = wire_annotations(response), _KEPT_OF_DIRECT if response.is_direct else _KEPT
-    return pack(msgspec.json.encode([[getattr(each, name) for each in annotations] for name in names]))
+    return pack(write_compact_body(read_documents(response)))
 
 
 def checked(
-    annotations: Sequence[WireAnnotation], texts: Mapping[str, ServedText], version: ServerVersion
+    annotations: Sequence[SentAnnotation], texts: Mapping[str, ServedText], version: ServerVersion
 ) -> list[CheckedAnnotation]:
-    if (protocol := DIRECT_PROTOCOLS[version.protocol]).transport == "direct":
-        return protocol.check(annotations, texts)
-    return check_annotations(annotations, texts, version.offsets)
+    return PROTOCOLS[version.protocol].check(annotations, texts, version.offsets)
 
 
 def annotations_of(request: Request, answer: Response, texts: Mapping[str, ServedText]) -> list[CheckedAnnotation]:
     if answer.is_direct:
         answer.request = request  # which spares reading it again
-    return checked(wire_annotations(answer, texts), texts, request.version)
+    return checked(read_annotations(answer, texts), texts, request.version)
 
 
 def doubts_about(request: Request, annotations: Sequence[CheckedAnnotation]) -> dict[Cause, str]:
@@ -90,11 +89,15 @@ def _predictions(requests: Mapping[int, Request], kind: str) -> Iterator[tuple[i
     texts, blanks = texts_sent(requests.values()), _blank_documents(requests.values())
     canaries = set(Canary.objects.filter(request__in=requests).values_list("request", "document__served_id"))
     for answer in Response.objects.filter(request__in=requests, verdict=Response.Verdict.ACCEPTED).iterator(20):
-        request, by_document = requests[answer.request_id], defaultdict(list)
-        for annotation in annotations_of(request, answer, texts[request.pk]):
-            by_document[annotation.wire.document_id].append(annotation)
+        request = answer.request = requests[answer.request_id]
+        documents = read_documents(answer, texts[request.pk])
+        sent, annotations = defaultdict(list), defaultdict(list)
+        for document in documents:
+            sent[document.id].append(document)
+        for annotation in checked(list_annotations(documents), texts[request.pk], request.version):
+            annotations[annotation.sent.document_id].append(annotation)
         ids = [id for id in request.documents if (request.pk, id) not in canaries]
-        yield request.pk, {id: predicted(blanks[request.provider, id], by_document[id], kind) for id in ids}
+        yield request.pk, {id: predicted(blanks[request.provider, id], annotations[id], kind, sent[id]) for id in ids}
 
 
 def _blank_documents(requests: Collection[Request]) -> dict[tuple[str, str], model.Document]:

@@ -11,12 +11,12 @@ from django.utils.crypto import salted_hmac
 from documents.models import Document
 from scheduler.locks import breathe, lock_entries
 from scheduler.models import Canary, Occurrence, Request, Response, Window
-from scheduler.results.annotations import wire_annotations
+from scheduler.results.annotations import read_annotations
 from servers.models import Entry
 from textmining.measurement.canaries import Finding, Reading, examine_first, examine_second, examine_sent
 from textmining.measurement.limits import MAX_LATENESS
 from textmining.protocols import is_direct
-from textmining.protocols.becalm.responses import WireAnnotation
+from textmining.protocols.annotations import SentAnnotation
 from textmining.providers import PUBMED, sample_named
 
 EXAMINED_AT_ONCE = 50
@@ -118,7 +118,7 @@ def _examine(canary: Canary) -> Reading:
     return examine_second(canary.document.served(), _annotations(canary.document, 0), annotations, fetched=fetched)
 
 
-def _annotations(document: Document, revision: int) -> list[WireAnnotation]:
+def _annotations(document: Document, revision: int) -> list[SentAnnotation]:
     answers = Response.objects.filter(request__canary__document=document, request__canary__revision=revision)
     answer = answers.filter(verdict=Response.Verdict.ACCEPTED).first()
-    return [each for each in wire_annotations(answer) if each.document_id == document.served_id] if answer else []
+    return [each for each in read_annotations(answer) if each.document_id == document.served_id] if answer else []

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from textmining.highlights import Drawing, Layer, Mark, draw
-from textmining.protocols.becalm.diagnosis import conversion_of
-from textmining.protocols.becalm.offsets import CheckedAnnotation
+from textmining.protocols.diagnosis import conversion_of
+from textmining.protocols.offsets import CheckedAnnotation
 from textmining.providers import ServedText
 
 MAX_SHOWN_IN_A_DOCUMENT = 1000
@@ -23,7 +23,7 @@ class DrawnDocument(NamedTuple):
     @property
     def unlocated(self) -> bool:
         """Whether the drawings leave any out."""
-        return any(not each.wire.section for each, _ in self.rows)
+        return any(not each.sent.section for each, _ in self.rows)
 
 
 def by_document(
@@ -31,16 +31,16 @@ def by_document(
 ) -> list[tuple[ServedText, list[CheckedAnnotation]]]:
     """Whatever is flagged comes first, so that a long response shows its faults on its first page."""
     found = defaultdict(list)
-    for each in sorted(annotations, key=lambda each: (not each.doubt, each.wire.section != "T", each.init)):
-        found[each.wire.document_id].append(each)
+    for each in sorted(annotations, key=lambda each: (not each.doubt, each.sent.section != "T", each.init)):
+        found[each.sent.document_id].append(each)
     return sorted(((text, found[id]) for id, text in texts.items()), key=lambda pair: not any(a.doubt for a in pair[1]))
 
 
 def drawn(text: ServedText, annotations: Sequence[CheckedAnnotation], types: Sequence[str]) -> DrawnDocument:
     shown = annotations[:MAX_SHOWN_IN_A_DOCUMENT]
-    labels = [*types, *sorted({each.wire.type for each in shown})]
+    labels = [*types, *sorted({each.sent.type for each in shown})]
     title, abstract = (
-        draw(section, [Layer("", [_mark(each) for each in shown if each.wire.section == letter])], labels)
+        draw(section, [Layer("", [_mark(each) for each in shown if each.sent.section == letter])], labels)
         for letter, section in (("T", text.title), ("A", text.abstract))
     )
     rows = [(each, conversion_of(each)) for each in shown]
@@ -48,5 +48,5 @@ def drawn(text: ServedText, annotations: Sequence[CheckedAnnotation], types: Seq
 
 
 def _mark(annotation: CheckedAnnotation) -> Mark:
-    note = annotation.doubt or annotation.wire.database_id or ""
-    return Mark(annotation.init, annotation.end, annotation.wire.type, note, "warning" if annotation.doubt else "")
+    note = annotation.doubt or annotation.sent.identifier or ""
+    return Mark(annotation.init, annotation.end, annotation.sent.type, note, "warning" if annotation.doubt else "")

@@ -11,7 +11,7 @@ from challenges.access import is_member, organizes
 from challenges.models import User
 from scheduler.models import Request, Resend, Response
 from scheduler.probes import resends
-from scheduler.results.annotations import checked, doubts_about, wire_annotations
+from scheduler.results.annotations import checked, doubts_about, read_annotations
 from scheduler.results.timelines import Moment, timeline_of
 from servers import keys
 from textmining.http.causes import NEVER_DELIVERED, Cause, ExchangeFailed
@@ -19,8 +19,8 @@ from textmining.http.client import head_of
 from textmining.http.connection import Call
 from textmining.protocols import CALLBACK_PROTOCOLS, DIRECT_PROTOCOLS, is_direct
 from textmining.protocols.becalm.errors import CallbackError
-from textmining.protocols.becalm.offsets import CheckedAnnotation
 from textmining.protocols.direct import DirectProtocol
+from textmining.protocols.offsets import CheckedAnnotation
 from textmining.providers import ServedText
 
 SHOWN_BODY_BYTES = 20_000
@@ -138,10 +138,10 @@ class Inspection:
         late = [each for each in self.responses if each.verdict == Verdict.LATE and not each.raw_removed_at]
         for response in (*accepted, *late[:1]):
             try:
-                wire = [each for each in wire_annotations(response, self.texts) if each.document_id in self.texts]
+                sent = [each for each in read_annotations(response, self.texts) if each.document_id in self.texts]
             except (CallbackError, ExchangeFailed):
                 continue
-            return [self._masked(each) for each in checked(wire, self.texts, self.request.version)]
+            return [self._masked(each) for each in checked(sent, self.texts, self.request.version)]
         return None
 
     @property
@@ -151,8 +151,5 @@ class Inspection:
     def _masked(self, annotation: CheckedAnnotation) -> CheckedAnnotation:
         if self.sees_secrets:
             return annotation
-        wire, mask = annotation.wire, self.mask
-        identifier = wire.database_id and mask(wire.database_id)
-        texts = {"annotated_text": mask(wire.annotated_text), "type": mask(wire.type), "database_id": identifier}
-        wire = msgspec.structs.replace(wire, **texts)
-        return msgspec.structs.replace(annotation, wire=wire, text=mask(annotation.text), doubt=mask(annotation.doubt))
+        sent, mask = annotation.sent.mask(self.mask), self.mask
+        return msgspec.structs.replace(annotation, sent=sent, text=mask(annotation.text), doubt=mask(annotation.doubt))

@@ -30,7 +30,7 @@ from servers.gold_types import type_warnings
 from servers.history import history_of
 from servers.models import Entry, Server
 from textmining.protocols import PROTOCOLS, is_direct
-from textmining.protocols.becalm.offsets import CONVENTIONS
+from textmining.protocols.offsets import CONVENTIONS
 
 SHOWN_CHANGES = 50
 

@@ -53,9 +53,10 @@ def test_every_sample_gives_its_expected_annotations(gateway, challenge, sample)
 
     assert (reply.json(), reply.headers["Content-Type"]) == (SUCCESS, "application/json")
     found = [
-        {name: getattr(each.wire, name) for name in ("document_id", "section", "type", "score", "database_id")}
+        {name: getattr(each.sent, name) for name in ("document_id", "section", "type", "score")}
+        | {"database_id": each.sent.identifier}
         | {"init": each.init, "end": each.end, "annotated_text": each.text}
-        | {"wire": {name: getattr(each.wire, name) for name in ("init", "end", "annotated_text")}}
+        | {"wire": {"init": each.sent.init, "end": each.sent.end, "annotated_text": each.sent.text}}
         for each in annotations_of(request, request.responses.get(), served_texts("patents", [DOCUMENT.id]))
     ]
     assert len(found) == len(sample["annotations"]) and all(each in found for each in sample["annotations"])

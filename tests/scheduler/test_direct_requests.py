@@ -19,10 +19,10 @@ from scheduler.results.canaries import canary_documents, examine_canaries
 from servers import registry
 from tests.support.direct_servers import BiocService, Canned, MetaServer, PubAnnotator
 from tests.support.dispatching import dispatch
+from tests.support.mentions import sent_mention
 from tests.support.people import make_cast
 from tests.support.rows import make_dataset, make_entry, make_gap, make_occurrence, make_request, observe_until
 from textmining.measurement.canaries import Finding, examine_sent, revised
-from textmining.protocols.becalm.responses import WireAnnotation
 from textmining.providers import ServedText
 
 TEXTS = {"P1": ("On aspirin", "5 µg of β-carotene\x0b& <more> aspirin."), "P2": ("Ibuprofen", "Nothing else.")}
@@ -222,7 +222,7 @@ def test_offsets_that_merely_stay_put_accuse_nobody():
     shift = len(revised(old).title) - len(old.title)
 
     def finding(protocol, before, after, word=""):
-        sides = ([WireAnnotation("1", "T", *span, word, "X", None, None)] for span in (before, after))
+        sides = ([sent_mention("1", "T", *span, word, "X")] for span in (before, after))
         return examine_sent(protocol, old, *sides).finding
 
     assert finding("pubannotation", (0, 7), (0, 7)) == finding("pubannotation", (2, 5), (2, 5)) == Finding.NOTHING

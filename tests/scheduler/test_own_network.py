@@ -24,7 +24,7 @@ from scheduler.results.gaps import add_gap
 from scheduler.results.incidents import review
 from scheduler.runtime.clock import Blindness
 from tests.support.rows import at, make_challenge, make_entry, make_occurrence, make_request, observe_until
-from textmining.http.timed_connection import StampedWire
+from textmining.http.timed_connection import TimedConnection
 from textmining.protocols.base import Target
 
 ONE, TWO, THREE, SIX = "11.0.0.1", "11.0.0.2", "11.0.0.3", "2a00::1"
@@ -68,7 +68,7 @@ def recipient(host):
 def network(monkeypatch):
     network = Network()
     monkeypatch.setattr(socket, "getaddrinfo", network.look_up)
-    monkeypatch.setattr(StampedWire, "knock", lambda wire, address: network.connect(wire, address))
+    monkeypatch.setattr(TimedConnection, "knock", lambda wire, address: network.connect(wire, address))
     return network
 
 
@@ -146,7 +146,7 @@ def test_a_time_out_is_excused_although_our_network_is_back_when_it_ends(network
 
     network.hosts = {ONE: TIMES_OUT, TWO: NO_ROUTE}
     monkeypatch.setattr(reachability, "SLOW_AFTER", timedelta())
-    monkeypatch.setattr(StampedWire, "knock", connect)
+    monkeypatch.setattr(TimedConnection, "knock", connect)
 
     began_by, held_at, (gap,) = asyncio.run(fail_slowly())
 

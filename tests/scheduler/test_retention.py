@@ -7,7 +7,7 @@ from django.urls import reverse
 from evaluation.performance.finalizer import settle_requests
 from scheduler.models import Response
 from scheduler.results import retention
-from scheduler.results.annotations import annotations_of, wire_annotations
+from scheduler.results.annotations import annotations_of, read_annotations
 from tests.support.rows import at, make_occurrence, make_request, mention, observe_until, respond
 from tests.support.samples import DOCUMENT, FOLDER, SAMPLES
 
@@ -43,7 +43,7 @@ def test_every_dialect_gives_the_same_checked_annotations_afterwards(send):
     before, size = read(), sum(len(each.compressed_body) for each in Response.objects.all())
     sweep(31)
 
-    assert read() == before and any(each.wire.passage_offset for sample in before for each in sample)
+    assert read() == before and any(each.sent.section_offset for sample in before for each in sample)
     assert {each.body() for each in Response.objects.all()} == {b""}
     assert sum(len(each.compressed_body) for each in Response.objects.all()) < size
 
@@ -71,7 +71,7 @@ def test_a_backlog_goes_in_instalments_and_a_repeated_sweep_changes_nothing(send
     monkeypatch.setattr(retention, "PER_SWEEP", 4)
     for second in range(5):
         respond(send(second, **SETTLED), second + 1, [mention(score=0.1)])
-    before = [wire_annotations(each) for each in Response.objects.order_by("pk")]
+    before = [read_annotations(each) for each in Response.objects.order_by("pk")]
 
     sweep(31)
     assert removed() == [True] * 4 + [False]
@@ -80,7 +80,7 @@ def test_a_backlog_goes_in_instalments_and_a_repeated_sweep_changes_nothing(send
     sweep(31)
 
     assert removed() == [True] * 5
-    assert [wire_annotations(each) for each in Response.objects.order_by("pk")] == before
+    assert [read_annotations(each) for each in Response.objects.order_by("pk")] == before
 
 
 def test_a_body_that_can_no_longer_be_read_stays_and_holds_up_no_other(send):

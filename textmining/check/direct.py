@@ -7,10 +7,11 @@ from textmining.check.steps import BATCH, FIND_SOMETHING, Check, Outcome, Work, 
 from textmining.http.causes import Cause, ExchangeFailed
 from textmining.measurement.canaries import Finding, examine_sent, revised
 from textmining.protocols import DIRECT_PROTOCOLS
+from textmining.protocols.annotations import list_annotations
 from textmining.protocols.base import LISTENING, ServerState
-from textmining.protocols.becalm.diagnosis import describe_token_tags
-from textmining.protocols.becalm.offsets import CheckedAnnotation
-from textmining.protocols.direct import annotations_in, inflated
+from textmining.protocols.diagnosis import describe_token_tags
+from textmining.protocols.direct import inflated, parse_replies
+from textmining.protocols.offsets import CheckedAnnotation
 from textmining.protocols.sync_exchange import Conversation
 from textmining.providers import ABSTRACTS, ServedText
 
@@ -29,12 +30,12 @@ class DirectProber(Prober):
         conversation, protocol = Conversation(self.client, self.target, self.deadline), self.target.protocol
         try:
             parts = inflated(await conversation.ask(provider, texts))
-            found = annotations_in(
+            found = parse_replies(
                 DIRECT_PROTOCOLS[protocol], parts, {each.id: each for each in texts}, self.target.types
             )
         except ExchangeFailed as failure:
             raise Fault.of(failure) from None
-        return Answer(found, [], conversation.seconds)
+        return Answer(list_annotations(found), [], conversation.seconds)
 
 
 class DirectCheck(Check):
@@ -64,9 +65,9 @@ class DirectCheck(Check):
         if not (checked := self._checked(answer, text)):
             return "warning", "The result is valid, but empty.", FIND_SOMETHING
         listed = ", ".join(
-            dict.fromkeys(f"{each.text or each.wire.database_id} ({each.wire.type})" for each in checked[:6])
+            dict.fromkeys(f"{each.text or each.sent.identifier} ({each.sent.type})" for each in checked[:6])
         )
-        if not {each.wire.type for each in checked} & set(self._prober.target.types):
+        if not {each.sent.type for each in checked} & set(self._prober.target.types):
             fix = "Only annotations of a declared type are scored. Name the types that it declares with --type."
             return "warning", f"None has a type that was asked for: {listed}.", fix
         return "passed", f"{listed}{'…' if checked[6:] else '.'}", ""
@@ -79,7 +80,7 @@ class DirectCheck(Check):
         text = self._texts.non_ascii(provider)
         answer, (plain_text, plain) = await self._prober.annotate(provider, [text]), self._answers[provider]
         now, before = (
-            {each.text for each in self._checked(*pair) if each.wire.section}
+            {each.text for each in self._checked(*pair) if each.sent.section}
             for pair in ((answer, text), (plain, plain_text))
         )
         if plain.annotations and not answer.annotations:

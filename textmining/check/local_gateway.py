@@ -16,10 +16,11 @@ from starlette.routing import Route
 
 from textmining.check.prober import Fault
 from textmining.http.causes import Cause, printable
+from textmining.protocols.annotations import SentAnnotation, list_annotations
 from textmining.protocols.becalm import provider_routes
 from textmining.protocols.becalm.callback_address import Address
 from textmining.protocols.becalm.errors import SUCCESS, CallbackError, Code
-from textmining.protocols.becalm.responses import MAX_BODY_BYTES, WireAnnotation, read_body
+from textmining.protocols.becalm.responses import MAX_BODY_BYTES, read_body
 from textmining.providers import PROVIDERS, ServedText, sample_named
 
 _METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
@@ -30,7 +31,7 @@ class Job:
     provider: str
     texts: dict[str, ServedText]
     fetched: set[str] = field(default_factory=set)
-    result: "asyncio.Future[list[WireAnnotation] | Fault]" = field(default_factory=asyncio.Future)
+    result: "asyncio.Future[list[SentAnnotation] | Fault]" = field(default_factory=asyncio.Future)
     answered_at: float = 0
 
 
@@ -106,7 +107,7 @@ class StandIn:
             return JSONResponse(error.answer(address.id[:40]), error.status)
         return JSONResponse(SUCCESS)
 
-    def _read(self, request: Request, address: Address, data: bytes | None, job: Job) -> list[WireAnnotation]:
+    def _read(self, request: Request, address: Address, data: bytes | None, job: Job) -> list[SentAnnotation]:
         if request.method != "POST":
             raise CallbackError(Code.INCORRECT_TRANSFER_REQUEST_METHOD, f"It used {request.method}.")
         if not address.key or (self._api_key and address.key != self._api_key):
@@ -116,9 +117,9 @@ class StandIn:
             raise CallbackError(Code.FORMAT_ERROR, f"A body may take {MAX_BODY_BYTES:,} bytes at most.", 413)
         body = read_body(data, request.path_params.get("format", "JSON").upper())
         body.require_documents(job.texts)
-        return body.annotations
+        return list_annotations(body.build_documents())
 
-    def _settle(self, job: Job, result: list[WireAnnotation] | Fault) -> None:
+    def _settle(self, job: Job, result: list[SentAnnotation] | Fault) -> None:
         if not job.result.done():
             job.answered_at = time.monotonic()
             job.result.set_result(result)

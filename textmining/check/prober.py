@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from textmining.http.causes import Cause, ExchangeFailed
 from textmining.http.client import ServerClient
+from textmining.protocols.annotations import SentAnnotation
 from textmining.protocols.base import ServerState, Target
-from textmining.protocols.becalm.responses import WireAnnotation
 from textmining.providers import ServedText
 
 # The URL comes from the person at this machine, so no address is guarded.
@@ -29,7 +29,7 @@ class Fault(Exception):
 
 
 class Answer(NamedTuple):
-    annotations: list[WireAnnotation]
+    annotations: list[SentAnnotation]
     unfetched: list[str]  # ids; none where the request carries the text
     seconds: float
 

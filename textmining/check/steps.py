@@ -8,8 +8,8 @@ from textmining.check.prober import Answer, Fault, Prober
 from textmining.check.texts import Texts
 from textmining.http.causes import Cause
 from textmining.measurement.canaries import EVIDENCE, examine_second, revised
-from textmining.protocols.becalm.diagnosis import doubts_in
-from textmining.protocols.becalm.offsets import check_annotations
+from textmining.protocols.diagnosis import doubts_in
+from textmining.protocols.offsets import check_annotations
 from textmining.providers import PROVIDERS, PUBMED, ServedText
 
 BATCH = 5

@@ -18,11 +18,10 @@ import httpx
 
 from textmining.http.addresses import Network, vet
 from textmining.http.causes import Cause, ExchangeFailed
-from textmining.http.connection import MAX_REPLY_BYTES, Call, Reply, Wire
-from textmining.http.timed_connection import StampedWire
+from textmining.http.connection import MAX_REPLY_BYTES, Call, Reply
+from textmining.http.timed_connection import TimedConnection
 
 T = TypeVar("T")
-W = TypeVar("W", bound=Wire)
 DNS_TIMEOUT = 5.0
 DNS_KEPT_FOR = 10.0
 _AS_WRITTEN = "%/?:@!$&'()*+,;=[]"
@@ -51,28 +50,20 @@ async def system_resolver(host: str) -> list[str]:
         return [str(info[4][0]) for info in found]
 
 
-def request_headers(url: httpx.URL, body: bytes, content_type: str) -> dict[str, str]:
-    return {
-        "Host": url.netloc.decode(),
-        # A kept connection would block a single-threaded server, and we would blame it for that.
-        "Connection": "close",
-        "Content-Type": content_type,
-        "Accept": "*/*",
-        "Accept-Encoding": "identity",
-        "User-Agent": "annotation-metaserver",
-        "Content-Length": str(len(body)),
-    }
-
-
 def head_of(call: Call) -> h11.Request:
-    # Not through `httpx.URL`, which refuses the length that a text gives a query string.
+    # `httpx.URL` would refuse a query string that holds a long text, so it gets only the host.
     scheme, netloc, path, query, _ = urlsplit(call.url)
-    headers = request_headers(httpx.URL(f"{scheme}://{netloc}"), call.body, call.content_type)
-    headers["Accept"] = call.accept
-    if call.method == "GET":
-        del headers["Content-Type"], headers["Content-Length"]
+    headers = httpx.Headers({"Host": httpx.URL(f"{scheme}://{netloc}").netloc.decode()})
+    # A connection that stayed open would block a single-threaded server, and we would blame the server for that.
+    headers["Connection"] = "close"
+    if call.method != "GET":
+        headers["Content-Type"] = call.content_type
+    headers.update({"Accept": call.accept, "Accept-Encoding": "identity", "User-Agent": "annotation-metaserver"})
+    headers.update(call.headers)
+    if call.method != "GET":
+        headers["Content-Length"] = str(len(call.body))
     target = quote((path or "/") + (f"?{query}" if query else ""), safe=_AS_WRITTEN)
-    return h11.Request(method=call.method, target=target, headers=list(headers.items()))
+    return h11.Request(method=call.method, target=target, headers=headers.raw)
 
 
 class ServerClient:
@@ -121,13 +112,8 @@ class ServerClient:
         on_delivery: Callable[[float], None] = lambda connecting_took: None,
     ) -> Reply:
         """POST once. `on_start` is called as a connect starts, and `on_delivery` as the request leaves."""
-        headers = request_headers(self.url, body, content_type)
-        head = h11.Request(method="POST", target=self.url.raw_path, headers=list(headers.items()))
-        return await self._first_reached(
-            lambda: Wire(on_start, on_delivery),
-            lambda wire, address: wire.exchange(address, self._tls, head, body, self._max_reply),
-            timeout,
-        )
+        call = Call("POST", str(self.url), body, content_type)
+        return await self.send(call, timeout, self._max_reply, on_start, on_delivery)
 
     async def send(
         self,
@@ -140,14 +126,16 @@ class ServerClient:
         """As `post`, to any path of this client's host, and the reply tells when its last byte arrived."""
         head = head_of(call)
         return await self._first_reached(
-            lambda: StampedWire(on_start, on_delivery),
-            lambda wire, address: wire.exchange(address, self._tls, head, call.body, max_reply),
+            lambda: TimedConnection(on_start, on_delivery),
+            lambda connection, address: connection.exchange(address, self._tls, head, call.body, max_reply),
             timeout,
         )
 
     async def knock(self, timeout: float) -> None:
         """Only connect."""
-        await self._first_reached(lambda: StampedWire(lambda: None, lambda took: None), StampedWire.knock, timeout)
+        await self._first_reached(
+            lambda: TimedConnection(lambda: None, lambda took: None), TimedConnection.knock, timeout
+        )
 
     def for_url(self, url: str) -> "ServerClient":
         """For an address that the server has named, under the same rules."""
@@ -157,12 +145,15 @@ class ServerClient:
         return ServerClient(url, self._allowed, self._resolver, self._ssl_context, self._max_reply)
 
     async def _first_reached(
-        self, new_wire: Callable[[], W], use: Callable[[W, tuple[str, int]], Awaitable[T]], timeout: float
+        self,
+        new_connection: Callable[[], TimedConnection],
+        use: Callable[[TimedConnection, tuple[str, int]], Awaitable[T]],
+        timeout: float,
     ) -> T:
         failures: dict[str, ExchangeFailed] = {}
         for address in sorted(await self._addresses(), key=lambda address: address != self._last_good):
             try:
-                return await self._attempt(address, new_wire(), use, timeout)
+                return await self._attempt(address, new_connection(), use, timeout)
             except ExchangeFailed as failure:
                 failures[address] = failure
                 if failure.cause not in _NOT_REACHED:
@@ -187,13 +178,17 @@ class ServerClient:
         return self.addresses
 
     async def _attempt(
-        self, address: str, wire: W, use: Callable[[W, tuple[str, int]], Awaitable[T]], timeout: float
+        self,
+        address: str,
+        connection: TimedConnection,
+        use: Callable[[TimedConnection, tuple[str, int]], Awaitable[T]],
+        timeout: float,
     ) -> T:
         try:
             async with asyncio.timeout(timeout):
-                result = await use(wire, (address, self.url.port or (443 if self._tls else 80)))
+                result = await use(connection, (address, self.url.port or (443 if self._tls else 80)))
         except OSError as error:
-            raise _explained(error, wire.stage, address) from None
+            raise _explained(error, connection.stage, address) from None
         self._last_good = address
         return result
 

@@ -1,7 +1,7 @@
-"""A connection whose reply is the result, so that the arrival of its last byte ends a response time.
+"""One connection to a server, timed by the kernel so that delays in our event loop are not charged to the server.
 
-The kernel dates that arrival, however late our event loop comes to read it. No transport passes such stamps on,
-so this drives its own socket, and its own TLS.
+The kernel times the handshake and the arrival of each byte. No asyncio transport passes those times on, so this module
+drives its own socket and its own TLS.
 """
 
 import asyncio
@@ -14,17 +14,28 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import h11
 
-from textmining.http.connection import CONNECT_TIMEOUT, MAX_REPLY_BYTES, Reply, Wire, handshake_seconds, read_reply
+from textmining.http.connection import MAX_REPLY_BYTES, Reply, read_reply
 
 T = TypeVar("T")
+CONNECT_TIMEOUT = 10.0
 SO_TIMESTAMPNS = 35  # Linux's; Python does not name it
 _TIMESPEC = struct.Struct("ll")
 _TIMESPEC_SPACE = socket.CMSG_SPACE(_TIMESPEC.size)
 _READ_AT_ONCE = 64 * 1024
+_ROUND_TRIP_AND_RETRANSMISSIONS = struct.Struct("68xI28xI")  # two fields of Linux's struct tcp_info
+
+
+def handshake_seconds(connected: socket.socket, at_most: float) -> float:
+    if sys.platform != "linux":
+        return at_most
+    info = connected.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _ROUND_TRIP_AND_RETRANSMISSIONS.size)
+    microseconds, retransmissions = _ROUND_TRIP_AND_RETRANSMISSIONS.unpack(info)
+    # The round trip is that of the last attempt, but a server that ignored earlier ones has taken all of the time.
+    return min(microseconds / 1e6, at_most) if microseconds and not retransmissions else at_most
 
 
 class _Socket:
@@ -114,7 +125,11 @@ class _Tls:
                 return result
 
 
-class StampedWire(Wire):
+class TimedConnection:
+    def __init__(self, on_start: Callable[[], None], on_delivery: Callable[[float], None]) -> None:
+        self.stage: Literal["new", "connecting", "tls", "delivering"] = "new"
+        self._on_start, self._on_delivery = on_start, on_delivery
+
     async def exchange(
         self,
         address: tuple[str, int],

@@ -11,9 +11,9 @@ from textmining.files.offsets import covered
 from textmining.files.syntax import shown
 from textmining.model import Span
 from textmining.protocols import DIRECT_PROTOCOLS
-from textmining.protocols.becalm.offsets import check_annotations
-from textmining.protocols.becalm.responses import WireAnnotation
+from textmining.protocols.annotations import SentAnnotation
 from textmining.protocols.direct import abstract_start, whole_text
+from textmining.protocols.offsets import check_annotations
 from textmining.providers import ServedText
 
 # One finding could be an accident, and a wrong accusation is worse than a late one.
@@ -53,16 +53,16 @@ def revised(text: ServedText, revision: int = 1) -> ServedText:
     return ServedText(text.id, text.title and title + text.title, text.abstract and abstract + text.abstract)
 
 
-def examine_first(annotations: Sequence[WireAnnotation], *, fetched: bool) -> Reading:
+def examine_first(annotations: Sequence[SentAnnotation], *, fetched: bool) -> Reading:
     """The first answer under an identifier. Only a fetch can have told the server its text."""
     if annotations and not fetched:
-        example = shown(annotations[0].annotated_text)
+        example = shown(annotations[0].text)
         return Reading(Finding.UNFETCHED, f"The response names {example}, but the text was not fetched for it.")
     return Reading(Finding.NOTHING)
 
 
 def examine_second(
-    old: ServedText, before: Sequence[WireAnnotation], after: Sequence[WireAnnotation], *, fetched: bool
+    old: ServedText, before: Sequence[SentAnnotation], after: Sequence[SentAnnotation], *, fetched: bool
 ) -> Reading:
     """`before` answered `old`, and `after` answered `revised(old)` under the same identifier."""
     fit_old, fit_new = _fitting(after, old), _fitting(after, revised(old))
@@ -79,7 +79,7 @@ def examine_second(
 
 
 def examine_sent(
-    protocol: str, old: ServedText, before: Sequence[WireAnnotation], after: Sequence[WireAnnotation]
+    protocol: str, old: ServedText, before: Sequence[SentAnnotation], after: Sequence[SentAnnotation]
 ) -> Reading:
     """As `examine_second`, where we send the text. A concept or a label has no place to move from."""
     before, after = ([each for each in side if each.section] for side in (before, after))
@@ -92,9 +92,9 @@ def examine_sent(
     return reading._replace(detail=reading.detail.replace("was fetched", "was in the request"))
 
 
-def _within_passages(annotations: Sequence[WireAnnotation]) -> list[WireAnnotation]:
+def _within_passages(annotations: Sequence[SentAnnotation]) -> list[SentAnnotation]:
     return [
-        replace(each, init=each.init - each.passage_offset, end=each.end - each.passage_offset, passage_offset=0)
+        replace(each, init=each.init - each.section_offset, end=each.end - each.section_offset, section_offset=0)
         for each in annotations
     ]
 
@@ -137,11 +137,11 @@ def verdict_of(findings: Mapping[str, int]) -> Verdict:
     return "clean" if not evidence and findings.get(Finding.FRESH, 0) >= FINDINGS_FOR_A_VERDICT else "inconclusive"
 
 
-def _place(annotation: WireAnnotation) -> tuple[str, int, int, str]:
-    return annotation.section, annotation.init, annotation.end, annotation.annotated_text
+def _place(annotation: SentAnnotation) -> tuple[str, int, int, str]:
+    return annotation.section, annotation.init, annotation.end, annotation.text
 
 
-def _fitting(annotations: Sequence[WireAnnotation], text: ServedText) -> set[tuple[str, int, int, str]]:
+def _fitting(annotations: Sequence[SentAnnotation], text: ServedText) -> set[tuple[str, int, int, str]]:
     """Under any way of counting offsets, whichever the server has pinned."""
     checked = check_annotations(annotations, {annotation.document_id: text for annotation in annotations})
-    return {_place(each.wire) for each in checked if not each.doubt}
+    return {_place(each.sent) for each in checked if not each.doubt}

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 
 from textmining.http.causes import printable
-from textmining.protocols.becalm.offsets import CheckedAnnotation
+from textmining.protocols.offsets import CheckedAnnotation
 from textmining.providers import ServedText
 
 MAX_TYPES = 200
@@ -26,13 +26,13 @@ class Content(Struct, array_like=True):
 def content_of(
     documents: Sequence[str], texts: Mapping[str, ServedText], annotations: Sequence[CheckedAnnotation]
 ) -> Content:
-    found = Counter(each.wire.document_id for each in annotations)
+    found = Counter(each.sent.document_id for each in annotations)
     # A blank matches almost any text, and marks nothing.
     verified = {
-        each.wire.document_id for each in annotations if each.can_verify and not each.doubt and each.text.strip()
+        each.sent.document_id for each in annotations if each.can_verify and not each.doubt and each.text.strip()
     }
     types: Counter[str] = Counter()
-    for name, count in Counter(each.wire.type for each in annotations).items():
+    for name, count in Counter(each.sent.type for each in annotations).items():
         types[printable(name, MAX_TYPE_LENGTH) or OTHER_TYPES] += count  # PostgreSQL's JSON can hold no NUL
     return Content(
         characters=sum(len(texts[id].title) + len(texts[id].abstract) for id in documents if id in texts),

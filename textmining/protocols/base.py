@@ -1,7 +1,7 @@
 """What the registry and the dispatcher need of a protocol."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -9,7 +9,10 @@ from typing import Any
 
 from textmining.http.causes import Cause, ExchangeFailed, printable
 from textmining.http.connection import Reply
+from textmining.protocols.annotations import SentAnnotation
+from textmining.protocols.offsets import CheckedAnnotation, check_annotations
 from textmining.protocols.secret_masks import masked, strings_in
+from textmining.providers import ServedText
 from textmining.registry import Registry
 
 _QUOTED_FROM = 20_000
@@ -104,6 +107,12 @@ class Protocol(ABC):
 
     @abstractmethod
     def scoring_kinds(self, types: Sequence[str]) -> tuple[str, ...]: ...
+
+    def check(
+        self, annotations: Sequence[SentAnnotation], texts: Mapping[str, ServedText], pinned: str = ""
+    ) -> list[CheckedAnnotation]:
+        """Compare each mention with the text at its offsets."""
+        return check_annotations(annotations, texts, pinned)
 
 
 class CallbackProtocol(Protocol):

@@ -8,15 +8,17 @@ from urllib.parse import urlsplit
 from lxml import etree
 
 from textmining.files.syntax import optional_score, shown, xml_text
-from textmining.formats.becalm import WireAnnotation
 from textmining.formats.bioc.reader import identifier_key
 from textmining.formats.bioc.xml_elements import infons_of
 from textmining.http.causes import Cause, ExchangeFailed
 from textmining.http.connection import Call, Reply
-from textmining.model import FormatError
+from textmining.identifiers import read_identifiers
+from textmining.model import ABSTRACT, TITLE, Document, FormatError, Mention, Span, title_and_abstract
+from textmining.protocols.annotations import SentAnnotation
 from textmining.protocols.base import ACTION_TERM, BUILT_IN_TYPES, LABEL_TYPES, UNKNOWN_TYPE, Target, type_name
-from textmining.protocols.becalm.offsets import CheckedAnnotation, check_annotations
-from textmining.protocols.direct import NOWHERE, DirectProtocol, require_result, unlocated, xml_root
+from textmining.protocols.direct import DirectProtocol, require_result, xml_root
+from textmining.protocols.limits import SizeLimit
+from textmining.protocols.offsets import CheckedAnnotation, accept_unlocated, check_annotations
 from textmining.providers import PROVIDERS, ServedText
 
 # By the word that the track put in a service's URL and in an annotation's type.
@@ -61,26 +63,23 @@ class BioC(DirectProtocol):
         require_result(target, reply)
         return True
 
-    def read(self, body: bytes, text: ServedText, topic: str, types: Sequence[str]) -> Iterator[WireAnnotation]:
-        """Only annotations are read, so nothing else in the reply can spoil it."""
+    def parse(self, body: bytes, text: ServedText, topic: str, types: Sequence[str]) -> Document:
+        """Only annotations are read, so that a fault elsewhere in the reply does no harm."""
         documents = [
             (each.findtext("id", "").strip(), each) for each in xml_root(body, "collection").findall("document")
         ]
         ours = [document for id, document in documents if id in (text.id, "")]
         if documents and not ours:
             raise ExchangeFailed(Cause.INVALID_RESULT, f"the reply is about document {shown(documents[0][0])}.")
-        for document in ours:
-            abstracts = {each for each in document.iterchildren("passage") if _is_abstract(each)}
-            for element in document.iter("annotation"):
-                in_abstract = next(element.iterancestors("passage"), None) in abstracts
-                if annotation := _annotation(element, text, types, in_abstract):
-                    yield annotation
+        mentions = SizeLimit().collect(_read_mentions(ours, text, types))
+        return Document(text.id, title_and_abstract(text.title, text.abstract), mentions)
 
-    def check(self, annotations: Sequence[WireAnnotation], texts: Mapping[str, ServedText]) -> list[CheckedAnnotation]:
-        """One that is not the text at its location is a vocabulary's term, which is no fault."""
-        located = check_annotations([each for each in annotations if each.section], texts, diagnosed=0)
-        placed = {each.wire: each for each in located if not each.doubt}
-        return [placed.get(each) or unlocated(each) for each in annotations]
+    def check(
+        self, annotations: Sequence[SentAnnotation], texts: Mapping[str, ServedText], pinned: str = ""
+    ) -> list[CheckedAnnotation]:
+        """An annotation that differs from the text at its location is a vocabulary's term, which is allowed."""
+        checked = check_annotations(annotations, texts, diagnosed=0)
+        return [accept_unlocated(each.sent) if each.doubt else each for each in checked]
 
 
 def suggested_category(url: str) -> str:
@@ -96,38 +95,47 @@ def suggested_category(url: str) -> str:
     return ""
 
 
+def _read_mentions(documents: list[etree._Element], text: ServedText, types: Sequence[str]) -> Iterator[Mention]:
+    for document in documents:
+        abstracts = {each for each in document.iterchildren("passage") if _is_abstract(each)}
+        for element in document.iter("annotation"):
+            in_abstract = next(element.iterancestors("passage"), None) in abstracts
+            mention = _read_mention(element, text, types, in_abstract)
+            if mention.text.strip() or mention.identifiers:
+                yield mention
+
+
 def _is_abstract(passage: etree._Element) -> bool:
     return str(infons_of(passage).get("type", "")).strip().lower() == "abstract"
 
 
-def _annotation(
-    element: etree._Element, text: ServedText, types: Sequence[str], in_abstract: bool
-) -> WireAnnotation | None:
+def _read_mention(element: etree._Element, text: ServedText, types: Sequence[str], in_abstract: bool) -> Mention:
     infons = {key.strip().lower(): value.strip() for key, value in infons_of(element).items() if value.strip()}
     term = "".join(piece for each in element.iterchildren("text") for piece in each.itertext())
-    identifier = infons.get(identifier_key(list(infons)) or "")
-    section, init, end, base = _place(element, text, in_abstract)
-    if section and not term.strip():
-        term = (text.title if section == "T" else text.abstract)[max(init - base, 0) : max(end - base, 0)]
-    if not (term.strip() or identifier):
-        return None
+    identifiers = read_identifiers(infons.get(identifier_key(list(infons)) or "", ""))
+    section, spans = _read_location(element, text, in_abstract)
+    if not spans:
+        term = term.strip()
+    elif not term.strip():
+        start, end = spans[0]
+        term = (text.title if section == TITLE else text.abstract)[max(start, 0) : max(end, 0)]
     score = None
     with suppress(FormatError):
         score = optional_score(infons.get("score"), "")
-    type_ = _type(infons.get("type", ""), types)
-    return WireAnnotation(
-        text.id, section, init, end, term if section else term.strip(), type_, score, identifier, base
-    )
+    return Mention(section, spans, term, _type(infons.get("type", ""), types), identifiers, score)
 
 
-def _place(element: etree._Element, text: ServedText, in_abstract: bool) -> tuple[str, int, int, int]:
-    """The section, the extent as stated, and the section's offset in what we sent."""
+def _read_location(element: etree._Element, text: ServedText, in_abstract: bool) -> tuple[int, list[Span]]:
+    """Return the section, and one span in it that covers all the locations. Without a location there is no span."""
     stated = [(each.get("offset", ""), each.get("length", "")) for each in element.iterchildren("location")]
     if not stated or not all(_OFFSET.fullmatch(number) for pair in stated for number in pair):
-        return NOWHERE, 0, 0, 0
-    init, end = min(int(offset) for offset, _ in stated), max(int(offset) + int(length) for offset, length in stated)
-    base = len(text.title) + 1
-    return ("A", init, end, base) if in_abstract or init >= base else ("T", init, end, 0)
+        return TITLE, []
+    start = min(int(offset) for offset, _ in stated)
+    end = max(int(offset) + int(length) for offset, length in stated)
+    abstract_offset = len(text.title) + 1
+    if in_abstract or start >= abstract_offset:
+        return ABSTRACT, [(start - abstract_offset, end - abstract_offset)]
+    return TITLE, [(start, end)]
 
 
 def category_of(stated: str) -> str:

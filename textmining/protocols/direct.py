@@ -2,26 +2,21 @@
 
 import zlib
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import msgspec
 from lxml import etree
 from msgspec import Struct
+from msgspec.structs import replace
 
 from textmining.files.syntax import parse_xml_bytes
-from textmining.formats.becalm import WireAnnotation
 from textmining.http.causes import Cause, ExchangeFailed, printable
 from textmining.http.connection import Call, Reply
-from textmining.model import FormatError
-from textmining.protocols.base import Protocol, Target, require_http_success
-from textmining.protocols.becalm.offsets import CANONICAL, CheckedAnnotation
-from textmining.protocols.becalm.responses import MAX_ANNOTATIONS
+from textmining.model import Document, FormatError
+from textmining.protocols.base import UNKNOWN_TYPE, Protocol, Target, require_http_success, type_name
+from textmining.protocols.limits import MAX_RESULT_BYTES, Annotation, SizeLimit
 from textmining.providers import ServedText
 
-# For all the replies to one request together, as they come and again once inflated.
-MAX_RESULT_BYTES = 16 * 1024**2
-# The section of an annotation that has no place in the text: a concept, or a label of the whole document.
-NOWHERE = ""
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 
 
@@ -42,13 +37,11 @@ class DirectProtocol(Protocol):
         """Whether the body is the result. If not, that is to be collected later; or this raises ExchangeFailed."""
 
     @abstractmethod
-    def read(self, body: bytes, text: ServedText, topic: str, types: Sequence[str]) -> Iterator[WireAnnotation]:
-        """Raises FormatError if it is not this protocol's, or ExchangeFailed with another cause."""
+    def parse(self, body: bytes, text: ServedText, topic: str, types: Sequence[str]) -> Document:
+        """Return what the reply says about the text. A mention's section is TITLE or ABSTRACT.
 
-    @abstractmethod
-    def check(
-        self, annotations: Sequence[WireAnnotation], texts: Mapping[str, ServedText]
-    ) -> list[CheckedAnnotation]: ...
+        Raise FormatError if the body cannot be read, or ExchangeFailed to name another cause.
+        """
 
 
 class Part(Struct, array_like=True, omit_defaults=True):
@@ -87,30 +80,32 @@ def _inflate(part: Part, at_most: int) -> bytes:
         raise ExchangeFailed(Cause.UNREADABLE, f"{detail} Send it uncompressed.") from None
 
 
-def annotations_in(
+def parse_replies(
     protocol: DirectProtocol, parts: Sequence[Part], texts: Mapping[str, ServedText], types: Sequence[str]
-) -> list[WireAnnotation]:
-    """Exact repeats are merged. Raises ExchangeFailed."""
-    found: dict[WireAnnotation, None] = {}
-    count = characters = 0
+) -> list[Document]:
+    """Return one document for each reply, with exact repeats merged. Raise ExchangeFailed if one cannot be read."""
+    documents, limit = [], SizeLimit()
     for part in parts:
         about = f"Document {part.document_id}"
         try:
             if not part.body.strip():
                 raise ExchangeFailed(Cause.UNREADABLE, "the reply has no body.")
-            for annotation in protocol.read(part.body, texts[part.document_id], part.topic, types):
-                found[annotation] = None
-                count, characters = count + 1, characters + len(annotation.annotated_text)
-                if characters > MAX_RESULT_BYTES:  # a short span can name a long text
-                    raise ExchangeFailed(Cause.RESULT_TOO_LARGE, f"it marks over {MAX_RESULT_BYTES:,} characters.")
-                if count > MAX_ANNOTATIONS:
-                    raise ExchangeFailed(Cause.RESULT_TOO_LARGE, f"it passed {MAX_ANNOTATIONS:,} annotations.")
+            document = protocol.parse(part.body, texts[part.document_id], part.topic, types)
+            mentions, labels = limit.collect(document.mentions), limit.collect(document.labels)
         except FormatError as error:
             detail = "the reply is a web page, perhaps a login or a proxy's." if _is_html(part.body) else error
             raise ExchangeFailed(Cause.UNREADABLE, f"{about}: {detail}") from None
         except ExchangeFailed as failure:
             raise ExchangeFailed(failure.cause, f"{about}: {failure.detail}") from None
-    return list(found)
+        documents.append(replace(document, id=part.document_id, mentions=_tidy(mentions), labels=_tidy(labels)))
+    return documents
+
+
+def _tidy(annotations: list[Annotation]) -> list[Annotation]:
+    """Spell the types as servers declare them, and merge exact repeats."""
+    for each in annotations:
+        each.type = type_name(each.type) or UNKNOWN_TYPE
+    return list({msgspec.msgpack.encode(each): each for each in annotations}.values())
 
 
 def _is_html(body: bytes) -> bool:
@@ -141,13 +136,3 @@ def whole_text(text: ServedText) -> str:
 
 def abstract_start(text: ServedText) -> int:
     return len(text.title) + 1 if text.title else 0
-
-
-def section_letter(text: ServedText, offset: int) -> str:
-    return "A" if text.abstract and offset >= abstract_start(text) else "T"
-
-
-def unlocated(annotation: WireAnnotation) -> CheckedAnnotation:
-    """There is nothing to check it against."""
-    wire = msgspec.structs.replace(annotation, section=NOWHERE, init=0, end=0, passage_offset=0, pieces=())
-    return CheckedAnnotation(wire, 0, 0, wire.annotated_text, CANONICAL)

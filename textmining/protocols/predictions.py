@@ -1,41 +1,45 @@
-"""A response's annotations in the one document model, as the scorers take it."""
+"""Places a checked response in the sections of its corpus document, which is the form that scorers take."""
 
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from textmining.files import layout
-from textmining.identifiers import read_identifiers
-from textmining.model import Document, Label, Mention
+from textmining.model import LAYERS, Document, Label, Mention
 from textmining.protocols.base import LABEL_TYPES, UNKNOWN_TYPE
-from textmining.protocols.becalm.offsets import CheckedAnnotation
+from textmining.protocols.offsets import CheckedAnnotation
 
+# The layers that have no offsets to check, such as relations.
+OTHER_LAYERS = tuple(layer for layer in LAYERS if layer not in ("mentions", "labels"))
 _BEYOND_ANY_TEXT = 10**8
 
 
-def predicted(blank: Document, annotations: Sequence[CheckedAnnotation], kind: str = "") -> Document:
-    """`blank` has the sections from which the title and abstract were served."""
+def predicted(
+    blank: Document, annotations: Sequence[CheckedAnnotation], kind: str = "", sent: Sequence[Document] = ()
+) -> Document:
+    """Return the corpus document `blank` with the annotations, and with the other layers of the `sent` documents."""
     mentions, labels, origins = [], [], layout.served_origins(blank.sections)
     for each in annotations:
-        wire = each.wire
-        if wire.section or wire.type not in LABEL_TYPES:
-            mentions.append(_mention(each, origins))
-        elif kind.upper() == wire.type or kind.upper() not in LABEL_TYPES:
-            labels.append(Label(wire.annotated_text, wire.score, rank=wire.rank))
-    return replace(blank, mentions=mentions, labels=labels)
+        source = each.sent.source
+        if not isinstance(source, Label):
+            mentions.append(_place_mention(source, each, origins))
+        elif kind.upper() == source.type or kind.upper() not in LABEL_TYPES:
+            labels.append(replace(source, type=""))
+    others = {layer: [each for document in sent for each in getattr(document, layer)] for layer in OTHER_LAYERS}
+    return replace(blank, mentions=mentions, labels=labels, **others)
 
 
-def _mention(annotation: CheckedAnnotation, origins: Sequence[tuple[str, int]]) -> Mention:
-    wire = annotation.wire
-    type = "" if wire.type == UNKNOWN_TYPE else wire.type  # as a file gives it, so that it matches on its span
-    mention = Mention(0, [], annotation.text, type, read_identifiers(wire.database_id or ""), wire.score)
-    if annotation.doubt:
-        mention.attributes = {"doubt": annotation.doubt}
-    if wire.section:
-        spans = layout.shifted(wire.pieces, -wire.passage_offset) or [(annotation.init, annotation.end)]
-        starts = [(index, start) for index, (letter, start) in enumerate(origins) if letter == wire.section]
-        # One in a section that the document lacks is put past the text, where it can match nothing.
+def _place_mention(sent: Mention, checked: CheckedAnnotation, origins: Sequence[tuple[str, int]]) -> Mention:
+    mention = replace(sent, section=0, spans=[], text=checked.text)
+    if mention.type == UNKNOWN_TYPE:
+        mention.type = ""  # as in a file, so that it is matched by its span alone
+    if checked.doubt:
+        mention.attributes = sent.attributes | {"doubt": checked.doubt}
+    if checked.sent.section:
+        spans = sent.spans if len(sent.spans) > 1 else [(checked.init, checked.end)]
+        starts = [(index, start) for index, (letter, start) in enumerate(origins) if letter == checked.sent.section]
+        # A mention in a section that the document lacks is put past the text, where it can match nothing.
         first = starts[0] if starts else (0, -_BEYOND_ANY_TEXT)
-        mention.section, start = max((each for each in starts if each[1] <= annotation.init), default=first)
+        mention.section, start = max((each for each in starts if each[1] <= checked.init), default=first)
         mention.spans = layout.shifted(spans, -start)
     return mention

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
@@ -11,17 +11,16 @@ import msgspec
 
 from textmining.files import layout
 from textmining.files.syntax import decode, parse_json, shown
-from textmining.formats.becalm import WireAnnotation
 from textmining.formats.pubannotation.reader import BLOCK, FRAGMENT, MAX_PIECES, document_of
 from textmining.http.causes import Cause, ExchangeFailed
 from textmining.http.connection import Call, Reply
-from textmining.identifiers import join_identifiers
-from textmining.model import Mention
-from textmining.protocols.base import UNKNOWN_TYPE, Target, type_name
-from textmining.protocols.becalm.offsets import CANONICAL, CheckedAnnotation
-from textmining.protocols.becalm.plain_json import OFFSETS_BELOW
-from textmining.protocols.becalm.responses import require_shallow
-from textmining.protocols.direct import DirectProtocol, abstract_start, require_result, section_letter, whole_text
+from textmining.identifiers import join_identifiers, read_identifiers
+from textmining.model import ABSTRACT, TITLE, Document, Mention, Section
+from textmining.protocols.annotations import SentAnnotation
+from textmining.protocols.base import Target, type_name
+from textmining.protocols.direct import DirectProtocol, abstract_start, require_result, whole_text
+from textmining.protocols.limits import OFFSETS_BELOW, SizeLimit, require_shallow
+from textmining.protocols.offsets import CANONICAL, CheckedAnnotation
 from textmining.protocols.word_boundaries import count_misplaced_edges, diagnose_spans
 from textmining.providers import PROVIDERS, ServedText, is_same_wording
 
@@ -83,16 +82,20 @@ class PubAnnotation(DirectProtocol):
         require_result(target, reply)
         return True
 
-    def read(self, body: bytes, text: ServedText, topic: str, types: Sequence[str]) -> Iterator[WireAnnotation]:
+    def parse(self, body: bytes, text: ServedText, topic: str, types: Sequence[str]) -> Document:
         item = _item(parse_json(decode(body)), text)
         # Where the server echoes another text, its denotations show as not matching ours.
         annotated = item.get("text") or whole_text(text)
         # Without a text or blocks to lay out, the offsets stay as they were sent.
-        for mention in document_of(item | {"text": None, "blocks": None}, text.id, "the reply", []).mentions:
-            if mention.type != FRAGMENT and BLOCK not in mention.attributes:
-                yield _annotation(mention, text, annotated, types)
+        denotations = document_of(item | {"text": None, "blocks": None}, text.id, "the reply", []).mentions
+        whole = [each for each in denotations if each.type != FRAGMENT and BLOCK not in each.attributes]
+        mentions = SizeLimit().collect(_annotation(each, text, annotated, types) for each in whole)
+        sections = [Section("title", text.title), Section("abstract", text.abstract, abstract_start(text))]
+        return Document(text.id, sections, mentions)
 
-    def check(self, annotations: Sequence[WireAnnotation], texts: Mapping[str, ServedText]) -> list[CheckedAnnotation]:
+    def check(
+        self, annotations: Sequence[SentAnnotation], texts: Mapping[str, ServedText], pinned: str = ""
+    ) -> list[CheckedAnnotation]:
         """A denotation does not quote its mention. So another way of counting is reported, but never converted."""
         wholes = {id: whole_text(text) for id, text in texts.items()}
         extents = defaultdict(list)
@@ -107,11 +110,11 @@ class PubAnnotation(DirectProtocol):
             doubt = suspects[each.document_id].get(extent, "")
             if not all(0 <= begin < end <= len(whole) for begin, end in spans):
                 doubt = doubt or f"{where} is no span of the text, which has {len(whole):,} characters."
-            elif not is_same_wording(found, each.annotated_text):
-                doubt = f"{where} covers {shown(found)} in our text, but {shown(each.annotated_text)} in the reply's."
+            elif not is_same_wording(found, each.text):
+                doubt = f"{where} covers {shown(found)} in our text, but {shown(each.text)} in the reply's."
             # Every text starts with a word, so a span at 0 does not show that the server read this one.
             shows_text_was_read = each.init > 0 and not count_misplaced_edges(whole, extent)
-            init, end = each.init - each.passage_offset, each.end - each.passage_offset
+            init, end = each.init - each.section_offset, each.end - each.section_offset
             checked.append(CheckedAnnotation(each, init, end, found, CANONICAL, doubt, shows_text_was_read))
         return checked
 
@@ -130,21 +133,19 @@ def _item(tree: Any, text: ServedText) -> dict[str, Any]:
     return item
 
 
-def _annotation(mention: Mention, text: ServedText, annotated: str, types: Sequence[str]) -> WireAnnotation:
+def _annotation(mention: Mention, text: ServedText, annotated: str, types: Sequence[str]) -> Mention:
     if len(mention.spans) > MAX_PIECES:
         raise ExchangeFailed(Cause.INVALID_RESULT, f"{mention.place}: a mention may have {MAX_PIECES} pieces at most.")
     if any(abs(offset) >= OFFSETS_BELOW for span in mention.spans for offset in span):
         raise ExchangeFailed(Cause.INVALID_RESULT, f"{mention.place}: an offset may have 12 digits at most.")
-    (init, end), spans = layout.extent(mention), sorted(set(mention.spans))
-    letter, label, identifiers = section_letter(text, init), mention.type.strip(), mention.identifiers
+    spans, label, identifiers = sorted(set(mention.spans)), mention.type.strip(), mention.identifiers
     name = type_name(label)
     if name not in types and _IDENTIFIER.fullmatch(label):
         name, identifiers = types[0] if len(types) == 1 else "", identifiers or [label]
-    where = text.id, letter, init, end, _words(annotated, spans)
-    base, pieces = abstract_start(text) if letter == "A" else 0, tuple(spans) if spans[1:] else ()
-    return WireAnnotation(
-        *where, name or UNKNOWN_TYPE, mention.score, join_identifiers(identifiers) or None, base, None, pieces
-    )
+    words, identifiers = _words(annotated, spans), read_identifiers(join_identifiers(identifiers))
+    if text.abstract and spans[0][0] >= abstract_start(text):
+        return Mention(ABSTRACT, layout.shifted(spans, -abstract_start(text)), words, name, identifiers, mention.score)
+    return Mention(TITLE, spans, words, name, identifiers, mention.score)
 
 
 def _words(whole: str, spans: Sequence[tuple[int, int]]) -> str:

@@ -13,7 +13,8 @@ from textmining.http.client import ServerClient
 from textmining.http.connection import Call, Reply
 from textmining.protocols import DIRECT_PROTOCOLS
 from textmining.protocols.base import Target
-from textmining.protocols.direct import MAX_RESULT_BYTES, Part
+from textmining.protocols.direct import Part
+from textmining.protocols.limits import MAX_RESULT_BYTES
 from textmining.providers import ServedText
 
 # We listen this long past the deadline: the reply's stamp decides, and our event loop may be that far behind.

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from textmining.files.offsets import covered, from_units
 from textmining.files.syntax import shown
 from textmining.model import Span
-from textmining.protocols.becalm.diagnosis import REMEDIES
-from textmining.protocols.becalm.offsets import ENCODINGS, LOOKS
+from textmining.protocols.diagnosis import REMEDIES
+from textmining.protocols.offsets import ENCODINGS, LOOKS
 
 # A right mention may be part of a word, as TNF is of TNFR. So a single misplaced edge says nothing about counting.
 _EDGES_NEEDED = 2

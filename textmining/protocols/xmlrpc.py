@@ -1,7 +1,7 @@
 """The BioCreative Meta-Server's XML-RPC (II.5 and III): an article's class, or its interaction methods."""
 
 import xmlrpc.client
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -9,12 +9,11 @@ from lxml import etree
 from msgspec import Meta, Struct
 
 from textmining.files.syntax import fit_for_xml, shown
-from textmining.formats.becalm import WireAnnotation
 from textmining.http.causes import Cause, ExchangeFailed, printable
 from textmining.http.connection import Call, Reply
+from textmining.model import Document, Label
 from textmining.protocols.base import ACT, IMT, LABEL_TYPES, Target
-from textmining.protocols.becalm.offsets import CheckedAnnotation
-from textmining.protocols.direct import NOWHERE, DirectProtocol, require_result, unlocated, whole_text, xml_root
+from textmining.protocols.direct import DirectProtocol, require_result, whole_text, xml_root
 from textmining.providers import ServedText
 
 METHODS = {ACT: "Medline.getAnnotation", IMT: "Fulltext.getAnnotation"}
@@ -69,18 +68,14 @@ class XmlRpc(DirectProtocol):
         require_result(target, reply)
         return True
 
-    def read(self, body: bytes, text: ServedText, topic: str, types: Sequence[str]) -> Iterator[WireAnnotation]:
-        if (result := _result(body, METHODS[topic])) == {}:
-            return
+    def parse(self, body: bytes, text: ServedText, topic: str, types: Sequence[str]) -> Document:
+        result = _result(body, METHODS[topic])
+        if result == {}:
+            return Document(text.id)
         try:
-            labels = _class(result) if topic == ACT else _methods(result)
+            return Document(text.id, labels=_class(result) if topic == ACT else _methods(result))
         except msgspec.ValidationError as error:
             raise ExchangeFailed(Cause.INVALID_RESULT, f"{METHODS[topic]}: {str(error).rstrip('.')}.") from None
-        for name, confidence, rank in labels:
-            yield WireAnnotation(text.id, NOWHERE, 0, 0, name, topic, confidence, None, rank=rank)
-
-    def check(self, annotations: Sequence[WireAnnotation], texts: Mapping[str, ServedText]) -> list[CheckedAnnotation]:
-        return [unlocated(each) for each in annotations]
 
 
 def _result(body: bytes, method: str) -> Any:
@@ -98,17 +93,17 @@ def _result(body: bytes, method: str) -> Any:
     return result
 
 
-def _class(result: Any) -> list[tuple[str, float, int | None]]:
+def _class(result: Any) -> list[Label]:
     if len(found := msgspec.convert(result, _Class).interaction) != 1:
         raise msgspec.ValidationError(f"interaction must hold exactly one element, not {len(found)}")
-    return [(str(found[0].has_interaction).lower(), found[0].confidence, None)]
+    return [Label(str(found[0].has_interaction).lower(), found[0].confidence, type=ACT)]
 
 
-def _methods(result: Any) -> list[tuple[str, float, int | None]]:
+def _methods(result: Any) -> list[Label]:
     if len(found := msgspec.convert(result, _Methods).normalizations) > MAX_METHODS:
         raise msgspec.ValidationError(f"normalizations may hold {MAX_METHODS} elements at most, not {len(found):,}")
     for name in ("accession", "rank"):
         values = [getattr(each, name) for each in found]
         if twice := next((value for value in values if values.count(value) > 1), None):
             raise msgspec.ValidationError(f"the {name} {twice} is given twice")
-    return [(each.accession, each.confidence, each.rank) for each in found]
+    return [Label(each.accession, each.confidence, rank=each.rank, type=IMT) for each in found]

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from documents.collections import collection_of
 from documents.corpus_import import import_corpus
+from tests.support.mentions import sent_mention
 from textmining import providers
 from textmining.files.corpus import load_annotated, load_corpus
 from textmining.files.format import list_writable
@@ -18,9 +19,8 @@ from textmining.files.sources import Upload
 from textmining.files.writer import write
 from textmining.identifiers import join_identifiers, read_identifiers
 from textmining.model import Collection, Document, Mention, split_title
-from textmining.protocols.becalm.offsets import check_annotations
-from textmining.protocols.becalm.responses import WireAnnotation
 from textmining.protocols.direct import whole_text
+from textmining.protocols.offsets import check_annotations
 
 # A format that is not named here must hold any text and any identifier.
 WITHOUT_TEXTS = {"becalm-json", "becalm-tsv", "chemdner", "drugprot", "medprocner"}
@@ -114,7 +114,7 @@ def test_the_providers_serve_the_text_itself_unless_their_reply_is_made_of_lines
 def test_a_server_is_not_doubted_for_the_spaces_that_a_table_gave_it(init, end, words):
     text = providers.ServedText("7", "", "é\u2028 high\nfever")
 
-    [checked] = check_annotations([WireAnnotation("7", "A", init, end, words, "SIGN", None, None)], {"7": text})
+    [checked] = check_annotations([sent_mention("7", "A", init, end, words, "SIGN")], {"7": text})
 
     assert (checked.init, checked.end, checked.doubt) == (3, 13, "")
 

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scheduler.results.canaries import lookalike
+from tests.support.mentions import sent_mention
 from textmining.measurement.canaries import EVIDENCE, examine_first, examine_second, revised, verdict_of
 from textmining.measurement.load_plan import Canaries, Load, Position, documents_of, slots
-from textmining.protocols.becalm.responses import WireAnnotation
 from textmining.providers import ServedText
 
 ENTITY = re.compile("aspirin|β-carotene|TNF|😀ol")
@@ -36,15 +36,7 @@ SOUND = list(COUNTING)[:4]
 
 def annotate(text, counting="code points"):
     return [
-        WireAnnotation(
-            text.id,
-            letter,
-            *(COUNTING[counting](text, letter, section, at) for at in found.span()),
-            found[0],
-            "",
-            1,
-            "",
-        )
+        sent_mention(text.id, letter, *(COUNTING[counting](text, letter, section, at) for at in found.span()), found[0])
         for letter, section in (("T", text.title), ("A", text.abstract))
         for found in ENTITY.finditer(section)
     ]
@@ -54,7 +46,7 @@ def annotate(text, counting="code points"):
 def test_a_revision_keeps_every_mention_and_moves_it(text):
     before, after = annotate(text), annotate(revised(text))
 
-    assert [each.annotated_text for each in before] == [each.annotated_text for each in after]
+    assert [each.text for each in before] == [each.text for each in after]
     assert all(new.init > old.init for old, new in zip(before, after, strict=True))
     assert revised(text._replace(id="8"))[1:] == revised(text)[1:] and revised(text, 0) == text
 
@@ -72,7 +64,7 @@ def test_a_server_that_reads_the_new_text_leaves_no_evidence_however_it_counts(c
 def test_nor_does_one_whose_offsets_are_noise(text, random):
     def noise():
         at = random.randrange(60)
-        return [WireAnnotation("7", "A", at, at + 7, "aspirin", "", 1, "")]
+        return [sent_mention("7", "A", at, at + 7, "aspirin")]
 
     # Even if the noise falls on the old place, it has to have done so the first time too.
     for after in (noise(), annotate(text)):

@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 from textmining.http.causes import Cause, ExchangeFailed
 from textmining.model import Document, Label, Section, title_and_abstract
 from textmining.protocols import DIRECT_PROTOCOLS, bioc, scoring_kinds
+from textmining.protocols.annotations import list_annotations
 from textmining.protocols.base import Target
-from textmining.protocols.direct import MAX_RESULT_BYTES, Part, annotations_in, inflated
+from textmining.protocols.direct import MAX_RESULT_BYTES, Part, inflated, parse_replies
 from textmining.protocols.predictions import predicted
 from textmining.providers import ServedText, served_text
 
@@ -23,11 +24,11 @@ TEXT = ServedText("7", "β-carotene in mice", "It lowers TNF & <IL6>.")
 
 def checked(protocol, body, types=("CHEMICAL",), topic="", text=TEXT):
     module, texts = DIRECT_PROTOCOLS[protocol], {text.id: text}
-    return module.check(annotations_in(module, [Part(text.id, topic, body)], texts, types), texts)
+    return module.check(list_annotations(parse_replies(module, [Part(text.id, topic, body)], texts, types)), texts)
 
 
 def read(*arguments, **options):
-    return [(a.wire.section, a.init, a.end, a.text, a.wire.type) for a in checked(*arguments, **options)]
+    return [(a.sent.section, a.init, a.end, a.text, a.sent.type) for a in checked(*arguments, **options)]
 
 
 def failure_of(*arguments, **options):

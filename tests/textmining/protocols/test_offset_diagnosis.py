@@ -1,16 +1,16 @@
 import pytest
 
+from tests.support.mentions import sent_mention
 from textmining.http.causes import Cause
-from textmining.protocols.becalm.diagnosis import doubts_in
-from textmining.protocols.becalm.offsets import MAX_DIAGNOSED, check_annotations
-from textmining.protocols.becalm.responses import WireAnnotation
+from textmining.protocols.diagnosis import doubts_in
+from textmining.protocols.offsets import MAX_DIAGNOSED, check_annotations
 from textmining.providers import ServedText
 
 CONVERTED, MISMATCH = Cause.OFFSETS_CONVERTED, Cause.TEXT_MISMATCH
 
 
 def doubts(abstract, init, end, pinned="", section="A", base=0):
-    annotation = WireAnnotation("1", section, init, end, "TNF", "GENE", None, None, base)
+    annotation = sent_mention("1", section, init, end, "TNF", "GENE", base)
     return doubts_in(check_annotations([annotation], {"1": ServedText("1", "On diet", abstract)}, pinned), pinned)
 
 
@@ -50,7 +50,7 @@ def test_right_or_pinned_offsets_raise_no_doubt():
 
 def test_every_mismatch_is_flagged_but_only_the_first_are_diagnosed():
     starts = [0, *range(2, MAX_DIAGNOSED + 4), 0]
-    annotations = [WireAnnotation("1", "A", init, init + 3, "TNF", "GENE", None, None) for init in starts]
+    annotations = [sent_mention("1", "A", init, init + 3, "TNF", "GENE") for init in starts]
 
     right, *wrong, last = check_annotations(annotations, {"1": ServedText("1", "", "TNF rose")})
 

@@ -5,11 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.mentions import sent_mention
 from tests.support.rows import mention
 from tests.support.samples import DOCUMENT, FOLDER, SAMPLES
+from textmining.protocols.annotations import list_annotations
 from textmining.protocols.becalm.errors import CallbackError
-from textmining.protocols.becalm.offsets import CONVENTIONS, check_annotations
 from textmining.protocols.becalm.responses import FORMATS, MAX_ANNOTATIONS, WireAnnotation, read_body
+from textmining.protocols.offsets import CONVENTIONS, check_annotations
 from textmining.providers import ServedText
 from textmining.reference.becalm_messages import WRITERS
 from textmining.reference.taggers import Found, Term
@@ -86,9 +88,9 @@ def test_a_damaged_body_is_read_or_refused_and_what_is_read_can_be_checked(sampl
     with contextlib.suppress(CallbackError):
         body = read_body(whole[:start] + noise + whole[start + length :], format)
         body.require_documents([DOCUMENT.id])
-        for each in check_annotations(body.annotations, {DOCUMENT.id: DOCUMENT}):
-            section = DOCUMENT.title if each.wire.section == "T" else DOCUMENT.abstract
-            assert each.doubt or section[each.init : each.end] == each.wire.annotated_text
+        for each in check_annotations(list_annotations(body.build_documents()), {DOCUMENT.id: DOCUMENT}):
+            section = DOCUMENT.title if each.sent.section == "T" else DOCUMENT.abstract
+            assert each.doubt or section[each.init : each.end] == each.sent.text
 
 
 words = st.text('aµ𝛽e\u0301<&"', min_size=1, max_size=8)
@@ -99,9 +101,10 @@ def test_every_format_carries_the_same_annotation(title, before, word, format):
     text = ServedText("1", title, f"{before} {word}.")
     found = Found("A", len(before) + 1, len(before) + 1 + len(word), Term(word, "GENE", "7157"))
 
-    [read] = check_annotations(read_body(WRITERS[format]([(text, [found])]), format).annotations, {"1": text})
+    documents = read_body(WRITERS[format]([(text, [found])]), format).build_documents()
+    [read] = check_annotations(list_annotations(documents), {"1": text})
 
-    assert (read.wire.section, read.init, read.end, Term(read.text, read.wire.type, read.wire.database_id)) == found
+    assert (read.sent.section, read.init, read.end, Term(read.text, read.sent.type, read.sent.identifier)) == found
     assert (read.convention, read.doubt) == ("canonical", "")
 
 
@@ -111,7 +114,7 @@ def test_every_convention_is_converted(title, before, word, convention):
     encoding, unit = {"utf8-bytes": ("utf-8", 1), "utf16-units": ("utf-16-le", 2)}.get(convention, ("utf-32-le", 4))
     shift = {"document": len(title), "document-separator": len(title) + 1}.get(convention, 0)
     init, end = (len(part.encode(encoding)) // unit + shift for part in (f"{before} ", text.abstract))
-    sent = WireAnnotation("1", "A", init, end - (convention == "inclusive-end"), f"X{word}", "GENE", None, None)
+    sent = sent_mention("1", "A", init, end - (convention == "inclusive-end"), f"X{word}", "GENE")
 
     [read] = check_annotations([sent], {"1": text})
 
@@ -123,7 +126,7 @@ def test_every_convention_is_converted(title, before, word, convention):
     [(0, 7, "aspirin", "letter case"), (9, 15, "asthma", "is at 12-18"), (0, 7, "Codeine", "nowhere in the section")],
 )
 def test_a_mismatch_is_flagged_with_its_likely_cause(init, end, stated, cause):
-    sent = WireAnnotation(DOCUMENT.id, "T", init, end, stated, "CHEMICAL", None, None)
+    sent = sent_mention(DOCUMENT.id, "T", init, end, stated, "CHEMICAL")
 
     [read] = check_annotations([sent], {DOCUMENT.id: DOCUMENT})
 

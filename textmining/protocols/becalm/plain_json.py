@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 import msgspec
 
-OFFSETS_BELOW = 10**12
+from textmining.protocols.limits import OFFSETS_BELOW
+
 Offset = Annotated[int, msgspec.Meta(ge=0, lt=OFFSETS_BELOW)]
 Text = Annotated[str, msgspec.Meta(min_length=1)]
 

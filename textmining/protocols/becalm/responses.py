@@ -2,7 +2,6 @@
 
 from collections.abc import Collection as Container
 from collections.abc import Iterator
-from typing import Any
 
 from msgspec import Struct
 
@@ -11,17 +10,16 @@ from textmining.files.table import rows
 from textmining.formats import becalm
 from textmining.formats.becalm import WireAnnotation
 from textmining.formats.bioc import reader
-from textmining.identifiers import join_identifiers
-from textmining.model import Collection, Fault, FormatError, Section
+from textmining.identifiers import join_identifiers, read_identifiers
+from textmining.model import ABSTRACT, TITLE, Collection, Document, Fault, FormatError, Mention, Section
+from textmining.protocols.annotations import build_documents
 from textmining.protocols.base import UNKNOWN_TYPE, type_name
 from textmining.protocols.becalm.errors import CallbackError, Code
-from textmining.protocols.becalm.plain_json import OFFSETS_BELOW, PlainAnnotation, plain_annotations
+from textmining.protocols.becalm.plain_json import PlainAnnotation, plain_annotations
+from textmining.protocols.limits import MAX_ANNOTATIONS, OFFSETS_BELOW, require_shallow
 
 FORMATS = ("JSON", "TSV", "BIOC", "BIOCJSON")
 MAX_BODY_BYTES = 32 * 1024**2
-MAX_ANNOTATIONS = 200_000
-# The parser's own limit depends on its caller's stack, so the worker could fail on a body that the gateway accepted.
-MAX_NESTING = 256
 _CODES = {
     Fault.ENCODING: Code.DISALLOWED_ENCODING,
     Fault.JSON: Code.JSON_ERROR,
@@ -40,6 +38,16 @@ class Body(Struct):
         for id, place in self.documents.items():
             if id not in requested:
                 raise CallbackError(Code.DOCUMENT_NOT_FOUND, f"{place}: document {shown(id)} is not in this request.")
+
+    def build_documents(self) -> list[Document]:
+        return build_documents((row.document_id, row.passage_offset, _build_mention(row)) for row in self.annotations)
+
+
+def _build_mention(row: WireAnnotation) -> Mention:
+    section = TITLE if row.section == "T" else ABSTRACT
+    span = row.init - row.passage_offset, row.end - row.passage_offset
+    identifiers = read_identifiers(row.database_id) if row.database_id else []
+    return Mention(section, [span], row.annotated_text, row.type, identifiers, row.score)
 
 
 def read_body(data: bytes, format: str) -> Body:
@@ -86,15 +94,6 @@ def _annotations(text: str, format: str) -> Iterator[tuple[str, WireAnnotation]]
     if format != "JSON" or (isinstance(tree, dict) and "documents" in tree):
         return _from_bioc(reader.from_json(tree))
     return becalm.from_json(tree, _type_name)
-
-
-def require_shallow(tree: Any) -> None:
-    level = [tree] if isinstance(tree, dict | list) else []
-    for _ in range(MAX_NESTING):
-        parts = (part for each in level for part in (each.values() if isinstance(each, dict) else each))
-        if not (level := [part for part in parts if isinstance(part, (dict, list))]):
-            return
-    raise FormatError(Fault.JSON, "", f"the JSON may be nested {MAX_NESTING} deep at most.")
 
 
 def _type_name(text: str) -> str:

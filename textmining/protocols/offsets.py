@@ -8,7 +8,7 @@ from msgspec import Struct
 from textmining.files.offsets import covered, from_units
 from textmining.files.syntax import shown
 from textmining.model import Span
-from textmining.protocols.becalm.responses import WireAnnotation
+from textmining.protocols.annotations import SentAnnotation
 from textmining.providers import ServedText, is_same_wording, on_one_line
 
 CANONICAL = "canonical"
@@ -38,7 +38,7 @@ _section_on_one_line = lru_cache(maxsize=8)(on_one_line)
 class CheckedAnnotation(Struct, frozen=True):
     """In canonical form, with what was sent beside it."""
 
-    wire: WireAnnotation
+    sent: SentAnnotation
     init: int
     end: int
     text: str
@@ -49,22 +49,42 @@ class CheckedAnnotation(Struct, frozen=True):
 
 
 def check_annotations(
-    annotations: Sequence[WireAnnotation],
+    annotations: Sequence[SentAnnotation],
     texts: Mapping[str, ServedText],
     pinned: str = "",
     diagnosed: int = MAX_DIAGNOSED,
 ) -> list[CheckedAnnotation]:
     """A convention that fits the whole response wins over one that fits a single annotation, perhaps by accident."""
-    placed = [(annotation, texts[annotation.document_id]) for annotation in annotations]
-    conventions = [pinned] * len(placed) if pinned else _conventions(placed)
+    placed = [(each, texts[each.document_id]) for each in annotations if each.section and not each.pieces]
+    conventions = iter([pinned] * len(placed) if pinned else _conventions(placed))
     checked, doubted = [], 0
-    for (annotation, text), convention in zip(placed, conventions, strict=True):
-        checked.append(_read(annotation, text, convention, diagnosing=doubted < diagnosed))
-        doubted += bool(checked[-1].doubt)
+    for annotation in annotations:
+        text = texts[annotation.document_id]
+        if not annotation.section:
+            checked.append(accept_unlocated(annotation))
+        elif annotation.pieces:
+            checked.append(_check_pieces(annotation, text))
+        else:
+            checked.append(_read(annotation, text, next(conventions), diagnosing=doubted < diagnosed))
+            doubted += bool(checked[-1].doubt)
     return checked
 
 
-def _conventions(placed: Sequence[tuple[WireAnnotation, ServedText]]) -> list[str]:
+def accept_unlocated(annotation: SentAnnotation) -> CheckedAnnotation:
+    """Accept an annotation as being about the whole document, so that it has no offsets to check."""
+    sent = SentAnnotation(annotation.document_id, annotation.source, annotation.text)
+    return CheckedAnnotation(sent, 0, 0, sent.text, CANONICAL)
+
+
+def _check_pieces(annotation: SentAnnotation, text: ServedText) -> CheckedAnnotation:
+    """Check a discontinuous mention, whose text is that of its pieces with a space between them."""
+    section, offset = _section(annotation, text), annotation.section_offset
+    found = " ".join(covered(section, (start - offset, end - offset)) or "" for start, end in annotation.pieces)
+    doubt = "" if is_same_wording(found, annotation.text) else "Its offsets do not cover its text."
+    return CheckedAnnotation(annotation, annotation.init - offset, annotation.end - offset, found, CANONICAL, doubt)
+
+
+def _conventions(placed: Sequence[tuple[SentAnnotation, ServedText]]) -> list[str]:
     fitting: dict[str, list[bool]] = {}
     for convention in CONVENTIONS:
         fitting[convention] = [_fits(annotation, text, convention) for annotation, text in placed]
@@ -74,47 +94,47 @@ def _conventions(placed: Sequence[tuple[WireAnnotation, ServedText]]) -> list[st
     return [next((each for each in by_merit if fitting[each][index]), CANONICAL) for index in range(len(placed))]
 
 
-def _section(annotation: WireAnnotation, text: ServedText) -> str:
+def _section(annotation: SentAnnotation, text: ServedText) -> str:
     return text.title if annotation.section == "T" else text.abstract
 
 
-def _span(annotation: WireAnnotation, text: ServedText, convention: str) -> Span | None:
+def _span(annotation: SentAnnotation, text: ServedText, convention: str) -> Span | None:
     if convention.startswith("document"):
         base = len(text.title) + (convention == "document-separator") if annotation.section == "A" else 0
         return annotation.init - base, annotation.end - base
     # BioC counts from the start of the document, but some writers count from the passage's.
     section, readings = _section(annotation, text), []
-    for base in dict.fromkeys((annotation.passage_offset, 0)):
+    for base in dict.fromkeys((annotation.section_offset, 0)):
         span = annotation.init - base, annotation.end - base + (convention == "inclusive-end")
         encoding = ENCODINGS.get(convention)
         readings.append(from_units(section, span, encoding) if encoding else span)
         if encoding == "utf-8":  # a line separator takes three bytes, and the space that stands for it only one
             readings.append(from_units(_section_on_one_line(section), span, encoding))
-    fits = (span for span in readings if is_same_wording(covered(section, span), annotation.annotated_text))
+    fits = (span for span in readings if is_same_wording(covered(section, span), annotation.text))
     return next(fits, readings[0])
 
 
-def _fits(annotation: WireAnnotation, text: ServedText, convention: str) -> bool:
+def _fits(annotation: SentAnnotation, text: ServedText, convention: str) -> bool:
     found = covered(_section(annotation, text), _span(annotation, text, convention))
-    return is_same_wording(found, annotation.annotated_text)
+    return is_same_wording(found, annotation.text)
 
 
-def _read(annotation: WireAnnotation, text: ServedText, convention: str, *, diagnosing: bool) -> CheckedAnnotation:
+def _read(annotation: SentAnnotation, text: ServedText, convention: str, *, diagnosing: bool) -> CheckedAnnotation:
     section, span = _section(annotation, text), _span(annotation, text, convention)
     found = covered(section, span)
     init, end = span or (annotation.init, annotation.end)
     doubt = ""
-    if not is_same_wording(found, annotation.annotated_text):
+    if not is_same_wording(found, annotation.text):
         doubt = _likely_cause(annotation, text, found, init) if diagnosing else "Its offsets do not cover its text."
-    return CheckedAnnotation(annotation, init, end, found or annotation.annotated_text, convention, doubt)
+    return CheckedAnnotation(annotation, init, end, found or annotation.text, convention, doubt)
 
 
-def _near_misses(annotation: WireAnnotation, text: ServedText) -> Iterator[tuple[str, bool]]:
+def _near_misses(annotation: SentAnnotation, text: ServedText) -> Iterator[tuple[str, bool]]:
     """Readings that explain a mismatch, though they are too easily met by accident to be applied."""
     section, init, end = _section(annotation, text), annotation.init, annotation.end
 
     def holds(where: str, span: Span | None) -> bool:
-        return covered(where, span) == annotation.annotated_text
+        return covered(where, span) == annotation.text
 
     for convention, look in LOOKS.items():  # only under a pinned convention are these still untried
         yield f"{look}, not what the server's settings pin", _fits(annotation, text, convention)
@@ -128,17 +148,17 @@ def _near_misses(annotation: WireAnnotation, text: ServedText) -> Iterator[tuple
             yield f"{LOOKS[convention]} counted from the title", holds(whole, from_units(whole, (init, end), encoding))
 
 
-def _likely_cause(annotation: WireAnnotation, text: ServedText, found: str | None, init: int) -> str:
+def _likely_cause(annotation: SentAnnotation, text: ServedText, found: str | None, init: int) -> str:
     section = _section(annotation, text)
-    stated, where = shown(annotation.annotated_text), f"{annotation.section} {annotation.init}-{annotation.end}"
+    stated, where = shown(annotation.text), f"{annotation.section} {annotation.init}-{annotation.end}"
     seen = f"{where} covers {shown(found)}, not {stated}" if found else f"{where} is no span of the section"
-    if found and found.casefold() == annotation.annotated_text.casefold():
+    if found and found.casefold() == annotation.text.casefold():
         return f"{seen}: the letter case differs."
     look = next((look for look, fits in _near_misses(annotation, text) if fits), None)
     guess = f" These look like {look}." if look else ""
-    before = section.rfind(annotation.annotated_text, 0, max(init, 0) + len(annotation.annotated_text))
-    after = section.find(annotation.annotated_text, max(init, 0))
+    before = section.rfind(annotation.text, 0, max(init, 0) + len(annotation.text))
+    after = section.find(annotation.text, max(init, 0))
     if starts := [start for start in (before, after) if start >= 0]:
         nearest = min(starts, key=lambda start: abs(start - init))
-        return f"{seen}: that text is at {nearest}-{nearest + len(annotation.annotated_text)}.{guess}"
+        return f"{seen}: that text is at {nearest}-{nearest + len(annotation.text)}.{guess}"
     return f"{seen}: {stated} is nowhere in the section.{guess or ' Was another document or an older text annotated?'}"

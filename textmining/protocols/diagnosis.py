@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from textmining.files.syntax import shown
 from textmining.http.causes import Cause
-from textmining.protocols.becalm.offsets import CANONICAL, LOOKS, CheckedAnnotation
+from textmining.protocols.offsets import CANONICAL, LOOKS, CheckedAnnotation
 
 _TOKEN_TAG = re.compile(r"[BIESLU]_.+")  # as a type name is written, so B-PER is B_PER
 REMEDIES = {
@@ -19,12 +19,12 @@ REMEDIES = {
 
 def conversion_of(annotation: CheckedAnnotation) -> str:
     """Why its offsets were moved; empty if they were not."""
-    wire = annotation.wire
-    base = 0 if wire.init < wire.passage_offset else wire.passage_offset
+    sent = annotation.sent
+    base = 0 if sent.init < sent.section_offset else sent.section_offset
     init, end = annotation.init + base, annotation.end + base
-    if annotation.convention == CANONICAL or (init, end) == (wire.init, wire.end):
+    if annotation.convention == CANONICAL or (init, end) == (sent.init, sent.end):
         return ""
-    place = f"{shown(annotation.text)} was sent as {wire.init}-{wire.end} and is at {init}-{end}"
+    place = f"{shown(annotation.text)} was sent as {sent.init}-{sent.end} and is at {init}-{end}"
     return f"{place}: these look like {LOOKS[annotation.convention]}."
 
 
@@ -32,7 +32,7 @@ def doubts_in(annotations: Sequence[CheckedAnnotation], pinned: str = "") -> dic
     """One example of each fault in a response that counts all the same."""
     doubts: dict[Cause, str] = {}
     for annotation in annotations:
-        document = f"Document {annotation.wire.document_id}"
+        document = f"Document {annotation.sent.document_id}"
         if annotation.doubt:
             doubts.setdefault(Cause.TEXT_MISMATCH, f"{document}: {annotation.doubt}")
         elif not pinned and Cause.OFFSETS_CONVERTED not in doubts and (conversion := conversion_of(annotation)):
@@ -42,7 +42,7 @@ def doubts_in(annotations: Sequence[CheckedAnnotation], pinned: str = "") -> dic
 
 def describe_token_tags(annotations: Sequence[CheckedAnnotation], declared_types: Sequence[str]) -> str:
     """Return a message if the labels are all tags such as B-PER, and an empty string if not."""
-    labels = {annotation.wire.type for annotation in annotations} - {"O"}
+    labels = {annotation.sent.type for annotation in annotations} - {"O"}
     if labels and all(_TOKEN_TAG.fullmatch(label) and label not in declared_types for label in labels):
         return f"The label {shown(min(labels).replace('_', '-', 1))} is the tag of a token, not a type."
     return ""
