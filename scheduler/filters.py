@@ -7,7 +7,7 @@ from django import forms
 from django.db.models import Q, QuerySet
 
 from common.periods import EdgeFilter, PeriodForm
-from scheduler.models import Incident, Outcome, Request
+from scheduler.models import OUTCOME_CHOICES, Incident, Request
 from servers.filters import IdFilter
 from textmining.http.causes import Cause
 from textmining.providers import PROVIDERS
@@ -47,7 +47,7 @@ class IncidentFilter(filters.FilterSet):
 
 
 class RequestFilter(filters.FilterSet):
-    outcome = _choice([*Outcome.choices, (OPEN, "Open")], method="with_outcome", label="Outcome")
+    outcome = _choice([*OUTCOME_CHOICES, (OPEN, "Open")], method="with_outcome", label="Outcome")
     cause = _cause("reason")
     provider = _choice(PROVIDERS.items(), label="Provider")
     purpose = _choice(Request.Purpose.choices, label="Purpose")

@@ -16,7 +16,7 @@ def stray_callbacks(get_response: View) -> View:
         if not (address.request_id and address.key):
             return get_response(request)
         owners = servers_by_api_key().get(address.key, ())
-        callback = Callback(address, owners, request.method == "POST", False, Stamp.now(), "", digest(b"", "JSON"))
+        callback = Callback(address, owners, request.method or "", False, Stamp.now(), "", digest(b"", "JSON"))
         [error] = commit_callbacks([callback])
         assert error
         return JsonResponse(error.answer(address.id), status=error.status)

@@ -13,18 +13,20 @@ from challenges.models import Challenge, Phase
 from documents.models import Dataset, Document
 from scheduler.queues.models import Queue as Queue
 from scheduler.results.body_compression import unpack
+from scheduler.transports.base import Transport, get_transport
 from servers.models import Entry, Server, ServerVersion
 from textmining.http.causes import OUR_FAULTS, Cause
+from textmining.measurement import outcomes
 from textmining.measurement.load_plan import PATTERNS
+from textmining.measurement.outcomes import Outcome as Outcome
 from textmining.measurement.recurrence import check_cron
-from textmining.protocols import is_direct
-from textmining.protocols.direct import parts_in
 from textmining.providers import PROVIDERS
 
 MAX_RATE = 500
 MAX_BATCH = 1000
 MAX_BURST = 200
 DEFAULT_CANARIES = 0.02
+OUTCOME_CHOICES = [(outcome.value, outcome.capitalize()) for outcome in Outcome]
 
 
 def new_seed() -> int:
@@ -108,15 +110,6 @@ class PlanCursor(models.Model):
         constraints = [models.UniqueConstraint(fields=["occurrence", "entry"], name="one_cursor_per_entry")]
 
 
-class Outcome(models.TextChoices):
-    ANSWERED = "answered"
-    INVALID = "invalid"
-    REFUSED = "refused"
-    EXPIRED = "expired"
-    SKIPPED = "skipped"
-    VOID = "void"
-
-
 class Request(models.Model):
     class Purpose(models.TextChoices):
         WINDOW = "window"
@@ -156,7 +149,7 @@ class Request(models.Model):
     failure_detail = models.TextField(blank=True)
 
     # The settling sweep's conclusions.
-    outcome = models.CharField(max_length=8, choices=Outcome, blank=True)
+    outcome = models.CharField(max_length=8, choices=OUTCOME_CHOICES, blank=True)
     reason = models.CharField(max_length=24, blank=True)
     received_at = models.DateTimeField(null=True, blank=True)
     response_time = models.FloatField(null=True, blank=True)
@@ -175,6 +168,10 @@ class Request(models.Model):
         return cls.objects.filter(outcome="")
 
     @property
+    def transport(self) -> Transport:
+        return get_transport(self.version.protocol)
+
+    @property
     def cause(self) -> Cause | None:
         return Cause(self.reason) if self.reason else None
 
@@ -186,7 +183,7 @@ class Request(models.Model):
 
 class Response(models.Model):
     class Verdict(models.TextChoices):
-        ACCEPTED = "accepted"
+        ACCEPTED = outcomes.ACCEPTED
         UNREADABLE = Cause.UNREADABLE.value
         LATE = Cause.LATE.value
         REPEATED = Cause.REPEATED.value
@@ -216,12 +213,12 @@ class Response(models.Model):
     def body(self) -> bytes:
         """As it was received, while that is kept. Annotations come from `annotations.read_annotations`."""
         body = b"" if self.raw_removed_at else unpack(self.compressed_body)
-        return b"\n".join(part.body for part in parts_in(body)) if body and self.is_direct else body
+        return self.transport.unwrap_body(body) if body else body
 
     @property
-    def is_direct(self) -> bool:
-        """Then its format is its protocol's name, and it holds a `Part` for each call. A callback's is upper case."""
-        return is_direct(self.format)
+    def transport(self) -> Transport:
+        """The format of a reply is its protocol's name. That of a callback is in upper case, and names no protocol."""
+        return get_transport(self.format)
 
 
 class Pauses(models.Model):
@@ -289,7 +286,7 @@ class Canary(models.Model):
     # Its request's, copied when it is examined, so that a verdict reads no request.
     phase = models.ForeignKey(Phase, models.PROTECT, null=True, blank=True, related_name="+", db_index=False)
     planned_at = models.DateTimeField(null=True, blank=True)
-    outcome = models.CharField(max_length=8, choices=Outcome, blank=True)
+    outcome = models.CharField(max_length=8, choices=OUTCOME_CHOICES, blank=True)
 
     class Meta:
         indexes = [

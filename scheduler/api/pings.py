@@ -13,7 +13,7 @@ from challenges.api.base import Visible, user_of, valid
 from challenges.models import User
 from scheduler.models import Ping
 from scheduler.probes import pings
-from scheduler.probes.ping_diagnosis import diagnose
+from scheduler.probes.pings import diagnose
 from servers.access import open_entry
 from textmining.providers import ABSTRACTS, PROVIDERS
 

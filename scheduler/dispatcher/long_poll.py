@@ -25,9 +25,10 @@ class Holds:
         )
 
     @asynccontextmanager
-    async def hold(self, claim: Claim, server_id: int) -> AsyncIterator[Callable[[], Awaitable[object]]]:
+    async def hold(self, claim: Claim) -> AsyncIterator[Callable[[], Awaitable[object]]]:
         """The texts are served within the block, until the answer. What it gives waits for that. Raises HTTPError."""
-        hold = Hold(claim.id, server_id, claim.provider, list((claim.texts or {}).values()), claim.recipient.allowance)
+        texts = list((claim.texts or {}).values())
+        hold = Hold(claim.id, claim.recipient.server_id, claim.provider, texts, claim.recipient.allowance)
         url = settings.INTERNAL_GATEWAY_URL + HOLD_PATH
         async with self._http.stream("POST", url, content=msgspec.json.encode(hold)) as reply:
             yield reply.raise_for_status().aread

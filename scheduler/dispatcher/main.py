@@ -34,13 +34,13 @@ class Dispatcher:
     def __init__(self) -> None:
         self._database, self._facts, self._watch = DatabaseThread(), Facts(), LoopWatch()
         self._caller = Caller(settings.ALLOWED_NETWORKS, settings.PROBE_URL)
-        self._sender = Sender(self._caller, self._facts, self._database)
-        self._heartbeats = Heartbeats(self._caller, self._facts)
+        self._sender = Sender(self._caller, self._facts, self._database, self._watch)
+        self._heartbeats = Heartbeats(self._sender, self._facts)
         self._monitored: dict[int, Recipient] = {}
         self._committing = asyncio.Lock()
         self._calls: set[asyncio.Task[None]] = set()
         self._checks = SelfChecks(self._commit_for_check)
-        self._queues = Queues(self._sender, self._facts, self._watch, self._commit_with, lambda: self._checks.passing)
+        self._queues = Queues(self._sender, self._commit_with, lambda: self._checks.passing)
 
     async def run(self) -> None:
         try:
@@ -50,6 +50,8 @@ class Dispatcher:
                 loops.create_task(self._caller.reachability.run())
         finally:
             await self._queues.stop()
+            for channel in self._sender.channels.values():
+                await channel.close()
             await self._commit()
 
     def _start(self, call: Coroutine[Any, Any, None]) -> None:
@@ -91,7 +93,8 @@ class Dispatcher:
 
     async def _commit_for_check(self) -> tuple[datetime, list[Blindness]]:
         as_of, unreachable = self._caller.reachability.report(timezone.now())
-        as_of = min(as_of, self._sender.direct.oldest_unrecorded() or as_of)
+        for channel in self._sender.channels.values():
+            as_of = min(as_of, channel.find_oldest_unrecorded() or as_of)
         blind = [*unreachable, *self._watch.take()]
         await self._commit()
         self._monitored = await self._database.run(store.monitored)

@@ -6,26 +6,23 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from django.db.models import Max, Min, OuterRef, Q, Subquery
+from django.db.models import OuterRef, Q, Subquery
 from django.utils import timezone
 
 from common.bulk_writes import insert_row, update_rows
 from documents.models import CorpusMember
 from scheduler.dispatcher import store
 from scheduler.dispatcher.store import Claim
-from scheduler.models import Gap, Outcome, Request, Response
+from scheduler.models import Outcome, Request
 from scheduler.queues import rules
 from scheduler.queues.failure_mail import order_mail
 from scheduler.queues.models import Queue
 from scheduler.queues.results import answer_to, awaits_result, give_result
 from servers.models import Entry
-from textmining.http.causes import NEVER_DELIVERED, Cause
-from textmining.protocols import is_direct
+from textmining.http.causes import Cause
 from textmining.providers import ServedText
 
 FIRST_WAIT, LONGEST_WAIT = 2.0, 300.0
-# After a fault of ours, a callback that may be lost is awaited this long, or three times the queue's pace.
-MIN_GRACE = 5.0
 SETTINGS_KEPT_FOR = 1.0
 READ_AHEAD = 50
 
@@ -34,8 +31,7 @@ class Step(NamedTuple):
     """With neither a claim nor `over`, there is only waiting to do."""
 
     claim: Claim | None = None
-    server_id: int = 0
-    awaits_callback: bool = False
+    awaits_response: bool = False
     over: bool = False
 
 
@@ -54,7 +50,7 @@ class _Settings:
     def __init__(self, queue_id: int) -> None:
         queue = Queue.objects.select_related(*rules.RELATED).get(pk=queue_id)
         self.read_at, self.stretch_id, self.provider = time.monotonic(), queue.stretch_id, queue.corpus.provider
-        self.recipient, self.server_id = store.recipient_of(queue.entry_id), queue.entry.server_id
+        self.recipient = store.recipient_of(queue.entry_id)
         self.closes_at = rules.closes_at(queue)
         self.held = bool(self.recipient.stopped or rules.obstacle(queue, timezone.now()))
         # A server may answer for both of these, and is asked only for the one that is scored.
@@ -110,7 +106,7 @@ class Course:
                 queue.seconds += (seen_at - answer.planned_at).total_seconds()
         elif not (request := Request.objects.select_related("version").get(pk=queue.request_id)).outcome:
             if not (observing and _give_up_if_lost(request, queue, now)):
-                return Step(awaits_callback=_awaits_callback(request, settings.recipient.allowance, now))
+                return Step(awaits_response=request.transport.keep_waiting(request, settings.recipient.allowance, now))
         elif request.outcome != Outcome.VOID:
             order_mail(queue, now)
             if awaits_result(queue):
@@ -143,7 +139,7 @@ class Course:
         id = queue.request_id = insert_row(Request, row)
         queue.request_position, queue.retry_at = position, None
         claim = Claim(id, Request.Purpose.QUEUE, settings.provider, [text.id], now, recipient, settings.types)
-        return Step(dataclasses.replace(claim, texts={text.id: text}), settings.server_id)
+        return Step(dataclasses.replace(claim, texts={text.id: text}))
 
     def _text(self, corpus_id: int, position: int) -> ServedText:
         if (corpus_id, position) not in self._documents:
@@ -155,25 +151,7 @@ class Course:
 
 def _give_up_if_lost(request: Request, queue: Queue, now: datetime) -> bool:
     """A request whose answer we may have lost is void whatever follows, so it need not wait out its time limit."""
-    if is_direct(request.version.protocol):
-        lost = request.exchange_ended_at is None  # its connection ended with the dispatcher that had opened it
-    else:
-        gaps = Gap.objects.filter(challenge=None, server=None, ends_at__gte=request.planned_at, starts_at__lte=now)
-        back_at = gaps.aggregate(at=Max("ends_at"))["at"]
-        grace = timedelta(seconds=max(MIN_GRACE, 3 * queue.seconds / max(queue.answers, 1)))
-        lost = bool(back_at and back_at + grace < now and not (request.deadline_at and request.deadline_at < now))
-    facts = {"failure": Cause.UNOBSERVED, "failure_detail": "We may have lost its answer.", "exchange_ended_at": now}
-    return lost and bool(Request.unsettled().filter(pk=request.pk).update(**facts))
-
-
-def _awaits_callback(request: Request, patience: float, now: datetime) -> bool:
-    """A server that has refused, or sent something unreadable, gets as long to put it right as a window would give."""
-    if request.failure in (*NEVER_DELIVERED, Cause.PLATFORM_ERROR) or is_direct(request.version.protocol):
+    if not request.transport.is_response_lost(request, queue, now):
         return False
-    if request.deadline_at is None:
-        return True
-    unreadable = request.responses.filter(verdict=Response.Verdict.UNREADABLE).aggregate(at=Min("received_at"))["at"]
-    if failed_at := request.exchange_ended_at if request.failure else unreadable:
-        sooner = max(failed_at + timedelta(seconds=patience), now)
-        Request.unsettled().filter(pk=request.pk, deadline_at__gt=sooner).update(deadline_at=sooner)
-    return now < request.deadline_at
+    facts = {"failure": Cause.UNOBSERVED, "failure_detail": "We may have lost its answer.", "exchange_ended_at": now}
+    return bool(Request.unsettled().filter(pk=request.pk).update(**facts))

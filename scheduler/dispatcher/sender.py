@@ -11,14 +11,13 @@ from django.utils import timezone
 
 from scheduler.dispatcher import store
 from scheduler.dispatcher.caller import Caller
-from scheduler.dispatcher.direct import DirectExchanges
 from scheduler.dispatcher.store import Claim, Facts, Recipient
 from scheduler.models import Request
-from scheduler.runtime.clock import TIMER_RESOLUTION, Stamp, sleep_until
+from scheduler.runtime.clock import TIMER_RESOLUTION, LoopWatch, sleep_until
 from scheduler.runtime.database_thread import DatabaseThread
+from scheduler.transports.base import TRANSPORTS, Channel, get_transport
 from textmining.http.causes import Cause, ExchangeFailed, printable
 from textmining.measurement.limits import MAX_LATENESS
-from textmining.protocols import is_direct
 
 # A Ping's request follows its getState, but does not wait for a hung one.
 PING_STATE_HEAD_START = 2.0
@@ -31,23 +30,27 @@ def _too_late(claim: Claim) -> bool:
 
 
 class Sender:
-    def __init__(self, caller: Caller, facts: Facts, database: DatabaseThread) -> None:
-        self._caller, self._facts, self._database = caller, facts, database
-        self.direct = DirectExchanges(caller, facts, database)
+    def __init__(self, caller: Caller, facts: Facts, database: DatabaseThread, watch: LoopWatch) -> None:
+        self._facts, self._database = facts, database
+        self.channels = {name: each.channel_class(caller, facts, database, watch) for name, each in TRANSPORTS.items()}
         # By entry, the deadline of each request that is not known to be closed.
         self._open: dict[int, dict[int, datetime]] = defaultdict(dict)
         self._recounts: dict[int, asyncio.Task[None]] = {}
         self._turn, self._next_turn_at = asyncio.Lock(), 0.0
 
+    def get_channel(self, recipient: Recipient) -> Channel:
+        return self.channels[get_transport(recipient.target.protocol).name]
+
     async def send(self, claim: Claim) -> None:
+        channel, transport = self.get_channel(claim.recipient), get_transport(claim.recipient.target.protocol)
         await sleep_until(claim.planned_at)
         if claim.purpose == Request.Purpose.PING:
             state = asyncio.create_task(self._ping_state(claim))
             await asyncio.wait([state], timeout=PING_STATE_HEAD_START)
-            await self.exchange(claim)
+            await channel.send(claim)
             await state
         elif claim.purpose not in Request.MEASURED:
-            await self.exchange(claim)
+            await channel.send(claim)
         elif obstacle := await self._obstacle(claim):
             self._facts.note(claim.id, failure=obstacle, exchange_ended_at=timezone.now())
         else:
@@ -56,7 +59,7 @@ class Sender:
             await self._wait_for_turn(claim)
             if _too_late(claim):
                 self._facts.note(claim.id, failure=Cause.NOT_SENT, exchange_ended_at=timezone.now())
-            elif await self.exchange(claim) is None and not is_direct(claim.recipient.target.protocol):
+            elif await channel.send(claim) is None and transport.takes_callbacks:
                 return  # it stays open until its callback
             still_open.pop(claim.id, None)
 
@@ -92,24 +95,8 @@ class Sender:
         for id in [*answered, *(id for id, deadline in still_open.items() if deadline < now)]:
             still_open.pop(id, None)
 
-    async def exchange(self, claim: Claim) -> ExchangeFailed | None:
-        """At once, whatever the entry's state. None: a direct reply has answered it, or else it is acknowledged."""
-        if is_direct(claim.recipient.target.protocol):
-            return await self.direct.exchange(claim)
-
-        def stamp(seconds_ago: float) -> None:
-            sent = Stamp.now().earlier(seconds_ago)
-            deadline = sent.at + timedelta(seconds=claim.recipient.allowance)
-            self._facts.note(claim.id, sent_at=sent.at, sent_clock=sent.clock, deadline_at=deadline)
-
-        failure = await self._caller.request_annotations(claim, stamp)
-        self._facts.note(claim.id, exchange_ended_at=timezone.now())
-        if failure:
-            self._facts.note(claim.id, failure=failure.cause, failure_detail=printable(failure.detail))
-        return failure
-
     async def _ping_state(self, claim: Claim) -> None:
-        result = await self._caller.get_state(claim.recipient)
+        result = await self.get_channel(claim.recipient).get_state(claim.recipient)
         self._facts.pings[claim.id] = (
             {"state_failure": result.cause, "state_detail": printable(result.detail)}
             if isinstance(result, ExchangeFailed)

@@ -15,11 +15,11 @@ from common.chunks import chunks
 from scheduler.models import Heartbeat, Pauses, Ping, Request, Response
 from scheduler.results.gaps import under_maintenance
 from scheduler.results.sent_texts import texts_sent
+from scheduler.transports.base import get_transport
 from servers.models import Entry
 from servers.registry import current_versions
-from textmining.http.causes import Cause
+from textmining.http.causes import Cause, ExchangeFailed, printable
 from textmining.measurement.limits import CLAIM_AHEAD, MAX_LATENESS
-from textmining.protocols import is_direct
 from textmining.protocols.base import Target
 from textmining.providers import ServedText
 
@@ -53,7 +53,7 @@ class Claim:
     planned_at: datetime
     recipient: Recipient
     types: tuple[str, ...] = ()  # to ask an xmlrpc server about these only
-    texts: Mapping[str, ServedText] | None = None  # of a direct request, if they have been read
+    texts: Mapping[str, ServedText] | None = None  # if they have been read
 
 
 @dataclass
@@ -68,6 +68,12 @@ class Facts:
 
     def note(self, request_id: int, **values: Any) -> None:
         self.requests.setdefault(request_id, {}).update(values)
+
+    def end_exchange(self, request_id: int, at: datetime, failure: ExchangeFailed | None) -> ExchangeFailed | None:
+        self.note(request_id, exchange_ended_at=at)
+        if failure:
+            self.note(request_id, failure=failure.cause, failure_detail=printable(failure.detail))
+        return failure
 
     def take(self) -> "Facts":
         taken = Facts(self.requests, self.pings, self.heartbeats, self.replies, self.pauses)
@@ -133,8 +139,8 @@ def claim_due() -> list[Claim]:
             claims += _claims_of_users(due)
         Request.objects.filter(pk__in=[claim.id for claim in claims]).update(state=Request.State.CLAIMED)
     # Now, since another turn on this thread could come behind a slow commit, and too late.
-    direct = [claim for claim in claims if is_direct(claim.recipient.target.protocol)]
-    read = {claim.id: claim for claim in with_texts(direct)} if direct else {}
+    carrying = [claim for claim in claims if not get_transport(claim.recipient.target.protocol).fetches_texts]
+    read = {claim.id: claim for claim in with_texts(carrying)} if carrying else {}
     return [read.get(claim.id, claim) for claim in claims]
 
 

@@ -17,7 +17,7 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from scheduler.gateway.callbacks import Callbacks, address_of
+from scheduler.gateway.callbacks import Callbacks
 from scheduler.gateway.canaries import record_fetches
 from scheduler.gateway.long_poll import Holding
 from scheduler.gateway.rate_limit import TooManyCalls, Waste
@@ -30,6 +30,7 @@ from scheduler.runtime.clock import Blindness, LoopWatch
 from scheduler.runtime.database_thread import DatabaseThread
 from textmining.measurement.limits import MAX_STALL
 from textmining.protocols.becalm import provider_routes
+from textmining.protocols.becalm.callback_rules import read_address
 from textmining.protocols.becalm.errors import CallbackError, Code
 from textmining.providers import ServedText
 
@@ -115,7 +116,7 @@ class Gateway:
 
     async def _refuse(self, request: Request, error: Exception) -> Response:
         assert isinstance(error, HTTPException)
-        if address_of(request).id:
+        if read_address(request).id:
             return await self._callbacks.save_annotations(request, at_right_path=False)
         await self._waste.admit(provider_routes.caller_of(request))
         return PlainTextResponse(error.detail, error.status_code, error.headers)

@@ -15,38 +15,38 @@ from scheduler.gateway.body_parser import Digest, digest, digest_elsewhere
 from scheduler.gateway.rate_limit import Waste
 from scheduler.gateway.request_cache import Catalogue
 from scheduler.gateway.server import arrival, ours_since
-from scheduler.gateway.store import Callback, commit_callbacks
+from scheduler.gateway.store import Callback, commit_callbacks, list_callback_protocols
 from scheduler.models import Gap
 from scheduler.runtime.clock import Blindness, LoopWatch
 from scheduler.runtime.database_thread import DatabaseThread, GroupCommit
 from scheduler.runtime.helper_process import DIGESTED_ON_THE_LOOP
+from textmining.protocols.becalm import callback_rules
 from textmining.protocols.becalm.callback_address import Address
 from textmining.protocols.becalm.errors import SUCCESS, CallbackError, Code
-from textmining.protocols.becalm.provider_routes import caller_of, declared_size, read_at_most
+from textmining.protocols.becalm.provider_routes import caller_of, declared_size
 from textmining.protocols.becalm.responses import MAX_BODY_BYTES
 
 logger = logging.getLogger(__name__)
-_METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
 _STORED = JSONResponse(SUCCESS)
 
 
 class Callbacks:
     def __init__(self, database: DatabaseThread, catalogue: Catalogue, watch: LoopWatch, waste: Waste) -> None:
         self._catalogue, self._watch, self._waste = catalogue, watch, waste
+        list_callback_protocols()  # load the transports now, not during the first callback
         self._commits = GroupCommit(database, commit_callbacks)
         self._uncommitted: list[datetime] = []
         # One large body for each key at a time, so that nobody waits behind another's pile.
         self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def routes(self) -> list[Route]:
-        paths = ("/{format}", "/{format}/", "", "/")
-        return [Route(f"/api/saveAnnotations{path}", self.save_annotations, methods=_METHODS) for path in paths]
+        return callback_rules.build_routes(self.save_annotations)
 
     def oldest_uncommitted(self) -> datetime | None:
         return min(self._uncommitted, default=None)
 
     async def save_annotations(self, request: Request, *, at_right_path: bool = True) -> Response:
-        began, address = timezone.now(), address_of(request)
+        began, address = timezone.now(), callback_rules.read_address(request)
         try:
             error = await self._receive(request, address, at_right_path)
         except DatabaseError as failure:
@@ -66,20 +66,20 @@ class Callbacks:
             await self._waste.admit(("key", key) if catalogue.servers_with(key) else caller_of(request))
         if key and not catalogue.servers_with(key):
             await catalogue.refresh()
-        owners, is_post = catalogue.servers_with(key), request.method == "POST"
-        wanted = bool(owners) and is_post and at_right_path
+        owners, method = catalogue.servers_with(key), request.method
+        wanted = bool(owners) and method == "POST" and at_right_path
         # Charged before it is read, or hundreds of large bodies could be let in together and fill our memory.
         if declared := min(declared_size(request), MAX_BODY_BYTES) if wanted and not expected else 0:
             self._waste.charge(("key", key), declared)
-        data = await _body(request) if wanted else b""
+        data = await callback_rules.receive_body(request) if wanted else b""
         received = arrival(request.scope)
         self._uncommitted.append(received.at)
         try:
             if data and not expected and not declared:
                 self._waste.charge(("key", key), len(data) if isinstance(data, bytes) else 0)
-            format = request.path_params.get("format", "JSON").upper()
+            format = callback_rules.read_format(request)
             body = await self._digest(data, format, key)
-            return await self._commits.submit(Callback(address, owners, is_post, at_right_path, received, format, body))
+            return await self._commits.submit(Callback(address, owners, method, at_right_path, received, format, body))
         finally:
             self._uncommitted.remove(received.at)
 
@@ -90,15 +90,3 @@ class Callbacks:
             return digest(data, format)
         async with self._turns[key]:
             return await digest_elsewhere(data, format)
-
-
-def address_of(request: Request) -> Address:
-    return Address.read(request.scope["query_string"].decode("latin-1"), request.headers)
-
-
-async def _body(request: Request) -> bytes | CallbackError:
-    if (data := await read_at_most(request, MAX_BODY_BYTES)) is None:
-        return CallbackError(Code.FORMAT_ERROR, f"A body may take {MAX_BODY_BYTES:,} bytes at most.", 413)
-    if data.startswith(b"\x1f\x8b"):
-        return CallbackError(Code.FORMAT_ERROR, "This body is compressed. Send it as plain text.", 415)
-    return data

@@ -13,9 +13,9 @@ from common.chunks import chunks
 from documents.queries import served_texts
 from scheduler.gateway.canaries import Turn, read_turns
 from scheduler.models import Request
+from scheduler.transports.base import get_transport
 from servers.keys import servers_by_api_key
 from textmining.measurement.limits import MAX_LATENESS, REPLAN_MARGIN
-from textmining.protocols import is_direct
 from textmining.providers import ServedText
 
 # Only a request this near releases its documents: a further one may still be withdrawn.
@@ -32,7 +32,7 @@ class Due(NamedTuple):
     documents: list[str]
     planned_at: datetime
     deadline: datetime
-    is_direct: bool
+    to_fetch: list[str]
 
 
 @dataclass
@@ -84,7 +84,8 @@ def _due(requests: QuerySet[Request]) -> list[Due]:
     for id, server_id, provider, documents, planned_at, allowance, deadline_at, protocol in rows:
         latest = planned_at + timedelta(seconds=allowance) + MAX_LATENESS
         deadline = max(latest, deadline_at or latest)
-        due.append(Due(id, server_id, provider, documents, planned_at, deadline, is_direct(protocol)))
+        to_fetch = documents if get_transport(protocol).fetches_texts else []
+        due.append(Due(id, server_id, provider, documents, planned_at, deadline, to_fetch))
     return due
 
 

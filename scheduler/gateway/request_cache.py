@@ -180,8 +180,7 @@ class Catalogue:
             self._held[key].kept_until = max(self._held[key].kept_until, update.coming_until)
         for request in update.due:
             is_new = request.id not in self._awaited
-            to_fetch = [] if request.is_direct else request.documents
-            awaited = Awaited(request.server_id, request.provider, to_fetch, request.planned_at, now)
+            awaited = Awaited(request.server_id, request.provider, request.to_fetch, request.planned_at, now)
             self._awaited.setdefault(request.id, awaited).deadline = request.deadline
             for id in request.documents:
                 holding = self._held[request.provider, id]

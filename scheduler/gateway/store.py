@@ -4,6 +4,7 @@ import hmac
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -13,28 +14,31 @@ from common.bulk_writes import aware, insert_rows
 from scheduler.gateway.body_parser import Digest
 from scheduler.models import Request, Response
 from scheduler.runtime.clock import Stamp
+from scheduler.transports.base import get_transport
 from servers import keys
 from servers.models import Server
 from textmining.http.causes import NEVER_DELIVERED, Cause, printable
 from textmining.measurement.limits import LOST_AFTER
+from textmining.measurement.outcomes import MISDIRECTED
+from textmining.protocols import PROTOCOLS
+from textmining.protocols.becalm import callback_rules
 from textmining.protocols.becalm.callback_address import Address
 from textmining.protocols.becalm.errors import TRIAL_ID, CallbackError, Code
 
 Verdict = Response.Verdict
 # Of the responses to one request that do not count, no more are kept.
 MAX_REJECTED = 20
-_NOTED_ONCE = (Verdict.WRONG_KEY, Verdict.WRONG_METHOD, Verdict.WRONG_PATH)
 _NEVER_SEEN = {*NEVER_DELIVERED, Cause.NOT_SENT, Cause.HALTED, Cause.SUSPENDED, Cause.AT_CAP}
 # By hand, since the ORM takes longer to build this than all the rest of a callback takes.
 # Without joins, since PostgreSQL takes longer to plan those than to run them.
 _SENT_REQUESTS = """
     SELECT id,
-        (SELECT server_id FROM servers_serverversion WHERE id = request.version_id AND protocol = 'becalm'),
+        (SELECT server_id FROM servers_serverversion WHERE id = request.version_id AND protocol IN ({protocols})),
         (SELECT api_key FROM servers_server
             WHERE id = (SELECT server_id FROM servers_serverversion WHERE id = request.version_id)),
         (SELECT 1 FROM scheduler_response WHERE request_id = request.id LIMIT 1),
         documents, planned_at, allowance, deadline_at, failure, reason
-    FROM scheduler_request request WHERE id IN ({}) AND state <> %s
+    FROM scheduler_request request WHERE id IN ({ids}) AND state <> %s
 """
 
 
@@ -42,7 +46,7 @@ _SENT_REQUESTS = """
 class Callback:
     address: Address
     key_owners: Collection[int]  # servers
-    is_post: bool
+    method: str
     at_right_path: bool
     received: Stamp
     format: str
@@ -59,7 +63,13 @@ class _Sent:
     verdicts: list[str]
 
 
+@cache
+def list_callback_protocols() -> list[str]:
+    return [name for name in PROTOCOLS if get_transport(name).takes_callbacks]
+
+
 def commit_callbacks(callbacks: list[Callback]) -> list[CallbackError | None]:
+    """Store the callbacks, and return the error for each."""
     # Only this thread adds responses that count, so what it reads here still holds when it writes.
     requests = _sent_requests({callback.address.request_id for callback in callbacks})
     errors, rows = [], []
@@ -78,13 +88,15 @@ def commit_callbacks(callbacks: list[Callback]) -> list[CallbackError | None]:
 
 
 def _sent_requests(ids: set[int]) -> dict[int, _Sent]:
+    protocols = list_callback_protocols()
+    query = _SENT_REQUESTS.format(protocols=", ".join(["%s"] * len(protocols)), ids=", ".join(["%s"] * len(ids)))
     with connection.cursor() as cursor:
-        cursor.execute(_SENT_REQUESTS.format(", ".join(["%s"] * len(ids))), [*ids, Request.State.PLANNED.value])
+        cursor.execute(query, [*protocols, *ids, Request.State.PLANNED.value])
         rows = cursor.fetchall()
     found: dict[int, _Sent] = {}
     called_before = []
     for id, server_id, api_key, has_responses, documents, planned_at, allowance, deadline, failure, reason in rows:
-        if server_id is None:  # only its own reply may answer a request of a direct protocol
+        if server_id is None:  # its protocol takes no callbacks
             continue
         if failure == Cause.MAINTENANCE or failure in _NEVER_SEEN or reason in _NEVER_SEEN:
             continue
@@ -103,42 +115,19 @@ def _sent_requests(ids: set[int]) -> dict[int, _Sent]:
 def _judge(callback: Callback, request: _Sent | None) -> tuple[str | None, CallbackError | None]:
     """The verdict to store, if any, and the error to answer."""
     is_own = request is not None and _is_own(callback, request)
-    verdict, error = _misdirection(callback)
+    verdict, error = callback_rules.check_address(
+        callback.address, callback.method, at_right_path=callback.at_right_path, is_known_key=bool(callback.key_owners)
+    )
     key_is_in_doubt = not is_own and (error is None or error.code == Code.INCORRECT_API_KEY)
     if key_is_in_doubt and keys.was_replaced(callback.address.key):
         error = CallbackError(Code.INCORRECT_API_KEY, "This API key was replaced. Use the one on your server's page.")
     if error is None and callback.address.request_id == TRIAL_ID:
         return None, callback.body.reading if isinstance(callback.body.reading, CallbackError) else None
     if error or request is None or not is_own:
-        error = error or CallbackError(Code.UNKNOWN_COMMUNICATION_ID, "This server was sent no request with this id.")
+        error = error or callback_rules.UNKNOWN_REQUEST
         return verdict if request and (is_own or _explains_silence(callback, request)) else None, error
-    if Verdict.ACCEPTED in request.verdicts:
-        return Verdict.REPEATED, CallbackError(Code.REQUEST_CLOSED, "This request is already answered.")
-    if callback.received.at > request.deadline:
-        return Verdict.LATE, CallbackError(Code.REQUEST_EXPIRED, "The deadline has passed. This is kept, not counted.")
-    try:
-        if isinstance(callback.body.reading, CallbackError):
-            return Verdict.UNREADABLE, callback.body.reading
-        callback.body.reading.require_documents(request.documents)
-    except CallbackError as unreadable:
-        return Verdict.UNREADABLE, unreadable
-    return Verdict.ACCEPTED, None
-
-
-def _misdirection(callback: Callback) -> tuple[str, CallbackError | None]:
-    """What is wrong whichever request it names. Without an error, the verdict is for a key that is not its own."""
-    if not callback.at_right_path:
-        advice = "Nothing is at this path. POST to the gateway's /api/saveAnnotations/JSON, TSV or BIOC."
-        return Verdict.WRONG_PATH, CallbackError(Code.FORMAT_ERROR, advice, 404)
-    if not callback.is_post:
-        error = CallbackError(Code.INCORRECT_TRANSFER_REQUEST_METHOD, "Send the annotations with POST.")
-        return Verdict.WRONG_METHOD, error
-    if not (callback.address.id and callback.address.key):
-        lacking = "apikey" if callback.address.id else "communicationId"
-        return Verdict.WRONG_KEY, CallbackError(Code.NEED_PARAMETERS, f"The query lacks {lacking}.")
-    if not callback.key_owners:
-        return Verdict.WRONG_KEY, CallbackError(Code.INCORRECT_API_KEY, "No server has this API key.")
-    return Verdict.WRONG_KEY, None
+    is_answered, is_late = Verdict.ACCEPTED in request.verdicts, callback.received.at > request.deadline
+    return callback_rules.check_response(callback.body.reading, request.documents, is_answered, is_late)
 
 
 def _is_own(callback: Callback, request: _Sent) -> bool:
@@ -158,7 +147,7 @@ def _explains_silence(callback: Callback, request: _Sent) -> bool:
 
 
 def _worth_keeping(verdict: str, before: list[str]) -> bool:
-    if verdict in _NOTED_ONCE:
+    if verdict in MISDIRECTED:
         return verdict not in before
     return verdict == Verdict.ACCEPTED or len(before) < MAX_REJECTED
 
@@ -174,5 +163,5 @@ def _row(callback: Callback, verdict: str, error: CallbackError | None) -> dict[
         "error_code": error.code.value if error else None,
         "error": printable(error.message) if error else "",
         # The others show in the request's outcome, if they matter at all.
-        "reviewed": error is None or verdict in _NOTED_ONCE,
+        "reviewed": error is None or verdict in MISDIRECTED,
     }

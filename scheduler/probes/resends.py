@@ -13,7 +13,6 @@ from scheduler.results.sent_texts import texts_sent
 from servers.models import Entry
 from textmining.measurement.canaries import revised
 from textmining.measurement.limits import CLAIM_AHEAD, LOST_AFTER
-from textmining.protocols import is_direct
 from textmining.providers import ServedText
 
 RESENDS = rate_limits.Rate("requests sent again to this server", 10, 60)
@@ -65,7 +64,7 @@ def resend(original: Request) -> Request:
 def texts_of(request: Request) -> Mapping[str, ServedText]:
     """As `texts_sent`. A resend that fetches is served whichever revision a canary has at that moment."""
     texts = dict(texts_sent([request])[request.pk])
-    if request.purpose == Request.Purpose.RESEND and not is_direct(request.version.protocol):
+    if request.purpose == Request.Purpose.RESEND and request.transport.fetches_texts:
         since = request.planned_at - timedelta(seconds=request.allowance) - LOST_AFTER
         turns = Canary.objects.filter(
             entry=request.entry_id,

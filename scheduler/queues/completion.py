@@ -11,8 +11,8 @@ from scheduler.queues import rules
 from scheduler.queues.models import Queue
 from scheduler.queues.results import answer_to, awaits_result, give_result, locked, stop
 from scheduler.results.annotations import read_annotations
+from scheduler.transports.base import get_transport
 from textmining.http.causes import Cause
-from textmining.protocols import is_direct
 
 
 def end_queues() -> None:
@@ -54,6 +54,6 @@ def _perhaps_emptied_by_us(queue: Queue) -> list[int]:
     """A server whose fetch we failed may answer with nothing. Any other void answer lacks only its timing."""
     unobserved = {"request__outcome": Outcome.VOID, "request__reason__in": (Cause.UNOBSERVED, Cause.STAMP_LOST)}
     void = queue.results.filter(**unobserved).values_list("request", "position", "request__version__protocol")
-    fetched = {id: position for id, position, protocol in void if not is_direct(protocol)}
+    fetched = {id: position for id, position, protocol in void if get_transport(protocol).fetches_texts}
     answers = Response.objects.filter(request__in=fetched, verdict=Response.Verdict.ACCEPTED)
     return sorted(fetched[answer.request_id] for answer in answers if not read_annotations(answer))

@@ -12,12 +12,10 @@ from scheduler.results.sent_texts import texts_sent
 from servers.models import ServerVersion
 from textmining import model
 from textmining.http.causes import Cause
-from textmining.protocols import DIRECT_PROTOCOLS, PROTOCOLS, is_direct
+from textmining.protocols import PROTOCOLS
 from textmining.protocols.annotations import SentAnnotation, list_annotations
-from textmining.protocols.becalm.responses import read_body
 from textmining.protocols.compact_bodies import read_compact_body, write_compact_body
 from textmining.protocols.diagnosis import describe_token_tags, doubts_in
-from textmining.protocols.direct import parse_replies, parts_in
 from textmining.protocols.offsets import CheckedAnnotation
 from textmining.protocols.predictions import predicted
 from textmining.providers import ServedText, sample_named
@@ -29,19 +27,11 @@ def read_documents(answer: Response, texts: Mapping[str, ServedText] | None = No
     """Return what an accepted response says. The result is the same before and after its raw body is removed."""
     if answer.raw_removed_at:
         return read_compact_body(unpack(answer.compressed_body))
-    return (
-        _read_direct(answer, texts) if answer.is_direct else read_body(answer.body(), answer.format).build_documents()
-    )
+    return answer.transport.read_documents(answer, texts)
 
 
 def read_annotations(answer: Response, texts: Mapping[str, ServedText] | None = None) -> list[SentAnnotation]:
     return list_annotations(read_documents(answer, texts))
-
-
-def _read_direct(answer: Response, texts: Mapping[str, ServedText] | None) -> list[model.Document]:
-    request, parts = answer.request, parts_in(unpack(answer.compressed_body))
-    texts = texts or texts_sent([request])[request.pk]
-    return parse_replies(DIRECT_PROTOCOLS[answer.format], parts, texts, request.version.types)
 
 
 def compact_body(response: Response) -> bytes:
@@ -58,16 +48,15 @@ def checked(
 
 
 def annotations_of(request: Request, answer: Response, texts: Mapping[str, ServedText]) -> list[CheckedAnnotation]:
-    if answer.is_direct:
-        answer.request = request  # which spares reading it again
+    answer.request = request  # saves a query
     return checked(read_annotations(answer, texts), texts, request.version)
 
 
 def doubts_about(request: Request, annotations: Sequence[CheckedAnnotation]) -> dict[Cause, str]:
     """What the team should hear about an answer that counts all the same."""
     doubts = doubts_in(annotations, request.version.offsets)
-    if is_direct(request.version.protocol):  # BioC's offsets decide no score, and PubAnnotation's are never converted
-        doubts.pop(Cause.OFFSETS_CONVERTED, None)
+    for cause in request.transport.harmless_doubts:
+        doubts.pop(cause, None)
     if token_tags := describe_token_tags(annotations, request.version.types):
         doubts[Cause.TOKEN_TAGS] = token_tags
     return doubts

@@ -13,9 +13,8 @@ from scheduler.locks import breathe, lock_entries
 from scheduler.models import Canary, Occurrence, Request, Response, Window
 from scheduler.results.annotations import read_annotations
 from servers.models import Entry
-from textmining.measurement.canaries import Finding, Reading, examine_first, examine_second, examine_sent
+from textmining.measurement.canaries import Finding, Reading
 from textmining.measurement.limits import MAX_LATENESS
-from textmining.protocols import is_direct
 from textmining.protocols.annotations import SentAnnotation
 from textmining.providers import PUBMED, sample_named
 
@@ -106,19 +105,14 @@ def follow_requests(request_ids: Collection[int]) -> None:
 
 
 def _examine(canary: Canary) -> Reading:
-    if not (annotations := _annotations(canary.document, canary.revision)):
+    if not read_canary_annotations(canary, canary.revision):
         return Reading(Finding.NOTHING)
-    if is_direct(protocol := canary.request.version.protocol):
-        if canary.revision == 0:
-            return Reading(Finding.NOTHING)
-        return examine_sent(protocol, canary.document.served(), _annotations(canary.document, 0), annotations)
-    fetched = canary.fetched_at is not None
-    if canary.revision == 0:
-        return examine_first(annotations, fetched=fetched)
-    return examine_second(canary.document.served(), _annotations(canary.document, 0), annotations, fetched=fetched)
+    return canary.request.transport.examine_canary(canary)
 
 
-def _annotations(document: Document, revision: int) -> list[SentAnnotation]:
+def read_canary_annotations(canary: Canary, revision: int) -> list[SentAnnotation]:
+    """Return what the server found in one revision of the cache probe's document."""
+    document = canary.document
     answers = Response.objects.filter(request__canary__document=document, request__canary__revision=revision)
     answer = answers.filter(verdict=Response.Verdict.ACCEPTED).first()
     return [each for each in read_annotations(answer) if each.document_id == document.served_id] if answer else []

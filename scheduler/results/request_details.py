@@ -1,7 +1,5 @@
 """One request as one reader may see it. Only the server's team sees its secrets, wherever they turn up."""
 
-from dataclasses import replace
-from datetime import timedelta
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,13 +11,10 @@ from scheduler.models import Request, Resend, Response
 from scheduler.probes import resends
 from scheduler.results.annotations import checked, doubts_about, read_annotations
 from scheduler.results.timelines import Moment, timeline_of
-from servers import keys
 from textmining.http.causes import NEVER_DELIVERED, Cause, ExchangeFailed
 from textmining.http.client import head_of
 from textmining.http.connection import Call
-from textmining.protocols import CALLBACK_PROTOCOLS, DIRECT_PROTOCOLS, is_direct
 from textmining.protocols.becalm.errors import CallbackError
-from textmining.protocols.direct import DirectProtocol
 from textmining.protocols.offsets import CheckedAnnotation
 from textmining.providers import ServedText
 
@@ -70,33 +65,11 @@ class Inspection:
     def obstacle_to_resending(self) -> str:
         return resends.obstacle_to_resending(self.request)
 
-    @property
-    def is_direct(self) -> bool:
-        return is_direct(self._target.protocol)
-
     @cached_property
     def _first_call(self) -> Call | None:
-        """Written again from the stored facts: keeping it would double the size of a request."""
-        request = self.request
-        if not (request.sent_at and self.sees_documents):
+        if not (self.request.sent_at and self.sees_documents):
             return None
-        if (protocol := DIRECT_PROTOCOLS[self._target.protocol]).transport == "direct":
-            text = self.texts[request.documents[0]]
-            return protocol.call(self._target, request.provider, text, self._first_topic(protocol))
-        target = replace(self._target, secret=keys.secret_at(self.entry.server, request.sent_at))
-        if not self.sees_secrets:
-            hidden = {"[custom parameters]": "hidden"} if target.custom_parameters else {}
-            target = replace(target, api_key="[API key]", secret="[request secret]", custom_parameters=hidden)
-        deadline = request.sent_at + timedelta(seconds=request.allowance)
-        calls = CALLBACK_PROTOCOLS[target.protocol]
-        body = calls.annotation_request(target, request.pk, request.provider, request.documents, deadline)
-        return Call("POST", target.url, body, calls.CONTENT_TYPE)
-
-    def _first_topic(self, protocol: DirectProtocol) -> str:
-        """A queue asks only about its own task."""
-        queue = self.request.occurrence and self.request.occurrence.queue
-        topics = protocol.topics([queue.dataset.task.kind.upper()]) if queue else ()
-        return (topics or protocol.topics(self._target.types))[0]
+        return self.request.transport.rebuild_call(self.request, self.texts, with_secrets=self.sees_secrets)
 
     @property
     def sent_body(self) -> str | None:

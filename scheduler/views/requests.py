@@ -16,11 +16,12 @@ from common.keyset_pages import MAX_SEARCHED, Page, page_of
 from scheduler.access import incidents_visible_to, open_request, requests_visible_to
 from scheduler.filters import IncidentFilter, RequestFilter
 from scheduler.probes import pings, resends
-from scheduler.probes.ping_diagnosis import diagnose
+from scheduler.probes.ping_steps import is_under_way
+from scheduler.probes.pings import diagnose
 from scheduler.results import highlights
 from scheduler.results.request_details import Inspection
+from scheduler.transports.base import get_transport
 from servers.access import entries_visible_to, open_entry
-from textmining.protocols import is_direct
 from textmining.providers import ABSTRACTS, PROVIDERS
 
 DOCUMENTS_A_PAGE = 10
@@ -69,10 +70,10 @@ def ping(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
         "ping": latest,
         "steps": steps,
         "diagnosis": diagnosis,
-        "under_way": pings.under_way(steps) or (diagnosis and diagnosis.code == "waiting"),
+        "under_way": is_under_way(steps) or (diagnosis and diagnosis.code == "waiting"),
         "refusal": refusal,
         "limit": pings.PINGS,
-        "providers": {} if is_direct(entry.server.current_version().protocol) else PROVIDERS,
+        "providers": PROVIDERS if get_transport(entry.server.current_version().protocol).fetches_texts else {},
         "chosen": latest.request.provider if latest else ABSTRACTS,
     }
     return render(request, "scheduler/ping.html", context)

@@ -16,13 +16,14 @@ from evaluation.performance.outages import track_outages
 from evaluation.performance.recount.verification import discrepancies
 from scheduler.dispatcher import reachability
 from scheduler.dispatcher.caller import Caller
-from scheduler.dispatcher.store import Recipient
+from scheduler.dispatcher.store import Facts, Recipient
 from scheduler.models import Gap, Ping
-from scheduler.probes.ping_diagnosis import diagnose
-from scheduler.probes.pings import steps_of
+from scheduler.probes.pings import diagnose, steps_of
 from scheduler.results.gaps import add_gap
 from scheduler.results.incidents import review
-from scheduler.runtime.clock import Blindness
+from scheduler.runtime.clock import Blindness, LoopWatch
+from scheduler.runtime.database_thread import DatabaseThread
+from scheduler.transports.direct import DirectChannel
 from tests.support.rows import at, make_challenge, make_entry, make_occurrence, make_request, observe_until
 from textmining.http.timed_connection import TimedConnection
 from textmining.protocols.base import Target
@@ -49,7 +50,8 @@ class Network:
             raise OSError(number, os.strerror(number))
 
     async def call(self, host):
-        return await self.caller.get_state(recipient(host))
+        channel = DirectChannel(self.caller, Facts(), DatabaseThread(), LoopWatch())
+        return await channel.get_state(recipient(host))
 
     async def is_blamed(self, host, *others):
         self.caller.keep_witnesses([recipient(each) for each in (host, *others)])

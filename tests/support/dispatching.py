@@ -10,6 +10,7 @@ from scheduler.dispatcher import store
 from scheduler.dispatcher.caller import Caller
 from scheduler.dispatcher.sender import Sender
 from scheduler.models import Request, Watch
+from scheduler.runtime.clock import LoopWatch
 from scheduler.runtime.database_thread import DatabaseThread
 
 
@@ -26,9 +27,12 @@ def dispatch():
 
     async def send_all():
         database = DatabaseThread()
-        sender = Sender(Caller([ip_network("127.0.0.1/32")]), facts, database)
+        sender = Sender(Caller([ip_network("127.0.0.1/32")]), facts, database, LoopWatch())
         for claim in claims:
-            await (sender.exchange if claim.purpose in Request.MEASURED else sender.send)(claim)
+            if claim.purpose in Request.MEASURED:
+                await sender.get_channel(claim.recipient).send(claim)
+            else:
+                await sender.send(claim)
         await database.close()
 
     asyncio.run(send_all())

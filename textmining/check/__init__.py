@@ -4,9 +4,10 @@ from textmining.check.becalm import BecalmProber
 from textmining.check.direct import DirectCheck, DirectProber
 from textmining.check.prober import Prober
 from textmining.check.steps import Check
-from textmining.protocols import PROTOCOLS, is_direct
+from textmining.protocols import PROTOCOLS
 
-PROBERS: dict[str, tuple[type[Prober], type[Check]]] = {
-    "becalm": (BecalmProber, Check),
-    **dict.fromkeys(filter(is_direct, PROTOCOLS), (DirectProber, DirectCheck)),
+_BY_TRANSPORT: dict[str, tuple[type[Prober], type[Check]]] = {
+    "callback": (BecalmProber, Check),
+    "direct": (DirectProber, DirectCheck),
 }
+PROBERS = {name: _BY_TRANSPORT[protocol.transport] for name, protocol in PROTOCOLS.items()}

@@ -12,18 +12,14 @@ from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
-from starlette.routing import Route
 
 from textmining.check.prober import Fault
 from textmining.http.causes import Cause, printable
 from textmining.protocols.annotations import SentAnnotation, list_annotations
-from textmining.protocols.becalm import provider_routes
-from textmining.protocols.becalm.callback_address import Address
+from textmining.protocols.becalm import callback_rules, provider_routes
 from textmining.protocols.becalm.errors import SUCCESS, CallbackError, Code
-from textmining.protocols.becalm.responses import MAX_BODY_BYTES, read_body
+from textmining.protocols.becalm.responses import Body, read_body
 from textmining.providers import PROVIDERS, ServedText, sample_named
-
-_METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
 
 
 @dataclass
@@ -51,12 +47,8 @@ class StandIn:
 
     @asynccontextmanager
     async def serving(self, listener: socket) -> AsyncIterator[None]:
-        paths = [f"/api/saveAnnotations{end}" for end in ("/{format}", "/{format}/", "", "/")]
         app = Starlette(
-            routes=[
-                *(Route(path, self._callback, methods=_METHODS) for path in paths),
-                *provider_routes.routes(self._fetch),
-            ],
+            routes=[*callback_rules.build_routes(self._callback), *provider_routes.routes(self._fetch)],
             exception_handlers={HTTPException: self._stray, ClientDisconnect: self._stray},
         )
         app.router.redirect_slashes = False
@@ -84,40 +76,34 @@ class StandIn:
     async def _stray(self, request: Request, error: Exception) -> Response:
         status, detail = (error.status_code, error.detail) if isinstance(error, HTTPException) else (400, "It hung up")
         call = f"{request.method} {printable(request.url.path, 100)}"
-        if job := self.jobs.get(_address(request).request_id):
+        if job := self.jobs.get(callback_rules.read_address(request).request_id):
             self._settle(job, Fault(f"{Cause.WRONG_PATH.label}: {call}.", Cause.WRONG_PATH.advice))
         else:
             self.strays[f"It called {call}: {detail.rstrip('.')}."] = None
         return PlainTextResponse(detail, status)
 
     async def _callback(self, request: Request) -> Response:
-        address, body = _address(request), await provider_routes.read_at_most(request, MAX_BODY_BYTES)
+        address, body = callback_rules.read_address(request), await _read_body(request)
         job = self.jobs.get(address.request_id)
-        try:
-            if job is None:
-                self.strays[f"It called back with communicationId {printable(address.id, 40)!r}, not ours."] = None
-                raise CallbackError(Code.UNKNOWN_COMMUNICATION_ID, "This server was sent no request with this id.")
-            if job.result.done() and not isinstance(job.result.result(), Fault):
+        is_known_key = not self._api_key or address.key == self._api_key
+        verdict, error = callback_rules.check_address(
+            address, request.method, at_right_path=True, is_known_key=is_known_key
+        )
+        if job is None:
+            self.strays[f"It called back with communicationId {printable(address.id, 40)!r}, not ours."] = None
+            error = error or callback_rules.UNKNOWN_REQUEST
+        else:
+            is_answered = job.result.done() and not isinstance(job.result.result(), Fault)
+            if error is None:
+                verdict, error = callback_rules.check_response(body, job.texts, is_answered, is_late=False)
+            if error is None:
+                assert isinstance(body, Body)
+                self._settle(job, list_annotations(body.build_documents()))
+            elif is_answered:
                 self.repeats.append(Fault(f"{Cause.REPEATED.label}.", Cause.REPEATED.advice))
-                raise CallbackError(Code.REQUEST_CLOSED, "This request is already answered.")
-            self._settle(job, self._read(request, address, body, job))
-        except CallbackError as error:
-            if job:
-                self._settle(job, _as_fault(error))
-            return JSONResponse(error.answer(address.id[:40]), error.status)
-        return JSONResponse(SUCCESS)
-
-    def _read(self, request: Request, address: Address, data: bytes | None, job: Job) -> list[SentAnnotation]:
-        if request.method != "POST":
-            raise CallbackError(Code.INCORRECT_TRANSFER_REQUEST_METHOD, f"It used {request.method}.")
-        if not address.key or (self._api_key and address.key != self._api_key):
-            message = "Its apikey is not the one given with --api-key." if address.key else "The query lacks apikey."
-            raise CallbackError(Code.INCORRECT_API_KEY, message)
-        if data is None:
-            raise CallbackError(Code.FORMAT_ERROR, f"A body may take {MAX_BODY_BYTES:,} bytes at most.", 413)
-        body = read_body(data, request.path_params.get("format", "JSON").upper())
-        body.require_documents(job.texts)
-        return list_annotations(body.build_documents())
+            else:
+                self._settle(job, _explain(Cause(verdict), error, request.method))
+        return JSONResponse(error.answer(address.id[:40]), error.status) if error else JSONResponse(SUCCESS)
 
     def _settle(self, job: Job, result: list[SentAnnotation] | Fault) -> None:
         if not job.result.done():
@@ -125,13 +111,20 @@ class StandIn:
             job.result.set_result(result)
 
 
-def _address(request: Request) -> Address:
-    return Address.read(request.scope["query_string"].decode("latin-1"), request.headers)
+async def _read_body(request: Request) -> Body | CallbackError:
+    data = await callback_rules.receive_body(request)
+    try:
+        return read_body(data, callback_rules.read_format(request)) if isinstance(data, bytes) else data
+    except CallbackError as error:
+        return error
 
 
-def _as_fault(error: CallbackError) -> Fault:
-    causes = {Code.INCORRECT_TRANSFER_REQUEST_METHOD: Cause.WRONG_METHOD, Code.INCORRECT_API_KEY: Cause.WRONG_KEY}
-    if cause := causes.get(error.code):
+def _explain(cause: Cause, error: CallbackError, method: str) -> Fault:
+    if cause == Cause.WRONG_METHOD:
+        return Fault(f"{cause.label}. It used {method}.", cause.advice)
+    if error.code == Code.INCORRECT_API_KEY:
+        return Fault(f"{cause.label}. Its apikey is not the one given with --api-key.", cause.advice)
+    if cause == Cause.WRONG_KEY:
         return Fault(f"{cause.label}. {error.message}", cause.advice)
     detail = f"{Cause.UNREADABLE.label}, error {error.code.value}: {printable(error.message)}"
     return Fault(detail, "Correct the body at that place. The team guide gives each format's fields.")

@@ -95,12 +95,12 @@ def test_a_server_that_has_failed_is_awaited_only_as_long_as_in_a_window(rig, fa
         Request.objects.filter(pk=request.pk).update(failure="http_5xx")
     else:
         respond(request, rig.now, b"{", "unreadable")
-    assert rig.step() is None and rig.last.awaits_callback
+    assert rig.step() is None and rig.last.awaits_response
     rig.wait(rig.challenge.deadline)
     rig.sweep()
     rig.step()
 
-    assert rig.queue.failures == 1 and not rig.last.awaits_callback
+    assert rig.queue.failures == 1 and not rig.last.awaits_response
 
 
 def test_pausing_lets_the_open_request_finish_and_a_halt_or_maintenance_holds_the_queue(rig):

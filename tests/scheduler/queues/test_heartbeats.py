@@ -9,30 +9,35 @@ from django.utils import timezone
 
 from scheduler.dispatcher.caller import Caller
 from scheduler.dispatcher.heartbeats import Heartbeats
+from scheduler.dispatcher.sender import Sender
 from scheduler.dispatcher.store import Claim, Facts, Recipient
+from scheduler.runtime.clock import LoopWatch
+from scheduler.runtime.database_thread import DatabaseThread
 from textmining.protocols.base import Target
 from textmining.providers import ServedText
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's length of a backlog")
 def test_a_server_with_one_thread_is_not_down_while_it_works_on_its_queues_document(monkeypatch):
-    caller, facts = Caller([ip_network("127.0.0.1/32")]), Facts()
+    facts = Facts()
+    sender = Sender(Caller([ip_network("127.0.0.1/32")]), facts, DatabaseThread(), LoopWatch())
 
     async def beat_during_and_after(listener):
         target = Target(f"http://127.0.0.1:{listener.getsockname()[1]}/", "xmlrpc", ["ACT"], "", "", {})
         recipient = Recipient(1, 1, 1, target, None, 600, 1, 1)
-        claim = Claim(1, "queue", "pubmed", ["1"], timezone.now(), recipient)
-        conversation = caller.conversation(recipient, lambda: None)
-        asking = asyncio.create_task(caller.ask(conversation, claim, {"1": ServedText("1", "Aspirin", "")}))
-        while not (conversation.delivered or asking.done()):
-            await asyncio.sleep(0.01)
+        claim = Claim(
+            1, "queue", "pubmed", ["1"], timezone.now(), recipient, texts={"1": ServedText("1", "Aspirin", "")}
+        )
+        asking = asyncio.create_task(sender.get_channel(recipient).send_queued(claim))
+        taken = (await asyncio.to_thread(listener.accept))[0]
+        await asyncio.to_thread(taken.recv, 1)
         monkeypatch.setattr("textmining.http.timed_connection.CONNECT_TIMEOUT", 0.05)
-        with listener.accept()[0] as taken, socket.create_connection(listener.getsockname()):  # the backlog is full
+        with taken, socket.create_connection(listener.getsockname()):  # the backlog is full
             select.select([listener], [], [], 60)
-            await Heartbeats(caller, facts).beat(recipient, timezone.now())
+            await Heartbeats(sender, facts).beat(recipient, timezone.now())
             taken.close()
             await asking
-            await Heartbeats(caller, facts).beat(recipient, timezone.now())
+            await Heartbeats(sender, facts).beat(recipient, timezone.now())
 
     with socket.create_server(("127.0.0.1", 0), backlog=0) as listener:
         asyncio.run(beat_during_and_after(listener))

@@ -1,0 +1,259 @@
+"""The callback transport: we name the documents, and the server fetches them and posts its response to the gateway."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+
+import httpx
+from django.db.models import Max, Min
+from django.utils import timezone
+
+from common.templatetags.figures import duration
+from scheduler.dispatcher.caller import as_failure
+from scheduler.dispatcher.long_poll import Holds
+from scheduler.dispatcher.store import Claim, Recipient
+from scheduler.models import Canary, Gap, Ping, Request, Response
+from scheduler.probes import ping_steps
+from scheduler.probes.ping_steps import PingDiagnosis, PingStep
+from scheduler.queues.models import Queue
+from scheduler.results.canaries import read_canary_annotations
+from scheduler.results.timelines import Moment, describe_response
+from scheduler.runtime.clock import Blindness, Stamp
+from scheduler.transports.base import Channel, Transport
+from servers import connection_details, keys
+from textmining.http.causes import NEVER_DELIVERED, Cause, ExchangeFailed
+from textmining.http.connection import Call, Reply
+from textmining.measurement.canaries import Reading, examine_first, examine_second
+from textmining.measurement.outcomes import MISDIRECTED, Outcome
+from textmining.model import Document
+from textmining.protocols import CALLBACK_PROTOCOLS
+from textmining.protocols.base import ServerState
+from textmining.protocols.becalm.responses import read_body
+from textmining.providers import PROVIDERS, PUBMED, ServedText
+
+# A server that calls back before it acknowledges is still busy. A queue waits this many seconds for it.
+ACKNOWLEDGED_WITHIN = 1.0
+# After a fault of ours, a queue waits this many seconds for a callback, or three times its mean time if that is longer.
+MIN_GRACE = 5.0
+_CAUSES_AT_DEADLINE = (Cause.NO_CALLBACK, Cause.NO_REPLY, Cause.UNREADABLE, *MISDIRECTED)
+
+
+@dataclass
+class CallbackChannel(Channel):
+    _long_polls: Holds = field(default_factory=Holds)
+    _queued_calls: set[asyncio.Task[object]] = field(default_factory=set)
+
+    async def send(self, claim: Claim) -> ExchangeFailed | None:
+        target, allowance = claim.recipient.target, timedelta(seconds=claim.recipient.allowance)
+
+        def record_start(seconds_ago: float) -> None:
+            sent = Stamp.now().earlier(seconds_ago)
+            self.writes.note(claim.id, sent_at=sent.at, sent_clock=sent.clock, deadline_at=sent.at + allowance)
+
+        try:
+            protocol, deadline = CALLBACK_PROTOCOLS[target.protocol], timezone.now() + allowance
+            body = protocol.annotation_request(target, claim.id, claim.provider, claim.documents, deadline)
+            protocol.read_acknowledgement(target, await self._post(claim.recipient, body, record_start))
+        except Exception as error:
+            return self.writes.end_exchange(claim.id, timezone.now(), as_failure(error))
+        return self.writes.end_exchange(claim.id, timezone.now(), None)
+
+    async def send_queued(self, claim: Claim) -> asyncio.Task[None]:
+        return asyncio.create_task(self._send_and_await_callback(claim))
+
+    async def get_state(self, recipient: Recipient) -> ServerState | ExchangeFailed:
+        target = recipient.target
+        try:
+            protocol = CALLBACK_PROTOCOLS[target.protocol]
+            reply = await self._post(recipient, protocol.state_request(target), lambda seconds_ago: None)
+            return protocol.read_state(target, reply)
+        except Exception as error:
+            return as_failure(error)
+
+    async def close(self) -> None:
+        await self._long_polls.close()
+
+    async def _post(self, recipient: Recipient, body: bytes, on_start: Callable[[float], None]) -> Reply:
+        """`on_start` is told how many seconds ago the response time began. A second call corrects the first."""
+        client = self.caller.get_client(recipient)
+        content_type = CALLBACK_PROTOCOLS[recipient.target.protocol].CONTENT_TYPE
+        delivered = False
+
+        def on_delivery(connecting_took: float) -> None:
+            nonlocal delivered
+            delivered = True
+            on_start(connecting_took)
+
+        with self.caller.reachability.watching(client, recipient.server_id, lambda: delivered):
+            return await client.post(body, content_type, recipient.allowance, lambda: on_start(0), on_delivery)
+
+    async def _send_and_await_callback(self, claim: Claim) -> None:
+        call: asyncio.Task[object] | None = None
+        try:
+            async with self._long_polls.hold(claim) as wait_for_callback:
+                # The call is a task of its own, since hanging up on a server that is about to reply could crash it.
+                call = asyncio.create_task(self.send(claim))
+                self._queued_calls.add(call)
+                call.add_done_callback(self._queued_calls.discard)
+                await wait_for_callback()
+            await asyncio.wait([call], timeout=ACKNOWLEDGED_WITHIN)
+        except httpx.HTTPError:
+            if call is None:
+                self.writes.note(claim.id, failure=Cause.PLATFORM_ERROR, exchange_ended_at=timezone.now())
+            else:  # the gateway no longer serves the text, so a failure could be our fault
+                self.watch.add(Blindness(timezone.now(), timezone.now(), Gap.Reason.GATEWAY_FAULT))
+
+
+class CallbackTransport(Transport):
+    name = "callback"
+    channel_class = CallbackChannel
+    fetches_texts = True
+    takes_callbacks = True
+    sent_call_template = "scheduler/transports/callback.html"
+
+    def read_documents(self, response: Response, texts: Mapping[str, ServedText] | None) -> list[Document]:
+        return read_body(response.body(), response.format).build_documents()
+
+    def is_response_lost(self, request: Request, queue: Queue, now: datetime) -> bool:
+        if request.deadline_at and request.deadline_at < now:
+            return False
+        gaps = Gap.objects.filter(challenge=None, server=None, ends_at__gte=request.planned_at, starts_at__lte=now)
+        back_at = gaps.aggregate(at=Max("ends_at"))["at"]
+        grace = timedelta(seconds=max(MIN_GRACE, 3 * queue.seconds / max(queue.answers, 1)))
+        return back_at is not None and back_at + grace < now
+
+    def keep_waiting(self, request: Request, time_to_correct: float, now: datetime) -> bool:
+        """Also bring the deadline forward if the server has refused the request or sent something unreadable."""
+        if request.failure in (*NEVER_DELIVERED, Cause.PLATFORM_ERROR):
+            return False
+        if request.deadline_at is None:
+            return True
+        unreadable = request.responses.filter(verdict=Response.Verdict.UNREADABLE)
+        failed_at = request.exchange_ended_at if request.failure else unreadable.aggregate(at=Min("received_at"))["at"]
+        if failed_at:
+            sooner = max(failed_at + timedelta(seconds=time_to_correct), now)
+            Request.unsettled().filter(pk=request.pk, deadline_at__gt=sooner).update(deadline_at=sooner)
+        return now < request.deadline_at
+
+    def list_events(
+        self, request: Request, responses: Sequence[Response], mask: Callable[[str], str]
+    ) -> Iterator[Moment]:
+        if request.exchange_ended_at and not request.failure:
+            yield Moment(request.exchange_ended_at, "acknowledged", "Acknowledged", "good")
+        if fetched_at := Ping.objects.filter(request=request).values_list("fetched_at", flat=True).first():
+            yield Moment(fetched_at, "fetched", "The document was fetched", "good")
+        if request.deadline_at and request.reason in _CAUSES_AT_DEADLINE:
+            yield Moment(request.deadline_at, "deadline", "The deadline passed with no readable response", "bad")
+        for response in responses:
+            yield describe_response(request, response, mask)
+
+    def rebuild_call(self, request: Request, texts: Mapping[str, ServedText], *, with_secrets: bool) -> Call:
+        assert request.sent_at
+        target = replace(request.version.target(), secret=keys.secret_at(request.version.server, request.sent_at))
+        if not with_secrets:
+            hidden = {"[custom parameters]": "hidden"} if target.custom_parameters else {}
+            target = replace(target, api_key="[API key]", secret="[request secret]", custom_parameters=hidden)
+        deadline = request.sent_at + timedelta(seconds=request.allowance)
+        protocol = CALLBACK_PROTOCOLS[target.protocol]
+        body = protocol.annotation_request(target, request.pk, request.provider, request.documents, deadline)
+        return Call("POST", target.url, body, protocol.CONTENT_TYPE)
+
+    def list_ping_steps(self, ping: Ping) -> list[PingStep]:
+        return [
+            ping_steps.check_state("getState", ping),
+            _check_acknowledgement(ping.request),
+            _check_fetch(ping),
+            _check_callback(ping.request),
+            ping_steps.check_result("The annotations match the text", ping.request),
+        ]
+
+    def diagnose_ping(self, ping: Ping, steps: Sequence[PingStep]) -> PingDiagnosis:
+        request = ping.request
+        if request.failure in NEVER_DELIVERED:
+            return ping_steps.diagnose_unreachable(request)
+        if request.outcome == Outcome.ANSWERED:
+            return ping_steps.diagnose_answered(steps)
+        verdicts = list(request.responses.order_by("pk").values_list("verdict", flat=True))
+        if verdicts and Response.Verdict.ACCEPTED not in verdicts:
+            headline = f"You called back, but {'too late' if verdicts[-1] == Cause.LATE else 'we had to refuse it'}."
+            return ping_steps.diagnose_failure("callback_refused", headline, verdicts[-1])
+        if request.failure and not verdicts and not ping.fetched_at:
+            headline = "We reached you, but the request was not acknowledged."
+            return ping_steps.diagnose_failure("not_acknowledged", headline, request.failure)
+        if not request.outcome:
+            return PingDiagnosis("waiting", "info", _describe_wait(ping, called_back=bool(verdicts)))
+        return _diagnose_silence(ping)
+
+    def examine_canary(self, canary: Canary) -> Reading:
+        first, fetched = read_canary_annotations(canary, 0), canary.fetched_at is not None
+        if canary.revision == 0:
+            return examine_first(first, fetched=fetched)
+        second = read_canary_annotations(canary, canary.revision)
+        return examine_second(canary.document.served(), first, second, fetched=fetched)
+
+
+def _check_acknowledgement(request: Request) -> PingStep:
+    name = "getAnnotations is acknowledged"
+    if request.failure:
+        return ping_steps.describe_failure(name, request.failure, request.failure_detail)
+    if request.exchange_ended_at is None or request.sent_at is None:
+        return PingStep(name, "waiting")
+    return PingStep(name, "passed", f"After {duration((request.exchange_ended_at - request.sent_at).total_seconds())}.")
+
+
+def _check_fetch(ping: Ping) -> PingStep:
+    request, name = ping.request, "The sample document is fetched"
+    document = f"{request.documents[0]} from {PROVIDERS[request.provider]}"
+    is_answered = request.outcome == Outcome.ANSWERED
+    if request.failure in NEVER_DELIVERED:
+        return PingStep(name, "skipped")
+    if ping.fetched_at:
+        return PingStep(name, "passed", f"{document}.")
+    if not request.outcome:
+        return PingStep(name, "waiting")
+    if request.failure and not is_answered:
+        return PingStep(name, "skipped")
+    advice = "Point the server at the provider URLs on this page, and fetch every time."
+    if request.provider == PUBMED:
+        advice += " The sample is not at NCBI, so if you fetch from there, Ping with another provider."
+    return PingStep(name, "warning" if is_answered else "failed", f"Nobody fetched {document}.", advice)
+
+
+def _check_callback(request: Request) -> PingStep:
+    name = "saveAnnotations is called"
+    if request.outcome == Outcome.ANSWERED:
+        return PingStep(name, "passed", f"After {duration(request.response_time)}.")
+    responses = list(request.responses.order_by("pk"))
+    if any(each.verdict == Response.Verdict.ACCEPTED for each in responses) and not request.outcome:
+        return PingStep(name, "waiting")
+    if responses and responses[-1].error:
+        last = responses[-1]
+        detail = f"Error {last.error_code}: {request.version.target().mask(last.error)}"
+        return ping_steps.describe_failure(name, last.verdict, detail)
+    if request.failure:
+        return PingStep(name, "skipped")
+    return ping_steps.describe_failure(name, request.reason, "") if request.reason else PingStep(name, "waiting")
+
+
+def _describe_wait(ping: Ping, *, called_back: bool) -> str:
+    if called_back:
+        return "Checking your response…"
+    if ping.fetched_at:
+        return "You fetched the document. Waiting for your callback until the deadline…"
+    if ping.request.exchange_ended_at:
+        return "We reached you. Waiting for you to fetch the document until the deadline…"
+    return "Calling your server…"
+
+
+def _diagnose_silence(ping: Ping) -> PingDiagnosis:
+    outbound = connection_details.passages(ping.request.version)[1]
+    gateway = f"{outbound.host} port {outbound.port}"
+    if not ping.fetched_at:
+        advice = f"Check the provider URLs, and that your firewall lets the server out to {gateway}."
+        return PingDiagnosis("never_fetched", "bad", "We reached you, but you never fetched the document.", advice)
+    advice = (
+        f"Your way out to {gateway} is open, so look for an error in your server's log, "
+        "and check the callback's host and communicationId."
+    )
+    return PingDiagnosis("never_called_back", "bad", "You fetched the document, but never called back.", advice)

@@ -1,0 +1,250 @@
+"""The direct transport: our call carries the texts, and the server's reply holds the response."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.template.defaultfilters import pluralize
+from django.utils import timezone
+
+from common.templatetags.figures import duration
+from scheduler.dispatcher.caller import as_failure
+from scheduler.dispatcher.reply_parser import Digest, digest
+from scheduler.dispatcher.store import Claim, Recipient, with_texts
+from scheduler.models import Canary, Pauses, Ping, Request, Response
+from scheduler.probes import ping_steps
+from scheduler.probes.ping_steps import PingDiagnosis, PingStep
+from scheduler.queues.models import Queue
+from scheduler.results.body_compression import unpack
+from scheduler.results.canaries import read_canary_annotations
+from scheduler.results.sent_texts import texts_sent
+from scheduler.results.timelines import Moment, describe_response
+from scheduler.runtime.clock import Stamp
+from scheduler.runtime.database_thread import GroupCommit
+from scheduler.runtime.helper_process import DIGESTED_ON_THE_LOOP, elsewhere
+from scheduler.transports.base import Channel, Transport
+from textmining.http.causes import NEVER_DELIVERED, UNUSABLE_RESULTS, Cause, ExchangeFailed, printable
+from textmining.http.connection import Call
+from textmining.measurement.canaries import Finding, Reading, examine_sent
+from textmining.measurement.outcomes import Outcome
+from textmining.model import Document
+from textmining.protocols import DIRECT_PROTOCOLS
+from textmining.protocols.base import LISTENING, ServerState
+from textmining.protocols.direct import Part, parse_replies, parts_in
+from textmining.protocols.sync_exchange import POLLING, Conversation
+from textmining.providers import ServedText
+
+Texts = Mapping[str, ServedText]
+
+
+@dataclass
+class DirectChannel(Channel):
+    def __post_init__(self) -> None:
+        self._text_reads = GroupCommit(self.database, with_texts)
+        self._unrecorded: list[datetime] = []
+        self._queued_exchanges: dict[int, Conversation] = {}  # by entry
+        # Each entry has one large reply parsed at a time, so that its backlog delays no other entry.
+        self._parsing_locks: dict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def send(self, claim: Claim) -> ExchangeFailed | None:
+        """Record the reply and the end of the exchange together, so that one commit holds both."""
+        try:
+            texts = claim.texts or (await self._text_reads.submit(claim)).texts or {}
+            exchange, parts = await self._call(claim, texts)
+        except Exception as error:
+            return self.writes.end_exchange(claim.id, timezone.now(), as_failure(error))
+        received, noticed_at = _to_stamp(exchange.arrived), timezone.now()
+        self._unrecorded.append(noticed_at)
+        try:
+            failure = self._record(claim, exchange, received, await self._parse(claim, parts, texts))
+        except Exception as error:
+            failure = as_failure(error)
+        finally:
+            self._unrecorded.remove(noticed_at)
+        return self.writes.end_exchange(claim.id, received.at, failure)
+
+    async def get_state(self, recipient: Recipient) -> ServerState | ExchangeFailed:
+        """These protocols have no call for the state, so a server that accepts a connection is up."""
+        try:
+            client = self.caller.get_client(recipient)
+            with self.caller.reachability.watching(client, recipient.server_id, lambda: False):
+                await client.knock(recipient.allowance)
+        except Exception as error:
+            return as_failure(error)
+        return ServerState(LISTENING)
+
+    async def check_health(self, recipient: Recipient) -> ServerState | ExchangeFailed:
+        exchange = self._queued_exchanges.get(recipient.entry_id)
+        was_busy = exchange is not None and exchange.delivered
+        state = await self.get_state(recipient)
+        # A server with one thread accepts no connection while it works, so our own checks fill its backlog.
+        if was_busy and isinstance(state, ExchangeFailed) and state.cause == Cause.CONNECT_TIMEOUT:
+            return ExchangeFailed(Cause.UNOBSERVED, "It was at work on a document of its queue.")
+        return state
+
+    def find_oldest_unrecorded(self) -> datetime | None:
+        return min(self._unrecorded, default=None)
+
+    async def _call(self, claim: Claim, texts: Texts) -> tuple[Conversation, list[Part]]:
+        def record_start() -> None:
+            sent = _to_stamp(exchange.began)
+            deadline = sent.at + timedelta(seconds=exchange.deadline - exchange.began)
+            self.writes.note(claim.id, sent_at=sent.at, sent_clock=sent.clock, deadline_at=deadline)
+
+        recipient, is_queued = claim.recipient, claim.purpose == Request.Purpose.QUEUE
+        client = self.caller.get_client(recipient)
+        exchange = Conversation(client, recipient.target, recipient.allowance, record_start)
+        if is_queued:
+            self._queued_exchanges[recipient.entry_id] = exchange
+        try:
+            with self.caller.reachability.watching(client, recipient.server_id, lambda: exchange.delivered):
+                return exchange, await exchange.ask(claim.provider, [texts[id] for id in claim.documents], claim.types)
+        finally:
+            if is_queued:
+                self._queued_exchanges.pop(recipient.entry_id, None)
+            if exchange.began:  # our pauses between its calls have moved the deadline
+                record_start()
+
+    async def _parse(self, claim: Claim, parts: list[Part], texts: Texts) -> Digest:
+        target = claim.recipient.target
+        if sum(len(part.body) for part in parts) <= DIGESTED_ON_THE_LOOP and not any(part.encoding for part in parts):
+            return digest(target.protocol, parts, texts, target.types)
+        async with self._parsing_locks[claim.recipient.entry_id]:
+            return await elsewhere(digest, target.protocol, parts, texts, target.types)
+
+    def _record(self, claim: Claim, exchange: Conversation, received: Stamp, reply: Digest) -> ExchangeFailed | None:
+        failure = ExchangeFailed(reply.cause, reply.detail) if reply.cause else None
+        verdict = Response.Verdict.UNREADABLE if failure else Response.Verdict.ACCEPTED
+        if exchange.arrived > exchange.deadline:
+            verdict, failure = Response.Verdict.LATE, ExchangeFailed(Cause.NO_REPLY, "It came just after the deadline.")
+        elif reply.cause and reply.cause not in UNUSABLE_RESULTS:
+            return failure  # the server said that it has no result
+        self.writes.replies.append(
+            {
+                "request": claim.id,
+                "received_at": received.at,
+                "received_clock": received.clock,
+                "verdict": verdict,
+                "format": claim.recipient.target.protocol,
+                "compressed_body": reply.compressed_body,
+                "error": printable(reply.detail),
+                "reviewed": verdict != Response.Verdict.LATE,  # the other verdicts show in the request's outcome
+            }
+        )
+        if exchange.calls + exchange.polls > 1:
+            counts = {"calls": exchange.calls, "polls": exchange.polls}
+            self.writes.pauses.append(Pauses(request_id=claim.id, ours=exchange.ours, asked=exchange.asked, **counts))
+        return failure
+
+
+class DirectTransport(Transport):
+    name = "direct"
+    channel_class = DirectChannel
+    fetches_texts = False
+    takes_callbacks = False
+    sent_call_template = "scheduler/transports/direct.html"
+    # These protocols either score no offsets or never convert them.
+    harmless_doubts = (Cause.OFFSETS_CONVERTED,)
+
+    def read_documents(self, response: Response, texts: Texts | None) -> list[Document]:
+        request, parts = response.request, parts_in(unpack(response.compressed_body))
+        texts = texts or texts_sent([request])[request.pk]
+        return parse_replies(DIRECT_PROTOCOLS[response.format], parts, texts, request.version.types)
+
+    def unwrap_body(self, stored: bytes) -> bytes:
+        return b"\n".join(part.body for part in parts_in(stored))
+
+    def is_response_lost(self, request: Request, queue: Queue, now: datetime) -> bool:
+        # The queue waits in `send` until the exchange ends, so one without an end was an earlier dispatcher's.
+        return request.exchange_ended_at is None
+
+    def list_events(
+        self, request: Request, responses: Sequence[Response], mask: Callable[[str], str]
+    ) -> Iterator[Moment]:
+        if not request.failure:  # the failure already says what was wrong with the reply
+            for response in responses:
+                yield describe_response(request, response, mask, note=_describe_pauses(request))
+
+    def rebuild_call(self, request: Request, texts: Texts, *, with_secrets: bool) -> Call:
+        target = request.version.target()
+        protocol = DIRECT_PROTOCOLS[target.protocol]
+        queue = request.occurrence and request.occurrence.queue
+        # A queue asks only about its own task.
+        topics = protocol.topics([queue.dataset.task.kind.upper()]) if queue else ()
+        topics = topics or protocol.topics(target.types)
+        return protocol.call(target, request.provider, texts[request.documents[0]], topics[0])
+
+    def list_ping_steps(self, ping: Ping) -> list[PingStep]:
+        state = ping_steps.check_state("It takes a connection", ping)
+        return [state, _check_reply(ping.request), _check_result(ping.request)]
+
+    def diagnose_ping(self, ping: Ping, steps: Sequence[PingStep]) -> PingDiagnosis:
+        request = ping.request
+        if request.failure in NEVER_DELIVERED and request.failure_detail.startswith(POLLING):
+            headline = "We reached you, but not the address that you told us to poll."
+            return ping_steps.diagnose_failure("unreachable", headline, request.failure)
+        if request.failure in NEVER_DELIVERED:
+            return ping_steps.diagnose_unreachable(request)
+        if request.outcome == Outcome.ANSWERED or (request.outcome and _is_tolerated_by_ping(request)):
+            return ping_steps.diagnose_answered(steps)
+        if not (request.failure and request.outcome):
+            headline = "Waiting for your reply…" if request.sent_at else "Calling your server…"
+            return PingDiagnosis("waiting", "info", headline)
+        if request.failure in UNUSABLE_RESULTS:
+            headline = "You replied, but we cannot use the result."
+            return ping_steps.diagnose_failure("result_refused", headline, request.failure)
+        return ping_steps.diagnose_failure("no_result", "We reached you, but got no result.", request.failure)
+
+    def examine_canary(self, canary: Canary) -> Reading:
+        if canary.revision == 0:
+            return Reading(Finding.NOTHING)
+        first, second = read_canary_annotations(canary, 0), read_canary_annotations(canary, canary.revision)
+        return examine_sent(canary.request.version.protocol, canary.document.served(), first, second)
+
+
+def _to_stamp(monotonic_seconds: float) -> Stamp:
+    now = Stamp.now()
+    return now.earlier(now.clock / 1e9 - monotonic_seconds)
+
+
+def _describe_pauses(request: Request) -> str:
+    pauses = Pauses.objects.filter(request=request).first()
+    if pauses is None:
+        return ""
+    text = f"It took {pauses.calls:,} call{pluralize(pauses.calls)}"
+    if pauses.polls:
+        text += f" and {pauses.polls:,} poll{pluralize(pauses.polls)}"
+    text += f". The response time leaves out {duration(pauses.ours)} of our own pauses."
+    if pauses.polls:
+        text += " It is an estimate, since the result came at some point between two of our calls."
+    if pauses.asked:
+        text += f" It includes {duration(pauses.asked)} that Retry-After told us to wait."
+    return text
+
+
+def _is_tolerated_by_ping(request: Request) -> bool:
+    """Well-formed XML-RPC without a result passes a Ping, because the Ping's text is not a real article."""
+    return request.version.protocol == "xmlrpc" and request.failure in (Cause.FAULT, Cause.INVALID_RESULT)
+
+
+def _check_reply(request: Request) -> PingStep:
+    name = "It replies to a sample text"
+    if request.failure and request.failure not in UNUSABLE_RESULTS and not _is_tolerated_by_ping(request):
+        return ping_steps.describe_failure(name, request.failure, request.failure_detail)
+    if not request.outcome:
+        return PingStep(name, "waiting")
+    return PingStep(name, "passed", f"After {duration(request.response_time)}." if request.response_time else "")
+
+
+def _check_result(request: Request) -> PingStep:
+    name = "The reply holds a valid result"
+    if _is_tolerated_by_ping(request):
+        step = ping_steps.describe_failure(name, request.failure, request.failure_detail)
+        return step._replace(result="warning", advice=f"In a challenge this would not be an answer. {step.advice}")
+    if request.failure in UNUSABLE_RESULTS:
+        return ping_steps.describe_failure(name, request.failure, request.failure_detail)
+    if request.outcome == Outcome.ANSWERED and not request.annotations and request.version.protocol == "xmlrpc":
+        return PingStep(name, "passed", "It is empty, which is valid.")
+    return ping_steps.check_result(name, request, needs_declared_type=True)
