@@ -12,7 +12,7 @@ _LINES_PER_PAGE = 40
 
 
 def write_latex(table: Table, about: str = "") -> str:
-    """Rounded, with units. It needs no package. A float cannot break across pages, so a long table is several."""
+    """Write rounded values with units. A LaTeX table cannot span pages, so a long one is split into several."""
     rows = [[shown for _, shown in row] for row in table.cells()]
     wrapped = [
         not column.numeric and any(_width(row[at]) > _CHARACTERS_PER_LINE for row in rows)
@@ -46,7 +46,7 @@ def write_latex(table: Table, about: str = "") -> str:
 
 
 def _width(text: str) -> int:
-    """In characters, as pdfLaTeX prints it."""
+    """pdfLaTeX prints a character that no font has as its code point, which is longer."""
     return len(text) + len("[U+0000") * sum(each not in _LATEX for each in _IN_NO_FONT.findall(text))
 
 
@@ -62,7 +62,7 @@ def _pages_of(rows: list[list[str]]) -> list[list[list[str]]]:
 
 
 def _latex_heading(column: Column) -> str:
-    """A word to a line over figures, or the table would be wider than a page."""
+    """Put each word of a numeric column's heading on its own line, so that the table fits the page."""
     if not (column.numeric and " " in column.label):
         return latex_text(column.label)
     return r"\shortstack[r]{" + r"\\".join(map(latex_text, column.label.split())) + "}"
@@ -70,8 +70,8 @@ def _latex_heading(column: Column) -> str:
 
 def _latex_row(cells: Sequence[str], wrapped: Sequence[bool]) -> str:
     # Justified, a line without spaces cannot stretch, and TeX would rather overprint the next column than break it.
-    ragged = (r"\rightskip=0pt plus 1fil\relax " * wraps for wraps in wrapped)
-    return " & ".join(map(str.__add__, ragged, map(latex_text, cells))) + r" \\"
+    prefixes = [r"\rightskip=0pt plus 1fil\relax " if wraps else "" for wraps in wrapped]
+    return " & ".join(prefix + latex_text(cell) for prefix, cell in zip(prefixes, cells, strict=True)) + r" \\"
 
 
 _GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi - pi rho varsigma sigma tau upsilon"
@@ -100,10 +100,12 @@ _LATEX = {
 
 
 def latex_text(text: str) -> str:
-    """Greek becomes mathematics. Other scripts are for LuaLaTeX or XeLaTeX, and pdfLaTeX prints their code points."""
+    """Write Greek letters as math symbols. Other scripts need LuaLaTeX or XeLaTeX; pdfLaTeX prints code points."""
     printable = "".join(each if each.isprintable() else " " for each in unicodedata.normalize("NFC", text))
     breakable = _LONG_WORD.sub(lambda word: _PIECE_OF_A_WORD.sub(rf"\g<0>{_MAY_BREAK}", word[0]), printable)
-    unjoined = re.split(r"(?<=-)(?=-)|(?<=')(?=')|(?<=,)(?=,)", " ".join(breakable.split()))  # or a dash or a quote
+    unjoined = re.split(
+        r"(?<=-)(?=-)|(?<=')(?=')|(?<=,)(?=,)", " ".join(breakable.split())
+    )  # LaTeX would join these pairs.
     return "{}".join("".join(map(_latex_character, part)) for part in unjoined)
 
 

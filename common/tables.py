@@ -1,4 +1,4 @@
-"""Tables of figures, and their CSV, JSON and LaTeX. Plain Python."""
+"""A table of columns and rows, which pages, CSV files and the API's schema all use."""
 
 import csv
 import io
@@ -9,13 +9,15 @@ from typing import Any, Literal, NamedTuple
 from textmining.files.formulas import escape_formulas
 
 Row = Mapping[str, Any]
-BOM = "\ufeff"  # without which Excel misreads UTF-8
+BOM = "\ufeff"  # Excel misreads UTF-8 without this byte order mark.
 
 
 def words(value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return "–" if value is None else ", ".join(value) if isinstance(value, list) else str(value)
+    if isinstance(value, list):
+        return ", ".join(value)
+    return "–" if value is None else str(value)
 
 
 class Column(NamedTuple):
@@ -24,7 +26,7 @@ class Column(NamedTuple):
     kind: type = str
     show: Callable[[Any], str] = words
     definition: str = ""
-    unit: str = ""  # of the value as exported; `show` picks one that suits its size
+    unit: str = ""  # The unit of the exported value. `show` may print a larger or smaller one.
     best: Literal["lowest", "highest", ""] = ""
 
     @property
@@ -46,9 +48,10 @@ class Table(NamedTuple):
         return [[(column, column.show(row[column.key])) for column in self.columns] for row in self.rows]
 
     def csv(self) -> str:
-        """Unrounded, in the columns' units."""
+        """Write the values unrounded, in the columns' units."""
         rows = [[column.key for column in self.columns], *(record.values() for record in self.records())]
-        csv.writer(out := io.StringIO()).writerows(map(csv_cell, row) for row in rows)
+        out = io.StringIO()
+        csv.writer(out).writerows(map(csv_cell, row) for row in rows)
         return out.getvalue()
 
 

@@ -1,4 +1,4 @@
-"""Whose figures a reader may see. A phase is blind until it is published: each team then sees only its own."""
+"""Decides whose results a reader may see. Until a phase is published, each team sees only its own."""
 
 from dataclasses import dataclass
 
@@ -22,7 +22,7 @@ from textmining.measurement.reliability import Span
 
 @dataclass(frozen=True)
 class Reader:
-    """Somebody looking at one challenge. Without a user, anybody who takes no part in it."""
+    """Somebody who looks at one challenge's results. `user` is None for the public."""
 
     challenge: Challenge
     user: User | None = None
@@ -30,7 +30,7 @@ class Reader:
 
     @classmethod
     def of(cls, user: User | AnonymousUser, slug: str) -> "Reader":
-        """A 404 for an outsider, until a phase is published."""
+        """Treat a user who takes no part as the public, who gets a 404 until a phase is published."""
         if isinstance(user, User) and challenges_visible_to(user).filter(slug=slug).exists():
             return cls.taking_part(user, slug)
         return cls.public(slug)
@@ -53,13 +53,15 @@ class Reader:
         return list(phases if self.user else phases.filter(published=True))
 
     def sees_rivals(self, phase: Phase | None) -> bool:
-        """No phase means all of them together."""
-        if self.organizes or phase:
-            return self.organizes or bool(phase and phase.published)
+        """Return whether the reader sees other teams' servers in this phase, or in all phases if it is None."""
+        if self.organizes:
+            return True
+        if phase:
+            return phase.published
         return bool(self.user) and not self.challenge.phases.filter(published=False).exists()
 
     def hidden_time(self, phase: Phase | None) -> list[Span]:
-        """The time whose outages are left out when the reader compares the servers of this phase."""
+        """Return the periods whose outages are hidden, because an unpublished phase shares them."""
         shared = phase.find_blind_overlaps() if phase and phase.published and not self.organizes else []
         return [Span(*each) for each in shared]
 
@@ -67,7 +69,7 @@ class Reader:
         return Sight(self.challenge, self.user, self.organizes)
 
     def own_entries(self) -> QuerySet[Entry]:
-        """Those whose state, logs and figures the reader always sees."""
+        """Return the entries whose state, logs and metrics the reader always sees."""
         entries = entries_visible_to(self.user) if self.user else Entry.objects.none()
         return _listed(entries.filter(challenge=self.challenge))
 
@@ -76,7 +78,7 @@ class Reader:
         return entries.filter(_took_part(phase))
 
     def directory(self) -> QuerySet[Entry]:
-        """The servers of the published phases."""
+        """Return the entries that took part in a published phase."""
         took_part = Q(pk__in=[])
         for phase in self.challenge.phases.filter(published=True):
             took_part |= _took_part(phase)

@@ -1,4 +1,4 @@
-"""Caches of what the scheduler's facts add up to."""
+"""The tables of speed and reliability: roll-ups, monitored periods, outages, alerts and recounts."""
 
 from django.db import models
 
@@ -27,7 +27,7 @@ class RollUp(models.Model):
     grain = models.CharField(max_length=8, choices=Grain)
     starts_at = models.DateTimeField()
     totals = models.JSONField(help_text="A `totals.Totals`, without the counts below.")
-    # As `packing.pack` writes them.
+    # These are written by `textmining.measurement.packed_counts`.
     times = models.BinaryField(default=b"")
     lateness = models.BinaryField(default=b"")
     yields = models.BinaryField(default=b"")
@@ -39,7 +39,7 @@ class RollUp(models.Model):
 
 
 class ObservedSpan(models.Model):
-    """Heartbeat intervals in a row that were up or down, rather than unobserved."""
+    """An unbroken period in which we monitored a server, whether it was up or down."""
 
     entry = models.ForeignKey(Entry, models.CASCADE, related_name="observed_spans", db_index=False)
     starts_at = models.DateTimeField()
@@ -62,7 +62,7 @@ class Outage(models.Model):
 
 
 class OutageCursor(models.Model):
-    """How far an entry's heartbeats have been turned into spans and outages."""
+    """How far an entry's heartbeats have been turned into monitored periods and outages."""
 
     entry = models.OneToOneField(Entry, models.CASCADE, primary_key=True, related_name="+")
     judged_until = models.DateTimeField(null=True, blank=True)
@@ -73,7 +73,7 @@ class OutageCursor(models.Model):
 
 
 class Alert(models.Model):
-    """What an entry's team has been mailed. It is no cache: a recount leaves it alone."""
+    """What an entry's team was last mailed about its outages. A recount does not change it."""
 
     entry = models.OneToOneField(Entry, models.CASCADE, primary_key=True, related_name="alert")
     down_since = models.DateTimeField(null=True, blank=True, help_text="Set while the last e-mail said down.")
@@ -81,7 +81,7 @@ class Alert(models.Model):
 
 
 class Recount(models.Model):
-    """One entry's caches being made again from the rows. It is deleted when they are."""
+    """A pending recomputation of one entry's roll-ups, incidents and outages. It is deleted when done."""
 
     entry = models.ForeignKey(Entry, models.CASCADE, related_name="recounts")
     gap = models.ForeignKey(Gap, models.CASCADE, null=True, blank=True, related_name="recounts")

@@ -1,4 +1,4 @@
-"""Published results change only when an organizer has been told what will change and has confirmed it."""
+"""Keeps published results from changing until an organizer has seen what will change and has confirmed it."""
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
@@ -13,13 +13,16 @@ from documents.models import Dataset
 from evaluation.live.parts import Syllabus
 from evaluation.scoring_setup import measure_of, scoring_digest
 
-# Each sentence says what happens to a published result if the values that it follows from change.
+# Maps a warning about a published result to the values that this result is computed from.
 Inputs = dict[str, Collection[object]]
 
 
 @contextmanager
 def guarding_published_results(challenge: Challenge, by: Actor) -> Iterator[None]:
-    """Undo the block and raise `NeedsConfirmation` if it changes published results unasked. Log it if confirmed."""
+    """Undo the block and raise `NeedsConfirmation` if it changes published results unconfirmed.
+
+    Log a confirmed change.
+    """
     with watching_published_results(challenge.slug) as find_changes:
         yield
         _confirm(challenge, by, find_changes())
@@ -27,7 +30,7 @@ def guarding_published_results(challenge: Challenge, by: Actor) -> Iterator[None
 
 @contextmanager
 def watching_published_results(slug: str) -> Iterator[Callable[[], list[str]]]:
-    """A transaction, with a function that says which of the challenge's published results it has changed so far."""
+    """Open a transaction, and yield a function that lists the published results that it has changed so far."""
     with transaction.atomic():
         Challenge.objects.filter(slug=slug).select_for_update(no_key=True).first()
         now = timezone.now()
@@ -41,7 +44,7 @@ def watching_published_results(slug: str) -> Iterator[Callable[[], list[str]]]:
 
 
 def confirm_new_gold(datasets: Collection[Dataset], by: Actor) -> None:
-    """For a job that will give these sets of one challenge a new gold later, when it can no longer ask."""
+    """Ask for confirmation now, for a job that will later give these datasets of one challenge a new gold."""
     if datasets:
         challenge, bases = next(iter(datasets)).task.challenge, set(map(_basis_of, datasets))
         inputs = _read_inputs(challenge.slug, timezone.now())
@@ -78,7 +81,7 @@ def _read_inputs(slug: str, now: datetime) -> Inputs:
 
 
 def _read_inputs_of_phase(phase: Phase, sent: list[Dataset], now: datetime) -> Inputs:
-    """Only the time that has passed has results."""
+    """Read only the part of the phase that has passed, since the rest has no results yet."""
     name, challenge = f"The phase {phase.slug}", phase.challenge
     starts_at, ends_at = min(phase.starts_at, now), min(phase.ends_at or now, now)
     gaps = challenge.declared_gaps.filter(withdrawn_at=None, starts_at__lt=ends_at, ends_at__gt=starts_at)

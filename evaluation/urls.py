@@ -3,8 +3,6 @@ from django.urls import path
 from evaluation.tasks.downloads import PARTS
 from evaluation.views import (
     dashboards,
-    exports,
-    quality,
     rankings,
     results,
     run_uploads,
@@ -20,7 +18,7 @@ urlpatterns = [
     path("teams/<int:team_id>/", dashboards.team_dashboard, name="team-dashboard"),
     path("servers/<int:entry_id>/response-times/", dashboards.response_times, name="entry-response-times"),
     path("servers/<int:entry_id>/caching/", server_panels.caching, name="entry-caching"),
-    path("servers/<int:entry_id>/quality/", quality.quality, name="entry-quality"),
+    path("servers/<int:entry_id>/quality/", server_panels.quality, name="entry-quality"),
     path("servers/<int:entry_id>/load/", server_panels.load, name="entry-load"),
     path("tasks/", tasks.task_list, name="tasks"),
     path("tasks/<slug:task_slug>/", tasks.task_page, name="task"),
@@ -33,7 +31,7 @@ urlpatterns = [
     path("testing/<int:request_id>/text/", trials.trial_text, name="trial-text"),
     path("leaderboard/", results.participants_leaderboard, name="leaderboard"),
     path("overview/", results.overview, name="overview"),
-    path("export/", exports.export, name="download-export"),
+    path("export/", results.export, name="download-export"),
     path("results/", results.public_results, name="public-results"),
     path("directory/", results.public_servers, name="public-servers"),
     path("runs/", runs.runs, name="runs"),

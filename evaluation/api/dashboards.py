@@ -1,4 +1,4 @@
-"""What the dashboards show: every server to an organizer, and its own to a team."""
+"""API routes for the data of the dashboards. An organizer gets every server, and a team gets its own."""
 
 from datetime import datetime
 

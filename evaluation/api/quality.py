@@ -1,3 +1,5 @@
+"""The API route for a live server's quality scores."""
+
 from datetime import datetime
 
 from django.urls import path
@@ -9,7 +11,7 @@ from challenges.api.base import user_of
 from common.tables import Column
 from evaluation.api.schema import Figures, fields, rows_of
 from evaluation.leaderboard.measures import measures
-from evaluation.views.quality import quality_of
+from evaluation.live.server_quality import quality_of
 from servers.access import open_entry
 
 _HEADING = [

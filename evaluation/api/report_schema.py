@@ -1,4 +1,4 @@
-"""What the OpenAPI schema says of the reports' routes."""
+"""The parameters and columns that describe the error reports' routes in the OpenAPI schema."""
 
 from collections.abc import Sequence
 from datetime import datetime

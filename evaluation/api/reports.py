@@ -1,4 +1,4 @@
-"""Reports, and what most runs get wrong."""
+"""API routes for error reports, for comparing two runs, and for what most runs get wrong."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -33,7 +33,7 @@ def _records(listed: Sequence[Column], found: Sequence[rows.Row]) -> list[dict[s
 
 
 class Listed(Figures):
-    def listed(self, listing: rows.Listing, stem: str, heading: dict[str, Any] | None = None) -> HttpResponse:
+    def respond(self, listing: rows.Listing, stem: str, heading: dict[str, Any] | None = None) -> HttpResponse:
         if queries.chosen(self.request.query_params, "format"):
             return listing.file(stem)
         page = self.page(listing.items, heading)
@@ -70,7 +70,7 @@ class TermsView(Listed):
         """The errors grouped by their text and class, the most frequent first, each with an example."""
         report = open_report(user_of(request), slug, report_id)
         terms = queries.chosen_terms(report.analysis, request.query_params)
-        return self.listed(rows.terms_listing(report, terms), report.stem)
+        return self.respond(rows.terms_listing(report, terms), report.stem)
 
 
 class ErrorsView(Listed):
@@ -79,7 +79,7 @@ class ErrorsView(Listed):
         """Every false positive and false negative, in context."""
         report = open_report(user_of(request), slug, report_id)
         errors = queries.chosen_errors(report.analysis, request.query_params)
-        return self.listed(rows.errors_listing(report, errors), report.stem)
+        return self.respond(rows.errors_listing(report, errors), report.stem)
 
 
 class DocumentsView(Listed):
@@ -88,7 +88,7 @@ class DocumentsView(Listed):
         """Every document's counts, by default those with most mismatches first."""
         report = open_report(user_of(request), slug, report_id)
         ordered = queries.ordered_documents(report.analysis, request.query_params)
-        return self.listed(rows.documents_listing(report, ordered), report.stem)
+        return self.respond(rows.documents_listing(report, ordered), report.stem)
 
 
 class DocumentView(Figures):
@@ -123,13 +123,13 @@ class ComparisonView(Listed):
     )
     def get(self, request: Request, slug: str, report_id: int) -> HttpResponse:
         """What this run gains and loses against another, and whether the difference is significant."""
-        measure, compared = self.compared(open_report(user_of(request), slug, report_id))
+        measure, compared = self.compare(open_report(user_of(request), slug, report_id))
         test = compared.test
         values = (measure, test.difference, test.sd, *test.interval, test.p_value, compared.significant)
         figures = dict(zip((column.key for column in TEST), (*values, compared.totals()), strict=True))
         return Response(figures | {"classes": compared.by_class(), "documents": compared.by_document()})
 
-    def compared(self, report: Report) -> tuple[str, queries.Contrast]:
+    def compare(self, report: Report) -> tuple[str, queries.Contrast]:
         query = self.request.query_params
         other = queries.chosen_other(user_of(self.request), report, query)
         if other is None:
@@ -142,8 +142,8 @@ class ChangesView(ComparisonView):
     def get(self, request: Request, slug: str, report_id: int) -> HttpResponse:
         """Each item on which two runs differ."""
         report = open_report(user_of(request), slug, report_id)
-        changes = queries.chosen_changes(self.compared(report)[1], request.query_params)
-        return self.listed(rows.changes_listing(report, changes), report.stem)
+        changes = queries.chosen_changes(self.compare(report)[1], request.query_params)
+        return self.respond(rows.changes_listing(report, changes), report.stem)
 
 
 def _field(request: Request, slug: str, corpus_slug: str) -> tuple[Field, dict[str, Any]]:
@@ -156,7 +156,7 @@ class HardestDocumentsView(Listed):
     def get(self, request: Request, slug: str, corpus_slug: str) -> HttpResponse:
         """The documents with most errors per run. For organizers. By default the final runs, or each team's latest."""
         field, heading = _field(request, slug, corpus_slug)
-        return self.listed(field.documents(), corpus_slug, heading)
+        return self.respond(field.documents(), corpus_slug, heading)
 
 
 class HardestTermsView(Listed):
@@ -164,7 +164,7 @@ class HardestTermsView(Listed):
     def get(self, request: Request, slug: str, corpus_slug: str) -> HttpResponse:
         """The terms with most errors per run. For organizers."""
         field, heading = _field(request, slug, corpus_slug)
-        return self.listed(field.terms(queries.chosen(request.query_params, "verdict")), corpus_slug, heading)
+        return self.respond(field.terms(queries.chosen(request.query_params, "verdict")), corpus_slug, heading)
 
 
 class HardestDocumentView(Figures):

@@ -1,4 +1,4 @@
-"""The leaderboard, the overview, the directory, and the rows behind their figures."""
+"""API routes for the leaderboard, the overview, the server directory and the CSV exports."""
 
 from datetime import datetime
 

@@ -1,4 +1,4 @@
-"""What the routes of runs take and give."""
+"""Serializers for the requests and responses of the runs' API routes."""
 
 from datetime import datetime
 from typing import Any

@@ -1,4 +1,4 @@
-"""Uploading runs, following them, and their tables."""
+"""API routes to upload, list and withdraw runs, and to read their rankings."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ from challenges.api.policies import Pages
 from challenges.audit import through_api
 from common.uploads import get_arrival_time, is_too_large
 from documents.access import open_dataset
-from evaluation.api import run_serializers as shapes
+from evaluation.api import run_serializers
 from evaluation.api.schema import PAGES, Figures
 from evaluation.reports.access import open_as_organizer
 from evaluation.runs import uploads
@@ -41,11 +41,13 @@ def _whole(request: Request, run: Run, status: int = 200) -> Response:
 
 
 class Runs(APIView):
-    @extend_schema(operation_id="runs_list", parameters=[shapes.RunFilter, *PAGES], responses=shapes.RunPage)
+    @extend_schema(
+        operation_id="runs_list", parameters=[run_serializers.RunFilter, *PAGES], responses=run_serializers.RunPage
+    )
     def get(self, request: Request, slug: str) -> Response:
         """Your own runs and your teams', and those imported for comparison; for organizers, all. Latest first."""
         challenge = open_challenge_of_runs(user := user_of(request), slug)
-        (given := shapes.RunFilter(data=request.query_params.dict())).is_valid(raise_exception=True)
+        (given := run_serializers.RunFilter(data=request.query_params.dict())).is_valid(raise_exception=True)
         wanted = {_FILTERS.get(name, name): value for name, value in given.validated_data.items()}
         runs: QuerySet[Run] = listed(runs_visible_to(user).filter(dataset__task__challenge=challenge, **wanted))
         page = (pages := Pages()).paginate_queryset(runs, request) or []
@@ -53,25 +55,25 @@ class Runs(APIView):
 
 
 class OneRun(APIView):
-    @extend_schema(responses=shapes.WholeRun)
+    @extend_schema(responses=run_serializers.WholeRun)
     def get(self, request: Request, slug: str, run_id: int) -> Response:
         """A run's progress, and then as much of its result as you may see."""
         return _whole(request, open_run(user_of(request), slug, run_id))
 
 
 class Withdrawal(APIView):
-    @extend_schema(request=shapes.WithdrawalReason, responses=shapes.WholeRun)
+    @extend_schema(request=run_serializers.WithdrawalReason, responses=run_serializers.WholeRun)
     def post(self, request: Request, slug: str, run_id: int) -> Response:
         """Withdraw a final run: its team can until the deadline. Organizers can at any time, and imported runs too."""
         run = open_run(user := user_of(request), slug, run_id)
         by = through_api(user, request.query_params)
-        withdraw_run(run, by, at=get_arrival_time(request), **valid(shapes.WithdrawalReason, request))
+        withdraw_run(run, by, at=get_arrival_time(request), **valid(run_serializers.WithdrawalReason, request))
         return _whole(request, run)
 
 
 class TakingFiles(APIView):
     def initial(self, request: Request, *arguments: Any, **named: Any) -> None:
-        if is_too_large(request._request, uploads.max_bytes()):  # first, since a session's CSRF check reads the body
+        if is_too_large(request._request, uploads.max_bytes()):  # Check first: the CSRF check reads the body.
             raise TooLarge(uploads.too_large())
         super().initial(request, *arguments, **named)
 
@@ -82,13 +84,13 @@ class TakingFiles(APIView):
         detail = "The files have faults. Nothing was stored, and no run was spent."
         return Response({"detail": detail, "fault_count": len(error.problems), "faults": faults}, 400)
 
-    def given(self, shape: type[shapes.RunFiles]) -> dict[str, Any]:
+    def read_upload(self, shape: type[run_serializers.RunFiles]) -> dict[str, Any]:
         values = valid(shape, self.request)
         return values | {"files": [Upload(file.name, file.read()) for file in values["files"]]}
 
 
 class RunUpload(TakingFiles):
-    @extend_schema(responses=shapes.UploadTerms)
+    @extend_schema(responses=run_serializers.UploadTerms)
     def get(self, request: Request, slug: str, corpus_slug: str) -> Response:
         """What a run that you uploaded to this set now would count as, and its limits."""
         terms = Terms.of(user := user_of(request), open_dataset(user, slug, corpus_slug))
@@ -105,21 +107,30 @@ class RunUpload(TakingFiles):
             }
         )
 
-    @extend_schema(request=shapes.NewRun, responses={202: shapes.WholeRun, 200: shapes.RunRead, 400: shapes.RunFaults})
+    @extend_schema(
+        request=run_serializers.NewRun,
+        responses={202: run_serializers.WholeRun, 200: run_serializers.RunRead, 400: run_serializers.RunFaults},
+    )
     def post(self, request: Request, slug: str, corpus_slug: str) -> Response:
         """Upload predictions as multipart/form-data. Faults are listed at once. Poll the run until it has ended."""
         dataset = open_dataset(user := user_of(request), slug, corpus_slug)
-        given = self.given(shapes.NewRun)
+        given = self.read_upload(run_serializers.NewRun)
         run = uploads.upload_run(user, Terms.on_arrival(user, dataset, get_arrival_time(request)), **given)
         return _whole(request, run, 202) if run.pk else Response(run.summary)
 
 
 class RunImport(TakingFiles):
-    @extend_schema(request=shapes.ImportedRun, responses={202: shapes.WholeRun, 400: shapes.RunFaults})
+    @extend_schema(
+        request=run_serializers.ImportedRun, responses={202: run_serializers.WholeRun, 400: run_serializers.RunFaults}
+    )
     def post(self, request: Request, slug: str, corpus_slug: str) -> Response:
         """For organizers: import an earlier challenge's run. It replaces one of the same name and origin."""
         dataset = open_as_organizer(user := user_of(request), slug, corpus_slug)
-        return _whole(request, uploads.import_run(dataset, through_api(user), **self.given(shapes.ImportedRun)), 202)
+        return _whole(
+            request,
+            uploads.import_run(dataset, through_api(user), **self.read_upload(run_serializers.ImportedRun)),
+            202,
+        )
 
 
 class RankingView(Figures):
@@ -132,7 +143,7 @@ class RankingView(Figures):
             OpenApiParameter("chart", enum=["ranking"], description="The plot as an SVG file."),
         ],
         responses={
-            (200, "application/json"): shapes.RANKING,
+            (200, "application/json"): run_serializers.RANKING,
             **{(200, type): OpenApiTypes.BINARY for type in ("text/csv", "application/x-tex", "image/svg+xml")},
         },
     )

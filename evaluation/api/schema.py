@@ -1,4 +1,4 @@
-"""What the routes of figures share. Their rows are computed, so their schema comes from the tables' columns."""
+"""Builds OpenAPI schemas from table columns, and holds the base view of the routes that return computed rows."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -61,7 +61,7 @@ def page_of(name: str, columns: Iterable[Column], heading: Iterable[Column] = ()
 
 class Figures(APIView):
     def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
-        """`format` names a file that the view writes itself. All else is JSON, refusals included."""
+        """Always answer in JSON, because here `format` names a file that the view writes itself."""
         return super().perform_content_negotiation(request, force=True)
 
     def page(self, rows: Sequence[Any], heading: dict[str, Any] | None = None) -> Response:

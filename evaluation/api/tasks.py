@@ -1,3 +1,5 @@
+"""API routes to list a task's datasets and to download their texts, gold and vocabularies."""
+
 from typing import Any
 
 from django.http import HttpResponse

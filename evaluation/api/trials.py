@@ -1,3 +1,5 @@
+"""API routes to start a trial of a BioC service and to read its report."""
+
 from typing import Any
 
 from django.http import HttpResponse

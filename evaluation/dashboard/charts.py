@@ -1,5 +1,6 @@
-"""The charts of dashboards and results. Each is None while it would be empty."""
+"""Draws the charts of the dashboards and the leaderboard. A function returns None if its chart would be empty."""
 
+import math
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -40,16 +41,16 @@ def _day(start: datetime) -> str:
 
 
 def requests_over_time(found: Mapping[tuple[datetime, str, str], int], step: str, by: str) -> Chart | None:
-    """Of what `requests_by` found, stacked by provider or by pattern."""
+    """Draw counts of requests as columns, stacked by provider or by load pattern."""
     counts = Counter[tuple[datetime, str]]()
     for (start, provider, pattern), requests in found.items():
         counts[start, provider if by == "provider" else pattern] += requests
     if not (starts := list(every_start({start for start, _ in counts}, step))):
         return None
-    # Every provider, so that each has one colour on every chart.
+    # List every provider, so that each has the same colour on every chart.
     names = PROVIDERS if by == "provider" else {name: name.capitalize() for name in sorted({n for _, n in counts})}
     weekly = step == "week"
-    every = -(-len(starts) // 7)
+    every = math.ceil(len(starts) / 7)
     ticks = [((at + 0.5) / len(starts), f"{start.day} {start:%b}") for at, start in enumerate(starts)][::every]
     return charts.columns(
         f"requests-by-{step}-and-{by}",
@@ -99,7 +100,7 @@ def _distribution(metrics: Sequence[Metrics], selection: Selection) -> Chart | N
         across="Response time",
         unit="requests",
         note="Answered requests of all these servers. Bins are equal on a logarithmic axis.",
-        ticks=[(at / len(shown), edge) for at, edge in enumerate(edges)][:: -(-len(edges) // 7)],
+        ticks=[(at / len(shown), edge) for at, edge in enumerate(edges)][:: math.ceil(len(edges) / 7)],
     )
 
 
@@ -141,7 +142,8 @@ def charts_of(metrics: Sequence[Metrics], selection: Selection, names: Collectio
 
 def quality_against_speed(board: Leaderboard) -> Chart | None:
     def group(row: Row) -> str:
-        return f"{'Unranked, ' * bool(row['unranked'])}{row['measure']} on {row['scored_on']}"
+        label = f"{row['measure']} on {row['scored_on']}"
+        return f"Unranked, {label}" if row["unranked"] else label
 
     points = [
         Point(row["name"], row["charged_time"], row["score"], group(row))
@@ -161,7 +163,7 @@ def charts_of_board(board: Leaderboard, names: Collection[str] = (QUALITY_CHART,
 
 
 def times_over_time(entry: Entry, step: str = "") -> tuple[str, dict[datetime, Totals]]:
-    """By day, or by hour over its last week of requests. Left to choose, by hour while that is all there is."""
+    """Return the step and its totals: by day, or by hour for the last week. The default is hours if they cover all."""
     if step not in ("", "hour", "day"):
         raise ValidationError({"step": "Give hour or day."})
     days = days_with_requests(entry.pk) or Span(*[entry.server.created_at] * 2)
@@ -172,7 +174,7 @@ def times_over_time(entry: Entry, step: str = "") -> tuple[str, dict[datetime, T
 
 
 def marks_of(entry: Entry) -> list[Mark]:
-    """A URL is not spelt out, since the chart's file may be passed on."""
+    """Mark the server's changes of version or URL. The URL itself is left out, since the chart may be shared."""
     marks: dict[datetime, list[str]] = {}
     for change in changes_in(entry.server.versions.all()):
         if change.field in ("url", "version"):

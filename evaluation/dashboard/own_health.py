@@ -1,4 +1,4 @@
-"""How well the metaserver itself has measured a challenge."""
+"""Summarizes how well the metaserver itself has worked: its processes, its lateness and its gaps."""
 
 from collections.abc import Sequence
 from typing import Any

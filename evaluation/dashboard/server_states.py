@@ -1,4 +1,4 @@
-"""What each server is doing now."""
+"""Works out each server's current state, such as up, down or awaiting approval."""
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
@@ -69,7 +69,7 @@ def _after_failure(entry: Entry, heartbeat: Heartbeat, outage: Outage | None) ->
     latest = recent.exclude(outcome="").last()
     if outage is None and latest and overrules(latest, heartbeat, in_window=True):
         return State("good", "Up", f"It answers requests, but its heartbeat fails: {label}")
-    # The heartbeat's own gap comes a moment after its failure, so the one before it must do until then.
+    # A network gap is stored a moment after the failure, so accept the previous heartbeat's gap until then.
     since = heartbeat.starts_at - timedelta(seconds=heartbeat.interval)
     if Gap.objects.filter(server=entry.server_id, reason=Gap.Reason.NETWORK, ends_at__gte=since).exists():
         return State("idle", "Not observed", f"{label}. {Cause.NETWORK.label}")

@@ -1,4 +1,4 @@
-"""What needs somebody's attention now, the gravest first."""
+"""Lists the warnings at the top of a dashboard, the most serious first."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
@@ -42,7 +42,7 @@ class Concern(NamedTuple):
 
 
 def concerns(reader: Reader, metrics: Sequence[Metrics], states: Mapping[int, State]) -> list[Concern]:
-    """Of the platform, and of the servers in `metrics`. Recent means this UTC hour and the one before."""
+    """Check the metaserver and the servers in `metrics`. Recent totals cover this UTC hour and the one before."""
     hour = timezone.now().replace(minute=0, second=0, microsecond=0)
     recently = Span(hour - timedelta(hours=1), hour + timedelta(hours=1))
     sums = totals_by_provider(list(states), None, recently, ["lateness"])

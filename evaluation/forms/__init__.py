@@ -1,0 +1,1 @@
+"""The forms of the pages that show results, export rows, upload runs and start trials."""

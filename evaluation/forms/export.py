@@ -1,4 +1,4 @@
-"""The rows behind the figures, as a download. Its page and the API hand out the same one."""
+"""The form that chooses which rows to export as CSV, for both the page and the API."""
 
 from collections.abc import Mapping
 from itertools import chain

@@ -1,4 +1,4 @@
-"""The phase, period and provider that a query string asks for. Pages and the API read it alike."""
+"""The form that reads a phase, a period and a provider from a query string, for both the pages and the API."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class Selection:
         return [(word, edge) for word, edge in (("from", self.scope.since), ("until", self.scope.until)) if edge]
 
     def name_parts(self) -> list[str]:
-        """For the name of a file."""
+        """Return the words that describe the selection in a file name."""
         parts = [self.scope.phase.slug if self.scope.phase else "", self.provider]
         parts += [f"{word}-{edge.astimezone(UTC):%Y%m%dT%H%M%S}Z" for word, edge in self._edges()]
         return [part for part in parts if part]
@@ -63,7 +63,7 @@ class SelectionForm(PeriodForm):
         together: bool = True,
         providers: bool = True,
     ) -> None:
-        """`together` offers all phases as one. A phase that is not offered is a 404, whether or not it exists."""
+        """With `together`, all phases can be chosen at once. A phase that is not offered gives a 404."""
         given = {name: query.get(name, "") for name in self.base_fields}
         if default and ("phase" not in query or not (together or given["phase"])):
             given["phase"] = default.slug
@@ -87,7 +87,7 @@ class SelectionForm(PeriodForm):
 
 
 def ranking_form(query: Mapping[str, Any], reader: Reader) -> SelectionForm:
-    """Unless asked, a ranking is of the latest test phase to have begun, or else of the latest to."""
+    """By default, choose the latest test phase that has begun, or else the latest phase that has begun."""
     phases = reader.phases()
     begun = [phase for phase in phases if phase.starts_at <= timezone.now()] or phases[:1]
     leading = max(begun, key=lambda phase: (phase.kind == Phase.Kind.TEST, phase.starts_at), default=None)

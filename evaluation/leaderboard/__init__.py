@@ -1,0 +1,1 @@
+"""The results of live servers: the leaderboard, the organizers' overview, the server directory and their files."""

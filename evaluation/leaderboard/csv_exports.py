@@ -1,4 +1,4 @@
-"""The tables behind the figures, as CSV."""
+"""Exports the requests, incidents and outages of a challenge as CSV."""
 
 import csv
 import heapq
@@ -24,6 +24,7 @@ from textmining.measurement.reliability import length_of
 
 Rows = Iterator[Sequence[object]]
 _ROWS_AT_ONCE = 500
+_INCIDENT_COLUMNS = "server cause label fault source provider first_at last_at count request detail"
 _REQUEST_COLUMNS = {
     "id": "pk",
     "server": "entry__server__name",
@@ -57,7 +58,7 @@ def _requests(entries: QuerySet[Entry], scope: Scope, user: User | None) -> Rows
 
 
 def _in_order_of_plan(rows: QuerySet[Request, Any], since: datetime) -> Iterator[Any]:
-    """One entry's, along its index. No query stays open while a slow client reads, and none sorts the whole table."""
+    """Read one entry's rows in batches along its index, so that no query stays open while a slow client reads."""
     rows, at, id = rows.order_by("planned_at", "pk"), since, 0
     while found := list(rows.filter(planned_at__gte=at).exclude(planned_at=at, pk__lte=id)[:_ROWS_AT_ONCE]):
         yield from found
@@ -65,19 +66,7 @@ def _in_order_of_plan(rows: QuerySet[Request, Any], since: datetime) -> Iterator
 
 
 def _incidents(entries: QuerySet[Entry], scope: Scope, user: User | None) -> Rows:
-    yield [
-        "server",
-        "cause",
-        "label",
-        "fault",
-        "source",
-        "provider",
-        "first_at",
-        "last_at",
-        "count",
-        "request",
-        "detail",
-    ]
+    yield _INCIDENT_COLUMNS.split()
     since, until = scope.period_in_phase
     during = Incident.objects.filter(entry__in=entries, last_at__gte=since, first_at__lt=until)
     for each in during.select_related("entry__server").order_by("first_at", "pk").iterator():
@@ -108,7 +97,7 @@ def write_csv(table: str, entries: QuerySet[Entry], scope: Scope, out: TextIO) -
 
 
 def csv_pieces(table: str, entries: QuerySet[Entry], scope: Scope, user: User) -> Iterator[str]:
-    """What this user may see, of entries that are theirs to see."""
+    """Yield the CSV in pieces, with only what this user may see. The caller checks the entries."""
     rows = TABLES[table](entries, scope, user)
     while some := list(islice(rows, _ROWS_AT_ONCE)):
         csv.writer(out := io.StringIO()).writerows(map(csv_cell, row) for row in some)

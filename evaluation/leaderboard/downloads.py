@@ -1,4 +1,4 @@
-"""Results as files to download. Pages and the API hand out the same ones."""
+"""Writes the leaderboard, the overview and their charts as files, for both the pages and the API."""
 
 import io
 import json
@@ -27,7 +27,7 @@ def _download(content: str | bytes, format: str, challenge: Challenge, selection
 
 
 def _csv(table: Table, selection: Selection) -> str:
-    """A CSV file has no heading, so each row names the period, if one was asked for."""
+    """A CSV file has no caption, so if a period was chosen, each row gets its start and end."""
     period = {"since": selection.scope.since, "until": selection.scope.until}
     if any(period.values()):
         columns = [*table.columns, *(Column(name, name) for name in period)]
@@ -60,7 +60,7 @@ def leaderboard_chart_file(board: Leaderboard, name: str) -> HttpResponse:
 
 
 def overview_file(overview: Overview, format: str, name: str = "") -> HttpResponse:
-    """Of one table, or without a name of all. A CSV holds only one."""
+    """Return the table of this name, or all tables if there is no name. A CSV file can hold only one."""
     require_format(format, "csv", "json", "tex", "zip")
     if name not in overview.tables and (name or format == "csv"):
         raise ValidationError({"table": f"Give one of: {', '.join(overview.tables)}."})

@@ -1,4 +1,4 @@
-"""Every figure's label, unit, definition and better direction. Pages, exports and the API's schema read them here."""
+"""The label, unit, definition and better direction of every metric, for pages, exports and the API's schema."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,9 @@ def caching_verdict(verdict: str | None) -> str:
 
 
 def _days(days: float) -> str:
-    return "<0.01" if 0 < days < 0.01 else f"{days:.2f}" if days < 1 else figure(days)
+    if 0 < days < 0.01:
+        return "<0.01"
+    return f"{days:.2f}" if days < 1 else figure(days)
 
 
 def _count(key: str, label: str, definition: str, unit: str = "requests") -> Column:

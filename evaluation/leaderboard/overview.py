@@ -1,4 +1,4 @@
-"""What a track's paper says of a challenge as a whole."""
+"""Tables and charts about a whole challenge, for the organizers' overview paper."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -37,7 +37,7 @@ def _tally(key: str, label: str, definition: str) -> Column:
 
 
 def _median(value: float | None) -> str:
-    return words(value and f"{value:,g}") if value != 0 else "0"
+    return words(None) if value is None else f"{value:,g}"
 
 
 COLUMNS = {
@@ -76,7 +76,7 @@ COLUMNS = {
 
 
 def median_of(counts: Mapping[int, int]) -> float | None:
-    """Of values with their frequencies; the mean of the middle two if their number is even."""
+    """Return the median of values that are given with their frequencies."""
     whole, seen, middles = sum(counts.values()), 0, list[int]()
     for value in sorted(counts):
         middles += [value for at in ((whole - 1) // 2, whole // 2) if seen <= at < seen + counts[value]]
@@ -100,22 +100,22 @@ class Overview:
 
     @cached_property
     def tables(self) -> dict[str, Table]:
-        providers = self._providers()
+        providers = self._sum_by_provider()
         contents = {
-            "participation": ("Registered and active", self._participation(), ""),
-            "providers": (
-                "Response time and documents by provider",
-                providers,
-                "",
-            ),
+            "participation": ("Registered and active", self._count_participants(), ""),
+            "providers": ("Response time and documents by provider", providers, ""),
             "outcomes": ("Requests by outcome", providers, ""),
-            "requests": ("Requests by month, provider and pattern", self._requests(), "Months are those of UTC."),
-            "types": ("Entity types declared and returned", self._types(), ""),
-            "metadata": ("Servers by metadata", self._metadata(), "As the teams describe them now."),
+            "requests": (
+                "Requests by month, provider and pattern",
+                self._list_request_counts(),
+                "Months are those of UTC.",
+            ),
+            "types": ("Entity types declared and returned", self._count_types(), ""),
+            "metadata": ("Servers by metadata", self._count_metadata(), "As the teams describe them now."),
         }
         return {name: Table(name, title, COLUMNS[name], rows, note) for name, (title, rows, note) in contents.items()}
 
-    def _participation(self) -> list[dict[str, Any]]:
+    def _count_participants(self) -> list[dict[str, Any]]:
         challenge = self.reader.challenge
         active = [each.entry for each in self.metrics if each.overall.outcomes.get("answered")]
         rows = (
@@ -127,7 +127,7 @@ class Overview:
             for of, all, active in rows
         ]
 
-    def _providers(self) -> list[dict[str, Any]]:
+    def _sum_by_provider(self) -> list[dict[str, Any]]:
         sums = {
             label: Totals.of(each.by_provider[name] for each in self.metrics if name in each.by_provider)
             for name, label in PROVIDERS.items()
@@ -149,14 +149,14 @@ class Overview:
     def _counts(self) -> dict[tuple[datetime, str, str], int]:
         return requests_by([each.entry.pk for each in self.metrics], self.selection.scope, "month")
 
-    def _requests(self) -> list[dict[str, Any]]:
+    def _list_request_counts(self) -> list[dict[str, Any]]:
         return [
             {"month": f"{month:%Y-%m}", "provider": PROVIDERS[provider], "pattern": pattern, "requests": requests}
             for (month, provider, pattern), requests in sorted(self._counts.items())
         ]
 
-    def _declared(self) -> dict[int, set[str]]:
-        """By server."""
+    def _find_declared_types(self) -> dict[int, set[str]]:
+        """Return the entity types that each server declared at any time in the period."""
         entries, (since, until) = [each.entry for each in self.metrics], self.selection.scope.period_in_phase
         declared = {id: set(version.types) for id, version in versions_at(entries, since).items()}
         made = ServerVersion.objects.filter(server__in=declared, created_at__gte=since, created_at__lt=until)
@@ -164,8 +164,8 @@ class Overview:
             declared[server_id].update(types)
         return declared
 
-    def _types(self) -> list[dict[str, Any]]:
-        declared, tallies = self._declared(), defaultdict[str, Counter[str]](Counter)
+    def _count_types(self) -> list[dict[str, Any]]:
+        declared, tallies = self._find_declared_types(), defaultdict[str, Counter[str]](Counter)
         for each in self.metrics:
             own, returned = declared[each.entry.server_id], each.overall.types
             for name in own | returned.keys():
@@ -180,7 +180,7 @@ class Overview:
         ]
         return sorted(rows, key=lambda row: (-row["declared_by"], -row["annotations"], row["type"]))
 
-    def _metadata(self) -> list[dict[str, Any]]:
+    def _count_metadata(self) -> list[dict[str, Any]]:
         servers = server_directory.directory(each.entry for each in self.metrics).rows
         labels, rows = {column.key: column.label for column in server_directory.DETAILS}, []
         for field in _METADATA:
@@ -201,21 +201,23 @@ class Overview:
         drawn = [
             requests_over_time(self._counts, "month", "provider"),
             requests_over_time(self._counts, "month", "pattern"),
-            self._bars("median-time", "Median response time by provider", "providers", providers, "median"),
-            self._bars("length", "Mean document length, in characters", "providers", providers, "mean_characters"),
-            self._bars("annotations", "Median annotations a document", "providers", providers, "median_annotations"),
-            self._bars("participation", "Registered and active", "participation", rows["participation"], *stages),
-            self._bars("types", "Servers by entity type", "types", rows["types"], "declared_by", "returned_by"),
+            self._draw_bars("median-time", "Median response time by provider", "providers", providers, "median"),
+            self._draw_bars("length", "Mean document length, in characters", "providers", providers, "mean_characters"),
+            self._draw_bars(
+                "annotations", "Median annotations a document", "providers", providers, "median_annotations"
+            ),
+            self._draw_bars("participation", "Registered and active", "participation", rows["participation"], *stages),
+            self._draw_bars("types", "Servers by entity type", "types", rows["types"], "declared_by", "returned_by"),
             *charts_of(self.metrics, self.selection, ("response-time-distribution", "response-times", "outages")),
         ]
         for field, column in ((each.key, each) for each in server_directory.DETAILS if each.key in _METADATA):
             values = [row for row in rows["metadata"] if row["field"] == column.label]
             if any(row["value"] != "not stated" for row in values):
                 name, title = f"servers-by-{field.replace('_', '-')}", f"Servers: {column.label.lower()}"
-                drawn.append(self._bars(name, title, "metadata", values, "servers", across="value"))
+                drawn.append(self._draw_bars(name, title, "metadata", values, "servers", across="value"))
         return [chart for chart in drawn if chart]
 
-    def _bars(
+    def _draw_bars(
         self, name: str, title: str, table: str, rows: Sequence[Mapping[str, Any]], *keys: str, across: str = ""
     ) -> Chart | None:
         columns = {column.key: column for column in COLUMNS[table]}

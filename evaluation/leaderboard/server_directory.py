@@ -1,4 +1,4 @@
-"""What may be said of a server in public: never its URL, its administrator, its keys or its parameters."""
+"""The public list of servers. It never includes a server's URL, administrator, keys or parameters."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -46,8 +46,8 @@ def directory(entries: Iterable[Entry]) -> Table:
 
 
 def search(servers: Table, words: str, type: str) -> Table:
-    def wanted(row: Row) -> bool:
+    def is_match(row: Row) -> bool:
         text = " ".join(column.show(row[column.key]) for column in COLUMNS if column.kind is not bool).casefold()
         return all(word in text for word in words.casefold().split()) and type.upper() in ("", *row["types"])
 
-    return servers._replace(rows=list(filter(wanted, servers.rows)))
+    return servers._replace(rows=list(filter(is_match, servers.rows)))

@@ -1,4 +1,4 @@
-"""The leaderboard that one reader may see."""
+"""Builds the leaderboard of a phase's servers, as one reader may see it."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -45,7 +45,7 @@ class Leaderboard:
     blind: bool
     recounting: bool
     provisional: bool
-    scored: list[dict[str, Any]]  # a row for each score of each server; `rows` has a server's main one
+    scored: list[dict[str, Any]]  # One row for each score of each server. `rows` has only a server's main score.
     quality_blind: bool
 
     def heading(self) -> dict[str, Any]:
@@ -59,7 +59,7 @@ class Leaderboard:
         return Table("leaderboard", "Leaderboard", EXPORTED, self.rows)
 
     def caption(self) -> str:
-        """For a table or chart that leaves its page."""
+        """Describe the selection, for a table or chart that is downloaded."""
         parts = [f"{self.reader.challenge.name}.", f"{self.selection}."]
         if self.scored and (self.selection.scope.since or self.selection.scope.until):
             parts.append("Quality is of the whole phase.")
@@ -68,7 +68,7 @@ class Leaderboard:
         return " ".join(parts)
 
     def latex(self) -> str:
-        """As separate tables, since one would fit no page."""
+        """Write speed, reliability and quality as separate tables, since one table would not fit on a page."""
         unranked = " ".join(f"{row['name']} is unranked: {row['unranked']}" for row in self.rows if row["unranked"])
         several = len({row["protocol"] for row in self.rows}) > 1
         speed = measures(f"speed_rank name {'protocol' * several} charged_time answered_share art median mtdv mtsa mad")
@@ -90,17 +90,17 @@ class Leaderboard:
 
 
 def leaderboard(reader: Reader, selection: Selection, sort: str = "") -> Leaderboard:
-    """While it is blind, a team gets its own servers and no rank, which would tell of its rivals."""
+    """Until the phase is published, a team gets only its own servers, without ranks, which would reveal its rivals."""
     selection = replace(selection, scope=replace(selection.scope, hidden=reader.hidden_time(selection.scope.phase)))
     scope, blind = selection.scope, not reader.sees_rivals(selection.scope.phase)
     metrics = metrics_of(reader.contestants(scope.phase), scope, ["times"])
     versions = versions_at([each.entry for each in metrics], scope.period_in_phase.ends_at)
-    sight, ids = reader.quality(), [each.entry.pk for each in metrics]
+    permissions, ids = reader.quality(), [each.entry.pk for each in metrics]
     withdrawn = {each.entry.pk for each in metrics if _missed_load(each.entry, scope)}
-    scores = on_shared_documents(sight.of_entries(list(set(ids) - withdrawn), scope.phase, selection.provider))
-    for id in withdrawn:  # alone, so that it does not narrow the documents that the others share
-        scores |= on_shared_documents(sight.of_entries([id], scope.phase, selection.provider))
-    # Without a score that this reader may see, the minimum is of the verified share, which tells nothing of the gold.
+    scores = on_shared_documents(permissions.of_entries(list(set(ids) - withdrawn), scope.phase, selection.provider))
+    for id in withdrawn:  # Scored alone, so that it does not reduce the documents that the others share.
+        scores |= on_shared_documents(permissions.of_entries([id], scope.phase, selection.provider))
+    # If the reader may see no score, the minimum applies to the verified share, which does not depend on gold.
     rows = [_row(each, versions[each.entry.server_id], selection.provider) for each in metrics]
     rows = [row | next(iter(scores[row["id"]]), {}) | {"withdrawn": row["id"] in withdrawn} for row in rows]
     contenders = [Contender(**{name: row[name] for name in Contender._fields}) for row in rows]
@@ -112,15 +112,15 @@ def leaderboard(reader: Reader, selection: Selection, sort: str = "") -> Leaderb
         for at, score in enumerate(scores[row["id"]])
     ]
     _rank_quality([] if blind else scored, rows)
-    recounting = is_recounting(reader.challenge) or (bool(scored) and sight.is_behind(ids))
+    recounting = is_recounting(reader.challenge) or (bool(scored) and permissions.is_behind(ids))
     asked = reader.challenge, scope.phase, ids
     provisional = recounting or is_unfinished(*asked) or awaits_scoring(*asked)
     rows = in_order([row | {"provisional": provisional} for row in rows], sort)
-    return Leaderboard(reader, selection, metrics, rows, blind, recounting, provisional, scored, sight.hides_some)
+    return Leaderboard(reader, selection, metrics, rows, blind, recounting, provisional, scored, permissions.hides_some)
 
 
 def _missed_load(entry: Entry, scope: Scope) -> bool:
-    """Whether windows went on after it was withdrawn. Leaving early must not pay."""
+    """Return whether windows went on after the entry was withdrawn. Leaving early must not improve a rank."""
     if entry.withdrawn_at is None or entry.withdrawn_at >= scope.period.ends_at:
         return False
     until = min(timezone.now(), scope.period.ends_at)
@@ -156,7 +156,7 @@ def _row(metrics: Metrics, version: ServerVersion, provider: str) -> dict[str, A
 
 
 def versions_at(entries: Iterable[Entry], until: datetime) -> dict[int, ServerVersion]:
-    """By server, the last version made before `until`, or else its first."""
+    """Return each server's last version from before `until`, or else its first version."""
     found: dict[int, ServerVersion] = {}
     for version in ServerVersion.objects.filter(server__in=[entry.server_id for entry in entries]).order_by("pk"):
         if version.created_at < until or version.server_id not in found:
@@ -165,23 +165,27 @@ def versions_at(entries: Iterable[Entry], until: datetime) -> dict[int, ServerVe
 
 
 def in_order(rows: Iterable[dict[str, Any]], sort: str, among: Sequence[Column] = EXPORTED) -> list[dict[str, Any]]:
-    """Best first, or worst first after a `-`. Unranked servers follow the ranked, and no data comes last in each."""
+    """Sort the best first, or the worst first after a `-`. Unranked servers come last, and so do missing values."""
     key, direction = sort.removeprefix("-") or "speed_rank", -1 if sort.startswith("-") else 1
     if key not in (sorts := ["name", *(column.key for column in among if column.best)]):
         raise ValidationError({"sort": f"Give one of: {', '.join(sorts)}."})
     by_name = sorted(rows, key=lambda row: row["name"].casefold(), reverse=sort == "-name")
 
-    def standing(row: Row) -> tuple[object, ...]:
-        badness = None if key == "name" else _badness(row, key)
-        group = row["protocol"] if key == "speed_rank" else row["scored_on"] or "~" if key == "quality_rank" else ""
-        return bool(row["unranked"]), group, badness is None, direction * (badness or 0)
+    def sort_key(row: Row) -> tuple[object, ...]:
+        value = None if key == "name" else _badness(row, key)
+        group = ""
+        if key == "speed_rank":
+            group = row["protocol"]
+        elif key == "quality_rank":
+            group = row["scored_on"] or "~"  # The tilde sorts after every task's slug.
+        return bool(row["unranked"]), group, value is None, direction * (value or 0)
 
-    return sorted(by_name, key=standing)
+    return sorted(by_name, key=sort_key)
 
 
 def _badness(row: Row, key: str) -> float | None:
     if key in ("mtbf", "mttr") and row["observed"] and not row["outages"]:
-        return -math.inf  # null, because it never failed
+        return -math.inf  # The value is null because the server never failed, which is the best result.
     if row[key] is None or (key == "outages" and not row["observed"]):
         return None
     return float(row[key] if MEASURES[key].best == "lowest" else -row[key])

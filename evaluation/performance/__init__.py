@@ -1,0 +1,1 @@
+"""The speed and reliability of servers: final outcomes, roll-ups, outages and the e-mails about them."""

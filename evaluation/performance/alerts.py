@@ -1,7 +1,7 @@
-"""One e-mail when a server goes down, and one when it recovers.
+"""Sends a team one e-mail when its server goes down, and one when it recovers.
 
-Down means an outage, which holds no unobserved time, so our own failures are never mailed. Outages are a cache that a
-recount makes again, so what was told is remembered by instant, not by row.
+A server is down during an outage. Outages leave out the time that we did not monitor, so our own failures are never
+mailed. A recount may replace the outage rows, so an `Alert` remembers times instead of rows.
 """
 
 from datetime import datetime, timedelta
@@ -21,7 +21,7 @@ from servers.models import Entry
 from textmining.http.causes import OUR_FAULTS, Cause
 from textmining.measurement.reliability import MIN_OUTAGE_INTERVALS
 
-# An outage that ended longer ago, besides the time that judging it takes, is history.
+# An outage is not mailed if it ended longer ago than this, plus the time that detecting it takes.
 NEWS_FOR = timedelta(minutes=15)
 _LONGEST_JUDGING = timedelta(hours=3)
 _STOPPED = (Cause.HALTED, Cause.SUSPENDED)
@@ -55,7 +55,7 @@ def _tell_of_outage(entry: Entry, alert: Alert, now: datetime) -> None:
 
 
 def _cause_to_tell(entry: Entry, outage: Outage) -> Cause | None:
-    """A halt is no news. But a server that is resumed, and then fails for as long as an outage takes, is down."""
+    """Return None for a server that was stopped on purpose, unless it was resumed and then kept failing."""
     if outage.cause not in _STOPPED:
         return Cause(outage.cause)
     within = entry.heartbeats.filter(starts_at__gte=outage.starts_at, starts_at__lt=outage.ends_at)
@@ -73,7 +73,7 @@ def _tell_of_recovery(entry: Entry, alert: Alert) -> None:
     outage = entry.outages.filter(ends_at__gte=alert.told_until).order_by("starts_at").first()
     if outage:
         up_at = outage.ends_at if outage.closed else None
-    else:  # it was voided, which says nothing of how the server is now
+    else:  # The outage was voided, which does not show that the server is up.
         seen_since = entry.observed_spans.filter(ends_at__gt=alert.told_until).exists()
         cursor = OutageCursor.objects.filter(entry=entry).first()
         up_at = cursor.judged_until if cursor and seen_since and not cursor.run else None

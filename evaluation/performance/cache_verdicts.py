@@ -1,4 +1,4 @@
-"""Each entry's caching verdict, from the canaries that it answered."""
+"""Decides whether a server caches its responses, from the cache probes (canaries) that it answered."""
 
 from collections.abc import Collection
 from typing import Any
@@ -17,7 +17,7 @@ SHOWN_EVIDENCE = 10
 def verdicts_of(
     entry_ids: Collection[int], phase: Phase | None = None, period: Span = ALL_TIME
 ) -> dict[int, Verdict | None]:
-    """None for an entry that has had no canary. One query, which stops counting as soon as the verdict is certain."""
+    """Return each entry's verdict, or None if it had no canary. The query counts only as far as a verdict needs."""
     own = _examined(phase, period).filter(entry=OuterRef("pk"))
     answered = own.filter(outcome=Outcome.ANSWERED)
     evidence, fresh = answered.filter(finding__in=list(EVIDENCE)), answered.filter(finding=Finding.FRESH)
@@ -27,14 +27,14 @@ def verdicts_of(
     for id, tested, suspected, caught, cleared in Entry.objects.filter(pk__in=entry_ids).values_list("pk", *questions):
         findings: dict[str, int] = {
             Finding.STALE: FINDINGS_FOR_A_VERDICT if caught else suspected,
-            Finding.FRESH: FINDINGS_FOR_A_VERDICT * cleared,
+            Finding.FRESH: FINDINGS_FOR_A_VERDICT if cleared else 0,
         }
         verdicts[id] = verdict_of(findings) if tested else None
     return verdicts
 
 
 def canary_figures(entry: Entry, phase: Phase | None = None, period: Span = ALL_TIME) -> dict[str, Any] | None:
-    """The verdict with its counts and latest evidence, as `report --json` prints them under `canaries`."""
+    """Return the verdict, its counts and the latest evidence, as `report --json` prints them under `canaries`."""
     examined = _examined(phase, period).filter(entry=entry)
     if not (requests := examined.count()):
         return None

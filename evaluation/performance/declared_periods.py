@@ -1,4 +1,4 @@
-"""What an organizer can declare about a period of one challenge. Each is a gap, and a recount follows."""
+"""Lets an organizer exclude a period from the metrics, by voiding it or by declaring maintenance."""
 
 from datetime import datetime, timedelta
 
@@ -17,14 +17,14 @@ _NOW_ENOUGH = timedelta(minutes=1)
 
 
 def void_period(challenge: Challenge, starts_at: datetime, ends_at: datetime, reason: str) -> Gap:
-    """Nothing that was open during this past period counts, for or against any of the challenge's servers."""
+    """Exclude every request that was open during this past period, for all of the challenge's servers."""
     if ends_at > timezone.now() + _NOW_ENOUGH:
         raise ValidationError({"ends_at": "Only the past can be voided. For time to come, declare maintenance."})
     return _declare(challenge, Gap.Reason.VOIDED, starts_at, ends_at, reason)
 
 
 def declare_maintenance(challenge: Challenge, starts_at: datetime, ends_at: datetime, reason: str) -> Gap:
-    """Only Pings are sent during it, and the requests that fall due are void. So is any part already past."""
+    """Stop sending all requests but Pings in this period. The requests that are due in it are excluded."""
     if ends_at - starts_at > MAX_MAINTENANCE:
         raise ValidationError({"ends_at": f"Maintenance may last {MAX_MAINTENANCE.days} days at most."})
     return _declare(challenge, Gap.Reason.MAINTENANCE, starts_at, ends_at, reason)
@@ -36,7 +36,7 @@ def _under_way(gap: Gap, now: datetime) -> QuerySet[Gap]:
 
 
 def end_maintenance(gap: Gap) -> None:
-    """End it now. The part that has passed still does not count."""
+    """End the maintenance now. The part that has passed stays excluded."""
     now = timezone.now()
     if not _under_way(gap, now).update(ends_at=now):
         raise ValidationError("This is not maintenance that is under way, so nothing was changed.")
@@ -45,7 +45,7 @@ def end_maintenance(gap: Gap) -> None:
 
 @transaction.atomic
 def withdraw(gap: Gap) -> None:
-    """Take a declaration back, so that what it voided counts again."""
+    """Take a declaration back, so that the requests in its period count again."""
     now = timezone.now()
     if _under_way(gap, now).exists():
         raise ValidationError("This maintenance is under way. End it first.")
@@ -56,7 +56,7 @@ def withdraw(gap: Gap) -> None:
 
 
 def declarations(challenge: Challenge) -> QuerySet[Gap]:
-    """Latest first, withdrawn ones too. Each has `recounting`, true until the figures reflect it."""
+    """Return all declared periods, the latest first. `recounting` is true until the metrics reflect one."""
     under_way = Exists(Recount.objects.filter(gap=OuterRef("pk")))
     return challenge.declared_gaps.annotate(recounting=under_way).order_by("-starts_at", "-pk")
 

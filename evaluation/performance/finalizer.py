@@ -1,4 +1,7 @@
-"""The one sweep that settles requests. Outcome, roll-up and incident commit together, so each counts once."""
+"""The periodic job that gives each finished request its final outcome.
+
+The outcome, the roll-ups and the incidents are saved in one transaction, so each request is counted once.
+"""
 
 import logging
 from collections.abc import Iterator, Mapping
@@ -44,11 +47,11 @@ def settle_requests() -> None:
     if (watermark := Watch.watermark()) is None:
         return
     oldest = perhaps_decided(watermark).order_by("planned_at").values_list("entry", "pk")[:PER_SWEEP]
-    # By entry, so that a transaction rewrites few roll-ups.
+    # Sort by entry, so that each transaction rewrites only a few roll-ups.
     ids = [id for _, id in sorted(oldest, key=lambda each: each[0] or 0)]
     for batch in chunks(ids, PER_TRANSACTION):
-        if settlements := list(_judged(batch, watermark)):
-            _commit(settlements)
+        if finals := list(_judged(batch, watermark)):
+            _commit(finals)
             breathe()
 
 
@@ -64,44 +67,44 @@ def _judged(ids: list[int], watermark: datetime) -> Iterator[_Settlement]:
     for request in requests:
         if judgement := judge(request, responses[request.pk], gaps, backlog[request.entry_id], watermark):
             try:
-                settlement = _concluded(copy(request), judgement, texts.get(request.pk, {}))
+                final = _concluded(copy(request), judgement, texts.get(request.pk, {}))
             except DatabaseError:
                 raise
             except Exception:
-                # One answer that we cannot read must not stop everybody's figures.
+                # One response that we cannot read must not stop the other servers' metrics.
                 logger.exception("Request %s is void, since its accepted response could not be read.", request.pk)
-                settlement = _concluded(request, _UNREAD, {})
-            yield settlement
+                final = _concluded(request, _UNREAD, {})
+            yield final
 
 
 def _concluded(request: Request, judgement: Judgement, texts: Mapping[str, ServedText]) -> _Settlement:
-    settlement = _Settlement(request, request.state)
+    final = _Settlement(request, request.state)
     request.state, request.outcome, request.reason = Request.State.SETTLED, judgement.outcome, judgement.cause or ""
     findings: dict[Cause, str] = {judgement.cause: judgement.detail} if judgement.cause else {}
     if judgement.answer:
         annotations = annotations_of(request, judgement.answer, texts)
         request.received_at, request.response_time = judgement.answer.received_at, judgement.response_time
         request.annotations, request.flagged = len(annotations), sum(bool(each.doubt) for each in annotations)
-        settlement.content = content_of(request.documents, texts, annotations)
-        request.content = msgspec.to_builtins(settlement.content)
+        final.content = content_of(request.documents, texts, annotations)
+        request.content = msgspec.to_builtins(final.content)
         findings = doubts_about(request, annotations)
     if request.entry_id:
-        settlement.events = [
+        final.events = [
             Event(request.entry_id, Incident.Source.REQUEST, cause, request.planned_at, detail, request)
             for cause, detail in findings.items()
         ]
-    return settlement
+    return final
 
 
 @transaction.atomic
-def _commit(settlements: list[_Settlement]) -> None:
-    lock_entries({each.request.entry_id for each in settlements if each.request.entry_id})
-    # Locked in the order in which the dispatcher locks them, so that neither can deadlock the other.
-    rows = Request.objects.filter(pk__in=[each.request.pk for each in settlements]).order_by("pk")
+def _commit(finals: list[_Settlement]) -> None:
+    lock_entries({each.request.entry_id for each in finals if each.request.entry_id})
+    # Lock the rows in the same order as the dispatcher does, to avoid a deadlock.
+    rows = Request.objects.filter(pk__in=[each.request.pk for each in finals]).order_by("pk")
     states = dict(rows.select_for_update(no_key=True).values_list("pk", "state"))
-    won = [each for each in settlements if states.get(each.request.pk) == each.state_when_judged]
-    conclusions = {each.request.pk: {name: getattr(each.request, name) for name in _CONCLUSIONS} for each in won}
+    unchanged = [each for each in finals if states.get(each.request.pk) == each.state_when_judged]
+    conclusions = {each.request.pk: {name: getattr(each.request, name) for name in _CONCLUSIONS} for each in unchanged}
     update_rows(Request, conclusions, locked=True)
-    measured = [each for each in won if each.request.purpose in Request.MEASURED]
+    measured = [each for each in unchanged if each.request.purpose in Request.MEASURED]
     add_to_roll_ups((each.request, each.content) for each in measured)
     incidents.record(event for each in measured for event in each.events)

@@ -1,4 +1,4 @@
-"""Each entry's figures. Pages, `report` and `export` all read them here."""
+"""Reads each entry's speed and reliability metrics, for the pages and for `report` and `export`."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -23,12 +23,12 @@ from textmining.providers import PROVIDERS
 
 @dataclass(frozen=True)
 class Scope:
-    """From `since` up to, but not including, `until`."""
+    """The phase and period that metrics cover. The period includes `since` and excludes `until`."""
 
     phase: Phase | None = None
     since: datetime | None = None
     until: datetime | None = None
-    hidden: Sequence[Span] = ()  # time whose outages the reader may not see
+    hidden: Sequence[Span] = ()  # The reader may not see the outages in these periods.
 
     @property
     def period(self) -> Span:
@@ -36,7 +36,7 @@ class Scope:
 
     @property
     def period_in_phase(self) -> Span:
-        """For what belongs to no phase but by its date."""
+        """The period, cut to the phase's dates. It selects outages and incidents, whose rows name no phase."""
         if self.phase is None:
             return self.period
         since, until = self.period
@@ -72,7 +72,10 @@ class Metrics:
 def history(
     entry_ids: Collection[int], hidden: Sequence[Span] = ()
 ) -> tuple[dict[int, list[Span]], dict[int, list[Downtime]]]:
-    """Outages are read first, so that the spans cover them whatever a sweep commits in between."""
+    """Return each entry's monitored periods and its outages.
+
+    Outages are read first, so the periods cover them even if the worker saves more between the two queries.
+    """
     observed, outages = defaultdict[int, list[Span]](list), defaultdict[int, list[Downtime]](list)
     stored = Outage.objects.filter(entry__in=entry_ids).order_by("starts_at")
     for entry_id, *fields in stored.values_list("entry", *Downtime.__struct_fields__):

@@ -1,4 +1,4 @@
-"""The sweep that judges each heartbeat interval unobserved, up or down, and keeps the outages."""
+"""The periodic job that finds outages, by marking each heartbeat's interval as up, down or not monitored."""
 
 from bisect import bisect_left
 from collections.abc import Iterator
@@ -22,7 +22,8 @@ from textmining.measurement.reliability import EVER, FOREVER, Downtime, Span, Tr
 PER_SWEEP = 500
 # Between a window's requests, an error in reply to a heartbeat does not count for this long after an answer.
 ANSWER_OUTWEIGHS_REPLY_FOR = timedelta(minutes=1)
-UNDECIDED, UNOBSERVED, UP, LULL = "undecided", "unobserved", "up", "lull"
+# IDLE means that the heartbeat passed, in a window or queue, while no request was due.
+UNDECIDED, UNOBSERVED, UP, LULL = "undecided", "unobserved", "up", "idle"
 
 
 def track_outages() -> None:
@@ -49,7 +50,7 @@ def _track(entry: Entry, cursor: OutageCursor, watermark: datetime) -> None:
 def follow(
     entry: Entry, tracker: Tracker, since: datetime | None, watermark: datetime, until: datetime = FOREVER
 ) -> tuple[datetime | None, bool]:
-    """Give a tracker one instalment of intervals. Returns how far it has got, and whether it can get no further."""
+    """Give the tracker one batch of intervals. Return the time reached, and whether nothing more can be judged."""
     intervals = [each for each in _next_intervals(entry, since, watermark) if each[1].starts_at < until]
     reached = _judge(entry, tracker, intervals, watermark) if intervals else None
     return reached or since, len(intervals) < PER_SWEEP or reached != intervals[-1][1].ends_at
@@ -63,12 +64,12 @@ def _next_intervals(entry: Entry, since: datetime | None, watermark: datetime) -
 def _judge(
     entry: Entry, tracker: Tracker, intervals: list[tuple[Heartbeat, Span]], watermark: datetime
 ) -> datetime | None:
-    """Up to the first that is undecided. Returns the end of the last that is not."""
+    """Judge intervals until one is undecided. Return the end of the last one that was judged."""
     evidence = _Evidence(entry, Span(intervals[0][1].starts_at, intervals[-1][1].ends_at), watermark)
     judged_until = None
     for heartbeat, interval in intervals:
-        counted = evidence.counted_part(heartbeat, interval)
-        verdict = evidence.verdict(heartbeat, counted) if counted.starts_at < counted.ends_at else UNOBSERVED
+        counted = evidence.cut_to_counted_time(heartbeat, interval)
+        verdict = evidence.judge(heartbeat, counted) if counted.starts_at < counted.ends_at else UNOBSERVED
         if verdict == UNDECIDED:
             break
         if verdict == UP:
@@ -92,7 +93,7 @@ def _ended_intervals(heartbeats: list[Heartbeat], watermark: datetime) -> Iterat
 
 
 class _Evidence:
-    """All else that is known of an entry over some intervals."""
+    """The requests, windows, queues and gaps that help to judge an entry's heartbeats in one period."""
 
     def __init__(self, entry: Entry, span: Span, watermark: datetime) -> None:
         self._entry, self._watermark, self._users_load = entry, watermark, UsersLoad(entry.server_id, span)
@@ -109,8 +110,8 @@ class _Evidence:
         requests = counted_requests(entry).filter(planned_at__range=span)
         self._requests = list(requests.values_list("planned_at", "outcome", "reason"))
 
-    def counted_part(self, heartbeat: Heartbeat, interval: Span) -> Span:
-        """From the entry's first window to the close of the last phase. Before that, only while its queue runs."""
+    def cut_to_counted_time(self, heartbeat: Heartbeat, interval: Span) -> Span:
+        """Cut the interval to the time from the first window to the end of the last phase, or to a running queue."""
         counted = self._counted
         if not interval.overlap(counted):
             asked = Span(heartbeat.starts_at, heartbeat.finished_at or heartbeat.starts_at)
@@ -118,8 +119,8 @@ class _Evidence:
             counted = next(around, counted)
         return Span(max(interval.starts_at, counted.starts_at), min(interval.ends_at, counted.ends_at))
 
-    def verdict(self, heartbeat: Heartbeat, interval: Span) -> str:
-        """One of the four constants, or the cause for which it was down."""
+    def judge(self, heartbeat: Heartbeat, interval: Span) -> str:
+        """Return UNDECIDED, UNOBSERVED, UP or IDLE, or else the cause for which the server was down."""
         known_at = max(interval.ends_at, heartbeat.finished_at or interval.ends_at)
         if (
             gap_touching(self._gaps, heartbeat.starts_at, known_at, heartbeat.entry_id)
@@ -138,13 +139,13 @@ class _Evidence:
                 return UP
             return UNDECIDED if "" in outcomes else heartbeat.failure or due[0][2]
         if heartbeat.failure in (Cause.HALTED, Cause.SUSPENDED):
-            return heartbeat.failure if self._in_window(interval) else UNOBSERVED
+            return heartbeat.failure if self._is_in_window(interval) else UNOBSERVED
         if heartbeat.failure:
-            return self._between_requests(heartbeat, interval)
-        return LULL if self._in_window(interval) or any(map(interval.overlap, self._queues)) else UP
+            return self._judge_failed_heartbeat(heartbeat, interval)
+        return LULL if self._is_in_window(interval) or any(map(interval.overlap, self._queues)) else UP
 
     def ends_unanswered_window(self, interval: Span) -> bool:
-        """Whether a window ends within it whose requests all failed."""
+        """Return whether a window in which every request failed ends within the interval."""
         for window in self._windows:
             if interval.starts_at < window.ends_at <= interval.ends_at:
                 sent = counted_requests(self._entry).filter(planned_at__range=window).exclude(outcome="")
@@ -152,21 +153,21 @@ class _Evidence:
                     return True
         return False
 
-    def _between_requests(self, heartbeat: Heartbeat, interval: Span) -> str:
-        """Of a failed heartbeat in whose interval no request was due."""
+    def _judge_failed_heartbeat(self, heartbeat: Heartbeat, interval: Span) -> str:
+        """Judge a failed heartbeat in whose interval no request was due."""
         before = counted_requests(self._entry).filter(
             planned_at__range=(interval.starts_at - LONGEST_OPEN, interval.starts_at)
         )
         if latest := before.only("outcome", "received_at").last():
             if not latest.outcome:
                 return UNDECIDED
-            if overrules(latest, heartbeat, in_window=self._in_window(interval)):
+            if overrules(latest, heartbeat, in_window=self._is_in_window(interval)):
                 return UP
         if (explained := self._users_load.explains(heartbeat)) is None:
             return UNDECIDED
         return UNOBSERVED if explained else heartbeat.failure
 
-    def _in_window(self, interval: Span) -> bool:
+    def _is_in_window(self, interval: Span) -> bool:
         return any(interval.overlap(window) for window in self._windows)
 
 
@@ -177,7 +178,7 @@ def counted_requests(entry: Entry) -> QuerySet[Request]:
 
 
 def overrules(latest: Request, heartbeat: Heartbeat, *, in_window: bool) -> bool:
-    """Whether the server's latest request shows that it was up, although this heartbeat failed."""
+    """Return whether the server's latest request shows that it was up, although this heartbeat failed."""
     if latest.received_at is None:
         return False
     has_replied = heartbeat.failure not in (*NEVER_DELIVERED, Cause.NO_REPLY, Cause.CONNECTION_LOST)

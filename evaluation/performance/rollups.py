@@ -1,4 +1,4 @@
-"""Keeping and reading totals by hour, day and phase, so that no page reads the whole request table."""
+"""Stores and reads the totals of each hour, day and phase, so that no page has to read all requests."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
@@ -39,14 +39,13 @@ def bucket_of(instant: datetime, grain: Grain) -> datetime:
 
 
 def _counts(totals: Totals) -> dict[str, dict[int, int]]:
-    """The parts that grow with the traffic, by the column that holds them."""
+    """Return the counts that grow with the traffic, by the name of the column that stores them."""
     return {"times": totals.times.counts, "lateness": totals.lateness.counts, "yields": totals.yields}
 
 
 def stored(totals: Totals) -> dict[str, object]:
-    """As the fields of a `RollUp`."""
-    hollow = {name: replace(getattr(totals, name), counts={}) for name in ("times", "lateness")}
-    rest = msgspec.to_builtins(replace(totals, yields={}, **hollow), str_keys=True)
+    without_counts = {name: replace(getattr(totals, name), counts={}) for name in ("times", "lateness")}
+    rest = msgspec.to_builtins(replace(totals, yields={}, **without_counts), str_keys=True)
     return {"totals": rest} | {name: pack(counts) for name, counts in _counts(totals).items()}
 
 
@@ -56,7 +55,7 @@ def sum_roll_ups(
     distributions: Sequence[str] = DISTRIBUTIONS,
     group: Callable[..., Hashable] = lambda *values: values,
 ) -> dict[Any, Totals]:
-    """Totals for each `group` of the fields `by`. Distributions that are not asked for are left empty."""
+    """Add the roll-ups up for each `group` of the fields `by`. Only the given distributions are filled in."""
     sums: dict[Hashable, Totals] = defaultdict(Totals)
     packed: dict[Hashable, list[list[bytes]]] = defaultdict(list)
     for text, *values in roll_ups.values_list(Cast("totals", TextField()), *by, *distributions):
@@ -73,7 +72,7 @@ def sum_roll_ups(
 
 
 def add_to_roll_ups(requests: Iterable[tuple[Request, Content | None]]) -> None:
-    """Call within the transaction that settles them, with their entries locked."""
+    """Add final requests. Call this in the transaction that finalizes them, with their entries locked."""
     additions: dict[tuple[object, ...], Totals] = defaultdict(Totals)
     for request, content in requests:
         assert request.occurrence
@@ -84,8 +83,10 @@ def add_to_roll_ups(requests: Iterable[tuple[Request, Content | None]]) -> None:
     if not additions:
         return
     key = ("entry_id", "grain", "starts_at", "phase_id", "provider")
-    near = RollUp.objects.filter(**{f"{name}__in": {each[at] for each in additions} for at, name in enumerate(key)})
-    for found, totals in sum_roll_ups(near, *key).items():
+    candidates = RollUp.objects.filter(
+        **{f"{name}__in": {each[at] for each in additions} for at, name in enumerate(key)}
+    )
+    for found, totals in sum_roll_ups(candidates, *key).items():
         if addition := additions.get(found):
             totals.merge(addition)
             additions[found] = totals
@@ -95,7 +96,7 @@ def add_to_roll_ups(requests: Iterable[tuple[Request, Content | None]]) -> None:
 
 
 def roll_ups_of(entry_ids: Collection[int], phase: Phase | None, parts: Iterable[Piece]) -> QuerySet[RollUp]:
-    """Those that make up the parts of a period. Its ragged edges have none."""
+    """Return the roll-ups that cover the whole days and hours among these parts of a period."""
     within = Q(pk__in=[])
     for grain, (since, until) in parts:
         if grain:
@@ -106,7 +107,7 @@ def roll_ups_of(entry_ids: Collection[int], phase: Phase | None, parts: Iterable
 def totals_by_provider(
     entry_ids: Collection[int], phase: Phase | None, period: Span, distributions: Sequence[str] = DISTRIBUTIONS
 ) -> dict[int, dict[str, Totals]]:
-    """Of the requests planned within the period."""
+    """Return the totals of the requests planned within the period, by entry and provider."""
     found: dict[int, dict[str, Totals]] = {id: defaultdict(Totals) for id in entry_ids}
     parts = [(Grain.WHOLE, Span(_EPOCH, _END))] if period == ALL_TIME else pieces(period)
     roll_ups = roll_ups_of(entry_ids, phase, parts)
@@ -121,7 +122,7 @@ def totals_by_provider(
 def edge_requests(
     entry_ids: Collection[int], phase: Phase | None, period: Span
 ) -> Iterator[tuple[Request, Content | None]]:
-    """The settled requests in the parts of an hour at each end of the period, which no roll-up holds."""
+    """Yield the final requests in the partial hours at both ends of the period, which no roll-up covers."""
     requests = Request.objects.filter(entry__in=entry_ids, purpose__in=Request.MEASURED).exclude(outcome="")
     requests = requests.filter(occurrence__phase=phase) if phase else requests
     without_content = []
@@ -132,13 +133,13 @@ def edge_requests(
                 without_content.append(request.pk)
             else:
                 yield request, msgspec.convert(request.content, Content | None)
-    # These were settled by an earlier release, or were void when they were settled.
+    # These have no stored summary: an earlier release finalized them, or they were void at that time.
     for ids in chunks(without_content):
         yield from with_contents(list(Request.objects.filter(pk__in=ids).select_related("version", "occurrence")))
 
 
 def pieces(period: Span, grains: Sequence[Grain] = (Grain.DAY, Grain.HOUR)) -> Iterator[Piece]:
-    """The period as whole days, whole hours, and edges that only the requests themselves can give."""
+    """Split the period into whole days, whole hours, and partial hours, whose grain is None."""
     return _split(max(period.starts_at, _EPOCH), min(period.ends_at, _END), list(grains))
 
 

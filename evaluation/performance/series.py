@@ -1,4 +1,4 @@
-"""Totals over time. Hours, days, weeks and months are those of UTC."""
+"""Adds up requests by hour, day, week or month, in UTC."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
@@ -18,7 +18,7 @@ from textmining.measurement.totals import Totals
 
 NOT_RECOUNTED = "not recounted yet"
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
-# The start of the step that holds a whole hour, and a time that always reaches into the next step.
+# For each step: a function that finds its start from a whole hour, and its greatest length.
 STEPS: dict[str, tuple[Callable[[datetime], datetime], timedelta]] = {
     "hour": (lambda hour: hour, HOUR),
     "day": (lambda hour: hour.replace(hour=0), DAY),
@@ -28,7 +28,7 @@ STEPS: dict[str, tuple[Callable[[datetime], datetime], timedelta]] = {
 
 
 class _Counts(Struct):
-    """Of a stored `Totals`, all that a count of requests needs."""
+    """The two fields of a stored `Totals` that are needed to count requests."""
 
     outcomes: dict[str, int] = {}
     patterns: dict[str, int] = {}
@@ -44,7 +44,7 @@ def _start_of(step: str) -> Callable[[datetime], datetime]:
 
 
 def totals_over_time(entry_ids: Collection[int], scope: Scope, step: str, *by: str) -> dict[tuple, Totals]:
-    """By each step's start and the fields `by`, with response times."""
+    """Return totals with response times, keyed by each step's start and the fields `by`."""
     start_of = _start_of(step)
     sums = sum_roll_ups(
         _roll_ups(entry_ids, scope, step),
@@ -60,7 +60,7 @@ def totals_over_time(entry_ids: Collection[int], scope: Scope, step: str, *by: s
 
 
 def requests_by(entry_ids: Collection[int], scope: Scope, step: str) -> Counter[tuple[datetime, str, str]]:
-    """By each step's start, provider and pattern."""
+    """Count requests by the step's start, the provider and the load pattern."""
     start_of, decoder, found = _start_of(step), Decoder(_Counts), Counter[tuple[datetime, str, str]]()
     rows = _roll_ups(entry_ids, scope, step).values_list("starts_at", "provider", Cast("totals", TextField()))
     for starts_at, provider, text in rows:
@@ -75,13 +75,13 @@ def requests_by(entry_ids: Collection[int], scope: Scope, step: str) -> Counter[
 
 
 def days_with_requests(entry_id: int) -> Span | None:
-    """From the start of the first such day to the end of the last."""
+    """Return the period from the first day with a request to the end of the last such day."""
     found = _roll_ups([entry_id], Scope(), "day").aggregate(first=Min("starts_at"), last=Max("starts_at"))
     return Span(found["first"], found["last"] + DAY) if found["first"] else None
 
 
 def every_start(starts: Collection[datetime], step: str) -> Iterator[datetime]:
-    """From the first to the last, with the empty steps between."""
+    """Yield the start of every step from the first to the last, including those without requests."""
     start_of, onwards = STEPS[step]
     start, last = min(starts, default=None), max(starts, default=None)
     while start and last and start <= last:

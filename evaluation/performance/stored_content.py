@@ -1,4 +1,4 @@
-"""The content of settled requests, read again from their stored responses for a recount."""
+"""Summarizes final requests again from their stored responses, for a recount."""
 
 from collections.abc import Iterator, Sequence
 
@@ -12,7 +12,7 @@ _PER_QUERY = 200
 
 
 def with_contents(requests: Sequence[Request]) -> Iterator[tuple[Request, Content | None]]:
-    """As `add_to_roll_ups` takes them. This parses bodies: call it outside a transaction, with versions loaded."""
+    """Yield each request with the summary of its response. This parses bodies, so call it outside a transaction."""
     for batch in chunks(requests, _PER_QUERY):
         contents = _contents({request.pk: request for request in batch if request.outcome == Outcome.ANSWERED})
         yield from ((request, contents.get(request.pk)) for request in batch)

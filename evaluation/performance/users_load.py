@@ -1,8 +1,9 @@
-"""When a server was at work on users' texts, which may be why a heartbeat failed."""
+"""Finds out whether a heartbeat failed because the server was busy with users' annotation queries."""
 
 from bisect import bisect_right
 from datetime import datetime, timedelta
 from functools import cached_property
+from operator import attrgetter
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
@@ -10,9 +11,9 @@ from scheduler.models import Heartbeat, Outcome, Request
 from textmining.http.causes import Cause
 from textmining.measurement.reliability import Span
 
-# A user's request ends within so long of its planned instant.
+# A user's request ends at most this long after its planned time.
 _LONGEST = timedelta(minutes=1)
-# How a heartbeat can fail at a server that runs, but has no thread to spare.
+# These are the ways in which a heartbeat fails at a running server that has no free thread.
 _OF_A_BUSY_SERVER = (
     *(Cause.CONNECT_TIMEOUT, Cause.NO_REPLY, Cause.CONNECTION_LOST),
     *(Cause.HTTP_CLIENT_ERROR, Cause.HTTP_SERVER_ERROR, Cause.DECLINED),
@@ -24,14 +25,14 @@ def users_requests(since: datetime) -> QuerySet[Request]:
 
 
 def is_evidence() -> Exists:
-    """Of a user's settled request: a recount may need its times."""
+    """Build the condition that a user's request overlaps a doubtful heartbeat, so a recount needs its times."""
     doubtful = Heartbeat.objects.filter(Q(failure__in=_OF_A_BUSY_SERVER) | Q(finished_at=None))
     during = (OuterRef("sent_at"), OuterRef("deadline_at"))
     return Exists(doubtful.filter(entry__server=OuterRef("version__server"), starts_at__range=during))
 
 
 class UsersLoad:
-    """On one server, over some heartbeats. Nothing is read until one of them has failed."""
+    """The users' requests to one server in one period. They are read only when a heartbeat has failed."""
 
     def __init__(self, server_id: int, span: Span) -> None:
         self._server_id, self._span = server_id, span
@@ -43,26 +44,22 @@ class UsersLoad:
         return list(facts.filter(version__server=self._server_id).order_by("planned_at"))
 
     def explains(self, heartbeat: Heartbeat) -> bool | None:
-        """Whether it began while the server held a request that it went on to answer. None until that is known.
+        """Return whether the heartbeat began during a request that was later answered, or None if not yet known.
 
-        An unanswered one explains nothing, or a team could hide a hung server by sending it texts.
+        An unanswered request is no excuse, because a team could then hide a hung server by sending it texts.
         """
         if heartbeat.failure not in _OF_A_BUSY_SERVER:
             return False
         at = heartbeat.starts_at
-        first, last = (bisect_right(self._requests, edge, key=_planned_at) for edge in (at - _LONGEST, at))
+        first, last = (bisect_right(self._requests, edge, key=attrgetter("planned_at")) for edge in (at - _LONGEST, at))
         recent = self._requests[first:last]
         if any(_held_at(request, at) for request in recent):
             return True
         return None if any(not request.outcome for request in recent) else False
 
 
-def _planned_at(request: Request) -> datetime:
-    return request.planned_at
-
-
 def _held_at(request: Request, instant: datetime) -> bool:
-    # Where we were not watching, the answer may have been lost with us.
+    # If we were not monitoring, the answer may have been lost on our side.
     unwatched = request.outcome == Outcome.VOID and request.reason == Cause.UNOBSERVED
     until = request.deadline_at if unwatched else request.received_at
     return bool(request.sent_at and until and request.sent_at <= instant <= until)

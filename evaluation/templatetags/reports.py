@@ -1,3 +1,5 @@
+"""Template filters that format scores, and a tag that links between the pages of an error report."""
+
 from django import template
 from django.urls import reverse
 from django.utils.http import urlencode
@@ -18,7 +20,9 @@ def signed(value: float | None) -> str:
     if value is None:
         return NO_DATA
     size = f"{abs(value):,}" if isinstance(value, int) else f"{abs(value):.4f}"
-    return ("" if not size.strip("0.") else "+" if value > 0 else "−") + size
+    if not size.strip("0."):  # It rounds to zero.
+        return size
+    return f"+{size}" if value > 0 else f"−{size}"
 
 
 @register.filter
@@ -28,7 +32,7 @@ def width(share: float | None) -> str:
 
 @register.simple_tag(takes_context=True)
 def link(context: template.Context, name: str, **query: str | int | None) -> str:
-    """To another page of the report, or of the dataset's hardest parts. Empty values are left out."""
+    """Return the URL of another page of this report, or of the dataset's hardest items, without empty parameters."""
     within = context["dataset"].slug if name.startswith("hardest") else context["report"].pk
     given = urlencode({key: value for key, value in query.items() if value})
     return reverse(name, args=[context["challenge"].slug, within]) + (f"?{given}" if given else "")

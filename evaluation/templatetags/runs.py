@@ -1,3 +1,5 @@
+"""Template tags for the rankings of runs."""
+
 from collections.abc import Iterator
 
 from django import template
@@ -16,6 +18,6 @@ def with_cells(table: Table) -> Iterator[tuple[Row, list[tuple[Column, str]]]]:
 
 @register.simple_tag(takes_context=True)
 def has_rankings(context: template.RequestContext, challenge: Challenge) -> bool:
-    """With runs in them."""
+    """Return whether the user may see a ranking that has been made in this challenge."""
     visible = rankings_visible_to(context.request.user)
     return visible.filter(task__challenge=challenge, ranking__table__isnull=False).exists()

@@ -1,0 +1,1 @@
+"""The pages of dashboards, leaderboards, tasks, runs, rankings and trials."""

@@ -1,4 +1,4 @@
-"""What the pages of figures share."""
+"""Helpers for the pages that show metrics: refusing bad query strings and laying out sortable tables."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import wraps
@@ -15,7 +15,7 @@ View = TypeVar("View", bound=Callable[..., HttpResponse])
 
 
 def refusing_bad_queries(view: View) -> View:
-    """For what no link or form of ours sends, such as an unknown sort or format."""
+    """Answer 400 to a query string that none of our links or forms sends, such as an unknown sort or format."""
 
     @wraps(view)
     def guarded(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
@@ -33,8 +33,8 @@ def refreshing(request: HttpRequest, region: str) -> bool:
 
 
 def grid(groups: Mapping[str, Sequence[Column]], rows: Iterable[Row], sort: str) -> dict[str, Any]:
-    """For `grid.html`: a row for each server, sorted by `sort`, under groups of sortable columns."""
-    columns = [(column, not at) for group in groups.values() for at, column in enumerate(group)]
+    """Build the context of `grid.html`: one row for each server, under groups of sortable columns."""
+    columns = [(column, at == 0) for group in groups.values() for at, column in enumerate(group)]
     return {
         "groups": [(title, len(group)) for title, group in groups.items()],
         "columns": [column for column, _ in columns],

@@ -1,4 +1,4 @@
-"""The dashboards. Each polls its own URL: the figures often, and the charts seldom."""
+"""The organizers' and the teams' dashboards. Each page polls its own URL to refresh its metrics and charts."""
 
 from typing import Any
 
@@ -122,7 +122,7 @@ def team_dashboard(request: SignedInRequest, slug: str, team_id: int) -> HttpRes
 
 @refusing_bad_queries
 def response_times(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
-    """A fragment of the server's page."""
+    """Render the chart of response times, which the server's page loads as a fragment."""
     entry = open_entry(request.user, slug, entry_id)
     step, sums = times_over_time(entry, request.GET.get("step", ""))
     chart = response_time_over_time(entry, step, sums)

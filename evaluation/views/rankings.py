@@ -1,4 +1,4 @@
-"""The tables of final runs. With `format` or `chart`, a table's page answers with a file."""
+"""The pages of the rankings of final runs. With `format` or `chart`, a ranking is returned as a file."""
 
 from django.contrib import messages
 from django.contrib.auth.decorators import login_not_required

@@ -1,15 +1,16 @@
-"""The leaderboard, the overview and the public pages. With `format` or `chart`, each answers with a file."""
+"""The leaderboard, the overview, the export page and the public pages of results and servers."""
 
 from typing import Any
 
 from django.contrib.auth.decorators import login_not_required
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 
 from challenges.access import SignedInRequest
 from common.tables import Column
 from evaluation.access import Reader
 from evaluation.dashboard.charts import charts_of_board
+from evaluation.forms.export import ExportForm
 from evaluation.forms.selection import SelectionForm, ranking_form
 from evaluation.leaderboard import downloads, server_directory
 from evaluation.leaderboard.measures import measures
@@ -23,7 +24,7 @@ def _wants_file(request: HttpRequest) -> bool:
 
 
 def _ranking(title: str, columns: list[Column], rows: list[dict[str, Any]], sort: str, blind: bool) -> dict[str, Any]:
-    """In the order of its rank, which is its first column, unless `sort` names another of its own."""
+    """Sort by the rank, which is the first column, unless `sort` names another column of this table."""
     own = sort if sort.removeprefix("-") in ("name", *(column.key for column in columns)) else columns[0].key
     return grid({title: columns[1:] if blind else columns}, in_order(rows, own), own)
 
@@ -36,7 +37,9 @@ def _combined(rows: list[dict[str, Any]], sort: str, blind: bool) -> dict[str, A
     }
     keys = ["name", *(column.key for columns in groups.values() for column in columns)]
     own = sort if sort.removeprefix("-") in keys else "quality_rank"
-    return grid({title: columns[blind:] for title, columns in groups.items()}, in_order(rows, own), own)
+    return grid(
+        {title: columns[1:] if blind else columns for title, columns in groups.items()}, in_order(rows, own), own
+    )
 
 
 def _board(request: HttpRequest, reader: Reader, template: str) -> HttpResponse:
@@ -74,7 +77,7 @@ def participants_leaderboard(request: SignedInRequest, slug: str) -> HttpRespons
 @login_not_required
 @refusing_bad_queries
 def public_results(request: HttpRequest, slug: str) -> HttpResponse:
-    """The same for everybody, so that organizers see what visitors do."""
+    """Show the same to everybody, so that organizers see what visitors see."""
     return _board(request, Reader.public(slug), "evaluation/public_results.html")
 
 
@@ -83,17 +86,10 @@ def public_servers(request: HttpRequest, slug: str) -> HttpResponse:
     reader = Reader.public(slug)
     everything = server_directory.directory(reader.directory())
     found = server_directory.search(everything, request.GET.get("search", ""), request.GET.get("type", ""))
-    servers = [
-        (
-            row,
-            [
-                (each.label, each.show(row[each.key]))
-                for each in server_directory.DETAILS[1:]
-                if row[each.key] is not None
-            ],
-        )
-        for row in found.rows
-    ]
+    servers = []
+    for row in found.rows:
+        stated = [column for column in server_directory.DETAILS[1:] if row[column.key] is not None]
+        servers.append((row, [(column.label, column.show(row[column.key])) for column in stated]))
     types = sorted({name for row in everything.rows for name in row["types"]})
     context = {"challenge": reader.challenge, "servers": servers, "types": types, "listed": len(everything.rows)}
     return render(request, "evaluation/public_servers.html", context)
@@ -133,3 +129,13 @@ _CHARTS_OF_TABLES = {
     "types": ("types",),
     "metadata": ("servers-by-",),
 }
+
+
+def export(request: SignedInRequest, slug: str) -> HttpResponseBase:
+    """Ask which rows to export. With `table` in the query string, return the file."""
+    reader = Reader.taking_part(request.user, slug)
+    form = ExportForm({"table": "requests", **request.GET.dict()}, reader)
+    if "table" in request.GET and form.is_valid():
+        return form.file()
+    context = {"challenge": reader.challenge, "reader": reader, "form": form}
+    return render(request, "evaluation/export.html", context, status=200 if form.is_valid() else 400)

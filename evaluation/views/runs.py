@@ -1,4 +1,4 @@
-"""Runs: a challenge's list, a task's, and one run from its progress to its score."""
+"""The pages that list runs, show one run with its progress and score, and withdraw it."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -46,7 +46,7 @@ def runs(request: SignedInRequest, slug: str) -> HttpResponse:
 
 
 def task_runs(request: SignedInRequest, slug: str, task_slug: str) -> HttpResponse:
-    """A fragment of the task's page."""
+    """Render the task's latest runs, which the task's page loads as a fragment."""
     task = open_task(request.user, slug, task_slug)
     ranked = set(rankings_visible_to(request.user).filter(task=task).values_list("pk", flat=True))
     sets = datasets_visible_to(request.user).filter(task=task).order_by("blinded", "pk")
@@ -61,8 +61,8 @@ def task_runs(request: SignedInRequest, slug: str, task_slug: str) -> HttpRespon
 
 
 def run(request: SignedInRequest, slug: str, run_id: int) -> HttpResponse:
-    opened, sight = open_run(request.user, slug, run_id), Sight(request.user)
-    dataset, shown = opened.dataset, Describer(sight).whole(opened)
+    opened, permissions = open_run(request.user, slug, run_id), Sight(request.user)
+    dataset, shown = opened.dataset, Describer(permissions).whole(opened)
     names = SCORERS[dataset.task.kind].measures if shown["score"] else ()
     names = tuple(name for name in names if name in shown["score"]["measures"])
     earlier = ScoringJob.objects.filter(state__in=(State.WAITING, State.RUNNING), pk__lt=opened.job.pk)
@@ -78,8 +78,8 @@ def run(request: SignedInRequest, slug: str, run_id: int) -> HttpResponse:
         "counts": figures.get("micro") or figures.get("total") or figures,
         "report": reports_visible_to(request.user, dataset).filter(run=opened).first(),
         "has_ranking": rankings_visible_to(request.user).filter(pk=dataset.pk).exists(),
-        "may_withdraw": not why_it_stays(opened, sight.organizes(opened)),
-        "organizes": sight.organizes(opened),
+        "may_withdraw": not why_it_stays(opened, permissions.organizes(opened)),
+        "organizes": permissions.organizes(opened),
         "terms": Terms.of(request.user, dataset),
     }
     return render(request, "runs/run.html", context)

@@ -1,4 +1,4 @@
-"""Two parts of a server's page: whether it caches, and how it bears load."""
+"""The panels of a server's page that show its quality, whether it caches, and its speed under load."""
 
 from datetime import datetime
 
@@ -8,6 +8,7 @@ from django.shortcuts import render
 from challenges.access import SignedInRequest
 from challenges.models import Phase
 from evaluation.forms.selection import SelectionForm
+from evaluation.live.server_quality import quality_of
 from evaluation.performance.cache_verdicts import canary_figures
 from evaluation.performance.rollups import totals_by_provider
 from servers.access import open_entry
@@ -42,3 +43,9 @@ def load(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
     entry, phase = _open(request, slug, entry_id)
     totals = Totals.of(totals_by_provider([entry.pk], phase, ALL_TIME, distributions=())[entry.pk].values())
     return render(request, "evaluation/load.html", {"load": load_figures(totals.loads)})
+
+
+def quality(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
+    entry = open_entry(request.user, slug, entry_id)
+    context = {"challenge": entry.challenge, "entry": entry, **quality_of(request.user, entry)}
+    return render(request, "evaluation/quality.html", context)

@@ -1,3 +1,5 @@
+"""The pages that list a challenge's tasks, describe one, and download its datasets."""
+
 from django.contrib import messages
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render

@@ -1,3 +1,5 @@
+"""The pages on which a team starts a trial of its BioC service and reads the report."""
+
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 

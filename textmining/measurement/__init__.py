@@ -1,0 +1,1 @@
+"""The arithmetic of measuring servers: load plans, outcomes, totals, reliability and ranks."""

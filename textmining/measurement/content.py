@@ -1,4 +1,4 @@
-"""What an answer held, in brief."""
+"""Summarizes a response: the length of its texts, and the number and types of its annotations."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -43,7 +43,7 @@ def content_of(
 
 
 def bounded(types: dict[str, int]) -> dict[str, int]:
-    """A server may invent types without end. Keeping the first by name gives one result in any order of adding."""
+    """Merge the types beyond MAX_TYPES into one. Choosing them by name makes the order of adding irrelevant."""
     if len(types) > MAX_TYPES:
         for name in sorted(types.keys() - {OTHER_TYPES})[MAX_TYPES:]:
             types[OTHER_TYPES] = types.get(OTHER_TYPES, 0) + types.pop(name)

@@ -1,4 +1,4 @@
-"""Durations in logarithmic buckets: they add up across hours and give any percentile within half a percent."""
+"""A histogram of durations with logarithmic buckets, which gives any percentile within half a percent."""
 
 import math
 from bisect import bisect_left
@@ -42,14 +42,14 @@ class Histogram(Struct, omit_defaults=True):
         return self.percentiles(percent)[0]
 
     def percentiles(self, *percents: int) -> list[float | None]:
-        """By nearest rank: for each, the least value that this share of the values does not exceed."""
+        """Use the nearest-rank method: the smallest value that this percentage of the values does not exceed."""
         if not (buckets := sorted(self.counts)):
             return [None] * len(percents)
-        up_to = list(accumulate(map(self.counts.__getitem__, buckets)))
-        return [self._value(buckets[bisect_left(up_to, -(-percent * up_to[-1] // 100))]) for percent in percents]
+        up_to = list(accumulate(self.counts[bucket] for bucket in buckets))
+        return [self._value(buckets[bisect_left(up_to, math.ceil(percent * up_to[-1] / 100))]) for percent in percents]
 
     def values(self) -> Iterator[tuple[float, int]]:
-        """A duration that stands for each bucket, with its count."""
+        """Yield each bucket's typical duration and its count."""
         return ((self._value(bucket), count) for bucket, count in self.counts.items())
 
     def _value(self, bucket: int) -> float:

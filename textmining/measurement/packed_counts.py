@@ -1,4 +1,4 @@
-"""Counts as bytes. Joined end to end they add up in one pass, so full histograms read about as fast as empty ones."""
+"""Stores a histogram's counts as bytes, so that many histograms can be joined and added up in one pass."""
 
 from collections.abc import Mapping
 from itertools import chain
@@ -13,7 +13,7 @@ def pack(counts: Mapping[int, int]) -> bytes:
 
 
 def unpack(packed: bytes) -> dict[int, int]:
-    """Of any number of packed counts, joined."""
+    """Add up any number of packed histograms that were joined end to end."""
     if not packed:
         return {}
     keys, counts = np.frombuffer(packed, _NUMBER).reshape(-1, 2).T

@@ -1,4 +1,4 @@
-"""Who is ranked, and where. Plain Python. Failing must never pay: a failure costs at least what an answer would."""
+"""Decides which servers are ranked on the leaderboard, and ranks them by speed, reliability and quality."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -12,9 +12,9 @@ class Contender(NamedTuple):
     answered_share: float | None
     verified_share: float | None
     caching: str | None = None
-    recall: float | None = None  # where there is gold
-    too_few: str | None = None  # why its documents cannot be compared with the others'
-    withdrawn: bool = False  # before the load ended
+    recall: float | None = None  # None if there is no gold.
+    too_few: str | None = None  # Why its documents cannot be compared with those of the other servers.
+    withdrawn: bool = False  # It was withdrawn before the load ended.
 
 
 class Place(NamedTuple):
@@ -35,15 +35,16 @@ def why_unranked(contender: Contender, minimum: float) -> str | None:
     if contender.too_few:
         return contender.too_few
     if contender.recall is not None:
-        found, what = contender.recall, "Its recall is {}"
+        found, what = contender.recall, "Its recall is {:g} %"
     else:
-        found, what = contender.verified_share, "{} of documents came back with a verified annotation"
+        found, what = contender.verified_share, "{:g} % of documents came back with a verified annotation"
     if found >= minimum:
         return None
     if contender.answered_share == 0:
         return "It answered no request."
-    # Rounded down, so that it never reads as the minimum itself.
-    return f"{what.format(f'{int(found * 1000 + 1e-9) / 10:g} %')}; the minimum is {minimum * 100:g} %."
+    # Round down, so that a value below the minimum is never printed as the minimum.
+    percent = int(found * 1000 + 1e-9) / 10
+    return f"{what.format(percent)}; the minimum is {minimum * 100:g} %."
 
 
 def places(contenders: Sequence[Contender], minimum: float) -> list[Place]:
@@ -57,7 +58,7 @@ def places(contenders: Sequence[Contender], minimum: float) -> list[Place]:
 
 
 def quality_ranks(scores: Sequence[tuple[str, float] | None]) -> list[int | None]:
-    """Each has what it was scored on, and its score. Only scores on the same are ranked together."""
+    """Rank pairs of a scope and a score. Only scores with the same scope are compared."""
     ranks: dict[int, int] = {}
     for scope in {each[0] for each in scores if each}:
         ranks |= _ranks({at: each[1] for at, each in enumerate(scores) if each and each[0] == scope})

@@ -1,4 +1,4 @@
-"""From up and down intervals to outages, and from outages to MTBF, MTTR and availability."""
+"""Turns up and down intervals into outages, and outages into MTBF, MTTR and availability."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ class Span(NamedTuple):
         return max(0, (min(each.ends_at for each in spans) - max(each.starts_at for each in spans)).total_seconds())
 
     def without(self, others: Sequence["Span"]) -> list["Span"]:
-        """The pieces of it that lie in none of the others."""
+        """Return the pieces of this period that lie in none of the others."""
         pieces, starts_at = [], self.starts_at
         for other in sorted(others):
             pieces.append(Span(starts_at, min(other.starts_at, self.ends_at)))
@@ -34,7 +34,7 @@ ALL_TIME = Span(EVER, FOREVER)
 
 
 class Downtime(Struct):
-    """Down intervals in a row, passing over unobserved ones."""
+    """Consecutive intervals in which a server was down. An interval that was not monitored does not end it."""
 
     starts_at: datetime
     ends_at: datetime
@@ -44,7 +44,7 @@ class Downtime(Struct):
 
 
 class Tracker:
-    """Takes observed intervals in order. Built with what an earlier one left, it carries on from there."""
+    """Takes monitored intervals in order and collects outages. It can continue from an earlier tracker's state."""
 
     def __init__(
         self, last_observed: Span | None = None, run: Downtime | None = None, awaits_answer: bool = False
@@ -67,7 +67,7 @@ class Tracker:
         self.awaits_answer = by_requests
 
     def add_lull(self, interval: Span) -> None:
-        """A good heartbeat between a window's requests. It cannot show that requests are answered again."""
+        """Add a passed heartbeat between a window's requests. It does not show that requests are answered again."""
         if self.run and self.awaits_answer:
             self._observe(interval)
             self.run.ends_at = interval.ends_at
@@ -75,7 +75,7 @@ class Tracker:
             self.add_up(interval)
 
     def count_as_outage(self) -> None:
-        """Make an outage of the run under way, however short it is."""
+        """Count the current downtime as an outage, however short it is."""
         assert self.run
         self.run.intervals = max(self.run.intervals, MIN_OUTAGE_INTERVALS)
 
@@ -98,7 +98,7 @@ class Reliability(NamedTuple):
 
 
 def length_of(outage: Downtime, observed: Sequence[Span], period: Span = ALL_TIME) -> float:
-    """Only observed time counts: our own downtime lengthens no server's outage."""
+    """Return the outage's monitored seconds. Our own downtime does not lengthen a server's outage."""
     whole = Span(outage.starts_at, outage.ends_at)
     first = bisect_right(observed, outage.starts_at, key=lambda span: span.ends_at)
     last = bisect_left(observed, outage.ends_at, key=lambda span: span.starts_at)

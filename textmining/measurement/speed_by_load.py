@@ -1,4 +1,4 @@
-"""Response time by the load that the plan put on a server, which no server's own speed can change."""
+"""Compares a server's response time under low and high planned load."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -8,12 +8,12 @@ from msgspec import Struct
 from textmining.measurement.load_plan import MARKS_PER_DOUBLING, rate_of
 from textmining.scoring.results import ratio
 
-# Low and high load each take whole levels, from their end, until they hold this share of the requests.
+# Low load takes levels from the bottom, and high load from the top, until each has this share of the requests.
 SIDE_SHARE = 0.25
 
 
 class LoadSums(Struct, frozen=True, array_like=True):
-    """Of requests that are not void. The order of the fields is part of the database format."""
+    """Sums over requests that are not void. The order of the fields is part of the database format."""
 
     requests: int = 0
     marks: int = 0
@@ -34,7 +34,7 @@ class LoadSums(Struct, frozen=True, array_like=True):
 
     @property
     def charged_time(self) -> float | None:
-        """None for sums that an earlier release stored without deadlines, until they are recounted."""
+        """This is None for sums that an earlier release stored without deadlines, until they are recounted."""
         if self.answered < self.requests and not self.forfeited:
             return None
         return (self.seconds + self.forfeited) / self.requests
@@ -52,7 +52,7 @@ class LoadSums(Struct, frozen=True, array_like=True):
 
 
 def load_of(mark: int, documents: int, response_time: float | None, deadline: float) -> dict[int, LoadSums]:
-    """One request, at its level: the power of two that is nearest to its rate."""
+    """Return one request's sums under its level, which is the power of two nearest to its rate."""
     if response_time is None:
         sums = LoadSums(1, mark, forfeited=deadline)
     else:
@@ -66,7 +66,7 @@ def add_loads(into: dict[int, LoadSums], loads: Mapping[int, LoadSums]) -> None:
 
 
 def load_figures(loads: Mapping[int, LoadSums]) -> dict[str, Any] | None:
-    """As `report --json` prints them. With one level there is nothing to compare."""
+    """Return the comparison as `report --json` prints it. It needs at least two levels of load."""
     if not (levels := [loads[level] for level in sorted(loads)]):
         return None
     figures: dict[str, Any] = {"low": None, "high": None, "slowdown": None}
@@ -81,7 +81,10 @@ def load_figures(loads: Mapping[int, LoadSums]) -> dict[str, Any] | None:
 
 
 def _side(levels: Sequence[LoadSums], wanted: float) -> Sequence[LoadSums]:
-    return next((levels[:taken] for taken in range(1, len(levels)) if _sum(levels[:taken]).requests >= wanted), levels)
+    for taken in range(1, len(levels)):
+        if _sum(levels[:taken]).requests >= wanted:
+            return levels[:taken]
+    return levels
 
 
 def _sum(levels: Iterable[LoadSums]) -> LoadSums:

@@ -1,4 +1,4 @@
-"""Sums over settled requests, and the speeds that are ratios of those sums."""
+"""Adds up final requests, and computes the speed metrics from those sums."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -50,7 +50,7 @@ class Totals(Struct, omit_defaults=True):
     lateness: Histogram = field(default_factory=Histogram)
     patterns: dict[str, int] = field(default_factory=dict)
     loads: dict[int, LoadSums] = field(default_factory=dict)  # by level
-    # Of the requests that failed through the server's fault: their deadlines, and their documents.
+    # These two add up the deadlines and the documents of the requests that failed through the server's fault.
     forfeited: float = 0
     unanswered: int = 0
     retries: int = 0  # requests, not void, in which a queue asked again for its one document
@@ -61,7 +61,7 @@ class Totals(Struct, omit_defaults=True):
     flagged: int = 0
     seconds: float = 0
     times: Histogram = field(default_factory=Histogram)
-    # Sums of `Content`, and the documents that they cover.
+    # These add up the responses' summaries. `examined` counts the documents that have one.
     examined: int = 0
     characters: int = 0
     verified: int = 0
@@ -84,7 +84,7 @@ class Totals(Struct, omit_defaults=True):
             add_loads(self.loads, load)
         if request.is_retry and outcome != "void":
             self.retries += 1
-        # A stamp that was given up for lost may still come, and must not make a recount differ.
+        # A sending time that was thought lost may still arrive. Ignore it, so that a recount gives the same totals.
         if request.sent_at and request.reason != Cause.STAMP_LOST:
             self.lateness.add((request.sent_at - request.planned_at).total_seconds())
         if outcome == "answered":
@@ -136,12 +136,12 @@ class Totals(Struct, omit_defaults=True):
 
     @property
     def outdated(self) -> bool:
-        """It holds requests that the first release counted, without their patterns, deadlines or content."""
+        """Whether the first release counted some of these requests, without their patterns, deadlines or summaries."""
         return sum(self.patterns.values()) < self.requests
 
     @property
     def verified_share(self) -> float | None:
-        """Of every document asked for, so that failing the hard ones cannot raise it."""
+        """The share of all requested documents with a verified annotation. Failing hard documents cannot raise it."""
         if self.examined != self.documents or self.outdated or not (self.documents or self.unanswered):
             return None
         # A retry's first attempt may lie outside the period, or have been voided.
@@ -149,7 +149,7 @@ class Totals(Struct, omit_defaults=True):
         return ratio(self.verified, self.documents + never_answered)
 
     def figures(self) -> dict[str, float | None]:
-        """Under the names that `report --json` prints."""
+        """Return the metrics under the names that `report --json` prints."""
         counts = {outcome: self.outcomes.get(outcome, 0) for outcome in OUTCOMES}
         judged = self.requests - counts["void"]
         return {

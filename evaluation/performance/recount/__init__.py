@@ -1,1 +1,1 @@
-"""Making an entry's caches again from the rows, while traffic goes on."""
+"""Recomputes an entry's roll-ups, incidents and outages from the stored requests, while new ones keep arriving."""

@@ -1,4 +1,4 @@
-"""Grouping an entry's failures into incidents again. One that is still there keeps its row."""
+"""The stage of a recount that groups an entry's failures into incidents again. Surviving incidents keep their ids."""
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
@@ -35,28 +35,28 @@ class _Failure(NamedTuple):
 
 
 def stored_incidents(entry: Entry) -> list[Incident]:
-    """Without the advice about offsets and labels, which no row records and which holds for a voided answer too."""
+    """Leave out the advice about offsets and labels, which cannot be recomputed from the stored requests."""
     return list(entry.incidents.exclude(cause__in=(Cause.OFFSETS_CONVERTED, Cause.TOKEN_TAGS)).order_by("first_at"))
 
 
 def recounted_incidents(entry: Entry) -> dict[Kind, list[Incident]]:
-    """Unsaved, in order, and without details that take a query each."""
+    """Return unsaved incidents in order of time. Details that would need a query each are left empty."""
     found: dict[Kind, list[Incident]] = defaultdict(list)
     for failure in _failures(entry):
         provider = failure.provider if failure.cause in BY_PROVIDER else ""
-        runs = found[failure.source, failure.cause, provider]
-        if not runs or not goes_on(runs[-1], failure.at):
+        incidents = found[failure.source, failure.cause, provider]
+        if not incidents or not goes_on(incidents[-1], failure.at):
             kind = {"source": failure.source, "cause": failure.cause, "provider": provider}
-            runs.append(Incident(entry=entry, first_at=failure.at, **kind))
-        run = runs[-1]
-        run.count, run.last_at, run.sample_id, run.detail = (
-            run.count + 1,
+            incidents.append(Incident(entry=entry, first_at=failure.at, **kind))
+        incident = incidents[-1]
+        incident.count, incident.last_at, incident.sample_id, incident.detail = (
+            incident.count + 1,
             failure.at,
             failure.request_id,
             failure.detail,
         )
         if failure.provider:
-            run.providers[failure.provider] = run.providers.get(failure.provider, 0) + 1
+            incident.providers[failure.provider] = incident.providers.get(failure.provider, 0) + 1
     return found
 
 
@@ -72,16 +72,16 @@ def rebuild(recount: Recount) -> Step:
     for old in before:
         unclaimed[kind_of(old)].append(old)
     details = {(kind_of(old), old.last_at): old.detail for old in before}
-    for kind, runs in recounted.items():
-        for run in runs:
-            known = details.get((kind, run.last_at))
-            run.detail = fit_for_organizers(_detail(run), entry.pk) if known is None else known
+    for kind, incidents in recounted.items():
+        for incident in incidents:
+            known = details.get((kind, incident.last_at))
+            incident.detail = fit_for_organizers(_detail(incident), entry.pk) if known is None else known
             overlapping = (
-                old for old in unclaimed[kind] if old.first_at <= run.last_at and run.first_at <= old.last_at
+                old for old in unclaimed[kind] if old.first_at <= incident.last_at and incident.first_at <= old.last_at
             )
             if same := next(overlapping, None):
                 unclaimed[kind].remove(same)
-                run.pk = same.pk
+                incident.pk = same.pk
 
     def write() -> None:
         then, now = {old.pk: old for old in before}, {each.pk: each for each in stored_incidents(entry)}
@@ -89,29 +89,35 @@ def rebuild(recount: Recount) -> Step:
             if id in then and current.count > then[id].count:
                 _add_growth(recounted[kind_of(current)], then[id], current)
         Incident.objects.filter(pk__in=[old.pk for olds in unclaimed.values() for old in olds]).delete()
-        for run in (run for runs in recounted.values() for run in runs):
-            if run.pk is None:
-                run.save()
-            elif changes := {n: getattr(run, n) for n in _DESCRIBED if getattr(run, n) != getattr(now[run.pk], n)}:
-                Incident.objects.filter(pk=run.pk).update(**changes)
+        for incident in (incident for incidents in recounted.values() for incident in incidents):
+            if incident.pk is None:
+                incident.save()
+            elif changes := {
+                n: getattr(incident, n) for n in _DESCRIBED if getattr(incident, n) != getattr(now[incident.pk], n)
+            }:
+                Incident.objects.filter(pk=incident.pk).update(**changes)
 
     return Step(write)
 
 
-def _add_growth(runs: list[Incident], then: Incident, now: Incident) -> None:
-    """What the sweeps added to an incident after the snapshot."""
+def _add_growth(incidents: list[Incident], then: Incident, now: Incident) -> None:
+    """Add the failures that the periodic jobs recorded in an incident after the snapshot was taken."""
     reach = (now.last_at - SAME_INCIDENT_WITHIN, now.last_at + SAME_INCIDENT_WITHIN)
-    if not (run := next((run for run in runs if run.last_at >= reach[0] and run.first_at <= reach[1]), None)):
+    if not (
+        incident := next(
+            (incident for incident in incidents if incident.last_at >= reach[0] and incident.first_at <= reach[1]), None
+        )
+    ):
         kind = {"source": now.source, "cause": now.cause, "provider": now.provider}
-        runs.append(run := Incident(entry_id=now.entry_id, first_at=now.last_at, last_at=now.last_at, **kind))
-    run.count += now.count - then.count
-    run.providers = dict(Counter(run.providers) + (Counter(now.providers) - Counter(then.providers)))
-    if now.last_at >= run.last_at:
-        run.last_at, run.sample_id, run.detail = now.last_at, now.sample_id, now.detail
+        incidents.append(incident := Incident(entry_id=now.entry_id, first_at=now.last_at, last_at=now.last_at, **kind))
+    incident.count += now.count - then.count
+    incident.providers = dict(Counter(incident.providers) + (Counter(now.providers) - Counter(then.providers)))
+    if now.last_at >= incident.last_at:
+        incident.last_at, incident.sample_id, incident.detail = now.last_at, now.sample_id, now.detail
 
 
 def _failures(entry: Entry) -> Iterator[_Failure]:
-    """Those that the sweeps have dealt with, each kind in order of time."""
+    """Yield the failures that the periodic jobs have already handled, each kind in order of time."""
     requests = entry.requests.filter(purpose__in=Request.MEASURED).order_by("planned_at", "pk")
     for row in requests.exclude(reason="").values_list("reason", "planned_at", "provider", "pk").iterator():
         yield _Failure(Source.REQUEST, *row)
@@ -134,7 +140,7 @@ def _failures(entry: Entry) -> Iterator[_Failure]:
 
 
 def _told(entry: Entry) -> QuerySet[Response]:
-    """The responses for which `event_of` gives an event."""
+    """Return the rejected responses that count as incidents."""
     rejected = Response.objects.filter(reviewed=True, verdict__in=(Verdict.UNREADABLE, Verdict.LATE, Verdict.REPEATED))
     measured = rejected.filter(request__entry=entry, request__purpose__in=Request.MEASURED)
     counted = measured.exclude(request__outcome=Outcome.VOID)

@@ -1,4 +1,4 @@
-"""Following an entry's heartbeats again from the first. The old outages stay on show until the new have caught up."""
+"""The stage of a recount that finds an entry's outages again. The old ones are shown until it has finished."""
 
 from datetime import datetime
 

@@ -1,7 +1,8 @@
-"""Judging settled requests again, after a period was declared or the declaration withdrawn."""
+"""The stages of a recount that judge final requests again, after a period was declared or withdrawn."""
 
 from collections import defaultdict
 from datetime import datetime
+from itertools import takewhile
 
 import msgspec
 from django.db.models import Prefetch, Q, QuerySet
@@ -19,13 +20,13 @@ from textmining.http.causes import DECLARED
 from textmining.measurement.limits import LONGEST_OPEN
 
 VOIDED_AT_ONCE = 400
-# Each of these takes an update of its own.
+# This batch is smaller, because each restored request needs its own update.
 RESTORED_AT_ONCE = 50
 _UNANSWERED = {"received_at": None, "response_time": None, "annotations": None, "flagged": None}
 
 
 def fix_bounds(recount: Recount) -> Step:
-    """Reach back to what was still open when the period began. What is planned from now on settles by the new gaps."""
+    """Extend the period back to the requests that were open when it began, and end it no later than now."""
     since, until = recount.since, min(recount.until, timezone.now())
     if recount.gap:
         before = _measured(recount).filter(planned_at__range=(since - LONGEST_OPEN, since))
@@ -50,11 +51,12 @@ def rejudge(recount: Recount) -> Step | None:
     limit = RESTORED_AT_ONCE if restoring else VOIDED_AT_ONCE
     if not (requests := list(waiting.select_related("version").prefetch_related(responses)[:limit])):
         return Step()
-    # A sweep that began before the declaration may be about to settle one, so an open request is waited for.
-    if not (requests := requests[: next((n for n, each in enumerate(requests) if not each.outcome), None)]):
+    # Wait for an open request: a finalizer that started before the declaration may be about to save it.
+    requests = list(takewhile(lambda request: request.outcome, requests))
+    if not requests:
         return None
     read_pauses(requests)
-    # The platform's gaps and backlogs have had their say: a request that they voided stays void.
+    # Only declared periods matter here. A request that is void through our own fault stays void.
     gaps, changed = [gap for gap in gaps_since(at) if gap.challenge_id], {}
     for request in requests:
         if request.outcome != Outcome.VOID or request.reason in DECLARED:

@@ -1,4 +1,4 @@
-"""Adding up each hour again from its requests, each day from its hours, and the whole from its days."""
+"""The stage of a recount that adds up each hour from its requests, each day from its hours, and then the phase."""
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
@@ -22,7 +22,7 @@ HOUR, DAY = timedelta(hours=1), timedelta(days=1)
 
 
 class HourCount(Struct):
-    """An hour being added up. Requests may go on settling meanwhile."""
+    """The running totals of one hour. Its requests may still be finalized while it is being added up."""
 
     starts_at: datetime
     read_until: datetime
@@ -38,7 +38,7 @@ class HourCount(Struct):
             by_provider = self.sums.setdefault(request.occurrence.phase_id, {})
             by_provider.setdefault(request.provider, Totals()).add(request, content)
 
-    def read_on(self, entry: Entry, until: datetime) -> None:
+    def read_batch(self, entry: Entry, until: datetime) -> None:
         ahead = _requests(entry, self.read_until, until)
         for last in ahead.values_list("planned_at", flat=True)[ADDED_AT_ONCE : ADDED_AT_ONCE + 1]:
             until = last + timedelta.resolution
@@ -50,7 +50,7 @@ class HourCount(Struct):
 
 
 def next_hour(entry: Entry, since: datetime) -> HourCount | None:
-    """The first that has a request, or a roll-up that perhaps it should not have."""
+    """Return the first hour from `since` on that has a request or a roll-up."""
     planned = entry.requests.filter(planned_at__gte=since).aggregate(at=Min("planned_at"))["at"]
     rolled = entry.roll_ups.filter(grain__in=(Grain.HOUR, Grain.DAY), starts_at__gte=since)
     if not (instants := [at for at in (planned, rolled.aggregate(at=Min("starts_at"))["at"]) if at]):
@@ -69,12 +69,12 @@ def rebuild(recount: Recount) -> Step:
     if hour.starts_at > recount.until:
         return Step()
     ends_at = hour.starts_at + HOUR
-    hour.read_on(entry, until := min(ends_at, max(timezone.now(), hour.read_until)))
+    hour.read_batch(entry, until := min(ends_at, max(timezone.now(), hour.read_until)))
     if hour.read_until < until:
         return Step(bookmark=hour)
 
     def write() -> None:
-        # With the entry locked nothing more settles, and only what did since it was read is left to add.
+        # The entry is locked now, so only the requests that were finalized since the reading are left to add.
         if _requests(entry, hour.starts_at, until).count() != hour.read:
             raise Overtaken(HourCount(hour.starts_at, hour.starts_at))
         since_read = Q(pk__in=hour.unsettled) | Q(planned_at__gte=until)

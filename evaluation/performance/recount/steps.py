@@ -1,4 +1,4 @@
-"""What the stages of a recount share."""
+"""What all stages of a recount use: the batch that a stage returns, and a consistent view of the database."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,14 +8,14 @@ from django.db import connection, transaction
 
 
 class Step(NamedTuple):
-    """One instalment, computed outside any transaction. `write` runs in the one that moves the bookmark."""
+    """One batch, computed outside any transaction. `write` runs in the transaction that saves the bookmark."""
 
     write: Callable[[], None] = lambda: None
-    bookmark: object = None  # None once the stage is done
+    bookmark: object = None  # Where the stage goes on, or None if it is done.
 
 
 class Overtaken(Exception):
-    """Raised by `write` when rows came in behind the bookmark. The stage goes on from the one given here."""
+    """Raised by `write` if rows were added before the bookmark. The stage starts again from the given bookmark."""
 
     def __init__(self, bookmark: object) -> None:
         self.bookmark = bookmark
@@ -23,7 +23,7 @@ class Overtaken(Exception):
 
 @contextmanager
 def snapshot() -> Iterator[None]:
-    """Every read within sees the database as of one instant, and holds up no writer."""
+    """Make all reads in the block see the same state of the database, without blocking any writer."""
     if connection.in_atomic_block:
         yield
     elif connection.vendor == "postgresql":

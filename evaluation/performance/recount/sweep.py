@@ -1,4 +1,7 @@
-"""The sweep. An instalment commits together with its bookmark, so a crash or a second worker repeats nothing."""
+"""The periodic job that runs recounts in batches.
+
+Each batch is saved together with its progress, so a crash or a second worker repeats nothing.
+"""
 
 import time
 from collections.abc import Callable, Iterable
@@ -17,7 +20,7 @@ from servers.models import Entry
 from textmining.measurement.reliability import EVER
 
 SECONDS_PER_SWEEP = 1.0
-# A recount stores its place in this order. A stage gives None while it must wait.
+# A recount stores an index into this list. A stage returns None while it must wait.
 STAGES: tuple[Callable[[Recount], Step | None], ...] = (
     outcomes.fix_bounds,
     outcomes.rejudge,
@@ -28,12 +31,12 @@ STAGES: tuple[Callable[[Recount], Step | None], ...] = (
 
 
 def order_rebuild(entries: Iterable[Entry]) -> None:
-    """Of all their roll-ups, incidents, spans and outages. Outcomes stay as they are."""
+    """Recompute all roll-ups, incidents and outages of these entries. The outcomes stay as they are."""
     Recount.objects.bulk_create(Recount(entry=entry, since=EVER, until=timezone.now()) for entry in entries)
 
 
 def carry_on_recounts(seconds: float = SECONDS_PER_SWEEP) -> None:
-    """An entry's recounts run one after another, and entries take turns."""
+    """Work for about this many seconds. An entry's recounts run in order, and the entries take turns."""
     _allow_for_clock_steps()
     stop_at, moved = time.monotonic() + seconds, True
     oldest = Recount.objects.values("entry").annotate(first=Min("pk")).values("first")
@@ -46,7 +49,7 @@ def carry_on_recounts(seconds: float = SECONDS_PER_SWEEP) -> None:
 
 
 def _allow_for_clock_steps() -> None:
-    """A step back is the one gap that can cover heartbeats which are already judged."""
+    """If the clock was set back, its gap may cover heartbeats that are already judged."""
     if (step := Gap.objects.filter(reason=Gap.Reason.CLOCK_STEP).order_by("pk").last()) is None:
         return
     behind = OutageCursor.objects.filter(latest_step__lt=step.pk)

@@ -1,4 +1,4 @@
-"""Comparing an entry's caches with a recount from its rows, changing nothing. It is exact while traffic goes on."""
+"""Checks an entry's stored roll-ups, incidents and outages against its requests, without changing anything."""
 
 import math
 from collections import Counter, defaultdict
@@ -31,7 +31,7 @@ def _of_roll_ups(entry: Entry) -> Iterator[str]:
     while hour := next_hour(entry, since):
         since = hour.starts_at + HOUR
         while hour.read_until < since:
-            hour.read_on(entry, since)
+            hour.read_batch(entry, since)
         for key, totals in hour.totals().items():
             for grain in RollUp.Grain:
                 recounted[grain.value, bucket_of(hour.starts_at, grain), *key].merge(totals)
@@ -45,7 +45,7 @@ def _of_roll_ups(entry: Entry) -> Iterator[str]:
 
 
 def _same(one: Any, other: Any) -> bool:
-    """But for rounding, which depends on the order of adding."""
+    """Ignore rounding differences, which depend on the order in which numbers were added."""
     if isinstance(one, dict) and isinstance(other, dict):
         return one.keys() == other.keys() and all(_same(one[key], other[key]) for key in one)
     if isinstance(one, list | tuple) and isinstance(other, list | tuple):
@@ -54,7 +54,7 @@ def _same(one: Any, other: Any) -> bool:
 
 
 def _of_incidents(entry: Entry) -> Iterator[str]:
-    """By kind: where one incident ends and the next begins depends on the order in which failures were settled."""
+    """Compare counts only, since the borders of incidents depend on the order in which requests were finalized."""
     kept: Counter[tuple[str, str, str]] = Counter()
     for incident in stored_incidents(entry):
         kept[kind_of(incident)] += incident.count

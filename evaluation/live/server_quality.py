@@ -1,17 +1,13 @@
-"""The part of a server's page that shows its quality: by phase, by corpus and by version."""
+"""Lists one server's scores by phase, dataset and version, for its page and the API."""
 
 from typing import Any
 
-from django.http import HttpResponse
-from django.shortcuts import render
-
-from challenges.access import SignedInRequest, organizes
+from challenges.access import organizes
 from challenges.models import User
 from evaluation.live.parts import DATASET, PROVIDER, VERSION
 from evaluation.live.standings import awaits_scoring, is_unfinished
 from evaluation.live.visible_scores import Sight
 from evaluation.reports.access import reports_visible_to
-from servers.access import open_entry
 from servers.models import Entry
 
 
@@ -51,9 +47,3 @@ def quality_of(user: User, entry: Entry) -> dict[str, Any]:
             }
         )
     return {"results": rows, "blind": sight.hides_some, "recounting": recounting}
-
-
-def quality(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
-    entry = open_entry(request.user, slug, entry_id)
-    context = {"challenge": entry.challenge, "entry": entry, **quality_of(request.user, entry)}
-    return render(request, "evaluation/quality.html", context)
