@@ -11,7 +11,7 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from common.chunks import chunks
 from documents.models import CorpusMember, Document
-from evaluation.live.models import FirstOutcome, Trail, VoidDocument
+from evaluation.live.models import FirstOutcome, ScoringCursor, VoidDocument
 from scheduler.locks import breathe
 from scheduler.models import Gap, Outcome, Request
 from textmining.measurement.limits import LONGEST_OPEN
@@ -54,11 +54,11 @@ def window_requests() -> QuerySet[Request]:
 
 
 def requests_after_trail() -> QuerySet[Request]:
-    """For a subquery in a query of entries: the requests that the entry's trail has not reached."""
+    """For a subquery in a query of entries: the requests that the entry's cursor has not reached."""
     return window_requests().filter(
-        Q(planned_at__gt=OuterRef("trail__planned_at")) | Q(pk__gt=OuterRef("trail__request")),
+        Q(planned_at__gt=OuterRef("scoring_cursor__planned_at")) | Q(pk__gt=OuterRef("scoring_cursor__request")),
         entry=OuterRef("pk"),
-        planned_at__gte=OuterRef("trail__planned_at"),
+        planned_at__gte=OuterRef("scoring_cursor__planned_at"),
     )
 
 
@@ -110,78 +110,78 @@ def states_of(periods: Iterable[Gap]) -> dict[str, bool]:
     return {str(period.pk): period.withdrawn_at is not None for period in periods}
 
 
-def outdated_from(trail: Trail, corpora: Collection[int], periods: Sequence[Gap]) -> datetime | None:
+def outdated_from(cursor: ScoringCursor, corpora: Collection[int], periods: Sequence[Gap]) -> datetime | None:
     """The instant from which its first outcomes may no longer hold."""
-    if not set(corpora) <= set(trail.corpora):
+    if not set(corpora) <= set(cursor.corpora):
         return EVER
     states = states_of(periods)
-    changed = [period.starts_at for period in periods if trail.periods.get(str(period.pk)) != states[str(period.pk)]]
+    changed = [period.starts_at for period in periods if cursor.periods.get(str(period.pk)) != states[str(period.pk)]]
     return max(min(changed), EVER + LONGEST_OPEN) - LONGEST_OPEN if changed else None
 
 
-def rewind(trail: Trail, since: datetime, corpora: Collection[int], periods: Sequence[Gap]) -> bool:
+def rewind(cursor: ScoringCursor, since: datetime, corpora: Collection[int], periods: Sequence[Gap]) -> bool:
     """One instalment. Returns False if another sweep has got there first."""
-    outdated = FirstOutcome.objects.filter(entry=trail.entry_id, planned_at__gte=since)
+    outdated = FirstOutcome.objects.filter(entry=cursor.entry_id, planned_at__gte=since)
     ids = list(outdated.values_list("pk", flat=True)[:DOCUMENTS_AT_ONCE])
     values: dict[str, object] = {}
-    if since <= trail.planned_at:
-        values = {"planned_at": since, "request": 0, "revision": trail.revision + 1}
+    if since <= cursor.planned_at:
+        values = {"planned_at": since, "request": 0, "revision": cursor.revision + 1}
         values |= {"catching_up": True, "awaits_job": False}
     if len(ids) < DOCUMENTS_AT_ONCE:
         values |= {"corpora": sorted(corpora), "periods": states_of(periods)}
     with transaction.atomic():
-        if moved := _move(trail, values):
+        if moved := _move(cursor, values):
             FirstOutcome.objects.filter(pk__in=ids).delete()
     breathe()
     return moved
 
 
-def advance(trail: Trail, until: datetime) -> Step:
+def advance(cursor: ScoringCursor, until: datetime) -> Step:
     """One instalment, up to the first request that is still open."""
-    requests = requests_after(trail.entry_id, (trail.planned_at, trail.request), until)
+    requests = requests_after(cursor.entry_id, (cursor.planned_at, cursor.request), until)
     if not (settled := requests[: next((at for at, each in enumerate(requests) if not each.outcome), None)]):
         return Step.END
-    found = firsts_among(settled, trail.corpora)
-    stored = FirstOutcome.objects.filter(entry=trail.entry_id).values_list("phase", "version", "document")
+    found = firsts_among(settled, cursor.corpora)
+    stored = FirstOutcome.objects.filter(entry=cursor.entry_id).values_list("phase", "version", "document")
     documents = {first.document for first in found}
     known = {key for chunk in chunks(documents) for key in stored.filter(document__in=chunk)}
-    rows = [_row(trail, first) for first in found if key_of(first) not in known]
-    void = _void_documents(trail, settled)
+    rows = [_row(cursor, first) for first in found if key_of(first) not in known]
+    void = _void_documents(cursor, settled)
     place = {"planned_at": settled[-1].planned_at, "request": settled[-1].pk}
     with transaction.atomic():
-        if moved := _move(trail, place | {"revision": trail.revision + bool(rows)}):
+        if moved := _move(cursor, place | {"revision": cursor.revision + bool(rows)}):
             FirstOutcome.objects.bulk_create(rows)
             VoidDocument.objects.bulk_create(void, ignore_conflicts=True)
             counted = stored.filter(phase=OuterRef("phase"), document=OuterRef("document"))
-            VoidDocument.objects.filter(Exists(counted), entry=trail.entry_id).delete()
+            VoidDocument.objects.filter(Exists(counted), entry=cursor.entry_id).delete()
     breathe()
     is_full = max(len(settled), sum(len(each.documents) for each in settled)) >= REQUESTS_AT_ONCE
     return (Step.MORE if is_full else Step.END) if moved else Step.OVERTAKEN
 
 
-def _void_documents(trail: Trail, requests: Sequence[Walked]) -> list[VoidDocument]:
+def _void_documents(cursor: ScoringCursor, requests: Sequence[Walked]) -> list[VoidDocument]:
     void = [request for request in requests if request.outcome == Outcome.VOID]
-    ids = document_ids(void, trail.corpora)
+    ids = document_ids(void, cursor.corpora)
     return [
-        VoidDocument(entry_id=trail.entry_id, phase_id=request.phase, document_id=ids[request.provider, served])
+        VoidDocument(entry_id=cursor.entry_id, phase_id=request.phase, document_id=ids[request.provider, served])
         for request in void
         for served in request.documents
         if (request.provider, served) in ids
     ]
 
 
-def _row(trail: Trail, first: First) -> FirstOutcome:
+def _row(cursor: ScoringCursor, first: First) -> FirstOutcome:
     keys = {"phase_id": first.phase, "version_id": first.version, "document_id": first.document}
     facts = {"request": first.request, "planned_at": first.planned_at, "answered": first.answered}
-    return FirstOutcome(entry_id=trail.entry_id, revision=trail.revision + 1, **keys, **facts)
+    return FirstOutcome(entry_id=cursor.entry_id, revision=cursor.revision + 1, **keys, **facts)
 
 
-def _move(trail: Trail, values: dict[str, object]) -> bool:
+def _move(cursor: ScoringCursor, values: dict[str, object]) -> bool:
     """Unless another sweep has."""
-    if not Trail.objects.filter(pk=trail.pk, steps=trail.steps).update(steps=F("steps") + 1, **values):
+    if not ScoringCursor.objects.filter(pk=cursor.pk, steps=cursor.steps).update(steps=F("steps") + 1, **values):
         return False
-    for name, value in (values | {"steps": trail.steps + 1}).items():
-        setattr(trail, name, value)
+    for name, value in (values | {"steps": cursor.steps + 1}).items():
+        setattr(cursor, name, value)
     return True
 
 

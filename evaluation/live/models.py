@@ -8,22 +8,25 @@ from documents.models import Document
 from servers.models import Entry, ServerVersion
 
 
-class Trail(models.Model):
+class ScoringCursor(models.Model):
     """How far an entry's requests have been walked, in the order of the plan, and what has been scored."""
 
-    entry = models.OneToOneField(Entry, models.CASCADE, primary_key=True, related_name="trail")
-    steps = models.PositiveIntegerField(default=0, help_text="Tells a sweep that what it read has been replaced.")
-    planned_at = models.DateTimeField(help_text="Of the last request walked.")
+    entry = models.OneToOneField(Entry, models.CASCADE, primary_key=True, related_name="scoring_cursor")
+    steps = models.PositiveIntegerField(default=0, help_text="Rises with each move, so that two workers cannot clash.")
+    planned_at = models.DateTimeField(help_text="Of the last request that was read.")
     request = models.IntegerField(default=0)
-    corpora = models.JSONField(default=list, help_text="The ids of those that had gold.")
+    corpora = models.JSONField(default=list, help_text="The ids of the corpora that had gold.")
     periods = models.JSONField(default=dict, help_text="Whether each declared period, by its id, was withdrawn.")
     catching_up = models.BooleanField(default=True, help_text="From a rewind until the scoring that follows it.")
     revision = models.PositiveIntegerField(default=0, help_text="Rises whenever its first outcomes change.")
     scored_revision = models.PositiveIntegerField(default=0)
     scored_basis = models.CharField(max_length=64, blank=True)
     rests_until = models.DateTimeField(null=True, blank=True, help_text="New outcomes are not scored before.")
-    retry_at = models.DateTimeField(null=True, blank=True, help_text="After a scoring that failed.")
-    awaits_job = models.BooleanField(default=False, help_text="It is too large to be scored within the sweep.")
+    retry_at = models.DateTimeField(null=True, blank=True, help_text="When to try again after scoring failed.")
+    awaits_job = models.BooleanField(default=False, help_text="It is too large to score in the periodic job.")
+
+    class Meta:
+        db_table = "evaluation_trail"
 
 
 class FirstOutcome(models.Model):
@@ -37,7 +40,7 @@ class FirstOutcome(models.Model):
     request = models.IntegerField()
     planned_at = models.DateTimeField()
     answered = models.BooleanField()
-    revision = models.PositiveIntegerField(default=0, help_text="The revision of the trail that added it.")
+    revision = models.PositiveIntegerField(default=0, help_text="The revision of the cursor that added it.")
 
     class Meta:
         constraints = [
@@ -66,9 +69,9 @@ class LiveScore(models.Model):
     part = models.CharField(max_length=40, blank=True, help_text="Such as provider:pubmed, dataset:3 or version:7.")
     precedence = models.PositiveSmallIntegerField(help_text="The entry's main score has 0.")
     sources = models.JSONField(help_text="The ids of each phase and dataset in it, which decide who may see it.")
-    fingerprint = models.CharField(max_length=64, help_text="Of all that it follows from.")
+    fingerprint = models.CharField(max_length=64, help_text="A hash of everything that it was computed from.")
     scored_at = models.DateTimeField()
-    headline = models.JSONField(help_text="A `scoring.Headline`.")
+    headline = models.JSONField(help_text="Its main measures and counts.")
     figures = models.BinaryField(help_text="Of a whole score, as `metaserver score --json` prints it; compressed.")
     documents = models.BinaryField(default=b"", help_text="Of a score that is ranked, as packed `DocumentScores`.")
 

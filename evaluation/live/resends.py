@@ -10,7 +10,7 @@ from common.chunks import chunks
 from documents.models import CorpusMember, Document
 from evaluation.live import first_attempts
 from evaluation.live.first_attempts import Walked
-from evaluation.live.models import FirstOutcome, Trail, VoidDocument
+from evaluation.live.models import FirstOutcome, ScoringCursor, VoidDocument
 from evaluation.live.shared_documents import DocumentKey
 from scheduler.models import Occurrence, Outcome, Request
 from textmining.measurement.limits import REPLAN_MARGIN
@@ -18,16 +18,16 @@ from textmining.measurement.limits import REPLAN_MARGIN
 LOOK_AHEAD = timedelta(seconds=20)
 
 
-def resend_void_documents(trail: Trail) -> None:
+def resend_void_documents(cursor: ScoringCursor) -> None:
     """Change the entry's coming requests. Their number, instants, providers and batch sizes stay as planned."""
     now = timezone.now()
-    requests = _requests_since(trail)
+    requests = _requests_since(cursor)
     if not any(request.planned_at >= now + REPLAN_MARGIN for request in requests):
         return
-    ids = first_attempts.document_ids(requests, trail.corpora)
-    firsts = FirstOutcome.objects.filter(entry=trail.pk).values_list("phase", "document")
+    ids = first_attempts.document_ids(requests, cursor.corpora)
+    firsts = FirstOutcome.objects.filter(entry=cursor.pk).values_list("phase", "document")
     sent = {key for chunk in chunks(ids.values()) for key in firsts.filter(document__in=chunk)}
-    void = set(VoidDocument.objects.filter(entry=trail.pk).values_list("phase", "document")) - sent
+    void = set(VoidDocument.objects.filter(entry=cursor.pk).values_list("phase", "document")) - sent
     for request in requests:
         keys = {
             id: (request.phase, ids[request.provider, id]) for id in request.documents if (request.provider, id) in ids
@@ -46,11 +46,11 @@ def resend_void_documents(trail: Trail) -> None:
         void -= carried
 
 
-def _requests_since(trail: Trail) -> list[Walked]:
-    """Those that the trail has not reached, settled or not, in the order of the plan."""
+def _requests_since(cursor: ScoringCursor) -> list[Walked]:
+    """Those that the cursor has not reached, settled or not, in the order of the plan."""
     found: list[Walked] = []
-    place, until = (trail.planned_at, trail.request), timezone.now() + LOOK_AHEAD
-    while requests := first_attempts.requests_after(trail.pk, place, until):
+    place, until = (cursor.planned_at, cursor.request), timezone.now() + LOOK_AHEAD
+    while requests := first_attempts.requests_after(cursor.pk, place, until):
         found += requests
         place = requests[-1].planned_at, requests[-1].pk
     return found

@@ -19,7 +19,7 @@ from challenges.models import Phase
 from common.long_jobs import Lease
 from evaluation.live import first_attempts
 from evaluation.live.first_attempts import First
-from evaluation.live.models import LiveScore, LiveScoringJob, Trail
+from evaluation.live.models import LiveScore, LiveScoringJob, ScoringCursor
 from evaluation.live.parts import DATASET, PROVIDER, WHOLE, Part, Syllabus
 from evaluation.live.scorer import Item, Marked, Marker
 from evaluation.live.shared_documents import Choice, choose_documents, main_figures, pack_documents
@@ -98,8 +98,8 @@ def _identity(part: Part) -> dict[str, Any]:
     return {"phase_id": part.phase, "task_id": part.marker.task.pk, "kind": part.marker.kind, "part": part.name}
 
 
-def score_entry(trail: Trail, syllabus: Syllabus, least_rest: float = LEAST_REST) -> None:
-    began, entry, marks = time.thread_time(), trail.entry, _Marks()
+def score_entry(cursor: ScoringCursor, syllabus: Syllabus, least_rest: float = LEAST_REST) -> None:
+    began, entry, marks = time.thread_time(), cursor.entry, _Marks()
     stored = entry.live_scores.values_list("phase", "task", "kind", "part", "fingerprint", "pk")
     known = {tuple(row): pk for *row, pk in stored}
     kept, fresh, reported, reports = [], [], set(), list[tuple[Packed, Part]]()
@@ -121,7 +121,7 @@ def score_entry(trail: Trail, syllabus: Syllabus, least_rest: float = LEAST_REST
             reports.append((pack_report(marked.score, marked.gold, marked.predictions), part))
     rest = max((time.thread_time() - began) * entry.challenge.entries.count() / DUTY, least_rest)
     with transaction.atomic():
-        if not note_scored(trail, syllabus.basis, rest):
+        if not note_scored(cursor, syllabus.basis, rest):
             return
         entry.live_scores.exclude(pk__in=kept).delete()
         LiveScore.objects.bulk_create(fresh)
@@ -131,37 +131,41 @@ def score_entry(trail: Trail, syllabus: Syllabus, least_rest: float = LEAST_REST
             store_report(packed, part.items[0].dataset, entry=entry, phase=Phase(pk=part.phase))
 
 
-def note_scored(trail: Trail, basis: str, rest: float) -> bool:
+def note_scored(cursor: ScoringCursor, basis: str, rest: float) -> bool:
     """Unless another process has scored it since it was read."""
-    unscored = Trail.objects.filter(pk=trail.pk, scored_revision=trail.scored_revision, scored_basis=trail.scored_basis)
+    unscored = ScoringCursor.objects.filter(
+        pk=cursor.pk, scored_revision=cursor.scored_revision, scored_basis=cursor.scored_basis
+    )
     resting = {"rests_until": timezone.now() + timedelta(seconds=rest), "awaits_job": False}
-    if noted := bool(unscored.update(scored_revision=trail.revision, scored_basis=basis, **resting)):
+    if noted := bool(unscored.update(scored_revision=cursor.revision, scored_basis=basis, **resting)):
         # A rewind in the meantime has raised the revision.
-        Trail.objects.filter(pk=trail.pk, revision=trail.revision).update(catching_up=False)
+        ScoringCursor.objects.filter(pk=cursor.pk, revision=cursor.revision).update(catching_up=False)
     return noted
 
 
 def score_awaiting(job: LiveScoringJob, lease: Lease) -> None:
     syllabuses: dict[int, Syllabus] = {}
-    ids = list(Trail.objects.filter(awaits_job=True).order_by("entry__challenge", "pk").values_list("pk", flat=True))
+    ids = list(
+        ScoringCursor.objects.filter(awaits_job=True).order_by("entry__challenge", "pk").values_list("pk", flat=True)
+    )
     for done, id in enumerate(ids):
         lease.progress("Scoring", done, len(ids))
         # Read only now: a rewind takes the flag down, since its outcomes are then incomplete.
-        if trail := Trail.objects.filter(pk=id, awaits_job=True).select_related("entry__challenge").first():
-            if (challenge := trail.entry.challenge_id) not in syllabuses:
+        if cursor := ScoringCursor.objects.filter(pk=id, awaits_job=True).select_related("entry__challenge").first():
+            if (challenge := cursor.entry.challenge_id) not in syllabuses:
                 syllabuses = {challenge: Syllabus(challenge)}
-            score_or_log(trail, syllabuses[challenge], LEAST_REST_AFTER_A_JOB)
+            score_or_log(cursor, syllabuses[challenge], LEAST_REST_AFTER_A_JOB)
 
 
-def score_or_log(trail: Trail, syllabus: Syllabus, least_rest: float = LEAST_REST) -> None:
+def score_or_log(cursor: ScoringCursor, syllabus: Syllabus, least_rest: float = LEAST_REST) -> None:
     """One server's unreadable answer must not stop everybody's scores. Its own stay as they were, marked as behind."""
     try:
-        score_entry(trail, syllabus, least_rest)
+        score_entry(cursor, syllabus, least_rest)
     except DatabaseError:
         raise
     except Exception:
-        logger.exception("The quality of entry %s could not be scored.", trail.pk)
-        Trail.objects.filter(pk=trail.pk).update(awaits_job=False, retry_at=timezone.now() + RETRY_AFTER)
+        logger.exception("The quality of entry %s could not be scored.", cursor.pk)
+        ScoringCursor.objects.filter(pk=cursor.pk).update(awaits_job=False, retry_at=timezone.now() + RETRY_AFTER)
 
 
 def quality_now(
@@ -188,11 +192,11 @@ def quality_now(
 
 def _firsts_now(entry: Entry, syllabus: Syllabus, since: datetime | None, until: datetime | None) -> list[First]:
     """In a period, the first outcomes within it."""
-    trail = None if since or until else Trail.objects.filter(entry=entry).first()
+    cursor = None if since or until else ScoringCursor.objects.filter(entry=entry).first()
     place, firsts = (since or first_attempts.EVER, 0), []
-    if trail:
-        outdated = first_attempts.outdated_from(trail, syllabus.corpora, list(entry.challenge.declared_gaps.all()))
-        place = min((trail.planned_at, trail.request), (outdated or FOREVER, 0))
+    if cursor:
+        outdated = first_attempts.outdated_from(cursor, syllabus.corpora, list(entry.challenge.declared_gaps.all()))
+        place = min((cursor.planned_at, cursor.request), (outdated or FOREVER, 0))
         firsts = [first for first in first_attempts.stored_firsts(entry.pk) if first[:2] <= place]
     if syllabus.corpora:
         firsts = first_attempts.firsts_from(entry.pk, firsts, place, until or FOREVER, syllabus.corpora)

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from challenges.models import Challenge, Phase
 from evaluation.live.first_attempts import requests_after_trail, window_requests
-from evaluation.live.models import FirstOutcome, LiveScore, Trail
+from evaluation.live.models import FirstOutcome, LiveScore, ScoringCursor
 from evaluation.live.parts import datasets_with_gold
 from evaluation.live.shared_documents import score_together
 from evaluation.live.visible_scores import Quality
@@ -57,9 +57,9 @@ def awaits_scoring(challenge: Challenge, phase: Phase | None, entries: Collectio
     if phase:
         unread, unscored = unread.filter(occurrence__phase=phase), unscored.filter(phase=phase)
         any_request = any_request.filter(occurrence__phase=phase)
-    never_read = challenge.entries.filter(Exists(any_request), pk__in=entries, trail=None)
+    never_read = challenge.entries.filter(Exists(any_request), pk__in=entries, scoring_cursor=None)
     partly_read = challenge.entries.filter(Exists(unread), pk__in=entries)
-    partly_scored = Trail.objects.filter(
+    partly_scored = ScoringCursor.objects.filter(
         Exists(unscored.filter(revision__gt=OuterRef("scored_revision"))),
         entry__in=entries,
         revision__gt=F("scored_revision"),

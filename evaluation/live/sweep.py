@@ -12,7 +12,7 @@ from challenges.models import Phase
 from common.long_jobs import Runner, State
 from documents.models import Dataset
 from evaluation.live import first_attempts
-from evaluation.live.models import LiveScore, LiveScoringJob, Trail, VoidDocument
+from evaluation.live.models import LiveScore, LiveScoringJob, ScoringCursor, VoidDocument
 from evaluation.live.parts import Syllabus, basis_of, datasets_with_gold
 from evaluation.live.resends import resend_void_documents
 from evaluation.live.score_store import LEAST_REST, RETRY_AFTER, score_or_log
@@ -41,29 +41,29 @@ def follow_quality(seconds: float = SECONDS_PER_SWEEP, *, resting: bool = True) 
     entries = list(_entries(gold, until))
     # Before any scoring, which may take a while.
     for entry in entries:
-        if getattr(entry, "has_void", False) and not entry.trail.catching_up:
-            resend_void_documents(entry.trail)
+        if getattr(entry, "has_void", False) and not entry.scoring_cursor.catching_up:
+            resend_void_documents(entry.scoring_cursor)
     stop_at = time.monotonic() + seconds
     for entry in entries:
         datasets, challenge = gold[entry.challenge_id], entry.challenge_id
-        trail = getattr(entry, "trail", None) or _new_trail(entry)
+        cursor = getattr(entry, "scoring_cursor", None) or _new_trail(entry)
         own, corpora = (
             [each for each in periods if each.challenge_id == challenge],
             {each.corpus_id for each in datasets},
         )
-        is_outdated = trail.catching_up or first_attempts.outdated_from(trail, corpora, own) is not None
-        is_urgent = is_outdated or trail.scored_basis != basis_of(datasets)
-        has_news = bool(getattr(entry, "next_outcome", "")) or trail.revision != trail.scored_revision
-        has_rested = not resting or trail.rests_until is None or trail.rests_until <= now
+        is_outdated = cursor.catching_up or first_attempts.outdated_from(cursor, corpora, own) is not None
+        is_urgent = is_outdated or cursor.scored_basis != basis_of(datasets)
+        has_news = bool(getattr(entry, "next_outcome", "")) or cursor.revision != cursor.scored_revision
+        has_rested = not resting or cursor.rests_until is None or cursor.rests_until <= now
         is_held = (
-            getattr(entry, "is_recounting", False) or trail.awaits_job or (trail.retry_at and now < trail.retry_at)
+            getattr(entry, "is_recounting", False) or cursor.awaits_job or (cursor.retry_at and now < cursor.retry_at)
         )
         if (is_urgent or (has_news and has_rested)) and not is_held and time.monotonic() < stop_at:
             syllabuses[challenge] = syllabuses.get(challenge) or Syllabus(challenge)
             # Once walked it is scored, whatever the time: or a busy machine would only ever walk.
-            if _walk(trail, corpora, own, until, stop_at):
-                _score(trail, syllabuses[challenge])
-        awaiting |= trail.awaits_job
+            if _walk(cursor, corpora, own, until, stop_at):
+                _score(cursor, syllabuses[challenge])
+        awaiting |= cursor.awaits_job
     if awaiting:
         _order_job()
     if resting and (awaiting or LARGE.has_children):
@@ -75,37 +75,37 @@ def _entries(challenges: Iterable[int], until: datetime) -> QuerySet[Entry]:
     following = first_attempts.requests_after_trail().filter(planned_at__lt=until)
     void_documents = VoidDocument.objects.filter(entry=OuterRef("pk"), phase__in=Phase.unclosed(timezone.now()))
     recounts = Entry.objects.filter(pk=OuterRef("pk"), recounts__gap__isnull=False)
-    entries = Entry.objects.filter(challenge__in=challenges, approved_at__isnull=False).select_related("trail")
+    entries = Entry.objects.filter(challenge__in=challenges, approved_at__isnull=False).select_related("scoring_cursor")
     return entries.annotate(
         next_outcome=Subquery(following.order_by("planned_at", "pk").values("outcome")[:1]),
         is_recounting=Exists(recounts),
         has_void=Exists(void_documents) | Exists(first_attempts.requests_after_trail().filter(outcome=Outcome.VOID)),
-    ).order_by(F("trail__rests_until").asc(nulls_first=True), "pk")
+    ).order_by(F("scoring_cursor__rests_until").asc(nulls_first=True), "pk")
 
 
-def _new_trail(entry: Entry) -> Trail:
-    return Trail.objects.get_or_create({"planned_at": first_attempts.EVER}, entry=entry)[0]
+def _new_trail(entry: Entry) -> ScoringCursor:
+    return ScoringCursor.objects.get_or_create({"planned_at": first_attempts.EVER}, entry=entry)[0]
 
 
-def _walk(trail: Trail, corpora: set[int], periods: list[Gap], until: datetime, stop_at: float) -> bool:
+def _walk(cursor: ScoringCursor, corpora: set[int], periods: list[Gap], until: datetime, stop_at: float) -> bool:
     """Returns whether it has got as far as it can."""
-    while (since := first_attempts.outdated_from(trail, corpora, periods)) is not None:
-        if not first_attempts.rewind(trail, since, corpora, periods) or time.monotonic() > stop_at:
+    while (since := first_attempts.outdated_from(cursor, corpora, periods)) is not None:
+        if not first_attempts.rewind(cursor, since, corpora, periods) or time.monotonic() > stop_at:
             return False
-    while (step := first_attempts.advance(trail, until)) is first_attempts.Step.MORE:
+    while (step := first_attempts.advance(cursor, until)) is first_attempts.Step.MORE:
         if time.monotonic() > stop_at:
             return False
     return step is first_attempts.Step.END
 
 
-def _score(trail: Trail, syllabus: Syllabus) -> None:
-    unmoved = Trail.objects.filter(pk=trail.pk, steps=trail.steps)
-    if (trail.scored_revision, trail.scored_basis, trail.catching_up) == (trail.revision, syllabus.basis, False):
+def _score(cursor: ScoringCursor, syllabus: Syllabus) -> None:
+    unmoved = ScoringCursor.objects.filter(pk=cursor.pk, steps=cursor.steps)
+    if (cursor.scored_revision, cursor.scored_basis, cursor.catching_up) == (cursor.revision, syllabus.basis, False):
         unmoved.update(rests_until=timezone.now() + timedelta(seconds=LEAST_REST))
-    elif trail.entry.first_outcomes.all()[MOST_SCORED_IN_A_SWEEP:].exists():
-        trail.awaits_job = bool(unmoved.update(awaits_job=True))
+    elif cursor.entry.first_outcomes.all()[MOST_SCORED_IN_A_SWEEP:].exists():
+        cursor.awaits_job = bool(unmoved.update(awaits_job=True))
     else:
-        score_or_log(trail, syllabus)
+        score_or_log(cursor, syllabus)
 
 
 def _order_job() -> None:
@@ -124,5 +124,5 @@ def work_off() -> None:
 
 def order_rescoring(entries: Iterable[Entry]) -> None:
     """From the first request on."""
-    Trail.objects.filter(entry__in=entries).update(corpora=[], steps=F("steps") + 1)
+    ScoringCursor.objects.filter(entry__in=entries).update(corpora=[], steps=F("steps") + 1)
     LiveScore.objects.filter(entry__in=entries).update(fingerprint="")

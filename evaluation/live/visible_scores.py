@@ -11,7 +11,7 @@ from django.db.models import Q, QuerySet
 from challenges.models import Challenge, Phase, Task, User
 from documents.models import Dataset
 from evaluation.live.access import ScoreAccess, Shown, round_headline
-from evaluation.live.models import LiveScore, Trail
+from evaluation.live.models import LiveScore, ScoringCursor
 from evaluation.live.parts import PROVIDER, WHOLE, basis_of, datasets_with_gold
 from evaluation.tasks.scoring_rules import MEASURES
 
@@ -108,4 +108,4 @@ class Sight:
         if not self.datasets:
             return False
         stale = Q(catching_up=True) | ~Q(scored_basis=basis_of(self.datasets.values()))
-        return Trail.objects.filter(stale, entry__in=entries, revision__gt=1).exists()
+        return ScoringCursor.objects.filter(stale, entry__in=entries, revision__gt=1).exists()

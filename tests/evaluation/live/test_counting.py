@@ -156,7 +156,7 @@ def test_repeats_of_a_corpus_are_walked_but_score_nothing_again(live, monkeypatc
         sweep.follow_quality()
 
     assert set(LiveScore.objects.values_list("pk", flat=True)) == scores
-    assert live.entry.trail.request == last.pk and live.entry.trail.retry_at is None
+    assert live.entry.scoring_cursor.request == last.pk and live.entry.scoring_cursor.retry_at is None
     assert len(idle) == 4
 
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evaluation.live import sweep
-from evaluation.live.models import LiveScore, Trail
+from evaluation.live.models import LiveScore, ScoringCursor
 from evaluation.live.parts import Syllabus
 from evaluation.live.score_store import quality_now
 from evaluation.live.shared_documents import choose_documents
@@ -59,7 +59,7 @@ def test_scores_from_before_an_upgrade_are_not_ranked_until_they_are_made_again(
     live.answer(IDS, CHEMICAL)
     live.work()
     LiveScore.objects.update(documents=b"", fingerprint="")
-    Trail.objects.update(scored_basis="")
+    ScoringCursor.objects.update(scored_basis="")
     assert rows(live.cast.organizer)["lookup"]["unranked"] == "Its figures are being recounted."
 
     live.work()
@@ -105,7 +105,7 @@ def test_scores_are_provisional_until_every_request_of_the_ended_phase_is_in_the
         patch.setattr("tests.evaluation.live.traffic.work_off", lambda: None)
         live.work()
         assert is_provisional()  # it has an outcome, which scoring has not read
-        patch.setattr(sweep, "_score", lambda trail, syllabus: None)
+        patch.setattr(sweep, "_score", lambda cursor, syllabus: None)
         sweep.work_off()
         assert is_provisional()  # it has been read, but not scored
 
