@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from django.forms import BaseForm
 from django.urls import path
 from drf_spectacular.utils import extend_schema
-from rest_framework import generics, serializers
+from rest_framework import serializers
 from rest_framework.exceptions import PermissionDenied, ValidationError
 from rest_framework.permissions import AllowAny
 from rest_framework.request import Request
@@ -18,7 +18,7 @@ from rest_framework.views import APIView
 
 from challenges import api_tokens, mail
 from challenges.accounts.adapter import is_open_for_sign_up
-from challenges.api.base import Visible, user_of, valid
+from challenges.api.base import VisibleViewSet, user_of, valid
 from challenges.forms import accounts
 from challenges.models import ApiToken, User
 
@@ -157,20 +157,14 @@ class ChangePassword(APIView):
         return Response(status=204)
 
 
-class OwnTokens(Visible):
+class Tokens(VisibleViewSet):
+    """Your tokens, without their secrets. Deleting one revokes it."""
+
     serializer_class = TokenSerializer
     lookup_url_kwarg = "token_id"
 
     def visible(self, user: User) -> QuerySet[ApiToken]:
         return user.api_tokens.order_by("-pk")
-
-
-class Tokens(OwnTokens, generics.ListAPIView[ApiToken]):
-    """Your tokens, without their secrets."""
-
-
-class Token(OwnTokens, generics.DestroyAPIView[ApiToken]):
-    """Revoke a token."""
 
 
 urlpatterns = [
@@ -180,6 +174,6 @@ urlpatterns = [
     path("account/reset-link/", RequestReset.as_view(), name="api-request-reset"),
     path("account/reset/", Reset.as_view(), name="api-reset"),
     path("account/password/", ChangePassword.as_view(), name="api-change-password"),
-    path("account/tokens/", Tokens.as_view(), name="api-token-list"),
-    path("account/tokens/<int:token_id>/", Token.as_view(), name="api-token"),
+    path("account/tokens/", Tokens.as_view({"get": "list"}), name="api-token-list"),
+    path("account/tokens/<int:token_id>/", Tokens.as_view({"delete": "destroy"}), name="api-token"),
 ]

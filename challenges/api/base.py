@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, cast
 
 from django.db.models import QuerySet
-from rest_framework import generics, serializers
+from rest_framework import generics, serializers, viewsets
 from rest_framework.exceptions import APIException
 from rest_framework.request import Request
 
@@ -14,6 +14,10 @@ if TYPE_CHECKING:
     _View = generics.GenericAPIView[Any]
 else:
     _View = object
+
+# The usual HTTP methods of a ViewSet's routes, for its `as_view`. Routers would give the routes other names.
+LIST_AND_CREATE: dict[str, Any] = {"get": "list", "post": "create"}
+DETAIL: dict[str, Any] = {"get": "retrieve", "patch": "partial_update", "delete": "destroy"}
 
 
 def user_of(request: Request) -> User:
@@ -47,6 +51,13 @@ class Visible(_View):
             model = self.queryset.model if self.queryset is not None else self.serializer_class.Meta.model  # type: ignore[union-attr]
             return cast(QuerySet[Any], model.objects.none())
         return self.visible(user_of(self.request))
+
+
+class VisibleViewSet(Visible, viewsets.ModelViewSet[Any]):
+    """A ViewSet of the rows that the user may see. It offers only the actions that its routes name."""
+
+    def filter_queryset(self, queryset: Any) -> Any:
+        return super().filter_queryset(queryset) if self.action == "list" else queryset
 
 
 class TooLarge(APIException):

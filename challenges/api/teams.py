@@ -13,7 +13,7 @@ from rest_framework.views import APIView
 from challenges import audit, invitations, teams
 from challenges.access import challenges_organized_by, challenges_to_join, open_challenge
 from challenges.api.accounts import AddressSerializer
-from challenges.api.base import Visible, user_of, valid
+from challenges.api.base import LIST_AND_CREATE, VisibleViewSet, user_of, valid
 from challenges.models import Challenge, Invitation, Participation, Team, User
 
 
@@ -87,55 +87,53 @@ class OpenChallenges(generics.ListAPIView[Challenge]):
         return challenges_to_join()
 
 
-class OwnTeams(Visible):
+class Teams(VisibleViewSet):
+    """Your teams. One can be renamed until a challenge admits it."""
+
     serializer_class = OwnTeamSerializer
     lookup_url_kwarg = "team_id"
+    filterset_fields = ["name"]
 
     def visible(self, user: User) -> QuerySet[Team]:
         return user.teams.prefetch_related("members", "participations__challenge").order_by("name", "pk")
 
-
-class Teams(OwnTeams, generics.ListCreateAPIView[Team]):
-    """Your teams."""
-
-    filterset_fields = ["name"]
-
-
-class OneTeam(OwnTeams, generics.RetrieveUpdateAPIView[Team]):
-    """One of your teams. It can be renamed until a challenge admits it."""
-
-    http_method_names = ["get", "patch"]
-
-
-class Member(APIView):
     @extend_schema(responses={204: None})
-    def delete(self, request: Request, team_id: int, user_id: int) -> Response:
+    def remove_member(self, request: Request, team_id: int, user_id: int) -> Response:
         """Remove a member, or leave. The team's open invitations are revoked."""
         team = _own_team(request, team_id)
         teams.remove_member(team, get_object_or_404(team.members, pk=user_id))
         return Response(status=204)
 
+    @extend_schema(request=JoiningSerializer, responses={201: JoiningSerializer})
+    def join(self, request: Request, team_id: int) -> Response:
+        """Ask to join a challenge. The team sees nothing of it until an organizer approves."""
+        team = _own_team(request, team_id)
+        challenge = open_challenge(challenges_to_join(), valid(JoiningSerializer, request)["challenge"]["slug"])
+        participation = teams.ask_to_join(team, challenge, audit.through_api(user_of(request)))
+        return Response(JoiningSerializer(participation).data, status=201)
 
-class TeamInvitations(Visible):
+    @extend_schema(responses={204: None})
+    def withdraw(self, request: Request, team_id: int, slug: str) -> Response:
+        """Withdraw a request that the organizers have not yet decided on."""
+        participation = get_object_or_404(_own_team(request, team_id).participations, challenge__slug=slug)
+        teams.withdraw(participation, audit.through_api(user_of(request)))
+        return Response(status=204)
+
+
+class Invitations(VisibleViewSet):
+    """The team's open invitations. Deleting one revokes it."""
+
     serializer_class = PendingInvitationSerializer
     lookup_url_kwarg = "invitation_id"
 
     def visible(self, user: User) -> QuerySet[Invitation]:
         return invitations.pending().filter(team=_own_team(self.request, self.kwargs["team_id"])).order_by("-pk")
 
-
-class Invitations(TeamInvitations, generics.ListAPIView[Invitation]):
-    """The team's open invitations."""
-
     @extend_schema(request=AddressSerializer, responses={201: HandedLinkSerializer})
-    def post(self, request: Request, team_id: int) -> Response:
+    def invite(self, request: Request, team_id: int) -> Response:
         """Invite a colleague."""
         team, email = _own_team(request, team_id), valid(AddressSerializer, request)["email"]
         return Response({"link": teams.invite_colleague(team, email, user_of(request))}, status=201)
-
-
-class OneInvitation(TeamInvitations, generics.DestroyAPIView[Invitation]):
-    """Revoke an invitation."""
 
 
 class Accept(APIView):
@@ -144,25 +142,6 @@ class Accept(APIView):
         """Accept an invitation as yourself."""
         invitation = get_object_or_404(invitations.open_invitations(valid(AcceptanceSerializer, request)["key"]))
         invitations.accept(invitation, user_of(request))
-        return Response(status=204)
-
-
-class Join(APIView):
-    @extend_schema(request=JoiningSerializer, responses={201: JoiningSerializer})
-    def post(self, request: Request, team_id: int) -> Response:
-        """Ask to join a challenge. The team sees nothing of it until an organizer approves."""
-        team = _own_team(request, team_id)
-        challenge = open_challenge(challenges_to_join(), valid(JoiningSerializer, request)["challenge"]["slug"])
-        participation = teams.ask_to_join(team, challenge, audit.through_api(user_of(request)))
-        return Response(JoiningSerializer(participation).data, status=201)
-
-
-class Withdraw(APIView):
-    @extend_schema(responses={204: None})
-    def delete(self, request: Request, team_id: int, slug: str) -> Response:
-        """Withdraw a request that the organizers have not yet decided on."""
-        participation = get_object_or_404(_own_team(request, team_id).participations, challenge__slug=slug)
-        teams.withdraw(participation, audit.through_api(user_of(request)))
         return Response(status=204)
 
 
@@ -176,15 +155,16 @@ class InviteTeam(APIView):
         return Response({"link": teams.invite_team(challenge, name, user, audit.through_api(user))[1]}, status=201)
 
 
+_TEAM = "teams/<int:team_id>/"
 urlpatterns = [
     path("open-challenges/", OpenChallenges.as_view(), name="api-open-challenges"),
-    path("teams/", Teams.as_view(), name="api-own-teams"),
-    path("teams/<int:team_id>/", OneTeam.as_view(), name="api-own-team"),
-    path("teams/<int:team_id>/members/<int:user_id>/", Member.as_view(), name="api-member"),
-    path("teams/<int:team_id>/invitations/", Invitations.as_view(), name="api-team-invitations"),
-    path("teams/<int:team_id>/invitations/<int:invitation_id>/", OneInvitation.as_view(), name="api-uninvite"),
-    path("teams/<int:team_id>/challenges/", Join.as_view(), name="api-join"),
-    path("teams/<int:team_id>/challenges/<slug:slug>/", Withdraw.as_view(), name="api-withdraw-team"),
+    path("teams/", Teams.as_view(LIST_AND_CREATE), name="api-own-teams"),
+    path(_TEAM, Teams.as_view({"get": "retrieve", "patch": "partial_update"}), name="api-own-team"),
+    path(f"{_TEAM}members/<int:user_id>/", Teams.as_view({"delete": "remove_member"}), name="api-member"),
+    path(f"{_TEAM}invitations/", Invitations.as_view({"get": "list", "post": "invite"}), name="api-team-invitations"),
+    path(f"{_TEAM}invitations/<int:invitation_id>/", Invitations.as_view({"delete": "destroy"}), name="api-uninvite"),
+    path(f"{_TEAM}challenges/", Teams.as_view({"post": "join"}), name="api-join"),
+    path(f"{_TEAM}challenges/<slug:slug>/", Teams.as_view({"delete": "withdraw"}), name="api-withdraw-team"),
     path("account/accept-invitation/", Accept.as_view(), name="api-accept-invitation"),
     path("challenges/<slug:slug>/invitations/", InviteTeam.as_view(), name="api-invite-team"),
 ]

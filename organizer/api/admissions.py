@@ -4,14 +4,14 @@ from django.db.models import QuerySet
 from django.urls import path
 from django_filters import rest_framework as filters
 from drf_spectacular.utils import extend_schema
-from rest_framework import generics, serializers
+from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from challenges.api.base import valid
+from challenges.api.base import LIST_AND_CREATE, valid
 from challenges.models import Participation, User
 from organizer import entries
-from organizer.api.common import Organizing, ReasonSerializer, RowSerializer, Strict
+from organizer.api.common import OrganizerViewSet, ReasonSerializer, RowSerializer, Strict
 from servers import admissions
 from servers.api.servers import ServerSettingsSerializer
 from servers.models import EntityType, Entry
@@ -80,21 +80,26 @@ class ProposedTypeSerializer(RowSerializer):
 
 
 class StandingFilter(filters.FilterSet):
-    standing = filters.ChoiceFilter(choices=[(each, each) for each in admissions.STANDINGS], method="having")
+    standing = filters.ChoiceFilter(choices=[(each, each) for each in admissions.STANDINGS], method="by_standing")
 
-    def having(self, rows: QuerySet[Any], name: str, standing: str) -> QuerySet[Any]:
+    def by_standing(self, rows: QuerySet[Any], name: str, standing: str) -> QuerySet[Any]:
         return rows.filter(pk__in=[row.pk for row in rows if admissions.standing(row) == standing])
 
 
-class Deciding(Organizing, generics.GenericAPIView[Any]):
+class AdmissionViewSet(OrganizerViewSet):
+    filterset_class = StandingFilter
+
     @extend_schema(request=ReasonSerializer)
-    def post(self, request: Request, decision: str, **named: Any) -> Response:
+    def decide(self, request: Request, decision: str, **kwargs: Any) -> Response:
         """Declining and suspending need a reason, which the team reads."""
-        entries.decide(row := self.get_object(), decision, self.by, valid(ReasonSerializer, request)["reason"])
-        return Response(self.get_serializer(row).data)
+        row = self.get_object()
+        entries.decide(row, decision, self.by, self.read_reason())
+        return self.respond_with(row)
 
 
-class OfTeams(Organizing):
+class Teams(AdmissionViewSet):
+    """The teams that take part or have asked to."""
+
     serializer_class = TeamAdmissionSerializer
     lookup_field = "team_id"
 
@@ -102,88 +107,62 @@ class OfTeams(Organizing):
         return self.challenge.participations.select_related("team").prefetch_related("team__members").order_by("pk")
 
 
-class Teams(OfTeams, generics.ListAPIView[Participation]):
-    """The teams that take part or have asked to."""
+class Servers(AdmissionViewSet):
+    """The servers that take part or have asked to."""
 
-    filterset_class = StandingFilter
-
-
-class DecideOnTeam(OfTeams, Deciding):
-    pass
-
-
-class OfServers(Organizing):
     serializer_class = ServerAdmissionSerializer
     lookup_url_kwarg = "entry_id"
 
     def visible(self, user: User) -> QuerySet[Entry]:
         return self.challenge.entries.select_related("server").order_by("pk")
 
-
-class Servers(OfServers, generics.ListAPIView[Entry]):
-    """The servers that take part or have asked to."""
-
-    filterset_class = StandingFilter
-
     @extend_schema(request=NewEntrySerializer, responses={201: EnteredSerializer})
-    def post(self, request: Request, slug: str) -> Response:
+    def create(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         """Enter a server on a team's behalf. It is approved at once."""
         values = valid(NewEntrySerializer, request)
         entered = entries.enter_new_server(self.challenge, values["team"], values, self.by)
         return Response(EnteredSerializer(entered).data, status=201)
 
-
-class OneServer(OfServers, generics.RetrieveAPIView[Entry]):
-    """Where a server stands."""
-
     @extend_schema(request=EntrySettingsSerializer)
-    def patch(self, request: Request, **named: Any) -> Response:
+    def partial_update(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         """Change a server on its team's behalf."""
         entry, given = self.get_object(), EntrySettingsSerializer(data=request.data, partial=True)
         given.is_valid(raise_exception=True)
         entries.update_server(entry, given.validated_data, self.by)
-        return Response(self.get_serializer(entry).data)
+        return self.respond_with(entry)
 
 
-class DecideOnServer(OfServers, Deciding):
-    pass
+class ProposedTypes(OrganizerViewSet):
+    """The entity types that the challenge's teams have proposed."""
 
-
-class OfTypes(Organizing):
     serializer_class = ProposedTypeSerializer
     lookup_field = "name"
+    filterset_fields = ["accepted"]
 
     def visible(self, user: User) -> QuerySet[EntityType]:
         return admissions.types_proposed_in(self.challenge)
 
-
-class Types(OfTypes, generics.ListAPIView[EntityType]):
-    """The entity types that the challenge's teams have proposed."""
-
-    filterset_fields = ["accepted"]
-
-
-class AcceptType(OfTypes, generics.GenericAPIView[EntityType]):
     @extend_schema(request=None)
-    def post(self, request: Request, **named: Any) -> Response:
+    def accept(self, request: Request, **kwargs: Any) -> Response:
         """Offer the type to every team."""
         admissions.accept_type(self.challenge, self.get_object().name, self.by)
-        return Response(self.get_serializer(self.get_object()).data)
+        return self.respond_with(self.get_object())
 
 
 _BASE = "challenges/<slug:slug>/admissions"
+_TEAM, _SERVER = f"{_BASE}/teams/<int:team_id>/", f"{_BASE}/servers/<int:entry_id>/"
 urlpatterns = [
-    path(f"{_BASE}/teams/", Teams.as_view(), name="api-team-admissions"),
-    path(f"{_BASE}/servers/", Servers.as_view(), name="api-server-admissions"),
-    path(f"{_BASE}/servers/<int:entry_id>/", OneServer.as_view(), name="api-server-admission"),
-    path(f"{_BASE}/types/", Types.as_view(), name="api-proposed-types"),
-    path(f"{_BASE}/types/<str:name>/accept/", AcceptType.as_view(), name="api-accept-type"),
+    path(f"{_BASE}/teams/", Teams.as_view({"get": "list"}), name="api-team-admissions"),
+    path(f"{_BASE}/servers/", Servers.as_view(LIST_AND_CREATE), name="api-server-admissions"),
+    path(_SERVER, Servers.as_view({"get": "retrieve", "patch": "partial_update"}), name="api-server-admission"),
+    path(f"{_BASE}/types/", ProposedTypes.as_view({"get": "list"}), name="api-proposed-types"),
+    path(f"{_BASE}/types/<str:name>/accept/", ProposedTypes.as_view({"post": "accept"}), name="api-accept-type"),
     *(
-        path(f"{_BASE}/{rows}/{each}/", view.as_view(), {"decision": each}, name=f"api-{each}-{noun}")
-        for rows, view, noun, decisions in (
-            ("teams/<int:team_id>", DecideOnTeam, "team", entries.TEAM_DECISIONS),
-            ("servers/<int:entry_id>", DecideOnServer, "entry", entries.SERVER_DECISIONS),
-        )
-        for each in decisions
+        path(f"{_TEAM}{each}/", Teams.as_view({"post": "decide"}), {"decision": each}, name=f"api-{each}-team")
+        for each in entries.TEAM_DECISIONS
+    ),
+    *(
+        path(f"{_SERVER}{each}/", Servers.as_view({"post": "decide"}), {"decision": each}, name=f"api-{each}-entry")
+        for each in entries.SERVER_DECISIONS
     ),
 ]

@@ -1,12 +1,11 @@
 from django.db.models import QuerySet
 from django.urls import path
 from django_filters import rest_framework as filters
-from rest_framework import generics
 
 from challenges.audit import audit_events_visible_to
 from challenges.models import AuditEvent, User
 from common.periods import EdgeFilter, PeriodForm
-from organizer.api.common import Organizing, RowSerializer
+from organizer.api.common import OrganizerViewSet, RowSerializer
 
 
 class AuditEventSerializer(RowSerializer):
@@ -25,7 +24,7 @@ class AuditFilter(filters.FilterSet):
         form = PeriodForm
 
 
-class AuditLog(Organizing, generics.ListAPIView[AuditEvent]):
+class AuditLog(OrganizerViewSet):
     """Every change to the challenge, latest first."""
 
     serializer_class, filterset_class = AuditEventSerializer, AuditFilter
@@ -34,4 +33,4 @@ class AuditLog(Organizing, generics.ListAPIView[AuditEvent]):
         return audit_events_visible_to(user).filter(challenge=self.challenge)
 
 
-urlpatterns = [path("challenges/<slug:slug>/audit/", AuditLog.as_view(), name="api-audit-log")]
+urlpatterns = [path("challenges/<slug:slug>/audit/", AuditLog.as_view({"get": "list"}), name="api-audit-log")]

@@ -13,14 +13,13 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 from rest_framework.exceptions import PermissionDenied
 from rest_framework.permissions import SAFE_METHODS
+from rest_framework.response import Response
 
 from challenges.access import challenges_organized_by, challenges_visible_to, open_challenge, organizes
-from challenges.api.base import Strict, Visible, user_of
+from challenges.api.base import Strict, VisibleViewSet, user_of, valid
 from challenges.audit import Actor, through_api
 from challenges.models import Challenge
 from common.time_parser import read_instant
-
-WITHOUT_PUT = ["get", "patch", "delete"]
 
 
 class InstantField(serializers.DateTimeField):
@@ -76,7 +75,7 @@ class ReasonSerializer(Strict):
     reason = serializers.CharField(max_length=500, allow_blank=True, default="")
 
 
-class Organizing(Visible):
+class OrganizerViewSet(VisibleViewSet):
     """A route within a challenge. To anyone but its organizers it does not exist, unless `teams_may_read`."""
 
     teams_may_read = False
@@ -94,6 +93,12 @@ class Organizing(Visible):
     def by(self) -> Actor:
         return through_api(user_of(self.request), self.request.query_params)
 
-    def initial(self, *arguments: Any, **named: Any) -> None:
-        super().initial(*arguments, **named)
-        _ = self.challenge  # before the body is read or judged
+    def read_reason(self) -> str:
+        return str(valid(ReasonSerializer, self.request)["reason"])
+
+    def respond_with(self, row: models.Model, status: int = 200) -> Response:
+        return Response(self.get_serializer(row).data, status=status)
+
+    def initial(self, *args: Any, **kwargs: Any) -> None:
+        super().initial(*args, **kwargs)
+        _ = self.challenge  # Check access before the body is read or validated.

@@ -3,18 +3,18 @@ from typing import Any
 from django.db.models import QuerySet
 from django.urls import path
 from drf_spectacular.utils import extend_schema, extend_schema_field
-from rest_framework import generics, serializers
+from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from challenges.api.base import TooLarge
+from challenges.api.base import DETAIL, LIST_AND_CREATE, TooLarge
 from challenges.models import User
 from common.uploads import is_too_large
 from documents.blinding import why_withheld
 from documents.models import CorpusImport, Dataset, GoldVersion
 from evaluation.reports.access import open_as_organizer
 from organizer import corpora, imports
-from organizer.api.common import WITHOUT_PUT, Organizing, RowSerializer, SlugOf, Strict
+from organizer.api.common import OrganizerViewSet, RowSerializer, SlugOf, Strict
 from textmining.providers import PROVIDERS
 
 
@@ -105,22 +105,14 @@ class NewImportSerializer(Strict):
     replace = serializers.BooleanField(default=False, help_text="Needed if a corpus has this slug.")
 
 
-class OfCorpora(Organizing):
+class Corpora(OrganizerViewSet):
+    """The challenge's corpora. An import makes one. It can be deleted until a window or a run uses it."""
+
     serializer_class = CorpusSerializer
     lookup_field, lookup_url_kwarg = "slug", "corpus_slug"
 
     def visible(self, user: User) -> QuerySet[Dataset]:
         return corpora.datasets_of(self.challenge).order_by("slug")
-
-
-class Corpora(OfCorpora, generics.ListAPIView[Dataset]):
-    """The challenge's corpora. An import makes one."""
-
-
-class OneCorpus(OfCorpora, generics.RetrieveUpdateDestroyAPIView[Dataset]):
-    """A corpus. It can be deleted until a window or a run uses it."""
-
-    http_method_names = WITHOUT_PUT
 
     def perform_update(self, serializer: Any) -> None:
         removed = {"vocabulary": None} if "vocabulary" in serializer.validated_data else {}
@@ -130,7 +122,7 @@ class OneCorpus(OfCorpora, generics.RetrieveUpdateDestroyAPIView[Dataset]):
         corpora.delete_corpus(instance, self.by)
 
 
-class GoldVersions(Organizing, generics.ListAPIView[GoldVersion]):
+class GoldVersions(OrganizerViewSet):
     """The history of a corpus's gold, latest first."""
 
     serializer_class = GoldVersionSerializer
@@ -140,54 +132,46 @@ class GoldVersions(Organizing, generics.ListAPIView[GoldVersion]):
         return dataset.gold_versions.order_by("-number")
 
 
-class OfImports(Organizing):
+class Imports(OrganizerViewSet):
+    """Imports, latest first. Each shows its progress, and then its report or its error."""
+
     serializer_class = ImportSerializer
     lookup_url_kwarg = "import_id"
+    filterset_fields = ["slug", "state"]
 
     def visible(self, user: User) -> QuerySet[CorpusImport]:
         return imports.imports_visible_to(user, self.challenge).defer("pmids")
 
-
-class Imports(OfImports, generics.ListAPIView[CorpusImport]):
-    """Imports, latest first."""
-
-    filterset_fields = ["slug", "state"]
-
-    def initial(self, request: Request, *arguments: Any, **named: Any) -> None:
-        if is_too_large(request._request):  # first, since a session's CSRF check reads the body
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        # The size is checked first, because the CSRF check of a session reads the whole body.
+        if self.action == "create" and is_too_large(request._request):
             raise TooLarge(imports.too_large())
-        super().initial(request, *arguments, **named)
+        super().initial(request, *args, **kwargs)
 
     @extend_schema(request=NewImportSerializer, responses={202: ImportSerializer})
-    def post(self, request: Request, slug: str) -> Response:
+    def create(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         """Start an import from files (as multipart/form-data) or PMIDs. Poll it until it is done or has failed."""
         given = NewImportSerializer(data=request.data, context=self.get_serializer_context())
         given.is_valid(raise_exception=True)
         values = {name: value for name, value in given.validated_data.items() if value is not None}
         known = corpora.datasets_of(self.challenge).filter(slug=values["slug"]).first()
         values.setdefault("task", known.task if known else self.challenge.tasks.earliest("pk"))
-        return Response(ImportSerializer(imports.request_import(by=self.by, **values)).data, status=202)
+        return self.respond_with(imports.request_import(by=self.by, **values), status=202)
 
-
-class OneImport(OfImports, generics.RetrieveAPIView[CorpusImport]):
-    """An import's progress, and then its report or its error."""
-
-
-class CancelImport(OfImports, generics.GenericAPIView[CorpusImport]):
     @extend_schema(request=None)
-    def post(self, request: Request, **named: Any) -> Response:
+    def cancel(self, request: Request, **kwargs: Any) -> Response:
         """Cancel an import that has not ended."""
         imports.cancel_import(self.get_object(), self.by)
-        return Response(ImportSerializer(self.get_object()).data)
+        return self.respond_with(self.get_object())
 
 
+_CORPUS = "challenges/<slug:slug>/corpora/<slug:corpus_slug>/"
+_IMPORT = "challenges/<slug:slug>/imports/<int:import_id>/"
 urlpatterns = [
-    path("challenges/<slug:slug>/corpora/", Corpora.as_view(), name="api-corpora"),
-    path("challenges/<slug:slug>/corpora/<slug:corpus_slug>/", OneCorpus.as_view(), name="api-corpus"),
-    path(
-        "challenges/<slug:slug>/corpora/<slug:corpus_slug>/versions/", GoldVersions.as_view(), name="api-gold-versions"
-    ),
-    path("challenges/<slug:slug>/imports/", Imports.as_view(), name="api-imports"),
-    path("challenges/<slug:slug>/imports/<int:import_id>/", OneImport.as_view(), name="api-import"),
-    path("challenges/<slug:slug>/imports/<int:import_id>/cancel/", CancelImport.as_view(), name="api-cancel-import"),
+    path("challenges/<slug:slug>/corpora/", Corpora.as_view({"get": "list"}), name="api-corpora"),
+    path(_CORPUS, Corpora.as_view(DETAIL), name="api-corpus"),
+    path(f"{_CORPUS}versions/", GoldVersions.as_view({"get": "list"}), name="api-gold-versions"),
+    path("challenges/<slug:slug>/imports/", Imports.as_view(LIST_AND_CREATE), name="api-imports"),
+    path(_IMPORT, Imports.as_view({"get": "retrieve"}), name="api-import"),
+    path(f"{_IMPORT}cancel/", Imports.as_view({"post": "cancel"}), name="api-cancel-import"),
 ]

@@ -4,15 +4,15 @@ from django.db.models import QuerySet
 from django.urls import path
 from django_filters import rest_framework as filters
 from drf_spectacular.utils import extend_schema
-from rest_framework import generics, serializers
+from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from challenges.api.base import valid
+from challenges.api.base import LIST_AND_CREATE
 from challenges.models import User
 from evaluation.performance.declared_periods import declarations
 from organizer import periods
-from organizer.api.common import Organizing, ReasonSerializer, RowSerializer
+from organizer.api.common import OrganizerViewSet, ReasonSerializer, RowSerializer
 from scheduler.models import Gap
 
 
@@ -32,18 +32,15 @@ class PeriodFilter(filters.FilterSet):
     withdrawn = filters.BooleanFilter("withdrawn_at", "isnull", exclude=True)
 
 
-class OfPeriods(Organizing):
+class Periods(OrganizerViewSet):
+    """Maintenance and voided periods, which count neither for nor against any server. Only the past can be voided."""
+
     serializer_class, teams_may_read = DeclaredPeriodSerializer, True
     lookup_url_kwarg = "gap_id"
+    filterset_class = PeriodFilter
 
     def visible(self, user: User) -> QuerySet[Gap]:
         return declarations(self.challenge)
-
-
-class Periods(OfPeriods, generics.ListCreateAPIView[Gap]):
-    """Maintenance and voided periods, which count neither for nor against any server. Only the past can be voided."""
-
-    filterset_class = PeriodFilter
 
     def perform_create(self, serializer: Any) -> None:
         given = serializer.validated_data
@@ -51,25 +48,22 @@ class Periods(OfPeriods, generics.ListCreateAPIView[Gap]):
         gap = periods.declare(self.challenge, given["reason"], *period, given["note"], self.by)
         serializer.instance = self.get_queryset().get(pk=gap.pk)
 
-
-class End(OfPeriods, generics.GenericAPIView[Gap]):
     @extend_schema(request=ReasonSerializer)
-    def post(self, request: Request, **named: Any) -> Response:
+    def end(self, request: Request, **kwargs: Any) -> Response:
         """End maintenance that is under way. The part that has passed still does not count."""
-        periods.end(self.get_object(), self.by, valid(ReasonSerializer, request)["reason"])
-        return Response(self.get_serializer(self.get_object()).data)
+        periods.end(self.get_object(), self.by, self.read_reason())
+        return self.respond_with(self.get_object())
 
-
-class Withdraw(OfPeriods, generics.GenericAPIView[Gap]):
     @extend_schema(request=ReasonSerializer)
-    def post(self, request: Request, **named: Any) -> Response:
+    def withdraw(self, request: Request, **kwargs: Any) -> Response:
         """Take a declaration back, so that its period counts again. Maintenance under way must be ended first."""
-        periods.withdraw(self.get_object(), self.by, valid(ReasonSerializer, request)["reason"])
-        return Response(self.get_serializer(self.get_object()).data)
+        periods.withdraw(self.get_object(), self.by, self.read_reason())
+        return self.respond_with(self.get_object())
 
 
+_PERIODS = "challenges/<slug:slug>/periods/"
 urlpatterns = [
-    path("challenges/<slug:slug>/periods/", Periods.as_view(), name="api-periods"),
-    path("challenges/<slug:slug>/periods/<int:gap_id>/end/", End.as_view(), name="api-end-period"),
-    path("challenges/<slug:slug>/periods/<int:gap_id>/withdraw/", Withdraw.as_view(), name="api-withdraw-period"),
+    path(_PERIODS, Periods.as_view(LIST_AND_CREATE), name="api-periods"),
+    path(f"{_PERIODS}<int:gap_id>/end/", Periods.as_view({"post": "end"}), name="api-end-period"),
+    path(f"{_PERIODS}<int:gap_id>/withdraw/", Periods.as_view({"post": "withdraw"}), name="api-withdraw-period"),
 ]

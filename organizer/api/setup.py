@@ -7,14 +7,13 @@ from rest_framework import generics, serializers
 from rest_framework.exceptions import PermissionDenied
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.views import APIView
 
 from challenges.access import challenges_visible_to
-from challenges.api.base import Visible, user_of, valid
+from challenges.api.base import DETAIL, LIST_AND_CREATE, Visible, user_of, valid
 from challenges.audit import through_api
 from challenges.models import Challenge, Phase, User
 from organizer import organizers, setup
-from organizer.api.common import WITHOUT_PUT, Organizing, ReasonSerializer, RowSerializer, Strict
+from organizer.api.common import OrganizerViewSet, ReasonSerializer, RowSerializer, Strict
 
 
 class ChallengeSerializer(RowSerializer):
@@ -54,7 +53,7 @@ class Challenges(Visible, generics.ListCreateAPIView[Challenge]):
     def visible(self, user: User) -> QuerySet[Challenge]:
         return challenges_visible_to(user).order_by("name", "pk")
 
-    def create(self, request: Request, *arguments: Any, **named: Any) -> Response:
+    def create(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         if not setup.may_create_challenges(user := user_of(request)):
             raise PermissionDenied("Only an organizer can create a challenge.")
         challenge = setup.create_challenge(valid(ChallengeSerializer, request), through_api(user))
@@ -62,10 +61,10 @@ class Challenges(Visible, generics.ListCreateAPIView[Challenge]):
 
 
 @extend_schema(tags=["challenges"])
-class OneChallenge(Organizing, generics.RetrieveUpdateAPIView[Challenge]):
+class ChallengeSettings(OrganizerViewSet):
     """A challenge's settings."""
 
-    serializer_class, teams_may_read, http_method_names = ChallengeSerializer, True, ["get", "patch"]
+    serializer_class, teams_may_read = ChallengeSerializer, True
 
     def get_object(self) -> Challenge:
         return self.challenge
@@ -74,9 +73,12 @@ class OneChallenge(Organizing, generics.RetrieveUpdateAPIView[Challenge]):
         setup.save_challenge(self.challenge, serializer.validated_data, self.by)
 
 
-class OfPhases(Organizing):
+class Phases(OrganizerViewSet):
+    """The challenge's phases. One can be deleted while it has no window."""
+
     serializer_class, teams_may_read = PhaseSerializer, True
     lookup_field, lookup_url_kwarg = "slug", "phase_slug"
+    filterset_fields = ["kind", "published"]
 
     def visible(self, user: User) -> QuerySet[Phase]:
         return self.challenge.phases.order_by("starts_at", "pk")
@@ -87,60 +89,46 @@ class OfPhases(Organizing):
 
     perform_create = perform_update
 
-
-class Phases(OfPhases, generics.ListCreateAPIView[Phase]):
-    """The challenge's phases."""
-
-    filterset_fields = ["kind", "published"]
-
-
-class OnePhase(OfPhases, generics.RetrieveUpdateDestroyAPIView[Phase]):
-    """A phase. It can be deleted while it has no window."""
-
-    http_method_names = WITHOUT_PUT
-
     def perform_destroy(self, instance: Phase) -> None:
         setup.delete_phase(instance, self.by)
 
-
-class Publish(OfPhases, generics.GenericAPIView[Phase]):
     @extend_schema(request=ReasonSerializer)
-    def post(self, request: Request, published: bool, **named: Any) -> Response:
+    def publish(self, request: Request, published: bool, **kwargs: Any) -> Response:
         """Make the phase's results public, or blind again."""
-        setup.publish(phase := self.get_object(), published, self.by, valid(ReasonSerializer, request)["reason"])
-        return Response(PhaseSerializer(phase).data)
+        phase = self.get_object()
+        setup.publish(phase, published, self.by, self.read_reason())
+        return self.respond_with(phase)
 
 
-class Organizers(Organizing, APIView):
+class Organizers(OrganizerViewSet):
     @extend_schema(responses=OrganizersSerializer)
-    def get(self, request: Request, slug: str) -> Response:
+    def show(self, request: Request, slug: str) -> Response:
         """The challenge's organizers, and those who are invited to be."""
         named, invited = self.challenge.organizers.order_by("email"), organizers.open_invitations(self.challenge)
         return Response({"organizers": [each.email for each in named], "invited": [each.email for each in invited]})
 
     @extend_schema(request=OrganizerSerializer, responses={201: AddedOrganizerSerializer})
-    def post(self, request: Request, slug: str) -> Response:
+    def add(self, request: Request, slug: str) -> Response:
         """Add a co-organizer. Anyone who is not yet an organizer of this installation gets an invitation."""
         added = organizers.add_organizer(self.challenge, valid(OrganizerSerializer, request)["email"], self.by)
         return Response(added._asdict(), status=201)
 
-
-class RemoveOrganizer(Organizing, APIView):
     @extend_schema(request=OrganizerSerializer, responses={204: None})
-    def post(self, request: Request, slug: str) -> Response:
+    def remove(self, request: Request, slug: str) -> Response:
         """Remove an organizer, or take their invitation back."""
         organizers.remove_organizer(self.challenge, valid(OrganizerSerializer, request)["email"], self.by)
         return Response(status=204)
 
 
-_PHASE = "challenges/<slug:slug>/phases/<slug:phase_slug>/"
+_CHALLENGE = "challenges/<slug:slug>/"
+_PHASE = f"{_CHALLENGE}phases/<slug:phase_slug>/"
 urlpatterns = [
     path("challenges/", Challenges.as_view(), name="api-challenges"),
-    path("challenges/<slug:slug>/", OneChallenge.as_view(), name="api-challenge"),
-    path("challenges/<slug:slug>/phases/", Phases.as_view(), name="api-phases"),
-    path(_PHASE, OnePhase.as_view(), name="api-phase"),
-    path(f"{_PHASE}publish/", Publish.as_view(), {"published": True}, name="api-publish"),
-    path(f"{_PHASE}unpublish/", Publish.as_view(), {"published": False}, name="api-unpublish"),
-    path("challenges/<slug:slug>/organizers/", Organizers.as_view(), name="api-organizers"),
-    path("challenges/<slug:slug>/organizers/remove/", RemoveOrganizer.as_view(), name="api-remove-organizer"),
+    path(_CHALLENGE, ChallengeSettings.as_view({"get": "retrieve", "patch": "partial_update"}), name="api-challenge"),
+    path(f"{_CHALLENGE}phases/", Phases.as_view(LIST_AND_CREATE), name="api-phases"),
+    path(_PHASE, Phases.as_view(DETAIL), name="api-phase"),
+    path(f"{_PHASE}publish/", Phases.as_view({"post": "publish"}), {"published": True}, name="api-publish"),
+    path(f"{_PHASE}unpublish/", Phases.as_view({"post": "publish"}), {"published": False}, name="api-unpublish"),
+    path(f"{_CHALLENGE}organizers/", Organizers.as_view({"get": "show", "post": "add"}), name="api-organizers"),
+    path(f"{_CHALLENGE}organizers/remove/", Organizers.as_view({"post": "remove"}), name="api-remove-organizer"),
 ]

@@ -3,16 +3,15 @@ from typing import Any
 
 from django.db.models import QuerySet
 from django.urls import path
-from rest_framework import generics
 from rest_framework.permissions import SAFE_METHODS
 
 from challenges.access import challenges_visible_to, open_challenge, organizes, tasks_visible_to
-from challenges.api.base import user_of
+from challenges.api.base import DETAIL, LIST_AND_CREATE, user_of
 from challenges.models import Challenge, Task, User
 from organizer import tasks
-from organizer.api.common import WITHOUT_PUT, Organizing, RowSerializer
+from organizer.api.common import OrganizerViewSet, RowSerializer
 
-_OF_A_DRAFT = ("slug", "kind", "published")
+_DRAFT_FIELDS = ("slug", "kind", "published")
 
 
 class TaskSerializer(RowSerializer):
@@ -23,12 +22,15 @@ class TaskSerializer(RowSerializer):
     def to_representation(self, task: Task) -> dict[str, Any]:
         data: dict[str, Any] = super().to_representation(task)
         is_shown = task.published or organizes(user_of(self.context["request"]), task.challenge)
-        return data if is_shown else {name: data[name] for name in _OF_A_DRAFT}
+        return data if is_shown else {name: data[name] for name in _DRAFT_FIELDS}
 
 
-class OfTasks(Organizing):
+class Tasks(OrganizerViewSet):
+    """The challenge's tasks. Of a draft, teams read only the slug and the kind. One with no corpus can be deleted."""
+
     serializer_class, teams_may_read = TaskSerializer, True
     lookup_field, lookup_url_kwarg = "slug", "task_slug"
+    filterset_fields = ["kind", "published"]
 
     @cached_property
     def challenge(self) -> Challenge:
@@ -47,23 +49,11 @@ class OfTasks(Organizing):
 
     perform_create = perform_update
 
-
-class Tasks(OfTasks, generics.ListCreateAPIView[Task]):
-    """The challenge's tasks. Of a draft, teams read only the slug and the kind."""
-
-    filterset_fields = ["kind", "published"]
-
-
-class OneTask(OfTasks, generics.RetrieveUpdateDestroyAPIView[Task]):
-    """A task. It can be deleted while it has no corpus."""
-
-    http_method_names = WITHOUT_PUT
-
     def perform_destroy(self, instance: Task) -> None:
         tasks.delete_task(instance, self.by)
 
 
 urlpatterns = [
-    path("challenges/<slug:slug>/tasks/", Tasks.as_view(), name="api-tasks"),
-    path("challenges/<slug:slug>/tasks/<slug:task_slug>/", OneTask.as_view(), name="api-task"),
+    path("challenges/<slug:slug>/tasks/", Tasks.as_view(LIST_AND_CREATE), name="api-tasks"),
+    path("challenges/<slug:slug>/tasks/<slug:task_slug>/", Tasks.as_view(DETAIL), name="api-task"),
 ]

@@ -4,14 +4,14 @@ from django.db.models import QuerySet
 from django.urls import path
 from django_filters import rest_framework as filters
 from drf_spectacular.utils import extend_schema
-from rest_framework import generics, serializers
+from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from challenges.api.base import valid
+from challenges.api.base import DETAIL, LIST_AND_CREATE
 from challenges.models import User
 from organizer import corpora, windows
-from organizer.api.common import WITHOUT_PUT, Organizing, ReasonSerializer, RowSerializer, SlugOf, Strict
+from organizer.api.common import OrganizerViewSet, ReasonSerializer, RowSerializer, SlugOf, Strict
 from organizer.load_preview import preview
 from scheduler.models import Window
 
@@ -72,9 +72,12 @@ class WindowFilter(filters.FilterSet):
         fields = ("paused", "pattern")
 
 
-class OfWindows(Organizing):
+class Windows(OrganizerViewSet):
+    """The challenge's windows. `rate` is in requests a second to each server. One can be deleted until it is due."""
+
     serializer_class = WindowSerializer
     lookup_field, lookup_url_kwarg = "slug", "window_slug"
+    filterset_class = WindowFilter
 
     def visible(self, user: User) -> QuerySet[Window]:
         return windows.windows_of(self.challenge).prefetch_related("datasets").order_by("starts_at", "slug")
@@ -91,55 +94,40 @@ class OfWindows(Organizing):
         datasets = windows.draft_window(self.challenge, window, given.validated_data)
         return Response(PreviewSerializer(preview(self.challenge, window, datasets)).data)
 
-
-class Windows(OfWindows, generics.ListCreateAPIView[Window]):
-    """The challenge's windows. `rate` is in requests a second to each server."""
-
-    filterset_class = WindowFilter
-
-
-class OneWindow(OfWindows, generics.RetrieveUpdateDestroyAPIView[Window]):
-    """A window. It can be deleted until it is about to run."""
-
-    http_method_names = WITHOUT_PUT
-
     def perform_destroy(self, instance: Window) -> None:
         windows.delete_window(instance, self.by)
 
-
-class Pause(OfWindows, generics.GenericAPIView[Window]):
     @extend_schema(request=ReasonSerializer)
-    def post(self, request: Request, paused: bool, **named: Any) -> Response:
+    def pause(self, request: Request, paused: bool, **kwargs: Any) -> Response:
         """Pause the window, or resume it. Either takes effect within a few seconds."""
-        windows.pause(window := self.get_object(), paused, self.by, valid(ReasonSerializer, request)["reason"])
-        return Response(self.get_serializer(window).data)
+        window = self.get_object()
+        windows.pause(window, paused, self.by, self.read_reason())
+        return self.respond_with(window)
 
-
-class PreviewOfNew(OfWindows, generics.GenericAPIView[Window]):
     @extend_schema(request=DraftWindowSerializer, responses=PreviewSerializer, tags=["windows"])
-    def post(self, request: Request, **named: Any) -> Response:
+    def preview_new(self, request: Request, **kwargs: Any) -> Response:
         """The load that such a window would make. Nothing is stored."""
         return self._preview(Window(), request.data)
 
-
-class PreviewOfStored(OfWindows, generics.GenericAPIView[Window]):
     @extend_schema(responses=PreviewSerializer)
-    def get(self, request: Request, **named: Any) -> Response:
+    def preview_stored(self, request: Request, **kwargs: Any) -> Response:
         """The load that the window will make, if it is not paused."""
         return self._preview(self.get_object(), {})
 
     @extend_schema(request=DraftWindowSerializer(partial=True), responses=PreviewSerializer)
-    def post(self, request: Request, **named: Any) -> Response:
+    def preview_edit(self, request: Request, **kwargs: Any) -> Response:
         """The load that it would make with these changes. Nothing is stored."""
         return self._preview(self.get_object(), request.data)
 
 
-_WINDOW = "challenges/<slug:slug>/windows/<slug:window_slug>/"
+_CHALLENGE = "challenges/<slug:slug>/"
+_WINDOW = f"{_CHALLENGE}windows/<slug:window_slug>/"
+_PREVIEW: dict[str, Any] = {"get": "preview_stored", "post": "preview_edit"}
 urlpatterns = [
-    path("challenges/<slug:slug>/windows/", Windows.as_view(), name="api-windows"),
-    path("challenges/<slug:slug>/window-preview/", PreviewOfNew.as_view(), name="api-new-window-preview"),
-    path(_WINDOW, OneWindow.as_view(), name="api-window"),
-    path(f"{_WINDOW}preview/", PreviewOfStored.as_view(), name="api-window-preview"),
-    path(f"{_WINDOW}pause/", Pause.as_view(), {"paused": True}, name="api-pause-window"),
-    path(f"{_WINDOW}resume/", Pause.as_view(), {"paused": False}, name="api-resume-window"),
+    path(f"{_CHALLENGE}windows/", Windows.as_view(LIST_AND_CREATE), name="api-windows"),
+    path(f"{_CHALLENGE}window-preview/", Windows.as_view({"post": "preview_new"}), name="api-new-window-preview"),
+    path(_WINDOW, Windows.as_view(DETAIL), name="api-window"),
+    path(f"{_WINDOW}preview/", Windows.as_view(_PREVIEW), name="api-window-preview"),
+    path(f"{_WINDOW}pause/", Windows.as_view({"post": "pause"}), {"paused": True}, name="api-pause-window"),
+    path(f"{_WINDOW}resume/", Windows.as_view({"post": "pause"}), {"paused": False}, name="api-resume-window"),
 ]

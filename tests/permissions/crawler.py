@@ -31,7 +31,8 @@ def routes(patterns=None, parameters=()):
         if hasattr(each, "url_patterns"):
             yield from routes(each.url_patterns, own)
         elif api := getattr(each.callback, "cls", None):
-            offered = [method for method in api.http_method_names if hasattr(api, method)]
+            viewset_methods = getattr(each.callback, "actions", None)
+            offered = viewset_methods or [method for method in api.http_method_names if hasattr(api, method)]
             yield Route(each.name, own, [method for method in offered if method not in ("get", "head", "options")])
         else:
             yield Route(each.name, own, ["post"])

@@ -16,7 +16,19 @@ from django.http import HttpRequest, HttpResponse
 logger = logging.getLogger(__name__)
 FORMATS = ("text", "json")
 LEVELS = ("info", "warning", "error")
-_OUR_PACKAGES = ("challenges", "consensus", "curation", "documents", "evaluation", "metaserver", "scheduler", "servers")
+_OUR_PACKAGES = (
+    "challenges",
+    "common",
+    "consensus",
+    "curation",
+    "documents",
+    "evaluation",
+    "metaserver",
+    "organizer",
+    "scheduler",
+    "servers",
+    "textmining",
+)
 # In the environment, so that a role's own child processes have it too.
 _ROLE = "METASERVER_ROLE"
 _MASK = "[masked]"
