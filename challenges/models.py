@@ -10,6 +10,9 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from textmining.tasks import DEFAULT_KIND, get_kind, list_kind_choices
+from textmining.tasks.base import TaskKind
+
 
 def validate_time_zone(name: str) -> None:
     if name not in available_timezones():
@@ -116,18 +119,11 @@ class Phase(models.Model):
 
 
 class Task(models.Model):
-    class Kind(models.TextChoices):
-        MENTIONS = "mentions", "Mentions"
-        CONCEPTS = "concepts", "Concepts"
-        ACT = "act", "Article classification (ACT)"
-        IMT = "imt", "Interaction methods (IMT)"
-        EVENTS = "events", "Events"
-
     challenge = models.ForeignKey(Challenge, models.CASCADE, related_name="tasks")
     slug = models.SlugField()
     name = models.CharField(max_length=200, blank=True)
     description = models.TextField(blank=True, max_length=10_000, help_text="Shown to the teams.")
-    kind = models.CharField(max_length=16, choices=Kind, default="mentions")
+    kind = models.CharField(max_length=16, choices=list_kind_choices, default=DEFAULT_KIND)
     options = models.JSONField(default=dict, blank=True, help_text="Those of `metaserver score`.")
     measure = models.CharField(max_length=24, blank=True, help_text="What ranks the runs. Empty: the kind's own.")
     starts_at = models.DateTimeField(null=True, blank=True, help_text="When the public sets open. Empty: at once.")
@@ -146,6 +142,10 @@ class Task(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["challenge", "slug"], name="one_task_per_slug")]
+
+    @property
+    def task_kind(self) -> TaskKind:
+        return get_kind(self.kind)
 
     @property
     def title(self) -> str:

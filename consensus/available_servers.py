@@ -18,6 +18,7 @@ from servers.registry import current_versions
 from textmining.consensus.merge import type_key
 from textmining.protocols import scoring_kinds
 from textmining.protocols.base import is_entity_type
+from textmining.tasks.mentions import Mentions
 
 # Long enough for the gateway to have read the plan: a fetch that waits for that reading can void measured requests.
 LEAD = timedelta(seconds=0.75)
@@ -40,7 +41,7 @@ class Offer(NamedTuple):
 
     @property
     def must_give_offsets(self) -> bool:
-        return "mentions" in scoring_kinds(self.version.protocol, self.version.types)
+        return Mentions.name in scoring_kinds(self.version.protocol, self.version.types)
 
 
 def consenting() -> QuerySet[Server]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from django.db.models import Q, QuerySet
 
-from challenges.models import Task, User
+from challenges.models import User
 from consensus.access import has_open_gold
 from consensus.models import Silver, Voter
 from documents.models import CorpusMember, Dataset, Document
@@ -19,6 +19,7 @@ from textmining.consensus.ballots import Weights
 from textmining.consensus.merge import type_key
 from textmining.consensus.systems import weight_of
 from textmining.providers import PROVIDERS
+from textmining.tasks.mentions import Mentions
 
 
 class Measurement(NamedTuple):
@@ -63,7 +64,7 @@ def _live(user: User, versions: Sequence[ServerVersion]) -> Iterator[Measurement
     scores = LiveScore.objects.filter(
         Q(phase__published=True) | Q(entry__in=entries_visible_to(user)),
         entry__server__in=[each.server_id for each in versions],
-        kind=Task.Kind.MENTIONS,
+        kind=Mentions.name,
         part__in=parts,
     )
     for part, sources, headline in scores.values_list("part", "sources", "headline"):

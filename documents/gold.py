@@ -147,17 +147,12 @@ def set_content(
 
 
 def _is_only_given(annotations: AnnotationSet | None, dataset: Dataset) -> bool:
-    if annotations is None or not hands_out_given(dataset.task.kind):
+    if annotations is None or not dataset.task.task_kind.hands_out_given:
         return False
     return all(
         all(each.get("given") for each in mentions) and not relations and not {"events", "labels"} & set(rest)
         for mentions, relations, rest in annotations.markups.values_list("mentions", "relations", "rest").iterator(100)
     )
-
-
-def hands_out_given(kind: str) -> bool:
-    """Where mentions are what is scored, those of an .a1 file are gold like any other."""
-    return kind not in (Task.Kind.MENTIONS, Task.Kind.CONCEPTS)
 
 
 def differences(old: AnnotationSet | None, new: AnnotationSet) -> dict[str, Any]:

@@ -14,23 +14,24 @@ from documents.models import Dataset
 from documents.vocabularies import archive_of
 from textmining.model import Document, type_key
 from textmining.scoring.files import read_vocabulary
-from textmining.scoring.options import OPTIONS_OF, Options, options_for
-from textmining.scoring.pipeline import SCORERS, score_documents
+from textmining.scoring.options import Options
+from textmining.scoring.pipeline import score_documents
 from textmining.scoring.results import Score
 from textmining.scoring.vocabulary import Vocabulary
+from textmining.tasks import parse_options
 
 
 def options_of(dataset: Dataset) -> Options:
     """The task's options, with the dataset's classes as the map of types."""
     task = dataset.task
-    if dataset.classes and "type_map" in OPTIONS_OF[task.kind]:
+    if dataset.classes and task.task_kind.has_entity_types:
         type_map = type_map_of(task.options.get("type_map", {}) | dataset.classes)
-        return options_for(task.kind, task.options | {"type_map": type_map})
-    return options_for(task.kind, task.options)
+        return parse_options(task.kind, task.options | {"type_map": type_map})
+    return parse_options(task.kind, task.options)
 
 
 def measure_of(task: Task) -> str:
-    return task.measure or SCORERS[task.kind].measures[0]
+    return task.measure or task.task_kind.measures[0].name
 
 
 def scoring_digest(dataset: Dataset) -> str:
@@ -54,7 +55,7 @@ class AnswerKey:
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        stored = self.dataset.vocabulary if self.kind == Task.Kind.CONCEPTS else None
+        stored = self.dataset.vocabulary if self.dataset.task.task_kind.takes_vocabulary else None
         return read_vocabulary(archive_of(stored) if stored else None)
 
     def score(self, predictions: Iterable[Document]) -> Score:

@@ -33,15 +33,22 @@ from textmining.model import (
 from textmining.scoring.bootstrap import bootstrap, paired_test, rank
 from textmining.scoring.files import Annotations, Vocabularies, read_vocabulary, score_files
 from textmining.scoring.json_output import score_data
-from textmining.scoring.options import OptionError, options_for
+from textmining.scoring.measures import STANDARD_MEASURES, Measure
+from textmining.scoring.options import Option, OptionError
 from textmining.scoring.overlaps import near_misses
-from textmining.scoring.results import Rejected, Score
+from textmining.scoring.results import Counts, DocumentScore, Rejected, Score
+from textmining.scoring.scorer import Pair, Scorer
+from textmining.tasks import parse_options
+from textmining.tasks.base import Layer, TaskKind
 
 __all__ = [
     "READABLE",
+    "STANDARD_MEASURES",
     "WRITABLE",
     "Collection",
+    "Counts",
     "Document",
+    "DocumentScore",
     "Equivalence",
     "Event",
     "Fault",
@@ -49,15 +56,21 @@ __all__ = [
     "FormatError",
     "FormatWarning",
     "Label",
+    "Layer",
+    "Measure",
     "Mention",
     "Modification",
+    "Option",
     "OptionError",
+    "Pair",
     "Problem",
     "Rejected",
     "Relation",
     "Sample",
     "Score",
+    "Scorer",
     "Section",
+    "TaskKind",
     "bootstrap",
     "consensus",
     "cooccurrences",
@@ -129,7 +142,7 @@ def score(
     Raises FormatError and OptionError. What is merely doubtful is in the result's `warnings`, and one FormatWarning
     says so.
     """
-    chosen = options_for(kind, options)
+    chosen = parse_options(kind, options)
     gold, predictions = (
         side if isinstance(side, str | PathLike | Upload) else checked(side) for side in (gold, predictions)
     )

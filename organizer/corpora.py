@@ -17,7 +17,6 @@ from evaluation.published_results import guarding_published_results
 from organizer import audited_changes, class_maps
 from scheduler.models import Occurrence
 from textmining.model import Collection, Problem, type_key
-from textmining.scoring.options import OPTIONS_OF
 
 MAX_WARNINGS_KEPT = 500
 MAX_TYPES_KEPT = 50
@@ -64,7 +63,7 @@ def checked_settings(task: Task, settings: Mapping[str, Any]) -> dict[str, Any]:
             values["classes"] = class_maps.checked(values["classes"])
         except ValidationError as error:
             raise ValidationError({"classes": error}) from None
-        if values["classes"] and "type_map" not in OPTIONS_OF[task.kind]:
+        if values["classes"] and not task.task_kind.has_entity_types:
             raise ValidationError({"classes": f"Classes apply to mentions and concepts, not to {task.kind}."})
     return values
 

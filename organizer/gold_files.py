@@ -4,9 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from challenges.models import Task
 from documents.collections import collection_of
-from documents.gold import hands_out_given
 from documents.models import Dataset, Vocabulary
 from documents.vocabularies import store_vocabulary
 from textmining.files.corpus import with_annotations, with_gold
@@ -14,10 +12,8 @@ from textmining.files.loader import load
 from textmining.files.sources import MAX_BYTES, File, Source, Upload, files_of, name_of
 from textmining.model import Collection, Document, Fault, FormatError, Problem
 from textmining.scoring.files import read_annotations, read_vocabulary
-from textmining.scoring.options import Options
-from textmining.scoring.pipeline import score_documents
-
-_LAYER_OF = {"act": "labels", "imt": "labels", "events": "events"}
+from textmining.scoring.pipeline import check_gold
+from textmining.tasks import get_kind
 
 
 def stored_content(dataset: Dataset) -> Collection:
@@ -30,7 +26,7 @@ def bare_texts(source: Collection, kind: str, *, shared: bool) -> Collection:
         Document(
             each.id,
             each.sections,
-            [replace(mention) for mention in each.mentions if mention.given and hands_out_given(kind)],
+            [replace(mention) for mention in each.mentions if mention.given and get_kind(kind).hands_out_given],
             attributes={} if shared else each.attributes,
         )
         for each in source.documents
@@ -44,30 +40,27 @@ def add_gold(texts: Collection, gold: Source | None, kind: str, max_bytes: int =
         collection = with_gold(texts, None)
     else:
         annotations = _read_gold(gold, kind, max_bytes)
-        collection = with_annotations(texts, annotations, name_of(gold), keep_given=hands_out_given(kind))
-    documents, layer = collection.documents, _LAYER_OF.get(kind, "mentions")
+        collection = with_annotations(texts, annotations, name_of(gold), keep_given=get_kind(kind).hands_out_given)
+    documents, layer = collection.documents, get_kind(kind).layer
     if not any(getattr(document, layer) for document in documents):
         if any(not mention.given for each in documents for mention in each.mentions) or any(
             each.labels for each in documents
         ):
             collection.problems.append(Problem("", f"the gold has no {layer}, which are what this task scores."))
-    elif kind in (Task.Kind.ACT, Task.Kind.EVENTS):
-        score_documents(kind, documents, [], Options())
-        if kind == Task.Kind.ACT and (unlabelled := [each for each in documents if not each.labels]):
-            message = f"articles without a label are not scored: {len(unlabelled):,}, such as {unlabelled[0].id}."
-            collection.problems.append(Problem("", message))
+    else:
+        collection.problems += check_gold(kind, documents)
     return collection
 
 
 def _read_gold(gold: Source, kind: str, max_bytes: int) -> Collection:
-    if kind in (Task.Kind.MENTIONS, Task.Kind.EVENTS):
+    if not get_kind(kind).list_layout:
         return load(gold, max_bytes=max_bytes)
     files_of(gold, max_bytes)  # the scorers' reader has a higher limit
     return read_annotations(gold, kind)
 
 
 def import_vocabulary(sources: Sequence[Source], kind: str, max_bytes: int = MAX_BYTES) -> Vocabulary:
-    if kind != Task.Kind.CONCEPTS:
+    if not get_kind(kind).takes_vocabulary:
         raise FormatError(Fault.VALUE, name_of(sources[0]), f"a vocabulary applies to concepts, not to {kind}.")
     files: list[File] = [file for source in sources for file in files_of(source, max_bytes)]
     if not (size := len(read_vocabulary([Upload(file.place, file.data) for file in files]).concepts)):

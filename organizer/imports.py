@@ -76,7 +76,7 @@ def request_import(
         if texts == slug and not (gold or vocabulary):
             raise ValidationError({"gold": "Choose the file to import."})
         provider, replace = shared_with.corpus.provider, replace or texts == slug
-    if vocabulary and task.kind != Task.Kind.CONCEPTS:
+    if vocabulary and not task.task_kind.takes_vocabulary:
         raise ValidationError({"vocabulary": f"A vocabulary applies to concepts, and this task is of {task.kind}."})
     if sum(file.size for file in (*files, *gold, *vocabulary)) > settings.MAX_UPLOAD_BYTES:
         raise ValidationError({"files": too_large()})

@@ -18,8 +18,9 @@ from evaluation.published_results import guarding_published_results
 from organizer import audited_changes
 from textmining.files.syntax import require_storable
 from textmining.model import FormatError
-from textmining.scoring.options import OptionError, options_for
-from textmining.scoring.pipeline import SCORERS
+from textmining.scoring.options import OptionError
+from textmining.tasks import KINDS, parse_options
+from textmining.tasks.base import Layer
 
 SETTINGS = (
     *("name", "description", "kind", "options", "measure"),
@@ -53,11 +54,11 @@ def save_task(task: Task, values: Mapping[str, Any], by: Actor) -> bool:
 
 
 def _check_kind(task: Task, kind: str, measure: str) -> None:
-    if kind not in SCORERS:
-        raise ValidationError({"kind": f"{kind!r} is not one of: {', '.join(SCORERS)}."})
+    if kind not in KINDS:
+        raise ValidationError({"kind": f"{kind!r} is not one of: {', '.join(KINDS)}."})
     if task.pk and kind != task.kind and task.datasets.filter(runs__isnull=False).exists():
         raise ValidationError({"kind": "Runs have been submitted to this task, so its kind stays."})
-    if measure and measure not in (known := SCORERS[kind].measures):
+    if measure and measure not in (known := KINDS[kind].measure_names):
         raise ValidationError({"measure": f"{measure!r} is not a measure of {kind}. Use one of: {', '.join(known)}."})
 
 
@@ -69,7 +70,7 @@ def _checked_options(kind: str, given: object) -> dict[str, Any]:
     named |= {name: named[name].lower() for name in ("compat", "by", "unanswered") if isinstance(named.get(name), str)}
     try:
         require_storable(named)
-        return dict(msgspec.json.decode(msgspec.json.encode(options_for(kind, named))))
+        return dict(msgspec.json.decode(msgspec.json.encode(parse_options(kind, named).as_dict())))
     except (OptionError, FormatError) as error:
         raise ValidationError({"options": str(error)}) from None
     except TypeError:
@@ -94,7 +95,7 @@ def delete_task(task: Task, by: Actor) -> None:
 
 
 def _can_score(kind: str, classes: Set[str]) -> bool:
-    return LABELS in classes if kind in (Task.Kind.ACT, Task.Kind.IMT) else bool(classes - {LABELS})
+    return LABELS in classes if KINDS[kind].layer == Layer.LABELS else bool(classes - {LABELS})
 
 
 def doubts_about(task: Task) -> list[str]:

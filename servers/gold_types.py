@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from challenges.models import Task
 from documents.blinding import is_hidden_from
 from documents.gold import LABELS, class_counts, entity_type, type_map_of
 from documents.models import Dataset
@@ -12,8 +11,7 @@ from servers.models import Entry
 from textmining.model import type_key
 from textmining.protocols import scoring_kinds
 from textmining.protocols.base import UNKNOWN_TYPE, type_name
-
-_KINDS_WITH_TYPES = (Task.Kind.MENTIONS, Task.Kind.CONCEPTS)
+from textmining.tasks import list_typed_kinds
 
 
 class GoldTypes:
@@ -82,9 +80,9 @@ def _either(names: Sequence[str]) -> str:
 def type_warnings(entry: Entry, *, for_organizer: bool) -> list[str]:
     """One for each task whose types the server's do not meet. Only organizers are told the types of blinded gold."""
     version = entry.server.current_version()
-    if not set(scoring_kinds(version.protocol, version.types)) & set(_KINDS_WITH_TYPES):
+    if not set(scoring_kinds(version.protocol, version.types)) & set(list_typed_kinds()):
         return []
-    datasets = Dataset.objects.filter(task__challenge=entry.challenge_id, task__kind__in=_KINDS_WITH_TYPES)
+    datasets = Dataset.objects.filter(task__challenge=entry.challenge_id, task__kind__in=list_typed_kinds())
     by_task = defaultdict(list)
     for dataset in datasets.exclude(gold=None).select_related("task", "gold").order_by("task", "pk"):
         by_task[dataset.task_id].append(dataset)

@@ -19,11 +19,13 @@ from documents.gold import check_spelling, publish_gold
 from documents.models import Dataset
 from evaluation.published_results import confirm_new_gold
 from textmining.model import Collection
+from textmining.tasks import KINDS
+from textmining.tasks.base import Layer
 
 
 def tasks_for(user: User) -> QuerySet[Task]:
     tasks = Task.objects.filter(challenge__in=challenges_organized_by(user))
-    annotated = tasks.filter(kind__in=(Task.Kind.MENTIONS, Task.Kind.CONCEPTS))
+    annotated = tasks.filter(kind__in=[name for name, kind in KINDS.items() if kind.layer == Layer.MENTIONS])
     return annotated.select_related("challenge").order_by("challenge__slug", "slug")
 
 
@@ -89,7 +91,7 @@ def _require_ready(workspace: Workspace) -> None:
 
 def _require_annotations(workspace: Workspace, task: Task, positions: Sequence[int], what: str) -> None:
     scored, noun = workspace.annotations.all(), "annotation"
-    if task.kind == Task.Kind.CONCEPTS:
+    if task.task_kind.needs_identifiers:
         field = workspace.round.project.extra_fields.filter(identifier=True).first()
         scored, noun = scored.filter(fields__has_key=str(field.pk)) if field else scored.none(), "database identifier"
     if set(scored.values_list("position", flat=True).distinct()).isdisjoint(positions):

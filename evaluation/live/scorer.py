@@ -24,10 +24,12 @@ from servers.gold_types import GoldTypes
 from servers.models import ServerVersion
 from textmining.model import Document, Mention, type_key
 from textmining.protocols import scoring_kinds
-from textmining.scoring.options import OPTIONS_OF, Options
-from textmining.scoring.pipeline import SCORERS, score_documents
+from textmining.scoring.options import Options
+from textmining.scoring.pipeline import score_documents
 from textmining.scoring.results import Score
 from textmining.scoring.vocabulary import Vocabulary
+from textmining.tasks import KINDS, get_kind, parse_options
+from textmining.tasks.base import Layer
 
 # An official scorer may refuse a whole run for one repeat, and leaving out the unanswered would make failing pay.
 _FOR_FILES_ONLY = ("unanswered", "line_order")
@@ -54,7 +56,8 @@ def kind_for(task: Task, version: ServerVersion) -> str | None:
     kinds = scoring_kinds(version.protocol, version.types)
     if task.kind in kinds:
         return task.kind
-    return Task.Kind.CONCEPTS.value if task.kind == Task.Kind.MENTIONS and Task.Kind.CONCEPTS in kinds else None
+    kind = KINDS.get(task.kind)  # a plug-in that was removed must not stop the scoring of other tasks
+    return kind.fallback_kind if kind and kind.fallback_kind in kinds else None
 
 
 class GoldShelf:
@@ -86,7 +89,7 @@ class Marker:
 
     def __init__(self, datasets: Sequence[Dataset], kind: str, versions: Sequence[ServerVersion], shelf: GoldShelf):
         self.task, self.kind, self.datasets, self._shelf = datasets[0].task, kind, datasets, shelf
-        self.measure = measure_of(self.task) if kind == self.task.kind else SCORERS[kind].measures[0]
+        self.measure = measure_of(self.task) if kind == self.task.kind else get_kind(kind).measures[0].name
         self._gold = GoldTypes(datasets)
         self._answers: dict[int, dict[str, Document]] = {}
         self._served_ids: dict[int, str] = {}
@@ -100,11 +103,11 @@ class Marker:
     @cached_property
     def _options(self) -> Options:
         own = options_of(self.datasets[0])
-        names = [name for name in OPTIONS_OF[self.kind] if name not in _FOR_FILES_ONLY]
-        return replace(Options(**{name: getattr(own, name) for name in names}), type_map=self._gold.joint_map)
+        names = [option.name for option in get_kind(self.kind).options if option.name not in _FOR_FILES_ONLY]
+        return replace(parse_options(self.kind, {name: own[name] for name in names}), type_map=self._gold.joint_map)
 
     def _types_of(self, version: ServerVersion) -> tuple[str, ...] | None:
-        if self.kind in (Task.Kind.ACT, Task.Kind.IMT):
+        if get_kind(self.kind).layer == Layer.LABELS:
             return () if LABELS in self._gold.classes else None
         return self._gold.scored_types(version.types)
 

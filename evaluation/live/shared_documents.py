@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec import Struct, msgpack
 
-from textmining.scoring.measures import measure_of
 from textmining.scoring.options import Options
 from textmining.scoring.results import Counts, DocumentScore, Score
+from textmining.tasks import get_kind
 
 # A server that joins late must not leave the others with only a few documents to be scored on.
 LEAST_SHARE = 0.5
@@ -46,7 +46,9 @@ def main_figures(score: Score, measure: str) -> dict[str, float | None]:
     figures = Counts.total(document.counts for document in score.documents).scores()
     if not any(document.answered for document in score.documents):
         return figures | {"value": 0.0}  # ACT takes silence for the label false, which has a fair accuracy
-    return figures | {"value": float(measure_of(score, measure)(np.ones((1, len(score.documents))))[0])}
+    return figures | {
+        "value": float(get_kind(score.kind).build_resampler(score, measure)(np.ones((1, len(score.documents))))[0])
+    }
 
 
 class DocumentScores(Struct):
@@ -65,10 +67,7 @@ class DocumentScores(Struct):
 
 def pack_documents(score: Score, measure: str, keys: Mapping[str, DocumentKey]) -> bytes:
     """`keys` has every document that was sent, by its id in the score."""
-    scores = [
-        (keys[each.id], DocumentScore(each.id, each.counts, answered=each.answered, hits=each.hits, order=each.order))
-        for each in score.documents
-    ]
+    scores = [(keys[each.id], each.without_items()) for each in score.documents]
     return zlib.compress(msgpack.encode(DocumentScores(score.kind, score.options, measure, set(keys.values()), scores)))
 
 

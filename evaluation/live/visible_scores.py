@@ -13,7 +13,7 @@ from documents.models import Dataset
 from evaluation.live.access import ScoreAccess, Shown, round_headline
 from evaluation.live.models import LiveScore, ScoringCursor
 from evaluation.live.parts import PROVIDER, WHOLE, basis_of, datasets_with_gold
-from evaluation.tasks.scoring_rules import MEASURES
+from textmining.tasks import get_kind
 
 
 @dataclass
@@ -37,7 +37,7 @@ class Quality:
 
     @property
     def measure(self) -> str:
-        return MEASURES[self.headline["measure"]]
+        return get_kind(self.kind).get_measure(self.headline["measure"]).get_phrase()
 
     @property
     def scope(self) -> str:

@@ -15,17 +15,16 @@ from evaluation.reports.models import Report
 from evaluation.scoring_setup import measure_of
 from textmining.analysis.comparison import EFFECTS, Change, Contrast, contrast
 from textmining.analysis.findings import Finding
-from textmining.analysis.near_misses import FAULTS_OF
 from textmining.analysis.packed_report import Analysis, Outline
 from textmining.analysis.summary import Term
 from textmining.model import type_key
-from textmining.scoring.pipeline import SCORERS
+from textmining.tasks import KINDS, get_kind
 
 Query = Mapping[str, Any]
 NOT_NEAR = "none"
 CHOICES = {
     "verdict": ("fp", "fn"),
-    "near": (*FAULTS_OF["events"], NOT_NEAR),
+    "near": (*sorted({fault for kind in KINDS.values() for fault in kind.examiner.near_miss_faults}), NOT_NEAR),
     "order": ("mismatches", "fp", "fn", "corpus"),
     "effect": EFFECTS,
     "runs": ("final", "latest", "all"),
@@ -62,7 +61,7 @@ def chosen_errors(analysis: Analysis, query: Query) -> list[tuple[int, Finding]]
         for position, finding in analysis.errors(sorted({position for term in terms for position in term.documents}))
         if finding.term in wanted and near in ("", finding.near or NOT_NEAR)
     ]
-    if analysis.summary.kind == "act":
+    if get_kind(analysis.summary.kind).is_binary:
         errors.sort(key=lambda each: _doubt(analysis.outlines[each[0]]))
     return errors
 
@@ -101,7 +100,7 @@ def chosen_other(user: User, report: Report, query: Query) -> Report | None:
 
 def chosen_contrast(report: Report, other: Report, query: Query) -> tuple[str, Contrast]:
     task = report.dataset.task
-    measure = chosen(query, "measure", SCORERS[task.kind].measures) or measure_of(task)
+    measure = chosen(query, "measure", task.task_kind.measure_names) or measure_of(task)
     return measure, _contrast((report.pk, report.digest), (other.pk, other.digest), measure)
 
 

@@ -50,7 +50,7 @@ def texts_of(dataset: Dataset, ids: Iterable[str]) -> dict[str, Document]:
 
 def given_in(dataset: Dataset, id: str) -> list[Mention]:
     """What the systems were handed with the text: the proteins of an events task."""
-    if dataset.task.kind != "events":
+    if not dataset.task.task_kind.needs_given:
         return []
     markup = Markup.objects.filter(annotation_set=dataset.gold_id, document__source_id=id).first()
     return [each for each in document_of(markup.document, markup).mentions if each.given] if markup else []

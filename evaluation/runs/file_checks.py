@@ -13,14 +13,12 @@ from textmining.files.sources import File, Upload, bundled, files_of
 from textmining.files.syntax import lines, shown
 from textmining.files.token_alignment import aligned_with, needs_alignment
 from textmining.model import Collection, Document, Fault, FormatError, Problem, place_within, type_key
-from textmining.scoring.alignment import aligned
-from textmining.scoring.events.graph import PROTEIN
-from textmining.scoring.files import LAYER_OF, answers_in, read_annotations
-from textmining.scoring.mentions import impossible_spans
+from textmining.scoring.files import read_annotations
 from textmining.scoring.options import BC_EVALUATE, Options
 from textmining.scoring.pipeline import NO_GOLD_AT_ALL, by_place, score_documents
 from textmining.scoring.results import Rejected
-from textmining.scoring.scorer import Pair
+from textmining.tasks import get_kind
+from textmining.tasks.base import Layer
 
 MAX_LISTED = MAX_FAULTS
 MAX_LINES = 1_000_000  # short rows take far more memory, once read, than their bytes suggest
@@ -42,8 +40,8 @@ def read_run(uploads: Sequence[Upload], kind: str, format: str | None, max_bytes
         raise
     except FormatError as error:
         raise Rejected(_with_later_faults(error, files, kind, format)) from None
-    run.documents = answers_in(run, kind)
-    if not any(getattr(each, LAYER_OF[kind]) for each in run.documents):
+    run.documents = get_kind(kind).select_answers(run)
+    if not any(getattr(each, get_kind(kind).layer) for each in run.documents):
         raise Rejected([Problem(source.name, "it holds no prediction."), *run.problems])
     return run
 
@@ -115,39 +113,21 @@ def check_run(run: Collection, kind: str, options: Options, texts: Sequence[Docu
         example = f"Its ids are like {texts[0].id}."
         message = f"document {strangers[0].id} is not in this set, nor is any other that has predictions. {example}"
         raise Rejected([Problem(strangers[0].place, message), *run.problems[:1]])
-    warnings = [*run.problems, *_of_coverage(kind, known, inside, strangers)]
-    if kind == "events" and not any(each.mentions for each in known.values()):  # no protein is given yet
+    task_kind, warnings = get_kind(kind), list(run.problems)
+    if strangers:
+        more = f", nor are {len(strangers) - 1:,} more" if len(strangers) > 1 else ""
+        warnings.append(Problem(strangers[0].place, f"document {strangers[0].id} is not in this set{more}."))
+    warnings += task_kind.find_run_warnings(inside, len(known))
+    if task_kind.needs_given and not any(each.mentions for each in known.values()):  # nothing is given yet
         return in_order(warnings)
     try:
-        stand_in = [_as_gold(kind, known[each.id], each) for each in inside]
+        stand_in = [task_kind.build_stand_in_gold(known[each.id], each) for each in inside]
         score = score_documents(kind, stand_in, inside, replace(options, approximate_span=False))
     except Rejected as error:
         raise Rejected(in_order(error.problems)) from None
     if options.types and not score.documents:
         raise Rejected([Problem("", f"No prediction has a type that this task scores: {', '.join(options.types)}.")])
-    if kind == "mentions":
-        warnings += impossible_spans(mention for each in inside for mention in each.mentions)
     return in_order([*warnings, *(each for each in score.warnings if each.message != NO_GOLD_AT_ALL)])
-
-
-def _as_gold(kind: str, text: Document, predicted: Document) -> Document:
-    if kind == "events":
-        return Document(text.id, text.sections, [each for each in text.mentions if each.type == PROTEIN])
-    if kind == "mentions" and text.has_text:
-        predicted = aligned(Pair(text, predicted, True, True), []).predicted
-    return replace(predicted, sections=text.sections or predicted.sections)
-
-
-def _of_coverage(
-    kind: str, known: dict[str, Document], inside: list[Document], strangers: list[Document]
-) -> list[Problem]:
-    problems = []
-    if strangers:
-        more = f", nor are {len(strangers) - 1:,} more" if strangers[1:] else ""
-        problems.append(Problem(strangers[0].place, f"document {strangers[0].id} is not in this set{more}."))
-    if kind == "act" and (left_out := len(known) - len({each.id for each in inside if each.labels})):
-        problems.append(Problem("", f"There is no label for {left_out:,} of the {len(known):,} articles."))
-    return problems
 
 
 def unknown_types(run: Collection, options: Options, public: Iterable[str]) -> list[Problem]:
@@ -165,8 +145,8 @@ def unknown_types(run: Collection, options: Options, public: Iterable[str]) -> l
 
 
 def summary_of(run: Collection, kind: str, warnings: Sequence[Problem] = ()) -> dict[str, Any]:
-    counts = [len(getattr(each, LAYER_OF[kind])) for each in run.documents]
-    typed = "events" if kind == "events" else "mentions"
+    counts = [len(getattr(each, get_kind(kind).layer)) for each in run.documents]
+    typed = get_kind(kind).layer if get_kind(kind).marks_text else Layer.MENTIONS
     types = Counter(item.type for each in run.documents for item in getattr(each, typed) if item.type)
     return {
         "format": run.format,

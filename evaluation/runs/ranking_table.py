@@ -82,8 +82,7 @@ class Board:
         self.gold_version = table.gold_version if table else dataset.gold_version
         self.outdated = self.basis != basis_of(dataset)
         self.updating = bool(ranking and ranking.finished != stamp(dataset, ranking.revision))
-        beside = ("accuracy", "mcc", "auc_ipr") if self.task.kind == "act" else ("precision", "recall", "f1")
-        self._others = [Column(key, label_of(self.task.kind, key), float, places) for key in beside]
+        self._others = [Column(each.name, each.label, float, places) for each in self.task.task_kind.ranking_measures]
 
     @cached_property
     def job(self) -> RankingJob | None:

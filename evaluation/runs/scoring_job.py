@@ -4,7 +4,6 @@ import zlib
 from typing import Any, NamedTuple
 
 import msgspec
-import numpy as np
 from django.utils import timezone
 
 from common.long_jobs import JobFailed, Lease
@@ -18,12 +17,11 @@ from evaluation.runs.models import Ranking, Result, Run, ScoringJob, Tally
 from evaluation.scoring_setup import AnswerKey, measure_of
 from textmining.analysis.packed_report import Packed, pack_report
 from textmining.model import FormatError
-from textmining.scoring import measures
 from textmining.scoring.bootstrap import bootstrap
 from textmining.scoring.json_output import score_data
 from textmining.scoring.options import OptionError
-from textmining.scoring.pipeline import SCORERS
-from textmining.scoring.results import DocumentScore, Score
+from textmining.scoring.results import Score
+from textmining.tasks import get_kind
 
 
 class Scored(NamedTuple):
@@ -87,24 +85,13 @@ def store(run: Run, key: AnswerKey, scored: Scored) -> None:
 
 
 def _headline(score: Score) -> dict[str, float | None]:
-    """As the command line prints each measure, or where it prints none, as the bootstrap computes it."""
-    figures = score.figures
-    printed = dict(figures.get("micro") or figures.get("total") or figures)
-    printed |= {f"macro_{name}": value for name, value in figures.get("macro", {}).items()}
-    if score.kind == "imt":
-        printed |= {"auc_ipr": printed["macro_auc_ipr"], "micro_auc_ipr": printed["auc_ipr"]}
-    whole = np.ones((1, len(score.documents)))
-    return {
-        name: printed[name] if name in printed else float(measures.measure_of(score, name)(whole)[0])
-        for name in SCORERS[score.kind].measures
-    }
+    kind = get_kind(score.kind)
+    micro, macro = kind.get_micro_figures(score), kind.get_macro_figures(score)
+    return {measure.name: measure.get_value(micro, macro) for measure in kind.measures}
 
 
 def _tally(score: Score) -> bytes:
-    bare = [
-        DocumentScore(each.id, each.counts, answered=each.answered, hits=each.hits, order=each.order)
-        for each in score.documents
-    ]
+    bare = [each.without_items() for each in score.documents]
     # Not JSON, since an order may be infinite.
     return zlib.compress(msgspec.msgpack.encode(Score(score.kind, score.options, {}, bare)))
 

@@ -14,7 +14,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from challenges.audit import Actor, record
-from challenges.models import Task, Team, User
+from challenges.models import Team, User
 from challenges.rate_limits import Rate, require_unspent, spend
 from common.uploads import MAX_RUN_BYTES
 from documents import blinding
@@ -28,9 +28,10 @@ from evaluation.runs.models import Run
 from evaluation.runs.submissions import described, final_runs, save_run, why_closed, withdraw_run
 from evaluation.scoring_setup import options_of
 from textmining.files.format import list_readable
+from textmining.files.label_lists import LIST
 from textmining.files.sources import Upload
 from textmining.model import Collection
-from textmining.scoring.files import LIST
+from textmining.tasks import get_kind
 
 NAMES_LISTED = 5
 UPLOADS = Rate("uploads to one set", 120, 3600)
@@ -59,7 +60,7 @@ def too_large() -> str:
 
 
 def formats_for(kind: str) -> list[str]:
-    return [*list_readable(), *([] if kind in (Task.Kind.MENTIONS, Task.Kind.EVENTS) else [LIST])]
+    return [*list_readable(), LIST] if get_kind(kind).list_layout else list_readable()
 
 
 @dataclass(frozen=True)
@@ -189,14 +190,13 @@ def _read_into(run: Run, files: Sequence[Upload], format: str) -> Collection:
     if format and format not in formats_for(task.kind):
         raise ValidationError({"format": f"{format!r} is not one of: {', '.join(formats_for(task.kind))}."})
     predictions = read_run(files, task.kind, format or None, max_bytes())
-    # Only events need more than the texts: the proteins that are given with them.
-    given = (dataset.gold or dataset.given) if task.kind == Task.Kind.EVENTS else None
+    given = (dataset.gold or dataset.given) if task.task_kind.needs_given else None
     texts = collection_of(dataset.corpus, given).documents
     secret = dataset.blinded and not task.has_released_test_texts(run.submitted_at)
     is_imported = run.source == Run.Source.IMPORTED  # by an organizer, who may see the texts
     predictions = aligned_run(predictions, texts, blinded=dataset.blinded, secret=secret and not is_imported)
     warnings = check_run(predictions, task.kind, options := options_of(dataset), texts, secret)
-    if task.kind == Task.Kind.MENTIONS:
+    if task.task_kind.warns_of_unknown_types:
         warnings[:0] = unknown_types(predictions, options, _public_types(dataset))
     more = f" and {len(names) - NAMES_LISTED} more" if names[NAMES_LISTED:] else ""
     run.files, run.summary = ", ".join(names[:NAMES_LISTED]) + more, summary_of(predictions, task.kind, warnings)
@@ -217,6 +217,5 @@ def _public_types(dataset: Dataset) -> Iterator[str]:
 
 
 def _digest(files: Sequence[Upload], kind: str) -> str:
-    """Only the name of an .a2 file is part of what it says."""
-    parts = ((file.name.encode() if kind == Task.Kind.EVENTS else b"") + file.data for file in files)
+    parts = ((file.name.encode() if get_kind(kind).file_names_matter else b"") + file.data for file in files)
     return hashlib.sha256(b"".join(sorted(hashlib.sha256(part).digest() for part in parts))).hexdigest()

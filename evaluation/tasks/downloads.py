@@ -8,35 +8,21 @@ from msgspec.structs import replace
 
 from challenges import rate_limits
 from challenges.access import organizes
-from challenges.models import Task, User
+from challenges.models import User
 from common.downloads import build_download
 from documents.access import may_see_gold, may_see_texts
 from documents.blinding import why_withheld
 from documents.collections import collection_of
-from documents.gold import hands_out_given
 from documents.models import Dataset
 from documents.vocabularies import archive_of
-from textmining.files.format import list_writable
-from textmining.files.formulas import escape_formulas
+from textmining.files.label_lists import LIST
 from textmining.files.losses import LOST_MENTIONS
 from textmining.files.table import tab_line
 from textmining.files.writer import Written, write, write_texts
-from textmining.identifiers import split_identifiers
 from textmining.model import Collection, Document, FormatError, Mention
-from textmining.scoring.files import LIST
 
 PARTS = ("texts", "gold", "vocabulary")
 DOWNLOADS = rate_limits.Rate("downloads of datasets", 200, 3600)
-_WITH_EVENTS = ("standoff", "bioc-xml", "bioc-json", "pubannotation", "jsonl")
-_WITH_TEXTS = (*_WITH_EVENTS[1:], "pubtator", "chemdner", "standoff", "conll", "label-studio", "text")
-# Those that hold all that each kind is scored by.
-_GOLD_FORMATS = {
-    "mentions": tuple(name for name in list_writable() if name != "text"),
-    "concepts": (LIST, "bioc-xml", "bioc-json", "jsonl"),
-    "act": (LIST,),
-    "imt": (LIST,),
-    "events": _WITH_EVENTS,
-}
 
 
 class Offer(NamedTuple):
@@ -51,7 +37,6 @@ class Offer(NamedTuple):
 
 def offer_to(user: User, dataset: Dataset) -> Offer:
     task = dataset.task
-    texts = _WITH_EVENTS if task.kind == Task.Kind.EVENTS else _WITH_TEXTS
     has_texts, has_gold = may_see_texts(user, dataset), bool(dataset.gold_id) and may_see_gold(user, dataset)
     is_organizer = organizes(user, task.challenge)
     notice = why_withheld(dataset, for_organizers=is_organizer) if has_texts else ""
@@ -59,8 +44,8 @@ def offer_to(user: User, dataset: Dataset) -> Offer:
         notice = "A team of yours competes on this gold, so it is hidden from you."
     return Offer(
         dataset,
-        texts if has_texts else (),
-        _GOLD_FORMATS[task.kind] if has_gold else (),
+        task.task_kind.text_formats if has_texts else (),
+        task.task_kind.gold_formats if has_gold else (),
         has_texts and dataset.vocabulary_id is not None,
         notice,
     )
@@ -94,7 +79,7 @@ class UnfitFormat(Exception):
 
 def texts_for_teams(dataset: Dataset) -> Collection:
     """Without attributes, which may be labels; and if blinded by id, since a file's order may follow its gold."""
-    given = (dataset.gold or dataset.given) if hands_out_given(dataset.task.kind) else None
+    given = (dataset.gold or dataset.given) if dataset.task.task_kind.hands_out_given else None
     documents = [
         Document(
             each.id,
@@ -126,23 +111,9 @@ def _gold(user: User, dataset: Dataset, format: str, version: str) -> tuple[str,
     collection = collection_of(gold.corpus, gold)
     name = f"gold-v{number}"
     if format == LIST:
-        return name, _as_list(collection, dataset.task.kind)
+        rows = dict.fromkeys(dataset.task.task_kind.build_list_rows(collection.documents))
+        return name, Written("".join(map(tab_line, rows)), [], ".tsv", "text/tab-separated-values")
     written = write(collection, format)
     # A download can show no warning, and scores against a gold that lacks mentions would be wrong.
     is_incomplete = any(LOST_MENTIONS in problem.message for problem in written.problems)
     return name, written.with_notice(f"{dataset.slug}-{name}") if is_incomplete else written
-
-
-def _as_list(collection: Collection, kind: str) -> Written:
-    rows: list[tuple[str, ...]] = [("document", "type", "name", "identifier")] if kind == Task.Kind.CONCEPTS else []
-    if kind != Task.Kind.CONCEPTS:
-        rows += [(each.id, label.name) for each in collection.documents for label in each.labels]
-    else:
-        mentions = [(each.id, mention) for each in collection.documents for mention in each.mentions]
-        is_linked = any(mention.identifiers for _, mention in mentions)
-        for id, mention in mentions:
-            # Where mentions have identifiers, those are the concepts, and the words in the text are not.
-            name = "" if mention.spans and is_linked else mention.text
-            identifiers = [each for each in split_identifiers(mention.identifiers) if each != "-1"] or [""] * bool(name)
-            rows += [(id, mention.type, name, escape_formulas(identifier)) for identifier in identifiers]
-    return Written("".join(map(tab_line, dict.fromkeys(rows))), [], ".tsv", "text/tab-separated-values")

@@ -5,43 +5,20 @@ import shlex
 from challenges.models import Task
 from documents.models import Dataset
 from evaluation.scoring_setup import options_of
-from textmining.scoring.options import OFFICIAL_NAMES
-
-MEASURES = {
-    "f1": "micro F",
-    "precision": "micro precision",
-    "recall": "micro recall",
-    "macro_f1": "macro F",
-    "macro_precision": "macro precision",
-    "macro_recall": "macro recall",
-    "auc_ipr": "AUC iP/R",
-    "micro_auc_ipr": "micro AUC iP/R",
-    "accuracy": "accuracy",
-    "mcc": "MCC",
-}
-OPTIONS = {
-    "compat": "Rules",
-    "types": "Entity types scored",
-    "ignore_types": "Entity types are not compared",
-    "overlap": "Overlapping a gold mention is enough",
-    "by": "A prediction counts by",
-    "unanswered": "Documents without an answer",
-    "line_order": "The order of the lines is the ranking",
-    "cutoff": "Best predictions counted in each document",
-    "subtasks": "Subtasks",
-    "approximate_span": "A span may be one word wider on each side",
-    "approximate_recursive": "An inner event needs only its Themes",
-    "decompose": "Each argument is scored apart",
-}
-_VALUES = OFFICIAL_NAMES | {"count": "count as empty answers", "skip": "are left out"}
+from textmining.scoring.options import TYPE_MAP
 
 
 def rules_of(task: Task) -> list[str]:
-    rules = []
-    for name, label in OPTIONS.items():
-        if value := task.options.get(name):
-            shown = ", ".join(value) if isinstance(value, list) else _VALUES.get(value, value)
-            rules.append(label if value is True else f"{label}: {shown}")
+    kind, rules = task.task_kind, []
+    if compat := task.options.get("compat"):
+        rules.append(f"Rules: {kind.official_scorers[compat]}")
+    for option in kind.options:
+        value = task.options.get(option.name)
+        if value is True:
+            rules.append(option.label)
+        elif value is not None and option != TYPE_MAP:
+            shown = ", ".join(value) if isinstance(value, list) else option.choices.get(value, value)
+            rules.append(f"{option.label}: {shown}")
     return rules
 
 
@@ -55,6 +32,6 @@ def command_for(dataset: Dataset) -> str:
     for name, value in sorted(task.options.items()):
         if name not in ("types", "type_map", "unanswered"):
             words.append(f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}"))
-    if dataset.vocabulary_id and task.kind == Task.Kind.CONCEPTS:
+    if dataset.vocabulary_id and task.task_kind.takes_vocabulary:
         words.append(f"--vocabulary={dataset.slug}-vocabulary.zip")
     return shlex.join(words)

@@ -8,7 +8,7 @@ from django.shortcuts import get_object_or_404
 
 from challenges import rate_limits
 from challenges.access import challenges_visible_to, open_challenge
-from challenges.models import Challenge, Task, User
+from challenges.models import Challenge, User
 from documents.access import datasets_visible_to, may_see_gold
 from documents.gold import LABELS, class_counts, entity_type
 from documents.models import CorpusMember, Dataset, Document
@@ -21,12 +21,13 @@ from servers.models import Entry
 from textmining.files.syntax import shown
 from textmining.model import type_key
 from textmining.protocols.bioc import category_of
+from textmining.tasks import list_typed_kinds
 
 TRIALS = rate_limits.Rate("tests of this server", 30, 60)
 
 
 def learning_sets(user: User, challenge: Challenge) -> list[Dataset]:
-    of_terms = Q(task__challenge=challenge, task__kind__in=(Task.Kind.CONCEPTS, Task.Kind.MENTIONS))
+    of_terms = Q(task__challenge=challenge, task__kind__in=list_typed_kinds())
     public = datasets_visible_to(user).filter(of_terms, blinded=False, gold__isnull=False)
     # Where a document is in two, curated concepts come before mentions.
     return [each for each in public.order_by("task__kind", "pk") if may_see_gold(user, each)]

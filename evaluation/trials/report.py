@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from challenges.models import Task
 from common.templatetags.figures import duration, share
 from documents import models as stored
 from documents.collections import document_of
@@ -20,6 +19,7 @@ from textmining.scoring.options import Options
 from textmining.scoring.pipeline import score_documents
 from textmining.scoring.results import Counts, DocumentScore
 from textmining.scoring.vocabulary import Vocabulary
+from textmining.tasks.concepts import Concepts
 
 
 @dataclass
@@ -67,9 +67,9 @@ def _judged(trial: Trial, predictions: list[Document]) -> tuple[DocumentScore, l
     dataset, own = trial.dataset, options_of(trial.dataset)
     markup = stored.Markup.objects.filter(annotation_set=dataset.gold_id, document=trial.document).first()
     options = Options(types=(trial.category,), type_map=own.type_map, by=own.by)
-    known = dataset.vocabulary if dataset.task.kind == Task.Kind.CONCEPTS else None
+    known = dataset.vocabulary if dataset.task.task_kind.takes_vocabulary else None
     vocabulary = _vocabulary(known.digest) if known else None
-    score = score_documents("concepts", [document_of(trial.document, markup)], predictions, options, vocabulary)
+    score = score_documents(Concepts.name, [document_of(trial.document, markup)], predictions, options, vocabulary)
     judged = score.documents[0] if score.documents else DocumentScore(trial.document.source_id, Counts(0, 0, 0, 0))
     # The scorer's other remarks are advice on its command line.
     unknown = [each.message for each in score.warnings if "not in the vocabulary" in each.message]

@@ -25,14 +25,6 @@ from evaluation.runs.uploads import Terms
 from textmining.files.sources import Upload
 from textmining.scoring.results import Rejected
 
-_LAYOUTS = {
-    "mentions": "PubTator, BioC, BeCalm's JSON or TSV, PubAnnotation, standoff, or rows like 26094, a tab, T:27:37.",
-    "concepts": "Rows of a document and a name or an identifier, or any format of mentions with identifiers.",
-    "act": "Rows of an article, 1 or 0, and a rank or a confidence.",
-    "imt": "Rows of an article, a method such as MI:0018, and a rank or a confidence.",
-    "events": "An .a2 file for each document: in one archive, or up to 100 chosen together.",
-}
-
 
 class _RunForm(forms.Form):
     # An .a2 file without events is empty.
@@ -42,7 +34,7 @@ class _RunForm(forms.Form):
     def __init__(self, request: SignedInRequest, dataset: Dataset) -> None:
         super().__init__(submitted(request), request.FILES or None, initial=request.GET.dict())
         kind = dataset.task.kind
-        self.fields["files"].help_text = f"{_LAYOUTS[kind]} Also as .gz, .zip or .tar.gz."
+        self.fields["files"].help_text = f"{dataset.task.task_kind.upload_help} Also as .gz, .zip or .tar.gz."
         formats = [("", "recognise it"), *((name, name) for name in uploads.formats_for(kind))]
         self.fields["format"] = forms.ChoiceField(choices=formats, required=False)
 

@@ -23,7 +23,6 @@ from evaluation.runs.models import Run, ScoringJob
 from evaluation.runs.submissions import why_it_stays, withdraw_run
 from evaluation.runs.uploads import Terms
 from textmining.analysis.headline import label_of
-from textmining.scoring.pipeline import SCORERS
 
 PAGE_SIZE = 50
 LATEST = 10
@@ -63,7 +62,7 @@ def task_runs(request: SignedInRequest, slug: str, task_slug: str) -> HttpRespon
 def run(request: SignedInRequest, slug: str, run_id: int) -> HttpResponse:
     opened, permissions = open_run(request.user, slug, run_id), Sight(request.user)
     dataset, shown = opened.dataset, Describer(permissions).whole(opened)
-    names = SCORERS[dataset.task.kind].measures if shown["score"] else ()
+    names = dataset.task.task_kind.measure_names if shown["score"] else ()
     names = tuple(name for name in names if name in shown["score"]["measures"])
     earlier = ScoringJob.objects.filter(state__in=(State.WAITING, State.RUNNING), pk__lt=opened.job.pk)
     figures = shown["figures"] or {}

@@ -18,6 +18,7 @@ from textmining.measurement.reliability import ALL_TIME
 from textmining.measurement.speed_by_load import load_figures
 from textmining.measurement.totals import Totals
 from textmining.protocols import scoring_kinds
+from textmining.tasks.mentions import Mentions
 
 
 def _open(request: SignedInRequest, slug: str, entry_id: int) -> tuple[Entry, Phase | None]:
@@ -35,7 +36,7 @@ def caching(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
     ]
     context = {"entry": entry, "canaries": canaries, "evidence": evidence, "needed": FINDINGS_FOR_A_VERDICT}
     version = entry.server.current_version()
-    context["unlocated"] = "mentions" not in scoring_kinds(version.protocol, version.types)
+    context["unlocated"] = Mentions.name not in scoring_kinds(version.protocol, version.types)
     return render(request, "evaluation/caching.html", context)
 
 

@@ -18,7 +18,7 @@ from documents.access import datasets_visible_to, open_dataset
 from documents.models import Dataset
 from evaluation.scoring_setup import measure_of
 from evaluation.tasks import downloads
-from evaluation.tasks.scoring_rules import MEASURES, command_for, rules_of
+from evaluation.tasks.scoring_rules import command_for, rules_of
 
 
 def offers_of(user: User, task: Task) -> list[downloads.Offer]:
@@ -54,7 +54,7 @@ def task_page(request: SignedInRequest, slug: str, task_slug: str) -> HttpRespon
         "task": task,
         "now": timezone.now(),
         "organizes": organizes(request.user, task.challenge),
-        "measure": MEASURES[measure_of(task)],
+        "measure": task.task_kind.get_measure(measure_of(task)).get_phrase(),
         "rules": rules_of(task),
         "sets": sets,
     }

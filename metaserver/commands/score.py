@@ -2,6 +2,7 @@
 
 import gc
 import json
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -10,13 +11,16 @@ import msgspec
 from metaserver.commands import score_text
 from metaserver.startup import BadInput
 from textmining.files.format import list_readable
+from textmining.files.label_lists import LIST
 from textmining.model import FormatError
-from textmining.scoring.files import LIST, read_vocabulary, score_files
+from textmining.scoring.files import read_vocabulary, score_files
 from textmining.scoring.json_output import ranking_data, score_data
-from textmining.scoring.options import MAX_SAMPLES, OFFICIAL_NAMES, OPTIONS_OF, SAMPLES, OptionError, options_for
+from textmining.scoring.options import MAX_SAMPLES, SAMPLES, SHARED_OPTIONS, Option, OptionError
 from textmining.scoring.results import Score
+from textmining.tasks import KINDS, parse_options
 
 MAX_WARNINGS_SHOWN = 10
+_OFFICIAL_SCORERS = list(dict.fromkeys(name for kind in KINDS.values() for name in kind.official_scorers))
 _FORMAT = click.Choice([*list_readable(), LIST], case_sensitive=False)
 
 
@@ -30,27 +34,43 @@ def _type_map(context: click.Context, parameter: click.Parameter, values: tuple[
     return mapping
 
 
-@click.command(short_help="Score predictions against gold.")
-@click.argument("kind", type=click.Choice(list(OPTIONS_OF), case_sensitive=False), metavar="KIND")
+def _add_options_of_kinds(command: Callable[..., None]) -> Callable[..., None]:
+    """Add a flag for each option that a task kind declares. The shared options have theirs written out below."""
+    options: dict[str, Option] = {}
+    owners: dict[str, list[str]] = {}
+    for kind in KINDS.values():
+        for option in kind.options:
+            if option not in SHARED_OPTIONS:
+                options.setdefault(option.name, option)
+                owners.setdefault(option.name, []).append(kind.name)
+    for name, option in reversed(options.items()):
+        command = click.option(
+            f"--{name.replace('_', '-')}",
+            is_flag=option.type is bool,
+            type=click.Choice(list(option.choices), case_sensitive=False) if option.choices else option.type,
+            help=f"{', '.join(owners[name])}: {option.help or option.label}",
+        )(command)
+    return command
+
+
+@click.command(
+    short_help="Score predictions against gold.",
+    help=f"Score PREDICTIONS against GOLD. KIND is one of: {', '.join(KINDS)}.\n\n"
+    "Several runs are ranked, grouped and tested against each other.",
+)
+@click.argument("kind", type=click.Choice(list(KINDS), case_sensitive=False), metavar="KIND")
 @click.argument("gold")
 @click.argument("predictions", nargs=-1, required=True)
 @click.option("--json", "as_json", is_flag=True, help="Every figure, unrounded.")
 @click.option("--details", is_flag=True, help="Also what matched and what did not, by document.")
-@click.option(
-    "--compat", type=click.Choice(list(OFFICIAL_NAMES), False), help="That scorer's numbers, quirks included."
-)
+@click.option("--compat", type=click.Choice(_OFFICIAL_SCORERS, False), help="That scorer's numbers, quirks included.")
 @click.option("--type", "types", metavar="T", multiple=True, help="Only this entity type. May be repeated.")
 @click.option(
     "--map", "type_map", metavar="CLASS=T", multiple=True, callback=_type_map, help="Count a class as a type."
 )
 @click.option("--ignore-types", is_flag=True, help="Do not compare entity types.")
-@click.option("--overlap", is_flag=True, help="mentions: sharing a character with a gold mention is enough.")
 @click.option("--vocabulary", metavar="FILE", multiple=True, help="concepts: a CTD vocabulary. May be repeated.")
-@click.option("--by", type=click.Choice(["identifier", "name"], False), help="concepts: what of a prediction counts.")
-@click.option("--subtasks", type=click.Choice(["1", "12", "13", "123"]), help="events: the tasks.  [default: 1]")
-@click.option("--approximate-span", is_flag=True, help="events: a span may be one word wider on each side.")
-@click.option("--approximate-recursive", is_flag=True, help="events: an inner event needs only its Themes.")
-@click.option("--decompose", is_flag=True, help="events: score each argument apart.")
+@_add_options_of_kinds
 @click.option("-k", "--cutoff", type=click.IntRange(1), metavar="N", help="Only each document's best N predictions.")
 @click.option("-l", "--line-order", is_flag=True, help="Order by line, ignoring ranks and confidences.")
 @click.option("-e", "--skip-unanswered", is_flag=True, help="Leave out documents without an answer.")
@@ -62,10 +82,6 @@ def _type_map(context: click.Context, parameter: click.Parameter, values: tuple[
 @click.option("--from", "format", type=_FORMAT, metavar="FORMAT", help="The predictions' format, if not recognised.")
 @click.option("--gold-from", "gold_format", type=_FORMAT, metavar="FORMAT", help="The gold's format, likewise.")
 def score(kind: str, gold: str, predictions: tuple[str, ...], as_json: bool, details: bool, **given: Any) -> None:
-    """Score PREDICTIONS against GOLD. KIND is mentions, concepts, act, imt or events.
-
-    Several runs are ranked, grouped and tested against each other.
-    """
     sampling = {name: value for name in ("measure", "samples", "seed") if (value := given.pop(name)) is not None}
     resamples = given.pop("bootstrap") or bool(sampling) or len(predictions) > 1
     gc.disable()  # reading makes a million objects and no cycle; the process ends soon after
@@ -109,7 +125,8 @@ def _scores(
     if skip_unanswered and count_all:
         raise OptionError("--skip-unanswered and --all contradict each other.")
     unanswered = "skip" if skip_unanswered else "count" if count_all else None
-    options = options_for(kind, {name: value for name, value in given.items() if value} | {"unanswered": unanswered})
+    chosen = {name: value for name, value in given.items() if value is not False and value not in ((), {})}
+    options = parse_options(kind, chosen | {"unanswered": unanswered})
     scores = score_files(kind, gold, runs, options, read_vocabulary(vocabulary), gold_format, format)
     names = [f"{run} ({number})" if runs.count(run) > 1 else run for number, run in enumerate(runs, 1)]
     return dict(zip(names, scores, strict=True))

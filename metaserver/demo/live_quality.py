@@ -9,7 +9,7 @@ from django.core.exceptions import ValidationError
 from django.urls import reverse
 
 from challenges.audit import on_page
-from challenges.models import Challenge, Task, User
+from challenges.models import Challenge, User
 from documents.models import Dataset
 from metaserver.demo.fleet import SLUG
 from metaserver.demo.threaded_server import hosted
@@ -20,6 +20,7 @@ from textmining.reference.direct import BiocServer
 from textmining.reference.fault_profile import Character
 from textmining.reference.keyword_classifier import Cues
 from textmining.reference.taggers import DictionaryTagger, read_dictionary
+from textmining.tasks.act import ArticleClassification
 
 # Long enough for the first version to be sent some texts.
 SECOND_VERSION_AFTER = 25
@@ -29,7 +30,7 @@ _UPDATED = "ctd-chem"
 def send_triage_sets(organizer: User, challenge: Challenge) -> None:
     """Only where a window sends their texts anyway, so that its load stays as it is."""
     by = on_page(organizer)._replace(confirmed=True)  # the practice phase is published already
-    public = Dataset.objects.filter(task__challenge=challenge, task__kind=Task.Kind.ACT, blinded=False)
+    public = Dataset.objects.filter(task__challenge=challenge, task__kind=ArticleClassification.name, blinded=False)
     for window in windows.windows_of(challenge).filter(slug__in=("background", "warm-up")):
         sent = list(window.datasets.all())
         labelled = public.filter(corpus__in=[each.corpus_id for each in sent])

@@ -12,6 +12,7 @@ from msgspec import UNSET, Struct, UnsetType
 from textmining.files.syntax import decode, require_storable
 from textmining.model import FormatError
 from textmining.providers import ABSTRACTS, PUBMED
+from textmining.tasks import DEFAULT_KIND
 
 MAX_FILE_BYTES = 1024**2
 _TYPE_WORDS = {
@@ -46,7 +47,7 @@ class TaskTable(Table, kw_only=True):
     slug: str
     name: str = ""
     description: str = ""
-    kind: str = "mentions"
+    kind: str = DEFAULT_KIND
     options: dict[str, Any] = {}
     measure: str = ""
     starts: Any = None

@@ -5,7 +5,7 @@ from typing import Any
 from django import forms
 
 from challenges.access import SignedInRequest
-from challenges.models import Challenge, Task
+from challenges.models import Challenge
 from common.form_errors import submitted
 from common.uploads import FilesField
 from documents.models import Dataset
@@ -47,7 +47,7 @@ class ImportForm(Form):
         self.fields["task"] = forms.ChoiceField(choices=[(slug, slug) for slug in self.tasks])
         if len(self.tasks) == 1:
             del self.fields["task"]
-        if not any(task.kind == Task.Kind.CONCEPTS for task in self.tasks.values()):
+        if not any(task.task_kind.takes_vocabulary for task in self.tasks.values()):
             del self.fields["vocabulary"]
         if not corpora.datasets_of(challenge).exists():
             del self.fields["replace"]
@@ -118,7 +118,7 @@ class CorrectionForm(Form):
     def __init__(self, request: SignedInRequest, dataset: Dataset) -> None:
         super().__init__(submitted(request), request.FILES or None)
         self._dataset = dataset
-        if dataset.task.kind != Task.Kind.CONCEPTS:
+        if not dataset.task.task_kind.takes_vocabulary:
             del self.fields["vocabulary"]
 
     def clean(self) -> dict[str, Any]:

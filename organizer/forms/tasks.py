@@ -8,37 +8,40 @@ from challenges.access import SignedInRequest
 from challenges.models import Task
 from common.form_errors import submitted
 from common.time_fields import InstantField
-from evaluation.tasks.scoring_rules import MEASURES, OPTIONS
 from organizer.forms.base import SHORT_NAME, Form
-from textmining.scoring.options import COMPAT_OF, OFFICIAL_NAMES, OPTIONS_OF
-from textmining.scoring.pipeline import SCORERS
+from textmining.scoring.options import TYPE_MAP, Option
+from textmining.tasks import KINDS, list_kind_choices
+from textmining.tasks.base import TaskKind
 
 _RESHOW = {"hx-get": "", "hx-select": "#scoring", "hx-target": "#scoring", "hx-swap": "outerHTML"}
-_CHOICES = {
-    "by": {"": "its identifier, or else its name", "identifier": "its identifier", "name": "its name"},
-    "unanswered": {"": "as the rules do", "count": "count as empty answers", "skip": "are left out"},
-    "subtasks": {"": "1", "12": "1 and 2", "13": "1 and 3", "123": "1, 2 and 3"},
-}
 
 
-def _option_field(name: str, kind: str) -> forms.Field:
-    label = OPTIONS[name]
-    if name == "compat":
-        official = [(each, f"those of {OFFICIAL_NAMES[each]}, quirks included") for each in COMPAT_OF[kind]]
-        return forms.ChoiceField(label=label, required=False, choices=[("", "every document counts"), *official])
-    if name in _CHOICES:
-        return forms.ChoiceField(label=label, required=False, choices=list(_CHOICES[name].items()))
-    if name == "types":
-        return forms.CharField(label=label, required=False, max_length=500, help_text="With commas. Left empty: all.")
-    if name == "cutoff":
-        return forms.IntegerField(label=label, required=False, min_value=1, help_text="Left empty: all.")
-    return forms.BooleanField(label=label, required=False)
+def _build_option_field(option: Option) -> forms.Field:
+    if option.choices:
+        others = [(value, label) for value, label in option.choices.items() if label != option.when_unset]
+        return forms.ChoiceField(label=option.label, required=False, choices=[("", option.when_unset), *others])
+    help_text = f"Left empty: {option.when_unset}." if option.when_unset else ""
+    if option.type is list:
+        help_text = f"With commas. {help_text}"
+    field = {bool: forms.BooleanField, int: forms.IntegerField, float: forms.FloatField}.get(option.type)
+    if field:
+        return field(label=option.label, required=False, help_text=help_text)
+    return forms.CharField(label=option.label, required=False, max_length=500, help_text=help_text)
+
+
+def _list_options(kind: TaskKind) -> list[Option]:
+    """Return the options that the form shows. The map of types is set with each dataset's classes."""
+    options = [option for option in kind.options if option != TYPE_MAP]
+    if not kind.official_scorers:
+        return options
+    rules = {name: f"those of {title}, quirks included" for name, title in kind.official_scorers.items()}
+    return [Option("compat", "Rules", str, choices=rules, when_unset="every document counts"), *options]
 
 
 class TaskForm(Form):
     name = forms.CharField(max_length=200, required=False)
     slug = forms.SlugField(**SHORT_NAME)
-    kind = forms.ChoiceField(choices=Task.Kind.choices, widget=forms.Select(_RESHOW), help_text="What is scored.")
+    kind = forms.ChoiceField(choices=list_kind_choices, widget=forms.Select(_RESHOW), help_text="What is scored.")
     description = forms.CharField(
         max_length=10_000, required=False, widget=forms.Textarea({"rows": 4}), help_text="Shown to the teams."
     )
@@ -54,7 +57,7 @@ class TaskForm(Form):
         super().__init__(submitted(request))
         self._task, zone = task, task.challenge.zone
         asked = (submitted(request) or request.GET).get("kind", "")
-        kind = asked if asked in SCORERS else task.kind
+        kind = KINDS.get(asked) or task.task_kind
         for name, label, help_text in (
             ("starts_at", "Public sets open", "Left empty: as soon as the task is published."),
             ("test_starts_at", "Test texts are released", "Left empty: they stay secret, and only servers get them."),
@@ -63,16 +66,16 @@ class TaskForm(Form):
             self.fields[name] = InstantField(
                 zone, label, closing=name == "ends_at", required=False, help_text=help_text
             )
-        usual, *others = SCORERS[kind].measures
-        measures = [("", MEASURES[usual]), *((each, MEASURES[each]) for each in others)]
+        usual, *others = kind.measures
+        measures = [("", usual.get_phrase()), *((each.name, each.get_phrase()) for each in others)]
         self.fields["measure"] = forms.ChoiceField(label="Runs rank by", required=False, choices=measures)
         self.show(task)
-        self._options = [name for name in ("compat", *OPTIONS_OF[kind]) if name in OPTIONS]
-        for name in self._options:
-            self.fields[name] = _option_field(name, kind)
+        self._options = {option.name: option for option in _list_options(kind)}
+        for name, option in self._options.items():
+            self.fields[name] = _build_option_field(option)
             value = task.options.get(name)
             self.fields[name].initial = ", ".join(value) if isinstance(value, list) else value
-        self._unshown = {name: task.options[name] for name in {*OPTIONS_OF[kind]} - {*OPTIONS} if name in task.options}
+        self._unshown = {TYPE_MAP.name: task.options.get(TYPE_MAP.name)} if kind.has_entity_types else {}
 
     def groups(self) -> list[tuple[str, str, list[forms.BoundField]]]:
         names = {
@@ -84,7 +87,8 @@ class TaskForm(Form):
 
     def values(self) -> dict[str, Any]:
         values = dict(self.cleaned_data)
-        options = {name: value for name in self._options if (value := values.pop(name))}
+        options = {name: values.pop(name) for name in self._options}
+        options = {name: value for name, value in options.items() if value != "" and value is not False}
         return values | {"options": self._unshown | options, "run_limit": self._run_limit(values["run_limit"])}
 
     def _run_limit(self, given: int | None) -> int:

@@ -22,7 +22,6 @@ from organizer.forms.base import Form
 from organizer.forms.datasets import DatasetForm
 from organizer.forms.imports import CorrectionForm, ImportForm, PubMedForm, SharedTextsForm, UploadForm
 from organizer.views.common import announcing, organized
-from textmining.scoring.options import OPTIONS_OF
 
 SAMPLES_SHOWN = 3
 IMPORTS_SHOWN = 20
@@ -121,7 +120,7 @@ def edit_settings(request: SignedInRequest, slug: str, corpus_slug: str) -> Http
     challenge, form = organized(request, slug), DatasetForm(submitted(request))
     dataset = get_object_or_404(corpora.datasets_of(challenge), slug=corpus_slug)
     form.show(dataset)
-    if "type_map" not in OPTIONS_OF[dataset.task.kind]:
+    if not dataset.task.task_kind.has_entity_types:
         del form.fields["classes"]
     if dataset.vocabulary_id is None:
         del form.fields["without_vocabulary"]

@@ -53,8 +53,8 @@ class _Settings:
         self.recipient = store.recipient_of(queue.entry_id)
         self.closes_at = rules.closes_at(queue)
         self.held = bool(self.recipient.stopped or rules.obstacle(queue, timezone.now()))
-        # A server may answer for both of these, and is asked only for the one that is scored.
-        self.types = (queue.dataset.task.kind.upper(),) if queue.dataset.task.kind in ("act", "imt") else ()
+        # A server that answers for several task kinds is asked only for the one that is scored.
+        self.types = queue.dataset.task.task_kind.server_types
 
     def hold_for(self, queue: Queue) -> bool:
         """A server can be changed between two stretches."""

@@ -172,7 +172,7 @@ class DirectTransport(Transport):
         protocol = DIRECT_PROTOCOLS[target.protocol]
         queue = request.occurrence and request.occurrence.queue
         # A queue asks only about its own task.
-        topics = protocol.topics([queue.dataset.task.kind.upper()]) if queue else ()
+        topics = protocol.topics(queue.dataset.task.task_kind.server_types) if queue else ()
         topics = topics or protocol.topics(target.types)
         return protocol.call(target, request.provider, texts[request.documents[0]], topics[0])
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from textmining.analysis.findings import Item, Verdict
 from textmining.analysis.packed_report import Analysis
 from textmining.scoring.vocabulary import term_key
+from textmining.tasks import get_kind
 
 
 @dataclass(slots=True)
@@ -61,7 +62,7 @@ def _add_documents(documents: dict[str, HardDocument], analysis: Analysis) -> No
 
 def _add_terms(terms: dict[tuple[Verdict, str], HardTerm], analysis: Analysis) -> None:
     places: dict[tuple[Verdict, str], set[int]] = {}
-    spelt = term_key if analysis.summary.kind == "concepts" else str
+    spelt = term_key if get_kind(analysis.summary.kind).groups_mentions else str
     for term in analysis.terms:
         if (hard := terms.get(key := (term.verdict, spelt(term.text)))) is None:
             hard = terms[key] = HardTerm(term.verdict, term.text)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from textmining.analysis.findings import Item
 from textmining.analysis.locations import covered_text
 from textmining.model import Document
+from textmining.tasks import get_kind
 
 REACH = 60  # characters on either side
 LONGEST = 200
@@ -24,7 +25,7 @@ def span_of(item: Item, kind: str) -> tuple[int, int, int] | None:
     if not item.places:
         return None
     section, start, end = item.places[0]
-    return section, start, end if kind == "concepts" else max(end for *_, end in item.places)
+    return section, start, end if get_kind(kind).groups_mentions else max(end for *_, end in item.places)
 
 
 def excerpt_of(document: Document, item: Item, kind: str) -> Excerpt:

@@ -1,21 +1,9 @@
 """The figures at the head of a report. Plain Python."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from textmining.analysis.summary import Summary
-
-MEASURES = {
-    "f1": "F1",
-    "precision": "Precision",
-    "recall": "Recall",
-    "macro_f1": "Macro F1",
-    "macro_precision": "Macro precision",
-    "macro_recall": "Macro recall",
-    "auc_ipr": "AUC iP/R",
-    "micro_auc_ipr": "Micro AUC iP/R",
-    "accuracy": "Accuracy",
-    "mcc": "MCC",
-}
+from textmining.tasks import get_kind
 
 
 class Share(NamedTuple):
@@ -28,13 +16,11 @@ class Share(NamedTuple):
 
 
 def value_of(summary: Summary, measure: str) -> float | None:
-    is_macro = measure.startswith("macro_") or (summary.kind, measure) == ("imt", "auc_ipr")
-    figures: dict[str, Any] = summary.macro if is_macro and summary.macro else summary.micro
-    return figures[measure.removeprefix("macro_").removeprefix("micro_")]
+    return get_kind(summary.kind).get_measure(measure).get_value(summary.micro, summary.macro)
 
 
 def label_of(kind: str, measure: str) -> str:
-    return "Macro AUC iP/R" if (kind, measure) == ("imt", "auc_ipr") else MEASURES[measure]
+    return get_kind(kind).get_measure(measure).label
 
 
 def shares(summary: Summary, verdict: str) -> list[Share]:

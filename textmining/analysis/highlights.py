@@ -12,6 +12,7 @@ from textmining.analysis.findings import Finding, Item, Verdict
 from textmining.analysis.locations import Place, places_of
 from textmining.highlights import Drawing, Layer, Mark, draw
 from textmining.model import Document, Mention
+from textmining.tasks import get_kind
 
 _NO_TYPE = "no type"
 
@@ -46,13 +47,18 @@ def passages(document: Document, strokes: Iterable[Stroke]) -> list[Passage]:
 
 
 def _name(item: Item, kind: str) -> str:
-    return item.text if kind == "concepts" else item.written_type or _NO_TYPE
+    return item.text if get_kind(kind).groups_mentions else item.written_type or _NO_TYPE
 
 
 def of_findings(findings: Iterable[Finding], kind: str) -> Iterator[Stroke]:
     for finding in findings:
         item, other, name = finding.item, finding.other, _name(finding.item, kind)
-        if finding.verdict == Verdict.TP and other and kind != "concepts" and other.places != item.places:
+        if (
+            finding.verdict == Verdict.TP
+            and other
+            and not get_kind(kind).groups_mentions
+            and other.places != item.places
+        ):
             yield Stroke("found-gold", item.places, f"gold {name}", item.detail)
             yield Stroke("found-run", other.places, f"run {_name(other, kind)}", other.detail)
         elif finding.verdict == Verdict.TP:

@@ -32,9 +32,9 @@ class Locator:
     """Finds a concept at the mentions that one side links to it, or failing that wherever its name is written."""
 
     def __init__(self, document: Document, side: Document) -> None:
-        self._document, self._side = document, side
+        self.document, self._side = document, side
 
-    def places(self, concept: Mention) -> tuple[Place, ...]:
+    def find_concept(self, concept: Mention) -> tuple[Place, ...]:
         keys = [term_key(term) for term in (*concept.identifiers, concept.text)]
         linked = sorted({place for key in keys for place in self._linked.get(key, ())})
         return tuple(islice(linked or self._written(concept.text.lower()), MOST_PLACES))
@@ -42,11 +42,11 @@ class Locator:
     @cached_property
     def _linked(self) -> dict[str, list[Place]]:
         side = self._side
-        if side is not self._document and self._document.has_text:
-            side = aligned(Pair(self._document, side, True, True), []).predicted
+        if side is not self.document and self.document.has_text:
+            side = aligned(Pair(self.document, side, True, True), []).predicted
         linked: dict[str, list[Place]] = {}
         for mention in side.mentions:
-            if covered_text(self._document, places := places_of(mention)):
+            if covered_text(self.document, places := places_of(mention)):
                 for identifier in split_identifiers(mention.identifiers):
                     linked.setdefault(term_key(identifier), []).extend(places)
         return linked
@@ -54,7 +54,7 @@ class Locator:
     @cached_property
     def _lowered(self) -> list[str]:
         # The one letter whose lower case is longer, which would shift every offset after it.
-        return [section.text.replace("İ", "I").lower() for section in self._document.sections]
+        return [section.text.replace("İ", "I").lower() for section in self.document.sections]
 
     def _written(self, name: str) -> Iterator[Place]:
         for section, text in enumerate(self._lowered if name else ()):

@@ -13,10 +13,11 @@ from typing import NamedTuple, Protocol
 
 from msgspec import Raw, Struct, msgpack
 
-from textmining.analysis.findings import Examiner, Finding, Findings, Verdict
+from textmining.analysis.findings import Finding, Findings, Verdict
 from textmining.analysis.summary import Summary, Term, summary_of, terms_of
 from textmining.model import Document
 from textmining.scoring.results import Counts, DocumentScore, Score
+from textmining.tasks import get_kind
 
 _FINDINGS = msgpack.Decoder(list[Finding])
 _CHUNK = 64  # documents whose findings are compressed together; part of the format
@@ -36,6 +37,7 @@ class Outline(Struct, array_like=True, gc=False):
     answered: bool = False
     hits: list[bool] = []
     order: tuple[float, ...] = ()
+    values: dict[str, float] = {}
 
     @property
     def mismatches(self) -> int:
@@ -65,17 +67,22 @@ class Stored(Protocol):
 
 def pack_report(score: Score, gold: Sequence[Document], predictions: Sequence[Document] = ()) -> Packed:
     """`gold` has the texts. `predictions` adds where a run's concepts stand, and how sure it is of an article."""
-    examiner, judged = Examiner(score, gold, predictions), {each.id: each for each in score.documents}
+    examiner = get_kind(score.kind).examiner(score)
+    texts, answers = {each.id: each for each in gold}, {each.id: each for each in predictions}
+    scores = {each.id: each for each in score.documents}
     outlines, found = [], []
-    for id in dict.fromkeys([*(document.id for document in gold), *judged]):
-        findings = examiner.findings(judged[id]) if id in judged else None
-        outlines.append(_outline(judged[id], findings) if id in judged else Outline(id))
+    for id in dict.fromkeys([*texts, *scores]):
+        findings, outline = None, Outline(id)
+        if id in scores:
+            findings = examiner.examine(scores[id], texts.get(id) or Document(id), answers.get(id) or Document(id))
+            outline = _outline(scores[id], findings)
+        outlines.append(outline)
         found.append(findings or Findings([], []))
     errors = ((position, finding) for position, each in enumerate(found) for finding in each.errors)
     hits = [(hit.item, hit.other or hit.item) for each in found for hit in each.right if hit.verdict == Verdict.TP]
     right = Counter(text for wanted, given in hits for text in {wanted.text, given.text})
     chunks = [[(each.errors, each.right) for each in found[at : at + _CHUNK]] for at in range(0, len(found), _CHUNK)]
-    parts = [*map(_compressed, (summary_of(score, found), outlines, terms_of(errors, right)))]
+    parts = [*map(_compressed, (summary_of(examiner, found), outlines, terms_of(errors, right)))]
     parts.append(msgpack.encode([*map(_compressed, chunks)]))
     return Packed(hashlib.sha256(b"".join(parts)).hexdigest(), *parts)
 
@@ -84,8 +91,15 @@ def _compressed(part: object) -> bytes:
     return zlib.compress(msgpack.encode(part))
 
 
-def _outline(judged: DocumentScore, findings: Findings | None) -> Outline:
-    outline = Outline(judged.id, counts=judged.counts, answered=judged.answered, hits=judged.hits, order=judged.order)
+def _outline(scored: DocumentScore, findings: Findings | None) -> Outline:
+    outline = Outline(
+        scored.id,
+        counts=scored.counts,
+        answered=scored.answered,
+        hits=scored.hits,
+        order=scored.order,
+        values=scored.values,
+    )
     if findings:
         verdicts = Counter(finding.verdict for finding in (*findings.errors, *findings.right))
         outline.tp, outline.fp, outline.fn = verdicts[Verdict.TP], verdicts[Verdict.FP], verdicts[Verdict.FN]
@@ -140,7 +154,9 @@ class Analysis:
     def score(self) -> Score:
         """Only as much of it as resampling needs."""
         documents = [
-            DocumentScore(each.id, each.counts, answered=each.answered, hits=each.hits, order=each.order)
+            DocumentScore(
+                each.id, each.counts, answered=each.answered, hits=each.hits, order=each.order, values=each.values
+            )
             for each in sorted(self.outlines, key=lambda each: each.id)
             if each.counts is not None
         ]

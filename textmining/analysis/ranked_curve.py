@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from textmining.analysis.findings import Finding, Verdict
 from textmining.scoring import curves
-from textmining.scoring.results import Score, harmonic_mean, ratio
+from textmining.scoring.results import harmonic_mean, ratio
 
 MOST_POINTS = 250
 ARTICLES, DEPTH, CONFIDENCE = "articles", "depth", "confidence"
@@ -30,16 +30,8 @@ class Curve(Struct):
     best: Point  # by F1, of all the points and not only those that are kept
 
 
-def curve_of(score: Score, findings: Sequence[Finding]) -> Curve | None:
-    if score.kind == "act":
-        return _curve(ARTICLES, score.curve)
-    if any(judged.hits for judged in score.documents):
-        return _curve(DEPTH, curves.pooled_curve(score.documents))
-    # With overlaps, a dropped prediction would free its gold for another, so the points would not be scores.
-    return _by_confidence(findings) if score.kind == "mentions" and not score.options.overlap else None
-
-
-def _by_confidence(findings: Sequence[Finding]) -> Curve | None:
+def build_confidence_curve(findings: Sequence[Finding]) -> Curve | None:
+    """Return one point for each confidence, or None unless all predictions have one and some differ."""
     given = [(each.predicted, each.verdict == Verdict.TP) for each in findings if each.verdict != Verdict.FN]
     rated = [(item.confidence, hit) for item, hit in given if item and item.confidence is not None]
     if len(rated) < len(given):
@@ -48,10 +40,10 @@ def _by_confidence(findings: Sequence[Finding]) -> Curve | None:
     for kept, (confidence, hit) in enumerate(sorted(rated, reverse=True), 1):
         found += hit
         at[confidence] = ratio(found, gold), found / kept
-    return _curve(CONFIDENCE, list(at.values()), list(at)) if len(at) > 1 else None
+    return build_curve(CONFIDENCE, list(at.values()), list(at)) if len(at) > 1 else None
 
 
-def _curve(by: str, curve: curves.Curve, cuts: Sequence[float] = ()) -> Curve | None:
+def build_curve(by: str, curve: curves.Curve, cuts: Sequence[float] = ()) -> Curve | None:
     if not curve:
         return None
     steps = zip(cuts or range(1, len(curve) + 1), curve, curves.interpolated(curve), strict=True)

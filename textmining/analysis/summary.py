@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
+from textmining.analysis.examiner import Examiner
 from textmining.analysis.findings import Finding, Findings, Verdict
-from textmining.analysis.near_misses import FAULTS_OF
-from textmining.analysis.ranked_curve import Curve, curve_of
+from textmining.analysis.ranked_curve import Curve
 from textmining.scoring.options import Options
-from textmining.scoring.results import Counts, Figures, Score, ratio
-from textmining.scoring.scorer import macro
+from textmining.scoring.results import Figures, ratio
+from textmining.tasks import get_kind
 
 
 class Term(Struct, array_like=True, gc=False):
@@ -44,7 +44,8 @@ class Summary(Struct):
     curve: Curve | None
 
 
-def summary_of(score: Score, found: Sequence[Findings]) -> Summary:
+def summary_of(examiner: Examiner, found: Sequence[Findings]) -> Summary:
+    score, kind = examiner.score, get_kind(examiner.score.kind)
     everything = [finding for each in found for finding in (*each.errors, *each.right)]
     near = Counter(finding.near for finding in everything if finding.verdict == Verdict.FN)
     return Summary(
@@ -53,39 +54,13 @@ def summary_of(score: Score, found: Sequence[Findings]) -> Summary:
         score["documents"],
         score["unanswered"],
         right_predictions=sum(judged.counts.predicted_matched for judged in score.documents),
-        micro=_micro(score),
-        macro=None if score.kind == "act" else score.figures.get("macro") or macro(score.documents),
-        types=_types(score, everything),
+        micro=kind.get_micro_figures(score),
+        macro=kind.get_macro_figures(score),
+        types=[{"type": name, **row} for name, row in examiner.build_type_rows(everything).items()],
         classes=_classes(everything),
-        near_misses={fault: near[fault] for fault in FAULTS_OF[score.kind]},
-        curve=curve_of(score, everything),
+        near_misses={fault: near[fault] for fault in examiner.near_miss_faults},
+        curve=examiner.build_curve(everything),
     )
-
-
-def _micro(score: Score) -> Figures:
-    if score.kind == "act":
-        return {name: value for name, value in score.figures.items() if name not in ("documents", "unanswered")}
-    return _of_events(score["total"]) if score.kind == "events" else score["micro"]
-
-
-def _of_events(row: Figures) -> Figures:
-    return Counts(*(row[name] for name in Counts._fields)).figures()
-
-
-def _types(score: Score, findings: Iterable[Finding]) -> list[Figures]:
-    """The scorer's own table where it has one."""
-    rows: Mapping[str, Figures] = score.figures.get("types", {})
-    if score.kind == "events":
-        rows = {
-            name: _of_events(row)
-            for name, row in rows.items()
-            if not name.endswith("-TOTAL") and (row["gold"] or row["predicted"])
-        }
-    elif score.kind == "imt":
-        tally = Counter((finding.item.type, finding.verdict) for finding in findings)
-        counts = {name: [tally[name, verdict] for verdict in (Verdict.TP, Verdict.FN, Verdict.FP)] for name, _ in tally}
-        rows = {name: Counts(tp + fn, tp, tp + fp, tp).figures() for name, (tp, fn, fp) in sorted(counts.items())}
-    return [{"type": name, **row} for name, row in rows.items()]
 
 
 def _classes(findings: Iterable[Finding]) -> list[Figures]:

@@ -6,6 +6,7 @@ A list of concepts may also have a column of types, and one of identifiers besid
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from textmining.files.formulas import unescape_formulas
 from textmining.files.syntax import lines, optional_score, shown, whole_number
@@ -16,41 +17,47 @@ from textmining.model import Collection, Document, Fault, FormatError, Label, Me
 from textmining.scoring.concepts import IDENTIFIER
 from textmining.scoring.results import Rejected
 
+LIST = "list"  # the name of this format
 Row = tuple[str, list[str]]
 _DOCUMENT = "id pmid pmcid doi doc docid document documentid article articleid pubmedid patent patentid"
-_IDENTIFIER = "identifier conceptid meshid mesh databaseid accession geneid chemicalid diseaseid"
+IDENTIFIER_HEADINGS = "identifier conceptid meshid mesh databaseid accession geneid chemicalid diseaseid"
 _ORDER = {"rank": "rank ranking position", "confidence": "confidence conf score confidencescore probability prob"}
-_HEADINGS = {
-    "act": {"document": _DOCUMENT, "item": "label class classification relevant relevance prediction result", **_ORDER},
-    "imt": {"document": _DOCUMENT, "item": f"method methodid mi miid psimi psimiid label item {_IDENTIFIER}", **_ORDER},
-    "concepts": {
-        "document": _DOCUMENT,
-        "item": "term name concept conceptname item text actor genesymbol symbol chemicalname diseasename",
-        "identifier": _IDENTIFIER,
-        "type": "type category entitytype concepttype class",
-        **_ORDER,
-    },
-}
 _TYPES = {"gene": "gene", "chem": "chemical", "chemical": "chemical", "disease": "disease", "actionterm": "action_term"}
 _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?")
 _FORMATTED = re.compile(r"[0-9]([.,][0-9]+)?[eE]\+[0-9]+|[0-9]{1,3}([,\xa0\u202f][0-9]{3})+([.,]0+)?")
 
 
-def read_list(text: str, kind: str) -> Collection:
+class ListLayout(NamedTuple):
+    """What the rows of one task kind's lists hold."""
+
+    item_headings: str  # the words that may head the column of items, separated by spaces
+    holds_concepts: bool = False  # if not, it holds labels
+    resembles_offsets: bool = False  # whether a row, such as the label T and a rank, can look like a mention's offsets
+
+    @property
+    def headings(self) -> dict[str, str]:
+        """The words that may head each column."""
+        headings = {"document": _DOCUMENT, "item": self.item_headings, **_ORDER}
+        if self.holds_concepts:
+            headings |= {"identifier": IDENTIFIER_HEADINGS, "type": "type category entitytype concepttype class"}
+        return headings
+
+
+def read_list(text: str, layout: ListLayout) -> Collection:
     """Raises `Rejected` with every row that cannot be read."""
     collection = Collection(format="list")
-    columns, table = _table(text, kind, collection.problems)
+    columns, table = _table(text, layout, collection.problems)
     is_named = bool(columns)
     if not is_named and has_column_for_each_label([cells for _, cells in table]):
         raise FormatError(Fault.STRUCTURE, "", LABEL_COLUMNS)
-    columns = columns or _inferred(table, kind, collection.problems)
+    columns = columns or _inferred(table, layout, collection.problems)
     collection.problems += _unused_columns(columns, table)
     documents: dict[str, Document] = {}
     faults = []
     for place, cells in table:
         try:
-            _require_one_item(columns, cells, kind, place, is_named)
-            id, item = _read_row(columns, cells, kind, place)
+            _require_one_item(columns, cells, layout, place, is_named)
+            id, item = _read_row(columns, cells, layout, place)
         except FormatError as error:
             faults.append(Problem(error.place, error.message))
             continue
@@ -66,7 +73,7 @@ def read_list(text: str, kind: str) -> Collection:
     return collection
 
 
-def _rows(text: str, kind: str) -> Iterator[Row]:
+def _rows(text: str, layout: ListLayout) -> Iterator[Row]:
     first = [line for line in lines(text[:200_000]) if line.strip()]
     for certain in "\t;":  # a comma may also be a decimal one
         if sum(certain in line for line in first) * 2 > len(first):
@@ -75,7 +82,7 @@ def _rows(text: str, kind: str) -> Iterator[Row]:
         return rows(text, separator)
     # Typed by hand, with spaces. The name of a concept may hold more of them.
     typed = ((f"line {number}", line.strip()) for number, line in enumerate(lines(text), 1) if line.strip())
-    if kind == "concepts":
+    if layout.holds_concepts:
         return ((place, _typed_concept(line)) for place, line in typed)
     return ((place, re.split(r"[,;]?\s+", line)) for place, line in typed)
 
@@ -94,14 +101,14 @@ def _typed_concept(line: str) -> list[str]:
     return [document, " ".join(words)] if words else [document]
 
 
-def _table(text: str, kind: str, problems: list[Problem]) -> tuple[list[str], list[Row]]:
+def _table(text: str, layout: ListLayout, problems: list[Problem]) -> tuple[list[str], list[Row]]:
     """The columns that a header names, if there is one, and the rows of data."""
     columns: list[str] = []
     table: list[Row] = []
     skipped: list[Row] = []
-    for place, padded in _rows(text, kind):
+    for place, padded in _rows(text, layout):
         cells = [cell.strip() for cell in padded]
-        header = None if any(map(str.isdigit, cells[0])) else _header(cells, kind)
+        header = None if any(map(str.isdigit, cells[0])) else _header(cells, layout)
         if header and header == columns:  # files that were joined
             continue
         if header and not any(re.search(r"\d", earlier[0]) for _, earlier in table):
@@ -123,30 +130,35 @@ def _table(text: str, kind: str, problems: list[Problem]) -> tuple[list[str], li
     return columns, table
 
 
-def _header(cells: list[str], kind: str) -> list[str] | None:
+def _header(cells: list[str], layout: ListLayout) -> list[str] | None:
     words = [word_of(cell) for cell in cells]
-    columns = [next((name for name, known in _HEADINGS[kind].items() if word in known.split()), "") for word in words]
+    columns = [next((name for name, known in layout.headings.items() if word in known.split()), "") for word in words]
     if columns.count("document") > 1 and "id" in words:  # as in pmid, name, id
-        columns[words.index("id")] = "identifier" if kind == "concepts" and "identifier" not in columns else ""
+        columns[words.index("id")] = "identifier" if layout.holds_concepts and "identifier" not in columns else ""
     return columns if "document" in columns and {"item", "identifier"} & set(columns) else None
 
 
-def _inferred(table: list[Row], kind: str, problems: list[Problem]) -> list[str]:
+def _inferred(table: list[Row], layout: ListLayout, problems: list[Problem]) -> list[str]:
     """The columns, from what they hold."""
     widths = sorted(len(cells) for _, cells in table) or [0]
     columns = ["document"]
     # After a label, a column that most rows lack is somebody's remarks. After a name, it may be the rest of the name.
-    for index in range(1, widths[-1 if kind == "concepts" else len(widths) // 2]):
+    for index in range(1, widths[-1 if layout.holds_concepts else len(widths) // 2]):
         values = _column(table, index)
-        if kind == "concepts" and "type" not in columns and values and all(type_key(each) in _TYPES for each in values):
+        if (
+            layout.holds_concepts
+            and "type" not in columns
+            and values
+            and all(type_key(each) in _TYPES for each in values)
+        ):
             columns.append("type")
         elif "item" not in columns and "identifier" not in columns:
             columns.append("item")
         elif not values or "confidence" in columns:
             columns.append("")
         elif len(_numbers(values)) * 2 >= len(values):
-            columns.append(_numeric_column(columns, table, kind, problems))
-        elif kind == "concepts" and "identifier" not in columns and "rank" not in columns:
+            columns.append(_numeric_column(columns, table, layout, problems))
+        elif layout.holds_concepts and "identifier" not in columns and "rank" not in columns:
             columns.append(_worded_column(columns, table))
         else:
             columns.append("")
@@ -191,7 +203,7 @@ def _worded_column(columns: list[str], table: list[Row]) -> str:
     return "item"
 
 
-def _numeric_column(columns: list[str], table: list[Row], kind: str, problems: list[Problem]) -> str:
+def _numeric_column(columns: list[str], table: list[Row], layout: ListLayout, problems: list[Problem]) -> str:
     index = len(columns)
     numbers, following = _numbers(_column(table, index)), _numbers(_column(table, index + 1))
     is_last = len(following) * 2 < len(table)
@@ -200,7 +212,7 @@ def _numeric_column(columns: list[str], table: list[Row], kind: str, problems: l
         raise _unclear(table, index, "a rank followed by a confidence")
     if "rank" in columns or (is_last and (not are_whole or max(numbers) <= 1)):
         return "confidence"
-    is_named = kind == "concepts" and "identifier" not in columns and not _are_identifiers(_column(table, index - 1))
+    is_named = layout.holds_concepts and "identifier" not in columns and not _are_identifiers(_column(table, index - 1))
     are_gene_ids = is_named and min(numbers) > 1
     if min(numbers) > 1 and (max(numbers) <= 100 if are_gene_ids else is_last):
         reading = "identifiers" if are_gene_ids else "ranks, lowest first"
@@ -210,8 +222,8 @@ def _numeric_column(columns: list[str], table: list[Row], kind: str, problems: l
     return "identifier" if are_gene_ids else "rank"
 
 
-def _require_one_item(columns: list[str], cells: list[str], kind: str, place: str, is_named: bool) -> None:
-    if len(cells) > len(columns) and (is_named or kind == "concepts"):
+def _require_one_item(columns: list[str], cells: list[str], layout: ListLayout, place: str, is_named: bool) -> None:
+    if len(cells) > len(columns) and (is_named or layout.holds_concepts):
         message = f"{len(cells)} columns under {len(columns)} headings. Quote a cell that has a comma."
         raise FormatError(Fault.STRUCTURE, place, message)
     if is_named:
@@ -219,14 +231,14 @@ def _require_one_item(columns: list[str], cells: list[str], kind: str, place: st
     else:  # what follows a rank or a confidence is a remark
         groups = [cells[1 : next((index for index, name in enumerate(columns) if name in _ORDER), None)]]
     for group in groups:
-        parts = [re.split(r"[,;\s]+" if kind == "concepts" else r"[,;|\s]+", cell) for cell in group]
+        parts = [re.split(r"[,;\s]+" if layout.holds_concepts else r"[,;|\s]+", cell) for cell in group]
         found = {part for each in parts if all(map(IDENTIFIER.fullmatch, each)) for part in each}
         if len(found) > 1:
             message = f"{shown(' '.join(group))} has several identifiers. Give each a row of its own."
             raise FormatError(Fault.STRUCTURE, place, message)
 
 
-def _read_row(columns: list[str], cells: list[str], kind: str, place: str) -> tuple[str, Label | Mention]:
+def _read_row(columns: list[str], cells: list[str], layout: ListLayout, place: str) -> tuple[str, Label | Mention]:
     # A column that passed through floating point has 26094.0 for 26094.
     row = {name: re.sub(r"^([0-9]+)[.,]0$", r"\1", cell) for name, cell in zip(columns, cells, strict=False)}
     item, identifier = row.get("item", ""), unescape_formulas(row.get("identifier", ""))
@@ -238,9 +250,9 @@ def _read_row(columns: list[str], cells: list[str], kind: str, place: str) -> tu
         raise FormatError(Fault.VALUE, place, message)
     rank = whole_number(re.sub(",0+$", "", row.get("rank", "")), place, "the rank") if "rank" in columns else None
     confidence = optional_score(row.get("confidence"), place)
-    if confidence is None and "confidence" in columns and rank is None and kind != "concepts":
+    if confidence is None and "confidence" in columns and rank is None and not layout.holds_concepts:
         raise FormatError(Fault.MISSING, place, "the confidence is missing.")
-    if kind != "concepts":
+    if not layout.holds_concepts:
         return row["document"], Label(item, confidence, place, rank)
     if not identifier and IDENTIFIER.fullmatch(item.partition("|")[0]):
         item, identifier = "", item

@@ -7,11 +7,10 @@ from math import sqrt
 from textmining.files.syntax import shown
 from textmining.model import Label, Problem
 from textmining.scoring import curves
-from textmining.scoring.options import BC_EVALUATE, BC_EVALUATE_2, Options
+from textmining.scoring.options import BC_EVALUATE, BC_EVALUATE_2
 from textmining.scoring.prediction_order import order_faults, positions, repeated, unranked
 from textmining.scoring.results import Counts, DocumentScore, Figures, ratio
-from textmining.scoring.scorer import UNANSWERED, Pair, Scorer
-from textmining.scoring.vocabulary import Vocabulary
+from textmining.scoring.scorer import SKIPS_UNANSWERED, Pair, Scorer
 
 _WORDS = {
     **dict.fromkeys(("t", "true", "y", "yes", "+", "positive", "relevant"), True),
@@ -40,11 +39,10 @@ def ranked(documents: Sequence[DocumentScore]) -> list[int]:
 
 
 class ActScorer(Scorer):
-    measures = ("auc_ipr", "accuracy", "mcc", "f1", "precision", "recall")
     skipping = BC_EVALUATE
 
-    def __init__(self, pairs: Sequence[Pair], options: Options, vocabulary: Vocabulary) -> None:
-        super().__init__(pairs, options, vocabulary)
+    def prepare(self) -> None:
+        pairs, options = self.pairs, self.options
         self._answers = {each.id: each.labels[0] for gold, each, *_ in pairs if gold.labels and each.labels}
         answers = list(self._answers.values())
         self._positions = dict(zip(self._answers, positions(answers, options.line_order), strict=True))
@@ -68,7 +66,7 @@ class ActScorer(Scorer):
         # bc-evaluate reads the two signs the wrong way round.
         return bool(truth_of(label.name)) != (bool(self.compat) and label.name in _SIGNS)
 
-    def faults(self) -> Iterator[Problem]:
+    def find_faults(self) -> Iterator[Problem]:
         for pair in self.pairs:
             for labels, strict in ((pair.gold.labels, False), (pair.predicted.labels, bool(self.compat))):
                 for label in labels:
@@ -84,7 +82,7 @@ class ActScorer(Scorer):
                 labels = [label for label in self._answers.values() if self._truth(label) == truth]
                 yield from order_faults(labels, f"the {str(truth).lower()} articles")
 
-    def judge(self, pair: Pair) -> DocumentScore | None:
+    def score_document(self, pair: Pair) -> DocumentScore | None:
         id, answer = pair.gold.id, self._answers.get(pair.gold.id)
         if not pair.gold.labels:
             if pair.predicted.labels:
@@ -94,35 +92,35 @@ class ActScorer(Scorer):
             self.warnings += [repeated(f"article {id}", first, again, "; the first counts") for again in others]
         gold = pair.gold.labels[0]
         positive, said = self._truth(gold), answer is not None and self._truth(answer)
-        judged = DocumentScore(id, Counts(*map(int, (positive, positive and said, said, positive and said))))
-        judged.answered = answer is not None
+        scored = DocumentScore(id, Counts(*map(int, (positive, positive and said, said, positive and said))))
+        scored.answered = answer is not None
         if answer is not None:
             # A confidence is in the stated label, so the surest negative comes last.
-            judged.order = (0, self._positions[id]) if said else (1, -self._positions[id])
+            scored.order = (0, self._positions[id]) if said else (1, -self._positions[id])
         if positive != said:
-            judged.missed, judged.spurious = ([gold], []) if positive else ([], [answer])
+            scored.missed, scored.spurious = ([gold], []) if positive else ([], [answer])
         elif answer is not None:
-            judged.matched = [(gold, answer)]
+            scored.matched = [(gold, answer)]
         # Even one that is skipped stays among the positives that the ranked list should reach.
-        return judged
+        return scored
 
-    def outcome(self, judged: DocumentScore | None) -> object:
-        return judged and (judged.counts, judged.answered or not self.skips_unanswered)
+    def get_contribution(self, scored: DocumentScore | None) -> object:
+        return scored and (scored.counts, scored.answered or not self.skips_unanswered)
 
-    def curve(self, documents: Sequence[DocumentScore]) -> curves.Curve:
+    def compute_curve(self, documents: Sequence[DocumentScore]) -> curves.Curve:
         hits = [bool(documents[index].counts.gold) for index in ranked(documents)]
         return curves.list_curve(hits, sum(document.counts.gold for document in documents))
 
-    def headline(self, documents: Sequence[DocumentScore]) -> Figures:
-        figures = self.figures(documents)
+    def compute_headline(self, documents: Sequence[DocumentScore]) -> Figures:
+        figures = self.compute_figures(documents)
         return {name: figures[name] for name in ("accuracy", "mcc", "auc_ipr")}
 
-    def figures(self, documents: Sequence[DocumentScore]) -> Figures:
+    def compute_figures(self, documents: Sequence[DocumentScore]) -> Figures:
         classified = [document.counts for document in documents if document.answered or not self.skips_unanswered]
         figures = Counts.total(classified).figures()
         tp, fp, fn = figures["tp"], figures["fp"], figures["fn"]
         tn = len(classified) - tp - fp - fn
-        curve = self.curve(documents)
+        curve = self.compute_curve(documents)
         return figures | {
             "tn": tn,
             "accuracy": ratio(tp + tn, len(classified)),
@@ -134,11 +132,11 @@ class ActScorer(Scorer):
             "precision_at_full_recall": max((precision for recall, precision in curve if recall == 1), default=None),
         }
 
-    def officials(self) -> tuple[str, ...]:
+    def list_official_scorers(self) -> tuple[str, ...]:
         return (BC_EVALUATE_2,)
 
-    def departures(self, pair: Pair, judged: DocumentScore | None, compat: str) -> Iterator[str]:
-        if judged and not judged.answered and not self.options.unanswered:
-            yield UNANSWERED
-        if judged and any(label.name in _SIGNS for label in (*pair.gold.labels, *pair.predicted.labels)):
+    def explain_differences(self, pair: Pair, scored: DocumentScore | None, compat: str) -> Iterator[str]:
+        if scored and not scored.answered and not self.options.unanswered:
+            yield SKIPS_UNANSWERED
+        if scored and any(label.name in _SIGNS for label in (*pair.gold.labels, *pair.predicted.labels)):
             yield "It reads the label + as false and - as true."

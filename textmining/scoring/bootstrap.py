@@ -9,11 +9,11 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from msgspec import Struct
 
-from textmining.scoring.measures import Array, measure_of
 from textmining.scoring.options import MAX_SAMPLES, SAMPLES, OptionError
-from textmining.scoring.pipeline import SCORERS
+from textmining.scoring.resampling import Array
 from textmining.scoring.results import Score
 from textmining.scoring.ties import find_rank
+from textmining.tasks import get_kind
 
 _CELLS_AT_ONCE = 100_000  # few enough to stay in the processor's cache
 _ROUNDING = 1e-12
@@ -101,7 +101,7 @@ def standings(estimates: Mapping[str, Estimate]) -> list[Standing]:
 def _measure_name(scores: Sequence[Score], measure: str | None) -> str:
     if len({score.kind for score in scores}) > 1:
         raise OptionError("Only scores of one kind can be compared.")
-    known = SCORERS[scores[0].kind].measures
+    known = get_kind(scores[0].kind).measure_names
     if measure is not None and measure not in known:
         raise OptionError(f"{measure!r} is not a measure of {scores[0].kind}. Use one of: {', '.join(known)}.")
     return measure or known[0]
@@ -117,7 +117,7 @@ def _resampled(scores: Sequence[Score], name: str, samples: int, seed: int) -> l
         raise OptionError(f"A bootstrap takes 2 to {MAX_SAMPLES:,} samples, and a seed of 0 or more.")
     column_of = {id: column for column, id in enumerate(_population(scores))}
     columns = [np.array([column_of[document.id] for document in score.documents], dtype=np.intp) for score in scores]
-    measures = [measure_of(score, name) for score in scores]
+    measures = [get_kind(score.kind).build_resampler(score, name) for score in scores]
     parts: list[list[Array]] = [[] for _ in scores]
     for weights in _weights(len(column_of), samples, seed):
         for own, measure, part in zip(columns, measures, parts, strict=True):

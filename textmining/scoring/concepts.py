@@ -9,11 +9,11 @@ from textmining.files.syntax import shown
 from textmining.identifiers import join_identifiers, split_identifiers
 from textmining.model import Document, Mention, Problem, type_key
 from textmining.scoring.entity_types import EntityTypes
-from textmining.scoring.options import BC5CDR, BC_EVALUATE, BC_EVALUATE_2, BC_EVALUATE_3, Options
+from textmining.scoring.options import BC5CDR, BC_EVALUATE, BC_EVALUATE_2, BC_EVALUATE_3
 from textmining.scoring.prediction_order import order_faults, repeated, repeats
 from textmining.scoring.results import Counts, DocumentScore, Figures
-from textmining.scoring.scorer import NO_GOLD, Pair, Scorer, macro, micro
-from textmining.scoring.vocabulary import Concept, Vocabulary, term_key
+from textmining.scoring.scorer import DROPS_WITHOUT_GOLD, Pair, Scorer, macro, micro
+from textmining.scoring.vocabulary import Concept, term_key
 
 IDENTIFIER = re.compile(r"[A-Za-z]+:\S+|[CD]?[0-9]{6,9}")
 _NO_CONCEPT = ("-1", "-", "")
@@ -32,14 +32,13 @@ def explained(gold: Mention, predicted: Mention) -> str:
 
 
 class ConceptScorer(Scorer):
-    measures = ("recall", "f1", "precision", "macro_f1", "macro_precision", "macro_recall")
     skipping = (BC_EVALUATE_2,)
 
-    def __init__(self, pairs: Sequence[Pair], options: Options, vocabulary: Vocabulary) -> None:
-        super().__init__(pairs, options, vocabulary)
+    def prepare(self) -> None:
+        pairs, options = self.pairs, self.options
         self.types = EntityTypes(pairs, options)
         self.warnings += self.types.warnings
-        self._verbatim = self.compat is not None and not vocabulary
+        self._verbatim = self.compat is not None and not self.vocabulary
         # Mentions stand for their identifiers, unless their side has none at all.
         self._gold_is_linked = any(each.identifiers for pair in pairs for each in pair.gold.mentions)
         self._run_is_linked = any(each.identifiers for pair in pairs for each in pair.predicted.mentions)
@@ -104,7 +103,7 @@ class ConceptScorer(Scorer):
                 terms[type, key] = _Term(_item(mention, term, self.types.reported[mention.type], term), key, type)
         return list(terms.values())
 
-    def faults(self) -> Iterator[Problem]:
+    def find_faults(self) -> Iterator[Problem]:
         for pair in self.pairs if self.compat in BC_EVALUATE else ():
             if self.types.chosen(pair.gold.mentions):
                 listed = [each for each in self.types.chosen(pair.predicted.mentions) if not each.spans]
@@ -114,11 +113,11 @@ class ConceptScorer(Scorer):
                 if not self.options.line_order:
                     yield from order_faults(listed, f"document {pair.gold.id}")
 
-    def judge(self, pair: Pair) -> DocumentScore | None:
+    def score_document(self, pair: Pair) -> DocumentScore | None:
         curated, returned = self._curated(pair.gold), self._returned(pair.predicted)
         if (not curated and (self.compat or not returned)) or (self.skips_unanswered and not returned):
             return None
-        judged = DocumentScore(pair.gold.id, Counts(0, 0, 0, 0), answered=bool(returned))
+        scored = DocumentScore(pair.gold.id, Counts(0, 0, 0, 0), answered=bool(returned))
         by_key: dict[str, list[int]] = {}
         for index, term in enumerate(returned):
             by_key.setdefault(term.key, []).append(index)
@@ -130,17 +129,17 @@ class ConceptScorer(Scorer):
                 hitting |= dict.fromkeys(found, gold.item.type)
                 best = min(found, key=lambda index: (index in shown_as_hit, index))
                 shown_as_hit.add(best)
-                judged.matched.append((gold.item, returned[best].item))
+                scored.matched.append((gold.item, returned[best].item))
             else:
-                judged.missed.append(gold.item)
+                scored.missed.append(gold.item)
         # Two synonyms of one concept are one hit; one synonym of two concepts is one right answer.
-        right = min(len(judged.matched), len(hitting))
-        judged.counts = Counts(len(curated), len(judged.matched), len(returned), right)
+        right = min(len(scored.matched), len(hitting))
+        scored.counts = Counts(len(curated), len(scored.matched), len(returned), right)
         credited = shown_as_hit.union(sorted(hitting.keys() - shown_as_hit)[: right - len(shown_as_hit)])
-        judged.spurious = [term.item for index, term in enumerate(returned) if index not in credited]
+        scored.spurious = [term.item for index, term in enumerate(returned) if index not in credited]
         types = [hitting.get(index) or self._type_of(term.item) for index, term in enumerate(returned)]
-        judged.types = _by_type(judged, Counter(types), Counter(types[index] for index in hitting))
-        return judged
+        scored.types = _by_type(scored, Counter(types), Counter(types[index] for index in hitting))
+        return scored
 
     def _type_of(self, item: Mention) -> str:
         if item.type or not self.vocabulary:
@@ -148,7 +147,7 @@ class ConceptScorer(Scorer):
         types = {concept.type for concept in self.vocabulary.named(item.text)}
         return types.pop() if len(types) == 1 else ""
 
-    def figures(self, documents: Sequence[DocumentScore]) -> Figures:
+    def compute_figures(self, documents: Sequence[DocumentScore]) -> Figures:
         spellings: dict[str, str] = {}
         rows: dict[str, list[Counts]] = {}
         for document in documents:
@@ -171,18 +170,18 @@ class ConceptScorer(Scorer):
             "hits": {each.id: [explained(*pair) for pair in each.matched] for each in documents if each.matched},
         }
 
-    def officials(self) -> tuple[str, ...]:
+    def list_official_scorers(self) -> tuple[str, ...]:
         """None for names: the CTD track's scorer was never published."""
         if self.vocabulary or self.options.by == "name" or not (self._gold_is_linked and self._run_is_linked):
             return ()
         is_located = any(mention.spans for pair in self.pairs for mention in pair.gold.mentions)
         return (BC5CDR if is_located and self.types.are_compared else BC_EVALUATE_3,)
 
-    def departures(self, pair: Pair, judged: DocumentScore | None, compat: str) -> Iterator[str]:
-        if judged is None:
+    def explain_differences(self, pair: Pair, scored: DocumentScore | None, compat: str) -> Iterator[str]:
+        if scored is None:
             return
-        if not judged.counts.gold:
-            yield NO_GOLD
+        if not scored.counts.gold:
+            yield DROPS_WITHOUT_GOLD
         elif compat == BC5CDR and any(map(_is_overlooked, (*pair.gold.mentions, *pair.predicted.mentions))):
             yield "In BioC it reads only the infons MESH and OMIM; here CHEBI and the others count too."
         elif compat == BC5CDR:
@@ -200,9 +199,9 @@ def _is_overlooked(mention: Mention) -> bool:
     return bool(mention.identifiers) and mention.identifier_key not in ("", "MESH", "OMIM")
 
 
-def _by_type(judged: DocumentScore, returned: Counter[str], hitting: Counter[str]) -> dict[str, Counts]:
-    hit = Counter(gold.type or predicted.type for gold, predicted in judged.matched)
-    missed = Counter(gold.type for gold in judged.missed)
+def _by_type(scored: DocumentScore, returned: Counter[str], hitting: Counter[str]) -> dict[str, Counts]:
+    hit = Counter(gold.type or predicted.type for gold, predicted in scored.matched)
+    missed = Counter(gold.type for gold in scored.missed)
     return {
         name: Counts(hit[name] + missed[name], hit[name], returned[name], min(hit[name], hitting[name]))
         for name in hit + missed + returned

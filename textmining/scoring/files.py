@@ -8,7 +8,7 @@ from operator import attrgetter
 from pathlib import Path
 
 from textmining.files.format import FORMATS
-from textmining.files.label_lists import read_list
+from textmining.files.label_lists import LIST, ListLayout, read_list
 from textmining.files.loader import load, without_paperwork
 from textmining.files.sample import Sample
 from textmining.files.sources import File, Source, Upload, files_of, name_of
@@ -18,18 +18,17 @@ from textmining.scoring.options import OptionError, Options
 from textmining.scoring.pipeline import score_documents
 from textmining.scoring.results import Rejected, Score
 from textmining.scoring.vocabulary import Vocabulary, read_concepts
+from textmining.tasks import get_kind
 
 Named = str | os.PathLike[str] | Upload
 Annotations = Named | Collection | Iterable[Document]
 Vocabularies = Named | Iterable[Named] | Vocabulary | None
-LIST = "list"
 _STRUCTURED = re.compile(r"\s*(<[?!a-z]|\{|\[\s*[{\]])")
 # A PubTator title, a row with a section and offsets, a PubTator mention, a standoff mention.
 _LOCATED = re.compile(
     r"^\S+\|[tT]\||[\t,;]\"?[TA](:\d+:\d+|(\"?[\t,;]\"?\d+){2}\"?[\t,;].)"
     r"|^\S+\t\d+\t\d+\t.*[^\W\d].*\t\w|^T\d+\t\S+ \d+ \d+"
 )
-LAYER_OF = {"mentions": "mentions", "concepts": "mentions", "act": "labels", "imt": "labels", "events": "events"}
 
 
 def score_files(
@@ -42,7 +41,7 @@ def score_files(
     format: str | None = None,
 ) -> list[Score]:
     """One score for each run. The gold is read once."""
-    if vocabulary and kind != "concepts":
+    if vocabulary and not get_kind(kind).takes_vocabulary:
         raise OptionError(f"A vocabulary does not apply to {kind}.")
     expected = read_annotations(gold, kind, gold_format)
     if not expected.documents and isinstance(gold, str | os.PathLike | Upload):
@@ -51,7 +50,7 @@ def score_files(
     scores = []
     for run in runs:
         given = aligned_with(read_annotations(run, kind, format), expected.documents)
-        answers = answers_in(given, kind)
+        answers = get_kind(kind).select_answers(given)
         score = score_documents(kind, expected.documents, answers, options, vocabulary)
         if options.types and not score.documents:
             _require_types(options.types, [*expected.documents, *answers])
@@ -59,11 +58,6 @@ def score_files(
         score.warnings[:0] = [*doubts, *expected.problems, *given.problems]
         scores.append(score)
     return scores
-
-
-def answers_in(run: Collection, kind: str) -> list[Document]:
-    """Copies of the .txt and .a1 files are not an answer."""
-    return [each for each in run.documents if kind != "events" or not each.place.endswith((".txt", ".a1"))]
 
 
 def _doubts(run: Annotations, gold: list[Document], answers: list[Document]) -> list[Problem]:
@@ -101,11 +95,14 @@ def read_annotations(source: Annotations, kind: str, format: str | None = None) 
     if not isinstance(source, str | os.PathLike | Upload):
         return Collection(list(source))
     found = _source(source)
-    may_be_list = format == LIST or (format is None and kind in ("concepts", "act", "imt"))
-    if format == LIST and kind in ("mentions", "events"):
+    task_kind = get_kind(kind)
+    if task_kind.list_layout and format in (None, LIST):
+        collection = _read_list_or_corpus(found, task_kind.list_layout, format)
+    elif format == LIST:
         raise OptionError(f"A list cannot hold {kind}.")
-    collection = _read_list_or_corpus(found, kind, format) if may_be_list else load(found, format)
-    _require_kind(collection, kind, name_of(found))
+    else:
+        collection = load(found, format)
+    task_kind.check_file(collection, name_of(found))
     return collection
 
 
@@ -128,19 +125,19 @@ def _source(source: Named) -> Source:
     return source if isinstance(source, Upload) else Path(source)
 
 
-def _read_list_or_corpus(source: Source, kind: str, format: str | None) -> Collection:
+def _read_list_or_corpus(source: Source, layout: ListLayout, format: str | None) -> Collection:
     skipped: list[Problem] = []
     files = without_paperwork(files_of(source), skipped)
     if len(files) != 1:
-        if kind == "concepts" and format != LIST and _may_be_corpus(files):
+        if layout.holds_concepts and format != LIST and _may_be_corpus(files, layout):
             return load(source)
         raise FormatError(Fault.STRUCTURE, name_of(source), f"it holds {len(files):,} files where one is expected.")
     file, text = files[0], files[0].text()
-    if format != LIST and _is_corpus(text, kind):
+    if format != LIST and _is_corpus(text, layout):
         is_pipe = isinstance(source, Path) and not (source.is_file() or source.is_dir())  # it cannot be read again
         return load(Upload(file.place, file.data) if is_pipe else source)
     try:
-        collection = read_list(text, kind)
+        collection = read_list(text, layout)
     except Rejected as error:
         raise Rejected(
             [Problem(place_within(file.place, each.place), each.message) for each in error.problems]
@@ -156,40 +153,15 @@ def _read_list_or_corpus(source: Source, kind: str, format: str | None) -> Colle
     return collection
 
 
-def _may_be_corpus(files: list[File]) -> bool:
-    return not files or any(
-        _is_corpus(file.data[:200_000].decode("utf-8-sig", "replace"), "concepts") for file in files
-    )
+def _may_be_corpus(files: list[File], layout: ListLayout) -> bool:
+    return not files or any(_is_corpus(file.data[:200_000].decode("utf-8-sig", "replace"), layout) for file in files)
 
 
-def _is_corpus(text: str, kind: str) -> bool:
+def _is_corpus(text: str, layout: ListLayout) -> bool:
     if _STRUCTURED.match(text):
         return True
-    # An article's label and rank, such as T and 3, could pass for a place. Its scorer refuses any other label.
-    if kind == "act":
+    if layout.resembles_offsets:
         return False
     sample = Sample(text, "")
     is_located = any(_LOCATED.search(line[:500]) for line in sample.lines[:200])
     return is_located or any(format.rules_out_list(sample) for format in FORMATS.values())
-
-
-def _require_kind(collection: Collection, kind: str, name: str) -> None:
-    """A file of something else would otherwise score as a run that found nothing."""
-    documents = collection.documents
-    concepts = [each for document in documents for each in document.mentions] if kind == "concepts" else []
-    if concepts and not any(each.text or each.identifiers for each in concepts):
-        raise FormatError(Fault.MISSING, name, "it holds only offsets. A concept needs a name or an identifier.")
-    if not documents or any(getattr(document, LAYER_OF[kind]) for document in documents):
-        return
-    if kind == "events" and collection.format != "standoff" and any(document.mentions for document in documents):
-        raise FormatError(
-            Fault.STRUCTURE, name, f"it is {collection.format}, with no events. Name a folder of .a2 files."
-        )
-    if kind in ("act", "imt") and any(document.mentions for document in documents):
-        raise FormatError(Fault.STRUCTURE, name, f"it holds mentions ({collection.format}), not labels of articles.")
-    if collection.format == "drugprot":
-        raise FormatError(Fault.STRUCTURE, name, f"it is a table of DrugProt or ChemProt with no {LAYER_OF[kind]}.")
-    if collection.format in ("text", "chemdner", "pubmed-xml"):
-        message = f"it reads as texts ({collection.format}), with no {LAYER_OF[kind]}."
-        example = " A row of mentions is like: 26094, a tab, then T:27:37." if kind == "mentions" else ""
-        raise FormatError(Fault.STRUCTURE, name, message + example)

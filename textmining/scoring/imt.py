@@ -6,11 +6,18 @@ from collections.abc import Iterator, Sequence
 from textmining.files.syntax import shown
 from textmining.model import Label, Problem
 from textmining.scoring import curves
-from textmining.scoring.options import BC_EVALUATE, BC_EVALUATE_2, Options
+from textmining.scoring.options import BC_EVALUATE, BC_EVALUATE_2
 from textmining.scoring.prediction_order import in_order, order_faults, repeated, repeats, unranked
 from textmining.scoring.results import Counts, DocumentScore, Figures
-from textmining.scoring.scorer import NO_GOLD, UNANSWERED, Pair, Scorer, macro, mean_and_deviation, micro
-from textmining.scoring.vocabulary import Vocabulary
+from textmining.scoring.scorer import (
+    DROPS_WITHOUT_GOLD,
+    SKIPS_UNANSWERED,
+    Pair,
+    Scorer,
+    macro,
+    mean_and_deviation,
+    micro,
+)
 
 _PSI_MI = re.compile(r"MI:[0-9]{4}", re.IGNORECASE)
 
@@ -32,11 +39,10 @@ def _unlike(pairs: Sequence[Pair]) -> list[Problem]:
 
 
 class ImtScorer(Scorer):
-    measures = ("auc_ipr", "micro_auc_ipr", *Scorer.measures)
     skipping = (BC_EVALUATE_2,)
 
-    def __init__(self, pairs: Sequence[Pair], options: Options, vocabulary: Vocabulary) -> None:
-        super().__init__(pairs, options, vocabulary)
+    def prepare(self) -> None:
+        pairs, options = self.pairs, self.options
         self.warnings += unranked((pair.predicted.labels for pair in pairs), options.line_order)
         self.warnings += _unlike(pairs)
 
@@ -51,7 +57,7 @@ class ImtScorer(Scorer):
             distinct.setdefault(key, label)
         return distinct
 
-    def faults(self) -> Iterator[Problem]:
+    def find_faults(self) -> Iterator[Problem]:
         for pair in self.pairs:
             if self.compat and pair.gold.labels:
                 labels = pair.predicted.labels
@@ -60,7 +66,7 @@ class ImtScorer(Scorer):
                 if not self.options.line_order:
                     yield from order_faults(labels, f"article {pair.gold.id}")
 
-    def judge(self, pair: Pair) -> DocumentScore | None:
+    def score_document(self, pair: Pair) -> DocumentScore | None:
         gold, answer = self._distinct(pair.gold.labels), pair.predicted.labels
         if (not gold and (self.compat or not answer)) or (self.skips_unanswered and not answer):
             return None
@@ -77,32 +83,32 @@ class ImtScorer(Scorer):
             hits=[key in gold for key in predicted],
         )
 
-    def outcome(self, judged: DocumentScore | None) -> object:
-        return judged and (judged.counts, judged.hits)
+    def get_contribution(self, scored: DocumentScore | None) -> object:
+        return scored and (scored.counts, scored.hits)
 
-    def curve(self, documents: Sequence[DocumentScore]) -> curves.Curve:
+    def compute_curve(self, documents: Sequence[DocumentScore]) -> curves.Curve:
         return curves.pooled_curve(documents)
 
-    def headline(self, documents: Sequence[DocumentScore]) -> Figures:
-        return micro(documents) | {"macro_auc_ipr": self.figures(documents)["macro"]["auc_ipr"]}
+    def compute_headline(self, documents: Sequence[DocumentScore]) -> Figures:
+        return micro(documents) | {"macro_auc_ipr": self.compute_figures(documents)["macro"]["auc_ipr"]}
 
-    def figures(self, documents: Sequence[DocumentScore]) -> Figures:
+    def compute_figures(self, documents: Sequence[DocumentScore]) -> Figures:
         figures = {
-            "micro": micro(documents) | {"auc_ipr": curves.auc_ipr(self.curve(documents))},
+            "micro": micro(documents) | {"auc_ipr": curves.auc_ipr(self.compute_curve(documents))},
             "macro": macro(documents) | mean_and_deviation("auc_ipr", [area_of(each) for each in documents]),
         }
         curves.add_average_precision(figures, documents)
         return figures
 
-    def officials(self) -> tuple[str, ...]:
+    def list_official_scorers(self) -> tuple[str, ...]:
         return BC_EVALUATE
 
-    def departures(self, pair: Pair, judged: DocumentScore | None, compat: str) -> Iterator[str]:
-        if judged is None:
+    def explain_differences(self, pair: Pair, scored: DocumentScore | None, compat: str) -> Iterator[str]:
+        if scored is None:
             return
-        if not judged.counts.gold:
-            yield NO_GOLD
-        elif not judged.answered and compat in self.skipping and not self.options.unanswered:
-            yield UNANSWERED
+        if not scored.counts.gold:
+            yield DROPS_WITHOUT_GOLD
+        elif not scored.answered and compat in self.skipping and not self.options.unanswered:
+            yield SKIPS_UNANSWERED
         elif any(label.name != label.name.upper() for label in (*pair.gold.labels, *pair.predicted.labels)):
             yield "It tells apart MI:0018 and mi:0018; here letter case is ignored."

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 def score_data(score: Score, details: bool = False) -> dict[str, Any]:
     data = {
         "kind": score.kind,
-        "options": msgspec.to_builtins(score.options),
+        "options": score.options.as_dict(),
         **score.figures,
         "differences": msgspec.to_builtins(score.differences),
         "warnings": [str(warning) for warning in score.warnings],

@@ -1,78 +1,56 @@
-"""Each measure on many samples of the documents at once."""
+"""`Measure`, which describes a number that runs can be ranked by, and the measures that most task kinds have."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from textmining.scoring.act import ActScorer, ranked
-from textmining.scoring.imt import area_of
-from textmining.scoring.results import DocumentScore, Score
-
-Array = NDArray[np.float64]
-# From rows that say how often each of a score's documents was drawn, to the measure on each row.
-Measure = Callable[[Array], Array]
+from textmining.scoring.results import DocumentScore, Figures
 
 
-def _divided(part: Array, whole: Array) -> Array:
-    return np.divide(part, whole, out=np.zeros(np.broadcast(part, whole).shape), where=whole != 0)
+class Measure(NamedTuple):
+    """A task kind adds a measure of its own by giving a formula. Higher values must be better.
+
+    The formula gets sums over the documents, by name: `documents`, `tp`, `fp`, `fn`, and each of the `values` that the
+    scorer put in its `DocumentScore`. The bootstrap calls the same formula on each sample.
+    """
+
+    name: str
+    label: str  # as a heading
+    formula: Callable[[Mapping[str, float]], float] | None = None
+    phrase: str = ""  # within a sentence, if that differs from the label
+    is_macro: bool = False  # whether it is the mean of the documents' own values
+    figure: str = ""  # its name among a score's figures, if that differs
+
+    def get_phrase(self) -> str:
+        return self.phrase or self.label
+
+    def get_value(self, micro: Figures, macro: Figures | None) -> float | None:
+        figures = macro if self.is_macro and macro else micro
+        value: float | None = figures[self.figure or self.name]
+        return value
+
+    def apply_formula(self, sums: Mapping[str, float]) -> float:
+        """A missing sum is 0, and so is the result of a division by zero, as for precision and recall."""
+        assert self.formula
+        try:
+            return float(self.formula(defaultdict(float, sums)))
+        except ZeroDivisionError:
+            return 0.0
 
 
-def _of_counts(name: str, counts: Array) -> Array:
-    gold, gold_matched, predicted, predicted_matched = counts.T
-    precision, recall = _divided(predicted_matched, predicted), _divided(gold_matched, gold)
-    return {"precision": precision, "recall": recall, "f1": _divided(2 * precision * recall, precision + recall)}[name]
+F1 = Measure("f1", "F1", phrase="micro F")
+PRECISION = Measure("precision", "Precision", phrase="micro precision")
+RECALL = Measure("recall", "Recall", phrase="micro recall")
+MACRO_MEASURES = (
+    Measure("macro_f1", "Macro F1", phrase="macro F", is_macro=True, figure="f1"),
+    Measure("macro_precision", "Macro precision", phrase="macro precision", is_macro=True, figure="precision"),
+    Measure("macro_recall", "Macro recall", phrase="macro recall", is_macro=True, figure="recall"),
+)
+STANDARD_MEASURES = (F1, PRECISION, RECALL, *MACRO_MEASURES)
 
 
-def measure_of(score: Score, name: str) -> Measure:
-    documents = score.documents
-    counts = np.array([document.counts for document in documents], dtype=float).reshape(-1, 4)
-    if score.kind == "act":
-        return _act_area(documents, counts[:, 0]) if name == "auc_ipr" else _classification(score, name, counts)
-    if name == "micro_auc_ipr":
-        return _pooled_area(documents, counts[:, 0])
-    if name == "auc_ipr" or name.startswith("macro_"):
-        own = np.array([*map(area_of, documents)]) if name == "auc_ipr" else _of_counts(name[len("macro_") :], counts)
-        return lambda weights: _divided(weights @ own, weights.sum(axis=1))
-    return lambda weights: _of_counts(name, weights @ counts)
-
-
-def _classification(score: Score, name: str, counts: Array) -> Measure:
-    skips = ActScorer.skips(score.options)
-    counted = np.array([document.answered or not skips for document in score.documents], dtype=float)
-
-    def measure(weights: Array) -> Array:
-        totals, articles = (weights * counted) @ counts, weights @ counted
-        positive, tp, said, _ = totals.T
-        tn = articles - positive - said + tp
-        if name == "accuracy":
-            return _divided(tp + tn, articles)
-        if name == "mcc":
-            root = np.sqrt(said * positive * (articles - positive) * (articles - said))
-            return _divided(tp * tn - (said - tp) * (positive - tp), root)
-        return _of_counts(name, totals)
-
-    return measure
-
-
-def _area(right: Array, given: Array, gold: Array) -> Array:
-    """AUC iP/R of each row, from what each step down the list adds."""
-    precision = _divided(right.cumsum(axis=1), given.cumsum(axis=1))
-    highest = np.maximum.accumulate(precision[:, ::-1], axis=1)[:, ::-1]
-    return _divided((right * highest).sum(axis=1), gold)
-
-
-def _act_area(documents: Sequence[DocumentScore], positive: Array) -> Measure:
-    order = np.array(ranked(documents), dtype=np.intp)
-    return lambda weights: _area((weights * positive)[:, order], weights[:, order], weights @ positive)
-
-
-def _pooled_area(documents: Sequence[DocumentScore], gold: Array) -> Measure:
-    # One entry for each prediction, so that one very long list does not pad all the others.
-    entries = [(index, *step) for index, document in enumerate(documents) for step in enumerate(document.hits)]
-    owner, depth, hit = np.array(entries, dtype=np.intp).reshape(-1, 3).T
-
-    def by_depth(drawn: Array) -> Array:
-        return np.array([np.bincount(depth, row) for row in drawn], dtype=float)
-
-    return lambda weights: _area(by_depth(weights[:, owner] * hit), by_depth(weights[:, owner]), weights @ gold)
+def build_columns(documents: Sequence[DocumentScore]) -> dict[str, list[float]]:
+    """Return each number that a formula can use, with its value in each document."""
+    rows = [{"documents": 1, **each.counts.outcomes(), **each.values} for each in documents]
+    names = sorted({name for row in rows for name in row})
+    return {name: [row.get(name, 0) for row in rows] for name in names}

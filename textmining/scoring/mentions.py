@@ -3,24 +3,17 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
-from textmining.files.layout import extent
 from textmining.model import Document, Mention, Problem
 from textmining.scoring import curves
 from textmining.scoring.entity_types import EntityTypes
-from textmining.scoring.options import BC5CDR, BC_EVALUATE, BC_EVALUATE_2, BC_EVALUATE_3, Options
+from textmining.scoring.matching import item_of, match_keys
+from textmining.scoring.options import BC5CDR, BC_EVALUATE, BC_EVALUATE_2, BC_EVALUATE_3
 from textmining.scoring.overlaps import pair_up, without
 from textmining.scoring.prediction_order import in_order, order_faults, repeated, repeats
 from textmining.scoring.results import Counts, DocumentScore, Figures, ratio
-from textmining.scoring.scorer import NO_GOLD, Pair, Scorer, macro, micro
-from textmining.scoring.vocabulary import Vocabulary
+from textmining.scoring.scorer import DROPS_WITHOUT_GOLD, Pair, Scorer, macro, micro
 
 Keyed = dict[Hashable, Mention]
-
-
-def item_of(mention: Mention) -> str:
-    """As bc-evaluate's files write it."""
-    start, end = extent(mention)
-    return f"{'TA'[mention.section] if mention.section < 2 else mention.section}:{start}:{end}"
 
 
 def _locations(mentions: list[Mention]) -> list[Hashable]:
@@ -43,8 +36,8 @@ def impossible_spans(mentions: Iterable[Mention]) -> list[Problem]:
 class MentionScorer(Scorer):
     skipping = (BC_EVALUATE_2,)
 
-    def __init__(self, pairs: Sequence[Pair], options: Options, vocabulary: Vocabulary) -> None:
-        super().__init__(pairs, options, vocabulary)
+    def prepare(self) -> None:
+        pairs, options = self.pairs, self.options
         self.types = EntityTypes(pairs, options)
         self.warnings += self.types.warnings
         gold, predicted = ({*filter(None, names)} for names in (self.types.of_gold, self.types.of_predictions))
@@ -88,7 +81,7 @@ class MentionScorer(Scorer):
     def _type_of(self, mention: Mention) -> str:
         return self.types.compared[mention.type] if self._several_types else ""
 
-    def faults(self) -> Iterator[Problem]:
+    def find_faults(self) -> Iterator[Problem]:
         if self.compat not in BC_EVALUATE:
             return
         for pair in self.pairs:
@@ -99,7 +92,7 @@ class MentionScorer(Scorer):
                 if not self.options.line_order:
                     yield from order_faults(predicted, f"document {pair.gold.id}")
 
-    def judge(self, pair: Pair) -> DocumentScore | None:
+    def score_document(self, pair: Pair) -> DocumentScore | None:
         id, wanted, answer = pair.gold.id, self._scored(pair.gold), self._scored(pair.predicted)
         if (not wanted and (self.compat or not answer)) or (self.skips_unanswered and not answer):
             return None
@@ -110,13 +103,8 @@ class MentionScorer(Scorer):
         if self.options.cutoff:
             predicted = dict(list(predicted.items())[: self.options.cutoff])
         hits = [key in gold for key in predicted] if ranked else []
-        matched, missed = [], []
-        for key, mention in gold.items():
-            if (found := predicted.pop(key, None)) is None:
-                missed.append(mention)
-            else:
-                matched.append((mention, found))
-        spurious = list(predicted.values())
+        exact = match_keys(id, gold, predicted)
+        matched, missed, spurious = exact.matched, exact.missed, exact.spurious
         for applies, match in (
             (self._several_types and self._some_untyped and id not in self._by_span_alone, self._on_the_same_span),
             (self.options.overlap, self._overlapping),
@@ -147,7 +135,7 @@ class MentionScorer(Scorer):
     def _overlapping(self, missed: list[Mention], spurious: list[Mention]) -> list[tuple[Mention, Mention]]:
         return pair_up(missed, spurious, self._types_agree)
 
-    def figures(self, documents: Sequence[DocumentScore]) -> Figures:
+    def compute_figures(self, documents: Sequence[DocumentScore]) -> Figures:
         figures = {"micro": micro(documents, self.compat), "macro": macro(documents)}
         if self.compat in BC_EVALUATE:
             curves.add_average_precision(figures, documents)
@@ -177,28 +165,28 @@ class MentionScorer(Scorer):
         if untyped_spurious or not (self.types.are_compared or only):
             unknown += ["precision", "f1"]
         return {
-            name: Counts(tp + fn, tp, tp + fp, tp).figures() | dict.fromkeys(unknown)
+            name: Counts.from_outcomes(tp=tp, fp=fp, fn=fn).figures() | dict.fromkeys(unknown)
             for name, (tp, fn, fp) in sorted(rows.items())
             if names
         }
 
-    def officials(self) -> tuple[str, ...]:
+    def list_official_scorers(self) -> tuple[str, ...]:
         is_typed = not self._some_untyped and self.types.are_compared and not self.options.cutoff
         return (BC5CDR if is_typed and any(pair.gold.has_text for pair in self.pairs) else BC_EVALUATE_3,)
 
-    def departures(self, pair: Pair, judged: DocumentScore | None, compat: str) -> Iterator[str]:
-        if judged is None:
+    def explain_differences(self, pair: Pair, scored: DocumentScore | None, compat: str) -> Iterator[str]:
+        if scored is None:
             return
-        if not judged.counts.gold:
-            yield NO_GOLD
+        if not scored.counts.gold:
+            yield DROPS_WITHOUT_GOLD
             return
-        if self.options.overlap and any(gold.spans != predicted.spans for gold, predicted in judged.matched):
+        if self.options.overlap and any(gold.spans != predicted.spans for gold, predicted in scored.matched):
             yield "It takes exact spans only; here an overlap is enough."
         if compat == BC5CDR:
             written = {mention.type for mention in (*pair.gold.mentions, *pair.predicted.mentions)}
             if any(self.types.reported[name] != name for name in written):
                 yield "It tells apart two spellings of a type, such as Disease and DISEASE; here they are one."
-        elif self._several_types and judged.id not in self._by_span_alone:
-            mentions = [*judged.missed, *judged.spurious, *[gold for gold, _ in judged.matched]]
+        elif self._several_types and scored.id not in self._by_span_alone:
+            mentions = [*scored.missed, *scored.spurious, *[gold for gold, _ in scored.matched]]
             if len(_by_span(mentions)) < len(mentions):
                 yield "It does not compare types; here a mention of the wrong type is wrong."

@@ -7,11 +7,15 @@ from textmining.files.layout import extent
 from textmining.model import Mention
 from textmining.scoring.results import DocumentScore
 
+WRONG_BOUNDARY, WRONG_TYPE = "wrong boundary", "wrong type"
+
 
 class NearMiss(NamedTuple):
+    """A false negative and a false positive that are one mistake."""
+
     gold: Mention
     predicted: Mention
-    fault: str  # "wrong type" or "wrong boundary"
+    fault: str
 
 
 def overlap(first: Mention, second: Mention) -> bool:
@@ -60,4 +64,4 @@ def near_misses(document: DocumentScore) -> list[NearMiss]:
     """The missed and spurious mentions of a scored document that lie on the same text."""
     same = pair_up(document.missed, document.spurious, lambda gold, predicted: gold.spans == predicted.spans)
     near = pair_up(without(document.missed, same, 0), without(document.spurious, same, 1), lambda *_: True)
-    return [NearMiss(*pair, "wrong type") for pair in same] + [NearMiss(*pair, "wrong boundary") for pair in near]
+    return [NearMiss(*pair, WRONG_TYPE) for pair in same] + [NearMiss(*pair, WRONG_BOUNDARY) for pair in near]

@@ -6,25 +6,15 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from textmining.model import LAYERS, Document, Problem
-from textmining.scoring.act import ActScorer
 from textmining.scoring.alignment import aligned
-from textmining.scoring.concepts import ConceptScorer
-from textmining.scoring.events.scorer import EventScorer
-from textmining.scoring.imt import ImtScorer
-from textmining.scoring.mentions import MentionScorer
+from textmining.scoring.measures import build_columns
 from textmining.scoring.options import Options
-from textmining.scoring.results import Difference, DocumentScore, Reason, Rejected, Score
+from textmining.scoring.results import Difference, DocumentScore, Figures, Reason, Rejected, Score
 from textmining.scoring.scorer import Pair, Scorer
 from textmining.scoring.vocabulary import Vocabulary
+from textmining.tasks import get_kind
 
 NO_GOLD_AT_ALL = "No document that is scored has any gold."
-SCORERS: dict[str, type[Scorer]] = {
-    "mentions": MentionScorer,
-    "concepts": ConceptScorer,
-    "act": ActScorer,
-    "imt": ImtScorer,
-    "events": EventScorer,
-}
 
 
 def score_documents(
@@ -36,26 +26,49 @@ def score_documents(
     *,
     refusing: bool = True,
 ) -> Score:
-    """If `refusing`, raises `Rejected` for input that the rules in force refuse. It changes no document."""
-    pairs = _paired(gold, predictions)
-    warnings = _strangers(pairs)
-    if kind in ("mentions", "events"):
-        pairs = [aligned(pair, warnings) for pair in pairs]
-    scorer = SCORERS[kind](pairs, options, vocabulary or Vocabulary())
-    if refusing and (faults := by_place(scorer.faults())):
-        raise Rejected(faults)
-    judged = {pair.gold.id: scorer.judge(pair) for pair in scorer.pairs}
-    documents = _listed(judged)
-    figures = {
+    """Score predictions against gold, changing neither. If `refusing`, faults in them raise `Rejected`."""
+    scorer = _build_scorer(kind, gold, predictions, options, vocabulary or Vocabulary())
+    if refusing:
+        _refuse_faults(scorer)
+    scored = {pair.gold.id: scorer.score_document(pair) for pair in scorer.pairs}
+    documents = _listed(scored)
+    figures: Figures = {
         "documents": len(documents),
         "unanswered": sum(not document.answered for document in documents),
-        **scorer.figures(documents),
+        **scorer.compute_figures(documents),
     }
-    differences = [] if options.compat else [_difference(scorer, judged, compat) for compat in scorer.officials()]
-    warnings += scorer.warnings
-    if kind != "act" and not any(document.counts.gold for document in documents):
-        warnings.append(Problem("", NO_GOLD_AT_ALL))
-    return Score(kind, options, figures, documents, scorer.curve(documents), list(filter(None, differences)), warnings)
+    if own_measures := [measure for measure in scorer.kind.measures if measure.formula]:
+        sums = {name: sum(column) for name, column in build_columns(documents).items()}
+        values = {measure.name: measure.apply_formula(sums) for measure in own_measures}
+        figures["micro"] = figures.get("micro", {}) | values
+    official_scorers = () if options.compat else scorer.list_official_scorers()
+    differences = [found for compat in official_scorers if (found := _difference(scorer, scored, compat))]
+    if not scorer.kind.is_binary and not any(document.counts.gold for document in documents):
+        scorer.warnings.append(Problem("", NO_GOLD_AT_ALL))
+    return Score(kind, options, figures, documents, scorer.compute_curve(documents), differences, scorer.warnings)
+
+
+def check_gold(kind: str, gold: Sequence[Document]) -> list[Problem]:
+    """Return warnings about gold. Raise `Rejected` if the scorer refuses it, since then no run could be scored."""
+    _refuse_faults(_build_scorer(kind, gold, [], Options(), Vocabulary()))
+    return get_kind(kind).find_gold_warnings(gold)
+
+
+def _build_scorer(
+    kind: str, gold: Iterable[Document], predictions: Iterable[Document], options: Options, vocabulary: Vocabulary
+) -> Scorer:
+    task_kind, pairs = get_kind(kind), _paired(gold, predictions)
+    warnings = _strangers(pairs)
+    if task_kind.compares_offsets:
+        pairs = [aligned(pair, warnings) for pair in pairs]
+    scorer = task_kind.scorer(task_kind, pairs, options, vocabulary)
+    scorer.warnings[:0] = warnings
+    return scorer
+
+
+def _refuse_faults(scorer: Scorer) -> None:
+    if faults := by_place(scorer.find_faults()):
+        raise Rejected(faults)
 
 
 def _paired(gold: Iterable[Document], predictions: Iterable[Document]) -> list[Pair]:
@@ -77,8 +90,8 @@ def _by_id(documents: Iterable[Document]) -> dict[str, Document]:
     return found
 
 
-def _listed(judged: dict[str, DocumentScore | None]) -> list[DocumentScore]:
-    return [document for id in sorted(judged) if (document := judged[id])]
+def _listed(scored: dict[str, DocumentScore | None]) -> list[DocumentScore]:
+    return [document for id in sorted(scored) if (document := scored[id])]
 
 
 def by_place(problems: Iterable[Problem]) -> list[Problem]:
@@ -98,17 +111,17 @@ def _strangers(pairs: Sequence[Pair]) -> list[Problem]:
     return []
 
 
-def _difference(ours: Scorer, judged: dict[str, DocumentScore | None], compat: str) -> Difference | None:
+def _difference(ours: Scorer, scored: dict[str, DocumentScore | None], compat: str) -> Difference | None:
     """Judge again, by the official rules, just those documents on which they could disagree."""
-    official = type(ours)(ours.pairs, replace(ours.options, compat=compat, overlap=False), ours.vocabulary)
-    refusal = next(official.faults(), None)
-    theirs = dict(judged)
+    official = type(ours)(ours.kind, ours.pairs, replace(ours.options, compat=compat, overlap=False), ours.vocabulary)
+    refusal = next(official.find_faults(), None)
+    theirs = dict(scored)
     reasons: dict[str, list[str]] = {}
     for pair in ours.pairs:
         id = pair.gold.id
-        if whys := list(ours.departures(pair, judged[id], compat)):
-            theirs[id] = official.judge(pair)
-            if official.outcome(theirs[id]) != ours.outcome(judged[id]):
+        if whys := list(ours.explain_differences(pair, scored[id], compat)):
+            theirs[id] = official.score_document(pair)
+            if official.get_contribution(theirs[id]) != ours.get_contribution(scored[id]):
                 for why in whys:
                     reasons.setdefault(why, []).append(id)
     if not refusal and not reasons:
@@ -116,6 +129,6 @@ def _difference(ours: Scorer, judged: dict[str, DocumentScore | None], compat: s
     return Difference(
         compat,
         refusal=str(refusal) if refusal else None,
-        figures=official.headline(_listed(theirs)),
+        figures=official.compute_headline(_listed(theirs)),
         reasons=[Reason(why, sorted(ids)) for why, ids in reasons.items()],
     )

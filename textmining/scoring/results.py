@@ -1,9 +1,10 @@
 """What every scorer returns."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, overload
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from textmining.model import Fault, FormatError, Label, Mention, Problem
 from textmining.scoring.options import Options
@@ -39,13 +40,20 @@ class Counts(NamedTuple):
     def total(cls, parts: Iterable["Counts"]) -> "Counts":
         return cls(*map(sum, zip((0, 0, 0, 0), *parts, strict=True)))
 
+    @classmethod
+    def from_outcomes(cls, *, tp: int, fp: int, fn: int) -> "Counts":
+        return cls(tp + fn, tp, tp + fp, tp)
+
+    def outcomes(self) -> Figures:
+        wrong, missed = self.predicted - self.predicted_matched, self.gold - self.gold_matched
+        return {"tp": self.gold_matched, "fp": wrong, "fn": missed}
+
     def scores(self) -> Figures:
         precision, recall = ratio(self.predicted_matched, self.predicted), ratio(self.gold_matched, self.gold)
         return {"precision": precision, "recall": recall, "f1": harmonic_mean(precision, recall)}
 
     def figures(self) -> Figures:
-        wrong, missed = self.predicted - self.predicted_matched, self.gold - self.gold_matched
-        return {"tp": self.gold_matched, "fp": wrong, "fn": missed, **self.scores()}
+        return self.outcomes() | self.scores()
 
 
 class DocumentScore(Struct):
@@ -58,6 +66,11 @@ class DocumentScore(Struct):
     hits: list[bool] = []  # in a ranked list, whether each prediction is right, best first
     order: tuple[float, ...] = ()  # ACT: articles sort by this, then by id, into the ranked list
     types: dict[str, Counts] = {}  # concepts and events, whose counts do not follow from the lengths of the lists
+    values: dict[str, float] = {}  # any other numbers that the formula of a `Measure` needs
+
+    def without_items(self) -> "DocumentScore":
+        """Return only what a bootstrap needs."""
+        return replace(self, matched=[], missed=[], spurious=[], types={})
 
 
 class Reason(Struct):
@@ -85,6 +98,16 @@ class Score(Struct):
 
     def __getitem__(self, name: str) -> Any:
         return self.figures[name]
+
+
+class FigureTable(NamedTuple):
+    """A table that `metaserver score` prints."""
+
+    corner: str  # the heading of the first column
+    rows: Sequence[tuple[str, Figures]]
+    columns: Sequence[str]  # names of figures
+    bold_rows: Sequence[str] = ()
+    rows_are_figures: bool = False  # whether the rows are named after figures too
 
 
 class Rejected(FormatError):

@@ -11,6 +11,7 @@ from common.downloads import build_download
 from evaluation.reports.models import Report
 from evaluation.reports.queries import chosen
 from evaluation.reports.rows import Listing
+from textmining.tasks import get_kind
 
 PER_PAGE = 50
 
@@ -18,7 +19,7 @@ PER_PAGE = 50
 def render_report(request: HttpRequest, template: str, report: Report, **context: Any) -> HttpResponse:
     dataset, summary = report.dataset, report.analysis.summary
     about = {"challenge": dataset.task.challenge, "dataset": dataset, "report": report, "summary": summary}
-    return render(request, f"reports/{template}.html", about | {"kind": summary.kind} | context)
+    return render(request, f"reports/{template}.html", about | {"kind": get_kind(summary.kind)} | context)
 
 
 def paged(request: HttpRequest, listing: Listing, per_page: int = PER_PAGE) -> dict[str, Any]:

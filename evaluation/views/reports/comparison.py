@@ -14,7 +14,7 @@ from evaluation.views.reports.common import chart_file, paged, render_report
 from textmining.analysis import headline
 from textmining.analysis.comparison import Contrast
 from textmining.scoring.options import SAMPLES
-from textmining.scoring.pipeline import SCORERS
+from textmining.tasks import get_kind
 
 MOST_DOCUMENTS, CHANGES_PER_PAGE, FEW_DOCUMENTS = 12, 25, 30
 
@@ -42,7 +42,7 @@ def comparison(request: SignedInRequest, slug: str, report_id: int) -> HttpRespo
         others=others,
         measure=measure,
         measure_label=headline.label_of(kind, measure),
-        measures=[_measure(report, other, name) for name in SCORERS[kind].measures],
+        measures=[_measure(report, other, name) for name in get_kind(kind).measure_names],
         chart=chart,
         **_contrasted(compared, report),
         **paged(request, changes, CHANGES_PER_PAGE),

@@ -17,7 +17,7 @@ from textmining.analysis import highlights
 
 def _about(field: Field) -> dict[str, Any]:
     task = field.dataset.task
-    return {"challenge": task.challenge, "dataset": field.dataset, "kind": task.kind, "field": field}
+    return {"challenge": task.challenge, "dataset": field.dataset, "kind": task.task_kind, "field": field}
 
 
 @refusing_bad_queries

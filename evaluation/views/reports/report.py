@@ -14,6 +14,7 @@ from evaluation.scoring_setup import measure_of
 from evaluation.views.common import refusing_bad_queries
 from evaluation.views.reports.common import chart_file, listed, render_report
 from textmining.analysis import headline
+from textmining.tasks import get_kind
 
 MOST_FREQUENT, WORST_DOCUMENTS = 8, 10
 
@@ -42,7 +43,7 @@ def summary(request: SignedInRequest, slug: str, report_id: int) -> HttpResponse
 def _stats(report: Report) -> list[dict[str, Any]]:
     """The task's measure first."""
     figures, main = report.analysis.summary, measure_of(report.dataset.task)
-    others = ("auc_ipr", "accuracy", "mcc", "f1") if figures.kind == "act" else ("f1", "precision", "recall")
+    others = [measure.name for measure in get_kind(figures.kind).report_measures]
     estimate = report.run.result.estimate if report.run else {}
     return [
         {
@@ -66,7 +67,7 @@ def _breakdown(report: Report, title: str, verdict: str) -> dict[str, Any]:
 
 def _frequent(report: Report, verdict: str, name: str) -> dict[str, Any]:
     analysis, query = report.analysis, {"verdict": verdict}
-    if analysis.summary.kind == "act":
+    if get_kind(analysis.summary.kind).is_binary:
         listing = rows.errors_listing(report, queries.chosen_errors(analysis, query))
     else:
         listing = rows.terms_listing(report, queries.chosen_terms(analysis, query))

@@ -13,10 +13,11 @@ from textmining.analysis.packed_report import Analysis, pack_report
 from textmining.model import Document, Event, Label, Mention, Modification, title_and_abstract
 from textmining.scoring.bootstrap import bootstrap, paired_test
 from textmining.scoring.files import read_annotations
-from textmining.scoring.options import COMPAT_OF, OptionError, options_for
-from textmining.scoring.pipeline import SCORERS, score_documents
+from textmining.scoring.options import OptionError
+from textmining.scoring.pipeline import score_documents
 from textmining.scoring.results import Counts, Rejected
 from textmining.scoring.vocabulary import Concept, Vocabulary
+from textmining.tasks import KINDS, parse_options
 
 SECTIONS = title_and_abstract("x y z x", "p q r s t")
 # Shared synonyms, so that matching is not one to one.
@@ -111,7 +112,7 @@ def check_report(score, analysis):
         listed = Counter((finding.verdict, finding.item.type) for finding in findings)
         for row in summary.types:
             assert [listed[name, row["type"]] for name in ("fp", "fn")] == [row["fp"], row["fn"]]
-    for name in SCORERS[score.kind].measures:
+    for name in KINDS[score.kind].measure_names:
         assert (value_of(summary, name) or 0) == pytest.approx(bootstrap(score, name, samples=2).value)
 
 
@@ -133,10 +134,13 @@ def check_pair(scores, analyses):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", SCORERS)
+@pytest.mark.parametrize("kind", KINDS)
 @given(data=st.data(), random=st.randoms(use_true_random=True))
 def test_generated_runs(kind, data, random):
-    shared = {"unanswered": st.sampled_from(["skip", "count"]), "compat": st.sampled_from([None, *COMPAT_OF[kind]])}
+    shared = {
+        "unanswered": st.sampled_from(["skip", "count"]),
+        "compat": st.sampled_from([None, *KINDS[kind].official_scorers]),
+    }
     asked = data.draw(st.fixed_dictionaries({}, optional=OPTIONS[kind] | shared))
     gold = [Document(id, SECTIONS, **MARKUP[kind](random)) for id in "abc"]
     for document in gold if kind == "events" else ():
@@ -144,7 +148,7 @@ def test_generated_runs(kind, data, random):
     runs = [[Document(id, **MARKUP[kind](random)) for id in random.sample("abcd", 3)] for _ in range(2)]
     vocabulary = VOCABULARY if kind == "concepts" and random.random() < 0.7 else None
     try:
-        scores = [score_documents(kind, gold, run, options_for(kind, asked), vocabulary) for run in runs]
+        scores = [score_documents(kind, gold, run, parse_options(kind, asked), vocabulary) for run in runs]
     except (OptionError, Rejected):
         assume(False)
 
@@ -178,7 +182,7 @@ def test_the_oracles_runs(corpora, kind, folder, names, options):
     gold, *runs = (
         read_annotations(corpora.parent / "oracles" / kind / folder / name, kind).documents for name in names
     )
-    scores = [score_documents(kind, gold, run, options_for(kind, options)) for run in runs]
+    scores = [score_documents(kind, gold, run, parse_options(kind, options)) for run in runs]
 
     analyses = [Analysis(pack_report(score, gold, run)) for score, run in zip(scores, runs, strict=True)]
 

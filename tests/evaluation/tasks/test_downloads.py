@@ -25,6 +25,7 @@ from textmining.files.loader import load
 from textmining.files.sources import Upload
 from textmining.model import Collection, Document, Label, Mention, title_and_abstract
 from textmining.scoring.files import read_annotations
+from textmining.tasks import KINDS
 
 TEXTS = {"1.txt": "IL2 binds\nTRAF2 binds CD40.", "2.txt": "No event\nOnly CD40 here."}
 GIVEN = {"1.a1": "T1\tProtein 10 15\tTRAF2\nT2\tProtein 22 26\tCD40\n", "2.a1": "T1\tProtein 14 18\tCD40\n"}
@@ -74,7 +75,7 @@ def unzipped(response):
         return {name: archive.read(name).decode() for name in archive.namelist()}
 
 
-@pytest.mark.parametrize("kind", Task.Kind.values)
+@pytest.mark.parametrize("kind", KINDS)
 def test_the_gold_scores_full_marks_in_every_format_offered_and_the_texts_hold_none(cast, kind):
     task = published(cast.challenge, kind=kind)
     if kind == "events":

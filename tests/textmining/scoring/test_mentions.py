@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from metaserver import library
 from textmining.model import Document, Mention, Section, title_and_abstract
-from textmining.scoring.options import options_for
 from textmining.scoring.overlaps import near_misses, overlap, pair_up
 from textmining.scoring.pipeline import score_documents
 from textmining.scoring.results import Rejected
+from textmining.tasks import parse_options
 
 TEXT = "x" * 40
 
@@ -22,7 +22,7 @@ def mention(start, end, type="", section=1, **fields):
 def score(gold, predicted, **options):
     sides = (side if isinstance(side, dict) else {"1": side} for side in (gold, predicted))
     documents = [[Document(id, mentions=mentions) for id, mentions in side.items()] for side in sides]
-    return score_documents("mentions", *documents, options_for("mentions", options))
+    return score_documents("mentions", *documents, parse_options("mentions", options))
 
 
 def counts(figures):
@@ -116,7 +116,7 @@ def test_served_offsets_meet_a_full_text_and_no_document_is_changed():
     gold = [Document("1", sections, [Mention(2, [(4, 9)], "BRCA1")])]
     predicted = [Document("1", mentions=[Mention(1, [(10, 15)], "BRCA1"), Mention(0, [(0, 2)], "p53")])]
     before = copy.deepcopy((gold, predicted))
-    result = score_documents("mentions", gold, predicted, options_for("mentions", {}))
+    result = score_documents("mentions", gold, predicted, parse_options("mentions", {}))
 
     assert counts(result["micro"]) == (1, 1, 0)
     assert [each.message for each in result.warnings] == ["these offsets cover 'Ti', not 'p53'."]
@@ -146,7 +146,7 @@ def test_overlaps_are_paired_as_often_as_they_can_be(first, second):
 def test_a_difference_is_reported_exactly_when_there_is_one(data, types, with_text, overlaps):
     gold = data.draw(sides(["A", "B"], title_and_abstract(TEXT, TEXT) if with_text else ()))
     predicted = data.draw(sides(types))
-    ours = score_documents("mentions", gold, predicted, options_for("mentions", {"overlap": overlaps}))
+    ours = score_documents("mentions", gold, predicted, parse_options("mentions", {"overlap": overlaps}))
     is_typed = all(each.type for document in predicted for each in document.mentions)
     compat = "bc5cdr" if with_text and is_typed else "bc-evaluate-3"
 
@@ -154,7 +154,7 @@ def test_a_difference_is_reported_exactly_when_there_is_one(data, types, with_te
         assert len(document.matched) + len(document.missed) == document.counts.gold
         assert len(document.matched) + len(document.spurious) == document.counts.predicted
     try:
-        official = score_documents("mentions", gold, predicted, options_for("mentions", {"compat": compat}))
+        official = score_documents("mentions", gold, predicted, parse_options("mentions", {"compat": compat}))
     except Rejected as refusal:
         assert ours.differences[0].refusal in map(str, refusal.problems)
         return

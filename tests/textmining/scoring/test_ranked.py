@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from textmining.model import Document, Label, Mention
 from textmining.scoring.bootstrap import Estimate, bootstrap, paired_test, rank, standings
-from textmining.scoring.measures import measure_of
-from textmining.scoring.options import OptionError, options_for
-from textmining.scoring.pipeline import SCORERS, score_documents
+from textmining.scoring.options import OptionError
+from textmining.scoring.pipeline import score_documents
 from textmining.scoring.results import Rejected
+from textmining.tasks import KINDS, parse_options
 
 
 def labelled(**labels):
@@ -25,7 +25,7 @@ def labelled(**labels):
 
 
 def score(kind, gold, predicted, **options):
-    return score_documents(kind, gold, predicted, options_for(kind, options))
+    return score_documents(kind, gold, predicted, parse_options(kind, options))
 
 
 def test_the_areas_of_positives_in_second_fourth_and_fifth_place():
@@ -102,8 +102,10 @@ def test_a_sample_scores_as_its_documents_would_if_they_were_written_out(kind, n
     original, written_out = (score(kind, *each, compat=compat) for each in (sides, copies))
     weights = np.array([[times[each.id] for each in original.documents]], dtype=float)
 
-    for name in SCORERS[kind].measures:
-        assert measure_of(original, name)(weights)[0] == pytest.approx(figure(written_out, name)), name
+    for name in KINDS[kind].measure_names:
+        assert KINDS[original.kind].build_resampler(original, name)(weights)[0] == pytest.approx(
+            figure(written_out, name)
+        ), name
 
 
 def run_finding(found, documents=200):

@@ -42,7 +42,7 @@ class EventScorer(Scorer):
                 found[pair.gold.id] = gold, Validation(pair.predicted, length, gold.graph)
         return found
 
-    def faults(self) -> Iterator[Problem]:
+    def find_faults(self) -> Iterator[Problem]:
         for pair in self.pairs:
             if not pair.in_gold:
                 continue
@@ -58,7 +58,7 @@ class EventScorer(Scorer):
                 yield from side.faults
                 yield from side.formalities if self.compat else ()
 
-    def judge(self, pair: Pair) -> DocumentScore | None:
+    def score_document(self, pair: Pair) -> DocumentScore | None:
         if not pair.in_gold:
             self.warnings.append(
                 Problem(pair.predicted.place, f"document {pair.gold.id} is not in the gold; left out.")
@@ -89,10 +89,10 @@ class EventScorer(Scorer):
             types=types,
         )
 
-    def headline(self, documents: Sequence[DocumentScore]) -> Figures:
+    def compute_headline(self, documents: Sequence[DocumentScore]) -> Figures:
         return _row(Counts.total(document.counts for document in documents))
 
-    def figures(self, documents: Sequence[DocumentScore]) -> Figures:
+    def compute_figures(self, documents: Sequence[DocumentScore]) -> Figures:
         rows = {
             name: _row(Counts.total(each.types[type] for each in documents for type in types if type in each.types))
             for name, types in _ROWS.items()
@@ -100,11 +100,11 @@ class EventScorer(Scorer):
         }
         return {"total": rows["ALL-TOTAL"], "types": rows}
 
-    def officials(self) -> tuple[str, ...]:
+    def list_official_scorers(self) -> tuple[str, ...]:
         return (BIONLP09,)
 
-    def departures(self, pair: Pair, judged: DocumentScore | None, compat: str) -> Iterator[str]:
-        if judged and not judged.answered and not self.options.unanswered:
+    def explain_differences(self, pair: Pair, scored: DocumentScore | None, compat: str) -> Iterator[str]:
+        if scored and not scored.answered and not self.options.unanswered:
             yield "It leaves out a document that has no prediction file; here its events are missed."
 
 

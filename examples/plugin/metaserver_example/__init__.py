@@ -1,0 +1,1 @@
+"""An example plug-in for the annotation metaserver. Each module adds one thing, and `pyproject.toml` lists them."""

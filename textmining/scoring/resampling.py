@@ -1,0 +1,100 @@
+"""Computes a measure on many bootstrap samples of the documents at once, with numpy."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textmining.scoring.act import ActScorer, ranked
+from textmining.scoring.measures import Measure, build_columns
+from textmining.scoring.results import DocumentScore, Score
+
+Array = NDArray[np.float64]
+# Takes one row for each sample, which says how often each document was drawn. Returns the measure of each sample.
+Resampler = Callable[[Array], Array]
+
+
+def _divided(part: Array, whole: Array) -> Array:
+    return np.divide(part, whole, out=np.zeros(np.broadcast(part, whole).shape), where=whole != 0)
+
+
+def _of_counts(name: str, counts: Array) -> Array:
+    gold, gold_matched, predicted, predicted_matched = counts.T
+    precision, recall = _divided(predicted_matched, predicted), _divided(gold_matched, gold)
+    return {"precision": precision, "recall": recall, "f1": _divided(2 * precision * recall, precision + recall)}[name]
+
+
+def _stack_counts(documents: Sequence[DocumentScore]) -> Array:
+    return np.array([document.counts for document in documents], dtype=float).reshape(-1, 4)
+
+
+def resample_counts(documents: Sequence[DocumentScore], measure: Measure) -> Resampler:
+    """Resample precision, recall or F1, micro or macro, or a measure that has a formula."""
+    if measure.formula:
+        return _resample_formula(documents, measure)
+    counts = _stack_counts(documents)
+    if measure.is_macro:
+        return resample_mean(_of_counts(measure.figure, counts))
+    return lambda weights: _of_counts(measure.name, weights @ counts)
+
+
+def resample_mean(values: Sequence[float] | Array) -> Resampler:
+    column = np.array(values, dtype=float)
+    return lambda weights: _divided(weights @ column, weights.sum(axis=1))
+
+
+def _resample_formula(documents: Sequence[DocumentScore], measure: Measure) -> Resampler:
+    columns = build_columns(documents)
+    table = np.array(list(columns.values()), dtype=float).reshape(len(columns), len(documents)).T
+
+    def resample(weights: Array) -> Array:
+        samples = (weights @ table).tolist()
+        return np.array([measure.apply_formula(dict(zip(columns, sums, strict=True))) for sums in samples])
+
+    return resample
+
+
+def resample_classification(score: Score, name: str) -> Resampler:
+    """Resample a measure of the confusion matrix of documents that are true or false."""
+    counts, skips = _stack_counts(score.documents), ActScorer.is_skipping_unanswered(score.options)
+    counted = np.array([document.answered or not skips for document in score.documents], dtype=float)
+
+    def measure(weights: Array) -> Array:
+        totals, articles = (weights * counted) @ counts, weights @ counted
+        positive, tp, said, _ = totals.T
+        tn = articles - positive - said + tp
+        if name == "accuracy":
+            return _divided(tp + tn, articles)
+        if name == "mcc":
+            root = np.sqrt(said * positive * (articles - positive) * (articles - said))
+            return _divided(tp * tn - (said - tp) * (positive - tp), root)
+        return _of_counts(name, totals)
+
+    return measure
+
+
+def _area(right: Array, given: Array, gold: Array) -> Array:
+    """AUC iP/R of each row, from what each step down the list adds."""
+    precision = _divided(right.cumsum(axis=1), given.cumsum(axis=1))
+    highest = np.maximum.accumulate(precision[:, ::-1], axis=1)[:, ::-1]
+    return _divided((right * highest).sum(axis=1), gold)
+
+
+def resample_ranked_articles(documents: Sequence[DocumentScore]) -> Resampler:
+    """Resample the AUC iP/R of one ranked list of all the articles."""
+    positive = _stack_counts(documents)[:, 0]
+    order = np.array(ranked(documents), dtype=np.intp)
+    return lambda weights: _area((weights * positive)[:, order], weights[:, order], weights @ positive)
+
+
+def resample_pooled_lists(documents: Sequence[DocumentScore]) -> Resampler:
+    """Resample the AUC iP/R of all the documents' ranked lists together."""
+    gold = _stack_counts(documents)[:, 0]
+    # One entry for each prediction, so that one very long list does not pad all the others.
+    entries = [(index, *step) for index, document in enumerate(documents) for step in enumerate(document.hits)]
+    owner, depth, hit = np.array(entries, dtype=np.intp).reshape(-1, 3).T
+
+    def by_depth(drawn: Array) -> Array:
+        return np.array([np.bincount(depth, row) for row in drawn], dtype=float)
+
+    return lambda weights: _area(by_depth(weights[:, owner] * hit), by_depth(weights[:, owner]), weights @ gold)

@@ -1,0 +1,65 @@
+"""The task kind `imt`: give each article a ranked list of interaction methods, as in BioCreative's IMT."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from textmining.analysis.examiner import Examiner
+from textmining.analysis.findings import Finding, Item, Verdict
+from textmining.files.label_lists import IDENTIFIER_HEADINGS, LIST, ListLayout
+from textmining.model import Label
+from textmining.scoring.imt import ImtScorer, area_of
+from textmining.scoring.measures import STANDARD_MEASURES, Measure
+from textmining.scoring.options import BC_EVALUATE_TITLES, CUTOFF, LINE_ORDER, UNANSWERED
+from textmining.scoring.results import Counts, Figures, Score
+from textmining.tasks.base import Layer, TaskKind
+
+if TYPE_CHECKING:
+    from textmining.scoring.resampling import Resampler
+
+MEAN_AREA = Measure("auc_ipr", "Macro AUC iP/R", phrase="AUC iP/R", is_macro=True)
+POOLED_AREA = Measure("micro_auc_ipr", "Micro AUC iP/R", phrase="micro AUC iP/R", figure="auc_ipr")
+
+
+class ImtExaminer(Examiner):
+    def describe_label(self, label: Label) -> Item:
+        name = label.name if self.score.options.compat else label.name.upper()
+        return Item(name, name, name)
+
+    def build_type_rows(self, findings: Sequence[Finding]) -> dict[str, Figures]:
+        tally = Counter((finding.item.type, finding.verdict) for finding in findings)
+        rows = {}
+        for name in sorted({name for name, _ in tally}):
+            tp, fn, fp = tally[name, Verdict.TP], tally[name, Verdict.FN], tally[name, Verdict.FP]
+            rows[name] = Counts.from_outcomes(tp=tp, fp=fp, fn=fn).figures()
+        return rows
+
+
+class InteractionMethods(TaskKind):
+    name = "imt"
+    title = "Interaction methods (IMT)"
+    layer = Layer.LABELS
+
+    scorer = ImtScorer
+    measures = (MEAN_AREA, POOLED_AREA, *STANDARD_MEASURES)
+    options = (UNANSWERED, LINE_ORDER, CUTOFF)
+    official_scorers = BC_EVALUATE_TITLES
+
+    hands_out_given = True
+    server_types = ("IMT",)
+
+    list_layout = ListLayout(f"method methodid mi miid psimi psimiid label item {IDENTIFIER_HEADINGS}")
+    gold_formats = (LIST,)
+    upload_help = "Rows of an article, a method such as MI:0018, and a rank or a confidence."
+
+    examiner = ImtExaminer
+    type_word = "method"
+
+    def build_resampler(self, score: Score, measure: str) -> "Resampler":
+        from textmining.scoring import resampling
+
+        if measure == MEAN_AREA.name:
+            return resampling.resample_mean([area_of(document) for document in score.documents])
+        if measure == POOLED_AREA.name:
+            return resampling.resample_pooled_lists(score.documents)
+        return super().build_resampler(score, measure)
