@@ -1,0 +1,1 @@
+"""The Django app that stores documents, corpora, datasets and their gold."""

@@ -1,4 +1,4 @@
-"""Who may see a dataset, its texts and its gold."""
+"""Decides who may see a dataset, its texts and its gold."""
 
 from django.db.models import Q, QuerySet
 from django.shortcuts import get_object_or_404
@@ -11,13 +11,14 @@ from documents.models import Dataset
 
 
 def datasets_visible_to(user: User) -> QuerySet[Dataset]:
-    """Their names and sizes. `may_see_texts` and `may_see_gold` say what else."""
+    """Return the datasets whose names and sizes the user may see. Texts and gold have their own checks below."""
     is_offered = Q(replaced_by=None) | Q(task__challenge__in=challenges_organized_by(user))
     visible = Dataset.objects.filter(is_offered, task__in=tasks_visible_to(user))
     return visible.select_related("task__challenge", "corpus", "gold", "vocabulary")
 
 
 def open_dataset(user: User, slug: str, dataset_slug: str) -> Dataset:
+    """Return a dataset that the user may see, or raise Http404. Times are then shown in its challenge's time zone."""
     dataset = get_object_or_404(datasets_visible_to(user), task__challenge__slug=slug, slug=dataset_slug)
     timezone.activate(dataset.task.challenge.zone)
     return dataset
@@ -30,5 +31,5 @@ def may_see_texts(user: User, dataset: Dataset) -> bool:
 
 
 def may_see_gold(user: User, dataset: Dataset) -> bool:
-    """Also whatever betrays it: reports, a scorer's warnings, and scores that are not yet published."""
+    """Return whether the user may see the gold, and so also reports, a scorer's warnings and unpublished scores."""
     return may_see_texts(user, dataset) and not is_hidden_from(user, dataset)

@@ -1,6 +1,6 @@
-"""Who may learn anything that is computed from a blinded gold. Every page, file and mail follows these rules.
+"""Decides who may learn anything that is computed from a blinded gold. Every page, file and mail follows these rules.
 
-Sets are compared across the whole installation, since anybody can open an account and a gold can be imported twice.
+Datasets are compared across the whole installation, since anybody can open an account and import the same gold.
 """
 
 from functools import lru_cache
@@ -16,16 +16,16 @@ from documents.gold import LABELS, class_counts, entity_type
 from documents.models import Corpus, CorpusMember, Dataset, Document
 from textmining.model import type_key
 
-# Each new score says something about the gold, and many exact ones would spell it out.
+# Each new score says something about the gold, and many exact ones would reveal it.
 NEW_SCORE_PLACES = 3
 NEW_SCORES_OF_ACCOUNT = Rate("new scores on one blinded gold", 10, 86_400)
 NEW_SCORES_OF_SET = Rate("new scores on one blinded gold, from all accounts", 30, 86_400)
 
 
 def is_hidden_from(user: User | None, dataset: Dataset) -> bool:
-    """Whether blinding keeps this gold, and the counts and reports made from it, from a user or a visitor.
+    """Return whether this gold, and the counts and reports made from it, are hidden from a user or a visitor.
 
-    Only the set's organizers see a gold that is blinded or that reveals a blinded one, and not if they compete on it.
+    Only a dataset's organizers see a gold that is blinded or that reveals a blinded one, and not if they compete on it.
     """
     if not (blinded := _find_blinded(dataset)):
         return False
@@ -35,14 +35,14 @@ def is_hidden_from(user: User | None, dataset: Dataset) -> bool:
 
 
 def why_no_new_score(dataset: Dataset) -> str:
-    """For those from whom the gold is hidden. Empty if they may have the task's measure, rounded and rationed."""
+    """Say why a user who may not see this gold gets no new score. Return "" if they may have a few rounded scores."""
     if not dataset.task.allow_new_scores:
         return "This gold stays hidden, so it gives no new scores unless the organizers allow them."
     return "A challenge still competes on this gold, so it gives no new scores yet." if is_contested(dataset) else ""
 
 
 def is_contested(dataset: Dataset) -> bool:
-    """Whether teams of any challenge still compete on this gold, with runs or with servers."""
+    """Return whether teams of any challenge still compete on this gold, with runs or with servers."""
     blinded = _find_blinded(dataset)
     if any(each.task.published and not each.task.results_published for each in blinded):
         return True
@@ -51,7 +51,10 @@ def is_contested(dataset: Dataset) -> bool:
 
 
 def why_withheld(dataset: Dataset, *, for_organizers: bool = False) -> str:
-    """Empty unless it is a public set whose gold would reveal a blinded one. Teams are not told which."""
+    """Say why a public gold is withheld, or return "".
+
+    Only organizers are told which blinded dataset it would reveal.
+    """
     if dataset.blinded or not (revealed := find_revealed(dataset)):
         return ""
     which, shared = "a blinded set", ""
@@ -70,11 +73,12 @@ def blinded_sets() -> QuerySet[Dataset]:
 
 
 def _find_blinded(dataset: Dataset) -> list[Dataset]:
-    return [dataset] * dataset.blinded + find_revealed(dataset)
+    revealed = find_revealed(dataset)
+    return [dataset, *revealed] if dataset.blinded else revealed
 
 
 def find_revealed(dataset: Dataset) -> list[Dataset]:
-    """The other blinded sets whose gold this one's would give away: it has the same classes on some same document."""
+    """Return the other blinded datasets that this gold would reveal, because they share a document and a class."""
     if dataset.gold_id is None:
         return []
     others = blinded_sets().exclude(gold=None).exclude(pk=dataset.pk).order_by("pk")
@@ -85,7 +89,7 @@ def find_revealed(dataset: Dataset) -> list[Dataset]:
 
 @lru_cache(maxsize=4096)
 def _find_shared_document(corpus: int, other: int, digests: tuple[str, str]) -> str | None:
-    """A corpus never changes. The digests are in the key since a database may be restored under a running process."""
+    """Cached, because a corpus never changes. The digests are in the key in case a backup is restored meanwhile."""
     ours, theirs = (
         Document.objects.filter(pk__in=CorpusMember.objects.filter(corpus=each).values("document")).order_by("pk")
         for each in (corpus, other)
@@ -99,7 +103,7 @@ def _find_shared_document(corpus: int, other: int, digests: tuple[str, str]) -> 
 
 
 def find_shared_document(corpus: Corpus, other: Corpus) -> str | None:
-    """The id of a document of `corpus` that `other` has too, by its text or its source id."""
+    """Return the id of a document of `corpus` that `other` has too, judged by its text or its source id."""
     return _find_shared_document(corpus.pk, other.pk, (corpus.digest, other.digest))
 
 
@@ -116,6 +120,6 @@ def _share_classes(first: Dataset, second: Dataset) -> bool:
 
 
 def _classes(dataset: Dataset) -> set[str]:
-    """With their entity types."""
+    """Return the gold's classes and the entity types that they map to."""
     names = class_counts(dataset.gold) if dataset.gold else ()
     return {type_key(each) for name in names for each in (name, entity_type(dataset.classes, name))}

@@ -1,4 +1,4 @@
-"""Stored corpora and annotation sets, back in the document model."""
+"""Loads stored corpora and annotation sets into the document model of `textmining`."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from textmining import model
 
 
 def collection_of(corpus: Corpus, annotations: AnnotationSet | None = None) -> model.Collection:
-    """The documents in order, under the ids of their file."""
+    """Return the documents in order, with the ids that they had in their file."""
     markups = {markup.document_id: markup for markup in annotations.markups.all()} if annotations else {}
     members = corpus.members.order_by("position").select_related("document")
     documents = [document_of(member.document, markups.get(member.document_id)) for member in members]

@@ -1,4 +1,4 @@
-"""Storing a corpus and its gold, in short transactions so that the timed processes are never kept waiting."""
+"""Stores a corpus and its gold, in short transactions so that the dispatcher and the gateway never wait long."""
 
 import hashlib
 import re
@@ -36,11 +36,11 @@ class Imported:
 
 
 def unwatched(stage: str, done: int, total: int) -> None:
-    """The `Progress` of an import that nobody follows."""
+    """Do nothing. This is the `Progress` of an import that nobody watches."""
 
 
 def import_corpus(collection: Collection, provider: str, progress: Progress = unwatched) -> Imported:
-    """Store what is new. The same documents and gold give the same rows again."""
+    """Store what is new. Importing the same documents and gold again returns the same rows."""
     sources = _as_already_stored(collection.documents, provider)
     digests = [_text_digest(source) for source in sources]
     digest = _digest(digests)
@@ -71,7 +71,7 @@ def import_corpus(collection: Collection, provider: str, progress: Progress = un
 
 
 def _as_already_stored(sources: list[model.Document], provider: str) -> list[model.Document]:
-    """Release 0.1 stored text files without their last line break. The same files are still that corpus."""
+    """Drop the texts' last line breaks if that matches a stored corpus. Release 0.1 stored text files that way."""
     trimmed = [replace(source, sections=_without_last_line_break(source.sections)) for source in sources]
     if trimmed == sources:
         return sources
@@ -100,6 +100,7 @@ def _text_digest(source: model.Document) -> str:
 
 
 def paced(items: Sequence[T], stage: str, progress: Progress) -> Iterator[Sequence[T]]:
+    """Yield the items in chunks and report progress. On SQLite, pause between chunks so that others can write."""
     for start in range(0, len(items), CHUNK):
         if start and connection.vendor == "sqlite":
             time.sleep(PAUSE)
@@ -108,7 +109,7 @@ def paced(items: Sequence[T], stage: str, progress: Progress) -> Iterator[Sequen
 
 
 def _store_documents(provider: str, sources: dict[str, model.Document], reserved: set[str]) -> dict[str, Document]:
-    """Insert under the first id that is free. The unique constraints decide, so racing imports are harmless."""
+    """Store each document under the first id that is free. Unique constraints make simultaneous imports safe."""
     known = Document.objects.filter(provider=provider, digest__in=sources).only("digest", "served_id")
     candidates = {
         digest: (id for id in _served_ids(source.id, digest, reserved) if not sample_named(provider, id))
@@ -136,7 +137,7 @@ def _store_documents(provider: str, sources: dict[str, model.Document], reserved
 
 
 def _served_ids(source_id: str, digest: str, reserved: set[str]) -> Iterator[str]:
-    """The id itself, then aliases. A number's alias is a number, since some servers parse it."""
+    """Yield the ids to try: the document's own, then aliases. A number's alias is a number, as some servers need."""
     if _SERVABLE_ID.fullmatch(source_id):
         yield source_id
     stem = re.sub(r"[^A-Za-z0-9]+", "-", source_id).strip("-")[:48] or "document"
@@ -154,7 +155,7 @@ def _alias_notice(source: model.Document, served_id: str, provider: str) -> Prob
 
 
 def _differences(corpus: Corpus, sources: list[model.Document]) -> Iterator[dict[str, Any]]:
-    """A text is stored once, as its first import described it. This is what each source says otherwise."""
+    """Yield each source's sections and attributes where they differ from those that its text was first stored with."""
     stored = corpus.members.order_by("position").values_list("document__sections", "document__attributes")
     for source, (sections, attributes) in zip(sources, stored.iterator(CHUNK), strict=True):
         found: dict[str, Any] = {}
@@ -185,7 +186,7 @@ def _store_gold(
 def store_annotations(
     corpus: Corpus, documents: Sequence[model.Document], kind: str, progress: Progress = unwatched
 ) -> AnnotationSet:
-    """`documents` are the corpus's own, in its order. The same annotations give the same set again."""
+    """Store an annotation set, or return an equal one. `documents` must be the corpus's own, in its order."""
     return _store_set(corpus, kind, [_markup(document, {}) for document in documents], progress)
 
 

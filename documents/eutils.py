@@ -1,4 +1,4 @@
-"""Fetching PubMed records through NCBI's E-utilities.
+"""Fetches PubMed records through NCBI's E-utilities.
 
 NCBI allows 3 calls a second without a key, asks for POST above about 200 ids, and wants the tool named.
 """
@@ -20,7 +20,7 @@ from textmining.http.client import Reply, ServerClient
 from textmining.model import Collection, Document, Fault, FormatError, Problem
 
 IDS_PER_CALL = 200
-# After each reply. A third of NCBI's allowance, so that `apply` may fetch beside the import job.
+# Seconds to wait after each reply. This uses a third of NCBI's limit, so that `apply` and an import can fetch at once.
 PAUSE = 1.0
 RETRY_AFTER = (2.0, 8.0, 30.0)
 TIMEOUT, LOOK_UP_TIMEOUT = 120, 10
@@ -29,7 +29,7 @@ TURNED_OFF = "the operator has turned imports from PubMed off."
 
 
 def fetch(pmids: Sequence[str], progress: Progress) -> Collection:
-    """The documents in the list's order. What PubMed lacks is a problem, not an error."""
+    """Return the documents in the list's order. An id that PubMed lacks gives a warning, not an error."""
     if not settings.EUTILS_URL:
         raise FormatError(Fault.VALUE, "", TURNED_OFF)
     found: dict[str, Document] = {}
@@ -51,12 +51,12 @@ def fetch(pmids: Sequence[str], progress: Progress) -> Collection:
 
 
 def look_up(pmids: Sequence[str]) -> list[Document]:
-    """The records that PubMed has, in one short try, for a user who is waiting. The caller limits the rate."""
+    """Return the records that PubMed has, in one short try, for a user who is waiting. The caller limits the rate."""
     if not settings.EUTILS_URL:
         raise FormatError(Fault.VALUE, "", TURNED_OFF)
     try:
         return _documents(_call(pmids, LOOK_UP_TIMEOUT))
-    except (ExchangeFailed, FormatError):  # their words may quote the operator's key
+    except (ExchangeFailed, FormatError):  # their messages may quote the operator's key
         raise FormatError(Fault.MISSING, "", "PubMed gave no usable answer. Try again, or paste the text.") from None
 
 
@@ -66,12 +66,12 @@ def _records(pmids: Sequence[str]) -> list[Document]:
             reply = _call(pmids, TIMEOUT)
             return _documents(reply)
         except ExchangeFailed as failure:
-            trouble, passing = f"{failure.cause.label}. {failure.detail}", True
+            trouble, is_temporary = f"{failure.cause.label}. {failure.detail}", True
         except FormatError as error:
-            trouble, passing = error.message, _is_passing(reply)
+            trouble, is_temporary = error.message, _is_passing(reply)
         finally:
             time.sleep(PAUSE)
-        if wait is None or not passing:
+        if wait is None or not is_temporary:
             break
         time.sleep(wait)
     if settings.NCBI_API_KEY:
@@ -93,7 +93,7 @@ def _refuses_key(reply: Reply) -> bool:
 
 
 def _is_passing(reply: Reply) -> bool:
-    """NCBI also reports the failures of its own back ends with status 400."""
+    """Return whether a retry may help. NCBI also reports the failures of its own back ends with status 400."""
     return (reply.status in (200, 400, 429) or reply.status >= 500) and not _refuses_key(reply)
 
 

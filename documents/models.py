@@ -1,3 +1,5 @@
+"""The models for documents, corpora, annotation sets, vocabularies, datasets and imports."""
+
 import msgspec
 from django.db import models
 from django.utils import timezone
@@ -10,7 +12,7 @@ from textmining.providers import PROVIDERS, ServedText, served_text
 
 
 class Document(models.Model):
-    """Immutable. One provider and served id is one text across the installation."""
+    """One text, which never changes. A provider and a served id name the same text across the whole installation."""
 
     provider = models.CharField(max_length=16, choices=PROVIDERS)
     served_id = models.CharField(max_length=80)
@@ -32,7 +34,7 @@ class Document(models.Model):
 
 
 class Corpus(models.Model):
-    """Ordered documents. Immutable once ready: a changed file makes another corpus."""
+    """A list of documents. It never changes once it is ready: importing a changed file makes another corpus."""
 
     provider = models.CharField(max_length=16, choices=PROVIDERS)
     digest = models.CharField(max_length=64, db_index=True)
@@ -43,6 +45,8 @@ class Corpus(models.Model):
 
 
 class CorpusMember(models.Model):
+    """A document's position in a corpus."""
+
     corpus = models.ForeignKey(Corpus, models.CASCADE, related_name="members", db_index=False)
     document = models.ForeignKey(Document, models.PROTECT, related_name="+")
     position = models.PositiveIntegerField()
@@ -52,6 +56,8 @@ class CorpusMember(models.Model):
 
 
 class AnnotationSet(models.Model):
+    """Annotations of a whole corpus, such as one version of its gold or one run."""
+
     class Kind(models.TextChoices):
         GOLD = "gold"
         SILVER = "silver"
@@ -67,7 +73,7 @@ class AnnotationSet(models.Model):
 
 
 class Markup(models.Model):
-    """One document's annotations in one set, in the shape of `textmining.model`."""
+    """One document's annotations in one annotation set, as the JSON of `textmining.model`."""
 
     annotation_set = models.ForeignKey(AnnotationSet, models.CASCADE, related_name="markups", db_index=False)
     document = models.ForeignKey(Document, models.PROTECT, related_name="+")
@@ -83,7 +89,7 @@ class Markup(models.Model):
 
 
 class Vocabulary(models.Model):
-    """Immutable: the files that give concepts their synonyms."""
+    """The files that give concepts their synonyms. It never changes."""
 
     digest = models.CharField(max_length=64, unique=True)
     source = models.TextField(help_text="The files' names.")
@@ -98,7 +104,7 @@ class VocabularyPart(models.Model):
 
 
 class Dataset(models.Model):
-    """A corpus as a challenge uses it."""
+    """A corpus as one task uses it: for training, development or testing, with its gold."""
 
     class Split(models.TextChoices):
         TRAINING = "training"
@@ -137,7 +143,7 @@ class Dataset(models.Model):
 
 
 class GoldVersion(models.Model):
-    """One state of a dataset's gold. Rows are only ever added."""
+    """One version of a dataset's gold. Rows are only ever added."""
 
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="gold_versions")
     number = models.PositiveIntegerField()
@@ -152,7 +158,7 @@ class GoldVersion(models.Model):
 
 
 class CorpusImport(LongJob):
-    """One try at making a dataset from files or PMIDs, and its report."""
+    """One attempt to make a dataset from files or PMIDs, with its report."""
 
     task = models.ForeignKey(Task, models.CASCADE, related_name="imports")
     slug = models.SlugField(help_text="Of the dataset that it makes or replaces.")
@@ -182,7 +188,7 @@ class CorpusImport(LongJob):
 
 
 class UploadPart(models.Model):
-    """A piece of an uploaded file, until its import ends. The database is all that web and worker share."""
+    """A piece of an uploaded file. It is kept in the database, which web and worker share, until its import ends."""
 
     corpus_import = models.ForeignKey(CorpusImport, models.CASCADE, related_name="parts")
     gold = models.BooleanField()

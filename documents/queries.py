@@ -1,3 +1,5 @@
+"""Looks up the texts that servers are sent, by their ids."""
+
 from collections.abc import Iterable
 
 from common.chunks import chunks

@@ -1,4 +1,4 @@
-"""Vocabularies, kept as the files that the organizer gave."""
+"""Stores a vocabulary of concepts as the files that the organizer gave."""
 
 import hashlib
 import io
@@ -14,7 +14,7 @@ PART_BYTES = 256 * 1024
 
 
 def store_vocabulary(files: Sequence[File], size: int) -> Vocabulary:
-    """The same files give the same row again."""
+    """Store the files as a zip. Storing the same files again returns the same row."""
     ordered = sorted(files, key=lambda file: (file.name, file.data))
     digest = hashlib.sha256(b"".join(sorted(hashlib.sha256(file.data).digest() for file in files))).hexdigest()
     if known := Vocabulary.objects.filter(digest=digest).first():

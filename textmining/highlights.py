@@ -1,8 +1,8 @@
-"""Laying annotations over a text, for `documents/marked_text.html` to draw.
+"""Lays out annotations as underlines on a text, for the template `documents/marked_text.html`.
 
-A mark is an underline with a label at its end. Marks that overlap lie in different lanes, and each layer (gold, one
-system, another) has lanes and a line style of its own. Offsets are code points, and the text is cut here, so no
-browser ever counts them in UTF-16.
+A mark is an underline with a label at its end. Marks that overlap are drawn at different heights, called lanes. Each
+layer, such as the gold or one system, has its own lanes and line style. The text is cut into pieces here, so that no
+browser has to count offsets, which it would do in UTF-16.
 """
 
 from collections import defaultdict
@@ -30,6 +30,8 @@ class Layer(NamedTuple):
 
 
 class Stroke(NamedTuple):
+    """A mark with the lane, line style and colour in which it is drawn."""
+
     mark: Mark
     layer: str
     lane: int
@@ -47,7 +49,7 @@ class Piece(NamedTuple):
 
     @property
     def passing(self) -> list[Stroke]:
-        """These run on under the labels at its end."""
+        """The strokes that continue under the labels at the end of this piece."""
         return [stroke for stroke in self.strokes if stroke.mark.end > self.start + len(self.text)]
 
 
@@ -59,7 +61,7 @@ class Drawing(NamedTuple):
 
 
 def draw(text: str, layers: Sequence[Layer], labels: Sequence[str] = ()) -> Drawing:
-    """Give the same `labels` to several drawings, and each label has one colour in all."""
+    """Lay out the layers. Give the same `labels` to several drawings, so that each label has one colour in all."""
     labels = [*labels, *sorted({mark.label for layer in layers for mark in layer.marks})]
     colours = {label: str(index % COLOURS) for index, label in enumerate(dict.fromkeys(labels))}
     strokes: list[Stroke] = []
@@ -79,7 +81,7 @@ def draw(text: str, layers: Sequence[Layer], labels: Sequence[str] = ()) -> Draw
 
 
 def _in_lanes(marks: Sequence[Mark], room: int) -> list[tuple[Mark, int]]:
-    """As few lanes as will do. Marks past the room share the last, and keep their labels."""
+    """Give each mark the first free lane. When all `room` lanes are taken, further marks share the last one."""
     free_from, placed = [0] * room, []
     for mark in sorted(marks, key=lambda mark: (mark.start, -mark.end)):
         lane = next((lane for lane, start in enumerate(free_from) if start <= mark.start), room - 1)

@@ -1,4 +1,4 @@
-"""The identifiers of a mention: kept as its file wrote them, and split into concepts where they are compared."""
+"""Splits and joins the concept identifiers of a mention, such as `MESH:D001241|MESH:D003`."""
 
 import re
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ _CODE = re.compile(r"[\w.#-]+:[\w.:#/-]+|[\w.]+|[0-9-]+")
 
 
 def split_identifiers(identifiers: Sequence[str], *, only_at_bars: bool = False) -> list[str]:
-    """One identifier for each concept that these name. `only_at_bars` leaves A+B and A,B as they are."""
+    """Return one identifier for each concept that these name. `only_at_bars` leaves A+B and A,B as they are."""
     field = join_identifiers(identifiers)
     if only_at_bars:
         return _split(field, ["|"])
@@ -36,12 +36,12 @@ def _split(field: str, separators: list[str]) -> list[str]:
 
 
 def read_identifiers(field: str) -> list[str]:
-    """What a reader stores for a field. It is split at bars, if `join_identifiers` would write it the same again."""
+    """Return what a reader stores for a field. It is split at bars only if joining gives the same field again."""
     field = field.strip()
     parts = split_identifiers([field], only_at_bars=True)
     return parts if join_identifiers(parts) == field else [field]
 
 
 def join_identifiers(identifiers: Sequence[str]) -> str:
-    """One field, for a format that has no lists. Variants hold bars, so commas join those, as in BioRED."""
+    """Join identifiers into one field. Variants contain bars, so they are joined by commas, as in BioRED."""
     return ("," if any(map(_VARIANT.search, identifiers)) else "|").join(identifiers)

@@ -1,4 +1,4 @@
-"""The one document model that every format reads into."""
+"""The document model that all formats, scorers and protocols share: documents, sections and annotations."""
 
 import re
 from collections.abc import Sequence
@@ -9,11 +9,13 @@ from msgspec import Struct, field
 
 Span = tuple[int, int]
 TITLE, ABSTRACT = 0, 1
-# The kind of a lone section without text, whose mentions count from the start of the document.
+# The kind of a document's only section, if it has no text and its offsets count from the start of the document.
 WHOLE = "whole document"
 
 
 class Section(Struct, omit_defaults=True):
+    """A part of a document's text, such as its title or its abstract."""
+
     kind: str
     text: str
     offset: int = 0  # where the source file places the section in its document
@@ -25,7 +27,10 @@ class Section(Struct, omit_defaults=True):
 
 
 class Mention(Struct, omit_defaults=True):
-    """Several spans make it discontinuous. With none it is a concept: named for the document, but not located."""
+    """An annotation of a span of text.
+
+    A mention with several spans is discontinuous. One with no span is a concept, which belongs to the whole document.
+    """
 
     section: int  # in a document without sections, TITLE or ABSTRACT
     spans: list[Span]  # code points within the section, end exclusive
@@ -41,7 +46,7 @@ class Mention(Struct, omit_defaults=True):
 
     @property
     def is_part(self) -> bool:
-        """Whether it only spells out one member of a composite mention, as in BC5CDR's BioC."""
+        """Whether it is one member of a composite mention, as BC5CDR's BioC files list them."""
         return self.attributes.get("CompositeRole") == "IndividualMention"
 
 
@@ -49,6 +54,8 @@ NOVEL = "novel"  # the attribute of a BioRED relation that is Novel or No
 
 
 class Relation(Struct, omit_defaults=True):
+    """An annotation that links mentions or concepts."""
+
     type: str
     arguments: list[tuple[str, str]]  # role, then a mention's id or a concept's identifier
     id: str = ""
@@ -57,6 +64,8 @@ class Relation(Struct, omit_defaults=True):
 
 
 class Event(Struct, omit_defaults=True):
+    """Something that happens in the text, with the mention that triggers it and those that take part in it."""
+
     id: str
     type: str
     trigger: str  # a mention's id
@@ -66,6 +75,8 @@ class Event(Struct, omit_defaults=True):
 
 
 class Modification(Struct, omit_defaults=True):
+    """A remark on an event, such as that it is negated."""
+
     id: str
     type: str  # such as Negation or Speculation
     target: str  # an event's id
@@ -90,6 +101,8 @@ class Label(Struct, omit_defaults=True):
 
 
 class Document(Struct, omit_defaults=True):
+    """One text with its id and its annotations. A file of predictions may give the annotations without the text."""
+
     id: str
     sections: list[Section] = []
     mentions: list[Mention] = []
@@ -117,7 +130,7 @@ LAYERS = ("mentions", "relations", "events", "modifications", "equivalences", "l
 
 
 class Problem(Struct):
-    """Something doubtful that did not stop the reading."""
+    """A warning about something doubtful that did not stop the work. `place` says where it is in the file."""
 
     place: str
     message: str
@@ -127,6 +140,8 @@ class Problem(Struct):
 
 
 class Collection(Struct):
+    """The documents of a file, with the warnings that reading it gave."""
+
     documents: list[Document] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     format: str = ""
@@ -134,6 +149,8 @@ class Collection(Struct):
 
 
 class Fault(StrEnum):
+    """The kinds of FormatError."""
+
     ENCODING = "encoding"
     JSON = "json"
     SYNTAX = "syntax"
@@ -143,7 +160,10 @@ class Fault(StrEnum):
 
 
 class FormatError(Exception):
-    """A reader that reads on gives the other faults as `later`, and says whether it `reached_the_end`."""
+    """A file cannot be read or written.
+
+    A reader that continues after an error lists the other errors in `later`, and says whether it `reached_the_end`.
+    """
 
     def __init__(
         self, fault: Fault, place: str, message: str, later: Sequence["FormatError"] = (), reached_the_end: bool = False
@@ -153,6 +173,7 @@ class FormatError(Exception):
         self.later, self.reached_the_end = later, reached_the_end
 
     def within(self, name: str) -> "FormatError":
+        """Return the same error with a file's name before its place."""
         later = [each.within(name) for each in self.later]
         return FormatError(self.fault, place_within(name, self.place), self.message, later, self.reached_the_end)
 
@@ -166,9 +187,9 @@ def title_and_abstract(title: str, abstract: str) -> list[Section]:
 
 
 def split_title(text: str) -> list[Section]:
-    """The sections of a text that comes as one string. `layout.flat_text` gives the same string back.
+    """Split a text into a title, which is its first line, and an abstract.
 
-    Its first line serves as the title. A text that starts with a line break has none.
+    A text that starts with a line break has no title. `layout.join_lines` gives the same string back.
     """
     title, _, abstract = text.partition("\n")
     if text and not title:
@@ -177,12 +198,12 @@ def split_title(text: str) -> list[Section]:
 
 
 def section_at(sections: list[Section], offset: int) -> int:
-    """The index of the section in which an offset from the start of the document falls."""
+    """Return the index of the section that contains an offset, which counts from the start of the document."""
     return max((index for index, section in enumerate(sections) if section.offset <= offset), default=0)
 
 
 @lru_cache(maxsize=4096)
 def type_key(name: str) -> str:
-    """The same for `Cell line`, `cell-line` and `CELL_LINE`; and for `chemical` and CTD's `chem`."""
+    """Normalise a type for comparison, so that `Cell line` equals `CELL_LINE`, and CTD's `chem` equals `chemical`."""
     key = re.sub(r"[\s_-]", "", name).casefold()
     return "chemical" if key == "chem" else key

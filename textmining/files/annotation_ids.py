@@ -1,4 +1,4 @@
-"""The ids by which relations, events and equivalences refer to a document's other annotations."""
+"""Works with the ids by which relations, events and equivalences refer to a document's other annotations."""
 
 import re
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ def defined_ids(document: Document) -> set[str]:
 
 
 def references(document: Document) -> Iterator[tuple[str, str]]:
-    """Each id that is referred to, with the place that refers to it."""
+    """Yield each id that is referred to, with the place that refers to it."""
     for relation in document.relations:
         yield from ((target, relation.place) for _, target in relation.arguments)
     for event in document.events:
@@ -30,22 +30,25 @@ def references(document: Document) -> Iterator[tuple[str, str]]:
 
 
 def between_concepts(document: Document) -> list[bool]:
-    """For each relation, whether its arguments are concepts' identifiers. A gene's may look like a mention's id."""
+    """Return for each relation whether it links concepts rather than mentions.
+
+    A gene's identifier may look like an id.
+    """
     if not document.relations:
         return []
     ids = defined_ids(document)
     concepts = {each for mention in document.mentions for each in split_identifiers(mention.identifiers)}
 
-    def judge(relation: Relation) -> bool:
+    def links_concepts(relation: Relation) -> bool:
         targets = {target for _, target in relation.arguments}
         unnamed = bool(targets) and not any(role for role, _ in relation.arguments)
         return unnamed and (targets <= concepts or not targets <= ids)
 
-    return [judge(relation) for relation in document.relations]
+    return [links_concepts(relation) for relation in document.relations]
 
 
 def with_ids(document: Document, pattern: str = ".+") -> Document:
-    """A copy in which each annotation has an id of its own that fits `pattern`, where {} is its kind's letter."""
+    """Return a copy in which each annotation has a unique id that matches `pattern`. In it, {} is T, E, R or M."""
     taken = defined_ids(document) | {target for target, _ in references(document)}
     renamed: dict[str, str] = {}
     layers: dict[str, list[Any]] = {}
@@ -59,13 +62,13 @@ def with_ids(document: Document, pattern: str = ".+") -> Document:
             layers[layer].append(replace(item, id=id))
     renamed.pop("", None)
 
-    def following(arguments: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    def rename_targets(arguments: list[tuple[str, str]]) -> list[tuple[str, str]]:
         return [(role, renamed.get(target, target)) for role, target in arguments]
 
     for relation, is_conceptual in zip(layers["relations"], between_concepts(document), strict=True):
-        relation.arguments = relation.arguments if is_conceptual else following(relation.arguments)
+        relation.arguments = relation.arguments if is_conceptual else rename_targets(relation.arguments)
     for event in layers["events"]:
-        event.trigger, event.arguments = renamed.get(event.trigger, event.trigger), following(event.arguments)
+        event.trigger, event.arguments = renamed.get(event.trigger, event.trigger), rename_targets(event.arguments)
     for modification in layers["modifications"]:
         modification.target = renamed.get(modification.target, modification.target)
     layers["equivalences"] = [

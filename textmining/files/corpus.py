@@ -1,4 +1,4 @@
-"""A corpus: each document once, with its text, and with the annotations of a separate file joined to it."""
+"""Loads a corpus: each document once, with its text, and with the annotations of a separate file joined to it."""
 
 from typing import Any
 
@@ -21,7 +21,7 @@ def with_gold(corpus: Collection, gold: Source | None, *, max_bytes: int = MAX_B
 
 
 def with_annotations(corpus: Collection, gold: Collection, name: str, *, keep_given: bool = False) -> Collection:
-    """With `keep_given`, a document keeps its given mentions even if its gold refers to none of them."""
+    """Replace the corpus's annotations by the gold. With `keep_given`, every document keeps its given mentions."""
     gold, ids = aligned_with(gold, corpus.documents), {document.id for document in corpus.documents}
     if not any(document.has_markup for document in gold.documents if document.id in ids):
         raise FormatError(Fault.STRUCTURE, name, "it holds no annotation on any document of the corpus.")
@@ -48,16 +48,15 @@ def _noting_blanks(corpus: Collection) -> Collection:
 def load_annotated(
     source: Source, format: str | None = None, texts: Source | None = None, *, max_bytes: int = MAX_BYTES
 ) -> Collection:
-    """A file with or without texts. Given `texts`, it has every document of those, in their order."""
+    """Load a file that may lack its texts. With `texts`, the result has every document of those, in their order."""
     annotations = load(source, format, max_bytes=max_bytes)
     if texts is None:
         drop_repeats(annotations)
         return annotations
     corpus = load_texts(texts, None, max_bytes)
     annotations = aligned_with(annotations, corpus.documents)
-    if annotations.documents and not {each.id for each in annotations.documents} & {
-        each.id for each in corpus.documents
-    }:
+    text_ids = {each.id for each in corpus.documents}
+    if annotations.documents and not any(each.id in text_ids for each in annotations.documents):
         message = f"it has the text of no document in {name_of(source)}, such as {annotations.documents[0].id}."
         raise FormatError(Fault.MISSING, name_of(texts), message)
     for stray in _join(corpus, annotations):
@@ -68,13 +67,13 @@ def load_annotated(
 
 
 def annotated_with(corpus: Collection, annotations: Collection) -> Collection:
-    """The corpus with these annotations in place of its own, less those of documents that it lacks. Both change."""
+    """Replace the corpus's annotations, and ignore those of documents that it lacks. Both arguments are changed."""
     _join(corpus, annotations)
     return corpus
 
 
 def markup_of(document: Document) -> dict[str, list[Any]]:
-    """Each layer as plain data, without the places of the file that it came from."""
+    """Return each layer as plain data, without the places in the file that it came from."""
     return {
         layer: [msgspec.to_builtins(msgspec.structs.replace(item, place="")) for item in getattr(document, layer)]
         for layer in LAYERS
@@ -95,12 +94,14 @@ def load_texts(source: Source, format: str | None, max_bytes: int) -> Collection
 
 
 def _essence(document: Document) -> object:
+    """Return what must be equal in two copies of one document."""
     markup = markup_of(document)
     markup["mentions"] = [(each.section, each.spans, each.type, each.identifiers) for each in document.mentions]
     return [section.text for section in document.sections], markup
 
 
 def drop_repeats(corpus: Collection) -> None:
+    """Keep the first of several equal documents. Refuse different documents that have the same id."""
     first: dict[str, Document] = {}
     for document in corpus.documents:
         if (earlier := first.setdefault(document.id, document)) is document:
@@ -113,7 +114,7 @@ def drop_repeats(corpus: Collection) -> None:
 
 
 def _join(corpus: Collection, annotations: Collection) -> list[Document]:
-    """Put the annotations in place of the corpus's own. Returns those of documents that it lacks."""
+    """Replace the corpus's annotations. Return the annotated documents that the corpus lacks."""
     attach_texts(annotations, corpus)
     corpus.problems += annotations.problems
     corpus.attributes |= annotations.attributes

@@ -1,4 +1,4 @@
-"""Reading on past a faulty part of a well-formed file, so that its sender can mend all of them at once."""
+"""Collects the errors in a file while reading continues, so that its author can correct all of them at once."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import copy
@@ -15,11 +15,13 @@ MAX_FAULTS = 100
 
 
 class _Enough(Exception):
+    """Stops the reading when there are more errors than are reported."""
+
     pass
 
 
 class Faults:
-    """On leaving its block, raises the first fault that was noted, with the others as its `later`."""
+    """A context manager that collects errors. At its end it raises the first, with the others in its `later`."""
 
     def __init__(self) -> None:
         self._found: list[FormatError] = []
@@ -36,14 +38,14 @@ class Faults:
             raise FormatError(first.fault, first.place, first.message, later, not (error or self._stopped)) from None
 
     def note(self, error: FormatError, *, stopped: bool = False) -> None:
-        """With `stopped`, it left something unread."""
+        """Record an error. `stopped` says that the error left part of the file unread."""
         self._found += [error, *error.later]
         self._stopped |= stopped
         if len(self._found) > MAX_FAULTS:
             raise _Enough
 
     def each(self, read: Callable[[Any, str], T], items: Iterable[Any], name: str) -> Iterator[T]:
-        """Those that can be read. An item's place is `name` and its number."""
+        """Yield the items that can be read, and record the errors of the others. A place is `name` and a number."""
         for number, item in enumerate(items, 1):
             try:
                 yield read(item, f"{name} {number}")
@@ -51,9 +53,10 @@ class Faults:
                 self.note(error)
 
     def shaped(self, value: Any, blank: S, parts: Mapping[str, Struct], place: str) -> S:
-        """JSON in the shape of `blank`. `parts` has a blank for each kind of list in it.
+        """Convert JSON to the type of `blank`, and record each error.
 
-        A blank stands in for whatever is faulty, so that the parts within and after it are read, under their numbers.
+        A blank replaces each faulty part, so that the parts inside it and after it are still read and keep their
+        numbers. `parts` has the blank for each kind of list.
         """
         try:
             return shaped(value, type(blank), place)

@@ -1,5 +1,6 @@
 """The interface that every file format implements, and the registry of all formats."""
 
+import re
 from collections.abc import Iterable, Iterator, Set
 from pathlib import Path
 from typing import Literal
@@ -8,7 +9,7 @@ from textmining.files.sample import Sample
 from textmining.files.sources import File
 from textmining.files.streamed_files import Frame, spliced
 from textmining.model import Collection, Document, Fault, FormatError, Problem
-from textmining.registry import Registry
+from textmining.registry import PluginError, Registry
 
 FORMATS: Registry["Format"] = Registry("textmining.formats", "metaserver.formats")
 DEFAULT_FORMAT = "bioc-xml"  # for a download that names no format
@@ -43,8 +44,11 @@ class Format:
     frame: Frame | None = None  # lets `write_batches` write one batch at a time
 
     def __init_subclass__(cls) -> None:
-        if "name" in vars(cls):
-            FORMATS.add(cls.name, cls())
+        if "name" not in vars(cls):
+            return
+        if not re.fullmatch(r"[a-z][a-z0-9_-]{0,23}", cls.name):  # the database's columns have 24 characters
+            raise PluginError(f"The format {cls.name!r} needs a name of up to 24 lower-case letters or digits.")
+        FORMATS.add(cls.name, cls())
 
     def recognise(self, sample: Sample) -> int:
         """Return how sure it is that the file has this format, from 0 to 100. The highest answer wins.

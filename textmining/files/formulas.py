@@ -1,4 +1,4 @@
-"""Keeping a spreadsheet from running a cell of a CSV or TSV file as a formula."""
+"""Escapes the cells of CSV and TSV files, so that a spreadsheet does not run them as formulas."""
 
 import re
 
@@ -18,5 +18,5 @@ def escape_formulas(cell: str) -> str:
 
 
 def unescape_formulas(cell: str) -> str:
-    """The exact inverse of `escape_formulas`."""
+    """Undo `escape_formulas` exactly."""
     return _ESCAPED.sub(r"\1", cell) if "'" in cell else cell

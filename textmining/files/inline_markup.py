@@ -1,45 +1,39 @@
-"""Documents with their mentions as elements in the text. No Django here.
+"""Writes documents as XML or HTML in which each mention is an element inside the text.
 
 Elements cannot cross, so a mention that crosses another is cut into pieces, which have the same id.
 """
 
 import json
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from html import escape
 
 from textmining.files.streamed_files import Frame
+from textmining.files.syntax import xml_text
 from textmining.identifiers import join_identifiers
 from textmining.model import Collection, Mention
 
 XML_FRAME = Frame(".*?<documents>\n", tail="</documents>\n")
 HTML_FRAME = Frame(".*?</style>\n")
-# What XML cannot hold. Each becomes one space, so that no offset moves.
-_UNFIT = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _STYLE = """body{font:16px/1.7 sans-serif;max-width:50em;margin:2em auto;padding:0 1em}p{white-space:pre-wrap}
 mark{background:color-mix(in srgb,var(--colour) 22%,transparent);border-bottom:2px solid var(--colour)}
 mark:not([data-origin=manual]){border-bottom-style:dashed}"""
 
 
-def _text(text: str) -> str:
-    return escape(_UNFIT.sub(" ", text), quote=False).replace("\r", "&#13;")
-
-
 def _tag(name: str, attributes: Mapping[str, str]) -> str:
     def quoted(value: str) -> str:
-        return _text(value).replace('"', "&quot;").replace("\n", "&#10;").replace("\t", "&#9;")
+        return xml_text(value).replace('"', "&quot;").replace("\n", "&#10;").replace("\t", "&#9;")
 
     return f"<{name}" + "".join(f' {key}="{quoted(value)}"' for key, value in attributes.items() if value) + ">"
 
 
 def _marked(text: str, mentions: Sequence[Mention], name: str, opening: Callable[[Mention], str]) -> Iterator[str]:
+    """Yield the escaped text with an element around each mention. `opening` builds a mention's start tag."""
     starting: dict[int, list[Mention]] = {}
     for mention in mentions:
         starting.setdefault(mention.spans[0][0], []).append(mention)
     open_now: list[Mention] = []
     at = 0
     for offset in sorted({len(text), *(edge for each in mentions for edge in each.spans[0])}):
-        yield _text(text[at:offset])
+        yield xml_text(text[at:offset])
         at, cut = offset, []
         while any(each.spans[0][1] == offset for each in open_now):
             yield f"</{name}>"
@@ -82,9 +76,9 @@ def as_html(collection: Collection, title: str, colours: Mapping[str, str]) -> s
             "mark", _described(mention, "data-") | {"title": hover, "style": f"--colour:{colours[mention.type]}"}
         )
 
-    parts = [f'<!doctype html>\n<meta charset="utf-8">\n<title>{_text(title)}</title>\n<style>{_STYLE}</style>\n']
+    parts = [f'<!doctype html>\n<meta charset="utf-8">\n<title>{xml_text(title)}</title>\n<style>{_STYLE}</style>\n']
     for document in collection.documents:
-        parts += [_tag("article", {"data-id": document.id}), f"<h2>{_text(document.id)}</h2>\n"]
+        parts += [_tag("article", {"data-id": document.id}), f"<h2>{xml_text(document.id)}</h2>\n"]
         for index, section in enumerate(document.sections):
             marked = _marked(
                 section.text, [each for each in document.mentions if each.section == index], "mark", opening

@@ -1,4 +1,4 @@
-"""Taking the values out of JSON objects, so that whatever is left over can be named in a warning."""
+"""Takes values out of JSON objects, and keeps track of the unused keys so that a warning can name them."""
 
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -14,7 +14,7 @@ MAX_NAMES = 30
 
 
 def parse_records(text: str) -> list[tuple[str, Any]]:
-    """The place and value of each item of a JSON file: one on each line, those of an array, or a single one."""
+    """Return the place and value of each item of a JSON file: each line, each item of an array, or the only value."""
     tree = parse_json_file(text)
     if is_json_lines(text):
         places = [f"line {number}" for number, line in enumerate(lines(text), 1) if line.strip()]
@@ -25,7 +25,7 @@ def parse_records(text: str) -> list[tuple[str, Any]]:
 
 
 def _as_object(item: object) -> object:
-    """spaCy's training examples are pairs of a text and its annotations."""
+    """Turn spaCy's training example, a pair of a text and its annotations, into one object."""
     match item:
         case [str(text), dict(annotations)]:
             return annotations | {"text": text}
@@ -34,7 +34,7 @@ def _as_object(item: object) -> object:
 
 @cache
 def _fields_of(shape: type[Struct]) -> dict[str, type[Struct] | None]:
-    """Each field's key, with the shape of the objects that it holds."""
+    """Return each field's key, with the struct type of the objects that it holds."""
     return {field.encode_name: _shape_in(field.type) for field in structs.fields(shape)}
 
 
@@ -73,7 +73,7 @@ class SkippedKeys:
         if not self._places:
             return []
         names = list(self._places)
-        more = f" and {len(names) - MAX_NAMES:,} more" if names[MAX_NAMES:] else ""
+        more = f" and {len(names) - MAX_NAMES:,} more" if len(names) > MAX_NAMES else ""
         listed = ", ".join(map(shown, names[:MAX_NAMES]))
         return [Problem(self._places[names[0]], f"skipped the keys that are not read: {listed}{more}.")]
 
@@ -97,7 +97,7 @@ class Record:
         return any(self.fields.get(key) is not None for key in keys)
 
     def optional(self, shape: type[T], *keys: str) -> T | None:
-        """The value of the first of these keys that it has."""
+        """Take the value of the first of these keys that is present."""
         for key in keys:
             if self.has(key):
                 return shaped(self.fields.pop(key), shape, f"{self.place}, {key}")
@@ -109,7 +109,7 @@ class Record:
         return value
 
     def name(self, *keys: str) -> str:
-        """An id or a type, which may be written as a number."""
+        """Take an id or a type, which may be written as a number."""
         key = next((key for key in keys if self.has(key)), None)
         if key is None:
             return ""
@@ -125,7 +125,7 @@ class Record:
         return Record(fields, place or self.place, self._skipped, f"{self._within}.{key}" if self._within else key)
 
     def parts(self, key: str, noun: str) -> Iterator["Record"]:
-        """The objects that are listed under a key. `noun` names one of them in messages."""
+        """Yield the objects that are listed under a key. `noun` names one of them in messages."""
         for number, fields in enumerate(self.optional(list[Any], key) or (), 1):
             with self.part(fields, key, f"{self.place}, {noun} {number}") as part:
                 yield part

@@ -1,4 +1,4 @@
-"""Where a document's sections lie, in each of the ways that formats count offsets."""
+"""Converts between offsets within a section and offsets in the whole text, which formats join in different ways."""
 
 import re
 from bisect import bisect_right
@@ -15,51 +15,57 @@ _LINE_BREAK = re.compile(r"[\r\n]+")
 
 
 def starts(sections: Sequence[Section]) -> list[int]:
-    """Each section's start in `whole_text`: its own offset, unless that overlaps the section before."""
+    """Return each section's start in `build_whole_text`: its own offset, unless that overlaps the section before."""
     found: list[int] = []
     end, room = 0, MAX_GAP
     for section in sections:
-        found.append(section.offset if 0 <= section.offset - end <= room else end + bool(found))
+        if 0 <= section.offset - end <= room:
+            found.append(section.offset)
+        else:
+            found.append(end + 1 if found else 0)
         room += len(section.text) + 1 - (found[-1] - end)
         end = found[-1] + len(section.text)
     return found
 
 
 def stated_starts(sections: Sequence[Section]) -> list[int]:
-    """The sections' own offsets if they rise, even where they overlap, as in some published full texts."""
+    """Return the sections' own offsets if they rise, even where sections overlap, as in some published full texts."""
     offsets = [section.offset for section in sections]
     return offsets if all(first < second for first, second in pairwise(offsets)) else starts(sections)
 
 
 def whole_text(document: Document) -> str:
-    """The sections as one text, with a line break where there is room between two."""
+    """Return one text with each section at its offset, and with a line break where there is room between two."""
     pieces, end = [], 0
     for section, start in zip(document.sections, starts(document.sections), strict=True):
-        pieces += [" " * (start - end - 1), "\n" * (start > end), section.text]
+        if start > end:
+            pieces.append(" " * (start - end - 1) + "\n")
+        pieces.append(section.text)
         end = start + len(section.text)
     return "".join(pieces)
 
 
 def counts_from_start(document: Document) -> bool:
-    """Whether its offsets run over a whole text that the file does not hold, so that the section is unknown."""
+    """Return whether the offsets count over a whole text that is missing, so that each mention's section is unknown."""
     return len(document.sections) == 1 and document.sections[0].kind == WHOLE and not document.has_text
 
 
 def served_origins(sections: Sequence[Section]) -> list[tuple[str, int]]:
-    """Each section's letter, T or A, and its start in that part of the text as the providers serve it."""
+    """Return each section's letter, T or A, and its start within the title or abstract that servers are sent."""
     if not sections:
         return [("T", 0), ("A", 0)]
     titled = sections[0].kind != "abstract"
-    rest = sections[titled:]
+    rest = sections[1:] if titled else sections
     if any(section.text for section in sections):
         origins = list(accumulate((len(section.text) + 1 for section in rest), initial=0))[:-1]
     else:
         origins = [section.offset - rest[0].offset for section in rest]
-    return [("T", 0)] * titled + [("A", origin) for origin in origins]
+    in_abstract = [("A", origin) for origin in origins]
+    return [("T", 0), *in_abstract] if titled else in_abstract
 
 
 def title_and_rest(document: Document, separator: str = " ") -> tuple[str, str]:
-    """The text in two parts, for formats that know no other sections."""
+    """Return the text in two parts, for formats that have only a title and an abstract."""
     texts = [section.text for section in document.sections]
     if not texts or document.sections[0].kind == "abstract":
         texts.insert(0, "")
@@ -67,7 +73,7 @@ def title_and_rest(document: Document, separator: str = " ") -> tuple[str, str]:
 
 
 def two_lines(document: Document) -> tuple[str, str]:
-    """The title and the rest, each on one line. The line break that ends a text file is left out."""
+    """Return the title and the rest, each on one line. The line break that ends a text file is left out."""
     title, rest = title_and_rest(document)
     if rest:
         return one_line(title), one_line(rest.rstrip("\r\n"))
@@ -75,12 +81,12 @@ def two_lines(document: Document) -> tuple[str, str]:
 
 
 def flat_text(document: Document) -> str:
-    """The text as one string, for formats without sections. Each section starts on a new line."""
+    """Return the text as one string in which each section starts a new line, for formats without sections."""
     return "\n".join(filter(None, title_and_rest(document, "\n")))
 
 
 def flat_starts(document: Document) -> list[int]:
-    """Each section's start in `flat_text`, or its own offset in a document without text."""
+    """Return each section's start in `join_lines`, or its own offset in a document without text."""
     if not document.has_text:
         return [section.offset for section in document.sections] or [0, 0]
     title, _ = title_and_rest(document)
@@ -92,30 +98,31 @@ def _joined_starts(sections: Sequence[Section], abstract_start: int) -> list[int
 
 
 def pubtator_starts(document: Document) -> list[int]:
-    """As `flat_starts`, but PubTator counts a separator even after an empty title."""
+    """Return each section's start as PubTator counts it, with a separator even after an empty title."""
     if not document.has_text:
         return flat_starts(document)
     return _joined_starts(document.sections, len(title_and_rest(document)[0]) + 1)
 
 
 def lacks_title_length(document: Document) -> bool:
-    """Whether it has a mention in an abstract that starts at an unknown offset."""
+    """Return whether it has a mention in an abstract that starts at an unknown offset."""
     found = flat_starts(document)
     return any(mention.spans and mention.section and not found[mention.section] for mention in document.mentions)
 
 
 def place_mention(mention: Mention, spans: Sequence[Span], section_starts: Sequence[int]) -> None:
-    """Give a mention spans that count over the whole text. It belongs to the section in which it starts."""
+    """Set a mention's section and spans from spans that count over the whole text."""
     mention.section, mention.spans = in_section(spans, section_starts)
 
 
 def in_section(spans: Sequence[Span], section_starts: Sequence[int]) -> tuple[int, list[Span]]:
+    """Return the section in which these spans start, and the spans counted from the start of that section."""
     section = max(bisect_right(section_starts, min(spans)[0]) - 1, 0) if spans else 0
     return section, shifted(spans, -section_starts[section])
 
 
 def unbroken(document: Document) -> Iterator[tuple[Mention, Span, str]]:
-    """The mentions for a format of single spans: each with its extent, and the text of that extent."""
+    """Yield each mention with one span from its start to its end, and that span's text, for formats without gaps."""
     for mention in document.mentions:
         if mention.spans and not mention.is_part:
             span, text = extent(mention), mention.text
@@ -125,7 +132,7 @@ def unbroken(document: Document) -> Iterator[tuple[Mention, Span, str]]:
 
 
 def split_at_line_breaks(text: str, spans: Sequence[Span]) -> list[Span]:
-    """The same spans as fragments that each lie within one line."""
+    """Return the same spans as fragments that each lie within one line."""
     fragments = []
     for start, end in spans:
         for line_break in _LINE_BREAK.finditer(text, start, end):
@@ -137,7 +144,7 @@ def split_at_line_breaks(text: str, spans: Sequence[Span]) -> list[Span]:
 
 
 def join_at_line_breaks(text: str, spans: Sequence[Span]) -> list[Span]:
-    """The reverse of `split_at_line_breaks`."""
+    """Undo `split_at_line_breaks`."""
     joined = list(spans[:1])
     for start, end in spans[1:]:
         gap = text[joined[-1][1] : start]
@@ -149,7 +156,7 @@ def join_at_line_breaks(text: str, spans: Sequence[Span]) -> list[Span]:
 
 
 def extent(mention: Mention) -> Span:
-    """From the start of its first piece to the end of its last."""
+    """Return the span from the start of a mention's first piece to the end of its last."""
     return min(start for start, _ in mention.spans), max(end for _, end in mention.spans)
 
 

@@ -12,13 +12,13 @@ from textmining.files.sources import MAX_BYTES, File, Source, files_of, name_of
 from textmining.files.syntax import decode_text
 from textmining.model import LAYERS, Collection, Document, Fault, FormatError, Problem, place_within
 
-# What corpora are published with.
+# The names of files that are published with a corpus but are not part of it.
 _PAPERWORK = re.compile(r"(readme|licen[cs]e|notice|copying)(\.txt|\.md|\.pdf)?|.*\.(dtd|key|conf)", re.IGNORECASE)
 _REWRITTEN_NUMBER = re.compile(r"[0-9]+\.0+|[0-9]([.,][0-9]+)?[eE]\+[0-9]+")
 
 
 def load(source: Source, format: str | None = None, *, max_bytes: int = MAX_BYTES) -> Collection:
-    """Annotations need no texts here. Their order is kept, and so is whatever is repeated."""
+    """Read the documents, with or without texts, in the file's order. Repeated documents are kept."""
     if format is not None and format not in FORMATS:
         raise FormatError(Fault.VALUE, name_of(source), f"{format!r} is not one of: {', '.join(list_readable())}.")
     files = files_of(source, max_bytes)
@@ -34,7 +34,7 @@ def load(source: Source, format: str | None = None, *, max_bytes: int = MAX_BYTE
 
 
 def load_files(files: list[File], format: str | None, problems: list[Problem]) -> Collection:
-    """Files that are unpacked already. `problems` are those met so far."""
+    """Read files that are already unpacked. `problems` are the warnings so far."""
     parts = _read_files(files, format, problems)
     collection = parts[0] if len(parts) == 1 else _merged(parts)
     collection.problems[:0] = problems
@@ -45,6 +45,7 @@ def load_files(files: list[File], format: str | None, problems: list[Problem]) -
 
 
 def without_paperwork(files: list[File], problems: list[Problem]) -> list[File]:
+    """Leave out the files that come with a corpus but hold no documents, such as a README or a licence."""
     if len(files) == 1:
         return files
     doubtful = [file for file in files if _PAPERWORK.fullmatch(file.name) and file.name.lower().endswith(".txt")]
@@ -70,7 +71,7 @@ def add_markup(target: Document, source: Document) -> None:
 
 
 def given_mentions_for(document: Document, text: Document) -> Document:
-    """What an .a2 refers to in the .a1 that came with its text."""
+    """Return the given mentions of `text`, from its .a1 file, if the document's annotations refer to them."""
     missing = {target for target, _ in annotation_ids.references(document)} - annotation_ids.defined_ids(document)
     given = [mention for mention in text.mentions if mention.given]
     return Document(text.id, mentions=given if missing & {mention.id for mention in given} else [])
@@ -132,28 +133,28 @@ def _add_file_to_places(collection: Collection, file: File) -> None:
 
 
 def _rewritten_identifiers(documents: list[Document]) -> list[Problem]:
-    """A spreadsheet saves a long code, as SNOMED CT has them, as 1.29E+15. Only the first is named."""
-    for mention in (mention for document in documents for mention in document.mentions if mention.identifiers):
-        if _REWRITTEN_NUMBER.fullmatch(identifier := mention.identifiers[0]):
-            return [
-                Problem(mention.place, f"the identifier {identifier} looks like a number that a spreadsheet rewrote.")
-            ]
+    """Warn of the first identifier that a spreadsheet rewrote, as it does with a long code: 1.29E+15."""
+    for document in documents:
+        for mention in document.mentions:
+            if mention.identifiers and _REWRITTEN_NUMBER.fullmatch(mention.identifiers[0]):
+                message = f"the identifier {mention.identifiers[0]} looks like a number that a spreadsheet rewrote."
+                return [Problem(mention.place, message)]
     return []
 
 
 def _merged(parts: list[Collection]) -> Collection:
-    """Annotations without a text join the document of their id from another file."""
+    """Merge collections. Annotations without a text join the document that has their id in another collection."""
     merged = Collection(format=", ".join(sorted({part.format for part in parts})))
     documents = [document for part in parts for document in part.documents]
-    hosts = {document.id: document for document in reversed(documents) if document.has_text}
+    targets = {document.id: document for document in reversed(documents) if document.has_text}
     for document in documents:
-        host = hosts.setdefault(document.id, document)
-        if host is document or document.has_text or not (host.has_text or host.sections == document.sections):
+        target = targets.setdefault(document.id, document)
+        if target is document or document.has_text or not (target.has_text or target.sections == document.sections):
             merged.documents.append(document)
             continue
-        if host.has_text:
-            move_onto(document, host.sections)
-        add_markup(host, document)
+        if target.has_text:
+            move_onto(document, target.sections)
+        add_markup(target, document)
     for part in parts:
         merged.problems += part.problems
         merged.attributes = part.attributes | merged.attributes

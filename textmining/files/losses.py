@@ -1,4 +1,4 @@
-"""What a written file lost. It is read back and compared, so that no list of each format's limits can go stale."""
+"""Finds what a format could not hold, by comparing a collection with what is read back from its written file."""
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -9,7 +9,8 @@ from textmining.files.syntax import squeezed
 from textmining.identifiers import join_identifiers
 from textmining.model import Collection, Document, Mention, Problem, Section
 
-Loss = tuple[str, str]  # what was lost, and where it stood
+# What was lost, and its place. In the first string, a NUL character may be followed by an attribute's name.
+Loss = tuple[str, str]
 Details = dict[str, Hashable]
 MAX_NAMES = 6
 LOST_MENTIONS = "mentions such as this"
@@ -17,7 +18,7 @@ _LAYER_NAMES = {"events": "events", "modifications": "modifications of events", 
 
 
 def losses(before: Collection, after: Collection, format: str) -> list[Problem]:
-    """One warning for each kind of loss, placed at its first case."""
+    """Return one warning for each kind of loss, placed at its first case."""
     counts: Counter[str] = Counter()
     firsts: dict[str, str] = {}
     names: dict[str, dict[str, None]] = defaultdict(dict)
@@ -27,12 +28,12 @@ def losses(before: Collection, after: Collection, format: str) -> list[Problem]:
         firsts.setdefault(what, place)
         names[what][name] = None
 
-    def listed(found: list[str]) -> str:
+    def format_names(found: list[str]) -> str:
         more = f" and {len(found) - MAX_NAMES} more" if len(found) > MAX_NAMES else ""
         return f" ({', '.join(found[:MAX_NAMES])}{more})" if any(found) else ""
 
     return [
-        Problem(firsts[what], f"{format} cannot hold {what}{listed(list(names[what]))}: {_cases(count)}.")
+        Problem(firsts[what], f"{format} cannot hold {what}{format_names(list(names[what]))}: {_cases(count)}.")
         for what, count in counts.items()
     ]
 
@@ -76,11 +77,11 @@ def _of_document(before: Document, after: Document) -> Iterator[Loss]:
     for layer in ("mentions", "relations", *_LAYER_NAMES, "labels"):
         key_of = ours.position if layer == "mentions" else ours.targets
         their_key = theirs.position if layer == "mentions" else theirs.targets
-        for item, twin in _paired(getattr(before, layer), key_of, getattr(after, layer), their_key):
-            if twin is None:
+        for item, counterpart in _paired(getattr(before, layer), key_of, getattr(after, layer), their_key):
+            if counterpart is None:
                 yield ours.kind_of(layer, item), item.place
             else:
-                yield from _differing(_details(layer, item), _details(layer, twin), item.place)
+                yield from _differing(_details(layer, item), _details(layer, counterpart), item.place)
 
 
 def _sentences(document: Document) -> int:
@@ -133,8 +134,11 @@ def _details(layer: str, item: Any) -> Details:
 def _paired(
     before: Sequence[Any], key_of: Callable[[Any], Hashable], after: Sequence[Any], their_key: Callable[[Any], Hashable]
 ) -> Iterator[tuple[Any, Any]]:
-    """Each item with what it became. Several may share a place, so the closest likeness is tried first."""
-    twins: dict[int, Any] = {}
+    """Yield each item with its copy after writing, or with None.
+
+    Among items at one position, the most alike are paired.
+    """
+    counterparts: dict[int, Any] = {}
     keys, left = [key_of(item) for item in before], [(their_key(item), item) for item in after]
     for fields in (
         ("id", "type", "text"),
@@ -147,16 +151,16 @@ def _paired(
         for key, item in left:
             waiting[key, *(str(getattr(item, name, "")) for name in fields)].append((key, item))
         for index, item in enumerate(before) if left else ():
-            if index not in twins and (
-                queue := waiting.get((keys[index], *(str(getattr(item, name, "")) for name in fields)))
-            ):
-                twins[index] = queue.popleft()[1]
+            if index in counterparts:
+                continue
+            if queue := waiting.get((keys[index], *(str(getattr(item, name, "")) for name in fields))):
+                counterparts[index] = queue.popleft()[1]
         left = [each for queue in waiting.values() for each in queue]
-    return ((item, twins.get(index)) for index, item in enumerate(before))
+    return ((item, counterparts.get(index)) for index, item in enumerate(before))
 
 
 class _View:
-    """Names a document's annotations by where they are, since ids and sections may change in writing."""
+    """Identifies a document's annotations by their positions, since writing may change their ids and sections."""
 
     def __init__(self, document: Document, whole: bool) -> None:
         starts = [("", start) for start in layout.flat_starts(document)]

@@ -1,4 +1,4 @@
-"""The text of an HTML page or of any XML. Only text is kept, so no markup of a corpus ever reaches a browser."""
+"""Extracts the text of an HTML page or of any XML file. No markup is kept, so none can reach a browser."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -14,7 +14,7 @@ _PROLOGUE = r"\s*+(?:(?:<\?.*?\?>|<!--.*?-->)\s*+)*+"
 _HTML = re.compile(_PROLOGUE + r"<(?:!doctype\s+html|html|head|body)[\s>]", re.IGNORECASE | re.DOTALL)
 _OURS = re.compile(r"<(?:passage|Pubmed(?:Book)?Article(?:Set)?|collection>\s*<source)[\s>/]")
 _SPACES = re.compile(r"[ \t\r\n\f]+")
-_BREAK = "\0"  # which no text holds
+_BREAK = "\0"  # marks the edge of a block, since no text contains this character
 
 
 def _names(words: str) -> frozenset[str]:
@@ -37,7 +37,7 @@ _RECORDS = _names("doc document article record patent abstract text item entry")
 
 
 def kind_of(text: str, name: str) -> str | None:
-    """`html`, `xml`, or None for a file that the corpus formats should read."""
+    """Return `html`, `xml`, or None for a file that one of the registered formats should read."""
     suffix, head = PurePath(name).suffix.lower(), text[:200_000]
     if suffix in (".html", ".htm", ".xhtml") or _HTML.match(head):
         return "html"
@@ -60,7 +60,7 @@ def read_html(text: str, name: str) -> list[Document]:
 
 
 def read_xml(text: str, name: str) -> list[Document]:
-    """One document, unless the root holds nothing but records, such as <document id="...">."""
+    """Read one document, or several if the root holds nothing but records, such as <document id="...">."""
     if not text.strip():
         return []
     root = parse_xml(text)
@@ -107,10 +107,11 @@ def _squeezed(text: str) -> str:
 
 
 def _lines(root: Element, is_block: Callable[[Element], bool], is_skipped: Callable[[Element], bool]) -> list[str]:
-    """A line for each block, with runs of white space as one space, as a browser shows it."""
+    """Return a line for each block, with each run of white space as one space, as a browser shows it."""
 
     def pieces(element: Element, preformatted: bool) -> Iterator[str]:
-        edge, preformatted = _BREAK * is_block(element), preformatted or element.tag == "pre"
+        edge = _BREAK if is_block(element) else ""
+        preformatted = preformatted or element.tag == "pre"
         yield edge
         if not is_skipped(element):
             for child in (None, *element):
@@ -124,7 +125,7 @@ def _lines(root: Element, is_block: Callable[[Element], bool], is_skipped: Calla
 
 
 def _document(id: str, title: str, lines: list[str], place: str = "") -> list[Document]:
-    """Without a title, the first line is one, as in plain text."""
+    """Build the document, unless it is empty. Without a title, the first line becomes the title, as in plain text."""
     if not title and lines:
         title, *lines = lines
     return [Document(id, title_and_abstract(title, "\n".join(lines)), place=place)] if title or place else []

@@ -1,4 +1,4 @@
-"""Checking mentions against the text, and moving them onto a text that came in another file."""
+"""Checks mentions against their text, and moves them onto a text that came in another file."""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
@@ -26,8 +26,10 @@ def check_mentions(document: Document) -> list[Problem]:
 
 
 def correct_passage_offsets(document: Document) -> list[Problem]:
-    """BioC states a passage's offset apart from its annotations', and the two may disagree: NCBI's own files have
-    passages placed as if &apos; were six characters. The annotations' texts tell where they count from."""
+    """Correct a BioC passage's offset where its annotations' texts show that they count from another one.
+
+    NCBI's own files need this: they place passages as if &apos; were six characters.
+    """
     problems, packed, following = [], 0, 0
     for section, mentions in zip(document.sections, _by_section(document), strict=True):
         origin = _recount(section, mentions, section.offset, (packed, following, 0)) if section.text else section.offset
@@ -48,17 +50,20 @@ def _by_section(document: Document) -> list[list[Mention]]:
 
 
 def _recount(section: Section, mentions: list[Mention], stated: int, origins: Sequence[int]) -> int:
-    """Count the mentions from another origin if most of them fit that one, and more than fit the stated one."""
+    """Count the mentions from another origin if most of them fit it, and more than fit the stated one.
+
+    Return the origin.
+    """
     with_text = [mention for mention in mentions if mention.text]
 
-    def fitting(origin: int) -> int:
+    def count_fitting(origin: int) -> int:
         moved = (replace(each, spans=layout.shifted(each.spans, stated - origin)) for each in with_text)
         return sum(_fit_within(section, each) for each in moved)
 
-    if (as_stated := fitting(stated)) == len(with_text):
+    if (as_stated := count_fitting(stated)) == len(with_text):
         return stated
-    origin = max(origins, key=fitting)
-    if fitting(origin) <= max(as_stated, len(with_text) // 2):
+    origin = max(origins, key=count_fitting)
+    if count_fitting(origin) <= max(as_stated, len(with_text) // 2):
         return stated
     for mention in mentions:
         mention.spans = layout.shifted(mention.spans, stated - origin)
@@ -92,7 +97,7 @@ def move_onto(document: Document, sections: list[Section]) -> None:
 
 
 def _has_only_offsets(document: Document) -> bool:
-    """As when a system returns just the passages in which it found something, unnamed and without their text."""
+    """Return whether its passages have offsets but no text, as when a system returns only those with mentions."""
     kinds = [section.kind for section in document.sections]
     return not document.has_text and kinds != ["abstract"] and any(section.offset for section in document.sections)
 
@@ -113,6 +118,7 @@ def _in_bytes(text: str, spans: list[Span]) -> list[Span]:
 
 
 def _readings(section: Section, mention: Mention) -> Iterator[list[Span]]:
+    """Yield what a mention's offsets may mean: code points, bytes of the section, or bytes of the sentence."""
     yield mention.spans
     if mention.text:
         yield _in_bytes(section.text, mention.spans)
@@ -132,7 +138,7 @@ def _fit_within(section: Section, mention: Mention) -> bool:
 
 
 def _fit_across(whole: str, starts: list[int], mention: Mention) -> bool:
-    """A mention may run into the next section, stand in the wrong passage, or count the bytes of the whole text."""
+    """Try a mention on the whole text: it may run into the next section, be in the wrong passage, or count bytes."""
     stated = layout.shifted(mention.spans, starts[mention.section])
     if not mention.text:  # nothing shows that it is misplaced, so it can only run on from its own section
         return layout.in_section(stated, starts)[0] == mention.section and _fits(whole, stated, mention)

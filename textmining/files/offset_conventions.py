@@ -1,4 +1,4 @@
-"""Placing mentions whose offsets count over a whole text, which they may count in several ways."""
+"""Places mentions in their sections when a file's offsets may or may not count a byte-order mark and CRLF line ends."""
 
 import re
 from bisect import bisect_left
@@ -11,11 +11,13 @@ from textmining.model import Document, Mention, Section, Span
 
 
 class _Counting(NamedTuple):
+    """One way to count the offsets in a text."""
+
     starts: list[int]  # of the sections
     skipped: int = 0  # 1 if the offsets count a byte-order mark
     uncounted: Sequence[int] = ()  # where the offsets pass over the CR of a CRLF
 
-    def converted(self, spans: Sequence[Span]) -> list[Span]:
+    def convert(self, spans: Sequence[Span]) -> list[Span]:
         return [
             (start + bisect_left(self.uncounted, start), end + bisect_left(self.uncounted, end))
             for start, end in layout.shifted(spans, -self.skipped)
@@ -23,9 +25,9 @@ class _Counting(NamedTuple):
 
 
 def place_mentions(mentions: Sequence[Mention], sections: list[Section]) -> None:
-    """Put each mention in its section, by the counting under which most cover their stated text.
+    """Put each mention in its section, counting offsets in the way that makes most mentions cover their stated text.
 
-    Only what the text itself gives cause for is tried, so offsets that are simply wrong stay wrong.
+    A way of counting is tried only if the text gives a reason for it, so offsets that are simply wrong stay wrong.
     """
     document = Document("", sections)
     text, flat_starts = layout.flat_text(document), layout.flat_starts(document)
@@ -33,7 +35,7 @@ def place_mentions(mentions: Sequence[Mention], sections: list[Section]) -> None
     def count_fitting(counting: _Counting) -> int:
         count = 0
         for mention in (each for each in mentions if each.text and each.spans):
-            section, spans = layout.in_section(counting.converted(mention.spans), counting.starts)
+            section, spans = layout.in_section(counting.convert(mention.spans), counting.starts)
             pieces = (text[start:end] for start, end in layout.shifted(spans, flat_starts[section]))
             count += squeezed("".join(pieces)) == squeezed(mention.text)
         return count
@@ -41,11 +43,11 @@ def place_mentions(mentions: Sequence[Mention], sections: list[Section]) -> None
     countings = list(_countings(document, text))
     best = max(countings, key=count_fitting) if len(countings) > 1 else countings[0]
     for mention in mentions:
-        layout.place_mention(mention, best.converted(mention.spans), best.starts)
+        layout.place_mention(mention, best.convert(mention.spans), best.starts)
 
 
 def _countings(document: Document, text: str) -> Iterator[_Counting]:
-    """The likeliest first, since the first wins where the mentions state no text."""
+    """Yield the possible ways of counting. The likeliest comes first, since it wins if the mentions state no text."""
     stated, flat = layout.stated_starts(document.sections), layout.flat_starts(document)
     first = document.sections[0]
     choices = [stated, flat] if first.text else [flat, stated]

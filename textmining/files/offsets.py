@@ -1,4 +1,4 @@
-"""Offsets counted in something other than code points."""
+"""Converts offsets in bytes or UTF-16 units to code points, and finds the text that a span covers."""
 
 from functools import lru_cache
 from itertools import accumulate
@@ -7,7 +7,7 @@ from textmining.model import Span
 
 
 def from_units(text: str, span: Span, encoding: str) -> Span | None:
-    """A span in an encoding's code units as one in code points; None if it cuts a character or leaves the text."""
+    """Convert a span from an encoding's code units. Return None if it cuts a character or leaves the text."""
     if text.isascii():
         return span
     positions = _positions(text, encoding)
@@ -16,6 +16,7 @@ def from_units(text: str, span: Span, encoding: str) -> Span | None:
 
 
 def covered(text: str, span: Span | None) -> str | None:
+    """Return the text of a span, or None if the span is empty or outside the text."""
     return text[span[0] : span[1]] if span and 0 <= span[0] < span[1] <= len(text) else None
 
 

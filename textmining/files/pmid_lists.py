@@ -1,4 +1,4 @@
-"""A list of PubMed ids, as people paste or save it."""
+"""Reads a list of PubMed ids, in the many ways in which people paste or save one."""
 
 import csv
 import re
@@ -9,7 +9,7 @@ from textmining.files.sources import read_text
 from textmining.files.syntax import lines, shown
 from textmining.model import Fault, FormatError, Problem
 
-# 100 calls of 200: NCBI asks that longer series keep to its off-peak hours.
+# This is 100 calls of 200 ids. NCBI asks that more calls than that are made only in its off-peak hours.
 MAX_PMIDS = 20_000
 MAX_LIST_BYTES = 20 * 1024**2
 
@@ -28,7 +28,7 @@ _Found = Iterator[tuple[int, str]]
 
 
 def read_pmids(text: str) -> tuple[list[str], list[Problem]]:
-    """The ids in order, once each. A number that may be something else is an error, never a guess."""
+    """Return the ids in order, once each. A number that may be something else is an error."""
     if len(text) > MAX_LIST_BYTES:
         raise FormatError(Fault.VALUE, "", "a list of PMIDs may take 20 MiB at most.")
     rows, problems = lines(text), list[Problem]()
@@ -69,7 +69,7 @@ def _found(rows: list[str], problems: list[Problem]) -> _Found:
 
 
 def _refuse_unheaded_table(rows: list[str]) -> None:
-    """A column of row numbers or years would pass for very old PMIDs."""
+    """Refuse a table without a header, in which row numbers or years could be taken for very old PMIDs."""
     table = [cells for row in rows[:100] if len(cells := re.findall(r"[^\s,;\"]+", _BULLET.sub("", row))) > 1]
     columns = list(zip(*(cells for cells in table if all(map(str.isdigit, cells))), strict=False))
     if columns and len(columns[0]) > 1 and len({max(map(len, column)) <= 4 for column in columns}) > 1:
@@ -77,7 +77,7 @@ def _refuse_unheaded_table(rows: list[str]) -> None:
 
 
 def _column(rows: list[str], first: int, separator: str, column: int, problems: list[Problem]) -> _Found:
-    """A table's column headed PMID, such as PubMed's own CSV."""
+    """Yield the ids in a table's column headed PMID, such as that of PubMed's own CSV."""
     reader = csv.reader(rows[first:], delimiter=separator)
     try:
         for cells in reader:
@@ -91,7 +91,7 @@ def _column(rows: list[str], first: int, separator: str, column: int, problems: 
 
 
 def _listed(rows: list[str], problems: list[Problem]) -> _Found:
-    """Bare ids, or citations, in which only a number that is called a PMID is one."""
+    """Yield the ids in a plain list or in citations. In a citation, only a number that is called a PMID counts."""
     filled = [(line, row) for line, row in enumerate(rows, 1) if _FILLER.sub("", row) and row.lstrip()[0] != "#"]
     heading = next((line for line, row in enumerate(rows[:20], 1) if _HEADING.fullmatch(row)), 0)
     for line, row in filled:
@@ -107,7 +107,7 @@ def _listed(rows: list[str], problems: list[Problem]) -> _Found:
 
 
 def _in_citation(rows: list[str], line: int) -> bool:
-    """Whether a line is part of a wrapped citation that ends in its PMID, as in PubMed's summaries."""
+    """Return whether a line is part of a wrapped citation that ends in its PMID, as in PubMed's summaries."""
     if not re.search(r"[^\W\d]{2}.*\s", rows[line - 1]):
         return False
     for row in rows[line : line + 8]:

@@ -1,4 +1,4 @@
-"""The files in a path or an upload, unpacked within limits."""
+"""Lists the files in a path or an upload, and unpacks archives within limits of size and nesting."""
 
 import codecs
 import gzip
@@ -51,7 +51,7 @@ def name_of(source: Source) -> str:
 
 
 def files_of(source: Source, max_bytes: int = MAX_BYTES) -> list[File]:
-    """Hidden files are passed over. An archive is read at every depth, a folder only at its top."""
+    """Return the files, without hidden ones. An archive is read at every depth, but a folder only at its top."""
     if isinstance(source, Upload):
         return list(_Unpacker(source.name, max_bytes).unpack(File(_base(source.name), source.name, source.data)))
     try:
@@ -67,7 +67,7 @@ def files_of(source: Source, max_bytes: int = MAX_BYTES) -> list[File]:
 
 
 def bundled(name: str, uploads: Iterable[Upload]) -> Upload:
-    """Several files as one archive, so that they share the limit and can refer to each other."""
+    """Pack several files into one archive, so that they share the size limit and can refer to each other."""
     with zipfile.ZipFile(bundle := io.BytesIO(), "w") as archive:
         for upload in uploads:
             archive.writestr(upload.name, upload.data)
@@ -75,7 +75,7 @@ def bundled(name: str, uploads: Iterable[Upload]) -> Upload:
 
 
 def read_text(source: Source, max_bytes: int = MAX_BYTES) -> str:
-    """The text of a source that is, or holds, a single file."""
+    """Return the text of a source that is, or holds, a single file."""
     files = files_of(source, max_bytes)
     if len(files) != 1:
         raise FormatError(Fault.STRUCTURE, name_of(source), f"it holds {len(files):,} files where one is expected.")
@@ -83,12 +83,12 @@ def read_text(source: Source, max_bytes: int = MAX_BYTES) -> str:
 
 
 def _base(name: str) -> str:
-    """macOS writes an accent apart from its letter. A document's id must not depend on that."""
+    """Return a name without its folder. Accents are normalised, because macOS writes them apart from their letters."""
     return unicodedata.normalize("NFC", name.replace("\\", "/").rpartition("/")[2])
 
 
 def _member_name(member: zipfile.ZipInfo) -> str:
-    """macOS writes names in UTF-8 without the flag that says so, and zipfile then takes them for code page 437."""
+    """Return a member's name. macOS writes UTF-8 without setting the flag, so zipfile takes it for code page 437."""
     if member.flag_bits & _UTF8_NAME_FLAG:
         return member.filename
     try:
@@ -109,7 +109,7 @@ def _require_within(size: int, max_bytes: int, place: str) -> None:
 
 
 class _Unpacker:
-    """Keeps one count for all that a file holds, so that many small members cannot pass the limits together."""
+    """Unpacks one file. It counts all members together, so that many small ones cannot pass the limits."""
 
     def __init__(self, place: str, max_bytes: int) -> None:
         self._place, self._max_bytes = place, max_bytes

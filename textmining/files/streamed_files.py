@@ -20,6 +20,7 @@ HEADER_ROW = Frame(".*?\n")
 
 
 def spliced(files: Iterable[str], frame: Frame) -> Iterator[str]:
+    """Join files that each hold some documents into one file, piece by piece."""
     separator = ""
     for number, text in enumerate(files):
         head = re.match(frame.head, text, re.DOTALL)
@@ -33,7 +34,7 @@ def spliced(files: Iterable[str], frame: Frame) -> Iterator[str]:
 
 
 class _Pipe(io.RawIOBase):
-    """Since it cannot seek, zipfile never goes back to what has been sent."""
+    """A buffer that cannot seek, so that zipfile never goes back to what has been sent."""
 
     def __init__(self) -> None:
         self._held = bytearray()
@@ -42,18 +43,19 @@ class _Pipe(io.RawIOBase):
         self._held += data
         return len(data)
 
-    def drained(self) -> bytes:
+    def drain(self) -> bytes:
         data, self._held = bytes(self._held), bytearray()
         return data
 
 
 def zipped(folders: Iterable[Mapping[str, str]]) -> Iterator[bytes]:
+    """Yield the bytes of one zip that holds all these files."""
     pipe = _Pipe()
     with zipfile.ZipFile(pipe, "w") as archive:
         for files in folders:
             add_to_zip(archive, files)
-            yield pipe.drained()
-    yield pipe.drained()
+            yield pipe.drain()
+    yield pipe.drain()
 
 
 def build_zip(files: dict[str, str]) -> bytes:

@@ -1,4 +1,4 @@
-"""Parsing shared by the formats, with every failure given a place."""
+"""Parses text, JSON, XML and numbers for all formats. Each error says where in the file it is."""
 
 import math
 import re
@@ -13,7 +13,7 @@ from textmining.model import Fault, FormatError
 
 _shortener = reprlib.Repr()
 _shortener.maxstring = 60
-shown = _shortener.repr
+shown = _shortener.repr  # quotes a value for a message, and shortens a long one
 
 T = TypeVar("T")
 MAX_NESTING = 20
@@ -40,7 +40,7 @@ def decode_text(data: bytes) -> str:
 
 
 def with_line_feeds(text: str) -> str:
-    """Also drops the byte-order marks that start lines where several files were joined into one."""
+    """Make every line end in LF, and drop the byte-order marks that are left where several files were joined."""
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\n\ufeff", "\n")
 
 
@@ -50,17 +50,17 @@ def lines(text: str) -> list[str]:
 
 
 def one_line(text: str) -> str:
-    """Fit for a cell of a table. One space stands for each character replaced, so that no offset moves."""
+    """Replace each tab, line break and NUL by one space, so that the text fits in a cell and no offset moves."""
     return _BREAK.sub(" ", text)
 
 
 def fit_for_xml(text: str) -> str:
-    """One space stands for each control character that XML cannot hold."""
+    """Replace each control character that XML cannot hold by one space."""
     return _NOT_XML.sub(" ", text)
 
 
 def xml_text(text: str) -> str:
-    """An element's content. A parser would turn a bare carriage return into a line feed."""
+    """Escape the content of an element. A carriage return is escaped too, or a parser would make it a line feed."""
     return escape(fit_for_xml(text), {"\r": "&#13;"})
 
 
@@ -87,7 +87,7 @@ def is_json_lines(text: str) -> bool:
 
 
 def parse_json_file(text: str) -> Any:
-    """A file's JSON, or a list of its lines' if it holds one object a line."""
+    """Parse a file's JSON. A file with one object on each line gives a list."""
     if is_json_lines(text):
         tree = [_parse_json_line(number, line) for number, line in enumerate(lines(text), 1) if line.strip()]
     else:
@@ -109,7 +109,7 @@ def as_json(value: object) -> str:
 
 
 def as_string(value: object) -> str:
-    """A JSON value where our model keeps text."""
+    """Return a JSON value as text, for a field of the document model that holds only text."""
     if isinstance(value, str):
         return value
     require_storable(value)
@@ -117,6 +117,7 @@ def as_string(value: object) -> str:
 
 
 def shaped(value: object, shape: type[T], place: str) -> T:
+    """Convert a JSON value to a type, or raise FormatError."""
     try:
         return msgspec.convert(value, shape, strict=False)
     except msgspec.ValidationError as error:
@@ -125,14 +126,16 @@ def shaped(value: object, shape: type[T], place: str) -> T:
 
 
 def require_storable(value: object, depth: int = 0) -> None:
-    """Refuse what a database's JSON column would."""
+    """Refuse a value that a database's JSON column cannot store."""
     if depth > MAX_NESTING:
         raise FormatError(Fault.VALUE, "", f"values may be nested {MAX_NESTING} deep at most.")
     if isinstance(value, float) and not math.isfinite(value):
         raise FormatError(Fault.VALUE, "", f"{value} is not a usable number.")
     if isinstance(value, str) and "\0" in value:
         raise FormatError(Fault.VALUE, "", "text may not hold a NUL character.")
-    for part in [*value, *value.values()] if isinstance(value, dict) else value if isinstance(value, list) else ():
+    if isinstance(value, dict):
+        value = [*value, *value.values()]
+    for part in value if isinstance(value, list) else ():
         require_storable(part, depth + 1)
 
 
@@ -141,7 +144,7 @@ def parse_xml(text: str) -> etree._Element:
 
 
 def parse_xml_bytes(data: bytes) -> etree._Element:
-    """In the encoding that it declares. It may define no entity, since one in an attribute would be expanded."""
+    """Parse XML in the encoding that it declares. Entities are refused, since one in an attribute would be expanded."""
     root = _parsed_xml(data, None, 0)
     definitions: Any = root.getroottree().docinfo.internalDTD
     if definitions is not None and definitions.entities():

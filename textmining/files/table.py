@@ -1,4 +1,4 @@
-"""Rows of a table, however a person or a spreadsheet saved it."""
+"""Reads and writes the rows of TSV and CSV tables, however a person or a spreadsheet saved them."""
 
 import csv
 import io
@@ -15,7 +15,7 @@ _ROW_START = re.compile(r' *"?[^\s,;|"]+"? *(\t|[,;|](?=\S| +"| +[TA] *[,;|:]))'
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 # A quoted cell may hold tabs or line breaks. With both, it is more likely two rows that each have a stray quote.
 _TAB_CELL = re.compile(r'("(?:[^"\t]|"")*+"|"(?:[^"\n]|"")*+"|[^\t\n]*)(\t|\n|\Z)')
-# An id and more, offsets, or a long text.
+# A line is data, and no title, if it starts with an id, or has offsets or a long text.
 _DATA = re.compile(r"^[0-9]+\t|\t\w?:[0-9]+:[0-9]+|\t[0-9]+\t[0-9]+|\t[^\t]{100}")
 _SHARE = re.compile(r"|0|[01][.,]0*|1|0?[.,][0-9]+|[0-9]([.,][0-9]+)?[eE]-[0-9]+")
 LABEL_COLUMNS = (
@@ -26,7 +26,7 @@ Row = tuple[str, list[str]]
 
 
 def separator_of(text: str) -> str | None:
-    """The separator that most lines have after their first cell; None for prose."""
+    """Return the separator that most lines have after their first cell, or None for prose."""
     filled = [line for line in lines(text[:200_000])[:500] if line.strip()]
     found = Counter(match[1] for line in filled if (match := _ROW_START.match(line)))
     if not found:
@@ -36,11 +36,13 @@ def separator_of(text: str) -> str | None:
 
 
 class _UnquotedRow(list[str]):
+    """A row whose quotation marks were removed. `written` has the cells as they stood in the file."""
+
     written: list[str]
 
 
 def rows(text: str, separator: str) -> Iterator[Row]:
-    """The place and cells of each row that is not empty, without its trailing empty cells."""
+    """Yield the place and cells of each row that is not empty, without its trailing empty cells."""
     for number, cells in _tab_rows(text) if separator == "\t" else _csv_rows(text, separator):
         while cells and not cells[-1].strip():
             cells.pop()
@@ -49,14 +51,14 @@ def rows(text: str, separator: str) -> Iterator[Row]:
 
 
 def has_column_for_each_label(table: list[list[str]]) -> bool:
-    """Whether the cells after each row's first are three or more numbers from 0 to 1."""
+    """Return whether the cells after each row's first are three or more numbers from 0 to 1."""
     values = [cell.strip() for cells in table for cell in cells[1:]]
     may_be_ranked = all(len(cells) == 4 and cells[2].strip() == "1" for cells in table)  # label, rank, confidence
     return len(values) >= 3 * len(table) > 0 and all(map(_SHARE.fullmatch, values)) and not may_be_ranked
 
 
 def below_title(table: Iterator[Row], opens: Callable[[list[str]], object], problems: list[Problem]) -> Iterator[Row]:
-    """Without the lines above the first that `opens` the table, unless they look like its rows gone wrong."""
+    """Skip the lines above the first row that `opens` accepts, unless they look like faulty rows of the table."""
     head = list(islice(table, _MAX_TITLE_ROWS))
     start = next((index for index, (_, cells) in enumerate(head) if opens(cells)), 0)
     if any(_DATA.search("\t".join(cells)) for _, cells in head[:start] if not cells[0].startswith("#")):
@@ -70,7 +72,7 @@ def skipped(row: Row) -> Problem:
 
 
 def mention_text(cells: list[str], column: int, length: int) -> str:
-    """A cell whose length the offsets state, which tells a mention's own quotation marks from a spreadsheet's."""
+    """Return a mention's text from a cell. Its `length` shows whether quotation marks belong to the text."""
     if not isinstance(cells, _UnquotedRow) or not _QUOTED.fullmatch(written := cells.written[column]):
         return cells[column]
     readings = (cells[column],) if _QUOTED.fullmatch(cells.written[0]) else (written, _unquoted(written, True))
@@ -87,7 +89,7 @@ def tab_line(cells: Iterable[object], padded: bool = False) -> str:
 
 
 def quoted_where_needed(cells: Iterable[object]) -> str:
-    """A line that is read back as these cells, even if their own quotation marks look like a spreadsheet's."""
+    """Return a line that is read back as these cells, even if their own quotation marks look like a spreadsheet's."""
     texts = [one_line(str(cell)) for cell in cells]
     if tab_cells("\t".join(texts)) != texts:
         texts = ['"' + text.replace('"', '""') + '"' for text in texts]
@@ -104,7 +106,9 @@ def _tab_rows(text: str) -> Iterator[tuple[int, list[str]]]:
 def _quoted_tab_rows(text: str) -> Iterator[tuple[int, list[str]]]:
     number, start = 1, 0
     while start <= len(text):
-        end = text.find("\n", start) % (len(text) + 1)
+        end = text.find("\n", start)
+        if end < 0:
+            end = len(text)
         line = text[start:end]
         if line.startswith('"') or '\t"' in line:
             written = []

@@ -1,4 +1,4 @@
-"""What the header row of a table of texts or mentions says about its columns."""
+"""Works out what each column of a table of texts or mentions means, from its header row."""
 
 import re
 from itertools import zip_longest
@@ -45,6 +45,7 @@ def word_of(heading: str) -> str:
 
 
 def header_of(cells: list[str]) -> list[str] | None:
+    """Return the meaning of each column, or None if these cells are not a header row."""
     if any(cell.strip().isdigit() for cell in cells) or len(cells) < 2 or ITEM.fullmatch(cells[1]):
         return None
     columns = _columns(_words(cells))
@@ -63,7 +64,7 @@ def header_of(cells: list[str]) -> list[str] | None:
 
 
 def _words(cells: list[str]) -> list[str]:
-    """DisTEMIST's headings differ only in a digit, and it calls a mention's text its span."""
+    """Normalise the headings. DisTEMIST needs care: its offsets are off0 and off1, and it calls the text `span`."""
     names = [cell.strip().lower() for cell in cells]
     renamed = {"off0": "start", "off1": "end", "span": "text"} if "off0" in names else {}
     return [renamed.get(name) or word_of(name) for name in names]
@@ -81,7 +82,7 @@ def _columns(words: list[str]) -> list[str]:
 
 
 def require_distinct(columns: list[str], cells: list[str], place: str) -> None:
-    """Of two columns that claim one role, such as a label and a prediction, either could be the wrong one."""
+    """Refuse two columns with one meaning, such as a label and a prediction, since either could be the wrong one."""
     first: dict[str, int] = {}
     for index, column in enumerate(columns):
         if column and first.setdefault(column, index) != index:

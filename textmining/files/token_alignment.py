@@ -1,4 +1,4 @@
-"""Placing annotations on the right documents when their file has only tokens, or no document ids.
+"""Matches annotations to documents by their text, when their file has only tokens or no document ids.
 
 The two sides are compared character by character without their white space. So they may differ in their tokens, their
 sentences, and where they start a new document.
@@ -29,7 +29,7 @@ def needs_alignment(document: Document) -> bool:
 
 
 def aligned_with(annotations: Collection, texts: Sequence[Document]) -> Collection:
-    """The annotations under the ids of `texts`, and with its offsets. Neither is changed."""
+    """Return the annotations with the ids and offsets of `texts`. Neither argument is changed."""
     documents, by_id = annotations.documents, {text.id: text for text in texts}
     has_known_ids = any(each.has_own_id and each.id in by_id for each in documents)
     lacks_ids = any(map(needs_alignment, documents)) or (
@@ -57,7 +57,7 @@ def _aligned_by_id(document: Document, text: Document | None) -> Document:
 
 
 def _on_one_line(document: Document) -> str:
-    """The same for two documents whose offsets agree."""
+    """Return the text on one line. Two documents whose offsets agree give the same string."""
     return one_line(layout.flat_text(document)).rstrip()
 
 
@@ -77,18 +77,18 @@ class _Characters:
         return min(bisect_right(self.firsts, index), len(self.documents)) - 1
 
     def offsets(self, number: int) -> list[int]:
-        """Where each character of one document is in its text."""
+        """Return the offset of each character of one document in its text."""
         if number not in self._offsets:
             text = self.wholes[number]
             self._offsets = {number: [offset for offset, character in enumerate(text) if not character.isspace()]}
         return self._offsets[number]
 
     def index_of(self, number: int, offset: int) -> int:
-        """The first character at or after an offset of one document."""
+        """Return the index of the first character at or after an offset of one document."""
         return self.firsts[number] + bisect_left(self.offsets(number), offset)
 
     def describe(self, index: int) -> tuple[str, str]:
-        """The place of a character, and the word that it is in."""
+        """Return the place of a character, and the word that it is in."""
         number = self.document_at(index)
         document, offset = self.documents[number], self.offsets(number)[index - self.firsts[number]]
         text = self.wholes[number]
@@ -123,7 +123,7 @@ def _aligned(documents: Sequence[Document], texts: Sequence[Document]) -> list[D
 
 
 def _moved(mention: Mention, number: int, ours: _Characters, theirs: _Characters) -> tuple[int, Mention]:
-    """The number of the text that a mention of our document `number` is in, and the mention with its offsets there."""
+    """Move a mention of our document `number` to their text. Return that text's number and the moved mention."""
     if not mention.spans:
         return theirs.document_at(ours.firsts[number]), replace(mention, section=0)
     document = ours.documents[number]
@@ -132,9 +132,8 @@ def _moved(mention: Mention, number: int, ours: _Characters, theirs: _Characters
     host = theirs.document_at(min(indexes)[0])
     text, first = theirs.documents[host], theirs.firsts[host]
     whole = theirs.wholes[host]
-    if (
-        ours.on_one_line[number] == theirs.on_one_line[host]
-    ):  # this keeps a space at the edge of a span, so that it counts as an error
+    if ours.on_one_line[number] == theirs.on_one_line[host]:
+        # The offsets stay as they are, so that a space at the edge of a span still counts as an error.
         moved = replace(mention)
     elif all(first <= start <= last < theirs.firsts[host + 1] for start, last in indexes):
         offsets = theirs.offsets(host)

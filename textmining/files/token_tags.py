@@ -1,4 +1,4 @@
-"""Tokens with IOB tags, as CoNLL files and Hugging Face datasets have them, and the document that they spell."""
+"""Builds a document from tokens with IOB tags, as CoNLL files and Hugging Face datasets have them."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -57,7 +57,7 @@ def sections_of(text: str, abstract_start: int | None) -> list[Section]:
 def tagged_document(id: str, sections: list[Section], sentences: Sequence[Sentence]) -> Document:
     document = Document(id, sections, place=sentences[0][0].place if sentences else "")
     for sentence in sentences:
-        index = int(len(sections) > 1 and sentence[0].start >= sections[1].offset)
+        index = 1 if len(sections) > 1 and sentence[0].start >= sections[1].offset else 0
         section = sections[index]
         tokens = [(token.start - section.offset, token.end - section.offset) for token in sentence]
         section.tokens += tokens
@@ -70,7 +70,7 @@ def tagged_document(id: str, sections: list[Section], sentences: Sequence[Senten
 
 
 def _tagged_runs(sentence: Sentence) -> Iterator[tuple[int, int, str]]:
-    """Each mention's first token, last token and type. As in conlleval, an I- tag that continues nothing begins one."""
+    """Yield each mention's first token, last token and type. As in conlleval, a stray I- tag begins a mention."""
     first, open_type = None, ""
     for index, token in enumerate(sentence):
         if not (match := TAG.fullmatch(token.tag)):

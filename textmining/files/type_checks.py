@@ -1,4 +1,4 @@
-"""Documents that a caller built in Python, where nothing checks a field's type."""
+"""Checks the types of the fields in documents that a user of the library built in Python."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -11,7 +11,7 @@ from textmining.model import Collection, Document, Fault, FormatError
 
 
 def checked(given: Collection | Iterable[Document]) -> Collection:
-    """A copy as a reader would have made it: a span may be given as a list, and a number as numpy's."""
+    """Return a copy with the types that a reader would give. A span may come as a list, and a number as numpy's."""
     collection = (
         given if isinstance(given, Collection) else Collection([given] if isinstance(given, Document) else [*given])
     )

@@ -19,7 +19,7 @@ from textmining.model import Collection, Document, Fault, FormatError, Problem
 
 
 class Written(NamedTuple):
-    """What to send or save, and warnings of what it could not hold."""
+    """A written file, or several files, with warnings of what the format could not hold."""
 
     content: Output
     problems: list[Problem]
@@ -32,17 +32,19 @@ class Written(NamedTuple):
         return self.content.encode() if isinstance(self.content, str) else build_zip(self.content)
 
     def with_notice(self, name: str, *notes: str) -> "Written":
-        """A zip of the content and a file NOTICE, which has the notes and the warnings."""
+        """Return a zip of the content and a file called NOTICE, which has the notes and the warnings."""
         files = self.content if isinstance(self.content, dict) else {name + self.suffix: self.content}
         notice = "\n".join([*notes, *map(str, self.problems[:50])]) + "\n"
         # A document may be called NOTICE, but none can have a file without a suffix.
         return Written({"NOTICE": notice, **files}, [], ".zip", "application/zip")
 
     def save(self, path: Path) -> None:
-        """A name in .zip or .gz is packed so. Several files otherwise make a folder."""
+        """Save to a path, compressed if it ends in .zip or .gz. Otherwise, several files make a folder."""
         suffix, content = path.suffix.lower(), self.content
-        if isinstance(content, dict) and len(content) == 1 and path.name.endswith(Path(next(iter(content))).suffix):
-            [content] = content.values()
+        if isinstance(content, dict) and len(content) == 1:
+            [(name, text)] = content.items()
+            if path.name.endswith(Path(name).suffix):
+                content = text
         try:
             if suffix == ".zip":
                 path.write_bytes(build_zip({path.stem + self.suffix: content} if isinstance(content, str) else content))

@@ -51,7 +51,7 @@ class WireAnnotation(Struct, frozen=True):
 
 
 class _Text(Struct, rename="camel"):
-    """A document as the patent and abstract providers serve it."""
+    """A document as the gateway serves it from the patent and abstract sources."""
 
     external_id: str | int
     title: str | None = None

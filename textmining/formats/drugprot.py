@@ -1,7 +1,7 @@
-"""The tables of DrugProt and ChemProt. Their abstracts are a table of texts, as CHEMDNER's are.
+"""The tables of entities and relations of DrugProt and ChemProt. Their table of texts is read as CHEMDNER's.
 
-Entities: pmid, T1, type, start, end, text. The offsets count over the title, one separator and the abstract.
-Relations: pmid, type, Arg1:T1, Arg2:T2. ChemProt's full table has two more columns after the type.
+Entities have the columns pmid, T1, type, start, end, text. The offsets count over the title, one separator and the
+abstract. Relations have pmid, type, Arg1:T1, Arg2:T2, and ChemProt's full table has two more columns after the type.
 """
 
 import re
@@ -63,7 +63,7 @@ def read(text: str, name: str) -> Collection:
 
 def _entity(cells: list[str], place: str) -> Mention:
     start, end = whole_number(cells[3], place, "the start"), whole_number(cells[4], place, "the end")
-    text = mention_text(cells, 5, end - start) if cells[5:] else ""
+    text = mention_text(cells, 5, end - start) if len(cells) > 5 else ""
     return Mention(0, [(start, end)], text, cells[2].strip(), id=cells[1].strip(), place=place)
 
 
@@ -77,7 +77,7 @@ def _relation(cells: list[str], place: str) -> Relation:
 
 
 def write(collection: Collection) -> str:
-    """The table of entities."""
+    """Write the table of entities."""
     return "".join(line for document in collection.documents for line in _lines(document))
 
 

@@ -56,7 +56,7 @@ def _is_done(task: dict[str, Any]) -> bool:
 
 
 def _tasks(text: str) -> list[tuple[str, dict[str, Any]]]:
-    """In the shape of the full export. The minimal one has a row for each annotation of a task."""
+    """Return the tasks in the shape of the full export. JSON-MIN has a row for each annotation of a task."""
     tasks: list[tuple[str, dict[str, Any]]] = []
     by_id: dict[str, dict[str, Any]] = {}
     for number, (_, item) in enumerate(parse_records(text), 1):
@@ -88,7 +88,10 @@ def _as_full_task(row: dict[str, Any]) -> dict[str, Any]:
 
 
 def _text_key(data: dict[str, Any]) -> str:
-    """A project may call its text anything. It is then the longest string."""
+    """Return the key of the text.
+
+    A project may call it anything, so the longest string is taken if `text` is missing.
+    """
     lengths = {key: len(value) for key, value in data.items() if isinstance(value, str)}
     return _TEXT if _TEXT in lengths else max(lengths, key=lengths.__getitem__, default="")
 
@@ -115,14 +118,15 @@ def _has_labels(result: object) -> bool:
 
 
 def _chosen(task: Record, keys: Sequence[str], problems: list[Problem]) -> Record | None:
-    """Several people may have annotated one task. Their marks together would be nobody's annotation."""
+    """Return one annotator's work on a task. The marks of several people are never mixed."""
     listed = [task.part(fields, keys[0]) for fields in task.optional(list[Any], *keys) or ()]
     done = [each for each in listed if not each.optional(bool, "was_cancelled")]
     marked = [each for each in done if each.optional(bool, "ground_truth")]
     if len(done) > 1:
         which = "the one marked as ground truth" if marked else "the first"
         problems.append(Problem(task.place, f"it has {len(done)} {keys[0]}. Only {which} is read."))
-    return next(iter(marked or done), None)
+    candidates = marked or done
+    return candidates[0] if candidates else None
 
 
 def _add_result(document: Document, result: Record, problems: list[Problem]) -> None:
@@ -164,7 +168,7 @@ def _add_mentions(document: Document, result: Record, value: Record) -> None:
 
 
 def _add_field(document: Document, name: str, value: Record) -> bool:
-    """Choices or typed text that belong to a region. Returns whether the value is one of those."""
+    """Add choices or typed text to the mentions of a region. Return whether the value was one of those."""
     key = next((key for key in ("choices", "text") if isinstance(value.fields.get(key), list)), None)
     if key is None or not value.has("start"):
         return False
@@ -187,7 +191,7 @@ def _add_relation(document: Document, result: Record) -> None:
 
 
 def write(collection: Collection) -> str:
-    """Tasks that Label Studio imports. A document without annotations is a task that is still to be done."""
+    """Write tasks that Label Studio imports. A document without annotations becomes a task that is still to be done."""
     return as_json([_task(annotation_ids.with_ids(document)) for document in collection.documents])
 
 

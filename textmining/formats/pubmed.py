@@ -15,7 +15,7 @@ RECORDS = ("PubmedArticle", "PubmedBookArticle")
 _DELETIONS = ("DeleteCitation", "DeleteDocument")
 _ABSTRACTS = ("*/Article/Abstract", "*/Abstract", "*/OtherAbstract")
 _SCRIPTED_NUMBER = re.compile("[0-9+\u2212\u2013-]+")
-# For each kind of markup: its own characters, and the sign that stands for it where Unicode has none.
+# The Unicode characters for superscripts and subscripts, and the sign that is used where Unicode has none.
 _SCRIPTS = {
     "sup": (str.maketrans("0123456789+-\u2212\u2013", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻"), "^"),
     "sub": (str.maketrans("0123456789+-\u2212\u2013", "₀₁₂₃₄₅₆₇₈₉₊₋₋₋"), "_"),
@@ -80,12 +80,12 @@ def _labelled(part: etree._Element) -> str:
 
 
 def _flat(element: etree._Element) -> str:
-    """The text without inline markup or the indentation around MathML."""
+    """Return the text without inline markup or the indentation around MathML."""
     return re.sub(r"[ \t\r\n]+", " ", _text(element)).strip(" ")
 
 
 def _text(element: etree._Element) -> str:
-    """A number that is raised or lowered after a digit stays so: 10<sup>5</sup> is 10⁵, and no offset moves."""
+    """Return an element's text. A superscript or subscript number after a digit is kept: 10<sup>5</sup> becomes 10⁵."""
     text = element.text or ""
     for index, child in enumerate(element):
         inner, script = _text(child), str(child.tag)

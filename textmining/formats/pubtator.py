@@ -125,7 +125,7 @@ def _span_of(first: str, second: str) -> Span | None:
 
 
 def _is_reordered_mention(document: Document, cells: list[str]) -> bool:
-    """Whether two neighbouring cells are the offsets of another cell."""
+    """Return whether two neighbouring cells are the offsets of another cell."""
     text = " ".join(section.text for section in document.sections)
     for start, end in filter(None, (_span_of(*pair) for pair in pairwise(cells[1:]))):
         if document.has_text and text[start:end] in cells[1:]:
@@ -145,7 +145,7 @@ def _require_text_before_type(documents: list[Document]) -> None:
 
 
 def _doubtful_relations(documents: list[Document]) -> Iterator[Problem]:
-    """Lines that were read as relations, though their arguments look more like words or offsets."""
+    """Warn of lines that were read as relations, although their arguments look more like words or offsets."""
     for document in (each for each in documents if each.relations):
         known = {each for mention in document.mentions for each in split_identifiers(mention.identifiers)}
         for relation in (each for each in document.relations if NOVEL not in each.attributes):
@@ -158,7 +158,7 @@ def _doubtful_relations(documents: list[Document]) -> Iterator[Problem]:
 
 
 def _place_mentions(documents: list[Document]) -> None:
-    """Spaces that end a title are its own unless the offsets show that they were added later, as editors do."""
+    """Put the mentions in their sections. Spaces that end a title are dropped if the offsets do not count them."""
     lengths = [_title_length(document) for document in documents]
     is_padded = any(
         length is not None and length < len(document.sections[0].text)
@@ -174,17 +174,17 @@ def _place_mentions(documents: list[Document]) -> None:
 
 
 def _title_length(document: Document) -> int | None:
-    """The length, with any number of its trailing spaces, under which most mentions fit the abstract."""
+    """Return the title's length, with as many of its trailing spaces as make most mentions fit the abstract."""
     title, abstract = (section.text for section in document.sections)
     if (shortest := len(title.rstrip())) == len(title):
         return shortest
 
-    def fitting(length: int) -> int:
+    def count_fitting(length: int) -> int:
         starts = ((each.spans[0][0] - length - 1, each.text) for each in document.mentions if each.text)
         return sum(start >= 0 and abstract.startswith(text, start) for start, text in starts)
 
-    best = max([len(title), *range(shortest, min(len(title), shortest + 4))], key=fitting)
-    return best if fitting(best) else None
+    best = max([len(title), *range(shortest, min(len(title), shortest + 4))], key=count_fitting)
+    return best if count_fitting(best) else None
 
 
 def write(collection: Collection) -> str:
@@ -215,6 +215,7 @@ def _lines(document: Document, has_texts: bool) -> Iterator[str]:
 
 
 def _parts_of(mention: Mention, parts: list[Mention]) -> str:
+    """Return the texts of a composite mention's members, joined by bars."""
     if mention.attributes.get("CompositeRole") != "CompositeMention":
         return ""
     start, end = layout.extent(mention)

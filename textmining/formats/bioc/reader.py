@@ -1,4 +1,4 @@
-"""Reading BioC, as XML or JSON. Both are read into BioC's own shape, and from there into our model."""
+"""Reads BioC XML and JSON. Both are first read into BioC's own structs, and then converted to the document model."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -83,7 +83,7 @@ def from_xml(root: etree._Element, faults: Faults = FIRST_ONLY) -> Collection:
 
 
 def from_json(tree: Any, faults: Faults = FIRST_ONLY) -> Collection:
-    """A collection, a PubTator3 reply, a lone document, or a list of any of them."""
+    """Read a collection, a PubTator3 reply, a single document, or a list of any of them."""
     collection, items = Collection(), []
     outermost = tree if isinstance(tree, list) else [tree]
     lists_documents = any(isinstance(item, dict) and "passages" in item for item in outermost)
@@ -110,7 +110,7 @@ def _json_document(item: Any, place: str, faults: Faults) -> shape.Document:
 
 
 def identifier_key(keys: list[str]) -> str | None:
-    """Which of an annotation's infons holds its identifiers."""
+    """Return the key of the infon that holds an annotation's identifiers."""
     lowered = {key.strip().lower(): key for key in reversed(keys)}
     known = next((lowered[name] for name in IDENTIFIER_INFONS if name in lowered), None)
     return known or next(filter(_OTHER_IDENTIFIER_INFON.fullmatch, keys), None)
@@ -122,7 +122,7 @@ def _header(fields: dict[str, Any], infons: object) -> dict[str, str]:
 
 
 def _converted(sources: Iterable[shape.Document], faults: Faults) -> Iterator[Document]:
-    """Spaces fill the gaps between sentences, so a small file could otherwise ask for any amount of memory."""
+    """Convert the documents. Gaps between sentences are limited, since filling them with spaces takes memory."""
     padding = 0
     for source in sources:
         for passage in (each for each in source.passages if not each.text):

@@ -1,4 +1,4 @@
-"""BioC in its own shape, which its XML and its JSON share."""
+"""The structs of BioC's own data model, which its XML and its JSON share."""
 
 from typing import Any
 
@@ -58,7 +58,7 @@ class Document(Struct):
     place: str = ""
 
 
-# What stands in for a faulty part, and leads to no further fault. A passage with a text is not made of its sentences.
+# These replace faulty parts, and cause no further error. The passage has a text so that its sentences are not joined.
 BLANK_DOCUMENT = Document("?", [Passage(0)])
 BLANKS = {
     "passages": Passage(0, text=" "),

@@ -1,4 +1,4 @@
-"""Writing BioC. Offsets count code points, as those of PubTator3 and of the `bioc` package do."""
+"""Writes BioC XML and JSON. Offsets count code points, as those of PubTator3 and of the `bioc` package do."""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""BioC's shape from its XML, and back."""
+"""Converts BioC's XML elements to its structs, and its JSON objects to XML."""
 
 from collections import Counter
 from typing import Any
@@ -26,7 +26,7 @@ def infons_of(element: etree._Element) -> dict[str, Any]:
 
 
 def skipped_parts(root: etree._Element) -> list[Problem]:
-    """A warning for each kind of element that BioC does not have in that place, and of infon that is repeated."""
+    """Return a warning for each kind of element that BioC does not allow in its place, and for each repeated infon."""
     places: dict[str, str] = {}
     for parent in root.iter(*_CHILDREN):
         allowed, keys = _CHILDREN[str(parent.tag)], set()
@@ -54,43 +54,46 @@ class _DocumentReader:
     def read(self) -> Document:
         passages = [
             Passage(
-                **self._stretch(passage),
-                sentences=[Sentence(**self._stretch(sentence)) for sentence in passage.iterchildren("sentence")],
+                **self._read_passage_or_sentence(passage),
+                sentences=[
+                    Sentence(**self._read_passage_or_sentence(sentence))
+                    for sentence in passage.iterchildren("sentence")
+                ],
             )
             for passage in self._element.iterchildren("passage")
         ]
-        return Document(self._id, passages, place=line_of(self._element), **self._markup(self._element))
+        return Document(self._id, passages, place=line_of(self._element), **self._read_markup(self._element))
 
-    def _place(self, part: etree._Element) -> str:
-        """In XML that was written without line breaks, the line alone says nothing."""
+    def _locate(self, part: etree._Element) -> str:
+        """Describe where an element is. In XML without line breaks, the line number alone is of no use."""
         self._counts[part.tag] += 1
         if part.sourceline != self._element.sourceline:
             return line_of(part)
         return f"{line_of(part)}, document {shown(self._id)}, {part.tag!s} {self._counts[part.tag]}"
 
-    def _stretch(self, element: etree._Element) -> dict[str, Any]:
+    def _read_passage_or_sentence(self, element: etree._Element) -> dict[str, Any]:
         try:
-            offset, text = whole_number(element.findtext("offset"), self._place(element), "<offset>"), _text(element)
+            offset, text = whole_number(element.findtext("offset"), self._locate(element), "<offset>"), _text(element)
         except FormatError as error:
             self._faults.note(error)
             offset, text = 0, " "  # as a blank passage
-        return {"offset": offset, "text": text, **self._markup(element)}
+        return {"offset": offset, "text": text, **self._read_markup(element)}
 
-    def _markup(self, element: etree._Element) -> dict[str, Any]:
-        annotations = [self._annotation(annotation) for annotation in element.iterchildren("annotation")]
+    def _read_markup(self, element: etree._Element) -> dict[str, Any]:
+        annotations = [self._read_annotation(annotation) for annotation in element.iterchildren("annotation")]
         relations = [
             Relation(
                 relation.get("id"),
                 infons_of(relation),
                 [Node(node.get("refid", ""), node.get("role")) for node in relation.iterchildren("node")],
-                self._place(relation),
+                self._locate(relation),
             )
             for relation in element.iterchildren("relation")
         ]
         return {"infons": infons_of(element), "annotations": annotations, "relations": relations}
 
-    def _annotation(self, element: etree._Element) -> Annotation:
-        place, locations = self._place(element), []
+    def _read_annotation(self, element: etree._Element) -> Annotation:
+        place, locations = self._locate(element), []
         for location in element.iterchildren("location"):
             at = place if location.sourceline == element.sourceline else line_of(location)
             try:
@@ -105,7 +108,7 @@ def document_of(element: etree._Element, faults: Faults = FIRST_ONLY) -> Documen
 
 
 def serialised(collection: dict[str, Any]) -> str:
-    """XML from BioC JSON's objects."""
+    """Return the XML for a collection that is given as the objects of BioC JSON."""
     root = etree.Element("collection")
     for name in HEADER:
         _add(root, name, collection[name])
@@ -131,14 +134,14 @@ def _add_infons(element: etree._Element, holder: dict[str, Any]) -> None:
         _add(element, "infon", value, key=key)
 
 
-def _add_stretch(element: etree._Element, stretch: dict[str, Any]) -> None:
-    _add_infons(element, stretch)
-    _add(element, "offset", stretch["offset"])
-    if stretch["text"]:
-        _add(element, "text", stretch["text"])
-    for sentence in stretch.get("sentences", ()):
+def _add_stretch(element: etree._Element, part: dict[str, Any]) -> None:
+    _add_infons(element, part)
+    _add(element, "offset", part["offset"])
+    if part["text"]:
+        _add(element, "text", part["text"])
+    for sentence in part.get("sentences", ()):
         _add_stretch(_add(element, "sentence"), sentence)
-    for annotation in stretch["annotations"]:
+    for annotation in part["annotations"]:
         child = _add(element, "annotation", id=annotation["id"])
         _add_infons(child, annotation)
         for location in annotation["locations"]:

@@ -1,7 +1,10 @@
-"""CHEMDNER tables. One holds texts (id, title, abstract); another holds their annotations, as
-id, section, start, end, text, class, identifier, or as id, section:start:end, rank, confidence, text.
+"""Reads CHEMDNER's tables of texts and of mentions, and any table whose header row names its columns.
 
-Runs are long, so annotations are read a column at a time, and cell by cell only where a column is not clean."""
+A table of texts has the columns id, title, abstract. A table of mentions has id, section, start, end, text, class,
+identifier; or id, section:start:end, rank, confidence, text.
+
+For speed, mentions are read a column at a time, and cell by cell only where a column is irregular.
+"""
 
 import re
 import sys
@@ -30,7 +33,7 @@ from textmining.model import (
 
 _SECTIONS = {"t": TITLE, "title": TITLE, "a": ABSTRACT, "abstract": ABSTRACT}
 SPACED_ROW = re.compile(r" *\S+ +[TtAa](:| +)[0-9]+(:| +)[0-9]+( |$)")
-# Two words, the end of a sentence, or a script that may have no spaces.
+# Prose has two words, ends a sentence, or is in a script that may have no spaces.
 _PROSE = re.compile(r"\S\s+\S|[.?!]\s*$|[^\x00-\u052f]")
 _CLEAN_ITEMS = re.compile(r"(?:[TA]:[0-9]{1,9}:[0-9]{1,9}\t)*+")
 _CLEAN_OFFSETS = re.compile(r"(?:[0-9]{1,9}\t)*+")
@@ -51,12 +54,12 @@ class _Table:
 
 
 def recognise(sample: Sequence[list[str]]) -> bool:
-    """Whether the first rows of a table without a header hold mentions by section, or texts."""
+    """Return whether the first rows of a table without a header hold texts, or mentions with their sections."""
     return any(_is_annotation(cells) or _why_offsets_are_unread(cells) for cells in sample[:20]) or are_texts(sample)
 
 
 def are_texts(sample: Sequence[list[str]]) -> bool:
-    """Whether most rows are an id with a title and an abstract, and not with a code, a label or a number."""
+    """Return whether most rows are an id with a title and an abstract, rather than with a code, a label or a number."""
     filled = [cells for cells in sample if len(cells) > 1]
     fitting = [cells for cells in filled if len(cells) <= 3 and not NUMBER.fullmatch(cells[-1])]
     return 2 * len(fitting) >= len(filled) and any(_PROSE.search(cell) for cells in fitting for cell in cells[1:])
@@ -94,7 +97,7 @@ def read(text: str, name: str) -> Collection:
 
 
 def _tables(text: str, problems: list[Problem]) -> Iterator[_Table]:
-    """A long table comes in pieces. The caller has settled the header of one before it asks for the next."""
+    """Yield the rows in pieces. The caller sets the header of a piece that has none, and the next piece inherits it."""
     table = _Table([])
     ids: set[str] = set()
     lone: Row | None = None
@@ -138,7 +141,7 @@ def _counts_over_whole_text(header: list[str]) -> bool:
 
 
 def _why_offsets_are_unread(cells: list[str]) -> str:
-    """What is wrong with a row that is no annotation, if it seems to be meant as one."""
+    """Say what is wrong with a row that seems meant as a mention but is not one. Return "" for any other row."""
     if any(ITEM.fullmatch(cell.strip()) for cell in cells) or re.fullmatch(r"\w:\d+[:-]\d+", "".join(cells[1:2])):
         return "expected the document id, then T:start:end or the section. Any other order needs a header row."
     if len(cells) > 2 and all(cell.strip().isdigit() for cell in cells[1:3]):
@@ -147,6 +150,7 @@ def _why_offsets_are_unread(cells: list[str]) -> str:
 
 
 def _layout(table: _Table) -> list[str]:
+    """Guess the columns of a table without a header."""
     first = table.rows[0]
     if not _is_annotation(first):
         if message := _why_offsets_are_unread(first):
@@ -227,7 +231,8 @@ def _attributes(columns: dict[str, Sequence[str]], count: int) -> list[dict[str,
     attributes = [{"rank": rank.strip()} if rank else {} for rank in columns.get("rank", repeat("", count))]
     for name in (name for name in columns if name.startswith(OTHER)):
         for held, cell in zip(attributes, columns[name], strict=True):
-            held.update({name.removeprefix(OTHER): cell.strip()} if cell.strip() else {})
+            if cell.strip():
+                held[name.removeprefix(OTHER)] = cell.strip()
     return attributes
 
 

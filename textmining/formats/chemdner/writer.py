@@ -1,4 +1,4 @@
-"""Writing CHEMDNER tables, without headers, as the official tools read them."""
+"""Writes CHEMDNER's tables without header rows, as the official tools read them."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -12,7 +12,7 @@ from textmining.model import Collection, Document
 
 
 def write(collection: Collection) -> str:
-    """The narrowest table that holds the mentions; the table of texts if there are none."""
+    """Write the narrowest table that holds the mentions, or the table of texts if there are none."""
     mentions = [mention for document in collection.documents for mention in document.mentions if mention.spans]
     if not mentions:
         return write_texts(collection)

@@ -1,4 +1,4 @@
-"""CoNLL: one token a line with its IOB tag, and a blank line after each sentence."""
+"""Reads CoNLL: one token with its IOB tag on each line, and a blank line after each sentence."""
 
 import csv
 import re
@@ -35,7 +35,7 @@ class _Columns(NamedTuple):
     tag: int
     start: int | None  # the end is in the column after it
 
-    def hold(self, cells: list[str]) -> bool:
+    def matches(self, cells: list[str]) -> bool:
         return len(cells) == self.width and bool(TAG.fullmatch(cells[self.tag]))
 
 
@@ -55,7 +55,7 @@ def recognise(text: str) -> bool:
     rows = [row.cells for row in _rows(text)[:500] if row.cells]
     if not (columns := _columns(rows)):
         return False
-    tagged = [cells for cells in rows if columns.hold(cells)]
+    tagged = [cells for cells in rows if columns.matches(cells)]
     # One line is not enough, since a title may end in a word such as E-cadherin.
     if len(tagged) < 2 or 2 * len(tagged) <= sum(not cells[0].startswith("#") for cells in rows):
         return False
@@ -76,7 +76,9 @@ def read(text: str, name: str) -> Collection:
     if not (columns := _columns([row.cells for row in filled])):
         message = "no column holds tags such as O, B-Gene and I-Gene. If the tags are numbers, write their names."
         raise FormatError(Fault.STRUCTURE, f"line {filled[0].line}", message)
-    collection = Collection(problems=_unused_columns(next(row for row in filled if columns.hold(row.cells)), columns))
+    collection = Collection(
+        problems=_unused_columns(next(row for row in filled if columns.matches(row.cells)), columns)
+    )
     padding = 0
     for part in _parts(rows, columns, collection.problems):
         for sentences in _documents_in(part, has_offsets=columns.start is not None):
@@ -117,7 +119,10 @@ def _cells(line: str, separator: str | None) -> list[str]:
 
 
 def _columns(rows: list[list[str]]) -> _Columns | None:
-    """The tags are in the last column of tags, and the tokens in the first other column that is not all numbers."""
+    """Find the columns.
+
+    Tags are in the last column of tags, and tokens in the first other one that is not all numbers.
+    """
     widths = Counter(len(cells) for cells in rows if len(cells) > 1 and any(map(TAG.fullmatch, cells)))
     if not widths:
         return None
@@ -164,7 +169,7 @@ def _parts(rows: list[_Row], columns: _Columns, problems: list[Problem]) -> list
         elif _starts_document(cells):
             parts.append(_started_by(row))
             has_begun = True
-        elif columns.hold(cells):
+        elif columns.matches(cells):
             part.sentences[-1].append(_token(row, columns))
             has_begun = True
         elif match := _ID_COMMENT.fullmatch(" ".join(cells)):
@@ -177,7 +182,7 @@ def _parts(rows: list[_Row], columns: _Columns, problems: list[Problem]) -> list
         else:
             part.sentences[-1].append(_token(row, columns))  # its tag is refused where the tags are read
     if skipped:
-        more = f", and {len(skipped) - 1:,} more such lines" if skipped[1:] else ""
+        more = f", and {len(skipped) - 1:,} more such lines" if len(skipped) > 1 else ""
         message = f"skipped {shown(' '.join(skipped[0].cells))}, which is not a token with a tag{more}."
         problems.append(Problem(f"line {skipped[0].line}", message))
     return parts
@@ -196,7 +201,7 @@ def _is_broken_token(cells: list[str]) -> bool:
 
 
 def _started_by(row: _Row) -> _Part:
-    """We write the document's id, and the offset at which its abstract starts, on its -DOCSTART- line."""
+    """Start a document at a -DOCSTART- line. Our writer puts the id and the start of the abstract on that line."""
     stated = dict(cell.partition("=")[::2] for cell in row.cells)
     start = whole_number(stated["abstract"], f"line {row.line}", "abstract") if "abstract" in stated else None
     return _Part(stated.get("id", ""), True, start)
@@ -216,7 +221,10 @@ def _token(row: _Row, columns: _Columns) -> Token:
 
 
 def _documents_in(part: _Part, has_offsets: bool) -> Iterator[list[Sentence]]:
-    """If no line marks documents, one ends where the offsets start again. Without offsets, each sentence is one."""
+    """Split lines that mark no documents.
+
+    One ends where the offsets start again, or without offsets at each sentence.
+    """
     sentences = [sentence for sentence in part.sentences if sentence]
     if not sentences:
         return

@@ -1,4 +1,4 @@
-"""Writing CoNLL: each token with its offsets and its IOB2 tag."""
+"""Writes CoNLL: each token with its offsets and its IOB2 tag."""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -39,7 +39,7 @@ def _lines(document: Document) -> Iterator[str]:
 
 
 def _tokens(document: Document, text: str, boundaries: set[int]) -> list[Span]:
-    """The document's own tokens, or else words and punctuation marks. A token is cut where a mention starts or ends."""
+    """Return the document's own tokens, or else its words and punctuation. Tokens are cut at the edges of mentions."""
     tokens: list[Span] = []
     cuts = sorted(boundaries)
     for section, origin in zip(document.sections, layout.flat_starts(document), strict=False):
@@ -50,7 +50,7 @@ def _tokens(document: Document, text: str, boundaries: set[int]) -> list[Span]:
 
 
 def _tags(tokens: list[Span], mentions: list[tuple[int, int, str]]) -> list[str]:
-    """A token has one tag, so of mentions that overlap only the longest is written."""
+    """Return each token's tag. A token has only one, so of mentions that overlap only the longest is written."""
     tags, starts = ["O"] * len(tokens), [start for start, _ in tokens]
     for start, end, type in sorted(mentions, key=lambda each: each[0] - each[1]):
         first, after = bisect_left(starts, start), bisect_left(starts, end)

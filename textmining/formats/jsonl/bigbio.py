@@ -1,4 +1,4 @@
-"""A row of a BigBIO dataset in its knowledge-base schema. `jsonl` reads the file."""
+"""Reads one row of a BigBIO dataset, in its knowledge-base schema."""
 
 from collections.abc import Set
 
@@ -45,7 +45,7 @@ def _mention(part: Record, document: Document, id: str, type: str) -> Mention:
 
 
 def _normalized(entity: Record) -> tuple[list[str], dict[str, str]]:
-    """The identifiers, and an attribute that names their databases."""
+    """Return an entity's identifiers, and an attribute that names their databases."""
     pairs = [(part.name("db_id"), part.name("db_name")) for part in entity.parts("normalized", "identifier")]
     databases = [database for identifier, database in pairs if identifier]
     attributes = {"db_name": "|".join(databases if len(set(databases)) > 1 else databases[:1])}
@@ -53,7 +53,7 @@ def _normalized(entity: Record) -> tuple[list[str], dict[str, str]]:
 
 
 def _add_event(document: Document, part: Record) -> None:
-    """BigBIO spells out the trigger in each event that has it."""
+    """Add an event and its trigger. BigBIO repeats the trigger in each event that has it, but it is added once."""
     id, type = part.name("id"), part.name("type")
     with part.part(part.required(dict[str, object], "trigger"), "trigger") as fields:
         trigger = _mention(fields, document, f"{id}-trigger", type)

@@ -1,4 +1,4 @@
-"""JSON with one document a line: a text with spans, as doccano, Prodigy, spaCy and we write it, or tokens with tags."""
+"""Reads JSON Lines: texts with spans, as doccano, Prodigy, spaCy and we write them, or tokens with tags."""
 
 from collections.abc import Iterator, Set
 from typing import Any
@@ -37,7 +37,7 @@ _Arguments = list[tuple[str, str]]
 
 
 def recognise(keys: Set[str]) -> bool:
-    """`keys` are those of the file's outermost objects."""
+    """Return whether these keys of a file's outermost objects are those of a document."""
     is_run = bool(keys & set(_ID_KEYS) and keys & {"spans", "ents", "entities"})
     has_text = "text" in keys or {"data", "label"} <= keys
     return has_text or is_run or bool("tokens" in keys and keys & set(_TAG_KEYS))
@@ -63,7 +63,7 @@ def read(text: str, name: str) -> Collection:
 
 
 def _is_accepted(record: Record, problems: list[Problem]) -> bool:
-    """Prodigy also exports the examples and spans that the annotator rejected or ignored."""
+    """Return False, with a warning, for an example or span that Prodigy's annotator rejected or ignored."""
     answer = record.fields.get("answer")
     if answer in ("accept", "reject", "ignore"):
         del record.fields["answer"]
@@ -75,7 +75,7 @@ def _is_accepted(record: Record, problems: list[Problem]) -> bool:
 
 
 def _use_row_ids(documents: list[Document], row_ids: list[str]) -> None:
-    """Where one article is spread over several rows, only the rows' own ids tell them apart."""
+    """Name the documents by their rows' ids if one article is spread over several rows."""
     if all(row_ids) and len({document.id for document in documents}) < len(set(row_ids)):
         for document, row_id in zip(documents, row_ids, strict=True):
             document.attributes["document_id"], document.id = document.id, row_id
@@ -121,7 +121,7 @@ def _tagged_document(record: Record, id: str) -> Document:
 
 
 def _found_in(text: str, tokens: list[token_tags.Token]) -> list[token_tags.Token]:
-    """The tokens with their offsets, or none if they do not spell the text."""
+    """Return the tokens with their offsets in the text, or an empty list if they do not make up the text."""
     placed, end = [], 0
     for token in tokens:
         start = text.find(token.text, end)
@@ -178,7 +178,7 @@ def _add_annotations(document: Document, record: Record, problems: list[Problem]
 
 
 def _add_classes(document: Document, record: Record) -> None:
-    """Labels of the whole document: doccano lists their names, and spaCy gives each a score."""
+    """Add the labels of the whole document. doccano lists their names, and spaCy gives each a score."""
     if isinstance(record.fields.get("cats"), dict):
         scores = record.required(dict[str, Any], "cats")
         document.labels += [Label(name, optional_score(scores[name], record.place), record.place) for name in scores]
@@ -194,7 +194,7 @@ def _add_classes(document: Document, record: Record) -> None:
 
 
 def _span_records(record: Record) -> Iterator[tuple[Record, dict[str, str]]]:
-    """Each span as an object, with the attributes that its position in the file gives it."""
+    """Yield each span as an object, with an attribute that names its span group if it has one."""
     number = 0
     for key in (key for key in _SPAN_KEYS if record.has(key)):
         is_grouped = isinstance(record.fields[key], dict)  # spaCy's span groups
@@ -228,7 +228,10 @@ def _mention(part: Record, document: Document, attributes: dict[str, str]) -> Me
 
 
 def section_starts(document: Document) -> list[int]:
-    """Without sections, offsets count within the title or the abstract."""
+    """Return where each section starts.
+
+    In a document without sections, offsets count within the title or the abstract.
+    """
     return layout.starts(document.sections) or [0, 0]
 
 
@@ -244,7 +247,7 @@ def _relation(part: Record, document: Document) -> Relation:
 
 
 def _mention_id(relation: Record, key: str, document: Document) -> str:
-    """Prodigy names an argument by its offsets. It may be a token that is not among the spans."""
+    """Return the id of an argument that Prodigy names by its offsets. One that is not among the spans is added."""
     with relation.part(relation.required(dict[str, Any], key), key) as part:
         wanted = _mention(part, document, {})
     same = [each for each in document.mentions if (each.section, each.spans) == (wanted.section, wanted.spans)]

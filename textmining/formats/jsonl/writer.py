@@ -1,4 +1,4 @@
-"""Writing JSON with one document a line. It holds the whole document model."""
+"""Writes JSON Lines, with one document on each line. It holds the whole document model."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Reading PubAnnotation's JSON: a document, or an array of them."""
+"""Reads PubAnnotation's JSON, which is one document or an array of them."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -94,7 +94,7 @@ def read(text: str, name: str) -> Collection:
 
 
 def _number_passages(collection: Collection) -> None:
-    """Different texts under one id are passages of one article. They are numbered, as a `divid` would number them."""
+    """Number different texts that have one id, as a `divid` would. They are passages of one article."""
     passages: dict[str, dict[str, int]] = defaultdict(dict)
     texts = [(each, layout.flat_text(each)) for each in collection.documents if each.has_text]
     for document, text in texts:
@@ -137,8 +137,8 @@ class _TrackReader:
         for attribute in track.attributes or ():
             values = self._attributes.setdefault(self._id(attribute.subj), {}).setdefault(attribute.pred, [])
             values.append(as_string(attribute.obj))
-        mentions = list(self._faults.each(self._mention, track.denotations or (), f"{self._place}, denotation"))
-        blocks = list(self._faults.each(self._mention, track.blocks or (), f"{self._place}, block"))
+        mentions = list(self._faults.each(self._read_mention, track.denotations or (), f"{self._place}, denotation"))
+        blocks = list(self._faults.each(self._read_mention, track.blocks or (), f"{self._place}, block"))
         structure: list[Mention] = []
         for block in blocks:
             if SECTION in block.attributes or block.type.lower() == SENTENCE:
@@ -152,7 +152,7 @@ class _TrackReader:
             for each in mentions
             if each.id and TRIGGER in each.attributes and self._id(each.attributes[TRIGGER]) in ids
         }
-        mentions = self._chained([each for each in mentions if each.id not in events], track.relations or [])
+        mentions = self._join_fragments([each for each in mentions if each.id not in events], track.relations or [])
         for mention in mentions:
             mention.attributes |= shared
         self._document.mentions += mentions
@@ -168,7 +168,7 @@ class _TrackReader:
     def _id(self, id: object) -> str:
         return f"{self._prefix}{id}" if id != "" else ""
 
-    def _mention(self, source: _Denotation, place: str) -> Mention:
+    def _read_mention(self, source: _Denotation, place: str) -> Mention:
         id = self._id(source.id)
         if source.span:
             spans = [
@@ -178,7 +178,7 @@ class _TrackReader:
             spans = [(source.begin, source.end)]
         else:
             raise FormatError(Fault.MISSING, place, "the span is missing.")
-        attributes = self._attributes_of(id)
+        attributes = self._take_attributes(id)
         key = reader.identifier_key(list(attributes)) or "identifier"
         mention = Mention(0, spans, "", str(source.obj), read_identifiers(attributes.pop(key, "")), id=id, place=place)
         mention.score = optional_score(attributes.pop("score", None), place)
@@ -187,10 +187,10 @@ class _TrackReader:
         mention.attributes, mention.identifier_key = attributes, "" if key == "identifier" else key
         return mention
 
-    def _attributes_of(self, id: str) -> dict[str, str]:
+    def _take_attributes(self, id: str) -> dict[str, str]:
         return {name: "|".join(values) for name, values in self._attributes.pop(id, {}).items()}
 
-    def _chained(self, mentions: list[Mention], relations: list[_Triple]) -> list[Mention]:
+    def _join_fragments(self, mentions: list[Mention], relations: list[_Triple]) -> list[Mention]:
         fragments = {each.id: each for each in mentions if each.type == FRAGMENT}
         before = {self._id(each.subj): self._id(each.obj) for each in relations if each.pred == CHAINED}
         used = set()
@@ -218,10 +218,11 @@ class _TrackReader:
                 events[target].arguments.append((each.pred.removesuffix(ROLE_SUFFIX), subject))
             elif each.pred != CHAINED:
                 id, arguments = self._id(each.id), [("Arg1", subject), ("Arg2", target)]
-                self._document.relations.append(Relation(each.pred, arguments, id, self._attributes_of(id), place))
+                self._document.relations.append(Relation(each.pred, arguments, id, self._take_attributes(id), place))
 
 
 def _lay_out(document: Document, text: str, blocks: list[Mention]) -> None:
+    """Split the text into sections and sentences by its blocks, and put each mention in its section."""
     if not text:
         document.sections = [Section(WHOLE, "")]
         return

@@ -1,4 +1,4 @@
-"""Writing PubAnnotation's JSON: an object for one document, an array for several."""
+"""Writes PubAnnotation's JSON: an object for one document, or an array for several."""
 
 from collections.abc import Iterator
 from itertools import count
@@ -43,6 +43,8 @@ def object_of(source: Document) -> Object:
 
 
 class _Lists:
+    """Builds the lists of denotations, blocks, attributes, relations and modifications of one document."""
+
     def __init__(self, document: Document, length: int) -> None:
         self.items: dict[str, list[Object]] = {
             name: [] for name in ("denotations", "blocks", "attributes", "relations", "modifications")
@@ -63,7 +65,8 @@ class _Lists:
                 self._add_block(span, section.kind or SECTION, {**section.attributes, SECTION: section.kind})
             for index, span in enumerate(layout.shifted(section.sentences, start)):
                 if self._is_valid(span):
-                    self._add_block(span, SENTENCE, (section.sentence_attributes[index : index + 1] or [{}])[0])
+                    has_attributes = index < len(section.sentence_attributes)
+                    self._add_block(span, SENTENCE, section.sentence_attributes[index] if has_attributes else {})
 
     def add_mentions(self) -> None:
         for mention in self._document.mentions:
@@ -78,13 +81,13 @@ class _Lists:
             self._add_span("denotations", event.id, self._spans[event.id], event.type or UNTYPED)
             self._add_attributes(event.id, {**event.attributes, TRIGGER: event.trigger})
             for role, target in event.arguments:
-                self._add_relation(self._new("R"), target, role + ROLE_SUFFIX, event.id)
+                self._add_relation(self._new_id("R"), target, role + ROLE_SUFFIX, event.id)
         for each in self._document.modifications:
             if each.target in self._spans:
                 self.items["modifications"].append({"id": each.id, "pred": each.type, "obj": each.target})
         for equivalence in self._document.equivalences:
             for member in equivalence.members[1:]:
-                self._add_relation(self._new("R"), member, EQUIVALENT, equivalence.members[0])
+                self._add_relation(self._new_id("R"), member, EQUIVALENT, equivalence.members[0])
 
     def add_relations(self, conceptual: list[bool]) -> None:
         for relation, is_conceptual in zip(self._document.relations, conceptual, strict=True):
@@ -96,7 +99,7 @@ class _Lists:
     def _is_valid(self, span: Span) -> bool:
         return 0 <= span[0] < span[1] <= (self._length or span[1])
 
-    def _new(self, prefix: str) -> str:
+    def _new_id(self, prefix: str) -> str:
         free = (id for number in count(1) if (id := f"{prefix}{number}") not in self._taken)
         return next(self._free.setdefault(prefix, free))
 
@@ -105,18 +108,18 @@ class _Lists:
         kind = "blocks" if len(spans) == 1 and attributes.get(BLOCK) == "true" else "denotations"
         if kind == "blocks":
             del attributes[BLOCK]
-        ids = [*(self._new("T") for _ in spans[1:]), mention.id]
+        ids = [*(self._new_id("T") for _ in spans[1:]), mention.id]
         for index, (id, span) in enumerate(zip(ids, spans, strict=True)):
             self._add_span(kind, id, span, (mention.type or UNTYPED) if id == mention.id else FRAGMENT)
             if index:
-                self._add_relation(self._new("R"), id, CHAINED, ids[index - 1])
+                self._add_relation(self._new_id("R"), id, CHAINED, ids[index - 1])
         for identifier in mention.identifiers:
             self._add_attributes(mention.id, {mention.identifier_key or "identifier": identifier})
         known = {} if mention.score is None else {"score": str(mention.score)}
         self._add_attributes(mention.id, attributes | known | ({"given": "true"} if mention.given else {}))
 
     def _add_block(self, span: Span, label: str, attributes: dict[str, str]) -> None:
-        self._add_span("blocks", id := self._new("B"), span, label)
+        self._add_span("blocks", id := self._new_id("B"), span, label)
         self._add_attributes(id, attributes)
 
     def _add_span(self, kind: str, id: str, span: Span, label: str) -> None:
@@ -126,7 +129,7 @@ class _Lists:
     def _add_attributes(self, subject: str, attributes: dict[str, str]) -> None:
         for name, value in attributes.items():
             obj = True if value == "true" else value
-            self.items["attributes"].append({"id": self._new("A"), "subj": subject, "pred": name, "obj": obj})
+            self.items["attributes"].append({"id": self._new_id("A"), "subj": subject, "pred": name, "obj": obj})
 
     def _add_relation(self, id: str, subject: str, predicate: str, target: str) -> None:
         if subject in self._spans and target in self._spans:

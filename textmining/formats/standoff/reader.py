@@ -1,4 +1,4 @@
-"""Standoff files: a .txt, with BioNLP's .a1, .a2 and .rel or brat's .ann beside it."""
+"""Reads standoff files: a .txt, with BioNLP's .a1, .a2 and .rel or brat's .ann beside it."""
 
 import re
 from collections.abc import Iterable
@@ -52,7 +52,7 @@ _SHAPES = {
 
 
 def read(text: str, name: str) -> Collection:
-    """One file of annotations, without its text."""
+    """Read one file of annotations, without its text."""
     return read_files([File(name, "", text.encode())])
 
 
@@ -79,7 +79,12 @@ def _document(id: str, files: list[File], problems: list[Problem]) -> Document:
     document = Document(id, [Section(WHOLE, "")])
     for file in files:
         match = ANNOTATION_FILE.fullmatch(file.name)
-        kind = match[2].lower()[:3].rstrip(".") if match else "txt" if is_text(file.name) and file.place else "ann"
+        if match:
+            kind = match[2].lower().partition(".")[0]
+        elif is_text(file.name) and file.place:
+            kind = "txt"
+        else:
+            kind = "ann"
         if (other := by_kind.setdefault(kind, file)) is not file:
             raise FormatError(Fault.VALUE, file.place, f"document {id} is also in {other.place}. Keep one of them.")
         if match and match[3]:
@@ -89,7 +94,7 @@ def _document(id: str, files: list[File], problems: list[Problem]) -> Document:
     for kind in (kind for kind in ("a1", "a2", "rel", "ann") if kind in by_kind):
         file = by_kind[kind]
         for number, line in enumerate(lines(file.text()), 1):
-            place = place_within(file.place, f"line {number}") if file.place else f"line {number}"
+            place = place_within(file.place, f"line {number}")
             if line.lstrip().startswith("#") and not re.match(r"#\d*\t", line):
                 problems.append(Problem(place, f"skipped {shown(line)}, which is a comment."))
             elif line.strip():
@@ -103,7 +108,7 @@ def _document(id: str, files: list[File], problems: list[Problem]) -> Document:
 
 
 def _add_line(document: Document, line: str, place: str, given: bool) -> list[tuple[str, list[str], str, str]]:
-    """Add what stands alone, and return what remarks on another line, which may come later."""
+    """Add a line's annotation. A line that describes another line is returned instead, since that may come later."""
     id, body = [*line.split(None, 1), ""][:2]
     kind, (head, _, tail) = id[0].upper(), body.partition("\t")
     attributes = {}
@@ -140,6 +145,7 @@ def _add_line(document: Document, line: str, place: str, given: bool) -> list[tu
 
 
 def _attach(document: Document, remarks: list[tuple[str, list[str], str, str]]) -> list[Problem]:
+    """Add identifiers, attributes and notes to the annotations that they describe."""
     items: list[Mention | Relation | Event] = [*document.relations, *document.events, *document.mentions]
     by_id, problems = {item.id: item for item in items}, []
     for kind, (name, target, *words), tail, place in remarks:

@@ -1,4 +1,4 @@
-"""Writing standoff files: BioNLP's .a1 and .a2 where some mentions are given, otherwise brat's .ann."""
+"""Writes standoff files: BioNLP's .a1 and .a2 if some mentions are given, and otherwise brat's .ann."""
 
 import re
 from collections.abc import Iterator
@@ -23,19 +23,21 @@ def write(collection: Collection) -> dict[str, str]:
     files = {}
     for source in collection.documents:
         document = annotation_ids.with_ids(source, _ID)
-        found = list(_Lines(document, is_bionlp, with_values).of_document(annotation_ids.between_concepts(source)))
+        found = list(_Lines(document, is_bionlp, with_values).write_document(annotation_ids.between_concepts(source)))
         if document.has_text:
             files[f"{document.id}.txt"] = layout.flat_text(document).replace("\0", " ")
         if is_bionlp and (document.has_text or any(given for given, _ in found)):
             files[f"{document.id}.a1"] = "".join(f"{line}\n" for given, line in found if given)
         subtasks = document.attributes.get("subtasks", "")
-        suffix = "ann" if not is_bionlp else f"a2.t{subtasks}" if re.fullmatch("[0-9]+", subtasks) else "a2"
+        suffix = "a2" if is_bionlp else "ann"
+        if is_bionlp and re.fullmatch("[0-9]+", subtasks):
+            suffix += f".t{subtasks}"
         files[f"{document.id}.{suffix}"] = "".join(f"{line}\n" for given, line in found if not given)
     return files
 
 
 def _is_bionlp(document: Document) -> bool:
-    """Whether it has the mentions of an .a1 file, or events that refer to them."""
+    """Return whether it has the mentions of an .a1 file, or events that refer to them."""
     if "subtasks" in document.attributes or any(mention.given for mention in document.mentions):
         return True
     targets = {target for event in document.events for _, target in event.arguments}
@@ -65,29 +67,29 @@ class _Lines:
         self._text, self._starts = layout.flat_text(document), layout.flat_starts(document)
         self._taken, self._numbers = annotation_ids.defined_ids(document), {letter: count(1) for letter in "NA#"}
 
-    def of_document(self, conceptual: list[bool]) -> Iterator[tuple[bool, str]]:
+    def write_document(self, conceptual: list[bool]) -> Iterator[tuple[bool, str]]:
         document = self._document
         for mention in document.mentions:
             if mention.spans:
-                yield from self._of_mention(mention)
+                yield from self._write_mention(mention)
         for equivalence in document.equivalences:
             if len(equivalence.members) > 1 and _are_ids(equivalence.members):
                 yield False, f"*\tEquiv {' '.join(equivalence.members)}"
         for event in document.events:
             if _are_ids([event.trigger, *(target for _, target in event.arguments)]):
                 yield False, f"{event.id}\t{_word(event.type)}:{event.trigger}{_arguments(event.arguments)}"
-                yield from ((False, line) for line in self._of_attributes(event, event.attributes))
+                yield from ((False, line) for line in self._write_attributes(event, event.attributes))
         for modification in document.modifications:
             if _are_ids([modification.target]):
                 yield False, f"{modification.id}\t{_word(modification.type)} {modification.target}"
         for relation, is_conceptual in zip(document.relations, conceptual, strict=True):
             if not is_conceptual and _are_ids([target for _, target in relation.arguments]):
-                yield from ((False, line) for line in self._of_relation(relation))
+                yield from ((False, line) for line in self._write_relation(relation))
 
     def _new_id(self, letter: str) -> str:
         return next(id for number in self._numbers[letter] if (id := f"{letter}{number}") not in self._taken)
 
-    def _of_mention(self, mention: Mention) -> Iterator[tuple[bool, str]]:
+    def _write_mention(self, mention: Mention) -> Iterator[tuple[bool, str]]:
         attributes, text = dict(mention.attributes), one_line(mention.text)
         spans = layout.shifted(mention.spans, self._starts[mention.section])
         # brat accepts no line break within a span.
@@ -109,9 +111,9 @@ class _Lines:
                 yield mention.given, f"{id}\tReference {mention.id} {one_line(qualified)}\t{name}"
         if mention.score is not None:
             yield mention.given, f"{self._new_id('A')}\tscore {mention.id} {mention.score}"
-        yield from ((mention.given, line) for line in self._of_attributes(mention, attributes))
+        yield from ((mention.given, line) for line in self._write_attributes(mention, attributes))
 
-    def _of_relation(self, relation: Relation) -> Iterator[str]:
+    def _write_relation(self, relation: Relation) -> Iterator[str]:
         type, attributes = _word(relation.type, "Relation"), dict(relation.attributes)
         roles, targets = zip(*relation.arguments, strict=True)
         if len(targets) > 1 and set(roles) == {MEMBER} and not attributes:
@@ -121,9 +123,9 @@ class _Lines:
         if self._is_bionlp and PROTEINS in attributes:
             line += f"\t[{one_line(attributes.pop(PROTEINS))}]"
         yield line
-        yield from self._of_attributes(relation, attributes)
+        yield from self._write_attributes(relation, attributes)
 
-    def _of_attributes(self, item: Mention | Event | Relation, attributes: dict[str, str]) -> Iterator[str]:
+    def _write_attributes(self, item: Mention | Event | Relation, attributes: dict[str, str]) -> Iterator[str]:
         for name, value in attributes.items():
             if name in ("note", "score") or not value or value != _word(value):
                 yield f"{self._new_id('#')}\t{NOTE if name == 'note' else _word(name)} {item.id}\t{one_line(value)}"
