@@ -1,1 +1,1 @@
-"""The quality of live servers: `walking` finds the outcomes that count, and `scoring` scores them."""
+"""Scores the responses of live servers against the gold, counting each document's first outcome."""

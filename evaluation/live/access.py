@@ -1,4 +1,4 @@
-"""How much of a live score a reader sees, by the rules of `documents.blinding`."""
+"""Decides how much of a live score a reader may see, by the rules in `documents.blinding`."""
 
 from collections import Counter
 from datetime import date, datetime
@@ -24,13 +24,13 @@ class Shown(IntEnum):
 
 
 def round_headline(headline: dict[str, Any]) -> dict[str, Any]:
-    """Keep only the task's measure of all that follows from the gold."""
+    """Round the task's measure, and drop every other value that depends on the gold."""
     value = headline["value"] and round(headline["value"], blinding.NEW_SCORE_PLACES)
     return headline | dict.fromkeys(("precision", "recall", "f1", "change")) | {"value": value, "counts": {}}
 
 
 class ScoreAccess:
-    """For one reader in one challenge. It asks once for each dataset, however many scores there are."""
+    """What one reader may see in one challenge. Each dataset is checked once, however many scores it has."""
 
     def __init__(self, challenge: Challenge, user: User | None, organizes: bool) -> None:
         self._challenge = challenge
@@ -77,7 +77,7 @@ class ScoreAccess:
 
 
 def _find_rationed_versions(task_id: int) -> set[str]:
-    """The parts of each day's first versions, up to the limits for a team and for all teams together."""
+    """Return the names of the versions' parts that are within the daily limits for a team and for all teams."""
     parts = LiveScore.objects.filter(task=task_id, part__startswith=VERSION).values_list("part", flat=True)
     versions = ServerVersion.objects.filter(pk__in={int(part.removeprefix(VERSION)) for part in parts})
     of_team, of_all, rationed = Counter[tuple[date, int]](), Counter[date](), set()

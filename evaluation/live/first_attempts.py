@@ -1,9 +1,13 @@
-"""Finding each document's first outcome. A request is read once, unless a period is voided or a corpus gets gold."""
+"""Finds the first outcome of each document at each server, by reading its requests in planned order.
+
+A request is read only once, unless a period is voided or a corpus gets gold.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from datetime import UTC, datetime
 from enum import Enum, auto
+from itertools import takewhile
 from typing import NamedTuple
 
 from django.db import transaction
@@ -23,8 +27,8 @@ Place = tuple[datetime, int]
 
 class Step(Enum):
     MORE = auto()
-    END = auto()  # of the requests, or at one that is still open
-    OVERTAKEN = auto()  # by another sweep
+    END = auto()  # There are no more requests, or the next one is still open.
+    OVERTAKEN = auto()  # Another worker has moved the cursor.
 
 
 class Walked(NamedTuple):
@@ -38,7 +42,7 @@ class Walked(NamedTuple):
 
 
 class First(NamedTuple):
-    """They sort in the order of the plan."""
+    """A document's first request at one version of a server. The fields make these sort in planned order."""
 
     planned_at: datetime
     request: int
@@ -49,12 +53,12 @@ class First(NamedTuple):
 
 
 def window_requests() -> QuerySet[Request]:
-    """A queue's answers are scored as a run."""
+    """Leave out the requests of queues, which are scored as runs."""
     return Request.objects.filter(purpose=Request.Purpose.WINDOW, occurrence__isnull=False)
 
 
 def requests_after_trail() -> QuerySet[Request]:
-    """For a subquery in a query of entries: the requests that the entry's cursor has not reached."""
+    """Return the requests after an entry's cursor, as a subquery for a query of entries."""
     return window_requests().filter(
         Q(planned_at__gt=OuterRef("scoring_cursor__planned_at")) | Q(pk__gt=OuterRef("scoring_cursor__request")),
         entry=OuterRef("pk"),
@@ -63,21 +67,21 @@ def requests_after_trail() -> QuerySet[Request]:
 
 
 def requests_after(entry_id: int, place: Place, until: datetime) -> list[Walked]:
-    """One instalment. It is shorter where the requests are large batches."""
+    """Read one batch. It has fewer requests if they have many documents each."""
     at, id = place
     following = window_requests().filter(entry=entry_id, planned_at__gte=at, planned_at__lt=until)
     columns = ("planned_at", "pk", "outcome", "occurrence__phase", "version", "provider", "documents")
     rows = following.exclude(planned_at=at, pk__lte=id).order_by("planned_at", "pk").values_list(*columns)
-    walked, documents = [], 0
+    batch, documents = [], 0
     for row in map(Walked._make, rows[:REQUESTS_AT_ONCE]):
-        walked.append(row)
+        batch.append(row)
         if (documents := documents + len(row.documents)) >= REQUESTS_AT_ONCE:
             break
-    return walked
+    return batch
 
 
 def firsts_among(requests: Sequence[Walked], corpora: Collection[int]) -> list[First]:
-    """Of documents in these corpora, in which no canary is."""
+    """Return the first request, void ones aside, of each document in these corpora. No canary is in a corpus."""
     counting = [each for each in requests if each.outcome not in ("", Outcome.VOID)]
     ids, found = document_ids(counting, corpora), dict[tuple[int, int, int], First]()
     for each in counting:
@@ -94,7 +98,7 @@ def key_of(first: First) -> tuple[int, int, int]:
 
 
 def document_ids(requests: Sequence[Walked], corpora: Collection[int]) -> dict[tuple[str, str], int]:
-    """By provider and served id, the requests' documents that are in these corpora."""
+    """Return the ids of the requests' documents that are in these corpora, by provider and served id."""
     wanted, found = defaultdict(set), dict[tuple[str, str], int]()
     for request in requests:
         wanted[request.provider].update(request.documents)
@@ -111,7 +115,7 @@ def states_of(periods: Iterable[Gap]) -> dict[str, bool]:
 
 
 def outdated_from(cursor: ScoringCursor, corpora: Collection[int], periods: Sequence[Gap]) -> datetime | None:
-    """The instant from which its first outcomes may no longer hold."""
+    """Return the time from which the stored first outcomes may be wrong, or None if all are right."""
     if not set(corpora) <= set(cursor.corpora):
         return EVER
     states = states_of(periods)
@@ -120,7 +124,7 @@ def outdated_from(cursor: ScoringCursor, corpora: Collection[int], periods: Sequ
 
 
 def rewind(cursor: ScoringCursor, since: datetime, corpora: Collection[int], periods: Sequence[Gap]) -> bool:
-    """One instalment. Returns False if another sweep has got there first."""
+    """Move the cursor back, and delete one batch of later outcomes. Return False if another worker moved it first."""
     outdated = FirstOutcome.objects.filter(entry=cursor.entry_id, planned_at__gte=since)
     ids = list(outdated.values_list("pk", flat=True)[:DOCUMENTS_AT_ONCE])
     values: dict[str, object] = {}
@@ -137,9 +141,10 @@ def rewind(cursor: ScoringCursor, since: datetime, corpora: Collection[int], per
 
 
 def advance(cursor: ScoringCursor, until: datetime) -> Step:
-    """One instalment, up to the first request that is still open."""
+    """Store the first outcomes of one batch of requests. Stop at the first request that is still open."""
     requests = requests_after(cursor.entry_id, (cursor.planned_at, cursor.request), until)
-    if not (settled := requests[: next((at for at, each in enumerate(requests) if not each.outcome), None)]):
+    settled = list(takewhile(lambda request: request.outcome, requests))
+    if not settled:
         return Step.END
     found = firsts_among(settled, cursor.corpora)
     stored = FirstOutcome.objects.filter(entry=cursor.entry_id).values_list("phase", "version", "document")
@@ -156,7 +161,9 @@ def advance(cursor: ScoringCursor, until: datetime) -> Step:
             VoidDocument.objects.filter(Exists(counted), entry=cursor.entry_id).delete()
     breathe()
     is_full = max(len(settled), sum(len(each.documents) for each in settled)) >= REQUESTS_AT_ONCE
-    return (Step.MORE if is_full else Step.END) if moved else Step.OVERTAKEN
+    if not moved:
+        return Step.OVERTAKEN
+    return Step.MORE if is_full else Step.END
 
 
 def _void_documents(cursor: ScoringCursor, requests: Sequence[Walked]) -> list[VoidDocument]:
@@ -177,7 +184,7 @@ def _row(cursor: ScoringCursor, first: First) -> FirstOutcome:
 
 
 def _move(cursor: ScoringCursor, values: dict[str, object]) -> bool:
-    """Unless another sweep has."""
+    """Update the cursor. Return False if another worker did so first."""
     if not ScoringCursor.objects.filter(pk=cursor.pk, steps=cursor.steps).update(steps=F("steps") + 1, **values):
         return False
     for name, value in (values | {"steps": cursor.steps + 1}).items():
@@ -192,7 +199,7 @@ def stored_firsts(entry_id: int) -> list[First]:
 def firsts_from(
     entry_id: int, known: Iterable[First], place: Place, until: datetime, corpora: Collection[int]
 ) -> list[First]:
-    """The known ones and those that follow `place`, without storing any. Open requests are passed over."""
+    """Return the known first attempts and those after `place`, without storing any. Open requests are skipped."""
     found = {key_of(first): first for first in known}
     while requests := requests_after(entry_id, place, until):
         for first in firsts_among(requests, corpora):

@@ -1,4 +1,4 @@
-"""All of these are caches: they follow from the requests, their responses and the gold."""
+"""The tables of live scoring. All of them can be recomputed from the requests, the responses and the gold."""
 
 from django.db import models
 
@@ -9,7 +9,7 @@ from servers.models import Entry, ServerVersion
 
 
 class ScoringCursor(models.Model):
-    """How far an entry's requests have been walked, in the order of the plan, and what has been scored."""
+    """How far an entry's requests have been read, in planned order, and which of them have been scored."""
 
     entry = models.OneToOneField(Entry, models.CASCADE, primary_key=True, related_name="scoring_cursor")
     steps = models.PositiveIntegerField(default=0, help_text="Rises with each move, so that two workers cannot clash.")
@@ -30,7 +30,7 @@ class ScoringCursor(models.Model):
 
 
 class FirstOutcome(models.Model):
-    """The first request, void ones aside, in which one version of a server had a document in one phase."""
+    """A document's first request, void ones aside, to one version of a server in one phase."""
 
     entry = models.ForeignKey(Entry, models.CASCADE, related_name="first_outcomes", db_index=False)
     phase = models.ForeignKey(Phase, models.CASCADE, related_name="+", db_index=False)
@@ -60,7 +60,7 @@ class VoidDocument(models.Model):
 
 
 class LiveScore(models.Model):
-    """An entry's score on one task, of one kind, in one phase or in all; whole, or in one part."""
+    """An entry's score on one task, in one phase or in all, for all its documents or for one part of them."""
 
     entry = models.ForeignKey(Entry, models.CASCADE, related_name="live_scores")
     phase = models.ForeignKey(Phase, models.CASCADE, null=True, blank=True, related_name="+")
@@ -77,4 +77,4 @@ class LiveScore(models.Model):
 
 
 class LiveScoringJob(LongJob):
-    """Scores every entry that awaits it."""
+    """A long job that scores the entries which are too large to score in the periodic job."""

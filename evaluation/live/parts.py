@@ -1,4 +1,4 @@
-"""Which datasets a server is scored on, and the parts into which its first outcomes fall."""
+"""Decides which datasets a server is scored on, and splits its outcomes by phase, provider, dataset and version."""
 
 import hashlib
 from collections import defaultdict
@@ -19,14 +19,14 @@ WHOLE, PROVIDER, DATASET, VERSION = "", "provider:", "dataset:", "version:"
 
 
 class Part(NamedTuple):
-    marker: Marker
-    phase: int | None  # None: every phase, each with its own first outcomes
+    scorer: Marker
+    phase: int | None  # None means all phases, each with its own first outcomes.
     name: str
     precedence: int
     items: list[Item]
-    size: int  # the documents that could have been sent
+    size: int  # The number of documents that could have been sent.
     sources: list[tuple[int, int]]
-    earlier: list[Item] = []  # of a version: the items of the one before it
+    earlier: list[Item] = []  # For a version's part, these are the items of the previous version.
 
 
 def datasets_with_gold() -> QuerySet[Dataset]:
@@ -34,22 +34,26 @@ def datasets_with_gold() -> QuerySet[Dataset]:
 
 
 def basis_of(datasets: Iterable[Dataset]) -> str:
-    """Of a challenge's datasets with gold. Scores that were made on another are stale."""
+    """Hash the gold and rules of a challenge's datasets. A score that was made under another hash is outdated."""
     parts = [(each.pk, each.task_id, each.task.measure, scoring_digest(each)) for each in datasets]
     return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()
 
 
 class Syllabus:
-    """What one challenge's servers are scored on."""
+    """The datasets on which one challenge's servers are scored."""
 
     def __init__(self, challenge_id: int) -> None:
         self.datasets = list(datasets_with_gold().filter(task__challenge=challenge_id).select_related("gold", "corpus"))
         self.basis, self.corpora = basis_of(self.datasets), {dataset.corpus_id for dataset in self.datasets}
-        self._challenge_id, self._shelf = challenge_id, GoldShelf()
+        self._challenge_id, self._gold_cache = challenge_id, GoldShelf()
         self._members: dict[int, set[int]] = {}
 
     def sent(self) -> dict[int, list[Dataset]]:
-        """By phase, those that its windows name; or, for a corpus that a window has dropped since, the first on it."""
+        """Return the datasets that each phase has sent.
+
+        These are the datasets that its windows name. For a corpus that a window no longer sends, it is the first
+        dataset on that corpus.
+        """
         named, corpora = defaultdict(set), defaultdict(set)
         occurrences = Occurrence.objects.filter(phase__challenge=self._challenge_id, window__isnull=False)
         rows = occurrences.values_list("phase", "corpus_ids", "window__datasets", "window__datasets__corpus")
@@ -80,19 +84,19 @@ class Syllabus:
         return self._members[dataset.corpus_id]
 
     def parts(self, entry: Entry, firsts: Sequence[First]) -> Iterator[Part]:
-        """`firsts` are in the order of the plan. A server's main score is on the first task, in its latest kind."""
+        """Yield every part to score, from `firsts` in planned order. The main score is on the first task."""
         sent, versions = self.sent(), list(entry.server.versions.order_by("-pk"))
         used = [dataset for dataset in self.datasets if any(dataset in each for each in sent.values())]
         groups = {(each.task_id, kind_for(each.task, version)): None for version in versions for each in used}
         for precedence, (task, kind) in enumerate(groups):
             if kind is None:
                 continue
-            marker = Marker([each for each in used if each.task_id == task], kind, versions, self._shelf)
+            scorer = Marker([each for each in used if each.task_id == task], kind, versions, self._gold_cache)
             own = {phase: [each for each in listed if each.task_id == task] for phase, listed in sent.items()}
             items = [
                 Item(first, dataset)
                 for first in firsts
-                if first.version in marker.types
+                if first.version in scorer.types
                 for dataset in own.get(first.phase, ())
                 if first.document in self._documents(dataset)
             ]
@@ -100,7 +104,7 @@ class Syllabus:
             for phase in [*phases, None] if phases else ():
                 sources = [(each, dataset) for each in phases if phase in (None, each) for dataset in own[each]]
                 chosen = [item for item in items if phase in (None, item.first.phase)]
-                yield from self._split(Part(marker, phase, WHOLE, precedence, chosen, 0, []), sources)
+                yield from self._split(Part(scorer, phase, WHOLE, precedence, chosen, 0, []), sources)
 
     def _split(self, everything: Part, sources: list[tuple[int, Dataset]]) -> Iterator[Part]:
         def part(name: str, among: list[tuple[int, Dataset]], items: list[Item]) -> Part:

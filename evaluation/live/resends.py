@@ -1,4 +1,4 @@
-"""Sending a void document again. It takes the place of the next document that the server would get a second time."""
+"""Sends a document again if its request was void, in place of one that the server has already had."""
 
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
@@ -19,7 +19,7 @@ LOOK_AHEAD = timedelta(seconds=20)
 
 
 def resend_void_documents(cursor: ScoringCursor) -> None:
-    """Change the entry's coming requests. Their number, instants, providers and batch sizes stay as planned."""
+    """Put void documents into the entry's planned requests. Their times, providers and batch sizes stay the same."""
     now = timezone.now()
     requests = _requests_since(cursor)
     if not any(request.planned_at >= now + REPLAN_MARGIN for request in requests):
@@ -47,7 +47,7 @@ def resend_void_documents(cursor: ScoringCursor) -> None:
 
 
 def _requests_since(cursor: ScoringCursor) -> list[Walked]:
-    """Those that the cursor has not reached, settled or not, in the order of the plan."""
+    """Return the requests after the cursor, final or not, in planned order."""
     found: list[Walked] = []
     place, until = (cursor.planned_at, cursor.request), timezone.now() + LOOK_AHEAD
     while requests := first_attempts.requests_after(cursor.pk, place, until):
@@ -57,7 +57,7 @@ def _requests_since(cursor: ScoringCursor) -> list[Walked]:
 
 
 def _substitutes(request: Walked, void: set[DocumentKey], wanted: int) -> Sequence[Document]:
-    """Void documents that the request's own window sends, and that have its provider."""
+    """Find void documents that belong to the request's window and have its provider."""
     corpora = Occurrence.objects.filter(requests=request.pk).values_list("corpus_ids", flat=True).first() or []
     members = CorpusMember.objects.filter(corpus__in=corpora, document__provider=request.provider)
     found: list[int] = []
@@ -70,7 +70,7 @@ def _substitutes(request: Walked, void: set[DocumentKey], wanted: int) -> Sequen
 
 @transaction.atomic
 def _replace_documents(request: Walked, substitutes: Mapping[str, Document]) -> bool:
-    """Return False if the request is too near by now, or another worker has changed it."""
+    """Return False if the request is due too soon, or if another worker has changed it."""
     row = Request.objects.select_for_update(no_key=True).filter(pk=request.pk, state=Request.State.PLANNED).first()
     if row is None or row.documents != request.documents:
         return False

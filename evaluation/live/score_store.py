@@ -1,4 +1,4 @@
-"""Storing an entry's scores. Only the parts whose outcomes or gold have changed are scored again."""
+"""Computes and stores an entry's live scores. Only the parts whose outcomes or gold have changed are scored again."""
 
 import hashlib
 import logging
@@ -29,8 +29,9 @@ from textmining.analysis.packed_report import Packed, pack_report
 from textmining.scoring.json_output import score_data
 
 logger = logging.getLogger(__name__)
-# A challenge's servers together take about this share of one core, however large its corpora are.
+# Scoring pauses for so long that all servers of a challenge use about this share of one core.
 DUTY = 0.05
+# In seconds. A job pauses for longer, because starting its process is costly too.
 LEAST_REST, LEAST_REST_AFTER_A_JOB = 5, 30
 RETRY_AFTER = timedelta(minutes=5)
 FOREVER = first_attempts.EVER.replace(year=9000)
@@ -47,81 +48,82 @@ class Headline(Struct):
     documents: int
     answered: int
     size: int
-    # Of a version: the documents that the one before it also had, and how much higher the measure is on those.
+    # For a version: the number of documents that the previous one also had, and the gain in score on those.
     shared: int = 0
     change: float | None = None
-    types_vary: bool = False  # between the versions that were asked
+    types_vary: bool = False  # The server's versions declared different types.
 
 
 class _Marks:
-    """Parts often hold the same outcomes, as when there is one phase, one dataset or one version."""
+    """Scores each list of outcomes once. Parts often have the same outcomes, such as when there is one dataset."""
 
     def __init__(self) -> None:
         self._known: dict[str, Marked] = {}
 
-    def of(self, marker: Marker, items: Sequence[Item]) -> Marked:
-        if (key := marker.fingerprint(items)) not in self._known:
-            self._known[key] = marker.mark(items)
+    def score(self, scorer: Marker, items: Sequence[Item]) -> Marked:
+        if (key := scorer.fingerprint(items)) not in self._known:
+            self._known[key] = scorer.score(items)
         return self._known[key]
 
-    def headline(self, part: Part) -> Headline:
-        marker, items = part.marker, part.items
-        score = self.of(marker, items).score
+    def build_headline(self, part: Part) -> Headline:
+        scorer, items = part.scorer, part.items
+        score = self.score(scorer, items).score
         counts = {name: (row["tp"], row["fp"], row["fn"]) for name, row in score.figures.get("types", {}).items()}
-        figures = main_figures(score, marker.measure)
+        figures = main_figures(score, scorer.measure)
         headline = Headline(
-            marker.measure,
+            scorer.measure,
             value=figures["value"],
             precision=figures["precision"],
             recall=figures["recall"],
             f1=figures["f1"],
-            types=marker.types_in(items),
+            types=scorer.types_in(items),
             counts=counts,
             documents=len(items),
             answered=sum(item.first.answered for item in items),
             size=part.size,
-            types_vary=marker.types_vary(items),
+            types_vary=scorer.types_vary(items),
         )
         if shared := {item.first.document for item in items} & {item.first.document for item in part.earlier}:
             sides = ([item for item in side if item.first.document in shared] for side in (part.earlier, items))
-            before, after = (main_figures(self.of(marker, side).score, marker.measure)["value"] for side in sides)
+            before, after = (main_figures(self.score(scorer, side).score, scorer.measure)["value"] for side in sides)
             headline.shared, headline.change = len(shared), None if before is None or after is None else after - before
         return headline
 
 
 def _fingerprint(part: Part) -> str:
-    sides = [part.marker.fingerprint(side) for side in (part.items, part.earlier)]
+    sides = [part.scorer.fingerprint(side) for side in (part.items, part.earlier)]
     return hashlib.sha256(msgspec.json.encode([sides, part.size, part.sources, part.precedence])).hexdigest()
 
 
 def _identity(part: Part) -> dict[str, Any]:
-    return {"phase_id": part.phase, "task_id": part.marker.task.pk, "kind": part.marker.kind, "part": part.name}
+    return {"phase_id": part.phase, "task_id": part.scorer.task.pk, "kind": part.scorer.kind, "part": part.name}
 
 
-def score_entry(cursor: ScoringCursor, syllabus: Syllabus, least_rest: float = LEAST_REST) -> None:
-    began, entry, marks = time.thread_time(), cursor.entry, _Marks()
+def score_entry(cursor: ScoringCursor, plan: Syllabus, min_pause: float = LEAST_REST) -> None:
+    began, entry, cache = time.thread_time(), cursor.entry, _Marks()
     stored = entry.live_scores.values_list("phase", "task", "kind", "part", "fingerprint", "pk")
     known = {tuple(row): pk for *row, pk in stored}
     kept, fresh, reported, reports = [], [], set(), list[tuple[Packed, Part]]()
-    for part in syllabus.parts(entry, first_attempts.stored_firsts(entry.pk)):
+    for part in plan.parts(entry, first_attempts.stored_firsts(entry.pk)):
         identity, fingerprint = _identity(part), _fingerprint(part)
-        if has_report := part.name.startswith(DATASET) and part.marker.kind == part.marker.task.kind:
+        has_report = part.name.startswith(DATASET) and part.scorer.kind == part.scorer.task.kind
+        if has_report:
             reported.update(part.sources)
         if pk := known.get((*identity.values(), fingerprint)):
             kept.append(pk)
             continue
-        marked = marks.of(part.marker, part.items)
-        figures = zlib.compress(msgspec.json.encode(score_data(marked.score))) if part.name == WHOLE else b""
+        scored = cache.score(part.scorer, part.items)
+        figures = zlib.compress(msgspec.json.encode(score_data(scored.score))) if part.name == WHOLE else b""
         about = {"precedence": part.precedence, "sources": part.sources, "fingerprint": fingerprint}
-        result = {"headline": msgspec.to_builtins(marks.headline(part)), "figures": figures}
+        result = {"headline": msgspec.to_builtins(cache.build_headline(part)), "figures": figures}
         if part.name == WHOLE or part.name.startswith(PROVIDER):
-            result["documents"] = pack_documents(marked.score, part.marker.measure, marked.keys)
+            result["documents"] = pack_documents(scored.score, part.scorer.measure, scored.keys)
         fresh.append(LiveScore(entry=entry, scored_at=timezone.now(), **identity, **about, **result))
         if has_report:
-            reports.append((pack_report(marked.score, marked.gold, marked.predictions), part))
-    rest = max((time.thread_time() - began) * entry.challenge.entries.count() / DUTY, least_rest)
+            reports.append((pack_report(scored.score, scored.gold, scored.predictions), part))
+    pause = max((time.thread_time() - began) * entry.challenge.entries.count() / DUTY, min_pause)
     with transaction.atomic():
-        if not note_scored(cursor, syllabus.basis, rest):
+        if not note_scored(cursor, plan.basis, pause):
             return
         entry.live_scores.exclude(pk__in=kept).delete()
         LiveScore.objects.bulk_create(fresh)
@@ -131,36 +133,36 @@ def score_entry(cursor: ScoringCursor, syllabus: Syllabus, least_rest: float = L
             store_report(packed, part.items[0].dataset, entry=entry, phase=Phase(pk=part.phase))
 
 
-def note_scored(cursor: ScoringCursor, basis: str, rest: float) -> bool:
-    """Unless another process has scored it since it was read."""
+def note_scored(cursor: ScoringCursor, basis: str, pause: float) -> bool:
+    """Record the scoring in the cursor. Return False if another process did so first."""
     unscored = ScoringCursor.objects.filter(
         pk=cursor.pk, scored_revision=cursor.scored_revision, scored_basis=cursor.scored_basis
     )
-    resting = {"rests_until": timezone.now() + timedelta(seconds=rest), "awaits_job": False}
-    if noted := bool(unscored.update(scored_revision=cursor.revision, scored_basis=basis, **resting)):
+    values = {"rests_until": timezone.now() + timedelta(seconds=pause), "awaits_job": False}
+    if noted := bool(unscored.update(scored_revision=cursor.revision, scored_basis=basis, **values)):
         # A rewind in the meantime has raised the revision.
         ScoringCursor.objects.filter(pk=cursor.pk, revision=cursor.revision).update(catching_up=False)
     return noted
 
 
 def score_awaiting(job: LiveScoringJob, lease: Lease) -> None:
-    syllabuses: dict[int, Syllabus] = {}
+    plans: dict[int, Syllabus] = {}
     ids = list(
         ScoringCursor.objects.filter(awaits_job=True).order_by("entry__challenge", "pk").values_list("pk", flat=True)
     )
     for done, id in enumerate(ids):
         lease.progress("Scoring", done, len(ids))
-        # Read only now: a rewind takes the flag down, since its outcomes are then incomplete.
+        # Read the cursor only now, because a rewind clears the flag while the outcomes are incomplete.
         if cursor := ScoringCursor.objects.filter(pk=id, awaits_job=True).select_related("entry__challenge").first():
-            if (challenge := cursor.entry.challenge_id) not in syllabuses:
-                syllabuses = {challenge: Syllabus(challenge)}
-            score_or_log(cursor, syllabuses[challenge], LEAST_REST_AFTER_A_JOB)
+            if (challenge := cursor.entry.challenge_id) not in plans:
+                plans = {challenge: Syllabus(challenge)}
+            score_or_log(cursor, plans[challenge], LEAST_REST_AFTER_A_JOB)
 
 
-def score_or_log(cursor: ScoringCursor, syllabus: Syllabus, least_rest: float = LEAST_REST) -> None:
-    """One server's unreadable answer must not stop everybody's scores. Its own stay as they were, marked as behind."""
+def score_or_log(cursor: ScoringCursor, plan: Syllabus, min_pause: float = LEAST_REST) -> None:
+    """Log a failure and try again later, so that one unreadable response does not stop other servers' scores."""
     try:
-        score_entry(cursor, syllabus, least_rest)
+        score_entry(cursor, plan, min_pause)
     except DatabaseError:
         raise
     except Exception:
@@ -169,37 +171,37 @@ def score_or_log(cursor: ScoringCursor, syllabus: Syllabus, least_rest: float = 
 
 
 def quality_now(
-    entries: Iterable[Entry], syllabus: Syllabus, phase: Phase | None, since: datetime | None, until: datetime | None
+    entries: Iterable[Entry], plan: Syllabus, phase: Phase | None, since: datetime | None, until: datetime | None
 ) -> dict[int, list[dict[str, Any]]]:
-    """By entry, its whole scores with every outcome settled so far, the main one first.
+    """Return each entry's scores with all outcomes that are final now, the main score first.
 
     As on the leaderboard, servers that are ranked together are scored on the documents that they share.
     """
     groups: dict[object, list[tuple[Entry, Part]]] = defaultdict(list)
     for entry in entries:
-        for part in syllabus.parts(entry, _firsts_now(entry, syllabus, since, until)):
+        for part in plan.parts(entry, _firsts_now(entry, plan, since, until)):
             if part.name == WHOLE and part.phase == (phase.pk if phase else None):
-                marker, types = part.marker, tuple(part.marker.types_in(part.items))
-                groups[marker.task.pk, marker.kind, types, marker.types_vary(part.items)].append((entry, part))
+                scorer, types = part.scorer, tuple(part.scorer.types_in(part.items))
+                groups[scorer.task.pk, scorer.kind, types, scorer.types_vary(part.items)].append((entry, part))
     found: dict[int, dict[int, dict[str, Any]]] = defaultdict(dict)
     for group in groups.values():
         choices = choose_documents([{item.key for item in part.items} for _, part in group])
-        while group:  # emptied as we go, so that only one server's answers are in memory
+        while group:  # Empty the list as we go, so that only one server's answers are in memory.
             entry, part = group.pop()
             found[entry.pk][part.precedence] = _figures_on(entry, part, choices.pop())
     return {id: [scores[precedence] for precedence in sorted(scores)] for id, scores in found.items()}
 
 
-def _firsts_now(entry: Entry, syllabus: Syllabus, since: datetime | None, until: datetime | None) -> list[First]:
-    """In a period, the first outcomes within it."""
+def _firsts_now(entry: Entry, plan: Syllabus, since: datetime | None, until: datetime | None) -> list[First]:
+    """If a period is given, return the first outcomes within that period."""
     cursor = None if since or until else ScoringCursor.objects.filter(entry=entry).first()
     place, firsts = (since or first_attempts.EVER, 0), []
     if cursor:
-        outdated = first_attempts.outdated_from(cursor, syllabus.corpora, list(entry.challenge.declared_gaps.all()))
+        outdated = first_attempts.outdated_from(cursor, plan.corpora, list(entry.challenge.declared_gaps.all()))
         place = min((cursor.planned_at, cursor.request), (outdated or FOREVER, 0))
         firsts = [first for first in first_attempts.stored_firsts(entry.pk) if first[:2] <= place]
-    if syllabus.corpora:
-        firsts = first_attempts.firsts_from(entry.pk, firsts, place, until or FOREVER, syllabus.corpora)
+    if plan.corpora:
+        firsts = first_attempts.firsts_from(entry.pk, firsts, place, until or FOREVER, plan.corpora)
     return firsts
 
 
@@ -208,11 +210,11 @@ def _figures_on(entry: Entry, part: Part, choice: Choice) -> dict[str, Any]:
     if stored := entry.live_scores.filter(**_identity(chosen), fingerprint=_fingerprint(chosen)).first():
         figures: dict[str, Any] = msgspec.json.decode(zlib.decompress(stored.figures))
     else:
-        figures = score_data(part.marker.mark(chosen.items).score)
+        figures = score_data(part.scorer.score(chosen.items).score)
     coverage = {
         "documents": part.size,
         "sent": len(part.items),
         "answered": sum(item.first.answered for item in part.items),
         "scored": len(chosen.items),
     }
-    return figures | {"task": part.marker.task.slug, "coverage": coverage, "unranked": choice.unranked}
+    return figures | {"task": part.scorer.task.slug, "coverage": coverage, "unranked": choice.unranked}

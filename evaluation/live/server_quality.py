@@ -12,15 +12,15 @@ from servers.models import Entry
 
 
 def quality_of(user: User, entry: Entry) -> dict[str, Any]:
-    """For the page and the API. In each phase, a task's whole score comes first, then its corpora and versions."""
-    sight = Sight(entry.challenge, user, organizes(user, entry.challenge))
+    """In each phase, a task's whole score comes first, followed by those of its datasets and versions."""
+    reader = Sight(entry.challenge, user, organizes(user, entry.challenge))
     phases = {phase.pk: phase for phase in entry.challenge.phases.order_by("-starts_at", "pk")}
     versions = {f"{VERSION}{version.pk}": version for version in entry.server.versions.order_by("pk")}
-    datasets = {f"{DATASET}{id}": dataset for id, dataset in sight.datasets.items()}
+    datasets = {f"{DATASET}{id}": dataset for id, dataset in reader.datasets.items()}
     parts, order = ["", *datasets, *versions], list(phases)
-    found = [each for each in sight.of_entry(entry.pk) if not each.part.startswith(PROVIDER)]
+    found = [each for each in reader.of_entry(entry.pk) if not each.part.startswith(PROVIDER)]
     found.sort(key=lambda each: (order.index(each.phase_id or 0), each.task.pk, each.kind, parts.index(each.part)))
-    rows, recounting = [], sight.is_behind([entry.pk])
+    rows, recounting = [], reader.is_behind([entry.pk])
     provisional = {}
     for id in {each.phase_id or 0 for each in found}:
         asked = entry.challenge, phases[id], [entry.pk]
@@ -46,4 +46,4 @@ def quality_of(user: User, entry: Entry) -> dict[str, Any]:
                 "report": None if reports is None else reports.values_list("pk", flat=True).first(),
             }
         )
-    return {"results": rows, "blind": sight.hides_some, "recounting": recounting}
+    return {"results": rows, "blind": reader.hides_some, "recounting": recounting}

@@ -1,4 +1,4 @@
-"""The stored scores as a leaderboard shows them: on shared documents, and marked while they are incomplete."""
+"""Prepares stored live scores for the leaderboard, and finds out whether they may still change."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -18,7 +18,7 @@ from scheduler.models import Request
 
 
 def on_shared_documents(scores: Mapping[int, Sequence[Quality]]) -> dict[int, list[dict[str, Any]]]:
-    """By entry, the fields of each of its scores. `too_few` says why one cannot be ranked."""
+    """Return the fields of each entry's scores. `too_few` says why a score cannot be ranked."""
     groups: dict[str, list[Quality]] = defaultdict(list)
     for own in scores.values():
         for quality in own:
@@ -32,7 +32,7 @@ def _fields_by_entry(group: Sequence[Quality]) -> dict[int, dict[str, Any]]:
     alike = LiveScore.objects.filter(phase=first.phase_id, task=first.task, kind=first.kind, part=first.part)
     stored = alike.filter(entry__in=by_entry).order_by("entry").values_list("entry", "documents")
     packed = {id: bytes(documents) for id, documents in stored if documents}
-    if len(packed) < len(group):  # after an upgrade, until the worker has scored them again
+    if len(packed) < len(group):  # This happens after an upgrade, until the worker has scored them again.
         return {id: each.fields() | {"too_few": "Its figures are being recounted."} for id, each in by_entry.items()}
     fields = {}
     for id, figures in zip(packed, score_together(tuple(packed.values())), strict=True):

@@ -1,4 +1,4 @@
-"""The sweep. It walks in short instalments and scores what is small; what is large goes to a process of its own."""
+"""The periodic job of live scoring. It reads new outcomes and scores them, and starts a long job for large entries."""
 
 import time
 from collections import defaultdict
@@ -21,12 +21,14 @@ from servers.models import Entry
 from textmining.measurement.limits import MAX_LATENESS
 
 SECONDS_PER_SWEEP = 1.0
-MOST_SCORED_IN_A_SWEEP = 500  # first outcomes of one entry
+# Scoring 500 outcomes takes a third of a second, and starting a process takes over one. But scoring thousands here
+# would hold up the other periodic jobs for seconds.
+MOST_SCORED_IN_A_SWEEP = 500
 LARGE = Runner(LiveScoringJob, "evaluation.live.score_store.score_awaiting")
 
 
-def follow_quality(seconds: float = SECONDS_PER_SWEEP, *, resting: bool = True) -> None:
-    """Without gold it makes one query; with gold and no new outcome, four."""
+def follow_quality(seconds: float = SECONDS_PER_SWEEP, *, throttle: bool = True) -> None:
+    """Work for about this many seconds. With `throttle`, pause between an entry's scorings and start long jobs."""
     gold: dict[int, list[Dataset]] = defaultdict(list)
     for dataset in datasets_with_gold():
         gold[dataset.task.challenge_id].append(dataset)
@@ -34,12 +36,12 @@ def follow_quality(seconds: float = SECONDS_PER_SWEEP, *, resting: bool = True) 
         return
     # The planner may still add a request this far back.
     until = watermark - MAX_LATENESS
-    # Before the entries: a period is declared together with its recounts, so those are then seen too, or over.
+    # Read these before the entries. A period is saved with its recounts, so we then see those too.
     periods = list(Gap.objects.filter(challenge__in=gold).order_by("pk"))
-    syllabuses: dict[int, Syllabus] = {}
+    plans: dict[int, Syllabus] = {}
     awaiting, now = False, timezone.now()
     entries = list(_entries(gold, until))
-    # Before any scoring, which may take a while.
+    # Do this before scoring, which may take a while.
     for entry in entries:
         if getattr(entry, "has_void", False) and not entry.scoring_cursor.catching_up:
             resend_void_documents(entry.scoring_cursor)
@@ -47,31 +49,29 @@ def follow_quality(seconds: float = SECONDS_PER_SWEEP, *, resting: bool = True) 
     for entry in entries:
         datasets, challenge = gold[entry.challenge_id], entry.challenge_id
         cursor = getattr(entry, "scoring_cursor", None) or _new_trail(entry)
-        own, corpora = (
-            [each for each in periods if each.challenge_id == challenge],
-            {each.corpus_id for each in datasets},
-        )
+        own = [period for period in periods if period.challenge_id == challenge]
+        corpora = {dataset.corpus_id for dataset in datasets}
         is_outdated = cursor.catching_up or first_attempts.outdated_from(cursor, corpora, own) is not None
         is_urgent = is_outdated or cursor.scored_basis != basis_of(datasets)
-        has_news = bool(getattr(entry, "next_outcome", "")) or cursor.revision != cursor.scored_revision
-        has_rested = not resting or cursor.rests_until is None or cursor.rests_until <= now
-        is_held = (
+        has_new_outcomes = bool(getattr(entry, "next_outcome", "")) or cursor.revision != cursor.scored_revision
+        is_due = not throttle or cursor.rests_until is None or cursor.rests_until <= now
+        must_wait = (
             getattr(entry, "is_recounting", False) or cursor.awaits_job or (cursor.retry_at and now < cursor.retry_at)
         )
-        if (is_urgent or (has_news and has_rested)) and not is_held and time.monotonic() < stop_at:
-            syllabuses[challenge] = syllabuses.get(challenge) or Syllabus(challenge)
-            # Once walked it is scored, whatever the time: or a busy machine would only ever walk.
+        if (is_urgent or (has_new_outcomes and is_due)) and not must_wait and time.monotonic() < stop_at:
+            plans[challenge] = plans.get(challenge) or Syllabus(challenge)
+            # Score even when the time is up, or a busy machine would never get to scoring.
             if _walk(cursor, corpora, own, until, stop_at):
-                _score(cursor, syllabuses[challenge])
+                _score(cursor, plans[challenge])
         awaiting |= cursor.awaits_job
     if awaiting:
         _order_job()
-    if resting and (awaiting or LARGE.has_children):
+    if throttle and (awaiting or LARGE.has_children):
         LARGE.tend()
 
 
 def _entries(challenges: Iterable[int], until: datetime) -> QuerySet[Entry]:
-    """Those that have waited longest come first."""
+    """Return the approved entries, those that have waited longest first."""
     following = first_attempts.requests_after_trail().filter(planned_at__lt=until)
     void_documents = VoidDocument.objects.filter(entry=OuterRef("pk"), phase__in=Phase.unclosed(timezone.now()))
     recounts = Entry.objects.filter(pk=OuterRef("pk"), recounts__gap__isnull=False)
@@ -88,7 +88,7 @@ def _new_trail(entry: Entry) -> ScoringCursor:
 
 
 def _walk(cursor: ScoringCursor, corpora: set[int], periods: list[Gap], until: datetime, stop_at: float) -> bool:
-    """Returns whether it has got as far as it can."""
+    """Return whether the cursor has reached the last final request."""
     while (since := first_attempts.outdated_from(cursor, corpora, periods)) is not None:
         if not first_attempts.rewind(cursor, since, corpora, periods) or time.monotonic() > stop_at:
             return False
@@ -98,18 +98,18 @@ def _walk(cursor: ScoringCursor, corpora: set[int], periods: list[Gap], until: d
     return step is first_attempts.Step.END
 
 
-def _score(cursor: ScoringCursor, syllabus: Syllabus) -> None:
+def _score(cursor: ScoringCursor, plan: Syllabus) -> None:
     unmoved = ScoringCursor.objects.filter(pk=cursor.pk, steps=cursor.steps)
-    if (cursor.scored_revision, cursor.scored_basis, cursor.catching_up) == (cursor.revision, syllabus.basis, False):
+    if (cursor.scored_revision, cursor.scored_basis, cursor.catching_up) == (cursor.revision, plan.basis, False):
         unmoved.update(rests_until=timezone.now() + timedelta(seconds=LEAST_REST))
     elif cursor.entry.first_outcomes.all()[MOST_SCORED_IN_A_SWEEP:].exists():
         cursor.awaits_job = bool(unmoved.update(awaits_job=True))
     else:
-        score_or_log(cursor, syllabus)
+        score_or_log(cursor, plan)
 
 
 def _order_job() -> None:
-    """After a job that failed for good, as for want of memory, the next waits a while."""
+    """Queue a job unless one is pending. After a failed job, such as one that ran out of memory, wait a while."""
     recent = Q(state=State.FAILED, finished_at__gt=timezone.now() - RETRY_AFTER)
     if not LiveScoringJob.objects.filter(recent | Q(state__in=LiveScoringJob.UNFINISHED)).exists():
         LiveScoringJob.objects.exclude(state__in=LiveScoringJob.UNFINISHED).delete()
@@ -117,12 +117,12 @@ def _order_job() -> None:
 
 
 def work_off() -> None:
-    """All that is due, in this process."""
-    follow_quality(timedelta.max.total_seconds(), resting=False)
+    """Do all the scoring that is due, in this process."""
+    follow_quality(timedelta.max.total_seconds(), throttle=False)
     LARGE.run_waiting()
 
 
 def order_rescoring(entries: Iterable[Entry]) -> None:
-    """From the first request on."""
+    """Make the periodic job read and score these entries again, from their first request."""
     ScoringCursor.objects.filter(entry__in=entries).update(corpora=[], steps=F("steps") + 1)
     LiveScore.objects.filter(entry__in=entries).update(fingerprint="")

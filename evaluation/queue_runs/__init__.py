@@ -1,1 +1,1 @@
-"""Turning a queue that has ended into a run."""
+"""Turns the answers of a finished queue into a run."""

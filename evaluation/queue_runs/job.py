@@ -1,4 +1,4 @@
-"""A queue's results as predictions, in the job's own process."""
+"""The long job that reads a finished queue's answers and saves them as a run."""
 
 from django.core.exceptions import ValidationError
 
@@ -17,7 +17,7 @@ def make_run(job: QueueRunJob, lease: Lease) -> None:
     queue = job.queue
     predictions = Collection(_answers(queue, lease))
     with lease.finishing():
-        # It may have been reset, or opened again, meanwhile.
+        # The queue may have been reset or reopened meanwhile.
         unchanged = Queue.objects.filter(pk=queue.pk, ended_at=job.ended_at, awaits_run=True)
         if unchanged.update(awaits_run=False):
             try:
@@ -28,7 +28,7 @@ def make_run(job: QueueRunJob, lease: Lease) -> None:
 
 
 def _answers(queue: Queue, lease: Lease) -> list[Document]:
-    """In the corpus's order. A passed or missing document is left out, which every scorer takes for an empty answer."""
+    """Return the answers in the corpus's order. A document without one is left out, and so scores as empty."""
     ids = list(queue.results.exclude(request=None).order_by("position").values_list("request", flat=True))
     documents: list[Document] = []
     for start in range(0, len(ids), READ_AT_ONCE):

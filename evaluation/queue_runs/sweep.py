@@ -1,3 +1,5 @@
+"""The periodic job that starts a long job for each finished queue."""
+
 from django.db import transaction
 
 from common.long_jobs import Runner, State
@@ -13,7 +15,7 @@ def make_queue_runs() -> None:
 
 
 def order_jobs() -> bool:
-    """Returns whether there is any job to tend."""
+    """Create the missing jobs and delete the finished ones. Return whether there was any job."""
     for queue_id, ended_at in Queue.objects.filter(awaits_run=True).values_list("pk", "ended_at"):
         QueueRunJob.objects.get_or_create(queue_id=queue_id, defaults={"ended_at": ended_at})
     jobs = list(QueueRunJob.objects.all())

@@ -1,1 +1,1 @@
-"""Where a run is wrong. The analysis is plain Python; `packing` joins it to the stored `Report`."""
+"""Stores error reports, which list what a run got right and wrong, and reads them for pages and the API."""

@@ -1,4 +1,4 @@
-"""Who may read a report. Every page, download and API route starts here."""
+"""Decides who may read an error report."""
 
 from django.core.exceptions import PermissionDenied
 from django.db.models import Q, QuerySet
@@ -15,10 +15,10 @@ from servers.access import entries_visible_to
 
 
 def reports_visible_to(user: User, dataset: Dataset) -> QuerySet[Report]:
-    """None on gold that has been replaced: it may have been withdrawn because it was not meant to be seen."""
+    """Leave out reports on a replaced gold, which may have been published by mistake."""
     if not may_see_gold(user, dataset):
         return Report.objects.none()
-    runs = [run.pk for run in filter(Sight(user).details, runs_visible_to(user).filter(dataset=dataset))]
+    runs = [run.pk for run in filter(Sight(user).may_see_details, runs_visible_to(user).filter(dataset=dataset))]
     own = Q(run__in=runs) | Q(entry__in=entries_visible_to(user))
     reports = dataset.reports.filter(own, basis=scoring_digest(dataset))
     return reports.defer(*PARTS).select_related("run__team", "entry__server__team", "phase").order_by("-pk")

@@ -1,4 +1,4 @@
-"""Precision against recall. Plain Python."""
+"""Draws the precision-recall curve of one or two runs."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -29,7 +29,7 @@ def _cut(point: Point, by: str) -> str:
 
 
 def _steps(points: Sequence[Point]) -> list[tuple[float, float]]:
-    """Each interpolated precision holds back to the recall before it, which gives the area AUC iP/R."""
+    """Extend each interpolated precision back to the previous recall. The area under this line is AUC iP/R."""
     starts = [0.0, *(point.recall for point in points)]
     pairs = zip(starts, points, strict=False)
     return [(recall, _y(point.interpolated)) for start, point in pairs for recall in (start, point.recall)]
@@ -40,7 +40,7 @@ def _draw_key(index: int, canvas: Canvas) -> None:
 
 
 def precision_recall(curves: Sequence[tuple[str, Curve]]) -> Chart:
-    """One run's curve has its interpolation beside it. Those of two runs stand alone."""
+    """Draw one run's curve with its interpolation, or two runs' curves without."""
     by, alone = curves[0][1].by, len(curves) == 1
     lines = [(name, [(point.recall, _y(point.precision)) for point in curve.points]) for name, curve in curves]
     if alone:
@@ -66,9 +66,9 @@ def precision_recall(curves: Sequence[tuple[str, Curve]]) -> Chart:
 
     keys = [Key(name, partial(_draw_key, index)) for index, (name, _) in enumerate(lines)]
     keys.append(Key("Best F1", lambda canvas: canvas.dot(0.5, 6, 2, 9)))
-    headings = [*["Run"] * (not alone), _CUTS[by], "Recall", "Precision", "Interpolated", "F1"]
+    headings = [*([] if alone else ["Run"]), _CUTS[by], "Recall", "Precision", "Interpolated", "F1"]
     rows = [
-        [*[name] * (not alone), _cut(point, by), *(f"{value:.4f}" for value in (*point[1:], point.f1))]
+        [*([] if alone else [name]), _cut(point, by), *(f"{value:.4f}" for value in (*point[1:], point.f1))]
         for name, curve in curves
         for point in curve.points
     ]

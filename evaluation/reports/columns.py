@@ -1,4 +1,4 @@
-"""The columns of a report's lists, as the API and the CSV files give them."""
+"""The columns of an error report's lists, in the API and in CSV files."""
 
 from common.tables import Column
 

@@ -1,4 +1,4 @@
-"""Many runs on one dataset, for its organizers."""
+"""Combines the error reports of many runs on one dataset, to show organizers the hardest documents and terms."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
@@ -24,9 +24,10 @@ Stamps = tuple[tuple[int, str], ...]
 
 
 class Field:
-    """The final runs, or without any each team's latest, so that a team which uploads often does not outweigh the rest.
+    """The reports of the final runs, or if there are none, of each team's latest run.
 
-    Live servers are left out, since each has been sent only some of the documents.
+    One run for each team keeps a team that uploads often from outweighing the rest. Live servers are left out, since
+    each was sent only some of the documents.
     """
 
     def __init__(self, user: User, dataset: Dataset, query: Query) -> None:
@@ -70,7 +71,7 @@ class Field:
         return Listing("hardest-terms", columns.HARD_TERMS, terms, lambda some: [row(term) for term in some])
 
     def document(self, id: str) -> tuple[Document, list[Vote], list[Row]]:
-        """Left out, the hardest one."""
+        """Return one document with the runs' votes. Without an id, return the hardest document."""
         id = id.strip() or next((each.id for each in self.hardest.documents), None) or self._first_id()
         document, votes = texts_of(self.dataset, [id])[id], votes_in(_analyses(self._stamps), id)
         if not document.sections and not votes:
@@ -87,7 +88,7 @@ class Field:
 
 
 def _analyses(stamps: Stamps) -> Iterator[Analysis]:
-    """One at a time, which bounds the memory."""
+    """Load one at a time, to limit the memory in use."""
     for pk, digest in stamps:
         if report := Report.objects.filter(pk=pk, digest=digest).only("pk").first():
             yield Analysis(report)

@@ -1,3 +1,5 @@
+"""The table of error reports."""
+
 from functools import cached_property
 
 from django.db import models
@@ -14,7 +16,7 @@ PARTS = ("summary", "outlines", "terms", "findings")
 
 
 class Report(models.Model):
-    """Where a run, or a live server in one phase, is wrong. It is a cache, and all of it reveals the gold."""
+    """The errors of a run, or of a live server in one phase. It can be recomputed, and it reveals the gold."""
 
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="reports")
     run = models.OneToOneField(Run, models.CASCADE, null=True, blank=True, related_name="report")
@@ -22,7 +24,7 @@ class Report(models.Model):
     phase = models.ForeignKey(Phase, models.CASCADE, null=True, blank=True, related_name="+")
     basis = models.CharField(max_length=64, help_text="The dataset's scoring digest when it was made.")
     made_at = models.DateTimeField(auto_now=True)
-    # A `packing.Packed`.
+    # The rest are the fields of the packed analysis.
     digest = models.CharField(max_length=64)
     summary = models.BinaryField()
     outlines = models.BinaryField()
@@ -52,7 +54,7 @@ class Report(models.Model):
 
     @property
     def stem(self) -> str:
-        """Of its files' names."""
+        """The start of its downloads' file names."""
         return f"{self.dataset.slug}-{slugify(self.name)[:60] or self.pk}"
 
     @property

@@ -1,3 +1,5 @@
+"""Saves the error report of a run or of a live server."""
+
 from challenges.models import Phase
 from documents.models import Dataset
 from evaluation.reports.models import PARTS, Report
@@ -10,6 +12,6 @@ from textmining.analysis.packed_report import Packed
 def store_report(
     packed: Packed, dataset: Dataset, *, run: Run | None = None, entry: Entry | None = None, phase: Phase | None = None
 ) -> Report:
-    """Of a run, or of a server in a phase. `dataset` is the very object that it was scored by. Its address stays."""
+    """Replace any earlier report, keeping its id. `dataset` must be the very object that was used for scoring."""
     values = packed._asdict() | {"basis": scoring_digest(dataset)}
     return Report.objects.defer(*PARTS).update_or_create(values, dataset=dataset, run=run, entry=entry, phase=phase)[0]

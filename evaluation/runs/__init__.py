@@ -1,1 +1,1 @@
-"""Runs: uploading them, scoring them in the background, and ranking them."""
+"""Takes uploaded runs, scores them in the background and ranks them."""

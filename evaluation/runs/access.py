@@ -1,4 +1,4 @@
-"""Who may see a run, its score and its details. Every page, mail and export asks here."""
+"""Decides who may see a run, its score, its details and a ranking."""
 
 from functools import cache
 
@@ -23,7 +23,7 @@ from evaluation.runs.models import Run
 
 
 def runs_visible_to(user: User) -> QuerySet[Run]:
-    """That they exist, and what was uploaded. Of a rival's runs there is only the row in a published table."""
+    """Return the runs that the user may open. Other teams' runs appear only as rows in a published ranking."""
     own = Q(team__in=user.teams.all()) | Q(team=None, submitted_by=user) & ~Q(source=Run.Source.IMPORTED)
     for_comparison = Q(source=Run.Source.IMPORTED, withdrawn_at=None) & (
         Q(dataset__task__results_published=True) | Q(dataset__blinded=False)
@@ -34,7 +34,7 @@ def runs_visible_to(user: User) -> QuerySet[Run]:
 
 
 def open_challenge_of_runs(user: User, slug: str) -> Challenge:
-    """One that the user takes part in, or whose published task they may try."""
+    """Return a challenge that the user takes part in, or whose published task the user may try."""
     opened = Q(pk__in=challenges_visible_to(user)) | Q(pk__in=tasks_visible_to(user).values("challenge"))
     return open_challenge(Challenge.objects.filter(opened), slug)
 
@@ -46,7 +46,7 @@ def open_run(user: User, slug: str, run_id: int) -> Run:
 
 
 class Sight:
-    """What a user sees of the runs that are visible to them. It asks once for each dataset, however long the list."""
+    """What a user may see of the visible runs. Each dataset is checked once, however many runs it has."""
 
     def __init__(self, user: User) -> None:
         self.user = user
@@ -58,15 +58,15 @@ class Sight:
         return self._organizes(run.dataset)
 
     def sees_all_scores(self, run: Run) -> bool:
-        """Even before they are published."""
+        """Return whether the user sees this dataset's scores even before they are published."""
         return self._organizes(run.dataset) and self._sees_gold(run.dataset)
 
-    def score(self, run: Run) -> bool:
-        """Its headline figures."""
+    def may_see_score(self, run: Run) -> bool:
+        """Return whether the user may see the run's measures."""
         dataset = run.dataset
         if self._sees_gold(dataset):
             return self.organizes(run) or not run.final or dataset.task.results_published
-        # Withdrawn runs are not limited in number, so their scores could spell the gold out.
+        # A team can withdraw any number of runs, so their scores could reveal the gold.
         if not dataset.task.results_published or run.withdrawn_at:
             return False
         if run.source == Run.Source.POST:
@@ -77,9 +77,9 @@ class Sight:
         """Whether its score is a new one on a hidden gold, of which only the task's measure is shown."""
         return run.source == Run.Source.POST and not self._sees_gold(run.dataset)
 
-    def details(self, run: Run) -> bool:
-        """Counts, classes, the scorer's warnings and the report, all of which reveal gold."""
-        return self._sees_gold(run.dataset) and self.score(run)
+    def may_see_details(self, run: Run) -> bool:
+        """Return whether the user may see counts, classes, warnings and the report, all of which reveal the gold."""
+        return self._sees_gold(run.dataset) and self.may_see_score(run)
 
 
 def is_test_set(dataset: Dataset) -> bool:
@@ -87,7 +87,7 @@ def is_test_set(dataset: Dataset) -> bool:
 
 
 def rankings_visible_to(user: User | AnonymousUser) -> QuerySet[Dataset]:
-    """The sets whose table the user may see. A published one needs no account."""
+    """Return the datasets whose ranking the user may see. A published ranking needs no account."""
     shown = Q(task__published=True, task__results_published=True)
     if isinstance(user, User):
         competes = Q(blinded=True, task__challenge__in=challenges_entered_by(user))

@@ -1,4 +1,4 @@
-"""A run's predictions: as they were read, which is what is scored, and on the texts, as other packages read them."""
+"""Stores and loads a run's predictions, both as they were read and as annotations on the dataset's texts."""
 
 import zlib
 

@@ -1,4 +1,4 @@
-"""A run as one reader may see it. Pages, the API and mail all show this, and never the rows."""
+"""Describes a run as one reader may see it, for the pages, the API and the e-mails."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ NOT_SCORED = "The run is stored, but could not be scored. The organizers see why
 
 
 def listed(runs: QuerySet[Run]) -> QuerySet[Run]:
-    """Latest first. No list is ordered or filtered by score, which would give a hidden one away."""
+    """Sort the latest first. No list is sorted or filtered by score, since that would reveal a hidden score."""
     return runs.select_related("job", "result").defer("result__figures").order_by("-pk")
 
 
@@ -28,14 +28,14 @@ def stored_standings(ranking: Ranking | None) -> Standings | None:
 
 
 class Describer:
-    def __init__(self, sight: Sight) -> None:
-        self.sight = sight
+    def __init__(self, permissions: Sight) -> None:
+        self.permissions = permissions
         self._tables: dict[int, Standings | None] = {}
 
     def brief(self, run: Run) -> dict[str, Any]:
         job, result = run.job, getattr(run, "result", None)
-        is_shown = self.sight.score(run)
-        score = _score(result, is_rounded=self.sight.is_rounded(run)) if result and is_shown else None
+        is_shown = self.permissions.may_see_score(run)
+        score = _score(result, is_rounded=self.permissions.is_rounded(run)) if result and is_shown else None
         return {
             "id": run.pk,
             "name": run.name,
@@ -48,7 +48,11 @@ class Describer:
             "submitted_at": run.submitted_at,
             "withdrawn_at": run.withdrawn_at,
             **{name: getattr(job, name) for name in ("state", "attempts", "stage", "done", "total")},
-            "error": None if job.state != State.FAILED else job.error if self.sight.details(run) else NOT_SCORED,
+            "error": None
+            if job.state != State.FAILED
+            else job.error
+            if self.permissions.may_see_details(run)
+            else NOT_SCORED,
             "score_hidden": not is_shown,
             "score": score,
             "place": self._place(run, result, score) if result and score else None,
@@ -56,12 +60,14 @@ class Describer:
 
     def whole(self, run: Run) -> dict[str, Any]:
         result = getattr(run, "result", None)
-        is_theirs = run.source != Run.Source.IMPORTED or self.sight.organizes(run)
+        is_theirs = run.source != Run.Source.IMPORTED or self.permissions.organizes(run)
         return self.brief(run) | {
             "files": run.files if is_theirs else None,
             "read": run.summary if is_theirs else None,
-            # A replaced gold may have been one that nobody was meant to see.
-            "figures": result.figures if result and is_current(result) and self.sight.details(run) else None,
+            # Hide the details of an outdated result, since the replaced gold may have been published by mistake.
+            "figures": result.figures
+            if result and is_current(result) and self.permissions.may_see_details(run)
+            else None,
         }
 
     def _table(self, dataset: Dataset) -> Standings | None:
@@ -70,8 +76,8 @@ class Describer:
         return self._tables[dataset.pk]
 
     def _place(self, run: Run, result: Result, score: dict[str, Any]) -> dict[str, Any] | None:
-        """Only against a table that was made by the same gold and options."""
-        if run.withdrawn_at or not (run.dataset.task.results_published or self.sight.sees_all_scores(run)):
+        """Return the run's rank, if the ranking was made with the same gold and options as its score."""
+        if run.withdrawn_at or not (run.dataset.task.results_published or self.permissions.sees_all_scores(run)):
             return None
         if not (table := self._table(run.dataset)) or not table.rows or table.basis != result.basis:
             return None

@@ -1,4 +1,4 @@
-"""Telling an outdated result or table from a current one."""
+"""Tells whether a run's result or a dataset's ranking is still up to date."""
 
 import hashlib
 
@@ -10,7 +10,7 @@ from evaluation.scoring_setup import measure_of, scoring_digest
 
 
 def basis_of(dataset: Dataset) -> str:
-    """All that a result depends on besides its run. It needs no query."""
+    """Hash everything that a result depends on, apart from its run. This makes no query."""
     return hashlib.sha256(
         f"{scoring_digest(dataset)} {dataset.corpus_id} {measure_of(dataset.task)}".encode()
     ).hexdigest()
@@ -25,7 +25,7 @@ def stamp(dataset: Dataset, revision: int) -> str:
 
 
 def watch(dataset: Dataset) -> None:
-    """From its first run on, the sweep looks after the dataset."""
+    """Create the dataset's `Ranking` row, which the periodic job then keeps up to date."""
     fresh = stamp(dataset, 0)
     Ranking.objects.get_or_create(dataset=dataset, defaults={"requested": fresh, "finished": fresh})
 

@@ -1,4 +1,4 @@
-"""Runs, and what scoring them gave. Results and tables are caches: both follow from the runs and the gold."""
+"""The tables of runs, their results and the rankings. Results and rankings can be recomputed from runs and gold."""
 
 from django.db import models
 from django.utils import timezone
@@ -37,7 +37,7 @@ class Run(models.Model):
 
 
 class RunContent(models.Model):
-    """The predictions exactly as read: their order, their lines and documents outside the set all bear on a score."""
+    """The predictions exactly as read, since their order and any documents outside the dataset affect the score."""
 
     run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="content")
     data = models.BinaryField()
@@ -64,14 +64,14 @@ class Tally(models.Model):
 
 
 class ScoringJob(LongJob):
-    """A run's first scoring."""
+    """The long job that scores a run for the first time."""
 
     run = models.OneToOneField(Run, models.CASCADE, related_name="job")
     mail_due_at = models.DateTimeField(null=True, blank=True, db_index=True, help_text="Empty once it is mailed.")
 
 
 class Ranking(models.Model):
-    """A dataset's table, and whether it and the results behind it are up to date."""
+    """A dataset's stored ranking, and whether it is up to date."""
 
     dataset = models.OneToOneField(Dataset, models.CASCADE, primary_key=True, related_name="ranking")
     revision = models.PositiveIntegerField(default=0, help_text="Rises whenever the runs that compete change.")
@@ -81,6 +81,6 @@ class Ranking(models.Model):
 
 
 class RankingJob(LongJob):
-    """Scores a dataset's outdated runs again, then ranks them. It has its own turn, so it holds up no upload."""
+    """The long job that rescores a dataset's outdated runs and ranks them. It runs beside the scoring of uploads."""
 
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="ranking_jobs")

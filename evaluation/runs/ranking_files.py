@@ -1,4 +1,4 @@
-"""A table of runs as a file. Its page and the API hand out the same ones."""
+"""Writes a ranking of runs as a file, for both its page and the API."""
 
 from django.core.exceptions import ValidationError
 from django.http import Http404, HttpResponse, QueryDict
@@ -11,7 +11,7 @@ from evaluation.runs.ranking_table import Board
 
 
 def ranking_file(board: Board, query: QueryDict) -> HttpResponse | None:
-    """None if the query asks for no file."""
+    """Return None if the query asks for no file."""
     stem = f"{board.task.challenge.slug}-{board.dataset.slug}-gold-{board.gold_version}"
     if name := query.get("chart"):
         if not (chart := board.chart()) or chart.name != name:

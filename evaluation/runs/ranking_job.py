@@ -1,4 +1,4 @@
-"""The work of a `RankingJob`: score again what is outdated, then rank each team's best run."""
+"""The long job that scores a dataset's outdated runs again, and then ranks each team's best run."""
 
 from collections import Counter
 
@@ -17,12 +17,13 @@ from evaluation.runs.submissions import final_runs
 from evaluation.scoring_setup import AnswerKey, measure_of
 from textmining.scoring.bootstrap import rank
 from textmining.scoring.options import SAMPLES
+from textmining.scoring.ties import find_rank
 
-SEED = 0  # the command line's
+SEED = 0  # The same as the command line's default.
 
 
 def rescore_and_rank(job: RankingJob, lease: Lease) -> None:
-    """What changes meanwhile leaves the table's stamp behind, and the sweep asks for another."""
+    """If the runs or the gold change meanwhile, the stamp is outdated and the periodic job queues another job."""
     revision = Ranking.objects.get(dataset=job.dataset_id).revision
     dataset = Dataset.objects.select_related("task").get(pk=job.dataset_id)
     table = None
@@ -56,9 +57,13 @@ def _rescore(dataset: Dataset, lease: Lease) -> None:
 def _standings(dataset: Dataset) -> Standings:
     basis, measure = basis_of(dataset), measure_of(dataset.task)
     current = Result.objects.filter(run__in=final_runs(dataset), basis=basis).select_related("run").defer("figures")
-    # Of two equal runs of a team, the earlier stands for it.
-    results = sorted(current, key=lambda each: (-round(each.estimate["value"], 12), each.run.submitted_at, each.pk))
-    best = {str(each.pk): each for each in {each.run.team_id: each for each in reversed(results)}.values()}
+    values = [each.estimate["value"] for each in current]
+    # If two runs of a team tie, the earlier one counts as its best.
+    results = sorted(
+        current, key=lambda each: (find_rank(each.estimate["value"], values), each.run.submitted_at, each.pk)
+    )
+    best_by_team = {result.run.team_id: result for result in reversed(results)}
+    best = {str(result.pk): result for result in best_by_team.values()}
     entered = Counter(each.run.team_id for each in results)
     ranking = rank({name: tallied(result) for name, result in best.items()}, measure, SAMPLES, SEED)
     rows = [

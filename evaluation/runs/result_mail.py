@@ -1,4 +1,4 @@
-"""The e-mail that follows a run's scoring."""
+"""Sends the e-mail that tells a user that their run has been scored."""
 
 from django.conf import settings
 from django.db import transaction
@@ -22,7 +22,7 @@ def send_notices() -> None:
 
 
 def _tell(run: Run) -> None:
-    """It says what its reader would see on the run's page."""
+    """The e-mail says only what the user would see on the run's page."""
     user, challenge = run.submitted_by, run.dataset.task.challenge
     if not (user and user.is_active and runs_visible_to(user).filter(pk=run.pk).exists()):
         return
@@ -30,5 +30,7 @@ def _tell(run: Run) -> None:
     page = settings.PUBLIC_URL + reverse("run", args=[challenge.slug, run.pk])
     with timezone.override(challenge.zone):
         body = render_to_string("runs/mail.txt", {"run": shown, "task": run.dataset.task, "page": page})
-    news = "could not be scored" if shown["state"] == State.FAILED else "is scored" if shown["score"] else "is received"
+    news = "is scored" if shown["score"] else "is received"
+    if shown["state"] == State.FAILED:
+        news = "could not be scored"
     mail.queue([user.email], f"[{challenge.name}] Your run {run.name} {news}", body)

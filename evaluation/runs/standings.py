@@ -1,4 +1,4 @@
-"""A dataset's table as it is stored. It names runs by id, so that it follows a team's change of name."""
+"""The stored form of a dataset's ranking. It names runs by id, so that a team can change its name."""
 
 from datetime import datetime
 from typing import NamedTuple
@@ -17,7 +17,7 @@ class Row(Struct):
     sd: float
     interval: tuple[float, float]
     headline: dict[str, float | None]
-    runs: int  # of its team, of which this is the best
+    runs: int  # The number of its team's final runs, of which this is the best.
 
 
 class Difference(Struct):
@@ -35,7 +35,7 @@ class Place(NamedTuple):
 
 
 class Standings(Struct):
-    """Every figure in it has the one basis."""
+    """All scores in it were made with the same gold and options."""
 
     basis: str
     gold_version: int
@@ -49,7 +49,7 @@ class Standings(Struct):
     considered: list[int]
 
     def place_of(self, value: float, sd: float) -> Place:
-        """Of a run that is not in the table, which stays as it is."""
+        """Return the rank that a run outside the ranking would have."""
         values = [row.value for row in self.rows]
         best, worst = find_rank(value + 2 * sd, values), find_rank(value - 2 * sd, values)
         return Place(find_rank(value, values), len(values), (best, worst))

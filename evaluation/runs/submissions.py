@@ -1,4 +1,4 @@
-"""Making and withdrawing runs, within the task's dates and limits."""
+"""Saves and withdraws runs, within the task's dates and limits."""
 
 import hashlib
 from datetime import datetime
@@ -24,13 +24,13 @@ from textmining.model import Collection
 
 
 def final_runs(dataset: Dataset, team: Team | None = None) -> QuerySet[Run]:
-    """Those that stand."""
+    """Return the final runs that have not been withdrawn."""
     standing = dataset.runs.filter(final=True, withdrawn_at=None)
     return standing.filter(team=team) if team else standing
 
 
 def why_closed(task: Task, at: datetime) -> str:
-    """Empty while it takes final runs."""
+    """Return why the task takes no final runs at this time, or an empty string if it does."""
     if task.takes_final_runs(at):
         return ""
     if task.ends_at and task.ends_at <= at:
@@ -61,7 +61,7 @@ def save_run(run: Run, predictions: Collection, *, replaces: int | None = None, 
 def run_from_queue(
     dataset: Dataset, entry: Entry, predictions: Collection, *, is_test: bool = True, at: datetime | None = None
 ) -> Run:
-    """A server's answers, under the documents' source ids. A final run takes the place of the server's earlier one."""
+    """Save a server's answers as a run. A final run replaces that server's earlier one."""
     run = Run(dataset=dataset, source=Run.Source.QUEUE, name=entry.server.name[:120], entry=entry)
     run.team, run.submitted_at = entry.server.team, at or timezone.now()
     run.final = is_test and dataset.blinded
@@ -83,12 +83,14 @@ def _make_room(run: Run, replaces: int | None) -> None:
         if standing.count() >= MAX_TEST_SERVERS:
             raise ValidationError(f"A team may enter {MAX_TEST_SERVERS} servers on this set. Withdraw the run of one.")
         return
-    if twin := standing.filter(digest=run.digest).first():
-        raise ValidationError(f"You have submitted these predictions already, as {twin.name}. They cost no other run.")
+    if duplicate := standing.filter(digest=run.digest).first():
+        raise ValidationError(
+            f"You have submitted these predictions already, as {duplicate.name}. They cost no other run."
+        )
     if replaces is not None and not _withdraw(standing.filter(pk=replaces), run.dataset):
         raise ValidationError({"replaces": "This is not one of the team's standing uploads on this set."})
     if replaces is None and standing.count() >= task.run_limit:
-        runs = f"{task.run_limit} final run{'s' * (task.run_limit > 1)}"
+        runs = f"{task.run_limit} final runs" if task.run_limit > 1 else f"{task.run_limit} final run"
         raise ValidationError(f"A team may submit {runs} on this set. Replace or withdraw one.")
 
 
@@ -99,7 +101,7 @@ def _withdraw(runs: QuerySet[Run], dataset: Dataset) -> bool:
 
 
 def why_it_stays(run: Run, is_organizer: bool, at: datetime | None = None) -> str:
-    """Empty if somebody who sees the run may withdraw it."""
+    """Return why the run cannot be withdrawn, or an empty string if it can."""
     if run.withdrawn_at:
         return "This run is withdrawn already."
     if run.source == Run.Source.IMPORTED:
@@ -111,7 +113,7 @@ def why_it_stays(run: Run, is_organizer: bool, at: datetime | None = None) -> st
 
 @transaction.atomic
 def withdraw_run(run: Run, by: Actor, reason: str = "", at: datetime | None = None) -> None:
-    """A team can until the deadline, and an organizer at any time."""
+    """A team can withdraw its run until the deadline, and an organizer can at any time."""
     challenge = run.dataset.task.challenge
     if refusal := why_it_stays(run, by.user is None or organizes(by.user, challenge), at):
         raise ValidationError(refusal)

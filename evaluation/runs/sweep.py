@@ -1,4 +1,4 @@
-"""The sweep over runs: it starts their jobs, notices a new gold or new options, and sends the mail."""
+"""The periodic job for runs. It starts scoring and ranking jobs, notices changed gold or options, and sends e-mails."""
 
 from django.db import transaction
 
@@ -21,7 +21,7 @@ def tend_runs() -> None:
 
 
 def work_off() -> None:
-    """Every job that is due, in this process."""
+    """Run every job that is due, in this process."""
     request_rankings()
     SCORING.run_waiting()
     request_rankings()
@@ -29,7 +29,7 @@ def work_off() -> None:
 
 
 def request_rankings() -> bool:
-    """Returns whether any dataset has runs."""
+    """Queue a job for each outdated ranking. Return whether any dataset has runs."""
     rankings = list(Ranking.objects.select_related("dataset__task").defer("table", "dataset__task__description"))
     for ranking in rankings:
         dataset = ranking.dataset
@@ -53,7 +53,7 @@ def _try_again(dataset: Dataset) -> None:
 
 @transaction.atomic
 def request_rescoring(dataset: Dataset, by: Actor) -> None:
-    """A correction needs none. This is for after a failure: it tries the failed runs and the table again."""
+    """Try the failed runs and the ranking again. A corrected gold is rescored without this."""
     outdate_table(dataset)
     _try_again(dataset)
     record(dataset.task.challenge, by, "requested", "rescoring", dataset.slug)

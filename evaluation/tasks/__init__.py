@@ -1,1 +1,1 @@
-"""What teams get of a task: its page and its downloads."""
+"""What a task's page offers to teams: its scoring rules and its downloads."""

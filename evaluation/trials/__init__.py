@@ -1,1 +1,1 @@
-"""The testing page of the CTD track: one document of a learning corpus, sent to one bioc service and scored."""
+"""Trials, as in the CTD track: a team sends one document to its BioC service and sees how it is scored."""

@@ -1,3 +1,5 @@
+"""The table of trials."""
+
 from django.db import models
 
 from documents.models import Dataset, Document
@@ -5,7 +7,7 @@ from scheduler.models import Request
 
 
 class Trial(models.Model):
-    """What a request from the testing page is compared with. Its report is made when it is read."""
+    """Links a request from the testing page to the gold that it is compared with."""
 
     request = models.OneToOneField(Request, models.CASCADE, primary_key=True, related_name="trial")
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="+")

@@ -1,3 +1,5 @@
+"""Tests tables as CSV and as LaTeX."""
+
 import re
 
 import pytest

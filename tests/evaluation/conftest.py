@@ -1,3 +1,5 @@
+"""Fixtures for the tests of metrics and leaderboards."""
+
 import pytest
 
 from tests.evaluation.contest import make_contest

@@ -1,4 +1,4 @@
-"""A small contest whose every figure can be worked out by hand. The deadline is 10 s."""
+"""A small challenge whose metrics can all be worked out by hand. Its deadline is 10 s."""
 
 from types import SimpleNamespace
 

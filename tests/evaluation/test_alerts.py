@@ -1,3 +1,5 @@
+"""Tests the e-mails about a server's outage and recovery."""
+
 import pytest
 
 from challenges.mail import RETRY_AFTER

@@ -1,4 +1,4 @@
-"""From the plan to the verdict, with the test in the place of the dispatcher and the servers."""
+"""Tests cache probes from the plan to the verdict. The test plays the dispatcher and the servers."""
 
 import re
 from collections import Counter

@@ -1,4 +1,4 @@
-"""What roll-ups keep for the overview and the ranking."""
+"""Tests the summaries of responses that roll-ups keep for the overview and the leaderboard."""
 
 from collections import Counter
 from importlib import import_module

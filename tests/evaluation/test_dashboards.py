@@ -1,3 +1,5 @@
+"""Tests the dashboards' pages and API routes."""
+
 import re
 from datetime import datetime, timedelta
 

@@ -1,3 +1,5 @@
+"""Tests the CSV exports of requests, incidents and outages."""
+
 import csv
 import io
 

@@ -1,3 +1,5 @@
+"""Tests the comparison of response times under low and high load."""
+
 import pytest
 from django.urls import reverse
 from hypothesis import given

@@ -1,3 +1,5 @@
+"""Tests how heartbeats and requests are turned into outages."""
+
 from importlib import import_module
 from pathlib import Path
 

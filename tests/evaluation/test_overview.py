@@ -1,3 +1,5 @@
+"""Tests the organizers' overview of a challenge."""
+
 import io
 import statistics
 import zipfile

@@ -1,3 +1,5 @@
+"""Tests that the roll-ups give the same totals as the requests."""
+
 import math
 import random
 

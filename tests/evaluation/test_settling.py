@@ -1,3 +1,5 @@
+"""Tests how requests get their final outcomes."""
+
 import pytest
 from pytest import approx
 

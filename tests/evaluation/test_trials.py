@@ -1,3 +1,5 @@
+"""Tests the trials of a BioC service on one document."""
+
 import re
 
 import pytest

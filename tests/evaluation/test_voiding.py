@@ -1,3 +1,5 @@
+"""Tests voided periods and maintenance, and the recounts that follow them."""
+
 from datetime import timedelta
 
 import pytest

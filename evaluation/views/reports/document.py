@@ -1,4 +1,4 @@
-"""One document, with the gold and a run drawn over its text."""
+"""The page that highlights the gold and a run's predictions in one document."""
 
 from typing import Any
 
@@ -24,7 +24,7 @@ def document(request: SignedInRequest, slug: str, report_id: int) -> HttpRespons
     try:
         outline = queries.chosen_document(report.analysis, query)
     except Http404:
-        # Only the other run may name it.
+        # The document may be in the other run's report only.
         if not (other and query.get("id") in other.analysis.positions):
             response = render_report(request, "document", report, unknown=query.get("id"))
             response.status_code = 404

@@ -1,3 +1,5 @@
+"""The fixture for the tests of live scoring."""
+
 import pytest
 
 from tests.evaluation.live.traffic import LATER, Traffic

@@ -1,3 +1,5 @@
+"""Tests which outcomes of a live server are scored, and when they are scored again."""
+
 import json
 from datetime import timedelta
 from types import SimpleNamespace
@@ -171,7 +173,7 @@ def test_on_a_machine_too_slow_for_the_sweeps_time_every_server_still_gets_its_t
         for entry in entries:
             live.answer(IDS, CHEMICAL, entry=entry)
         live.work()
-        sweep.follow_quality(resting=False)
+        sweep.follow_quality(throttle=False)
 
     assert all(live.stored(entry) for entry in entries)
 

@@ -1,3 +1,5 @@
+"""Tests live scoring of servers that use the direct protocols."""
+
 import json
 import xmlrpc.client
 

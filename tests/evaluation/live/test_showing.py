@@ -1,3 +1,5 @@
+"""Tests who sees live scores, on pages and in the API."""
+
 from django.utils import timezone
 from pytest import approx
 

@@ -1,4 +1,4 @@
-"""A server whose names for entity types differ from the gold's."""
+"""Tests the scoring of a server whose names for entity types differ from the gold's."""
 
 import json
 

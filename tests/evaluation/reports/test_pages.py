@@ -1,4 +1,4 @@
-"""Reports as teams and organizers read them, on gold small enough to count by eye."""
+"""Tests the pages of error reports, on a gold that is small enough to count by eye."""
 
 import csv
 import io

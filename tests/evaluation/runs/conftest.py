@@ -1,3 +1,5 @@
+"""The fixture for the tests of runs."""
+
 import pytest
 
 from tests.evaluation.runs.helpers import open_task

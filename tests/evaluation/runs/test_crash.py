@@ -1,3 +1,5 @@
+"""Tests that a run is still scored after its job's process has died."""
+
 from django.utils import timezone
 
 from common import long_jobs

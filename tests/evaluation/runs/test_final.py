@@ -1,3 +1,5 @@
+"""Tests the deadlines, limits and ranking of final runs."""
+
 import csv
 import io
 from concurrent.futures import ThreadPoolExecutor

@@ -1,3 +1,5 @@
+"""Tests that runs are scored again when the gold or the options change."""
+
 import pytest
 
 from challenges.models import Task

@@ -1,3 +1,5 @@
+"""Tests uploading a run, and the faults and warnings that it gets."""
+
 import gzip
 
 import pytest

@@ -1,3 +1,5 @@
+"""Tests who can download a task's texts and gold, and in which formats."""
+
 import io
 import json
 import shlex

@@ -232,7 +232,7 @@ def test_a_practice_queue_is_never_final_though_its_set_is_blinded_later(rig):
     rig.sweep()
 
     run = rig.run()
-    assert (queue.state, run.final, Sight(rig.team.user).score(run)) == ("closed", False, False)
+    assert (queue.state, run.final, Sight(rig.team.user).may_see_score(run)) == ("closed", False, False)
 
 
 def test_a_run_that_is_refused_says_why_and_can_be_tried_again(rig):

@@ -1,3 +1,5 @@
+"""Tests which servers are ranked, and how."""
+
 from types import SimpleNamespace
 
 import pytest
