@@ -60,7 +60,7 @@ class Reader:
             return phase.published
         return bool(self.user) and not self.challenge.phases.filter(published=False).exists()
 
-    def hidden_time(self, phase: Phase | None) -> list[Span]:
+    def find_hidden_periods(self, phase: Phase | None) -> list[Span]:
         """Return the periods whose outages are hidden, because an unpublished phase shares them."""
         shared = phase.find_blind_overlaps() if phase and phase.published and not self.organizes else []
         return [Span(*each) for each in shared]
@@ -73,7 +73,7 @@ class Reader:
         entries = entries_visible_to(self.user) if self.user else Entry.objects.none()
         return _listed(entries.filter(challenge=self.challenge))
 
-    def contestants(self, phase: Phase | None) -> QuerySet[Entry]:
+    def get_ranked_entries(self, phase: Phase | None) -> QuerySet[Entry]:
         entries = _listed(self.challenge.entries.all()) if self.sees_rivals(phase) else self.own_entries()
         return entries.filter(_took_part(phase))
 

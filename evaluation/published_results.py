@@ -65,7 +65,7 @@ def _basis_of(dataset: Dataset) -> tuple[object, ...]:
 def _read_inputs(slug: str, now: datetime) -> Inputs:
     inputs: Inputs = {}
     phases = Phase.objects.filter(challenge__slug=slug, published=True).select_related("challenge").order_by("pk")
-    sent = Syllabus(phases[0].challenge_id).sent() if len(phases) else {}
+    sent = Syllabus(phases[0].challenge_id).find_sent_datasets() if len(phases) else {}
     for phase in phases:
         inputs |= _read_inputs_of_phase(phase, sent.get(phase.pk, []), now)
     ranked = Dataset.objects.filter(task__challenge__slug=slug, task__results_published=True, runs__final=True)

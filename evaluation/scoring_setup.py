@@ -1,4 +1,4 @@
-"""All that a dataset's predictions are scored by: its gold, its task's options, its classes and its vocabulary."""
+"""Collects what a dataset's predictions are scored with: its gold, options, classes and vocabulary."""
 
 import hashlib
 from collections.abc import Iterable
@@ -35,14 +35,14 @@ def measure_of(task: Task) -> str:
 
 
 def scoring_digest(dataset: Dataset) -> str:
-    """A score that was made under another digest is stale. It needs no query beyond the dataset and its task."""
+    """A score that was made under another hash is outdated. This makes no query beyond the dataset and its task."""
     task = dataset.task
     parts = (task.kind, task.options, dataset.classes, dataset.gold_id, dataset.gold_version, dataset.vocabulary_id)
     return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()
 
 
 class AnswerKey:
-    """Reads the gold and the vocabulary once, however many runs it scores."""
+    """Scores runs on one dataset, reading its gold and its vocabulary only once."""
 
     def __init__(self, dataset: Dataset) -> None:
         self.dataset, self.kind = dataset, dataset.task.kind
@@ -59,15 +59,15 @@ class AnswerKey:
         return read_vocabulary(archive_of(stored) if stored else None)
 
     def score(self, predictions: Iterable[Document]) -> Score:
-        """Raises `Rejected` if the rules in force refuse them."""
+        """Raise `Rejected` if the task's rules refuse the predictions."""
         return score_documents(self.kind, self.gold, predictions, self.options, self.vocabulary)
 
     def score_answers(self, answers: list[Document]) -> Score:
-        """A server's. It cannot mend what an official scorer refuses in a file, such as a repeat."""
+        """Score a server's answers without refusing any, since a server cannot correct a fault such as a repeat."""
         return score_documents(self.kind, self.gold, answers, self.options, self.vocabulary, refusing=False)
 
-    def of_gold_types(self, answers: list[Document]) -> list[Document]:
-        """A server answers with all its types, and a gold without genes cannot show a gene to be wrong."""
+    def keep_gold_types(self, answers: list[Document]) -> list[Document]:
+        """Drop mentions of types that the gold lacks. A gold without genes cannot show that a gene is wrong."""
         type_map = self.options.type_map
         classes = {mention.type for each in self.gold for mention in each.mentions}
         annotated = {type_key(each) for name in classes for each in (name, entity_type(type_map, name))}

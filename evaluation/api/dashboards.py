@@ -76,7 +76,9 @@ class MetricsView(Figures):
         if name := request.query_params.get("chart"):
             return downloads.chart_file(charts_of(metrics, selection, [name]), name, reader.challenge, selection)
         states = states_of(entries)
-        scores = reader.quality().of_entries([each.pk for each in entries], selection.scope.phase, selection.provider)
+        scores = reader.quality().read_for_entries(
+            [each.pk for each in entries], selection.scope.phase, selection.provider
+        )
         rows = [
             {"id": each.entry.pk, **each.figures, "state": states[each.entry.pk]._asdict()}
             | {"quality": next((score.fields() for score in scores[each.entry.pk]), None)}

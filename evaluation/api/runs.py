@@ -37,7 +37,7 @@ _FILTERS = {"task": "dataset__task__slug", "corpus": "dataset__slug", "team": "t
 
 
 def _whole(request: Request, run: Run, status: int = 200) -> Response:
-    return Response(Describer(Sight(user_of(request))).whole(run), status)
+    return Response(Describer(Sight(user_of(request))).describe(run), status)
 
 
 class Runs(APIView):
@@ -51,7 +51,7 @@ class Runs(APIView):
         wanted = {_FILTERS.get(name, name): value for name, value in given.validated_data.items()}
         runs: QuerySet[Run] = listed(runs_visible_to(user).filter(dataset__task__challenge=challenge, **wanted))
         page = (pages := Pages()).paginate_queryset(runs, request) or []
-        return pages.get_paginated_response(list(map(Describer(Sight(user)).brief, page)))
+        return pages.get_paginated_response(list(map(Describer(Sight(user)).summarize, page)))
 
 
 class OneRun(APIView):

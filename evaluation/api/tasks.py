@@ -14,8 +14,8 @@ from rest_framework.views import APIView
 from challenges.access import open_task
 from challenges.api.base import user_of
 from documents.access import open_dataset
+from evaluation.api.schema import Figures
 from evaluation.tasks import downloads
-from evaluation.views.tasks import offers_of
 
 
 class DatasetSerializer(serializers.Serializer[Any]):
@@ -40,14 +40,13 @@ class Datasets(APIView):
     def get(self, request: Request, slug: str, task_slug: str) -> Response:
         """A task's sets, and what you can download of each."""
         user = user_of(request)
-        return Response(DatasetSerializer(offers_of(user, open_task(user, slug, task_slug)), many=True).data)
+        return Response(
+            DatasetSerializer(downloads.list_offers(user, open_task(user, slug, task_slug)), many=True).data
+        )
 
 
 @extend_schema(tags=["tasks"])
-class Download(APIView):
-    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
-        return super().perform_content_negotiation(request, force=True)
-
+class Download(Figures):
     @extend_schema(
         parameters=[
             OpenApiParameter("as", str, description="A format that the set lists. Left out: the first."),

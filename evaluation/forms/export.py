@@ -41,5 +41,5 @@ class ExportForm(SelectionForm):
         spend(EXPORTS, user.pk)
         entries = self._entries.filter(pk=server) if server else self._entries
         pieces = csv_pieces(table, entries, selection.scope, user)
-        parts = [self._reader.challenge.slug, table, server and f"server-{server}", *selection.name_parts()]
+        parts = [self._reader.challenge.slug, table, server and f"server-{server}", *selection.list_filename_parts()]
         return stream_download(chain([BOM], pieces), "-".join(filter(None, parts)) + ".csv")

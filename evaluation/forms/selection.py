@@ -30,7 +30,7 @@ class Selection:
     def _edges(self) -> list[tuple[str, datetime]]:
         return [(word, edge) for word, edge in (("from", self.scope.since), ("until", self.scope.until)) if edge]
 
-    def name_parts(self) -> list[str]:
+    def list_filename_parts(self) -> list[str]:
         """Return the words that describe the selection in a file name."""
         parts = [self.scope.phase.slug if self.scope.phase else "", self.provider]
         parts += [f"{word}-{edge.astimezone(UTC):%Y%m%dT%H%M%S}Z" for word, edge in self._edges()]

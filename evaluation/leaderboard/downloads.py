@@ -22,7 +22,7 @@ from evaluation.leaderboard.table import Leaderboard
 
 
 def _download(content: str | bytes, format: str, challenge: Challenge, selection: Selection, name: str) -> HttpResponse:
-    stem = "-".join([challenge.slug, name, *selection.name_parts()])
+    stem = "-".join([challenge.slug, name, *selection.list_filename_parts()])
     return build_download(content, f"{stem}.{format}")
 
 

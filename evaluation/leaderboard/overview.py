@@ -92,7 +92,7 @@ class Overview:
     @cached_property
     def metrics(self) -> list[Metrics]:
         scope = self.selection.scope
-        return metrics_of(self.reader.contestants(scope.phase), scope, ["times", "yields"])
+        return metrics_of(self.reader.get_ranked_entries(scope.phase), scope, ["times", "yields"])
 
     def heading(self) -> dict[str, Any]:
         challenge = self.reader.challenge

@@ -15,7 +15,7 @@ from common.tables import Column, Row, Table
 from evaluation.access import Reader
 from evaluation.forms.selection import Selection
 from evaluation.leaderboard.measures import MEASURES, measures
-from evaluation.live.standings import awaits_scoring, is_unfinished, on_shared_documents
+from evaluation.live.standings import is_provisional, on_shared_documents
 from evaluation.performance.declared_periods import is_recounting
 from evaluation.performance.metrics import Metrics, Scope, metrics_of
 from scheduler.models import Occurrence
@@ -71,35 +71,44 @@ class Leaderboard:
         """Write speed, reliability and quality as separate tables, since one table would not fit on a page."""
         unranked = " ".join(f"{row['name']} is unranked: {row['unranked']}" for row in self.rows if row["unranked"])
         several = len({row["protocol"] for row in self.rows}) > 1
-        speed = measures(f"speed_rank name {'protocol' * several} charged_time answered_share art median mtdv mtsa mad")
+        protocol = "protocol" if several else ""
+        speed = measures(f"speed_rank name {protocol} charged_time answered_share art median mtdv mtsa mad")
         reliability = measures("reliability_rank name answered_share availability outages mtbf mttr days_observed")
         quality = measures("quality_rank name scored_on measure score precision recall f1 coverage")
-        tables = []
-        for title, (rank, *others), ranked_by in (
-            ("Speed", speed, "charged time: the mean response time, with each failure charged the deadline"),
-            ("Reliability", reliability, "the share of requests answered"),
-            *[("Quality", quality, "score, on the documents that the ranked servers share")] * bool(self.scored),
-        ):
-            rows = (
-                self.rows if title == "Speed" else in_order(self.scored if title == "Quality" else self.rows, rank.key)
-            )
+
+        def write(title: str, columns: list[Column], rows: list[dict[str, Any]], ranked_by: str) -> str:
             note = "Ranks are hidden until the results are published." if self.blind else f"Ranked by {ranked_by}."
-            columns = [rank._replace(label="Rank"), *others]
-            tables.append(write_latex(Table(title.lower(), title, columns, rows, f"{note} {unranked}"), self.caption()))
+            columns = [columns[0]._replace(label="Rank"), *columns[1:]]
+            return write_latex(Table(title.lower(), title, columns, rows, f"{note} {unranked}"), self.caption())
+
+        by_speed = "charged time: the mean response time, with each failure charged the deadline"
+        by_quality = "score, on the documents that the ranked servers share"
+        tables = [
+            write("Speed", speed, self.rows, by_speed),
+            write(
+                "Reliability", reliability, in_order(self.rows, "reliability_rank"), "the share of requests answered"
+            ),
+        ]
+        if self.scored:
+            tables.append(write("Quality", quality, in_order(self.scored, "quality_rank"), by_quality))
         return "\n".join(tables)
 
 
 def leaderboard(reader: Reader, selection: Selection, sort: str = "") -> Leaderboard:
     """Until the phase is published, a team gets only its own servers, without ranks, which would reveal its rivals."""
-    selection = replace(selection, scope=replace(selection.scope, hidden=reader.hidden_time(selection.scope.phase)))
+    selection = replace(
+        selection, scope=replace(selection.scope, hidden=reader.find_hidden_periods(selection.scope.phase))
+    )
     scope, blind = selection.scope, not reader.sees_rivals(selection.scope.phase)
-    metrics = metrics_of(reader.contestants(scope.phase), scope, ["times"])
+    metrics = metrics_of(reader.get_ranked_entries(scope.phase), scope, ["times"])
     versions = versions_at([each.entry for each in metrics], scope.period_in_phase.ends_at)
     permissions, ids = reader.quality(), [each.entry.pk for each in metrics]
     withdrawn = {each.entry.pk for each in metrics if _missed_load(each.entry, scope)}
-    scores = on_shared_documents(permissions.of_entries(list(set(ids) - withdrawn), scope.phase, selection.provider))
+    scores = on_shared_documents(
+        permissions.read_for_entries(list(set(ids) - withdrawn), scope.phase, selection.provider)
+    )
     for id in withdrawn:  # Scored alone, so that it does not reduce the documents that the others share.
-        scores |= on_shared_documents(permissions.of_entries([id], scope.phase, selection.provider))
+        scores |= on_shared_documents(permissions.read_for_entries([id], scope.phase, selection.provider))
     # If the reader may see no score, the minimum applies to the verified share, which does not depend on gold.
     rows = [_row(each, versions[each.entry.server_id], selection.provider) for each in metrics]
     rows = [row | next(iter(scores[row["id"]]), {}) | {"withdrawn": row["id"] in withdrawn} for row in rows]
@@ -113,8 +122,7 @@ def leaderboard(reader: Reader, selection: Selection, sort: str = "") -> Leaderb
     ]
     _rank_quality([] if blind else scored, rows)
     recounting = is_recounting(reader.challenge) or (bool(scored) and permissions.is_behind(ids))
-    asked = reader.challenge, scope.phase, ids
-    provisional = recounting or is_unfinished(*asked) or awaits_scoring(*asked)
+    provisional = recounting or is_provisional(reader.challenge, scope.phase, ids)
     rows = in_order([row | {"provisional": provisional} for row in rows], sort)
     return Leaderboard(reader, selection, metrics, rows, blind, recounting, provisional, scored, permissions.hides_some)
 

@@ -48,7 +48,7 @@ class Syllabus:
         self._challenge_id, self._gold_cache = challenge_id, GoldShelf()
         self._members: dict[int, set[int]] = {}
 
-    def sent(self) -> dict[int, list[Dataset]]:
+    def find_sent_datasets(self) -> dict[int, list[Dataset]]:
         """Return the datasets that each phase has sent.
 
         These are the datasets that its windows name. For a corpus that a window no longer sends, it is the first
@@ -83,9 +83,9 @@ class Syllabus:
             self._members[dataset.corpus_id] = set(members.values_list("document", flat=True))
         return self._members[dataset.corpus_id]
 
-    def parts(self, entry: Entry, firsts: Sequence[First]) -> Iterator[Part]:
+    def list_parts(self, entry: Entry, firsts: Sequence[First]) -> Iterator[Part]:
         """Yield every part to score, from `firsts` in planned order. The main score is on the first task."""
-        sent, versions = self.sent(), list(entry.server.versions.order_by("-pk"))
+        sent, versions = self.find_sent_datasets(), list(entry.server.versions.order_by("-pk"))
         used = [dataset for dataset in self.datasets if any(dataset in each for each in sent.values())]
         groups = {(each.task_id, kind_for(each.task, version)): None for version in versions for each in used}
         for precedence, (task, kind) in enumerate(groups):

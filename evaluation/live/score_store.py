@@ -76,7 +76,7 @@ class _Marks:
             precision=figures["precision"],
             recall=figures["recall"],
             f1=figures["f1"],
-            types=scorer.types_in(items),
+            types=scorer.list_types(items),
             counts=counts,
             documents=len(items),
             answered=sum(item.first.answered for item in items),
@@ -104,7 +104,7 @@ def score_entry(cursor: ScoringCursor, plan: Syllabus, min_pause: float = LEAST_
     stored = entry.live_scores.values_list("phase", "task", "kind", "part", "fingerprint", "pk")
     known = {tuple(row): pk for *row, pk in stored}
     kept, fresh, reported, reports = [], [], set(), list[tuple[Packed, Part]]()
-    for part in plan.parts(entry, first_attempts.stored_firsts(entry.pk)):
+    for part in plan.list_parts(entry, first_attempts.stored_firsts(entry.pk)):
         identity, fingerprint = _identity(part), _fingerprint(part)
         has_report = part.name.startswith(DATASET) and part.scorer.kind == part.scorer.task.kind
         if has_report:
@@ -179,9 +179,9 @@ def quality_now(
     """
     groups: dict[object, list[tuple[Entry, Part]]] = defaultdict(list)
     for entry in entries:
-        for part in plan.parts(entry, _firsts_now(entry, plan, since, until)):
+        for part in plan.list_parts(entry, _firsts_now(entry, plan, since, until)):
             if part.name == WHOLE and part.phase == (phase.pk if phase else None):
-                scorer, types = part.scorer, tuple(part.scorer.types_in(part.items))
+                scorer, types = part.scorer, tuple(part.scorer.list_types(part.items))
                 groups[scorer.task.pk, scorer.kind, types, scorer.types_vary(part.items)].append((entry, part))
     found: dict[int, dict[int, dict[str, Any]]] = defaultdict(dict)
     for group in groups.values():

@@ -1,4 +1,4 @@
-"""Scoring some of a server's first outcomes on one task, as a file of the same annotations would be."""
+"""Scores a server's first outcomes on one task, exactly as a file with the same annotations would be scored."""
 
 import hashlib
 from collections import Counter
@@ -31,7 +31,7 @@ from textmining.scoring.vocabulary import Vocabulary
 from textmining.tasks import KINDS, get_kind, parse_options
 from textmining.tasks.base import Layer
 
-# An official scorer may refuse a whole run for one repeat, and leaving out the unanswered would make failing pay.
+# These options do not apply to servers. A server must not gain by failing, and its answers have no lines.
 _FOR_FILES_ONLY = ("unanswered", "line_order")
 
 
@@ -48,7 +48,7 @@ class Marked(NamedTuple):
     score: Score
     gold: list[Document]
     predictions: list[Document]
-    keys: dict[str, DocumentKey]  # by a document's id in the three above
+    keys: dict[str, DocumentKey]  # By the document's id in the score, the gold and the predictions.
 
 
 def kind_for(task: Task, version: ServerVersion) -> str | None:
@@ -61,7 +61,7 @@ def kind_for(task: Task, version: ServerVersion) -> str | None:
 
 
 class GoldShelf:
-    """The gold of the documents that have been sent, read once for all the servers that are scored together."""
+    """Reads the gold of each document once, for all the servers that are scored together."""
 
     def __init__(self) -> None:
         self._documents: dict[tuple[int | None, int], Document] = {}
@@ -85,15 +85,17 @@ class GoldShelf:
 
 
 class Marker:
-    """For one server, on the datasets of one task."""
+    """Scores one server on the datasets of one task."""
 
-    def __init__(self, datasets: Sequence[Dataset], kind: str, versions: Sequence[ServerVersion], shelf: GoldShelf):
-        self.task, self.kind, self.datasets, self._shelf = datasets[0].task, kind, datasets, shelf
+    def __init__(
+        self, datasets: Sequence[Dataset], kind: str, versions: Sequence[ServerVersion], gold_cache: GoldShelf
+    ):
+        self.task, self.kind, self.datasets, self._gold_cache = datasets[0].task, kind, datasets, gold_cache
         self.measure = measure_of(self.task) if kind == self.task.kind else get_kind(kind).measures[0].name
         self._gold = GoldTypes(datasets)
         self._answers: dict[int, dict[str, Document]] = {}
         self._served_ids: dict[int, str] = {}
-        # The entity types on which each version is scored. One that can be scored on none is not here.
+        # The entity types on which each version is scored. A version without any such type is left out.
         self.types = {
             version.pk: types
             for version in versions
@@ -111,23 +113,23 @@ class Marker:
             return () if LABELS in self._gold.classes else None
         return self._gold.scored_types(version.types)
 
-    def types_in(self, items: Sequence[Item]) -> list[str]:
+    def list_types(self, items: Sequence[Item]) -> list[str]:
         return sorted({name for version in {item.first.version for item in items} for name in self.types[version]})
 
     def types_vary(self, items: Sequence[Item]) -> bool:
         return len({self.types[item.first.version] for item in items}) > 1
 
     def fingerprint(self, items: Sequence[Item]) -> str:
-        rules = [self.kind, self.measure, [scoring_digest(each) for each in self.datasets], self.types_in(items)]
+        rules = [self.kind, self.measure, [scoring_digest(each) for each in self.datasets], self.list_types(items)]
         outcomes = [(item.first, item.dataset.pk) for item in items]
         return hashlib.sha256(msgspec.json.encode([rules, outcomes])).hexdigest()
 
-    def mark(self, items: Sequence[Item]) -> Marked:
-        """A failed request is an empty answer."""
+    def score(self, items: Sequence[Item]) -> Marked:
+        """Score these items. A failed request counts as an empty answer."""
         # A ranked list breaks ties by its order, which must not depend on when a server was sent each document.
         items = sorted(items, key=lambda item: item.key)
         self._read_answers(items)
-        stored = self._shelf.documents(items)
+        stored = self._gold_cache.documents(items)
         repeats = Counter(document.id for document in stored)
         gold, predictions = [], []
         for (first, dataset), document in zip(items, stored, strict=True):
@@ -136,15 +138,15 @@ class Marker:
             gold.append(replace(document, id=id, mentions=self._gold_mentions(document, dataset, wanted)))
             if answer := self._answers.get(first.request, {}).get(self._served_ids[first.document]):
                 predictions.append(replace(answer, id=id, mentions=self._answered_mentions(answer, wanted)))
-        options = replace(self._options, types=self._options.types or tuple(self.types_in(items)))
-        vocabulary = self._shelf.vocabulary(self.datasets)
+        options = replace(self._options, types=self._options.types or tuple(self.list_types(items)))
+        vocabulary = self._gold_cache.vocabulary(self.datasets)
         keys = {document.id: item.key for document, item in zip(gold, items, strict=True)}
         return Marked(score_documents(self.kind, gold, predictions, options, vocabulary), gold, predictions, keys)
 
     def _gold_mentions(self, document: Document, dataset: Dataset, wanted: set[str]) -> list[Mention]:
         own = self._gold.maps[dataset.pk]
         types = {name: entity_type(own, name) for name in {mention.type for mention in document.mentions}}
-        # The scorer has one map. Where the datasets' own disagree, the class gives way to its type.
+        # The scorer takes one map of types. Where the datasets' maps disagree, replace the class by its type.
         kept = {name: name if entity_type(self._gold.joint_map, name) == type else type for name, type in types.items()}
         return [
             each if kept[each.type] == each.type else replace(each, type=kept[each.type])

@@ -5,7 +5,7 @@ from typing import Any
 from challenges.access import organizes
 from challenges.models import User
 from evaluation.live.parts import DATASET, PROVIDER, VERSION
-from evaluation.live.standings import awaits_scoring, is_unfinished
+from evaluation.live.standings import is_provisional
 from evaluation.live.visible_scores import Sight
 from evaluation.reports.access import reports_visible_to
 from servers.models import Entry
@@ -18,13 +18,12 @@ def quality_of(user: User, entry: Entry) -> dict[str, Any]:
     versions = {f"{VERSION}{version.pk}": version for version in entry.server.versions.order_by("pk")}
     datasets = {f"{DATASET}{id}": dataset for id, dataset in reader.datasets.items()}
     parts, order = ["", *datasets, *versions], list(phases)
-    found = [each for each in reader.of_entry(entry.pk) if not each.part.startswith(PROVIDER)]
+    found = [each for each in reader.read_all_parts(entry.pk) if not each.part.startswith(PROVIDER)]
     found.sort(key=lambda each: (order.index(each.phase_id or 0), each.task.pk, each.kind, parts.index(each.part)))
     rows, recounting = [], reader.is_behind([entry.pk])
     provisional = {}
     for id in {each.phase_id or 0 for each in found}:
-        asked = entry.challenge, phases[id], [entry.pk]
-        provisional[id] = recounting or is_unfinished(*asked) or awaits_scoring(*asked)
+        provisional[id] = recounting or is_provisional(entry.challenge, phases[id], [entry.pk])
     for each in found:
         dataset, version = datasets.get(each.part), versions.get(each.part)
         reports = reports_visible_to(user, dataset).filter(entry=entry, phase=each.phase_id) if dataset else None

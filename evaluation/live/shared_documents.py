@@ -1,4 +1,4 @@
-"""Servers that are ranked together are scored on the same documents: those that all of them were sent."""
+"""Scores servers that are ranked together on the same documents, namely those that all of them were sent."""
 
 import math
 import zlib
@@ -19,14 +19,14 @@ DocumentKey = tuple[int, int]  # the ids of a phase and a document
 
 
 class Choice(NamedTuple):
-    """The documents that one server is scored on. If it is unranked, they are all that it was sent."""
+    """The documents that one server is scored on. An unranked server is scored on all that it was sent."""
 
     documents: Set[DocumentKey]
     unranked: str | None = None
 
 
 def choose_documents(sent: Sequence[Set[DocumentKey]]) -> list[Choice]:
-    """Take servers in turn, from the one with the most documents down, while they share half of that number."""
+    """Add servers, from the one with most documents down, as long as they share half of that one's documents."""
     shared = max(sent, key=len)
     needed = math.ceil(LEAST_SHARE * len(shared))
     unranked: dict[int, Choice] = {}
@@ -40,7 +40,7 @@ def choose_documents(sent: Sequence[Set[DocumentKey]]) -> list[Choice]:
 
 
 def main_figures(score: Score, measure: str) -> dict[str, float | None]:
-    """The measure's value, precision, recall and F. They are None while no document has any gold."""
+    """Return the measure's value, precision, recall and F1. They are None while no document has any gold."""
     if not any(document.counts.gold for document in score.documents):
         return dict.fromkeys(("value", "precision", "recall", "f1"))
     figures = Counts.total(document.counts for document in score.documents).scores()
@@ -52,7 +52,7 @@ def main_figures(score: Score, measure: str) -> dict[str, float | None]:
 
 
 class DocumentScores(Struct):
-    """Stored with a score, to work it out on any of its documents. It is part of the database format."""
+    """A score's results by document, from which it is recomputed on a subset. It is part of the database format."""
 
     kind: str
     options: Options
@@ -60,7 +60,7 @@ class DocumentScores(Struct):
     sent: set[DocumentKey]
     scores: list[tuple[DocumentKey, DocumentScore]]
 
-    def figures_on(self, documents: Set[DocumentKey]) -> dict[str, float | None]:
+    def compute_measures(self, documents: Set[DocumentKey]) -> dict[str, float | None]:
         chosen = [score for key, score in self.scores if key in documents]
         return main_figures(Score(self.kind, self.options, {}, chosen), self.measure)
 
@@ -73,10 +73,10 @@ def pack_documents(score: Score, measure: str, keys: Mapping[str, DocumentKey]) 
 
 @lru_cache(maxsize=32)
 def score_together(packed: tuple[bytes, ...]) -> list[dict[str, Any]]:
-    """For each server: its main figures on the shared documents, their number, and why it is unranked, if it is."""
+    """Return each server's measures on the shared documents, their number, and any reason for having no rank."""
     servers = [msgpack.decode(zlib.decompress(each), type=DocumentScores) for each in packed]
     choices = choose_documents([server.sent for server in servers])
     return [
-        server.figures_on(choice.documents) | {"documents": len(choice.documents), "unranked": choice.unranked}
+        server.compute_measures(choice.documents) | {"documents": len(choice.documents), "unranked": choice.unranked}
         for server, choice in zip(servers, choices, strict=True)
     ]

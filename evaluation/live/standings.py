@@ -41,14 +41,18 @@ def _fields_by_entry(group: Sequence[Quality]) -> dict[int, dict[str, Any]]:
     return fields
 
 
-def is_unfinished(challenge: Challenge, phase: Phase | None, entries: Collection[int]) -> bool:
-    """Whether the phase, or without one any phase, is still open or has a request without an outcome."""
+def is_provisional(challenge: Challenge, phase: Phase | None, entries: Collection[int]) -> bool:
+    """Return whether these entries' results may still change, in this phase or, if it is None, in any."""
+    return _is_unfinished(challenge, phase, entries) or _awaits_scoring(challenge, phase, entries)
+
+
+def _is_unfinished(challenge: Challenge, phase: Phase | None, entries: Collection[int]) -> bool:
     phases = challenge.phases.filter(pk=phase.pk) if phase else challenge.phases.all()
     waiting = Request.unsettled().filter(entry__in=entries, occurrence__phase__in=phases)
     return phases.filter(Q(ends_at=None) | Q(ends_at__gt=timezone.now())).exists() or waiting.exists()
 
 
-def awaits_scoring(challenge: Challenge, phase: Phase | None, entries: Collection[int]) -> bool:
+def _awaits_scoring(challenge: Challenge, phase: Phase | None, entries: Collection[int]) -> bool:
     """Whether a request of the phase is not in the stored scores yet."""
     if not datasets_with_gold().filter(task__challenge=challenge).exists():
         return False

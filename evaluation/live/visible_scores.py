@@ -1,4 +1,4 @@
-"""The stored scores that one reader may see. A score on blinded gold is the organizers' until it is published."""
+"""Reads the stored live scores that one reader may see. Scores on blinded gold are hidden until they are published."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
@@ -18,7 +18,7 @@ from textmining.tasks import get_kind
 
 @dataclass
 class Quality:
-    """One stored score."""
+    """One stored score, rounded if the reader may not see all its digits."""
 
     entry_id: int
     phase_id: int | None
@@ -31,7 +31,7 @@ class Quality:
     is_rounded: bool = False
 
     def __post_init__(self) -> None:
-        # Here, so that a copy with other figures is rounded too.
+        # Round here, so that a copy with other values is rounded too.
         if self.is_rounded:
             self.headline = round_headline(self.headline)
 
@@ -41,10 +41,11 @@ class Quality:
 
     @property
     def scope(self) -> str:
-        """Two scores can be compared if they have the same."""
+        """The task, kind and types that were scored. Only scores with the same scope can be compared."""
         kind = "" if self.kind == self.task.kind else f" by {self.kind}"
-        # Or declaring a hard type for one document would rank a server with those that had it for all.
-        types = ", ".join(self.headline["types"]) + " (not all throughout)" * self.headline.get("types_vary", False)
+        # Otherwise a server that declared a type for one document would rank with those that always did.
+        note = " (not all throughout)" if self.headline.get("types_vary") else ""
+        types = ", ".join(self.headline["types"]) + note
         return ": ".join(filter(None, [f"{self.task.slug}{kind}", types]))
 
     def fields(self) -> dict[str, Any]:
@@ -60,11 +61,11 @@ class Quality:
 
 
 class Sight:
-    """The live scores that a reader sees. Which entries the reader may ask about is for the caller to say."""
+    """Reads the live scores that a reader may see. The caller must check that the reader may see the entries."""
 
     def __init__(self, challenge: Challenge, user: User | None, organizes: bool) -> None:
         self._challenge, self._access = challenge, ScoreAccess(challenge, user, organizes)
-        self.hides_some = False  # of what has been asked for
+        self.hides_some = False  # True once a requested score was hidden.
 
     @cached_property
     def datasets(self) -> dict[int, Dataset]:
@@ -91,20 +92,22 @@ class Sight:
                 found.append(replace(quality, is_rounded=shown == Shown.ROUNDED))
         return found
 
-    def of_entries(self, entries: Collection[int], phase: Phase | None, provider: str = "") -> dict[int, list[Quality]]:
-        """By entry, the main score first."""
+    def read_for_entries(
+        self, entries: Collection[int], phase: Phase | None, provider: str = ""
+    ) -> dict[int, list[Quality]]:
+        """Return each entry's scores, the main one first."""
         part = f"{PROVIDER}{provider}" if provider else WHOLE
         found: dict[int, list[Quality]] = {id: [] for id in entries}
         for quality in self._visible(LiveScore.objects.filter(entry__in=entries, phase=phase, part=part)):
             found[quality.entry_id].append(quality)
         return found
 
-    def of_entry(self, entry_id: int) -> list[Quality]:
-        """Every part of every phase."""
+    def read_all_parts(self, entry_id: int) -> list[Quality]:
+        """Return the entry's scores for every part of every phase."""
         return self._visible(LiveScore.objects.filter(entry=entry_id, phase__isnull=False))
 
     def is_behind(self, entries: Iterable[int]) -> bool:
-        """After a new gold or a voided period, until their scores show it."""
+        """Return whether a new gold or a voided period is not yet reflected in these entries' scores."""
         if not self.datasets:
             return False
         stale = Q(catching_up=True) | ~Q(scored_basis=basis_of(self.datasets.values()))

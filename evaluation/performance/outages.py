@@ -75,7 +75,7 @@ def _judge(
         if verdict == UP:
             tracker.add_up(counted)
         elif verdict == LULL:
-            tracker.add_lull(counted)
+            tracker.add_idle(counted)
         elif verdict != UNOBSERVED:
             tracker.add_down(counted, verdict, by_requests=not heartbeat.failure)
         if tracker.run and evidence.ends_unanswered_window(interval):

@@ -1,4 +1,4 @@
-"""What a reader may ask of a report, in a page's or an API route's query string."""
+"""Filters and sorts an error report's lists by the parameters of a query string."""
 
 from collections.abc import Mapping
 from functools import lru_cache
@@ -53,7 +53,7 @@ def chosen_terms(analysis: Analysis, query: Query) -> list[Term]:
 
 
 def chosen_errors(analysis: Analysis, query: Query) -> list[tuple[int, Finding]]:
-    """In the corpus's order; for ACT, the surest mistake first."""
+    """Return the errors in the corpus's order. For ranked documents, the most confident mistake comes first."""
     near, terms = chosen(query, "near"), chosen_terms(analysis, query)
     wanted = {term.key for term in terms}
     errors = [
@@ -81,7 +81,7 @@ def ordered_documents(analysis: Analysis, query: Query) -> list[Outline]:
 
 
 def chosen_document(analysis: Analysis, query: Query) -> Outline:
-    """Left out, the first in the order asked for."""
+    """Without an id in the query, return the first document in the requested order."""
     if not (id := query.get("id", "")):
         return ordered_documents(analysis, query)[0]
     if (position := analysis.positions.get(id, analysis.positions.get(id.strip()))) is None:
@@ -90,7 +90,7 @@ def chosen_document(analysis: Analysis, query: Query) -> Outline:
 
 
 def chosen_other(user: User, report: Report, query: Query) -> Report | None:
-    """Only a report on the same dataset, that the user could open by itself."""
+    """Return the report to compare with. It must be on the same dataset, and visible to the user."""
     try:
         id = forms.IntegerField(required=False).clean(query.get("against"))
     except ValidationError:
@@ -106,7 +106,7 @@ def chosen_contrast(report: Report, other: Report, query: Query) -> tuple[str, C
 
 @lru_cache(maxsize=4)
 def _contrast(first: tuple[int, str], second: tuple[int, str], measure: str) -> Contrast:
-    """By digest, so that a report which has been made again is compared again."""
+    """The digests are part of the cache's key, so a report that was made again is compared again."""
     ours, theirs = (get_object_or_404(Report, pk=pk, digest=digest).analysis for pk, digest in (first, second))
     return contrast(ours, theirs, measure)
 

@@ -1,4 +1,4 @@
-"""A report's lists as rows, with their texts. Pages, API and downloads ask only for the rows that they show."""
+"""Builds the rows of an error report's lists. Texts are loaded only for the rows that are shown."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
@@ -26,7 +26,7 @@ class Listing(NamedTuple):
     name: str
     columns: Sequence[Column]
     items: Sequence[Any]
-    rows: Callable[[Sequence[Any]], list[Row]]  # of some of the items
+    rows: Callable[[Sequence[Any]], list[Row]]  # Builds the rows of some of the items.
 
     def first(self, number: int) -> list[Row]:
         return self.rows(self.items[:number])
@@ -39,7 +39,7 @@ class Listing(NamedTuple):
 
 
 def texts_of(dataset: Dataset, ids: Iterable[str]) -> dict[str, Document]:
-    """One that is not in the corpus has no sections."""
+    """A document that is not in the corpus gets no sections."""
     texts = {id: Document(id) for id in ids}
     members = dataset.corpus.members.select_related("document")
     if len(texts) <= _MOST_IDS_IN_A_QUERY:

@@ -32,7 +32,7 @@ class Describer:
         self.permissions = permissions
         self._tables: dict[int, Standings | None] = {}
 
-    def brief(self, run: Run) -> dict[str, Any]:
+    def summarize(self, run: Run) -> dict[str, Any]:
         job, result = run.job, getattr(run, "result", None)
         is_shown = self.permissions.may_see_score(run)
         score = _score(result, is_rounded=self.permissions.is_rounded(run)) if result and is_shown else None
@@ -58,10 +58,10 @@ class Describer:
             "place": self._place(run, result, score) if result and score else None,
         }
 
-    def whole(self, run: Run) -> dict[str, Any]:
+    def describe(self, run: Run) -> dict[str, Any]:
         result = getattr(run, "result", None)
         is_theirs = run.source != Run.Source.IMPORTED or self.permissions.organizes(run)
-        return self.brief(run) | {
+        return self.summarize(run) | {
             "files": run.files if is_theirs else None,
             "read": run.summary if is_theirs else None,
             # Hide the details of an outdated result, since the replaced gold may have been published by mistake.
@@ -82,7 +82,7 @@ class Describer:
         if not (table := self._table(run.dataset)) or not table.rows or table.basis != result.basis:
             return None
         if purpose_of(run) != Purpose.FINAL:
-            return {"official": False, **table.place_of(score["value"], score["sd"] or 0)._asdict()}
+            return {"official": False, **table.rank_outside_run(score["value"], score["sd"] or 0)._asdict()}
         row = next((row for row in table.rows if row.run == run.pk), None)
         return {"official": True, "rank": row.rank, "among": len(table.rows), "within": row.within} if row else None
 

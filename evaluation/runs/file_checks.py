@@ -1,4 +1,4 @@
-"""Reading an upload as `metaserver score` would, and finding its faults without the gold. Plain Python."""
+"""Reads an uploaded run as `metaserver score` would, and finds its faults without using the gold."""
 
 import re
 from collections import Counter
@@ -28,7 +28,7 @@ _AT_A_LINE = re.compile(r"(.*), line (\d+)")
 
 
 def read_run(uploads: Sequence[Upload], kind: str, format: str | None, max_bytes: int) -> Collection:
-    """Raises `Rejected` with the faults."""
+    """Read the files, or raise `Rejected` with their faults."""
     source = uploads[0] if len(uploads) == 1 else bundled(_SEVERAL, uploads)
     files: list[File] = []
     try:
@@ -47,7 +47,7 @@ def read_run(uploads: Sequence[Upload], kind: str, format: str | None, max_bytes
 
 
 def _with_later_faults(error: FormatError, files: list[File], kind: str, format: str | None) -> list[Problem]:
-    """The readers of lines stop at their first fault. Where a line stands for itself, blank it and read on."""
+    """Line-based readers stop at their first fault. To find more, blank the faulty line and read again."""
     read_on = [Problem(each.place, each.message) for each in (error, *error.later)]
     if error.reached_the_end:
         return in_order(read_on)
@@ -85,7 +85,7 @@ def in_order(problems: Sequence[Problem]) -> list[Problem]:
 
 
 def aligned_run(run: Collection, texts: Sequence[Document], *, blinded: bool, secret: bool) -> Collection:
-    """A run of tokens, or one without ids, on the set's documents. Raises `Rejected` if it does not match them."""
+    """Match a run of tokens, or one without ids, with the dataset's documents. Raise `Rejected` if that fails."""
     if secret:
         if unaligned := next(filter(needs_alignment, run.documents), None):
             message = "this run would be matched with the set's texts, which are not released. Give ids and offsets."
@@ -101,22 +101,22 @@ def aligned_run(run: Collection, texts: Sequence[Document], *, blinded: bool, se
 
 
 def check_run(run: Collection, kind: str, options: Options, texts: Sequence[Document], secret: bool) -> list[Problem]:
-    """The warnings; faults raise `Rejected`. `texts` has what is given with them. If `secret`, even their ids are.
+    """Return the run's warnings, or raise `Rejected` with its faults.
 
-    The run is scored against itself. So every rule is applied to every document, and nothing that is said, not even
-    which lines are named, can depend on the gold.
+    The run is scored against itself, so every rule is applied to every document, and no message can depend on the gold.
+    If `secret` is true, no message may reveal even the ids of the texts.
     """
     known = {each.id: Document(each.id) for each in run.documents} if secret else {each.id: each for each in texts}
     inside = [each for each in run.documents if each.id in known]
-    strangers = [each for each in run.documents if each.id not in known and each.has_markup]
+    unknown = [each for each in run.documents if each.id not in known and each.has_markup]
     if not any(each.has_markup for each in inside):
         example = f"Its ids are like {texts[0].id}."
-        message = f"document {strangers[0].id} is not in this set, nor is any other that has predictions. {example}"
-        raise Rejected([Problem(strangers[0].place, message), *run.problems[:1]])
+        message = f"document {unknown[0].id} is not in this set, nor is any other that has predictions. {example}"
+        raise Rejected([Problem(unknown[0].place, message), *run.problems[:1]])
     task_kind, warnings = get_kind(kind), list(run.problems)
-    if strangers:
-        more = f", nor are {len(strangers) - 1:,} more" if len(strangers) > 1 else ""
-        warnings.append(Problem(strangers[0].place, f"document {strangers[0].id} is not in this set{more}."))
+    if unknown:
+        more = f", nor are {len(unknown) - 1:,} more" if len(unknown) > 1 else ""
+        warnings.append(Problem(unknown[0].place, f"document {unknown[0].id} is not in this set{more}."))
     warnings += task_kind.find_run_warnings(inside, len(known))
     if task_kind.needs_given and not any(each.mentions for each in known.values()):  # nothing is given yet
         return in_order(warnings)
@@ -131,7 +131,7 @@ def check_run(run: Collection, kind: str, options: Options, texts: Sequence[Docu
 
 
 def unknown_types(run: Collection, options: Options, public: Iterable[str]) -> list[Problem]:
-    """A misspelt type would be wrong without a word. `public` has the types of the gold that is not blinded."""
+    """Warn of types that may be misspelt. `public` holds the types of the gold that is not blinded."""
     known = {*map(type_key, public)}
     if not known or "" in known or options.ignore_types or options.compat in BC_EVALUATE or "*" in options.type_map:
         return []

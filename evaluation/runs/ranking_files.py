@@ -24,5 +24,7 @@ def ranking_file(board: Board, query: QueryDict) -> HttpResponse | None:
         raise ValidationError({"table": f"Give one of: {', '.join(board.tables)}."})
     if format == "json":
         return build_download(json_text(board.data()), f"{stem}-ranking.{format}")
-    content = csv_text(board.tables[name]) if format == "csv" else write_latex(board.for_print(name), board.about())
+    content = (
+        csv_text(board.tables[name]) if format == "csv" else write_latex(board.narrow_for_print(name), board.about())
+    )
     return build_download(content, f"{stem}-{name}.{format}")

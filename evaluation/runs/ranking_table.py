@@ -1,4 +1,4 @@
-"""A dataset's stored table, with names: as tables and as a plot. Nothing here is resampled."""
+"""Turns a dataset's stored ranking into tables and a chart, with the teams' current names."""
 
 from functools import cached_property
 from typing import Any
@@ -70,7 +70,7 @@ def span(ranks: tuple[int, int]) -> str:
 
 
 class Board:
-    """The same for every reader who may see it."""
+    """A dataset's ranking, which is the same for every reader who may see it."""
 
     def __init__(self, dataset: Dataset) -> None:
         self.dataset, self.task = dataset, dataset.task
@@ -91,7 +91,7 @@ class Board:
 
     @cached_property
     def left_out(self) -> list[Run]:
-        """Final runs that the table has not weighed: they are still to be scored, or could not be."""
+        """The final runs that are not in the ranking, because they have not been scored."""
         considered = self.standings.considered if self.standings else []
         return list(final_runs(self.dataset).exclude(pk__in=considered).select_related("team", "job").order_by("pk"))
 
@@ -117,12 +117,12 @@ class Board:
 
     @cached_property
     def imported(self) -> list[dict[str, Any]]:
-        """Best first. One that was scored by another gold than the table waits until they agree."""
+        """The imported runs, best first. A run that was scored with another gold than the ranking is left out."""
         alike = Q(source=Run.Source.IMPORTED, withdrawn_at=None, result__basis=self.basis)
         rows = []
         for run in self.dataset.runs.filter(alike).select_related("result").defer("result__figures").order_by("pk"):
             value, sd, interval = (run.result.estimate[name] for name in ("value", "sd", "interval"))
-            rank = self.standings.place_of(value, sd).rank if self.standings and self.rows else None
+            rank = self.standings.rank_outside_run(value, sd).rank if self.standings and self.rows else None
             named = {"id": run.pk, "run": run.name, "origin": run.origin, "rank": rank}
             rows.append(named | self._figures(value, sd, interval, run.result.headline))
         return sorted(rows, key=lambda row: -row["value"])
@@ -148,14 +148,14 @@ class Board:
         ]
         return {table.name: table for table in tables}
 
-    def readable(self, name: str) -> Table:
-        """Without the measure a second time, and the version, which the note gives."""
+    def simplify(self, name: str) -> Table:
+        """Return a table without the repeated measure and without the gold's version, which its note gives."""
         table = self.tables[name]
         return table._replace(columns=[each for each in table.columns if each.key not in (self.measure, _VERSION.key)])
 
-    def for_print(self, name: str) -> Table:
-        """Narrow enough for a page of a paper."""
-        table = self.readable(name)
+    def narrow_for_print(self, name: str) -> Table:
+        """Return a table that is narrow enough for a paper."""
+        table = self.simplify(name)
         return table._replace(columns=[each for each in table.columns if each.key not in _UNPRINTED.get(name, ())])
 
     def method(self) -> str:

@@ -26,7 +26,7 @@ def _tell(run: Run) -> None:
     user, challenge = run.submitted_by, run.dataset.task.challenge
     if not (user and user.is_active and runs_visible_to(user).filter(pk=run.pk).exists()):
         return
-    shown = Describer(Sight(user)).whole(run)
+    shown = Describer(Sight(user)).describe(run)
     page = settings.PUBLIC_URL + reverse("run", args=[challenge.slug, run.pk])
     with timezone.override(challenge.zone):
         body = render_to_string("runs/mail.txt", {"run": shown, "task": run.dataset.task, "page": page})

@@ -1,4 +1,4 @@
-"""Scoring one run. It is the work of a `ScoringJob`, and a step of a `RankingJob`."""
+"""Scores one run and stores its result and error report."""
 
 import zlib
 from typing import Any, NamedTuple
@@ -44,7 +44,7 @@ def score_first_time(job: ScoringJob, lease: Lease) -> None:
 
 
 def score_run(run: Run, key: AnswerKey, progress: Progress) -> Scored:
-    """It writes no result. The message of its `JobFailed` may quote gold."""
+    """Compute the result without storing it. The message of a `JobFailed` from here may quote the gold."""
     dataset = run.dataset = key.dataset
     progress("Reading the predictions", 0, 0)
     stored = store_on_texts(run, progress)
@@ -53,7 +53,7 @@ def score_run(run: Run, key: AnswerKey, progress: Progress) -> Scored:
     progress("Comparing with the gold", 0, 0)
     predicted = predictions_of(run).documents
     if is_answers := run.source == Run.Source.QUEUE:
-        predicted = key.of_gold_types(predicted)
+        predicted = key.keep_gold_types(predicted)
     try:
         score = key.score_answers(predicted) if is_answers else key.score(predicted)
         progress("Resampling", 0, 0)
@@ -75,7 +75,7 @@ def score_run(run: Run, key: AnswerKey, progress: Progress) -> Scored:
 
 
 def store(run: Run, key: AnswerKey, scored: Scored) -> None:
-    """Within a transaction."""
+    """Call this within a transaction."""
     Run.objects.filter(pk=run.pk).update(predictions=scored.predictions)
     if scored.result:
         result, _ = Result.objects.update_or_create(scored.result, run=run)
@@ -97,5 +97,5 @@ def _tally(score: Score) -> bytes:
 
 
 def tallied(result: Result) -> Score:
-    """Without figures and annotations."""
+    """Return the result's counts by document, without its measures and annotations."""
     return msgspec.msgpack.decode(zlib.decompress(result.tally.data), type=Score)

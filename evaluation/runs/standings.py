@@ -48,7 +48,7 @@ class Standings(Struct):
     differences: list[Difference]
     considered: list[int]
 
-    def place_of(self, value: float, sd: float) -> Place:
+    def rank_outside_run(self, value: float, sd: float) -> Place:
         """Return the rank that a run outside the ranking would have."""
         values = [row.value for row in self.rows]
         best, worst = find_rank(value + 2 * sd, values), find_rank(value - 2 * sd, values)

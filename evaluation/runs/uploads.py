@@ -1,4 +1,4 @@
-"""An upload, from its arrival to a queued run: what it would count as, its limits, and its faults."""
+"""Takes an uploaded run: decides what it counts as, checks its limits and its files, and saves it."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -48,7 +48,9 @@ def purpose_of(run: Run) -> Purpose:
     if run.source == Run.Source.IMPORTED:
         return Purpose.IMPORTED
     is_post = run.source == Run.Source.POST or (run.entry_id and run.dataset.blinded)
-    return Purpose.FINAL if run.final else Purpose.POST if is_post else Purpose.PRACTICE
+    if run.final:
+        return Purpose.FINAL
+    return Purpose.POST if is_post else Purpose.PRACTICE
 
 
 def max_bytes() -> int:
@@ -65,7 +67,7 @@ def formats_for(kind: str) -> list[str]:
 
 @dataclass(frozen=True)
 class Terms:
-    """What a user's upload to a set would be, at one instant."""
+    """What a user's upload to a dataset would count as at one time, or why it would be refused."""
 
     dataset: Dataset
     at: datetime
@@ -94,12 +96,12 @@ class Terms:
 
     @classmethod
     def on_arrival(cls, user: User, dataset: Dataset, arrived_at: datetime) -> "Terms":
-        """Once the last byte is in. A slow upload may have begun before the results were published."""
+        """Read the dataset again after the last byte, since the results may have been published during the upload."""
         return cls.of(user, Dataset.objects.select_related("task__challenge").get(pk=dataset.pk), arrived_at)
 
     @cached_property
     def uploaded(self) -> dict[Team, list[Run]]:
-        """Each team's standing final uploads."""
+        """Each team's uploaded final runs that have not been withdrawn."""
         if self.purpose != Purpose.FINAL:
             return {}
         uploads = {"source": Run.Source.FILE}
@@ -125,9 +127,10 @@ def upload_run(
     purpose: str = "",
     check_only: bool = False,
 ) -> Run:
-    """Raises `Rejected` with the files' faults. With `check_only` the run is not saved. Call it outside a transaction.
+    """Check and save a run, or raise `Rejected` with its faults. Call this outside a transaction.
 
-    `terms` date from when the last byte arrived, so the time that reading takes cannot make a run late.
+    With `check_only`, nothing is saved. `terms` date from the arrival of the last byte, so the time that reading takes
+    cannot make a run late.
     """
     dataset = terms.dataset
     if purpose and purpose != terms.purpose:
@@ -155,7 +158,7 @@ def upload_run(
 def import_run(
     dataset: Dataset, by: Actor, files: Sequence[Upload], *, origin: str, name: str = "", format: str = ""
 ) -> Run:
-    """An earlier challenge's run, to compare with. Raises `Rejected` with the files' faults."""
+    """Import an earlier challenge's run for comparison, or raise `Rejected` with its faults."""
     return save_imported(*read_imported(dataset, files, origin=origin, name=name, format=format), by)
 
 
@@ -168,7 +171,7 @@ def read_imported(
 
 @transaction.atomic
 def save_imported(run: Run, predictions: Collection, by: Actor) -> Run:
-    """It takes the place of an imported run of the same name and origin, unless their files are the same."""
+    """Replace any imported run of the same name and origin, unless their files are the same."""
     Dataset.objects.filter(pk=run.dataset_id).select_for_update(no_key=True).first()
     alike = run.dataset.runs.filter(source=run.source, name=run.name, origin=run.origin, withdrawn_at=None)
     if earlier := alike.first():
@@ -198,9 +201,9 @@ def _read_into(run: Run, files: Sequence[Upload], format: str) -> Collection:
     warnings = check_run(predictions, task.kind, options := options_of(dataset), texts, secret)
     if task.task_kind.warns_of_unknown_types:
         warnings[:0] = unknown_types(predictions, options, _public_types(dataset))
-    more = f" and {len(names) - NAMES_LISTED} more" if names[NAMES_LISTED:] else ""
+    more = f" and {len(names) - NAMES_LISTED} more" if len(names) > NAMES_LISTED else ""
     run.files, run.summary = ", ".join(names[:NAMES_LISTED]) + more, summary_of(predictions, task.kind, warnings)
-    run.name = run.name or (f"{len(names)} files" if names[1:] else PurePath(names[0]).stem[:120])
+    run.name = run.name or (f"{len(names)} files" if len(names) > 1 else PurePath(names[0]).stem[:120])
     run.digest = _digest(files, task.kind)
     return predictions
 

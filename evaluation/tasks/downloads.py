@@ -1,4 +1,4 @@
-"""A dataset's texts, gold and vocabulary as files, for those who may have them."""
+"""Writes a dataset's texts, gold and vocabulary as files, for the users who may download them."""
 
 from typing import NamedTuple
 
@@ -7,10 +7,12 @@ from django.http import Http404, HttpResponse
 from msgspec.structs import replace
 
 from challenges import rate_limits
-from challenges.access import organizes
-from challenges.models import User
+from challenges.access import (
+    organizes,
+)
+from challenges.models import Task, User
 from common.downloads import build_download
-from documents.access import may_see_gold, may_see_texts
+from documents.access import datasets_visible_to, may_see_gold, may_see_texts
 from documents.blinding import why_withheld
 from documents.collections import collection_of
 from documents.models import Dataset
@@ -78,7 +80,7 @@ class UnfitFormat(Exception):
 
 
 def texts_for_teams(dataset: Dataset) -> Collection:
-    """Without attributes, which may be labels; and if blinded by id, since a file's order may follow its gold."""
+    """Drop attributes, which may be labels. Sort a blinded dataset by id, since a file's order may reveal its gold."""
     given = (dataset.gold or dataset.given) if dataset.task.task_kind.hands_out_given else None
     documents = [
         Document(
@@ -117,3 +119,9 @@ def _gold(user: User, dataset: Dataset, format: str, version: str) -> tuple[str,
     # A download can show no warning, and scores against a gold that lacks mentions would be wrong.
     is_incomplete = any(LOST_MENTIONS in problem.message for problem in written.problems)
     return name, written.with_notice(f"{dataset.slug}-{name}") if is_incomplete else written
+
+
+def list_offers(user: User, task: Task) -> list[Offer]:
+    datasets = datasets_visible_to(user).filter(task=task)
+    ordered = sorted(datasets, key=lambda each: (Dataset.Split.values.index(each.split), each.slug))
+    return [offer_to(user, dataset) for dataset in ordered]

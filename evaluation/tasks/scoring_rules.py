@@ -1,4 +1,4 @@
-"""A task's scoring in words, and as a command."""
+"""Describes how a task is scored, in words and as a `metaserver score` command."""
 
 import shlex
 
@@ -23,7 +23,7 @@ def rules_of(task: Task) -> list[str]:
 
 
 def command_for(dataset: Dataset) -> str:
-    """The command that gives a team, at home, the figures that it gets here."""
+    """Return the command that gives a team the same scores on its own computer."""
     task, options = dataset.task, options_of(dataset)
     words = ["metaserver", "score", task.kind, "GOLD", "RUN"]
     words += [f"--type={name}" for name in options.types]

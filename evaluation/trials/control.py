@@ -1,4 +1,4 @@
-"""Starting a trial, and who may read one. No blinded set takes part, even for an organizer."""
+"""Starts a trial, and decides who may read one. Blinded datasets are never used, even for an organizer."""
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
@@ -53,7 +53,7 @@ def start_trial(user: User, entry: Entry, document_id: str, category: str = "", 
 
 
 def _find(user: User, challenge: Challenge, id: str, category: str, corpus: str) -> tuple[Dataset, Document]:
-    """A blinded set's document gets the same answer as one that does not exist."""
+    """Give the same error for a blinded dataset's document as for one that does not exist."""
     if not (datasets := [each for each in learning_sets(user, challenge) if corpus in ("", each.slug)]):
         named = f" named {shown(corpus)}" if corpus else ""
         raise ValidationError({"corpus": f"This challenge has no learning corpus{named} that is open to you."})
@@ -67,14 +67,14 @@ def _find(user: User, challenge: Challenge, id: str, category: str, corpus: str)
 
 
 def _curates(dataset: Dataset, category: str) -> bool:
-    """Against a gold of other things, every right answer would be shown as wrong."""
+    """Against a gold without this category, every right answer would be shown as wrong."""
     assert dataset.gold
     classes, mapping = class_counts(dataset.gold).keys() - {LABELS}, options_of(dataset).type_map
     return any(type_key(entity_type(mapping, name)) in ("", type_key(category)) for name in classes)
 
 
 def trials_visible_to(user: User, challenge: Challenge) -> QuerySet[Trial]:
-    """A set may have been blinded since, and then its reports go too."""
+    """Leave out the trials on a dataset that has been blinded since."""
     entries = entries_visible_to(user).filter(challenge=challenge)
     trials = Trial.objects.filter(dataset__in=learning_sets(user, challenge), request__entry__in=entries)
     return trials.select_related("request__version__server", "request__entry", "dataset__task__challenge", "document")

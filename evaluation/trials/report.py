@@ -1,4 +1,4 @@
-"""A trial's report: the curated terms, the text-mined terms, and how they compare."""
+"""Builds a trial's report, which compares the curated terms with the text-mined terms."""
 
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -29,7 +29,7 @@ class Report:
     corpus: str
     document: str
     category: str
-    outcome: str  # its request's; empty while that is open
+    outcome: str  # The request's outcome, which is empty while it is open.
     failure: str = ""
     response_time: float | None = None
     curated_terms: list[str] = field(default_factory=list)
@@ -80,12 +80,12 @@ def _judged(trial: Trial, predictions: list[Document]) -> tuple[DocumentScore, l
 
 @lru_cache(maxsize=1)
 def _vocabulary(digest: str) -> Vocabulary:
-    """CTD's take seconds to read, and a team tries one document after another."""
+    """This is cached because CTD's vocabularies take seconds to read, and a team tries many documents."""
     return read_vocabulary(archive_of(stored.Vocabulary.objects.get(digest=digest)))
 
 
 def as_text(report: Report) -> str:
-    """A name, a tab and a value on each line. As in CTD's files, a bar parts the terms."""
+    """Write a name, a tab and a value on each line. As in CTD's files, a bar separates the terms."""
     rows = [("Server", report.server), ("Corpus", report.corpus), ("Document", report.document)]
     rows += [("Category", report.category), ("Outcome", report.outcome or "waiting")]
     rows += [("Failure", report.failure)] if report.failure else []

@@ -45,9 +45,9 @@ def ranking(request: HttpRequest, slug: str, corpus_slug: str) -> HttpResponse:
         context |= {
             "organizes": organizes(user, board.task.challenge),
             "linked": set(visible.values_list("pk", flat=True)),
-            "rows": list(map(Describer(Sight(user)).brief, own)),
+            "rows": list(map(Describer(Sight(user)).summarize, own)),
         }
-    tables = {name: board.readable(name) for name in board.tables}
+    tables = {name: board.simplify(name) for name in board.tables}
     return render(request, "runs/ranking.html", context | tables | {"chart": board.chart()})
 
 

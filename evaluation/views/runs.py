@@ -29,7 +29,7 @@ LATEST = 10
 
 
 def _rows(request: SignedInRequest, runs: Iterable[Run]) -> list[dict[str, Any]]:
-    return list(map(Describer(Sight(request.user)).brief, runs))
+    return list(map(Describer(Sight(request.user)).summarize, runs))
 
 
 def runs(request: SignedInRequest, slug: str) -> HttpResponse:
@@ -61,7 +61,7 @@ def task_runs(request: SignedInRequest, slug: str, task_slug: str) -> HttpRespon
 
 def run(request: SignedInRequest, slug: str, run_id: int) -> HttpResponse:
     opened, permissions = open_run(request.user, slug, run_id), Sight(request.user)
-    dataset, shown = opened.dataset, Describer(permissions).whole(opened)
+    dataset, shown = opened.dataset, Describer(permissions).describe(opened)
     names = dataset.task.task_kind.measure_names if shown["score"] else ()
     names = tuple(name for name in names if name in shown["score"]["measures"])
     earlier = ScoringJob.objects.filter(state__in=(State.WAITING, State.RUNNING), pk__lt=opened.job.pk)

@@ -13,18 +13,11 @@ from challenges.access import (
     organizes,
     tasks_visible_to,
 )
-from challenges.models import Challenge, Task, User
-from documents.access import datasets_visible_to, open_dataset
-from documents.models import Dataset
+from challenges.models import Challenge
+from documents.access import open_dataset
 from evaluation.scoring_setup import measure_of
 from evaluation.tasks import downloads
 from evaluation.tasks.scoring_rules import command_for, rules_of
-
-
-def offers_of(user: User, task: Task) -> list[downloads.Offer]:
-    datasets = datasets_visible_to(user).filter(task=task)
-    ordered = sorted(datasets, key=lambda each: (Dataset.Split.values.index(each.split), each.slug))
-    return [downloads.offer_to(user, dataset) for dataset in ordered]
 
 
 def task_list(request: SignedInRequest, slug: str) -> HttpResponse:
@@ -47,7 +40,7 @@ def task_page(request: SignedInRequest, slug: str, task_slug: str) -> HttpRespon
             "command": offer.gold_formats and command_for(offer.dataset),
             "versions": offer.dataset.gold_versions.order_by("-number") if offer.gold_formats else [],
         }
-        for offer in offers_of(request.user, task)
+        for offer in downloads.list_offers(request.user, task)
     ]
     context = {
         "challenge": task.challenge,

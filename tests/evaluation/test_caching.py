@@ -66,7 +66,7 @@ def judge_all(time_machine):
 
 
 def test_entries_get_the_same_slots_and_texts_under_identifiers_of_their_own(cast, planned):
-    def sent(entry):
+    def find_sent_datasets(entry):
         requests = list(entry.requests.order_by("planned_at"))
         texts = texts_sent(requests)
         assert all(each.size == sum(text.size for text in texts[each.pk].values()) for each in requests)

@@ -66,7 +66,7 @@ class Tracker:
         self.run.ends_at, self.run.intervals = interval.ends_at, self.run.intervals + 1
         self.awaits_answer = by_requests
 
-    def add_lull(self, interval: Span) -> None:
+    def add_idle(self, interval: Span) -> None:
         """Add a passed heartbeat between a window's requests. It does not show that requests are answered again."""
         if self.run and self.awaits_answer:
             self._observe(interval)

@@ -1,4 +1,4 @@
-"""What a report's pages share."""
+"""Helpers for the pages of an error report: rendering, paging and downloads."""
 
 from typing import Any
 
@@ -28,14 +28,14 @@ def paged(request: HttpRequest, listing: Listing, per_page: int = PER_PAGE) -> d
 
 
 def listed(request: HttpRequest, template: str, report: Report, listing: Listing, **context: Any) -> HttpResponse:
-    """A page of it, or all of it as a file."""
+    """Render one page of the list, or return the whole list as a file."""
     if chosen(request.GET, "format"):
         return listing.file(report.stem)
     return render_report(request, template, report, **paged(request, listing), **context)
 
 
 def neighbours(ids: list[str], id: str) -> dict[str, Any]:
-    """For `reports/steps.html`."""
+    """Build the context of `reports/steps.html`, which links to the previous and the next document."""
     if id not in ids:
         return {}
     at = ids.index(id)
@@ -43,7 +43,7 @@ def neighbours(ids: list[str], id: str) -> dict[str, Any]:
         "number": at + 1,
         "of": len(ids),
         "previous": ids[at - 1] if at else "",
-        "next": "".join(ids[at + 1 : at + 2]),
+        "next": ids[at + 1] if at + 1 < len(ids) else "",
     }
 
 

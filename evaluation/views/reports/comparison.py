@@ -1,4 +1,4 @@
-"""Two runs side by side."""
+"""The page that compares the error reports of two runs."""
 
 from typing import Any
 
@@ -50,7 +50,7 @@ def comparison(request: SignedInRequest, slug: str, report_id: int) -> HttpRespo
 
 
 def _nearest(report: Report, others: list[Report]) -> Report | None:
-    """The same team's run before this one, if there is one."""
+    """Prefer the same team's previous run."""
     return min(others, key=lambda each: (each.owner != report.owner, each.pk > report.pk), default=None)
 
 

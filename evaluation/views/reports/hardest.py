@@ -1,4 +1,4 @@
-"""For organizers: what most runs get wrong."""
+"""The organizers' pages of the documents and terms that most runs get wrong."""
 
 from typing import Any
 
@@ -22,7 +22,7 @@ def _about(field: Field) -> dict[str, Any]:
 
 @refusing_bad_queries
 def hardest(request: SignedInRequest, slug: str, corpus_slug: str) -> HttpResponse:
-    """Documents, or with a verdict, terms."""
+    """List the hardest documents, or the hardest terms if the query has a verdict."""
     field = Field(request.user, open_as_organizer(request.user, slug, corpus_slug), request.GET)
     listing = field.terms(verdict) if (verdict := chosen(request.GET, "verdict")) else field.documents()
     if chosen(request.GET, "format"):

@@ -1,4 +1,4 @@
-"""One run's report: its summary and its lists."""
+"""The pages of one error report: its summary and its lists of terms, errors and documents."""
 
 from typing import Any
 

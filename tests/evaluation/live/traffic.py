@@ -78,7 +78,7 @@ class Traffic:
 
     def stored(self, entry=None, provider=""):
         id = (entry or self.entry).pk
-        return Reader(self.challenge, organizes=True).quality().of_entries([id], self.phase, provider)[id]
+        return Reader(self.challenge, organizes=True).quality().read_for_entries([id], self.phase, provider)[id]
 
     def counts(self, entry=None):
         """True positives, false positives and false negatives, on which pages and `report` must agree."""
