@@ -14,8 +14,8 @@ from evaluation.models import Outage, RollUp
 from evaluation.performance.rollups import stored
 from scheduler.models import Incident, Window
 from scheduler.results.body_compression import pack
-from textmining.measurement.content import Content
 from textmining.measurement.load_plan import load_mark
+from textmining.measurement.response_summary import Content
 from textmining.measurement.totals import Totals
 
 DAYS = 60

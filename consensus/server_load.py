@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from challenges.models import Phase
 from consensus.limits import MAX_OVERDUE, SLOW_AFTER
-from evaluation.performance.users_load import is_evidence, users_requests
+from evaluation.performance.query_load import is_evidence, users_requests
 from scheduler.models import Heartbeat, Outcome, Request, Response
 from servers.models import Entry
 from textmining.http.causes import Cause

@@ -13,13 +13,13 @@ from consensus.silver.deletion import remove_discarded
 from consensus.silver.requests import tend_silver
 from curation.editor.operations import finish_left_operations
 from curation.jobs import tend_projects
-from evaluation.live.sweep import follow_quality
+from evaluation.live.periodic_job import follow_quality
 from evaluation.performance.alerts import send_alerts
 from evaluation.performance.finalizer import settle_requests
 from evaluation.performance.outages import track_outages
-from evaluation.performance.recount.sweep import carry_on_recounts
-from evaluation.queue_runs.sweep import make_queue_runs
-from evaluation.runs.sweep import tend_runs
+from evaluation.performance.recount.periodic_job import carry_on_recounts
+from evaluation.queue_runs.periodic_job import make_queue_runs
+from evaluation.runs.periodic_job import tend_runs
 from organizer.imports import tend_imports
 from scheduler.planning.planner import plan_windows
 from scheduler.queues.completion import end_queues

@@ -21,7 +21,7 @@ from evaluation.dashboard.server_states import states_of
 from evaluation.dashboard.warnings import concerns
 from evaluation.forms.selection import Selection, SelectionForm
 from evaluation.leaderboard import downloads
-from evaluation.leaderboard.measures import measures
+from evaluation.leaderboard.columns import measures
 from evaluation.leaderboard.table import totals_of
 from evaluation.performance.metrics import Scope, history, metrics_of
 from evaluation.performance.series import STEPS, totals_over_time

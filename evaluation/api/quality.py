@@ -10,7 +10,7 @@ from rest_framework.response import Response
 from challenges.api.base import user_of
 from common.tables import Column
 from evaluation.api.schema import Figures, fields, rows_of
-from evaluation.leaderboard.measures import measures
+from evaluation.leaderboard.columns import measures
 from evaluation.live.server_quality import quality_of
 from servers.access import open_entry
 

@@ -18,8 +18,8 @@ from evaluation.dashboard.charts import CHARTS, QUALITY_CHART
 from evaluation.forms.export import ExportForm
 from evaluation.forms.selection import SelectionForm, ranking_form
 from evaluation.leaderboard import downloads, server_directory
+from evaluation.leaderboard.columns import measures
 from evaluation.leaderboard.csv_exports import TABLES
-from evaluation.leaderboard.measures import measures
 from evaluation.leaderboard.overview import COLUMNS, Overview
 from evaluation.leaderboard.table import EXPORTED, leaderboard
 

@@ -25,10 +25,10 @@ from evaluation.runs.access import Sight, open_challenge_of_runs, open_ranking, 
 from evaluation.runs.descriptions import Describer, listed
 from evaluation.runs.file_checks import MAX_LISTED
 from evaluation.runs.models import Run
+from evaluation.runs.periodic_job import request_rescoring
 from evaluation.runs.ranking_files import ranking_file
 from evaluation.runs.ranking_table import Board
 from evaluation.runs.submissions import withdraw_run
-from evaluation.runs.sweep import request_rescoring
 from evaluation.runs.uploads import Purpose, Terms
 from textmining.files.sources import Upload
 from textmining.scoring.results import Rejected

@@ -15,7 +15,7 @@ from evaluation.access import Reader
 from evaluation.dashboard.charts import charts_of, requests_over_time
 from evaluation.forms.selection import Selection
 from evaluation.leaderboard import server_directory
-from evaluation.leaderboard.measures import measures
+from evaluation.leaderboard.columns import measures
 from evaluation.leaderboard.table import versions_at
 from evaluation.performance.declared_periods import is_recounting
 from evaluation.performance.metrics import Metrics, metrics_of

@@ -6,7 +6,7 @@ from typing import Any
 from django.utils.text import capfirst
 
 from common.tables import Column, Row, Table
-from evaluation.leaderboard.measures import measures
+from evaluation.leaderboard.columns import measures
 from evaluation.leaderboard.table import versions_at
 from servers.models import Entry, Server
 from textmining.measurement.reliability import FOREVER

@@ -14,7 +14,7 @@ from common.latex import write_latex
 from common.tables import Column, Row, Table
 from evaluation.access import Reader
 from evaluation.forms.selection import Selection
-from evaluation.leaderboard.measures import MEASURES, measures
+from evaluation.leaderboard.columns import MEASURES, measures
 from evaluation.live.standings import is_provisional, on_shared_documents
 from evaluation.performance.declared_periods import is_recounting
 from evaluation.performance.metrics import Metrics, Scope, metrics_of

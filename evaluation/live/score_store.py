@@ -23,7 +23,7 @@ from evaluation.live.models import LiveScore, LiveScoringJob, ScoringCursor
 from evaluation.live.parts import DATASET, PROVIDER, WHOLE, Part, Syllabus
 from evaluation.live.scorer import Item, Marked, Marker
 from evaluation.live.shared_documents import Choice, choose_documents, main_figures, pack_documents
-from evaluation.reports.storing import store_report
+from evaluation.reports.store import store_report
 from servers.models import Entry
 from textmining.analysis.packed_report import Packed, pack_report
 from textmining.scoring.json_output import score_data

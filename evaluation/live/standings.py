@@ -43,10 +43,11 @@ def _fields_by_entry(group: Sequence[Quality]) -> dict[int, dict[str, Any]]:
 
 def is_provisional(challenge: Challenge, phase: Phase | None, entries: Collection[int]) -> bool:
     """Return whether these entries' results may still change, in this phase or, if it is None, in any."""
-    return _is_unfinished(challenge, phase, entries) or _awaits_scoring(challenge, phase, entries)
+    return is_unfinished(challenge, phase, entries) or _awaits_scoring(challenge, phase, entries)
 
 
-def _is_unfinished(challenge: Challenge, phase: Phase | None, entries: Collection[int]) -> bool:
+def is_unfinished(challenge: Challenge, phase: Phase | None, entries: Collection[int]) -> bool:
+    """Return whether the phase is still open, or has a request without an outcome."""
     phases = challenge.phases.filter(pk=phase.pk) if phase else challenge.phases.all()
     waiting = Request.unsettled().filter(entry__in=entries, occurrence__phase__in=phases)
     return phases.filter(Q(ends_at=None) | Q(ends_at__gt=timezone.now())).exists() or waiting.exists()

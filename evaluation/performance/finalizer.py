@@ -25,7 +25,7 @@ from scheduler.results.incidents import Event
 from scheduler.results.outcomes import Judgement, backlog_of, judge, perhaps_decided, read_pauses
 from scheduler.results.sent_texts import texts_sent
 from textmining.http.causes import Cause
-from textmining.measurement.content import Content, content_of
+from textmining.measurement.response_summary import Content, content_of
 from textmining.providers import ServedText
 
 logger = logging.getLogger(__name__)

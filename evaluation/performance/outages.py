@@ -10,7 +10,7 @@ from django.db import transaction
 from django.db.models import Min, QuerySet
 
 from evaluation.models import ObservedSpan, Outage, OutageCursor
-from evaluation.performance.users_load import UsersLoad
+from evaluation.performance.query_load import UsersLoad
 from scheduler.locks import breathe
 from scheduler.models import Heartbeat, Occurrence, Outcome, Request, Watch
 from scheduler.results.gaps import gap_touching, gaps_since

@@ -13,12 +13,12 @@ from msgspec.structs import replace
 from challenges.models import Phase
 from common.chunks import chunks
 from evaluation.models import RollUp
-from evaluation.performance.stored_content import with_contents
+from evaluation.performance.stored_summaries import with_contents
 from scheduler.models import Outcome, Request
-from textmining.measurement.content import Content
 from textmining.measurement.histogram import add_counts
 from textmining.measurement.packed_counts import pack, unpack
 from textmining.measurement.reliability import ALL_TIME, Span
+from textmining.measurement.response_summary import Content
 from textmining.measurement.totals import Totals
 
 Grain = RollUp.Grain

@@ -9,7 +9,7 @@ from django.utils import timezone
 from common.long_jobs import JobFailed, Lease
 from documents.corpus_import import Progress
 from documents.models import AnnotationSet, Dataset
-from evaluation.reports.storing import store_report
+from evaluation.reports.store import store_report
 from evaluation.runs.content import predictions_of, store_on_texts
 from evaluation.runs.file_checks import MAX_LISTED
 from evaluation.runs.freshness import basis_of, outdate_table

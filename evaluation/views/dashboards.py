@@ -23,7 +23,7 @@ from evaluation.dashboard.server_states import State, states_of
 from evaluation.dashboard.warnings import concerns
 from evaluation.forms.selection import Selection, SelectionForm
 from evaluation.leaderboard import downloads
-from evaluation.leaderboard.measures import MEASURES, measures
+from evaluation.leaderboard.columns import MEASURES, measures
 from evaluation.leaderboard.table import in_order
 from evaluation.performance.metrics import Metrics, Scope, metrics_of
 from evaluation.views.common import grid, refreshing, refusing_bad_queries

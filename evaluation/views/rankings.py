@@ -14,9 +14,9 @@ from evaluation.reports.access import open_as_organizer
 from evaluation.runs.access import Sight, open_ranking, rankings_visible_to, runs_visible_to
 from evaluation.runs.descriptions import Describer, listed
 from evaluation.runs.models import Run
+from evaluation.runs.periodic_job import request_rescoring
 from evaluation.runs.ranking_files import ranking_file
 from evaluation.runs.ranking_table import Board
-from evaluation.runs.sweep import request_rescoring
 from evaluation.views.common import refusing_bad_queries
 
 OWN_SHOWN = 10

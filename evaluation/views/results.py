@@ -13,7 +13,7 @@ from evaluation.dashboard.charts import charts_of_board
 from evaluation.forms.export import ExportForm
 from evaluation.forms.selection import SelectionForm, ranking_form
 from evaluation.leaderboard import downloads, server_directory
-from evaluation.leaderboard.measures import measures
+from evaluation.leaderboard.columns import measures
 from evaluation.leaderboard.overview import Overview
 from evaluation.leaderboard.table import QUALITY, RELIABILITY, SPEED, in_order, leaderboard
 from evaluation.views.common import grid, refreshing, refusing_bad_queries

@@ -11,9 +11,9 @@ from metaserver.commands.results import select_entries
 def recount(slug: str, rebuild: bool) -> None:
     """Check a challenge's roll-ups, incidents and outages against its rows. Exits 1 if they differ."""
     entries, _ = select_entries(slug, None, None, None)
-    from evaluation.live.sweep import order_rescoring
+    from evaluation.live.periodic_job import order_rescoring
     from evaluation.models import Recount
-    from evaluation.performance.recount.sweep import carry_on_recounts, order_rebuild
+    from evaluation.performance.recount.periodic_job import carry_on_recounts, order_rebuild
     from evaluation.performance.recount.verification import discrepancies
 
     if rebuild:

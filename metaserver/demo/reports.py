@@ -11,8 +11,8 @@ from challenges.models import Challenge, Team, User
 from documents.collections import collection_of
 from documents.models import Dataset
 from evaluation.runs.models import Run, ScoringJob
+from evaluation.runs.periodic_job import work_off
 from evaluation.runs.submissions import save_run
-from evaluation.runs.sweep import work_off
 from textmining.model import Collection, Document, Label, Mention
 
 # Each pattern, with the type and the confidence of what it finds.

@@ -13,8 +13,8 @@ from challenges.models import Challenge, Team, User
 from documents.gold import gold_documents
 from documents.models import Dataset
 from evaluation.runs.models import Run
+from evaluation.runs.periodic_job import work_off
 from evaluation.runs.submissions import save_run
-from evaluation.runs.sweep import work_off
 from evaluation.runs.uploads import save_imported
 from organizer import tasks
 from textmining.model import Collection, Mention

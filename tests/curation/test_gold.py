@@ -13,7 +13,7 @@ from curation.rounds import control
 from documents.corpus_import import store_annotations
 from documents.gold import publish_gold
 from documents.models import Dataset
-from evaluation.runs import sweep
+from evaluation.runs import periodic_job
 from evaluation.runs.models import Run
 from evaluation.runs.submissions import save_run
 from tests.curation.factories import (
@@ -58,7 +58,7 @@ def test_a_round_starts_from_a_run_on_another_providers_copy_of_the_texts(blinde
         Mention(1, [(0, 7), (16, 22)], "Aspirin asthma", "CHEMICAL"),
     )
     save_run(run := Run(dataset=blinded, source="imported", name="tagger"), predicted)
-    sweep.work_off()
+    periodic_job.work_off()
     project = make_project(manager=ORGANIZER)
 
     round = control.start_round(project, by(ORGANIZER), start=f"run:{run.pk}")

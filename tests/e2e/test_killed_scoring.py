@@ -6,7 +6,7 @@ from django.db import connection
 
 from documents.models import AnnotationSet
 from evaluation.runs.models import ScoringJob
-from evaluation.runs.sweep import SCORING, tend_runs
+from evaluation.runs.periodic_job import SCORING, tend_runs
 from tests.evaluation.runs.helpers import open_task, read, rows, upload
 from tests.support.installation import wait_for
 from tests.support.people import make_cast

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from django.db import connection
 from playwright.sync_api import expect
 
-from evaluation.runs.sweep import work_off
+from evaluation.runs.periodic_job import work_off
 from metaserver.cli import main
 from tests.evaluation.reports.staging import make_set, make_task
 from tests.support.people import make_cast

@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 from django.urls import reverse
+from evaluation.performance.recount.sweep import carry_on_recounts
 from lxml import html
 
 from documents.corpus_import import import_corpus
@@ -13,7 +14,6 @@ from evaluation.performance.cache_verdicts import canary_figures, verdicts_of
 from evaluation.performance.declared_periods import void_period
 from evaluation.performance.finalizer import settle_requests
 from evaluation.performance.metrics import Scope, metrics_of
-from evaluation.performance.recount.sweep import carry_on_recounts
 from scheduler.gateway.canaries import Canaries, read_turns, record_fetches
 from scheduler.models import Canary, Request
 from scheduler.planning.planner import plan_windows
@@ -66,7 +66,7 @@ def judge_all(time_machine):
 
 
 def test_entries_get_the_same_slots_and_texts_under_identifiers_of_their_own(cast, planned):
-    def find_sent_datasets(entry):
+    def sent(entry):
         requests = list(entry.requests.order_by("planned_at"))
         texts = texts_sent(requests)
         assert all(each.size == sum(text.size for text in texts[each.pk].values()) for each in requests)

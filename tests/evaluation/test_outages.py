@@ -13,7 +13,7 @@ import evaluation
 from evaluation.dashboard.server_states import states_of
 from evaluation.performance.metrics import Scope, metrics_of
 from evaluation.performance.outages import track_outages
-from evaluation.performance.recount.sweep import carry_on_recounts
+from evaluation.performance.recount.periodic_job import carry_on_recounts
 from tests.support.rows import at, make_gap, make_occurrence, make_request, observe_until
 from textmining.measurement.reliability import ALL_TIME, Span, Tracker, summarize
 

@@ -22,8 +22,8 @@ from evaluation.performance.declared_periods import (
 )
 from evaluation.performance.finalizer import settle_requests
 from evaluation.performance.metrics import Scope, metrics_of
-from evaluation.performance.recount import incidents, outcomes, roll_ups, sweep
-from evaluation.performance.recount.sweep import carry_on_recounts, order_rebuild
+from evaluation.performance.recount import incidents, outcomes, periodic_job, roll_ups
+from evaluation.performance.recount.periodic_job import carry_on_recounts, order_rebuild
 from evaluation.performance.recount.verification import discrepancies
 from scheduler.dispatcher import store
 from scheduler.models import Incident, Request, Response
@@ -203,11 +203,11 @@ def test_a_crash_or_a_second_worker_at_any_instalment_changes_nothing(challenge,
         transaction.set_rollback(True)
 
     while under_way := Recount.objects.first():
-        crashing, winning, losing = (sweep.STAGES[under_way.stage](under_way) for _ in range(3))
+        crashing, winning, losing = (periodic_job.STAGES[under_way.stage](under_way) for _ in range(3))
         with pytest.raises(ZeroDivisionError):
-            sweep._commit(under_way, crashing._replace(write=lambda step=crashing: (step.write(), 1 / 0)))
-        sweep._commit(under_way, winning)
-        sweep._commit(under_way, losing)
+            periodic_job._commit(under_way, crashing._replace(write=lambda step=crashing: (step.write(), 1 / 0)))
+        periodic_job._commit(under_way, winning)
+        periodic_job._commit(under_way, losing)
         instalments = under_way.instalments
 
     assert everything(entry) == expected and instalments > 10
@@ -221,9 +221,9 @@ def test_what_settles_in_the_middle_of_an_instalment_is_counted_once(challenge, 
     second = 7 * STEP + 110
     while under_way := Recount.objects.first():
         make_request(entry, occurrence, second := second + 1, failure="connection_refused")
-        step = sweep.STAGES[under_way.stage](under_way)
+        step = periodic_job.STAGES[under_way.stage](under_way)
         sweep_all(8 * STEP)
-        sweep._commit(under_way, step)
+        periodic_job._commit(under_way, step)
 
     assert discrepancies(entry) == []
 

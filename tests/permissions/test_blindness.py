@@ -15,9 +15,9 @@ from django.urls import reverse
 from django.utils import timezone
 
 from documents.models import Dataset, Markup
-from evaluation.live import sweep as live
+from evaluation.live import periodic_job as live
 from evaluation.reports.models import Report
-from evaluation.runs import sweep as runs
+from evaluation.runs import periodic_job as runs
 from evaluation.runs.freshness import outdate_table
 from evaluation.runs.models import Result, Run, ScoringJob
 from evaluation.runs.result_mail import send_notices

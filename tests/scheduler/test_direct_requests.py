@@ -10,7 +10,7 @@ from pytest import approx
 
 from evaluation.performance.declared_periods import void_period, withdraw
 from evaluation.performance.finalizer import settle_requests
-from evaluation.performance.recount.sweep import carry_on_recounts
+from evaluation.performance.recount.periodic_job import carry_on_recounts
 from evaluation.performance.recount.verification import discrepancies
 from scheduler.models import Canary, Incident, Request, Response
 from scheduler.results import retention

@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 from django.apps import apps
 
-from evaluation.performance.recount.sweep import carry_on_recounts
+from evaluation.performance.recount.periodic_job import carry_on_recounts
 from evaluation.performance.recount.verification import discrepancies
 from metaserver.commands.check import check
 from scheduler.models import Incident, Request
@@ -20,7 +20,7 @@ from tests.support.dispatching import dispatch
 from tests.support.rows import make_dataset
 from tests.textmining.protocols.test_direct_replies import checked, denoted, failure_of
 from textmining.http.causes import Cause
-from textmining.measurement.content import content_of
+from textmining.measurement.response_summary import content_of
 from textmining.protocols import pubannotation
 from textmining.providers import ABSTRACTS, SAMPLES, ServedText
 

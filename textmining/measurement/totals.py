@@ -7,9 +7,9 @@ from typing import Protocol
 from msgspec import Struct, field
 
 from textmining.http.causes import Cause
-from textmining.measurement.content import Content, bounded
 from textmining.measurement.histogram import Histogram, add_counts
 from textmining.measurement.limits import QUEUE_TIME_LIMIT
+from textmining.measurement.response_summary import Content, bounded
 from textmining.measurement.speed_by_load import LoadSums, add_loads, load_of
 from textmining.scoring.results import ratio
 

@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from evaluation.models import Recount
-from evaluation.performance.recount.steps import Step, snapshot
+from evaluation.performance.recount.batches import Step, snapshot
 from scheduler.models import Incident, Outcome, Request, Response
 from scheduler.results.annotations import annotations_of, doubts_about
 from scheduler.results.gaps import gaps_of, merged

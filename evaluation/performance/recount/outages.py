@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from evaluation.models import OutageCursor, Recount
 from evaluation.performance.outages import follow, store
-from evaluation.performance.recount.steps import Step
+from evaluation.performance.recount.batches import Step
 from scheduler.models import Watch
 from textmining.measurement.reliability import Downtime, Span, Tracker
 

@@ -9,7 +9,7 @@ from django.db.models import Prefetch, Q, QuerySet
 from django.utils import timezone
 
 from evaluation.models import Recount
-from evaluation.performance.recount.steps import Step
+from evaluation.performance.recount.batches import Step
 from scheduler.models import Outcome, Request, Response, Watch
 from scheduler.results.annotations import annotations_of
 from scheduler.results.canaries import follow_requests

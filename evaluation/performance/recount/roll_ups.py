@@ -9,9 +9,9 @@ from django.utils import timezone
 from msgspec import Struct, field
 
 from evaluation.models import Recount, RollUp
-from evaluation.performance.recount.steps import Overtaken, Step
+from evaluation.performance.recount.batches import Overtaken, Step
 from evaluation.performance.rollups import bucket_of, stored, sum_roll_ups
-from evaluation.performance.stored_content import with_contents
+from evaluation.performance.stored_summaries import with_contents
 from scheduler.models import Request
 from servers.models import Entry
 from textmining.measurement.totals import Totals

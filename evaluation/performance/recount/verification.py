@@ -10,9 +10,9 @@ import msgspec
 from evaluation.models import OutageCursor, RollUp
 from evaluation.performance.metrics import history
 from evaluation.performance.outages import follow
+from evaluation.performance.recount.batches import snapshot
 from evaluation.performance.recount.incidents import kind_of, recounted_incidents, stored_incidents
 from evaluation.performance.recount.roll_ups import HOUR, next_hour
-from evaluation.performance.recount.steps import snapshot
 from evaluation.performance.rollups import bucket_of, sum_roll_ups
 from scheduler.models import Watch
 from servers.models import Entry

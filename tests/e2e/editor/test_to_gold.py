@@ -5,7 +5,7 @@ from django.urls import reverse
 
 from documents.gold import gold_documents
 from documents.models import Dataset
-from evaluation.runs import sweep
+from evaluation.runs import periodic_job
 from tests.curation.editor.browsing import Editor, sees
 from tests.curation.factories import TEXTS, make_project, open_round, user, work_off
 from tests.support.rows import make_challenge, make_entry
@@ -100,5 +100,5 @@ def test_two_annotators_disagree_are_adjudicated_and_their_gold_scores_a_run(vis
     team.locator("[type=file]").set_input_files({"name": "run.txt", "mimeType": "text/plain", "buffer": RUN.encode()})
     with team.expect_navigation():
         team.get_by_role("button", name="Score", exact=True).click()
-    sweep.work_off()
+    periodic_job.work_off()
     sees(team.locator("#tp td, #fp td, #fn td")).to_have_text(["2", "1", "2"])

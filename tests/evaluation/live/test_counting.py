@@ -10,7 +10,7 @@ from pytest import approx
 
 from challenges.audit import BY_FILE
 from documents.models import Document
-from evaluation.live import first_attempts, scorer, sweep
+from evaluation.live import first_attempts, periodic_job, scorer
 from evaluation.live.models import LiveScore, LiveScoringJob
 from evaluation.performance.declared_periods import void_period, withdraw
 from metaserver import library
@@ -155,7 +155,7 @@ def test_repeats_of_a_corpus_are_walked_but_score_nothing_again(live, monkeypatc
     last = live.answer(IDS, WRONG)
     live.work()
     with CaptureQueriesContext(connection) as idle:
-        sweep.follow_quality()
+        periodic_job.follow_quality()
 
     assert set(LiveScore.objects.values_list("pk", flat=True)) == scores
     assert live.entry.scoring_cursor.request == last.pk and live.entry.scoring_cursor.retry_at is None
@@ -166,27 +166,27 @@ def test_on_a_machine_too_slow_for_the_sweeps_time_every_server_still_gets_its_t
     entries = (live.entry, live.cast.rival_entry)
     monkeypatch.setattr("tests.evaluation.live.traffic.work_off", lambda: None)
     advance, clock = first_attempts.advance, [0]
-    monkeypatch.setattr(sweep, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    monkeypatch.setattr(periodic_job, "time", SimpleNamespace(monotonic=lambda: clock[0]))
     monkeypatch.setattr(first_attempts, "advance", lambda *given: clock.append(clock.pop() + 1) or advance(*given))
 
     for _ in range(2):
         for entry in entries:
             live.answer(IDS, CHEMICAL, entry=entry)
         live.work()
-        sweep.follow_quality(throttle=False)
+        periodic_job.follow_quality(throttle=False)
 
     assert all(live.stored(entry) for entry in entries)
 
 
 def test_many_documents_are_scored_by_a_job_and_one_failure_stops_nobody_else(live, monkeypatch):
-    monkeypatch.setattr(sweep, "MOST_SCORED_IN_A_SWEEP", 2)
+    monkeypatch.setattr(periodic_job, "MOST_SCORED_IN_A_SWEEP", 2)
     damaged = live.answer(IDS, CHEMICAL)
     live.answer(IDS, CHEMICAL, WRONG, entry=live.cast.rival_entry)
     monkeypatch.setattr("tests.evaluation.live.traffic.work_off", lambda: None)
     live.work()
     damaged.responses.update(compressed_body=b"damaged")
 
-    sweep.work_off()
+    periodic_job.work_off()
 
     assert LiveScoringJob.objects.get().state == "done"
     assert live.stored() == [] and live.stored(live.cast.rival_entry)[0].fields()["precision"] == 0.5

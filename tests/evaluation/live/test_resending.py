@@ -4,7 +4,7 @@ import pytest
 
 from documents.models import Document
 from evaluation.live.models import VoidDocument
-from evaluation.live.sweep import follow_quality
+from evaluation.live.periodic_job import follow_quality
 from tests.evaluation.live.traffic import CHEMICAL, IDS, LATER, gold
 from tests.support.rows import at, seconds_of
 

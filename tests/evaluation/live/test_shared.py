@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evaluation.live import sweep
+from evaluation.live import periodic_job
 from evaluation.live.models import LiveScore, ScoringCursor
 from evaluation.live.parts import Syllabus
 from evaluation.live.score_store import quality_now
@@ -105,8 +105,8 @@ def test_scores_are_provisional_until_every_request_of_the_ended_phase_is_in_the
         patch.setattr("tests.evaluation.live.traffic.work_off", lambda: None)
         live.work()
         assert is_provisional()  # it has an outcome, which scoring has not read
-        patch.setattr(sweep, "_score", lambda cursor, syllabus: None)
-        sweep.work_off()
+        patch.setattr(periodic_job, "_score", lambda cursor, syllabus: None)
+        periodic_job.work_off()
         assert is_provisional()  # it has been read, but not scored
 
     live.work()

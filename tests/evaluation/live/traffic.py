@@ -7,10 +7,10 @@ from challenges.audit import BY_FILE
 from documents.gold import publish_gold
 from evaluation.access import Reader
 from evaluation.live.parts import Syllabus
+from evaluation.live.periodic_job import work_off
 from evaluation.live.score_store import quality_now
-from evaluation.live.sweep import work_off
 from evaluation.performance.finalizer import settle_requests
-from evaluation.performance.recount.sweep import carry_on_recounts
+from evaluation.performance.recount.periodic_job import carry_on_recounts
 from tests.support.people import client_of
 from tests.support.rows import at, make_occurrence, make_request, mention, observe_until, respond
 from textmining.model import Collection, Document, Mention, title_and_abstract

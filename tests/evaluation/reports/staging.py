@@ -4,8 +4,8 @@ from challenges.audit import on_page
 from challenges.models import User
 from documents.gold import publish_gold
 from evaluation.runs.models import Run
+from evaluation.runs.periodic_job import SCORING
 from evaluation.runs.submissions import save_run
-from evaluation.runs.sweep import SCORING
 from tests.support.rows import at
 from textmining.model import Collection, Document, Mention, title_and_abstract
 

@@ -8,7 +8,7 @@ import pytest
 from lxml import html
 
 from evaluation.reports.models import Report
-from evaluation.runs.sweep import work_off
+from evaluation.runs.periodic_job import work_off
 from tests.evaluation.reports.staging import make_set, make_task, marked, score_run
 from textmining.model import Document, Event, Label, Mention
 

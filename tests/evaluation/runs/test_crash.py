@@ -3,7 +3,7 @@
 from django.utils import timezone
 
 from common import long_jobs
-from evaluation.runs.sweep import SCORING, tend_runs, work_off
+from evaluation.runs.periodic_job import SCORING, tend_runs, work_off
 from tests.evaluation.runs.helpers import API, read, rows, upload
 from tests.support.mailbox import send_all_queued
 

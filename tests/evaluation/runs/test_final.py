@@ -18,8 +18,8 @@ from documents import blinding
 from documents.models import Dataset
 from evaluation.runs import uploads as uploading
 from evaluation.runs.models import Ranking, Run
+from evaluation.runs.periodic_job import tend_runs, work_off
 from evaluation.runs.submissions import final_runs, run_from_queue
-from evaluation.runs.sweep import tend_runs, work_off
 from tests.evaluation.runs.helpers import API, PAGES, gold, open_task, publish_results, read, rows, upload, uploads
 from tests.organizer.helpers import call
 from tests.support.mailbox import send_all_queued

@@ -9,7 +9,7 @@ from challenges.audit import BY_FILE
 from challenges.invitations import enrol_team
 from challenges.models import Task, User
 from documents.gold import publish_gold
-from evaluation.runs.sweep import work_off
+from evaluation.runs.periodic_job import work_off
 from metaserver.cli import main
 from organizer.gold_files import add_gold
 from tests.evaluation.runs.helpers import read, upload

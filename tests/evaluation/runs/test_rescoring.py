@@ -6,7 +6,7 @@ from challenges.models import Task
 from documents.models import Dataset
 from evaluation.runs import ranking_job
 from evaluation.runs.models import Result, Run
-from evaluation.runs.sweep import SCORING, request_rankings, tend_runs, work_off
+from evaluation.runs.periodic_job import SCORING, request_rankings, tend_runs, work_off
 from evaluation.scoring_setup import AnswerKey
 from organizer.challenge_file.loader import apply_file
 from organizer.challenge_file.schema import ChallengeFileError

@@ -12,7 +12,7 @@ from documents.models import Dataset
 from evaluation.runs import uploads as uploading
 from evaluation.runs.file_checks import read_run
 from evaluation.runs.models import Run
-from evaluation.runs.sweep import tend_runs, work_off
+from evaluation.runs.periodic_job import tend_runs, work_off
 from tests.evaluation.runs.helpers import API, PAGES, read, rows, set_gold, upload, uploads
 from tests.support.mailbox import send_all_queued
 from textmining.files.sources import Upload

@@ -10,8 +10,8 @@ from challenges.audit import BY_FILE, on_page
 from challenges.models import User
 from documents.gold import publish_gold
 from evaluation.performance.finalizer import settle_requests
-from evaluation.queue_runs import sweep
-from evaluation.runs.sweep import work_off
+from evaluation.queue_runs import periodic_job
+from evaluation.runs.periodic_job import work_off
 from scheduler.dispatcher.queue_runner import Course
 from scheduler.models import Request
 from scheduler.queues import control
@@ -72,9 +72,9 @@ class Rig:
         self.queue.refresh_from_db()
 
     def run(self):
-        sweep.order_jobs()
-        sweep.RUNNER.run_waiting()
-        sweep.order_jobs()
+        periodic_job.order_jobs()
+        periodic_job.RUNNER.run_waiting()
+        periodic_job.order_jobs()
         work_off()
         self.queue.refresh_from_db()
         return self.queue.dataset.runs.filter(pk=self.queue.run_id).first()

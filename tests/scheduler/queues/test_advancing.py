@@ -6,7 +6,7 @@ from django.apps import apps
 from evaluation.performance.declared_periods import declare_maintenance, void_period
 from evaluation.performance.metrics import Scope, metrics_of
 from evaluation.performance.outages import track_outages
-from evaluation.performance.recount.sweep import carry_on_recounts
+from evaluation.performance.recount.periodic_job import carry_on_recounts
 from evaluation.performance.recount.verification import discrepancies
 from evaluation.runs.access import Sight
 from scheduler.dispatcher.queue_runner import queues_to_drive, wait_after

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.rows import ORIGIN
-from textmining.measurement.content import Content
 from textmining.measurement.ranks import Contender, places, why_unranked
+from textmining.measurement.response_summary import Content
 from textmining.measurement.totals import Totals
 
 DEADLINE = 10

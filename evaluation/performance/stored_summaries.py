@@ -6,7 +6,7 @@ from common.chunks import chunks
 from scheduler.models import Outcome, Request, Response
 from scheduler.results.annotations import annotations_of
 from scheduler.results.sent_texts import texts_sent
-from textmining.measurement.content import Content, content_of
+from textmining.measurement.response_summary import Content, content_of
 
 _PER_QUERY = 200
 

@@ -13,14 +13,14 @@ from time_machine import travel
 from evaluation.models import RollUp
 from evaluation.performance.finalizer import settle_requests
 from evaluation.performance.metrics import Scope, metrics_of
-from evaluation.performance.recount.sweep import carry_on_recounts
-from evaluation.performance.stored_content import with_contents
+from evaluation.performance.recount.periodic_job import carry_on_recounts
+from evaluation.performance.stored_summaries import with_contents
 from scheduler.models import Occurrence
 from tests.evaluation.contest import API, DAY
 from tests.support.rows import at, make_request, mention, observe_until, respond
-from textmining.measurement.content import MAX_TYPES, OTHER_TYPES, bounded
 from textmining.measurement.histogram import add_counts
 from textmining.measurement.packed_counts import pack, unpack
+from textmining.measurement.response_summary import MAX_TYPES, OTHER_TYPES, bounded
 from textmining.measurement.totals import Totals
 
 RANKED = ("name", "speed_rank", "charged_time", "verified_share", "unranked")

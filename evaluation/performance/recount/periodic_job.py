@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from evaluation.models import OutageCursor, Recount
 from evaluation.performance.recount import incidents, outages, outcomes, roll_ups
-from evaluation.performance.recount.steps import Overtaken, Step
+from evaluation.performance.recount.batches import Overtaken, Step
 from scheduler.locks import breathe, lock_entries
 from scheduler.models import Gap
 from servers.models import Entry

@@ -6,7 +6,7 @@ from common.long_jobs import Runner, State
 from evaluation.queue_runs.models import QueueRunJob
 from scheduler.queues.models import Queue
 
-RUNNER = Runner(QueueRunJob, "evaluation.queue_runs.job.make_run")
+RUNNER = Runner(QueueRunJob, "evaluation.queue_runs.long_job.make_run")
 
 
 def make_queue_runs() -> None:
