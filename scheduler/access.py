@@ -1,3 +1,5 @@
+"""Decides which requests and incidents a user may see."""
+
 from django.db.models import Q, QuerySet
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
@@ -15,7 +17,7 @@ def incidents_visible_to(user: User) -> QuerySet[Incident]:
 
 
 def requests_visible_to(user: User) -> QuerySet[Request]:
-    """Nobody learns what is coming, unless they have just asked for it."""
+    """Future requests are secret, except one that a user has just asked for."""
     now = timezone.now()
     begun = Q(planned_at__lte=now) & ~Q(state=Request.State.PLANNED)
     asked_for = Q(purpose__in=(Request.Purpose.PING, Request.Purpose.RESEND, Request.Purpose.TRIAL))

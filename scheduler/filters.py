@@ -1,4 +1,4 @@
-"""The filters of the incident log and of a server's requests, for pages and the API alike."""
+"""The filters for the incident log and for a server's requests, in pages and in the API."""
 
 from typing import Any
 
@@ -63,7 +63,7 @@ class RequestFilter(filters.FilterSet):
         return requests.filter(outcome="" if outcome == OPEN else outcome)
 
     def searched(self) -> QuerySet[Request] | None:
-        """For `paging.page_of`: the period's requests, if a filter that has no index picks among them."""
+        """Return all of the period's requests if a filter without an index must search them, and otherwise None."""
         period = {name: self.data.get(name) for name in ("since", "until")}
         picks = any(self.data.get(name) for name in self.filters if name not in period)
         return RequestFilter(period, self.queryset).qs if picks else None

@@ -1,3 +1,5 @@
+"""The forms that load a queue, skip one of its documents and set its time limit."""
+
 from typing import Any
 
 from django import forms

@@ -1,4 +1,4 @@
-"""Habits that every sweep shares."""
+"""Database locking for the periodic jobs."""
 
 import time
 
@@ -10,11 +10,11 @@ _PAUSE = 0.01
 
 
 def breathe() -> None:
-    """Call between transactions: SQLite has one write lock and no queue, and the timed roles need it too."""
+    """Pause between transactions, so that the dispatcher and the gateway can get SQLite's one write lock."""
     if connection.vendor == "sqlite":
         time.sleep(_PAUSE)
 
 
 def lock_entries(ids: set[int]) -> None:
-    """Within a transaction, make other sweeps over these entries wait. It does not block new facts about them."""
+    """Make other jobs on these entries wait until this transaction ends. New requests can still be stored."""
     list(Entry.objects.filter(pk__in=ids).order_by("pk").select_for_update(no_key=True).values_list("pk"))

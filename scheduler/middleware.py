@@ -1,4 +1,4 @@
-"""A callback that reaches the pages instead of the gateway is noted on its request, as it is not silence."""
+"""Records a callback that a server sent to the web site instead of the gateway, so that its team can be told."""
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
 

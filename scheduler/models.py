@@ -1,4 +1,7 @@
-"""Facts about traffic. The dispatcher and the gateway only record them; sweeps draw the conclusions."""
+"""The tables for windows, requests, responses, health checks, incidents and gaps in monitoring.
+
+The dispatcher and the gateway only record facts in them. Periodic jobs work out the outcomes later.
+"""
 
 import secrets
 from datetime import datetime
@@ -60,7 +63,7 @@ class Window(models.Model):
     paused = models.BooleanField(default=False)
     created_at = models.DateTimeField(auto_now_add=True)
 
-    # The planner's bookmarks.
+    # How far the planner has got.
     awaits_dispatcher = models.BooleanField(default=False, help_text="Its start is put off until the dispatcher works.")
     postponed_from = models.DateTimeField(null=True, blank=True, help_text="Its start before that wait.")
     plan_digest = models.CharField(max_length=64, blank=True)
@@ -78,9 +81,9 @@ class Window(models.Model):
 
 
 class Occurrence(models.Model):
-    """One repeat of a window, or one stretch of a queue.
+    """One repeat of a window, or one run of a queue from a start to a pause.
 
-    A change to the window ends it, and another takes over from the same start.
+    Editing a window ends its current occurrence, and a new one with the same `starts_at` continues it.
     """
 
     window = models.ForeignKey(Window, models.PROTECT, null=True, blank=True, related_name="occurrences")
@@ -99,7 +102,7 @@ class Occurrence(models.Model):
 
 
 class PlanCursor(models.Model):
-    """How much of an occurrence has become one entry's requests."""
+    """How far the planner has got in writing one entry's requests for an occurrence."""
 
     occurrence = models.ForeignKey(Occurrence, models.CASCADE, related_name="cursors", db_index=False)
     entry = models.ForeignKey(Entry, models.CASCADE, related_name="+")
@@ -140,7 +143,7 @@ class Request(models.Model):
     is_retry = models.BooleanField(null=True, blank=True, help_text="A queue asks again for a document that failed.")
     state = models.CharField(max_length=8, choices=State, default=State.PLANNED)
 
-    # The dispatcher's facts.
+    # The dispatcher records these.
     sent_at = models.DateTimeField(null=True, blank=True)
     sent_clock = models.BigIntegerField(null=True, blank=True, help_text="Monotonic nanoseconds.")
     deadline_at = models.DateTimeField(null=True, blank=True)
@@ -148,7 +151,7 @@ class Request(models.Model):
     failure = models.CharField(max_length=24, blank=True)
     failure_detail = models.TextField(blank=True)
 
-    # The settling sweep's conclusions.
+    # These are worked out once the request is over.
     outcome = models.CharField(max_length=8, choices=OUTCOME_CHOICES, blank=True)
     reason = models.CharField(max_length=24, blank=True)
     received_at = models.DateTimeField(null=True, blank=True)
@@ -177,7 +180,7 @@ class Request(models.Model):
 
     @property
     def pattern(self) -> str:
-        """Of the load that it was part of; without one, its purpose."""
+        """The load pattern that the request was part of, or its purpose if it was part of none."""
         return str(self.occurrence.load.get("pattern", self.purpose) if self.occurrence else self.purpose)
 
 
@@ -211,7 +214,7 @@ class Response(models.Model):
         indexes = [models.Index(fields=["id"], condition=Q(reviewed=False), name="unreviewed_responses")]
 
     def body(self) -> bytes:
-        """As it was received, while that is kept. Annotations come from `annotations.read_annotations`."""
+        """Return the bytes that the server sent, or nothing once retention has removed them."""
         body = b"" if self.raw_removed_at else unpack(self.compressed_body)
         return self.transport.unwrap_body(body) if body else body
 
@@ -238,7 +241,7 @@ class RetentionCursor(models.Model):
 
 
 class Heartbeat(models.Model):
-    """Stored when it starts, and again with its result. It stands for the interval that it opens."""
+    """A health check. It is stored at its start and at its end, and stands for the time until the next one."""
 
     entry = models.ForeignKey(Entry, models.CASCADE, related_name="heartbeats", db_index=False)
     starts_at = models.DateTimeField()
@@ -255,7 +258,7 @@ class Heartbeat(models.Model):
 
 
 class Ping(models.Model):
-    """What a Ping learns besides its request."""
+    """The results of a Ping that are not in its request."""
 
     request = models.OneToOneField(Request, models.CASCADE, related_name="ping")
     entry = models.ForeignKey(Entry, models.CASCADE, related_name="pings")
@@ -266,14 +269,14 @@ class Ping(models.Model):
 
 
 class Resend(models.Model):
-    """A request that repeats another, unscored."""
+    """Links an unscored request to the one that it repeats."""
 
     request = models.OneToOneField(Request, models.CASCADE, related_name="resend")
     original = models.ForeignKey(Request, models.CASCADE, related_name="resends")
 
 
 class Canary(models.Model):
-    """A request's document that tests for caching. It is in no corpus, and only one entry is ever asked for it."""
+    """A cache probe: a document in a request that tests for caching. It is in no corpus, and goes to one entry."""
 
     request = models.OneToOneField(Request, models.CASCADE, primary_key=True, related_name="canary")
     entry = models.ForeignKey(Entry, models.CASCADE, related_name="canaries", db_index=False)
@@ -283,7 +286,7 @@ class Canary(models.Model):
     finding = models.CharField(max_length=12, blank=True, help_text="A `canary_rules.Finding`, once judged.")
     detail = models.TextField(blank=True)
 
-    # Its request's, copied when it is examined, so that a verdict reads no request.
+    # These are copied from the request, so that the caching verdict needs no join.
     phase = models.ForeignKey(Phase, models.PROTECT, null=True, blank=True, related_name="+", db_index=False)
     planned_at = models.DateTimeField(null=True, blank=True)
     outcome = models.CharField(max_length=8, choices=OUTCOME_CHOICES, blank=True)
@@ -328,7 +331,7 @@ class Incident(models.Model):
 
 
 class Gap(models.Model):
-    """Unobserved time. Nothing that touches it counts for or against any server. Read them with `gaps_of`."""
+    """Time that was not monitored. Whatever overlaps it is left out of the metrics."""
 
     class Reason(models.TextChoices):
         RESTART = "restart", "The dispatcher or the gateway restarted"
@@ -348,7 +351,7 @@ class Gap(models.Model):
     # Set if it holds for one server only.
     server = models.ForeignKey(Server, models.CASCADE, null=True, blank=True, related_name="+")
 
-    # Only of those that an organizer declared, which hold for one challenge.
+    # Set only if an organizer declared the gap. It then holds for one challenge.
     challenge = models.ForeignKey(Challenge, models.CASCADE, null=True, blank=True, related_name="declared_gaps")
     note = models.CharField(max_length=500, blank=True)
     withdrawn_at = models.DateTimeField(null=True, blank=True)
@@ -359,13 +362,13 @@ class Gap(models.Model):
 
     @cached_property
     def entry_ids(self) -> set[int]:
-        """Of its challenge or its server."""
+        """The entries of the gap's challenge or server."""
         entries = Entry.objects.filter(Q(challenge=self.challenge_id) | Q(server=self.server_id))
         return set(entries.values_list("pk", flat=True))
 
 
 class Watch(models.Model):
-    """The latest self-check; there is one row."""
+    """The watermark, which each self-check moves forward. There is one row."""
 
     observed_until = models.DateTimeField(help_text="Every fact and gap before this instant has been committed.")
     checked_at = models.DateTimeField()
@@ -378,7 +381,7 @@ class Watch(models.Model):
 
 
 class Pulse(models.Model):
-    """When a role last did its work."""
+    """When one of the metaserver's processes last showed that it works."""
 
     role = models.CharField(max_length=16, primary_key=True)
     at = models.DateTimeField()

@@ -1,9 +1,17 @@
-from django.urls import include, path
+"""The addresses of the pages for requests, incidents, Pings and queues."""
 
-from scheduler.views import requests
+from django.urls import path
+
+from scheduler.queues.access import ACTIONS
+from scheduler.views import queues, requests
 
 urlpatterns = [
-    path("queues/", include("scheduler.views.queues")),
+    path("queues/", queues.queue_list, name="queues"),
+    path("queues/<int:queue_id>/", queues.queue_detail, name="queue"),
+    *(
+        path(f"queues/<int:queue_id>/{action}/", queues.act, {"action": action}, name=f"queue-{action}")
+        for action in (*ACTIONS, *queues.ACTIONS_WITH_A_VALUE)
+    ),
     path("incidents/", requests.incident_log, name="incident-log"),
     path("servers/<int:entry_id>/ping/", requests.ping, name="ping"),
     path("servers/<int:entry_id>/requests/", requests.request_list, name="server-requests"),

@@ -1,3 +1,5 @@
+"""The API for a challenge's incidents and for the list of their causes."""
+
 from typing import Any
 
 from django.db.models import QuerySet

@@ -1,3 +1,5 @@
+"""Cursor pagination for the API's long lists of requests and incidents."""
+
 from typing import Any
 
 from django.db.models import QuerySet
@@ -11,7 +13,7 @@ from common.keyset_pages import page_of
 
 
 class PagesByKey(pagination.BasePagination):
-    """For a view that names its `instant` field and may have `searched()`: see `paging.page_of`."""
+    """The view names the time field to sort by in `instant`. It may limit a slow search with `searched()`."""
 
     def paginate_queryset(self, queryset: QuerySet[Any], request: Request, view: Any = None) -> list[Any]:
         size, cursor = Pages().get_page_size(request) or Pages.page_size, request.query_params.get("cursor", "")

@@ -1,3 +1,5 @@
+"""The API that starts a Ping and reports its steps."""
+
 from typing import Any
 
 from django.db.models import QuerySet

@@ -1,3 +1,5 @@
+"""The API that loads, controls and reports on queues."""
+
 from typing import Any
 
 from django.core.exceptions import PermissionDenied

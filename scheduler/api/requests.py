@@ -1,3 +1,5 @@
+"""The API for the requests that we sent, with their responses and annotations."""
+
 from typing import Any
 
 from django.db.models import QuerySet

@@ -19,9 +19,9 @@ class Caller:
         self._probes = [ServerClient(probe_url, allowed)] if probe_url else []
         self._clients: dict[tuple[int, str], ServerClient] = {}
 
-    def keep_witnesses(self, monitored: Collection[Recipient]) -> None:
+    def set_probe_hosts(self, monitored: Collection[Recipient]) -> None:
         clients = [self.get_client(each) for each in monitored if not each.stopped]
-        self.reachability.witnesses = self._probes + clients
+        self.reachability.probe_hosts = self._probes + clients
 
     def get_client(self, recipient: Recipient) -> ServerClient:
         key = recipient.entry_id, recipient.target.url

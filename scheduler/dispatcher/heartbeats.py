@@ -1,4 +1,4 @@
-"""Asking every approved server for its state, on a steady beat that no slow reply shifts."""
+"""Sends every approved server its health checks at a fixed interval, however slowly it replies."""
 
 from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
@@ -17,8 +17,8 @@ _GOLDEN_RATIO = 0.618034
 
 
 class Heartbeats:
-    def __init__(self, sender: Sender, facts: Facts) -> None:
-        self._sender, self._facts = sender, facts
+    def __init__(self, sender: Sender, writes: Facts) -> None:
+        self._sender, self._writes = sender, writes
         self._last: dict[int, datetime] = {}
 
     def due(self, monitored: Mapping[int, Recipient]) -> Iterator[tuple[Recipient, datetime]]:
@@ -26,7 +26,7 @@ class Heartbeats:
         for id, recipient in monitored.items():
             instant = self._last[id] + timedelta(seconds=recipient.heartbeat) if id in self._last else None
             if instant is None or now - instant > MAX_LATENESS:
-                instant = now + timedelta(seconds=id * _GOLDEN_RATIO % 1)  # spread over a second
+                instant = now + timedelta(seconds=id * _GOLDEN_RATIO % 1)  # spreads them over a second
             elif instant > now + _LOOK_AHEAD:
                 continue
             self._last[id] = instant
@@ -36,7 +36,7 @@ class Heartbeats:
         await sleep_until(instant)
         key = recipient.entry_id, instant
         started: dict[str, Any] = {"interval": recipient.heartbeat, "allowance": recipient.allowance}
-        self._facts.heartbeats[key] = started
+        self._writes.heartbeats[key] = started
         result: dict[str, Any] = {"failure": recipient.stopped}
         if not recipient.stopped:
             state = await self._sender.get_channel(recipient).check_health(recipient)
@@ -45,4 +45,4 @@ class Heartbeats:
                 result = {"failure": state.cause, "detail": printable(state.detail), "reviewed": is_ours}
             else:
                 result = {"detail": state.state}
-        self._facts.heartbeats[key] = started | result | {"finished_at": timezone.now()}
+        self._writes.heartbeats[key] = started | result | {"finished_at": timezone.now()}

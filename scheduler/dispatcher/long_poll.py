@@ -1,4 +1,4 @@
-"""Having the gateway serve a request's texts at once, and hearing from it as soon as the callback is stored."""
+"""A long poll to the gateway, which serves a queued request's texts and tells us when the callback is stored."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
@@ -26,7 +26,7 @@ class Holds:
 
     @asynccontextmanager
     async def hold(self, claim: Claim) -> AsyncIterator[Callable[[], Awaitable[object]]]:
-        """The texts are served within the block, until the answer. What it gives waits for that. Raises HTTPError."""
+        """Have the texts served during the block. Yield a function that waits for the callback. May raise HTTPError."""
         texts = list((claim.texts or {}).values())
         hold = Hold(claim.id, claim.recipient.server_id, claim.provider, texts, claim.recipient.allowance)
         url = settings.INTERNAL_GATEWAY_URL + HOLD_PATH

@@ -1,4 +1,4 @@
-"""The dispatcher's loops: claim and commit, beat, drive queues, and check itself through the gateway."""
+"""The dispatcher's main loops, which claim requests, check servers' health, run queues and make self-checks."""
 
 import asyncio
 import logging
@@ -32,10 +32,10 @@ CLAIM_EVERY = 0.2
 
 class Dispatcher:
     def __init__(self) -> None:
-        self._database, self._facts, self._watch = DatabaseThread(), Facts(), LoopWatch()
+        self._database, self._writes, self._watch = DatabaseThread(), Facts(), LoopWatch()
         self._caller = Caller(settings.ALLOWED_NETWORKS, settings.PROBE_URL)
-        self._sender = Sender(self._caller, self._facts, self._database, self._watch)
-        self._heartbeats = Heartbeats(self._sender, self._facts)
+        self._sender = Sender(self._caller, self._writes, self._database, self._watch)
+        self._heartbeats = Heartbeats(self._sender, self._writes)
         self._monitored: dict[int, Recipient] = {}
         self._committing = asyncio.Lock()
         self._calls: set[asyncio.Task[None]] = set()
@@ -60,25 +60,26 @@ class Dispatcher:
         task.add_done_callback(self._calls.discard)
 
     async def _commit(self) -> None:
-        await self._with_facts(store.commit)
+        await self._flush(store.commit)
 
     async def _commit_with(self, work: Callable[[], Result]) -> Result:
-        return await self._with_facts(lambda facts: store.commit_with(facts, work))
+        return await self._flush(lambda writes: store.commit_with(writes, work))
 
-    async def _with_facts(self, commit: Callable[[Facts], Result]) -> Result:
+    async def _flush(self, commit: Callable[[Facts], Result]) -> Result:
         async with self._committing:
-            facts = self._facts.take()
+            writes = self._writes.take()
             try:
-                return await self._database.run(commit, facts)
+                return await self._database.run(commit, writes)
             except BaseException:
-                self._facts.put_back(facts)
+                self._writes.put_back(writes)
                 raise
 
     async def _claim(self) -> None:
         while True:
             try:
-                for claim in await self._database.run(store.claim_due) if self._checks.passing else ():
-                    self._start(self._sender.send(claim))
+                if self._checks.passing:
+                    for claim in await self._database.run(store.claim_due):
+                        self._start(self._sender.send(claim))
                 await self._commit()
             except DatabaseError as error:
                 logger.warning("The database failed: %s", error)
@@ -87,8 +88,9 @@ class Dispatcher:
 
     async def _beat(self) -> None:
         while True:
-            for recipient, instant in self._heartbeats.due(self._monitored) if self._checks.passing else ():
-                self._start(self._heartbeats.beat(recipient, instant))
+            if self._checks.passing:
+                for recipient, instant in self._heartbeats.due(self._monitored):
+                    self._start(self._heartbeats.beat(recipient, instant))
             await asyncio.sleep(TICK)
 
     async def _commit_for_check(self) -> tuple[datetime, list[Blindness]]:
@@ -98,7 +100,7 @@ class Dispatcher:
         blind = [*unreachable, *self._watch.take()]
         await self._commit()
         self._monitored = await self._database.run(store.monitored)
-        self._caller.keep_witnesses(self._monitored.values())
+        self._caller.set_probe_hosts(self._monitored.values())
         if self._checks.passing:
             self._queues.drive(await self._database.run(queues_to_drive))
         await self._database.run(pulse, "dispatcher")

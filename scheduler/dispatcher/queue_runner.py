@@ -1,4 +1,4 @@
-"""One step of a queue, on the database thread: the last attempt's result and the next claim commit together."""
+"""Advances a queue by one step: it stores the last request's result and claims the next in one transaction."""
 
 import dataclasses
 import time
@@ -28,7 +28,7 @@ READ_AHEAD = 50
 
 
 class Step(NamedTuple):
-    """With neither a claim nor `over`, there is only waiting to do."""
+    """What the dispatcher does next for a queue. Without a claim, and unless it is `over`, it waits."""
 
     claim: Claim | None = None
     awaits_response: bool = False
@@ -45,7 +45,7 @@ def queues_to_drive() -> list[int]:
 
 
 class _Settings:
-    """What seldom changes, so that it need not be read for each document."""
+    """A queue's settings, cached so that they are not read again for each document."""
 
     def __init__(self, queue_id: int) -> None:
         queue = Queue.objects.select_related(*rules.RELATED).get(pk=queue_id)
@@ -56,11 +56,11 @@ class _Settings:
         # A server that answers for several task kinds is asked only for the one that is scored.
         self.types = queue.dataset.task.task_kind.server_types
 
-    def hold_for(self, queue: Queue) -> bool:
-        """A server can be changed between two stretches."""
+    def are_current_for(self, queue: Queue) -> bool:
+        """The server can be edited during a pause, so a new run of the queue reads the settings again."""
         return self.stretch_id == queue.stretch_id and time.monotonic() - self.read_at < SETTINGS_KEPT_FOR
 
-    def open_at(self, instant: datetime) -> bool:
+    def is_open_at(self, instant: datetime) -> bool:
         return self.closes_at is None or instant < self.closes_at
 
 
@@ -78,30 +78,32 @@ class Course:
         return row.select_for_update(no_key=True).query.sql_with_params()
 
     def advance(self, observing: bool) -> Step:
-        """Call within the transaction that commits the dispatcher's facts. `observing`: our self-checks pass."""
-        if (queue := next(iter(Queue.objects.raw(*self._locking_query)), None)) is None:
+        """Call this in the transaction that commits the buffered writes. `observing` says that our self-checks pass."""
+        rows = list(Queue.objects.raw(*self._locking_query))
+        if not rows:
             return Step(over=True)
+        queue = rows[0]
         before = dict(vars(queue))
         settings = self._settings
-        if not (settings and settings.hold_for(queue)):
+        if not (settings and settings.are_current_for(queue)):
             settings = self._settings = _Settings(self._id)
         # A team may halt its server and switch it off at once.
         settings.held |= before["entry_state"] != Entry.State.ONLINE
-        step = self._follow(queue, settings, observing) or self._send_next(queue, settings, observing)
+        step = self._check_open_request(queue, settings, observing) or self._send_next(queue, settings, observing)
         if changed := {name: value for name, value in vars(queue).items() if value != before[name]}:
             update_rows(Queue, {queue.pk: changed})
         return step
 
-    def _follow(self, queue: Queue, settings: _Settings, observing: bool) -> Step | None:
-        """None once no request is open."""
+    def _check_open_request(self, queue: Queue, settings: _Settings, observing: bool) -> Step | None:
+        """Check on the queue's open request. Return None if it has none any more."""
         if queue.request_id is None:
             return None
         now = timezone.now()
         if answer := answer_to(queue.request_id):
-            if awaits_result(queue) and settings.open_at(answer.received_at):
+            if awaits_result(queue) and settings.is_open_at(answer.received_at):
                 give_result(queue, queue.request_id)
                 queue.answers += 1
-                # Not the time for which we were away, if we restarted before seeing it.
+                # If we restarted before we saw the response, the time that we were away does not count.
                 seen_at = min(now, answer.received_at + timedelta(seconds=1))
                 queue.seconds += (seen_at - answer.planned_at).total_seconds()
         elif not (request := Request.objects.select_related("version").get(pk=queue.request_id)).outcome:
@@ -117,7 +119,7 @@ class Course:
 
     def _send_next(self, queue: Queue, settings: _Settings, observing: bool) -> Step:
         now, position = timezone.now(), queue.current
-        if queue.state != Queue.State.RUNNING or position is None or settings.held or not settings.open_at(now):
+        if queue.state != Queue.State.RUNNING or position is None or settings.held or not settings.is_open_at(now):
             return Step(over=True)
         if not observing or (queue.retry_at and now < queue.retry_at):
             return Step()
@@ -150,7 +152,7 @@ class Course:
 
 
 def _give_up_if_lost(request: Request, queue: Queue, now: datetime) -> bool:
-    """A request whose answer we may have lost is void whatever follows, so it need not wait out its time limit."""
+    """Exclude the request now if we may have lost its response, instead of waiting for its time limit."""
     if not request.transport.is_response_lost(request, queue, now):
         return False
     facts = {"failure": Cause.UNOBSERVED, "failure_detail": "We may have lost its answer.", "exchange_ended_at": now}

@@ -1,4 +1,4 @@
-"""Driving queues. Each has a task for as long as it can send, so an idle dispatcher polls for none."""
+"""Runs one asyncio task for each queue that can send."""
 
 import asyncio
 import logging
@@ -40,10 +40,10 @@ class Queues:
         await asyncio.gather(*self._drivers.values(), return_exceptions=True)
 
     async def _drive(self, queue_id: int) -> None:
-        course = Course(queue_id)
+        runner = Course(queue_id)
         call: asyncio.Task[None] | None = None
         try:
-            while not (step := await self._advance(course)).over:
+            while not (step := await self._advance(runner)).over:
                 if call and not step.awaits_response:
                     call.cancel()
                     call = None
@@ -59,11 +59,11 @@ class Queues:
             if call:
                 call.cancel()
 
-    async def _advance(self, course: Course) -> Step:
+    async def _advance(self, runner: Course) -> Step:
         while True:
             try:
                 async with self._turn():
-                    return await self._commit_with(partial(course.advance, self._observing()))
+                    return await self._commit_with(partial(runner.advance, self._observing()))
             except DatabaseError as error:
                 logger.warning("The database failed: %s", error)
             except Exception:
@@ -72,7 +72,7 @@ class Queues:
 
     @asynccontextmanager
     async def _turn(self) -> AsyncIterator[None]:
-        """Several fast queues would leave no moment free, and SQLite's other writers get its lock only by chance."""
+        """Rest between steps. Otherwise fast queues would keep SQLite's write lock from all other writers."""
         async with self._stepping:
             if (rest := self._rested_at - time.monotonic()) > 0:
                 await asyncio.sleep(rest)

@@ -1,4 +1,4 @@
-"""Whether our own network worked when a call could not connect. Without evidence that it did, no server is blamed."""
+"""Checks whether our own network worked when a call could not connect. If it cannot tell, no server is blamed."""
 
 import asyncio
 import random
@@ -74,7 +74,7 @@ class _Call:
 
 class Reachability:
     def __init__(self) -> None:
-        self.witnesses: Collection[ServerClient] = ()  # the hosts that may be probed
+        self.probe_hosts: Collection[ServerClient] = ()  # the hosts that may be probed
         self._calls: set[_Call] = set()
         self._silent: set[ServerClient] = set()
         self._failed_at: dict[Need, datetime] = {}
@@ -97,7 +97,7 @@ class Reachability:
                 self._calls.discard(call)
 
     def report(self, now: datetime) -> tuple[datetime, list[Blindness]]:
-        """The instant up to which every call is decided, and the unobserved time found."""
+        """Return the time up to which every call is decided, and the gaps that were found."""
         excused = {call for call in self._calls if call.failure and call.lacks_evidence}
         self._calls = {call for call in self._calls - excused if call.is_in_doubt()}
         gaps = [Blindness(call.began, now, Gap.Reason.NETWORK, call.server_id) for call in excused]
@@ -108,7 +108,7 @@ class Reachability:
             await asyncio.sleep(REST_BETWEEN_CHECKS if await self.check() else _LOOK_EVERY)
 
     async def check(self) -> bool:
-        """Seek evidence for the calls that have failed or are slow. Returns whether there were any."""
+        """Probe other hosts on behalf of the calls that failed or are slow. Return whether there were such calls."""
         slow_since, by_need = timezone.now() - SLOW_AFTER, defaultdict(list)
         for call in self._calls:
             if call.is_in_doubt() and not call.lacks_evidence and (call.failure or call.began < slow_since):
@@ -118,11 +118,11 @@ class Reachability:
 
     async def _check(self, need: Need, calls: list[_Call]) -> None:
         failing = {call.client.url for call in calls}
-        witnesses = [each for each in self.witnesses if each.url not in failing and _is_evidence(each, need)]
-        # One is usually enough. It is picked at random, so that no server bears all the probes.
-        random.shuffle(witnesses)
-        witnesses.sort(key=lambda each: each in self._silent)
-        if not (await self._reaches_any(witnesses[:1], need) or await self._reaches_any(witnesses[1:], need)):
+        probe_hosts = [each for each in self.probe_hosts if each.url not in failing and _is_evidence(each, need)]
+        # One host is usually enough. It is picked at random, so that no server gets all the probes.
+        random.shuffle(probe_hosts)
+        probe_hosts.sort(key=lambda each: each in self._silent)
+        if not (await self._reaches_any(probe_hosts[:1], need) or await self._reaches_any(probe_hosts[1:], need)):
             self._failed_at[need] = timezone.now()
         for call in calls:
             if need in self._failed_at and call.began < self._failed_at[need] + DOUBTED_FOR:
@@ -130,21 +130,21 @@ class Reachability:
             else:
                 self._calls.discard(call)
 
-    async def _reaches_any(self, witnesses: list[ServerClient], need: Need) -> bool:
-        return any(await asyncio.gather(*(self._reaches(each, need) for each in witnesses)))
+    async def _reaches_any(self, probe_hosts: list[ServerClient], need: Need) -> bool:
+        return any(await asyncio.gather(*(self._reaches(each, need) for each in probe_hosts)))
 
-    async def _reaches(self, witness: ServerClient, need: Need) -> bool:
+    async def _reaches(self, host: ServerClient, need: Need) -> bool:
         if need.dns:
-            witness.expire_addresses()
+            host.expire_addresses()
         try:
-            await asyncio.wait_for(witness.knock(PROBE_TIMEOUT), PROBE_TIMEOUT)
+            await asyncio.wait_for(host.knock(PROBE_TIMEOUT), PROBE_TIMEOUT)
             reached = True
         except ExchangeFailed as failure:
             reached = failure.cause == Cause.CONNECTION_REFUSED
         except TimeoutError:
             reached = False
         if reached:
-            self._silent.discard(witness)
+            self._silent.discard(host)
         else:
-            self._silent.add(witness)
-        return reached and _is_evidence(witness, need)  # the look-up may have changed its scope
+            self._silent.add(host)
+        return reached and _is_evidence(host, need)  # the look-up may have changed its scope

@@ -1,4 +1,4 @@
-"""Checking and compressing a direct reply. Plain Python, so that a large one can go to the helper process."""
+"""Parses and compresses a direct reply. It needs no Django, so the helper process can take a large one."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple

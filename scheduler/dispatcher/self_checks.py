@@ -1,4 +1,4 @@
-"""Proving each second that a server could fetch and answer, along the path that its calls take."""
+"""Checks each second that the gateway and the database work, and so moves the watermark forward."""
 
 import asyncio
 import itertools
@@ -23,14 +23,14 @@ logger = logging.getLogger(__name__)
 TIMEOUT = 5.0
 # The gateway may simply be starting too.
 QUIET_FAILURES = 15
-# The dispatcher that this one replaces holds its place until its next check is overdue.
+# The gateway refuses a new dispatcher until the next check of the old one is overdue.
 REFUSALS_AFTER_A_RESTART = math.ceil(MAX_CHECK_SPACING / CHECK_EVERY)
 
 
 class SelfChecks:
     def __init__(self, commit: Callable[[], Awaitable[tuple[datetime, list[Blindness]]]]) -> None:
-        """`commit` stores the dispatcher's facts, and gives the instant that they reach and the gaps it found."""
-        self._commit, self._incarnation = commit, uuid.uuid4().hex
+        """`commit` stores the buffered writes. It returns the time up to which they are complete, and any gaps."""
+        self._commit, self._process_id = commit, uuid.uuid4().hex
         self._passed_at = -math.inf
         self._relies_on_public_url = settings.REQUIRE_GATEWAY_URL
         self._http = httpx.AsyncClient(
@@ -43,7 +43,7 @@ class SelfChecks:
 
     @property
     def passing(self) -> bool:
-        """While false, send nothing: it could only pile up at the servers."""
+        """Nothing is sent while this is false, because the servers could not fetch or answer."""
         return time.monotonic() - self._passed_at < CHECK_OVERDUE_AFTER.total_seconds()
 
     async def run(self) -> None:
@@ -71,7 +71,7 @@ class SelfChecks:
 
     async def _check(self, sequence: int) -> None:
         # If this fails, the skipped sequence number makes a gap that covers whatever it reported.
-        check = msgspec.json.encode(SelfCheck(self._incarnation, sequence, *await self._commit()))
+        check = msgspec.json.encode(SelfCheck(self._process_id, sequence, *await self._commit()))
         if self._relies_on_public_url:
             await self._call_public_url()
         url, headers = (
@@ -84,7 +84,7 @@ class SelfChecks:
         (await self._http.get(f"{settings.GATEWAY_URL}/healthz")).raise_for_status()
 
     async def _find_public_url(self) -> None:
-        """Many a host cannot reach its own public address, so a failure there counts only once it has worked."""
+        """Many hosts cannot reach their own public address, so a failure there counts only after it has worked once."""
         for attempt in itertools.count():
             try:
                 await self._call_public_url()

@@ -1,4 +1,4 @@
-"""Sending each claimed request at its instant, whether or not earlier ones were answered."""
+"""Sends each claimed request at its planned time, whether or not earlier ones were answered."""
 
 import asyncio
 import dataclasses
@@ -19,9 +19,9 @@ from scheduler.transports.base import TRANSPORTS, Channel, get_transport
 from textmining.http.causes import Cause, ExchangeFailed, printable
 from textmining.measurement.limits import MAX_LATENESS
 
-# A Ping's request follows its getState, but does not wait for a hung one.
+# A Ping's request waits this many seconds at most for its health check to finish.
 PING_STATE_HEAD_START = 2.0
-# About the processor time that one request takes.
+# Seconds between the starts of two requests. It is about the processor time that one takes.
 START_SPACING = 0.002
 
 
@@ -30,9 +30,9 @@ def _too_late(claim: Claim) -> bool:
 
 
 class Sender:
-    def __init__(self, caller: Caller, facts: Facts, database: DatabaseThread, watch: LoopWatch) -> None:
-        self._facts, self._database = facts, database
-        self.channels = {name: each.channel_class(caller, facts, database, watch) for name, each in TRANSPORTS.items()}
+    def __init__(self, caller: Caller, writes: Facts, database: DatabaseThread, watch: LoopWatch) -> None:
+        self._writes, self._database = writes, database
+        self.channels = {name: each.channel_class(caller, writes, database, watch) for name, each in TRANSPORTS.items()}
         # By entry, the deadline of each request that is not known to be closed.
         self._open: dict[int, dict[int, datetime]] = defaultdict(dict)
         self._recounts: dict[int, asyncio.Task[None]] = {}
@@ -51,37 +51,37 @@ class Sender:
             await state
         elif claim.purpose not in Request.MEASURED:
             await channel.send(claim)
-        elif obstacle := await self._obstacle(claim):
-            self._facts.note(claim.id, failure=obstacle, exchange_ended_at=timezone.now())
+        elif obstacle := await self._find_obstacle(claim):
+            self._writes.note(claim.id, failure=obstacle, exchange_ended_at=timezone.now())
         else:
             still_open = self._open[claim.recipient.entry_id]
             still_open[claim.id] = timezone.now() + timedelta(seconds=claim.recipient.allowance)
             await self._wait_for_turn(claim)
             if _too_late(claim):
-                self._facts.note(claim.id, failure=Cause.NOT_SENT, exchange_ended_at=timezone.now())
+                self._writes.note(claim.id, failure=Cause.NOT_SENT, exchange_ended_at=timezone.now())
             elif await channel.send(claim) is None and transport.takes_callbacks:
                 return  # it stays open until its callback
             still_open.pop(claim.id, None)
 
     async def _wait_for_turn(self, claim: Claim) -> None:
-        """Requests that start together slow each other after their stamps, which would pass for the server's time.
+        """Start the requests of a burst one by one.
 
-        So a burst goes out one by one, and the wait shows as our lateness.
+        If they started together they would slow each other down, and that delay would count as the servers' time.
         """
         async with self._turn:
             while (remaining := self._next_turn_at - time.monotonic()) > 0 and not _too_late(claim):
                 await asyncio.sleep(max(remaining, TIMER_RESOLUTION))
             self._next_turn_at = time.monotonic() + START_SPACING
 
-    async def _obstacle(self, claim: Claim) -> Cause | None:
+    async def _find_obstacle(self, claim: Claim) -> Cause | None:
         try:
-            obstacle = claim.recipient.stopped or (Cause.AT_CAP if await self._at_cap(claim.recipient) else None)
+            obstacle = claim.recipient.stopped or (Cause.AT_CAP if await self._is_at_cap(claim.recipient) else None)
         except DatabaseError:
             return Cause.PLATFORM_ERROR
         return Cause.NOT_SENT if _too_late(claim) else obstacle
 
-    async def _at_cap(self, recipient: Recipient) -> bool:
-        """Responses reach the gateway, not us, so the count is only an upper bound until the database is asked."""
+    async def _is_at_cap(self, recipient: Recipient) -> bool:
+        """Callbacks go to the gateway, so our count of open requests may be too high until we ask the database."""
         entry_id = recipient.entry_id
         if len(self._open[entry_id]) >= recipient.max_open_requests:
             if entry_id not in self._recounts or self._recounts[entry_id].done():
@@ -97,7 +97,7 @@ class Sender:
 
     async def _ping_state(self, claim: Claim) -> None:
         result = await self.get_channel(claim.recipient).get_state(claim.recipient)
-        self._facts.pings[claim.id] = (
+        self._writes.pings[claim.id] = (
             {"state_failure": result.cause, "state_detail": printable(result.detail)}
             if isinstance(result, ExchangeFailed)
             else {"state": dataclasses.asdict(result)}

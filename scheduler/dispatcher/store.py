@@ -1,4 +1,4 @@
-"""The dispatcher's reads and writes. All of it runs on the database thread."""
+"""The dispatcher's database reads and writes, which all run on its database thread."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -32,7 +32,7 @@ _STOPPED: dict[str, Cause] = {Entry.State.HALTED: Cause.HALTED, Entry.State.SUSP
 
 @dataclass(frozen=True)
 class Recipient:
-    """An entry as it stood a moment ago."""
+    """The entry that a request goes to, as it was last read from the database."""
 
     entry_id: int
     server_id: int
@@ -58,7 +58,7 @@ class Claim:
 
 @dataclass
 class Facts:
-    """What has happened since the last commit, as fields by row."""
+    """The changes that wait for the next commit."""
 
     requests: dict[int, dict[str, Any]] = field(default_factory=dict)
     pings: dict[int, dict[str, Any]] = field(default_factory=dict)
@@ -117,7 +117,7 @@ def monitored() -> dict[int, Recipient]:
 
 
 def claim_due() -> list[Claim]:
-    """Commit a claim on what is about to fall due, so that a request is sent at most once."""
+    """Claim the requests that are about to be due. The claim is committed first, so none is ever sent twice."""
     now = timezone.now()
     waiting = Request.unsettled().filter(state=Request.State.PLANNED)
     due = waiting.filter(planned_at__range=(now - MAX_LATENESS, now + CLAIM_AHEAD)).order_by("planned_at")
@@ -128,9 +128,8 @@ def claim_due() -> list[Claim]:
     with transaction.atomic():
         rows = due.filter(entry__in=entry_ids).select_for_update(skip_locked=True, no_key=True)
         claims = []
-        for id, purpose, provider, documents, planned_at, entry_id, *as_planned in rows.values_list(*columns)[
-            :MAX_CLAIMS
-        ]:
+        for row in rows.values_list(*columns)[:MAX_CLAIMS]:
+            id, purpose, provider, documents, planned_at, entry_id, *as_planned = row
             recipient = recipients[entry_id]
             claims.append(Claim(id, purpose, provider, documents, planned_at, recipient))
             if as_planned != [recipient.version_id, recipient.allowance]:
@@ -138,7 +137,7 @@ def claim_due() -> list[Claim]:
         if None in entry_ids:
             claims += _claims_of_users(due)
         Request.objects.filter(pk__in=[claim.id for claim in claims]).update(state=Request.State.CLAIMED)
-    # Now, since another turn on this thread could come behind a slow commit, and too late.
+    # Read the texts now. A later read could wait behind a slow commit, and make the request late.
     carrying = [claim for claim in claims if not get_transport(claim.recipient.target.protocol).fetches_texts]
     read = {claim.id: claim for claim in with_texts(carrying)} if carrying else {}
     return [read.get(claim.id, claim) for claim in claims]
@@ -150,7 +149,7 @@ def with_texts(claims: list[Claim]) -> list[Claim]:
 
 
 def _claims_of_users(due: QuerySet[Request]) -> list[Claim]:
-    """Users' texts go to a server outside any entry, and only while its team consents."""
+    """Claim users' annotation queries. They belong to no entry, and are sent only while the team consents."""
     rows = due.filter(entry=None, version__server__annotates_for_users=True).select_related("version__server")
     return [
         Claim(
@@ -163,19 +162,19 @@ def _claims_of_users(due: QuerySet[Request]) -> list[Claim]:
     ]
 
 
-def commit(facts: Facts) -> None:
-    if not (facts.requests or facts.pings or facts.heartbeats):
+def commit(writes: Facts) -> None:
+    if not (writes.requests or writes.pings or writes.heartbeats):
         return
     with transaction.atomic(savepoint=False):
-        update_rows(Request, facts.requests)
+        update_rows(Request, writes.requests)
         # A commit that seemed to fail may have gone through, and is then made again.
-        for replies in chunks(facts.replies, _REPLIES_PER_INSERT):
+        for replies in chunks(writes.replies, _REPLIES_PER_INSERT):
             insert_rows(Response, replies, ignore_conflicts=True)
-        Pauses.objects.bulk_create(facts.pauses, ignore_conflicts=True)
-        for id, values in facts.pings.items():
+        Pauses.objects.bulk_create(writes.pauses, ignore_conflicts=True)
+        for id, values in writes.pings.items():
             Ping.objects.filter(request=id).update(**values)
         Heartbeat.objects.bulk_create(
-            [Heartbeat(entry_id=id, starts_at=at, **values) for (id, at), values in facts.heartbeats.items()],
+            [Heartbeat(entry_id=id, starts_at=at, **values) for (id, at), values in writes.heartbeats.items()],
             update_conflicts=True,
             unique_fields=["entry", "starts_at"],
             update_fields=["finished_at", "failure", "detail", "reviewed"],
@@ -183,9 +182,9 @@ def commit(facts: Facts) -> None:
 
 
 @transaction.atomic
-def commit_with(facts: Facts, work: Callable[[], Result]) -> Result:
-    """The work sees the facts, and shares their one wait for the disk."""
-    commit(facts)
+def commit_with(writes: Facts, work: Callable[[], Result]) -> Result:
+    """Commit the buffered writes and the work in one transaction, which waits for the disk only once."""
+    commit(writes)
     return work()
 
 

@@ -1,0 +1,1 @@
+"""The gateway: the process that serves documents to the servers and receives their callbacks."""

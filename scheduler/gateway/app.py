@@ -1,4 +1,4 @@
-"""The gateway: all that annotation servers call, on a port and event loop of its own."""
+"""The gateway's web application, with all the routes that annotation servers and the dispatcher call."""
 
 import asyncio
 import uuid
@@ -23,8 +23,8 @@ from scheduler.gateway.long_poll import Holding
 from scheduler.gateway.rate_limit import TooManyCalls, Waste
 from scheduler.gateway.request_cache import Catalogue
 from scheduler.gateway.server import BodyTooSlow, ours_since, within_time
+from scheduler.gateway.store import record_sample_fetches
 from scheduler.models import Gap
-from scheduler.probes.sample_fetches import record_sample_fetches
 from scheduler.results.gaps import HOLD_PATH, SELF_CHECK_PATH, Hold, SelfCheck, record_self_check, self_check_token
 from scheduler.runtime.clock import Blindness, LoopWatch
 from scheduler.runtime.database_thread import DatabaseThread
@@ -43,12 +43,12 @@ def _is_from_dispatcher(request: Request) -> bool:
 
 class Gateway:
     def __init__(self) -> None:
-        self._incarnation = uuid.uuid4().hex
+        self._process_id = uuid.uuid4().hex
         # Reading a large batch's texts must not hold up a commit.
         self._database, self._reading = DatabaseThread(), DatabaseThread()
-        self._watch, self._waste = LoopWatch(), Waste()
-        self._catalogue = Catalogue(self._reading, self._watch)
-        self._callbacks = Callbacks(self._database, self._catalogue, self._watch, self._waste)
+        self._watch, self._rate_limit = LoopWatch(), Waste()
+        self._cache = Catalogue(self._reading, self._watch)
+        self._callbacks = Callbacks(self._database, self._cache, self._watch, self._rate_limit)
         self.app = Starlette(
             routes=[
                 *self._callbacks.routes(),
@@ -57,7 +57,7 @@ class Gateway:
                 Route(SELF_CHECK_PATH, self._self_check, methods=["POST"]),
                 Route(HOLD_PATH, self._hold, methods=["POST"]),
             ],
-            middleware=[Middleware(self._owning_faults)],
+            middleware=[Middleware(self._handle_errors)],
             exception_handlers={HTTPException: self._refuse},
             lifespan=self._lifespan,
         )
@@ -65,17 +65,17 @@ class Gateway:
 
     @asynccontextmanager
     async def _lifespan(self, app: Starlette) -> AsyncIterator[None]:
-        await self._catalogue.refresh()
+        await self._cache.refresh()
         async with asyncio.TaskGroup() as group:
-            loops = [group.create_task(loop) for loop in (self._watch.run(), self._catalogue.run())]
+            loops = [group.create_task(loop) for loop in (self._watch.run(), self._cache.run())]
             yield
             for loop in loops:
                 loop.cancel()
         await self._database.close()
         await self._reading.close()
 
-    def _owning_faults(self, app: ASGIApp) -> ASGIApp:
-        """A server that we failed cannot be judged, so our error makes the moment unobserved."""
+    def _handle_errors(self, app: ASGIApp) -> ASGIApp:
+        """Turn errors into replies. An error of ours also makes a gap, so that no server is blamed for it."""
 
         async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
             if scope["type"] != "http":
@@ -102,23 +102,23 @@ class Gateway:
         return guarded
 
     async def _fetch(self, provider: str, ids: Sequence[str], caller: str) -> list[ServedText]:
-        if self._catalogue.expects_fetch(provider, ids, caller):
-            return await self._catalogue.texts(provider, ids)
+        if self._cache.expects_fetch(provider, ids, caller):
+            return await self._cache.texts(provider, ids)
         began = timezone.now()
         try:
-            await self._waste.admit(caller)
+            await self._rate_limit.admit(caller)
         except TooManyCalls:
-            self._catalogue.note_refusal(provider, ids, caller, began)
+            self._cache.note_refusal(provider, ids, caller, began)
             raise
-        texts = await self._catalogue.texts(provider, ids)
-        self._waste.charge(caller, sum(len(text.abstract) for text in texts))
+        texts = await self._cache.texts(provider, ids)
+        self._rate_limit.charge(caller, sum(len(text.abstract) for text in texts))
         return texts
 
     async def _refuse(self, request: Request, error: Exception) -> Response:
         assert isinstance(error, HTTPException)
         if read_address(request).id:
             return await self._callbacks.save_annotations(request, at_right_path=False)
-        await self._waste.admit(provider_routes.caller_of(request))
+        await self._rate_limit.admit(provider_routes.caller_of(request))
         return PlainTextResponse(error.detail, error.status_code, error.headers)
 
     async def _health(self, request: Request) -> Response:
@@ -127,20 +127,21 @@ class Gateway:
     async def _hold(self, request: Request) -> Response:
         if not _is_from_dispatcher(request):
             return _DISPATCHER_ONLY
-        return Holding(self._catalogue, msgspec.json.decode(await request.body(), type=Hold))
+        return Holding(self._cache, msgspec.json.decode(await request.body(), type=Hold))
 
     async def _self_check(self, request: Request) -> Response:
         if not _is_from_dispatcher(request):
             return _DISPATCHER_ONLY
         check = msgspec.json.decode(await request.body(), type=SelfCheck)
-        self._catalogue.report_refusals()
-        check.blind += (own := self._watch.take())
-        # A callback that we have yet to read can be dated this far back.
+        self._cache.report_refusals()
+        own = self._watch.take()
+        check.blind += own
+        # A callback that we have not read yet can get an arrival time up to `MAX_STALL` ago.
         check.as_of = min(check.as_of, timezone.now() - MAX_STALL, self._callbacks.oldest_uncommitted() or check.as_of)
-        await self._database.run(record_sample_fetches, self._catalogue.take_sample_fetches())
-        with self._catalogue.canaries.fetches() as fetched:
+        await self._database.run(record_sample_fetches, self._cache.take_sample_fetches())
+        with self._cache.canaries.fetches() as fetched:
             await self._database.run(record_fetches, fetched)
-        if not await self._database.run(record_self_check, check, self._incarnation):
+        if not await self._database.run(record_self_check, check, self._process_id):
             self._watch.add(*own)
             return PlainTextResponse("Another dispatcher is running; this one waits to take over.", 409)
         return Response(status_code=204)

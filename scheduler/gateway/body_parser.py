@@ -1,9 +1,8 @@
-"""Compressing and checking a callback's body. A large one goes to another process, to keep our event loop free."""
+"""Parses and compresses a callback's body. It needs no Django, so the helper process can take a large one."""
 
 from typing import NamedTuple
 
 from scheduler.results.body_compression import pack
-from scheduler.runtime.helper_process import elsewhere
 from textmining.protocols.becalm.errors import CallbackError
 from textmining.protocols.becalm.responses import Body, read_body
 
@@ -23,7 +22,3 @@ def digest(data: bytes, format: str) -> Digest:
         return Digest(pack(data), Body([], read_body(data, format).documents))
     except CallbackError as error:
         return Digest(pack(data), error)
-
-
-async def digest_elsewhere(data: bytes, format: str) -> Digest:
-    return await elsewhere(digest, data, format)

@@ -1,4 +1,4 @@
-"""saveAnnotations: authenticate, stamp, parse, commit, and only then answer."""
+"""Receives a callback: it notes the arrival time, parses the body, stores it, and only then replies."""
 
 import asyncio
 import logging
@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from scheduler.gateway.body_parser import Digest, digest, digest_elsewhere
+from scheduler.gateway.body_parser import Digest, digest
 from scheduler.gateway.rate_limit import Waste
 from scheduler.gateway.request_cache import Catalogue
 from scheduler.gateway.server import arrival, ours_since
@@ -19,7 +19,7 @@ from scheduler.gateway.store import Callback, commit_callbacks, list_callback_pr
 from scheduler.models import Gap
 from scheduler.runtime.clock import Blindness, LoopWatch
 from scheduler.runtime.database_thread import DatabaseThread, GroupCommit
-from scheduler.runtime.helper_process import DIGESTED_ON_THE_LOOP
+from scheduler.runtime.helper_process import DIGESTED_ON_THE_LOOP, elsewhere
 from textmining.protocols.becalm import callback_rules
 from textmining.protocols.becalm.callback_address import Address
 from textmining.protocols.becalm.errors import SUCCESS, CallbackError, Code
@@ -31,12 +31,12 @@ _STORED = JSONResponse(SUCCESS)
 
 
 class Callbacks:
-    def __init__(self, database: DatabaseThread, catalogue: Catalogue, watch: LoopWatch, waste: Waste) -> None:
-        self._catalogue, self._watch, self._waste = catalogue, watch, waste
+    def __init__(self, database: DatabaseThread, cache: Catalogue, watch: LoopWatch, rate_limit: Waste) -> None:
+        self._cache, self._watch, self._rate_limit = cache, watch, rate_limit
         list_callback_protocols()  # load the transports now, not during the first callback
         self._commits = GroupCommit(database, commit_callbacks)
         self._uncommitted: list[datetime] = []
-        # One large body for each key at a time, so that nobody waits behind another's pile.
+        # Each key has one large body parsed at a time, so that its backlog delays no other server.
         self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def routes(self) -> list[Route]:
@@ -57,26 +57,27 @@ class Callbacks:
             )
         if error:
             return JSONResponse(error.answer(address.id[:40]), error.status)
-        self._catalogue.note_answer(address.request_id)
+        self._cache.note_answer(address.request_id)
         return _STORED
 
     async def _receive(self, request: Request, address: Address, at_right_path: bool) -> CallbackError | None:
-        key, catalogue = address.key, self._catalogue
-        if not (expected := catalogue.expects_callback(address.request_id, key, caller_of(request))):
-            await self._waste.admit(("key", key) if catalogue.servers_with(key) else caller_of(request))
-        if key and not catalogue.servers_with(key):
-            await catalogue.refresh()
-        owners, method = catalogue.servers_with(key), request.method
+        key, cache = address.key, self._cache
+        if not (expected := cache.expects_callback(address.request_id, key, caller_of(request))):
+            await self._rate_limit.admit(("key", key) if cache.servers_with(key) else caller_of(request))
+        if key and not cache.servers_with(key):
+            await cache.refresh()
+        owners, method = cache.servers_with(key), request.method
         wanted = bool(owners) and method == "POST" and at_right_path
-        # Charged before it is read, or hundreds of large bodies could be let in together and fill our memory.
-        if declared := min(declared_size(request), MAX_BODY_BYTES) if wanted and not expected else 0:
-            self._waste.charge(("key", key), declared)
+        # Count the body against the rate limit before reading it, or many large ones could fill our memory.
+        declared = min(declared_size(request), MAX_BODY_BYTES) if wanted and not expected else 0
+        if declared:
+            self._rate_limit.charge(("key", key), declared)
         data = await callback_rules.receive_body(request) if wanted else b""
         received = arrival(request.scope)
         self._uncommitted.append(received.at)
         try:
             if data and not expected and not declared:
-                self._waste.charge(("key", key), len(data) if isinstance(data, bytes) else 0)
+                self._rate_limit.charge(("key", key), len(data) if isinstance(data, bytes) else 0)
             format = callback_rules.read_format(request)
             body = await self._digest(data, format, key)
             return await self._commits.submit(Callback(address, owners, method, at_right_path, received, format, body))
@@ -89,4 +90,4 @@ class Callbacks:
         if len(data) <= DIGESTED_ON_THE_LOOP:
             return digest(data, format)
         async with self._turns[key]:
-            return await digest_elsewhere(data, format)
+            return await elsewhere(digest, data, format)

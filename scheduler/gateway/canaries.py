@@ -1,4 +1,4 @@
-"""The one exception to "one id, one text": which revision of a canary is served, and whether it was fetched."""
+"""Serves the right revision of a cache probe's text, and records whether it was fetched."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from textmining.providers import ServedText
 
 
 class Turn(NamedTuple):
-    """One request for a canary."""
+    """One of the two requests for a cache probe."""
 
     provider: str
     served_id: str
@@ -26,7 +26,7 @@ class Turn(NamedTuple):
 
 
 def read_turns() -> list[Turn]:
-    """Call after reading the planned requests, so that none of those lacks its turn."""
+    """Call this after reading the planned requests, so that every cache probe among them is included."""
     waiting = Canary.objects.filter(finding="")
     columns = ("request", "revision", "request__planned_at", "request__allowance")
     return [Turn(*row) for row in waiting.values_list("document__provider", "document__served_id", *columns)]
@@ -43,7 +43,7 @@ class Canaries:
         self._fetched: dict[int, datetime] = {}
 
     def update(self, turns: list[Turn]) -> None:
-        """A turn that has begun stays while its text is served, even once judged. One to come may be withdrawn."""
+        """Keep a probe's request that has begun for as long as its text is served. A future one may be withdrawn."""
         now, by_id = timezone.now(), defaultdict(set)
         begun = (turn for known in self._turns.values() for turn in known if turn.due_at <= now)
         for turn in (*turns, *(each for each in begun if now < _over_at(each))):
@@ -51,7 +51,7 @@ class Canaries:
         self._turns = dict(by_id)
 
     def served(self, provider: str, text: ServedText) -> ServedText:
-        """Every text passes through here on its way to a server."""
+        """Return the text to serve, which is revised if a cache probe is under way for it."""
         if not (turns := self._turns.get((provider, text.id))):
             return text
         now = timezone.now()
@@ -63,7 +63,7 @@ class Canaries:
 
     @contextmanager
     def fetches(self) -> Iterator[dict[int, datetime]]:
-        """Commit them before the self-check. They are kept if that fails, since a lost one would be evidence."""
+        """Yield the fetches to store. They are kept if storing fails, since a missing fetch would suggest caching."""
         yield (fetched := dict(self._fetched))
         self._fetched = {id: at for id, at in self._fetched.items() if id not in fetched}
 

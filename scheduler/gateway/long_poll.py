@@ -1,7 +1,7 @@
-"""Serving a request's texts for as long as the dispatcher keeps a call open, and telling it of the answer.
+"""Answers the dispatcher's long poll for a queued request, and serves that request's texts meanwhile.
 
-A queue's requests are in no plan: each exists only once the one before is answered. The reply's head says that the
-texts are served, and its end that the callback is stored.
+A queue's requests are not planned ahead, so the gateway cannot read them from the database in time. Our reply's
+headers say that the texts are being served, and its end says that the callback is stored.
 """
 
 import asyncio
@@ -17,14 +17,14 @@ from textmining.measurement.limits import LOST_AFTER
 
 
 class Holding(Response):
-    def __init__(self, catalogue: Catalogue, hold: Hold) -> None:
-        self._catalogue, self._hold = catalogue, hold
+    def __init__(self, cache: Catalogue, hold: Hold) -> None:
+        self._cache, self._hold = cache, hold
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         hung_up: asyncio.Future[Any] = asyncio.ensure_future(receive())
         longest = self._hold.allowance + LOST_AFTER.total_seconds()
         # When we are stopping, the restart will make this time unobserved.
-        with self._catalogue.holding(self._hold) as answered, suppress(asyncio.CancelledError):
+        with self._cache.holding(self._hold) as answered, suppress(asyncio.CancelledError):
             await send({"type": "http.response.start", "status": 200, "headers": []})
             await asyncio.wait([answered, hung_up], timeout=longest, return_when=asyncio.FIRST_COMPLETED)
         hung_up.cancel()

@@ -1,4 +1,4 @@
-"""The gateway's reading of the plan, on a database thread. Each request is read once, shortly before it is due."""
+"""Reads the requests that are about to be due, and their texts, into the gateway's cache."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -18,7 +18,7 @@ from servers.keys import servers_by_api_key
 from textmining.measurement.limits import MAX_LATENESS, REPLAN_MARGIN
 from textmining.providers import ServedText
 
-# Only a request this near releases its documents: a further one may still be withdrawn.
+# A request's documents are served only once it is this close, because a later one may still be withdrawn.
 CERTAIN_WITHIN = REPLAN_MARGIN * 0.75
 PRELOADED_WITHIN = timedelta(seconds=10)
 
@@ -52,7 +52,7 @@ class PlanReader:
         self._near: set[tuple[int, float]] = set()
 
     def read(self, held: Collection[Key], after_miss: bool) -> Update:
-        # A queue's texts are served only while the dispatcher holds them.
+        # A queue's texts are served only during the dispatcher's long poll.
         now, unsettled = timezone.now(), Request.unsettled().exclude(purpose=Request.Purpose.QUEUE)
         last = min(self._read_at, now) if self._read_at else None
         certain = unsettled.filter(planned_at__lte=now + CERTAIN_WITHIN)

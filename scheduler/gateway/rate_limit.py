@@ -1,7 +1,4 @@
-"""The limit on calls that serve no open request, so that one team's runaway loop cannot slow another's fetches.
-
-Work that we asked for is not limited. Where a refused fetch may have been such work, its request is void.
-"""
+"""Limits the calls that belong to no open request, so that one team's runaway loop cannot slow down another team."""
 
 import asyncio
 import time
@@ -9,7 +6,7 @@ import time
 PER_SECOND = 50
 BURST = 500
 BYTES_PER_CALL = 64 * 1024
-# A loop that gets its refusal at once only comes back sooner.
+# A refusal is delayed by this many seconds, because a loop that is refused at once just calls again sooner.
 REFUSAL_DELAY = 0.25
 MAX_CALLERS = 10_000
 
@@ -24,17 +21,17 @@ class TooManyCalls(Exception):
 
 class Waste:
     def __init__(self) -> None:
-        self._paid_off_at: dict[object, float] = {}
+        self._free_at: dict[object, float] = {}
 
     async def admit(self, caller: object) -> None:
-        if self._paid_off_at.get(caller, 0) - time.monotonic() > BURST / PER_SECOND:
+        if self._free_at.get(caller, 0) - time.monotonic() > BURST / PER_SECOND:
             await asyncio.sleep(REFUSAL_DELAY)
             raise TooManyCalls
         self.charge(caller, BYTES_PER_CALL)
 
     def charge(self, caller: object, size: int) -> None:
         now = time.monotonic()
-        owed_until = max(now, self._paid_off_at.pop(caller, now))
-        self._paid_off_at[caller] = owed_until + size / BYTES_PER_CALL / PER_SECOND
-        if len(self._paid_off_at) > MAX_CALLERS:
-            del self._paid_off_at[next(iter(self._paid_off_at))]  # the one that called longest ago
+        busy_until = max(now, self._free_at.pop(caller, now))
+        self._free_at[caller] = busy_until + size / BYTES_PER_CALL / PER_SECOND
+        if len(self._free_at) > MAX_CALLERS:
+            del self._free_at[next(iter(self._free_at))]  # the one that called longest ago

@@ -1,4 +1,4 @@
-"""Whose requests a refused fetch may have cost their documents. A fetch carries no key, only an address."""
+"""Finds the requests that may have suffered when the rate limit refused a fetch, so that they are excluded."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -14,7 +14,7 @@ from scheduler.runtime.clock import Blindness
 
 @dataclass(slots=True)
 class Awaited:
-    """An open request."""
+    """An open request, for which the gateway expects fetches and a callback."""
 
     server_id: int
     provider: str
@@ -40,7 +40,7 @@ class Refusals:
             self._refused[key][caller] = first, timezone.now()
 
     def take_gaps(self, requests: Iterable[Awaited]) -> list[Blindness]:
-        """A server that is known to call from elsewhere gets none, or one team's loop would void every team's work."""
+        """A fetch carries no key, only an address. Servers that are known to call from another address get no gap."""
         if not self._refused:
             return []
         refused, self._refused = self._refused, defaultdict(dict)

@@ -24,7 +24,7 @@ from textmining.providers import ServedText, sample_named
 
 logger = logging.getLogger(__name__)
 REFRESH_EVERY = 0.5
-# Strangers can cause misses, so the readings that those force get a small share of our time.
+# Anybody can cause a cache miss, so the database reads that misses force get only a small share of our time.
 MIN_REFRESH_SPACING = 0.02
 REST_FOR_EACH_SECOND_READ = 10
 # Each request entitles its server to this many callbacks, and to as many fetches of each document.
@@ -49,8 +49,8 @@ class Catalogue:
         self._held: dict[Key, _Holding] = {}
         self._awaited: dict[int, Awaited] = {}
         self._refusals = Refusals()
-        # Of the requests that the dispatcher holds open, rather than the plan.
-        self._lent: dict[Key, _Holding] = {}
+        # The texts of queued requests, which come from the dispatcher's long polls.
+        self._queued_texts: dict[Key, _Holding] = {}
         self._answers: dict[int, asyncio.Future[None]] = {}
         self._servers: dict[str, set[int]] = {}
         self._samples_fetched: dict[Key, datetime] = {}
@@ -68,11 +68,11 @@ class Catalogue:
             await asyncio.sleep(REFRESH_EVERY)
 
     def expects_fetch(self, provider: str, ids: Sequence[str], caller: str) -> bool:
-        """Counts the fetch, and says whether a request gave cause for it."""
+        """Count the fetch, and say whether an open request explains it."""
         holdings = [holding for id in ids if (holding := self._serving(provider, id))]
         for holding in holdings:
             holding.fetches[caller] += 1
-        return self._behind() or any(holding.fetches[caller] <= TRIES * holding.requests for holding in holdings)
+        return self._is_behind() or any(holding.fetches[caller] <= TRIES * holding.requests for holding in holdings)
 
     def note_refusal(self, provider: str, ids: Sequence[str], caller: str, began: datetime) -> None:
         self._refusals.note_refusal([(provider, id) for id in ids if self._serving(provider, id)], caller, began)
@@ -82,32 +82,32 @@ class Catalogue:
         self._watch.add(*self._refusals.take_gaps(self._awaited.values()))
 
     def expects_callback(self, request_id: int, key: str, caller: str) -> bool:
-        """Counts the callback, and says whether its request gave cause for it."""
+        """Count the callback, and say whether an open request explains it."""
         if (awaited := self._awaited.get(request_id)) is None or awaited.server_id not in self.servers_with(key):
-            return self._behind()
+            return self._is_behind()
         awaited.callbacks += 1
         self._refusals.note_callback(awaited.server_id, caller)
         return awaited.callbacks <= TRIES
 
     async def texts(self, provider: str, ids: Sequence[str]) -> list[ServedText]:
-        """In the order asked for. A private document exists only from its first request to its last deadline."""
+        """Return the texts in order. A private document is served only from its first request to its last deadline."""
         texts = [self._text(provider, id) for id in ids]
         if not all(texts):
             self._missed, asked_at = True, timezone.now()
             await self.refresh()
-            self._own_the_wait(provider, [id for id, text in zip(ids, texts, strict=True) if not text], asked_at)
+            self._record_slow_read(provider, [id for id, text in zip(ids, texts, strict=True) if not text], asked_at)
             texts = [self._text(provider, id) for id in ids]
         self._samples_fetched |= {(provider, id): timezone.now() for id in ids if sample_named(provider, id)}
         return [self.canaries.served(provider, text) for text in texts if text]
 
     @contextmanager
     def holding(self, hold: Hold) -> Iterator[asyncio.Future[None]]:
-        """Serve a request's texts within the block. What it gives is done once the request is answered."""
+        """Serve a queued request's texts during the block. Yield a future that is done once it is answered."""
         deadline = timezone.now() + timedelta(seconds=hold.allowance) + LOST_AFTER
         ids = [text.id for text in hold.texts]
         self._awaited.setdefault(hold.request_id, Awaited(hold.server_id, hold.provider, ids, timezone.now(), deadline))
         for text in hold.texts:
-            self._lent.setdefault((hold.provider, text.id), _Holding(text, deadline)).requests += 1
+            self._queued_texts.setdefault((hold.provider, text.id), _Holding(text, deadline)).requests += 1
         answered = self._answers[hold.request_id] = asyncio.get_running_loop().create_future()
         try:
             yield answered
@@ -116,10 +116,10 @@ class Catalogue:
             self._answers.pop(hold.request_id, None)
             self._awaited.pop(hold.request_id, None)
             for text in hold.texts:
-                holding = self._lent[hold.provider, text.id]
+                holding = self._queued_texts[hold.provider, text.id]
                 holding.requests -= 1
                 if not holding.requests:
-                    del self._lent[hold.provider, text.id]
+                    del self._queued_texts[hold.provider, text.id]
 
     def note_answer(self, request_id: int) -> None:
         if awaited := self._awaited.get(request_id):
@@ -140,12 +140,12 @@ class Catalogue:
         fetched, self._samples_fetched = self._samples_fetched, {}
         return fetched
 
-    def _behind(self) -> bool:
-        """Whether a request that we have yet to read may be out. No call can be told from waste then."""
+    def _is_behind(self) -> bool:
+        """Say whether a request that we have not read yet may have been sent. No call is rate-limited then."""
         return timezone.now() - self._read_at > CERTAIN_WITHIN
 
-    def _own_the_wait(self, provider: str, missed: list[str], asked_at: datetime) -> None:
-        """Self-checks pass while only our reading is slow, and the wait for a due text would pass for the server's."""
+    def _record_slow_read(self, provider: str, missed: list[str], asked_at: datetime) -> None:
+        """Make a gap if a server had to wait for our slow read of a text, since the wait would count as its time."""
         served = (holding.served for id in missed if (holding := self._held.get((provider, id))))
         if (now := timezone.now()) - asked_at > MAX_STALL and any(
             each and each[0] <= asked_at <= each[1] for each in served
@@ -156,7 +156,7 @@ class Catalogue:
         holding = self._held.get((provider, id))
         if holding and holding.served and holding.served[0] <= timezone.now() <= holding.served[1]:
             return holding
-        return self._lent.get((provider, id))
+        return self._queued_texts.get((provider, id))
 
     def _text(self, provider: str, id: str) -> ServedText | None:
         return holding.text if (holding := self._serving(provider, id)) else sample_named(provider, id)

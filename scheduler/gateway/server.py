@@ -1,4 +1,4 @@
-"""The gateway's HTTP server. It dates each call by when the kernel got its last byte, however busy we were."""
+"""The gateway's HTTP server. A call's arrival time comes from the kernel, so it is right even when we are busy."""
 
 import asyncio
 import socket
@@ -48,7 +48,7 @@ class _DatingProtocol(HttpToolsProtocol):
 
 
 def arrival(scope: Scope) -> Stamp:
-    """Of a call whose body has been read. It is at most `MAX_STALL` ago: a longer wait is unobserved time anyway."""
+    """Return when the call's last byte arrived. A wait of more than `MAX_STALL` makes a gap, so it is ignored."""
     now = Stamp.now()
     waited = now.at.timestamp() - scope.get(_ARRIVED, 0) / 1e9
     return now.earlier(waited) if 0 <= waited <= MAX_STALL.total_seconds() else now
@@ -59,7 +59,7 @@ class BodyTooSlow(Exception):
 
 
 def within_time(scope: Scope, receive: Receive) -> Receive:
-    if _ARRIVED in scope:  # as most calls have, and a timer costs time
+    if _ARRIVED in scope:  # the body is already here, so no timer is needed
         return receive
     deadline = asyncio.get_running_loop().time() + LONGEST_OPEN.total_seconds()
 
@@ -74,7 +74,7 @@ def within_time(scope: Scope, receive: Receive) -> Receive:
 
 
 def ours_since(scope: Scope, began: datetime) -> datetime:
-    """When a call began to wait for us alone. A fault must not void all the time that a slow body took to come."""
+    """Return when the call began to wait for us. A gap must not cover the time that a slow body took to come."""
     return max(began, datetime.fromtimestamp(scope.get(_ARRIVED, 0) / 1e9, UTC))
 
 

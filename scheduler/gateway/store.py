@@ -1,7 +1,7 @@
-"""Deciding and storing a group of callbacks with one read and one write, on the database thread."""
+"""Decides which callbacks are accepted and stores them, with one read and one write for a whole group."""
 
 import hmac
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cache
@@ -12,7 +12,7 @@ from django.db import connection
 
 from common.bulk_writes import aware, insert_rows
 from scheduler.gateway.body_parser import Digest
-from scheduler.models import Request, Response
+from scheduler.models import Ping, Request, Response
 from scheduler.runtime.clock import Stamp
 from scheduler.transports.base import get_transport
 from servers import keys
@@ -26,11 +26,11 @@ from textmining.protocols.becalm.callback_address import Address
 from textmining.protocols.becalm.errors import TRIAL_ID, CallbackError, Code
 
 Verdict = Response.Verdict
-# Of the responses to one request that do not count, no more are kept.
+# At most this many rejected responses are kept for one request.
 MAX_REJECTED = 20
 _NEVER_SEEN = {*NEVER_DELIVERED, Cause.NOT_SENT, Cause.HALTED, Cause.SUSPENDED, Cause.AT_CAP}
-# By hand, since the ORM takes longer to build this than all the rest of a callback takes.
-# Without joins, since PostgreSQL takes longer to plan those than to run them.
+# This is raw SQL, because the ORM takes longer to build it than all the rest of a callback takes.
+# It has no joins, because PostgreSQL takes longer to plan those than to run them.
 _SENT_REQUESTS = """
     SELECT id,
         (SELECT server_id FROM servers_serverversion WHERE id = request.version_id AND protocol IN ({protocols})),
@@ -100,7 +100,7 @@ def _sent_requests(ids: set[int]) -> dict[int, _Sent]:
             continue
         if failure == Cause.MAINTENANCE or failure in _NEVER_SEEN or reason in _NEVER_SEEN:
             continue
-        # A response can beat its request's stamp to the database. The settling sweep will have both.
+        # A response can be stored before its request's sending time is. The outcome rules check it again later.
         deadline = deadline or planned_at + timedelta(seconds=allowance) + LOST_AFTER
         named = set(msgspec.json.decode(documents))
         found[id] = _Sent(server_id, api_key, named, aware(planned_at), aware(deadline), [])
@@ -113,7 +113,7 @@ def _sent_requests(ids: set[int]) -> dict[int, _Sent]:
 
 
 def _judge(callback: Callback, request: _Sent | None) -> tuple[str | None, CallbackError | None]:
-    """The verdict to store, if any, and the error to answer."""
+    """Return the verdict to store, if any, and the error to reply with."""
     is_own = request is not None and _is_own(callback, request)
     verdict, error = callback_rules.check_address(
         callback.address, callback.method, at_right_path=callback.at_right_path, is_known_key=bool(callback.key_owners)
@@ -139,7 +139,7 @@ def _is_own(callback: Callback, request: _Sent) -> bool:
 
 
 def _explains_silence(callback: Callback, request: _Sent) -> bool:
-    """Whether a call without the request's key is noted on it. A rival's never is."""
+    """Say whether a callback with the wrong key is recorded on the request. One from another team never is."""
     if callback.received.at > request.deadline or Verdict.ACCEPTED in request.verdicts:
         return False
     of_its_team = Server.objects.filter(pk__in=callback.key_owners, team__servers=request.server_id)
@@ -165,3 +165,13 @@ def _row(callback: Callback, verdict: str, error: CallbackError | None) -> dict[
         # The others show in the request's outcome, if they matter at all.
         "reviewed": error is None or verdict in MISDIRECTED,
     }
+
+
+def record_sample_fetches(fetched: Mapping[tuple[str, str], datetime]) -> None:
+    """Record when Pings' sample documents were fetched. Each entry's sample has an id of its own."""
+    if not fetched:
+        return
+    waiting = Request.unsettled().filter(purpose=Request.Purpose.PING, ping__fetched_at=None)
+    for id, provider, documents, planned_at in waiting.values_list("pk", "provider", "documents", "planned_at"):
+        if (at := fetched.get((provider, documents[0]))) and at >= planned_at:
+            Ping.objects.filter(request=id).update(fetched_at=at)

@@ -1,0 +1,1 @@
+"""Turns the organizers' windows into the requests that the dispatcher will send."""

@@ -1,4 +1,4 @@
-"""Where each of a challenge's windows stands."""
+"""Lists a challenge's windows, and says whether each is running, paused, still to start or finished."""
 
 from datetime import datetime, timedelta
 from typing import NamedTuple

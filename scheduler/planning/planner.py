@@ -1,4 +1,4 @@
-"""The sweep that turns windows into occurrences, and occurrences into request rows, ahead of time."""
+"""The periodic job that turns windows into occurrences, and occurrences into requests, ahead of time."""
 
 import hashlib
 from datetime import datetime, timedelta
@@ -50,7 +50,7 @@ def load_of(window: Window, starts_at: datetime) -> Load:
 
 
 def _fix_start(window: Window) -> None:
-    """Once the dispatcher works and the start is near, put the start off for as long as the first requests need."""
+    """Once the dispatcher works and the start is near, delay the start enough to plan the first requests."""
     now = timezone.now()
     if window.starts_at > now + HORIZON or not Watch.objects.filter(checked_at__gte=now - MAX_CHECK_SPACING).exists():
         return
@@ -61,7 +61,7 @@ def _fix_start(window: Window) -> None:
 
 
 def _expand(window: Window) -> None:
-    """Make the occurrences that start within the horizon, first withdrawing what a change has outdated."""
+    """Create the occurrences that start soon. If the window was edited, withdraw the outdated ones first."""
     now, phase = timezone.now(), window.phase
     corpus_ids = [dataset.corpus_id for dataset in sorted(window.datasets.all(), key=lambda dataset: dataset.slug)]
     timing = [window.starts_at, window.repeat, window.paused, phase.pk, phase.starts_at, phase.ends_at]
@@ -103,7 +103,7 @@ def _offset(occurrence: Occurrence, instant: datetime) -> float:
 
 
 def _drawn_before(new: Occurrence) -> dict[str, int]:
-    """What the occurrence that it takes over from has drawn, so that a change repeats no document."""
+    """Return how many documents the replaced occurrence has used, so that editing a window repeats none."""
     earlier = Occurrence.objects.filter(window=new.window_id, starts_at=new.starts_at, opens_at__lt=new.opens_at)
     if (last := earlier.order_by("opens_at").last()) is None or last.corpus_ids != new.corpus_ids:
         return {}
@@ -132,10 +132,7 @@ def _withdraw(window: Window, instant: datetime) -> None:
 
 
 def _move_checkpoint(occurrence: Occurrence, now: datetime) -> bool:
-    """Keep it just behind what can still get rows, so that no entry walks the plan from its start.
-
-    Returns whether it got there.
-    """
+    """Advance the position from which a new entry's planning starts. Return whether it has caught up."""
     before = msgspec.convert(occurrence.checkpoint, Position)
     if _offset(occurrence, now - FORGOTTEN_AFTER - HORIZON) < before.offset:
         return True
@@ -147,7 +144,7 @@ def _move_checkpoint(occurrence: Occurrence, now: datetime) -> bool:
 
 
 def _plan(occurrence: Occurrence) -> bool:
-    """One instalment for each entry. Returns whether there may be more to do."""
+    """Write one batch of requests for each entry. Return whether there may be more to do."""
     now = timezone.now()
     if occurrence.opens_at > now + HORIZON:
         return False
@@ -159,8 +156,8 @@ def _plan(occurrence: Occurrence) -> bool:
     traffic, more = Traffic(occurrence.phase.challenge_id, now), False
     for rank, entry in enumerate(entries):
         cursor = cursors.get(entry.pk) or occurrence.cursors.get_or_create(entry=entry)[0]
-        instalment = Instalment(occurrence, entry, versions[entry.server_id], (rank, len(entries)), traffic)
-        more |= instalment.write(cursor)
+        batch = Instalment(occurrence, entry, versions[entry.server_id], (rank, len(entries)), traffic)
+        more |= batch.write(cursor)
     # Until it ends, a late joiner may still get the remainder.
     if not more and occurrence.ends_at < now:
         unchanged(occurrence).update(fully_planned=True)

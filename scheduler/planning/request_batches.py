@@ -1,4 +1,4 @@
-"""Writing the next slots of an occurrence as one entry's requests."""
+"""Writes the next batch of one entry's requests for an occurrence."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -19,9 +19,9 @@ from textmining.measurement.canaries import revised
 from textmining.measurement.load_plan import Load, Position, Slot
 
 HORIZON = timedelta(seconds=60)
-# What fell due longer ago than this, while the planner was down, gets no rows: they could only be void.
+# Requests that were due longer ago than this, while the planner was down, are not written at all.
 FORGOTTEN_AFTER = timedelta(minutes=10)
-# Rows come in instalments, nearest first, so that no entry waits while another's whole horizon is written.
+# Requests are written in small batches, earliest first, so that no entry waits long for another's.
 ROWS_PER_TRANSACTION = 100
 
 Pools = dict[str, list[tuple[str, int]]]
@@ -47,7 +47,7 @@ def unchanged(occurrence: Occurrence) -> QuerySet[Occurrence]:
 
 
 class Traffic:
-    """All of a challenge's occurrences that can get rows now, since windows that overlap add up."""
+    """The total planned request rate of a challenge, which is the sum over its overlapping windows."""
 
     def __init__(self, challenge_id: int, now: datetime) -> None:
         near = Occurrence.objects.filter(queue=None, opens_at__lt=now + HORIZON, ends_at__gt=now - FORGOTTEN_AFTER)

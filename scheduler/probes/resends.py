@@ -1,4 +1,4 @@
-"""Sending a request again, unscored, to the server as it is registered now."""
+"""Sends an earlier request again, unscored, to the server as it is registered now."""
 
 from collections.abc import Mapping
 from datetime import timedelta
@@ -19,7 +19,7 @@ RESENDS = rate_limits.Rate("requests sent again to this server", 10, 60)
 
 
 def was_attempted(request: Request) -> bool:
-    """The documents of any other request may still be secret."""
+    """The documents of a request that we never tried to send may still be secret."""
     unmeasured = request.purpose not in Request.MEASURED
     return unmeasured or request.sent_at is not None or request.outcome == Outcome.REFUSED
 
@@ -37,7 +37,7 @@ def obstacle_to_resending(request: Request) -> str:
 
 
 def send_unscored(entry: Entry, purpose: str, provider: str, documents: list[str], size: int) -> Request:
-    """The dispatcher takes it up at once."""
+    """Create a request that the dispatcher sends at once."""
     return entry.requests.create(
         version=entry.server.current_version(),
         purpose=purpose,
@@ -62,7 +62,7 @@ def resend(original: Request) -> Request:
 
 
 def texts_of(request: Request) -> Mapping[str, ServedText]:
-    """As `texts_sent`. A resend that fetches is served whichever revision a canary has at that moment."""
+    """Return the request's texts. A server that fetches for a resend gets a cache probe's current revision."""
     texts = dict(texts_sent([request])[request.pk])
     if request.purpose == Request.Purpose.RESEND and request.transport.fetches_texts:
         since = request.planned_at - timedelta(seconds=request.allowance) - LOST_AFTER

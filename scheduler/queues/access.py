@@ -1,4 +1,4 @@
-"""Who may see a queue, load one, and do what to it."""
+"""Decides who may see, load and control a queue."""
 
 from collections.abc import Callable
 
@@ -23,7 +23,7 @@ from scheduler.queues.rules import RELATED
 from servers.access import entries_visible_to
 from servers.models import Entry
 
-# Those that need no value. Passing a document and setting the time limit need one.
+# The actions that take no value. Skipping a document and setting the time limit each take one.
 ACTIONS: dict[str, Callable[..., Queue]] = {
     "start": control.start,
     "pause": control.pause,
@@ -34,7 +34,7 @@ ACTIONS: dict[str, Callable[..., Queue]] = {
 
 
 def queues_visible_to(user: User) -> QuerySet[Queue]:
-    """A draft task's queues are its organizers' alone, as the task is."""
+    """Only organizers see the queues of a task that is not published."""
     shown = Q(dataset__task__published=True) | Q(entry__challenge__in=challenges_organized_by(user))
     visible = Queue.objects.filter(shown, entry__in=entries_visible_to(user)).exclude(state=Queue.State.CLEARED)
     return visible.select_related(*RELATED).order_by("entry__server__team__name", "entry__server__name", "pk")

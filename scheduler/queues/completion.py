@@ -1,4 +1,4 @@
-"""The sweep that ends queues: finished with a result for every document, or closed when their time is over."""
+"""The periodic job that ends a queue when every document has a result, or when its time is over."""
 
 from datetime import datetime, timedelta
 
@@ -27,7 +27,7 @@ def _end(queue_id: int) -> None:
     if queue.state not in Queue.UNFINISHED or watermark is None:
         return
     closes_at = rules.closes_at(queue)
-    # Before its close, so that its run is in time however late this sweep comes.
+    # It ends before its closing time, so that its run is in time however late this job is.
     ends_at = min(now, closes_at - timedelta.resolution) if closes_at else now
     if rules.is_closed(queue, watermark):  # only now is every answer that came in time stored
         answer = answer_to(queue.request_id) if queue.request_id and awaits_result(queue) else None
@@ -51,7 +51,7 @@ def _conclude(queue: Queue, at: datetime) -> None:
 
 
 def _perhaps_emptied_by_us(queue: Queue) -> list[int]:
-    """A server whose fetch we failed may answer with nothing. Any other void answer lacks only its timing."""
+    """Return the positions to ask for again: those whose empty response may be due to a fetch that we failed."""
     unobserved = {"request__outcome": Outcome.VOID, "request__reason__in": (Cause.UNOBSERVED, Cause.STAMP_LOST)}
     void = queue.results.filter(**unobserved).values_list("request", "position", "request__version__protocol")
     fetched = {id: position for id, position, protocol in void if get_transport(protocol).fetches_texts}

@@ -1,4 +1,4 @@
-"""What teams and organizers do to queues. `access.permitted` says who may do which."""
+"""The actions that teams and organizers take on a queue, such as loading, starting and pausing it."""
 
 from collections.abc import Sequence
 
@@ -43,14 +43,14 @@ def load(entry: Entry, dataset: Dataset, by: Actor) -> Queue:
 
 @transaction.atomic
 def load_all(entries: Sequence[Entry], dataset: Dataset, by: Actor) -> list[Queue]:
-    """All or none."""
+    """Load a queue for every entry, or for none if one fails."""
     return [load(entry, dataset, by) for entry in entries]
 
 
 @transaction.atomic
 def start(queue: Queue, by: Actor) -> Queue:
-    """Also resumes it, at once even after a failure. A closed queue opens again if its close has been put off."""
-    Server.objects.filter(pk=queue.entry.server_id).select_for_update(no_key=True).first()  # as its changes do
+    """Start or resume the queue at once. A closed queue opens again if its closing time has been extended."""
+    Server.objects.filter(pk=queue.entry.server_id).select_for_update(no_key=True).first()  # edits take this lock too
     queue, now = locked(queue.pk), timezone.now()
     if queue.state == State.RUNNING:
         return queue
@@ -83,7 +83,7 @@ def pause(queue: Queue, by: Actor) -> Queue:
 
 @transaction.atomic
 def pass_document(queue: Queue, by: Actor, number: int) -> Queue:
-    """`number` counts from 1. Naming it keeps a late or repeated click from passing the next document."""
+    """Skip document `number`, counted from 1. The number keeps a repeated click from skipping the next one."""
     queue = locked(queue.pk)
     if queue.state not in Queue.UNFINISHED or rules.is_closed(queue, timezone.now()):
         raise ValidationError("This queue has ended.")
@@ -99,7 +99,7 @@ def pass_document(queue: Queue, by: Actor, number: int) -> Queue:
 
 @transaction.atomic
 def set_time_limit(queue: Queue, by: Actor, seconds: float) -> Queue:
-    """It holds from the next request."""
+    """The new limit applies from the next request."""
     if not MIN_TIME_LIMIT <= seconds <= MAX_TIME_LIMIT:
         raise ValidationError({"time_limit": f"The time limit is from {MIN_TIME_LIMIT} to {MAX_TIME_LIMIT} seconds."})
     if (queue := locked(queue.pk)).time_limit != seconds:
@@ -112,7 +112,7 @@ def set_time_limit(queue: Queue, by: Actor, seconds: float) -> Queue:
 
 @transaction.atomic
 def reset(queue: Queue, by: Actor) -> Queue:
-    """Back to the first document. Its requests stay in the figures, and a run that it made stays too."""
+    """Go back to the first document. Earlier requests stay in the metrics, and an earlier run is kept."""
     queue = _at_rest(queue)
     if queue.is_test != queue.dataset.blinded:
         raise ValidationError(f"The set is {'blinded' if queue.dataset.blinded else 'public'} now. Clear this queue.")

@@ -1,10 +1,11 @@
-"""Mailing a queue's failures to the server's administrator: the first at once, and later ones together."""
+"""Mails a queue's failures to the server's contact: the first at once, and later ones together."""
 
 from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db import transaction
 from django.db.models import Count, Max
+from django.template.defaultfilters import pluralize
 from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils import timezone
@@ -51,6 +52,6 @@ def _mail_failures_of(queue: Queue) -> None:
     }
     with timezone.override(challenge.zone):
         body = render_to_string("scheduler/queues/failures.txt", context)
-    subject = f"[{challenge.name}] {server.name}: {total} failure{'s' * (total > 1)} in the queue {queue.dataset.slug}"
+    subject = f"[{challenge.name}] {server.name}: {total} failure{pluralize(total)} in the queue {queue.dataset.slug}"
     mail.queue([server.email], subject, body)
     row.update(mailed_request=max(each["last"] for each in causes))

@@ -1,3 +1,5 @@
+"""The tables for queues and for the result of each of their documents."""
+
 from datetime import UTC, datetime
 
 from django.core.validators import MaxValueValidator, MinValueValidator
@@ -17,7 +19,7 @@ UNENDED = datetime(9000, 1, 1, tzinfo=UTC)
 
 
 class Queue(models.Model):
-    """One dataset on its way to one server. Each stretch from a start to a pause is an `Occurrence`."""
+    """A dataset that is sent to one server. Each run from a start to a pause is an `Occurrence`."""
 
     class State(models.TextChoices):
         LOADED = "loaded"
@@ -25,7 +27,7 @@ class Queue(models.Model):
         PAUSED = "paused"
         FINISHED = "finished"
         CLOSED = "closed"  # its time ran out first
-        CLEARED = "cleared"  # the row stays for its requests' sake
+        CLEARED = "cleared"  # the row is kept, because its requests refer to it
 
     UNFINISHED = (State.LOADED, State.RUNNING, State.PAUSED)
 
@@ -41,7 +43,7 @@ class Queue(models.Model):
     loaded_at = models.DateTimeField(default=timezone.now, help_text="Or last reset.")
     ended_at = models.DateTimeField(null=True, blank=True)
 
-    # Where it stands.
+    # Its progress.
     stretch = models.ForeignKey(
         "scheduler.Occurrence", models.PROTECT, null=True, blank=True, related_name="+", db_index=False
     )
@@ -61,7 +63,7 @@ class Queue(models.Model):
     mailed_at = models.DateTimeField(null=True, blank=True)
     mailed_request = models.PositiveIntegerField(default=0, help_text="The last failure that was mailed.")
 
-    # Written by the sweep that makes runs.
+    # The job that makes runs writes these.
     awaits_run = models.BooleanField(default=False, db_index=True)
     run_id = models.BigIntegerField(null=True, blank=True)
     run_error = models.TextField(blank=True)
@@ -85,7 +87,9 @@ class Queue(models.Model):
     @property
     def current(self) -> int | None:
         """The position of the document whose turn it is."""
-        return self.position if self.position < self.size else next(iter(self.again), None)
+        if self.position < self.size:
+            return self.position
+        return self.again[0] if self.again else None
 
     @property
     def done(self) -> int:

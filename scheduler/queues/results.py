@@ -1,4 +1,4 @@
-"""Giving each document its one result. Callers hold the queue's row, and save it."""
+"""Records the result of each document in a queue. The caller locks the queue's row and saves it."""
 
 from datetime import datetime
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from scheduler.models import Occurrence
 from scheduler.queues.models import Queue, QueueResult
 from scheduler.queues.rules import RELATED
 
-# By hand, since the ORM takes longer to build this than the database to run it.
+# This is raw SQL, because the ORM takes longer to build it than the database takes to run it.
 _ANSWER = """
     SELECT planned_at, deadline_at,
         (SELECT received_at FROM scheduler_response WHERE request_id = request.id AND verdict = 'accepted')
@@ -28,23 +28,23 @@ def locked(queue_id: int) -> Queue:
 
 
 def answer_to(request_id: int) -> Answer | None:
-    """A readable one that came in time. It counts even if its timing turns out void."""
+    """Return the accepted response if it came in time. It counts even if its timing is later excluded."""
     with connection.cursor() as cursor:
         cursor.execute(_ANSWER, [request_id])
         planned_at, deadline_at, received_at = cursor.fetchone()
-    # Our restart can lose the stamp, and with it the deadline.
+    # If we restarted, the sending time and the deadline may not have been stored.
     if received_at and (deadline_at is None or received_at <= deadline_at):
         return Answer(aware(planned_at), aware(received_at))
     return None
 
 
 def awaits_result(queue: Queue) -> bool:
-    """Whether the open request can still give one: its document may have been passed, or the queue closed."""
+    """Say whether the open request still counts. Its document may have been skipped, or the queue closed."""
     return queue.state in Queue.UNFINISHED and queue.request_position == queue.current
 
 
 def give_result(queue: Queue, request_id: int | None) -> None:
-    """To the present document. Without a request it is passed."""
+    """Record the current document's result, and move on. Without a request, the document is skipped."""
     position = queue.current
     if queue.position < queue.size:
         queue.position += 1

@@ -1,4 +1,4 @@
-"""When a queue may send, and which server can take which set."""
+"""Decides when a queue may send, and which server can take which dataset."""
 
 from datetime import datetime
 
@@ -27,7 +27,7 @@ def is_closed(queue: Queue, at: datetime) -> bool:
 
 
 def closed(at: datetime) -> Q:
-    """As `is_closed`, for a query."""
+    """Build the query filter that matches `is_closed`."""
     task_closed = Q(dataset__task__ends_at__lte=at) | Q(dataset__task__results_published=True)
     return Q(phase__ends_at__lte=at) | Q(task_closed, is_test=True)
 
@@ -43,7 +43,7 @@ def phase_for(dataset: Dataset, now: datetime, *, is_test: bool) -> Phase | None
 
 
 def misfit(version: ServerVersion, dataset: Dataset) -> str:
-    """Empty if the server's answers can be scored on this set."""
+    """Return why the server's responses cannot be scored on this dataset, or "" if they can."""
     if dataset.task.kind in (kinds := scoring_kinds(version.protocol, version.types)):
         return ""
     answers = f"answers for {' and '.join(kinds)}" if kinds else "answers no task"
@@ -51,7 +51,7 @@ def misfit(version: ServerVersion, dataset: Dataset) -> str:
 
 
 def obstacle(queue: Queue, now: datetime) -> str:
-    """Why nothing can be sent, whatever the queue's state. Waiting for it counts against nobody."""
+    """Return why the queue cannot send now, or "" if it can. Such a wait counts against nobody."""
     task = queue.dataset.task
     if is_closed(queue, now):
         return "Its time is over."

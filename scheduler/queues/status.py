@@ -1,4 +1,4 @@
-"""Where a queue stands, as its pages, the API and its mail tell it."""
+"""A queue's progress and failures, as the pages, the API and the mail show them."""
 
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -31,7 +31,7 @@ class Failure(NamedTuple):
 
 
 def failures_of(queue: Queue) -> QuerySet[Request]:
-    """Since it was loaded or reset, latest first. What is void, now or later, is no failure."""
+    """Return the failed requests since the queue was loaded or reset, latest first. Excluded ones are left out."""
     stretches = list(queue.occurrences.filter(opens_at__gte=queue.loaded_at).values_list("pk", flat=True))
     return Request.objects.filter(occurrence__in=stretches, outcome__in=FAILED).order_by("-pk")
 
@@ -77,7 +77,7 @@ class Standing:
 
     @property
     def number(self) -> int | None:
-        """Of the document whose turn it is, from 1."""
+        """The number of the current document, counted from 1."""
         current = self.queue.current
         return None if current is None or self.queue.state not in Queue.UNFINISHED else current + 1
 
@@ -87,7 +87,7 @@ class Standing:
 
     @property
     def pace(self) -> float | None:
-        """Seconds a document, without failures and pauses."""
+        """The mean seconds for each document, without failures and pauses."""
         return self.queue.seconds / self.queue.answers if self.queue.answers else None
 
     @property

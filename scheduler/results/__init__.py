@@ -1,0 +1,1 @@
+"""Works with stored requests and responses: their outcomes, annotations, incidents and timelines."""

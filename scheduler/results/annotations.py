@@ -1,4 +1,4 @@
-"""A stored response's annotations. The raw body is the record; they are read from it when needed."""
+"""Reads the annotations from a stored response, and turns them into predictions."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -53,7 +53,7 @@ def annotations_of(request: Request, answer: Response, texts: Mapping[str, Serve
 
 
 def doubts_about(request: Request, annotations: Sequence[CheckedAnnotation]) -> dict[Cause, str]:
-    """What the team should hear about an answer that counts all the same."""
+    """Return the warnings for a response that counts in spite of them."""
     doubts = doubts_in(annotations, request.version.offsets)
     for cause in request.transport.harmless_doubts:
         doubts.pop(cause, None)

@@ -1,4 +1,4 @@
-"""How a response's raw body is stored."""
+"""Compresses a response's body for storage, and uncompresses it."""
 
 import zlib
 

@@ -1,4 +1,4 @@
-"""Making canaries' documents, and the sweep that examines the answers to them."""
+"""Creates the documents for cache probes, and examines the responses to them."""
 
 import itertools
 import re
@@ -26,12 +26,12 @@ _LONGEST_MODEL = 60
 
 
 def canary_rest(deadline: float) -> float:
-    """Two deadlines, counted from the latest that the first request can leave."""
+    """Return the seconds between a probe's two requests: two deadlines, plus the most that the first can be late."""
     return 2 * deadline + MAX_LATENESS.total_seconds()
 
 
 def why_no_canaries(window: Window, providers: Iterable[str]) -> str:
-    """For the organizer who asks a window for canaries that it cannot send; otherwise empty."""
+    """Return why the window cannot send the cache probes that it asks for, or "" if it can."""
     if window.canaries and set(providers) == {PUBMED}:
         return "it gets no canaries, as its corpora are all served as PubMed, which servers fetch from NCBI."
     if window.canaries and window.duration <= (rest := canary_rest(window.phase.challenge.deadline)):
@@ -42,9 +42,9 @@ def why_no_canaries(window: Window, providers: Iterable[str]) -> str:
 def canary_documents(
     occurrence: Occurrence, entry: Entry, sources: Mapping[int, tuple[str, str]]
 ) -> dict[int, Document]:
-    """By first slot, the entry's private copy of each source (a provider and served id), made if need be.
+    """Return the entry's private copy of each source document, by slot, and create those that are missing.
 
-    Being documents, they get identifiers that no corpus has or can later take.
+    Each source is a provider and a served id. The copies are stored as documents, so no corpus can take their ids.
     """
     digests = {slot: _secret(occurrence.pk, entry.pk, slot) for slot in sources}
     providers = {provider for provider, _ in sources.values()}
@@ -62,7 +62,7 @@ def canary_documents(
 
 
 def lookalike(model: str, chance: int, attempt: int = 0) -> str:
-    """An identifier of the model's shape: the end of its longest number differs. It grows where those run out."""
+    """Return an id like `model`, with the end of its longest number changed. Later attempts make it longer."""
     model = model[:_LONGEST_MODEL]
     number = max(re.finditer(r"[0-9]+|$", model), key=lambda found: len(found[0]))
     kept = number[0][: max(1, len(number[0]) - _CHANGED_DIGITS)]
@@ -81,7 +81,7 @@ def _copy(source: Document, digest: str, attempt: int) -> Document:
 
 
 def examine_canaries() -> None:
-    """A finding states what the response showed. Whether it counts follows the request's outcome, which may change."""
+    """Store what each probe's response showed. Whether that counts depends on the request's outcome."""
     settled = Canary.objects.filter(finding="", request__state=Request.State.SETTLED).select_related(
         "document", "request__version"
     )
@@ -98,7 +98,7 @@ def examine_canaries() -> None:
 
 
 def follow_requests(request_ids: Collection[int]) -> None:
-    """Call within any transaction that changes these settled requests' outcomes."""
+    """Copy the requests' outcomes to their cache probes. Call this in any transaction that changes them."""
     request = Request.objects.filter(pk=OuterRef("pk"))
     copied = {"outcome": "outcome", "planned_at": "planned_at", "phase": "occurrence__phase"}
     Canary.objects.filter(pk__in=request_ids).update(**{name: request.values(path) for name, path in copied.items()})

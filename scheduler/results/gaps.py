@@ -1,4 +1,4 @@
-"""Self-checks, and the unobserved time between them."""
+"""Stores and finds the gaps in which we could not measure. Also holds the dispatcher's messages to the gateway."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -21,7 +21,7 @@ HOLD_PATH = "/internal/hold"
 
 
 class SelfCheck(Struct):
-    """The dispatcher's word that all it knew before `as_of` is committed or listed here."""
+    """The dispatcher's message that all it knew before `as_of` is committed or listed here."""
 
     incarnation: str
     sequence: int
@@ -30,7 +30,7 @@ class SelfCheck(Struct):
 
 
 class Hold(Struct):
-    """The dispatcher's word that a request is about to go out."""
+    """The dispatcher's message that a queued request is about to be sent."""
 
     request_id: int
     server_id: int
@@ -45,7 +45,7 @@ def self_check_token() -> str:
 
 @transaction.atomic
 def record_self_check(check: SelfCheck, gateway_incarnation: str) -> bool:
-    """False, recording nothing, while another dispatcher's checks keep coming. No lock file spans machines."""
+    """Move the watermark forward. Do nothing and return False if another dispatcher is running, on any machine."""
     now, incarnations = timezone.now(), f"{check.incarnation} {gateway_incarnation}"
     blind = list(check.blind)
     if last := Watch.objects.select_for_update().first():
@@ -78,19 +78,19 @@ def gaps_since(instant: datetime, until: datetime | None = None) -> list[Gap]:
 
 
 def gaps_of(challenge: Challenge, server_id: int | None = None) -> QuerySet[Gap]:
-    """The platform's, what the challenge's organizers declared, even for the future, and those of a given server."""
+    """Return our own gaps, those that the challenge's organizers declared, and those of the given server."""
     platform = Q(Q(server=None) | Q(server=server_id), challenge=None, ends_at__gte=challenge.created_at)
     return Gap.objects.filter(platform | Q(challenge=challenge, withdrawn_at=None)).order_by("starts_at")
 
 
 def under_maintenance(at: datetime) -> Exists:
-    """An annotation for entries."""
+    """Build a query annotation that says whether an entry's challenge is under maintenance."""
     current = Gap.objects.filter(reason=Gap.Reason.MAINTENANCE, withdrawn_at=None, starts_at__lte=at, ends_at__gt=at)
     return Exists(current.filter(challenge=OuterRef("challenge")))
 
 
 def merged(gaps: Iterable[Gap]) -> list[Gap]:
-    """For showing: one failure often leaves gaps of several reasons. The earliest gives its reason to the whole."""
+    """Merge overlapping gaps for display. Each merged gap takes the reason of its earliest part."""
     wholes: list[Gap] = []
     for gap in sorted(gaps, key=lambda gap: gap.starts_at):
         if wholes and gap.starts_at <= wholes[-1].ends_at:
@@ -103,6 +103,6 @@ def merged(gaps: Iterable[Gap]) -> list[Gap]:
 def gap_touching(
     gaps: Sequence[Gap], starts_at: datetime, ends_at: datetime, entry_id: int | None = None
 ) -> Gap | None:
-    """One that holds for all, or with an entry also one of its challenge or its server."""
+    """Return the first gap that overlaps the period, and holds for all servers or for the given entry."""
     touching = (gap for gap in gaps if gap.starts_at <= ends_at and starts_at <= gap.ends_at)
     return next((gap for gap in touching if gap.holds_for_all or (entry_id and entry_id in gap.entry_ids)), None)

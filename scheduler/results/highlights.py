@@ -1,4 +1,4 @@
-"""A response's annotations on the texts that it answered."""
+"""Draws a response's annotations on its texts, for the request's page."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -29,7 +29,7 @@ class DrawnDocument(NamedTuple):
 def by_document(
     texts: Mapping[str, ServedText], annotations: Sequence[CheckedAnnotation]
 ) -> list[tuple[ServedText, list[CheckedAnnotation]]]:
-    """Whatever is flagged comes first, so that a long response shows its faults on its first page."""
+    """Group the annotations by document. Flagged ones come first, so that the first page shows the faults."""
     found = defaultdict(list)
     for each in sorted(annotations, key=lambda each: (not each.doubt, each.sent.section != "T", each.init)):
         found[each.sent.document_id].append(each)

@@ -1,4 +1,4 @@
-"""The incident log: failures of one cause, grouped, so that an hour's outage is one line."""
+"""Groups failures with the same cause into incidents, so that an hour's outage is one line in the log."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -18,7 +18,7 @@ from textmining.http.causes import OUR_FAULTS, Cause, printable
 SAME_INCIDENT_WITHIN = timedelta(minutes=10)
 REVIEWED_AT_ONCE = 200
 ROUNDS_PER_SWEEP = 10
-# These often strike one provider only, which is the clue to their cause.
+# These causes often affect one document source only, so each source gets its own incident.
 BY_PROVIDER = (Cause.NO_CALLBACK, Cause.LATE, Cause.UNREADABLE, Cause.TEXT_MISMATCH)
 
 
@@ -77,7 +77,7 @@ def _add(incident: Incident, event: Event) -> None:
 
 
 def fit_for_organizers(detail: str, entry_id: int) -> str:
-    """It may quote a body, and a body may hold a key."""
+    """Hide the server's keys in a text that may quote its response."""
     if not detail:
         return ""
     version = ServerVersion.objects.filter(server__entries=entry_id).select_related("server").latest("pk")
@@ -85,7 +85,7 @@ def fit_for_organizers(detail: str, entry_id: int) -> str:
 
 
 def review() -> None:
-    """The sweep over failed heartbeats and rejected responses. Requests get their incidents when they settle."""
+    """Make incidents of failed health checks and rejected responses. A request gets its own when it is final."""
     for _ in range(ROUNDS_PER_SWEEP):
         if not _review_heartbeats() + _review_responses():
             return

@@ -24,7 +24,7 @@ class Judgement(rules.Judgement):
 
 
 def perhaps_decided(watermark: datetime) -> QuerySet[Request]:
-    """Every request that `judge` can decide, without the many that are simply open."""
+    """Return the requests that may be over, leaving out the many that are plainly still open."""
     answered = Exists(Response.objects.filter(request=OuterRef("pk"), verdict=Verdict.ACCEPTED))
     closed = Q(deadline_at__lte=watermark) | Q(sent_at=None) | Q(failure__in=rules.FINAL_FAILURES) | answered
     without_callbacks = [name for name in PROTOCOLS if not get_transport(name).takes_callbacks]
@@ -38,7 +38,7 @@ def read_pauses(requests: Sequence[Request]) -> None:
 
 
 def backlog_of(requests: Sequence[Request], gaps: Sequence[Gap]) -> dict[int | None, list[datetime]]:
-    """By entry, when the work that a gap held up came in. A server may have queued later requests behind it."""
+    """Return, by entry, when the responses that a gap delayed came in. Later requests may have waited for them."""
     queued = [request for request in requests if request.purpose == Request.Purpose.QUEUE]
     planned = [request for request in requests if request.purpose != Request.Purpose.QUEUE]
     finished = Response.objects.filter(verdict__in=(Verdict.ACCEPTED, Verdict.LATE))

@@ -1,4 +1,4 @@
-"""One request as one reader may see it. Only the server's team sees its secrets, wherever they turn up."""
+"""What one user may see of a request. The server's secrets are hidden from everybody but its team."""
 
 from functools import cached_property
 from typing import NamedTuple
@@ -106,7 +106,7 @@ class Inspection:
 
     @cached_property
     def annotations(self) -> list[CheckedAnnotation] | None:
-        """Of the accepted response, or else of a late one. None if there is no readable one."""
+        """The annotations of the accepted response, or else of a late one. None if neither can be read."""
         accepted = [each for each in self.responses if each.verdict == Verdict.ACCEPTED]
         late = [each for each in self.responses if each.verdict == Verdict.LATE and not each.raw_removed_at]
         for response in (*accepted, *late[:1]):

@@ -1,4 +1,4 @@
-"""Removing old responses' raw bodies. An accepted one keeps its annotations, exactly as they were read."""
+"""Removes the raw bodies of old responses. An accepted response keeps its annotations."""
 
 import logging
 from collections.abc import Iterable, Iterator
@@ -20,7 +20,7 @@ PER_SWEEP = 500
 
 
 def remove_old_bodies() -> None:
-    """Walks the responses once, in the order of their arrival, so that it needs no index and never scans."""
+    """Visit each response once, in the order of arrival, so that the table needs no index and no scan."""
     if settings.KEEP_BODIES_FOR is None:
         return
     cutoff = timezone.now() - settings.KEEP_BODIES_FOR

@@ -1,4 +1,4 @@
-"""The texts that requests were answered on."""
+"""Finds the texts that were sent or served for a request."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
@@ -10,7 +10,7 @@ from textmining.providers import ServedText
 
 
 def texts_sent(requests: Collection[Request]) -> dict[int, Mapping[str, ServedText]]:
-    """By request, then by served id, with a canary in the revision that its request had."""
+    """Return the texts by request and then by served id. A cache probe has the revision of its request."""
     wanted = defaultdict(set)
     for request in requests:
         wanted[request.provider].update(request.documents)

@@ -1,4 +1,4 @@
-"""What happened to one request, in order."""
+"""Builds the timeline of one request: what happened to it, in order."""
 
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
@@ -47,7 +47,7 @@ def _list_common_events(request: Request) -> Iterator[Moment]:
 def describe_response(request: Request, response: Response, mask: Callable[[str], str], note: str = "") -> Moment:
     """The `note` is shown only if the response was accepted."""
     verdict = response.verdict
-    # The gateway accepts a response that beats its request's stamp to the database, before it knows the deadline.
+    # The gateway may have accepted the response before the request's deadline was stored.
     if verdict == Verdict.ACCEPTED and request.deadline_at and response.received_at > request.deadline_at:
         verdict = Verdict.LATE
     if verdict == Verdict.ACCEPTED:

@@ -1,0 +1,1 @@
+"""What the dispatcher and the gateway share to keep time accurately: clocks, threads and a helper process."""

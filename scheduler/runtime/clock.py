@@ -1,4 +1,4 @@
-"""Stamps, and the watch that a timed role keeps on its own event loop."""
+"""Takes timestamps, and notices when the event loop stalls or the system clock jumps."""
 
 import asyncio
 import gc
@@ -43,7 +43,7 @@ class Blindness(Struct):
 
 
 class LoopWatch:
-    """Notices when this process's stamps could not be trusted."""
+    """Records a gap whenever this process's timestamps cannot be trusted."""
 
     def __init__(self) -> None:
         self._last = Stamp.now()

@@ -1,4 +1,4 @@
-"""The one thread through which an event loop reaches the database."""
+"""Runs an event loop's database queries on one thread of their own."""
 
 import asyncio
 from collections.abc import Callable
@@ -33,7 +33,7 @@ class DatabaseThread:
 
 
 class GroupCommit(Generic[Item, Result]):
-    """Whatever arrives during one commit shares the next."""
+    """Commits items in groups: all that arrive during one commit go into the next."""
 
     def __init__(self, database: DatabaseThread, commit: Callable[[list[Item]], list[Result]]) -> None:
         self._database, self._commit = database, commit

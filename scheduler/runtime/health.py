@@ -1,4 +1,4 @@
-"""Whether each of the metaserver's own roles is doing its work."""
+"""Records and reports whether each of the metaserver's own processes is working."""
 
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from scheduler.models import Pulse
 
-# Web has no pulse: it is the one that answers the question.
+# The web process is not listed, because it is the one that reports on the others.
 ROLES = ("gateway", "dispatcher", "beat", "worker")
 STALE_AFTER = timedelta(seconds=10)
 

@@ -1,4 +1,4 @@
-"""The process to which a timed role hands a large body, to keep its own event loop free."""
+"""A helper process that parses large bodies, so that the dispatcher's and the gateway's event loops stay free."""
 
 import asyncio
 import importlib
@@ -18,7 +18,7 @@ DIGESTED_ON_THE_LOOP = 16 * 1024
 async def elsewhere(work: Callable[..., Result], *arguments: Any) -> Result:
     try:
         return await _by_helper(work, *arguments)
-    except BrokenExecutor:  # it may have died long ago, or of another's body
+    except BrokenExecutor:  # it may have died earlier, or while it parsed another body
         return await _by_helper(work, *arguments)
 
 
@@ -50,5 +50,5 @@ def _follow_parent() -> None:
         os._exit(0)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    os.nice(5)  # the body has its stamp, so only its storing waits
+    os.nice(5)  # the arrival time is already taken, so a delay here changes no measurement
     threading.Thread(target=wait, daemon=True).start()

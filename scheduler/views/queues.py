@@ -1,3 +1,5 @@
+"""The pages that list, load and control queues."""
+
 from typing import Any
 
 from django import forms
@@ -6,7 +8,7 @@ from django.core.exceptions import PermissionDenied, ValidationError
 from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import path
+from django.template.defaultfilters import pluralize
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
@@ -22,7 +24,10 @@ from scheduler.queues.rules import MAX_TEST_SERVERS
 from scheduler.queues.status import Standing, explained, failures_of
 
 QUEUES_A_PAGE, FAILURES_A_PAGE = 50, 20
-_WITH_A_VALUE = {"pass": (PassForm, control.pass_document), "time-limit": (TimeLimitForm, control.set_time_limit)}
+ACTIONS_WITH_A_VALUE = {
+    "pass": (PassForm, control.pass_document),
+    "time-limit": (TimeLimitForm, control.set_time_limit),
+}
 
 
 def queue_list(request: SignedInRequest, slug: str) -> HttpResponse:
@@ -41,7 +46,7 @@ def queue_list(request: SignedInRequest, slug: str) -> HttpResponse:
                 loaded = control.load_all(list(chosen["servers"]), chosen["dataset"], on_page(request.user))
                 if len(loaded) == 1 and kind == "practice":
                     return redirect("queue", slug, loaded[0].pk)
-                messages.success(request, f"Loaded {len(loaded)} queue{'s' * (len(loaded) > 1)}.")
+                messages.success(request, f"Loaded {len(loaded)} queue{pluralize(loaded)}.")
                 return redirect("queues", slug)
     queues = queues_visible_to(request.user).filter(entry__challenge=challenge)
     page = Paginator(queues, QUEUES_A_PAGE).get_page(request.GET.get("page"))
@@ -80,22 +85,13 @@ def act(request: SignedInRequest, slug: str, queue_id: int, action: str) -> Http
         if action in ACTIONS:
             queue = ACTIONS[action](queue, by)
         else:
-            form, do = _WITH_A_VALUE[action]
-            do(queue, by, _value_of(form(request.POST)))
+            form, apply = ACTIONS_WITH_A_VALUE[action]
+            apply(queue, by, _value_of(form(request.POST)))
     return redirect("queues", slug) if queue.state == Queue.State.CLEARED else redirect("queue", slug, queue_id)
 
 
 def _value_of(form: forms.Form) -> Any:
     if not form.is_valid():
         raise ValidationError([error for errors in form.errors.as_data().values() for error in errors])
-    return next(iter(form.cleaned_data.values()))
-
-
-urlpatterns = [
-    path("", queue_list, name="queues"),
-    path("<int:queue_id>/", queue_detail, name="queue"),
-    *(
-        path(f"<int:queue_id>/{action}/", act, {"action": action}, name=f"queue-{action}")
-        for action in (*ACTIONS, *_WITH_A_VALUE)
-    ),
-]
+    [value] = form.cleaned_data.values()
+    return value

@@ -1,3 +1,5 @@
+"""The pages for the incident log, a server's requests, one request, and Ping."""
+
 from typing import Any
 
 from django.core.paginator import Paginator
@@ -53,7 +55,7 @@ def request_list(request: SignedInRequest, slug: str, entry_id: int) -> HttpResp
 
 
 def ping(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
-    """A fragment of the server's page."""
+    """Render the Ping panel of the server's page."""
     entry, refusal = open_entry(request.user, slug, entry_id), ""
     if request.method == "POST":
         provider = request.POST.get("provider", ABSTRACTS)

@@ -1,3 +1,5 @@
+"""Fixtures for the tests of the scheduler."""
+
 import httpx
 import pytest
 

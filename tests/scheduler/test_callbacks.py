@@ -1,3 +1,5 @@
+"""Which callbacks the gateway accepts, and what it replies to the others."""
+
 import gzip
 import json
 from concurrent.futures import ThreadPoolExecutor

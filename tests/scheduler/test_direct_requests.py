@@ -1,3 +1,5 @@
+"""Requests whose response comes in the reply to our call."""
+
 import gzip
 import json
 import re

@@ -1,3 +1,5 @@
+"""The gateway's rate limit on calls that belong to no open request."""
+
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor

@@ -1,3 +1,5 @@
+"""Callbacks while a server's keys are being replaced."""
+
 from datetime import timedelta
 
 import pytest

@@ -54,7 +54,7 @@ class Network:
         return await channel.get_state(recipient(host))
 
     async def is_blamed(self, host, *others):
-        self.caller.keep_witnesses([recipient(each) for each in (host, *others)])
+        self.caller.set_probe_hosts([recipient(each) for each in (host, *others)])
         await self.call(host)
         await self.caller.reachability.check()
         decided_until, gaps = self.caller.reachability.report(now := timezone.now())
@@ -95,11 +95,11 @@ def test_the_first_host_is_blamed_only_with_evidence_that_our_network_worked(net
     assert asyncio.run(network.is_blamed(*hosts)) == blamed
 
 
-@pytest.mark.parametrize(("witness", "blamed"), [(TWO, False), ("lan.test", False), ("two.test", True)])
-def test_a_failed_look_up_needs_another_name_on_the_internet(network, witness, blamed):
+@pytest.mark.parametrize(("host", "blamed"), [(TWO, False), ("lan.test", False), ("two.test", True)])
+def test_a_failed_look_up_needs_another_name_on_the_internet(network, host, blamed):
     network.hosts, network.names = {TWO: ACCEPTS, LAN: ACCEPTS}, {"two.test": [TWO], "lan.test": [LAN]}
 
-    assert asyncio.run(network.is_blamed("one.test", witness)) == blamed
+    assert asyncio.run(network.is_blamed("one.test", host)) == blamed
 
 
 def test_a_look_up_that_we_kept_is_no_evidence(network):
@@ -130,7 +130,7 @@ def test_nobody_is_probed_while_calls_connect(network):
 def test_a_time_out_is_excused_although_our_network_is_back_when_it_ends(network, monkeypatch):
     async def fail_slowly():
         watch = network.caller.reachability
-        network.caller.keep_witnesses([recipient(TWO)])
+        network.caller.set_probe_hosts([recipient(TWO)])
         calling = asyncio.create_task(network.call(ONE))
         await asyncio.sleep(0.01)
         began_by = timezone.now()

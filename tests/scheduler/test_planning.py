@@ -1,3 +1,5 @@
+"""Turning windows into requests."""
+
 from datetime import UTC, datetime, timedelta
 
 import pytest

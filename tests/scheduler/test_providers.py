@@ -1,3 +1,5 @@
+"""The gateway's routes from which servers fetch documents."""
+
 import io
 import threading
 from xml.etree import ElementTree

@@ -1,3 +1,5 @@
+"""Removing the raw bodies of old responses."""
+
 from datetime import timedelta
 
 import pytest

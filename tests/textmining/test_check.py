@@ -1,3 +1,5 @@
+"""`metaserver check` against working and faulty servers."""
+
 import re
 import subprocess
 import sys

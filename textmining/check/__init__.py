@@ -1,4 +1,4 @@
-"""`metaserver check`: our part of a protocol, played on a team's own machine. Nothing here imports Django."""
+"""`metaserver check`, which tests a server on the team's own machine by playing the metaserver's part."""
 
 from textmining.check.becalm import BecalmProber
 from textmining.check.direct import DirectCheck, DirectProber

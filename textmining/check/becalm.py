@@ -1,4 +1,4 @@
-"""BeCalm: we call the server, which fetches from a stand-in for the gateway and calls it back."""
+"""Sends test requests to a BeCalm server, which fetches from a local gateway and calls it back."""
 
 import asyncio
 import secrets
@@ -30,7 +30,7 @@ class BecalmProber(Prober):
         providers = {PROVIDERS[name]: self._url + path for name, path in PROVIDER_PATHS.items()}
         return {"Gateway": self._url, "Callback": self._url + callback_path("JSON"), **providers}
 
-    def afterthoughts(self) -> list[Fault]:
+    def list_warnings(self) -> list[Fault]:
         return self._gateway.repeats[:1]
 
     async def state(self) -> ServerState:
@@ -51,7 +51,7 @@ class BecalmProber(Prober):
         except ExchangeFailed as failure:
             raise Fault.of(failure) from None
         if not job.result.done():
-            raise self._silence(job)
+            raise self._explain_silence(job)
         if isinstance(result := job.result.result(), Fault):
             raise result
         return Answer(result, [each for each in job.texts if each not in job.fetched], job.answered_at - began)
@@ -59,14 +59,14 @@ class BecalmProber(Prober):
     async def _post(self, body: bytes) -> Reply:
         return await self.client.post(body, BeCalm().CONTENT_TYPE, self.deadline, lambda: None)
 
-    def _silence(self, job: Job) -> Fault:
-        strays = "".join(f" {each}" for each in list(self._gateway.strays)[-3:])
+    def _explain_silence(self, job: Job) -> Fault:
+        stray_calls = "".join(f" {each}" for each in list(self._gateway.stray_calls)[-3:])
         waited, longer = f"within {self.deadline:g} s", "If it is only slow, raise --deadline."
         if job.fetched:
             fix = f"Look for an error in its log, and POST to {self._url}{callback_path('JSON')}. {longer}"
-            return Fault(f"It fetched the text, but never called back {waited}.{strays}", fix)
+            return Fault(f"It fetched the text, but never called back {waited}.{stray_calls}", fix)
         fix = f"Have it fetch from {self._url}{PROVIDER_PATHS[job.provider]}. {longer}"
         fix += " If it runs on another machine or in a container, give --listen an address that it can reach."
         if job.provider == PUBMED:
             fix += " If it fetches from NCBI, test only the others, with --provider."
-        return Fault(f"It acknowledged, but never fetched the text {waited}.{strays}", fix)
+        return Fault(f"It acknowledged, but never fetched the text {waited}.{stray_calls}", fix)

@@ -1,4 +1,4 @@
-"""The protocols in which we send the text, and the reply holds the result."""
+"""Tests a server whose protocol sends the text in our call and the result in its reply."""
 
 from collections.abc import Sequence
 
@@ -39,7 +39,7 @@ class DirectProber(Prober):
 
 
 class DirectCheck(Check):
-    """Nothing is fetched, so one provider's text does for all."""
+    """The server fetches nothing, so one document source is enough."""
 
     def _first_steps(self) -> dict[str, str]:
         return {"A text": self._providers[0] if len(self._providers) == 1 else ABSTRACTS}
@@ -70,7 +70,7 @@ class DirectCheck(Check):
         if not {each.sent.type for each in checked} & set(self._prober.target.types):
             fix = "Only annotations of a declared type are scored. Name the types that it declares with --type."
             return "warning", f"None has a type that was asked for: {listed}.", fix
-        return "passed", f"{listed}{'…' if checked[6:] else '.'}", ""
+        return "passed", f"{listed}{'…' if len(checked) > 6 else '.'}", ""
 
     async def _batch(self, provider: str) -> Outcome:
         answer = await self._prober.annotate(provider, [self._texts.plain(provider, n) for n in range(BATCH)])

@@ -1,4 +1,4 @@
-"""The gateway's routes, with its memory in this process. It notes every call that the real one would refuse."""
+"""A small gateway for `metaserver check`. It needs no database, and notes every call that it refuses."""
 
 import asyncio
 import time
@@ -42,7 +42,7 @@ class StandIn:
         """With an empty `api_key`, any is taken."""
         self._api_key = api_key
         self.jobs: dict[int, Job] = {}
-        self.strays: dict[str, None] = {}
+        self.stray_calls: dict[str, None] = {}
         self.repeats: list[Fault] = []
 
     @asynccontextmanager
@@ -70,16 +70,18 @@ class StandIn:
             elif sample := sample_named(provider, id):
                 found.append(sample)
             else:
-                self.strays[f"It asked {PROVIDERS[provider]} for {printable(id, 40)!r}, which is not there."] = None
+                self.stray_calls[f"It asked {PROVIDERS[provider]} for {printable(id, 40)!r}, which is not there."] = (
+                    None
+                )
         return found
 
     async def _stray(self, request: Request, error: Exception) -> Response:
         status, detail = (error.status_code, error.detail) if isinstance(error, HTTPException) else (400, "It hung up")
         call = f"{request.method} {printable(request.url.path, 100)}"
         if job := self.jobs.get(callback_rules.read_address(request).request_id):
-            self._settle(job, Fault(f"{Cause.WRONG_PATH.label}: {call}.", Cause.WRONG_PATH.advice))
+            self._finish(job, Fault(f"{Cause.WRONG_PATH.label}: {call}.", Cause.WRONG_PATH.advice))
         else:
-            self.strays[f"It called {call}: {detail.rstrip('.')}."] = None
+            self.stray_calls[f"It called {call}: {detail.rstrip('.')}."] = None
         return PlainTextResponse(detail, status)
 
     async def _callback(self, request: Request) -> Response:
@@ -90,7 +92,7 @@ class StandIn:
             address, request.method, at_right_path=True, is_known_key=is_known_key
         )
         if job is None:
-            self.strays[f"It called back with communicationId {printable(address.id, 40)!r}, not ours."] = None
+            self.stray_calls[f"It called back with communicationId {printable(address.id, 40)!r}, not ours."] = None
             error = error or callback_rules.UNKNOWN_REQUEST
         else:
             is_answered = job.result.done() and not isinstance(job.result.result(), Fault)
@@ -98,14 +100,14 @@ class StandIn:
                 verdict, error = callback_rules.check_response(body, job.texts, is_answered, is_late=False)
             if error is None:
                 assert isinstance(body, Body)
-                self._settle(job, list_annotations(body.build_documents()))
+                self._finish(job, list_annotations(body.build_documents()))
             elif is_answered:
                 self.repeats.append(Fault(f"{Cause.REPEATED.label}.", Cause.REPEATED.advice))
             else:
-                self._settle(job, _explain(Cause(verdict), error, request.method))
+                self._finish(job, _explain(Cause(verdict), error, request.method))
         return JSONResponse(error.answer(address.id[:40]), error.status) if error else JSONResponse(SUCCESS)
 
-    def _settle(self, job: Job, result: list[SentAnnotation] | Fault) -> None:
+    def _finish(self, job: Job, result: list[SentAnnotation] | Fault) -> None:
         if not job.result.done():
             job.answered_at = time.monotonic()
             job.result.set_result(result)

@@ -1,4 +1,4 @@
-"""What the steps need of a protocol."""
+"""The interface through which the steps of a check talk to a server, whatever its transport."""
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
@@ -49,7 +49,7 @@ class Prober:
         return nullcontext()
 
     def urls(self) -> dict[str, str]:
-        """Those to configure the server with, by label."""
+        """Return the URLs that the server must be configured with, by label."""
         return {}
 
     async def state(self) -> ServerState:
@@ -60,6 +60,6 @@ class Prober:
         """Raises Fault."""
         raise NotImplementedError
 
-    def afterthoughts(self) -> list[Fault]:
-        """What the server did wrong without failing a request."""
+    def list_warnings(self) -> list[Fault]:
+        """Return what the server did wrong without failing a request."""
         return []

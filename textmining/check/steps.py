@@ -1,4 +1,4 @@
-"""The steps of a check. `direct` replaces those that need the server to fetch."""
+"""The steps of a check for a server that fetches its texts. Other servers' checks replace some of them."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
@@ -53,11 +53,11 @@ class Check:
         working = [provider for provider in first.values() if provider in self._answers]
         for name, work in later.items():
             yield await _step(name, work(working[0])) if working else Step(name, "skipped", "No request works yet.")
-        for fault in self._prober.afterthoughts():
+        for fault in self._prober.list_warnings():
             yield Step("Other calls", "warning", fault.detail, fault.fix)
 
     def _first_steps(self) -> dict[str, str]:
-        """The provider of each."""
+        """Return the name of each first step, with the document source that it tests."""
         return {PROVIDERS[provider]: provider for provider in self._providers}
 
     def _later_steps(self) -> dict[str, Work]:
@@ -141,4 +141,5 @@ class Check:
 
 
 def counted(answer: Answer) -> str:
-    return f"{len(answer.annotations)} annotation{'s' * (len(answer.annotations) != 1)}"
+    count = len(answer.annotations)
+    return "1 annotation" if count == 1 else f"{count} annotations"

@@ -1,4 +1,4 @@
-"""The texts of a check. Written for this project, to name something of every built-in type."""
+"""The sample texts that a check sends. They name something of every built-in entity type."""
 
 import secrets
 from itertools import count

@@ -1,4 +1,4 @@
-"""How a canary's text changes, and what the answers to it show. Plain Python, so that `check` shares it."""
+"""Detects a server that caches: it changes a document's text, and compares the responses before and after."""
 
 import zlib
 from collections.abc import Mapping, Sequence
@@ -45,7 +45,7 @@ class Reading(NamedTuple):
 
 
 def revised(text: ServedText, revision: int = 1) -> ServedText:
-    """The same words with every mention moved. It depends on the text alone, so every entry gets the same."""
+    """Add a few words before the title and the abstract, so that every mention moves. Revision 0 adds none."""
     if not revision:
         return text
     choice = zlib.crc32(f"{text.title} {text.abstract}".encode())
@@ -54,7 +54,7 @@ def revised(text: ServedText, revision: int = 1) -> ServedText:
 
 
 def examine_first(annotations: Sequence[SentAnnotation], *, fetched: bool) -> Reading:
-    """The first answer under an identifier. Only a fetch can have told the server its text."""
+    """Examine the first response for an id. The server can know the text only if it fetched it."""
     if annotations and not fetched:
         example = shown(annotations[0].text)
         return Reading(Finding.UNFETCHED, f"The response names {example}, but the text was not fetched for it.")
@@ -81,7 +81,7 @@ def examine_second(
 def examine_sent(
     protocol: str, old: ServedText, before: Sequence[SentAnnotation], after: Sequence[SentAnnotation]
 ) -> Reading:
-    """As `examine_second`, where we send the text. A concept or a label has no place to move from."""
+    """Like `examine_second`, for a request that carries the text. Annotations without a span are ignored."""
     before, after = ([each for each in side if each.section] for side in (before, after))
     if not DIRECT_PROTOCOLS[protocol].quotes_mentions:
         return _examine_spans(old, *({(each.init, each.end) for each in side} for side in (before, after)))
@@ -100,7 +100,7 @@ def _within_passages(annotations: Sequence[SentAnnotation]) -> list[SentAnnotati
 
 
 def _examine_spans(old: ServedText, before: set[Span], after: set[Span]) -> Reading:
-    """Bare offsets fit any text. They are stale if none followed its words, which are now mere pieces of others."""
+    """Examine offsets that come without their text. They are stale if they stayed put and now cut through words."""
     new = revised(old)
     old_whole, new_whole = whole_text(old), whole_text(new)
     title_grew, text_grew = len(new.title) - len(old.title), len(new_whole) - len(old_whole)
@@ -142,6 +142,6 @@ def _place(annotation: SentAnnotation) -> tuple[str, int, int, str]:
 
 
 def _fitting(annotations: Sequence[SentAnnotation], text: ServedText) -> set[tuple[str, int, int, str]]:
-    """Under any way of counting offsets, whichever the server has pinned."""
+    """Return the annotations that match the text under any way of counting offsets."""
     checked = check_annotations(annotations, {annotation.document_id: text for annotation in annotations})
     return {_place(each.sent) for each in checked if not each.doubt}

@@ -1,6 +1,6 @@
-"""Which documents go out when: a pure function of the load, its seed and the occurrence.
+"""Computes which documents are sent when, from a load's settings and its seed.
 
-Chance comes from hashes rather than a generator's state, so a plan resumes anywhere and is the same in every Python.
+Random numbers come from hashes rather than a generator, so a plan can resume anywhere and is the same in every Python.
 """
 
 import hashlib
@@ -16,10 +16,10 @@ from msgspec.structs import replace
 from textmining.providers import PUBMED
 
 MAX_STAGGER = 0.005
-# Every position carries those that are resting, so their number is bounded.
+# Each position stores the cache probes that await their second request, so their number is limited.
 MAX_RESTING_CANARIES = 200
 MARKS_PER_DOUBLING = 100
-# A run opens with canaries, so that a verdict needs no luck. It takes two, and a text may have no mention.
+# A plan starts with cache probes, so that a verdict needs no luck. It takes two, and a text may have no mention.
 MAX_OPENING_CANARIES = 4
 REQUESTS_PER_OPENING_CANARY = 5
 
@@ -39,7 +39,7 @@ class Load(Struct, frozen=True):
     batch_max: int = 1
     burst_size: int = 10
     ramp_from: float = 0
-    canaries: Canaries | UnsetType = UNSET  # left out of the stored form, as it was before there were any
+    canaries: Canaries | UnsetType = UNSET  # unset keeps the digests of stored plans unchanged
 
     def chance(self, *about: object) -> float:
         """A number in [0, 1) that depends only on the seed and `about`."""
@@ -48,7 +48,7 @@ class Load(Struct, frozen=True):
 
 
 class CanaryTurn(Struct, frozen=True, array_like=True):
-    """A canary is asked for twice, and is known by the first of its slots."""
+    """One of a cache probe's two requests. The slot of the first identifies the probe."""
 
     first_slot: int
     first_offset: float
@@ -57,7 +57,7 @@ class CanaryTurn(Struct, frozen=True, array_like=True):
 
 
 class Position(Struct, frozen=True):
-    """What the slots so far have used."""
+    """A point in the plan, with the documents and cache probes that earlier slots have used."""
 
     slot: int = 0
     offset: float = 0
@@ -94,7 +94,7 @@ def _burst(load: Load, slot: int, previous: float) -> float:
 
 
 def _ramp(load: Load, slot: int, previous: float) -> float:
-    """Where the integral of a rate that runs straight from `ramp_from` to `rate` reaches the slot's number."""
+    """Return the time by which `slot` requests are due, if the rate goes linearly from `ramp_from` to `rate`."""
     if slot == 0:
         return 0
     squared_rate = load.ramp_from**2 + 2 * slot * (load.rate - load.ramp_from) / load.duration
@@ -117,8 +117,8 @@ def slots(load: Load, pool_sizes: Mapping[str, int], position: Position) -> Iter
         canary, resting = _canary(load, offset, pool_sizes, position)
         provider = canary.provider if canary else _provider(load, number, pool_sizes, position.drawn)
         wanted = load.batch_min + int(load.chance("batch", number) * (load.batch_max - load.batch_min + 1))
-        # A canary takes a place in the batch but no draw, so the corpus is still used up.
-        first, draws = position.drawn.get(provider, 0), min(wanted, pool_sizes[provider]) - bool(canary)
+        # A cache probe takes a place in the batch but draws no document, so the whole corpus is still sent.
+        first, draws = position.drawn.get(provider, 0), min(wanted, pool_sizes[provider]) - (1 if canary else 0)
         position = Position(number + 1, offset, {**position.drawn, provider: first + draws}, resting)
         yield Slot(number, offset, provider, first, draws, position, canary)
 
@@ -126,7 +126,7 @@ def slots(load: Load, pool_sizes: Mapping[str, int], position: Position) -> Iter
 def _canary(
     load: Load, offset: float, pool_sizes: Mapping[str, int], position: Position
 ) -> tuple[CanaryTurn | None, tuple[CanaryTurn, ...]]:
-    """The next slot's canary, if it has one, and those that rest afterwards."""
+    """Return the next slot's cache probe, if any, and the probes that then await their second request."""
     number, resting = position.slot, position.resting
     if load.canaries is UNSET:
         return None, resting
@@ -146,7 +146,7 @@ def _canary(
 
 
 def opening(load: Load, offset: float, drawn: Mapping[str, int]) -> Position:
-    """The position of a plan that begins part of the way through its time, without walking there."""
+    """Return the position at `offset` for a plan that starts there, without computing the earlier slots."""
     numbers = range(math.ceil(max(load.rate, load.ramp_from) * load.duration) + load.burst_size)
     first = bisect_left(numbers, offset, key=lambda slot: PATTERNS[load.pattern](load, slot, offset))
     return Position(first, offset, dict(drawn))
@@ -164,7 +164,7 @@ def advanced(
 
 
 def _provider(load: Load, slot: int, pool_sizes: Mapping[str, int], drawn: Mapping[str, int]) -> str:
-    """Weighted by the documents left in this pass, so that all providers are used up before any starts again."""
+    """Choose a document source, weighted by its unused documents, so that all are used up before any repeats."""
     passes = min(drawn.get(provider, 0) // size for provider, size in pool_sizes.items()) + 1
     left = {provider: max(0, passes * size - drawn.get(provider, 0)) for provider, size in sorted(pool_sizes.items())}
     pick = int(load.chance("provider", slot) * sum(left.values()))
@@ -186,7 +186,7 @@ def _shuffled(load: Load, provider: str, size: int) -> list[int]:
 
 
 def stagger(load: Load, slot: int, rank: int, entries: int) -> float:
-    """An entry's delay within a slot. Turns rotate, so that none is always first; a burst stays together."""
+    """Return an entry's delay within a slot. The order rotates, so that no entry is always first."""
     together = load.burst_size if load.pattern == "burst" else 1
     step = together * min(MAX_STAGGER, 1 / max(load.rate, load.ramp_from) / entries)
     return (rank + slot // together) % entries * step
@@ -204,7 +204,7 @@ def rate_at(load: Load, offset: float) -> float:
 
 
 def load_mark(rate: float) -> int:
-    """A rate in two bytes, within 0.4 %."""
+    """Encode a rate as a small integer, to within 0.4 %."""
     return round(MARKS_PER_DOUBLING * math.log2(rate))
 
 

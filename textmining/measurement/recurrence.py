@@ -1,4 +1,4 @@
-"""When a repeating window starts."""
+"""Works out the start times of a window that repeats by a cron expression."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta

@@ -1,4 +1,4 @@
-"""A queue driven step by step, with the dispatcher's facts written by hand and a clock that the test moves."""
+"""A queue that a test advances step by step, with a clock that the test moves."""
 
 from datetime import timedelta
 

@@ -1,3 +1,5 @@
+"""How a queue moves on after answers, failures and faults of ours."""
+
 from importlib import import_module
 
 import pytest

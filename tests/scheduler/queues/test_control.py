@@ -1,3 +1,5 @@
+"""Loading, starting, pausing, resetting and clearing queues."""
+
 import io
 
 import pytest

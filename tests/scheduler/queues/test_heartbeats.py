@@ -1,3 +1,5 @@
+"""Health checks of a server that is busy with a queue."""
+
 import asyncio
 import select
 import socket

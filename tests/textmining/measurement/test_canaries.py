@@ -1,3 +1,5 @@
+"""Detecting a server that caches."""
+
 import re
 
 import pytest

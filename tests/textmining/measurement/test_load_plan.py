@@ -1,3 +1,5 @@
+"""Which documents a load sends, and when."""
+
 from collections import Counter
 from itertools import pairwise
 from statistics import fmean, pstdev

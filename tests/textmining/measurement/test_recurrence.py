@@ -1,3 +1,5 @@
+"""The start times of a window that repeats."""
+
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 

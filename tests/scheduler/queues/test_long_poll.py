@@ -1,3 +1,5 @@
+"""The gateway serves a queued request's texts during the dispatcher's long poll."""
+
 import msgspec
 from django.utils import timezone
 

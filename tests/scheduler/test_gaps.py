@@ -1,3 +1,5 @@
+"""How self-checks, stalls and clock jumps become gaps in monitoring."""
+
 import pytest
 
 from scheduler.models import Gap, Watch

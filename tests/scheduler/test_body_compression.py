@@ -1,3 +1,5 @@
+"""Compressing and uncompressing stored bodies."""
+
 import zlib
 
 import pytest
