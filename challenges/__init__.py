@@ -1,0 +1,1 @@
+"""The Django app for accounts, teams, challenges, phases, tasks and the audit log."""

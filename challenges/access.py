@@ -1,4 +1,4 @@
-"""Who may see which challenge and team. Every page, fragment and export starts from these queries."""
+"""Queries for the challenges, tasks and teams that a user may see. Every page and API route starts from one."""
 
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
@@ -9,7 +9,7 @@ from challenges.models import Challenge, Participation, Phase, Task, Team, User
 
 
 class SignedInRequest(HttpRequest):
-    """Every view demands a login unless it opts out."""
+    """A request whose user is logged in. Middleware ensures this for every view that does not opt out."""
 
     user: User
 
@@ -19,7 +19,7 @@ def challenges_organized_by(user: User) -> QuerySet[Challenge]:
 
 
 def challenges_entered_by(user: User) -> QuerySet[Challenge]:
-    """Those in which a team of the user's competes, whether or not the user also organizes them."""
+    """Return the challenges in which one of the user's teams competes, even if the user organizes them too."""
     admitted = Participation.objects.filter(team__members=user, approved_at__isnull=False)
     return Challenge.objects.filter(pk__in=admitted.values("challenge"))
 
@@ -33,7 +33,7 @@ def is_member(user: User, team: Team) -> bool:
 
 
 def participations_visible_to(user: User) -> QuerySet[Participation]:
-    """Anybody can ask to join, so asking opens nothing."""
+    """Anybody can ask to join, so a team sees nothing until it is approved."""
     admitted = Q(team__in=user.teams.all(), approved_at__isnull=False)
     return Participation.objects.filter(admitted | Q(challenge__in=challenges_organized_by(user)))
 
@@ -44,7 +44,7 @@ def challenges_visible_to(user: User) -> QuerySet[Challenge]:
 
 
 def tasks_visible_to(user: User) -> QuerySet[Task]:
-    """A draft is its organizers' alone. Once the results are out, anybody with an account may try the task."""
+    """Only organizers see a draft. Once a task's results are published, anybody with an account sees the task."""
     opened = Q(challenge__in=participations_visible_to(user).values("challenge")) | Q(results_published=True)
     return Task.objects.filter(Q(challenge__in=challenges_organized_by(user)) | Q(opened, published=True))
 
@@ -56,7 +56,7 @@ def open_task(user: User, slug: str, task_slug: str) -> Task:
 
 
 def challenges_to_join() -> QuerySet[Challenge]:
-    """Anybody may see these challenges' names, descriptions and dates."""
+    """Return the challenges that accept teams. Anybody may see their names, descriptions and dates."""
     unfinished = Q(phases=None) | Q(phases__in=Phase.unclosed(timezone.now()))
     return Challenge.objects.filter(unfinished, accepts_teams=True).distinct().order_by("name", "pk")
 
@@ -66,7 +66,7 @@ def published_challenges() -> QuerySet[Challenge]:
 
 
 def open_challenge(challenges: QuerySet[Challenge], slug: str) -> Challenge:
-    """The challenge or a 404. The page then shows its times in the challenge's zone."""
+    """Return the challenge or raise a 404, and make its time zone the current one."""
     challenge = get_object_or_404(challenges, slug=slug)
     timezone.activate(challenge.zone)
     return challenge

@@ -1,4 +1,4 @@
-"""Tokens for the REST API. Only a digest is stored, so a copy of the database opens no account."""
+"""Creates and checks API tokens. Only a hash is stored, so a copy of the database gives no access."""
 
 import hashlib
 import secrets
@@ -10,7 +10,7 @@ from django.utils import timezone
 from challenges.models import ApiToken, User
 
 MAX_TOKENS = 20
-# Noting every use would make each read a write.
+# Recording every use would turn each read into a database write.
 NOTE_USE_EVERY = timedelta(minutes=5)
 
 
@@ -19,7 +19,7 @@ def digest(secret: str) -> str:
 
 
 def make_token(user: User, name: str) -> tuple[ApiToken, str]:
-    """The token and its secret, which cannot be shown again."""
+    """Create a token. Return it with its secret, which cannot be shown again."""
     if user.api_tokens.count() >= MAX_TOKENS:
         raise ValidationError(f"An account may have {MAX_TOKENS} tokens. Revoke one first.")
     secret = f"ms_{secrets.token_urlsafe(30)}"

@@ -1,4 +1,4 @@
-"""The audit log. Call `record` in the transaction that makes the change, so that neither exists without the other."""
+"""Writes and reads the audit log. Call `record` in the same transaction as the change that it describes."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -10,6 +10,8 @@ from challenges.models import AuditEvent, Challenge, User
 
 
 class Actor(NamedTuple):
+    """Who makes a change, and whether by a page, the API or a challenge file."""
+
     user: User | None
     via: str
     confirmed: bool = False  # has agreed that published results may change
@@ -20,19 +22,19 @@ class Actor(NamedTuple):
 
 
 class NeedsConfirmation(Exception):
-    """An act would change published results. A page then asks, and the API answers with status 409."""
+    """An action would change published results. A page then asks the user, and the API answers with status 409."""
 
     def __init__(self, changes: list[str]) -> None:
         super().__init__(f"This would change published results. {' '.join(changes)}")
         self.changes = changes
 
 
-# `apply` asks once, for the whole file.
+# The `apply` command asks for confirmation itself, once for the whole file.
 BY_FILE = Actor(None, AuditEvent.Via.FILE, confirmed=True)
 
 
 def on_page(user: User, query: Mapping[str, object] | None = None) -> Actor:
-    """Pass the query string for an act that may need `confirm=true`."""
+    """Return the actor for an action on a page. Pass the query string if the action may need `confirm=true`."""
     return Actor(user, AuditEvent.Via.PAGE, confirmed=(query or {}).get("confirm") == "true")
 
 
@@ -50,7 +52,7 @@ def record(
     reason: str = "",
     changes: Mapping[str, tuple[object, object]] | None = None,
 ) -> AuditEvent:
-    """As in `record(challenge, by, "approved", "server", name)`. Every organizer reads it, so pass no key."""
+    """Add an event, as in `record(challenge, by, "approved", "server", name)`. Organizers read it, so pass no key."""
     return challenge.audit_events.create(
         actor=by.email, via=by.via, action=action, kind=kind, subject=subject, reason=reason, changes=changes or {}
     )

@@ -1,3 +1,5 @@
+"""Creates and accepts invitation links, each of which gives a role or a place in a team."""
+
 import secrets
 from datetime import timedelta
 
@@ -47,7 +49,7 @@ def is_for(invitation: Invitation, user: User) -> bool:
 
 @transaction.atomic
 def accept(invitation: Invitation, user: User) -> bool:
-    """Grant the role, saving the user if new. False if the link has been used meanwhile."""
+    """Give the user the invitation's role, and save a new user. Return False if the link was used meanwhile."""
     if not is_for(invitation, user):
         raise ValidationError("This invitation is for another address.")
     if not Invitation.objects.filter(pk=invitation.pk, accepted_at=None).update(accepted_at=timezone.now()):
@@ -66,7 +68,10 @@ def accept(invitation: Invitation, user: User) -> bool:
 
 @transaction.atomic
 def enrol_team(challenge: Challenge, name: str) -> tuple[Participation, bool]:
-    """The challenge's admitted team of that name; made if there is none. Anybody can ask to join under any name."""
+    """Find the challenge's approved team of this name, or create it. Return its participation and whether it is new.
+
+    Teams that only asked to join are ignored, because anybody can ask under any name.
+    """
     if participation := find_by_name(challenge.participations.exclude(approved_at=None), "team__name", name):
         return participation, False
     team = Team(name=name)

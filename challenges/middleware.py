@@ -1,3 +1,5 @@
+"""Middleware that sets every page's time zone and headers, and shows error pages for our own exceptions."""
+
 from collections.abc import Callable
 
 from django.conf import settings
@@ -32,7 +34,7 @@ def page_defaults(get_response: View) -> View:
             return HttpResponseClientRefresh()  # rather than a login form inside a table
         response.headers.setdefault("Content-Security-Policy", CONTENT_SECURITY_POLICY)
         if "Cache-Control" not in response:
-            add_never_cache_headers(response)  # pages hold keys
+            add_never_cache_headers(response)  # pages may show secret keys
         return response
 
     return middleware

@@ -1,3 +1,5 @@
+"""Models for users, teams, challenges, phases, tasks, invitations, tokens, queued mail and the audit log."""
+
 from datetime import UTC, datetime
 from typing import Any, ClassVar
 from zoneinfo import ZoneInfo, available_timezones
@@ -109,7 +111,7 @@ class Phase(models.Model):
         return cls.objects.filter(Q(ends_at=None) | Q(ends_at__gt=at))
 
     def find_blind_overlaps(self) -> list[tuple[datetime, datetime]]:
-        """The periods that it shares with blind phases. An outage in one is a result of those too."""
+        """Return the periods shared with unpublished phases. An outage in one is part of their results too."""
         blind = self.challenge.phases.filter(published=False).exclude(pk=self.pk).order_by("starts_at", "pk")
         never = datetime.max.replace(tzinfo=UTC)
         shared = [
@@ -158,7 +160,7 @@ class Task(models.Model):
         return self.has_started(at) and self.test_starts_at is not None and self.test_starts_at <= at
 
     def takes_final_runs(self, at: datetime) -> bool:
-        """Without a date for the test texts, too: a queue can make a run of texts that no team has downloaded."""
+        """This holds even if the test texts are never released, because a queue can make a run without them."""
         is_early = self.test_starts_at is not None and at < self.test_starts_at
         is_late = self.results_published or (self.ends_at is not None and self.ends_at <= at)
         return self.has_started(at) and not is_early and not is_late
@@ -223,7 +225,7 @@ class ApiToken(models.Model):
 
 
 class RateCount(models.Model):
-    """How much of one rate limit one key has used."""
+    """How many times one user, address or network has done a rate-limited action."""
 
     digest = models.CharField(max_length=64, primary_key=True)
     used = models.PositiveIntegerField(default=0)

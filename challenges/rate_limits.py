@@ -8,6 +8,7 @@ from typing import NamedTuple
 from django.db import transaction
 from django.db.models import F, QuerySet
 from django.http import HttpRequest
+from django.template.defaultfilters import pluralize
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
@@ -15,7 +16,7 @@ from challenges.models import RateCount
 
 
 class Rate(NamedTuple):
-    """At most `times` in a period, which begins with the first. `what` is plural: "sign-ups from one network"."""
+    """A limit of `times` uses within `seconds` of the first. `what` is plural, as in "sign-ups from one network"."""
 
     what: str
     times: int
@@ -24,7 +25,7 @@ class Rate(NamedTuple):
 
 def _spelt(seconds: int) -> str:
     amount, unit = (seconds, "second") if seconds < 120 else (math.ceil(seconds / 60), "minute")
-    return f"{amount} {unit}{'s' * (amount != 1)}"
+    return f"{amount} {unit}{pluralize(amount)}"
 
 
 class RateLimited(Exception):
@@ -56,8 +57,8 @@ def require_unspent(rate: Rate, key: object) -> None:
 
 
 def spend(rate: Rate, key: object) -> None:
-    """Count one use by `key`, or raise RateLimited. Call it outside any transaction that a refusal would undo."""
-    require_unspent(rate, key)  # A refusal only reads, so a flood never queues for SQLite's write lock.
+    """Count one use by `key`, or raise RateLimited. Call it outside any transaction that an error would roll back."""
+    require_unspent(rate, key)  # This only reads, so a flood of requests never waits for SQLite's write lock.
     now = timezone.now()
     with transaction.atomic():
         RateCount.objects.filter(ends_at__lte=now).delete()
@@ -73,7 +74,7 @@ def forget(rate: Rate, key: object) -> None:
 
 
 def client_network(request: HttpRequest) -> str:
-    """The client's address, or for IPv6 its /64, all of which one machine may hold."""
+    """Return the client's IP address. For IPv6, return its /64 network, because one machine may hold all of it."""
     text: str = request.META.get("REMOTE_ADDR", "")
     try:
         address = ip_address(text)

@@ -1,4 +1,4 @@
-"""A form acts once, however often it is sent.
+"""Middleware that ignores a form when it is sent a second time, as by a double click.
 
 `{% csrf_token %}` gives each form a random id. The first post with that id and content goes to the view, and a repeat
 does not. controls.js holds back most repeats in the browser, so that the user sees the answer to the first.
@@ -43,7 +43,7 @@ class RepeatedPosts(MiddlewareMixin):
 
 
 def refuse_repeats(view: V) -> V:
-    """For an upload view, beside `csrf_protect`."""
+    """Apply the middleware to an upload view, which is exempt from it until its size is checked."""
     return cast(V, decorator_from_middleware(RepeatedPosts)(view))
 
 

@@ -1,4 +1,4 @@
-"""What a team's members can do. All of them are equals."""
+"""Creates teams, changes their members, and asks to join challenges. All members have the same rights."""
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
@@ -47,9 +47,10 @@ def rename(team: Team, name: str, by: User) -> None:
 
 
 def invite_colleague(team: Team, email: str, by: User) -> str | None:
-    """The link to hand over, or None if it was mailed.
+    """Invite somebody into the team. Return the link to pass on, or None if it was mailed.
 
-    Anybody can make a team, so a link that could be mailed is never shown: opening it then proves the address.
+    Anybody can make a team, so a link that could be mailed is never shown. Opening it then proves that the address is
+    theirs.
     """
     if team.members.filter(email=email.lower()):
         raise ValidationError(f"{email} is already a member.")
@@ -70,8 +71,8 @@ def invite_colleague(team: Team, email: str, by: User) -> str | None:
 
 @transaction.atomic
 def remove_member(team: Team, member: User, *, may_be_last: bool = False) -> None:
-    """Open invitations go too, since the person who leaves may hold their links."""
-    Team.objects.select_for_update().get(pk=team.pk)  # or the last two could leave at once
+    """Also revoke the open invitations, because the person who leaves may have their links."""
+    Team.objects.select_for_update().get(pk=team.pk)  # otherwise the last two could leave at once
     if not team.members.exclude(pk=member.pk):
         if admissions_of(team) and not may_be_last:
             raise ValidationError("The last member cannot leave a team that is in a challenge. Invite another first.")
@@ -104,7 +105,7 @@ def withdraw(participation: Participation, by: audit.Actor) -> None:
 
 @transaction.atomic
 def invite_team(challenge: Challenge, name: str, organizer: User, by: audit.Actor) -> tuple[Team, str]:
-    """A link into the challenge's team of that name, which is made and admitted if there is none."""
+    """Return the challenge's team of this name and a link to join it. A new team is created and approved."""
     team = invitations.enrol_team(challenge, _one_line(name))[0].team
     if admissions_of(team).exclude(challenge__in=challenges_organized_by(organizer)):
         raise ValidationError("This team is also in a challenge that you do not run, so only its members can invite.")

@@ -1,4 +1,7 @@
-"""Writes that happen for every request. They spare the timed roles the cost of compiling an ORM query for each row."""
+"""Fast inserts and updates in plain SQL, for rows that the dispatcher and gateway write for every request.
+
+They avoid the cost of compiling an ORM query for each row.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -27,19 +30,19 @@ class _Columns:
 
 
 def aware(instant: datetime) -> datetime:
-    """SQLite gives a hand-written query its instants without their zone."""
+    """Add UTC to a naive time. SQLite returns times without a zone to a plain SQL query."""
     return instant if instant.tzinfo else instant.replace(tzinfo=UTC)
 
 
 def insert_rows(model: type[Model], rows: Sequence[Row], *, ignore_conflicts: bool = False) -> None:
-    """One statement, so all or nothing. Every row names the same fields; the others take their defaults."""
+    """Insert the rows in one statement. All must name the same fields, and the other fields get their defaults."""
     sql, values = _insertion(model, rows)
     with connections["default"].cursor() as cursor:
         cursor.execute(f"{sql} ON CONFLICT DO NOTHING" if ignore_conflicts else sql, values)
 
 
 def insert_row(model: type[Model], row: Row) -> int:
-    """Returns its id."""
+    """Insert the row and return its id."""
     (sql, values), database = _insertion(model, [row]), connections["default"]
     returning = database.features.can_return_columns_from_insert
     with database.cursor() as cursor:
@@ -57,7 +60,7 @@ def _insertion(model: type[Model], rows: Sequence[Row]) -> tuple[str, list[Any]]
 
 
 def update_rows(model: type[Model], rows: Mapping[int, Row], *, locked: bool = False) -> None:
-    """Call within a transaction. Rows are locked in the order of their ids, so two callers cannot deadlock."""
+    """Update rows by id, within the caller's transaction. They are locked in order, so two callers cannot deadlock."""
     alike: dict[tuple[str, ...], list[int]] = defaultdict(list)
     for id, row in rows.items():
         alike[tuple(row)].append(id)
@@ -78,9 +81,9 @@ def _update_each(columns: _Columns, values: list[list[Any]]) -> None:
 
 
 def _update_together(columns: _Columns, values: list[list[Any]]) -> None:
-    """One statement, since PostgreSQL plans each anew."""
+    """Update all the rows in one statement, because PostgreSQL plans every statement separately."""
     table, names = columns.table, [*columns.names, "id"]
-    typing_row = ", ".join(f"(NULL::{table}).{name}" for name in names)  # it matches no id
+    typing_row = ", ".join(f"(NULL::{table}).{name}" for name in names)  # gives the column types, and matches no id
     places = f", ({', '.join(['%s'] * len(names))})" * len(values)
     assignments = ", ".join(f"{name} = new.{name}" for name in columns.names)
     with columns.database.cursor() as cursor:

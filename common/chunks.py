@@ -1,3 +1,5 @@
+"""Splits a long list into batches that are small enough for one SQL query."""
+
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import TypeVar

@@ -1,4 +1,4 @@
-"""What every page with a form does."""
+"""Shows the `ValidationError` of a domain function on a page, in its form or as a message."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,7 +19,7 @@ def by_field(error: ValidationError) -> dict[str, list[str]]:
 
 @contextmanager
 def refusals_on(form: BaseForm) -> Iterator[None]:
-    """A refusal in the block is shown at the field that it names, or else above the form."""
+    """Show a `ValidationError` from the block at the field that it names, or else above the form."""
     try:
         yield
     except ValidationError as error:

@@ -1,4 +1,4 @@
-"""Pages of a long list, newest first, found by key: none counts the list or skips over its rows."""
+"""Keyset pagination for long lists, newest first. It never counts the list or skips over rows."""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -24,7 +24,11 @@ class Page(NamedTuple):
 def page_of(
     rows: QuerySet[Any], instant: str, cursor: str = "", size: int = PAGE_SIZE, among: QuerySet[Any] | None = None
 ) -> Page:
-    """Give `among`, which an index orders by the field `instant`, if `rows` is a part of it that no index finds."""
+    """Return one page of `rows`, ordered by the time field that `instant` names.
+
+    If no index serves the filter of `rows`, pass the unfiltered rows as `among`. The search then stops after
+    `MAX_SEARCHED` of those.
+    """
     order, before = (f"-{instant}", "-pk"), _before(instant, _key_in(cursor)) if cursor else Q()
     rows, edge = rows.filter(before).order_by(*order), None
     if among is not None:

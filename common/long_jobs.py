@@ -1,6 +1,7 @@
-"""Work too long for a sweep: a row waits, a sweep claims it, and a process of its own does it under a lease.
+"""Runs long jobs, such as imports and scoring, each in a process of its own.
 
-So it holds up no other sweep, and however that process ends, a later sweep starts it again or says that it failed.
+A job waits as a database row until a periodic job claims it and starts its process. That process renews a lease on the
+row. If it dies or hangs, the job is started again, and after `MAX_ATTEMPTS` it fails.
 """
 
 import logging
@@ -27,7 +28,7 @@ REPORT_EVERY = 0.3
 
 
 class LongJob(models.Model):
-    """The columns of a kind of long job. A subclass's own `Meta` should extend this one."""
+    """The abstract model of a long job. A subclass's own `Meta` should extend this one."""
 
     class State(models.TextChoices):
         RECEIVING = "receiving"  # its input is still being stored
@@ -49,7 +50,7 @@ class LongJob(models.Model):
 
     class Meta:
         abstract = True
-        # One of a kind at a time across all workers, which bounds our memory.
+        # Only one job of each kind runs at a time, across all workers. This limits the memory used.
         constraints = [
             models.UniqueConstraint(fields=["state"], condition=models.Q(state="running"), name="one_running_%(class)s")
         ]
@@ -71,11 +72,11 @@ class LeaseLost(Exception):
 
 
 class JobFailed(Exception):
-    """Ends a job for good. Whoever follows the job reads the message."""
+    """Fails a job with no further attempt. The user reads the message."""
 
 
 def explained(error: Exception, what: str) -> str:
-    """For whoever follows the work. A fault of ours goes to the log."""
+    """Return an error message for the user. An unexpected error is also logged."""
     if isinstance(error, JobFailed):
         return str(error)
     logger.error("The %s failed.", what, exc_info=error)
@@ -83,18 +84,18 @@ def explained(error: Exception, what: str) -> str:
 
 
 def fail(jobs: QuerySet[Any], error: str) -> bool:
-    """Also how a job is cancelled: its process stops at its next word of progress, and cannot finish."""
+    """Mark the jobs as failed, which also cancels them. A job's process stops when it next reports progress."""
     return bool(jobs.update(state=State.FAILED, error=error, finished_at=timezone.now()))
 
 
 class Lease:
-    """One attempt's right to work on a job."""
+    """Lets one attempt update its job, until the job is cancelled or given to another attempt."""
 
     def __init__(self, held: QuerySet[Any]) -> None:
         self.held, self._stage, self._reported_at = held, "", 0.0
 
     def progress(self, stage: str, done: int = 0, total: int = 0) -> None:
-        """Cheap enough to call for every item."""
+        """Store the progress, or raise LeaseLost. It writes seldom, so it can be called for every item."""
         if stage != self._stage or time.monotonic() - self._reported_at > REPORT_EVERY:
             self._stage, self._reported_at = stage, time.monotonic()
             if not self.held.update(stage=stage, done=done, total=total):
@@ -102,7 +103,10 @@ class Lease:
 
     @contextmanager
     def finishing(self, **fields: Any) -> Iterator[None]:
-        """The transaction that marks the job done. Publish its outcome in it: only the latest attempt gets in."""
+        """Mark the job as done, in a transaction.
+
+        Store the result in the block, which only the latest attempt enters.
+        """
         with transaction.atomic():
             if not self.held.update(state=State.DONE, finished_at=timezone.now(), **fields):
                 raise LeaseLost
@@ -121,11 +125,11 @@ class Runner(Generic[J]):
 
     @property
     def has_children(self) -> bool:
-        """Processes that `tend` has started, and has yet to see the end of."""
+        """Whether `start_pending` has started a process and has not yet seen it end."""
         return bool(self._children)
 
-    def tend(self) -> None:
-        """The sweep. With nothing to do it makes one query."""
+    def start_pending(self) -> None:
+        """Clean up after processes that have ended, and start the next waiting job. When idle, it makes one query."""
         for claimed, child in list(self._children.items()):
             if child.poll() is not None:
                 del self._children[claimed]
@@ -136,7 +140,7 @@ class Runner(Generic[J]):
             self._children[fresh] = subprocess.Popen([*command, *map(str, fresh)], stdin=subprocess.DEVNULL)
 
     def claim(self) -> tuple[int, int] | None:
-        """The id and attempt number of the oldest waiting job, unless another is running."""
+        """Claim the oldest waiting job, unless another is running. Return its id and the attempt's number."""
         unfinished = self.model._default_manager.filter(state__in=LongJob.UNFINISHED)
         if not unfinished.exists():
             return None
@@ -155,7 +159,7 @@ class Runner(Generic[J]):
         return None
 
     def run(self, job_id: int, attempt: int) -> None:
-        """A database error ends the attempt, and the sweep tries again. Any other fault is final."""
+        """Run one attempt. After a database error the job is tried again, and any other error fails it."""
         held = self._held(job_id, attempt)
         if (job := held.first()) is None:
             return
@@ -172,7 +176,7 @@ class Runner(Generic[J]):
                 _give_up(job, held, explained(error, f"{self.model._meta.verbose_name} {job_id}"))
 
     def run_waiting(self) -> list[J]:
-        """Do every waiting job in this process. Returns them as they ended."""
+        """Run every waiting job in this process, and return the finished rows."""
         ended: list[J] = []
         while claimed := self.claim():
             self.run(*claimed)
@@ -180,7 +184,7 @@ class Runner(Generic[J]):
         return ended
 
     def _held(self, job_id: int, attempt: int) -> QuerySet[J]:
-        """The job, for as long as this attempt is the one that may work on it."""
+        """Return a query that matches the job only while this attempt may work on it."""
         return self.model._default_manager.filter(pk=job_id, state=State.RUNNING, attempts=attempt)
 
 
@@ -198,7 +202,7 @@ def _give_up(job: LongJob, held: QuerySet[Any], error: str) -> None:
 
 @contextmanager
 def _renewing(held: QuerySet[Any]) -> Iterator[None]:
-    """In a thread, since parsing a large file or waiting for another host reports no progress."""
+    """Renew the lease from a thread, because parsing a large file or waiting for another host reports no progress."""
     finished = threading.Event()
 
     def renew() -> None:

@@ -1,4 +1,4 @@
-"""Names that differ only in case are the same name.
+"""Compares and looks up names without regard to letter case.
 
 They are compared here, since SQLite ignores the case of ASCII letters only. No database constraint does it, since a
 database of an earlier release may hold such a pair, and both must stay usable.
@@ -13,7 +13,7 @@ M = TypeVar("M", bound=Model)
 
 
 def fold(name: str) -> str:
-    """The same for `Équipe` and `équipe`, however the accent was typed."""
+    """Return a form for comparing, which is the same for `Équipe` and `équipe`, however the accent was typed."""
     return unicodedata.normalize("NFD", " ".join(name.split())).casefold()
 
 
@@ -23,5 +23,5 @@ def filter_by_name(rows: QuerySet[M], field: str, name: str) -> QuerySet[M]:
 
 
 def find_by_name(rows: QuerySet[M], field: str, name: str) -> M | None:
-    """The row with exactly this name, or else one whose name differs only in case."""
+    """Return the row with exactly this name, or else one whose name differs only in case."""
     return rows.filter(**{field: name}).first() or filter_by_name(rows, field, name).first()

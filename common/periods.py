@@ -1,4 +1,4 @@
-"""`since` and `until` in a query string. Every page and every route of the API reads them alike."""
+"""Form fields and filters for the `since` and `until` parameters of pages and API routes."""
 
 import re
 from datetime import datetime
@@ -14,7 +14,7 @@ from common.time_parser import read_instant
 
 
 class Edge(forms.Field):
-    """Without an offset, in the zone of the challenge that is open."""
+    """The start or end of a period. A time without an offset is in the current challenge's zone."""
 
     widget = forms.DateTimeInput({"type": "datetime-local"})
 
@@ -38,7 +38,7 @@ class EdgeFilter(filters.DateTimeFilter):
 
 
 class PeriodForm(forms.Form):
-    """For a form with the edges `since` and `until`."""
+    """A base for a form with the fields `since` and `until`, which checks their order."""
 
     def clean_until(self) -> datetime | None:
         until: datetime | None = self.cleaned_data["until"]

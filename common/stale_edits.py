@@ -1,4 +1,4 @@
-"""A form that was opened before somebody else's change must not undo it."""
+"""Stops a form that was opened before somebody else's change from undoing that change."""
 
 import hashlib
 from typing import Any
@@ -15,7 +15,7 @@ _STALE = (
 
 
 def _as_texts(value: Any) -> list[str]:
-    """The same for a stored value as for what a browser sends back for it."""
+    """Normalise a value, so that a stored value equals what a browser sends back for it."""
     values = value if isinstance(value, list | tuple) else [value]
     return sorted(str(each).replace("\r\n", "\n").strip() for each in values if each not in (None, ""))
 
@@ -25,7 +25,7 @@ def _digest(value: Any) -> str:
 
 
 class _TrackedField(forms.BoundField):
-    """Beside its input, it renders a digest of the value that is stored."""
+    """A field that also renders a hidden hash of its stored value."""
 
     @property
     def stored(self) -> Any:
@@ -48,7 +48,7 @@ class _TrackedField(forms.BoundField):
 
 
 class EditForm(forms.BaseForm):
-    """For every form that edits what several people share. Its initial values must be the stored ones."""
+    """A base for every form that edits shared data. Its initial values must be the stored ones."""
 
     bound_field_class = _TrackedField
     is_new = False  # the defaults of a new row may change without harm

@@ -1,4 +1,4 @@
-"""Times and lengths of time, as people type them."""
+"""Form fields for a time and for a duration, which accept the ways in which people type them."""
 
 import re
 from datetime import datetime
@@ -15,7 +15,7 @@ _AMOUNT = re.compile(r"(\d+(?:\.\d*|,\d{1,2})?|\.\d+) ?([a-z]*)[ ,]*")
 
 
 class InstantField(forms.CharField):
-    """Text, so that a time can be pasted from another page, and can name its offset where the clocks change."""
+    """A time, typed as text so that it can be pasted from another page and can include an offset."""
 
     def __init__(self, zone: ZoneInfo, label: str, *, closing: bool = False, **options: Any) -> None:
         example = f"{timezone.now().astimezone(zone):%Y-%m-%d %H:%M}"
@@ -45,7 +45,7 @@ class InstantField(forms.CharField):
 
 
 def read_duration(text: str) -> float:
-    """Seconds, from "90", "1 h 30 min" or "2 days". Raises ValueError."""
+    """Return the seconds in a text such as "90", "1 h 30 min" or "2 days", or raise ValueError."""
     plain = " ".join(text.lower().split())
     parts = _AMOUNT.findall(plain)
     if not parts or _AMOUNT.sub("", plain) or (len(parts) > 1 and not all(unit for _, unit in parts)):

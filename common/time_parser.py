@@ -1,4 +1,4 @@
-"""An instant as a person writes it."""
+"""Parses a date and time as a person writes it."""
 
 import re
 from datetime import UTC, date, datetime, time, timedelta
@@ -11,7 +11,10 @@ _SHORT_NUMBER = re.compile(r"(?<=[- T])\d(?=[- T:]|$)")
 
 
 def read_instant(value: object, zone: ZoneInfo, *, closing: bool = False) -> datetime:
-    """Without an offset it is in `zone`. Raises ValueError where it could mean two instants or none."""
+    """Return the time in UTC. Without an offset it is read in `zone`. Raise ValueError if it is ambiguous.
+
+    `closing` says that the time ends a period, in which case a date alone is ambiguous too.
+    """
     if isinstance(value, str):
         value = _parsed(value.strip(), zone)
     if not isinstance(value, date) or not 1970 <= value.year < 9000:
@@ -40,7 +43,7 @@ def _parsed(text: str, zone: ZoneInfo) -> date:
 
 
 def _in_named_zone(local: datetime, name: str, zone: ZoneInfo) -> datetime:
-    """Abbreviations are not unique in the world, so only those of `zone` itself are understood."""
+    """Apply an abbreviation such as CET. Abbreviations are not unique, so only those of `zone` are accepted."""
     if name.upper() in ("UTC", "GMT", "Z"):
         return local.replace(tzinfo=UTC)
     for fold in (0, 1):

@@ -1,4 +1,4 @@
-"""The zone in which times are shown: the reader's own if they chose one, or else the challenge's.
+"""Chooses the time zone in which pages show times: the user's own if they chose one, or else the challenge's.
 
 Forms keep to the challenge's zone, which is Django's current one, so that a reader's choice never moves a window.
 """

@@ -10,7 +10,7 @@ from django.http import HttpRequest
 from django.utils import timezone
 
 MAX_RUN_BYTES = 32 * 1024**2  # a run is read while its sender waits
-# A form's other fields and its boundaries.
+# Extra room for a form's other fields and its multipart boundaries.
 ENVELOPE_BYTES = 4 * 1024**2
 # The key in `request.META` under which the web server notes when the body's last byte arrived.
 ARRIVED_AT = "metaserver.arrived_at"
@@ -22,7 +22,7 @@ def get_arrival_time(request: HttpRequest) -> datetime:
 
 
 def is_too_large(request: HttpRequest, limit: int | None = None) -> bool:
-    """Django reads no more than the declared length."""
+    """Check the declared length of the body, which is the most that Django will read."""
     declared = request.META.get("CONTENT_LENGTH") or ""
     return declared.isdecimal() and int(declared) > (limit or settings.MAX_UPLOAD_BYTES) + ENVELOPE_BYTES
 

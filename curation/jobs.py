@@ -18,7 +18,7 @@ MAX_WARNINGS = 100
 
 
 def tend_projects() -> None:
-    RUNNER.tend()
+    RUNNER.start_pending()
     spent = CorpusPart.objects.exclude(job__state__in=ProjectJob.UNFINISHED)
     if ids := list(spent.values_list("pk", flat=True)[:8]):  # a few a sweep, for SQLite's lock
         CorpusPart.objects.filter(pk__in=ids).delete()

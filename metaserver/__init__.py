@@ -1,0 +1,1 @@
+"""The Django project and the `metaserver` command: settings, routes, periodic jobs, backups and the demo."""

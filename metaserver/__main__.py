@@ -1,3 +1,5 @@
+"""Runs the `metaserver` command for `python -m metaserver`."""
+
 from metaserver.cli import main
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The routes under /api/v1/. Each module in MODULES has `urlpatterns`."""
+"""Collects every app's API routes under /api/v1/. Each module in MODULES has `urlpatterns`."""
 
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, JsonResponse

@@ -1,4 +1,4 @@
-"""The same jobs under Celery. A message only makes a sweep happen, so losing Redis loses nothing."""
+"""Runs the periodic jobs under Celery. A message only triggers a job, so losing Redis loses no work."""
 
 import logging
 import ssl
@@ -54,7 +54,7 @@ def _keep_our_logging(**details: Any) -> None:
 
 
 class PulsingScheduler(Scheduler):
-    """Keeps no file: the database has all that must survive a restart."""
+    """Celery's scheduler, which also records in the database that beat is alive."""
 
     _pulsed_at = 0.0
 

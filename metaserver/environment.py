@@ -1,4 +1,4 @@
-"""Where things are, as the environment says. Commands read this before Django is loaded."""
+"""Reads environment variables, and finds the data folder and its files. It works before Django is loaded."""
 
 import json
 import os
@@ -68,7 +68,7 @@ def local_url(host: str, port: int) -> str:
 
 
 def remember_address(role: str, host: str, port: int) -> None:
-    """So that commands in other shells print links that lead here."""
+    """Store the address on which a process listens, so that other commands can print links to it."""
     draft = data_dir() / f"{role}.address.new"
     draft.write_text(json.dumps([host, port]))
     draft.replace(draft.with_suffix(""))

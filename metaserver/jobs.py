@@ -1,4 +1,7 @@
-"""The beat schedule. Every job is a sweep that is safe to run twice, or beside itself."""
+"""The list of periodic jobs, and the loop that runs them without Celery.
+
+Every job does whatever work is due, and is safe to run twice or in parallel with itself.
+"""
 
 import logging
 import time
@@ -68,7 +71,7 @@ EVALUATION = (
 
 
 def tick_forever(jobs: Sequence[Job], role: str | None = None) -> NoReturn:
-    """The schedule without Celery. `role` gets a pulse after each job that succeeds."""
+    """Run the jobs in a loop, without Celery. After each success, record that the process `role` is alive."""
     due_at = dict.fromkeys(jobs, 0.0)
     while True:
         job = min(due_at, key=due_at.__getitem__)

@@ -1,4 +1,4 @@
-"""The process that `long_jobs.Runner.tend` starts, given the model, the work, the job's id and the attempt's number."""
+"""The entry point of a long job's process. Its arguments are the model, the function, the id and the attempt."""
 
 import os
 import sys

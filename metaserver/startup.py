@@ -1,4 +1,4 @@
-"""What a command does before it touches the database or a port."""
+"""Helpers with which commands start: loading Django, migrating, taking locks and opening ports."""
 
 import fcntl
 import gc
@@ -32,7 +32,7 @@ def load_django(*, migrating: bool = True) -> None:
 
     os.environ["DJANGO_SETTINGS_MODULE"] = "metaserver.settings"
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy only adds counts here, and its idle threads spin
-    gc.disable()  # what loading makes is kept, so searching it for garbage only delays the start
+    gc.disable()  # loading makes little garbage, so collecting would only delay the start
     try:
         django.setup()
         if migrating:
@@ -71,7 +71,7 @@ def migrate() -> None:
 
 @contextmanager
 def exclusively(name: str, *, waiting_message: str = "", refusal: str = "") -> Iterator[None]:
-    """One holder for each data folder. The lock goes with its process, however that ends."""
+    """Hold a named lock in the data folder. It is released when the process ends, however that happens."""
     with (environment.data_dir() / f"{name}.lock").open("w") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -93,7 +93,10 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def require_public_urls(host: str, ports: Mapping[str, int]) -> None:
-    """`ports` has the port for each URL's setting. A guess could be wrong, and teams would be blamed for using it."""
+    """Refuse to listen on all addresses unless the public URLs are set. `ports` maps each setting to its port.
+
+    A guessed URL could be wrong, and teams would then be blamed for using it.
+    """
     missing = [name for name in ports if not (os.environ.get(name) or os.environ.get(f"{name}_FILE"))]
     if missing and host in ("0.0.0.0", "::", ""):
         examples = " ".join(f"{name}=http://challenge.example.org:{ports[name]}" for name in missing)
@@ -101,7 +104,7 @@ def require_public_urls(host: str, ports: Mapping[str, int]) -> None:
 
 
 def free_port(host: str, preferred: int = 0) -> int:
-    """It stays unbound for a while, so it is none of those that the kernel hands out to whoever asks for any."""
+    """Find a free port. It is outside the kernel's ephemeral range, so it is unlikely to be taken before it is used."""
     for port in chain([preferred] if preferred else [], islice(_SPARE_PORTS, 20)):
         with suppress(BadInput), listen(host, port):
             return port

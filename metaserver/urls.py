@@ -1,3 +1,5 @@
+"""The root URL configuration, which includes the routes of every app."""
+
 from django.urls import include, path
 
 from metaserver.ops.monitoring.views import health, metrics

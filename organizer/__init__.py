@@ -1,4 +1,5 @@
-"""Setting a challenge up and running it. Pages, the API and the challenge file all call these functions.
+"""Everything that an organizer does to set up and run a challenge, by pages, the API or a challenge file.
 
-Each takes the `Actor` for the audit log, and raises ValidationError, by model field where one is at fault.
+All three call the same functions. Each function takes an `Actor` for the audit log, and raises ValidationError, which
+names the model field where one is at fault.
 """

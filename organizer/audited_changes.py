@@ -1,4 +1,4 @@
-"""Changing a row and writing that down."""
+"""Saves and deletes the rows of a challenge's set-up, and records each change in the audit log."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -39,7 +39,7 @@ def save(
     kind: str,
     also_changed: Mapping[str, tuple[object, object]] | None = None,
 ) -> bool:
-    """Set, check and store the values, and log those that differ. Returns whether any did."""
+    """Set, validate and store the values, and log those that changed. Return whether any did."""
     new = row.pk is None
     old = {name: None if new else getattr(row, name) for name in values}
     changed = {name: value for name, value in values.items() if new or value != old[name]}
@@ -48,7 +48,7 @@ def save(
     for name, value in changed.items():
         setattr(row, name, value)
     row.full_clean()
-    # Only these fields: the planner keeps its bookmarks in a window's row.
+    # Only the changed fields are saved, because the planner stores its own progress in a window's row.
     row.save(update_fields=None if new else list(changed))
     changes = {name: (_as_logged(old[name]), _as_logged(value)) for name, value in changed.items() if name != "slug"}
     slug = str(_as_logged(row))
@@ -60,7 +60,7 @@ def save(
 def switch(
     challenge: Challenge, row: Model, name: str, on: bool, by: Actor, action: str, kind: str, reason: str = ""
 ) -> bool:
-    """Set a flag that has a verb of its own in the log. Returns whether it changed."""
+    """Set a flag such as `paused`, and log it with its own verb. Return whether it changed."""
     setattr(row, name, on)
     if not type(row)._default_manager.filter(pk=row.pk, **{name: not on}).update(**{name: on}):
         return False

@@ -1,4 +1,4 @@
-"""The map from a gold's classes to entity types, as people type it."""
+"""Parses and checks the mapping from a gold's classes to entity types, as an organizer types it."""
 
 import re
 
@@ -11,7 +11,7 @@ _ARROW = re.compile(r"\s*(?:=>|->|→|=|\t)\s*")
 
 
 def read_classes(text: str) -> dict[str, str]:
-    """A line for each entity type, such as `FAMILY, TRIVIAL = CHEMICAL`."""
+    """Parse a text with one line for each entity type, such as `FAMILY, TRIVIAL = CHEMICAL`."""
     pairs = []
     for number, line in enumerate(text.splitlines(), 1):
         if not (line := line.strip()):
@@ -40,6 +40,7 @@ def _distinct(pairs: list[tuple[str, str]]) -> dict[str, str]:
     for name, type in pairs:
         if not all(0 < len(each) <= MAX_NAME and each.isprintable() for each in (name, type)):
             raise ValidationError(f"A class and its entity type each need a name of 1 to {MAX_NAME} characters.")
-        if type_key((earlier := found.setdefault(type_key(name), (name, type)))[1]) != type_key(type):
-            raise ValidationError(f"The class {name} is mapped to both {earlier[1]} and {type}.")
+        _, earlier_type = found.setdefault(type_key(name), (name, type))
+        if type_key(earlier_type) != type_key(type):
+            raise ValidationError(f"The class {name} is mapped to both {earlier_type} and {type}.")
     return dict(found.values())

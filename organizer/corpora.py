@@ -1,4 +1,4 @@
-"""A challenge's corpora, and the report of each import."""
+"""Saves and deletes a challenge's datasets, and summarises what an import found."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -30,7 +30,7 @@ def datasets_of(challenge: Challenge) -> QuerySet[Dataset]:
 def save_corpus(
     task: Task, slug: str, imported: Imported, by: Actor, settings: Mapping[str, Any] | None = None, reason: str = ""
 ) -> bool:
-    """Put an import under its short name, in place of what had that name. Only a test set starts blinded."""
+    """Create or replace the dataset with this slug from an import. A new test set is blinded by default."""
     audited_changes.lock(task.challenge)
     check_spelling(task.challenge, slug)
     dataset = datasets_of(task.challenge).filter(slug=slug).first() or Dataset()
@@ -69,7 +69,7 @@ def checked_settings(task: Task, settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def class_table(dataset: Dataset) -> list[tuple[str, str, int]]:
-    """Each class of the gold with its entity type and count, then those that are mapped but never occur."""
+    """List each class of the gold with its entity type and count, then the mapped classes that never occur."""
     counts = class_counts(dataset.gold) if dataset.gold and dataset.classes else Counter()
     unused = [name for name in dataset.classes if name != "*" and type_key(name) not in map(type_key, counts)]
     return [(name, entity_type(dataset.classes, name), counts[name]) for name in (*sorted(counts), *unused)]

@@ -1,4 +1,4 @@
-"""Deciding on teams and servers, and entering a server on a team's behalf, which approves it at once."""
+"""Approves or declines teams and servers, and enters a server on a team's behalf."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -108,7 +108,7 @@ def _key_warning(server: Server) -> str:
 
 
 def decide(row: Participation | Entry, decision: str, by: Actor, reason: str = "") -> bool:
-    """One of `TEAM_DECISIONS` or `SERVER_DECISIONS`."""
+    """Carry out one of `TEAM_DECISIONS` or `SERVER_DECISIONS`. Return whether anything changed."""
     if decision == "approve":
         return admissions.approve(row, by)
     if decision == "decline":

@@ -1,4 +1,4 @@
-"""Carrying out one import."""
+"""The long job that imports a corpus: it reads the uploaded files or PubMed, and stores the dataset."""
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
@@ -34,8 +34,8 @@ def _import(job: CorpusImport, lease: Lease) -> None:
         values["vocabulary"] = gold_files.import_vocabulary([upload], job.task.kind, settings.MAX_UPLOAD_BYTES)
     collection = _read(job, lease.progress)
     imported = import_corpus(collection, job.provider, lease.progress)
-    of_the_list = [Problem("", warning) for warning in job.report.get("warnings", [])]
-    report = corpora.report(collection, [*of_the_list, *imported.problems, *collection.problems])
+    pmid_problems = [Problem("", warning) for warning in job.report.get("warnings", [])]
+    report = corpora.report(collection, [*pmid_problems, *imported.problems, *collection.problems])
     with lease.finishing(report=report):
         corpora.save_corpus(job.task, job.slug, imported, by, values, job.reason)
 
@@ -65,8 +65,8 @@ def _upload(job: CorpusImport, *, gold: bool = False, vocabulary: bool = False) 
     ):
         files.setdefault(name, []).append(bytes(data))
     uploads = [Upload(name, b"".join(parts)) for name, parts in files.items()]
-    return (
-        bundled("the gold" if gold else "the vocabulary" if vocabulary else "the corpus", uploads)
-        if uploads[1:]
-        else next(iter(uploads), None)
-    )
+    if len(uploads) <= 1:
+        return uploads[0] if uploads else None
+    if gold:
+        return bundled("the gold", uploads)
+    return bundled("the vocabulary" if vocabulary else "the corpus", uploads)

@@ -1,4 +1,4 @@
-"""Asking for an import, and the sweep that starts it. The work is in `importer`."""
+"""Queues, cancels and starts corpus imports. `import_job` does the importing."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,6 +8,7 @@ from django.core.exceptions import ValidationError
 from django.core.files import File
 from django.db import transaction
 from django.db.models import QuerySet
+from django.template.defaultfilters import pluralize
 from django.utils import timezone
 from django.utils.text import capfirst
 
@@ -38,7 +39,7 @@ def imports_of(challenge: Challenge) -> QuerySet[CorpusImport]:
 
 
 def imports_visible_to(user: User, challenge: Challenge) -> QuerySet[CorpusImport]:
-    """A report counts and quotes the gold, so an organizer who competes sees only the imports that they asked for."""
+    """An import's report quotes the gold, so an organizer who also competes sees only their own imports."""
     competes = challenges_entered_by(user).filter(pk=challenge.pk).exists()
     return imports_of(challenge).filter(requested_by=user) if competes else imports_of(challenge)
 
@@ -83,7 +84,7 @@ def request_import(
     if format and format not in list_readable():
         raise ValidationError({"format": f"{format!r} is not one of: {', '.join(list_readable())}."})
     ids, problems = ([], []) if files or texts else _pmids(pmids)
-    source = f"the texts of {texts}" if texts else _names(files) or f"{len(ids):,} PMID{'s' * (len(ids) > 1)}"
+    source = f"the texts of {texts}" if texts else _names(files) or f"{len(ids):,} PMID{pluralize(len(ids))}"
     extras = [f"{name} from {_names(given)}" for name, given in (("gold", gold), ("vocabulary", vocabulary)) if given]
     job = CorpusImport(
         task=task,
@@ -162,8 +163,8 @@ def cancel_import(job: CorpusImport, by: Actor) -> bool:
 
 
 def tend_imports() -> None:
-    IMPORTS.tend()
-    # A few a sweep, so that SQLite's lock is never held for long.
+    IMPORTS.start_pending()
+    # Uploads of finished imports are deleted a few parts at a time, so that SQLite's lock is never held for long.
     spent = UploadPart.objects.exclude(corpus_import__state__in=CorpusImport.UNFINISHED)
     if ids := list(spent.values_list("pk", flat=True)[:8]):
         UploadPart.objects.filter(pk__in=ids).delete()

@@ -1,4 +1,4 @@
-"""The load that a window will make from now on, worked out from the planner's own recurrence and load plan."""
+"""Predicts the load that a window will send from now on, using the same code as the planner."""
 
 import math
 from bisect import bisect_right
@@ -31,7 +31,7 @@ STARTS_LISTED = 5
 
 @dataclass(frozen=True)
 class Run:
-    """What is left of one repeat. Offsets count from its start."""
+    """The part of one repeat that is still to come. `opens` and `ends` are seconds from its start."""
 
     starts_at: datetime
     opens: float
@@ -123,7 +123,7 @@ def preview(challenge: Challenge, window: Window, datasets: Sequence[Dataset]) -
 
 
 def _runs(window: Window, now: datetime) -> tuple[list[Run], datetime | None]:
-    """What is still to come, and the instant at which the look ahead stopped short of the window's end, if it did."""
+    """Return the repeats still to come, and the time at which the preview was cut off, if it was."""
     phase, length = window.phase, timedelta(seconds=window.duration)
     opens_at, starts, cut_at = max(now, phase.starts_at), [window.starts_at], None
     if window.awaits_dispatcher:
@@ -177,7 +177,7 @@ def _shape(load: Load, run: Run, width: float) -> list[Bar]:
 
 
 def _pools(datasets: Sequence[Dataset]) -> dict[str, tuple[int, int]]:
-    """Each provider's number of documents and their bytes."""
+    """Return each document source's number of documents and their total bytes."""
     members = CorpusMember.objects.filter(corpus__in=[dataset.corpus_id for dataset in datasets])
     totals = Document.objects.filter(pk__in=members.values("document")).values_list("provider")
     return {provider: (count, size) for provider, count, size in totals.annotate(Count("pk"), Sum("size"))}
@@ -198,9 +198,8 @@ def _warnings(
             "so documents repeat, which favours a server that caches."
         )
     burst = window.burst_size if window.pattern == "burst" else 0
-    if (open_at_once := max(burst, result.peak_rate * min(challenge.deadline, window.duration))) > (
-        challenge.max_open_requests
-    ):
+    open_at_once = max(burst, result.peak_rate * min(challenge.deadline, window.duration))
+    if open_at_once > challenge.max_open_requests:
         yield (
             f"A server that takes the whole deadline would have {open_at_once:,.0f} requests open. Past the "
             f"challenge's cap of {challenge.max_open_requests:,}, requests are skipped and count against it."

@@ -1,4 +1,4 @@
-"""Who runs a challenge. With none named, only administrators do."""
+"""Adds, invites and removes a challenge's organizers."""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -6,7 +6,6 @@ from typing import NamedTuple
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import QuerySet
-from django.utils import timezone
 
 from challenges import invitations, mail, rate_limits
 from challenges.audit import Actor, record
@@ -23,8 +22,7 @@ class Added(NamedTuple):
 
 
 def open_invitations(challenge: Challenge) -> QuerySet[Invitation]:
-    unused = challenge.invitations.filter(accepted_at=None, expires_at__gt=timezone.now())
-    return unused.filter(role=Invitation.Role.CO_ORGANIZER).order_by("email")
+    return invitations.pending().filter(challenge=challenge, role=Invitation.Role.CO_ORGANIZER).order_by("email")
 
 
 @transaction.atomic
@@ -61,7 +59,7 @@ def add_organizer(challenge: Challenge, email: str, by: Actor) -> Added:
 
 @transaction.atomic
 def remove_organizer(challenge: Challenge, email: str, by: Actor) -> None:
-    """Or take back that address's invitation."""
+    """Remove the organizer with this address, or revoke their invitation."""
     audited_changes.lock(challenge)
     email, named = email.strip().lower(), list(challenge.organizers.all())
     others = [user for user in named if user.email != email]

@@ -1,4 +1,4 @@
-"""Voided periods and maintenance, with their place in the audit log."""
+"""Declares, ends and withdraws maintenance and excluded periods, and records that in the audit log."""
 
 from datetime import datetime
 

@@ -1,4 +1,4 @@
-"""A challenge's own settings, its phases and its tasks."""
+"""Creates a challenge, and saves its settings and phases."""
 
 from collections.abc import Mapping
 from datetime import datetime, timedelta
@@ -43,7 +43,7 @@ def save_challenge(challenge: Challenge, values: Mapping[str, Any], by: Actor) -
 
 @transaction.atomic
 def create_challenge(values: Mapping[str, Any], by: Actor) -> Challenge:
-    """With its maker as its one organizer, and the task that a challenge file without tasks gets."""
+    """Create a challenge with the default task. The user who creates it is its only organizer."""
     assert by.user
     challenge = Challenge()
     save_challenge(challenge, values, by)
@@ -54,7 +54,7 @@ def create_challenge(values: Mapping[str, Any], by: Actor) -> Challenge:
 
 @transaction.atomic
 def save_phase(phase: Phase, values: Mapping[str, Any], by: Actor) -> bool:
-    """Without a start, a new phase starts now and a stored one keeps its own."""
+    """Save the phase. If no start is given, a new phase starts now and a stored one keeps its start."""
     audited_changes.lock(phase.challenge)
     check_slug(phase, values, phase.challenge.phases.all(), "phase")
     starts_at = values.get("starts_at") or phase.starts_at or timezone.now()
@@ -69,7 +69,10 @@ def save_phase(phase: Phase, values: Mapping[str, Any], by: Actor) -> bool:
 
 
 def _require_period_covers_requests(phase: Phase, starts_at: datetime, ends_at: datetime | None) -> None:
-    """Requests belong to the phase that sent them, and outages and servers to its period, so the two must agree."""
+    """Refuse dates that leave out requests which the phase has sent.
+
+    Requests are counted by phase and outages by date, so the two must agree.
+    """
     # An end that was typed as "now" is a moment in the past by the time that it is checked.
     sent = Request.objects.filter(occurrence__phase=phase, planned_at__lt=timezone.now() - timedelta(seconds=2))
     if starts_at > phase.starts_at and (first := sent.aggregate(at=Min("planned_at"))["at"]) and first < starts_at:

@@ -1,4 +1,4 @@
-"""A challenge's tasks: how each is scored, its dates, and publishing it."""
+"""Validates, saves and deletes a challenge's tasks, and warns of settings that look like mistakes."""
 
 from collections.abc import Mapping, Set
 from itertools import combinations
@@ -99,7 +99,7 @@ def _can_score(kind: str, classes: Set[str]) -> bool:
 
 
 def doubts_about(task: Task) -> list[str]:
-    """What an organizer of a task may not have meant."""
+    """Return warnings about settings of the task that the organizer may not have meant."""
     doubts, now = [], timezone.now()
     current = Dataset.objects.filter(task__challenge=task.challenge, replaced_by=None)
     ours = current.select_related("task", "corpus", "gold").order_by("slug")

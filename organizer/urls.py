@@ -1,3 +1,5 @@
+"""The routes of the organizers' pages, and of the pages that change or administer accounts."""
+
 from django.urls import include, path
 
 from organizer.accounts import roles

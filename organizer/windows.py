@@ -1,4 +1,4 @@
-"""Windows. The planner notices a change by itself, within a sweep."""
+"""Validates, saves, pauses and deletes windows of scheduled load. The planner notices changes by itself."""
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
@@ -29,7 +29,7 @@ def windows_of(challenge: Challenge) -> QuerySet[Window]:
 
 
 def _completed(challenge: Challenge, window: Window, values: Mapping[str, Any]) -> dict[str, Any]:
-    """The values of the window's own columns. Without a phase, start or seed, a stored window keeps its own."""
+    """Return the values for the window's columns, with defaults for a missing phase, start or seed."""
     phase = values.get("phase") or (window.phase if window.pk else None)
     if phase is None:
         if len(phases := list(challenge.phases.all())) != 1:
@@ -70,7 +70,7 @@ def _slugs(datasets: Iterable[Dataset]) -> list[str]:
 
 @transaction.atomic
 def save_window(challenge: Challenge, window: Window, values: Mapping[str, Any], by: Actor) -> bool:
-    """`values` has model fields, `datasets` among them."""
+    """Save the window. `values` is keyed by model field, including `datasets`. Return whether anything changed."""
     audited_changes.lock(challenge)
     check_slug(window, values, windows_of(challenge), "window")
     datasets, before = _datasets(window, values), _slugs(window.datasets.all()) if window.pk else None
@@ -89,7 +89,7 @@ def save_window(challenge: Challenge, window: Window, values: Mapping[str, Any],
 
 
 def draft_window(challenge: Challenge, window: Window, values: Mapping[str, Any]) -> list[Dataset]:
-    """Give the window the values, and check them, without storing anything. Returns its datasets."""
+    """Set and validate the values without saving the window, and return its datasets."""
     datasets = _datasets(window, values)
     for name, value in _completed(challenge, window, values).items():
         setattr(window, name, value)

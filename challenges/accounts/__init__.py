@@ -1,1 +1,1 @@
-"""Signing up, logging in and passwords, on django-allauth."""
+"""Sign-up, login and passwords, built on django-allauth."""

@@ -1,4 +1,4 @@
-"""Where allauth meets this site: its mail, its rate limits, and links that never come from the Host header."""
+"""Adapts django-allauth to this site's mail, rate limits and public URL."""
 
 from typing import Any
 
@@ -22,7 +22,7 @@ _NOTICES = {
 
 
 def is_open_for_sign_up() -> bool:
-    """Not before the administrator exists, whose link `serve` prints only while there is no user."""
+    """Sign-up waits for the administrator, because `serve` prints their link only while there is no user."""
     return mail.is_set_up() and User.objects.exists()
 
 
@@ -65,7 +65,7 @@ class Adapter(DefaultAccountAdapter):
         return reset_link(key)
 
     def send_mail(self, template_prefix: str, email: str, context: dict[str, Any]) -> None:
-        """A template's first line is the subject."""
+        """Send the template as a message. Its first line is the subject."""
         rate_limits.spend(limits.ACCOUNT_MAILS, email.lower())
         template = f"{template_prefix.removesuffix('_signup')}.txt"
         subject, _, body = render_to_string(template, context | {"site": settings.PUBLIC_URL}).partition("\n")

@@ -1,0 +1,1 @@
+"""The REST API for accounts and teams, and the base classes that every app's API uses."""

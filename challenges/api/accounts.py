@@ -1,4 +1,4 @@
-"""An account's life, through the forms that its pages use."""
+"""API routes for signing up, logging in, passwords and tokens. They validate with the same forms as the pages."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""What every module of the REST API builds on."""
+"""Base classes and helper functions for the views and serializers of the REST API."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, cast
@@ -21,11 +21,12 @@ DETAIL: dict[str, Any] = {"get": "retrieve", "patch": "partial_update", "delete"
 
 
 def user_of(request: Request) -> User:
-    """Every route demands a user unless it opts out."""
+    """Return the logged-in user. Every route requires one unless it opts out."""
     return cast(User, request.user)
 
 
 def valid(serializer: type[serializers.BaseSerializer[Any]], request: Request) -> dict[str, Any]:
+    """Validate the request's body with the serializer, and return the values."""
     given = serializer(data=request.data)
     given.is_valid(raise_exception=True)
     return cast(dict[str, Any], given.validated_data)
@@ -41,7 +42,7 @@ class Strict(serializers.Serializer[Any]):
 
 
 class Visible(_View):
-    """For a generic view whose rows depend on who asks. The schema, which nobody asks for, reads only their model."""
+    """A mixin for a view whose rows depend on the user. Generating the schema needs no user, and reads no row."""
 
     def visible(self, user: User) -> QuerySet[Any]:
         raise NotImplementedError

@@ -1,4 +1,4 @@
-"""The classes that the REST_FRAMEWORK setting names. They load before DRF's views do."""
+"""Authentication, pagination, ordering and error responses for the REST API, as named in the settings."""
 
 from typing import Any
 
@@ -40,7 +40,7 @@ class Pages(pagination.PageNumberPagination):
 
 
 class DeclaredOrdering(filters.OrderingFilter):
-    """Only by `ordering_fields`: the order of a field that is hidden would give it away."""
+    """Allow ordering only by `ordering_fields`, because ordering by a hidden field would reveal its values."""
 
     ordering_fields = ()
 
@@ -49,8 +49,8 @@ class DeclaredOrdering(filters.OrderingFilter):
 
 
 def explain(error: Exception, context: dict[str, Any]) -> Response | None:
-    """The refusals that pages share with the API, as DRF words its own."""
-    from rest_framework.views import exception_handler
+    """Turn the exceptions that pages and the API share into DRF error responses."""
+    from rest_framework.views import exception_handler  # DRF's views import this module
 
     if isinstance(error, ValidationError):
         detail = get_error_detail(error)

@@ -1,3 +1,5 @@
+"""API routes for a user's teams: members, invitations and requests to join a challenge."""
+
 from typing import Any
 
 from django.db.models import QuerySet

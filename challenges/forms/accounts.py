@@ -1,16 +1,17 @@
-"""allauth's forms in this site's words. The pages and the API both use them."""
+"""Forms for signing up, logging in, passwords, profiles and tokens. The pages and the API both use them."""
 
 from typing import Any
 
 from allauth.account import forms as allauth
 from allauth.core import context
 from django import forms
+from django.contrib.auth.forms import BaseUserCreationForm
 from django.db import transaction
-from django.http import HttpRequest
+from django.http import HttpRequest, QueryDict
 
 from challenges import rate_limits
 from challenges.accounts import limits
-from challenges.models import ApiToken, User
+from challenges.models import ApiToken, Invitation, User
 from common.stale_edits import EditForm
 from common.time_zones import zone_choices
 
@@ -19,6 +20,8 @@ _LABELS = {"login": "E-mail address", "email": "E-mail address", "oldpassword": 
 
 
 class Worded(forms.Form):
+    """A mixin that gives allauth's fields this site's labels and help texts."""
+
     password_label = "New password"
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -32,7 +35,7 @@ class Worded(forms.Form):
 
 class LoginForm(Worded, allauth.LoginForm):
     def add_prefix(self, field_name: str) -> str:
-        """Django's own name for the field, which scripts and password managers know."""
+        """Call the login field `username`, as Django does, because scripts and password managers expect that."""
         return "username" if field_name == "login" else field_name
 
 
@@ -57,7 +60,7 @@ class ResetRequestForm(Worded, allauth.ResetPasswordForm):
 class ResetForm(Worded, allauth.ResetPasswordKeyForm):
     @transaction.atomic
     def save(self) -> None:
-        """Whoever knew the old password may have made tokens."""
+        """Also revoke the tokens, because whoever knew the old password may have made some."""
         super().save()
         self.user.vouch_for()
         self.user.api_tokens.all().delete()
@@ -93,3 +96,25 @@ class TokenForm(forms.ModelForm):
         model = ApiToken
         fields = ["name"]
         help_texts = {"name": "What will use it, such as a laptop or a nightly report."}
+
+
+class AccountForm(Worded, BaseUserCreationForm):
+    """The account that an invitation makes."""
+
+    password_label = "Password"
+
+    class Meta:
+        model = User
+        fields = ["email"]
+
+    def __init__(self, data: QueryDict | None, invitation: Invitation) -> None:
+        # Anybody can sign up under any address. Until they verify it, it belongs to whoever is invited by it.
+        unverified = User.objects.filter(email=invitation.email, emailaddress__verified=False, last_login=None)
+        super().__init__(data, initial={"email": invitation.email}, instance=unverified.first())
+        self.fields["email"].disabled = bool(invitation.email)
+
+    def clean_email(self) -> str:
+        email: str = self.cleaned_data["email"].lower()
+        if User.objects.filter(email=email).exclude(pk=self.instance.pk).exists():
+            raise forms.ValidationError("This address has an account. Log in, then open the link again.")
+        return email

@@ -1,3 +1,5 @@
+"""Forms for naming a team, inviting people and asking to join a challenge."""
+
 from typing import Any
 
 from django import forms
@@ -24,7 +26,7 @@ class _TeamChoice(forms.ModelChoiceField):
 
 
 class JoinForm(forms.Form):
-    """One of the person's teams, or a new one."""
+    """Asks for one of the user's teams, or for the name of a new one."""
 
     team = _TeamChoice(Team.objects.none(), required=False, empty_label="A new team")
     name = forms.CharField(label="New team's name", max_length=120, required=False)

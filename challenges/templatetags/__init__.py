@@ -1,0 +1,1 @@
+"""Template tags that every page can use without loading them."""

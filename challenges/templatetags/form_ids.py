@@ -1,4 +1,4 @@
-"""Extends Django's `{% csrf_token %}`, which every form that posts has, so that no form can lack an id."""
+"""Extends `{% csrf_token %}` to give every form a random id, by which a repeated post is recognised."""
 
 import secrets
 

@@ -1,3 +1,5 @@
+"""Template tags for the navigation bar: links, the user's role in a challenge, and site settings."""
+
 from typing import Any, NamedTuple
 
 from django import template
@@ -27,7 +29,7 @@ class Standing(NamedTuple):
         return self.organizes or bool(self.teams)
 
 
-@register.simple_tag(takes_context=True)
+@register.simple_tag(takes_context=True, name="role_in")
 def standing(context: template.RequestContext, challenge: Challenge) -> Standing:
     user = context.request.user
     if not isinstance(user, User):
@@ -38,7 +40,7 @@ def standing(context: template.RequestContext, challenge: Challenge) -> Standing
 
 @register.simple_tag(takes_context=True)
 def nav_link(context: template.RequestContext, label: str, name: str, *arguments: Any, also: str = "") -> str:
-    """A link, marked as current on its own page and on the routes that `also` names."""
+    """Render a link. It is marked as current on its own page and on the routes that `also` names."""
     url, match = reverse(name, args=arguments), context.request.resolver_match
     current = context.request.path == url or (match is not None and match.url_name in also.split())
     return format_html('<a href="{}" aria-current="{}">{}</a>', url, "page" if current else "false", label)

@@ -1,3 +1,5 @@
+"""Pages for a user's profile, API tokens and password reset."""
+
 from typing import Any
 
 from allauth.account import views as allauth

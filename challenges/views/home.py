@@ -1,3 +1,5 @@
+"""The home page, which lists challenges, and the page that accepts an invitation."""
+
 from django.contrib.auth import login
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse
@@ -6,7 +8,7 @@ from django.utils import timezone
 
 from challenges import invitations
 from challenges.access import challenges_organized_by, challenges_to_join, published_challenges
-from challenges.forms.invitations import AccountForm
+from challenges.forms.accounts import AccountForm
 from challenges.models import Challenge, Participation, Task, User
 from common.form_errors import submitted
 
@@ -18,7 +20,7 @@ def _has_ended(challenge: Challenge) -> bool:
 
 @login_not_required
 def home(request: HttpRequest, shortcut: bool = False) -> HttpResponse:
-    """With `shortcut`, somebody who has one dashboard (ended challenges aside) goes straight to it."""
+    """List the challenges. With `shortcut`, a user who has only one current dashboard is sent straight to it."""
     to_join = challenges_to_join().prefetch_related("phases")
     context: dict[str, object] = {"to_join": to_join, "published": published_challenges().order_by("-created_at")}
     context["ranked"] = Task.objects.filter(published=True, results_published=True).order_by("-pk").select_related()

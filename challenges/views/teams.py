@@ -1,3 +1,5 @@
+"""Pages for creating a team, managing its members and asking to join a challenge."""
+
 from django.contrib import messages
 from django.db import transaction
 from django.http import HttpResponse

@@ -1,4 +1,4 @@
-"""Charts as SVG, in plain Python. `templates/chart.html` puts one on a page, and `Chart.file` stands alone."""
+"""Draws charts as SVG. `templates/chart.html` puts one on a page, and `Chart.file` makes a download."""
 
 from common.charts.chart import Chart
 from common.charts.points import Point, scatter

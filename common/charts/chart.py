@@ -1,4 +1,4 @@
-"""A chart, with its legend and the table of its values, for a page or as a file."""
+"""The `Chart` class, which renders a plot with its legend and table of values, for a page or as a file."""
 
 import textwrap
 from collections.abc import Callable, Sequence
@@ -41,7 +41,7 @@ class Chart:
         )
 
     def legend(self) -> list[tuple[str, str]]:
-        """Each name, and the markup of its swatch."""
+        """Return each entry's name and the SVG of its colour sample."""
         return [
             (key.name, element("svg", self._swatch(index), width=SWATCH, height=12, aria_hidden="true"))
             for index, key in enumerate(self.keys)
@@ -52,7 +52,7 @@ class Chart:
         return str(canvas)
 
     def file(self, about: str = "") -> str:
-        """Light, unless its viewer asks for dark. `about` says what a page would say around it."""
+        """Render a complete SVG file, with light and dark colours. `about` is extra text below the title."""
         title = text(shortened(self.title, 80))
         parts, top = [element("text", title, x=_MARGIN, y=26, fill="ink", font_size=15, font_weight="bold")], 30
         for line in (line for words in (about, self.note) for line in textwrap.wrap(words, 105)):

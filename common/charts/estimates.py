@@ -1,4 +1,4 @@
-"""Estimates with error bars, a row for each."""
+"""A chart of scores with error bars, one row for each."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -20,7 +20,7 @@ class Interval(NamedTuple):
 
 
 def intervals(name: str, title: str, points: Sequence[Interval], *, across: str, show: Show, note: str = "") -> Chart:
-    """Best first. The axis need not start at zero, since places carry the values and lengths do not."""
+    """Draw the points, which come best first. The axis need not start at zero, because there are no bars."""
     least = min(min(each.low, each.value - each.sd) for each in points)
     most = max(max(each.high, each.value + each.sd) for each in points)
     scale = between(least, most, plain)

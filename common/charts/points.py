@@ -1,4 +1,4 @@
-"""A chart of named points: a share upwards, against a time."""
+"""A scatter plot of servers, with a score on the vertical axis and a duration on the horizontal one."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -9,7 +9,7 @@ from common.charts.scales import Show, label_across, linear, logarithmic
 from common.charts.svg import Canvas, shortened
 
 _TOP, _BASE, _HEIGHT, _GUTTER = 24, 264, 304, 52
-_LINE, _LETTER, _DOT = 13, 0.016, 0.012  # the last two in widths of a narrow plot
+_LINE, _LETTER, _DOT = 13, 0.016, 0.012  # _LETTER and _DOT are fractions of a narrow plot's width
 
 
 class Point(NamedTuple):

@@ -1,4 +1,7 @@
-"""Charts with a row for each thing. Its name stands above it, which leaves a phone's whole width to the data."""
+"""Horizontal charts with one row for each item: bars, box plots and timelines.
+
+Each name stands above its row, which leaves a phone's whole width to the data.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, tzinfo
@@ -54,7 +57,7 @@ def bars(
     show: Show = plain,
     note: str = "",
 ) -> Chart:
-    """A bar for each series under each category, with its value beside it."""
+    """Draw a bar for each series under each category, with its value beside it."""
     most = max((value for values in series.values() for value in values), default=0) or 1
     height = 22 + 14 * len(series)
     rows = [[each, *(show(values[row]) for values in series.values())] for row, each in enumerate(categories)]
@@ -74,7 +77,7 @@ def bars(
 
 
 def spreads(name: str, title: str, boxes: Sequence[Spread], *, across: str, show: Show, note: str = "") -> Chart:
-    """Box plots of durations, on one logarithmic axis."""
+    """Draw box plots of durations, on one logarithmic axis."""
     least, most = min((box.p5 for box in boxes), default=1), max((box.p99 for box in boxes), default=1)
     scale = logarithmic(least, most, show)
     headings = [across, "p5", "p25", "Median", "p75", "p95", "p99"]
@@ -85,7 +88,7 @@ def spreads(name: str, title: str, boxes: Sequence[Spread], *, across: str, show
         for row, box in enumerate(boxes):
             p5, p25, median, p75, p95, p99 = map(scale.place, box[1:])
             middle = row * ROW + 25
-            canvas.line((0, middle + 11), (1, middle + 11), "grid")  # or a box seems to belong to the name below
+            canvas.line((0, middle + 11), (1, middle + 11), "grid")  # separates the box from the next name
             canvas.line((p5, middle), (p95, middle), "s0", 2)
             canvas.dot(p99, middle, 1)
             canvas.box(p25, p75, middle - 6, 12, "s0")
@@ -103,7 +106,7 @@ def spreads(name: str, title: str, boxes: Sequence[Spread], *, across: str, show
 
 
 def timeline(name: str, title: str, tracks: Sequence[Track], whole: Period, *, zone: tzinfo, note: str = "") -> Chart:
-    """A thin line while each was observed, and a tall, hatched box for each outage."""
+    """Draw a thin line for the time in which each server was monitored, and a hatched box for each outage."""
     scale = over_time(whole.starts_at, whole.ends_at, zone)
 
     def draw(canvas: Canvas) -> None:
@@ -134,7 +137,7 @@ def timeline(name: str, title: str, tracks: Sequence[Track], whole: Period, *, z
 
 
 def _joined(periods: Iterable[Period], scale: Scale) -> Iterator[tuple[float, float, list[Period]]]:
-    """Periods in order, as one wherever the space between them is too small to see."""
+    """Group sorted periods whose distance is too small to see. Yield each group's left edge, right edge and periods."""
     left, right, group = 0.0, 0.0, list[Period]()
     for period in periods:
         starts = scale.place(period.starts_at.timestamp())

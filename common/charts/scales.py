@@ -1,4 +1,4 @@
-"""Where a value falls along an axis, from 0 to 1, and where the axis has its labels."""
+"""Axis scales, which map a value to a position from 0 to 1 and choose the tick labels."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -12,7 +12,7 @@ MOST_LABELS = 7
 _MINUTE, _HOUR, _DAY = 60, 3600, 86_400
 _STEPS = (1, 2, 5, 15, 30, *(_MINUTE * n for n in (1, 2, 5, 15, 30)), *(_HOUR * n for n in (1, 2, 3, 6, 12)))
 _DAYS = (1, 2, 4, 7, 14, 28)
-# Round in the unit in which each is shown.
+# Tick values in seconds. Each is a round number in the unit in which it is shown.
 _DURATIONS = (*(each * 10.0**power for power in range(-6, 2) for each in (1, 3)), 120, 600, 1800, 7200)
 
 
@@ -30,20 +30,23 @@ def compact(value: float) -> str:
     return plain(value / size) + suffix
 
 
+def _find_step(width: float) -> float:
+    """Return the smallest round step that covers the width in five steps or fewer."""
+    power = 10.0 ** math.floor(math.log10(width / 4))
+    return next(power * each for each in (1, 2, 5, 10) if width / (power * each) <= 5)
+
+
 def linear(most: float, show: Show, *, whole: bool = False) -> Scale:
-    """From zero to a round number at or above `most`."""
+    """Return a scale from zero to a round number at or above `most`."""
     most = most or 1
-    power = 10.0 ** math.floor(math.log10(most / 4))
-    step = max(next(power * each for each in (1, 2, 5, 10) if most / (power * each) <= 5), whole)
+    step = max(_find_step(most), 1) if whole else _find_step(most)
     steps = math.ceil(most / step - 1e-9)
     return Scale(lambda value: value / (steps * step), [(each / steps, show(each * step)) for each in range(steps + 1)])
 
 
 def between(least: float, most: float, show: Show) -> Scale:
-    """From a round number at or below `least` to one at or above `most`."""
-    width = max(most - least, 0.01)
-    power = 10.0 ** math.floor(math.log10(width / 4))
-    step = next(power * each for each in (1, 2, 5, 10) if width / (power * each) <= 5)
+    """Return a scale from a round number at or below `least` to one at or above `most`."""
+    step = _find_step(max(most - least, 0.01))
     last = math.ceil(most / step - 1e-9)
     first = min(math.floor(least / step + 1e-9), last - 1)
     ticks = [((each - first) / (last - first), show(each * step)) for each in range(first, last + 1)]
@@ -51,7 +54,7 @@ def between(least: float, most: float, show: Show) -> Scale:
 
 
 def logarithmic(least: float, most: float, show: Show) -> Scale:
-    """For durations in seconds."""
+    """Return a logarithmic scale for durations in seconds."""
     low = max((each for each in _DURATIONS if each <= least), default=_DURATIONS[0])
     high = min((each for each in _DURATIONS if each >= most and each > low), default=max(most, 2 * low))
 
@@ -63,7 +66,7 @@ def logarithmic(least: float, most: float, show: Show) -> Scale:
 
 
 def over_time(since: datetime, until: datetime, zone: tzinfo) -> Scale:
-    """Places a timestamp. Ticks fall on round local times."""
+    """Return a scale for Unix timestamps, with ticks at round local times."""
     start, length = since.timestamp(), max(until.timestamp() - since.timestamp(), 1)
     steps = (*_STEPS, *(_DAY * days for days in _DAYS))
     longest = _DAY * math.ceil(length / _DAY / (MOST_LABELS - 1))
@@ -80,7 +83,7 @@ def over_time(since: datetime, until: datetime, zone: tzinfo) -> Scale:
 
 
 def label_across(canvas: Canvas, ticks: Sequence[tuple[float, str]], y: float) -> None:
-    """A narrow page hides every other label."""
+    """Label the horizontal axis. Every second label is marked as minor, so that a narrow page can hide it."""
     for index, (place, words) in enumerate(ticks):
         anchor = "start" if place < 0.03 else "end" if place > 0.97 else "middle"
         canvas.label(place, y, words, anchor, kind="minor" if index % 2 and len(ticks) > 4 else "")

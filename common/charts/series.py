@@ -1,4 +1,4 @@
-"""Charts with values upwards: stacked columns, and lines over time."""
+"""Charts with a vertical value axis: stacked columns, and lines over time."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -136,7 +136,7 @@ def _told(mark: Mark, zone: tzinfo) -> str:
 
 
 def _draw_marks(canvas: Canvas, marks: list[tuple[float, str]]) -> None:
-    """Marks too close for a number each share one label."""
+    """Draw numbered vertical lines. Those that lie close together share one label."""
     groups: list[list[int]] = []
     for index, (place, _) in enumerate(marks):
         canvas.line((place, _TOP - 6), (place, _BASE), "ink", dash="3 2")

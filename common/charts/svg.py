@@ -1,9 +1,12 @@
-"""SVG elements. Attributes give a file its light colours, and classes let the stylesheet give a page its own."""
+"""Builds SVG elements, and has the `Canvas` on which charts draw.
+
+Attributes carry the light colours for a downloaded file. Classes let the stylesheet set a page's colours.
+"""
 
 import re
 from html import escape
 
-# Light and dark. The series are told apart by texture or dash as well.
+# Each colour's light and dark value. Series differ in texture or dashes too, not only in colour.
 COLOURS = {
     "paper": ("#ffffff", "#1b222b"),
     "ink": ("#1b2530", "#e3e8ee"),
@@ -51,7 +54,10 @@ def shortened(words: str, most: int) -> str:
 
 
 class Canvas:
-    """Across, places are fractions of the plot; down, pixels. A page's plot can so stretch while its text does not."""
+    """Collects shapes.
+
+    x is a fraction of the plot's width and y is in pixels, so a plot can stretch and its text not.
+    """
 
     def __init__(self, name: str, width: int | None = None) -> None:
         self._name, self._width = name, width
@@ -65,7 +71,7 @@ class Canvas:
         return float(fraction * self._width) if self._width else f"{fraction * 100:.3f}%"
 
     def textured(self, colour: str, texture: int) -> str:
-        """A fill."""
+        """Return a fill with this colour and hatching."""
         if not (path := TEXTURES[texture % len(TEXTURES)]):
             return colour
         id = f"{self._name}-{colour}-{texture}"
@@ -114,7 +120,7 @@ class Canvas:
         self._parts.append(drawn)
 
     def dot(self, x: float, y: float, index: int, size: float = 6) -> None:
-        """Round or square, filled or hollow, by series."""
+        """Draw a point. Its series decides whether it is round or square, and filled or hollow."""
         colour = series_colour(index)
         self._parts.append(
             element(
@@ -132,7 +138,7 @@ class Canvas:
         )
 
     def target(self, left: float, right: float, top: float, height: float, tip: str) -> None:
-        """An area that shows a tip, larger than the mark that it is about."""
+        """Add an invisible area that shows a tooltip."""
         place = {"x": self._x(left), "y": top, "width": self._x(right - left), "height": height}
         self._parts.append(element("rect", "", tip=tip, fill="ink", stroke="", fill_opacity=0, kind="target", **place))
 

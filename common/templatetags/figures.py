@@ -1,4 +1,4 @@
-"""Numbers and times as pages and the terminal show them. A figure with no data is a dash, never a zero."""
+"""Formats numbers, durations and times for pages and the terminal. A missing value is a dash, never a zero."""
 
 import math
 import re
@@ -15,7 +15,7 @@ _UNITS = ((172_800, 86_400, "days"), (7200, 3600, "h"), (120, 60, "min"), (1, 1,
 
 @register.filter
 def figure(value: float | None) -> str:
-    """Three significant digits, and every digit before the point."""
+    """Show three significant digits, and every digit before the decimal point."""
     if value is None:
         return NO_DATA
     if value == 0:
@@ -30,20 +30,20 @@ def duration(seconds: float | None) -> str:
     if seconds == 0:
         return "0 s"
     if seconds < 1:
-        seconds = float(f"{seconds:.3g}")  # or 999.7 ms would read 1,000 ms
+        seconds = float(f"{seconds:.3g}")  # otherwise 999.7 ms would be shown as 1,000 ms
     size, unit = next(((size, unit) for least, size, unit in _UNITS if seconds >= least), (1e-6, "µs"))
     return f"{figure(seconds / size)} {unit}"
 
 
 @register.filter
 def trimmed(shown: str) -> str:
-    """Without the zeros that suggest a measurement, for a value that was set."""
+    """Remove trailing zeros, which would make a setting look like a measurement."""
     return re.sub(r"(\.\d*?[1-9])0+\b|\.0+\b", r"\1", shown)
 
 
 @register.filter
 def share(value: float | None) -> str:
-    """A percentage that reads 100 or 0 only when it is."""
+    """Show a percentage. It is never rounded to 0 or to 100."""
     if value is None:
         return NO_DATA
     if value in (0, 1):

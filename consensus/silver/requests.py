@@ -79,7 +79,7 @@ def tend_silver() -> None:
     """The sweep. With nothing under way it makes one query."""
     if Silver.objects.filter(state__in=Silver.UNFINISHED).exists():
         gather()
-        RUNNER.tend()
+        RUNNER.start_pending()
 
 
 def gather() -> None:

@@ -67,7 +67,7 @@ def follow_quality(seconds: float = SECONDS_PER_SWEEP, *, throttle: bool = True)
     if awaiting:
         _order_job()
     if throttle and (awaiting or LARGE.has_children):
-        LARGE.tend()
+        LARGE.start_pending()
 
 
 def _entries(challenges: Iterable[int], until: datetime) -> QuerySet[Entry]:

@@ -11,7 +11,7 @@ RUNNER = Runner(QueueRunJob, "evaluation.queue_runs.long_job.make_run")
 
 def make_queue_runs() -> None:
     if order_jobs():
-        RUNNER.tend()
+        RUNNER.start_pending()
 
 
 def order_jobs() -> bool:

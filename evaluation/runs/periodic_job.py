@@ -15,8 +15,8 @@ RANKING = Runner(RankingJob, "evaluation.runs.ranking_job.rescore_and_rank")
 
 def tend_runs() -> None:
     if request_rankings():
-        SCORING.tend()
-        RANKING.tend()
+        SCORING.start_pending()
+        RANKING.start_pending()
         send_notices()
 
 

@@ -1,3 +1,5 @@
+"""The commands `invite`, `apply` and `manage`."""
+
 import os
 from pathlib import Path
 

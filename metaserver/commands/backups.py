@@ -1,3 +1,5 @@
+"""The commands `backup` and `restore`."""
+
 import os
 import shutil
 import sys
@@ -23,7 +25,7 @@ def backup(file: str) -> None:
     load_django(migrating=False)
     from metaserver.ops.backups.writer import save
 
-    os.nice(10)  # it holds no lock, and the timed roles come first
+    os.nice(10)  # leave the processor to the dispatcher and the gateway
     with _explained(file), _destination(file) as output:
         rows = save(output)
     click.echo(f"Saved {rows:,} rows. Keep the backup private: it holds every key.", err=True)
@@ -64,7 +66,7 @@ def _explained(file: str) -> Iterator[None]:
 
 @contextmanager
 def _destination(file: str) -> Iterator[IO[bytes]]:
-    """A file takes its name only once it is whole and on the disk, so a failure spares last night's."""
+    """Open the output. A file is renamed into place only when complete, so a failure keeps the previous backup."""
     path = Path(file).resolve()
     if file == _STANDARD_STREAM or (Path(file).exists() and not path.is_file()):
         with click.open_file(file, "wb") as stream:

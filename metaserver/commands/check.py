@@ -1,3 +1,5 @@
+"""The `check` command, with which a team tests its server from its own machine."""
+
 import asyncio
 import socket
 from collections import Counter
@@ -87,7 +89,7 @@ async def _run(prober: Prober, steps: Check, address: tuple[str, int] | None) ->
             results[step.result] += 1
             click.echo(f"{click.style(f'{step.result:<8}', _COLOURS[step.result])} {step.name}: {step.detail}")
             if step.fix:
-                click.echo(f"{'':<8} {'To fix: ' * (step.result == 'failed')}{step.fix}")
+                click.echo(f"{'':<8} {'To fix: ' if step.result == 'failed' else ''}{step.fix}")
     return results
 
 

@@ -1,3 +1,5 @@
+"""The `demo` command, which starts a whole installation with sample data and sample servers."""
+
 import os
 import secrets
 import shutil
@@ -11,8 +13,7 @@ from typing import NamedTuple
 import click
 
 from metaserver import environment
-from metaserver.commands.roles import PORT, host_option
-from metaserver.commands.serve import already_serving, start_roles
+from metaserver.commands.roles import PORT, already_serving, host_option, start_roles
 from metaserver.demo import SAMPLE_DICTIONARY, SAMPLE_DIR, fleet
 from metaserver.demo.mail_server import MailFile
 from metaserver.ops.supervisor import Supervisor
@@ -93,7 +94,7 @@ def _own_folder(kept: Path | None) -> Iterator[Path]:
 
 @contextmanager
 def _own_pubmed() -> Iterator[bool]:
-    """Whether a stand-in plays PubMed. It does unless the shell has named one, or turned it off."""
+    """Start a fake PubMed, unless the environment names one or turns it off. Yield whether it was started."""
     from metaserver.demo.pubmed import stand_in
 
     if os.environ.get("METASERVER_EUTILS_URL") or os.environ.get("METASERVER_EUTILS_URL_FILE"):
@@ -173,13 +174,11 @@ def _open(folder: Path, gateway_url: str, has_stand_in: bool) -> None:
     from metaserver.demo.annotators import open_to_users
     from metaserver.demo.curation_projects import prepare_curation
     from metaserver.demo.live_quality import send_triage_sets, where_to_see_versions
-    from metaserver.demo.organizer_pages import give_work_to, import_pmids
-    from metaserver.demo.queues import load_queues
+    from metaserver.demo.organizer_pages import give_work_to, import_pmids, publish_a_practice
     from metaserver.demo.reports import score_taggers
-    from metaserver.demo.results import publish_a_practice
     from metaserver.demo.runs import submit_runs
     from metaserver.demo.tasks import publish_tasks
-    from metaserver.demo.team_history import prepare_team
+    from metaserver.demo.team_pages import load_queues, prepare_team
     from organizer.challenge_file.loader import apply_file
     from organizer.challenge_file.schema import ChallengeFileError
 
@@ -192,20 +191,21 @@ def _open(folder: Path, gateway_url: str, has_stand_in: bool) -> None:
         raise BadInput(str(error)) from None
     for warning in dict.fromkeys(applied.warnings):
         click.echo(f"Warning: {warning}", err=True)
-    give_work_to(organizer, Challenge.objects.get())
-    publish_a_practice(organizer, Challenge.objects.get())
-    publish_tasks(organizer, Challenge.objects.get())
-    send_triage_sets(organizer, Challenge.objects.get())
+    challenge = Challenge.objects.get()
+    give_work_to(organizer, challenge)
+    publish_a_practice(organizer, challenge)
+    publish_tasks(organizer, challenge)
+    send_triage_sets(organizer, challenge)
     member.teams.add(Team.objects.earliest("pk"))
-    submit_runs(organizer, member, Challenge.objects.get())
-    pmids = f"{import_pmids(organizer, Challenge.objects.get())}\n" if has_stand_in else ""
+    submit_runs(organizer, member, challenge)
+    pmids = f"{import_pmids(organizer, challenge)}\n" if has_stand_in else ""
     click.echo(
         f"\nThe demo is running at {settings.PUBLIC_URL}/\n\n"
         f"  Organizer  {organizer.email}  password {password}\n"
         f"  Team       {member.email}       password {password}\n\n"
         f"Public results, with no login: {settings.PUBLIC_URL}/challenges/{fleet.SLUG}/results/\n"
         f"A published ranking of runs: {settings.PUBLIC_URL}/challenges/{fleet.SLUG}/rankings/\n"
-        f"{score_taggers(member, Challenge.objects.get())}\n"
+        f"{score_taggers(member, challenge)}\n"
         f"{where_to_see_versions()}\n"
         f"{pmids}"
         f"REST API: {settings.PUBLIC_URL}/api/v1/\n"
@@ -216,7 +216,7 @@ def _open(folder: Path, gateway_url: str, has_stand_in: bool) -> None:
         f"Formats: metaserver convert {SAMPLE_DIR / 'abstracts.pubtator'} --to bioc-xml\n"
         f"Scoring: metaserver score mentions {SAMPLE_DIR / 'abstracts.pubtator'} {SAMPLE_DIR / 'run.tsv'} --bootstrap\n"
         f"{prepare_team()}\n"
-        f"{load_queues(organizer, member, Challenge.objects.get())}\n"
+        f"{load_queues(organizer, member, challenge)}\n"
         f"{prepare_curation(organizer)}\n"
         f"E-mail (servers down and up, sign-up links) stays on this machine: tail -f {folder / _MAIL_FILE}\n"
         f"{open_to_users(organizer, member, gateway_url)}\n"  # last, since it adds a second challenge

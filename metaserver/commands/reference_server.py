@@ -1,3 +1,5 @@
+"""The `reference-server` command, which runs a sample annotation server with optional faults."""
+
 import logging
 import re
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""A sample challenge with a fleet of reference servers. Every figure that it shows is really measured."""
+"""The demo's sample challenge and servers. Every metric that it shows is really measured."""
 
 from pathlib import Path
 

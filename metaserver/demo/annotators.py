@@ -1,4 +1,7 @@
-"""Servers for the Annotate page. They are entered in a challenge that has ended, since a measured one is not asked."""
+"""Starts the demo's servers for the Annotate page.
+
+They are entered in a challenge that has ended, because a server that is being measured does not annotate for users.
+"""
 
 import random
 import re
@@ -39,7 +42,7 @@ EVERY_TYPE = ("CHEMICAL", "DISEASE", "GENE", "ORGANISM")
 
 
 class Annotator(NamedTuple):
-    """Its dictionary is generated: the sample's terms, less a share that it forgets, with some words that are none."""
+    """A demo server. Its dictionary lacks the share `forgets` of the sample's terms, and has `invents` wrong words."""
 
     name: str
     protocol: str
@@ -69,7 +72,7 @@ def _terms(annotator: Annotator, documents: Sequence[Document]) -> list[Term]:
 
 
 def open_to_users(organizer: User, member: User, gateway_url: str) -> str:
-    """Returns where to look. The servers share one thread of this process, which ends with it."""
+    """Start the servers in one thread of this process. Return a line that tells the visitor where to look."""
     by, now, socket = on_page(organizer), timezone.now(), listen("127.0.0.1", 0)
     documents = [
         each for name in ("abstracts", "patents") for each in load_corpus(SAMPLE_DIR / f"{name}.pubtator").documents
@@ -97,7 +100,8 @@ def open_to_users(organizer: User, member: User, gateway_url: str) -> str:
             "annotates_for_users": True,
         }
         entered = enter_server(challenge, "Demo annotators", values, by)
-        voters += [] if each.hung else [entered.entry.server_id]
+        if not each.hung:
+            voters.append(entered.entry.server_id)
     config = uvicorn.Config(Starlette(routes=mounts), access_log=False, log_config=None, ws="none", lifespan="off")
     threading.Thread(target=uvicorn.Server(config).run, args=[[socket]], daemon=True).start()
     Server.objects.filter(name="steady").update(annotates_for_users=True)  # to show one that is held back

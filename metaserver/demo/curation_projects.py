@@ -1,4 +1,4 @@
-"""Two curation projects on the sample abstracts. No person annotated them: all their work is model-labelled."""
+"""Creates the demo's two curation projects. No person annotated them: all their work is model-labelled."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -30,7 +30,7 @@ The texts were written for the demo. Its first annotations are model-labelled, w
 
 
 def prepare_curation(organizer: User) -> str:
-    """Returns what the visitor can try."""
+    """Create the projects, and return lines that tell the visitor what to try."""
     by, labelled = on_page(organizer), load_annotated(TEXTS).documents
     fresh = _project("Annotating (model-labelled start)", organizer, [organizer.email])
     own = control.start_round(fresh, by).workspaces.get()
@@ -51,7 +51,7 @@ def prepare_curation(organizer: User) -> str:
 
 @contextmanager
 def _at_once() -> Iterator[None]:
-    """The job is done before the worker can see it."""
+    """Run the block's long job in this process, before the worker can see it."""
     with transaction.atomic():
         yield
         RUNNER.run_waiting()

@@ -1,4 +1,4 @@
-"""The demo's servers, and the challenge file that enters them."""
+"""Describes the demo's measured servers, and writes the challenge file that enters them."""
 
 import json
 import secrets

@@ -1,4 +1,4 @@
-"""Live scores of the sorts that the fleet alone would not have: on ranking articles, and of a second version."""
+"""Adds two kinds of live score to the demo: for article classification, and for a server's second version."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -28,7 +28,7 @@ _UPDATED = "ctd-chem"
 
 
 def send_triage_sets(organizer: User, challenge: Challenge) -> None:
-    """Only where a window sends their texts anyway, so that its load stays as it is."""
+    """Add the classification datasets to windows that already send the same texts, so the load is unchanged."""
     by = on_page(organizer)._replace(confirmed=True)  # the practice phase is published already
     public = Dataset.objects.filter(task__challenge=challenge, task__kind=ArticleClassification.name, blinded=False)
     for window in windows.windows_of(challenge).filter(slug__in=("background", "warm-up")):

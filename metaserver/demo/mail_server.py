@@ -1,4 +1,4 @@
-"""The demo's mail server, on loopback. It passes nothing on."""
+"""The demo's SMTP server, which listens on loopback and writes messages to a file."""
 
 import email
 import email.policy
@@ -53,7 +53,7 @@ class MailServer(socketserver.ThreadingTCPServer):
 
 
 class MailFile(MailServer):
-    """Adds each message to a file. The terminal hears of a subject once, since one server goes down by turns."""
+    """Appends each message to a file. It prints each subject only once, because one server goes down repeatedly."""
 
     def __init__(self, path: Path) -> None:
         self._path, self._subjects = path, set[str]()

@@ -1,4 +1,4 @@
-"""Something on each of the organizer's pages."""
+"""Adds demo data for the organizer's pages: imports, a paused window, maintenance and a published phase."""
 
 from datetime import timedelta
 
@@ -8,11 +8,14 @@ from django.urls import reverse
 from django.utils import timezone
 
 from challenges.audit import on_page
-from challenges.models import Challenge, Team, User
+from challenges.models import Challenge, Phase, Team, User
 from metaserver.demo import SAMPLE_DIR, pubmed
-from organizer import corpora, imports, organizers, periods, windows
+from organizer import corpora, imports, organizers, periods, setup, windows
 from scheduler.models import Gap, Window
+from servers import registry
 from servers.models import EntityType
+
+PRACTICE = timedelta(seconds=90)
 
 
 def give_work_to(organizer: User, challenge: Challenge) -> None:
@@ -31,7 +34,7 @@ def give_work_to(organizer: User, challenge: Challenge) -> None:
 
 
 def import_pmids(organizer: User, challenge: Challenge) -> str:
-    """Call it only while the stand-in is PubMed. Returns where to look."""
+    """Import PMIDs from the fake PubMed. Return lines that tell the visitor where to look."""
     first, *others = pubmed.records()
     untidy = "\n".join([f"PMID: {first}", *others, first, "99299999"])  # a repeat and an unknown one, for the report
     job = imports.request_import(challenge.tasks.earliest("pk"), on_page(organizer), slug="by-pmid", pmids=untidy)
@@ -40,3 +43,13 @@ def import_pmids(organizer: User, challenge: Challenge) -> str:
         f"An import of PMIDs, for the organizer: {page}\n"
         f"  PubMed is a stand-in here, with only {first} to {others[-1]}. Set METASERVER_EUTILS_URL for the real one."
     )
+
+
+def publish_a_practice(organizer: User, challenge: Challenge) -> None:
+    by, phase = on_page(organizer), Phase(challenge=challenge)
+    practice = {"slug": "practice", "kind": Phase.Kind.PRACTICE, "ends_at": timezone.now() + PRACTICE}
+    setup.save_phase(phase, practice | {"published": True}, by)
+    load = {"slug": "warm-up", "phase": phase, "duration": PRACTICE.total_seconds(), "rate": 0.5, "canaries": 0.4}
+    windows.save_window(challenge, Window(), load | {"datasets": list(corpora.datasets_of(challenge))}, by)
+    # A mark on its response-time chart.
+    registry.update_server(challenge.entries.earliest("pk").server, {"version": "1.1"})

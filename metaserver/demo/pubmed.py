@@ -1,4 +1,4 @@
-"""A stand-in for NCBI's E-utilities, which holds the sample's PubMed texts. Their ids are made up."""
+"""A fake of NCBI's E-utilities for the demo, which serves the sample's texts under made-up PMIDs."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""Runs with reports worth reading: a few crude taggers, really run on the development sets."""
+"""Runs a few simple taggers on the demo's development sets, so that there are error reports to read."""
 
 import re
 import time
@@ -24,7 +24,7 @@ AILMENTS: Rules = [(r"\w+(?:osis|itis|pathy|aemia|ache|ea|sion)|diabetes", "DISE
 
 
 def _found(text: Document, rules: Rules) -> Iterator[Mention]:
-    """The first rule to cover a place has it."""
+    """Yield the mentions that the rules match. Where matches overlap, the earlier rule wins."""
     for index, section in enumerate(text.sections):
         taken: set[int] = set()
         for pattern, type, confidence in rules:

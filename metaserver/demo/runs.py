@@ -1,4 +1,4 @@
-"""Runs of a few teams: a published table with an imported run beside it, and a task whose scores are still hidden.
+"""Submits the demo's runs, for one task whose ranking is published and one whose scores are still hidden.
 
 No system made them. Each is the gold with a seeded share of its mentions lost or cut short.
 """
@@ -19,7 +19,7 @@ from evaluation.runs.uploads import save_imported
 from organizer import tasks
 from textmining.model import Collection, Mention
 
-# The share of the gold that each of a team's runs spoils.
+# The share of the gold that each of a team's runs gets wrong.
 OWN = {"baseline": 0.35, "tuned": 0.12}
 RIVALS = {"Demo team B": {"ensemble": 0.08}, "Demo team C": {"rules": 0.3}, "Demo team D": {"lookup": 0.6}}
 

@@ -1,4 +1,4 @@
-"""Three published tasks on the same sample texts, each with a training, a development and a blinded test set."""
+"""Creates the demo's three tasks, each with a training, a development and a blinded test set."""
 
 from collections.abc import Callable
 from datetime import timedelta
@@ -21,7 +21,7 @@ CLASSES = {"TRIVIAL": "CHEMICAL", "SYSTEMATIC": "CHEMICAL"}
 
 
 def _chemicals(document: Document) -> Document:
-    """The classes go by spelling alone."""
+    """Keep the chemicals, and give each a class that depends only on its spelling."""
     found = [each for each in document.mentions if each.type == "CHEMICAL"]
     return replace(
         document, mentions=[replace(each, type="TRIVIAL" if each.text.isalpha() else "SYSTEMATIC") for each in found]

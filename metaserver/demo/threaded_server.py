@@ -1,4 +1,4 @@
-"""Serving from a thread of the demo's own process, which starts sooner than another process would."""
+"""Serves a web application from a thread of the demo, which starts faster than another process."""
 
 import threading
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from metaserver.startup import listen
 
 @contextmanager
 def hosted(app: Starlette) -> Iterator[str]:
-    """Yields its URL, on loopback."""
+    """Serve the application on loopback, and yield its URL."""
     server = uvicorn.Server(uvicorn.Config(app, access_log=False, log_config=None, ws="none", lifespan="off"))
     with listen("127.0.0.1", 0) as socket:
         thread = threading.Thread(target=server.run, args=[[socket]], daemon=True)

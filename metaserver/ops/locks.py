@@ -1,4 +1,4 @@
-"""Keeping one worker's processes from running the same sweep at once."""
+"""A file lock that stops two processes of one worker from running the same periodic job at once."""
 
 import fcntl
 import tempfile
@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 
 def unless_running(sweep: Callable[[], None]) -> Callable[[], None]:
-    """Wrap before forking. A second copy would repeat the first one's work, and keep a process from the other sweeps.
+    """Wrap a job so that it is skipped while another process runs it. Call this before the worker forks.
 
     The lock ends with its process, and other workers do not share it, so none waits for a dead or frozen one.
     """

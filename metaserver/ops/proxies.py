@@ -1,4 +1,4 @@
-"""Who is calling, and by which scheme, when a proxy stands before the pages."""
+"""Middleware that finds the real client address and scheme behind a trusted reverse proxy."""
 
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address
@@ -22,7 +22,7 @@ def _is_trusted(peer: str) -> bool:
 
 
 def real_client(get_response: View) -> View:
-    """Afterwards REMOTE_ADDR is the client, and no header is left that a library might believe instead."""
+    """Set REMOTE_ADDR to the client's address, and remove the forwarding headers so that no library trusts them."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
         # The proxy wrote the last address; any before it are the client's own claims.

@@ -1,4 +1,4 @@
-"""Child processes that are restarted when they die, and that never outlive their parent."""
+"""Starts child processes, restarts them when they die, and stops them when the parent ends."""
 
 import logging
 import os
@@ -44,7 +44,7 @@ class _Child:
         )
         self.started_at = time.monotonic()
 
-    def bury(self) -> None:
+    def kill(self) -> None:
         if process := self.process:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
@@ -55,7 +55,7 @@ class _Child:
 
 
 class Supervisor:
-    """A context in which a stop signal ends the block quietly, and every child with it."""
+    """A context manager. A stop signal ends its block quietly, and leaving the block stops every child."""
 
     def __init__(self) -> None:
         self._children: list[_Child] = []
@@ -78,7 +78,7 @@ class Supervisor:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(max(0, give_up_at - time.monotonic()))
         for child in self._children:
-            child.bury()
+            child.kill()
         return kind is Stopped
 
     def start(self, name: str, *arguments: object) -> None:
@@ -98,7 +98,7 @@ def _keep_alive(child: _Child) -> None:
         if now >= child.restart_at:
             child.start()
     elif (status := child.process.poll()) is not None:
-        child.bury()
+        child.kill()
         child.backoff = min(MAX_BACKOFF, 2 * child.backoff + 0.5) if now - child.started_at < 2 * MAX_BACKOFF else 0.5
         child.restart_at = now + child.backoff
         logger.warning("%s ended with status %s; it restarts in %g s.", child.name, status, child.backoff)
@@ -115,7 +115,7 @@ def _raise_stopped(number: int, frame: object) -> None:
 
 
 def end_with_parent() -> None:
-    """In a child: even a killed parent closes our standard input."""
+    """In a supervised child, exit when standard input closes, which happens even if the parent is killed."""
 
     def wait() -> None:
         os.read(sys.stdin.fileno(), 1)

@@ -1,1 +1,1 @@
-"""Changes to an account that reach into challenges and curation projects. Logging in is in `challenges.accounts`."""
+"""Changes to an account that also affect challenges and curation projects. Login is in `challenges.accounts`."""

@@ -1,4 +1,4 @@
-"""Changing one's own e-mail address, and deleting one's own account."""
+"""Lets users change their e-mail address and delete their account."""
 
 import secrets
 from datetime import timedelta
@@ -31,7 +31,7 @@ def _require_password(user: User, password: str) -> None:
 
 
 def _signer(user: User) -> signing.TimestampSigner:
-    """A link works only for this account, and only until its address or password changes."""
+    """Sign links so that each works only for this account, and only until its address or password changes."""
     return signing.TimestampSigner(salt=f"new address {user.pk} {user.email} {user.password}")
 
 
@@ -61,7 +61,7 @@ def confirm_address(user: User, key: str, by: Actor) -> None:
 
 
 def _annotator_rows(user: User) -> QuerySet[Annotator]:
-    """Curation knows an annotator by address. An invitation that is still open stays with the address."""
+    """Return the user's annotator rows, which are keyed by address. Open invitations stay with the old address."""
     return Annotator.objects.filter(email=user.email).exclude(invitation__isnull=False, invitation__accepted_at=None)
 
 
@@ -81,7 +81,7 @@ def _set_address(user: User, email: str, by: Actor) -> None:
 
 
 def delete_account(user: User, password: str, by: Actor) -> None:
-    """Teams, servers, runs, results and annotations stay."""
+    """Delete the account. Its teams, servers, runs, results and annotations stay."""
     _require_password(user, password)
     with transaction.atomic():
         require_another_administrator(user)
@@ -89,7 +89,7 @@ def delete_account(user: User, password: str, by: Actor) -> None:
         record_everywhere(user, by, "deleted")
         for team in user.teams.all():
             teams.remove_member(team, user, may_be_last=True)
-        # Under an address that nobody can have, so that whoever takes the old one does not inherit the work.
+        # The annotations get an impossible address, so that a new account with the old one does not inherit them.
         _annotator_rows(user).update(email=f"deleted-{secrets.token_hex(4)}@account.invalid", active=False)
         AnnotationQuery.objects.filter(user=user).update(expires_at=timezone.now())
         invitations.pending().filter(email=user.email).update(expires_at=timezone.now())
@@ -97,7 +97,7 @@ def delete_account(user: User, password: str, by: Actor) -> None:
 
 
 def _require_successors(user: User) -> None:
-    """A challenge with no organizer would be open to every organizer of the site."""
+    """Refuse if the user is the last organizer of a challenge or the last manager of a curation project."""
     others = User.objects.filter(is_active=True).exclude(pk=user.pk)
     if challenge := Challenge.objects.filter(organizers=user).exclude(organizers__in=others).first():
         raise ValidationError(f"You are the only organizer of {challenge.name}. Add another first.")

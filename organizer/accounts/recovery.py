@@ -1,4 +1,4 @@
-"""With no mail server, an organizer hands over the link that would have been mailed."""
+"""Makes password-reset links for an organizer to pass on, on a site that sends no mail."""
 
 from allauth.account.forms import default_token_generator
 from allauth.account.utils import user_pk_to_url_str
@@ -29,7 +29,7 @@ def _has_hidden_curation_work(person: User, organizer: User) -> bool:
 
 @transaction.atomic
 def recovery_link(challenge: Challenge, email: str, by: audit.Actor) -> str:
-    """The link opens the account, so an organizer gets it only for one that can see no more than they can."""
+    """The link gives access to the account, so an organizer gets it only if the account sees no more than they do."""
     if mail.is_set_up():
         raise ValidationError("This site sends mail, so people reset their own passwords from the login page.")
     person = people_in(challenge).filter(email=email.strip().lower()).first()

@@ -1,4 +1,4 @@
-"""What an administrator can do to another person's account."""
+"""Lets an administrator deactivate, reactivate or demote another person's account."""
 
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import transaction
@@ -17,7 +17,7 @@ def accounts_managed_by(user: User) -> QuerySet[User]:
 
 
 def record_everywhere(user: User, by: Actor, action: str, reason: str = "") -> None:
-    """In the audit log of each challenge that the person organizes or competes in."""
+    """Add an event to the audit log of each challenge that the user organizes or competes in."""
     competing = Q(participations__team__members=user, participations__approved_at__isnull=False)
     for challenge in Challenge.objects.filter(competing | Q(organizers=user)).distinct():
         record(challenge, by, action, "account", user.email, reason=reason)
@@ -38,7 +38,7 @@ def _require_somebody_else(user: User, by: Actor) -> None:
 
 @transaction.atomic
 def deactivate(user: User, by: Actor) -> None:
-    """Its password, sessions and tokens stop working. Nothing is deleted."""
+    """Stop the account's password, sessions and tokens from working. Nothing is deleted."""
     _require_somebody_else(user, by)
     _set_active(user, False, by, "deactivated")
 
@@ -56,7 +56,7 @@ def _set_active(user: User, active: bool, by: Actor, action: str) -> None:
 
 @transaction.atomic
 def demote(user: User, by: Actor) -> None:
-    """Make it an ordinary account. What it ran alone passes to the administrator, and not to every organizer."""
+    """Make it an ordinary account. Challenges and projects that it ran alone pass to the acting administrator."""
     assert by.user
     _require_somebody_else(user, by)
     for challenge in user.organized.all():

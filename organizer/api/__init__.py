@@ -1,1 +1,1 @@
-"""The organizers' routes of the REST API. Serializers only read values; the rules are in the functions they call."""
+"""The organizers' routes of the REST API. Serializers only read values; the functions that they call validate."""

@@ -1,3 +1,5 @@
+"""API routes for changing or deleting your account, and for administering other people's."""
+
 from typing import Any
 
 from django.db.models import QuerySet

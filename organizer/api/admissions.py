@@ -1,3 +1,5 @@
+"""API routes for approving teams, servers and entity types, and for entering a server for a team."""
+
 from typing import Any
 
 from django.db.models import QuerySet

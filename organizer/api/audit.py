@@ -1,3 +1,5 @@
+"""The API route that lists a challenge's audit log."""
+
 from django.db.models import QuerySet
 from django.urls import path
 from django_filters import rest_framework as filters

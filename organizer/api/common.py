@@ -1,4 +1,4 @@
-"""What the organizers' routes share."""
+"""The base ViewSet, serializers and fields of the organizers' API routes."""
 
 import math
 from collections.abc import Callable
@@ -23,7 +23,7 @@ from common.time_parser import read_instant
 
 
 class InstantField(serializers.DateTimeField):
-    """Without an offset it is in the challenge's zone, as in the challenge file."""
+    """A time. Without an offset it is in the challenge's zone, as in the challenge file."""
 
     def to_internal_value(self, value: object) -> datetime:
         zone = timezone.get_current_timezone()
@@ -42,7 +42,7 @@ class FiniteField(serializers.FloatField):
 
 @extend_schema_field(str)
 class SlugOf(serializers.SlugRelatedField[Any]):
-    """One of the challenge's own rows."""
+    """A field that names one of the challenge's own rows by its slug."""
 
     def __init__(self, rows: Callable[[Challenge], QuerySet[Any]], **options: Any) -> None:
         self._rows = rows
@@ -76,7 +76,7 @@ class ReasonSerializer(Strict):
 
 
 class OrganizerViewSet(VisibleViewSet):
-    """A route within a challenge. To anyone but its organizers it does not exist, unless `teams_may_read`."""
+    """Routes within a challenge. Anybody but its organizers gets a 404, unless `teams_may_read` is set."""
 
     teams_may_read = False
 

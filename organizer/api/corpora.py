@@ -1,3 +1,5 @@
+"""API routes for a challenge's datasets, the history of their gold, and imports."""
+
 from typing import Any
 
 from django.db.models import QuerySet

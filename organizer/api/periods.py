@@ -1,3 +1,5 @@
+"""API routes for declaring maintenance and for excluding a past period from the metrics."""
+
 from typing import Any
 
 from django.db.models import QuerySet

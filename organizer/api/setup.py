@@ -1,3 +1,5 @@
+"""API routes for challenges, their phases and their organizers."""
+
 from typing import Any
 
 from django.db.models import QuerySet

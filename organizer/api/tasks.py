@@ -1,3 +1,5 @@
+"""API routes for a challenge's tasks."""
+
 from functools import cached_property
 from typing import Any
 

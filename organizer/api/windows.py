@@ -1,3 +1,5 @@
+"""API routes for windows of scheduled load, and for previewing that load."""
+
 from typing import Any
 
 from django.db.models import QuerySet

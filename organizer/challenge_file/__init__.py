@@ -1,1 +1,1 @@
-"""The challenge file: reading it, and making the database agree with it."""
+"""Reads a TOML challenge file, and updates the database to match it."""

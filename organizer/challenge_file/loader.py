@@ -1,4 +1,4 @@
-"""All or nothing, without holding the database while a corpus is imported."""
+"""Applies a challenge file, all or nothing. Corpora are imported first, so the final transaction is short."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -65,7 +65,7 @@ def apply_file(path: Path, *, confirmed: bool = False) -> Applied:
 
 @transaction.atomic
 def _rehearse(file: schema.ChallengeFile) -> dict[str, Task]:
-    """Find every fault of the file itself before an import can take a document id. Returns each corpus's task."""
+    """Apply the file and roll back, to find its errors before an import stores anything. Return each corpus's task."""
     stand_in = Loaded(Imported(Corpus.objects.create(size=0), None, []), {}, [])
     stored = Dataset.objects.filter(task__challenge__slug=file.slug).select_related("corpus", "gold")
     kept = {each.slug: Loaded(Imported(each.corpus, each.gold or each.given, []), {}, []) for each in stored}
@@ -105,7 +105,7 @@ def _read(
 
 
 def _shared(file: schema.ChallengeFile, table: schema.CorpusTable, earlier: dict[str, _Read]) -> tuple[Collection, str]:
-    """The texts of another corpus, in the file or stored, and their provider."""
+    """Return the texts of another corpus, which is in the file or already stored, and their document source."""
     stored = Dataset.objects.filter(task__challenge__slug=file.slug, slug=table.texts)
     if table.texts in earlier:
         source, kind, provider, *_ = earlier[table.texts]
@@ -118,7 +118,7 @@ def _shared(file: schema.ChallengeFile, table: schema.CorpusTable, earlier: dict
 
 
 def _fetched_before(file: schema.ChallengeFile, table: schema.CorpusTable, pmids: list[str]) -> Dataset | None:
-    """PubMed revises its records, and applying a file again must change nothing."""
+    """Find an earlier import of the same PMIDs. PubMed revises records, so fetching again could change them."""
     named = {"task__challenge__slug": file.slug, "slug": table.slug}
     last = CorpusImport.objects.filter(state=CorpusImport.State.DONE, **named).order_by("finished_at").last()
     same = last and (last.pmids, last.provider) == (pmids, table.served_by)

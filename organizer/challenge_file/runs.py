@@ -1,4 +1,4 @@
-"""A challenge file's `[[runs]]`: earlier challenges' runs, read before the transaction and stored within it."""
+"""Reads and stores a challenge file's `[[runs]]`, which are runs from earlier challenges."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -28,7 +28,7 @@ class ReadRun(NamedTuple):
 def read_runs(
     file: ChallengeFile, folder: Path, tasks: Mapping[str, Task], loaded: Mapping[str, Loaded]
 ) -> list[ReadRun]:
-    """Each is checked against its corpus as the file will leave it."""
+    """Read each run, and check it against its corpus as that will be once the file is applied."""
     if not file.runs:
         return []
     sets = _stored(file)
@@ -60,7 +60,7 @@ def store_runs(file: ChallengeFile, runs: list[ReadRun], applied: Applied) -> No
     for table, run, predictions in runs:
         run.dataset = sets[table.corpus]
         latest = run.dataset.runs.filter(source=run.source, name=run.name, origin=run.origin).order_by("pk").last()
-        if latest and latest.digest == run.digest:  # even if it is withdrawn, or an old file would bring it back
+        if latest and latest.digest == run.digest:  # even a withdrawn run, which must stay withdrawn
             continue
         uploads.save_imported(run, predictions, BY_FILE)
         applied.changes.append(f"Imported run {run.name} on {table.corpus}")

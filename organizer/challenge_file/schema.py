@@ -1,4 +1,4 @@
-"""The challenge file's keys and their types. The models have the rules about values."""
+"""Parses a challenge file, and checks its keys and their types. The models check the values."""
 
 import difflib
 import re

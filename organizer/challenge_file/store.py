@@ -1,4 +1,4 @@
-"""Writing a challenge file's tables to the database. The caller holds the transaction."""
+"""Writes a parsed challenge file to the database, within the caller's transaction."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -46,7 +46,7 @@ class Applied:
 
 
 class Loaded(NamedTuple):
-    """A corpus that is stored, but not yet the challenge's."""
+    """A corpus whose documents are stored, but which does not belong to the challenge yet."""
 
     imported: Imported
     report: dict[str, Any]
@@ -56,6 +56,7 @@ class Loaded(NamedTuple):
 
 @contextmanager
 def _placed(table: Table) -> Iterator[None]:
+    """Turn a ValidationError into an error that names the place in the file."""
     try:
         yield
     except ValidationError as error:
@@ -103,8 +104,9 @@ class Store:
     def _save(
         self, kind: str, row: M, table: Table, values: dict[str, Any], save: Callable[[M, Any, Actor], bool]
     ) -> None:
-        if not (new := row.pk is None):
-            # Or applying an old file would resume a paused window, or take published results down.
+        new = row.pk is None
+        if not new:
+            # Otherwise applying an old file would resume a paused window, or hide published results.
             kept = {name for name in self._set_elsewhere(kind, values["slug"]) if _key(name) not in table.given}
             values = {name: value for name, value in values.items() if name not in kept}
         with _placed(table):
@@ -112,7 +114,7 @@ class Store:
                 self._applied.changes.append(f"{'Created' if new else 'Updated'} {kind} {values['slug']}")
 
     def _set_elsewhere(self, kind: str, slug: str) -> set[str]:
-        """The fields that were last set on a page or through the API."""
+        """Return the fields that were last set on a page or through the API."""
         events = self._challenge.audit_events.filter(kind=kind, subject=slug).order_by("pk")
         last_via = {name: event.via for event in events for name in event.changes}
         return {name for name, via in last_via.items() if via != BY_FILE.via}
@@ -185,7 +187,7 @@ class Store:
         )
 
     def _unless_corrected(self, dataset: Dataset, imported: Imported, table: schema.CorpusTable) -> Imported:
-        """Or applying an old file would undo a correction."""
+        """Keep a gold that somebody corrected later, so that applying an old file does not undo the correction."""
         if dataset.pk is None or dataset.gold is None or dataset.corpus != imported.corpus:
             return imported
         latest = dataset.gold_versions.order_by("number").last()

@@ -16,7 +16,7 @@ SHORT_NAME: dict[str, Any] = {
 
 class Form(EditForm, forms.Form):
     def show(self, row: Model) -> None:
-        """Start from a row's values. A stored row's short name is not offered."""
+        """Use the row's values as the initial ones. The slug of a stored row cannot change, so its field is removed."""
         self.is_new = row.pk is None
         if row.pk:
             self.fields.pop("slug", None)

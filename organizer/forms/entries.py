@@ -13,7 +13,7 @@ _KEPT = "Left empty, the team's own stays."
 
 
 class EntryForm(ServerForm):
-    """The team's own form. What only the team may read can be replaced here, but is never shown."""
+    """The team's server form, for an organizer. The team's private values can be replaced, but are never shown."""
 
     api_key = forms.CharField(label="API key", max_length=128, required=False)
     secret = forms.CharField(max_length=128, required=False)

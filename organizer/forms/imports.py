@@ -1,4 +1,4 @@
-"""The ways to ask for an import: from files, from PubMed, on another corpus's texts, or to correct a gold."""
+"""Forms that start an import: from files, from PubMed, on another corpus's texts, or to correct a gold."""
 
 from typing import Any
 

@@ -61,7 +61,7 @@ class WindowForm(Form):
         self.fields["datasets"] = forms.MultipleChoiceField(
             label="Corpora",
             choices=[
-                (each.slug, f"{each.slug} ({each.corpus.size:,} documents{', blinded' * each.blinded})")
+                (each.slug, f"{each.slug} ({each.corpus.size:,} documents{', blinded' if each.blinded else ''})")
                 for each in current
             ],
             help_text="Servers get the texts of every corpus that you choose, even of a blinded one.",

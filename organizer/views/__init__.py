@@ -1,1 +1,1 @@
-"""The organizers' pages. Forms only collect values; the rules are in the functions that they call."""
+"""The organizers' pages."""

@@ -1,3 +1,5 @@
+"""Pages for changing or deleting your account, and for administering other people's."""
+
 from django.contrib import messages
 from django.contrib.auth import logout
 from django.core.paginator import Paginator

@@ -1,4 +1,4 @@
-"""Teams, servers and entity types: what waits for a decision, and what has had one."""
+"""Pages for approving teams, servers and entity types, and for entering a server for a team."""
 
 from django.contrib import messages
 from django.http import HttpResponse

@@ -1,4 +1,4 @@
-"""The audit log."""
+"""The page that shows a challenge's audit log."""
 
 import re
 from datetime import datetime

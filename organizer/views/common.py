@@ -1,4 +1,4 @@
-"""What the organizers' pages share."""
+"""Helper functions that the organizers' pages share."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,7 +18,7 @@ def organized(request: SignedInRequest, slug: str) -> Challenge:
 
 @contextmanager
 def announcing(request: SignedInRequest, success: str) -> Iterator[None]:
-    """For a button: the next page says that it worked, or why not."""
+    """Show the success message on the next page, or the ValidationError that the block raises."""
     with refusals_as_messages(request):
         yield
         messages.success(request, success)

@@ -1,4 +1,4 @@
-"""Importing a corpus, and following the import to its report."""
+"""Pages for importing a corpus, following the import, and viewing or editing the dataset."""
 
 from django import forms
 from django.conf import settings

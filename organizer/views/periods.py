@@ -1,4 +1,4 @@
-"""Declaring maintenance and voiding a period."""
+"""The page for declaring maintenance and for excluding a past period from the metrics."""
 
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
@@ -23,7 +23,7 @@ _DONE = {
 
 
 def overview(request: SignedInRequest, slug: str) -> HttpResponse:
-    """Teams read it too: a declaration changes their figures."""
+    """List the declared periods. Teams may read the list too, because a declaration changes their metrics."""
     challenge = open_challenge(challenges_visible_to(request.user), slug)
     context = {"challenge": challenge, "gaps": declarations(challenge), "now": timezone.now()}
     if not organizes(request.user, challenge):

@@ -1,4 +1,4 @@
-"""Creating a challenge, and its set-up page: settings, phases and organizers."""
+"""Pages for creating a challenge and editing its settings, phases and organizers."""
 
 from datetime import timedelta
 

@@ -1,4 +1,4 @@
-"""A task's form, and the buttons that publish it and its results."""
+"""Pages for editing, publishing and deleting a task."""
 
 from django.contrib import messages
 from django.http import HttpResponse

@@ -1,4 +1,4 @@
-"""A window's form, with the load that it would make beside it."""
+"""Pages for editing a window of scheduled load, with a preview of that load."""
 
 from django.contrib import messages
 from django.http import HttpResponse

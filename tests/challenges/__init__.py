@@ -1,0 +1,1 @@
+"""Tests of accounts, teams, invitations, rate limits and mail."""

@@ -1,3 +1,5 @@
+"""Tests of signing up, logging in, passwords and API tokens."""
+
 from datetime import timedelta
 from urllib.parse import urlsplit
 

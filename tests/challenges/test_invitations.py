@@ -1,3 +1,5 @@
+"""Tests of invitation links."""
+
 from datetime import timedelta
 from urllib.parse import urlsplit
 

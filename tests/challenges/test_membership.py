@@ -1,3 +1,5 @@
+"""Tests of creating teams, changing their members and joining challenges."""
+
 from urllib.parse import urlsplit
 
 import pytest

@@ -1,3 +1,5 @@
+"""Tests of rate limits and of sending mail."""
+
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest

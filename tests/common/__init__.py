@@ -1,0 +1,1 @@
+"""Tests of the helpers that every app uses."""

@@ -1,3 +1,5 @@
+"""Tests of the SVG charts and their scales."""
+
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 

@@ -1,3 +1,5 @@
+"""Tests of how numbers and durations are shown."""
+
 import pytest
 
 from common.templatetags.figures import duration, figure, share

@@ -1,3 +1,5 @@
+"""Tests of the OpenAPI schema."""
+
 import pytest
 from django.core.management import call_command
 from drf_spectacular.drainage import GENERATOR_STATS

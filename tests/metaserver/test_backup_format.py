@@ -1,3 +1,5 @@
+"""Tests of the backup file's format, and of how damage is reported."""
+
 import gzip
 import io
 import os

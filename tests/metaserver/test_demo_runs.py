@@ -1,3 +1,5 @@
+"""Tests of the demo's sample runs."""
+
 import re
 
 from challenges.models import User

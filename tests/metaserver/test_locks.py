@@ -1,3 +1,5 @@
+"""Tests of the lock that stops a periodic job from running twice at once."""
+
 import multiprocessing
 import os
 import time

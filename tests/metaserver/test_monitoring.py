@@ -1,3 +1,5 @@
+"""Tests of the health check, the Prometheus metrics and the logs."""
+
 import json
 import logging
 import sys

@@ -1,4 +1,4 @@
-"""Who sees what, across every package's pages."""
+"""Tests of who sees what on the pages of every app."""
 
 import pytest
 from django.db import connection

@@ -1,4 +1,4 @@
-"""The settings, loaded afresh from an environment of the test's own."""
+"""Tests of reading the settings from environment variables."""
 
 import runpy
 import sqlite3

@@ -1,0 +1,1 @@
+"""Tests of the organizers' pages, API and challenge file."""

@@ -1,3 +1,5 @@
+"""A fixture that replaces PubMed with a fake on loopback."""
+
 import pytest
 
 from documents import eutils

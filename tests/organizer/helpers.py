@@ -1,3 +1,5 @@
+"""Helpers for calling the organizers' API, reading the audit log and running imports."""
+
 from challenges.models import AuditEvent
 from documents.models import CorpusImport
 from organizer.imports import IMPORTS
@@ -17,7 +19,7 @@ def logged(*fields):
 
 
 def work():
-    """What the worker's child process would do next."""
+    """Run the waiting import, as the worker's child process would."""
     job_id, attempt = IMPORTS.claim()
     IMPORTS.run(job_id, attempt)
     return CorpusImport.objects.get(pk=job_id)

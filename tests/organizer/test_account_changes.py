@@ -1,3 +1,5 @@
+"""Tests of changing, deleting, recovering and administering accounts."""
+
 import pytest
 from django.test import Client
 

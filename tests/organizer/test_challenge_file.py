@@ -1,3 +1,5 @@
+"""Tests of applying a challenge file, and of its error messages."""
+
 import re
 from datetime import UTC, datetime
 from pathlib import Path

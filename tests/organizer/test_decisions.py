@@ -1,3 +1,5 @@
+"""Tests of an organizer's decisions on teams, servers and periods."""
+
 from datetime import timedelta
 
 from django.urls import reverse

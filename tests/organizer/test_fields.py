@@ -1,3 +1,5 @@
+"""Tests of the form fields for times and durations."""
+
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 

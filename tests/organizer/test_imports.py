@@ -1,3 +1,5 @@
+"""Tests of importing a corpus from files or from PubMed."""
+
 import gzip
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta

@@ -1,3 +1,5 @@
+"""Tests of the preview of a window's load."""
+
 from datetime import date
 
 import pytest

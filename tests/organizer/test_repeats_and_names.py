@@ -1,3 +1,5 @@
+"""Tests of forms that are sent twice or are out of date, and of names that differ only in case."""
+
 import re
 from datetime import timedelta
 

@@ -1,3 +1,5 @@
+"""Tests of setting up a challenge through its pages and the API."""
+
 from datetime import UTC, datetime
 
 import pytest

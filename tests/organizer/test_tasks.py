@@ -1,3 +1,5 @@
+"""Tests of a task's settings and datasets."""
+
 import pytest
 from django.core.exceptions import ValidationError
 from django.core.files.uploadedfile import SimpleUploadedFile

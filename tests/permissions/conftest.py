@@ -1,3 +1,5 @@
+"""Stops the clock for the permission tests, so that two requests for one page give the same text."""
+
 import pytest
 
 from tests.permissions.stage import NOW

@@ -1,4 +1,4 @@
-"""Every route, and a way to ask for one as each role that leaves the database as it was."""
+"""Lists every route, and requests each as any role without changing the database."""
 
 import io
 import json

@@ -1,4 +1,4 @@
-"""A curation project that the organizer manages, with a closed round and an open one that the member annotates."""
+"""Creates a curation project for the permission tests, with one closed round and one open round."""
 
 from curation.models import Round
 from tests.curation.factories import annotate, make_project, open_round

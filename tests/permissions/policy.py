@@ -1,4 +1,4 @@
-"""Who may read each route, and who may write through it. A route that is in neither table fails the walk."""
+"""Tables of who may read and who may write through each route. A route in neither table fails the tests."""
 
 ORGANIZER, MEMBER = {"organizer"}, {"member"}
 INSIDERS = ORGANIZER | MEMBER  # the server's team, and the organizers

@@ -1,4 +1,4 @@
-"""A challenge with something of every kind in it, and a secret planted wherever one can be."""
+"""Creates a challenge with a row of every kind, and puts a searchable secret wherever one could leak."""
 
 from allauth.account.forms import default_token_generator
 from allauth.account.models import EmailAddress, EmailConfirmationHMAC

@@ -1,4 +1,4 @@
-"""What every form of the site must have."""
+"""Checks what every form of the site must have."""
 
 import re
 

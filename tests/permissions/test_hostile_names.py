@@ -1,4 +1,4 @@
-"""A name that is markup, a formula and LaTeX at once, on a server, its metadata, its team and their challenge."""
+"""Checks that names which contain HTML, formulas and LaTeX stay plain text in every page and export."""
 
 import ast
 import csv

@@ -1,4 +1,4 @@
-"""Every route, as everybody who might ask for it."""
+"""Requests every route as every role, and checks what each may see and change."""
 
 import re
 

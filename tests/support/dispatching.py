@@ -1,4 +1,4 @@
-"""The dispatcher's sending and the settling sweep, in the test's own process and with no clock to race."""
+"""Sends planned requests and finalizes them in the test's own process, without waiting for the clock."""
 
 import asyncio
 from ipaddress import ip_network

@@ -1,4 +1,4 @@
-"""Steady load on a whole installation, for a test to break things under, and what must hold afterwards."""
+"""Runs steady load on a whole installation while a test causes faults, and checks the results afterwards."""
 
 import json
 import os

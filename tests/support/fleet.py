@@ -1,5 +1,4 @@
-"""Annotation servers as a team might have written one in 2017: they share no code with the product, and keep
-their own records of what happened."""
+"""BeCalm annotation servers for tests. They share no code with the product, and record what happens to them."""
 
 import json
 import re

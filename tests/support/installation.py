@@ -1,4 +1,4 @@
-"""The product as its users run it: commands and processes, with a data folder of their own."""
+"""Runs the product as its users do: as commands and processes, with their own data folder."""
 
 import csv
 import io

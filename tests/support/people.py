@@ -1,4 +1,4 @@
-"""One challenge with two teams, and everybody who might look at it."""
+"""Creates one challenge with two teams, and a logged-in client for each role."""
 
 from types import SimpleNamespace
 

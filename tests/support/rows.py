@@ -1,4 +1,4 @@
-"""Rows for tests that need no running role. Instants are seconds after `ORIGIN`."""
+"""Creates database rows for tests that start no process. Times are given as seconds after `ORIGIN`."""
 
 import json
 import zlib

@@ -1,4 +1,4 @@
-"""Servers on loopback, in the test's own process."""
+"""Runs servers on loopback, in the test's own process."""
 
 import socket
 import socketserver
@@ -12,7 +12,7 @@ from tests.support.installation import wait_for
 
 @contextmanager
 def serving(app, server=None):
-    """An ASGI application's URL."""
+    """Serve an ASGI application, and yield its URL."""
     server = server or uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, ws="none"))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
@@ -27,7 +27,7 @@ def serving(app, server=None):
 
 @contextmanager
 def listening(handle, tls=None):
-    """The port on which `handle` gets each connection."""
+    """Pass each connection to `handle`, and yield the port."""
 
     class Handler(socketserver.BaseRequestHandler):
         def handle(self):

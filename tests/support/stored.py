@@ -1,4 +1,4 @@
-"""Reading an installation's data back through the product, to compare it across versions."""
+"""Reads an installation's data back, to compare it across releases."""
 
 import json
 from contextlib import closing

@@ -1,4 +1,4 @@
-"""A server with one mistake that teams make. It shares no code with the product."""
+"""An annotation server that makes one of the mistakes that teams make. It shares no code with the product."""
 
 import json
 import re

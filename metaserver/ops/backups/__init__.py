@@ -1,1 +1,1 @@
-"""Everything stored, in one file that any later release restores to either database."""
+"""Writes all stored data to one file, which any later release can restore to SQLite or PostgreSQL."""

@@ -1,4 +1,4 @@
-"""The backup file: one gzip stream, whose checksum covers all of it.
+"""Reads and writes the backup file, which is one gzip stream whose checksum covers all of it.
 
 It holds the line `metaserver backup VERSION`, then frames, each an 8-byte length and a MessagePack value: a Header,
 then for each table a Table and any number of Rows, then an End. Files of every earlier version must stay readable.
@@ -91,7 +91,7 @@ def read_frames(file: IO[bytes]) -> Iterator[Frame]:
 
 
 def verified(file: IO[bytes]) -> tuple[Header, list[Table]]:
-    """Reads it all, so that damage shows before any database is touched."""
+    """Read the whole file, so that damage is found before the database is touched. Return its header and tables."""
     frames = read_frames(file)
     header, last = next(frames, None), None
     tables, rows = [], 0

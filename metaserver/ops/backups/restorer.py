@@ -1,4 +1,4 @@
-"""Rebuilding the tables as they were when a backup was made, and filling them. Migrating onwards comes after."""
+"""Restores a backup: it creates the tables as they were then, and fills them. The caller migrates afterwards."""
 
 import io
 from collections.abc import Iterable
@@ -35,7 +35,7 @@ class DatabaseInUse(Exception):
 
 
 def restore(file: IO[bytes]) -> Header:
-    """All or nothing: a failure leaves a database that is still empty."""
+    """Restore the backup to an empty database. After a failure the database is still empty."""
     _require_empty()
     header, tables = verified(file)
     loader = MigrationLoader(connection)
@@ -95,7 +95,7 @@ def _fill(file: IO[bytes], tables: Models) -> None:
                 elif isinstance(frame, Rows):
                     _insert(cursor, table, columns_of(tables[table.name]), frame.values)
             place = ""
-            if connection.vendor == "postgresql":  # or queries, these checks first, would be planned for empty tables
+            if connection.vendor == "postgresql":  # otherwise queries are planned as for empty tables
                 cursor.execute(f"ANALYZE {', '.join(map(connection.ops.quote_name, tables))}")
             connection.check_constraints()
             # SQLite's sequences follow the inserted ids by themselves.

@@ -1,6 +1,6 @@
-"""The tables that a set of migrations makes, and their values in a form that both databases take.
+"""Finds the tables that a set of migrations creates, and converts their values to a form for both databases.
 
-Columns are copied as they are stored, past the models' own conversions, which a later release may change.
+Columns are copied as they are stored, without the models' own conversions, which a later release may change.
 """
 
 from collections.abc import Collection
@@ -19,7 +19,7 @@ _AS_THEY_ARE = {type(None), bool, int, float, str, bytes, memoryview}
 
 
 def models_after(loader: MigrationLoader, applied: Collection[Migration]) -> dict[str, type[models.Model]]:
-    """By table name, with those of many-to-many fields."""
+    """Return the models that these migrations create, by table name. Many-to-many tables are included."""
     squashed = {each for migration in loader.replacements.values() for each in migration.replaces}
     if unknown := sorted(set(applied) - set(loader.graph.nodes) - squashed):
         app, name = unknown[0]
@@ -30,13 +30,13 @@ def models_after(loader: MigrationLoader, applied: Collection[Migration]) -> dic
 
 
 def columns_of(model: type[models.Model]) -> dict[str, str]:
-    """The kind of each column that takes a value."""
+    """Return the field type of each column that is not generated."""
     fields = (field for field in model._meta.local_fields if field.concrete and not field.generated)
     return {str(field.column): field.get_internal_type() for field in fields}
 
 
 def portable(value: Any) -> Any:
-    """What SQLite would store. JSON stays text, so that its null differs from SQL's."""
+    """Convert a value to what SQLite would store. JSON stays text, so that its null differs from SQL's."""
     if type(value) in _AS_THEY_ARE:
         return value
     if isinstance(value, datetime):
@@ -51,7 +51,7 @@ def portable(value: Any) -> Any:
 
 
 def copy_text(rows: list[list[Any]], kinds: list[str]) -> str:
-    """Portable values as PostgreSQL's COPY reads them. Instants need no zone, since Django's sessions are in UTC."""
+    """Format rows for PostgreSQL's COPY. Times need no zone, because Django's connections use UTC."""
     units = [" microseconds" if kind == "DurationField" else "" for kind in kinds]
     return "".join("\t".join(map(_cell, row, units)) + "\n" for row in rows)
 

@@ -1,4 +1,4 @@
-"""Writing a backup from one snapshot, while the roles go on working."""
+"""Writes a backup from one snapshot of the database, while the metaserver keeps running."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,7 +19,7 @@ _BYTES_AT_ONCE = 1024**2
 
 
 def save(file: IO[bytes]) -> int:
-    """Of the database as it is, migrated or not. Gives the number of rows."""
+    """Back the database up as it is, without migrating it. Return the number of rows."""
     total = 0
 
     def frames(header: Header, tables: list[Table]) -> Iterator[Frame]:
@@ -49,7 +49,7 @@ def _generated_secret_key() -> str | None:
 
 @contextmanager
 def _snapshot() -> Iterator[None]:
-    """It blocks no writer."""
+    """Open a read-only transaction that blocks no writer."""
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
             with transaction.atomic():

@@ -1,1 +1,1 @@
-"""What an operator watches: health, Prometheus metrics and logs."""
+"""Health checks, Prometheus metrics and logs for the operator."""

@@ -1,4 +1,4 @@
-"""One log format for every role, as text or as JSON lines, with keys and tokens masked."""
+"""Formats every process's log as text or JSON lines, with keys and tokens masked."""
 
 import json
 import logging
@@ -47,7 +47,7 @@ _FOR_MACHINES = ("healthz", "metrics")
 
 
 def route_of(request: HttpRequest) -> str:
-    """The pattern stands for the path, which may hold an invitation's token."""
+    """Return the URL pattern. The path itself is not logged, because it may hold an invitation's token."""
     return f"/{request.resolver_match.route}" if request.resolver_match else "(no route)"
 
 
@@ -108,7 +108,7 @@ def configuration(format: str, level: str, secrets: Iterable[str]) -> dict[str, 
 
 
 def begin_role(role: str) -> None:
-    """From here on, Python's own warnings and last words are log records too."""
+    """Name this process in the log, and send Python's warnings and uncaught exceptions there too."""
     os.environ[_ROLE] = role
     logging.captureWarnings(True)
     sys.excepthook = lambda *error: logger.critical("The role failed.", exc_info=error)

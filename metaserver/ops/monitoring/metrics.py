@@ -1,5 +1,8 @@
-"""Prometheus metrics. All are read from the database, so any web process gives the same, and no timed role counts
-anything. They come from roll-ups and from the index of unsettled requests, never from the whole request table."""
+"""Computes the Prometheus metrics.
+
+All are read from the database, so every web process gives the same values, and the dispatcher and gateway count
+nothing. They come from roll-ups and the index of open requests, never from the whole request table.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
@@ -31,7 +34,7 @@ Sample = tuple[Sequence[str], float | None]
 
 
 def _gauge(name: str, meaning: str, samples: Iterable[Sample], labels: Sequence[str] = ()) -> Metric:
-    """A figure with no data is left out, rather than given as 0."""
+    """Build a gauge. A sample with no data is left out, rather than given as 0."""
     family = GaugeMetricFamily(f"metaserver_{name}", meaning, labels=labels)
     for values, value in samples:
         if value is not None:

@@ -1,3 +1,5 @@
+"""The views for /healthz and /metrics."""
+
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.db import Error as DatabaseError
@@ -13,7 +15,7 @@ from scheduler.runtime.health import ROLES, role_health
 
 @login_not_required
 def health(request: HttpRequest) -> JsonResponse:
-    """200 while every role works, or with ?role= while that one does."""
+    """Answer 200 if every process is working, and otherwise 503. With ?role=, check only that process."""
     if (asked := request.GET.get("role")) not in (None, "web", *ROLES):
         return JsonResponse({"error": f"role must be one of: web, {', '.join(ROLES)}."}, status=400)
     try:
@@ -29,7 +31,7 @@ def health(request: HttpRequest) -> JsonResponse:
 @never_cache
 @require_safe
 def metrics(request: HttpRequest) -> HttpResponse:
-    """For the operator's token alone, since it shows every server's figures, blind or not."""
+    """Require the operator's token, because this shows every server's metrics, even unpublished ones."""
     if not settings.METRICS_TOKEN:
         raise Http404
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")

@@ -1,3 +1,4 @@
+// Shows the API's schema in Swagger UI, in the browser's colour scheme.
 const browser = document.getElementById("api-browser");
 const dark = matchMedia("(prefers-color-scheme: dark)");
 const followScheme = () => document.documentElement.classList.toggle("dark-mode", dark.matches);

@@ -1,20 +1,21 @@
-// A refresh patches the page in place. Nodes that stay keep their scroll, focus, selection and typed text.
+// Refreshes the live parts of a page in place. Nodes that stay keep their scroll, focus, selection and typed text.
 const isElement = (node) => node.nodeType === Node.ELEMENT_NODE;
 const keyOf = (node) => (isElement(node) && node.getAttribute("id")) || "";
 const alike = (old, fresh) => old.nodeName === fresh.nodeName && keyOf(old) === keyOf(fresh);
 
 function patchAttributes(old, fresh) {
-  const readers = (name) => (name === "open" && old.matches("details")) || (name === "tabindex" && old.matches(".scroll"));
+  const isSetInBrowser = (name) =>
+    (name === "open" && old.matches("details")) || (name === "tabindex" && old.matches(".scroll"));
   for (const name of old.getAttributeNames()) {
-    if (!fresh.hasAttribute(name) && !readers(name)) old.removeAttribute(name);
+    if (!fresh.hasAttribute(name) && !isSetInBrowser(name)) old.removeAttribute(name);
   }
   for (const { name, value } of fresh.attributes) {
-    if (old.getAttribute(name) !== value && !readers(name)) old.setAttribute(name, value);
+    if (old.getAttribute(name) !== value && !isSetInBrowser(name)) old.setAttribute(name, value);
   }
 }
 
-// Rows may change places. A form is reused only for the same action, or a key press would reach another's.
-function fits(old, fresh) {
+// Rows may change places. A form is reused only for the same action, so that a key press cannot submit another row's form.
+function canReuse(old, fresh) {
   if (!alike(old, fresh)) return false;
   return !isElement(old) || !old.matches("form") || old.getAttribute("action") === fresh.getAttribute("action");
 }
@@ -28,7 +29,7 @@ function patch(old, fresh) {
   patchAttributes(old, fresh);
   const unused = [...old.childNodes];
   const pairs = [...fresh.childNodes].map((child) => {
-    const index = unused.findIndex((each) => fits(each, child));
+    const index = unused.findIndex((each) => canReuse(each, child));
     return [index < 0 ? null : unused.splice(index, 1)[0], child];
   });
   for (const node of unused) node.remove();
@@ -47,13 +48,13 @@ function refresh(region, html) {
   const focused = document.activeElement;
   const scrolled = [...region.querySelectorAll(".scroll, pre")].map((box) => [box, box.scrollLeft, box.scrollTop]);
   patch(region, fresh);
-  // Moving a node resets both.
+  // Moving a node resets its focus and scroll position, so both are restored.
   if (focused.isConnected && focused !== document.activeElement) focused.focus({ preventScroll: true });
   for (const [box, left, top] of scrolled) {
     if (box.scrollLeft !== left || box.scrollTop !== top) box.scrollTo(left, top);
   }
   htmx.process(region);
-  offerScrolling();
+  enableKeyboardScrolling();
 }
 
 document.addEventListener("htmx:beforeSwap", ({ detail }) => {
@@ -63,12 +64,12 @@ document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   }
 });
 
-// A tab that nobody looks at asks for nothing.
+// A hidden tab does not refresh.
 document.addEventListener("htmx:beforeRequest", (event) => {
   if (document.hidden && event.detail.elt.hasAttribute("data-live")) event.preventDefault();
 });
 
-// Figures that have stopped refreshing must not pass for live ones.
+// Show a notice when a refresh fails, so that old numbers are not taken for live ones.
 document.addEventListener("htmx:afterRequest", ({ detail }) => {
   const status = detail.xhr.status;
   const refused = status >= 400 && detail.elt.hasAttribute("data-live");
@@ -76,10 +77,10 @@ document.addEventListener("htmx:afterRequest", ({ detail }) => {
 });
 
 // A table that overflows can be scrolled by keyboard.
-function offerScrolling() {
+function enableKeyboardScrolling() {
   for (const box of document.querySelectorAll(".scroll")) {
     if (box.scrollWidth > box.clientWidth) box.tabIndex = 0;
   }
 }
-addEventListener("resize", offerScrolling);
-document.addEventListener("htmx:load", offerScrolling);
+addEventListener("resize", enableKeyboardScrolling);
+document.addEventListener("htmx:load", enableKeyboardScrolling);
