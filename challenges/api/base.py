@@ -41,9 +41,8 @@ class Strict(serializers.Serializer[Any]):
         return super().to_internal_value(data)
 
 
+# A mixin for a view whose rows depend on the user. A docstring here would appear in the API's schema.
 class Visible(_View):
-    """A mixin for a view whose rows depend on the user. Generating the schema needs no user, and reads no row."""
-
     def visible(self, user: User) -> QuerySet[Any]:
         raise NotImplementedError
 

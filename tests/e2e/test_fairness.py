@@ -61,20 +61,20 @@ def test_both_kinds_of_cache_are_caught_and_nobody_else(installation):
 
 
 def test_maintenance_sends_nothing_and_a_voiding_is_recounted_under_load(installation, scripted):
-    ordeal = Ordeal(installation, scripted)
-    server = ordeal.healthy[0]
+    scenario = Ordeal(installation, scripted)
+    server = scenario.healthy[0]
     answered = [id for (id,) in installation.sql("SELECT id FROM scheduler_request WHERE outcome = 'answered'")]
 
     in_shell(installation, DECLARE + "voiding.void_period(challenge, now - timedelta(hours=1), now, 'A rehearsal.')")
-    wait_for(lambda: ordeal.count(f"reason = 'voided' AND id IN ({str(answered)[1:-1]})") == len(answered), "voiding")
+    wait_for(lambda: scenario.count(f"reason = 'voided' AND id IN ({str(answered)[1:-1]})") == len(answered), "voiding")
     in_shell(installation, DECLARE + "voiding.declare_maintenance(challenge, now, now + timedelta(hours=1), 'A disk.')")
-    wait_for(lambda: ordeal.count("failure = 'maintenance' AND outcome = 'void'") >= 8, "maintenance to begin")
+    wait_for(lambda: scenario.count("failure = 'maintenance' AND outcome = 'void'") >= 8, "maintenance to begin")
     asked = len(server.asked)
     time.sleep(2)
     assert len(server.asked) == asked
     in_shell(installation, DECLARE + "voiding.end_maintenance(challenge.declared_gaps.get(reason='maintenance'))")
-    ordeal.await_recovery("maintenance")
+    scenario.await_recovery("maintenance")
     wait_for(lambda: not installation.sql("SELECT id FROM evaluation_recount"), "the recount")
 
-    ordeal.finish()
-    ordeal.check_recount()
+    scenario.finish()
+    scenario.check_recount()

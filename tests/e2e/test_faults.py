@@ -22,27 +22,27 @@ def own_services():
         yield postgres, redis
 
 
-def gap_reasons(ordeal):
-    return {reason for reason, *_ in ordeal.gaps()}
+def gap_reasons(scenario):
+    return {reason for reason, *_ in scenario.gaps()}
 
 
 def test_each_role_is_killed_in_turn_and_the_gateway_frozen(installation, scripted):
-    ordeal = Ordeal(installation, scripted)
+    scenario = Ordeal(installation, scripted)
 
     for role in ("gateway", "dispatcher", "worker", "beat"):
-        ordeal.kill(role)
-    signal_gateway = partial(os.kill, pid_of("gateway", ordeal.serve))
-    ordeal.interrupt("a freeze", lambda: signal_gateway(signal.SIGSTOP), lambda: signal_gateway(signal.SIGCONT))
+        scenario.kill(role)
+    signal_gateway = partial(os.kill, pid_of("gateway", scenario.serve))
+    scenario.interrupt("a freeze", lambda: signal_gateway(signal.SIGSTOP), lambda: signal_gateway(signal.SIGCONT))
 
-    assert ordeal.finish()["slow"]["void"] > 10
-    ordeal.check_recount()
-    assert gap_reasons(ordeal) >= {"restart", "stall"}
+    assert scenario.finish()["slow"]["void"] > 10
+    scenario.check_recount()
+    assert gap_reasons(scenario) >= {"restart", "stall"}
 
 
 def test_services_fail_under_two_workers_and_two_dispatchers(own_services, installation, scripted):
     postgres, redis = own_services
     installation.env |= {"DATABASE_URL": postgres.url, "REDIS_URL": redis.url, "METASERVER_SECRET_KEY": "shared-" * 8}
-    ordeal = Ordeal(installation, scripted)
+    scenario = Ordeal(installation, scripted)
 
     # With a data folder of their own, as on another machine, where no lock file holds the dispatcher back.
     here = dict(installation.env)
@@ -53,16 +53,16 @@ def test_services_fail_under_two_workers_and_two_dispatchers(own_services, insta
     second_worker, second_dispatcher = installation.start("worker", "--processes", 1), installation.start("dispatcher")
     installation.env = here
     wait_for(lambda: "Another dispatcher is running" in installation.log(), "the second dispatcher to wait", 120)
-    ordeal.await_recovery("a second worker and dispatcher started")
+    scenario.await_recovery("a second worker and dispatcher started")
 
     redis.flush()
-    ordeal.await_recovery("Redis was flushed")
-    ordeal.interrupt("PostgreSQL crashed", postgres.stop, postgres.start)
+    scenario.await_recovery("Redis was flushed")
+    scenario.interrupt("PostgreSQL crashed", postgres.stop, postgres.start)
     for role in ("dispatcher", "worker", "beat"):
-        ordeal.kill(role)
+        scenario.kill(role)
 
-    assert ordeal.finish()["slow"]["void"] > 10
-    ordeal.check_recount()
+    assert scenario.finish()["slow"]["void"] > 10
+    scenario.check_recount()
     assert second_worker.poll() is None and second_dispatcher.poll() is None
 
 
@@ -74,17 +74,17 @@ def test_a_large_import_and_steps_of_the_clock(installation, scripted, tmp_path_
     corpus = installation.folder / "large.pubtator"
     corpus.write_text("".join(f"{id}|t|Study {id}\n{id}|a|{abstract}\n\n" for id in range(IMPORTED)))
     installation.env |= clock.environment
-    ordeal = Ordeal(installation, scripted)
+    scenario = Ordeal(installation, scripted)
 
-    answered, challenge = ordeal.count("outcome = 'answered'"), ordeal.challenge()
+    answered, challenge = scenario.count("outcome = 'answered'"), scenario.challenge()
     installation.apply(challenge | {"corpora": [{"slug": "large", "provider": "abstracts", "path": str(corpus)}]})
     assert installation.sql("SELECT max(size) FROM documents_corpus WHERE ready") == [(IMPORTED,)]
-    assert ordeal.count("outcome = 'answered'") > answered, "nothing was measured during the import"
-    ordeal.await_recovery("the import")
+    assert scenario.count("outcome = 'answered'") > answered, "nothing was measured during the import"
+    scenario.await_recovery("the import")
     for seconds in (30, -4):
         clock.step(seconds)
-        ordeal.await_recovery(f"the clock stepped by {seconds} s")
+        scenario.await_recovery(f"the clock stepped by {seconds} s")
 
-    assert ordeal.finish()["slow"]["void"] > 100
-    ordeal.check_recount()
-    assert "clock_step" in gap_reasons(ordeal)
+    assert scenario.finish()["slow"]["void"] > 100
+    scenario.check_recount()
+    assert "clock_step" in gap_reasons(scenario)

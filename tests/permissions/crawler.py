@@ -88,7 +88,7 @@ class Walker:
         return Reply(response.status_code, refused, files, headers, changed)
 
     def addresses(self, *roles):
-        """Each route's path, with its queries and with each kind of link to it that these roles are shown."""
+        """Return each route's path, also with sample queries and with the queries of links that these roles see."""
         found = {}
         for route in routes():
             queries = ["", *(f"?{query}".format(**self.stage.arguments) for query in QUERIES.get(route.name, ()))]

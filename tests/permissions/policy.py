@@ -50,31 +50,31 @@ READERS |= table(
     (PARTICIPANTS, "tasks"),
     (INSIDERS, "entry-quality api-server-quality"),
     (ORGANIZER, f"{_OF_TASKS} api-gold-versions"),
-    # The stage's task is a draft. tests/evaluation/tasks/ follows one as it opens.
+    # The sample's task is a draft. tests/evaluation/tasks/ follows one as it opens.
     (ORGANIZER, "task api-datasets download-texts download-gold api-download-texts api-download-gold"),
     (NOBODY, "download-vocabulary api-download-vocabulary"),
 )
 _RUN_UPLOADS = "upload-run import-run api-upload-run"
 READERS |= table(
-    # The stage's task is a draft. tests/evaluation/runs/ follows one to its published table.
+    # The sample's task is a draft. tests/evaluation/runs/ follows one to its published table.
     (ORGANIZER, f"{_RUN_UPLOADS} run task-runs ranking rankings api-run api-ranking"),
     (PARTICIPANTS, "runs api-runs"),
 )
 READERS |= table((PARTICIPANTS, "queues api-queues"), (INSIDERS, "queue api-queue api-queue-failures"))
-# The stage has no bioc service. tests/evaluation/test_trials.py has each role read a report.
+# The sample has no bioc service. tests/evaluation/test_trials.py has each role read a report.
 READERS |= table((INSIDERS, "testing"), (NOBODY, "trial trial-text api-trial api-trial-text"))
 _OF_REPORTS = """report report-terms report-errors report-documents report-document report-comparison api-report
     api-report-terms api-report-errors api-report-documents api-report-document api-report-comparison
     api-report-changes api-reports"""
 READERS |= table(
-    (ORGANIZER, _OF_REPORTS),  # the stage's gold is blinded; test_blindness.py has public gold beside it
+    (ORGANIZER, _OF_REPORTS),  # the sample's gold is blinded; test_blindness.py has public gold beside it
     (ORGANIZER, "hardest hardest-document api-hardest-documents api-hardest-terms api-hardest-document"),
 )
 _OF_ANNOTATING = "annotate silver-corpora api-inquiries api-silver-corpora"
 READERS |= table(
     (SIGNED_IN, f"{_OF_ANNOTATING} api-annotate-servers api-annotate-corpora"),
     (MEMBER, "inquiry inquiry-download api-inquiry api-inquiry-download"),
-    # The stage's corpus has been blinded since. tests/consensus/ has open ones.
+    # The sample's corpus has been blinded since. tests/consensus/ has open ones.
     (ORGANIZER, "silver silver-download api-silver api-silver-download"),
     (NOBODY, "api-silver-comparison"),
 )
@@ -101,7 +101,7 @@ READERS |= table(
     (INSIDERS, "api-editor-undecided api-editor-search api-editor-suggested api-editor-operations"),
 )
 _OWN_ACCOUNT = "change-address confirm-address delete-account"
-# The stage has no administrator. tests/organizer/test_account_changes.py has one.
+# The sample has no administrator. tests/organizer/test_account_changes.py has one.
 READERS |= table((SIGNED_IN, _OWN_ACCOUNT), (NOBODY, "accounts api-accounts"))
 READERS_ONCE_PUBLISHED = READERS | table((ANYBODY, "public-results public-servers api-leaderboard api-directory"))
 
@@ -130,7 +130,7 @@ WRITERS |= table(
     (ORGANIZER, f"{_OF_TASKS} delete-task publish-task unpublish-task publish-task-results hide-task-results")
 )
 WRITERS |= table((ORGANIZER, f"{_RUN_UPLOADS} withdraw-run rescore api-withdraw-run api-import-run api-rescore"))
-# The stage's is a test queue. tests/scheduler/queues/ has practice queues too.
+# The sample's queue is a test queue. tests/scheduler/queues/ has practice queues too.
 WRITERS |= table(
     (PARTICIPANTS, "queues api-queues"),
     (INSIDERS, "queue-start queue-pause queue-retry-run api-queue-start api-queue-pause api-queue-retry-run"),
@@ -158,7 +158,7 @@ WRITERS |= table(
     (NOBODY, "api-deactivate-account api-reactivate-account api-demote-account"),
 )
 
-# Asked of routes that show figures or lists, besides the links that the pages hold.
+# Query strings to try on routes that show metrics or lists, besides those in the pages' own links.
 _FIGURES = ["phase=", "phase=blind", "phase=main&provider=abstracts", "server={entry_id}"]
 _FILES = [f"format={format}&phase={phase}" for format in ("csv", "json", "tex") for phase in ("", "blind", "main")]
 _CHARTS = [f"chart=response-times&phase={phase}" for phase in ("", "blind", "main")]

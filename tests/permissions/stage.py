@@ -55,7 +55,7 @@ SECRETS = {
     "planted-import-error": ORGANIZER,
     "918273645": ORGANIZER,  # the seed, from which the load could be foretold
 }
-# The walk opens no page that shows these, even to those who may see them.
+# The crawler opens no page that shows these, even to those who may see them.
 UNSHOWN = {"planted-gold": ORGANIZER, "(key|secret)-of-rival": {"rival"}, "planted-retired": MEMBER, r"md5\$": NOBODY}
 
 
@@ -172,7 +172,7 @@ class Stage:
         return {name: (self.arguments | special.get(route.name, {}))[name] for name in route.parameters}
 
     def body_of(self, route):
-        """Where the body, and not the path, says whose thing is written."""
+        """Return a request body for the routes in which the body, not the path, says whose data is written."""
         return registration("another", 9, "", "") | {"team": self.team.pk} if route.name == "api-servers" else None
 
     def publish(self):

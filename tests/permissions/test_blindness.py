@@ -33,10 +33,10 @@ from textmining.model import Document, Label, Mention
 PLANTED = re.compile("planted-gold", re.IGNORECASE)
 _CSRF_TOKEN = re.compile(r"\b[a-zA-Z0-9]{64}\b")
 _OF_SCORES = re.compile("run|rank|leaderboard|results|quality|metrics|annotate")
-# The stage's own texts, which the team's server has answered.
+# The sample challenge's texts, which the team's server has answered.
 TEXTS = [("1", "Aspirin", "A trial in asthma."), ("2", "planted-unsent-text", "Not sent yet.")]
 GOOD = {"diseases": "1\tA:11:17\n1\tA:2:7\n", "methods": "1\tMI:0018\n", "chemicals": "1\tT:0:7\n"}
-# Each is refused or doubted: a wrong line, an unknown type, a wrong text, a repeat, a stranger.
+# Each upload gets an error or a warning: a bad line, an unknown type, a wrong text, a repeat, an unknown document.
 FAULTY = ["1\tA:x:y\n", "1\tA\t11\t17\t0.5\tastma\tNONSENSE\n1\tA\t11\t17\t0.5\tastma\tNONSENSE\n", "1\t18\n7\t18\n"]
 QUERIES = table(
     (["as=bioc-json", "as=pubannotation", "as=pubtator", "as=chemdner", "as=standoff"], "api-download-texts"),
@@ -59,7 +59,7 @@ class Challenge:
 
     def __init__(self):
         self.stage = stage = Stage()
-        self.walker, self.client = Walker(stage), client_of(stage.users["member"])
+        self.crawler, self.client = Walker(stage), client_of(stage.users["member"])
         diseases = documents(("asthma", "DISEASE"), ("in ", "planted-gold-class"))
         self.sets = {
             slug: make_set(make_task(stage.challenge, slug, kind), slug, gold, split)
@@ -89,7 +89,7 @@ class Challenge:
         live.work_off()
 
     def change_the_blinded_gold(self, change):
-        """Without a new version, whose number teams are told."""
+        """Change the gold without making a new version, because teams see the version's number."""
         blinded = Dataset.objects.filter(blinded=True, gold__isnull=False)
         for markup in Markup.objects.filter(annotation_set__in=blinded.values("gold")):
             change(markup)
@@ -120,22 +120,22 @@ class Challenge:
                 for values in product(*(every[name] for name in own)):
                     if values == ("chemicals",) and not wanted(route):
                         continue
-                    yield (path := self.walker.path_of(route, **dict(zip(own, values, strict=True))))
+                    yield (path := self.crawler.path_of(route, **dict(zip(own, values, strict=True))))
                     if values in ((), ("diseases",)) and wanted(route):
                         yield from (f"{path}?{query}" for query in QUERIES.get(route.name, ()))
             if "report_id" in own:
-                path = self.walker.path_of(route, **public)
+                path = self.crawler.path_of(route, **public)
                 yield from [path] if wanted(route) else ()
                 if route.name.endswith(("comparison", "changes", "report-document")):
                     yield from (f"{path}?against={reports[slug, 'file']}" for slug in ("diseases", "copy"))
         yield from (reverse("report", args=["trial", pk]) for pk in reports.values())
 
     def read(self, role, addresses):
-        replies = {url: self.walker.ask(role, url) for url in addresses}
+        replies = {url: self.crawler.ask(role, url) for url in addresses}
         return {url: (reply.status, _CSRF_TOKEN.sub("", str(reply.files))) for url, reply in replies.items()}
 
     def provoke(self):
-        """What uploads are answered, and what is mailed about each run."""
+        """Collect the replies to uploads, and the mail about each run."""
         with transaction.atomic():
             said = {
                 f"{route} {slug} {text!r}": self.upload(route, slug, text, check="true")
@@ -188,7 +188,7 @@ def check(challenge, change, wanted):
     assert not PLANTED.search(str(challenge.said))
     changed = [difference(what, seen[what], reply) for what, reply in again.items() if reply != seen[what]]
     assert not changed, "\n".join(changed)
-    # Or neither search could have failed.
+    # This shows that both searches are able to find a leak.
     assert [bool(PLANTED.search(text)) for _, text in organizer_saw.values()] == [True, True]
     assert [reply != organizer_saw[url] for url, reply in challenge.read("organizer", secret).items()] == [True, True]
     return seen

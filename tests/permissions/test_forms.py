@@ -14,13 +14,13 @@ _POSTING_FORM = re.compile(r'<form[^>]*(?:method="post"|hx-post).*?</form>', re.
 
 @pytest.mark.slow
 def test_every_form_has_an_id_and_every_edit_form_notices_stale_edits():
-    walker, faults, edit_forms = Walker(Stage()), [], set()
+    crawler, faults, edit_forms = Walker(Stage()), [], set()
 
     for route in routes():
         readers = READERS.get(route.name, set()) & {"member", "organizer"}
-        if not readers or walker.path_of(route).startswith(reverse("api-docs")):
+        if not readers or crawler.path_of(route).startswith(reverse("api-docs")):
             continue
-        for form in _POSTING_FORM.findall(walker.ask(min(readers), walker.path_of(route)).text):
+        for form in _POSTING_FORM.findall(crawler.ask(min(readers), crawler.path_of(route)).text):
             if "<button" in form and 'name="form_id"' not in form:
                 faults.append(f"{route.name} has a form without an id")
             if re.search(r"<button[^>]*>Save", form) and 'type="password"' not in form:

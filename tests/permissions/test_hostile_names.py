@@ -86,7 +86,7 @@ def go_down(entry):
 
 @pytest.mark.slow
 def test_it_stays_text_in_every_page_chart_and_export():
-    walker, unsafe, readable = Walker(stage := Stage(NAME)), [], set()
+    crawler, unsafe, readable = Walker(stage := Stage(NAME)), [], set()
     stage.publish()
     go_down(stage.entry)
     files = {}
@@ -94,10 +94,10 @@ def test_it_stays_text_in_every_page_chart_and_export():
         write_csv(table, stage.challenge.entries.all(), Scope(), out := io.StringIO())
         files[f"metaserver export {table}", "text/csv"] = out.getvalue()
 
-    for url, name in walker.addresses("organizer").items():
+    for url, name in crawler.addresses("organizer").items():
         role = next((each for each in ("organizer", "member") if each in READERS_ONCE_PUBLISHED.get(name, ())), None)
         if role and name != "api-schema":
-            reply = walker.ask(role, url)
+            reply = crawler.ask(role, url)
             assert reply.status != 500, url
             files |= {(url, file): text for file, text in reply.files.items()}
     for (url, file), text in files.items():

@@ -17,15 +17,15 @@ _FIELD = re.compile(r'<(?:input|select|textarea)[^>]* name="(?!csrf)(\w+)"')
 
 
 @pytest.fixture
-def walker():
+def crawler():
     stage = Stage()
     stage.publish()
     return Walker(stage)
 
 
-def client_of(walker, roles):
+def client_of(crawler, roles):
     client = Client()
-    client.force_login(walker.stage.users["organizer" if "organizer" in roles else "member"])
+    client.force_login(crawler.stage.users["organizer" if "organizer" in roles else "member"])
     return client
 
 
@@ -40,12 +40,12 @@ def crashes(send, url, values):
 
 
 @pytest.mark.slow
-def test_no_query_string_crashes_a_route(walker):
+def test_no_query_string_crashes_a_route(crawler):
     faults = []
 
     for route in routes():
         if (roles := READERS_ONCE_PUBLISHED.get(route.name)) and route.name != "api-schema":
-            client, url = client_of(walker, roles), walker.path_of(route)
+            client, url = client_of(crawler, roles), crawler.path_of(route)
             for mistake in MISTAKES:
                 faults += crashes(client.get, url, dict.fromkeys(PARAMETERS.split(), mistake))
 
@@ -53,12 +53,12 @@ def test_no_query_string_crashes_a_route(walker):
 
 
 @pytest.mark.slow
-def test_no_value_crashes_a_form(walker):
+def test_no_value_crashes_a_form(crawler):
     faults, filled = [], set()
 
     for route in routes():
         if route.name in WRITERS and not route.name.startswith("api-") and "slug" in route.parameters:
-            client, url = client_of(walker, WRITERS[route.name]), walker.path_of(route)
+            client, url = client_of(crawler, WRITERS[route.name]), crawler.path_of(route)
             names = {"reason", *_FIELD.findall(client.get(url).text)}
             filled |= names
             for mistake in MISTAKES:

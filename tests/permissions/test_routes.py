@@ -15,12 +15,12 @@ _CSRF_TOKEN = re.compile(r"\b[a-zA-Z0-9]{64}\b")
 
 
 @pytest.fixture
-def walker():
+def crawler():
     return Walker(Stage())
 
 
-def faults_of(walker, role, reply):
-    secrets = SECRETS | UNSHOWN | dict.fromkeys(walker.stage.digests, ())
+def faults_of(crawler, role, reply):
+    secrets = SECRETS | UNSHOWN | dict.fromkeys(crawler.stage.digests, ())
     yield from (f"shows {each}" for each, roles in secrets.items() if role not in roles and re.search(each, reply.text))
     if reply.status == 500:
         yield "crashes"
@@ -31,32 +31,32 @@ def test_every_route_says_who_may_use_it():
 
 
 @pytest.mark.slow
-def test_reading_shows_each_secret_only_to_those_who_may_see_it(walker):
-    walker.stage.publish()
+def test_reading_shows_each_secret_only_to_those_who_may_see_it(crawler):
+    crawler.stage.publish()
     faults, shown = [], set()
 
-    for url, name in walker.addresses("organizer", "member").items():
+    for url, name in crawler.addresses("organizer", "member").items():
         # The schema is slow to make, and the same for all.
         roles = {"visitor"} if name == "api-schema" else PARTICIPANTS | {"visitor"} if "?" in url else ANYBODY
         for role in sorted(roles):
-            reply, allowed = walker.ask(role, url), role in READERS_ONCE_PUBLISHED.get(name, ())
+            reply, allowed = crawler.ask(role, url), role in READERS_ONCE_PUBLISHED.get(name, ())
             # A costly download counts towards its reader's rate limit.
             changed = reply.changed - ({"challenges_ratecount"} if allowed and "download" in name else set())
-            found = [*faults_of(walker, role, reply), *(f"changes {table}" for table in changed)]
+            found = [*faults_of(crawler, role, reply), *(f"changes {table}" for table in changed)]
             if reply.refused == allowed and not (allowed and "?" in url):  # a query may ask for what is blind
                 found.append(f"answers {reply.status}")
             faults += [f"{name}: {url} {fault} to {role}" for fault in found]
             shown |= {each for each in SECRETS if re.search(each, reply.text)}
 
     assert not faults, "\n".join(faults)
-    assert shown == SECRETS.keys()  # or the search for one could not have failed
+    assert shown == SECRETS.keys()  # each secret is shown to somebody, so the search can find it
 
 
-def test_nothing_is_public_before_a_phase_is_published(walker):
+def test_nothing_is_public_before_a_phase_is_published(crawler):
     opened = [route for route in routes() if READERS.get(route.name) != READERS_ONCE_PUBLISHED.get(route.name)]
 
     admitted = {
-        route.name: {role for role in ANYBODY if not walker.ask(role, walker.path_of(route)).refused}
+        route.name: {role for role in ANYBODY if not crawler.ask(role, crawler.path_of(route)).refused}
         for route in opened
     }
 
@@ -64,13 +64,13 @@ def test_nothing_is_public_before_a_phase_is_published(walker):
 
 
 @pytest.mark.slow
-def test_only_a_routes_writers_change_anything(walker):
+def test_only_a_routes_writers_change_anything(crawler):
     faults = []
 
     for route in routes():
         for role, method in ((role, method) for role in sorted(ANYBODY) for method in route.writes):
-            reply = walker.ask(role, walker.path_of(route), method, walker.stage.body_of(route))
-            found = list(faults_of(walker, role, reply))
+            reply = crawler.ask(role, crawler.path_of(route), method, crawler.stage.body_of(route))
+            found = list(faults_of(crawler, role, reply))
             if role not in WRITERS.get(route.name, ()):
                 found += [f"changes {table}" for table in reply.changed]
             # A page without a form may answer a POST as it does a GET.
@@ -82,8 +82,8 @@ def test_only_a_routes_writers_change_anything(walker):
 
 
 @pytest.mark.slow
-def test_an_id_is_refused_under_a_challenge_team_or_request_of_ones_own(walker):
-    stage, faults = walker.stage, []
+def test_an_id_is_refused_under_a_challenge_team_or_request_of_ones_own(crawler):
+    stage, faults = crawler.stage, []
     make_entry(stage.elsewhere, "elsewhere")
     own_request = stage.rival.requests.earliest("pk").pk
     own = {
@@ -94,22 +94,22 @@ def test_an_id_is_refused_under_a_challenge_team_or_request_of_ones_own(walker):
     for route in routes():
         for role, instead in own.items():
             swapped = {name: instead[name] for name in route.parameters[:-1] if name in instead}
-            if swapped and route.parameters[-1] not in ("slug", "task_slug"):  # they have those too
-                url = walker.path_of(route, **swapped)
-                replies = {method: walker.ask(role, url, method) for method in ("get", *route.writes)}
+            if swapped and route.parameters[-1] not in ("slug", "task_slug"):  # their own challenge has the same slugs
+                url = crawler.path_of(route, **swapped)
+                replies = {method: crawler.ask(role, url, method) for method in ("get", *route.writes)}
                 faults += [f"{method} {url} to {role}" for method, reply in replies.items() if not reply.refused]
 
     assert not faults, "\n".join(faults)
 
 
 @pytest.mark.slow
-def test_what_a_server_does_in_a_blind_phase_changes_nothing_that_a_rival_or_a_visitor_sees(walker):
-    """This finds what no planted value would: a rank, a count, the scale of a chart."""
-    stage = walker.stage
+def test_what_a_server_does_in_a_blind_phase_changes_nothing_that_a_rival_or_a_visitor_sees(crawler):
+    """This finds leaks that a search for secrets would miss, such as a rank, a count or the scale of a chart."""
+    stage = crawler.stage
     stage.publish()
     asked = [
         (role, url)
-        for url, name in walker.addresses("rival").items()
+        for url, name in crawler.addresses("rival").items()
         for role in ("rival", "visitor")
         if role in READERS_ONCE_PUBLISHED.get(name, set()) - INSIDERS and "/challenges/" in url
     ]
@@ -119,7 +119,7 @@ def test_what_a_server_does_in_a_blind_phase_changes_nothing_that_a_rival_or_a_v
     ]
 
     def look():
-        return {each: _CSRF_TOKEN.sub("", str(walker.ask(*each).files)) for each in asked}
+        return {each: _CSRF_TOKEN.sub("", str(crawler.ask(*each).files)) for each in asked}
 
     before = look()
     for second in range(200, 205):
@@ -133,13 +133,13 @@ def test_what_a_server_does_in_a_blind_phase_changes_nothing_that_a_rival_or_a_v
 
 
 @pytest.mark.slow
-def test_the_gold_changes_nothing_that_a_team_sees(walker):
+def test_the_gold_changes_nothing_that_a_team_sees(crawler):
     """A span alone has no value to search for: its words are in the text that the team was sent."""
     readable = [route for route in routes() if "member" in READERS.get(route.name, ()) and "slug" in route.parameters]
 
     def look():
         return {
-            each.name: _CSRF_TOKEN.sub("", str(walker.ask("member", walker.path_of(each)).files)) for each in readable
+            each.name: _CSRF_TOKEN.sub("", str(crawler.ask("member", crawler.path_of(each)).files)) for each in readable
         }
 
     before = look()

@@ -60,7 +60,7 @@ class Deployment:
         }
 
     def _issue_certificate(self):
-        """With one of its own, the proxy asks no authority for any."""
+        """Give the proxy a certificate, so that it does not request one from a certificate authority."""
         authority, folder = trustme.CA(), self.installation.folder
         self.authority, chain = folder / "authority.pem", folder / "certificate.pem"
         authority.cert_pem.write_to_path(self.authority)
@@ -82,7 +82,7 @@ class Deployment:
             self.processes[service] = subprocess.Popen(command, env=env, cwd=self.installation.folder, **options)
 
     def stop(self, service):
-        """As Docker does: SIGTERM to the first process alone."""
+        """Send SIGTERM to the first process only, as Docker does."""
         process = self.processes.pop(service)
         process.terminate()
         try:

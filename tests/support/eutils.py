@@ -18,7 +18,7 @@ class Eutils:
     def __init__(self):
         self.calls, self.missing, self.without_abstract, self.abstract = [], set(), set(), "On β-carotene."
         self.scripted = []  # each (status, body) answers one call
-        self.open = threading.Event()  # cleared, calls wait
+        self.open = threading.Event()  # while it is cleared, calls wait
         self.open.set()
         stand_in = self
 

@@ -44,7 +44,7 @@ class Ordeal:
         return self.installation.sql(f"SELECT count(*) FROM scheduler_request WHERE {condition}")[0][0]
 
     def await_recovery(self, fault):
-        """Until every healthy server has answers that count to requests it gets from now on, and planning goes on."""
+        """Wait until planning goes on, and every healthy server has answered new requests that count."""
         seen, planned = [len(server.asked) for server in self.healthy], self.count("1 = 1")
 
         def recovered():
@@ -60,7 +60,7 @@ class Ordeal:
         self.await_recovery(f"the {role} was killed")
 
     def interrupt(self, fault, stop, resume):
-        """No request that a server is working on meanwhile may count."""
+        """Requests that a server is working on during this period must be excluded from the metrics."""
         stop()
         began = time.time()
         time.sleep(3)
@@ -69,7 +69,7 @@ class Ordeal:
         self.await_recovery(fault)
 
     def finish(self):
-        """Stops the load, checks every invariant, and gives the report."""
+        """Stop the load, check every invariant, and return the report."""
         self.installation.apply(self.challenge(paused=True))
         wait_for(lambda: self.count("outcome = ''") == 0, "every request to settle", timeout=120, every=0.5)
         report, requests = self.installation.report("trial"), self.installation.export("trial", "requests")

@@ -56,13 +56,13 @@ def descendants(pid):
 
 
 def pid_of(role, serve):
-    """Of the supervisor's own child: a Celery worker's forks have the same command."""
+    """Return the process id of the supervisor's direct child. A Celery worker's forks have the same command line."""
     children = ((pid, command) for pid, (parent, command) in running_processes().items() if parent == serve.pid)
     return next((pid for pid, command in children if f"-m metaserver {role}" in command), None)
 
 
 def toml(values):
-    """A challenge file from a dict whose lists of dicts are its tables."""
+    """Format a dict as a challenge file. Its lists of dicts become tables."""
 
     def is_tables(value):
         return isinstance(value, list) and value and isinstance(value[0], dict)
@@ -123,7 +123,7 @@ class Installation:
         return psycopg2.connect(url) if url else sqlite3.connect(self.sqlite_file, timeout=30)
 
     def sql(self, query):
-        """For waiting on: a command would cost a second of processor time for each look."""
+        """Query the database directly. Polling with a command would cost a second of processor time each time."""
         with closing(self.connect()) as connection:
             (cursor := connection.cursor()).execute(query)
             return cursor.fetchall()
@@ -144,7 +144,7 @@ class Installation:
         wait_for(lambda: status_of(f"{self.url}/healthz") == 200, "every role to work", timeout=90)
 
     def stop(self, process):
-        """As Ctrl-C does."""
+        """Stop the process as Ctrl-C does."""
         if process.poll() is None:
             os.killpg(process.pid, signal.SIGINT)
         try:
@@ -168,7 +168,7 @@ class Installation:
         return list(csv.DictReader(io.StringIO(self.run("export", slug, table, *filters).stdout)))
 
     def settled(self, slug, requests):
-        """The report, once every server has this many requests settled."""
+        """Wait until every server has this many final requests, and return the report."""
         behind = f"""
             SELECT 1 FROM servers_entry entry WHERE {requests} > (
                 SELECT count(*) FROM scheduler_request WHERE entry_id = entry.id AND purpose = 'window'

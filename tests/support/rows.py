@@ -59,7 +59,7 @@ def make_occurrence(challenge, opens=0, ends=3600, phase=None):
 
 
 def sent_facts(second, allowance=10):
-    """Of a request that went out on time and was acknowledged."""
+    """Return the field values of a request that was sent on time and acknowledged."""
     stamps = {"planned_at": at(second), "sent_at": at(second), "sent_clock": round(second * 1e9)}
     ends = {"deadline_at": at(second + allowance), "exchange_ended_at": at(second + 0.01)}
     return stamps | ends | {"allowance": allowance, "state": Request.State.CLAIMED}

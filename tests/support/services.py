@@ -68,7 +68,7 @@ class Postgres:
         wait_for(self._answers, "PostgreSQL")
 
     def stop(self):
-        """As a crash would, without a checkpoint."""
+        """Stop the server as a crash would, without a checkpoint."""
         self._process.send_signal(signal.SIGQUIT)
         self._process.wait(30)
 
