@@ -5,7 +5,6 @@ from collections import Counter
 
 import pytest
 from django.urls import reverse
-from evaluation.performance.recount.sweep import carry_on_recounts
 from lxml import html
 
 from documents.corpus_import import import_corpus
@@ -14,6 +13,7 @@ from evaluation.performance.cache_verdicts import canary_figures, verdicts_of
 from evaluation.performance.declared_periods import void_period
 from evaluation.performance.finalizer import settle_requests
 from evaluation.performance.metrics import Scope, metrics_of
+from evaluation.performance.recount.periodic_job import carry_on_recounts
 from scheduler.gateway.canaries import Canaries, read_turns, record_fetches
 from scheduler.models import Canary, Request
 from scheduler.planning.planner import plan_windows
