@@ -13,7 +13,7 @@ from evaluation.live.parts import Syllabus
 from evaluation.live.score_store import quality_now
 from evaluation.live.shared_documents import choose_documents
 from scheduler.models import Request
-from tests.evaluation.live.test_showing import BOARD, CHART, PAGE, own_scores, rows
+from tests.evaluation.live.test_visibility import BOARD, CHART, PAGE, own_scores, rows
 from tests.evaluation.live.traffic import CHEMICAL, IDS, WRONG
 from tests.support.rows import at, make_entry, make_occurrence
 

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 from metaserver.commands.results import report
 from servers import registry
-from tests.evaluation.live.test_showing import rows
+from tests.evaluation.live.test_visibility import rows
 from tests.evaluation.live.traffic import DISEASE, IDS, WRONG, gold
 from tests.support.fleet import registration
 from textmining.model import Mention
