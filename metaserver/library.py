@@ -15,6 +15,8 @@ from textmining.files.format import Format, list_readable, list_writable
 from textmining.files.sample import Sample
 from textmining.files.sources import Upload
 from textmining.files.type_checks import checked
+from textmining.http.causes import Cause, ExchangeFailed
+from textmining.http.connection import Call, Reply
 from textmining.model import (
     Collection,
     Document,
@@ -30,6 +32,9 @@ from textmining.model import (
     Section,
     title_and_abstract,
 )
+from textmining.protocols import DirectProtocol, Protocol, Setting
+from textmining.protocols.base import Target
+from textmining.providers import ServedText
 from textmining.scoring.bootstrap import bootstrap, paired_test, rank
 from textmining.scoring.files import Annotations, Vocabularies, read_vocabulary, score_files
 from textmining.scoring.json_output import score_data
@@ -45,12 +50,16 @@ __all__ = [
     "READABLE",
     "STANDARD_MEASURES",
     "WRITABLE",
+    "Call",
+    "Cause",
     "Collection",
     "Counts",
+    "DirectProtocol",
     "Document",
     "DocumentScore",
     "Equivalence",
     "Event",
+    "ExchangeFailed",
     "Fault",
     "Format",
     "FormatError",
@@ -64,12 +73,17 @@ __all__ = [
     "OptionError",
     "Pair",
     "Problem",
+    "Protocol",
     "Rejected",
     "Relation",
+    "Reply",
     "Sample",
     "Score",
     "Scorer",
     "Section",
+    "ServedText",
+    "Setting",
+    "Target",
     "TaskKind",
     "bootstrap",
     "consensus",

@@ -85,8 +85,9 @@ def update_server(entry: Entry, values: Mapping[str, Any], by: Actor) -> bool:
 
 
 def _described(server: Server) -> dict[str, object]:
-    rows = ((server, registry.SERVER_FIELDS), (server.current_version(), registry.VERSION_FIELDS))
-    return {name: getattr(row, name) for row, names in rows for name in names}
+    version = server.current_version()
+    rows = ((server, registry.SERVER_FIELDS), (version, registry.VERSION_FIELDS))
+    return {name: getattr(row, name) for row, names in rows for name in names} | version.all_settings
 
 
 def _team(challenge: Challenge, name: str, by: Actor) -> tuple[Team, str | None]:

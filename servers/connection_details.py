@@ -3,22 +3,16 @@
 import json
 import re
 import shlex
-from datetime import timedelta
-from importlib.resources import files
 from ipaddress import ip_address
 from typing import NamedTuple
-from urllib.parse import urlencode
 
 import httpx
 from django.conf import settings
-from django.utils import timezone
+from django.http import Http404
 
 from servers.models import ServerVersion
-from textmining.protocols import DIRECT_PROTOCOLS, is_direct
-from textmining.protocols.becalm import BeCalm
-from textmining.protocols.becalm.errors import TRIAL_ID
-from textmining.protocols.becalm.paths import PROVIDER_PATHS, callback_path
-from textmining.providers import ABSTRACTS, PATENTS, PUBMED, SAMPLES
+from textmining.http.connection import Call
+from textmining.protocols import DEFAULT_PROTOCOL
 
 STARTER_NAME = "starter_server.py"
 # Where the starter listens when the registered URL must be a proxy's.
@@ -42,11 +36,11 @@ class Command(NamedTuple):
 
 
 def callback_urls(version: ServerVersion) -> dict[str, str]:
-    return {format: settings.GATEWAY_URL + callback_path(format) for format in version.formats}
+    return version.get_protocol().list_callback_urls(version.settings, settings.GATEWAY_URL)
 
 
-def provider_urls() -> dict[str, str]:
-    return {provider: settings.GATEWAY_URL + path for provider, path in PROVIDER_PATHS.items()}
+def provider_urls(version: ServerVersion) -> dict[str, str]:
+    return version.get_protocol().list_provider_urls(settings.GATEWAY_URL)
 
 
 def _host_and_port(url: str) -> tuple[str, int]:
@@ -58,7 +52,7 @@ def passages(version: ServerVersion) -> list[Passage]:
     gateway = _host_and_port(settings.GATEWAY_URL)
     ours = ", ".join(settings.OUTBOUND_ADDRESSES) or f"the machine behind {gateway[0]}"
     inward = Passage("in", ours, *_host_and_port(version.url), "Heartbeats and requests")
-    if is_direct(version.protocol):
+    if not version.get_protocol().uses_gateway:
         return [inward]
     return [
         inward,
@@ -67,77 +61,41 @@ def passages(version: ServerVersion) -> list[Passage]:
     ]
 
 
-def _curl(url: str, body: str = "", content_type: str = "application/json", *options: str) -> str:
-    sending = ["-H", f"Content-Type: {content_type}", "--data-raw", body] if body else []
-    return shlex.join(["curl", "-sSg", *options, url, *sending])
-
-
 def commands(version: ServerVersion) -> list[Command]:
-    """They hold the keys, so they are for the team alone."""
-    return _direct_commands(version) if is_direct(version.protocol) else _callback_commands(version)
+    """Return the curl commands that try each step. They hold the keys, so only the team may see them."""
+    examples = version.get_protocol().list_examples(version.target(), settings.GATEWAY_URL)
+    return [Command(each.title, _format_curl(each.call), each.hint) for each in examples]
 
 
-def _direct_commands(version: ServerVersion) -> list[Command]:
-    protocol, target, found = DIRECT_PROTOCOLS[version.protocol], version.target(), []
-    for topic in protocol.topics(version.types):
-        call = protocol.call(target, ABSTRACTS, SAMPLES[ABSTRACTS], topic)
-        line = _curl(call.url, call.body.decode(), call.content_type, "-i", "-H", f"Accept: {call.accept}")
-        title = f"Send your server a text{f' for {topic}' if topic else ''}"
-        found.append(Command(title, line, "Run it from outside your network."))
-    return found
-
-
-def _callback_commands(version: ServerVersion) -> list[Command]:
-    target, sample, urls = version.target(), SAMPLES[ABSTRACTS], provider_urls()
-    deadline = timezone.now() + timedelta(days=1)
-    request = BeCalm().annotation_request(target, TRIAL_ID, ABSTRACTS, [sample.id], deadline)
-    word = sample.title.split()[0]
-    mention = {"document_id": sample.id, "section": "T", "init": 0, "end": len(word), "annotated_text": word}
-    query = urlencode({"apikey": target.api_key, "communicationId": TRIAL_ID})
-    return [
-        Command(
-            "Ask your server for its state",
-            _curl(target.url, BeCalm().state_request(target).decode()),
-            'Run it from outside your network. Expect "state": "Running".',
-        ),
-        Command(
-            "Send your server a request",
-            _curl(target.url, request.decode()),
-            'Expect "success": true. Its callback is checked and answered, but not stored.',
-        ),
-        *(
-            Command(title, _curl(urls[provider], json.dumps({provider: [SAMPLES[provider].id]})), expect)
-            for provider, title, expect in (
-                (PATENTS, "Fetch a patent", "Run this and those below on your server's machine."),
-                (ABSTRACTS, "Fetch an abstract", "The abstract is in text here, and in abstractText for a patent."),
-            )
-        ),
-        Command(
-            "Fetch from PubMed",
-            _curl(f"{urls[PUBMED]}?db=pubmed&retmode=xml&id={SAMPLES[PUBMED].id}"),
-            "Expect PubMed's XML.",
-        ),
-        Command(
-            "Call back",
-            _curl(
-                f"{settings.GATEWAY_URL}{callback_path('JSON')}?{query}", json.dumps([mention | {"type": "CHEMICAL"}])
-            ),
-            'Expect "success": true. This communicationId is for trials: try your own body with it.',
-        ),
-    ]
+def _format_curl(call: Call) -> str:
+    words = ["curl", "-sSg"]
+    if call.accept != "*/*":
+        words += ["-i", "-H", f"Accept: {call.accept}"]
+    if call.method not in ("GET", "POST"):
+        words += ["-X", call.method]
+    words.append(call.url)
+    for name, value in call.headers.items():
+        words += ["-H", f"{name}: {value}"]
+    if call.body:
+        words += ["-H", f"Content-Type: {call.content_type}", "--data-raw", call.body.decode(errors="replace")]
+    return shlex.join(words)
 
 
 def check_command(version: ServerVersion) -> str:
-    server = version.server
+    server, protocol = version.server, version.get_protocol()
     words = ["metaserver", "check", version.url]
-    types = [word for name in version.types for word in ("--type", name)]
-    if is_direct(version.protocol):
-        carrier = ["--carrier", version.carrier] if version.carrier else []
-        return shlex.join([*words, "--protocol", version.protocol, *carrier, *types])
-    words += ["--api-key", server.api_key, "--secret", server.secret, *types]
-    if server.custom_parameters:
+    if protocol.name != DEFAULT_PROTOCOL:
+        words += ["--protocol", protocol.name]
+    if protocol.uses_gateway:
+        words += ["--api-key", server.api_key, "--secret", server.secret]
+    for name in version.types:
+        words += ["--type", name]
+    if protocol.takes_custom_parameters and server.custom_parameters:
         words += ["--custom-parameters", json.dumps(server.custom_parameters, ensure_ascii=False)]
-    return shlex.join([*words, *(["--offsets", version.offsets] if version.offsets else [])])
+    for setting in protocol.settings:
+        if not setting.is_list and (value := setting.read(version.settings)):
+            words += [setting.option, value]
+    return shlex.join(words)
 
 
 def starter_address(version: ServerVersion) -> tuple[str, int]:
@@ -157,6 +115,9 @@ def starter_needs_proxy(version: ServerVersion) -> bool:
 
 def starter_source(version: ServerVersion) -> str:
     """With this server's keys and addresses as the defaults of its settings."""
+    starter = version.get_protocol().starter
+    if starter is None:
+        raise Http404("This protocol has no starter server.")
     server, (host, port) = version.server, starter_address(version)
     defaults = {
         "NER_GATEWAY": settings.GATEWAY_URL,
@@ -166,6 +127,8 @@ def starter_source(version: ServerVersion) -> str:
         "NER_PORT": str(port),
         "NER_TYPES": ",".join(version.types),
     }
-    name = f"starters/{version.protocol}_server.py"
-    source = files("textmining").joinpath(name).read_text(encoding="utf-8")
-    return re.sub(r'"(NER_\w+)", "[^"]*"', lambda found: f'"{found[1]}", {json.dumps(defaults[found[1]])}', source)
+
+    def fill_in(found: re.Match[str]) -> str:
+        return f'"{found[1]}", {json.dumps(defaults.get(found[1], found[2]))}'
+
+    return re.sub(r'"(NER_\w+)", "([^"]*)"', fill_in, starter.read_text(encoding="utf-8"))

@@ -1,3 +1,5 @@
+"""The form in which a team registers or edits a server."""
+
 import json
 from collections.abc import Iterator
 from typing import Any
@@ -11,65 +13,61 @@ from servers import registry
 from servers.models import Server
 from textmining.files.syntax import parse_json
 from textmining.model import FormatError
-from textmining.protocols import PROTOCOLS, bioc, is_direct, pubannotation
+from textmining.protocols import DEFAULT_PROTOCOL, PROTOCOLS, Protocol, Setting
 from textmining.protocols.base import TASK_TYPES
-from textmining.protocols.becalm.responses import FORMATS
-from textmining.protocols.offsets import CONVENTIONS
 
-_DECLARED = ("types", "proposed_types", "formats")
-_OF_CALLBACKS = ("formats", "custom_parameters", "offsets")
+
+def _list_setting_names(*, advanced: bool) -> list[str]:
+    return [name for name, setting in registry.SETTINGS.items() if setting.advanced == advanced]
+
+
+_MANDATORY = ("name", "protocol", "url", *registry.MANDATORY[1:], "version", "types", "proposed_types")
 _GROUPS = (
-    ("Mandatory", ("name", "protocol", "url", "carrier", *registry.MANDATORY[1:], "version", *_DECLARED)),
+    ("Mandatory", (*_MANDATORY, *_list_setting_names(advanced=False))),
     ("Recommended", registry.RECOMMENDED),
     ("Optional", registry.OPTIONAL),
     ("The Annotate page", registry.CONSENTS),
-    ("Advanced", ("custom_parameters", "offsets")),
+    ("Advanced", ("custom_parameters", *_list_setting_names(advanced=True))),
 )
 
 
+def _build_setting_field(setting: Setting) -> forms.Field:
+    # No field is required here, because the chosen protocol may not have the setting.
+    options: dict[str, Any] = {"label": setting.label, "help_text": setting.help, "required": False}
+    choices = list(setting.choices.items())
+    if setting.is_list:
+        return forms.MultipleChoiceField(choices=choices, widget=forms.CheckboxSelectMultiple, **options)
+    return forms.ChoiceField(choices=choices, **options) if choices else forms.CharField(**options)
+
+
 class ServerForm(EditForm, forms.Form):
-    """Collects the values; `registry` has the rules."""
+    """Collects the values. `registry` validates and saves them."""
 
     protocol = forms.ChoiceField(choices=[(name, each.label) for name, each in PROTOCOLS.items()], required=False)
     url = forms.CharField(label="URL", max_length=500, help_text="Where we call your server.")
-    carrier = forms.ChoiceField(
-        choices=list(pubannotation.PubAnnotation.carriers.items()),
-        required=False,
-        help_text="How a PubAnnotation request travels.",
-    )
     version = forms.CharField(label="Software version", max_length=80)
     types = forms.MultipleChoiceField(label="Types", widget=forms.CheckboxSelectMultiple, required=False)
     proposed_types = forms.CharField(
         label="Propose more types", max_length=1000, required=False, help_text="Optional; separated by commas."
     )
-    formats = forms.MultipleChoiceField(
-        choices=[(name, name) for name in FORMATS],
-        widget=forms.CheckboxSelectMultiple,
-        required=False,
-        help_text="Of a BeCalm server's callbacks.",
-    )
     custom_parameters = forms.CharField(
         widget=forms.Textarea, required=False, help_text="A JSON object sent with every call. Only your team sees it."
-    )
-    offsets = forms.ChoiceField(
-        choices=[("", "detect the convention"), *CONVENTIONS.items()],
-        required=False,
-        help_text="Pin one if your offsets are right but the annotated text you send is not.",
     )
 
     def __init__(self, data: Any, team: Team, server: Server | None = None) -> None:
         names = [name for name in registry.SERVER_FIELDS if name not in ("api_key", "secret", "custom_parameters")]
-        initial: dict[str, Any] = {"protocol": "becalm", "formats": ["JSON"], "custom_parameters": "{}"}
+        initial: dict[str, Any] = {"protocol": DEFAULT_PROTOCOL, "custom_parameters": "{}", "settings": {}}
         if server:
             initial = forms.model_to_dict(server, names) | forms.model_to_dict(server.current_version())
             initial["custom_parameters"] = json.dumps(server.custom_parameters, ensure_ascii=False)
+        initial |= {name: setting.read(initial["settings"]) for name, setting in registry.SETTINGS.items()}
         super().__init__(data, initial=initial, label_suffix="")
         self.fields.update(forms.fields_for_model(Server, names))
+        self.fields.update({name: _build_setting_field(setting) for name, setting in registry.SETTINGS.items()})
         for name in ("references", "custom_parameters"):
             self.fields[name].widget.attrs["rows"] = 3
-        offered = dict.fromkeys([*registry.types_offered_to(team), *TASK_TYPES, *initial.get("types", [])])
-        self._offered = list(offered)
-        self.fields["types"].choices = [(name, name) for name in offered]  # type: ignore[attr-defined]
+        self._offered = list(dict.fromkeys([*registry.types_offered_to(team), *TASK_TYPES, *initial.get("types", [])]))
+        self.fields["types"].choices = [(name, name) for name in self._offered]  # type: ignore[attr-defined]
 
     def clean_custom_parameters(self) -> Any:
         try:
@@ -82,25 +80,24 @@ class ServerForm(EditForm, forms.Form):
         proposed = [name for name in values.get("proposed_types", "").replace(";", ",").split(",") if name.strip()]
         values["types"] = [*values.get("types", []), *proposed]
         values["protocol"] = values.get("protocol") or self.initial["protocol"]
-        if not values["types"] and not (
-            values["protocol"] == "bioc" and bioc.suggested_category(values.get("url", ""))
-        ):
+        if not (values["types"] or PROTOCOLS[values["protocol"]].suggest_types(values.get("url", ""))):
             self.add_error("types", "Choose or propose at least one type.")
         return values
 
     def rules(self) -> dict[str, Any]:
-        """For the page's script, which hides what the chosen protocol has no use for."""
-        protocols = {}
-        for name, each in PROTOCOLS.items():
-            own = self.initial.get("types", []) if name == self.initial["protocol"] else []
-            used = {
-                **dict.fromkeys(_OF_CALLBACKS, not is_direct(name)),
-                "carrier": bool(each.carriers),
-                "proposed_types": each.can_declare("ANYTHING"),
-            }
-            types = [type for type in self._offered if each.can_declare(type) or type in own]
-            protocols[name] = {"url": each.url_help, "types": types, "fields": list(filter(used.get, used))}
-        return {"protocols": protocols, "optional": list(used), "categories": bioc.CATEGORIES}
+        """Return what the page's script needs to hide the fields and types that the chosen protocol does not use."""
+        protocols = {name: self._build_rule(protocol) for name, protocol in PROTOCOLS.items()}
+        return {"protocols": protocols, "optional": [*registry.SETTINGS, "custom_parameters", "proposed_types"]}
+
+    def _build_rule(self, protocol: Protocol) -> dict[str, Any]:
+        fields = [setting.name for setting in protocol.settings]
+        if protocol.takes_custom_parameters:
+            fields.append("custom_parameters")
+        if protocol.can_declare("ANYTHING"):
+            fields.append("proposed_types")
+        declared = self.initial.get("types", []) if protocol.name == self.initial["protocol"] else []
+        types = [name for name in self._offered if protocol.can_declare(name) or name in declared]
+        return {"url": protocol.url_help, "types": types, "fields": fields, "categories": protocol.url_categories}
 
     def groups(self) -> Iterator[tuple[str, list[forms.BoundField]]]:
         for title, names in _GROUPS:

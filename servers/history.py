@@ -7,18 +7,10 @@ from typing import NamedTuple
 
 from challenges import audit
 from servers.models import Entry, Server, ServerVersion
-from textmining.protocols.offsets import CONVENTIONS
+from textmining.protocols import list_settings
 
 _KEYS = "server keys"
-_LABELS = {
-    "url": "URL",
-    "version": "Software version",
-    "protocol": "Protocol",
-    "types": "Entity types",
-    "formats": "Formats",
-    "offsets": "Offsets",
-    "carrier": "Carrier",
-}
+_LABELS = {"url": "URL", "version": "Software version", "protocol": "Protocol", "types": "Entity types"}
 
 
 class Change(NamedTuple):
@@ -53,15 +45,17 @@ def history_of(entry: Entry) -> list[Change]:
 
 
 def changes_in(versions: Iterable[ServerVersion]) -> Iterator[Change]:
-    """Of one server's versions, oldest first."""
+    """Yield the differences between one server's versions, oldest first."""
     for old, new in pairwise(sorted(versions, key=lambda version: version.pk)):
         for field, label in _LABELS.items():
-            if getattr(old, field) != getattr(new, field):
-                yield Change(new.created_at, field, label, _worded(old, field), _worded(new, field))
+            before, after = getattr(old, field), getattr(new, field)
+            if before != after:
+                yield Change(new.created_at, field, label, _describe(before), _describe(after))
+        for field, setting in list_settings().items():
+            before, after = old.all_settings[field], new.all_settings[field]
+            if before != after:
+                yield Change(new.created_at, field, setting.label, setting.describe(before), setting.describe(after))
 
 
-def _worded(version: ServerVersion, field: str) -> str:
-    value = getattr(version, field)
-    if field == "offsets":
-        return CONVENTIONS.get(value, "detected")
-    return (", ".join(value) if isinstance(value, list) else str(value)) or "none"
+def _describe(value: str | list[str]) -> str:
+    return (", ".join(value) if isinstance(value, list) else value) or "none"

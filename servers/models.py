@@ -10,9 +10,8 @@ from challenges.models import AuditEvent, Challenge, Team
 from textmining.files.syntax import require_storable
 from textmining.http.addresses import fault_of_url
 from textmining.model import FormatError
-from textmining.protocols import PROTOCOLS
+from textmining.protocols import DEFAULT_PROTOCOL, PROTOCOLS, Protocol, list_settings
 from textmining.protocols.base import Target
-from textmining.protocols.offsets import CONVENTIONS
 
 MAX_CUSTOM_PARAMETERS = 16_384
 validate_key = RegexValidator(r"\A[\w.~-]+\Z", "Use only letters, digits and . _ ~ - since a key travels in a URL.")
@@ -120,26 +119,27 @@ class ServerVersion(models.Model):
 
     server = models.ForeignKey(Server, models.CASCADE, related_name="versions")
     url = models.CharField("URL", max_length=500, validators=[validate_server_url])
-    protocol = models.CharField(max_length=20, default="becalm")
+    protocol = models.CharField(max_length=20, default=DEFAULT_PROTOCOL)
     version = models.CharField("software version", max_length=80)
     types = models.JSONField("entity types")
-    formats = models.JSONField(blank=True, help_text="becalm only.")
-    offsets = models.CharField(max_length=24, blank=True, help_text="Left empty, the convention is detected.")
-    carrier = models.CharField(max_length=8, blank=True, help_text="pubannotation only: json, form or get.")
+    settings = models.JSONField(default=dict, blank=True, help_text="The values of its protocol's settings.")
     created_at = models.DateTimeField(auto_now_add=True)
 
-    def clean(self) -> None:
-        # Not `choices`, so that a new protocol or convention needs no migration.
-        for name, allowed in (("protocol", list(PROTOCOLS)), ("offsets", ["", *CONVENTIONS])):
-            if (value := getattr(self, name)) not in allowed:
-                raise ValidationError({name: f"{value!r} is not one of: {', '.join(filter(None, allowed))}."})
+    def get_protocol(self) -> Protocol:
+        return PROTOCOLS[self.protocol]
+
+    @property
+    def all_settings(self) -> dict[str, Any]:
+        """The settings of every protocol. Those that this version's protocol lacks are empty."""
+        empty = {name: [] if setting.is_list else "" for name, setting in list_settings().items()}
+        return {**empty, **self.settings}
 
     def target(self) -> Target:
         server = self.server
         keys = server.api_key, server.secret, server.custom_parameters
         retired = [(pair["api_key"], pair["secret"]) for pair in server.retired_keys]
         coming = server.next_api_key, server.next_secret
-        return Target(self.url, self.protocol, self.types, *keys, coming, retired, self.carrier)
+        return Target(self.url, self.protocol, self.types, *keys, coming, retired, self.settings)
 
 
 class Entry(models.Model):

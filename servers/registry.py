@@ -14,9 +14,9 @@ from servers import keys
 from servers.history import record_event
 from servers.models import EntityType, Entry, Server, ServerVersion, validate_type_name
 from textmining.http.addresses import canonical_url
-from textmining.protocols import PROTOCOLS, bioc, fault_of_types, is_direct
+from textmining.protocols import PROTOCOLS, Protocol, fault_of_types, list_settings
 from textmining.protocols.base import BUILT_IN_TYPES, TASK_TYPES, type_name
-from textmining.protocols.becalm.responses import FORMATS
+from textmining.registry import PluginError
 
 MANDATORY = ("name", "institution", "administrator", "email", "language")
 RECOMMENDED = ("licence", "third_party", "machine", "references")
@@ -33,8 +33,12 @@ OPTIONAL = (
 )
 CONSENTS = ("annotates_for_users", "annotates_while_measured")
 SERVER_FIELDS = (*MANDATORY, *RECOMMENDED, *OPTIONAL, *CONSENTS, "custom_parameters", "api_key", "secret")
-VERSION_FIELDS = ("url", "protocol", "version", "types", "formats", "offsets", "carrier")
+VERSION_FIELDS = ("url", "protocol", "version", "types")
 MAX_TYPES = 50
+# The form and the API show the protocols' settings beside the fields above.
+SETTINGS = list_settings()
+if _taken := SETTINGS.keys() & {*SERVER_FIELDS, *VERSION_FIELDS, "team", "settings", "proposed_types"}:
+    raise PluginError(f"A protocol cannot use the name {min(_taken)!r} for a setting, because it is taken.")
 
 
 def types_offered_to(team: Team) -> list[str]:
@@ -111,11 +115,10 @@ def _save(
     server: Server, version: ServerVersion, values: Mapping[str, Any], challenge_ids: Iterable[int], own_url: bool
 ) -> bool:
     former_name, former_url = server.name, version.url
-    values = {**values, **_normalised_lists(values)}
-    values |= _fitted_to_protocol(version, values)
+    values = {**values, **_fit_to_protocol(version, values)}
     _retire_replaced_keys(server, values)
     server_changed = _assign(server, SERVER_FIELDS, values)
-    version_changed = _assign(version, VERSION_FIELDS, values)
+    version_changed = _assign(version, (*VERSION_FIELDS, "settings"), values)
     server.full_clean()
     version.full_clean(exclude=["server"])
     # Exports name a server without its team.
@@ -129,34 +132,41 @@ def _save(
     if server_changed:
         server.save()
     if version_changed:
-        server.versions.create(**{name: getattr(version, name) for name in VERSION_FIELDS})
+        server.versions.create(**{name: getattr(version, name) for name in VERSION_FIELDS}, settings=version.settings)
         for name in set(version.types) - {*BUILT_IN_TYPES, *TASK_TYPES}:
             EntityType.objects.get_or_create(name=name, defaults={"proposed_by": server.team})
     return server_changed or version_changed
 
 
-def _fitted_to_protocol(version: ServerVersion, values: Mapping[str, Any]) -> dict[str, Any]:
-    """Settings that the protocol has no use for are cleared, and those that it needs get their defaults."""
-    url, stated, types, formats, carrier = (
-        values.get(name, getattr(version, name)) for name in ("url", "protocol", "types", "formats", "carrier")
-    )
-    if (protocol := stated.strip().lower()) not in PROTOCOLS:
+def _fit_to_protocol(version: ServerVersion, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the protocol, the types and the settings that the new version must have."""
+    stated = values.get("protocol", version.protocol)
+    protocol = PROTOCOLS.get(stated.strip().lower())
+    if protocol is None:
         raise ValidationError({"protocol": f"{stated!r} is not one of: {', '.join(PROTOCOLS)}."})
-    if not types and protocol == "bioc" and (category := bioc.suggested_category(url)):
-        types = [category]
+    types = _clean_types(values["types"]) if "types" in values else version.types
+    types = types or protocol.suggest_types(values.get("url", version.url))
     if not types:
         raise ValidationError({"types": "Declare at least one type."})
-    # A team may have proposed ACT as an entity type before it had a meaning, and can still edit the rest.
-    if (protocol, types) != (version.protocol, version.types) and (fault := fault_of_types(protocol, types)):
+    # A team may have proposed ACT as an entity type before it had a meaning. It can still edit the other fields.
+    is_changed = (protocol.name, types) != (version.protocol, version.types)
+    if is_changed and (fault := fault_of_types(protocol.name, types)):
         raise ValidationError({"types": fault})
-    carriers = PROTOCOLS[protocol].carriers
-    carrier = carrier.strip().lower() or next(iter(carriers)) if carriers else ""
-    if carriers and carrier not in carriers:
-        raise ValidationError({"carrier": f"{carrier!r} is not one of: {', '.join(carriers)}."})
-    if not (is_direct(protocol) or formats):
-        raise ValidationError({"formats": f"Name the formats of its callbacks, among: {', '.join(FORMATS)}."})
-    unused = {"formats": [], "offsets": ""} if is_direct(protocol) else {}
-    return {"protocol": protocol, "types": types, "carrier": carrier, **unused}
+    return {"protocol": protocol.name, "types": types, "settings": _clean_settings(protocol, version, values)}
+
+
+def _clean_settings(protocol: Protocol, version: ServerVersion, values: Mapping[str, Any]) -> dict[str, Any]:
+    """A setting comes under its own name or, from a challenge file, in `settings`. Other protocols' are dropped."""
+    table = values.get("settings", {})
+    if unknown := table.keys() - {setting.name for setting in protocol.settings}:
+        raise ValidationError({"settings": f"The protocol {protocol.name} has no setting {min(unknown)!r}."})
+    given, settings = {**version.settings, **values, **table}, {}
+    for setting in protocol.settings:
+        try:
+            settings[setting.name] = setting.clean(setting.read(given))
+        except ValueError as error:
+            raise ValidationError({setting.name: str(error)}) from None
+    return settings
 
 
 def _retire_replaced_keys(server: Server, values: Mapping[str, Any]) -> None:
@@ -169,20 +179,13 @@ def _retire_replaced_keys(server: Server, values: Mapping[str, Any]) -> None:
         keys.retire(server, server.api_key, server.secret)
 
 
-def _normalised_lists(values: Mapping[str, Any]) -> dict[str, list[str]]:
-    lists = {}
-    if "types" in values:
-        lists["types"] = sorted({type_name(name) for name in values["types"]})
-        if len(lists["types"]) > MAX_TYPES:
-            raise ValidationError({"types": f"A server may declare {MAX_TYPES} types at most."})
-        for name in lists["types"]:
-            try:
-                validate_type_name(name)
-            except ValidationError as error:
-                raise ValidationError({"types": error}) from None
-    if "formats" in values:
-        named = {type_name(name).replace("_", "") for name in values["formats"]}
-        if unknown := named - set(FORMATS):
-            raise ValidationError({"formats": f"{min(unknown)!r} is not one of: {', '.join(FORMATS)}."})
-        lists["formats"] = [name for name in FORMATS if name in named]
-    return lists
+def _clean_types(names: Iterable[str]) -> list[str]:
+    types = sorted({type_name(name) for name in names})
+    if len(types) > MAX_TYPES:
+        raise ValidationError({"types": f"A server may declare {MAX_TYPES} types at most."})
+    for name in types:
+        try:
+            validate_type_name(name)
+        except ValidationError as error:
+            raise ValidationError({"types": error}) from None
+    return types

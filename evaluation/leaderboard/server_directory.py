@@ -20,11 +20,11 @@ _OF_VERSION = [
     Column("types", "Entity types", list),
     Column("version", "Software version"),
     Column("protocol", "Protocol"),
-    Column("formats", "Formats", list),
 ]
 _YES_OR_NO = ("links_identifiers", "distributed")
 DETAILS = [
     *_OF_VERSION,
+    Column("formats", "Formats", list),
     *(
         Column(name, capfirst(str(getattr(Server, name).field.verbose_name)), bool if name in _YES_OR_NO else str)
         for name in _OF_SERVER
@@ -39,6 +39,7 @@ def directory(entries: Iterable[Entry]) -> Table:
     rows: list[dict[str, Any]] = [
         {"id": entry.pk, "name": entry.server.name, "team": entry.server.team.name}
         | {column.key: getattr(versions[entry.server_id], column.key) for column in _OF_VERSION}
+        | {"formats": versions[entry.server_id].all_settings["formats"]}
         | {name: None if (value := getattr(entry.server, name)) == "" else value for name in _OF_SERVER}
         for entry in listed
     ]

@@ -36,7 +36,7 @@ def learning_sets(user: User, challenge: Challenge) -> list[Dataset]:
 def start_trial(user: User, entry: Entry, document_id: str, category: str = "", corpus: str = "") -> Trial:
     """Raises ValidationError by field, or RateLimited."""
     version = entry.server.current_version()
-    if version.protocol != "bioc":
+    if not version.get_protocol().allows_trials:
         raise ValidationError({"server": f"{entry.server.name} speaks {version.protocol}. This tests bioc services."})
     if entry.state == Entry.State.SUSPENDED:
         raise ValidationError({"server": "An organizer has suspended this server."})

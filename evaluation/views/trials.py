@@ -21,7 +21,9 @@ def testing(request: SignedInRequest, slug: str, team_id: int) -> HttpResponse:
     challenge, own = joined.challenge, entries_visible_to(request.user).filter(server__team=team_id)
     entries = {each.pk: each for each in own.filter(challenge=challenge).select_related("server").order_by("pk")}
     versions = current_versions([each.server_id for each in entries.values()])
-    services = {each: used.types for each in entries.values() if (used := versions[each.server_id]).protocol == "bioc"}
+    services = {
+        each: used.types for each in entries.values() if (used := versions[each.server_id]).get_protocol().allows_trials
+    }
     datasets = control.learning_sets(request.user, challenge)
     form = TrialForm(submitted(request), request.GET.dict(), services, datasets)
     if form.is_valid():

@@ -3,6 +3,7 @@
 import asyncio
 import socket
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -16,25 +17,36 @@ from textmining.check.texts import Texts
 from textmining.files.syntax import parse_json
 from textmining.http.addresses import fault_of_url
 from textmining.model import FormatError
-from textmining.protocols import PROTOCOLS, bioc, fault_of_types, pubannotation
+from textmining.protocols import (
+    DEFAULT_PROTOCOL,
+    PROTOCOLS,
+    fault_of_types,
+    list_settings,
+    name_protocols_with,
+)
 from textmining.protocols.base import BUILT_IN_TYPES, TASK_TYPES, Target, type_name
-from textmining.protocols.offsets import CONVENTIONS
 from textmining.providers import PROVIDERS
 
 USUAL_HOST, USUAL_PORT = "127.0.0.1", 8001
 _COLOURS = {"passed": "green", "warning": "yellow", "failed": "red", "skipped": None}
+_SETTINGS = {name: setting for name, setting in list_settings().items() if not setting.is_list}
 
 
 def _one_of(names: Any) -> click.Choice[str]:
     return click.Choice(list(names), case_sensitive=False)
 
 
+def _add_setting_options(command: Callable[..., None]) -> Callable[..., None]:
+    for setting in _SETTINGS.values():
+        values = _one_of(filter(None, setting.choices)) if setting.choices else str
+        help = f"With {name_protocols_with(setting)}, as registered. {setting.help}"
+        command = click.option(setting.option, type=values, help=help)(command)
+    return command
+
+
 @click.command()
 @click.argument("url")
-@click.option("--protocol", type=_one_of(PROBERS), default="becalm")
-@click.option(
-    "--carrier", type=_one_of(pubannotation.PubAnnotation.carriers), help="With pubannotation. Left out: json."
-)
+@click.option("--protocol", type=_one_of(PROBERS), default=DEFAULT_PROTOCOL)
 @click.option("--listen", "address", metavar="HOST:PORT", help="Where the server calls us. Left out: 127.0.0.1:8001.")
 @click.option("--api-key", default="", metavar="KEY", help="That the server must send. Left out, any is taken.")
 @click.option("--secret", default="no-secret-given", show_default=False, help="To send the server as becalm_key.")
@@ -44,8 +56,8 @@ def _one_of(names: Any) -> click.Choice[str]:
 )
 @click.option("--type", "types", multiple=True, help="A type that it declares. Left out: all that its protocol has.")
 @click.option("--text", default="", help="A sentence to add to each document, in which the server finds something.")
-@click.option("--offsets", type=_one_of(CONVENTIONS), help="The convention pinned in the server's settings, if any.")
 @click.option("--custom-parameters", default="{}", metavar="JSON", help="As registered.")
+@_add_setting_options
 def check(url: str, protocol: str, address: str | None, api_key: str, secret: str, **options: Any) -> None:
     """Test your annotation server from your own machine, and learn what to fix.
 
@@ -56,12 +68,11 @@ def check(url: str, protocol: str, address: str | None, api_key: str, secret: st
     if not options["deadline"] > 0:  # click's range lets NaN through
         raise BadInput("--deadline must be a number of seconds.")
     types = [type_name(name) for each in options["types"] for name in each.split(",") if name.strip()]
-    if protocol != "becalm" and (fault := fault_of_types(protocol, types)):
+    if fault := fault_of_types(protocol, types):
         raise BadInput(f"--type: {fault}")
-    if (carrier := options["carrier"] or "") and carrier not in PROTOCOLS[protocol].carriers:
-        raise BadInput("--carrier needs --protocol pubannotation.")
+    settings = _read_settings(protocol, options)
     keys = api_key, secret, _object(options["custom_parameters"])
-    target = Target(url, protocol, types or _usual_types(protocol, url), *keys, carrier=carrier)
+    target = Target(url, protocol, types or _usual_types(protocol, url), *keys, settings=settings)
     new_prober, new_steps = PROBERS[protocol]
     prober, providers = new_prober(target, options["deadline"]), dict.fromkeys(options["providers"] or PROVIDERS)
     steps = new_steps(prober, list(providers), Texts(options["text"]), options["offsets"] or "")
@@ -73,10 +84,24 @@ def check(url: str, protocol: str, address: str | None, api_key: str, secret: st
         raise SystemExit(1)
 
 
+def _read_settings(protocol: str, options: dict[str, Any]) -> dict[str, Any]:
+    own = PROTOCOLS[protocol].settings
+    given = {name: options[name] for name in _SETTINGS if options[name] is not None}
+    for name in given:
+        if _SETTINGS[name] not in own:
+            raise BadInput(f"{_SETTINGS[name].option} needs --protocol {name_protocols_with(_SETTINGS[name])}.")
+    settings = {}
+    for setting in own:
+        try:
+            settings[setting.name] = setting.clean(setting.read(given))
+        except ValueError as error:
+            raise BadInput(f"{setting.option}: {error}") from None
+    return settings
+
+
 def _usual_types(protocol: str, url: str) -> list[str]:
-    if protocol == "bioc" and (category := bioc.suggested_category(url)):
-        return [category]
-    return list(filter(PROTOCOLS[protocol].can_declare, (*BUILT_IN_TYPES, *TASK_TYPES)))
+    allowed = [name for name in (*BUILT_IN_TYPES, *TASK_TYPES) if PROTOCOLS[protocol].can_declare(name)]
+    return PROTOCOLS[protocol].suggest_types(url) or allowed
 
 
 async def _run(prober: Prober, steps: Check, address: tuple[str, int] | None) -> Counter[str]:

@@ -11,6 +11,7 @@ from msgspec import UNSET, Struct, UnsetType
 
 from textmining.files.syntax import decode, require_storable
 from textmining.model import FormatError
+from textmining.protocols import DEFAULT_PROTOCOL
 from textmining.providers import ABSTRACTS, PUBMED
 from textmining.tasks import DEFAULT_KIND
 
@@ -124,13 +125,14 @@ class ServerTable(Table, kw_only=True):
     version: str
     types: list[str] = []  # only a bioc server's URL can stand for them
     formats: list[str] = []
-    protocol: str = "becalm"
+    protocol: str = DEFAULT_PROTOCOL
     # Left out, these keep what is stored: the team may have set them.
     api_key: str | UnsetType = UNSET
     secret: str | UnsetType = UNSET
     custom_parameters: dict[str, Any] | UnsetType = UNSET
     offsets: str | UnsetType = UNSET
     carrier: str | UnsetType = UNSET
+    settings: dict[str, Any] | UnsetType = UNSET  # for the settings of a plug-in's protocol
     licence: str | UnsetType = UNSET
     third_party: str | UnsetType = UNSET
     machine: str | UnsetType = UNSET

@@ -15,7 +15,7 @@ from textmining.http.causes import Cause
 from textmining.protocols import PROTOCOLS
 from textmining.protocols.annotations import SentAnnotation, list_annotations
 from textmining.protocols.compact_bodies import read_compact_body, write_compact_body
-from textmining.protocols.diagnosis import describe_token_tags, doubts_in
+from textmining.protocols.diagnosis import describe_token_tags
 from textmining.protocols.offsets import CheckedAnnotation
 from textmining.protocols.predictions import predicted
 from textmining.providers import ServedText, sample_named
@@ -44,7 +44,7 @@ def compact_body(response: Response) -> bytes:
 def checked(
     annotations: Sequence[SentAnnotation], texts: Mapping[str, ServedText], version: ServerVersion
 ) -> list[CheckedAnnotation]:
-    return PROTOCOLS[version.protocol].check(annotations, texts, version.offsets)
+    return PROTOCOLS[version.protocol].check(annotations, texts, version.settings)
 
 
 def annotations_of(request: Request, answer: Response, texts: Mapping[str, ServedText]) -> list[CheckedAnnotation]:
@@ -54,9 +54,7 @@ def annotations_of(request: Request, answer: Response, texts: Mapping[str, Serve
 
 def doubts_about(request: Request, annotations: Sequence[CheckedAnnotation]) -> dict[Cause, str]:
     """Return the warnings for a response that counts in spite of them."""
-    doubts = doubts_in(annotations, request.version.offsets)
-    for cause in request.transport.harmless_doubts:
-        doubts.pop(cause, None)
+    doubts = request.version.get_protocol().find_doubts(annotations, request.version.settings)
     if token_tags := describe_token_tags(annotations, request.version.types):
         doubts[Cause.TOKEN_TAGS] = token_tags
     return doubts

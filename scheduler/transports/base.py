@@ -23,7 +23,7 @@ if TYPE_CHECKING:  # most of these modules import this one
     from scheduler.results.timelines import Moment
     from scheduler.runtime.clock import LoopWatch
     from scheduler.runtime.database_thread import DatabaseThread
-    from textmining.http.causes import Cause, ExchangeFailed
+    from textmining.http.causes import ExchangeFailed
     from textmining.http.connection import Call
     from textmining.measurement.canaries import Reading
     from textmining.model import Document
@@ -79,7 +79,6 @@ class Transport(ABC):
     # The request's page shows this template under the call that we sent.
     sent_call_template: str
     # The team is not warned about these faults of a response.
-    harmless_doubts: tuple[Cause, ...] = ()
 
     def __init_subclass__(cls) -> None:
         TRANSPORTS.add(cls.name, cls())

@@ -146,7 +146,6 @@ class DirectTransport(Transport):
     takes_callbacks = False
     sent_call_template = "scheduler/transports/direct.html"
     # These protocols either score no offsets or never convert them.
-    harmless_doubts = (Cause.OFFSETS_CONVERTED,)
 
     def read_documents(self, response: Response, texts: Texts | None) -> list[Document]:
         request, parts = response.request, parts_in(unpack(response.compressed_body))
@@ -226,7 +225,7 @@ def _describe_pauses(request: Request) -> str:
 
 def _is_tolerated_by_ping(request: Request) -> bool:
     """Well-formed XML-RPC without a result passes a Ping, because the Ping's text is not a real article."""
-    return request.version.protocol == "xmlrpc" and request.failure in (Cause.FAULT, Cause.INVALID_RESULT)
+    return request.failure in request.version.get_protocol().failures_that_pass_ping
 
 
 def _check_reply(request: Request) -> PingStep:
@@ -245,6 +244,10 @@ def _check_result(request: Request) -> PingStep:
         return step._replace(result="warning", advice=f"In a challenge this would not be an answer. {step.advice}")
     if request.failure in UNUSABLE_RESULTS:
         return ping_steps.describe_failure(name, request.failure, request.failure_detail)
-    if request.outcome == Outcome.ANSWERED and not request.annotations and request.version.protocol == "xmlrpc":
+    if (
+        request.outcome == Outcome.ANSWERED
+        and not request.annotations
+        and request.version.get_protocol().empty_result_passes_ping
+    ):
         return PingStep(name, "passed", "It is empty, which is valid.")
     return ping_steps.check_result(name, request, needs_declared_type=True)

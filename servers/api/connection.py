@@ -17,7 +17,6 @@ from servers import connection_details, keys
 from servers.access import open_entry, open_own_entry
 from servers.models import Server
 from servers.views.servers import download_starter
-from textmining.protocols import is_direct
 
 
 class KeysSerializer(serializers.ModelSerializer[Server]):
@@ -55,7 +54,7 @@ class Connection(APIView):
         version = entry.server.current_version()
         connection = {
             "callback_urls": connection_details.callback_urls(version),
-            "provider_urls": {} if is_direct(version.protocol) else connection_details.provider_urls(),
+            "provider_urls": connection_details.provider_urls(version),
             "deadline": entry.challenge.deadline,
             "firewall": connection_details.passages(version),
             "commands": connection_details.commands(version) if is_member(user_of(request), entry.server.team) else [],

@@ -21,9 +21,16 @@ from servers.filters import ServerFilter
 from servers.gold_types import type_warnings
 from servers.history import history_of
 from servers.models import Entry, Server, ServerVersion
-from textmining.protocols import PROTOCOLS
+from textmining.protocols import PROTOCOLS, Setting, name_protocols_with
 
 _METADATA = (*registry.MANDATORY, *registry.RECOMMENDED, *registry.OPTIONAL, *registry.CONSENTS)
+
+
+def _build_setting_field(setting: Setting, **options: Any) -> "serializers.Field[Any, Any, Any, Any]":
+    options["help_text"] = f"{name_protocols_with(setting)} only. {setting.help}"
+    if setting.is_list:
+        return serializers.ListField(child=serializers.CharField(), **options)
+    return serializers.CharField(allow_blank=True, **options)
 
 
 class RegistrationSerializer(serializers.ModelSerializer[Server]):
@@ -34,11 +41,15 @@ class RegistrationSerializer(serializers.ModelSerializer[Server]):
 
 class ServerVersionSerializer(serializers.ModelSerializer[ServerVersion]):
     types = serializers.ListField(child=serializers.CharField())
-    formats = serializers.ListField(child=serializers.CharField())
 
     class Meta:
         model = ServerVersion
         fields = registry.VERSION_FIELDS
+
+    def get_fields(self) -> dict[str, Any]:
+        settings = registry.SETTINGS.items()
+        added = {name: _build_setting_field(each, source=f"all_settings.{name}") for name, each in settings}
+        return super().get_fields() | added
 
 
 class ServerSerializer(serializers.ModelSerializer[Entry]):
@@ -91,13 +102,14 @@ class ServerSettingsSerializer(serializers.ModelSerializer[Server]):
         max_length=registry.MAX_TYPES,
         help_text="May be left out only for a bioc server whose URL names its category.",
     )
-    formats = serializers.ListField(child=serializers.CharField(), default=["JSON"], help_text="becalm only.")
-    carrier = serializers.CharField(required=False, allow_blank=True, help_text="pubannotation: json, form or get.")
-    offsets = serializers.CharField(required=False, allow_blank=True)
 
     class Meta:
         model = Server
         fields: tuple[str, ...] = (*_METADATA, "custom_parameters", *registry.VERSION_FIELDS)
+
+    def get_fields(self) -> dict[str, Any]:
+        added = {name: _build_setting_field(each, required=False) for name, each in registry.SETTINGS.items()}
+        return super().get_fields() | added
 
 
 class NewServerSerializer(ServerSettingsSerializer):

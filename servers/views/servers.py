@@ -1,4 +1,7 @@
+"""The pages on which a team registers, edits and connects a server."""
+
 import json
+import re
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
@@ -7,6 +10,8 @@ from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.http import HttpResponse, HttpResponseBadRequest
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.html import escape
+from django.utils.safestring import SafeString, mark_safe
 from django.utils.text import capfirst
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
@@ -29,8 +34,6 @@ from servers.forms import ServerForm
 from servers.gold_types import type_warnings
 from servers.history import history_of
 from servers.models import Entry, Server
-from textmining.protocols import PROTOCOLS, is_direct
-from textmining.protocols.offsets import CONVENTIONS
 
 SHOWN_CHANGES = 50
 
@@ -70,10 +73,16 @@ def _described(server: Server, names: Iterable[str]) -> list[tuple[str, str]]:
     return [(label, {True: "yes", False: "no"}.get(value, value)) for label, value in values if value not in ("", None)]
 
 
+def _mark_code(text: str) -> SafeString:
+    """Turn a help text into HTML, with what stands between backticks as code."""
+    return mark_safe(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
+
+
 @never_cache
 def detail(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
     entry = open_entry(request.user, slug, entry_id)
     server, version = entry.server, entry.server.current_version()
+    protocol = version.get_protocol()
     member, organizer = is_member(request.user, server.team), organizes(request.user, entry.challenge)
     context = {
         "challenge": entry.challenge,
@@ -81,16 +90,17 @@ def detail(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
         "standing": admissions.standing(entry),
         "server": server,
         "version": version,
-        "protocol": PROTOCOLS[version.protocol].label,
-        "direct": is_direct(version.protocol),
-        "carrier": PROTOCOLS[version.protocol].carriers.get(version.carrier),
-        "offsets": CONVENTIONS.get(version.offsets, "detected"),
+        "protocol": protocol,
+        "settings": [(each.label, each.describe(each.read(version.settings))) for each in protocol.settings],
+        "reply_help": [_mark_code(paragraph) for paragraph in protocol.describe(version.target())],
+        "starter_help": _mark_code(protocol.starter_help),
+        "firewall_help": _mark_code(protocol.firewall_help),
         "metadata": _described(server, (*registry.MANDATORY[1:], *registry.RECOMMENDED, *registry.OPTIONAL)),
         "member": member,
         "organizer": organizer,
         "type_warnings": type_warnings(entry, for_organizer=organizer),
         "callback_urls": connection_details.callback_urls(version),
-        "provider_urls": connection_details.provider_urls(),
+        "provider_urls": connection_details.provider_urls(version),
         "passages": connection_details.passages(version),
         "commands": connection_details.commands(version) if member else [],
         "check_command": connection_details.check_command(version) if member else "",

@@ -51,6 +51,18 @@ def changed_columns(before, after):
     return changed
 
 
+def spread_settings(tables):
+    """Put each server version's settings back in the columns that the first release had, to compare them too."""
+    for row in tables["servers_serverversion"].values():
+        if isinstance(row["settings"], str):  # SQLite gives JSON as text
+            settings = {"formats": [], **json.loads(row["settings"])}
+            settings["formats"] = json.dumps(settings["formats"])
+        else:
+            settings = {"formats": [], **row["settings"]}
+        row.update({"offsets": "", "carrier": "", **settings})
+    return tables
+
+
 def unpack(path):
     return lzma.decompress(path.read_bytes()).decode()
 
@@ -66,8 +78,8 @@ def test_every_row_of_a_release_survives_an_upgrade_and_a_restore(new_installati
     upgraded.run("manage", "migrate")
     restored.run("restore", release / "all.backup")
 
-    assert changed_columns(released, every_table(upgraded)) == set()
-    assert changed_columns(released, every_table(restored)) == set()
+    assert changed_columns(released, spread_settings(every_table(upgraded))) == set()
+    assert changed_columns(released, spread_settings(every_table(restored))) == set()
 
     expected = json.loads(unpack(release / "figures.json.xz"))
     for name, figures in expected["report"].items():

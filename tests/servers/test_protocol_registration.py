@@ -26,7 +26,9 @@ def changed(cast, **values):
         ({"protocol": "bioc", "types": ["IMT"]}, "cannot declare IMT"),
         ({"protocol": "bioc", "types": []}, "at least one type"),
         ({"protocol": "pubannotation", "carrier": "put"}, "json, form, get"),
-        ({"protocol": "soap"}, "becalm, bioc, xmlrpc, pubannotation"),
+        ({"protocol": "soap"}, "becalm, bioc, pubannotation, xmlrpc"),
+        ({"settings": {"carrier": "get"}}, "becalm has no setting"),
+        ({"settings": {"formats": "JSON"}}, "Enter a list"),
         ({"formats": []}, "Name the formats"),
     ],
 )
@@ -47,7 +49,7 @@ def test_the_form_takes_a_bioc_services_category_from_its_url(cast):
     page = cast.member.post(form, values | {"carrier": "get", "offsets": "utf8-bytes"}, follow=True).text
 
     version = ServerVersion.objects.latest("pk")
-    assert (version.types, version.formats, version.offsets, version.carrier) == (["ACTION_TERM"], [], "", "")
+    assert (version.types, version.settings) == (["ACTION_TERM"], {})
     assert "We POST a BioC XML collection" in page and not EntityType.objects.exists()
     assert not any(word in page for word in ("saveAnnotations", "getState", version.server.api_key, "Outbound"))
 

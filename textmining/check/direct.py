@@ -53,7 +53,9 @@ class DirectCheck(Check):
         }
 
     def _checked(self, answer: Answer, text: ServedText) -> list[CheckedAnnotation]:
-        checked = DIRECT_PROTOCOLS[self._prober.target.protocol].check(answer.annotations, {text.id: text})
+        checked = DIRECT_PROTOCOLS[self._prober.target.protocol].check(
+            answer.annotations, {text.id: text}, self._prober.target.settings
+        )
         if token_tags := describe_token_tags(checked, self._prober.target.types):
             raise Fault(token_tags, Cause.TOKEN_TAGS.advice)
         if doubt := next((each.doubt for each in checked if each.doubt), ""):

@@ -5,9 +5,12 @@ from typing import cast
 
 from textmining.protocols.base import PROTOCOLS, CallbackProtocol, Protocol
 from textmining.protocols.direct import DirectProtocol
+from textmining.protocols.settings import Setting
+from textmining.registry import PluginError
 
-__all__ = ["PROTOCOLS", "CallbackProtocol", "DirectProtocol", "Protocol"]
+__all__ = ["PROTOCOLS", "CallbackProtocol", "DirectProtocol", "Protocol", "Setting"]
 
+DEFAULT_PROTOCOL = "becalm"
 # The same registry, typed for the code of one transport. Read `transport` to learn which one a protocol has.
 CALLBACK_PROTOCOLS = cast(Mapping[str, CallbackProtocol], PROTOCOLS)
 DIRECT_PROTOCOLS = cast(Mapping[str, DirectProtocol], PROTOCOLS)
@@ -29,3 +32,17 @@ def fault_of_types(protocol: str, types: Sequence[str]) -> str:
             others = [other for other, each in PROTOCOLS.items() if each.can_declare(name)]
             return f"A server that speaks {protocol} cannot declare {name}. That needs {' or '.join(others)}."
     return ""
+
+
+def list_settings() -> dict[str, Setting]:
+    """Return the settings of all protocols by name. Two protocols may share one, if they declare it alike."""
+    found: dict[str, Setting] = {}
+    for protocol in PROTOCOLS.values():
+        for setting in protocol.settings:
+            if found.setdefault(setting.name, setting) != setting:
+                raise PluginError(f"The protocol {protocol.name} cannot use the name {setting.name!r} for a setting.")
+    return found
+
+
+def name_protocols_with(setting: Setting) -> str:
+    return " or ".join(name for name, protocol in PROTOCOLS.items() if setting in protocol.settings)

@@ -1,20 +1,26 @@
 """What the registry and the dispatcher need of a protocol."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from typing import Any
+from importlib.resources import files
+from importlib.resources.abc import Traversable
+from typing import Any, NamedTuple
 
 from textmining.http.causes import Cause, ExchangeFailed, printable
-from textmining.http.connection import Reply
+from textmining.http.connection import Call, Reply
 from textmining.protocols.annotations import SentAnnotation
+from textmining.protocols.diagnosis import doubts_in
 from textmining.protocols.offsets import CheckedAnnotation, check_annotations
 from textmining.protocols.secret_masks import masked, strings_in
+from textmining.protocols.settings import Setting
 from textmining.providers import ServedText
-from textmining.registry import Registry
+from textmining.registry import PluginError, Registry
 
+STARTERS = files("textmining") / "starters"
 _QUOTED_FROM = 20_000
 # The state of a server whose protocol has no call for it.
 LISTENING = "Takes connections"
@@ -59,7 +65,7 @@ class Target:
     # Pairs of API key and secret.
     next_keys: tuple[str, str] = field(default=("", ""), repr=False)
     retired_keys: Sequence[tuple[str, str]] = field(default=(), repr=False)
-    carrier: str = ""
+    settings: Mapping[str, Any] = field(default_factory=dict)
 
     @cached_property
     def _stand_ins(self) -> dict[str, str]:
@@ -88,31 +94,80 @@ class ServerState:
 PROTOCOLS: Registry["Protocol"] = Registry("textmining.protocols", "metaserver.protocols")
 
 
+class Example(NamedTuple):
+    """A call that the server's page shows as a curl command."""
+
+    title: str
+    call: Call
+    hint: str
+
+
 class Protocol(ABC):
-    """The messages that we exchange with a server. A subclass that has a `name` registers itself."""
+    """The messages that we exchange with a server. A subclass that sets `name` registers itself.
+
+    In the help texts, `backticks` mark code.
+    """
 
     name: str
     label: str
-    url_help: str
     transport: str  # "direct" or "callback"
-    # The ways in which a request can travel, if there is a choice. The first is the default.
-    carriers: dict[str, str] = {}
+    kinds: tuple[str, ...] = ("mentions", "concepts")  # the task kinds that it can carry, the main one first
+    settings: tuple[Setting, ...] = ()
+    takes_custom_parameters = False
+    uses_gateway = False  # whether its servers call us, and so need keys and our URLs
+
+    url_help = "Where we call your server."
+    reply_help = ""
+    firewall_help = ""
+    starter: Traversable | None = None  # a working server in one Python file, which teams can download
+    starter_help = "`annotate`"  # the place in the starter for a team's own code
+
+    url_categories: Mapping[str, str] = {}  # the words in a URL that suggest a type, each with that type
+    allows_trials = False  # whether a team can test its server on one document of the learning corpus
+    failures_that_pass_ping: tuple[Cause, ...] = ()  # Ping only warns of these
+    empty_result_passes_ping = False
 
     def __init_subclass__(cls) -> None:
-        if "name" in vars(cls):
-            PROTOCOLS.add(cls.name, cls())
+        if "name" not in vars(cls):
+            return
+        # A stored response names its protocol in a column of this length.
+        if not re.fullmatch(r"[a-z][a-z0-9_-]{0,15}", cls.name):
+            raise PluginError(f"The protocol {cls.name!r} needs a name of up to 16 lower-case letters or digits.")
+        cls.label = vars(cls).get("label", cls.name)
+        PROTOCOLS.add(cls.name, cls())
 
     def can_declare(self, name: str) -> bool:
         return is_entity_type(name)
 
+    def suggest_types(self, url: str) -> list[str]:
+        """Return the types of a server that declares none."""
+        return []
+
+    def scoring_kinds(self, types: Sequence[str]) -> tuple[str, ...]:
+        return self.kinds
+
+    def describe(self, target: Target) -> list[str]:
+        """Return the paragraphs that tell a team what we send and what to reply."""
+        return [self.reply_help] if self.reply_help else []
+
+    def list_callback_urls(self, settings: Mapping[str, Any], gateway_url: str) -> dict[str, str]:
+        return {}
+
+    def list_provider_urls(self, gateway_url: str) -> dict[str, str]:
+        return {}
+
     @abstractmethod
-    def scoring_kinds(self, types: Sequence[str]) -> tuple[str, ...]: ...
+    def list_examples(self, target: Target, gateway_url: str) -> list[Example]: ...
 
     def check(
-        self, annotations: Sequence[SentAnnotation], texts: Mapping[str, ServedText], pinned: str = ""
+        self, annotations: Sequence[SentAnnotation], texts: Mapping[str, ServedText], settings: Mapping[str, Any]
     ) -> list[CheckedAnnotation]:
-        """Compare each mention with the text at its offsets."""
-        return check_annotations(annotations, texts, pinned)
+        """Compare each mention with the text at its offsets, and convert offsets that are counted in another way."""
+        return check_annotations(annotations, texts)
+
+    def find_doubts(self, annotations: Sequence[CheckedAnnotation], settings: Mapping[str, Any]) -> dict[Cause, str]:
+        """Return one example of each fault that the team should hear about, although the response counts."""
+        return doubts_in(annotations)
 
 
 class CallbackProtocol(Protocol):

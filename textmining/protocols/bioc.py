@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from typing import Any
 from urllib.parse import urlsplit
 
 from lxml import etree
@@ -11,12 +12,20 @@ from textmining.files.syntax import optional_score, shown, xml_text
 from textmining.formats.bioc.reader import identifier_key
 from textmining.formats.bioc.xml_elements import infons_of
 from textmining.http.causes import Cause, ExchangeFailed
-from textmining.http.connection import Call, Reply
+from textmining.http.connection import Call
 from textmining.identifiers import read_identifiers
 from textmining.model import ABSTRACT, TITLE, Document, FormatError, Mention, Span, title_and_abstract
 from textmining.protocols.annotations import SentAnnotation
-from textmining.protocols.base import ACTION_TERM, BUILT_IN_TYPES, LABEL_TYPES, UNKNOWN_TYPE, Target, type_name
-from textmining.protocols.direct import DirectProtocol, require_result, xml_root
+from textmining.protocols.base import (
+    ACTION_TERM,
+    BUILT_IN_TYPES,
+    LABEL_TYPES,
+    STARTERS,
+    UNKNOWN_TYPE,
+    Target,
+    type_name,
+)
+from textmining.protocols.direct import DirectProtocol, xml_root
 from textmining.protocols.limits import SizeLimit
 from textmining.protocols.offsets import CheckedAnnotation, accept_unlocated, check_annotations
 from textmining.providers import PROVIDERS, ServedText
@@ -34,16 +43,22 @@ class BioC(DirectProtocol):
     url_help = (
         "Where we POST BioC XML. One service for each category: put gene, chem, disease or action_term in its URL."
     )
-    quotes_mentions = True
+    reply_help = (
+        "We POST a BioC XML collection of one document, with a title and an abstract passage. Reply with BioC XML "
+        "that has your annotations. Each needs only a `<text>`, which may be a vocabulary's term; a location is "
+        "optional, and anything else is ignored. It is scored by concept."
+    )
+    kinds = ("concepts",)
+    starter = STARTERS / "bioc_server.py"
+    url_categories = CATEGORIES
+    allows_trials = True
 
     def can_declare(self, name: str) -> bool:
         return name not in LABEL_TYPES
 
-    def scoring_kinds(self, types: Sequence[str]) -> tuple[str, ...]:
-        return ("concepts",)
-
-    def topics(self, types: Sequence[str]) -> Sequence[str]:
-        return ("",)
+    def suggest_types(self, url: str) -> list[str]:
+        category = suggested_category(url)
+        return [category] if category else []
 
     def call(self, target: Target, provider: str, text: ServedText, topic: str) -> Call:
         # No DOCTYPE: a validating parser would look for BioC.dtd, and fail.
@@ -59,10 +74,6 @@ class BioC(DirectProtocol):
         )
         return Call("POST", target.url, body.encode(), "application/xml; charset=utf-8", "application/xml, */*;q=0.1")
 
-    def is_ready(self, target: Target, reply: Reply, *, polled: bool) -> bool:
-        require_result(target, reply)
-        return True
-
     def parse(self, body: bytes, text: ServedText, topic: str, types: Sequence[str]) -> Document:
         """Only annotations are read, so that a fault elsewhere in the reply does no harm."""
         documents = [
@@ -75,11 +86,14 @@ class BioC(DirectProtocol):
         return Document(text.id, title_and_abstract(text.title, text.abstract), mentions)
 
     def check(
-        self, annotations: Sequence[SentAnnotation], texts: Mapping[str, ServedText], pinned: str = ""
+        self, annotations: Sequence[SentAnnotation], texts: Mapping[str, ServedText], settings: Mapping[str, Any]
     ) -> list[CheckedAnnotation]:
         """An annotation that differs from the text at its location is a vocabulary's term, which is allowed."""
         checked = check_annotations(annotations, texts, diagnosed=0)
         return [accept_unlocated(each.sent) if each.doubt else each for each in checked]
+
+    def find_doubts(self, annotations: Sequence[CheckedAnnotation], settings: Mapping[str, Any]) -> dict[Cause, str]:
+        return {}  # offsets decide no score in this protocol
 
 
 def suggested_category(url: str) -> str:

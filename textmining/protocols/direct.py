@@ -13,28 +13,41 @@ from textmining.files.syntax import parse_xml_bytes
 from textmining.http.causes import Cause, ExchangeFailed, printable
 from textmining.http.connection import Call, Reply
 from textmining.model import Document, FormatError
-from textmining.protocols.base import UNKNOWN_TYPE, Protocol, Target, require_http_success, type_name
+from textmining.protocols.base import UNKNOWN_TYPE, Example, Protocol, Target, require_http_success, type_name
 from textmining.protocols.limits import MAX_RESULT_BYTES, Annotation, SizeLimit
-from textmining.providers import ServedText
+from textmining.providers import ABSTRACTS, SAMPLES, ServedText
 
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 
 
 class DirectProtocol(Protocol):
     transport = "direct"
-    # Whether an annotation repeats the text at its place.
-    quotes_mentions: bool
+    quotes_mentions = True  # whether a mention repeats the text at its offsets
 
-    @abstractmethod
     def topics(self, types: Sequence[str]) -> Sequence[str]:
-        """What is asked about each text, in a call each."""
+        """Return what we ask about each text, in one call each. Most protocols make one call, with an empty topic."""
+        return ("",)
 
     @abstractmethod
     def call(self, target: Target, provider: str, text: ServedText, topic: str) -> Call: ...
 
-    @abstractmethod
     def is_ready(self, target: Target, reply: Reply, *, polled: bool) -> bool:
-        """Whether the body is the result. If not, that is to be collected later; or this raises ExchangeFailed."""
+        """Return False if we must poll the reply's Location for the result. Raise ExchangeFailed if it is an error."""
+        try:
+            require_http_success(target, reply)
+        except ExchangeFailed as failure:
+            if failure.cause == Cause.UNAUTHORIZED:  # these protocols carry no request secret that could be wrong
+                raise ExchangeFailed(Cause.LOGIN_REQUIRED, failure.detail) from None
+            raise
+        return True
+
+    def list_examples(self, target: Target, gateway_url: str) -> list[Example]:
+        examples = []
+        for topic in self.topics(target.types):
+            title = f"Send your server a text for {topic}" if topic else "Send your server a text"
+            call = self.call(target, ABSTRACTS, SAMPLES[ABSTRACTS], topic)
+            examples.append(Example(title, call, "Run it from outside your network."))
+        return examples
 
     @abstractmethod
     def parse(self, body: bytes, text: ServedText, topic: str, types: Sequence[str]) -> Document:
@@ -110,15 +123,6 @@ def _tidy(annotations: list[Annotation]) -> list[Annotation]:
 
 def _is_html(body: bytes) -> bool:
     return body[:200].lstrip().lower().startswith((b"<!doctype html", b"<html"))
-
-
-def require_result(target: Target, reply: Reply) -> None:
-    try:
-        require_http_success(target, reply)
-    except ExchangeFailed as failure:
-        if failure.cause == Cause.UNAUTHORIZED:  # these protocols carry no secret that could be wrong
-            raise ExchangeFailed(Cause.LOGIN_REQUIRED, failure.detail) from None
-        raise
 
 
 def xml_root(body: bytes, tag: str) -> etree._Element:

@@ -17,13 +17,21 @@ from textmining.http.connection import Call, Reply
 from textmining.identifiers import join_identifiers, read_identifiers
 from textmining.model import ABSTRACT, TITLE, Document, Mention, Section
 from textmining.protocols.annotations import SentAnnotation
-from textmining.protocols.base import Target, type_name
-from textmining.protocols.direct import DirectProtocol, abstract_start, require_result, whole_text
+from textmining.protocols.base import STARTERS, Target, type_name
+from textmining.protocols.direct import DirectProtocol, abstract_start, whole_text
 from textmining.protocols.limits import OFFSETS_BELOW, SizeLimit, require_shallow
 from textmining.protocols.offsets import CANONICAL, CheckedAnnotation
+from textmining.protocols.settings import Setting
 from textmining.protocols.word_boundaries import count_misplaced_edges, diagnose_spans
 from textmining.providers import PROVIDERS, ServedText, is_same_wording
 
+CARRIER = Setting(
+    "carrier",
+    "Carrier",
+    "How a PubAnnotation request travels.",
+    default="json",
+    choices={"json": "POST with JSON", "form": "POST with a form", "get": "GET with a query string"},
+)
 _JSON = "application/json"
 _PLACEHOLDER = re.compile(r"_(text|sourcedb|sourceid)_")
 _IDENTIFIER = re.compile(r"\S+:\S+|[A-Z]{0,3}[0-9]+")
@@ -37,28 +45,33 @@ _LONGEST_MENTION = 1000
 class PubAnnotation(DirectProtocol):
     name = "pubannotation"
     label = "PubAnnotation"
-    carriers = {"json": "POST with JSON", "form": "POST with a form", "get": "GET with a query string"}
+    settings = (CARRIER,)
     url_help = "Where we send each text. We fill in any _text_, _sourcedb_ or _sourceid_ in its path or query."
+    firewall_help = "Let us in also to any other address that you give us to poll."
+    starter = STARTERS / "pubannotation_server.py"
     quotes_mentions = False
 
-    def scoring_kinds(self, types: Sequence[str]) -> tuple[str, ...]:
-        return "mentions", "concepts"
-
-    def topics(self, types: Sequence[str]) -> Sequence[str]:
-        return ("",)
+    def describe(self, target: Target) -> list[str]:
+        carrier = CARRIER.choices[CARRIER.read(target.settings)]
+        return [
+            f"We send `text`, `sourcedb` and `sourceid` by {carrier}. Reply with JSON that has `denotations`: "
+            "each has a `span` in code points of that text, and one of your types as its `obj`.",
+            "Or reply 303 with a `Location`, which we poll until it gives 200 in place of 404 with `Retry-After`. "
+            "A wait that you ask for counts as your time, so send `Retry-After: 0`.",
+        ]
 
     def call(self, target: Target, provider: str, text: ServedText, topic: str) -> Call:
         fields = {"text": whole_text(text), "sourcedb": PROVIDERS[provider], "sourceid": text.id}
-        url = urlsplit(target.url)
+        url, carrier = urlsplit(target.url), CARRIER.read(target.settings)
         placed = _PLACEHOLDER.findall(url.path + url.query)
         path, query = (_PLACEHOLDER.sub(lambda name: quote(fields[name[1]], safe=""), each) for each in url[2:4])
-        if target.carrier == "get" and "text" not in placed:
+        if carrier == "get" and "text" not in placed:
             rest = urlencode({name: value for name, value in fields.items() if name not in placed}, quote_via=quote)
             query = f"{query}&{rest}" if query else rest
         address = url._replace(path=path, query=query).geturl()
-        if target.carrier == "get":
+        if carrier == "get":
             return Call("GET", address, accept=_JSON)
-        if target.carrier == "form":
+        if carrier == "form":
             return Call("POST", address, urlencode(fields).encode(), "application/x-www-form-urlencoded", _JSON)
         return Call("POST", address, msgspec.json.encode(fields), _JSON, _JSON)
 
@@ -79,8 +92,7 @@ class PubAnnotation(DirectProtocol):
             raise ExchangeFailed(
                 Cause.BUSY, f"HTTP 503{wait} {target.quote(reply.body.decode(errors='replace'))}".strip()
             )
-        require_result(target, reply)
-        return True
+        return super().is_ready(target, reply, polled=polled)
 
     def parse(self, body: bytes, text: ServedText, topic: str, types: Sequence[str]) -> Document:
         item = _item(parse_json(decode(body)), text)
@@ -94,7 +106,7 @@ class PubAnnotation(DirectProtocol):
         return Document(text.id, sections, mentions)
 
     def check(
-        self, annotations: Sequence[SentAnnotation], texts: Mapping[str, ServedText], pinned: str = ""
+        self, annotations: Sequence[SentAnnotation], texts: Mapping[str, ServedText], settings: Mapping[str, Any]
     ) -> list[CheckedAnnotation]:
         """A denotation does not quote its mention. So another way of counting is reported, but never converted."""
         wholes = {id: whole_text(text) for id, text in texts.items()}

@@ -10,14 +10,19 @@ from msgspec import Meta, Struct
 
 from textmining.files.syntax import fit_for_xml, shown
 from textmining.http.causes import Cause, ExchangeFailed, printable
-from textmining.http.connection import Call, Reply
+from textmining.http.connection import Call
 from textmining.model import Document, Label
-from textmining.protocols.base import ACT, IMT, LABEL_TYPES, Target
-from textmining.protocols.direct import DirectProtocol, require_result, whole_text, xml_root
+from textmining.protocols.base import ACT, IMT, LABEL_TYPES, STARTERS, Target
+from textmining.protocols.direct import DirectProtocol, whole_text, xml_root
 from textmining.providers import ServedText
 
 METHODS = {ACT: "Medline.getAnnotation", IMT: "Fulltext.getAnnotation"}
 MAX_METHODS = 250
+_RESULT_HELP = {
+    ACT: '`{"interaction": [{"has_interaction": true, "confidence": 0.9}]}`, with exactly one element',
+    IMT: '`{"normalizations": [{"accession": "MI:0006", "confidence": 0.9, "rank": 1}]}`, '
+    f"with at most {MAX_METHODS}, and no accession or rank twice",
+}
 _Confidence = Annotated[float, Meta(gt=0, le=1)]
 
 
@@ -47,7 +52,16 @@ class XmlRpc(DirectProtocol):
     name = "xmlrpc"
     label = "XML-RPC (BioCreative Meta-Server)"
     url_help = "Where we call Medline.getAnnotation for ACT, and Fulltext.getAnnotation for IMT."
+    reply_help = (
+        "The one argument is `pubmed:PMID`, an empty line, the title, a line break and the rest. "
+        "A confidence is above 0 and at most 1. An empty struct is an empty answer."
+    )
+    starter = STARTERS / "xmlrpc_server.py"
+    starter_help = "`classify` and `methods`"
     quotes_mentions = False
+    # Ping's text is no real article, so any well-formed reply will do.
+    failures_that_pass_ping = (Cause.FAULT, Cause.INVALID_RESULT)
+    empty_result_passes_ping = True
 
     def can_declare(self, name: str) -> bool:
         return name in LABEL_TYPES
@@ -58,15 +72,14 @@ class XmlRpc(DirectProtocol):
     def topics(self, types: Sequence[str]) -> Sequence[str]:
         return [name for name in METHODS if name in types]
 
+    def describe(self, target: Target) -> list[str]:
+        return [self.reply_help, *(f"`{METHODS[topic]}`: {_RESULT_HELP[topic]}" for topic in self.topics(target.types))]
+
     def call(self, target: Target, provider: str, text: ServedText, topic: str) -> Call:
         argument = fit_for_xml(f"pubmed:{text.id}\n\n{whole_text(text)}")
         # A parser would turn a bare carriage return into a line feed.
         body = xmlrpc.client.dumps((argument,), METHODS[topic]).replace("\r", "&#13;")
         return Call("POST", target.url, body.encode(), "text/xml", "*/*")
-
-    def is_ready(self, target: Target, reply: Reply, *, polled: bool) -> bool:
-        require_result(target, reply)
-        return True
 
     def parse(self, body: bytes, text: ServedText, topic: str, types: Sequence[str]) -> Document:
         result = _result(body, METHODS[topic])

@@ -24,7 +24,7 @@ TEXT = ServedText("7", "β-carotene in mice", "It lowers TNF & <IL6>.")
 
 def checked(protocol, body, types=("CHEMICAL",), topic="", text=TEXT):
     module, texts = DIRECT_PROTOCOLS[protocol], {text.id: text}
-    return module.check(list_annotations(parse_replies(module, [Part(text.id, topic, body)], texts, types)), texts)
+    return module.check(list_annotations(parse_replies(module, [Part(text.id, topic, body)], texts, types)), texts, {})
 
 
 def read(*arguments, **options):
@@ -39,7 +39,7 @@ def failure_of(*arguments, **options):
 
 def call(protocol, text=TEXT, topic="", url="http://ner.example.org/a", carrier=""):
     return DIRECT_PROTOCOLS[protocol].call(
-        Target(url, protocol, (), "", "", {}, carrier=carrier), "pubmed", text, topic
+        Target(url, protocol, (), "", "", {}, settings={"carrier": carrier}), "pubmed", text, topic
     )
 
 

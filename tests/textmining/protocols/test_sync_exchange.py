@@ -29,7 +29,7 @@ ACCEPTED = (303, {"Location": "result?job=1"}, b"")
 def converse(
     url, protocol="pubannotation", texts=TEXTS[:1], allowance=60, types=(), carrier="", beside=None, **options
 ):
-    target = Target(url, protocol, ("ACT", "IMT"), "", "", {}, carrier=carrier)
+    target = Target(url, protocol, ("ACT", "IMT"), "", "", {}, settings={"carrier": carrier})
 
     async def talk():
         conversation = Conversation(ServerClient(url, OURS, **options), target, allowance)

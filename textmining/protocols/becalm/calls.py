@@ -1,19 +1,42 @@
 """getState and getAnnotations, and the replies that real servers give to them."""
 
 import json
-from collections.abc import Sequence
-from datetime import UTC, datetime
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from textmining.files.syntax import parse_json
 from textmining.http.causes import Cause, ExchangeFailed
-from textmining.http.connection import Reply
+from textmining.http.connection import Call, Reply
 from textmining.model import FormatError
-from textmining.protocols.base import CallbackProtocol, ServerState, Target, require_http_success
-from textmining.providers import ABSTRACTS, PATENTS, PUBMED
+from textmining.protocols.annotations import SentAnnotation
+from textmining.protocols.base import STARTERS, CallbackProtocol, Example, ServerState, Target, require_http_success
+from textmining.protocols.becalm.errors import TRIAL_ID
+from textmining.protocols.becalm.paths import PROVIDER_PATHS, callback_path, list_gateway_examples
+from textmining.protocols.becalm.responses import FORMATS
+from textmining.protocols.diagnosis import doubts_in
+from textmining.protocols.offsets import CONVENTIONS, CheckedAnnotation, check_annotations
+from textmining.protocols.settings import Setting
+from textmining.providers import ABSTRACTS, PATENTS, PUBMED, SAMPLES, ServedText
 
 SOURCES = {PATENTS: "PATENT SERVER", ABSTRACTS: "ABSTRACT SERVER", PUBMED: "PUBMED"}
 UP_STATES = ("Running", "Working", "Overloaded")
+CALLBACK_FORMATS = Setting(
+    "formats",
+    "Formats",
+    "Of a BeCalm server's callbacks.",
+    default=("JSON",),
+    choices={name: name for name in FORMATS},
+    required=True,
+)
+OFFSETS = Setting(
+    "offsets",
+    "Offsets",
+    "Pin one if your offsets are right but the annotated text you send is not.",
+    choices={"": "detect the convention", **CONVENTIONS},
+    value_names={"": "detected", **CONVENTIONS},
+    advanced=True,
+)
 
 
 class BeCalm(CallbackProtocol):
@@ -21,9 +44,42 @@ class BeCalm(CallbackProtocol):
     CONTENT_TYPE = "application/json"
     label = "BeCalm (BioCreative V.5, TIPS)"
     url_help = "Where we POST getState and getAnnotations."
+    firewall_help = "The callback is a new connection that your server opens, so letting us in is not enough."
+    starter = STARTERS / "becalm_server.py"
+    settings = (CALLBACK_FORMATS, OFFSETS)
+    takes_custom_parameters = True
+    uses_gateway = True
 
-    def scoring_kinds(self, types: Sequence[str]) -> tuple[str, ...]:
-        return "mentions", "concepts"
+    def list_callback_urls(self, settings: Mapping[str, Any], gateway_url: str) -> dict[str, str]:
+        return {format: gateway_url + callback_path(format) for format in CALLBACK_FORMATS.read(settings)}
+
+    def list_provider_urls(self, gateway_url: str) -> dict[str, str]:
+        return {provider: gateway_url + path for provider, path in PROVIDER_PATHS.items()}
+
+    def list_examples(self, target: Target, gateway_url: str) -> list[Example]:
+        deadline = datetime.now(UTC) + timedelta(days=1)
+        request = self.annotation_request(target, TRIAL_ID, ABSTRACTS, [SAMPLES[ABSTRACTS].id], deadline)
+        return [
+            Example(
+                "Ask your server for its state",
+                Call("POST", target.url, self.state_request(target), self.CONTENT_TYPE),
+                'Run it from outside your network. Expect "state": "Running".',
+            ),
+            Example(
+                "Send your server a request",
+                Call("POST", target.url, request, self.CONTENT_TYPE),
+                'Expect "success": true. Its callback is checked and answered, but not stored.',
+            ),
+            *list_gateway_examples(target, gateway_url),
+        ]
+
+    def check(
+        self, annotations: Sequence[SentAnnotation], texts: Mapping[str, ServedText], settings: Mapping[str, Any]
+    ) -> list[CheckedAnnotation]:
+        return check_annotations(annotations, texts, OFFSETS.read(settings))
+
+    def find_doubts(self, annotations: Sequence[CheckedAnnotation], settings: Mapping[str, Any]) -> dict[Cause, str]:
+        return doubts_in(annotations, OFFSETS.read(settings))
 
     def state_request(self, target: Target) -> bytes:
         return _call(target, "getState", {})

@@ -1,0 +1,77 @@
+"""`Setting`, with which a protocol declares an option that a team can set for its server."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from textmining.files.syntax import require_storable
+from textmining.model import FormatError
+
+MAX_LENGTH = 16_384
+
+
+@dataclass(frozen=True)
+class Setting:
+    """It appears under its name in the form, in the API and in `metaserver check`. Organizers can read its value."""
+
+    name: str
+    label: str
+    help: str = ""
+    default: str | tuple[str, ...] = ""  # a tuple lets the team choose several values
+    choices: Mapping[str, str] = field(default_factory=dict)  # each value with its label; if empty, any text is taken
+    required: bool = False
+    advanced: bool = False  # whether the form shows it under "Advanced"
+    value_names: Mapping[str, str] = field(default_factory=dict)  # what the server's page shows in place of a value
+
+    @property
+    def is_list(self) -> bool:
+        return isinstance(self.default, tuple)
+
+    @property
+    def option(self) -> str:
+        """Its option in `metaserver check`. A list has none."""
+        return "--" + self.name.replace("_", "-")
+
+    def read(self, settings: Mapping[str, Any]) -> Any:
+        return settings.get(self.name, list(self.default) if self.is_list else self.default)
+
+    def clean(self, value: Any) -> str | list[str]:
+        """Return the value as it is stored. Raise ValueError, with a message for the team, if it is not allowed."""
+        cleaned: str | list[str]
+        if not self.is_list:
+            cleaned = self._clean_text(value) or str(self.default)
+        elif isinstance(value, list):
+            chosen = {self._clean_text(each) for each in value}
+            cleaned = [each for each in self.choices if each in chosen]
+        else:
+            raise ValueError("Enter a list.")
+        if self.required and not cleaned:
+            among = f", among: {self._list_choices()}" if self.choices else ""
+            raise ValueError(f"Name the {self.label.lower()}{among}.")
+        return cleaned
+
+    def describe(self, value: str | list[str]) -> str:
+        values = value if isinstance(value, list) else [value]
+        return ", ".join(self.value_names.get(each, each) for each in values) or "none"
+
+    def _clean_text(self, value: Any) -> str:
+        if not isinstance(value, str) or len(value) > MAX_LENGTH:
+            raise ValueError(f"Enter a text of up to {MAX_LENGTH:,} characters.")
+        try:
+            require_storable(value)
+        except FormatError as error:
+            raise ValueError(error.message) from None
+        if not (self.choices and value.strip()):
+            return value.strip()
+        for choice in self.choices:
+            if _simplify(choice) == _simplify(value):
+                return choice
+        raise ValueError(f"{value!r} is not one of: {self._list_choices()}.")
+
+    def _list_choices(self) -> str:
+        return ", ".join(choice for choice in self.choices if choice)
+
+
+def _simplify(text: str) -> str:
+    return re.sub(r"[\s_-]", "", text).casefold()
