@@ -20,7 +20,7 @@ from documents.vocabularies import archive_of
 from textmining.files.label_lists import LIST
 from textmining.files.losses import LOST_MENTIONS
 from textmining.files.table import tab_line
-from textmining.files.writer import Written, write, write_texts
+from textmining.files.writer import Written, write
 from textmining.model import Collection, Document, FormatError, Mention
 
 PARTS = ("texts", "gold", "vocabulary")
@@ -94,12 +94,7 @@ def texts_for_teams(dataset: Dataset) -> Collection:
 
 
 def _texts(dataset: Dataset, format: str) -> tuple[str, Written]:
-    texts = texts_for_teams(dataset)
-    written = write_texts(texts) if format == "chemdner" else write(texts, format)
-    if format == "standoff" and isinstance(written.content, dict):
-        files = {name: text for name, text in written.content.items() if name.endswith((".txt", ".a1"))}
-        written = written._replace(content=files)
-    return "texts", written
+    return "texts", write(texts_for_teams(dataset), format, texts_only=True)
 
 
 def _gold(user: User, dataset: Dataset, format: str, version: str) -> tuple[str, Written]:

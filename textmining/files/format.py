@@ -62,8 +62,8 @@ class Format:
         """Raise FormatError if a file that was recognised as this format might be misread."""
 
     def rules_out_list(self, sample: Sample) -> bool:
-        """Return whether the file is surely in this format, where a list of labels or concepts is expected too."""
-        return self.recognise(sample) == 100
+        """Return True for a table in this format that could be mistaken for a list of labels or concepts."""
+        return False
 
     def read(self, text: str, name: str) -> Collection:
         """Return the documents in the text of the file called `name`, or raise FormatError."""
@@ -73,11 +73,14 @@ class Format:
         """Yield the documents of a file, some at a time. By default they all come at once."""
         yield self.read(file.text(), file.name)
 
+    @property
+    def may_be_texts_alone(self) -> bool:
+        """Whether a file without annotations is a file of texts, and not a run that found nothing."""
+        return self.has_separate_texts or self.holds == {"texts"}
+
     def explain_missing(self, layer: str) -> str:
         """Return why a file without this layer must be the wrong file, or "" if it may be a run that found nothing."""
-        if self.holds != {"texts"} and not self.has_separate_texts:
-            return ""
-        return f"it reads as texts ({self.name}), with no {layer}."
+        return f"it reads as texts ({self.name}), with no {layer}." if self.may_be_texts_alone else ""
 
     @property
     def is_writable(self) -> bool:

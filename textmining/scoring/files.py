@@ -65,7 +65,8 @@ def _doubts(run: Annotations, gold: list[Document], answers: list[Document]) -> 
     if not any(document.has_markup for document in answers):
         if isinstance(run, str | os.PathLike | Upload):
             return [Problem(name_of(_source(run)), "it holds no prediction.")]
-        if isinstance(run, Collection) and run.format == "chemdner" and answers:
+        format = FORMATS.get(run.format) if isinstance(run, Collection) else None
+        if format and format.has_separate_texts and answers:
             return [Problem("", "The predictions were read as texts alone. A list is scored by its path, unread.")]
     elif _is_ranked(gold) and not _is_ranked(answers):
         return [Problem("", "The gold has ranks or confidences and the predictions have none. Are they swapped?")]
@@ -133,7 +134,7 @@ def _read_list_or_corpus(source: Source, layout: ListLayout, format: str | None)
             return load(source)
         raise FormatError(Fault.STRUCTURE, name_of(source), f"it holds {len(files):,} files where one is expected.")
     file, text = files[0], files[0].text()
-    if format != LIST and _is_corpus(text, layout):
+    if format != LIST and _is_corpus(Sample(text, file.name), layout):
         is_pipe = isinstance(source, Path) and not (source.is_file() or source.is_dir())  # it cannot be read again
         return load(Upload(file.place, file.data) if is_pipe else source)
     try:
@@ -154,14 +155,14 @@ def _read_list_or_corpus(source: Source, layout: ListLayout, format: str | None)
 
 
 def _may_be_corpus(files: list[File], layout: ListLayout) -> bool:
-    return not files or any(_is_corpus(file.data[:200_000].decode("utf-8-sig", "replace"), layout) for file in files)
+    samples = (Sample(file.data[:200_000].decode("utf-8-sig", "replace"), file.name) for file in files)
+    return not files or any(_is_corpus(sample, layout) for sample in samples)
 
 
-def _is_corpus(text: str, layout: ListLayout) -> bool:
-    if _STRUCTURED.match(text):
+def _is_corpus(sample: Sample, layout: ListLayout) -> bool:
+    if _STRUCTURED.match(sample.text) or any(format.recognise(sample) == 100 for format in FORMATS.values()):
         return True
     if layout.resembles_offsets:
         return False
-    sample = Sample(text, "")
     is_located = any(_LOCATED.search(line[:500]) for line in sample.lines[:200])
     return is_located or any(format.rules_out_list(sample) for format in FORMATS.values())

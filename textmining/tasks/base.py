@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from textmining.analysis.examiner import Examiner
+from textmining.files.format import FORMATS, list_writable
 from textmining.files.label_lists import LIST, ListLayout
 from textmining.model import Collection, Document, Fault, FormatError, Label, Mention, Problem, Relation, type_key
 from textmining.registry import PluginError
@@ -21,8 +22,6 @@ from textmining.tasks import KINDS
 
 if TYPE_CHECKING:
     from textmining.scoring.resampling import Resampler
-
-FORMATS_WITHOUT_ANNOTATIONS = ("text", "chemdner", "pubmed-xml")
 
 
 class Layer(StrEnum):
@@ -59,10 +58,6 @@ class TaskKind:
     fallback_kind = ""  # the kind that scores a live server whose protocol cannot carry this one
 
     # Its files.
-    text_formats: tuple[str, ...] = (
-        *("bioc-xml", "bioc-json", "pubannotation", "jsonl", "pubtator"),
-        *("chemdner", "standoff", "conll", "label-studio", "text"),
-    )
     upload_help = "A file in the format of the gold."
     file_names_matter = False  # whether two runs with the same content but other file names are different runs
     warns_of_unknown_types = False  # whether an upload is warned of a type that no public gold has
@@ -141,9 +136,18 @@ class TaskKind:
         return ListLayout("label class category topic item") if self.layer == Layer.LABELS else None
 
     @property
+    def text_formats(self) -> tuple[str, ...]:
+        """The formats in which the texts can be downloaded."""
+        return tuple(list_writable("texts"))
+
+    @property
     def gold_formats(self) -> tuple[str, ...]:
         """The formats in which the gold can be downloaded. Each must hold all that is scored."""
-        return (LIST, "jsonl") if self.layer == Layer.LABELS else ("jsonl", "bioc-xml", "bioc-json")
+        if self.layer == Layer.LABELS:
+            return (LIST, *list_writable("labels"))
+        # `key` may use any field, so a format must also keep attributes, and mentions that have no span.
+        needed = {self.layer.value, "attributes", "concepts"}
+        return tuple(name for name in list_writable() if needed <= FORMATS[name].holds)
 
     def build_list_rows(self, documents: Sequence[Document]) -> list[tuple[str, ...]]:
         """Return the gold as the rows of a list."""
@@ -160,11 +164,8 @@ class TaskKind:
         """Say what a file holds in place of the scored layer. Return nothing if it may just be an empty run."""
         if self.layer == Layer.LABELS and any(document.mentions for document in collection.documents):
             return f"it holds mentions ({collection.format}), not labels of articles."
-        if collection.format == "drugprot":
-            return f"it is a table of DrugProt or ChemProt with no {self.layer}."
-        if collection.format in FORMATS_WITHOUT_ANNOTATIONS:
-            return f"it reads as texts ({collection.format}), with no {self.layer}."
-        return ""
+        format = FORMATS.get(collection.format)
+        return format.explain_missing(self.layer) if format else ""
 
     def select_answers(self, run: Collection) -> list[Document]:
         """Return the documents of a run that are answers."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from textmining.analysis.examiner import Examiner
 from textmining.analysis.findings import Item
 from textmining.analysis.locations import Locator, covered_text
+from textmining.files.format import list_writable
 from textmining.files.formulas import escape_formulas
 from textmining.files.label_lists import LIST, ListLayout
 from textmining.identifiers import split_identifiers
@@ -68,11 +69,14 @@ class Concepts(TaskKind):
     list_layout = ListLayout(
         "term name concept conceptname item text actor genesymbol symbol chemicalname diseasename", holds_concepts=True
     )
-    gold_formats = (LIST, "bioc-xml", "bioc-json", "jsonl")
     upload_help = "Rows of a document and a name or an identifier, or any format of mentions with identifiers."
 
     examiner = ConceptExaminer
     groups_mentions = True
+
+    @property
+    def gold_formats(self) -> tuple[str, ...]:
+        return (LIST, *list_writable("concepts"))
 
     def build_list_rows(self, documents: Sequence[Document]) -> list[tuple[str, ...]]:
         rows: list[tuple[str, ...]] = [("document", "type", "name", "identifier")]

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from textmining.analysis.examiner import Examiner
 from textmining.analysis.findings import Finding, Item
 from textmining.analysis.locations import Locator
+from textmining.files.format import FORMATS, list_writable
 from textmining.model import Collection, Document, Mention
 from textmining.scoring.events.graph import MODIFICATIONS, PROTEIN
 from textmining.scoring.events.scorer import EventScorer
@@ -85,19 +86,27 @@ class Events(TaskKind):
     hands_out_given = True
     needs_given = True
 
-    text_formats = ("standoff", "bioc-xml", "bioc-json", "pubannotation", "jsonl")
-    gold_formats = text_formats
     upload_help = "An .a2 file for each document: in one archive, or up to 100 chosen together."
     file_names_matter = True
 
     examiner = EventExaminer
     shows_arguments = True
 
+    @property
+    def gold_formats(self) -> tuple[str, ...]:
+        return tuple(list_writable("events"))
+
+    @property
+    def text_formats(self) -> tuple[str, ...]:
+        """Teams write their events into the files that they are given."""
+        return self.gold_formats
+
     def get_micro_figures(self, score: Score) -> Figures:
         return _convert_row(score["total"])
 
     def explain_missing_layer(self, collection: Collection) -> str:
-        if collection.format != "standoff" and any(document.mentions for document in collection.documents):
+        is_made_for_events = collection.format in FORMATS and FORMATS[collection.format].made_for == "events"
+        if not is_made_for_events and any(document.mentions for document in collection.documents):
             return f"it is {collection.format}, with no events. Name a folder of .a2 files."
         return super().explain_missing_layer(collection)
 

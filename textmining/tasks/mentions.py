@@ -9,7 +9,7 @@ from textmining.analysis.examiner import Examiner
 from textmining.analysis.findings import Finding, Item
 from textmining.analysis.locations import Locator
 from textmining.analysis.ranked_curve import Curve, build_confidence_curve
-from textmining.files.format import list_writable
+from textmining.files.format import FORMATS, list_writable
 from textmining.model import Collection, Document, Mention, Problem, type_key
 from textmining.scoring.entity_types import EntityTypes
 from textmining.scoring.mentions import MentionScorer, impossible_spans
@@ -26,7 +26,7 @@ from textmining.scoring.options import (
 from textmining.scoring.overlaps import WRONG_BOUNDARY, WRONG_TYPE, NearMiss, near_misses, without
 from textmining.scoring.results import DocumentScore, FigureTable, Score
 from textmining.scoring.scorer import Pair
-from textmining.tasks.base import FORMATS_WITHOUT_ANNOTATIONS, TaskKind
+from textmining.tasks.base import TaskKind
 
 OVERLAP = Option(
     "overlap",
@@ -83,11 +83,11 @@ class Mentions(TaskKind):
 
     @property
     def gold_formats(self) -> tuple[str, ...]:
-        return tuple(name for name in list_writable() if name != "text")
+        return tuple(list_writable("mentions"))
 
     def explain_missing_layer(self, collection: Collection) -> str:
         message = super().explain_missing_layer(collection)
-        if collection.format in FORMATS_WITHOUT_ANNOTATIONS:
+        if collection.format in FORMATS and FORMATS[collection.format].may_be_texts_alone:
             message += " A row of mentions is like: 26094, a tab, then T:27:37."
         return message
 
