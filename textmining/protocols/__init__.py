@@ -11,13 +11,9 @@ from textmining.registry import PluginError
 __all__ = ["PROTOCOLS", "CallbackProtocol", "DirectProtocol", "Protocol", "Setting"]
 
 DEFAULT_PROTOCOL = "becalm"
-# The same registry, typed for the code of one transport. Read `transport` to learn which one a protocol has.
+# The same registry, typed for the code of one transport.
 CALLBACK_PROTOCOLS = cast(Mapping[str, CallbackProtocol], PROTOCOLS)
 DIRECT_PROTOCOLS = cast(Mapping[str, DirectProtocol], PROTOCOLS)
-
-
-def is_direct(protocol: str) -> bool:
-    return protocol in PROTOCOLS and PROTOCOLS[protocol].transport == "direct"
 
 
 def scoring_kinds(protocol: str, types: Sequence[str]) -> tuple[str, ...]:
