@@ -223,12 +223,9 @@ def _describe_pauses(request: Request) -> str:
     return text
 
 
-def _needs_no_result(request: Request) -> bool:
-    return DIRECT_PROTOCOLS[request.version.protocol].ping_needs_no_result
-
-
 def _is_tolerated_by_ping(request: Request) -> bool:
-    return _needs_no_result(request) and request.failure in (Cause.FAULT, Cause.INVALID_RESULT)
+    """Well-formed XML-RPC without a result passes a Ping, because the Ping's text is not a real article."""
+    return request.failure in request.version.get_protocol().failures_that_pass_ping
 
 
 def _check_reply(request: Request) -> PingStep:

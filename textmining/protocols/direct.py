@@ -22,8 +22,6 @@ _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 
 class DirectProtocol(Protocol):
     transport = "direct"
-    # Whether a Ping passes with a well-formed reply that holds no result, because its text is not a real article.
-    ping_needs_no_result = False
     quotes_mentions = True  # whether a mention repeats the text at its offsets
 
     def topics(self, types: Sequence[str]) -> Sequence[str]:

@@ -50,7 +50,6 @@ class _Methods(Struct):
 
 class XmlRpc(DirectProtocol):
     name = "xmlrpc"
-    ping_needs_no_result = True
     label = "XML-RPC (BioCreative Meta-Server)"
     url_help = "Where we call Medline.getAnnotation for ACT, and Fulltext.getAnnotation for IMT."
     reply_help = (
