@@ -1,4 +1,4 @@
-"""A dataset's gold: reading it, and replacing it with a new version."""
+"""Reads a dataset's gold, and replaces it with a new version."""
 
 from collections import Counter
 from functools import lru_cache
@@ -22,19 +22,22 @@ MAX_DOCUMENTS_NAMED = 50
 
 
 def type_map_of(classes: dict[str, str]) -> dict[str, str]:
-    """The scorers map predictions too, so `*` must not take in the entity types that other classes map to."""
+    """Return the type map for the scorers. They map predictions too, so `*` must not catch the mapped entity types."""
     spoken_for = {*map(type_key, classes), type_key(classes.get("*", ""))}
     return classes | {each: each for each in classes.values() if "*" in classes and type_key(each) not in spoken_for}
 
 
 def entity_type(classes: dict[str, str], name: str) -> str:
-    """As the scorers' `type_map` has it: `*` stands for every class that is not listed."""
+    """Return the entity type of a class.
+
+    As in the scorers' `type_map`, `*` stands for every class that is not listed.
+    """
     mapping = {type_key(source): target for source, target in type_map_of(classes).items()}
     return mapping.get(type_key(name)) or (name and mapping.get("*", name))
 
 
 def gold_documents(dataset: Dataset) -> list[model.Document]:
-    """Every document, with its text. A mention has its entity type, and its class in `attributes[CLASS]`."""
+    """Return every document with its text. A mention has its entity type, and its class in `attributes[CLASS]`."""
     documents = collection_of(dataset.corpus, dataset.gold).documents
     mentions = [mention for document in documents for mention in document.mentions]
     types = {name: entity_type(dataset.classes, name) for name in {mention.type for mention in mentions}}
@@ -46,13 +49,13 @@ def gold_documents(dataset: Dataset) -> list[model.Document]:
 
 
 def class_counts(annotations: AnnotationSet) -> Counter[str]:
-    """The mentions of each class, and the labels under `LABELS`."""
+    """Count the mentions of each class. Labels are counted under `LABELS`."""
     return _class_counts(annotations.pk, annotations.digest)
 
 
 @lru_cache(maxsize=256)
 def _class_counts(annotation_set: int, digest: str) -> Counter[str]:
-    """A set never changes. Its digest is in the key since a database may be restored under a running process."""
+    """Cached, because annotation sets never change. The digest is in the key in case a backup is restored meanwhile."""
     found: Counter[str] = Counter()
     markups = Markup.objects.filter(annotation_set=annotation_set)
     for mentions, rest in markups.values_list("mentions", "rest").iterator(500):
@@ -62,7 +65,7 @@ def _class_counts(annotation_set: int, digest: str) -> Counter[str]:
 
 
 def check_spelling(challenge: Challenge, slug: str) -> None:
-    """A corpus's own short name replaces that corpus. One that differs only in case is refused."""
+    """Refuse a short name that differs from another dataset's only in letter case."""
     other = find_by_name(Dataset.objects.filter(task__challenge=challenge), "slug", slug)
     if other and other.slug != slug:
         raise ValidationError({"slug": f"Another corpus has this short name, spelt {other.slug}."})
@@ -81,7 +84,7 @@ def publish_gold(
 ) -> Dataset:
     """Make a dataset of annotated texts, or give the one of that name a new version. Call it outside a transaction.
 
-    Left out, `split` and `blinded` stay as they are. A new set is a test set, and only a test set starts blinded.
+    Left out, `split` and `blinded` stay as they are. A new dataset is for testing, and only those start blinded.
     """
     Dataset(slug=slug, split=split or Dataset.Split.TEST).clean_fields(exclude=["task", "corpus"])
     imported = import_corpus(collection, provider)
@@ -111,7 +114,7 @@ def publish_gold(
 
 
 def keep_earlier_set(dataset: Dataset, new_texts: Corpus) -> None:
-    """Call it before a set gets other texts. If windows have sent the old ones, a copy keeps them and their gold."""
+    """Keep a copy of a dataset whose texts are about to be replaced, if windows have already sent those texts."""
     if dataset.gold_id is None or dataset.corpus_id == new_texts.pk:
         return
     phases = dataset.task.challenge.phases.filter(occurrences__window__isnull=False)
@@ -126,7 +129,7 @@ def keep_earlier_set(dataset: Dataset, new_texts: Corpus) -> None:
 def set_content(
     dataset: Dataset, imported: Imported, by: Actor, reason: str = "", changes: dict[str, Any] | None = None
 ) -> bool:
-    """Give it these texts and this gold. Returns whether either differs; gold that does is a new version."""
+    """Give a dataset these texts and this gold, and return whether anything changed. Changed gold is a new version."""
     gold, given = (None, imported.gold) if _is_only_given(imported.gold, dataset) else (imported.gold, None)
     if (dataset.corpus, dataset.gold, dataset.given) == (imported.corpus, gold, given):
         return False
@@ -156,6 +159,7 @@ def _is_only_given(annotations: AnnotationSet | None, dataset: Dataset) -> bool:
 
 
 def differences(old: AnnotationSet | None, new: AnnotationSet) -> dict[str, Any]:
+    """Count the annotations that were added and removed, and name the documents concerned."""
     if old is None:
         return {}
     before, after = _items(old), _items(new)
@@ -170,7 +174,7 @@ def differences(old: AnnotationSet | None, new: AnnotationSet) -> dict[str, Any]
 
 
 def _items(annotations: AnnotationSet) -> Counter[tuple[str, bytes]]:
-    """Without mentions' ids, which a file renumbers when one is added."""
+    """Count each annotation without its id, since a file renumbers the ids when a mention is added."""
     items: Counter[tuple[str, bytes]] = Counter()
     rows = annotations.markups.values_list("document__source_id", "mentions", "relations", "rest")
     for id, mentions, relations, rest in rows.iterator(500):

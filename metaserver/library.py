@@ -1,4 +1,7 @@
-"""The Python interface. Every other module is internal. Nothing here imports Django or needs a database."""
+"""The public Python interface, for scripts and plug-ins. It needs neither Django nor a database.
+
+Every other module is internal.
+"""
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
@@ -122,7 +125,7 @@ def __getattr__(name: str) -> tuple[str, ...]:
 def read(path: FilePath, format: str | None = None, *, texts: FilePath | None = None) -> Collection:
     """Read a file, a folder, a zip or a gzip. `texts` names the documents, where `path` holds only annotations.
 
-    Raises FormatError. What is merely doubtful is in the result's `problems`, and one FormatWarning says so.
+    Raises FormatError. Warnings are in the result's `problems`, and one FormatWarning says so.
     """
     collection = load_annotated(Path(path), format and format.lower(), None if texts is None else Path(texts))
     _warn_once(collection.problems, "The collection's problems")
@@ -153,7 +156,7 @@ def score(
 ) -> Score:
     """Score paths, collections or documents. The kinds and options are those of `metaserver score`.
 
-    Raises FormatError and OptionError. What is merely doubtful is in the result's `warnings`, and one FormatWarning
+    Raises FormatError and OptionError. Warnings are in the result's `warnings`, and one FormatWarning
     says so.
     """
     chosen = parse_options(kind, options)
@@ -178,7 +181,7 @@ def consensus(
 ) -> Collection:
     """Merge files, or paths, collections or documents by name. The options are those of `metaserver consensus`.
 
-    Raises FormatError and ValueError. What is merely doubtful is in the result's `problems`, and one FormatWarning
+    Raises FormatError and ValueError. Warnings are in the result's `problems`, and one FormatWarning
     says so.
     """
     if not isinstance(systems, Mapping):
@@ -202,5 +205,5 @@ def _collection(given: Annotated) -> Collection:
 
 def _warn_once(problems: list[Problem], holder: str) -> None:
     if problems:
-        more = f" {holder} list {len(problems) - 1:,} more." if problems[1:] else ""
+        more = f" {holder} list {len(problems) - 1:,} more." if len(problems) > 1 else ""
         warnings.warn(f"{problems[0]}{more}", FormatWarning, stacklevel=3)

@@ -28,9 +28,9 @@ from evaluation.runs.models import Run
 from evaluation.runs.submissions import described, final_runs, save_run, why_closed, withdraw_run
 from evaluation.scoring_setup import options_of
 from textmining.files.format import list_readable
-from textmining.files.label_lists import LIST
 from textmining.files.sources import Upload
 from textmining.model import Collection
+from textmining.scoring.label_lists import LIST
 from textmining.tasks import get_kind
 
 NAMES_LISTED = 5

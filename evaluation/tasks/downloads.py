@@ -17,11 +17,11 @@ from documents.blinding import why_withheld
 from documents.collections import collection_of
 from documents.models import Dataset
 from documents.vocabularies import archive_of
-from textmining.files.label_lists import LIST
 from textmining.files.losses import LOST_MENTIONS
 from textmining.files.table import tab_line
 from textmining.files.writer import Written, write
 from textmining.model import Collection, Document, FormatError, Mention
+from textmining.scoring.label_lists import LIST
 
 PARTS = ("texts", "gold", "vocabulary")
 DOWNLOADS = rate_limits.Rate("downloads of datasets", 200, 3600)

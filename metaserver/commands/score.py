@@ -11,10 +11,10 @@ import msgspec
 from metaserver.commands import score_text
 from metaserver.startup import BadInput
 from textmining.files.format import list_readable
-from textmining.files.label_lists import LIST
 from textmining.model import FormatError
 from textmining.scoring.files import read_vocabulary, score_files
 from textmining.scoring.json_output import ranking_data, score_data
+from textmining.scoring.label_lists import LIST
 from textmining.scoring.options import MAX_SAMPLES, SAMPLES, SHARED_OPTIONS, Option, OptionError
 from textmining.scoring.results import Score
 from textmining.tasks import KINDS, parse_options

@@ -8,12 +8,12 @@ from operator import attrgetter
 from pathlib import Path
 
 from textmining.files.format import FORMATS
-from textmining.files.label_lists import LIST, ListLayout, read_list
 from textmining.files.loader import load, without_paperwork
 from textmining.files.sample import Sample
 from textmining.files.sources import File, Source, Upload, files_of, name_of
 from textmining.files.token_alignment import aligned_with
 from textmining.model import Collection, Document, Fault, FormatError, Label, Mention, Problem, place_within, type_key
+from textmining.scoring.label_lists import LIST, ListLayout, read_list
 from textmining.scoring.options import OptionError, Options
 from textmining.scoring.pipeline import score_documents
 from textmining.scoring.results import Rejected, Score

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 from textmining.analysis.examiner import Examiner, add_origin
 from textmining.analysis.findings import Finding, Findings, Item, Verdict
 from textmining.analysis.ranked_curve import ARTICLES, Curve, build_curve
-from textmining.files.label_lists import LIST, ListLayout
 from textmining.model import Document, Problem
 from textmining.scoring.act import ActScorer
+from textmining.scoring.label_lists import LIST, ListLayout
 from textmining.scoring.measures import F1, PRECISION, RECALL, Measure
 from textmining.scoring.options import BC_EVALUATE_TITLES, LINE_ORDER, UNANSWERED
 from textmining.scoring.results import DocumentScore, Figures, FigureTable, Score

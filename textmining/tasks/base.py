@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from textmining.analysis.examiner import Examiner
 from textmining.files.format import FORMATS, list_writable
-from textmining.files.label_lists import LIST, ListLayout
 from textmining.model import Collection, Document, Fault, FormatError, Label, Mention, Problem, Relation, type_key
 from textmining.registry import PluginError
 from textmining.scoring.alignment import aligned
+from textmining.scoring.label_lists import LIST, ListLayout
 from textmining.scoring.matching import KeyScorer, format_item, list_relations
 from textmining.scoring.measures import F1, PRECISION, RECALL, STANDARD_MEASURES, Measure
 from textmining.scoring.options import TYPE_MAP, UNANSWERED, Option, Options

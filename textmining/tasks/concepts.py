@@ -7,10 +7,10 @@ from textmining.analysis.findings import Item
 from textmining.analysis.locations import Locator, covered_text
 from textmining.files.format import list_writable
 from textmining.files.formulas import escape_formulas
-from textmining.files.label_lists import LIST, ListLayout
 from textmining.identifiers import split_identifiers
 from textmining.model import Collection, Document, Fault, FormatError, Mention
 from textmining.scoring.concepts import ConceptScorer, explained
+from textmining.scoring.label_lists import LIST, ListLayout
 from textmining.scoring.measures import F1, MACRO_MEASURES, PRECISION, RECALL
 from textmining.scoring.options import (
     BC5CDR_TITLES,

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from textmining.analysis.examiner import Examiner
 from textmining.analysis.findings import Finding, Item, Verdict
-from textmining.files.label_lists import IDENTIFIER_HEADINGS, LIST, ListLayout
 from textmining.model import Label
 from textmining.scoring.imt import ImtScorer, area_of
+from textmining.scoring.label_lists import IDENTIFIER_HEADINGS, LIST, ListLayout
 from textmining.scoring.measures import STANDARD_MEASURES, Measure
 from textmining.scoring.options import BC_EVALUATE_TITLES, CUTOFF, LINE_ORDER, UNANSWERED
 from textmining.scoring.results import Counts, Figures, Score

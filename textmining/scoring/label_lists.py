@@ -1,7 +1,7 @@
-"""Lists of one item a line: ACT's labels, IMT's methods, and concepts.
+"""Reads a list with one item on each line: a document's label, such as an experimental method, or a concept.
 
-Without a header row the columns are document, item, rank, confidence, and either of the last two may be absent.
-A list of concepts may also have a column of types, and one of identifiers beside its names.
+Without a header row the columns are document, item, rank, confidence, and either of the last two may be absent. A list
+of concepts may also have a column of types, and one of identifiers beside its names.
 """
 
 import re
@@ -44,8 +44,8 @@ class ListLayout(NamedTuple):
 
 
 def read_list(text: str, layout: ListLayout) -> Collection:
-    """Raises `Rejected` with every row that cannot be read."""
-    collection = Collection(format="list")
+    """Read a list, or raise `Rejected` with every row that cannot be read."""
+    collection = Collection(format=LIST)
     columns, table = _table(text, layout, collection.problems)
     is_named = bool(columns)
     if not is_named and has_column_for_each_label([cells for _, cells in table]):
@@ -88,7 +88,7 @@ def _rows(text: str, layout: ListLayout) -> Iterator[Row]:
 
 
 def _typed_concept(line: str) -> list[str]:
-    """Single spaces part the columns only around the document and an identifier."""
+    """Split a line that was typed with spaces. A single space separates only the document and an identifier."""
     if "  " in line:
         return re.split(r"\s{2,}", line)
     document, *words = line.split()
@@ -96,13 +96,13 @@ def _typed_concept(line: str) -> list[str]:
         return (
             [document, *words] if len(_numbers(words)) >= len(words) - 1 else [document, words[0], " ".join(words[1:])]
         )
-    if words[1:] and IDENTIFIER.fullmatch(words[-1]):
+    if len(words) > 1 and IDENTIFIER.fullmatch(words[-1]):
         return [document, " ".join(words[:-1]), words[-1]]
     return [document, " ".join(words)] if words else [document]
 
 
 def _table(text: str, layout: ListLayout, problems: list[Problem]) -> tuple[list[str], list[Row]]:
-    """The columns that a header names, if there is one, and the rows of data."""
+    """Return the columns that a header names, if there is one, and the rows of data."""
     columns: list[str] = []
     table: list[Row] = []
     skipped: list[Row] = []
@@ -118,10 +118,10 @@ def _table(text: str, layout: ListLayout, problems: list[Problem]) -> tuple[list
             skipped.append((place, cells))
         else:
             table.append((place, cells))
-    if not table and not columns:  # so those were no titles
+    if not table and not columns:  # the skipped rows were data after all
         return [], [row for row in skipped if not row[1][0].startswith("#")]
-    # Headings in words of the author's own: no digit in them, above documents whose ids all have one.
-    has_words_on_top = table[1:] and not columns and not re.search(r"\d", "".join(table[0][1]))
+    # A first row without digits is a header of unknown words, if all the ids below it have a digit.
+    has_words_on_top = len(table) > 1 and not columns and not re.search(r"\d", "".join(table[0][1]))
     if has_words_on_top and all(re.search(r"\d", cells[0]) for _, cells in table[1:]):
         skipped.append(table.pop(0))
     problems += [
@@ -139,7 +139,7 @@ def _header(cells: list[str], layout: ListLayout) -> list[str] | None:
 
 
 def _inferred(table: list[Row], layout: ListLayout, problems: list[Problem]) -> list[str]:
-    """The columns, from what they hold."""
+    """Guess the columns from what they hold."""
     widths = sorted(len(cells) for _, cells in table) or [0]
     columns = ["document"]
     # After a label, a column that most rows lack is somebody's remarks. After a name, it may be the rest of the name.
@@ -166,7 +166,7 @@ def _inferred(table: list[Row], layout: ListLayout, problems: list[Problem]) -> 
 
 
 def _unused_columns(columns: list[str], table: list[Row]) -> list[Problem]:
-    """One warning for each, at its first cell."""
+    """Return one warning for each column that is not read, placed at its first cell."""
     found: dict[int, Problem] = {}
     for place, cells in table:
         for index, cell in enumerate(cells):
@@ -194,7 +194,7 @@ def _unclear(table: list[Row], index: int, what: str) -> FormatError:
 
 
 def _worded_column(columns: list[str], table: list[Row]) -> str:
-    """An identifier after a name, or a name after an identifier."""
+    """Name a further column of words: an identifier after a name, or a name after an identifier."""
     if _are_identifiers(_column(table, len(columns))):
         return "identifier"
     if not _are_identifiers(_column(table, columns.index("item"))):
@@ -204,6 +204,7 @@ def _worded_column(columns: list[str], table: list[Row]) -> str:
 
 
 def _numeric_column(columns: list[str], table: list[Row], layout: ListLayout, problems: list[Problem]) -> str:
+    """Name a further column of numbers: a rank, a confidence or a gene's identifier."""
     index = len(columns)
     numbers, following = _numbers(_column(table, index)), _numbers(_column(table, index + 1))
     is_last = len(following) * 2 < len(table)
