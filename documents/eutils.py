@@ -16,7 +16,7 @@ from textmining.files.syntax import decode, parse_xml, shown
 from textmining.formats import pubmed
 from textmining.http.addresses import EVERY_NETWORK
 from textmining.http.causes import ExchangeFailed
-from textmining.http.client import Reply, ServerClient
+from textmining.http.client import Call, Reply, ServerClient
 from textmining.model import Collection, Document, Fault, FormatError, Problem
 
 IDS_PER_CALL = 200
@@ -83,9 +83,9 @@ def _call(pmids: Sequence[str], timeout: float) -> Reply:
     ours = {"tool": "annotation-metaserver", "email": settings.NCBI_EMAIL, "api_key": settings.NCBI_API_KEY}
     fields = {"db": "pubmed", "retmode": "xml", "id": ",".join(pmids)} | {key: ours[key] for key in ours if ours[key]}
     # The operator chose this URL, and no redirect is followed, so it may be a mirror on a private network.
-    client = ServerClient(f"{settings.EUTILS_URL}/efetch.fcgi", EVERY_NETWORK, max_reply=MAX_REPLY_BYTES)
-    body = urlencode(fields).encode()
-    return asyncio.run(client.post(body, "application/x-www-form-urlencoded", timeout, lambda: None))
+    client = ServerClient(f"{settings.EUTILS_URL}/efetch.fcgi", EVERY_NETWORK)
+    call = Call("POST", str(client.url), urlencode(fields).encode(), "application/x-www-form-urlencoded")
+    return asyncio.run(client.send(call, timeout, MAX_REPLY_BYTES))
 
 
 def _refuses_key(reply: Reply) -> bool:

@@ -63,7 +63,7 @@ def passages(version: ServerVersion) -> list[Passage]:
 
 def commands(version: ServerVersion) -> list[Command]:
     """Return the curl commands that try each step. They hold the keys, so only the team may see them."""
-    examples = version.get_protocol().list_examples(version.target(), settings.GATEWAY_URL)
+    examples = version.get_protocol().list_examples(version.build_target(), settings.GATEWAY_URL)
     return [Command(each.title, _format_curl(each.call), each.hint) for each in examples]
 
 

@@ -134,7 +134,7 @@ class ServerVersion(models.Model):
         empty = {name: [] if setting.is_list else "" for name, setting in list_settings().items()}
         return {**empty, **self.settings}
 
-    def target(self) -> Target:
+    def build_target(self) -> Target:
         server = self.server
         keys = server.api_key, server.secret, server.custom_parameters
         retired = [(pair["api_key"], pair["secret"]) for pair in server.retired_keys]

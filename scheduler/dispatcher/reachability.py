@@ -137,7 +137,7 @@ class Reachability:
         if need.dns:
             host.expire_addresses()
         try:
-            await asyncio.wait_for(host.knock(PROBE_TIMEOUT), PROBE_TIMEOUT)
+            await asyncio.wait_for(host.probe_tcp(PROBE_TIMEOUT), PROBE_TIMEOUT)
             reached = True
         except ExchangeFailed as failure:
             reached = failure.cause == Cause.CONNECTION_REFUSED

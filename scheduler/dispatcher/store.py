@@ -96,7 +96,7 @@ def _recipients(wanted: QuerySet[Entry]) -> dict[int, Recipient]:
             entry.pk,
             entry.server_id,
             versions[entry.server_id].pk,
-            versions[entry.server_id].target(),
+            versions[entry.server_id].build_target(),
             Cause.MAINTENANCE if entry.paused else _STOPPED.get(entry.state),
             entry.challenge.deadline,
             entry.challenge.heartbeat,
@@ -155,7 +155,14 @@ def _claims_of_users(due: QuerySet[Request]) -> list[Claim]:
         Claim(
             *(each.pk, each.purpose, each.provider, each.documents, each.planned_at),
             Recipient(
-                NO_ENTRY, each.version.server_id, each.version_id, each.version.target(), None, each.allowance, 0, 0
+                NO_ENTRY,
+                each.version.server_id,
+                each.version_id,
+                each.version.build_target(),
+                None,
+                each.allowance,
+                0,
+                0,
             ),
         )
         for each in rows.select_for_update(skip_locked=True, no_key=True, of=["self"])[:MAX_CLAIMS]

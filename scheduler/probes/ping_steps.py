@@ -57,7 +57,7 @@ def check_result(name: str, request: Request, *, needs_declared_type: bool = Fal
     if request.outcome != Outcome.ANSWERED:
         return PingStep(name, "skipped" if request.outcome else "waiting")
     answer = request.responses.get(verdict=Response.Verdict.ACCEPTED)
-    sample, mask = SAMPLES[request.provider], request.version.target().mask
+    sample, mask = SAMPLES[request.provider], request.version.build_target().mask
     annotations = annotations_of(request, answer, {id: sample._replace(id=id) for id in request.documents})
     if not annotations:
         advice = "The sample names drugs, diseases and a gene."

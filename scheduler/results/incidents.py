@@ -81,7 +81,7 @@ def fit_for_organizers(detail: str, entry_id: int) -> str:
     if not detail:
         return ""
     version = ServerVersion.objects.filter(server__entries=entry_id).select_related("server").latest("pk")
-    return printable(version.target().mask(detail))
+    return printable(version.build_target().mask(detail))
 
 
 def review() -> None:

@@ -36,7 +36,7 @@ class Inspection:
         self.sees_secrets = is_member(reader, self.entry.server.team)
         self.sees_documents = resends.was_attempted(request) or organizes(reader, self.entry.challenge)
         self.responses = list(request.responses.order_by("pk"))
-        self._target = request.version.target()
+        self._target = request.version.build_target()
 
     def mask(self, text: str) -> str:
         return text if self.sees_secrets else self._target.mask(text)

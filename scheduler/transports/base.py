@@ -78,7 +78,6 @@ class Transport(ABC):
     takes_callbacks: bool
     # The request's page shows this template under the call that we sent.
     sent_call_template: str
-    # The team is not warned about these faults of a response.
 
     def __init_subclass__(cls) -> None:
         TRANSPORTS.add(cls.name, cls())

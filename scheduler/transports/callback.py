@@ -53,8 +53,8 @@ class CallbackChannel(Channel):
 
         try:
             protocol, deadline = CALLBACK_PROTOCOLS[target.protocol], timezone.now() + allowance
-            body = protocol.annotation_request(target, claim.id, claim.provider, claim.documents, deadline)
-            protocol.read_acknowledgement(target, await self._post(claim.recipient, body, record_start))
+            call = protocol.build_call(target, claim.id, claim.provider, claim.documents, deadline)
+            protocol.read_acknowledgement(target, await self._post(claim.recipient, call, record_start))
         except Exception as error:
             return self.writes.end_exchange(claim.id, timezone.now(), as_failure(error))
         return self.writes.end_exchange(claim.id, timezone.now(), None)
@@ -66,7 +66,7 @@ class CallbackChannel(Channel):
         target = recipient.target
         try:
             protocol = CALLBACK_PROTOCOLS[target.protocol]
-            reply = await self._post(recipient, protocol.state_request(target), lambda seconds_ago: None)
+            reply = await self._post(recipient, protocol.build_state_call(target), lambda seconds_ago: None)
             return protocol.read_state(target, reply)
         except Exception as error:
             return as_failure(error)
@@ -74,10 +74,9 @@ class CallbackChannel(Channel):
     async def close(self) -> None:
         await self._long_polls.close()
 
-    async def _post(self, recipient: Recipient, body: bytes, on_start: Callable[[float], None]) -> Reply:
+    async def _post(self, recipient: Recipient, call: Call, on_start: Callable[[float], None]) -> Reply:
         """`on_start` is told how many seconds ago the response time began. A second call corrects the first."""
         client = self.caller.get_client(recipient)
-        content_type = CALLBACK_PROTOCOLS[recipient.target.protocol].CONTENT_TYPE
         delivered = False
 
         def on_delivery(connecting_took: float) -> None:
@@ -86,7 +85,7 @@ class CallbackChannel(Channel):
             on_start(connecting_took)
 
         with self.caller.reachability.watching(client, recipient.server_id, lambda: delivered):
-            return await client.post(body, content_type, recipient.allowance, lambda: on_start(0), on_delivery)
+            return await client.send(call, recipient.allowance, on_start=lambda: on_start(0), on_delivery=on_delivery)
 
     async def _send_and_await_callback(self, claim: Claim) -> None:
         call: asyncio.Task[object] | None = None
@@ -150,14 +149,13 @@ class CallbackTransport(Transport):
 
     def rebuild_call(self, request: Request, texts: Mapping[str, ServedText], *, with_secrets: bool) -> Call:
         assert request.sent_at
-        target = replace(request.version.target(), secret=keys.secret_at(request.version.server, request.sent_at))
+        target = replace(request.version.build_target(), secret=keys.secret_at(request.version.server, request.sent_at))
         if not with_secrets:
             hidden = {"[custom parameters]": "hidden"} if target.custom_parameters else {}
             target = replace(target, api_key="[API key]", secret="[request secret]", custom_parameters=hidden)
         deadline = request.sent_at + timedelta(seconds=request.allowance)
         protocol = CALLBACK_PROTOCOLS[target.protocol]
-        body = protocol.annotation_request(target, request.pk, request.provider, request.documents, deadline)
-        return Call("POST", target.url, body, protocol.CONTENT_TYPE)
+        return protocol.build_call(target, request.pk, request.provider, request.documents, deadline)
 
     def list_ping_steps(self, ping: Ping) -> list[PingStep]:
         return [
@@ -229,7 +227,7 @@ def _check_callback(request: Request) -> PingStep:
         return PingStep(name, "waiting")
     if responses and responses[-1].error:
         last = responses[-1]
-        detail = f"Error {last.error_code}: {request.version.target().mask(last.error)}"
+        detail = f"Error {last.error_code}: {request.version.build_target().mask(last.error)}"
         return ping_steps.describe_failure(name, last.verdict, detail)
     if request.failure:
         return PingStep(name, "skipped")

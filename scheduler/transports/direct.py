@@ -70,7 +70,7 @@ class DirectChannel(Channel):
         try:
             client = self.caller.get_client(recipient)
             with self.caller.reachability.watching(client, recipient.server_id, lambda: False):
-                await client.knock(recipient.allowance)
+                await client.probe_tcp(recipient.allowance)
         except Exception as error:
             return as_failure(error)
         return ServerState(LISTENING)
@@ -145,7 +145,6 @@ class DirectTransport(Transport):
     fetches_texts = False
     takes_callbacks = False
     sent_call_template = "scheduler/transports/direct.html"
-    # These protocols either score no offsets or never convert them.
 
     def read_documents(self, response: Response, texts: Texts | None) -> list[Document]:
         request, parts = response.request, parts_in(unpack(response.compressed_body))
@@ -167,13 +166,13 @@ class DirectTransport(Transport):
                 yield describe_response(request, response, mask, note=_describe_pauses(request))
 
     def rebuild_call(self, request: Request, texts: Texts, *, with_secrets: bool) -> Call:
-        target = request.version.target()
+        target = request.version.build_target()
         protocol = DIRECT_PROTOCOLS[target.protocol]
         queue = request.occurrence and request.occurrence.queue
         # A queue asks only about its own task.
-        topics = protocol.topics(queue.dataset.task.task_kind.server_types) if queue else ()
-        topics = topics or protocol.topics(target.types)
-        return protocol.call(target, request.provider, texts[request.documents[0]], topics[0])
+        topics = protocol.list_topics(queue.dataset.task.task_kind.server_types) if queue else ()
+        topics = topics or protocol.list_topics(target.types)
+        return protocol.build_call(target, request.provider, texts[request.documents[0]], topics[0])
 
     def list_ping_steps(self, ping: Ping) -> list[PingStep]:
         state = ping_steps.check_state("It takes a connection", ping)

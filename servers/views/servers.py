@@ -92,7 +92,7 @@ def detail(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
         "version": version,
         "protocol": protocol,
         "settings": [(each.label, each.describe(each.read(version.settings))) for each in protocol.settings],
-        "reply_help": [_mark_code(paragraph) for paragraph in protocol.describe(version.target())],
+        "reply_help": [_mark_code(paragraph) for paragraph in protocol.describe(version.build_target())],
         "starter_help": _mark_code(protocol.starter_help),
         "firewall_help": _mark_code(protocol.firewall_help),
         "metadata": _described(server, (*registry.MANDATORY[1:], *registry.RECOMMENDED, *registry.OPTIONAL)),

@@ -28,7 +28,7 @@ def test_the_old_key_answers_open_requests_and_no_later_one(gateway):
     )
     keys.prepare(server)
     new = server.next_api_key
-    assert server.current_version().target().secret == "secret-of-lookup"
+    assert server.current_version().build_target().secret == "secret-of-lookup"
     assert answered_with("key-of-lookup", first) == answered_with(new, second) == (True, ["accepted"])
 
     keys.switch(server)

@@ -70,7 +70,7 @@ def recipient(host):
 def network(monkeypatch):
     network = Network()
     monkeypatch.setattr(socket, "getaddrinfo", network.look_up)
-    monkeypatch.setattr(TimedConnection, "knock", lambda wire, address: network.connect(wire, address))
+    monkeypatch.setattr(TimedConnection, "probe_tcp", lambda wire, address: network.connect(wire, address))
     return network
 
 
@@ -148,7 +148,7 @@ def test_a_time_out_is_excused_although_our_network_is_back_when_it_ends(network
 
     network.hosts = {ONE: TIMES_OUT, TWO: NO_ROUTE}
     monkeypatch.setattr(reachability, "SLOW_AFTER", timedelta())
-    monkeypatch.setattr(TimedConnection, "knock", connect)
+    monkeypatch.setattr(TimedConnection, "probe_tcp", connect)
 
     began_by, held_at, (gap,) = asyncio.run(fail_slowly())
 

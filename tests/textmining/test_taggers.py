@@ -54,6 +54,6 @@ def test_a_bad_dictionary_row_is_named(tmp_path):
 def test_an_articles_relevance_goes_by_the_cues_that_are_given():
     text = ServedText("1", "BRCA1 in cancer", "")
 
-    labels = [cues.relevance(text).name for cues in (Cues(), Cues(relevant=re.compile("[A-Z]{3}")))]
+    labels = [cues.classify(text).name for cues in (Cues(), Cues(relevant=re.compile("[A-Z]{3}")))]
 
     assert labels == ["False", "True"]

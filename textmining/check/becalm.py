@@ -11,7 +11,6 @@ from socket import socket
 from textmining.check.local_gateway import Job, StandIn
 from textmining.check.prober import Answer, Fault, Prober
 from textmining.http.causes import ExchangeFailed
-from textmining.http.connection import Reply
 from textmining.protocols.base import ServerState
 from textmining.protocols.becalm import BeCalm
 from textmining.protocols.becalm.paths import PROVIDER_PATHS, callback_path
@@ -35,7 +34,9 @@ class BecalmProber(Prober):
 
     async def state(self) -> ServerState:
         try:
-            return BeCalm().read_state(self.target, await self._post(BeCalm().state_request(self.target)))
+            return BeCalm().read_state(
+                self.target, await self.client.send(BeCalm().build_state_call(self.target), self.deadline)
+            )
         except ExchangeFailed as failure:
             raise Fault.of(failure) from None
 
@@ -44,9 +45,9 @@ class BecalmProber(Prober):
         id, began = secrets.randbelow(2**30) + 1, time.monotonic()
         job = self._gateway.jobs[id] = Job(provider, {text.id: text for text in texts})
         deadline = datetime.now(UTC) + timedelta(seconds=self.deadline)
-        request = BeCalm().annotation_request(self.target, id, provider, list(job.texts), deadline)
+        request = BeCalm().build_call(self.target, id, provider, list(job.texts), deadline)
         try:
-            BeCalm().read_acknowledgement(self.target, await self._post(request))
+            BeCalm().read_acknowledgement(self.target, await self.client.send(request, self.deadline))
             await asyncio.wait([job.result], timeout=max(0, began + self.deadline - time.monotonic()))
         except ExchangeFailed as failure:
             raise Fault.of(failure) from None
@@ -55,9 +56,6 @@ class BecalmProber(Prober):
         if isinstance(result := job.result.result(), Fault):
             raise result
         return Answer(result, [each for each in job.texts if each not in job.fetched], job.answered_at - began)
-
-    async def _post(self, body: bytes) -> Reply:
-        return await self.client.post(body, BeCalm().CONTENT_TYPE, self.deadline, lambda: None)
 
     def _explain_silence(self, job: Job) -> Fault:
         stray_calls = "".join(f" {each}" for each in list(self._gateway.stray_calls)[-3:])

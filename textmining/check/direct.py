@@ -21,7 +21,7 @@ _COUNT_CODE_POINTS = "Count code points from the start of the text, end exclusiv
 class DirectProber(Prober):
     async def state(self) -> ServerState:
         try:
-            await self.client.knock(self.deadline)
+            await self.client.probe_tcp(self.deadline)
         except ExchangeFailed as failure:
             raise Fault.of(failure) from None
         return ServerState(LISTENING)

@@ -75,12 +75,11 @@ class ServerClient:
         allowed: Sequence[Network],
         resolver: Resolver = system_resolver,
         ssl_context: ssl.SSLContext | None = None,
-        max_reply: int = MAX_REPLY_BYTES,
     ) -> None:
         self.url = httpx.URL(url)
         self.host = self.url.raw_host.decode()
         self.addresses: list[str] = []  # from the last look-up that succeeded
-        self._allowed, self._resolver, self._max_reply = allowed, resolver, max_reply
+        self._allowed, self._resolver = allowed, resolver
         self._lookup: asyncio.Future[list[str]] | None = None
         self._looked_up_at = 0.0
         self._last_good = ""
@@ -103,27 +102,18 @@ class ServerClient:
         """Make the next call look the name up again."""
         self._looked_up_at = -math.inf
 
-    async def post(
-        self,
-        body: bytes,
-        content_type: str,
-        timeout: float,
-        on_start: Callable[[], None],
-        on_delivery: Callable[[float], None] = lambda connecting_took: None,
-    ) -> Reply:
-        """POST once. `on_start` is called as a connect starts, and `on_delivery` as the request leaves."""
-        call = Call("POST", str(self.url), body, content_type)
-        return await self.send(call, timeout, self._max_reply, on_start, on_delivery)
-
     async def send(
         self,
         call: Call,
         timeout: float,
-        max_reply: int,
-        on_start: Callable[[], None],
-        on_delivery: Callable[[float], None],
+        max_reply: int = MAX_REPLY_BYTES,
+        on_start: Callable[[], None] = lambda: None,
+        on_delivery: Callable[[float], None] = lambda connecting_took: None,
     ) -> Reply:
-        """As `post`, to any path of this client's host, and the reply tells when its last byte arrived."""
+        """Send the call once, to this client's host.
+
+        `on_start` is called when connecting starts, and `on_delivery` when the request leaves.
+        """
         head = head_of(call)
         return await self._first_reached(
             lambda: TimedConnection(on_start, on_delivery),
@@ -131,10 +121,10 @@ class ServerClient:
             timeout,
         )
 
-    async def knock(self, timeout: float) -> None:
+    async def probe_tcp(self, timeout: float) -> None:
         """Only connect."""
         await self._first_reached(
-            lambda: TimedConnection(lambda: None, lambda took: None), TimedConnection.knock, timeout
+            lambda: TimedConnection(lambda: None, lambda took: None), TimedConnection.probe_tcp, timeout
         )
 
     def for_url(self, url: str) -> "ServerClient":
@@ -142,7 +132,7 @@ class ServerClient:
         other = httpx.URL(url)
         if (other.scheme, other.netloc) == (self.url.scheme, self.url.netloc):
             return self
-        return ServerClient(url, self._allowed, self._resolver, self._ssl_context, self._max_reply)
+        return ServerClient(url, self._allowed, self._resolver, self._ssl_context)
 
     async def _first_reached(
         self,

@@ -155,7 +155,7 @@ class TimedConnection:
             reply = await read_reply(http, stream, max_reply)
             return dataclasses.replace(reply, arrived=connection.moved_at)
 
-    async def knock(self, address: tuple[str, int]) -> None:
+    async def probe_tcp(self, address: tuple[str, int]) -> None:
         """Connect, and close without a word."""
         connection = _Socket(address[0])
         with connection.raw:

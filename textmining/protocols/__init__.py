@@ -18,7 +18,7 @@ DIRECT_PROTOCOLS = cast(Mapping[str, DirectProtocol], PROTOCOLS)
 
 def scoring_kinds(protocol: str, types: Sequence[str]) -> tuple[str, ...]:
     """The kinds of scoring that such a server's answers allow, the main one first."""
-    return PROTOCOLS[protocol].scoring_kinds(types)
+    return PROTOCOLS[protocol].list_kinds(types)
 
 
 def fault_of_types(protocol: str, types: Sequence[str]) -> str:

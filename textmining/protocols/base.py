@@ -143,7 +143,7 @@ class Protocol(ABC):
         """Return the types of a server that declares none."""
         return []
 
-    def scoring_kinds(self, types: Sequence[str]) -> tuple[str, ...]:
+    def list_kinds(self, types: Sequence[str]) -> tuple[str, ...]:
         return self.kinds
 
     def describe(self, target: Target) -> list[str]:
@@ -171,19 +171,21 @@ class Protocol(ABC):
 
 
 class CallbackProtocol(Protocol):
+    """We name the documents. The server fetches them from the gateway, and sends its result there."""
+
     transport = "callback"
-    CONTENT_TYPE: str
+    uses_gateway = True
 
     @abstractmethod
-    def state_request(self, target: Target) -> bytes: ...
+    def build_state_call(self, target: Target) -> Call: ...
 
     @abstractmethod
     def read_state(self, target: Target, reply: Reply) -> ServerState: ...
 
     @abstractmethod
-    def annotation_request(
+    def build_call(
         self, target: Target, request_id: int, provider: str, documents: Sequence[str], deadline: datetime
-    ) -> bytes: ...
+    ) -> Call: ...
 
     @abstractmethod
     def read_acknowledgement(self, target: Target, reply: Reply) -> None: ...

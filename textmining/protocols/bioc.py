@@ -60,7 +60,7 @@ class BioC(DirectProtocol):
         category = suggested_category(url)
         return [category] if category else []
 
-    def call(self, target: Target, provider: str, text: ServedText, topic: str) -> Call:
+    def build_call(self, target: Target, provider: str, text: ServedText, topic: str) -> Call:
         # No DOCTYPE: a validating parser would look for BioC.dtd, and fail.
         passages = "".join(
             f'<passage><infon key="type">{kind}</infon><offset>{offset}</offset>'

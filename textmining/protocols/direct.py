@@ -24,12 +24,12 @@ class DirectProtocol(Protocol):
     transport = "direct"
     quotes_mentions = True  # whether a mention repeats the text at its offsets
 
-    def topics(self, types: Sequence[str]) -> Sequence[str]:
+    def list_topics(self, types: Sequence[str]) -> Sequence[str]:
         """Return what we ask about each text, in one call each. Most protocols make one call, with an empty topic."""
         return ("",)
 
     @abstractmethod
-    def call(self, target: Target, provider: str, text: ServedText, topic: str) -> Call: ...
+    def build_call(self, target: Target, provider: str, text: ServedText, topic: str) -> Call: ...
 
     def is_ready(self, target: Target, reply: Reply, *, polled: bool) -> bool:
         """Return False if we must poll the reply's Location for the result. Raise ExchangeFailed if it is an error."""
@@ -43,9 +43,9 @@ class DirectProtocol(Protocol):
 
     def list_examples(self, target: Target, gateway_url: str) -> list[Example]:
         examples = []
-        for topic in self.topics(target.types):
+        for topic in self.list_topics(target.types):
             title = f"Send your server a text for {topic}" if topic else "Send your server a text"
-            call = self.call(target, ABSTRACTS, SAMPLES[ABSTRACTS], topic)
+            call = self.build_call(target, ABSTRACTS, SAMPLES[ABSTRACTS], topic)
             examples.append(Example(title, call, "Run it from outside your network."))
         return examples
 

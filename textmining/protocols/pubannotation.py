@@ -60,7 +60,7 @@ class PubAnnotation(DirectProtocol):
             "A wait that you ask for counts as your time, so send `Retry-After: 0`.",
         ]
 
-    def call(self, target: Target, provider: str, text: ServedText, topic: str) -> Call:
+    def build_call(self, target: Target, provider: str, text: ServedText, topic: str) -> Call:
         fields = {"text": whole_text(text), "sourcedb": PROVIDERS[provider], "sourceid": text.id}
         url, carrier = urlsplit(target.url), CARRIER.read(target.settings)
         placed = _PLACEHOLDER.findall(url.path + url.query)

@@ -53,13 +53,13 @@ class Conversation:
 
     async def ask(self, provider: str, texts: Sequence[ServedText], types: Sequence[str] = ()) -> list[Part]:
         """Raises ExchangeFailed at the first call that fails. The last reply may be a little late."""
-        topics, parts = self._protocol.topics(types or self._target.types), list[Part]()
+        topics, parts = self._protocol.list_topics(types or self._target.types), list[Part]()
         if not topics:
             raise ExchangeFailed(Cause.PLATFORM_ERROR, "Its protocol has no call for what was asked.")
         for number, text in enumerate(texts, 1):
             try:
                 for topic in topics:
-                    reply = await self._result(self._protocol.call(self._target, provider, text, topic))
+                    reply = await self._result(self._protocol.build_call(self._target, provider, text, topic))
                     encoding = reply.header("content-encoding").lower().replace("identity", "")
                     parts.append(Part(text.id, topic, reply.body, encoding))
                     self._room -= len(reply.body)

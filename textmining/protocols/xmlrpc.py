@@ -66,16 +66,19 @@ class XmlRpc(DirectProtocol):
     def can_declare(self, name: str) -> bool:
         return name in LABEL_TYPES
 
-    def scoring_kinds(self, types: Sequence[str]) -> tuple[str, ...]:
-        return tuple(name.lower() for name in self.topics(types))
+    def list_kinds(self, types: Sequence[str]) -> tuple[str, ...]:
+        return tuple(name.lower() for name in self.list_topics(types))
 
-    def topics(self, types: Sequence[str]) -> Sequence[str]:
+    def list_topics(self, types: Sequence[str]) -> Sequence[str]:
         return [name for name in METHODS if name in types]
 
     def describe(self, target: Target) -> list[str]:
-        return [self.reply_help, *(f"`{METHODS[topic]}`: {_RESULT_HELP[topic]}" for topic in self.topics(target.types))]
+        return [
+            self.reply_help,
+            *(f"`{METHODS[topic]}`: {_RESULT_HELP[topic]}" for topic in self.list_topics(target.types)),
+        ]
 
-    def call(self, target: Target, provider: str, text: ServedText, topic: str) -> Call:
+    def build_call(self, target: Target, provider: str, text: ServedText, topic: str) -> Call:
         argument = fit_for_xml(f"pubmed:{text.id}\n\n{whole_text(text)}")
         # A parser would turn a bare carriage return into a line feed.
         body = xmlrpc.client.dumps((argument,), METHODS[topic]).replace("\r", "&#13;")

@@ -43,9 +43,9 @@ class _Call(Struct):
 
 class ReferenceServer:
     def __init__(
-        self, tagger: Tagger, character: Character, gateway_url: str, api_key: str, secret: str | None, format: str
+        self, tagger: Tagger, faults: Character, gateway_url: str, api_key: str, secret: str | None, format: str
     ) -> None:
-        self._tagger, self._character, self._format = tagger, character, format
+        self._tagger, self._faults, self._format = tagger, faults, format
         self._api_key, self._secret = api_key, secret
         self._gateway = httpx.AsyncClient(base_url=gateway_url, timeout=30, trust_env=False)
         self._version = version("annotation-metaserver")
@@ -58,12 +58,12 @@ class ReferenceServer:
             call = msgspec.json.decode(await request.body(), type=_Call)
         except msgspec.DecodeError as error:
             return _refusal(400, str(error))
-        if self._character.hung:
+        if self._faults.hung:
             await request.receive()  # until the caller hangs up
             return Response(status_code=504)
         if self._secret and not hmac.compare_digest(call.becalm_key.encode(), self._secret.encode()):
             return _refusal(401, "Wrong becalm_key.")
-        if self._character.is_down():
+        if self._faults.is_down():
             return PlainTextResponse("Down on purpose.", 503)
         success = {"status": 200, "success": True, "key": self._api_key}
         if call.method == "getState":
@@ -71,7 +71,7 @@ class ReferenceServer:
             return JSONResponse(success | {"data": state | {"version_changes": ""}})
         if call.method != "getAnnotations" or not isinstance(call.parameters, _Parameters):
             return _refusal(400, "Unknown method, or no parameters.")
-        if not self._character.takes_request():
+        if not self._faults.takes_request():
             return PlainTextResponse("Failed on purpose.", 500)
         job = asyncio.create_task(self._annotate(call.parameters))
         self._jobs.add(job)
@@ -79,15 +79,15 @@ class ReferenceServer:
         return JSONResponse(success)
 
     async def _annotate(self, parameters: _Parameters) -> None:
-        character, id = self._character, parameters.communication_id
+        faults, id = self._faults, parameters.communication_id
         wanted = {*parameters.types, UNKNOWN_TYPE}
         try:
-            tagged = await self._tagged(parameters.documents)
-            await character.dawdle()
+            tagged = await self._fetch_and_tag(parameters.documents)
+            await faults.sleep()
             body = becalm_messages.WRITERS[self._format](
                 [(text, [each for each in found if each.term.type in wanted]) for text, found in tagged]
             )
-            body = character.spoilt(body)
+            body = faults.maybe_corrupt(body)
             query = {"apikey": self._api_key, "communicationId": str(id)}
             reply = await self._gateway.post(f"/api/saveAnnotations/{self._format}", params=query, content=body)
         except httpx.HTTPError as error:
@@ -96,18 +96,18 @@ class ReferenceServer:
             if not reply.is_success:
                 logger.warning("Request %s: %s", id, reply.text)
 
-    async def _tagged(self, documents: list[_Document]) -> becalm_messages.Tagged:
-        character = self._character
-        known = self._cache if character.caching or character.caching_predictions else {}
+    async def _fetch_and_tag(self, documents: list[_Document]) -> becalm_messages.Tagged:
+        faults = self._faults
+        known = self._cache if faults.caching or faults.caching_predictions else {}
         keys = [(document.source.upper(), document.document_id) for document in documents]
         wanted = defaultdict(list)
         for source, id in keys:
-            if (source, id) not in known or not character.caching:
+            if (source, id) not in known or not faults.caching:
                 wanted[source].append(id)
         for source, ids in wanted.items():
             for text in await becalm_messages.fetch(self._gateway, source, ids):
                 if (source, text.id) not in known:
-                    known[source, text.id] = text, character.found(self._tagger, text)
+                    known[source, text.id] = text, faults.find_mentions(self._tagger, text)
         return [known[key] for key in keys if key in known]
 
 

@@ -33,52 +33,54 @@ _METHOD_NOT_FOUND = -32601
 class DirectServer:
     media_type = "application/xml"
 
-    def __init__(self, tagger: Tagger, cues: Cues, character: Character) -> None:
-        self._tagger, self._cues, self._character = tagger, cues, character
+    def __init__(self, tagger: Tagger, classifier: Cues, faults: Character) -> None:
+        self._tagger, self._classifier, self._faults = tagger, classifier, faults
         self._cache: dict[str, list[Found]] = {}
         self.app = Starlette(routes=[Route("/{path:path}", self._answer, methods=["GET", "POST"])])
 
-    def result(self, request: Request, body: bytes) -> bytes:
+    def build_result(self, request: Request, body: bytes) -> bytes:
         raise NotImplementedError
 
     async def _answer(self, request: Request) -> Response:
         body = await request.body()
         if not (body or request.url.query):
             return PlainTextResponse("Send a text to annotate.", 400)
-        if self._character.hung:
+        if self._faults.hung:
             await request.receive()  # until the caller hangs up
             return Response(status_code=504)
-        if self._character.is_down():
+        if self._faults.is_down():
             return PlainTextResponse("Down on purpose.", 503)
-        if not self._character.takes_request():
+        if not self._faults.takes_request():
             return PlainTextResponse("Failed on purpose.", 500)
         try:
-            result = self._character.spoilt(self.result(request, body))
+            result = self._faults.maybe_corrupt(self.build_result(request, body))
         except (FormatError, LookupError, TypeError, ValueError, xmlrpc.client.Error) as error:
             return PlainTextResponse(f"Not a request of this protocol: {error}", 400)
         return await self._deliver(result)
 
     async def _deliver(self, result: bytes) -> Response:
-        await self._character.dawdle()
+        await self._faults.sleep()
         return Response(result, media_type=self.media_type)
 
-    def _found(self, text: ServedText) -> list[Found]:
-        known = self._cache if self._character.caching or self._character.caching_predictions else {}
+    def _find_mentions(self, text: ServedText) -> list[Found]:
+        known = self._cache if self._faults.caching or self._faults.caching_predictions else {}
         if text.id not in known:
-            known[text.id] = self._character.found(self._tagger, text)
+            known[text.id] = self._faults.find_mentions(self._tagger, text)
         return known[text.id]
 
 
 class BiocServer(DirectServer):
     """A path that names a category, such as /gene, gives only that. Any other gives all."""
 
-    def result(self, request: Request, body: bytes) -> bytes:
+    def build_result(self, request: Request, body: bytes) -> bytes:
         collection, category = reader.from_xml(parse_xml_bytes(body)), suggested_category(request.url.path)
         words = {name: word for word, name in CATEGORIES.items()}
         for document in (each for each in collection.documents if each.sections):
             text, last = served_text(document.id, document.sections), min(1, len(document.sections) - 1)
-            located = [(last * (part == "A"), [(init, end)], term) for part, init, end, term in self._found(text)]
-            concepts = [] if self._character.finds_nothing else self._cues.concepts(text)
+            located = [
+                (last * (part == "A"), [(init, end)], term) for part, init, end, term in self._find_mentions(text)
+            ]
+            concepts = [] if self._faults.finds_nothing else self._classifier.find_concepts(text)
             document.mentions = [
                 Mention(section, spans, term.text, words.get(term.type, term.type), read_identifiers(term.identifier))
                 for section, spans, term in (*located, *((0, [], term) for term in concepts))
@@ -90,22 +92,22 @@ class BiocServer(DirectServer):
 class XmlRpcServer(DirectServer):
     media_type = "text/xml"
 
-    def result(self, request: Request, body: bytes) -> bytes:
+    def build_result(self, request: Request, body: bytes) -> bytes:
         parameters, method = xmlrpc.client.loads(etree.tostring(parse_xml_bytes(body)))
         answers = {meta_server.METHODS[ACT]: self._interaction, meta_server.METHODS[IMT]: self._normalizations}
         if method not in answers:
             return xmlrpc.client.dumps(xmlrpc.client.Fault(_METHOD_NOT_FOUND, f"No method {method}.")).encode()
         heading, _, whole = str(parameters[0]).partition("\n\n")
         text = _text(heading.removeprefix("pubmed:"), whole)
-        result = {} if self._character.finds_nothing else answers[method](text)
+        result = {} if self._faults.finds_nothing else answers[method](text)
         return xmlrpc.client.dumps((result,), methodresponse=True).encode()
 
     def _interaction(self, text: ServedText) -> dict[str, Any]:
-        label = self._cues.relevance(text)
+        label = self._classifier.classify(text)
         return {"interaction": [{"has_interaction": label.name == "True", "confidence": label.score}]} if label else {}
 
     def _normalizations(self, text: ServedText) -> dict[str, Any]:
-        ranked = enumerate(self._cues.methods(text)[: meta_server.MAX_METHODS], 1)
+        ranked = enumerate(self._classifier.find_methods(text)[: meta_server.MAX_METHODS], 1)
         return {"normalizations": [{"accession": name, "confidence": 1 / rank, "rank": rank} for rank, name in ranked]}
 
 
@@ -114,12 +116,12 @@ class PubAnnotationServer(DirectServer):
 
     media_type = "application/json"
 
-    def result(self, request: Request, body: bytes) -> bytes:
+    def build_result(self, request: Request, body: bytes) -> bytes:
         is_json = "json" in request.headers.get("content-type", "")
         sent = msgspec.json.decode(body) if is_json else dict(parse_qsl(body.decode() or request.url.query))
         text, denotations, attributes = _text(str(sent.get("sourceid", "")), str(sent["text"])), [], []
-        title = text.title.encode() if self._character.byte_offsets else text.title
-        for number, (section, init, end, term) in enumerate(self._found(text), 1):
+        title = text.title.encode() if self._faults.byte_offsets else text.title
+        for number, (section, init, end, term) in enumerate(self._find_mentions(text), 1):
             base = abstract_start(text) + len(title) - len(text.title) if section == "A" else 0
             denotations.append(
                 {"id": f"T{number}", "span": {"begin": base + init, "end": base + end}, "obj": term.type}
@@ -132,8 +134,8 @@ class PubAnnotationServer(DirectServer):
 
 
 class PolledPubAnnotationServer(PubAnnotationServer):
-    def __init__(self, tagger: Tagger, cues: Cues, character: Character) -> None:
-        super().__init__(tagger, cues, character)
+    def __init__(self, tagger: Tagger, classifier: Cues, faults: Character) -> None:
+        super().__init__(tagger, classifier, faults)
         self._jobs: dict[str, asyncio.Task[Response]] = {}
         self.app.router.routes.insert(0, Route("/results/{name}", self._collect))
 

@@ -35,14 +35,14 @@ class Character:
         self.first_request_at = self.first_request_at or time.monotonic()
         return random.random() >= self.flaky
 
-    def found(self, tagger: Tagger, text: ServedText) -> list[Found]:
+    def find_mentions(self, tagger: Tagger, text: ServedText) -> list[Found]:
         found = [] if self.finds_nothing else tagger(text)
         return [_in_bytes(each, text) for each in found] if self.byte_offsets else found
 
-    async def dawdle(self) -> None:
+    async def sleep(self) -> None:
         await asyncio.sleep(self.delay + random.uniform(0, self.jitter))
 
-    def spoilt(self, body: bytes) -> bytes:
+    def maybe_corrupt(self, body: bytes) -> bytes:
         return body[: len(body) // 2] + b"\ncut off" if random.random() < self.malformed else body
 
 

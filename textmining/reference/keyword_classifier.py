@@ -34,20 +34,20 @@ class Cues:
         self._relevant = relevant or _INTERACTS
         self._gold = {served_text("", document.sections).on_one_line(): document for document in gold}
 
-    def relevance(self, text: ServedText) -> Label | None:
+    def classify(self, text: ServedText) -> Label | None:
         if self._gold:
             said = ((truth_of(each.name), each.score) for each in self._known(text).labels)
             return next((Label(str(truth), score or 1.0) for truth, score in said if truth is not None), None)
         cues = len(self._relevant.findall(f"{text.title} {text.abstract}"))
         return Label(str(bool(cues)), 1 - 0.5**cues / 2 if cues else 0.75)
 
-    def methods(self, text: ServedText) -> list[str]:
+    def find_methods(self, text: ServedText) -> list[str]:
         """The likeliest first."""
         if self._gold:
             return list(dict.fromkeys(each.name for each in self._known(text).labels if each.name.startswith("MI:")))
         return _cued(_METHODS, text)
 
-    def concepts(self, text: ServedText) -> list[Term]:
+    def find_concepts(self, text: ServedText) -> list[Term]:
         if self._gold:
             unlocated = (each for each in self._known(text).mentions if not each.spans)
             return [

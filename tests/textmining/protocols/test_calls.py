@@ -7,6 +7,7 @@ import socket
 import ssl
 import struct
 import threading
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from ipaddress import ip_network
 
@@ -62,7 +63,7 @@ def resolving_to(*addresses):
 
 async def state_from(client, timeout=10):
     try:
-        reply = await client.post(BeCalm().state_request(TARGET), BeCalm().CONTENT_TYPE, timeout, lambda: None)
+        reply = await client.send(BeCalm().build_state_call(replace(TARGET, url=str(client.url))), timeout)
         return BeCalm().read_state(TARGET, reply)
     except ExchangeFailed as failure:
         return failure
@@ -73,7 +74,7 @@ def get_state(port, host="127.0.0.1", scheme="http", allowed=LOOPBACK, timeout=1
 
 
 def test_the_request_is_one_line_with_exactly_becalms_fields():
-    assert BeCalm().annotation_request(TARGET, 4711, "patents", ["XX1"], at(0.9)) == (
+    assert BeCalm().build_call(TARGET, 4711, "patents", ["XX1"], at(0.9)).body == (
         b'{"name":"BeCalm","method":"getAnnotations","becalm_key":"the-secret",'
         b'"custom_parameters":{"model":{"large":true}},'
         b'"parameters":{"documents":[{"document_id":"XX1","source":"PATENT SERVER"}],"types":["CHEMICAL"],'

@@ -38,7 +38,7 @@ def failure_of(*arguments, **options):
 
 
 def call(protocol, text=TEXT, topic="", url="http://ner.example.org/a", carrier=""):
-    return DIRECT_PROTOCOLS[protocol].call(
+    return DIRECT_PROTOCOLS[protocol].build_call(
         Target(url, protocol, (), "", "", {}, settings={"carrier": carrier}), "pubmed", text, topic
     )
 

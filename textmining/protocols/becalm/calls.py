@@ -41,14 +41,12 @@ OFFSETS = Setting(
 
 class BeCalm(CallbackProtocol):
     name = "becalm"
-    CONTENT_TYPE = "application/json"
     label = "BeCalm (BioCreative V.5, TIPS)"
     url_help = "Where we POST getState and getAnnotations."
     firewall_help = "The callback is a new connection that your server opens, so letting us in is not enough."
     starter = STARTERS / "becalm_server.py"
     settings = (CALLBACK_FORMATS, OFFSETS)
     takes_custom_parameters = True
-    uses_gateway = True
 
     def list_callback_urls(self, settings: Mapping[str, Any], gateway_url: str) -> dict[str, str]:
         return {format: gateway_url + callback_path(format) for format in CALLBACK_FORMATS.read(settings)}
@@ -58,16 +56,16 @@ class BeCalm(CallbackProtocol):
 
     def list_examples(self, target: Target, gateway_url: str) -> list[Example]:
         deadline = datetime.now(UTC) + timedelta(days=1)
-        request = self.annotation_request(target, TRIAL_ID, ABSTRACTS, [SAMPLES[ABSTRACTS].id], deadline)
+        request = self.build_call(target, TRIAL_ID, ABSTRACTS, [SAMPLES[ABSTRACTS].id], deadline)
         return [
             Example(
                 "Ask your server for its state",
-                Call("POST", target.url, self.state_request(target), self.CONTENT_TYPE),
+                self.build_state_call(target),
                 'Run it from outside your network. Expect "state": "Running".',
             ),
             Example(
                 "Send your server a request",
-                Call("POST", target.url, request, self.CONTENT_TYPE),
+                request,
                 'Expect "success": true. Its callback is checked and answered, but not stored.',
             ),
             *list_gateway_examples(target, gateway_url),
@@ -81,12 +79,12 @@ class BeCalm(CallbackProtocol):
     def find_doubts(self, annotations: Sequence[CheckedAnnotation], settings: Mapping[str, Any]) -> dict[Cause, str]:
         return doubts_in(annotations, OFFSETS.read(settings))
 
-    def state_request(self, target: Target) -> bytes:
+    def build_state_call(self, target: Target) -> Call:
         return _call(target, "getState", {})
 
-    def annotation_request(
+    def build_call(
         self, target: Target, request_id: int, provider: str, documents: Sequence[str], deadline: datetime
-    ) -> bytes:
+    ) -> Call:
         parameters = {
             "documents": [{"document_id": id, "source": SOURCES[provider]} for id in documents],
             "types": list(target.types),
@@ -117,7 +115,7 @@ class BeCalm(CallbackProtocol):
         )
 
 
-def _call(target: Target, method: str, parameters: dict[str, Any]) -> bytes:
+def _call(target: Target, method: str, parameters: dict[str, Any]) -> Call:
     # One line and no further fields: some servers read one line only, others refuse what they do not know.
     message = {
         "name": "BeCalm",
@@ -126,7 +124,7 @@ def _call(target: Target, method: str, parameters: dict[str, Any]) -> bytes:
         "custom_parameters": target.custom_parameters,
         "parameters": parameters,
     }
-    return json.dumps(message, separators=(",", ":")).encode()
+    return Call("POST", target.url, json.dumps(message, separators=(",", ":")).encode(), "application/json")
 
 
 def _successful(target: Target, reply: Reply) -> dict[str, Any]:
