@@ -1,3 +1,5 @@
+"""The URLs of the pages of results, tasks, runs, rankings, error reports and trials."""
+
 from django.urls import path
 
 from evaluation.tasks.downloads import PARTS

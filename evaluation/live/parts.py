@@ -65,7 +65,7 @@ class Syllabus:
         for phase, pairs in named.items():
             names = {dataset for dataset, _ in pairs}
             chosen = [each for each in self.datasets if (each.replaced_by_id or each.pk) in names]
-            # Of a set whose texts were replaced, only the texts that this phase has sent count.
+            # If a dataset's texts were replaced, only the texts that this phase has sent count.
             replaced = {each.replaced_by_id for each in chosen}
             chosen = [
                 each

@@ -54,7 +54,7 @@ def is_unfinished(challenge: Challenge, phase: Phase | None, entries: Collection
 
 
 def _awaits_scoring(challenge: Challenge, phase: Phase | None, entries: Collection[int]) -> bool:
-    """Whether a request of the phase is not in the stored scores yet."""
+    """Return whether a request of the phase is not in the stored scores yet."""
     if not datasets_with_gold().filter(task__challenge=challenge).exists():
         return False
     unread, unscored = requests_after_trail(), FirstOutcome.objects.filter(entry=OuterRef("pk"))

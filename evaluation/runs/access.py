@@ -74,7 +74,7 @@ class Sight:
         return run.final or (run.source == Run.Source.IMPORTED and is_test_set(dataset))
 
     def is_rounded(self, run: Run) -> bool:
-        """Whether its score is a new one on a hidden gold, of which only the task's measure is shown."""
+        """Return whether this is a new score on a hidden gold, for which only a rounded measure is shown."""
         return run.source == Run.Source.POST and not self._sees_gold(run.dataset)
 
     def may_see_details(self, run: Run) -> bool:

@@ -105,7 +105,7 @@ def test_scores_are_provisional_until_every_request_of_the_ended_phase_is_in_the
         patch.setattr("tests.evaluation.live.traffic.work_off", lambda: None)
         live.work()
         assert is_provisional()  # it has an outcome, which scoring has not read
-        patch.setattr(periodic_job, "_score", lambda cursor, syllabus: None)
+        patch.setattr(periodic_job, "_score", lambda cursor, plan: None)
         periodic_job.work_off()
         assert is_provisional()  # it has been read, but not scored
 
