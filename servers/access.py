@@ -1,3 +1,5 @@
+"""Decides who may see or change a server."""
+
 from django.core.exceptions import PermissionDenied
 from django.db.models import Q, QuerySet
 from django.shortcuts import get_object_or_404
@@ -23,7 +25,7 @@ def require_member(user: User, team: Team) -> None:
 
 
 def open_own_entry(user: User, slug: str, entry_id: int) -> Entry:
-    """For what an organizer may not see or do: keys, settings, halting."""
+    """Return the entry if the user is in its team. Organizers may not see its keys, edit it or halt it."""
     entry = open_entry(user, slug, entry_id)
     require_member(user, entry.server.team)
     return entry

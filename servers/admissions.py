@@ -1,6 +1,6 @@
-"""An organizer's decisions on teams, servers and proposed types; and withdrawing a server or asking again.
+"""Approves, declines, suspends and withdraws teams and servers, and accepts proposed entity types.
 
-Each returns whether it changed anything, so that a repeated click is harmless and is logged once.
+Each function returns whether it changed anything, so that a repeated click is harmless and is logged once.
 """
 
 from django.conf import settings
@@ -33,13 +33,15 @@ def _lock(row: Participation | Entry) -> None:
 def _decide(row: Participation | Entry, by: Actor, action: str, reason: str, **values: object) -> bool:
     if standing(row) == "withdrawn":
         raise ValidationError("This server has been withdrawn.")
-    for name, value in (values := values | {"decision_reason": reason}).items():
+    values["decision_reason"] = reason
+    for name, value in values.items():
         setattr(row, name, value)
     row.save(update_fields=list(values))
-    kind, name = ("server", row.server.name) if isinstance(row, Entry) else ("team", row.team.name)
     if isinstance(row, Entry):
+        kind, name = "server", row.server.name
         record_event(row, by, action, reason)
     else:
+        kind, name = "team", row.team.name
         record(row.challenge, by, action, kind, name, reason=reason)
     if by.user:
         _tell_team(row, f"Your {kind} {name} was {action} in {row.challenge.name}")
@@ -63,7 +65,7 @@ def standing(row: Participation | Entry) -> str:
 
 @transaction.atomic
 def approve(row: Participation | Entry, by: Actor) -> bool:
-    """Also what was declined before."""
+    """Approve a team or a server, even one that was declined before."""
     _lock(row)
     if row.approved_at:
         return False
@@ -119,7 +121,7 @@ def withdraw(entry: Entry, by: Actor) -> bool:
 
 @transaction.atomic
 def ask_again(entry: Entry, by: Actor) -> bool:
-    """Put a server that was declined, or withdrawn before its approval, before the organizers again."""
+    """Ask for approval again, for a server that was declined, or withdrawn before it was approved."""
     _lock(entry)
     if entry.approved_at:
         raise ValidationError("This server was approved, so it cannot ask again. Register a new one instead.")

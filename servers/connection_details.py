@@ -1,9 +1,10 @@
-"""All that a team needs to connect its server: URLs, firewall rules, commands to paste and the starter server."""
+"""Builds the help for connecting a server: URLs, firewall rules, commands and the starter server."""
 
 import json
 import re
 import shlex
-from ipaddress import ip_address
+from contextlib import suppress
+from ipaddress import IPv4Address
 from typing import NamedTuple
 
 import httpx
@@ -15,7 +16,7 @@ from textmining.http.connection import Call
 from textmining.protocols import DEFAULT_PROTOCOL
 
 STARTER_NAME = "starter_server.py"
-# Where the starter listens when the registered URL must be a proxy's.
+# The starter listens on this port if a proxy must serve the registered URL.
 STARTER_PORT_BEHIND_PROXY = 8100
 
 
@@ -99,14 +100,14 @@ def check_command(version: ServerVersion) -> str:
 
 
 def starter_address(version: ServerVersion) -> tuple[str, int]:
-    """Where the starter listens. It speaks no TLS and takes no privileged port, so such a URL needs a proxy."""
+    """Return the starter's host and port. A URL with TLS or a privileged port needs a proxy in front of it."""
     host, port = _host_and_port(version.url)
     if version.url.lower().startswith("https") or port < 1024:
         return "127.0.0.1", STARTER_PORT_BEHIND_PROXY
-    try:
-        return host if ip_address(host).is_loopback and ":" not in host else "0.0.0.0", port
-    except ValueError:
-        return "127.0.0.1" if host == "localhost" else "0.0.0.0", port
+    with suppress(ValueError):
+        if IPv4Address(host).is_loopback:
+            return host, port
+    return ("127.0.0.1" if host == "localhost" else "0.0.0.0"), port
 
 
 def starter_needs_proxy(version: ServerVersion) -> bool:
@@ -114,7 +115,7 @@ def starter_needs_proxy(version: ServerVersion) -> bool:
 
 
 def starter_source(version: ServerVersion) -> str:
-    """With this server's keys and addresses as the defaults of its settings."""
+    """Return the starter's code, with this server's keys and addresses as its defaults."""
     starter = version.get_protocol().starter
     if starter is None:
         raise Http404("This protocol has no starter server.")

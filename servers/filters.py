@@ -1,3 +1,5 @@
+"""The filters of the API's list of servers."""
+
 import django_filters as filters
 from django import forms
 

@@ -1,4 +1,4 @@
-"""How the entity types that a server declares meet those of a task's gold."""
+"""Matches the entity types that a server declares with those in a task's gold."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -24,7 +24,7 @@ class GoldTypes:
 
     @cached_property
     def classes(self) -> dict[str, str]:
-        """The entity type of each class that the gold has and the task scores."""
+        """Map each class that the gold has, and the task scores, to its entity type."""
         wanted = {type_key(name) for name in self._options.get("types", ())}
         found = {
             name: entity_type(self.maps[dataset.pk], name)
@@ -39,17 +39,17 @@ class GoldTypes:
 
     @cached_property
     def _names(self) -> dict[str, str]:
-        """By `type_key`. An empty one stands for gold without a type."""
+        """Map each `type_key` to its type name. An empty name stands for gold without a type."""
         return {type_key(type): type_name(type) for name, type in self.classes.items() if name != LABELS}
 
     def map_type(self, name: str) -> str:
-        """The type that a server's name stands for. The map's `*` covers only the gold's own classes."""
+        """Return the type that a server's name stands for. The map's `*` covers only the gold's own classes."""
         listed = {source: type for source, type in self.joint_map.items() if source != "*"}
         mapped = entity_type(listed | self.classes, name)
         return self._names.get(type_key(mapped), type_name(mapped))
 
     def scored_types(self, declared: Iterable[str]) -> tuple[str, ...] | None:
-        """What a server declares and the gold annotates: a gold without genes cannot show a gene to be wrong."""
+        """Return the declared types that the gold annotates. Gold without genes cannot show a gene to be wrong."""
         mapped = {self.map_type(name) for name in declared if name != UNKNOWN_TYPE}
         shared = mapped if "" in self._names else mapped & set(self._names.values())
         if not shared and self._names and (not mapped or self._options.get("ignore_types")):
@@ -57,7 +57,7 @@ class GoldTypes:
         return tuple(sorted(shared)) or None
 
     def describe_mismatch(self, declared: Sequence[str], *, names_gold: bool) -> str | None:
-        """A warning, if each side has a type that the other lacks: the two may be one type under two names."""
+        """Return a warning if each side has a type that the other lacks, as they may be one type with two names."""
         scored = self.scored_types(declared) or ()
         unscored = [name for name in declared if name != UNKNOWN_TYPE and self.map_type(name) not in scored]
         missed = sorted(name for name in self._names.values() if name and name not in scored)
@@ -78,7 +78,7 @@ def _either(names: Sequence[str]) -> str:
 
 
 def type_warnings(entry: Entry, *, for_organizer: bool) -> list[str]:
-    """One for each task whose types the server's do not meet. Only organizers are told the types of blinded gold."""
+    """Return a warning for each task whose types differ from the server's. Only organizers learn blinded types."""
     version = entry.server.current_version()
     if not set(scoring_kinds(version.protocol, version.types)) & set(list_typed_kinds()):
         return []

@@ -1,4 +1,4 @@
-"""A server's history: what changed from each version to the next, and what people did to it."""
+"""Lists a server's history: the changes between its versions, and what people did to it."""
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -24,7 +24,7 @@ class Change(NamedTuple):
 
 
 def record_event(entry: Entry, by: audit.Actor, action: str, reason: str = "", kind: str = "server") -> None:
-    """Add it to the audit log and to the history, which the team reads too."""
+    """Add an event to the audit log and to the server's history, which the team can read."""
     entry.events.add(audit.record(entry.challenge, by, action, kind, entry.server.name, reason=reason))
 
 
@@ -35,7 +35,7 @@ def record_key_event(server: Server, by: audit.Actor | None, action: str) -> Non
 
 
 def history_of(entry: Entry) -> list[Change]:
-    """Newest first. An event has its verb in `after`, and nothing in `before`."""
+    """Return changes and events, newest first. An event has its action in `after`, and nothing in `before`."""
     changes = list(changes_in(entry.server.versions.all()))
     for event in entry.events.order_by("pk"):
         field, noun = ("keys", "keys") if event.kind == _KEYS else ("state", "the server")

@@ -1,4 +1,4 @@
-"""Rotating a server's keys in two steps, so that no request falls between the old pair and the new."""
+"""Replaces a server's keys in two steps, so that no request fails during the change."""
 
 from datetime import datetime, timedelta
 
@@ -12,9 +12,9 @@ from challenges.audit import Actor
 from servers.history import record_key_event
 from servers.models import Server, new_key
 
-# A request is claimed, with the keys of that moment, shortly before it is due.
+# The dispatcher claims a request, and reads the server's keys, at most this long before the request is due.
 CLAIMED_WITHIN = timedelta(seconds=2)
-# Longer than any deadline.
+# This is longer than any deadline.
 RETIRED_KEY_LIVES = timedelta(hours=2)
 MAX_ROTATIONS_KEPT = 20
 
@@ -26,7 +26,7 @@ def _locked(server: Server) -> Server:
 
 
 def prepare(server: Server, by: Actor | None = None) -> None:
-    """Make the next pair. Its API key works at once; we keep sending the present secret."""
+    """Make the next pair of keys. Its API key works at once, but we keep sending the present secret."""
     with transaction.atomic():
         if not _locked(server).next_api_key:
             Server.objects.filter(pk=server.pk).update(next_api_key=new_key(), next_secret=new_key())
@@ -35,7 +35,7 @@ def prepare(server: Server, by: Actor | None = None) -> None:
 
 
 def discard(server: Server, by: Actor | None = None) -> None:
-    """Give up the next pair. The server may have begun to use it, so it retires like any other."""
+    """Discard the next pair of keys. The server may have begun to use it, so it is kept as a retired pair."""
     with transaction.atomic():
         locked = _locked(server)
         if locked.next_api_key:
@@ -61,13 +61,13 @@ def switch(server: Server, by: Actor | None = None) -> None:
 
 
 def retire(server: Server, api_key: str, secret: str, *, was_sent: bool = True) -> None:
-    """The caller saves the server."""
+    """Add a pair to the server's retired keys. The caller must save the server."""
     pair = {"api_key": api_key, "secret": secret, "at": timezone.now().isoformat(), "was_sent": was_sent}
     server.retired_keys = [*server.retired_keys, pair][-MAX_ROTATIONS_KEPT:]
 
 
 def refuse_retired(server: Server, name: str, key: str) -> None:
-    """So that applying an old challenge file cannot bring back a key that leaked."""
+    """Refuse a retired key, so that an old challenge file cannot bring back a key that has leaked."""
     if key != getattr(server, name) and any(pair[name] == key for pair in server.retired_keys):
         raise ValidationError({name: "This key has been replaced, and cannot come back. Leave it out."})
 
@@ -77,13 +77,13 @@ def _retired_at(pair: dict[str, str]) -> datetime:
 
 
 def accepts(server: Server, api_key: str, planned_at: datetime) -> bool:
-    """Whether this key may answer a request that was due at that instant."""
+    """Return whether this key may answer a request that was due at that time."""
     retired = (pair["api_key"] for pair in server.retired_keys if planned_at <= _retired_at(pair) + CLAIMED_WITHIN)
     return any(constant_time_compare(api_key, key) for key in (server.api_key, server.next_api_key, *retired) if key)
 
 
 def was_replaced(api_key: str) -> bool:
-    """Whether a server once had this key, and none has it now."""
+    """Return whether a server once had this key, and none has it now."""
     retired = Server.objects.exclude(retired_keys=[]).values_list("retired_keys", flat=True)
     if not any(constant_time_compare(api_key, pair["api_key"]) for pairs in retired for pair in pairs):
         return False
@@ -91,7 +91,7 @@ def was_replaced(api_key: str) -> bool:
 
 
 def servers_by_api_key() -> dict[str, set[int]]:
-    """Every key that may still answer some request."""
+    """Map each key that may still answer a request to the ids of its servers."""
     servers: dict[str, set[int]] = {}
     since = timezone.now() - RETIRED_KEY_LIVES
     for id, present, coming, retired in Server.objects.values_list("pk", "api_key", "next_api_key", "retired_keys"):

@@ -1,3 +1,5 @@
+"""The models of a server, its versions, its entries in challenges, and the entity types that teams propose."""
+
 import secrets
 from typing import Any
 
@@ -41,7 +43,7 @@ def validate_custom_parameters(value: Any) -> None:
 
 
 class EntityType(models.Model):
-    """A type beyond the built-in twelve. Its team uses it at once; accepting it offers it to every team."""
+    """An entity type that a team proposed. That team can use it at once, and other teams once it is accepted."""
 
     name = models.CharField(max_length=50, unique=True, validators=[validate_type_name])
     proposed_by = models.ForeignKey(Team, models.SET_NULL, null=True, blank=True, related_name="proposed_types")
@@ -106,7 +108,7 @@ class Server(models.Model):
         return self.versions.latest("pk")
 
     def require_no_queue(self) -> None:
-        """Call with the row locked, as starting a queue locks it. Queues are a higher package's, hence by name."""
+        """Refuse a change while a queue runs. Lock the server's row first, as starting a queue does."""
         under_way = models.Q(queues__state="running") | models.Q(queues__request__isnull=False)
         if self.entries.filter(under_way).exists():
             raise ValidationError(
@@ -115,7 +117,7 @@ class Server(models.Model):
 
 
 class ServerVersion(models.Model):
-    """Immutable: a change makes a new one, and each request records the one that it was sent to."""
+    """How to call a server. A change makes a new version, and each request records the one that it was sent to."""
 
     server = models.ForeignKey(Server, models.CASCADE, related_name="versions")
     url = models.CharField("URL", max_length=500, validators=[validate_server_url])
@@ -165,5 +167,5 @@ class Entry(models.Model):
 
     @classmethod
     def taking_part(cls) -> "models.QuerySet[Entry]":
-        """Approved, and not withdrawn."""
+        """Return the entries that are approved and not withdrawn."""
         return cls.objects.filter(approved_at__isnull=False, withdrawn_at=None)

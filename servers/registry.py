@@ -1,4 +1,4 @@
-"""Registering and changing servers. The form and the challenge file both come through here."""
+"""Validates and saves a server's registration, for the form, the API and the challenge file."""
 
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
@@ -72,9 +72,9 @@ def update_server(server: Server, values: Mapping[str, Any], *, own_url: bool = 
 
 
 def earlier_user_of_url(entry: Entry) -> Entry | None:
-    """A challenge file may give two servers one URL. It belongs to the one that was entered first."""
-    users = _users_of(entry.server.current_version().url, [entry.challenge_id])
-    return next((other for other in users if other.pk < entry.pk), None)
+    """Return an earlier entry that has the same URL, which only a challenge file can cause."""
+    entries = _users_of(entry.server.current_version().url, [entry.challenge_id])
+    return entries[0] if entries and entries[0].pk < entry.pk else None
 
 
 def require_free_url(server: Server, url: str, challenge_ids: Iterable[int]) -> None:
@@ -121,7 +121,7 @@ def _save(
     version_changed = _assign(version, (*VERSION_FIELDS, "settings"), values)
     server.full_clean()
     version.full_clean(exclude=["server"])
-    # Exports name a server without its team.
+    # Names must be unique, because exports name a server without its team.
     others = Entry.objects.filter(challenge__in=challenge_ids).exclude(server=server.pk or 0)
     if server.name != former_name and filter_by_name(others, "server__name", server.name):
         raise ValidationError({"name": "Another server in this challenge has this name."})

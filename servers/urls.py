@@ -1,3 +1,5 @@
+"""The addresses of the server pages."""
+
 from django.urls import path
 
 from servers import admissions, registry

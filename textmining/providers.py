@@ -1,4 +1,4 @@
-"""What the patent, abstract and PubMed providers say. Plain Python, so the gateway can answer from memory."""
+"""The texts that we serve to annotation servers, and the form in which each document source writes them."""
 
 import re
 from collections.abc import Sequence
@@ -16,12 +16,12 @@ _CONTROL_CHARACTER = re.compile("[\x00-\x1f\x7f\x85\u2028\u2029\ufffe\uffff]")
 
 
 def on_one_line(text: str) -> str:
-    """For replies made of lines. Each line break, tab or control character becomes one space, so no offset moves."""
+    """Replace each line break, tab or control character with one space, so that no offset moves."""
     return _CONTROL_CHARACTER.sub(" ", text)
 
 
 def is_same_wording(ours: str | None, theirs: str) -> bool:
-    """A server may have been sent `on_one_line` of our text, and may have to answer on one line."""
+    """Compare two texts, treating line breaks as spaces, because some formats cannot carry a line break."""
     if ours is None or len(ours) != len(theirs):
         return False
     return ours == theirs or on_one_line(ours) == on_one_line(theirs)
@@ -48,7 +48,7 @@ class ServedText(NamedTuple):
         return ServedText(self.id, on_one_line(self.title), on_one_line(self.abstract))
 
 
-# Always served, to anyone, for Ping. Written for this project; not real publications.
+# Ping uses these texts, which anyone may fetch. They were written for this project and are not real publications.
 SAMPLES = {
     provider: ServedText(
         id,
@@ -65,7 +65,7 @@ _OWN_SAMPLE_DIGITS = 6
 
 
 def own_sample_id(provider: str, number: int) -> str:
-    """Providers have no login, so a Ping knows who fetched only by giving each server the sample under its own id."""
+    """Return one server's own id for the sample. Fetching needs no login, so only the id shows who fetched it."""
     return _OWN_SAMPLE_IDS[provider].format(str(number).zfill(_OWN_SAMPLE_DIGITS)[-_OWN_SAMPLE_DIGITS:])
 
 
@@ -103,7 +103,7 @@ def as_tsv(texts: Sequence[ServedText]) -> bytes:
 
 
 def as_medline(texts: Sequence[ServedText]) -> bytes:
-    # Unwrapped, so that no reader has to guess what stood at a line break.
+    # Lines are not wrapped, so that no reader has to guess what stood at a line break.
     return "".join(
         f"\nPMID- {text.id}\nTI  - {text.title}\n" + (f"AB  - {text.abstract}\n" if text.abstract else "")
         for text in map(ServedText.on_one_line, texts)

@@ -1,4 +1,4 @@
-"""A server's keys, and all else that its team needs to connect it."""
+"""The API for a server's keys, and for the details that its team needs to connect it."""
 
 from typing import Any
 

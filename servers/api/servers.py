@@ -1,4 +1,4 @@
-"""Registering, reading, changing, halting, resuming and withdrawing servers."""
+"""The API for registering, reading, changing, halting, resuming and withdrawing servers."""
 
 from collections.abc import Callable
 from typing import Any

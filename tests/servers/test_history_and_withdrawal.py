@@ -22,7 +22,7 @@ MEMBER, ORGANIZER = "member@example.org", "organizer@example.org"
 
 @pytest.fixture(autouse=True)
 def clock(time_machine):
-    """Set before anybody logs in, or their sessions would expire when a test moves it."""
+    """Set the clock before anybody logs in, or their sessions would expire when a test moves it."""
     time_machine.move_to(at(1))
 
 

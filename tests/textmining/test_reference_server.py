@@ -1,4 +1,4 @@
-"""Against a stand-in gateway that records what it is asked."""
+"""Tests the reference server against a fake gateway that records what it is asked."""
 
 import json
 import time

@@ -45,9 +45,6 @@ class WireAnnotation(Struct, frozen=True):
     score: float | None
     database_id: str | None
     passage_offset: int = 0
-    # Of other protocols than BeCalm's: a label's rank, and a discontinuous mention's spans.
-    rank: int | None = None
-    pieces: tuple[tuple[int, int], ...] = ()
 
 
 class _Text(Struct, rename="camel"):

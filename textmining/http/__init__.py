@@ -1,0 +1,1 @@
+"""The HTTP client that calls the teams' servers, and the causes of its failures."""

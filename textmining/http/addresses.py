@@ -1,4 +1,4 @@
-"""Which addresses the metaserver may call on a team's word."""
+"""Checks the URL that a team gives, and refuses network addresses that we must not call."""
 
 from collections.abc import Sequence
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
@@ -16,7 +16,7 @@ EVERY_NETWORK = (IPv4Network("0.0.0.0/0"), IPv6Network("::/0"))
 
 
 def fault_of_url(text: str) -> str:
-    """Empty if it can be a server's URL."""
+    """Return why the text cannot be a server's URL, or an empty string if it can."""
     try:
         url = httpx.URL(text)
         usable = url.scheme in ("http", "https") and url.host and 0 < (url.port or 80) < 65_536
@@ -28,14 +28,14 @@ def fault_of_url(text: str) -> str:
 
 
 def canonical_url(text: str) -> tuple[object, ...]:
-    """The same for spellings of one URL: the host's case, a default port, a last slash, a fragment."""
+    """Return a key for comparing URLs. It ignores the host's case, a default port, a last slash and a fragment."""
     url = httpx.URL(text)
     port = url.port or (443 if url.scheme == "https" else 80)
     return url.scheme, url.host.rstrip("."), port, url.path.rstrip("/"), url.query
 
 
 def _unwrapped(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
-    """The IPv4 address that an IPv6 address only stands for."""
+    """Return the IPv4 address that an IPv6 address stands for, or else the address itself."""
     if isinstance(address, IPv4Address) or address.is_loopback:
         return address
     if any(address in network for network in _CARRYING_IPV4):
@@ -53,7 +53,7 @@ def is_allowed(text: str, allowed: Sequence[Network]) -> bool:
 
 
 def vet(host: str, addresses: Sequence[str], allowed: Sequence[Network]) -> list[str]:
-    """The addresses that may be called, IPv4 first, since our own machine may have no IPv6 route."""
+    """Return the addresses that may be called, IPv4 first, since our own machine may have no IPv6 route."""
     vetted = [address for address in dict.fromkeys(addresses) if is_allowed(address, allowed)]
     if not vetted:
         detail = f"{host} is at {addresses[0]}, which is neither public nor in METASERVER_ALLOWED_NETWORKS."

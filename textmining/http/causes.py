@@ -1,4 +1,4 @@
-"""Every cause of an incident, with what to do about it. The values are stored: add, but never rename."""
+"""The causes of failed requests, each with advice for the team. The values are stored, so never rename one."""
 
 from enum import StrEnum
 
@@ -105,7 +105,7 @@ class Cause(StrEnum):
     SUSPENDED = "suspended", "Suspended by an organizer", "Ask the organizers."
     AT_CAP = "at_cap", "Too many open requests", "Requests are skipped until earlier ones are answered or expire."
 
-    # Ours
+    # Our own faults
     NOT_SENT = "not_sent", "We did not send it in time", "Our fault. It counts against no server."
     STAMP_LOST = "stamp_lost", "We lost its sending time", "Our fault. It counts against no server."
     UNOBSERVED = "unobserved", "We were not observing", "Our fault. It counts against no server."
@@ -149,5 +149,5 @@ class ExchangeFailed(Exception):
 
 
 def printable(text: str, limit: int = 500) -> str:
-    """A stranger's text, fit to store and show."""
+    """Shorten untrusted text and replace its control characters, so that it can be stored and shown."""
     return "".join(character if character.isprintable() else " " for character in text[:limit]).strip()

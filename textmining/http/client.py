@@ -1,4 +1,4 @@
-"""The one HTTP client for addresses that teams give us: vetted, bounded in time and bytes, never redirected."""
+"""The HTTP client for the teams' servers. It checks addresses, limits time and size, and follows no redirect."""
 
 import asyncio
 import errno
@@ -27,11 +27,11 @@ DNS_KEPT_FOR = 10.0
 _AS_WRITTEN = "%/?:@!$&'()*+,;=[]"
 _OUR_ERRNOS = {errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM, errno.EADDRNOTAVAIL}
 _NO_IPV6_ERRNOS = {errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT, errno.ENETUNREACH}
-# After these the next address is tried. They are in the order of how much each tells about the server.
+# After these failures, the next address is tried. Those that tell most about the server come first.
 _NOT_REACHED = (Cause.CONNECTION_REFUSED, Cause.CONNECT_TIMEOUT, Cause.UNREACHABLE, Cause.NO_IPV6)
 
 Resolver = Callable[[str], Awaitable[list[str]]]
-# A client has one look-up under way at most, so a silent name server holds one thread.
+# Each client runs one look-up at a time, so a name server that never answers blocks only one thread.
 _lookups = ThreadPoolExecutor(max_workers=512, thread_name_prefix="dns")
 
 
@@ -115,33 +115,33 @@ class ServerClient:
         `on_start` is called when connecting starts, and `on_delivery` when the request leaves.
         """
         head = head_of(call)
-        return await self._first_reached(
+        return await self._try_addresses(
             lambda: TimedConnection(on_start, on_delivery),
             lambda connection, address: connection.exchange(address, self._tls, head, call.body, max_reply),
             timeout,
         )
 
     async def probe_tcp(self, timeout: float) -> None:
-        """Only connect."""
-        await self._first_reached(
+        """Open a connection and close it again, to see whether the server is listening."""
+        await self._try_addresses(
             lambda: TimedConnection(lambda: None, lambda took: None), TimedConnection.probe_tcp, timeout
         )
 
     def for_url(self, url: str) -> "ServerClient":
-        """For an address that the server has named, under the same rules."""
+        """Return a client, with the same restrictions, for a URL that the server has named."""
         other = httpx.URL(url)
         if (other.scheme, other.netloc) == (self.url.scheme, self.url.netloc):
             return self
         return ServerClient(url, self._allowed, self._resolver, self._ssl_context)
 
-    async def _first_reached(
+    async def _try_addresses(
         self,
         new_connection: Callable[[], TimedConnection],
         use: Callable[[TimedConnection, tuple[str, int]], Awaitable[T]],
         timeout: float,
     ) -> T:
         failures: dict[str, ExchangeFailed] = {}
-        for address in sorted(await self._addresses(), key=lambda address: address != self._last_good):
+        for address in sorted(await self._resolve(), key=lambda address: address != self._last_good):
             try:
                 return await self._attempt(address, new_connection(), use, timeout)
             except ExchangeFailed as failure:
@@ -150,7 +150,7 @@ class ServerClient:
                     break
         raise _combined(failures)
 
-    async def _addresses(self) -> list[str]:
+    async def _resolve(self) -> list[str]:
         lookup = self._lookup
         if lookup is None or (
             lookup.done() and (lookup.exception() or time.monotonic() - self._looked_up_at > DNS_KEPT_FOR)
@@ -190,7 +190,7 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def _combined(failures: dict[str, ExchangeFailed]) -> ExchangeFailed:
-    """One failure for a call, from that of each address that was tried."""
+    """Combine the failures at each of the addresses that were tried into one."""
     *earlier, last = failures.values()
     if not earlier:
         return last

@@ -45,13 +45,13 @@ class Readable(Protocol):
 
 
 async def read_reply(http: h11.Connection, reader: Readable, max_bytes: int) -> Reply:
-    """The body stays as it came: nothing inflates here."""
+    """Read a reply. A compressed body is left compressed."""
     status, parts, size, ended = 0, [], 0, False
     headers: Sequence[tuple[bytes, bytes]] = ()
     opening, events = b"", 0
     while True:
         if (events := events + 1) % _EVENTS_AT_ONCE == 0:
-            await asyncio.sleep(0)  # a long reply in tiny chunks would stall the loop, and void everybody's requests
+            await asyncio.sleep(0)  # a long reply in tiny chunks would otherwise block all other requests
         try:
             event = http.next_event()
         except h11.RemoteProtocolError as error:

@@ -34,7 +34,7 @@ def handshake_seconds(connected: socket.socket, at_most: float) -> float:
         return at_most
     info = connected.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _ROUND_TRIP_AND_RETRANSMISSIONS.size)
     microseconds, retransmissions = _ROUND_TRIP_AND_RETRANSMISSIONS.unpack(info)
-    # The round trip is that of the last attempt, but a server that ignored earlier ones has taken all of the time.
+    # The kernel reports only the last attempt. A server that ignored earlier attempts is charged the whole time.
     return min(microseconds / 1e6, at_most) if microseconds and not retransmissions else at_most
 
 
@@ -78,7 +78,7 @@ class _Socket:
 
     def _arrived(self, seconds: int, nanoseconds: int) -> None:
         ago, now = (time.time_ns() - seconds * 10**9 - nanoseconds) / 1e9, time.monotonic()
-        # Without a stamp, or with one that the wall clock has since left, ours must do.
+        # Use the present time if the kernel gave no timestamp, or if the system clock has been changed since.
         at = now - ago if 0 <= ago <= now - self._opened_at else now
         self.waited += max(at - self.moved_at, 0)
         self.moved_at = max(at, self.moved_at)
@@ -94,34 +94,34 @@ class _Socket:
 
 
 class _Tls:
-    def __init__(self, beneath: _Socket, context: ssl.SSLContext, host: str) -> None:
-        self._beneath, self._incoming, self._outgoing = beneath, ssl.MemoryBIO(), ssl.MemoryBIO()
+    def __init__(self, connection: _Socket, context: ssl.SSLContext, host: str) -> None:
+        self._socket, self._incoming, self._outgoing = connection, ssl.MemoryBIO(), ssl.MemoryBIO()
         self._session = context.wrap_bio(self._incoming, self._outgoing, server_hostname=host)
 
     async def shake_hands(self) -> None:
-        await self._fed(self._session.do_handshake)
+        await self._drive(self._session.do_handshake)
 
     async def write(self, data: bytes) -> None:
-        await self._fed(lambda: self._session.write(data))
+        await self._drive(lambda: self._session.write(data))
 
     async def read(self, size: int) -> bytes:
         try:
-            return await self._fed(lambda: self._session.read(size))
-        except (ssl.SSLEOFError, ssl.SSLZeroReturnError):  # HTTP's own framing tells whether that was too soon
+            return await self._drive(lambda: self._session.read(size))
+        except (ssl.SSLEOFError, ssl.SSLZeroReturnError):  # the HTTP parser will notice if the reply is incomplete
             return b""
 
-    async def _fed(self, step: Callable[[], T]) -> T:
+    async def _drive(self, step: Callable[[], T]) -> T:
         while True:
             try:
                 result = step()
             except ssl.SSLWantReadError:
-                await self._beneath.write(self._outgoing.read())
-                if data := await self._beneath.read(_READ_AT_ONCE):
+                await self._socket.write(self._outgoing.read())
+                if data := await self._socket.read(_READ_AT_ONCE):
                     self._incoming.write(data)
                 else:
                     self._incoming.write_eof()
             else:
-                await self._beneath.write(self._outgoing.read())
+                await self._socket.write(self._outgoing.read())
                 return result
 
 
@@ -156,7 +156,7 @@ class TimedConnection:
             return dataclasses.replace(reply, arrived=connection.moved_at)
 
     async def probe_tcp(self, address: tuple[str, int]) -> None:
-        """Connect, and close without a word."""
+        """Connect, and close without sending anything."""
         connection = _Socket(address[0])
         with connection.raw:
             await self._connect(connection, address)

@@ -1,4 +1,4 @@
-"""What the registry and the dispatcher need of a protocol."""
+"""`Protocol`, the base class of all protocols, and `Target`, the server that a protocol calls."""
 
 import re
 from abc import ABC, abstractmethod
@@ -39,7 +39,7 @@ BUILT_IN_TYPES = (
     "TISSUE_AND_ORGAN",
     "GENE_ONTOLOGY",
 )
-# Not entities: what a chemical does to a gene, an article's class, and its interaction methods.
+# These are not entities. They are what a chemical does to a gene, an article's class, and its interaction methods.
 ACTION_TERM, ACT, IMT = TASK_TYPES = ("ACTION_TERM", "ACT", "IMT")
 LABEL_TYPES = (ACT, IMT)
 
@@ -54,7 +54,7 @@ def type_name(text: str) -> str:
 
 @dataclass(frozen=True)
 class Target:
-    """A server as one exchange sees it."""
+    """All that a protocol needs to know about the server that it calls."""
 
     url: str
     protocol: str
@@ -68,18 +68,18 @@ class Target:
     settings: Mapping[str, Any] = field(default_factory=dict)
 
     @cached_property
-    def _stand_ins(self) -> dict[str, str]:
-        stand_ins = dict.fromkeys(strings_in(self.custom_parameters), "[custom parameter]")
+    def _placeholders(self) -> dict[str, str]:
+        placeholders = dict.fromkeys(strings_in(self.custom_parameters), "[custom parameter]")
         keys: dict[str, str] = {}
         for api_key, secret in (*self.retired_keys, self.next_keys, (self.api_key, self.secret)):
             keys |= {secret: "[request secret]", api_key: "[API key]"}
-        return stand_ins | {secret.upper(): stand_in for secret, stand_in in keys.items()} | keys
+        return placeholders | {secret.upper(): placeholder for secret, placeholder in keys.items()} | keys
 
     def mask(self, text: str) -> str:
-        return masked(text, self._stand_ins)
+        return masked(text, self._placeholders)
 
     def quote(self, text: str) -> str:
-        """The server's own words, fit for a log that organizers read: servers echo their keys."""
+        """Shorten a server's message and hide any keys in it, so that organizers may read it."""
         return printable(self.mask(text[:_QUOTED_FROM]), 300)
 
 

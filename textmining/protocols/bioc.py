@@ -1,4 +1,4 @@
-"""BioCreative IV's CTD track: a BioC collection goes out, and comes back with annotations."""
+"""The protocol of BioCreative IV's CTD track: we post a BioC collection, and the reply adds annotations."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -30,7 +30,7 @@ from textmining.protocols.limits import SizeLimit
 from textmining.protocols.offsets import CheckedAnnotation, accept_unlocated, check_annotations
 from textmining.providers import PROVIDERS, ServedText
 
-# By the word that the track put in a service's URL and in an annotation's type.
+# The CTD track used these words in a service's URL and as an annotation's type.
 CATEGORIES = {"gene": "GENE", "chem": "CHEMICAL", "disease": "DISEASE", "action_term": ACTION_TERM}
 _SYNONYMS = {"CHEM": "CHEMICAL", "ACTION": ACTION_TERM, "SPECIES": "ORGANISM"}
 _INTERACTION = "IXN"  # which CTD's corpus annotates beside the categories
@@ -97,14 +97,14 @@ class BioC(DirectProtocol):
 
 
 def suggested_category(url: str) -> str:
-    """Empty unless one stands out. The path's last word decides, since a host may be called genelab.example.org."""
+    """Return the one type that the URL names, if any. The host is tried last, as it may be called genelab.org."""
     try:
         parts = urlsplit(url.lower().replace("-", "_"))
     except ValueError:
         return ""
     for place in (parts.query, *reversed(parts.path.split("/")), parts.netloc):
         if found := [name for word, name in CATEGORIES.items() if word in place]:
-            # "chem_gene_action_term" names what the actions are between.
+            # In "chem_gene_action_term", the first two words only describe the action terms.
             return found[-1] if len(found) == 1 or ACTION_TERM in found else ""
     return ""
 
@@ -157,7 +157,7 @@ def category_of(stated: str) -> str:
 
 
 def _type(stated: str, types: Sequence[str]) -> str:
-    """A service answers for its category, whatever it calls it, unless it names another."""
+    """Return an annotation's type. If the server declares one type, any name that we do not know means that type."""
     name = category_of(stated)
     if name == "PROTEIN" and name not in types:  # CTD curates a protein as its gene
         name = "GENE"

@@ -1,4 +1,4 @@
-"""Telling a team what is wrong with its offsets."""
+"""Writes the messages that tell a team what is wrong with its offsets or type names."""
 
 import re
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ REMEDIES = {
 
 
 def conversion_of(annotation: CheckedAnnotation) -> str:
-    """Why its offsets were moved; empty if they were not."""
+    """Return why the offsets were converted, or an empty string if they were not."""
     sent = annotation.sent
     base = 0 if sent.init < sent.section_offset else sent.section_offset
     init, end = annotation.init + base, annotation.end + base
@@ -29,7 +29,7 @@ def conversion_of(annotation: CheckedAnnotation) -> str:
 
 
 def doubts_in(annotations: Sequence[CheckedAnnotation], pinned: str = "") -> dict[Cause, str]:
-    """One example of each fault in a response that counts all the same."""
+    """Return one example of each fault that does not make the response invalid."""
     doubts: dict[Cause, str] = {}
     for annotation in annotations:
         document = f"Document {annotation.sent.document_id}"

@@ -1,4 +1,4 @@
-"""What the protocols share in which we send one text a call, and the reply holds the result."""
+"""`DirectProtocol`, the base class of protocols in which we send a text and the reply holds the result."""
 
 import zlib
 from abc import abstractmethod
@@ -58,7 +58,7 @@ class DirectProtocol(Protocol):
 
 
 class Part(Struct, array_like=True, omit_defaults=True):
-    """The reply to one call. A list of these is a stored body: add at the end, with a default."""
+    """The reply to one call. Lists of these are stored, so add new fields at the end, with a default."""
 
     document_id: str
     topic: str
@@ -75,7 +75,7 @@ def parts_in(stored: bytes) -> list[Part]:
 
 
 def inflated(parts: Sequence[Part]) -> list[Part]:
-    """We ask for no compression, but some proxies compress regardless."""
+    """Decompress the replies. We ask for no compression, but some proxies compress them anyway."""
     whole, room = [], MAX_RESULT_BYTES
     for part in parts:
         body = _inflate(part, room + 1) if part.encoding else part.body
@@ -134,7 +134,7 @@ def xml_root(body: bytes, tag: str) -> etree._Element:
 
 
 def whole_text(text: ServedText) -> str:
-    """For a protocol that takes one string."""
+    """Return the title and the abstract as one string."""
     return "\n".join(filter(None, (text.title, text.abstract)))
 
 

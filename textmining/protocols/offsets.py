@@ -1,4 +1,4 @@
-"""Checking a response's annotations against the text served, whichever way the server counts offsets."""
+"""Checks a response's offsets against the text, and converts those that are counted in another way."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
@@ -12,7 +12,7 @@ from textmining.protocols.annotations import SentAnnotation
 from textmining.providers import ServedText, is_same_wording, on_one_line
 
 CANONICAL = "canonical"
-# In the order in which they are tried.
+# The ways of counting offsets, in the order in which they are tried.
 CONVENTIONS = {
     CANONICAL: "code points within the section, end exclusive",
     "inclusive-end": "inclusive ends",
@@ -30,13 +30,13 @@ LOOKS = {
     "document-separator": "offsets counted from the title",
 }
 ENCODINGS = {"utf8-bytes": "utf-8", "utf16-units": "utf-16-le"}
-# Finding a cause searches the whole text, and every server's requests wait for the one sweep that does it.
+# Only this many mismatches are explained, because each takes a search of the text while other requests wait.
 MAX_DIAGNOSED = 1000
 _section_on_one_line = lru_cache(maxsize=8)(on_one_line)
 
 
 class CheckedAnnotation(Struct, frozen=True):
-    """In canonical form, with what was sent beside it."""
+    """An annotation as it was sent, with its offsets converted to code points within the section."""
 
     sent: SentAnnotation
     init: int
@@ -54,7 +54,7 @@ def check_annotations(
     pinned: str = "",
     diagnosed: int = MAX_DIAGNOSED,
 ) -> list[CheckedAnnotation]:
-    """A convention that fits the whole response wins over one that fits a single annotation, perhaps by accident."""
+    """Check each annotation. Unless a way of counting is `pinned`, prefer the one that fits most annotations."""
     placed = [(each, texts[each.document_id]) for each in annotations if each.section and not each.pieces]
     conventions = iter([pinned] * len(placed) if pinned else _conventions(placed))
     checked, doubted = [], 0
@@ -130,7 +130,7 @@ def _read(annotation: SentAnnotation, text: ServedText, convention: str, *, diag
 
 
 def _near_misses(annotation: SentAnnotation, text: ServedText) -> Iterator[tuple[str, bool]]:
-    """Readings that explain a mismatch, though they are too easily met by accident to be applied."""
+    """Yield each possible cause of a mismatch, and whether it fits. These may fit by chance, so none is applied."""
     section, init, end = _section(annotation, text), annotation.init, annotation.end
 
     def holds(where: str, span: Span | None) -> bool:

@@ -1,4 +1,4 @@
-"""PubAnnotation's annotation servers: JSON that comes in the reply, or is collected from the address it names."""
+"""The PubAnnotation protocol: the result is JSON, in the reply or at an address that we poll."""
 
 import re
 from collections import defaultdict
@@ -38,7 +38,7 @@ _IDENTIFIER = re.compile(r"\S+:\S+|[A-Z]{0,3}[0-9]+")
 _RESULT_KEYS = {"denotations", "tracks"}
 _OTHER_KEYS = {"text", "sourceid", "sourcedb", "source_url", "target", "project", "divid", "section", "namespaces"}
 _OTHER_KEYS |= {"blocks", "relations", "attributes", "modifications"}
-# Of a denotation's text, which is ours to cut: a reply could otherwise name the whole document 200,000 times.
+# We cut a denotation's text to this length, because a reply could name the whole document 200,000 times.
 _LONGEST_MENTION = 1000
 
 
@@ -96,9 +96,9 @@ class PubAnnotation(DirectProtocol):
 
     def parse(self, body: bytes, text: ServedText, topic: str, types: Sequence[str]) -> Document:
         item = _item(parse_json(decode(body)), text)
-        # Where the server echoes another text, its denotations show as not matching ours.
+        # If the reply has a different text, its mentions are taken from that text, so that they get flagged.
         annotated = item.get("text") or whole_text(text)
-        # Without a text or blocks to lay out, the offsets stay as they were sent.
+        # The text and the blocks are left out, so that the reader keeps the offsets as they were sent.
         denotations = document_of(item | {"text": None, "blocks": None}, text.id, "the reply", []).mentions
         whole = [each for each in denotations if each.type != FRAGMENT and BLOCK not in each.attributes]
         mentions = SizeLimit().collect(_annotation(each, text, annotated, types) for each in whole)

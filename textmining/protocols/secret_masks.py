@@ -1,10 +1,10 @@
-"""Keeping a team's secrets out of what its server said: servers echo their keys, and whole requests."""
+"""Hides a team's keys and custom parameters in text from its server, which may repeat them."""
 
 import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-# A shorter custom parameter is a word such as "large", which hides nothing and occurs in any text.
+# A shorter custom parameter is a common word, such as "large", and not a secret.
 MIN_HIDDEN_PARAMETER = 6
 _MIN_HIDDEN = 4
 # A message may quote only the start of a key.
@@ -20,9 +20,9 @@ def strings_in(value: Any) -> Iterator[str]:
 
 
 def masked(text: str, secrets: Mapping[str, str]) -> str:
-    """`secrets` gives each its stand-in."""
+    """Replace each key of `secrets` in the text with its value."""
     present = [secret for secret in secrets if len(secret) >= _MIN_HIDDEN and secret[:_RECOGNISED_BY] in text]
-    # Whole ones first, since two may start alike.
+    # Whole secrets are replaced first, because two may have the same start.
     for secret in sorted(present, key=len, reverse=True):
         text = text.replace(secret, secrets[secret])
     for secret in present:
@@ -33,6 +33,6 @@ def masked(text: str, secrets: Mapping[str, str]) -> str:
 
 
 def _beyond(tail: str, text: str) -> str:
-    """The text from where it stops spelling the tail."""
+    """Remove from the start of the text whatever it shares with the start of `tail`."""
     shared = next((index for index, (a, b) in enumerate(zip(tail, text, strict=False)) if a != b), len(tail))
     return text[shared:]

@@ -1,4 +1,4 @@
-"""Asking a server of a direct protocol about some texts, one call after another, and keeping its time from ours."""
+"""Makes the calls and polls of one direct request, and measures how much of the time was the server's."""
 
 import asyncio
 import time
@@ -17,19 +17,19 @@ from textmining.protocols.direct import Part
 from textmining.protocols.limits import MAX_RESULT_BYTES
 from textmining.providers import ServedText
 
-# We listen this long past the deadline: the reply's stamp decides, and our event loop may be that far behind.
+# We wait this long past the deadline, because our event loop may be late to read a reply that arrived in time.
 GRACE = 0.5
 # Where the server names no wait, we poll after this share of the time so far, and no sooner than the minimum.
 POLL_SHARE, MIN_POLL_WAIT = 0.05, 0.01
 # However long a wait it names, we ask once more this long before the deadline.
 LAST_POLL_AHEAD = 0.25
 LONGEST = 3600.0
-# How the detail of a failure at the polled address begins.
+# The detail of a failure at the polled address starts with this.
 POLLING = "Polling "
 
 
 class Conversation:
-    """Instants are `time.monotonic`'s. The response time is `arrived - began - ours`."""
+    """The calls of one request. Times are from `time.monotonic`. The response time is `arrived - began - ours`."""
 
     def __init__(
         self, client: ServerClient, target: Target, allowance: float, on_progress: Callable[[], None] = lambda: None
@@ -41,7 +41,7 @@ class Conversation:
         self.delivered = False
         self.calls = self.polls = 0
         self.ours = 0.0  # seconds between calls that were not the server's
-        self.asked = 0.0  # seconds that it told us to wait, which are its own
+        self.asked = 0.0  # seconds that the server told us to wait, which count as its time
 
     @property
     def deadline(self) -> float:
@@ -64,7 +64,7 @@ class Conversation:
                     parts.append(Part(text.id, topic, reply.body, encoding))
                     self._room -= len(reply.body)
             except ExchangeFailed as failure:
-                where = f"At document {number:,} of {len(texts):,}. " if texts[1:] else ""
+                where = f"At document {number:,} of {len(texts):,}. " if len(texts) > 1 else ""
                 raise ExchangeFailed(failure.cause, f"{where}{failure.detail}".strip()) from None
         return parts
 
@@ -104,9 +104,9 @@ class Conversation:
         return address
 
     async def _poll(self, call: Call, reply: Reply) -> Reply:
-        """Only the last wait hides when the result was ready: during the others the server was at work.
+        """Poll until the result is ready. All waits but the last count in full, as the server was still working.
 
-        Half of it counts if we chose it. With all or none, polling would rank apart from replying at once.
+        The result became ready at some time in the last wait. If we chose that wait, half of it counts.
         """
         client, accepted_at, polls = self._client.for_url(call.url), self.arrived, 0
         while True:
@@ -144,7 +144,7 @@ class Conversation:
 
 
 class _Lag:
-    """How late our event loop came back to a finished connect."""
+    """Measures how late our event loop noticed that a connection was made."""
 
     seconds = 0.0
 
@@ -156,7 +156,7 @@ class _Lag:
 
 
 def retry_after(reply: Reply) -> float:
-    """Seconds; 0 if it names no wait."""
+    """Return the seconds that the Retry-After header asks for, or 0."""
     stated = reply.header("retry-after")
     try:
         seconds = float(stated)

@@ -1,4 +1,4 @@
-"""The BioCreative Meta-Server's XML-RPC (II.5 and III): an article's class, or its interaction methods."""
+"""The XML-RPC protocol of BioCreative II.5 and III, which asks for an article's class or interaction methods."""
 
 import xmlrpc.client
 from collections.abc import Sequence
@@ -95,7 +95,7 @@ class XmlRpc(DirectProtocol):
 
 
 def _result(body: bytes, method: str) -> Any:
-    # The standard library's parser would expand entities, so it gets only what ours has let through.
+    # The standard library's parser would expand entities, so our safe parser reads the body first.
     vetted = etree.tostring(xml_root(body, "methodResponse"))
     try:
         (result,), _ = xmlrpc.client.loads(vetted)
@@ -110,16 +110,19 @@ def _result(body: bytes, method: str) -> Any:
 
 
 def _class(result: Any) -> list[Label]:
-    if len(found := msgspec.convert(result, _Class).interaction) != 1:
+    found = msgspec.convert(result, _Class).interaction
+    if len(found) != 1:
         raise msgspec.ValidationError(f"interaction must hold exactly one element, not {len(found)}")
     return [Label(str(found[0].has_interaction).lower(), found[0].confidence, type=ACT)]
 
 
 def _methods(result: Any) -> list[Label]:
-    if len(found := msgspec.convert(result, _Methods).normalizations) > MAX_METHODS:
+    found = msgspec.convert(result, _Methods).normalizations
+    if len(found) > MAX_METHODS:
         raise msgspec.ValidationError(f"normalizations may hold {MAX_METHODS} elements at most, not {len(found):,}")
     for name in ("accession", "rank"):
         values = [getattr(each, name) for each in found]
-        if twice := next((value for value in values if values.count(value) > 1), None):
-            raise msgspec.ValidationError(f"the {name} {twice} is given twice")
+        for value in values:
+            if values.count(value) > 1:
+                raise msgspec.ValidationError(f"the {name} {value} is given twice")
     return [Label(each.accession, each.confidence, rank=each.rank, type=IMT) for each in found]

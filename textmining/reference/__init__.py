@@ -1,1 +1,1 @@
-"""A real annotation server, with faults to order. Plain Python: nothing here imports Django."""
+"""The reference server: a working annotation server for demos and tests, which can fail on purpose."""

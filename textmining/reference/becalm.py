@@ -1,4 +1,4 @@
-"""BeCalm: acknowledge, fetch, tag, call back."""
+"""The reference server for BeCalm. It acknowledges a request, fetches the texts, tags them and calls back."""
 
 import asyncio
 import hmac

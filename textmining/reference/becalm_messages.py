@@ -1,4 +1,4 @@
-"""The team's side of the protocol: fetching documents, and writing a response in each format."""
+"""Fetches documents and writes callbacks for the BeCalm reference server."""
 
 from collections.abc import Callable
 

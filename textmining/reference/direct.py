@@ -1,4 +1,4 @@
-"""The reference server's other protocols, in which the request carries the text and the reply holds the result."""
+"""The reference servers for BioC, XML-RPC and PubAnnotation, whose reply holds the result."""
 
 import asyncio
 import secrets
@@ -78,7 +78,7 @@ class BiocServer(DirectServer):
         for document in (each for each in collection.documents if each.sections):
             text, last = served_text(document.id, document.sections), min(1, len(document.sections) - 1)
             located = [
-                (last * (part == "A"), [(init, end)], term) for part, init, end, term in self._find_mentions(text)
+                (last if part == "A" else 0, [(init, end)], term) for part, init, end, term in self._find_mentions(text)
             ]
             concepts = [] if self._faults.finds_nothing else self._classifier.find_concepts(text)
             document.mentions = [

@@ -1,4 +1,4 @@
-"""How the reference server misbehaves, whatever its protocol."""
+"""The delays and faults that the reference server can be told to show."""
 
 import asyncio
 import random
@@ -22,7 +22,7 @@ class Character:
     caching_predictions: bool = False
     byte_offsets: bool = False
     finds_nothing: bool = False
-    cycle: tuple[tuple[float, float], ...] = ()  # turns of seconds up and seconds down, from the first request on
+    cycle: tuple[tuple[float, float], ...] = ()  # seconds up and seconds down, repeated from the first request on
     first_request_at: float | None = None
 
     def is_down(self) -> bool:

@@ -1,4 +1,4 @@
-"""What has no place in the text: an article's class, its methods and its action terms. By the gold, or by cue words."""
+"""Finds an article's class, methods and action terms for the reference server, by keywords or from gold."""
 
 import re
 from collections.abc import Iterable
@@ -42,7 +42,7 @@ class Cues:
         return Label(str(bool(cues)), 1 - 0.5**cues / 2 if cues else 0.75)
 
     def find_methods(self, text: ServedText) -> list[str]:
-        """The likeliest first."""
+        """Return the methods' identifiers, the most likely first."""
         if self._gold:
             return list(dict.fromkeys(each.name for each in self._known(text).labels if each.name.startswith("MI:")))
         return _cued(_METHODS, text)

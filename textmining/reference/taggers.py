@@ -1,4 +1,4 @@
-"""Finding mentions: by a dictionary, or by looking the text up in a corpus's gold."""
+"""Finds mentions for the reference server, with a dictionary or from a corpus's gold."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -66,7 +66,7 @@ class DictionaryTagger:
 
 
 class GoldTagger:
-    """Knows documents by their text, so it must really fetch them, and an alias cannot mislead it."""
+    """Returns the gold mentions. It recognises a document by its text, so it works under any id."""
 
     def __init__(self, documents: Iterable[Document]) -> None:
         self._gold = {
@@ -95,7 +95,7 @@ def terms_of(documents: Iterable[Document]) -> list[Term]:
 
 
 def read_dictionary(path: Path) -> tuple[list[Term], list[Problem]]:
-    """Rows of term, type and identifier; the last two are optional."""
+    """Read rows of a term, a type and an identifier. The last two are optional."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_DICTIONARY_BYTES + 1)

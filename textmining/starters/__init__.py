@@ -1,1 +1,1 @@
-"""A server to download for each direct protocol. Each stands alone, and imports nothing of ours."""
+"""Small servers that teams download and build on, one for each protocol. They import nothing from this project."""

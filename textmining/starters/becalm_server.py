@@ -30,7 +30,7 @@ TERMS = {
 
 
 def annotate(text: str, types: list[str]) -> list[tuple[int, int, str]]:
-    """Start, end and type of each mention. Offsets count characters of `text`, and the end is exclusive."""
+    """Return each mention's start, end and type. Offsets count characters of `text`, and the end is exclusive."""
     patterns = {type: rf"\b({terms})\b" for type, terms in TERMS.items() if type in types}
     return [(*match.span(), type) for type in patterns for match in re.finditer(patterns[type], text, re.I)]
 
@@ -41,7 +41,7 @@ def post(path: str, body: str, content_type: str = "application/json") -> bytes:
 
 
 def fetch(source: str, ids: list[str]) -> list[tuple[str, ...]]:
-    """Id, title and abstract. Fetch every time: caching is forbidden."""
+    """Return each document's id, title and abstract. Fetch every time: caching is forbidden."""
     if source == "PUBMED":
         form = urlencode({"db": "pubmed", "retmode": "xml", "id": ",".join(ids)})
         xml = ElementTree.fromstring(post("/entrez/eutils/efetch.fcgi", form, "application/x-www-form-urlencoded"))

@@ -21,7 +21,7 @@ TERMS = {
 
 
 def annotate(text: str, category: str) -> list[str]:
-    """The terms that a passage is about. They need no location, and need not be its own words."""
+    """Return the terms that a passage is about. They need no location, and need not be its own words."""
     return [term for term, pattern in TERMS.get(category, {}).items() if re.search(pattern, text, re.I)]
 
 

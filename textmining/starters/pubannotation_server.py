@@ -16,7 +16,7 @@ TERMS = {"CHEMICAL": "aspirin|ibuprofen|β-carotene", "DISEASE": "asthma|headach
 
 
 def annotate(text: str) -> list[tuple[int, int, str]]:
-    """Start, end and type of each mention. Offsets count characters of `text`, and the end is exclusive."""
+    """Return each mention's start, end and type. Offsets count characters of `text`, and the end is exclusive."""
     wanted = TERMS.keys() & TYPES
     return [(*match.span(), type) for type in wanted for match in re.finditer(rf"\b({TERMS[type]})\b", text, re.I)]
 

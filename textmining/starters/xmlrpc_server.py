@@ -15,12 +15,12 @@ METHODS = {"MI:0018": "two.hybrid", "MI:0019": "co-?immunoprecipitat", "MI:0096"
 
 
 def classify(text: Any) -> dict[str, Any]:
-    """ACT. The text starts with pubmed:PMID and an empty line. Confidence is in the label given, within (0, 1]."""
+    """Classify the article (ACT). The text starts with pubmed:PMID. The confidence is above 0 and at most 1."""
     return {"interaction": [{"has_interaction": bool(re.search("interact|bind", text, re.I)), "confidence": 0.6}]}
 
 
 def methods(text: Any) -> dict[str, Any]:
-    """IMT. At most 250, with no accession or rank twice."""
+    """Find the interaction methods (IMT). Return at most 250, with no accession or rank twice."""
     found = enumerate((accession for accession, cue in METHODS.items() if re.search(cue, text, re.I)), 1)
     return {"normalizations": [{"accession": each, "confidence": 1 / rank, "rank": rank} for rank, each in found]}
 

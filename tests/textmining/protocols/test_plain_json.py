@@ -37,5 +37,5 @@ def test_the_quick_reader_and_the_general_one_agree(listed, oddity):
     assert plain_annotations(json.dumps(listed).encode())
     body = json.dumps([*listed, listed[0] | oddity]).encode()
 
-    # Only the general one takes a byte-order mark.
+    # Only the general reader takes a byte-order mark.
     assert reading(body) == reading(b"\xef\xbb\xbf" + body)

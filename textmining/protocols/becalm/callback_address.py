@@ -1,4 +1,4 @@
-"""Which request a callback says that it answers, and with which key."""
+"""Reads the request id and the API key from a BeCalm callback."""
 
 import base64
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""getState and getAnnotations, and the replies that real servers give to them."""
+"""The BeCalm protocol's class: it builds getState and getAnnotations, and reads the replies."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -116,7 +116,7 @@ class BeCalm(CallbackProtocol):
 
 
 def _call(target: Target, method: str, parameters: dict[str, Any]) -> Call:
-    # One line and no further fields: some servers read one line only, others refuse what they do not know.
+    # Keep this to one line and these fields. Some servers read only one line, and others refuse unknown fields.
     message = {
         "name": "BeCalm",
         "method": method,

@@ -1,4 +1,4 @@
-"""BeCalm's answers to a callback."""
+"""The error codes and JSON messages with which we answer a BeCalm callback."""
 
 from enum import IntEnum
 from typing import Any
@@ -44,7 +44,7 @@ class CallbackError(Exception):
         return type(self), (self.code, self.message, self.status)
 
     def answer(self, communication_id: str) -> dict[str, Any]:
-        """BeCalm's shape, with the code as a string, and without the keys that BeCalm echoed."""
+        """Return the JSON that BeCalm sent for this error, but without repeating the keys."""
         return {
             "status": self.status,
             "success": False,

@@ -1,4 +1,4 @@
-"""A JSON body exactly as the protocol describes it, which most are, read by a compiled decoder."""
+"""A fast reader for JSON callbacks that follow the BeCalm specification exactly, as most do."""
 
 from typing import Annotated, Literal
 
@@ -25,7 +25,7 @@ _DECODER = msgspec.json.Decoder(list[PlainAnnotation])
 
 
 def plain_annotations(data: bytes) -> list[PlainAnnotation] | None:
-    """None for a dialect or a fault, which the general reader then takes or explains."""
+    """Return None if the body differs from the specification. The general reader then reads it or explains why."""
     try:
         return _DECODER.decode(data)
     except (msgspec.DecodeError, UnicodeDecodeError):

@@ -1,4 +1,4 @@
-"""The document providers' routes, in every form that real servers use."""
+"""The HTTP routes from which BeCalm servers fetch patents, abstracts and PubMed articles."""
 
 import re
 from collections.abc import Awaitable, Callable, Sequence
@@ -18,7 +18,7 @@ MAX_QUERY_BYTES = 256 * 1024
 MAX_IDS = 2000
 _PREFIXES = {"/patentserver": PATENTS, "/abstractserver": ABSTRACTS}
 
-# From a provider, ids and the caller's address, to the texts that are being served.
+# This takes a provider, document ids and the caller's address, and returns the texts that are being served.
 Fetch = Callable[[str, Sequence[str], str], Awaitable[list[ServedText]]]
 
 
@@ -32,7 +32,7 @@ def declared_size(request: Request) -> int:
 
 
 async def read_at_most(request: Request, limit: int) -> bytes | None:
-    """The raw body, whatever its content type says; None if it passes the limit."""
+    """Return the raw body, whatever its content type, or None if it is larger than the limit."""
     if declared_size(request) > limit:
         return None
     chunks, size = [], 0

@@ -1,4 +1,4 @@
-"""The bodies of saveAnnotations: JSON, TSV, BioC XML and BioC JSON, in every dialect that real servers send."""
+"""Reads the body of a BeCalm callback, in JSON, TSV, BioC XML or BioC JSON."""
 
 from collections.abc import Collection as Container
 from collections.abc import Iterator
