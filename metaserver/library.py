@@ -19,7 +19,7 @@ from textmining.files.sample import Sample
 from textmining.files.sources import Upload
 from textmining.files.type_checks import checked
 from textmining.http.causes import Cause, ExchangeFailed
-from textmining.http.connection import Call, Reply
+from textmining.http.messages import Call, Reply
 from textmining.model import (
     Collection,
     Document,

@@ -12,7 +12,7 @@ from django.conf import settings
 from django.http import Http404
 
 from servers.models import ServerVersion
-from textmining.http.connection import Call
+from textmining.http.messages import Call
 from textmining.protocols import DEFAULT_PROTOCOL
 
 STARTER_NAME = "starter_server.py"

@@ -13,7 +13,7 @@ from scheduler.results.annotations import checked, doubts_about, read_annotation
 from scheduler.results.timelines import Moment, timeline_of
 from textmining.http.causes import NEVER_DELIVERED, Cause, ExchangeFailed
 from textmining.http.client import head_of
-from textmining.http.connection import Call
+from textmining.http.messages import Call
 from textmining.protocols.becalm.errors import CallbackError
 from textmining.protocols.offsets import CheckedAnnotation
 from textmining.providers import ServedText

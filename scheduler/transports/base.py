@@ -24,7 +24,7 @@ if TYPE_CHECKING:  # most of these modules import this one
     from scheduler.runtime.clock import LoopWatch
     from scheduler.runtime.database_thread import DatabaseThread
     from textmining.http.causes import ExchangeFailed
-    from textmining.http.connection import Call
+    from textmining.http.messages import Call
     from textmining.measurement.canaries import Reading
     from textmining.model import Document
     from textmining.protocols.base import ServerState

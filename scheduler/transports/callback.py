@@ -23,7 +23,7 @@ from scheduler.runtime.clock import Blindness, Stamp
 from scheduler.transports.base import Channel, Transport
 from servers import connection_details, keys
 from textmining.http.causes import NEVER_DELIVERED, Cause, ExchangeFailed
-from textmining.http.connection import Call, Reply
+from textmining.http.messages import Call, Reply
 from textmining.measurement.canaries import Reading, examine_first, examine_second
 from textmining.measurement.outcomes import MISDIRECTED, Outcome
 from textmining.model import Document

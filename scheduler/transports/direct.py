@@ -26,7 +26,7 @@ from scheduler.runtime.database_thread import GroupCommit
 from scheduler.runtime.helper_process import DIGESTED_ON_THE_LOOP, elsewhere
 from scheduler.transports.base import Channel, Transport
 from textmining.http.causes import NEVER_DELIVERED, UNUSABLE_RESULTS, Cause, ExchangeFailed, printable
-from textmining.http.connection import Call
+from textmining.http.messages import Call
 from textmining.measurement.canaries import Finding, Reading, examine_sent
 from textmining.measurement.outcomes import Outcome
 from textmining.model import Document

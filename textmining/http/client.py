@@ -18,7 +18,7 @@ import httpx
 
 from textmining.http.addresses import Network, vet
 from textmining.http.causes import Cause, ExchangeFailed
-from textmining.http.connection import MAX_REPLY_BYTES, Call, Reply
+from textmining.http.messages import MAX_REPLY_BYTES, Call, Reply
 from textmining.http.timed_connection import TimedConnection
 
 T = TypeVar("T")

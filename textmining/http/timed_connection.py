@@ -18,7 +18,7 @@ from typing import Literal, TypeVar
 
 import h11
 
-from textmining.http.connection import MAX_REPLY_BYTES, Reply, read_reply
+from textmining.http.messages import MAX_REPLY_BYTES, Reply, read_reply
 
 T = TypeVar("T")
 CONNECT_TIMEOUT = 10.0

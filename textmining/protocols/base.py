@@ -11,7 +11,7 @@ from importlib.resources.abc import Traversable
 from typing import Any, NamedTuple
 
 from textmining.http.causes import Cause, ExchangeFailed, printable
-from textmining.http.connection import Call, Reply
+from textmining.http.messages import Call, Reply
 from textmining.protocols.annotations import SentAnnotation
 from textmining.protocols.diagnosis import doubts_in
 from textmining.protocols.offsets import CheckedAnnotation, check_annotations

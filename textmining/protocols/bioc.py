@@ -12,7 +12,7 @@ from textmining.files.syntax import optional_score, shown, xml_text
 from textmining.formats.bioc.reader import identifier_key
 from textmining.formats.bioc.xml_elements import infons_of
 from textmining.http.causes import Cause, ExchangeFailed
-from textmining.http.connection import Call
+from textmining.http.messages import Call
 from textmining.identifiers import read_identifiers
 from textmining.model import ABSTRACT, TITLE, Document, FormatError, Mention, Span, title_and_abstract
 from textmining.protocols.annotations import SentAnnotation

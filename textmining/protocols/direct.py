@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from textmining.files.syntax import parse_xml_bytes
 from textmining.http.causes import Cause, ExchangeFailed, printable
-from textmining.http.connection import Call, Reply
+from textmining.http.messages import Call, Reply
 from textmining.model import Document, FormatError
 from textmining.protocols.base import UNKNOWN_TYPE, Example, Protocol, Target, require_http_success, type_name
 from textmining.protocols.limits import MAX_RESULT_BYTES, Annotation, SizeLimit

@@ -13,7 +13,7 @@ from textmining.files import layout
 from textmining.files.syntax import decode, parse_json, shown
 from textmining.formats.pubannotation.reader import BLOCK, FRAGMENT, MAX_PIECES, document_of
 from textmining.http.causes import Cause, ExchangeFailed
-from textmining.http.connection import Call, Reply
+from textmining.http.messages import Call, Reply
 from textmining.identifiers import join_identifiers, read_identifiers
 from textmining.model import ABSTRACT, TITLE, Document, Mention, Section
 from textmining.protocols.annotations import SentAnnotation

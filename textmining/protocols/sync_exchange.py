@@ -10,7 +10,7 @@ from urllib.parse import urljoin
 from textmining.http.addresses import fault_of_url
 from textmining.http.causes import Cause, ExchangeFailed
 from textmining.http.client import ServerClient
-from textmining.http.connection import Call, Reply
+from textmining.http.messages import Call, Reply
 from textmining.protocols import DIRECT_PROTOCOLS
 from textmining.protocols.base import Target
 from textmining.protocols.direct import Part

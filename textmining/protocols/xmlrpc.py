@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 
 from textmining.files.syntax import fit_for_xml, shown
 from textmining.http.causes import Cause, ExchangeFailed, printable
-from textmining.http.connection import Call
+from textmining.http.messages import Call
 from textmining.model import Document, Label
 from textmining.protocols.base import ACT, IMT, LABEL_TYPES, STARTERS, Target
 from textmining.protocols.direct import DirectProtocol, whole_text, xml_root

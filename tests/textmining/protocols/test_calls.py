@@ -21,7 +21,7 @@ from tests.support.sockets import listening
 from textmining.http.addresses import is_allowed
 from textmining.http.causes import ExchangeFailed
 from textmining.http.client import ServerClient
-from textmining.http.connection import MAX_REPLY_BYTES, read_reply
+from textmining.http.messages import MAX_REPLY_BYTES, read_reply
 from textmining.protocols.base import ServerState, Target
 from textmining.protocols.becalm import BeCalm
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from textmining.http.client import head_of
-from textmining.http.connection import Call
+from textmining.http.messages import Call
 from textmining.protocols import PROTOCOLS
 from textmining.protocols.bioc import BioC
 from textmining.registry import PluginError

@@ -3,7 +3,7 @@
 import json
 from urllib.parse import urlencode
 
-from textmining.http.connection import Call
+from textmining.http.messages import Call
 from textmining.protocols.base import Example, Target
 from textmining.protocols.becalm.errors import TRIAL_ID
 from textmining.providers import ABSTRACTS, PATENTS, PUBMED, SAMPLES

@@ -7,7 +7,7 @@ from typing import Any
 
 from textmining.files.syntax import parse_json
 from textmining.http.causes import Cause, ExchangeFailed
-from textmining.http.connection import Call, Reply
+from textmining.http.messages import Call, Reply
 from textmining.model import FormatError
 from textmining.protocols.annotations import SentAnnotation
 from textmining.protocols.base import STARTERS, CallbackProtocol, Example, ServerState, Target, require_http_success
