@@ -25,11 +25,11 @@ QUIRKS = {
     "bytes": "passed_with_warnings",
 }
 _TOKEN = """
-from challenges import tokens
+from challenges import api_tokens
 from challenges.models import Team, User
 user = User.objects.create_user("member@example.org")
 user.teams.set(Team.objects.all())
-print(tokens.make_token(user, "test")[1])
+print(api_tokens.make_token(user, "test")[1])
 """
 _LOOPBACK_ONLY = {"PATH": os.environ["PATH"], "no_proxy": "*"}
 

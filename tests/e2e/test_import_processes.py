@@ -10,9 +10,9 @@ from tests.support.eutils import Eutils
 from tests.support.installation import descendants, http, status_of, wait_for
 
 MAKE_TOKEN = """
-from challenges import tokens
+from challenges import api_tokens
 from challenges.models import User
-print(tokens.make_token(User.objects.create_superuser("lead@example.org"), "script")[1])
+print(api_tokens.make_token(User.objects.create_superuser("lead@example.org"), "script")[1])
 """
 
 

@@ -18,11 +18,11 @@ SIZE = int(os.environ.get("TEST_QUEUE_SIZE", "300"))
 OUTAGE_AT, POISON, RESTART_AT = SIZE // 5, SIZE // 2, SIZE * 3 // 4
 ABSTRACTS = 30
 TOKENS = """
-from challenges import tokens
+from challenges import api_tokens
 from challenges.models import Team, User
 organizer, member = User.objects.create_superuser("organizer@example.org"), User.objects.create_user("team@example.org")
 member.teams.set(Team.objects.all())
-print(*(tokens.make_token(user, "test")[1] for user in (organizer, member)))
+print(*(api_tokens.make_token(user, "test")[1] for user in (organizer, member)))
 """
 
 
