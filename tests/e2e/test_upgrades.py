@@ -19,6 +19,7 @@ print(Request.objects.count() - before)
 """
 # Columns that a later migration removes or rewrites on purpose. Every other value must stay exactly as it was.
 MIGRATED_COLUMNS = {
+    "django_content_type": {"model"},  # some models have been renamed
     "evaluation_alert": {"retry_at"},  # the mail queue now does the retrying
     # These three are changed so that the worker scores and ranks again.
     "evaluation_livescore": {"fingerprint"},
