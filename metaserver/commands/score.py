@@ -1,4 +1,4 @@
-"""`score`. It loads no Django, and numpy only for a bootstrap."""
+"""The `score` command, which scores files. It loads no Django, and numpy only for a bootstrap."""
 
 import gc
 import json
@@ -84,7 +84,7 @@ def _add_options_of_kinds(command: Callable[..., None]) -> Callable[..., None]:
 def score(kind: str, gold: str, predictions: tuple[str, ...], as_json: bool, details: bool, **given: Any) -> None:
     sampling = {name: value for name in ("measure", "samples", "seed") if (value := given.pop(name)) is not None}
     resamples = given.pop("bootstrap") or bool(sampling) or len(predictions) > 1
-    gc.disable()  # reading makes a million objects and no cycle; the process ends soon after
+    gc.disable()  # reading makes millions of objects without cycles, so collecting them only wastes time
     try:
         scores = _scores(kind, gold, predictions, **given)
         ranking = None
@@ -98,7 +98,7 @@ def score(kind: str, gold: str, predictions: tuple[str, ...], as_json: bool, det
         gc.freeze()
         gc.enable()
     _warn(scores, everything=details)
-    first = next(iter(scores.values()))
+    first, *_ = scores.values()
     if ranking and len(scores) > 1:
         if as_json:
             _print_json({"kind": kind, **ranking_data(scores, ranking, details)})

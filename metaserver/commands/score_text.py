@@ -1,4 +1,4 @@
-"""Scores as a person reads them in a terminal."""
+"""Prints scores and rankings as tables in the terminal, for the `score` command."""
 
 import textwrap
 from collections.abc import Sequence
@@ -41,7 +41,8 @@ def print_score(score: Score, estimate: "Estimate | None", details: bool) -> Non
 
 def print_ranking(scores: dict[str, Score], ranking: "Ranking", details: bool) -> None:
     short = _short_names(list(scores))
-    best, first = ranking.standings[0].estimate, next(iter(scores.values()))
+    best = ranking.standings[0].estimate
+    first, *_ = scores.values()
     kind = get_kind(first.kind)
     others = [measure for measure in kind.ranking_measures if measure.name != best.measure]
     headings = ["Run", "Rank", "Group", kind.get_measure(best.measure).label, "SD", "95 % interval", "Within 2 SD"]
@@ -65,17 +66,17 @@ def print_ranking(scores: dict[str, Score], ranking: "Ranking", details: bool) -
 
 
 def _short_names(paths: list[str]) -> dict[str, str]:
-    """Without the folders at the start, and the names at the end, that all of them share."""
+    """Shorten paths by dropping the parts at the start and at the end that all of them share."""
     parts = [list(PurePath(path).parts) for path in paths]
     for end in (0, -1):
-        while all(each[1:] and each[end] == parts[0][end] for each in parts):
+        while all(len(each) > 1 and each[end] == parts[0][end] for each in parts):
             for each in parts:
                 del each[end]
     return {path: str(PurePath(*each)) for path, each in zip(paths, parts, strict=True)}
 
 
 def printable(text: str) -> str:
-    """Files must not get to send the terminal their own control codes."""
+    """Replace control characters, so that a file cannot send commands to the terminal."""
     return text if text.isprintable() else "".join(each if each.isprintable() else " " for each in text)
 
 
@@ -100,11 +101,13 @@ def _cell(value: Any) -> str:
         return " to ".join(map(_cell, value))
     if isinstance(value, float):
         return f"{value:.4f}"
-    return "–" if value is None else f"{value:,}" if isinstance(value, int) else value
+    if isinstance(value, int):
+        return f"{value:,}"
+    return "–" if value is None else value
 
 
 def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def _table(rows: Sequence[Sequence[str]], strong: Sequence[str] = ()) -> list[str]:
@@ -146,7 +149,9 @@ def _sampling(estimate: "Estimate") -> list[str]:
     lines = [
         f"Bootstrap: {estimate.samples:,} samples of {_counted(estimate.documents, 'document')}, seed {estimate.seed}"
     ]
-    return lines + ["With so few documents, it understates the uncertainty."] * (estimate.documents < _FEW_DOCUMENTS)
+    if estimate.documents < _FEW_DOCUMENTS:
+        lines.append("With so few documents, it understates the uncertainty.")
+    return lines
 
 
 def _estimate(score: Score, estimate: "Estimate") -> list[str]:
@@ -158,8 +163,10 @@ def _hits(score: Score) -> list[str]:
     hits = get_kind(score.kind).list_synonym_hits(score)
     if not hits:
         return []
-    more = [f"  … and {len(hits) - _HITS_SHOWN:,} more; --details lists every hit."] * (len(hits) > _HITS_SHOWN)
-    return [_bold("Hits under another name"), *(f"  {printable(hit)}" for hit in hits[:_HITS_SHOWN]), *more]
+    lines = [_bold("Hits under another name"), *(f"  {printable(hit)}" for hit in hits[:_HITS_SHOWN])]
+    if len(hits) > _HITS_SHOWN:
+        lines.append(f"  … and {len(hits) - _HITS_SHOWN:,} more; --details lists every hit.")
+    return lines
 
 
 def _difference(score: Score, difference: Difference, subject: str = "") -> list[str]:
@@ -173,7 +180,7 @@ def _difference(score: Score, difference: Difference, subject: str = "") -> list
         shown = ", ".join(f"{figure} {_cell(value)}" for figure, value in figures)
         lines.append(f"  {'With such faults mended, it' if difference.refusal else 'It'} gives {shown}.")
     for reason in difference.reasons:
-        examples = ", ".join(reason.documents[:_EXAMPLES]) + (", …" if reason.documents[_EXAMPLES:] else "")
+        examples = ", ".join(reason.documents[:_EXAMPLES]) + (", …" if len(reason.documents) > _EXAMPLES else "")
         lines += textwrap.wrap(reason.why, _WIDTH, initial_indent="  - ", subsequent_indent="    ")
         lines.append(click.style(printable(f"    {_counted(len(reason.documents), 'document')}: {examples}"), dim=True))
     return lines

@@ -1,4 +1,4 @@
-"""The documents and terms that most runs get wrong. Plain Python."""
+"""Finds the documents and terms that most runs get wrong."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable
@@ -22,7 +22,7 @@ class HardDocument:
 
 @dataclass(slots=True)
 class HardTerm:
-    """By its text alone, since one run may give a type where another gives none."""
+    """Errors are grouped by text alone, since one run may give a type where another gives none."""
 
     verdict: Verdict
     text: str
@@ -79,7 +79,7 @@ def _add_terms(terms: dict[tuple[Verdict, str], HardTerm], analysis: Analysis) -
 
 @dataclass(slots=True)
 class Vote:
-    """An item of one document, and how the runs fared on it."""
+    """An item of one document, with the numbers of runs that get it right and wrong."""
 
     item: Item
     in_gold: bool
@@ -88,7 +88,7 @@ class Vote:
 
 
 def votes_in(analyses: Iterable[Analysis], id: str) -> list[Vote]:
-    """In the order of the text."""
+    """Return how the runs fared on each item of one document, in the order of the text."""
     votes: dict[Hashable, Vote] = {}
     for analysis in analyses:
         if (position := analysis.positions.get(id)) is None:

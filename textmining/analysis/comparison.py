@@ -1,4 +1,4 @@
-"""What one run gains and loses against another on the same gold. Plain Python."""
+"""Compares two runs on the same gold: which items the first gains and loses, and whether that is significant."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -20,7 +20,7 @@ class Change(NamedTuple):
 
     @property
     def name(self) -> str:
-        """The gold's class, or a false positive's type."""
+        """The class of a gold item, or the type of a false positive."""
         item = self.finding.item
         return item.written_type if self.effect in (GAINED, LOST) else item.type
 
@@ -53,7 +53,7 @@ def changes_in(first: Analysis, second: Analysis, id: str) -> Iterator[Change]:
     kind, at = first.summary.kind, [(run, run.positions.get(id)) for run in (first, second)]
     ours, theirs = ([] if position is None else run.errors_in(position) for run, position in at)
     if all(position is not None and run.outlines[position].counted for run, position in at):
-        # Both have the same gold, and the misses are fewer to decode than the hits.
+        # Both runs have the same gold, so comparing their misses is enough, and those are fewer to decode.
         found = _only(theirs, Verdict.FN), _only(ours, Verdict.FN)
     else:
         right = [[] if position is None else run.right_in(position) for run, position in at]
@@ -68,18 +68,20 @@ def _only(findings: Iterable[Finding], verdict: Verdict) -> list[Finding]:
 
 
 def _beyond(these: Sequence[Finding], those: Sequence[Finding], kind: str) -> Iterable[Finding]:
+    """Return the findings in `these` that `those` lack, counting repeats."""
     if not (these and those):
         return these
     spare, beyond = Counter([finding.item.identity(kind) for finding in those]), []
     for finding in these:
-        spare[identity := finding.item.identity(kind)] -= 1
+        identity = finding.item.identity(kind)
+        spare[identity] -= 1
         if spare[identity] < 0:
             beyond.append(finding)
     return beyond
 
 
 def _tallied(key: str, effects: Iterable[tuple[str, str]]) -> list[dict[str, int | str]]:
-    """Where most has changed first. `net` is how many fewer errors the first run has."""
+    """Count the effects for each name, most changes first. `net` is how many fewer errors the first run has."""
     tallies: dict[str, dict[str, int]] = {}
     for (name, effect), number in Counter(effects).items():
         tallies.setdefault(name, dict.fromkeys(EFFECTS, 0))[effect] = number

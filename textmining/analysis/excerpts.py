@@ -1,4 +1,4 @@
-"""An item in its context. Plain Python."""
+"""Cuts the excerpt of a document that a report shows around an item."""
 
 from typing import NamedTuple
 
@@ -21,7 +21,7 @@ class Excerpt(NamedTuple):
 
 
 def span_of(item: Item, kind: str) -> tuple[int, int, int] | None:
-    """All of a mention, or the first place of a concept."""
+    """Return the whole extent of a mention, or the first place at which a concept is named."""
     if not item.places:
         return None
     section, start, end = item.places[0]
@@ -29,7 +29,7 @@ def span_of(item: Item, kind: str) -> tuple[int, int, int] | None:
 
 
 def excerpt_of(document: Document, item: Item, kind: str) -> Excerpt:
-    """What has no place in the text is shown with the document's opening."""
+    """Return the item with its context. An item without a place in the text gets the document's opening."""
     if not (span := span_of(item, kind)) or not covered_text(document, [span]):
         return Excerpt(after=opening_of(document))
     section, start, end = span

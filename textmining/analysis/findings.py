@@ -1,7 +1,4 @@
-"""A score, item by item, in one shape for every kind. Plain Python.
-
-There is one finding for each true positive, false negative and false positive that the scorer counts.
-"""
+"""`Finding`, the record of one true positive, false negative or false positive, in one shape for all task kinds."""
 
 from collections.abc import Hashable
 from enum import StrEnum
@@ -17,7 +14,7 @@ class Verdict(StrEnum):
     TP = "tp"
     FN = "fn"
     FP = "fp"
-    TN = "tn"  # only in ACT
+    TN = "tn"  # only where documents are true or false
 
 
 class Item(Struct, array_like=True, frozen=True, gc=False):
@@ -32,14 +29,14 @@ class Item(Struct, array_like=True, frozen=True, gc=False):
     line: str = ""  # where the run's file states it
 
     def identity(self, kind: str) -> Hashable:
-        """What it shares with the same item of another run."""
+        """Return a key that is equal for the same item in another run."""
         if get_kind(kind).groups_mentions:
             return term_key(self.text), self.type
         return self.places or self.text, self.type, self.detail
 
 
 class Finding(Struct, array_like=True, gc=False):
-    """A near miss is two findings, a false negative and a false positive, and each has both sides."""
+    """A near miss gives two findings, a false negative and a false positive, and each has both items."""
 
     verdict: Verdict
     gold: Item | None
@@ -58,13 +55,13 @@ class Finding(Struct, array_like=True, gc=False):
 
     @property
     def written_type(self) -> str:
-        """As in the scorer, gold without a class takes that of the prediction that found it."""
+        """The item's class. As in the scorer, gold without a class takes that of the prediction that found it."""
         found_as = self.predicted.written_type if self.verdict == Verdict.TP and self.predicted else ""
         return self.item.written_type or found_as
 
     @property
     def term(self) -> tuple[Verdict, str, str]:
-        """What errors are grouped by: the gold's class, but a prediction's type."""
+        """The key by which errors are grouped. It has a gold item's class, but a prediction's type."""
         item = self.item
         return self.verdict, item.text, item.type if self.verdict == Verdict.FP else item.written_type
 

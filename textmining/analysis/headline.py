@@ -1,4 +1,4 @@
-"""The figures at the head of a report. Plain Python."""
+"""The measures at the top of an error report, and its breakdown of the errors."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ class Share(NamedTuple):
     name: str
     size: int
     tone: str
-    query: dict[str, str]  # that lists its errors
+    query: dict[str, str]  # the query string of the page that lists its errors
 
 
 def value_of(summary: Summary, measure: str) -> float | None:
@@ -24,7 +24,7 @@ def label_of(kind: str, measure: str) -> str:
 
 
 def shares(summary: Summary, verdict: str) -> list[Share]:
-    """What became of the gold (`fn`), or of the predictions (`fp`)."""
+    """Split the gold (`fn`) or the predictions (`fp`) into right items, near misses and other errors."""
     right, rest, tone = ("Found", "Missed", "missed") if verdict == "fn" else ("Right", "Spurious", "bad")
     near = [
         Share(fault.capitalize(), count, f"near-{index}", {"verdict": verdict, "near": fault})

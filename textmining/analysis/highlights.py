@@ -1,7 +1,7 @@
-"""Findings as marks on a document's text, for `textmining.highlights`. Plain Python.
+"""Turns a report's findings into coloured marks on a document's text, which `textmining.highlights` draws.
 
-A mark's tone says whose it is. `reports.css` gives each a colour, a line and a sign, and `reports/legend.html`
-explains them. So all lie in one layer, and only marks that overlap need a lane of their own.
+A mark's tone says whether it is right, missed or spurious. `reports.css` styles each tone, and `reports/legend.html`
+explains them.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -30,15 +30,15 @@ class Passage(NamedTuple):
 
 
 def passages(document: Document, strokes: Iterable[Stroke]) -> list[Passage]:
-    """Marks that look the same, such as several events on one trigger, are drawn once with their number."""
+    """Draw each section. Equal marks, such as several events on one trigger, are drawn once with their number."""
     notes: dict[tuple[Place, str, str], list[str]] = {}
     for tone, places, label, note in strokes:
         for place in places:
             notes.setdefault((place, label, tone), []).append(note)
     marks: dict[int, list[Mark]] = {}
-    for ((section, start, end), label, tone), told in notes.items():
-        counted = f"{label} ×{len(told)}" if told[1:] else label
-        marks.setdefault(section, []).append(Mark(start, end, counted, "\n".join(told), tone))
+    for ((section, start, end), label, tone), texts in notes.items():
+        counted = f"{label} ×{len(texts)}" if len(texts) > 1 else label
+        marks.setdefault(section, []).append(Mark(start, end, counted, "\n".join(texts), tone))
     return [
         Passage(section.kind, draw(section.text, [Layer("", marks.get(index, ()))]))
         for index, section in enumerate(document.sections)

@@ -1,4 +1,4 @@
-"""Where in a document's text an item stands. Plain Python."""
+"""Finds where in a document's text a mention or a concept occurs."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -20,7 +20,7 @@ def places_of(mention: Mention) -> tuple[Place, ...]:
 
 
 def covered_text(document: Document, places: Sequence[Place]) -> str:
-    """Empty if any of them lies outside the text."""
+    """Return the text at these places, or nothing if one of them lies outside the text."""
     pieces = [
         covered(document.sections[section].text, (start, end)) if section < len(document.sections) else None
         for section, start, end in places
@@ -29,7 +29,7 @@ def covered_text(document: Document, places: Sequence[Place]) -> str:
 
 
 class Locator:
-    """Finds a concept at the mentions that one side links to it, or failing that wherever its name is written."""
+    """Finds a concept at the mentions that one side links to it, or else wherever its name is written."""
 
     def __init__(self, document: Document, side: Document) -> None:
         self.document, self._side = document, side
@@ -37,7 +37,7 @@ class Locator:
     def find_concept(self, concept: Mention) -> tuple[Place, ...]:
         keys = [term_key(term) for term in (*concept.identifiers, concept.text)]
         linked = sorted({place for key in keys for place in self._linked.get(key, ())})
-        return tuple(islice(linked or self._written(concept.text.lower()), MOST_PLACES))
+        return tuple(islice(linked or self._find_name(concept.text.lower()), MOST_PLACES))
 
     @cached_property
     def _linked(self) -> dict[str, list[Place]]:
@@ -53,10 +53,10 @@ class Locator:
 
     @cached_property
     def _lowered(self) -> list[str]:
-        # The one letter whose lower case is longer, which would shift every offset after it.
+        # İ is the only letter whose lower case is longer, which would shift every offset after it.
         return [section.text.replace("İ", "I").lower() for section in self.document.sections]
 
-    def _written(self, name: str) -> Iterator[Place]:
+    def _find_name(self, name: str) -> Iterator[Place]:
         for section, text in enumerate(self._lowered if name else ()):
             start = text.find(name)
             while start >= 0:

@@ -1,7 +1,7 @@
-"""A report as a few compressed parts, and read back from them. Plain Python.
+"""Compresses an error report for storage in one database row, and reads it back.
 
-One row holds a whole report, so none is ever half stored. A page decodes only the parts and documents that it shows.
-The structs' fields are part of the database format: add one at the end, with a default.
+A page decodes only the parts and documents that it shows. The structs' fields are part of the database format, so a
+new field goes at the end and has a default.
 """
 
 import hashlib
@@ -24,14 +24,14 @@ _CHUNK = 64  # documents whose findings are compressed together; part of the for
 
 
 class Outline(Struct, array_like=True, gc=False):
-    """One document. Those of the corpus come first and in its order, then any that only the run names."""
+    """The counts of one document. The corpus's documents come first, then any that only the run names."""
 
     id: str
     tp: int = 0
     fp: int = 0
     fn: int = 0
-    near: int = 0  # pairs
-    counted: bool = False  # not if it has neither gold nor predictions, or the rules leave it out
+    near: int = 0  # the number of near misses
+    counted: bool = False  # False if it has neither gold nor predictions, or the rules leave it out
     # What a bootstrap needs, as in `DocumentScore`.
     counts: Counts | None = None
     answered: bool = False
@@ -66,7 +66,7 @@ class Stored(Protocol):
 
 
 def pack_report(score: Score, gold: Sequence[Document], predictions: Sequence[Document] = ()) -> Packed:
-    """`gold` has the texts. `predictions` adds where a run's concepts stand, and how sure it is of an article."""
+    """Build and compress a report. `gold` has the texts, and `predictions` is the run as it was read."""
     examiner = get_kind(score.kind).examiner(score)
     texts, answers = {each.id: each for each in gold}, {each.id: each for each in predictions}
     scores = {each.id: each for each in score.documents}
@@ -108,7 +108,7 @@ def _outline(scored: DocumentScore, findings: Findings | None) -> Outline:
 
 
 class Analysis:
-    """A stored report, decoded as far as it is read."""
+    """A stored report. Each part is decoded when it is first read."""
 
     def __init__(self, stored: Stored) -> None:
         self._stored = stored
@@ -152,7 +152,7 @@ class Analysis:
                 yield from ((position, finding) for finding in self.errors_in(position))
 
     def score(self) -> Score:
-        """Only as much of it as resampling needs."""
+        """Return the score with only what a bootstrap needs."""
         documents = [
             DocumentScore(
                 each.id, each.counts, answered=each.answered, hits=each.hits, order=each.order, values=each.values

@@ -1,6 +1,7 @@
-"""The precision-recall curve of a run that ranks its predictions. Plain Python."""
+"""Builds the precision-recall curve that a report shows for a run with ranked predictions."""
 
 from collections.abc import Sequence
+from math import ceil
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -14,7 +15,7 @@ ARTICLES, DEPTH, CONFIDENCE = "articles", "depth", "confidence"
 
 
 class Point(NamedTuple):
-    cut: float  # how many are kept, or the least confidence that is
+    cut: float  # the number of predictions kept, or the lowest confidence kept
     recall: float
     precision: float
     interpolated: float
@@ -27,7 +28,7 @@ class Point(NamedTuple):
 class Curve(Struct):
     by: str  # what a point's cut counts
     points: list[Point]
-    best: Point  # by F1, of all the points and not only those that are kept
+    best: Point  # the highest F1 on the whole curve, before it is thinned out
 
 
 def build_confidence_curve(findings: Sequence[Finding]) -> Curve | None:
@@ -49,8 +50,8 @@ def build_curve(by: str, curve: curves.Curve, cuts: Sequence[float] = ()) -> Cur
     steps = zip(cuts or range(1, len(curve) + 1), curve, curves.interpolated(curve), strict=True)
     points = [Point(cut, recall, precision, highest) for cut, (recall, precision), (_, highest) in steps]
     best = max(range(len(points)), key=lambda index: points[index].f1)
-    # Evenly along the list and evenly in recall, since a good run gains most of its recall early.
+    # Points are kept at even steps along the list and also in recall, since a good run gains its recall early.
     by_recall = {int(point.recall * MOST_POINTS / 2): index for index, point in reversed(list(enumerate(points)))}
-    along = range(0, len(points), -(-2 * len(points) // MOST_POINTS))
+    along = range(0, len(points), ceil(2 * len(points) / MOST_POINTS))
     kept = sorted({*along, *by_recall.values(), best, len(points) - 1})
     return Curve(by, [points[index] for index in kept], points[best])

@@ -1,4 +1,4 @@
-"""A run's findings added up: by type, by class, by term and by the kind of mistake. Plain Python."""
+"""Adds up a run's findings by type, by class, by term and by the sort of mistake."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -35,12 +35,12 @@ class Summary(Struct):
     options: Options
     documents: int
     unanswered: int
-    right_predictions: int  # not the true positives, where one prediction may find two gold items
-    micro: Figures  # for ACT, with all its measures
-    macro: Figures | None  # None for ACT, where a document has one label
+    right_predictions: int  # differs from the true positives where one prediction finds two gold items
+    micro: Figures  # the counts and measures of the whole run
+    macro: Figures | None  # None where each document is only true or false
     types: list[Figures]
     classes: list[Figures]
-    near_misses: dict[str, int]  # pairs, by fault
+    near_misses: dict[str, int]  # the number of near misses with each fault
     curve: Curve | None
 
 
@@ -64,7 +64,7 @@ def summary_of(examiner: Examiner, found: Sequence[Findings]) -> Summary:
 
 
 def _classes(findings: Iterable[Finding]) -> list[Figures]:
-    """The gold's classes, the commonest first."""
+    """Return the recall for each class of the gold, with the commonest class first."""
     rows: dict[str, Figures] = {}
     for finding in findings:
         if finding.verdict in (Verdict.TP, Verdict.FN):
@@ -77,7 +77,7 @@ def _classes(findings: Iterable[Finding]) -> list[Figures]:
 
 
 def terms_of(errors: Iterable[tuple[int, Finding]], right: Mapping[str, int]) -> list[Term]:
-    """The most frequent first. Each error comes with its document's position, in rising order."""
+    """Group errors into terms, most frequent first. The errors come with their documents' positions, in order."""
     terms: dict[tuple[Verdict, str, str], Term] = {}
     for position, finding in errors:
         if (term := terms.get(key := finding.term)) is None:

@@ -1,5 +1,5 @@
-"""The scorers. Plain Python: nothing here imports Django.
+"""The scorers, which compare predictions with gold, and the statistics of their scores.
 
-`scoring.score_documents` scores documents in memory and `files.score_files` scores files. Both return a
-`results.Score`, which `resampling` bootstraps, ranks and tests.
+`pipeline.score_documents` scores documents in memory, and `files.score_files` scores files. Both return a
+`results.Score`, which `bootstrap` gives error bars and ranks. Each kind in `textmining.tasks` names its scorer.
 """

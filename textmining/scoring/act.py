@@ -1,4 +1,4 @@
-"""Article classification (ACT): one label an article, and one ranked list of them all."""
+"""The scorer of article classification (ACT), where each article is true or false and all are in one ranked list."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -21,19 +21,19 @@ _WHOLE_NUMBER = re.compile(r"[+-]?[0-9]{1,12}([.,]0+)?")
 
 
 def truth_of(label: str) -> bool | None:
-    """None if it is not a class label."""
+    """Return whether a label means true or false, or None if it means neither."""
     if _WHOLE_NUMBER.fullmatch(label):
         return float(label.replace(",", ".")) != 0
     return _WORDS.get(label.casefold())
 
 
 def _is_other_number(label: Label) -> bool:
-    """Such as the -1 that many classifiers write for false."""
+    """Return whether the label is a number other than 0 and 1, such as the -1 that many classifiers write."""
     return bool(_WHOLE_NUMBER.fullmatch(label.name)) and float(label.name.replace(",", ".")) not in (0, 1)
 
 
 def ranked(documents: Sequence[DocumentScore]) -> list[int]:
-    """The indices of the answered articles, from the surest positive to the surest negative."""
+    """Return the indices of the answered articles, from the surest positive to the surest negative."""
     answered = [index for index, document in enumerate(documents) if document.answered]
     return sorted(answered, key=lambda index: (documents[index].order, documents[index].id))
 
@@ -59,10 +59,10 @@ class ActScorer(Scorer):
             self.warnings.append(Problem(answers[0].place.rpartition(", line")[0], message))
 
     def _look_like_probabilities(self, answers: list[Label]) -> bool:
-        scores = {each.score for each in answers if each.rank is None and each.score and not self._truth(each)}
+        scores = {each.score for each in answers if each.rank is None and each.score and not self._is_true(each)}
         return len(scores) > 1 and max(scores) <= 0.5
 
-    def _truth(self, label: Label) -> bool:
+    def _is_true(self, label: Label) -> bool:
         # bc-evaluate reads the two signs the wrong way round.
         return bool(truth_of(label.name)) != (bool(self.compat) and label.name in _SIGNS)
 
@@ -73,13 +73,13 @@ class ActScorer(Scorer):
                     if truth_of(label.name) is None:
                         yield Problem(label.place, f"the label must be 1 or 0, true or false, not {shown(label.name)}.")
                 for label in labels[1:] if pair.gold.labels else ():
-                    if self._truth(label) != self._truth(labels[0]):
+                    if self._is_true(label) != self._is_true(labels[0]):
                         yield repeated(f"article {pair.gold.id}", labels[0], label, ", with the opposite label")
                     elif strict:
                         yield repeated(f"article {pair.gold.id}", labels[0], label)
         if self.compat and not self.options.line_order:
             for truth in (True, False):
-                labels = [label for label in self._answers.values() if self._truth(label) == truth]
+                labels = [label for label in self._answers.values() if self._is_true(label) == truth]
                 yield from order_faults(labels, f"the {str(truth).lower()} articles")
 
     def score_document(self, pair: Pair) -> DocumentScore | None:
@@ -91,9 +91,9 @@ class ActScorer(Scorer):
         for first, *others in filter(None, (pair.gold.labels, pair.predicted.labels)):
             self.warnings += [repeated(f"article {id}", first, again, "; the first counts") for again in others]
         gold = pair.gold.labels[0]
-        positive, said = self._truth(gold), answer is not None and self._truth(answer)
-        scored = DocumentScore(id, Counts(*map(int, (positive, positive and said, said, positive and said))))
-        scored.answered = answer is not None
+        positive, said = self._is_true(gold), answer is not None and self._is_true(answer)
+        hit = int(positive and said)
+        scored = DocumentScore(id, Counts(int(positive), hit, int(said), hit), answered=answer is not None)
         if answer is not None:
             # A confidence is in the stated label, so the surest negative comes last.
             scored.order = (0, self._positions[id]) if said else (1, -self._positions[id])
@@ -101,7 +101,7 @@ class ActScorer(Scorer):
             scored.missed, scored.spurious = ([gold], []) if positive else ([], [answer])
         elif answer is not None:
             scored.matched = [(gold, answer)]
-        # Even one that is skipped stays among the positives that the ranked list should reach.
+        # An unanswered article is returned even if it is skipped, because the ranked list's recall still counts it.
         return scored
 
     def get_contribution(self, scored: DocumentScore | None) -> object:

@@ -1,4 +1,4 @@
-"""Bringing the two sides of a document onto the same sections, whatever formats they came in."""
+"""Translates the offsets of a document's gold and predictions to the same sections, whatever their formats."""
 
 from msgspec.structs import replace
 
@@ -18,13 +18,13 @@ from textmining.scoring.scorer import Pair
 
 
 def aligned(pair: Pair, warnings: list[Problem]) -> Pair:
-    """Offsets are translated and never repaired: a prediction is scored where it says that it is."""
+    """Return the pair with comparable offsets. Wrong offsets get a warning, but are never corrected."""
     pair = _on_same_sections(pair, warnings)
     return pair._replace(gold=_unfragmented(pair.gold), predicted=_unfragmented(pair.predicted))
 
 
 def _unfragmented(document: Document) -> Document:
-    """brat writes a mention that runs over a line break as fragments. It is the same mention as the unbroken one."""
+    """Join the fragments that brat writes for a mention that runs over a line break."""
     if not document.has_text or all(len(mention.spans) < 2 for mention in document.mentions):
         return document
     text, starts, mentions = flat_text(document), flat_starts(document), []

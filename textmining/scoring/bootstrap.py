@@ -1,4 +1,4 @@
-"""How much a score owes to the choice of documents: deviations, intervals, groups and paired tests.
+"""Bootstrap statistics of scores: standard deviations, intervals, ranks with groups, and paired tests.
 
 The samples depend only on the seed and the number of documents, taken in the order of their ids. So runs that are
 resampled over the same documents see the same samples, which is what pairs them.
@@ -33,7 +33,7 @@ class Estimate(Struct):
 class Comparison(Struct):
     first: str
     second: str
-    difference: float  # the first's value less the second's
+    difference: float  # the first run's value minus the second's
     sd: float
     interval: tuple[float, float]  # it excludes 0 exactly when p is below 0.05
     p_value: float  # two-sided
@@ -41,15 +41,15 @@ class Comparison(Struct):
 
 class Standing(Struct):
     name: str
-    rank: int  # equal values share one
-    group: int  # the best run of a group, and those within two of its deviations
+    rank: int  # runs with equal values share a rank
+    group: int  # a group is its best run and all runs within two of that run's standard deviations
     within: tuple[int, int]  # the best and worst rank within two deviations of this run
     estimate: Estimate
 
 
 class Ranking(Struct):
     standings: list[Standing]  # best first
-    comparisons: list[Comparison]  # of every two runs, the better first
+    comparisons: list[Comparison]  # one for each pair of runs, with the better run first
 
 
 def bootstrap(score: Score, measure: str | None = None, samples: int = SAMPLES, seed: int = 0) -> Estimate:
@@ -64,7 +64,7 @@ def paired_test(
 
 
 def rank(scores: Mapping[str, Score], measure: str | None = None, samples: int = SAMPLES, seed: int = 0) -> Ranking:
-    """Runs on one gold, by name. They are resampled together, over every document that any of them has."""
+    """Rank runs on one gold, given by name. They are resampled together, over every document that any has."""
     if not (runs := list(scores.values())):
         return Ranking([], [])
     measure = _measure_name(runs, measure)
@@ -83,7 +83,7 @@ def rank(scores: Mapping[str, Score], measure: str | None = None, samples: int =
 
 
 def standings(estimates: Mapping[str, Estimate]) -> list[Standing]:
-    """Ranks and groups. They need only the estimates, so these can be stored with each run."""
+    """Return each run's rank and group. This needs only the estimates, which can be stored with the runs."""
     values = sorted((estimate.value for estimate in estimates.values()), reverse=True)
     ordered = sorted(estimates.items(), key=lambda each: (find_rank(each[1].value, values), -each[1].sd, each[0]))
     ranks = [find_rank(value, values) for value in values]
@@ -112,7 +112,7 @@ def _population(scores: Sequence[Score]) -> list[str]:
 
 
 def _resampled(scores: Sequence[Score], name: str, samples: int, seed: int) -> list[Array]:
-    """For each score, the measure on the documents as they are, and then on each sample."""
+    """Return an array for each score: the measure on the real documents, followed by that on each sample."""
     if not 2 <= samples <= MAX_SAMPLES or seed < 0:
         raise OptionError(f"A bootstrap takes 2 to {MAX_SAMPLES:,} samples, and a seed of 0 or more.")
     column_of = {id: column for column, id in enumerate(_population(scores))}
@@ -126,7 +126,7 @@ def _resampled(scores: Sequence[Score], name: str, samples: int, seed: int) -> l
 
 
 def _weights(documents: int, samples: int, seed: int) -> Iterator[Array]:
-    """Rows of how often each document is drawn. The first row has each once; the buffer is reused."""
+    """Yield rows that say how often each document is drawn. The first has each once. The buffer is reused."""
     yield np.ones((1, documents))
     random = np.random.default_rng(seed)
     buffer = np.zeros((max(_CELLS_AT_ONCE // max(documents, 1), 1), documents))
@@ -145,7 +145,7 @@ def _spread(values: Array) -> tuple[float, tuple[float, float]]:
 
 
 def _compared(first: str, second: str, differences: Array) -> Comparison:
-    """If the runs were alike, their difference would vary around 0 as the samples vary around the observed one."""
+    """Test a difference. If the runs were equally good, it would vary around 0 as the samples do around it."""
     observed = float(differences[0])
     distances = np.sort(abs(differences[1:] - observed))[::-1]
     p_value = (int((distances >= abs(observed) - _ROUNDING).sum()) + 1) / len(differences)
@@ -153,5 +153,5 @@ def _compared(first: str, second: str, differences: Array) -> Comparison:
     rejected = sum((count + 1) / len(differences) < SIGNIFICANT for count in range(len(distances)))
     radius = float(distances[max(rejected - 1, 0)])
     if p_value >= SIGNIFICANT:
-        radius = max(radius, abs(observed))  # against rounding, and with too few samples to reject anything
+        radius = max(radius, abs(observed))  # needed after rounding, or with very few samples
     return Comparison(first, second, observed, _spread(differences)[0], (observed - radius, observed + radius), p_value)

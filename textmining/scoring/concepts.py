@@ -1,4 +1,4 @@
-"""Concepts: what a document is about, by identifier or by name, wherever in the text it stands."""
+"""The scorer of concepts, which compares identifiers or names for each document and ignores offsets."""
 
 import re
 from collections import Counter
@@ -22,12 +22,12 @@ _NO_CONCEPT = ("-1", "-", "")
 class _Term(NamedTuple):
     item: Mention  # its text is the term as it is shown
     key: str
-    type: str  # as it is compared; empty agrees with any
-    accepts: frozenset[str] = frozenset()  # of a gold term: the keys that hit it
+    type: str  # the type that is compared; an empty one matches any
+    accepts: frozenset[str] = frozenset()  # for a gold term, the keys of the predictions that match it
 
 
 def explained(gold: Mention, predicted: Mention) -> str:
-    """A hit as CTD's reports write it: the returned term, then the curated one."""
+    """Write a hit as CTD's reports do: the returned term, an arrow, and the curated term."""
     return f"{predicted.text}-->{gold.text}"
 
 
@@ -39,7 +39,7 @@ class ConceptScorer(Scorer):
         self.types = EntityTypes(pairs, options)
         self.warnings += self.types.warnings
         self._verbatim = self.compat is not None and not self.vocabulary
-        # Mentions stand for their identifiers, unless their side has none at all.
+        # A mention counts by its identifiers. If no mention on its side has any, it counts by its text.
         self._gold_is_linked = any(each.identifiers for pair in pairs for each in pair.gold.mentions)
         self._run_is_linked = any(each.identifiers for pair in pairs for each in pair.predicted.mentions)
         self._wanted = {type_key(name) for name in options.types}
@@ -49,36 +49,36 @@ class ConceptScorer(Scorer):
             return term_key(term)
         return f"MESH:{term}" if self.compat == BC5CDR and ":" not in term else term
 
-    def _identifiers(self, mention: Mention) -> list[str]:
+    def _list_identifiers(self, mention: Mention) -> list[str]:
         if self.compat == BC5CDR and _is_overlooked(mention):
             return []
         parts = split_identifiers(mention.identifiers, only_at_bars=self._verbatim)
         return [part for part in parts if part not in _NO_CONCEPT]
 
-    def _terms(self, document: Document, is_linked: bool, by_name: bool) -> Iterator[tuple[Mention, str]]:
-        for mention in self.types.chosen(document.mentions):
+    def _iterate_terms(self, document: Document, is_linked: bool, by_name: bool) -> Iterator[tuple[Mention, str]]:
+        for mention in self.types.select(document.mentions):
             named = by_name or not (mention.identifiers or (mention.spans and is_linked))
             if named and mention.text.strip() not in _NO_CONCEPT:
                 yield mention, mention.text.strip()
             else:
-                yield from ((mention, identifier) for identifier in self._identifiers(mention))
+                yield from ((mention, identifier) for identifier in self._list_identifiers(mention))
 
-    def _concepts(self, mention: Mention, term: str) -> list[Concept] | None:
-        """None if the vocabulary shows that an untyped term is of a type that is not being scored."""
-        concepts = self.vocabulary.named(term, self.types.reported[mention.type])
+    def _look_up(self, mention: Mention, term: str) -> list[Concept] | None:
+        """Return the vocabulary's concepts for a term, or None if all of them have types that are not scored."""
+        concepts = self.vocabulary.look_up(term, self.types.reported[mention.type])
         if self._wanted and concepts and not mention.type:
             return [concept for concept in concepts if type_key(concept.type) in self._wanted] or None
         return concepts
 
-    def _curated(self, document: Document) -> list[_Term]:
+    def _list_gold_terms(self, document: Document) -> list[_Term]:
         terms: dict[tuple[str, str], _Term] = {}
-        for mention, term in self._terms(document, self._gold_is_linked, by_name=False):
+        for mention, term in self._iterate_terms(document, self._gold_is_linked, by_name=False):
             # A list gives the curated name beside the identifier; a mention's text is only one way to write it.
-            name = "" if mention.spans or len(self._identifiers(mention)) > 1 else mention.text.strip()
-            if (concepts := self._concepts(mention, term)) is None:
+            name = "" if mention.spans or len(self._list_identifiers(mention)) > 1 else mention.text.strip()
+            if (concepts := self._look_up(mention, term)) is None:
                 continue
             if self.vocabulary and not concepts and name:
-                concepts = self._concepts(mention, name) or []
+                concepts = self._look_up(mention, name) or []
             accepts = {self._key(term), self._key(name or term)}.union(*(concept.keys() for concept in concepts))
             type, key = self.types.reported[mention.type], self._key(term)
             if len(concepts) == 1:
@@ -92,11 +92,13 @@ class ConceptScorer(Scorer):
                 terms[identity] = _Term(item, key, identity[0], frozenset(accepts))
         return list(terms.values())
 
-    def _returned(self, document: Document) -> list[_Term]:
+    def _list_predicted_terms(self, document: Document) -> list[_Term]:
         terms: dict[tuple[str, str], _Term] = {}
         by_name = self.options.by == "name"
-        for mention, term in self._terms(document, self._run_is_linked or self.options.by == "identifier", by_name):
-            if self._wanted and not mention.type and self._concepts(mention, term) is None:
+        for mention, term in self._iterate_terms(
+            document, self._run_is_linked or self.options.by == "identifier", by_name
+        ):
+            if self._wanted and not mention.type and self._look_up(mention, term) is None:
                 continue
             type, key = self.types.compared[mention.type], self._key(term)
             if (type, key) not in terms:
@@ -105,8 +107,8 @@ class ConceptScorer(Scorer):
 
     def find_faults(self) -> Iterator[Problem]:
         for pair in self.pairs if self.compat in BC_EVALUATE else ():
-            if self.types.chosen(pair.gold.mentions):
-                listed = [each for each in self.types.chosen(pair.predicted.mentions) if not each.spans]
+            if self.types.select(pair.gold.mentions):
+                listed = [each for each in self.types.select(pair.predicted.mentions) if not each.spans]
                 for first, again in repeats(listed, [(*each.identifiers,) or each.text for each in listed]):
                     term = shown(join_identifiers(again.identifiers) or again.text)
                     yield repeated(f"{term} of document {pair.gold.id}", first, again)
@@ -114,14 +116,14 @@ class ConceptScorer(Scorer):
                     yield from order_faults(listed, f"document {pair.gold.id}")
 
     def score_document(self, pair: Pair) -> DocumentScore | None:
-        curated, returned = self._curated(pair.gold), self._returned(pair.predicted)
+        curated, returned = self._list_gold_terms(pair.gold), self._list_predicted_terms(pair.predicted)
         if (not curated and (self.compat or not returned)) or (self.skips_unanswered and not returned):
             return None
         scored = DocumentScore(pair.gold.id, Counts(0, 0, 0, 0), answered=bool(returned))
         by_key: dict[str, list[int]] = {}
         for index, term in enumerate(returned):
             by_key.setdefault(term.key, []).append(index)
-        hitting: dict[int, str] = {}  # by returned term, the type of what it hit
+        hitting: dict[int, str] = {}  # from the index of a right prediction to the type of its gold term
         shown_as_hit: set[int] = set()
         for gold in curated:
             found = [index for key in gold.accepts & by_key.keys() for index in by_key[key]]
@@ -137,14 +139,14 @@ class ConceptScorer(Scorer):
         scored.counts = Counts(len(curated), len(scored.matched), len(returned), right)
         credited = shown_as_hit.union(sorted(hitting.keys() - shown_as_hit)[: right - len(shown_as_hit)])
         scored.spurious = [term.item for index, term in enumerate(returned) if index not in credited]
-        types = [hitting.get(index) or self._type_of(term.item) for index, term in enumerate(returned)]
+        types = [hitting.get(index) or self._find_type(term.item) for index, term in enumerate(returned)]
         scored.types = _by_type(scored, Counter(types), Counter(types[index] for index in hitting))
         return scored
 
-    def _type_of(self, item: Mention) -> str:
+    def _find_type(self, item: Mention) -> str:
         if item.type or not self.vocabulary:
             return item.type
-        types = {concept.type for concept in self.vocabulary.named(item.text)}
+        types = {concept.type for concept in self.vocabulary.look_up(item.text)}
         return types.pop() if len(types) == 1 else ""
 
     def compute_figures(self, documents: Sequence[DocumentScore]) -> Figures:
@@ -161,7 +163,9 @@ class ConceptScorer(Scorer):
         if "" in types and len(types) <= 2:  # all of one type, or of none
             types = {name: total.figures() for name in types if name}
         elif "" in types:  # an untyped mistake could belong to any row
-            unknown = ["precision", "f1"] * bool(types[""]["fp"]) + ["recall", "f1"] * bool(types[""]["fn"])
+            unknown = ["precision", "f1"] if types[""]["fp"] else []
+            if types[""]["fn"]:
+                unknown += ["recall", "f1"]
             types = {name: row | dict.fromkeys(unknown) for name, row in types.items()}
         return {
             "micro": micro(documents, self.compat),
@@ -171,7 +175,7 @@ class ConceptScorer(Scorer):
         }
 
     def list_official_scorers(self) -> tuple[str, ...]:
-        """None for names: the CTD track's scorer was never published."""
+        """Return none where names are compared, because the CTD track's scorer was never published."""
         if self.vocabulary or self.options.by == "name" or not (self._gold_is_linked and self._run_is_linked):
             return ()
         is_located = any(mention.spans for pair in self.pairs for mention in pair.gold.mentions)
@@ -196,6 +200,7 @@ def _item(source: Mention, text: str, type: str, term: str) -> Mention:
 
 
 def _is_overlooked(mention: Mention) -> bool:
+    """Return whether the BC5CDR kit ignores this mention's identifiers, as it does all but MESH and OMIM."""
     return bool(mention.identifiers) and mention.identifier_key not in ("", "MESH", "OMIM")
 
 

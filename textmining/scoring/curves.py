@@ -1,4 +1,4 @@
-"""Precision-recall curves and their areas. A point is recall, then precision, and recall never falls."""
+"""Precision-recall curves and the areas under them. A point is (recall, precision), and recall never falls."""
 
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
@@ -13,7 +13,7 @@ def list_curve(hits: Sequence[bool], gold: int) -> Curve:
 
 
 def pooled_curve(documents: Sequence[DocumentScore]) -> Curve:
-    """One point for each depth, from that many predictions of every document."""
+    """Return one point for each depth n, computed from the best n predictions of every document."""
     depth = max((len(document.hits) for document in documents), default=0)
     right, given = [0] * depth, [0] * depth
     for document in documents:
@@ -25,7 +25,7 @@ def pooled_curve(documents: Sequence[DocumentScore]) -> Curve:
 
 
 def mean_curve(documents: Sequence[DocumentScore]) -> Curve:
-    """The documents' mean recall and precision at each depth. A list that has ended keeps its last point."""
+    """Return the documents' mean recall and precision at each depth. A list that has ended keeps its last point."""
     depth = max((len(document.hits) for document in documents), default=0)
     recall_steps, precision_steps = [0.0] * depth, [0.0] * depth
     for document in documents:
@@ -37,7 +37,7 @@ def mean_curve(documents: Sequence[DocumentScore]) -> Curve:
 
 
 def interpolated(curve: Curve) -> Curve:
-    """Each precision raised to the highest that any later point has."""
+    """Raise each precision to the highest that any later point has."""
     highest = list(accumulate((precision for _, precision in reversed(curve)), max))
     return [(recall, precision) for (recall, _), precision in zip(curve, reversed(highest), strict=True)]
 
@@ -54,13 +54,13 @@ def auc_ipr(curve: Curve) -> float:
 
 
 def auc_pr(curve: Curve) -> float:
-    """Trapezoids, from precision 1 at recall 0."""
+    """Return the area by the trapezoid rule, starting from precision 1 at recall 0."""
     steps = pairwise([(0.0, 1.0), *curve])
     return sum(((after[0] - before[0]) * (after[1] + before[1]) / 2 for before, after in steps), 0.0)
 
 
 def add_average_precision(figures: Figures, documents: Sequence[DocumentScore]) -> None:
-    """bc-evaluate 3's AP and FAP."""
+    """Add the average precision (AP) and its harmonic mean with F1 (FAP), as bc-evaluate 3 prints them."""
     for average, curve in (("micro", pooled_curve(documents)), ("macro", mean_curve(documents))):
         area = average_precision(curve)
         figures[average] |= {"ap": area, "fap": harmonic_mean(figures[average]["f1"], area)}

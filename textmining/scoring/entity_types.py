@@ -1,4 +1,4 @@
-"""Entity types as a scoring sees them: mapped, chosen, and compared without regard to spelling."""
+"""Applies the options for entity types: which are scored, how classes map to them, and which spellings are equal."""
 
 from collections.abc import Iterable, Sequence
 
@@ -25,29 +25,29 @@ class EntityTypes:
             for written, name in self.reported.items()
             if wanted and name and not wanted & {type_key(name), type_key(written)}
         }
-        if wanted and options.compat == BC5CDR:  # the kit, asked for the gold's spelling, discards any other
+        if wanted and options.compat == BC5CDR:  # that scorer drops types that are spelt unlike the gold's
             of_gold = {self.reported[written] for written in gold}
             respelt = {type_key(name) for name in of_gold}
             self._unwanted |= {
                 written for written, name in self.reported.items() if name not in of_gold and type_key(name) in respelt
             }
         self.are_compared = not options.ignore_types and options.compat not in BC_EVALUATE
-        # What two mentions must share. An empty one agrees with any.
+        # The name by which each written type is compared. An empty name matches any.
         self.compared = {written: name if self.are_compared else "" for written, name in self.reported.items()}
         self.of_gold, self.of_predictions = self._names(gold), self._names(predicted)
-        self.warnings = self._doubts(options)
+        self.warnings = self._find_warnings(options)
 
     @property
     def some_are_left_out(self) -> bool:
         return bool(self._unwanted)
 
-    def chosen(self, mentions: list[Mention]) -> list[Mention]:
+    def select(self, mentions: list[Mention]) -> list[Mention]:
         return [mention for mention in mentions if mention.type not in self._unwanted] if self._unwanted else mentions
 
     def _names(self, written: Iterable[str]) -> set[str]:
         return {self.reported[each] for each in written if each not in self._unwanted}
 
-    def _doubts(self, options: Options) -> list[Problem]:
+    def _find_warnings(self, options: Options) -> list[Problem]:
         found = sorted(set(filter(None, self.reported.values())))
         known = {type_key(name) for name in (*self.reported, *found)}
         messages = [
@@ -66,4 +66,4 @@ class EntityTypes:
 
 def _listed(names: Iterable[str]) -> str:
     ordered = sorted(names)
-    return ", ".join(ordered[:12]) + (", …" if ordered[12:] else "")
+    return ", ".join(ordered[:12]) + (", …" if len(ordered) > 12 else "")

@@ -1,4 +1,4 @@
-"""Scoring files, folders and uploads."""
+"""Reads gold, runs and vocabularies from files, folders or uploads, and scores them."""
 
 import os
 import re
@@ -40,7 +40,7 @@ def score_files(
     gold_format: str | None = None,
     format: str | None = None,
 ) -> list[Score]:
-    """One score for each run. The gold is read once."""
+    """Return one score for each run. The gold is read once."""
     if vocabulary and not get_kind(kind).takes_vocabulary:
         raise OptionError(f"A vocabulary does not apply to {kind}.")
     expected = read_annotations(gold, kind, gold_format)
@@ -61,7 +61,7 @@ def score_files(
 
 
 def _doubts(run: Annotations, gold: list[Document], answers: list[Document]) -> list[Problem]:
-    """Signs that the wrong file was named."""
+    """Return warnings if it looks as though the user named the wrong file."""
     if not any(document.has_markup for document in answers):
         if isinstance(run, str | os.PathLike | Upload):
             return [Problem(name_of(_source(run)), "it holds no prediction.")]
@@ -74,7 +74,7 @@ def _doubts(run: Annotations, gold: list[Document], answers: list[Document]) -> 
 
 
 def _is_ranked(documents: list[Document]) -> bool:
-    """By the first annotation of the first documents, since runs are long."""
+    """Return whether there are ranks or confidences. Runs are long, so only their beginning is looked at."""
     return any(
         any(each.score is not None or "rank" in each.attributes for each in document.mentions[:1])
         or any(each.score is not None or each.rank is not None for each in document.labels[:1])
@@ -90,7 +90,7 @@ def _require_types(wanted: Sequence[str], documents: list[Document]) -> None:
 
 
 def read_annotations(source: Annotations, kind: str, format: str | None = None) -> Collection:
-    """A gold or a run, in any format that can hold this kind."""
+    """Read a gold or a run, in any format that can hold this kind."""
     if isinstance(source, Collection):
         return source
     if not isinstance(source, str | os.PathLike | Upload):
@@ -108,7 +108,7 @@ def read_annotations(source: Annotations, kind: str, format: str | None = None) 
 
 
 def read_vocabulary(sources: Vocabularies) -> Vocabulary:
-    """One or several of CTD's files, or a folder of them."""
+    """Read one or several of CTD's vocabulary files, or a folder of them."""
     if isinstance(sources, Vocabulary):
         return sources
     listed = [sources] if isinstance(sources, str | os.PathLike | Upload) else sources or ()

@@ -1,4 +1,4 @@
-"""Interaction methods (IMT): a ranked list of labels for each article."""
+"""The scorer of interaction methods (IMT), where each article has a ranked list of labels."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -27,7 +27,7 @@ def area_of(document: DocumentScore) -> float:
 
 
 def _unlike(pairs: Sequence[Pair]) -> list[Problem]:
-    """A warning for each side that has something else among PSI-MI identifiers, such as 18 for MI:0018."""
+    """Warn of each side's first label that is no PSI-MI identifier, such as 18 for MI:0018, if others are."""
     sides = (
         [label for pair in pairs for label in pair.gold.labels],
         [label for pair in pairs for label in pair.predicted.labels],
@@ -49,7 +49,7 @@ class ImtScorer(Scorer):
     def _key(self, label: Label) -> str:
         return label.name if self.compat else label.name.upper()
 
-    def _distinct(self, labels: list[Label]) -> dict[str, Label]:
+    def _drop_repeats(self, labels: list[Label]) -> dict[str, Label]:
         distinct: dict[str, Label] = {}
         for label in labels:
             if (key := self._key(label)) in distinct:
@@ -67,10 +67,10 @@ class ImtScorer(Scorer):
                     yield from order_faults(labels, f"article {pair.gold.id}")
 
     def score_document(self, pair: Pair) -> DocumentScore | None:
-        gold, answer = self._distinct(pair.gold.labels), pair.predicted.labels
+        gold, answer = self._drop_repeats(pair.gold.labels), pair.predicted.labels
         if (not gold and (self.compat or not answer)) or (self.skips_unanswered and not answer):
             return None
-        ordered = self._distinct(in_order(answer, self._key, self.options.line_order))
+        ordered = self._drop_repeats(in_order(answer, self._key, self.options.line_order))
         predicted = dict(list(ordered.items())[: self.options.cutoff])
         matched = [(gold[key], label) for key, label in predicted.items() if key in gold]
         return DocumentScore(

@@ -1,4 +1,4 @@
-"""Scores and rankings as plain data, for JSON."""
+"""Converts scores and rankings to the dictionaries that the command and the API give as JSON."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -54,5 +54,5 @@ def _document_data(document: DocumentScore) -> dict[str, Any]:
 def _item_data(item: Item) -> dict[str, Any]:
     if isinstance(item, Label):
         return {"text": item.name, "place": item.place}
-    names = ("section", "spans") * bool(item.spans) + ("text", "type", "identifiers", "place")
-    return {name: getattr(item, name) for name in names}
+    offsets = {"section": item.section, "spans": item.spans} if item.spans else {}
+    return offsets | {"text": item.text, "type": item.type, "identifiers": item.identifiers, "place": item.place}

@@ -1,4 +1,4 @@
-"""Mentions, as in CHEMDNER, CEMP, GPRO and BC5CDR."""
+"""The scorer of mentions, which compares their spans and types, as CHEMDNER, CEMP, GPRO and BC5CDR did."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
@@ -49,15 +49,15 @@ class MentionScorer(Scorer):
         self._by_span_alone: set[str] = set()  # the documents in which types decided nothing
         self._one_side_untyped = not (gold and predicted)
 
-    def _scored(self, document: Document) -> list[Mention]:
-        # The parts of a composite mention only carry its identifiers. Asking each mention would be slow.
+    def _select_mentions(self, document: Document) -> list[Mention]:
+        # The parts of a composite mention only carry its identifiers. `is_part` is slow, so it is asked last.
         return [
             mention
-            for mention in self.types.chosen(document.mentions)
+            for mention in self.types.select(document.mentions)
             if mention.spans and not ("CompositeRole" in mention.attributes and mention.is_part)
         ]
 
-    def _distinct(self, mentions: list[Mention]) -> Keyed:
+    def _drop_repeats(self, mentions: list[Mention]) -> Keyed:
         distinct: Keyed = {}
         compared, several = self.types.compared, self._several_types
         for mention, location in zip(mentions, _locations(mentions), strict=True):
@@ -70,55 +70,57 @@ class MentionScorer(Scorer):
                 distinct[key] = mention
         return distinct
 
-    def _keyed(self, id: str, gold: list[Mention], predicted: list[Mention]) -> tuple[Keyed, Keyed]:
+    def _index_sides(self, id: str, gold: list[Mention], predicted: list[Mention]) -> tuple[Keyed, Keyed]:
         if self._one_side_untyped or not self._several_types:
             keyed = _by_span(gold), _by_span(predicted)
             if len(keyed[0]) == len(gold) and len(keyed[1]) == len(predicted):
                 self._by_span_alone.add(id)
                 return keyed
-        return self._distinct(gold), self._distinct(predicted)
+        return self._drop_repeats(gold), self._drop_repeats(predicted)
 
-    def _type_of(self, mention: Mention) -> str:
+    def _get_compared_type(self, mention: Mention) -> str:
         return self.types.compared[mention.type] if self._several_types else ""
 
     def find_faults(self) -> Iterator[Problem]:
         if self.compat not in BC_EVALUATE:
             return
         for pair in self.pairs:
-            if self.types.chosen(pair.gold.mentions):
-                predicted = self._scored(pair.predicted)
+            if self.types.select(pair.gold.mentions):
+                predicted = self._select_mentions(pair.predicted)
                 for first, again in repeats(predicted, _locations(predicted)):
                     yield repeated(f"the mention at {item_of(again)} of document {pair.gold.id}", first, again)
                 if not self.options.line_order:
                     yield from order_faults(predicted, f"document {pair.gold.id}")
 
     def score_document(self, pair: Pair) -> DocumentScore | None:
-        id, wanted, answer = pair.gold.id, self._scored(pair.gold), self._scored(pair.predicted)
+        id, wanted, answer = pair.gold.id, self._select_mentions(pair.gold), self._select_mentions(pair.predicted)
         if (not wanted and (self.compat or not answer)) or (self.skips_unanswered and not answer):
             return None
         ranked = self.compat in BC_EVALUATE
         if ranked or self.options.cutoff:
             answer = in_order(answer, item_of, self.options.line_order)
-        gold, predicted = self._keyed(id, wanted, answer)
+        gold, predicted = self._index_sides(id, wanted, answer)
         if self.options.cutoff:
             predicted = dict(list(predicted.items())[: self.options.cutoff])
         hits = [key in gold for key in predicted] if ranked else []
         exact = match_keys(id, gold, predicted)
         matched, missed, spurious = exact.matched, exact.missed, exact.spurious
-        for applies, match in (
-            (self._several_types and self._some_untyped and id not in self._by_span_alone, self._on_the_same_span),
-            (self.options.overlap, self._overlapping),
-        ):
-            if applies and missed and spurious and (more := match(missed, spurious)):
+        looser_matchers = []
+        if self._several_types and self._some_untyped and id not in self._by_span_alone:
+            looser_matchers.append(self._match_same_spans)
+        if self.options.overlap:
+            looser_matchers.append(self._match_overlaps)
+        for match in looser_matchers:
+            if missed and spurious and (more := match(missed, spurious)):
                 matched, missed, spurious = matched + more, without(missed, more, 0), without(spurious, more, 1)
         counts = Counts(len(gold), len(matched), len(matched) + len(spurious), len(matched))
         return DocumentScore(id, counts, matched, missed, spurious, bool(answer), hits)
 
     def _types_agree(self, gold: Mention, predicted: Mention) -> bool:
-        first, second = self._type_of(gold), self._type_of(predicted)
+        first, second = self._get_compared_type(gold), self._get_compared_type(predicted)
         return first == second or not first or not second
 
-    def _on_the_same_span(self, missed: list[Mention], spurious: list[Mention]) -> list[tuple[Mention, Mention]]:
+    def _match_same_spans(self, missed: list[Mention], spurious: list[Mention]) -> list[tuple[Mention, Mention]]:
         waiting: dict[Hashable, list[Mention]] = {}
         for mention, location in zip(missed, _locations(missed), strict=True):
             waiting.setdefault(location, []).append(mention)
@@ -132,7 +134,7 @@ class MentionScorer(Scorer):
                     break
         return pairs
 
-    def _overlapping(self, missed: list[Mention], spurious: list[Mention]) -> list[tuple[Mention, Mention]]:
+    def _match_overlaps(self, missed: list[Mention], spurious: list[Mention]) -> list[tuple[Mention, Mention]]:
         return pair_up(missed, spurious, self._types_agree)
 
     def compute_figures(self, documents: Sequence[DocumentScore]) -> Figures:
@@ -142,9 +144,9 @@ class MentionScorer(Scorer):
         found = Counter([gold.type or predicted.type for each in documents for gold, predicted in each.matched])
         missed = Counter([mention.type for each in documents for mention in each.missed])
         spurious = Counter([mention.type for each in documents for mention in each.spurious])
-        # Only mistakes are looked at: they are fewer, and such a span hardly ever matches.
+        # Only the mistakes are checked, because they are fewer and an impossible span hardly ever matches.
         self.warnings += impossible_spans(mention for each in documents for mention in each.missed + each.spurious)
-        figures["types"] = self._by_type(found, missed, spurious)
+        figures["types"] = self._build_type_rows(found, missed, spurious)
         if self.options.type_map:
             figures["classes"] = {
                 name: {"tp": found[name], "fn": missed[name], "recall": ratio(found[name], found[name] + missed[name])}
@@ -152,9 +154,9 @@ class MentionScorer(Scorer):
             }
         return figures
 
-    def _by_type(self, *tallies: Counter[str]) -> Figures:
+    def _build_type_rows(self, *tallies: Counter[str]) -> Figures:
         names = {*filter(None, self.types.of_gold | self.types.of_predictions)}
-        only = next(iter(names)) if len(names) == 1 else ""
+        only = min(names) if len(names) == 1 else ""
         rows: dict[str, list[int]] = {}
         for column, tally in enumerate(tallies):
             for written, number in tally.items():

@@ -1,4 +1,4 @@
-"""Pairing mentions that share text."""
+"""Pairs gold and predicted mentions whose spans overlap, for lenient scoring and for near misses."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -29,7 +29,7 @@ def overlap(first: Mention, second: Mention) -> bool:
 def pair_up(
     gold: Sequence[Mention], predicted: Sequence[Mention], agree: Callable[[Mention, Mention], bool]
 ) -> list[tuple[Mention, Mention]]:
-    """One to one. Taking what ends first each time gives as many pairs as there can be among plain spans."""
+    """Pair overlapping mentions one to one. Taking the earliest end first gives the most pairs of plain spans."""
     sides = (gold, predicted)
     queue = sorted(
         (mention.section, end, start, side, mention.type, index)
@@ -56,12 +56,13 @@ def pair_up(
 
 
 def without(mentions: Sequence[Mention], pairs: Sequence[tuple[Mention, Mention]], side: int) -> list[Mention]:
+    """Return the mentions that are in no pair. `side` is 0 for gold mentions and 1 for predictions."""
     paired = {id(pair[side]) for pair in pairs}
     return [mention for mention in mentions if id(mention) not in paired]
 
 
 def near_misses(document: DocumentScore) -> list[NearMiss]:
-    """The missed and spurious mentions of a scored document that lie on the same text."""
+    """Pair the missed and spurious mentions of a scored document that lie on the same text."""
     same = pair_up(document.missed, document.spurious, lambda gold, predicted: gold.spans == predicted.spans)
     near = pair_up(without(document.missed, same, 0), without(document.spurious, same, 1), lambda *_: True)
     return [NearMiss(*pair, WRONG_TYPE) for pair in same] + [NearMiss(*pair, WRONG_BOUNDARY) for pair in near]

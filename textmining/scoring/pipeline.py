@@ -1,4 +1,4 @@
-"""The table of scorers, and the steps that they share."""
+"""The steps of scoring that all task kinds share: pair the documents, check them, score each, and add up."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -72,7 +72,7 @@ def _refuse_faults(scorer: Scorer) -> None:
 
 
 def _paired(gold: Iterable[Document], predictions: Iterable[Document]) -> list[Pair]:
-    """In the predictions' order, which may be their ranking."""
+    """Pair the documents by id, in the order of the predictions, since that may be their ranking."""
     known, answered = _by_id(gold), _by_id(predictions)
     return [
         Pair(known.get(id) or Document(id), answered.get(id) or Document(id), id in known, id in answered)
@@ -81,7 +81,7 @@ def _paired(gold: Iterable[Document], predictions: Iterable[Document]) -> list[P
 
 
 def _by_id(documents: Iterable[Document]) -> dict[str, Document]:
-    """A document that is stated twice, as when two taggers' files are joined, has the annotations of both."""
+    """Index documents by id. One that occurs twice, as in two joined files, gets the annotations of both."""
     found: dict[str, Document] = {}
     for document in documents:
         if earlier := found.get(document.id):
@@ -95,24 +95,26 @@ def _listed(scored: dict[str, DocumentScore | None]) -> list[DocumentScore]:
 
 
 def by_place(problems: Iterable[Problem]) -> list[Problem]:
+    """Sort problems by their place in the file, with line 9 before line 10."""
     return sorted(problems, key=lambda each: re.sub(r"\d+", lambda number: number[0].zfill(12), each.place))
 
 
 def _strangers(pairs: Sequence[Pair]) -> list[Problem]:
+    """Warn of predicted documents that the gold does not have."""
     unknown = [pair.predicted for pair in pairs if not pair.in_gold and pair.predicted.has_markup]
     known = [pair.gold for pair in pairs if pair.in_gold]
     if unknown and known and not any(pair.in_gold and pair.in_predictions for pair in pairs):
         message = f"No document is on both sides: the gold has ids like {known[0].id}, the predictions {unknown[0].id}."
         return [Problem("", message)]
-    # A gold without texts cannot name a document that has no annotation, so there a stranger is nothing odd.
+    # Gold without texts does not list its documents that have no annotation, so unknown ids are normal there.
     if unknown and any(document.has_text for document in known) and not any(each.events for each in known):
-        more = f", nor are {len(unknown) - 1:,} more" if unknown[1:] else ""
+        more = f", nor are {len(unknown) - 1:,} more" if len(unknown) > 1 else ""
         return [Problem(unknown[0].place, f"document {unknown[0].id} is not in the gold{more}.")]
     return []
 
 
 def _difference(ours: Scorer, scored: dict[str, DocumentScore | None], compat: str) -> Difference | None:
-    """Judge again, by the official rules, just those documents on which they could disagree."""
+    """Return how an official scorer would differ. Only the documents that it might affect are scored again."""
     official = type(ours)(ours.kind, ours.pairs, replace(ours.options, compat=compat, overlap=False), ours.vocabulary)
     refusal = next(official.find_faults(), None)
     theirs = dict(scored)

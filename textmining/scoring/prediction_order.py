@@ -1,4 +1,4 @@
-"""The order of a list of predictions, and what bc-evaluate demands of one."""
+"""Orders predictions by rank or confidence, and finds the faults in a ranked list that bc-evaluate refuses."""
 
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
@@ -17,14 +17,14 @@ def ranks_of(items: Sequence[Ranked]) -> list[int | None]:
 
 @lru_cache(maxsize=4096)
 def _rank(written: str | None) -> int | None:
-    """A rank that is not a whole number is 0, which is out of range."""
+    """Read a rank. One that is not a whole number gives 0, which is later refused as out of range."""
     if not written:
         return None
     return int(whole[1]) if (whole := re.fullmatch(r"([0-9]{1,18})([.,]0+)?", written)) else 0
 
 
 def positions(items: Sequence[Ranked], line_order: bool) -> list[float]:
-    """A number for each item, lowest for the best: by rank, failing that by confidence, failing that by line."""
+    """Return a number for each item, lowest for the best: its rank, or else by confidence, or else by line."""
     if not line_order:
         ranks = [rank for rank in ranks_of(items) if rank is not None]
         if len(ranks) == len(items):
@@ -35,13 +35,13 @@ def positions(items: Sequence[Ranked], line_order: bool) -> list[float]:
 
 
 def in_order(items: Sequence[Ranked], name: Callable[[Ranked], str], line_order: bool) -> list[Ranked]:
-    """Best first. Ties go by name as text, so the order of a file's lines changes nothing."""
+    """Sort the best first. Ties are sorted by name, so that the order of a file's lines changes nothing."""
     keys = list(zip(positions(items, line_order), map(name, items), strict=True))
     return [items[index] for index in sorted(range(len(items)), key=keys.__getitem__)]
 
 
 def repeats(items: Sequence[Ranked], keys: Sequence[Hashable]) -> list[tuple[Ranked, Ranked]]:
-    """Each item whose key an earlier one has, after that earlier one. None is no key."""
+    """Return (first, repeat) for each item whose key an earlier item has. A key of None never repeats."""
     if len(set(keys)) == len(keys):
         return []
     first = {key: index for index, key in reversed(list(enumerate(keys)))}
@@ -56,7 +56,7 @@ def repeated(what: str, first: Mention | Label, again: Mention | Label, conseque
 
 
 def order_faults(items: Sequence[Ranked], within: str) -> Iterator[Problem]:
-    """What bc-evaluate refuses in the ranks and confidences of one list."""
+    """Yield what bc-evaluate refuses in the ranks and confidences of one list."""
     ranks = ranks_of(items)
     for item, rank in zip(items, ranks, strict=True):
         if rank is not None and rank < 1:
@@ -69,8 +69,8 @@ def order_faults(items: Sequence[Ranked], within: str) -> Iterator[Problem]:
 
 
 def unranked(lists: Iterable[Sequence[Label]], line_order: bool) -> list[Problem]:
-    """A warning if the order of the lines decides the areas, unasked."""
+    """Warn if the order of the lines decides the ranking, although the user did not ask for that."""
     for labels in () if line_order else lists:
-        if labels[1:] and all(label.rank is None and label.score is None for label in labels):
+        if len(labels) > 1 and all(label.rank is None and label.score is None for label in labels):
             return [Problem(labels[0].place, "there is no rank and no confidence, so the lines' order is the ranking.")]
     return []

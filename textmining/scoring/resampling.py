@@ -74,7 +74,7 @@ def resample_classification(score: Score, name: str) -> Resampler:
 
 
 def _area(right: Array, given: Array, gold: Array) -> Array:
-    """AUC iP/R of each row, from what each step down the list adds."""
+    """Return each sample's AUC iP/R, from the right and the given predictions that each step down the list adds."""
     precision = _divided(right.cumsum(axis=1), given.cumsum(axis=1))
     highest = np.maximum.accumulate(precision[:, ::-1], axis=1)[:, ::-1]
     return _divided((right * highest).sum(axis=1), gold)

@@ -1,4 +1,4 @@
-"""What every scorer returns."""
+"""The classes that hold a score: counts, one document's result, and the result of a whole run."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, overload
@@ -64,8 +64,8 @@ class DocumentScore(Struct):
     spurious: list[Any] = []  # predicted items
     answered: bool = True
     hits: list[bool] = []  # in a ranked list, whether each prediction is right, best first
-    order: tuple[float, ...] = ()  # ACT: articles sort by this, then by id, into the ranked list
-    types: dict[str, Counts] = {}  # concepts and events, whose counts do not follow from the lengths of the lists
+    order: tuple[float, ...] = ()  # where all documents form one ranked list, they sort by this and then by id
+    types: dict[str, Counts] = {}  # the counts by type, where they do not follow from the lists above
     values: dict[str, float] = {}  # any other numbers that the formula of a `Measure` needs
 
     def without_items(self) -> "DocumentScore":
@@ -79,7 +79,7 @@ class Reason(Struct):
 
 
 class Difference(Struct):
-    """How an official scorer would treat the same input."""
+    """How an official scorer would treat the same input differently."""
 
     compat: str
     refusal: str | None  # its first fault, if it would print nothing
@@ -92,7 +92,7 @@ class Score(Struct):
     options: Options
     figures: Figures
     documents: list[DocumentScore]  # by id; one with neither gold nor predictions is not listed
-    curve: list[tuple[float, float]] = []  # ACT and IMT: recall, then precision, down the ranked list
+    curve: list[tuple[float, float]] = []  # (recall, precision) at each step down a ranked list
     differences: list[Difference] = []
     warnings: list[Problem] = []
 
@@ -119,4 +119,5 @@ class Rejected(FormatError):
 
     def __str__(self) -> str:
         more = len(self.problems) - MAX_FAULTS_SHOWN
-        return "\n".join([*map(str, self.problems[:MAX_FAULTS_SHOWN]), *[f"… and {more:,} more."] * (more > 0)])
+        shown = "\n".join(map(str, self.problems[:MAX_FAULTS_SHOWN]))
+        return f"{shown}\n… and {more:,} more." if more > 0 else shown

@@ -1,4 +1,4 @@
-"""CTD's vocabulary files: genes, chemicals, diseases and action terms, with their synonyms."""
+"""Reads CTD's vocabularies of genes, chemicals, diseases and action terms, and looks up their synonyms."""
 
 import re
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ from msgspec import Struct
 from textmining.files.table import rows
 from textmining.model import Fault, FormatError, type_key
 
-# By the heading of its names: a vocabulary's type, and the heading of its identifiers.
+# From the heading of a vocabulary's names to its entity type and the heading of its identifiers.
 _LAYOUTS = {
     "genesymbol": ("gene", "geneid"),
     "chemicalname": ("chemical", "chemicalid"),
@@ -22,7 +22,7 @@ _OPTIONAL_PREFIX = re.compile(r"^(mesh|ncbigene|gene):(?=\S+$)")
 
 
 def term_key(term: str) -> str:
-    """What two spellings of a name or an identifier share."""
+    """Normalise a name or an identifier, so that two spellings of it are equal."""
     key = term.strip().replace("\xa0", " ").casefold()
     return _OPTIONAL_PREFIX.sub("", key) if ":" in key else key
 
@@ -57,15 +57,15 @@ class Vocabulary:
     def _types(self) -> set[str]:
         return {type_key(concept.type) for concept in self.concepts}
 
-    def named(self, term: str, type: str = "") -> list[Concept]:
-        """The concepts of which this is the identifier or the name; failing that, a synonym."""
+    def look_up(self, term: str, type: str = "") -> list[Concept]:
+        """Return the concepts that have this identifier or name, or else those that have this synonym."""
 
-        def fitting(index: dict[str, list[Concept]]) -> list[Concept]:
+        def find_in(index: dict[str, list[Concept]]) -> list[Concept]:
             found = index.get(term_key(term), [])
             return [each for each in found if type_key(each.type) == wanted] if wanted in self._types else found
 
         wanted = type_key(type)
-        return fitting(self._by_own_term) or fitting(self._by_other_term)
+        return find_in(self._by_own_term) or find_in(self._by_other_term)
 
 
 def _index(entries: Iterable[tuple[Concept, Iterable[str]]]) -> dict[str, list[Concept]]:
@@ -77,7 +77,7 @@ def _index(entries: Iterable[tuple[Concept, Iterable[str]]]) -> dict[str, list[C
 
 
 def read_concepts(text: str) -> list[Concept]:
-    """One of CTD's TSV or CSV downloads. Their headings are the last comment line with any columns."""
+    """Read one of CTD's TSV or CSV downloads, which have their headings in a comment line."""
     header, separator, headings = _header(text)
     name_heading = next(heading for heading in headings if heading in _LAYOUTS)
     type, identifier_heading = _LAYOUTS[name_heading]
@@ -85,7 +85,7 @@ def read_concepts(text: str) -> list[Concept]:
     synonyms_at = [index for index, each in enumerate(headings) if each.endswith("synonyms") or each == "genename"]
     others_at = [index for index, each in enumerate(headings) if each in _OTHER_IDENTIFIERS]
     concepts = []
-    # Line breaks stand in for the preamble, which is prose, so that the places stay right.
+    # The preamble is replaced with empty lines, so that messages give the right line numbers.
     body = "\n" * text.count("\n", 0, header.end()) + text[header.end() :]
     for place, cells in rows(body, separator):
         if cells[0].startswith("#"):

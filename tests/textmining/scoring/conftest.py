@@ -1,3 +1,5 @@
+"""Fixtures that write small files and run the `score` command on them."""
+
 import json
 
 import pytest

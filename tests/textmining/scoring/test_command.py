@@ -1,3 +1,5 @@
+"""The `score` command: its output, its options and its messages."""
+
 import subprocess
 import sys
 

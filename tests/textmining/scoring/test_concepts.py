@@ -1,3 +1,5 @@
+"""Scoring concepts by identifier and by name, with and without a vocabulary."""
+
 import gzip
 
 import pytest

@@ -1,3 +1,5 @@
+"""Validating and scoring BioNLP'09 events."""
+
 import pytest
 
 from metaserver import library

@@ -1,3 +1,5 @@
+"""Reading lists of labels and concepts as people really save them."""
+
 import pytest
 
 from textmining.files.sources import Upload

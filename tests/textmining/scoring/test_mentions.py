@@ -1,3 +1,5 @@
+"""Scoring mentions by span and type, and pairing those that overlap."""
+
 import copy
 from itertools import permutations
 

@@ -1,4 +1,4 @@
-"""Slips that would otherwise give a wrong figure without a word."""
+"""Users' mistakes that must give a message, because they would otherwise give a wrong figure."""
 
 import zipfile
 

@@ -1,4 +1,4 @@
-"""Every case for which the official scorers' own output is known."""
+"""Our figures against the recorded output of the official scorers."""
 
 import json
 import shutil

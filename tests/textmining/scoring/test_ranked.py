@@ -1,4 +1,4 @@
-"""ACT and IMT, and the bootstrap of every measure."""
+"""Scoring ranked lists (ACT and IMT), and the bootstrap of every measure."""
 
 import statistics
 

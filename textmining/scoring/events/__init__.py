@@ -1,1 +1,1 @@
-"""BioNLP'09 events: validated, prepared and matched in the steps of the official tools."""
+"""The scorer of BioNLP'09 events. It validates, prepares and matches them as the official tools do."""

@@ -1,4 +1,4 @@
-"""One document's events in the shape that every step works on."""
+"""The graph of one document's events, on which validation, preparation and matching work."""
 
 from typing import NamedTuple
 
@@ -40,11 +40,11 @@ class Stretch(NamedTuple):
 
 
 class Graph(Struct):
-    stretches: dict[str, Stretch]
+    entities: dict[str, Stretch]
     nodes: dict[str, Node]  # in the file's order
     places: dict[str, str]  # by node
 
-    def innermost_first(self) -> list[str]:
+    def list_innermost_first(self) -> list[str]:
         ordered: dict[str, None] = {}
 
         def visit(id: str) -> None:
@@ -57,14 +57,14 @@ class Graph(Struct):
             visit(id)
         return list(ordered)
 
-    def merged(self, renamed: dict[str, str]) -> "Graph":
-        """With references renamed, and nodes that have thereby become the same reduced to one."""
+    def merge(self, renamed: dict[str, str]) -> "Graph":
+        """Return the graph with references renamed. Nodes that become equal by that are merged."""
         renamed = dict(renamed)
         survivors: dict[Node, str] = {}
-        for id in self.innermost_first():
+        for id in self.list_innermost_first():
             renamed[id] = survivors.setdefault(redirected(self.nodes[id], renamed), id)
         nodes = {id: node for node, id in survivors.items()}
-        return Graph(self.stretches, {id: nodes[id] for id in self.nodes if id in nodes}, self.places)
+        return Graph(self.entities, {id: nodes[id] for id in self.nodes if id in nodes}, self.places)
 
 
 def redirected(node: Node, renamed: dict[str, str]) -> Node:

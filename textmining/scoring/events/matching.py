@@ -1,4 +1,4 @@
-"""Whether a predicted event is a gold one."""
+"""Decides which predicted events match which gold events, strictly or approximately."""
 
 from textmining.scoring.events.graph import PROTEIN, Graph
 from textmining.scoring.options import Options
@@ -13,7 +13,7 @@ class Matcher:
         self._known: dict[tuple[str, str, bool], bool] = {}
 
     def matches(self) -> list[tuple[str, str]]:
-        """Every gold node with every predicted one that matches it."""
+        """Return the ids of every gold node and predicted node that match."""
         candidates: dict[tuple[str, ...], list[str]] = {}
         for id in self._predicted.nodes:
             candidates.setdefault(_lineage(self._predicted, id), []).append(id)
@@ -44,12 +44,12 @@ class Matcher:
         if gold_id in self._gold.nodes or predicted_id in self._predicted.nodes:
             both = gold_id in self._gold.nodes and predicted_id in self._predicted.nodes
             return both and self._nodes_match(gold_id, predicted_id, self._options.approximate_recursive)
-        if self._gold.stretches[gold_id].type == PROTEIN:
+        if self._gold.entities[gold_id].type == PROTEIN:
             return gold_id == predicted_id
         return self._spans_match(gold_id, predicted_id)
 
     def _spans_match(self, gold_id: str, predicted_id: str) -> bool:
-        gold, predicted = self._gold.stretches[gold_id], self._predicted.stretches[predicted_id]
+        gold, predicted = self._gold.entities[gold_id], self._predicted.entities[predicted_id]
         if not self._options.approximate_span:
             return gold[:3] == predicted[:3]
         start, end = self._widened[gold_id]
@@ -57,20 +57,20 @@ class Matcher:
 
 
 def _lineage(graph: Graph, id: str) -> tuple[str, ...]:
-    """The types down the first arguments, and the protein at their end. In every mode, nodes that match share it."""
+    """Return the types along the first arguments, and the protein at their end. Matching nodes always share it."""
     if id in graph.nodes:
         return (graph.nodes[id].type, *_lineage(graph, graph.nodes[id].arguments[0].target))
-    return (id,) if graph.stretches[id].type == PROTEIN else ()
+    return (id,) if graph.entities[id].type == PROTEIN else ()
 
 
 def _widened(gold: Graph, text: str) -> dict[str, tuple[int, int]]:
-    """Each gold span with one word more on either side. Annotated text ends a word, as does some punctuation."""
+    """Widen each gold span by one word on either side. A word also ends at annotated text and some punctuation."""
     stops = [character in _WORD_ENDS for character in text]
-    for stretch in gold.stretches.values():
-        stops[stretch.start : stretch.end] = [True] * (stretch.end - stretch.start)
+    for entity in gold.entities.values():
+        stops[entity.start : entity.end] = [True] * (entity.end - entity.start)
     spans = {}
-    for id, stretch in gold.stretches.items():
-        start, end = max(stretch.start - 1, 0), stretch.end + 1
+    for id, entity in gold.entities.items():
+        start, end = max(entity.start - 1, 0), entity.end + 1
         while start > 0 and not stops[start - 1]:
             start -= 1
         while end < len(text) and not stops[end]:

@@ -1,4 +1,4 @@
-"""What happens to a valid graph before it is matched."""
+"""Prepares a graph of events for matching: selects the subtasks, decomposes events, and applies Equiv groups."""
 
 from collections.abc import Sequence
 
@@ -7,12 +7,12 @@ from textmining.scoring.events.graph import CORE_ROLES, ENTITY, Argument, Graph,
 
 
 def reduced(graph: Graph, subtasks: str) -> Graph:
-    """Only what the tasks ask for. Events that have become the same are reduced to the first.
+    """Keep only what the subtasks ask for. Of events that become equal by that, only the first is kept.
 
     As in the official tools, whatever depends on a removed copy is deleted with it, and not redirected: the
     published gold counts depend on that.
     """
-    stretches = {id: each for id, each in graph.stretches.items() if "2" in subtasks or each.type != ENTITY}
+    entities = {id: each for id, each in graph.entities.items() if "2" in subtasks or each.type != ENTITY}
     first: dict[Node, str] = {}
     for id, node in graph.nodes.items():
         if "2" not in subtasks:
@@ -20,18 +20,18 @@ def reduced(graph: Graph, subtasks: str) -> Graph:
         if node.trigger or "3" in subtasks:
             first.setdefault(node, id)
     nodes = {id: node for node, id in first.items()}
-    for id in graph.innermost_first():
+    for id in graph.list_innermost_first():
         if id in nodes and any(each.target not in nodes and each.target in graph.nodes for each in nodes[id].arguments):
             del nodes[id]
-    return Graph(stretches, nodes, graph.places)
+    return Graph(entities, nodes, graph.places)
 
 
 def decomposed(graph: Graph) -> Graph:
-    """Every event as pieces with one argument each. A piece points only at the Theme pieces of an inner event."""
+    """Split each event into pieces with one argument. A piece refers only to an inner event's Theme pieces."""
     pieces: dict[Node, str] = {}
     places: dict[str, str] = {}
     theme_pieces: dict[str, list[str]] = {}
-    for id in graph.innermost_first():
+    for id in graph.list_innermost_first():
         node, own = graph.nodes[id], []
         for role, whole, _ in node.arguments:
             for target in theme_pieces.get(whole, [whole]):
@@ -42,11 +42,11 @@ def decomposed(graph: Graph) -> Graph:
                 if role == "Theme":
                     own.append(piece)
         theme_pieces[id] = own
-    return Graph(graph.stretches, {id: piece for piece, id in pieces.items()}, places)
+    return Graph(graph.entities, {id: piece for piece, id in pieces.items()}, places)
 
 
 def representatives(groups: Sequence[Equivalence]) -> dict[str, str]:
-    """For each protein in an Equiv group, the one that stands for the group."""
+    """Map each protein in an Equiv group to the one protein that represents the group."""
     chosen: dict[str, str] = {}
     for group in filter(lambda each: each.members, groups):
         joined = {chosen.get(member, member) for member in group.members}
@@ -56,5 +56,5 @@ def representatives(groups: Sequence[Equivalence]) -> dict[str, str]:
 
 
 def with_representatives(graph: Graph, chosen: dict[str, str]) -> Graph:
-    """As in the official tools, a Binding's themes are not sorted again."""
-    return Graph(graph.stretches, {id: redirected(node, chosen) for id, node in graph.nodes.items()}, graph.places)
+    """Replace proteins with their representatives. As in the official tools, themes are not sorted again."""
+    return Graph(graph.entities, {id: redirected(node, chosen) for id, node in graph.nodes.items()}, graph.places)

@@ -1,4 +1,4 @@
-"""Counting events, by document and by type."""
+"""Counts the matching events of each document and type, and builds the official table."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -47,7 +47,7 @@ class EventScorer(Scorer):
             if not pair.in_gold:
                 continue
             gold, predicted = self._validated[pair.gold.id]
-            if pair.gold.events and not any(each.type == PROTEIN for each in gold.graph.stretches.values()):
+            if pair.gold.events and not any(each.type == PROTEIN for each in gold.graph.entities.values()):
                 yield Problem(
                     pair.gold.place, f"the gold of {pair.gold.id} gives no proteins. Is its .a1 file missing?"
                 )
@@ -72,7 +72,7 @@ class EventScorer(Scorer):
         if self.options.decompose:
             gold, predicted = preparation.decomposed(gold), preparation.decomposed(predicted)
         chosen = preparation.representatives(pair.gold.equivalences)
-        gold, predicted = preparation.with_representatives(gold, chosen), predicted.merged(chosen)
+        gold, predicted = preparation.with_representatives(gold, chosen), predicted.merge(chosen)
         if not gold.nodes and not predicted.nodes:
             return None
         matches = Matcher(gold, predicted, whole_text(pair.gold), self.options).matches()
@@ -127,15 +127,15 @@ def _by_type(gold: Graph, found: set[str], predicted: Graph, right: set[str]) ->
 
 def _item(graph: Graph, id: str) -> Mention:
     node = graph.nodes[id]
-    trigger = graph.stretches[node.trigger or graph.nodes[node.arguments[0].target].trigger].mention
-    own_id = id.partition(" ")[0]  # a piece goes by the name of its event
+    trigger = graph.entities[node.trigger or graph.nodes[node.arguments[0].target].trigger].mention
+    own_id = id.partition(" ")[0]  # a piece of a decomposed event is shown with that event's id
     return Mention(trigger.section, trigger.spans, _described(graph, id), node.type, id=own_id, place=graph.places[id])
 
 
 def _described(graph: Graph, id: str, depth: int = 3) -> str:
-    """Such as `blocks(Theme: binding(Theme: GAMMA), Cause: BETA)`."""
+    """Write an event with its arguments, such as `blocks(Theme: binding(Theme: GAMMA), Cause: BETA)`."""
     if id not in graph.nodes:
-        return graph.stretches[id].mention.text or id
+        return graph.entities[id].mention.text or id
     node = graph.nodes[id]
     if not node.trigger:
         return _described(graph, node.arguments[0].target, depth)

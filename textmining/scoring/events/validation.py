@@ -1,4 +1,4 @@
-"""From a document to its graph, with every fault for which the official tools refuse a submission."""
+"""Builds a document's graph of events, and finds every fault for which the official tools refuse a run."""
 
 import re
 from collections import Counter
@@ -32,7 +32,7 @@ _ROLES_OF = {
 
 
 class Validation:
-    """One side of one document. Predictions are checked against the `gold`, which gives them their proteins."""
+    """Checks the gold or the predictions of one document. Predictions take their proteins from the `gold`."""
 
     def __init__(self, document: Document, length: int | None, gold: Graph | None = None) -> None:
         self.faults: list[Problem] = []
@@ -40,7 +40,7 @@ class Validation:
         self.graph = Graph({}, {}, {})
         self._declared = document.attributes.get("subtasks") or "123"
         self._defined: set[str] = set()
-        self._read_stretches(document, length, gold)
+        self._read_entities(document, length, gold)
         events = [event for event in document.events if self._define(event.id, "E", event.place)]
         self._events = {event.id for event in events}
         for event in events:
@@ -55,53 +55,53 @@ class Validation:
         if not self.faults:
             self._merge_repeats()
 
-    def _fault(self, place: str, message: str) -> None:
+    def _add_fault(self, place: str, message: str) -> None:
         self.faults.append(Problem(place, message))
 
-    def _formality(self, place: str, message: str) -> None:
+    def _add_formality(self, place: str, message: str) -> None:
         self.formalities.append(Problem(place, message))
 
     def _define(self, id: str, letter: str, place: str) -> bool:
         if id in self._defined:
-            self._fault(place, f"{id} is defined twice.")
+            self._add_fault(place, f"{id} is defined twice.")
             return False
         if not re.fullmatch(rf"{letter}[0-9-]+", id):
-            self._formality(place, f"the identifier {shown(id)} is not {letter} followed by digits.")
+            self._add_formality(place, f"the identifier {shown(id)} is not {letter} followed by digits.")
         self._defined.add(id)
         return True
 
     def _add(self, id: str, node: Node, place: str) -> None:
         self.graph.nodes[id], self.graph.places[id] = node, place
 
-    def _read_stretches(self, document: Document, length: int | None, gold: Graph | None) -> None:
-        given = {id: each for id, each in gold.stretches.items() if each.type == PROTEIN} if gold else {}
-        self.graph.stretches |= given
+    def _read_entities(self, document: Document, length: int | None, gold: Graph | None) -> None:
+        given = {id: each for id, each in gold.entities.items() if each.type == PROTEIN} if gold else {}
+        self.graph.entities |= given
         self._defined |= given.keys()
         origins = [0] if counts_from_start(document) else starts(document.sections)
         for mention in document.mentions:
             if not mention.spans:
                 continue
             start, end = (offset + (origins[mention.section] if origins else 0) for offset in extent(mention))
-            stretch, id, place = Stretch(mention.type, start, end, mention), mention.id, mention.place
-            if id in given and given[id][:3] == stretch[:3]:  # a copy of the .a1 file
+            entity, id, place = Stretch(mention.type, start, end, mention), mention.id, mention.place
+            if id in given and given[id][:3] == entity[:3]:  # a copy of the .a1 file
                 continue
             if not self._define(id, "T", place):
                 continue
-            self.graph.stretches[id] = stretch
+            self.graph.entities[id] = entity
             if mention.type == PROTEIN and gold:
-                self._fault(place, f"{id} is a protein that the gold does not give.")
+                self._add_fault(place, f"{id} is a protein that the gold does not give.")
             elif mention.type not in (PROTEIN, ENTITY, *EVENT_TYPES):
-                self._fault(place, f"{id} has the unknown type {shown(mention.type)}.")
+                self._add_fault(place, f"{id} has the unknown type {shown(mention.type)}.")
             elif not 0 <= start < end or (length is not None and end > length):
-                self._fault(place, f"the span {start}-{end} of {id} is empty or outside the text.")
+                self._add_fault(place, f"the span {start}-{end} of {id} is empty or outside the text.")
             elif mention.type == ENTITY and "2" not in self._declared:
-                self._formality(place, f"{id} is an Entity, but the file's name does not declare task 2.")
+                self._add_formality(place, f"{id} is an Entity, but the file's name does not declare task 2.")
 
     def _event_faults(self, event: Event) -> Iterator[str]:
         if event.type not in EVENT_TYPES:
             yield f"has the unknown type {shown(event.type)}"
             return
-        if (trigger := self.graph.stretches.get(event.trigger)) is None:
+        if (trigger := self.graph.entities.get(event.trigger)) is None:
             yield f"has the trigger {event.trigger}, which is not defined"
         elif trigger.type != event.type:
             yield f"is a {event.type}, but its trigger {event.trigger} is a {trigger.type}"
@@ -120,7 +120,7 @@ class Validation:
             yield from (f"has more than one {role}" for role, number in roles.items() if number > 1)
 
     def _argument_faults(self, event: Event, written: str, target: str) -> Iterator[str]:
-        role, stretch = _bare(written), self.graph.stretches.get(target)
+        role, entity = _bare(written), self.graph.entities.get(target)
         if role not in _ROLES_OF.get(event.type, ("Theme",)):
             yield f"has the role {shown(written)}, which a {event.type} does not take"
         elif target not in self._defined:
@@ -128,11 +128,13 @@ class Validation:
         elif target == event.id:
             yield "is its own argument"
         elif role not in CORE_ROLES:
-            if not stretch or stretch.type != ENTITY:
+            if not entity or entity.type != ENTITY:
                 yield f"has {target} as its {written}, which must be an Entity"
             elif "2" not in self._declared:
-                self._formality(event.place, f"{event.id} has a {role}, but the file's name does not declare task 2.")
-        elif not (stretch.type == PROTEIN if stretch else event.type in REGULATIONS):
+                self._add_formality(
+                    event.place, f"{event.id} has a {role}, but the file's name does not declare task 2."
+                )
+        elif not (entity.type == PROTEIN if entity else event.type in REGULATIONS):
             allowed = "a given protein or an event" if event.type in REGULATIONS else "a given protein"
             yield f"has {target} as its {written}, which must be {allowed}"
 
@@ -145,7 +147,7 @@ class Validation:
             if sites:
                 yield fault
             elif "2" in self._declared:
-                self._formality(event.place, f"{event.id} {fault}.")
+                self._add_formality(event.place, f"{event.id} {fault}.")
         if len(set(sites)) < len(sites) or not set(sites) <= set(themes):
             yield "has a Site without a Theme of its own: Site goes with Theme, and Site2 with Theme2"
 
@@ -154,45 +156,45 @@ class Validation:
             if not self._define(each.id, "M", each.place):
                 continue
             if each.type not in MODIFICATIONS:
-                self._fault(each.place, f"{each.id} has the unknown type {shown(each.type)}.")
+                self._add_fault(each.place, f"{each.id} has the unknown type {shown(each.type)}.")
             elif each.target not in self._events:
-                self._fault(each.place, f"{each.id} refers to {each.target}, which is not a defined event.")
+                self._add_fault(each.place, f"{each.id} refers to {each.target}, which is not a defined event.")
             elif "3" not in self._declared:
-                self._formality(each.place, f"{each.id} is a {each.type}, but the file's name does not declare task 3.")
+                self._add_formality(
+                    each.place, f"{each.id} is a {each.type}, but the file's name does not declare task 3."
+                )
             self._add(each.id, Node(each.type, "", (Argument("Theme", each.target),)), each.place)
 
     def _check_equivalences(self, document: Document, is_gold: bool) -> None:
-        proteins = {id for id, stretch in self.graph.stretches.items() if stretch.type == PROTEIN}
+        proteins = {id for id, entity in self.graph.entities.items() if entity.type == PROTEIN}
         for group in document.equivalences:
             if not is_gold:
-                self._formality(group.place, "an Equiv line belongs in the gold only.")
+                self._add_formality(group.place, "an Equiv line belongs in the gold only.")
             elif strangers := [member for member in group.members if member not in proteins]:
-                self._fault(group.place, f"Equiv refers to {strangers[0]}, which is not a given protein.")
+                self._add_fault(group.place, f"Equiv refers to {strangers[0]}, which is not a given protein.")
 
     def _check_depth(self) -> None:
-        """Peel off the innermost events; whatever is left refers in a circle, or lies too deep."""
+        """Remove the innermost events again and again. Those that remain form a cycle, or are nested too deeply."""
         left = self.graph.nodes
         for _ in range(MAX_DEPTH):
             left = {id: node for id, node in left.items() if any(each.target in left for each in node.arguments)}
         for id in left:
             message = f"{id} is its own argument through other events, or nests them more than {MAX_DEPTH} deep."
-            self._fault(self.graph.places[id], message)
+            self._add_fault(self.graph.places[id], message)
 
     def _merge_repeats(self) -> None:
         first: dict[object, str] = {}
         renamed = {}
-        lines = [
-            (id, each[:3], each.mention.place) for id, each in self.graph.stretches.items() if each.type != PROTEIN
-        ]
+        lines = [(id, each[:3], each.mention.place) for id, each in self.graph.entities.items() if each.type != PROTEIN]
         for id, content, place in (
             *lines,
             *((id, node, self.graph.places[id]) for id, node in self.graph.nodes.items()),
         ):
             if first.setdefault(content, id) != id:
-                self._formality(place, f"{id} repeats {first[content]}.")
+                self._add_formality(place, f"{id} repeats {first[content]}.")
                 renamed[id] = first[content]
         if renamed:
-            self.graph = self.graph.merged(renamed)
+            self.graph = self.graph.merge(renamed)
 
 
 def _bare(role: str) -> str:
@@ -204,7 +206,7 @@ def _number(role: str) -> str:
 
 
 def _arguments(event: Event) -> tuple[Argument, ...]:
-    """In the official order. A Binding's themes go by the number in the protein's identifier, and sites follow them."""
+    """Sort the arguments as the official tools do: a Binding's themes by protein number, and then their sites."""
 
     def protein_number(theme: tuple[str, str]) -> tuple[int, str]:
         digits = re.sub(r"\D", "", theme[1]).lstrip("0")
