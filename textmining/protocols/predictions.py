@@ -6,8 +6,9 @@ from msgspec.structs import replace
 
 from textmining.files import layout
 from textmining.model import LAYERS, Document, Label, Mention
-from textmining.protocols.base import LABEL_TYPES, UNKNOWN_TYPE
+from textmining.protocols.base import UNKNOWN_TYPE
 from textmining.protocols.offsets import CheckedAnnotation
+from textmining.tasks import get_kind
 
 # The layers that have no offsets to check, such as relations.
 OTHER_LAYERS = tuple(layer for layer in LAYERS if layer not in ("mentions", "labels"))
@@ -19,11 +20,12 @@ def predicted(
 ) -> Document:
     """Return the corpus document `blank` with the annotations, and with the other layers of the `sent` documents."""
     mentions, labels, origins = [], [], layout.served_origins(blank.sections)
+    wanted_types = get_kind(kind).server_types if kind else ()
     for each in annotations:
         source = each.sent.source
         if not isinstance(source, Label):
             mentions.append(_place_mention(source, each, origins))
-        elif kind.upper() == source.type or kind.upper() not in LABEL_TYPES:
+        elif not wanted_types or source.type in wanted_types:
             labels.append(replace(source, type=""))
     others = {layer: [each for document in sent for each in getattr(document, layer)] for layer in OTHER_LAYERS}
     return replace(blank, mentions=mentions, labels=labels, **others)

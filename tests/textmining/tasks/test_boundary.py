@@ -4,10 +4,11 @@ import ast
 import re
 import tomllib
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
-from textmining.model import LAYERS
+from textmining.files.format import Content
 from textmining.tasks import KINDS
 
 ROOT = Path(__file__).parents[3]
@@ -17,9 +18,9 @@ ALLOWED = ("textmining/tasks/", "textmining/protocols/", "metaserver/demo/")
 
 
 def find_kind_literals(source):
-    """A word such as "mentions" also names a layer, so it counts only where it is compared with or given as a kind."""
+    """A word such as "mentions" also names what a file holds, so it counts only where it is used as a kind."""
     for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.Constant) and node.value in set(KINDS) - set(LAYERS):
+        if isinstance(node, ast.Constant) and node.value in set(KINDS) - set(get_args(Content)):
             yield node.lineno
         elif isinstance(node, ast.Compare | ast.keyword):
             words = {each.value for each in ast.walk(node) if isinstance(each, ast.Constant)}
