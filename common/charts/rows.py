@@ -116,7 +116,8 @@ def timeline(name: str, title: str, tracks: Sequence[Track], whole: Period, *, z
                 canvas.box(left, right, row * ROW + 23, 4, "calm")
             for left, right, outages in _joined(track.outages, scale):
                 what = outages[0].what if len(outages) == 1 else f"{len(outages)} outages"
-                tip = f"{track.name}: {what}\n{stamp(outages[0].starts_at, zone)} to {stamp(outages[-1].ends_at, zone)}"
+                period = f"{stamp(outages[0].starts_at, zone)} to {stamp(outages[-1].ends_at, zone)}"
+                tip = f"{track.name}: {what}\n{period}"
                 canvas.line((left, row * ROW + 18), (left, row * ROW + 32), "alarm", 2)  # however short it was
                 canvas.box(left, right, row * ROW + 18, 14, canvas.textured("alarm", 1))
                 canvas.target(left - 0.005, right + 0.005, row * ROW + 16, 18, tip)

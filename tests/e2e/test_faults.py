@@ -1,4 +1,4 @@
-"""Our own faults, one after another, on real processes under load. `Ordeal` holds what must be true afterwards."""
+"""Causes faults in the metaserver's own processes under load. `Ordeal` checks the results."""
 
 import os
 import signal
