@@ -1,3 +1,5 @@
+"""Tests of storing a corpus and its gold."""
+
 import hashlib
 
 import pytest

@@ -1,3 +1,5 @@
+"""Tests of reading a list of PubMed ids."""
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st

@@ -1,3 +1,5 @@
+"""Tests of the `convert` command."""
+
 import json
 import subprocess
 import sys

@@ -1,3 +1,5 @@
+"""Tests of laying out annotations as underlines on a text."""
+
 from itertools import combinations
 
 import lxml.html

@@ -53,8 +53,8 @@ def read(text: str, name: str) -> Collection:
             documents[id].mentions.append(_entity(cells, place))
         else:
             message = (
-                f"{shown(' '.join(cells))} is neither an entity (pmid, T1, type, start, end, text) nor a relation "
-                "(pmid, type, Arg1:T1, Arg2:T2)."
+                f"{shown(' '.join(cells))} is neither an entity (pmid, T1, type, start, end, text) "
+                "nor a relation (pmid, type, Arg1:T1, Arg2:T2)."
             )
             raise FormatError(Fault.STRUCTURE, place, message)
     collection.documents = list(documents.values())

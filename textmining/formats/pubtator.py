@@ -153,7 +153,8 @@ def _doubtful_relations(documents: list[Document]) -> Iterator[Problem]:
             span = _span_of(first, second)
             are_offsets = span is not None and span[1] <= sum(len(each.text) + 1 for each in document.sections)
             if not {first, second} & known and (are_offsets or first.isalpha() or second.isalpha()):
-                found = f"read as a relation between {shown(first)} and {shown(second)}, which no mention names."
+                pair = f"{shown(first)} and {shown(second)}"
+                found = f"read as a relation between {pair}, which no mention names."
                 yield Problem(relation.place, f"{found} If such lines are mentions, {_MENTION_ORDER}")
 
 

@@ -1,3 +1,5 @@
+"""Tests of reading, writing and scoring CoNLL files."""
+
 import csv
 import io
 import json

@@ -1,4 +1,4 @@
-"""The tables of recent shared tasks, and tables in no known layout."""
+"""Tests of the tables of DrugProt, ChemProt and MedProcNER, and of tables in no known layout."""
 
 import csv
 import io

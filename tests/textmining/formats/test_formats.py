@@ -1,3 +1,5 @@
+"""Tests of loading a corpus from the common formats."""
+
 import gzip
 import json
 

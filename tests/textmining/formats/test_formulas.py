@@ -1,3 +1,5 @@
+"""Tests of escaping the cells that a spreadsheet would run as formulas."""
+
 import csv
 import io
 

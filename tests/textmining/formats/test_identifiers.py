@@ -1,3 +1,5 @@
+"""Tests of splitting and joining a mention's identifiers."""
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st

@@ -1,4 +1,4 @@
-"""The JSON of annotation tools and dataset libraries, in the layouts that each of them writes."""
+"""Tests of reading the JSON that annotation tools and dataset libraries write."""
 
 import json
 

@@ -1,3 +1,5 @@
+"""Tests of tables that are long enough to be read in several pieces."""
+
 from textmining.files.loader import load
 from textmining.files.sources import Upload
 

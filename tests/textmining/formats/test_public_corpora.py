@@ -1,3 +1,5 @@
+"""Tests of reading and writing published corpora."""
+
 import pytest
 from bioc import biocjson, biocxml
 from lxml import etree

@@ -1,4 +1,4 @@
-"""Each format's dialects, from files written out here."""
+"""Tests of the variants of each format, on small files that are written out here."""
 
 import json
 

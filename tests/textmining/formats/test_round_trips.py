@@ -1,4 +1,4 @@
-"""Generated documents through every format. Expectations come from how each was generated, not from the readers."""
+"""Tests that write generated documents in every format and read them back."""
 
 import io
 import re

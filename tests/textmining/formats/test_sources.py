@@ -1,3 +1,5 @@
+"""Tests of reading folders and archives, and of their limits."""
+
 import gzip
 import io
 import tarfile

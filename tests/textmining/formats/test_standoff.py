@@ -1,4 +1,4 @@
-"""brat's and BioNLP's files come back as their own tools wrote them."""
+"""Tests that brat's and BioNLP's files are written back as their own tools wrote them."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""A reader names what it does not use, or refuses the file."""
+"""Tests that a reader warns of what it does not use, or refuses the file."""
 
 import json
 

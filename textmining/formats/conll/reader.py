@@ -215,7 +215,8 @@ def _token(row: _Row, columns: _Columns) -> Token:
         return Token(text, row.cells[columns.tag], place)
     start, end = row.cells[columns.start : columns.start + 2]
     if not _are_offsets_of(text, start, end):
-        message = f"{shown(start)} and {shown(end)} cannot be the offsets of {shown(text)}, of length {len(text)}."
+        offsets = f"{shown(start)} and {shown(end)}"
+        message = f"{offsets} cannot be the offsets of {shown(text)}, of length {len(text)}."
         raise FormatError(Fault.VALUE, place, message)
     return Token(text, row.cells[columns.tag], place, int(start))
 

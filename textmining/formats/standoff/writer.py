@@ -104,7 +104,8 @@ class _Lines:
         for identifier in mention.identifiers:
             id = self._new_id("N")
             if resource:
-                yield False, f"{id}\t{_word(resource)} Annotation:{mention.id} Referent:{one_line(identifier)}"
+                referent = one_line(identifier)
+                yield False, f"{id}\t{_word(resource)} Annotation:{mention.id} Referent:{referent}"
             else:
                 name = one_line(attributes.pop(NAME_OF + identifier, text))
                 qualified = identifier if ":" in identifier else NO_DATABASE + identifier
@@ -128,7 +129,8 @@ class _Lines:
     def _write_attributes(self, item: Mention | Event | Relation, attributes: dict[str, str]) -> Iterator[str]:
         for name, value in attributes.items():
             if name in ("note", "score") or not value or value != _word(value):
-                yield f"{self._new_id('#')}\t{NOTE if name == 'note' else _word(name)} {item.id}\t{one_line(value)}"
+                kind = NOTE if name == "note" else _word(name)
+                yield f"{self._new_id('#')}\t{kind} {item.id}\t{one_line(value)}"
             elif name in self._with_values or isinstance(item, Event):  # on an event, a binary one is a modification
                 yield f"{self._new_id('A')}\t{_word(name)} {item.id} {value}"
             else:
