@@ -8,9 +8,9 @@ import sys
 import pytest
 from django.test import Client
 from django.urls import reverse
-from evaluation.runs.sweep import work_off
 
 from challenges.models import Challenge, Task, User
+from evaluation.runs.periodic_job import work_off
 from organizer.challenge_file.loader import apply_file
 from tests.evaluation.runs.helpers import API, PAGES, read, upload
 from tests.support.people import client_of
