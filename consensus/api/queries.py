@@ -4,16 +4,15 @@ from typing import Any
 
 from django.db.models import QuerySet
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404
 from django.urls import path, reverse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
-from rest_framework import generics, serializers
+from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from challenges.api.base import Visible, user_of, valid
+from challenges.api.base import LIST_AND_CREATE, VisibleViewSet, user_of, valid
 from challenges.models import User
 from consensus import texts
 from consensus.access import has_open_gold, inquiries_visible_to, open_datasets
@@ -176,10 +175,6 @@ def _data(findings: Findings) -> Any:
     return FindingsSerializer(whole).data
 
 
-def _open(request: Request, inquiry_id: int) -> AnnotationQuery:
-    return get_object_or_404(inquiries_visible_to(user_of(request)), pk=inquiry_id)
-
-
 class Offers(APIView):
     @extend_schema(responses=OfferSerializer(many=True))
     def get(self, request: Request) -> Response:
@@ -199,14 +194,16 @@ class OpenCorpora(APIView):
         return Response(OpenCorpusSerializer(rows, many=True).data)
 
 
-class Inquiries(Visible, generics.ListAPIView[AnnotationQuery]):
-    serializer_class = InquirySerializer
+class QueryViewSet(VisibleViewSet):
+    """Your annotation queries: texts that you have sent to several servers."""
+
+    serializer_class, lookup_url_kwarg = InquirySerializer, "inquiry_id"
 
     def visible(self, user: User) -> QuerySet[AnnotationQuery]:
         return inquiries_visible_to(user).order_by("-pk")
 
     @extend_schema(request=NewInquirySerializer, responses={201: FindingsSerializer})
-    def post(self, request: Request) -> Response:
+    def create(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         """Send texts to servers, which third parties run. Read the result until it is `finished`, or long enough."""
         user, given = user_of(request), valid(NewInquirySerializer, request)
 
@@ -221,31 +218,27 @@ class Inquiries(Visible, generics.ListAPIView[AnnotationQuery]):
         headers = {"Location": reverse("api-inquiry", args=[query.pk])}
         return Response(_data(Findings(query, user, Rule())), status=201, headers=headers)
 
-
-class OneInquiry(APIView):
     @extend_schema(parameters=[RuleSerializer], responses=FindingsSerializer)
-    def get(self, request: Request, inquiry_id: int) -> Response:
+    def retrieve(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         """Each server's answer so far, and their consensus. Another rule asks no server again."""
-        query = _open(request, inquiry_id)
+        query = self.get_object()
         return Response(_data(Findings(query, user_of(request), asked(RuleSerializer, request)["rule"])))
 
-    @extend_schema(responses={204: None})
-    def delete(self, request: Request, inquiry_id: int) -> Response:
-        discard(_open(request, inquiry_id))
-        return Response(status=204)
+    def perform_destroy(self, instance: AnnotationQuery) -> None:
+        discard(instance)
 
-
-class InquiryFile(APIView):
     @extend_schema(parameters=[InquiryFileSerializer], responses={(200, "*/*"): OpenApiTypes.BINARY})
-    def get(self, request: Request, inquiry_id: int) -> HttpResponse:
-        query, given = _open(request, inquiry_id), asked(InquiryFileSerializer, request)
+    def download(self, request: Request, inquiry_id: int) -> HttpResponse:
+        query, given = self.get_object(), asked(InquiryFileSerializer, request)
         return inquiry_file(Findings(query, user_of(request), given["rule"]), given["to"], given["server"])
 
 
 urlpatterns = [
-    path("annotate/", Inquiries.as_view(), name="api-inquiries"),
+    path("annotate/", QueryViewSet.as_view(LIST_AND_CREATE), name="api-inquiries"),
     path("annotate/servers/", Offers.as_view(), name="api-annotate-servers"),
     path("annotate/corpora/", OpenCorpora.as_view(), name="api-annotate-corpora"),
-    path("annotate/<int:inquiry_id>/", OneInquiry.as_view(), name="api-inquiry"),
-    path("annotate/<int:inquiry_id>/download/", InquiryFile.as_view(), name="api-inquiry-download"),
+    path(
+        "annotate/<int:inquiry_id>/", QueryViewSet.as_view({"get": "retrieve", "delete": "destroy"}), name="api-inquiry"
+    ),
+    path("annotate/<int:inquiry_id>/download/", QueryViewSet.as_view({"get": "download"}), name="api-inquiry-download"),
 ]

@@ -4,21 +4,26 @@ from typing import Any
 
 from django.db.models import QuerySet
 from django.http import Http404, HttpResponse
-from django.shortcuts import get_object_or_404
 from django.urls import path
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from msgspec.structs import asdict
-from rest_framework import generics, serializers
+from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.views import APIView
 
-from challenges.api.base import Strict, Visible, user_of, valid
+from challenges.api.base import LIST_AND_CREATE, Strict, VisibleViewSet, user_of, valid
 from challenges.audit import through_api
 from challenges.models import User
 from consensus.access import comparison_for, silver_visible_to
-from consensus.api import serializers as shapes
+from consensus.api.serializers import (
+    ChoiceSerializer,
+    FileSerializer,
+    RuleSerializer,
+    ScoreRowSerializer,
+    ScoresSerializer,
+    asked,
+)
 from consensus.downloads import silver_file
 from consensus.limits import BATCH, MAX_BATCH, MAX_SILVER_DOCUMENTS
 from consensus.models import Silver, Voter
@@ -28,7 +33,7 @@ from consensus.texts import dataset_name, open_dataset_named
 from textmining.consensus.ballots import MACHINE_MADE
 
 
-class NewSilverSerializer(shapes.ChoiceSerializer, shapes.RuleSerializer):
+class NewSilverSerializer(ChoiceSerializer, RuleSerializer):
     corpus = serializers.CharField(help_text="A name from /annotate/corpora/.")
     size = serializers.IntegerField(
         min_value=1, max_value=MAX_SILVER_DOCUMENTS, default=None, help_text="So many documents. Left out, all."
@@ -70,13 +75,13 @@ class ServerSetSerializer(serializers.Serializer[Any]):
     servers = serializers.ListField(child=serializers.CharField(), source="systems")
     method = serializers.CharField()
     seconds = serializers.FloatField(help_text="The mean wait for the slowest of them; a failure costs the deadline.")
-    held_out = shapes.ScoresSerializer(help_text="On documents that took no part in choosing the set or its weights.")
+    held_out = ScoresSerializer(help_text="On documents that took no part in choosing the set or its weights.")
 
 
 class ComparisonSerializer(serializers.Serializer[Any]):
     documents = serializers.IntegerField()
     types = serializers.ListField(child=serializers.CharField())
-    rows = shapes.ScoreRowSerializer(many=True)
+    rows = ScoreRowSerializer(many=True)
     chosen_on = serializers.IntegerField()
     held_out_on = serializers.IntegerField()
     options = ServerSetSerializer(many=True)
@@ -84,69 +89,58 @@ class ComparisonSerializer(serializers.Serializer[Any]):
     gold_has_changed = serializers.BooleanField()
 
 
-class SilverFileSerializer(shapes.FileSerializer):
+class SilverFileSerializer(FileSerializer):
     pair = serializers.CharField(default="", help_text="For cooccurrences: two types, such as CHEMICAL,DISEASE.")
 
 
-def _open(request: Request, silver_id: int) -> Silver:
-    return get_object_or_404(silver_visible_to(user_of(request)), pk=silver_id)
+class SilverViewSet(VisibleViewSet):
+    """Silver corpora: corpora that are annotated by the consensus of several servers."""
 
-
-class SilverCorpora(Visible, generics.ListAPIView[Silver]):
-    serializer_class = SilverSerializer
+    serializer_class, lookup_url_kwarg = SilverSerializer, "silver_id"
 
     def visible(self, user: User) -> QuerySet[Silver]:
         return silver_visible_to(user).defer("comparison").prefetch_related("voters").order_by("-pk")
 
     @extend_schema(request=NewSilverSerializer, responses={201: SilverSerializer})
-    def post(self, request: Request) -> Response:
+    def create(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         """Run a corpus through servers, which third parties run. Read it until its state is `done` or `failed`."""
         user, given = user_of(request), valid(NewSilverSerializer, request)
-        what = open_dataset_named(user, given["corpus"]), given["servers"], given["types"], given["rule"]
-        return Response(SilverSerializer(start_silver(user, *what, given["size"], given["batch"])).data, status=201)
+        dataset = open_dataset_named(user, given["corpus"])
+        silver = start_silver(
+            user, dataset, given["servers"], given["types"], given["rule"], given["size"], given["batch"]
+        )
+        return Response(SilverSerializer(silver).data, status=201)
 
+    def perform_destroy(self, instance: Silver) -> None:
+        discard(instance, through_api(user_of(self.request)))
 
-class OneSilver(APIView):
-    @extend_schema(responses=SilverSerializer)
-    def get(self, request: Request, silver_id: int) -> Response:
-        return Response(SilverSerializer(_open(request, silver_id)).data)
-
-    @extend_schema(responses={204: None})
-    def delete(self, request: Request, silver_id: int) -> Response:
-        discard(_open(request, silver_id), through_api(user_of(request)))
-        return Response(status=204)
-
-
-class StopSilver(APIView):
     @extend_schema(request=None, responses=SilverSerializer)
-    def post(self, request: Request, silver_id: int) -> Response:
+    def stop(self, request: Request, silver_id: int) -> Response:
         """Ask no more, and merge what has come."""
-        stop(silver := _open(request, silver_id))
-        return Response(SilverSerializer(silver).data)
+        stop(self.get_object())
+        return Response(SilverSerializer(self.get_object()).data)
 
-
-class SilverComparison(APIView):
     @extend_schema(parameters=[BudgetSerializer], responses=ComparisonSerializer)
-    def get(self, request: Request, silver_id: int) -> Response:
+    def comparison(self, request: Request, silver_id: int) -> Response:
         """The consensus beside each server, and the best set within a budget. 404 without open gold."""
-        silver, budget = _open(request, silver_id), shapes.asked(BudgetSerializer, request)["budget"]
+        silver, budget = self.get_object(), asked(BudgetSerializer, request)["budget"]
         if (comparison := comparison_for(user_of(request), silver)) is None:
             raise Http404
         more = {"recommended": comparison.recommended(budget), "gold_has_changed": silver.gold_has_changed}
         return Response(ComparisonSerializer(asdict(comparison) | more).data)
 
-
-class SilverFile(APIView):
     @extend_schema(parameters=[SilverFileSerializer], responses={(200, "*/*"): OpenApiTypes.BINARY})
-    def get(self, request: Request, silver_id: int) -> HttpResponse:
-        silver, given = _open(request, silver_id), shapes.asked(SilverFileSerializer, request)
+    def download(self, request: Request, silver_id: int) -> HttpResponse:
+        silver, given = self.get_object(), asked(SilverFileSerializer, request)
         return silver_file(user_of(request), silver, given["to"], given["pair"])
 
 
 urlpatterns = [
-    path("silver/", SilverCorpora.as_view(), name="api-silver-corpora"),
-    path("silver/<int:silver_id>/", OneSilver.as_view(), name="api-silver"),
-    path("silver/<int:silver_id>/stop/", StopSilver.as_view(), name="api-stop-silver"),
-    path("silver/<int:silver_id>/comparison/", SilverComparison.as_view(), name="api-silver-comparison"),
-    path("silver/<int:silver_id>/download/", SilverFile.as_view(), name="api-silver-download"),
+    path("silver/", SilverViewSet.as_view(LIST_AND_CREATE), name="api-silver-corpora"),
+    path("silver/<int:silver_id>/", SilverViewSet.as_view({"get": "retrieve", "delete": "destroy"}), name="api-silver"),
+    path("silver/<int:silver_id>/stop/", SilverViewSet.as_view({"post": "stop"}), name="api-stop-silver"),
+    path(
+        "silver/<int:silver_id>/comparison/", SilverViewSet.as_view({"get": "comparison"}), name="api-silver-comparison"
+    ),
+    path("silver/<int:silver_id>/download/", SilverViewSet.as_view({"get": "download"}), name="api-silver-download"),
 ]

@@ -8,16 +8,15 @@ from rest_framework import serializers
 from rest_framework.exceptions import PermissionDenied
 from rest_framework.permissions import SAFE_METHODS
 
-from challenges.api.base import Visible, user_of
+from challenges.api.base import VisibleViewSet, user_of
 from challenges.audit import Actor, through_api
 from curation import access
 from curation.models import Project, ProjectJob, Round
 
 PROJECT = "curation/projects/<int:project_id>/"
-WITHOUT_PUT = ["get", "patch", "delete"]
 
 
-class InProject(Visible):
+class ProjectPartViewSet(VisibleViewSet):
     """Only managers write. To annotators the route does not exist, unless `annotators_may_read`."""
 
     annotators_may_read = False
@@ -39,8 +38,8 @@ class InProject(Visible):
     def by(self) -> Actor:
         return through_api(user_of(self.request))
 
-    def initial(self, *arguments: Any, **named: Any) -> None:
-        super().initial(*arguments, **named)
+    def initial(self, *args: Any, **kwargs: Any) -> None:
+        super().initial(*args, **kwargs)
         _ = self.project  # before the body is read or judged
 
 

@@ -10,11 +10,11 @@ from rest_framework.exceptions import PermissionDenied
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from challenges.api.base import Strict, TooLarge, Visible, user_of, valid
+from challenges.api.base import DETAIL, Strict, TooLarge, Visible, user_of, valid
 from challenges.models import User
 from common.uploads import is_too_large
 from curation import access, jobs
-from curation.api.common import PROJECT, WITHOUT_PUT, InProject, ProjectJobSerializer
+from curation.api.common import PROJECT, ProjectJobSerializer, ProjectPartViewSet
 from curation.models import Project, ProjectJob
 from curation.projects import corpus, deletion, setup, sources
 from curation.projects.corpus_files import FORMATS
@@ -41,7 +41,7 @@ class ProjectSourceSerializer(Strict):
     title = serializers.CharField()
 
 
-class Projects(Visible, generics.ListAPIView[Project]):
+class ProjectList(Visible, generics.ListAPIView[Project]):
     """The curation projects that you manage or annotate."""
 
     serializer_class = ProjectSerializer
@@ -58,10 +58,10 @@ class Projects(Visible, generics.ListAPIView[Project]):
         return Response(ProjectSerializer(project).data, status=201)
 
 
-class OneProject(InProject, generics.RetrieveUpdateDestroyAPIView[Project]):
+class ProjectViewSet(ProjectPartViewSet):
     """A project. A rule can be made stricter only between rounds. Deleting it leaves the gold that it published."""
 
-    serializer_class, http_method_names, annotators_may_read = ProjectSerializer, WITHOUT_PUT, True
+    serializer_class, annotators_may_read = ProjectSerializer, True
 
     def get_object(self) -> Project:
         return self.project
@@ -73,56 +73,52 @@ class OneProject(InProject, generics.RetrieveUpdateDestroyAPIView[Project]):
         deletion.delete_project(instance, self.by)
 
 
-class Sources(InProject, generics.GenericAPIView[Project]):
+class CorpusViewSet(ProjectPartViewSet):
     queryset, pagination_class, filter_backends = Project.objects.none(), None, ()
 
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        # This comes first, because the CSRF check of a session reads the whole body.
+        if request.method == "POST" and is_too_large(request._request):
+            raise TooLarge(corpus.too_large())
+        super().initial(request, *args, **kwargs)
+
     @extend_schema(responses=ProjectSourceSerializer(many=True))
-    def get(self, request: Request, project_id: int) -> Response:
+    def list_sources(self, request: Request, project_id: int) -> Response:
         """The stored corpora that the project could take or, once it has one, what a round could start from."""
         user = user_of(request)
         found = sources.starts_for(user, self.project) if self.project.corpus_id else sources.corpora_for(user)
         return Response(ProjectSourceSerializer(found, many=True).data)
 
-
-class OfJobs(InProject):
-    serializer_class = ProjectJobSerializer
-    lookup_url_kwarg = "job_id"
-
-    def visible(self, user: User) -> QuerySet[ProjectJob]:
-        return self.project.jobs.select_related("round").order_by("-pk")
-
-
-class AddCorpus(OfJobs, generics.GenericAPIView[ProjectJob]):
-    def initial(self, request: Request, *arguments: Any, **named: Any) -> None:
-        if is_too_large(request._request):  # first, since a session's CSRF check reads the body
-            raise TooLarge(corpus.too_large())
-        super().initial(request, *arguments, **named)
-
     @extend_schema(request=ProjectCorpusSerializer, responses={202: ProjectJobSerializer})
-    def post(self, request: Request, project_id: int) -> Response:
+    def add(self, request: Request, project_id: int) -> Response:
         """Give the project its corpus, from files (as multipart/form-data) or a stored one. Poll the job."""
         job = corpus.add_corpus(self.project, self.by, **valid(ProjectCorpusSerializer, request))
         return Response(ProjectJobSerializer(job).data, status=202)
 
 
-class Jobs(OfJobs, generics.ListAPIView[ProjectJob]):
-    """The project's long work, latest first."""
+class JobViewSet(ProjectPartViewSet):
+    """The project's long jobs, latest first. Each shows its progress, and then its summary or its error."""
 
+    serializer_class, lookup_url_kwarg = ProjectJobSerializer, "job_id"
 
-class OneJob(OfJobs, generics.RetrieveAPIView[ProjectJob]):
-    """A job's progress, and then its summary or its error."""
+    def visible(self, user: User) -> QuerySet[ProjectJob]:
+        return self.project.jobs.select_related("round").order_by("-pk")
 
     @extend_schema(operation_id="curation_projects_jobs_retry", request=None, responses={202: ProjectJobSerializer})
-    def post(self, request: Request, **named: int) -> Response:
+    def retry(self, request: Request, **kwargs: int) -> Response:
         """Try again to prepare, close or discard a round, after a failure."""
         return Response(ProjectJobSerializer(jobs.retry(self.get_object(), self.by)).data, status=202)
 
 
 urlpatterns = [
-    path("curation/projects/", Projects.as_view(), name="api-curation-projects"),
-    path(PROJECT, OneProject.as_view(), name="api-curation-project"),
-    path(f"{PROJECT}sources/", Sources.as_view(), name="api-curation-sources"),
-    path(f"{PROJECT}corpus/", AddCorpus.as_view(), name="api-curation-corpus"),
-    path(f"{PROJECT}jobs/", Jobs.as_view(), name="api-curation-jobs"),
-    path(f"{PROJECT}jobs/<int:job_id>/", OneJob.as_view(), name="api-curation-job"),
+    path("curation/projects/", ProjectList.as_view(), name="api-curation-projects"),
+    path(PROJECT, ProjectViewSet.as_view(DETAIL), name="api-curation-project"),
+    path(f"{PROJECT}sources/", CorpusViewSet.as_view({"get": "list_sources"}), name="api-curation-sources"),
+    path(f"{PROJECT}corpus/", CorpusViewSet.as_view({"post": "add"}), name="api-curation-corpus"),
+    path(f"{PROJECT}jobs/", JobViewSet.as_view({"get": "list"}), name="api-curation-jobs"),
+    path(
+        f"{PROJECT}jobs/<int:job_id>/",
+        JobViewSet.as_view({"get": "retrieve", "post": "retry"}),
+        name="api-curation-job",
+    ),
 ]

@@ -4,12 +4,12 @@ from typing import Any
 
 from django.urls import path
 from drf_spectacular.utils import extend_schema
-from rest_framework import generics, serializers
+from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from challenges.api.base import Strict, user_of
-from curation.api.common import PROJECT, InProject
+from curation.api.common import PROJECT, ProjectPartViewSet
 from curation.models import Project
 from curation.rounds import agreement, disagreements
 
@@ -77,30 +77,24 @@ class DisputedDocumentSerializer(Strict):
     first, second = DisputedAnnotationSerializer(many=True), DisputedAnnotationSerializer(many=True)
 
 
-class Comparing(InProject, generics.GenericAPIView[Project]):
+class ComparisonViewSet(ProjectPartViewSet):
     queryset, annotators_may_read, filter_backends = Project.objects.none(), True, ()
 
-    def asked(self, query: type[_Options]) -> dict[str, Any]:
+    def read_query(self, query: type[_Options]) -> dict[str, Any]:
         given = query(data=self.request.query_params.dict())
         given.is_valid(raise_exception=True)
         return dict(given.validated_data)
 
-
-class Agreement(Comparing):
-    pagination_class = None
-
     @extend_schema(parameters=[AgreementQuery], responses=PairAgreementSerializer(many=True))
-    def get(self, request: Request, **named: int) -> Response:
+    def list_agreement(self, request: Request, **kwargs: int) -> Response:
         """F by class, for each pair of workspaces that you may see."""
-        found = agreement.comparisons(user_of(request), self.round, **self.asked(AgreementQuery))
+        found = agreement.comparisons(user_of(request), self.round, **self.read_query(AgreementQuery))
         return Response(PairAgreementSerializer(found, many=True).data)
 
-
-class Disagreements(Comparing):
     @extend_schema(parameters=[DisagreementQuery], responses=DisputedDocumentSerializer(many=True))
-    def get(self, request: Request, project_id: int) -> Response:
+    def list_disagreements(self, request: Request, project_id: int) -> Response:
         """The documents in which two workspaces differ, with the annotations of each."""
-        asked = self.asked(DisagreementQuery)
+        asked = self.read_query(DisagreementQuery)
         class_id = asked.pop("class_id")
         comparison = disagreements.compare(user_of(request), self.project, **asked)
         differing: Any = comparison.differing(class_id)
@@ -109,6 +103,14 @@ class Disagreements(Comparing):
 
 
 urlpatterns = [
-    path(f"{PROJECT}rounds/<int:round_number>/agreement/", Agreement.as_view(), name="api-curation-agreement"),
-    path(f"{PROJECT}disagreements/", Disagreements.as_view(), name="api-curation-disagreements"),
+    path(
+        f"{PROJECT}rounds/<int:round_number>/agreement/",
+        ComparisonViewSet.as_view({"get": "list_agreement"}, pagination_class=None),
+        name="api-curation-agreement",
+    ),
+    path(
+        f"{PROJECT}disagreements/",
+        ComparisonViewSet.as_view({"get": "list_disagreements"}),
+        name="api-curation-disagreements",
+    ),
 ]

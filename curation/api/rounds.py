@@ -8,16 +8,16 @@ from django.shortcuts import get_object_or_404
 from django.urls import path
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
-from rest_framework import generics, serializers, views
+from rest_framework import serializers, views, viewsets
 from rest_framework.exceptions import ValidationError
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from challenges.api.base import Strict, user_of, valid
+from challenges.api.base import LIST_AND_CREATE, Strict, user_of, valid
 from challenges.audit import through_api
 from challenges.models import User
 from curation import access
-from curation.api.common import PROJECT, InProject, ProjectJobSerializer
+from curation.api.common import PROJECT, ProjectJobSerializer, ProjectPartViewSet
 from curation.models import Round
 from curation.output import exports, gold
 from curation.rounds import control
@@ -80,76 +80,66 @@ class CuratedGoldSerializer(Strict):
     only_done = serializers.BooleanField(default=False)
 
 
-class OfRounds(InProject):
+class RoundViewSet(ProjectPartViewSet):
+    """The project's rounds, with each annotator's progress."""
+
     serializer_class, annotators_may_read = RoundSerializer, True
     lookup_field, lookup_url_kwarg = "number", "round_number"
 
     def visible(self, user: User) -> QuerySet[Round]:
         return self.project.rounds.select_related("adjudicates")
 
-
-class Rounds(OfRounds, generics.ListAPIView[Round]):
-    """The project's rounds."""
-
     @extend_schema(request=NewRoundSerializer, responses={201: RoundSerializer})
-    def post(self, request: Request, project_id: int) -> Response:
+    def create(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         """Start a round. Unless it starts empty, it is `preparing` until a job has filled it."""
         round = control.start_round(self.project, self.by, **valid(NewRoundSerializer, request))
         return Response(self.get_serializer(round).data, status=201)
 
-
-class OneRound(OfRounds, generics.RetrieveAPIView[Round]):
-    """A round, with each annotator's progress."""
-
     @extend_schema(responses={202: ProjectJobSerializer})
-    def delete(self, request: Request, **named: int) -> Response:
+    def destroy(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         """Discard a round that is not closed."""
         return Response(ProjectJobSerializer(control.discard_round(self.round, self.by)).data, status=202)
 
-
-class Close(OfRounds, generics.GenericAPIView[Round]):
     @extend_schema(request=None, responses={202: ProjectJobSerializer})
-    def post(self, request: Request, **named: int) -> Response:
+    def close(self, request: Request, **kwargs: int) -> Response:
         """Freeze the round now. The job accepts the suggestions that are left."""
         return Response(ProjectJobSerializer(control.close_round(self.round, self.by)).data, status=202)
 
-
-class Adjudicate(OfRounds, generics.GenericAPIView[Round]):
     @extend_schema(request=AdjudicationSerializer, responses={201: RoundSerializer})
-    def post(self, request: Request, **named: int) -> Response:
+    def adjudicate(self, request: Request, **kwargs: int) -> Response:
         """Start an adjudication of a closed round: a new round, filled by vote, which managers can edit."""
         round = control.adjudicate(self.round, self.by, **valid(AdjudicationSerializer, request))
         return Response(self.get_serializer(round).data, status=201)
 
 
-class Export(views.APIView):
+class ExportViewSet(viewsets.ViewSet):
     def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
-        """`format` names the file's, not a renderer."""
-        return (renderer := self.get_renderers()[0]), renderer.media_type
+        """Stop DRF from choosing a renderer by the parameter `format`, which here is the format of the file."""
+        renderer = self.get_renderers()[0]
+        return renderer, renderer.media_type
 
     @extend_schema(
         parameters=[OpenApiParameter("format", enum=list(exports.FORMATS), default=DEFAULT_FORMAT)],
         responses={(200, "*/*"): OpenApiTypes.BINARY},
     )
-    def get(self, request: Request, workspace_id: int) -> HttpResponseBase:
+    def export(self, request: Request, workspace_id: int) -> HttpResponseBase:
         """The workspace's annotations, inline or stand-off."""
         workspace = get_object_or_404(access.workspaces_visible_to(user_of(request)), pk=workspace_id)
         return exports.export(workspace, request.query_params.get("format", DEFAULT_FORMAT))
 
-
-class Suggestions(Export):
     @extend_schema(responses={(200, "text/csv"): OpenApiTypes.STR})
-    def get(self, request: Request, workspace_id: int) -> HttpResponseBase:
+    def suggestions(self, request: Request, workspace_id: int) -> HttpResponseBase:
         """The suggestions by document; once the round is closed, the automatic annotations."""
         visible = access.workspaces_visible_to(user_of(request))
         return exports.suggestions_file(get_object_or_404(visible, pk=workspace_id))
 
 
-class Publish(views.APIView):
+class PublishView(views.APIView):
     @extend_schema(request=CuratedGoldSerializer, responses={202: ProjectJobSerializer})
     def post(self, request: Request, workspace_id: int) -> Response:
         """Publish a closed round's workspace as gold, in a challenge that you organize."""
-        workspace = get_object_or_404(access.workspaces_managed_by(user := user_of(request)), pk=workspace_id)
+        user = user_of(request)
+        workspace = get_object_or_404(access.workspaces_managed_by(user), pk=workspace_id)
         given, by = valid(CuratedGoldSerializer, request), through_api(user, request.query_params)
         challenge = given.pop("challenge")
         if "corpus" in given:
@@ -169,11 +159,11 @@ class Publish(views.APIView):
 
 
 urlpatterns = [
-    path(f"{PROJECT}rounds/", Rounds.as_view(), name="api-curation-rounds"),
-    path(ROUND, OneRound.as_view(), name="api-curation-round"),
-    path(f"{ROUND}close/", Close.as_view(), name="api-curation-close"),
-    path(f"{ROUND}adjudicate/", Adjudicate.as_view(), name="api-curation-adjudicate"),
-    path(f"{WORKSPACE}export/", Export.as_view(), name="api-curation-export"),
-    path(f"{WORKSPACE}suggestions/", Suggestions.as_view(), name="api-curation-suggestions"),
-    path(f"{WORKSPACE}publish/", Publish.as_view(), name="api-curation-publish"),
+    path(f"{PROJECT}rounds/", RoundViewSet.as_view(LIST_AND_CREATE), name="api-curation-rounds"),
+    path(ROUND, RoundViewSet.as_view({"get": "retrieve", "delete": "destroy"}), name="api-curation-round"),
+    path(f"{ROUND}close/", RoundViewSet.as_view({"post": "close"}), name="api-curation-close"),
+    path(f"{ROUND}adjudicate/", RoundViewSet.as_view({"post": "adjudicate"}), name="api-curation-adjudicate"),
+    path(f"{WORKSPACE}export/", ExportViewSet.as_view({"get": "export"}), name="api-curation-export"),
+    path(f"{WORKSPACE}suggestions/", ExportViewSet.as_view({"get": "suggestions"}), name="api-curation-suggestions"),
+    path(f"{WORKSPACE}publish/", PublishView.as_view(), name="api-curation-publish"),
 ]

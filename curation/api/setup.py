@@ -5,13 +5,13 @@ from typing import Any
 from django.db.models import QuerySet
 from django.urls import path
 from drf_spectacular.utils import extend_schema
-from rest_framework import generics, serializers
+from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from challenges.api.base import Strict, valid
+from challenges.api.base import DETAIL, LIST_AND_CREATE, Strict, valid
 from challenges.models import User
-from curation.api.common import PROJECT, WITHOUT_PUT, InProject
+from curation.api.common import PROJECT, ProjectPartViewSet
 from curation.models import Annotator, EntityClass, ExtraField
 from curation.projects import members, setup
 
@@ -51,114 +51,83 @@ class ProjectManagerSerializer(Strict, serializers.ModelSerializer[User]):
         fields = ("id", "email")
 
 
-class OfScheme(InProject):
-    annotators_may_read = True
+class ClassViewSet(ProjectPartViewSet):
+    """The project's entity classes. Left out, a colour is chosen. A class can be deleted while no annotation has it."""
 
-    def store(self, row: Any, values: dict[str, Any]) -> Any:
-        raise NotImplementedError
-
-    def perform_create(self, serializer: Any) -> None:
-        serializer.instance = self.store(serializer.Meta.model(), serializer.validated_data)
-
-    def perform_update(self, serializer: Any) -> None:
-        self.store(serializer.instance, serializer.validated_data)
-
-    def perform_destroy(self, instance: EntityClass | ExtraField) -> None:
-        setup.delete_unused(instance)
-
-
-class OfClasses(OfScheme):
-    serializer_class, lookup_url_kwarg = EntityClassSerializer, "class_id"
+    serializer_class, lookup_url_kwarg, annotators_may_read = EntityClassSerializer, "class_id", True
 
     def visible(self, user: User) -> QuerySet[EntityClass]:
         return self.project.classes.all()
 
-    def store(self, row: EntityClass, values: dict[str, Any]) -> EntityClass:
-        return setup.save_class(self.project, row, values)
+    def perform_create(self, serializer: Any) -> None:
+        serializer.instance = setup.save_class(self.project, EntityClass(), serializer.validated_data)
+
+    def perform_update(self, serializer: Any) -> None:
+        setup.save_class(self.project, serializer.instance, serializer.validated_data)
+
+    def perform_destroy(self, instance: EntityClass) -> None:
+        setup.delete_unused(instance)
 
 
-class Classes(OfClasses, generics.ListCreateAPIView[EntityClass]):
-    """The project's entity classes. Left out, a colour is chosen."""
+class FieldViewSet(ProjectPartViewSet):
+    """The project's extra fields. A field can be deleted while no annotation has a value in it."""
 
-
-class OneClass(OfClasses, generics.RetrieveUpdateDestroyAPIView[EntityClass]):
-    """A class. It can be deleted while no annotation has it."""
-
-    http_method_names = WITHOUT_PUT
-
-
-class OfFields(OfScheme):
-    serializer_class, lookup_url_kwarg = ExtraFieldSerializer, "field_id"
+    serializer_class, lookup_url_kwarg, annotators_may_read = ExtraFieldSerializer, "field_id", True
 
     def visible(self, user: User) -> QuerySet[ExtraField]:
         return self.project.extra_fields.all()
 
-    def store(self, row: ExtraField, values: dict[str, Any]) -> ExtraField:
-        return setup.save_field(self.project, row, values)
+    def perform_create(self, serializer: Any) -> None:
+        serializer.instance = setup.save_field(self.project, ExtraField(), serializer.validated_data)
+
+    def perform_update(self, serializer: Any) -> None:
+        setup.save_field(self.project, serializer.instance, serializer.validated_data)
+
+    def perform_destroy(self, instance: ExtraField) -> None:
+        setup.delete_unused(instance)
 
 
-class Fields(OfFields, generics.ListCreateAPIView[ExtraField]):
-    """The project's extra fields."""
+class AnnotatorViewSet(ProjectPartViewSet):
+    """The project's annotators. When one is removed, their work stays."""
 
-
-class OneField(OfFields, generics.RetrieveUpdateDestroyAPIView[ExtraField]):
-    """An extra field. It can be deleted while no annotation has a value in it."""
-
-    http_method_names = WITHOUT_PUT
-
-
-class OfAnnotators(InProject):
     serializer_class, lookup_url_kwarg = AnnotatorSerializer, "annotator_id"
 
     def visible(self, user: User) -> QuerySet[Annotator]:
         return self.project.annotators.select_related("invitation")
 
-
-class Annotators(OfAnnotators, generics.ListAPIView[Annotator]):
-    """The project's annotators."""
-
     @extend_schema(responses={201: InvitedAnnotatorSerializer})
-    def post(self, request: Request, project_id: int) -> Response:
+    def create(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         """Invite an annotator, who needs no account yet."""
         added = members.add_annotator(self.project, valid(AnnotatorSerializer, request)["email"], self.by)
         return Response(InvitedAnnotatorSerializer(added).data, status=201)
-
-
-class OneAnnotator(OfAnnotators, generics.DestroyAPIView[Annotator]):
-    """Remove an annotator. Their work stays."""
 
     def perform_destroy(self, instance: Annotator) -> None:
         members.remove_annotator(instance)
 
 
-class OfManagers(InProject):
+class ManagerViewSet(ProjectPartViewSet):
+    """The project's managers. Any organizer can be made one. The last one cannot be removed."""
+
     serializer_class, lookup_url_kwarg = ProjectManagerSerializer, "manager_id"
 
     def visible(self, user: User) -> QuerySet[User]:
         return self.project.managers.order_by("email")
 
-
-class Managers(OfManagers, generics.ListCreateAPIView[User]):
-    """The project's managers. Any organizer can be made one."""
-
     def perform_create(self, serializer: Any) -> None:
         serializer.instance = members.add_manager(self.project, serializer.validated_data["email"])
-
-
-class OneManager(OfManagers, generics.DestroyAPIView[User]):
-    """Remove a manager, unless it is the last."""
 
     def perform_destroy(self, instance: User) -> None:
         members.remove_manager(self.project, instance)
 
 
+_DELETE: dict[str, Any] = {"delete": "destroy"}
 urlpatterns = [
-    path(f"{PROJECT}classes/", Classes.as_view(), name="api-curation-classes"),
-    path(f"{PROJECT}classes/<int:class_id>/", OneClass.as_view(), name="api-curation-class"),
-    path(f"{PROJECT}fields/", Fields.as_view(), name="api-curation-fields"),
-    path(f"{PROJECT}fields/<int:field_id>/", OneField.as_view(), name="api-curation-field"),
-    path(f"{PROJECT}annotators/", Annotators.as_view(), name="api-curation-annotators"),
-    path(f"{PROJECT}annotators/<int:annotator_id>/", OneAnnotator.as_view(), name="api-curation-annotator"),
-    path(f"{PROJECT}managers/", Managers.as_view(), name="api-curation-managers"),
-    path(f"{PROJECT}managers/<int:manager_id>/", OneManager.as_view(), name="api-curation-manager"),
+    path(f"{PROJECT}classes/", ClassViewSet.as_view(LIST_AND_CREATE), name="api-curation-classes"),
+    path(f"{PROJECT}classes/<int:class_id>/", ClassViewSet.as_view(DETAIL), name="api-curation-class"),
+    path(f"{PROJECT}fields/", FieldViewSet.as_view(LIST_AND_CREATE), name="api-curation-fields"),
+    path(f"{PROJECT}fields/<int:field_id>/", FieldViewSet.as_view(DETAIL), name="api-curation-field"),
+    path(f"{PROJECT}annotators/", AnnotatorViewSet.as_view(LIST_AND_CREATE), name="api-curation-annotators"),
+    path(f"{PROJECT}annotators/<int:annotator_id>/", AnnotatorViewSet.as_view(_DELETE), name="api-curation-annotator"),
+    path(f"{PROJECT}managers/", ManagerViewSet.as_view(LIST_AND_CREATE), name="api-curation-managers"),
+    path(f"{PROJECT}managers/<int:manager_id>/", ManagerViewSet.as_view(_DELETE), name="api-curation-manager"),
 ]

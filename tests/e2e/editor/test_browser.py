@@ -4,7 +4,7 @@ import pytest
 from django.contrib.sessions.models import Session
 from django.http import HttpResponse
 
-from curation.api.editor import Changes
+from curation.api.editor import EditorViewSet
 from curation.models import Round
 from tests.curation.editor.browsing import Editor, rows_of, sees
 from tests.curation.factories import annotate, make_project, open_round, user
@@ -215,7 +215,7 @@ def test_nothing_is_lost_when_saving_fails(edit, monkeypatch):
 
     # The server is down, and the page is left.
     with monkeypatch.context() as outage:
-        outage.setattr(Changes, "post", lambda *_, **__: HttpResponse(status=503))
+        outage.setattr(EditorViewSet, "change", lambda *_, **__: HttpResponse(status=503))
         editor.drag("rare")
         editor.press("2", "d")
         sees(editor.state).to_have_text("3 changes not saved")
