@@ -1,4 +1,4 @@
-"""Who may see an annotation query or a silver corpus, and which texts may leave for third parties."""
+"""Decides who may see an annotation query or a silver corpus, and which texts may be sent to servers."""
 
 import msgspec
 from django.db.models import Q, QuerySet
@@ -14,7 +14,7 @@ from textmining.consensus.comparison import Comparison
 
 
 def inquiries_visible_to(user: User) -> QuerySet[AnnotationQuery]:
-    """Not even an administrator sees another's. One on a set that has been blinded since is gone at once."""
+    """Only its own user sees a query, not even an administrator. It is hidden if its dataset becomes blinded."""
     return AnnotationQuery.objects.filter(user=user, expires_at__gt=timezone.now()).exclude(dataset__blinded=True)
 
 
@@ -25,7 +25,7 @@ def silver_visible_to(user: User) -> QuerySet[Silver]:
 
 
 def open_datasets(user: User) -> list[Dataset]:
-    """Those that the user may send from. Each document is checked again, since a blinded set may hold it too."""
+    """Return the datasets that the user may send from. Callers must check that no blinded one has the document."""
     unblinded = datasets_visible_to(user).filter(blinded=False).order_by("task__challenge__slug", "slug")
     return [dataset for dataset in unblinded if may_see_texts(user, dataset)]
 
@@ -35,7 +35,7 @@ def has_open_gold(user: User, dataset: Dataset) -> bool:
 
 
 def blinded_corpora_known_to(user: User) -> list[Corpus]:
-    """Those whose documents the user may not send. Refusing any other would tell the user that it is blinded."""
+    """Return the blinded corpora that the user can read. Refusing others' texts would reveal that they are blinded."""
     visible = datasets_visible_to(user).filter(blinded=True, replaced_by=None)
     return [dataset.corpus for dataset in visible if may_see_texts(user, dataset)]
 

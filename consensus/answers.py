@@ -1,4 +1,4 @@
-"""What each server has said to an annotation query so far, and the consensus of that."""
+"""Collects each server's answer to an annotation query so far, and computes their consensus."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -34,14 +34,14 @@ _OUR_FAILURE = "The metaserver could not complete this request. The fault is our
 
 @dataclass
 class Answer:
-    """Its mentions, concepts and labels are by the name of the document."""
+    """One server's answer. Its mentions, concepts and labels are keyed by the name of the document."""
 
     name: str
     version: ServerVersion
     types: list[str]
     state: str
     reason: str = ""
-    seconds: float | None = None  # so far, or in all
+    seconds: float | None = None  # the response time, or the wait so far
     mentions: dict[str, list[Mention]] = field(default_factory=dict)
     concepts: dict[str, list[Mention]] = field(default_factory=dict)
     labels: dict[str, list[Label]] = field(default_factory=dict)
@@ -58,7 +58,7 @@ class Answer:
 
 
 def usable(mentions: Sequence[Mention], version: ServerVersion, types: Collection[str]) -> tuple[list[Mention], int]:
-    """Those of the types asked for, and how many of them are left out: flagged, untyped, or past the limit."""
+    """Return the mentions of the requested types, and the number left out as flagged, undeclared or too many."""
     keys, declared = set(map(type_key, types)), {type_key(name): name for name in version.types}
     kept, left_out = list[Mention](), 0
     for mention in mentions:
@@ -68,20 +68,21 @@ def usable(mentions: Sequence[Mention], version: ServerVersion, types: Collectio
             left_out += 1
         elif key in keys:
             mention.type = declared[key]
-            fits = "doubt" not in mention.attributes and len(kept) < MAX_MENTIONS
-            kept += [mention] * fits
-            left_out += not fits
+            if "doubt" not in mention.attributes and len(kept) < MAX_MENTIONS:
+                kept.append(mention)
+            else:
+                left_out += 1
     return kept, left_out
 
 
 def voting_types(types: Sequence[str], found: Iterable[Sequence[Mention]]) -> list[str]:
-    """A server that names a type's concepts but places none would otherwise vote against what it found."""
+    """Leave out types that a server gave only without offsets. It would otherwise vote against what it found."""
     seen = {(mention.type, is_located(mention)) for mentions in found for mention in mentions}
     return [name for name in types if is_entity_type(name) and ((name, True) in seen or (name, False) not in seen)]
 
 
 class Findings:
-    """An annotation query at this instant."""
+    """The present state of an annotation query."""
 
     def __init__(self, query: AnnotationQuery, user: User, rule: Rule) -> None:
         self.query, self.user, self.rule = query, user, rule
@@ -122,7 +123,7 @@ class Findings:
 
     @cached_property
     def systems(self) -> list[System]:
-        """Those that vote."""
+        """The servers that vote."""
         voting = [each for each in self.answers if each.votes_on]
         scored = [text.original_id for text in self._texts if text.original_id]
         weights = measured_weights(self.user, [each.version for each in voting], apart_from=scored)
@@ -130,7 +131,7 @@ class Findings:
 
     @cached_property
     def merged(self) -> dict[str, list[Merged]]:
-        """By document, with those that were outvoted."""
+        """The merged mentions of each document, including those that were outvoted."""
         return {each.id: candidates(ballots_on(each.id, self.systems), self.rule) for each in self.documents}
 
     @cached_property
@@ -148,7 +149,7 @@ class Findings:
 
     @cached_property
     def scores(self) -> list[comparison.Row]:
-        """Each server that voted and each method, on the gold's types. Empty without gold."""
+        """The scores of each voting server and each method, on the gold's types. Empty without gold."""
         if not (self.gold and self.systems and (types := comparison.scored_types(self.gold, self.systems))):
             return []
         rows = comparison.single_rows(self.systems, self.gold, types, None)
@@ -161,7 +162,7 @@ class Findings:
 
 
 def _progress(queried: QueriedServer) -> tuple[str, str, float | None]:
-    """The state, its reason, and the time waited. A failure's detail may name the server's address, so it stays out."""
+    """Return the state, its reason and the wait. A failure's detail is left out, as it may show the address."""
     if (request := queried.request) is None:
         return NOT_ASKED, queried.held_back, None
     if cause := request.reason or request.failure:

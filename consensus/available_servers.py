@@ -1,4 +1,4 @@
-"""The servers that users may ask, and asking one without disturbing its measurement."""
+"""Lists the servers that accept users' texts, and sends them requests without disturbing their measurement."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -20,7 +20,7 @@ from textmining.protocols import scoring_kinds
 from textmining.protocols.base import is_entity_type
 from textmining.tasks.mentions import Mentions
 
-# Long enough for the gateway to have read the plan: a fetch that waits for that reading can void measured requests.
+# The gateway needs this time to load the request. A fetch that waits for that can void measured requests.
 LEAD = timedelta(seconds=0.75)
 MEASURED, HALTED = "Being measured in a challenge", "Halted by its team"
 
@@ -45,13 +45,13 @@ class Offer(NamedTuple):
 
 
 def consenting() -> QuerySet[Server]:
-    """Its team opted in, and an organizer has admitted it: anybody can register an address."""
+    """Return the servers that opted in. An organizer must have admitted them, since anybody can register one."""
     admitted = Entry.taking_part().exclude(state=Entry.State.SUSPENDED)
     return Server.objects.filter(annotates_for_users=True, pk__in=admitted.values("server"))
 
 
 def obstacles(server_ids: Collection[int]) -> dict[int, str]:
-    """Left alone while its queue runs; and unless its team allows it, while a measured request would meet ours."""
+    """Return why servers cannot be asked now: they are halted, run a queue, or have a measured request due."""
     soon = timezone.now() + timedelta(seconds=DEADLINE) + LEAD
     due = Request.unsettled().filter(purpose__in=Request.MEASURED, planned_at__lte=soon)
     measured = set(due.values_list("version__server", flat=True).distinct())
@@ -78,7 +78,7 @@ def offers() -> list[Offer]:
 
 
 def choose(server_ids: Sequence[int], types: Sequence[str]) -> tuple[list[Offer], list[str]]:
-    """The servers, and the types as they spell them. With no type named, all that they declare."""
+    """Return the chosen servers, and the types as they spell them. No types means all that they declare."""
     offered = {offer.id: offer for offer in offers()}
     if unknown := [id for id in server_ids if id not in offered]:
         raise ValidationError({"servers": f"Server {unknown[0]} does not exist, or its team has not opted in."})
@@ -101,7 +101,7 @@ def asked_types(version: ServerVersion, types: Collection[str]) -> list[str]:
 
 
 def send(version: ServerVersion, documents: Sequence[Document]) -> Request:
-    """The documents have one provider."""
+    """Plan a request for documents that all have the same provider."""
     return Request.objects.create(
         version=version,
         purpose=Request.Purpose.ANNOTATE,

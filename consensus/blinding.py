@@ -1,4 +1,4 @@
-"""Recognising the wording of blinded documents, whatever its case, accents, spacing and punctuation."""
+"""Recognises text from blinded documents, whatever its letter case, accents, spacing and punctuation."""
 
 import threading
 from collections.abc import Iterator, Sequence
@@ -12,21 +12,21 @@ from documents.models import Corpus, CorpusMember, Dataset
 from textmining.model import Section
 from textmining.providers import ServedText, served_text
 
-# Letters and digits. Fewer, as in "No abstract available" or a stock phrase, identify nothing.
+# This counts letters and digits. A shorter passage, such as "No abstract available", identifies no document.
 PASSAGE = 80
 
-# By corpus, which never changes. Its digest is in the key since a database may be restored under a running process.
+# There is one index for each corpus. The key has its digest, since a database may be restored while we run.
 _indexes: dict[tuple[int, str], NDArray[np.int64]] = {}
 _indexing = threading.Lock()
 
 
 def is_blinded_copy(text: ServedText, corpora: Sequence[Corpus]) -> bool:
-    """Whether it is a document of these blinded corpora under any id, or the abstract of one."""
+    """Return whether the text is a document of these blinded corpora under any id, or the abstract of one."""
     return _any_is_known([keep_letters(text.title + text.abstract)], corpora)
 
 
 def quotes_blinded(text: ServedText, corpora: Sequence[Corpus]) -> bool:
-    """True of a copy too. Any `2 * PASSAGE - 1` letters in a row of a title or an abstract hold a known passage."""
+    """Return whether the text is or quotes a blinded document. A quote twice `PASSAGE` long is always found."""
     letters = keep_letters(text.title + text.abstract)
     passages = (letters[start : start + PASSAGE] for start in range(len(letters) - PASSAGE + 1))
     return _any_is_known([letters, *passages], corpora)

@@ -1,4 +1,4 @@
-"""An annotation query or a silver corpus as a file. Pages and the API send the same."""
+"""Writes an annotation query's result or a silver corpus as a file to download."""
 
 from collections.abc import Sequence
 
@@ -26,36 +26,35 @@ LEXICON, COOCCURRENCES = "lexicon", "cooccurrences"
 FORMATS = (*list_writable(), LEXICON, COOCCURRENCES)
 
 
-def inquiry_file(findings: Findings, format: str, server: str = "") -> HttpResponse:
-    """The consensus, or the answer of the server named."""
-    name = f"annotations-{findings.query.pk}"
+def inquiry_file(result: Findings, format: str, server: str = "") -> HttpResponse:
+    """Return the consensus, or the answer of the named server."""
+    name = f"annotations-{result.query.pk}"
     if server:
-        answer = next((each for each in findings.answers if each.name == server and each.state == ANSWERED), None)
+        answer = next((each for each in result.answers if each.name == server and each.state == ANSWERED), None)
         if answer is None:
             raise ValidationError({"server": "No server of this name has answered."})
         documents = [
             replace(each, mentions=answer.mentions[each.id] + answer.concepts[each.id], labels=answer.labels[each.id])
-            for each in findings.documents
+            for each in result.documents
         ]
-        for document in documents if format == LEXICON else ():  # its confidence would pass for agreement
-            document.mentions = [replace(each, score=None) for each in document.mentions]
-        attributes, name = (
-            {ORIGIN: MACHINE_MADE, SOURCES: server, "rule": "its own answer"},
-            f"{name}-{slugify(server)}",
-        )
-    elif findings.systems:
+        if format == LEXICON:  # The lexicon would show the server's confidence as agreement.
+            for document in documents:
+                document.mentions = [replace(each, score=None) for each in document.mentions]
+        attributes = {ORIGIN: MACHINE_MADE, SOURCES: server, "rule": "its own answer"}
+        name = f"{name}-{slugify(server)}"
+    elif result.systems:
         documents = [
-            replace(each, mentions=[merged.as_mention() for merged in findings.merged[each.id] if merged.kept])
-            for each in findings.documents
+            replace(each, mentions=[merged.as_mention() for merged in result.merged[each.id] if merged.kept])
+            for each in result.documents
         ]
-        attributes = provenance([system.name for system in findings.systems], findings.rule)
+        attributes = provenance([system.name for system in result.systems], result.rule)
     else:
         raise ValidationError("No server has answered with mentions, so there is no consensus.")
     return _response(_written(Collection(documents, attributes=attributes), format), name, format)
 
 
 def silver_file(user: User, silver: Silver, format: str, pair: str = "") -> HttpResponse:
-    """Most formats have no place to say who made them, so each comes in a zip with a notice."""
+    """Most formats cannot say that they are machine-made, so each file comes in a zip with a notice."""
     if silver.state != Silver.State.DONE:
         raise ValidationError("This silver corpus is not finished.")
     types = pair.split(",") if pair else []
@@ -70,7 +69,7 @@ def silver_file(user: User, silver: Silver, format: str, pair: str = "") -> Http
 
 
 def silver_collection(silver: Silver) -> Collection:
-    """Without the documents that no server answered, which would pass for documents without a mention."""
+    """Documents that no server answered are left out, since they would look like documents without mentions."""
     assert silver.annotation_set
     markups = silver.annotation_set.markups.select_related("document").order_by("pk")
     return Collection([document_of(each.document, each) for each in markups], attributes=dict(silver.provenance))

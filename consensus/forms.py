@@ -1,4 +1,4 @@
-"""These collect values. The rules are in `texts`, `offers` and `silver`, which the API calls too."""
+"""The forms of the Annotate and silver corpus pages. The rules that the API shares are checked elsewhere."""
 
 from typing import Any
 
@@ -26,15 +26,15 @@ class RuleForm(forms.Form):
     )
     boundaries = forms.ChoiceField(choices=BOUNDARIES, required=False)
 
-    def rule(self) -> Rule:
-        """Of the fields that are valid."""
+    def build_rule(self) -> Rule:
+        """Build the rule from the valid fields, with defaults for the others."""
         values = self.cleaned_data
         method = values.get("method") or VOTES
         return Rule(method, None if method == UNION else values.get("min_votes"), values.get("boundaries") or OVERLAP)
 
 
 class _AnyChoices(forms.TypedMultipleChoiceField):
-    """What is on offer may have changed since the page was drawn, and `offers.choose` says how."""
+    """Accepts any value. The available servers may have changed, and a later check gives a better message."""
 
     def valid_value(self, value: Any) -> bool:
         return True

@@ -1,4 +1,4 @@
-"""The page that an identifier has in its database. Servers write them, so only a whole match becomes a link."""
+"""Links an identifier to its page in a database. Servers write the identifiers, so only a full match is linked."""
 
 import re
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 _NCBI = "https://www.ncbi.nlm.nih.gov"
 _OBO = ("BTO", "CL", "CLO", "DOID", "FMA", "GO", "HP", "MI", "MONDO", "MP", "PR", "SO", "UBERON")
 _UNIPROT = r"[OPQ][0-9][A-Z0-9]{3}[0-9]|[A-NR-Z][0-9](?:[A-Z][A-Z0-9]{2}[0-9]){1,2}"
-# The database, the identifier in capitals, and the address of its one group.
+# Each row has a database, a pattern for its identifiers in capitals, and an address for the pattern's group.
 _DATABASES = (
     ("MeSH", r"(?:MESH:)?([CD][0-9]{6}(?:[0-9]{3})?)", "https://meshb.nlm.nih.gov/record/ui?ui={}"),
     ("OMIM", r"O?MIM:([0-9]{6})", "https://omim.org/entry/{}"),
@@ -20,7 +20,7 @@ _DATABASES = (
     ("Cellosaurus", r"(?:CELLOSAURUS:)?CVCL[:_]([A-Z0-9]{4})", "https://www.cellosaurus.org/CVCL_{}"),
     *((name, rf"{name}[:_]([0-9]+)", f"https://purl.obolibrary.org/obo/{name}_{{}}") for name in _OBO),
 )
-# Where recognisers of a type agree on what a bare number means.
+# For these types, recognisers agree on which database a bare number refers to.
 _BARE_NUMBERS = {"GENE": "GENE:", "ORGANISM": "TAXON:"}
 
 

@@ -1,4 +1,4 @@
-"""What users may ask of servers. Pages, the API's schema and docs/consensus.md state these."""
+"""The limits on annotation queries and silver corpora. docs/consensus.md states them too."""
 
 from datetime import timedelta
 
@@ -15,7 +15,7 @@ KEPT_FOR = timedelta(hours=24)
 
 INQUIRIES = (Rate("texts sent for annotation", 10, 60), Rate("texts sent for annotation in a day", 300, 86_400))
 ASKS_OF_A_SERVER = Rate("texts sent to this server", 60, 60)
-# For everybody together, since NCBI counts our calls and not our users'.
+# All users share this limit, since NCBI counts the calls of the whole installation.
 PUBMED_LOOK_UPS = Rate("look-ups at PubMed", 2, 2)
 
 MAX_SILVER_DOCUMENTS = 10_000

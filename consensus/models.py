@@ -1,4 +1,4 @@
-"""Users' questions to many servers at once. Their requests belong to no entry, so no challenge can count them."""
+"""The models of annotation queries and silver corpora. Their requests have no entry, so no challenge counts them."""
 
 from django.db import models
 from django.db.models import Q
@@ -36,7 +36,7 @@ class QueryText(models.Model):
 
 
 class QueriedServer(models.Model):
-    """One server's part in an annotation query."""
+    """One of the servers that an annotation query is sent to."""
 
     query = models.ForeignKey(AnnotationQuery, models.CASCADE, related_name="servers", db_column="inquiry_id")
     version = models.ForeignKey(ServerVersion, models.PROTECT, related_name="+")
@@ -49,7 +49,7 @@ class QueriedServer(models.Model):
 
 
 class Silver(LongJob):
-    """A corpus run through several servers. It is `receiving` while they answer; the job then merges."""
+    """A corpus annotated by consensus. Its state is `receiving` while the servers answer; the job then merges."""
 
     user = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="+")
@@ -83,7 +83,7 @@ class Silver(LongJob):
 
 
 class Voter(models.Model):
-    """One server's way through a silver corpus."""
+    """One server's progress through the documents of a silver corpus."""
 
     class State(models.TextChoices):
         ASKING = "asking"

@@ -1,4 +1,4 @@
-"""Starting an annotation query, and deleting one with everything that quotes its texts."""
+"""Starts annotation queries, and deletes expired ones together with every copy of their texts."""
 
 import secrets
 from collections.abc import Callable, Sequence
@@ -67,7 +67,7 @@ def _obstacle(offer: Offer, types: Sequence[str], is_behind: bool) -> str:
 
 
 def temporary_copy(text: Text, provider: str) -> Document:
-    """Providers have no login, so the id is all that guards the text while its requests are open."""
+    """Providers need no login, so only this random id protects the text while its requests are open."""
     id = f"T{secrets.token_hex(16)}"
     return Document.objects.create(
         provider=provider,
@@ -80,7 +80,7 @@ def temporary_copy(text: Text, provider: str) -> Document:
 
 
 def discard(query: AnnotationQuery) -> None:
-    """It is hidden at once, and deleted as soon as no request of it is open."""
+    """Hide the query at once. It is deleted as soon as none of its requests is open."""
     AnnotationQuery.objects.filter(pk=query.pk).update(expires_at=timezone.now())
 
 

@@ -1,4 +1,4 @@
-"""Keeping users' requests from piling up at a server, and keeping the record of the load that they were."""
+"""Finds servers that are behind with users' requests, and deletes those requests without losing needed times."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -21,7 +21,10 @@ _TIMED_OUT = Q(outcome=Outcome.EXPIRED) | Q(reason=Cause.CONNECT_TIMEOUT)
 
 
 def backlogged(server_ids: Collection[int]) -> set[int]:
-    """Of those that get heartbeats. Our deadline stops no server's work: only a later heartbeat shows it has room."""
+    """Return the monitored servers with too many overdue requests since their last good heartbeat.
+
+    A server goes on working after our deadline, so only a later heartbeat shows that it has caught up.
+    """
     now = timezone.now()
     watched = Entry.objects.filter(server__in=server_ids, challenge__in=Phase.unclosed(now).values("challenge"))
     answered = Response.objects.filter(request=OuterRef("pk"), verdict=Response.Verdict.ACCEPTED)
@@ -37,7 +40,7 @@ def backlogged(server_ids: Collection[int]) -> set[int]:
 
 @transaction.atomic
 def forget(request_ids: Collection[int]) -> None:
-    """Delete settled requests. One that a recount or `backlogged` may need keeps its times, and nothing of its text."""
+    """Delete settled requests. One that a recount or `backlogged` may need keeps its times, but no text."""
     requests = Request.objects.filter(pk__in=request_ids)
     kept = list(requests.filter(_TIMED_OUT | Q(is_evidence())).values_list("pk", flat=True))
     Response.objects.filter(request__in=kept).delete()

@@ -1,4 +1,4 @@
-"""The texts of an annotation query: pasted, named in a corpus, or found by PMID."""
+"""Finds the texts of an annotation query: pasted, named in a dataset, or listed by PMID."""
 
 import re
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ from textmining.model import FormatError, Section, title_and_abstract
 from textmining.providers import PUBMED, served_text
 
 PASTED_NAME = "text"
-# A longer first line is a paragraph, and no title.
+# A longer first line is taken for a paragraph, not a title.
 _MAX_TITLE = 300
 
 
@@ -71,7 +71,7 @@ def split_ids(text: str) -> list[str]:
 
 
 def named(user: User, corpus: str, ids: Sequence[str]) -> Texts:
-    """With no id, the corpus's first document."""
+    """Return the documents with these ids, or the dataset's first document if there are no ids."""
     dataset, ids = open_dataset_named(user, corpus), list(dict.fromkeys(ids))
     _require_few("documents", ids)
     members = dataset.corpus.members.select_related("document").order_by("position")
@@ -84,7 +84,7 @@ def named(user: User, corpus: str, ids: Sequence[str]) -> Texts:
 
 
 def of_pmids(user: User, listed: str) -> Texts:
-    """From a PubMed corpus that the user may send from, or else from NCBI."""
+    """Take each document from a PubMed dataset that the user may send from, or else fetch it from NCBI."""
     try:
         pmids, problems = read_pmids(listed)
         _require_few("pmids", pmids)
@@ -109,7 +109,7 @@ def of_pmids(user: User, listed: str) -> Texts:
 
 
 def _with_gold_for(user: User, datasets: Sequence[Dataset], texts: Sequence[Text]) -> Dataset | None:
-    """Of those whose gold is open, the one that holds most of the texts."""
+    """Among the datasets whose gold is open, return the one that holds most of the texts."""
     originals = [text.original for text in texts if text.original]
     held = {each: each.corpus.members.filter(document__in=originals).count() for each in datasets}
     return max((each for each in held if held[each] and has_open_gold(user, each)), key=held.__getitem__, default=None)
@@ -120,13 +120,14 @@ def _text_of(document: Document) -> Text:
 
 
 def _sendable(user: User, texts: list[Text]) -> list[Text]:
-    """An open corpus has shown its documents already, even one that shares a passage with a blinded one."""
+    """Leave out blinded texts. A document of an open dataset is public already, so it may quote a blinded one."""
     corpora = blinded_corpora_known_to(user)
-    return [
-        text
-        for text in texts
-        if not (is_blinded_copy if text.original else quotes_blinded)(served_text("", text.sections), corpora)
-    ]
+    sendable = []
+    for text in texts:
+        is_blinded = is_blinded_copy if text.original else quotes_blinded
+        if not is_blinded(served_text("", text.sections), corpora):
+            sendable.append(text)
+    return sendable
 
 
 def _require_few(field: str, ids: Sequence[str]) -> None:

@@ -1,3 +1,5 @@
+"""The addresses of the Annotate and silver corpus pages."""
+
 from django.urls import path
 
 from consensus.views import annotate, silver

@@ -1,4 +1,4 @@
-"""Servers' measured precision, as weights. Only gold that is open, and that the user may see, is ever used."""
+"""Turns servers' measured precision into weights for votes, using only open gold that the user may see."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -31,7 +31,7 @@ class Measurement(NamedTuple):
 def measured_weights(
     user: User, versions: Sequence[ServerVersion], apart_from: Collection[int] | QuerySet[Document] = ()
 ) -> dict[int, Weights]:
-    """By version. A corpus counts once, and not at all if it holds one of the documents `apart_from`."""
+    """Return each version's weights. A corpus counts once, and not at all if it has a document of `apart_from`."""
     digests = Document.objects.filter(pk__in=apart_from).values("digest")
     copies = Document.objects.filter(provider__in=PROVIDERS, digest__in=digests)
 
@@ -45,7 +45,9 @@ def measured_weights(
     found = defaultdict(list)
     for measurement in (*_live(user, versions), *_of_silver(versions)):
         corpora = set(map(usable_corpus, measurement.dataset_ids))
-        for key, (right, predicted) in measurement.counts.items() if None not in corpora else ():
+        if None in corpora:
+            continue
+        for key, (right, predicted) in measurement.counts.items():
             found[measurement.version_id, key].append((predicted, right, corpora))
     weights: dict[int, dict[str, float]] = {each.pk: {} for each in versions}
     for (version_id, key), measured in found.items():
@@ -59,7 +61,7 @@ def measured_weights(
 
 
 def _live(user: User, versions: Sequence[ServerVersion]) -> Iterator[Measurement]:
-    """From challenges' windows. Until its phase is published, a rival's figure is blind even on open gold."""
+    """Yield the counts from challenges. Another team's are hidden until the phase is published, even on open gold."""
     parts = {f"{VERSION}{each.pk}": each.pk for each in versions}
     scores = LiveScore.objects.filter(
         Q(phase__published=True) | Q(entry__in=entries_visible_to(user)),

@@ -1,4 +1,4 @@
-"""Who may see which project and whose work. Every page, route and export starts from these queries."""
+"""Decides who may see or change a curation project and each annotator's work."""
 
 from django.db.models import Q, QuerySet
 
@@ -13,7 +13,7 @@ def may_create_projects(user: User) -> bool:
 
 
 def blinded_to(user: User) -> QuerySet[Dataset]:
-    """The blinded sets on which the user competes. A project that holds one's texts or gold is closed to them."""
+    """Return the blinded datasets on which the user competes. Projects that use them are closed to the user."""
     return Dataset.objects.filter(blinded=True, task__challenge__in=challenges_entered_by(user))
 
 
@@ -28,7 +28,7 @@ def _as_manager(user: User, project: str) -> Q:
 
 
 def _as_annotator(user: User) -> QuerySet[Annotator]:
-    """An account alone does not show that its holder owns the address."""
+    """Require an accepted invitation, since an account does not prove that its user owns the address."""
     accepted = Q(invitation=None) | Q(invitation__accepted_at__isnull=False)
     return Annotator.objects.filter(accepted, email=user.email, active=True)
 
@@ -63,7 +63,7 @@ def workspaces_managed_by(user: User) -> QuerySet[Workspace]:
 
 
 def workspaces_owned_by(user: User) -> QuerySet[Workspace]:
-    """Those that the user may write to while they are `writable`. An adjudication belongs to the managers."""
+    """Return the workspaces that the user may edit while they are writable. Managers own an adjudication."""
     adjudicated = Q(annotator=None) & _as_manager(user, "round__project")
     own = Q(annotator__in=_as_annotator(user))
     return Workspace.objects.filter(own | adjudicated, round__project__in=_open_to(user))

@@ -1,4 +1,4 @@
-"""Reading a whole project a few documents at a time."""
+"""Reads a project's documents and their annotations in batches, to limit the memory used."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -18,7 +18,7 @@ def batches(project: Project, size: int = 200, start: int = 0) -> Iterator[list[
 
 
 def by_position(rows: QuerySet[S], batch: Sequence[ProjectDocument]) -> defaultdict[int, list[S]]:
-    """The rows that lie in a batch, in reading order."""
+    """Return the rows that belong to a batch's documents, by document position and in reading order."""
     found = defaultdict(list)
     within = rows.filter(position__range=(batch[0].position, batch[-1].position))
     for row in within.order_by("position", "section", "start", "-end", "pk"):

@@ -1,4 +1,4 @@
-"""Carrying out a project's job, in a process of its own."""
+"""The entry point of the process that runs a curation project's long job."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""Queueing a project's long work, and the sweep that starts it. `curation.job_process` carries it out."""
+"""Queues, starts and finishes the long jobs of curation projects. `curation.job_process` runs them."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -20,13 +20,13 @@ MAX_WARNINGS = 100
 def tend_projects() -> None:
     RUNNER.start_pending()
     spent = CorpusPart.objects.exclude(job__state__in=ProjectJob.UNFINISHED)
-    if ids := list(spent.values_list("pk", flat=True)[:8]):  # a few a sweep, for SQLite's lock
+    if ids := list(spent.values_list("pk", flat=True)[:8]):  # Only a few, to hold SQLite's lock briefly.
         CorpusPart.objects.filter(pk__in=ids).delete()
 
 
 @contextmanager
 def locking(project: Project) -> Iterator[None]:
-    """A transaction in which the project's set-up and rounds are the caller's alone, with the project read afresh."""
+    """Open a transaction that locks the project's setup and rounds, and reload the project."""
     with transaction.atomic():
         project.refresh_from_db(from_queryset=Project.objects.select_for_update(no_key=True))
         yield
@@ -42,7 +42,7 @@ def require_idle(project: Project) -> None:
 
 
 def can_retry(job: ProjectJob) -> bool:
-    """The others are simply asked for again. A round's work is halfway, and only this carries it on."""
+    """Only a round's jobs can be retried, since they leave it half changed. Other jobs are simply requested again."""
     resumable = job.kind in (ProjectJob.Kind.SEED, ProjectJob.Kind.CLOSE, ProjectJob.Kind.DISCARD)
     if not (resumable and job.state == ProjectJob.State.FAILED and job.round):
         return False
@@ -58,7 +58,7 @@ def retry(job: ProjectJob, by: Actor) -> ProjectJob:
 
 @contextmanager
 def instalment(lease: Lease) -> Iterator[None]:
-    """One short transaction of a job. An attempt that has been replaced writes nothing."""
+    """Run one short transaction of a job. Raise `LeaseLost` if another attempt has taken the job over."""
     with transaction.atomic():
         if not lease.held.update(error=""):
             raise LeaseLost
@@ -67,7 +67,7 @@ def instalment(lease: Lease) -> Iterator[None]:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def cancel(jobs: QuerySet[ProjectJob], by: Actor) -> None:
@@ -76,8 +76,9 @@ def cancel(jobs: QuerySet[ProjectJob], by: Actor) -> None:
 
 @contextmanager
 def finishing(job: ProjectJob, lease: Lease, summary: str, warnings: Sequence[str] = ()) -> Iterator[None]:
-    """The job's last transaction. The project is locked before the job's row, as everywhere else."""
-    more = len(warnings) - MAX_WARNINGS
-    kept = [*warnings[:MAX_WARNINGS], *[f"And {more:,} more."] * (more > 0)]
+    """Run the job's last transaction. To avoid deadlocks, the project is always locked before the job's row."""
+    kept = list(warnings[:MAX_WARNINGS])
+    if len(warnings) > MAX_WARNINGS:
+        kept.append(f"And {len(warnings) - MAX_WARNINGS:,} more.")
     with locking(job.project), lease.finishing(summary=summary, warnings=kept):
         yield

@@ -1,4 +1,7 @@
-"""Every row that the editor reads or writes is reached through an index that starts with its workspace."""
+"""The models of curation projects, their rounds and their annotations.
+
+Every row that the editor reads or writes is reached through an index that starts with its workspace.
+"""
 
 from django.core.validators import RegexValidator
 from django.db import models
@@ -37,7 +40,7 @@ class Project(models.Model):
 
 
 class ProjectDocument(models.Model):
-    """A member of the project's corpus, which can also be found by its id."""
+    """A document of the project's corpus, which can be found by its position or its id."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="documents", db_index=False)
     position = models.PositiveIntegerField(help_text="From 0.")
@@ -80,7 +83,7 @@ class ExtraField(models.Model):
 
 
 class Annotator(models.Model):
-    """Whoever signs in with the address, once its invitation is accepted. An organizer needs none."""
+    """The user with this e-mail address, once they have accepted the invitation. An organizer needs no invitation."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="annotators")
     email = models.EmailField("e-mail address", db_index=True)
@@ -99,7 +102,7 @@ class Annotator(models.Model):
 
 
 class Round(models.Model):
-    """An adjudication is a round too: it has one workspace, in which the managers settle a closed round."""
+    """One pass over the documents. An adjudication is a round with one workspace, which the managers edit."""
 
     class State(models.TextChoices):
         PREPARING = "preparing"
@@ -128,7 +131,7 @@ class Round(models.Model):
 
     @property
     def is_vote(self) -> bool:
-        """An adjudication of an adjudication is only a copy."""
+        """Whether the round began with a vote. An adjudication of an adjudication begins as a copy instead."""
         return self.adjudicates is not None and self.adjudicates.adjudicates_id is None
 
 
@@ -143,7 +146,7 @@ class Effort(models.IntegerChoices):
 
 
 class Workspace(models.Model):
-    """One annotator's work in one round. Every write locks this row first, which is also how a round is frozen."""
+    """One annotator's work in one round. Every write locks this row first, and so does closing the round."""
 
     round = models.ForeignKey(Round, models.CASCADE, related_name="workspaces")
     annotator = models.ForeignKey(Annotator, models.CASCADE, null=True, blank=True, related_name="workspaces")
@@ -161,24 +164,24 @@ class Workspace(models.Model):
 
     @property
     def counts(self) -> dict[int, int]:
-        """Its annotations, by the id of their class."""
-        return {tally.entity_class_id: tally.count for tally in self.class_counts.all()}
+        """The number of annotations, by the id of their class."""
+        return {row.entity_class_id: row.count for row in self.class_counts.all()}
 
     @property
     def documents_begun(self) -> int:
-        """Worked on, but not marked done."""
+        """The number of documents that were edited but not marked done."""
         return self.document_states.filter(effort=Effort.EDITED, done=False).count()
 
-    def done_positions(self) -> set[int]:
+    def get_done_positions(self) -> set[int]:
         return set(self.document_states.filter(done=True).values_list("position", flat=True))
 
-    def covered_positions(self, least: Effort = Effort.DONE) -> set[int]:
-        """An adjudication also covers what its annotators did: it marks done only what they agree on."""
-        rivals = Workspace.objects.filter(round__adjudications=self.round_id)
+    def get_covered_positions(self, least: Effort = Effort.DONE) -> set[int]:
+        """Return the documents with at least this effort. An adjudication includes its annotators' effort."""
+        workspaces = Workspace.objects.filter(round__adjudications=self.round_id)
         own = self.document_states.filter(models.Q(done=True) | models.Q(effort__gte=least)).values_list(
             "position", flat=True
         )
-        return set(own).union(*(each.covered_positions(least) for each in rivals))
+        return set(own).union(*(each.get_covered_positions(least) for each in workspaces))
 
 
 class DocumentState(models.Model):
@@ -196,12 +199,12 @@ class DocumentState(models.Model):
         constraints = [models.UniqueConstraint(fields=["workspace", "position"], name="one_sheet_per_document")]
 
     @property
-    def standing(self) -> Effort:
+    def total_effort(self) -> Effort:
         return Effort.DONE if self.done else Effort(self.effort)
 
 
 class DocumentSpan(models.Model):
-    """Code points within one section of one document, end exclusive."""
+    """A span in one section of one document. Offsets count code points, and the end is exclusive."""
 
     position = models.PositiveIntegerField()
     section = models.PositiveIntegerField()
@@ -218,12 +221,12 @@ class DocumentSpan(models.Model):
 
 class Origin(models.TextChoices):
     MANUAL = "manual"
-    AUTOMATIC = "automatic"  # a system's, or a suggestion that nobody touched
-    SEMI_AUTOMATIC = "semi-automatic", "Semi-automatic"  # one of those, edited
+    AUTOMATIC = "automatic"  # made by a system, or a suggestion that nobody edited
+    SEMI_AUTOMATIC = "semi-automatic", "Semi-automatic"  # an automatic annotation that a person has edited
 
 
 class Annotation(DocumentSpan):
-    """Written only by `curation.annotations.store`, which keeps the tallies and terms."""
+    """Only `curation.annotations.store` writes these, because it also updates the class counts and the lexicon."""
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="annotations", db_index=False)
     entity_class = models.ForeignKey(EntityClass, models.RESTRICT, related_name="+", db_index=False)
@@ -242,7 +245,7 @@ class Annotation(DocumentSpan):
 
 
 class Rejection(DocumentSpan):
-    """Nothing is suggested within it."""
+    """A span within which nothing is suggested."""
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="rejections", db_index=False)
 
@@ -283,7 +286,7 @@ class LexiconEntry(models.Model):
 
 
 class Split(models.Model):
-    """How a project is divided when it is published under one name. It is kept, so that no test text ever moves."""
+    """How a project is divided into datasets. It is stored so that publishing again never moves a test document."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="splits")
     task = models.ForeignKey(Task, models.CASCADE, related_name="+")
@@ -324,13 +327,13 @@ class CorpusPart(models.Model):
 
 
 class Operation(models.Model):
-    """One thing done to a term in all of a workspace's documents. See `curation.editor.operations`."""
+    """A change to one term in all of a workspace's documents. See `curation.editor.operations`."""
 
     class Kind(models.TextChoices):
         ANNOTATE = "annotate"
         RECLASSIFY = "reclassify"
         DELETE = "delete"
-        DISMISS = "dismiss"  # suggest it nowhere
+        DISMISS = "dismiss"  # Stop suggesting the term.
 
     class State(models.TextChoices):
         COUNTING = "counting"
@@ -339,7 +342,7 @@ class Operation(models.Model):
         APPLIED = "applied"
         UNDOING = "undoing"
         UNDONE = "undone"
-        STOPPED = "stopped"  # by the close of its round
+        STOPPED = "stopped"  # Its round closed before it finished.
 
     PROPOSED = (State.COUNTING, State.COUNTED)
     WRITING = (State.APPLYING, State.UNDOING)
@@ -364,7 +367,7 @@ class Operation(models.Model):
 
 
 class OperationStep(models.Model):
-    """What an operation did to one document, until it is undone."""
+    """What an operation changed in one document, which is kept so that it can be undone."""
 
     operation = models.ForeignKey(Operation, models.CASCADE, related_name="steps", db_index=False)
     position = models.PositiveIntegerField()

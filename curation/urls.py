@@ -1,3 +1,5 @@
+"""The addresses of the curation pages."""
+
 from django.urls import URLPattern, URLResolver, include, path
 
 from curation.views import editor, projects, publishing, quality, rounds, setup

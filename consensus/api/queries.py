@@ -1,4 +1,4 @@
-"""Asking several servers about a few texts."""
+"""The API routes that send a few texts to several servers and return their consensus."""
 
 from typing import Any
 
@@ -156,21 +156,21 @@ def _document(document: Document, merged: list[Merged], answers: list[Answer]) -
     }
 
 
-def _data(findings: Findings) -> Any:
-    query = findings.query
+def _data(result: Findings) -> Any:
+    query = result.query
     whole = {
         "id": query.pk,
         "expires_at": query.expires_at,
         "notes": query.notes,
-        "finished": not findings.is_open,
-        "rule": findings.rule,
-        "servers": findings.answers,
+        "finished": not result.is_open,
+        "rule": result.rule,
+        "servers": result.answers,
         "weights": {
             system.name: {name: system.weights.get(type_key(name)) for name in system.types or ()}
-            for system in findings.systems
+            for system in result.systems
         },
-        "documents": [_document(each, findings.merged[each.id], findings.answers) for each in findings.documents],
-        "scores": findings.scores,
+        "documents": [_document(each, result.merged[each.id], result.answers) for each in result.documents],
+        "scores": result.scores,
     }
     return FindingsSerializer(whole).data
 

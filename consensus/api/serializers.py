@@ -1,4 +1,4 @@
-"""What the routes of inquiries and of silver corpora share."""
+"""The serializers that the API routes of annotation queries and of silver corpora share."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Silver corpora, and the comparison of their servers."""
+"""The API routes that make, show and download silver corpora."""
 
 from typing import Any
 
@@ -126,7 +126,7 @@ class SilverViewSet(VisibleViewSet):
         silver, budget = self.get_object(), asked(BudgetSerializer, request)["budget"]
         if (comparison := comparison_for(user_of(request), silver)) is None:
             raise Http404
-        more = {"recommended": comparison.recommended(budget), "gold_has_changed": silver.gold_has_changed}
+        more = {"recommended": comparison.recommend(budget), "gold_has_changed": silver.gold_has_changed}
         return Response(ComparisonSerializer(asdict(comparison) | more).data)
 
     @extend_schema(parameters=[SilverFileSerializer], responses={(200, "*/*"): OpenApiTypes.BINARY})

@@ -1,1 +1,1 @@
-"""Running a corpus through several servers, and merging what they say."""
+"""Makes a silver corpus, by sending a corpus to several servers and merging their annotations."""

@@ -1,4 +1,4 @@
-"""A deleted silver corpus is hidden at once, and removed in instalments, since it may have 70,000 responses."""
+"""Hides a deleted silver corpus at once and removes it in batches, since it may have 70,000 responses."""
 
 from datetime import timedelta
 
@@ -29,7 +29,7 @@ def discard(silver: Silver, by: Actor) -> None:
 
 
 def remove_discarded() -> None:
-    """The sweep."""
+    """Remove one batch of a deleted silver corpus's rows. This is a periodic job."""
     if (silver := Silver.objects.filter(deleted_at__lte=timezone.now() - GRACE).order_by("deleted_at").first()) is None:
         return
     stored = silver.annotation_set
@@ -49,7 +49,7 @@ def remove_discarded() -> None:
 
 
 def _is_needed(stored: AnnotationSet, silver: Silver) -> bool:
-    """By a higher package's rows, such as a curation project that was made of it."""
+    """Return whether another row, such as a curation project, still refers to the annotations."""
     try:
         Collector(DEFAULT_DB_ALIAS).collect([stored])
     except ProtectedError as refusal:

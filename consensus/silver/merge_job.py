@@ -1,4 +1,4 @@
-"""The long job that ends a silver corpus: merge the answers, store them, and compare them with any open gold."""
+"""The long job that merges the servers' answers into a silver corpus, and compares them with any open gold."""
 
 import hashlib
 from collections import Counter, defaultdict
@@ -27,7 +27,7 @@ from textmining.consensus.files import provenance
 from textmining.consensus.systems import Mentions, System, merge_all, merge_crosswise, tally
 
 _REQUESTS_AT_ONCE = 50
-# By the position of each batch that the server had a fair chance at: the seconds that it took.
+# The seconds that a server took for each batch, by position. Batches that we failed to send are absent.
 _Waits = dict[int, float]
 
 
@@ -115,7 +115,7 @@ def _compared(
     waits: dict[str, _Waits],
     lease: Lease,
 ) -> Comparison | None:
-    """Only on batches that every server had a fair chance at: none loses for our fault, or for an early stop."""
+    """Compare only on batches that every server was sent, so that none loses by our fault or an early stop."""
     systems = [each for each in systems if waits[each.name]]  # one that was never asked would leave no batch
     fair = sorted(set.intersection(*(set(waits[each.name]) for each in systems)))
     gold = {id: gold[id] for position in fair for id in ids[position : position + silver.batch]}
@@ -124,7 +124,7 @@ def _compared(
     answers = {each.name: each.answers for each in systems}
     for voter in voters:
         if voter.attempts.exclude(request__version=voter.version).exists():
-            voter.note = "Changed its version on the way"  # so its precision is neither version's
+            voter.note = "Changed its version on the way"  # Its precision belongs to neither version.
         elif voter.name in answers:
             counted = tally(gold, answers[voter.name])
             voter.counts = {
@@ -145,7 +145,7 @@ def _stored(silver: Silver, merged: dict[int, list[Merged]], lease: Lease) -> An
         markups.append((document_id, msgspec.to_builtins(mentions)))
     earlier = AnnotationSet.objects.filter(corpus=silver.corpus_id, kind=AnnotationSet.Kind.SILVER)
     lease.progress("Storing the mentions")
-    # Of an attempt that was killed, since one silver job runs at a time.
+    # One silver job runs at a time, so an unfinished set was left by an attempt that was killed.
     earlier.filter(ready=False).exclude(Exists(Silver.objects.filter(annotation_set=OuterRef("pk")))).delete()
     stored = AnnotationSet.objects.create(
         corpus_id=silver.corpus_id,

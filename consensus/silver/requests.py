@@ -1,4 +1,7 @@
-"""Asking each server for a corpus, batch by batch. Its place is a row, so a restart loses one request at most."""
+"""Sends a silver corpus's documents to each server in batches.
+
+Progress is saved in the database, so a restart loses one request at most.
+"""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -71,12 +74,12 @@ def start_silver(
 
 
 def stop(silver: Silver) -> None:
-    """Ask no more, and merge what has come."""
+    """Send no more requests. The answers received so far are merged."""
     silver.voters.filter(state=Voter.State.ASKING).update(state=Voter.State.STOPPED, note="")
 
 
 def tend_silver() -> None:
-    """The sweep. With nothing under way it makes one query."""
+    """The periodic job. It makes only one query if no silver corpus is unfinished."""
     if Silver.objects.filter(state__in=Silver.UNFINISHED).exists():
         gather()
         RUNNER.start_pending()
@@ -90,9 +93,13 @@ def gather() -> None:
             # The lock on the server keeps two sweeps from each sending it a request.
             server = Server.objects.select_for_update(no_key=True).get(pk=server_id)
             voter = ready.select_for_update(no_key=True, of=["self"]).filter(pk=voter_id).first()
-            if voter:
-                _conclude(voter) if voter.request else _ask(voter, server)
-                voter.save()
+            if voter is None:
+                continue
+            if voter.request:
+                _conclude(voter)
+            else:
+                _ask(voter, server)
+            voter.save()
     gathered = Silver.objects.filter(~Exists(asking.filter(silver=OuterRef("pk"))), state=Silver.State.RECEIVING)
     if gathered.exists():
         gathered.update(state=Silver.State.WAITING)
@@ -125,12 +132,12 @@ def _ask(voter: Voter, server: Server) -> None:
         stop(silver)
         voter.state = Voter.State.STOPPED
     elif not set(available_servers.asked_types(voter.version, silver.types)) <= set(version.types):
-        # Its answers would pass for votes against the type that it dropped.
+        # Its answers would count as votes against the type that it dropped.
         voter.state, voter.note = Voter.State.STOPPED, "No longer declares these types"
     elif obstacle := available_servers.obstacles([server.pk]).get(server.pk):
         voter.note, voter.due_at = obstacle, now + WAIT_FOR_OBSTACLE
     elif Voter.objects.filter(version__server=server, request__outcome="").exists():
-        voter.due_at = now + REST / 2  # another corpus has its turn
+        voter.due_at = now + REST / 2  # The server is busy with another silver corpus.
     else:
         documents = [member.document for member in members.select_related("document")]
         voter.request = available_servers.send(version, documents)

@@ -1,0 +1,1 @@
+"""The pages for annotation queries and silver corpora."""

@@ -1,4 +1,4 @@
-"""The Annotate page, and an annotation query's."""
+"""The Annotate page, and the page that shows an annotation query's result."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -34,13 +34,13 @@ RECENT = 8
 
 
 def live_page(request: SignedInRequest, template: str, context: dict[str, Any], is_open: bool) -> HttpResponse:
-    """The refresh that finds the work ended is the last."""
+    """Render a page that refreshes itself, and tell it to stop once the work has ended."""
     status = HTMX_STOP_POLLING if request.headers.get("HX-Request") and not is_open else 200
     return render(request, template, context | {"is_live": is_open or status != 200}, status=status)
 
 
 def annotate_with(server_ids: Iterable[int], types: Iterable[str], rule: Rule) -> str:
-    """The Annotate page with these ticked. It hands the rule on to the query."""
+    """Return the address of the Annotate page with these servers, types and rule chosen."""
     chosen = {"servers": [*server_ids], "types": [*types], "method": rule.method, "boundaries": rule.boundaries}
     return reverse("annotate", query=chosen | {"min_votes": rule.min_votes or ""})
 
@@ -49,7 +49,8 @@ def annotate_with(server_ids: Iterable[int], types: Iterable[str], rule: Rule) -
 def annotate(request: SignedInRequest) -> HttpResponse:
     user, status = request.user, 200
     ticked = {name: request.GET.getlist(name) for name in ("servers", "types")}
-    form = AnnotateForm(submitted(request), user, offers(), ticked | {"text": EXAMPLE * ("example" in request.GET)})
+    text = EXAMPLE if "example" in request.GET else ""
+    form = AnnotateForm(submitted(request), user, offers(), ticked | {"text": text})
     if form.is_valid():
         try:
             with refusals_on(form):
@@ -57,7 +58,7 @@ def annotate(request: SignedInRequest) -> HttpResponse:
                 query = start_inquiry(user, lambda: form.read(user), values["servers"], values["types"])
                 rule = {name: request.GET[name] for name in RuleForm.base_fields if request.GET.get(name)}
                 return redirect(reverse("inquiry", args=[query.pk], query=rule))
-        except RateLimited as refusal:  # on the form, which keeps the pasted text
+        except RateLimited as refusal:  # Show it on the form, which keeps the pasted text.
             form.add_error(None, str(refusal))
             status = 429
     recent = inquiries_visible_to(user).prefetch_related("texts__document").order_by("-pk")[:RECENT]
@@ -67,47 +68,46 @@ def annotate(request: SignedInRequest) -> HttpResponse:
 
 def _findings(request: SignedInRequest, inquiry_id: int) -> tuple[Findings, RuleForm]:
     query = get_object_or_404(inquiries_visible_to(request.user), pk=inquiry_id)
-    (form := RuleForm(request.GET, label_suffix="")).is_valid()
-    return Findings(query, request.user, form.rule()), form
+    form = RuleForm(request.GET, label_suffix="")
+    form.full_clean()
+    return Findings(query, request.user, form.build_rule()), form
 
 
 @require_GET
 def query_page(request: SignedInRequest, inquiry_id: int) -> HttpResponse:
-    findings, form = _findings(request, inquiry_id)
-    types, colours = findings.query.types, highlights.type_colours(findings.query.types)
-    pictures = [highlights.picture_of(findings, document) for document in findings.documents]
-    drawn = {entity.tint.merged.type for each in pictures for entity in each.kept}
+    result, form = _findings(request, inquiry_id)
+    types, colours = result.query.types, highlights.type_colours(result.query.types)
+    documents = [highlights.picture_of(result, document) for document in result.documents]
+    drawn = {entity.highlight.merged.type for each in documents for entity in each.kept}
     weights = {
         system.name: [(name, system.weights.get(type_key(name))) for name in system.types or ()]
-        for system in (findings.systems if findings.rule.method == WEIGHTED else ())
+        for system in (result.systems if result.rule.method == WEIGHTED else ())
     }
     context = {
-        "findings": findings,
-        "query": findings.query,
+        "result": result,
+        "query": result.query,
         "form": form,
         "methods": METHODS,
-        "servers": list(zip(findings.answers, highlights.pens(findings), strict=True)),
-        "answered": [each for each in findings.answers if each.state == ANSWERED],
+        "servers": list(zip(result.answers, highlights.pens(result), strict=True)),
+        "answered": [each for each in result.answers if each.state == ANSWERED],
         "types": [(name, colours[type_key(name)]) for name in types if name in drawn],
-        "pictures": pictures,
+        "documents": documents,
         "weights": weights,
-        "lacks_weights": weights and not any(system.weights for system in findings.systems),
-        "another": annotate_with([each.version.server_id for each in findings.answers], types, findings.rule),
+        "lacks_weights": weights and not any(system.weights for system in result.systems),
+        "another": annotate_with([each.version.server_id for each in result.answers], types, result.rule),
         "unmeasured": UNMEASURED_WEIGHT,
         "formats": downloads.FORMATS,
         "limits": limits,
     }
-    return live_page(request, "consensus/query.html", context, findings.is_open)
+    return live_page(request, "consensus/query.html", context, result.is_open)
 
 
 @require_GET
 def download(request: SignedInRequest, inquiry_id: int) -> HttpResponse:
-    findings, form = _findings(request, inquiry_id)
+    result, form = _findings(request, inquiry_id)
     if not form.errors:
         with refusals_as_messages(request):
-            return downloads.inquiry_file(
-                findings, request.GET.get("to", DEFAULT_FORMAT), request.GET.get("server", "")
-            )
+            return downloads.inquiry_file(result, request.GET.get("to", DEFAULT_FORMAT), request.GET.get("server", ""))
     return redirect("inquiry", inquiry_id)
 
 

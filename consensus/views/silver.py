@@ -1,3 +1,5 @@
+"""The pages that start, show, download and delete silver corpora."""
+
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpResponse
@@ -29,7 +31,7 @@ def silver_corpora(request: SignedInRequest) -> HttpResponse:
         with refusals_on(form):
             values = form.cleaned_data
             what = open_dataset_named(user, values["corpus"]), values["servers"], values["types"]
-            started = requests.start_silver(user, *what, form.rule(), values["size"], values["batch"])
+            started = requests.start_silver(user, *what, form.build_rule(), values["size"], values["batch"])
             return redirect("silver", started.pk)
     page = Paginator(silver_visible_to(user).defer("comparison").order_by("-pk"), 20).get_page(request.GET.get("page"))
     return render(request, "consensus/silver_corpora.html", {"form": form, "page": page, "limits": limits})
@@ -49,7 +51,7 @@ def silver(request: SignedInRequest, silver_id: int) -> HttpResponse:
     found, form = _open(request, silver_id), BudgetForm(request.GET, label_suffix="")
     comparison = comparison_for(request.user, found)
     budget = form.cleaned_data["budget"] if form.is_valid() else None
-    recommended = comparison.recommended(budget) if comparison else None
+    recommended = comparison.recommend(budget) if comparison else None
     types = sorted(found.summary.get("mentions", ()))
     context = {
         "silver": found,

@@ -1,0 +1,1 @@
+"""The rules, storage and suggestions for the annotations of a curation project."""

@@ -1,4 +1,4 @@
-"""Mentions from a run, a consensus, gold or a file, as a project's annotations."""
+"""Converts mentions from a run, a consensus, gold or a file into a project's annotations."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,34 +14,34 @@ from textmining.model import Mention, type_key
 
 
 class Adopter:
-    """Types and attributes are matched with classes and fields by name. With `add_classes`, missing ones are made."""
+    """Matches types with classes, and attributes with fields, by name. With `add_classes` it creates missing ones."""
 
     def __init__(self, project: Project, add_classes: bool) -> None:
         self._project, self._adds = project, add_classes
         self._classes: dict[str, int | None] = {type_key(each.name): each.pk for each in project.classes.all()}
-        if len(self._classes) == 1:  # a run for a task of one type need not name it
+        if len(self._classes) == 1:  # A run for a task with one type need not name the type.
             self._classes[""] = next(iter(self._classes.values()))
         fields = list(project.extra_fields.all())
         self._fields = {type_key(each.name): str(each.pk) for each in fields}
         self._identifier = next((str(each.pk) for each in fields if each.identifier), None)
         self.lost_identifiers = False
 
-    def adopt(self, mention: Mention, texts: Sequence[str]) -> Annotation | str:
-        """The annotation, or why there is none."""
+    def convert(self, mention: Mention, texts: Sequence[str]) -> Annotation | str:
+        """Return the mention as an annotation, or the reason why it cannot be one."""
         if len(mention.spans) != 1 or mention.is_part:
             return "An annotation is one unbroken stretch of text, and these are not."
-        if (class_id := self._class_of(mention.type)) is None:
+        if (class_id := self._find_class(mention.type)) is None:
             return f"The project has no class {mention.type[:60]}." if mention.type else "These have no class."
         named = {type_key(name): value for name, value in mention.attributes.items()}
         fields = {key: named[name] for name, key in self._fields.items() if name in named}
-        if mention.identifiers and (key := self._identifier_field()):
+        if mention.identifiers and (key := self._find_identifier_field()):
             fields[key] = join_identifiers(mention.identifiers)
         if any(len(value) > ExtraField.MAX_VALUE_LENGTH for value in fields.values()):
             return f"A field may have {ExtraField.MAX_VALUE_LENGTH} characters at most."
         origin = named["origin"] if named.get("origin") in Origin.values else Origin.AUTOMATIC
         return annotation_at(texts, Place(mention.section, *mention.spans[0]), class_id, fields, origin)
 
-    def _class_of(self, name: str) -> int | None:
+    def _find_class(self, name: str) -> int | None:
         if (key := type_key(name)) not in self._classes:
             self._classes[key] = None
             if self._adds:
@@ -49,7 +49,7 @@ class Adopter:
                     self._classes[key] = setup.save_class(self._project, EntityClass(), {"name": name}).pk
         return self._classes[key]
 
-    def _identifier_field(self) -> str | None:
+    def _find_identifier_field(self) -> str | None:
         if self._identifier is None and self._adds and not self.lost_identifiers:
             with suppress(ValidationError):
                 values = {"name": "Identifier", "identifier": True}

@@ -1,4 +1,4 @@
-"""Where a project allows an annotation. Offsets are code points within a section, end exclusive. No Django here."""
+"""The rules for where a project allows an annotation, and the matching of terms in a text."""
 
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,6 +10,8 @@ _JOINER = "\u200d"
 
 
 class Place(NamedTuple):
+    """A span within one section. Offsets count code points, and the end is exclusive."""
+
     section: int
     start: int
     end: int
@@ -27,12 +29,12 @@ P = TypeVar("P", bound=Placed)
 
 
 class Rules(NamedTuple):
-    one_class: bool = True  # a stretch of text has one class at most
-    nesting: bool = False  # annotations may lie inside, or overlap, one another
+    one_class: bool = True  # A span has one class at most.
+    nesting: bool = False  # Annotations may lie inside, or overlap, one another.
     partial_words: bool = False
 
-    def objection(self, texts: Sequence[str], new: Placed, others: Iterable[Placed]) -> str | None:
-        """Why `new` may not join `others` in a document whose sections have these texts."""
+    def find_violation(self, texts: Sequence[str], new: Placed, others: Iterable[Placed]) -> str | None:
+        """Return why `new` may not be added beside `others`, or None. `texts` are the document's sections."""
         section, start, end = new.place
         if not (0 <= section < len(texts) and 0 <= start < end <= len(texts[section])):
             return "An annotation must cover text within one section of the document."
@@ -55,19 +57,20 @@ class Rules(NamedTuple):
                 return "This project allows no nested or overlapping annotations."
         return None
 
-    def admitted(self, texts: Sequence[str], wanted: Iterable[P]) -> tuple[list[P], list[tuple[P, str]]]:
-        """Those that fit, taken in the order given, and the others with the objection to each."""
+    def filter_allowed(self, texts: Sequence[str], wanted: Iterable[P]) -> tuple[list[P], list[tuple[P, str]]]:
+        """Check annotations in the given order. Return the allowed ones, and the others with their reasons."""
         kept: list[P] = []
         refused = []
-        covering: dict[tuple[int, int], list[P]] = {}  # by stretch of MAX_LENGTH, so a long text stays linear
+        # Annotations are grouped in blocks of MAX_LENGTH characters, so each is compared only with its neighbours.
+        blocks: dict[tuple[int, int], list[P]] = {}
         for each in wanted:
             section, start, _ = each.place
-            near = [other for step in (-1, 0, 1) for other in covering.get((section, start // MAX_LENGTH + step), ())]
-            if objection := self.objection(texts, each, near):
-                refused.append((each, objection))
+            near = [other for step in (-1, 0, 1) for other in blocks.get((section, start // MAX_LENGTH + step), ())]
+            if violation := self.find_violation(texts, each, near):
+                refused.append((each, violation))
             else:
                 kept.append(each)
-                covering.setdefault((section, start // MAX_LENGTH), []).append(each)
+                blocks.setdefault((section, start // MAX_LENGTH), []).append(each)
         return kept, refused
 
 
@@ -90,7 +93,7 @@ def splits_character(text: str, offset: int) -> bool:
 
 
 def splits_word(text: str, offset: int) -> bool:
-    """A word is a run of letters and digits with their accents, so a hyphen ends one."""
+    """Return whether the offset is inside a run of letters, digits and accents. A hyphen ends a word."""
     return 0 < offset < len(text) and in_word(text[offset - 1]) and in_word(text[offset])
 
 
@@ -101,7 +104,7 @@ def is_whole(text: str, start: int, end: int) -> bool:
 class _Folding(dict[int, str]):
     def __missing__(self, code: int) -> str:
         character = chr(code)
-        folded = next(each for each in (character.casefold(), character.lower()[0]) if len(each) == 1)
+        folded = character.casefold() if len(character.casefold()) == 1 else character.lower()[0]
         self[code] = " " if character.isspace() else folded
         return self[code]
 
@@ -110,12 +113,12 @@ _FOLDING = _Folding()
 
 
 def fold(text: str) -> str:
-    """Without case, and with one kind of space. Character for character, so offsets hold in the result."""
+    """Fold letter case and turn all white space into spaces. The length stays the same, so offsets still hold."""
     return text.translate(_FOLDING)
 
 
 def occurrences(text: str, term: str, *, whole_words: bool) -> Iterator[tuple[int, int]]:
-    """Every span of the text that matches the term, ignoring case. They may overlap."""
+    """Yield every span of the text that matches the term, ignoring case. The spans may overlap."""
     folded, term = fold(text), fold(term)
     start = folded.find(term) if term else -1
     while start >= 0:

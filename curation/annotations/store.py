@@ -1,7 +1,7 @@
-"""The one way in which annotations change. It keeps the counters that let a page cost the same in any project.
+"""Writes annotations, and updates the counts that keep pages fast in a project of any size.
 
-with writing_to(workspace):  # a transaction, which holds the workspace's lock
-    ...  # read, compare revisions and apply the rules here: nothing can change meanwhile
+with writing_to(workspace):  # This is a transaction that holds the workspace's lock.
+    ...  # Read, compare revisions and check the rules here, where nothing else can write.
     write(workspace, [Change(position, add=[...], remove=[...])])
 """
 
@@ -32,22 +32,22 @@ class Frozen(ValidationError):
 
 @dataclass
 class Change:
-    """To one document. To edit an annotation, remove its row and add another."""
+    """A change to one document. To edit an annotation, remove its row and add another."""
 
     position: int
-    add: Sequence[Annotation] = ()  # unsaved, from `annotation_at`
+    add: Sequence[Annotation] = ()  # unsaved rows
     remove: Sequence[Annotation] = ()  # as read under the lock
-    reject: Sequence[Place] = ()  # suggest nothing here again
+    reject: Sequence[Place] = ()  # spans in which nothing is to be suggested again
     unreject: Sequence[Place] = ()
     done: bool | None = None
-    save: str = ""  # becomes the sheet's `last_save`
-    effort: Effort = Effort.NONE  # what it shows of the workspace's owner; a job's change shows nothing
+    save: str = ""  # the client's token, which is stored as `DocumentState.last_save`
+    effort: Effort = Effort.NONE  # the annotator's effort; NONE for a change made by a job
 
 
 def annotation_at(
     texts: Sequence[str], place: Place, class_id: int, fields: dict[str, str] | None = None, origin: str = Origin.MANUAL
 ) -> Annotation:
-    """An unsaved annotation. The place may be anything: `Rules.objection` judges it."""
+    """Build an unsaved annotation. The span is not checked here: the project's rules do that."""
     section, start, end = place
     text = texts[section] if 0 <= section < len(texts) and 0 <= start < end else ""
     return Annotation(
@@ -65,7 +65,7 @@ def annotation_at(
 
 @contextmanager
 def writing_to(workspace: Workspace) -> Iterator[None]:
-    """Raises `Frozen`. Closing a round updates the same row, so a write falls wholly before it or is refused."""
+    """Lock a writable workspace, or raise `Frozen`. Closing a round needs the same lock, so it splits no write."""
     with transaction.atomic():
         if not Workspace.objects.filter(pk=workspace.pk, writable=True).update(revision=F("revision") + 1):
             raise Frozen
@@ -73,7 +73,7 @@ def writing_to(workspace: Workspace) -> Iterator[None]:
 
 
 def write(workspace: Workspace, changes: Sequence[Change]) -> dict[int, DocumentState]:
-    """Under the lock, with one change for each document. It applies no rule. Returns the sheets by position."""
+    """Store one change for each document, without checking the rules. The caller must hold the workspace's lock."""
     added = [each for change in changes for each in change.add]
     removed = [each for change in changes for each in change.remove]
     for change in changes:
@@ -106,15 +106,15 @@ def _keep_senses(workspace: Workspace, added: Iterable[Annotation], removed: Ite
     growth.subtract(_meaning(each) for each in removed if each.origin == Origin.MANUAL)
     keys = {meaning: key_of(meaning[0], fragment=meaning[1]) for meaning, more in growth.items() if more}
     known = {
-        _meaning(sense): sense
+        _meaning(entry): entry
         for some in chunks(sorted(set(keys.values())))
-        for sense in workspace.lexicon.filter(key__in=some)
+        for entry in workspace.lexicon.filter(key__in=some)
     }
     fresh, by_count = [], dict[int, list[int]]()
     for meaning, key in keys.items():
         term, fragment, class_id, fields = meaning
-        if sense := known.get(meaning):
-            by_count.setdefault(sense.count + growth[meaning], []).append(sense.pk)
+        if entry := known.get(meaning):
+            by_count.setdefault(entry.count + growth[meaning], []).append(entry.pk)
         else:
             columns = {"key": key, "term": term, "fragment": fragment, "fields": json.loads(fields)}
             fresh.append(LexiconEntry(workspace=workspace, entity_class_id=class_id, count=growth[meaning], **columns))
@@ -149,12 +149,12 @@ def _keep_sheets(workspace: Workspace, changes: Sequence[Change]) -> dict[int, D
             "position", "revision", "done", "effort"
         )
     }
-    sheets, newly_done = {}, 0
+    states, newly_done = {}, 0
     for change in changes:
         revision, was_done, effort = before.get(change.position, (0, False, Effort.NONE))
         done = was_done if change.done is None else change.done
         newly_done += done - was_done
-        sheets[change.position] = DocumentState(
+        states[change.position] = DocumentState(
             workspace=workspace,
             position=change.position,
             revision=revision + 1,
@@ -163,18 +163,18 @@ def _keep_sheets(workspace: Workspace, changes: Sequence[Change]) -> dict[int, D
             last_save=change.save,
         )
     DocumentState.objects.bulk_create(
-        sheets.values(),
+        states.values(),
         update_conflicts=True,
         unique_fields=["workspace", "position"],
         update_fields=["revision", "done", "effort", "last_save"],
     )
     if newly_done:
         Workspace.objects.filter(pk=workspace.pk).update(documents_done=F("documents_done") + newly_done)
-    return sheets
+    return states
 
 
 def fill(workspace: Workspace, changes: Iterable[Change], lease: Lease) -> None:
-    """A document's change is whole or absent, so another attempt can tell where to carry on."""
+    """Write a job's changes in short transactions. No document is split between two, so the job can resume."""
     pending: list[Change] = []
     rows = 0
 

@@ -1,6 +1,7 @@
-"""Unlabelled text that matches one of the same workspace's manual annotations, ignoring case.
+"""Suggests annotations where unannotated text matches one of the annotator's own manual annotations.
 
-Suggestions have no rows until the round closes: they follow from the senses, so a save never searches the corpus.
+Suggestions are not stored until the round closes. They are computed from the workspace's lexicon when a document is
+read, so a save never has to search the corpus.
 """
 
 from collections import defaultdict
@@ -23,29 +24,29 @@ def has_suggestions(workspace: Workspace) -> bool:
 def suggestions_for(
     workspace: Workspace, position: int, texts: Sequence[str], annotations: Iterable[Annotation]
 ) -> list[Annotation]:
-    """One document's, unsaved and in reading order, given its sections' texts and its annotations."""
+    """Return one document's suggestions, unsaved and in reading order."""
     if not has_suggestions(workspace):
         return []
 
-    def senses_under(keys: Sequence[str]) -> list[LexiconEntry]:
-        return [sense for some in chunks(keys, 10_000) for sense in workspace.lexicon.filter(key__in=some)]
+    def look_up(keys: Sequence[str]) -> list[LexiconEntry]:
+        return [entry for some in chunks(keys, 10_000) for entry in workspace.lexicon.filter(key__in=some)]
 
     rejected = [each.place for each in workspace.rejections.filter(position=position)]
-    return suggest(workspace.round.project.rules, texts, [each.place for each in annotations], rejected, senses_under)
+    return suggest(workspace.round.project.rules, texts, [each.place for each in annotations], rejected, look_up)
 
 
 def suggest(
-    rules: Rules, texts: Sequence[str], labelled: Iterable[Place], rejected: Sequence[Place], senses_under: SensesUnder
+    rules: Rules, texts: Sequence[str], labelled: Iterable[Place], rejected: Sequence[Place], look_up: SensesUnder
 ) -> list[Annotation]:
-    """The longest match wins, then the sense used most. A term matches inside words only if it was annotated there."""
+    """The longest match wins, then the most used entry. A term matches inside words only if it was annotated so."""
     folded = [fold(text) for text in texts]
     starts = [keys_in(text, fragments=rules.partial_words) for text in folded]
     matches = [
-        (Place(section, start, start + len(sense.term)), sense)
-        for sense in senses_under(sorted({key for each in starts for key in each}))
+        (Place(section, start, start + len(entry.term)), entry)
+        for entry in look_up(sorted({key for each in starts for key in each}))
         for section, text in enumerate(folded)
-        for start in starts[section].get(sense.key, ())
-        if text.startswith(sense.term, start)
+        for start in starts[section].get(entry.key, ())
+        if text.startswith(entry.term, start)
     ]
     matches.sort(key=lambda match: (-len(match[1].term), match[0], -match[1].count, match[1].pk))
     taken = [bytearray(len(text)) for text in texts]
@@ -56,31 +57,34 @@ def suggest(
     for place in labelled:
         take(place)
     found = []
-    for place, sense in matches:
+    for place, entry in matches:
         section, start, end = place
-        if any(taken[section][start:end]) or not (sense.fragment or is_whole(texts[section], start, end)):
+        if any(taken[section][start:end]) or not (entry.fragment or is_whole(texts[section], start, end)):
             continue
         if any(each.section == section and each.start <= start and end <= each.end for each in rejected):
             continue
-        suggestion = annotation_at(texts, place, sense.entity_class_id, sense.fields, Origin.AUTOMATIC)
-        if not rules.objection(texts, suggestion, ()):
+        suggestion = annotation_at(texts, place, entry.entity_class_id, entry.fields, Origin.AUTOMATIC)
+        if not rules.find_violation(texts, suggestion, ()):
             take(place)
             found.append(suggestion)
     return sorted(found, key=lambda each: each.place)
 
 
 def all_suggestions(workspace: Workspace) -> Iterator[tuple[ProjectDocument, list[Annotation]]]:
-    """Every document in order, with its suggestions. Nothing, if the workspace can have none."""
-    project, senses = workspace.round.project, defaultdict(list)
-    for sense in workspace.lexicon.all() if has_suggestions(workspace) else ():
-        senses[sense.key].append(sense)
+    """Yield every document with its suggestions, or nothing if the workspace can have no suggestions."""
+    if not has_suggestions(workspace) or not workspace.lexicon.exists():
+        return
+    project, entries = workspace.round.project, defaultdict(list)
+    for entry in workspace.lexicon.all():
+        entries[entry.key].append(entry)
 
-    def senses_under(keys: Sequence[str]) -> list[LexiconEntry]:
-        return [sense for key in keys for sense in senses.get(key, ())]
+    def look_up(keys: Sequence[str]) -> list[LexiconEntry]:
+        return [entry for key in keys for entry in entries.get(key, ())]
 
-    for batch in batches(project) if senses else ():
+    for batch in batches(project):
         labelled = by_position(workspace.annotations.only("workspace", "position", *Place._fields), batch)
         rejected = by_position(workspace.rejections.all(), batch)
         for each in batch:
-            places = [[row.place for row in rows[each.position]] for rows in (labelled, rejected)]
-            yield each, suggest(project.rules, each.texts, places[0], places[1], senses_under)
+            labelled_spans = [row.place for row in labelled[each.position]]
+            rejected_spans = [row.place for row in rejected[each.position]]
+            yield each, suggest(project.rules, each.texts, labelled_spans, rejected_spans, look_up)

@@ -1,6 +1,6 @@
-"""Finding many terms in a text without reading them all: a term is filed under a key that its matches also give.
+"""Computes the keys by which the terms that may occur in a text are looked up in a workspace's lexicon.
 
-Keys are stored, so a change here needs a migration.
+The keys are stored, so a change here needs a migration.
 """
 
 from itertools import groupby
@@ -12,14 +12,15 @@ _FRAGMENT_LENGTH = 3
 
 
 def key_of(term: str, *, fragment: bool) -> str:
-    """The first two tokens of a folded term. One that may lie inside a word is filed by its first characters."""
+    """Return a case-folded term's first two tokens, or its first characters if it may lie inside a word."""
     if fragment:
         return " " + term[:_FRAGMENT_LENGTH]
-    return term[: _tokens(term)[:2][-1][1]][:_KEY_LENGTH]
+    end = max(end for _, end in _tokens(term)[:2])
+    return term[: min(end, _KEY_LENGTH)]
 
 
 def keys_in(folded: str, *, fragments: bool) -> dict[str, list[int]]:
-    """The key of every term that could match in a folded text, with the offsets at which it could."""
+    """Return the key of every term that could match in a case-folded text, with the offsets at which it could."""
     starts: dict[str, list[int]] = {}
     tokens = _tokens(folded)
     for index, (start, _) in enumerate(tokens):
@@ -32,7 +33,7 @@ def keys_in(folded: str, *, fragments: bool) -> dict[str, list[int]]:
 
 
 def _tokens(text: str) -> list[tuple[int, int]]:
-    """Words, and each other character but spaces."""
+    """Return the span of each word, and of each other character except spaces."""
     spans, start = [], 0
     for is_word, run in groupby(text, in_word):
         end = start + len(list(run))

@@ -1,0 +1,1 @@
+"""The REST API for curation projects and the annotation editor."""

@@ -1,4 +1,4 @@
-"""What the routes within a project share."""
+"""The base view and the job serializer that the API routes of a curation project share."""
 
 from functools import cached_property
 from typing import Any
@@ -17,7 +17,7 @@ PROJECT = "curation/projects/<int:project_id>/"
 
 
 class ProjectPartViewSet(VisibleViewSet):
-    """Only managers write. To annotators the route does not exist, unless `annotators_may_read`."""
+    """Only managers may write. Annotators get a 404, unless `annotators_may_read` is set."""
 
     annotators_may_read = False
 
@@ -40,7 +40,7 @@ class ProjectPartViewSet(VisibleViewSet):
 
     def initial(self, *args: Any, **kwargs: Any) -> None:
         super().initial(*args, **kwargs)
-        _ = self.project  # before the body is read or judged
+        _ = self.project  # Check access before the body is read or validated.
 
 
 class ProjectJobSerializer(serializers.ModelSerializer[ProjectJob]):

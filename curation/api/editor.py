@@ -1,3 +1,5 @@
+"""The API routes with which the editor reads, saves and searches a workspace's annotations."""
+
 from functools import cached_property
 from typing import Any
 
@@ -37,7 +39,7 @@ class EditorViewSet(viewsets.GenericViewSet[Any]):
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
-        workspace = self.workspace  # before the body is read or judged
+        workspace = self.workspace  # Check access before the body is read or validated.
         if request.method not in SAFE_METHODS and not documents.owns(user_of(request), workspace):
             raise PermissionDenied(f"This is the work of {workspace.name}. Only they can change it.")
 
@@ -100,16 +102,16 @@ class EditorViewSet(viewsets.GenericViewSet[Any]):
     @extend_schema(parameters=[bodies.SearchQuery], responses=bodies.HitSerializer(many=True))
     def search(self, request: Request, workspace_id: int) -> Response:
         """Annotations in reading order, with the text around each. Letter case is ignored."""
-        scheme = self.load_schema()
-        page = self.paginate_queryset(search.search(self.workspace, scheme, **self.read_query(bodies.SearchQuery)))
-        return self.get_paginated_response(search.in_context(page or [], scheme))
+        schema = self.load_schema()
+        page = self.paginate_queryset(search.search(self.workspace, schema, **self.read_query(bodies.SearchQuery)))
+        return self.get_paginated_response(search.in_context(page or [], schema))
 
     @extend_schema(parameters=[bodies.SuggestedQuery], responses=bodies.SuggestedSerializer)
     def suggested(self, request: Request, workspace_id: int) -> Response:
         """The same search among the suggestions, a few documents at a time."""
-        scheme = self.load_schema()
-        found, searched_to = search.search_suggestions(self.workspace, scheme, **self.read_query(bodies.SuggestedQuery))
-        return Response({"results": search.in_context(found, scheme), "searched_to": searched_to})
+        schema = self.load_schema()
+        found, searched_to = search.search_suggestions(self.workspace, schema, **self.read_query(bodies.SuggestedQuery))
+        return Response({"results": search.in_context(found, schema), "searched_to": searched_to})
 
     def get_operation(self) -> Operation:
         return get_object_or_404(self.workspace.operations, pk=self.kwargs["operation_id"])

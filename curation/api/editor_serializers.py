@@ -1,4 +1,4 @@
-"""What the editor's routes take and give."""
+"""The request and response bodies of the editor's API routes."""
 
 from typing import Any
 

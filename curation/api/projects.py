@@ -1,4 +1,4 @@
-"""Projects, their corpus and their jobs."""
+"""The API routes for curation projects, their corpus and their long jobs."""
 
 from typing import Any
 

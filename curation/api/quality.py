@@ -1,4 +1,4 @@
-"""Agreement and disagreements."""
+"""The API routes for the agreement and the disagreements between annotators."""
 
 from typing import Any
 
@@ -97,7 +97,7 @@ class ComparisonViewSet(ProjectPartViewSet):
         asked = self.read_query(DisagreementQuery)
         class_id = asked.pop("class_id")
         comparison = disagreements.compare(user_of(request), self.project, **asked)
-        differing: Any = comparison.differing(class_id)
+        differing: Any = comparison.list_differing_positions(class_id)
         found = disagreements.side_by_side(comparison, self.paginate_queryset(differing) or [], asked["with_fields"])
         return self.get_paginated_response(DisputedDocumentSerializer(found, many=True).data)
 

@@ -1,4 +1,4 @@
-"""Rounds, and what can be done with a workspace as a whole."""
+"""The API routes for rounds, and for exporting or publishing a workspace."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""A project's classes, extra fields, annotators and managers."""
+"""The API routes for a project's classes, extra fields, annotators and managers."""
 
 from typing import Any
 

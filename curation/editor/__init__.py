@@ -1,1 +1,1 @@
-"""The editor's side of the server: saving, finding, and operations across documents."""
+"""The server's part of the annotation editor: loading, saving, searching, and operations on all documents."""

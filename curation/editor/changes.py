@@ -1,4 +1,4 @@
-"""One change to one document: all of it is stored, or none."""
+"""Validates and saves one change that the editor makes to a document. All of it is stored, or none."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -19,7 +19,7 @@ class Stale(Exception):
 
 @dataclass
 class Given:
-    """An annotation as a client names it. No two in a document share a place and a class."""
+    """An annotation as a client sends it. Its span and class identify it within the document."""
 
     section: int
     start: int
@@ -49,27 +49,27 @@ def save_change(
 ) -> None:
     """Raises `Stale`, `Frozen`, or a ValidationError that says which rule is broken."""
     with writing_to(workspace):
-        sheet = sheet_at(workspace, document.position)
-        if token and token == sheet.last_save:
+        state = sheet_at(workspace, document.position)
+        if token and token == state.last_save:
             return
-        if revision != sheet.revision:
-            raise Stale(sheet.revision)
-        scheme, texts = Scheme(workspace.round.project_id, by_id=by_id), document.texts
-        standing = {
-            (row.place, row.entity_class_id): row for row in workspace.annotations.filter(position=sheet.position)
+        if revision != state.revision:
+            raise Stale(state.revision)
+        schema, texts = Scheme(workspace.round.project_id, by_id=by_id), document.texts
+        existing = {
+            (row.place, row.entity_class_id): row for row in workspace.annotations.filter(position=state.position)
         }
-        removed = [_taken_from(standing, each, scheme, texts) for each in remove]
+        removed = [_taken_from(existing, each, schema, texts) for each in remove]
         added: list[Annotation] = []
         for given in add:
-            if not given.suggested:  # a suggestion has no row: it returns once nothing stands in its way
-                annotation = _built(given, scheme, texts)
+            if not given.suggested:  # A suggestion is not stored. It reappears once its text is unannotated.
+                annotation = _built(given, schema, texts)
                 annotation.origin = given.origin or _origin(annotation, removed)
-                if objection := scheme.project.rules.objection(texts, annotation, [*standing.values(), *added]):
-                    raise ValidationError(objection)
+                if violation := schema.project.rules.find_violation(texts, annotation, [*existing.values(), *added]):
+                    raise ValidationError(violation)
                 added.append(annotation)
         stored = [row for row in removed if row.pk]
-        change = Change(sheet.position, added, stored, done=done, save=token, effort=Effort.EDITED)
-        # What a curator has cleared is not suggested to them again, unless they take that back.
+        change = Change(state.position, added, stored, done=done, save=token, effort=Effort.EDITED)
+        # Text from which an annotation was removed is not suggested again, unless the removal is undone.
         if undoing:
             change.unreject = _uncovered(add, by=remove)
         else:
@@ -77,8 +77,8 @@ def save_change(
         write(workspace, [change])
 
 
-def _built(given: Given, scheme: Scheme, texts: Sequence[str]) -> Annotation:
-    annotation = annotation_at(texts, given.place, scheme.class_id(given.type), scheme.stored_fields(given.fields))
+def _built(given: Given, schema: Scheme, texts: Sequence[str]) -> Annotation:
+    annotation = annotation_at(texts, given.place, schema.parse_class(given.type), schema.parse_fields(given.fields))
     if given.text is not None and given.text != annotation.text:
         covered = f"These offsets cover {annotation.text[:100]!r}, not {given.text[:100]!r}."
         raise ValidationError(f"{covered} They count code points from the start of the section.")
@@ -86,16 +86,16 @@ def _built(given: Given, scheme: Scheme, texts: Sequence[str]) -> Annotation:
 
 
 def _taken_from(
-    standing: dict[tuple[Place, int], Annotation], given: Given, scheme: Scheme, texts: Sequence[str]
+    existing: dict[tuple[Place, int], Annotation], given: Given, schema: Scheme, texts: Sequence[str]
 ) -> Annotation:
     if given.suggested:
-        suggestion = _built(given, scheme, texts)
+        suggestion = _built(given, schema, texts)
         suggestion.origin = Origin.AUTOMATIC
         if suggestion.text and len(suggestion.text) == given.end - given.start:
             return suggestion
-    elif row := standing.pop((given.place, scheme.class_id(given.type)), None):
+    elif row := existing.pop((given.place, schema.parse_class(given.type)), None):
         return row
-    name = scheme.class_names[scheme.class_id(given.type)]
+    name = schema.class_names[schema.parse_class(given.type)]
     raise ValidationError(f"Section {given.section} has no {name} at {given.start}–{given.end} to remove.")
 
 

@@ -1,4 +1,4 @@
-"""One document as the editor shows it. Nothing here grows with the project."""
+"""Loads one document with all that the editor shows of it, at a cost that is the same in a project of any size."""
 
 from typing import Any
 
@@ -45,12 +45,12 @@ def why_read_only(user: User, workspace: Workspace) -> str:
     return "" if owns(user, workspace) else f"This is the work of {workspace.name}. Only they can change it."
 
 
-def progress_of(workspace: Workspace, scheme: Scheme) -> dict[str, Any]:
-    tallies = dict(workspace.class_counts.values_list("entity_class", "count"))
+def progress_of(workspace: Workspace, schema: Scheme) -> dict[str, Any]:
+    counts = dict(workspace.class_counts.values_list("entity_class", "count"))
     return {
-        "documents": scheme.project.size,
+        "documents": schema.project.size,
         "done": Workspace.objects.values_list("documents_done", flat=True).get(pk=workspace.pk),
-        "counts": {name: tallies.get(pk, 0) for pk, name in scheme.classes.items()},
+        "counts": {name: counts.get(pk, 0) for pk, name in schema.classes.items()},
     }
 
 
@@ -58,29 +58,29 @@ def sheet_for(user: User, workspace: Workspace, document: ProjectDocument, *, by
     position = document.position
     while True:
         # A save between the two reads would pair one revision with another's annotations.
-        sheet = sheet_at(workspace, position)
+        state = sheet_at(workspace, position)
         annotations = list(workspace.annotations.filter(position=position))
-        if sheet_at(workspace, position).revision == sheet.revision:
+        if sheet_at(workspace, position).revision == state.revision:
             break
     ballots = ballots_for(workspace, position)
     disputed = disputes_in(workspace, document, annotations, ballots)
     annotations += suggestions_for(workspace, position, document.texts, annotations)
     annotations.sort(key=lambda each: (each.section, each.start, -each.end, each.entity_class_id))
     proposed = proposing(ballots)
-    scheme = Scheme(workspace.round.project_id, by_id=by_id)
+    schema = Scheme(workspace.round.project_id, by_id=by_id)
     return {
         "number": position + 1,
         "id": document.name,
         "sections": [{"kind": each["kind"], "text": each["text"]} for each in document.document.sections],
-        "revision": sheet.revision,
-        "done": sheet.done,
+        "revision": state.revision,
+        "done": state.done,
         "read_only": why_read_only(user, workspace),
-        "annotations": [scheme.shown(each) for each in annotations],
+        "annotations": [schema.serialize(each) for each in annotations],
         "annotators": [each.name for each in proposed],
         "turnout": turnout_in_words(ballots) if workspace.round.is_vote else "",
-        "proposals": _merged(proposed, disputed, scheme),
-        "names": scheme.names(),
-        "progress": progress_of(workspace, scheme),
+        "proposals": _merged(proposed, disputed, schema),
+        "names": schema.serialize_names(),
+        "progress": progress_of(workspace, schema),
     }
 
 
@@ -88,12 +88,12 @@ def sheet_at(workspace: Workspace, position: int) -> DocumentState:
     return workspace.document_states.filter(position=position).first() or DocumentState(position=position)
 
 
-def _merged(proposed: list[Ballot], disputed: set[Key], scheme: Scheme) -> list[dict[str, Any]]:
-    """One for each place, class and set of fields; those that more annotators made come first."""
+def _merged(proposed: list[Ballot], disputed: set[Key], schema: Scheme) -> list[dict[str, Any]]:
+    """Return one proposal for each span, class and set of fields. Those that more annotators made come first."""
     merged: dict[object, dict[str, Any]] = {}
     for ballot in proposed:
         for each in ballot.annotations:
             key = (each.place, each.entity_class_id)
-            proposal = scheme.shown(each) | {"by": [], "disputed": key in disputed}
+            proposal = schema.serialize(each) | {"by": [], "disputed": key in disputed}
             merged.setdefault((key, frozenset(each.fields.items())), proposal)["by"].append(ballot.name)
     return sorted(merged.values(), key=lambda each: -len(each["by"]))

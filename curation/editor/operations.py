@@ -1,8 +1,8 @@
-"""Annotating, reclassifying, deleting or dismissing a term in all of a workspace's documents.
+"""Annotates, reclassifies, deletes or dismisses a term in all of a workspace's documents.
 
-An operation is counted, then applied, and may be undone and applied again. Each of these goes through the documents
-in instalments, so no request or lock lasts long. Whoever waits for it drives it with `advance`; a sweep finishes one
-that has been left half-way.
+An operation is counted, then applied, and may be undone and applied again. Each stage handles the documents in
+batches, so no request or lock lasts long. The client calls `advance` until the stage ends. If the client leaves, a
+periodic job finishes the stage.
 """
 
 import time
@@ -25,12 +25,12 @@ from curation.models import Annotation, Effort, Operation, OperationStep, Worksp
 from scheduler.locks import breathe
 
 Kind, State = Operation.Kind, Operation.State
-READ_AT_ONCE = 200  # documents searched for the term, outside the lock
+READ_AT_ONCE = 200  # So many documents are searched for the term before the lock is taken.
 CHANGED_AT_ONCE = 40
 REQUEST_SECONDS, SWEEP_SECONDS = 0.3, 0.1
 LEFT_AFTER = timedelta(seconds=5)
 PROPOSALS_KEPT = 10
-_OF_TEXT = (Kind.ANNOTATE, Kind.DISMISS)  # the others concern only what is annotated
+_OF_TEXT = (Kind.ANNOTATE, Kind.DISMISS)  # The other kinds change only existing annotations.
 _NEXT = {State.COUNTING.value: State.COUNTED, State.APPLYING.value: State.APPLIED, State.UNDOING.value: State.UNDONE}
 
 
@@ -45,22 +45,22 @@ def propose(
     within_words: bool = False,
     by_id: bool = False,
 ) -> Operation:
-    """It changes nothing until it is applied."""
+    """Create an operation and start to count its changes. Nothing changes until it is applied."""
     if (kind in (Kind.DELETE, Kind.DISMISS)) == bool(type):
         raise ValidationError("Give `type` to annotate or reclassify. To delete one class only, give `only_type`.")
     if (only_type and kind in _OF_TEXT) or (fields and kind != Kind.ANNOTATE):
         raise ValidationError("`fields` is only for annotating, and `only_type` only for reclassifying or deleting.")
     with writing_to(workspace):
-        scheme = Scheme(workspace.round.project_id, by_id=by_id)
+        schema = Scheme(workspace.round.project_id, by_id=by_id)
         unused = workspace.operations.filter(state__in=Operation.PROPOSED).values_list("pk", flat=True)
         Operation.objects.filter(pk__in=list(unused[PROPOSALS_KEPT:])).delete()
         operation = workspace.operations.create(
             kind=kind,
             term=term,
             within_words=within_words,
-            entity_class_id=scheme.class_id(type) if type else None,
-            only_class_id=scheme.class_id(only_type) if only_type else None,
-            fields=scheme.stored_fields(fields or {}),
+            entity_class_id=schema.parse_class(type) if type else None,
+            only_class_id=schema.parse_class(only_type) if only_type else None,
+            fields=schema.parse_fields(fields or {}),
         )
     return advance(operation)
 
@@ -74,7 +74,7 @@ def undo(operation: Operation) -> Operation:
 
 
 def _begin(operation: Operation, state: Operation.State, after: Sequence[str]) -> Operation:
-    """Asked twice, it begins once."""
+    """Move the operation to `state` and advance it. A repeated call does not start it again."""
     with writing_to(operation.workspace):
         operation.refresh_from_db(fields=["state"])
         if operation.state in after:
@@ -101,9 +101,9 @@ def advance(operation: Operation, seconds: float | None = None) -> Operation:
 
 
 def finish_left_operations() -> None:
-    """Its own instalments do not count as attention, so it keeps at an operation until that ends."""
+    """Advance an operation that its client has left. `advanced_at` is put back, so the next run continues it."""
     left = Operation.objects.filter(state__in=Operation.WRITING, advanced_at__lt=timezone.now() - LEFT_AFTER)
-    if operation := left.order_by("?").first():  # so that none waits for a longer one
+    if operation := left.order_by("?").first():  # A random one, so that none waits for a longer one.
         advance(operation, SWEEP_SECONDS)
         Operation.objects.filter(pk=operation.pk).update(advanced_at=operation.advanced_at)
 
@@ -119,12 +119,12 @@ def _instalment(operation: Operation) -> None:
     unmoved = Operation.objects.filter(state=state, position=operation.position)
     texts, reached = _next_documents(operation)
     with nullcontext() if state == State.COUNTING else writing_to(workspace):
-        scheme = Scheme(workspace.round.project_id)
-        planned, skipped = _planned(operation, texts, scheme)
+        schema = Scheme(workspace.round.project_id)
+        planned, skipped = _planned(operation, texts, schema)
         claimed = _move(
             operation,
             unmoved,
-            state=state if reached < scheme.project.size else _NEXT[state],
+            state=state if reached < schema.project.size else _NEXT[state],
             position=reached,
             annotations=operation.annotations + sum(map(len, planned.values())),
             documents=operation.documents + len(planned),
@@ -135,7 +135,7 @@ def _instalment(operation: Operation) -> None:
 
 
 def _next_documents(operation: Operation) -> tuple[dict[int, list[str]], int]:
-    """The texts of the next few that the operation may concern, and the position after them."""
+    """Return the texts of the next documents that the operation may change, and the position after them."""
     workspace, first = operation.workspace, operation.position
     project = workspace.round.project
     limit = READ_AT_ONCE if operation.state == State.COUNTING else CHANGED_AT_ONCE
@@ -163,7 +163,7 @@ def _next_documents(operation: Operation) -> tuple[dict[int, list[str]], int]:
 
 
 def _planned(
-    operation: Operation, texts: Mapping[int, list[str]], scheme: Scheme
+    operation: Operation, texts: Mapping[int, list[str]], schema: Scheme
 ) -> tuple[dict[int, list[diffs.Swap]], int]:
     rows = _touching(operation, texts)
     undoing = operation.state == State.UNDOING
@@ -174,7 +174,7 @@ def _planned(
             rejected[each.position].append(each.place)
     planned, skipped = {}, 0
     for position, its_texts in texts.items():
-        document = (its_texts, rows[position], scheme)
+        document = (its_texts, rows[position], schema)
         if undoing:
             wanted = list(diffs.reversing(steps.get(position, ()), *document))
         elif operation.kind == Kind.DISMISS:
@@ -188,7 +188,7 @@ def _planned(
 
 
 def _touching(operation: Operation, texts: Mapping[int, list[str]]) -> dict[int, list[Annotation]]:
-    """Only annotations that overlap the term can change or be in the way, and loading the rest is most of the cost."""
+    """Load only the annotations that overlap the term. The others cannot matter, and are slow to load."""
     places = {position: places_of(operation.term, each, within_words=True) for position, each in texts.items()}
     spans = operation.workspace.annotations.filter(position__in=list(texts))
     ids = [

@@ -1,4 +1,4 @@
-"""How a client refers to a project's classes and fields: by name, or by id, which survives renaming."""
+"""Translates between a project's classes and fields and the names or ids by which a client refers to them."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -10,22 +10,22 @@ from curation.models import Annotation, Project
 
 class Scheme:
     def __init__(self, project_id: int, *, by_id: bool = False) -> None:
-        """Made under a workspace's lock, it holds until that is released."""
+        """If this is loaded under a workspace's lock, it stays valid until the lock is released."""
         self.project = Project.objects.defer("guidelines").get(pk=project_id)
         self.class_names = dict(self.project.classes.values_list("pk", "name"))
         self.field_names = {str(pk): name for pk, name in self.project.extra_fields.values_list("pk", "name")}
         self.by_id = by_id
-        # From the stored key to the client's.
+        # These map each stored key to the one that the client uses.
         self.classes = {pk: str(pk) for pk in self.class_names} if by_id else self.class_names
         self.fields = {key: key for key in self.field_names} if by_id else self.field_names
 
-    def class_id(self, given: str) -> int:
+    def parse_class(self, given: str) -> int:
         for pk, each in self.classes.items():
             if each == given:
                 return pk
         raise self._unknown("class", given, self.classes.values())
 
-    def stored_fields(self, given: Mapping[str, str]) -> dict[str, str]:
+    def parse_fields(self, given: Mapping[str, str]) -> dict[str, str]:
         keys = {each: key for key, each in self.fields.items()}
         if unknown := sorted(given.keys() - keys.keys()):
             raise self._unknown("field", unknown[0], keys)
@@ -36,10 +36,10 @@ class Scheme:
             return ValidationError(f"The project no longer has that {noun}.")
         return ValidationError(f"This project has no {noun} {given!r}. It has {', '.join(known) or 'none'}.")
 
-    def names(self) -> dict[str, dict[str, str]]:
+    def serialize_names(self) -> dict[str, dict[str, str]]:
         return {"classes": {str(pk): name for pk, name in self.class_names.items()}, "fields": self.field_names}
 
-    def shown(self, annotation: Annotation) -> dict[str, Any]:
+    def serialize(self, annotation: Annotation) -> dict[str, Any]:
         return {
             **annotation.place._asdict(),
             "text": annotation.text,

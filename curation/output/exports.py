@@ -1,4 +1,4 @@
-"""A workspace as a collection, and as a file to download."""
+"""Exports a workspace's annotations or suggestions as a file to download."""
 
 import csv
 import io
@@ -56,7 +56,7 @@ def annotated(workspace: Workspace, **only: str) -> Annotated:
 
 
 def collection_of(workspace: Workspace) -> Collection:
-    """Every document in order."""
+    """Return all of the workspace's documents, in order and with their annotations."""
     return Collection([document for each in _collections(workspace) for document in each.documents])
 
 
@@ -64,7 +64,7 @@ def _collections(workspace: Workspace) -> Iterator[Collection]:
     project = workspace.round.project
     for batch in batches(project, DOCUMENTS_AT_ONCE):
         rows = by_position(workspace.annotations.all(), batch)
-        # After the rows, since an open round may gain a class meanwhile.
+        # Read these after the rows, since an open round may gain a class meanwhile.
         classes, fields = dict(project.classes.values_list("pk", "name")), list(project.extra_fields.all())
         yield Collection([_document(each, rows[each.position], classes, fields) for each in batch])
 
@@ -72,7 +72,7 @@ def _collections(workspace: Workspace) -> Iterator[Collection]:
 def _document(
     member: ProjectDocument, rows: list[Annotation], classes: dict[int, str], fields: list[ExtraField]
 ) -> Document:
-    """A mention's attributes are its origin and its fields, but for the identifier."""
+    """The origin and the extra fields become a mention's attributes, except for the identifier field."""
     document = document_of(member.document)
     for number, row in enumerate(sorted(rows, key=lambda x: (x.section, x.start, -x.end, x.entity_class_id)), 1):
         mention = Mention(row.section, [(row.start, row.end)], row.text, classes[row.entity_class_id])
@@ -98,7 +98,7 @@ def export(workspace: Workspace, format: str) -> HttpResponseBase:
         content = spliced(_write_inline(workspace, format), frame)
     else:
         media_type, ending = get_writable(format).media_type, format + get_writable(format).suffix
-        try:  # a stream cannot be refused once it has begun
+        try:  # Check this first, since a stream cannot be refused once it has begun.
             require_distinct_ids(project.documents.values_list("document__source_id", flat=True), format)
         except FormatError as error:
             raise ValidationError({"format": str(error)}) from None
@@ -107,7 +107,7 @@ def export(workspace: Workspace, format: str) -> HttpResponseBase:
 
 
 def _write_inline(workspace: Workspace, format: str) -> Iterator[str]:
-    """Each batch, written as if it were all."""
+    """Write each batch of documents as a complete file, to be joined into one."""
     project = workspace.round.project
     for collection in _collections(workspace):
         if format == "inline-xml":
@@ -117,7 +117,7 @@ def _write_inline(workspace: Workspace, format: str) -> Iterator[str]:
 
 
 def suggestions_file(workspace: Workspace) -> HttpResponseBase:
-    """By document. A closed round has none left, so its list is of the automatic annotations."""
+    """Export the suggestions as CSV. A closed round has none left, so export its automatic annotations instead."""
     is_closed = workspace.round.state == Round.State.CLOSED
     found = annotated(workspace, origin=Origin.AUTOMATIC) if is_closed else all_suggestions(workspace)
     return _table(workspace, found, "automatic" if is_closed else "suggestions")
@@ -139,7 +139,7 @@ def _table(workspace: Workspace, found: Annotated, name: str) -> StreamingHttpRe
                 for row in rows
             )
 
-    content = chain(["\ufeff" + _csv([heading])], filter(None, lines()))  # without the mark, Excel misreads UTF-8
+    content = chain(["\ufeff" + _csv([heading])], filter(None, lines()))  # Excel needs the BOM to read UTF-8.
     return stream_download(content, _build_filename(workspace, f"{name}.csv"))
 
 

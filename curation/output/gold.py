@@ -1,4 +1,4 @@
-"""A closed round's work as gold: split into new sets of a task, or as the next version of a corpus that exists."""
+"""Publishes a closed round's annotations as gold, in new datasets of a task or as a new version of a dataset."""
 
 from collections.abc import Sequence
 
@@ -30,7 +30,7 @@ def tasks_for(user: User) -> QuerySet[Task]:
 
 
 def datasets_for(user: User, project: Project) -> list[Dataset]:
-    """Those of the user's whose every text is in the project."""
+    """Return the datasets that the user organizes and whose texts are all in the project."""
     own = Dataset.objects.filter(task__in=tasks_for(user), corpus__size__lte=project.size, replaced_by=None)
     ours = project.documents.values("document__digest")
     return [
@@ -43,7 +43,7 @@ def datasets_for(user: User, project: Project) -> list[Dataset]:
 def publish_split(
     workspace: Workspace, by: Actor, *, task: Task, name: str, shares: Sequence[int], seed: int, only_done: bool = False
 ) -> ProjectJob:
-    """As NAME-training, NAME-development and NAME-test. The task is one of `tasks_for` the user."""
+    """Queue a job to publish NAME-training, NAME-development and NAME-test. The user must organize the task."""
     project, shares = workspace.round.project, list(shares)
     if len(shares) != len(SETS) or min(shares) < 0 or sum(shares) != 100:
         raise ValidationError("The shares of the training, development and test sets must add up to 100.")
@@ -73,7 +73,7 @@ def publish_split(
 
 
 def publish_version(workspace: Workspace, by: Actor, *, dataset: Dataset) -> ProjectJob:
-    """The dataset is one of `datasets_for` the user. It keeps its documents, split and blindness."""
+    """Queue a job to publish new gold for a dataset of the user's. Its documents, split and blinding stay."""
     project = workspace.round.project
     with jobs.locking(project):
         _require_ready(workspace)
@@ -99,11 +99,11 @@ def _require_annotations(workspace: Workspace, task: Task, positions: Sequence[i
 
 
 def _sets_of(division: Split, workspace: Workspace, only_done: bool) -> dict[str, list[int]]:
-    """The whole project is divided first, so a document keeps its set as more are done."""
+    """Split the whole project before leaving out unfinished documents, so that none ever changes its set."""
     names = list(division.project.documents.order_by("position").values_list("name", flat=True))
     sets = split(names, division.shares, division.seed)
     if only_done:
-        done = workspace.done_positions()
+        done = workspace.get_done_positions()
         return {name: [each for each in positions if each in done] for name, positions in sets.items()}
     return sets
 
@@ -117,14 +117,14 @@ def _positions_of(dataset: Dataset, project: Project) -> list[int]:
 
 
 def publish(job: ProjectJob, lease: Lease) -> None:
-    """Publishing the same gold again changes nothing, so another attempt may repeat any of it."""
+    """Run the job. Publishing the same gold again changes nothing, so a second attempt may repeat any step."""
     project, given, by = job.project, job.arguments, Actor(job.requested_by, job.via)
     assert project.corpus
     workspace = Workspace.objects.get(pk=given["workspace"])
     targets: list[tuple[Task, str, str, str | None, list[int]]]
     if division := Split.objects.filter(pk=given.get("split")).first():
         sets = _sets_of(division, workspace, given["only_done"])
-        # The blinded set first: until it exists, nothing would withhold another that betrays it.
+        # Store the blinded test set first, so that any other set which reveals it is withheld from the start.
         targets = [
             (division.task, f"{division.name}-{name}", project.corpus.provider, name, positions)
             for name, positions in reversed(sets.items())
@@ -145,9 +145,9 @@ def publish(job: ProjectJob, lease: Lease) -> None:
         mentions = jobs.counted(sum(len(each.mentions) for each in gold.documents), "annotation")
         lines.append(f"{slug}, version {dataset.gold_version} ({jobs.counted(len(positions), 'document')}, {mentions})")
     published = {position for *_, positions in targets for position in positions}
-    unfinished = published - workspace.done_positions()
-    warnings = [f"Not marked done: {jobs.counted(len(unfinished), 'document')} of these."] * bool(unfinished)
-    if given.get("only_done") and (disputed := workspace.covered_positions() - published):
+    unfinished = published - workspace.get_done_positions()
+    warnings = [f"Not marked done: {jobs.counted(len(unfinished), 'document')} of these."] if unfinished else []
+    if given.get("only_done") and (disputed := workspace.get_covered_positions() - published):
         warnings.append(
             f"Left out {jobs.counted(len(disputed), 'document')} that annotators finished, but that the adjudication "
             "did not mark done. Without disputed documents, the gold is easier than the corpus."

@@ -1,4 +1,4 @@
-"""Dividing documents into training, development and test sets. No Django here."""
+"""Divides documents into training, development and test sets."""
 
 from collections.abc import Sequence
 from hashlib import sha256

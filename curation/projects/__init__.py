@@ -1,0 +1,1 @@
+"""Creating, setting up and deleting curation projects."""

@@ -1,4 +1,4 @@
-"""Giving a project its corpus, from files or from one that is stored. It cannot change afterwards."""
+"""Gives a project its corpus, from uploaded files or from a stored corpus. It cannot be changed afterwards."""
 
 from collections.abc import Sequence
 
@@ -32,7 +32,7 @@ def too_large() -> str:
 def add_corpus(
     project: Project, by: Actor, *, files: Sequence[File] = (), source: str = "", format: str = "", provider: str = ""
 ) -> ProjectJob:
-    """Call it outside a transaction: a large file takes many short ones."""
+    """Store the upload and queue its import. Call this outside a transaction, since it makes many short ones."""
     assert by.user
     if bool(files) == bool(source):
         raise ValidationError("Give either files or a stored corpus.")
@@ -56,7 +56,7 @@ def add_corpus(
         receiving.update(state=State.RECEIVING, alive_at=timezone.now())
     for file in files:
         for data in file.chunks(PART_BYTES) if file.size else [b""]:
-            for start in range(0, len(data) or 1, PART_BYTES):  # a file in memory comes as one chunk
+            for start in range(0, len(data) or 1, PART_BYTES):  # A file in memory comes as one chunk.
                 job.parts.create(name=str(file.name), data=data[start : start + PART_BYTES])
                 receiving.update(alive_at=timezone.now())
                 breathe()
@@ -71,7 +71,7 @@ def take_in(job: ProjectJob, lease: Lease) -> None:
         corpus, annotations = Corpus.objects.get(pk=given["corpus"]), given.get("annotations")
     else:
         corpus, annotations, warnings = _from_files(job, lease)
-    while stale := list(project.documents.values_list("pk", flat=True)[:500]):  # of an attempt that failed
+    while stale := list(project.documents.values_list("pk", flat=True)[:500]):  # left by a failed attempt
         with jobs.instalment(lease):
             project.documents.filter(pk__in=stale).delete()
     chosen = corpus.members.order_by("position")
@@ -87,7 +87,8 @@ def take_in(job: ProjectJob, lease: Lease) -> None:
         with jobs.instalment(lease):
             ProjectDocument.objects.bulk_create(rows)
     summary = f"Added {jobs.counted(len(members), 'document')}."
-    summary += " A round can start from the annotations that came with them." * bool(annotations)
+    if annotations:
+        summary += " A round can start from the annotations that came with them."
     with jobs.finishing(job, lease, summary, warnings):
         Project.objects.filter(pk=project.pk).update(corpus=corpus, size=len(members), came_with=annotations)
         project.datasets.add(*Dataset.objects.filter(pk=given.get("dataset")))
@@ -100,7 +101,7 @@ def _from_files(job: ProjectJob, lease: Lease) -> tuple[Corpus, int | None, list
     lease.progress("Reading and checking")
     uploads = [Upload(name, b"".join(pieces)) for name, pieces in parts.items()]
     read = read_corpus(uploads, job.arguments["format"] or None, settings.MAX_UPLOAD_BYTES)
-    # Without their annotations, which would be stored as gold.
+    # Import the texts without their annotations, which would be stored as gold.
     texts = [Document(each.id, each.sections, attributes=each.attributes) for each in read.documents]
     corpus = import_corpus(
         Collection(texts, attributes=read.attributes), job.arguments["provider"], lease.progress

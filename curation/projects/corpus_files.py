@@ -1,4 +1,4 @@
-"""A project's corpus from uploaded files: plain text, HTML and XML beside the corpus formats. No Django here."""
+"""Reads a project's corpus from uploaded files: plain text, HTML, XML or any corpus format."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ _MARKUP = {"html": markup_text.read_html, "xml": markup_text.read_xml}
 FORMATS = (*_MARKUP, *list_readable())
 MAX_CHARACTERS = 1_000_000
 MAX_ID_LENGTH = 200
-# What a browser saves beside a page.
+# A browser saves these files beside a web page.
 _PAGE_PARTS = (".css", ".js", ".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp", ".ico", ".woff", ".woff2", ".download")
 
 

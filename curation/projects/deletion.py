@@ -1,4 +1,4 @@
-"""Deleting a project or an unclosed round, a few rows at a time."""
+"""Deletes a project or an unclosed round, a few rows at a time."""
 
 from typing import Any
 
@@ -21,7 +21,7 @@ from curation.models import (
 
 
 def delete_project(project: Project, by: Actor) -> None:
-    """It is hidden at once. Gold that it published stays."""
+    """Hide the project at once, and queue a job to delete it. Gold that it published stays."""
     with jobs.locking(project):
         jobs.cancel(project.jobs.all(), by)
         Project.objects.filter(pk=project.pk).update(deleted=True)

@@ -1,4 +1,4 @@
-"""A project's annotators and managers."""
+"""Adds and removes a project's annotators and managers."""
 
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ class Added(NamedTuple):
 
 
 def add_annotator(project: Project, email: str, by: Actor) -> Added:
-    """Also renews an invitation, and brings back one who was removed. Organizers and managers need no link."""
+    """Invite an annotator, renew an invitation, or restore a removed annotator. Organizers need no invitation."""
     assert by.user
     email, link = email.strip().lower(), None
     Annotator(email=email).clean_fields(exclude=["project"])
@@ -53,7 +53,7 @@ def add_annotator(project: Project, email: str, by: Actor) -> Added:
 
 
 def remove_annotator(annotator: Annotator) -> None:
-    """Their work stays, and still counts in its rounds. One who did none leaves no trace."""
+    """Take away an annotator's access. Their work stays and still counts. One who did no work is deleted."""
     with locking(annotator.project):
         invitation, workspaces = annotator.invitation, annotator.workspaces.all()
         list(workspaces.select_for_update(no_key=True))
@@ -82,7 +82,7 @@ def remove_manager(project: Project, user: User) -> None:
 
 
 def locked_out(project: Project) -> list[str]:
-    """The annotators who compete on a blinded set of the project's."""
+    """Return the addresses of the annotators who compete on one of the project's blinded datasets."""
     if not (blinded := list(project.datasets.filter(blinded=True).values_list("pk", flat=True))):
         return []
     users = User.objects.filter(email__in=project.annotators.filter(active=True).values("email")).exclude(teams=None)

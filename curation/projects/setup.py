@@ -1,4 +1,4 @@
-"""Setting a project up: its name, guidelines and rules, its classes and its extra fields."""
+"""Creates a project, and changes its name, guidelines, rules, classes and extra fields."""
 
 from collections.abc import Mapping
 from typing import Any, TypeVar
@@ -60,7 +60,7 @@ def next_colour(project: Project) -> str:
 
 
 def save_class(project: Project, row: EntityClass, values: Mapping[str, Any]) -> EntityClass:
-    """A new name or colour shows in every round. Gold that is published keeps the old name until it is again."""
+    """A new name or colour shows in every round. Published gold keeps the old name until it is published again."""
     with locking(project):
         row.colour = row.colour or next_colour(project)
         _fill(project, row, values, list(project.classes.exclude(pk=row.pk)), MAX_CLASSES)
@@ -95,7 +95,7 @@ def _fill(project: Project, row: Named, values: Mapping[str, Any], others: list[
 
 
 def delete_unused(row: EntityClass | ExtraField) -> None:
-    """Deleting a class or field that is in use would change rounds, closed ones too."""
+    """Delete a class or field. Refuse one that is in use, since deleting it would change closed rounds too."""
     project = row.project
     with locking(project):
         _hold_writers(project)

@@ -1,6 +1,6 @@
-"""What a user may give a project as its corpus, and what a round may start from.
+"""Lists the corpora that a user may give a project, and the annotations that a round may start from.
 
-Annotators will read all of it. So of a blinded set, only its own organizers may take anything.
+Annotators will read all of it, so only its own organizers may take anything from a blinded dataset.
 """
 
 from collections.abc import Iterable, Iterator
@@ -20,7 +20,7 @@ from evaluation.runs.access import runs_visible_to
 class Source(NamedTuple):
     key: str
     title: str
-    seed: dict[str, Any]  # as `curation.seeding` reads it
+    seed: dict[str, Any]  # This becomes `Round.seed`.
     dataset: Dataset | None = None
     corpus_id: int | None = None
 
@@ -86,7 +86,7 @@ def starts_for(user: User, project: Project) -> Iterator[Source]:
 
 
 def shares_texts(project: Project, dataset: Dataset) -> bool:
-    """By digest, since each provider has its own copy of a text."""
+    """Compare the texts by digest, since each provider has its own copy of a text."""
     ours = project.documents.values("document__digest")
     theirs = CorpusMember.objects.filter(corpus=dataset.corpus_id, document__digest__in=ours)
     return dataset.corpus_id == project.corpus_id or theirs.exists()

@@ -1,0 +1,1 @@
+"""Running a project's rounds, and comparing and adjudicating the annotators' work."""

@@ -1,4 +1,4 @@
-"""How far two workspaces agree. Two annotations match if their place and class are the same.
+"""Measures the agreement between two workspaces. Two annotations match if their span and class are the same.
 
 F is twice the matches over both sides' annotations, so it is the same whichever is taken as the reference.
 """
@@ -47,18 +47,18 @@ class Unworked(NamedTuple):
 
 
 class Work:
-    """One workspace's annotations, read once however many it is compared with."""
+    """One workspace's annotations, which are read only once for all of its comparisons."""
 
     def __init__(self, workspace: Workspace, with_fields: bool = False) -> None:
         self.workspace, self._with_fields = workspace, with_fields
 
     @cached_property
     def done(self) -> set[int]:
-        return self.workspace.covered_positions()
+        return self.workspace.get_covered_positions()
 
     @cached_property
     def worked(self) -> set[int]:
-        return self.workspace.covered_positions(Effort.EDITED)
+        return self.workspace.get_covered_positions(Effort.EDITED)
 
     @property
     def unworked(self) -> Unworked:
@@ -74,7 +74,7 @@ class Work:
 
 
 class Comparison:
-    """Without `documents`, those that both marked done count; if neither has marked any, those both worked on."""
+    """By default, it covers the documents that both marked done. If neither marked any, those that both edited."""
 
     def __init__(self, first: Work, second: Work, classes: Sequence[EntityClass], documents: str = "") -> None:
         self.first, self.second, self._classes = first.workspace, second.workspace, classes
@@ -99,15 +99,15 @@ class Comparison:
     def rows(self) -> list[Figures]:
         return [*self.classes, self.overall]
 
-    def differing(self, class_id: int | None = None) -> list[int]:
-        """The positions of the documents with a disagreement."""
+    def list_differing_positions(self, class_id: int | None = None) -> list[int]:
+        """Return the positions of the documents with a disagreement."""
         return sorted({position for position, each in self._differing if class_id in (None, each)})
 
 
 def comparisons(
     user: User, round: Round, against: int | None = None, documents: str = "", with_fields: bool = False
 ) -> list[Comparison]:
-    """Every pair in a round. Against another round: each annotator with themselves, or with the adjudicator."""
+    """Compare every pair in a round. With `against`, compare each annotator with themselves or the adjudicator."""
     project = round.project
     if against is not None and (against == round.number or not project.rounds.filter(number=against).exists()):
         raise ValidationError({"against": "Give the number of another round of this project."})

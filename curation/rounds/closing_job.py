@@ -1,4 +1,4 @@
-"""The end of a round: the suggestions that nobody removed become automatic annotations."""
+"""The long job that closes a round, and stores the remaining suggestions as automatic annotations."""
 
 from collections.abc import Iterator
 
@@ -13,7 +13,7 @@ from curation.rounds.disputes import count_disputes, dispute_warnings
 
 
 def accept_suggestions(job: ProjectJob, lease: Lease) -> None:
-    """Accepted text is labelled, so a second attempt finds only what the first did not reach."""
+    """An accepted suggestion is not suggested again, so a second attempt resumes where the first stopped."""
     assert job.round
     workspaces, size, accepted = list(job.round.workspaces.all()), job.project.size, 0
 
@@ -30,7 +30,8 @@ def accept_suggestions(job: ProjectJob, lease: Lease) -> None:
     summary = f"{job.round.name} is closed."
     if job.round.suggests:
         resumed = job.attempts > 1 or job.round.jobs.filter(kind=job.kind, pk__lt=job.pk).exists()
-        summary += f" Accepted {jobs.counted(accepted, 'suggestion')}{' since it was resumed' * resumed}."
+        summary += f" Accepted {jobs.counted(accepted, 'suggestion')}"
+        summary += " since it was resumed." if resumed else "."
     disputes = []
     for workspace in workspaces:
         for position, count in count_disputes(workspace):

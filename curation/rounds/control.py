@@ -1,4 +1,4 @@
-"""Starting, adjudicating, closing and discarding rounds. A project has one unclosed round at a time."""
+"""Starts, adjudicates, closes and discards rounds. A project has one unclosed round at a time."""
 
 from typing import Any
 
@@ -18,7 +18,7 @@ State, Kind = Round.State, ProjectJob.Kind
 
 
 def progress_of(user: User, round: Round) -> list[Workspace]:
-    """The workspaces that the user may see, with their tallies."""
+    """Return the round's workspaces that the user may see, with their class counts loaded."""
     visible = workspaces_visible_to(user).filter(round=round)
     return list(visible.select_related("annotator").prefetch_related("class_counts"))
 
@@ -26,7 +26,7 @@ def progress_of(user: User, round: Round) -> list[Workspace]:
 def start_round(
     project: Project, by: Actor, *, start: str = "", suggests: bool = True, add_classes: bool = True
 ) -> Round:
-    """`start` is the key of one of `sources.starts_for`; without one the round is empty, and open at once."""
+    """`start` is the key of one of the project's sources. Without it, the round is empty and opens at once."""
     assert by.user
     source = sources.chosen(sources.starts_for(by.user, project), start, "start") if start else None
     with jobs.locking(project):
@@ -46,7 +46,7 @@ def start_round(
 
 
 def adjudicate(round: Round, by: Actor, vote: str = "majority") -> Round:
-    """A new round that holds what won the vote. The managers correct it by hand in the editor, and close it."""
+    """Start a new round with the annotations that win the vote. The managers correct it in the editor."""
     if vote not in VOTES:
         raise ValidationError({"vote": f"Give one of: {', '.join(VOTES)}."})
     with jobs.locking(round.project):
@@ -76,14 +76,14 @@ def _give_workspaces(round: Round, annotators: list[Annotator] | list[None], by:
 
 
 def admit(annotator: Annotator, by: Actor) -> None:
-    """Under the project's lock. One who joins during a round starts from what the others started from."""
+    """Give a new annotator a workspace with the same start as the others. The caller holds the project's lock."""
     under_way = annotator.project.rounds.filter(state__in=(State.PREPARING, State.OPEN), adjudicates=None)
     for round in under_way.exclude(workspaces__annotator=annotator):
         _give_workspaces(round, [annotator], by)
 
 
 def close_round(round: Round, by: Actor) -> ProjectJob:
-    """Frozen from this moment. The job then accepts the suggestions that are left."""
+    """Freeze the round now, and queue the job that accepts the remaining suggestions."""
     with jobs.locking(round.project):
         round.refresh_from_db(fields=["state"])
         if round.state != State.OPEN:
@@ -96,7 +96,7 @@ def close_round(round: Round, by: Actor) -> ProjectJob:
 
 
 def discard_round(round: Round, by: Actor) -> ProjectJob:
-    """For a round that was started by mistake. A closed one stays."""
+    """Queue the deletion of a round that was started by mistake. A closed round cannot be discarded."""
     with jobs.locking(round.project):
         round.refresh_from_db(fields=["state"])
         if round.state not in (State.PREPARING, State.OPEN):

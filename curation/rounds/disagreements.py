@@ -1,4 +1,4 @@
-"""Two workspaces' annotations of the same documents, side by side."""
+"""Lists how two workspaces' annotations of the same documents differ, for showing them side by side."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -19,7 +19,7 @@ class Side(NamedTuple):
     annotation: Annotation
     class_name: str
     fields: dict[str, str]  # by name
-    difference: str  # empty if the other has the same
+    difference: str  # empty if the other workspace has the same annotation
 
     @property
     def words(self) -> str:
@@ -37,7 +37,7 @@ class Disagreement(NamedTuple):
 
     @property
     def drawings(self) -> list[tuple[Drawing, Drawing]]:
-        """For each section with text."""
+        """The two highlighted texts of each section that is not empty."""
         return [
             (_drawing(text, section, self.first), _drawing(text, section, self.second))
             for section, text in enumerate(self.document.texts)

@@ -1,4 +1,4 @@
-"""What an adjudicator has still to decide.
+"""Finds the disputes between annotators that an adjudicator has still to decide.
 
 A dispute is a place and class that not every annotator marked with the same fields. It is open until the adjudicator
 changes what the vote gave there, or marks the document done. An annotation that lacks the identifier which somebody
@@ -14,11 +14,11 @@ from curation.jobs import counted
 from curation.models import Annotation, DocumentState, ProjectDocument, Round, Workspace
 from curation.rounds.votes import Ballot, adjudications_since_vote, ballots_in, electorate, proposing, vote
 
-Key = tuple[Place, int]  # with the id of a class
+Key = tuple[Place, int]  # a span and the id of a class
 
 
 class _Adjudication:
-    """What is the same for all its documents."""
+    """The data that is loaded once for all of an adjudication's documents."""
 
     def __init__(self, round: Round) -> None:
         self.rounds = adjudications_since_vote(round)
@@ -26,12 +26,12 @@ class _Adjudication:
         field = round.project.extra_fields.filter(identifier=True).first()
         self.identifier = str(field.pk) if field else None
 
-    def done_among(self, batch: Sequence[ProjectDocument]) -> set[int]:
-        sheets = DocumentState.objects.filter(workspace__round__in=self.rounds, done=True)
-        within = sheets.filter(position__range=(batch[0].position, batch[-1].position))
+    def find_done(self, batch: Sequence[ProjectDocument]) -> set[int]:
+        states = DocumentState.objects.filter(workspace__round__in=self.rounds, done=True)
+        within = states.filter(position__range=(batch[0].position, batch[-1].position))
         return set(within.values_list("position", flat=True))
 
-    def open_disputes(
+    def find_open_disputes(
         self, document: ProjectDocument, annotations: Sequence[Annotation], ballots: Sequence[Ballot], done: bool
     ) -> set[Key]:
         annotators = proposing(ballots)
@@ -62,24 +62,29 @@ def _fields_by_key(annotations: Sequence[Annotation]) -> dict[Key, dict[str, str
 def disputes_in(
     workspace: Workspace, document: ProjectDocument, annotations: Sequence[Annotation], ballots: Sequence[Ballot]
 ) -> set[Key]:
-    """The open disputes of one document."""
+    """Return the open disputes of one document."""
     if not ballots:
         return set()
     adjudication = _Adjudication(workspace.round)
-    return adjudication.open_disputes(document, annotations, ballots, done=bool(adjudication.done_among([document])))
+    return adjudication.find_open_disputes(
+        document, annotations, ballots, done=bool(adjudication.find_done([document]))
+    )
 
 
 def count_disputes(workspace: Workspace) -> Iterator[tuple[int, int]]:
-    """The position of each document of an adjudication, with the number of its open disputes."""
+    """Yield the position of each document of an adjudication, with the number of its open disputes."""
     if workspace.round.adjudicates_id is None:
         return
     adjudication = _Adjudication(workspace.round)
-    rivals = electorate(adjudication.rounds[-1])
+    workspaces = electorate(adjudication.rounds[-1])
     for batch in batches(workspace.round.project):
-        annotations, done = by_position(workspace.annotations.all(), batch), adjudication.done_among(batch)
-        for document, ballots in zip(batch, ballots_in(rivals, batch), strict=True):
+        annotations, done = by_position(workspace.annotations.all(), batch), adjudication.find_done(batch)
+        for document, ballots in zip(batch, ballots_in(workspaces, batch), strict=True):
             position = document.position
-            yield position, len(adjudication.open_disputes(document, annotations[position], ballots, position in done))
+            yield (
+                position,
+                len(adjudication.find_open_disputes(document, annotations[position], ballots, position in done)),
+            )
 
 
 def dispute_warnings(counts: Sequence[int], *, at_least: bool = False) -> list[str]:
@@ -88,6 +93,6 @@ def dispute_warnings(counts: Sequence[int], *, at_least: bool = False) -> list[s
         return []
     documents = counted(sum(map(bool, counts)), "document")
     return [
-        f"The adjudication has {'at least ' * at_least}{counted(sum(counts), 'open dispute')} in {documents}. "
+        f"The adjudication has {'at least ' if at_least else ''}{counted(sum(counts), 'open dispute')} in {documents}. "
         "The result of the vote stands there, and a tied identifier is empty."
     ]

@@ -1,4 +1,4 @@
-"""Who had no vote in an adjudication, and why, in words."""
+"""Writes the messages that say who had no vote in an adjudication, and why."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -9,17 +9,18 @@ from curation.rounds.votes import Ballot, counts, most_effort
 
 
 def turnout_in_words(ballots: Sequence[Ballot]) -> str:
-    """Of one document."""
+    """Say who voted on one document, and who was left out."""
     if not most_effort(ballots):
         return "No annotator worked on this document. What is marked or proposed was filled in for them."
     voters = ", ".join(each.name for each in ballots if counts(each, ballots))
     others = "; ".join(f"{each.name}, who {each.effort.label}" for each in ballots if not counts(each, ballots))
     unread = "" if most_effort(ballots) >= Effort.EDITED else "No annotator worked on this document in that round. "
-    return f"{unread}Voted: {voters}." + f" Left out: {others}." * bool(others)
+    left_out = f" Left out: {others}." if others else ""
+    return f"{unread}Voted: {voters}.{left_out}"
 
 
 class Turnout:
-    """Over all documents."""
+    """Counts, over all documents, how often each annotator was left out of the vote."""
 
     def __init__(self) -> None:
         self._left_out: defaultdict[str, Counter[Effort]] = defaultdict(Counter)
@@ -27,19 +28,21 @@ class Turnout:
 
     def count(self, ballots: Sequence[Ballot]) -> None:
         most = most_effort(ballots)
-        self._unread += most < Effort.EDITED
+        if most < Effort.EDITED:
+            self._unread += 1
         for each in ballots:
             if each.effort < most:
                 self._left_out[each.name][each.effort] += 1
 
-    def warnings(self) -> list[str]:
-        unread = (
-            f"No annotator worked on {counted(self._unread, 'document')} in that round. "
-            "Each starts from a vote among the copies as they stood, and is not marked done."
-        )
-        return [unread] * bool(self._unread) + [
-            f"{name} has no vote on {counted(efforts.total(), 'document')} that others did more with: "
-            + ", ".join(f"{effort.label} ({number:,})" for effort, number in sorted(efforts.items()))
-            + "."
-            for name, efforts in sorted(self._left_out.items())
-        ]
+    def list_warnings(self) -> list[str]:
+        warnings = []
+        if self._unread:
+            warnings.append(
+                f"No annotator worked on {counted(self._unread, 'document')} in that round. "
+                "Each starts from a vote among the copies as they stood, and is not marked done."
+            )
+        for name, efforts in sorted(self._left_out.items()):
+            documents = counted(efforts.total(), "document")
+            reasons = ", ".join(f"{effort.label} ({number:,})" for effort, number in sorted(efforts.items()))
+            warnings.append(f"{name} has no vote on {documents} that others did more with: {reasons}.")
+        return warnings

@@ -1,4 +1,4 @@
-"""One document's annotations by vote."""
+"""Merges the annotators' work on a document by vote, for an adjudication."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -20,20 +20,22 @@ _CLOSEST_TO_A_PERSON = (Origin.MANUAL, Origin.SEMI_AUTOMATIC, Origin.AUTOMATIC)
 
 
 class Ballot(NamedTuple):
+    """One annotator's work on one document."""
+
     name: str
     annotations: Sequence[Annotation]
     effort: Effort
-    blank: bool  # the whole workspace is: it was neither filled nor begun
+    blank: bool  # Nothing was ever written to the workspace.
 
 
 class Verdict(NamedTuple):
     kept: list[Annotation]
-    refused: list[tuple[Annotation, str]]  # they won the vote, but break a rule
-    settled: bool  # there is nothing for the adjudicator to decide
+    refused: list[tuple[Annotation, str]]  # These won the vote, but break a rule.
+    settled: bool  # There is nothing for the adjudicator to decide.
 
 
 def electorate(adjudication: Round) -> QuerySet[Workspace]:
-    """The work that it settles."""
+    """Return the workspaces of the round that is being adjudicated."""
     return Workspace.objects.filter(round=adjudication.adjudicates_id).select_related("annotator")
 
 
@@ -46,12 +48,12 @@ def most_effort(ballots: Sequence[Ballot]) -> Effort:
 
 
 def counts(ballot: Ballot, among: Sequence[Ballot]) -> bool:
-    """Those who did most with the document vote, so a copy that nobody read never outvotes a person."""
+    """Only those who did most with the document vote, so an unread copy never outvotes a person."""
     return not ballot.blank and ballot.effort == most_effort(among)
 
 
 def vote(ballots: Sequence[Ballot], rule: str, rules: Rules, texts: Sequence[str]) -> Verdict:
-    """Where the rules allow only one of two winners, that with more votes stays, and then the longer."""
+    """If the rules allow only one of two winners, the one with more votes stays, or else the longer one."""
     voters = [each for each in ballots if counts(each, ballots)]
     needed = {"majority": len(voters) // 2 + 1, "all": len(voters), "any": 1}[rule]
     votes: dict[tuple[Place, int], list[Annotation]] = {}
@@ -59,7 +61,7 @@ def vote(ballots: Sequence[Ballot], rule: str, rules: Rules, texts: Sequence[str
         votes.setdefault((annotation.place, annotation.entity_class_id), []).append(annotation)
     ranked = sorted(votes, key=lambda key: (-len(votes[key]), key[0].start - key[0].end, key))
     winners = [_merged(votes[key], texts) for key in ranked if len(votes[key]) >= needed]
-    kept, refused = rules.admitted(texts, winners)
+    kept, refused = rules.filter_allowed(texts, winners)
     unanimous = all(
         len(same) == len(voters) and all(x.fields == same[0].fields for x in same) for same in votes.values()
     )
@@ -83,7 +85,7 @@ def _merged(same: Sequence[Annotation], texts: Sequence[str]) -> Annotation:
 
 
 def adjudications_since_vote(adjudication: Round) -> list[Round]:
-    """This one, then those that it corrects. The last began with the annotators' vote."""
+    """Return this adjudication and those that it corrects. The last one began with the annotators' vote."""
     rounds = [adjudication]
     while (earlier := rounds[-1].adjudicates) and earlier.adjudicates_id:
         rounds.append(earlier)
@@ -91,19 +93,19 @@ def adjudications_since_vote(adjudication: Round) -> list[Round]:
 
 
 def ballots_for(workspace: Workspace, position: int) -> list[Ballot]:
-    """Only an adjudication has any."""
+    """Return the ballots on one document. The list is empty unless the round is an adjudication."""
     if workspace.round.adjudicates_id is None:
         return []
-    rivals = list(electorate(adjudications_since_vote(workspace.round)[-1]))
-    here = {"workspace__in": rivals, "position": position}
+    workspaces = list(electorate(adjudications_since_vote(workspace.round)[-1]))
+    here = {"workspace__in": workspaces, "position": position}
     rows = list(Annotation.objects.filter(**here).order_by("section", "start", "end"))
-    efforts = {sheet.workspace_id: sheet.standing for sheet in DocumentState.objects.filter(**here)}
-    return [ballot_of(x, [row for row in rows if row.workspace_id == x.pk], efforts.get(x.pk)) for x in rivals]
+    efforts = {state.workspace_id: state.total_effort for state in DocumentState.objects.filter(**here)}
+    return [ballot_of(x, [row for row in rows if row.workspace_id == x.pk], efforts.get(x.pk)) for x in workspaces]
 
 
-def ballots_in(rivals: Iterable[Workspace], batch: Sequence[ProjectDocument]) -> list[list[Ballot]]:
-    """The ballots on each document of a batch."""
-    work = [(each, by_position(each.annotations.all(), batch), efforts_in(each, batch)) for each in rivals]
+def ballots_in(workspaces: Iterable[Workspace], batch: Sequence[ProjectDocument]) -> list[list[Ballot]]:
+    """Return the ballots on each document of a batch."""
+    work = [(each, by_position(each.annotations.all(), batch), efforts_in(each, batch)) for each in workspaces]
     return [
         [ballot_of(each, rows[document.position], efforts.get(document.position)) for each, rows, efforts in work]
         for document in batch
@@ -111,10 +113,10 @@ def ballots_in(rivals: Iterable[Workspace], batch: Sequence[ProjectDocument]) ->
 
 
 def efforts_in(workspace: Workspace, batch: Sequence[ProjectDocument]) -> dict[int, Effort]:
-    sheets = workspace.document_states.filter(position__range=(batch[0].position, batch[-1].position))
-    return {each.position: each.standing for each in sheets}
+    states = workspace.document_states.filter(position__range=(batch[0].position, batch[-1].position))
+    return {each.position: each.total_effort for each in states}
 
 
 def proposing(ballots: Sequence[Ballot]) -> list[Ballot]:
-    """Those who vote on the document or had a hand in it."""
+    """Keep the ballots of those who vote on the document or did any work on it."""
     return [each for each in ballots if each.effort or counts(each, ballots)]

@@ -1,1 +1,1 @@
-"""The pages around the editor."""
+"""The pages of curation projects, including the annotation editor."""

@@ -1,4 +1,4 @@
-"""What the pages share."""
+"""Look-ups, redirects and a general form page that the curation views share."""
 
 from collections.abc import Callable
 from typing import Any
@@ -44,7 +44,7 @@ def form_page(
 
 
 def activity(of: QuerySet[ProjectJob], is_manager: bool) -> dict[str, Any]:
-    """Only managers read reports, which quote the work. Everybody's page refreshes while a job is under way."""
+    """Only managers see the jobs' reports, which quote annotations. Every user's page refreshes while a job runs."""
     latest = of.select_related("round").order_by("-pk")[:JOBS_SHOWN] if is_manager else ()
     return {
         "jobs": [(job, jobs.can_retry(job)) for job in latest],

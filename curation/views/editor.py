@@ -1,3 +1,5 @@
+"""The page of the annotation editor."""
+
 from django.core.exceptions import ValidationError
 from django.http import Http404, HttpResponse
 from django.shortcuts import render
@@ -23,7 +25,7 @@ def editor(request: SignedInRequest, workspace_id: int) -> HttpResponse:
         raise Http404 from None
     settings = {
         "api": reverse("api-editor-progress", args=[workspace.pk]).removesuffix("progress/"),
-        # The instant tells this project from one that had its id in another installation at this address.
+        # The time tells this project from one with the same id in an earlier installation at this address.
         "owner": f"{user.pk}:{workspace.pk}:{project.created_at.timestamp():.0f}",
         "login": f"{reverse('login')}?next={request.path}",
         "number": number or search.where_to_begin(workspace),

@@ -1,4 +1,4 @@
-"""The list of projects, a project's page, its settings and its corpus."""
+"""The pages that list, create and show projects, change their settings and add their corpus."""
 
 from typing import Any
 
@@ -76,7 +76,7 @@ def project_settings(request: SignedInRequest, project_id: int) -> HttpResponse:
     )
 
 
-@csrf_exempt  # only until the length is checked, since looking for the token reads the whole body
+@csrf_exempt  # The token is checked after the length, because finding it reads the whole body.
 def add_corpus(request: SignedInRequest, project_id: int) -> HttpResponse:
     project = managed(request, project_id)
     if is_too_large(request):

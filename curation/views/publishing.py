@@ -1,4 +1,4 @@
-"""Publishing a workspace as gold."""
+"""The page that publishes a workspace as gold."""
 
 from itertools import islice
 from typing import Any
@@ -28,7 +28,8 @@ def _last_time(project: Project) -> dict[str, Any]:
 
 
 def publish(request: SignedInRequest, workspace_id: int) -> HttpResponse:
-    workspace = get_object_or_404(access.workspaces_managed_by(user := request.user), pk=workspace_id)
+    user = request.user
+    workspace = get_object_or_404(access.workspaces_managed_by(user), pk=workspace_id)
     project, by = workspace.round.project, on_page(user, request.GET)
     tasks = {each.pk: each for each in gold.tasks_for(user)}
     datasets = {each.pk: each for each in gold.datasets_for(user, project)}
@@ -48,7 +49,7 @@ def publish(request: SignedInRequest, workspace_id: int) -> HttpResponse:
             gold.publish_version(workspace, by, dataset=datasets[version.cleaned_data["dataset"]])
             return to_round(workspace.round)
     context: dict[str, Any] = {"project": project, "round": workspace.round, "workspace": workspace}
-    context["unread"] = project.size - len(workspace.covered_positions(Effort.EDITED))
+    context["unread"] = project.size - len(workspace.get_covered_positions(Effort.EDITED))
     disputed = list(islice((count for _, count in count_disputes(workspace) if count), MOST_DISPUTED_DOCUMENTS))
     context["warnings"] = dispute_warnings(disputed, at_least=len(disputed) == MOST_DISPUTED_DOCUMENTS)
     offered = {"split": split if tasks else None, "version": version if datasets else None}

@@ -1,4 +1,4 @@
-"""Agreement, and disagreements side by side."""
+"""The pages that show the agreement and the disagreements between annotators."""
 
 from typing import Any
 
@@ -49,7 +49,9 @@ def disagreements_page(request: SignedInRequest, project_id: int) -> HttpRespons
     if len(workspaces) > 1 and form.is_valid():
         class_id = form.cleaned_data.pop("class_id")
         comparison = disagreements.compare(request.user, project, **form.cleaned_data)
-        page = Paginator(comparison.differing(class_id), DOCUMENTS_A_PAGE).get_page(request.GET.get("page"))
+        page = Paginator(comparison.list_differing_positions(class_id), DOCUMENTS_A_PAGE).get_page(
+            request.GET.get("page")
+        )
         adjudications = access.workspaces_owned_by(request.user).filter(annotator=None, writable=True)
         context |= {
             "comparison": comparison,

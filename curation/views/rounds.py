@@ -1,4 +1,4 @@
-"""A round: starting it, following it, closing and adjudicating it, and taking its work away."""
+"""The pages that start, show, close, adjudicate and export a round."""
 
 from typing import Any
 

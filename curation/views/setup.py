@@ -1,4 +1,4 @@
-"""A project's classes, extra fields, annotators and managers."""
+"""The pages that edit a project's classes, extra fields, annotators and managers."""
 
 from collections.abc import Callable
 from typing import Any

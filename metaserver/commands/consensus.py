@@ -1,4 +1,4 @@
-"""`consensus`."""
+"""The `consensus` command, which merges several systems' annotation files by vote."""
 
 from pathlib import Path
 

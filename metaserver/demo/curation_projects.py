@@ -76,6 +76,6 @@ def _annotate(workspace: Workspace, documents: Sequence[Document], origin: str) 
         texts = [section.text for section in document.sections]
         known = [each for each in document.mentions if each.type in classes]
         wanted = [annotation_at(texts, Place(x.section, *x.spans[0]), classes[x.type], {}, origin) for x in known]
-        changes.append(Change(position, project.rules.admitted(texts, wanted)[0], done=True))
+        changes.append(Change(position, project.rules.filter_allowed(texts, wanted)[0], done=True))
     with writing_to(workspace):
         write(workspace, changes)

@@ -1,4 +1,4 @@
-"""Three servers that take users' texts, an open corpus with gold, and a stand-in for the timed roles."""
+"""A test setup with three servers that take users' texts, an open dataset with gold, and no real dispatcher."""
 
 import json
 import re

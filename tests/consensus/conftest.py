@@ -1,3 +1,5 @@
+"""Fixtures for the consensus tests."""
+
 import pytest
 
 from tests.consensus.bench import Bench

@@ -1,4 +1,4 @@
-"""An inquiry and a silver corpus for the walk over every route."""
+"""Creates an annotation query and a silver corpus for the permission tests."""
 
 from datetime import timedelta
 

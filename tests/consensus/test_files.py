@@ -1,3 +1,5 @@
+"""Tests of the `consensus` command, which merges annotation files."""
+
 import re
 import subprocess
 import sys

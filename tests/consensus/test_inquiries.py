@@ -1,3 +1,5 @@
+"""Tests of annotation queries: sending texts to servers, limits, blinding and deletion."""
+
 from datetime import timedelta
 
 import pytest

@@ -1,3 +1,5 @@
+"""Tests of who may use a server's precision in a challenge as a weight."""
+
 from consensus.weights import measured_weights
 from documents.models import Dataset
 from servers import registry

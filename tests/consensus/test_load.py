@@ -1,4 +1,4 @@
-"""Users' texts cause no outage, and hide none."""
+"""Tests that users' texts neither cause an outage nor hide one."""
 
 from datetime import timedelta
 
@@ -37,7 +37,7 @@ def users_request(entry, second, **fields):
 
 
 def miss_heartbeats(entry, failure="no_reply"):
-    """Of six, ten seconds apart, the four from second 10 on."""
+    """Store six heartbeats, ten seconds apart, of which the four from second 10 on fail."""
     occurrence = make_occurrence(entry.challenge, 0, 60)
     for second in range(0, 60, 10):
         result = {"finished_at": at(second + 5), "failure": failure if 10 <= second <= 40 else ""}

@@ -1,3 +1,5 @@
+"""Tests of making, comparing, exporting and deleting silver corpora."""
+
 import io
 import zipfile
 

@@ -1,4 +1,4 @@
-"""Projects made of rows, with no job."""
+"""Creates curation projects, rounds and annotations for tests."""
 
 from challenges.audit import on_page
 from challenges.models import User

@@ -1,4 +1,4 @@
-"""What comes in from challenges, what goes out to them, and who may see it."""
+"""Tests of starting projects from challenges' data, publishing gold, and who may see either."""
 
 import pytest
 from django.core.exceptions import ValidationError

@@ -1,3 +1,5 @@
+"""Tests of reading a project's corpus from files."""
+
 import io
 import re
 import zipfile

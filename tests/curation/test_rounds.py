@@ -1,4 +1,4 @@
-"""Suggestions, seeding, closing and votes."""
+"""Tests of suggestions, and of starting, closing and adjudicating rounds."""
 
 import threading
 

@@ -1,3 +1,5 @@
+"""Tests of the annotation rules, the term index and the split into datasets."""
+
 from hashlib import sha256
 
 import pytest
@@ -38,7 +40,7 @@ def at(start, end, class_id=1):
     ],
 )
 def test_a_rule_refuses_only_what_it_names(new, rules, refusal):
-    objection = Rules(**rules).objection(TEXTS, new, [at(0, 8)])
+    objection = Rules(**rules).find_violation(TEXTS, new, [at(0, 8)])
 
     assert refusal in objection if refusal else objection is None
 
@@ -47,7 +49,7 @@ def test_overlaps_are_found_anywhere_in_a_long_text():
     texts = ["a " * 1000]
     wanted = [annotation_at(texts, Place(0, start, end), 1) for start, end in ((498, 997), (996, 1001), (0, 499))]
 
-    assert [each.start for each in Rules().admitted(texts, wanted)[0]] == [498]
+    assert [each.start for each in Rules().filter_allowed(texts, wanted)[0]] == [498]
 
 
 def test_folding_moves_no_offset():

@@ -1,3 +1,5 @@
+"""Tests of merging mentions by vote, and of comparing systems."""
+
 import random
 
 import pytest
@@ -186,7 +188,7 @@ def test_weights_never_come_from_the_documents_that_they_are_used_on():
 def test_a_recommendation_is_scored_on_documents_that_it_was_not_chosen_on():
     gold, systems = right_on_one_half_each()
 
-    best = compare(systems, gold, {"a": [1], "b": [1]}).recommended(None)
+    best = compare(systems, gold, {"a": [1], "b": [1]}).recommend(None)
 
     assert (best.systems, best.chosen_f1, best.held_out.f1) == (["a"], 1, 0)
 
@@ -204,7 +206,7 @@ def test_the_best_set_within_a_budget():
     comparison = compare(systems, gold, times)
 
     assert time_of(["quick", "slow"], times) == 3.5
-    assert [(each := comparison.recommended(budget)) and each.systems for budget in (1, 3.4, 3.5, None)] == [
+    assert [(each := comparison.recommend(budget)) and each.systems for budget in (1, 3.4, 3.5, None)] == [
         None,
         ["quick"],
         ["quick", "slow"],

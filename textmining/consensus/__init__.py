@@ -1,1 +1,1 @@
-"""Merging, weighing and summarising several systems' mentions. Nothing here imports Django."""
+"""Merges several systems' mentions by vote, and compares and summarises the result."""

@@ -1,4 +1,4 @@
-"""What goes into a merge, and what comes out."""
+"""The data types of a consensus: the voting rule, a system's ballot, and a merged mention."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,14 +14,14 @@ BOUNDARIES = {OVERLAP: "Overlapping mentions agree", EXACT: "Only the same span 
 UNMEASURED_WEIGHT = 0.5
 SOURCES, VOTES_CAST, ORIGIN, MACHINE_MADE = "sources", "votes", "origin", "machine-made"
 
-# By `type_key`.
+# A system's weight for each entity type, by `type_key`.
 Weights = Mapping[str, float]
 
 
 @dataclass(frozen=True)
 class Rule:
     method: str = VOTES
-    min_votes: int | None = None  # left out: more than half of the votes, or of their weight
+    min_votes: int | None = None  # None means more than half of the votes, or of their weight.
     boundaries: str = OVERLAP
 
     def __post_init__(self) -> None:
@@ -36,7 +36,7 @@ class Rule:
     def __str__(self) -> str:
         if self.method == UNION:
             return "union"
-        least = f"at least {self.min_votes} vote{'s' * (self.min_votes != 1)}"
+        least = f"at least {self.min_votes} vote{'' if self.min_votes == 1 else 's'}"
         if self.method == VOTES:
             described = least if self.min_votes else "a majority of votes"
         else:
@@ -46,11 +46,11 @@ class Rule:
 
 @dataclass(frozen=True)
 class Ballot:
-    """One system's answer on one document. A system that did not answer casts none."""
+    """One system's mentions in one document. A system that did not answer has no ballot."""
 
     name: str
     mentions: Sequence[Mention]
-    types: Collection[str] | None = None  # those that it declares; None for all
+    types: Collection[str] | None = None  # the types that the system declares; None for all
     weights: Weights = field(default_factory=dict)
 
 

@@ -1,4 +1,4 @@
-"""The consensus beside the single systems, and the best set of systems for the time that one can wait."""
+"""Scores the consensus and each single system against gold, and finds the best set of systems for a time budget."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import combinations, islice
@@ -11,11 +11,11 @@ from textmining.consensus.merge import type_key
 from textmining.consensus.systems import Mentions, System, Tally, halves, merge_all, merge_crosswise, tally, weighed
 from textmining.scoring.results import Counts
 
-# Every subset is tried, on so many documents at most.
+# Every subset of the systems is tried, so the systems and the documents are limited.
 MAX_SYSTEMS = 7
 MAX_TRIED_ON = 200
 
-# By system, the seconds that each request took, in one order for all. A failure is charged the deadline.
+# The seconds that each request took, by system and in the same order for all. A failure counts as the deadline.
 Times = Mapping[str, Sequence[float]]
 
 
@@ -37,12 +37,12 @@ class Row(Struct):
 
 
 class Option(Struct):
-    """A set of systems that no quicker set beat on the documents that it was chosen on."""
+    """A set of systems that scored better than every quicker set, on the documents used for choosing."""
 
     systems: list[str]
     method: str
     seconds: float
-    chosen_f1: float  # flattered by the choosing
+    chosen_f1: float  # This is optimistic, since the set was chosen on the same documents.
     held_out: Scores
 
 
@@ -54,13 +54,13 @@ class Comparison(Struct):
     chosen_on: int = 0
     held_out_on: int = 0
 
-    def recommended(self, budget: float | None) -> Option | None:
+    def recommend(self, budget: float | None) -> Option | None:
         within = [each for each in self.options if budget is None or each.seconds <= budget]
         return within[-1] if within else None
 
 
 def time_of(names: Iterable[str], times: Times) -> float:
-    """Systems are asked at once, so each request waits for the slowest of them. This is the mean of those waits."""
+    """Return the mean wait for the slowest of these systems, which are all asked at the same time."""
     return fmean(map(max, zip(*(times[name] for name in names), strict=True)))
 
 
@@ -69,7 +69,7 @@ def _scores(counted: Iterable[Counts]) -> Scores:
 
 
 def scored_types(gold: Mentions, systems: Sequence[System], types: Iterable[str] | None = None) -> dict[str, str]:
-    """By key, the gold's types that were asked for. Of any other type, the gold cannot say what is wrong."""
+    """Return the requested types that the gold annotates, by key. No other type can be scored."""
     names = {type_key(each.type): each.type for mentions in gold.values() for each in mentions if each.spans}
     if types is None and all(each.types is not None for each in systems):
         types = [name for each in systems for name in each.types or ()]
@@ -89,7 +89,7 @@ def single_rows(systems: Sequence[System], gold: Mentions, types: Mapping[str, s
     return [
         row_of(
             each.name,
-            tally(gold, {id: each.declared(id) for id in gold}),
+            tally(gold, {id: each.get_declared_mentions(id) for id in gold}),
             types,
             time_of([each.name], times) if times else None,
             each,
@@ -105,7 +105,7 @@ def compare(
     boundaries: str = OVERLAP,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Comparison:
-    """Without `times` there are no options."""
+    """Score each system and each method. With `times`, also find the best sets of systems."""
     types = scored_types(gold, systems)
     rows = single_rows(systems, gold, types, times)
     seconds = time_of([each.name for each in systems], times) if times else None
@@ -131,7 +131,7 @@ def _options(
     boundaries: str,
     progress: Callable[[int, int], None],
 ) -> list[Option]:
-    """From the quickest to the best. Nothing about the held-out documents' gold takes part in the choice."""
+    """Return the sets from the quickest to the best. The held-out gold takes no part in the choice."""
     if len(systems) > MAX_SYSTEMS:
         raise ValueError(f"Sets are chosen among {MAX_SYSTEMS} systems at most.")
 
@@ -151,5 +151,7 @@ def _options(
     for seconds, f1, chosen, method in sorted(tried, key=lambda each: (each[0], -each[1])):
         if f1 > (options[-1].chosen_f1 if options else 0):
             names = [each.name for each in chosen]
-            options.append(Option(names, method if names[1:] else VOTES, seconds, f1, scores(chosen, method, held_out)))
+            options.append(
+                Option(names, method if len(names) > 1 else VOTES, seconds, f1, scores(chosen, method, held_out))
+            )
     return options

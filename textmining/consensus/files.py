@@ -1,4 +1,7 @@
-"""Merging files. A file says neither which types it declares nor which documents it answered, so both are inferred."""
+"""Merges several systems' annotation files.
+
+A file does not say which types its system declares or which documents it answered, so both are inferred.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -22,7 +25,7 @@ _GOLD = "the gold"
 
 
 def names_of(paths: Sequence[Path]) -> list[str]:
-    """The shortest of stem, name and path that tells the files apart."""
+    """Name each file by its stem, name or path, whichever is the shortest that tells the files apart."""
     for index, path in enumerate(paths):
         if path.resolve() in [earlier.resolve() for earlier in paths[:index]]:
             raise FormatError(Fault.VALUE, str(path), "it is named twice, so it would vote twice.")
@@ -31,7 +34,7 @@ def names_of(paths: Sequence[Path]) -> list[str]:
 
 
 def provenance(names: Iterable[str], rule: Rule) -> dict[str, str]:
-    """A merged collection's attributes."""
+    """Return the attributes that say how a merged collection was made."""
     return {ORIGIN: MACHINE_MADE, SOURCES: "|".join(sorted(names)), "rule": str(rule)}
 
 
@@ -48,7 +51,7 @@ def merge_collections(
     gold: Collection | None = None,
     types: Sequence[str] = (),
 ) -> Collection:
-    """`given` is by system. Weights come from `gold`, and never from the document that they are used on."""
+    """Merge collections that are keyed by system. A document's own gold never affects the weights used on it."""
     merged, systems, annotated = _prepared(given, rule, texts, gold, types)
     known = {}
     if annotated:
@@ -67,7 +70,7 @@ def compare_collections(
     texts: Collection | None = None,
     types: Sequence[str] = (),
 ) -> tuple[Comparison, list[Problem]]:
-    """Each system beside each method, on those of their documents that the gold has."""
+    """Score each system and each method on the documents that the gold has."""
     merged, systems, annotated = _prepared(given, Rule(WEIGHTED, boundaries=boundaries), texts, gold, types)
     if (absent := len(gold.documents) - len(annotated)) > 0:
         merged.problems.append(Problem(_GOLD, f"no file has {absent:,} of its documents, so those are not scored."))
@@ -77,7 +80,7 @@ def compare_collections(
 def _prepared(
     given: Mapping[str, Collection], rule: Rule, texts: Collection | None, gold: Collection | None, types: Sequence[str]
 ) -> tuple[Collection, list[System], Mentions]:
-    """The bare documents with every doubt, the systems, and the gold."""
+    """Return the documents without annotations (but with all warnings), the systems, and the gold."""
     _check(given, rule, gold)
     inputs = {name: _copy(given[name]) for name in sorted(given)}
     # Files of tokens, or without ids, are matched with the texts, or else with another file, by position.
@@ -101,8 +104,9 @@ def _annotated(gold: Collection, ids: Sequence[str], systems: Sequence[System], 
     if len(annotated := {id: in_gold[id] for id in ids if id in in_gold}) < 2:
         raise FormatError(Fault.MISSING, _GOLD, "weights need gold for two of the files' documents at least.")
     types, mentions = {name for system in systems for name in system.types or ()}, _mentions(gold)
-    for mention in mentions if len(types) == 1 else ():
-        mention.type = min(types) if type_key(mention.type) in _UNTYPED else mention.type
+    for mention in mentions:
+        if len(types) == 1 and type_key(mention.type) in _UNTYPED:
+            (mention.type,) = types
     if not (measured := set(scored_types(annotated, systems).values())):
         own = _listed({each.type or "none" for each in mentions}) or "none"
         message = f"it has no mention of the files' types ({_listed(types)}) in their documents. Its types: {own}."
@@ -113,7 +117,7 @@ def _annotated(gold: Collection, ids: Sequence[str], systems: Sequence[System], 
 
 
 def _copy(collection: Collection) -> Collection:
-    """As deep as placing and naming its mentions changes it."""
+    """Copy the documents and mentions too, since merging changes the mentions' offsets and types."""
     documents = [replace(each, mentions=[*map(replace, each.mentions)]) for each in collection.documents]
     return replace(collection, documents=documents, problems=[*collection.problems])
 
@@ -130,7 +134,7 @@ def _check(given: Mapping[str, Collection], rule: Rule, gold: Collection | None)
 
 
 def _documents(inputs: Mapping[str, Collection], texts: Collection | None) -> list[Document]:
-    """Each document once and bare, in the order of the texts, or else of the fullest file."""
+    """Return each document once without annotations, in the order of `texts`, or else of the longest file."""
     copies: dict[str, list[Document]] = defaultdict(list)
     by_size = sorted(inputs.values(), key=lambda each: (-len(each.documents), [one.id for one in each.documents]))
     for collection in (*([texts] if texts else ()), *by_size):
@@ -164,7 +168,7 @@ def _wording(document: Document) -> tuple[str, str]:
 
 
 def _origins(document: Document) -> object:
-    """Two documents without text have the same if a section's number and an offset mean the same in both."""
+    """Return a value that is equal for two documents without text if their offsets are counted the same way."""
     kinds = [section.kind for section in document.sections]
     if kinds in ([], ["title"], ["title", "abstract"]):
         return None
@@ -176,7 +180,7 @@ def _mentions(collection: Collection) -> list[Mention]:
 
 
 def _name_types(inputs: Mapping[str, Collection], chosen: Sequence[str], problems: list[Problem]) -> None:
-    """Give each type one spelling, and a mention without a type the only one that it can have."""
+    """Give each type one spelling. If there is only one type, give it to the mentions that have none."""
     spellings = defaultdict(list)
     for collection in inputs.values():
         for mention in _mentions(collection):
@@ -189,15 +193,16 @@ def _name_types(inputs: Mapping[str, Collection], chosen: Sequence[str], problem
     for name, collection in inputs.items():
         mentions = _mentions(collection)
         untyped = [each for each in mentions if type_key(each.type) in _UNTYPED]
-        if untyped and possible[1:]:
+        if untyped and len(possible) > 1:
             if len(untyped) == len(mentions):
                 message = f"its mentions have no type, and the others have several ({_listed(possible)})."
                 raise FormatError(Fault.MISSING, name, f"{message} Merge one type at a time, with --type.")
             problems.append(Problem(untyped[0].place, f"left out {len(untyped):,} mentions of {name} without a type."))
         for mention in mentions:
             mention.type = names.get(type_key(mention.type), possible[0] if len(possible) == 1 else "")
-        for document in collection.documents if possible[1:] else ():
-            document.mentions = [each for each in document.mentions if each.type or not each.spans]
+        if len(possible) > 1:
+            for document in collection.documents:
+                document.mentions = [each for each in document.mentions if each.type or not each.spans]
 
 
 def _system(

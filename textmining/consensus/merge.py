@@ -1,6 +1,6 @@
-"""One document's mentions from several systems, made one list. docs/consensus.md states the rules.
+"""Merges several systems' mentions of one document by vote. docs/consensus.md states the rules.
 
-Every tie is broken by the mentions themselves, so the order of systems and of their mentions decides nothing.
+Ties are broken by the mentions themselves, so the order of the systems and of their mentions does not matter.
 """
 
 from bisect import bisect_left
@@ -41,7 +41,7 @@ _Marks = dict[str, list[Mention]]
 
 
 def is_located(mention: Mention) -> bool:
-    """Whether it can be merged or scored by its place: a concept cannot, nor a part of a composite mention."""
+    """Return whether a mention has offsets of its own, unlike a concept or a part of a composite mention."""
     return bool(mention.spans) and not mention.is_part
 
 
@@ -50,12 +50,12 @@ def located(mentions: Iterable[Mention]) -> Iterator[tuple[Place, Mention]]:
 
 
 def merge_document(ballots: Sequence[Ballot], rule: Rule) -> list[Merged]:
-    """The mentions that the rule keeps, in the order of the text."""
+    """Return the mentions that the rule keeps, in the order of the text."""
     return [each for each in candidates(ballots, rule) if each.kept]
 
 
 def candidates(ballots: Sequence[Ballot], rule: Rule) -> list[Merged]:
-    """Those that were outvoted too."""
+    """Return all merged mentions, including those that were outvoted."""
     if len({ballot.name for ballot in ballots}) < len(ballots):
         raise ValueError("Two systems have the same name.")
     declared = {each.name: None if each.types is None else set(map(type_key, each.types)) for each in ballots}
@@ -86,7 +86,7 @@ def _weight(names: Iterable[str], weights: dict[str, float]) -> float:
 
 
 def _grouped(places: dict[Place, _Marks], weights: dict[str, float]) -> Iterator[tuple[Place, _Marks, _Marks]]:
-    """The best supported span takes the votes of those that overlap it, and so on down. Nothing votes twice."""
+    """Starting with the best supported span, give each the votes of those that overlap it. None votes twice."""
     left = dict(places)
     # Neighbours are looked up by their start, so that a long document is not quadratic.
     in_text = sorted(places)
@@ -126,7 +126,7 @@ def _merged(place: Place, exact: _Marks, inexact: _Marks, weights: dict[str, flo
 
 
 def commonest(spellings: Iterable[str]) -> str:
-    """Of those that are not empty; a tie goes to the first in the alphabet."""
+    """Return the commonest spelling that is not empty. A tie goes to the first in the alphabet."""
     found = [*filter(None, spellings)]
     if len(set(found)) < 2:
         return found[0] if found else ""
@@ -135,7 +135,7 @@ def commonest(spellings: Iterable[str]) -> str:
 
 
 def _identifiers(exact: _Marks, inexact: _Marks, weights: dict[str, float]) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The winning identifiers and the outvoted ones. A composite mention's are voted on together."""
+    """Return the winning and the outvoted identifiers. Those of a composite mention are voted on together."""
     backers: dict[frozenset[str], set[str]] = defaultdict(set)
     spellings: dict[frozenset[str], list[tuple[str, ...]]] = defaultdict(list)
     for name, mentions in (exact | inexact).items():

@@ -1,4 +1,4 @@
-"""What a merged corpus says as a whole: its lexicon, and which entities occur together."""
+"""Summarises a merged corpus in tables: its lexicon, co-occurring entities, and the comparison with gold."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -18,10 +18,10 @@ from textmining.identifiers import join_identifiers, split_identifiers
 from textmining.model import Document, Mention
 from textmining.scoring.vocabulary import term_key
 
-# What a spreadsheet would run or unquote, or a dictionary take for a comment. Its reader strips the space before it.
+# Cells that start so get a leading space, or they would be read as a formula, a quotation or a comment.
 _NEEDS_SPACE = tuple('=+-@#"')
 
-# Its type, and its identifiers or else its term.
+# An entity is a type together with its identifiers, or with its term if it has none.
 _Entity = tuple[str, str]
 
 
@@ -116,7 +116,7 @@ def _pairs(entities: Sequence[_Entity], types: Sequence[str]) -> Iterable[tuple[
 
 
 def as_table(headings: Sequence[str], rows: Iterable[Sequence[object]], note: str) -> str:
-    """Tab-separated, under a comment that says where it came from."""
+    """Return tab-separated rows, under a comment that says where they came from."""
     lines = [
         f"# {' '.join(note.split())}",
         "\t".join(headings),

@@ -1,4 +1,4 @@
-"""Several systems' answers on many documents: their consensus, their counts against gold, and their weights."""
+"""Merges several systems' mentions over many documents, and learns each system's weights from gold."""
 
 import hashlib
 from collections import defaultdict
@@ -23,8 +23,8 @@ class System:
     types: Collection[str] | None = None
     weights: Weights = field(default_factory=dict)
 
-    def declared(self, id: str) -> list[Mention]:
-        """What it found in a document, of the types that it declares."""
+    def get_declared_mentions(self, id: str) -> list[Mention]:
+        """Return the system's mentions in a document, of the types that it declares."""
         keys = None if self.types is None else set(map(type_key, self.types))
         return [each for each in self.answers.get(id, ()) if keys is None or type_key(each.type) in keys]
 
@@ -48,7 +48,7 @@ def _keys(mentions: Iterable[Mention | Merged]) -> set[tuple[str, Place]]:
 
 
 def tally(gold: Mentions, found: Mapping[str, Sequence[Mention | Merged]]) -> Tally:
-    """Same span and type, as `score mentions` counts. Every gold document counts, answered or not."""
+    """Count matches of span and type, as `score mentions` does. Every gold document counts, answered or not."""
     sums: dict[str, list[int]] = defaultdict(lambda: [0, 0, 0])
     for id, mentions in gold.items():
         wanted, given = _keys(mentions), _keys(found.get(id, ()))
@@ -59,27 +59,27 @@ def tally(gold: Mentions, found: Mapping[str, Sequence[Mention | Merged]]) -> Ta
 
 
 def weight_of(right: int, predicted: int) -> float:
-    """Precision, drawn towards a half by one right and one wrong mention, so that a few cannot make it 0 or 1."""
+    """Return the precision with one right and one wrong mention added, so that it is never 0 or 1."""
     return (right + 1) / (predicted + 2)
 
 
 def weighed(systems: Iterable[System], gold: Mentions) -> list[System]:
-    """With the weights that this gold gives. A type that it does not annotate stays unmeasured."""
+    """Return the systems with weights measured on this gold. A type that the gold lacks stays unmeasured."""
 
     def weights(system: System) -> Weights:
-        counted = tally(gold, {id: system.declared(id) for id in gold})
+        counted = tally(gold, {id: system.get_declared_mentions(id) for id in gold})
         return {key: weight_of(each.predicted_matched, each.predicted) for key, each in counted.items() if each.gold}
 
     return [replace(system, weights=weights(system)) for system in systems]
 
 
 def halves(gold: Mentions) -> tuple[Mentions, Mentions]:
-    """By a hash of the ids, so that neither a file's order nor its sorting by topic or year shapes a half."""
+    """Split by a hash of the ids, so that a file's order, such as by topic or year, does not bias a half."""
     ids = sorted(gold, key=lambda id: hashlib.sha256(id.encode()).digest())
     return {id: gold[id] for id in ids[::2]}, {id: gold[id] for id in ids[1::2]}
 
 
 def merge_crosswise(systems: Sequence[System], gold: Mentions, rule: Rule) -> dict[str, list[Merged]]:
-    """Each half of the gold's documents, merged with weights learned on the other half."""
+    """Merge each half of the gold's documents with the weights learned on the other half."""
     first, second = halves(gold)
     return merge_all(weighed(systems, second), first, rule) | merge_all(weighed(systems, first), second, rule)

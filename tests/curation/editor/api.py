@@ -1,3 +1,5 @@
+"""A test client for the editor's API."""
+
 from tests.curation.factories import user
 from tests.support.people import client_of
 

@@ -1,4 +1,4 @@
-"""The editor as a curator uses it. Text is found on the screen without any of the editor's own code."""
+"""Drives the editor in a browser. It finds text on the screen without any of the editor's own code."""
 
 from playwright.sync_api import expect
 

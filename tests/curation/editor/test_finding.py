@@ -1,3 +1,5 @@
+"""Tests of searching a workspace."""
+
 import pytest
 
 from curation.editor import search

@@ -1,3 +1,5 @@
+"""Tests of saving a change to one document."""
+
 import pytest
 
 from curation.models import Origin, Round

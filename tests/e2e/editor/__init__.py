@@ -1,0 +1,1 @@
+"""Tests of the annotation editor in a browser."""

@@ -1,3 +1,5 @@
+"""Fixtures that open the editor in a browser."""
+
 import threading
 
 import pytest
