@@ -108,7 +108,7 @@ def test_the_recommended_set_and_method_carry_over_to_a_text_and_to_the_next(ben
 
     first = follow(bench.client.get(f"/{route}/?budget=0.15"), "Annotate a text this way")
 
-    assert follow(first, "Annotate another").context["findings"].rule.boundaries == "exact"
+    assert follow(first, "Annotate another").context["result"].rule.boundaries == "exact"
 
 
 def test_weights_come_only_from_open_gold_on_other_documents(bench):

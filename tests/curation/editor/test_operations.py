@@ -79,7 +79,7 @@ def test_dismissing_removes_a_terms_suggestions_and_nothing_else(workspace):
     api = Api(workspace)
     api.change(2, remove=api.document(2)["annotations"])
 
-    def serialize():
+    def shown():
         return [each["text"] for number in (1, 2) for each in api.document(number)["annotations"]]
 
     before, dismissed = shown(), api.run(api.count("dismiss", "aspirin"))

@@ -1,12 +1,14 @@
+// Calls the editor's API routes, and turns their failures into errors with a message for the user.
+
 import { settings } from "./state.js";
 
-const PATIENCE = 20_000;
+const TIMEOUT = 20_000;
 
-/** @typedef {"offline" | "broken" | "signed-out" | "missing" | "refused" | "stale" | "closed"} Failure */
+/** @typedef {"offline" | "broken" | "signed-out" | "missing" | "refused" | "stale" | "closed"} FailureKind */
 
-export class Failed extends Error {
+export class ApiError extends Error {
   /**
-   * @param {Failure} kind
+   * @param {FailureKind} kind
    * @param {string} message
    */
   constructor(kind, message) {
@@ -15,8 +17,8 @@ export class Failed extends Error {
   }
 }
 
-/** Read anew each time, since logging in again replaces it. */
-function csrfToken() {
+/** The token is read each time, since logging in again replaces it. */
+function readCsrfToken() {
   return /(?:^|; )csrftoken=([^;]*)/.exec(document.cookie)?.[1] ?? "";
 }
 
@@ -24,40 +26,40 @@ function csrfToken() {
  * @param {unknown} detail
  * @returns {string[]}
  */
-function sentences(detail) {
-  return detail && typeof detail === "object" ? Object.values(detail).flatMap(sentences) : [String(detail)];
+function listMessages(detail) {
+  return detail && typeof detail === "object" ? Object.values(detail).flatMap(listMessages) : [String(detail)];
 }
 
 /**
  * @param {number} status
  * @param {Record<string, unknown>} body
  */
-function failure(status, body) {
-  if (status === 401 || status === 403) return new Failed("signed-out", "Your login has expired.");
+function buildError(status, body) {
+  if (status === 401 || status === 403) return new ApiError("signed-out", "Your login has expired.");
   if (status === 404)
-    return new Failed("missing", "This is no longer yours to see, or you are logged in as somebody else.");
-  if (status === 409) return new Failed(body.code === "stale" ? "stale" : "closed", String(body.detail));
-  if (status === 400 || status === 413) return new Failed("refused", [...new Set(sentences(body))].join(" "));
-  if (status === 500) return new Failed("broken", "The server has failed at this.");
-  return new Failed("offline", `The server cannot answer at the moment (HTTP ${status}).`);
+    return new ApiError("missing", "This is no longer yours to see, or you are logged in as somebody else.");
+  if (status === 409) return new ApiError(body.code === "stale" ? "stale" : "closed", String(body.detail));
+  if (status === 400 || status === 413) return new ApiError("refused", [...new Set(listMessages(body))].join(" "));
+  if (status === 500) return new ApiError("broken", "The server has failed at this.");
+  return new ApiError("offline", `The server cannot answer at the moment (HTTP ${status}).`);
 }
 
 /**
- * @param {string} path Below the workspace's own route.
- * @param {object} [body] Makes it a POST.
+ * @param {string} path The path below the workspace's route.
+ * @param {object} [body] With a body, the request is a POST.
  * @returns {Promise<any>}
  */
-export async function call(path, body) {
-  const abandon = new AbortController();
-  const timer = setTimeout(() => abandon.abort(), PATIENCE);
-  const headers = { "Content-Type": "application/json", "X-CSRFToken": csrfToken(), "X-Refer-By": "id" };
+export async function callApi(path, body) {
+  const controller = new AbortController();
+  const timer = setTimeout(() => controller.abort(), TIMEOUT);
+  const headers = { "Content-Type": "application/json", "X-CSRFToken": readCsrfToken(), "X-Refer-By": "id" };
   const sending = body ? { method: "POST", body: JSON.stringify(body) } : {};
   try {
-    const response = await fetch(settings.api + path, { ...sending, headers, signal: abandon.signal });
+    const response = await fetch(settings.api + path, { ...sending, headers, signal: controller.signal });
     if (response.ok) return await response.json();
-    throw failure(response.status, await response.json().catch(() => ({ detail: response.statusText })));
+    throw buildError(response.status, await response.json().catch(() => ({ detail: response.statusText })));
   } catch (error) {
-    throw error instanceof Failed ? error : new Failed("offline", "The server cannot be reached.");
+    throw error instanceof ApiError ? error : new ApiError("offline", "The server cannot be reached.");
   } finally {
     clearTimeout(timer);
   }
@@ -67,6 +69,6 @@ export async function call(path, body) {
  * @param {string} path
  * @param {Record<string, string>} parameters Empty ones are left out.
  */
-export function ask(path, parameters) {
-  return call(`${path}?${new URLSearchParams(Object.entries(parameters).filter(([, value]) => value))}`);
+export function queryApi(path, parameters) {
+  return callApi(`${path}?${new URLSearchParams(Object.entries(parameters).filter(([, value]) => value))}`);
 }

@@ -1,22 +1,22 @@
-// Where marks lie on the screen.
+// Measures where marks lie on the screen.
 
 import { inReadingOrder, overlap } from "./changes.js";
-import { rangeOf } from "./passage.js";
+import { getRange } from "./passage.js";
 
 /** @typedef {import("./types.js").Span} Span */
 /** @typedef {{left: number, top: number, right: number, bottom: number}} Box */
 
-const DEEPEST = 3;
+const MAX_DEPTH = 3;
 
 /**
  * One box for each line of a span, or more where the text changes direction.
  * @param {Span} span
  * @param {DOMRect} origin
  */
-export function boxesOf(span, origin) {
+export function measureBoxes(span, origin) {
   /** @type {Box[]} */
   const boxes = [];
-  for (const { left, top, right, bottom, width } of rangeOf(span).getClientRects()) {
+  for (const { left, top, right, bottom, width } of getRange(span).getClientRects()) {
     if (width < 0.5) continue;
     const box = {
       left: left - origin.left,
@@ -33,39 +33,39 @@ export function boxesOf(span, origin) {
 }
 
 /**
- * How many shorter marks lie within each, so that it can be drawn around them.
+ * Counts the levels of shorter marks within each span, so that it can be drawn around them.
  * @param {Span[]} spans
  */
-export function depthsOf(spans) {
+export function findDepths(spans) {
   /** @type {Map<Span, number>} */
   const depths = new Map();
-  for (const pile of pilesOf(spans)) {
-    for (const span of pile.sort((one, other) => one.end - one.start - (other.end - other.start))) {
-      const below = pile.filter((each) => overlap(span, each)).map((each) => depths.get(each) ?? -1);
-      depths.set(span, Math.min(Math.max(...below) + 1, DEEPEST));
+  for (const group of groupOverlapping(spans)) {
+    for (const span of group.sort((one, other) => one.end - one.start - (other.end - other.start))) {
+      const below = group.filter((each) => overlap(span, each)).map((each) => depths.get(each) ?? -1);
+      depths.set(span, Math.min(Math.max(...below) + 1, MAX_DEPTH));
     }
   }
   return depths;
 }
 
 /**
- * Runs of spans that overlap one another.
+ * Groups the spans that overlap one another.
  * @param {Span[]} spans
  */
-function pilesOf(spans) {
+function groupOverlapping(spans) {
   /** @type {Span[][]} */
-  const piles = [];
+  const groups = [];
   let [section, end] = [-1, 0];
   for (const span of [...spans].sort(inReadingOrder)) {
-    if (span.section !== section || span.start >= end) piles.push([]);
-    piles.at(-1)?.push(span);
+    if (span.section !== section || span.start >= end) groups.push([]);
+    groups.at(-1)?.push(span);
     [section, end] = [span.section, span.section === section ? Math.max(end, span.end) : span.end];
   }
-  return piles;
+  return groups;
 }
 
 /** @type {(box: Box, x: number, y: number) => Box} */
-export const grown = (box, x, y) => ({
+export const growBox = (box, x, y) => ({
   left: box.left - x,
   top: box.top - y,
   right: box.right + x,
@@ -73,7 +73,7 @@ export const grown = (box, x, y) => ({
 });
 
 /** @type {<T extends HTMLElement>(made: T, box: Box) => T} */
-export function placed(made, { left, top, right, bottom }) {
+export function positionAt(made, { left, top, right, bottom }) {
   Object.assign(made.style, {
     left: `${left}px`,
     top: `${top}px`,

@@ -1,62 +1,62 @@
-// The open document, and the mark that is in hand.
+// Gives the open document, its marks, and the mark that is picked.
 
-import { inReadingOrder, keyOf } from "./changes.js";
-import { quoted } from "./dom.js";
-import { shown } from "./outbox.js";
-import { stored } from "./sheets.js";
-import { nameOfClass, state } from "./state.js";
+import { inReadingOrder, getKey } from "./changes.js";
+import { quote } from "./dom.js";
+import { getWithPending } from "./outbox.js";
+import { getCached } from "./documents.js";
+import { getClassName, state } from "./state.js";
 
 /** @typedef {import("./types.js").Mark} Mark */
 
-export const sheet = () => shown(state.number);
+export const getDocument = () => getWithPending(state.number);
 
-export const writable = () => stored(state.number)?.read_only === "";
+export const isWritable = () => getCached(state.number)?.read_only === "";
 
 /**
- * Its annotations, and the proposals that have not been taken: of those that differ only in their fields, the first.
+ * Gives the annotations and the untaken proposals. Of proposals that differ only in their fields, it gives the first.
  * @returns {Mark[]}
  */
-export function marks() {
-  const open = sheet();
+export function getMarks() {
+  const open = getDocument();
   if (!open) return [];
   const { annotations, proposals } = open;
   if (!proposals.length) return [...annotations];
-  const taken = new Set(annotations.map(keyOf));
-  const untaken = proposals.filter((each) => !taken.has(keyOf(each)) && taken.add(keyOf(each)));
+  const taken = new Set(annotations.map(getKey));
+  const untaken = proposals.filter((each) => !taken.has(getKey(each)) && taken.add(getKey(each)));
   return [...annotations, ...untaken].sort(inReadingOrder);
 }
 
-export const picked = () => marks().find((mark) => keyOf(mark) === state.picked);
+export const getPicked = () => getMarks().find((mark) => getKey(mark) === state.picked);
 
 /** @type {WeakMap<Mark[], Map<string, Mark[]>>} */
 const indexes = new WeakMap();
 
 /** @param {Mark} mark */
-export function variantsOf(mark) {
-  const proposals = stored(state.number)?.proposals ?? [];
+export function getVariants(mark) {
+  const proposals = getCached(state.number)?.proposals ?? [];
   let index = indexes.get(proposals);
   if (!index) {
     indexes.set(proposals, (index = new Map()));
-    for (const each of proposals) index.set(keyOf(each), [...(index.get(keyOf(each)) ?? []), each]);
+    for (const each of proposals) index.set(getKey(each), [...(index.get(getKey(each)) ?? []), each]);
   }
-  return index.get(keyOf(mark)) ?? [];
+  return index.get(getKey(mark)) ?? [];
 }
 
 /** @param {Mark} mark */
-export const votersFor = (mark) => variantsOf(mark).flatMap(({ by }) => by ?? []);
+export const getVoters = (mark) => getVariants(mark).flatMap(({ by }) => by ?? []);
 
 /**
- * Such as "2/3", in an adjudication; with "≠" where they gave different fields.
+ * Gives a text such as "2/3" in an adjudication, with "≠" if the annotators gave different fields.
  * @param {Mark} mark
  */
-export function votes(mark) {
-  const annotators = stored(state.number)?.annotators.length;
-  return annotators ? `${votersFor(mark).length}/${annotators}${variantsOf(mark).length > 1 ? " ≠" : ""}` : "";
+export function formatVotes(mark) {
+  const annotators = getCached(state.number)?.annotators.length;
+  return annotators ? `${getVoters(mark).length}/${annotators}${getVariants(mark).length > 1 ? " ≠" : ""}` : "";
 }
 
 /** @param {Mark} mark */
-export const standingOf = (mark) => (mark.by ? "proposed" : mark.suggested ? "suggested" : mark.origin);
+export const getStatus = (mark) => (mark.by ? "proposed" : mark.suggested ? "suggested" : mark.origin);
 
 /** @param {Mark} mark */
-export const inWords = (mark) =>
-  [`${quoted(mark.text)} as ${nameOfClass(mark.type)}`, ...Object.values(mark.fields)].join(", ");
+export const describeMark = (mark) =>
+  [`${quote(mark.text)} as ${getClassName(mark.type)}`, ...Object.values(mark.fields)].join(", ");

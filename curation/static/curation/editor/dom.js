@@ -1,3 +1,5 @@
+// Helpers that build elements and format text.
+
 /**
  * @template {HTMLElement} T
  * @param {string} id
@@ -37,10 +39,10 @@ export function button(className, act, ...children) {
 }
 
 /**
- * Gives a test that passes when its values differ from the last ones, to spare redrawing what stands.
+ * Gives a function that says whether its arguments differ from the last call's, to avoid needless drawing.
  * @returns {(...values: unknown[]) => boolean}
  */
-export function whenDifferent() {
+export function createChangeDetector() {
   let last = "";
   return (...values) => last !== (last = JSON.stringify(values));
 }
@@ -53,7 +55,7 @@ export function whenDifferent() {
  * @param {(item: Item) => HTMLElement} make
  * @returns {(items: Item[]) => HTMLElement[]}
  */
-export function childrenOf(parent, make) {
+export function createListRenderer(parent, make) {
   /** @type {Map<string, HTMLElement>} */
   let known = new Map();
   return (items) => {
@@ -79,12 +81,12 @@ export function childrenOf(parent, make) {
  * @param {number} number
  * @param {string} noun
  */
-export function counted(number, noun) {
+export function formatCount(number, noun) {
   return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 }
 
 /** @param {string} text */
-export function quoted(text) {
+export function quote(text) {
   const characters = [...text];
   // The isolates keep right-to-left text from reordering the sentence around it.
   return `“\u2068${characters.length > 60 ? `${characters.slice(0, 59).join("")}…` : text}\u2069”`;

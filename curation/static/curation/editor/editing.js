@@ -1,42 +1,42 @@
-// What a curator can do to the open document.
+// The edits that an annotator can make to the open document.
 
-import { inverse, judge, keyOf, neighbours, placeOf } from "./changes.js";
-import { inWords, marks, picked, sheet, writable } from "./current.js";
-import { quoted } from "./dom.js";
-import { forgetStep, remember } from "./history.js";
-import { announce, clearMessage, say } from "./messages.js";
+import { invertChange, checkChange, getKey, findNeighbours, getSpanKey } from "./changes.js";
+import { describeMark, getMarks, getPicked, getDocument, isWritable } from "./current.js";
+import { quote } from "./dom.js";
+import { removeStep, addStep } from "./history.js";
+import { announce, clearMessage, showMessage } from "./messages.js";
 import { open, pick } from "./navigation.js";
 import { readsRightToLeft } from "./offsets.js";
-import { post } from "./outbox.js";
-import { rulerOf, selectedSpans, textOf } from "./passage.js";
-import { knownIdentifier, labellingFor, pen, setClass } from "./pen.js";
-import { changed, nameOfClass, settings, state } from "./state.js";
+import { enqueue } from "./outbox.js";
+import { getOffsets, selectedSpans, getText } from "./passage.js";
+import { findIdentifier, getLabelling, defaults, setClass } from "./defaults.js";
+import { redraw, getClassName, settings, state } from "./state.js";
 
 /** @typedef {import("./types.js").Annotation} Annotation */
 /** @typedef {import("./types.js").Change} Change */
 /** @typedef {import("./types.js").Span} Span */
 
-/** @type {string} The place of the latest annotation, as long as nobody has typed its fields. */
+/** @type {string} The place of the latest annotation, if its identifier was filled in automatically. */
 let inherited = "";
 
 function mayWrite() {
-  if (!writable()) say(sheet()?.read_only ?? "The document has not loaded yet.", "warning");
-  return writable();
+  if (!isWritable()) showMessage(getDocument()?.read_only ?? "The document has not loaded yet.", "warning");
+  return isWritable();
 }
 
 /** @type {(label: string, parts: Partial<Change>) => Change} */
-export function make(label, parts) {
+export function makeChange(label, parts) {
   const change = { number: state.number, label, remove: [], add: [], ...parts };
   clearMessage();
-  post(change);
-  remember({
+  enqueue(change);
+  addStep({
     of: change,
-    undo: () => replay(change, inverse(change), "Undone"),
+    undo: () => replay(change, invertChange(change), "Undone"),
     redo: () => replay(change, change, "Redone"),
   });
-  const mark = change.done === undefined ? change.add[0] : picked();
+  const mark = change.done === undefined ? change.add[0] : getPicked();
   // Picking it again would move the caret, and with it the focus, while the user is going from one field to another.
-  if (mark && keyOf(mark) === state.picked) changed();
+  if (mark && getKey(mark) === state.picked) redraw();
   else pick(mark);
   announce(label);
   return change;
@@ -44,23 +44,24 @@ export function make(label, parts) {
 
 /** @type {(original: Change, change: Change, word: string) => Promise<boolean>} */
 async function replay(original, change, word) {
-  const now = (await open(change.number)) && mayWrite() && sheet();
+  const now = (await open(change.number)) && mayWrite() && getDocument();
   if (!now) return false;
-  if (judge(now, change, neighbours(now, change)) !== "fits") {
-    forgetStep(original);
-    say(`That step was passed over, since its annotation has changed: ${change.label}.`, "warning");
+  if (checkChange(now, change, findNeighbours(now, change)) !== "fits") {
+    removeStep(original);
+    showMessage(`That step was passed over, since its annotation has changed: ${change.label}.`, "warning");
     return false;
   }
-  post({ ...change, restoring: true });
+  enqueue({ ...change, restoring: true });
   pick(change.add[0]);
-  say(`${word}: ${change.label}.`);
+  showMessage(`${word}: ${change.label}.`);
   return true;
 }
 
 /** The selection, if it can be one annotation. */
 export function selectedSpan() {
   const spans = selectedSpans();
-  if (spans.length > 1) say("An annotation lies within one section, and this selection crosses into another.", "bad");
+  if (spans.length > 1)
+    showMessage("An annotation lies within one section, and this selection crosses into another.", "bad");
   return spans.length === 1 ? spans[0] : undefined;
 }
 
@@ -68,79 +69,81 @@ export function selectedSpan() {
  * @param {Span} span
  * @param {import("./types.js").Labelling} labelling
  */
-export function annotate(span, labelling = labellingFor(textOf(span))) {
+export function annotate(span, labelling = getLabelling(getText(span))) {
   if (!mayWrite()) return;
   /** @type {Annotation} */
-  const made = { ...span, ...labelling, text: textOf(span), origin: "manual", suggested: false };
-  const twin = marks().find((mark) => keyOf(mark) === keyOf(made));
-  if (twin) return void pick(twin);
-  inherited = Object.keys(pen.fields).length ? "" : `${state.number}:${placeOf(made)}`;
-  pen.fields = {};
-  return make(`annotate ${inWords(made)}`, { add: [made] });
+  const made = { ...span, ...labelling, text: getText(span), origin: "manual", suggested: false };
+  const duplicate = getMarks().find((mark) => getKey(mark) === getKey(made));
+  if (duplicate) return void pick(duplicate);
+  inherited = Object.keys(defaults.fields).length ? "" : `${state.number}:${getSpanKey(made)}`;
+  defaults.fields = {};
+  return makeChange(`annotate ${describeMark(made)}`, { add: [made] });
 }
 
 /**
- * A selection that repeats a mark picks that mark.
+ * Annotates the span, or picks the mark that already has exactly this span.
  * @param {Span} span
  */
 export function annotateOrPick(span) {
-  const twin = marks().find((mark) => placeOf(mark) === placeOf(span));
+  const twin = getMarks().find((mark) => getSpanKey(mark) === getSpanKey(span));
   return twin ? void pick(twin) : annotate(span);
 }
 
 /** @type {(label: string, difference: Partial<Annotation>) => void} */
-function alter(label, difference) {
-  const mark = picked();
+function editPicked(label, difference) {
+  const mark = getPicked();
   if (!mark || !mayWrite()) return;
   const { by, disputed, ...old } = mark;
   const origin = old.origin === "automatic" ? "semi-automatic" : old.origin;
   const altered = { ...old, origin, suggested: false, ...difference };
-  altered.text = textOf(altered);
-  if (keyOf(altered) !== keyOf(old) && sheet()?.annotations.some((each) => keyOf(each) === keyOf(altered))) {
-    return say(`${quoted(altered.text)} is already annotated as ${nameOfClass(altered.type)}.`, "bad");
+  altered.text = getText(altered);
+  if (getKey(altered) !== getKey(old) && getDocument()?.annotations.some((each) => getKey(each) === getKey(altered))) {
+    return showMessage(`${quote(altered.text)} is already annotated as ${getClassName(altered.type)}.`, "bad");
   }
-  if (inherited === `${state.number}:${placeOf(old)}` && keyOf(altered) !== keyOf(old)) {
-    // An identifier that came with the wrong class or the wrong words is wrong too.
-    altered.fields = knownIdentifier(altered.text, altered.type);
-    inherited = `${state.number}:${placeOf(altered)}`;
+  if (inherited === `${state.number}:${getSpanKey(old)}` && getKey(altered) !== getKey(old)) {
+    // The identifier was filled in for the old class and text, so look it up again.
+    altered.fields = findIdentifier(altered.text, altered.type);
+    inherited = `${state.number}:${getSpanKey(altered)}`;
   }
-  make(label, by ? { add: [altered], restoring: true } : { remove: [old], add: [altered] });
+  makeChange(label, by ? { add: [altered], restoring: true } : { remove: [old], add: [altered] });
 }
 
 /** @param {string} type */
 export function reclassify(type) {
-  const mark = picked();
+  const mark = getPicked();
   if (!mark || mark.type === type) return;
   setClass(type);
-  alter(`change ${quoted(mark.text)} from ${nameOfClass(mark.type)} to ${nameOfClass(type)}`, { type });
+  editPicked(`change ${quote(mark.text)} from ${getClassName(mark.type)} to ${getClassName(type)}`, { type });
 }
 
 /** @param {Record<string, string>} fields */
 export function setFields(fields) {
-  const mark = picked();
+  const mark = getPicked();
   inherited = "";
-  if (!mark) pen.fields = fields;
+  if (!mark) defaults.fields = fields;
   else if (Object.keys({ ...mark.fields, ...fields }).some((id) => mark.fields[id] !== fields[id])) {
-    alter(`change the fields of ${quoted(mark.text)} to ${Object.values(fields).join(", ") || "nothing"}`, { fields });
+    editPicked(`change the fields of ${quote(mark.text)} to ${Object.values(fields).join(", ") || "nothing"}`, {
+      fields,
+    });
   }
 }
 
 /** @param {Span} span */
 export function resize(span) {
-  const mark = picked();
-  if (!mark || placeOf(mark) === placeOf(span)) return;
-  alter(`resize ${quoted(mark.text)} to ${quoted(textOf(span))}`, { start: span.start, end: span.end });
+  const mark = getPicked();
+  if (!mark || getSpanKey(mark) === getSpanKey(span)) return;
+  editPicked(`resize ${quote(mark.text)} to ${quote(getText(span))}`, { start: span.start, end: span.end });
 }
 
 /**
  * Moves an edge one step to the right (1) or the left.
  * @type {(edge: import("./types.js").Edge, side: 1 | -1, byWord: boolean) => void}
  */
-export function nudge(edge, side, byWord) {
-  const mark = picked();
+export function moveEdge(edge, side, byWord) {
+  const mark = getPicked();
   if (!mark) return;
   const direction = side > 0 === readsRightToLeft(mark.text) ? -1 : 1;
-  const stop = rulerOf(mark.section).stopFrom(
+  const stop = getOffsets(mark.section).stopFrom(
     edge,
     mark[edge] + direction,
     direction,
@@ -151,17 +154,18 @@ export function nudge(edge, side, byWord) {
 }
 
 export function accept() {
-  const mark = picked();
-  if (mark?.by || mark?.suggested) alter(`${mark.by ? "take" : "accept"} ${inWords(mark)}`, { origin: mark.origin });
+  const mark = getPicked();
+  if (mark?.by || mark?.suggested)
+    editPicked(`${mark.by ? "take" : "accept"} ${describeMark(mark)}`, { origin: mark.origin });
 }
 
 export function remove() {
-  const mark = picked();
-  if (mark && !mark.by && mayWrite()) make(`delete ${inWords(mark)}`, { remove: [mark] });
+  const mark = getPicked();
+  if (mark && !mark.by && mayWrite()) makeChange(`delete ${describeMark(mark)}`, { remove: [mark] });
 }
 
 /** @param {boolean} done */
 export function markDone(done) {
-  if (mayWrite() && sheet()?.done !== done)
-    make(`mark document ${state.number} as ${done ? "" : "not "}done`, { done });
+  if (mayWrite() && getDocument()?.done !== done)
+    makeChange(`mark document ${state.number} as ${done ? "" : "not "}done`, { done });
 }

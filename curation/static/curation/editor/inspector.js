@@ -1,14 +1,14 @@
-// The card of the picked annotation, or of the next one; and the row of classes.
+// Draws the row of classes, and the form with the class and fields of the picked or next annotation.
 
-import { picked, standingOf, variantsOf, writable } from "./current.js";
-import { button, byId, element, whenDifferent } from "./dom.js";
+import { getPicked, getStatus, getVariants, isWritable } from "./current.js";
+import { button, byId, element, createChangeDetector } from "./dom.js";
 import { accept, annotate, reclassify, selectedSpan, setFields } from "./editing.js";
 import { pick } from "./navigation.js";
 import { focusText, selectedSpans } from "./passage.js";
-import { pen, setClass } from "./pen.js";
-import { changed, colourOf, onChange, state } from "./state.js";
+import { defaults, setClass } from "./defaults.js";
+import { redraw, getClassColour, onChange, state } from "./state.js";
 
-const STANDINGS = {
+const STATUS_LABELS = {
   manual: "Manual",
   automatic: "Automatic",
   "semi-automatic": "Semi-automatic",
@@ -20,7 +20,7 @@ const type = byId("type", HTMLSelectElement);
 const inputs = [...byId("fields", HTMLElement).querySelectorAll("input")];
 const chips = [...byId("classes", HTMLElement).querySelectorAll("button")];
 
-const variantsDiffer = whenDifferent();
+const variantsDiffer = createChangeDetector();
 
 /** @type {(variant: import("./types.js").Mark, index: number, all: unknown[]) => HTMLElement} */
 function variantRow({ by = [], fields }, _, all) {
@@ -33,39 +33,40 @@ function variantRow({ by = [], fields }, _, all) {
 /** @param {Record<string, string>} fields */
 function useFields(fields) {
   setFields(fields);
-  if (picked()?.by) accept();
+  if (getPicked()?.by) accept();
 }
 
 function draw() {
-  const mark = picked();
-  const labelling = mark ?? pen;
-  const variants = mark ? variantsOf(mark) : [];
-  if (variantsDiffer(variants, writable())) byId("variants", HTMLElement).replaceChildren(...variants.map(variantRow));
-  form.dataset.standing = mark ? standingOf(mark) : "next";
-  form.style.setProperty("--colour", colourOf(labelling.type));
-  byId("picked-text", HTMLElement).textContent = mark?.text ?? (writable() ? "Next annotation" : "Nothing picked");
+  const mark = getPicked();
+  const labelling = mark ?? defaults;
+  const variants = mark ? getVariants(mark) : [];
+  if (variantsDiffer(variants, isWritable()))
+    byId("variants", HTMLElement).replaceChildren(...variants.map(variantRow));
+  form.dataset.standing = mark ? getStatus(mark) : "next";
+  form.style.setProperty("--colour", getClassColour(labelling.type));
+  byId("picked-text", HTMLElement).textContent = mark?.text ?? (isWritable() ? "Next annotation" : "Nothing picked");
   byId("picked-origin", HTMLElement).textContent = mark
-    ? `${STANDINGS[standingOf(mark)]} · ${mark.start}–${mark.end}`
-    : writable()
+    ? `${STATUS_LABELS[getStatus(mark)]} · ${mark.start}–${mark.end}`
+    : isWritable()
       ? "Select text, and it gets this class and these fields."
       : "Click a mark to see its fields.";
   type.value = labelling.type;
   const values = new Map(Object.entries(labelling.fields));
   if (!state.typing) for (const input of inputs) input.value = values.get(input.dataset.field ?? "") ?? "";
-  for (const control of [type, ...inputs, ...chips]) control.disabled = !writable();
-  for (const chip of chips) chip.setAttribute("aria-pressed", String(chip.value === pen.type));
+  for (const control of [type, ...inputs, ...chips]) control.disabled = !isWritable();
+  for (const chip of chips) chip.setAttribute("aria-pressed", String(chip.value === defaults.type));
 }
 
-/** Enters what has been typed. */
-export function enterFields() {
+/** Saves what has been typed in the fields. */
+export function saveFields() {
   if (!state.typing) return;
   state.typing = false;
   const typed = Object.fromEntries(inputs.map(({ dataset, value }) => [dataset.field, value.trim()]));
   // A field that was added after this page was opened has no input, and keeps its value.
   /** @type {Record<string, string>} */
-  const fields = { ...picked()?.fields, ...typed };
+  const fields = { ...getPicked()?.fields, ...typed };
   setFields(Object.fromEntries(Object.entries(fields).filter(([, value]) => value)));
-  changed();
+  redraw();
 }
 
 export function focusFields() {
@@ -82,7 +83,7 @@ export function useClass(id) {
   setClass(id);
   const span = selectedSpans().length > 0 && selectedSpan();
   if (span) annotate(span);
-  changed();
+  redraw();
 }
 
 for (const chip of chips) {
@@ -92,24 +93,24 @@ for (const chip of chips) {
   });
 }
 type.addEventListener("change", () => {
-  if (picked()) reclassify(type.value);
+  if (getPicked()) reclassify(type.value);
   else setClass(type.value);
-  changed();
+  redraw();
 });
 for (const input of inputs) {
   input.addEventListener("input", () => {
     state.typing = true;
-    changed();
+    redraw();
   });
-  input.addEventListener("blur", enterFields);
+  input.addEventListener("blur", saveFields);
 }
 form.addEventListener("submit", (event) => event.preventDefault());
 form.addEventListener("keydown", (event) => {
   if (event.key === "Escape") state.typing = false;
   else if (event.key !== "Enter" || event.isComposing || event.target instanceof HTMLButtonElement) return;
   event.preventDefault();
-  enterFields();
+  saveFields();
   focusText();
-  pick(picked());
+  pick(getPicked());
 });
 onChange(draw);

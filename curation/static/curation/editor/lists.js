@@ -1,44 +1,44 @@
-// The side panel's list of this document's marks, and its counts.
+// Draws the side panel's list of this document's marks, and the counts by class.
 
-import { keyOf } from "./changes.js";
-import { marks, sheet, standingOf, votes } from "./current.js";
-import { button, byId, childrenOf, counted, element, whenDifferent } from "./dom.js";
+import { getKey } from "./changes.js";
+import { getMarks, getDocument, getStatus, formatVotes } from "./current.js";
+import { button, byId, createListRenderer, formatCount, element, createChangeDetector } from "./dom.js";
 import { pick } from "./navigation.js";
 import { focusText } from "./passage.js";
-import { colourOf, nameOfClass, onChange, state } from "./state.js";
+import { getClassColour, getClassName, onChange, state } from "./state.js";
 
 const list = byId("annotations", HTMLElement);
-const showRows = childrenOf(list, row);
-const [pickDiffers, countsDiffer] = [whenDifferent(), whenDifferent()];
+const showRows = createListRenderer(list, buildRow);
+const [pickDiffers, countsDiffer] = [createChangeDetector(), createChangeDetector()];
 
 /** @param {string} type */
-export function tag(type) {
-  const made = element("span", "class-tag", nameOfClass(type));
-  made.style.setProperty("--colour", colourOf(type));
+export function buildClassTag(type) {
+  const made = element("span", "class-tag", getClassName(type));
+  made.style.setProperty("--colour", getClassColour(type));
   return made;
 }
 
 /** @param {{mark: import("./types.js").Mark, votes: string, className: string}} item */
-function row({ mark, votes }) {
-  const notes = [...Object.values(mark.fields), standingOf(mark), votes].filter(Boolean).join(" · ");
+function buildRow({ mark, votes }) {
+  const notes = [...Object.values(mark.fields), getStatus(mark), votes].filter(Boolean).join(" · ");
   const choose = () => (focusText(), pick(mark));
   const made = button(
-    `entry ${standingOf(mark)}`,
+    `entry ${getStatus(mark)}`,
     choose,
     element("bdi", "", mark.text),
-    tag(mark.type),
+    buildClassTag(mark.type),
     element("span", "hint", notes),
   );
-  made.value = keyOf(mark);
+  made.value = getKey(mark);
   return element("li", "", made);
 }
 
 function drawList() {
-  const all = marks();
-  const rows = showRows(all.map((mark) => ({ mark, votes: votes(mark), className: nameOfClass(mark.type) })));
+  const all = getMarks();
+  const rows = showRows(all.map((mark) => ({ mark, votes: formatVotes(mark), className: getClassName(mark.type) })));
   byId("no-annotations", HTMLElement).hidden = all.length > 0;
   list.querySelector("[aria-current]")?.removeAttribute("aria-current");
-  rows[all.findIndex((mark) => keyOf(mark) === state.picked)]?.firstElementChild?.setAttribute("aria-current", "true");
+  rows[all.findIndex((mark) => getKey(mark) === state.picked)]?.firstElementChild?.setAttribute("aria-current", "true");
   if (pickDiffers(state.picked)) revealEntry();
 }
 
@@ -52,7 +52,7 @@ function revealEntry() {
 
 function drawCounts() {
   const { progress } = state;
-  const here = sheet()?.annotations.filter(({ suggested }) => !suggested) ?? [];
+  const here = getDocument()?.annotations.filter(({ suggested }) => !suggested) ?? [];
   if (!progress || !countsDiffer(progress, here, state.names)) return;
   const everywhere = new Map(Object.entries(progress.counts));
   /** @type {(heading: Node | string, numbers: number[]) => HTMLElement} */
@@ -64,13 +64,13 @@ function drawCounts() {
       ...numbers.map((number) => element("td", "", number.toLocaleString("en"))),
     );
   const lines = [...everywhere].map(([id, count]) =>
-    line(tag(id), [here.filter(({ type }) => type === id).length, count]),
+    line(buildClassTag(id), [here.filter(({ type }) => type === id).length, count]),
   );
   const total = [...everywhere.values()].reduce((sum, count) => sum + count, 0);
   byId("counts", HTMLElement).replaceChildren(...lines, line("All", [here.length, total]));
   Object.assign(byId("progress", HTMLProgressElement), { max: progress.documents, value: progress.done });
   byId("progress-words", HTMLElement).textContent =
-    `${progress.done.toLocaleString("en")} of ${counted(progress.documents, "document")} done`;
+    `${progress.done.toLocaleString("en")} of ${formatCount(progress.documents, "document")} done`;
 }
 
 // Leaving a field would redraw the list between the press and the click.

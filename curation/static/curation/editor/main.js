@@ -1,24 +1,24 @@
-// The editor's entry. docs/interface.md describes how its modules fit together.
+// Starts the editor. docs/interface.md describes how its modules fit together.
 
 import "./commands.js";
 import "./pointer.js";
 import "./refusals.js";
-import { sheet, writable } from "./current.js";
+import { getDocument, isWritable } from "./current.js";
 import { byId } from "./dom.js";
 import { steps } from "./history.js";
-import { say } from "./messages.js";
+import { showMessage } from "./messages.js";
 import { locate, open } from "./navigation.js";
 import { listOperations } from "./operations.js";
 import { flush, outbox } from "./outbox.js";
-import { changed, onChange, settings, state } from "./state.js";
+import { redraw, onChange, settings, state } from "./state.js";
 
 const jumpTo = byId("jump-to", HTMLInputElement);
 
 function drawFrame() {
-  const now = sheet();
+  const now = getDocument();
   if (!now) return;
-  byId("editor", HTMLElement).classList.toggle("read-only", !writable());
-  Object.assign(byId("read-only", HTMLElement), { hidden: writable(), textContent: now.read_only });
+  byId("editor", HTMLElement).classList.toggle("read-only", !isWritable());
+  Object.assign(byId("read-only", HTMLElement), { hidden: isWritable(), textContent: now.read_only });
   byId("document-id", HTMLElement).textContent = now.id;
   Object.assign(byId("turnout", HTMLElement), { hidden: !now.turnout, textContent: now.turnout });
   if (document.activeElement !== jumpTo) jumpTo.value = String(now.number);
@@ -26,9 +26,9 @@ function drawFrame() {
   const enabled = {
     previous: now.number > 1,
     next: now.number < settings.documents,
-    undo: writable() && steps.undo.length > 0,
-    redo: writable() && steps.redo.length > 0,
-    done: writable(),
+    undo: isWritable() && steps.undo.length > 0,
+    redo: isWritable() && steps.redo.length > 0,
+    done: isWritable(),
   };
   for (const [id, usable] of Object.entries(enabled)) byId(id, HTMLButtonElement).disabled = !usable;
 }
@@ -44,10 +44,10 @@ function drawNames() {
 onChange(drawFrame);
 onChange(drawNames);
 jumpTo.addEventListener("focus", () => jumpTo.select());
-jumpTo.addEventListener("blur", changed);
+jumpTo.addEventListener("blur", redraw);
 byId("jump", HTMLFormElement).addEventListener("submit", (event) => {
   event.preventDefault();
-  if (jumpTo.value.trim()) locate({ document: jumpTo.value }).then(changed);
+  if (jumpTo.value.trim()) locate({ document: jumpTo.value }).then(redraw);
 });
 addEventListener("popstate", () => {
   const number = Number(new URLSearchParams(location.search).get("document"));
@@ -55,9 +55,9 @@ addEventListener("popstate", () => {
 });
 
 async function start() {
-  const left = outbox.parcels.length;
+  const left = outbox.pending.length;
   if (!(await open(state.number, "replaceState")))
-    return say("The document could not be loaded.", "bad", ["Try again", start]);
+    return showMessage("The document could not be loaded.", "bad", ["Try again", start]);
   if (left) flush();
   listOperations();
 }

@@ -1,12 +1,12 @@
 // Draws the marks behind the text, their labels between its lines, and the picked one's handles.
 
-import { boxesOf, depthsOf, grown, placed } from "./boxes.js";
-import { keyOf, placeOf } from "./changes.js";
-import { marks, sheet, standingOf, votes, writable } from "./current.js";
-import { byId, childrenOf, element, whenDifferent } from "./dom.js";
+import { measureBoxes, findDepths, growBox, positionAt } from "./boxes.js";
+import { getKey, getSpanKey } from "./changes.js";
+import { getMarks, getDocument, getStatus, formatVotes, isWritable } from "./current.js";
+import { byId, createListRenderer, element, createChangeDetector } from "./dom.js";
 import { readsRightToLeft } from "./offsets.js";
 import { passage, setText } from "./passage.js";
-import { colourOf, nameOfClass, onChange, state } from "./state.js";
+import { getClassColour, getClassName, onChange, state } from "./state.js";
 
 /** @typedef {import("./types.js").Mark} Mark */
 /** @typedef {import("./boxes.js").Box} Box */
@@ -15,67 +15,70 @@ const SIGNS = { manual: "", "semi-automatic": " ✎", automatic: " ⚙\ufe0e", s
 const LABEL_HEIGHT = 14;
 const layer = byId("marks", HTMLElement);
 export const handles = { start: byId("handle-start", HTMLElement), end: byId("handle-end", HTMLElement) };
-const [textDiffers, layoutDiffers] = [whenDifferent(), whenDifferent()];
-const [showLights, showMarks] = [childrenOf(byId("lights", HTMLElement), light), childrenOf(layer, drawn)];
-/** @type {Map<string, Box[]>} By place, until the text is laid out anew. */
+const [textDiffers, layoutDiffers] = [createChangeDetector(), createChangeDetector()];
+const [showHighlights, showMarks] = [
+  createListRenderer(byId("lights", HTMLElement), drawHighlight),
+  createListRenderer(layer, drawMark),
+];
+/** @type {Map<string, Box[]>} The boxes of each span, cached until the layout changes. */
 const measured = new Map();
 /** @type {WeakMap<HTMLElement, {width: number, at?: string}>} */
 const labelled = new WeakMap();
 
 function draw() {
-  const open = sheet();
+  const open = getDocument();
   if (!open) return;
   if (textDiffers(open.number)) setText(open.sections);
   if (layoutDiffers(open.number, passage.offsetWidth, passage.offsetHeight)) measured.clear();
   const origin = layer.getBoundingClientRect();
   /** @param {import("./types.js").Span} span */
   const linesOf = (span) => {
-    const lines = measured.get(placeOf(span)) ?? boxesOf(span, origin);
-    measured.set(placeOf(span), lines);
+    const lines = measured.get(getSpanKey(span)) ?? measureBoxes(span, origin);
+    measured.set(getSpanKey(span), lines);
     return lines;
   };
-  const all = marks().map((mark) =>
-    keyOf(mark) === state.picked ? { ...mark, ...state.dragged, inHand: true } : mark,
+  const all = getMarks().map((mark) =>
+    getKey(mark) === state.picked ? { ...mark, ...state.dragged, isPicked: true } : mark,
   );
-  const depths = depthsOf(all);
+  const depths = findDepths(all);
   const laid = all.map((mark) => {
     const [depth, lines] = [depths.get(mark) ?? 0, linesOf(mark)];
-    return { mark, lines, boxes: lines.map((box) => grown(box, 1.5 + depth * 1.5, 1 + depth * 2.5)) };
+    return { mark, lines, boxes: lines.map((box) => growBox(box, 1.5 + depth * 1.5, 1 + depth * 2.5)) };
   });
-  showLights((state.highlight?.number === open.number ? state.highlight.spans : []).flatMap(linesOf));
-  const groups = showMarks(laid.map(({ mark, boxes }) => lookOf(mark, boxes)));
+  showHighlights((state.highlight?.number === open.number ? state.highlight.spans : []).flatMap(linesOf));
+  const groups = showMarks(laid.map(({ mark, boxes }) => getLook(mark, boxes)));
   placeLabels(laid, groups, origin.width);
-  const inHand = laid.find(({ mark }) => "inHand" in mark && !mark.by);
-  placeHandles(writable() ? (inHand?.boxes ?? []) : [], readsRightToLeft(inHand?.mark.text ?? ""));
+  const isPicked = laid.find(({ mark }) => "isPicked" in mark && !mark.by);
+  placeHandles(isWritable() ? (isPicked?.boxes ?? []) : [], readsRightToLeft(isPicked?.mark.text ?? ""));
 }
 
 /** @param {Box} box */
-function light(box) {
-  return placed(element("div", "lit"), grown(box, 3, 4));
+function drawHighlight(box) {
+  return positionAt(element("div", "lit"), growBox(box, 3, 4));
 }
 
 /**
  * @param {Mark} mark
  * @param {Box[]} boxes
  */
-function lookOf(mark, boxes) {
-  const standing = standingOf(mark);
-  const words = `${nameOfClass(mark.type)}${SIGNS[standing]} ${votes(mark)}`.trim();
-  const style = `mark ${standing}${"inHand" in mark ? " picked" : ""}`;
-  return { key: keyOf(mark), type: mark.type, style, words, boxes };
+function getLook(mark, boxes) {
+  const standing = getStatus(mark);
+  const words = `${getClassName(mark.type)}${SIGNS[standing]} ${formatVotes(mark)}`.trim();
+  const style = `mark ${standing}${"isPicked" in mark ? " picked" : ""}`;
+  return { key: getKey(mark), type: mark.type, style, words, boxes };
 }
 
-/** @param {ReturnType<typeof lookOf>} look */
-function drawn({ key, type, style, words, boxes }) {
-  const parts = boxes.map((box) => placed(element("div", "box"), box));
+/** @param {ReturnType<typeof getLook>} look */
+function drawMark({ key, type, style, words, boxes }) {
+  const parts = boxes.map((box) => positionAt(element("div", "box"), box));
   const group = element("div", style, ...parts, element("span", "label", words));
   group.dataset.key = key;
-  group.style.setProperty("--colour", colourOf(type));
+  group.style.setProperty("--colour", getClassColour(type));
   return group;
 }
 
 /**
- * Each stands above its mark's first line, or as near as the labels beside it and the margin allow.
+ * Puts each label above its mark's first line, or as near as the labels beside it and the margin allow.
  * @type {(laid: {lines: Box[], boxes: Box[]}[], groups: HTMLElement[], room: number) => void}
  */
 function placeLabels(laid, groups, room) {
@@ -112,15 +115,15 @@ function placeHandles(boxes, rightToLeft) {
   handles.start.hidden = handles.end.hidden = !first;
   if (!first || !last) return;
   const [start, end] = rightToLeft ? [first.right, last.left] : [first.left, last.right];
-  placed(handles.start, { ...first, left: start - 5, right: start + 5 });
-  placed(handles.end, { ...last, left: end - 5, right: end + 5 });
+  positionAt(handles.start, { ...first, left: start - 5, right: start + 5 });
+  positionAt(handles.end, { ...last, left: end - 5, right: end + 5 });
 }
 
 /**
  * The keys of the marks at a point of the window: a label's first, then from the innermost outwards.
  * @type {(x: number, y: number) => string[]}
  */
-export function keysUnder(x, y) {
+export function findKeysAt(x, y) {
   const hits = [...layer.querySelectorAll(".label, .box")].flatMap((part) => {
     const { left, right, top, bottom, width, height } = part.getBoundingClientRect();
     const size = part.matches(".label") ? 0 : width * height;
@@ -131,7 +134,7 @@ export function keysUnder(x, y) {
   return [...new Set(hits.sort((one, other) => one.size - other.size).map(({ key }) => key))];
 }
 
-/** One that can be seen stays where it is, under the mouse. */
+/** Scrolls to the picked mark, unless it is visible already. */
 export function revealPicked() {
   const boxes = [...layer.querySelectorAll(".picked .box")];
   const ceiling = Math.max(0, byId("tools", HTMLElement).getBoundingClientRect().bottom);

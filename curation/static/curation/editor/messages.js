@@ -1,6 +1,6 @@
-// One line at the foot of the window says what has just happened, and is read out.
+// Shows a message at the foot of the window, which screen readers also read out.
 
-import { Failed } from "./api.js";
+import { ApiError } from "./api.js";
 import { button, byId, element } from "./dom.js";
 
 const SHOWN_FOR = 5000;
@@ -14,12 +14,12 @@ export function clearMessage() {
 }
 
 /**
- * A refusal or an offer stays until the next action.
+ * An error, or a message with a button, stays until the next action. Others disappear after a while.
  * @param {string} text
  * @param {"info" | "good" | "warning" | "bad"} tone
  * @param {[string, () => unknown]} [offer]
  */
-export function say(text, tone = "info", offer) {
+export function showMessage(text, tone = "info", offer) {
   clearMessage();
   const notice = element("div", `notice ${tone}`, element("span", "", text));
   if (offer) notice.append(button("quiet small", () => (clearMessage(), offer[1]()), offer[0]));
@@ -29,7 +29,7 @@ export function say(text, tone = "info", offer) {
 }
 
 /**
- * For screen readers alone: the eye sees it in the text.
+ * Tells screen readers about a change that other users can see in the text.
  * @param {string} text
  */
 export function announce(text) {
@@ -37,7 +37,7 @@ export function announce(text) {
 }
 
 /** @param {unknown} error */
-export function report(error) {
-  if (!(error instanceof Failed)) throw error;
-  say(error.message, "bad");
+export function showError(error) {
+  if (!(error instanceof ApiError)) throw error;
+  showMessage(error.message, "bad");
 }

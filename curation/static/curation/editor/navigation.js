@@ -1,34 +1,36 @@
-import { ask } from "./api.js";
-import { keyOf } from "./changes.js";
-import { inWords, marks, picked, sheet, standingOf, variantsOf } from "./current.js";
-import { byId, counted } from "./dom.js";
+// Opens documents, and moves between the marks in them.
+
+import { queryApi } from "./api.js";
+import { getKey } from "./changes.js";
+import { describeMark, getMarks, getPicked, getDocument, getStatus, getVariants } from "./current.js";
+import { byId, formatCount } from "./dom.js";
 import { revealPicked } from "./marks.js";
-import { announce, clearMessage, report, say } from "./messages.js";
-import { flush, outbox, waitingFor } from "./outbox.js";
+import { announce, clearMessage, showError, showMessage } from "./messages.js";
+import { flush, outbox, getPending } from "./outbox.js";
 import { caret, focusText, putCaretAfter } from "./passage.js";
-import { exchange, stored } from "./sheets.js";
-import { changed, settings, state } from "./state.js";
+import { syncDocument, getCached } from "./documents.js";
+import { redraw, settings, state } from "./state.js";
 
 let wanted = state.number;
 
 /** @param {import("./types.js").Mark | undefined} mark */
 export function pick(mark) {
-  state.picked = mark ? keyOf(mark) : "";
-  changed();
+  state.picked = mark ? getKey(mark) : "";
+  redraw();
   if (!mark) return;
   putCaretAfter(mark);
   revealPicked();
-  announce(`${inWords(mark)}, ${standingOf(mark)}`);
+  announce(`${describeMark(mark)}, ${getStatus(mark)}`);
 }
 
 /**
- * The next or previous mark from the picked one, or else from the caret. Says whether there was one.
+ * Picks the next or previous mark from the picked one, or else from the caret. Says whether there was one.
  * @param {1 | -1} direction
  * @param {(mark: import("./types.js").Mark) => boolean} [suits]
  */
-export function pickAlong(direction, suits = () => true) {
-  const [all, from] = [marks(), caret() ?? { section: 0, start: 0 }];
-  const held = all.findIndex((mark) => keyOf(mark) === state.picked);
+export function pickAdjacent(direction, suits = () => true) {
+  const [all, from] = [getMarks(), caret() ?? { section: 0, start: 0 }];
+  const held = all.findIndex((mark) => getKey(mark) === state.picked);
   const passed = all.filter(({ section, start }) => (section - from.section || start - from.start) < 0).length;
   const first = held < 0 ? passed - Number(direction < 0) : held + direction;
   const next = all
@@ -39,12 +41,12 @@ export function pickAlong(direction, suits = () => true) {
 }
 
 /**
- * The next suggestion, proposal that has not been taken, or open dispute.
+ * Picks the next suggestion, proposal that has not been taken, or open dispute.
  * @returns {void}
  */
 export function pickUndecided() {
-  if (pickAlong(1, (mark) => mark.suggested || Boolean(mark.by || variantsOf(mark)[0]?.disputed))) return;
-  say("Nothing is suggested or proposed in this document.", "info", ["Look in later documents", seekUndecided]);
+  if (pickAdjacent(1, (mark) => mark.suggested || Boolean(mark.by || getVariants(mark)[0]?.disputed))) return;
+  showMessage("Nothing is suggested or proposed in this document.", "info", ["Look in later documents", seekUndecided]);
 }
 
 async function seekUndecided() {
@@ -53,34 +55,34 @@ async function seekUndecided() {
   try {
     await flush();
     for (let after = from; after < settings.documents;) {
-      say(`Looking after document ${after}…`, "info", ["Stop", () => (stopped = true)]);
+      showMessage(`Looking after document ${after}…`, "info", ["Stop", () => (stopped = true)]);
       /** @type {{number: number | null, searched_to: number}} */
-      const found = await ask("undecided/", { after: String(after) });
-      if (found.number) await exchange(found.number);
+      const found = await queryApi("undecided/", { after: String(after) });
+      if (found.number) await syncDocument(found.number);
       if (stopped || wanted !== from) return;
       if (found.number) return (await open(found.number)) && pickUndecided();
       after = found.searched_to;
     }
-    say("Nothing is suggested or proposed in the later documents.", "good");
+    showMessage("Nothing is suggested or proposed in the later documents.", "good");
   } catch (error) {
-    report(error);
+    showError(error);
   }
 }
 
 /**
- * Says whether the document is now open.
+ * Opens a document, and says whether that worked.
  * @param {number} number
  * @param {"pushState" | "replaceState"} entry
  */
 export async function open(number, entry = "pushState") {
-  if (number === state.number && sheet()) return true;
+  if (number === state.number && getDocument()) return true;
   wanted = number;
-  const fresh = !stored(number);
+  const fresh = !getCached(number);
   try {
-    if (fresh) await exchange(number);
+    if (fresh) await syncDocument(number);
   } catch (error) {
     wanted = state.number;
-    report(error);
+    showError(error);
     return false;
   }
   if (wanted !== number) return false;
@@ -89,53 +91,53 @@ export async function open(number, entry = "pushState") {
   Object.assign(state, { number, picked: "", dragged: null });
   history[entry](null, "", `?document=${number}`);
   clearMessage();
-  changed();
+  redraw();
   putCaretAfter({ section: 0, start: 0, end: 0 });
   if (scrollY > byId("editor", HTMLElement).offsetTop) scrollTo(0, 0);
-  announce(`Document ${number} of ${settings.documents}, ${counted(marks().length, "annotation")}`);
+  announce(`Document ${number} of ${settings.documents}, ${formatCount(getMarks().length, "annotation")}`);
   if (!fresh) refresh(false);
-  if (number < settings.documents && !stored(number + 1)) exchange(number + 1).catch(() => {});
+  if (number < settings.documents && !getCached(number + 1)) syncDocument(number + 1).catch(() => {});
   return true;
 }
 
 /** @param {1 | -1} direction */
-export function turn(direction) {
+export function turnPage(direction) {
   const number = wanted + direction;
   if (number >= 1 && number <= settings.documents) open(number);
-  else say(`This is the ${direction > 0 ? "last" : "first"} document.`);
+  else showMessage(`This is the ${direction > 0 ? "last" : "first"} document.`);
 }
 
 /** @param {Record<string, string>} sought */
 export async function locate(sought) {
   try {
-    const [number, namesake] = (await ask("locate/", sought)).numbers;
-    if (!number) return say("Every document is done.", "good");
-    if (number === state.number && !sought.document) return say("This is the only document that is not done.");
+    const [number, sameId] = (await queryApi("locate/", sought)).numbers;
+    if (!number) return showMessage("Every document is done.", "good");
+    if (number === state.number && !sought.document) return showMessage("This is the only document that is not done.");
     if (!(await open(number))) return;
     focusText();
-    if (namesake)
-      say(`This is number ${number}. Number ${namesake} has ${number} as its id.`, "info", [
+    if (sameId)
+      showMessage(`This is number ${number}. Number ${sameId} has ${number} as its id.`, "info", [
         "Open it",
-        () => open(namesake),
+        () => open(sameId),
       ]);
   } catch (error) {
-    report(error);
+    showError(error);
   }
 }
 
 /**
- * Catches up with other tabs, operations and suggestions. A failure needs no word: the next save would show it.
- * @param {boolean} aloud
+ * Reloads the open document, which may have changed elsewhere. A failure is not shown, since the next save shows it.
+ * @param {boolean} shouldNotify
  */
-export async function refresh(aloud) {
+export async function refresh(shouldNotify) {
   const { number } = state;
-  const before = stored(number);
-  if (!before || state.typing || waitingFor(number).length) return;
-  const after = await exchange(number).catch(() => before);
-  const news = after.revision > before.revision && stored(number) === after && !waitingFor(number).length;
-  if (aloud && news && number === state.number && !outbox.obstacle) {
-    say("This document was changed elsewhere. You now see it as it is stored.");
+  const before = getCached(number);
+  if (!before || state.typing || getPending(number).length) return;
+  const after = await syncDocument(number).catch(() => before);
+  const news = after.revision > before.revision && getCached(number) === after && !getPending(number).length;
+  if (shouldNotify && news && number === state.number && !outbox.obstacle) {
+    showMessage("This document was changed elsewhere. You now see it as it is stored.");
   }
-  if (!picked()) state.picked = "";
-  changed();
+  if (!getPicked()) state.picked = "";
+  redraw();
 }

@@ -1,11 +1,11 @@
-// The server counts code points and the browser UTF-16 units. Only this module converts between them.
+// Converts between code points, which the server counts, and UTF-16 units, which the browser counts.
 
 const WORD = /[\p{L}\p{N}\p{M}]/u;
 const SPACE = /\s/u;
 const JOINS_THE_PREVIOUS = /[\p{M}\u200d\p{Emoji_Modifier}]/u;
 const RIGHT_TO_LEFT = /^\P{L}*[\p{sc=Arabic}\p{sc=Hebrew}\p{sc=Syriac}\p{sc=Thaana}\p{sc=Nko}]/u;
 
-export class Ruler {
+export class TextOffsets {
   /** @param {string} text */
   constructor(text) {
     this.characters = [...text];
@@ -58,7 +58,7 @@ export class Ruler {
   }
 
   /**
-   * Whether an annotation's edge is at home here: off spaces, and within no character, nor any word if `byWord`.
+   * Says whether an edge may lie here: not on a space, not inside a character, and with `byWord` not inside a word.
    * @param {import("./types.js").Edge} edge
    * @param {number} point
    * @param {boolean} byWord
@@ -75,7 +75,7 @@ export class Ruler {
   }
 
   /**
-   * The first stop from `point` on, in `direction`; null if the text ends first.
+   * Finds the first allowed edge from `point` on, in `direction`, or null if the text ends first.
    * @param {import("./types.js").Edge} edge
    * @param {number} point
    * @param {1 | -1} direction

@@ -1,16 +1,16 @@
-// Operations on a term across all documents. The server counts first, and then works in short instalments.
+// Runs operations on a term in all documents. The server counts the changes first, and then makes them in batches.
 
-import { call, Failed } from "./api.js";
-import { picked, writable } from "./current.js";
-import { button, byId, counted, element, quoted } from "./dom.js";
-import { forgetStep, remember } from "./history.js";
-import { report, say } from "./messages.js";
+import { callApi, ApiError } from "./api.js";
+import { getPicked, isWritable } from "./current.js";
+import { button, byId, formatCount, element, quote } from "./dom.js";
+import { removeStep, addStep } from "./history.js";
+import { showError, showMessage } from "./messages.js";
 import { refresh } from "./navigation.js";
 import { flush, outbox } from "./outbox.js";
 import { focusText } from "./passage.js";
-import { labellingFor } from "./pen.js";
+import { getLabelling } from "./defaults.js";
 import { otherTabs } from "./saving.js";
-import { searchAgain, termInHand } from "./search.js";
+import { searchAgain, getCurrentTerm } from "./search.js";
 
 /** @typedef {import("./types.js").Operation} Operation */
 
@@ -31,23 +31,23 @@ let plan = null;
  * @param {Operation} operation
  * @param {(operation: Operation) => boolean} watch Says whether to go on.
  */
-async function follow(operation, watch) {
+async function runUntilDone(operation, watch) {
   while (watch(operation) && WORKING.includes(operation.state))
-    operation = await call(`operations/${operation.id}/advance/`, {});
+    operation = await callApi(`operations/${operation.id}/advance/`, {});
   return operation;
 }
 
 /** @param {Operation} operation */
-const extent = ({ kind, annotations, documents }) =>
-  `${counted(annotations, kind === "dismiss" ? "unlabelled occurrence" : "annotation")} in ${counted(documents, "document")}`;
+const describeExtent = ({ kind, annotations, documents }) =>
+  `${formatCount(annotations, kind === "dismiss" ? "unlabelled occurrence" : "annotation")} in ${formatCount(documents, "document")}`;
 
 /** @type {(operation: Operation, why: string) => string} */
-const passedOver = ({ skipped }, why) =>
+const describeSkipped = ({ skipped }, why) =>
   skipped ? ` ${skipped.toLocaleString("en")} more ${skipped === 1 ? "is" : "are"} left alone: ${why}.` : "";
 
-async function everythingSaved() {
+async function requireSaved() {
   await flush();
-  if (outbox.parcels.length) throw new Failed("offline", "Your other changes must be saved first.");
+  if (outbox.pending.length) throw new ApiError("offline", "Your other changes must be saved first.");
 }
 
 async function count() {
@@ -73,29 +73,29 @@ async function count() {
     only_type: takesFrom ? from.value : "",
   };
   try {
-    await everythingSaved();
-    const found = await follow(
-      await call("operations/", asked),
+    await requireSaved();
+    const found = await runUntilDone(
+      await callApi("operations/", asked),
       ({ progress }) => plan === mine && ((bar.value = progress), true),
     );
     if (plan !== mine) return;
     plan.counted = found;
-    words.textContent = `${found.description}: ${extent(found)}.${passedOver(found, "the project's rules forbid it")}`;
+    words.textContent = `${found.description}: ${describeExtent(found)}.${describeSkipped(found, "the project's rules forbid it")}`;
     go.disabled = !found.annotations;
     if (document.activeElement === words) go.focus();
   } catch (error) {
-    if (!(error instanceof Failed)) throw error;
+    if (!(error instanceof ApiError)) throw error;
     if (plan === mine) words.textContent = error.message;
   }
 }
 
 /** @param {Operation["kind"]} chosen */
 export function proposeOperation(chosen) {
-  const term = writable() && termInHand();
+  const term = isWritable() && getCurrentTerm();
   if (!term) return;
-  const { type, fields } = picked() ?? labellingFor(term.text);
+  const { type, fields } = getPicked() ?? getLabelling(term.text);
   plan = { term, labelling: { type, fields } };
-  byId("operation-title", HTMLElement).textContent = `${quoted(term.text)} in all documents`;
+  byId("operation-title", HTMLElement).textContent = `${quote(term.text)} in all documents`;
   [kind.value, from.value, to.value] = [chosen, "", type];
   dialog.showModal();
   words.focus();
@@ -109,18 +109,23 @@ export function proposeOperation(chosen) {
  */
 async function run(operation, way) {
   try {
-    await everythingSaved();
-    const ended = await follow(await call(`operations/${operation.id}/${way}/`, {}), ({ progress }) => {
-      say(`${way === "undo" ? "Undoing" : "Working"}: ${Math.floor(progress * 100)} %`);
+    await requireSaved();
+    const ended = await runUntilDone(await callApi(`operations/${operation.id}/${way}/`, {}), ({ progress }) => {
+      showMessage(`${way === "undo" ? "Undoing" : "Working"}: ${Math.floor(progress * 100)} %`);
       return true;
     });
-    if (ended.state === "stopped") say(`The round closed after ${extent(ended)}.`, "bad");
-    else if (way === "undo") say(`Undone: ${extent(ended)}.${passedOver(ended, "changed since")}`, "good");
-    else say(`${ended.description}: ${extent(ended)}.`, "good", ["Undo", () => runAlone(ended, "undo")]);
+    if (ended.state === "stopped") showMessage(`The round closed after ${describeExtent(ended)}.`, "bad");
+    else if (way === "undo")
+      showMessage(`Undone: ${describeExtent(ended)}.${describeSkipped(ended, "changed since")}`, "good");
+    else
+      showMessage(`${ended.description}: ${describeExtent(ended)}.`, "good", [
+        "Undo",
+        () => runAsOwnStep(ended, "undo"),
+      ]);
     return ended.state !== "stopped";
   } catch (error) {
-    if (error instanceof Failed && error.kind === "refused") forgetStep(operation.id);
-    report(error);
+    if (error instanceof ApiError && error.kind === "refused") removeStep(operation.id);
+    showError(error);
     return false;
   } finally {
     otherTabs.postMessage("changed");
@@ -131,43 +136,43 @@ async function run(operation, way) {
 }
 
 /** @type {(operation: Operation, way: "apply" | "undo") => Promise<void>} */
-async function runAlone(operation, way) {
-  forgetStep(operation.id);
+async function runAsOwnStep(operation, way) {
+  removeStep(operation.id);
   const running = run(operation, way);
-  // At once, or an early Ctrl+Z would undo the step before it.
+  // Add the step at once, or an early Ctrl+Z would undo the step before it.
   const undo = () => running.then(() => run(operation, "undo"));
-  if (way === "apply") remember({ of: operation.id, undo, redo: () => run(operation, "apply") });
+  if (way === "apply") addStep({ of: operation.id, undo, redo: () => run(operation, "apply") });
   await running;
 }
 
 /** @param {Operation} operation */
-function row(operation) {
+function buildRow(operation) {
   const about = element(
     "div",
     "",
     operation.description,
-    element("div", "hint", `${operation.state} · ${extent(operation)}`),
+    element("div", "hint", `${operation.state} · ${describeExtent(operation)}`),
   );
-  const undoable = writable() && (operation.state === "applied" || operation.state === "applying");
+  const undoable = isWritable() && (operation.state === "applied" || operation.state === "applying");
   return element(
     "li",
     "",
     about,
-    ...(undoable ? [button("quiet small", () => runAlone(operation, "undo"), "Undo")] : []),
+    ...(undoable ? [button("quiet small", () => runAsOwnStep(operation, "undo"), "Undo")] : []),
   );
 }
 
 export async function listOperations() {
   /** @type {{results: Operation[]} | null} */
-  const recent = await call("operations/?page_size=10").catch(() => null);
+  const recent = await callApi("operations/?page_size=10").catch(() => null);
   if (!recent) return;
-  byId("operations", HTMLElement).replaceChildren(...recent.results.map(row));
+  byId("operations", HTMLElement).replaceChildren(...recent.results.map(buildRow));
   byId("recent-operations", HTMLElement).hidden = !recent.results.length;
 }
 
 for (const choice of [kind, from, to]) choice.addEventListener("change", count);
 go.addEventListener("click", () => {
-  if (plan?.counted) runAlone(plan.counted, "apply");
+  if (plan?.counted) runAsOwnStep(plan.counted, "apply");
   dialog.close();
 });
 dialog.addEventListener("close", () => {

@@ -1,45 +1,45 @@
-// Changes show at once, wait here, and go to the server one at a time. Each stays on the shelf until it is stored,
-// so the next page opened in this browser finishes what this one could not.
+// Queues changes and sends them to the server one at a time. Each is shown at once, and stays in the browser's storage
+// until it is saved, so the next page opened in this browser sends what this one could not.
 
-import { Failed } from "./api.js";
-import { applied, judge, neighbours, overlap, rivals } from "./changes.js";
-import { exchange, stored } from "./sheets.js";
-import * as shelf from "./shelf.js";
-import { changed, settings } from "./state.js";
+import { ApiError } from "./api.js";
+import { applyChange, checkChange, findNeighbours, overlap, findConflicts } from "./changes.js";
+import { syncDocument, getCached } from "./documents.js";
+import * as storage from "./storage.js";
+import { redraw, settings } from "./state.js";
 
 /** @typedef {import("./types.js").Change} Change */
-/** @typedef {import("./types.js").Parcel} Parcel */
+/** @typedef {import("./types.js").PendingChange} PendingChange */
 /** @typedef {import("./types.js").Refusal} Refusal */
-/** @typedef {import("./types.js").Sheet} Sheet */
+/** @typedef {import("./types.js").EditorDocument} EditorDocument */
 
 const [FIRST_PAUSE, LONGEST_PAUSE] = [1000, 15_000];
 const TAB = Math.random().toString(36).slice(2, 12);
 
 /**
  * Converts a change that release 0.1 left in this browser. If a name is unknown by now, the server will refuse it.
- * @type {(parcel: Parcel) => Parcel}
+ * @type {(item: PendingChange) => PendingChange}
  */
-function withIds(parcel) {
-  if (parcel.byId) return parcel;
+function convertNamesToIds(item) {
+  if (item.byId) return item;
   /** @type {(among: {id: string, name: string}[], name: string) => string} */
   const idOf = (among, name) => among.find((each) => each.name === name)?.id ?? name;
-  for (const each of [...parcel.change.remove, ...parcel.change.add, ...parcel.seen]) {
+  for (const each of [...item.change.remove, ...item.change.add, ...item.seen]) {
     const fields = Object.entries(each.fields).map(([name, value]) => [idOf(settings.fields, name), value]);
     Object.assign(each, { type: idOf(settings.types, each.type), fields: Object.fromEntries(fields) });
   }
-  return { ...parcel, byId: true };
+  return { ...item, byId: true };
 }
 
 export const outbox = {
-  /** @type {Parcel[]} */
-  parcels: shelf.namesFrom("change:").flatMap((name) => {
-    const parcel = shelf.get(name);
-    return parcel ? [{ ...withIds(parcel), shelved: true }] : [];
+  /** @type {PendingChange[]} */
+  pending: storage.listNames("change:").flatMap((name) => {
+    const item = storage.get(name);
+    return item ? [{ ...convertNamesToIds(item), inStorage: true }] : [];
   }),
-  /** @type {Failed | "clash" | null} What holds up the first parcel. */
+  /** @type {ApiError | "clash" | null} Why the first change cannot be sent. */
   obstacle: null,
   /** @type {Refusal[]} They stay, in every tab, until the user dismisses them or annotates that text again. */
-  refusals: shelf.get("refusals") ?? [],
+  refusals: storage.get("refusals") ?? [],
   /** @type {(change: Change) => void} */
   onRefusal() {},
   /** @type {(number: number) => void} */
@@ -55,39 +55,39 @@ let sending = null;
 let held = Promise.resolve();
 
 addEventListener("storage", () => {
-  outbox.refusals = shelf.get("refusals") ?? outbox.refusals;
-  changed();
+  outbox.refusals = storage.get("refusals") ?? outbox.refusals;
+  redraw();
 });
 
 /** @param {Refusal[]} refusals */
 export function setRefusals(refusals) {
   outbox.refusals = refusals;
-  shelf.put("refusals", refusals);
+  storage.put("refusals", refusals);
 }
 
 /**
- * A document with the changes that are still on their way.
+ * Gives a document with the changes that are not yet saved applied to it.
  * @param {number} number
- * @returns {Sheet | undefined}
+ * @returns {EditorDocument | undefined}
  */
-export function shown(number) {
-  const sheet = stored(number);
-  return sheet && waitingFor(number).reduce((so, { change }) => ({ ...so, ...applied(so, change) }), sheet);
+export function getWithPending(number) {
+  const doc = getCached(number);
+  return doc && getPending(number).reduce((so, { change }) => ({ ...so, ...applyChange(so, change) }), doc);
 }
 
 /** @param {number} number */
-export const waitingFor = (number) => outbox.parcels.filter(({ change }) => change.number === number);
+export const getPending = (number) => outbox.pending.filter(({ change }) => change.number === number);
 
 /** @param {Change} change */
-export function post(change) {
-  const sheet = shown(change.number);
+export function enqueue(change) {
+  const doc = getWithPending(change.number);
   stamp = Math.max(stamp + 1, Date.now());
-  const parcel = { name: `change:${stamp}:${TAB}`, change, seen: sheet ? neighbours(sheet, change) : [], byId: true };
+  const item = { name: `change:${stamp}:${TAB}`, change, seen: doc ? findNeighbours(doc, change) : [], byId: true };
   /** @param {Change} refused */
   const replaces = (refused) =>
     refused.number === change.number && refused.add.some((one) => change.add.some((other) => overlap(one, other)));
   setRefusals(outbox.refusals.filter((refusal) => !replaces(refusal.change)));
-  outbox.parcels.push({ ...parcel, shelved: shelf.put(parcel.name, parcel) });
+  outbox.pending.push({ ...item, inStorage: storage.put(item.name, item) });
   flush();
 }
 
@@ -95,38 +95,38 @@ export function post(change) {
  * Sends nothing for a moment, during which a change can be withdrawn without a trace.
  * @param {number} milliseconds
  */
-export function holdBack(milliseconds) {
+export function delaySending(milliseconds) {
   held = new Promise((resolve) => setTimeout(resolve, milliseconds));
 }
 
 /**
- * Says whether it was in time.
+ * Removes a change from the queue unless it has been sent, and says whether it did.
  * @param {Change} change
  */
 export function withdraw(change) {
-  const parcel = outbox.parcels.find((each) => each.change === change && !each.sent);
-  if (parcel) forget(parcel);
-  return Boolean(parcel);
+  const item = outbox.pending.find((each) => each.change === change && !each.sent);
+  if (item) dequeue(item);
+  return Boolean(item);
 }
 
 /** Resolves once the outbox is empty or held up. */
 export function flush() {
   clearTimeout(timer);
-  if (!sending && outbox.parcels.length) sending = sendAll();
+  if (!sending && outbox.pending.length) sending = sendAll();
   return sending ?? Promise.resolve();
 }
 
 async function sendAll() {
-  for (; outbox.parcels.length; changed()) {
+  for (; outbox.pending.length; redraw()) {
     await held;
-    const parcel = outbox.parcels[0];
-    if (!parcel) break;
-    parcel.sent = true;
+    const item = outbox.pending[0];
+    if (!item) break;
+    item.sent = true;
     try {
-      outbox.obstacle = await send(parcel);
+      outbox.obstacle = await send(item);
       pause = FIRST_PAUSE;
     } catch (error) {
-      if (!(error instanceof Failed)) throw error;
+      if (!(error instanceof ApiError)) throw error;
       outbox.obstacle = error;
       if (error.kind !== "closed") timer = setTimeout(flush, pause);
       pause = Math.min(pause * 2, LONGEST_PAUSE);
@@ -134,92 +134,92 @@ async function sendAll() {
     if (outbox.obstacle) break;
   }
   sending = null;
-  changed();
+  redraw();
 }
 
 /**
- * @param {Parcel} parcel
+ * @param {PendingChange} item
  * @returns {Promise<"clash" | null>}
  */
-async function send(parcel) {
-  const { number, remove, add, done, restoring, undoing } = parcel.change;
-  if (parcel.shelved && !shelf.get(parcel.name) && shelf.intact()) {
-    await exchange(number); // another tab has sent it
-    return forget(parcel);
+async function send(item) {
+  const { number, remove, add, done, restoring, undoing } = item.change;
+  if (item.inStorage && !storage.get(item.name) && storage.isIntact()) {
+    await syncDocument(number); // another tab has sent it
+    return dequeue(item);
   }
-  // Only the server's present word can show that a change is needless or impossible.
-  let sheet = stored(number);
-  if (!sheet || judge(sheet, parcel.change, parcel.seen) !== "fits") sheet = await exchange(number);
-  const verdict = judge(sheet, parcel.change, parcel.seen);
-  if (verdict !== "fits") return verdict === "made" ? forget(parcel) : "clash";
+  // Reload the document before deciding that a change is needless or impossible.
+  let doc = getCached(number);
+  if (!doc || checkChange(doc, item.change, item.seen) !== "fits") doc = await syncDocument(number);
+  const verdict = checkChange(doc, item.change, item.seen);
+  if (verdict !== "fits") return verdict === "made" ? dequeue(item) : "clash";
   try {
     const adding = restoring ? add : add.map((each) => ({ ...each, origin: undefined }));
-    await exchange(number, { revision: sheet.revision, remove, add: adding, done, undoing, token: parcel.name });
-    forget(parcel);
+    await syncDocument(number, { revision: doc.revision, remove, add: adding, done, undoing, token: item.name });
+    dequeue(item);
     outbox.onSaved(number);
   } catch (error) {
-    if (error instanceof Failed && error.kind === "closed") await exchange(number);
-    if (!(error instanceof Failed) || (error.kind !== "stale" && error.kind !== "refused")) throw error;
+    if (error instanceof ApiError && error.kind === "closed") await syncDocument(number);
+    if (!(error instanceof ApiError) || (error.kind !== "stale" && error.kind !== "refused")) throw error;
     if (error.kind === "refused") {
-      const others = outbox.refusals.filter(({ name }) => name !== parcel.name);
-      setRefusals([...others, { name: parcel.name, change: parcel.change, reason: error.message }]);
-      abandon(parcel);
-      outbox.onRefusal(parcel.change);
-    } else if (judge(await exchange(number), parcel.change, parcel.seen) === "fits") outbox.onNews(number);
+      const others = outbox.refusals.filter(({ name }) => name !== item.name);
+      setRefusals([...others, { name: item.name, change: item.change, reason: error.message }]);
+      dropRefused(item);
+      outbox.onRefusal(item.change);
+    } else if (checkChange(await syncDocument(number), item.change, item.seen) === "fits") outbox.onNews(number);
   }
   return null;
 }
 
-/** @param {Parcel} parcel */
-function forget(parcel) {
-  outbox.parcels = outbox.parcels.filter((each) => each !== parcel);
-  shelf.drop(parcel.name);
+/** @param {PendingChange} item */
+function dequeue(item) {
+  outbox.pending = outbox.pending.filter((each) => each !== item);
+  storage.drop(item.name);
   return null;
 }
 
 /**
- * Later changes may have built on the one that goes. Those that replace its annotation now replace what it would
+ * Later changes may build on the refused one. Those that replace its annotation now replace what it would
  * have replaced, so that a refused step does not take a good one with it.
- * @param {Parcel} parcel
+ * @param {PendingChange} item
  */
-function abandon(parcel) {
-  forget(parcel);
-  const made = JSON.stringify(parcel.change.add);
-  const heir = waitingFor(parcel.change.number).find(({ change }) => JSON.stringify(change.remove) === made);
-  if (heir && parcel.change.add.length) {
-    rewrite(heir, { ...heir.change, remove: parcel.change.remove }, [...heir.seen, ...parcel.seen]);
+function dropRefused(item) {
+  dequeue(item);
+  const made = JSON.stringify(item.change.add);
+  const successor = getPending(item.change.number).find(({ change }) => JSON.stringify(change.remove) === made);
+  if (successor && item.change.add.length) {
+    rewrite(successor, { ...successor.change, remove: item.change.remove }, [...successor.seen, ...item.seen]);
   }
 }
 
-/** @type {(parcel: Parcel, change: Change, seen: Parcel["seen"]) => void} */
-function rewrite(parcel, change, seen) {
-  Object.assign(parcel.change, change); // in place, since the history holds it too
-  parcel.seen = seen;
-  parcel.shelved = shelf.put(parcel.name, parcel);
+/** @type {(item: PendingChange, change: Change, seen: PendingChange["seen"]) => void} */
+function rewrite(item, change, seen) {
+  Object.assign(item.change, change); // in place, since the history holds it too
+  item.seen = seen;
+  item.inStorage = storage.put(item.name, item);
 }
 
 /**
- * Ends a clash.
+ * Resolves a conflict between this tab's change and one that was made elsewhere.
  * @param {"mine" | "theirs"} winner
  */
-export function settle(winner) {
-  const parcel = outbox.parcels[0];
-  const sheet = parcel && stored(parcel.change.number);
-  if (!parcel || !sheet) return;
-  const { change, seen } = parcel;
+export function resolveClash(winner) {
+  const item = outbox.pending[0];
+  const doc = item && getCached(item.change.number);
+  if (!item || !doc) return;
+  const { change, seen } = item;
   if (winner === "mine") {
-    const here = neighbours(sheet, change);
+    const here = findNeighbours(doc, change);
     const standing = change.remove.filter(
-      (each) => judge(sheet, { ...change, remove: [each], add: [] }, here) === "fits",
+      (each) => checkChange(doc, { ...change, remove: [each], add: [] }, here) === "fits",
     );
-    rewrite(parcel, { ...change, remove: [...standing, ...rivals(sheet, change, seen)], restoring: true }, here);
-  } else forget(parcel);
+    rewrite(item, { ...change, remove: [...standing, ...findConflicts(doc, change, seen)], restoring: true }, here);
+  } else dequeue(item);
   outbox.obstacle = null;
   flush();
 }
 
 export function discardAll() {
-  outbox.parcels.forEach(forget);
+  outbox.pending.forEach(dequeue);
   outbox.obstacle = null;
-  changed();
+  redraw();
 }

@@ -1,14 +1,14 @@
-// The side panel's tabs.
+// Switches between the side panel's tabs.
 
 import { byId } from "./dom.js";
-import * as shelf from "./shelf.js";
+import * as storage from "./storage.js";
 
 const strip = byId("panel-tabs", HTMLElement);
 const tabs = [...strip.querySelectorAll("button")];
 
 /** @param {string} name */
 export function showPanel(name) {
-  shelf.put("panel", name);
+  storage.put("panel", name);
   for (const tab of tabs) {
     const chosen = tab.value === name;
     tab.setAttribute("aria-selected", String(chosen));
@@ -28,4 +28,4 @@ tabs.forEach((tab, index) => {
     showPanel(next.value);
   });
 });
-showPanel(tabs.find(({ value }) => value === shelf.get("panel"))?.value ?? "marks");
+showPanel(tabs.find(({ value }) => value === storage.get("panel"))?.value ?? "marks");

@@ -1,18 +1,18 @@
-// The text itself. Each section is one text node that annotating never touches: marks are drawn behind it. So the
-// browser's offsets need no correcting, and lines never move.
+// Shows the document's text and reads the selection in it. Each section is one text node, and marks are drawn behind
+// it. So the browser's offsets need no correcting, and lines never move.
 
 import { byId, element } from "./dom.js";
-import { Ruler } from "./offsets.js";
+import { TextOffsets } from "./offsets.js";
 
 /** @typedef {import("./types.js").Span} Span */
 
 export const passage = byId("passage", HTMLElement);
-/** @type {{node: Text, ruler: Ruler}[]} */
+/** @type {{node: Text, offsets: TextOffsets}[]} */
 let sections = [];
 
 /** @param {import("./types.js").Content["sections"]} given */
 export function setText(given) {
-  sections = given.map(({ text }) => ({ node: new Text(text), ruler: new Ruler(text) }));
+  sections = given.map(({ text }) => ({ node: new Text(text), offsets: new TextOffsets(text) }));
   const paragraphs = sections.map(({ node }, index) => {
     const text = element("p", "", node);
     text.dir = "auto";
@@ -32,17 +32,17 @@ function section(index) {
 }
 
 /** @param {number} index */
-export const rulerOf = (index) => section(index).ruler;
+export const getOffsets = (index) => section(index).offsets;
 
 /** @param {Span} span */
-export const textOf = (span) => rulerOf(span.section).slice(span.start, span.end);
+export const getText = (span) => getOffsets(span.section).slice(span.start, span.end);
 
 /** @param {Span} span */
-export function rangeOf(span) {
-  const { node, ruler } = section(span.section);
+export function getRange(span) {
+  const { node, offsets } = section(span.section);
   const range = new Range();
-  range.setStart(node, ruler.unitsAt(span.start));
-  range.setEnd(node, ruler.unitsAt(span.end));
+  range.setStart(node, offsets.unitsAt(span.start));
+  range.setEnd(node, offsets.unitsAt(span.end));
   return range;
 }
 
@@ -54,11 +54,11 @@ export function selectedSpans() {
   const selection = getSelection();
   if (!selection?.rangeCount) return [];
   const range = selection.getRangeAt(0);
-  return sections.flatMap(({ node, ruler }, section) => {
+  return sections.flatMap(({ node, offsets }, section) => {
     if (!range.intersectsNode(node)) return [];
     const from = range.startContainer === node ? range.startOffset : 0;
     const to = range.endContainer === node ? range.endOffset : node.length;
-    const [start, end] = ruler.trimmed(ruler.pointAt(from), ruler.pointAt(to));
+    const [start, end] = offsets.trimmed(offsets.pointAt(from), offsets.pointAt(to));
     return start < end ? [{ section, start, end }] : [];
   });
 }
@@ -67,7 +67,7 @@ export function selectedSpans() {
 function pointIn(node, units) {
   const index = sections.findIndex((each) => each.node === node);
   if (index < 0) return null;
-  const point = rulerOf(index).pointAt(units);
+  const point = getOffsets(index).pointAt(units);
   return { section: index, start: point, end: point };
 }
 
@@ -81,13 +81,13 @@ export function caret() {
  * @param {Span} span
  */
 export function putCaretAfter(span) {
-  if (takesKeys(document.activeElement)) return;
-  const { node, ruler } = section(span.section);
-  getSelection()?.collapse(node, ruler.unitsAt(span.end));
+  if (isFormField(document.activeElement)) return;
+  const { node, offsets } = section(span.section);
+  getSelection()?.collapse(node, offsets.unitsAt(span.end));
 }
 
 /** @type {(x: number, y: number) => Span | null} */
-export function pointUnder(x, y) {
+export function findPointAt(x, y) {
   /** @type {Document & {caretPositionFromPoint?: (x: number, y: number) => {offsetNode: Node, offset: number} | null}} */
   const page = document;
   const position = page.caretPositionFromPoint?.(x, y);
@@ -97,7 +97,7 @@ export function pointUnder(x, y) {
 }
 
 /** @param {EventTarget | null} target */
-export const takesKeys = (target) =>
+export const isFormField = (target) =>
   target instanceof Element && target.matches("select, textarea, input:not([type=checkbox])");
 
 export const focusText = () => passage.focus({ preventScroll: true });

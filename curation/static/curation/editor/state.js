@@ -1,4 +1,4 @@
-// What the page shows. Whoever alters it calls `changed`, and each part then redraws itself.
+// Holds the state that the page shows. Code that alters it calls `redraw`, and each part then draws itself again.
 
 import { byId } from "./dom.js";
 
@@ -7,7 +7,7 @@ export const settings = JSON.parse(byId("editor-settings", HTMLScriptElement).te
 
 export const state = {
   number: settings.number,
-  /** The key of the annotation in hand. */
+  /** The key of the picked annotation. */
   picked: "",
   /** @type {import("./types.js").Span | null} Where the picked annotation would lie if its handle were let go. */
   dragged: null,
@@ -17,7 +17,7 @@ export const state = {
   progress: null,
   /** @type {import("./types.js").Names} As the server last gave them. A manager may rename them at any time. */
   names: { classes: {}, fields: {} },
-  /** A field holds text that has not been entered. */
+  /** A field holds text that has not been saved. */
   typing: false,
 };
 
@@ -29,16 +29,16 @@ export function onChange(draw) {
   parts.push(draw);
 }
 
-export function changed() {
+export function redraw() {
   for (const draw of parts) draw();
 }
 
 /** @param {string} type */
-export function colourOf(type) {
+export function getClassColour(type) {
   return settings.types.find(({ id }) => id === type)?.colour ?? "gray";
 }
 
 /** @param {string} type */
-export function nameOfClass(type) {
+export function getClassName(type) {
   return state.names.classes[type] ?? "a deleted class";
 }

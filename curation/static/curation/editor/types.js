@@ -1,4 +1,4 @@
-// The shapes that the modules share. Those from the server are in the API's schema too.
+// The types that the modules share. Those that come from the server are in the API's schema too.
 
 /** @typedef {"start" | "end"} Edge */
 /** @typedef {{section: number, start: number, end: number}} Span Code points within a section, end exclusive. */
@@ -6,12 +6,12 @@
 /** @typedef {{type: string, fields: Record<string, string>}} Labelling The class and the fields go by id. */
 /** @typedef {Span & Labelling & {text: string, origin: Origin, suggested: boolean}} Annotation */
 /** @typedef {Annotation & {by?: string[], disputed?: boolean}} Mark With `by`, it is a proposal to an adjudicator. */
-/** @typedef {{annotations: Annotation[], done: boolean}} Marking */
+/** @typedef {{annotations: Annotation[], done: boolean}} AnnotationState */
 /** @typedef {{documents: number, done: number, counts: Record<string, number>}} Progress */
 /** @typedef {{classes: Record<string, string>, fields: Record<string, string>}} Names By id. */
 
 /**
- * @typedef {object} Standing
+ * @typedef {object} DocumentStatus
  * @property {number} number
  * @property {number} revision
  * @property {string} read_only Why nothing can be changed, or empty.
@@ -28,27 +28,27 @@
  * @property {string} turnout Who voted in an adjudication, and who did not.
  */
 
-/** @typedef {Marking & Standing & Content} Sheet One document as the server last gave it. */
+/** @typedef {AnnotationState & DocumentStatus & Content} EditorDocument One document as the server last gave it. */
 
 /**
  * @typedef {object} Change
- * @property {number} number The document's.
+ * @property {number} number The document's number.
  * @property {string} label
  * @property {Annotation[]} remove
  * @property {Annotation[]} add
  * @property {boolean} [done]
- * @property {boolean} [restoring] Its annotations keep their origin, where the server would work one out.
+ * @property {boolean} [restoring] Its annotations keep their origin, instead of getting one from the server.
  * @property {boolean} [undoing]
  */
 
 /**
  * A change on its way to the server.
- * @typedef {object} Parcel
+ * @typedef {object} PendingChange
  * @property {string} name
  * @property {Change} change
- * @property {Annotation[]} seen What lay at its place when it was made.
+ * @property {Annotation[]} seen The annotations at its place when it was made.
  * @property {boolean} [byId] Release 0.1 kept the names of classes and fields instead.
- * @property {boolean} [shelved]
+ * @property {boolean} [inStorage]
  * @property {boolean} [sent] It may have reached the server.
  */
 

@@ -1,4 +1,4 @@
-// What outlives the page, kept in the browser for one person and one workspace.
+// Keeps values in the browser's local storage, separately for each user and workspace.
 
 import { settings } from "./state.js";
 
@@ -32,11 +32,11 @@ export const get = (name) => attempt((storage) => JSON.parse(storage.getItem(PRE
 export const drop = (name) => attempt((storage) => storage.removeItem(PREFIX + name));
 
 /** False once the browser's storage has been cleared. */
-export const intact = () => get("intact") === true;
+export const isIntact = () => get("intact") === true;
 put("intact", true);
 
 /** @param {string} start */
-export function namesFrom(start) {
+export function listNames(start) {
   const keys = attempt((storage) => Object.keys(storage)) ?? [];
   return keys
     .filter((key) => key.startsWith(PREFIX + start))
