@@ -13,7 +13,7 @@ DEADLINE, SLOW_AFTER = 30.0, 5.0
 MAX_OVERDUE = 3  # requests that are slow or have timed out, at one server
 KEPT_FOR = timedelta(hours=24)
 
-INQUIRIES = (Rate("texts sent for annotation", 10, 60), Rate("texts sent for annotation in a day", 300, 86_400))
+QUERY_RATES = (Rate("texts sent for annotation", 10, 60), Rate("texts sent for annotation in a day", 300, 86_400))
 ASKS_OF_A_SERVER = Rate("texts sent to this server", 60, 60)
 # All users share this limit, since NCBI counts the calls of the whole installation.
 PUBMED_LOOK_UPS = Rate("look-ups at PubMed", 2, 2)

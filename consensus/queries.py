@@ -13,7 +13,7 @@ from challenges import rate_limits
 from challenges.models import User
 from consensus import available_servers
 from consensus.available_servers import Offer
-from consensus.limits import ASKS_OF_A_SERVER, INQUIRIES, KEPT_FOR
+from consensus.limits import ASKS_OF_A_SERVER, KEPT_FOR, QUERY_RATES
 from consensus.models import AnnotationQuery, QueriedServer
 from consensus.server_load import backlogged, forget
 from consensus.texts import Text, Texts
@@ -27,7 +27,7 @@ def start_inquiry(
     user: User, read: Callable[[], Texts], server_ids: Sequence[int], types: Sequence[str]
 ) -> AnnotationQuery:
     chosen, types = available_servers.choose(server_ids, types)
-    for rate in INQUIRIES:
+    for rate in QUERY_RATES:
         rate_limits.spend(rate, user.pk)
     texts = read()
     # Reading may have waited for PubMed, while a window opened or a team withdrew.

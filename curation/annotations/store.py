@@ -65,7 +65,7 @@ def annotation_at(
 
 @contextmanager
 def writing_to(workspace: Workspace) -> Iterator[None]:
-    """Lock a writable workspace, or raise `Frozen`. Closing a round needs the same lock, so it splits no write."""
+    """Lock a writable workspace, or raise `Frozen`. Closing a round waits for this lock too."""
     with transaction.atomic():
         if not Workspace.objects.filter(pk=workspace.pk, writable=True).update(revision=F("revision") + 1):
             raise Frozen

@@ -149,8 +149,8 @@ def publish(job: ProjectJob, lease: Lease) -> None:
     warnings = [f"Not marked done: {jobs.counted(len(unfinished), 'document')} of these."] if unfinished else []
     if given.get("only_done") and (disputed := workspace.get_covered_positions() - published):
         warnings.append(
-            f"Left out {jobs.counted(len(disputed), 'document')} that annotators finished, but that the adjudication "
-            "did not mark done. Without disputed documents, the gold is easier than the corpus."
+            f"Left out {jobs.counted(len(disputed), 'document')} that annotators finished, but that the "
+            "adjudication did not mark done. Without disputed documents, the gold is easier than the corpus."
         )
     warnings += filter(None, (why_withheld(each, for_organizers=True) for each in stored))
     warnings += [

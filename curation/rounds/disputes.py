@@ -92,7 +92,8 @@ def dispute_warnings(counts: Sequence[int], *, at_least: bool = False) -> list[s
     if not any(counts):
         return []
     documents = counted(sum(map(bool, counts)), "document")
+    disputes = counted(sum(counts), "open dispute")
     return [
-        f"The adjudication has {'at least ' if at_least else ''}{counted(sum(counts), 'open dispute')} in {documents}. "
+        f"The adjudication has {'at least ' if at_least else ''}{disputes} in {documents}. "
         "The result of the vote stands there, and a tied identifier is empty."
     ]

@@ -68,7 +68,7 @@ def test_the_focus_stays_where_the_user_put_it(edit, workspace):
     editor.saved()
     sees(page.locator("#type")).to_be_focused()
     assert stored(workspace) == [("Aspirin", "Disease", "D12", "drug!!")]
-    assert not workspace.done_positions()
+    assert not workspace.get_done_positions()
 
 
 def test_renaming_a_class_or_field_loses_nothing(edit, project, workspace):
