@@ -45,8 +45,8 @@ def diagnose_spans(text: str, spans: Sequence[Span]) -> dict[Span, str]:
         seen = f"{span[0]}-{span[1]} covers {shown(found)}" if found else f"{span[0]}-{span[1]} is outside the text"
         meant = covered(text, _convert(text, span, convention)) if convention else None
         if meant:
-            advice = f"{shown(meant)} seems to be meant. These look like {LOOKS[convention]}. {REMEDIES[convention]}"
-            explanations[span] = f"{seen}, but {advice}"
+            advice = f"These look like {LOOKS[convention]}. {REMEDIES[convention]}"
+            explanations[span] = f"{seen}, but {shown(meant)} seems to be meant. {advice}"
         else:
             explanations[span] = f"{seen}, and no span in this document covers whole words."
     return explanations
