@@ -146,9 +146,8 @@ def _heading(score: Score) -> list[str]:
 
 
 def _sampling(estimate: "Estimate") -> list[str]:
-    lines = [
-        f"Bootstrap: {estimate.samples:,} samples of {_counted(estimate.documents, 'document')}, seed {estimate.seed}"
-    ]
+    documents = _counted(estimate.documents, "document")
+    lines = [f"Bootstrap: {estimate.samples:,} samples of {documents}, seed {estimate.seed}"]
     if estimate.documents < _FEW_DOCUMENTS:
         lines.append("With so few documents, it understates the uncertainty.")
     return lines

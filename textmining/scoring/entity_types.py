@@ -58,8 +58,9 @@ class EntityTypes:
         gold, predicted = self.of_gold, self.of_predictions
         if self.are_compared and gold and predicted and not gold & predicted and "" not in gold | predicted:
             messages.append(
-                f"The gold's types ({_listed(gold)}) and the predictions' ({_listed(predicted)}) have none in common, "
-                "so nothing can match. Map one to the other (--map), or ignore types (--ignore-types)."
+                f"The gold's types ({_listed(gold)}) and the predictions' ({_listed(predicted)}) "
+                "have none in common, so nothing can match. "
+                "Map one to the other (--map), or ignore types (--ignore-types)."
             )
         return [Problem("", message) for message in messages]
 
