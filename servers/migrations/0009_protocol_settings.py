@@ -1,9 +1,11 @@
+from typing import Any
+
 from django.db import migrations, models
 
 COLUMNS_BY_PROTOCOL = {"becalm": ("formats", "offsets"), "pubannotation": ("carrier",)}
 
 
-def move_settings(apps, schema_editor):
+def move_settings(apps: Any, schema_editor: Any) -> None:
     versions = apps.get_model("servers", "ServerVersion").objects.using(schema_editor.connection.alias)
     for row in list(versions.values("pk", "protocol", "formats", "offsets", "carrier")):
         pk, protocol = row.pop("pk"), row.pop("protocol")
