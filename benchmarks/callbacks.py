@@ -24,9 +24,9 @@ from datetime import timedelta
 from django.utils import timezone
 from common.bulk_writes import insert_rows
 from scheduler.models import Request, Window
-from scheduler.runtime.clock import Stamp
+from scheduler.runtime.clock import Timestamp
 from servers.models import Entry
-entries, now, window = list(Entry.objects.order_by("pk")), Stamp.now(), Window.objects.get()
+entries, now, window = list(Entry.objects.order_by("pk")), Timestamp.now(), Window.objects.get()
 times = dict(starts_at=now.at, opens_at=now.at, ends_at=now.at)
 occurrence = window.occurrences.create(phase=window.phase, load=dict(), corpus_ids=[], fully_planned=True, **times)
 sent = dict(planned_at=now.at, sent_at=now.at, sent_clock=now.clock, deadline_at=now.at + timedelta(seconds=600))

@@ -6,12 +6,12 @@ from itertools import accumulate
 
 from django.db import connection
 
-from challenges.audit import on_page
+from challenges.audit import page_actor
 from challenges.models import User
-from curation.annotations.rules import Place
-from curation.annotations.store import Change, annotation_at, write, writing_to
-from curation.batches import batches
-from curation.jobs import RUNNER, queue
+from curation.annotations.rules import SectionSpan
+from curation.annotations.store import DocumentChange, build_annotation, lock_workspace, write_changes
+from curation.batches import read_batches
+from curation.jobs import RUNNER, queue_job
 from curation.models import Annotation, ClassCount, DocumentState, LexiconEntry, Project, ProjectJob, Workspace
 from curation.rounds import control
 from documents.corpus_import import import_corpus
@@ -43,8 +43,8 @@ def _documents(size: int) -> list[Document]:
 def fill(size: int) -> Workspace:
     """Two annotators have done nine documents in ten. Returns the first one's workspace."""
     users = [User.objects.get_or_create(email=f"{name}@example.org", is_organizer=True)[0] for name in ("one", "two")]
-    project, by = Project.objects.create(name=f"{size} documents"), on_page(users[0])
-    queue(
+    project, by = Project.objects.create(name=f"{size} documents"), page_actor(users[0])
+    queue_job(
         project, ProjectJob.Kind.IMPORT, by, corpus=import_corpus(Collection(_documents(size)), "abstracts").corpus.pk
     )
     RUNNER.run_waiting()
@@ -53,16 +53,18 @@ def fill(size: int) -> Workspace:
     for user in users:
         project.annotators.create(email=user.email)
     workspace, other = control.start_round(project, by).workspaces.all()
-    for batch in batches(project):
-        changes = [Change(each.position, done=True) for each in batch if each.position % 10 != 9]
+    for batch in read_batches(project):
+        changes = [DocumentChange(each.position, done=True) for each in batch if each.position % 10 != 9]
         for change in changes:
             texts = batch[change.position - batch[0].position].texts
             change.add = [
-                annotation_at(texts, Place(1, *name.span()), classes[len(name[0]) % 3], {field: name[0].upper()})
+                build_annotation(
+                    texts, SectionSpan(1, *name.span()), classes[len(name[0]) % 3], {field: name[0].upper()}
+                )
                 for name in re.finditer(r"[A-Z]\w+", texts[1])
             ]
-        with writing_to(workspace):
-            write(workspace, changes)
+        with lock_workspace(workspace):
+            write_changes(workspace, changes)
     _copy(workspace, other)
     if connection.vendor == "postgresql":
         connection.cursor().execute("ANALYZE")

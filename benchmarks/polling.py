@@ -12,7 +12,7 @@ from benchmarks.bench import heading, row
 from tests.support.direct_servers import PubAnnotator
 from textmining.http.client import ServerClient
 from textmining.protocols.base import Target
-from textmining.protocols.sync_exchange import Conversation
+from textmining.protocols.sync_exchange import SyncExchange
 from textmining.providers import ServedText
 
 REQUESTS = 100
@@ -33,7 +33,7 @@ async def errors(server: PubAnnotator, blocked_for: float) -> list[float]:
     busy, draw, found = asyncio.create_task(keep_busy(blocked_for)), random.Random(1), []
     for _ in range(REQUESTS):
         server.delay = draw.uniform(SHORTEST, LONGEST)
-        conversation = Conversation(client, target, 10)
+        conversation = SyncExchange(client, target, 10)
         await conversation.ask("pubmed", [TEXT])
         found.append((conversation.seconds - server.delay) * 1000)
     busy.cancel()

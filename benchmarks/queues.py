@@ -12,12 +12,12 @@ from tests.support.installation import wait_for
 
 DOCUMENTS = 2000
 _START = """
-from challenges.audit import BY_FILE
+from challenges.audit import FILE_ACTOR
 from documents.models import Dataset
 from scheduler.queues import control
 from servers.models import Entry
 entry, dataset = Entry.objects.get(server__name={0!r}), Dataset.objects.get(slug={0!r})
-print(control.start(control.load(entry, dataset, BY_FILE), BY_FILE).pk)
+print(control.start(control.load(entry, dataset, FILE_ACTOR), FILE_ACTOR).pk)
 """
 
 

@@ -11,15 +11,15 @@ from benchmarks.fleet import MENTIONS, mentions
 from challenges.models import Challenge
 from documents.models import Document
 from evaluation.models import Outage, RollUp
-from evaluation.performance.rollups import stored
+from evaluation.performance.rollups import build_roll_up_fields
 from scheduler.models import Incident, Window
 from scheduler.results.body_compression import pack
-from textmining.measurement.load_plan import load_mark
-from textmining.measurement.response_summary import Content
+from textmining.measurement.load_plan import encode_rate
+from textmining.measurement.response_summary import ResponseSummary
 from textmining.measurement.totals import Totals
 
 DAYS = 60
-_CONTENT = Content(1000, 1, [MENTIONS], {"CHEMICAL": MENTIONS // 2, "DISEASE": MENTIONS // 2})
+_CONTENT = ResponseSummary(1000, 1, [MENTIONS], {"CHEMICAL": MENTIONS // 2, "DISEASE": MENTIONS // 2})
 # Log-normal times around each server's own median. One request in a hundred expires.
 _REQUESTS = """
 INSERT INTO scheduler_request (version_id, entry_id, occurrence_id, purpose, provider, documents, size, planned_at,
@@ -76,7 +76,7 @@ def fill(requests: int, first_day: str) -> None:
     values = {"occurrence": occurrence.pk, "document": text.id, "mentions": MENTIONS, "began": began, "slots": slots}
     with connection.cursor() as cursor:
         cursor.execute("SET session_replication_role = replica; SELECT setseed(0.7)")  # no foreign-key checks
-        cursor.execute(_REQUESTS, values | {"spacing": spacing, "load": load_mark(1 / spacing.total_seconds())})
+        cursor.execute(_REQUESTS, values | {"spacing": spacing, "load": encode_rate(1 / spacing.total_seconds())})
         cursor.execute(_RESPONSES, [pack(json.dumps(mentions(text.id, text.abstract)).encode())])
     _roll_up(window.phase_id, [entry.pk for entry in entries], began)
     challenge.phases.update(starts_at=began, published=True)
@@ -108,6 +108,13 @@ def _roll_up(phase_id: int, entry_ids: list[int], began: datetime) -> None:
             sums[provider, "day", hour.replace(hour=0)].merge(totals)
             sums[provider, "whole", epoch].merge(totals)
         RollUp.objects.bulk_create(
-            RollUp(entry_id=entry_id, phase_id=phase_id, provider=provider, grain=grain, starts_at=at, **stored(totals))
+            RollUp(
+                entry_id=entry_id,
+                phase_id=phase_id,
+                provider=provider,
+                grain=grain,
+                starts_at=at,
+                **build_roll_up_fields(totals),
+            )
             for (provider, grain, at), totals in sums.items()
         )

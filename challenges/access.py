@@ -24,7 +24,7 @@ def challenges_entered_by(user: User) -> QuerySet[Challenge]:
     return Challenge.objects.filter(pk__in=admitted.values("challenge"))
 
 
-def organizes(user: User, challenge: Challenge) -> bool:
+def is_organizer_of(user: User, challenge: Challenge) -> bool:
     return challenges_organized_by(user).filter(pk=challenge.pk).exists()
 
 
@@ -61,7 +61,7 @@ def challenges_to_join() -> QuerySet[Challenge]:
     return Challenge.objects.filter(unfinished, accepts_teams=True).distinct().order_by("name", "pk")
 
 
-def published_challenges() -> QuerySet[Challenge]:
+def challenges_with_public_results() -> QuerySet[Challenge]:
     return Challenge.objects.filter(phases__published=True).distinct()
 
 

@@ -11,10 +11,10 @@ from challenges.models import ApiToken, User
 
 MAX_TOKENS = 20
 # Recording every use would turn each read into a database write.
-NOTE_USE_EVERY = timedelta(minutes=5)
+RECORD_USE_EVERY = timedelta(minutes=5)
 
 
-def digest(secret: str) -> str:
+def hash_secret(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
@@ -23,12 +23,12 @@ def make_token(user: User, name: str) -> tuple[ApiToken, str]:
     if user.api_tokens.count() >= MAX_TOKENS:
         raise ValidationError(f"An account may have {MAX_TOKENS} tokens. Revoke one first.")
     secret = f"ms_{secrets.token_urlsafe(30)}"
-    return user.api_tokens.create(name=name, digest=digest(secret), ending=secret[-4:]), secret
+    return user.api_tokens.create(name=name, digest=hash_secret(secret), ending=secret[-4:]), secret
 
 
-def recognise(secret: str) -> ApiToken | None:
-    token = ApiToken.objects.select_related("user").filter(digest=digest(secret), user__is_active=True).first()
+def find_token(secret: str) -> ApiToken | None:
+    token = ApiToken.objects.select_related("user").filter(digest=hash_secret(secret), user__is_active=True).first()
     now = timezone.now()
-    if token and (token.used_at is None or now - token.used_at > NOTE_USE_EVERY):
+    if token and (token.used_at is None or now - token.used_at > RECORD_USE_EVERY):
         ApiToken.objects.filter(pk=token.pk).update(used_at=now)
     return token

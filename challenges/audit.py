@@ -30,16 +30,16 @@ class NeedsConfirmation(Exception):
 
 
 # The `apply` command asks for confirmation itself, once for the whole file.
-BY_FILE = Actor(None, AuditEvent.Via.FILE, confirmed=True)
+FILE_ACTOR = Actor(None, AuditEvent.Via.FILE, confirmed=True)
 
 
-def on_page(user: User, query: Mapping[str, object] | None = None) -> Actor:
+def page_actor(user: User, query: Mapping[str, object] | None = None) -> Actor:
     """Return the actor for an action on a page. Pass the query string if the action may need `confirm=true`."""
     return Actor(user, AuditEvent.Via.PAGE, confirmed=(query or {}).get("confirm") == "true")
 
 
-def through_api(user: User, query: Mapping[str, object] | None = None) -> Actor:
-    return on_page(user, query)._replace(via=AuditEvent.Via.API)
+def api_actor(user: User, query: Mapping[str, object] | None = None) -> Actor:
+    return page_actor(user, query)._replace(via=AuditEvent.Via.API)
 
 
 def record(

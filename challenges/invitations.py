@@ -10,8 +10,8 @@ from django.db.models import QuerySet
 from django.urls import reverse
 from django.utils import timezone
 
-from challenges.api_tokens import digest
-from challenges.audit import on_page, record
+from challenges.api_tokens import hash_secret
+from challenges.audit import page_actor, record
 from challenges.models import Challenge, Invitation, Participation, Team, User
 from common.names import find_by_name
 
@@ -24,7 +24,7 @@ def invite(
     """Make an invitation and return its link, which cannot be shown again."""
     token = secrets.token_urlsafe(24)
     grant = {"role": role, "email": email.lower(), "team": team, "challenge": challenge}
-    Invitation.objects.create(digest=digest(token), expires_at=timezone.now() + VALID_FOR, **grant)
+    Invitation.objects.create(digest=hash_secret(token), expires_at=timezone.now() + VALID_FOR, **grant)
     return settings.PUBLIC_URL + reverse("invitation", args=[token])
 
 
@@ -35,12 +35,12 @@ def invite_first_administrator() -> str | None:
     return invite(Invitation.Role.ADMINISTRATOR)
 
 
-def pending() -> QuerySet[Invitation]:
+def get_pending() -> QuerySet[Invitation]:
     return Invitation.objects.filter(accepted_at=None, expires_at__gt=timezone.now())
 
 
-def open_invitations(token: str) -> QuerySet[Invitation]:
-    return pending().filter(digest=digest(token))
+def find_by_token(token: str) -> QuerySet[Invitation]:
+    return get_pending().filter(digest=hash_secret(token))
 
 
 def is_for(invitation: Invitation, user: User) -> bool:
@@ -62,12 +62,14 @@ def accept(invitation: Invitation, user: User) -> bool:
         invitation.team.members.add(user)
     if invitation.role == Invitation.Role.CO_ORGANIZER and invitation.challenge:
         invitation.challenge.organizers.add(user)
-        record(invitation.challenge, on_page(user), "added", "organizer", user.email, reason="Accepted an invitation.")
+        record(
+            invitation.challenge, page_actor(user), "added", "organizer", user.email, reason="Accepted an invitation."
+        )
     return True
 
 
 @transaction.atomic
-def enrol_team(challenge: Challenge, name: str) -> tuple[Participation, bool]:
+def get_or_create_team(challenge: Challenge, name: str) -> tuple[Participation, bool]:
     """Find the challenge's approved team of this name, or create it. Return its participation and whether it is new.
 
     Teams that only asked to join are ignored, because anybody can ask under any name.

@@ -27,7 +27,7 @@ def page_defaults(get_response: View) -> View:
     def middleware(request: HttpRequest) -> HttpResponse:
         # A thread would otherwise keep the zone of the last challenge that it showed.
         timezone.deactivate()
-        with time_zones.reading(request):
+        with time_zones.use_zone_of_request(request):
             response = get_response(request)
         signed_out = response.get("Location", "").startswith(resolve_url(settings.LOGIN_URL))
         if signed_out and request.headers.get("HX-Request"):
@@ -40,7 +40,7 @@ def page_defaults(get_response: View) -> View:
     return middleware
 
 
-class Refusals(MiddlewareMixin):
+class ErrorPages(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if isinstance(error, NeedsConfirmation):
             slug = request.resolver_match and request.resolver_match.kwargs.get("slug")

@@ -23,7 +23,7 @@ class Rate(NamedTuple):
     seconds: int
 
 
-def _spelt(seconds: int) -> str:
+def _format_duration(seconds: int) -> str:
     amount, unit = (seconds, "second") if seconds < 120 else (math.ceil(seconds / 60), "minute")
     return f"{amount} {unit}{pluralize(amount)}"
 
@@ -32,48 +32,48 @@ class RateLimited(Exception):
     """Pages and the API answer it with status 429."""
 
     def __init__(self, rate: Rate, wait: int) -> None:
-        limit = f"the limit is {rate.times} in {_spelt(rate.seconds)}"
-        super().__init__(f"Too many {rate.what}: {limit}. Try again in {_spelt(wait)}.")
+        limit = f"the limit is {rate.times} in {_format_duration(rate.seconds)}"
+        super().__init__(f"Too many {rate.what}: {limit}. Try again in {_format_duration(wait)}.")
         self.wait = wait
 
 
-def _digest(rate: Rate, key: object) -> str:
+def _hash_key(rate: Rate, key: object) -> str:
     return salted_hmac(rate.what, str(key), algorithm="sha256").hexdigest()
 
 
-def _count(rate: Rate, key: object) -> QuerySet[RateCount]:
-    return RateCount.objects.filter(digest=_digest(rate, key))
+def _find_count(rate: Rate, key: object) -> QuerySet[RateCount]:
+    return RateCount.objects.filter(digest=_hash_key(rate, key))
 
 
-def _refusal(rate: Rate, count: RateCount, now: datetime) -> RateLimited:
+def _build_error(rate: Rate, count: RateCount, now: datetime) -> RateLimited:
     return RateLimited(rate, math.ceil((count.ends_at - now).total_seconds()))
 
 
-def require_unspent(rate: Rate, key: object) -> None:
-    """Raise RateLimited if `spend` would, and count nothing."""
+def require_under_limit(rate: Rate, key: object) -> None:
+    """Raise RateLimited if `count_use` would, and count nothing."""
     now = timezone.now()
-    if count := _count(rate, key).filter(ends_at__gt=now, used__gte=rate.times).first():
-        raise _refusal(rate, count, now)
+    if count := _find_count(rate, key).filter(ends_at__gt=now, used__gte=rate.times).first():
+        raise _build_error(rate, count, now)
 
 
-def spend(rate: Rate, key: object) -> None:
+def count_use(rate: Rate, key: object) -> None:
     """Count one use by `key`, or raise RateLimited. Call it outside any transaction that an error would roll back."""
-    require_unspent(rate, key)  # This only reads, so a flood of requests never waits for SQLite's write lock.
+    require_under_limit(rate, key)  # This only reads, so a flood of requests never waits for SQLite's write lock.
     now = timezone.now()
     with transaction.atomic():
         RateCount.objects.filter(ends_at__lte=now).delete()
         fresh = {"ends_at": now + timedelta(seconds=rate.seconds)}
-        count, _ = RateCount.objects.get_or_create(digest=_digest(rate, key), defaults=fresh)
-        if _count(rate, key).filter(used__lt=rate.times).update(used=F("used") + 1):
+        count, _ = RateCount.objects.get_or_create(digest=_hash_key(rate, key), defaults=fresh)
+        if _find_count(rate, key).filter(used__lt=rate.times).update(used=F("used") + 1):
             return
-    raise _refusal(rate, count, now)
+    raise _build_error(rate, count, now)
 
 
-def forget(rate: Rate, key: object) -> None:
-    _count(rate, key).delete()
+def reset_count(rate: Rate, key: object) -> None:
+    _find_count(rate, key).delete()
 
 
-def client_network(request: HttpRequest) -> str:
+def get_client_network(request: HttpRequest) -> str:
     """Return the client's IP address. For IPv6, return its /64 network, because one machine may hold all of it."""
     text: str = request.META.get("REMOTE_ADDR", "")
     try:

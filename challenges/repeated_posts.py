@@ -30,7 +30,7 @@ class RepeatedPosts(MiddlewareMixin):
         files = [(file.name, file.size) for name in request.FILES for file in request.FILES.getlist(name)]
         key = (request.path, list(request.POST.lists()), files)
         try:
-            rate_limits.spend(_ONCE, key)
+            rate_limits.count_use(_ONCE, key)
         except rate_limits.RateLimited:
             return _answer_repeat(request)
         request.META[_COUNTED_AS] = key
@@ -38,7 +38,7 @@ class RepeatedPosts(MiddlewareMixin):
 
     def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
         if response.status_code >= 400 and _COUNTED_AS in request.META:
-            rate_limits.forget(_ONCE, request.META.pop(_COUNTED_AS))  # it failed, so it may be sent again
+            rate_limits.reset_count(_ONCE, request.META.pop(_COUNTED_AS))  # it failed, so it may be sent again
         return response
 
 

@@ -12,14 +12,14 @@ from challenges.accounts import limits
 from challenges.models import Challenge, Invitation, Participation, Team, User
 from common.names import filter_by_name
 
-MAX_TEAMS_A_PERSON = 20
+MAX_TEAMS_PER_PERSON = 20
 
 
-def _one_line(name: str) -> str:
+def _normalise_spaces(name: str) -> str:
     return " ".join(name.split())
 
 
-def admissions_of(team: Team) -> QuerySet[Participation]:
+def get_approved_participations(team: Team) -> QuerySet[Participation]:
     return team.participations.exclude(approved_at=None)
 
 
@@ -30,19 +30,19 @@ def _require_new_name(own_teams: QuerySet[Team], name: str) -> None:
 
 @transaction.atomic
 def make_team(name: str, founder: User) -> Team:
-    if founder.teams.count() >= MAX_TEAMS_A_PERSON:
-        raise ValidationError(f"One person may be in {MAX_TEAMS_A_PERSON} teams. Leave one first.")
+    if founder.teams.count() >= MAX_TEAMS_PER_PERSON:
+        raise ValidationError(f"One person may be in {MAX_TEAMS_PER_PERSON} teams. Leave one first.")
     _require_new_name(founder.teams.all(), name)
-    return founder.teams.create(name=_one_line(name))
+    return founder.teams.create(name=_normalise_spaces(name))
 
 
 @transaction.atomic
 def rename(team: Team, name: str, by: User) -> None:
-    if admissions_of(team):
+    if get_approved_participations(team):
         raise ValidationError("A team keeps its name once a challenge has admitted it, since results cite it.")
-    if _one_line(name) != team.name:
+    if _normalise_spaces(name) != team.name:
         _require_new_name(by.teams.exclude(pk=team.pk), name)
-    team.name = _one_line(name)
+    team.name = _normalise_spaces(name)
     team.save(update_fields=["name"])
 
 
@@ -54,8 +54,8 @@ def invite_colleague(team: Team, email: str, by: User) -> str | None:
     """
     if team.members.filter(email=email.lower()):
         raise ValidationError(f"{email} is already a member.")
-    rate_limits.spend(limits.INVITATIONS, by.pk)
-    earlier = list(invitations.pending().filter(team=team, email=email.lower()).values_list("pk", flat=True))
+    rate_limits.count_use(limits.INVITATIONS, by.pk)
+    earlier = list(invitations.get_pending().filter(team=team, email=email.lower()).values_list("pk", flat=True))
     link = invitations.invite(Invitation.Role.MEMBER, email=email, team=team)
     if mail.is_set_up():
         context = {"team": team, "by": by, "link": link, "site": settings.PUBLIC_URL}
@@ -63,7 +63,7 @@ def invite_colleague(team: Team, email: str, by: User) -> str | None:
         try:
             mail.send_or_fail(email, f"Join the team {team.name}", body)
         except mail.Undelivered:
-            invitations.pending().filter(team=team, email=email.lower()).exclude(pk__in=earlier).delete()
+            invitations.get_pending().filter(team=team, email=email.lower()).exclude(pk__in=earlier).delete()
             raise
     Invitation.objects.filter(pk__in=earlier).delete()
     return None if mail.is_set_up() else link
@@ -74,11 +74,11 @@ def remove_member(team: Team, member: User, *, may_be_last: bool = False) -> Non
     """Also revoke the open invitations, because the person who leaves may have their links."""
     Team.objects.select_for_update().get(pk=team.pk)  # otherwise the last two could leave at once
     if not team.members.exclude(pk=member.pk):
-        if admissions_of(team) and not may_be_last:
+        if get_approved_participations(team) and not may_be_last:
             raise ValidationError("The last member cannot leave a team that is in a challenge. Invite another first.")
         team.participations.filter(approved_at=None, declined_at=None).delete()
     team.members.remove(member)
-    invitations.pending().filter(team=team).delete()
+    invitations.get_pending().filter(team=team).delete()
 
 
 @transaction.atomic
@@ -106,8 +106,8 @@ def withdraw(participation: Participation, by: audit.Actor) -> None:
 @transaction.atomic
 def invite_team(challenge: Challenge, name: str, organizer: User, by: audit.Actor) -> tuple[Team, str]:
     """Return the challenge's team of this name and a link to join it. A new team is created and approved."""
-    team = invitations.enrol_team(challenge, _one_line(name))[0].team
-    if admissions_of(team).exclude(challenge__in=challenges_organized_by(organizer)):
+    team = invitations.get_or_create_team(challenge, _normalise_spaces(name))[0].team
+    if get_approved_participations(team).exclude(challenge__in=challenges_organized_by(organizer)):
         raise ValidationError("This team is also in a challenge that you do not run, so only its members can invite.")
     audit.record(challenge, by, "invited", "team", team.name)
     return team, invitations.invite(Invitation.Role.MEMBER, team=team)

@@ -29,28 +29,28 @@ class _Columns:
         ]
 
 
-def aware(instant: datetime) -> datetime:
+def make_aware(instant: datetime) -> datetime:
     """Add UTC to a naive time. SQLite returns times without a zone to a plain SQL query."""
     return instant if instant.tzinfo else instant.replace(tzinfo=UTC)
 
 
 def insert_rows(model: type[Model], rows: Sequence[Row], *, ignore_conflicts: bool = False) -> None:
     """Insert the rows in one statement. All must name the same fields, and the other fields get their defaults."""
-    sql, values = _insertion(model, rows)
+    sql, values = _build_insert(model, rows)
     with connections["default"].cursor() as cursor:
         cursor.execute(f"{sql} ON CONFLICT DO NOTHING" if ignore_conflicts else sql, values)
 
 
 def insert_row(model: type[Model], row: Row) -> int:
     """Insert the row and return its id."""
-    (sql, values), database = _insertion(model, [row]), connections["default"]
+    (sql, values), database = _build_insert(model, [row]), connections["default"]
     returning = database.features.can_return_columns_from_insert
     with database.cursor() as cursor:
         cursor.execute(f"{sql} RETURNING id" if returning else sql, values)
         return int(cursor.fetchone()[0] if returning else cursor.lastrowid)
 
 
-def _insertion(model: type[Model], rows: Sequence[Row]) -> tuple[str, list[Any]]:
+def _build_insert(model: type[Model], rows: Sequence[Row]) -> tuple[str, list[Any]]:
     unnamed = (field for field in model._meta.concrete_fields if field.name not in rows[0] and not field.primary_key)
     defaults = {field.name: field.get_default() for field in unnamed}
     columns = _Columns(model, [*rows[0], *defaults])

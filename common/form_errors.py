@@ -9,26 +9,26 @@ from django.forms import BaseForm
 from django.http import HttpRequest, QueryDict
 
 
-def submitted(request: HttpRequest) -> QueryDict | None:
+def get_post_data(request: HttpRequest) -> QueryDict | None:
     return request.POST if request.method == "POST" else None
 
 
-def by_field(error: ValidationError) -> dict[str, list[str]]:
+def group_by_field(error: ValidationError) -> dict[str, list[str]]:
     return error.message_dict if hasattr(error, "error_dict") else {NON_FIELD_ERRORS: error.messages}
 
 
 @contextmanager
-def refusals_on(form: BaseForm) -> Iterator[None]:
+def show_errors_on(form: BaseForm) -> Iterator[None]:
     """Show a `ValidationError` from the block at the field that it names, or else above the form."""
     try:
         yield
     except ValidationError as error:
-        for name, texts in by_field(error).items():
+        for name, texts in group_by_field(error).items():
             form.add_error(name if name in form.fields else None, ValidationError(texts))
 
 
 @contextmanager
-def refusals_as_messages(request: HttpRequest) -> Iterator[None]:
+def show_errors_as_messages(request: HttpRequest) -> Iterator[None]:
     try:
         yield
     except ValidationError as error:

@@ -15,21 +15,21 @@ _EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=
 Key = tuple[datetime, int]
 
 
-class Page(NamedTuple):
+class KeysetPage(NamedTuple):
     rows: list[Any]
     older: str | None  # the cursor of the next page
     searched_to: datetime | None = None  # set if the search stopped before the page was full
 
 
-def page_of(
+def get_page(
     rows: QuerySet[Any], instant: str, cursor: str = "", size: int = PAGE_SIZE, among: QuerySet[Any] | None = None
-) -> Page:
+) -> KeysetPage:
     """Return one page of `rows`, ordered by the time field that `instant` names.
 
     If no index serves the filter of `rows`, pass the unfiltered rows as `among`. The search then stops after
     `MAX_SEARCHED` of those.
     """
-    order, before = (f"-{instant}", "-pk"), _before(instant, _key_in(cursor)) if cursor else Q()
+    order, before = (f"-{instant}", "-pk"), _before(instant, _decode_cursor(cursor)) if cursor else Q()
     rows, edge = rows.filter(before).order_by(*order), None
     if among is not None:
         instants = among.filter(before).order_by(order[0]).values_list(instant, flat=True)
@@ -37,19 +37,19 @@ def page_of(
             rows = rows.filter(**{f"{instant}__gte": edge})
     found = list(rows[: size + 1])
     if len(found) > size:
-        return Page(found[:size], _cursor_at((getattr(found[size - 1], instant), found[size - 1].pk)))
-    return Page(found, _cursor_at((edge, 0)) if edge else None, edge)
+        return KeysetPage(found[:size], _encode_cursor((getattr(found[size - 1], instant), found[size - 1].pk)))
+    return KeysetPage(found, _encode_cursor((edge, 0)) if edge else None, edge)
 
 
 def _before(instant: str, key: Key) -> Q:
     return Q(**{f"{instant}__lte": key[0]}) & (Q(**{f"{instant}__lt": key[0]}) | Q(pk__lt=key[1]))
 
 
-def _cursor_at(key: Key) -> str:
+def _encode_cursor(key: Key) -> str:
     return f"{(key[0] - _EPOCH) // _MICROSECOND}-{key[1]}"
 
 
-def _key_in(cursor: str) -> Key:
+def _decode_cursor(cursor: str) -> Key:
     if not (parts := re.fullmatch(r"([0-9]{1,17})-([0-9]{1,18})", cursor)):
         raise ValidationError({"cursor": "This is not a place in the list. Start again from its first page."})
     return _EPOCH + int(parts[1]) * _MICROSECOND, int(parts[2])

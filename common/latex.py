@@ -15,45 +15,45 @@ def write_latex(table: Table, about: str = "") -> str:
     """Write rounded values with units. A LaTeX table cannot span pages, so a long one is split into several."""
     rows = [[shown for _, shown in row] for row in table.cells()]
     wrapped = [
-        not column.numeric and any(_width(row[at]) > _CHARACTERS_PER_LINE for row in rows)
+        not column.numeric and any(_count_printed_characters(row[at]) > _CHARACTERS_PER_LINE for row in rows)
         for at, column in enumerate(table.columns)
     ]
     layout = "".join(
         "r" if column.numeric else r"p{0.3\linewidth}" if wraps else "l"
         for column, wraps in zip(table.columns, wrapped, strict=True)
     )
-    parts, lines = _pages_of(rows), []
+    parts, lines = _split_into_pages(rows), []
     for at, part in enumerate(parts):
         caption = f"{table.title}, continued." if at else f"{table.title}. {about}"
         lines += [
             r"\begin{table}",
             r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
-            rf"\caption{{{latex_text(caption)}}}",
+            rf"\caption{{{escape_latex(caption)}}}",
             *([] if at else [rf"\label{{tab:{table.name}}}"]),
             # A table wider than the text then takes from both margins.
             rf"\par\smallskip\centerline{{\begin{{tabular}}{{{layout}}}",
             r"\hline\noalign{\smallskip}",
-            " & ".join(map(_latex_heading, table.columns)) + r" \\",
+            " & ".join(map(_write_heading, table.columns)) + r" \\",
             r"\hline",
-            *(_latex_row(row, wrapped) for row in part),
+            *(_write_row(row, wrapped) for row in part),
             r"\hline",
             r"\end{tabular}}",
             # Not in the caption, which TeX first sets as one line and cannot measure if it is long.
-            *([rf"\par\smallskip {latex_text(table.note)}"] if table.note and at == len(parts) - 1 else []),
+            *([rf"\par\smallskip {escape_latex(table.note)}"] if table.note and at == len(parts) - 1 else []),
             r"\end{table}",
         ]
     return "\n".join(lines) + "\n"
 
 
-def _width(text: str) -> int:
+def _count_printed_characters(text: str) -> int:
     """pdfLaTeX prints a character that no font has as its code point, which is longer."""
     return len(text) + len("[U+0000") * sum(each not in _LATEX for each in _IN_NO_FONT.findall(text))
 
 
-def _pages_of(rows: list[list[str]]) -> list[list[list[str]]]:
+def _split_into_pages(rows: list[list[str]]) -> list[list[list[str]]]:
     pages, used = [list[list[str]]()], 0
     for row in rows:
-        height = math.ceil(max(1, *map(_width, row)) / _CHARACTERS_PER_LINE)
+        height = math.ceil(max(1, *map(_count_printed_characters, row)) / _CHARACTERS_PER_LINE)
         if pages[-1] and used + height > _LINES_PER_PAGE:
             pages, used = [*pages, []], 0
         pages[-1].append(row)
@@ -61,17 +61,17 @@ def _pages_of(rows: list[list[str]]) -> list[list[list[str]]]:
     return pages
 
 
-def _latex_heading(column: Column) -> str:
+def _write_heading(column: Column) -> str:
     """Put each word of a numeric column's heading on its own line, so that the table fits the page."""
     if not (column.numeric and " " in column.label):
-        return latex_text(column.label)
-    return r"\shortstack[r]{" + r"\\".join(map(latex_text, column.label.split())) + "}"
+        return escape_latex(column.label)
+    return r"\shortstack[r]{" + r"\\".join(map(escape_latex, column.label.split())) + "}"
 
 
-def _latex_row(cells: Sequence[str], wrapped: Sequence[bool]) -> str:
+def _write_row(cells: Sequence[str], wrapped: Sequence[bool]) -> str:
     # Justified, a line without spaces cannot stretch, and TeX would rather overprint the next column than break it.
     prefixes = [r"\rightskip=0pt plus 1fil\relax " if wraps else "" for wraps in wrapped]
-    return " & ".join(prefix + latex_text(cell) for prefix, cell in zip(prefixes, cells, strict=True)) + r" \\"
+    return " & ".join(prefix + escape_latex(cell) for prefix, cell in zip(prefixes, cells, strict=True)) + r" \\"
 
 
 _GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi - pi rho varsigma sigma tau upsilon"
@@ -99,17 +99,17 @@ _LATEX = {
 }
 
 
-def latex_text(text: str) -> str:
+def escape_latex(text: str) -> str:
     """Write Greek letters as math symbols. Other scripts need LuaLaTeX or XeLaTeX; pdfLaTeX prints code points."""
     printable = "".join(each if each.isprintable() else " " for each in unicodedata.normalize("NFC", text))
     breakable = _LONG_WORD.sub(lambda word: _PIECE_OF_A_WORD.sub(rf"\g<0>{_MAY_BREAK}", word[0]), printable)
     unjoined = re.split(
         r"(?<=-)(?=-)|(?<=')(?=')|(?<=,)(?=,)", " ".join(breakable.split())
     )  # LaTeX would join these pairs.
-    return "{}".join("".join(map(_latex_character, part)) for part in unjoined)
+    return "{}".join("".join(map(_escape_character, part)) for part in unjoined)
 
 
-def _latex_character(each: str) -> str:
+def _escape_character(each: str) -> str:
     if each in _LATEX or not (each in _IN_T1 or _IN_NO_FONT.match(each)):
         return _LATEX.get(each, each)
     for_pdflatex = rf"\fontencoding{{T1}}\selectfont {each}" if each in _IN_T1 else rf"[U+{ord(each):04X}]\allowbreak"

@@ -75,7 +75,7 @@ class JobFailed(Exception):
     """Fails a job with no further attempt. The user reads the message."""
 
 
-def explained(error: Exception, what: str) -> str:
+def describe_error(error: Exception, what: str) -> str:
     """Return an error message for the user. An unexpected error is also logged."""
     if isinstance(error, JobFailed):
         return str(error)
@@ -164,7 +164,7 @@ class Runner(Generic[J]):
         if (job := held.first()) is None:
             return
         # Another connection could not see a row whose transaction is still open.
-        with nullcontext() if connection.in_atomic_block else _renewing(held):
+        with nullcontext() if connection.in_atomic_block else _keep_lease_alive(held):
             try:
                 import_string(self.work)(job, Lease(held))
                 held.update(state=State.DONE, finished_at=timezone.now())
@@ -173,7 +173,7 @@ class Runner(Generic[J]):
             except DatabaseError:
                 raise
             except Exception as error:
-                _give_up(job, held, explained(error, f"{self.model._meta.verbose_name} {job_id}"))
+                _give_up(job, held, describe_error(error, f"{self.model._meta.verbose_name} {job_id}"))
 
     def run_waiting(self) -> list[J]:
         """Run every waiting job in this process, and return the finished rows."""
@@ -201,7 +201,7 @@ def _give_up(job: LongJob, held: QuerySet[Any], error: str) -> None:
 
 
 @contextmanager
-def _renewing(held: QuerySet[Any]) -> Iterator[None]:
+def _keep_lease_alive(held: QuerySet[Any]) -> Iterator[None]:
     """Renew the lease from a thread, because parsing a large file or waiting for another host reports no progress."""
     finished = threading.Event()
 

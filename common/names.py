@@ -12,14 +12,14 @@ from django.db.models import Model, QuerySet
 M = TypeVar("M", bound=Model)
 
 
-def fold(name: str) -> str:
+def normalise_name(name: str) -> str:
     """Return a form for comparing, which is the same for `Équipe` and `équipe`, however the accent was typed."""
     return unicodedata.normalize("NFD", " ".join(name.split())).casefold()
 
 
 def filter_by_name(rows: QuerySet[M], field: str, name: str) -> QuerySet[M]:
-    wanted = fold(name)
-    return rows.filter(pk__in=[pk for pk, each in rows.values_list("pk", field) if fold(each) == wanted])
+    wanted = normalise_name(name)
+    return rows.filter(pk__in=[pk for pk, each in rows.values_list("pk", field) if normalise_name(each) == wanted])
 
 
 def find_by_name(rows: QuerySet[M], field: str, name: str) -> M | None:

@@ -13,7 +13,7 @@ from django.utils.text import capfirst
 from common.time_parser import read_instant
 
 
-class Edge(forms.Field):
+class PeriodBoundField(forms.Field):
     """The start or end of a period. A time without an offset is in the current challenge's zone."""
 
     widget = forms.DateTimeInput({"type": "datetime-local"})
@@ -33,11 +33,11 @@ class Edge(forms.Field):
             raise ValidationError(capfirst(str(error))) from None
 
 
-class EdgeFilter(filters.DateTimeFilter):
-    field_class = Edge
+class PeriodBoundFilter(filters.DateTimeFilter):
+    field_class = PeriodBoundField
 
 
-class PeriodForm(forms.Form):
+class PeriodFilterForm(forms.Form):
     """A base for a form with the fields `since` and `until`, which checks their order."""
 
     def clean_until(self) -> datetime | None:

@@ -12,7 +12,7 @@ Row = Mapping[str, Any]
 BOM = "\ufeff"  # Excel misreads UTF-8 without this byte order mark.
 
 
-def words(value: Any) -> str:
+def format_value(value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, list):
@@ -24,7 +24,7 @@ class Column(NamedTuple):
     key: str
     label: str
     kind: type = str
-    show: Callable[[Any], str] = words
+    show: Callable[[Any], str] = format_value
     definition: str = ""
     unit: str = ""  # The unit of the exported value. `show` may print a larger or smaller one.
     best: Literal["lowest", "highest", ""] = ""
@@ -51,11 +51,11 @@ class Table(NamedTuple):
         """Write the values unrounded, in the columns' units."""
         rows = [[column.key for column in self.columns], *(record.values() for record in self.records())]
         out = io.StringIO()
-        csv.writer(out).writerows(map(csv_cell, row) for row in rows)
+        csv.writer(out).writerows(map(format_csv_cell, row) for row in rows)
         return out.getvalue()
 
 
-def csv_cell(value: object) -> object:
+def format_csv_cell(value: object) -> object:
     if isinstance(value, datetime):
         return value.astimezone(UTC).isoformat(timespec="microseconds")
     if isinstance(value, list):
@@ -63,6 +63,6 @@ def csv_cell(value: object) -> object:
     return escape_formulas(value) if isinstance(value, str) else value
 
 
-def csv_text(table: Table) -> str:
+def write_csv_file(table: Table) -> str:
     text = table.csv()
     return text if text.isascii() else BOM + text

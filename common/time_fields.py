@@ -50,10 +50,10 @@ def read_duration(text: str) -> float:
     parts = _AMOUNT.findall(plain)
     if not parts or _AMOUNT.sub("", plain) or (len(parts) > 1 and not all(unit for _, unit in parts)):
         raise ValueError("Enter a length of time, such as 45 s, 1 h 30 min or 2 days.")
-    return sum(float(amount.replace(",", ".")) * _size_of(unit) for amount, unit in parts)
+    return sum(float(amount.replace(",", ".")) * _get_unit_seconds(unit) for amount, unit in parts)
 
 
-def _size_of(unit: str) -> int:
+def _get_unit_seconds(unit: str) -> int:
     stem = unit.removesuffix("s") if len(unit) > 2 else unit or "s"
     if size := next((size for name, size in _UNITS.items() if name.startswith(stem)), None):
         return size

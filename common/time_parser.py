@@ -16,7 +16,7 @@ def read_instant(value: object, zone: ZoneInfo, *, closing: bool = False) -> dat
     `closing` says that the time ends a period, in which case a date alone is ambiguous too.
     """
     if isinstance(value, str):
-        value = _parsed(value.strip(), zone)
+        value = _parse(value.strip(), zone)
     if not isinstance(value, date) or not 1970 <= value.year < 9000:
         raise ValueError(f"expected a date and time such as {_EXAMPLE}, not {value}.")
     if not isinstance(value, datetime):
@@ -30,7 +30,7 @@ def read_instant(value: object, zone: ZoneInfo, *, closing: bool = False) -> dat
     return value.astimezone(UTC)
 
 
-def _parsed(text: str, zone: ZoneInfo) -> date:
+def _parse(text: str, zone: ZoneInfo) -> date:
     named = _WITH_ZONE_NAME.fullmatch(text)
     plain = _SHORT_NUMBER.sub(r"0\g<0>", " ".join((named[1] if named else text).replace("/", "-").upper().split()))
     try:

@@ -17,7 +17,7 @@ _request: ContextVar[HttpRequest | None] = ContextVar("request", default=None)
 
 
 @contextmanager
-def reading(request: HttpRequest) -> Iterator[None]:
+def use_zone_of_request(request: HttpRequest) -> Iterator[None]:
     previous = _request.set(request)
     try:
         yield

@@ -10,10 +10,10 @@ from consensus.models import AnnotationQuery, Silver
 from documents.access import datasets_visible_to, may_see_gold, may_see_texts
 from documents.blinding import find_shared_document
 from documents.models import Corpus, Dataset
-from textmining.consensus.comparison import Comparison
+from textmining.consensus.comparison import ConsensusComparison
 
 
-def inquiries_visible_to(user: User) -> QuerySet[AnnotationQuery]:
+def queries_visible_to(user: User) -> QuerySet[AnnotationQuery]:
     """Only its own user sees a query, not even an administrator. It is hidden if its dataset becomes blinded."""
     return AnnotationQuery.objects.filter(user=user, expires_at__gt=timezone.now()).exclude(dataset__blinded=True)
 
@@ -24,7 +24,7 @@ def silver_visible_to(user: User) -> QuerySet[Silver]:
     return visible.filter(deleted_at=None).select_related("dataset__task__challenge", "dataset__gold")
 
 
-def open_datasets(user: User) -> list[Dataset]:
+def list_open_datasets(user: User) -> list[Dataset]:
     """Return the datasets that the user may send from. Callers must check that no blinded one has the document."""
     unblinded = datasets_visible_to(user).filter(blinded=False).order_by("task__challenge__slug", "slug")
     return [dataset for dataset in unblinded if may_see_texts(user, dataset)]
@@ -34,17 +34,17 @@ def has_open_gold(user: User, dataset: Dataset) -> bool:
     return dataset.gold is not None and not dataset.blinded and may_see_gold(user, dataset)
 
 
-def blinded_corpora_known_to(user: User) -> list[Corpus]:
+def list_known_blinded_corpora(user: User) -> list[Corpus]:
     """Return the blinded corpora that the user can read. Refusing others' texts would reveal that they are blinded."""
     visible = datasets_visible_to(user).filter(blinded=True, replaced_by=None)
     return [dataset.corpus for dataset in visible if may_see_texts(user, dataset)]
 
 
-def any_is_blinded(user: User, corpus: Corpus) -> bool:
-    return any(find_shared_document(corpus, blinded) for blinded in blinded_corpora_known_to(user))
+def has_blinded_document(user: User, corpus: Corpus) -> bool:
+    return any(find_shared_document(corpus, blinded) for blinded in list_known_blinded_corpora(user))
 
 
-def comparison_for(user: User, silver: Silver) -> Comparison | None:
+def get_visible_comparison(user: User, silver: Silver) -> ConsensusComparison | None:
     if silver.comparison is None or not has_open_gold(user, silver.dataset):
         return None
-    return msgspec.convert(silver.comparison, Comparison)
+    return msgspec.convert(silver.comparison, ConsensusComparison)

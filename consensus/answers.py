@@ -13,16 +13,16 @@ from consensus import available_servers
 from consensus.access import has_open_gold
 from consensus.limits import MAX_MENTIONS, SLOW_AFTER
 from consensus.models import AnnotationQuery, QueriedServer
-from consensus.weights import measured_weights
-from documents.collections import document_of
-from documents.gold import entity_type
+from consensus.weights import compute_weights
+from documents.collections import load_document
+from documents.gold import map_to_entity_type
 from scheduler.models import Outcome, Request, Response
-from scheduler.results.annotations import predictions_of
+from scheduler.results.annotations import read_predictions
 from servers.models import ServerVersion
 from textmining.consensus import comparison
-from textmining.consensus.ballots import METHODS, Merged, Rule
-from textmining.consensus.merge import candidates, is_located, type_key
-from textmining.consensus.systems import Mentions, System, ballots_on, merge_all, tally
+from textmining.consensus.ballots import METHODS, MergedMention, VotingRule
+from textmining.consensus.merge import is_located, merge_candidates, type_key
+from textmining.consensus.systems import MentionsByDocument, System, build_ballots, count_matches, merge_all
 from textmining.http.causes import OUR_FAULTS, Cause
 from textmining.measurement.limits import LOST_AFTER
 from textmining.model import Document, Label, Mention, Section
@@ -33,7 +33,7 @@ _OUR_FAILURE = "The metaserver could not complete this request. The fault is our
 
 
 @dataclass
-class Answer:
+class ServerAnswer:
     """One server's answer. Its mentions, concepts and labels are keyed by the name of the document."""
 
     name: str
@@ -57,7 +57,9 @@ class Answer:
         return self.state in (WAITING, SLOW)
 
 
-def usable(mentions: Sequence[Mention], version: ServerVersion, types: Collection[str]) -> tuple[list[Mention], int]:
+def filter_mentions(
+    mentions: Sequence[Mention], version: ServerVersion, types: Collection[str]
+) -> tuple[list[Mention], int]:
     """Return the mentions of the requested types, and the number left out as flagged, undeclared or too many."""
     keys, declared = set(map(type_key, types)), {type_key(name): name for name in version.types}
     kept, left_out = list[Mention](), 0
@@ -75,16 +77,16 @@ def usable(mentions: Sequence[Mention], version: ServerVersion, types: Collectio
     return kept, left_out
 
 
-def voting_types(types: Sequence[str], found: Iterable[Sequence[Mention]]) -> list[str]:
+def get_voting_types(types: Sequence[str], found: Iterable[Sequence[Mention]]) -> list[str]:
     """Leave out types that a server gave only without offsets. It would otherwise vote against what it found."""
     seen = {(mention.type, is_located(mention)) for mentions in found for mention in mentions}
     return [name for name in types if is_entity_type(name) and ((name, True) in seen or (name, False) not in seen)]
 
 
-class Findings:
+class QueryResult:
     """The present state of an annotation query."""
 
-    def __init__(self, query: AnnotationQuery, user: User, rule: Rule) -> None:
+    def __init__(self, query: AnnotationQuery, user: User, rule: VotingRule) -> None:
         self.query, self.user, self.rule = query, user, rule
         self._texts = list(query.texts.select_related("document").order_by("pk"))
         self.documents = [
@@ -94,28 +96,30 @@ class Findings:
         requests = [queried.request for queried in servers if queried.request]
         accepted = Response.objects.filter(request__in=requests, verdict=Response.Verdict.ACCEPTED)
         arrivals = dict(accepted.values_list("request", "received_at"))
-        predictions = predictions_of([each for each in requests if each.pk in arrivals])
+        predictions = read_predictions([each for each in requests if each.pk in arrivals])
         self.answers = []
         for queried in servers:
-            types = available_servers.asked_types(queried.version, query.types)
+            types = available_servers.get_asked_types(queried.version, query.types)
             if queried.request and queried.request.pk in predictions:
-                answer = Answer(queried.name, queried.version, types, ANSWERED, seconds=queried.request.response_time)
+                answer = ServerAnswer(
+                    queried.name, queried.version, types, ANSWERED, seconds=queried.request.response_time
+                )
                 if answer.seconds is None and queried.request.sent_at:
                     answer.seconds = max(0, (arrivals[queried.request.pk] - queried.request.sent_at).total_seconds())
                 self._fill(answer, predictions[queried.request.pk])
             else:
-                answer = Answer(queried.name, queried.version, types, *_progress(queried))
+                answer = ServerAnswer(queried.name, queried.version, types, *_get_progress(queried))
             self.answers.append(answer)
 
-    def _fill(self, answer: Answer, predicted: Mapping[str, Document]) -> None:
+    def _fill(self, answer: ServerAnswer, predicted: Mapping[str, Document]) -> None:
         for text in self._texts:
             document = predicted[text.document.served_id]
-            kept, left_out = usable(document.mentions, answer.version, answer.types)
+            kept, left_out = filter_mentions(document.mentions, answer.version, answer.types)
             answer.mentions[text.name] = [each for each in kept if is_located(each)]
             answer.concepts[text.name] = [each for each in kept if not each.spans]
             answer.labels[text.name] = document.labels[:MAX_MENTIONS]
             answer.left_out += left_out
-        answer.votes_on = voting_types(answer.types, [*answer.mentions.values(), *answer.concepts.values()])
+        answer.votes_on = get_voting_types(answer.types, [*answer.mentions.values(), *answer.concepts.values()])
 
     @property
     def is_open(self) -> bool:
@@ -126,42 +130,44 @@ class Findings:
         """The servers that vote."""
         voting = [each for each in self.answers if each.votes_on]
         scored = [text.original_id for text in self._texts if text.original_id]
-        weights = measured_weights(self.user, [each.version for each in voting], apart_from=scored)
+        weights = compute_weights(self.user, [each.version for each in voting], apart_from=scored)
         return [System(each.name, each.mentions, each.votes_on, weights[each.version.pk]) for each in voting]
 
     @cached_property
-    def merged(self) -> dict[str, list[Merged]]:
+    def merged(self) -> dict[str, list[MergedMention]]:
         """The merged mentions of each document, including those that were outvoted."""
-        return {each.id: candidates(ballots_on(each.id, self.systems), self.rule) for each in self.documents}
+        return {each.id: merge_candidates(build_ballots(each.id, self.systems), self.rule) for each in self.documents}
 
     @cached_property
-    def gold(self) -> Mentions | None:
+    def gold(self) -> MentionsByDocument | None:
         dataset = self.query.dataset
         if not (dataset and dataset.gold and has_open_gold(self.user, dataset)):
             return None
         names = {text.original_id: text.name for text in self._texts if text.original_id}
         gold = {}
         for markup in dataset.gold.markups.filter(document__in=names).select_related("document"):
-            gold[names[markup.document_id]] = mentions = document_of(markup.document, markup).mentions
+            gold[names[markup.document_id]] = mentions = load_document(markup.document, markup).mentions
             for mention in mentions:
-                mention.type = entity_type(dataset.classes, mention.type)
+                mention.type = map_to_entity_type(dataset.classes, mention.type)
         return gold
 
     @cached_property
-    def scores(self) -> list[comparison.Row]:
+    def scores(self) -> list[comparison.ComparisonRow]:
         """The scores of each voting server and each method, on the gold's types. Empty without gold."""
-        if not (self.gold and self.systems and (types := comparison.scored_types(self.gold, self.systems))):
+        if not (self.gold and self.systems and (types := comparison.find_scored_types(self.gold, self.systems))):
             return []
-        rows = comparison.single_rows(self.systems, self.gold, types, None)
+        rows = comparison.build_system_rows(self.systems, self.gold, types, None)
         for method, name in METHODS.items():
-            rule = self.rule if method == self.rule.method else Rule(method, boundaries=self.rule.boundaries)
+            rule = self.rule if method == self.rule.method else VotingRule(method, boundaries=self.rule.boundaries)
             rows.append(
-                comparison.row_of(name, tally(self.gold, merge_all(self.systems, self.gold, rule)), types, None)
+                comparison.build_row(
+                    name, count_matches(self.gold, merge_all(self.systems, self.gold, rule)), types, None
+                )
             )
         return rows
 
 
-def _progress(queried: QueriedServer) -> tuple[str, str, float | None]:
+def _get_progress(queried: QueriedServer) -> tuple[str, str, float | None]:
     """Return the state, its reason and the wait. A failure's detail is left out, as it may show the address."""
     if (request := queried.request) is None:
         return NOT_ASKED, queried.held_back, None

@@ -14,18 +14,18 @@ from documents.models import Document
 from scheduler.models import Request
 from scheduler.queues.models import Queue
 from servers.models import Entry, Server, ServerVersion
-from servers.registry import current_versions
+from servers.registry import get_current_versions
 from textmining.consensus.merge import type_key
-from textmining.protocols import scoring_kinds
+from textmining.protocols import list_scoring_kinds
 from textmining.protocols.base import is_entity_type
 from textmining.tasks.mentions import Mentions
 
 # The gateway needs this time to load the request. A fetch that waits for that can void measured requests.
-LEAD = timedelta(seconds=0.75)
+SEND_DELAY = timedelta(seconds=0.75)
 MEASURED, HALTED = "Being measured in a challenge", "Halted by its team"
 
 
-class Offer(NamedTuple):
+class AvailableServer(NamedTuple):
     version: ServerVersion
     name: str
     team: str
@@ -41,18 +41,18 @@ class Offer(NamedTuple):
 
     @property
     def must_give_offsets(self) -> bool:
-        return Mentions.name in scoring_kinds(self.version.protocol, self.version.types)
+        return Mentions.name in list_scoring_kinds(self.version.protocol, self.version.types)
 
 
-def consenting() -> QuerySet[Server]:
+def get_consenting_servers() -> QuerySet[Server]:
     """Return the servers that opted in. An organizer must have admitted them, since anybody can register one."""
     admitted = Entry.taking_part().exclude(state=Entry.State.SUSPENDED)
     return Server.objects.filter(annotates_for_users=True, pk__in=admitted.values("server"))
 
 
-def obstacles(server_ids: Collection[int]) -> dict[int, str]:
+def find_obstacles(server_ids: Collection[int]) -> dict[int, str]:
     """Return why servers cannot be asked now: they are halted, run a queue, or have a measured request due."""
-    soon = timezone.now() + timedelta(seconds=DEADLINE) + LEAD
+    soon = timezone.now() + timedelta(seconds=DEADLINE) + SEND_DELAY
     due = Request.unsettled().filter(purpose__in=Request.MEASURED, planned_at__lte=soon)
     measured = set(due.values_list("version__server", flat=True).distinct())
     measured -= set(Server.objects.filter(pk__in=measured, annotates_while_measured=True).values_list("pk", flat=True))
@@ -61,12 +61,12 @@ def obstacles(server_ids: Collection[int]) -> dict[int, str]:
     return dict.fromkeys(measured & set(server_ids), MEASURED) | dict.fromkeys(halted, HALTED)
 
 
-def offers() -> list[Offer]:
-    servers = list(consenting().select_related("team").order_by("name", "pk"))
+def list_available_servers() -> list[AvailableServer]:
+    servers = list(get_consenting_servers().select_related("team").order_by("name", "pk"))
     ids, names = [server.pk for server in servers], Counter(server.name.casefold() for server in servers)
-    versions, held = current_versions(ids), obstacles(ids)
+    versions, held = get_current_versions(ids), find_obstacles(ids)
     return [
-        Offer(
+        AvailableServer(
             versions[server.pk],
             # Names are unique only within a challenge, and a bar separates a mention's sources.
             server.name.replace("|", "/") + (f" #{server.pk}" if names[server.name.casefold()] > 1 else ""),
@@ -77,9 +77,9 @@ def offers() -> list[Offer]:
     ]
 
 
-def choose(server_ids: Sequence[int], types: Sequence[str]) -> tuple[list[Offer], list[str]]:
+def validate_choice(server_ids: Sequence[int], types: Sequence[str]) -> tuple[list[AvailableServer], list[str]]:
     """Return the chosen servers, and the types as they spell them. No types means all that they declare."""
-    offered = {offer.id: offer for offer in offers()}
+    offered = {offer.id: offer for offer in list_available_servers()}
     if unknown := [id for id in server_ids if id not in offered]:
         raise ValidationError({"servers": f"Server {unknown[0]} does not exist, or its team has not opted in."})
     chosen = [offer for id, offer in offered.items() if id in server_ids]
@@ -95,12 +95,12 @@ def choose(server_ids: Sequence[int], types: Sequence[str]) -> tuple[list[Offer]
     return chosen, sorted(wanted)
 
 
-def asked_types(version: ServerVersion, types: Collection[str]) -> list[str]:
+def get_asked_types(version: ServerVersion, types: Collection[str]) -> list[str]:
     keys = set(map(type_key, types))
     return [name for name in version.types if type_key(name) in keys]
 
 
-def send(version: ServerVersion, documents: Sequence[Document]) -> Request:
+def plan_request(version: ServerVersion, documents: Sequence[Document]) -> Request:
     """Plan a request for documents that all have the same provider."""
     return Request.objects.create(
         version=version,
@@ -108,6 +108,6 @@ def send(version: ServerVersion, documents: Sequence[Document]) -> Request:
         provider=documents[0].provider,
         documents=[document.served_id for document in documents],
         size=sum(document.size for document in documents),
-        planned_at=timezone.now() + LEAD,
+        planned_at=timezone.now() + SEND_DELAY,
         allowance=DEADLINE,
     )

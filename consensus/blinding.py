@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from documents.fingerprints import keep_letters
 from documents.models import Corpus, CorpusMember, Dataset
 from textmining.model import Section
-from textmining.providers import ServedText, served_text
+from textmining.providers import ServedText, build_served_text
 
 # This counts letters and digits. A shorter passage, such as "No abstract available", identifies no document.
-PASSAGE = 80
+PASSAGE_LENGTH = 80
 
 # There is one index for each corpus. The key has its digest, since a database may be restored while we run.
 _indexes: dict[tuple[int, str], NDArray[np.int64]] = {}
@@ -26,18 +26,20 @@ def is_blinded_copy(text: ServedText, corpora: Sequence[Corpus]) -> bool:
 
 
 def quotes_blinded(text: ServedText, corpora: Sequence[Corpus]) -> bool:
-    """Return whether the text is or quotes a blinded document. A quote twice `PASSAGE` long is always found."""
+    """Return whether the text is or quotes a blinded document. A quote twice `PASSAGE_LENGTH` long is always found."""
     letters = keep_letters(text.title + text.abstract)
-    passages = (letters[start : start + PASSAGE] for start in range(len(letters) - PASSAGE + 1))
+    passages = (letters[start : start + PASSAGE_LENGTH] for start in range(len(letters) - PASSAGE_LENGTH + 1))
     return _any_is_known([letters, *passages], corpora)
 
 
 def _any_is_known(wordings: list[str], corpora: Sequence[Corpus]) -> bool:
     hashes = np.array([hash(each) for each in wordings if each], np.int64)
-    return any((index.searchsorted(hashes) < index.searchsorted(hashes, "right")).any() for index in _load(corpora))
+    return any(
+        (index.searchsorted(hashes) < index.searchsorted(hashes, "right")).any() for index in _load_indexes(corpora)
+    )
 
 
-def _load(corpora: Sequence[Corpus]) -> list[NDArray[np.int64]]:
+def _load_indexes(corpora: Sequence[Corpus]) -> list[NDArray[np.int64]]:
     """A process reads each blinded corpus once, and forgets it when it is no longer blinded."""
     wanted = {(corpus.pk, corpus.digest) for corpus in corpora}
     blinded = set(Dataset.objects.filter(blinded=True).values_list("corpus", "corpus__digest"))
@@ -45,17 +47,20 @@ def _load(corpora: Sequence[Corpus]) -> list[NDArray[np.int64]]:
         for key in _indexes.keys() - blinded:
             del _indexes[key]
         for key in wanted - _indexes.keys():
-            _indexes[key] = np.sort(np.fromiter(map(hash, _wordings(key[0])), np.int64))
+            _indexes[key] = np.sort(np.fromiter(map(hash, _read_wordings(key[0])), np.int64))
         return [_indexes[key] for key in wanted]
 
 
-def _wordings(corpus_id: int) -> Iterator[str]:
+def _read_wordings(corpus_id: int) -> Iterator[str]:
     stored = CorpusMember.objects.filter(corpus=corpus_id).values_list("document__sections", flat=True)
     for sections in stored.iterator(500):
-        text = served_text("", msgspec.convert(sections, list[Section]))
+        text = build_served_text("", msgspec.convert(sections, list[Section]))
         title, abstract = keep_letters(text.title), keep_letters(text.abstract)
         yield title + abstract
-        if len(abstract) >= PASSAGE:
+        if len(abstract) >= PASSAGE_LENGTH:
             yield abstract
         for part in (title, abstract):
-            yield from (part[start : start + PASSAGE] for start in range(0, len(part) - PASSAGE + 1, PASSAGE))
+            yield from (
+                part[start : start + PASSAGE_LENGTH]
+                for start in range(0, len(part) - PASSAGE_LENGTH + 1, PASSAGE_LENGTH)
+            )

@@ -10,23 +10,23 @@ from msgspec.structs import replace
 from challenges import rate_limits
 from challenges.models import User
 from common.downloads import build_download
-from consensus.answers import ANSWERED, Findings
+from consensus.answers import ANSWERED, QueryResult
 from consensus.limits import MAX_PAIRS, SILVER_DOWNLOADS
 from consensus.models import Silver
-from documents.collections import document_of
+from documents.collections import load_document
 from textmining.consensus import summaries
 from textmining.consensus.ballots import MACHINE_MADE, ORIGIN, SOURCES
-from textmining.consensus.files import note_of, provenance
+from textmining.consensus.files import build_provenance, describe_provenance
 from textmining.files import writer
 from textmining.files.format import list_writable
-from textmining.files.writer import Written
+from textmining.files.writer import WrittenFile
 from textmining.model import Collection, FormatError
 
 LEXICON, COOCCURRENCES = "lexicon", "cooccurrences"
 FORMATS = (*list_writable(), LEXICON, COOCCURRENCES)
 
 
-def inquiry_file(result: Findings, format: str, server: str = "") -> HttpResponse:
+def download_query(result: QueryResult, format: str, server: str = "") -> HttpResponse:
     """Return the consensus, or the answer of the named server."""
     name = f"annotations-{result.query.pk}"
     if server:
@@ -47,35 +47,35 @@ def inquiry_file(result: Findings, format: str, server: str = "") -> HttpRespons
             replace(each, mentions=[merged.as_mention() for merged in result.merged[each.id] if merged.kept])
             for each in result.documents
         ]
-        attributes = provenance([system.name for system in result.systems], result.rule)
+        attributes = build_provenance([system.name for system in result.systems], result.rule)
     else:
         raise ValidationError("No server has answered with mentions, so there is no consensus.")
-    return _response(_written(Collection(documents, attributes=attributes), format), name, format)
+    return _response(_write_file(Collection(documents, attributes=attributes), format), name, format)
 
 
-def silver_file(user: User, silver: Silver, format: str, pair: str = "") -> HttpResponse:
+def download_silver(user: User, silver: Silver, format: str, pair: str = "") -> HttpResponse:
     """Most formats cannot say that they are machine-made, so each file comes in a zip with a notice."""
     if silver.state != Silver.State.DONE:
         raise ValidationError("This silver corpus is not finished.")
     types = pair.split(",") if pair else []
     if types and (format != COOCCURRENCES or len(types) != 2):
         raise ValidationError({"pair": "Name two types with a comma between them, and only for cooccurrences."})
-    rate_limits.spend(SILVER_DOWNLOADS, user.pk)
-    written = _written(silver_collection(silver), format, types)
+    rate_limits.count_use(SILVER_DOWNLOADS, user.pk)
+    written = _write_file(load_silver_collection(silver), format, types)
     name = f"{silver.dataset.slug}-silver-{silver.pk}-{MACHINE_MADE}"
     if format in list_writable():
-        written = written.with_notice(name, note_of(silver.provenance))
+        written = written.with_notice(name, describe_provenance(silver.provenance))
     return _response(written, name, format)
 
 
-def silver_collection(silver: Silver) -> Collection:
+def load_silver_collection(silver: Silver) -> Collection:
     """Documents that no server answered are left out, since they would look like documents without mentions."""
     assert silver.annotation_set
     markups = silver.annotation_set.markups.select_related("document").order_by("pk")
-    return Collection([document_of(each.document, each) for each in markups], attributes=dict(silver.provenance))
+    return Collection([load_document(each.document, each) for each in markups], attributes=dict(silver.provenance))
 
 
-def _written(collection: Collection, format: str, types: Sequence[str] = ()) -> Written:
+def _write_file(collection: Collection, format: str, types: Sequence[str] = ()) -> WrittenFile:
     if format not in FORMATS:
         raise ValidationError({"to": f"Choose one of: {', '.join(FORMATS)}."})
     if format in list_writable():
@@ -83,16 +83,16 @@ def _written(collection: Collection, format: str, types: Sequence[str] = ()) -> 
             return writer.write(collection, format)
         except FormatError as error:
             raise ValidationError({"to": capfirst(error.message)}) from None
-    documents, note = collection.documents, note_of(collection.attributes)
+    documents, note = collection.documents, describe_provenance(collection.attributes)
     if format == LEXICON:
-        return summaries.as_file(summaries.lexicon_table(documents, note))
+        return summaries.build_table_file(summaries.format_lexicon(documents, note))
     try:
-        return summaries.as_file(summaries.cooccurrence_table(documents, note, types, MAX_PAIRS))
+        return summaries.build_table_file(summaries.format_cooccurrences(documents, note, types, MAX_PAIRS))
     except ValueError as error:
         advice = "Choose a type pair, or download the corpus and give it to library.cooccurrences."
         raise ValidationError({"pair": f"{error} {advice}"}) from None
 
 
-def _response(written: Written, name: str, format: str) -> HttpResponse:
+def _response(written: WrittenFile, name: str, format: str) -> HttpResponse:
     charset = "; charset=utf-8" if isinstance(written.content, str) else ""
     return build_download(written.data, f"{name}.{format}{written.suffix}", written.media_type + charset)

@@ -6,10 +6,10 @@ from django import forms
 
 from challenges.models import User
 from consensus import texts
-from consensus.access import open_datasets
-from consensus.available_servers import Offer
-from consensus.limits import BATCH, MAX_BATCH, MAX_DOCUMENTS, MAX_SERVERS, MAX_SILVER_DOCUMENTS
-from textmining.consensus.ballots import BOUNDARIES, METHODS, OVERLAP, UNION, VOTES, Rule
+from consensus.access import list_open_datasets
+from consensus.available_servers import AvailableServer
+from consensus.limits import DEFAULT_BATCH, MAX_BATCH, MAX_DOCUMENTS, MAX_SERVERS, MAX_SILVER_DOCUMENTS
+from textmining.consensus.ballots import BOUNDARIES, METHODS, OVERLAP, UNION, VOTES, VotingRule
 from textmining.consensus.merge import type_key
 
 SOURCES = {"text": "Paste text", "documents": "From a corpus", "pmids": "PubMed ids"}
@@ -26,33 +26,38 @@ class RuleForm(forms.Form):
     )
     boundaries = forms.ChoiceField(choices=BOUNDARIES, required=False)
 
-    def build_rule(self) -> Rule:
+    def build_rule(self) -> VotingRule:
         """Build the rule from the valid fields, with defaults for the others."""
         values = self.cleaned_data
         method = values.get("method") or VOTES
-        return Rule(method, None if method == UNION else values.get("min_votes"), values.get("boundaries") or OVERLAP)
+        return VotingRule(
+            method, None if method == UNION else values.get("min_votes"), values.get("boundaries") or OVERLAP
+        )
 
 
-class _AnyChoices(forms.TypedMultipleChoiceField):
+class _UncheckedChoicesField(forms.TypedMultipleChoiceField):
     """Accepts any value. The available servers may have changed, and a later check gives a better message."""
 
     def valid_value(self, value: Any) -> bool:
         return True
 
 
-class ChoiceOfServers(forms.Form):
-    servers = _AnyChoices(coerce=int, required=False)
-    types = _AnyChoices(required=False)
+class ServerChoiceForm(forms.Form):
+    servers = _UncheckedChoicesField(coerce=int, required=False)
+    types = _UncheckedChoicesField(required=False)
     corpus = forms.CharField(widget=forms.Select, required=False)
 
-    def __init__(self, data: Any, user: User, offered: list[Offer], initial: dict[str, Any] | None = None) -> None:
+    def __init__(
+        self, data: Any, user: User, offered: list[AvailableServer], initial: dict[str, Any] | None = None
+    ) -> None:
         super().__init__(data, initial=initial, label_suffix="")
-        self.offered, self.datasets = offered, open_datasets(user)
+        self.offered, self.datasets = offered, list_open_datasets(user)
         self.fields["corpus"].widget.choices = [
-            (name := texts.dataset_name(each), f"{name} ({each.corpus.size:,} documents)") for each in self.datasets
+            (name := texts.format_dataset_name(each), f"{name} ({each.corpus.size:,} documents)")
+            for each in self.datasets
         ]
 
-    def server_choices(self) -> list[tuple[Offer, bool]]:
+    def server_choices(self) -> list[tuple[AvailableServer, bool]]:
         free = [str(each.id) for each in self.offered if not each.obstacle][:MAX_SERVERS]
         chosen = self["servers"].value() if self.is_bound else self.initial.get("servers") or free
         in_order = sorted(self.offered, key=lambda each: bool(each.obstacle))
@@ -69,7 +74,7 @@ class ChoiceOfServers(forms.Form):
         return list(types)
 
 
-class AnnotateForm(ChoiceOfServers):
+class AnnotateForm(ServerChoiceForm):
     source = forms.ChoiceField(choices=SOURCES, initial="text")
     text = forms.CharField(
         widget=forms.Textarea({"rows": 13, "placeholder": "Paste a title and an abstract, or any other passage."}),
@@ -85,16 +90,16 @@ class AnnotateForm(ChoiceOfServers):
         help_text=f"Up to {MAX_DOCUMENTS}, as numbers, links or citations. What we do not hold is fetched from NCBI.",
     )
 
-    def read(self, user: User) -> texts.Texts:
+    def read(self, user: User) -> texts.InputTexts:
         values = self.cleaned_data
         if values["source"] == "documents":
-            return texts.named(user, values["corpus"], texts.split_ids(values["documents"]))
+            return texts.read_from_dataset(user, values["corpus"], texts.split_ids(values["documents"]))
         if values["source"] == "pmids":
-            return texts.of_pmids(user, values["pmids"])
-        return texts.pasted(user, values["text"])
+            return texts.read_from_pubmed(user, values["pmids"])
+        return texts.read_pasted(user, values["text"])
 
 
-class SilverForm(ChoiceOfServers, RuleForm):
+class SilverForm(ServerChoiceForm, RuleForm):
     size = forms.IntegerField(
         label="Documents",
         min_value=1,
@@ -106,7 +111,7 @@ class SilverForm(ChoiceOfServers, RuleForm):
         label="Documents in a request",
         min_value=1,
         max_value=MAX_BATCH,
-        initial=BATCH,
+        initial=DEFAULT_BATCH,
         required=False,
         help_text="Response times are measured on requests of this size.",
     )

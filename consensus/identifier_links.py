@@ -24,16 +24,16 @@ _DATABASES = (
 _BARE_NUMBERS = {"GENE": "GENE:", "ORGANISM": "TAXON:"}
 
 
-class Link(NamedTuple):
+class IdentifierLink(NamedTuple):
     identifier: str
     database: str = ""
     url: str | None = None
 
 
-def link_to(identifier: str, type: str) -> Link:
+def build_link(identifier: str, type: str) -> IdentifierLink:
     spelt = identifier.strip().upper()
     spelt = _BARE_NUMBERS.get(type, "") + spelt if spelt.isdigit() else spelt
     for database, pattern, address in _DATABASES:
         if match := re.fullmatch(pattern, spelt):
-            return Link(identifier, database, address.format(match[1]))
-    return Link(identifier)
+            return IdentifierLink(identifier, database, address.format(match[1]))
+    return IdentifierLink(identifier)

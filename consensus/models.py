@@ -8,7 +8,7 @@ from common.long_jobs import LongJob
 from documents.models import AnnotationSet, Corpus, Dataset, Document
 from scheduler.models import Request
 from servers.models import ServerVersion
-from textmining.consensus.ballots import OVERLAP, VOTES, Rule
+from textmining.consensus.ballots import OVERLAP, VOTES, VotingRule
 
 
 class AnnotationQuery(models.Model):
@@ -70,8 +70,8 @@ class Silver(LongJob):
     comparison = models.JSONField(null=True, blank=True, help_text="A `Comparison` with that gold.")
 
     @property
-    def rule(self) -> Rule:
-        return Rule(self.method, self.min_votes, self.boundaries)
+    def rule(self) -> VotingRule:
+        return VotingRule(self.method, self.min_votes, self.boundaries)
 
     @property
     def gold_has_changed(self) -> bool:

@@ -12,28 +12,28 @@ from django.utils import timezone
 from challenges import rate_limits
 from challenges.models import User
 from consensus import available_servers
-from consensus.available_servers import Offer
-from consensus.limits import ASKS_OF_A_SERVER, KEPT_FOR, QUERY_RATES
+from consensus.available_servers import AvailableServer
+from consensus.limits import KEPT_FOR, QUERY_RATES, SERVER_RATE
 from consensus.models import AnnotationQuery, QueriedServer
-from consensus.server_load import backlogged, forget
-from consensus.texts import Text, Texts
+from consensus.server_load import delete_requests, find_backlogged
+from consensus.texts import InputText, InputTexts
 from documents.models import Document
-from textmining.providers import ABSTRACTS, PATENTS, served_text
+from textmining.providers import ABSTRACTS, PATENTS, build_served_text
 
 DELETED_AT_ONCE = 10
 
 
-def start_inquiry(
-    user: User, read: Callable[[], Texts], server_ids: Sequence[int], types: Sequence[str]
+def start_query(
+    user: User, read: Callable[[], InputTexts], server_ids: Sequence[int], types: Sequence[str]
 ) -> AnnotationQuery:
-    chosen, types = available_servers.choose(server_ids, types)
+    chosen, types = available_servers.validate_choice(server_ids, types)
     for rate in QUERY_RATES:
-        rate_limits.spend(rate, user.pk)
+        rate_limits.count_use(rate, user.pk)
     texts = read()
     # Reading may have waited for PubMed, while a window opened or a team withdrew.
-    chosen, _ = available_servers.choose(server_ids, types)
-    behind = backlogged(server_ids)
-    held_back = {offer.id: _obstacle(offer, types, offer.id in behind) for offer in chosen}
+    chosen, _ = available_servers.validate_choice(server_ids, types)
+    behind = find_backlogged(server_ids)
+    held_back = {offer.id: _find_obstacle(offer, types, offer.id in behind) for offer in chosen}
     if all(held_back.values()):
         reasons = "; ".join(f"{offer.name}: {held_back[offer.id]}" for offer in chosen)
         raise ValidationError({"servers": f"None of these servers can be asked now ({reasons})."})
@@ -43,30 +43,30 @@ def start_inquiry(
         query = AnnotationQuery.objects.create(
             user=user, dataset=texts.dataset, types=types, notes=[*texts.notes], expires_at=timezone.now() + KEPT_FOR
         )
-        copies = [temporary_copy(text, provider) for text in texts.found]
+        copies = [create_temporary_copy(text, provider) for text in texts.found]
         for text, copy in zip(texts.found, copies, strict=True):
             query.texts.create(name=text.name, document=copy, original=text.original)
         for offer in chosen:
-            request = None if held_back[offer.id] else available_servers.send(offer.version, copies)
+            request = None if held_back[offer.id] else available_servers.plan_request(offer.version, copies)
             query.servers.create(version=offer.version, name=offer.name, request=request, held_back=held_back[offer.id])
     return query
 
 
-def _obstacle(offer: Offer, types: Sequence[str], is_behind: bool) -> str:
+def _find_obstacle(offer: AvailableServer, types: Sequence[str], is_behind: bool) -> str:
     if offer.obstacle:
         return offer.obstacle
-    if not available_servers.asked_types(offer.version, types):
+    if not available_servers.get_asked_types(offer.version, types):
         return "Declares none of the chosen types"
     if is_behind:
         return "Has not answered earlier texts"
     try:
-        rate_limits.spend(ASKS_OF_A_SERVER, offer.id)
+        rate_limits.count_use(SERVER_RATE, offer.id)
     except rate_limits.RateLimited:
         return "Busy with other users' texts"
     return ""
 
 
-def temporary_copy(text: Text, provider: str) -> Document:
+def create_temporary_copy(text: InputText, provider: str) -> Document:
     """Providers need no login, so only this random id protects the text while its requests are open."""
     id = f"T{secrets.token_hex(16)}"
     return Document.objects.create(
@@ -75,7 +75,7 @@ def temporary_copy(text: Text, provider: str) -> Document:
         source_id=id,
         sections=msgspec.to_builtins(text.sections),
         digest=id,
-        size=served_text(id, text.sections).size,
+        size=build_served_text(id, text.sections).size,
     )
 
 
@@ -92,5 +92,5 @@ def delete_expired() -> None:
             requests = list(query.servers.exclude(request=None).values_list("request", flat=True))
             documents = list(query.texts.values_list("document", flat=True))
             query.delete()
-            forget(requests)
+            delete_requests(requests)
             Document.objects.filter(pk__in=documents).delete()

@@ -17,18 +17,18 @@ from servers.access import entries_visible_to
 from servers.models import ServerVersion
 from textmining.consensus.ballots import Weights
 from textmining.consensus.merge import type_key
-from textmining.consensus.systems import weight_of
+from textmining.consensus.systems import compute_weight
 from textmining.providers import PROVIDERS
 from textmining.tasks.mentions import Mentions
 
 
-class Measurement(NamedTuple):
+class PrecisionCounts(NamedTuple):
     version_id: int
     dataset_ids: Collection[int]
     counts: Mapping[str, Sequence[int]]  # right and predicted mentions, by `type_key`
 
 
-def measured_weights(
+def compute_weights(
     user: User, versions: Sequence[ServerVersion], apart_from: Collection[int] | QuerySet[Document] = ()
 ) -> dict[int, Weights]:
     """Return each version's weights. A corpus counts once, and not at all if it has a document of `apart_from`."""
@@ -43,7 +43,7 @@ def measured_weights(
         return dataset.corpus_id if has_open_gold(user, dataset) else None
 
     found = defaultdict(list)
-    for measurement in (*_live(user, versions), *_of_silver(versions)):
+    for measurement in (*_read_live_counts(user, versions), *_read_silver_counts(versions)):
         corpora = set(map(usable_corpus, measurement.dataset_ids))
         if None in corpora:
             continue
@@ -56,11 +56,11 @@ def measured_weights(
         for predicted, right, corpora in sorted(measured, key=lambda each: each[:2], reverse=True):
             if counted.isdisjoint(corpora):
                 counted, all_right, all_predicted = counted | corpora, all_right + right, all_predicted + predicted
-        weights[version_id][key] = weight_of(all_right, all_predicted)
+        weights[version_id][key] = compute_weight(all_right, all_predicted)
     return dict(weights)
 
 
-def _live(user: User, versions: Sequence[ServerVersion]) -> Iterator[Measurement]:
+def _read_live_counts(user: User, versions: Sequence[ServerVersion]) -> Iterator[PrecisionCounts]:
     """Yield the counts from challenges. Another team's are hidden until the phase is published, even on open gold."""
     parts = {f"{VERSION}{each.pk}": each.pk for each in versions}
     scores = LiveScore.objects.filter(
@@ -71,11 +71,11 @@ def _live(user: User, versions: Sequence[ServerVersion]) -> Iterator[Measurement
     )
     for part, sources, headline in scores.values_list("part", "sources", "headline"):
         counts = {type_key(name): (tp, tp + fp) for name, (tp, fp, _) in headline["counts"].items() if tp + fp}
-        yield Measurement(parts[part], [dataset_id for _, dataset_id in sources], counts)
+        yield PrecisionCounts(parts[part], [dataset_id for _, dataset_id in sources], counts)
 
 
-def _of_silver(versions: Sequence[ServerVersion]) -> Iterator[Measurement]:
+def _read_silver_counts(versions: Sequence[ServerVersion]) -> Iterator[PrecisionCounts]:
     voters = Voter.objects.filter(version__in=versions, silver__state=Silver.State.DONE, silver__gold__isnull=False)
     for voter in voters.filter(silver__deleted_at=None).select_related("silver__dataset").defer("silver__comparison"):
         if not voter.silver.gold_has_changed:
-            yield Measurement(voter.version_id, [voter.silver.dataset_id], voter.counts)
+            yield PrecisionCounts(voter.version_id, [voter.silver.dataset_id], voter.counts)

@@ -12,37 +12,39 @@ def may_create_projects(user: User) -> bool:
     return user.is_superuser or user.is_organizer or user.organized.exists()
 
 
-def blinded_to(user: User) -> QuerySet[Dataset]:
+def get_blinded_datasets(user: User) -> QuerySet[Dataset]:
     """Return the blinded datasets on which the user competes. Projects that use them are closed to the user."""
     return Dataset.objects.filter(blinded=True, task__challenge__in=challenges_entered_by(user))
 
 
-def _open_to(user: User) -> QuerySet[Project]:
-    withheld = Project.datasets.through.objects.filter(dataset__in=blinded_to(user)).values("project")
+def _get_accessible_projects(user: User) -> QuerySet[Project]:
+    withheld = Project.datasets.through.objects.filter(dataset__in=get_blinded_datasets(user)).values("project")
     return Project.objects.filter(deleted=False).exclude(pk__in=withheld)
 
 
-def _as_manager(user: User, project: str) -> Q:
+def _build_manager_filter(user: User, project: str) -> Q:
     managed = Project.objects.all() if user.is_superuser else user.managed_projects.all()
     return Q(**{f"{project}__in": managed})
 
 
-def _as_annotator(user: User) -> QuerySet[Annotator]:
+def _get_annotator_rows(user: User) -> QuerySet[Annotator]:
     """Require an accepted invitation, since an account does not prove that its user owns the address."""
     accepted = Q(invitation=None) | Q(invitation__accepted_at__isnull=False)
     return Annotator.objects.filter(accepted, email=user.email, active=True)
 
 
 def projects_managed_by(user: User) -> QuerySet[Project]:
-    return _open_to(user).filter(_as_manager(user, "pk"))
+    return _get_accessible_projects(user).filter(_build_manager_filter(user, "pk"))
 
 
-def manages(user: User, project: Project) -> bool:
+def is_manager_of(user: User, project: Project) -> bool:
     return projects_managed_by(user).filter(pk=project.pk).exists()
 
 
 def projects_visible_to(user: User) -> QuerySet[Project]:
-    return _open_to(user).filter(_as_manager(user, "pk") | Q(pk__in=_as_annotator(user).values("project")))
+    return _get_accessible_projects(user).filter(
+        _build_manager_filter(user, "pk") | Q(pk__in=_get_annotator_rows(user).values("project"))
+    )
 
 
 def workspaces_visible_to(user: User) -> QuerySet[Workspace]:
@@ -50,20 +52,20 @@ def workspaces_visible_to(user: User) -> QuerySet[Workspace]:
 
     Managers see everything, except the others' work in an unclosed round in which they annotate themselves.
     """
-    own = Q(annotator__in=_as_annotator(user))
+    own = Q(annotator__in=_get_annotator_rows(user))
     at_work = Workspace.objects.filter(annotator__email=user.email).exclude(round__state=Round.State.CLOSED)
-    managed = _as_manager(user, "round__project") & ~Q(round__in=at_work.values("round"))
-    resting = _as_annotator(user).exclude(project__in=at_work.values("round__project"))
+    managed = _build_manager_filter(user, "round__project") & ~Q(round__in=at_work.values("round"))
+    resting = _get_annotator_rows(user).exclude(project__in=at_work.values("round__project"))
     finished = Q(round__state=Round.State.CLOSED, round__project__in=resting.values("project"))
-    return Workspace.objects.filter(own | managed | finished, round__project__in=_open_to(user))
+    return Workspace.objects.filter(own | managed | finished, round__project__in=_get_accessible_projects(user))
 
 
 def workspaces_managed_by(user: User) -> QuerySet[Workspace]:
-    return workspaces_visible_to(user).filter(_as_manager(user, "round__project"))
+    return workspaces_visible_to(user).filter(_build_manager_filter(user, "round__project"))
 
 
 def workspaces_owned_by(user: User) -> QuerySet[Workspace]:
     """Return the workspaces that the user may edit while they are writable. Managers own an adjudication."""
-    adjudicated = Q(annotator=None) & _as_manager(user, "round__project")
-    own = Q(annotator__in=_as_annotator(user))
-    return Workspace.objects.filter(own | adjudicated, round__project__in=_open_to(user))
+    adjudicated = Q(annotator=None) & _build_manager_filter(user, "round__project")
+    own = Q(annotator__in=_get_annotator_rows(user))
+    return Workspace.objects.filter(own | adjudicated, round__project__in=_get_accessible_projects(user))

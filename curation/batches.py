@@ -11,13 +11,13 @@ from curation.models import DocumentSpan, Project, ProjectDocument
 S = TypeVar("S", bound=DocumentSpan)
 
 
-def batches(project: Project, size: int = 200, start: int = 0) -> Iterator[list[ProjectDocument]]:
+def read_batches(project: Project, size: int = 200, start: int = 0) -> Iterator[list[ProjectDocument]]:
     for first in range(start, project.size, size):
         some = project.documents.filter(position__gte=first, position__lt=first + size)
         yield list(some.select_related("document").order_by("position"))
 
 
-def by_position(rows: QuerySet[S], batch: Sequence[ProjectDocument]) -> defaultdict[int, list[S]]:
+def group_by_position(rows: QuerySet[S], batch: Sequence[ProjectDocument]) -> defaultdict[int, list[S]]:
     """Return the rows that belong to a batch's documents, by document position and in reading order."""
     found = defaultdict(list)
     within = rows.filter(position__range=(batch[0].position, batch[-1].position))

@@ -68,7 +68,7 @@ class RoundForm(forms.Form):
 
 class ComparisonForm(forms.Form):
     documents = forms.ChoiceField(
-        choices=[("", "those done, or else worked on"), *agreement.DOCUMENTS.items()], required=False
+        choices=[("", "those done, or else worked on"), *agreement.DOCUMENT_SCOPES.items()], required=False
     )
     with_fields = forms.BooleanField(label="Fields must match too", required=False)
 

@@ -13,8 +13,8 @@ from textmining.model import FormatError
 
 Kind = ProjectJob.Kind
 _WORK: dict[str, Callable[[ProjectJob, Lease], None]] = {
-    Kind.IMPORT: corpus.take_in,
-    Kind.SEED: initial_annotations.seed,
+    Kind.IMPORT: corpus.run_import,
+    Kind.SEED: initial_annotations.prepare_round,
     Kind.CLOSE: closing_job.accept_suggestions,
     Kind.PUBLISH: gold.publish,
     Kind.DISCARD: deletion.remove_round,
@@ -22,7 +22,7 @@ _WORK: dict[str, Callable[[ProjectJob, Lease], None]] = {
 }
 
 
-def carry_out(job: ProjectJob, lease: Lease) -> None:
+def run_job(job: ProjectJob, lease: Lease) -> None:
     try:
         _WORK[job.kind](job, lease)
     except FormatError as error:

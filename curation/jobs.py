@@ -11,13 +11,13 @@ from django.db.models import QuerySet
 from challenges.audit import Actor
 from common.long_jobs import Lease, LeaseLost, Runner, fail
 from curation.models import CorpusPart, Project, ProjectJob, Round
-from scheduler.locks import breathe
+from scheduler.locks import yield_write_lock
 
-RUNNER = Runner(ProjectJob, "curation.job_process.carry_out")
+RUNNER = Runner(ProjectJob, "curation.job_process.run_job")
 MAX_WARNINGS = 100
 
 
-def tend_projects() -> None:
+def start_project_jobs() -> None:
     RUNNER.start_pending()
     spent = CorpusPart.objects.exclude(job__state__in=ProjectJob.UNFINISHED)
     if ids := list(spent.values_list("pk", flat=True)[:8]):  # Only a few, to hold SQLite's lock briefly.
@@ -25,14 +25,14 @@ def tend_projects() -> None:
 
 
 @contextmanager
-def locking(project: Project) -> Iterator[None]:
+def lock_project(project: Project) -> Iterator[None]:
     """Open a transaction that locks the project's setup and rounds, and reload the project."""
     with transaction.atomic():
         project.refresh_from_db(from_queryset=Project.objects.select_for_update(no_key=True))
         yield
 
 
-def queue(project: Project, kind: str, by: Actor, round: Round | None = None, **arguments: Any) -> ProjectJob:
+def queue_job(project: Project, kind: str, by: Actor, round: Round | None = None, **arguments: Any) -> ProjectJob:
     return project.jobs.create(kind=kind, round=round, arguments=arguments, requested_by=by.user, via=by.via)
 
 
@@ -50,23 +50,23 @@ def can_retry(job: ProjectJob) -> bool:
 
 
 def retry(job: ProjectJob, by: Actor) -> ProjectJob:
-    with locking(job.project):
+    with lock_project(job.project):
         if not can_retry(job):
             raise ValidationError("Only a round's latest job can be tried again, and only if it failed.")
-        return queue(job.project, job.kind, by, job.round, **job.arguments)
+        return queue_job(job.project, job.kind, by, job.round, **job.arguments)
 
 
 @contextmanager
-def instalment(lease: Lease) -> Iterator[None]:
+def job_transaction(lease: Lease) -> Iterator[None]:
     """Run one short transaction of a job. Raise `LeaseLost` if another attempt has taken the job over."""
     with transaction.atomic():
         if not lease.held.update(error=""):
             raise LeaseLost
         yield
-    breathe()
+    yield_write_lock()
 
 
-def counted(number: int, noun: str) -> str:
+def format_count(number: int, noun: str) -> str:
     return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
@@ -75,10 +75,10 @@ def cancel(jobs: QuerySet[ProjectJob], by: Actor) -> None:
 
 
 @contextmanager
-def finishing(job: ProjectJob, lease: Lease, summary: str, warnings: Sequence[str] = ()) -> Iterator[None]:
+def finish_job(job: ProjectJob, lease: Lease, summary: str, warnings: Sequence[str] = ()) -> Iterator[None]:
     """Run the job's last transaction. To avoid deadlocks, the project is always locked before the job's row."""
     kept = list(warnings[:MAX_WARNINGS])
     if len(warnings) > MAX_WARNINGS:
         kept.append(f"And {len(warnings) - MAX_WARNINGS:,} more.")
-    with locking(job.project), lease.finishing(summary=summary, warnings=kept):
+    with lock_project(job.project), lease.finishing(summary=summary, warnings=kept):
         yield

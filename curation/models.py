@@ -8,7 +8,7 @@ from django.db import models
 
 from challenges.models import Invitation, Task, User
 from common.long_jobs import LongJob
-from curation.annotations.rules import Place, Rules
+from curation.annotations.rules import AnnotationRules, SectionSpan
 from documents.models import AnnotationSet, Corpus, Dataset, Document
 
 
@@ -35,8 +35,8 @@ class Project(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
 
     @property
-    def rules(self) -> Rules:
-        return Rules(self.one_class, self.nesting, self.partial_words)
+    def rules(self) -> AnnotationRules:
+        return AnnotationRules(self.one_class, self.nesting, self.partial_words)
 
 
 class ProjectDocument(models.Model):
@@ -215,8 +215,8 @@ class DocumentSpan(models.Model):
         abstract = True
 
     @property
-    def place(self) -> Place:
-        return Place(self.section, self.start, self.end)
+    def place(self) -> SectionSpan:
+        return SectionSpan(self.section, self.start, self.end)
 
 
 class Origin(models.TextChoices):

@@ -4,7 +4,7 @@ from django.db.models import Q, QuerySet
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
 
-from challenges.access import challenges_organized_by, organizes, tasks_visible_to
+from challenges.access import challenges_organized_by, is_organizer_of, tasks_visible_to
 from challenges.models import User
 from documents.blinding import is_hidden_from
 from documents.models import Dataset
@@ -27,7 +27,7 @@ def open_dataset(user: User, slug: str, dataset_slug: str) -> Dataset:
 def may_see_texts(user: User, dataset: Dataset) -> bool:
     task, now = dataset.task, timezone.now()
     is_out = task.has_released_test_texts(now) if dataset.blinded else task.has_started(now)
-    return datasets_visible_to(user).filter(pk=dataset.pk).exists() if is_out else organizes(user, task.challenge)
+    return datasets_visible_to(user).filter(pk=dataset.pk).exists() if is_out else is_organizer_of(user, task.challenge)
 
 
 def may_see_gold(user: User, dataset: Dataset) -> bool:

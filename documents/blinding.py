@@ -8,18 +8,18 @@ from functools import lru_cache
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from challenges.access import challenges_entered_by, organizes
+from challenges.access import challenges_entered_by, is_organizer_of
 from challenges.models import Phase, User
 from challenges.rate_limits import Rate
 from documents.fingerprints import are_alike
-from documents.gold import LABELS, class_counts, entity_type
+from documents.gold import LABELS, count_classes, map_to_entity_type
 from documents.models import Corpus, CorpusMember, Dataset, Document
-from textmining.model import type_key
+from textmining.model import normalise_type
 
 # Each new score says something about the gold, and many exact ones would reveal it.
 NEW_SCORE_PLACES = 3
 NEW_SCORES_OF_ACCOUNT = Rate("new scores on one blinded gold", 10, 86_400)
-NEW_SCORES_OF_SET = Rate("new scores on one blinded gold, from all accounts", 30, 86_400)
+NEW_SCORES_OF_DATASET = Rate("new scores on one blinded gold, from all accounts", 30, 86_400)
 
 
 def is_hidden_from(user: User | None, dataset: Dataset) -> bool:
@@ -29,12 +29,12 @@ def is_hidden_from(user: User | None, dataset: Dataset) -> bool:
     """
     if not (blinded := _find_blinded(dataset)):
         return False
-    if user is None or not organizes(user, dataset.task.challenge):
+    if user is None or not is_organizer_of(user, dataset.task.challenge):
         return True
     return challenges_entered_by(user).filter(pk__in=[each.task.challenge_id for each in blinded]).exists()
 
 
-def why_no_new_score(dataset: Dataset) -> str:
+def explain_no_new_score(dataset: Dataset) -> str:
     """Say why a user who may not see this gold gets no new score. Return "" if they may have a few rounded scores."""
     if not dataset.task.allow_new_scores:
         return "This gold stays hidden, so it gives no new scores unless the organizers allow them."
@@ -50,7 +50,7 @@ def is_contested(dataset: Dataset) -> bool:
     return running.filter(Q(published=False) | ~Q(challenge=dataset.task.challenge_id)).exists()
 
 
-def why_withheld(dataset: Dataset, *, for_organizers: bool = False) -> str:
+def explain_withheld_gold(dataset: Dataset, *, for_organizers: bool = False) -> str:
     """Say why a public gold is withheld, or return "".
 
     Only organizers are told which blinded dataset it would reveal.
@@ -68,7 +68,7 @@ def why_withheld(dataset: Dataset, *, for_organizers: bool = False) -> str:
     )
 
 
-def blinded_sets() -> QuerySet[Dataset]:
+def list_blinded_datasets() -> QuerySet[Dataset]:
     return Dataset.objects.filter(blinded=True, replaced_by=None).select_related("task__challenge", "corpus", "gold")
 
 
@@ -81,7 +81,7 @@ def find_revealed(dataset: Dataset) -> list[Dataset]:
     """Return the other blinded datasets that this gold would reveal, because they share a document and a class."""
     if dataset.gold_id is None:
         return []
-    others = blinded_sets().exclude(gold=None).exclude(pk=dataset.pk).order_by("pk")
+    others = list_blinded_datasets().exclude(gold=None).exclude(pk=dataset.pk).order_by("pk")
     return [
         each for each in others if find_shared_document(dataset.corpus, each.corpus) and _share_classes(dataset, each)
     ]
@@ -113,13 +113,13 @@ def _read_texts(documents: QuerySet[Document], among: QuerySet[Document]) -> dic
 
 
 def _share_classes(first: Dataset, second: Dataset) -> bool:
-    ours, theirs = _classes(first), _classes(second)
-    labels = {type_key(LABELS)}
+    ours, theirs = _collect_classes(first), _collect_classes(second)
+    labels = {normalise_type(LABELS)}
     untyped_fits = ("" in ours and theirs - labels) or ("" in theirs and ours - labels)
     return bool(untyped_fits or ours & theirs)
 
 
-def _classes(dataset: Dataset) -> set[str]:
+def _collect_classes(dataset: Dataset) -> set[str]:
     """Return the gold's classes and the entity types that they map to."""
-    names = class_counts(dataset.gold) if dataset.gold else ()
-    return {type_key(each) for name in names for each in (name, entity_type(dataset.classes, name))}
+    names = count_classes(dataset.gold) if dataset.gold else ()
+    return {normalise_type(each) for name in names for each in (name, map_to_entity_type(dataset.classes, name))}

@@ -8,15 +8,15 @@ from documents.models import AnnotationSet, Corpus, Document, Markup
 from textmining import model
 
 
-def collection_of(corpus: Corpus, annotations: AnnotationSet | None = None) -> model.Collection:
+def load_collection(corpus: Corpus, annotations: AnnotationSet | None = None) -> model.Collection:
     """Return the documents in order, with the ids that they had in their file."""
     markups = {markup.document_id: markup for markup in annotations.markups.all()} if annotations else {}
     members = corpus.members.order_by("position").select_related("document")
-    documents = [document_of(member.document, markups.get(member.document_id)) for member in members]
+    documents = [load_document(member.document, markups.get(member.document_id)) for member in members]
     return model.Collection(documents, attributes=corpus.attributes)
 
 
-def document_of(document: Document, markup: Markup | None = None) -> model.Document:
+def load_document(document: Document, markup: Markup | None = None) -> model.Document:
     fields: dict[str, Any] = {
         "id": document.source_id,
         "sections": document.sections,

@@ -16,9 +16,9 @@ from msgspec.structs import replace
 from documents.fingerprints import compute_fingerprint
 from documents.models import AnnotationSet, Corpus, CorpusMember, Document, Markup
 from textmining import model
-from textmining.files.corpus import markup_of
+from textmining.files.corpus import serialise_annotations
 from textmining.model import Collection, Problem
-from textmining.providers import PUBMED, sample_named, served_text
+from textmining.providers import PUBMED, build_served_text, find_sample
 
 T = TypeVar("T")
 Progress = Callable[[str, int, int], None]
@@ -29,21 +29,21 @@ _SERVABLE_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 
 
 @dataclass
-class Imported:
+class ImportResult:
     corpus: Corpus
     gold: AnnotationSet | None
     problems: list[Problem]
 
 
-def unwatched(stage: str, done: int, total: int) -> None:
+def ignore_progress(stage: str, done: int, total: int) -> None:
     """Do nothing. This is the `Progress` of an import that nobody watches."""
 
 
-def import_corpus(collection: Collection, provider: str, progress: Progress = unwatched) -> Imported:
+def import_corpus(collection: Collection, provider: str, progress: Progress = ignore_progress) -> ImportResult:
     """Store what is new. Importing the same documents and gold again returns the same rows."""
-    sources = _as_already_stored(collection.documents, provider)
-    digests = [_text_digest(source) for source in sources]
-    digest = _digest(digests)
+    sources = _match_stored_texts(collection.documents, provider)
+    digests = [_compute_text_digest(source) for source in sources]
+    digest = _compute_digest(digests)
     problems: list[Problem] = []
     corpus = Corpus.objects.filter(provider=provider, digest=digest, ready=True).order_by("pk").first()
     if corpus is None:
@@ -51,35 +51,35 @@ def import_corpus(collection: Collection, provider: str, progress: Progress = un
             provider=provider, digest=digest, size=len(sources), attributes=collection.attributes
         )
         own_ids = {source.id for source in sources}
-        for positions in paced(range(len(sources)), "Storing the documents", progress):
+        for positions in iterate_in_chunks(range(len(sources)), "Storing the documents", progress):
             stored = _store_documents(provider, {digests[each]: sources[each] for each in positions}, own_ids)
             CorpusMember.objects.bulk_create(
                 CorpusMember(corpus=corpus, document=stored[digests[each]], position=each) for each in positions
             )
             for each in positions:
                 if (served_id := stored[digests[each]].served_id) != sources[each].id:
-                    problems.append(_alias_notice(sources[each], served_id, provider))
+                    problems.append(_warn_of_alias(sources[each], served_id, provider))
         corpus.ready = True
         corpus.save(update_fields=["ready"])
-    differences = list(_differences(corpus, sources))
+    differences = list(_find_differences(corpus, sources))
     gold = _store_gold(corpus, sources, differences, progress)
     differing = [source for source, found in zip(sources, differences, strict=True) if any(found.values())]
     if differing and gold is None:
         message = "this text is stored already; the sentences, section names and attributes of that import stand."
         problems.append(Problem(differing[0].place, message))
-    return Imported(corpus, gold, problems)
+    return ImportResult(corpus, gold, problems)
 
 
-def _as_already_stored(sources: list[model.Document], provider: str) -> list[model.Document]:
+def _match_stored_texts(sources: list[model.Document], provider: str) -> list[model.Document]:
     """Drop the texts' last line breaks if that matches a stored corpus. Release 0.1 stored text files that way."""
-    trimmed = [replace(source, sections=_without_last_line_break(source.sections)) for source in sources]
+    trimmed = [replace(source, sections=_drop_last_line_break(source.sections)) for source in sources]
     if trimmed == sources:
         return sources
-    digest = _digest([_text_digest(source) for source in trimmed])
+    digest = _compute_digest([_compute_text_digest(source) for source in trimmed])
     return trimmed if Corpus.objects.filter(provider=provider, digest=digest, ready=True).exists() else sources
 
 
-def _without_last_line_break(sections: list[model.Section]) -> list[model.Section]:
+def _drop_last_line_break(sections: list[model.Section]) -> list[model.Section]:
     if len(sections) != 2:
         return sections
     title, abstract = sections
@@ -89,17 +89,17 @@ def _without_last_line_break(sections: list[model.Section]) -> list[model.Sectio
     return [replace(title, text=text), replace(abstract, offset=abstract.offset - len(title.text) + len(text))]
 
 
-def _digest(value: object) -> str:
+def _compute_digest(value: object) -> str:
     return hashlib.sha256(msgspec.json.encode(value)).hexdigest()
 
 
-def _text_digest(source: model.Document) -> str:
+def _compute_text_digest(source: model.Document) -> str:
     # Stored documents are found by this digest, so it must stay the same in every release.
-    served = served_text(source.id, source.sections).on_one_line()
-    return _digest([served, [section.text for section in source.sections]])
+    served = build_served_text(source.id, source.sections).on_one_line()
+    return _compute_digest([served, [section.text for section in source.sections]])
 
 
-def paced(items: Sequence[T], stage: str, progress: Progress) -> Iterator[Sequence[T]]:
+def iterate_in_chunks(items: Sequence[T], stage: str, progress: Progress) -> Iterator[Sequence[T]]:
     """Yield the items in chunks and report progress. On SQLite, pause between chunks so that others can write."""
     for start in range(0, len(items), CHUNK):
         if start and connection.vendor == "sqlite":
@@ -112,7 +112,7 @@ def _store_documents(provider: str, sources: dict[str, model.Document], reserved
     """Store each document under the first id that is free. Unique constraints make simultaneous imports safe."""
     known = Document.objects.filter(provider=provider, digest__in=sources).only("digest", "served_id")
     candidates = {
-        digest: (id for id in _served_ids(source.id, digest, reserved) if not sample_named(provider, id))
+        digest: (id for id in _list_candidate_ids(source.id, digest, reserved) if not find_sample(provider, id))
         for digest, source in sources.items()
     }
     while True:
@@ -128,7 +128,7 @@ def _store_documents(provider: str, sources: dict[str, model.Document], reserved
                 attributes=source.attributes,
                 digest=digest,
                 fingerprint=compute_fingerprint(section.text for section in source.sections),
-                size=served_text(source.id, source.sections).size,
+                size=build_served_text(source.id, source.sections).size,
             )
             for digest, source in sources.items()
             if digest not in stored
@@ -136,25 +136,25 @@ def _store_documents(provider: str, sources: dict[str, model.Document], reserved
         Document.objects.bulk_create(rows, ignore_conflicts=True)
 
 
-def _served_ids(source_id: str, digest: str, reserved: set[str]) -> Iterator[str]:
+def _list_candidate_ids(source_id: str, digest: str, reserved: set[str]) -> Iterator[str]:
     """Yield the ids to try: the document's own, then aliases. A number's alias is a number, as some servers need."""
     if _SERVABLE_ID.fullmatch(source_id):
         yield source_id
     stem = re.sub(r"[^A-Za-z0-9]+", "-", source_id).strip("-")[:48] or "document"
     for attempt in count():
-        number = int(_digest([digest, attempt]), 16) % 10**8
+        number = int(_compute_digest([digest, attempt]), 16) % 10**8
         alias = f"9{number:08}" if source_id.isdigit() else f"{stem}-{number:08}"
         if alias not in reserved:
             yield alias
 
 
-def _alias_notice(source: model.Document, served_id: str, provider: str) -> Problem:
+def _warn_of_alias(source: model.Document, served_id: str, provider: str) -> Problem:
     reason = "another text has that id" if _SERVABLE_ID.fullmatch(source.id) else "servers cannot take that id"
     caution = " A server that fetches from NCBI will not find it." if provider == PUBMED else ""
     return Problem(source.place, f"document {source.id} is served as {served_id}: {reason}.{caution}")
 
 
-def _differences(corpus: Corpus, sources: list[model.Document]) -> Iterator[dict[str, Any]]:
+def _find_differences(corpus: Corpus, sources: list[model.Document]) -> Iterator[dict[str, Any]]:
     """Yield each source's sections and attributes where they differ from those that its text was first stored with."""
     stored = corpus.members.order_by("position").values_list("document__sections", "document__attributes")
     for source, (sections, attributes) in zip(sources, stored.iterator(CHUNK), strict=True):
@@ -166,8 +166,8 @@ def _differences(corpus: Corpus, sources: list[model.Document]) -> Iterator[dict
         yield found
 
 
-def _markup(source: model.Document, differences: dict[str, Any]) -> dict[str, Any]:
-    layers = markup_of(source)
+def _build_markup(source: model.Document, differences: dict[str, Any]) -> dict[str, Any]:
+    layers = serialise_annotations(source)
     markup: dict[str, Any] = {"mentions": layers.pop("mentions"), "relations": layers.pop("relations")}
     # Left out when empty, so that gold which an earlier release stored keeps its digest.
     if rest := {name: items for name, items in layers.items() if items} | differences:
@@ -180,18 +180,18 @@ def _store_gold(
 ) -> AnnotationSet | None:
     if not any(source.has_markup for source in sources):
         return None
-    return _store_set(corpus, AnnotationSet.Kind.GOLD, list(map(_markup, sources, differences)), progress)
+    return _store_set(corpus, AnnotationSet.Kind.GOLD, list(map(_build_markup, sources, differences)), progress)
 
 
 def store_annotations(
-    corpus: Corpus, documents: Sequence[model.Document], kind: str, progress: Progress = unwatched
+    corpus: Corpus, documents: Sequence[model.Document], kind: str, progress: Progress = ignore_progress
 ) -> AnnotationSet:
     """Store an annotation set, or return an equal one. `documents` must be the corpus's own, in its order."""
-    return _store_set(corpus, kind, [_markup(document, {}) for document in documents], progress)
+    return _store_set(corpus, kind, [_build_markup(document, {}) for document in documents], progress)
 
 
 def _store_set(corpus: Corpus, kind: str, markups: list[dict[str, Any]], progress: Progress) -> AnnotationSet:
-    digest = _digest(markups)
+    digest = _compute_digest(markups)
     versions = corpus.annotation_sets.filter(kind=kind, ready=True)
     if known := versions.filter(digest=digest).order_by("pk").first():
         return known
@@ -199,7 +199,7 @@ def _store_set(corpus: Corpus, kind: str, markups: list[dict[str, Any]], progres
     stored = corpus.annotation_sets.create(kind=kind, version=version, digest=digest)
     document_ids = corpus.members.order_by("position").values_list("document_id", flat=True)
     stage = "Storing the gold" if kind == AnnotationSet.Kind.GOLD else "Storing the annotations"
-    for chunk in paced(list(zip(document_ids, markups, strict=True)), stage, progress):
+    for chunk in iterate_in_chunks(list(zip(document_ids, markups, strict=True)), stage, progress):
         Markup.objects.bulk_create(Markup(annotation_set=stored, document_id=id, **markup) for id, markup in chunk)
     stored.ready = True
     stored.save(update_fields=["ready"])

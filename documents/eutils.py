@@ -12,7 +12,7 @@ from urllib.parse import urlencode
 from django.conf import settings
 
 from documents.corpus_import import Progress
-from textmining.files.syntax import decode, parse_xml, shown
+from textmining.files.syntax import decode, parse_xml, quote_value
 from textmining.formats import pubmed
 from textmining.http.addresses import EVERY_NETWORK
 from textmining.http.causes import ExchangeFailed
@@ -35,7 +35,7 @@ def fetch(pmids: Sequence[str], progress: Progress) -> Collection:
     found: dict[str, Document] = {}
     for start in range(0, len(pmids), IDS_PER_CALL):
         progress("Fetching from PubMed", start, len(pmids))
-        found |= {document.id: document for document in _records(pmids[start : start + IDS_PER_CALL])}
+        found |= {document.id: document for document in _fetch_with_retries(pmids[start : start + IDS_PER_CALL])}
     collection = Collection(format=pubmed.PubMedXml.name)
     for pmid in pmids:
         if (document := found.get(pmid)) is None:
@@ -55,20 +55,20 @@ def look_up(pmids: Sequence[str]) -> list[Document]:
     if not settings.EUTILS_URL:
         raise FormatError(Fault.VALUE, "", TURNED_OFF)
     try:
-        return _documents(_call(pmids, LOOK_UP_TIMEOUT))
+        return _read_reply(_call(pmids, LOOK_UP_TIMEOUT))
     except (ExchangeFailed, FormatError):  # their messages may quote the operator's key
         raise FormatError(Fault.MISSING, "", "PubMed gave no usable answer. Try again, or paste the text.") from None
 
 
-def _records(pmids: Sequence[str]) -> list[Document]:
+def _fetch_with_retries(pmids: Sequence[str]) -> list[Document]:
     for wait in (*RETRY_AFTER, None):
         try:
             reply = _call(pmids, TIMEOUT)
-            return _documents(reply)
+            return _read_reply(reply)
         except ExchangeFailed as failure:
             trouble, is_temporary = f"{failure.cause.label}. {failure.detail}", True
         except FormatError as error:
-            trouble, is_temporary = error.message, _is_passing(reply)
+            trouble, is_temporary = error.message, _is_temporary(reply)
         finally:
             time.sleep(PAUSE)
         if wait is None or not is_temporary:
@@ -92,12 +92,12 @@ def _refuses_key(reply: Reply) -> bool:
     return reply.status == 400 and b"api key" in reply.body.lower()
 
 
-def _is_passing(reply: Reply) -> bool:
+def _is_temporary(reply: Reply) -> bool:
     """Return whether a retry may help. NCBI also reports the failures of its own back ends with status 400."""
     return (reply.status in (200, 400, 429) or reply.status >= 500) and not _refuses_key(reply)
 
 
-def _documents(reply: Reply) -> list[Document]:
+def _read_reply(reply: Reply) -> list[Document]:
     if _refuses_key(reply):
         raise FormatError(Fault.VALUE, "", "it refused the API key. Check METASERVER_NCBI_API_KEY.")
     if reply.status != 200:
@@ -108,5 +108,7 @@ def _documents(reply: Reply) -> list[Document]:
     root = parse_xml(text)
     # An error comes with status 200 too, and must not pass for records that PubMed lacks.
     if root.tag != "PubmedArticleSet" or root.find("ERROR") is not None:
-        raise FormatError(Fault.STRUCTURE, "", f"it answered {shown(root.findtext('ERROR') or root.tag)}, not records.")
+        raise FormatError(
+            Fault.STRUCTURE, "", f"it answered {quote_value(root.findtext('ERROR') or root.tag)}, not records."
+        )
     return pubmed.read(text, "").documents

@@ -11,36 +11,38 @@ from django.db import transaction
 from challenges.audit import Actor, record
 from challenges.models import Challenge, Task
 from common.names import find_by_name
-from documents.collections import collection_of
-from documents.corpus_import import Imported, import_corpus
+from documents.collections import load_collection
+from documents.corpus_import import ImportResult, import_corpus
 from documents.models import AnnotationSet, Corpus, Dataset, Markup
 from textmining import model
-from textmining.model import Collection, type_key
+from textmining.model import Collection, normalise_type
 
 CLASS, LABELS = "class", "(labels of documents)"
 MAX_DOCUMENTS_NAMED = 50
 
 
-def type_map_of(classes: dict[str, str]) -> dict[str, str]:
+def build_type_map(classes: dict[str, str]) -> dict[str, str]:
     """Return the type map for the scorers. They map predictions too, so `*` must not catch the mapped entity types."""
-    spoken_for = {*map(type_key, classes), type_key(classes.get("*", ""))}
-    return classes | {each: each for each in classes.values() if "*" in classes and type_key(each) not in spoken_for}
+    spoken_for = {*map(normalise_type, classes), normalise_type(classes.get("*", ""))}
+    return classes | {
+        each: each for each in classes.values() if "*" in classes and normalise_type(each) not in spoken_for
+    }
 
 
-def entity_type(classes: dict[str, str], name: str) -> str:
+def map_to_entity_type(classes: dict[str, str], name: str) -> str:
     """Return the entity type of a class.
 
     As in the scorers' `type_map`, `*` stands for every class that is not listed.
     """
-    mapping = {type_key(source): target for source, target in type_map_of(classes).items()}
-    return mapping.get(type_key(name)) or (name and mapping.get("*", name))
+    mapping = {normalise_type(source): target for source, target in build_type_map(classes).items()}
+    return mapping.get(normalise_type(name)) or (name and mapping.get("*", name))
 
 
-def gold_documents(dataset: Dataset) -> list[model.Document]:
+def load_gold_documents(dataset: Dataset) -> list[model.Document]:
     """Return every document with its text. A mention has its entity type, and its class in `attributes[CLASS]`."""
-    documents = collection_of(dataset.corpus, dataset.gold).documents
+    documents = load_collection(dataset.corpus, dataset.gold).documents
     mentions = [mention for document in documents for mention in document.mentions]
-    types = {name: entity_type(dataset.classes, name) for name in {mention.type for mention in mentions}}
+    types = {name: map_to_entity_type(dataset.classes, name) for name in {mention.type for mention in mentions}}
     for mention in mentions:
         if types[mention.type] != mention.type:
             mention.attributes = mention.attributes | {CLASS: mention.type}
@@ -48,13 +50,13 @@ def gold_documents(dataset: Dataset) -> list[model.Document]:
     return documents
 
 
-def class_counts(annotations: AnnotationSet) -> Counter[str]:
+def count_classes(annotations: AnnotationSet) -> Counter[str]:
     """Count the mentions of each class. Labels are counted under `LABELS`."""
-    return _class_counts(annotations.pk, annotations.digest)
+    return _count_classes(annotations.pk, annotations.digest)
 
 
 @lru_cache(maxsize=256)
-def _class_counts(annotation_set: int, digest: str) -> Counter[str]:
+def _count_classes(annotation_set: int, digest: str) -> Counter[str]:
     """Cached, because annotation sets never change. The digest is in the key in case a backup is restored meanwhile."""
     found: Counter[str] = Counter()
     markups = Markup.objects.filter(annotation_set=annotation_set)
@@ -91,7 +93,7 @@ def publish_gold(
     compared = {}
     # Comparing large sets takes seconds, which is too long to hold SQLite's lock.
     if (current := task.datasets.filter(slug=slug).first()) and imported.gold and imported.gold != current.gold:
-        compared[current.gold_id] = differences(current.gold, imported.gold)
+        compared[current.gold_id] = compare_gold(current.gold, imported.gold)
     with transaction.atomic():
         Challenge.objects.filter(pk=task.challenge_id).select_for_update(no_key=True).first()
         check_spelling(task.challenge, slug)
@@ -102,7 +104,7 @@ def publish_gold(
             record(task.challenge, by, "created", "corpus", slug, reason=reason)
         elif dataset.task != task:
             raise ValidationError({"slug": f"The task {dataset.task.slug} has a corpus of this short name."})
-        keep_earlier_set(dataset, imported.corpus)
+        keep_earlier_dataset(dataset, imported.corpus)
         wanted = {"split": split or dataset.split, "blinded": dataset.blinded if blinded is None else blinded}
         old = {name: getattr(dataset, name) for name in wanted}
         if changes := {name: (old[name], value) for name, value in wanted.items() if value != old[name]}:
@@ -113,7 +115,7 @@ def publish_gold(
     return dataset
 
 
-def keep_earlier_set(dataset: Dataset, new_texts: Corpus) -> None:
+def keep_earlier_dataset(dataset: Dataset, new_texts: Corpus) -> None:
     """Keep a copy of a dataset whose texts are about to be replaced, if windows have already sent those texts."""
     if dataset.gold_id is None or dataset.corpus_id == new_texts.pk:
         return
@@ -127,7 +129,7 @@ def keep_earlier_set(dataset: Dataset, new_texts: Corpus) -> None:
 
 @transaction.atomic
 def set_content(
-    dataset: Dataset, imported: Imported, by: Actor, reason: str = "", changes: dict[str, Any] | None = None
+    dataset: Dataset, imported: ImportResult, by: Actor, reason: str = "", changes: dict[str, Any] | None = None
 ) -> bool:
     """Give a dataset these texts and this gold, and return whether anything changed. Changed gold is a new version."""
     gold, given = (None, imported.gold) if _is_only_given(imported.gold, dataset) else (imported.gold, None)
@@ -135,7 +137,7 @@ def set_content(
         return False
     if gold and gold != dataset.gold:
         dataset.gold_version += 1
-        changes = changes or differences(dataset.gold, gold)
+        changes = changes or compare_gold(dataset.gold, gold)
         dataset.gold_versions.create(
             number=dataset.gold_version, gold=gold, author=by.email, reason=reason, changes=changes
         )
@@ -158,11 +160,11 @@ def _is_only_given(annotations: AnnotationSet | None, dataset: Dataset) -> bool:
     )
 
 
-def differences(old: AnnotationSet | None, new: AnnotationSet) -> dict[str, Any]:
+def compare_gold(old: AnnotationSet | None, new: AnnotationSet) -> dict[str, Any]:
     """Count the annotations that were added and removed, and name the documents concerned."""
     if old is None:
         return {}
-    before, after = _items(old), _items(new)
+    before, after = _count_annotations(old), _count_annotations(new)
     added, removed = after - before, before - after
     documents = sorted({document for document, _ in added + removed})
     return {
@@ -173,7 +175,7 @@ def differences(old: AnnotationSet | None, new: AnnotationSet) -> dict[str, Any]
     }
 
 
-def _items(annotations: AnnotationSet) -> Counter[tuple[str, bytes]]:
+def _count_annotations(annotations: AnnotationSet) -> Counter[tuple[str, bytes]]:
     """Count each annotation without its id, since a file renumbers the ids when a mention is added."""
     items: Counter[tuple[str, bytes]] = Counter()
     rows = annotations.markups.values_list("document__source_id", "mentions", "relations", "rest")

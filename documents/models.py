@@ -8,7 +8,7 @@ from challenges.audit import Actor, record
 from challenges.models import Phase, Task, User
 from common.long_jobs import LongJob
 from textmining.model import Section
-from textmining.providers import PROVIDERS, ServedText, served_text
+from textmining.providers import PROVIDERS, ServedText, build_served_text
 
 
 class Document(models.Model):
@@ -30,7 +30,7 @@ class Document(models.Model):
         ]
 
     def served(self) -> ServedText:
-        return served_text(self.served_id, msgspec.convert(self.sections, list[Section]))
+        return build_served_text(self.served_id, msgspec.convert(self.sections, list[Section]))
 
 
 class Corpus(models.Model):

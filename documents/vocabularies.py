@@ -30,5 +30,5 @@ def store_vocabulary(files: Sequence[File], size: int) -> Vocabulary:
     return vocabulary
 
 
-def archive_of(vocabulary: Vocabulary) -> Upload:
+def load_archive(vocabulary: Vocabulary) -> Upload:
     return Upload("vocabulary.zip", b"".join(vocabulary.parts.order_by("pk").values_list("data", flat=True)))

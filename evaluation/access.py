@@ -9,19 +9,19 @@ from django.db.models.functions import Lower
 from challenges.access import (
     challenges_organized_by,
     challenges_visible_to,
+    challenges_with_public_results,
+    is_organizer_of,
     open_challenge,
-    organizes,
-    published_challenges,
 )
 from challenges.models import Challenge, Phase, User
-from evaluation.live.visible_scores import Sight
+from evaluation.live.visible_scores import LiveScoreReader
 from servers.access import entries_visible_to
 from servers.models import Entry
-from textmining.measurement.reliability import Span
+from textmining.measurement.reliability import TimeSpan
 
 
 @dataclass(frozen=True)
-class Reader:
+class ResultsReader:
     """Somebody who looks at one challenge's results. `user` is None for the public."""
 
     challenge: Challenge
@@ -29,24 +29,24 @@ class Reader:
     organizes: bool = False
 
     @classmethod
-    def of(cls, user: User | AnonymousUser, slug: str) -> "Reader":
+    def of(cls, user: User | AnonymousUser, slug: str) -> "ResultsReader":
         """Treat a user who takes no part as the public, who gets a 404 until a phase is published."""
         if isinstance(user, User) and challenges_visible_to(user).filter(slug=slug).exists():
             return cls.taking_part(user, slug)
         return cls.public(slug)
 
     @classmethod
-    def taking_part(cls, user: User, slug: str) -> "Reader":
+    def taking_part(cls, user: User, slug: str) -> "ResultsReader":
         challenge = open_challenge(challenges_visible_to(user), slug)
-        return cls(challenge, user, organizes(user, challenge))
+        return cls(challenge, user, is_organizer_of(user, challenge))
 
     @classmethod
-    def organizing(cls, user: User, slug: str) -> "Reader":
+    def organizing(cls, user: User, slug: str) -> "ResultsReader":
         return cls(open_challenge(challenges_organized_by(user), slug), user, organizes=True)
 
     @classmethod
-    def public(cls, slug: str) -> "Reader":
-        return cls(open_challenge(published_challenges(), slug))
+    def public(cls, slug: str) -> "ResultsReader":
+        return cls(open_challenge(challenges_with_public_results(), slug))
 
     def phases(self) -> list[Phase]:
         phases = self.challenge.phases.order_by("starts_at", "pk")
@@ -60,35 +60,35 @@ class Reader:
             return phase.published
         return bool(self.user) and not self.challenge.phases.filter(published=False).exists()
 
-    def find_hidden_periods(self, phase: Phase | None) -> list[Span]:
+    def find_hidden_periods(self, phase: Phase | None) -> list[TimeSpan]:
         """Return the periods whose outages are hidden, because an unpublished phase shares them."""
         shared = phase.find_blind_overlaps() if phase and phase.published and not self.organizes else []
-        return [Span(*each) for each in shared]
+        return [TimeSpan(*each) for each in shared]
 
-    def quality(self) -> Sight:
-        return Sight(self.challenge, self.user, self.organizes)
+    def quality(self) -> LiveScoreReader:
+        return LiveScoreReader(self.challenge, self.user, self.organizes)
 
     def own_entries(self) -> QuerySet[Entry]:
         """Return the entries whose state, logs and metrics the reader always sees."""
         entries = entries_visible_to(self.user) if self.user else Entry.objects.none()
-        return _listed(entries.filter(challenge=self.challenge))
+        return _order_by_name(entries.filter(challenge=self.challenge))
 
     def get_ranked_entries(self, phase: Phase | None) -> QuerySet[Entry]:
-        entries = _listed(self.challenge.entries.all()) if self.sees_rivals(phase) else self.own_entries()
-        return entries.filter(_took_part(phase))
+        entries = _order_by_name(self.challenge.entries.all()) if self.sees_rivals(phase) else self.own_entries()
+        return entries.filter(_build_phase_filter(phase))
 
     def directory(self) -> QuerySet[Entry]:
         """Return the entries that took part in a published phase."""
         took_part = Q(pk__in=[])
         for phase in self.challenge.phases.filter(published=True):
-            took_part |= _took_part(phase)
-        return _listed(self.challenge.entries.filter(took_part))
+            took_part |= _build_phase_filter(phase)
+        return _order_by_name(self.challenge.entries.filter(took_part))
 
 
-def _listed(entries: QuerySet[Entry]) -> QuerySet[Entry]:
+def _order_by_name(entries: QuerySet[Entry]) -> QuerySet[Entry]:
     return entries.select_related("server__team").order_by(Lower("server__name"), "pk")
 
 
-def _took_part(phase: Phase | None) -> Q:
+def _build_phase_filter(phase: Phase | None) -> Q:
     approved = Q(approved_at__lt=phase.ends_at) if phase and phase.ends_at else Q(approved_at__isnull=False)
     return approved & ~Q(withdrawn_at__lt=phase.starts_at) if phase else approved

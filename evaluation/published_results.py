@@ -10,26 +10,26 @@ from django.utils import timezone
 from challenges.audit import Actor, NeedsConfirmation, record
 from challenges.models import Challenge, Phase
 from documents.models import Dataset
-from evaluation.live.parts import Syllabus
-from evaluation.scoring_setup import measure_of, scoring_digest
+from evaluation.live.parts import ScoringPlan
+from evaluation.scoring_setup import get_task_measure, hash_scoring_setup
 
 # Maps a warning about a published result to the values that this result is computed from.
 Inputs = dict[str, Collection[object]]
 
 
 @contextmanager
-def guarding_published_results(challenge: Challenge, by: Actor) -> Iterator[None]:
+def guard_published_results(challenge: Challenge, by: Actor) -> Iterator[None]:
     """Undo the block and raise `NeedsConfirmation` if it changes published results unconfirmed.
 
     Log a confirmed change.
     """
-    with watching_published_results(challenge.slug) as find_changes:
+    with watch_published_results(challenge.slug) as find_changes:
         yield
         _confirm(challenge, by, find_changes())
 
 
 @contextmanager
-def watching_published_results(slug: str) -> Iterator[Callable[[], list[str]]]:
+def watch_published_results(slug: str) -> Iterator[Callable[[], list[str]]]:
     """Open a transaction, and yield a function that lists the published results that it has changed so far."""
     with transaction.atomic():
         Challenge.objects.filter(slug=slug).select_for_update(no_key=True).first()
@@ -46,7 +46,7 @@ def watching_published_results(slug: str) -> Iterator[Callable[[], list[str]]]:
 def confirm_new_gold(datasets: Collection[Dataset], by: Actor) -> None:
     """Ask for confirmation now, for a job that will later give these datasets of one challenge a new gold."""
     if datasets:
-        challenge, bases = next(iter(datasets)).task.challenge, set(map(_basis_of, datasets))
+        challenge, bases = next(iter(datasets)).task.challenge, set(map(_get_scoring_inputs, datasets))
         inputs = _read_inputs(challenge.slug, timezone.now())
         _confirm(challenge, by, [change for change, values in inputs.items() if bases.intersection(values)])
 
@@ -58,14 +58,14 @@ def _confirm(challenge: Challenge, by: Actor, changes: list[str]) -> None:
         record(challenge, by, "changed", "published results", challenge.slug, reason=" ".join(changes))
 
 
-def _basis_of(dataset: Dataset) -> tuple[object, ...]:
-    return dataset.task_id, dataset.corpus_id, scoring_digest(dataset), measure_of(dataset.task)
+def _get_scoring_inputs(dataset: Dataset) -> tuple[object, ...]:
+    return dataset.task_id, dataset.corpus_id, hash_scoring_setup(dataset), get_task_measure(dataset.task)
 
 
 def _read_inputs(slug: str, now: datetime) -> Inputs:
     inputs: Inputs = {}
     phases = Phase.objects.filter(challenge__slug=slug, published=True).select_related("challenge").order_by("pk")
-    sent = Syllabus(phases[0].challenge_id).find_sent_datasets() if len(phases) else {}
+    sent = ScoringPlan(phases[0].challenge_id).find_sent_datasets() if len(phases) else {}
     for phase in phases:
         inputs |= _read_inputs_of_phase(phase, sent.get(phase.pk, []), now)
     ranked = Dataset.objects.filter(task__challenge__slug=slug, task__results_published=True, runs__final=True)
@@ -73,7 +73,7 @@ def _read_inputs(slug: str, now: datetime) -> Inputs:
         standing = dataset.runs.filter(final=True, withdrawn_at=None).values_list("pk", flat=True)
         inputs |= {
             f"The ranking on {dataset.slug} will be scored again, with other texts, gold or rules.": [
-                _basis_of(dataset)
+                _get_scoring_inputs(dataset)
             ],
             f"The ranking on {dataset.slug} will be made again, from other final runs.": set(standing),
         }
@@ -91,5 +91,5 @@ def _read_inputs_of_phase(phase: Phase, sent: list[Dataset], now: datetime) -> I
         f"{name} will show other outages, since those that it shares with a blind phase are hidden.": hidden,
         f"{name} will be counted again, with other periods left out.": set(gaps.values_list("pk", flat=True)),
         f"{name} will rank its servers with another minimum recall.": [challenge.minimum_recall],
-        f"{name} will get new quality scores and ranks, from other gold or rules.": set(map(_basis_of, sent)),
+        f"{name} will get new quality scores and ranks, from other gold or rules.": set(map(_get_scoring_inputs, sent)),
     }

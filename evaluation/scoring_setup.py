@@ -8,11 +8,11 @@ import msgspec
 from msgspec.structs import replace
 
 from challenges.models import Task
-from documents.collections import collection_of
-from documents.gold import entity_type, type_map_of
+from documents.collections import load_collection
+from documents.gold import build_type_map, map_to_entity_type
 from documents.models import Dataset
-from documents.vocabularies import archive_of
-from textmining.model import Document, type_key
+from documents.vocabularies import load_archive
+from textmining.model import Document, normalise_type
 from textmining.scoring.files import read_vocabulary
 from textmining.scoring.options import Options
 from textmining.scoring.pipeline import score_documents
@@ -21,42 +21,42 @@ from textmining.scoring.vocabulary import Vocabulary
 from textmining.tasks import parse_options
 
 
-def options_of(dataset: Dataset) -> Options:
+def build_options(dataset: Dataset) -> Options:
     """The task's options, with the dataset's classes as the map of types."""
     task = dataset.task
     if dataset.classes and task.task_kind.has_entity_types:
-        type_map = type_map_of(task.options.get("type_map", {}) | dataset.classes)
+        type_map = build_type_map(task.options.get("type_map", {}) | dataset.classes)
         return parse_options(task.kind, task.options | {"type_map": type_map})
     return parse_options(task.kind, task.options)
 
 
-def measure_of(task: Task) -> str:
+def get_task_measure(task: Task) -> str:
     return task.measure or task.task_kind.measures[0].name
 
 
-def scoring_digest(dataset: Dataset) -> str:
+def hash_scoring_setup(dataset: Dataset) -> str:
     """A score that was made under another hash is outdated. This makes no query beyond the dataset and its task."""
     task = dataset.task
     parts = (task.kind, task.options, dataset.classes, dataset.gold_id, dataset.gold_version, dataset.vocabulary_id)
     return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()
 
 
-class AnswerKey:
+class DatasetScorer:
     """Scores runs on one dataset, reading its gold and its vocabulary only once."""
 
     def __init__(self, dataset: Dataset) -> None:
         self.dataset, self.kind = dataset, dataset.task.kind
-        self.options, self.digest = options_of(dataset), scoring_digest(dataset)
+        self.options, self.digest = build_options(dataset), hash_scoring_setup(dataset)
 
     @cached_property
     def gold(self) -> list[Document]:
         """Every document, with its text. Mentions have their classes, which the scorer maps and reports."""
-        return collection_of(self.dataset.corpus, self.dataset.gold).documents
+        return load_collection(self.dataset.corpus, self.dataset.gold).documents
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
         stored = self.dataset.vocabulary if self.dataset.task.task_kind.takes_vocabulary else None
-        return read_vocabulary(archive_of(stored) if stored else None)
+        return read_vocabulary(load_archive(stored) if stored else None)
 
     def score(self, predictions: Iterable[Document]) -> Score:
         """Raise `Rejected` if the task's rules refuse the predictions."""
@@ -70,10 +70,10 @@ class AnswerKey:
         """Drop mentions of types that the gold lacks. A gold without genes cannot show that a gene is wrong."""
         type_map = self.options.type_map
         classes = {mention.type for each in self.gold for mention in each.mentions}
-        annotated = {type_key(each) for name in classes for each in (name, entity_type(type_map, name))}
+        annotated = {normalise_type(each) for name in classes for each in (name, map_to_entity_type(type_map, name))}
         listed = {name: type for name, type in type_map.items() if name != "*"}
         given = {mention.type for each in answers for mention in each.mentions}
-        kept = {name for name in given if type_key(entity_type(listed, name)) in annotated}
+        kept = {name for name in given if normalise_type(map_to_entity_type(listed, name)) in annotated}
         if "" in annotated or not kept:  # the two sides' types cannot be compared
             return answers
         return [replace(each, mentions=[m for m in each.mentions if m.type in kept or not m.type]) for each in answers]

@@ -12,8 +12,8 @@ from django.db import Error as DatabaseError
 from django.db import close_old_connections, connection
 
 from metaserver import jobs
-from metaserver.ops.locks import unless_running
-from scheduler.runtime.health import pulse
+from metaserver.ops.locks import skip_if_running
+from scheduler.runtime.health import record_pulse
 
 logger = logging.getLogger(__name__)
 STALE_MESSAGE_AFTER = 5
@@ -31,7 +31,7 @@ app.conf.update(
     worker_enable_remote_control=False,
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
-    beat_scheduler="metaserver.celery:PulsingScheduler",
+    beat_scheduler="metaserver.celery:MonitoredScheduler",
     beat_schedule={
         job.name: {"task": job.name, "schedule": job.every, "options": {"expires": STALE_MESSAGE_AFTER}}
         for job in (jobs.PLANNING, *jobs.EVALUATION)
@@ -40,7 +40,7 @@ app.conf.update(
 if settings.REDIS_URL.lower().startswith("rediss:"):  # Celery's default is to accept any certificate
     app.conf.broker_use_ssl = {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True}
 for job in (jobs.PLANNING, *jobs.EVALUATION):
-    app.task(name=job.name)(unless_running(job.run))
+    app.task(name=job.name)(skip_if_running(job.run))
 
 
 @signals.task_prerun.connect
@@ -53,7 +53,7 @@ def _keep_our_logging(**details: Any) -> None:
     """While this signal has a receiver, Celery adds no handler or format of its own."""
 
 
-class PulsingScheduler(Scheduler):
+class MonitoredScheduler(Scheduler):
     """Celery's scheduler, which also records in the database that beat is alive."""
 
     _pulsed_at = 0.0
@@ -62,7 +62,7 @@ class PulsingScheduler(Scheduler):
         if time.monotonic() - self._pulsed_at > 1:
             self._pulsed_at = time.monotonic()
             try:
-                pulse("beat")
+                record_pulse("beat")
             except DatabaseError as error:
                 logger.warning("The database failed: %s", error)
                 connection.close()

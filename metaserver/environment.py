@@ -48,7 +48,7 @@ def replace_secret_key(key: str) -> None:
     Path(draft.name).replace(secret_key_file())
 
 
-def stored_secret_key() -> str:
+def get_or_create_secret_key() -> str:
     path = secret_key_file()
     if not path.exists():
         # Linked into place whole, since several roles may start at once.
@@ -67,14 +67,14 @@ def local_url(host: str, port: int) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def remember_address(role: str, host: str, port: int) -> None:
+def save_address(role: str, host: str, port: int) -> None:
     """Store the address on which a process listens, so that other commands can print links to it."""
     draft = data_dir() / f"{role}.address.new"
     draft.write_text(json.dumps([host, port]))
     draft.replace(draft.with_suffix(""))
 
 
-def last_address(role: str, default_port: int) -> tuple[str, int]:
+def read_address(role: str, default_port: int) -> tuple[str, int]:
     path = data_dir() / f"{role}.address"
     host, port = json.loads(path.read_text()) if path.exists() else ("127.0.0.1", default_port)
     return host, port

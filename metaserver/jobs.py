@@ -13,24 +13,24 @@ from django.db import close_old_connections, connection
 from challenges import mail
 from consensus.queries import delete_expired
 from consensus.silver.deletion import remove_discarded
-from consensus.silver.requests import tend_silver
-from curation.editor.operations import finish_left_operations
-from curation.jobs import tend_projects
-from evaluation.live.periodic_job import follow_quality
+from consensus.silver.requests import advance_silver_corpora
+from curation.editor.operations import finish_abandoned_operations
+from curation.jobs import start_project_jobs
+from evaluation.live.periodic_job import update_live_scores
 from evaluation.performance.alerts import send_alerts
-from evaluation.performance.finalizer import settle_requests
+from evaluation.performance.finalizer import finalize_requests
 from evaluation.performance.outages import track_outages
-from evaluation.performance.recount.periodic_job import carry_on_recounts
+from evaluation.performance.recount.periodic_job import run_recounts
 from evaluation.queue_runs.periodic_job import make_queue_runs
-from evaluation.runs.periodic_job import tend_runs
-from organizer.imports import tend_imports
+from evaluation.runs.periodic_job import start_run_jobs
+from organizer.imports import start_pending_imports
 from scheduler.planning.planner import plan_windows
 from scheduler.queues.completion import end_queues
 from scheduler.queues.failure_mail import mail_failures
 from scheduler.results.canaries import examine_canaries
 from scheduler.results.incidents import review
 from scheduler.results.retention import remove_old_bodies
-from scheduler.runtime.health import pulse
+from scheduler.runtime.health import record_pulse
 
 logger = logging.getLogger(__name__)
 
@@ -42,8 +42,8 @@ class Job(NamedTuple):
 
 
 def _settle() -> None:
-    settle_requests()
-    pulse("worker")
+    finalize_requests()
+    record_pulse("worker")
 
 
 PLANNING = Job("plan-windows", plan_windows, 0.5)
@@ -53,24 +53,24 @@ EVALUATION = (
     Job("review-incidents", review),
     Job("send-alerts", send_alerts, 2),
     Job("send-mail", mail.send_queued),
-    Job("tend-imports", tend_imports),
-    Job("tend-runs", tend_runs),
-    Job("tend-projects", tend_projects),
-    Job("finish-operations", finish_left_operations),
+    Job("tend-imports", start_pending_imports),
+    Job("tend-runs", start_run_jobs),
+    Job("tend-projects", start_project_jobs),
+    Job("finish-operations", finish_abandoned_operations),
     Job("end-queues", end_queues),
     Job("mail-queue-failures", mail_failures, 2),
     Job("make-queue-runs", make_queue_runs),
-    Job("tend-silver", tend_silver),
+    Job("tend-silver", advance_silver_corpora),
     Job("delete-inquiries", delete_expired, 2),
     Job("remove-silver", remove_discarded, 5),
     Job("examine-canaries", examine_canaries),
-    Job("recount", carry_on_recounts),
-    Job("follow-quality", follow_quality, 2),
+    Job("recount", run_recounts),
+    Job("follow-quality", update_live_scores, 2),
     Job("remove-old-bodies", remove_old_bodies),
 )
 
 
-def tick_forever(jobs: Sequence[Job], role: str | None = None) -> NoReturn:
+def run_forever(jobs: Sequence[Job], role: str | None = None) -> NoReturn:
     """Run the jobs in a loop, without Celery. After each success, record that the process `role` is alive."""
     due_at = dict.fromkeys(jobs, 0.0)
     while True:
@@ -81,7 +81,7 @@ def tick_forever(jobs: Sequence[Job], role: str | None = None) -> NoReturn:
             close_old_connections()
             job.run()
             if role:
-                pulse(role)
+                record_pulse(role)
         except Exception:
             logger.exception("The job %s failed, and will run again.", job.name)
             connection.close()

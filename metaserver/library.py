@@ -9,15 +9,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from textmining.consensus.ballots import OVERLAP, VOTES, WEIGHTED, Rule
-from textmining.consensus.files import merge_collections, names_of
+from textmining.consensus.ballots import OVERLAP, VOTES, WEIGHTED, VotingRule
+from textmining.consensus.files import merge_collections, name_systems
 from textmining.consensus.summaries import cooccurrences, lexicon
 from textmining.files import writer
 from textmining.files.corpus import load_annotated
 from textmining.files.format import Format, list_readable, list_writable
 from textmining.files.sample import Sample
 from textmining.files.sources import Upload
-from textmining.files.type_checks import checked
+from textmining.files.type_checks import check_types
 from textmining.http.causes import Cause, ExchangeFailed
 from textmining.http.messages import Call, Reply
 from textmining.model import (
@@ -137,7 +137,7 @@ def write(documents: Collection | Iterable[Document], path: FilePath, format: st
 
     Raises FormatError. Whatever the format cannot hold is returned, and each kind of loss is a FormatWarning.
     """
-    written = writer.write(checked(documents), format.lower())
+    written = writer.write(check_types(documents), format.lower())
     written.save(Path(path))
     for problem in written.problems:
         warnings.warn(str(problem), FormatWarning, stacklevel=2)
@@ -161,7 +161,7 @@ def score(
     """
     chosen = parse_options(kind, options)
     gold, predictions = (
-        side if isinstance(side, str | PathLike | Upload) else checked(side) for side in (gold, predictions)
+        side if isinstance(side, str | PathLike | Upload) else check_types(side) for side in (gold, predictions)
     )
     gold_format, format = (name and name.lower() for name in (gold_format, format))
     (result,) = score_files(kind, gold, [predictions], chosen, read_vocabulary(vocabulary), gold_format, format)
@@ -187,20 +187,20 @@ def consensus(
     if not isinstance(systems, Mapping):
         if isinstance(systems, str) or not all(isinstance(each, str | PathLike) for each in systems):
             raise ValueError("Give a list of paths, or a dictionary from each system's name to its annotations.")
-        systems = dict(zip(names_of([Path(each) for each in systems]), systems, strict=True))
+        systems = dict(zip(name_systems([Path(each) for each in systems]), systems, strict=True))
     merged = merge_collections(
-        {name: _collection(each) for name, each in systems.items()},
-        Rule(method or (VOTES if gold is None else WEIGHTED), min_votes, boundaries),
-        texts=None if texts is None else _collection(texts),
-        gold=None if gold is None else _collection(gold),
+        {name: _load_collection(each) for name, each in systems.items()},
+        VotingRule(method or (VOTES if gold is None else WEIGHTED), min_votes, boundaries),
+        texts=None if texts is None else _load_collection(texts),
+        gold=None if gold is None else _load_collection(gold),
         types=[types] if isinstance(types, str) else types,
     )
     _warn_once(merged.problems, "The collection's problems")
     return merged
 
 
-def _collection(given: Annotated) -> Collection:
-    return load_annotated(Path(given)) if isinstance(given, str | PathLike) else checked(given)
+def _load_collection(given: Annotated) -> Collection:
+    return load_annotated(Path(given)) if isinstance(given, str | PathLike) else check_types(given)
 
 
 def _warn_once(problems: list[Problem], holder: str) -> None:

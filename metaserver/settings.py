@@ -50,14 +50,14 @@ def _choice(name: str, choices: tuple[str, ...], default: str) -> str:
     return chosen
 
 
-def _listens_widely(host: str) -> bool:
+def _is_wildcard_address(host: str) -> bool:
     try:
         return ip_address(host).is_unspecified
     except ValueError:
         return False
 
 
-_web, _gateway = environment.last_address("web", 8000), environment.last_address("gateway", 8001)
+_web, _gateway = environment.read_address("web", 8000), environment.read_address("gateway", 8001)
 PUBLIC_URL = _url("METASERVER_PUBLIC_URL", environment.local_url(*_web))
 GATEWAY_URL = _url("METASERVER_GATEWAY_URL", environment.local_url(*_gateway))
 INTERNAL_GATEWAY_URL = _url("METASERVER_INTERNAL_GATEWAY_URL", environment.local_url(*_gateway))
@@ -83,10 +83,10 @@ EUTILS_URL = (
 NCBI_EMAIL = read_setting("METASERVER_NCBI_EMAIL").strip()
 NCBI_API_KEY = read_setting("METASERVER_NCBI_API_KEY").strip()
 
-SECRET_KEY = read_setting("METASERVER_SECRET_KEY") or environment.stored_secret_key()
+SECRET_KEY = read_setting("METASERVER_SECRET_KEY") or environment.get_or_create_secret_key()
 _public = urlsplit(PUBLIC_URL)
 ALLOWED_HOSTS = [_public.netloc.removesuffix(f":{_public.port}"), "localhost", "127.0.0.1", "[::1]"]
-if _listens_widely(_web[0]) and not read_setting("METASERVER_PUBLIC_URL"):
+if _is_wildcard_address(_web[0]) and not read_setting("METASERVER_PUBLIC_URL"):
     ALLOWED_HOSTS = ["*"]  # no link is ever built from the Host header
 CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
@@ -151,7 +151,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "challenges.repeated_posts.RepeatedPosts",
-    "challenges.middleware.Refusals",
+    "challenges.middleware.ErrorPages",
     "allauth.account.middleware.AccountMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
@@ -228,10 +228,10 @@ REST_FRAMEWORK = {
         "django_filters.rest_framework.DjangoFilterBackend",
         "challenges.api.policies.DeclaredOrdering",
     ],
-    "DEFAULT_PAGINATION_CLASS": "challenges.api.policies.Pages",
+    "DEFAULT_PAGINATION_CLASS": "challenges.api.policies.PagePagination",
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
     "DEFAULT_METADATA_CLASS": None,  # the schema describes each route
-    "EXCEPTION_HANDLER": "challenges.api.policies.explain",
+    "EXCEPTION_HANDLER": "challenges.api.policies.handle_exception",
 }
 SPECTACULAR_SETTINGS = {
     "TITLE": "Annotation metaserver",
@@ -244,7 +244,7 @@ SPECTACULAR_SETTINGS = {
     "POSTPROCESSING_HOOKS": [],
 }
 
-LOGGING = logs.configuration(
+LOGGING = logs.build_config(
     _choice("METASERVER_LOG_FORMAT", logs.FORMATS, "text"),
     _choice("METASERVER_LOG_LEVEL", logs.LEVELS, "warning"),
     secrets=[SECRET_KEY, METRICS_TOKEN, EMAIL_HOST_PASSWORD, NCBI_API_KEY],

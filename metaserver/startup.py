@@ -52,7 +52,7 @@ def load_django(*, migrating: bool = True) -> None:
 def migration_lock() -> Iterator[None]:
     from django.db import connection
 
-    with exclusively("migration"):
+    with hold_lock("migration"):
         if connection.vendor == "postgresql":
             # Roles on other machines do not share the lock file. Closing the connection releases this.
             connection.cursor().execute("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
@@ -70,7 +70,7 @@ def migrate() -> None:
 
 
 @contextmanager
-def exclusively(name: str, *, waiting_message: str = "", refusal: str = "") -> Iterator[None]:
+def hold_lock(name: str, *, waiting_message: str = "", refusal: str = "") -> Iterator[None]:
     """Hold a named lock in the data folder. It is released when the process ends, however that happens."""
     with (environment.data_dir() / f"{name}.lock").open("w") as file:
         try:
@@ -103,7 +103,7 @@ def require_public_urls(host: str, ports: Mapping[str, int]) -> None:
         raise BadInput(f"With --host {host}, say at which address teams reach this machine. For example: {examples}")
 
 
-def free_port(host: str, preferred: int = 0) -> int:
+def find_free_port(host: str, preferred: int = 0) -> int:
     """Find a free port. It is outside the kernel's ephemeral range, so it is unlikely to be taken before it is used."""
     for port in chain([preferred] if preferred else [], islice(_SPARE_PORTS, 20)):
         with suppress(BadInput), listen(host, port):

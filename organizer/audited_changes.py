@@ -26,7 +26,7 @@ def check_slug(row: Any, values: Mapping[str, Any], siblings: QuerySet[Any], kin
         raise ValidationError({"slug": f"Another {kind} has this short name{spelling}."})
 
 
-def _as_logged(value: object) -> object:
+def _to_log_value(value: object) -> object:
     return getattr(value, "slug", value.pk) if isinstance(value, Model) else value
 
 
@@ -50,21 +50,23 @@ def save(
     row.full_clean()
     # Only the changed fields are saved, because the planner stores its own progress in a window's row.
     row.save(update_fields=None if new else list(changed))
-    changes = {name: (_as_logged(old[name]), _as_logged(value)) for name, value in changed.items() if name != "slug"}
-    slug = str(_as_logged(row))
+    changes = {
+        name: (_to_log_value(old[name]), _to_log_value(value)) for name, value in changed.items() if name != "slug"
+    }
+    slug = str(_to_log_value(row))
     record(challenge, by, "created" if new else "updated", kind, slug, changes={**changes, **(also_changed or {})})
     return True
 
 
 @transaction.atomic
-def switch(
+def set_flag(
     challenge: Challenge, row: Model, name: str, on: bool, by: Actor, action: str, kind: str, reason: str = ""
 ) -> bool:
     """Set a flag such as `paused`, and log it with its own verb. Return whether it changed."""
     setattr(row, name, on)
     if not type(row)._default_manager.filter(pk=row.pk, **{name: not on}).update(**{name: on}):
         return False
-    record(challenge, by, action, kind, str(_as_logged(row)), reason=reason, changes={name: (not on, on)})
+    record(challenge, by, action, kind, str(_to_log_value(row)), reason=reason, changes={name: (not on, on)})
     return True
 
 

@@ -10,57 +10,62 @@ from django.db.models import QuerySet
 
 from challenges.audit import Actor, record
 from challenges.models import Challenge, Task
-from documents.corpus_import import Imported
-from documents.gold import check_spelling, class_counts, entity_type, keep_earlier_set, set_content
+from documents.corpus_import import ImportResult
+from documents.gold import check_spelling, count_classes, keep_earlier_dataset, map_to_entity_type, set_content
 from documents.models import Dataset
-from evaluation.published_results import guarding_published_results
+from evaluation.published_results import guard_published_results
 from organizer import audited_changes, class_maps
 from scheduler.models import Occurrence
-from textmining.model import Collection, Problem, type_key
+from textmining.model import Collection, Problem, normalise_type
 
 MAX_WARNINGS_KEPT = 500
 MAX_TYPES_KEPT = 50
 
 
-def datasets_of(challenge: Challenge) -> QuerySet[Dataset]:
+def get_datasets(challenge: Challenge) -> QuerySet[Dataset]:
     return Dataset.objects.filter(task__challenge=challenge).select_related("corpus", "task__challenge")
 
 
 @transaction.atomic
 def save_corpus(
-    task: Task, slug: str, imported: Imported, by: Actor, settings: Mapping[str, Any] | None = None, reason: str = ""
+    task: Task,
+    slug: str,
+    imported: ImportResult,
+    by: Actor,
+    settings: Mapping[str, Any] | None = None,
+    reason: str = "",
 ) -> bool:
     """Create or replace the dataset with this slug from an import. A new test set is blinded by default."""
     audited_changes.lock(task.challenge)
     check_spelling(task.challenge, slug)
-    dataset = datasets_of(task.challenge).filter(slug=slug).first() or Dataset()
-    values = {"slug": slug, "task": task, "corpus": imported.corpus, **checked_settings(task, settings or {})}
+    dataset = get_datasets(task.challenge).filter(slug=slug).first() or Dataset()
+    values = {"slug": slug, "task": task, "corpus": imported.corpus, **check_settings(task, settings or {})}
     if dataset.pk is None:
         values.setdefault("blinded", values.get("split", dataset.split) == Dataset.Split.TEST)
     elif dataset.runs.exists() and (dataset.task != task or (dataset.gold and not imported.gold)):
         raise ValidationError(f"Runs have been submitted to {slug}, so it keeps its task and needs a gold.")
     if dataset.replaced_by_id and dataset.corpus != imported.corpus:
         raise ValidationError(f"{slug} keeps the texts that earlier windows sent, so it cannot be replaced.")
-    with guarding_published_results(task.challenge, by):
-        keep_earlier_set(dataset, imported.corpus)
+    with guard_published_results(task.challenge, by):
+        keep_earlier_dataset(dataset, imported.corpus)
         changed = audited_changes.save(task.challenge, dataset, values, by, "corpus")
         return set_content(dataset, imported, by, reason) or changed
 
 
 def save_settings(dataset: Dataset, settings: Mapping[str, Any], by: Actor) -> bool:
-    with guarding_published_results(dataset.task.challenge, by):
+    with guard_published_results(dataset.task.challenge, by):
         return audited_changes.save(
-            dataset.task.challenge, dataset, checked_settings(dataset.task, settings), by, "corpus"
+            dataset.task.challenge, dataset, check_settings(dataset.task, settings), by, "corpus"
         )
 
 
-def checked_settings(task: Task, settings: Mapping[str, Any]) -> dict[str, Any]:
+def check_settings(task: Task, settings: Mapping[str, Any]) -> dict[str, Any]:
     values = dict(settings)
     if "split" in values and values["split"] not in Dataset.Split.values:
         raise ValidationError({"split": f"{values['split']!r} is not one of: {', '.join(Dataset.Split.values)}."})
     if "classes" in values:
         try:
-            values["classes"] = class_maps.checked(values["classes"])
+            values["classes"] = class_maps.check_classes(values["classes"])
         except ValidationError as error:
             raise ValidationError({"classes": error}) from None
         if values["classes"] and not task.task_kind.has_entity_types:
@@ -68,11 +73,13 @@ def checked_settings(task: Task, settings: Mapping[str, Any]) -> dict[str, Any]:
     return values
 
 
-def class_table(dataset: Dataset) -> list[tuple[str, str, int]]:
+def build_class_table(dataset: Dataset) -> list[tuple[str, str, int]]:
     """List each class of the gold with its entity type and count, then the mapped classes that never occur."""
-    counts = class_counts(dataset.gold) if dataset.gold and dataset.classes else Counter()
-    unused = [name for name in dataset.classes if name != "*" and type_key(name) not in map(type_key, counts)]
-    return [(name, entity_type(dataset.classes, name), counts[name]) for name in (*sorted(counts), *unused)]
+    counts = count_classes(dataset.gold) if dataset.gold and dataset.classes else Counter()
+    unused = [
+        name for name in dataset.classes if name != "*" and normalise_type(name) not in map(normalise_type, counts)
+    ]
+    return [(name, map_to_entity_type(dataset.classes, name), counts[name]) for name in (*sorted(counts), *unused)]
 
 
 @transaction.atomic
@@ -88,7 +95,7 @@ def delete_corpus(dataset: Dataset, by: Actor) -> None:
     audited_changes.delete(dataset, "corpus")
 
 
-def report(collection: Collection, problems: Sequence[Problem]) -> dict[str, Any]:
+def build_import_report(collection: Collection, problems: Sequence[Problem]) -> dict[str, Any]:
     documents = collection.documents
     types = Counter(mention.type for document in documents for mention in document.mentions)
     return {

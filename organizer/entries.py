@@ -8,12 +8,12 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from challenges import invitations
-from challenges.audit import BY_FILE, Actor, record
+from challenges.audit import FILE_ACTOR, Actor, record
 from challenges.models import Challenge, Invitation, Participation, Team
 from common.names import find_by_name
 from organizer import audited_changes
 from servers import admissions, registry
-from servers.gold_types import type_warnings
+from servers.gold_types import list_type_warnings
 from servers.history import record_key_event
 from servers.models import Entry, Server
 
@@ -25,7 +25,7 @@ PRIVATE = (*KEYS, "custom_parameters")
 
 
 @dataclass
-class Entered:
+class EntryResult:
     entry: Entry
     change: str = ""  # "created", "updated" or nothing
     invitation: str | None = None  # for a new team
@@ -34,34 +34,34 @@ class Entered:
 
     @property
     def type_warnings(self) -> list[str]:
-        return type_warnings(self.entry, for_organizer=True)
+        return list_type_warnings(self.entry, for_organizer=True)
 
 
 @transaction.atomic
-def enter_server(challenge: Challenge, team_name: str, values: Mapping[str, Any], by: Actor) -> Entered:
+def enter_server(challenge: Challenge, team_name: str, values: Mapping[str, Any], by: Actor) -> EntryResult:
     """Enter the server of that name, or update it if the team has it here already."""
     audited_changes.lock(challenge)
-    team, invitation = _team(challenge, team_name.strip(), by)
+    team, invitation = _get_or_create_team(challenge, team_name.strip(), by)
     values = {**values, "name": values["name"].strip()}
     if entry := find_by_name(challenge.entries.all(), "server__name", values["name"]):
         if entry.server.team != team:
             raise ValidationError({"name": f"Team {entry.server.team.name} has a server of this name."})
-        entered = Entered(entry, "updated" if update_server(entry, values, by) else "")
+        entered = EntryResult(entry, "updated" if update_server(entry, values, by) else "")
     else:
-        entry = registry.register_server(challenge, team, values, own_url=by != BY_FILE)
+        entry = registry.register_server(challenge, team, values, own_url=by != FILE_ACTOR)
         record(challenge, by, "created", "server", entry.server.name)
         generated = {key: getattr(entry.server, key) for key in KEYS if key not in values}
-        entered = Entered(entry, "created", invitation, generated)
+        entered = EntryResult(entry, "created", invitation, generated)
     if admissions.approve(entry, by):
         entered.change = entered.change or "updated"
     for name in entry.server.current_version().types:
         admissions.accept_type(challenge, name, by)
-    entered.key_warning = _key_warning(entry.server)
+    entered.key_warning = _get_key_warning(entry.server)
     return entered
 
 
 @transaction.atomic
-def enter_new_server(challenge: Challenge, team_name: str, values: Mapping[str, Any], by: Actor) -> Entered:
+def enter_new_server(challenge: Challenge, team_name: str, values: Mapping[str, Any], by: Actor) -> EntryResult:
     audited_changes.lock(challenge)
     if find_by_name(challenge.entries.all(), "server__name", values["name"]):
         raise ValidationError({"name": "Another server in this challenge has this name."})
@@ -70,12 +70,12 @@ def enter_new_server(challenge: Challenge, team_name: str, values: Mapping[str, 
 
 @transaction.atomic
 def update_server(entry: Entry, values: Mapping[str, Any], by: Actor) -> bool:
-    before = _described(entry.server)
-    if not registry.update_server(entry.server, values, own_url=by != BY_FILE):
+    before = _get_field_values(entry.server)
+    if not registry.update_server(entry.server, values, own_url=by != FILE_ACTOR):
         return False
     logged = {
         name: ("(private)", "(changed)") if name in PRIVATE else (before[name], value)
-        for name, value in _described(entry.server).items()
+        for name, value in _get_field_values(entry.server).items()
         if value != before[name]
     }
     record(entry.challenge, by, "updated", "server", entry.server.name, changes=logged)
@@ -84,15 +84,15 @@ def update_server(entry: Entry, values: Mapping[str, Any], by: Actor) -> bool:
     return True
 
 
-def _described(server: Server) -> dict[str, object]:
+def _get_field_values(server: Server) -> dict[str, object]:
     version = server.current_version()
     rows = ((server, registry.SERVER_FIELDS), (version, registry.VERSION_FIELDS))
     return {name: getattr(row, name) for row, names in rows for name in names} | version.all_settings
 
 
-def _team(challenge: Challenge, name: str, by: Actor) -> tuple[Team, str | None]:
+def _get_or_create_team(challenge: Challenge, name: str, by: Actor) -> tuple[Team, str | None]:
     try:
-        participation, new = invitations.enrol_team(challenge, name)
+        participation, new = invitations.get_or_create_team(challenge, name)
     except ValidationError as error:
         raise ValidationError({"team": error.messages}) from None
     if not new:
@@ -101,7 +101,7 @@ def _team(challenge: Challenge, name: str, by: Actor) -> tuple[Team, str | None]
     return participation.team, invitations.invite(Invitation.Role.MEMBER, team=participation.team)
 
 
-def _key_warning(server: Server) -> str:
+def _get_key_warning(server: Server) -> str:
     if Server.objects.filter(api_key=server.api_key).exclude(team=server.team).exists():
         return "another team's server has the same key, so others could answer for it."
     short = len(server.api_key) < MIN_KEY_LENGTH

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from documents.collections import collection_of
+from documents.collections import load_collection
 from documents.models import Dataset, Vocabulary
 from documents.vocabularies import store_vocabulary
-from textmining.files.corpus import with_annotations, with_gold
+from textmining.files.corpus import attach_annotations, attach_gold
 from textmining.files.loader import load
-from textmining.files.sources import MAX_BYTES, File, Source, Upload, files_of, name_of
+from textmining.files.sources import MAX_BYTES, File, Source, Upload, get_source_name, read_files
 from textmining.model import Collection, Document, Fault, FormatError, Problem
 from textmining.scoring.files import read_annotations, read_vocabulary
 from textmining.scoring.pipeline import check_gold
@@ -17,7 +17,7 @@ from textmining.tasks import get_kind
 
 
 def stored_content(dataset: Dataset) -> Collection:
-    return replace(collection_of(dataset.corpus, dataset.gold or dataset.given), format=f"stored in {dataset.slug}")
+    return replace(load_collection(dataset.corpus, dataset.gold or dataset.given), format=f"stored in {dataset.slug}")
 
 
 def bare_texts(source: Collection, kind: str, *, shared: bool) -> Collection:
@@ -37,10 +37,12 @@ def bare_texts(source: Collection, kind: str, *, shared: bool) -> Collection:
 def add_gold(texts: Collection, gold: Source | None, kind: str, max_bytes: int = MAX_BYTES) -> Collection:
     """Raises `FormatError` for gold that the scorer would refuse, since then no run could be scored."""
     if gold is None:
-        collection = with_gold(texts, None)
+        collection = attach_gold(texts, None)
     else:
         annotations = _read_gold(gold, kind, max_bytes)
-        collection = with_annotations(texts, annotations, name_of(gold), keep_given=get_kind(kind).hands_out_given)
+        collection = attach_annotations(
+            texts, annotations, get_source_name(gold), keep_given=get_kind(kind).hands_out_given
+        )
     documents, layer = collection.documents, get_kind(kind).layer
     if not any(getattr(document, layer) for document in documents):
         if any(not mention.given for each in documents for mention in each.mentions) or any(
@@ -55,14 +57,14 @@ def add_gold(texts: Collection, gold: Source | None, kind: str, max_bytes: int =
 def _read_gold(gold: Source, kind: str, max_bytes: int) -> Collection:
     if not get_kind(kind).list_layout:
         return load(gold, max_bytes=max_bytes)
-    files_of(gold, max_bytes)  # the scorers' reader has a higher limit
+    read_files(gold, max_bytes)  # the scorers' reader has a higher limit
     return read_annotations(gold, kind)
 
 
 def import_vocabulary(sources: Sequence[Source], kind: str, max_bytes: int = MAX_BYTES) -> Vocabulary:
     if not get_kind(kind).takes_vocabulary:
-        raise FormatError(Fault.VALUE, name_of(sources[0]), f"a vocabulary applies to concepts, not to {kind}.")
-    files: list[File] = [file for source in sources for file in files_of(source, max_bytes)]
+        raise FormatError(Fault.VALUE, get_source_name(sources[0]), f"a vocabulary applies to concepts, not to {kind}.")
+    files: list[File] = [file for source in sources for file in read_files(source, max_bytes)]
     if not (size := len(read_vocabulary([Upload(file.place, file.data) for file in files]).concepts)):
-        raise FormatError(Fault.MISSING, name_of(sources[0]), "it holds no vocabulary.")
+        raise FormatError(Fault.MISSING, get_source_name(sources[0]), "it holds no vocabulary.")
     return store_vocabulary(files, size)

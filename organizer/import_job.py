@@ -10,11 +10,11 @@ from documents.corpus_import import Progress, import_corpus
 from documents.models import CorpusImport
 from organizer import corpora, gold_files
 from textmining.files.corpus import load_texts
-from textmining.files.sources import Upload, bundled
+from textmining.files.sources import Upload, bundle_uploads
 from textmining.model import Collection, FormatError, Problem
 
 
-def carry_out(job: CorpusImport, lease: Lease) -> None:
+def run_import(job: CorpusImport, lease: Lease) -> None:
     try:
         _import(job, lease)
     except FormatError as error:
@@ -29,26 +29,26 @@ def carry_out(job: CorpusImport, lease: Lease) -> None:
 def _import(job: CorpusImport, lease: Lease) -> None:
     values = dict(job.settings)
     by = Actor(job.requested_by, job.via, values.pop("confirmed", False))
-    if upload := _upload(job, vocabulary=True):
+    if upload := _read_upload(job, vocabulary=True):
         lease.progress("Reading the vocabulary", 0, 0)
         values["vocabulary"] = gold_files.import_vocabulary([upload], job.task.kind, settings.MAX_UPLOAD_BYTES)
     collection = _read(job, lease.progress)
     imported = import_corpus(collection, job.provider, lease.progress)
     pmid_problems = [Problem("", warning) for warning in job.report.get("warnings", [])]
-    report = corpora.report(collection, [*pmid_problems, *imported.problems, *collection.problems])
+    report = corpora.build_import_report(collection, [*pmid_problems, *imported.problems, *collection.problems])
     with lease.finishing(report=report):
         corpora.save_corpus(job.task, job.slug, imported, by, values, job.reason)
 
 
 def _read(job: CorpusImport, progress: Progress) -> Collection:
-    gold, limit = _upload(job, gold=True), settings.MAX_UPLOAD_BYTES
+    gold, limit = _read_upload(job, gold=True), settings.MAX_UPLOAD_BYTES
     if job.pmids:
         return gold_files.add_gold(eutils.fetch(job.pmids, progress), gold, job.task.kind, limit)
-    files = _upload(job)
+    files = _read_upload(job)
     progress("Reading and checking", 0, 0)  # this also makes sure that no part was removed meanwhile
     if files:
         return gold_files.add_gold(load_texts(files, job.format or None, limit), gold, job.task.kind, limit)
-    if (shared := corpora.datasets_of(job.task.challenge).filter(slug=job.texts).first()) is None:
+    if (shared := corpora.get_datasets(job.task.challenge).filter(slug=job.texts).first()) is None:
         raise JobFailed(f"The corpus {job.texts} has been deleted.")
     stored, is_own = gold_files.stored_content(shared), job.texts == job.slug
     if is_own and gold is None:
@@ -58,7 +58,7 @@ def _read(job: CorpusImport, progress: Progress) -> Collection:
     )
 
 
-def _upload(job: CorpusImport, *, gold: bool = False, vocabulary: bool = False) -> Upload | None:
+def _read_upload(job: CorpusImport, *, gold: bool = False, vocabulary: bool = False) -> Upload | None:
     files: dict[str, list[bytes]] = {}
     for name, data in (
         job.parts.filter(gold=gold, vocabulary=vocabulary).order_by("pk").values_list("name", "data").iterator(16)
@@ -68,5 +68,5 @@ def _upload(job: CorpusImport, *, gold: bool = False, vocabulary: bool = False) 
     if len(uploads) <= 1:
         return uploads[0] if uploads else None
     if gold:
-        return bundled("the gold", uploads)
-    return bundled("the vocabulary" if vocabulary else "the corpus", uploads)
+        return bundle_uploads("the gold", uploads)
+    return bundle_uploads("the vocabulary" if vocabulary else "the corpus", uploads)

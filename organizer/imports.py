@@ -20,8 +20,8 @@ from common.names import filter_by_name
 from documents.eutils import TURNED_OFF
 from documents.gold import check_spelling
 from documents.models import CorpusImport, UploadPart
-from organizer.corpora import checked_settings, datasets_of
-from scheduler.locks import breathe
+from organizer.corpora import check_settings, get_datasets
+from scheduler.locks import yield_write_lock
 from textmining.files.format import list_readable
 from textmining.files.pmid_lists import read_pmids
 from textmining.model import FormatError, Problem
@@ -31,20 +31,20 @@ State = CorpusImport.State
 PART_BYTES = 256 * 1024
 MAX_UNFINISHED = 10
 NAMES_LISTED = 5
-IMPORTS = Runner(CorpusImport, "organizer.import_job.carry_out")
+IMPORTS = Runner(CorpusImport, "organizer.import_job.run_import")
 
 
-def imports_of(challenge: Challenge) -> QuerySet[CorpusImport]:
+def get_imports(challenge: Challenge) -> QuerySet[CorpusImport]:
     return CorpusImport.objects.filter(task__challenge=challenge).select_related("task__challenge").order_by("-pk")
 
 
 def imports_visible_to(user: User, challenge: Challenge) -> QuerySet[CorpusImport]:
     """An import's report quotes the gold, so an organizer who also competes sees only their own imports."""
     competes = challenges_entered_by(user).filter(pk=challenge.pk).exists()
-    return imports_of(challenge).filter(requested_by=user) if competes else imports_of(challenge)
+    return get_imports(challenge).filter(requested_by=user) if competes else get_imports(challenge)
 
 
-def too_large() -> str:
+def describe_size_limit() -> str:
     return f"An upload may take {settings.MAX_UPLOAD_BYTES / 1024**2:g} MiB at most, corpus and gold together."
 
 
@@ -72,7 +72,7 @@ def request_import(
         shared = "Shared texts need no corpus file or PMIDs."
         raise ValidationError(shared if texts else "Give either a corpus file or a list of PMIDs.")
     if texts:
-        if (shared_with := datasets_of(task.challenge).filter(slug=texts).first()) is None:
+        if (shared_with := get_datasets(task.challenge).filter(slug=texts).first()) is None:
             raise ValidationError({"texts": "No corpus of this challenge has this short name."})
         if texts == slug and not (gold or vocabulary):
             raise ValidationError({"gold": "Choose the file to import."})
@@ -80,12 +80,14 @@ def request_import(
     if vocabulary and not task.task_kind.takes_vocabulary:
         raise ValidationError({"vocabulary": f"A vocabulary applies to concepts, and this task is of {task.kind}."})
     if sum(file.size for file in (*files, *gold, *vocabulary)) > settings.MAX_UPLOAD_BYTES:
-        raise ValidationError({"files": too_large()})
+        raise ValidationError({"files": describe_size_limit()})
     if format and format not in list_readable():
         raise ValidationError({"format": f"{format!r} is not one of: {', '.join(list_readable())}."})
-    ids, problems = ([], []) if files or texts else _pmids(pmids)
-    source = f"the texts of {texts}" if texts else _names(files) or f"{len(ids):,} PMID{pluralize(len(ids))}"
-    extras = [f"{name} from {_names(given)}" for name, given in (("gold", gold), ("vocabulary", vocabulary)) if given]
+    ids, problems = ([], []) if files or texts else _read_pmids(pmids)
+    source = f"the texts of {texts}" if texts else _list_names(files) or f"{len(ids):,} PMID{pluralize(len(ids))}"
+    extras = [
+        f"{name} from {_list_names(given)}" for name, given in (("gold", gold), ("vocabulary", vocabulary)) if given
+    ]
     job = CorpusImport(
         task=task,
         slug=slug,
@@ -93,7 +95,7 @@ def request_import(
         format=format,
         source=f"{source}, with {' and '.join(extras)}" if extras else source,
         texts=texts,
-        settings=checked_settings(task, dataset_settings) | ({"confirmed": True} if by.confirmed else {}),
+        settings=check_settings(task, dataset_settings) | ({"confirmed": True} if by.confirmed else {}),
         reason=reason,
         pmids=ids,
         report={"warnings": [str(problem) for problem in problems]},
@@ -102,16 +104,16 @@ def request_import(
         alive_at=timezone.now(),
     )
     job.full_clean()
-    _check_room(task.challenge, slug, replace)
+    _check_can_start(task.challenge, slug, replace)
     for name, given in (("files", files), ("gold", gold), ("vocabulary", vocabulary)):
         if given and not any(file.size for file in given):
             raise ValidationError({name: "The submitted file is empty."})
         if len({file.name for file in given}) < len(given):
             raise ValidationError({name: "Two files have the same name."})
     job.save()
-    _receive(job, files, gold=False)
-    _receive(job, gold, gold=True)
-    _receive(job, vocabulary, gold=False, vocabulary=True)
+    _store_files(job, files, gold=False)
+    _store_files(job, gold, gold=True)
+    _store_files(job, vocabulary, gold=False, vocabulary=True)
     with transaction.atomic():
         if CorpusImport.objects.filter(pk=job.pk, state=State.RECEIVING).update(state=State.WAITING):
             record(task.challenge, by, "requested", "import", f"{slug}, from {job.source}")
@@ -119,7 +121,7 @@ def request_import(
     return job
 
 
-def _pmids(text: str) -> tuple[list[str], list[Problem]]:
+def _read_pmids(text: str) -> tuple[list[str], list[Problem]]:
     if not settings.EUTILS_URL:
         raise ValidationError({"pmids": capfirst(TURNED_OFF)})
     try:
@@ -128,30 +130,30 @@ def _pmids(text: str) -> tuple[list[str], list[Problem]]:
         raise ValidationError({"pmids": capfirst(str(error))}) from None
 
 
-def _names(files: Sequence[File]) -> str:
+def _list_names(files: Sequence[File]) -> str:
     more = f" and {len(files) - NAMES_LISTED} more" if len(files) > NAMES_LISTED else ""
     return ", ".join(str(file.name) for file in files[:NAMES_LISTED]) + more
 
 
-def _check_room(challenge: Challenge, slug: str, replace: bool) -> None:
+def _check_can_start(challenge: Challenge, slug: str, replace: bool) -> None:
     check_spelling(challenge, slug)
-    unfinished = imports_of(challenge).filter(state__in=CorpusImport.UNFINISHED)
+    unfinished = get_imports(challenge).filter(state__in=CorpusImport.UNFINISHED)
     if filter_by_name(unfinished, "slug", slug):
         raise ValidationError({"slug": "An import of this name is under way. Wait for it, or cancel it."})
     if unfinished.count() >= MAX_UNFINISHED:
         raise ValidationError(f"A challenge may have {MAX_UNFINISHED} imports under way. Wait for one to end.")
-    if not replace and datasets_of(challenge).filter(slug=slug).exists():
+    if not replace and get_datasets(challenge).filter(slug=slug).exists():
         raise ValidationError({"slug": "A corpus has this short name. Choose another, or ask to replace it."})
 
 
-def _receive(job: CorpusImport, files: Sequence[File], *, gold: bool, vocabulary: bool = False) -> None:
+def _store_files(job: CorpusImport, files: Sequence[File], *, gold: bool, vocabulary: bool = False) -> None:
     for file in files:
         file.seek(0)
         for _ in range(0, file.size or 1, PART_BYTES):
             with transaction.atomic():
                 job.parts.create(gold=gold, vocabulary=vocabulary, name=str(file.name), data=file.read(PART_BYTES))
                 CorpusImport.objects.filter(pk=job.pk).update(alive_at=timezone.now())
-            breathe()
+            yield_write_lock()
 
 
 @transaction.atomic
@@ -162,7 +164,7 @@ def cancel_import(job: CorpusImport, by: Actor) -> bool:
     return cancelled
 
 
-def tend_imports() -> None:
+def start_pending_imports() -> None:
     IMPORTS.start_pending()
     # Uploads of finished imports are deleted a few parts at a time, so that SQLite's lock is never held for long.
     spent = UploadPart.objects.exclude(corpus_import__state__in=CorpusImport.UNFINISHED)

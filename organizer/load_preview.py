@@ -14,10 +14,10 @@ from django.utils.text import capfirst
 
 from challenges.models import Challenge
 from documents.models import CorpusMember, Dataset, Document
-from organizer.windows import windows_of
+from organizer.windows import get_windows
 from scheduler.models import Window
-from scheduler.planning.planner import load_of
-from scheduler.results.canaries import why_no_canaries
+from scheduler.planning.planner import build_load
+from scheduler.results.canaries import explain_missing_canaries
 from textmining.measurement import load_plan, recurrence
 from textmining.measurement.load_plan import Load
 
@@ -30,7 +30,7 @@ STARTS_LISTED = 5
 
 
 @dataclass(frozen=True)
-class Run:
+class Repeat:
     """The part of one repeat that is still to come. `opens` and `ends` are seconds from its start."""
 
     starts_at: datetime
@@ -53,13 +53,13 @@ class Bar:
 
 
 @dataclass(frozen=True)
-class Day:
+class DayLoad:
     day: date
     requests: int
 
 
 @dataclass
-class Preview:
+class LoadPreview:
     """Counts are for each server, except `requests_to_all`."""
 
     runs: int = 0
@@ -76,20 +76,20 @@ class Preview:
     requests_to_all: int = 0
     bar_seconds: float = 0
     first_run: list[Bar] = field(default_factory=list)
-    days: list[Day] = field(default_factory=list)
+    days: list[DayLoad] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 
-def preview(challenge: Challenge, window: Window, datasets: Sequence[Dataset]) -> Preview:
+def preview_load(challenge: Challenge, window: Window, datasets: Sequence[Dataset]) -> LoadPreview:
     now = timezone.now()
-    runs, cut_at = _runs(window, now)
+    runs, cut_at = _find_repeats(window, now)
     if not runs:
-        return Preview(warnings=["It is in the past or outside its phase, so it sends nothing."])
-    load, pools = load_of(window, runs[0].starts_at), _pools(datasets)
+        return LoadPreview(warnings=["It is in the past or outside its phase, so it sends nothing."])
+    load, pools = build_load(window, runs[0].starts_at), _count_documents(datasets)
     by_day = defaultdict[date, float](float)
     for run in runs:
-        for day, opens, ends in _by_day(run, challenge):
-            by_day[day] += _requests(load, opens, ends)
+        for day, opens, ends in _split_by_day(run, challenge):
+            by_day[day] += _count_requests(load, opens, ends)
     requests, size = round(sum(by_day.values())), sum(documents for documents, _ in pools.values())
     # Providers are drawn in proportion to their documents, and a batch takes no document twice.
     batches = range(load.batch_min, load.batch_max + 1)
@@ -98,7 +98,7 @@ def preview(challenge: Challenge, window: Window, datasets: Sequence[Dataset]) -
     width = (runs[0].ends - runs[0].opens) / SHAPE_BARS
     first_day, last_day = min(by_day), max(by_day)
     days = [first_day + timedelta(days=number) for number in range((last_day - first_day).days + 1)]
-    result = Preview(
+    result = LoadPreview(
         runs=len(runs),
         starts=[run.opens_at for run in runs[:STARTS_LISTED]],
         until=cut_at or runs[-1].ends_at,
@@ -112,17 +112,17 @@ def preview(challenge: Challenge, window: Window, datasets: Sequence[Dataset]) -
         servers=servers,
         requests_to_all=requests * servers,
         bar_seconds=width,
-        first_run=_shape(load, runs[0], width),
-        days=[Day(day, round(by_day[day])) for day in days],
+        first_run=_build_bars(load, runs[0], width),
+        days=[DayLoad(day, round(by_day[day])) for day in days],
     )
-    drawn_in_a_run = max(_requests(load, run.opens, run.ends) for run in runs[:2]) * batch
-    result.warnings += _warnings(challenge, window, runs, result, drawn_in_a_run, now)
-    if obstacle := why_no_canaries(window, pools):
+    drawn_in_a_run = max(_count_requests(load, run.opens, run.ends) for run in runs[:2]) * batch
+    result.warnings += _find_warnings(challenge, window, runs, result, drawn_in_a_run, now)
+    if obstacle := explain_missing_canaries(window, pools):
         result.warnings.append(capfirst(obstacle))
     return result
 
 
-def _runs(window: Window, now: datetime) -> tuple[list[Run], datetime | None]:
+def _find_repeats(window: Window, now: datetime) -> tuple[list[Repeat], datetime | None]:
     """Return the repeats still to come, and the time at which the preview was cut off, if it was."""
     phase, length = window.phase, timedelta(seconds=window.duration)
     opens_at, starts, cut_at = max(now, phase.starts_at), [window.starts_at], None
@@ -130,18 +130,18 @@ def _runs(window: Window, now: datetime) -> tuple[list[Run], datetime | None]:
         starts = [max(window.starts_at, now)]
     if window.repeat:
         zone, since = phase.challenge.zone, max(window.starts_at, opens_at - length)
-        first = recurrence.next_start(window.repeat, zone, max(since, opens_at)) or opens_at
+        first = recurrence.find_next_start(window.repeat, zone, max(since, opens_at)) or opens_at
         until = first + (MAX_LOOK_AHEAD if phase.ends_at else OPEN_ENDED_LOOK_AHEAD)
         until, starts = min(until, phase.ends_at or until), []
         most = MAX_RUNS // (length.days + 1)  # each run is counted day by day
-        while len(starts) <= most and (day := recurrence.next_start(window.repeat, zone, since) or until) < until:
+        while len(starts) <= most and (day := recurrence.find_next_start(window.repeat, zone, since) or until) < until:
             since = min(day + timedelta(days=1), until)
-            starts += recurrence.starts_between(window.repeat, zone, day, since)
+            starts += recurrence.list_starts_between(window.repeat, zone, day, since)
         if len(starts) > most:
             starts, until = starts[:most], starts[most]
         cut_at = None if until == phase.ends_at else until
     runs = [
-        Run(
+        Repeat(
             start,
             max(0, (opens_at - start).total_seconds()),
             min(window.duration, (phase.ends_at - start).total_seconds() if phase.ends_at else math.inf),
@@ -151,14 +151,17 @@ def _runs(window: Window, now: datetime) -> tuple[list[Run], datetime | None]:
     return [run for run in runs if run.opens < run.ends], cut_at
 
 
-def _requests(load: Load, opens: float, ends: float) -> float:
+def _count_requests(load: Load, opens: float, ends: float) -> float:
     if load.pattern == "irregular":
         return (ends - opens) * load.rate
     # The same margin as the plan's, so that rounding adds no slot at the very end.
-    return load_plan.opening(load, ends - 1e-9, {}).slot - load_plan.opening(load, opens - 1e-9, {}).slot
+    return (
+        load_plan.find_start_position(load, ends - 1e-9, {}).slot
+        - load_plan.find_start_position(load, opens - 1e-9, {}).slot
+    )
 
 
-def _by_day(run: Run, challenge: Challenge) -> Iterator[tuple[date, float, float]]:
+def _split_by_day(run: Repeat, challenge: Challenge) -> Iterator[tuple[date, float, float]]:
     day, opens = run.opens_at.astimezone(challenge.zone).date(), run.opens
     while opens < run.ends:
         midnight = datetime.combine(day + timedelta(days=1), datetime.min.time(), challenge.zone)
@@ -167,30 +170,37 @@ def _by_day(run: Run, challenge: Challenge) -> Iterator[tuple[date, float, float
         day, opens = day + timedelta(days=1), ends
 
 
-def _shape(load: Load, run: Run, width: float) -> list[Bar]:
+def _build_bars(load: Load, run: Repeat, width: float) -> list[Bar]:
     edges = [run.opens + number * width for number in range(SHAPE_BARS)]
     if load.pattern == "irregular" and (run.ends - run.opens) * load.rate < SLOTS_DRAWN:
-        slots = islice(load_plan.slots(load, {"": 1}, load_plan.opening(load, run.opens, {})), 2 * SLOTS_DRAWN)
+        slots = islice(
+            load_plan.iterate_slots(load, {"": 1}, load_plan.find_start_position(load, run.opens, {})), 2 * SLOTS_DRAWN
+        )
         counts = Counter(bisect_right(edges, slot.offset) - 1 for slot in slots if slot.offset < run.ends)
         return [Bar(edge, counts[number]) for number, edge in enumerate(edges)]
-    return [Bar(edge, round(_requests(load, edge, edge + width))) for edge in edges]
+    return [Bar(edge, round(_count_requests(load, edge, edge + width))) for edge in edges]
 
 
-def _pools(datasets: Sequence[Dataset]) -> dict[str, tuple[int, int]]:
+def _count_documents(datasets: Sequence[Dataset]) -> dict[str, tuple[int, int]]:
     """Return each document source's number of documents and their total bytes."""
     members = CorpusMember.objects.filter(corpus__in=[dataset.corpus_id for dataset in datasets])
     totals = Document.objects.filter(pk__in=members.values("document")).values_list("provider")
     return {provider: (count, size) for provider, count, size in totals.annotate(Count("pk"), Sum("size"))}
 
 
-def _overlap(ours: Sequence[Run], theirs: Sequence[Run]) -> bool:
+def _overlaps(ours: Sequence[Repeat], theirs: Sequence[Repeat]) -> bool:
     ends = [run.ends_at for run in theirs]
     following = ((run, bisect_right(ends, run.opens_at)) for run in ours)
     return any(index < len(theirs) and theirs[index].opens_at < run.ends_at for run, index in following)
 
 
-def _warnings(
-    challenge: Challenge, window: Window, runs: Sequence[Run], result: Preview, drawn_in_a_run: float, now: datetime
+def _find_warnings(
+    challenge: Challenge,
+    window: Window,
+    runs: Sequence[Repeat],
+    result: LoadPreview,
+    drawn_in_a_run: float,
+    now: datetime,
 ) -> Iterator[str]:
     if drawn_in_a_run > result.corpus_documents:
         yield (
@@ -206,6 +216,6 @@ def _warnings(
         )
     if any(later.opens_at < earlier.ends_at for earlier, later in pairwise(runs)):
         yield "A run lasts longer than the time to the next, so runs overlap and their rates add up."
-    others = windows_of(challenge).filter(paused=False).exclude(pk=window.pk).order_by("slug")
-    if overlapping := [other.slug for other in others if _overlap(runs, _runs(other, now)[0])]:
+    others = get_windows(challenge).filter(paused=False).exclude(pk=window.pk).order_by("slug")
+    if overlapping := [other.slug for other in others if _overlaps(runs, _find_repeats(other, now)[0])]:
         yield f"It overlaps {', '.join(overlapping)}. Their load is not counted here."

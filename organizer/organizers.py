@@ -15,14 +15,14 @@ from organizer import audited_changes
 INVITATIONS = rate_limits.Rate("invitations to co-organizers", 30, 3600)
 
 
-class Added(NamedTuple):
+class AddedOrganizer(NamedTuple):
     email: str
     invitation: str | None = None
     mailed: bool = False
 
 
-def open_invitations(challenge: Challenge) -> QuerySet[Invitation]:
-    return invitations.pending().filter(challenge=challenge, role=Invitation.Role.CO_ORGANIZER).order_by("email")
+def get_open_invitations(challenge: Challenge) -> QuerySet[Invitation]:
+    return invitations.get_pending().filter(challenge=challenge, role=Invitation.Role.CO_ORGANIZER).order_by("email")
 
 
 @transaction.atomic
@@ -35,26 +35,26 @@ def set_organizers(challenge: Challenge, users: Collection[User], by: Actor) -> 
     return before != set(users)
 
 
-def add_organizer(challenge: Challenge, email: str, by: Actor) -> Added:
+def add_organizer(challenge: Challenge, email: str, by: Actor) -> AddedOrganizer:
     """An organizer of the installation is added at once.
 
     Anyone else gets a link, since an account alone does not show that its holder owns the address.
     """
     assert by.user
     email = email.strip().lower()
-    rate_limits.spend(INVITATIONS, str(by.user.pk))
+    rate_limits.count_use(INVITATIONS, str(by.user.pk))
     with transaction.atomic():
         audited_changes.lock(challenge)
         named = set(challenge.organizers.all())
         known = set(User.objects.filter(email=email, is_organizer=True))
         set_organizers(challenge, named | known, by)
         if email in {user.email for user in named | known}:
-            return Added(email)
-        open_invitations(challenge).filter(email=email).delete()
+            return AddedOrganizer(email)
+        get_open_invitations(challenge).filter(email=email).delete()
         link = invitations.invite(Invitation.Role.CO_ORGANIZER, email=email, challenge=challenge)
         record(challenge, by, "invited", "organizer", email)
     body = f"{by.email} invites you to organize {challenge.name}. This link works once:\n\n{link}\n"
-    return Added(email, link, mail.send(email, f"Help organize {challenge.name}", body))
+    return AddedOrganizer(email, link, mail.send(email, f"Help organize {challenge.name}", body))
 
 
 @transaction.atomic
@@ -65,7 +65,7 @@ def remove_organizer(challenge: Challenge, email: str, by: Actor) -> None:
     others = [user for user in named if user.email != email]
     if named and not others:
         raise ValidationError("A challenge keeps at least one organizer. Add another first.")
-    if uninvited := open_invitations(challenge).filter(email=email).delete()[0]:
+    if uninvited := get_open_invitations(challenge).filter(email=email).delete()[0]:
         record(challenge, by, "uninvited", "organizer", email)
     if not (set_organizers(challenge, others, by) or uninvited):
         raise ValidationError(f"{email} is neither an organizer of this challenge nor invited.")

@@ -12,7 +12,7 @@ from django.utils import timezone
 from challenges.audit import Actor, record
 from challenges.models import Challenge, Phase, Task, User
 from common.templatetags.figures import instant
-from evaluation.published_results import guarding_published_results
+from evaluation.published_results import guard_published_results
 from organizer import audited_changes
 from organizer.audited_changes import check_slug
 from organizer.tasks import save_task
@@ -37,7 +37,7 @@ def may_create_challenges(user: User) -> bool:
 
 def save_challenge(challenge: Challenge, values: Mapping[str, Any], by: Actor) -> bool:
     check_slug(challenge, values, Challenge.objects.all(), "challenge")
-    with guarding_published_results(challenge, by):
+    with guard_published_results(challenge, by):
         return audited_changes.save(challenge, challenge, values, by, "challenge")
 
 
@@ -63,7 +63,7 @@ def save_phase(phase: Phase, values: Mapping[str, Any], by: Actor) -> bool:
     plain = {name: value for name, value in values.items() if name != "published"}
     if phase.pk:
         _require_period_covers_requests(phase, starts_at, ends_at)
-    with guarding_published_results(phase.challenge, by):
+    with guard_published_results(phase.challenge, by):
         changed = audited_changes.save(phase.challenge, phase, plain | {"starts_at": starts_at}, by, "phase")
     return ("published" in values and publish(phase, values["published"], by)) or changed
 
@@ -85,7 +85,7 @@ def _require_period_covers_requests(phase: Phase, starts_at: datetime, ends_at: 
 
 def publish(phase: Phase, published: bool, by: Actor, reason: str = "") -> bool:
     action = "published" if published else "unpublished"
-    return audited_changes.switch(phase.challenge, phase, "published", published, by, action, "phase", reason)
+    return audited_changes.set_flag(phase.challenge, phase, "published", published, by, action, "phase", reason)
 
 
 @transaction.atomic

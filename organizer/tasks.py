@@ -11,10 +11,10 @@ from django.utils import timezone
 
 from challenges.audit import Actor, record
 from challenges.models import Task
-from documents.blinding import find_revealed, find_shared_document, why_withheld
-from documents.gold import LABELS, class_counts
+from documents.blinding import explain_withheld_gold, find_revealed, find_shared_document
+from documents.gold import LABELS, count_classes
 from documents.models import CorpusImport, Dataset
-from evaluation.published_results import guarding_published_results
+from evaluation.published_results import guard_published_results
 from organizer import audited_changes
 from textmining.files.syntax import require_storable
 from textmining.model import FormatError
@@ -43,11 +43,11 @@ def save_task(task: Task, values: Mapping[str, Any], by: Actor) -> bool:
     if wanted["results_published"] and not wanted["published"]:
         raise ValidationError({"results_published": "The results can be public only while the task is published."})
     plain |= {"options": options} if "options" in plain else {}
-    with guarding_published_results(task.challenge, by):
+    with guard_published_results(task.challenge, by):
         changed = audited_changes.save(task.challenge, task, plain, by, "task")
     for name, (on, off) in SWITCHES.items():
         if name in values:
-            changed |= audited_changes.switch(
+            changed |= audited_changes.set_flag(
                 task.challenge, task, name, values[name], by, on if values[name] else off, "task"
             )
     return changed
@@ -98,17 +98,17 @@ def _can_score(kind: str, classes: Set[str]) -> bool:
     return LABELS in classes if KINDS[kind].layer == Layer.LABELS else bool(classes - {LABELS})
 
 
-def doubts_about(task: Task) -> list[str]:
+def find_warnings(task: Task) -> list[str]:
     """Return warnings about settings of the task that the organizer may not have meant."""
     doubts, now = [], timezone.now()
     current = Dataset.objects.filter(task__challenge=task.challenge, replaced_by=None)
     ours = current.select_related("task", "corpus", "gold").order_by("slug")
     for dataset in ours.filter(task=task):
-        if withheld := why_withheld(dataset, for_organizers=True):
+        if withheld := explain_withheld_gold(dataset, for_organizers=True):
             doubts.append(withheld)
         if not task.published:
             continue
-        if dataset.gold and not _can_score(task.kind, class_counts(dataset.gold).keys()):
+        if dataset.gold and not _can_score(task.kind, count_classes(dataset.gold).keys()):
             doubts.append(f"The gold of {dataset.slug} has nothing that a task of {task.kind} scores.")
         if dataset.blinded:
             if task.test_starts_at is None:

@@ -9,10 +9,10 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from challenges.audit import BY_FILE, Actor, record
+from challenges.audit import FILE_ACTOR, Actor, record
 from challenges.models import Challenge, Phase
 from documents.models import Dataset
-from evaluation.published_results import guarding_published_results
+from evaluation.published_results import guard_published_results
 from organizer import audited_changes
 from organizer.audited_changes import check_slug
 from scheduler.models import Window
@@ -21,14 +21,14 @@ from textmining.measurement.limits import START_MARGIN
 FIRST_START_AFTER = timedelta(seconds=5)
 # A time is often typed in whole minutes, so a start this recent means "now".
 RECENT_START = timedelta(minutes=1)
-SHAPE = ("duration", "repeat", "pattern", "rate", "ramp_from", "burst_size", "batch_min", "batch_max", "canaries")
+LOAD_FIELDS = ("duration", "repeat", "pattern", "rate", "ramp_from", "burst_size", "batch_min", "batch_max", "canaries")
 
 
-def windows_of(challenge: Challenge) -> QuerySet[Window]:
+def get_windows(challenge: Challenge) -> QuerySet[Window]:
     return Window.objects.filter(phase__challenge=challenge).select_related("phase__challenge")
 
 
-def _completed(challenge: Challenge, window: Window, values: Mapping[str, Any]) -> dict[str, Any]:
+def _fill_defaults(challenge: Challenge, window: Window, values: Mapping[str, Any]) -> dict[str, Any]:
     """Return the values for the window's columns, with defaults for a missing phase, start or seed."""
     phase = values.get("phase") or (window.phase if window.pk else None)
     if phase is None:
@@ -38,7 +38,7 @@ def _completed(challenge: Challenge, window: Window, values: Mapping[str, Any]) 
     first_start = max(timezone.now() + FIRST_START_AFTER, phase.starts_at)
     # A challenge file that is applied again still names the start that the planner has put off.
     given_start = None if values.get("starts_at") == window.postponed_from else values.get("starts_at")
-    return {name: values[name] for name in ("slug", *SHAPE) if name in values} | {
+    return {name: values[name] for name in ("slug", *LOAD_FIELDS) if name in values} | {
         "phase": phase,
         "starts_at": given_start or window.starts_at or first_start,
         "repeat": " ".join(values.get("repeat", window.repeat).split()),
@@ -58,13 +58,13 @@ def _check_start(window: Window, phase: Phase, starts_at: datetime) -> None:
         raise ValidationError({"starts_at": f"A window must start before its phase ends. {phase.slug} ends at {end}."})
 
 
-def _datasets(window: Window, values: Mapping[str, Any]) -> list[Dataset]:
+def _get_datasets(window: Window, values: Mapping[str, Any]) -> list[Dataset]:
     if not (datasets := set(values.get("datasets", window.datasets.all() if window.pk else ()))):
         raise ValidationError({"datasets": "Name at least one corpus."})
     return list(datasets)
 
 
-def _slugs(datasets: Iterable[Dataset]) -> list[str]:
+def _list_slugs(datasets: Iterable[Dataset]) -> list[str]:
     return sorted(dataset.slug for dataset in datasets)
 
 
@@ -72,14 +72,14 @@ def _slugs(datasets: Iterable[Dataset]) -> list[str]:
 def save_window(challenge: Challenge, window: Window, values: Mapping[str, Any], by: Actor) -> bool:
     """Save the window. `values` is keyed by model field, including `datasets`. Return whether anything changed."""
     audited_changes.lock(challenge)
-    check_slug(window, values, windows_of(challenge), "window")
-    datasets, before = _datasets(window, values), _slugs(window.datasets.all()) if window.pk else None
-    corpora = {} if before == _slugs(datasets) else {"corpora": (before, _slugs(datasets))}
+    check_slug(window, values, get_windows(challenge), "window")
+    datasets, before = _get_datasets(window, values), _list_slugs(window.datasets.all()) if window.pk else None
+    corpora = {} if before == _list_slugs(datasets) else {"corpora": (before, _list_slugs(datasets))}
     former_start = window.starts_at
-    completed = _completed(challenge, window, values)
-    if by != BY_FILE:  # the file of a past challenge must still apply, and gets a warning
+    completed = _fill_defaults(challenge, window, values)
+    if by != FILE_ACTOR:  # the file of a past challenge must still apply, and gets a warning
         _check_start(window, completed["phase"], completed["starts_at"])
-    with guarding_published_results(challenge, by):
+    with guard_published_results(challenge, by):
         changed = audited_changes.save(challenge, window, completed, by, "window", corpora)
         window.datasets.set(datasets)
     if window.starts_at != former_start:
@@ -90,8 +90,8 @@ def save_window(challenge: Challenge, window: Window, values: Mapping[str, Any],
 
 def draft_window(challenge: Challenge, window: Window, values: Mapping[str, Any]) -> list[Dataset]:
     """Set and validate the values without saving the window, and return its datasets."""
-    datasets = _datasets(window, values)
-    for name, value in _completed(challenge, window, values).items():
+    datasets = _get_datasets(window, values)
+    for name, value in _fill_defaults(challenge, window, values).items():
         setattr(window, name, value)
     window.full_clean(exclude=["slug"])
     return datasets
@@ -99,7 +99,7 @@ def draft_window(challenge: Challenge, window: Window, values: Mapping[str, Any]
 
 def pause(window: Window, paused: bool, by: Actor, reason: str = "") -> bool:
     action = "paused" if paused else "resumed"
-    return audited_changes.switch(window.phase.challenge, window, "paused", paused, by, action, "window", reason)
+    return audited_changes.set_flag(window.phase.challenge, window, "paused", paused, by, action, "window", reason)
 
 
 @transaction.atomic

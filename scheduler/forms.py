@@ -11,7 +11,7 @@ from scheduler.queues.models import MAX_TIME_LIMIT, MIN_TIME_LIMIT
 from servers.models import Entry
 
 
-class _SetField(forms.ModelChoiceField):
+class _DatasetField(forms.ModelChoiceField):
     def label_from_instance(self, dataset: Any) -> str:
         return f"{dataset.task.title}: {dataset.slug} ({dataset.corpus.size:,} documents)"
 
@@ -21,19 +21,19 @@ class _ServersField(forms.ModelMultipleChoiceField):
         return f"{entry.server.name} ({entry.server.team.name})"
 
 
-class LoadForm(forms.Form):
+class LoadQueuesForm(forms.Form):
     def __init__(
         self, data: QueryDict | None, prefix: str, datasets: QuerySet[Dataset], entries: QuerySet[Entry]
     ) -> None:
         super().__init__(data, prefix=prefix)
         self.offers_any = datasets.exists() and entries.exists()
-        self.fields["dataset"] = _SetField(datasets, label="Set", empty_label=None)
+        self.fields["dataset"] = _DatasetField(datasets, label="Set", empty_label=None)
         self.fields["servers"] = _ServersField(
             entries, widget=forms.CheckboxSelectMultiple, error_messages={"required": "Choose at least one server."}
         )
 
 
-class PassForm(forms.Form):
+class SkipDocumentForm(forms.Form):
     number = forms.IntegerField(error_messages=dict.fromkeys(("required", "invalid"), "Name the document to pass."))
 
 

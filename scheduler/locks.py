@@ -9,7 +9,7 @@ from servers.models import Entry
 _PAUSE = 0.01
 
 
-def breathe() -> None:
+def yield_write_lock() -> None:
     """Pause between transactions, so that the dispatcher and the gateway can get SQLite's one write lock."""
     if connection.vendor == "sqlite":
         time.sleep(_PAUSE)

@@ -3,20 +3,22 @@
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
 from challenges.middleware import View
-from scheduler.gateway.body_parser import digest
+from scheduler.gateway.body_parser import parse_and_compress_callback
 from scheduler.gateway.store import Callback, commit_callbacks
-from scheduler.runtime.clock import Stamp
-from servers.keys import servers_by_api_key
-from textmining.protocols.becalm.callback_address import Address
+from scheduler.runtime.clock import Timestamp
+from servers.keys import map_api_keys_to_servers
+from textmining.protocols.becalm.callback_address import CallbackAddress
 
 
 def stray_callbacks(get_response: View) -> View:
     def middleware(request: HttpRequest) -> HttpResponse:
-        address = Address.read(request.META.get("QUERY_STRING", ""), request.headers)
+        address = CallbackAddress.read(request.META.get("QUERY_STRING", ""), request.headers)
         if not (address.request_id and address.key):
             return get_response(request)
-        owners = servers_by_api_key().get(address.key, ())
-        callback = Callback(address, owners, request.method or "", False, Stamp.now(), "", digest(b"", "JSON"))
+        owners = map_api_keys_to_servers().get(address.key, ())
+        callback = Callback(
+            address, owners, request.method or "", False, Timestamp.now(), "", parse_and_compress_callback(b"", "JSON")
+        )
         [error] = commit_callbacks([callback])
         assert error
         return JsonResponse(error.answer(address.id), status=error.status)

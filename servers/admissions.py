@@ -17,10 +17,10 @@ from servers.history import record_event
 from servers.models import EntityType, Entry, Server
 from servers.registry import require_free_url
 
-STANDINGS = ("waiting", "suspended", "approved", "declined", "withdrawn")
+APPROVAL_STATUSES = ("waiting", "suspended", "approved", "declined", "withdrawn")
 
 
-def _required(reason: str) -> str:
+def _require_reason(reason: str) -> str:
     if not reason.strip():
         raise ValidationError({"reason": "Give a reason: the team reads it."})
     return reason.strip()
@@ -31,7 +31,7 @@ def _lock(row: Participation | Entry) -> None:
 
 
 def _decide(row: Participation | Entry, by: Actor, action: str, reason: str, **values: object) -> bool:
-    if standing(row) == "withdrawn":
+    if get_approval_status(row) == "withdrawn":
         raise ValidationError("This server has been withdrawn.")
     values["decision_reason"] = reason
     for name, value in values.items():
@@ -55,7 +55,7 @@ def _tell_team(row: Participation | Entry, news: str) -> None:
     mail.queue(addresses, news, f"{news}.\n\n{why}{settings.PUBLIC_URL}/\n")
 
 
-def standing(row: Participation | Entry) -> str:
+def get_approval_status(row: Participation | Entry) -> str:
     if isinstance(row, Entry) and row.withdrawn_at:
         return "withdrawn"
     if row.approved_at is None:
@@ -83,7 +83,7 @@ def decline(row: Participation | Entry, by: Actor, reason: str) -> bool:
     if row.approved_at:
         instead = "it" if isinstance(row, Entry) else "its servers"
         raise ValidationError(f"It is approved already. Suspend {instead} instead.")
-    return not row.declined_at and _decide(row, by, "declined", _required(reason), declined_at=timezone.now())
+    return not row.declined_at and _decide(row, by, "declined", _require_reason(reason), declined_at=timezone.now())
 
 
 @transaction.atomic
@@ -94,7 +94,9 @@ def suspend(entry: Entry, by: Actor, reason: str) -> bool:
     if entry.state == Entry.State.SUSPENDED:
         return False
     halted = entry.state == Entry.State.HALTED
-    return _decide(entry, by, "suspended", _required(reason), state=Entry.State.SUSPENDED, halted_when_suspended=halted)
+    return _decide(
+        entry, by, "suspended", _require_reason(reason), state=Entry.State.SUSPENDED, halted_when_suspended=halted
+    )
 
 
 @transaction.atomic
@@ -125,7 +127,7 @@ def ask_again(entry: Entry, by: Actor) -> bool:
     _lock(entry)
     if entry.approved_at:
         raise ValidationError("This server was approved, so it cannot ask again. Register a new one instead.")
-    if standing(entry) == "waiting":
+    if get_approval_status(entry) == "waiting":
         return False
     require_free_url(entry.server, entry.server.current_version().url, [entry.challenge_id])
     entry.declined_at, entry.withdrawn_at, entry.decision_reason = None, None, ""
@@ -134,7 +136,7 @@ def ask_again(entry: Entry, by: Actor) -> bool:
     return True
 
 
-def types_proposed_in(challenge: Challenge) -> QuerySet[EntityType]:
+def find_proposed_types(challenge: Challenge) -> QuerySet[EntityType]:
     return EntityType.objects.filter(proposed_by__participations__challenge=challenge).order_by("name")
 
 

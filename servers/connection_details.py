@@ -20,7 +20,7 @@ STARTER_NAME = "starter_server.py"
 STARTER_PORT_BEHIND_PROXY = 8100
 
 
-class Passage(NamedTuple):
+class FirewallRule(NamedTuple):
     """A connection that the team's firewall must let through."""
 
     direction: str
@@ -30,42 +30,42 @@ class Passage(NamedTuple):
     purpose: str
 
 
-class Command(NamedTuple):
+class CurlCommand(NamedTuple):
     title: str
     line: str
     expect: str
 
 
-def callback_urls(version: ServerVersion) -> dict[str, str]:
+def list_callback_urls(version: ServerVersion) -> dict[str, str]:
     return version.get_protocol().list_callback_urls(version.settings, settings.GATEWAY_URL)
 
 
-def provider_urls(version: ServerVersion) -> dict[str, str]:
+def list_provider_urls(version: ServerVersion) -> dict[str, str]:
     return version.get_protocol().list_provider_urls(settings.GATEWAY_URL)
 
 
-def _host_and_port(url: str) -> tuple[str, int]:
+def _split_address(url: str) -> tuple[str, int]:
     parsed = httpx.URL(url)
     return parsed.host, parsed.port or (443 if parsed.scheme == "https" else 80)
 
 
-def passages(version: ServerVersion) -> list[Passage]:
-    gateway = _host_and_port(settings.GATEWAY_URL)
+def list_firewall_rules(version: ServerVersion) -> list[FirewallRule]:
+    gateway = _split_address(settings.GATEWAY_URL)
     ours = ", ".join(settings.OUTBOUND_ADDRESSES) or f"the machine behind {gateway[0]}"
-    inward = Passage("in", ours, *_host_and_port(version.url), "Heartbeats and requests")
+    inward = FirewallRule("in", ours, *_split_address(version.url), "Heartbeats and requests")
     if not version.get_protocol().uses_gateway:
         return [inward]
     return [
         inward,
-        Passage("out", "your server", *gateway, "Fetching documents, and the callback"),
-        Passage("out", "your server", "eutils.ncbi.nlm.nih.gov", 443, "Only if you fetch PubMed from NCBI"),
+        FirewallRule("out", "your server", *gateway, "Fetching documents, and the callback"),
+        FirewallRule("out", "your server", "eutils.ncbi.nlm.nih.gov", 443, "Only if you fetch PubMed from NCBI"),
     ]
 
 
-def commands(version: ServerVersion) -> list[Command]:
+def list_curl_commands(version: ServerVersion) -> list[CurlCommand]:
     """Return the curl commands that try each step. They hold the keys, so only the team may see them."""
     examples = version.get_protocol().list_examples(version.build_target(), settings.GATEWAY_URL)
-    return [Command(each.title, _format_curl(each.call), each.hint) for each in examples]
+    return [CurlCommand(each.title, _format_curl(each.call), each.hint) for each in examples]
 
 
 def _format_curl(call: Call) -> str:
@@ -82,7 +82,7 @@ def _format_curl(call: Call) -> str:
     return shlex.join(words)
 
 
-def check_command(version: ServerVersion) -> str:
+def build_check_command(version: ServerVersion) -> str:
     server, protocol = version.server, version.get_protocol()
     words = ["metaserver", "check", version.url]
     if protocol.name != DEFAULT_PROTOCOL:
@@ -99,9 +99,9 @@ def check_command(version: ServerVersion) -> str:
     return shlex.join(words)
 
 
-def starter_address(version: ServerVersion) -> tuple[str, int]:
+def get_starter_address(version: ServerVersion) -> tuple[str, int]:
     """Return the starter's host and port. A URL with TLS or a privileged port needs a proxy in front of it."""
-    host, port = _host_and_port(version.url)
+    host, port = _split_address(version.url)
     if version.url.lower().startswith("https") or port < 1024:
         return "127.0.0.1", STARTER_PORT_BEHIND_PROXY
     with suppress(ValueError):
@@ -111,15 +111,15 @@ def starter_address(version: ServerVersion) -> tuple[str, int]:
 
 
 def starter_needs_proxy(version: ServerVersion) -> bool:
-    return version.url.lower().startswith("https") or starter_address(version)[1] != _host_and_port(version.url)[1]
+    return version.url.lower().startswith("https") or get_starter_address(version)[1] != _split_address(version.url)[1]
 
 
-def starter_source(version: ServerVersion) -> str:
+def build_starter_source(version: ServerVersion) -> str:
     """Return the starter's code, with this server's keys and addresses as its defaults."""
     starter = version.get_protocol().starter
     if starter is None:
         raise Http404("This protocol has no starter server.")
-    server, (host, port) = version.server, starter_address(version)
+    server, (host, port) = version.server, get_starter_address(version)
     defaults = {
         "NER_GATEWAY": settings.GATEWAY_URL,
         "NER_API_KEY": server.next_api_key or server.api_key,

@@ -66,7 +66,9 @@ class ServerForm(EditForm, forms.Form):
         self.fields.update({name: _build_setting_field(setting) for name, setting in registry.SETTINGS.items()})
         for name in ("references", "custom_parameters"):
             self.fields[name].widget.attrs["rows"] = 3
-        self._offered = list(dict.fromkeys([*registry.types_offered_to(team), *TASK_TYPES, *initial.get("types", [])]))
+        self._offered = list(
+            dict.fromkeys([*registry.list_offered_types(team), *TASK_TYPES, *initial.get("types", [])])
+        )
         self.fields["types"].choices = [(name, name) for name in self._offered]  # type: ignore[attr-defined]
 
     def clean_custom_parameters(self) -> Any:

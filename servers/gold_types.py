@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from documents.blinding import is_hidden_from
-from documents.gold import LABELS, class_counts, entity_type, type_map_of
+from documents.gold import LABELS, build_type_map, count_classes, map_to_entity_type
 from documents.models import Dataset
 from servers.models import Entry
-from textmining.model import type_key
-from textmining.protocols import scoring_kinds
-from textmining.protocols.base import UNKNOWN_TYPE, type_name
+from textmining.model import normalise_type
+from textmining.protocols import list_scoring_kinds
+from textmining.protocols.base import UNKNOWN_TYPE, normalize_type
 from textmining.tasks import list_typed_kinds
 
 
@@ -19,34 +19,34 @@ class GoldTypes:
 
     def __init__(self, datasets: Sequence[Dataset]) -> None:
         self._datasets, self._options = datasets, datasets[0].task.options
-        self.maps = {each.pk: type_map_of(self._options.get("type_map", {}) | each.classes) for each in datasets}
+        self.maps = {each.pk: build_type_map(self._options.get("type_map", {}) | each.classes) for each in datasets}
         self.joint_map = {name: type for each in self.maps.values() for name, type in each.items()}
 
     @cached_property
     def classes(self) -> dict[str, str]:
         """Map each class that the gold has, and the task scores, to its entity type."""
-        wanted = {type_key(name) for name in self._options.get("types", ())}
+        wanted = {normalise_type(name) for name in self._options.get("types", ())}
         found = {
-            name: entity_type(self.maps[dataset.pk], name)
+            name: map_to_entity_type(self.maps[dataset.pk], name)
             for dataset in self._datasets
-            for name in (class_counts(dataset.gold) if dataset.gold else ())
+            for name in (count_classes(dataset.gold) if dataset.gold else ())
         }
         return {
             name: type
             for name, type in found.items()
-            if name in ("", LABELS) or not wanted or wanted & {type_key(name), type_key(type)}
+            if name in ("", LABELS) or not wanted or wanted & {normalise_type(name), normalise_type(type)}
         }
 
     @cached_property
     def _names(self) -> dict[str, str]:
-        """Map each `type_key` to its type name. An empty name stands for gold without a type."""
-        return {type_key(type): type_name(type) for name, type in self.classes.items() if name != LABELS}
+        """Map each `normalise_type` to its type name. An empty name stands for gold without a type."""
+        return {normalise_type(type): normalize_type(type) for name, type in self.classes.items() if name != LABELS}
 
     def map_type(self, name: str) -> str:
         """Return the type that a server's name stands for. The map's `*` covers only the gold's own classes."""
         listed = {source: type for source, type in self.joint_map.items() if source != "*"}
-        mapped = entity_type(listed | self.classes, name)
-        return self._names.get(type_key(mapped), type_name(mapped))
+        mapped = map_to_entity_type(listed | self.classes, name)
+        return self._names.get(normalise_type(mapped), normalize_type(mapped))
 
     def scored_types(self, declared: Iterable[str]) -> tuple[str, ...] | None:
         """Return the declared types that the gold annotates. Gold without genes cannot show a gene to be wrong."""
@@ -64,7 +64,7 @@ class GoldTypes:
         if not (unscored and missed):
             return None
         sentences = [
-            f"The gold of task {self._datasets[0].task.slug} has no {_either(unscored)}, so the server is "
+            f"The gold of task {self._datasets[0].task.slug} has no {_join_with_or(unscored)}, so the server is "
             + (f"scored on {', '.join(scored)} alone." if scored else "not scored on this task.")
         ]
         if names_gold:
@@ -73,14 +73,14 @@ class GoldTypes:
         return " ".join(sentences)
 
 
-def _either(names: Sequence[str]) -> str:
+def _join_with_or(names: Sequence[str]) -> str:
     return " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
-def type_warnings(entry: Entry, *, for_organizer: bool) -> list[str]:
+def list_type_warnings(entry: Entry, *, for_organizer: bool) -> list[str]:
     """Return a warning for each task whose types differ from the server's. Only organizers learn blinded types."""
     version = entry.server.current_version()
-    if not set(scoring_kinds(version.protocol, version.types)) & set(list_typed_kinds()):
+    if not set(list_scoring_kinds(version.protocol, version.types)) & set(list_typed_kinds()):
         return []
     datasets = Dataset.objects.filter(task__challenge=entry.challenge_id, task__kind__in=list_typed_kinds())
     by_task = defaultdict(list)

@@ -13,7 +13,7 @@ _KEYS = "server keys"
 _LABELS = {"url": "URL", "version": "Software version", "protocol": "Protocol", "types": "Entity types"}
 
 
-class Change(NamedTuple):
+class ServerChange(NamedTuple):
     at: datetime
     field: str
     label: str
@@ -34,27 +34,29 @@ def record_key_event(server: Server, by: audit.Actor | None, action: str) -> Non
             record_event(entry, by, action, kind=_KEYS)
 
 
-def history_of(entry: Entry) -> list[Change]:
+def list_history(entry: Entry) -> list[ServerChange]:
     """Return changes and events, newest first. An event has its action in `after`, and nothing in `before`."""
-    changes = list(changes_in(entry.server.versions.all()))
+    changes = list(find_version_changes(entry.server.versions.all()))
     for event in entry.events.order_by("pk"):
         field, noun = ("keys", "keys") if event.kind == _KEYS else ("state", "the server")
         label, by = f"{event.action.capitalize()} {noun}", event.actor or "the challenge file"
-        changes.append(Change(event.at, field, label, "", event.action, by, event.reason))
+        changes.append(ServerChange(event.at, field, label, "", event.action, by, event.reason))
     return sorted(changes, key=lambda change: change.at)[::-1]
 
 
-def changes_in(versions: Iterable[ServerVersion]) -> Iterator[Change]:
+def find_version_changes(versions: Iterable[ServerVersion]) -> Iterator[ServerChange]:
     """Yield the differences between one server's versions, oldest first."""
     for old, new in pairwise(sorted(versions, key=lambda version: version.pk)):
         for field, label in _LABELS.items():
             before, after = getattr(old, field), getattr(new, field)
             if before != after:
-                yield Change(new.created_at, field, label, _describe(before), _describe(after))
+                yield ServerChange(new.created_at, field, label, _describe(before), _describe(after))
         for field, setting in list_settings().items():
             before, after = old.all_settings[field], new.all_settings[field]
             if before != after:
-                yield Change(new.created_at, field, setting.label, setting.describe(before), setting.describe(after))
+                yield ServerChange(
+                    new.created_at, field, setting.label, setting.describe(before), setting.describe(after)
+                )
 
 
 def _describe(value: str | list[str]) -> str:

@@ -19,7 +19,7 @@ RETIRED_KEY_LIVES = timedelta(hours=2)
 MAX_ROTATIONS_KEPT = 20
 
 
-def _locked(server: Server) -> Server:
+def _lock_server(server: Server) -> Server:
     locked = Server.objects.select_for_update(no_key=True).get(pk=server.pk)
     locked.require_no_queue()
     return locked
@@ -28,7 +28,7 @@ def _locked(server: Server) -> Server:
 def prepare(server: Server, by: Actor | None = None) -> None:
     """Make the next pair of keys. Its API key works at once, but we keep sending the present secret."""
     with transaction.atomic():
-        if not _locked(server).next_api_key:
+        if not _lock_server(server).next_api_key:
             Server.objects.filter(pk=server.pk).update(next_api_key=new_key(), next_secret=new_key())
             record_key_event(server, by, "made new")
     server.refresh_from_db()
@@ -37,7 +37,7 @@ def prepare(server: Server, by: Actor | None = None) -> None:
 def discard(server: Server, by: Actor | None = None) -> None:
     """Discard the next pair of keys. The server may have begun to use it, so it is kept as a retired pair."""
     with transaction.atomic():
-        locked = _locked(server)
+        locked = _lock_server(server)
         if locked.next_api_key:
             retire(locked, locked.next_api_key, locked.next_secret, was_sent=False)
             locked.next_api_key = locked.next_secret = ""
@@ -49,7 +49,7 @@ def discard(server: Server, by: Actor | None = None) -> None:
 def switch(server: Server, by: Actor | None = None) -> None:
     """Send the next secret from now on. The old API key still answers the requests that were sent before."""
     with transaction.atomic():
-        locked = _locked(server)
+        locked = _lock_server(server)
         if not locked.next_api_key:
             raise ValidationError("There are no new keys to switch to. Make them first.")
         retire(locked, locked.api_key, locked.secret)
@@ -72,13 +72,15 @@ def refuse_retired(server: Server, name: str, key: str) -> None:
         raise ValidationError({name: "This key has been replaced, and cannot come back. Leave it out."})
 
 
-def _retired_at(pair: dict[str, str]) -> datetime:
+def _get_retirement_time(pair: dict[str, str]) -> datetime:
     return datetime.fromisoformat(pair["at"])
 
 
 def accepts(server: Server, api_key: str, planned_at: datetime) -> bool:
     """Return whether this key may answer a request that was due at that time."""
-    retired = (pair["api_key"] for pair in server.retired_keys if planned_at <= _retired_at(pair) + CLAIMED_WITHIN)
+    retired = (
+        pair["api_key"] for pair in server.retired_keys if planned_at <= _get_retirement_time(pair) + CLAIMED_WITHIN
+    )
     return any(constant_time_compare(api_key, key) for key in (server.api_key, server.next_api_key, *retired) if key)
 
 
@@ -90,20 +92,24 @@ def was_replaced(api_key: str) -> bool:
     return not Server.objects.filter(Q(api_key=api_key) | Q(next_api_key=api_key)).exists()
 
 
-def servers_by_api_key() -> dict[str, set[int]]:
+def map_api_keys_to_servers() -> dict[str, set[int]]:
     """Map each key that may still answer a request to the ids of its servers."""
     servers: dict[str, set[int]] = {}
     since = timezone.now() - RETIRED_KEY_LIVES
     for id, present, coming, retired in Server.objects.values_list("pk", "api_key", "next_api_key", "retired_keys"):
-        for key in {present, coming, *(pair["api_key"] for pair in retired if _retired_at(pair) > since)} - {""}:
+        for key in {present, coming, *(pair["api_key"] for pair in retired if _get_retirement_time(pair) > since)} - {
+            ""
+        }:
             servers.setdefault(key, set()).add(id)
     return servers
 
 
-def secret_at(server: Server, instant: datetime) -> str:
-    later = (pair["secret"] for pair in server.retired_keys if pair["was_sent"] and _retired_at(pair) > instant)
+def find_secret_at(server: Server, instant: datetime) -> str:
+    later = (
+        pair["secret"] for pair in server.retired_keys if pair["was_sent"] and _get_retirement_time(pair) > instant
+    )
     return next(later, server.secret)
 
 
-def switches_of(server: Server) -> list[datetime]:
-    return [_retired_at(pair) for pair in server.retired_keys if pair["was_sent"]]
+def list_switch_times(server: Server) -> list[datetime]:
+    return [_get_retirement_time(pair) for pair in server.retired_keys if pair["was_sent"]]

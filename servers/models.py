@@ -10,7 +10,7 @@ from django.utils.text import capfirst
 
 from challenges.models import AuditEvent, Challenge, Team
 from textmining.files.syntax import require_storable
-from textmining.http.addresses import fault_of_url
+from textmining.http.addresses import find_url_fault
 from textmining.model import FormatError
 from textmining.protocols import DEFAULT_PROTOCOL, PROTOCOLS, Protocol, list_settings
 from textmining.protocols.base import Target
@@ -27,7 +27,7 @@ def new_key() -> str:
 
 
 def validate_server_url(value: str) -> None:
-    if fault := fault_of_url(value):
+    if fault := find_url_fault(value):
         raise ValidationError(fault)
 
 

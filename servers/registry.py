@@ -13,9 +13,9 @@ from common.names import filter_by_name
 from servers import keys
 from servers.history import record_event
 from servers.models import EntityType, Entry, Server, ServerVersion, validate_type_name
-from textmining.http.addresses import canonical_url
-from textmining.protocols import PROTOCOLS, Protocol, fault_of_types, list_settings
-from textmining.protocols.base import BUILT_IN_TYPES, TASK_TYPES, type_name
+from textmining.http.addresses import build_url_key
+from textmining.protocols import PROTOCOLS, Protocol, find_type_fault, list_settings
+from textmining.protocols.base import BUILT_IN_TYPES, TASK_TYPES, normalize_type
 from textmining.registry import PluginError
 
 MANDATORY = ("name", "institution", "administrator", "email", "language")
@@ -41,12 +41,12 @@ if _taken := SETTINGS.keys() & {*SERVER_FIELDS, *VERSION_FIELDS, "team", "settin
     raise PluginError(f"A protocol cannot use the name {min(_taken)!r} for a setting, because it is taken.")
 
 
-def types_offered_to(team: Team) -> list[str]:
+def list_offered_types(team: Team) -> list[str]:
     added = EntityType.objects.filter(Q(accepted=True) | Q(proposed_by=team)).order_by("name")
     return [*BUILT_IN_TYPES, *added.values_list("name", flat=True)]
 
 
-def current_versions(server_ids: Collection[int]) -> dict[int, ServerVersion]:
+def get_current_versions(server_ids: Collection[int]) -> dict[int, ServerVersion]:
     newest = ServerVersion.objects.filter(server__in=server_ids).values("server").annotate(id_=Max("pk"))
     versions = ServerVersion.objects.filter(pk__in=newest.values("id_")).select_related("server")
     return {version.server_id: version for version in versions}
@@ -71,34 +71,34 @@ def update_server(server: Server, values: Mapping[str, Any], *, own_url: bool = 
     return _save(server, server.current_version(), values, challenge_ids, own_url)
 
 
-def earlier_user_of_url(entry: Entry) -> Entry | None:
+def find_earlier_entry_with_url(entry: Entry) -> Entry | None:
     """Return an earlier entry that has the same URL, which only a challenge file can cause."""
-    entries = _users_of(entry.server.current_version().url, [entry.challenge_id])
+    entries = _find_entries_with_url(entry.server.current_version().url, [entry.challenge_id])
     return entries[0] if entries and entries[0].pk < entry.pk else None
 
 
 def require_free_url(server: Server, url: str, challenge_ids: Iterable[int]) -> None:
-    if any(other.server_id != server.pk for other in _users_of(url, challenge_ids)):
+    if any(other.server_id != server.pk for other in _find_entries_with_url(url, challenge_ids)):
         raise ValidationError({"url": "Another server in this challenge has this URL."})
 
 
-def _users_of(url: str, challenge_ids: Iterable[int]) -> list[Entry]:
+def _find_entries_with_url(url: str, challenge_ids: Iterable[int]) -> list[Entry]:
     standing = Entry.objects.filter(challenge__in=challenge_ids, declined_at=None, withdrawn_at=None)
     entries = list(standing.order_by("pk"))
-    versions, wanted = current_versions([entry.server_id for entry in entries]), canonical_url(url)
-    return [entry for entry in entries if canonical_url(versions[entry.server_id].url) == wanted]
+    versions, wanted = get_current_versions([entry.server_id for entry in entries]), build_url_key(url)
+    return [entry for entry in entries if build_url_key(versions[entry.server_id].url) == wanted]
 
 
 def halt(entry: Entry, by: audit.Actor | None = None) -> None:
-    _switch(entry, Entry.State.ONLINE, Entry.State.HALTED, "halted", by)
+    _change_state(entry, Entry.State.ONLINE, Entry.State.HALTED, "halted", by)
 
 
 def resume(entry: Entry, by: audit.Actor | None = None) -> None:
-    _switch(entry, Entry.State.HALTED, Entry.State.ONLINE, "resumed", by)
+    _change_state(entry, Entry.State.HALTED, Entry.State.ONLINE, "resumed", by)
 
 
 @transaction.atomic
-def _switch(entry: Entry, before: str, after: str, action: str, by: audit.Actor | None) -> None:
+def _change_state(entry: Entry, before: str, after: str, action: str, by: audit.Actor | None) -> None:
     if Entry.objects.filter(pk=entry.pk, state=before, withdrawn_at=None).update(state=after) and by:
         record_event(entry, by, action)
     entry.refresh_from_db(fields=["state"])
@@ -150,7 +150,7 @@ def _fit_to_protocol(version: ServerVersion, values: Mapping[str, Any]) -> dict[
         raise ValidationError({"types": "Declare at least one type."})
     # A team may have proposed ACT as an entity type before it had a meaning. It can still edit the other fields.
     is_changed = (protocol.name, types) != (version.protocol, version.types)
-    if is_changed and (fault := fault_of_types(protocol.name, types)):
+    if is_changed and (fault := find_type_fault(protocol.name, types)):
         raise ValidationError({"types": fault})
     return {"protocol": protocol.name, "types": types, "settings": _clean_settings(protocol, version, values)}
 
@@ -180,7 +180,7 @@ def _retire_replaced_keys(server: Server, values: Mapping[str, Any]) -> None:
 
 
 def _clean_types(names: Iterable[str]) -> list[str]:
-    types = sorted({type_name(name) for name in names})
+    types = sorted({normalize_type(name) for name in names})
     if len(types) > MAX_TYPES:
         raise ValidationError({"types": f"A server may declare {MAX_TYPES} types at most."})
     for name in types:

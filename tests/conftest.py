@@ -16,7 +16,7 @@ from tests.support.databases import postgres_database, sqlite_template
 from tests.support.fleet import ScriptedServer
 from tests.support.installation import Installation
 from tests.support.mailbox import Mailbox
-from tests.support.people import make_cast
+from tests.support.people import make_people
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"  # data that may not be copied into the project
 
@@ -195,7 +195,7 @@ def browser():
 
 @pytest.fixture
 def cast(db):
-    return make_cast()
+    return make_people()
 
 
 @pytest.fixture

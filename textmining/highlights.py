@@ -24,7 +24,7 @@ class Mark(NamedTuple):
     tone: str = ""  # "good", "warning" or "bad", in place of the label's colour
 
 
-class Layer(NamedTuple):
+class MarkLayer(NamedTuple):
     name: str
     marks: Sequence[Mark]
 
@@ -39,7 +39,7 @@ class Stroke(NamedTuple):
     colour: str
 
 
-class Piece(NamedTuple):
+class TextPiece(NamedTuple):
     """A stretch of the text in which no mark starts or ends."""
 
     start: int
@@ -54,13 +54,13 @@ class Piece(NamedTuple):
 
 
 class Drawing(NamedTuple):
-    pieces: list[Piece]
+    pieces: list[TextPiece]
     lanes: int
     legend: list[tuple[str, str]]  # each layer's name and line style
     outside: list[Mark]  # those that cover no text
 
 
-def draw(text: str, layers: Sequence[Layer], labels: Sequence[str] = ()) -> Drawing:
+def draw(text: str, layers: Sequence[MarkLayer], labels: Sequence[str] = ()) -> Drawing:
     """Lay out the layers. Give the same `labels` to several drawings, so that each label has one colour in all."""
     labels = [*labels, *sorted({mark.label for layer in layers for mark in layer.marks})]
     colours = {label: str(index % COLOURS) for index, label in enumerate(dict.fromkeys(labels))}
@@ -71,16 +71,16 @@ def draw(text: str, layers: Sequence[Layer], labels: Sequence[str] = ()) -> Draw
         legend.append((layer.name, line))
         outside += [mark for mark in layer.marks if not 0 <= mark.start < mark.end <= len(text)]
         inside = [mark for mark in layer.marks if 0 <= mark.start < mark.end <= len(text)]
-        placed = _in_lanes(inside, room=max(1, MAX_LANES - lanes - (len(layers) - index - 1)))
+        placed = _assign_lanes(inside, room=max(1, MAX_LANES - lanes - (len(layers) - index - 1)))
         strokes += [
             Stroke(mark, layer.name, min(lanes + lane, MAX_LANES - 1), line, mark.tone or colours[mark.label])
             for mark, lane in placed
         ]
         lanes = min(MAX_LANES, lanes + max((lane + 1 for _, lane in placed), default=0))
-    return Drawing(_cut(text, strokes), lanes, legend, outside)
+    return Drawing(_cut_into_pieces(text, strokes), lanes, legend, outside)
 
 
-def _in_lanes(marks: Sequence[Mark], room: int) -> list[tuple[Mark, int]]:
+def _assign_lanes(marks: Sequence[Mark], room: int) -> list[tuple[Mark, int]]:
     """Give each mark the first free lane. When all `room` lanes are taken, further marks share the last one."""
     free_from, placed = [0] * room, []
     for mark in sorted(marks, key=lambda mark: (mark.start, -mark.end)):
@@ -90,7 +90,7 @@ def _in_lanes(marks: Sequence[Mark], room: int) -> list[tuple[Mark, int]]:
     return placed
 
 
-def _cut(text: str, strokes: Sequence[Stroke]) -> list[Piece]:
+def _cut_into_pieces(text: str, strokes: Sequence[Stroke]) -> list[TextPiece]:
     starting, ending = defaultdict(list), defaultdict(list)
     for stroke in strokes:
         starting[stroke.mark.start].append(stroke)
@@ -102,5 +102,5 @@ def _cut(text: str, strokes: Sequence[Stroke]) -> list[Piece]:
         for stroke in starting[start]:
             if stroke.lane not in by_lane or by_lane[stroke.lane].mark.end < stroke.mark.end:
                 by_lane[stroke.lane] = stroke
-        pieces.append(Piece(start, text[start:end], [by_lane[lane] for lane in sorted(by_lane)], ending[end]))
+        pieces.append(TextPiece(start, text[start:end], [by_lane[lane] for lane in sorted(by_lane)], ending[end]))
     return pieces

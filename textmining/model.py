@@ -175,10 +175,10 @@ class FormatError(Exception):
     def within(self, name: str) -> "FormatError":
         """Return the same error with a file's name before its place."""
         later = [each.within(name) for each in self.later]
-        return FormatError(self.fault, place_within(name, self.place), self.message, later, self.reached_the_end)
+        return FormatError(self.fault, join_places(name, self.place), self.message, later, self.reached_the_end)
 
 
-def place_within(name: str, place: str) -> str:
+def join_places(name: str, place: str) -> str:
     return f"{name}, {place}" if name and place else name or place
 
 
@@ -197,13 +197,13 @@ def split_title(text: str) -> list[Section]:
     return title_and_abstract(title, abstract) if abstract else title_and_abstract(text, "")
 
 
-def section_at(sections: list[Section], offset: int) -> int:
+def find_section(sections: list[Section], offset: int) -> int:
     """Return the index of the section that contains an offset, which counts from the start of the document."""
     return max((index for index, section in enumerate(sections) if section.offset <= offset), default=0)
 
 
 @lru_cache(maxsize=4096)
-def type_key(name: str) -> str:
+def normalise_type(name: str) -> str:
     """Normalise a type for comparison, so that `Cell line` equals `CELL_LINE`, and CTD's `chem` equals `chemical`."""
     key = re.sub(r"[\s_-]", "", name).casefold()
     return "chemical" if key == "chem" else key

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from textmining.files.syntax import xml_text
+from textmining.files.syntax import escape_xml
 from textmining.model import Section
 
 PATENTS, ABSTRACTS, PUBMED = "patents", "abstracts", "pubmed"
@@ -64,17 +64,17 @@ _OWN_SAMPLE_IDS = {PATENTS: "ZZ999{}A1", ABSTRACTS: "999{}", PUBMED: "999{}"}
 _OWN_SAMPLE_DIGITS = 6
 
 
-def own_sample_id(provider: str, number: int) -> str:
+def build_sample_id(provider: str, number: int) -> str:
     """Return one server's own id for the sample. Fetching needs no login, so only the id shows who fetched it."""
     return _OWN_SAMPLE_IDS[provider].format(str(number).zfill(_OWN_SAMPLE_DIGITS)[-_OWN_SAMPLE_DIGITS:])
 
 
-def sample_named(provider: str, id: str) -> ServedText | None:
+def find_sample(provider: str, id: str) -> ServedText | None:
     own = _OWN_SAMPLE_IDS[provider].format("[0-9]" * _OWN_SAMPLE_DIGITS)
     return SAMPLES[provider]._replace(id=id) if id == SAMPLES[provider].id or re.fullmatch(own, id) else None
 
 
-def served_text(id: str, sections: Sequence[Section]) -> ServedText:
+def build_served_text(id: str, sections: Sequence[Section]) -> ServedText:
     """The first section is the title, unless it is an abstract; the rest, joined by a space, are the abstract."""
     texts = [section.text for section in sections]
     if not texts or sections[0].kind == "abstract":
@@ -82,7 +82,7 @@ def served_text(id: str, sections: Sequence[Section]) -> ServedText:
     return ServedText(id, texts[0], " ".join(texts[1:]))
 
 
-def _record(provider: str, text: ServedText) -> dict[str, str]:
+def _build_record(provider: str, text: ServedText) -> dict[str, str]:
     return {
         "externalId": text.id,
         "title": text.title,
@@ -90,19 +90,19 @@ def _record(provider: str, text: ServedText) -> dict[str, str]:
     }
 
 
-def as_json_object(provider: str, text: ServedText) -> bytes:
-    return msgspec.json.encode(_record(provider, text))
+def write_json_object(provider: str, text: ServedText) -> bytes:
+    return msgspec.json.encode(_build_record(provider, text))
 
 
-def as_json(provider: str, texts: Sequence[ServedText]) -> bytes:
-    return msgspec.json.encode([_record(provider, text) for text in texts])
+def write_json(provider: str, texts: Sequence[ServedText]) -> bytes:
+    return msgspec.json.encode([_build_record(provider, text) for text in texts])
 
 
-def as_tsv(texts: Sequence[ServedText]) -> bytes:
+def write_tsv(texts: Sequence[ServedText]) -> bytes:
     return "".join("\t".join(text.on_one_line()) + "\n" for text in texts).encode()
 
 
-def as_medline(texts: Sequence[ServedText]) -> bytes:
+def write_medline(texts: Sequence[ServedText]) -> bytes:
     # Lines are not wrapped, so that no reader has to guess what stood at a line break.
     return "".join(
         f"\nPMID- {text.id}\nTI  - {text.title}\n" + (f"AB  - {text.abstract}\n" if text.abstract else "")
@@ -110,12 +110,12 @@ def as_medline(texts: Sequence[ServedText]) -> bytes:
     ).encode()
 
 
-def as_pubmed_xml(texts: Sequence[ServedText]) -> bytes:
+def write_pubmed_xml(texts: Sequence[ServedText]) -> bytes:
     articles = "".join(
         '<PubmedArticle>\n<MedlineCitation Status="MEDLINE" Owner="NLM">\n'
-        f'<PMID Version="1">{xml_text(text.id)}</PMID>\n<Article>\n'
-        f"<ArticleTitle>{xml_text(text.title)}</ArticleTitle>\n"
-        f"<Abstract>\n<AbstractText>{xml_text(text.abstract)}</AbstractText>\n</Abstract>\n"
+        f'<PMID Version="1">{escape_xml(text.id)}</PMID>\n<Article>\n'
+        f"<ArticleTitle>{escape_xml(text.title)}</ArticleTitle>\n"
+        f"<Abstract>\n<AbstractText>{escape_xml(text.abstract)}</AbstractText>\n</Abstract>\n"
         "</Article>\n</MedlineCitation>\n</PubmedArticle>\n"
         for text in texts
     )

@@ -26,7 +26,7 @@ def is_open_for_sign_up() -> bool:
     return mail.is_set_up() and User.objects.exists()
 
 
-def reset_link(key: str) -> str:
+def build_reset_link(key: str) -> str:
     user, _, token = key.partition("-")
     return settings.PUBLIC_URL + reverse("account_reset_password_from_key", args=[user, token])
 
@@ -44,14 +44,14 @@ class Adapter(DefaultAccountAdapter):
         return False  # scripts have the REST API
 
     def authenticate(self, request: HttpRequest, **credentials: Any) -> User | None:
-        network, email = rate_limits.client_network(request), credentials["email"].lower()
+        network, email = rate_limits.get_client_network(request), credentials["email"].lower()
         # Counted before the slow check of the password, so that a refusal is quick and parallel guesses count.
-        rate_limits.spend(limits.LOGINS_FROM_A_NETWORK, network)
-        rate_limits.spend(limits.WRONG_PASSWORDS, (network, email))
-        rate_limits.spend(limits.LOGINS_TO_AN_ACCOUNT, email)
+        rate_limits.count_use(limits.LOGINS_FROM_A_NETWORK, network)
+        rate_limits.count_use(limits.WRONG_PASSWORDS, (network, email))
+        rate_limits.count_use(limits.LOGINS_TO_AN_ACCOUNT, email)
         user: User | None = super().authenticate(request, **credentials)
         if user:
-            rate_limits.forget(limits.WRONG_PASSWORDS, (network, email))
+            rate_limits.reset_count(limits.WRONG_PASSWORDS, (network, email))
         return user
 
     def respond_user_inactive(self, request: HttpRequest, user: User) -> HttpResponse:
@@ -62,11 +62,11 @@ class Adapter(DefaultAccountAdapter):
         return settings.PUBLIC_URL + reverse("account_confirm_email", args=[emailconfirmation.key])
 
     def get_reset_password_from_key_url(self, key: str) -> str:
-        return reset_link(key)
+        return build_reset_link(key)
 
     def send_mail(self, template_prefix: str, email: str, context: dict[str, Any]) -> None:
         """Send the template as a message. Its first line is the subject."""
-        rate_limits.spend(limits.ACCOUNT_MAILS, email.lower())
+        rate_limits.count_use(limits.ACCOUNT_MAILS, email.lower())
         template = f"{template_prefix.removesuffix('_signup')}.txt"
         subject, _, body = render_to_string(template, context | {"site": settings.PUBLIC_URL}).partition("\n")
         mail.send_or_fail(email, subject, body.strip())

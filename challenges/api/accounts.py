@@ -18,12 +18,12 @@ from rest_framework.views import APIView
 
 from challenges import api_tokens, mail
 from challenges.accounts.adapter import is_open_for_sign_up
-from challenges.api.base import VisibleViewSet, user_of, valid
+from challenges.api.base import VisibleViewSet, get_user, read_body
 from challenges.forms import accounts
 from challenges.models import ApiToken, User
 
 
-def _password() -> serializers.CharField:
+def _make_password_field() -> serializers.CharField:
     return serializers.CharField(trim_whitespace=False, style={"input_type": "password"})
 
 
@@ -32,7 +32,7 @@ class AddressSerializer(serializers.Serializer[Any]):
 
 
 class CredentialsSerializer(AddressSerializer):
-    password = _password()
+    password = _make_password_field()
 
 
 class LoginSerializer(CredentialsSerializer):
@@ -44,15 +44,15 @@ class MailedKeySerializer(serializers.Serializer[Any]):
 
 
 class ResetSerializer(MailedKeySerializer):
-    password = _password()
+    password = _make_password_field()
 
 
 class PasswordSerializer(serializers.Serializer[Any]):
-    current_password = _password()
+    current_password = _make_password_field()
 
 
 class PasswordChangeSerializer(PasswordSerializer):
-    password = _password()
+    password = _make_password_field()
 
 
 class TokenSerializer(serializers.ModelSerializer[ApiToken]):
@@ -66,7 +66,7 @@ class NewTokenSerializer(serializers.Serializer[Any]):
     token = serializers.CharField(help_text="Shown only now.")
 
 
-def _twice(password: str) -> dict[str, str]:
+def _repeat_password(password: str) -> dict[str, str]:
     return {"password1": password, "password2": password}
 
 
@@ -77,19 +77,19 @@ def _check(form: BaseForm) -> None:
         raise ValidationError({names.get(name, name): list(map(str, each)) for name, each in form.errors.items()})
 
 
-class Anonymous(APIView):
+class AnonymousView(APIView):
     authentication_classes = ()
     permission_classes = (AllowAny,)
 
 
-class SignUp(Anonymous):
+class SignUp(AnonymousView):
     @extend_schema(request=CredentialsSerializer, responses={202: None})
     def post(self, request: Request) -> Response:
         """Mail a link that verifies the address. The reply is the same if it has an account."""
         if not is_open_for_sign_up():
             raise PermissionDenied("Accounts are made by invitation. Ask the organizers for a link.")
-        given = valid(CredentialsSerializer, request)
-        form = accounts.SignUpForm({"email": given["email"]} | _twice(given["password"]))
+        given = read_body(CredentialsSerializer, request)
+        form = accounts.SignUpForm({"email": given["email"]} | _repeat_password(given["password"]))
         _check(form)
         user, _ = form.try_save(request._request)
         if user:
@@ -97,21 +97,21 @@ class SignUp(Anonymous):
         return Response(status=202)
 
 
-class Verify(Anonymous):
+class Verify(AnonymousView):
     @extend_schema(request=MailedKeySerializer, responses={204: None})
     def post(self, request: Request) -> Response:
         """Verify an address."""
-        if not (confirmation := EmailConfirmationHMAC.from_key(valid(MailedKeySerializer, request)["key"])):
+        if not (confirmation := EmailConfirmationHMAC.from_key(read_body(MailedKeySerializer, request)["key"])):
             raise ValidationError({"key": ["This key is used, expired or mistyped."]})
         confirmation.email_address.user.vouch_for()
         return Response(status=204)
 
 
-class LogIn(Anonymous):
+class LogIn(AnonymousView):
     @extend_schema(request=LoginSerializer, responses={201: NewTokenSerializer})
     def post(self, request: Request) -> Response:
         """Make a token. This takes the password, so that a stolen token cannot make another."""
-        given = valid(LoginSerializer, request)
+        given = read_body(LoginSerializer, request)
         form = accounts.LoginForm({"username": given["email"], "password": given["password"]}, request=request._request)
         _check(form)
         if not EmailAddress.objects.filter(user=form.user, verified=True):
@@ -120,26 +120,26 @@ class LogIn(Anonymous):
         return Response({"id": token.pk, "token": secret}, status=201)
 
 
-class RequestReset(Anonymous):
+class RequestReset(AnonymousView):
     @extend_schema(request=AddressSerializer, responses={202: None})
     def post(self, request: Request) -> Response:
         """Mail a link that sets a new password. The reply is the same if the address has no account."""
         if not mail.is_set_up():
             raise PermissionDenied("This site sends no mail. Ask the organizers for a recovery link.")
-        _check(form := accounts.ResetRequestForm(valid(AddressSerializer, request)))
+        _check(form := accounts.ResetRequestForm(read_body(AddressSerializer, request)))
         form.save(request._request)
         return Response(status=202)
 
 
-class Reset(Anonymous):
+class Reset(AnonymousView):
     @extend_schema(request=ResetSerializer, responses={204: None})
     def post(self, request: Request) -> Response:
         """Set a new password, and revoke the account's tokens."""
-        given = valid(ResetSerializer, request)
+        given = read_body(ResetSerializer, request)
         user, _, key = given["key"].partition("-")
         if len(user) > 12 or not (holder := UserTokenForm({"uidb36": user, "key": key})).is_valid():
             raise ValidationError({"key": ["This key is used, expired or mistyped."]})
-        _check(form := accounts.ResetForm(_twice(given["password"]), user=holder.reset_user))
+        _check(form := accounts.ResetForm(_repeat_password(given["password"]), user=holder.reset_user))
         form.save()
         return Response(status=204)
 
@@ -148,8 +148,8 @@ class ChangePassword(APIView):
     @extend_schema(request=PasswordChangeSerializer, responses={204: None})
     def post(self, request: Request) -> Response:
         """Change your password. Tokens keep working, and other browsers are logged out."""
-        given, user = valid(PasswordChangeSerializer, request), user_of(request)
-        data = {"oldpassword": given["current_password"]} | _twice(given["password"])
+        given, user = read_body(PasswordChangeSerializer, request), get_user(request)
+        data = {"oldpassword": given["current_password"]} | _repeat_password(given["password"])
         _check(form := accounts.PasswordChangeForm(user=user, data=data))
         form.save()
         if request.auth is None:

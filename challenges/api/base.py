@@ -20,19 +20,19 @@ LIST_AND_CREATE: dict[str, Any] = {"get": "list", "post": "create"}
 DETAIL: dict[str, Any] = {"get": "retrieve", "patch": "partial_update", "delete": "destroy"}
 
 
-def user_of(request: Request) -> User:
+def get_user(request: Request) -> User:
     """Return the logged-in user. Every route requires one unless it opts out."""
     return cast(User, request.user)
 
 
-def valid(serializer: type[serializers.BaseSerializer[Any]], request: Request) -> dict[str, Any]:
+def read_body(serializer: type[serializers.BaseSerializer[Any]], request: Request) -> dict[str, Any]:
     """Validate the request's body with the serializer, and return the values."""
     given = serializer(data=request.data)
     given.is_valid(raise_exception=True)
     return cast(dict[str, Any], given.validated_data)
 
 
-class Strict(serializers.Serializer[Any]):
+class StrictSerializer(serializers.Serializer[Any]):
     """A misspelt field is an error, not a setting that silently stays as it was."""
 
     def to_internal_value(self, data: Any) -> Any:
@@ -42,7 +42,7 @@ class Strict(serializers.Serializer[Any]):
 
 
 # A mixin for a view whose rows depend on the user. A docstring here would appear in the API's schema.
-class Visible(_View):
+class VisibleRowsMixin(_View):
     def visible(self, user: User) -> QuerySet[Any]:
         raise NotImplementedError
 
@@ -50,10 +50,10 @@ class Visible(_View):
         if getattr(self, "swagger_fake_view", False):
             model = self.queryset.model if self.queryset is not None else self.serializer_class.Meta.model  # type: ignore[union-attr]
             return cast(QuerySet[Any], model.objects.none())
-        return self.visible(user_of(self.request))
+        return self.visible(get_user(self.request))
 
 
-class VisibleViewSet(Visible, viewsets.ModelViewSet[Any]):
+class VisibleViewSet(VisibleRowsMixin, viewsets.ModelViewSet[Any]):
     """A ViewSet of the rows that the user may see. It offers only the actions that its routes name."""
 
     def filter_queryset(self, queryset: Any) -> Any:

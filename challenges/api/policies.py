@@ -20,7 +20,7 @@ class BearerAuthentication(authentication.TokenAuthentication):
     keyword = "Bearer"
 
     def authenticate_credentials(self, key: str) -> tuple[User, ApiToken]:
-        if token := api_tokens.recognise(key):
+        if token := api_tokens.find_token(key):
             return token.user, token
         raise exceptions.AuthenticationFailed("This token is unknown or revoked.")
 
@@ -33,7 +33,7 @@ class BearerScheme(OpenApiAuthenticationExtension):
         return {"type": "http", "scheme": "bearer", "description": "Make one under Account, API tokens."}
 
 
-class Pages(pagination.PageNumberPagination):
+class PagePagination(pagination.PageNumberPagination):
     page_size = 50
     page_size_query_param = "page_size"
     max_page_size = 500
@@ -48,7 +48,7 @@ class DeclaredOrdering(filters.OrderingFilter):
         return super().get_schema_operation_parameters(view) if getattr(view, "ordering_fields", None) else []
 
 
-def explain(error: Exception, context: dict[str, Any]) -> Response | None:
+def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
     """Turn the exceptions that pages and the API share into DRF error responses."""
     from rest_framework.views import exception_handler  # DRF's views import this module
 

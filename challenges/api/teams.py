@@ -15,7 +15,7 @@ from rest_framework.views import APIView
 from challenges import audit, invitations, teams
 from challenges.access import challenges_organized_by, challenges_to_join, open_challenge
 from challenges.api.accounts import AddressSerializer
-from challenges.api.base import LIST_AND_CREATE, VisibleViewSet, user_of, valid
+from challenges.api.base import LIST_AND_CREATE, VisibleViewSet, get_user, read_body
 from challenges.models import Challenge, Invitation, Participation, Team, User
 
 
@@ -43,11 +43,11 @@ class OwnTeamSerializer(serializers.ModelSerializer[Team]):
         fields = ["id", "name", "members", "challenges", "created_at"]
 
     def create(self, validated_data: dict[str, Any]) -> Team:
-        return teams.make_team(validated_data["name"], user_of(self.context["request"]))
+        return teams.make_team(validated_data["name"], get_user(self.context["request"]))
 
     def update(self, instance: Team, validated_data: dict[str, Any]) -> Team:
         if "name" in validated_data:
-            teams.rename(instance, validated_data["name"], user_of(self.context["request"]))
+            teams.rename(instance, validated_data["name"], get_user(self.context["request"]))
         return instance
 
 
@@ -75,8 +75,8 @@ class AcceptanceSerializer(serializers.Serializer[Any]):
     key = serializers.CharField(max_length=200, help_text="The last part of the link's path.")
 
 
-def _own_team(request: Request, team_id: int) -> Team:
-    return get_object_or_404(user_of(request).teams, pk=team_id)
+def _get_own_team(request: Request, team_id: int) -> Team:
+    return get_object_or_404(get_user(request).teams, pk=team_id)
 
 
 class OpenChallenges(generics.ListAPIView[Challenge]):
@@ -102,23 +102,23 @@ class Teams(VisibleViewSet):
     @extend_schema(responses={204: None})
     def remove_member(self, request: Request, team_id: int, user_id: int) -> Response:
         """Remove a member, or leave. The team's open invitations are revoked."""
-        team = _own_team(request, team_id)
+        team = _get_own_team(request, team_id)
         teams.remove_member(team, get_object_or_404(team.members, pk=user_id))
         return Response(status=204)
 
     @extend_schema(request=JoiningSerializer, responses={201: JoiningSerializer})
     def join(self, request: Request, team_id: int) -> Response:
         """Ask to join a challenge. The team sees nothing of it until an organizer approves."""
-        team = _own_team(request, team_id)
-        challenge = open_challenge(challenges_to_join(), valid(JoiningSerializer, request)["challenge"]["slug"])
-        participation = teams.ask_to_join(team, challenge, audit.through_api(user_of(request)))
+        team = _get_own_team(request, team_id)
+        challenge = open_challenge(challenges_to_join(), read_body(JoiningSerializer, request)["challenge"]["slug"])
+        participation = teams.ask_to_join(team, challenge, audit.api_actor(get_user(request)))
         return Response(JoiningSerializer(participation).data, status=201)
 
     @extend_schema(responses={204: None})
     def withdraw(self, request: Request, team_id: int, slug: str) -> Response:
         """Withdraw a request that the organizers have not yet decided on."""
-        participation = get_object_or_404(_own_team(request, team_id).participations, challenge__slug=slug)
-        teams.withdraw(participation, audit.through_api(user_of(request)))
+        participation = get_object_or_404(_get_own_team(request, team_id).participations, challenge__slug=slug)
+        teams.withdraw(participation, audit.api_actor(get_user(request)))
         return Response(status=204)
 
 
@@ -129,21 +129,23 @@ class Invitations(VisibleViewSet):
     lookup_url_kwarg = "invitation_id"
 
     def visible(self, user: User) -> QuerySet[Invitation]:
-        return invitations.pending().filter(team=_own_team(self.request, self.kwargs["team_id"])).order_by("-pk")
+        return (
+            invitations.get_pending().filter(team=_get_own_team(self.request, self.kwargs["team_id"])).order_by("-pk")
+        )
 
     @extend_schema(request=AddressSerializer, responses={201: HandedLinkSerializer})
     def invite(self, request: Request, team_id: int) -> Response:
         """Invite a colleague."""
-        team, email = _own_team(request, team_id), valid(AddressSerializer, request)["email"]
-        return Response({"link": teams.invite_colleague(team, email, user_of(request))}, status=201)
+        team, email = _get_own_team(request, team_id), read_body(AddressSerializer, request)["email"]
+        return Response({"link": teams.invite_colleague(team, email, get_user(request))}, status=201)
 
 
 class Accept(APIView):
     @extend_schema(request=AcceptanceSerializer, responses={204: None})
     def post(self, request: Request) -> Response:
         """Accept an invitation as yourself."""
-        invitation = get_object_or_404(invitations.open_invitations(valid(AcceptanceSerializer, request)["key"]))
-        invitations.accept(invitation, user_of(request))
+        invitation = get_object_or_404(invitations.find_by_token(read_body(AcceptanceSerializer, request)["key"]))
+        invitations.accept(invitation, get_user(request))
         return Response(status=204)
 
 
@@ -151,10 +153,10 @@ class InviteTeam(APIView):
     @extend_schema(request=TeamNameSerializer, responses={201: HandedLinkSerializer}, tags=["teams"])
     def post(self, request: Request, slug: str) -> Response:
         """For organizers: a link into a team, which is made and admitted if it is new."""
-        user = user_of(request)
+        user = get_user(request)
         challenge = open_challenge(challenges_organized_by(user), slug)
-        name = valid(TeamNameSerializer, request)["team"]
-        return Response({"link": teams.invite_team(challenge, name, user, audit.through_api(user))[1]}, status=201)
+        name = read_body(TeamNameSerializer, request)["team"]
+        return Response({"link": teams.invite_team(challenge, name, user, audit.api_actor(user))[1]}, status=201)
 
 
 _TEAM = "teams/<int:team_id>/"

@@ -19,7 +19,7 @@ PASSWORD_HINT = "Eight characters or more, and not a common password."
 _LABELS = {"login": "E-mail address", "email": "E-mail address", "oldpassword": "Current password"}
 
 
-class Worded(forms.Form):
+class AccountLabelsMixin(forms.Form):
     """A mixin that gives allauth's fields this site's labels and help texts."""
 
     password_label = "New password"
@@ -33,13 +33,13 @@ class Worded(forms.Form):
             field.widget.attrs.pop("placeholder", None)
 
 
-class LoginForm(Worded, allauth.LoginForm):
+class LoginForm(AccountLabelsMixin, allauth.LoginForm):
     def add_prefix(self, field_name: str) -> str:
         """Call the login field `username`, as Django does, because scripts and password managers expect that."""
         return "username" if field_name == "login" else field_name
 
 
-class SignUpForm(Worded, allauth.SignupForm):
+class SignUpForm(AccountLabelsMixin, allauth.SignupForm):
     password_label = "Password"
 
     def clean_email(self) -> str:
@@ -47,34 +47,36 @@ class SignUpForm(Worded, allauth.SignupForm):
         return str(super().clean_email())
 
     def try_save(self, request: HttpRequest) -> Any:
-        rate_limits.spend(limits.SIGN_UPS, rate_limits.client_network(request))
+        rate_limits.count_use(limits.SIGN_UPS, rate_limits.get_client_network(request))
         return super().try_save(request)
 
 
-class ResetRequestForm(Worded, allauth.ResetPasswordForm):
+class ResetRequestForm(AccountLabelsMixin, allauth.ResetPasswordForm):
     def save(self, request: HttpRequest, **kwargs: Any) -> Any:
-        rate_limits.spend(limits.RESETS, rate_limits.client_network(request))
+        rate_limits.count_use(limits.RESETS, rate_limits.get_client_network(request))
         return super().save(request, **kwargs)
 
 
-class ResetForm(Worded, allauth.ResetPasswordKeyForm):
+class ResetForm(AccountLabelsMixin, allauth.ResetPasswordKeyForm):
     @transaction.atomic
     def save(self) -> None:
         """Also revoke the tokens, because whoever knew the old password may have made some."""
         super().save()
         self.user.vouch_for()
         self.user.api_tokens.all().delete()
-        rate_limits.forget(limits.LOGINS_TO_AN_ACCOUNT, self.user.email)
-        rate_limits.forget(limits.WRONG_PASSWORDS, (rate_limits.client_network(context.request), self.user.email))
+        rate_limits.reset_count(limits.LOGINS_TO_AN_ACCOUNT, self.user.email)
+        rate_limits.reset_count(
+            limits.WRONG_PASSWORDS, (rate_limits.get_client_network(context.request), self.user.email)
+        )
 
 
-class PasswordChangeForm(Worded, allauth.ChangePasswordForm):
+class PasswordChangeForm(AccountLabelsMixin, allauth.ChangePasswordForm):
     def clean_oldpassword(self) -> str:
-        rate_limits.spend(limits.PASSWORD_CHANGES, self.user.pk)
+        rate_limits.count_use(limits.PASSWORD_CHANGES, self.user.pk)
         return str(super().clean_oldpassword())
 
 
-class FirstPasswordForm(Worded, allauth.SetPasswordForm):
+class FirstPasswordForm(AccountLabelsMixin, allauth.SetPasswordForm):
     pass
 
 
@@ -98,7 +100,7 @@ class TokenForm(forms.ModelForm):
         help_texts = {"name": "What will use it, such as a laptop or a nightly report."}
 
 
-class AccountForm(Worded, BaseUserCreationForm):
+class AccountForm(AccountLabelsMixin, BaseUserCreationForm):
     """The account that an invitation makes."""
 
     password_label = "Password"

@@ -8,7 +8,7 @@ from django.urls import reverse
 from django.utils.html import format_html
 
 from challenges import mail
-from challenges.access import organizes
+from challenges.access import is_organizer_of
 from challenges.accounts.adapter import is_open_for_sign_up
 from challenges.models import Challenge, Team, User
 from common.time_zones import shown_zone
@@ -20,7 +20,7 @@ register.simple_tag(is_open_for_sign_up, name="sign_up_is_open")
 register.simple_tag(lambda: settings.PUBLIC_URL, name="public_url")
 
 
-class Standing(NamedTuple):
+class ChallengeRole(NamedTuple):
     organizes: bool
     teams: list[Team]
 
@@ -30,12 +30,12 @@ class Standing(NamedTuple):
 
 
 @register.simple_tag(takes_context=True, name="role_in")
-def standing(context: template.RequestContext, challenge: Challenge) -> Standing:
+def get_role(context: template.RequestContext, challenge: Challenge) -> ChallengeRole:
     user = context.request.user
     if not isinstance(user, User):
-        return Standing(False, [])
+        return ChallengeRole(False, [])
     teams = user.teams.filter(participations__challenge=challenge, participations__approved_at__isnull=False)
-    return Standing(organizes(user, challenge), list(teams.order_by("name")))
+    return ChallengeRole(is_organizer_of(user, challenge), list(teams.order_by("name")))
 
 
 @register.simple_tag(takes_context=True)

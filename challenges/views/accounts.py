@@ -13,7 +13,7 @@ from challenges import api_tokens as tokens
 from challenges import mail
 from challenges.access import SignedInRequest
 from challenges.forms.accounts import ProfileForm, TokenForm
-from common.form_errors import refusals_on, submitted
+from common.form_errors import get_post_data, show_errors_on
 
 
 @login_not_required
@@ -24,7 +24,7 @@ def request_reset(request: HttpRequest) -> Any:
 
 
 def profile(request: SignedInRequest) -> HttpResponse:
-    form = ProfileForm(submitted(request), instance=request.user)
+    form = ProfileForm(get_post_data(request), instance=request.user)
     if form.is_valid():
         form.save()
         messages.success(request, "Your time zone is saved.")
@@ -33,9 +33,9 @@ def profile(request: SignedInRequest) -> HttpResponse:
 
 
 def api_tokens(request: SignedInRequest) -> HttpResponse:
-    form, secret = TokenForm(submitted(request)), ""
+    form, secret = TokenForm(get_post_data(request)), ""
     if form.is_valid():
-        with refusals_on(form):
+        with show_errors_on(form):
             _, secret = tokens.make_token(request.user, form.cleaned_data["name"])
             form = TokenForm()
     context = {"form": form, "secret": secret, "tokens": request.user.api_tokens.order_by("-pk")}

@@ -7,10 +7,10 @@ from django.shortcuts import redirect, render
 from django.utils import timezone
 
 from challenges import invitations
-from challenges.access import challenges_organized_by, challenges_to_join, published_challenges
+from challenges.access import challenges_organized_by, challenges_to_join, challenges_with_public_results
 from challenges.forms.accounts import AccountForm
 from challenges.models import Challenge, Participation, Task, User
-from common.form_errors import submitted
+from common.form_errors import get_post_data
 
 
 def _has_ended(challenge: Challenge) -> bool:
@@ -22,7 +22,10 @@ def _has_ended(challenge: Challenge) -> bool:
 def home(request: HttpRequest, shortcut: bool = False) -> HttpResponse:
     """List the challenges. With `shortcut`, a user who has only one current dashboard is sent straight to it."""
     to_join = challenges_to_join().prefetch_related("phases")
-    context: dict[str, object] = {"to_join": to_join, "published": published_challenges().order_by("-created_at")}
+    context: dict[str, object] = {
+        "to_join": to_join,
+        "published": challenges_with_public_results().order_by("-created_at"),
+    }
     context["ranked"] = Task.objects.filter(published=True, results_published=True).order_by("-pk").select_related()
     if isinstance(user := request.user, User):
         organized = list(challenges_organized_by(user).order_by("name").prefetch_related("phases"))
@@ -48,13 +51,13 @@ def home(request: HttpRequest, shortcut: bool = False) -> HttpResponse:
 
 @login_not_required
 def accept_invitation(request: HttpRequest, token: str) -> HttpResponse:
-    invitation = invitations.open_invitations(token).select_related("team").first()
+    invitation = invitations.find_by_token(token).select_related("team").first()
     if invitation is None:
         return render(request, "challenges/invitation_spent.html", status=404)
     user = request.user if isinstance(request.user, User) else None
     form = None
     if user is None:
-        form = AccountForm(submitted(request), invitation)
+        form = AccountForm(get_post_data(request), invitation)
         user = form.save(commit=False) if form.is_valid() else None
     for_another = bool(user and not invitations.is_for(invitation, user))
     if request.method == "POST" and user and not for_another:

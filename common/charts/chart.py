@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from common.charts.svg import COLOURS, Canvas, element, shortened, text
+from common.charts.svg import COLOURS, Canvas, element, shorten, text
 
 FILE_WIDTH = 720
 SWATCH = 26
 _MARGIN, _LINE, _LETTER = 16, 18, 7
 
 
-class Key(NamedTuple):
+class LegendEntry(NamedTuple):
     name: str
     draw: Callable[[Canvas], None]  # 12 pixels high
 
@@ -25,7 +25,7 @@ class Chart:
     height: int
     gutter: int  # pixels left of the plot, for the axis's labels
     draw: Callable[[Canvas], None]
-    keys: Sequence[Key]
+    keys: Sequence[LegendEntry]
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
 
@@ -53,13 +53,13 @@ class Chart:
 
     def file(self, about: str = "") -> str:
         """Render a complete SVG file, with light and dark colours. `about` is extra text below the title."""
-        title = text(shortened(self.title, 80))
+        title = text(shorten(self.title, 80))
         parts, top = [element("text", title, x=_MARGIN, y=26, fill="ink", font_size=15, font_weight="bold")], 30
         for line in (line for words in (about, self.note) for line in textwrap.wrap(words, 105)):
             parts.append(element("text", text(line), x=_MARGIN, y=(top := top + _LINE), fill="faint"))
         left, top = _MARGIN, top + 12
         for index, key in enumerate(self.keys):
-            width = SWATCH + 22 + _LETTER * len(name := shortened(key.name, 60))
+            width = SWATCH + 22 + _LETTER * len(name := shorten(key.name, 60))
             if left + width > FILE_WIDTH:
                 left, top = _MARGIN, top + _LINE
             label = element("text", text(name), x=SWATCH + 6, y=10, fill="ink")

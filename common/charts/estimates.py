@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from common.charts.chart import Chart, Key
+from common.charts.chart import Chart, LegendEntry
 from common.charts.rows import AXIS, ROW, draw_frame
-from common.charts.scales import Show, between, plain
+from common.charts.scales import ValueFormatter, format_number, range_scale
 from common.charts.svg import Canvas
 
 
@@ -19,11 +19,13 @@ class Interval(NamedTuple):
     group: int | None  # none for one that is only shown for comparison
 
 
-def intervals(name: str, title: str, points: Sequence[Interval], *, across: str, show: Show, note: str = "") -> Chart:
+def build_interval_chart(
+    name: str, title: str, points: Sequence[Interval], *, across: str, show: ValueFormatter, note: str = ""
+) -> Chart:
     """Draw the points, which come best first. The axis need not start at zero, because there are no bars."""
     least = min(min(each.low, each.value - each.sd) for each in points)
     most = max(max(each.high, each.value + each.sd) for each in points)
-    scale = between(least, most, plain)
+    scale = range_scale(least, most, format_number)
     headings = [across, "Value", "SD", "From", "To", "Group"]
     rows = [[each.name, *map(show, each[1:5]), str(each.group or "–")] for each in points]
 
@@ -48,10 +50,10 @@ def intervals(name: str, title: str, points: Sequence[Interval], *, across: str,
             canvas.target(0, 1, row * ROW, ROW, "\n".join([each.name, *values]))
 
     keys = [
-        Key("Score", lambda canvas: canvas.dot(0.5, 6, 0, 10)),
-        Key("One deviation each way", lambda canvas: canvas.line((0, 6), (1, 6), "s0", 5)),
-        Key("95 % interval", lambda canvas: canvas.line((0, 6), (1, 6), "s0", 1.5)),
+        LegendEntry("Score", lambda canvas: canvas.dot(0.5, 6, 0, 10)),
+        LegendEntry("One deviation each way", lambda canvas: canvas.line((0, 6), (1, 6), "s0", 5)),
+        LegendEntry("95 % interval", lambda canvas: canvas.line((0, 6), (1, 6), "s0", 1.5)),
     ]
     if not all(each.group for each in points):
-        keys.append(Key("For comparison, in no group", lambda canvas: canvas.dot(0.5, 6, 1, 10)))
+        keys.append(LegendEntry("For comparison, in no group", lambda canvas: canvas.dot(0.5, 6, 1, 10)))
     return Chart(name, title, note, len(points) * ROW + AXIS, 0, draw, keys, headings, rows)

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, tzinfo
 from typing import NamedTuple
 
-from common.charts.chart import Chart, Key
-from common.charts.scales import Scale, Show, label_across, logarithmic, over_time, plain, stamp
-from common.charts.series import filled_keys
-from common.charts.svg import Canvas, shortened
+from common.charts.chart import Chart, LegendEntry
+from common.charts.scales import Scale, ValueFormatter, draw_x_labels, format_number, format_time, log_scale, time_scale
+from common.charts.series import build_fill_legend
+from common.charts.svg import Canvas, shorten
 
 ROW, AXIS, _LONGEST_NAME = 36, 22, 40
 _FINEST = 1 / 600
@@ -42,9 +42,9 @@ class Track(NamedTuple):
 def draw_frame(canvas: Canvas, names: Sequence[str], scale: Scale) -> None:
     for place, _ in scale.ticks:
         canvas.line((place, 0), (place, len(names) * ROW + 4), "grid")
-    label_across(canvas, scale.ticks, len(names) * ROW + 18)
+    draw_x_labels(canvas, scale.ticks, len(names) * ROW + 18)
     for row, name in enumerate(names):
-        canvas.label(0, row * ROW + 13, shortened(name, _LONGEST_NAME), fill="ink")
+        canvas.label(0, row * ROW + 13, shorten(name, _LONGEST_NAME), fill="ink")
 
 
 def bars(
@@ -54,7 +54,7 @@ def bars(
     series: Mapping[str, Sequence[float]],
     *,
     across: str,
-    show: Show = plain,
+    show: ValueFormatter = format_number,
     note: str = "",
 ) -> Chart:
     """Draw a bar for each series under each category, with its value beside it."""
@@ -64,7 +64,7 @@ def bars(
 
     def draw(canvas: Canvas) -> None:
         for row, (category, *shown) in enumerate(rows):
-            canvas.label(0, row * height + 13, shortened(category, _LONGEST_NAME), fill="ink")
+            canvas.label(0, row * height + 13, shorten(category, _LONGEST_NAME), fill="ink")
             for index, values in enumerate(series.values()):
                 top, right = row * height + 18 + 14 * index, 0.78 * values[row] / most
                 canvas.box(0, right, top, 12, canvas.series_fill(index))
@@ -72,14 +72,16 @@ def bars(
             tip = "\n".join([category, *map(": ".join, zip(series, shown, strict=True))])
             canvas.target(0, 1, row * height, height, tip)
 
-    keys = filled_keys([*series]) if len(series) > 1 else []
+    keys = build_fill_legend([*series]) if len(series) > 1 else []
     return Chart(name, title, note, len(rows) * height, 0, draw, keys, [across, *series], rows)
 
 
-def spreads(name: str, title: str, boxes: Sequence[Spread], *, across: str, show: Show, note: str = "") -> Chart:
+def spreads(
+    name: str, title: str, boxes: Sequence[Spread], *, across: str, show: ValueFormatter, note: str = ""
+) -> Chart:
     """Draw box plots of durations, on one logarithmic axis."""
     least, most = min((box.p5 for box in boxes), default=1), max((box.p99 for box in boxes), default=1)
-    scale = logarithmic(least, most, show)
+    scale = log_scale(least, most, show)
     headings = [across, "p5", "p25", "Median", "p75", "p95", "p99"]
     rows = [[box.name, *map(show, box[1:])] for box in boxes]
 
@@ -97,26 +99,26 @@ def spreads(name: str, title: str, boxes: Sequence[Spread], *, across: str, show
             canvas.target(0, 1, row * ROW, ROW, "\n".join([box.name, *values]))
 
     keys = [
-        Key("Median", lambda canvas: canvas.line((0.5, 0), (0.5, 12), "ink", 2)),
-        Key("Middle half", lambda canvas: canvas.box(0, 1, 0, 12, "s0")),
-        Key("p5 to p95", lambda canvas: canvas.line((0, 6), (1, 6), "s0", 2)),
-        Key("p99", lambda canvas: canvas.dot(0.5, 6, 1)),
+        LegendEntry("Median", lambda canvas: canvas.line((0.5, 0), (0.5, 12), "ink", 2)),
+        LegendEntry("Middle half", lambda canvas: canvas.box(0, 1, 0, 12, "s0")),
+        LegendEntry("p5 to p95", lambda canvas: canvas.line((0, 6), (1, 6), "s0", 2)),
+        LegendEntry("p99", lambda canvas: canvas.dot(0.5, 6, 1)),
     ]
     return Chart(name, title, note, len(boxes) * ROW + AXIS, 0, draw, keys, headings, rows)
 
 
 def timeline(name: str, title: str, tracks: Sequence[Track], whole: Period, *, zone: tzinfo, note: str = "") -> Chart:
     """Draw a thin line for the time in which each server was monitored, and a hatched box for each outage."""
-    scale = over_time(whole.starts_at, whole.ends_at, zone)
+    scale = time_scale(whole.starts_at, whole.ends_at, zone)
 
     def draw(canvas: Canvas) -> None:
         draw_frame(canvas, [track.name for track in tracks], scale)
         for row, track in enumerate(tracks):
-            for left, right, _ in _joined(track.observed, scale):
+            for left, right, _ in _group_periods(track.observed, scale):
                 canvas.box(left, right, row * ROW + 23, 4, "calm")
-            for left, right, outages in _joined(track.outages, scale):
+            for left, right, outages in _group_periods(track.outages, scale):
                 what = outages[0].what if len(outages) == 1 else f"{len(outages)} outages"
-                period = f"{stamp(outages[0].starts_at, zone)} to {stamp(outages[-1].ends_at, zone)}"
+                period = f"{format_time(outages[0].starts_at, zone)} to {format_time(outages[-1].ends_at, zone)}"
                 tip = f"{track.name}: {what}\n{period}"
                 canvas.line((left, row * ROW + 18), (left, row * ROW + 32), "alarm", 2)  # however short it was
                 canvas.box(left, right, row * ROW + 18, 14, canvas.textured("alarm", 1))
@@ -126,18 +128,18 @@ def timeline(name: str, title: str, tracks: Sequence[Track], whole: Period, *, z
     if len(listed) > MOST_PERIODS_LISTED:
         note += f" The table has the latest {MOST_PERIODS_LISTED} of {len(listed):,} outages."
     rows = [
-        [server, stamp(outage.starts_at, zone), stamp(outage.ends_at, zone), outage.what]
+        [server, format_time(outage.starts_at, zone), format_time(outage.ends_at, zone), outage.what]
         for outage, server in listed[:MOST_PERIODS_LISTED]
     ]
     keys = [
-        Key("Up", lambda canvas: canvas.box(0, 1, 4, 4, "calm")),
-        Key("Outage", lambda canvas: canvas.box(0, 1, 0, 12, canvas.textured("alarm", 1))),
+        LegendEntry("Up", lambda canvas: canvas.box(0, 1, 4, 4, "calm")),
+        LegendEntry("Outage", lambda canvas: canvas.box(0, 1, 0, 12, canvas.textured("alarm", 1))),
     ]
     headings = ["Server", "From", "To", "Outage"]
     return Chart(name, title, note, len(tracks) * ROW + AXIS, 0, draw, keys, headings, rows)
 
 
-def _joined(periods: Iterable[Period], scale: Scale) -> Iterator[tuple[float, float, list[Period]]]:
+def _group_periods(periods: Iterable[Period], scale: Scale) -> Iterator[tuple[float, float, list[Period]]]:
     """Group sorted periods whose distance is too small to see. Yield each group's left edge, right edge and periods."""
     left, right, group = 0.0, 0.0, list[Period]()
     for period in periods:

@@ -6,8 +6,18 @@ from datetime import datetime, timedelta, tzinfo
 from functools import partial
 from typing import NamedTuple
 
-from common.charts.chart import Chart, Key
-from common.charts.scales import MOST_LABELS, Scale, Show, compact, label_across, linear, over_time, plain, stamp
+from common.charts.chart import Chart, LegendEntry
+from common.charts.scales import (
+    MAX_LABELS,
+    Scale,
+    ValueFormatter,
+    draw_x_labels,
+    format_compact,
+    format_number,
+    format_time,
+    linear_scale,
+    time_scale,
+)
 from common.charts.svg import Canvas
 
 _TOP, _BASE, _HEIGHT, _GUTTER = 24, 204, 226, 52
@@ -29,11 +39,11 @@ def _draw_axis(canvas: Canvas, scale: Scale) -> None:
         canvas.label(0, _y(place) + 4, words, "end", dx=-6)
 
 
-def filled_keys(names: Sequence[str]) -> list[Key]:
+def build_fill_legend(names: Sequence[str]) -> list[LegendEntry]:
     def draw(index: int, canvas: Canvas) -> None:
         canvas.box(0, 1, 0, 12, canvas.series_fill(index))
 
-    return [Key(name, partial(draw, index)) for index, name in enumerate(names)]
+    return [LegendEntry(name, partial(draw, index)) for index, name in enumerate(names)]
 
 
 def columns(
@@ -50,7 +60,7 @@ def columns(
     """Each series has a value for each category. `across` names the categories, and `unit` the values."""
     stacks = [[values[index] for values in series.values()] for index in range(len(categories))]
     whole = all(value == int(value) for stack in stacks for value in stack)
-    scale, width = linear(max(map(sum, stacks), default=0), compact, whole=whole), 1 / max(len(stacks), 1)
+    scale, width = linear_scale(max(map(sum, stacks), default=0), format_compact, whole=whole), 1 / max(len(stacks), 1)
     half, several = min(width * 0.4, 0.07), len(series) > 1
     centres = [((index + 0.5) * width, category) for index, category in enumerate(categories)]
 
@@ -64,17 +74,23 @@ def columns(
                     top, bottom = _y(scale.place(below + value)), _y(scale.place(below))
                     canvas.box(centre - half, centre + half, top, bottom - top, canvas.series_fill(index))
                 below += value
-            parts = [f"{each}: {plain(value)}" for each, value in zip(series, stack, strict=True) if several and value]
-            tip = "\n".join([f"{category}: {plain(below)} {unit}", *parts])
+            parts = [
+                f"{each}: {format_number(value)}"
+                for each, value in zip(series, stack, strict=True)
+                if several and value
+            ]
+            tip = "\n".join([f"{category}: {format_number(below)} {unit}", *parts])
             canvas.target(centre - width / 2, centre + width / 2, _TOP, _BASE - _TOP, tip)
-        label_across(canvas, ticks or centres[:: math.ceil(len(centres) / MOST_LABELS) or 1], _BASE + 17)
+        draw_x_labels(canvas, ticks or centres[:: math.ceil(len(centres) / MAX_LABELS) or 1], _BASE + 17)
 
     rows = [
-        [category, *map(plain, stack), *([plain(sum(stack))] if several else [])]
+        [category, *map(format_number, stack), *([format_number(sum(stack))] if several else [])]
         for category, stack in zip(categories, stacks, strict=True)
     ]
     headings = [across, *(f"{each} ({unit})" for each in (*series, *(["All"] if several else [])))]
-    return Chart(name, title, note, _HEIGHT, _GUTTER, draw, filled_keys([*series]) if several else [], headings, rows)
+    return Chart(
+        name, title, note, _HEIGHT, _GUTTER, draw, build_fill_legend([*series]) if several else [], headings, rows
+    )
 
 
 def lines(
@@ -85,23 +101,26 @@ def lines(
     *,
     step: timedelta,
     zone: tzinfo,
-    show: Show,
+    show: ValueFormatter,
     note: str = "",
     marks: Sequence[Mark] = (),
 ) -> Chart:
     """Each value stands for `step` from its start; a line breaks where one is missing. Marks are numbered."""
     instants = [*starts, *(start + step for start in starts), *(mark.at for mark in marks)]
-    time = over_time(min(instants), max(instants), zone) if instants else Scale(float, [])
-    scale = linear(max((value or 0 for values in series.values() for value in values), default=0), show)
+    time = time_scale(min(instants), max(instants), zone) if instants else Scale(float, [])
+    scale = linear_scale(max((value or 0 for values in series.values() for value in values), default=0), show)
     spans = [(time.place(start.timestamp()), time.place((start + step).timestamp())) for start in starts]
     rows = [
-        [stamp(start, zone), *("–" if each[index] is None else show(each[index] or 0) for each in series.values())]
+        [
+            format_time(start, zone),
+            *("–" if each[index] is None else show(each[index] or 0) for each in series.values()),
+        ]
         for index, start in enumerate(starts)
     ]
 
     def draw(canvas: Canvas) -> None:
         _draw_axis(canvas, scale)
-        label_across(canvas, time.ticks, _BASE + 17)
+        draw_x_labels(canvas, time.ticks, _BASE + 17)
         for index, values in enumerate(series.values()):
             runs: list[list[tuple[float, float]]] = []
             for at, value in enumerate(values):
@@ -116,7 +135,7 @@ def lines(
         for (left, right), (when, *shown) in zip(spans, rows, strict=True):
             tip = "\n".join([f"From {when}", *map(": ".join, zip(series, shown, strict=True))])
             canvas.target(left, right, _TOP, _BASE - _TOP, tip)
-        _draw_marks(canvas, [(time.place(mark.at.timestamp()), _told(mark, zone)) for mark in marks])
+        _draw_marks(canvas, [(time.place(mark.at.timestamp()), _describe_mark(mark, zone)) for mark in marks])
 
     def draw_key(index: int, canvas: Canvas) -> None:
         canvas.curve([(0, 6), (1, 6)], index)
@@ -126,13 +145,15 @@ def lines(
         canvas.line((0.1, 0), (0.1, 12), "ink", dash="3 2")
         canvas.label(0.3, 10, str(number), fill="ink")
 
-    keys = [Key(each, partial(draw_key, index)) for index, each in enumerate(series)]
-    keys += [Key(_told(mark, zone), partial(draw_mark_key, number)) for number, mark in enumerate(marks, 1)]
+    keys = [LegendEntry(each, partial(draw_key, index)) for index, each in enumerate(series)]
+    keys += [
+        LegendEntry(_describe_mark(mark, zone), partial(draw_mark_key, number)) for number, mark in enumerate(marks, 1)
+    ]
     return Chart(name, title, note, _HEIGHT, _GUTTER, draw, keys, ["From", *series], rows)
 
 
-def _told(mark: Mark, zone: tzinfo) -> str:
-    return f"{stamp(mark.at, zone)}: {mark.what}"
+def _describe_mark(mark: Mark, zone: tzinfo) -> str:
+    return f"{format_time(mark.at, zone)}: {mark.what}"
 
 
 def _draw_marks(canvas: Canvas, marks: list[tuple[float, str]]) -> None:

@@ -49,7 +49,7 @@ def element(name: str, content: str = "", *, tip: str = "", fill: str = "", stro
     return f"<{name}{written}>{f'<title>{text(tip)}</title>' if tip else ''}{content}</{name}>"
 
 
-def shortened(words: str, most: int) -> str:
+def shorten(words: str, most: int) -> str:
     return words if len(words) <= most else f"{words[: most - 1]}…"
 
 

@@ -12,19 +12,25 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from challenges.api.base import LIST_AND_CREATE, VisibleViewSet, user_of, valid
+from challenges.api.base import LIST_AND_CREATE, VisibleViewSet, get_user, read_body
 from challenges.models import User
 from consensus import texts
-from consensus.access import has_open_gold, inquiries_visible_to, open_datasets
-from consensus.answers import STATES, Answer, Findings
-from consensus.api.serializers import ChoiceSerializer, FileSerializer, RuleSerializer, ScoreRowSerializer, asked
-from consensus.available_servers import offers
-from consensus.downloads import inquiry_file
-from consensus.identifier_links import link_to
+from consensus.access import has_open_gold, list_open_datasets, queries_visible_to
+from consensus.answers import STATES, QueryResult, ServerAnswer
+from consensus.api.serializers import (
+    ChoiceSerializer,
+    FileSerializer,
+    RuleSerializer,
+    ScoreRowSerializer,
+    validate_query,
+)
+from consensus.available_servers import list_available_servers
+from consensus.downloads import download_query
+from consensus.identifier_links import build_link
 from consensus.limits import MAX_CHARACTERS, MAX_DOCUMENTS
 from consensus.models import AnnotationQuery
-from consensus.queries import discard, start_inquiry
-from textmining.consensus.ballots import Merged, Rule
+from consensus.queries import discard, start_query
+from textmining.consensus.ballots import MergedMention, VotingRule
 from textmining.consensus.merge import type_key
 from textmining.identifiers import split_identifiers
 from textmining.model import Document
@@ -32,7 +38,7 @@ from textmining.model import Document
 _Serializer = serializers.Serializer[Any]
 
 
-def _strings(**options: Any) -> serializers.ListField:
+def _build_strings_field(**options: Any) -> serializers.ListField:
     return serializers.ListField(child=serializers.CharField(), **options)
 
 
@@ -41,7 +47,7 @@ class OfferSerializer(_Serializer):
     name = serializers.CharField()
     team = serializers.CharField()
     protocol = serializers.CharField(source="version.protocol")
-    types = _strings(source="version.types")
+    types = _build_strings_field(source="version.types")
     votes = serializers.BooleanField(help_text="Whether it declares an entity type.")
     obstacle = serializers.CharField(help_text="Why it cannot be asked now; empty if it can.")
 
@@ -55,8 +61,8 @@ class OpenCorpusSerializer(_Serializer):
 class NewInquirySerializer(ChoiceSerializer):
     text = serializers.CharField(required=False, help_text=f"{MAX_CHARACTERS:,} characters at most.")
     corpus = serializers.CharField(required=False, help_text="A name from /annotate/corpora/.")
-    documents = _strings(default=list, max_length=MAX_DOCUMENTS, help_text="Ids in `corpus`.")
-    pmids = _strings(required=False, min_length=1, max_length=MAX_DOCUMENTS)
+    documents = _build_strings_field(default=list, max_length=MAX_DOCUMENTS, help_text="Ids in `corpus`.")
+    pmids = _build_strings_field(required=False, min_length=1, max_length=MAX_DOCUMENTS)
 
     def validate(self, values: dict[str, Any]) -> dict[str, Any]:
         if len({"text", "corpus", "pmids"} & set(values)) != 1 or (values["documents"] and "corpus" not in values):
@@ -68,8 +74,10 @@ class AnswerSerializer(_Serializer):
     id = serializers.IntegerField(source="version.server_id")
     name = serializers.CharField()
     protocol = serializers.CharField(source="version.protocol")
-    types = _strings()
-    votes_on = _strings(help_text="Once it has answered: its types, but for those that it gave without offsets.")
+    types = _build_strings_field()
+    votes_on = _build_strings_field(
+        help_text="Once it has answered: its types, but for those that it gave without offsets."
+    )
     state = serializers.ChoiceField(STATES)
     reason = serializers.CharField()
     seconds = serializers.FloatField(allow_null=True, help_text="The response time, or the wait so far.")
@@ -85,14 +93,14 @@ class FoundSerializer(_Serializer):
     )
     text = serializers.CharField()
     type = serializers.CharField()
-    identifiers = _strings()
+    identifiers = _build_strings_field()
 
 
 class MergedSerializer(FoundSerializer):
     links = serializers.DictField(child=serializers.URLField(), help_text="By identifier.")
-    other_identifiers = _strings()
-    sources = _strings()
-    inexact = _strings(help_text="The sources that drew other boundaries.")
+    other_identifiers = _build_strings_field()
+    sources = _build_strings_field()
+    inexact = _build_strings_field(help_text="The sources that drew other boundaries.")
     voters = serializers.IntegerField()
     agreement = serializers.FloatField()
 
@@ -108,12 +116,12 @@ class AnnotatedDocumentSerializer(_Serializer):
     consensus = MergedSerializer(many=True)
     outvoted = MergedSerializer(many=True)
     answers = serializers.DictField(child=FoundSerializer(many=True), help_text="By server.")
-    labels = serializers.DictField(child=_strings(), help_text="By server.")
+    labels = serializers.DictField(child=_build_strings_field(), help_text="By server.")
 
 
 class InquirySerializer(serializers.ModelSerializer[AnnotationQuery]):
-    types = _strings()
-    notes = _strings()
+    types = _build_strings_field()
+    notes = _build_strings_field()
 
     class Meta:
         model = AnnotationQuery
@@ -123,7 +131,7 @@ class InquirySerializer(serializers.ModelSerializer[AnnotationQuery]):
 class FindingsSerializer(_Serializer):
     id = serializers.IntegerField()
     expires_at = serializers.DateTimeField()
-    notes = _strings()
+    notes = _build_strings_field()
     finished = serializers.BooleanField()
     rule = serializers.CharField()
     servers = AnswerSerializer(many=True)
@@ -139,24 +147,24 @@ class InquiryFileSerializer(RuleSerializer, FileSerializer):
     server = serializers.CharField(default="", help_text="A server's name, for its answer in place of the consensus.")
 
 
-def _merged(merged: Merged) -> dict[str, Any]:
-    links = (link_to(identifier, merged.type) for identifier in split_identifiers(merged.identifiers))
+def _serialize_mention(merged: MergedMention) -> dict[str, Any]:
+    links = (build_link(identifier, merged.type) for identifier in split_identifiers(merged.identifiers))
     return merged._asdict() | {"links": {link.identifier: link.url for link in links if link.url}}
 
 
-def _document(document: Document, merged: list[Merged], answers: list[Answer]) -> dict[str, Any]:
+def _serialize_document(document: Document, merged: list[MergedMention], answers: list[ServerAnswer]) -> dict[str, Any]:
     id = document.id
     return {
         "id": id,
         "sections": document.sections,
-        "consensus": [_merged(each) for each in merged if each.kept],
-        "outvoted": [_merged(each) for each in merged if not each.kept],
+        "consensus": [_serialize_mention(each) for each in merged if each.kept],
+        "outvoted": [_serialize_mention(each) for each in merged if not each.kept],
         "answers": {each.name: each.mentions[id] + each.concepts[id] for each in answers if id in each.mentions},
         "labels": {each.name: [label.name for label in each.labels[id]] for each in answers if each.labels.get(id)},
     }
 
 
-def _data(result: Findings) -> Any:
+def _serialize_result(result: QueryResult) -> Any:
     query = result.query
     whole = {
         "id": query.pk,
@@ -169,27 +177,27 @@ def _data(result: Findings) -> Any:
             system.name: {name: system.weights.get(type_key(name)) for name in system.types or ()}
             for system in result.systems
         },
-        "documents": [_document(each, result.merged[each.id], result.answers) for each in result.documents],
+        "documents": [_serialize_document(each, result.merged[each.id], result.answers) for each in result.documents],
         "scores": result.scores,
     }
     return FindingsSerializer(whole).data
 
 
-class Offers(APIView):
+class AvailableServerList(APIView):
     @extend_schema(responses=OfferSerializer(many=True))
     def get(self, request: Request) -> Response:
         """The servers whose teams have opted in."""
-        return Response(OfferSerializer(offers(), many=True).data)
+        return Response(OfferSerializer(list_available_servers(), many=True).data)
 
 
-class OpenCorpora(APIView):
+class OpenDatasetList(APIView):
     @extend_schema(responses=OpenCorpusSerializer(many=True))
     def get(self, request: Request) -> Response:
         """The corpora that you may send documents from."""
-        user = user_of(request)
+        user = get_user(request)
         rows = [
-            {"name": texts.dataset_name(each), "size": each.corpus.size, "has_gold": has_open_gold(user, each)}
-            for each in open_datasets(user)
+            {"name": texts.format_dataset_name(each), "size": each.corpus.size, "has_gold": has_open_gold(user, each)}
+            for each in list_open_datasets(user)
         ]
         return Response(OpenCorpusSerializer(rows, many=True).data)
 
@@ -200,43 +208,45 @@ class QueryViewSet(VisibleViewSet):
     serializer_class, lookup_url_kwarg = InquirySerializer, "inquiry_id"
 
     def visible(self, user: User) -> QuerySet[AnnotationQuery]:
-        return inquiries_visible_to(user).order_by("-pk")
+        return queries_visible_to(user).order_by("-pk")
 
     @extend_schema(request=NewInquirySerializer, responses={201: FindingsSerializer})
     def create(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         """Send texts to servers, which third parties run. Read the result until it is `finished`, or long enough."""
-        user, given = user_of(request), valid(NewInquirySerializer, request)
+        user, given = get_user(request), read_body(NewInquirySerializer, request)
 
-        def read() -> texts.Texts:
+        def read() -> texts.InputTexts:
             if "corpus" in given:
-                return texts.named(user, given["corpus"], given["documents"])
+                return texts.read_from_dataset(user, given["corpus"], given["documents"])
             if "text" in given:
-                return texts.pasted(user, given["text"])
-            return texts.of_pmids(user, "\n".join(given["pmids"]))
+                return texts.read_pasted(user, given["text"])
+            return texts.read_from_pubmed(user, "\n".join(given["pmids"]))
 
-        query = start_inquiry(user, read, given["servers"], given["types"])
+        query = start_query(user, read, given["servers"], given["types"])
         headers = {"Location": reverse("api-inquiry", args=[query.pk])}
-        return Response(_data(Findings(query, user, Rule())), status=201, headers=headers)
+        return Response(_serialize_result(QueryResult(query, user, VotingRule())), status=201, headers=headers)
 
     @extend_schema(parameters=[RuleSerializer], responses=FindingsSerializer)
     def retrieve(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         """Each server's answer so far, and their consensus. Another rule asks no server again."""
         query = self.get_object()
-        return Response(_data(Findings(query, user_of(request), asked(RuleSerializer, request)["rule"])))
+        return Response(
+            _serialize_result(QueryResult(query, get_user(request), validate_query(RuleSerializer, request)["rule"]))
+        )
 
     def perform_destroy(self, instance: AnnotationQuery) -> None:
         discard(instance)
 
     @extend_schema(parameters=[InquiryFileSerializer], responses={(200, "*/*"): OpenApiTypes.BINARY})
     def download(self, request: Request, inquiry_id: int) -> HttpResponse:
-        query, given = self.get_object(), asked(InquiryFileSerializer, request)
-        return inquiry_file(Findings(query, user_of(request), given["rule"]), given["to"], given["server"])
+        query, given = self.get_object(), validate_query(InquiryFileSerializer, request)
+        return download_query(QueryResult(query, get_user(request), given["rule"]), given["to"], given["server"])
 
 
 urlpatterns = [
     path("annotate/", QueryViewSet.as_view(LIST_AND_CREATE), name="api-inquiries"),
-    path("annotate/servers/", Offers.as_view(), name="api-annotate-servers"),
-    path("annotate/corpora/", OpenCorpora.as_view(), name="api-annotate-corpora"),
+    path("annotate/servers/", AvailableServerList.as_view(), name="api-annotate-servers"),
+    path("annotate/corpora/", OpenDatasetList.as_view(), name="api-annotate-corpora"),
     path(
         "annotate/<int:inquiry_id>/", QueryViewSet.as_view({"get": "retrieve", "delete": "destroy"}), name="api-inquiry"
     ),

@@ -5,16 +5,16 @@ from typing import Any
 from rest_framework import serializers
 from rest_framework.request import Request
 
-from challenges.api.base import Strict
+from challenges.api.base import StrictSerializer
 from consensus.downloads import FORMATS
 from consensus.limits import MAX_SERVERS
-from textmining.consensus.ballots import BOUNDARIES, METHODS, OVERLAP, UNION, VOTES, Rule
+from textmining.consensus.ballots import BOUNDARIES, METHODS, OVERLAP, UNION, VOTES, VotingRule
 from textmining.files.format import DEFAULT_FORMAT
 
 MAX_TYPES = 400
 
 
-class RuleSerializer(Strict):
+class RuleSerializer(StrictSerializer):
     method = serializers.ChoiceField(list(METHODS), default=VOTES)
     min_votes = serializers.IntegerField(
         min_value=1, max_value=MAX_SERVERS, default=None, allow_null=True, help_text="Left out, a majority."
@@ -24,10 +24,10 @@ class RuleSerializer(Strict):
     def validate(self, values: dict[str, Any]) -> dict[str, Any]:
         if values["method"] == UNION and values["min_votes"]:
             raise serializers.ValidationError({"min_votes": "A union keeps every mention."})
-        return values | {"rule": Rule(values["method"], values["min_votes"], values["boundaries"])}
+        return values | {"rule": VotingRule(values["method"], values["min_votes"], values["boundaries"])}
 
 
-class ChoiceSerializer(Strict):
+class ChoiceSerializer(StrictSerializer):
     servers = serializers.ListField(
         child=serializers.IntegerField(), min_length=1, max_length=MAX_SERVERS, help_text="Ids from /annotate/servers/."
     )
@@ -36,7 +36,7 @@ class ChoiceSerializer(Strict):
     )
 
 
-class FileSerializer(Strict):
+class FileSerializer(StrictSerializer):
     to = serializers.ChoiceField(FORMATS, default=DEFAULT_FORMAT)
 
 
@@ -57,7 +57,7 @@ class ScoreRowSerializer(serializers.Serializer[Any]):
     seconds = serializers.FloatField(allow_null=True)
 
 
-def asked(serializer: type[serializers.Serializer[Any]], request: Request) -> dict[str, Any]:
+def validate_query(serializer: type[serializers.Serializer[Any]], request: Request) -> dict[str, Any]:
     given = serializer(data=request.query_params)
     given.is_valid(raise_exception=True)
     return dict(given.validated_data)

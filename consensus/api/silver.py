@@ -12,24 +12,24 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from challenges.api.base import LIST_AND_CREATE, Strict, VisibleViewSet, user_of, valid
-from challenges.audit import through_api
+from challenges.api.base import LIST_AND_CREATE, StrictSerializer, VisibleViewSet, get_user, read_body
+from challenges.audit import api_actor
 from challenges.models import User
-from consensus.access import comparison_for, silver_visible_to
+from consensus.access import get_visible_comparison, silver_visible_to
 from consensus.api.serializers import (
     ChoiceSerializer,
     FileSerializer,
     RuleSerializer,
     ScoreRowSerializer,
     ScoresSerializer,
-    asked,
+    validate_query,
 )
-from consensus.downloads import silver_file
-from consensus.limits import BATCH, MAX_BATCH, MAX_SILVER_DOCUMENTS
+from consensus.downloads import download_silver
+from consensus.limits import DEFAULT_BATCH, MAX_BATCH, MAX_SILVER_DOCUMENTS
 from consensus.models import Silver, Voter
 from consensus.silver.deletion import discard
 from consensus.silver.requests import start_silver, stop
-from consensus.texts import dataset_name, open_dataset_named
+from consensus.texts import format_dataset_name, get_open_dataset
 from textmining.consensus.ballots import MACHINE_MADE
 
 
@@ -38,7 +38,7 @@ class NewSilverSerializer(ChoiceSerializer, RuleSerializer):
     size = serializers.IntegerField(
         min_value=1, max_value=MAX_SILVER_DOCUMENTS, default=None, help_text="So many documents. Left out, all."
     )
-    batch = serializers.IntegerField(min_value=1, max_value=MAX_BATCH, default=BATCH)
+    batch = serializers.IntegerField(min_value=1, max_value=MAX_BATCH, default=DEFAULT_BATCH)
 
 
 class VoterSerializer(serializers.ModelSerializer[Voter]):
@@ -61,13 +61,13 @@ class SilverSerializer(serializers.ModelSerializer[Silver]):
         )
 
     def get_corpus(self, silver: Silver) -> str:
-        return dataset_name(silver.dataset)
+        return format_dataset_name(silver.dataset)
 
     def get_origin(self, silver: Silver) -> str:
         return MACHINE_MADE
 
 
-class BudgetSerializer(Strict):
+class BudgetSerializer(StrictSerializer):
     budget = serializers.FloatField(min_value=0, default=None, help_text="Seconds for a request. Left out, no limit.")
 
 
@@ -104,15 +104,15 @@ class SilverViewSet(VisibleViewSet):
     @extend_schema(request=NewSilverSerializer, responses={201: SilverSerializer})
     def create(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         """Run a corpus through servers, which third parties run. Read it until its state is `done` or `failed`."""
-        user, given = user_of(request), valid(NewSilverSerializer, request)
-        dataset = open_dataset_named(user, given["corpus"])
+        user, given = get_user(request), read_body(NewSilverSerializer, request)
+        dataset = get_open_dataset(user, given["corpus"])
         silver = start_silver(
             user, dataset, given["servers"], given["types"], given["rule"], given["size"], given["batch"]
         )
         return Response(SilverSerializer(silver).data, status=201)
 
     def perform_destroy(self, instance: Silver) -> None:
-        discard(instance, through_api(user_of(self.request)))
+        discard(instance, api_actor(get_user(self.request)))
 
     @extend_schema(request=None, responses=SilverSerializer)
     def stop(self, request: Request, silver_id: int) -> Response:
@@ -123,16 +123,16 @@ class SilverViewSet(VisibleViewSet):
     @extend_schema(parameters=[BudgetSerializer], responses=ComparisonSerializer)
     def comparison(self, request: Request, silver_id: int) -> Response:
         """The consensus beside each server, and the best set within a budget. 404 without open gold."""
-        silver, budget = self.get_object(), asked(BudgetSerializer, request)["budget"]
-        if (comparison := comparison_for(user_of(request), silver)) is None:
+        silver, budget = self.get_object(), validate_query(BudgetSerializer, request)["budget"]
+        if (comparison := get_visible_comparison(get_user(request), silver)) is None:
             raise Http404
         more = {"recommended": comparison.recommend(budget), "gold_has_changed": silver.gold_has_changed}
         return Response(ComparisonSerializer(asdict(comparison) | more).data)
 
     @extend_schema(parameters=[SilverFileSerializer], responses={(200, "*/*"): OpenApiTypes.BINARY})
     def download(self, request: Request, silver_id: int) -> HttpResponse:
-        silver, given = self.get_object(), asked(SilverFileSerializer, request)
-        return silver_file(user_of(request), silver, given["to"], given["pair"])
+        silver, given = self.get_object(), validate_query(SilverFileSerializer, request)
+        return download_silver(get_user(request), silver, given["to"], given["pair"])
 
 
 urlpatterns = [

@@ -10,7 +10,7 @@ from django.utils import timezone
 from challenges.audit import Actor, record
 from common.long_jobs import fail
 from consensus.models import Attempt, Silver
-from consensus.server_load import forget
+from consensus.server_load import delete_requests
 from consensus.silver.requests import stop
 from documents.models import AnnotationSet, Markup
 
@@ -36,7 +36,7 @@ def remove_discarded() -> None:
     if requests := [*Attempt.objects.filter(voter__silver=silver).values_list("request", flat=True)[:ROWS_AT_ONCE]]:
         with transaction.atomic():
             Attempt.objects.filter(request__in=requests).delete()
-            forget(requests)
+            delete_requests(requests)
     elif stored is None or _is_needed(stored, silver):
         silver.delete()
     elif markups := [*stored.markups.values_list("pk", flat=True)[:ROWS_AT_ONCE]]:

@@ -15,18 +15,18 @@ from challenges import rate_limits
 from challenges.models import User
 from common.long_jobs import Runner, fail
 from consensus import available_servers
-from consensus.access import any_is_blinded
-from consensus.limits import BATCH, MAX_SILVER_DOCUMENTS, MAX_UNFINISHED_SILVER, SILVER_CORPORA
+from consensus.access import has_blinded_document
+from consensus.limits import DEFAULT_BATCH, MAX_SILVER_DOCUMENTS, MAX_UNFINISHED_SILVER, SILVER_CORPORA
 from consensus.models import Silver, Voter
 from documents.models import CorpusMember, Dataset
 from scheduler.models import Outcome
 from servers.models import Server
-from textmining.consensus.ballots import Rule
+from textmining.consensus.ballots import VotingRule
 from textmining.http.causes import Cause
 from textmining.protocols.base import is_entity_type
 
 RUNNER = Runner(Silver, "consensus.silver.merge_job.make_silver")
-REST = timedelta(seconds=1)
+PAUSE_BETWEEN_REQUESTS = timedelta(seconds=1)
 WAIT_FOR_OBSTACLE = timedelta(seconds=5)
 # A batch is given up after so many of the server's failures, or so many tries in all.
 MAX_FAILED_TRIES, MAX_TRIES = 2, 8
@@ -35,7 +35,7 @@ VOTERS_PER_SWEEP = 20
 BLINDED = "A challenge keeps some of its documents blinded, so it cannot be sent."
 
 
-def members_of(silver: Silver) -> QuerySet[CorpusMember]:
+def get_members(silver: Silver) -> QuerySet[CorpusMember]:
     return CorpusMember.objects.filter(corpus=silver.corpus_id, position__lt=silver.size).order_by("position")
 
 
@@ -44,27 +44,29 @@ def start_silver(
     dataset: Dataset,
     server_ids: Sequence[int],
     types: Sequence[str],
-    rule: Rule,
+    rule: VotingRule,
     size: int | None = None,
     batch: int | None = None,
 ) -> Silver:
     """`dataset` is one that the user may send from."""
-    chosen, types = available_servers.choose(server_ids, types)
+    chosen, types = available_servers.validate_choice(server_ids, types)
     for offer in chosen:
-        if not any(map(is_entity_type, available_servers.asked_types(offer.version, types))):
+        if not any(map(is_entity_type, available_servers.get_asked_types(offer.version, types))):
             raise ValidationError({"servers": f"{offer.name} gives no mentions of the chosen types."})
     if (rule.min_votes or 0) > len(chosen):
         raise ValidationError({"min_votes": f"No mention can have more votes than there are servers: {len(chosen)}."})
     if (size := min(size or dataset.corpus.size, dataset.corpus.size)) > MAX_SILVER_DOCUMENTS:
         message = f"A silver corpus has {MAX_SILVER_DOCUMENTS:,} documents at most. This corpus has {size:,}."
         raise ValidationError({"size": message})
-    silver = Silver(user=user, dataset=dataset, corpus=dataset.corpus, size=size, batch=batch or BATCH, types=types)
+    silver = Silver(
+        user=user, dataset=dataset, corpus=dataset.corpus, size=size, batch=batch or DEFAULT_BATCH, types=types
+    )
     silver.method, silver.min_votes, silver.boundaries = rule.method, rule.min_votes, rule.boundaries
-    if any_is_blinded(user, dataset.corpus):
+    if has_blinded_document(user, dataset.corpus):
         raise ValidationError({"corpus": BLINDED})
     if Silver.objects.filter(user=user, state__in=Silver.UNFINISHED).count() >= MAX_UNFINISHED_SILVER:
         raise ValidationError(f"You have {MAX_UNFINISHED_SILVER} silver corpora under way. Wait for one, or stop it.")
-    rate_limits.spend(SILVER_CORPORA, user.pk)
+    rate_limits.count_use(SILVER_CORPORA, user.pk)
     with transaction.atomic():
         silver.state = Silver.State.RECEIVING
         silver.save()
@@ -78,14 +80,14 @@ def stop(silver: Silver) -> None:
     silver.voters.filter(state=Voter.State.ASKING).update(state=Voter.State.STOPPED, note="")
 
 
-def tend_silver() -> None:
+def advance_silver_corpora() -> None:
     """The periodic job. It makes only one query if no silver corpus is unfinished."""
     if Silver.objects.filter(state__in=Silver.UNFINISHED).exists():
-        gather()
+        advance_voters()
         RUNNER.start_pending()
 
 
-def gather() -> None:
+def advance_voters() -> None:
     asking = Voter.objects.filter(state=Voter.State.ASKING)
     ready = asking.filter(Q(request=None) | Q(request__outcome__gt=""), due_at__lte=timezone.now())
     for voter_id, server_id in ready.order_by("due_at").values_list("pk", "version__server")[:VOTERS_PER_SWEEP]:
@@ -96,18 +98,18 @@ def gather() -> None:
             if voter is None:
                 continue
             if voter.request:
-                _conclude(voter)
+                _record_outcome(voter)
             else:
-                _ask(voter, server)
+                _send_next_batch(voter, server)
             voter.save()
     gathered = Silver.objects.filter(~Exists(asking.filter(silver=OuterRef("pk"))), state=Silver.State.RECEIVING)
     if gathered.exists():
         gathered.update(state=Silver.State.WAITING)
 
 
-def _conclude(voter: Voter) -> None:
+def _record_outcome(voter: Voter) -> None:
     assert voter.request
-    request, voter.request, voter.due_at = voter.request, None, timezone.now() + REST
+    request, voter.request, voter.due_at = voter.request, None, timezone.now() + PAUSE_BETWEEN_REQUESTS
     outcomes = list(voter.attempts.filter(position=voter.position).values_list("request__outcome", flat=True))
     failed = sum(outcome not in (Outcome.ANSWERED, Outcome.VOID) for outcome in outcomes)
     if request.outcome == Outcome.ANSWERED:
@@ -122,24 +124,24 @@ def _conclude(voter: Voter) -> None:
         voter.state = Voter.State.GAVE_UP
 
 
-def _ask(voter: Voter, server: Server) -> None:
+def _send_next_batch(voter: Voter, server: Server) -> None:
     silver, now, version = voter.silver, timezone.now(), server.current_version()
-    members = members_of(silver).filter(position__range=(voter.position, voter.position + silver.batch - 1))
-    if not available_servers.consenting().filter(pk=server.pk).exists():
+    members = get_members(silver).filter(position__range=(voter.position, voter.position + silver.batch - 1))
+    if not available_servers.get_consenting_servers().filter(pk=server.pk).exists():
         voter.state, voter.note = Voter.State.WITHDRAWN, ""
-    elif silver.dataset.blinded or (silver.user and any_is_blinded(silver.user, silver.corpus)):
+    elif silver.dataset.blinded or (silver.user and has_blinded_document(silver.user, silver.corpus)):
         fail(Silver.objects.filter(pk=silver.pk), BLINDED)
         stop(silver)
         voter.state = Voter.State.STOPPED
-    elif not set(available_servers.asked_types(voter.version, silver.types)) <= set(version.types):
+    elif not set(available_servers.get_asked_types(voter.version, silver.types)) <= set(version.types):
         # Its answers would count as votes against the type that it dropped.
         voter.state, voter.note = Voter.State.STOPPED, "No longer declares these types"
-    elif obstacle := available_servers.obstacles([server.pk]).get(server.pk):
+    elif obstacle := available_servers.find_obstacles([server.pk]).get(server.pk):
         voter.note, voter.due_at = obstacle, now + WAIT_FOR_OBSTACLE
     elif Voter.objects.filter(version__server=server, request__outcome="").exists():
-        voter.due_at = now + REST / 2  # The server is busy with another silver corpus.
+        voter.due_at = now + PAUSE_BETWEEN_REQUESTS / 2  # The server is busy with another silver corpus.
     else:
         documents = [member.document for member in members.select_related("document")]
-        voter.request = available_servers.send(version, documents)
+        voter.request = available_servers.plan_request(version, documents)
         voter.attempts.create(position=voter.position, request=voter.request)
         voter.note = voter.note if voter.failures else ""

@@ -9,7 +9,7 @@ MAX_LENGTH = 500
 _JOINER = "\u200d"
 
 
-class Place(NamedTuple):
+class SectionSpan(NamedTuple):
     """A span within one section. Offsets count code points, and the end is exclusive."""
 
     section: int
@@ -17,23 +17,23 @@ class Place(NamedTuple):
     end: int
 
 
-class Placed(Protocol):
+class ClassifiedSpan(Protocol):
     @property
-    def place(self) -> Place: ...
+    def place(self) -> SectionSpan: ...
 
     @property
     def entity_class_id(self) -> int: ...
 
 
-P = TypeVar("P", bound=Placed)
+P = TypeVar("P", bound=ClassifiedSpan)
 
 
-class Rules(NamedTuple):
+class AnnotationRules(NamedTuple):
     one_class: bool = True  # A span has one class at most.
     nesting: bool = False  # Annotations may lie inside, or overlap, one another.
     partial_words: bool = False
 
-    def find_violation(self, texts: Sequence[str], new: Placed, others: Iterable[Placed]) -> str | None:
+    def find_violation(self, texts: Sequence[str], new: ClassifiedSpan, others: Iterable[ClassifiedSpan]) -> str | None:
         """Return why `new` may not be added beside `others`, or None. `texts` are the document's sections."""
         section, start, end = new.place
         if not (0 <= section < len(texts) and 0 <= start < end <= len(texts[section])):
@@ -45,7 +45,7 @@ class Rules(NamedTuple):
             return "An annotation may not start or end with a space."
         if splits_character(text, start) or splits_character(text, end):
             return "An annotation may not part a character from its accent."
-        if not self.partial_words and not is_whole(text, start, end):
+        if not self.partial_words and not is_whole_words(text, start, end):
             return "This project allows no annotation of part of a word."
         for other in others:
             if other.place == new.place:
@@ -53,7 +53,7 @@ class Rules(NamedTuple):
                     return "This text has that annotation already."
                 if self.one_class:
                     return "This project allows one class for an annotation, and this text has another."
-            elif not self.nesting and overlap(other.place, new.place):
+            elif not self.nesting and spans_overlap(other.place, new.place):
                 return "This project allows no nested or overlapping annotations."
         return None
 
@@ -74,7 +74,7 @@ class Rules(NamedTuple):
         return kept, refused
 
 
-def overlap(one: Place, other: Place) -> bool:
+def spans_overlap(one: SectionSpan, other: SectionSpan) -> bool:
     return one.section == other.section and one.start < other.end and other.start < one.end
 
 
@@ -82,7 +82,7 @@ def _is_mark(character: str) -> bool:
     return unicodedata.category(character)[0] == "M" or character == _JOINER
 
 
-def in_word(character: str) -> bool:
+def is_word_character(character: str) -> bool:
     return character.isalnum() or _is_mark(character)
 
 
@@ -94,14 +94,14 @@ def splits_character(text: str, offset: int) -> bool:
 
 def splits_word(text: str, offset: int) -> bool:
     """Return whether the offset is inside a run of letters, digits and accents. A hyphen ends a word."""
-    return 0 < offset < len(text) and in_word(text[offset - 1]) and in_word(text[offset])
+    return 0 < offset < len(text) and is_word_character(text[offset - 1]) and is_word_character(text[offset])
 
 
-def is_whole(text: str, start: int, end: int) -> bool:
+def is_whole_words(text: str, start: int, end: int) -> bool:
     return not splits_word(text, start) and not splits_word(text, end)
 
 
-class _Folding(dict[int, str]):
+class _CaseFoldingTable(dict[int, str]):
     def __missing__(self, code: int) -> str:
         character = chr(code)
         folded = character.casefold() if len(character.casefold()) == 1 else character.lower()[0]
@@ -109,21 +109,21 @@ class _Folding(dict[int, str]):
         return self[code]
 
 
-_FOLDING = _Folding()
+_FOLDING = _CaseFoldingTable()
 
 
-def fold(text: str) -> str:
+def fold_case(text: str) -> str:
     """Fold letter case and turn all white space into spaces. The length stays the same, so offsets still hold."""
     return text.translate(_FOLDING)
 
 
-def occurrences(text: str, term: str, *, whole_words: bool) -> Iterator[tuple[int, int]]:
+def find_occurrences(text: str, term: str, *, whole_words: bool) -> Iterator[tuple[int, int]]:
     """Yield every span of the text that matches the term, ignoring case. The spans may overlap."""
-    folded, term = fold(text), fold(term)
+    folded, term = fold_case(text), fold_case(term)
     start = folded.find(term) if term else -1
     while start >= 0:
         end = start + len(term)
         cut = splits_character(text, start) or splits_character(text, end)
-        if not cut and (not whole_words or is_whole(text, start, end)):
+        if not cut and (not whole_words or is_whole_words(text, start, end)):
             yield start, end
         start = folded.find(term, start + 1)

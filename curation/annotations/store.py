@@ -18,34 +18,38 @@ from django.db.models import F
 from common.chunks import chunks
 from common.long_jobs import Lease
 from curation import jobs
-from curation.annotations.rules import Place, fold, is_whole
-from curation.annotations.term_index import key_of
+from curation.annotations.rules import SectionSpan, fold_case, is_whole_words
+from curation.annotations.term_index import build_term_key
 from curation.models import Annotation, ClassCount, DocumentState, Effort, LexiconEntry, Origin, Rejection, Workspace
 
 _ROWS_AT_ONCE = 150
 
 
-class Frozen(ValidationError):
+class WorkspaceFrozen(ValidationError):
     def __init__(self) -> None:
         super().__init__("This round is not open, so its annotations cannot change.")
 
 
 @dataclass
-class Change:
+class DocumentChange:
     """A change to one document. To edit an annotation, remove its row and add another."""
 
     position: int
     add: Sequence[Annotation] = ()  # unsaved rows
     remove: Sequence[Annotation] = ()  # as read under the lock
-    reject: Sequence[Place] = ()  # spans in which nothing is to be suggested again
-    unreject: Sequence[Place] = ()
+    reject: Sequence[SectionSpan] = ()  # spans in which nothing is to be suggested again
+    unreject: Sequence[SectionSpan] = ()
     done: bool | None = None
     save: str = ""  # the client's token, which is stored as `DocumentState.last_save`
     effort: Effort = Effort.NONE  # the annotator's effort; NONE for a change made by a job
 
 
-def annotation_at(
-    texts: Sequence[str], place: Place, class_id: int, fields: dict[str, str] | None = None, origin: str = Origin.MANUAL
+def build_annotation(
+    texts: Sequence[str],
+    place: SectionSpan,
+    class_id: int,
+    fields: dict[str, str] | None = None,
+    origin: str = Origin.MANUAL,
 ) -> Annotation:
     """Build an unsaved annotation. The span is not checked here: the project's rules do that."""
     section, start, end = place
@@ -55,8 +59,8 @@ def annotation_at(
         start=start,
         end=end,
         text=text[start:end],
-        term=fold(text[start:end]),
-        fragment=not is_whole(text, start, end),
+        term=fold_case(text[start:end]),
+        fragment=not is_whole_words(text, start, end),
         entity_class_id=class_id,
         fields={key: value for key, value in (fields or {}).items() if value},
         origin=origin,
@@ -64,15 +68,15 @@ def annotation_at(
 
 
 @contextmanager
-def writing_to(workspace: Workspace) -> Iterator[None]:
-    """Lock a writable workspace, or raise `Frozen`. Closing a round waits for this lock too."""
+def lock_workspace(workspace: Workspace) -> Iterator[None]:
+    """Lock a writable workspace, or raise `WorkspaceFrozen`. Closing a round waits for this lock too."""
     with transaction.atomic():
         if not Workspace.objects.filter(pk=workspace.pk, writable=True).update(revision=F("revision") + 1):
-            raise Frozen
+            raise WorkspaceFrozen
         yield
 
 
-def write(workspace: Workspace, changes: Sequence[Change]) -> dict[int, DocumentState]:
+def write_changes(workspace: Workspace, changes: Sequence[DocumentChange]) -> dict[int, DocumentState]:
     """Store one change for each document, without checking the rules. The caller must hold the workspace's lock."""
     added = [each for change in changes for each in change.add]
     removed = [each for change in changes for each in change.remove]
@@ -83,13 +87,13 @@ def write(workspace: Workspace, changes: Sequence[Change]) -> dict[int, Document
         if workspace.annotations.filter(pk__in=ids).delete()[0] != len(ids):
             raise ValueError("An annotation to remove is not in the workspace.")
     Annotation.objects.bulk_create(added)
-    _keep_tallies(workspace, added, removed)
-    _keep_senses(workspace, added, removed)
-    _keep_rejections(workspace, changes)
-    return _keep_sheets(workspace, changes)
+    _update_class_counts(workspace, added, removed)
+    _update_lexicon(workspace, added, removed)
+    _update_rejections(workspace, changes)
+    return _update_document_states(workspace, changes)
 
 
-def _keep_tallies(workspace: Workspace, added: Iterable[Annotation], removed: Iterable[Annotation]) -> None:
+def _update_class_counts(workspace: Workspace, added: Iterable[Annotation], removed: Iterable[Annotation]) -> None:
     growth = Counter(each.entity_class_id for each in added)
     growth.subtract(each.entity_class_id for each in removed)
     for class_id, more in growth.items():
@@ -97,16 +101,16 @@ def _keep_tallies(workspace: Workspace, added: Iterable[Annotation], removed: It
             ClassCount.objects.create(workspace=workspace, entity_class_id=class_id, count=more)
 
 
-def _meaning(each: Annotation | LexiconEntry) -> tuple[str, bool, int, str]:
+def _get_lexicon_identity(each: Annotation | LexiconEntry) -> tuple[str, bool, int, str]:
     return each.term, each.fragment, each.entity_class_id, json.dumps(each.fields, sort_keys=True)
 
 
-def _keep_senses(workspace: Workspace, added: Iterable[Annotation], removed: Iterable[Annotation]) -> None:
-    growth = Counter(_meaning(each) for each in added if each.origin == Origin.MANUAL)
-    growth.subtract(_meaning(each) for each in removed if each.origin == Origin.MANUAL)
-    keys = {meaning: key_of(meaning[0], fragment=meaning[1]) for meaning, more in growth.items() if more}
+def _update_lexicon(workspace: Workspace, added: Iterable[Annotation], removed: Iterable[Annotation]) -> None:
+    growth = Counter(_get_lexicon_identity(each) for each in added if each.origin == Origin.MANUAL)
+    growth.subtract(_get_lexicon_identity(each) for each in removed if each.origin == Origin.MANUAL)
+    keys = {meaning: build_term_key(meaning[0], fragment=meaning[1]) for meaning, more in growth.items() if more}
     known = {
-        _meaning(entry): entry
+        _get_lexicon_identity(entry): entry
         for some in chunks(sorted(set(keys.values())))
         for entry in workspace.lexicon.filter(key__in=some)
     }
@@ -127,7 +131,7 @@ def _keep_senses(workspace: Workspace, added: Iterable[Annotation], removed: Ite
                 LexiconEntry.objects.filter(pk__in=some).delete()
 
 
-def _keep_rejections(workspace: Workspace, changes: Sequence[Change]) -> None:
+def _update_rejections(workspace: Workspace, changes: Sequence[DocumentChange]) -> None:
     lifted = {(change.position, place) for change in changes for place in change.unreject}
     for positions in chunks(sorted({position for position, _ in lifted})):
         rows = workspace.rejections.filter(position__in=positions)
@@ -141,7 +145,7 @@ def _keep_rejections(workspace: Workspace, changes: Sequence[Change]) -> None:
     Rejection.objects.bulk_create(rejections, ignore_conflicts=True)
 
 
-def _keep_sheets(workspace: Workspace, changes: Sequence[Change]) -> dict[int, DocumentState]:
+def _update_document_states(workspace: Workspace, changes: Sequence[DocumentChange]) -> dict[int, DocumentState]:
     before = {
         position: (revision, done, effort)
         for some in chunks([change.position for change in changes])
@@ -173,15 +177,15 @@ def _keep_sheets(workspace: Workspace, changes: Sequence[Change]) -> dict[int, D
     return states
 
 
-def fill(workspace: Workspace, changes: Iterable[Change], lease: Lease) -> None:
+def write_in_batches(workspace: Workspace, changes: Iterable[DocumentChange], lease: Lease) -> None:
     """Write a job's changes in short transactions. No document is split between two, so the job can resume."""
-    pending: list[Change] = []
+    pending: list[DocumentChange] = []
     rows = 0
 
     def flush() -> None:
-        with jobs.instalment(lease):
+        with jobs.job_transaction(lease):
             Workspace.objects.filter(pk=workspace.pk).update(revision=F("revision") + 1)
-            write(workspace, pending)
+            write_changes(workspace, pending)
         pending.clear()
 
     for change in changes:

@@ -8,20 +8,20 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from common.chunks import chunks
-from curation.annotations.rules import Place, Rules, fold, is_whole
-from curation.annotations.store import annotation_at
-from curation.annotations.term_index import keys_in
-from curation.batches import batches, by_position
+from curation.annotations.rules import AnnotationRules, SectionSpan, fold_case, is_whole_words
+from curation.annotations.store import build_annotation
+from curation.annotations.term_index import find_keys
+from curation.batches import group_by_position, read_batches
 from curation.models import Annotation, LexiconEntry, Origin, ProjectDocument, Round, Workspace
 
-SensesUnder = Callable[[Sequence[str]], Iterable[LexiconEntry]]
+LexiconLookup = Callable[[Sequence[str]], Iterable[LexiconEntry]]
 
 
 def has_suggestions(workspace: Workspace) -> bool:
     return workspace.round.suggests and workspace.round.state in (Round.State.OPEN, Round.State.CLOSING)
 
 
-def suggestions_for(
+def find_suggestions(
     workspace: Workspace, position: int, texts: Sequence[str], annotations: Iterable[Annotation]
 ) -> list[Annotation]:
     """Return one document's suggestions, unsaved and in reading order."""
@@ -36,13 +36,17 @@ def suggestions_for(
 
 
 def suggest(
-    rules: Rules, texts: Sequence[str], labelled: Iterable[Place], rejected: Sequence[Place], look_up: SensesUnder
+    rules: AnnotationRules,
+    texts: Sequence[str],
+    labelled: Iterable[SectionSpan],
+    rejected: Sequence[SectionSpan],
+    look_up: LexiconLookup,
 ) -> list[Annotation]:
     """The longest match wins, then the most used entry. A term matches inside words only if it was annotated so."""
-    folded = [fold(text) for text in texts]
-    starts = [keys_in(text, fragments=rules.partial_words) for text in folded]
+    folded = [fold_case(text) for text in texts]
+    starts = [find_keys(text, fragments=rules.partial_words) for text in folded]
     matches = [
-        (Place(section, start, start + len(entry.term)), entry)
+        (SectionSpan(section, start, start + len(entry.term)), entry)
         for entry in look_up(sorted({key for each in starts for key in each}))
         for section, text in enumerate(folded)
         for start in starts[section].get(entry.key, ())
@@ -51,7 +55,7 @@ def suggest(
     matches.sort(key=lambda match: (-len(match[1].term), match[0], -match[1].count, match[1].pk))
     taken = [bytearray(len(text)) for text in texts]
 
-    def take(place: Place) -> None:
+    def take(place: SectionSpan) -> None:
         taken[place.section][place.start : place.end] = b"\1" * (place.end - place.start)
 
     for place in labelled:
@@ -59,18 +63,18 @@ def suggest(
     found = []
     for place, entry in matches:
         section, start, end = place
-        if any(taken[section][start:end]) or not (entry.fragment or is_whole(texts[section], start, end)):
+        if any(taken[section][start:end]) or not (entry.fragment or is_whole_words(texts[section], start, end)):
             continue
         if any(each.section == section and each.start <= start and end <= each.end for each in rejected):
             continue
-        suggestion = annotation_at(texts, place, entry.entity_class_id, entry.fields, Origin.AUTOMATIC)
+        suggestion = build_annotation(texts, place, entry.entity_class_id, entry.fields, Origin.AUTOMATIC)
         if not rules.find_violation(texts, suggestion, ()):
             take(place)
             found.append(suggestion)
     return sorted(found, key=lambda each: each.place)
 
 
-def all_suggestions(workspace: Workspace) -> Iterator[tuple[ProjectDocument, list[Annotation]]]:
+def find_all_suggestions(workspace: Workspace) -> Iterator[tuple[ProjectDocument, list[Annotation]]]:
     """Yield every document with its suggestions, or nothing if the workspace can have no suggestions."""
     if not has_suggestions(workspace) or not workspace.lexicon.exists():
         return
@@ -81,9 +85,9 @@ def all_suggestions(workspace: Workspace) -> Iterator[tuple[ProjectDocument, lis
     def look_up(keys: Sequence[str]) -> list[LexiconEntry]:
         return [entry for key in keys for entry in entries.get(key, ())]
 
-    for batch in batches(project):
-        labelled = by_position(workspace.annotations.only("workspace", "position", *Place._fields), batch)
-        rejected = by_position(workspace.rejections.all(), batch)
+    for batch in read_batches(project):
+        labelled = group_by_position(workspace.annotations.only("workspace", "position", *SectionSpan._fields), batch)
+        rejected = group_by_position(workspace.rejections.all(), batch)
         for each in batch:
             labelled_spans = [row.place for row in labelled[each.position]]
             rejected_spans = [row.place for row in rejected[each.position]]

@@ -8,8 +8,8 @@ from rest_framework import serializers
 from rest_framework.exceptions import PermissionDenied
 from rest_framework.permissions import SAFE_METHODS
 
-from challenges.api.base import VisibleViewSet, user_of
-from challenges.audit import Actor, through_api
+from challenges.api.base import VisibleViewSet, get_user
+from challenges.audit import Actor, api_actor
 from curation import access
 from curation.models import Project, ProjectJob, Round
 
@@ -23,10 +23,14 @@ class ProjectPartViewSet(VisibleViewSet):
 
     @cached_property
     def project(self) -> Project:
-        user = user_of(self.request)
+        user = get_user(self.request)
         projects = access.projects_visible_to if self.annotators_may_read else access.projects_managed_by
         project = get_object_or_404(projects(user), pk=self.kwargs["project_id"])
-        if self.annotators_may_read and self.request.method not in SAFE_METHODS and not access.manages(user, project):
+        if (
+            self.annotators_may_read
+            and self.request.method not in SAFE_METHODS
+            and not access.is_manager_of(user, project)
+        ):
             raise PermissionDenied("Only a manager of the project can change this.")
         return project
 
@@ -36,7 +40,7 @@ class ProjectPartViewSet(VisibleViewSet):
 
     @property
     def by(self) -> Actor:
-        return through_api(user_of(self.request))
+        return api_actor(get_user(self.request))
 
     def initial(self, *args: Any, **kwargs: Any) -> None:
         super().initial(*args, **kwargs)

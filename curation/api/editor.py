@@ -12,12 +12,12 @@ from rest_framework.permissions import SAFE_METHODS
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from challenges.api.base import user_of, valid
-from curation.annotations.store import Frozen
+from challenges.api.base import get_user, read_body
+from curation.annotations.store import WorkspaceFrozen
 from curation.api import editor_serializers as bodies
 from curation.editor import documents, operations, search
-from curation.editor.changes import Stale, save_change
-from curation.editor.schema import Scheme
+from curation.editor.changes import StaleRevision, save_change
+from curation.editor.schema import ProjectSchema
 from curation.models import Operation, Workspace
 
 
@@ -28,25 +28,25 @@ class EditorViewSet(viewsets.GenericViewSet[Any]):
 
     @cached_property
     def workspace(self) -> Workspace:
-        return documents.open_workspace(user_of(self.request), self.kwargs["workspace_id"])
+        return documents.get_workspace_or_404(get_user(self.request), self.kwargs["workspace_id"])
 
     @property
     def by_id(self) -> bool:
         return self.request.headers.get("X-Refer-By") == "id"
 
-    def load_schema(self) -> Scheme:
-        return Scheme(self.workspace.round.project_id, by_id=self.by_id)
+    def load_schema(self) -> ProjectSchema:
+        return ProjectSchema(self.workspace.round.project_id, by_id=self.by_id)
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
         workspace = self.workspace  # Check access before the body is read or validated.
-        if request.method not in SAFE_METHODS and not documents.owns(user_of(request), workspace):
+        if request.method not in SAFE_METHODS and not documents.is_owner(get_user(request), workspace):
             raise PermissionDenied(f"This is the work of {workspace.name}. Only they can change it.")
 
     def handle_exception(self, error: Exception) -> Response:
-        if isinstance(error, Stale):
+        if isinstance(error, StaleRevision):
             return Response({"code": "stale", "detail": str(error)}, status=409)
-        if isinstance(error, Frozen):
+        if isinstance(error, WorkspaceFrozen):
             return Response({"code": "closed", "detail": error.message}, status=409)
         return super().handle_exception(error)
 
@@ -58,8 +58,8 @@ class EditorViewSet(viewsets.GenericViewSet[Any]):
     @extend_schema(responses=bodies.SheetSerializer)
     def document(self, request: Request, workspace_id: int, number: int) -> Response:
         """A document, numbered from 1, with its annotations and suggestions."""
-        document = documents.document_at(self.workspace, number)
-        return Response(documents.sheet_for(user_of(request), self.workspace, document, by_id=self.by_id))
+        document = documents.get_document_or_404(self.workspace, number)
+        return Response(documents.build_document_data(get_user(request), self.workspace, document, by_id=self.by_id))
 
     @extend_schema(
         request=bodies.DocumentChangeSerializer,
@@ -67,36 +67,38 @@ class EditorViewSet(viewsets.GenericViewSet[Any]):
     )
     def change(self, request: Request, workspace_id: int, number: int) -> Response:
         """Remove and add annotations, all or none. To edit one, remove it and add its new form."""
-        document = documents.document_at(self.workspace, number)
-        save_change(self.workspace, document, by_id=self.by_id, **valid(bodies.DocumentChangeSerializer, request))
-        return Response(documents.sheet_for(user_of(request), self.workspace, document, by_id=self.by_id))
+        document = documents.get_document_or_404(self.workspace, number)
+        save_change(self.workspace, document, by_id=self.by_id, **read_body(bodies.DocumentChangeSerializer, request))
+        return Response(documents.build_document_data(get_user(request), self.workspace, document, by_id=self.by_id))
 
     @extend_schema(parameters=[bodies.OccurrencesQuery], responses=bodies.SpanSerializer(many=True))
     def occurrences(self, request: Request, workspace_id: int, number: int) -> Response:
         """Where a text occurs in a document, ignoring case."""
-        texts = documents.document_at(self.workspace, number).texts
+        texts = documents.get_document_or_404(self.workspace, number).texts
         asked = self.read_query(bodies.OccurrencesQuery)
-        places = search.places_of(asked["text"], texts, within_words=asked["within_words"])
+        places = search.find_term(asked["text"], texts, within_words=asked["within_words"])
         return Response([place._asdict() for place in places])
 
     @extend_schema(responses=bodies.WorkspaceProgressSerializer)
     def progress(self, request: Request, workspace_id: int) -> Response:
         """Documents done, and annotations by class."""
-        return Response(documents.progress_of(self.workspace, self.load_schema()))
+        return Response(documents.get_progress(self.workspace, self.load_schema()))
 
     @extend_schema(parameters=[bodies.LocateQuery], responses=bodies.LocatedSerializer)
     def locate(self, request: Request, workspace_id: int) -> Response:
         """A document's number. None is given when every document is done."""
         asked = self.read_query(bodies.LocateQuery)
         if "document" in asked:
-            return Response({"numbers": search.numbers_named(self.workspace.round.project, asked["document"])})
-        number = search.next_unfinished(self.workspace, asked["unfinished_after"])
+            return Response({"numbers": search.find_document_numbers(self.workspace.round.project, asked["document"])})
+        number = search.find_next_unfinished(self.workspace, asked["unfinished_after"])
         return Response({"numbers": [number] if number else []})
 
     @extend_schema(parameters=[bodies.UndecidedQuery], responses=bodies.UndecidedSerializer)
     def undecided(self, request: Request, workspace_id: int) -> Response:
         """The next document with a suggestion, or in an adjudication with an untaken proposal or an open dispute."""
-        number, searched_to = search.next_undecided(self.workspace, self.read_query(bodies.UndecidedQuery)["after"])
+        number, searched_to = search.find_next_undecided(
+            self.workspace, self.read_query(bodies.UndecidedQuery)["after"]
+        )
         return Response({"number": number, "searched_to": searched_to})
 
     @extend_schema(parameters=[bodies.SearchQuery], responses=bodies.HitSerializer(many=True))
@@ -104,14 +106,14 @@ class EditorViewSet(viewsets.GenericViewSet[Any]):
         """Annotations in reading order, with the text around each. Letter case is ignored."""
         schema = self.load_schema()
         page = self.paginate_queryset(search.search(self.workspace, schema, **self.read_query(bodies.SearchQuery)))
-        return self.get_paginated_response(search.in_context(page or [], schema))
+        return self.get_paginated_response(search.add_context(page or [], schema))
 
     @extend_schema(parameters=[bodies.SuggestedQuery], responses=bodies.SuggestedSerializer)
     def suggested(self, request: Request, workspace_id: int) -> Response:
         """The same search among the suggestions, a few documents at a time."""
         schema = self.load_schema()
         found, searched_to = search.search_suggestions(self.workspace, schema, **self.read_query(bodies.SuggestedQuery))
-        return Response({"results": search.in_context(found, schema), "searched_to": searched_to})
+        return Response({"results": search.add_context(found, schema), "searched_to": searched_to})
 
     def get_operation(self) -> Operation:
         return get_object_or_404(self.workspace.operations, pk=self.kwargs["operation_id"])
@@ -129,7 +131,7 @@ class EditorViewSet(viewsets.GenericViewSet[Any]):
     @extend_schema(request=bodies.NewOperationSerializer, responses={201: bodies.OperationSerializer})
     def propose(self, request: Request, workspace_id: int) -> Response:
         """Count what annotating, reclassifying, deleting or dismissing a term in all documents would change."""
-        given = valid(bodies.NewOperationSerializer, request)
+        given = read_body(bodies.NewOperationSerializer, request)
         return self.show(operations.propose(self.workspace, by_id=self.by_id, **given), 201)
 
     @extend_schema(request=None)

@@ -4,36 +4,36 @@ from typing import Any
 
 from rest_framework import serializers
 
-from challenges.api.base import Strict
+from challenges.api.base import StrictSerializer
 from curation.annotations.rules import MAX_LENGTH
 from curation.editor import operations
-from curation.editor.changes import Given
+from curation.editor.changes import SubmittedAnnotation
 from curation.models import ExtraField, Operation, Origin
 
-MOST_IN_A_CHANGE = 500
-_LARGEST = 2**31 - 1
+MAX_ANNOTATIONS_PER_CHANGE = 500
+_MAX_INTEGER = 2**31 - 1
 
 
-def _whole(**options: Any) -> serializers.IntegerField:
-    return serializers.IntegerField(min_value=0, max_value=_LARGEST, **options)
+def _build_integer_field(**options: Any) -> serializers.IntegerField:
+    return serializers.IntegerField(min_value=0, max_value=_MAX_INTEGER, **options)
 
 
-def _values(**options: Any) -> serializers.DictField:
+def _build_values_field(**options: Any) -> serializers.DictField:
     value = serializers.CharField(max_length=ExtraField.MAX_VALUE_LENGTH, allow_blank=True)
     return serializers.DictField(
         child=value, help_text="By the field's name, or its id with `X-Refer-By: id`.", **options
     )
 
 
-class SpanSerializer(Strict):
-    section = _whole(help_text="From 0.")
-    start = _whole(help_text="In code points, from the start of the section.")
-    end = _whole(help_text="Exclusive.")
+class SpanSerializer(StrictSerializer):
+    section = _build_integer_field(help_text="From 0.")
+    start = _build_integer_field(help_text="In code points, from the start of the section.")
+    end = _build_integer_field(help_text="Exclusive.")
 
 
 class EditedAnnotationSerializer(SpanSerializer):
     type = serializers.CharField(max_length=200, help_text="Its class's name, or id with `X-Refer-By: id`.")
-    fields = _values(required=False)  # type: ignore[assignment]
+    fields = _build_values_field(required=False)  # type: ignore[assignment]
     text = serializers.CharField(required=False, trim_whitespace=False, help_text="If given, it must fit the offsets.")
     origin = serializers.ChoiceField(
         Origin.values, required=False, help_text="Give it only to bring an annotation back as it was."
@@ -53,35 +53,37 @@ class HitSerializer(EditedAnnotationSerializer):
     after = serializers.CharField()
 
 
-class DocumentChangeSerializer(Strict):
-    revision = _whole(help_text="The document's, as last read. If it has moved on, the answer is 409.")
-    remove = serializers.ListField(child=EditedAnnotationSerializer(), max_length=MOST_IN_A_CHANGE, default=list)
-    add = serializers.ListField(child=EditedAnnotationSerializer(), max_length=MOST_IN_A_CHANGE, default=list)
+class DocumentChangeSerializer(StrictSerializer):
+    revision = _build_integer_field(help_text="The document's, as last read. If it has moved on, the answer is 409.")
+    remove = serializers.ListField(
+        child=EditedAnnotationSerializer(), max_length=MAX_ANNOTATIONS_PER_CHANGE, default=list
+    )
+    add = serializers.ListField(child=EditedAnnotationSerializer(), max_length=MAX_ANNOTATIONS_PER_CHANGE, default=list)
     done = serializers.BooleanField(allow_null=True, default=None)
     undoing = serializers.BooleanField(default=False, help_text="What it removes may be suggested again.")
     token = serializers.CharField(max_length=36, default="", help_text="Any unique text. It makes repeating safe.")
 
     def validate(self, given: dict[str, Any]) -> dict[str, Any]:
-        return given | {side: [Given(**each) for each in given[side]] for side in ("remove", "add")}
+        return given | {side: [SubmittedAnnotation(**each) for each in given[side]] for side in ("remove", "add")}
 
 
-class WorkspaceProgressSerializer(Strict):
+class WorkspaceProgressSerializer(StrictSerializer):
     documents = serializers.IntegerField()
     done = serializers.IntegerField()
     counts = serializers.DictField(child=serializers.IntegerField(), help_text="By class, without suggestions.")
 
 
-class SheetSectionSerializer(Strict):
+class SheetSectionSerializer(StrictSerializer):
     kind = serializers.CharField()
     text = serializers.CharField()
 
 
-class SchemeNamesSerializer(Strict):
+class SchemeNamesSerializer(StrictSerializer):
     classes = serializers.DictField(child=serializers.CharField(), help_text="Names by id.")
     fields = serializers.DictField(child=serializers.CharField(), help_text="Names by id.")  # type: ignore[assignment]
 
 
-class SheetSerializer(Strict):
+class SheetSerializer(StrictSerializer):
     number = serializers.IntegerField()
     id = serializers.CharField()
     sections = SheetSectionSerializer(many=True)
@@ -96,17 +98,17 @@ class SheetSerializer(Strict):
     progress = WorkspaceProgressSerializer()
 
 
-class ConflictSerializer(Strict):
+class ConflictSerializer(StrictSerializer):
     code = serializers.ChoiceField(["stale", "closed"])
     detail = serializers.CharField()
 
 
-class OccurrencesQuery(Strict):
+class OccurrencesQuery(StrictSerializer):
     text = serializers.CharField(max_length=MAX_LENGTH)
     within_words = serializers.BooleanField(default=False)
 
 
-class _Sought(serializers.Serializer[Any]):
+class _SearchFilter(serializers.Serializer[Any]):
     text = serializers.CharField(
         max_length=MAX_LENGTH, required=False, help_text="Part of the annotated text, or the whole value of a field."
     )
@@ -114,45 +116,47 @@ class _Sought(serializers.Serializer[Any]):
     type = serializers.CharField(max_length=200, required=False)
 
 
-class SearchQuery(_Sought):
+class SearchQuery(_SearchFilter):
     origin = serializers.ChoiceField(Origin.values, required=False)
 
 
-class SuggestedQuery(_Sought):
-    after = _whole(default=0, help_text="A document's number.")
+class SuggestedQuery(_SearchFilter):
+    after = _build_integer_field(default=0, help_text="A document's number.")
 
 
-class SuggestedSerializer(Strict):
+class SuggestedSerializer(StrictSerializer):
     results = HitSerializer(many=True)
     searched_to = serializers.IntegerField(help_text="Unless this is the last document, ask again after it.")
 
 
-class LocateQuery(Strict):
+class LocateQuery(StrictSerializer):
     document = serializers.CharField(max_length=200, required=False, help_text="A number or an id.")
-    unfinished_after = _whole(default=0, help_text="Without `document`: the next after this number that is not done.")
+    unfinished_after = _build_integer_field(
+        default=0, help_text="Without `document`: the next after this number that is not done."
+    )
 
 
-class LocatedSerializer(Strict):
+class LocatedSerializer(StrictSerializer):
     numbers = serializers.ListField(
         child=serializers.IntegerField(), help_text="Two if one has it as its number and another as its id."
     )
 
 
-class UndecidedQuery(Strict):
-    after = _whole(default=0, help_text="A document's number.")
+class UndecidedQuery(StrictSerializer):
+    after = _build_integer_field(default=0, help_text="A document's number.")
 
 
-class UndecidedSerializer(Strict):
+class UndecidedSerializer(StrictSerializer):
     number = serializers.IntegerField(allow_null=True)
     searched_to = serializers.IntegerField(help_text="Without a number, ask again after this one.")
 
 
-class NewOperationSerializer(Strict):
+class NewOperationSerializer(StrictSerializer):
     kind = serializers.ChoiceField(Operation.Kind.values, help_text="`dismiss` stops it from being suggested.")
     term = serializers.CharField(max_length=MAX_LENGTH, help_text="Letter case is ignored.")
     type = serializers.CharField(max_length=200, default="", allow_blank=True, help_text="The class to give.")
     only_type = serializers.CharField(max_length=200, default="", allow_blank=True, help_text="The class to change.")
-    fields = _values(required=False)  # type: ignore[assignment]
+    fields = _build_values_field(required=False)  # type: ignore[assignment]
     within_words = serializers.BooleanField(default=False, help_text="Annotate it as part of a word too.")
 
 

@@ -10,7 +10,7 @@ from rest_framework.exceptions import PermissionDenied
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from challenges.api.base import DETAIL, Strict, TooLarge, Visible, user_of, valid
+from challenges.api.base import DETAIL, StrictSerializer, TooLarge, VisibleRowsMixin, get_user, read_body
 from challenges.models import User
 from common.uploads import is_too_large
 from curation import access, jobs
@@ -21,7 +21,7 @@ from curation.projects.corpus_files import FORMATS
 from textmining.providers import PROVIDERS
 
 
-class ProjectSerializer(Strict, serializers.ModelSerializer[Project]):
+class ProjectSerializer(StrictSerializer, serializers.ModelSerializer[Project]):
     documents = serializers.IntegerField(source="size", read_only=True)
 
     class Meta:
@@ -29,19 +29,19 @@ class ProjectSerializer(Strict, serializers.ModelSerializer[Project]):
         fields = ("id", "name", "guidelines", "one_class", "nesting", "partial_words", "documents", "created_at")
 
 
-class ProjectCorpusSerializer(Strict):
+class ProjectCorpusSerializer(StrictSerializer):
     files = serializers.ListField(child=serializers.FileField(max_length=255, allow_empty_file=True), required=False)
     source = serializers.CharField(required=False, help_text="Instead of files, a key from the project's sources.")  # type: ignore[assignment]
     format = serializers.ChoiceField(FORMATS, required=False, help_text="Left out, it is recognised.")
     provider = serializers.ChoiceField(list(PROVIDERS), required=False, help_text="Left out: abstracts.")
 
 
-class ProjectSourceSerializer(Strict):
+class ProjectSourceSerializer(StrictSerializer):
     key = serializers.CharField()
     title = serializers.CharField()
 
 
-class ProjectList(Visible, generics.ListAPIView[Project]):
+class ProjectList(VisibleRowsMixin, generics.ListAPIView[Project]):
     """The curation projects that you manage or annotate."""
 
     serializer_class = ProjectSerializer
@@ -52,9 +52,9 @@ class ProjectList(Visible, generics.ListAPIView[Project]):
     @extend_schema(responses={201: ProjectSerializer})
     def post(self, request: Request) -> Response:
         """Create a project, which you then manage."""
-        if not access.may_create_projects(user_of(request)):
+        if not access.may_create_projects(get_user(request)):
             raise PermissionDenied("Only an organizer can create a project.")
-        project = setup.create_project(valid(ProjectSerializer, request), user_of(request))
+        project = setup.create_project(read_body(ProjectSerializer, request), get_user(request))
         return Response(ProjectSerializer(project).data, status=201)
 
 
@@ -79,20 +79,24 @@ class CorpusViewSet(ProjectPartViewSet):
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         # This comes first, because the CSRF check of a session reads the whole body.
         if request.method == "POST" and is_too_large(request._request):
-            raise TooLarge(corpus.too_large())
+            raise TooLarge(corpus.describe_upload_limit())
         super().initial(request, *args, **kwargs)
 
     @extend_schema(responses=ProjectSourceSerializer(many=True))
     def list_sources(self, request: Request, project_id: int) -> Response:
         """The stored corpora that the project could take or, once it has one, what a round could start from."""
-        user = user_of(request)
-        found = sources.starts_for(user, self.project) if self.project.corpus_id else sources.corpora_for(user)
+        user = get_user(request)
+        found = (
+            sources.list_round_sources(user, self.project)
+            if self.project.corpus_id
+            else sources.list_corpus_sources(user)
+        )
         return Response(ProjectSourceSerializer(found, many=True).data)
 
     @extend_schema(request=ProjectCorpusSerializer, responses={202: ProjectJobSerializer})
     def add(self, request: Request, project_id: int) -> Response:
         """Give the project its corpus, from files (as multipart/form-data) or a stored one. Poll the job."""
-        job = corpus.add_corpus(self.project, self.by, **valid(ProjectCorpusSerializer, request))
+        job = corpus.add_corpus(self.project, self.by, **read_body(ProjectCorpusSerializer, request))
         return Response(ProjectJobSerializer(job).data, status=202)
 
 

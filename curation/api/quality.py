@@ -8,30 +8,32 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from challenges.api.base import Strict, user_of
+from challenges.api.base import StrictSerializer, get_user
 from curation.api.common import PROJECT, ProjectPartViewSet
 from curation.models import Project
 from curation.rounds import agreement, disagreements
 
 
-class _Options(serializers.Serializer[Any]):
+class _ComparisonQuery(serializers.Serializer[Any]):
     documents = serializers.ChoiceField(
-        list(agreement.DOCUMENTS), default="", help_text="Left out: `done`, or `worked` if neither has marked any."
+        list(agreement.DOCUMENT_SCOPES),
+        default="",
+        help_text="Left out: `done`, or `worked` if neither has marked any.",
     )
     with_fields = serializers.BooleanField(default=False, help_text="Extra fields must match too.")
 
 
-class AgreementQuery(_Options):
+class AgreementQuery(_ComparisonQuery):
     against = serializers.IntegerField(default=None, help_text="Another round's number. Left out: within this round.")
 
 
-class DisagreementQuery(_Options):
+class DisagreementQuery(_ComparisonQuery):
     first = serializers.IntegerField(help_text="A workspace's id.")
     second = serializers.IntegerField()
     class_id = serializers.IntegerField(default=None)
 
 
-class AgreementFiguresSerializer(Strict):
+class AgreementFiguresSerializer(StrictSerializer):
     name = serializers.CharField()
     first = serializers.IntegerField(help_text="The first workspace's annotations.")
     second = serializers.IntegerField()
@@ -39,28 +41,28 @@ class AgreementFiguresSerializer(Strict):
     f1 = serializers.FloatField(allow_null=True)
 
 
-class ComparedWorkSerializer(Strict):
+class ComparedWorkSerializer(StrictSerializer):
     id = serializers.IntegerField()
     name = serializers.CharField()
     round = serializers.IntegerField(source="round.number")
 
 
-class UnworkedSerializer(Strict):
+class UnworkedSerializer(StrictSerializer):
     workspace = serializers.IntegerField(source="workspace.pk")
     untouched = serializers.IntegerField(help_text="Neither changed by hand nor marked done. Only `all` counts these.")
     unfinished = serializers.IntegerField(help_text="Changed, but not marked done.")
 
 
-class PairAgreementSerializer(Strict):
+class PairAgreementSerializer(StrictSerializer):
     first, second = ComparedWorkSerializer(), ComparedWorkSerializer()
-    scope = serializers.ChoiceField(list(agreement.DOCUMENTS), help_text="Which documents count.")
+    scope = serializers.ChoiceField(list(agreement.DOCUMENT_SCOPES), help_text="Which documents count.")
     documents = serializers.IntegerField()
     unworked = UnworkedSerializer(many=True, help_text="Each side's documents that are not done.")
     overall = AgreementFiguresSerializer()
     classes = AgreementFiguresSerializer(many=True)
 
 
-class DisputedAnnotationSerializer(Strict):
+class DisputedAnnotationSerializer(StrictSerializer):
     section = serializers.IntegerField(source="annotation.section")
     start = serializers.IntegerField(source="annotation.start")
     end = serializers.IntegerField(source="annotation.end")
@@ -71,7 +73,7 @@ class DisputedAnnotationSerializer(Strict):
     difference = serializers.ChoiceField(list(disagreements.DIFFERENCES), allow_blank=True)
 
 
-class DisputedDocumentSerializer(Strict):
+class DisputedDocumentSerializer(StrictSerializer):
     number = serializers.IntegerField()
     id = serializers.CharField(source="document.name")
     first, second = DisputedAnnotationSerializer(many=True), DisputedAnnotationSerializer(many=True)
@@ -80,7 +82,7 @@ class DisputedDocumentSerializer(Strict):
 class ComparisonViewSet(ProjectPartViewSet):
     queryset, annotators_may_read, filter_backends = Project.objects.none(), True, ()
 
-    def read_query(self, query: type[_Options]) -> dict[str, Any]:
+    def read_query(self, query: type[_ComparisonQuery]) -> dict[str, Any]:
         given = query(data=self.request.query_params.dict())
         given.is_valid(raise_exception=True)
         return dict(given.validated_data)
@@ -88,7 +90,7 @@ class ComparisonViewSet(ProjectPartViewSet):
     @extend_schema(parameters=[AgreementQuery], responses=PairAgreementSerializer(many=True))
     def list_agreement(self, request: Request, **kwargs: int) -> Response:
         """F by class, for each pair of workspaces that you may see."""
-        found = agreement.comparisons(user_of(request), self.round, **self.read_query(AgreementQuery))
+        found = agreement.compare_round(get_user(request), self.round, **self.read_query(AgreementQuery))
         return Response(PairAgreementSerializer(found, many=True).data)
 
     @extend_schema(parameters=[DisagreementQuery], responses=DisputedDocumentSerializer(many=True))
@@ -96,9 +98,11 @@ class ComparisonViewSet(ProjectPartViewSet):
         """The documents in which two workspaces differ, with the annotations of each."""
         asked = self.read_query(DisagreementQuery)
         class_id = asked.pop("class_id")
-        comparison = disagreements.compare(user_of(request), self.project, **asked)
+        comparison = disagreements.compare_workspaces(get_user(request), self.project, **asked)
         differing: Any = comparison.list_differing_positions(class_id)
-        found = disagreements.side_by_side(comparison, self.paginate_queryset(differing) or [], asked["with_fields"])
+        found = disagreements.list_disagreements(
+            comparison, self.paginate_queryset(differing) or [], asked["with_fields"]
+        )
         return self.get_paginated_response(DisputedDocumentSerializer(found, many=True).data)
 
 

@@ -13,8 +13,8 @@ from rest_framework.exceptions import ValidationError
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from challenges.api.base import LIST_AND_CREATE, Strict, user_of, valid
-from challenges.audit import through_api
+from challenges.api.base import LIST_AND_CREATE, StrictSerializer, get_user, read_body
+from challenges.audit import api_actor
 from challenges.models import User
 from curation import access
 from curation.api.common import PROJECT, ProjectJobSerializer, ProjectPartViewSet
@@ -27,7 +27,7 @@ from textmining.files.format import DEFAULT_FORMAT
 ROUND, WORKSPACE = f"{PROJECT}rounds/<int:round_number>/", "curation/workspaces/<int:workspace_id>/"
 
 
-class RoundWorkSerializer(Strict):
+class RoundWorkSerializer(StrictSerializer):
     id = serializers.IntegerField()
     annotator = serializers.CharField(allow_null=True, help_text="Null in an adjudication.")
     writable = serializers.BooleanField()
@@ -54,21 +54,21 @@ class RoundSerializer(serializers.ModelSerializer[Round]):
                 "documents_done": each.documents_done,
                 "annotations": {kind.name: each.counts.get(kind.pk, 0) for kind in classes},
             }
-            for each in control.progress_of(user_of(self.context["request"]), round)
+            for each in control.list_workspaces(get_user(self.context["request"]), round)
         ]
 
 
-class NewRoundSerializer(Strict):
+class NewRoundSerializer(StrictSerializer):
     start = serializers.CharField(default="", allow_blank=True, help_text="A key from the project's sources.")
     suggests = serializers.BooleanField(default=True)
     add_classes = serializers.BooleanField(default=True, help_text="Those that the start has and the project lacks.")
 
 
-class AdjudicationSerializer(Strict):
+class AdjudicationSerializer(StrictSerializer):
     vote = serializers.ChoiceField(list(VOTES), default="majority")
 
 
-class CuratedGoldSerializer(Strict):
+class CuratedGoldSerializer(StrictSerializer):
     challenge = serializers.SlugField()
     corpus = serializers.SlugField(required=False, help_text="One that exists, to give it a new version. Or else:")
     task = serializers.SlugField(required=False)
@@ -92,7 +92,7 @@ class RoundViewSet(ProjectPartViewSet):
     @extend_schema(request=NewRoundSerializer, responses={201: RoundSerializer})
     def create(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         """Start a round. Unless it starts empty, it is `preparing` until a job has filled it."""
-        round = control.start_round(self.project, self.by, **valid(NewRoundSerializer, request))
+        round = control.start_round(self.project, self.by, **read_body(NewRoundSerializer, request))
         return Response(self.get_serializer(round).data, status=201)
 
     @extend_schema(responses={202: ProjectJobSerializer})
@@ -108,7 +108,7 @@ class RoundViewSet(ProjectPartViewSet):
     @extend_schema(request=AdjudicationSerializer, responses={201: RoundSerializer})
     def adjudicate(self, request: Request, **kwargs: int) -> Response:
         """Start an adjudication of a closed round: a new round, filled by vote, which managers can edit."""
-        round = control.adjudicate(self.round, self.by, **valid(AdjudicationSerializer, request))
+        round = control.adjudicate(self.round, self.by, **read_body(AdjudicationSerializer, request))
         return Response(self.get_serializer(round).data, status=201)
 
 
@@ -124,34 +124,36 @@ class ExportViewSet(viewsets.ViewSet):
     )
     def export(self, request: Request, workspace_id: int) -> HttpResponseBase:
         """The workspace's annotations, inline or stand-off."""
-        workspace = get_object_or_404(access.workspaces_visible_to(user_of(request)), pk=workspace_id)
+        workspace = get_object_or_404(access.workspaces_visible_to(get_user(request)), pk=workspace_id)
         return exports.export(workspace, request.query_params.get("format", DEFAULT_FORMAT))
 
     @extend_schema(responses={(200, "text/csv"): OpenApiTypes.STR})
     def suggestions(self, request: Request, workspace_id: int) -> HttpResponseBase:
         """The suggestions by document; once the round is closed, the automatic annotations."""
-        visible = access.workspaces_visible_to(user_of(request))
-        return exports.suggestions_file(get_object_or_404(visible, pk=workspace_id))
+        visible = access.workspaces_visible_to(get_user(request))
+        return exports.export_suggestions(get_object_or_404(visible, pk=workspace_id))
 
 
 class PublishView(views.APIView):
     @extend_schema(request=CuratedGoldSerializer, responses={202: ProjectJobSerializer})
     def post(self, request: Request, workspace_id: int) -> Response:
         """Publish a closed round's workspace as gold, in a challenge that you organize."""
-        user = user_of(request)
+        user = get_user(request)
         workspace = get_object_or_404(access.workspaces_managed_by(user), pk=workspace_id)
-        given, by = valid(CuratedGoldSerializer, request), through_api(user, request.query_params)
+        given, by = read_body(CuratedGoldSerializer, request), api_actor(user, request.query_params)
         challenge = given.pop("challenge")
         if "corpus" in given:
             if set(request.data) - {"challenge", "corpus"}:
                 raise ValidationError({"corpus": "A corpus that exists keeps its documents, so give nothing else."})
-            own = gold.datasets_for(user, workspace.round.project)
+            own = gold.get_publishable_datasets(user, workspace.round.project)
             dataset = next((x for x in own if (x.task.challenge.slug, x.slug) == (challenge, given["corpus"])), None)
             if dataset is None:
                 raise ValidationError({"corpus": "You organize no such corpus whose texts are all in this project."})
             job = gold.publish_version(workspace, by, dataset=dataset)
         else:
-            task = gold.tasks_for(user).filter(challenge__slug=challenge, slug=given.pop("task", "")).first()
+            task = (
+                gold.get_publishable_tasks(user).filter(challenge__slug=challenge, slug=given.pop("task", "")).first()
+            )
             if task is None or "name" not in given:
                 raise ValidationError({"task": "Give a task of mentions or concepts that you organize, and a name."})
             job = gold.publish_split(workspace, by, task=task, **given)

@@ -9,27 +9,27 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from challenges.api.base import DETAIL, LIST_AND_CREATE, Strict, valid
+from challenges.api.base import DETAIL, LIST_AND_CREATE, StrictSerializer, read_body
 from challenges.models import User
 from curation.api.common import PROJECT, ProjectPartViewSet
 from curation.models import Annotator, EntityClass, ExtraField
 from curation.projects import members, setup
 
 
-class EntityClassSerializer(Strict, serializers.ModelSerializer[EntityClass]):
+class EntityClassSerializer(StrictSerializer, serializers.ModelSerializer[EntityClass]):
     class Meta:
         model = EntityClass
         fields = ("id", "name", "colour")
         extra_kwargs = {"colour": {"required": False}}
 
 
-class ExtraFieldSerializer(Strict, serializers.ModelSerializer[ExtraField]):
+class ExtraFieldSerializer(StrictSerializer, serializers.ModelSerializer[ExtraField]):
     class Meta:
         model = ExtraField
         fields = ("id", "name", "identifier")
 
 
-class AnnotatorSerializer(Strict, serializers.ModelSerializer[Annotator]):
+class AnnotatorSerializer(StrictSerializer, serializers.ModelSerializer[Annotator]):
     standing = serializers.ChoiceField(["invited", "active", "removed"], read_only=True)
 
     class Meta:
@@ -37,13 +37,13 @@ class AnnotatorSerializer(Strict, serializers.ModelSerializer[Annotator]):
         fields = ("id", "email", "standing")
 
 
-class InvitedAnnotatorSerializer(Strict):
+class InvitedAnnotatorSerializer(StrictSerializer):
     annotator = AnnotatorSerializer()
     link = serializers.CharField(allow_null=True, help_text="It works once. An organizer needs none.")
     mailed = serializers.BooleanField()
 
 
-class ProjectManagerSerializer(Strict, serializers.ModelSerializer[User]):
+class ProjectManagerSerializer(StrictSerializer, serializers.ModelSerializer[User]):
     email = serializers.EmailField(max_length=254)
 
     class Meta:
@@ -98,7 +98,7 @@ class AnnotatorViewSet(ProjectPartViewSet):
     @extend_schema(responses={201: InvitedAnnotatorSerializer})
     def create(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         """Invite an annotator, who needs no account yet."""
-        added = members.add_annotator(self.project, valid(AnnotatorSerializer, request)["email"], self.by)
+        added = members.add_annotator(self.project, read_body(AnnotatorSerializer, request)["email"], self.by)
         return Response(InvitedAnnotatorSerializer(added).data, status=201)
 
     def perform_destroy(self, instance: Annotator) -> None:

@@ -7,12 +7,12 @@ from django.shortcuts import get_object_or_404
 
 from challenges.models import User
 from curation.access import workspaces_owned_by, workspaces_visible_to
-from curation.annotations.suggestions import suggestions_for
-from curation.editor.schema import Scheme
+from curation.annotations.suggestions import find_suggestions
+from curation.editor.schema import ProjectSchema
 from curation.models import DocumentState, ProjectDocument, Round, Workspace
-from curation.rounds.disputes import Key, disputes_in
-from curation.rounds.vote_warnings import turnout_in_words
-from curation.rounds.votes import Ballot, ballots_for, proposing
+from curation.rounds.disputes import AnnotationKey, find_disputes
+from curation.rounds.vote_warnings import describe_voters
+from curation.rounds.votes import AnnotatorBallot, filter_proposers, load_ballots
 
 _NOT_OPEN = {
     Round.State.PREPARING.value: "This round is still being prepared.",
@@ -22,12 +22,12 @@ _NOT_OPEN = {
 }
 
 
-def open_workspace(user: User, workspace_id: int) -> Workspace:
+def get_workspace_or_404(user: User, workspace_id: int) -> Workspace:
     visible = workspaces_visible_to(user).select_related("round__project", "annotator")
     return get_object_or_404(visible.defer("round__project__guidelines"), pk=workspace_id)
 
 
-def document_at(workspace: Workspace, number: int) -> ProjectDocument:
+def get_document_or_404(workspace: Workspace, number: int) -> ProjectDocument:
     """Documents are numbered from 1."""
     project = workspace.round.project
     if not 1 <= number <= project.size:
@@ -35,17 +35,17 @@ def document_at(workspace: Workspace, number: int) -> ProjectDocument:
     return project.documents.select_related("document").get(position=number - 1)
 
 
-def owns(user: User, workspace: Workspace) -> bool:
+def is_owner(user: User, workspace: Workspace) -> bool:
     return workspaces_owned_by(user).filter(pk=workspace.pk).exists()
 
 
-def why_read_only(user: User, workspace: Workspace) -> str:
+def get_read_only_reason(user: User, workspace: Workspace) -> str:
     if not workspace.writable:
         return _NOT_OPEN.get(workspace.round.state, "These annotations are frozen.")
-    return "" if owns(user, workspace) else f"This is the work of {workspace.name}. Only they can change it."
+    return "" if is_owner(user, workspace) else f"This is the work of {workspace.name}. Only they can change it."
 
 
-def progress_of(workspace: Workspace, schema: Scheme) -> dict[str, Any]:
+def get_progress(workspace: Workspace, schema: ProjectSchema) -> dict[str, Any]:
     counts = dict(workspace.class_counts.values_list("entity_class", "count"))
     return {
         "documents": schema.project.size,
@@ -54,41 +54,45 @@ def progress_of(workspace: Workspace, schema: Scheme) -> dict[str, Any]:
     }
 
 
-def sheet_for(user: User, workspace: Workspace, document: ProjectDocument, *, by_id: bool = False) -> dict[str, Any]:
+def build_document_data(
+    user: User, workspace: Workspace, document: ProjectDocument, *, by_id: bool = False
+) -> dict[str, Any]:
     position = document.position
     while True:
         # A save between the two reads would pair one revision with another's annotations.
-        state = sheet_at(workspace, position)
+        state = get_document_state(workspace, position)
         annotations = list(workspace.annotations.filter(position=position))
-        if sheet_at(workspace, position).revision == state.revision:
+        if get_document_state(workspace, position).revision == state.revision:
             break
-    ballots = ballots_for(workspace, position)
-    disputed = disputes_in(workspace, document, annotations, ballots)
-    annotations += suggestions_for(workspace, position, document.texts, annotations)
+    ballots = load_ballots(workspace, position)
+    disputed = find_disputes(workspace, document, annotations, ballots)
+    annotations += find_suggestions(workspace, position, document.texts, annotations)
     annotations.sort(key=lambda each: (each.section, each.start, -each.end, each.entity_class_id))
-    proposed = proposing(ballots)
-    schema = Scheme(workspace.round.project_id, by_id=by_id)
+    proposed = filter_proposers(ballots)
+    schema = ProjectSchema(workspace.round.project_id, by_id=by_id)
     return {
         "number": position + 1,
         "id": document.name,
         "sections": [{"kind": each["kind"], "text": each["text"]} for each in document.document.sections],
         "revision": state.revision,
         "done": state.done,
-        "read_only": why_read_only(user, workspace),
+        "read_only": get_read_only_reason(user, workspace),
         "annotations": [schema.serialize(each) for each in annotations],
         "annotators": [each.name for each in proposed],
-        "turnout": turnout_in_words(ballots) if workspace.round.is_vote else "",
-        "proposals": _merged(proposed, disputed, schema),
+        "turnout": describe_voters(ballots) if workspace.round.is_vote else "",
+        "proposals": _merge_proposals(proposed, disputed, schema),
         "names": schema.serialize_names(),
-        "progress": progress_of(workspace, schema),
+        "progress": get_progress(workspace, schema),
     }
 
 
-def sheet_at(workspace: Workspace, position: int) -> DocumentState:
+def get_document_state(workspace: Workspace, position: int) -> DocumentState:
     return workspace.document_states.filter(position=position).first() or DocumentState(position=position)
 
 
-def _merged(proposed: list[Ballot], disputed: set[Key], schema: Scheme) -> list[dict[str, Any]]:
+def _merge_proposals(
+    proposed: list[AnnotatorBallot], disputed: set[AnnotationKey], schema: ProjectSchema
+) -> list[dict[str, Any]]:
     """Return one proposal for each span, class and set of fields. Those that more annotators made come first."""
     merged: dict[object, dict[str, Any]] = {}
     for ballot in proposed:

@@ -16,22 +16,26 @@ from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from curation.annotations.rules import Place, fold, overlap
-from curation.annotations.store import Change, Frozen, write, writing_to
+from curation.annotations.rules import SectionSpan, fold_case, spans_overlap
+from curation.annotations.store import DocumentChange, WorkspaceFrozen, lock_workspace, write_changes
 from curation.editor import diffs
-from curation.editor.schema import Scheme
-from curation.editor.search import places_of
+from curation.editor.schema import ProjectSchema
+from curation.editor.search import find_term
 from curation.models import Annotation, Effort, Operation, OperationStep, Workspace
-from scheduler.locks import breathe
+from scheduler.locks import yield_write_lock
 
 Kind, State = Operation.Kind, Operation.State
 READ_AT_ONCE = 200  # So many documents are searched for the term before the lock is taken.
 CHANGED_AT_ONCE = 40
 REQUEST_SECONDS, SWEEP_SECONDS = 0.3, 0.1
-LEFT_AFTER = timedelta(seconds=5)
+ABANDONED_AFTER = timedelta(seconds=5)
 PROPOSALS_KEPT = 10
-_OF_TEXT = (Kind.ANNOTATE, Kind.DISMISS)  # The other kinds change only existing annotations.
-_NEXT = {State.COUNTING.value: State.COUNTED, State.APPLYING.value: State.APPLIED, State.UNDOING.value: State.UNDONE}
+_KINDS_THAT_SEARCH_TEXT = (Kind.ANNOTATE, Kind.DISMISS)  # The other kinds change only existing annotations.
+_STATE_WHEN_FINISHED = {
+    State.COUNTING.value: State.COUNTED,
+    State.APPLYING.value: State.APPLIED,
+    State.UNDOING.value: State.UNDONE,
+}
 
 
 def propose(
@@ -48,10 +52,10 @@ def propose(
     """Create an operation and start to count its changes. Nothing changes until it is applied."""
     if (kind in (Kind.DELETE, Kind.DISMISS)) == bool(type):
         raise ValidationError("Give `type` to annotate or reclassify. To delete one class only, give `only_type`.")
-    if (only_type and kind in _OF_TEXT) or (fields and kind != Kind.ANNOTATE):
+    if (only_type and kind in _KINDS_THAT_SEARCH_TEXT) or (fields and kind != Kind.ANNOTATE):
         raise ValidationError("`fields` is only for annotating, and `only_type` only for reclassifying or deleting.")
-    with writing_to(workspace):
-        schema = Scheme(workspace.round.project_id, by_id=by_id)
+    with lock_workspace(workspace):
+        schema = ProjectSchema(workspace.round.project_id, by_id=by_id)
         unused = workspace.operations.filter(state__in=Operation.PROPOSED).values_list("pk", flat=True)
         Operation.objects.filter(pk__in=list(unused[PROPOSALS_KEPT:])).delete()
         operation = workspace.operations.create(
@@ -75,11 +79,13 @@ def undo(operation: Operation) -> Operation:
 
 def _begin(operation: Operation, state: Operation.State, after: Sequence[str]) -> Operation:
     """Move the operation to `state` and advance it. A repeated call does not start it again."""
-    with writing_to(operation.workspace):
+    with lock_workspace(operation.workspace):
         operation.refresh_from_db(fields=["state"])
         if operation.state in after:
-            _move(operation, Operation.objects.all(), state=state, position=0, annotations=0, documents=0, skipped=0)
-        elif operation.state not in (state, _NEXT[state]):
+            _update_operation(
+                operation, Operation.objects.all(), state=state, position=0, annotations=0, documents=0, skipped=0
+            )
+        elif operation.state not in (state, _STATE_WHEN_FINISHED[state]):
             raise ValidationError(f"This operation is {operation.state}, so that cannot be done now.")
     return advance(operation)
 
@@ -87,44 +93,44 @@ def _begin(operation: Operation, state: Operation.State, after: Sequence[str]) -
 def advance(operation: Operation, seconds: float | None = None) -> Operation:
     until = time.monotonic() + (REQUEST_SECONDS if seconds is None else seconds)
     operation.refresh_from_db(fields=["state", "position", "annotations", "documents", "skipped"])
-    while operation.state in _NEXT:
+    while operation.state in _STATE_WHEN_FINISHED:
         try:
-            _instalment(operation)
-        except Frozen:
-            _move(operation, Operation.objects.filter(state__in=Operation.WRITING), state=State.STOPPED)
+            _process_batch(operation)
+        except WorkspaceFrozen:
+            _update_operation(operation, Operation.objects.filter(state__in=Operation.WRITING), state=State.STOPPED)
             break
         if time.monotonic() >= until:
             break
         if operation.state in Operation.WRITING:
-            breathe()
+            yield_write_lock()
     return operation
 
 
-def finish_left_operations() -> None:
+def finish_abandoned_operations() -> None:
     """Advance an operation that its client has left. `advanced_at` is put back, so the next run continues it."""
-    left = Operation.objects.filter(state__in=Operation.WRITING, advanced_at__lt=timezone.now() - LEFT_AFTER)
+    left = Operation.objects.filter(state__in=Operation.WRITING, advanced_at__lt=timezone.now() - ABANDONED_AFTER)
     if operation := left.order_by("?").first():  # A random one, so that none waits for a longer one.
         advance(operation, SWEEP_SECONDS)
         Operation.objects.filter(pk=operation.pk).update(advanced_at=operation.advanced_at)
 
 
-def _move(operation: Operation, among: QuerySet[Operation], **values: Any) -> bool:
+def _update_operation(operation: Operation, among: QuerySet[Operation], **values: Any) -> bool:
     moved = among.filter(pk=operation.pk).update(advanced_at=timezone.now(), **values)
     operation.refresh_from_db(fields=list(values))
     return bool(moved)
 
 
-def _instalment(operation: Operation) -> None:
+def _process_batch(operation: Operation) -> None:
     workspace, state = operation.workspace, operation.state
     unmoved = Operation.objects.filter(state=state, position=operation.position)
-    texts, reached = _next_documents(operation)
-    with nullcontext() if state == State.COUNTING else writing_to(workspace):
-        schema = Scheme(workspace.round.project_id)
-        planned, skipped = _planned(operation, texts, schema)
-        claimed = _move(
+    texts, reached = _read_next_documents(operation)
+    with nullcontext() if state == State.COUNTING else lock_workspace(workspace):
+        schema = ProjectSchema(workspace.round.project_id)
+        planned, skipped = _plan_batch(operation, texts, schema)
+        claimed = _update_operation(
             operation,
             unmoved,
-            state=state if reached < schema.project.size else _NEXT[state],
+            state=state if reached < schema.project.size else _STATE_WHEN_FINISHED[state],
             position=reached,
             annotations=operation.annotations + sum(map(len, planned.values())),
             documents=operation.documents + len(planned),
@@ -134,18 +140,18 @@ def _instalment(operation: Operation) -> None:
             _store(operation, planned, reached, undoing=state == State.UNDOING)
 
 
-def _next_documents(operation: Operation) -> tuple[dict[int, list[str]], int]:
+def _read_next_documents(operation: Operation) -> tuple[dict[int, list[str]], int]:
     """Return the texts of the next documents that the operation may change, and the position after them."""
     workspace, first = operation.workspace, operation.position
     project = workspace.round.project
     limit = READ_AT_ONCE if operation.state == State.COUNTING else CHANGED_AT_ONCE
     documents = project.documents.order_by("position").values_list("position", "document__sections")
-    searching = operation.kind in _OF_TEXT and operation.state != State.UNDOING
+    searching = operation.kind in _KINDS_THAT_SEARCH_TEXT and operation.state != State.UNDOING
     if searching:
         reached = min(first + READ_AT_ONCE, project.size)
         documents = documents.filter(position__gte=first, position__lt=reached)
     else:
-        rows: QuerySet[Any] = workspace.annotations.filter(term=fold(operation.term))
+        rows: QuerySet[Any] = workspace.annotations.filter(term=fold_case(operation.term))
         if operation.state == State.UNDOING:
             rows = operation.steps.all()
         later = rows.filter(position__gte=first).order_by("position").values_list("position", flat=True)
@@ -155,17 +161,17 @@ def _next_documents(operation: Operation) -> tuple[dict[int, list[str]], int]:
     found = {}
     for position, sections in documents:
         texts = [each["text"] for each in sections]
-        if not searching or places_of(operation.term, texts, within_words=operation.within_words):
+        if not searching or find_term(operation.term, texts, within_words=operation.within_words):
             found[position] = texts
             if len(found) == limit:
                 return found, position + 1
     return found, reached
 
 
-def _planned(
-    operation: Operation, texts: Mapping[int, list[str]], schema: Scheme
-) -> tuple[dict[int, list[diffs.Swap]], int]:
-    rows = _touching(operation, texts)
+def _plan_batch(
+    operation: Operation, texts: Mapping[int, list[str]], schema: ProjectSchema
+) -> tuple[dict[int, list[diffs.Diff]], int]:
+    rows = _load_overlapping(operation, texts)
     undoing = operation.state == State.UNDOING
     steps = dict(operation.steps.filter(position__in=list(texts)).values_list("position", "swaps")) if undoing else {}
     rejected = defaultdict(list)
@@ -176,25 +182,25 @@ def _planned(
     for position, its_texts in texts.items():
         document = (its_texts, rows[position], schema)
         if undoing:
-            wanted = list(diffs.reversing(steps.get(position, ()), *document))
+            wanted = list(diffs.plan_undo(steps.get(position, ()), *document))
         elif operation.kind == Kind.DISMISS:
-            wanted = list(diffs.dismissing(operation, its_texts, rows[position], rejected[position]))
+            wanted = list(diffs.plan_dismissal(operation, its_texts, rows[position], rejected[position]))
         else:
-            wanted = list(diffs.wanted_by(operation, *document))
-        if kept := diffs.allowed(wanted, *document):
+            wanted = list(diffs.plan_operation(operation, *document))
+        if kept := diffs.filter_allowed(wanted, *document):
             planned[position] = kept
         skipped += len(steps.get(position, wanted)) - len(kept)
     return planned, skipped
 
 
-def _touching(operation: Operation, texts: Mapping[int, list[str]]) -> dict[int, list[Annotation]]:
+def _load_overlapping(operation: Operation, texts: Mapping[int, list[str]]) -> dict[int, list[Annotation]]:
     """Load only the annotations that overlap the term. The others cannot matter, and are slow to load."""
-    places = {position: places_of(operation.term, each, within_words=True) for position, each in texts.items()}
+    places = {position: find_term(operation.term, each, within_words=True) for position, each in texts.items()}
     spans = operation.workspace.annotations.filter(position__in=list(texts))
     ids = [
         pk
-        for pk, position, *span in spans.values_list("pk", "position", *Place._fields)
-        if any(overlap(Place(*span), each) for each in places[position])
+        for pk, position, *span in spans.values_list("pk", "position", *SectionSpan._fields)
+        if any(spans_overlap(SectionSpan(*span), each) for each in places[position])
     ]
     rows = defaultdict(list)
     for row in Annotation.objects.in_bulk(ids).values():
@@ -202,9 +208,9 @@ def _touching(operation: Operation, texts: Mapping[int, list[str]]) -> dict[int,
     return rows
 
 
-def _store(operation: Operation, planned: Mapping[int, list[diffs.Swap]], reached: int, *, undoing: bool) -> None:
+def _store(operation: Operation, planned: Mapping[int, list[diffs.Diff]], reached: int, *, undoing: bool) -> None:
     changes = [
-        Change(
+        DocumentChange(
             position,
             add=[after for _, after in made if diffs.is_stored(after)],
             remove=[before for before, _ in made if diffs.is_stored(before)],
@@ -214,12 +220,12 @@ def _store(operation: Operation, planned: Mapping[int, list[diffs.Swap]], reache
         )
         for position, made in planned.items()
     ]
-    write(operation.workspace, changes)
+    write_changes(operation.workspace, changes)
     if undoing:
         operation.steps.filter(position__lt=reached).delete()
     else:
         OperationStep.objects.bulk_create(
-            OperationStep(operation=operation, position=position, swaps=[diffs.recorded(each) for each in made])
+            OperationStep(operation=operation, position=position, swaps=[diffs.serialize_diff(each) for each in made])
             for position, made in planned.items()
         )
 

@@ -8,7 +8,7 @@ from django.core.exceptions import ValidationError
 from curation.models import Annotation, Project
 
 
-class Scheme:
+class ProjectSchema:
     def __init__(self, project_id: int, *, by_id: bool = False) -> None:
         """If this is loaded under a workspace's lock, it stays valid until the lock is released."""
         self.project = Project.objects.defer("guidelines").get(pk=project_id)

@@ -11,19 +11,19 @@ from django.http import HttpResponseBase, StreamingHttpResponse
 from django.utils.text import slugify
 
 from common.downloads import stream_download
-from common.tables import csv_cell
-from curation.annotations.suggestions import all_suggestions
-from curation.batches import batches, by_position
+from common.tables import format_csv_cell
+from curation.annotations.suggestions import find_all_suggestions
+from curation.batches import group_by_position, read_batches
 from curation.models import Annotation, ExtraField, Origin, ProjectDocument, Round, Workspace
-from documents.collections import document_of
+from documents.collections import load_document
 from textmining.files import inline_markup
 from textmining.files.format import Format, get_writable, list_writable
-from textmining.files.streamed_files import spliced
+from textmining.files.streamed_files import join_files
 from textmining.files.writer import require_distinct_ids, write_stream
 from textmining.identifiers import read_identifiers
 from textmining.model import Collection, Document, FormatError, Mention
 
-Annotated = Iterable[tuple[ProjectDocument, list[Annotation]]]
+AnnotatedDocuments = Iterable[tuple[ProjectDocument, list[Annotation]]]
 _INLINE = {
     "inline-xml": ("application/xml", "inline.xml", inline_markup.XML_FRAME),
     "inline-html": ("text/html; charset=utf-8", "inline.html", inline_markup.HTML_FRAME),
@@ -49,31 +49,31 @@ FORMATS = {
 }
 
 
-def annotated(workspace: Workspace, **only: str) -> Annotated:
-    for batch in batches(workspace.round.project):
-        rows = by_position(workspace.annotations.filter(**only), batch)
+def read_annotated(workspace: Workspace, **only: str) -> AnnotatedDocuments:
+    for batch in read_batches(workspace.round.project):
+        rows = group_by_position(workspace.annotations.filter(**only), batch)
         yield from ((each, rows[each.position]) for each in batch)
 
 
-def collection_of(workspace: Workspace) -> Collection:
+def build_collection(workspace: Workspace) -> Collection:
     """Return all of the workspace's documents, in order and with their annotations."""
-    return Collection([document for each in _collections(workspace) for document in each.documents])
+    return Collection([document for each in _read_collections(workspace) for document in each.documents])
 
 
-def _collections(workspace: Workspace) -> Iterator[Collection]:
+def _read_collections(workspace: Workspace) -> Iterator[Collection]:
     project = workspace.round.project
-    for batch in batches(project, DOCUMENTS_AT_ONCE):
-        rows = by_position(workspace.annotations.all(), batch)
+    for batch in read_batches(project, DOCUMENTS_AT_ONCE):
+        rows = group_by_position(workspace.annotations.all(), batch)
         # Read these after the rows, since an open round may gain a class meanwhile.
         classes, fields = dict(project.classes.values_list("pk", "name")), list(project.extra_fields.all())
-        yield Collection([_document(each, rows[each.position], classes, fields) for each in batch])
+        yield Collection([_build_document(each, rows[each.position], classes, fields) for each in batch])
 
 
-def _document(
+def _build_document(
     member: ProjectDocument, rows: list[Annotation], classes: dict[int, str], fields: list[ExtraField]
 ) -> Document:
     """The origin and the extra fields become a mention's attributes, except for the identifier field."""
-    document = document_of(member.document)
+    document = load_document(member.document)
     for number, row in enumerate(sorted(rows, key=lambda x: (x.section, x.start, -x.end, x.entity_class_id)), 1):
         mention = Mention(row.section, [(row.start, row.end)], row.text, classes[row.entity_class_id])
         mention.id, mention.attributes = f"T{number}", {"origin": row.origin}
@@ -90,40 +90,42 @@ def export(workspace: Workspace, format: str) -> HttpResponseBase:
     if format not in FORMATS:
         raise ValidationError({"format": f"Give one of: {', '.join(FORMATS)}."})
     if format == "csv":
-        return _table(workspace, annotated(workspace), "annotations")
+        return _stream_table(workspace, read_annotated(workspace), "annotations")
     project = workspace.round.project
     content: Iterator[Any]
     if format in _INLINE:
         media_type, ending, frame = _INLINE[format]
-        content = spliced(_write_inline(workspace, format), frame)
+        content = join_files(_write_inline(workspace, format), frame)
     else:
         media_type, ending = get_writable(format).media_type, format + get_writable(format).suffix
         try:  # Check this first, since a stream cannot be refused once it has begun.
             require_distinct_ids(project.documents.values_list("document__source_id", flat=True), format)
         except FormatError as error:
             raise ValidationError({"format": str(error)}) from None
-        content = write_stream(_collections(workspace), format)
+        content = write_stream(_read_collections(workspace), format)
     return stream_download(content, _build_filename(workspace, ending), media_type)
 
 
 def _write_inline(workspace: Workspace, format: str) -> Iterator[str]:
     """Write each batch of documents as a complete file, to be joined into one."""
     project = workspace.round.project
-    for collection in _collections(workspace):
+    for collection in _read_collections(workspace):
         if format == "inline-xml":
-            yield inline_markup.as_xml(collection)
+            yield inline_markup.write_xml(collection)
         else:
-            yield inline_markup.as_html(collection, project.name, dict(project.classes.values_list("name", "colour")))
+            yield inline_markup.write_html(
+                collection, project.name, dict(project.classes.values_list("name", "colour"))
+            )
 
 
-def suggestions_file(workspace: Workspace) -> HttpResponseBase:
+def export_suggestions(workspace: Workspace) -> HttpResponseBase:
     """Export the suggestions as CSV. A closed round has none left, so export its automatic annotations instead."""
     is_closed = workspace.round.state == Round.State.CLOSED
-    found = annotated(workspace, origin=Origin.AUTOMATIC) if is_closed else all_suggestions(workspace)
-    return _table(workspace, found, "automatic" if is_closed else "suggestions")
+    found = read_annotated(workspace, origin=Origin.AUTOMATIC) if is_closed else find_all_suggestions(workspace)
+    return _stream_table(workspace, found, "automatic" if is_closed else "suggestions")
 
 
-def _table(workspace: Workspace, found: Annotated, name: str) -> StreamingHttpResponse:
+def _stream_table(workspace: Workspace, found: AnnotatedDocuments, name: str) -> StreamingHttpResponse:
     project = workspace.round.project
     classes, fields = dict(project.classes.values_list("pk", "name")), list(project.extra_fields.all())
     heading = ["number", "document", "section", "start", "end", "text", "class", "origin", *(x.name for x in fields)]
@@ -131,7 +133,7 @@ def _table(workspace: Workspace, found: Annotated, name: str) -> StreamingHttpRe
     def lines() -> Iterator[str]:
         for document, rows in found:
             kinds = [section["kind"] for section in document.document.sections]
-            yield _csv(
+            yield _write_csv(
                 [
                     *(document.position + 1, document.name, kinds[row.section], row.start, row.end, row.text),
                     *(classes[row.entity_class_id], row.origin, *(row.fields.get(str(x.pk), "") for x in fields)),
@@ -139,12 +141,12 @@ def _table(workspace: Workspace, found: Annotated, name: str) -> StreamingHttpRe
                 for row in rows
             )
 
-    content = chain(["\ufeff" + _csv([heading])], filter(None, lines()))  # Excel needs the BOM to read UTF-8.
+    content = chain(["\ufeff" + _write_csv([heading])], filter(None, lines()))  # Excel needs the BOM to read UTF-8.
     return stream_download(content, _build_filename(workspace, f"{name}.csv"))
 
 
-def _csv(rows: Iterable[Iterable[object]]) -> str:
-    csv.writer(text := io.StringIO()).writerows(map(csv_cell, row) for row in rows)
+def _write_csv(rows: Iterable[Iterable[object]]) -> str:
+    csv.writer(text := io.StringIO()).writerows(map(format_csv_cell, row) for row in rows)
     return text.getvalue()
 
 

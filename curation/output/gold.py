@@ -11,10 +11,10 @@ from challenges.models import Task, User
 from common.long_jobs import JobFailed, Lease
 from curation import jobs
 from curation.models import Project, ProjectJob, Round, Split, Workspace
-from curation.output.exports import collection_of
-from curation.output.splits import SETS, split
+from curation.output.exports import build_collection
+from curation.output.splits import SETS, split_documents
 from curation.projects import members
-from documents.blinding import why_withheld
+from documents.blinding import explain_withheld_gold
 from documents.gold import check_spelling, publish_gold
 from documents.models import Dataset
 from evaluation.published_results import confirm_new_gold
@@ -23,15 +23,15 @@ from textmining.tasks import KINDS
 from textmining.tasks.base import Layer
 
 
-def tasks_for(user: User) -> QuerySet[Task]:
+def get_publishable_tasks(user: User) -> QuerySet[Task]:
     tasks = Task.objects.filter(challenge__in=challenges_organized_by(user))
     annotated = tasks.filter(kind__in=[name for name, kind in KINDS.items() if kind.layer == Layer.MENTIONS])
     return annotated.select_related("challenge").order_by("challenge__slug", "slug")
 
 
-def datasets_for(user: User, project: Project) -> list[Dataset]:
+def get_publishable_datasets(user: User, project: Project) -> list[Dataset]:
     """Return the datasets that the user organizes and whose texts are all in the project."""
-    own = Dataset.objects.filter(task__in=tasks_for(user), corpus__size__lte=project.size, replaced_by=None)
+    own = Dataset.objects.filter(task__in=get_publishable_tasks(user), corpus__size__lte=project.size, replaced_by=None)
     ours = project.documents.values("document__digest")
     return [
         each
@@ -49,9 +49,9 @@ def publish_split(
         raise ValidationError("The shares of the training, development and test sets must add up to 100.")
     wanted = Split(project=project, task=task, name=name, shares=shares, seed=seed)
     wanted.clean_fields()
-    with jobs.locking(project):
+    with jobs.lock_project(project):
         _require_ready(workspace)
-        sets = _sets_of(wanted, workspace, only_done)
+        sets = _split_documents(wanted, workspace, only_done)
         for each in SETS:
             check_spelling(task.challenge, f"{name}-{each}")
         taken = Dataset.objects.filter(task__challenge=task.challenge, slug__in=[f"{name}-{each}" for each in SETS])
@@ -69,18 +69,18 @@ def publish_split(
         values = {"project": project, "shares": shares, "seed": seed}
         stored, _ = Split.objects.update_or_create(task=task, name=name, defaults=values)
         given = {"workspace": workspace.pk, "split": stored.pk, "only_done": only_done}
-        return jobs.queue(project, ProjectJob.Kind.PUBLISH, by, workspace.round, **given)
+        return jobs.queue_job(project, ProjectJob.Kind.PUBLISH, by, workspace.round, **given)
 
 
 def publish_version(workspace: Workspace, by: Actor, *, dataset: Dataset) -> ProjectJob:
     """Queue a job to publish new gold for a dataset of the user's. Its documents, split and blinding stay."""
     project = workspace.round.project
-    with jobs.locking(project):
+    with jobs.lock_project(project):
         _require_ready(workspace)
-        _require_annotations(workspace, dataset.task, _positions_of(dataset, project), dataset.slug)
+        _require_annotations(workspace, dataset.task, _find_positions(dataset, project), dataset.slug)
         confirm_new_gold([dataset], by)
         given = {"workspace": workspace.pk, "dataset": dataset.pk}
-        return jobs.queue(project, ProjectJob.Kind.PUBLISH, by, workspace.round, **given)
+        return jobs.queue_job(project, ProjectJob.Kind.PUBLISH, by, workspace.round, **given)
 
 
 def _require_ready(workspace: Workspace) -> None:
@@ -98,17 +98,17 @@ def _require_annotations(workspace: Workspace, task: Task, positions: Sequence[i
         raise ValidationError(f"{what} would have no {noun}, so it could be nobody's gold.")
 
 
-def _sets_of(division: Split, workspace: Workspace, only_done: bool) -> dict[str, list[int]]:
+def _split_documents(division: Split, workspace: Workspace, only_done: bool) -> dict[str, list[int]]:
     """Split the whole project before leaving out unfinished documents, so that none ever changes its set."""
     names = list(division.project.documents.order_by("position").values_list("name", flat=True))
-    sets = split(names, division.shares, division.seed)
+    sets = split_documents(names, division.shares, division.seed)
     if only_done:
         done = workspace.get_done_positions()
         return {name: [each for each in positions if each in done] for name, positions in sets.items()}
     return sets
 
 
-def _positions_of(dataset: Dataset, project: Project) -> list[int]:
+def _find_positions(dataset: Dataset, project: Project) -> list[int]:
     ours = dict(project.documents.values_list("document__digest", "position"))
     digests = dataset.corpus.members.order_by("position").values_list("document__digest", flat=True)
     if not all(each in ours for each in digests):
@@ -123,18 +123,18 @@ def publish(job: ProjectJob, lease: Lease) -> None:
     workspace = Workspace.objects.get(pk=given["workspace"])
     targets: list[tuple[Task, str, str, str | None, list[int]]]
     if division := Split.objects.filter(pk=given.get("split")).first():
-        sets = _sets_of(division, workspace, given["only_done"])
+        sets = _split_documents(division, workspace, given["only_done"])
         # Store the blinded test set first, so that any other set which reveals it is withheld from the start.
         targets = [
             (division.task, f"{division.name}-{name}", project.corpus.provider, name, positions)
             for name, positions in reversed(sets.items())
         ]
     elif known := Dataset.objects.filter(pk=given.get("dataset")).first():
-        targets = [(known.task, known.slug, known.corpus.provider, None, _positions_of(known, project))]
+        targets = [(known.task, known.slug, known.corpus.provider, None, _find_positions(known, project))]
     else:
         raise JobFailed("Its task or corpus has been deleted.")
     lease.progress("Reading the annotations")
-    documents, lines, stored = collection_of(workspace).documents, list[str](), list[Dataset]()
+    documents, lines, stored = build_collection(workspace).documents, list[str](), list[Dataset]()
     reason = f"From {project.name}, {workspace.round.name.lower()}"
     for task, slug, provider, name, positions in targets:
         lease.progress("Storing the gold", len(lines), len(targets))
@@ -142,20 +142,22 @@ def publish(job: ProjectJob, lease: Lease) -> None:
         dataset = publish_gold(task, slug, gold, provider, by, split=name, reason=reason)
         project.datasets.add(dataset)
         stored.append(dataset)
-        mentions = jobs.counted(sum(len(each.mentions) for each in gold.documents), "annotation")
-        lines.append(f"{slug}, version {dataset.gold_version} ({jobs.counted(len(positions), 'document')}, {mentions})")
+        mentions = jobs.format_count(sum(len(each.mentions) for each in gold.documents), "annotation")
+        lines.append(
+            f"{slug}, version {dataset.gold_version} ({jobs.format_count(len(positions), 'document')}, {mentions})"
+        )
     published = {position for *_, positions in targets for position in positions}
     unfinished = published - workspace.get_done_positions()
-    warnings = [f"Not marked done: {jobs.counted(len(unfinished), 'document')} of these."] if unfinished else []
+    warnings = [f"Not marked done: {jobs.format_count(len(unfinished), 'document')} of these."] if unfinished else []
     if given.get("only_done") and (disputed := workspace.get_covered_positions() - published):
         warnings.append(
-            f"Left out {jobs.counted(len(disputed), 'document')} that annotators finished, but that the "
+            f"Left out {jobs.format_count(len(disputed), 'document')} that annotators finished, but that the "
             "adjudication did not mark done. Without disputed documents, the gold is easier than the corpus."
         )
-    warnings += filter(None, (why_withheld(each, for_organizers=True) for each in stored))
+    warnings += filter(None, (explain_withheld_gold(each, for_organizers=True) for each in stored))
     warnings += [
         f"{email} competes on a blinded set of this project's, and has seen its annotations."
-        for email in members.locked_out(project)
+        for email in members.find_locked_out(project)
     ]
-    with jobs.finishing(job, lease, f"Published {'; '.join(reversed(lines))}.", warnings):
+    with jobs.finish_job(job, lease, f"Published {'; '.join(reversed(lines))}.", warnings):
         pass

@@ -6,7 +6,7 @@ from hashlib import sha256
 SETS = ("training", "development", "test")
 
 
-def split(names: Sequence[str], shares: Sequence[int], seed: int) -> dict[str, list[int]]:
+def split_documents(names: Sequence[str], shares: Sequence[int], seed: int) -> dict[str, list[int]]:
     """The positions in each set, given percentages that add up to 100.
 
     Documents are shuffled by a hash of the seed and their id, which no release of Python can change. Sizes are rounded

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from textmining.files import markup_text
 from textmining.files.corpus import drop_repeats
 from textmining.files.format import list_readable
-from textmining.files.loader import load_files, without_paperwork
-from textmining.files.sources import File, Upload, files_of
-from textmining.model import Collection, Document, Fault, FormatError, Problem, place_within
+from textmining.files.loader import load_files, skip_non_documents
+from textmining.files.sources import File, Upload, read_files
+from textmining.model import Collection, Document, Fault, FormatError, Problem, join_places
 
 _MARKUP = {"html": markup_text.read_html, "xml": markup_text.read_xml}
 FORMATS = (*_MARKUP, *list_readable())
@@ -21,22 +21,22 @@ def read_corpus(uploads: Sequence[Upload], format: str | None, max_bytes: int) -
     problems: list[Problem] = []
     files: list[File] = []
     for upload in uploads:
-        files += files_of(upload, max_bytes)
+        files += read_files(upload, max_bytes)
         if sum(len(file.data) for file in files) > max_bytes:
             raise FormatError(Fault.VALUE, upload.name, f"unpacked, the files pass {max_bytes / 1024**2:g} MiB.")
     ours: list[File] = []
     documents: list[Document] = []
-    for file in without_paperwork(files, problems):
+    for file in skip_non_documents(files, problems):
         if file.name.lower().endswith(_PAGE_PARTS) and len(files) > 1:
             problems.append(Problem(file.place, "skipped: by its name, it is not a document."))
-        elif (kind := format or markup_text.kind_of(file.text(), file.name)) in _MARKUP:
+        elif (kind := format or markup_text.detect_markup(file.text(), file.name)) in _MARKUP:
             documents += _read_markup(file, kind, problems)
         else:
             ours.append(file)
     corpus = load_files(ours, format, problems) if ours else Collection(problems=problems)
     corpus.documents += documents
     drop_repeats(corpus)
-    return _with_text(corpus)
+    return _check_documents(corpus)
 
 
 def _read_markup(file: File, kind: str, problems: list[Problem]) -> list[Document]:
@@ -46,13 +46,13 @@ def _read_markup(file: File, kind: str, problems: list[Problem]) -> list[Documen
     except FormatError as error:
         raise error.within(file.place) from None
     for document in documents:
-        document.place = place_within(file.place, document.place)
+        document.place = join_places(file.place, document.place)
     if not documents:
         problems.append(Problem(file.place, "skipped: it holds no text."))
     return documents
 
 
-def _with_text(corpus: Collection) -> Collection:
+def _check_documents(corpus: Collection) -> Collection:
     kept = []
     for document in corpus.documents:
         if len(document.id) > MAX_ID_LENGTH:

@@ -7,10 +7,10 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from challenges.models import User
-from curation.annotations.rules import Rules
-from curation.jobs import locking
+from curation.annotations.rules import AnnotationRules
+from curation.jobs import lock_project
 from curation.models import Annotation, EntityClass, ExtraField, Project, Round, Workspace
-from textmining.model import type_key
+from textmining.model import normalise_type
 
 Named = TypeVar("Named", EntityClass, ExtraField)
 MAX_CLASSES, MAX_FIELDS = 100, 20
@@ -30,13 +30,13 @@ def create_project(values: Mapping[str, Any], manager: User) -> Project:
 
 def update_project(project: Project, values: Mapping[str, Any]) -> Project:
     """A rule can be relaxed at any time. Closed rounds stay as they are, whatever the rules become."""
-    with locking(project):
+    with lock_project(project):
         before = project.rules
         for name, value in values.items():
             setattr(project, name, value)
         project.full_clean()
         if _is_stricter(project.rules, before):
-            _hold_writers(project)
+            _lock_open_workspaces(project)
             unclosed = project.rounds.exclude(state=Round.State.CLOSED)
             at_work = Annotation.objects.filter(workspace__round__in=unclosed).exists()
             if at_work or unclosed.exclude(state=Round.State.OPEN).exists():
@@ -45,34 +45,34 @@ def update_project(project: Project, values: Mapping[str, Any]) -> Project:
     return project
 
 
-def _is_stricter(new: Rules, old: Rules) -> bool:
+def _is_stricter(new: AnnotationRules, old: AnnotationRules) -> bool:
     return new.one_class > old.one_class or new.nesting < old.nesting or new.partial_words < old.partial_words
 
 
-def _hold_writers(project: Project) -> None:
+def _lock_open_workspaces(project: Project) -> None:
     open_now = Workspace.objects.filter(round__in=project.rounds.all(), writable=True)
     list(open_now.order_by("pk").select_for_update(no_key=True).values_list("pk"))
 
 
-def next_colour(project: Project) -> str:
+def choose_colour(project: Project) -> str:
     used = list(project.classes.values_list("colour", flat=True))
     return min(COLOURS, key=used.count)
 
 
 def save_class(project: Project, row: EntityClass, values: Mapping[str, Any]) -> EntityClass:
     """A new name or colour shows in every round. Published gold keeps the old name until it is published again."""
-    with locking(project):
-        row.colour = row.colour or next_colour(project)
-        _fill(project, row, values, list(project.classes.exclude(pk=row.pk)), MAX_CLASSES)
+    with lock_project(project):
+        row.colour = row.colour or choose_colour(project)
+        _set_and_validate(project, row, values, list(project.classes.exclude(pk=row.pk)), MAX_CLASSES)
         row.colour = row.colour.lower()
         row.save()
     return row
 
 
 def save_field(project: Project, row: ExtraField, values: Mapping[str, Any]) -> ExtraField:
-    with locking(project):
+    with lock_project(project):
         others = list(project.extra_fields.exclude(pk=row.pk))
-        _fill(project, row, values, others, MAX_FIELDS)
+        _set_and_validate(project, row, values, others, MAX_FIELDS)
         if row.name.lower() in RESERVED or (row.name.lower() == "identifier" and not row.identifier):
             raise ValidationError({"name": "Exports use this name for something else. Choose another."})
         if row.identifier and (other := next((each for each in others if each.identifier), None)):
@@ -81,14 +81,14 @@ def save_field(project: Project, row: ExtraField, values: Mapping[str, Any]) -> 
     return row
 
 
-def _fill(project: Project, row: Named, values: Mapping[str, Any], others: list[Named], limit: int) -> None:
+def _set_and_validate(project: Project, row: Named, values: Mapping[str, Any], others: list[Named], limit: int) -> None:
     for name, value in values.items():
         setattr(row, name, value)
     row.project, row.name = project, " ".join(row.name.split())
     row.clean_fields()
-    if not type_key(row.name) or not row.name.isprintable():
+    if not normalise_type(row.name) or not row.name.isprintable():
         raise ValidationError({"name": "A name needs a letter or a digit, and no control character."})
-    if same := next((each for each in others if type_key(each.name) == type_key(row.name)), None):
+    if same := next((each for each in others if normalise_type(each.name) == normalise_type(row.name)), None):
         raise ValidationError({"name": f"The project has {same.name} already."})
     if len(others) >= limit:
         raise ValidationError(f"A project may have {limit} of these at most.")
@@ -97,8 +97,8 @@ def _fill(project: Project, row: Named, values: Mapping[str, Any], others: list[
 def delete_unused(row: EntityClass | ExtraField) -> None:
     """Delete a class or field. Refuse one that is in use, since deleting it would change closed rounds too."""
     project = row.project
-    with locking(project):
-        _hold_writers(project)
+    with lock_project(project):
+        _lock_open_workspaces(project)
         if project.rounds.filter(jobs__state__in=("waiting", "running")).exists():
             raise ValidationError("Wait until the round has been prepared or closed.")
         annotations = Annotation.objects.filter(workspace__round__project=project)

@@ -17,7 +17,7 @@ from documents.models import CorpusMember, Dataset
 from evaluation.runs.access import runs_visible_to
 
 
-class Source(NamedTuple):
+class ProjectSource(NamedTuple):
     key: str
     title: str
     seed: dict[str, Any]  # This becomes `Round.seed`.
@@ -25,13 +25,13 @@ class Source(NamedTuple):
     corpus_id: int | None = None
 
 
-def chosen(sources: Iterable[Source], key: str, field: str) -> Source:
+def get_source(sources: Iterable[ProjectSource], key: str, field: str) -> ProjectSource:
     if source := next((each for each in sources if each.key == key), None):
         return source
     raise ValidationError({field: "This is not among those that you may use here."})
 
 
-def _usable_datasets(user: User) -> list[Dataset]:
+def _list_usable_datasets(user: User) -> list[Dataset]:
     return [
         each
         for each in datasets_visible_to(user).order_by("task__challenge__slug", "slug")
@@ -39,26 +39,28 @@ def _usable_datasets(user: User) -> list[Dataset]:
     ]
 
 
-def _name(dataset: Dataset) -> str:
+def _format_name(dataset: Dataset) -> str:
     return f"{dataset.task.challenge.slug}/{dataset.slug}"
 
 
-def _silver(user: User, datasets: list[Dataset]) -> Iterator[Source]:
+def _list_silver_sources(user: User, datasets: list[Dataset]) -> Iterator[ProjectSource]:
     by_id = {each.pk: each for each in datasets}
     for silver in silver_visible_to(user).filter(state="done", dataset__in=by_id).order_by("pk"):
         dataset = by_id[silver.dataset_id]
         title, seed = f"{silver.title}, in {dataset.task.challenge.slug}", {"annotations": silver.annotation_set_id}
-        yield Source(f"silver:{silver.pk}", title, seed, dataset, silver.corpus_id)
+        yield ProjectSource(f"silver:{silver.pk}", title, seed, dataset, silver.corpus_id)
 
 
-def corpora_for(user: User) -> Iterator[Source]:
-    datasets = _usable_datasets(user)
+def list_corpus_sources(user: User) -> Iterator[ProjectSource]:
+    datasets = _list_usable_datasets(user)
     for each in datasets:
-        yield Source(f"corpus:{each.pk}", f"{_name(each)} ({each.corpus.size:,} documents)", {}, each, each.corpus_id)
-    yield from _silver(user, datasets)
+        yield ProjectSource(
+            f"corpus:{each.pk}", f"{_format_name(each)} ({each.corpus.size:,} documents)", {}, each, each.corpus_id
+        )
+    yield from _list_silver_sources(user, datasets)
 
 
-def starts_for(user: User, project: Project) -> Iterator[Source]:
+def list_round_sources(user: User, project: Project) -> Iterator[ProjectSource]:
     closed = workspaces_visible_to(user).filter(round__project=project, round__state=Round.State.CLOSED)
     offered = set()
     for workspace in closed.select_related("round", "annotator").order_by("-round__number", "pk"):
@@ -67,22 +69,24 @@ def starts_for(user: User, project: Project) -> Iterator[Source]:
             offered.add(round.number)
             whose = "" if round.adjudicates_id else ", each annotator's own work"
             seed = {"workspace": workspace.pk} if round.adjudicates_id else {"round": round.pk}
-            yield Source(f"round:{round.number}", round.name + whose, seed)
+            yield ProjectSource(f"round:{round.number}", round.name + whose, seed)
         if not round.adjudicates_id:
             title = f"{round.name}, the work of {workspace.name}"
-            yield Source(f"workspace:{workspace.pk}", title, {"workspace": workspace.pk})
+            yield ProjectSource(f"workspace:{workspace.pk}", title, {"workspace": workspace.pk})
     if project.came_with_id:
-        yield Source("corpus", "The annotations that came with the corpus", {"annotations": project.came_with_id})
-    datasets = [each for each in _usable_datasets(user) if shares_texts(project, each)]
+        yield ProjectSource(
+            "corpus", "The annotations that came with the corpus", {"annotations": project.came_with_id}
+        )
+    datasets = [each for each in _list_usable_datasets(user) if shares_texts(project, each)]
     for each in datasets:
         if each.gold_id and may_see_gold(user, each):
-            title = f"The gold of {_name(each)}, version {each.gold_version}"
-            yield Source(f"gold:{each.pk}", title, {"annotations": each.gold_id}, each)
-    yield from _silver(user, datasets)
+            title = f"The gold of {_format_name(each)}, version {each.gold_version}"
+            yield ProjectSource(f"gold:{each.pk}", title, {"annotations": each.gold_id}, each)
+    yield from _list_silver_sources(user, datasets)
     runs = runs_visible_to(user).filter(dataset__in=datasets, withdrawn_at=None).exclude(predictions=None)
     for run in runs.order_by("-pk"):
-        title = f"The run {run.name}{f' by {run.team.name}' if run.team else ''}, on {_name(run.dataset)}"
-        yield Source(f"run:{run.pk}", title, {"annotations": run.predictions_id}, run.dataset)
+        title = f"The run {run.name}{f' by {run.team.name}' if run.team else ''}, on {_format_name(run.dataset)}"
+        yield ProjectSource(f"run:{run.pk}", title, {"annotations": run.predictions_id}, run.dataset)
 
 
 def shares_texts(project: Project, dataset: Dataset) -> bool:

@@ -15,10 +15,10 @@ from challenges.models import User
 from curation.access import workspaces_visible_to
 from curation.models import Effort, EntityClass, Round, Workspace
 
-DOCUMENTS = {"done": "those that both marked done", "worked": "those that both worked on", "all": "all documents"}
+DOCUMENT_SCOPES = {"done": "those that both marked done", "worked": "those that both worked on", "all": "all documents"}
 
 
-class Mark(NamedTuple):
+class ComparedAnnotation(NamedTuple):
     position: int
     section: int
     start: int
@@ -27,7 +27,7 @@ class Mark(NamedTuple):
     fields: tuple[tuple[str, str], ...] = ()
 
 
-class Figures(NamedTuple):
+class AgreementCounts(NamedTuple):
     name: str
     first: int
     second: int
@@ -38,7 +38,7 @@ class Figures(NamedTuple):
         return 2 * self.matched / (self.first + self.second) if self.first + self.second else None
 
 
-class Unworked(NamedTuple):
+class UnfinishedCounts(NamedTuple):
     """How many of the project's documents one side has not finished."""
 
     workspace: Workspace
@@ -46,7 +46,7 @@ class Unworked(NamedTuple):
     unfinished: int  # changed, but not marked done
 
 
-class Work:
+class WorkspaceAnnotations:
     """One workspace's annotations, which are read only once for all of its comparisons."""
 
     def __init__(self, workspace: Workspace, with_fields: bool = False) -> None:
@@ -61,22 +61,31 @@ class Work:
         return self.workspace.get_covered_positions(Effort.EDITED)
 
     @property
-    def unworked(self) -> Unworked:
+    def unworked(self) -> UnfinishedCounts:
         size = self.workspace.round.project.size
-        return Unworked(self.workspace, size - len(self.worked), len(self.worked - self.done))
+        return UnfinishedCounts(self.workspace, size - len(self.worked), len(self.worked - self.done))
 
     @cached_property
-    def marks(self) -> set[Mark]:
+    def marks(self) -> set[ComparedAnnotation]:
         rows, columns = self.workspace.annotations, ("position", "section", "start", "end", "entity_class")
         if not self._with_fields:
-            return {Mark(*row) for row in rows.values_list(*columns)}
-        return {Mark._make([*row[:5], tuple(sorted(row[5].items()))]) for row in rows.values_list(*columns, "fields")}
+            return {ComparedAnnotation(*row) for row in rows.values_list(*columns)}
+        return {
+            ComparedAnnotation._make([*row[:5], tuple(sorted(row[5].items()))])
+            for row in rows.values_list(*columns, "fields")
+        }
 
 
-class Comparison:
+class WorkspaceComparison:
     """By default, it covers the documents that both marked done. If neither marked any, those that both edited."""
 
-    def __init__(self, first: Work, second: Work, classes: Sequence[EntityClass], documents: str = "") -> None:
+    def __init__(
+        self,
+        first: WorkspaceAnnotations,
+        second: WorkspaceAnnotations,
+        classes: Sequence[EntityClass],
+        documents: str = "",
+    ) -> None:
         self.first, self.second, self._classes = first.workspace, second.workspace, classes
         self.scope = documents or ("done" if first.done or second.done else "worked")
         size, worked = self.first.round.project.size, first.worked & second.worked
@@ -88,15 +97,15 @@ class Comparison:
         self._differing = {(each.position, each.class_id) for each in ours ^ theirs}
 
     @property
-    def overall(self) -> Figures:
-        return Figures("All classes", *(each.total() for each in self._counts))
+    def overall(self) -> AgreementCounts:
+        return AgreementCounts("All classes", *(each.total() for each in self._counts))
 
     @property
-    def classes(self) -> list[Figures]:
-        return [Figures(each.name, *(counts[each.pk] for counts in self._counts)) for each in self._classes]
+    def classes(self) -> list[AgreementCounts]:
+        return [AgreementCounts(each.name, *(counts[each.pk] for counts in self._counts)) for each in self._classes]
 
     @property
-    def rows(self) -> list[Figures]:
+    def rows(self) -> list[AgreementCounts]:
         return [*self.classes, self.overall]
 
     def list_differing_positions(self, class_id: int | None = None) -> list[int]:
@@ -104,22 +113,22 @@ class Comparison:
         return sorted({position for position, each in self._differing if class_id in (None, each)})
 
 
-def comparisons(
+def compare_round(
     user: User, round: Round, against: int | None = None, documents: str = "", with_fields: bool = False
-) -> list[Comparison]:
+) -> list[WorkspaceComparison]:
     """Compare every pair in a round. With `against`, compare each annotator with themselves or the adjudicator."""
     project = round.project
     if against is not None and (against == round.number or not project.rounds.filter(number=against).exists()):
         raise ValidationError({"against": "Give the number of another round of this project."})
     visible = workspaces_visible_to(user).filter(round__project=project).select_related("annotator", "round__project")
-    ours = [Work(each, with_fields) for each in visible.filter(round=round)]
+    ours = [WorkspaceAnnotations(each, with_fields) for each in visible.filter(round=round)]
     pairs = list(combinations(ours, 2))
     if against is not None:
-        theirs = [Work(each, with_fields) for each in visible.filter(round__number=against)]
-        pairs = [pair for pair in product(ours, theirs) if _correspond(pair[0].workspace, pair[1].workspace)]
+        theirs = [WorkspaceAnnotations(each, with_fields) for each in visible.filter(round__number=against)]
+        pairs = [pair for pair in product(ours, theirs) if _is_comparable(pair[0].workspace, pair[1].workspace)]
     classes = list(project.classes.all())
-    return [Comparison(first, second, classes, documents) for first, second in pairs]
+    return [WorkspaceComparison(first, second, classes, documents) for first, second in pairs]
 
 
-def _correspond(first: Workspace, second: Workspace) -> bool:
+def _is_comparable(first: Workspace, second: Workspace) -> bool:
     return first.annotator_id == second.annotator_id or None in (first.annotator_id, second.annotator_id)

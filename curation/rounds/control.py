@@ -17,7 +17,7 @@ from documents.blinding import find_revealed
 State, Kind = Round.State, ProjectJob.Kind
 
 
-def progress_of(user: User, round: Round) -> list[Workspace]:
+def list_workspaces(user: User, round: Round) -> list[Workspace]:
     """Return the round's workspaces that the user may see, with their class counts loaded."""
     visible = workspaces_visible_to(user).filter(round=round)
     return list(visible.select_related("annotator").prefetch_related("class_counts"))
@@ -28,20 +28,20 @@ def start_round(
 ) -> Round:
     """`start` is the key of one of the project's sources. Without it, the round is empty and opens at once."""
     assert by.user
-    source = sources.chosen(sources.starts_for(by.user, project), start, "start") if start else None
-    with jobs.locking(project):
+    source = sources.get_source(sources.list_round_sources(by.user, project), start, "start") if start else None
+    with jobs.lock_project(project):
         annotators = list(project.annotators.filter(active=True))
         if not (project.corpus_id and annotators):
             raise ValidationError("A round needs the project's corpus and at least one annotator.")
         if not project.classes.exists() and not (source and add_classes):
             raise ValidationError("Add a class first.")
         seed = source.seed | {"add_classes": add_classes} if source else {}
-        round = _new_round(project, seed=seed, started_from=source.title[:300] if source else "", suggests=suggests)
+        round = _create_round(project, seed=seed, started_from=source.title[:300] if source else "", suggests=suggests)
         if source and source.dataset:
             # A public gold may be a copy of a blinded one, whose competitors must then stay out too.
             is_gold = source.seed.get("annotations") == source.dataset.gold_id
             project.datasets.add(source.dataset, *(find_revealed(source.dataset) if is_gold else ()))
-        _give_workspaces(round, annotators, by)
+        _create_workspaces(round, annotators, by)
     return round
 
 
@@ -49,42 +49,42 @@ def adjudicate(round: Round, by: Actor, vote: str = "majority") -> Round:
     """Start a new round with the annotations that win the vote. The managers correct it in the editor."""
     if vote not in VOTES:
         raise ValidationError({"vote": f"Give one of: {', '.join(VOTES)}."})
-    with jobs.locking(round.project):
+    with jobs.lock_project(round.project):
         round.refresh_from_db(fields=["state"])
         if round.state != State.CLOSED:
             raise ValidationError("Close the round before adjudicating it.")
         words = round.name if round.adjudicates_id else f"{round.name}: {VOTES[vote].lower()}"
-        adjudication = _new_round(
+        adjudication = _create_round(
             round.project, adjudicates=round, seed={"vote": vote}, started_from=words, suggests=False
         )
-        _give_workspaces(adjudication, [None], by)
+        _create_workspaces(adjudication, [None], by)
     return adjudication
 
 
-def _new_round(project: Project, *, seed: dict[str, Any], **fields: Any) -> Round:
+def _create_round(project: Project, *, seed: dict[str, Any], **fields: Any) -> Round:
     if unclosed := project.rounds.exclude(state=State.CLOSED).first():
         raise ValidationError(f"{unclosed.name} is {unclosed.state}. A project has one round under way at a time.")
     number = (project.rounds.aggregate(last=Max("number"))["last"] or 0) + 1
     return project.rounds.create(number=number, seed=seed, state=State.PREPARING if seed else State.OPEN, **fields)
 
 
-def _give_workspaces(round: Round, annotators: list[Annotator] | list[None], by: Actor) -> None:
+def _create_workspaces(round: Round, annotators: list[Annotator] | list[None], by: Actor) -> None:
     for annotator in annotators:
         round.workspaces.create(annotator=annotator, writable=not round.seed)
     if round.seed:
-        jobs.queue(round.project, Kind.SEED, by, round)
+        jobs.queue_job(round.project, Kind.SEED, by, round)
 
 
-def admit(annotator: Annotator, by: Actor) -> None:
+def add_to_open_round(annotator: Annotator, by: Actor) -> None:
     """Give a new annotator a workspace with the same start as the others. The caller holds the project's lock."""
     under_way = annotator.project.rounds.filter(state__in=(State.PREPARING, State.OPEN), adjudicates=None)
     for round in under_way.exclude(workspaces__annotator=annotator):
-        _give_workspaces(round, [annotator], by)
+        _create_workspaces(round, [annotator], by)
 
 
 def close_round(round: Round, by: Actor) -> ProjectJob:
     """Freeze the round now, and queue the job that accepts the remaining suggestions."""
-    with jobs.locking(round.project):
+    with jobs.lock_project(round.project):
         round.refresh_from_db(fields=["state"])
         if round.state != State.OPEN:
             raise ValidationError(f"{round.name} is {round.state}, not open.")
@@ -97,7 +97,7 @@ def close_round(round: Round, by: Actor) -> ProjectJob:
 
 def discard_round(round: Round, by: Actor) -> ProjectJob:
     """Queue the deletion of a round that was started by mistake. A closed round cannot be discarded."""
-    with jobs.locking(round.project):
+    with jobs.lock_project(round.project):
         round.refresh_from_db(fields=["state"])
         if round.state not in (State.PREPARING, State.OPEN):
             raise ValidationError(f"{round.name} is {round.state}, so it cannot be discarded.")
@@ -109,4 +109,4 @@ def _freeze(round: Round, state: str, kind: str, by: Actor) -> ProjectJob:
     round.workspaces.update(writable=False)
     round.state = state
     round.save(update_fields=["state"])
-    return jobs.queue(round.project, kind, by, round)
+    return jobs.queue_job(round.project, kind, by, round)

@@ -7,15 +7,15 @@ from django.shortcuts import get_object_or_404
 
 from challenges.models import User
 from curation.access import workspaces_visible_to
-from curation.annotations.rules import overlap
+from curation.annotations.rules import spans_overlap
 from curation.models import Annotation, Project, ProjectDocument
-from curation.rounds.agreement import Comparison, Work
-from textmining.highlights import Drawing, Layer, Mark, draw
+from curation.rounds.agreement import WorkspaceAnnotations, WorkspaceComparison
+from textmining.highlights import Drawing, Mark, MarkLayer, draw
 
 DIFFERENCES = {"missing": "only here", "class": "other class", "extent": "other extent", "fields": "other fields"}
 
 
-class Side(NamedTuple):
+class AnnotationDifference(NamedTuple):
     annotation: Annotation
     class_name: str
     fields: dict[str, str]  # by name
@@ -28,8 +28,8 @@ class Side(NamedTuple):
 
 class Disagreement(NamedTuple):
     document: ProjectDocument
-    first: list[Side]
-    second: list[Side]
+    first: list[AnnotationDifference]
+    second: list[AnnotationDifference]
 
     @property
     def number(self) -> int:
@@ -39,23 +39,27 @@ class Disagreement(NamedTuple):
     def drawings(self) -> list[tuple[Drawing, Drawing]]:
         """The two highlighted texts of each section that is not empty."""
         return [
-            (_drawing(text, section, self.first), _drawing(text, section, self.second))
+            (_highlight(text, section, self.first), _highlight(text, section, self.second))
             for section, text in enumerate(self.document.texts)
             if text
         ]
 
     @property
-    def differences(self) -> tuple[list[Side], list[Side]]:
+    def differences(self) -> tuple[list[AnnotationDifference], list[AnnotationDifference]]:
         return [each for each in self.first if each.difference], [each for each in self.second if each.difference]
 
 
-def compare(user: User, project: Project, first: int, second: int, documents: str, with_fields: bool) -> Comparison:
+def compare_workspaces(
+    user: User, project: Project, first: int, second: int, documents: str, with_fields: bool
+) -> WorkspaceComparison:
     visible = workspaces_visible_to(user).filter(round__project=project).select_related("annotator", "round__project")
-    one, other = (Work(get_object_or_404(visible, pk=each), with_fields) for each in (first, second))
-    return Comparison(one, other, list(project.classes.all()), documents)
+    one, other = (WorkspaceAnnotations(get_object_or_404(visible, pk=each), with_fields) for each in (first, second))
+    return WorkspaceComparison(one, other, list(project.classes.all()), documents)
 
 
-def side_by_side(comparison: Comparison, positions: Sequence[int], with_fields: bool) -> list[Disagreement]:
+def list_disagreements(
+    comparison: WorkspaceComparison, positions: Sequence[int], with_fields: bool
+) -> list[Disagreement]:
     project = comparison.first.round.project
     classes = dict(project.classes.values_list("pk", "name"))
     names = {str(pk): name for pk, name in project.extra_fields.values_list("pk", "name")}
@@ -64,13 +68,13 @@ def side_by_side(comparison: Comparison, positions: Sequence[int], with_fields: 
     for row in rows.order_by("section", "start", "-end", "pk"):
         held.setdefault((row.workspace_id, row.position), []).append(row)
 
-    def sides(own: list[Annotation], others: list[Annotation]) -> list[Side]:
+    def sides(own: list[Annotation], others: list[Annotation]) -> list[AnnotationDifference]:
         return [
-            Side(
+            AnnotationDifference(
                 each,
                 classes[each.entity_class_id],
                 {name: each.fields[key] for key, name in names.items() if key in each.fields},
-                _difference(each, others, with_fields),
+                _classify_difference(each, others, with_fields),
             )
             for each in own
         ]
@@ -82,16 +86,16 @@ def side_by_side(comparison: Comparison, positions: Sequence[int], with_fields: 
     return found
 
 
-def _difference(annotation: Annotation, others: Sequence[Annotation], with_fields: bool) -> str:
+def _classify_difference(annotation: Annotation, others: Sequence[Annotation], with_fields: bool) -> str:
     place = annotation.place
-    near = [each for each in others if overlap(each.place, place)]
+    near = [each for each in others if spans_overlap(each.place, place)]
     here = [each for each in near if each.place == place]
     if twin := next((each for each in here if each.entity_class_id == annotation.entity_class_id), None):
         return "fields" if with_fields and twin.fields != annotation.fields else ""
     return "class" if here else "extent" if near else "missing"
 
 
-def _drawing(text: str, section: int, sides: Sequence[Side]) -> Drawing:
+def _highlight(text: str, section: int, sides: Sequence[AnnotationDifference]) -> Drawing:
     marks = [
         Mark(
             each.annotation.start,
@@ -103,4 +107,4 @@ def _drawing(text: str, section: int, sides: Sequence[Side]) -> Drawing:
         for each in sides
         if each.annotation.section == section
     ]
-    return draw(text, [Layer("", marks)])
+    return draw(text, [MarkLayer("", marks)])

@@ -8,20 +8,27 @@ proposed is an open dispute in any case.
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from curation.annotations.rules import Place
-from curation.batches import batches, by_position
-from curation.jobs import counted
+from curation.annotations.rules import SectionSpan
+from curation.batches import group_by_position, read_batches
+from curation.jobs import format_count
 from curation.models import Annotation, DocumentState, ProjectDocument, Round, Workspace
-from curation.rounds.votes import Ballot, adjudications_since_vote, ballots_in, electorate, proposing, vote
+from curation.rounds.votes import (
+    AnnotatorBallot,
+    filter_proposers,
+    get_adjudicated_workspaces,
+    list_adjudications_since_vote,
+    load_batch_ballots,
+    vote,
+)
 
-Key = tuple[Place, int]  # a span and the id of a class
+AnnotationKey = tuple[SectionSpan, int]  # a span and the id of a class
 
 
 class _Adjudication:
     """The data that is loaded once for all of an adjudication's documents."""
 
     def __init__(self, round: Round) -> None:
-        self.rounds = adjudications_since_vote(round)
+        self.rounds = list_adjudications_since_vote(round)
         self.rules = round.project.rules
         field = round.project.extra_fields.filter(identifier=True).first()
         self.identifier = str(field.pk) if field else None
@@ -32,14 +39,18 @@ class _Adjudication:
         return set(within.values_list("position", flat=True))
 
     def find_open_disputes(
-        self, document: ProjectDocument, annotations: Sequence[Annotation], ballots: Sequence[Ballot], done: bool
-    ) -> set[Key]:
-        annotators = proposing(ballots)
+        self,
+        document: ProjectDocument,
+        annotations: Sequence[Annotation],
+        ballots: Sequence[AnnotatorBallot],
+        done: bool,
+    ) -> set[AnnotationKey]:
+        annotators = filter_proposers(ballots)
         proposed = defaultdict(list)
         for ballot in annotators:
-            for key, fields in _fields_by_key(ballot.annotations).items():
+            for key, fields in _index_fields(ballot.annotations).items():
                 proposed[key].append(fields)
-        now = _fields_by_key(annotations)
+        now = _index_fields(annotations)
         found = {
             key
             for key, fields in now.items()
@@ -47,7 +58,7 @@ class _Adjudication:
         }
         if not done:
             rule = self.rounds[-1].seed.get("vote", "majority")
-            voted = _fields_by_key(vote(ballots, rule, self.rules, document.texts).kept)
+            voted = _index_fields(vote(ballots, rule, self.rules, document.texts).kept)
             for key, versions in proposed.items():
                 unanimous = versions.count(versions[0]) == len(annotators)
                 if now.get(key) == voted.get(key) and not (unanimous and key in now):
@@ -55,13 +66,16 @@ class _Adjudication:
         return found
 
 
-def _fields_by_key(annotations: Sequence[Annotation]) -> dict[Key, dict[str, str]]:
+def _index_fields(annotations: Sequence[Annotation]) -> dict[AnnotationKey, dict[str, str]]:
     return {(each.place, each.entity_class_id): each.fields for each in annotations}
 
 
-def disputes_in(
-    workspace: Workspace, document: ProjectDocument, annotations: Sequence[Annotation], ballots: Sequence[Ballot]
-) -> set[Key]:
+def find_disputes(
+    workspace: Workspace,
+    document: ProjectDocument,
+    annotations: Sequence[Annotation],
+    ballots: Sequence[AnnotatorBallot],
+) -> set[AnnotationKey]:
     """Return the open disputes of one document."""
     if not ballots:
         return set()
@@ -76,10 +90,10 @@ def count_disputes(workspace: Workspace) -> Iterator[tuple[int, int]]:
     if workspace.round.adjudicates_id is None:
         return
     adjudication = _Adjudication(workspace.round)
-    workspaces = electorate(adjudication.rounds[-1])
-    for batch in batches(workspace.round.project):
-        annotations, done = by_position(workspace.annotations.all(), batch), adjudication.find_done(batch)
-        for document, ballots in zip(batch, ballots_in(workspaces, batch), strict=True):
+    workspaces = get_adjudicated_workspaces(adjudication.rounds[-1])
+    for batch in read_batches(workspace.round.project):
+        annotations, done = group_by_position(workspace.annotations.all(), batch), adjudication.find_done(batch)
+        for document, ballots in zip(batch, load_batch_ballots(workspaces, batch), strict=True):
             position = document.position
             yield (
                 position,
@@ -87,12 +101,12 @@ def count_disputes(workspace: Workspace) -> Iterator[tuple[int, int]]:
             )
 
 
-def dispute_warnings(counts: Sequence[int], *, at_least: bool = False) -> list[str]:
+def describe_disputes(counts: Sequence[int], *, at_least: bool = False) -> list[str]:
     """`counts` has the number of open disputes of each document."""
     if not any(counts):
         return []
-    documents = counted(sum(map(bool, counts)), "document")
-    disputes = counted(sum(counts), "open dispute")
+    documents = format_count(sum(map(bool, counts)), "document")
+    disputes = format_count(sum(counts), "open dispute")
     return [
         f"The adjudication has {'at least ' if at_least else ''}{disputes} in {documents}. "
         "The result of the vote stands there, and a tied identifier is empty."

@@ -7,12 +7,12 @@ import msgspec
 
 from common.long_jobs import JobFailed, Lease
 from curation import jobs
-from curation.annotations.converter import Adopter
-from curation.annotations.store import Change, annotation_at, fill
-from curation.batches import batches, by_position
+from curation.annotations.converter import MentionConverter
+from curation.annotations.store import DocumentChange, build_annotation, write_in_batches
+from curation.batches import group_by_position, read_batches
 from curation.models import Annotation, Effort, ProjectDocument, ProjectJob, Round, Workspace
-from curation.rounds.vote_warnings import Turnout
-from curation.rounds.votes import ballots_in, efforts_in, electorate, vote
+from curation.rounds.vote_warnings import VoterStatistics
+from curation.rounds.votes import get_adjudicated_workspaces, load_batch_ballots, load_efforts, vote
 from documents.models import AnnotationSet, Document, Markup
 from textmining.model import Mention
 from textmining.providers import PROVIDERS
@@ -20,15 +20,15 @@ from textmining.providers import PROVIDERS
 Batch = list[ProjectDocument]
 
 
-def seed(job: ProjectJob, lease: Lease) -> None:
+def prepare_round(job: ProjectJob, lease: Lease) -> None:
     assert job.round
     round, size = job.round, job.project.size
     workspaces = list(round.workspaces.filter(writable=False))
-    filler = _Seeder(round)
+    filler = _RoundFiller(round)
 
-    def changes(index: int, workspace: Workspace) -> Iterator[Change]:
+    def changes(index: int, workspace: Workspace) -> Iterator[DocumentChange]:
         reached = set(workspace.document_states.values_list("position", flat=True))  # written by an earlier attempt
-        for batch in batches(job.project):
+        for batch in read_batches(job.project):
             lease.progress("Copying annotations", index * size + batch[0].position, len(workspaces) * size)
             for change in filler.build_changes(workspace, batch):
                 filler.kept += len(change.add)
@@ -36,29 +36,29 @@ def seed(job: ProjectJob, lease: Lease) -> None:
                     yield change
 
     for index, workspace in enumerate(workspaces):
-        fill(workspace, changes(index, workspace), lease)
+        write_in_batches(workspace, changes(index, workspace), lease)
     own_work = "round" in round.seed
     copies = 1 if own_work else max(1, len(workspaces))
     whose = "to adjudicate" if round.adjudicates_id else "for each annotator"
-    whose = f"for {jobs.counted(len(workspaces), 'annotator')} in all" if own_work else whose
-    summary = f"{round.name} starts with {jobs.counted(filler.kept // copies, 'annotation')} {whose}."
+    whose = f"for {jobs.format_count(len(workspaces), 'annotator')} in all" if own_work else whose
+    summary = f"{round.name} starts with {jobs.format_count(filler.kept // copies, 'annotation')} {whose}."
     if not workspaces:
         summary = f"{round.name} was prepared already."
-    with jobs.finishing(job, lease, summary, filler.list_warnings(copies)):
+    with jobs.finish_job(job, lease, summary, filler.list_warnings(copies)):
         round.workspaces.filter(pk__in=[each.pk for each in workspaces]).update(writable=True)
         Round.objects.filter(pk=round.pk, state=Round.State.PREPARING).update(state=Round.State.OPEN)
 
 
-class _Seeder:
+class _RoundFiller:
     def __init__(self, round: Round) -> None:
         self._round, self._rules = round, round.project.rules
-        self._converter = Adopter(round.project, round.seed.get("add_classes", False))
+        self._converter = MentionConverter(round.project, round.seed.get("add_classes", False))
         self._left_out: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
-        self._voters = Turnout()
+        self._voters = VoterStatistics()
         self.kept = 0
 
-    def build_changes(self, workspace: Workspace, batch: Batch) -> Iterable[Change]:
+    def build_changes(self, workspace: Workspace, batch: Batch) -> Iterable[DocumentChange]:
         seed = self._round.seed
         if "vote" in seed:
             return self._vote(batch)
@@ -95,19 +95,22 @@ class _Seeder:
             self._leave_out(document, annotation.text, reason)
         return kept
 
-    def _copy(self, earlier: Workspace, workspace: Workspace, batch: Batch) -> Iterator[Change]:
+    def _copy(self, earlier: Workspace, workspace: Workspace, batch: Batch) -> Iterator[DocumentChange]:
         """Copy an earlier workspace with its rejections, so that what was removed is not suggested again."""
-        rows, rejections = by_position(earlier.annotations.all(), batch), by_position(earlier.rejections.all(), batch)
-        efforts = efforts_in(earlier, batch) if earlier.annotator_id == workspace.annotator_id else {}
+        rows, rejections = (
+            group_by_position(earlier.annotations.all(), batch),
+            group_by_position(earlier.rejections.all(), batch),
+        )
+        efforts = load_efforts(earlier, batch) if earlier.annotator_id == workspace.annotator_id else {}
         for document in batch:
             texts, position = document.texts, document.position
-            copies = [annotation_at(texts, x.place, x.entity_class_id, x.fields, x.origin) for x in rows[position]]
+            copies = [build_annotation(texts, x.place, x.entity_class_id, x.fields, x.origin) for x in rows[position]]
             rejected, effort = [x.place for x in rejections[position]], efforts.get(position, Effort.NONE)
-            yield Change(
+            yield DocumentChange(
                 position, self._keep_allowed(document, copies), reject=rejected, effort=min(effort, Effort.EARLIER)
             )
 
-    def _convert(self, batch: Batch) -> Iterator[Change]:
+    def _convert(self, batch: Batch) -> Iterator[DocumentChange]:
         copies = Document.objects.filter(provider__in=PROVIDERS, digest__in=[each.document.digest for each in batch])
         markups = Markup.objects.filter(annotation_set=self._round.seed["annotations"], document__in=copies)
         stored = dict(markups.values_list("document__digest", "mentions"))
@@ -121,12 +124,14 @@ class _Seeder:
                     self._leave_out(document, mention.text, converted)
                 else:
                     wanted.append(converted)
-            yield Change(document.position, self._keep_allowed(document, wanted))
+            yield DocumentChange(document.position, self._keep_allowed(document, wanted))
 
-    def _vote(self, batch: Batch) -> Iterator[Change]:
-        for document, ballots in zip(batch, ballots_in(electorate(self._round), batch), strict=True):
+    def _vote(self, batch: Batch) -> Iterator[DocumentChange]:
+        for document, ballots in zip(
+            batch, load_batch_ballots(get_adjudicated_workspaces(self._round), batch), strict=True
+        ):
             self._voters.count(ballots)
             result = vote(ballots, self._round.seed["vote"], self._rules, document.texts)
             for annotation, reason in result.refused:
                 self._leave_out(document, annotation.text, reason)
-            yield Change(document.position, result.kept, done=result.settled)
+            yield DocumentChange(document.position, result.kept, done=result.settled)

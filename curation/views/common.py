@@ -9,7 +9,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from challenges.access import SignedInRequest
-from common.form_errors import refusals_on
+from common.form_errors import show_errors_on
 from curation import jobs
 from curation.access import projects_managed_by
 from curation.models import Project, ProjectJob, Round
@@ -17,33 +17,33 @@ from curation.models import Project, ProjectJob, Round
 JOBS_SHOWN = 8
 
 
-def managed(request: SignedInRequest, project_id: int) -> Project:
+def get_managed_project(request: SignedInRequest, project_id: int) -> Project:
     return get_object_or_404(projects_managed_by(request.user), pk=project_id)
 
 
-def round_in(projects: QuerySet[Project], project_id: int, number: int) -> Round:
+def get_round_or_404(projects: QuerySet[Project], project_id: int, number: int) -> Round:
     return get_object_or_404(get_object_or_404(projects, pk=project_id).rounds, number=number)
 
 
-def to_project(project: Project) -> HttpResponse:
+def redirect_to_project(project: Project) -> HttpResponse:
     return redirect("curation-project", project.pk)
 
 
-def to_round(round: Round) -> HttpResponse:
+def redirect_to_round(round: Round) -> HttpResponse:
     return redirect("curation-round", round.project_id, round.number)
 
 
-def form_page(
+def handle_form(
     request: SignedInRequest, form: forms.BaseForm, save: Callable[[dict[str, Any]], HttpResponse], **context: Any
 ) -> HttpResponse:
     """`context` has the page's `title` and the button's `verb`, and may have `project`, `lead` and `delete`."""
     if form.is_valid():
-        with refusals_on(form):
+        with show_errors_on(form):
             return save(form.cleaned_data)
     return render(request, "curation/form.html", context | {"form": form})
 
 
-def activity(of: QuerySet[ProjectJob], is_manager: bool) -> dict[str, Any]:
+def build_jobs_context(of: QuerySet[ProjectJob], is_manager: bool) -> dict[str, Any]:
     """Only managers see the jobs' reports, which quote annotations. Every user's page refreshes while a job runs."""
     latest = of.select_related("round").order_by("-pk")[:JOBS_SHOWN] if is_manager else ()
     return {

@@ -16,11 +16,11 @@ from curation.editor import documents, search
 @ensure_csrf_cookie
 def editor(request: SignedInRequest, workspace_id: int) -> HttpResponse:
     user = request.user
-    workspace = documents.open_workspace(user, workspace_id)
+    workspace = documents.get_workspace_or_404(user, workspace_id)
     project = workspace.round.project
     asked = request.GET.get("document", "").strip()
     try:
-        number = search.numbers_named(project, asked)[0] if asked.isprintable() and asked else None
+        number = search.find_document_numbers(project, asked)[0] if asked.isprintable() and asked else None
     except ValidationError:
         raise Http404 from None
     settings = {
@@ -28,7 +28,7 @@ def editor(request: SignedInRequest, workspace_id: int) -> HttpResponse:
         # The time tells this project from one with the same id in an earlier installation at this address.
         "owner": f"{user.pk}:{workspace.pk}:{project.created_at.timestamp():.0f}",
         "login": f"{reverse('login')}?next={request.path}",
-        "number": number or search.where_to_begin(workspace),
+        "number": number or search.find_starting_document(workspace),
         "documents": project.size,
         "types": [{"id": str(each.pk), "name": each.name, "colour": each.colour} for each in project.classes.all()],
         "fields": [{"id": str(x.pk), "name": x.name, "identifier": x.identifier} for x in project.extra_fields.all()],

@@ -11,24 +11,24 @@ from django.views.decorators.http import require_POST
 
 from challenges import invitations
 from challenges.access import SignedInRequest
-from challenges.audit import on_page
-from common.form_errors import refusals_as_messages, submitted
+from challenges.audit import page_actor
+from common.form_errors import get_post_data, show_errors_as_messages
 from common.stale_edits import EditForm
 from curation.forms import AddressForm, ClassForm, FieldForm
 from curation.models import EntityClass, ExtraField, Project
 from curation.projects import members, setup
-from curation.views.common import form_page, managed, to_project
+from curation.views.common import get_managed_project, handle_form, redirect_to_project
 
 
 def entity_class(request: SignedInRequest, project_id: int, class_id: int | None = None) -> HttpResponse:
-    project = managed(request, project_id)
-    fresh = EntityClass(colour=setup.next_colour(project))
+    project = get_managed_project(request, project_id)
+    fresh = EntityClass(colour=setup.choose_colour(project))
     row = fresh if class_id is None else get_object_or_404(project.classes, pk=class_id)
     return _edit(request, project, row, ClassForm, setup.save_class, "class")
 
 
 def extra_field(request: SignedInRequest, project_id: int, field_id: int | None = None) -> HttpResponse:
-    project = managed(request, project_id)
+    project = get_managed_project(request, project_id)
     row = ExtraField() if field_id is None else get_object_or_404(project.extra_fields, pk=field_id)
     return _edit(request, project, row, FieldForm, setup.save_field, "field")
 
@@ -42,15 +42,15 @@ def _edit(
     noun: str,
 ) -> HttpResponse:
     if row.pk and "delete" in request.POST:
-        with refusals_as_messages(request):
+        with show_errors_as_messages(request):
             setup.delete_unused(row)
-        return to_project(project)
-    form = form_class(submitted(request), initial=forms.model_to_dict(row))
+        return redirect_to_project(project)
+    form = form_class(get_post_data(request), initial=forms.model_to_dict(row))
     form.is_new = row.pk is None
-    return form_page(
+    return handle_form(
         request,
         form,
-        lambda values: to_project(save(project, row, values).project),
+        lambda values: redirect_to_project(save(project, row, values).project),
         project=project,
         title=f"The {noun} {row.name}" if row.pk else f"A new {noun}",
         lead="A change shows in every round. It can be deleted while no annotation uses it." if row.pk else "",
@@ -60,43 +60,43 @@ def _edit(
 
 
 def add_annotator(request: SignedInRequest, project_id: int) -> HttpResponse:
-    project = managed(request, project_id)
+    project = get_managed_project(request, project_id)
 
     def save(values: dict[str, Any]) -> HttpResponse:
-        added = members.add_annotator(project, values["email"], on_page(request.user))
+        added = members.add_annotator(project, values["email"], page_actor(request.user))
         if added.link is None:
             messages.success(request, f"{added.annotator.email} is an annotator.")
-            return to_project(project)
+            return redirect_to_project(project)
         context = {"project": project, "added": added, "days": invitations.VALID_FOR.days}
         return render(request, "curation/invited.html", context)
 
     lead = "They need no account yet. Inviting an address again gives it a new link."
-    form = AddressForm(submitted(request))
-    return form_page(request, form, save, project=project, title="Invite an annotator", lead=lead, verb="Invite")
+    form = AddressForm(get_post_data(request))
+    return handle_form(request, form, save, project=project, title="Invite an annotator", lead=lead, verb="Invite")
 
 
 @require_POST
 def remove_annotator(request: SignedInRequest, project_id: int, annotator_id: int) -> HttpResponse:
-    project = managed(request, project_id)
+    project = get_managed_project(request, project_id)
     members.remove_annotator(get_object_or_404(project.annotators, pk=annotator_id))
-    return to_project(project)
+    return redirect_to_project(project)
 
 
 def add_manager(request: SignedInRequest, project_id: int) -> HttpResponse:
-    project = managed(request, project_id)
+    project = get_managed_project(request, project_id)
 
     def save(values: dict[str, Any]) -> HttpResponse:
         members.add_manager(project, values["email"])
-        return to_project(project)
+        return redirect_to_project(project)
 
     lead = "Another organizer, who can then do all that you can."
-    form = AddressForm(submitted(request))
-    return form_page(request, form, save, project=project, title="Add a manager", lead=lead, verb="Add")
+    form = AddressForm(get_post_data(request))
+    return handle_form(request, form, save, project=project, title="Add a manager", lead=lead, verb="Add")
 
 
 @require_POST
 def remove_manager(request: SignedInRequest, project_id: int, manager_id: int) -> HttpResponse:
-    project = managed(request, project_id)
-    with refusals_as_messages(request):
+    project = get_managed_project(request, project_id)
+    with show_errors_as_messages(request):
         members.remove_manager(project, get_object_or_404(project.managers, pk=manager_id))
-    return redirect("curation-projects") if manager_id == request.user.pk else to_project(project)
+    return redirect("curation-projects") if manager_id == request.user.pk else redirect_to_project(project)

@@ -11,38 +11,57 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from challenges.access import challenges_organized_by, open_challenge
-from challenges.api.base import user_of
+from challenges.api.base import get_user
 from common.tables import Column
-from evaluation.access import Reader
-from evaluation.api.schema import ID, PAGES, PERIOD, PROVIDER, SELECTED, SERVER, Figures, fields, page_of, rows_of
-from evaluation.dashboard.charts import CHARTS, charts_of, marks_of, response_time_over_time, times_over_time
-from evaluation.dashboard.own_health import own_health
-from evaluation.dashboard.server_states import states_of
-from evaluation.dashboard.warnings import concerns
+from evaluation.access import ResultsReader
+from evaluation.api.schema import (
+    ID,
+    PAGES,
+    PERIOD,
+    PROVIDER,
+    SELECTED,
+    SERVER,
+    ResultsView,
+    build_fields,
+    build_page_serializer,
+    build_rows_serializer,
+)
+from evaluation.dashboard.charts import (
+    CHARTS,
+    draw_charts,
+    draw_response_time_over_time,
+    list_version_marks,
+    sum_response_times,
+)
+from evaluation.dashboard.own_health import summarize_own_health
+from evaluation.dashboard.server_states import find_server_states
+from evaluation.dashboard.warnings import list_warnings
 from evaluation.forms.selection import Selection, SelectionForm
 from evaluation.leaderboard import downloads
-from evaluation.leaderboard.columns import measures
-from evaluation.leaderboard.table import totals_of
-from evaluation.performance.metrics import Scope, history, metrics_of
-from evaluation.performance.series import STEPS, totals_over_time
+from evaluation.leaderboard.columns import get_columns
+from evaluation.leaderboard.table import get_totals
+from evaluation.performance.metrics import Scope, read_metrics, read_uptime_history
+from evaluation.performance.series import STEPS, sum_over_time
 from servers.access import open_entry
 from servers.models import Entry
-from textmining.measurement.reliability import length_of
+from textmining.measurement.reliability import measure_outage
 from textmining.measurement.totals import Totals
 
 MAX_HOURS = 31 * 24
-_TOTALS = measures(list(Totals().figures()))
+_TOTALS = get_columns(list(Totals().figures()))
 _STARTS_AT = Column("starts_at", "From", datetime)
 _SVG = {(200, "image/svg+xml"): OpenApiTypes.BINARY}
 
 
-def _selected(request: Request, slug: str, *, providers: bool = True) -> tuple[Reader, list[Entry], Selection]:
-    reader, query = Reader.taking_part(user_of(request), slug), request.query_params
+def _read_selection(
+    request: Request, slug: str, *, providers: bool = True
+) -> tuple[ResultsReader, list[Entry], Selection]:
+    reader, query = ResultsReader.taking_part(get_user(request), slug), request.query_params
     entries = [entry for entry in reader.own_entries() if query.get("server", "") in ("", str(entry.pk))]
     return reader, entries, SelectionForm(query, reader.phases(), providers=providers).selection()
 
 
-class MetricsView(Figures):
+class MetricsView(ResultsView):
     @extend_schema(
         parameters=[
             *PERIOD,
@@ -52,14 +71,14 @@ class MetricsView(Figures):
             *PAGES,
         ],
         responses={
-            (200, "application/json"): page_of(
+            (200, "application/json"): build_page_serializer(
                 "Metrics",
                 [
                     ID,
-                    *measures("name team"),
+                    *get_columns("name team"),
                     Column("state", "State", dict, definition="Now: its `label`, `tone`, `detail` and `since`."),
                     *_TOTALS,
-                    *measures("observed outages mtbf mttr availability lateness_p99 caching"),
+                    *get_columns("observed outages mtbf mttr availability lateness_p99 caching"),
                     Column("load", "Load", dict, definition="Response time at `low` and `high` load, and by level."),
                     Column("quality", "Quality", dict, definition="As on the leaderboard. Null without visible gold."),
                     Column("providers", "Providers", dict, definition="The counts and speeds for each provider."),
@@ -71,24 +90,24 @@ class MetricsView(Figures):
     )
     def get(self, request: Request, slug: str) -> HttpResponse:
         """Each server's state, and the figures that `metaserver report --json` prints."""
-        reader, entries, selection = _selected(request, slug)
-        metrics = metrics_of(entries, selection.scope, ["times", "lateness"])
+        reader, entries, selection = _read_selection(request, slug)
+        metrics = read_metrics(entries, selection.scope, ["times", "lateness"])
         if name := request.query_params.get("chart"):
-            return downloads.chart_file(charts_of(metrics, selection, [name]), name, reader.challenge, selection)
-        states = states_of(entries)
+            return downloads.download_chart(draw_charts(metrics, selection, [name]), name, reader.challenge, selection)
+        states = find_server_states(entries)
         scores = reader.quality().read_for_entries(
             [each.pk for each in entries], selection.scope.phase, selection.provider
         )
         rows = [
             {"id": each.entry.pk, **each.figures, "state": states[each.entry.pk]._asdict()}
             | {"quality": next((score.fields() for score in scores[each.entry.pk]), None)}
-            | totals_of(each, selection.provider).figures()
+            | get_totals(each, selection.provider).figures()
             for each in metrics
         ]
         return self.page(rows, selection.fields())
 
 
-class TrafficView(Figures):
+class TrafficView(ResultsView):
     @extend_schema(
         parameters=[
             *PERIOD,
@@ -97,11 +116,11 @@ class TrafficView(Figures):
             OpenApiParameter("step", enum=list(STEPS), default="week", description="Of UTC. Hours: 31 days at most."),
             *PAGES,
         ],
-        responses=page_of(
+        responses=build_page_serializer(
             "Traffic",
             [
                 _STARTS_AT,
-                *measures("provider"),
+                *get_columns("provider"),
                 *_TOTALS,
                 Column("patterns", "Patterns", dict, definition="Requests by the pattern of their load."),
             ],
@@ -110,13 +129,13 @@ class TrafficView(Figures):
     )
     def get(self, request: Request, slug: str) -> Response:
         """Requests and their speeds, over time and by provider. A step without requests has no row."""
-        _, entries, selection = _selected(request, slug)
+        _, entries, selection = _read_selection(request, slug)
         since, until = selection.scope.period
         if (step := request.query_params.get("step") or "week") not in STEPS:
             raise ValidationError({"step": f"Give one of: {', '.join(STEPS)}."})
         if step == "hour" and (until - since).total_seconds() > MAX_HOURS * 3600:
             raise ValidationError({"step": f"Hours need `since` and `until`, at most {MAX_HOURS // 24} days apart."})
-        sums = totals_over_time([each.pk for each in entries], selection.scope, step, "provider")
+        sums = sum_over_time([each.pk for each in entries], selection.scope, step, "provider")
         rows = [
             {"starts_at": starts_at, "provider": provider, **totals.figures(), "patterns": totals.patterns}
             for (starts_at, provider), totals in sorted(sums.items())
@@ -125,14 +144,14 @@ class TrafficView(Figures):
         return self.page(rows, selection.fields())
 
 
-class OutagesView(Figures):
+class OutagesView(ResultsView):
     @extend_schema(
         parameters=[*PERIOD, SERVER, *PAGES],
-        responses=page_of(
+        responses=build_page_serializer(
             "Outage",
             [
                 ID._replace(key="server"),
-                *measures("name"),
+                *get_columns("name"),
                 Column("started_at", "Started", datetime),
                 Column("ended_at", "Ended", datetime, definition="Null while it lasts."),
                 Column("duration", "Duration", float, definition="The observed time within it.", unit="seconds"),
@@ -143,13 +162,13 @@ class OutagesView(Figures):
     )
     def get(self, request: Request, slug: str) -> Response:
         """The outages that overlap the period, each whole, the latest first."""
-        _, entries, selection = _selected(request, slug, providers=False)
-        observed, outages = history([entry.pk for entry in entries])
+        _, entries, selection = _read_selection(request, slug, providers=False)
+        observed, outages = read_uptime_history([entry.pk for entry in entries])
         during = [
             (outage, entry)
             for entry in entries
             for outage in outages[entry.pk]
-            if length_of(outage, observed[entry.pk], selection.scope.period_in_phase)
+            if measure_outage(outage, observed[entry.pk], selection.scope.period_in_phase)
         ]
         rows = [
             {
@@ -157,7 +176,7 @@ class OutagesView(Figures):
                 "name": entry.server.name,
                 "started_at": outage.starts_at,
                 "ended_at": outage.ends_at if outage.closed else None,
-                "duration": length_of(outage, observed[entry.pk]),
+                "duration": measure_outage(outage, observed[entry.pk]),
                 "cause": outage.cause,
             }
             for outage, entry in sorted(during, key=lambda each: each[0].starts_at, reverse=True)
@@ -165,10 +184,10 @@ class OutagesView(Figures):
         return self.page(rows, selection.fields())
 
 
-class AttentionView(Figures):
+class AttentionView(ResultsView):
     @extend_schema(
         parameters=PAGES,
-        responses=page_of(
+        responses=build_page_serializer(
             "Concern",
             [
                 Column("tone", "Tone", definition="bad, warning or info."),
@@ -180,22 +199,22 @@ class AttentionView(Figures):
     )
     def get(self, request: Request, slug: str) -> Response:
         """What needs attention now, the gravest first."""
-        reader = Reader.taking_part(user_of(request), slug)
-        metrics = metrics_of(entries := list(reader.own_entries()), Scope(), [])
-        return self.page([each._asdict() for each in concerns(reader, metrics, states_of(entries))])
+        reader = ResultsReader.taking_part(get_user(request), slug)
+        metrics = read_metrics(entries := list(reader.own_entries()), Scope(), [])
+        return self.page([each._asdict() for each in list_warnings(reader, metrics, find_server_states(entries))])
 
 
-class HealthView(Figures):
+class HealthView(ResultsView):
     @extend_schema(
         responses=inline_serializer(
             "OwnHealth",
             {
-                "roles": rows_of(
+                "roles": build_rows_serializer(
                     "Role", [Column("role", ""), Column("working", "", bool), Column("last_at", "", datetime)]
                 ),
-                **fields([Column("observed_until", "", datetime), *measures("requests void lateness_p99")]),
-                **fields([Column("lateness_median", "", float, unit="seconds"), Column("gaps", "", int)]),
-                "latest_gaps": rows_of(
+                **build_fields([Column("observed_until", "", datetime), *get_columns("requests void lateness_p99")]),
+                **build_fields([Column("lateness_median", "", float, unit="seconds"), Column("gaps", "", int)]),
+                "latest_gaps": build_rows_serializer(
                     "UnobservedTime", [_STARTS_AT, Column("duration", "", float, unit="seconds"), Column("reason", "")]
                 ),
             },
@@ -203,11 +222,11 @@ class HealthView(Figures):
     )
     def get(self, request: Request, slug: str) -> Response:
         """The metaserver's own processes, lateness and unobserved time. For organizers."""
-        challenge = open_challenge(challenges_organized_by(user_of(request)), slug)
-        return Response(own_health(challenge, metrics_of(challenge.entries.all(), Scope(), ["lateness"])))
+        challenge = open_challenge(challenges_organized_by(get_user(request)), slug)
+        return Response(summarize_own_health(challenge, read_metrics(challenge.entries.all(), Scope(), ["lateness"])))
 
 
-class ResponseTimesView(Figures):
+class ResponseTimesView(ResultsView):
     @extend_schema(
         parameters=[
             OpenApiParameter("step", enum=["hour", "day"], description="Hours cover its last week of requests."),
@@ -217,9 +236,9 @@ class ResponseTimesView(Figures):
             (200, "application/json"): inline_serializer(
                 "ResponseTimes",
                 {
-                    **fields([Column("step", "")]),
-                    "steps": rows_of("ResponseTimeStep", [_STARTS_AT, *_TOTALS]),
-                    "changes": rows_of("MarkedChange", [Column("at", "", datetime), Column("what", "")]),
+                    **build_fields([Column("step", "")]),
+                    "steps": build_rows_serializer("ResponseTimeStep", [_STARTS_AT, *_TOTALS]),
+                    "changes": build_rows_serializer("MarkedChange", [Column("at", "", datetime), Column("what", "")]),
                 },
             ),
             **_SVG,
@@ -227,13 +246,15 @@ class ResponseTimesView(Figures):
     )
     def get(self, request: Request, slug: str, entry_id: int) -> HttpResponse:
         """One server's response time over time, and its changes of URL or version."""
-        entry = open_entry(user_of(request), slug, entry_id)
-        step, sums = times_over_time(entry, request.query_params.get("step", ""))
+        entry = open_entry(get_user(request), slug, entry_id)
+        step, sums = sum_response_times(entry, request.query_params.get("step", ""))
         if request.query_params.get("format") == "svg":
-            chart = response_time_over_time(entry, step, sums)
-            return downloads.chart_file([chart], chart.name if chart else "", entry.challenge, Selection(Scope()))
+            chart = draw_response_time_over_time(entry, step, sums)
+            return downloads.download_chart([chart], chart.name if chart else "", entry.challenge, Selection(Scope()))
         steps = [{"starts_at": starts_at, **totals.figures()} for starts_at, totals in sums.items()]
-        return Response({"step": step, "steps": steps, "changes": [mark._asdict() for mark in marks_of(entry)]})
+        return Response(
+            {"step": step, "steps": steps, "changes": [mark._asdict() for mark in list_version_marks(entry)]}
+        )
 
 
 urlpatterns = [

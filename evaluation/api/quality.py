@@ -7,11 +7,11 @@ from drf_spectacular.utils import extend_schema, inline_serializer
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from challenges.api.base import user_of
+from challenges.api.base import get_user
 from common.tables import Column
-from evaluation.api.schema import Figures, fields, rows_of
-from evaluation.leaderboard.columns import measures
-from evaluation.live.server_quality import quality_of
+from evaluation.api.schema import ResultsView, build_fields, build_rows_serializer
+from evaluation.leaderboard.columns import get_columns
+from evaluation.live.server_quality import list_server_scores
 from servers.access import open_entry
 
 _HEADING = [
@@ -24,7 +24,7 @@ _COLUMNS = [
     Column("gold_version", "Gold version", int),
     Column("version", "Version", definition="Set if the row is of one version of the server."),
     Column("version_since", "Since", datetime),
-    *measures("scored_on measure score precision recall f1 coverage scored_documents provisional"),
+    *get_columns("scored_on measure score precision recall f1 coverage scored_documents provisional"),
     Column("answered_documents", "Answered", int),
     Column("shared_documents", "Shared", int, definition="Documents that the version before it also had."),
     Column("change", "Change", float, definition="In the score, from the version before it, on those documents."),
@@ -33,13 +33,15 @@ _COLUMNS = [
 ]
 
 
-class QualityView(Figures):
+class QualityView(ResultsView):
     @extend_schema(
-        responses=inline_serializer("Quality", fields(_HEADING) | {"results": rows_of("LiveScore", _COLUMNS)})
+        responses=inline_serializer(
+            "Quality", build_fields(_HEADING) | {"results": build_rows_serializer("LiveScore", _COLUMNS)}
+        )
     )
     def get(self, request: Request, slug: str, entry_id: int) -> Response:
         """A server's quality in each phase: in whole, by corpus and by version."""
-        return Response(quality_of(user := user_of(request), open_entry(user, slug, entry_id)))
+        return Response(list_server_scores(user := get_user(request), open_entry(user, slug, entry_id)))
 
 
 urlpatterns = [

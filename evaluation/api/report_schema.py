@@ -9,7 +9,7 @@ from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 
 from common.tables import Column
-from evaluation.api.schema import PAGES, page_of
+from evaluation.api.schema import PAGES, build_page_serializer
 from evaluation.reports import queries
 
 ABOUT = [
@@ -52,16 +52,19 @@ FILTERS = [
 ]
 
 
-def choices(*names: str) -> list[OpenApiParameter]:
+def build_choice_parameters(*names: str) -> list[OpenApiParameter]:
     return [OpenApiParameter(name, enum=list(queries.CHOICES[name])) for name in names]
 
 
-def list_of(name: str, listed: Sequence[Column], *parameters: Any, heading: Sequence[Column] = ()) -> Any:
+def describe_list(name: str, listed: Sequence[Column], *parameters: Any, heading: Sequence[Column] = ()) -> Any:
     return extend_schema(
-        parameters=[*parameters, *choices("format"), *PAGES],
-        responses={(200, "application/json"): page_of(name, listed, heading), (200, "text/csv"): OpenApiTypes.BINARY},
+        parameters=[*parameters, *build_choice_parameters("format"), *PAGES],
+        responses={
+            (200, "application/json"): build_page_serializer(name, listed, heading),
+            (200, "text/csv"): OpenApiTypes.BINARY,
+        },
     )
 
 
-def anything() -> Any:
+def build_dict_list_field() -> Any:
     return serializers.ListField(child=serializers.DictField())

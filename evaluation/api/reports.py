@@ -11,177 +11,193 @@ from rest_framework.exceptions import ValidationError
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from challenges.api.base import user_of
+from challenges.api.base import get_user
 from common.tables import Column, Table
 from documents.access import open_dataset
-from evaluation.api.report_schema import ABOUT, AGAINST, FILTERS, ID, RUNS, SUMMARY, TEST, anything, choices, list_of
-from evaluation.api.schema import PAGES, Figures, fields, page_of, rows_of
+from evaluation.api.report_schema import (
+    ABOUT,
+    AGAINST,
+    FILTERS,
+    ID,
+    RUNS,
+    SUMMARY,
+    TEST,
+    build_choice_parameters,
+    build_dict_list_field,
+    describe_list,
+)
+from evaluation.api.schema import PAGES, ResultsView, build_fields, build_page_serializer, build_rows_serializer
 from evaluation.reports import columns, queries, rows
 from evaluation.reports.access import open_as_organizer, open_report, reports_visible_to
-from evaluation.reports.dataset_reports import Field
+from evaluation.reports.dataset_reports import DatasetReports
 from evaluation.reports.models import Report
 
 
-def _about(report: Report) -> dict[str, Any]:
+def _describe_report(report: Report) -> dict[str, Any]:
     dataset = report.dataset
     values = (report.pk, report.name, report.owner, dataset.slug, report.run_id, report.entry_id, dataset.gold_version)
     return dict(zip((column.key for column in ABOUT), (*values, report.made_at), strict=True))
 
 
-def _records(listed: Sequence[Column], found: Sequence[rows.Row]) -> list[dict[str, Any]]:
+def _select_columns(listed: Sequence[Column], found: Sequence[rows.Row]) -> list[dict[str, Any]]:
     return Table("", "", listed, found).records()
 
 
-class Listed(Figures):
+class ListingView(ResultsView):
     def respond(self, listing: rows.Listing, stem: str, heading: dict[str, Any] | None = None) -> HttpResponse:
-        if queries.chosen(self.request.query_params, "format"):
+        if queries.read_choice(self.request.query_params, "format"):
             return listing.file(stem)
         page = self.page(listing.items, heading)
         page.data["results"] = listing.table(page.data["results"]).records()
         return page
 
 
-class ReportsView(Figures):
-    @extend_schema(parameters=PAGES, responses=page_of("Report", ABOUT))
+class ReportsView(ResultsView):
+    @extend_schema(parameters=PAGES, responses=build_page_serializer("Report", ABOUT))
     def get(self, request: Request, slug: str, corpus_slug: str) -> Response:
         """The reports on this set that you may read, the newest first. A team has none on blinded gold."""
-        user = user_of(request)
-        return self.page([_about(each) for each in reports_visible_to(user, open_dataset(user, slug, corpus_slug))])
+        user = get_user(request)
+        return self.page(
+            [_describe_report(each) for each in reports_visible_to(user, open_dataset(user, slug, corpus_slug))]
+        )
 
 
-class ReportView(Figures):
+class ReportView(ResultsView):
     @extend_schema(
         responses=inline_serializer(
-            "ReportSummary", fields([*ABOUT, *SUMMARY]) | {"types": anything(), "classes": anything()}
+            "ReportSummary",
+            build_fields([*ABOUT, *SUMMARY]) | {"types": build_dict_list_field(), "classes": build_dict_list_field()},
         )
     )
     def get(self, request: Request, slug: str, report_id: int) -> Response:
         """The figures of a run or a live server: overall, by type and by the gold's classes."""
-        report = open_report(user_of(request), slug, report_id)
+        report = open_report(get_user(request), slug, report_id)
         data = msgspec.to_builtins(summary := report.analysis.summary)
         if curve := summary.curve:
             data["curve"] |= {"points": [point._asdict() for point in curve.points], "best": curve.best._asdict()}
-        return Response(_about(report) | data)
+        return Response(_describe_report(report) | data)
 
 
-class TermsView(Listed):
-    @list_of("ReportTerm", columns.TERMS, *choices("verdict"), *FILTERS)
+class TermsView(ListingView):
+    @describe_list("ReportTerm", columns.TERMS, *build_choice_parameters("verdict"), *FILTERS)
     def get(self, request: Request, slug: str, report_id: int) -> HttpResponse:
         """The errors grouped by their text and class, the most frequent first, each with an example."""
-        report = open_report(user_of(request), slug, report_id)
-        terms = queries.chosen_terms(report.analysis, request.query_params)
-        return self.respond(rows.terms_listing(report, terms), report.stem)
+        report = open_report(get_user(request), slug, report_id)
+        terms = queries.filter_terms(report.analysis, request.query_params)
+        return self.respond(rows.list_terms(report, terms), report.stem)
 
 
-class ErrorsView(Listed):
-    @list_of("ReportError", columns.FINDINGS, *choices("verdict", "near"), *FILTERS)
+class ErrorsView(ListingView):
+    @describe_list("ReportError", columns.FINDINGS, *build_choice_parameters("verdict", "near"), *FILTERS)
     def get(self, request: Request, slug: str, report_id: int) -> HttpResponse:
         """Every false positive and false negative, in context."""
-        report = open_report(user_of(request), slug, report_id)
-        errors = queries.chosen_errors(report.analysis, request.query_params)
-        return self.respond(rows.errors_listing(report, errors), report.stem)
+        report = open_report(get_user(request), slug, report_id)
+        errors = queries.filter_errors(report.analysis, request.query_params)
+        return self.respond(rows.list_errors(report, errors), report.stem)
 
 
-class DocumentsView(Listed):
-    @list_of("ReportDocument", columns.DOCUMENTS, *choices("order"))
+class DocumentsView(ListingView):
+    @describe_list("ReportDocument", columns.DOCUMENTS, *build_choice_parameters("order"))
     def get(self, request: Request, slug: str, report_id: int) -> HttpResponse:
         """Every document's counts, by default those with most mismatches first."""
-        report = open_report(user_of(request), slug, report_id)
-        ordered = queries.ordered_documents(report.analysis, request.query_params)
-        return self.respond(rows.documents_listing(report, ordered), report.stem)
+        report = open_report(get_user(request), slug, report_id)
+        ordered = queries.sort_documents(report.analysis, request.query_params)
+        return self.respond(rows.list_documents(report, ordered), report.stem)
 
 
-class DocumentView(Figures):
+class DocumentView(ResultsView):
     @extend_schema(
         parameters=[ID],
         responses=inline_serializer(
             "ExaminedDocument",
-            fields([*columns.DOCUMENTS, Column("sections", "Sections", list)])
-            | {"findings": rows_of("Finding", columns.FINDINGS)},
+            build_fields([*columns.DOCUMENTS, Column("sections", "Sections", list)])
+            | {"findings": build_rows_serializer("Finding", columns.FINDINGS)},
         ),
     )
     def get(self, request: Request, slug: str, report_id: int) -> Response:
         """One document's text, with what the run got wrong and right."""
-        report = open_report(user_of(request), slug, report_id)
-        analysis, outline = report.analysis, queries.chosen_document(report.analysis, request.query_params)
-        text, position = rows.texts_of(report.dataset, [outline.id])[outline.id], analysis.positions[outline.id]
+        report = open_report(get_user(request), slug, report_id)
+        analysis, outline = report.analysis, queries.find_document(report.analysis, request.query_params)
+        text, position = rows.load_texts(report.dataset, [outline.id])[outline.id], analysis.positions[outline.id]
         findings = analysis.errors_in(position) + analysis.right_in(position)
-        found = _records(columns.FINDINGS, [rows.finding_row(each, text, analysis.summary.kind) for each in findings])
+        found = _select_columns(
+            columns.FINDINGS, [rows.build_finding_row(each, text, analysis.summary.kind) for each in findings]
+        )
         sections = [section.text for section in text.sections]
-        return Response(rows.outline_row(outline, text) | {"sections": sections, "findings": found})
+        return Response(rows.build_document_row(outline, text) | {"sections": sections, "findings": found})
 
 
-class ComparisonView(Listed):
+class ComparisonView(ListingView):
     @extend_schema(
         parameters=[AGAINST, OpenApiParameter("measure", description="Left out, the task's.")],
         responses=inline_serializer(
             "ReportComparison",
-            fields(TEST)
-            | {"classes": rows_of("ClassChange", columns.CHANGES_BY_CLASS)}
-            | {"documents": rows_of("DocumentChange", columns.CHANGES_BY_DOCUMENT)},
+            build_fields(TEST)
+            | {"classes": build_rows_serializer("ClassChange", columns.CHANGES_BY_CLASS)}
+            | {"documents": build_rows_serializer("DocumentChange", columns.CHANGES_BY_DOCUMENT)},
         ),
     )
     def get(self, request: Request, slug: str, report_id: int) -> HttpResponse:
         """What this run gains and loses against another, and whether the difference is significant."""
-        measure, compared = self.compare(open_report(user_of(request), slug, report_id))
+        measure, compared = self.compare(open_report(get_user(request), slug, report_id))
         test = compared.test
         values = (measure, test.difference, test.sd, *test.interval, test.p_value, compared.significant)
         figures = dict(zip((column.key for column in TEST), (*values, compared.totals()), strict=True))
         return Response(figures | {"classes": compared.by_class(), "documents": compared.by_document()})
 
-    def compare(self, report: Report) -> tuple[str, queries.Contrast]:
+    def compare(self, report: Report) -> tuple[str, queries.RunComparison]:
         query = self.request.query_params
-        other = queries.chosen_other(user_of(self.request), report, query)
+        other = queries.find_other_report(get_user(self.request), report, query)
         if other is None:
             raise ValidationError({"against": ["Give the id of another report on the same set."]})
-        return queries.chosen_contrast(report, other, query)
+        return queries.compare_reports(report, other, query)
 
 
 class ChangesView(ComparisonView):
-    @list_of("ReportChange", columns.CHANGES, AGAINST, *choices("effect"), FILTERS[1])
+    @describe_list("ReportChange", columns.CHANGES, AGAINST, *build_choice_parameters("effect"), FILTERS[1])
     def get(self, request: Request, slug: str, report_id: int) -> HttpResponse:
         """Each item on which two runs differ."""
-        report = open_report(user_of(request), slug, report_id)
-        changes = queries.chosen_changes(self.compare(report)[1], request.query_params)
-        return self.respond(rows.changes_listing(report, changes), report.stem)
+        report = open_report(get_user(request), slug, report_id)
+        changes = queries.filter_changes(self.compare(report)[1], request.query_params)
+        return self.respond(rows.list_changes(report, changes), report.stem)
 
 
-def _field(request: Request, slug: str, corpus_slug: str) -> tuple[Field, dict[str, Any]]:
-    field = Field(user := user_of(request), open_as_organizer(user, slug, corpus_slug), request.query_params)
+def _open_reports(request: Request, slug: str, corpus_slug: str) -> tuple[DatasetReports, dict[str, Any]]:
+    field = DatasetReports(user := get_user(request), open_as_organizer(user, slug, corpus_slug), request.query_params)
     return field, {"runs": len(field.reports), "choice": field.choice}
 
 
-class HardestDocumentsView(Listed):
-    @list_of("HardDocument", columns.HARD_DOCUMENTS, *choices("runs"), heading=RUNS)
+class HardestDocumentsView(ListingView):
+    @describe_list("HardDocument", columns.HARD_DOCUMENTS, *build_choice_parameters("runs"), heading=RUNS)
     def get(self, request: Request, slug: str, corpus_slug: str) -> HttpResponse:
         """The documents with most errors per run. For organizers. By default the final runs, or each team's latest."""
-        field, heading = _field(request, slug, corpus_slug)
+        field, heading = _open_reports(request, slug, corpus_slug)
         return self.respond(field.documents(), corpus_slug, heading)
 
 
-class HardestTermsView(Listed):
-    @list_of("HardTerm", columns.HARD_TERMS, *choices("runs", "verdict"), heading=RUNS)
+class HardestTermsView(ListingView):
+    @describe_list("HardTerm", columns.HARD_TERMS, *build_choice_parameters("runs", "verdict"), heading=RUNS)
     def get(self, request: Request, slug: str, corpus_slug: str) -> HttpResponse:
         """The terms with most errors per run. For organizers."""
-        field, heading = _field(request, slug, corpus_slug)
-        return self.respond(field.terms(queries.chosen(request.query_params, "verdict")), corpus_slug, heading)
+        field, heading = _open_reports(request, slug, corpus_slug)
+        return self.respond(field.terms(queries.read_choice(request.query_params, "verdict")), corpus_slug, heading)
 
 
-class HardestDocumentView(Figures):
+class HardestDocumentView(ResultsView):
     @extend_schema(
-        parameters=[ID, *choices("runs")],
+        parameters=[ID, *build_choice_parameters("runs")],
         responses=inline_serializer(
             "VotedDocument",
-            fields([*RUNS, Column("document", "Document"), Column("sections", "Sections", list)])
-            | {"items": rows_of("Vote", columns.VOTES)},
+            build_fields([*RUNS, Column("document", "Document"), Column("sections", "Sections", list)])
+            | {"items": build_rows_serializer("Vote", columns.VOTES)},
         ),
     )
     def get(self, request: Request, slug: str, corpus_slug: str) -> Response:
         """One document's gold and false positives, with how many runs get each wrong. For organizers."""
-        field, heading = _field(request, slug, corpus_slug)
+        field, heading = _open_reports(request, slug, corpus_slug)
         text, _, votes = field.document(request.query_params.get("id", ""))
         about = {"document": text.id, "sections": [section.text for section in text.sections]}
-        return Response(heading | about | {"items": _records(columns.VOTES, votes)})
+        return Response(heading | about | {"items": _select_columns(columns.VOTES, votes)})
 
 
 _REPORT, _CORPUS = (

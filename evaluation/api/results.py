@@ -10,18 +10,29 @@ from rest_framework.permissions import AllowAny
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from challenges.api.base import user_of
+from challenges.api.base import get_user
 from common.tables import Column
-from evaluation.access import Reader
-from evaluation.api.schema import ID, PAGES, PERIOD, PROVIDER, SELECTED, SERVER, Figures, fields, page_of, rows_of
+from evaluation.access import ResultsReader
+from evaluation.api.schema import (
+    ID,
+    PAGES,
+    PERIOD,
+    PROVIDER,
+    SELECTED,
+    SERVER,
+    ResultsView,
+    build_fields,
+    build_page_serializer,
+    build_rows_serializer,
+)
 from evaluation.dashboard.charts import CHARTS, QUALITY_CHART
 from evaluation.forms.export import ExportForm
-from evaluation.forms.selection import SelectionForm, ranking_form
+from evaluation.forms.selection import SelectionForm, build_leaderboard_form
 from evaluation.leaderboard import downloads, server_directory
-from evaluation.leaderboard.columns import measures
+from evaluation.leaderboard.columns import get_columns
 from evaluation.leaderboard.csv_exports import TABLES
 from evaluation.leaderboard.overview import COLUMNS, Overview
-from evaluation.leaderboard.table import EXPORTED, leaderboard
+from evaluation.leaderboard.table import EXPORTED, build_leaderboard
 
 _HEADING = [
     Column("challenge", "Challenge"),
@@ -33,13 +44,13 @@ _RANKING = [
     Column("quality_blind", "Blind quality", bool, definition="Scores on blinded gold are left out."),
     Column("outages_blind", "Blind outages", bool, definition="Time that a blind phase shares is left out of them."),
     Column("blind", "Blind", bool, definition="Only your own servers are listed, without ranks."),
-    *measures("provisional"),
+    *get_columns("provisional"),
 ]
 _SORTS = ["name", *(column.key for column in EXPORTED if column.best)]
 _FILE = OpenApiTypes.BINARY
 
 
-class LeaderboardView(Figures):
+class LeaderboardView(ResultsView):
     permission_classes = [AllowAny]
 
     @extend_schema(
@@ -54,7 +65,7 @@ class LeaderboardView(Figures):
             *PAGES,
         ],
         responses={
-            (200, "application/json"): page_of("Standing", [ID, *EXPORTED], [*_HEADING, *_RANKING]),
+            (200, "application/json"): build_page_serializer("Standing", [ID, *EXPORTED], [*_HEADING, *_RANKING]),
             **{(200, type): _FILE for type in ("text/csv", "application/x-tex", "image/svg+xml")},
         },
     )
@@ -63,16 +74,16 @@ class LeaderboardView(Figures):
 
         Without `phase`, it is of the latest test phase. Participants may leave `phase` empty for all phases together.
         """
-        reader, query = Reader.of(request.user, slug), request.query_params
-        board = leaderboard(reader, ranking_form(query, reader).selection(), query.get("sort", ""))
+        reader, query = ResultsReader.of(request.user, slug), request.query_params
+        board = build_leaderboard(reader, build_leaderboard_form(query, reader).selection(), query.get("sort", ""))
         if format := query.get("format"):
-            return downloads.leaderboard_file(board, format)
+            return downloads.download_leaderboard(board, format)
         if name := query.get("chart"):
-            return downloads.leaderboard_chart_file(board, name)
+            return downloads.download_leaderboard_chart(board, name)
         return self.page(board.table()._replace(columns=[ID, *EXPORTED]).records(), board.heading())
 
 
-class OverviewView(Figures):
+class OverviewView(ResultsView):
     @extend_schema(
         parameters=[
             *PERIOD,
@@ -83,26 +94,28 @@ class OverviewView(Figures):
         responses={
             (200, "application/json"): inline_serializer(
                 "Overview",
-                fields([*_HEADING, Column("charts", "Charts", list)])
-                | {name: rows_of(f"Overview{name.title()}", columns) for name, columns in COLUMNS.items()},
+                build_fields([*_HEADING, Column("charts", "Charts", list)])
+                | {
+                    name: build_rows_serializer(f"Overview{name.title()}", columns) for name, columns in COLUMNS.items()
+                },
             ),
             **{(200, type): _FILE for type in ("text/csv", "application/x-tex", "application/zip", "image/svg+xml")},
         },
     )
     def get(self, request: Request, slug: str) -> HttpResponse:
         """The tables and charts for a paper about the challenge. For its organizers."""
-        user, query = user_of(request), request.query_params
-        reader = Reader.organizing(user, slug)
+        user, query = get_user(request), request.query_params
+        reader = ResultsReader.organizing(user, slug)
         overview = Overview(reader, SelectionForm(query, reader.phases(), providers=False).selection())
         if format := query.get("format"):
-            return downloads.overview_file(overview, format, query.get("table", ""))
+            return downloads.download_overview(overview, format, query.get("table", ""))
         if name := query.get("chart"):
-            return downloads.chart_file(overview.charts, name, reader.challenge, overview.selection)
+            return downloads.download_chart(overview.charts, name, reader.challenge, overview.selection)
         tables = {name: table.records() for name, table in overview.tables.items()}
         return Response(overview.heading() | tables | {"charts": [chart.name for chart in overview.charts]})
 
 
-class ExportView(Figures):
+class ExportView(ResultsView):
     @extend_schema(
         parameters=[
             OpenApiParameter("table", enum=list(TABLES), required=True),
@@ -115,10 +128,10 @@ class ExportView(Figures):
     )
     def get(self, request: Request, slug: str) -> StreamingHttpResponse:
         """The settled requests, the incidents or the outages, as CSV. Organizers get every server's, a team its own."""
-        return ExportForm(request.query_params, Reader.taking_part(user_of(request), slug)).file()
+        return ExportForm(request.query_params, ResultsReader.taking_part(get_user(request), slug)).file()
 
 
-class DirectoryView(Figures):
+class DirectoryView(ResultsView):
     permission_classes = [AllowAny]
 
     @extend_schema(
@@ -127,11 +140,11 @@ class DirectoryView(Figures):
             OpenApiParameter("type", description="An entity type that it declares."),
             *PAGES,
         ],
-        responses=page_of("ListedServer", [ID, *server_directory.COLUMNS]),
+        responses=build_page_serializer("ListedServer", [ID, *server_directory.COLUMNS]),
     )
     def get(self, request: Request, slug: str) -> Response:
         """The servers of the published phases, as their teams describe them. Open to anybody."""
-        servers = server_directory.directory(Reader.public(slug).directory())
+        servers = server_directory.build_directory(ResultsReader.public(slug).directory())
         found = server_directory.search(
             servers, request.query_params.get("search", ""), request.query_params.get("type", "")
         )

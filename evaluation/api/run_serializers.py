@@ -6,21 +6,21 @@ from typing import Any
 from drf_spectacular.utils import inline_serializer
 from rest_framework import serializers as s
 
-from challenges.api.base import Strict
+from challenges.api.base import StrictSerializer
 from common.long_jobs import State
 from common.tables import Column
-from evaluation.api.schema import fields, rows_of
+from evaluation.api.schema import build_fields, build_rows_serializer
 from evaluation.runs.file_checks import MAX_LISTED
 from evaluation.runs.models import Run
-from evaluation.runs.ranking_table import PAIRS, imported_columns, ranking_columns
-from evaluation.runs.uploads import Purpose
+from evaluation.runs.ranking_table import PAIRS, build_imported_columns, build_ranking_columns
+from evaluation.runs.uploads import RunPurpose
 
-_Shape = s.Serializer[Any]
-_PURPOSES = [each.value for each in Purpose]
+_Serializer = s.Serializer[Any]
+_PURPOSES = [each.value for each in RunPurpose]
 _ID: dict[str, Any] = {"min_value": 1, "max_value": 2**63 - 1, "required": False}
 
 
-class RunFiles(Strict):
+class RunFiles(StrictSerializer):
     files = s.ListField(child=s.FileField(max_length=255, allow_empty_file=True))
     name = s.CharField(max_length=120, required=False, allow_blank=True, help_text="Left out: the file's name.")
     format = s.CharField(max_length=24, required=False, allow_blank=True, help_text="Left out, it is recognised.")
@@ -37,11 +37,11 @@ class ImportedRun(RunFiles):
     origin = s.CharField(max_length=120, help_text="Whose run it is, and from which challenge or paper.")
 
 
-class WithdrawalReason(Strict):
+class WithdrawalReason(StrictSerializer):
     reason = s.CharField(max_length=500, allow_blank=True, default="", help_text="For the audit log.")
 
 
-class RunFilter(_Shape):
+class RunFilter(_Serializer):
     task = s.SlugField(required=False)
     corpus = s.SlugField(required=False)
     team = s.IntegerField(**_ID)
@@ -49,7 +49,7 @@ class RunFilter(_Shape):
     final = s.BooleanField(required=False)
 
 
-class RunScore(_Shape):
+class RunScore(_Serializer):
     measure = s.CharField(help_text="The task's.")
     label = s.CharField()  # type: ignore[assignment]
     value = s.FloatField()
@@ -62,14 +62,14 @@ class RunScore(_Shape):
     scored_at = s.DateTimeField()
 
 
-class RunPlace(_Shape):
+class RunPlace(_Serializer):
     official = s.BooleanField(help_text="If false, this is where the run would have ranked.")
     rank = s.IntegerField()
     among = s.IntegerField(help_text="Teams in the table.")
     within = s.ListField(child=s.IntegerField(), help_text="The best and worst rank within two deviations.")
 
 
-class RunRead(_Shape):
+class RunRead(_Serializer):
     format = s.CharField()
     documents = s.IntegerField(help_text="With a prediction.")
     predictions = s.IntegerField()
@@ -78,7 +78,7 @@ class RunRead(_Shape):
     warnings = s.ListField(child=s.CharField(), help_text=f"The first {MAX_LISTED}.")
 
 
-class ListedRun(_Shape):
+class ListedRun(_Serializer):
     id = s.IntegerField()
     name = s.CharField()
     task = s.CharField()
@@ -106,24 +106,26 @@ class WholeRun(ListedRun):
     figures = s.DictField(allow_null=True, help_text="As `metaserver score --json`. Null unless you may see the gold.")
 
 
-class RunPage(_Shape):
+class RunPage(_Serializer):
     count = s.IntegerField()
     next = s.CharField(allow_null=True)
     previous = s.CharField(allow_null=True)
     results = ListedRun(many=True)
 
 
-class RunFaults(_Shape):
+class RunFaults(_Serializer):
     detail = s.CharField()
     fault_count = s.IntegerField()
-    faults = rows_of("RunFault", [Column("place", "Place"), Column("message", "Message")])
+    faults = build_rows_serializer("RunFault", [Column("place", "Place"), Column("message", "Message")])
 
 
-class UploadTerms(_Shape):
+class UploadTerms(_Serializer):
     purpose = s.ChoiceField(_PURPOSES[:3])
     refusal = s.CharField(allow_null=True, help_text="Why no run is taken now.")
     deadline = s.DateTimeField(allow_null=True)
-    teams = rows_of("UploadingTeam", [Column("id", "Id", int), Column("name", "Name"), Column("runs_left", "", int)])
+    teams = build_rows_serializer(
+        "UploadingTeam", [Column("id", "Id", int), Column("name", "Name"), Column("runs_left", "", int)]
+    )
     max_bytes = s.IntegerField()
     formats = s.ListField(child=s.CharField())
 
@@ -137,16 +139,16 @@ _HEADING = [
     Column("updating", "Updating", bool, definition="A newer table is due."),
     Column("left_out", "Left out", int, definition="Final runs that are not scored yet, or could not be."),
 ]
-_BESIDE = [
+_OTHER_MEASURES = [
     *(Column(name, name, float, definition="Not for ACT.") for name in ("precision", "recall", "f1")),
     *(Column(name, name, float, definition="For ACT.") for name in ("accuracy", "mcc", "auc_ipr")),
 ]
 RANKING = inline_serializer(
     "Ranking",
-    fields(_HEADING)
+    build_fields(_HEADING)
     | {
-        "ranking": rows_of("RankedRun", ranking_columns("", _BESIDE)),
-        "pairs": rows_of("RankedPair", PAIRS),
-        "imported": rows_of("ComparedRun", imported_columns("", _BESIDE)),
+        "ranking": build_rows_serializer("RankedRun", build_ranking_columns("", _OTHER_MEASURES)),
+        "pairs": build_rows_serializer("RankedPair", PAIRS),
+        "imported": build_rows_serializer("ComparedRun", build_imported_columns("", _OTHER_MEASURES)),
     },
 )

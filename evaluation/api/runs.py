@@ -12,69 +12,69 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from challenges.api.base import TooLarge, user_of, valid
-from challenges.api.policies import Pages
-from challenges.audit import through_api
+from challenges.api.base import TooLarge, get_user, read_body
+from challenges.api.policies import PagePagination
+from challenges.audit import api_actor
 from common.uploads import get_arrival_time, is_too_large
 from documents.access import open_dataset
 from evaluation.api import run_serializers
-from evaluation.api.schema import PAGES, Figures
+from evaluation.api.schema import PAGES, ResultsView
 from evaluation.reports.access import open_as_organizer
 from evaluation.runs import uploads
-from evaluation.runs.access import Sight, open_challenge_of_runs, open_ranking, open_run, runs_visible_to
-from evaluation.runs.descriptions import Describer, listed
+from evaluation.runs.access import RunPermissions, open_challenge_of_runs, open_ranking, open_run, runs_visible_to
+from evaluation.runs.descriptions import RunDescriber, order_for_list
 from evaluation.runs.file_checks import MAX_LISTED
 from evaluation.runs.models import Run
 from evaluation.runs.periodic_job import request_rescoring
-from evaluation.runs.ranking_files import ranking_file
-from evaluation.runs.ranking_table import Board
+from evaluation.runs.ranking_files import download_ranking
+from evaluation.runs.ranking_table import RankingTable
 from evaluation.runs.submissions import withdraw_run
-from evaluation.runs.uploads import Purpose, Terms
+from evaluation.runs.uploads import RunPurpose, UploadConditions
 from textmining.files.sources import Upload
 from textmining.scoring.results import Rejected
 
 _FILTERS = {"task": "dataset__task__slug", "corpus": "dataset__slug", "team": "team", "source": "source"}
 
 
-def _whole(request: Request, run: Run, status: int = 200) -> Response:
-    return Response(Describer(Sight(user_of(request))).describe(run), status)
+def _respond_with_run(request: Request, run: Run, status: int = 200) -> Response:
+    return Response(RunDescriber(RunPermissions(get_user(request))).describe(run), status)
 
 
-class Runs(APIView):
+class RunListView(APIView):
     @extend_schema(
         operation_id="runs_list", parameters=[run_serializers.RunFilter, *PAGES], responses=run_serializers.RunPage
     )
     def get(self, request: Request, slug: str) -> Response:
         """Your own runs and your teams', and those imported for comparison; for organizers, all. Latest first."""
-        challenge = open_challenge_of_runs(user := user_of(request), slug)
+        challenge = open_challenge_of_runs(user := get_user(request), slug)
         (given := run_serializers.RunFilter(data=request.query_params.dict())).is_valid(raise_exception=True)
         wanted = {_FILTERS.get(name, name): value for name, value in given.validated_data.items()}
-        runs: QuerySet[Run] = listed(runs_visible_to(user).filter(dataset__task__challenge=challenge, **wanted))
-        page = (pages := Pages()).paginate_queryset(runs, request) or []
-        return pages.get_paginated_response(list(map(Describer(Sight(user)).summarize, page)))
+        runs: QuerySet[Run] = order_for_list(runs_visible_to(user).filter(dataset__task__challenge=challenge, **wanted))
+        page = (pages := PagePagination()).paginate_queryset(runs, request) or []
+        return pages.get_paginated_response(list(map(RunDescriber(RunPermissions(user)).summarize, page)))
 
 
-class OneRun(APIView):
+class RunView(APIView):
     @extend_schema(responses=run_serializers.WholeRun)
     def get(self, request: Request, slug: str, run_id: int) -> Response:
         """A run's progress, and then as much of its result as you may see."""
-        return _whole(request, open_run(user_of(request), slug, run_id))
+        return _respond_with_run(request, open_run(get_user(request), slug, run_id))
 
 
-class Withdrawal(APIView):
+class RunWithdrawalView(APIView):
     @extend_schema(request=run_serializers.WithdrawalReason, responses=run_serializers.WholeRun)
     def post(self, request: Request, slug: str, run_id: int) -> Response:
         """Withdraw a final run: its team can until the deadline. Organizers can at any time, and imported runs too."""
-        run = open_run(user := user_of(request), slug, run_id)
-        by = through_api(user, request.query_params)
-        withdraw_run(run, by, at=get_arrival_time(request), **valid(run_serializers.WithdrawalReason, request))
-        return _whole(request, run)
+        run = open_run(user := get_user(request), slug, run_id)
+        by = api_actor(user, request.query_params)
+        withdraw_run(run, by, at=get_arrival_time(request), **read_body(run_serializers.WithdrawalReason, request))
+        return _respond_with_run(request, run)
 
 
-class TakingFiles(APIView):
+class FileUploadView(APIView):
     def initial(self, request: Request, *arguments: Any, **named: Any) -> None:
-        if is_too_large(request._request, uploads.max_bytes()):  # Check first: the CSRF check reads the body.
-            raise TooLarge(uploads.too_large())
+        if is_too_large(request._request, uploads.get_max_bytes()):  # Check first: the CSRF check reads the body.
+            raise TooLarge(uploads.describe_size_limit())
         super().initial(request, *arguments, **named)
 
     def handle_exception(self, error: Exception) -> Response:
@@ -85,16 +85,16 @@ class TakingFiles(APIView):
         return Response({"detail": detail, "fault_count": len(error.problems), "faults": faults}, 400)
 
     def read_upload(self, shape: type[run_serializers.RunFiles]) -> dict[str, Any]:
-        values = valid(shape, self.request)
+        values = read_body(shape, self.request)
         return values | {"files": [Upload(file.name, file.read()) for file in values["files"]]}
 
 
-class RunUpload(TakingFiles):
+class RunUploadView(FileUploadView):
     @extend_schema(responses=run_serializers.UploadTerms)
     def get(self, request: Request, slug: str, corpus_slug: str) -> Response:
         """What a run that you uploaded to this set now would count as, and its limits."""
-        terms = Terms.of(user := user_of(request), open_dataset(user, slug, corpus_slug))
-        task, is_final = terms.dataset.task, terms.purpose == Purpose.FINAL
+        terms = UploadConditions.of(user := get_user(request), open_dataset(user, slug, corpus_slug))
+        task, is_final = terms.dataset.task, terms.purpose == RunPurpose.FINAL
         left = {team: max(task.run_limit - len(runs), 0) for team, runs in terms.uploaded.items()}
         return Response(
             {
@@ -102,7 +102,7 @@ class RunUpload(TakingFiles):
                 "refusal": terms.refusal or None,
                 "deadline": task.ends_at if is_final else None,
                 "teams": [{"id": team.pk, "name": team.name, "runs_left": left.get(team)} for team in terms.teams],
-                "max_bytes": uploads.max_bytes(),
+                "max_bytes": uploads.get_max_bytes(),
                 "formats": uploads.formats_for(task.kind),
             }
         )
@@ -113,27 +113,27 @@ class RunUpload(TakingFiles):
     )
     def post(self, request: Request, slug: str, corpus_slug: str) -> Response:
         """Upload predictions as multipart/form-data. Faults are listed at once. Poll the run until it has ended."""
-        dataset = open_dataset(user := user_of(request), slug, corpus_slug)
+        dataset = open_dataset(user := get_user(request), slug, corpus_slug)
         given = self.read_upload(run_serializers.NewRun)
-        run = uploads.upload_run(user, Terms.on_arrival(user, dataset, get_arrival_time(request)), **given)
-        return _whole(request, run, 202) if run.pk else Response(run.summary)
+        run = uploads.upload_run(user, UploadConditions.on_arrival(user, dataset, get_arrival_time(request)), **given)
+        return _respond_with_run(request, run, 202) if run.pk else Response(run.summary)
 
 
-class RunImport(TakingFiles):
+class RunImportView(FileUploadView):
     @extend_schema(
         request=run_serializers.ImportedRun, responses={202: run_serializers.WholeRun, 400: run_serializers.RunFaults}
     )
     def post(self, request: Request, slug: str, corpus_slug: str) -> Response:
         """For organizers: import an earlier challenge's run. It replaces one of the same name and origin."""
-        dataset = open_as_organizer(user := user_of(request), slug, corpus_slug)
-        return _whole(
+        dataset = open_as_organizer(user := get_user(request), slug, corpus_slug)
+        return _respond_with_run(
             request,
-            uploads.import_run(dataset, through_api(user), **self.read_upload(run_serializers.ImportedRun)),
+            uploads.import_run(dataset, api_actor(user), **self.read_upload(run_serializers.ImportedRun)),
             202,
         )
 
 
-class RankingView(Figures):
+class RankingView(ResultsView):
     permission_classes = [AllowAny]
 
     @extend_schema(
@@ -149,25 +149,25 @@ class RankingView(Figures):
     )
     def get(self, request: Request, slug: str, corpus_slug: str) -> HttpResponse:
         """Each team's best final run. For organizers, and for anybody once the task's results are published."""
-        board = Board(open_ranking(request.user, slug, corpus_slug))
-        return ranking_file(board, request.query_params) or Response(board.data())
+        board = RankingTable(open_ranking(request.user, slug, corpus_slug))
+        return download_ranking(board, request.query_params) or Response(board.data())
 
 
-class Rescoring(APIView):
+class RescoringView(APIView):
     @extend_schema(request=None, responses={202: None})
     def post(self, request: Request, slug: str, corpus_slug: str) -> Response:
         """For organizers: try again the runs and the table that failed. A new gold or new options need no call."""
-        request_rescoring(open_as_organizer(user := user_of(request), slug, corpus_slug), through_api(user))
+        request_rescoring(open_as_organizer(user := get_user(request), slug, corpus_slug), api_actor(user))
         return Response(status=202)
 
 
 _SET = "challenges/<slug:slug>/corpora/<slug:corpus_slug>/"
 urlpatterns = [
-    path("challenges/<slug:slug>/runs/", Runs.as_view(), name="api-runs"),
-    path("challenges/<slug:slug>/runs/<int:run_id>/", OneRun.as_view(), name="api-run"),
-    path("challenges/<slug:slug>/runs/<int:run_id>/withdraw/", Withdrawal.as_view(), name="api-withdraw-run"),
-    path(f"{_SET}upload-run/", RunUpload.as_view(), name="api-upload-run"),
-    path(f"{_SET}import-run/", RunImport.as_view(), name="api-import-run"),
+    path("challenges/<slug:slug>/runs/", RunListView.as_view(), name="api-runs"),
+    path("challenges/<slug:slug>/runs/<int:run_id>/", RunView.as_view(), name="api-run"),
+    path("challenges/<slug:slug>/runs/<int:run_id>/withdraw/", RunWithdrawalView.as_view(), name="api-withdraw-run"),
+    path(f"{_SET}upload-run/", RunUploadView.as_view(), name="api-upload-run"),
+    path(f"{_SET}import-run/", RunImportView.as_view(), name="api-import-run"),
     path(f"{_SET}ranking/", RankingView.as_view(), name="api-ranking"),
-    path(f"{_SET}rescore/", Rescoring.as_view(), name="api-rescore"),
+    path(f"{_SET}rescore/", RescoringView.as_view(), name="api-rescore"),
 ]

@@ -10,7 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from challenges.api.policies import Pages
+from challenges.api.policies import PagePagination
 from common.tables import Column
 from textmining.providers import PROVIDERS
 
@@ -41,7 +41,7 @@ SERVER = OpenApiParameter("server", int, description="Only the server with this 
 PAGES = [OpenApiParameter("page", int), OpenApiParameter("page_size", int, description="Up to 500; 50 if left out.")]
 
 
-def fields(columns: Iterable[Column]) -> dict[str, Any]:
+def build_fields(columns: Iterable[Column]) -> dict[str, Any]:
     return {
         column.key: _FIELDS[column.kind](
             allow_null=True, help_text=f"{column.definition} {column.unit and f'[{column.unit}]'}".strip() or None
@@ -50,22 +50,24 @@ def fields(columns: Iterable[Column]) -> dict[str, Any]:
     }
 
 
-def rows_of(name: str, columns: Iterable[Column]) -> Any:
-    return inline_serializer(name, fields(columns), many=True)
+def build_rows_serializer(name: str, columns: Iterable[Column]) -> Any:
+    return inline_serializer(name, build_fields(columns), many=True)
 
 
-def page_of(name: str, columns: Iterable[Column], heading: Iterable[Column] = ()) -> Any:
+def build_page_serializer(name: str, columns: Iterable[Column], heading: Iterable[Column] = ()) -> Any:
     paging = [Column("count", "Count", int), Column("next", "Next"), Column("previous", "Previous")]
-    return inline_serializer(f"{name}Page", fields([*heading, *paging]) | {"results": rows_of(name, columns)})
+    return inline_serializer(
+        f"{name}Page", build_fields([*heading, *paging]) | {"results": build_rows_serializer(name, columns)}
+    )
 
 
-class Figures(APIView):
+class ResultsView(APIView):
     def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
         """Always answer in JSON, because here `format` names a file that the view writes itself."""
         return super().perform_content_negotiation(request, force=True)
 
     def page(self, rows: Sequence[Any], heading: dict[str, Any] | None = None) -> Response:
-        pages = Pages()
+        pages = PagePagination()
         listed: Any = rows
         return Response(
             (heading or {}) | pages.get_paginated_response(pages.paginate_queryset(listed, self.request)).data

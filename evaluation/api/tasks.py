@@ -12,9 +12,9 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from challenges.access import open_task
-from challenges.api.base import user_of
+from challenges.api.base import get_user
 from documents.access import open_dataset
-from evaluation.api.schema import Figures
+from evaluation.api.schema import ResultsView
 from evaluation.tasks import downloads
 
 
@@ -30,23 +30,23 @@ class DatasetSerializer(serializers.Serializer[Any]):
     gold_notice = serializers.CharField(help_text="Why the gold is withheld from you or the teams; else empty.")
     has_vocabulary = serializers.BooleanField()
 
-    def get_classes(self, offer: downloads.Offer) -> dict[str, str] | None:
+    def get_classes(self, offer: downloads.DownloadOffer) -> dict[str, str] | None:
         return offer.dataset.classes if offer.gold_formats else None
 
 
 @extend_schema(tags=["tasks"])
-class Datasets(APIView):
+class DatasetListView(APIView):
     @extend_schema(responses=DatasetSerializer(many=True))
     def get(self, request: Request, slug: str, task_slug: str) -> Response:
         """A task's sets, and what you can download of each."""
-        user = user_of(request)
+        user = get_user(request)
         return Response(
             DatasetSerializer(downloads.list_offers(user, open_task(user, slug, task_slug)), many=True).data
         )
 
 
 @extend_schema(tags=["tasks"])
-class Download(Figures):
+class DatasetDownloadView(ResultsView):
     @extend_schema(
         parameters=[
             OpenApiParameter("as", str, description="A format that the set lists. Left out: the first."),
@@ -56,19 +56,19 @@ class Download(Figures):
     )
     def get(self, request: Request, slug: str, corpus_slug: str, part: str) -> HttpResponse:
         """A set's texts, with the annotations that are given to every system; its gold; or its vocabulary."""
-        user, asked = user_of(request), request.query_params
+        user, asked = get_user(request), request.query_params
         dataset = open_dataset(user, slug, corpus_slug)
         try:
             return downloads.download(user, dataset, part, asked.get("as", ""), asked.get("version", ""))
-        except downloads.UnfitFormat as error:
+        except downloads.UnsuitableFormat as error:
             raise serializers.ValidationError({"as": [str(error)]}) from None
 
 
 _SET = "challenges/<slug:slug>/datasets/<slug:corpus_slug>/"
 urlpatterns = [
-    path("challenges/<slug:slug>/tasks/<slug:task_slug>/datasets/", Datasets.as_view(), name="api-datasets"),
+    path("challenges/<slug:slug>/tasks/<slug:task_slug>/datasets/", DatasetListView.as_view(), name="api-datasets"),
     *(
-        path(f"{_SET}{part}/", Download.as_view(), {"part": part}, name=f"api-download-{part}")
+        path(f"{_SET}{part}/", DatasetDownloadView.as_view(), {"part": part}, name=f"api-download-{part}")
         for part in downloads.PARTS
     ),
 ]

@@ -14,38 +14,45 @@ from common.tables import Row
 from common.templatetags.figures import duration, trimmed
 from common.time_zones import shown_zone
 from evaluation.forms.selection import Selection
-from evaluation.leaderboard.table import Leaderboard, totals_of
-from evaluation.performance.metrics import Metrics, Scope, history
-from evaluation.performance.series import DAY, STEPS, days_with_requests, every_start, requests_by, totals_over_time
-from servers.history import changes_in
+from evaluation.leaderboard.table import Leaderboard, get_totals
+from evaluation.performance.metrics import Metrics, Scope, read_uptime_history
+from evaluation.performance.series import (
+    DAY,
+    STEPS,
+    count_requests,
+    find_days_with_requests,
+    list_step_starts,
+    sum_over_time,
+)
+from servers.history import find_version_changes
 from servers.models import Entry
 from textmining.http.causes import Cause
 from textmining.measurement.histogram import Histogram
-from textmining.measurement.reliability import Span, length_of
+from textmining.measurement.reliability import TimeSpan, measure_outage
 from textmining.measurement.totals import Totals
 from textmining.providers import PROVIDERS
 
 HOURLY_FOR = timedelta(days=7)
-MOST_MARKS = 20
+MAX_MARKS = 20
 QUALITY_CHART = "quality-against-speed"
 PERCENTILES = (5, 25, 50, 75, 95, 99)
 _BIN_EDGES = [each * 10.0**power for power in range(-4, 4) for each in (1, 1.6, 2.5, 4, 6.3)]
 
 
-def _short(seconds: float) -> str:
+def _format_duration(seconds: float) -> str:
     return trimmed(duration(seconds))
 
 
-def _day(start: datetime) -> str:
+def _format_day(start: datetime) -> str:
     return f"{start.day} {start:%b %Y}"
 
 
-def requests_over_time(found: Mapping[tuple[datetime, str, str], int], step: str, by: str) -> Chart | None:
+def draw_requests_over_time(found: Mapping[tuple[datetime, str, str], int], step: str, by: str) -> Chart | None:
     """Draw counts of requests as columns, stacked by provider or by load pattern."""
     counts = Counter[tuple[datetime, str]]()
     for (start, provider, pattern), requests in found.items():
         counts[start, provider if by == "provider" else pattern] += requests
-    if not (starts := list(every_start({start for start, _ in counts}, step))):
+    if not (starts := list(list_step_starts({start for start, _ in counts}, step))):
         return None
     # List every provider, so that each has the same colour on every chart.
     names = PROVIDERS if by == "provider" else {name: name.capitalize() for name in sorted({n for _, n in counts})}
@@ -55,7 +62,7 @@ def requests_over_time(found: Mapping[tuple[datetime, str, str], int], step: str
     return charts.columns(
         f"requests-by-{step}-and-{by}",
         f"Requests by {step} and {by}",
-        [_day(start) if weekly else f"{start:%b %Y}" for start in starts],
+        [_format_day(start) if weekly else f"{start:%b %Y}" for start in starts],
         {label: [counts.get((start, name), 0) for start in starts] for name, label in names.items()},
         across="Week from" if weekly else "Month",
         unit="requests",
@@ -64,34 +71,36 @@ def requests_over_time(found: Mapping[tuple[datetime, str, str], int], step: str
     )
 
 
-def _requests_by_week(metrics: Sequence[Metrics], selection: Selection) -> Chart | None:
-    counts = requests_by([each.entry.pk for each in metrics], selection.scope, "week")
+def _draw_requests_by_week(metrics: Sequence[Metrics], selection: Selection) -> Chart | None:
+    counts = count_requests([each.entry.pk for each in metrics], selection.scope, "week")
     chosen = {key: requests for key, requests in counts.items() if selection.provider in ("", key[1])}
-    return requests_over_time(chosen, "week", "provider")
+    return draw_requests_over_time(chosen, "week", "provider")
 
 
-def _response_times(metrics: Sequence[Metrics], selection: Selection) -> Chart | None:
-    times = [(each.entry.server.name, totals_of(each, selection.provider).times) for each in metrics]
+def _draw_response_times(metrics: Sequence[Metrics], selection: Selection) -> Chart | None:
+    times = [(each.entry.server.name, get_totals(each, selection.provider).times) for each in metrics]
     boxes = [Spread(name, *(at or 0 for at in each.percentiles(*PERCENTILES))) for name, each in times if each.counts]
     if not boxes:
         return None
     note = "Answered requests only, on a logarithmic axis."
     boxes.sort(key=lambda box: box.median)
-    return charts.spreads("response-times", "Response time by server", boxes, across="Server", show=_short, note=note)
+    return charts.spreads(
+        "response-times", "Response time by server", boxes, across="Server", show=_format_duration, note=note
+    )
 
 
-def _distribution(metrics: Sequence[Metrics], selection: Selection) -> Chart | None:
+def _draw_distribution(metrics: Sequence[Metrics], selection: Selection) -> Chart | None:
     bins: dict[str, Counter[int]] = {name: Counter() for name in PROVIDERS}
     for name in [selection.provider] if selection.provider else PROVIDERS:
         times = Histogram()
         for each in metrics:
-            times.merge(totals_of(each, name).times)
+            times.merge(get_totals(each, name).times)
         for seconds, count in times.values():
             bins[name][min(max(bisect_left(_BIN_EDGES, seconds), 1), len(_BIN_EDGES) - 1)] += count
     if not (used := [at for counts in bins.values() for at in counts]):
         return None
     shown = range(min(used), max(used) + 1)
-    edges = [_short(edge) for edge in _BIN_EDGES[shown[0] - 1 : shown[-1] + 1]]
+    edges = [_format_duration(edge) for edge in _BIN_EDGES[shown[0] - 1 : shown[-1] + 1]]
     return charts.columns(
         "response-time-distribution",
         "Response-time distribution",
@@ -104,9 +113,9 @@ def _distribution(metrics: Sequence[Metrics], selection: Selection) -> Chart | N
     )
 
 
-def _outages(metrics: Sequence[Metrics], selection: Selection) -> Chart | None:
+def _draw_outages(metrics: Sequence[Metrics], selection: Selection) -> Chart | None:
     period = selection.scope.period_in_phase
-    observed, outages = history([each.entry.pk for each in metrics], selection.scope.hidden)
+    observed, outages = read_uptime_history([each.entry.pk for each in metrics], selection.scope.hidden)
 
     def cut(starts_at: datetime, ends_at: datetime, what: str = "") -> Period:
         return Period(max(starts_at, period.starts_at), min(ends_at, period.ends_at), what)
@@ -114,7 +123,7 @@ def _outages(metrics: Sequence[Metrics], selection: Selection) -> Chart | None:
     def track(entry: Entry) -> Track:
         down = []
         for outage in outages[entry.pk]:
-            if length := length_of(outage, observed[entry.pk], period):
+            if length := measure_outage(outage, observed[entry.pk], period):
                 so_far = "" if outage.closed and outage.ends_at <= period.ends_at else " so far"
                 what = f"{duration(length)}{so_far}, {Cause(outage.cause).label}"
                 down.append(cut(outage.starts_at, outage.ends_at, what))
@@ -129,18 +138,18 @@ def _outages(metrics: Sequence[Metrics], selection: Selection) -> Chart | None:
 
 
 CHARTS = {
-    "requests-by-week-and-provider": _requests_by_week,
-    "response-time-distribution": _distribution,
-    "response-times": _response_times,
-    "outages": _outages,
+    "requests-by-week-and-provider": _draw_requests_by_week,
+    "response-time-distribution": _draw_distribution,
+    "response-times": _draw_response_times,
+    "outages": _draw_outages,
 }
 
 
-def charts_of(metrics: Sequence[Metrics], selection: Selection, names: Collection[str] = CHARTS) -> list[Chart]:
+def draw_charts(metrics: Sequence[Metrics], selection: Selection, names: Collection[str] = CHARTS) -> list[Chart]:
     return [chart for name, draw in CHARTS.items() if name in names and (chart := draw(metrics, selection))]
 
 
-def quality_against_speed(board: Leaderboard) -> Chart | None:
+def draw_quality_against_speed(board: Leaderboard) -> Chart | None:
     def group(row: Row) -> str:
         label = f"{row['measure']} on {row['scored_on']}"
         return f"Unranked, {label}" if row["unranked"] else label
@@ -154,42 +163,42 @@ def quality_against_speed(board: Leaderboard) -> Chart | None:
         return None
     note = "Higher and further left is better. A failure costs an empty answer and its whole deadline."
     axes = {"across": "Charged time", "upwards": "Score"}
-    return charts.scatter(QUALITY_CHART, "Quality against speed", points, show=_short, note=note, **axes)
+    return charts.scatter(QUALITY_CHART, "Quality against speed", points, show=_format_duration, note=note, **axes)
 
 
-def charts_of_board(board: Leaderboard, names: Collection[str] = (QUALITY_CHART, *CHARTS)) -> list[Chart]:
-    quality = quality_against_speed(board) if QUALITY_CHART in names else None
-    return [*filter(None, [quality]), *charts_of(board.metrics, board.selection, names)]
+def draw_leaderboard_charts(board: Leaderboard, names: Collection[str] = (QUALITY_CHART, *CHARTS)) -> list[Chart]:
+    quality = draw_quality_against_speed(board) if QUALITY_CHART in names else None
+    return [*filter(None, [quality]), *draw_charts(board.metrics, board.selection, names)]
 
 
-def times_over_time(entry: Entry, step: str = "") -> tuple[str, dict[datetime, Totals]]:
+def sum_response_times(entry: Entry, step: str = "") -> tuple[str, dict[datetime, Totals]]:
     """Return the step and its totals: by day, or by hour for the last week. The default is hours if they cover all."""
     if step not in ("", "hour", "day"):
         raise ValidationError({"step": "Give hour or day."})
-    days = days_with_requests(entry.pk) or Span(*[entry.server.created_at] * 2)
+    days = find_days_with_requests(entry.pk) or TimeSpan(*[entry.server.created_at] * 2)
     step = step or ("hour" if days.ends_at - days.starts_at <= HOURLY_FOR else "day")
     scope = Scope(since=days.ends_at - HOURLY_FOR if step == "hour" else None)
-    sums = totals_over_time([entry.pk], scope, step)
+    sums = sum_over_time([entry.pk], scope, step)
     return step, {start: totals for (start,), totals in sorted(sums.items())}
 
 
-def marks_of(entry: Entry) -> list[Mark]:
+def list_version_marks(entry: Entry) -> list[Mark]:
     """Mark the server's changes of version or URL. The URL itself is left out, since the chart may be shared."""
     marks: dict[datetime, list[str]] = {}
-    for change in changes_in(entry.server.versions.all()):
+    for change in find_version_changes(entry.server.versions.all()):
         if change.field in ("url", "version"):
             what = "URL changed" if change.field == "url" else f"version {change.before} to {change.after}"
             marks.setdefault(change.at, []).append(what)
     return [Mark(at, ", ".join(what)) for at, what in marks.items()]
 
 
-def response_time_over_time(entry: Entry, step: str, sums: Mapping[datetime, Totals]) -> Chart | None:
+def draw_response_time_over_time(entry: Entry, step: str, sums: Mapping[datetime, Totals]) -> Chart | None:
     if not any(totals.times.counts for totals in sums.values()):
         return None
-    marks = [mark for mark in marks_of(entry) if min(sums) <= mark.at <= max(sums) + DAY + HOURLY_FOR]
+    marks = [mark for mark in list_version_marks(entry) if min(sums) <= mark.at <= max(sums) + DAY + HOURLY_FOR]
     note = f"Answered requests of each UTC {step}; the line breaks where there was none. Times are in {shown_zone()}."
-    if len(marks) > MOST_MARKS:
-        note += f" The latest {MOST_MARKS} of {len(marks)} changes are marked."
+    if len(marks) > MAX_MARKS:
+        note += f" The latest {MAX_MARKS} of {len(marks)} changes are marked."
     medians, p95s = zip(*(each.times.percentiles(50, 95) for each in sums.values()), strict=True)
     return charts.lines(
         "response-time-over-time",
@@ -198,7 +207,7 @@ def response_time_over_time(entry: Entry, step: str, sums: Mapping[datetime, Tot
         {"Median": medians, "p95": p95s},
         step=STEPS[step][1],
         zone=shown_zone(),
-        show=_short,
+        show=_format_duration,
         note=note,
-        marks=marks[-MOST_MARKS:],
+        marks=marks[-MAX_MARKS:],
     )

@@ -8,18 +8,18 @@ from django.utils import timezone
 from challenges.models import Challenge
 from evaluation.performance.metrics import Metrics
 from scheduler.models import Watch
-from scheduler.results.gaps import gaps_of, merged
-from scheduler.runtime.health import role_health
+from scheduler.results.gaps import find_challenge_gaps, merge_gaps
+from scheduler.runtime.health import read_role_health
 from textmining.measurement.totals import Totals
 
 RECENT_GAPS = 3
 
 
-def own_health(challenge: Challenge, metrics: Sequence[Metrics]) -> dict[str, Any]:
+def summarize_own_health(challenge: Challenge, metrics: Sequence[Metrics]) -> dict[str, Any]:
     everything = Totals.of(each.overall for each in metrics)
-    gaps = merged(gaps_of(challenge).filter(starts_at__lte=timezone.now()))
+    gaps = merge_gaps(find_challenge_gaps(challenge).filter(starts_at__lte=timezone.now()))
     return {
-        "roles": [role._asdict() for role in role_health()],
+        "roles": [role._asdict() for role in read_role_health()],
         "observed_until": Watch.watermark(),
         "requests": everything.requests,
         "void": everything.outcomes.get("void", 0),

@@ -7,12 +7,12 @@ from typing import Any
 from django import forms
 from django.http import StreamingHttpResponse
 
-from challenges.rate_limits import Rate, spend
+from challenges.rate_limits import Rate, count_use
 from common.downloads import stream_download
 from common.tables import BOM
-from evaluation.access import Reader
+from evaluation.access import ResultsReader
 from evaluation.forms.selection import SelectionForm
-from evaluation.leaderboard.csv_exports import TABLES, csv_pieces
+from evaluation.leaderboard.csv_exports import TABLES, stream_csv
 
 EXPORTS = Rate("exports", 60, 3600)
 
@@ -25,7 +25,7 @@ class ExportForm(SelectionForm):
     server = forms.ChoiceField()
     field_order = ("table", "server")
 
-    def __init__(self, query: Mapping[str, Any], reader: Reader) -> None:
+    def __init__(self, query: Mapping[str, Any], reader: ResultsReader) -> None:
         super().__init__(query, reader.phases(), providers=False)
         self._reader, self._entries = reader, reader.own_entries()
         self.fields["server"] = forms.ChoiceField(
@@ -38,8 +38,8 @@ class ExportForm(SelectionForm):
         selection, user = self.selection(), self._reader.user
         table, server = self.cleaned_data["table"], self.cleaned_data["server"]
         assert user
-        spend(EXPORTS, user.pk)
+        count_use(EXPORTS, user.pk)
         entries = self._entries.filter(pk=server) if server else self._entries
-        pieces = csv_pieces(table, entries, selection.scope, user)
+        pieces = stream_csv(table, entries, selection.scope, user)
         parts = [self._reader.challenge.slug, table, server and f"server-{server}", *selection.list_filename_parts()]
         return stream_download(chain([BOM], pieces), "-".join(filter(None, parts)) + ".csv")

@@ -3,11 +3,11 @@
 from django import forms
 
 from challenges.access import SignedInRequest
-from common.form_errors import submitted
+from common.form_errors import get_post_data
 from common.uploads import FilesField
 from documents.models import Dataset
 from evaluation.runs import uploads
-from evaluation.runs.uploads import Terms
+from evaluation.runs.uploads import UploadConditions
 from textmining.files.sources import Upload
 
 
@@ -17,7 +17,7 @@ class _RunForm(forms.Form):
     name = forms.CharField(max_length=120, required=False, help_text="Left empty: the file's name.")
 
     def __init__(self, request: SignedInRequest, dataset: Dataset) -> None:
-        super().__init__(submitted(request), request.FILES or None, initial=request.GET.dict())
+        super().__init__(get_post_data(request), request.FILES or None, initial=request.GET.dict())
         kind = dataset.task.kind
         self.fields["files"].help_text = f"{dataset.task.task_kind.upload_help} Also as .gz, .zip or .tar.gz."
         formats = [("", "recognise it"), *((name, name) for name in uploads.formats_for(kind))]
@@ -34,10 +34,10 @@ class RunImportForm(_RunForm):
 class RunUploadForm(_RunForm):
     purpose = forms.CharField(widget=forms.HiddenInput, required=False, max_length=16)
 
-    def __init__(self, request: SignedInRequest, terms: Terms) -> None:
+    def __init__(self, request: SignedInRequest, terms: UploadConditions) -> None:
         super().__init__(request, terms.dataset)
         self.initial["purpose"] = terms.purpose
-        if terms.purpose == uploads.Purpose.FINAL:
+        if terms.purpose == uploads.RunPurpose.FINAL:
             self.fields["name"].help_text += " The published table shows it."
         if len(terms.teams) > 1:
             self.fields["team"] = forms.TypedChoiceField(choices=[(t.pk, t.name) for t in terms.teams], coerce=int)

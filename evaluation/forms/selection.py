@@ -11,9 +11,9 @@ from django.http import Http404
 from django.utils import timezone
 
 from challenges.models import Phase
-from common.periods import Edge, PeriodForm
+from common.periods import PeriodBoundField, PeriodFilterForm
 from common.templatetags.figures import instant
-from evaluation.access import Reader
+from evaluation.access import ResultsReader
 from evaluation.performance.metrics import Scope
 from textmining.providers import PROVIDERS
 
@@ -44,15 +44,15 @@ class Selection:
         return ", ".join(filter(None, [*parts, period]))
 
 
-class SelectionForm(PeriodForm):
+class SelectionForm(PeriodFilterForm):
     phase = forms.ChoiceField(required=False)
     provider = forms.ChoiceField(
         choices=[("", "All providers"), *PROVIDERS.items()],
         required=False,
         error_messages={"invalid_choice": f"Give one of: {', '.join(PROVIDERS)}."},
     )
-    since = Edge(required=False)
-    until = Edge(required=False, closing=True)
+    since = PeriodBoundField(required=False)
+    until = PeriodBoundField(required=False, closing=True)
 
     def __init__(
         self,
@@ -86,7 +86,7 @@ class SelectionForm(PeriodForm):
         return Selection(scope, asked.get("provider", ""))
 
 
-def ranking_form(query: Mapping[str, Any], reader: Reader) -> SelectionForm:
+def build_leaderboard_form(query: Mapping[str, Any], reader: ResultsReader) -> SelectionForm:
     """By default, choose the latest test phase that has begun, or else the latest phase that has begun."""
     phases = reader.phases()
     begun = [phase for phase in phases if phase.starts_at <= timezone.now()] or phases[:1]

@@ -6,33 +6,33 @@ from common.tables import Column
 from common.templatetags.figures import NO_DATA, count, duration, figure, share
 
 
-def _per(unit: str, seconds: float | None) -> str:
+def _format_time_per(unit: str, seconds: float | None) -> str:
     return NO_DATA if seconds is None else f"{duration(seconds)}/{unit}"
 
 
-def caching_verdict(verdict: str | None) -> str:
+def format_caching_verdict(verdict: str | None) -> str:
     return verdict or "not tested"
 
 
-def _days(days: float) -> str:
+def _format_days(days: float) -> str:
     if 0 < days < 0.01:
         return "<0.01"
     return f"{days:.2f}" if days < 1 else figure(days)
 
 
-def _count(key: str, label: str, definition: str, unit: str = "requests") -> Column:
+def _count_column(key: str, label: str, definition: str, unit: str = "requests") -> Column:
     return Column(key, label, int, count, definition, unit)
 
 
-def _time(key: str, label: str, definition: str) -> Column:
+def _time_column(key: str, label: str, definition: str) -> Column:
     return Column(key, label, float, duration, definition, "seconds", "lowest")
 
 
-def _share(key: str, label: str, definition: str) -> Column:
+def _share_column(key: str, label: str, definition: str) -> Column:
     return Column(key, label, float, share, definition, "share", "highest")
 
 
-def _score(key: str, label: str, definition: str) -> Column:
+def _score_column(key: str, label: str, definition: str) -> Column:
     return Column(
         key, label, float, lambda value: NO_DATA if value is None else f"{value:.4f}", definition, "", "highest"
     )
@@ -48,58 +48,71 @@ _ALL = (
     Column("quality_rank", "Quality rank", int, definition="By score, among those scored on the same.", best="lowest"),
     Column("scored_on", "Scored on", definition="The task, and the types that the server declares and the gold has."),
     Column("measure", "Measure", definition="What the score is."),
-    _score("score", "Score", "The task's measure, on each document's first outcome. A failure is an empty answer."),
-    _score("precision", "Precision", "Right annotations over all that it gave."),
-    _score("recall", "Recall", "Gold annotations that it found, over all in the documents that it is scored on."),
-    _score("f1", "F", "The harmonic mean of precision and recall."),
-    _share("coverage", "Coverage", "The documents that it is scored on, over all that have gold."),
-    _count("scored_documents", "Scored", "The documents that it is scored on.", "documents"),
+    _score_column(
+        "score", "Score", "The task's measure, on each document's first outcome. A failure is an empty answer."
+    ),
+    _score_column("precision", "Precision", "Right annotations over all that it gave."),
+    _score_column(
+        "recall", "Recall", "Gold annotations that it found, over all in the documents that it is scored on."
+    ),
+    _score_column("f1", "F", "The harmonic mean of precision and recall."),
+    _share_column("coverage", "Coverage", "The documents that it is scored on, over all that have gold."),
+    _count_column("scored_documents", "Scored", "The documents that it is scored on.", "documents"),
     Column("unranked", "Unranked", definition="Why it has no rank."),
     Column(
-        "caching", "Caching", show=caching_verdict, definition="Clean, caching or inconclusive; null if not tested."
+        "caching",
+        "Caching",
+        show=format_caching_verdict,
+        definition="Clean, caching or inconclusive; null if not tested.",
     ),
     Column("provisional", "Provisional", bool, definition="The phase is open, or not all of it has been counted yet."),
-    _count("requests", "Requests", "Requests that have an outcome, void ones included.")._replace(best="highest"),
-    _count("answered", "Answered", "A readable response came by the deadline."),
-    _count("invalid", "Invalid", "Only unreadable responses came by the deadline."),
-    _count("refused", "Refused", "The connection or the acknowledgement failed."),
-    _count("expired", "Expired", "Nothing came by the deadline."),
-    _count("skipped", "Skipped", "Due while halted or suspended, or with too many requests open."),
-    _count("void", "Void", "Our fault, or declared so by the organizers. It counts against no server."),
-    _count("documents", "Documents", "Documents in answered requests.", "documents"),
-    _count("bytes", "Bytes", "UTF-8 bytes of title and abstract in answered requests.", "bytes"),
-    _count("annotations", "Annotations", "Annotations in answered requests.", "annotations"),
-    _count("flagged", "Flagged", "Annotations that do not match the text.", "annotations"),
-    _share("answered_share", "Answered", "Answered requests over all that are not void."),
-    _share(
+    _count_column("requests", "Requests", "Requests that have an outcome, void ones included.")._replace(
+        best="highest"
+    ),
+    _count_column("answered", "Answered", "A readable response came by the deadline."),
+    _count_column("invalid", "Invalid", "Only unreadable responses came by the deadline."),
+    _count_column("refused", "Refused", "The connection or the acknowledgement failed."),
+    _count_column("expired", "Expired", "Nothing came by the deadline."),
+    _count_column("skipped", "Skipped", "Due while halted or suspended, or with too many requests open."),
+    _count_column("void", "Void", "Our fault, or declared so by the organizers. It counts against no server."),
+    _count_column("documents", "Documents", "Documents in answered requests.", "documents"),
+    _count_column("bytes", "Bytes", "UTF-8 bytes of title and abstract in answered requests.", "bytes"),
+    _count_column("annotations", "Annotations", "Annotations in answered requests.", "annotations"),
+    _count_column("flagged", "Flagged", "Annotations that do not match the text.", "annotations"),
+    _share_column("answered_share", "Answered", "Answered requests over all that are not void."),
+    _share_column(
         "verified_share",
         "Verified",
         "Documents that came back with an annotation matching the text, over all those asked for.",
     ),
-    _time("charged_time", "Charged time", "Mean response time, with each failed request charged its whole deadline."),
-    _time("art", "ART", "Average response time of answered requests."),
-    _time("median", "Median", "Half of the answered requests took no longer."),
-    _time("p95", "p95", "95 % of the answered requests took no longer."),
-    _time("p99", "p99", "99 % of the answered requests took no longer."),
-    Column("mad", "MAD", float, figure, "Mean annotations per answered document.", "annotations a document", "highest"),
-    _time("mtdv", "MTDV", "Mean time per document volume: response time per byte of text.")._replace(
-        show=lambda seconds: _per("B", seconds), unit="seconds a byte"
+    _time_column(
+        "charged_time", "Charged time", "Mean response time, with each failed request charged its whole deadline."
     ),
-    _time("mtsa", "MTSA", "Mean time to seek annotations: response time per annotation.")._replace(
+    _time_column("art", "ART", "Average response time of answered requests."),
+    _time_column("median", "Median", "Half of the answered requests took no longer."),
+    _time_column("p95", "p95", "95 % of the answered requests took no longer."),
+    _time_column("p99", "p99", "99 % of the answered requests took no longer."),
+    Column("mad", "MAD", float, figure, "Mean annotations per answered document.", "annotations a document", "highest"),
+    _time_column("mtdv", "MTDV", "Mean time per document volume: response time per byte of text.")._replace(
+        show=lambda seconds: _format_time_per("B", seconds), unit="seconds a byte"
+    ),
+    _time_column("mtsa", "MTSA", "Mean time to seek annotations: response time per annotation.")._replace(
         unit="seconds an annotation"
     ),
-    _count("outages", "Outages", "Three intervals down in a row, or a window with no answer.", "outages")._replace(
-        best="lowest"
-    ),
-    _time("mtbf", "MTBF", "Mean time between failures: observed uptime per outage.")._replace(best="highest"),
-    _time("mttr", "MTTR", "Mean time to repair: mean length of the outages that have ended."),
-    _share("availability", "Availability", "The share of observed time outside outages."),
+    _count_column(
+        "outages", "Outages", "Three intervals down in a row, or a window with no answer.", "outages"
+    )._replace(best="lowest"),
+    _time_column("mtbf", "MTBF", "Mean time between failures: observed uptime per outage.")._replace(best="highest"),
+    _time_column("mttr", "MTTR", "Mean time to repair: mean length of the outages that have ended."),
+    _share_column("availability", "Availability", "The share of observed time outside outages."),
     Column("observed", "Observed", float, duration, "Time for which we watched it, up or down.", "seconds"),
-    Column("days_observed", "Days", float, _days, "Days for which we watched it, up or down.", "days", "highest"),
-    _time("lateness_p99", "Our lateness", "99 % of requests left within this of their planned instant."),
+    Column(
+        "days_observed", "Days", float, _format_days, "Days for which we watched it, up or down.", "days", "highest"
+    ),
+    _time_column("lateness_p99", "Our lateness", "99 % of requests left within this of their planned instant."),
 )
-MEASURES = {column.key: column for column in _ALL}
+METRIC_COLUMNS = {column.key: column for column in _ALL}
 
 
-def measures(keys: str | Sequence[str]) -> list[Column]:
-    return [MEASURES[key] for key in (keys.split() if isinstance(keys, str) else keys)]
+def get_columns(keys: str | Sequence[str]) -> list[Column]:
+    return [METRIC_COLUMNS[key] for key in (keys.split() if isinstance(keys, str) else keys)]

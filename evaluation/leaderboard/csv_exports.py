@@ -12,15 +12,15 @@ from typing import Any, TextIO
 from django.db.models import CharField, QuerySet, Value
 from django.db.models.functions import Coalesce, Concat
 
-from challenges.access import organizes
+from challenges.access import is_organizer_of
 from challenges.models import User
-from common.tables import csv_cell
-from evaluation.performance.metrics import Scope, history
+from common.tables import format_csv_cell
+from evaluation.performance.metrics import Scope, read_uptime_history
 from scheduler.access import requests_visible_to
 from scheduler.models import Incident, Request
 from scheduler.probes.resends import was_attempted
 from servers.models import Entry
-from textmining.measurement.reliability import length_of
+from textmining.measurement.reliability import measure_outage
 
 Rows = Iterator[Sequence[object]]
 _ROWS_AT_ONCE = 500
@@ -39,7 +39,7 @@ _REQUEST_COLUMNS = {
 }
 
 
-def _requests(entries: QuerySet[Entry], scope: Scope, user: User | None) -> Rows:
+def _list_requests(entries: QuerySet[Entry], scope: Scope, user: User | None) -> Rows:
     yield list(_REQUEST_COLUMNS)
     since, until = scope.period
     visible = requests_visible_to(user) if user else Request.objects.all()
@@ -49,15 +49,17 @@ def _requests(entries: QuerySet[Entry], scope: Scope, user: User | None) -> Rows
     queue = Concat(Value("queue:"), "occurrence__queue__dataset__slug", output_field=CharField())
     settled = settled.annotate(sender=Coalesce("occurrence__window__slug", queue, output_field=CharField()))
     rows = settled.values_list("purpose", *dict.fromkeys(_REQUEST_COLUMNS.values()), named=True)
-    sees_unsent = user is None or all(organizes(user, challenge) for challenge in {each.challenge for each in entries})
-    of_each = [_in_order_of_plan(rows.filter(entry=entry), since) for entry in entries]
+    sees_unsent = user is None or all(
+        is_organizer_of(user, challenge) for challenge in {each.challenge for each in entries}
+    )
+    of_each = [_read_in_planned_order(rows.filter(entry=entry), since) for entry in entries]
     for stored in heapq.merge(*of_each, key=attrgetter("planned_at", "pk")):
         row = {column: getattr(stored, field) for column, field in _REQUEST_COLUMNS.items()}
         ids = stored.documents if sees_unsent or was_attempted(stored) else []
         yield list((row | {"documents": len(stored.documents), "document_ids": " ".join(ids)}).values())
 
 
-def _in_order_of_plan(rows: QuerySet[Request, Any], since: datetime) -> Iterator[Any]:
+def _read_in_planned_order(rows: QuerySet[Request, Any], since: datetime) -> Iterator[Any]:
     """Read one entry's rows in batches along its index, so that no query stays open while a slow client reads."""
     rows, at, id = rows.order_by("planned_at", "pk"), since, 0
     while found := list(rows.filter(planned_at__gte=at).exclude(planned_at=at, pk__lte=id)[:_ROWS_AT_ONCE]):
@@ -65,7 +67,7 @@ def _in_order_of_plan(rows: QuerySet[Request, Any], since: datetime) -> Iterator
         at, id = found[-1].planned_at, found[-1].pk
 
 
-def _incidents(entries: QuerySet[Entry], scope: Scope, user: User | None) -> Rows:
+def _list_incidents(entries: QuerySet[Entry], scope: Scope, user: User | None) -> Rows:
     yield _INCIDENT_COLUMNS.split()
     since, until = scope.period_in_phase
     during = Incident.objects.filter(entry__in=entries, last_at__gte=since, first_at__lt=until)
@@ -74,31 +76,33 @@ def _incidents(entries: QuerySet[Entry], scope: Scope, user: User | None) -> Row
         yield [each.entry.server.name, *what, each.first_at, each.last_at, each.count, each.sample_id, each.detail]
 
 
-def _outages(entries: QuerySet[Entry], scope: Scope, user: User | None) -> Rows:
+def _list_outages(entries: QuerySet[Entry], scope: Scope, user: User | None) -> Rows:
     yield ["server", "started_at", "ended_at", "duration", "cause"]
     names = dict(entries.order_by("server__name").values_list("pk", "server__name"))
-    observed, outages = history(list(names))
+    observed, outages = read_uptime_history(list(names))
     for id, name in names.items():
         for outage in outages[id]:
-            if length_of(outage, observed[id], scope.period_in_phase):
+            if measure_outage(outage, observed[id], scope.period_in_phase):
                 ended_at = outage.ends_at if outage.closed else None
-                yield [name, outage.starts_at, ended_at, length_of(outage, observed[id]), outage.cause]
+                yield [name, outage.starts_at, ended_at, measure_outage(outage, observed[id]), outage.cause]
 
 
 TABLES: dict[str, Callable[[QuerySet[Entry], Scope, User | None], Rows]] = {
-    "requests": _requests,
-    "incidents": _incidents,
-    "outages": _outages,
+    "requests": _list_requests,
+    "incidents": _list_incidents,
+    "outages": _list_outages,
 }
 
 
 def write_csv(table: str, entries: QuerySet[Entry], scope: Scope, out: TextIO) -> None:
-    csv.writer(out, lineterminator="\n").writerows(map(csv_cell, row) for row in TABLES[table](entries, scope, None))
+    csv.writer(out, lineterminator="\n").writerows(
+        map(format_csv_cell, row) for row in TABLES[table](entries, scope, None)
+    )
 
 
-def csv_pieces(table: str, entries: QuerySet[Entry], scope: Scope, user: User) -> Iterator[str]:
+def stream_csv(table: str, entries: QuerySet[Entry], scope: Scope, user: User) -> Iterator[str]:
     """Yield the CSV in pieces, with only what this user may see. The caller checks the entries."""
     rows = TABLES[table](entries, scope, user)
     while some := list(islice(rows, _ROWS_AT_ONCE)):
-        csv.writer(out := io.StringIO()).writerows(map(csv_cell, row) for row in some)
+        csv.writer(out := io.StringIO()).writerows(map(format_csv_cell, row) for row in some)
         yield out.getvalue()

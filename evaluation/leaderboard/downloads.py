@@ -14,8 +14,8 @@ from challenges.models import Challenge
 from common.charts import Chart
 from common.downloads import build_download
 from common.latex import write_latex
-from common.tables import Column, Table, csv_text
-from evaluation.dashboard.charts import charts_of_board
+from common.tables import Column, Table, write_csv_file
+from evaluation.dashboard.charts import draw_leaderboard_charts
 from evaluation.forms.selection import Selection
 from evaluation.leaderboard.overview import Overview
 from evaluation.leaderboard.table import Leaderboard
@@ -26,16 +26,16 @@ def _download(content: str | bytes, format: str, challenge: Challenge, selection
     return build_download(content, f"{stem}.{format}")
 
 
-def _csv(table: Table, selection: Selection) -> str:
+def _write_csv(table: Table, selection: Selection) -> str:
     """A CSV file has no caption, so if a period was chosen, each row gets its start and end."""
     period = {"since": selection.scope.since, "until": selection.scope.until}
     if any(period.values()):
         columns = [*table.columns, *(Column(name, name) for name in period)]
         table = table._replace(columns=columns, rows=[{**row, **period} for row in table.rows])
-    return csv_text(table)
+    return write_csv_file(table)
 
 
-def json_text(value: Any) -> str:
+def write_json(value: Any) -> str:
     return json.dumps(value, cls=DjangoJSONEncoder, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
 
 
@@ -44,36 +44,39 @@ def require_format(format: str, *offered: str) -> None:
         raise ValidationError({"format": f"Give one of: {', '.join(offered)}."})
 
 
-def leaderboard_file(board: Leaderboard, format: str) -> HttpResponse:
+def download_leaderboard(board: Leaderboard, format: str) -> HttpResponse:
     require_format(format, "csv", "json", "tex")
     if format == "json":
-        content = json_text(board.heading() | {"results": board.table().records()})
+        content = write_json(board.heading() | {"results": board.table().records()})
     else:
-        content = _csv(board.table(), board.selection) if format == "csv" else board.latex()
+        content = _write_csv(board.table(), board.selection) if format == "csv" else board.latex()
     return _download(content, format, board.reader.challenge, board.selection, "leaderboard")
 
 
-def leaderboard_chart_file(board: Leaderboard, name: str) -> HttpResponse:
-    if not (charts := charts_of_board(board, [name])):
+def download_leaderboard_chart(board: Leaderboard, name: str) -> HttpResponse:
+    if not (charts := draw_leaderboard_charts(board, [name])):
         raise Http404
     return _download(charts[0].file(board.caption()), "svg", board.reader.challenge, board.selection, name)
 
 
-def overview_file(overview: Overview, format: str, name: str = "") -> HttpResponse:
+def download_overview(overview: Overview, format: str, name: str = "") -> HttpResponse:
     """Return the table of this name, or all tables if there is no name. A CSV file can hold only one."""
     require_format(format, "csv", "json", "tex", "zip")
     if name not in overview.tables and (name or format == "csv"):
         raise ValidationError({"table": f"Give one of: {', '.join(overview.tables)}."})
     challenge, selection = overview.reader.challenge, overview.selection
-    tables, about = [overview.tables[name]] if name else list(overview.tables.values()), _about(challenge, selection)
+    tables, about = (
+        [overview.tables[name]] if name else list(overview.tables.values()),
+        _write_caption(challenge, selection),
+    )
     files = {
-        "overview.json": json_text(overview.heading() | {table.name: table.records() for table in tables}),
+        "overview.json": write_json(overview.heading() | {table.name: table.records() for table in tables}),
         "overview.tex": "\n".join(write_latex(table, about) for table in tables),
     }
     if format != "zip":
-        content = _csv(tables[0], selection) if format == "csv" else files[f"overview.{format}"]
+        content = _write_csv(tables[0], selection) if format == "csv" else files[f"overview.{format}"]
         return _download(content, format, challenge, selection, name or "overview")
-    files |= {f"tables/{table.name}.csv": _csv(table, selection) for table in tables}
+    files |= {f"tables/{table.name}.csv": _write_csv(table, selection) for table in tables}
     files |= {f"charts/{chart.name}.svg": chart.file(about) for chart in overview.charts}
     with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         for path, text in files.items():
@@ -81,11 +84,13 @@ def overview_file(overview: Overview, format: str, name: str = "") -> HttpRespon
     return _download(packed.getvalue(), format, challenge, selection, "overview")
 
 
-def chart_file(charts: Iterable[Chart | None], name: str, challenge: Challenge, selection: Selection) -> HttpResponse:
+def download_chart(
+    charts: Iterable[Chart | None], name: str, challenge: Challenge, selection: Selection
+) -> HttpResponse:
     if (chart := next((each for each in charts if each and each.name == name), None)) is None:
         raise Http404
-    return _download(chart.file(_about(challenge, selection)), "svg", challenge, selection, name)
+    return _download(chart.file(_write_caption(challenge, selection)), "svg", challenge, selection, name)
 
 
-def _about(challenge: Challenge, selection: Selection) -> str:
+def _write_caption(challenge: Challenge, selection: Selection) -> str:
     return f"{challenge.name}. {selection}."

@@ -9,73 +9,84 @@ from typing import Any
 
 from common import charts
 from common.charts import Chart
-from common.tables import Column, Table, words
+from common.tables import Column, Table, format_value
 from common.templatetags.figures import count, figure
-from evaluation.access import Reader
-from evaluation.dashboard.charts import charts_of, requests_over_time
+from evaluation.access import ResultsReader
+from evaluation.dashboard.charts import draw_charts, draw_requests_over_time
 from evaluation.forms.selection import Selection
 from evaluation.leaderboard import server_directory
-from evaluation.leaderboard.columns import measures
-from evaluation.leaderboard.table import versions_at
+from evaluation.leaderboard.columns import get_columns
+from evaluation.leaderboard.table import find_versions_at
 from evaluation.performance.declared_periods import is_recounting
-from evaluation.performance.metrics import Metrics, metrics_of
-from evaluation.performance.series import requests_by
+from evaluation.performance.metrics import Metrics, read_metrics
+from evaluation.performance.series import count_requests
 from servers.models import ServerVersion
 from textmining.measurement.totals import OUTCOMES, Totals
 from textmining.providers import PROVIDERS
 from textmining.scoring.results import ratio
 
-MOST_BARS = 16
+MAX_BARS = 16
 _METADATA = (
     *("language", "method", "licence", "machine", "operating_system", "distributed", "links_identifiers"),
     *("country", "protocol", "formats"),
 )
 
 
-def _tally(key: str, label: str, definition: str) -> Column:
+def _count_column(key: str, label: str, definition: str) -> Column:
     return Column(key, label, int, count, definition)
 
 
-def _median(value: float | None) -> str:
-    return words(None) if value is None else f"{value:,g}"
+def _format_median(value: float | None) -> str:
+    return format_value(None) if value is None else f"{value:,g}"
 
 
 COLUMNS = {
     "participation": [
         Column("of", "Count of"),
-        _tally("registered", "Registered", "Teams that asked to join or were invited; servers that were entered."),
-        _tally("approved", "Approved", "Those that the organizers let in."),
-        _tally("active", "Active", "Servers that answered a request in this phase and period; teams with one."),
+        _count_column(
+            "registered", "Registered", "Teams that asked to join or were invited; servers that were entered."
+        ),
+        _count_column("approved", "Approved", "Those that the organizers let in."),
+        _count_column("active", "Active", "Servers that answered a request in this phase and period; teams with one."),
     ],
     "providers": [
-        *measures("provider requests answered_share"),
-        measures("median")[0]._replace(label="Median time"),
+        *get_columns("provider requests answered_share"),
+        get_columns("median")[0]._replace(label="Median time"),
         Column("mean_characters", "Mean characters", float, figure, "Mean length of answered documents.", "characters"),
         Column("mean_bytes", "Mean bytes", float, figure, "The same, in UTF-8.", "bytes"),
         Column(
             "median_annotations",
             "Median annotations",
             float,
-            _median,
+            _format_median,
             "Over every document in every answered request.",
             "annotations a document",
         ),
-        *measures("mad"),
+        *get_columns("mad"),
     ],
-    "outcomes": measures(["provider", *OUTCOMES, "documents", "annotations"]),
-    "requests": [Column("month", "Month"), *measures("provider"), Column("pattern", "Pattern"), *measures("requests")],
+    "outcomes": get_columns(["provider", *OUTCOMES, "documents", "annotations"]),
+    "requests": [
+        Column("month", "Month"),
+        *get_columns("provider"),
+        Column("pattern", "Pattern"),
+        *get_columns("requests"),
+    ],
     "types": [
         Column("type", "Entity type"),
-        _tally("declared_by", "Declared by", "Servers that declared it at any time in this phase and period."),
-        _tally("returned_by", "Returned by", "Servers that returned an annotation of it."),
-        _tally("undeclared_by", "Undeclared", "Servers that returned it without having declared it."),
-        *measures("annotations"),
+        _count_column("declared_by", "Declared by", "Servers that declared it at any time in this phase and period."),
+        _count_column("returned_by", "Returned by", "Servers that returned an annotation of it."),
+        _count_column("undeclared_by", "Undeclared", "Servers that returned it without having declared it."),
+        *get_columns("annotations"),
     ],
-    "metadata": [Column("field", "Field"), Column("value", "Value"), _tally("servers", "Servers", "Approved servers.")],
+    "metadata": [
+        Column("field", "Field"),
+        Column("value", "Value"),
+        _count_column("servers", "Servers", "Approved servers."),
+    ],
 }
 
 
-def median_of(counts: Mapping[int, int]) -> float | None:
+def find_median(counts: Mapping[int, int]) -> float | None:
     """Return the median of values that are given with their frequencies."""
     whole, seen, middles = sum(counts.values()), 0, list[int]()
     for value in sorted(counts):
@@ -86,13 +97,13 @@ def median_of(counts: Mapping[int, int]) -> float | None:
 
 @dataclass
 class Overview:
-    reader: Reader
+    reader: ResultsReader
     selection: Selection
 
     @cached_property
     def metrics(self) -> list[Metrics]:
         scope = self.selection.scope
-        return metrics_of(self.reader.get_ranked_entries(scope.phase), scope, ["times", "yields"])
+        return read_metrics(self.reader.get_ranked_entries(scope.phase), scope, ["times", "yields"])
 
     def heading(self) -> dict[str, Any]:
         challenge = self.reader.challenge
@@ -136,7 +147,7 @@ class Overview:
         for label, totals in (sums | {"All": Totals.of(sums.values())}).items():
             lengths = {
                 "mean_characters": ratio(totals.characters, totals.examined, default=None),
-                "median_annotations": median_of(totals.yields),
+                "median_annotations": find_median(totals.yields),
             }
             if totals.examined < totals.documents:
                 lengths = dict.fromkeys(lengths)
@@ -147,7 +158,7 @@ class Overview:
 
     @cached_property
     def _counts(self) -> dict[tuple[datetime, str, str], int]:
-        return requests_by([each.entry.pk for each in self.metrics], self.selection.scope, "month")
+        return count_requests([each.entry.pk for each in self.metrics], self.selection.scope, "month")
 
     def _list_request_counts(self) -> list[dict[str, Any]]:
         return [
@@ -158,7 +169,7 @@ class Overview:
     def _find_declared_types(self) -> dict[int, set[str]]:
         """Return the entity types that each server declared at any time in the period."""
         entries, (since, until) = [each.entry for each in self.metrics], self.selection.scope.period_in_phase
-        declared = {id: set(version.types) for id, version in versions_at(entries, since).items()}
+        declared = {id: set(version.types) for id, version in find_versions_at(entries, since).items()}
         made = ServerVersion.objects.filter(server__in=declared, created_at__gte=since, created_at__lt=until)
         for server_id, types in made.values_list("server", "types"):
             declared[server_id].update(types)
@@ -181,14 +192,14 @@ class Overview:
         return sorted(rows, key=lambda row: (-row["declared_by"], -row["annotations"], row["type"]))
 
     def _count_metadata(self) -> list[dict[str, Any]]:
-        servers = server_directory.directory(each.entry for each in self.metrics).rows
+        servers = server_directory.build_directory(each.entry for each in self.metrics).rows
         labels, rows = {column.key: column.label for column in server_directory.DETAILS}, []
         for field in _METADATA:
             # Teams type these, so "python" and "Python " are one value, under its commonest spelling.
             spellings = defaultdict[str, Counter[str]](Counter)
             for server in servers:
                 for value in server[field] if isinstance(server[field], list) else [server[field]]:
-                    spelt = "not stated" if value is None else " ".join(words(value).split())
+                    spelt = "not stated" if value is None else " ".join(format_value(value).split())
                     spellings[spelt.casefold()][spelt] += 1
             tallies = sorted((-each.total(), each.most_common(1)[0][0]) for each in spellings.values())
             rows += [{"field": labels[field], "value": value, "servers": -less} for less, value in tallies]
@@ -199,8 +210,8 @@ class Overview:
         rows = {name: table.rows for name, table in self.tables.items()}
         providers, stages = rows["providers"][:-1], ("registered", "approved", "active")
         drawn = [
-            requests_over_time(self._counts, "month", "provider"),
-            requests_over_time(self._counts, "month", "pattern"),
+            draw_requests_over_time(self._counts, "month", "provider"),
+            draw_requests_over_time(self._counts, "month", "pattern"),
             self._draw_bars("median-time", "Median response time by provider", "providers", providers, "median"),
             self._draw_bars("length", "Mean document length, in characters", "providers", providers, "mean_characters"),
             self._draw_bars(
@@ -208,7 +219,7 @@ class Overview:
             ),
             self._draw_bars("participation", "Registered and active", "participation", rows["participation"], *stages),
             self._draw_bars("types", "Servers by entity type", "types", rows["types"], "declared_by", "returned_by"),
-            *charts_of(self.metrics, self.selection, ("response-time-distribution", "response-times", "outages")),
+            *draw_charts(self.metrics, self.selection, ("response-time-distribution", "response-times", "outages")),
         ]
         for field, column in ((each.key, each) for each in server_directory.DETAILS if each.key in _METADATA):
             values = [row for row in rows["metadata"] if row["field"] == column.label]
@@ -224,7 +235,7 @@ class Overview:
         category = columns[across] if across else COLUMNS[table][0]
         if not (known := [row for row in rows if all(row[key] is not None for key in keys)]):
             return None
-        note = f"The first {MOST_BARS} of {len(known)}; the table has them all." if len(known) > MOST_BARS else ""
-        series = {columns[key].label: [row[key] for row in known[:MOST_BARS]] for key in keys}
-        names = [row[category.key] for row in known[:MOST_BARS]]
+        note = f"The first {MAX_BARS} of {len(known)}; the table has them all." if len(known) > MAX_BARS else ""
+        series = {columns[key].label: [row[key] for row in known[:MAX_BARS]] for key in keys}
+        names = [row[category.key] for row in known[:MAX_BARS]]
         return charts.bars(name, title, names, series, across=category.label, show=columns[keys[0]].show, note=note)

@@ -12,33 +12,35 @@ from django.utils import timezone
 
 from common.latex import write_latex
 from common.tables import Column, Row, Table
-from evaluation.access import Reader
+from evaluation.access import ResultsReader
 from evaluation.forms.selection import Selection
-from evaluation.leaderboard.columns import MEASURES, measures
-from evaluation.live.standings import is_provisional, on_shared_documents
+from evaluation.leaderboard.columns import METRIC_COLUMNS, get_columns
+from evaluation.live.standings import is_provisional, rescore_on_shared_documents
 from evaluation.performance.declared_periods import is_recounting
-from evaluation.performance.metrics import Metrics, Scope, metrics_of
+from evaluation.performance.metrics import Metrics, Scope, read_metrics
 from scheduler.models import Occurrence
 from servers.models import Entry, ServerVersion
-from textmining.measurement.ranks import Contender, places, quality_ranks
+from textmining.measurement.ranks import ServerResult, rank_quality, rank_servers
 from textmining.measurement.totals import OUTCOMES, Totals
 
-SPEED = measures("speed_rank charged_time answered_share art median p95 p99 mtdv mtsa mad verified_share days_observed")
-RELIABILITY = measures("reliability_rank answered_share requests availability outages mtbf mttr days_observed")
-QUALITY = measures("quality_rank score precision recall f1 coverage")
-_OF_QUALITY = [*QUALITY, *measures("scored_documents scored_on measure")]
+SPEED = get_columns(
+    "speed_rank charged_time answered_share art median p95 p99 mtdv mtsa mad verified_share days_observed"
+)
+RELIABILITY = get_columns("reliability_rank answered_share requests availability outages mtbf mttr days_observed")
+QUALITY = get_columns("quality_rank score precision recall f1 coverage")
+_QUALITY_COLUMNS = [*QUALITY, *get_columns("scored_documents scored_on measure")]
 EXPORTED = [
-    *measures("name team protocol unranked caching"),
+    *get_columns("name team protocol unranked caching"),
     *dict.fromkeys([*SPEED, *RELIABILITY]),
-    *measures([*OUTCOMES, "documents", "annotations"]),
-    *_OF_QUALITY,
-    *measures("provisional"),
+    *get_columns([*OUTCOMES, "documents", "annotations"]),
+    *_QUALITY_COLUMNS,
+    *get_columns("provisional"),
 ]
 
 
 @dataclass
 class Leaderboard:
-    reader: Reader
+    reader: ResultsReader
     selection: Selection
     metrics: list[Metrics]
     rows: list[dict[str, Any]]
@@ -72,9 +74,9 @@ class Leaderboard:
         unranked = " ".join(f"{row['name']} is unranked: {row['unranked']}" for row in self.rows if row["unranked"])
         several = len({row["protocol"] for row in self.rows}) > 1
         protocol = "protocol" if several else ""
-        speed = measures(f"speed_rank name {protocol} charged_time answered_share art median mtdv mtsa mad")
-        reliability = measures("reliability_rank name answered_share availability outages mtbf mttr days_observed")
-        quality = measures("quality_rank name scored_on measure score precision recall f1 coverage")
+        speed = get_columns(f"speed_rank name {protocol} charged_time answered_share art median mtdv mtsa mad")
+        reliability = get_columns("reliability_rank name answered_share availability outages mtbf mttr days_observed")
+        quality = get_columns("quality_rank name scored_on measure score precision recall f1 coverage")
 
         def write(title: str, columns: list[Column], rows: list[dict[str, Any]], ranked_by: str) -> str:
             note = "Ranks are hidden until the results are published." if self.blind else f"Ranked by {ranked_by}."
@@ -86,34 +88,34 @@ class Leaderboard:
         tables = [
             write("Speed", speed, self.rows, by_speed),
             write(
-                "Reliability", reliability, in_order(self.rows, "reliability_rank"), "the share of requests answered"
+                "Reliability", reliability, sort_rows(self.rows, "reliability_rank"), "the share of requests answered"
             ),
         ]
         if self.scored:
-            tables.append(write("Quality", quality, in_order(self.scored, "quality_rank"), by_quality))
+            tables.append(write("Quality", quality, sort_rows(self.scored, "quality_rank"), by_quality))
         return "\n".join(tables)
 
 
-def leaderboard(reader: Reader, selection: Selection, sort: str = "") -> Leaderboard:
+def build_leaderboard(reader: ResultsReader, selection: Selection, sort: str = "") -> Leaderboard:
     """Until the phase is published, a team gets only its own servers, without ranks, which would reveal its rivals."""
     selection = replace(
         selection, scope=replace(selection.scope, hidden=reader.find_hidden_periods(selection.scope.phase))
     )
     scope, blind = selection.scope, not reader.sees_rivals(selection.scope.phase)
-    metrics = metrics_of(reader.get_ranked_entries(scope.phase), scope, ["times"])
-    versions = versions_at([each.entry for each in metrics], scope.period_in_phase.ends_at)
+    metrics = read_metrics(reader.get_ranked_entries(scope.phase), scope, ["times"])
+    versions = find_versions_at([each.entry for each in metrics], scope.period_in_phase.ends_at)
     permissions, ids = reader.quality(), [each.entry.pk for each in metrics]
     withdrawn = {each.entry.pk for each in metrics if _missed_load(each.entry, scope)}
-    scores = on_shared_documents(
+    scores = rescore_on_shared_documents(
         permissions.read_for_entries(list(set(ids) - withdrawn), scope.phase, selection.provider)
     )
     for id in withdrawn:  # Scored alone, so that it does not reduce the documents that the others share.
-        scores |= on_shared_documents(permissions.read_for_entries([id], scope.phase, selection.provider))
+        scores |= rescore_on_shared_documents(permissions.read_for_entries([id], scope.phase, selection.provider))
     # If the reader may see no score, the minimum applies to the verified share, which does not depend on gold.
-    rows = [_row(each, versions[each.entry.server_id], selection.provider) for each in metrics]
+    rows = [_build_row(each, versions[each.entry.server_id], selection.provider) for each in metrics]
     rows = [row | next(iter(scores[row["id"]]), {}) | {"withdrawn": row["id"] in withdrawn} for row in rows]
-    contenders = [Contender(**{name: row[name] for name in Contender._fields}) for row in rows]
-    for row, place in zip(rows, places(contenders, reader.challenge.minimum_recall), strict=True):
+    contenders = [ServerResult(**{name: row[name] for name in ServerResult._fields}) for row in rows]
+    for row, place in zip(rows, rank_servers(contenders, reader.challenge.minimum_recall), strict=True):
         row |= (place._replace(speed_rank=None, reliability_rank=None) if blind else place)._asdict()
     scored = [
         row | score | {"suffix": at, "unranked": row["unranked"] or score["too_few"]}
@@ -123,7 +125,7 @@ def leaderboard(reader: Reader, selection: Selection, sort: str = "") -> Leaderb
     _rank_quality([] if blind else scored, rows)
     recounting = is_recounting(reader.challenge) or (bool(scored) and permissions.is_behind(ids))
     provisional = recounting or is_provisional(reader.challenge, scope.phase, ids)
-    rows = in_order([row | {"provisional": provisional} for row in rows], sort)
+    rows = sort_rows([row | {"provisional": provisional} for row in rows], sort)
     return Leaderboard(reader, selection, metrics, rows, blind, recounting, provisional, scored, permissions.hides_some)
 
 
@@ -139,31 +141,31 @@ def _missed_load(entry: Entry, scope: Scope) -> bool:
 def _rank_quality(scored: Sequence[dict[str, Any]], rows: Iterable[dict[str, Any]]) -> None:
     scores = [None if row["unranked"] or row["score"] is None else (row["scored_on"], row["score"]) for row in scored]
     main = {row["id"]: row for row in rows}
-    for row, rank in zip(scored, quality_ranks(scores), strict=True):
+    for row, rank in zip(scored, rank_quality(scores), strict=True):
         row["quality_rank"] = rank
         if not row["suffix"]:
             main[row["id"]]["quality_rank"] = rank
 
 
-def totals_of(metrics: Metrics, provider: str) -> Totals:
+def get_totals(metrics: Metrics, provider: str) -> Totals:
     return metrics.by_provider.get(provider, Totals()) if provider else metrics.overall
 
 
-def _row(metrics: Metrics, version: ServerVersion, provider: str) -> dict[str, Any]:
-    totals = totals_of(metrics, provider)
+def _build_row(metrics: Metrics, version: ServerVersion, provider: str) -> dict[str, Any]:
+    totals = get_totals(metrics, provider)
     return {
         **metrics.figures,
         **(totals.figures() if provider else {}),
         "id": metrics.entry.pk,
         "protocol": version.protocol,
         "verified_share": totals.verified_share,
-        **dict.fromkeys(column.key for column in _OF_QUALITY),
+        **dict.fromkeys(column.key for column in _QUALITY_COLUMNS),
         "too_few": None,
         "days_observed": metrics.reliability.observed / 86_400,
     }
 
 
-def versions_at(entries: Iterable[Entry], until: datetime) -> dict[int, ServerVersion]:
+def find_versions_at(entries: Iterable[Entry], until: datetime) -> dict[int, ServerVersion]:
     """Return each server's last version from before `until`, or else its first version."""
     found: dict[int, ServerVersion] = {}
     for version in ServerVersion.objects.filter(server__in=[entry.server_id for entry in entries]).order_by("pk"):
@@ -172,7 +174,7 @@ def versions_at(entries: Iterable[Entry], until: datetime) -> dict[int, ServerVe
     return found
 
 
-def in_order(rows: Iterable[dict[str, Any]], sort: str, among: Sequence[Column] = EXPORTED) -> list[dict[str, Any]]:
+def sort_rows(rows: Iterable[dict[str, Any]], sort: str, among: Sequence[Column] = EXPORTED) -> list[dict[str, Any]]:
     """Sort the best first, or the worst first after a `-`. Unranked servers come last, and so do missing values."""
     key, direction = sort.removeprefix("-") or "speed_rank", -1 if sort.startswith("-") else 1
     if key not in (sorts := ["name", *(column.key for column in among if column.best)]):
@@ -180,7 +182,7 @@ def in_order(rows: Iterable[dict[str, Any]], sort: str, among: Sequence[Column] 
     by_name = sorted(rows, key=lambda row: row["name"].casefold(), reverse=sort == "-name")
 
     def sort_key(row: Row) -> tuple[object, ...]:
-        value = None if key == "name" else _badness(row, key)
+        value = None if key == "name" else _get_sort_value(row, key)
         group = ""
         if key == "speed_rank":
             group = row["protocol"]
@@ -191,9 +193,9 @@ def in_order(rows: Iterable[dict[str, Any]], sort: str, among: Sequence[Column] 
     return sorted(by_name, key=sort_key)
 
 
-def _badness(row: Row, key: str) -> float | None:
+def _get_sort_value(row: Row, key: str) -> float | None:
     if key in ("mtbf", "mttr") and row["observed"] and not row["outages"]:
         return -math.inf  # The value is null because the server never failed, which is the best result.
     if row[key] is None or (key == "outages" and not row["observed"]):
         return None
-    return float(row[key] if MEASURES[key].best == "lowest" else -row[key])
+    return float(row[key] if METRIC_COLUMNS[key].best == "lowest" else -row[key])

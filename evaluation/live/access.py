@@ -17,7 +17,7 @@ from evaluation.live.parts import VERSION
 from servers.models import ServerVersion
 
 
-class Shown(IntEnum):
+class ScoreVisibility(IntEnum):
     NOTHING = 0
     ROUNDED = 1
     ALL = 2
@@ -29,34 +29,36 @@ def round_headline(headline: dict[str, Any]) -> dict[str, Any]:
     return headline | dict.fromkeys(("precision", "recall", "f1", "change")) | {"value": value, "counts": {}}
 
 
-class ScoreAccess:
+class LiveScorePermissions:
     """What one reader may see in one challenge. Each dataset is checked once, however many scores it has."""
 
     def __init__(self, challenge: Challenge, user: User | None, organizes: bool) -> None:
         self._challenge = challenge
         is_operator = organizes and user is None
         self._is_hidden = cache(lambda dataset: not is_operator and blinding.is_hidden_from(user, dataset))
-        self._why_no_new_score = cache(blinding.why_no_new_score)
+        self._why_no_new_score = cache(blinding.explain_no_new_score)
         self._rationed_versions = cache(_find_rationed_versions)
 
-    def decide(self, entry_id: int, phase_id: int, dataset: Dataset, part: str, *, is_complete: bool) -> Shown:
+    def decide(
+        self, entry_id: int, phase_id: int, dataset: Dataset, part: str, *, is_complete: bool
+    ) -> ScoreVisibility:
         """On a hidden gold, publishing a phase shows one score for each server. Any further score is a new one."""
         if not self._is_hidden(dataset):
-            return Shown.ALL
+            return ScoreVisibility.ALL
         phase, task = self._published.get(phase_id), dataset.task
         # While teams compete with files on a task, a live score would tell them how those fare.
         if phase is None or (task.published and not task.results_published):
-            return Shown.NOTHING
+            return ScoreVisibility.NOTHING
         is_running = phase.ends_at is None or timezone.now() < phase.ends_at
         # A score that still grows would give the result of each document away.
         if is_running and not is_complete:
-            return Shown.NOTHING
+            return ScoreVisibility.NOTHING
         is_version = part.startswith(VERSION)
         if not is_version and not (is_running and self._joined_after_publication(entry_id, phase)):
-            return Shown.ALL
+            return ScoreVisibility.ALL
         if self._why_no_new_score(dataset) or (is_version and part not in self._rationed_versions(task.pk)):
-            return Shown.NOTHING
-        return Shown.ROUNDED
+            return ScoreVisibility.NOTHING
+        return ScoreVisibility.ROUNDED
 
     def _joined_after_publication(self, entry_id: int, phase: Phase) -> bool:
         approved_at, published_at = self._approved_at.get(entry_id), self._published_at.get(phase.slug)
@@ -83,7 +85,10 @@ def _find_rationed_versions(task_id: int) -> set[str]:
     of_team, of_all, rationed = Counter[tuple[date, int]](), Counter[date](), set()
     for id, team, created_at in versions.order_by("pk").values_list("pk", "server__team", "created_at"):
         day = created_at.date()
-        if of_team[day, team] < blinding.NEW_SCORES_OF_ACCOUNT.times and of_all[day] < blinding.NEW_SCORES_OF_SET.times:
+        if (
+            of_team[day, team] < blinding.NEW_SCORES_OF_ACCOUNT.times
+            and of_all[day] < blinding.NEW_SCORES_OF_DATASET.times
+        ):
             of_team[day, team] += 1
             of_all[day] += 1
             rationed.add(f"{VERSION}{id}")

@@ -16,22 +16,22 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from common.chunks import chunks
 from documents.models import CorpusMember, Document
 from evaluation.live.models import FirstOutcome, ScoringCursor, VoidDocument
-from scheduler.locks import breathe
+from scheduler.locks import yield_write_lock
 from scheduler.models import Gap, Outcome, Request
 from textmining.measurement.limits import LONGEST_OPEN
 
 EVER = datetime(1970, 1, 1, tzinfo=UTC)
 REQUESTS_AT_ONCE, DOCUMENTS_AT_ONCE = 2000, 900
-Place = tuple[datetime, int]
+RequestPosition = tuple[datetime, int]
 
 
-class Step(Enum):
+class ScanProgress(Enum):
     MORE = auto()
     END = auto()  # There are no more requests, or the next one is still open.
     OVERTAKEN = auto()  # Another worker has moved the cursor.
 
 
-class Walked(NamedTuple):
+class ScannedRequest(NamedTuple):
     planned_at: datetime
     pk: int
     outcome: str
@@ -41,7 +41,7 @@ class Walked(NamedTuple):
     documents: list[str]
 
 
-class First(NamedTuple):
+class FirstAttempt(NamedTuple):
     """A document's first request at one version of a server. The fields make these sort in planned order."""
 
     planned_at: datetime
@@ -52,52 +52,52 @@ class First(NamedTuple):
     answered: bool
 
 
-def window_requests() -> QuerySet[Request]:
+def get_window_requests() -> QuerySet[Request]:
     """Leave out the requests of queues, which are scored as runs."""
     return Request.objects.filter(purpose=Request.Purpose.WINDOW, occurrence__isnull=False)
 
 
-def requests_after_trail() -> QuerySet[Request]:
+def get_unread_requests() -> QuerySet[Request]:
     """Return the requests after an entry's cursor, as a subquery for a query of entries."""
-    return window_requests().filter(
+    return get_window_requests().filter(
         Q(planned_at__gt=OuterRef("scoring_cursor__planned_at")) | Q(pk__gt=OuterRef("scoring_cursor__request")),
         entry=OuterRef("pk"),
         planned_at__gte=OuterRef("scoring_cursor__planned_at"),
     )
 
 
-def requests_after(entry_id: int, place: Place, until: datetime) -> list[Walked]:
+def read_next_requests(entry_id: int, place: RequestPosition, until: datetime) -> list[ScannedRequest]:
     """Read one batch. It has fewer requests if they have many documents each."""
     at, id = place
-    following = window_requests().filter(entry=entry_id, planned_at__gte=at, planned_at__lt=until)
+    following = get_window_requests().filter(entry=entry_id, planned_at__gte=at, planned_at__lt=until)
     columns = ("planned_at", "pk", "outcome", "occurrence__phase", "version", "provider", "documents")
     rows = following.exclude(planned_at=at, pk__lte=id).order_by("planned_at", "pk").values_list(*columns)
     batch, documents = [], 0
-    for row in map(Walked._make, rows[:REQUESTS_AT_ONCE]):
+    for row in map(ScannedRequest._make, rows[:REQUESTS_AT_ONCE]):
         batch.append(row)
         if (documents := documents + len(row.documents)) >= REQUESTS_AT_ONCE:
             break
     return batch
 
 
-def firsts_among(requests: Sequence[Walked], corpora: Collection[int]) -> list[First]:
+def find_first_attempts(requests: Sequence[ScannedRequest], corpora: Collection[int]) -> list[FirstAttempt]:
     """Return the first request, void ones aside, of each document in these corpora. No canary is in a corpus."""
     counting = [each for each in requests if each.outcome not in ("", Outcome.VOID)]
-    ids, found = document_ids(counting, corpora), dict[tuple[int, int, int], First]()
+    ids, found = find_document_ids(counting, corpora), dict[tuple[int, int, int], FirstAttempt]()
     for each in counting:
         for document in filter(None, (ids.get((each.provider, served)) for served in each.documents)):
-            first = First(
+            first = FirstAttempt(
                 each.planned_at, each.pk, each.phase, each.version, document, each.outcome == Outcome.ANSWERED
             )
-            found.setdefault(key_of(first), first)
+            found.setdefault(get_attempt_key(first), first)
     return list(found.values())
 
 
-def key_of(first: First) -> tuple[int, int, int]:
+def get_attempt_key(first: FirstAttempt) -> tuple[int, int, int]:
     return first.phase, first.version, first.document
 
 
-def document_ids(requests: Sequence[Walked], corpora: Collection[int]) -> dict[tuple[str, str], int]:
+def find_document_ids(requests: Sequence[ScannedRequest], corpora: Collection[int]) -> dict[tuple[str, str], int]:
     """Return the ids of the requests' documents that are in these corpora, by provider and served id."""
     wanted, found = defaultdict(set), dict[tuple[str, str], int]()
     for request in requests:
@@ -110,15 +110,15 @@ def document_ids(requests: Sequence[Walked], corpora: Collection[int]) -> dict[t
     return found
 
 
-def states_of(periods: Iterable[Gap]) -> dict[str, bool]:
+def get_period_states(periods: Iterable[Gap]) -> dict[str, bool]:
     return {str(period.pk): period.withdrawn_at is not None for period in periods}
 
 
-def outdated_from(cursor: ScoringCursor, corpora: Collection[int], periods: Sequence[Gap]) -> datetime | None:
+def find_outdated_since(cursor: ScoringCursor, corpora: Collection[int], periods: Sequence[Gap]) -> datetime | None:
     """Return the time from which the stored first outcomes may be wrong, or None if all are right."""
     if not set(corpora) <= set(cursor.corpora):
         return EVER
-    states = states_of(periods)
+    states = get_period_states(periods)
     changed = [period.starts_at for period in periods if cursor.periods.get(str(period.pk)) != states[str(period.pk)]]
     return max(min(changed), EVER + LONGEST_OPEN) - LONGEST_OPEN if changed else None
 
@@ -132,43 +132,43 @@ def rewind(cursor: ScoringCursor, since: datetime, corpora: Collection[int], per
         values = {"planned_at": since, "request": 0, "revision": cursor.revision + 1}
         values |= {"catching_up": True, "awaits_job": False}
     if len(ids) < DOCUMENTS_AT_ONCE:
-        values |= {"corpora": sorted(corpora), "periods": states_of(periods)}
+        values |= {"corpora": sorted(corpora), "periods": get_period_states(periods)}
     with transaction.atomic():
-        if moved := _move(cursor, values):
+        if moved := _update_cursor(cursor, values):
             FirstOutcome.objects.filter(pk__in=ids).delete()
-    breathe()
+    yield_write_lock()
     return moved
 
 
-def advance(cursor: ScoringCursor, until: datetime) -> Step:
+def advance(cursor: ScoringCursor, until: datetime) -> ScanProgress:
     """Store the first outcomes of one batch of requests. Stop at the first request that is still open."""
-    requests = requests_after(cursor.entry_id, (cursor.planned_at, cursor.request), until)
+    requests = read_next_requests(cursor.entry_id, (cursor.planned_at, cursor.request), until)
     settled = list(takewhile(lambda request: request.outcome, requests))
     if not settled:
-        return Step.END
-    found = firsts_among(settled, cursor.corpora)
+        return ScanProgress.END
+    found = find_first_attempts(settled, cursor.corpora)
     stored = FirstOutcome.objects.filter(entry=cursor.entry_id).values_list("phase", "version", "document")
     documents = {first.document for first in found}
     known = {key for chunk in chunks(documents) for key in stored.filter(document__in=chunk)}
-    rows = [_row(cursor, first) for first in found if key_of(first) not in known]
-    void = _void_documents(cursor, settled)
+    rows = [_build_row(cursor, first) for first in found if get_attempt_key(first) not in known]
+    void = _find_void_documents(cursor, settled)
     place = {"planned_at": settled[-1].planned_at, "request": settled[-1].pk}
     with transaction.atomic():
-        if moved := _move(cursor, place | {"revision": cursor.revision + bool(rows)}):
+        if moved := _update_cursor(cursor, place | {"revision": cursor.revision + bool(rows)}):
             FirstOutcome.objects.bulk_create(rows)
             VoidDocument.objects.bulk_create(void, ignore_conflicts=True)
             counted = stored.filter(phase=OuterRef("phase"), document=OuterRef("document"))
             VoidDocument.objects.filter(Exists(counted), entry=cursor.entry_id).delete()
-    breathe()
+    yield_write_lock()
     is_full = max(len(settled), sum(len(each.documents) for each in settled)) >= REQUESTS_AT_ONCE
     if not moved:
-        return Step.OVERTAKEN
-    return Step.MORE if is_full else Step.END
+        return ScanProgress.OVERTAKEN
+    return ScanProgress.MORE if is_full else ScanProgress.END
 
 
-def _void_documents(cursor: ScoringCursor, requests: Sequence[Walked]) -> list[VoidDocument]:
+def _find_void_documents(cursor: ScoringCursor, requests: Sequence[ScannedRequest]) -> list[VoidDocument]:
     void = [request for request in requests if request.outcome == Outcome.VOID]
-    ids = document_ids(void, cursor.corpora)
+    ids = find_document_ids(void, cursor.corpora)
     return [
         VoidDocument(entry_id=cursor.entry_id, phase_id=request.phase, document_id=ids[request.provider, served])
         for request in void
@@ -177,13 +177,13 @@ def _void_documents(cursor: ScoringCursor, requests: Sequence[Walked]) -> list[V
     ]
 
 
-def _row(cursor: ScoringCursor, first: First) -> FirstOutcome:
+def _build_row(cursor: ScoringCursor, first: FirstAttempt) -> FirstOutcome:
     keys = {"phase_id": first.phase, "version_id": first.version, "document_id": first.document}
     facts = {"request": first.request, "planned_at": first.planned_at, "answered": first.answered}
     return FirstOutcome(entry_id=cursor.entry_id, revision=cursor.revision + 1, **keys, **facts)
 
 
-def _move(cursor: ScoringCursor, values: dict[str, object]) -> bool:
+def _update_cursor(cursor: ScoringCursor, values: dict[str, object]) -> bool:
     """Update the cursor. Return False if another worker did so first."""
     if not ScoringCursor.objects.filter(pk=cursor.pk, steps=cursor.steps).update(steps=F("steps") + 1, **values):
         return False
@@ -192,17 +192,19 @@ def _move(cursor: ScoringCursor, values: dict[str, object]) -> bool:
     return True
 
 
-def stored_firsts(entry_id: int) -> list[First]:
-    return sorted(map(First._make, FirstOutcome.objects.filter(entry=entry_id).values_list(*First._fields)))
+def read_stored_attempts(entry_id: int) -> list[FirstAttempt]:
+    return sorted(
+        map(FirstAttempt._make, FirstOutcome.objects.filter(entry=entry_id).values_list(*FirstAttempt._fields))
+    )
 
 
-def firsts_from(
-    entry_id: int, known: Iterable[First], place: Place, until: datetime, corpora: Collection[int]
-) -> list[First]:
+def add_later_attempts(
+    entry_id: int, known: Iterable[FirstAttempt], place: RequestPosition, until: datetime, corpora: Collection[int]
+) -> list[FirstAttempt]:
     """Return the known first attempts and those after `place`, without storing any. Open requests are skipped."""
-    found = {key_of(first): first for first in known}
-    while requests := requests_after(entry_id, place, until):
-        for first in firsts_among(requests, corpora):
-            found.setdefault(key_of(first), first)
+    found = {get_attempt_key(first): first for first in known}
+    while requests := read_next_requests(entry_id, place, until):
+        for first in find_first_attempts(requests, corpora):
+            found.setdefault(get_attempt_key(first), first)
         place = requests[-1].planned_at, requests[-1].pk
     return sorted(found.values())

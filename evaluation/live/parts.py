@@ -9,43 +9,45 @@ import msgspec
 from django.db.models import QuerySet
 
 from documents.models import CorpusMember, Dataset
-from evaluation.live.first_attempts import First
-from evaluation.live.scorer import GoldShelf, Item, Marker, kind_for
-from evaluation.scoring_setup import scoring_digest
+from evaluation.live.first_attempts import FirstAttempt
+from evaluation.live.scorer import GoldCache, LiveItem, LiveScorer, choose_scoring_kind
+from evaluation.scoring_setup import hash_scoring_setup
 from scheduler.models import Occurrence
 from servers.models import Entry
 
 WHOLE, PROVIDER, DATASET, VERSION = "", "provider:", "dataset:", "version:"
 
 
-class Part(NamedTuple):
-    scorer: Marker
+class ScorePart(NamedTuple):
+    scorer: LiveScorer
     phase: int | None  # None means all phases, each with its own first outcomes.
     name: str
     precedence: int
-    items: list[Item]
+    items: list[LiveItem]
     size: int  # The number of documents that could have been sent.
     sources: list[tuple[int, int]]
-    earlier: list[Item] = []  # For a version's part, these are the items of the previous version.
+    earlier: list[LiveItem] = []  # For a version's part, these are the items of the previous version.
 
 
-def datasets_with_gold() -> QuerySet[Dataset]:
+def get_datasets_with_gold() -> QuerySet[Dataset]:
     return Dataset.objects.exclude(gold=None).select_related("task").defer("task__description").order_by("task", "pk")
 
 
-def basis_of(datasets: Iterable[Dataset]) -> str:
+def hash_scoring_rules(datasets: Iterable[Dataset]) -> str:
     """Hash the gold and rules of a challenge's datasets. A score that was made under another hash is outdated."""
-    parts = [(each.pk, each.task_id, each.task.measure, scoring_digest(each)) for each in datasets]
+    parts = [(each.pk, each.task_id, each.task.measure, hash_scoring_setup(each)) for each in datasets]
     return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()
 
 
-class Syllabus:
+class ScoringPlan:
     """The datasets on which one challenge's servers are scored."""
 
     def __init__(self, challenge_id: int) -> None:
-        self.datasets = list(datasets_with_gold().filter(task__challenge=challenge_id).select_related("gold", "corpus"))
-        self.basis, self.corpora = basis_of(self.datasets), {dataset.corpus_id for dataset in self.datasets}
-        self._challenge_id, self._gold_cache = challenge_id, GoldShelf()
+        self.datasets = list(
+            get_datasets_with_gold().filter(task__challenge=challenge_id).select_related("gold", "corpus")
+        )
+        self.basis, self.corpora = hash_scoring_rules(self.datasets), {dataset.corpus_id for dataset in self.datasets}
+        self._challenge_id, self._gold_cache = challenge_id, GoldCache()
         self._members: dict[int, set[int]] = {}
 
     def find_sent_datasets(self) -> dict[int, list[Dataset]]:
@@ -83,18 +85,20 @@ class Syllabus:
             self._members[dataset.corpus_id] = set(members.values_list("document", flat=True))
         return self._members[dataset.corpus_id]
 
-    def list_parts(self, entry: Entry, firsts: Sequence[First]) -> Iterator[Part]:
+    def list_parts(self, entry: Entry, firsts: Sequence[FirstAttempt]) -> Iterator[ScorePart]:
         """Yield every part to score, from `firsts` in planned order. The main score is on the first task."""
         sent, versions = self.find_sent_datasets(), list(entry.server.versions.order_by("-pk"))
         used = [dataset for dataset in self.datasets if any(dataset in each for each in sent.values())]
-        groups = {(each.task_id, kind_for(each.task, version)): None for version in versions for each in used}
+        groups = {
+            (each.task_id, choose_scoring_kind(each.task, version)): None for version in versions for each in used
+        }
         for precedence, (task, kind) in enumerate(groups):
             if kind is None:
                 continue
-            scorer = Marker([each for each in used if each.task_id == task], kind, versions, self._gold_cache)
+            scorer = LiveScorer([each for each in used if each.task_id == task], kind, versions, self._gold_cache)
             own = {phase: [each for each in listed if each.task_id == task] for phase, listed in sent.items()}
             items = [
-                Item(first, dataset)
+                LiveItem(first, dataset)
                 for first in firsts
                 if first.version in scorer.types
                 for dataset in own.get(first.phase, ())
@@ -104,13 +108,13 @@ class Syllabus:
             for phase in [*phases, None] if phases else ():
                 sources = [(each, dataset) for each in phases if phase in (None, each) for dataset in own[each]]
                 chosen = [item for item in items if phase in (None, item.first.phase)]
-                yield from self._split(Part(scorer, phase, WHOLE, precedence, chosen, 0, []), sources)
+                yield from self._split(ScorePart(scorer, phase, WHOLE, precedence, chosen, 0, []), sources)
 
-    def _split(self, everything: Part, sources: list[tuple[int, Dataset]]) -> Iterator[Part]:
-        def part(name: str, among: list[tuple[int, Dataset]], items: list[Item]) -> Part:
+    def _split(self, everything: ScorePart, sources: list[tuple[int, Dataset]]) -> Iterator[ScorePart]:
+        def part(name: str, among: list[tuple[int, Dataset]], items: list[LiveItem]) -> ScorePart:
             datasets = {dataset for _, dataset in among}
             size = len({(phase, document) for phase, dataset in among for document in self._documents(dataset)})
-            counted = _once([item for item in items if item.dataset in datasets])
+            counted = _keep_first_per_document([item for item in items if item.dataset in datasets])
             ids = [(phase, dataset.pk) for phase, dataset in among]
             return everything._replace(name=name, items=counted, size=size, sources=ids)
 
@@ -120,15 +124,15 @@ class Syllabus:
             if everything.phase:
                 subsets[f"{DATASET}{dataset.pk}"] = [(phase, dataset)]
         yield from (found for name, among in subsets.items() if (found := part(name, among, everything.items)).items)
-        earlier: list[Item] = []
+        earlier: list[LiveItem] = []
         for version in sorted({item.first.version for item in everything.items}) if everything.phase else ():
             own = part(f"{VERSION}{version}", sources, [i for i in everything.items if i.first.version == version])
             yield own._replace(earlier=earlier)
             earlier = own.items
 
 
-def _once(items: Iterable[Item]) -> list[Item]:
-    found: dict[tuple[int, int], Item] = {}
+def _keep_first_per_document(items: Iterable[LiveItem]) -> list[LiveItem]:
+    found: dict[tuple[int, int], LiveItem] = {}
     for item in items:
         found.setdefault((item.first.phase, item.first.document), item)
     return list(found.values())

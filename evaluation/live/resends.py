@@ -9,7 +9,7 @@ from django.utils import timezone
 from common.chunks import chunks
 from documents.models import CorpusMember, Document
 from evaluation.live import first_attempts
-from evaluation.live.first_attempts import Walked
+from evaluation.live.first_attempts import ScannedRequest
 from evaluation.live.models import FirstOutcome, ScoringCursor, VoidDocument
 from evaluation.live.shared_documents import DocumentKey
 from scheduler.models import Occurrence, Outcome, Request
@@ -21,10 +21,10 @@ LOOK_AHEAD = timedelta(seconds=20)
 def resend_void_documents(cursor: ScoringCursor) -> None:
     """Put void documents into the entry's planned requests. Their times, providers and batch sizes stay the same."""
     now = timezone.now()
-    requests = _requests_since(cursor)
+    requests = _read_unread_requests(cursor)
     if not any(request.planned_at >= now + REPLAN_MARGIN for request in requests):
         return
-    ids = first_attempts.document_ids(requests, cursor.corpora)
+    ids = first_attempts.find_document_ids(requests, cursor.corpora)
     firsts = FirstOutcome.objects.filter(entry=cursor.pk).values_list("phase", "document")
     sent = {key for chunk in chunks(ids.values()) for key in firsts.filter(document__in=chunk)}
     void = set(VoidDocument.objects.filter(entry=cursor.pk).values_list("phase", "document")) - sent
@@ -39,24 +39,24 @@ def resend_void_documents(cursor: ScoringCursor) -> None:
         carried = set(keys.values())
         void -= carried
         if repeats and void and request.planned_at >= now + REPLAN_MARGIN:
-            substitutes = dict(zip(repeats, _substitutes(request, void, len(repeats)), strict=False))
+            substitutes = dict(zip(repeats, _find_substitutes(request, void, len(repeats)), strict=False))
             if substitutes and _replace_documents(request, substitutes):
                 carried |= {(request.phase, document.pk) for document in substitutes.values()}
         sent |= carried
         void -= carried
 
 
-def _requests_since(cursor: ScoringCursor) -> list[Walked]:
+def _read_unread_requests(cursor: ScoringCursor) -> list[ScannedRequest]:
     """Return the requests after the cursor, final or not, in planned order."""
-    found: list[Walked] = []
+    found: list[ScannedRequest] = []
     place, until = (cursor.planned_at, cursor.request), timezone.now() + LOOK_AHEAD
-    while requests := first_attempts.requests_after(cursor.pk, place, until):
+    while requests := first_attempts.read_next_requests(cursor.pk, place, until):
         found += requests
         place = requests[-1].planned_at, requests[-1].pk
     return found
 
 
-def _substitutes(request: Walked, void: set[DocumentKey], wanted: int) -> Sequence[Document]:
+def _find_substitutes(request: ScannedRequest, void: set[DocumentKey], wanted: int) -> Sequence[Document]:
     """Find void documents that belong to the request's window and have its provider."""
     corpora = Occurrence.objects.filter(requests=request.pk).values_list("corpus_ids", flat=True).first() or []
     members = CorpusMember.objects.filter(corpus__in=corpora, document__provider=request.provider)
@@ -69,7 +69,7 @@ def _substitutes(request: Walked, void: set[DocumentKey], wanted: int) -> Sequen
 
 
 @transaction.atomic
-def _replace_documents(request: Walked, substitutes: Mapping[str, Document]) -> bool:
+def _replace_documents(request: ScannedRequest, substitutes: Mapping[str, Document]) -> bool:
     """Return False if the request is due too soon, or if another worker has changed it."""
     row = Request.objects.select_for_update(no_key=True).filter(pk=request.pk, state=Request.State.PLANNED).first()
     if row is None or row.documents != request.documents:

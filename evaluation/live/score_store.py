@@ -18,26 +18,26 @@ from msgspec import Struct
 from challenges.models import Phase
 from common.long_jobs import Lease
 from evaluation.live import first_attempts
-from evaluation.live.first_attempts import First
+from evaluation.live.first_attempts import FirstAttempt
 from evaluation.live.models import LiveScore, LiveScoringJob, ScoringCursor
-from evaluation.live.parts import DATASET, PROVIDER, WHOLE, Part, Syllabus
-from evaluation.live.scorer import Item, Marked, Marker
-from evaluation.live.shared_documents import Choice, choose_documents, main_figures, pack_documents
+from evaluation.live.parts import DATASET, PROVIDER, WHOLE, ScorePart, ScoringPlan
+from evaluation.live.scorer import LiveItem, LiveScorer, ScoredItems
+from evaluation.live.shared_documents import DocumentChoice, choose_documents, compute_main_measures, pack_documents
 from evaluation.reports.store import store_report
 from servers.models import Entry
-from textmining.analysis.packed_report import Packed, pack_report
+from textmining.analysis.packed_report import PackedReport, pack_report
 from textmining.scoring.json_output import score_data
 
 logger = logging.getLogger(__name__)
 # Scoring pauses for so long that all servers of a challenge use about this share of one core.
-DUTY = 0.05
+CPU_SHARE = 0.05
 # In seconds. A job pauses for longer, because starting its process is costly too.
-LEAST_REST, LEAST_REST_AFTER_A_JOB = 5, 30
+MIN_PAUSE, MIN_PAUSE_AFTER_JOB = 5, 30
 RETRY_AFTER = timedelta(minutes=5)
 FOREVER = first_attempts.EVER.replace(year=9000)
 
 
-class Headline(Struct):
+class LiveHeadline(Struct):
     measure: str
     value: float | None  # None while no document that was sent has any gold
     precision: float | None
@@ -54,23 +54,23 @@ class Headline(Struct):
     types_vary: bool = False  # The server's versions declared different types.
 
 
-class _Marks:
+class _ScoreCache:
     """Scores each list of outcomes once. Parts often have the same outcomes, such as when there is one dataset."""
 
     def __init__(self) -> None:
-        self._known: dict[str, Marked] = {}
+        self._known: dict[str, ScoredItems] = {}
 
-    def score(self, scorer: Marker, items: Sequence[Item]) -> Marked:
+    def score(self, scorer: LiveScorer, items: Sequence[LiveItem]) -> ScoredItems:
         if (key := scorer.fingerprint(items)) not in self._known:
             self._known[key] = scorer.score(items)
         return self._known[key]
 
-    def build_headline(self, part: Part) -> Headline:
+    def build_headline(self, part: ScorePart) -> LiveHeadline:
         scorer, items = part.scorer, part.items
         score = self.score(scorer, items).score
         counts = {name: (row["tp"], row["fp"], row["fn"]) for name, row in score.figures.get("types", {}).items()}
-        figures = main_figures(score, scorer.measure)
-        headline = Headline(
+        figures = compute_main_measures(score, scorer.measure)
+        headline = LiveHeadline(
             scorer.measure,
             value=figures["value"],
             precision=figures["precision"],
@@ -85,27 +85,29 @@ class _Marks:
         )
         if shared := {item.first.document for item in items} & {item.first.document for item in part.earlier}:
             sides = ([item for item in side if item.first.document in shared] for side in (part.earlier, items))
-            before, after = (main_figures(self.score(scorer, side).score, scorer.measure)["value"] for side in sides)
+            before, after = (
+                compute_main_measures(self.score(scorer, side).score, scorer.measure)["value"] for side in sides
+            )
             headline.shared, headline.change = len(shared), None if before is None or after is None else after - before
         return headline
 
 
-def _fingerprint(part: Part) -> str:
+def _fingerprint(part: ScorePart) -> str:
     sides = [part.scorer.fingerprint(side) for side in (part.items, part.earlier)]
     return hashlib.sha256(msgspec.json.encode([sides, part.size, part.sources, part.precedence])).hexdigest()
 
 
-def _identity(part: Part) -> dict[str, Any]:
+def _build_lookup(part: ScorePart) -> dict[str, Any]:
     return {"phase_id": part.phase, "task_id": part.scorer.task.pk, "kind": part.scorer.kind, "part": part.name}
 
 
-def score_entry(cursor: ScoringCursor, plan: Syllabus, min_pause: float = LEAST_REST) -> None:
-    began, entry, cache = time.thread_time(), cursor.entry, _Marks()
+def score_entry(cursor: ScoringCursor, plan: ScoringPlan, min_pause: float = MIN_PAUSE) -> None:
+    began, entry, cache = time.thread_time(), cursor.entry, _ScoreCache()
     stored = entry.live_scores.values_list("phase", "task", "kind", "part", "fingerprint", "pk")
     known = {tuple(row): pk for *row, pk in stored}
-    kept, fresh, reported, reports = [], [], set(), list[tuple[Packed, Part]]()
-    for part in plan.list_parts(entry, first_attempts.stored_firsts(entry.pk)):
-        identity, fingerprint = _identity(part), _fingerprint(part)
+    kept, fresh, reported, reports = [], [], set(), list[tuple[PackedReport, ScorePart]]()
+    for part in plan.list_parts(entry, first_attempts.read_stored_attempts(entry.pk)):
+        identity, fingerprint = _build_lookup(part), _fingerprint(part)
         has_report = part.name.startswith(DATASET) and part.scorer.kind == part.scorer.task.kind
         if has_report:
             reported.update(part.sources)
@@ -121,9 +123,9 @@ def score_entry(cursor: ScoringCursor, plan: Syllabus, min_pause: float = LEAST_
         fresh.append(LiveScore(entry=entry, scored_at=timezone.now(), **identity, **about, **result))
         if has_report:
             reports.append((pack_report(scored.score, scored.gold, scored.predictions), part))
-    pause = max((time.thread_time() - began) * entry.challenge.entries.count() / DUTY, min_pause)
+    pause = max((time.thread_time() - began) * entry.challenge.entries.count() / CPU_SHARE, min_pause)
     with transaction.atomic():
-        if not note_scored(cursor, plan.basis, pause):
+        if not mark_scored(cursor, plan.basis, pause):
             return
         entry.live_scores.exclude(pk__in=kept).delete()
         LiveScore.objects.bulk_create(fresh)
@@ -133,7 +135,7 @@ def score_entry(cursor: ScoringCursor, plan: Syllabus, min_pause: float = LEAST_
             store_report(packed, part.items[0].dataset, entry=entry, phase=Phase(pk=part.phase))
 
 
-def note_scored(cursor: ScoringCursor, basis: str, pause: float) -> bool:
+def mark_scored(cursor: ScoringCursor, basis: str, pause: float) -> bool:
     """Record the scoring in the cursor. Return False if another process did so first."""
     unscored = ScoringCursor.objects.filter(
         pk=cursor.pk, scored_revision=cursor.scored_revision, scored_basis=cursor.scored_basis
@@ -146,7 +148,7 @@ def note_scored(cursor: ScoringCursor, basis: str, pause: float) -> bool:
 
 
 def score_awaiting(job: LiveScoringJob, lease: Lease) -> None:
-    plans: dict[int, Syllabus] = {}
+    plans: dict[int, ScoringPlan] = {}
     ids = list(
         ScoringCursor.objects.filter(awaits_job=True).order_by("entry__challenge", "pk").values_list("pk", flat=True)
     )
@@ -155,11 +157,11 @@ def score_awaiting(job: LiveScoringJob, lease: Lease) -> None:
         # Read the cursor only now, because a rewind clears the flag while the outcomes are incomplete.
         if cursor := ScoringCursor.objects.filter(pk=id, awaits_job=True).select_related("entry__challenge").first():
             if (challenge := cursor.entry.challenge_id) not in plans:
-                plans = {challenge: Syllabus(challenge)}
-            score_or_log(cursor, plans[challenge], LEAST_REST_AFTER_A_JOB)
+                plans = {challenge: ScoringPlan(challenge)}
+            score_or_log(cursor, plans[challenge], MIN_PAUSE_AFTER_JOB)
 
 
-def score_or_log(cursor: ScoringCursor, plan: Syllabus, min_pause: float = LEAST_REST) -> None:
+def score_or_log(cursor: ScoringCursor, plan: ScoringPlan, min_pause: float = MIN_PAUSE) -> None:
     """Log a failure and try again later, so that one unreadable response does not stop other servers' scores."""
     try:
         score_entry(cursor, plan, min_pause)
@@ -170,16 +172,16 @@ def score_or_log(cursor: ScoringCursor, plan: Syllabus, min_pause: float = LEAST
         ScoringCursor.objects.filter(pk=cursor.pk).update(awaits_job=False, retry_at=timezone.now() + RETRY_AFTER)
 
 
-def quality_now(
-    entries: Iterable[Entry], plan: Syllabus, phase: Phase | None, since: datetime | None, until: datetime | None
+def compute_current_quality(
+    entries: Iterable[Entry], plan: ScoringPlan, phase: Phase | None, since: datetime | None, until: datetime | None
 ) -> dict[int, list[dict[str, Any]]]:
     """Return each entry's scores with all outcomes that are final now, the main score first.
 
     As on the leaderboard, servers that are ranked together are scored on the documents that they share.
     """
-    groups: dict[object, list[tuple[Entry, Part]]] = defaultdict(list)
+    groups: dict[object, list[tuple[Entry, ScorePart]]] = defaultdict(list)
     for entry in entries:
-        for part in plan.list_parts(entry, _firsts_now(entry, plan, since, until)):
+        for part in plan.list_parts(entry, _find_current_attempts(entry, plan, since, until)):
             if part.name == WHOLE and part.phase == (phase.pk if phase else None):
                 scorer, types = part.scorer, tuple(part.scorer.list_types(part.items))
                 groups[scorer.task.pk, scorer.kind, types, scorer.types_vary(part.items)].append((entry, part))
@@ -188,26 +190,28 @@ def quality_now(
         choices = choose_documents([{item.key for item in part.items} for _, part in group])
         while group:  # Empty the list as we go, so that only one server's answers are in memory.
             entry, part = group.pop()
-            found[entry.pk][part.precedence] = _figures_on(entry, part, choices.pop())
+            found[entry.pk][part.precedence] = _score_chosen_documents(entry, part, choices.pop())
     return {id: [scores[precedence] for precedence in sorted(scores)] for id, scores in found.items()}
 
 
-def _firsts_now(entry: Entry, plan: Syllabus, since: datetime | None, until: datetime | None) -> list[First]:
+def _find_current_attempts(
+    entry: Entry, plan: ScoringPlan, since: datetime | None, until: datetime | None
+) -> list[FirstAttempt]:
     """If a period is given, return the first outcomes within that period."""
     cursor = None if since or until else ScoringCursor.objects.filter(entry=entry).first()
     place, firsts = (since or first_attempts.EVER, 0), []
     if cursor:
-        outdated = first_attempts.outdated_from(cursor, plan.corpora, list(entry.challenge.declared_gaps.all()))
+        outdated = first_attempts.find_outdated_since(cursor, plan.corpora, list(entry.challenge.declared_gaps.all()))
         place = min((cursor.planned_at, cursor.request), (outdated or FOREVER, 0))
-        firsts = [first for first in first_attempts.stored_firsts(entry.pk) if first[:2] <= place]
+        firsts = [first for first in first_attempts.read_stored_attempts(entry.pk) if first[:2] <= place]
     if plan.corpora:
-        firsts = first_attempts.firsts_from(entry.pk, firsts, place, until or FOREVER, plan.corpora)
+        firsts = first_attempts.add_later_attempts(entry.pk, firsts, place, until or FOREVER, plan.corpora)
     return firsts
 
 
-def _figures_on(entry: Entry, part: Part, choice: Choice) -> dict[str, Any]:
+def _score_chosen_documents(entry: Entry, part: ScorePart, choice: DocumentChoice) -> dict[str, Any]:
     chosen = part._replace(items=[item for item in part.items if item.key in choice.documents])
-    if stored := entry.live_scores.filter(**_identity(chosen), fingerprint=_fingerprint(chosen)).first():
+    if stored := entry.live_scores.filter(**_build_lookup(chosen), fingerprint=_fingerprint(chosen)).first():
         figures: dict[str, Any] = msgspec.json.decode(zlib.decompress(stored.figures))
     else:
         figures = score_data(part.scorer.score(chosen.items).score)

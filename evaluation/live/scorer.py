@@ -11,19 +11,19 @@ from msgspec.structs import replace
 
 from challenges.models import Task
 from common.chunks import chunks
-from documents.collections import document_of
-from documents.gold import LABELS, entity_type
+from documents.collections import load_document
+from documents.gold import LABELS, map_to_entity_type
 from documents.models import Dataset, Markup
 from documents.models import Document as StoredDocument
-from evaluation.live.first_attempts import First
+from evaluation.live.first_attempts import FirstAttempt
 from evaluation.live.shared_documents import DocumentKey
-from evaluation.scoring_setup import AnswerKey, measure_of, options_of, scoring_digest
+from evaluation.scoring_setup import DatasetScorer, build_options, get_task_measure, hash_scoring_setup
 from scheduler.models import Request
-from scheduler.results.annotations import predictions_of
+from scheduler.results.annotations import read_predictions
 from servers.gold_types import GoldTypes
 from servers.models import ServerVersion
-from textmining.model import Document, Mention, type_key
-from textmining.protocols import scoring_kinds
+from textmining.model import Document, Mention, normalise_type
+from textmining.protocols import list_scoring_kinds
 from textmining.scoring.options import Options
 from textmining.scoring.pipeline import score_documents
 from textmining.scoring.results import Score
@@ -35,8 +35,8 @@ from textmining.tasks.base import Layer
 _FOR_FILES_ONLY = ("unanswered", "line_order")
 
 
-class Item(NamedTuple):
-    first: First
+class LiveItem(NamedTuple):
+    first: FirstAttempt
     dataset: Dataset
 
     @property
@@ -44,54 +44,54 @@ class Item(NamedTuple):
         return self.first.phase, self.first.document
 
 
-class Marked(NamedTuple):
+class ScoredItems(NamedTuple):
     score: Score
     gold: list[Document]
     predictions: list[Document]
     keys: dict[str, DocumentKey]  # By the document's id in the score, the gold and the predictions.
 
 
-def kind_for(task: Task, version: ServerVersion) -> str | None:
+def choose_scoring_kind(task: Task, version: ServerVersion) -> str | None:
     """A server that only names concepts is scored by them on a gold of mentions, too."""
-    kinds = scoring_kinds(version.protocol, version.types)
+    kinds = list_scoring_kinds(version.protocol, version.types)
     if task.kind in kinds:
         return task.kind
     kind = KINDS.get(task.kind)  # a plug-in that was removed must not stop the scoring of other tasks
     return kind.fallback_kind if kind and kind.fallback_kind in kinds else None
 
 
-class GoldShelf:
+class GoldCache:
     """Reads the gold of each document once, for all the servers that are scored together."""
 
     def __init__(self) -> None:
         self._documents: dict[tuple[int | None, int], Document] = {}
         self._vocabularies: dict[int, Vocabulary] = {}
 
-    def documents(self, items: Sequence[Item]) -> list[Document]:
+    def documents(self, items: Sequence[LiveItem]) -> list[Document]:
         keys = [(item.dataset.gold_id, item.first.document) for item in items]
         missing = set(keys) - self._documents.keys()
         for gold in {gold for gold, _ in missing}:
             for chunk in chunks([document for each, document in missing if each == gold]):
                 for markup in Markup.objects.filter(annotation_set=gold, document__in=chunk).select_related("document"):
-                    self._documents[gold, markup.document_id] = document_of(markup.document, markup)
+                    self._documents[gold, markup.document_id] = load_document(markup.document, markup)
         return [self._documents[key] for key in keys]
 
     def vocabulary(self, datasets: Sequence[Dataset]) -> Vocabulary:
         having = {each.vocabulary_id: each for each in datasets if each.vocabulary_id}
         for id in having.keys() - self._vocabularies.keys():
-            self._vocabularies[id] = AnswerKey(having[id]).vocabulary
+            self._vocabularies[id] = DatasetScorer(having[id]).vocabulary
         found = [self._vocabularies[id] for id in sorted(having)]
         return found[0] if len(found) == 1 else Vocabulary(concept for each in found for concept in each.concepts)
 
 
-class Marker:
+class LiveScorer:
     """Scores one server on the datasets of one task."""
 
     def __init__(
-        self, datasets: Sequence[Dataset], kind: str, versions: Sequence[ServerVersion], gold_cache: GoldShelf
+        self, datasets: Sequence[Dataset], kind: str, versions: Sequence[ServerVersion], gold_cache: GoldCache
     ):
         self.task, self.kind, self.datasets, self._gold_cache = datasets[0].task, kind, datasets, gold_cache
-        self.measure = measure_of(self.task) if kind == self.task.kind else get_kind(kind).measures[0].name
+        self.measure = get_task_measure(self.task) if kind == self.task.kind else get_kind(kind).measures[0].name
         self._gold = GoldTypes(datasets)
         self._answers: dict[int, dict[str, Document]] = {}
         self._served_ids: dict[int, str] = {}
@@ -99,12 +99,12 @@ class Marker:
         self.types = {
             version.pk: types
             for version in versions
-            if kind_for(self.task, version) == kind and (types := self._types_of(version)) is not None
+            if choose_scoring_kind(self.task, version) == kind and (types := self._types_of(version)) is not None
         }
 
     @cached_property
     def _options(self) -> Options:
-        own = options_of(self.datasets[0])
+        own = build_options(self.datasets[0])
         names = [option.name for option in get_kind(self.kind).options if option.name not in _FOR_FILES_ONLY]
         return replace(parse_options(self.kind, {name: own[name] for name in names}), type_map=self._gold.joint_map)
 
@@ -113,18 +113,18 @@ class Marker:
             return () if LABELS in self._gold.classes else None
         return self._gold.scored_types(version.types)
 
-    def list_types(self, items: Sequence[Item]) -> list[str]:
+    def list_types(self, items: Sequence[LiveItem]) -> list[str]:
         return sorted({name for version in {item.first.version for item in items} for name in self.types[version]})
 
-    def types_vary(self, items: Sequence[Item]) -> bool:
+    def types_vary(self, items: Sequence[LiveItem]) -> bool:
         return len({self.types[item.first.version] for item in items}) > 1
 
-    def fingerprint(self, items: Sequence[Item]) -> str:
-        rules = [self.kind, self.measure, [scoring_digest(each) for each in self.datasets], self.list_types(items)]
+    def fingerprint(self, items: Sequence[LiveItem]) -> str:
+        rules = [self.kind, self.measure, [hash_scoring_setup(each) for each in self.datasets], self.list_types(items)]
         outcomes = [(item.first, item.dataset.pk) for item in items]
         return hashlib.sha256(msgspec.json.encode([rules, outcomes])).hexdigest()
 
-    def score(self, items: Sequence[Item]) -> Marked:
+    def score(self, items: Sequence[LiveItem]) -> ScoredItems:
         """Score these items. A failed request counts as an empty answer."""
         # A ranked list breaks ties by its order, which must not depend on when a server was sent each document.
         items = sorted(items, key=lambda item: item.key)
@@ -134,35 +134,40 @@ class Marker:
         gold, predictions = [], []
         for (first, dataset), document in zip(items, stored, strict=True):
             id = document.id if repeats[document.id] == 1 else f"{document.id} ({dataset.slug}, phase {first.phase})"
-            wanted = {type_key(name) for name in ("", *self.types[first.version])}
+            wanted = {normalise_type(name) for name in ("", *self.types[first.version])}
             gold.append(replace(document, id=id, mentions=self._gold_mentions(document, dataset, wanted)))
             if answer := self._answers.get(first.request, {}).get(self._served_ids[first.document]):
                 predictions.append(replace(answer, id=id, mentions=self._answered_mentions(answer, wanted)))
         options = replace(self._options, types=self._options.types or tuple(self.list_types(items)))
         vocabulary = self._gold_cache.vocabulary(self.datasets)
         keys = {document.id: item.key for document, item in zip(gold, items, strict=True)}
-        return Marked(score_documents(self.kind, gold, predictions, options, vocabulary), gold, predictions, keys)
+        return ScoredItems(score_documents(self.kind, gold, predictions, options, vocabulary), gold, predictions, keys)
 
     def _gold_mentions(self, document: Document, dataset: Dataset, wanted: set[str]) -> list[Mention]:
         own = self._gold.maps[dataset.pk]
-        types = {name: entity_type(own, name) for name in {mention.type for mention in document.mentions}}
+        types = {name: map_to_entity_type(own, name) for name in {mention.type for mention in document.mentions}}
         # The scorer takes one map of types. Where the datasets' maps disagree, replace the class by its type.
-        kept = {name: name if entity_type(self._gold.joint_map, name) == type else type for name, type in types.items()}
+        kept = {
+            name: name if map_to_entity_type(self._gold.joint_map, name) == type else type
+            for name, type in types.items()
+        }
         return [
             each if kept[each.type] == each.type else replace(each, type=kept[each.type])
             for each in document.mentions
-            if type_key(types[each.type]) in wanted
+            if normalise_type(types[each.type]) in wanted
         ]
 
     def _answered_mentions(self, answer: Document, wanted: set[str]) -> list[Mention]:
         mentions = answer.mentions
-        kept = {name for name in {each.type for each in mentions} if type_key(self._gold.map_type(name)) in wanted}
+        kept = {
+            name for name in {each.type for each in mentions} if normalise_type(self._gold.map_type(name)) in wanted
+        }
         return [each for each in mentions if each.type in kept]
 
-    def _read_answers(self, items: Sequence[Item]) -> None:
+    def _read_answers(self, items: Sequence[LiveItem]) -> None:
         unread = {item.first.request for item in items if item.first.answered} - self._answers.keys()
         for chunk in chunks(unread):
             requests = list(Request.objects.filter(pk__in=chunk).select_related("version"))
-            self._answers |= predictions_of(requests, self.kind)
+            self._answers |= read_predictions(requests, self.kind)
         for chunk in chunks({item.first.document for item in items} - self._served_ids.keys()):
             self._served_ids |= StoredDocument.objects.filter(pk__in=chunk).values_list("pk", "served_id")

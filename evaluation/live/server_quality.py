@@ -2,18 +2,18 @@
 
 from typing import Any
 
-from challenges.access import organizes
+from challenges.access import is_organizer_of
 from challenges.models import User
 from evaluation.live.parts import DATASET, PROVIDER, VERSION
 from evaluation.live.standings import is_provisional
-from evaluation.live.visible_scores import Sight
+from evaluation.live.visible_scores import LiveScoreReader
 from evaluation.reports.access import reports_visible_to
 from servers.models import Entry
 
 
-def quality_of(user: User, entry: Entry) -> dict[str, Any]:
+def list_server_scores(user: User, entry: Entry) -> dict[str, Any]:
     """In each phase, a task's whole score comes first, followed by those of its datasets and versions."""
-    reader = Sight(entry.challenge, user, organizes(user, entry.challenge))
+    reader = LiveScoreReader(entry.challenge, user, is_organizer_of(user, entry.challenge))
     phases = {phase.pk: phase for phase in entry.challenge.phases.order_by("-starts_at", "pk")}
     versions = {f"{VERSION}{version.pk}": version for version in entry.server.versions.order_by("pk")}
     datasets = {f"{DATASET}{id}": dataset for id, dataset in reader.datasets.items()}

@@ -14,32 +14,32 @@ from textmining.scoring.results import Counts, DocumentScore, Score
 from textmining.tasks import get_kind
 
 # A server that joins late must not leave the others with only a few documents to be scored on.
-LEAST_SHARE = 0.5
+MIN_SHARE = 0.5
 DocumentKey = tuple[int, int]  # the ids of a phase and a document
 
 
-class Choice(NamedTuple):
+class DocumentChoice(NamedTuple):
     """The documents that one server is scored on. An unranked server is scored on all that it was sent."""
 
     documents: Set[DocumentKey]
     unranked: str | None = None
 
 
-def choose_documents(sent: Sequence[Set[DocumentKey]]) -> list[Choice]:
+def choose_documents(sent: Sequence[Set[DocumentKey]]) -> list[DocumentChoice]:
     """Add servers, from the one with most documents down, as long as they share half of that one's documents."""
     shared = max(sent, key=len)
-    needed = math.ceil(LEAST_SHARE * len(shared))
-    unranked: dict[int, Choice] = {}
+    needed = math.ceil(MIN_SHARE * len(shared))
+    unranked: dict[int, DocumentChoice] = {}
     for index, own in sorted(enumerate(sent), key=lambda each: -len(each[1])):
         if len(own & shared) >= needed:
             shared = own & shared
         else:
             reason = f"It was sent too few documents: {len(own & shared):,} of those that the ranked servers share"
-            unranked[index] = Choice(own, f"{reason}; the minimum is {needed:,}.")
-    return [unranked.get(index, Choice(shared)) for index in range(len(sent))]
+            unranked[index] = DocumentChoice(own, f"{reason}; the minimum is {needed:,}.")
+    return [unranked.get(index, DocumentChoice(shared)) for index in range(len(sent))]
 
 
-def main_figures(score: Score, measure: str) -> dict[str, float | None]:
+def compute_main_measures(score: Score, measure: str) -> dict[str, float | None]:
     """Return the measure's value, precision, recall and F1. They are None while no document has any gold."""
     if not any(document.counts.gold for document in score.documents):
         return dict.fromkeys(("value", "precision", "recall", "f1"))
@@ -62,7 +62,7 @@ class DocumentScores(Struct):
 
     def compute_measures(self, documents: Set[DocumentKey]) -> dict[str, float | None]:
         chosen = [score for key, score in self.scores if key in documents]
-        return main_figures(Score(self.kind, self.options, {}, chosen), self.measure)
+        return compute_main_measures(Score(self.kind, self.options, {}, chosen), self.measure)
 
 
 def pack_documents(score: Score, measure: str, keys: Mapping[str, DocumentKey]) -> bytes:

@@ -9,25 +9,25 @@ from django.db.models import Exists, F, OuterRef, Q
 from django.utils import timezone
 
 from challenges.models import Challenge, Phase
-from evaluation.live.first_attempts import requests_after_trail, window_requests
+from evaluation.live.first_attempts import get_unread_requests, get_window_requests
 from evaluation.live.models import FirstOutcome, LiveScore, ScoringCursor
-from evaluation.live.parts import datasets_with_gold
+from evaluation.live.parts import get_datasets_with_gold
 from evaluation.live.shared_documents import score_together
-from evaluation.live.visible_scores import Quality
+from evaluation.live.visible_scores import VisibleScore
 from scheduler.models import Request
 
 
-def on_shared_documents(scores: Mapping[int, Sequence[Quality]]) -> dict[int, list[dict[str, Any]]]:
+def rescore_on_shared_documents(scores: Mapping[int, Sequence[VisibleScore]]) -> dict[int, list[dict[str, Any]]]:
     """Return the fields of each entry's scores. `too_few` says why a score cannot be ranked."""
-    groups: dict[str, list[Quality]] = defaultdict(list)
+    groups: dict[str, list[VisibleScore]] = defaultdict(list)
     for own in scores.values():
         for quality in own:
             groups[quality.scope].append(quality)
-    fields = {scope: _fields_by_entry(group) for scope, group in groups.items()}
+    fields = {scope: _rescore_group(group) for scope, group in groups.items()}
     return {id: [fields[quality.scope][id] for quality in own] for id, own in scores.items()}
 
 
-def _fields_by_entry(group: Sequence[Quality]) -> dict[int, dict[str, Any]]:
+def _rescore_group(group: Sequence[VisibleScore]) -> dict[int, dict[str, Any]]:
     first, by_entry = group[0], {quality.entry_id: quality for quality in group}
     alike = LiveScore.objects.filter(phase=first.phase_id, task=first.task, kind=first.kind, part=first.part)
     stored = alike.filter(entry__in=by_entry).order_by("entry").values_list("entry", "documents")
@@ -55,10 +55,10 @@ def is_unfinished(challenge: Challenge, phase: Phase | None, entries: Collection
 
 def _awaits_scoring(challenge: Challenge, phase: Phase | None, entries: Collection[int]) -> bool:
     """Return whether a request of the phase is not in the stored scores yet."""
-    if not datasets_with_gold().filter(task__challenge=challenge).exists():
+    if not get_datasets_with_gold().filter(task__challenge=challenge).exists():
         return False
-    unread, unscored = requests_after_trail(), FirstOutcome.objects.filter(entry=OuterRef("pk"))
-    any_request = window_requests().filter(entry=OuterRef("pk"))
+    unread, unscored = get_unread_requests(), FirstOutcome.objects.filter(entry=OuterRef("pk"))
+    any_request = get_window_requests().filter(entry=OuterRef("pk"))
     if phase:
         unread, unscored = unread.filter(occurrence__phase=phase), unscored.filter(phase=phase)
         any_request = any_request.filter(occurrence__phase=phase)

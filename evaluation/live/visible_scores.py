@@ -10,14 +10,14 @@ from django.db.models import Q, QuerySet
 
 from challenges.models import Challenge, Phase, Task, User
 from documents.models import Dataset
-from evaluation.live.access import ScoreAccess, Shown, round_headline
+from evaluation.live.access import LiveScorePermissions, ScoreVisibility, round_headline
 from evaluation.live.models import LiveScore, ScoringCursor
-from evaluation.live.parts import PROVIDER, WHOLE, basis_of, datasets_with_gold
+from evaluation.live.parts import PROVIDER, WHOLE, get_datasets_with_gold, hash_scoring_rules
 from textmining.tasks import get_kind
 
 
 @dataclass
-class Quality:
+class VisibleScore:
     """One stored score, rounded if the reader may not see all its digits."""
 
     entry_id: int
@@ -60,49 +60,49 @@ class Quality:
         }
 
 
-class Sight:
+class LiveScoreReader:
     """Reads the live scores that a reader may see. The caller must check that the reader may see the entries."""
 
     def __init__(self, challenge: Challenge, user: User | None, organizes: bool) -> None:
-        self._challenge, self._access = challenge, ScoreAccess(challenge, user, organizes)
+        self._challenge, self._access = challenge, LiveScorePermissions(challenge, user, organizes)
         self.hides_some = False  # True once a requested score was hidden.
 
     @cached_property
     def datasets(self) -> dict[int, Dataset]:
-        return {dataset.pk: dataset for dataset in datasets_with_gold().filter(task__challenge=self._challenge)}
+        return {dataset.pk: dataset for dataset in get_datasets_with_gold().filter(task__challenge=self._challenge)}
 
-    def _shown(self, quality: Quality) -> Shown:
+    def _shown(self, quality: VisibleScore) -> ScoreVisibility:
         is_complete = quality.headline["documents"] >= quality.headline["size"]
         return min(
             self._access.decide(quality.entry_id, phase, self.datasets[dataset], quality.part, is_complete=is_complete)
             for phase, dataset in quality.sources
         )
 
-    def _visible(self, scores: QuerySet[LiveScore]) -> list[Quality]:
+    def _visible(self, scores: QuerySet[LiveScore]) -> list[VisibleScore]:
         found, tasks = [], {dataset.task_id: dataset.task for dataset in self.datasets.values()}
         columns = ("entry", "phase", "task", "kind", "part", "scored_at", "sources", "headline")
         for entry, phase, task, *rest in scores.order_by("precedence", "pk").values_list(*columns) if tasks else ():
             sources = [(each, self.datasets.get(dataset)) for each, dataset in rest[3]]
             if task not in tasks or not all(dataset for _, dataset in sources):  # its gold is gone
                 continue
-            quality = Quality(entry, phase, tasks[task], *rest)
-            if (shown := self._shown(quality)) == Shown.NOTHING:
+            quality = VisibleScore(entry, phase, tasks[task], *rest)
+            if (shown := self._shown(quality)) == ScoreVisibility.NOTHING:
                 self.hides_some = True
             else:
-                found.append(replace(quality, is_rounded=shown == Shown.ROUNDED))
+                found.append(replace(quality, is_rounded=shown == ScoreVisibility.ROUNDED))
         return found
 
     def read_for_entries(
         self, entries: Collection[int], phase: Phase | None, provider: str = ""
-    ) -> dict[int, list[Quality]]:
+    ) -> dict[int, list[VisibleScore]]:
         """Return each entry's scores, the main one first."""
         part = f"{PROVIDER}{provider}" if provider else WHOLE
-        found: dict[int, list[Quality]] = {id: [] for id in entries}
+        found: dict[int, list[VisibleScore]] = {id: [] for id in entries}
         for quality in self._visible(LiveScore.objects.filter(entry__in=entries, phase=phase, part=part)):
             found[quality.entry_id].append(quality)
         return found
 
-    def read_all_parts(self, entry_id: int) -> list[Quality]:
+    def read_all_parts(self, entry_id: int) -> list[VisibleScore]:
         """Return the entry's scores for every part of every phase."""
         return self._visible(LiveScore.objects.filter(entry=entry_id, phase__isnull=False))
 
@@ -110,5 +110,5 @@ class Sight:
         """Return whether a new gold or a voided period is not yet reflected in these entries' scores."""
         if not self.datasets:
             return False
-        stale = Q(catching_up=True) | ~Q(scored_basis=basis_of(self.datasets.values()))
+        stale = Q(catching_up=True) | ~Q(scored_basis=hash_scoring_rules(self.datasets.values()))
         return ScoringCursor.objects.filter(stale, entry__in=entries, revision__gt=1).exists()

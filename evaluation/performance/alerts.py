@@ -22,8 +22,8 @@ from textmining.http.causes import OUR_FAULTS, Cause
 from textmining.measurement.reliability import MIN_OUTAGE_INTERVALS
 
 # An outage is not mailed if it ended longer ago than this, plus the time that detecting it takes.
-NEWS_FOR = timedelta(minutes=15)
-_LONGEST_JUDGING = timedelta(hours=3)
+MAX_OUTAGE_AGE = timedelta(minutes=15)
+_MAX_DETECTION_TIME = timedelta(hours=3)
 _STOPPED = (Cause.HALTED, Cause.SUSPENDED)
 
 
@@ -32,29 +32,29 @@ def send_alerts() -> None:
         return
     now = timezone.now()
     untold = Q(entry__alert__told_until=None) | Q(starts_at__gte=F("entry__alert__told_until"))
-    recent = Outage.objects.filter(untold, ends_at__gt=now - NEWS_FOR - _LONGEST_JUDGING)
+    recent = Outage.objects.filter(untold, ends_at__gt=now - MAX_OUTAGE_AGE - _MAX_DETECTION_TIME)
     down = Alert.objects.exclude(down_since=None)
     concerned = Entry.objects.filter(Q(pk__in=recent.values("entry")) | Q(pk__in=down.values("entry")), recounts=None)
     for entry in concerned.select_related("challenge", "server__team"):
         alert = Alert.objects.get_or_create(entry=entry)[0]
         if alert.down_since:
-            _tell_of_recovery(entry, alert)
+            _mail_recovery(entry, alert)
         else:
-            _tell_of_outage(entry, alert, now)
+            _mail_outage(entry, alert, now)
 
 
-def _tell_of_outage(entry: Entry, alert: Alert, now: datetime) -> None:
+def _mail_outage(entry: Entry, alert: Alert, now: datetime) -> None:
     judging = timedelta(seconds=entry.challenge.heartbeat + 2 * entry.challenge.deadline)
-    outages = entry.outages.filter(ends_at__gt=now - NEWS_FOR - judging).order_by("starts_at")
+    outages = entry.outages.filter(ends_at__gt=now - MAX_OUTAGE_AGE - judging).order_by("starts_at")
     for outage in outages.filter(starts_at__gte=alert.told_until) if alert.told_until else outages:
-        if cause := _cause_to_tell(entry, outage):
+        if cause := _find_cause_to_mail(entry, outage):
             incident = entry.incidents.filter(cause=cause, last_at__gte=outage.starts_at).order_by("last_at").last()
             facts = {"since": outage.starts_at, "cause": cause, "detail": incident.detail if incident else ""}
-            _tell(entry, alert, {"down_since": outage.starts_at, "told_until": outage.ends_at}, "down", facts)
+            _queue_mail(entry, alert, {"down_since": outage.starts_at, "told_until": outage.ends_at}, "down", facts)
             return
 
 
-def _cause_to_tell(entry: Entry, outage: Outage) -> Cause | None:
+def _find_cause_to_mail(entry: Entry, outage: Outage) -> Cause | None:
     """Return None for a server that was stopped on purpose, unless it was resumed and then kept failing."""
     if outage.cause not in _STOPPED:
         return Cause(outage.cause)
@@ -68,7 +68,7 @@ def _cause_to_tell(entry: Entry, outage: Outage) -> Cause | None:
     return Cause(cause) if cause else None
 
 
-def _tell_of_recovery(entry: Entry, alert: Alert) -> None:
+def _mail_recovery(entry: Entry, alert: Alert) -> None:
     assert alert.down_since and alert.told_until
     outage = entry.outages.filter(ends_at__gte=alert.told_until).order_by("starts_at").first()
     if outage:
@@ -80,11 +80,11 @@ def _tell_of_recovery(entry: Entry, alert: Alert) -> None:
     if up_at is None:
         return
     facts = {"since": alert.down_since, "until": up_at, "voided": outage is None}
-    _tell(entry, alert, {"down_since": None, "told_until": up_at}, "up", facts)
+    _queue_mail(entry, alert, {"down_since": None, "told_until": up_at}, "up", facts)
 
 
 @transaction.atomic
-def _tell(entry: Entry, alert: Alert, after: dict[str, Any], news: str, facts: dict[str, Any]) -> None:
+def _queue_mail(entry: Entry, alert: Alert, after: dict[str, Any], news: str, facts: dict[str, Any]) -> None:
     """Queue the e-mail and update the alert together, so that neither a second worker nor a restart repeats it."""
     unchanged = Alert.objects.filter(entry=entry, down_since=alert.down_since, told_until=alert.told_until)
     if not unchanged.update(**after):

@@ -8,34 +8,34 @@ from django.db.models import Count, Exists, OuterRef, QuerySet
 from challenges.models import Phase
 from scheduler.models import Canary, Outcome
 from servers.models import Entry
-from textmining.measurement.canaries import EVIDENCE, FINDINGS_FOR_A_VERDICT, Finding, Verdict, verdict_of
-from textmining.measurement.reliability import ALL_TIME, Span
+from textmining.measurement.canaries import EVIDENCE, FINDINGS_FOR_A_VERDICT, CachingVerdict, Finding, decide_verdict
+from textmining.measurement.reliability import ALL_TIME, TimeSpan
 
 SHOWN_EVIDENCE = 10
 
 
-def verdicts_of(
-    entry_ids: Collection[int], phase: Phase | None = None, period: Span = ALL_TIME
-) -> dict[int, Verdict | None]:
+def get_verdicts(
+    entry_ids: Collection[int], phase: Phase | None = None, period: TimeSpan = ALL_TIME
+) -> dict[int, CachingVerdict | None]:
     """Return each entry's verdict, or None if it had no canary. The query counts only as far as a verdict needs."""
-    own = _examined(phase, period).filter(entry=OuterRef("pk"))
+    own = _get_examined_canaries(phase, period).filter(entry=OuterRef("pk"))
     answered = own.filter(outcome=Outcome.ANSWERED)
     evidence, fresh = answered.filter(finding__in=list(EVIDENCE)), answered.filter(finding=Finding.FRESH)
     enough = slice(FINDINGS_FOR_A_VERDICT - 1, None)
     questions = [Exists(each) for each in (own, evidence, evidence[enough], fresh[enough])]
-    verdicts: dict[int, Verdict | None] = {}
+    verdicts: dict[int, CachingVerdict | None] = {}
     for id, tested, suspected, caught, cleared in Entry.objects.filter(pk__in=entry_ids).values_list("pk", *questions):
         findings: dict[str, int] = {
             Finding.STALE: FINDINGS_FOR_A_VERDICT if caught else suspected,
             Finding.FRESH: FINDINGS_FOR_A_VERDICT if cleared else 0,
         }
-        verdicts[id] = verdict_of(findings) if tested else None
+        verdicts[id] = decide_verdict(findings) if tested else None
     return verdicts
 
 
-def canary_figures(entry: Entry, phase: Phase | None = None, period: Span = ALL_TIME) -> dict[str, Any] | None:
+def summarize_canaries(entry: Entry, phase: Phase | None = None, period: TimeSpan = ALL_TIME) -> dict[str, Any] | None:
     """Return the verdict, its counts and the latest evidence, as `report --json` prints them under `canaries`."""
-    examined = _examined(phase, period).filter(entry=entry)
+    examined = _get_examined_canaries(phase, period).filter(entry=entry)
     if not (requests := examined.count()):
         return None
     answered = examined.filter(outcome=Outcome.ANSWERED)
@@ -43,7 +43,7 @@ def canary_figures(entry: Entry, phase: Phase | None = None, period: Span = ALL_
     latest = answered.filter(finding__in=list(EVIDENCE)).order_by("-pk")[:SHOWN_EVIDENCE]
     columns = ("request", "planned_at", "document__served_id", "finding", "detail")
     return {
-        "verdict": verdict_of(findings),
+        "verdict": decide_verdict(findings),
         "requests": requests,
         "answered": sum(findings.values()),
         **{finding.value: findings.get(finding, 0) for finding in (Finding.FRESH, *EVIDENCE)},
@@ -54,7 +54,7 @@ def canary_figures(entry: Entry, phase: Phase | None = None, period: Span = ALL_
     }
 
 
-def _examined(phase: Phase | None, period: Span) -> QuerySet[Canary]:
+def _get_examined_canaries(phase: Phase | None, period: TimeSpan) -> QuerySet[Canary]:
     canaries = Canary.objects.filter(finding__in=list(Finding)).exclude(outcome=Outcome.VOID)
     if period != ALL_TIME:
         canaries = canaries.filter(planned_at__gte=period.starts_at, planned_at__lt=period.ends_at)

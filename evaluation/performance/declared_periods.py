@@ -13,12 +13,12 @@ from scheduler.models import Gap
 
 MAX_MAINTENANCE = timedelta(days=31)
 # A form gives whole minutes, so a period that ends "now" may end slightly ahead.
-_NOW_ENOUGH = timedelta(minutes=1)
+_NOW_TOLERANCE = timedelta(minutes=1)
 
 
 def void_period(challenge: Challenge, starts_at: datetime, ends_at: datetime, reason: str) -> Gap:
     """Exclude every request that was open during this past period, for all of the challenge's servers."""
-    if ends_at > timezone.now() + _NOW_ENOUGH:
+    if ends_at > timezone.now() + _NOW_TOLERANCE:
         raise ValidationError({"ends_at": "Only the past can be voided. For time to come, declare maintenance."})
     return _declare(challenge, Gap.Reason.VOIDED, starts_at, ends_at, reason)
 
@@ -30,7 +30,7 @@ def declare_maintenance(challenge: Challenge, starts_at: datetime, ends_at: date
     return _declare(challenge, Gap.Reason.MAINTENANCE, starts_at, ends_at, reason)
 
 
-def _under_way(gap: Gap, now: datetime) -> QuerySet[Gap]:
+def _filter_running_maintenance(gap: Gap, now: datetime) -> QuerySet[Gap]:
     maintenance = Gap.objects.filter(pk=gap.pk, reason=Gap.Reason.MAINTENANCE, withdrawn_at=None)
     return maintenance.filter(starts_at__lt=now, ends_at__gt=now)
 
@@ -38,24 +38,24 @@ def _under_way(gap: Gap, now: datetime) -> QuerySet[Gap]:
 def end_maintenance(gap: Gap) -> None:
     """End the maintenance now. The part that has passed stays excluded."""
     now = timezone.now()
-    if not _under_way(gap, now).update(ends_at=now):
+    if not _filter_running_maintenance(gap, now).update(ends_at=now):
         raise ValidationError("This is not maintenance that is under way, so nothing was changed.")
     gap.refresh_from_db()
 
 
 @transaction.atomic
-def withdraw(gap: Gap) -> None:
+def withdraw_declaration(gap: Gap) -> None:
     """Take a declaration back, so that the requests in its period count again."""
     now = timezone.now()
-    if _under_way(gap, now).exists():
+    if _filter_running_maintenance(gap, now).exists():
         raise ValidationError("This maintenance is under way. End it first.")
     if not Gap.objects.filter(pk=gap.pk, challenge__isnull=False, withdrawn_at=None).update(withdrawn_at=now):
         raise ValidationError("Only a standing declaration can be withdrawn.")
     gap.refresh_from_db()
-    _order_recounts(gap)
+    _queue_recounts(gap)
 
 
-def declarations(challenge: Challenge) -> QuerySet[Gap]:
+def list_declarations(challenge: Challenge) -> QuerySet[Gap]:
     """Return all declared periods, the latest first. `recounting` is true until the metrics reflect one."""
     under_way = Exists(Recount.objects.filter(gap=OuterRef("pk")))
     return challenge.declared_gaps.annotate(recounting=under_way).order_by("-starts_at", "-pk")
@@ -74,11 +74,11 @@ def _declare(challenge: Challenge, kind: Gap.Reason, starts_at: datetime, ends_a
     if not 0 < len(note) <= longest:
         raise ValidationError({"reason": f"Give the teams a reason, in {longest} characters at most."})
     gap = challenge.declared_gaps.create(reason=kind, starts_at=starts_at, ends_at=ends_at, note=note)
-    _order_recounts(gap)
+    _queue_recounts(gap)
     return gap
 
 
-def _order_recounts(gap: Gap) -> None:
-    if gap.starts_at < timezone.now() + _NOW_ENOUGH:
+def _queue_recounts(gap: Gap) -> None:
+    if gap.starts_at < timezone.now() + _NOW_TOLERANCE:
         period = {"since": gap.starts_at, "until": gap.ends_at}
         Recount.objects.bulk_create(Recount(entry_id=id, gap=gap, **period) for id in sorted(gap.entry_ids))

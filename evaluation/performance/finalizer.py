@@ -16,94 +16,102 @@ from django.db import transaction
 from common.bulk_writes import update_rows
 from common.chunks import chunks
 from evaluation.performance.rollups import add_to_roll_ups
-from scheduler.locks import breathe, lock_entries
+from scheduler.locks import lock_entries, yield_write_lock
 from scheduler.models import Incident, Outcome, Request, Watch
 from scheduler.results import incidents
-from scheduler.results.annotations import annotations_of, doubts_about
-from scheduler.results.gaps import gaps_since
-from scheduler.results.incidents import Event
-from scheduler.results.outcomes import Judgement, backlog_of, judge, perhaps_decided, read_pauses
-from scheduler.results.sent_texts import texts_sent
+from scheduler.results.annotations import find_doubts, read_checked_annotations
+from scheduler.results.gaps import list_gaps_since
+from scheduler.results.incidents import FailureEvent
+from scheduler.results.outcomes import (
+    RequestJudgement,
+    find_backlog,
+    find_finalizable_requests,
+    judge_request,
+    read_pauses,
+)
+from scheduler.results.sent_texts import read_sent_texts
 from textmining.http.causes import Cause
-from textmining.measurement.response_summary import Content, content_of
+from textmining.measurement.response_summary import ResponseSummary, summarize_response
 from textmining.providers import ServedText
 
 logger = logging.getLogger(__name__)
-PER_TRANSACTION = 50
-PER_SWEEP = 5000
-_UNREAD = Judgement(Outcome.VOID, Cause.PLATFORM_ERROR, "We could not read a response that we had accepted.")
-_CONCLUSIONS = ("state", "outcome", "reason", "received_at", "response_time", "annotations", "flagged", "content")
+REQUESTS_PER_TRANSACTION = 50
+REQUESTS_PER_RUN = 5000
+_UNREADABLE = RequestJudgement(Outcome.VOID, Cause.PLATFORM_ERROR, "We could not read a response that we had accepted.")
+_RESULT_FIELDS = ("state", "outcome", "reason", "received_at", "response_time", "annotations", "flagged", "content")
 
 
 @dataclass
-class _Settlement:
+class _FinalRequest:
     request: Request
     state_when_judged: str
-    events: list[Event] = field(default_factory=list)
-    content: Content | None = None
+    events: list[FailureEvent] = field(default_factory=list)
+    content: ResponseSummary | None = None
 
 
-def settle_requests() -> None:
+def finalize_requests() -> None:
     if (watermark := Watch.watermark()) is None:
         return
-    oldest = perhaps_decided(watermark).order_by("planned_at").values_list("entry", "pk")[:PER_SWEEP]
+    oldest = find_finalizable_requests(watermark).order_by("planned_at").values_list("entry", "pk")[:REQUESTS_PER_RUN]
     # Sort by entry, so that each transaction rewrites only a few roll-ups.
     ids = [id for _, id in sorted(oldest, key=lambda each: each[0] or 0)]
-    for batch in chunks(ids, PER_TRANSACTION):
-        if finals := list(_judged(batch, watermark)):
+    for batch in chunks(ids, REQUESTS_PER_TRANSACTION):
+        if finals := list(_judge_requests(batch, watermark)):
             _commit(finals)
-            breathe()
+            yield_write_lock()
 
 
-def _judged(ids: list[int], watermark: datetime) -> Iterator[_Settlement]:
+def _judge_requests(ids: list[int], watermark: datetime) -> Iterator[_FinalRequest]:
     waiting = Request.unsettled().filter(pk__in=ids).select_related("version", "occurrence")
     if not (requests := list(waiting.prefetch_related("responses"))):
         return
     read_pauses(requests)
-    gaps = gaps_since(min(request.planned_at - timedelta(seconds=request.allowance) for request in requests))
-    backlog = backlog_of(requests, gaps)
+    gaps = list_gaps_since(min(request.planned_at - timedelta(seconds=request.allowance) for request in requests))
+    backlog = find_backlog(requests, gaps)
     responses = {request.pk: list(request.responses.all()) for request in requests}
-    texts = texts_sent([request for request in requests if responses[request.pk]])
+    texts = read_sent_texts([request for request in requests if responses[request.pk]])
     for request in requests:
-        if judgement := judge(request, responses[request.pk], gaps, backlog[request.entry_id], watermark):
+        if judgement := judge_request(request, responses[request.pk], gaps, backlog[request.entry_id], watermark):
             try:
-                final = _concluded(copy(request), judgement, texts.get(request.pk, {}))
+                final = _apply_judgement(copy(request), judgement, texts.get(request.pk, {}))
             except DatabaseError:
                 raise
             except Exception:
                 # One response that we cannot read must not stop the other servers' metrics.
                 logger.exception("Request %s is void, since its accepted response could not be read.", request.pk)
-                final = _concluded(request, _UNREAD, {})
+                final = _apply_judgement(request, _UNREADABLE, {})
             yield final
 
 
-def _concluded(request: Request, judgement: Judgement, texts: Mapping[str, ServedText]) -> _Settlement:
-    final = _Settlement(request, request.state)
+def _apply_judgement(request: Request, judgement: RequestJudgement, texts: Mapping[str, ServedText]) -> _FinalRequest:
+    final = _FinalRequest(request, request.state)
     request.state, request.outcome, request.reason = Request.State.SETTLED, judgement.outcome, judgement.cause or ""
     findings: dict[Cause, str] = {judgement.cause: judgement.detail} if judgement.cause else {}
     if judgement.answer:
-        annotations = annotations_of(request, judgement.answer, texts)
+        annotations = read_checked_annotations(request, judgement.answer, texts)
         request.received_at, request.response_time = judgement.answer.received_at, judgement.response_time
         request.annotations, request.flagged = len(annotations), sum(bool(each.doubt) for each in annotations)
-        final.content = content_of(request.documents, texts, annotations)
+        final.content = summarize_response(request.documents, texts, annotations)
         request.content = msgspec.to_builtins(final.content)
-        findings = doubts_about(request, annotations)
+        findings = find_doubts(request, annotations)
     if request.entry_id:
         final.events = [
-            Event(request.entry_id, Incident.Source.REQUEST, cause, request.planned_at, detail, request)
+            FailureEvent(request.entry_id, Incident.Source.REQUEST, cause, request.planned_at, detail, request)
             for cause, detail in findings.items()
         ]
     return final
 
 
 @transaction.atomic
-def _commit(finals: list[_Settlement]) -> None:
+def _commit(finals: list[_FinalRequest]) -> None:
     lock_entries({each.request.entry_id for each in finals if each.request.entry_id})
     # Lock the rows in the same order as the dispatcher does, to avoid a deadlock.
     rows = Request.objects.filter(pk__in=[each.request.pk for each in finals]).order_by("pk")
     states = dict(rows.select_for_update(no_key=True).values_list("pk", "state"))
     unchanged = [each for each in finals if states.get(each.request.pk) == each.state_when_judged]
-    conclusions = {each.request.pk: {name: getattr(each.request, name) for name in _CONCLUSIONS} for each in unchanged}
+    conclusions = {
+        each.request.pk: {name: getattr(each.request, name) for name in _RESULT_FIELDS} for each in unchanged
+    }
     update_rows(Request, conclusions, locked=True)
     measured = [each for each in unchanged if each.request.purpose in Request.MEASURED]
     add_to_roll_ups((each.request, each.content) for each in measured)

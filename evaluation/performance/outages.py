@@ -10,20 +10,20 @@ from django.db import transaction
 from django.db.models import Min, QuerySet
 
 from evaluation.models import ObservedSpan, Outage, OutageCursor
-from evaluation.performance.query_load import UsersLoad
-from scheduler.locks import breathe
+from evaluation.performance.query_load import QueryLoad
+from scheduler.locks import yield_write_lock
 from scheduler.models import Heartbeat, Occurrence, Outcome, Request, Watch
-from scheduler.results.gaps import gap_touching, gaps_since
+from scheduler.results.gaps import find_overlapping_gap, list_gaps_since
 from servers.models import Entry
 from textmining.http.causes import NEVER_DELIVERED, OUR_FAULTS, Cause
 from textmining.measurement.limits import LONGEST_OPEN, LOST_AFTER
-from textmining.measurement.reliability import EVER, FOREVER, Downtime, Span, Tracker
+from textmining.measurement.reliability import EVER, FOREVER, Downtime, OutageTracker, TimeSpan
 
-PER_SWEEP = 500
+INTERVALS_PER_BATCH = 500
 # Between a window's requests, an error in reply to a heartbeat does not count for this long after an answer.
 ANSWER_OUTWEIGHS_REPLY_FOR = timedelta(minutes=1)
 # IDLE means that the heartbeat passed, in a window or queue, while no request was due.
-UNDECIDED, UNOBSERVED, UP, LULL = "undecided", "unobserved", "up", "idle"
+UNDECIDED, UNOBSERVED, UP, IDLE = "undecided", "unobserved", "up", "idle"
 
 
 def track_outages() -> None:
@@ -33,39 +33,39 @@ def track_outages() -> None:
     for entry in Entry.objects.filter(approved_at__isnull=False).select_related("challenge"):
         cursor = cursors.get(entry.pk) or OutageCursor.objects.get_or_create(entry=entry)[0]
         if not cursor.judged_until or (watermark - cursor.judged_until).total_seconds() >= entry.challenge.heartbeat:
-            _track(entry, cursor, watermark)
+            _track_entry(entry, cursor, watermark)
 
 
-def _track(entry: Entry, cursor: OutageCursor, watermark: datetime) -> None:
-    if not (intervals := _next_intervals(entry, cursor.judged_until, watermark)):
+def _track_entry(entry: Entry, cursor: OutageCursor, watermark: datetime) -> None:
+    if not (intervals := _read_next_intervals(entry, cursor.judged_until, watermark)):
         return
     last = entry.observed_spans.order_by("starts_at").values_list("starts_at", "ends_at").last()
     run = msgspec.convert(cursor.run, Downtime) if cursor.run else None
-    tracker = Tracker(Span(*last) if last else None, run, cursor.awaits_answer)
-    if judged_until := _judge(entry, tracker, intervals, watermark):
+    tracker = OutageTracker(TimeSpan(*last) if last else None, run, cursor.awaits_answer)
+    if judged_until := _judge_intervals(entry, tracker, intervals, watermark):
         _commit(cursor, judged_until, tracker)
-        breathe()
+        yield_write_lock()
 
 
-def follow(
-    entry: Entry, tracker: Tracker, since: datetime | None, watermark: datetime, until: datetime = FOREVER
+def replay_intervals(
+    entry: Entry, tracker: OutageTracker, since: datetime | None, watermark: datetime, until: datetime = FOREVER
 ) -> tuple[datetime | None, bool]:
     """Give the tracker one batch of intervals. Return the time reached, and whether nothing more can be judged."""
-    intervals = [each for each in _next_intervals(entry, since, watermark) if each[1].starts_at < until]
-    reached = _judge(entry, tracker, intervals, watermark) if intervals else None
-    return reached or since, len(intervals) < PER_SWEEP or reached != intervals[-1][1].ends_at
+    intervals = [each for each in _read_next_intervals(entry, since, watermark) if each[1].starts_at < until]
+    reached = _judge_intervals(entry, tracker, intervals, watermark) if intervals else None
+    return reached or since, len(intervals) < INTERVALS_PER_BATCH or reached != intervals[-1][1].ends_at
 
 
-def _next_intervals(entry: Entry, since: datetime | None, watermark: datetime) -> list[tuple[Heartbeat, Span]]:
+def _read_next_intervals(entry: Entry, since: datetime | None, watermark: datetime) -> list[tuple[Heartbeat, TimeSpan]]:
     unjudged = entry.heartbeats.filter(starts_at__gte=since or EVER).order_by("starts_at")
-    return list(_ended_intervals(list(unjudged[: PER_SWEEP + 1]), watermark))[:PER_SWEEP]
+    return list(_find_ended_intervals(list(unjudged[: INTERVALS_PER_BATCH + 1]), watermark))[:INTERVALS_PER_BATCH]
 
 
-def _judge(
-    entry: Entry, tracker: Tracker, intervals: list[tuple[Heartbeat, Span]], watermark: datetime
+def _judge_intervals(
+    entry: Entry, tracker: OutageTracker, intervals: list[tuple[Heartbeat, TimeSpan]], watermark: datetime
 ) -> datetime | None:
     """Judge intervals until one is undecided. Return the end of the last one that was judged."""
-    evidence = _Evidence(entry, Span(intervals[0][1].starts_at, intervals[-1][1].ends_at), watermark)
+    evidence = _Evidence(entry, TimeSpan(intervals[0][1].starts_at, intervals[-1][1].ends_at), watermark)
     judged_until = None
     for heartbeat, interval in intervals:
         counted = evidence.cut_to_counted_time(heartbeat, interval)
@@ -74,7 +74,7 @@ def _judge(
             break
         if verdict == UP:
             tracker.add_up(counted)
-        elif verdict == LULL:
+        elif verdict == IDLE:
             tracker.add_idle(counted)
         elif verdict != UNOBSERVED:
             tracker.add_down(counted, verdict, by_requests=not heartbeat.failure)
@@ -84,46 +84,46 @@ def _judge(
     return judged_until
 
 
-def _ended_intervals(heartbeats: list[Heartbeat], watermark: datetime) -> Iterator[tuple[Heartbeat, Span]]:
+def _find_ended_intervals(heartbeats: list[Heartbeat], watermark: datetime) -> Iterator[tuple[Heartbeat, TimeSpan]]:
     for heartbeat, following in zip_longest(heartbeats, heartbeats[1:]):
         ends_at = heartbeat.starts_at + timedelta(seconds=heartbeat.interval)
         if (ends_at := min(ends_at, following.starts_at if following else FOREVER)) > watermark:
             return
-        yield heartbeat, Span(heartbeat.starts_at, ends_at)
+        yield heartbeat, TimeSpan(heartbeat.starts_at, ends_at)
 
 
 class _Evidence:
     """The requests, windows, queues and gaps that help to judge an entry's heartbeats in one period."""
 
-    def __init__(self, entry: Entry, span: Span, watermark: datetime) -> None:
-        self._entry, self._watermark, self._users_load = entry, watermark, UsersLoad(entry.server_id, span)
-        self._gaps = gaps_since(span.starts_at, until=span.ends_at + LONGEST_OPEN)
+    def __init__(self, entry: Entry, span: TimeSpan, watermark: datetime) -> None:
+        self._entry, self._watermark, self._users_load = entry, watermark, QueryLoad(entry.server_id, span)
+        self._gaps = list_gaps_since(span.starts_at, until=span.ends_at + LONGEST_OPEN)
         occurrences = Occurrence.objects.filter(phase__challenge=entry.challenge_id, ends_at__gt=entry.approved_at)
         running = occurrences.filter(queue__entry=entry, opens_at__lt=span.ends_at, ends_at__gt=span.starts_at)
-        self._queues = [Span(*each) for each in running.values_list("opens_at", "ends_at")]
+        self._queues = [TimeSpan(*each) for each in running.values_list("opens_at", "ends_at")]
         occurrences = occurrences.filter(queue=None)
         closes = [end or FOREVER for end in entry.challenge.phases.values_list("ends_at", flat=True)]
         opens = occurrences.aggregate(first=Min("opens_at"))["first"]
-        self._counted = Span(opens or FOREVER, max(closes, default=EVER))
+        self._counted = TimeSpan(opens or FOREVER, max(closes, default=EVER))
         during = occurrences.filter(opens_at__lt=span.ends_at, ends_at__gt=span.starts_at)
-        self._windows = [Span(*each) for each in during.values_list("opens_at", "ends_at")]
-        requests = counted_requests(entry).filter(planned_at__range=span)
+        self._windows = [TimeSpan(*each) for each in during.values_list("opens_at", "ends_at")]
+        requests = get_counted_requests(entry).filter(planned_at__range=span)
         self._requests = list(requests.values_list("planned_at", "outcome", "reason"))
 
-    def cut_to_counted_time(self, heartbeat: Heartbeat, interval: Span) -> Span:
+    def cut_to_counted_time(self, heartbeat: Heartbeat, interval: TimeSpan) -> TimeSpan:
         """Cut the interval to the time from the first window to the end of the last phase, or to a running queue."""
         counted = self._counted
         if not interval.overlap(counted):
-            asked = Span(heartbeat.starts_at, heartbeat.finished_at or heartbeat.starts_at)
+            asked = TimeSpan(heartbeat.starts_at, heartbeat.finished_at or heartbeat.starts_at)
             around = (run for run in self._queues if run.starts_at <= asked.starts_at and asked.ends_at < run.ends_at)
             counted = next(around, counted)
-        return Span(max(interval.starts_at, counted.starts_at), min(interval.ends_at, counted.ends_at))
+        return TimeSpan(max(interval.starts_at, counted.starts_at), min(interval.ends_at, counted.ends_at))
 
-    def judge(self, heartbeat: Heartbeat, interval: Span) -> str:
+    def judge(self, heartbeat: Heartbeat, interval: TimeSpan) -> str:
         """Return UNDECIDED, UNOBSERVED, UP or IDLE, or else the cause for which the server was down."""
         known_at = max(interval.ends_at, heartbeat.finished_at or interval.ends_at)
         if (
-            gap_touching(self._gaps, heartbeat.starts_at, known_at, heartbeat.entry_id)
+            find_overlapping_gap(self._gaps, heartbeat.starts_at, known_at, heartbeat.entry_id)
             or heartbeat.failure in OUR_FAULTS
         ):
             return UNOBSERVED
@@ -142,42 +142,42 @@ class _Evidence:
             return heartbeat.failure if self._is_in_window(interval) else UNOBSERVED
         if heartbeat.failure:
             return self._judge_failed_heartbeat(heartbeat, interval)
-        return LULL if self._is_in_window(interval) or any(map(interval.overlap, self._queues)) else UP
+        return IDLE if self._is_in_window(interval) or any(map(interval.overlap, self._queues)) else UP
 
-    def ends_unanswered_window(self, interval: Span) -> bool:
+    def ends_unanswered_window(self, interval: TimeSpan) -> bool:
         """Return whether a window in which every request failed ends within the interval."""
         for window in self._windows:
             if interval.starts_at < window.ends_at <= interval.ends_at:
-                sent = counted_requests(self._entry).filter(planned_at__range=window).exclude(outcome="")
+                sent = get_counted_requests(self._entry).filter(planned_at__range=window).exclude(outcome="")
                 if sent.exists() and not sent.filter(outcome=Outcome.ANSWERED).exists():
                     return True
         return False
 
-    def _judge_failed_heartbeat(self, heartbeat: Heartbeat, interval: Span) -> str:
+    def _judge_failed_heartbeat(self, heartbeat: Heartbeat, interval: TimeSpan) -> str:
         """Judge a failed heartbeat in whose interval no request was due."""
-        before = counted_requests(self._entry).filter(
+        before = get_counted_requests(self._entry).filter(
             planned_at__range=(interval.starts_at - LONGEST_OPEN, interval.starts_at)
         )
         if latest := before.only("outcome", "received_at").last():
             if not latest.outcome:
                 return UNDECIDED
-            if overrules(latest, heartbeat, in_window=self._is_in_window(interval)):
+            if proves_server_up(latest, heartbeat, in_window=self._is_in_window(interval)):
                 return UP
         if (explained := self._users_load.explains(heartbeat)) is None:
             return UNDECIDED
         return UNOBSERVED if explained else heartbeat.failure
 
-    def _is_in_window(self, interval: Span) -> bool:
+    def _is_in_window(self, interval: TimeSpan) -> bool:
         return any(interval.overlap(window) for window in self._windows)
 
 
-def counted_requests(entry: Entry) -> QuerySet[Request]:
+def get_counted_requests(entry: Entry) -> QuerySet[Request]:
     return (
         entry.requests.filter(purpose__in=Request.MEASURED).exclude(outcome=Outcome.VOID).order_by("planned_at", "pk")
     )
 
 
-def overrules(latest: Request, heartbeat: Heartbeat, *, in_window: bool) -> bool:
+def proves_server_up(latest: Request, heartbeat: Heartbeat, *, in_window: bool) -> bool:
     """Return whether the server's latest request shows that it was up, although this heartbeat failed."""
     if latest.received_at is None:
         return False
@@ -187,16 +187,16 @@ def overrules(latest: Request, heartbeat: Heartbeat, *, in_window: bool) -> bool
 
 
 @transaction.atomic
-def _commit(cursor: OutageCursor, judged_until: datetime | None, tracker: Tracker) -> None:
+def _commit(cursor: OutageCursor, judged_until: datetime | None, tracker: OutageTracker) -> None:
     unmoved = OutageCursor.objects.filter(
         entry=cursor.entry_id, judged_until=cursor.judged_until, recounts=cursor.recounts
     )
     run = msgspec.to_builtins(tracker.run)
     if unmoved.update(judged_until=judged_until, run=run, awaits_answer=tracker.awaits_answer):
-        store(cursor.entry_id, tracker)
+        save_outages(cursor.entry_id, tracker)
 
 
-def store(entry_id: int, tracker: Tracker) -> None:
+def save_outages(entry_id: int, tracker: OutageTracker) -> None:
     ObservedSpan.objects.bulk_create(
         [ObservedSpan(entry_id=entry_id, **span._asdict()) for span in tracker.observed],
         update_conflicts=True,

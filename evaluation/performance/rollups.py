@@ -13,16 +13,16 @@ from msgspec.structs import replace
 from challenges.models import Phase
 from common.chunks import chunks
 from evaluation.models import RollUp
-from evaluation.performance.stored_summaries import with_contents
+from evaluation.performance.stored_summaries import pair_with_summaries
 from scheduler.models import Outcome, Request
 from textmining.measurement.histogram import add_counts
-from textmining.measurement.packed_counts import pack, unpack
-from textmining.measurement.reliability import ALL_TIME, Span
-from textmining.measurement.response_summary import Content
+from textmining.measurement.packed_counts import pack_counts, unpack_counts
+from textmining.measurement.reliability import ALL_TIME, TimeSpan
+from textmining.measurement.response_summary import ResponseSummary
 from textmining.measurement.totals import Totals
 
 Grain = RollUp.Grain
-Piece = tuple[Grain | None, Span]
+PeriodPart = tuple[Grain | None, TimeSpan]
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _END = datetime(9000, 1, 1, tzinfo=UTC)
 _LENGTHS = {Grain.DAY: timedelta(days=1), Grain.HOUR: timedelta(hours=1)}
@@ -34,19 +34,19 @@ _DECODER = msgspec.json.Decoder(Totals)
 DISTRIBUTIONS = ("times", "lateness", "yields")
 
 
-def bucket_of(instant: datetime, grain: Grain) -> datetime:
+def get_bucket_start(instant: datetime, grain: Grain) -> datetime:
     return _EPOCH if grain == Grain.WHOLE else instant - (instant - _EPOCH) % _LENGTHS[grain]
 
 
-def _counts(totals: Totals) -> dict[str, dict[int, int]]:
+def _get_distributions(totals: Totals) -> dict[str, dict[int, int]]:
     """Return the counts that grow with the traffic, by the name of the column that stores them."""
     return {"times": totals.times.counts, "lateness": totals.lateness.counts, "yields": totals.yields}
 
 
-def stored(totals: Totals) -> dict[str, object]:
+def build_roll_up_fields(totals: Totals) -> dict[str, object]:
     without_counts = {name: replace(getattr(totals, name), counts={}) for name in ("times", "lateness")}
     rest = msgspec.to_builtins(replace(totals, yields={}, **without_counts), str_keys=True)
-    return {"totals": rest} | {name: pack(counts) for name, counts in _counts(totals).items()}
+    return {"totals": rest} | {name: pack_counts(counts) for name, counts in _get_distributions(totals).items()}
 
 
 def sum_roll_ups(
@@ -63,22 +63,22 @@ def sum_roll_ups(
         packed[key].append(values[len(by) :])
     for key, totals in sums.items():
         columns = dict(zip(distributions, zip(*packed[key], strict=True), strict=True))
-        for name, counts in _counts(totals).items():
+        for name, counts in _get_distributions(totals).items():
             if name in columns:
-                add_counts(counts, unpack(b"".join(columns[name])))
+                add_counts(counts, unpack_counts(b"".join(columns[name])))
             else:
                 counts.clear()  # the first release kept them in `totals`
     return sums
 
 
-def add_to_roll_ups(requests: Iterable[tuple[Request, Content | None]]) -> None:
+def add_to_roll_ups(requests: Iterable[tuple[Request, ResponseSummary | None]]) -> None:
     """Add final requests. Call this in the transaction that finalizes them, with their entries locked."""
     additions: dict[tuple[object, ...], Totals] = defaultdict(Totals)
     for request, content in requests:
         assert request.occurrence
         (one := Totals()).add(request, content)
         for grain in Grain:
-            bucket = grain.value, bucket_of(request.planned_at, grain)
+            bucket = grain.value, get_bucket_start(request.planned_at, grain)
             additions[request.entry_id, *bucket, request.occurrence.phase_id, request.provider].merge(one)
     if not additions:
         return
@@ -90,12 +90,15 @@ def add_to_roll_ups(requests: Iterable[tuple[Request, Content | None]]) -> None:
         if addition := additions.get(found):
             totals.merge(addition)
             additions[found] = totals
-    rows = [RollUp(**dict(zip(key, values, strict=True)), **stored(totals)) for values, totals in additions.items()]
+    rows = [
+        RollUp(**dict(zip(key, values, strict=True)), **build_roll_up_fields(totals))
+        for values, totals in additions.items()
+    ]
     unique, updated = [name.removesuffix("_id") for name in key], ["totals", *DISTRIBUTIONS]
     RollUp.objects.bulk_create(rows, update_conflicts=True, unique_fields=unique, update_fields=updated)
 
 
-def roll_ups_of(entry_ids: Collection[int], phase: Phase | None, parts: Iterable[Piece]) -> QuerySet[RollUp]:
+def filter_roll_ups(entry_ids: Collection[int], phase: Phase | None, parts: Iterable[PeriodPart]) -> QuerySet[RollUp]:
     """Return the roll-ups that cover the whole days and hours among these parts of a period."""
     within = Q(pk__in=[])
     for grain, (since, until) in parts:
@@ -104,57 +107,60 @@ def roll_ups_of(entry_ids: Collection[int], phase: Phase | None, parts: Iterable
     return RollUp.objects.filter(within, phase=phase) if phase else RollUp.objects.filter(within)
 
 
-def totals_by_provider(
-    entry_ids: Collection[int], phase: Phase | None, period: Span, distributions: Sequence[str] = DISTRIBUTIONS
+def sum_by_provider(
+    entry_ids: Collection[int], phase: Phase | None, period: TimeSpan, distributions: Sequence[str] = DISTRIBUTIONS
 ) -> dict[int, dict[str, Totals]]:
     """Return the totals of the requests planned within the period, by entry and provider."""
     found: dict[int, dict[str, Totals]] = {id: defaultdict(Totals) for id in entry_ids}
-    parts = [(Grain.WHOLE, Span(_EPOCH, _END))] if period == ALL_TIME else pieces(period)
-    roll_ups = roll_ups_of(entry_ids, phase, parts)
+    parts = [(Grain.WHOLE, TimeSpan(_EPOCH, _END))] if period == ALL_TIME else split_period(period)
+    roll_ups = filter_roll_ups(entry_ids, phase, parts)
     for (id, provider), totals in sum_roll_ups(roll_ups, "entry", "provider", distributions=distributions).items():
         found[id][provider] = totals
-    for request, content in edge_requests(entry_ids, phase, period):
+    for request, content in read_edge_requests(entry_ids, phase, period):
         assert request.entry_id
         found[request.entry_id][request.provider].add(request, content)
     return found
 
 
-def edge_requests(
-    entry_ids: Collection[int], phase: Phase | None, period: Span
-) -> Iterator[tuple[Request, Content | None]]:
+def read_edge_requests(
+    entry_ids: Collection[int], phase: Phase | None, period: TimeSpan
+) -> Iterator[tuple[Request, ResponseSummary | None]]:
     """Yield the final requests in the partial hours at both ends of the period, which no roll-up covers."""
     requests = Request.objects.filter(entry__in=entry_ids, purpose__in=Request.MEASURED).exclude(outcome="")
     requests = requests.filter(occurrence__phase=phase) if phase else requests
     without_content = []
-    for since, until in (span for grain, span in pieces(period) if grain is None):
+    for since, until in (span for grain, span in split_period(period) if grain is None):
         edge = requests.filter(planned_at__gte=since, planned_at__lt=until).select_related("occurrence")
         for request in edge.only("entry", "provider", *_SUMMED).iterator():
             if request.outcome == Outcome.ANSWERED and request.content is None:
                 without_content.append(request.pk)
             else:
-                yield request, msgspec.convert(request.content, Content | None)
+                yield request, msgspec.convert(request.content, ResponseSummary | None)
     # These have no stored summary: an earlier release finalized them, or they were void at that time.
     for ids in chunks(without_content):
-        yield from with_contents(list(Request.objects.filter(pk__in=ids).select_related("version", "occurrence")))
+        yield from pair_with_summaries(list(Request.objects.filter(pk__in=ids).select_related("version", "occurrence")))
 
 
-def pieces(period: Span, grains: Sequence[Grain] = (Grain.DAY, Grain.HOUR)) -> Iterator[Piece]:
+def split_period(period: TimeSpan, grains: Sequence[Grain] = (Grain.DAY, Grain.HOUR)) -> Iterator[PeriodPart]:
     """Split the period into whole days, whole hours, and partial hours, whose grain is None."""
-    return _split(max(period.starts_at, _EPOCH), min(period.ends_at, _END), list(grains))
+    return _split_by_grains(max(period.starts_at, _EPOCH), min(period.ends_at, _END), list(grains))
 
 
-def _split(since: datetime, until: datetime, grains: list[Grain]) -> Iterator[Piece]:
+def _split_by_grains(since: datetime, until: datetime, grains: list[Grain]) -> Iterator[PeriodPart]:
     if since >= until:
         return
     if not grains:
-        yield None, Span(since, until)
+        yield None, TimeSpan(since, until)
         return
     grain, *finer = grains
     since, until = since.astimezone(UTC), until.astimezone(UTC)
-    first, last = bucket_of(since + _LENGTHS[grain] - timedelta.resolution, grain), bucket_of(until, grain)
+    first, last = (
+        get_bucket_start(since + _LENGTHS[grain] - timedelta.resolution, grain),
+        get_bucket_start(until, grain),
+    )
     if first < last:
-        yield grain, Span(first, last)
-        yield from _split(since, first, finer)
-        yield from _split(last, until, finer)
+        yield grain, TimeSpan(first, last)
+        yield from _split_by_grains(since, first, finer)
+        yield from _split_by_grains(last, until, finer)
     else:
-        yield from _split(since, until, finer)
+        yield from _split_by_grains(since, until, finer)

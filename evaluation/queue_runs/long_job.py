@@ -4,10 +4,10 @@ from django.core.exceptions import ValidationError
 
 from common.long_jobs import JobFailed, Lease
 from evaluation.queue_runs.models import QueueRunJob
-from evaluation.runs.submissions import run_from_queue
+from evaluation.runs.submissions import save_queue_run
 from scheduler.models import Request
 from scheduler.queues.models import Queue
-from scheduler.results.annotations import predictions_of
+from scheduler.results.annotations import read_predictions
 from textmining.model import Collection, Document
 
 READ_AT_ONCE = 500
@@ -15,19 +15,19 @@ READ_AT_ONCE = 500
 
 def make_run(job: QueueRunJob, lease: Lease) -> None:
     queue = job.queue
-    predictions = Collection(_answers(queue, lease))
+    predictions = Collection(_read_answers(queue, lease))
     with lease.finishing():
         # The queue may have been reset or reopened meanwhile.
         unchanged = Queue.objects.filter(pk=queue.pk, ended_at=job.ended_at, awaits_run=True)
         if unchanged.update(awaits_run=False):
             try:
-                run = run_from_queue(queue.dataset, queue.entry, predictions, is_test=queue.is_test, at=job.ended_at)
+                run = save_queue_run(queue.dataset, queue.entry, predictions, is_test=queue.is_test, at=job.ended_at)
             except ValidationError as error:
                 raise JobFailed(" ".join(error.messages)) from None
             Queue.objects.filter(pk=queue.pk).update(run_id=run.pk)
 
 
-def _answers(queue: Queue, lease: Lease) -> list[Document]:
+def _read_answers(queue: Queue, lease: Lease) -> list[Document]:
     """Return the answers in the corpus's order. A document without one is left out, and so scores as empty."""
     ids = list(queue.results.exclude(request=None).order_by("position").values_list("request", flat=True))
     documents: list[Document] = []
@@ -35,6 +35,6 @@ def _answers(queue: Queue, lease: Lease) -> list[Document]:
         lease.progress("Reading the answers", start, len(ids))
         part = ids[start : start + READ_AT_ONCE]
         requests = list(Request.objects.filter(pk__in=part).select_related("version"))
-        found = predictions_of(requests, queue.dataset.task.kind)
+        found = read_predictions(requests, queue.dataset.task.kind)
         documents += (document for id in part for document in found[id].values())
     return documents

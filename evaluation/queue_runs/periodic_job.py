@@ -10,11 +10,11 @@ RUNNER = Runner(QueueRunJob, "evaluation.queue_runs.long_job.make_run")
 
 
 def make_queue_runs() -> None:
-    if order_jobs():
+    if queue_jobs():
         RUNNER.start_pending()
 
 
-def order_jobs() -> bool:
+def queue_jobs() -> bool:
     """Create the missing jobs and delete the finished ones. Return whether there was any job."""
     for queue_id, ended_at in Queue.objects.filter(awaits_run=True).values_list("pk", "ended_at"):
         QueueRunJob.objects.get_or_create(queue_id=queue_id, defaults={"ended_at": ended_at})

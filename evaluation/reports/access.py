@@ -9,8 +9,8 @@ from challenges.models import User
 from documents.access import may_see_gold, open_dataset
 from documents.models import Dataset
 from evaluation.reports.models import PARTS, Report
-from evaluation.runs.access import Sight, runs_visible_to
-from evaluation.scoring_setup import scoring_digest
+from evaluation.runs.access import RunPermissions, runs_visible_to
+from evaluation.scoring_setup import hash_scoring_setup
 from servers.access import entries_visible_to
 
 
@@ -18,9 +18,11 @@ def reports_visible_to(user: User, dataset: Dataset) -> QuerySet[Report]:
     """Leave out reports on a replaced gold, which may have been published by mistake."""
     if not may_see_gold(user, dataset):
         return Report.objects.none()
-    runs = [run.pk for run in filter(Sight(user).may_see_details, runs_visible_to(user).filter(dataset=dataset))]
+    runs = [
+        run.pk for run in filter(RunPermissions(user).may_see_details, runs_visible_to(user).filter(dataset=dataset))
+    ]
     own = Q(run__in=runs) | Q(entry__in=entries_visible_to(user))
-    reports = dataset.reports.filter(own, basis=scoring_digest(dataset))
+    reports = dataset.reports.filter(own, basis=hash_scoring_setup(dataset))
     return reports.defer(*PARTS).select_related("run__team", "entry__server__team", "phase").order_by("-pk")
 
 

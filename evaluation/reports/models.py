@@ -10,7 +10,7 @@ from challenges.models import Phase
 from documents.models import Dataset
 from evaluation.runs.models import Run
 from servers.models import Entry
-from textmining.analysis.packed_report import Analysis
+from textmining.analysis.packed_report import ReportReader
 
 PARTS = ("summary", "outlines", "terms", "findings")
 
@@ -42,8 +42,8 @@ class Report(models.Model):
         ]
 
     @cached_property
-    def analysis(self) -> Analysis:
-        return Analysis(self)
+    def analysis(self) -> ReportReader:
+        return ReportReader(self)
 
     @property
     def name(self) -> str:

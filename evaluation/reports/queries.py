@@ -12,12 +12,12 @@ from django.shortcuts import get_object_or_404
 from challenges.models import User
 from evaluation.reports.access import reports_visible_to
 from evaluation.reports.models import Report
-from evaluation.scoring_setup import measure_of
-from textmining.analysis.comparison import EFFECTS, Change, Contrast, contrast
+from evaluation.scoring_setup import get_task_measure
+from textmining.analysis.comparison import EFFECTS, ChangedItem, RunComparison, compare_runs
 from textmining.analysis.findings import Finding
-from textmining.analysis.packed_report import Analysis, Outline
-from textmining.analysis.summary import Term
-from textmining.model import type_key
+from textmining.analysis.packed_report import DocumentCounts, ReportReader
+from textmining.analysis.summary import ErrorTerm
+from textmining.model import normalise_type
 from textmining.tasks import KINDS, get_kind
 
 Query = Mapping[str, Any]
@@ -32,29 +32,29 @@ CHOICES = {
 }
 
 
-def chosen(query: Query, name: str, choices: tuple[str, ...] = ()) -> str:
+def read_choice(query: Query, name: str, choices: tuple[str, ...] = ()) -> str:
     choices = choices or CHOICES[name]
     if (value := query.get(name, "")) and value not in choices:
         raise ValidationError({name: f"Give one of: {', '.join(choices)}."})
     return str(value)
 
 
-def chosen_terms(analysis: Analysis, query: Query) -> list[Term]:
+def filter_terms(analysis: ReportReader, query: Query) -> list[ErrorTerm]:
     terms, search = analysis.terms, query.get("search", "").strip().casefold()
-    if verdict := chosen(query, "verdict"):
+    if verdict := read_choice(query, "verdict"):
         terms = [term for term in terms if term.verdict == verdict]
     if text := query.get("text"):
         terms = [term for term in terms if term.text == text]
-    if type := type_key(query.get("type", "")):
-        terms = [term for term in terms if type_key(term.type) == type]
+    if type := normalise_type(query.get("type", "")):
+        terms = [term for term in terms if normalise_type(term.type) == type]
     if name := query.get("class"):
         terms = [term for term in terms if term.written_type == name]
     return [term for term in terms if search in term.text.casefold()] if search else terms
 
 
-def chosen_errors(analysis: Analysis, query: Query) -> list[tuple[int, Finding]]:
+def filter_errors(analysis: ReportReader, query: Query) -> list[tuple[int, Finding]]:
     """Return the errors in the corpus's order. For ranked documents, the most confident mistake comes first."""
-    near, terms = chosen(query, "near"), chosen_terms(analysis, query)
+    near, terms = read_choice(query, "near"), filter_terms(analysis, query)
     wanted = {term.key for term in terms}
     errors = [
         (position, finding)
@@ -66,30 +66,30 @@ def chosen_errors(analysis: Analysis, query: Query) -> list[tuple[int, Finding]]
     return errors
 
 
-def _doubt(article: Outline) -> float:
+def _doubt(article: DocumentCounts) -> float:
     if not article.order:
         return float("inf")
     said_false, place = article.order
     return -place if said_false else place
 
 
-def ordered_documents(analysis: Analysis, query: Query) -> list[Outline]:
-    order = chosen(query, "order") or "mismatches"
+def sort_documents(analysis: ReportReader, query: Query) -> list[DocumentCounts]:
+    order = read_choice(query, "order") or "mismatches"
     if order == "corpus":
         return analysis.outlines
     return sorted(analysis.outlines, key=lambda each: (-getattr(each, order), -each.mismatches))
 
 
-def chosen_document(analysis: Analysis, query: Query) -> Outline:
+def find_document(analysis: ReportReader, query: Query) -> DocumentCounts:
     """Without an id in the query, return the first document in the requested order."""
     if not (id := query.get("id", "")):
-        return ordered_documents(analysis, query)[0]
+        return sort_documents(analysis, query)[0]
     if (position := analysis.positions.get(id, analysis.positions.get(id.strip()))) is None:
         raise Http404
     return analysis.outlines[position]
 
 
-def chosen_other(user: User, report: Report, query: Query) -> Report | None:
+def find_other_report(user: User, report: Report, query: Query) -> Report | None:
     """Return the report to compare with. It must be on the same dataset, and visible to the user."""
     try:
         id = forms.IntegerField(required=False).clean(query.get("against"))
@@ -98,19 +98,19 @@ def chosen_other(user: User, report: Report, query: Query) -> Report | None:
     return None if id is None else get_object_or_404(reports_visible_to(user, report.dataset), pk=id)
 
 
-def chosen_contrast(report: Report, other: Report, query: Query) -> tuple[str, Contrast]:
+def compare_reports(report: Report, other: Report, query: Query) -> tuple[str, RunComparison]:
     task = report.dataset.task
-    measure = chosen(query, "measure", task.task_kind.measure_names) or measure_of(task)
-    return measure, _contrast((report.pk, report.digest), (other.pk, other.digest), measure)
+    measure = read_choice(query, "measure", task.task_kind.measure_names) or get_task_measure(task)
+    return measure, _compare_cached((report.pk, report.digest), (other.pk, other.digest), measure)
 
 
 @lru_cache(maxsize=4)
-def _contrast(first: tuple[int, str], second: tuple[int, str], measure: str) -> Contrast:
+def _compare_cached(first: tuple[int, str], second: tuple[int, str], measure: str) -> RunComparison:
     """The digests are part of the cache's key, so a report that was made again is compared again."""
     ours, theirs = (get_object_or_404(Report, pk=pk, digest=digest).analysis for pk, digest in (first, second))
-    return contrast(ours, theirs, measure)
+    return compare_runs(ours, theirs, measure)
 
 
-def chosen_changes(compared: Contrast, query: Query) -> list[Change]:
-    effect, name = chosen(query, "effect"), query.get("class", "")
+def filter_changes(compared: RunComparison, query: Query) -> list[ChangedItem]:
+    effect, name = read_choice(query, "effect"), query.get("class", "")
     return [each for each in compared.changes if effect in ("", each.effect) and name in ("", each.name)]

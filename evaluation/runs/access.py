@@ -11,8 +11,8 @@ from challenges.access import (
     challenges_entered_by,
     challenges_organized_by,
     challenges_visible_to,
+    is_organizer_of,
     open_challenge,
-    organizes,
     tasks_visible_to,
 )
 from challenges.models import Challenge, User
@@ -45,12 +45,12 @@ def open_run(user: User, slug: str, run_id: int) -> Run:
     return run
 
 
-class Sight:
+class RunPermissions:
     """What a user may see of the visible runs. Each dataset is checked once, however many runs it has."""
 
     def __init__(self, user: User) -> None:
         self.user = user
-        self._organizes = cache(lambda dataset: organizes(user, dataset.task.challenge))
+        self._organizes = cache(lambda dataset: is_organizer_of(user, dataset.task.challenge))
         self._sees_gold = cache(lambda dataset: may_see_gold(user, dataset))
         self._is_contested = cache(is_contested)
 

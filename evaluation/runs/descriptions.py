@@ -8,40 +8,40 @@ from django.db.models import QuerySet
 from common.long_jobs import State
 from documents.blinding import NEW_SCORE_PLACES
 from documents.models import Dataset
-from evaluation.runs.access import Sight
+from evaluation.runs.access import RunPermissions
 from evaluation.runs.freshness import is_current
 from evaluation.runs.models import Ranking, Result, Run
 from evaluation.runs.standings import Standings
-from evaluation.runs.uploads import Purpose, purpose_of
-from textmining.analysis.headline import label_of
+from evaluation.runs.uploads import RunPurpose, get_purpose
+from textmining.analysis.headline import get_measure_label
 
 NOT_SCORED = "The run is stored, but could not be scored. The organizers see why, and can have it scored again."
 
 
-def listed(runs: QuerySet[Run]) -> QuerySet[Run]:
+def order_for_list(runs: QuerySet[Run]) -> QuerySet[Run]:
     """Sort the latest first. No list is sorted or filtered by score, since that would reveal a hidden score."""
     return runs.select_related("job", "result").defer("result__figures").order_by("-pk")
 
 
-def stored_standings(ranking: Ranking | None) -> Standings | None:
+def load_standings(ranking: Ranking | None) -> Standings | None:
     return msgspec.convert(ranking.table, Standings) if ranking and ranking.table else None
 
 
-class Describer:
-    def __init__(self, permissions: Sight) -> None:
+class RunDescriber:
+    def __init__(self, permissions: RunPermissions) -> None:
         self.permissions = permissions
         self._tables: dict[int, Standings | None] = {}
 
     def summarize(self, run: Run) -> dict[str, Any]:
         job, result = run.job, getattr(run, "result", None)
         is_shown = self.permissions.may_see_score(run)
-        score = _score(result, is_rounded=self.permissions.is_rounded(run)) if result and is_shown else None
+        score = _describe_score(result, is_rounded=self.permissions.is_rounded(run)) if result and is_shown else None
         return {
             "id": run.pk,
             "name": run.name,
             "task": run.dataset.task.slug,
             "corpus": run.dataset.slug,
-            "purpose": purpose_of(run),
+            "purpose": get_purpose(run),
             "source": run.source,
             "team": run.team.name if run.team else None,
             "origin": run.origin or None,
@@ -72,7 +72,7 @@ class Describer:
 
     def _table(self, dataset: Dataset) -> Standings | None:
         if dataset.pk not in self._tables:
-            self._tables[dataset.pk] = stored_standings(Ranking.objects.filter(dataset=dataset).first())
+            self._tables[dataset.pk] = load_standings(Ranking.objects.filter(dataset=dataset).first())
         return self._tables[dataset.pk]
 
     def _place(self, run: Run, result: Result, score: dict[str, Any]) -> dict[str, Any] | None:
@@ -81,13 +81,13 @@ class Describer:
             return None
         if not (table := self._table(run.dataset)) or not table.rows or table.basis != result.basis:
             return None
-        if purpose_of(run) != Purpose.FINAL:
+        if get_purpose(run) != RunPurpose.FINAL:
             return {"official": False, **table.rank_outside_run(score["value"], score["sd"] or 0)._asdict()}
         row = next((row for row in table.rows if row.run == run.pk), None)
         return {"official": True, "rank": row.rank, "among": len(table.rows), "within": row.within} if row else None
 
 
-def _score(result: Result, *, is_rounded: bool) -> dict[str, Any]:
+def _describe_score(result: Result, *, is_rounded: bool) -> dict[str, Any]:
     # The number of documents that count depends on which of them have gold, so it is left out.
     figures = {name: result.estimate[name] for name in ("measure", "value", "sd", "interval")}
     figures["measures"] = result.headline
@@ -97,7 +97,7 @@ def _score(result: Result, *, is_rounded: bool) -> dict[str, Any]:
     return {
         **figures,
         "places": NEW_SCORE_PLACES if is_rounded else None,
-        "label": label_of(result.run.dataset.task.kind, result.estimate["measure"]),
+        "label": get_measure_label(result.run.dataset.task.kind, result.estimate["measure"]),
         "gold_version": result.gold_version,
         "current": is_current(result),
         "scored_at": result.scored_at,

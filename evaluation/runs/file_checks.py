@@ -8,19 +8,19 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from textmining.files.error_collector import MAX_FAULTS
-from textmining.files.sources import File, Upload, bundled, files_of
-from textmining.files.syntax import lines, shown
-from textmining.files.token_alignment import aligned_with, needs_alignment
-from textmining.model import Collection, Document, Fault, FormatError, Problem, place_within, type_key
+from textmining.files.error_collector import MAX_ERRORS
+from textmining.files.sources import File, Upload, bundle_uploads, read_files
+from textmining.files.syntax import quote_value, split_lines
+from textmining.files.token_alignment import align_with_texts, needs_alignment
+from textmining.model import Collection, Document, Fault, FormatError, Problem, join_places, normalise_type
 from textmining.scoring.files import read_annotations
 from textmining.scoring.options import BC_EVALUATE, Options
-from textmining.scoring.pipeline import NO_GOLD_AT_ALL, by_place, score_documents
+from textmining.scoring.pipeline import NO_GOLD_AT_ALL, score_documents, sort_by_place
 from textmining.scoring.results import Rejected
 from textmining.tasks import get_kind
 from textmining.tasks.base import Layer
 
-MAX_LISTED = MAX_FAULTS
+MAX_LISTED = MAX_ERRORS
 MAX_LINES = 1_000_000  # short rows take far more memory, once read, than their bytes suggest
 _REREAD_BYTES = 16 * 1024**2
 _SEVERAL = "the upload"
@@ -29,28 +29,28 @@ _AT_A_LINE = re.compile(r"(.*), line (\d+)")
 
 def read_run(uploads: Sequence[Upload], kind: str, format: str | None, max_bytes: int) -> Collection:
     """Read the files, or raise `Rejected` with their faults."""
-    source = uploads[0] if len(uploads) == 1 else bundled(_SEVERAL, uploads)
+    source = uploads[0] if len(uploads) == 1 else bundle_uploads(_SEVERAL, uploads)
     files: list[File] = []
     try:
-        files = files_of(source, max_bytes)
+        files = read_files(source, max_bytes)
         if sum(max(file.data.count(b"\n"), file.data.count(b"\r")) for file in files) > MAX_LINES:
             raise Rejected([Problem(source.name, f"a run may have {MAX_LINES:,} lines at most.")])
         run = read_annotations(source, kind, format)
     except Rejected:
         raise
     except FormatError as error:
-        raise Rejected(_with_later_faults(error, files, kind, format)) from None
+        raise Rejected(_find_later_faults(error, files, kind, format)) from None
     run.documents = get_kind(kind).select_answers(run)
     if not any(getattr(each, get_kind(kind).layer) for each in run.documents):
         raise Rejected([Problem(source.name, "it holds no prediction."), *run.problems])
     return run
 
 
-def _with_later_faults(error: FormatError, files: list[File], kind: str, format: str | None) -> list[Problem]:
+def _find_later_faults(error: FormatError, files: list[File], kind: str, format: str | None) -> list[Problem]:
     """Line-based readers stop at their first fault. To find more, blank the faulty line and read again."""
     read_on = [Problem(each.place, each.message) for each in (error, *error.later)]
     if error.reached_the_end:
-        return in_order(read_on)
+        return sort_problems(read_on)
     faults, unread = [(error.place, error.message)], [Problem("", "Reading stopped there. More faults may follow.")]
     mended = {file.place: file for file in files}
     for _ in range(min(MAX_LISTED - 2, _REREAD_BYTES // (sum(len(file.data) for file in files) + 1))):
@@ -60,31 +60,31 @@ def _with_later_faults(error: FormatError, files: list[File], kind: str, format:
         file, number = mended[match[1]], int(match[2])
         if (text := file.text()).lstrip().startswith(("<", "[", "{")):
             break
-        kept = ["" if at == number else line for at, line in enumerate(lines(text), 1)]
+        kept = ["" if at == number else line for at, line in enumerate(split_lines(text), 1)]
         mended[file.place] = file._replace(data="\n".join(kept).encode())
         members = {f"{index}/{each.name}": each for index, each in enumerate(mended.values())}
         try:
             read_annotations(
-                bundled(_SEVERAL, [Upload(name, each.data) for name, each in members.items()]), kind, format
+                bundle_uploads(_SEVERAL, [Upload(name, each.data) for name, each in members.items()]), kind, format
             )
             unread = []
             break
         except FormatError as later:
             error, found = later, _AT_A_LINE.fullmatch(later.place)
         member = found and members.get(found[1].removeprefix(f"{_SEVERAL}, "))
-        if not (found and member) or (place := place_within(member.place, f"line {found[2]}")) in dict(faults):
+        if not (found and member) or (place := join_places(member.place, f"line {found[2]}")) in dict(faults):
             break
         faults.append((place, error.message))
     is_within_a_file = any(place.startswith(f"{each}, ") for place, _ in faults for each in mended)
-    listed = in_order([*read_on, *(Problem(*fault) for fault in faults)])[: MAX_LISTED - 1]
+    listed = sort_problems([*read_on, *(Problem(*fault) for fault in faults)])[: MAX_LISTED - 1]
     return [*listed, *(unread if is_within_a_file or listed[1:] else ())]
 
 
-def in_order(problems: Sequence[Problem]) -> list[Problem]:
-    return by_place({(each.place, each.message): each for each in problems}.values())
+def sort_problems(problems: Sequence[Problem]) -> list[Problem]:
+    return sort_by_place({(each.place, each.message): each for each in problems}.values())
 
 
-def aligned_run(run: Collection, texts: Sequence[Document], *, blinded: bool, secret: bool) -> Collection:
+def align_run(run: Collection, texts: Sequence[Document], *, blinded: bool, secret: bool) -> Collection:
     """Match a run of tokens, or one without ids, with the dataset's documents. Raise `Rejected` if that fails."""
     if secret:
         if unaligned := next(filter(needs_alignment, run.documents), None):
@@ -93,9 +93,9 @@ def aligned_run(run: Collection, texts: Sequence[Document], *, blinded: bool, se
         return run
     # A team may have the organizer's file, or a download, in which a blinded set is in the order of its ids.
     with suppress(FormatError):
-        return aligned_with(run, texts)
+        return align_with_texts(run, texts)
     try:
-        return aligned_with(run, sorted(texts, key=lambda each: each.id) if blinded else texts)
+        return align_with_texts(run, sorted(texts, key=lambda each: each.id) if blinded else texts)
     except FormatError as error:
         raise Rejected([Problem(error.place, error.message)]) from None
 
@@ -119,32 +119,32 @@ def check_run(run: Collection, kind: str, options: Options, texts: Sequence[Docu
         warnings.append(Problem(unknown[0].place, f"document {unknown[0].id} is not in this set{more}."))
     warnings += task_kind.find_run_warnings(inside, len(known))
     if task_kind.needs_given and not any(each.mentions for each in known.values()):  # nothing is given yet
-        return in_order(warnings)
+        return sort_problems(warnings)
     try:
         stand_in = [task_kind.build_stand_in_gold(known[each.id], each) for each in inside]
         score = score_documents(kind, stand_in, inside, replace(options, approximate_span=False))
     except Rejected as error:
-        raise Rejected(in_order(error.problems)) from None
+        raise Rejected(sort_problems(error.problems)) from None
     if options.types and not score.documents:
         raise Rejected([Problem("", f"No prediction has a type that this task scores: {', '.join(options.types)}.")])
-    return in_order([*warnings, *(each for each in score.warnings if each.message != NO_GOLD_AT_ALL)])
+    return sort_problems([*warnings, *(each for each in score.warnings if each.message != NO_GOLD_AT_ALL)])
 
 
-def unknown_types(run: Collection, options: Options, public: Iterable[str]) -> list[Problem]:
+def find_unknown_types(run: Collection, options: Options, public: Iterable[str]) -> list[Problem]:
     """Warn of types that may be misspelt. `public` holds the types of the gold that is not blinded."""
-    known = {*map(type_key, public)}
+    known = {*map(normalise_type, public)}
     if not known or "" in known or options.ignore_types or options.compat in BC_EVALUATE or "*" in options.type_map:
         return []
-    known |= {"", *map(type_key, options.types)}
+    known |= {"", *map(normalise_type, options.types)}
     first = {mention.type: mention for each in reversed(run.documents) for mention in reversed(each.mentions)}
     return [
-        Problem(mention.place, f"no public gold of this task has the type {shown(name)}. Is it misspelt?")
+        Problem(mention.place, f"no public gold of this task has the type {quote_value(name)}. Is it misspelt?")
         for name, mention in first.items()
-        if type_key(name) not in known
+        if normalise_type(name) not in known
     ]
 
 
-def summary_of(run: Collection, kind: str, warnings: Sequence[Problem] = ()) -> dict[str, Any]:
+def summarize_run(run: Collection, kind: str, warnings: Sequence[Problem] = ()) -> dict[str, Any]:
     counts = [len(getattr(each, get_kind(kind).layer)) for each in run.documents]
     typed = get_kind(kind).layer if get_kind(kind).marks_text else Layer.MENTIONS
     types = Counter(item.type for each in run.documents for item in getattr(each, typed) if item.type)

@@ -6,29 +6,29 @@ from django.db.models import F
 
 from documents.models import Dataset
 from evaluation.runs.models import Ranking, Result
-from evaluation.scoring_setup import measure_of, scoring_digest
+from evaluation.scoring_setup import get_task_measure, hash_scoring_setup
 
 
-def basis_of(dataset: Dataset) -> str:
+def hash_result_inputs(dataset: Dataset) -> str:
     """Hash everything that a result depends on, apart from its run. This makes no query."""
     return hashlib.sha256(
-        f"{scoring_digest(dataset)} {dataset.corpus_id} {measure_of(dataset.task)}".encode()
+        f"{hash_scoring_setup(dataset)} {dataset.corpus_id} {get_task_measure(dataset.task)}".encode()
     ).hexdigest()
 
 
 def is_current(result: Result) -> bool:
-    return result.basis == basis_of(result.run.dataset)
+    return result.basis == hash_result_inputs(result.run.dataset)
 
 
-def stamp(dataset: Dataset, revision: int) -> str:
-    return f"{basis_of(dataset)} {revision}"
+def build_ranking_stamp(dataset: Dataset, revision: int) -> str:
+    return f"{hash_result_inputs(dataset)} {revision}"
 
 
-def watch(dataset: Dataset) -> None:
+def create_ranking(dataset: Dataset) -> None:
     """Create the dataset's `Ranking` row, which the periodic job then keeps up to date."""
-    fresh = stamp(dataset, 0)
+    fresh = build_ranking_stamp(dataset, 0)
     Ranking.objects.get_or_create(dataset=dataset, defaults={"requested": fresh, "finished": fresh})
 
 
-def outdate_table(dataset: Dataset) -> None:
+def mark_ranking_outdated(dataset: Dataset) -> None:
     Ranking.objects.filter(dataset=dataset).update(revision=F("revision") + 1)

@@ -5,7 +5,7 @@ from django.db import transaction
 from challenges.audit import Actor, record
 from common.long_jobs import Runner, State
 from documents.models import Dataset
-from evaluation.runs.freshness import basis_of, outdate_table, stamp
+from evaluation.runs.freshness import build_ranking_stamp, hash_result_inputs, mark_ranking_outdated
 from evaluation.runs.models import Ranking, RankingJob, ScoringJob
 from evaluation.runs.result_mail import send_notices
 
@@ -13,14 +13,14 @@ SCORING = Runner(ScoringJob, "evaluation.runs.scoring_job.score_first_time")
 RANKING = Runner(RankingJob, "evaluation.runs.ranking_job.rescore_and_rank")
 
 
-def tend_runs() -> None:
+def start_run_jobs() -> None:
     if request_rankings():
         SCORING.start_pending()
         RANKING.start_pending()
         send_notices()
 
 
-def work_off() -> None:
+def run_pending() -> None:
     """Run every job that is due, in this process."""
     request_rankings()
     SCORING.run_waiting()
@@ -33,12 +33,12 @@ def request_rankings() -> bool:
     rankings = list(Ranking.objects.select_related("dataset__task").defer("table", "dataset__task__description"))
     for ranking in rankings:
         dataset = ranking.dataset
-        if ranking.requested == (wanted := stamp(dataset, ranking.revision)):
+        if ranking.requested == (wanted := build_ranking_stamp(dataset, ranking.revision)):
             continue
         with transaction.atomic():
             if not Ranking.objects.filter(pk=ranking.pk, requested=ranking.requested).update(requested=wanted):
                 continue
-            if not ranking.requested.startswith(basis_of(dataset)):
+            if not ranking.requested.startswith(hash_result_inputs(dataset)):
                 _try_again(dataset)
             dataset.ranking_jobs.exclude(state__in=RankingJob.UNFINISHED).delete()
             if not dataset.ranking_jobs.filter(state=State.WAITING).exists():
@@ -54,6 +54,6 @@ def _try_again(dataset: Dataset) -> None:
 @transaction.atomic
 def request_rescoring(dataset: Dataset, by: Actor) -> None:
     """Try the failed runs and the ranking again. A corrected gold is rescored without this."""
-    outdate_table(dataset)
+    mark_ranking_outdated(dataset)
     _try_again(dataset)
     record(dataset.task.challenge, by, "requested", "rescoring", dataset.slug)

@@ -5,12 +5,12 @@ from django.http import Http404, HttpResponse, QueryDict
 
 from common.downloads import build_download
 from common.latex import write_latex
-from common.tables import csv_text
-from evaluation.leaderboard.downloads import json_text, require_format
-from evaluation.runs.ranking_table import Board
+from common.tables import write_csv_file
+from evaluation.leaderboard.downloads import require_format, write_json
+from evaluation.runs.ranking_table import RankingTable
 
 
-def ranking_file(board: Board, query: QueryDict) -> HttpResponse | None:
+def download_ranking(board: RankingTable, query: QueryDict) -> HttpResponse | None:
     """Return None if the query asks for no file."""
     stem = f"{board.task.challenge.slug}-{board.dataset.slug}-gold-{board.gold_version}"
     if name := query.get("chart"):
@@ -23,8 +23,10 @@ def ranking_file(board: Board, query: QueryDict) -> HttpResponse | None:
     if (name := query.get("table") or "ranking") not in board.tables:
         raise ValidationError({"table": f"Give one of: {', '.join(board.tables)}."})
     if format == "json":
-        return build_download(json_text(board.data()), f"{stem}-ranking.{format}")
+        return build_download(write_json(board.data()), f"{stem}-ranking.{format}")
     content = (
-        csv_text(board.tables[name]) if format == "csv" else write_latex(board.narrow_for_print(name), board.about())
+        write_csv_file(board.tables[name])
+        if format == "csv"
+        else write_latex(board.narrow_for_print(name), board.about())
     )
     return build_download(content, f"{stem}-{name}.{format}")

@@ -7,14 +7,14 @@ from django.db import Error as DatabaseError
 from django.db import transaction
 from django.utils import timezone
 
-from common.long_jobs import Lease, LeaseLost, State, explained, fail
+from common.long_jobs import Lease, LeaseLost, State, describe_error, fail
 from documents.models import Dataset
-from evaluation.runs.freshness import basis_of, stamp
+from evaluation.runs.freshness import build_ranking_stamp, hash_result_inputs
 from evaluation.runs.models import Ranking, RankingJob, Result, Run, ScoringJob
-from evaluation.runs.scoring_job import score_run, store, tallied
-from evaluation.runs.standings import Difference, Row, Standings
-from evaluation.runs.submissions import final_runs
-from evaluation.scoring_setup import AnswerKey, measure_of
+from evaluation.runs.scoring_job import load_tally, score_run, store_result
+from evaluation.runs.standings import Difference, Standings, StandingsRow
+from evaluation.runs.submissions import get_final_runs
+from evaluation.scoring_setup import DatasetScorer, get_task_measure
 from textmining.scoring.bootstrap import rank
 from textmining.scoring.options import SAMPLES
 from textmining.scoring.ties import find_rank
@@ -30,14 +30,14 @@ def rescore_and_rank(job: RankingJob, lease: Lease) -> None:
     if dataset.gold_id:
         _rescore(dataset, lease)
         lease.progress("Ranking")
-        table = msgspec.to_builtins(_standings(dataset))
+        table = msgspec.to_builtins(_build_standings(dataset))
     with lease.finishing():
-        Ranking.objects.filter(dataset=dataset).update(table=table, finished=stamp(dataset, revision))
+        Ranking.objects.filter(dataset=dataset).update(table=table, finished=build_ranking_stamp(dataset, revision))
 
 
 def _rescore(dataset: Dataset, lease: Lease) -> None:
-    key = AnswerKey(dataset)
-    outdated = dataset.runs.filter(job__state=State.DONE).exclude(result__basis=basis_of(dataset))
+    key = DatasetScorer(dataset)
+    outdated = dataset.runs.filter(job__state=State.DONE).exclude(result__basis=hash_result_inputs(dataset))
     runs: list[Run] = list(outdated.order_by("-final", "-pk"))
     for number, run in enumerate(runs):
         lease.progress("Scoring again", number, len(runs))
@@ -46,17 +46,17 @@ def _rescore(dataset: Dataset, lease: Lease) -> None:
         except DatabaseError:
             raise
         except Exception as error:  # one run must not keep the others from their table
-            fail(ScoringJob.objects.filter(run=run), explained(error, f"rescoring of run {run.pk}"))
+            fail(ScoringJob.objects.filter(run=run), describe_error(error, f"rescoring of run {run.pk}"))
             continue
         with transaction.atomic():
             if not lease.held.update(done=number + 1):
                 raise LeaseLost
-            store(run, key, scored)
+            store_result(run, key, scored)
 
 
-def _standings(dataset: Dataset) -> Standings:
-    basis, measure = basis_of(dataset), measure_of(dataset.task)
-    current = Result.objects.filter(run__in=final_runs(dataset), basis=basis).select_related("run").defer("figures")
+def _build_standings(dataset: Dataset) -> Standings:
+    basis, measure = hash_result_inputs(dataset), get_task_measure(dataset.task)
+    current = Result.objects.filter(run__in=get_final_runs(dataset), basis=basis).select_related("run").defer("figures")
     values = [each.estimate["value"] for each in current]
     # If two runs of a team tie, the earlier one counts as its best.
     results = sorted(
@@ -65,9 +65,9 @@ def _standings(dataset: Dataset) -> Standings:
     best_by_team = {result.run.team_id: result for result in reversed(results)}
     best = {str(result.pk): result for result in best_by_team.values()}
     entered = Counter(each.run.team_id for each in results)
-    ranking = rank({name: tallied(result) for name, result in best.items()}, measure, SAMPLES, SEED)
+    ranking = rank({name: load_tally(result) for name, result in best.items()}, measure, SAMPLES, SEED)
     rows = [
-        Row(
+        StandingsRow(
             int(each.name),
             each.rank,
             each.group,

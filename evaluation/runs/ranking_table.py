@@ -6,17 +6,17 @@ from typing import Any
 from django.db.models import Q
 
 from common.charts import Chart
-from common.charts.estimates import Interval, intervals
+from common.charts.estimates import Interval, build_interval_chart
 from common.long_jobs import State
-from common.tables import Column, Table, words
+from common.tables import Column, Table, format_value
 from documents.models import Dataset
-from evaluation.runs.descriptions import stored_standings
-from evaluation.runs.freshness import basis_of, stamp
+from evaluation.runs.descriptions import load_standings
+from evaluation.runs.freshness import build_ranking_stamp, hash_result_inputs
 from evaluation.runs.models import Ranking, RankingJob, Run, ScoringJob
-from evaluation.runs.submissions import final_runs
-from evaluation.scoring_setup import measure_of
+from evaluation.runs.submissions import get_final_runs
+from evaluation.scoring_setup import get_task_measure
 from evaluation.templatetags.reports import places
-from textmining.analysis.headline import label_of
+from textmining.analysis.headline import get_measure_label
 
 FEW_DOCUMENTS = 30
 _SPREAD = [
@@ -33,12 +33,12 @@ PAIRS = [
     Column("difference", "Difference", float, places),
     *_SPREAD[1:],
     Column("p_value", "p", float, places, "Of a two-sided paired bootstrap test, uncorrected for the many pairs."),
-    Column("significant", "Significant", bool, words, "Whether p is below 0.05."),
+    Column("significant", "Significant", bool, format_value, "Whether p is below 0.05."),
     _VERSION,
 ]
 
 
-def ranking_columns(label: str, others: list[Column]) -> list[Column]:
+def build_ranking_columns(label: str, others: list[Column]) -> list[Column]:
     return [
         Column("rank", "Rank", int, definition="Equal scores share a rank."),
         Column("team", "Team"),
@@ -53,7 +53,7 @@ def ranking_columns(label: str, others: list[Column]) -> list[Column]:
     ]
 
 
-def imported_columns(label: str, others: list[Column]) -> list[Column]:
+def build_imported_columns(label: str, others: list[Column]) -> list[Column]:
     return [
         Column("run", "Run"),
         Column("origin", "Origin"),
@@ -65,23 +65,23 @@ def imported_columns(label: str, others: list[Column]) -> list[Column]:
     ]
 
 
-def span(ranks: tuple[int, int]) -> str:
+def format_rank_range(ranks: tuple[int, int]) -> str:
     return " to ".join(map(str, dict.fromkeys(ranks)))
 
 
-class Board:
+class RankingTable:
     """A dataset's ranking, which is the same for every reader who may see it."""
 
     def __init__(self, dataset: Dataset) -> None:
         self.dataset, self.task = dataset, dataset.task
         ranking = Ranking.objects.filter(dataset=dataset).first()
-        self.standings = table = stored_standings(ranking)
-        self.measure = table.measure if table else measure_of(self.task)
-        self.label = label_of(self.task.kind, self.measure)
-        self.basis = table.basis if table else basis_of(dataset)
+        self.standings = table = load_standings(ranking)
+        self.measure = table.measure if table else get_task_measure(self.task)
+        self.label = get_measure_label(self.task.kind, self.measure)
+        self.basis = table.basis if table else hash_result_inputs(dataset)
         self.gold_version = table.gold_version if table else dataset.gold_version
-        self.outdated = self.basis != basis_of(dataset)
-        self.updating = bool(ranking and ranking.finished != stamp(dataset, ranking.revision))
+        self.outdated = self.basis != hash_result_inputs(dataset)
+        self.updating = bool(ranking and ranking.finished != build_ranking_stamp(dataset, ranking.revision))
         self._others = [Column(each.name, each.label, float, places) for each in self.task.task_kind.ranking_measures]
 
     @cached_property
@@ -93,7 +93,9 @@ class Board:
     def left_out(self) -> list[Run]:
         """The final runs that are not in the ranking, because they have not been scored."""
         considered = self.standings.considered if self.standings else []
-        return list(final_runs(self.dataset).exclude(pk__in=considered).select_related("team", "job").order_by("pk"))
+        return list(
+            get_final_runs(self.dataset).exclude(pk__in=considered).select_related("team", "job").order_by("pk")
+        )
 
     @cached_property
     def has_failures(self) -> bool:
@@ -110,7 +112,7 @@ class Board:
         runs = Run.objects.select_related("team").in_bulk([row.run for row in stored])
         return [
             {"id": row.run, "team": team.name if (team := runs[row.run].team) else "", "run": runs[row.run].name}
-            | {"rank": row.rank, "group": row.group, "within": span(row.within), "runs": row.runs}
+            | {"rank": row.rank, "group": row.group, "within": format_rank_range(row.within), "runs": row.runs}
             | self._figures(row.value, row.sd, row.interval, row.headline)
             for row in stored
         ]
@@ -142,9 +144,9 @@ class Board:
         ]
         note, columns = self.method(), (self.label, self._others)
         tables = [
-            Table("ranking", "Each team's best run", ranking_columns(*columns), self.rows, f"{note} {_GROUP}"),
+            Table("ranking", "Each team's best run", build_ranking_columns(*columns), self.rows, f"{note} {_GROUP}"),
             Table("pairs", f"Paired tests of {self.label}", PAIRS, pairs, note),
-            Table("imported", "Runs imported for comparison", imported_columns(*columns), self.imported, note),
+            Table("imported", "Runs imported for comparison", build_imported_columns(*columns), self.imported, note),
         ]
         return {table.name: table for table in tables}
 
@@ -178,11 +180,11 @@ class Board:
         }
 
     def chart(self) -> Chart | None:
-        points = [_point(f"{row['rank']}. {row['team']}", row, row["group"]) for row in self.rows]
-        points += [_point(f"{row['run']} ({row['origin']})", row, None) for row in self.imported]
+        points = [_build_interval(f"{row['rank']}. {row['team']}", row, row["group"]) for row in self.rows]
+        points += [_build_interval(f"{row['run']} ({row['origin']})", row, None) for row in self.imported]
         if not points:
             return None
-        return intervals(
+        return build_interval_chart(
             "ranking",
             f"{self.label} and its deviation",
             sorted(points, key=lambda each: -each.value),
@@ -192,5 +194,5 @@ class Board:
         )
 
 
-def _point(name: str, row: dict[str, Any], group: int | None) -> Interval:
+def _build_interval(name: str, row: dict[str, Any], group: int | None) -> Interval:
     return Interval(name, row["value"], row["sd"], row["low"], row["high"], group)

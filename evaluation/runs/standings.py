@@ -8,7 +8,7 @@ from msgspec import Struct
 from textmining.scoring.ties import find_rank
 
 
-class Row(Struct):
+class StandingsRow(Struct):
     run: int
     rank: int
     group: int
@@ -28,7 +28,7 @@ class Difference(Struct):
     p_value: float
 
 
-class Place(NamedTuple):
+class RunRank(NamedTuple):
     rank: int
     among: int  # teams in the table
     within: tuple[int, int]  # the best and worst rank that it would take within two of its deviations
@@ -44,12 +44,12 @@ class Standings(Struct):
     samples: int
     seed: int
     documents: int
-    rows: list[Row]
+    rows: list[StandingsRow]
     differences: list[Difference]
     considered: list[int]
 
-    def rank_outside_run(self, value: float, sd: float) -> Place:
+    def rank_outside_run(self, value: float, sd: float) -> RunRank:
         """Return the rank that a run outside the ranking would have."""
         values = [row.value for row in self.rows]
         best, worst = find_rank(value + 2 * sd, values), find_rank(value - 2 * sd, values)
-        return Place(find_rank(value, values), len(values), (best, worst))
+        return RunRank(find_rank(value, values), len(values), (best, worst))

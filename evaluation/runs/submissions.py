@@ -8,28 +8,28 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from challenges.access import organizes
+from challenges.access import is_organizer_of
 from challenges.audit import Actor, record
 from challenges.models import Participation, Task, Team
 from common.templatetags.figures import instant
 from documents.models import Dataset
-from evaluation.published_results import guarding_published_results
-from evaluation.runs.content import packed
-from evaluation.runs.file_checks import summary_of
-from evaluation.runs.freshness import outdate_table, watch
+from evaluation.published_results import guard_published_results
+from evaluation.runs.content import pack_predictions
+from evaluation.runs.file_checks import summarize_run
+from evaluation.runs.freshness import create_ranking, mark_ranking_outdated
 from evaluation.runs.models import Run, RunContent, ScoringJob
 from scheduler.queues.rules import MAX_TEST_SERVERS
 from servers.models import Entry
 from textmining.model import Collection
 
 
-def final_runs(dataset: Dataset, team: Team | None = None) -> QuerySet[Run]:
+def get_final_runs(dataset: Dataset, team: Team | None = None) -> QuerySet[Run]:
     """Return the final runs that have not been withdrawn."""
     standing = dataset.runs.filter(final=True, withdrawn_at=None)
     return standing.filter(team=team) if team else standing
 
 
-def why_closed(task: Task, at: datetime) -> str:
+def explain_closed(task: Task, at: datetime) -> str:
     """Return why the task takes no final runs at this time, or an empty string if it does."""
     if task.takes_final_runs(at):
         return ""
@@ -45,20 +45,20 @@ def why_closed(task: Task, at: datetime) -> str:
 
 def save_run(run: Run, predictions: Collection, *, replaces: int | None = None, mail: bool = False) -> Run:
     """Store an unsaved run and queue its scoring. A final one must be in time and within its team's limit."""
-    data = packed(predictions)
+    data = pack_predictions(predictions)
     run.digest = run.digest or hashlib.sha256(data).hexdigest()
-    run.summary = run.summary or summary_of(predictions, run.dataset.task.kind)
+    run.summary = run.summary or summarize_run(predictions, run.dataset.task.kind)
     with transaction.atomic():
         if run.final:
-            _make_room(run, replaces)
+            _enforce_final_run_limits(run, replaces)
         run.save()
         RunContent.objects.create(run=run, data=data)
         ScoringJob.objects.create(run=run, mail_due_at=timezone.now() if mail else None)
-        watch(run.dataset)
+        create_ranking(run.dataset)
     return run
 
 
-def run_from_queue(
+def save_queue_run(
     dataset: Dataset, entry: Entry, predictions: Collection, *, is_test: bool = True, at: datetime | None = None
 ) -> Run:
     """Save a server's answers as a run. A final run replaces that server's earlier one."""
@@ -68,16 +68,16 @@ def run_from_queue(
     return save_run(run, predictions)
 
 
-def _make_room(run: Run, replaces: int | None) -> None:
+def _enforce_final_run_limits(run: Run, replaces: int | None) -> None:
     task = run.dataset.task
     # Publishing the results closes a queue, so its answers came in time even if its run is made afterwards.
-    if not (run.entry and task.results_published) and (reason := why_closed(task, run.submitted_at)):
+    if not (run.entry and task.results_published) and (reason := explain_closed(task, run.submitted_at)):
         raise ValidationError(reason)
     # The team's own row is the lock, so two of its uploads cannot both take its last place.
     admitted = Participation.objects.filter(challenge=task.challenge_id, team=run.team_id, approved_at__isnull=False)
     if not admitted.select_for_update(no_key=True).first():
         raise ValidationError("Only a team that takes part can submit a final run.")
-    standing = final_runs(run.dataset, run.team).filter(source=run.source)
+    standing = get_final_runs(run.dataset, run.team).filter(source=run.source)
     if run.entry:
         _withdraw(standing.filter(entry=run.entry), run.dataset)
         if standing.count() >= MAX_TEST_SERVERS:
@@ -96,11 +96,11 @@ def _make_room(run: Run, replaces: int | None) -> None:
 
 def _withdraw(runs: QuerySet[Run], dataset: Dataset) -> bool:
     if withdrawn := bool(runs.filter(withdrawn_at=None).update(withdrawn_at=timezone.now())):
-        outdate_table(dataset)
+        mark_ranking_outdated(dataset)
     return withdrawn
 
 
-def why_it_stays(run: Run, is_organizer: bool, at: datetime | None = None) -> str:
+def explain_no_withdrawal(run: Run, is_organizer: bool, at: datetime | None = None) -> str:
     """Return why the run cannot be withdrawn, or an empty string if it can."""
     if run.withdrawn_at:
         return "This run is withdrawn already."
@@ -108,22 +108,22 @@ def why_it_stays(run: Run, is_organizer: bool, at: datetime | None = None) -> st
         return "" if is_organizer else "Only an organizer can withdraw an imported run."
     if not run.final:
         return "This run is in no table, so there is nothing to withdraw."
-    return "" if is_organizer else why_closed(run.dataset.task, at or timezone.now())
+    return "" if is_organizer else explain_closed(run.dataset.task, at or timezone.now())
 
 
 @transaction.atomic
 def withdraw_run(run: Run, by: Actor, reason: str = "", at: datetime | None = None) -> None:
     """A team can withdraw its run until the deadline, and an organizer can at any time."""
     challenge = run.dataset.task.challenge
-    if refusal := why_it_stays(run, by.user is None or organizes(by.user, challenge), at):
+    if refusal := explain_no_withdrawal(run, by.user is None or is_organizer_of(by.user, challenge), at):
         raise ValidationError(refusal)
-    with guarding_published_results(challenge, by):
+    with guard_published_results(challenge, by):
         is_withdrawn = _withdraw(Run.objects.filter(pk=run.pk), run.dataset)
     if is_withdrawn:
-        record(challenge, by, "withdrew", "run", described(run), reason=reason)
+        record(challenge, by, "withdrew", "run", describe_for_audit(run), reason=reason)
     run.refresh_from_db()
 
 
-def described(run: Run) -> str:
+def describe_for_audit(run: Run) -> str:
     owner = run.team.name if run.team else run.origin
     return f"{run.name}{f' ({owner})' if owner else ''} on {run.dataset.slug}"

@@ -15,18 +15,18 @@ from django.utils import timezone
 
 from challenges.audit import Actor, record
 from challenges.models import Team, User
-from challenges.rate_limits import Rate, require_unspent, spend
+from challenges.rate_limits import Rate, count_use, require_under_limit
 from common.uploads import MAX_RUN_BYTES
 from documents import blinding
 from documents.access import may_see_gold
-from documents.collections import collection_of
-from documents.gold import class_counts, entity_type
+from documents.collections import load_collection
+from documents.gold import count_classes, map_to_entity_type
 from documents.models import Dataset
 from evaluation.runs.access import is_test_set
-from evaluation.runs.file_checks import aligned_run, check_run, read_run, summary_of, unknown_types
+from evaluation.runs.file_checks import align_run, check_run, find_unknown_types, read_run, summarize_run
 from evaluation.runs.models import Run
-from evaluation.runs.submissions import described, final_runs, save_run, why_closed, withdraw_run
-from evaluation.scoring_setup import options_of
+from evaluation.runs.submissions import describe_for_audit, explain_closed, get_final_runs, save_run, withdraw_run
+from evaluation.scoring_setup import build_options
 from textmining.files.format import list_readable
 from textmining.files.sources import Upload
 from textmining.model import Collection
@@ -37,28 +37,28 @@ NAMES_LISTED = 5
 UPLOADS = Rate("uploads to one set", 120, 3600)
 
 
-class Purpose(StrEnum):
+class RunPurpose(StrEnum):
     PRACTICE = "practice"
     FINAL = "final"
     POST = "post"
     IMPORTED = "imported"
 
 
-def purpose_of(run: Run) -> Purpose:
+def get_purpose(run: Run) -> RunPurpose:
     if run.source == Run.Source.IMPORTED:
-        return Purpose.IMPORTED
+        return RunPurpose.IMPORTED
     is_post = run.source == Run.Source.POST or (run.entry_id and run.dataset.blinded)
     if run.final:
-        return Purpose.FINAL
-    return Purpose.POST if is_post else Purpose.PRACTICE
+        return RunPurpose.FINAL
+    return RunPurpose.POST if is_post else RunPurpose.PRACTICE
 
 
-def max_bytes() -> int:
+def get_max_bytes() -> int:
     return int(min(MAX_RUN_BYTES, settings.MAX_UPLOAD_BYTES))
 
 
-def too_large() -> str:
-    return f"A run may take {max_bytes() / 1024**2:g} MiB at most, as sent and unpacked."
+def describe_size_limit() -> str:
+    return f"A run may take {get_max_bytes() / 1024**2:g} MiB at most, as sent and unpacked."
 
 
 def formats_for(kind: str) -> list[str]:
@@ -66,46 +66,46 @@ def formats_for(kind: str) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Terms:
+class UploadConditions:
     """What a user's upload to a dataset would count as at one time, or why it would be refused."""
 
     dataset: Dataset
     at: datetime
-    purpose: Purpose
+    purpose: RunPurpose
     refusal: str = ""
     teams: list[Team] = field(default_factory=list)
     is_rationed: bool = False
 
     @classmethod
-    def of(cls, user: User, dataset: Dataset, at: datetime | None = None) -> "Terms":
+    def of(cls, user: User, dataset: Dataset, at: datetime | None = None) -> "UploadConditions":
         task, at = dataset.task, at or timezone.now()
         no_gold = "" if dataset.gold_id else "This set has no gold to score against."
         if task.results_published and is_test_set(dataset):
             is_hidden = not may_see_gold(user, dataset)
-            refusal = no_gold or (blinding.why_no_new_score(dataset) if is_hidden else "")
-            return cls(dataset, at, Purpose.POST, refusal, is_rationed=is_hidden)
+            refusal = no_gold or (blinding.explain_no_new_score(dataset) if is_hidden else "")
+            return cls(dataset, at, RunPurpose.POST, refusal, is_rationed=is_hidden)
         admitted = {"participations__challenge": task.challenge_id, "participations__approved_at__isnull": False}
         teams = list(user.teams.filter(**admitted).order_by("name", "pk"))
         if dataset.blinded:
             no_team = "" if teams else "Only a team that takes part can submit a final run."
-            return cls(dataset, at, Purpose.FINAL, why_closed(task, at) or no_team, teams)
+            return cls(dataset, at, RunPurpose.FINAL, explain_closed(task, at) or no_team, teams)
         if no_gold or may_see_gold(user, dataset):
-            return cls(dataset, at, Purpose.PRACTICE, no_gold, teams)
-        withheld = blinding.why_withheld(dataset) or "The gold of this set is not open to you yet."
-        return cls(dataset, at, Purpose.PRACTICE, withheld, teams)
+            return cls(dataset, at, RunPurpose.PRACTICE, no_gold, teams)
+        withheld = blinding.explain_withheld_gold(dataset) or "The gold of this set is not open to you yet."
+        return cls(dataset, at, RunPurpose.PRACTICE, withheld, teams)
 
     @classmethod
-    def on_arrival(cls, user: User, dataset: Dataset, arrived_at: datetime) -> "Terms":
+    def on_arrival(cls, user: User, dataset: Dataset, arrived_at: datetime) -> "UploadConditions":
         """Read the dataset again after the last byte, since the results may have been published during the upload."""
         return cls.of(user, Dataset.objects.select_related("task__challenge").get(pk=dataset.pk), arrived_at)
 
     @cached_property
     def uploaded(self) -> dict[Team, list[Run]]:
         """Each team's uploaded final runs that have not been withdrawn."""
-        if self.purpose != Purpose.FINAL:
+        if self.purpose != RunPurpose.FINAL:
             return {}
         uploads = {"source": Run.Source.FILE}
-        return {team: list(final_runs(self.dataset, team).filter(**uploads).order_by("pk")) for team in self.teams}
+        return {team: list(get_final_runs(self.dataset, team).filter(**uploads).order_by("pk")) for team in self.teams}
 
     def team(self, team_id: int | None) -> Team | None:
         if team_id is None and len(self.teams) < 2:
@@ -117,7 +117,7 @@ class Terms:
 
 def upload_run(
     user: User,
-    terms: Terms,
+    terms: UploadConditions,
     files: Sequence[Upload],
     *,
     name: str = "",
@@ -134,24 +134,24 @@ def upload_run(
     """
     dataset = terms.dataset
     if purpose and purpose != terms.purpose:
-        closed = why_closed(dataset.task, terms.at) if purpose == Purpose.FINAL and is_test_set(dataset) else ""
+        closed = explain_closed(dataset.task, terms.at) if purpose == RunPurpose.FINAL and is_test_set(dataset) else ""
         raise ValidationError(closed or f"This set now takes {terms.purpose} runs, not {purpose} ones.")
     if terms.refusal:
         raise ValidationError(terms.refusal)
-    is_post = terms.purpose == Purpose.POST
+    is_post = terms.purpose == RunPurpose.POST
     run = Run(dataset=dataset, source=Run.Source.POST if is_post else Run.Source.FILE, name=name, submitted_by=user)
     run.team, run.submitted_at = None if is_post else terms.team(team), terms.at
-    run.final = terms.purpose == Purpose.FINAL
+    run.final = terms.purpose == RunPurpose.FINAL
     if replaces is not None and not run.final:
         raise ValidationError({"replaces": "Only a final run replaces another."})
-    spend(UPLOADS, (user.pk, dataset.pk))
+    count_use(UPLOADS, (user.pk, dataset.pk))
     predictions = _read_into(run, files, format)
     if check_only:
         return run
     if terms.is_rationed:
-        require_unspent(blinding.NEW_SCORES_OF_SET, dataset.pk)
-        spend(blinding.NEW_SCORES_OF_ACCOUNT, (user.pk, dataset.pk))
-        spend(blinding.NEW_SCORES_OF_SET, dataset.pk)
+        require_under_limit(blinding.NEW_SCORES_OF_DATASET, dataset.pk)
+        count_use(blinding.NEW_SCORES_OF_ACCOUNT, (user.pk, dataset.pk))
+        count_use(blinding.NEW_SCORES_OF_DATASET, dataset.pk)
     return save_run(run, predictions, replaces=replaces, mail=True)
 
 
@@ -179,7 +179,7 @@ def save_imported(run: Run, predictions: Collection, by: Actor) -> Run:
             return earlier
         withdraw_run(earlier, by, "It is imported anew.")
     run.submitted_by = by.user
-    record(run.dataset.task.challenge, by, "imported", "run", described(run))
+    record(run.dataset.task.challenge, by, "imported", "run", describe_for_audit(run))
     return save_run(run, predictions)
 
 
@@ -188,35 +188,35 @@ def _read_into(run: Run, files: Sequence[Upload], format: str) -> Collection:
     names = [file.name for file in files]
     if not files or len(set(names)) < len(names):
         raise ValidationError({"files": "Two files have the same name." if files else "Choose a file."})
-    if sum(len(file.data) for file in files) > max_bytes():
-        raise ValidationError({"files": too_large()})
+    if sum(len(file.data) for file in files) > get_max_bytes():
+        raise ValidationError({"files": describe_size_limit()})
     if format and format not in formats_for(task.kind):
         raise ValidationError({"format": f"{format!r} is not one of: {', '.join(formats_for(task.kind))}."})
-    predictions = read_run(files, task.kind, format or None, max_bytes())
+    predictions = read_run(files, task.kind, format or None, get_max_bytes())
     given = (dataset.gold or dataset.given) if task.task_kind.needs_given else None
-    texts = collection_of(dataset.corpus, given).documents
+    texts = load_collection(dataset.corpus, given).documents
     secret = dataset.blinded and not task.has_released_test_texts(run.submitted_at)
     is_imported = run.source == Run.Source.IMPORTED  # by an organizer, who may see the texts
-    predictions = aligned_run(predictions, texts, blinded=dataset.blinded, secret=secret and not is_imported)
-    warnings = check_run(predictions, task.kind, options := options_of(dataset), texts, secret)
+    predictions = align_run(predictions, texts, blinded=dataset.blinded, secret=secret and not is_imported)
+    warnings = check_run(predictions, task.kind, options := build_options(dataset), texts, secret)
     if task.task_kind.warns_of_unknown_types:
-        warnings[:0] = unknown_types(predictions, options, _public_types(dataset))
+        warnings[:0] = find_unknown_types(predictions, options, _list_public_types(dataset))
     more = f" and {len(names) - NAMES_LISTED} more" if len(names) > NAMES_LISTED else ""
-    run.files, run.summary = ", ".join(names[:NAMES_LISTED]) + more, summary_of(predictions, task.kind, warnings)
+    run.files, run.summary = ", ".join(names[:NAMES_LISTED]) + more, summarize_run(predictions, task.kind, warnings)
     run.name = run.name or (f"{len(names)} files" if len(names) > 1 else PurePath(names[0]).stem[:120])
     run.digest = _digest(files, task.kind)
     return predictions
 
 
-def _public_types(dataset: Dataset) -> Iterator[str]:
+def _list_public_types(dataset: Dataset) -> Iterator[str]:
     public = (
         dataset.task.datasets.filter(blinded=False, replaced_by=None).select_related("gold")
         if dataset.blinded
         else None
     )
     for each in [dataset] if public is None else (each for each in public if not blinding.is_hidden_from(None, each)):
-        for name in class_counts(each.gold) if each.gold else ():
-            yield from (name, entity_type(each.classes, name))
+        for name in count_classes(each.gold) if each.gold else ():
+            yield from (name, map_to_entity_type(each.classes, name))
 
 
 def _digest(files: Sequence[Upload], kind: str) -> str:

@@ -4,11 +4,11 @@ import shlex
 
 from challenges.models import Task
 from documents.models import Dataset
-from evaluation.scoring_setup import options_of
+from evaluation.scoring_setup import build_options
 from textmining.scoring.options import TYPE_MAP
 
 
-def rules_of(task: Task) -> list[str]:
+def describe_rules(task: Task) -> list[str]:
     kind, rules = task.task_kind, []
     if compat := task.options.get("compat"):
         rules.append(f"Rules: {kind.official_scorers[compat]}")
@@ -22,9 +22,9 @@ def rules_of(task: Task) -> list[str]:
     return rules
 
 
-def command_for(dataset: Dataset) -> str:
+def build_score_command(dataset: Dataset) -> str:
     """Return the command that gives a team the same scores on its own computer."""
-    task, options = dataset.task, options_of(dataset)
+    task, options = dataset.task, build_options(dataset)
     words = ["metaserver", "score", task.kind, "GOLD", "RUN"]
     words += [f"--type={name}" for name in options.types]
     words += [f"--map={name}={type}" for name, type in sorted(options.type_map.items())]

@@ -5,15 +5,15 @@ from functools import lru_cache
 
 from common.templatetags.figures import duration, share
 from documents import models as stored
-from documents.collections import document_of
-from documents.vocabularies import archive_of
-from evaluation.scoring_setup import options_of
+from documents.collections import load_document
+from documents.vocabularies import load_archive
+from evaluation.scoring_setup import build_options
 from evaluation.trials.models import Trial
 from scheduler.models import Outcome
-from scheduler.results.annotations import predictions_of
-from textmining.http.causes import printable
+from scheduler.results.annotations import read_predictions
+from textmining.http.causes import make_printable
 from textmining.model import Document
-from textmining.scoring.concepts import explained
+from textmining.scoring.concepts import format_hit
 from textmining.scoring.files import read_vocabulary
 from textmining.scoring.options import Options
 from textmining.scoring.pipeline import score_documents
@@ -23,7 +23,7 @@ from textmining.tasks.concepts import Concepts
 
 
 @dataclass
-class Report:
+class TrialReport:
     id: int
     server: str
     corpus: str
@@ -42,19 +42,21 @@ class Report:
     warnings: list[str] = field(default_factory=list)
 
 
-def report_of(trial: Trial) -> Report:
+def build_trial_report(trial: Trial) -> TrialReport:
     request, document = trial.request, trial.document
     names = request.version.server.name, trial.dataset.slug, document.source_id, trial.category
-    report = Report(request.pk, *names, request.outcome, response_time=request.response_time)
+    report = TrialReport(request.pk, *names, request.outcome, response_time=request.response_time)
     if not request.outcome:
         return report
     if cause := request.cause:
         detail = request.failure_detail if request.failure == cause else ""
         report.failure = " ".join(filter(None, (f"{cause.label}.", detail, cause.advice)))
     answered = request.outcome == Outcome.ANSWERED
-    judged, report.warnings = _judged(trial, list(predictions_of([request])[request.pk].values()) if answered else [])
+    judged, report.warnings = _score_trial(
+        trial, list(read_predictions([request])[request.pk].values()) if answered else []
+    )
     report.missed, report.spurious = ([each.text for each in side] for side in (judged.missed, judged.spurious))
-    report.hits = [explained(*pair) for pair in judged.matched]
+    report.hits = [format_hit(*pair) for pair in judged.matched]
     report.curated_terms = sorted([*(gold.text for gold, _ in judged.matched), *report.missed], key=str.casefold)
     report.text_mined_terms = sorted({*(mined.text for _, mined in judged.matched), *report.spurious}, key=str.casefold)
     scores = judged.counts.scores()
@@ -63,13 +65,13 @@ def report_of(trial: Trial) -> Report:
     return report
 
 
-def _judged(trial: Trial, predictions: list[Document]) -> tuple[DocumentScore, list[str]]:
-    dataset, own = trial.dataset, options_of(trial.dataset)
+def _score_trial(trial: Trial, predictions: list[Document]) -> tuple[DocumentScore, list[str]]:
+    dataset, own = trial.dataset, build_options(trial.dataset)
     markup = stored.Markup.objects.filter(annotation_set=dataset.gold_id, document=trial.document).first()
     options = Options(types=(trial.category,), type_map=own.type_map, by=own.by)
     known = dataset.vocabulary if dataset.task.task_kind.takes_vocabulary else None
-    vocabulary = _vocabulary(known.digest) if known else None
-    score = score_documents(Concepts.name, [document_of(trial.document, markup)], predictions, options, vocabulary)
+    vocabulary = _load_vocabulary(known.digest) if known else None
+    score = score_documents(Concepts.name, [load_document(trial.document, markup)], predictions, options, vocabulary)
     judged = score.documents[0] if score.documents else DocumentScore(trial.document.source_id, Counts(0, 0, 0, 0))
     # The scorer's other remarks are advice on its command line.
     unknown = [each.message for each in score.warnings if "not in the vocabulary" in each.message]
@@ -79,12 +81,12 @@ def _judged(trial: Trial, predictions: list[Document]) -> tuple[DocumentScore, l
 
 
 @lru_cache(maxsize=1)
-def _vocabulary(digest: str) -> Vocabulary:
+def _load_vocabulary(digest: str) -> Vocabulary:
     """This is cached because CTD's vocabularies take seconds to read, and a team tries many documents."""
-    return read_vocabulary(archive_of(stored.Vocabulary.objects.get(digest=digest)))
+    return read_vocabulary(load_archive(stored.Vocabulary.objects.get(digest=digest)))
 
 
-def as_text(report: Report) -> str:
+def write_trial_text(report: TrialReport) -> str:
     """Write a name, a tab and a value on each line. As in CTD's files, a bar separates the terms."""
     rows = [("Server", report.server), ("Corpus", report.corpus), ("Document", report.document)]
     rows += [("Category", report.category), ("Outcome", report.outcome or "waiting")]
@@ -98,4 +100,4 @@ def as_text(report: Report) -> str:
         rows += [(f"{name} ({len(terms)})", " | ".join(terms)) for name, terms in lists.items()]
         rows += [("Recall", share(report.recall)), ("Precision", share(report.precision))]
         rows += [("Response time", duration(report.response_time)), *(("Warning", each) for each in report.warnings)]
-    return "".join(f"{name}\t{printable(value.replace(chr(160), ' '), len(value))}\n" for name, value in rows)
+    return "".join(f"{name}\t{make_printable(value.replace(chr(160), ' '), len(value))}\n" for name, value in rows)

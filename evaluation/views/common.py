@@ -7,14 +7,14 @@ from typing import Any, TypeVar, cast
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 
-from common.form_errors import by_field
+from common.form_errors import group_by_field
 from common.tables import Column, Row
 from common.templatetags.figures import duration
 
 View = TypeVar("View", bound=Callable[..., HttpResponse])
 
 
-def refusing_bad_queries(view: View) -> View:
+def refuse_bad_queries(view: View) -> View:
     """Answer 400 to a query string that none of our links or forms sends, such as an unknown sort or format."""
 
     @wraps(view)
@@ -22,29 +22,29 @@ def refusing_bad_queries(view: View) -> View:
         try:
             return view(request, *args, **kwargs)
         except ValidationError as error:
-            lines = [f"{name}: {' '.join(messages)}\n" for name, messages in by_field(error).items()]
+            lines = [f"{name}: {' '.join(messages)}\n" for name, messages in group_by_field(error).items()]
             return HttpResponse(lines, "text/plain; charset=utf-8", status=400)
 
     return cast(View, guarded)
 
 
-def refreshing(request: HttpRequest, region: str) -> bool:
+def is_refreshing(request: HttpRequest, region: str) -> bool:
     return request.headers.get("HX-Trigger") == region
 
 
-def grid(groups: Mapping[str, Sequence[Column]], rows: Iterable[Row], sort: str) -> dict[str, Any]:
-    """Build the context of `grid.html`: one row for each server, under groups of sortable columns."""
+def build_grid(groups: Mapping[str, Sequence[Column]], rows: Iterable[Row], sort: str) -> dict[str, Any]:
+    """Build the context of `build_grid.html`: one row for each server, under groups of sortable columns."""
     columns = [(column, at == 0) for group in groups.values() for at, column in enumerate(group)]
     return {
         "groups": [(title, len(group)) for title, group in groups.items()],
         "columns": [column for column, _ in columns],
-        "name": _heading(Column("name", "Server", best="lowest"), sort),
-        "headings": [_heading(column, sort) | {"first": first} for column, first in columns],
-        "rows": [(row, list(_cells(row, columns))) for row in rows],
+        "name": _build_heading(Column("name", "Server", best="lowest"), sort),
+        "headings": [_build_heading(column, sort) | {"first": first} for column, first in columns],
+        "rows": [(row, list(_build_cells(row, columns))) for row in rows],
     }
 
 
-def _heading(column: Column, sort: str) -> dict[str, Any]:
+def _build_heading(column: Column, sort: str) -> dict[str, Any]:
     best_first = sort == column.key
     order = "ascending" if (column.best == "lowest") == best_first else "descending"
     return {
@@ -55,7 +55,7 @@ def _heading(column: Column, sort: str) -> dict[str, Any]:
     }
 
 
-def _cells(row: Row, columns: Sequence[tuple[Column, bool]]) -> Iterable[dict[str, Any]]:
+def _build_cells(row: Row, columns: Sequence[tuple[Column, bool]]) -> Iterable[dict[str, Any]]:
     for column, first in columns:
         if column.key == "outages" and not row["outages"]:
             text = f"no outage in {duration(row['observed'])}" if row["observed"] else "not observed"

@@ -8,83 +8,87 @@ from django.shortcuts import render
 
 from challenges.access import SignedInRequest
 from common.tables import Column
-from evaluation.access import Reader
-from evaluation.dashboard.charts import charts_of_board
+from evaluation.access import ResultsReader
+from evaluation.dashboard.charts import draw_leaderboard_charts
 from evaluation.forms.export import ExportForm
-from evaluation.forms.selection import SelectionForm, ranking_form
+from evaluation.forms.selection import SelectionForm, build_leaderboard_form
 from evaluation.leaderboard import downloads, server_directory
-from evaluation.leaderboard.columns import measures
+from evaluation.leaderboard.columns import get_columns
 from evaluation.leaderboard.overview import Overview
-from evaluation.leaderboard.table import QUALITY, RELIABILITY, SPEED, in_order, leaderboard
-from evaluation.views.common import grid, refreshing, refusing_bad_queries
+from evaluation.leaderboard.table import QUALITY, RELIABILITY, SPEED, build_leaderboard, sort_rows
+from evaluation.views.common import build_grid, is_refreshing, refuse_bad_queries
 
 
 def _wants_file(request: HttpRequest) -> bool:
     return bool(request.GET.get("format") or request.GET.get("chart"))
 
 
-def _ranking(title: str, columns: list[Column], rows: list[dict[str, Any]], sort: str, blind: bool) -> dict[str, Any]:
+def _build_ranking(
+    title: str, columns: list[Column], rows: list[dict[str, Any]], sort: str, blind: bool
+) -> dict[str, Any]:
     """Sort by the rank, which is the first column, unless `sort` names another column of this table."""
     own = sort if sort.removeprefix("-") in ("name", *(column.key for column in columns)) else columns[0].key
-    return grid({title: columns[1:] if blind else columns}, in_order(rows, own), own)
+    return build_grid({title: columns[1:] if blind else columns}, sort_rows(rows, own), own)
 
 
-def _combined(rows: list[dict[str, Any]], sort: str, blind: bool) -> dict[str, Any]:
+def _build_combined_ranking(rows: list[dict[str, Any]], sort: str, blind: bool) -> dict[str, Any]:
     groups = {
         "Quality": QUALITY,
-        "Speed": measures("speed_rank charged_time"),
-        "Reliability": measures("reliability_rank answered_share"),
+        "Speed": get_columns("speed_rank charged_time"),
+        "Reliability": get_columns("reliability_rank answered_share"),
     }
     keys = ["name", *(column.key for columns in groups.values() for column in columns)]
     own = sort if sort.removeprefix("-") in keys else "quality_rank"
-    return grid(
-        {title: columns[1:] if blind else columns for title, columns in groups.items()}, in_order(rows, own), own
+    return build_grid(
+        {title: columns[1:] if blind else columns for title, columns in groups.items()}, sort_rows(rows, own), own
     )
 
 
-def _board(request: HttpRequest, reader: Reader, template: str) -> HttpResponse:
-    form, sort = ranking_form(request.GET, reader), request.GET.get("sort", "")
+def _render_leaderboard(request: HttpRequest, reader: ResultsReader, template: str) -> HttpResponse:
+    form, sort = build_leaderboard_form(request.GET, reader), request.GET.get("sort", "")
     context: dict[str, Any] = {"challenge": reader.challenge, "reader": reader, "form": form}
     if not form.is_valid() and not _wants_file(request):
         return render(request, template, context, status=400)
-    board = leaderboard(reader, selection := form.selection(), sort)
+    board = build_leaderboard(reader, selection := form.selection(), sort)
     if format := request.GET.get("format"):
-        return downloads.leaderboard_file(board, format)
+        return downloads.download_leaderboard(board, format)
     if name := request.GET.get("chart"):
-        return downloads.leaderboard_chart_file(board, name)
-    if refreshing(request, "charts"):
-        return render(request, "evaluation/charts.html", {"charts": charts_of_board(board)})
+        return downloads.download_leaderboard_chart(board, name)
+    if is_refreshing(request, "charts"):
+        return render(request, "evaluation/charts.html", {"charts": draw_leaderboard_charts(board)})
     own = set(reader.own_entries().values_list("pk", flat=True))
     rows = [row | {"linked": row["id"] in own} for row in board.rows]
     context |= {
         "board": board,
         "selection": selection,
-        "speed": _ranking("Speed", SPEED, rows, sort, board.blind),
-        "reliability": _ranking("Reliability", RELIABILITY, rows, sort, board.blind),
+        "speed": _build_ranking("Speed", SPEED, rows, sort, board.blind),
+        "reliability": _build_ranking("Reliability", RELIABILITY, rows, sort, board.blind),
         "protocols": len({row["protocol"] for row in board.rows}) > 1,
-        "combined": _combined([row | {"linked": row["id"] in own} for row in board.scored], sort, board.blind),
+        "combined": _build_combined_ranking(
+            [row | {"linked": row["id"] in own} for row in board.scored], sort, board.blind
+        ),
         # The public page is read without scripts, too, and is not refreshed.
-        "charts": [] if reader.user else charts_of_board(board),
+        "charts": [] if reader.user else draw_leaderboard_charts(board),
     }
     return render(request, template, context)
 
 
-@refusing_bad_queries
+@refuse_bad_queries
 def participants_leaderboard(request: SignedInRequest, slug: str) -> HttpResponse:
-    return _board(request, Reader.taking_part(request.user, slug), "evaluation/leaderboard.html")
+    return _render_leaderboard(request, ResultsReader.taking_part(request.user, slug), "evaluation/leaderboard.html")
 
 
 @login_not_required
-@refusing_bad_queries
+@refuse_bad_queries
 def public_results(request: HttpRequest, slug: str) -> HttpResponse:
     """Show the same to everybody, so that organizers see what visitors see."""
-    return _board(request, Reader.public(slug), "evaluation/public_results.html")
+    return _render_leaderboard(request, ResultsReader.public(slug), "evaluation/public_results.html")
 
 
 @login_not_required
 def public_servers(request: HttpRequest, slug: str) -> HttpResponse:
-    reader = Reader.public(slug)
-    everything = server_directory.directory(reader.directory())
+    reader = ResultsReader.public(slug)
+    everything = server_directory.build_directory(reader.directory())
     found = server_directory.search(everything, request.GET.get("search", ""), request.GET.get("type", ""))
     servers = []
     for row in found.rows:
@@ -95,18 +99,18 @@ def public_servers(request: HttpRequest, slug: str) -> HttpResponse:
     return render(request, "evaluation/public_servers.html", context)
 
 
-@refusing_bad_queries
+@refuse_bad_queries
 def overview(request: SignedInRequest, slug: str) -> HttpResponse:
-    reader = Reader.organizing(request.user, slug)
+    reader = ResultsReader.organizing(request.user, slug)
     form = SelectionForm(request.GET, reader.phases(), providers=False)
     context: dict[str, Any] = {"challenge": reader.challenge, "form": form}
     if not form.is_valid() and not _wants_file(request):
         return render(request, "evaluation/overview.html", context, status=400)
     whole = Overview(reader, selection := form.selection())
     if format := request.GET.get("format"):
-        return downloads.overview_file(whole, format, request.GET.get("table", ""))
+        return downloads.download_overview(whole, format, request.GET.get("table", ""))
     if name := request.GET.get("chart"):
-        return downloads.chart_file(whole.charts, name, reader.challenge, selection)
+        return downloads.download_chart(whole.charts, name, reader.challenge, selection)
     charts = {chart.name: chart for chart in whole.charts}
     sections = [
         (whole.tables[table], [chart for name, chart in charts.items() if name.startswith(beginnings)])
@@ -133,7 +137,7 @@ _CHARTS_OF_TABLES = {
 
 def export(request: SignedInRequest, slug: str) -> HttpResponseBase:
     """Ask which rows to export. With `table` in the query string, return the file."""
-    reader = Reader.taking_part(request.user, slug)
+    reader = ResultsReader.taking_part(request.user, slug)
     form = ExportForm({"table": "requests", **request.GET.dict()}, reader)
     if "table" in request.GET and form.is_valid():
         return form.file()

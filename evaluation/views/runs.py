@@ -10,38 +10,44 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
-from challenges.access import SignedInRequest, open_task, organizes
-from challenges.audit import on_page
-from common.form_errors import refusals_as_messages
+from challenges.access import SignedInRequest, is_organizer_of, open_task
+from challenges.audit import page_actor
+from common.form_errors import show_errors_as_messages
 from common.long_jobs import State
 from common.uploads import get_arrival_time
 from documents.access import datasets_visible_to
 from evaluation.reports.access import reports_visible_to
-from evaluation.runs.access import Sight, open_challenge_of_runs, open_run, rankings_visible_to, runs_visible_to
-from evaluation.runs.descriptions import Describer, listed
+from evaluation.runs.access import (
+    RunPermissions,
+    open_challenge_of_runs,
+    open_run,
+    rankings_visible_to,
+    runs_visible_to,
+)
+from evaluation.runs.descriptions import RunDescriber, order_for_list
 from evaluation.runs.models import Run, ScoringJob
-from evaluation.runs.submissions import why_it_stays, withdraw_run
-from evaluation.runs.uploads import Terms
-from textmining.analysis.headline import label_of
+from evaluation.runs.submissions import explain_no_withdrawal, withdraw_run
+from evaluation.runs.uploads import UploadConditions
+from textmining.analysis.headline import get_measure_label
 
 PAGE_SIZE = 50
 LATEST = 10
 
 
-def _rows(request: SignedInRequest, runs: Iterable[Run]) -> list[dict[str, Any]]:
-    return list(map(Describer(Sight(request.user)).summarize, runs))
+def _describe_runs(request: SignedInRequest, runs: Iterable[Run]) -> list[dict[str, Any]]:
+    return list(map(RunDescriber(RunPermissions(request.user)).summarize, runs))
 
 
 def runs(request: SignedInRequest, slug: str) -> HttpResponse:
     challenge = open_challenge_of_runs(request.user, slug)
     sets = list(datasets_visible_to(request.user).filter(task__challenge=challenge).order_by("task", "slug"))
     chosen = [each for each in sets if each.slug == request.GET.get("corpus")] or sets
-    visible = listed(runs_visible_to(request.user).filter(dataset__in=chosen))
+    visible = order_for_list(runs_visible_to(request.user).filter(dataset__in=chosen))
     if only_final := bool(request.GET.get("final")):
         visible = visible.filter(final=True, withdrawn_at=None)
     page = Paginator(visible, PAGE_SIZE).get_page(request.GET.get("page"))
     context = {"challenge": challenge, "sets": sets, "only_final": only_final, "page": page}
-    return render(request, "runs/list.html", context | {"rows": _rows(request, page.object_list)})
+    return render(request, "runs/list.html", context | {"rows": _describe_runs(request, page.object_list)})
 
 
 def task_runs(request: SignedInRequest, slug: str, task_slug: str) -> HttpResponse:
@@ -52,16 +58,18 @@ def task_runs(request: SignedInRequest, slug: str, task_slug: str) -> HttpRespon
     context = {
         "challenge": task.challenge,
         "task": task,
-        "organizes": organizes(request.user, task.challenge),
-        "sets": [(Terms.of(request.user, each), each.pk in ranked) for each in sets],
-        "rows": _rows(request, listed(runs_visible_to(request.user).filter(dataset__task=task))[:LATEST]),
+        "organizes": is_organizer_of(request.user, task.challenge),
+        "sets": [(UploadConditions.of(request.user, each), each.pk in ranked) for each in sets],
+        "rows": _describe_runs(
+            request, order_for_list(runs_visible_to(request.user).filter(dataset__task=task))[:LATEST]
+        ),
     }
     return render(request, "runs/of_task.html", context)
 
 
 def run(request: SignedInRequest, slug: str, run_id: int) -> HttpResponse:
-    opened, permissions = open_run(request.user, slug, run_id), Sight(request.user)
-    dataset, shown = opened.dataset, Describer(permissions).describe(opened)
+    opened, permissions = open_run(request.user, slug, run_id), RunPermissions(request.user)
+    dataset, shown = opened.dataset, RunDescriber(permissions).describe(opened)
     names = dataset.task.task_kind.measure_names if shown["score"] else ()
     names = tuple(name for name in names if name in shown["score"]["measures"])
     earlier = ScoringJob.objects.filter(state__in=(State.WAITING, State.RUNNING), pk__lt=opened.job.pk)
@@ -73,13 +81,15 @@ def run(request: SignedInRequest, slug: str, run_id: int) -> HttpResponse:
         "run": shown,
         "unfinished": opened.job.unfinished,
         "ahead": earlier.count() if opened.job.unfinished else 0,
-        "measures": [(name, label_of(dataset.task.kind, name), shown["score"]["measures"][name]) for name in names],
+        "measures": [
+            (name, get_measure_label(dataset.task.kind, name), shown["score"]["measures"][name]) for name in names
+        ],
         "counts": figures.get("micro") or figures.get("total") or figures,
         "report": reports_visible_to(request.user, dataset).filter(run=opened).first(),
         "has_ranking": rankings_visible_to(request.user).filter(pk=dataset.pk).exists(),
-        "may_withdraw": not why_it_stays(opened, permissions.organizes(opened)),
+        "may_withdraw": not explain_no_withdrawal(opened, permissions.organizes(opened)),
         "organizes": permissions.organizes(opened),
-        "terms": Terms.of(request.user, dataset),
+        "terms": UploadConditions.of(request.user, dataset),
     }
     return render(request, "runs/run.html", context)
 
@@ -87,8 +97,8 @@ def run(request: SignedInRequest, slug: str, run_id: int) -> HttpResponse:
 @require_POST
 def withdraw(request: SignedInRequest, slug: str, run_id: int) -> HttpResponse:
     opened = open_run(request.user, slug, run_id)
-    with refusals_as_messages(request):
+    with show_errors_as_messages(request):
         reason = forms.CharField(max_length=500, required=False).clean(request.POST.get("reason"))
-        withdraw_run(opened, on_page(request.user, request.GET), reason, get_arrival_time(request))
+        withdraw_run(opened, page_actor(request.user, request.GET), reason, get_arrival_time(request))
         messages.success(request, f"{opened.name} is withdrawn.")
     return redirect("run", slug, run_id)

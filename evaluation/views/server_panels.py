@@ -8,16 +8,16 @@ from django.shortcuts import render
 from challenges.access import SignedInRequest
 from challenges.models import Phase
 from evaluation.forms.selection import SelectionForm
-from evaluation.live.server_quality import quality_of
-from evaluation.performance.cache_verdicts import canary_figures
-from evaluation.performance.rollups import totals_by_provider
+from evaluation.live.server_quality import list_server_scores
+from evaluation.performance.cache_verdicts import summarize_canaries
+from evaluation.performance.rollups import sum_by_provider
 from servers.access import open_entry
 from servers.models import Entry
 from textmining.measurement.canaries import EVIDENCE, FINDINGS_FOR_A_VERDICT
 from textmining.measurement.reliability import ALL_TIME
-from textmining.measurement.speed_by_load import load_figures
+from textmining.measurement.speed_by_load import summarize_loads
 from textmining.measurement.totals import Totals
-from textmining.protocols import scoring_kinds
+from textmining.protocols import list_scoring_kinds
 from textmining.tasks.mentions import Mentions
 
 
@@ -29,24 +29,24 @@ def _open(request: SignedInRequest, slug: str, entry_id: int) -> tuple[Entry, Ph
 
 def caching(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
     entry, phase = _open(request, slug, entry_id)
-    canaries = canary_figures(entry, phase)
+    canaries = summarize_canaries(entry, phase)
     evidence = [
         each | {"label": EVIDENCE[each["finding"]], "planned_at": datetime.fromisoformat(each["planned_at"])}
         for each in (canaries["evidence"] if canaries else ())
     ]
     context = {"entry": entry, "canaries": canaries, "evidence": evidence, "needed": FINDINGS_FOR_A_VERDICT}
     version = entry.server.current_version()
-    context["unlocated"] = Mentions.name not in scoring_kinds(version.protocol, version.types)
+    context["unlocated"] = Mentions.name not in list_scoring_kinds(version.protocol, version.types)
     return render(request, "evaluation/caching.html", context)
 
 
 def load(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
     entry, phase = _open(request, slug, entry_id)
-    totals = Totals.of(totals_by_provider([entry.pk], phase, ALL_TIME, distributions=())[entry.pk].values())
-    return render(request, "evaluation/load.html", {"load": load_figures(totals.loads)})
+    totals = Totals.of(sum_by_provider([entry.pk], phase, ALL_TIME, distributions=())[entry.pk].values())
+    return render(request, "evaluation/load.html", {"load": summarize_loads(totals.loads)})
 
 
 def quality(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
     entry = open_entry(request.user, slug, entry_id)
-    context = {"challenge": entry.challenge, "entry": entry, **quality_of(request.user, entry)}
+    context = {"challenge": entry.challenge, "entry": entry, **list_server_scores(request.user, entry)}
     return render(request, "evaluation/quality.html", context)

@@ -9,15 +9,15 @@ from django.views.decorators.http import require_safe
 from challenges.access import (
     SignedInRequest,
     challenges_visible_to,
+    is_organizer_of,
     open_task,
-    organizes,
     tasks_visible_to,
 )
 from challenges.models import Challenge
 from documents.access import open_dataset
-from evaluation.scoring_setup import measure_of
+from evaluation.scoring_setup import get_task_measure
 from evaluation.tasks import downloads
-from evaluation.tasks.scoring_rules import command_for, rules_of
+from evaluation.tasks.scoring_rules import build_score_command, describe_rules
 
 
 def task_list(request: SignedInRequest, slug: str) -> HttpResponse:
@@ -37,7 +37,7 @@ def task_page(request: SignedInRequest, slug: str, task_slug: str) -> HttpRespon
         {
             "offer": offer,
             "dataset": offer.dataset,
-            "command": offer.gold_formats and command_for(offer.dataset),
+            "command": offer.gold_formats and build_score_command(offer.dataset),
             "versions": offer.dataset.gold_versions.order_by("-number") if offer.gold_formats else [],
         }
         for offer in downloads.list_offers(request.user, task)
@@ -46,9 +46,9 @@ def task_page(request: SignedInRequest, slug: str, task_slug: str) -> HttpRespon
         "challenge": task.challenge,
         "task": task,
         "now": timezone.now(),
-        "organizes": organizes(request.user, task.challenge),
-        "measure": task.task_kind.get_measure(measure_of(task)).get_phrase(),
-        "rules": rules_of(task),
+        "organizes": is_organizer_of(request.user, task.challenge),
+        "measure": task.task_kind.get_measure(get_task_measure(task)).get_phrase(),
+        "rules": describe_rules(task),
         "sets": sets,
     }
     return render(request, "tasks/task.html", context)
@@ -61,6 +61,6 @@ def download(request: SignedInRequest, slug: str, corpus_slug: str, part: str) -
         return downloads.download(
             request.user, dataset, part, request.GET.get("as", ""), request.GET.get("version", "")
         )
-    except downloads.UnfitFormat as error:
+    except downloads.UnsuitableFormat as error:
         messages.error(request, str(error))
         return redirect("task", slug, dataset.task.slug)

@@ -5,13 +5,13 @@ from django.shortcuts import redirect, render
 
 from challenges.access import SignedInRequest, open_participation
 from challenges.rate_limits import RateLimited
-from common.form_errors import refusals_on, submitted
+from common.form_errors import get_post_data, show_errors_on
 from evaluation.forms.trial import TrialForm
 from evaluation.trials import control
 from evaluation.trials.models import Trial
-from evaluation.trials.report import as_text, report_of
+from evaluation.trials.report import build_trial_report, write_trial_text
 from servers.access import entries_visible_to
-from servers.registry import current_versions
+from servers.registry import get_current_versions
 
 SHOWN_TRIALS = 15
 
@@ -20,16 +20,16 @@ def testing(request: SignedInRequest, slug: str, team_id: int) -> HttpResponse:
     joined = open_participation(request.user, slug, team_id)
     challenge, own = joined.challenge, entries_visible_to(request.user).filter(server__team=team_id)
     entries = {each.pk: each for each in own.filter(challenge=challenge).select_related("server").order_by("pk")}
-    versions = current_versions([each.server_id for each in entries.values()])
+    versions = get_current_versions([each.server_id for each in entries.values()])
     services = {
         each: used.types for each in entries.values() if (used := versions[each.server_id]).get_protocol().allows_trials
     }
-    datasets = control.learning_sets(request.user, challenge)
-    form = TrialForm(submitted(request), request.GET.dict(), services, datasets)
+    datasets = control.list_learning_sets(request.user, challenge)
+    form = TrialForm(get_post_data(request), request.GET.dict(), services, datasets)
     if form.is_valid():
         given = form.cleaned_data
         try:
-            with refusals_on(form):
+            with show_errors_on(form):
                 asked = given["document"], given["category"], given["corpus"]
                 return redirect("trial", slug, control.start_trial(request.user, entries[given["server"]], *asked).pk)
         except RateLimited as error:
@@ -42,12 +42,12 @@ def testing(request: SignedInRequest, slug: str, team_id: int) -> HttpResponse:
 def trial(request: SignedInRequest, slug: str, request_id: int) -> HttpResponse:
     shown = control.open_trial(request.user, slug, request_id)
     context = {"challenge": shown.dataset.task.challenge, "trial": shown, "text": shown.document.served()}
-    return render(request, "trials/report.html", context | {"report": report_of(shown)})
+    return render(request, "trials/report.html", context | {"report": build_trial_report(shown)})
 
 
-def text_of(shown: Trial) -> HttpResponse:
-    return HttpResponse(as_text(report_of(shown)), content_type="text/plain; charset=utf-8")
+def respond_with_text(shown: Trial) -> HttpResponse:
+    return HttpResponse(write_trial_text(build_trial_report(shown)), content_type="text/plain; charset=utf-8")
 
 
 def trial_text(request: SignedInRequest, slug: str, request_id: int) -> HttpResponse:
-    return text_of(control.open_trial(request.user, slug, request_id))
+    return respond_with_text(control.open_trial(request.user, slug, request_id))

@@ -13,7 +13,7 @@ import click
 
 from metaserver import environment
 from metaserver.ops.backups.format import BackupError, is_backup
-from metaserver.startup import BadInput, exclusively, load_django, migrate, migration_lock
+from metaserver.startup import BadInput, hold_lock, load_django, migrate, migration_lock
 
 _STANDARD_STREAM = "-"
 
@@ -26,7 +26,7 @@ def backup(file: str) -> None:
     from metaserver.ops.backups.writer import save
 
     os.nice(10)  # leave the processor to the dispatcher and the gateway
-    with _explained(file), _destination(file) as output:
+    with _report_errors(file), _open_output(file) as output:
         rows = save(output)
     click.echo(f"Saved {rows:,} rows. Keep the backup private: it holds every key.", err=True)
 
@@ -38,9 +38,9 @@ def restore(file: str) -> None:
     load_django(migrating=False)
     from metaserver.ops.backups import restorer
 
-    with _explained(file), _source(file) as source, ExitStack() as locks:
+    with _report_errors(file), _open_input(file) as source, ExitStack() as locks:
         for name in ("serve", "gateway", "dispatcher"):
-            locks.enter_context(exclusively(name, refusal=f"Stop the metaserver in {environment.data_dir()} first."))
+            locks.enter_context(hold_lock(name, refusal=f"Stop the metaserver in {environment.data_dir()} first."))
         locks.enter_context(migration_lock())  # a role that starts meanwhile waits here
         try:
             header = restorer.restore(source)
@@ -51,7 +51,7 @@ def restore(file: str) -> None:
 
 
 @contextmanager
-def _explained(file: str) -> Iterator[None]:
+def _report_errors(file: str) -> Iterator[None]:
     from django.db import OperationalError
 
     try:
@@ -65,7 +65,7 @@ def _explained(file: str) -> Iterator[None]:
 
 
 @contextmanager
-def _destination(file: str) -> Iterator[IO[bytes]]:
+def _open_output(file: str) -> Iterator[IO[bytes]]:
     """Open the output. A file is renamed into place only when complete, so a failure keeps the previous backup."""
     path = Path(file).resolve()
     if file == _STANDARD_STREAM or (Path(file).exists() and not path.is_file()):
@@ -91,7 +91,7 @@ def _destination(file: str) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
-def _source(file: str) -> Iterator[IO[bytes]]:
+def _open_input(file: str) -> Iterator[IO[bytes]]:
     if file == _STANDARD_STREAM and sys.stdin.isatty():
         raise BackupError("Redirect standard input from the backup.")
     with click.open_file(file, "rb") as stream:

@@ -9,22 +9,22 @@ from urllib.parse import urlsplit
 
 import click
 
-from metaserver.startup import BadInput, free_port, listen
+from metaserver.startup import BadInput, find_free_port, listen
 from textmining.check import PROBERS
 from textmining.check.prober import Prober
 from textmining.check.steps import Check
-from textmining.check.texts import Texts
+from textmining.check.texts import SampleTexts
 from textmining.files.syntax import parse_json
-from textmining.http.addresses import fault_of_url
+from textmining.http.addresses import find_url_fault
 from textmining.model import FormatError
 from textmining.protocols import (
     DEFAULT_PROTOCOL,
     PROTOCOLS,
-    fault_of_types,
+    find_type_fault,
     list_settings,
     name_protocols_with,
 )
-from textmining.protocols.base import BUILT_IN_TYPES, TASK_TYPES, Target, type_name
+from textmining.protocols.base import BUILT_IN_TYPES, TASK_TYPES, Target, normalize_type
 from textmining.providers import PROVIDERS
 
 USUAL_HOST, USUAL_PORT = "127.0.0.1", 8001
@@ -63,20 +63,20 @@ def check(url: str, protocol: str, address: str | None, api_key: str, secret: st
 
     It needs no account. It exits 1 if a step fails.
     """
-    if fault := fault_of_url(url):
+    if fault := find_url_fault(url):
         raise BadInput(f"{url!r}: {fault}")
     if not options["deadline"] > 0:  # click's range lets NaN through
         raise BadInput("--deadline must be a number of seconds.")
-    types = [type_name(name) for each in options["types"] for name in each.split(",") if name.strip()]
-    if fault := fault_of_types(protocol, types):
+    types = [normalize_type(name) for each in options["types"] for name in each.split(",") if name.strip()]
+    if fault := find_type_fault(protocol, types):
         raise BadInput(f"--type: {fault}")
     settings = _read_settings(protocol, options)
-    keys = api_key, secret, _object(options["custom_parameters"])
+    keys = api_key, secret, _parse_custom_parameters(options["custom_parameters"])
     target = Target(url, protocol, types or _usual_types(protocol, url), *keys, settings=settings)
     new_prober, new_steps = PROBERS[protocol]
     prober, providers = new_prober(target, options["deadline"]), dict.fromkeys(options["providers"] or PROVIDERS)
-    steps = new_steps(prober, list(providers), Texts(options["text"]), options["offsets"] or "")
-    results = asyncio.run(_run(prober, steps, _host_and_port(address) if address else None))
+    steps = new_steps(prober, list(providers), SampleTexts(options["text"]), options["offsets"] or "")
+    results = asyncio.run(_run(prober, steps, _parse_address(address) if address else None))
     counts = ", ".join(f"{results[name]} {name}" for name in ("failed", "passed", "skipped") if results[name])
     warnings = f", {results['warning']} with a warning" if results["warning"] else ""
     click.echo(f"\nThe server {'fails' if results['failed'] else 'passes'}: {counts}{warnings}.")
@@ -118,7 +118,7 @@ async def _run(prober: Prober, steps: Check, address: tuple[str, int] | None) ->
     return results
 
 
-def _object(text: str) -> dict[str, Any]:
+def _parse_custom_parameters(text: str) -> dict[str, Any]:
     try:
         value = parse_json(text)
     except FormatError as error:
@@ -128,7 +128,7 @@ def _object(text: str) -> dict[str, Any]:
     return value
 
 
-def _host_and_port(address: str) -> tuple[str, int]:
+def _parse_address(address: str) -> tuple[str, int]:
     try:
         parts = urlsplit(f"//{address.removeprefix('http://')}")
         if parts.hostname and parts.port is not None and parts.path in ("", "/"):
@@ -139,7 +139,7 @@ def _host_and_port(address: str) -> tuple[str, int]:
 
 
 def _usual_address() -> tuple[str, int]:
-    if (port := free_port(USUAL_HOST, USUAL_PORT)) != USUAL_PORT:
+    if (port := find_free_port(USUAL_HOST, USUAL_PORT)) != USUAL_PORT:
         click.echo(f"Warning: port {USUAL_PORT} is taken. Give --listen a port that stays the same.", err=True)
     return USUAL_HOST, port
 

@@ -7,33 +7,33 @@ import click
 from metaserver.commands.convert import MAX_WARNINGS, print_written, warn
 from metaserver.startup import BadInput
 from textmining.consensus import summaries
-from textmining.consensus.ballots import BOUNDARIES, METHODS, OVERLAP, VOTES, WEIGHTED, Rule
-from textmining.consensus.files import compare_collections, merge_collections, names_of, note_of
+from textmining.consensus.ballots import BOUNDARIES, METHODS, OVERLAP, VOTES, WEIGHTED, VotingRule
+from textmining.consensus.files import compare_collections, describe_provenance, merge_collections, name_systems
 from textmining.files import writer
 from textmining.files.corpus import load_annotated, load_corpus
 from textmining.files.format import list_readable, list_writable
-from textmining.model import Collection, FormatError, type_key
+from textmining.model import Collection, FormatError, normalise_type
 
 _COMPARISON = "comparison"
 _PATH = click.Path(path_type=Path)
 _LEXICON, _COOCCURRENCES = _TABLES = ("lexicon", "cooccurrences")
 
 
-def _choice(*names: str) -> click.Choice[str]:
+def _build_choice(*names: str) -> click.Choice[str]:
     return click.Choice(names, case_sensitive=False)
 
 
 @click.command()
 @click.argument("files", nargs=-1, required=True, type=_PATH, metavar="FILE FILE...")
-@click.option("--to", "target", type=_choice(*list_writable(), *_TABLES, _COMPARISON), required=True)
+@click.option("--to", "target", type=_build_choice(*list_writable(), *_TABLES, _COMPARISON), required=True)
 @click.option("--min-votes", type=click.IntRange(min=1), metavar="N", help="Left out: more than half of the voters.")
-@click.option("--method", type=_choice(*METHODS), help="Left out: votes, or with --gold, weighted.")
-@click.option("--boundaries", type=_choice(*BOUNDARIES), default=OVERLAP, help="Which mentions agree.")
+@click.option("--method", type=_build_choice(*METHODS), help="Left out: votes, or with --gold, weighted.")
+@click.option("--boundaries", type=_build_choice(*BOUNDARIES), default=OVERLAP, help="Which mentions agree.")
 @click.option("--gold", type=_PATH, metavar="FILE", help="Gold for some of the documents, to learn weights from.")
 @click.option("--type", "types", multiple=True, metavar="T", help="Merge only this type. May be repeated.")
 @click.option("--pair", metavar="T,T", help="With --to cooccurrences: only this pair of types.")
 @click.option(
-    "--from", "source", type=_choice(*list_readable()), help="The files' format, if it should not be recognised."
+    "--from", "source", type=_build_choice(*list_readable()), help="The files' format, if it should not be recognised."
 )
 @click.option("--texts", type=_PATH, metavar="FILE", help="The documents, where no FILE holds them.")
 @click.option("-o", "--output", type=_PATH, help="A file, .gz or .zip; for standoff and text, a folder or .zip.")
@@ -67,18 +67,18 @@ def consensus(
     if pair and (target != _COOCCURRENCES or len(pair_of_types) != 2):
         raise BadInput("--pair takes two types with a comma between them, and needs --to cooccurrences.")
     try:
-        rule = Rule(method or (WEIGHTED if gold else VOTES), min_votes, boundaries)
-        given = {name: load_annotated(file, source) for name, file in zip(names_of(files), files, strict=True)}
+        rule = VotingRule(method or (WEIGHTED if gold else VOTES), min_votes, boundaries)
+        given = {name: load_annotated(file, source) for name, file in zip(name_systems(files), files, strict=True)}
         corpus, known = load_corpus(texts) if texts else None, load_annotated(gold) if gold else None
         shown = None if all_warnings else MAX_WARNINGS
         if target == _COMPARISON and known:
             comparison, problems = compare_collections(given, known, boundaries=boundaries, texts=corpus, types=types)
             warn(problems, shown)
-            written = summaries.as_file(summaries.comparison_table(comparison))
+            written = summaries.build_table_file(summaries.format_comparison(comparison))
         else:
             merged = merge_collections(given, rule, texts=corpus, gold=known, types=types)
             warn(merged.problems, shown)
-            written = _written(merged, target, pair_of_types)
+            written = _write_result(merged, target, pair_of_types)
         if output:
             written.save(output)
         else:
@@ -88,13 +88,13 @@ def consensus(
     warn(written.problems)
 
 
-def _written(merged: Collection, target: str, pair: list[str]) -> writer.Written:
+def _write_result(merged: Collection, target: str, pair: list[str]) -> writer.WrittenFile:
     if target not in _TABLES:
         return writer.write(merged, target)
-    documents, note = merged.documents, note_of(merged.attributes)
+    documents, note = merged.documents, describe_provenance(merged.attributes)
     if target == _LEXICON:
-        return summaries.as_file(summaries.lexicon_table(documents, note))
+        return summaries.build_table_file(summaries.format_lexicon(documents, note))
     types = sorted({mention.type for document in documents for mention in document.mentions})
-    if unknown := [name for name in pair if type_key(name) not in map(type_key, types)]:
+    if unknown := [name for name in pair if normalise_type(name) not in map(normalise_type, types)]:
         raise BadInput(f"--pair: no merged mention has the type {unknown[0]!r}. The types are: {', '.join(types)}.")
-    return summaries.as_file(summaries.cooccurrence_table(documents, note, pair))
+    return summaries.build_table_file(summaries.format_cooccurrences(documents, note, pair))

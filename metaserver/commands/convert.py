@@ -63,7 +63,7 @@ def convert(
     warn(written.problems)
 
 
-def print_written(written: writer.Written, target: str) -> None:
+def print_written(written: writer.WrittenFile, target: str) -> None:
     """Print a single file as it is, and several files as a zip."""
     needs_file_names = isinstance(FORMATS.get(target), MultiFileFormat)
     if isinstance(written.content, dict) and len(written.content) == 1 and not needs_file_names:

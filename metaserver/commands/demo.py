@@ -13,11 +13,11 @@ from typing import NamedTuple
 import click
 
 from metaserver import environment
-from metaserver.commands.roles import PORT, already_serving, host_option, start_roles
+from metaserver.commands.roles import PORT, describe_conflict, host_option, start_roles
 from metaserver.demo import SAMPLE_DICTIONARY, SAMPLE_DIR, fleet
 from metaserver.demo.mail_server import MailFile
 from metaserver.ops.supervisor import Supervisor
-from metaserver.startup import BadInput, exclusively, free_port
+from metaserver.startup import BadInput, find_free_port, hold_lock
 
 START_TIMEOUT = 120
 # The demo must never reach a real installation's data, whatever the shell has set.
@@ -32,7 +32,7 @@ _IGNORED = (
 _CHALLENGE_FILE, _MAIL_FILE = "demo.toml", "mail.txt"
 
 
-class Material(NamedTuple):
+class DemoData(NamedTuple):
     name: str
     corpora: dict[str, Path]
     dictionary: Path
@@ -49,30 +49,30 @@ class Material(NamedTuple):
 def demo(corpus: Path | None, host: str, port: int | None, gateway_port: int | None, data_dir: Path | None) -> None:
     """Watch a fleet of reference servers being measured."""
     with (
-        _own_folder(data_dir) as folder,
-        _own_pubmed() as has_stand_in,
+        _use_demo_folder(data_dir) as folder,
+        _use_fake_pubmed() as has_stand_in,
         Supervisor() as supervisor,
-        exclusively("serve", refusal=already_serving()),
+        hold_lock("serve", refusal=describe_conflict()),
     ):
         click.echo("Starting the metaserver and its fleet…", err=True)
-        material, members = _material(corpus, folder), fleet.fleet()
-        port, gateway_port = port or free_port(host, 8000), gateway_port or free_port(host, 8001)
+        material, members = _load_data(corpus, folder), fleet.build_servers()
+        port, gateway_port = port or find_free_port(host, 8000), gateway_port or find_free_port(host, 8001)
         # The demo's servers run on this machine, wherever it listens.
         os.environ.setdefault("METASERVER_GATEWAY_URL", environment.local_url(host, gateway_port))
         start_roles(supervisor, host, port, gateway_port)
         for member in members:
-            member.port = free_port("127.0.0.1")
-            _start_member(supervisor, member, material, environment.local_url(host, gateway_port))
-        _wait(supervisor, lambda: _ready(environment.local_url(host, port), members))
+            member.port = find_free_port("127.0.0.1")
+            _start_server(supervisor, member, material, environment.local_url(host, gateway_port))
+        _wait(supervisor, lambda: _is_ready(environment.local_url(host, port), members))
         (folder / _CHALLENGE_FILE).write_text(
-            fleet.challenge_file(material.name, material.corpora, material.types, members)
+            fleet.build_challenge_file(material.name, material.corpora, material.types, members)
         )
-        _open(folder, environment.local_url(host, gateway_port), has_stand_in)
+        _fill_and_announce(folder, environment.local_url(host, gateway_port), has_stand_in)
         _run(supervisor, material)
 
 
 @contextmanager
-def _own_folder(kept: Path | None) -> Iterator[Path]:
+def _use_demo_folder(kept: Path | None) -> Iterator[Path]:
     if kept and kept.exists() and (not kept.is_dir() or any(kept.iterdir())):
         raise BadInput(f"--data-dir: {kept} is not an empty folder.")
     for name in _IGNORED:
@@ -93,42 +93,42 @@ def _own_folder(kept: Path | None) -> Iterator[Path]:
 
 
 @contextmanager
-def _own_pubmed() -> Iterator[bool]:
+def _use_fake_pubmed() -> Iterator[bool]:
     """Start a fake PubMed, unless the environment names one or turns it off. Yield whether it was started."""
-    from metaserver.demo.pubmed import stand_in
+    from metaserver.demo.pubmed import serve_fake_pubmed
 
     if os.environ.get("METASERVER_EUTILS_URL") or os.environ.get("METASERVER_EUTILS_URL_FILE"):
         yield False
         return
-    with stand_in() as url:
+    with serve_fake_pubmed() as url:
         os.environ["METASERVER_EUTILS_URL"] = url
         yield True
 
 
-def _material(corpus: Path | None, folder: Path) -> Material:
+def _load_data(corpus: Path | None, folder: Path) -> DemoData:
     from textmining.files.corpus import load_corpus
     from textmining.model import FormatError
     from textmining.providers import PROVIDERS
-    from textmining.reference.taggers import read_dictionary, terms_of
+    from textmining.reference.taggers import list_terms, read_dictionary
 
     sample_types = sorted({term.type for term in read_dictionary(SAMPLE_DICTIONARY)[0]})
     if corpus is None:
         corpora = {provider: SAMPLE_DIR / f"{provider}.pubtator" for provider in PROVIDERS}
         name = "Demo, on sample texts written for this project"
-        return Material(name, corpora, SAMPLE_DICTIONARY, list(corpora.values()), sample_types)
+        return DemoData(name, corpora, SAMPLE_DICTIONARY, list(corpora.values()), sample_types)
     try:
-        terms = terms_of(load_corpus(corpus).documents)
+        terms = list_terms(load_corpus(corpus).documents)
     except FormatError as error:
         raise BadInput(str(error)) from None
     name, corpora = f"Demo, on {corpus.resolve().name}"[:200], dict.fromkeys(PROVIDERS, corpus.resolve())
     if not terms:
-        return Material(name, corpora, SAMPLE_DICTIONARY, [], sample_types)
+        return DemoData(name, corpora, SAMPLE_DICTIONARY, [], sample_types)
     dictionary = folder / "dictionary.tsv"
     dictionary.write_text("".join("\t".join(term) + "\n" for term in terms if term.text.strip()), encoding="utf-8")
-    return Material(name, corpora, dictionary, [corpus.resolve()], sorted({term.type for term in terms}))
+    return DemoData(name, corpora, dictionary, [corpus.resolve()], sorted({term.type for term in terms}))
 
 
-def _start_member(supervisor: Supervisor, member: fleet.Member, material: Material, gateway_url: str) -> None:
+def _start_server(supervisor: Supervisor, member: fleet.DemoServer, material: DemoData, gateway_url: str) -> None:
     gold = [f"--gold={path}" for path in material.gold if member.knows_gold]
     supervisor.start(
         f"The server {member.name}",
@@ -146,7 +146,7 @@ def _wait(supervisor: Supervisor, ready: Callable[[], bool]) -> None:
         raise click.ClickException(f"The demo did not start within {START_TIMEOUT} s.")
 
 
-def _ready(url: str, members: list[fleet.Member]) -> bool:
+def _is_ready(url: str, members: list[fleet.DemoServer]) -> bool:
     import httpx
 
     try:
@@ -158,23 +158,23 @@ def _ready(url: str, members: list[fleet.Member]) -> bool:
         return False
 
 
-def _run(supervisor: Supervisor, material: Material) -> None:
-    from metaserver.demo.live_quality import SECOND_VERSION_AFTER, second_version
+def _run(supervisor: Supervisor, material: DemoData) -> None:
+    from metaserver.demo.live_quality import SECOND_VERSION_AFTER, serve_second_version
 
     due_at = time.monotonic() + SECOND_VERSION_AFTER
     supervisor.watch(until=lambda: time.monotonic() > due_at)
-    with second_version(material.dictionary):
+    with serve_second_version(material.dictionary):
         supervisor.watch()
 
 
-def _open(folder: Path, gateway_url: str, has_stand_in: bool) -> None:
+def _fill_and_announce(folder: Path, gateway_url: str, has_stand_in: bool) -> None:
     from django.conf import settings
 
     from challenges.models import Challenge, Team, User
-    from metaserver.demo.annotators import open_to_users
+    from metaserver.demo.annotators import start_annotators
     from metaserver.demo.curation_projects import prepare_curation
-    from metaserver.demo.live_quality import send_triage_sets, where_to_see_versions
-    from metaserver.demo.organizer_pages import give_work_to, import_pmids, publish_a_practice
+    from metaserver.demo.live_quality import describe_versions, send_triage_sets
+    from metaserver.demo.organizer_pages import add_organizer_data, import_pmids, publish_practice_phase
     from metaserver.demo.reports import score_taggers
     from metaserver.demo.runs import submit_runs
     from metaserver.demo.tasks import publish_tasks
@@ -192,8 +192,8 @@ def _open(folder: Path, gateway_url: str, has_stand_in: bool) -> None:
     for warning in dict.fromkeys(applied.warnings):
         click.echo(f"Warning: {warning}", err=True)
     challenge = Challenge.objects.get()
-    give_work_to(organizer, challenge)
-    publish_a_practice(organizer, challenge)
+    add_organizer_data(organizer, challenge)
+    publish_practice_phase(organizer, challenge)
     publish_tasks(organizer, challenge)
     send_triage_sets(organizer, challenge)
     member.teams.add(Team.objects.earliest("pk"))
@@ -206,7 +206,7 @@ def _open(folder: Path, gateway_url: str, has_stand_in: bool) -> None:
         f"Public results, with no login: {settings.PUBLIC_URL}/challenges/{fleet.SLUG}/results/\n"
         f"A published ranking of runs: {settings.PUBLIC_URL}/challenges/{fleet.SLUG}/rankings/\n"
         f"{score_taggers(member, challenge)}\n"
-        f"{where_to_see_versions()}\n"
+        f"{describe_versions()}\n"
         f"{pmids}"
         f"REST API: {settings.PUBLIC_URL}/api/v1/\n"
         f"Gateway: {settings.GATEWAY_URL}\n"
@@ -219,6 +219,6 @@ def _open(folder: Path, gateway_url: str, has_stand_in: bool) -> None:
         f"{load_queues(organizer, member, challenge)}\n"
         f"{prepare_curation(organizer)}\n"
         f"E-mail (servers down and up, sign-up links) stays on this machine: tail -f {folder / _MAIL_FILE}\n"
-        f"{open_to_users(organizer, member, gateway_url)}\n"  # last, since it adds a second challenge
+        f"{start_annotators(organizer, member, gateway_url)}\n"  # last, since it adds a second challenge
         "Requests begin in a few seconds. Ctrl-C stops everything."
     )

@@ -12,7 +12,7 @@ from metaserver.demo import SAMPLE_DICTIONARY
 from metaserver.startup import BadInput, listen
 
 if TYPE_CHECKING:
-    from textmining.reference.keyword_classifier import Cues
+    from textmining.reference.keyword_classifier import KeywordClassifier
     from textmining.reference.taggers import Tagger
 
 _FILE = click.Path(path_type=Path)
@@ -72,7 +72,7 @@ def reference_server(
 
     from textmining.reference.becalm import ReferenceServer
     from textmining.reference.direct import SERVERS, PolledPubAnnotationServer
-    from textmining.reference.fault_profile import Character
+    from textmining.reference.fault_profile import FaultProfile
 
     if dictionary and gold:
         raise BadInput("Give --dictionary or --gold, not both.")
@@ -83,7 +83,7 @@ def reference_server(
     if not gateway.startswith(("http://", "https://")):
         raise BadInput(f"--gateway must be a whole http:// or https:// URL, not {gateway!r}.")
     logging.basicConfig(level=logging.ERROR if quiet else logging.WARNING, format="%(asctime)s %(message)s")
-    (tagger, cues), faults = _knowledge(dictionary, gold, relevant), Character(**character)
+    (tagger, cues), faults = _load_tagger(dictionary, gold, relevant), FaultProfile(**character)
     if protocol in SERVERS:
         kind = PolledPubAnnotationServer if polled else SERVERS[protocol]
         app, manner = kind(tagger, cues, faults).app, f"speaking {protocol}"
@@ -99,10 +99,12 @@ def reference_server(
         running.run(sockets=[socket])
 
 
-def _knowledge(dictionary: Path | None, gold: tuple[Path, ...], relevant: str | None) -> tuple["Tagger", "Cues"]:
+def _load_tagger(
+    dictionary: Path | None, gold: tuple[Path, ...], relevant: str | None
+) -> tuple["Tagger", "KeywordClassifier"]:
     from textmining.files.corpus import load_corpus
     from textmining.model import FormatError
-    from textmining.reference.keyword_classifier import Cues
+    from textmining.reference.keyword_classifier import KeywordClassifier
     from textmining.reference.taggers import DictionaryTagger, GoldTagger, read_dictionary
 
     try:
@@ -110,13 +112,13 @@ def _knowledge(dictionary: Path | None, gold: tuple[Path, ...], relevant: str | 
             documents = [document for path in gold for document in load_corpus(path).documents]
             if not any(document.mentions or document.labels for document in documents):
                 raise BadInput(f"{gold[0]}: it holds no annotations.")
-            return GoldTagger(documents), Cues(documents)
+            return GoldTagger(documents), KeywordClassifier(documents)
         terms, problems = read_dictionary(dictionary or SAMPLE_DICTIONARY)
     except FormatError as error:
         raise BadInput(str(error)) from None
     for problem in problems:
         click.echo(f"Warning: {dictionary}, {problem}", err=True)
     try:
-        return DictionaryTagger(terms), Cues(relevant=re.compile(relevant) if relevant else None)
+        return DictionaryTagger(terms), KeywordClassifier(relevant=re.compile(relevant) if relevant else None)
     except re.error as error:
         raise BadInput(f"--relevant is not a regular expression: {error}.") from None

@@ -62,22 +62,24 @@ def select_entries(
 def report(slug: str, as_json: bool, **filters: Any) -> None:
     """Print each server's metrics."""
     entries, scope = select_entries(slug, **filters)
-    from evaluation.live.parts import Syllabus
-    from evaluation.live.score_store import quality_now
+    from evaluation.live.parts import ScoringPlan
+    from evaluation.live.score_store import compute_current_quality
     from evaluation.live.standings import is_unfinished
-    from evaluation.performance.cache_verdicts import canary_figures
-    from evaluation.performance.metrics import metrics_of
-    from servers.gold_types import type_warnings
+    from evaluation.performance.cache_verdicts import summarize_canaries
+    from evaluation.performance.metrics import read_metrics
+    from servers.gold_types import list_type_warnings
 
     servers, qualities = [], {}
     if first := entries.first():
-        qualities = quality_now(entries, Syllabus(first.challenge_id), scope.phase, scope.since, scope.until)
-    for metrics in metrics_of(entries, scope):
+        qualities = compute_current_quality(
+            entries, ScoringPlan(first.challenge_id), scope.phase, scope.since, scope.until
+        )
+    for metrics in read_metrics(entries, scope):
         entry = metrics.entry
         scores = qualities.get(entry.pk, [])
         quality = {"quality": scores[0] if scores else None, "other_quality": scores[1:]}
-        canaries = canary_figures(entry, scope.phase, scope.period)
-        warnings = type_warnings(entry, for_organizer=True)
+        canaries = summarize_canaries(entry, scope.phase, scope.period)
+        warnings = list_type_warnings(entry, for_organizer=True)
         servers.append(metrics.figures | {"canaries": canaries} | quality | {"warnings": warnings})
         for warning in filter(None, [*warnings, *(score["unranked"] for score in scores)]):
             click.echo(f"Warning: {entry.server.name}: {warning}", err=True)
@@ -168,22 +170,22 @@ def export(slug: str, table: str, **filters: Any) -> None:
 def recount(slug: str, rebuild: bool) -> None:
     """Check a challenge's roll-ups, incidents and outages against its rows. Exits 1 if they differ."""
     entries, _ = select_entries(slug, None, None, None)
-    from evaluation.live.periodic_job import order_rescoring
+    from evaluation.live.periodic_job import queue_rescoring
     from evaluation.models import Recount
-    from evaluation.performance.recount.periodic_job import carry_on_recounts, order_rebuild
-    from evaluation.performance.recount.verification import discrepancies
+    from evaluation.performance.recount.periodic_job import queue_full_recount, run_recounts
+    from evaluation.performance.recount.verification import find_discrepancies
 
     if rebuild:
-        order_rebuild(entries)
-        order_rescoring(entries)
+        queue_full_recount(entries)
+        queue_rescoring(entries)
     if (under_way := Recount.objects.filter(entry__in=entries)).exists():
         click.echo("Finishing a recount. After a voiding, it waits for the requests that are still open.", err=True)
     while under_way.exists():
-        carry_on_recounts()
+        run_recounts()
         time.sleep(0.05)
     differing = False
     for entry in entries:
-        found = discrepancies(entry)
+        found = find_discrepancies(entry)
         differing |= bool(found)
         for line in found or ["Its figures agree with the rows."]:
             click.echo(f"{entry.server.name}: {line}")

@@ -9,14 +9,14 @@ import click
 
 from metaserver import environment
 from metaserver.ops.supervisor import Supervisor
-from metaserver.startup import exclusively, listen, load_django, require_public_urls
+from metaserver.startup import hold_lock, listen, load_django, require_public_urls
 
 logger = logging.getLogger(__name__)
 PORT = click.IntRange(1, 65_535)
 host_option = click.option("--host", default="127.0.0.1", help="The address to listen on.")
 
 
-def _begin(role: str) -> None:
+def _start_process(role: str) -> None:
     from metaserver.ops.monitoring.logs import begin_role
 
     begin_role(role)
@@ -24,8 +24,8 @@ def _begin(role: str) -> None:
     logger.info("Started.")
 
 
-def _alone(role: str) -> AbstractContextManager[None]:
-    return exclusively(role, waiting_message=f"Another {role} is running; this one waits to take over.")
+def _lock_role(role: str) -> AbstractContextManager[None]:
+    return hold_lock(role, waiting_message=f"Another {role} is running; this one waits to take over.")
 
 
 def _exit_on_signals() -> None:
@@ -47,8 +47,8 @@ def web(host: str, port: int, processes: int) -> None:
 
     with listen(host, port) as probe:
         address = probe.getsockname()[0]
-    environment.remember_address("web", host, port)
-    _begin("web")
+    environment.save_address("web", host, port)
+    _start_process("web")
     Granian(
         "metaserver.wsgi:application",
         address=address,
@@ -71,16 +71,16 @@ def web(host: str, port: int, processes: int) -> None:
 def gateway(host: str, port: int) -> None:
     """Serve documents to annotation servers, and take their responses."""
     require_public_urls(host, {"METASERVER_GATEWAY_URL": port})
-    _begin("gateway")
+    _start_process("gateway")
     from scheduler.gateway.app import Gateway
     from scheduler.gateway.server import GatewayServer
     from scheduler.runtime.clock import prepare_timed_process
-    from scheduler.runtime.helper_process import helper_process
+    from scheduler.runtime.helper_process import get_helper_process
 
-    with _alone("gateway"), listen(host, port) as socket:
-        environment.remember_address("gateway", host, port)
+    with _lock_role("gateway"), listen(host, port) as socket:
+        environment.save_address("gateway", host, port)
         server = GatewayServer(Gateway().app)
-        helper_process()
+        get_helper_process()
         prepare_timed_process()
         _exit_on_signals()
         server.run(sockets=[socket])
@@ -91,10 +91,10 @@ def dispatcher() -> None:
     """Send each request and heartbeat at its planned instant."""
     import uvloop
 
-    _begin("dispatcher")
+    _start_process("dispatcher")
     from scheduler.dispatcher.main import run_until_signalled
 
-    with _alone("dispatcher"):
+    with _lock_role("dispatcher"):
         uvloop.run(run_until_signalled())
 
 
@@ -102,14 +102,14 @@ def dispatcher() -> None:
 @click.option("--processes", default=2, type=click.IntRange(1, 64), help="With Celery.")
 def worker(processes: int) -> None:
     """Settle requests and compute the figures."""
-    _begin("worker")
+    _start_process("worker")
     from django.conf import settings
 
     from metaserver import jobs
 
     if not settings.REDIS_URL:
         _exit_on_signals()
-        jobs.tick_forever(jobs.EVALUATION)
+        jobs.run_forever(jobs.EVALUATION)
     from metaserver.celery import app
 
     alone = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
@@ -119,14 +119,14 @@ def worker(processes: int) -> None:
 @click.command()
 def beat() -> None:
     """Keep the schedule, so that windows become requests ahead of time."""
-    _begin("beat")
+    _start_process("beat")
     from django.conf import settings
 
     from metaserver import jobs
 
     if not settings.REDIS_URL:
         _exit_on_signals()
-        jobs.tick_forever([jobs.PLANNING], role="beat")
+        jobs.run_forever([jobs.PLANNING], role="beat")
     from metaserver.celery import app
 
     app.start(["--quiet", "beat", "--loglevel=WARNING"])
@@ -139,7 +139,7 @@ def beat() -> None:
 def serve(host: str, port: int, gateway_port: int) -> None:
     """Migrate, then run every role on this machine until stopped."""
     require_public_urls(host, {"METASERVER_PUBLIC_URL": port, "METASERVER_GATEWAY_URL": gateway_port})
-    with Supervisor() as supervisor, exclusively("serve", refusal=already_serving()):
+    with Supervisor() as supervisor, hold_lock("serve", refusal=describe_conflict()):
         start_roles(supervisor, host, port, gateway_port)
         from django.conf import settings
 
@@ -151,14 +151,14 @@ def serve(host: str, port: int, gateway_port: int) -> None:
         supervisor.watch()
 
 
-def already_serving() -> str:
+def describe_conflict() -> str:
     return f"A metaserver is already serving {environment.data_dir()}."
 
 
 def start_roles(supervisor: Supervisor, host: str, port: int, gateway_port: int) -> None:
     with listen(host, port), listen(host, gateway_port):
-        environment.remember_address("web", host, port)
-        environment.remember_address("gateway", host, gateway_port)
+        environment.save_address("web", host, port)
+        environment.save_address("gateway", host, gateway_port)
     load_django()
     from scheduler.runtime.health import forget_pulses
 

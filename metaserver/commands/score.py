@@ -13,7 +13,7 @@ from metaserver.startup import BadInput
 from textmining.files.format import list_readable
 from textmining.model import FormatError
 from textmining.scoring.files import read_vocabulary, score_files
-from textmining.scoring.json_output import ranking_data, score_data
+from textmining.scoring.json_output import score_data, serialize_ranking
 from textmining.scoring.label_lists import LIST
 from textmining.scoring.options import MAX_SAMPLES, SAMPLES, SHARED_OPTIONS, Option, OptionError
 from textmining.scoring.results import Score
@@ -24,7 +24,7 @@ _OFFICIAL_SCORERS = list(dict.fromkeys(name for kind in KINDS.values() for name 
 _FORMAT = click.Choice([*list_readable(), LIST], case_sensitive=False)
 
 
-def _type_map(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+def _parse_type_map(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
     mapping: dict[str, str] = {}
     for value in values:
         sources, _, target = value.partition("=")
@@ -66,7 +66,7 @@ def _add_options_of_kinds(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--compat", type=click.Choice(_OFFICIAL_SCORERS, False), help="That scorer's numbers, quirks included.")
 @click.option("--type", "types", metavar="T", multiple=True, help="Only this entity type. May be repeated.")
 @click.option(
-    "--map", "type_map", metavar="CLASS=T", multiple=True, callback=_type_map, help="Count a class as a type."
+    "--map", "type_map", metavar="CLASS=T", multiple=True, callback=_parse_type_map, help="Count a class as a type."
 )
 @click.option("--ignore-types", is_flag=True, help="Do not compare entity types.")
 @click.option("--vocabulary", metavar="FILE", multiple=True, help="concepts: a CTD vocabulary. May be repeated.")
@@ -86,14 +86,14 @@ def score(kind: str, gold: str, predictions: tuple[str, ...], as_json: bool, det
     resamples = given.pop("bootstrap") or bool(sampling) or len(predictions) > 1
     gc.disable()  # reading makes millions of objects without cycles, so collecting them only wastes time
     try:
-        scores = _scores(kind, gold, predictions, **given)
+        scores = _score_runs(kind, gold, predictions, **given)
         ranking = None
         if resamples:
             from textmining.scoring.bootstrap import rank
 
             ranking = rank(scores, **sampling)
     except (FormatError, OptionError) as error:
-        raise BadInput("\n".join(map(score_text.printable, str(error).split("\n")))) from None
+        raise BadInput("\n".join(map(score_text.make_printable, str(error).split("\n")))) from None
     finally:
         gc.freeze()
         gc.enable()
@@ -101,7 +101,7 @@ def score(kind: str, gold: str, predictions: tuple[str, ...], as_json: bool, det
     first, *_ = scores.values()
     if ranking and len(scores) > 1:
         if as_json:
-            _print_json({"kind": kind, **ranking_data(scores, ranking, details)})
+            _print_json({"kind": kind, **serialize_ranking(scores, ranking, details)})
         else:
             score_text.print_ranking(scores, ranking, details)
     elif as_json:
@@ -111,7 +111,7 @@ def score(kind: str, gold: str, predictions: tuple[str, ...], as_json: bool, det
         score_text.print_score(first, ranking.standings[0].estimate if ranking else None, details)
 
 
-def _scores(
+def _score_runs(
     kind: str,
     gold: str,
     runs: tuple[str, ...],
@@ -136,7 +136,7 @@ def _warn(scores: dict[str, Score], everything: bool) -> None:
     warnings = list(dict.fromkeys(str(warning) for score in scores.values() for warning in score.warnings))
     shown = warnings if everything else warnings[:MAX_WARNINGS_SHOWN]
     for warning in shown:
-        click.echo(f"Warning: {score_text.printable(warning)}", err=True)
+        click.echo(f"Warning: {score_text.make_printable(warning)}", err=True)
     if len(shown) < len(warnings):
         click.echo(f"… and {len(warnings) - len(shown):,} more warnings; --details lists them.", err=True)
 

@@ -19,29 +19,29 @@ from django.utils import timezone
 from starlette.applications import Starlette
 from starlette.routing import Mount
 
-from challenges.audit import on_page
+from challenges.audit import page_actor
 from challenges.models import Challenge, User
-from consensus.access import open_datasets
+from consensus.access import list_open_datasets
 from consensus.silver.requests import start_silver
 from documents.gold import publish_gold
 from metaserver.demo import SAMPLE_DIR
 from metaserver.startup import listen
 from organizer.entries import enter_server
 from servers.models import Server
-from textmining.consensus.ballots import Rule
+from textmining.consensus.ballots import VotingRule
 from textmining.files.corpus import load_corpus
 from textmining.model import Collection, Document
 from textmining.providers import ABSTRACTS
 from textmining.reference.becalm import ReferenceServer
 from textmining.reference.direct import SERVERS
-from textmining.reference.fault_profile import Character
-from textmining.reference.keyword_classifier import Cues
-from textmining.reference.taggers import DictionaryTagger, Term, read_dictionary, terms_of
+from textmining.reference.fault_profile import FaultProfile
+from textmining.reference.keyword_classifier import KeywordClassifier
+from textmining.reference.taggers import DictionaryTagger, Term, list_terms, read_dictionary
 
 EVERY_TYPE = ("CHEMICAL", "DISEASE", "GENE", "ORGANISM")
 
 
-class Annotator(NamedTuple):
+class DemoAnnotator(NamedTuple):
     """A demo server. Its dictionary lacks the share `forgets` of the sample's terms, and has `invents` wrong words."""
 
     name: str
@@ -54,26 +54,26 @@ class Annotator(NamedTuple):
 
 
 ANNOTATORS = (
-    Annotator("careful", "bioc", EVERY_TYPE, 0.2, forgets=0.25, invents=3),
-    Annotator("eager", "pubannotation", EVERY_TYPE, 1.2, forgets=0.08, invents=28),
-    Annotator("clinical", "becalm", EVERY_TYPE[:3], 2.5, forgets=0.12, invents=12),
-    Annotator("silent", "pubannotation", EVERY_TYPE[:2], 0, hung=True),
+    DemoAnnotator("careful", "bioc", EVERY_TYPE, 0.2, forgets=0.25, invents=3),
+    DemoAnnotator("eager", "pubannotation", EVERY_TYPE, 1.2, forgets=0.08, invents=28),
+    DemoAnnotator("clinical", "becalm", EVERY_TYPE[:3], 2.5, forgets=0.12, invents=12),
+    DemoAnnotator("silent", "pubannotation", EVERY_TYPE[:2], 0, hung=True),
 )
 
 
-def _terms(annotator: Annotator, documents: Sequence[Document]) -> list[Term]:
+def _build_dictionary(annotator: DemoAnnotator, documents: Sequence[Document]) -> list[Term]:
     draw = random.Random(annotator.name)
     linked = read_dictionary(SAMPLE_DIR / "linked.tsv")[0]
-    known = {term.text.casefold(): term for term in (*terms_of(documents), *linked)}
+    known = {term.text.casefold(): term for term in (*list_terms(documents), *linked)}
     text = " ".join(section.text for document in documents for section in document.sections).casefold()
     words = draw.sample(sorted(set(re.findall(r"[a-z]{7,}", text)) - set(known)), annotator.invents)
     kept = [term for term in known.values() if draw.random() >= annotator.forgets and term.type in annotator.types]
     return kept + [Term(word, draw.choice(annotator.types)) for word in words]
 
 
-def open_to_users(organizer: User, member: User, gateway_url: str) -> str:
+def start_annotators(organizer: User, member: User, gateway_url: str) -> str:
     """Start the servers in one thread of this process. Return a line that tells the visitor where to look."""
-    by, now, socket = on_page(organizer), timezone.now(), listen("127.0.0.1", 0)
+    by, now, socket = page_actor(organizer), timezone.now(), listen("127.0.0.1", 0)
     documents = [
         each for name in ("abstracts", "patents") for each in load_corpus(SAMPLE_DIR / f"{name}.pubtator").documents
     ]
@@ -85,9 +85,12 @@ def open_to_users(organizer: User, member: User, gateway_url: str) -> str:
     mounts, voters = [], []
     for each in ANNOTATORS:
         keys = {"api_key": secrets.token_hex(20), "secret": secrets.token_hex(20)}
-        tagger, character = DictionaryTagger(_terms(each, documents)), Character(delay=each.delay, hung=each.hung)
+        tagger, character = (
+            DictionaryTagger(_build_dictionary(each, documents)),
+            FaultProfile(delay=each.delay, hung=each.hung),
+        )
         if each.protocol in SERVERS:
-            app = SERVERS[each.protocol](tagger, Cues(), character).app
+            app = SERVERS[each.protocol](tagger, KeywordClassifier(), character).app
         else:
             app = ReferenceServer(tagger, character, gateway_url, keys["api_key"], keys["secret"], "JSON").app
         mounts.append(Mount(f"/{each.name}", app))
@@ -105,7 +108,7 @@ def open_to_users(organizer: User, member: User, gateway_url: str) -> str:
     config = uvicorn.Config(Starlette(routes=mounts), access_log=False, log_config=None, ws="none", lifespan="off")
     threading.Thread(target=uvicorn.Server(config).run, args=[[socket]], daemon=True).start()
     Server.objects.filter(name="steady").update(annotates_for_users=True)  # to show one that is held back
-    for user, dataset in ((organizer, samples), *((member, each) for each in open_datasets(member)[:1])):
+    for user, dataset in ((organizer, samples), *((member, each) for each in list_open_datasets(member)[:1])):
         with suppress(ValidationError):  # the visitor's own corpus may be the sample, and blinded
-            start_silver(user, dataset, voters, [], Rule(), batch=8)
+            start_silver(user, dataset, voters, [], VotingRule(), batch=8)
     return f"Many servers at once: {settings.PUBLIC_URL}/annotate/?example and {settings.PUBLIC_URL}/silver/"

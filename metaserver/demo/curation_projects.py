@@ -8,11 +8,11 @@ from django.core.files import File
 from django.db import transaction
 from django.urls import reverse
 
-from challenges.audit import on_page
+from challenges.audit import page_actor
 from challenges.models import User
 from curation import job_process  # noqa: F401 (loaded now, not while a transaction is open)
-from curation.annotations.rules import Place
-from curation.annotations.store import Change, annotation_at, write, writing_to
+from curation.annotations.rules import SectionSpan
+from curation.annotations.store import DocumentChange, build_annotation, lock_workspace, write_changes
 from curation.jobs import RUNNER
 from curation.models import EntityClass, ExtraField, Origin, Project, Workspace
 from curation.projects import corpus, setup
@@ -22,7 +22,7 @@ from textmining.files.corpus import load_annotated
 from textmining.model import Document
 
 TEXTS = SAMPLE_DIR / "abstracts.pubtator"
-STAND_INS = {"model-labels@example.org": TEXTS, "dictionary-tagger@example.org": SAMPLE_DIR / "run.tsv"}
+SIMULATED_ANNOTATORS = {"model-labels@example.org": TEXTS, "dictionary-tagger@example.org": SAMPLE_DIR / "run.tsv"}
 GUIDELINES = """Mark every name of a chemical, a disease or a gene, each time that it occurs.
 Take the longest name: "type 2 diabetes", not "diabetes".
 
@@ -31,18 +31,20 @@ The texts were written for the demo. Its first annotations are model-labelled, w
 
 def prepare_curation(organizer: User) -> str:
     """Create the projects, and return lines that tell the visitor what to try."""
-    by, labelled = on_page(organizer), load_annotated(TEXTS).documents
-    fresh = _project("Annotating (model-labelled start)", organizer, [organizer.email])
+    by, labelled = page_actor(organizer), load_annotated(TEXTS).documents
+    fresh = _create_project("Annotating (model-labelled start)", organizer, [organizer.email])
     own = control.start_round(fresh, by).workspaces.get()
     _annotate(own, labelled[:2], Origin.MANUAL)  # only manual work gives suggestions
 
-    disputed = _project("Adjudicating (model-labelled)", organizer, list(STAND_INS))
+    disputed = _create_project("Adjudicating (model-labelled)", organizer, list(SIMULATED_ANNOTATORS))
     round = control.start_round(disputed, by, suggests=False)
     for workspace in round.workspaces.all():
-        _annotate(workspace, load_annotated(STAND_INS[workspace.name], texts=TEXTS).documents, Origin.AUTOMATIC)
-    with _at_once():
+        _annotate(
+            workspace, load_annotated(SIMULATED_ANNOTATORS[workspace.name], texts=TEXTS).documents, Origin.AUTOMATIC
+        )
+    with _run_job_inline():
         control.close_round(round, by)
-    with _at_once():
+    with _run_job_inline():
         control.adjudicate(round, by)
     editor = settings.PUBLIC_URL + reverse("curation-editor", args=[own.pk])
     agreement = settings.PUBLIC_URL + reverse("curation-agreement", args=[disputed.pk, round.number])
@@ -50,17 +52,17 @@ def prepare_curation(organizer: User) -> str:
 
 
 @contextmanager
-def _at_once() -> Iterator[None]:
+def _run_job_inline() -> Iterator[None]:
     """Run the block's long job in this process, before the worker can see it."""
     with transaction.atomic():
         yield
         RUNNER.run_waiting()
 
 
-def _project(name: str, organizer: User, annotators: Sequence[str]) -> Project:
+def _create_project(name: str, organizer: User, annotators: Sequence[str]) -> Project:
     project = setup.create_project({"name": name, "guidelines": GUIDELINES}, organizer)
-    with TEXTS.open("rb") as file, _at_once():
-        corpus.add_corpus(project, on_page(organizer), files=[File(file, TEXTS.name)])
+    with TEXTS.open("rb") as file, _run_job_inline():
+        corpus.add_corpus(project, page_actor(organizer), files=[File(file, TEXTS.name)])
     for class_name in ("CHEMICAL", "DISEASE", "GENE"):
         setup.save_class(project, EntityClass(), {"name": class_name})
     setup.save_field(project, ExtraField(), {"name": "MeSH", "identifier": True})
@@ -75,7 +77,9 @@ def _annotate(workspace: Workspace, documents: Sequence[Document], origin: str) 
     for position, document in enumerate(documents):
         texts = [section.text for section in document.sections]
         known = [each for each in document.mentions if each.type in classes]
-        wanted = [annotation_at(texts, Place(x.section, *x.spans[0]), classes[x.type], {}, origin) for x in known]
-        changes.append(Change(position, project.rules.filter_allowed(texts, wanted)[0], done=True))
-    with writing_to(workspace):
-        write(workspace, changes)
+        wanted = [
+            build_annotation(texts, SectionSpan(x.section, *x.spans[0]), classes[x.type], {}, origin) for x in known
+        ]
+        changes.append(DocumentChange(position, project.rules.filter_allowed(texts, wanted)[0], done=True))
+    with lock_workspace(workspace):
+        write_changes(workspace, changes)

@@ -10,7 +10,7 @@ SLUG = "demo"
 
 
 @dataclass
-class Member:
+class DemoServer:
     name: str
     team: str
     method: str
@@ -25,17 +25,17 @@ class Member:
     secret: str = field(default_factory=lambda: secrets.token_hex(20))
 
 
-def fleet() -> list[Member]:
+def build_servers() -> list[DemoServer]:
     return [
-        Member("steady", "Demo team A", "Dictionary look-up", "JSON", "--slow 0.03 --jitter 0.04"),
-        Member(
+        DemoServer("steady", "Demo team A", "Dictionary look-up", "JSON", "--slow 0.03 --jitter 0.04"),
+        DemoServer(
             "flaky",
             "Demo team A",
             "Counts offsets in bytes, fails some requests, and goes down by turns",
             "TSV",
             "--slow 0.1 --jitter 0.2 --byte-offsets --flaky 0.1 --cycle 5 4 --cycle 5 7 --cycle 20 5",
         ),
-        Member(
+        DemoServer(
             "slow",
             "Demo team B",
             "Answers with the gold, slowly, and now and then too late",
@@ -43,17 +43,19 @@ def fleet() -> list[Member]:
             "--slow 0.9 --jitter 2.2",
             knows_gold=True,
         ),
-        Member(
+        DemoServer(
             "malformed",
             "Demo team B",
             "Cuts some responses short",
             "BIOCJSON",
             "--slow 0.15 --jitter 0.1 --malformed 0.15",
         ),
-        Member("caching", "Demo team C", "Fetches each document once", "JSON", "--caching"),
-        Member("memorizing", "Demo team C", "Fetches, then repeats its first answer", "TSV", "--caching-predictions"),
-        Member("hung", "Demo team C", "Never replies", "JSON", "--hung"),
-        Member(
+        DemoServer("caching", "Demo team C", "Fetches each document once", "JSON", "--caching"),
+        DemoServer(
+            "memorizing", "Demo team C", "Fetches, then repeats its first answer", "TSV", "--caching-predictions"
+        ),
+        DemoServer("hung", "Demo team C", "Never replies", "JSON", "--hung"),
+        DemoServer(
             "ctd-chem",
             "Demo team A",
             "Dictionary look-up, as a BioC service for chemicals",
@@ -63,7 +65,7 @@ def fleet() -> list[Member]:
             path="chem",
             types=["CHEMICAL"],
         ),
-        Member(
+        DemoServer(
             "classifier",
             "Demo team D",
             "Ranks articles by their words in capitals, and names their methods by cue words",
@@ -73,7 +75,7 @@ def fleet() -> list[Member]:
             path="RPC2",
             types=["ACT", "IMT"],
         ),
-        Member(
+        DemoServer(
             "polled",
             "Demo team D",
             "Dictionary look-up, whose result is collected by polling",
@@ -84,21 +86,21 @@ def fleet() -> list[Member]:
     ]
 
 
-def _table(heading: str, **values: object) -> str:
+def _format_table(heading: str, **values: object) -> str:
     # JSON spells these values as TOML does.
     return "\n".join(
         [heading, *(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in values.items()), ""]
     )
 
 
-def challenge_file(name: str, corpora: Mapping[str, Path], types: list[str], members: list[Member]) -> str:
+def build_challenge_file(name: str, corpora: Mapping[str, Path], types: list[str], members: list[DemoServer]) -> str:
     everything = list(corpora)
     tables = [
-        _table("", slug=SLUG, name=name, deadline=3, heartbeat=1),
-        *(_table("[[corpora]]", slug=each, provider=each, path=str(path)) for each, path in corpora.items()),
-        _table("[[windows]]", slug="background", corpora=everything, duration=30 * 86_400, rate=1, canaries=0.4),
-        _table("[[windows]]", slug="opening-ramp", corpora=everything, duration=60, pattern="ramp", rate=2),
-        _table(
+        _format_table("", slug=SLUG, name=name, deadline=3, heartbeat=1),
+        *(_format_table("[[corpora]]", slug=each, provider=each, path=str(path)) for each, path in corpora.items()),
+        _format_table("[[windows]]", slug="background", corpora=everything, duration=30 * 86_400, rate=1, canaries=0.4),
+        _format_table("[[windows]]", slug="opening-ramp", corpora=everything, duration=60, pattern="ramp", rate=2),
+        _format_table(
             "[[windows]]",
             slug="patent-bursts",
             corpora=["patents"],
@@ -108,7 +110,7 @@ def challenge_file(name: str, corpora: Mapping[str, Path], types: list[str], mem
             rate=1,
             burst_size=5,
         ),
-        _table(
+        _format_table(
             "[[windows]]",
             slug="irregular-batches",
             corpora=everything,
@@ -125,5 +127,7 @@ def challenge_file(name: str, corpora: Mapping[str, Path], types: list[str], mem
         about = {"institution": "The demo", "administrator": "Demo desk", "email": "desk@example.org"}
         software = {"language": "Python", "version": "1", "method": member.method, "formats": [member.format]}
         keys = {"api_key": member.api_key, "secret": member.secret}
-        tables.append(_table("[[servers]]", **identity, **about, **software, types=member.types or types, **keys))
+        tables.append(
+            _format_table("[[servers]]", **identity, **about, **software, types=member.types or types, **keys)
+        )
     return "\n".join(tables)

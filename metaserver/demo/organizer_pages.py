@@ -7,7 +7,7 @@ from django.core.files import File
 from django.urls import reverse
 from django.utils import timezone
 
-from challenges.audit import on_page
+from challenges.audit import page_actor
 from challenges.models import Challenge, Phase, Team, User
 from metaserver.demo import SAMPLE_DIR, pubmed
 from organizer import corpora, imports, organizers, periods, setup, windows
@@ -18,13 +18,13 @@ from servers.models import EntityType
 PRACTICE = timedelta(seconds=90)
 
 
-def give_work_to(organizer: User, challenge: Challenge) -> None:
-    by, tomorrow = on_page(organizer), timezone.now().replace(minute=0, second=0, microsecond=0) + timedelta(days=1)
+def add_organizer_data(organizer: User, challenge: Challenge) -> None:
+    by, tomorrow = page_actor(organizer), timezone.now().replace(minute=0, second=0, microsecond=0) + timedelta(days=1)
     with (SAMPLE_DIR / "abstracts.pubtator").open("rb") as file:
         files = [File(file, "abstracts.pubtator")]
         imports.request_import(challenge.tasks.get(), by, slug="uploaded", files=files, split="development")
     mornings = {"slug": "weekday-mornings", "repeat": "0 9 * * 1-5", "duration": 600, "pattern": "ramp", "rate": 0.5}
-    mornings |= {"datasets": list(corpora.datasets_of(challenge).filter(slug="patents")), "paused": True}
+    mornings |= {"datasets": list(corpora.get_datasets(challenge).filter(slug="patents")), "paused": True}
     windows.save_window(challenge, Window(), mornings, by)
     reason = "To show how maintenance is announced"
     periods.declare(challenge, Gap.Reason.MAINTENANCE, tomorrow, tomorrow + timedelta(minutes=30), reason, by)
@@ -35,9 +35,9 @@ def give_work_to(organizer: User, challenge: Challenge) -> None:
 
 def import_pmids(organizer: User, challenge: Challenge) -> str:
     """Import PMIDs from the fake PubMed. Return lines that tell the visitor where to look."""
-    first, *others = pubmed.records()
+    first, *others = pubmed.load_records()
     untidy = "\n".join([f"PMID: {first}", *others, first, "99299999"])  # a repeat and an unknown one, for the report
-    job = imports.request_import(challenge.tasks.earliest("pk"), on_page(organizer), slug="by-pmid", pmids=untidy)
+    job = imports.request_import(challenge.tasks.earliest("pk"), page_actor(organizer), slug="by-pmid", pmids=untidy)
     page = settings.PUBLIC_URL + reverse("import", args=[challenge.slug, job.pk])
     return (
         f"An import of PMIDs, for the organizer: {page}\n"
@@ -45,11 +45,11 @@ def import_pmids(organizer: User, challenge: Challenge) -> str:
     )
 
 
-def publish_a_practice(organizer: User, challenge: Challenge) -> None:
-    by, phase = on_page(organizer), Phase(challenge=challenge)
+def publish_practice_phase(organizer: User, challenge: Challenge) -> None:
+    by, phase = page_actor(organizer), Phase(challenge=challenge)
     practice = {"slug": "practice", "kind": Phase.Kind.PRACTICE, "ends_at": timezone.now() + PRACTICE}
     setup.save_phase(phase, practice | {"published": True}, by)
     load = {"slug": "warm-up", "phase": phase, "duration": PRACTICE.total_seconds(), "rate": 0.5, "canaries": 0.4}
-    windows.save_window(challenge, Window(), load | {"datasets": list(corpora.datasets_of(challenge))}, by)
+    windows.save_window(challenge, Window(), load | {"datasets": list(corpora.get_datasets(challenge))}, by)
     # A mark on its response-time chart.
     registry.update_server(challenge.entries.earliest("pk").server, {"version": "1.1"})

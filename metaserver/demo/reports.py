@@ -8,10 +8,10 @@ from django.conf import settings
 from django.urls import reverse
 
 from challenges.models import Challenge, Team, User
-from documents.collections import collection_of
+from documents.collections import load_collection
 from documents.models import Dataset
 from evaluation.runs.models import Run, ScoringJob
-from evaluation.runs.periodic_job import work_off
+from evaluation.runs.periodic_job import run_pending
 from evaluation.runs.submissions import save_run
 from textmining.model import Collection, Document, Label, Mention
 
@@ -23,7 +23,7 @@ GUESSES: Rules = [(r"serum \w+", "CHEMICAL", 0.4), (r"\w{3,}(?:ium|ide|ee|ate)|v
 AILMENTS: Rules = [(r"\w+(?:osis|itis|pathy|aemia|ache|ea|sion)|diabetes", "DISEASE", 0.7)]
 
 
-def _found(text: Document, rules: Rules) -> Iterator[Mention]:
+def _find_mentions(text: Document, rules: Rules) -> Iterator[Mention]:
     """Yield the mentions that the rules match. Where matches overlap, the earlier rule wins."""
     for index, section in enumerate(text.sections):
         taken: set[int] = set()
@@ -34,11 +34,11 @@ def _found(text: Document, rules: Rules) -> Iterator[Mention]:
                     yield Mention(index, [match.span()], match[0], type, score=confidence)
 
 
-def _tagger(rules: Rules) -> Callable[[Document], Document]:
-    return lambda text: Document(text.id, mentions=list(_found(text, rules)))
+def _make_tagger(rules: Rules) -> Callable[[Document], Document]:
+    return lambda text: Document(text.id, mentions=list(_find_mentions(text, rules)))
 
 
-def _capitals(text: Document) -> Document:
+def _classify_by_capitals(text: Document) -> Document:
     symbols = len(re.findall(r"\b[A-Z]{3,}\b", " ".join(section.text for section in text.sections)))
     return Document(text.id, labels=[Label("1", 1 - 0.5 / (1 + symbols)) if symbols else Label("0", 0.6)])
 
@@ -47,20 +47,20 @@ def score_taggers(member: User, challenge: Challenge) -> str:
     own = member.teams.get()
     rival = Team.objects.filter(runs__dataset__task__challenge=challenge).exclude(pk=own.pk).earliest("pk")
     systems = [
-        ("triage-development", own, "capital letters", _capitals),
-        ("diseases-development", own, "word endings", _tagger(AILMENTS)),
-        ("chemicals-development", rival, "short endings", _tagger(ENDINGS)),
-        ("chemicals-development", own, "drug endings", _tagger(DRUGS)),
-        ("chemicals-development", own, "all endings", _tagger(DRUGS + GUESSES + ENDINGS)),
+        ("triage-development", own, "capital letters", _classify_by_capitals),
+        ("diseases-development", own, "word endings", _make_tagger(AILMENTS)),
+        ("chemicals-development", rival, "short endings", _make_tagger(ENDINGS)),
+        ("chemicals-development", own, "drug endings", _make_tagger(DRUGS)),
+        ("chemicals-development", own, "all endings", _make_tagger(DRUGS + GUESSES + ENDINGS)),
     ]
     for slug, team, name, system in systems:
         dataset = Dataset.objects.get(task__challenge=challenge, slug=slug)
-        answers = Collection([system(text) for text in collection_of(dataset.corpus).documents])
+        answers = Collection([system(text) for text in load_collection(dataset.corpus).documents])
         run = save_run(Run(dataset=dataset, source=Run.Source.FILE, name=name, team=team), answers)
-    work_off()
+    run_pending()
     while ScoringJob.objects.filter(state__in=ScoringJob.UNFINISHED).exists():  # the worker took one first
         time.sleep(0.1)
-        work_off()
+        run_pending()
     report, hardest = (
         reverse("report", args=[challenge.slug, run.report.pk]),
         reverse("hardest", args=[challenge.slug, slug]),

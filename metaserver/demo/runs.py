@@ -7,13 +7,13 @@ import random
 
 from msgspec.structs import replace
 
-from challenges.audit import on_page
-from challenges.invitations import enrol_team
+from challenges.audit import page_actor
+from challenges.invitations import get_or_create_team
 from challenges.models import Challenge, Team, User
-from documents.gold import gold_documents
+from documents.gold import load_gold_documents
 from documents.models import Dataset
 from evaluation.runs.models import Run
-from evaluation.runs.periodic_job import work_off
+from evaluation.runs.periodic_job import run_pending
 from evaluation.runs.submissions import save_run
 from evaluation.runs.uploads import save_imported
 from organizer import tasks
@@ -24,7 +24,7 @@ OWN = {"baseline": 0.35, "tuned": 0.12}
 RIVALS = {"Demo team B": {"ensemble": 0.08}, "Demo team C": {"rules": 0.3}, "Demo team D": {"lookup": 0.6}}
 
 
-def _spoilt(dataset: Dataset, share: float, seed: str) -> Collection:
+def _add_errors(dataset: Dataset, share: float, seed: str) -> Collection:
     chance = random.Random(seed)
 
     def answer(mention: Mention) -> list[Mention]:
@@ -35,7 +35,7 @@ def _spoilt(dataset: Dataset, share: float, seed: str) -> Collection:
         start, end = mention.spans[0]
         return [replace(mention, spans=[(start, end - 1)], text=mention.text[:-1], attributes={})]
 
-    documents = gold_documents(dataset)
+    documents = load_gold_documents(dataset)
     for document in documents:
         document.mentions = [each for mention in document.mentions for each in answer(mention)]
     return Collection(documents)
@@ -43,17 +43,17 @@ def _spoilt(dataset: Dataset, share: float, seed: str) -> Collection:
 
 def submit_runs(organizer: User, member: User, challenge: Challenge) -> None:
     sets = {each.slug: each for each in Dataset.objects.filter(task__challenge=challenge)}
-    by, own = on_page(organizer), member.teams.get()
+    by, own = page_actor(organizer), member.teams.get()
     entered: dict[Team, dict[str, float]] = {own: OWN}
-    entered |= {enrol_team(challenge, name)[0].team: runs for name, runs in RIVALS.items()}
+    entered |= {get_or_create_team(challenge, name)[0].team: runs for name, runs in RIVALS.items()}
     for team, runs in entered.items():
         for name, share in runs.items():
             for slug in ("chemicals-test", *(("chemicals-development", "diseases-test") if team == own else ())):
                 dataset = sets[slug]
                 run = Run(dataset=dataset, source=Run.Source.FILE, name=name, team=team, final=dataset.blinded)
-                save_run(run, _spoilt(dataset, share, name))
+                save_run(run, _add_errors(dataset, share, name))
     test = sets["chemicals-test"]
     earlier = Run(dataset=test, source=Run.Source.IMPORTED, name="winner", origin="An earlier demo")
-    save_imported(earlier, _spoilt(test, 0.2, earlier.name), by)
+    save_imported(earlier, _add_errors(test, 0.2, earlier.name), by)
     tasks.save_task(test.task, {"results_published": True}, by)
-    work_off()
+    run_pending()

@@ -7,7 +7,7 @@ from typing import Any
 from django.utils import timezone
 from msgspec.structs import replace
 
-from challenges.audit import on_page
+from challenges.audit import page_actor
 from challenges.models import Challenge, Task, User
 from documents.gold import publish_gold
 from documents.models import Dataset
@@ -20,7 +20,7 @@ PROVIDER_OF = {"training": "patents", "development": "abstracts", "test": "pubme
 CLASSES = {"TRIVIAL": "CHEMICAL", "SYSTEMATIC": "CHEMICAL"}
 
 
-def _chemicals(document: Document) -> Document:
+def _keep_chemicals(document: Document) -> Document:
     """Keep the chemicals, and give each a class that depends only on its spelling."""
     found = [each for each in document.mentions if each.type == "CHEMICAL"]
     return replace(
@@ -28,27 +28,30 @@ def _chemicals(document: Document) -> Document:
     )
 
 
-def _diseases(document: Document) -> Document:
+def _list_diseases(document: Document) -> Document:
     names = {each.text.lower() for each in document.mentions if each.type == "DISEASE"}
     return replace(document, mentions=[Mention(0, [], name, "DISEASE") for name in sorted(names)])
 
 
-def _triage(document: Document) -> Document:
+def _label_by_genes(document: Document) -> Document:
     names_a_gene = any(each.type == "GENE" for each in document.mentions)
     return replace(document, mentions=[], labels=[Label("1" if names_a_gene else "0")])
 
 
 TASKS: dict[str, tuple[Callable[[Document], Document], dict[str, Any]]] = {
-    "chemicals": (_chemicals, {"name": "Chemical mentions", "description": "Find every name of a chemical."}),
-    "diseases": (_diseases, {"name": "Diseases", "kind": "concepts", "description": "List each text's diseases."}),
-    "triage": (_triage, {"name": "Triage", "kind": "act", "description": "Rank the texts that name a gene first."}),
+    "chemicals": (_keep_chemicals, {"name": "Chemical mentions", "description": "Find every name of a chemical."}),
+    "diseases": (_list_diseases, {"name": "Diseases", "kind": "concepts", "description": "List each text's diseases."}),
+    "triage": (
+        _label_by_genes,
+        {"name": "Triage", "kind": "act", "description": "Rank the texts that name a gene first."},
+    ),
 }
 
 
 def publish_tasks(organizer: User, challenge: Challenge) -> None:
-    by, now = on_page(organizer)._replace(confirmed=True), timezone.now().replace(second=0, microsecond=0)
+    by, now = page_actor(organizer)._replace(confirmed=True), timezone.now().replace(second=0, microsecond=0)
     # The servers are sent the same texts. Left blinded there, the public sets' gold would be withheld.
-    for dataset in corpora.datasets_of(challenge).exclude(slug=PROVIDER_OF["test"]):
+    for dataset in corpora.get_datasets(challenge).exclude(slug=PROVIDER_OF["test"]):
         corpora.save_settings(dataset, {"split": Dataset.Split.DEVELOPMENT, "blinded": False}, by)
     texts = {split: load_corpus(SAMPLE_DIR / f"{name}.pubtator").documents for split, name in PROVIDER_OF.items()}
     opened = {"published": True, "test_starts_at": now, "ends_at": now + timedelta(days=14)}

@@ -11,7 +11,7 @@ from metaserver.startup import listen
 
 
 @contextmanager
-def hosted(app: Starlette) -> Iterator[str]:
+def serve_in_thread(app: Starlette) -> Iterator[str]:
     """Serve the application on loopback, and yield its URL."""
     server = uvicorn.Server(uvicorn.Config(app, access_log=False, log_config=None, ws="none", lifespan="off"))
     with listen("127.0.0.1", 0) as socket:

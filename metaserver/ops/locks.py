@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable
 
 
-def unless_running(sweep: Callable[[], None]) -> Callable[[], None]:
+def skip_if_running(sweep: Callable[[], None]) -> Callable[[], None]:
     """Wrap a job so that it is skipped while another process runs it. Call this before the worker forks.
 
     The lock ends with its process, and other workers do not share it, so none waits for a dead or frozen one.

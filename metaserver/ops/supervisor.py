@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 _SUPERVISED = "METASERVER_SUPERVISED"
 GRACE = 8.0
 MAX_BACKOFF = 10.0
-_LOOK_EVERY = 0.1
+_POLL_EVERY = 0.1
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -89,7 +89,7 @@ class Supervisor:
         while not until():
             for child in self._children:
                 _keep_alive(child)
-            time.sleep(_LOOK_EVERY)
+            time.sleep(_POLL_EVERY)
 
 
 def _keep_alive(child: _Child) -> None:

@@ -25,17 +25,17 @@ LINK_LIFETIME = timedelta(days=3)
 
 
 def _require_password(user: User, password: str) -> None:
-    rate_limits.spend(limits.PASSWORD_CHANGES, user.pk)
+    rate_limits.count_use(limits.PASSWORD_CHANGES, user.pk)
     if not user.check_password(password):
         raise ValidationError({"current_password": "This is not your current password."})
 
 
-def _signer(user: User) -> signing.TimestampSigner:
+def _make_signer(user: User) -> signing.TimestampSigner:
     """Sign links so that each works only for this account, and only until its address or password changes."""
     return signing.TimestampSigner(salt=f"new address {user.pk} {user.email} {user.password}")
 
 
-def request_address(user: User, email: str, password: str, by: Actor) -> bool:
+def request_address_change(user: User, email: str, password: str, by: Actor) -> bool:
     """Mail a link to the new address, or on a site without mail change it at once. Returns whether it is changed."""
     _require_password(user, password)
     email = email.strip().lower()
@@ -44,14 +44,14 @@ def request_address(user: User, email: str, password: str, by: Actor) -> bool:
     if not mail.is_set_up():
         _set_address(user, email, by)
         return True
-    link = settings.PUBLIC_URL + reverse("confirm-address", args=[_signer(user).sign_object(email)])
+    link = settings.PUBLIC_URL + reverse("confirm-address", args=[_make_signer(user).sign_object(email)])
     get_adapter().send_mail("account/email/new_address", email, {"link": link})
     return False
 
 
 def confirm_address(user: User, key: str, by: Actor) -> None:
     try:
-        email = _signer(user).unsign_object(key, max_age=LINK_LIFETIME)
+        email = _make_signer(user).unsign_object(key, max_age=LINK_LIFETIME)
     except signing.BadSignature:
         raise ValidationError({"key": "This link is used, has expired, or is for another account."}) from None
     former = user.email
@@ -60,21 +60,21 @@ def confirm_address(user: User, key: str, by: Actor) -> None:
     mail.queue([former], "Your address was changed", news + "If you did not change it, tell the organizers.\n")
 
 
-def _annotator_rows(user: User) -> QuerySet[Annotator]:
+def _get_annotator_rows(user: User) -> QuerySet[Annotator]:
     """Return the user's annotator rows, which are keyed by address. Open invitations stay with the old address."""
     return Annotator.objects.filter(email=user.email).exclude(invitation__isnull=False, invitation__accepted_at=None)
 
 
 @transaction.atomic
 def _set_address(user: User, email: str, by: Actor) -> None:
-    if Annotator.objects.filter(email=email, project__in=_annotator_rows(user).values("project")).exists():
+    if Annotator.objects.filter(email=email, project__in=_get_annotator_rows(user).values("project")).exists():
         raise ValidationError({"email": "One of your curation projects has another annotator with this address."})
     try:
         User.objects.filter(pk=user.pk).update(email=email)
     except IntegrityError:
         raise ValidationError({"email": "Another account has this address."}) from None
     record_everywhere(user, by, "changed", f"Its new address is {email}.")
-    _annotator_rows(user).update(email=email)
+    _get_annotator_rows(user).update(email=email)
     EmailAddress.objects.filter(user=user).delete()
     user.email = email
     user.vouch_for()
@@ -90,9 +90,9 @@ def delete_account(user: User, password: str, by: Actor) -> None:
         for team in user.teams.all():
             teams.remove_member(team, user, may_be_last=True)
         # The annotations get an impossible address, so that a new account with the old one does not inherit them.
-        _annotator_rows(user).update(email=f"deleted-{secrets.token_hex(4)}@account.invalid", active=False)
+        _get_annotator_rows(user).update(email=f"deleted-{secrets.token_hex(4)}@account.invalid", active=False)
         AnnotationQuery.objects.filter(user=user).update(expires_at=timezone.now())
-        invitations.pending().filter(email=user.email).update(expires_at=timezone.now())
+        invitations.get_pending().filter(email=user.email).update(expires_at=timezone.now())
         user.delete()
 
 

@@ -8,13 +8,13 @@ from django.db.models import Q, QuerySet
 
 from challenges import audit, mail
 from challenges.access import challenges_organized_by
-from challenges.accounts.adapter import reset_link
+from challenges.accounts.adapter import build_reset_link
 from challenges.models import Challenge, Participation, User
 from curation.access import projects_managed_by, workspaces_visible_to
 from curation.models import Annotator, Project
 
 
-def people_in(challenge: Challenge) -> QuerySet[User]:
+def get_people(challenge: Challenge) -> QuerySet[User]:
     admitted = challenge.participations.exclude(approved_at=None).values("team")
     return User.objects.filter(Q(teams__in=admitted) | Q(organized=challenge), is_active=True).distinct()
 
@@ -28,11 +28,11 @@ def _has_hidden_curation_work(person: User, organizer: User) -> bool:
 
 
 @transaction.atomic
-def recovery_link(challenge: Challenge, email: str, by: audit.Actor) -> str:
+def make_recovery_link(challenge: Challenge, email: str, by: audit.Actor) -> str:
     """The link gives access to the account, so an organizer gets it only if the account sees no more than they do."""
     if mail.is_set_up():
         raise ValidationError("This site sends mail, so people reset their own passwords from the login page.")
-    person = people_in(challenge).filter(email=email.strip().lower()).first()
+    person = get_people(challenge).filter(email=email.strip().lower()).first()
     if person is None:
         raise ValidationError("Nobody in this challenge has that address.")
     if by.user and not by.user.is_superuser:
@@ -44,4 +44,4 @@ def recovery_link(challenge: Challenge, email: str, by: audit.Actor) -> str:
         if _has_hidden_curation_work(person, by.user):
             raise ValidationError("This person has curation work that you may not see. Ask the administrator.")
     audit.record(challenge, by, "issued", "recovery link", person.email)
-    return reset_link(f"{user_pk_to_url_str(person)}-{default_token_generator.make_token(person)}")
+    return build_reset_link(f"{user_pk_to_url_str(person)}-{default_token_generator.make_token(person)}")

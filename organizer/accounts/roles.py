@@ -63,7 +63,7 @@ def demote(user: User, by: Actor) -> None:
         set_organizers(challenge, list(challenge.organizers.exclude(pk=user.pk)) or [by.user], by)
     for project in user.managed_projects.all():
         project.managers.set(list(project.managers.exclude(pk=user.pk)) or [by.user])
-    promotions = invitations.pending().filter(email=user.email).exclude(role__in=("member", "annotator"))
+    promotions = invitations.get_pending().filter(email=user.email).exclude(role__in=("member", "annotator"))
     promotions.delete()
     user.is_organizer = user.is_superuser = False
     user.save(update_fields=["is_organizer", "is_superuser"])

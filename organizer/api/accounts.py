@@ -13,12 +13,12 @@ from rest_framework.views import APIView
 
 from challenges.access import challenges_organized_by, open_challenge
 from challenges.api.accounts import AddressSerializer, MailedKeySerializer, PasswordSerializer
-from challenges.api.base import Visible, user_of, valid
+from challenges.api.base import VisibleRowsMixin, get_user, read_body
 from challenges.api.teams import HandedLinkSerializer
-from challenges.audit import through_api
+from challenges.audit import api_actor
 from challenges.models import User
 from organizer.accounts import changes, roles
-from organizer.accounts.recovery import recovery_link
+from organizer.accounts.recovery import make_recovery_link
 
 
 class AccountSerializer(serializers.ModelSerializer[User]):
@@ -40,15 +40,15 @@ class Account(APIView):
     @extend_schema(responses=AccountSerializer)
     def get(self, request: Request) -> Response:
         """Your account. An empty `timezone` shows each challenge in its own."""
-        return Response(AccountSerializer(user_of(request)).data)
+        return Response(AccountSerializer(get_user(request)).data)
 
     @extend_schema(request=AccountChangeSerializer, responses={200: AccountSerializer, 202: AccountSerializer})
     def patch(self, request: Request) -> Response:
         """202 means that a link was mailed to the new address, which takes effect once you confirm it."""
-        user, given, is_done = user_of(request), valid(AccountChangeSerializer, request), True
+        user, given, is_done = get_user(request), read_body(AccountChangeSerializer, request), True
         if given.get("email", user.email).lower() != user.email:
-            password = valid(PasswordSerializer, request)["current_password"]
-            is_done = changes.request_address(user, given["email"], password, through_api(user))
+            password = read_body(PasswordSerializer, request)["current_password"]
+            is_done = changes.request_address_change(user, given["email"], password, api_actor(user))
         if "timezone" in given:
             user.timezone = given["timezone"]
             user.save(update_fields=["timezone"])
@@ -59,8 +59,8 @@ class ConfirmAddress(APIView):
     @extend_schema(request=MailedKeySerializer, responses=AccountSerializer)
     def post(self, request: Request) -> Response:
         """Finish changing your address."""
-        user = user_of(request)
-        changes.confirm_address(user, valid(MailedKeySerializer, request)["key"], through_api(user))
+        user = get_user(request)
+        changes.confirm_address(user, read_body(MailedKeySerializer, request)["key"], api_actor(user))
         return Response(AccountSerializer(user).data)
 
 
@@ -68,12 +68,12 @@ class DeleteAccount(APIView):
     @extend_schema(request=PasswordSerializer, responses={204: None})
     def post(self, request: Request) -> Response:
         """Delete your account. Your teams, and their servers, runs and results, stay."""
-        user = user_of(request)
-        changes.delete_account(user, valid(PasswordSerializer, request)["current_password"], through_api(user))
+        user = get_user(request)
+        changes.delete_account(user, read_body(PasswordSerializer, request)["current_password"], api_actor(user))
         return Response(status=204)
 
 
-class Accounts(Visible, generics.ListAPIView[User]):
+class Accounts(VisibleRowsMixin, generics.ListAPIView[User]):
     """For administrators: every account."""
 
     serializer_class = AccountSerializer
@@ -87,8 +87,8 @@ class ManageAccount(APIView):
     @extend_schema(request=None, responses=AccountSerializer)
     def post(self, request: Request, user_id: int, action: str) -> Response:
         """For administrators. Deactivating stops logins and tokens. Demoting removes every organizing role."""
-        user = get_object_or_404(roles.accounts_managed_by(user_of(request)), pk=user_id)
-        roles.ACTIONS[action](user, through_api(user_of(request)))
+        user = get_object_or_404(roles.accounts_managed_by(get_user(request)), pk=user_id)
+        roles.ACTIONS[action](user, api_actor(get_user(request)))
         return Response(AccountSerializer(user).data)
 
 
@@ -96,10 +96,10 @@ class Recover(APIView):
     @extend_schema(request=AddressSerializer, responses={201: HandedLinkSerializer}, tags=["account"])
     def post(self, request: Request, slug: str) -> Response:
         """For organizers, where the site sends no mail: a link that sets a participant's password."""
-        user = user_of(request)
+        user = get_user(request)
         challenge = open_challenge(challenges_organized_by(user), slug)
-        email = valid(AddressSerializer, request)["email"]
-        return Response({"link": recovery_link(challenge, email, through_api(user))}, status=201)
+        email = read_body(AddressSerializer, request)["email"]
+        return Response({"link": make_recovery_link(challenge, email, api_actor(user))}, status=201)
 
 
 urlpatterns = [

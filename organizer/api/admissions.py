@@ -10,20 +10,20 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from challenges.api.base import LIST_AND_CREATE, valid
+from challenges.api.base import LIST_AND_CREATE, read_body
 from challenges.models import Participation, User
 from organizer import entries
-from organizer.api.common import OrganizerViewSet, ReasonSerializer, RowSerializer, Strict
+from organizer.api.common import OrganizerViewSet, ReasonSerializer, RowSerializer, StrictSerializer
 from servers import admissions
 from servers.api.servers import ServerSettingsSerializer
 from servers.models import EntityType, Entry
 
 
 class DecisionSerializer(RowSerializer):
-    standing = serializers.SerializerMethodField(help_text=", ".join(admissions.STANDINGS))
+    standing = serializers.SerializerMethodField(help_text=", ".join(admissions.APPROVAL_STATUSES))
 
     def get_standing(self, row: Participation | Entry) -> str:
-        return admissions.standing(row)
+        return admissions.get_approval_status(row)
 
 
 class TeamAdmissionSerializer(DecisionSerializer):
@@ -55,7 +55,7 @@ class ServerAdmissionSerializer(DecisionSerializer):
         )
 
 
-class EntrySettingsSerializer(Strict, ServerSettingsSerializer):
+class EntrySettingsSerializer(StrictSerializer, ServerSettingsSerializer):
     class Meta(ServerSettingsSerializer.Meta):
         fields = (*ServerSettingsSerializer.Meta.fields, *entries.KEYS)
 
@@ -67,7 +67,7 @@ class NewEntrySerializer(EntrySettingsSerializer):
         fields = ("team", *EntrySettingsSerializer.Meta.fields)
 
 
-class EnteredSerializer(Strict):
+class EnteredSerializer(StrictSerializer):
     server = ServerAdmissionSerializer(source="entry")
     generated_keys = serializers.DictField(child=serializers.CharField(), help_text="Shown to you only now.")
     invitation = serializers.URLField(allow_null=True, help_text="A link into the team, if it is new.")
@@ -82,10 +82,12 @@ class ProposedTypeSerializer(RowSerializer):
 
 
 class StandingFilter(filters.FilterSet):
-    standing = filters.ChoiceFilter(choices=[(each, each) for each in admissions.STANDINGS], method="by_standing")
+    standing = filters.ChoiceFilter(
+        choices=[(each, each) for each in admissions.APPROVAL_STATUSES], method="by_standing"
+    )
 
     def by_standing(self, rows: QuerySet[Any], name: str, standing: str) -> QuerySet[Any]:
-        return rows.filter(pk__in=[row.pk for row in rows if admissions.standing(row) == standing])
+        return rows.filter(pk__in=[row.pk for row in rows if admissions.get_approval_status(row) == standing])
 
 
 class AdmissionViewSet(OrganizerViewSet):
@@ -121,7 +123,7 @@ class Servers(AdmissionViewSet):
     @extend_schema(request=NewEntrySerializer, responses={201: EnteredSerializer})
     def create(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         """Enter a server on a team's behalf. It is approved at once."""
-        values = valid(NewEntrySerializer, request)
+        values = read_body(NewEntrySerializer, request)
         entered = entries.enter_new_server(self.challenge, values["team"], values, self.by)
         return Response(EnteredSerializer(entered).data, status=201)
 
@@ -142,7 +144,7 @@ class ProposedTypes(OrganizerViewSet):
     filterset_fields = ["accepted"]
 
     def visible(self, user: User) -> QuerySet[EntityType]:
-        return admissions.types_proposed_in(self.challenge)
+        return admissions.find_proposed_types(self.challenge)
 
     @extend_schema(request=None)
     def accept(self, request: Request, **kwargs: Any) -> Response:

@@ -6,7 +6,7 @@ from django_filters import rest_framework as filters
 
 from challenges.audit import audit_events_visible_to
 from challenges.models import AuditEvent, User
-from common.periods import EdgeFilter, PeriodForm
+from common.periods import PeriodBoundFilter, PeriodFilterForm
 from organizer.api.common import OrganizerViewSet, RowSerializer
 
 
@@ -17,13 +17,13 @@ class AuditEventSerializer(RowSerializer):
 
 
 class AuditFilter(filters.FilterSet):
-    since = EdgeFilter("at", "gte")
-    until = EdgeFilter("at", "lt", closing=True)
+    since = PeriodBoundFilter("at", "gte")
+    until = PeriodBoundFilter("at", "lt", closing=True)
 
     class Meta:
         model = AuditEvent
         fields = ("actor", "via", "action", "kind", "subject")
-        form = PeriodForm
+        form = PeriodFilterForm
 
 
 class AuditLog(OrganizerViewSet):

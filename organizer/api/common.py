@@ -15,14 +15,14 @@ from rest_framework.exceptions import PermissionDenied
 from rest_framework.permissions import SAFE_METHODS
 from rest_framework.response import Response
 
-from challenges.access import challenges_organized_by, challenges_visible_to, open_challenge, organizes
-from challenges.api.base import Strict, VisibleViewSet, user_of, valid
-from challenges.audit import Actor, through_api
+from challenges.access import challenges_organized_by, challenges_visible_to, is_organizer_of, open_challenge
+from challenges.api.base import StrictSerializer, VisibleViewSet, get_user, read_body
+from challenges.audit import Actor, api_actor
 from challenges.models import Challenge
 from common.time_parser import read_instant
 
 
-class InstantField(serializers.DateTimeField):
+class ChallengeTimeField(serializers.DateTimeField):
     """A time. Without an offset it is in the challenge's zone, as in the challenge file."""
 
     def to_internal_value(self, value: object) -> datetime:
@@ -41,7 +41,7 @@ class FiniteField(serializers.FloatField):
 
 
 @extend_schema_field(str)
-class SlugOf(serializers.SlugRelatedField[Any]):
+class ChallengeSlugField(serializers.SlugRelatedField[Any]):
     """A field that names one of the challenge's own rows by its slug."""
 
     def __init__(self, rows: Callable[[Challenge], QuerySet[Any]], **options: Any) -> None:
@@ -55,12 +55,12 @@ class SlugOf(serializers.SlugRelatedField[Any]):
         return super().to_internal_value(serializers.SlugField().run_validation(data))
 
 
-class RowSerializer(Strict, serializers.ModelSerializer[Any]):
+class RowSerializer(StrictSerializer, serializers.ModelSerializer[Any]):
     """Uniqueness is left to the function that stores the row, which holds the lock."""
 
     serializer_field_mapping = {
         **serializers.ModelSerializer.serializer_field_mapping,
-        models.DateTimeField: InstantField,
+        models.DateTimeField: ChallengeTimeField,
         models.FloatField: FiniteField,
     }
 
@@ -71,7 +71,7 @@ class RowSerializer(Strict, serializers.ModelSerializer[Any]):
         return extra_kwargs, {}
 
 
-class ReasonSerializer(Strict):
+class ReasonSerializer(StrictSerializer):
     reason = serializers.CharField(max_length=500, allow_blank=True, default="")
 
 
@@ -82,19 +82,19 @@ class OrganizerViewSet(VisibleViewSet):
 
     @cached_property
     def challenge(self) -> Challenge:
-        user = user_of(self.request)
+        user = get_user(self.request)
         challenges = challenges_visible_to(user) if self.teams_may_read else challenges_organized_by(user)
         challenge = open_challenge(challenges, self.kwargs["slug"])
-        if self.request.method not in SAFE_METHODS and not organizes(user, challenge):
+        if self.request.method not in SAFE_METHODS and not is_organizer_of(user, challenge):
             raise PermissionDenied("Only an organizer can change this.")
         return challenge
 
     @property
     def by(self) -> Actor:
-        return through_api(user_of(self.request), self.request.query_params)
+        return api_actor(get_user(self.request), self.request.query_params)
 
     def read_reason(self) -> str:
-        return str(valid(ReasonSerializer, self.request)["reason"])
+        return str(read_body(ReasonSerializer, self.request)["reason"])
 
     def respond_with(self, row: models.Model, status: int = 200) -> Response:
         return Response(self.get_serializer(row).data, status=status)

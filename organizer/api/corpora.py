@@ -12,11 +12,11 @@ from rest_framework.response import Response
 from challenges.api.base import DETAIL, LIST_AND_CREATE, TooLarge
 from challenges.models import User
 from common.uploads import is_too_large
-from documents.blinding import why_withheld
+from documents.blinding import explain_withheld_gold
 from documents.models import CorpusImport, Dataset, GoldVersion
 from evaluation.reports.access import open_as_organizer
 from organizer import corpora, imports
-from organizer.api.common import OrganizerViewSet, RowSerializer, SlugOf, Strict
+from organizer.api.common import ChallengeSlugField, OrganizerViewSet, RowSerializer, StrictSerializer
 from textmining.providers import PROVIDERS
 
 
@@ -43,7 +43,7 @@ class CorpusSerializer(RowSerializer):
             raise serializers.ValidationError("An import gives a corpus its vocabulary. Here it can only be null.")
 
     def get_withheld(self, dataset: Dataset) -> str:
-        return why_withheld(dataset, for_organizers=True)
+        return explain_withheld_gold(dataset, for_organizers=True)
 
     def get_has_gold(self, dataset: Dataset) -> bool:
         return dataset.gold_id is not None
@@ -55,12 +55,12 @@ class GoldVersionSerializer(RowSerializer):
         fields = ("number", "created_at", "author", "reason", "changes")
 
 
-class TypeCountSerializer(Strict):
+class TypeCountSerializer(StrictSerializer):
     type = serializers.CharField()
     mentions = serializers.IntegerField()
 
 
-class ImportReportSerializer(Strict):
+class ImportReportSerializer(StrictSerializer):
     format = serializers.CharField()
     documents = serializers.IntegerField()
     annotated_documents = serializers.IntegerField()
@@ -88,7 +88,7 @@ class ImportSerializer(RowSerializer):
         return job.report if job.state == CorpusImport.State.DONE else None
 
 
-class NewImportSerializer(Strict):
+class NewImportSerializer(StrictSerializer):
     slug = serializers.SlugField(max_length=50, help_text="Of the corpus that it makes.")
     files = serializers.ListField(child=serializers.FileField(max_length=255, allow_empty_file=True), required=False)
     pmids = serializers.CharField(required=False, trim_whitespace=False, help_text="Instead of files, as pasted text.")
@@ -103,7 +103,9 @@ class NewImportSerializer(Strict):
     classes = serializers.JSONField(required=False, help_text="The entity type of each class.")
     provider = serializers.ChoiceField(list(PROVIDERS), required=False, help_text="Left out: abstracts, or pubmed.")
     format = serializers.CharField(required=False, help_text="Left out, it is recognised.")
-    task = SlugOf(lambda challenge: challenge.tasks.all(), required=False, help_text="Left out: its own, or the first.")
+    task = ChallengeSlugField(
+        lambda challenge: challenge.tasks.all(), required=False, help_text="Left out: its own, or the first."
+    )
     replace = serializers.BooleanField(default=False, help_text="Needed if a corpus has this slug.")
 
 
@@ -114,7 +116,7 @@ class Corpora(OrganizerViewSet):
     lookup_field, lookup_url_kwarg = "slug", "corpus_slug"
 
     def visible(self, user: User) -> QuerySet[Dataset]:
-        return corpora.datasets_of(self.challenge).order_by("slug")
+        return corpora.get_datasets(self.challenge).order_by("slug")
 
     def perform_update(self, serializer: Any) -> None:
         removed = {"vocabulary": None} if "vocabulary" in serializer.validated_data else {}
@@ -147,7 +149,7 @@ class Imports(OrganizerViewSet):
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         # The size is checked first, because the CSRF check of a session reads the whole body.
         if self.action == "create" and is_too_large(request._request):
-            raise TooLarge(imports.too_large())
+            raise TooLarge(imports.describe_size_limit())
         super().initial(request, *args, **kwargs)
 
     @extend_schema(request=NewImportSerializer, responses={202: ImportSerializer})
@@ -156,7 +158,7 @@ class Imports(OrganizerViewSet):
         given = NewImportSerializer(data=request.data, context=self.get_serializer_context())
         given.is_valid(raise_exception=True)
         values = {name: value for name, value in given.validated_data.items() if value is not None}
-        known = corpora.datasets_of(self.challenge).filter(slug=values["slug"]).first()
+        known = corpora.get_datasets(self.challenge).filter(slug=values["slug"]).first()
         values.setdefault("task", known.task if known else self.challenge.tasks.earliest("pk"))
         return self.respond_with(imports.request_import(by=self.by, **values), status=202)
 

@@ -12,7 +12,7 @@ from rest_framework.response import Response
 
 from challenges.api.base import LIST_AND_CREATE
 from challenges.models import User
-from evaluation.performance.declared_periods import declarations
+from evaluation.performance.declared_periods import list_declarations
 from organizer import periods
 from organizer.api.common import OrganizerViewSet, ReasonSerializer, RowSerializer
 from scheduler.models import Gap
@@ -42,7 +42,7 @@ class Periods(OrganizerViewSet):
     filterset_class = PeriodFilter
 
     def visible(self, user: User) -> QuerySet[Gap]:
-        return declarations(self.challenge)
+        return list_declarations(self.challenge)
 
     def perform_create(self, serializer: Any) -> None:
         given = serializer.validated_data

@@ -11,11 +11,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from challenges.access import challenges_visible_to
-from challenges.api.base import DETAIL, LIST_AND_CREATE, Visible, user_of, valid
-from challenges.audit import through_api
+from challenges.api.base import DETAIL, LIST_AND_CREATE, VisibleRowsMixin, get_user, read_body
+from challenges.audit import api_actor
 from challenges.models import Challenge, Phase, User
 from organizer import organizers, setup
-from organizer.api.common import OrganizerViewSet, ReasonSerializer, RowSerializer, Strict
+from organizer.api.common import OrganizerViewSet, ReasonSerializer, RowSerializer, StrictSerializer
 
 
 class ChallengeSerializer(RowSerializer):
@@ -31,11 +31,11 @@ class PhaseSerializer(RowSerializer):
         extra_kwargs = {"starts_at": {"required": False, "help_text": "Left out: now."}}
 
 
-class OrganizerSerializer(Strict):
+class OrganizerSerializer(StrictSerializer):
     email = serializers.EmailField(max_length=254)
 
 
-class OrganizersSerializer(Strict):
+class OrganizersSerializer(StrictSerializer):
     organizers = serializers.ListField(child=serializers.EmailField(), help_text="Empty: only administrators do.")
     invited = serializers.ListField(child=serializers.EmailField())
 
@@ -46,7 +46,7 @@ class AddedOrganizerSerializer(OrganizerSerializer):
 
 
 @extend_schema(tags=["challenges"])
-class Challenges(Visible, generics.ListCreateAPIView[Challenge]):
+class Challenges(VisibleRowsMixin, generics.ListCreateAPIView[Challenge]):
     """The challenges that you organize or take part in. An organizer can create one, which has no phase yet."""
 
     serializer_class = ChallengeSerializer
@@ -56,9 +56,9 @@ class Challenges(Visible, generics.ListCreateAPIView[Challenge]):
         return challenges_visible_to(user).order_by("name", "pk")
 
     def create(self, request: Request, *args: Any, **kwargs: Any) -> Response:
-        if not setup.may_create_challenges(user := user_of(request)):
+        if not setup.may_create_challenges(user := get_user(request)):
             raise PermissionDenied("Only an organizer can create a challenge.")
-        challenge = setup.create_challenge(valid(ChallengeSerializer, request), through_api(user))
+        challenge = setup.create_challenge(read_body(ChallengeSerializer, request), api_actor(user))
         return Response(ChallengeSerializer(challenge).data, status=201)
 
 
@@ -106,19 +106,19 @@ class Organizers(OrganizerViewSet):
     @extend_schema(responses=OrganizersSerializer)
     def show(self, request: Request, slug: str) -> Response:
         """The challenge's organizers, and those who are invited to be."""
-        named, invited = self.challenge.organizers.order_by("email"), organizers.open_invitations(self.challenge)
+        named, invited = self.challenge.organizers.order_by("email"), organizers.get_open_invitations(self.challenge)
         return Response({"organizers": [each.email for each in named], "invited": [each.email for each in invited]})
 
     @extend_schema(request=OrganizerSerializer, responses={201: AddedOrganizerSerializer})
     def add(self, request: Request, slug: str) -> Response:
         """Add a co-organizer. Anyone who is not yet an organizer of this installation gets an invitation."""
-        added = organizers.add_organizer(self.challenge, valid(OrganizerSerializer, request)["email"], self.by)
+        added = organizers.add_organizer(self.challenge, read_body(OrganizerSerializer, request)["email"], self.by)
         return Response(added._asdict(), status=201)
 
     @extend_schema(request=OrganizerSerializer, responses={204: None})
     def remove(self, request: Request, slug: str) -> Response:
         """Remove an organizer, or take their invitation back."""
-        organizers.remove_organizer(self.challenge, valid(OrganizerSerializer, request)["email"], self.by)
+        organizers.remove_organizer(self.challenge, read_body(OrganizerSerializer, request)["email"], self.by)
         return Response(status=204)
 
 

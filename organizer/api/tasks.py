@@ -7,8 +7,8 @@ from django.db.models import QuerySet
 from django.urls import path
 from rest_framework.permissions import SAFE_METHODS
 
-from challenges.access import challenges_visible_to, open_challenge, organizes, tasks_visible_to
-from challenges.api.base import DETAIL, LIST_AND_CREATE, user_of
+from challenges.access import challenges_visible_to, is_organizer_of, open_challenge, tasks_visible_to
+from challenges.api.base import DETAIL, LIST_AND_CREATE, get_user
 from challenges.models import Challenge, Task, User
 from organizer import tasks
 from organizer.api.common import OrganizerViewSet, RowSerializer
@@ -23,7 +23,7 @@ class TaskSerializer(RowSerializer):
 
     def to_representation(self, task: Task) -> dict[str, Any]:
         data: dict[str, Any] = super().to_representation(task)
-        is_shown = task.published or organizes(user_of(self.context["request"]), task.challenge)
+        is_shown = task.published or is_organizer_of(get_user(self.context["request"]), task.challenge)
         return data if is_shown else {name: data[name] for name in _DRAFT_FIELDS}
 
 
@@ -36,7 +36,7 @@ class Tasks(OrganizerViewSet):
 
     @cached_property
     def challenge(self) -> Challenge:
-        opened = Challenge.objects.filter(pk__in=tasks_visible_to(user_of(self.request)).values("challenge"))
+        opened = Challenge.objects.filter(pk__in=tasks_visible_to(get_user(self.request)).values("challenge"))
         if self.request.method in SAFE_METHODS and opened.filter(slug=self.kwargs["slug"]).exists():
             return open_challenge(opened, self.kwargs["slug"])
         return super().challenge

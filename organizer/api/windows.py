@@ -13,18 +13,20 @@ from rest_framework.response import Response
 from challenges.api.base import DETAIL, LIST_AND_CREATE
 from challenges.models import User
 from organizer import corpora, windows
-from organizer.api.common import OrganizerViewSet, ReasonSerializer, RowSerializer, SlugOf, Strict
-from organizer.load_preview import preview
+from organizer.api.common import ChallengeSlugField, OrganizerViewSet, ReasonSerializer, RowSerializer, StrictSerializer
+from organizer.load_preview import preview_load
 from scheduler.models import Window
 
 
 class WindowSerializer(RowSerializer):
-    phase = SlugOf(lambda challenge: challenge.phases.all(), required=False, help_text="Left out: the only one.")
-    corpora = SlugOf(corpora.datasets_of, source="datasets", many=True, allow_empty=False)
+    phase = ChallengeSlugField(
+        lambda challenge: challenge.phases.all(), required=False, help_text="Left out: the only one."
+    )
+    corpora = ChallengeSlugField(corpora.get_datasets, source="datasets", many=True, allow_empty=False)
 
     class Meta:
         model = Window
-        fields = ("slug", "phase", "corpora", "starts_at", *windows.SHAPE, "seed", "paused")
+        fields = ("slug", "phase", "corpora", "starts_at", *windows.LOAD_FIELDS, "seed", "paused")
         extra_kwargs: dict[str, Any] = {
             "starts_at": {"required": False, "help_text": "Left out: in a few seconds, or when the phase starts."}
         }
@@ -35,17 +37,17 @@ class DraftWindowSerializer(WindowSerializer):
         extra_kwargs = {**WindowSerializer.Meta.extra_kwargs, "slug": {"required": False}}
 
 
-class RunBarSerializer(Strict):
+class RunBarSerializer(StrictSerializer):
     offset = serializers.FloatField(help_text="From the run's start.")
     requests = serializers.IntegerField()
 
 
-class DayLoadSerializer(Strict):
+class DayLoadSerializer(StrictSerializer):
     day = serializers.DateField(help_text="In the challenge's zone.")
     requests = serializers.IntegerField()
 
 
-class PreviewSerializer(Strict):
+class PreviewSerializer(StrictSerializer):
     """The load from now on. Counts are for each server, except `requests_to_all`."""
 
     runs = serializers.IntegerField()
@@ -82,7 +84,7 @@ class Windows(OrganizerViewSet):
     filterset_class = WindowFilter
 
     def visible(self, user: User) -> QuerySet[Window]:
-        return windows.windows_of(self.challenge).prefetch_related("datasets").order_by("starts_at", "slug")
+        return windows.get_windows(self.challenge).prefetch_related("datasets").order_by("starts_at", "slug")
 
     def perform_update(self, serializer: Any) -> None:
         serializer.instance = serializer.instance or Window()
@@ -94,7 +96,7 @@ class Windows(OrganizerViewSet):
         given = DraftWindowSerializer(data=data, partial=bool(window.pk), context=self.get_serializer_context())
         given.is_valid(raise_exception=True)
         datasets = windows.draft_window(self.challenge, window, given.validated_data)
-        return Response(PreviewSerializer(preview(self.challenge, window, datasets)).data)
+        return Response(PreviewSerializer(preview_load(self.challenge, window, datasets)).data)
 
     def perform_destroy(self, instance: Window) -> None:
         windows.delete_window(instance, self.by)

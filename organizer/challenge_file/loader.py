@@ -8,13 +8,13 @@ from django.db import transaction
 from challenges.audit import NeedsConfirmation
 from challenges.models import Task
 from documents import eutils
-from documents.corpus_import import Imported, import_corpus, unwatched
+from documents.corpus_import import ImportResult, ignore_progress, import_corpus
 from documents.models import Corpus, CorpusImport, Dataset, Vocabulary
-from evaluation.published_results import watching_published_results
+from evaluation.published_results import watch_published_results
 from organizer import corpora, gold_files
 from organizer.challenge_file import runs, schema
-from organizer.challenge_file.schema import ChallengeFileError, key_of
-from organizer.challenge_file.store import Applied, Loaded, Store
+from organizer.challenge_file.schema import ChallengeFileError, locate_key
+from organizer.challenge_file.store import ApplyResult, ChallengeWriter, LoadedCorpus
 from textmining.files.corpus import load_texts
 from textmining.files.format import list_readable
 from textmining.files.pmid_lists import read_pmid_file
@@ -22,10 +22,10 @@ from textmining.files.sources import MAX_BYTES
 from textmining.model import Collection, FormatError
 from textmining.providers import PROVIDERS
 
-MAX_WARNINGS_A_CORPUS = 20
+MAX_WARNINGS_PER_CORPUS = 20
 
 
-class _Read(NamedTuple):
+class _ReadCorpus(NamedTuple):
     content: Collection | Dataset
     kind: str
     provider: str
@@ -33,54 +33,54 @@ class _Read(NamedTuple):
     vocabulary: Vocabulary | None
 
 
-def apply_file(path: Path, *, confirmed: bool = False) -> Applied:
+def apply_file(path: Path, *, confirmed: bool = False) -> ApplyResult:
     file = schema.read(path)
-    tasks = _rehearse(file)
-    read: dict[str, _Read] = {}
+    tasks = _dry_run(file)
+    read: dict[str, _ReadCorpus] = {}
     for table in sorted(file.corpora, key=lambda table: bool(table.texts)):
         read[table.slug] = _read(file, table, path.parent, tasks[table.slug].kind, read)
     loaded = {}
     for table in file.corpora:
         content, _, provider, pmids, vocabulary = read[table.slug]
         if isinstance(content, Dataset):
-            loaded[table.slug] = Loaded(Imported(content.corpus, content.gold, []), {}, pmids, vocabulary)
+            loaded[table.slug] = LoadedCorpus(ImportResult(content.corpus, content.gold, []), {}, pmids, vocabulary)
         else:
             # Imported documents are served to nobody until a window uses them.
             imported = import_corpus(content, provider)
-            report = corpora.report(content, [*imported.problems, *content.problems])
-            loaded[table.slug] = Loaded(imported, report, pmids, vocabulary)
+            report = corpora.build_import_report(content, [*imported.problems, *content.problems])
+            loaded[table.slug] = LoadedCorpus(imported, report, pmids, vocabulary)
     imported_runs = runs.read_runs(file, path.parent, tasks, loaded)
-    with watching_published_results(file.slug) as find_changes:
-        applied = Store(file, loaded).write()
+    with watch_published_results(file.slug) as find_changes:
+        applied = ChallengeWriter(file, loaded).write()
         runs.store_runs(file, imported_runs, applied)
         if (changes := find_changes()) and not confirmed:
             raise ChallengeFileError("", f"{NeedsConfirmation(changes)} To go on, apply it again with --confirm.")
         applied.changes += changes
     for slug, (_, report, *_) in loaded.items():
-        applied.warnings += report.get("warnings", [])[:MAX_WARNINGS_A_CORPUS]
-        if (more := report.get("warning_count", 0) - MAX_WARNINGS_A_CORPUS) > 0:
+        applied.warnings += report.get("warnings", [])[:MAX_WARNINGS_PER_CORPUS]
+        if (more := report.get("warning_count", 0) - MAX_WARNINGS_PER_CORPUS) > 0:
             applied.warnings.append(f"corpus {slug} has {more:,} more warnings.")
     return applied
 
 
 @transaction.atomic
-def _rehearse(file: schema.ChallengeFile) -> dict[str, Task]:
+def _dry_run(file: schema.ChallengeFile) -> dict[str, Task]:
     """Apply the file and roll back, to find its errors before an import stores anything. Return each corpus's task."""
-    stand_in = Loaded(Imported(Corpus.objects.create(size=0), None, []), {}, [])
+    stand_in = LoadedCorpus(ImportResult(Corpus.objects.create(size=0), None, []), {}, [])
     stored = Dataset.objects.filter(task__challenge__slug=file.slug).select_related("corpus", "gold")
-    kept = {each.slug: Loaded(Imported(each.corpus, each.gold or each.given, []), {}, []) for each in stored}
-    applied = Store(file, {table.slug: kept.get(table.slug, stand_in) for table in file.corpora}).write()
+    kept = {each.slug: LoadedCorpus(ImportResult(each.corpus, each.gold or each.given, []), {}, []) for each in stored}
+    applied = ChallengeWriter(file, {table.slug: kept.get(table.slug, stand_in) for table in file.corpora}).write()
     transaction.set_rollback(True)
     return applied.tasks
 
 
 def _read(
-    file: schema.ChallengeFile, table: schema.CorpusTable, folder: Path, kind: str, earlier: dict[str, _Read]
-) -> _Read:
+    file: schema.ChallengeFile, table: schema.CorpusTable, folder: Path, kind: str, earlier: dict[str, _ReadCorpus]
+) -> _ReadCorpus:
     format = table.format and table.format.lower()
     for key, value, allowed in (("provider", table.served_by, PROVIDERS), ("format", format, list_readable())):
         if value is not None and value not in allowed:
-            raise ChallengeFileError(key_of(table, key), f"{value!r} is not one of: {', '.join(allowed)}.")
+            raise ChallengeFileError(locate_key(table, key), f"{value!r} is not one of: {', '.join(allowed)}.")
     if len(sources := [key for key in ("path", "pmids", "texts") if getattr(table, key)]) != 1:
         problem = f"give {' or '.join(sources[:2])}, not both." if sources else "path is missing."
         raise ChallengeFileError(table.place, problem)
@@ -90,21 +90,23 @@ def _read(
         vocabularies = [folder / each for each in table.vocabularies]
         vocabulary = gold_files.import_vocabulary(vocabularies, kind) if vocabularies else None
         if table.texts:
-            texts, provider = _shared(file, table, earlier)
+            texts, provider = _get_shared_texts(file, table, earlier)
         elif table.path:
             texts = load_texts(folder / table.path, format, MAX_BYTES)
         else:
             pmids, problems = read_pmid_file(folder / table.pmids)
-            if not gold and (dataset := _fetched_before(file, table, pmids)):
-                return _Read(dataset, kind, provider, pmids, vocabulary)
-            texts = eutils.fetch(pmids, unwatched)
+            if not gold and (dataset := _find_earlier_fetch(file, table, pmids)):
+                return _ReadCorpus(dataset, kind, provider, pmids, vocabulary)
+            texts = eutils.fetch(pmids, ignore_progress)
             texts.problems += problems
-        return _Read(gold_files.add_gold(texts, gold, kind), kind, provider, pmids, vocabulary)
+        return _ReadCorpus(gold_files.add_gold(texts, gold, kind), kind, provider, pmids, vocabulary)
     except FormatError as error:
         raise ChallengeFileError(table.place, str(error)) from None
 
 
-def _shared(file: schema.ChallengeFile, table: schema.CorpusTable, earlier: dict[str, _Read]) -> tuple[Collection, str]:
+def _get_shared_texts(
+    file: schema.ChallengeFile, table: schema.CorpusTable, earlier: dict[str, _ReadCorpus]
+) -> tuple[Collection, str]:
     """Return the texts of another corpus, which is in the file or already stored, and their document source."""
     stored = Dataset.objects.filter(task__challenge__slug=file.slug, slug=table.texts)
     if table.texts in earlier:
@@ -112,12 +114,12 @@ def _shared(file: schema.ChallengeFile, table: schema.CorpusTable, earlier: dict
     elif all(each.slug != table.texts for each in file.corpora) and (dataset := stored.first()):
         source, kind, provider = dataset, dataset.task.kind, dataset.corpus.provider
     else:
-        raise ChallengeFileError(key_of(table, "texts"), f"{table.texts!r} is not a corpus with texts of its own.")
+        raise ChallengeFileError(locate_key(table, "texts"), f"{table.texts!r} is not a corpus with texts of its own.")
     content = gold_files.stored_content(source) if isinstance(source, Dataset) else source
     return gold_files.bare_texts(content, kind, shared=True), table.provider.lower() or provider
 
 
-def _fetched_before(file: schema.ChallengeFile, table: schema.CorpusTable, pmids: list[str]) -> Dataset | None:
+def _find_earlier_fetch(file: schema.ChallengeFile, table: schema.CorpusTable, pmids: list[str]) -> Dataset | None:
     """Find an earlier import of the same PMIDs. PubMed revises records, so fetching again could change them."""
     named = {"task__challenge__slug": file.slug, "slug": table.slug}
     last = CorpusImport.objects.filter(state=CorpusImport.State.DONE, **named).order_by("finished_at").last()

@@ -31,12 +31,12 @@ class ChallengeFileError(Exception):
         super().__init__(f"{place}: {message}" if place else message)
 
 
-class Table(Struct, kw_only=True):
+class FileTable(Struct, kw_only=True):
     place: str = ""
     given: frozenset[str] = frozenset()  # the keys that the file states
 
 
-class PhaseTable(Table, kw_only=True):
+class PhaseTable(FileTable, kw_only=True):
     slug: str
     kind: str = "test"
     starts: Any = None
@@ -44,7 +44,7 @@ class PhaseTable(Table, kw_only=True):
     published: bool = False
 
 
-class TaskTable(Table, kw_only=True):
+class TaskTable(FileTable, kw_only=True):
     slug: str
     name: str = ""
     description: str = ""
@@ -60,7 +60,7 @@ class TaskTable(Table, kw_only=True):
     allow_new_scores: bool = False
 
 
-class CorpusTable(Table, kw_only=True):
+class CorpusTable(FileTable, kw_only=True):
     slug: str
     path: str = ""
     pmids: str = ""
@@ -89,7 +89,7 @@ class CorpusTable(Table, kw_only=True):
         return f"{texts}, with gold from {Path(self.gold).name}" if self.gold else texts
 
 
-class RunTable(Table, kw_only=True):
+class RunTable(FileTable, kw_only=True):
     corpus: str
     name: str
     origin: str
@@ -97,7 +97,7 @@ class RunTable(Table, kw_only=True):
     format: str = ""
 
 
-class WindowTable(Table, kw_only=True):
+class WindowTable(FileTable, kw_only=True):
     slug: str
     corpora: list[str]
     duration: float
@@ -114,7 +114,7 @@ class WindowTable(Table, kw_only=True):
     paused: bool = False
 
 
-class ServerTable(Table, kw_only=True):
+class ServerTable(FileTable, kw_only=True):
     team: str
     name: str
     url: str
@@ -150,7 +150,7 @@ class ServerTable(Table, kw_only=True):
     annotates_while_measured: bool | UnsetType = UNSET
 
 
-class ChallengeFile(Table, kw_only=True):
+class ChallengeFile(FileTable, kw_only=True):
     slug: str
     name: str
     description: str = ""
@@ -169,8 +169,8 @@ class ChallengeFile(Table, kw_only=True):
     servers: list[ServerTable] = []
 
 
-T = TypeVar("T", bound=Table)
-_LISTS: dict[str, type[Table]] = {
+T = TypeVar("T", bound=FileTable)
+_LISTS: dict[str, type[FileTable]] = {
     "phases": PhaseTable,
     "tasks": TaskTable,
     "corpora": CorpusTable,
@@ -182,11 +182,11 @@ _LISTS: dict[str, type[Table]] = {
 
 def read(path: Path) -> ChallengeFile:
     tree = _lower_keys(_parse(path), "")
-    lists = {name: _tables(name, tree.pop(name, []), kind) for name, kind in _LISTS.items()}
-    return msgspec.structs.replace(_table(tree, ChallengeFile, ""), **lists)
+    lists = {name: _read_tables(name, tree.pop(name, []), kind) for name, kind in _LISTS.items()}
+    return msgspec.structs.replace(_read_table(tree, ChallengeFile, ""), **lists)
 
 
-def key_of(table: Table, key: str) -> str:
+def locate_key(table: FileTable, key: str) -> str:
     return f"{table.place}, {key}" if table.place else key
 
 
@@ -216,7 +216,7 @@ def _lower_keys(table: dict[str, Any], place: str) -> dict[str, Any]:
     return lowered
 
 
-def _tables(name: str, items: object, kind: type[T]) -> list[T]:
+def _read_tables(name: str, items: object, kind: type[T]) -> list[T]:
     if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
         raise ChallengeFileError(name, f"write each under its own [[{name}]] heading, with double brackets.")
     tables, seen = [], set()
@@ -224,7 +224,7 @@ def _tables(name: str, items: object, kind: type[T]) -> list[T]:
         item = _lower_keys(item, f"[[{name}]] {number}")
         label = str(item.get("slug", item.get("name", "")))
         place = f"[[{name}]] {number} ({label[:50]})" if label else f"[[{name}]] {number}"
-        tables.append(_table(item, kind, place))
+        tables.append(_read_table(item, kind, place))
         identity = (label.lower(), item.get("corpus"), item.get("origin"))
         if str(identity) in seen:
             raise ChallengeFileError(place, "an earlier one has the same name.")
@@ -232,8 +232,8 @@ def _tables(name: str, items: object, kind: type[T]) -> list[T]:
     return tables
 
 
-def _table(values: dict[str, Any], kind: type[T], place: str) -> T:
-    known = [name for name in kind.__struct_fields__ if name not in Table.__struct_fields__]
+def _read_table(values: dict[str, Any], kind: type[T], place: str) -> T:
+    known = [name for name in kind.__struct_fields__ if name not in FileTable.__struct_fields__]
     for key, value in values.items():
         if key not in known:
             hints = [f"Did you mean {each}?" for each in difflib.get_close_matches(key, known, 1)]
@@ -247,10 +247,10 @@ def _table(values: dict[str, Any], kind: type[T], place: str) -> T:
     try:
         return msgspec.convert({**values, "place": place, "given": list(values)}, kind, strict=False)
     except msgspec.ValidationError as error:
-        raise _explained(str(error), place) from None
+        raise _build_error(str(error), place) from None
 
 
-def _explained(message: str, place: str) -> ChallengeFileError:
+def _build_error(message: str, place: str) -> ChallengeFileError:
     if missing := re.match(r"Object missing required field `(\w+)`", message):
         return ChallengeFileError(place, f"{missing[1]} is missing.")
     cause, _, path = message.partition(" - at `$.")

@@ -12,19 +12,19 @@ from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.db.models import Model
 from django.utils import timezone
 
-from challenges.audit import BY_FILE, Actor
+from challenges.audit import FILE_ACTOR, Actor
 from challenges.models import Challenge, Phase, Task, User
-from common.form_errors import by_field
+from common.form_errors import group_by_field
 from common.time_parser import read_instant
-from documents.corpus_import import Imported
+from documents.corpus_import import ImportResult
 from documents.models import CorpusImport, Dataset, Vocabulary
 from organizer import corpora, entries, organizers, setup, tasks, windows
 from organizer.challenge_file import schema
-from organizer.challenge_file.schema import ChallengeFileError, Table, key_of
+from organizer.challenge_file.schema import ChallengeFileError, FileTable, locate_key
 from scheduler.models import DEFAULT_CANARIES, Window
-from scheduler.planning.agenda import agenda
-from scheduler.results.canaries import why_no_canaries
-from servers.registry import earlier_user_of_url
+from scheduler.planning.agenda import list_window_statuses
+from scheduler.results.canaries import explain_missing_canaries
+from servers.registry import find_earlier_entry_with_url
 
 M = TypeVar("M", bound=Model)
 _KEY_OF_FIELD = {
@@ -38,48 +38,48 @@ _KEY_OF_FIELD = {
 
 
 @dataclass
-class Applied:
+class ApplyResult:
     changes: list[str] = field(default_factory=list)
     secrets: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     tasks: dict[str, Task] = field(default_factory=dict)  # of each corpus
 
 
-class Loaded(NamedTuple):
+class LoadedCorpus(NamedTuple):
     """A corpus whose documents are stored, but which does not belong to the challenge yet."""
 
-    imported: Imported
+    imported: ImportResult
     report: dict[str, Any]
     pmids: list[str]
     vocabulary: Vocabulary | None = None
 
 
 @contextmanager
-def _placed(table: Table) -> Iterator[None]:
+def _locate_errors(table: FileTable) -> Iterator[None]:
     """Turn a ValidationError into an error that names the place in the file."""
     try:
         yield
     except ValidationError as error:
-        name, messages = next(iter(by_field(error).items()))
-        place = table.place if name == NON_FIELD_ERRORS else key_of(table, _KEY_OF_FIELD.get(name, name))
+        name, messages = next(iter(group_by_field(error).items()))
+        place = table.place if name == NON_FIELD_ERRORS else locate_key(table, _KEY_OF_FIELD.get(name, name))
         raise ChallengeFileError(place, messages[0]) from None
 
 
-def _choose(rows: Mapping[str, M], slug: str | None, table: Table, key: str) -> M:
+def _choose(rows: Mapping[str, M], slug: str | None, table: FileTable, key: str) -> M:
     if slug is None and len(rows) == 1:
         return next(iter(rows.values()))
     if slug is None or slug not in rows:
         problem = "name one" if slug is None else f"{slug!r} is not one"
-        raise ChallengeFileError(key_of(table, key), f"{problem} of: {', '.join(rows) or '(there are none)'}.")
+        raise ChallengeFileError(locate_key(table, key), f"{problem} of: {', '.join(rows) or '(there are none)'}.")
     return rows[slug]
 
 
-class Store:
-    def __init__(self, file: schema.ChallengeFile, corpora: Mapping[str, Loaded]) -> None:
-        self._file, self._corpora, self._applied = file, corpora, Applied()
+class ChallengeWriter:
+    def __init__(self, file: schema.ChallengeFile, corpora: Mapping[str, LoadedCorpus]) -> None:
+        self._file, self._corpora, self._applied = file, corpora, ApplyResult()
         self._challenge = Challenge.objects.select_for_update(no_key=True).filter(slug=file.slug).first() or Challenge()
 
-    def write(self) -> Applied:
+    def write(self) -> ApplyResult:
         file, challenge = self._file, self._challenge
         values = {name: getattr(file, name) for name in ("slug", *setup.SETTINGS)}
         self._save("challenge", challenge, file, values, setup.save_challenge)
@@ -98,34 +98,36 @@ class Store:
             self._window(window)
         self._warn_of_windows()
         for row in challenge.tasks.order_by("pk"):
-            self._applied.warnings += tasks.doubts_about(row)
+            self._applied.warnings += tasks.find_warnings(row)
         return self._applied
 
     def _save(
-        self, kind: str, row: M, table: Table, values: dict[str, Any], save: Callable[[M, Any, Actor], bool]
+        self, kind: str, row: M, table: FileTable, values: dict[str, Any], save: Callable[[M, Any, Actor], bool]
     ) -> None:
         new = row.pk is None
         if not new:
             # Otherwise applying an old file would resume a paused window, or hide published results.
-            kept = {name for name in self._set_elsewhere(kind, values["slug"]) if _key(name) not in table.given}
+            kept = {
+                name for name in self._set_elsewhere(kind, values["slug"]) if _get_file_key(name) not in table.given
+            }
             values = {name: value for name, value in values.items() if name not in kept}
-        with _placed(table):
-            if save(row, values, BY_FILE):
+        with _locate_errors(table):
+            if save(row, values, FILE_ACTOR):
                 self._applied.changes.append(f"{'Created' if new else 'Updated'} {kind} {values['slug']}")
 
     def _set_elsewhere(self, kind: str, slug: str) -> set[str]:
         """Return the fields that were last set on a page or through the API."""
         events = self._challenge.audit_events.filter(kind=kind, subject=slug).order_by("pk")
         last_via = {name: event.via for event in events for name in event.changes}
-        return {name for name, via in last_via.items() if via != BY_FILE.via}
+        return {name for name, via in last_via.items() if via != FILE_ACTOR.via}
 
-    def _instant(self, table: Table, key: str) -> datetime | None:
+    def _instant(self, table: FileTable, key: str) -> datetime | None:
         if (value := getattr(table, key)) is None:
             return None
         try:
             return read_instant(value, self._challenge.zone, closing=key == "ends")
         except ValueError as error:
-            raise ChallengeFileError(key_of(table, key), str(error)) from None
+            raise ChallengeFileError(locate_key(table, key), str(error)) from None
 
     def _organizers(self, emails: list[str]) -> None:
         wanted = {email.strip().lower() for email in emails}
@@ -141,7 +143,7 @@ class Store:
             f"organizers: {user.email} was never invited as an organizer. Make sure that the account is theirs."
             for user in newcomers
         ]
-        if organizers.set_organizers(self._challenge, users.values(), BY_FILE):
+        if organizers.set_organizers(self._challenge, users.values(), FILE_ACTOR):
             self._applied.changes.append("Updated the organizers")
 
     def _phase(self, table: schema.PhaseTable) -> None:
@@ -162,7 +164,7 @@ class Store:
         known = {task.slug: task for task in self._challenge.tasks.order_by("pk")}
         task, loaded = _choose(known, table.task or next(iter(known)), table, "task"), self._corpora[table.slug]
         self._applied.tasks[table.slug] = task
-        dataset = corpora.datasets_of(self._challenge).filter(slug=table.slug).first() or Dataset()
+        dataset = corpora.get_datasets(self._challenge).filter(slug=table.slug).first() or Dataset()
         imported, split = self._unless_corrected(dataset, loaded.imported, table), table.split.lower()
         values: dict[str, Any] = {"slug": table.slug, "split": split, "classes": table.classes}
         values["vocabulary"] = loaded.vocabulary
@@ -180,13 +182,13 @@ class Store:
             provider=loaded.imported.corpus.provider,
             source=table.source,
             pmids=loaded.pmids,
-            via=BY_FILE.via,
+            via=FILE_ACTOR.via,
             state=CorpusImport.State.DONE,
             finished_at=timezone.now(),
             report=loaded.report,
         )
 
-    def _unless_corrected(self, dataset: Dataset, imported: Imported, table: schema.CorpusTable) -> Imported:
+    def _unless_corrected(self, dataset: Dataset, imported: ImportResult, table: schema.CorpusTable) -> ImportResult:
         """Keep a gold that somebody corrected later, so that applying an old file does not undo the correction."""
         if dataset.pk is None or dataset.gold is None or dataset.corpus != imported.corpus:
             return imported
@@ -197,12 +199,12 @@ class Store:
         self._applied.warnings.append(
             f"{table.place}: its gold stays at version {latest.number}, which {latest.author} made after this file's."
         )
-        return Imported(dataset.corpus, dataset.gold, [])
+        return ImportResult(dataset.corpus, dataset.gold, [])
 
     def _window(self, table: schema.WindowTable) -> None:
         phases = {phase.slug: phase for phase in self._challenge.phases.all()}
-        datasets = {dataset.slug: dataset for dataset in corpora.datasets_of(self._challenge)}
-        window = windows.windows_of(self._challenge).filter(slug=table.slug).first() or Window()
+        datasets = {dataset.slug: dataset for dataset in corpora.get_datasets(self._challenge)}
+        window = windows.get_windows(self._challenge).filter(slug=table.slug).first() or Window()
         batch = (table.batch, table.batch) if isinstance(table.batch, int) else table.batch
         copied = ("slug", "duration", "repeat", "rate", "ramp_from", "burst_size", "seed", "paused")
         values = {name: getattr(table, name) for name in copied} | {
@@ -216,12 +218,12 @@ class Store:
         }
         self._save("window", window, table, values, partial(windows.save_window, self._challenge))
         providers = window.datasets.values_list("corpus__provider", flat=True)
-        if table.canaries and (obstacle := why_no_canaries(window, providers)):
+        if table.canaries and (obstacle := explain_missing_canaries(window, providers)):
             self._applied.warnings.append(f"{table.place}: {obstacle}")
 
     def _warn_of_windows(self) -> None:
         tables = {table.slug: table for table in self._file.windows}
-        for window, status, _ in agenda(self._challenge):
+        for window, status, _ in list_window_statuses(self._challenge):
             if window.slug not in tables and status not in ("finished", "paused"):
                 self._applied.warnings.append(
                     f"window {window.slug} is not in the file, but goes on. To stop it, list it with paused = true."
@@ -235,21 +237,23 @@ class Store:
         values = msgspec.to_builtins(table)
         if "processors" in values:
             values["processors"] = str(values["processors"])
-        with _placed(table):
-            entered = entries.enter_server(self._challenge, table.team, values, BY_FILE)
+        with _locate_errors(table):
+            entered = entries.enter_server(self._challenge, table.team, values, FILE_ACTOR)
         server, applied = entered.entry.server, self._applied
         if entered.change:
             applied.changes.append(f"{entered.change.capitalize()} server {server.name}")
         if entered.invitation:
             applied.secrets.append(f"Invitation for team {server.team.name}: {entered.invitation}")
         applied.secrets += [f"Server {server.name}: {key} = {value}" for key, value in entered.generated_keys.items()]
-        if self._challenge.tasks.filter(published=True).exists() and (first := earlier_user_of_url(entered.entry)):
+        if self._challenge.tasks.filter(published=True).exists() and (
+            first := find_earlier_entry_with_url(entered.entry)
+        ):
             advice = f"{first.server.name} has the same URL, so this server can run no queue."
-            applied.warnings.append(f"{key_of(table, 'url')}: {advice}")
-        applied.warnings += [f"{key_of(table, 'types')}: {warning}" for warning in entered.type_warnings]
+            applied.warnings.append(f"{locate_key(table, 'url')}: {advice}")
+        applied.warnings += [f"{locate_key(table, 'types')}: {warning}" for warning in entered.type_warnings]
         if entered.key_warning:
-            applied.warnings.append(f"{key_of(table, 'api_key')}: {entered.key_warning}")
+            applied.warnings.append(f"{locate_key(table, 'api_key')}: {entered.key_warning}")
 
 
-def _key(field: str) -> str:
+def _get_file_key(field: str) -> str:
     return _KEY_OF_FIELD.get(field, field)

@@ -13,7 +13,7 @@ class ClassesField(forms.CharField):
     widget = forms.Textarea({"rows": 5, "placeholder": "SYSTEMATIC, TRIVIAL = CHEMICAL"})
 
     def prepare_value(self, value: Any) -> Any:
-        return class_maps.written(value) if isinstance(value, dict) else value
+        return class_maps.format_classes(value) if isinstance(value, dict) else value
 
     def clean(self, value: Any) -> dict[str, str]:
         return class_maps.read_classes(super().clean(value))

@@ -9,7 +9,7 @@ from organizer import entries
 from servers.forms import ServerForm
 from servers.models import Entry
 
-_KEPT = "Left empty, the team's own stays."
+_KEEP_HINT = "Left empty, the team's own stays."
 
 
 class EntryForm(ServerForm):
@@ -21,9 +21,11 @@ class EntryForm(ServerForm):
     def __init__(self, data: Any, entry: Entry | None) -> None:
         super().__init__(data, entry.server.team if entry else Team(pk=0), entry.server if entry else None)
         self.initial["custom_parameters"] = ""
-        self.fields["custom_parameters"].help_text = f"A JSON object sent with every call. {_KEPT if entry else ''}"
+        self.fields[
+            "custom_parameters"
+        ].help_text = f"A JSON object sent with every call. {_KEEP_HINT if entry else ''}"
         for key in entries.KEYS:
-            self.fields[key].help_text = _KEPT if entry else "Left empty, one is generated."
+            self.fields[key].help_text = _KEEP_HINT if entry else "Left empty, one is generated."
         if entry is None:
             self.fields["team"] = forms.CharField(max_length=120, help_text="One of this challenge's, or a new one.")
 

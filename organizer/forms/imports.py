@@ -6,7 +6,7 @@ from django import forms
 
 from challenges.access import SignedInRequest
 from challenges.models import Challenge
-from common.form_errors import submitted
+from common.form_errors import get_post_data
 from common.uploads import FilesField
 from documents.models import Dataset
 from organizer import corpora
@@ -42,14 +42,14 @@ class ImportForm(Form):
     )
 
     def __init__(self, request: SignedInRequest, challenge: Challenge) -> None:
-        super().__init__(submitted(request), request.FILES or None, initial=request.GET.dict())
+        super().__init__(get_post_data(request), request.FILES or None, initial=request.GET.dict())
         self.tasks = {task.slug: task for task in challenge.tasks.order_by("pk")}
         self.fields["task"] = forms.ChoiceField(choices=[(slug, slug) for slug in self.tasks])
         if len(self.tasks) == 1:
             del self.fields["task"]
         if not any(task.task_kind.takes_vocabulary for task in self.tasks.values()):
             del self.fields["vocabulary"]
-        if not corpora.datasets_of(challenge).exists():
+        if not corpora.get_datasets(challenge).exists():
             del self.fields["replace"]
         elif request.GET.get("replace"):
             del self.fields["split"]
@@ -102,7 +102,7 @@ class SharedTextsForm(ImportForm):
 
     def __init__(self, request: SignedInRequest, challenge: Challenge) -> None:
         super().__init__(request, challenge)
-        slugs = corpora.datasets_of(challenge).order_by("slug").values_list("slug", flat=True)
+        slugs = corpora.get_datasets(challenge).order_by("slug").values_list("slug", flat=True)
         self.fields["texts"] = forms.ChoiceField(label="The texts of", choices=[(slug, slug) for slug in slugs])
         self.fields["gold"].help_text = "This set's own. A file that also holds the texts will do."
         del self.fields["provider"]
@@ -116,7 +116,7 @@ class CorrectionForm(Form):
     )
 
     def __init__(self, request: SignedInRequest, dataset: Dataset) -> None:
-        super().__init__(submitted(request), request.FILES or None)
+        super().__init__(get_post_data(request), request.FILES or None)
         self._dataset = dataset
         if not dataset.task.task_kind.takes_vocabulary:
             del self.fields["vocabulary"]

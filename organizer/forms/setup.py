@@ -50,7 +50,7 @@ class OrganizerForm(Form):
     email = forms.EmailField(label="E-mail address", max_length=254)
 
 
-class PeriodForm(Form):
+class DeclaredPeriodForm(Form):
     def __init__(self, data: Any, challenge: Challenge, kind: str, initial: dict[str, Any]) -> None:
         super().__init__(data, prefix=kind, initial=initial)
         self.fields["starts_at"] = InstantField(challenge.zone, "From", help_text="A date and time, or: now")

@@ -6,7 +6,7 @@ from django import forms
 
 from challenges.access import SignedInRequest
 from challenges.models import Task
-from common.form_errors import submitted
+from common.form_errors import get_post_data
 from common.time_fields import InstantField
 from organizer.forms.base import SHORT_NAME, Form
 from textmining.scoring.options import TYPE_MAP, Option
@@ -54,9 +54,9 @@ class TaskForm(Form):
     )
 
     def __init__(self, request: SignedInRequest, task: Task) -> None:
-        super().__init__(submitted(request))
+        super().__init__(get_post_data(request))
         self._task, zone = task, task.challenge.zone
-        asked = (submitted(request) or request.GET).get("kind", "")
+        asked = (get_post_data(request) or request.GET).get("kind", "")
         kind = KINDS.get(asked) or task.task_kind
         for name, label, help_text in (
             ("starts_at", "Public sets open", "Left empty: as soon as the task is published."),

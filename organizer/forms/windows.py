@@ -47,7 +47,7 @@ class WindowForm(Form):
     def __init__(self, data: Any, challenge: Challenge, window: Window) -> None:
         super().__init__(data)
         self.phases = {phase.slug: phase for phase in challenge.phases.order_by("starts_at")}
-        current = corpora.datasets_of(challenge).filter(replaced_by=None).order_by("slug")
+        current = corpora.get_datasets(challenge).filter(replaced_by=None).order_by("slug")
         self.datasets = {dataset.slug: dataset for dataset in current}
         self.fields["starts_at"] = InstantField(
             challenge.zone, "Starts", required=False, help_text="Left empty: at once, or when the phase starts."

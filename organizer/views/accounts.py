@@ -10,21 +10,21 @@ from django.utils.http import urlencode
 from django.views.decorators.http import require_POST
 
 from challenges.access import SignedInRequest, challenges_organized_by, open_challenge
-from challenges.audit import on_page
-from common.form_errors import refusals_as_messages, refusals_on, submitted
+from challenges.audit import page_actor
+from common.form_errors import get_post_data, show_errors_as_messages, show_errors_on
 from organizer.accounts import changes, roles
-from organizer.accounts.recovery import people_in, recovery_link
+from organizer.accounts.recovery import get_people, make_recovery_link
 from organizer.forms.accounts import AddressForm, PasswordForm, RecoveryForm, SearchForm
 
-ACCOUNTS_A_PAGE = 50
+ACCOUNTS_PER_PAGE = 50
 
 
 def change_address(request: SignedInRequest) -> HttpResponse:
-    form = AddressForm(submitted(request))
+    form = AddressForm(get_post_data(request))
     if form.is_valid():
         email, password = form.cleaned_data["email"], form.cleaned_data["current_password"]
-        with refusals_on(form):
-            if changes.request_address(request.user, email, password, on_page(request.user)):
+        with show_errors_on(form):
+            if changes.request_address_change(request.user, email, password, page_actor(request.user)):
                 messages.success(request, "Your address is changed.")
             else:
                 messages.success(request, f"To finish, open the link that we have sent to {email}.")
@@ -35,17 +35,17 @@ def change_address(request: SignedInRequest) -> HttpResponse:
 def confirm_address(request: SignedInRequest, key: str) -> HttpResponse:
     if request.method != "POST":  # mail scanners open links
         return render(request, "account/address_confirm.html")
-    with refusals_as_messages(request):
-        changes.confirm_address(request.user, key, on_page(request.user))
+    with show_errors_as_messages(request):
+        changes.confirm_address(request.user, key, page_actor(request.user))
         messages.success(request, "Your address is changed.")
     return redirect("change-address")
 
 
 def delete_account(request: SignedInRequest) -> HttpResponse:
-    form = PasswordForm(submitted(request))
+    form = PasswordForm(get_post_data(request))
     if form.is_valid():
-        with refusals_on(form):
-            changes.delete_account(request.user, form.cleaned_data["current_password"], on_page(request.user))
+        with show_errors_on(form):
+            changes.delete_account(request.user, form.cleaned_data["current_password"], page_actor(request.user))
             logout(request)
             messages.success(request, "Your account is deleted.")
             return redirect("home")
@@ -56,24 +56,24 @@ def account_list(request: SignedInRequest) -> HttpResponse:
     accounts, form = roles.accounts_managed_by(request.user), SearchForm(request.GET)
     if form.is_valid():
         accounts = accounts.filter(email__contains=form.cleaned_data["address"].lower())
-    pages = Paginator(accounts.prefetch_related("organized", "managed_projects"), ACCOUNTS_A_PAGE)
+    pages = Paginator(accounts.prefetch_related("organized", "managed_projects"), ACCOUNTS_PER_PAGE)
     return render(request, "account/list.html", {"form": form, "page": pages.get_page(request.GET.get("page"))})
 
 
 @require_POST
 def manage_account(request: SignedInRequest, user_id: int, action: str) -> HttpResponse:
     user = get_object_or_404(roles.accounts_managed_by(request.user), pk=user_id)
-    with refusals_as_messages(request):
-        roles.ACTIONS[action](user, on_page(request.user))
+    with show_errors_as_messages(request):
+        roles.ACTIONS[action](user, page_actor(request.user))
         messages.success(request, f"{user.email} is {action}d.")
     return redirect(f"{reverse('accounts')}?{urlencode({'address': user.email})}")
 
 
 def recover(request: SignedInRequest, slug: str) -> HttpResponse:
     challenge = open_challenge(challenges_organized_by(request.user), slug)
-    form, link = RecoveryForm(submitted(request)), ""
+    form, link = RecoveryForm(get_post_data(request)), ""
     if form.is_valid():
-        with refusals_on(form):
-            link = recovery_link(challenge, form.cleaned_data["email"], on_page(request.user))
-    context = {"challenge": challenge, "form": form, "link": link, "people": people_in(challenge).order_by("email")}
+        with show_errors_on(form):
+            link = make_recovery_link(challenge, form.cleaned_data["email"], page_actor(request.user))
+    context = {"challenge": challenge, "form": form, "link": link, "people": get_people(challenge).order_by("email")}
     return render(request, "account/recovery.html", context)

@@ -13,14 +13,14 @@ from challenges.audit import audit_events_visible_to
 from challenges.models import AuditEvent
 from common.templatetags.figures import instant
 from organizer.forms.setup import AuditFilterForm
-from organizer.views.common import organized
+from organizer.views.common import get_organized_challenge
 
-EVENTS_A_PAGE = 50
-_SAID_BY_THE_ACTION = ("paused", "published")
+EVENTS_PER_PAGE = 50
+_IMPLIED_BY_ACTION = ("paused", "published")
 _INSTANT = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z")
 
 
-def _shown(name: str, value: object) -> str:
+def _format_value(name: str, value: object) -> str:
     if isinstance(value, list):
         return ", ".join(map(str, value))
     if name.endswith("_at") and isinstance(value, str) and _INSTANT.fullmatch(value):
@@ -32,16 +32,16 @@ def _shown(name: str, value: object) -> str:
     return "none" if value in (None, "") else str(value)
 
 
-def _changes(event: AuditEvent) -> list[tuple[str, str, str]]:
+def _format_changes(event: AuditEvent) -> list[tuple[str, str, str]]:
     return [
-        (name.removesuffix("_at").replace("_", " "), _shown(name, old), _shown(name, new))
+        (name.removesuffix("_at").replace("_", " "), _format_value(name, old), _format_value(name, new))
         for name, (old, new) in sorted(event.changes.items())
-        if name not in _SAID_BY_THE_ACTION
+        if name not in _IMPLIED_BY_ACTION
     ]
 
 
 def log(request: SignedInRequest, slug: str) -> HttpResponse:
-    challenge = organized(request, slug)
+    challenge = get_organized_challenge(request, slug)
     events = audit_events_visible_to(request.user).filter(challenge=challenge)
     form = AuditFilterForm(request.GET)
     kinds = events.order_by("kind").values_list("kind", flat=True).distinct()
@@ -52,6 +52,11 @@ def log(request: SignedInRequest, slug: str) -> HttpResponse:
         events = events.filter(Q(subject__icontains=text) | Q(actor__icontains=text) | Q(reason__icontains=text))
     else:
         events = events.none()
-    page = Paginator(events, EVENTS_A_PAGE).get_page(request.GET.get("page"))
-    context = {"challenge": challenge, "form": form, "page": page, "rows": [(each, _changes(each)) for each in page]}
+    page = Paginator(events, EVENTS_PER_PAGE).get_page(request.GET.get("page"))
+    context = {
+        "challenge": challenge,
+        "form": form,
+        "page": page,
+        "rows": [(each, _format_changes(each)) for each in page],
+    }
     return render(request, "organizer/audit.html", context)

@@ -8,23 +8,23 @@ from django.core.exceptions import ValidationError
 
 from challenges.access import SignedInRequest, challenges_organized_by, open_challenge
 from challenges.models import Challenge
-from common.form_errors import refusals_as_messages
+from common.form_errors import show_errors_as_messages
 from organizer.forms.base import ReasonForm
 
 
-def organized(request: SignedInRequest, slug: str) -> Challenge:
+def get_organized_challenge(request: SignedInRequest, slug: str) -> Challenge:
     return open_challenge(challenges_organized_by(request.user), slug)
 
 
 @contextmanager
-def announcing(request: SignedInRequest, success: str) -> Iterator[None]:
+def show_outcome(request: SignedInRequest, success: str) -> Iterator[None]:
     """Show the success message on the next page, or the ValidationError that the block raises."""
-    with refusals_as_messages(request):
+    with show_errors_as_messages(request):
         yield
         messages.success(request, success)
 
 
-def reason_given(request: SignedInRequest) -> str:
+def read_reason(request: SignedInRequest) -> str:
     if not (form := ReasonForm(request.POST)).is_valid():
         raise ValidationError(form.errors["reason"].as_data())
     return str(form.cleaned_data["reason"])

@@ -10,18 +10,18 @@ from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRedirect
 
 from challenges.access import SignedInRequest
-from challenges.audit import on_page
+from challenges.audit import page_actor
 from challenges.models import Challenge
 from challenges.repeated_posts import refuse_repeats
-from common.form_errors import refusals_on, submitted
+from common.form_errors import get_post_data, show_errors_on
 from common.uploads import is_too_large
 from documents.models import CorpusImport
-from evaluation.tasks.downloads import offer_to
+from evaluation.tasks.downloads import build_offer
 from organizer import corpora, imports
 from organizer.forms.base import Form
 from organizer.forms.datasets import DatasetForm
 from organizer.forms.imports import CorrectionForm, ImportForm, PubMedForm, SharedTextsForm, UploadForm
-from organizer.views.common import announcing, organized
+from organizer.views.common import get_organized_challenge, show_outcome
 
 SAMPLES_SHOWN = 3
 IMPORTS_SHOWN = 20
@@ -31,9 +31,9 @@ _TITLES = {"files": "Upload a corpus", "pmids": "Import from PubMed", "texts": "
 
 @csrf_exempt  # only until the length is checked, since looking for the token reads the whole body
 def new_import(request: SignedInRequest, slug: str, source: str, corpus_slug: str = "") -> HttpResponse:
-    challenge = organized(request, slug)
+    challenge = get_organized_challenge(request, slug)
     if is_too_large(request):
-        context = {"challenge": challenge, "refusal": imports.too_large()}
+        context = {"challenge": challenge, "refusal": imports.describe_size_limit()}
         return render(request, "organizer/too_large.html", context, status=413)
     return _import_page(request, challenge, source, corpus_slug)
 
@@ -43,7 +43,7 @@ def new_import(request: SignedInRequest, slug: str, source: str, corpus_slug: st
 def _import_page(request: SignedInRequest, challenge: Challenge, source: str, corpus_slug: str) -> HttpResponse:
     form: Form
     if corpus_slug:
-        form = CorrectionForm(request, get_object_or_404(corpora.datasets_of(challenge), slug=corpus_slug))
+        form = CorrectionForm(request, get_object_or_404(corpora.get_datasets(challenge), slug=corpus_slug))
     else:
         form = _FORMS[source](request, challenge)
     if challenge.has_public_results() or challenge.tasks.filter(results_published=True).exists():
@@ -53,8 +53,8 @@ def _import_page(request: SignedInRequest, challenge: Challenge, source: str, co
             help_text="Without this, an import that would change them stops and says what would change.",
         )
     if form.is_valid():
-        with refusals_on(form):
-            by = on_page(request.user)._replace(confirmed=form.cleaned_data.pop("confirm", False))
+        with show_errors_on(form):
+            by = page_actor(request.user)._replace(confirmed=form.cleaned_data.pop("confirm", False))
             job = imports.request_import(by=by, **form.cleaned_data)
             response = redirect("import", challenge.slug, job.pk)
             return HttpResponseClientRedirect(response.url) if request.headers.get("HX-Request") else response
@@ -65,33 +65,33 @@ def _import_page(request: SignedInRequest, challenge: Challenge, source: str, co
         "title": _TITLES[source].format(corpus_slug),
         "turned_off": source == "pmids" and not settings.EUTILS_URL,
         "max_bytes": settings.MAX_UPLOAD_BYTES,
-        "limit": imports.too_large(),
+        "limit": imports.describe_size_limit(),
     }
     return render(request, "organizer/new_import.html", context)
 
 
 def import_report(request: SignedInRequest, slug: str, import_id: int) -> HttpResponse:
-    challenge = organized(request, slug)
+    challenge = get_organized_challenge(request, slug)
     job = get_object_or_404(imports.imports_visible_to(request.user, challenge), pk=import_id)
     context = {
         "challenge": challenge,
         "job": job,
         "ahead": CorpusImport.objects.filter(state__in=("waiting", "running"), pk__lt=job.pk).count(),
-        "dataset": corpora.datasets_of(challenge).filter(slug=job.slug).first(),
+        "dataset": corpora.get_datasets(challenge).filter(slug=job.slug).first(),
     }
     return render(request, "organizer/import.html", context)
 
 
 @require_POST
 def cancel_import(request: SignedInRequest, slug: str, import_id: int) -> HttpResponse:
-    job = get_object_or_404(imports.imports_of(organized(request, slug)), pk=import_id)
-    imports.cancel_import(job, on_page(request.user))
+    job = get_object_or_404(imports.get_imports(get_organized_challenge(request, slug)), pk=import_id)
+    imports.cancel_import(job, page_actor(request.user))
     return redirect("import", slug, job.pk)
 
 
 def corpus(request: SignedInRequest, slug: str, corpus_slug: str) -> HttpResponse:
-    challenge = organized(request, slug)
-    dataset = get_object_or_404(corpora.datasets_of(challenge), slug=corpus_slug)
+    challenge = get_organized_challenge(request, slug)
+    dataset = get_object_or_404(corpora.get_datasets(challenge), slug=corpus_slug)
     history = imports.imports_visible_to(request.user, challenge).filter(slug=dataset.slug).defer("pmids")
     first = dataset.corpus.members.filter(position__lt=SAMPLES_SHOWN).order_by("position").select_related("document")
     context = {
@@ -100,9 +100,9 @@ def corpus(request: SignedInRequest, slug: str, corpus_slug: str) -> HttpRespons
         "job": history.filter(state=CorpusImport.State.DONE).order_by("finished_at").last(),
         "history": history[:IMPORTS_SHOWN],
         "samples": [member.document.served() for member in first],
-        "offer": offer_to(request.user, dataset),
+        "offer": build_offer(request.user, dataset),
         "versions": dataset.gold_versions.order_by("-number"),
-        "classes": corpora.class_table(dataset),
+        "classes": corpora.build_class_table(dataset),
         "windows": dataset.windows.order_by("slug"),
     }
     return render(request, "organizer/corpus.html", context)
@@ -110,25 +110,25 @@ def corpus(request: SignedInRequest, slug: str, corpus_slug: str) -> HttpRespons
 
 @require_POST
 def delete_corpus(request: SignedInRequest, slug: str, corpus_slug: str) -> HttpResponse:
-    dataset = get_object_or_404(corpora.datasets_of(organized(request, slug)), slug=corpus_slug)
-    with announcing(request, f"The corpus {dataset.slug} is deleted."):
-        corpora.delete_corpus(dataset, on_page(request.user))
+    dataset = get_object_or_404(corpora.get_datasets(get_organized_challenge(request, slug)), slug=corpus_slug)
+    with show_outcome(request, f"The corpus {dataset.slug} is deleted."):
+        corpora.delete_corpus(dataset, page_actor(request.user))
     return redirect("setup", slug)
 
 
 def edit_settings(request: SignedInRequest, slug: str, corpus_slug: str) -> HttpResponse:
-    challenge, form = organized(request, slug), DatasetForm(submitted(request))
-    dataset = get_object_or_404(corpora.datasets_of(challenge), slug=corpus_slug)
+    challenge, form = get_organized_challenge(request, slug), DatasetForm(get_post_data(request))
+    dataset = get_object_or_404(corpora.get_datasets(challenge), slug=corpus_slug)
     form.show(dataset)
     if not dataset.task.task_kind.has_entity_types:
         del form.fields["classes"]
     if dataset.vocabulary_id is None:
         del form.fields["without_vocabulary"]
     if form.is_valid():
-        with refusals_on(form):
+        with show_errors_on(form):
             values = dict(form.cleaned_data)
             removed = {"vocabulary": None} if values.pop("without_vocabulary", False) else {}
-            corpora.save_settings(dataset, values | removed, on_page(request.user, request.GET))
+            corpora.save_settings(dataset, values | removed, page_actor(request.user, request.GET))
             messages.success(request, f"The corpus {dataset.slug} is saved.")
             return redirect("corpus", slug, corpus_slug)
     words = {"title": f"Settings of {corpus_slug}", "lead": "New classes score its runs and servers again."}

@@ -11,16 +11,16 @@ from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from challenges import invitations
-from challenges.access import SignedInRequest, organizes
-from challenges.audit import on_page
+from challenges.access import SignedInRequest, is_organizer_of
+from challenges.audit import page_actor
 from challenges.models import Challenge, Phase
-from common.form_errors import refusals_on, submitted
+from common.form_errors import get_post_data, show_errors_on
 from documents.models import CorpusImport
 from organizer import corpora, imports, organizers, setup, tasks
 from organizer.forms.base import Form
 from organizer.forms.setup import PHASE_KINDS, ChallengeForm, OrganizerForm, PhaseForm
-from organizer.views.common import announcing, organized
-from scheduler.planning.agenda import agenda
+from organizer.views.common import get_organized_challenge, show_outcome
+from scheduler.planning.agenda import list_window_statuses
 
 FAILURE_LISTED_FOR = timedelta(days=1)
 
@@ -32,21 +32,21 @@ def _form_page(request: SignedInRequest, challenge: Challenge | None, form: Form
 def new_challenge(request: SignedInRequest) -> HttpResponse:
     if not setup.may_create_challenges(request.user):
         raise PermissionDenied("Only an organizer can create a challenge. Ask the operator for an invitation.")
-    form = ChallengeForm(submitted(request))
+    form = ChallengeForm(get_post_data(request))
     form.show(Challenge(timezone=getattr(request.user, "timezone", "") or "UTC"))
     if form.is_valid():
-        with refusals_on(form):
-            return redirect("setup", setup.create_challenge(form.cleaned_data, on_page(request.user)).slug)
+        with show_errors_on(form):
+            return redirect("setup", setup.create_challenge(form.cleaned_data, page_actor(request.user)).slug)
     lead = "Next you add its phases, corpora and windows. All but the short name can change later."
     return _form_page(request, None, form, title="Create a challenge", lead=lead, verb="Create the challenge")
 
 
-def _failed_lately(job: CorpusImport) -> bool:
+def _failed_recently(job: CorpusImport) -> bool:
     return job.state == CorpusImport.State.FAILED and timezone.now() - job.created_at < FAILURE_LISTED_FOR
 
 
 def overview(request: SignedInRequest, slug: str) -> HttpResponse:
-    challenge = organized(request, slug)
+    challenge = get_organized_challenge(request, slug)
     latest = {
         job.slug: job for job in imports.imports_visible_to(request.user, challenge).defer("pmids", "report").reverse()
     }
@@ -56,22 +56,24 @@ def overview(request: SignedInRequest, slug: str) -> HttpResponse:
         "phases": [(phase, PHASE_KINDS[Phase.Kind(phase.kind)]) for phase in challenge.phases.order_by("starts_at")],
         "overlapped": [phase for phase in challenge.phases.filter(published=True) if phase.find_blind_overlaps()],
         "tasks": challenge.tasks.order_by("pk"),
-        "doubts": [doubt for task in challenge.tasks.order_by("pk") for doubt in tasks.doubts_about(task)],
-        "datasets": corpora.datasets_of(challenge).order_by("slug"),
-        "imports": [job for job in latest.values() if job.unfinished or _failed_lately(job)],
-        "agenda": agenda(challenge),
+        "doubts": [doubt for task in challenge.tasks.order_by("pk") for doubt in tasks.find_warnings(task)],
+        "datasets": corpora.get_datasets(challenge).order_by("slug"),
+        "imports": [job for job in latest.values() if job.unfinished or _failed_recently(job)],
+        "agenda": list_window_statuses(challenge),
         "organizers": challenge.organizers.order_by("email"),
-        "invited": organizers.open_invitations(challenge),
+        "invited": organizers.get_open_invitations(challenge),
     }
     return render(request, "organizer/setup.html", context)
 
 
 def edit_settings(request: SignedInRequest, slug: str) -> HttpResponse:
-    challenge, form = organized(request, slug), ChallengeForm(submitted(request))
+    challenge, form = get_organized_challenge(request, slug), ChallengeForm(get_post_data(request))
     form.show(challenge)
     if form.is_valid():
-        with refusals_on(form):
-            setup.save_challenge(organized(request, slug), form.cleaned_data, on_page(request.user, request.GET))
+        with show_errors_on(form):
+            setup.save_challenge(
+                get_organized_challenge(request, slug), form.cleaned_data, page_actor(request.user, request.GET)
+            )
             messages.success(request, "The settings are saved.")
             return redirect("setup", slug)
     lead = "A new deadline holds for requests not yet sent. A new time zone moves windows that repeat."
@@ -79,13 +81,13 @@ def edit_settings(request: SignedInRequest, slug: str) -> HttpResponse:
 
 
 def edit_phase(request: SignedInRequest, slug: str, phase_slug: str | None = None) -> HttpResponse:
-    challenge = organized(request, slug)
+    challenge = get_organized_challenge(request, slug)
     phase = get_object_or_404(challenge.phases, slug=phase_slug) if phase_slug else Phase(challenge=challenge)
-    form = PhaseForm(submitted(request), challenge)
+    form = PhaseForm(get_post_data(request), challenge)
     form.show(phase)
     if form.is_valid():
-        with refusals_on(form):
-            setup.save_phase(phase, form.cleaned_data, on_page(request.user, request.GET))
+        with show_errors_on(form):
+            setup.save_phase(phase, form.cleaned_data, page_actor(request.user, request.GET))
             messages.success(request, f"The phase {phase.slug} is saved.")
             return redirect("setup", slug)
     title = f"The phase {phase_slug}" if phase_slug else "Add a phase"
@@ -96,24 +98,24 @@ def edit_phase(request: SignedInRequest, slug: str, phase_slug: str | None = Non
 
 @require_POST
 def publish(request: SignedInRequest, slug: str, phase_slug: str, published: bool) -> HttpResponse:
-    phase = get_object_or_404(organized(request, slug).phases, slug=phase_slug)
-    with announcing(request, f"The results of {phase.slug} are {'public' if published else 'blind again'}."):
-        setup.publish(phase, published, on_page(request.user))
+    phase = get_object_or_404(get_organized_challenge(request, slug).phases, slug=phase_slug)
+    with show_outcome(request, f"The results of {phase.slug} are {'public' if published else 'blind again'}."):
+        setup.publish(phase, published, page_actor(request.user))
     return redirect("setup", slug)
 
 
 @require_POST
 def delete_phase(request: SignedInRequest, slug: str, phase_slug: str) -> HttpResponse:
-    phase = get_object_or_404(organized(request, slug).phases, slug=phase_slug)
-    with announcing(request, f"The phase {phase.slug} is deleted."):
-        setup.delete_phase(phase, on_page(request.user))
+    phase = get_object_or_404(get_organized_challenge(request, slug).phases, slug=phase_slug)
+    with show_outcome(request, f"The phase {phase.slug} is deleted."):
+        setup.delete_phase(phase, page_actor(request.user))
     return redirect("setup", slug)
 
 
 def add_organizer(request: SignedInRequest, slug: str) -> HttpResponse:
-    challenge, form = organized(request, slug), OrganizerForm(submitted(request))
+    challenge, form = get_organized_challenge(request, slug), OrganizerForm(get_post_data(request))
     if form.is_valid():
-        added = organizers.add_organizer(challenge, form.cleaned_data["email"], on_page(request.user))
+        added = organizers.add_organizer(challenge, form.cleaned_data["email"], page_actor(request.user))
         if added.invitation:
             context = {"challenge": challenge, "added": added, "days": invitations.VALID_FOR.days}
             return render(request, "organizer/invited.html", context)
@@ -125,8 +127,8 @@ def add_organizer(request: SignedInRequest, slug: str) -> HttpResponse:
 
 @require_POST
 def remove_organizer(request: SignedInRequest, slug: str) -> HttpResponse:
-    challenge, form = organized(request, slug), OrganizerForm(request.POST)
+    challenge, form = get_organized_challenge(request, slug), OrganizerForm(request.POST)
     email = form.cleaned_data["email"] if form.is_valid() else "That"
-    with announcing(request, f"{email} is removed."):
-        organizers.remove_organizer(challenge, email, on_page(request.user))
-    return redirect("setup", slug) if organizes(request.user, challenge) else redirect("home")
+    with show_outcome(request, f"{email} is removed."):
+        organizers.remove_organizer(challenge, email, page_actor(request.user))
+    return redirect("setup", slug) if is_organizer_of(request.user, challenge) else redirect("home")

@@ -6,19 +6,19 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from challenges.access import SignedInRequest
-from challenges.audit import on_page
+from challenges.audit import page_actor
 from challenges.models import Challenge
 from common import charts
-from common.form_errors import refusals_on, submitted
+from common.form_errors import get_post_data, show_errors_on
 from common.templatetags.figures import duration, trimmed
 from organizer import windows
 from organizer.forms.windows import WindowForm
-from organizer.load_preview import Preview, preview
-from organizer.views.common import announcing, organized, reason_given
+from organizer.load_preview import LoadPreview, preview_load
+from organizer.views.common import get_organized_challenge, read_reason, show_outcome
 from scheduler.models import Window
 
 
-def _charts(load: Preview, challenge: Challenge) -> list[charts.Chart]:
+def _build_charts(load: LoadPreview, challenge: Challenge) -> list[charts.Chart]:
     if not load.runs:
         return []
     offsets = [trimmed(duration(bar.offset)) for bar in load.first_run]
@@ -33,44 +33,44 @@ def _charts(load: Preview, challenge: Challenge) -> list[charts.Chart]:
 
 
 def edit_window(request: SignedInRequest, slug: str, window_slug: str | None = None) -> HttpResponse:
-    challenge = organized(request, slug)
-    window = get_object_or_404(windows.windows_of(challenge), slug=window_slug) if window_slug else Window()
-    form, load = WindowForm(submitted(request), challenge, window), None
+    challenge = get_organized_challenge(request, slug)
+    window = get_object_or_404(windows.get_windows(challenge), slug=window_slug) if window_slug else Window()
+    form, load = WindowForm(get_post_data(request), challenge, window), None
     if "preview" in request.POST:
         if "slug" in form.fields:
             form.fields["slug"].required = False
         if form.is_valid():
-            with refusals_on(form):
-                load = preview(challenge, window, windows.draft_window(challenge, window, form.cleaned_data))
+            with show_errors_on(form):
+                load = preview_load(challenge, window, windows.draft_window(challenge, window, form.cleaned_data))
     elif form.is_valid():
-        with refusals_on(form):
-            windows.save_window(challenge, window, form.cleaned_data, on_page(request.user, request.GET))
+        with show_errors_on(form):
+            windows.save_window(challenge, window, form.cleaned_data, page_actor(request.user, request.GET))
             messages.success(request, f"The window {window.slug} is saved.")
             return redirect("setup", slug)
     elif window.pk and not form.is_bound:
-        load = preview(challenge, window, list(window.datasets.all()))
+        load = preview_load(challenge, window, list(window.datasets.all()))
     context = {
         "challenge": challenge,
         "window_slug": window_slug,
         "paused": window.paused,
         "form": form,
         "load": load,
-        "charts": _charts(load, challenge) if load else [],
+        "charts": _build_charts(load, challenge) if load else [],
     }
     return render(request, "organizer/window.html", context)
 
 
 @require_POST
 def pause(request: SignedInRequest, slug: str, window_slug: str, paused: bool) -> HttpResponse:
-    window = get_object_or_404(windows.windows_of(organized(request, slug)), slug=window_slug)
-    with announcing(request, f"The window {window.slug} {'pauses' if paused else 'resumes'} within a few seconds."):
-        windows.pause(window, paused, on_page(request.user), reason_given(request))
+    window = get_object_or_404(windows.get_windows(get_organized_challenge(request, slug)), slug=window_slug)
+    with show_outcome(request, f"The window {window.slug} {'pauses' if paused else 'resumes'} within a few seconds."):
+        windows.pause(window, paused, page_actor(request.user), read_reason(request))
     return redirect("setup", slug)
 
 
 @require_POST
 def delete_window(request: SignedInRequest, slug: str, window_slug: str) -> HttpResponse:
-    window = get_object_or_404(windows.windows_of(organized(request, slug)), slug=window_slug)
-    with announcing(request, f"The window {window.slug} is deleted."):
-        windows.delete_window(window, on_page(request.user))
+    window = get_object_or_404(windows.get_windows(get_organized_challenge(request, slug)), slug=window_slug)
+    with show_outcome(request, f"The window {window.slug} is deleted."):
+        windows.delete_window(window, page_actor(request.user))
     return redirect("setup", slug)

@@ -11,7 +11,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from challenges.access import challenges_visible_to, open_challenge
-from challenges.api.base import Visible
+from challenges.api.base import VisibleRowsMixin
 from challenges.models import User
 from scheduler.access import incidents_visible_to
 from scheduler.api.pagination import PagesByKey
@@ -44,7 +44,7 @@ class CauseSerializer(serializers.Serializer[Any]):
     ours = serializers.BooleanField()
 
 
-class Incidents(Visible, generics.ListAPIView[Incident]):
+class Incidents(VisibleRowsMixin, generics.ListAPIView[Incident]):
     """Last seen first. Repeats of one fault are one incident."""
 
     serializer_class = IncidentSerializer

@@ -8,16 +8,19 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
-from challenges.api.policies import Pages
-from common.keyset_pages import page_of
+from challenges.api.policies import PagePagination
+from common.keyset_pages import get_page
 
 
 class PagesByKey(pagination.BasePagination):
     """The view names the time field to sort by in `instant`. It may limit a slow search with `searched()`."""
 
     def paginate_queryset(self, queryset: QuerySet[Any], request: Request, view: Any = None) -> list[Any]:
-        size, cursor = Pages().get_page_size(request) or Pages.page_size, request.query_params.get("cursor", "")
-        page = page_of(queryset, view.instant, cursor, size, view.searched() if hasattr(view, "searched") else None)
+        size, cursor = (
+            PagePagination().get_page_size(request) or PagePagination.page_size,
+            request.query_params.get("cursor", ""),
+        )
+        page = get_page(queryset, view.instant, cursor, size, view.searched() if hasattr(view, "searched") else None)
         self._next = page.older and replace_query_param(request.build_absolute_uri(), "cursor", page.older)
         return page.rows
 

@@ -11,7 +11,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from challenges.api.base import Visible, user_of, valid
+from challenges.api.base import VisibleRowsMixin, get_user, read_body
 from challenges.models import User
 from scheduler.models import Ping
 from scheduler.probes import pings
@@ -48,7 +48,7 @@ class PingSerializer(serializers.ModelSerializer[Ping]):
         fields = ("id", "provider", "started_at", "diagnosis", "steps")
 
     def to_representation(self, ping: Ping) -> dict[str, Any]:
-        self._steps = pings.steps_of(ping)
+        self._steps = pings.list_ping_steps(ping)
         return super().to_representation(ping)
 
     @extend_schema_field(DiagnosisSerializer)
@@ -64,7 +64,7 @@ class NewPingSerializer(serializers.Serializer[Any]):
     provider = serializers.ChoiceField(list(PROVIDERS), default=ABSTRACTS)
 
 
-class Pings(Visible, generics.ListAPIView[Ping]):
+class Pings(VisibleRowsMixin, generics.ListAPIView[Ping]):
     serializer_class = PingSerializer
 
     def visible(self, user: User) -> QuerySet[Ping]:
@@ -74,14 +74,14 @@ class Pings(Visible, generics.ListAPIView[Ping]):
     @extend_schema(request=NewPingSerializer, responses={201: PingSerializer})
     def post(self, request: Request, slug: str, entry_id: int) -> Response:
         """Start a Ping, ten a minute at most. Read it until its diagnosis is no longer `waiting`."""
-        entry, given = open_entry(user_of(request), slug, entry_id), valid(NewPingSerializer, request)
+        entry, given = open_entry(get_user(request), slug, entry_id), read_body(NewPingSerializer, request)
         return Response(PingSerializer(pings.start_ping(entry, given["provider"])).data, status=201)
 
 
 class OnePing(APIView):
     @extend_schema(responses=PingSerializer)
     def get(self, request: Request, slug: str, entry_id: int, request_id: int) -> Response:
-        own = open_entry(user_of(request), slug, entry_id).pings.select_related("request__version__server")
+        own = open_entry(get_user(request), slug, entry_id).pings.select_related("request__version__server")
         return Response(PingSerializer(get_object_or_404(own, request__id=request_id)).data)
 
 

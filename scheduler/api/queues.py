@@ -11,16 +11,16 @@ from rest_framework.request import Request as Call
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from challenges.access import challenges_visible_to, open_challenge, organizes
-from challenges.api.base import Strict, Visible, user_of, valid
-from challenges.audit import through_api
+from challenges.access import challenges_visible_to, is_organizer_of, open_challenge
+from challenges.api.base import StrictSerializer, VisibleRowsMixin, get_user, read_body
+from challenges.audit import api_actor
 from challenges.models import User
 from documents.access import datasets_visible_to
 from scheduler.models import Request
 from scheduler.queues import control
-from scheduler.queues.access import ACTIONS, loadable, open_queue, queues_visible_to
+from scheduler.queues.access import ACTIONS, find_loadable, open_queue, queues_visible_to
 from scheduler.queues.models import Queue
-from scheduler.queues.status import STATUSES, Standing, explained, failures_of
+from scheduler.queues.status import STATUSES, QueueStatus, explain_failure, find_failures
 
 MAX_LOADED_AT_ONCE = 500
 
@@ -54,7 +54,7 @@ class QueueSerializer(serializers.Serializer[Any]):
         model = Queue
 
     def to_representation(self, queue: Queue) -> dict[str, Any]:
-        return super().to_representation(Standing(queue))
+        return super().to_representation(QueueStatus(queue))
 
 
 class QueueFailureSerializer(serializers.Serializer[Any]):
@@ -69,23 +69,23 @@ class QueueFailureSerializer(serializers.Serializer[Any]):
         model = Request
 
     def to_representation(self, request: Request) -> dict[str, Any]:
-        return super().to_representation(explained(request))
+        return super().to_representation(explain_failure(request))
 
 
-class LoadQueuesSerializer(Strict):
+class LoadQueuesSerializer(StrictSerializer):
     corpus = serializers.SlugField(help_text="A blinded set makes test queues, and a public one practice queues.")
     servers = serializers.ListField(child=serializers.IntegerField(), min_length=1, max_length=MAX_LOADED_AT_ONCE)
 
 
-class QueueSettingsSerializer(Strict):
+class QueueSettingsSerializer(StrictSerializer):
     time_limit = serializers.FloatField()
 
 
-class PassDocumentSerializer(Strict):
+class PassDocumentSerializer(StrictSerializer):
     document = serializers.IntegerField(help_text="The queue's `document`, so that no other is passed by mistake.")
 
 
-class Queues(Visible, generics.ListAPIView[Queue]):
+class Queues(VisibleRowsMixin, generics.ListAPIView[Queue]):
     serializer_class = QueueSerializer
     filter_backends = ()
 
@@ -96,12 +96,12 @@ class Queues(Visible, generics.ListAPIView[Queue]):
     @extend_schema(request=LoadQueuesSerializer, responses={201: QueueSerializer(many=True)})
     def post(self, request: Call, slug: str) -> Response:
         """Load a queue for each server, or none. Teams load public sets, and organizers blinded ones."""
-        user = user_of(request)
-        challenge, given = open_challenge(challenges_visible_to(user), slug), valid(LoadQueuesSerializer, request)
+        user = get_user(request)
+        challenge, given = open_challenge(challenges_visible_to(user), slug), read_body(LoadQueuesSerializer, request)
         named = datasets_visible_to(user).filter(task__challenge=challenge, slug=given["corpus"])
-        if (is_test := named.filter(blinded=True).exists()) and not organizes(user, challenge):
+        if (is_test := named.filter(blinded=True).exists()) and not is_organizer_of(user, challenge):
             raise PermissionDenied("Only an organizer can load a test queue.")
-        datasets, entries = loadable(user, challenge, is_test=is_test)
+        datasets, entries = find_loadable(user, challenge, is_test=is_test)
         if (dataset := datasets.filter(slug=given["corpus"]).first()) is None:
             raise serializers.ValidationError({"corpus": ["No set of this name is open to you."]})
         offered = {entry.pk: entry for entry in entries}
@@ -109,48 +109,48 @@ class Queues(Visible, generics.ListAPIView[Queue]):
             whose = "the challenge's" if is_test else "your team's"
             raise serializers.ValidationError({"servers": [f"{unknown[0]} is not one of {whose} approved servers."]})
         chosen = [offered[id] for id in dict.fromkeys(given["servers"])]
-        loaded = control.load_all(chosen, dataset, through_api(user))
+        loaded = control.load_all(chosen, dataset, api_actor(user))
         return Response(QueueSerializer(loaded, many=True).data, status=201)
 
 
 class OneQueue(APIView):
     @extend_schema(responses=QueueSerializer)
     def get(self, request: Call, slug: str, queue_id: int) -> Response:
-        return Response(QueueSerializer(open_queue(user_of(request), slug, queue_id)).data)
+        return Response(QueueSerializer(open_queue(get_user(request), slug, queue_id)).data)
 
     @extend_schema(request=QueueSettingsSerializer, responses=QueueSerializer)
     def patch(self, request: Call, slug: str, queue_id: int) -> Response:
         """The time limit holds from the next request."""
-        queue = open_queue(user_of(request), slug, queue_id, "time-limit")
-        seconds = valid(QueueSettingsSerializer, request)["time_limit"]
-        return Response(QueueSerializer(control.set_time_limit(queue, through_api(user_of(request)), seconds)).data)
+        queue = open_queue(get_user(request), slug, queue_id, "time-limit")
+        seconds = read_body(QueueSettingsSerializer, request)["time_limit"]
+        return Response(QueueSerializer(control.set_time_limit(queue, api_actor(get_user(request)), seconds)).data)
 
 
 class QueueAction(APIView):
     @extend_schema(request=None, responses=QueueSerializer)
     def post(self, request: Call, slug: str, queue_id: int, action: str) -> Response:
         """`start` also resumes. `reset` and `clear` need a queue at rest, and for a test queue an organizer."""
-        queue = open_queue(user_of(request), slug, queue_id, action)
-        return Response(QueueSerializer(ACTIONS[action](queue, through_api(user_of(request)))).data)
+        queue = open_queue(get_user(request), slug, queue_id, action)
+        return Response(QueueSerializer(ACTIONS[action](queue, api_actor(get_user(request)))).data)
 
 
 class PassDocument(APIView):
     @extend_schema(request=PassDocumentSerializer, responses=QueueSerializer)
     def post(self, request: Call, slug: str, queue_id: int) -> Response:
         """Give up a document that has failed. It counts as an empty answer."""
-        queue = open_queue(user_of(request), slug, queue_id, "pass")
-        number = valid(PassDocumentSerializer, request)["document"]
-        return Response(QueueSerializer(control.pass_document(queue, through_api(user_of(request)), number)).data)
+        queue = open_queue(get_user(request), slug, queue_id, "pass")
+        number = read_body(PassDocumentSerializer, request)["document"]
+        return Response(QueueSerializer(control.pass_document(queue, api_actor(get_user(request)), number)).data)
 
 
-class QueueFailures(Visible, generics.ListAPIView[Request]):
+class QueueFailures(VisibleRowsMixin, generics.ListAPIView[Request]):
     """Since it was loaded or reset, latest first."""
 
     serializer_class = QueueFailureSerializer
     filter_backends = ()
 
     def visible(self, user: User) -> QuerySet[Request]:
-        return failures_of(open_queue(user, self.kwargs["slug"], self.kwargs["queue_id"]))
+        return find_failures(open_queue(user, self.kwargs["slug"], self.kwargs["queue_id"]))
 
 
 _QUEUE = "challenges/<slug:slug>/queues/<int:queue_id>/"

@@ -11,17 +11,17 @@ from rest_framework.request import Request as Call
 from rest_framework.response import Response as Answer
 from rest_framework.views import APIView
 
-from challenges.api.base import Visible, user_of
+from challenges.api.base import VisibleRowsMixin, get_user
 from challenges.models import User
 from scheduler.access import open_request, requests_visible_to
 from scheduler.api.pagination import PagesByKey
 from scheduler.filters import RequestFilter
 from scheduler.models import Request
 from scheduler.probes import resends
-from scheduler.results.request_details import Inspection
+from scheduler.results.request_details import RequestDetails
 from scheduler.views.requests import download_body
 from servers.access import open_entry
-from textmining.protocols.diagnosis import conversion_of
+from textmining.protocols.diagnosis import describe_conversion
 from textmining.protocols.offsets import CheckedAnnotation
 
 
@@ -71,7 +71,7 @@ class RequestDetailsSerializer(serializers.Serializer[Any]):
     resend_of = serializers.IntegerField(source="original_id", allow_null=True)
     resends = serializers.ListField(source="resend_ids", child=serializers.IntegerField())
 
-    def get_diagnoses(self, seen: Inspection) -> dict[str, str]:
+    def get_diagnoses(self, seen: RequestDetails) -> dict[str, str]:
         return {cause.value: detail for cause, detail in seen.doubts}
 
 
@@ -101,7 +101,7 @@ class CheckedAnnotationSerializer(serializers.Serializer[Any]):
         return bool(annotation.doubt)
 
     def get_diagnosis(self, annotation: CheckedAnnotation) -> str:
-        return annotation.doubt or conversion_of(annotation)
+        return annotation.doubt or describe_conversion(annotation)
 
 
 class ServedTextSerializer(serializers.Serializer[Any]):
@@ -110,7 +110,7 @@ class ServedTextSerializer(serializers.Serializer[Any]):
     abstract = serializers.CharField()
 
 
-class Requests(Visible, generics.ListAPIView[Request]):
+class Requests(VisibleRowsMixin, generics.ListAPIView[Request]):
     """Newest first."""
 
     serializer_class = SentRequestSerializer
@@ -125,8 +125,8 @@ class Requests(Visible, generics.ListAPIView[Request]):
         return RequestFilter(self.request.query_params, self.get_queryset()).searched()
 
 
-def _inspect(call: Call, slug: str, request_id: int) -> Inspection:
-    return Inspection(open_request(user_of(call), slug, request_id), user_of(call))
+def _inspect(call: Call, slug: str, request_id: int) -> RequestDetails:
+    return RequestDetails(open_request(get_user(call), slug, request_id), get_user(call))
 
 
 class OneRequest(APIView):
@@ -171,7 +171,7 @@ class Resend(APIView):
     @extend_schema(request=None, responses={201: SentRequestSerializer})
     def post(self, request: Call, slug: str, request_id: int) -> Answer:
         """Send a settled request's documents again, unscored; ten a minute to each server at most."""
-        again = resends.resend(open_request(user_of(request), slug, request_id))
+        again = resends.resend(open_request(get_user(request), slug, request_id))
         return Answer(SentRequestSerializer(again).data, status=201)
 
 

@@ -12,7 +12,7 @@ from textmining.http.client import ServerClient
 logger = logging.getLogger(__name__)
 
 
-class Caller:
+class ServerClients:
     def __init__(self, allowed: Sequence[Network], probe_url: str = "") -> None:
         self.reachability = Reachability()
         self._allowed = allowed
@@ -30,7 +30,7 @@ class Caller:
         return self._clients[key]
 
 
-def as_failure(error: Exception) -> ExchangeFailed:
+def to_failure(error: Exception) -> ExchangeFailed:
     if isinstance(error, ExchangeFailed):
         return error
     logger.error("A call failed through our own fault.", exc_info=error)

@@ -7,17 +7,17 @@ from typing import Any
 from django.utils import timezone
 
 from scheduler.dispatcher.sender import Sender
-from scheduler.dispatcher.store import Facts, Recipient
+from scheduler.dispatcher.store import Recipient, WriteBuffer
 from scheduler.runtime.clock import sleep_until
-from textmining.http.causes import OUR_FAULTS, ExchangeFailed, printable
+from textmining.http.causes import OUR_FAULTS, ExchangeFailed, make_printable
 from textmining.measurement.limits import MAX_LATENESS
 
 _LOOK_AHEAD = timedelta(seconds=0.2)
 _GOLDEN_RATIO = 0.618034
 
 
-class Heartbeats:
-    def __init__(self, sender: Sender, writes: Facts) -> None:
+class HealthChecker:
+    def __init__(self, sender: Sender, writes: WriteBuffer) -> None:
         self._sender, self._writes = sender, writes
         self._last: dict[int, datetime] = {}
 
@@ -42,7 +42,7 @@ class Heartbeats:
             state = await self._sender.get_channel(recipient).check_health(recipient)
             if isinstance(state, ExchangeFailed):
                 is_ours = state.cause in OUR_FAULTS
-                result = {"failure": state.cause, "detail": printable(state.detail), "reviewed": is_ours}
+                result = {"failure": state.cause, "detail": make_printable(state.detail), "reviewed": is_ours}
             else:
                 result = {"detail": state.state}
         self._writes.heartbeats[key] = started | result | {"finished_at": timezone.now()}

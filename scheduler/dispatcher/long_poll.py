@@ -8,19 +8,19 @@ import msgspec
 from django.conf import settings
 
 from scheduler.dispatcher.store import Claim
-from scheduler.results.gaps import HOLD_PATH, Hold, self_check_token
-from textmining.http.client import shared_ssl_context
+from scheduler.results.gaps import LONG_POLL_PATH, LongPollMessage, get_dispatcher_token
+from textmining.http.client import get_ssl_context
 
 TIMEOUT = 5.0
 
 
-class Holds:
+class LongPollClient:
     def __init__(self) -> None:
         self._http = httpx.AsyncClient(
-            headers={"Authorization": f"Bearer {self_check_token()}"},
+            headers={"Authorization": f"Bearer {get_dispatcher_token()}"},
             limits=httpx.Limits(max_connections=None),
             timeout=httpx.Timeout(TIMEOUT, read=None),
-            verify=shared_ssl_context(),
+            verify=get_ssl_context(),
             trust_env=False,
         )
 
@@ -28,8 +28,8 @@ class Holds:
     async def hold(self, claim: Claim) -> AsyncIterator[Callable[[], Awaitable[object]]]:
         """Have the texts served during the block. Yield a function that waits for the callback. May raise HTTPError."""
         texts = list((claim.texts or {}).values())
-        hold = Hold(claim.id, claim.recipient.server_id, claim.provider, texts, claim.recipient.allowance)
-        url = settings.INTERNAL_GATEWAY_URL + HOLD_PATH
+        hold = LongPollMessage(claim.id, claim.recipient.server_id, claim.provider, texts, claim.recipient.allowance)
+        url = settings.INTERNAL_GATEWAY_URL + LONG_POLL_PATH
         async with self._http.stream("POST", url, content=msgspec.json.encode(hold)) as reply:
             yield reply.raise_for_status().aread
 

@@ -12,17 +12,17 @@ from django.db import Error as DatabaseError
 from django.utils import timezone
 
 from scheduler.dispatcher import store
-from scheduler.dispatcher.caller import Caller
-from scheduler.dispatcher.heartbeats import Heartbeats
-from scheduler.dispatcher.queue_runner import queues_to_drive
-from scheduler.dispatcher.queues import Queues
-from scheduler.dispatcher.self_checks import SelfChecks
+from scheduler.dispatcher.caller import ServerClients
+from scheduler.dispatcher.heartbeats import HealthChecker
+from scheduler.dispatcher.queue_runner import list_active_queue_ids
+from scheduler.dispatcher.queues import QueueTasks
+from scheduler.dispatcher.self_checks import SelfChecker
 from scheduler.dispatcher.sender import Sender
-from scheduler.dispatcher.store import Facts, Recipient
-from scheduler.runtime.clock import Blindness, LoopWatch, prepare_timed_process
+from scheduler.dispatcher.store import Recipient, WriteBuffer
+from scheduler.runtime.clock import LoopMonitor, PendingGap, prepare_timed_process
 from scheduler.runtime.database_thread import DatabaseThread
-from scheduler.runtime.health import pulse
-from textmining.http.client import shared_ssl_context
+from scheduler.runtime.health import record_pulse
+from textmining.http.client import get_ssl_context
 
 logger = logging.getLogger(__name__)
 Result = TypeVar("Result")
@@ -32,15 +32,15 @@ CLAIM_EVERY = 0.2
 
 class Dispatcher:
     def __init__(self) -> None:
-        self._database, self._writes, self._watch = DatabaseThread(), Facts(), LoopWatch()
-        self._caller = Caller(settings.ALLOWED_NETWORKS, settings.PROBE_URL)
+        self._database, self._writes, self._watch = DatabaseThread(), WriteBuffer(), LoopMonitor()
+        self._caller = ServerClients(settings.ALLOWED_NETWORKS, settings.PROBE_URL)
         self._sender = Sender(self._caller, self._writes, self._database, self._watch)
-        self._heartbeats = Heartbeats(self._sender, self._writes)
+        self._heartbeats = HealthChecker(self._sender, self._writes)
         self._monitored: dict[int, Recipient] = {}
         self._committing = asyncio.Lock()
         self._calls: set[asyncio.Task[None]] = set()
-        self._checks = SelfChecks(self._commit_for_check)
-        self._queues = Queues(self._sender, self._commit_with, lambda: self._checks.passing)
+        self._checks = SelfChecker(self._commit_for_check)
+        self._queues = QueueTasks(self._sender, self._commit_with, lambda: self._checks.passing)
 
     async def run(self) -> None:
         try:
@@ -65,7 +65,7 @@ class Dispatcher:
     async def _commit_with(self, work: Callable[[], Result]) -> Result:
         return await self._flush(lambda writes: store.commit_with(writes, work))
 
-    async def _flush(self, commit: Callable[[Facts], Result]) -> Result:
+    async def _flush(self, commit: Callable[[WriteBuffer], Result]) -> Result:
         async with self._committing:
             writes = self._writes.take()
             try:
@@ -93,22 +93,22 @@ class Dispatcher:
                     self._start(self._heartbeats.beat(recipient, instant))
             await asyncio.sleep(TICK)
 
-    async def _commit_for_check(self) -> tuple[datetime, list[Blindness]]:
+    async def _commit_for_check(self) -> tuple[datetime, list[PendingGap]]:
         as_of, unreachable = self._caller.reachability.report(timezone.now())
         for channel in self._sender.channels.values():
             as_of = min(as_of, channel.find_oldest_unrecorded() or as_of)
         blind = [*unreachable, *self._watch.take()]
         await self._commit()
-        self._monitored = await self._database.run(store.monitored)
+        self._monitored = await self._database.run(store.read_monitored_entries)
         self._caller.set_probe_hosts(self._monitored.values())
         if self._checks.passing:
-            self._queues.drive(await self._database.run(queues_to_drive))
-        await self._database.run(pulse, "dispatcher")
+            self._queues.drive(await self._database.run(list_active_queue_ids))
+        await self._database.run(record_pulse, "dispatcher")
         return as_of, blind
 
 
 async def run_until_signalled() -> None:
-    shared_ssl_context()
+    get_ssl_context()
     prepare_timed_process()
     running = asyncio.create_task(Dispatcher().run())
     for number in (signal.SIGINT, signal.SIGTERM):

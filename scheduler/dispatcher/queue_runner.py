@@ -15,9 +15,9 @@ from scheduler.dispatcher import store
 from scheduler.dispatcher.store import Claim
 from scheduler.models import Outcome, Request
 from scheduler.queues import rules
-from scheduler.queues.failure_mail import order_mail
+from scheduler.queues.failure_mail import schedule_mail
 from scheduler.queues.models import Queue
-from scheduler.queues.results import answer_to, awaits_result, give_result
+from scheduler.queues.results import awaits_result, find_answer, record_result
 from servers.models import Entry
 from textmining.http.causes import Cause
 from textmining.providers import ServedText
@@ -27,7 +27,7 @@ SETTINGS_KEPT_FOR = 1.0
 READ_AHEAD = 50
 
 
-class Step(NamedTuple):
+class QueueStep(NamedTuple):
     """What the dispatcher does next for a queue. Without a claim, and unless it is `over`, it waits."""
 
     claim: Claim | None = None
@@ -35,24 +35,24 @@ class Step(NamedTuple):
     over: bool = False
 
 
-def wait_after(failures: int) -> float:
+def compute_retry_wait(failures: int) -> float:
     return min(LONGEST_WAIT, FIRST_WAIT * 2.0 ** min(failures - 1, 20))
 
 
-def queues_to_drive() -> list[int]:
+def list_active_queue_ids() -> list[int]:
     can_send = Q(state=Queue.State.RUNNING, entry__state=Entry.State.ONLINE)
     return list(Queue.objects.filter(can_send | Q(request__isnull=False)).values_list("pk", flat=True))
 
 
-class _Settings:
+class _QueueSettings:
     """A queue's settings, cached so that they are not read again for each document."""
 
     def __init__(self, queue_id: int) -> None:
         queue = Queue.objects.select_related(*rules.RELATED).get(pk=queue_id)
         self.read_at, self.stretch_id, self.provider = time.monotonic(), queue.stretch_id, queue.corpus.provider
-        self.recipient = store.recipient_of(queue.entry_id)
-        self.closes_at = rules.closes_at(queue)
-        self.held = bool(self.recipient.stopped or rules.obstacle(queue, timezone.now()))
+        self.recipient = store.read_recipient(queue.entry_id)
+        self.closes_at = rules.get_closing_time(queue)
+        self.held = bool(self.recipient.stopped or rules.find_obstacle(queue, timezone.now()))
         # A server that answers for several task kinds is asked only for the one that is scored.
         self.types = queue.dataset.task.task_kind.server_types
 
@@ -64,10 +64,10 @@ class _Settings:
         return self.closes_at is None or instant < self.closes_at
 
 
-class Course:
+class QueueRunner:
     def __init__(self, queue_id: int) -> None:
         self._id = queue_id
-        self._settings: _Settings | None = None
+        self._settings: _QueueSettings | None = None
         self._documents: dict[tuple[int, int], ServedText] = {}
 
     @cached_property
@@ -77,16 +77,16 @@ class Course:
         row = Queue.objects.filter(pk=self._id).annotate(entry_state=entry_state)
         return row.select_for_update(no_key=True).query.sql_with_params()
 
-    def advance(self, observing: bool) -> Step:
+    def advance(self, observing: bool) -> QueueStep:
         """Call this in the transaction that commits the buffered writes. `observing` says that our self-checks pass."""
         rows = list(Queue.objects.raw(*self._locking_query))
         if not rows:
-            return Step(over=True)
+            return QueueStep(over=True)
         queue = rows[0]
         before = dict(vars(queue))
         settings = self._settings
         if not (settings and settings.are_current_for(queue)):
-            settings = self._settings = _Settings(self._id)
+            settings = self._settings = _QueueSettings(self._id)
         # A team may halt its server and switch it off at once.
         settings.held |= before["entry_state"] != Entry.State.ONLINE
         step = self._check_open_request(queue, settings, observing) or self._send_next(queue, settings, observing)
@@ -94,35 +94,37 @@ class Course:
             update_rows(Queue, {queue.pk: changed})
         return step
 
-    def _check_open_request(self, queue: Queue, settings: _Settings, observing: bool) -> Step | None:
+    def _check_open_request(self, queue: Queue, settings: _QueueSettings, observing: bool) -> QueueStep | None:
         """Check on the queue's open request. Return None if it has none any more."""
         if queue.request_id is None:
             return None
         now = timezone.now()
-        if answer := answer_to(queue.request_id):
+        if answer := find_answer(queue.request_id):
             if awaits_result(queue) and settings.is_open_at(answer.received_at):
-                give_result(queue, queue.request_id)
+                record_result(queue, queue.request_id)
                 queue.answers += 1
                 # If we restarted before we saw the response, the time that we were away does not count.
                 seen_at = min(now, answer.received_at + timedelta(seconds=1))
                 queue.seconds += (seen_at - answer.planned_at).total_seconds()
         elif not (request := Request.objects.select_related("version").get(pk=queue.request_id)).outcome:
             if not (observing and _give_up_if_lost(request, queue, now)):
-                return Step(awaits_response=request.transport.keep_waiting(request, settings.recipient.allowance, now))
+                return QueueStep(
+                    awaits_response=request.transport.keep_waiting(request, settings.recipient.allowance, now)
+                )
         elif request.outcome != Outcome.VOID:
-            order_mail(queue, now)
+            schedule_mail(queue, now)
             if awaits_result(queue):
                 queue.failures += 1
-                queue.retry_at = now + timedelta(seconds=wait_after(queue.failures))
+                queue.retry_at = now + timedelta(seconds=compute_retry_wait(queue.failures))
         queue.request_id = None
         return None
 
-    def _send_next(self, queue: Queue, settings: _Settings, observing: bool) -> Step:
+    def _send_next(self, queue: Queue, settings: _QueueSettings, observing: bool) -> QueueStep:
         now, position = timezone.now(), queue.current
         if queue.state != Queue.State.RUNNING or position is None or settings.held or not settings.is_open_at(now):
-            return Step(over=True)
+            return QueueStep(over=True)
         if not observing or (queue.retry_at and now < queue.retry_at):
-            return Step()
+            return QueueStep()
         text = self._text(queue.corpus_id, position)
         recipient = dataclasses.replace(settings.recipient, allowance=queue.time_limit)
         row = {
@@ -141,7 +143,7 @@ class Course:
         id = queue.request_id = insert_row(Request, row)
         queue.request_position, queue.retry_at = position, None
         claim = Claim(id, Request.Purpose.QUEUE, settings.provider, [text.id], now, recipient, settings.types)
-        return Step(dataclasses.replace(claim, texts={text.id: text}))
+        return QueueStep(dataclasses.replace(claim, texts={text.id: text}))
 
     def _text(self, corpus_id: int, position: int) -> ServedText:
         if (corpus_id, position) not in self._documents:

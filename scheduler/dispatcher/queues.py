@@ -9,7 +9,7 @@ from functools import partial
 
 from django.db import Error as DatabaseError
 
-from scheduler.dispatcher.queue_runner import Course, Step
+from scheduler.dispatcher.queue_runner import QueueRunner, QueueStep
 from scheduler.dispatcher.sender import Sender
 
 logger = logging.getLogger(__name__)
@@ -17,11 +17,11 @@ LOOK_EVERY = 0.5
 REST_FOR_EACH_SECOND, LONGEST_REST = 0.5, 0.01
 
 
-class Queues:
+class QueueTasks:
     def __init__(
         self,
         sender: Sender,
-        commit_with: Callable[[Callable[[], Step]], Awaitable[Step]],
+        commit_with: Callable[[Callable[[], QueueStep]], Awaitable[QueueStep]],
         observing: Callable[[], bool],
     ) -> None:
         self._sender = sender
@@ -40,7 +40,7 @@ class Queues:
         await asyncio.gather(*self._drivers.values(), return_exceptions=True)
 
     async def _drive(self, queue_id: int) -> None:
-        runner = Course(queue_id)
+        runner = QueueRunner(queue_id)
         call: asyncio.Task[None] | None = None
         try:
             while not (step := await self._advance(runner)).over:
@@ -59,7 +59,7 @@ class Queues:
             if call:
                 call.cancel()
 
-    async def _advance(self, runner: Course) -> Step:
+    async def _advance(self, runner: QueueRunner) -> QueueStep:
         while True:
             try:
                 async with self._turn():

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from django.utils import timezone
 
 from scheduler.models import Gap
-from scheduler.runtime.clock import Blindness
+from scheduler.runtime.clock import PendingGap
 from textmining.http.addresses import is_allowed
 from textmining.http.causes import PERHAPS_OUR_NETWORK, Cause, ExchangeFailed
 from textmining.http.client import ServerClient
@@ -28,7 +28,7 @@ REST_BETWEEN_CHECKS = 1.0
 _LOOK_EVERY = 0.1
 
 
-class Scope(IntEnum):
+class NetworkScope(IntEnum):
     """Reaching a host shows that the network works for its own scope, and for the nearer ones."""
 
     LOOPBACK = 0
@@ -36,26 +36,30 @@ class Scope(IntEnum):
     INTERNET = 2
 
 
-class Need(NamedTuple):
+class NetworkNeed(NamedTuple):
     """What a call needs of our network."""
 
-    scope: Scope
+    scope: NetworkScope
     dns: bool
 
 
-def scope_of(client: ServerClient) -> Scope:
+def get_scope(client: ServerClient) -> NetworkScope:
     """A name that has never been resolved is taken to be on the Internet."""
     if not client.addresses or any(is_allowed(address, allowed=()) for address in client.addresses):
-        return Scope.INTERNET
-    return Scope.LOOPBACK if all(ip_address(address).is_loopback for address in client.addresses) else Scope.LAN
+        return NetworkScope.INTERNET
+    return (
+        NetworkScope.LOOPBACK
+        if all(ip_address(address).is_loopback for address in client.addresses)
+        else NetworkScope.LAN
+    )
 
 
-def _is_evidence(client: ServerClient, need: Need) -> bool:
-    return scope_of(client) >= need.scope and (client.has_name or not need.dns)
+def _is_evidence(client: ServerClient, need: NetworkNeed) -> bool:
+    return get_scope(client) >= need.scope and (client.has_name or not need.dns)
 
 
 @dataclass(eq=False)
-class _Call:
+class _WatchedCall:
     client: ServerClient
     server_id: int
     has_connected: Callable[[], bool]
@@ -63,25 +67,25 @@ class _Call:
     failure: Cause | None = None
     lacks_evidence: bool = False
 
-    def need(self) -> Need:
+    def need(self) -> NetworkNeed:
         if self.failure == Cause.DNS or self.client.is_looking_up:
-            return Need(max(scope_of(self.client), Scope.LAN), dns=True)
-        return Need(scope_of(self.client), dns=False)
+            return NetworkNeed(max(get_scope(self.client), NetworkScope.LAN), dns=True)
+        return NetworkNeed(get_scope(self.client), dns=False)
 
     def is_in_doubt(self) -> bool:
-        return (self.failure is not None or not self.has_connected()) and self.need().scope > Scope.LOOPBACK
+        return (self.failure is not None or not self.has_connected()) and self.need().scope > NetworkScope.LOOPBACK
 
 
 class Reachability:
     def __init__(self) -> None:
         self.probe_hosts: Collection[ServerClient] = ()  # the hosts that may be probed
-        self._calls: set[_Call] = set()
+        self._calls: set[_WatchedCall] = set()
         self._silent: set[ServerClient] = set()
-        self._failed_at: dict[Need, datetime] = {}
+        self._failed_at: dict[NetworkNeed, datetime] = {}
 
     @contextmanager
     def watching(self, client: ServerClient, server_id: int, has_connected: Callable[[], bool]) -> Iterator[None]:
-        call = _Call(client, server_id, has_connected, timezone.now())
+        call = _WatchedCall(client, server_id, has_connected, timezone.now())
         self._calls.add(call)
         try:
             yield
@@ -96,11 +100,11 @@ class Reachability:
             if call.failure is None:
                 self._calls.discard(call)
 
-    def report(self, now: datetime) -> tuple[datetime, list[Blindness]]:
+    def report(self, now: datetime) -> tuple[datetime, list[PendingGap]]:
         """Return the time up to which every call is decided, and the gaps that were found."""
         excused = {call for call in self._calls if call.failure and call.lacks_evidence}
         self._calls = {call for call in self._calls - excused if call.is_in_doubt()}
-        gaps = [Blindness(call.began, now, Gap.Reason.NETWORK, call.server_id) for call in excused]
+        gaps = [PendingGap(call.began, now, Gap.Reason.NETWORK, call.server_id) for call in excused]
         return min((call.began for call in self._calls), default=now), gaps
 
     async def run(self) -> None:
@@ -116,7 +120,7 @@ class Reachability:
         await asyncio.gather(*(self._check(need, calls) for need, calls in by_need.items()))
         return bool(by_need)
 
-    async def _check(self, need: Need, calls: list[_Call]) -> None:
+    async def _check(self, need: NetworkNeed, calls: list[_WatchedCall]) -> None:
         failing = {call.client.url for call in calls}
         probe_hosts = [each for each in self.probe_hosts if each.url not in failing and _is_evidence(each, need)]
         # One host is usually enough. It is picked at random, so that no server gets all the probes.
@@ -130,10 +134,10 @@ class Reachability:
             else:
                 self._calls.discard(call)
 
-    async def _reaches_any(self, probe_hosts: list[ServerClient], need: Need) -> bool:
+    async def _reaches_any(self, probe_hosts: list[ServerClient], need: NetworkNeed) -> bool:
         return any(await asyncio.gather(*(self._reaches(each, need) for each in probe_hosts)))
 
-    async def _reaches(self, host: ServerClient, need: Need) -> bool:
+    async def _reaches(self, host: ServerClient, need: NetworkNeed) -> bool:
         if need.dns:
             host.expire_addresses()
         try:

@@ -6,20 +6,22 @@ from typing import NamedTuple
 from scheduler.results.body_compression import pack
 from textmining.http.causes import Cause, ExchangeFailed
 from textmining.protocols import DIRECT_PROTOCOLS
-from textmining.protocols.direct import Part, inflated, joined, parse_replies
+from textmining.protocols.direct import StoredReply, decompress_replies, pack_replies, parse_replies
 from textmining.providers import ServedText
 
 
-class Digest(NamedTuple):
+class ParsedReply(NamedTuple):
     compressed_body: bytes
     cause: Cause | None = None
     detail: str = ""
 
 
-def digest(protocol: str, parts: Sequence[Part], texts: Mapping[str, ServedText], types: Sequence[str]) -> Digest:
+def parse_and_compress_reply(
+    protocol: str, parts: Sequence[StoredReply], texts: Mapping[str, ServedText], types: Sequence[str]
+) -> ParsedReply:
     try:
-        parts = inflated(parts)
+        parts = decompress_replies(parts)
         parse_replies(DIRECT_PROTOCOLS[protocol], parts, texts, types)
     except ExchangeFailed as failure:
-        return Digest(pack(joined(parts)), failure.cause, failure.detail)
-    return Digest(pack(joined(parts)))
+        return ParsedReply(pack(pack_replies(parts)), failure.cause, failure.detail)
+    return ParsedReply(pack(pack_replies(parts)))

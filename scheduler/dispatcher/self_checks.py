@@ -14,9 +14,9 @@ import msgspec
 from django.conf import settings
 from django.db import Error as DatabaseError
 
-from scheduler.results.gaps import SELF_CHECK_PATH, SelfCheck, self_check_token
-from scheduler.runtime.clock import Blindness
-from textmining.http.client import shared_ssl_context
+from scheduler.results.gaps import SELF_CHECK_PATH, SelfCheck, get_dispatcher_token
+from scheduler.runtime.clock import PendingGap
+from textmining.http.client import get_ssl_context
 from textmining.measurement.limits import CHECK_EVERY, CHECK_OVERDUE_AFTER, MAX_CHECK_SPACING
 
 logger = logging.getLogger(__name__)
@@ -27,8 +27,8 @@ QUIET_FAILURES = 15
 REFUSALS_AFTER_A_RESTART = math.ceil(MAX_CHECK_SPACING / CHECK_EVERY)
 
 
-class SelfChecks:
-    def __init__(self, commit: Callable[[], Awaitable[tuple[datetime, list[Blindness]]]]) -> None:
+class SelfChecker:
+    def __init__(self, commit: Callable[[], Awaitable[tuple[datetime, list[PendingGap]]]]) -> None:
         """`commit` stores the buffered writes. It returns the time up to which they are complete, and any gaps."""
         self._commit, self._process_id = commit, uuid.uuid4().hex
         self._passed_at = -math.inf
@@ -37,7 +37,7 @@ class SelfChecks:
             # A new connection each time, as a server's callback would need.
             limits=httpx.Limits(max_keepalive_connections=0),
             timeout=TIMEOUT,
-            verify=shared_ssl_context(),
+            verify=get_ssl_context(),
             trust_env=False,
         )
 
@@ -76,7 +76,7 @@ class SelfChecks:
             await self._call_public_url()
         url, headers = (
             settings.INTERNAL_GATEWAY_URL + SELF_CHECK_PATH,
-            {"Authorization": f"Bearer {self_check_token()}"},
+            {"Authorization": f"Bearer {get_dispatcher_token()}"},
         )
         (await self._http.post(url, content=check, headers=headers)).raise_for_status()
 

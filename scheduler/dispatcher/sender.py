@@ -10,13 +10,13 @@ from django.db import Error as DatabaseError
 from django.utils import timezone
 
 from scheduler.dispatcher import store
-from scheduler.dispatcher.caller import Caller
-from scheduler.dispatcher.store import Claim, Facts, Recipient
+from scheduler.dispatcher.caller import ServerClients
+from scheduler.dispatcher.store import Claim, Recipient, WriteBuffer
 from scheduler.models import Request
-from scheduler.runtime.clock import TIMER_RESOLUTION, LoopWatch, sleep_until
+from scheduler.runtime.clock import TIMER_RESOLUTION, LoopMonitor, sleep_until
 from scheduler.runtime.database_thread import DatabaseThread
 from scheduler.transports.base import TRANSPORTS, Channel, get_transport
-from textmining.http.causes import Cause, ExchangeFailed, printable
+from textmining.http.causes import Cause, ExchangeFailed, make_printable
 from textmining.measurement.limits import MAX_LATENESS
 
 # A Ping's request waits this many seconds at most for its health check to finish.
@@ -25,12 +25,14 @@ PING_STATE_HEAD_START = 2.0
 START_SPACING = 0.002
 
 
-def _too_late(claim: Claim) -> bool:
+def _is_too_late(claim: Claim) -> bool:
     return timezone.now() - claim.planned_at > MAX_LATENESS
 
 
 class Sender:
-    def __init__(self, caller: Caller, writes: Facts, database: DatabaseThread, watch: LoopWatch) -> None:
+    def __init__(
+        self, caller: ServerClients, writes: WriteBuffer, database: DatabaseThread, watch: LoopMonitor
+    ) -> None:
         self._writes, self._database = writes, database
         self.channels = {name: each.channel_class(caller, writes, database, watch) for name, each in TRANSPORTS.items()}
         # By entry, the deadline of each request that is not known to be closed.
@@ -57,7 +59,7 @@ class Sender:
             still_open = self._open[claim.recipient.entry_id]
             still_open[claim.id] = timezone.now() + timedelta(seconds=claim.recipient.allowance)
             await self._wait_for_turn(claim)
-            if _too_late(claim):
+            if _is_too_late(claim):
                 self._writes.note(claim.id, failure=Cause.NOT_SENT, exchange_ended_at=timezone.now())
             elif await channel.send(claim) is None and transport.takes_callbacks:
                 return  # it stays open until its callback
@@ -69,7 +71,7 @@ class Sender:
         If they started together they would slow each other down, and that delay would count as the servers' time.
         """
         async with self._turn:
-            while (remaining := self._next_turn_at - time.monotonic()) > 0 and not _too_late(claim):
+            while (remaining := self._next_turn_at - time.monotonic()) > 0 and not _is_too_late(claim):
                 await asyncio.sleep(max(remaining, TIMER_RESOLUTION))
             self._next_turn_at = time.monotonic() + START_SPACING
 
@@ -78,7 +80,7 @@ class Sender:
             obstacle = claim.recipient.stopped or (Cause.AT_CAP if await self._is_at_cap(claim.recipient) else None)
         except DatabaseError:
             return Cause.PLATFORM_ERROR
-        return Cause.NOT_SENT if _too_late(claim) else obstacle
+        return Cause.NOT_SENT if _is_too_late(claim) else obstacle
 
     async def _is_at_cap(self, recipient: Recipient) -> bool:
         """Callbacks go to the gateway, so our count of open requests may be too high until we ask the database."""
@@ -90,7 +92,7 @@ class Sender:
         return len(self._open[entry_id]) >= recipient.max_open_requests
 
     async def _recount(self, still_open: dict[int, datetime]) -> None:
-        answered = await self._database.run(store.answered_among, list(still_open))
+        answered = await self._database.run(store.find_answered, list(still_open))
         now = timezone.now()
         for id in [*answered, *(id for id, deadline in still_open.items() if deadline < now)]:
             still_open.pop(id, None)
@@ -98,7 +100,7 @@ class Sender:
     async def _ping_state(self, claim: Claim) -> None:
         result = await self.get_channel(claim.recipient).get_state(claim.recipient)
         self._writes.pings[claim.id] = (
-            {"state_failure": result.cause, "state_detail": printable(result.detail)}
+            {"state_failure": result.cause, "state_detail": make_printable(result.detail)}
             if isinstance(result, ExchangeFailed)
             else {"state": dataclasses.asdict(result)}
         )

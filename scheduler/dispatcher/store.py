@@ -13,12 +13,12 @@ from challenges.models import Phase
 from common.bulk_writes import Row, insert_rows, update_rows
 from common.chunks import chunks
 from scheduler.models import Heartbeat, Pauses, Ping, Request, Response
-from scheduler.results.gaps import under_maintenance
-from scheduler.results.sent_texts import texts_sent
+from scheduler.results.gaps import build_maintenance_filter
+from scheduler.results.sent_texts import read_sent_texts
 from scheduler.transports.base import get_transport
 from servers.models import Entry
-from servers.registry import current_versions
-from textmining.http.causes import Cause, ExchangeFailed, printable
+from servers.registry import get_current_versions
+from textmining.http.causes import Cause, ExchangeFailed, make_printable
 from textmining.measurement.limits import CLAIM_AHEAD, MAX_LATENESS
 from textmining.protocols.base import Target
 from textmining.providers import ServedText
@@ -57,7 +57,7 @@ class Claim:
 
 
 @dataclass
-class Facts:
+class WriteBuffer:
     """The changes that wait for the next commit."""
 
     requests: dict[int, dict[str, Any]] = field(default_factory=dict)
@@ -72,15 +72,15 @@ class Facts:
     def end_exchange(self, request_id: int, at: datetime, failure: ExchangeFailed | None) -> ExchangeFailed | None:
         self.note(request_id, exchange_ended_at=at)
         if failure:
-            self.note(request_id, failure=failure.cause, failure_detail=printable(failure.detail))
+            self.note(request_id, failure=failure.cause, failure_detail=make_printable(failure.detail))
         return failure
 
-    def take(self) -> "Facts":
-        taken = Facts(self.requests, self.pings, self.heartbeats, self.replies, self.pauses)
+    def take(self) -> "WriteBuffer":
+        taken = WriteBuffer(self.requests, self.pings, self.heartbeats, self.replies, self.pauses)
         self.requests, self.pings, self.heartbeats, self.replies, self.pauses = {}, {}, {}, [], []
         return taken
 
-    def put_back(self, older: "Facts") -> None:
+    def put_back(self, older: "WriteBuffer") -> None:
         for id, values in older.requests.items():
             self.requests[id] = values | self.requests.get(id, {})
         self.pings = older.pings | self.pings
@@ -88,9 +88,9 @@ class Facts:
         self.replies, self.pauses = older.replies + self.replies, older.pauses + self.pauses
 
 
-def _recipients(wanted: QuerySet[Entry]) -> dict[int, Recipient]:
-    entries = list(wanted.select_related("challenge").annotate(paused=under_maintenance(timezone.now())))
-    versions = current_versions([entry.server_id for entry in entries])
+def _read_recipients(wanted: QuerySet[Entry]) -> dict[int, Recipient]:
+    entries = list(wanted.select_related("challenge").annotate(paused=build_maintenance_filter(timezone.now())))
+    versions = get_current_versions([entry.server_id for entry in entries])
     return {
         entry.pk: Recipient(
             entry.pk,
@@ -106,14 +106,14 @@ def _recipients(wanted: QuerySet[Entry]) -> dict[int, Recipient]:
     }
 
 
-def recipient_of(entry_id: int) -> Recipient:
-    return _recipients(Entry.objects.filter(pk=entry_id))[entry_id]
+def read_recipient(entry_id: int) -> Recipient:
+    return _read_recipients(Entry.objects.filter(pk=entry_id))[entry_id]
 
 
-def monitored() -> dict[int, Recipient]:
+def read_monitored_entries() -> dict[int, Recipient]:
     running = Phase.unclosed(timezone.now()).values("challenge")
     entries = Entry.taking_part().filter(challenge__in=running)
-    return _recipients(entries)
+    return _read_recipients(entries)
 
 
 def claim_due() -> list[Claim]:
@@ -123,7 +123,7 @@ def claim_due() -> list[Claim]:
     due = waiting.filter(planned_at__range=(now - MAX_LATENESS, now + CLAIM_AHEAD)).order_by("planned_at")
     if not (entry_ids := set(due.values_list("entry", flat=True)[:MAX_CLAIMS])):
         return []
-    recipients = _recipients(Entry.objects.filter(pk__in=entry_ids))
+    recipients = _read_recipients(Entry.objects.filter(pk__in=entry_ids))
     columns = ("pk", "purpose", "provider", "documents", "planned_at", "entry", "version", "allowance")
     with transaction.atomic():
         rows = due.filter(entry__in=entry_ids).select_for_update(skip_locked=True, no_key=True)
@@ -135,20 +135,22 @@ def claim_due() -> list[Claim]:
             if as_planned != [recipient.version_id, recipient.allowance]:
                 Request.objects.filter(pk=id).update(version=recipient.version_id, allowance=recipient.allowance)
         if None in entry_ids:
-            claims += _claims_of_users(due)
+            claims += _claim_user_queries(due)
         Request.objects.filter(pk__in=[claim.id for claim in claims]).update(state=Request.State.CLAIMED)
     # Read the texts now. A later read could wait behind a slow commit, and make the request late.
     carrying = [claim for claim in claims if not get_transport(claim.recipient.target.protocol).fetches_texts]
-    read = {claim.id: claim for claim in with_texts(carrying)} if carrying else {}
+    read = {claim.id: claim for claim in add_texts(carrying)} if carrying else {}
     return [read.get(claim.id, claim) for claim in claims]
 
 
-def with_texts(claims: list[Claim]) -> list[Claim]:
-    texts = texts_sent([Request(pk=claim.id, provider=claim.provider, documents=claim.documents) for claim in claims])
+def add_texts(claims: list[Claim]) -> list[Claim]:
+    texts = read_sent_texts(
+        [Request(pk=claim.id, provider=claim.provider, documents=claim.documents) for claim in claims]
+    )
     return [replace(claim, texts=texts[claim.id]) for claim in claims]
 
 
-def _claims_of_users(due: QuerySet[Request]) -> list[Claim]:
+def _claim_user_queries(due: QuerySet[Request]) -> list[Claim]:
     """Claim users' annotation queries. They belong to no entry, and are sent only while the team consents."""
     rows = due.filter(entry=None, version__server__annotates_for_users=True).select_related("version__server")
     return [
@@ -169,7 +171,7 @@ def _claims_of_users(due: QuerySet[Request]) -> list[Claim]:
     ]
 
 
-def commit(writes: Facts) -> None:
+def commit(writes: WriteBuffer) -> None:
     if not (writes.requests or writes.pings or writes.heartbeats):
         return
     with transaction.atomic(savepoint=False):
@@ -189,12 +191,12 @@ def commit(writes: Facts) -> None:
 
 
 @transaction.atomic
-def commit_with(writes: Facts, work: Callable[[], Result]) -> Result:
+def commit_with(writes: WriteBuffer, work: Callable[[], Result]) -> Result:
     """Commit the buffered writes and the work in one transaction, which waits for the disk only once."""
     commit(writes)
     return work()
 
 
-def answered_among(request_ids: list[int]) -> list[int]:
+def find_answered(request_ids: list[int]) -> list[int]:
     accepted = Response.objects.filter(verdict=Response.Verdict.ACCEPTED).values_list("request", flat=True)
     return [id for chunk in chunks(request_ids) for id in accepted.filter(request__in=chunk)]

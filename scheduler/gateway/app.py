@@ -17,28 +17,35 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from scheduler.gateway.callbacks import Callbacks
+from scheduler.gateway.callbacks import CallbackReceiver
 from scheduler.gateway.canaries import record_fetches
-from scheduler.gateway.long_poll import Holding
-from scheduler.gateway.rate_limit import TooManyCalls, Waste
-from scheduler.gateway.request_cache import Catalogue
-from scheduler.gateway.server import BodyTooSlow, ours_since, within_time
+from scheduler.gateway.long_poll import LongPollResponse
+from scheduler.gateway.rate_limit import RateLimiter, TooManyCalls
+from scheduler.gateway.request_cache import RequestCache
+from scheduler.gateway.server import BodyTooSlow, get_wait_start, limit_receive_time
 from scheduler.gateway.store import record_sample_fetches
 from scheduler.models import Gap
-from scheduler.results.gaps import HOLD_PATH, SELF_CHECK_PATH, Hold, SelfCheck, record_self_check, self_check_token
-from scheduler.runtime.clock import Blindness, LoopWatch
+from scheduler.results.gaps import (
+    LONG_POLL_PATH,
+    SELF_CHECK_PATH,
+    LongPollMessage,
+    SelfCheck,
+    get_dispatcher_token,
+    record_self_check,
+)
+from scheduler.runtime.clock import LoopMonitor, PendingGap
 from scheduler.runtime.database_thread import DatabaseThread
 from textmining.measurement.limits import MAX_STALL
 from textmining.protocols.becalm import provider_routes
 from textmining.protocols.becalm.callback_rules import read_address
-from textmining.protocols.becalm.errors import CallbackError, Code
+from textmining.protocols.becalm.errors import CallbackError, ErrorCode
 from textmining.providers import ServedText
 
 _DISPATCHER_ONLY = PlainTextResponse("Only the dispatcher, with the same secret key, may call this.", 403)
 
 
 def _is_from_dispatcher(request: Request) -> bool:
-    return constant_time_compare(request.headers.get("Authorization", ""), f"Bearer {self_check_token()}")
+    return constant_time_compare(request.headers.get("Authorization", ""), f"Bearer {get_dispatcher_token()}")
 
 
 class Gateway:
@@ -46,16 +53,16 @@ class Gateway:
         self._process_id = uuid.uuid4().hex
         # Reading a large batch's texts must not hold up a commit.
         self._database, self._reading = DatabaseThread(), DatabaseThread()
-        self._watch, self._rate_limit = LoopWatch(), Waste()
-        self._cache = Catalogue(self._reading, self._watch)
-        self._callbacks = Callbacks(self._database, self._cache, self._watch, self._rate_limit)
+        self._watch, self._rate_limit = LoopMonitor(), RateLimiter()
+        self._cache = RequestCache(self._reading, self._watch)
+        self._callbacks = CallbackReceiver(self._database, self._cache, self._watch, self._rate_limit)
         self.app = Starlette(
             routes=[
                 *self._callbacks.routes(),
-                *provider_routes.routes(self._fetch),
+                *provider_routes.build_provider_routes(self._fetch),
                 Route("/healthz", self._health),
                 Route(SELF_CHECK_PATH, self._self_check, methods=["POST"]),
-                Route(HOLD_PATH, self._hold, methods=["POST"]),
+                Route(LONG_POLL_PATH, self._hold, methods=["POST"]),
             ],
             middleware=[Middleware(self._handle_errors)],
             exception_handlers={HTTPException: self._refuse},
@@ -82,19 +89,19 @@ class Gateway:
                 return await app(scope, receive, send)
             began = timezone.now()
             try:
-                await app(scope, within_time(scope, receive), send)
+                await app(scope, limit_receive_time(scope, receive), send)
             except ClientDisconnect:
                 return
             except asyncio.CancelledError:  # we are stopping, and the restart will make this time unobserved
                 await PlainTextResponse("We are restarting. Try again.", 503)(scope, receive, send)
             except TooManyCalls as refusal:
-                answer = CallbackError(Code.TOO_MANY_CALLS, str(refusal)).answer("")
+                answer = CallbackError(ErrorCode.TOO_MANY_CALLS, str(refusal)).answer("")
                 await JSONResponse(answer, 429, {"Retry-After": "1"})(scope, receive, send)
             except BodyTooSlow as refusal:
-                answer = CallbackError(Code.REQUEST_EXPIRED, str(refusal), 408).answer("")
+                answer = CallbackError(ErrorCode.REQUEST_EXPIRED, str(refusal), 408).answer("")
                 await JSONResponse(answer, 408, {"Connection": "close"})(scope, receive, send)
             except Exception as error:
-                self._watch.add(Blindness(ours_since(scope, began), timezone.now(), Gap.Reason.GATEWAY_FAULT))
+                self._watch.add(PendingGap(get_wait_start(scope, began), timezone.now(), Gap.Reason.GATEWAY_FAULT))
                 if not isinstance(error, DatabaseError):
                     raise
                 await PlainTextResponse("Our database failed. Try again.", 503)(scope, receive, send)
@@ -118,7 +125,7 @@ class Gateway:
         assert isinstance(error, HTTPException)
         if read_address(request).id:
             return await self._callbacks.save_annotations(request, at_right_path=False)
-        await self._rate_limit.admit(provider_routes.caller_of(request))
+        await self._rate_limit.admit(provider_routes.get_caller_address(request))
         return PlainTextResponse(error.detail, error.status_code, error.headers)
 
     async def _health(self, request: Request) -> Response:
@@ -127,7 +134,7 @@ class Gateway:
     async def _hold(self, request: Request) -> Response:
         if not _is_from_dispatcher(request):
             return _DISPATCHER_ONLY
-        return Holding(self._cache, msgspec.json.decode(await request.body(), type=Hold))
+        return LongPollResponse(self._cache, msgspec.json.decode(await request.body(), type=LongPollMessage))
 
     async def _self_check(self, request: Request) -> Response:
         if not _is_from_dispatcher(request):

@@ -4,21 +4,21 @@ from typing import NamedTuple
 
 from scheduler.results.body_compression import pack
 from textmining.protocols.becalm.errors import CallbackError
-from textmining.protocols.becalm.responses import Body, read_body
+from textmining.protocols.becalm.responses import CallbackBody, read_body
 
 
-class Digest(NamedTuple):
+class ParsedCallback(NamedTuple):
     compressed_body: bytes
-    reading: Body | CallbackError
+    reading: CallbackBody | CallbackError
 
     @classmethod
-    def without_body(cls, error: CallbackError) -> "Digest":
+    def without_body(cls, error: CallbackError) -> "ParsedCallback":
         return cls(pack(b""), error)
 
 
-def digest(data: bytes, format: str) -> Digest:
+def parse_and_compress_callback(data: bytes, format: str) -> ParsedCallback:
     try:
         # Only the documents that it names are needed before it is stored.
-        return Digest(pack(data), Body([], read_body(data, format).documents))
+        return ParsedCallback(pack(data), CallbackBody([], read_body(data, format).documents))
     except CallbackError as error:
-        return Digest(pack(data), error)
+        return ParsedCallback(pack(data), error)

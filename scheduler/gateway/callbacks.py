@@ -11,27 +11,29 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from scheduler.gateway.body_parser import Digest, digest
-from scheduler.gateway.rate_limit import Waste
-from scheduler.gateway.request_cache import Catalogue
-from scheduler.gateway.server import arrival, ours_since
+from scheduler.gateway.body_parser import ParsedCallback, parse_and_compress_callback
+from scheduler.gateway.rate_limit import RateLimiter
+from scheduler.gateway.request_cache import RequestCache
+from scheduler.gateway.server import get_arrival_time, get_wait_start
 from scheduler.gateway.store import Callback, commit_callbacks, list_callback_protocols
 from scheduler.models import Gap
-from scheduler.runtime.clock import Blindness, LoopWatch
+from scheduler.runtime.clock import LoopMonitor, PendingGap
 from scheduler.runtime.database_thread import DatabaseThread, GroupCommit
-from scheduler.runtime.helper_process import DIGESTED_ON_THE_LOOP, elsewhere
+from scheduler.runtime.helper_process import MAX_BYTES_PARSED_INLINE, run_in_helper
 from textmining.protocols.becalm import callback_rules
-from textmining.protocols.becalm.callback_address import Address
-from textmining.protocols.becalm.errors import SUCCESS, CallbackError, Code
-from textmining.protocols.becalm.provider_routes import caller_of, declared_size
+from textmining.protocols.becalm.callback_address import CallbackAddress
+from textmining.protocols.becalm.errors import SUCCESS, CallbackError, ErrorCode
+from textmining.protocols.becalm.provider_routes import get_caller_address, get_declared_size
 from textmining.protocols.becalm.responses import MAX_BODY_BYTES
 
 logger = logging.getLogger(__name__)
 _STORED = JSONResponse(SUCCESS)
 
 
-class Callbacks:
-    def __init__(self, database: DatabaseThread, cache: Catalogue, watch: LoopWatch, rate_limit: Waste) -> None:
+class CallbackReceiver:
+    def __init__(
+        self, database: DatabaseThread, cache: RequestCache, watch: LoopMonitor, rate_limit: RateLimiter
+    ) -> None:
         self._cache, self._watch, self._rate_limit = cache, watch, rate_limit
         list_callback_protocols()  # load the transports now, not during the first callback
         self._commits = GroupCommit(database, commit_callbacks)
@@ -51,29 +53,29 @@ class Callbacks:
             error = await self._receive(request, address, at_right_path)
         except DatabaseError as failure:
             logger.warning("A response could not be stored: %s", failure)
-            self._watch.add(Blindness(ours_since(request.scope, began), timezone.now(), Gap.Reason.GATEWAY_FAULT))
+            self._watch.add(PendingGap(get_wait_start(request.scope, began), timezone.now(), Gap.Reason.GATEWAY_FAULT))
             error = CallbackError(
-                Code.VALIDATIONS_ON_SAVE, "We could not store this. The fault is ours: send it again."
+                ErrorCode.VALIDATIONS_ON_SAVE, "We could not store this. The fault is ours: send it again."
             )
         if error:
             return JSONResponse(error.answer(address.id[:40]), error.status)
         self._cache.note_answer(address.request_id)
         return _STORED
 
-    async def _receive(self, request: Request, address: Address, at_right_path: bool) -> CallbackError | None:
+    async def _receive(self, request: Request, address: CallbackAddress, at_right_path: bool) -> CallbackError | None:
         key, cache = address.key, self._cache
-        if not (expected := cache.expects_callback(address.request_id, key, caller_of(request))):
-            await self._rate_limit.admit(("key", key) if cache.servers_with(key) else caller_of(request))
+        if not (expected := cache.expects_callback(address.request_id, key, get_caller_address(request))):
+            await self._rate_limit.admit(("key", key) if cache.servers_with(key) else get_caller_address(request))
         if key and not cache.servers_with(key):
             await cache.refresh()
         owners, method = cache.servers_with(key), request.method
         wanted = bool(owners) and method == "POST" and at_right_path
         # Count the body against the rate limit before reading it, or many large ones could fill our memory.
-        declared = min(declared_size(request), MAX_BODY_BYTES) if wanted and not expected else 0
+        declared = min(get_declared_size(request), MAX_BODY_BYTES) if wanted and not expected else 0
         if declared:
             self._rate_limit.charge(("key", key), declared)
         data = await callback_rules.receive_body(request) if wanted else b""
-        received = arrival(request.scope)
+        received = get_arrival_time(request.scope)
         self._uncommitted.append(received.at)
         try:
             if data and not expected and not declared:
@@ -84,10 +86,10 @@ class Callbacks:
         finally:
             self._uncommitted.remove(received.at)
 
-    async def _digest(self, data: bytes | CallbackError, format: str, key: str) -> Digest:
+    async def _digest(self, data: bytes | CallbackError, format: str, key: str) -> ParsedCallback:
         if isinstance(data, CallbackError):
-            return Digest.without_body(data)
-        if len(data) <= DIGESTED_ON_THE_LOOP:
-            return digest(data, format)
+            return ParsedCallback.without_body(data)
+        if len(data) <= MAX_BYTES_PARSED_INLINE:
+            return parse_and_compress_callback(data, format)
         async with self._turns[key]:
-            return await elsewhere(digest, data, format)
+            return await run_in_helper(parse_and_compress_callback, data, format)

@@ -9,12 +9,12 @@ from typing import NamedTuple
 from django.utils import timezone
 
 from scheduler.models import Canary
-from textmining.measurement.canaries import revised
+from textmining.measurement.canaries import revise_text
 from textmining.measurement.limits import LOST_AFTER
 from textmining.providers import ServedText
 
 
-class Turn(NamedTuple):
+class CanaryRequest(NamedTuple):
     """One of the two requests for a cache probe."""
 
     provider: str
@@ -25,11 +25,11 @@ class Turn(NamedTuple):
     allowance: float
 
 
-def read_turns() -> list[Turn]:
+def read_canary_requests() -> list[CanaryRequest]:
     """Call this after reading the planned requests, so that every cache probe among them is included."""
     waiting = Canary.objects.filter(finding="")
     columns = ("request", "revision", "request__planned_at", "request__allowance")
-    return [Turn(*row) for row in waiting.values_list("document__provider", "document__served_id", *columns)]
+    return [CanaryRequest(*row) for row in waiting.values_list("document__provider", "document__served_id", *columns)]
 
 
 def record_fetches(fetched: dict[int, datetime]) -> None:
@@ -37,16 +37,16 @@ def record_fetches(fetched: dict[int, datetime]) -> None:
         Canary.objects.filter(request=request_id, fetched_at=None).update(fetched_at=at)
 
 
-class Canaries:
+class CanaryTexts:
     def __init__(self) -> None:
-        self._turns: dict[tuple[str, str], set[Turn]] = {}
+        self._turns: dict[tuple[str, str], set[CanaryRequest]] = {}
         self._fetched: dict[int, datetime] = {}
 
-    def update(self, turns: list[Turn]) -> None:
+    def update(self, turns: list[CanaryRequest]) -> None:
         """Keep a probe's request that has begun for as long as its text is served. A future one may be withdrawn."""
         now, by_id = timezone.now(), defaultdict(set)
         begun = (turn for known in self._turns.values() for turn in known if turn.due_at <= now)
-        for turn in (*turns, *(each for each in begun if now < _over_at(each))):
+        for turn in (*turns, *(each for each in begun if now < _compute_end(each))):
             by_id[turn.provider, turn.served_id].add(turn)
         self._turns = dict(by_id)
 
@@ -59,7 +59,7 @@ class Canaries:
             return text
         turn = max(begun, key=lambda turn: turn.due_at)
         self._fetched.setdefault(turn.request_id, now)
-        return revised(text, turn.revision)
+        return revise_text(text, turn.revision)
 
     @contextmanager
     def fetches(self) -> Iterator[dict[int, datetime]]:
@@ -68,5 +68,5 @@ class Canaries:
         self._fetched = {id: at for id, at in self._fetched.items() if id not in fetched}
 
 
-def _over_at(turn: Turn) -> datetime:
+def _compute_end(turn: CanaryRequest) -> datetime:
     return turn.due_at + timedelta(seconds=turn.allowance) + LOST_AFTER

@@ -11,13 +11,13 @@ from typing import Any
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from scheduler.gateway.request_cache import Catalogue
-from scheduler.results.gaps import Hold
+from scheduler.gateway.request_cache import RequestCache
+from scheduler.results.gaps import LongPollMessage
 from textmining.measurement.limits import LOST_AFTER
 
 
-class Holding(Response):
-    def __init__(self, cache: Catalogue, hold: Hold) -> None:
+class LongPollResponse(Response):
+    def __init__(self, cache: RequestCache, hold: LongPollMessage) -> None:
         self._cache, self._hold = cache, hold
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -10,11 +10,11 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from common.chunks import chunks
-from documents.queries import served_texts
-from scheduler.gateway.canaries import Turn, read_turns
+from documents.queries import load_served_texts
+from scheduler.gateway.canaries import CanaryRequest, read_canary_requests
 from scheduler.models import Request
 from scheduler.transports.base import get_transport
-from servers.keys import servers_by_api_key
+from servers.keys import map_api_keys_to_servers
 from textmining.measurement.limits import MAX_LATENESS, REPLAN_MARGIN
 from textmining.providers import ServedText
 
@@ -22,10 +22,10 @@ from textmining.providers import ServedText
 CERTAIN_WITHIN = REPLAN_MARGIN * 0.75
 PRELOADED_WITHIN = timedelta(seconds=10)
 
-Key = tuple[str, str]
+DocumentKey = tuple[str, str]
 
 
-class Due(NamedTuple):
+class DueRequest(NamedTuple):
     id: int
     server_id: int
     provider: str
@@ -36,14 +36,14 @@ class Due(NamedTuple):
 
 
 @dataclass
-class Update:
+class CacheUpdate:
     read_at: datetime
-    due: list[Due]
-    coming: set[Key]
+    due: list[DueRequest]
+    coming: set[DocumentKey]
     coming_until: datetime
-    texts: dict[Key, ServedText]
+    texts: dict[DocumentKey, ServedText]
     servers: dict[str, set[int]]  # by API key
-    turns: list[Turn]
+    turns: list[CanaryRequest]
 
 
 class PlanReader:
@@ -51,7 +51,7 @@ class PlanReader:
         self._read_at: datetime | None = None
         self._near: set[tuple[int, float]] = set()
 
-    def read(self, held: Collection[Key], after_miss: bool) -> Update:
+    def read(self, held: Collection[DocumentKey], after_miss: bool) -> CacheUpdate:
         # A queue's texts are served only during the dispatcher's long poll.
         now, unsettled = timezone.now(), Request.unsettled().exclude(purpose=Request.Purpose.QUEUE)
         last = min(self._read_at, now) if self._read_at else None
@@ -62,22 +62,24 @@ class PlanReader:
         near = set(certain.values_list("pk", "allowance"))
         new, due = [id for id, _ in near - self._near], []
         for ids in chunks(new):
-            due += _due(unsettled.filter(pk__in=ids))
+            due += _read_due_requests(unsettled.filter(pk__in=ids))
         if after_miss:
             # A slow look-up or a dead first address puts off the start, and with it the deadline.
-            due += _due(
+            due += _read_due_requests(
                 unsettled.filter(planned_at__lt=now, deadline_at__gt=now, sent_at__gt=F("planned_at") + MAX_LATENESS)
             )
         ahead = unsettled.filter(planned_at__range=(last + PRELOADED_WITHIN if last else now, now + PRELOADED_WITHIN))
         coming = {(provider, id) for provider, ids in ahead.values_list("provider", "documents") for id in ids}
         wanted = coming.union((request.provider, id) for request in due for id in request.documents)
-        texts = _texts([key for key in wanted if key not in held])
-        update = Update(now, due, coming, now + PRELOADED_WITHIN, texts, servers_by_api_key(), read_turns())
+        texts = _read_texts([key for key in wanted if key not in held])
+        update = CacheUpdate(
+            now, due, coming, now + PRELOADED_WITHIN, texts, map_api_keys_to_servers(), read_canary_requests()
+        )
         self._read_at, self._near = now, near
         return update
 
 
-def _due(requests: QuerySet[Request]) -> list[Due]:
+def _read_due_requests(requests: QuerySet[Request]) -> list[DueRequest]:
     columns = ("pk", "version__server", "provider", "documents", "planned_at", "allowance", "deadline_at")
     due = []
     rows = requests.values_list(*columns, "version__protocol")
@@ -85,12 +87,12 @@ def _due(requests: QuerySet[Request]) -> list[Due]:
         latest = planned_at + timedelta(seconds=allowance) + MAX_LATENESS
         deadline = max(latest, deadline_at or latest)
         to_fetch = documents if get_transport(protocol).fetches_texts else []
-        due.append(Due(id, server_id, provider, documents, planned_at, deadline, to_fetch))
+        due.append(DueRequest(id, server_id, provider, documents, planned_at, deadline, to_fetch))
     return due
 
 
-def _texts(keys: list[Key]) -> dict[Key, ServedText]:
+def _read_texts(keys: list[DocumentKey]) -> dict[DocumentKey, ServedText]:
     ids = defaultdict(list)
     for provider, id in keys:
         ids[provider].append(id)
-    return {(provider, id): text for provider in ids for id, text in served_texts(provider, ids[provider]).items()}
+    return {(provider, id): text for provider in ids for id, text in load_served_texts(provider, ids[provider]).items()}

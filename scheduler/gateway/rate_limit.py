@@ -19,7 +19,7 @@ class TooManyCalls(Exception):
         )
 
 
-class Waste:
+class RateLimiter:
     def __init__(self) -> None:
         self._free_at: dict[object, float] = {}
 

@@ -7,13 +7,13 @@ from datetime import datetime
 
 from django.utils import timezone
 
-from scheduler.gateway.plan_reader import Key
+from scheduler.gateway.plan_reader import DocumentKey
 from scheduler.models import Gap
-from scheduler.runtime.clock import Blindness
+from scheduler.runtime.clock import PendingGap
 
 
 @dataclass(slots=True)
-class Awaited:
+class OpenRequest:
     """An open request, for which the gateway expects fetches and a callback."""
 
     server_id: int
@@ -25,21 +25,21 @@ class Awaited:
     answered_at: datetime | None = None
 
 
-class Refusals:
+class RefusedFetches:
     def __init__(self) -> None:
         self._addresses: dict[int, set[str]] = defaultdict(set)  # from which each server has called back
         # By document and address, when the first refusal began and the last ended.
-        self._refused: dict[Key, dict[str, tuple[datetime, datetime]]] = defaultdict(dict)
+        self._refused: dict[DocumentKey, dict[str, tuple[datetime, datetime]]] = defaultdict(dict)
 
     def note_callback(self, server_id: int, caller: str) -> None:
         self._addresses[server_id].add(caller)
 
-    def note_refusal(self, documents: Iterable[Key], caller: str, began: datetime) -> None:
+    def note_refusal(self, documents: Iterable[DocumentKey], caller: str, began: datetime) -> None:
         for key in documents:
             first, _ = self._refused[key].get(caller, (began, began))
             self._refused[key][caller] = first, timezone.now()
 
-    def take_gaps(self, requests: Iterable[Awaited]) -> list[Blindness]:
+    def take_gaps(self, requests: Iterable[OpenRequest]) -> list[PendingGap]:
         """A fetch carries no key, only an address. Servers that are known to call from another address get no gap."""
         if not self._refused:
             return []
@@ -50,6 +50,6 @@ class Refusals:
             for id in request.to_fetch:
                 for caller, (first, last) in refused.get((request.provider, id), {}).items():
                     if (caller in addresses or not addresses) and request.planned_at <= last and first <= open_until:
-                        gap = Blindness(first, last, Gap.Reason.FETCH_REFUSED, request.server_id)
+                        gap = PendingGap(first, last, Gap.Reason.FETCH_REFUSED, request.server_id)
                         gaps[request.server_id, first, last] = gap
         return list(gaps.values())

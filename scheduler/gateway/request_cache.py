@@ -12,15 +12,15 @@ from datetime import datetime, timedelta
 from django.db import Error as DatabaseError
 from django.utils import timezone
 
-from scheduler.gateway.canaries import Canaries
-from scheduler.gateway.plan_reader import CERTAIN_WITHIN, Key, PlanReader, Update
-from scheduler.gateway.refusals import Awaited, Refusals
+from scheduler.gateway.canaries import CanaryTexts
+from scheduler.gateway.plan_reader import CERTAIN_WITHIN, CacheUpdate, DocumentKey, PlanReader
+from scheduler.gateway.refusals import OpenRequest, RefusedFetches
 from scheduler.models import Gap
-from scheduler.results.gaps import Hold
-from scheduler.runtime.clock import Blindness, LoopWatch
+from scheduler.results.gaps import LongPollMessage
+from scheduler.runtime.clock import LoopMonitor, PendingGap
 from scheduler.runtime.database_thread import DatabaseThread
 from textmining.measurement.limits import LOST_AFTER, MAX_STALL
-from textmining.providers import ServedText, sample_named
+from textmining.providers import ServedText, find_sample
 
 logger = logging.getLogger(__name__)
 REFRESH_EVERY = 0.5
@@ -33,7 +33,7 @@ _FORGET_EVERY = timedelta(seconds=5)
 
 
 @dataclass(slots=True)
-class _Holding:
+class _CachedText:
     text: ServedText
     kept_until: datetime
     served: tuple[datetime, datetime] | None = None
@@ -41,19 +41,19 @@ class _Holding:
     fetches: Counter[str] = field(default_factory=Counter)
 
 
-class Catalogue:
-    def __init__(self, database: DatabaseThread, watch: LoopWatch) -> None:
+class RequestCache:
+    def __init__(self, database: DatabaseThread, watch: LoopMonitor) -> None:
         self._watch = watch
         self._database, self._reader = database, PlanReader()
-        self.canaries = Canaries()
-        self._held: dict[Key, _Holding] = {}
-        self._awaited: dict[int, Awaited] = {}
-        self._refusals = Refusals()
+        self.canaries = CanaryTexts()
+        self._held: dict[DocumentKey, _CachedText] = {}
+        self._awaited: dict[int, OpenRequest] = {}
+        self._refusals = RefusedFetches()
         # The texts of queued requests, which come from the dispatcher's long polls.
-        self._queued_texts: dict[Key, _Holding] = {}
+        self._queued_texts: dict[DocumentKey, _CachedText] = {}
         self._answers: dict[int, asyncio.Future[None]] = {}
         self._servers: dict[str, set[int]] = {}
-        self._samples_fetched: dict[Key, datetime] = {}
+        self._samples_fetched: dict[DocumentKey, datetime] = {}
         self._next_refresh: asyncio.Task[None] | None = None
         self._refreshing, self._rested_at = asyncio.Lock(), 0.0
         self._missed, self._read_at = False, timezone.now()
@@ -97,17 +97,19 @@ class Catalogue:
             await self.refresh()
             self._record_slow_read(provider, [id for id, text in zip(ids, texts, strict=True) if not text], asked_at)
             texts = [self._text(provider, id) for id in ids]
-        self._samples_fetched |= {(provider, id): timezone.now() for id in ids if sample_named(provider, id)}
+        self._samples_fetched |= {(provider, id): timezone.now() for id in ids if find_sample(provider, id)}
         return [self.canaries.served(provider, text) for text in texts if text]
 
     @contextmanager
-    def holding(self, hold: Hold) -> Iterator[asyncio.Future[None]]:
+    def holding(self, hold: LongPollMessage) -> Iterator[asyncio.Future[None]]:
         """Serve a queued request's texts during the block. Yield a future that is done once it is answered."""
         deadline = timezone.now() + timedelta(seconds=hold.allowance) + LOST_AFTER
         ids = [text.id for text in hold.texts]
-        self._awaited.setdefault(hold.request_id, Awaited(hold.server_id, hold.provider, ids, timezone.now(), deadline))
+        self._awaited.setdefault(
+            hold.request_id, OpenRequest(hold.server_id, hold.provider, ids, timezone.now(), deadline)
+        )
         for text in hold.texts:
-            self._queued_texts.setdefault((hold.provider, text.id), _Holding(text, deadline)).requests += 1
+            self._queued_texts.setdefault((hold.provider, text.id), _CachedText(text, deadline)).requests += 1
         answered = self._answers[hold.request_id] = asyncio.get_running_loop().create_future()
         try:
             yield answered
@@ -136,7 +138,7 @@ class Catalogue:
             self._next_refresh = asyncio.create_task(self._refresh())
         await asyncio.shield(self._next_refresh)
 
-    def take_sample_fetches(self) -> dict[Key, datetime]:
+    def take_sample_fetches(self) -> dict[DocumentKey, datetime]:
         fetched, self._samples_fetched = self._samples_fetched, {}
         return fetched
 
@@ -150,16 +152,16 @@ class Catalogue:
         if (now := timezone.now()) - asked_at > MAX_STALL and any(
             each and each[0] <= asked_at <= each[1] for each in served
         ):
-            self._watch.add(Blindness(asked_at, now, Gap.Reason.STALL))
+            self._watch.add(PendingGap(asked_at, now, Gap.Reason.STALL))
 
-    def _serving(self, provider: str, id: str) -> _Holding | None:
+    def _serving(self, provider: str, id: str) -> _CachedText | None:
         holding = self._held.get((provider, id))
         if holding and holding.served and holding.served[0] <= timezone.now() <= holding.served[1]:
             return holding
         return self._queued_texts.get((provider, id))
 
     def _text(self, provider: str, id: str) -> ServedText | None:
-        return holding.text if (holding := self._serving(provider, id)) else sample_named(provider, id)
+        return holding.text if (holding := self._serving(provider, id)) else find_sample(provider, id)
 
     async def _refresh(self) -> None:
         async with self._refreshing:
@@ -170,17 +172,17 @@ class Catalogue:
             rest = max(MIN_REFRESH_SPACING, (time.monotonic() - began) * REST_FOR_EACH_SECOND_READ)
             self._rested_at = time.monotonic() + min(rest, REFRESH_EVERY)
 
-    def _apply(self, update: Update) -> None:
+    def _apply(self, update: CacheUpdate) -> None:
         now = self._read_at = update.read_at
         self._servers = update.servers
         self.canaries.update(update.turns)
         for key, text in update.texts.items():
-            self._held[key] = _Holding(text, now)
+            self._held[key] = _CachedText(text, now)
         for key in update.coming:
             self._held[key].kept_until = max(self._held[key].kept_until, update.coming_until)
         for request in update.due:
             is_new = request.id not in self._awaited
-            awaited = Awaited(request.server_id, request.provider, request.to_fetch, request.planned_at, now)
+            awaited = OpenRequest(request.server_id, request.provider, request.to_fetch, request.planned_at, now)
             self._awaited.setdefault(request.id, awaited).deadline = request.deadline
             for id in request.documents:
                 holding = self._held[request.provider, id]

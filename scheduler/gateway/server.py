@@ -12,7 +12,7 @@ from django.conf import settings
 from starlette.types import ASGIApp, Message, Receive, Scope
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from scheduler.runtime.clock import Stamp
+from scheduler.runtime.clock import Timestamp
 from textmining.measurement.limits import LONGEST_OPEN, MAX_STALL
 
 # Long, so that it is the server that closes an idle connection, and we never lose its callback in that race.
@@ -41,15 +41,15 @@ class _Listener(socket.socket):
         return _Connection(self.family, socket.SOCK_STREAM, socket.IPPROTO_TCP, descriptor), address
 
 
-class _DatingProtocol(HttpToolsProtocol):
+class _TimestampingProtocol(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         cast(Scope, self.scope)[_ARRIVED] = _Connection.latest_arrival
         super().on_message_complete()
 
 
-def arrival(scope: Scope) -> Stamp:
+def get_arrival_time(scope: Scope) -> Timestamp:
     """Return when the call's last byte arrived. A wait of more than `MAX_STALL` makes a gap, so it is ignored."""
-    now = Stamp.now()
+    now = Timestamp.now()
     waited = now.at.timestamp() - scope.get(_ARRIVED, 0) / 1e9
     return now.earlier(waited) if 0 <= waited <= MAX_STALL.total_seconds() else now
 
@@ -58,7 +58,7 @@ class BodyTooSlow(Exception):
     pass
 
 
-def within_time(scope: Scope, receive: Receive) -> Receive:
+def limit_receive_time(scope: Scope, receive: Receive) -> Receive:
     if _ARRIVED in scope:  # the body is already here, so no timer is needed
         return receive
     deadline = asyncio.get_running_loop().time() + LONGEST_OPEN.total_seconds()
@@ -73,7 +73,7 @@ def within_time(scope: Scope, receive: Receive) -> Receive:
     return receive_in_time
 
 
-def ours_since(scope: Scope, began: datetime) -> datetime:
+def get_wait_start(scope: Scope, began: datetime) -> datetime:
     """Return when the call began to wait for us. A gap must not cover the time that a slow body took to come."""
     return max(began, datetime.fromtimestamp(scope.get(_ARRIVED, 0) / 1e9, UTC))
 
@@ -83,7 +83,7 @@ class GatewayServer(uvicorn.Server):
         config = uvicorn.Config(
             app,
             loop="asyncio",  # uvloop reads sockets itself, and drops the kernel's stamps
-            http=_DatingProtocol,
+            http=_TimestampingProtocol,
             ws="none",
             lifespan="on",
             access_log=False,  # the protocol puts keys in the query string

@@ -10,20 +10,20 @@ from typing import Any
 import msgspec
 from django.db import connection
 
-from common.bulk_writes import aware, insert_rows
-from scheduler.gateway.body_parser import Digest
+from common.bulk_writes import insert_rows, make_aware
+from scheduler.gateway.body_parser import ParsedCallback
 from scheduler.models import Ping, Request, Response
-from scheduler.runtime.clock import Stamp
+from scheduler.runtime.clock import Timestamp
 from scheduler.transports.base import get_transport
 from servers import keys
 from servers.models import Server
-from textmining.http.causes import NEVER_DELIVERED, Cause, printable
+from textmining.http.causes import NEVER_DELIVERED, Cause, make_printable
 from textmining.measurement.limits import LOST_AFTER
 from textmining.measurement.outcomes import MISDIRECTED
 from textmining.protocols import PROTOCOLS
 from textmining.protocols.becalm import callback_rules
-from textmining.protocols.becalm.callback_address import Address
-from textmining.protocols.becalm.errors import TRIAL_ID, CallbackError, Code
+from textmining.protocols.becalm.callback_address import CallbackAddress
+from textmining.protocols.becalm.errors import TRIAL_ID, CallbackError, ErrorCode
 
 Verdict = Response.Verdict
 # At most this many rejected responses are kept for one request.
@@ -44,17 +44,17 @@ _SENT_REQUESTS = """
 
 @dataclass(slots=True)
 class Callback:
-    address: Address
+    address: CallbackAddress
     key_owners: Collection[int]  # servers
     method: str
     at_right_path: bool
-    received: Stamp
+    received: Timestamp
     format: str
-    body: Digest
+    body: ParsedCallback
 
 
 @dataclass(slots=True)
-class _Sent:
+class _SentRequest:
     server_id: int
     api_key: str = field(repr=False)
     documents: set[str]
@@ -71,7 +71,7 @@ def list_callback_protocols() -> list[str]:
 def commit_callbacks(callbacks: list[Callback]) -> list[CallbackError | None]:
     """Store the callbacks, and return the error for each."""
     # Only this thread adds responses that count, so what it reads here still holds when it writes.
-    requests = _sent_requests({callback.address.request_id for callback in callbacks})
+    requests = _read_sent_requests({callback.address.request_id for callback in callbacks})
     errors, rows = [], []
     for callback in callbacks:
         request = requests.get(callback.address.request_id)
@@ -79,21 +79,21 @@ def commit_callbacks(callbacks: list[Callback]) -> list[CallbackError | None]:
             request = None
         verdict, error = _judge(callback, request)
         errors.append(error)
-        if request and verdict and _worth_keeping(verdict, request.verdicts):
+        if request and verdict and _is_worth_keeping(verdict, request.verdicts):
             request.verdicts.append(verdict)
-            rows.append(_row(callback, verdict, error))
+            rows.append(_build_row(callback, verdict, error))
     if rows:
         insert_rows(Response, rows)
     return errors
 
 
-def _sent_requests(ids: set[int]) -> dict[int, _Sent]:
+def _read_sent_requests(ids: set[int]) -> dict[int, _SentRequest]:
     protocols = list_callback_protocols()
     query = _SENT_REQUESTS.format(protocols=", ".join(["%s"] * len(protocols)), ids=", ".join(["%s"] * len(ids)))
     with connection.cursor() as cursor:
         cursor.execute(query, [*protocols, *ids, Request.State.PLANNED.value])
         rows = cursor.fetchall()
-    found: dict[int, _Sent] = {}
+    found: dict[int, _SentRequest] = {}
     called_before = []
     for id, server_id, api_key, has_responses, documents, planned_at, allowance, deadline, failure, reason in rows:
         if server_id is None:  # its protocol takes no callbacks
@@ -103,7 +103,7 @@ def _sent_requests(ids: set[int]) -> dict[int, _Sent]:
         # A response can be stored before its request's sending time is. The outcome rules check it again later.
         deadline = deadline or planned_at + timedelta(seconds=allowance) + LOST_AFTER
         named = set(msgspec.json.decode(documents))
-        found[id] = _Sent(server_id, api_key, named, aware(planned_at), aware(deadline), [])
+        found[id] = _SentRequest(server_id, api_key, named, make_aware(planned_at), make_aware(deadline), [])
         if has_responses:
             called_before.append(id)
     if called_before:
@@ -112,15 +112,17 @@ def _sent_requests(ids: set[int]) -> dict[int, _Sent]:
     return found
 
 
-def _judge(callback: Callback, request: _Sent | None) -> tuple[str | None, CallbackError | None]:
+def _judge(callback: Callback, request: _SentRequest | None) -> tuple[str | None, CallbackError | None]:
     """Return the verdict to store, if any, and the error to reply with."""
     is_own = request is not None and _is_own(callback, request)
     verdict, error = callback_rules.check_address(
         callback.address, callback.method, at_right_path=callback.at_right_path, is_known_key=bool(callback.key_owners)
     )
-    key_is_in_doubt = not is_own and (error is None or error.code == Code.INCORRECT_API_KEY)
+    key_is_in_doubt = not is_own and (error is None or error.code == ErrorCode.INCORRECT_API_KEY)
     if key_is_in_doubt and keys.was_replaced(callback.address.key):
-        error = CallbackError(Code.INCORRECT_API_KEY, "This API key was replaced. Use the one on your server's page.")
+        error = CallbackError(
+            ErrorCode.INCORRECT_API_KEY, "This API key was replaced. Use the one on your server's page."
+        )
     if error is None and callback.address.request_id == TRIAL_ID:
         return None, callback.body.reading if isinstance(callback.body.reading, CallbackError) else None
     if error or request is None or not is_own:
@@ -130,7 +132,7 @@ def _judge(callback: Callback, request: _Sent | None) -> tuple[str | None, Callb
     return callback_rules.check_response(callback.body.reading, request.documents, is_answered, is_late)
 
 
-def _is_own(callback: Callback, request: _Sent) -> bool:
+def _is_own(callback: Callback, request: _SentRequest) -> bool:
     if hmac.compare_digest(callback.address.key.encode(), request.api_key.encode()):
         return True
     return request.server_id in callback.key_owners and keys.accepts(
@@ -138,7 +140,7 @@ def _is_own(callback: Callback, request: _Sent) -> bool:
     )
 
 
-def _explains_silence(callback: Callback, request: _Sent) -> bool:
+def _explains_silence(callback: Callback, request: _SentRequest) -> bool:
     """Say whether a callback with the wrong key is recorded on the request. One from another team never is."""
     if callback.received.at > request.deadline or Verdict.ACCEPTED in request.verdicts:
         return False
@@ -146,22 +148,22 @@ def _explains_silence(callback: Callback, request: _Sent) -> bool:
     return not callback.key_owners or of_its_team.exists()
 
 
-def _worth_keeping(verdict: str, before: list[str]) -> bool:
+def _is_worth_keeping(verdict: str, before: list[str]) -> bool:
     if verdict in MISDIRECTED:
         return verdict not in before
     return verdict == Verdict.ACCEPTED or len(before) < MAX_REJECTED
 
 
-def _row(callback: Callback, verdict: str, error: CallbackError | None) -> dict[str, Any]:
+def _build_row(callback: Callback, verdict: str, error: CallbackError | None) -> dict[str, Any]:
     return {
         "request": callback.address.request_id,
         "received_at": callback.received.at,
         "received_clock": callback.received.clock,
         "verdict": str(verdict),
-        "format": printable(callback.format, 16),
+        "format": make_printable(callback.format, 16),
         "compressed_body": callback.body.compressed_body,
         "error_code": error.code.value if error else None,
-        "error": printable(error.message) if error else "",
+        "error": make_printable(error.message) if error else "",
         # The others show in the request's outcome, if they matter at all.
         "reviewed": error is None or verdict in MISDIRECTED,
     }

@@ -10,29 +10,29 @@ from scheduler.models import Window
 from textmining.measurement import recurrence
 
 
-class Item(NamedTuple):
+class WindowStatus(NamedTuple):
     window: Window
     status: str
     at: datetime | None = None
 
 
-def agenda(challenge: Challenge) -> list[Item]:
+def list_window_statuses(challenge: Challenge) -> list[WindowStatus]:
     windows = Window.objects.filter(phase__challenge=challenge).select_related("phase").order_by("starts_at", "slug")
-    return [_item(window, challenge, timezone.now()) for window in windows]
+    return [_get_status(window, challenge, timezone.now()) for window in windows]
 
 
-def _item(window: Window, challenge: Challenge, now: datetime) -> Item:
+def _get_status(window: Window, challenge: Challenge, now: datetime) -> WindowStatus:
     if running := window.occurrences.filter(opens_at__lte=now, ends_at__gt=now).order_by("ends_at").last():
-        return Item(window, "running until", running.ends_at)
+        return WindowStatus(window, "running until", running.ends_at)
     if window.paused:
-        return Item(window, "paused")
+        return WindowStatus(window, "paused")
     if window.awaits_dispatcher and window.starts_at < now and now <= (window.phase.ends_at or now):
-        return Item(window, "waits for the dispatcher")
+        return WindowStatus(window, "waits for the dispatcher")
     phase, earliest = window.phase, max(now, window.starts_at, window.phase.starts_at)
     if window.repeat:
-        starts_at = recurrence.next_start(window.repeat, challenge.zone, earliest)
+        starts_at = recurrence.find_next_start(window.repeat, challenge.zone, earliest)
     else:
         starts_at = earliest if earliest < window.starts_at + timedelta(seconds=window.duration) else None
     if starts_at is None or (phase.ends_at and starts_at >= phase.ends_at):
-        return Item(window, "finished")
-    return Item(window, "starts", starts_at)
+        return WindowStatus(window, "finished")
+    return WindowStatus(window, "starts", starts_at)

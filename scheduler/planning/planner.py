@@ -11,18 +11,18 @@ from scheduler.models import Occurrence, Request, Watch, Window
 from scheduler.planning.request_batches import (
     FORGOTTEN_AFTER,
     HORIZON,
-    Instalment,
-    Traffic,
-    pool_sizes,
-    pools_of,
-    unchanged,
+    PlannedRate,
+    RequestBatch,
+    count_pool_sizes,
+    read_pools,
+    select_if_unchanged,
 )
-from scheduler.results.canaries import canary_rest
+from scheduler.results.canaries import compute_canary_rest
 from servers.models import Entry
-from servers.registry import current_versions
+from servers.registry import get_current_versions
 from textmining.measurement import load_plan, recurrence
 from textmining.measurement.limits import MAX_CHECK_SPACING, REPLAN_MARGIN, START_MARGIN
-from textmining.measurement.load_plan import Load, Position
+from textmining.measurement.load_plan import Load, PlanPosition
 
 ROUNDS_PER_SWEEP = 20
 SLOTS_WALKED_AT_ONCE = 10_000
@@ -40,13 +40,13 @@ def plan_windows() -> None:
             return
 
 
-def load_of(window: Window, starts_at: datetime) -> Load:
+def build_load(window: Window, starts_at: datetime) -> Load:
     seed = f"{window.seed} {starts_at.timestamp():.0f}" if window.repeat else str(window.seed)
     shape = (window.batch_min, window.batch_max, window.burst_size, window.ramp_from)
     load = Load(window.pattern, window.rate, window.duration, seed, *shape)
     if not window.canaries:
         return load
-    return load_plan.with_canaries(load, window.canaries, canary_rest(window.phase.challenge.deadline))
+    return load_plan.add_canaries(load, window.canaries, compute_canary_rest(window.phase.challenge.deadline))
 
 
 def _fix_start(window: Window) -> None:
@@ -67,7 +67,7 @@ def _expand(window: Window) -> None:
     timing = [window.starts_at, window.repeat, window.paused, phase.pk, phase.starts_at, phase.ends_at]
     zone = phase.challenge.timezone if window.repeat else ""
     digest = hashlib.sha256(
-        msgspec.json.encode([load_of(window, window.starts_at), corpus_ids, timing, zone])
+        msgspec.json.encode([build_load(window, window.starts_at), corpus_ids, timing, zone])
     ).hexdigest()
     if changed := digest != window.plan_digest:
         effective_from = now + REPLAN_MARGIN if window.plan_digest else window.created_at
@@ -79,14 +79,16 @@ def _expand(window: Window) -> None:
             return
     until = now + 2 * HORIZON
     occurrences = []
-    for starts_at in [] if window.paused or not corpus_ids else _starts(window, since, until):
+    for starts_at in [] if window.paused or not corpus_ids else _list_starts(window, since, until):
         opens_at = max(starts_at, effective_from, phase.starts_at)
         ends_at = min(filter(None, (starts_at + timedelta(seconds=window.duration), phase.ends_at)))
         if opens_at < ends_at:
-            load = load_of(window, starts_at)
+            load = build_load(window, starts_at)
             times = {"starts_at": starts_at, "opens_at": opens_at, "ends_at": ends_at}
             new = Occurrence(window=window, phase=phase, load=msgspec.to_builtins(load), corpus_ids=corpus_ids, **times)
-            new.checkpoint = msgspec.to_builtins(load_plan.opening(load, _offset(new, opens_at), _drawn_before(new)))
+            new.checkpoint = msgspec.to_builtins(
+                load_plan.find_start_position(load, _get_offset(new, opens_at), _count_drawn_before(new))
+            )
             occurrences.append(new)
     with transaction.atomic():
         unmoved = Window.objects.filter(
@@ -98,28 +100,30 @@ def _expand(window: Window) -> None:
             Occurrence.objects.bulk_create(occurrences)
 
 
-def _offset(occurrence: Occurrence, instant: datetime) -> float:
+def _get_offset(occurrence: Occurrence, instant: datetime) -> float:
     return (instant - occurrence.starts_at).total_seconds()
 
 
-def _drawn_before(new: Occurrence) -> dict[str, int]:
+def _count_drawn_before(new: Occurrence) -> dict[str, int]:
     """Return how many documents the replaced occurrence has used, so that editing a window repeats none."""
     earlier = Occurrence.objects.filter(window=new.window_id, starts_at=new.starts_at, opens_at__lt=new.opens_at)
     if (last := earlier.order_by("opens_at").last()) is None or last.corpus_ids != new.corpus_ids:
         return {}
-    return _position_at(last, new.opens_at).drawn
+    return _find_position(last, new.opens_at).drawn
 
 
-def _position_at(occurrence: Occurrence, instant: datetime, at_most: int | None = None) -> Position:
-    load, checkpoint = msgspec.convert(occurrence.load, Load), msgspec.convert(occurrence.checkpoint, Position)
-    offset = _offset(occurrence, min(instant, occurrence.ends_at))
-    return load_plan.advanced(load, pool_sizes(pools_of(tuple(occurrence.corpus_ids))), checkpoint, offset, at_most)
+def _find_position(occurrence: Occurrence, instant: datetime, at_most: int | None = None) -> PlanPosition:
+    load, checkpoint = msgspec.convert(occurrence.load, Load), msgspec.convert(occurrence.checkpoint, PlanPosition)
+    offset = _get_offset(occurrence, min(instant, occurrence.ends_at))
+    return load_plan.advance_position(
+        load, count_pool_sizes(read_pools(tuple(occurrence.corpus_ids))), checkpoint, offset, at_most
+    )
 
 
-def _starts(window: Window, since: datetime, until: datetime) -> list[datetime]:
+def _list_starts(window: Window, since: datetime, until: datetime) -> list[datetime]:
     if window.repeat:
         zone = window.phase.challenge.zone
-        return recurrence.starts_between(window.repeat, zone, max(since, window.starts_at), until)
+        return recurrence.list_starts_between(window.repeat, zone, max(since, window.starts_at), until)
     return [window.starts_at] if since <= window.starts_at < until else []
 
 
@@ -133,13 +137,13 @@ def _withdraw(window: Window, instant: datetime) -> None:
 
 def _move_checkpoint(occurrence: Occurrence, now: datetime) -> bool:
     """Advance the position from which a new entry's planning starts. Return whether it has caught up."""
-    before = msgspec.convert(occurrence.checkpoint, Position)
-    if _offset(occurrence, now - FORGOTTEN_AFTER - HORIZON) < before.offset:
+    before = msgspec.convert(occurrence.checkpoint, PlanPosition)
+    if _get_offset(occurrence, now - FORGOTTEN_AFTER - HORIZON) < before.offset:
         return True
-    after = _position_at(occurrence, now - FORGOTTEN_AFTER, SLOTS_WALKED_AT_ONCE)
+    after = _find_position(occurrence, now - FORGOTTEN_AFTER, SLOTS_WALKED_AT_ONCE)
     if after != before:
         occurrence.checkpoint = msgspec.to_builtins(after)
-        unchanged(occurrence).update(checkpoint=occurrence.checkpoint)
+        select_if_unchanged(occurrence).update(checkpoint=occurrence.checkpoint)
     return after.slot - before.slot < SLOTS_WALKED_AT_ONCE
 
 
@@ -151,14 +155,14 @@ def _plan(occurrence: Occurrence) -> bool:
     if not _move_checkpoint(occurrence, now):
         return True
     entries = list(Entry.taking_part().filter(challenge=occurrence.phase.challenge).order_by("pk"))
-    versions = current_versions([entry.server_id for entry in entries])
+    versions = get_current_versions([entry.server_id for entry in entries])
     cursors = {cursor.entry_id: cursor for cursor in occurrence.cursors.all()}
-    traffic, more = Traffic(occurrence.phase.challenge_id, now), False
+    traffic, more = PlannedRate(occurrence.phase.challenge_id, now), False
     for rank, entry in enumerate(entries):
         cursor = cursors.get(entry.pk) or occurrence.cursors.get_or_create(entry=entry)[0]
-        batch = Instalment(occurrence, entry, versions[entry.server_id], (rank, len(entries)), traffic)
+        batch = RequestBatch(occurrence, entry, versions[entry.server_id], (rank, len(entries)), traffic)
         more |= batch.write(cursor)
     # Until it ends, a late joiner may still get the remainder.
     if not more and occurrence.ends_at < now:
-        unchanged(occurrence).update(fully_planned=True)
+        select_if_unchanged(occurrence).update(fully_planned=True)
     return more

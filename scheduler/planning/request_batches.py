@@ -10,13 +10,13 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from documents.models import CorpusMember
-from scheduler.locks import breathe
+from scheduler.locks import yield_write_lock
 from scheduler.models import Canary, Occurrence, PlanCursor, Request
-from scheduler.results.canaries import canary_documents
+from scheduler.results.canaries import get_or_create_canary_documents
 from servers.models import Entry, ServerVersion
 from textmining.measurement import load_plan
-from textmining.measurement.canaries import revised
-from textmining.measurement.load_plan import Load, Position, Slot
+from textmining.measurement.canaries import revise_text
+from textmining.measurement.load_plan import Load, PlanPosition, Slot
 
 HORIZON = timedelta(seconds=60)
 # Requests that were due longer ago than this, while the planner was down, are not written at all.
@@ -28,7 +28,7 @@ Pools = dict[str, list[tuple[str, int]]]
 
 
 @lru_cache(maxsize=8)
-def pools_of(corpus_ids: tuple[int, ...]) -> Pools:
+def read_pools(corpus_ids: tuple[int, ...]) -> Pools:
     """Each provider's served ids and sizes. A document that is in two corpora counts once."""
     pools: dict[str, dict[str, int]] = {}
     for corpus_id in corpus_ids:
@@ -38,15 +38,15 @@ def pools_of(corpus_ids: tuple[int, ...]) -> Pools:
     return {provider: list(pool.items()) for provider, pool in pools.items()}
 
 
-def pool_sizes(pools: Pools) -> dict[str, int]:
+def count_pool_sizes(pools: Pools) -> dict[str, int]:
     return {provider: len(pool) for provider, pool in pools.items()}
 
 
-def unchanged(occurrence: Occurrence) -> QuerySet[Occurrence]:
+def select_if_unchanged(occurrence: Occurrence) -> QuerySet[Occurrence]:
     return Occurrence.objects.filter(pk=occurrence.pk, ends_at=occurrence.ends_at)
 
 
-class Traffic:
+class PlannedRate:
     """The total planned request rate of a challenge, which is the sum over its overlapping windows."""
 
     def __init__(self, challenge_id: int, now: datetime) -> None:
@@ -56,31 +56,31 @@ class Traffic:
 
     def mark_at(self, instant: datetime) -> int | None:
         rate = sum(
-            load_plan.rate_at(load, (instant - each.starts_at).total_seconds())
+            load_plan.compute_rate(load, (instant - each.starts_at).total_seconds())
             for each, load in self._loads
             if each.opens_at <= instant < each.ends_at
         )
-        return load_plan.load_mark(rate) if rate else None
+        return load_plan.encode_rate(rate) if rate else None
 
 
-class Instalment:
+class RequestBatch:
     """The next requests of one occurrence to one entry."""
 
     def __init__(
-        self, occurrence: Occurrence, entry: Entry, version: ServerVersion, place: tuple[int, int], traffic: Traffic
+        self, occurrence: Occurrence, entry: Entry, version: ServerVersion, place: tuple[int, int], traffic: PlannedRate
     ) -> None:
         assert entry.approved_at
         self.occurrence, self.entry, self.version, self.place = occurrence, entry, version, place
         self.load = msgspec.convert(occurrence.load, Load)
-        self.pools = pools_of(tuple(occurrence.corpus_ids))
+        self.pools = read_pools(tuple(occurrence.corpus_ids))
         self.since = max(occurrence.opens_at, entry.approved_at, traffic.now - FORGOTTEN_AFTER)
         self.until = min(occurrence.ends_at, traffic.now + HORIZON)
         self.traffic = traffic
-        self.position = msgspec.convert(occurrence.checkpoint, Position)
+        self.position = msgspec.convert(occurrence.checkpoint, PlanPosition)
 
     def write(self, cursor: PlanCursor) -> bool:
         if cursor.slot > self.position.slot:
-            self.position = msgspec.convert(cursor.position, Position)
+            self.position = msgspec.convert(cursor.position, PlanPosition)
         slots = list(islice(self._slots(), ROWS_PER_TRANSACTION))
         if self.position.slot == cursor.slot:
             return False
@@ -88,19 +88,19 @@ class Instalment:
         canaries = self._add_canaries(slots, requests)
         with transaction.atomic():
             unmoved = PlanCursor.objects.filter(pk=cursor.pk, slot=cursor.slot)
-            if unchanged(self.occurrence).select_for_update(no_key=True).first() and unmoved.update(
+            if select_if_unchanged(self.occurrence).select_for_update(no_key=True).first() and unmoved.update(
                 slot=self.position.slot, position=msgspec.to_builtins(self.position)
             ):
                 Request.objects.bulk_create(requests)
                 Canary.objects.bulk_create(canaries)
-        breathe()
+        yield_write_lock()
         return len(requests) == ROWS_PER_TRANSACTION
 
     def _instant(self, slot: Slot) -> datetime:
         return self.occurrence.starts_at + timedelta(seconds=slot.offset)
 
     def _slots(self) -> Iterator[Slot]:
-        slots = load_plan.slots(self.load, pool_sizes(self.pools), self.position)
+        slots = load_plan.iterate_slots(self.load, count_pool_sizes(self.pools), self.position)
         for slot in takewhile(lambda slot: self._instant(slot) < self.until, slots):
             self.position = slot.after
             if self._instant(slot) >= self.since:
@@ -108,8 +108,8 @@ class Instalment:
 
     def _request(self, slot: Slot) -> Request:
         pool = self.pools[slot.provider]
-        documents = dict(pool[index] for index in load_plan.documents_of(self.load, slot, len(pool)))
-        delay = load_plan.stagger(self.load, slot.number, *self.place)
+        documents = dict(pool[index] for index in load_plan.draw_documents(self.load, slot, len(pool)))
+        delay = load_plan.compute_stagger(self.load, slot.number, *self.place)
         return Request(
             version=self.version,
             entry=self.entry,
@@ -129,11 +129,11 @@ class Instalment:
             pool = self.pools[turn.provider]
             served_id, _ = pool[int(self.load.chance("canary text", turn.first_slot) * len(pool))]
             sources[turn.first_slot] = turn.provider, served_id
-        documents, canaries = canary_documents(self.occurrence, self.entry, sources), []
+        documents, canaries = get_or_create_canary_documents(self.occurrence, self.entry, sources), []
         for turn, request in turns:
             document = documents[turn.first_slot]
             place = self.load.chance("canary place", turn.first_slot, turn.revision) * (len(request.documents) + 1)
             request.documents.insert(int(place), document.served_id)
-            request.size += revised(document.served(), turn.revision).size
+            request.size += revise_text(document.served(), turn.revision).size
             canaries.append(Canary(request=request, entry=self.entry, document=document, revision=turn.revision))
         return canaries

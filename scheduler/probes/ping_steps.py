@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from scheduler.models import Ping, Request, Response
-from scheduler.results.annotations import annotations_of, doubts_about
+from scheduler.results.annotations import find_doubts, read_checked_annotations
 from servers import connection_details
 from textmining.http.causes import OUR_FAULTS, Cause
 from textmining.measurement.outcomes import Outcome
@@ -58,11 +58,11 @@ def check_result(name: str, request: Request, *, needs_declared_type: bool = Fal
         return PingStep(name, "skipped" if request.outcome else "waiting")
     answer = request.responses.get(verdict=Response.Verdict.ACCEPTED)
     sample, mask = SAMPLES[request.provider], request.version.build_target().mask
-    annotations = annotations_of(request, answer, {id: sample._replace(id=id) for id in request.documents})
+    annotations = read_checked_annotations(request, answer, {id: sample._replace(id=id) for id in request.documents})
     if not annotations:
         advice = "The sample names drugs, diseases and a gene."
         return PingStep(name, "warning", "The response is valid, but empty.", advice)
-    if doubts := doubts_about(request, annotations):
+    if doubts := find_doubts(request, annotations):
         cause = max(doubts)
         return PingStep(name, "warning", f"{cause.label}. {mask(doubts[cause])}", cause.advice)
     listed = ", ".join(f"{each.text or each.sent.identifier} ({each.sent.type})" for each in annotations[:_MAX_LISTED])
@@ -82,7 +82,7 @@ def diagnose_unreachable(request: Request) -> PingDiagnosis:
     cause = Cause(request.failure)
     advice = f"{cause.label}. {cause.advice}"
     if cause in _PERHAPS_A_FIREWALL:
-        inbound = connection_details.passages(request.version)[0]
+        inbound = connection_details.list_firewall_rules(request.version)[0]
         advice += f" Your firewall must let us in to {inbound.host} port {inbound.port}."
     return PingDiagnosis("unreachable", "bad", "We cannot reach you.", advice)
 

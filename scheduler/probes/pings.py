@@ -13,7 +13,7 @@ from scheduler.probes.resends import send_unscored
 from servers.models import Entry
 from textmining.http.causes import Cause
 from textmining.measurement.limits import LOST_AFTER
-from textmining.providers import SAMPLES, own_sample_id
+from textmining.providers import SAMPLES, build_sample_id
 
 PINGS = rate_limits.Rate("Pings of this server", 10, 60)
 _NOT_PICKED_UP = timedelta(seconds=5)
@@ -23,15 +23,15 @@ OUR_FAILURE = PingStep(
 
 
 def start_ping(entry: Entry, provider: str) -> Ping:
-    rate_limits.spend(PINGS, entry.pk)
-    sample, id = SAMPLES[provider], own_sample_id(provider, entry.pk)
+    rate_limits.count_use(PINGS, entry.pk)
+    sample, id = SAMPLES[provider], build_sample_id(provider, entry.pk)
     if Document.objects.filter(provider=provider, served_id=id).exists():  # a corpus happens to use it
         id = sample.id
     with transaction.atomic():
         return entry.pings.create(request=send_unscored(entry, Request.Purpose.PING, provider, [id], sample.size))
 
 
-def steps_of(ping: Ping) -> list[PingStep]:
+def list_ping_steps(ping: Ping) -> list[PingStep]:
     request, age = ping.request, timezone.now() - ping.request.planned_at
     if request.failure == Cause.NO_IPV6:
         return [describe_failure("Ping", request.failure, request.failure_detail)._replace(result="failed")]

@@ -9,9 +9,9 @@ from django.utils import timezone
 
 from challenges import rate_limits
 from scheduler.models import Canary, Outcome, Request, Resend
-from scheduler.results.sent_texts import texts_sent
+from scheduler.results.sent_texts import read_sent_texts
 from servers.models import Entry
-from textmining.measurement.canaries import revised
+from textmining.measurement.canaries import revise_text
 from textmining.measurement.limits import CLAIM_AHEAD, LOST_AFTER
 from textmining.providers import ServedText
 
@@ -24,7 +24,7 @@ def was_attempted(request: Request) -> bool:
     return unmeasured or request.sent_at is not None or request.outcome == Outcome.REFUSED
 
 
-def obstacle_to_resending(request: Request) -> str:
+def find_obstacle_to_resending(request: Request) -> str:
     if not request.outcome:
         return "It is still open."
     if not was_attempted(request):
@@ -51,9 +51,9 @@ def send_unscored(entry: Entry, purpose: str, provider: str, documents: list[str
 
 def resend(original: Request) -> Request:
     assert original.entry
-    if obstacle := obstacle_to_resending(original):
+    if obstacle := find_obstacle_to_resending(original):
         raise ValidationError(f"This request cannot be sent again. {obstacle}")
-    rate_limits.spend(RESENDS, original.entry_id)
+    rate_limits.count_use(RESENDS, original.entry_id)
     with transaction.atomic():
         content = original.provider, original.documents, original.size
         request = send_unscored(original.entry, Request.Purpose.RESEND, *content)
@@ -61,9 +61,9 @@ def resend(original: Request) -> Request:
     return request
 
 
-def texts_of(request: Request) -> Mapping[str, ServedText]:
+def read_request_texts(request: Request) -> Mapping[str, ServedText]:
     """Return the request's texts. A server that fetches for a resend gets a cache probe's current revision."""
-    texts = dict(texts_sent([request])[request.pk])
+    texts = dict(read_sent_texts([request])[request.pk])
     if request.purpose == Request.Purpose.RESEND and request.transport.fetches_texts:
         since = request.planned_at - timedelta(seconds=request.allowance) - LOST_AFTER
         turns = Canary.objects.filter(
@@ -73,5 +73,5 @@ def texts_of(request: Request) -> Mapping[str, ServedText]:
             request__planned_at__range=(since, request.planned_at),
         )
         for id, revision in turns.values_list("document__served_id", "revision"):
-            texts[id] = revised(texts[id], revision)
+            texts[id] = revise_text(texts[id], revision)
     return texts

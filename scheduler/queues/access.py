@@ -11,8 +11,8 @@ from challenges.access import (
     challenges_organized_by,
     challenges_visible_to,
     is_member,
+    is_organizer_of,
     open_challenge,
-    organizes,
 )
 from challenges.models import Challenge, User
 from documents.access import datasets_visible_to
@@ -43,14 +43,14 @@ def queues_visible_to(user: User) -> QuerySet[Queue]:
 def open_queue(user: User, slug: str, queue_id: int, action: str = "") -> Queue:
     challenge = open_challenge(challenges_visible_to(user), slug)
     queue = get_object_or_404(queues_visible_to(user), entry__challenge=challenge, pk=queue_id)
-    if action and action not in permitted(user, queue):
+    if action and action not in list_permitted_actions(user, queue):
         who = "an organizer" if queue.is_test and action in ("reset", "clear") else "the server's team"
         raise PermissionDenied(f"Only {who} can do this to this queue.")
     return queue
 
 
-def permitted(user: User, queue: Queue) -> set[str]:
-    member, organizer = is_member(user, queue.entry.server.team), organizes(user, queue.entry.challenge)
+def list_permitted_actions(user: User, queue: Queue) -> set[str]:
+    member, organizer = is_member(user, queue.entry.server.team), is_organizer_of(user, queue.entry.challenge)
     actions = {"start", "pause", "retry-run"}
     if member:
         actions |= {"pass", "time-limit"}
@@ -59,7 +59,7 @@ def permitted(user: User, queue: Queue) -> set[str]:
     return actions
 
 
-def loadable(user: User, challenge: Challenge, *, is_test: bool) -> tuple[QuerySet[Dataset], QuerySet[Entry]]:
+def find_loadable(user: User, challenge: Challenge, *, is_test: bool) -> tuple[QuerySet[Dataset], QuerySet[Entry]]:
     """Organizers load blinded sets for any server. A team loads public sets for its own."""
     datasets = datasets_visible_to(user).filter(task__challenge=challenge, blinded=is_test).order_by("task", "slug")
     entries = challenge.entries.filter(approved_at__isnull=False, withdrawn_at=None).select_related(
@@ -67,6 +67,6 @@ def loadable(user: User, challenge: Challenge, *, is_test: bool) -> tuple[QueryS
     )
     entries = entries.order_by("server__team__name", "server__name")
     if is_test:
-        return (datasets, entries) if organizes(user, challenge) else (datasets.none(), entries.none())
+        return (datasets, entries) if is_organizer_of(user, challenge) else (datasets.none(), entries.none())
     started = Q(task__starts_at=None) | Q(task__starts_at__lte=timezone.now())
     return datasets.filter(started, task__published=True), entries.filter(server__team__in=user.teams.all())

@@ -9,34 +9,36 @@ from django.utils import timezone
 from scheduler.models import Outcome, Request, Response, Watch
 from scheduler.queues import rules
 from scheduler.queues.models import Queue
-from scheduler.queues.results import answer_to, awaits_result, give_result, locked, stop
+from scheduler.queues.results import awaits_result, find_answer, lock_queue, record_result, stop
 from scheduler.results.annotations import read_annotations
 from scheduler.transports.base import get_transport
 from textmining.http.causes import Cause
 
 
 def end_queues() -> None:
-    ending = Queue.objects.filter(rules.closed(timezone.now()) | Q(position=F("size")), state__in=Queue.UNFINISHED)
+    ending = Queue.objects.filter(
+        rules.build_closed_filter(timezone.now()) | Q(position=F("size")), state__in=Queue.UNFINISHED
+    )
     for id in ending.values_list("pk", flat=True):
         _end(id)
 
 
 @transaction.atomic
 def _end(queue_id: int) -> None:
-    watermark, queue, now = Watch.watermark(), locked(queue_id), timezone.now()
+    watermark, queue, now = Watch.watermark(), lock_queue(queue_id), timezone.now()
     if queue.state not in Queue.UNFINISHED or watermark is None:
         return
-    closes_at = rules.closes_at(queue)
+    closes_at = rules.get_closing_time(queue)
     # It ends before its closing time, so that its run is in time however late this job is.
     ends_at = min(now, closes_at - timedelta.resolution) if closes_at else now
     if rules.is_closed(queue, watermark):  # only now is every answer that came in time stored
-        answer = answer_to(queue.request_id) if queue.request_id and awaits_result(queue) else None
+        answer = find_answer(queue.request_id) if queue.request_id and awaits_result(queue) else None
         if answer and answer.received_at <= ends_at:
-            give_result(queue, queue.request_id)
+            record_result(queue, queue.request_id)
         queue.again = []
         _conclude(queue, ends_at)
     elif queue.current is None and not Request.unsettled().filter(occurrence__queue=queue).exists():
-        queue.again = _perhaps_emptied_by_us(queue)
+        queue.again = _find_positions_to_repeat(queue)
         if not queue.again:
             _conclude(queue, ends_at)
     else:
@@ -50,7 +52,7 @@ def _conclude(queue: Queue, at: datetime) -> None:
     queue.awaits_run = queue.is_test or queue.position > 0
 
 
-def _perhaps_emptied_by_us(queue: Queue) -> list[int]:
+def _find_positions_to_repeat(queue: Queue) -> list[int]:
     """Return the positions to ask for again: those whose empty response may be due to a fetch that we failed."""
     unobserved = {"request__outcome": Outcome.VOID, "request__reason__in": (Cause.UNOBSERVED, Cause.STAMP_LOST)}
     void = queue.results.filter(**unobserved).values_list("request", "position", "request__version__protocol")

@@ -11,9 +11,9 @@ from challenges.models import Participation, Phase
 from documents.models import Dataset
 from scheduler.queues import rules
 from scheduler.queues.models import MAX_TIME_LIMIT, MIN_TIME_LIMIT, PATTERN, UNENDED, Queue
-from scheduler.queues.results import give_result, locked, stop
+from scheduler.queues.results import lock_queue, record_result, stop
 from servers.models import Entry, Server
-from servers.registry import earlier_user_of_url
+from servers.registry import find_earlier_entry_with_url
 
 State = Queue.State
 
@@ -34,7 +34,7 @@ def load(entry: Entry, dataset: Dataset, by: Actor) -> Queue:
     if dataset.blinded and others.exclude(entry=entry).values("entry").distinct().count() >= rules.MAX_TEST_SERVERS:
         limit = f"{rules.MAX_TEST_SERVERS} servers at most in a task's test queues"
         raise ValidationError(f"A team may have {limit}, and {entry.server.team.name} would have more.")
-    _require_fit(entry, dataset)
+    _require_compatible(entry, dataset)
     queue = Queue(entry=entry, dataset=dataset, is_test=dataset.blinded)
     _fill(queue)
     _record(queue, by, "loaded")
@@ -51,16 +51,16 @@ def load_all(entries: Sequence[Entry], dataset: Dataset, by: Actor) -> list[Queu
 def start(queue: Queue, by: Actor) -> Queue:
     """Start or resume the queue at once. A closed queue opens again if its closing time has been extended."""
     Server.objects.filter(pk=queue.entry.server_id).select_for_update(no_key=True).first()  # edits take this lock too
-    queue, now = locked(queue.pk), timezone.now()
+    queue, now = lock_queue(queue.pk), timezone.now()
     if queue.state == State.RUNNING:
         return queue
     if queue.state in (State.FINISHED, State.CLEARED):
         raise ValidationError(f"This queue is {queue.state}.")
-    if obstacle := rules.obstacle(queue, now):
+    if obstacle := rules.find_obstacle(queue, now):
         raise ValidationError(f"This queue cannot start. {obstacle}")
     if Queue.under_way().filter(entry__server=queue.entry.server_id).exclude(pk=queue.pk).exists():
         raise ValidationError("Another queue of this server is under way, and it gets one document at a time.")
-    _require_fit(queue.entry, queue.dataset)
+    _require_compatible(queue.entry, queue.dataset)
     _record(queue, by, "started" if queue.state == State.LOADED else "resumed")
     times = {"starts_at": now, "opens_at": now, "ends_at": UNENDED}
     queue.stretch = queue.occurrences.create(
@@ -74,7 +74,7 @@ def start(queue: Queue, by: Actor) -> Queue:
 @transaction.atomic
 def pause(queue: Queue, by: Actor) -> Queue:
     """The open request goes on, and its answer counts."""
-    if (queue := locked(queue.pk)).state == State.RUNNING:
+    if (queue := lock_queue(queue.pk)).state == State.RUNNING:
         stop(queue, State.PAUSED, timezone.now())
         queue.save()
         _record(queue, by, "paused")
@@ -84,14 +84,14 @@ def pause(queue: Queue, by: Actor) -> Queue:
 @transaction.atomic
 def pass_document(queue: Queue, by: Actor, number: int) -> Queue:
     """Skip document `number`, counted from 1. The number keeps a repeated click from skipping the next one."""
-    queue = locked(queue.pk)
+    queue = lock_queue(queue.pk)
     if queue.state not in Queue.UNFINISHED or rules.is_closed(queue, timezone.now()):
         raise ValidationError("This queue has ended.")
     if queue.current != number - 1:
         raise ValidationError(f"It is not the turn of document {number}, so nothing was passed.")
     if not queue.failures:
         raise ValidationError("A document can be passed only once it has failed.")
-    give_result(queue, None)
+    record_result(queue, None)
     queue.save()
     _record(queue, by, "passed", f"document {number} of ")
     return queue
@@ -102,9 +102,9 @@ def set_time_limit(queue: Queue, by: Actor, seconds: float) -> Queue:
     """The new limit applies from the next request."""
     if not MIN_TIME_LIMIT <= seconds <= MAX_TIME_LIMIT:
         raise ValidationError({"time_limit": f"The time limit is from {MIN_TIME_LIMIT} to {MAX_TIME_LIMIT} seconds."})
-    if (queue := locked(queue.pk)).time_limit != seconds:
+    if (queue := lock_queue(queue.pk)).time_limit != seconds:
         changes = {"time_limit": (queue.time_limit, seconds)}
-        record(queue.entry.challenge, by, "updated", "queue", described(queue), changes=changes)
+        record(queue.entry.challenge, by, "updated", "queue", describe_queue(queue), changes=changes)
         queue.time_limit = seconds
         queue.save()
     return queue
@@ -113,7 +113,7 @@ def set_time_limit(queue: Queue, by: Actor, seconds: float) -> Queue:
 @transaction.atomic
 def reset(queue: Queue, by: Actor) -> Queue:
     """Go back to the first document. Earlier requests stay in the metrics, and an earlier run is kept."""
-    queue = _at_rest(queue)
+    queue = _lock_idle_queue(queue)
     if queue.is_test != queue.dataset.blinded:
         raise ValidationError(f"The set is {'blinded' if queue.dataset.blinded else 'public'} now. Clear this queue.")
     queue.results.all().delete()
@@ -125,7 +125,7 @@ def reset(queue: Queue, by: Actor) -> Queue:
 
 @transaction.atomic
 def clear(queue: Queue, by: Actor) -> Queue:
-    queue = _at_rest(queue)
+    queue = _lock_idle_queue(queue)
     queue.results.all().delete()
     queue.state, queue.awaits_run, queue.mail_due_at = State.CLEARED, False, None
     queue.save()
@@ -137,23 +137,23 @@ def clear(queue: Queue, by: Actor) -> Queue:
 
 @transaction.atomic
 def retry_run(queue: Queue, by: Actor) -> Queue:
-    if not (queue := locked(queue.pk)).run_error or queue.ended_at is None:
+    if not (queue := lock_queue(queue.pk)).run_error or queue.ended_at is None:
         raise ValidationError("Only a run that could not be made can be tried again.")
     queue.awaits_run, queue.run_error = True, ""
     queue.save()
     return queue
 
 
-def described(queue: Queue) -> str:
+def describe_queue(queue: Queue) -> str:
     return f"{queue.dataset.slug} to {queue.entry.server.name}"
 
 
 def _record(queue: Queue, by: Actor, action: str, part: str = "") -> None:
-    record(queue.entry.challenge, by, action, "queue", part + described(queue))
+    record(queue.entry.challenge, by, action, "queue", part + describe_queue(queue))
 
 
-def _at_rest(queue: Queue) -> Queue:
-    queue = locked(queue.pk)
+def _lock_idle_queue(queue: Queue) -> Queue:
+    queue = lock_queue(queue.pk)
     if queue.state == State.CLEARED:
         raise ValidationError("This queue is cleared.")
     if queue.is_under_way:
@@ -161,11 +161,11 @@ def _at_rest(queue: Queue) -> Queue:
     return queue
 
 
-def _require_fit(entry: Entry, dataset: Dataset) -> None:
+def _require_compatible(entry: Entry, dataset: Dataset) -> None:
     version = entry.server.current_version()
-    if misfit := rules.misfit(version, dataset):
+    if misfit := rules.find_incompatibility(version, dataset):
         raise ValidationError(misfit)
-    if earlier_user_of_url(entry):
+    if find_earlier_entry_with_url(entry):
         raise ValidationError(f"{entry.server.name} has the URL of another server. A queue needs a URL of its own.")
 
 
@@ -173,7 +173,7 @@ def _fill(queue: Queue) -> None:
     dataset, now = queue.dataset, timezone.now()
     if dataset.gold_id is None and not queue.is_test:
         raise ValidationError(f"The set {dataset.slug} has no gold to score a queue against.")
-    if (phase := rules.phase_for(dataset, now, is_test=queue.is_test)) is None:
+    if (phase := rules.find_phase(dataset, now, is_test=queue.is_test)) is None:
         kind = Phase.Kind.TEST if queue.is_test else Phase.Kind.PRACTICE
         raise ValidationError(f"No {kind} phase is open{' or to come' if queue.is_test else ''}.")
     queue.phase, queue.corpus, queue.size = phase, dataset.corpus, dataset.corpus.size

@@ -14,12 +14,12 @@ from challenges import mail
 from scheduler.models import Request
 from scheduler.queues.models import Queue
 from scheduler.queues.rules import RELATED
-from scheduler.queues.status import Standing, explained, failures_of
+from scheduler.queues.status import QueueStatus, explain_failure, find_failures
 
 MAIL_EVERY = timedelta(minutes=30)
 
 
-def order_mail(queue: Queue, now: datetime) -> None:
+def schedule_mail(queue: Queue, now: datetime) -> None:
     """The caller saves the queue."""
     if queue.mail_due_at is None:
         queue.mail_due_at = max(now, queue.mailed_at + MAIL_EVERY) if queue.mailed_at else now
@@ -27,16 +27,16 @@ def order_mail(queue: Queue, now: datetime) -> None:
 
 def mail_failures() -> None:
     for queue in Queue.objects.filter(mail_due_at__lte=timezone.now()).select_related(*RELATED):
-        _mail_failures_of(queue)
+        _mail_queue_failures(queue)
 
 
 @transaction.atomic
-def _mail_failures_of(queue: Queue) -> None:
+def _mail_queue_failures(queue: Queue) -> None:
     row, now = Queue.objects.filter(pk=queue.pk), timezone.now()
     # Claimed before the failures are read, so that none is mailed twice and a later one orders another message.
     if not row.filter(mail_due_at=queue.mail_due_at).update(mail_due_at=None, mailed_at=now):
         return
-    untold = failures_of(queue).filter(pk__gt=queue.mailed_request)
+    untold = find_failures(queue).filter(pk__gt=queue.mailed_request)
     causes = list(untold.values("reason").annotate(count=Count("pk"), last=Max("pk")).order_by("-count", "reason"))
     if not causes or not mail.is_set_up():
         row.update(mailed_at=queue.mailed_at)
@@ -44,9 +44,9 @@ def _mail_failures_of(queue: Queue) -> None:
     server, challenge, total = queue.entry.server, queue.entry.challenge, sum(each["count"] for each in causes)
     context = {
         "queue": queue,
-        "standing": Standing(queue),
+        "standing": QueueStatus(queue),
         "total": total,
-        "causes": [(each["count"], explained(Request.objects.get(pk=each["last"]))) for each in causes],
+        "causes": [(each["count"], explain_failure(Request.objects.get(pk=each["last"]))) for each in causes],
         "minutes": MAIL_EVERY // timedelta(minutes=1),
         "page": settings.PUBLIC_URL + reverse("queue", args=[challenge.slug, queue.pk]),
     }

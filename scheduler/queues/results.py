@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from django.db import connection
 
-from common.bulk_writes import aware, insert_rows
+from common.bulk_writes import insert_rows, make_aware
 from scheduler.models import Occurrence
 from scheduler.queues.models import Queue, QueueResult
 from scheduler.queues.rules import RELATED
@@ -18,23 +18,23 @@ _ANSWER = """
 """
 
 
-class Answer(NamedTuple):
+class QueueAnswer(NamedTuple):
     planned_at: datetime
     received_at: datetime
 
 
-def locked(queue_id: int) -> Queue:
+def lock_queue(queue_id: int) -> Queue:
     return Queue.objects.select_related(*RELATED).select_for_update(no_key=True, of=("self",)).get(pk=queue_id)
 
 
-def answer_to(request_id: int) -> Answer | None:
+def find_answer(request_id: int) -> QueueAnswer | None:
     """Return the accepted response if it came in time. It counts even if its timing is later excluded."""
     with connection.cursor() as cursor:
         cursor.execute(_ANSWER, [request_id])
         planned_at, deadline_at, received_at = cursor.fetchone()
     # If we restarted, the sending time and the deadline may not have been stored.
     if received_at and (deadline_at is None or received_at <= deadline_at):
-        return Answer(aware(planned_at), aware(received_at))
+        return QueueAnswer(make_aware(planned_at), make_aware(received_at))
     return None
 
 
@@ -43,7 +43,7 @@ def awaits_result(queue: Queue) -> bool:
     return queue.state in Queue.UNFINISHED and queue.request_position == queue.current
 
 
-def give_result(queue: Queue, request_id: int | None) -> None:
+def record_result(queue: Queue, request_id: int | None) -> None:
     """Record the current document's result, and move on. Without a request, the document is skipped."""
     position = queue.current
     if queue.position < queue.size:

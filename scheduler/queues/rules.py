@@ -9,30 +9,30 @@ from common.templatetags.figures import instant
 from documents.models import Dataset
 from scheduler.queues.models import Queue
 from servers.models import Entry, ServerVersion
-from textmining.protocols import scoring_kinds
+from textmining.protocols import list_scoring_kinds
 
 MAX_TEST_SERVERS = 5
 RELATED = ("entry__server__team", "entry__challenge", "dataset__task", "phase", "corpus")
 
 
-def closes_at(queue: Queue) -> datetime | None:
+def get_closing_time(queue: Queue) -> datetime | None:
     """A test queue also closes at its task's deadline."""
     ends = (queue.phase.ends_at, queue.dataset.task.ends_at if queue.is_test else None)
     return min(filter(None, ends), default=None)
 
 
 def is_closed(queue: Queue, at: datetime) -> bool:
-    ends_at = closes_at(queue)
+    ends_at = get_closing_time(queue)
     return (ends_at is not None and ends_at <= at) or (queue.is_test and queue.dataset.task.results_published)
 
 
-def closed(at: datetime) -> Q:
+def build_closed_filter(at: datetime) -> Q:
     """Build the query filter that matches `is_closed`."""
     task_closed = Q(dataset__task__ends_at__lte=at) | Q(dataset__task__results_published=True)
     return Q(phase__ends_at__lte=at) | Q(task_closed, is_test=True)
 
 
-def phase_for(dataset: Dataset, now: datetime, *, is_test: bool) -> Phase | None:
+def find_phase(dataset: Dataset, now: datetime, *, is_test: bool) -> Phase | None:
     """A practice queue needs a phase that is open. A test queue may be loaded before its phase opens."""
     phases = Phase.unclosed(now).filter(challenge=dataset.task.challenge_id).order_by("starts_at")
     if is_test:
@@ -42,15 +42,15 @@ def phase_for(dataset: Dataset, now: datetime, *, is_test: bool) -> Phase | None
     return phases.filter(pk=dataset.phase_id or 0).first() or phases.first()
 
 
-def misfit(version: ServerVersion, dataset: Dataset) -> str:
+def find_incompatibility(version: ServerVersion, dataset: Dataset) -> str:
     """Return why the server's responses cannot be scored on this dataset, or "" if they can."""
-    if dataset.task.kind in (kinds := scoring_kinds(version.protocol, version.types)):
+    if dataset.task.kind in (kinds := list_scoring_kinds(version.protocol, version.types)):
         return ""
     answers = f"answers for {' and '.join(kinds)}" if kinds else "answers no task"
     return f"The task {dataset.task.slug} scores {dataset.task.kind}, and {version.server.name} {answers}."
 
 
-def obstacle(queue: Queue, now: datetime) -> str:
+def find_obstacle(queue: Queue, now: datetime) -> str:
     """Return why the queue cannot send now, or "" if it can. Such a wait counts against nobody."""
     task = queue.dataset.task
     if is_closed(queue, now):

@@ -10,8 +10,8 @@ from django.utils import timezone
 from scheduler.models import Outcome, Request, Response
 from scheduler.queues import rules
 from scheduler.queues.models import Queue
-from scheduler.results.gaps import under_maintenance
-from scheduler.results.incidents import fit_for_organizers
+from scheduler.results.gaps import build_maintenance_filter
+from scheduler.results.incidents import mask_for_organizers
 from servers.models import Entry
 from textmining.http.causes import Cause
 
@@ -21,7 +21,7 @@ STATUSES = (*State.values, "pausing", "retrying", "held", "finishing")
 _TONES = {"running": "good", "finished": "good", "retrying": "bad", "held": "warning", "closed": "warning"}
 
 
-class Failure(NamedTuple):
+class QueueFailure(NamedTuple):
     request: int
     at: datetime
     document: str
@@ -30,23 +30,25 @@ class Failure(NamedTuple):
     detail: str
 
 
-def failures_of(queue: Queue) -> QuerySet[Request]:
+def find_failures(queue: Queue) -> QuerySet[Request]:
     """Return the failed requests since the queue was loaded or reset, latest first. Excluded ones are left out."""
     stretches = list(queue.occurrences.filter(opens_at__gte=queue.loaded_at).values_list("pk", flat=True))
     return Request.objects.filter(occurrence__in=stretches, outcome__in=FAILED).order_by("-pk")
 
 
-def explained(request: Request) -> Failure:
+def explain_failure(request: Request) -> QueueFailure:
     assert request.entry_id
     detail = request.failure_detail
     if request.outcome == Outcome.INVALID:
         unreadable = request.responses.filter(verdict=Response.Verdict.UNREADABLE).order_by("pk")
         detail = unreadable.values_list("error", flat=True).last() or detail
-    detail = fit_for_organizers(detail, request.entry_id)
-    return Failure(request.pk, request.planned_at, request.documents[0], request.outcome, Cause(request.reason), detail)
+    detail = mask_for_organizers(detail, request.entry_id)
+    return QueueFailure(
+        request.pk, request.planned_at, request.documents[0], request.outcome, Cause(request.reason), detail
+    )
 
 
-class Standing:
+class QueueStatus:
     def __init__(self, queue: Queue) -> None:
         self.queue, self._now = queue, timezone.now()
 
@@ -54,9 +56,9 @@ class Standing:
     def obstacle(self) -> str:
         if self.queue.state not in (*Queue.UNFINISHED, State.CLOSED):
             return ""
-        if obstacle := rules.obstacle(self.queue, self._now):
+        if obstacle := rules.find_obstacle(self.queue, self._now):
             return obstacle
-        entry = Entry.objects.filter(under_maintenance(self._now), pk=self.queue.entry_id)
+        entry = Entry.objects.filter(build_maintenance_filter(self._now), pk=self.queue.entry_id)
         return "Maintenance is under way." if self.queue.state == State.RUNNING and entry.exists() else ""
 
     @property
@@ -105,7 +107,7 @@ class Standing:
 
     @property
     def closes_at(self) -> datetime | None:
-        return rules.closes_at(self.queue)
+        return rules.get_closing_time(self.queue)
 
     @property
     def will_be_late(self) -> bool:

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from common.chunks import chunks
-from documents.collections import document_of
+from documents.collections import load_document
 from documents.models import Document
 from scheduler.models import Canary, Request, Response
 from scheduler.results.body_compression import pack, unpack
-from scheduler.results.sent_texts import texts_sent
+from scheduler.results.sent_texts import read_sent_texts
 from servers.models import ServerVersion
 from textmining import model
 from textmining.http.causes import Cause
@@ -17,8 +17,8 @@ from textmining.protocols.annotations import SentAnnotation, list_annotations
 from textmining.protocols.compact_bodies import read_compact_body, write_compact_body
 from textmining.protocols.diagnosis import describe_token_tags
 from textmining.protocols.offsets import CheckedAnnotation
-from textmining.protocols.predictions import predicted
-from textmining.providers import ServedText, sample_named
+from textmining.protocols.predictions import build_prediction
+from textmining.providers import ServedText, find_sample
 
 _PER_QUERY = 500
 
@@ -41,18 +41,20 @@ def compact_body(response: Response) -> bytes:
     return pack(write_compact_body(read_documents(response)))
 
 
-def checked(
+def check_sent_annotations(
     annotations: Sequence[SentAnnotation], texts: Mapping[str, ServedText], version: ServerVersion
 ) -> list[CheckedAnnotation]:
     return PROTOCOLS[version.protocol].check(annotations, texts, version.settings)
 
 
-def annotations_of(request: Request, answer: Response, texts: Mapping[str, ServedText]) -> list[CheckedAnnotation]:
+def read_checked_annotations(
+    request: Request, answer: Response, texts: Mapping[str, ServedText]
+) -> list[CheckedAnnotation]:
     answer.request = request  # saves a query
-    return checked(read_annotations(answer, texts), texts, request.version)
+    return check_sent_annotations(read_annotations(answer, texts), texts, request.version)
 
 
-def doubts_about(request: Request, annotations: Sequence[CheckedAnnotation]) -> dict[Cause, str]:
+def find_doubts(request: Request, annotations: Sequence[CheckedAnnotation]) -> dict[Cause, str]:
     """Return the warnings for a response that counts in spite of them."""
     doubts = request.version.get_protocol().find_doubts(annotations, request.version.settings)
     if token_tags := describe_token_tags(annotations, request.version.types):
@@ -60,7 +62,7 @@ def doubts_about(request: Request, annotations: Sequence[CheckedAnnotation]) -> 
     return doubts
 
 
-def predictions_of(requests: Collection[Request], kind: str = "") -> dict[int, dict[str, model.Document]]:
+def read_predictions(requests: Collection[Request], kind: str = "") -> dict[int, dict[str, model.Document]]:
     """By request, then by served id, whatever the protocol. Load the requests with their versions.
 
     Only requests with an accepted response are there, settled or not, each with all its documents but its canaries.
@@ -68,12 +70,12 @@ def predictions_of(requests: Collection[Request], kind: str = "") -> dict[int, d
     """
     found: dict[int, dict[str, model.Document]] = {}
     for batch in chunks(requests, _PER_QUERY):
-        found.update(_predictions({request.pk: request for request in batch}, kind))
+        found.update(_read_predictions({request.pk: request for request in batch}, kind))
     return found
 
 
-def _predictions(requests: Mapping[int, Request], kind: str) -> Iterator[tuple[int, dict[str, model.Document]]]:
-    texts, blanks = texts_sent(requests.values()), _blank_documents(requests.values())
+def _read_predictions(requests: Mapping[int, Request], kind: str) -> Iterator[tuple[int, dict[str, model.Document]]]:
+    texts, blanks = read_sent_texts(requests.values()), _read_blank_documents(requests.values())
     canaries = set(Canary.objects.filter(request__in=requests).values_list("request", "document__served_id"))
     for answer in Response.objects.filter(request__in=requests, verdict=Response.Verdict.ACCEPTED).iterator(20):
         request = answer.request = requests[answer.request_id]
@@ -81,20 +83,23 @@ def _predictions(requests: Mapping[int, Request], kind: str) -> Iterator[tuple[i
         sent, annotations = defaultdict(list), defaultdict(list)
         for document in documents:
             sent[document.id].append(document)
-        for annotation in checked(list_annotations(documents), texts[request.pk], request.version):
+        for annotation in check_sent_annotations(list_annotations(documents), texts[request.pk], request.version):
             annotations[annotation.sent.document_id].append(annotation)
         ids = [id for id in request.documents if (request.pk, id) not in canaries]
-        yield request.pk, {id: predicted(blanks[request.provider, id], annotations[id], kind, sent[id]) for id in ids}
+        yield (
+            request.pk,
+            {id: build_prediction(blanks[request.provider, id], annotations[id], kind, sent[id]) for id in ids},
+        )
 
 
-def _blank_documents(requests: Collection[Request]) -> dict[tuple[str, str], model.Document]:
+def _read_blank_documents(requests: Collection[Request]) -> dict[tuple[str, str], model.Document]:
     wanted, blanks = defaultdict(set), {}
     for request in requests:
         wanted[request.provider].update(request.documents)
     for provider, ids in wanted.items():
-        for sample in filter(None, (sample_named(provider, id) for id in ids)):
+        for sample in filter(None, (find_sample(provider, id) for id in ids)):
             blanks[provider, sample.id] = model.Document(sample.id, model.title_and_abstract(*sample[1:]))
         for chunk in chunks(ids):
             for stored in Document.objects.filter(provider=provider, served_id__in=chunk):
-                blanks[provider, stored.served_id] = document_of(stored)
+                blanks[provider, stored.served_id] = load_document(stored)
     return blanks

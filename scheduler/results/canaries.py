@@ -9,14 +9,14 @@ from django.db.models import OuterRef
 from django.utils.crypto import salted_hmac
 
 from documents.models import Document
-from scheduler.locks import breathe, lock_entries
+from scheduler.locks import lock_entries, yield_write_lock
 from scheduler.models import Canary, Occurrence, Request, Response, Window
 from scheduler.results.annotations import read_annotations
 from servers.models import Entry
-from textmining.measurement.canaries import Finding, Reading
+from textmining.measurement.canaries import CanaryResult, Finding
 from textmining.measurement.limits import MAX_LATENESS
 from textmining.protocols.annotations import SentAnnotation
-from textmining.providers import PUBMED, sample_named
+from textmining.providers import PUBMED, find_sample
 
 EXAMINED_AT_ONCE = 50
 ROUNDS_PER_SWEEP = 10
@@ -25,28 +25,28 @@ _ATTEMPTS_PER_LENGTH = 3
 _LONGEST_MODEL = 60
 
 
-def canary_rest(deadline: float) -> float:
+def compute_canary_rest(deadline: float) -> float:
     """Return the seconds between a probe's two requests: two deadlines, plus the most that the first can be late."""
     return 2 * deadline + MAX_LATENESS.total_seconds()
 
 
-def why_no_canaries(window: Window, providers: Iterable[str]) -> str:
+def explain_missing_canaries(window: Window, providers: Iterable[str]) -> str:
     """Return why the window cannot send the cache probes that it asks for, or "" if it can."""
     if window.canaries and set(providers) == {PUBMED}:
         return "it gets no canaries, as its corpora are all served as PubMed, which servers fetch from NCBI."
-    if window.canaries and window.duration <= (rest := canary_rest(window.phase.challenge.deadline)):
+    if window.canaries and window.duration <= (rest := compute_canary_rest(window.phase.challenge.deadline)):
         return f"it gets no canaries, as it is over before a canary's identifier has rested {rest:g} s."
     return ""
 
 
-def canary_documents(
+def get_or_create_canary_documents(
     occurrence: Occurrence, entry: Entry, sources: Mapping[int, tuple[str, str]]
 ) -> dict[int, Document]:
     """Return the entry's private copy of each source document, by slot, and create those that are missing.
 
     Each source is a provider and a served id. The copies are stored as documents, so no corpus can take their ids.
     """
-    digests = {slot: _secret(occurrence.pk, entry.pk, slot) for slot in sources}
+    digests = {slot: _sign(occurrence.pk, entry.pk, slot) for slot in sources}
     providers = {provider for provider, _ in sources.values()}
     documents = Document.objects.filter(provider__in=providers)
     for attempt in itertools.count():
@@ -56,12 +56,12 @@ def canary_documents(
         originals = documents.filter(served_id__in=[id for _, id in missing.values()])
         by_id = {(each.provider, each.served_id): each for each in originals}
         copies = [_copy(by_id[source], digest, attempt) for digest, source in missing.items()]
-        free = [copy for copy in copies if not sample_named(copy.provider, copy.served_id)]
+        free = [copy for copy in copies if not find_sample(copy.provider, copy.served_id)]
         Document.objects.bulk_create(free, ignore_conflicts=True)
     return {slot: made[digest] for slot, digest in digests.items()}
 
 
-def lookalike(model: str, chance: int, attempt: int = 0) -> str:
+def build_similar_id(model: str, chance: int, attempt: int = 0) -> str:
     """Return an id like `model`, with the end of its longest number changed. Later attempts make it longer."""
     model = model[:_LONGEST_MODEL]
     number = max(re.finditer(r"[0-9]+|$", model), key=lambda found: len(found[0]))
@@ -70,12 +70,12 @@ def lookalike(model: str, chance: int, attempt: int = 0) -> str:
     return f"{model[: number.start()]}{kept}{chance % 10**changed:0{changed}}{model[number.end() :]}"
 
 
-def _secret(*about: object) -> str:
+def _sign(*about: object) -> str:
     return salted_hmac("canary", repr(about), algorithm="sha256").hexdigest()
 
 
 def _copy(source: Document, digest: str, attempt: int) -> Document:
-    id = lookalike(source.served_id, int(_secret(digest, attempt), 16), attempt)
+    id = build_similar_id(source.served_id, int(_sign(digest, attempt), 16), attempt)
     content = {"provider": source.provider, "sections": source.sections, "size": source.size}
     return Document(served_id=id, source_id=id, digest=digest, **content)
 
@@ -93,20 +93,20 @@ def examine_canaries() -> None:
             for reading in set(readings.values()):
                 alike = [canary.pk for canary in readings if readings[canary] == reading]
                 Canary.objects.filter(pk__in=alike).update(**reading._asdict())
-            follow_requests([canary.pk for canary in readings])
-        breathe()
+            copy_outcomes_to_canaries([canary.pk for canary in readings])
+        yield_write_lock()
 
 
-def follow_requests(request_ids: Collection[int]) -> None:
+def copy_outcomes_to_canaries(request_ids: Collection[int]) -> None:
     """Copy the requests' outcomes to their cache probes. Call this in any transaction that changes them."""
     request = Request.objects.filter(pk=OuterRef("pk"))
     copied = {"outcome": "outcome", "planned_at": "planned_at", "phase": "occurrence__phase"}
     Canary.objects.filter(pk__in=request_ids).update(**{name: request.values(path) for name, path in copied.items()})
 
 
-def _examine(canary: Canary) -> Reading:
+def _examine(canary: Canary) -> CanaryResult:
     if not read_canary_annotations(canary, canary.revision):
-        return Reading(Finding.NOTHING)
+        return CanaryResult(Finding.NOTHING)
     return canary.request.transport.examine_canary(canary)
 
 

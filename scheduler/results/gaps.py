@@ -11,13 +11,13 @@ from msgspec import Struct
 
 from challenges.models import Challenge
 from scheduler.models import Gap, Watch
-from scheduler.runtime.clock import Blindness
-from scheduler.runtime.health import pulse
+from scheduler.runtime.clock import PendingGap
+from scheduler.runtime.health import record_pulse
 from textmining.measurement.limits import MAX_CHECK_SPACING
 from textmining.providers import ServedText
 
 SELF_CHECK_PATH = "/internal/self-check"
-HOLD_PATH = "/internal/hold"
+LONG_POLL_PATH = "/internal/hold"
 
 
 class SelfCheck(Struct):
@@ -26,10 +26,10 @@ class SelfCheck(Struct):
     incarnation: str
     sequence: int
     as_of: datetime
-    blind: list[Blindness]
+    blind: list[PendingGap]
 
 
-class Hold(Struct):
+class LongPollMessage(Struct):
     """The dispatcher's message that a queued request is about to be sent."""
 
     request_id: int
@@ -39,7 +39,7 @@ class Hold(Struct):
     allowance: float
 
 
-def self_check_token() -> str:
+def get_dispatcher_token() -> str:
     return salted_hmac("self-check", "", algorithm="sha256").hexdigest()
 
 
@@ -52,18 +52,18 @@ def record_self_check(check: SelfCheck, gateway_incarnation: str) -> bool:
         if last.incarnations.partition(" ")[0] != check.incarnation and abs(now - last.checked_at) <= MAX_CHECK_SPACING:
             return False
         if last.incarnations != incarnations:
-            blind.append(Blindness(min(last.observed_until, now), max(last.checked_at, now), Gap.Reason.RESTART))
+            blind.append(PendingGap(min(last.observed_until, now), max(last.checked_at, now), Gap.Reason.RESTART))
         elif check.sequence != last.sequence + 1 or now - last.checked_at > MAX_CHECK_SPACING:
-            blind.append(Blindness(last.observed_until, now, Gap.Reason.MISSED_CHECK))
+            blind.append(PendingGap(last.observed_until, now, Gap.Reason.MISSED_CHECK))
     for each in blind:
         add_gap(each)
     facts = {"observed_until": check.as_of, "checked_at": now, "incarnations": incarnations, "sequence": check.sequence}
     Watch(pk=1, **facts).save()
-    pulse("gateway")
+    record_pulse("gateway")
     return True
 
 
-def add_gap(blind: Blindness) -> None:
+def add_gap(blind: PendingGap) -> None:
     kind = {"reason": blind.reason, "server_id": blind.server_id}
     touching = Gap.objects.filter(**kind, starts_at__lte=blind.ends_at, ends_at__gte=blind.starts_at)
     gap = touching.first() or Gap(**kind, starts_at=blind.starts_at, ends_at=blind.ends_at)
@@ -71,25 +71,25 @@ def add_gap(blind: Blindness) -> None:
     gap.save()
 
 
-def gaps_since(instant: datetime, until: datetime | None = None) -> list[Gap]:
+def list_gaps_since(instant: datetime, until: datetime | None = None) -> list[Gap]:
     """Read the watermark first: the gaps before it are then complete."""
     gaps = Gap.objects.filter(ends_at__gte=instant, withdrawn_at=None).order_by("starts_at")
     return list(gaps.filter(starts_at__lte=until) if until else gaps)
 
 
-def gaps_of(challenge: Challenge, server_id: int | None = None) -> QuerySet[Gap]:
+def find_challenge_gaps(challenge: Challenge, server_id: int | None = None) -> QuerySet[Gap]:
     """Return our own gaps, those that the challenge's organizers declared, and those of the given server."""
     platform = Q(Q(server=None) | Q(server=server_id), challenge=None, ends_at__gte=challenge.created_at)
     return Gap.objects.filter(platform | Q(challenge=challenge, withdrawn_at=None)).order_by("starts_at")
 
 
-def under_maintenance(at: datetime) -> Exists:
+def build_maintenance_filter(at: datetime) -> Exists:
     """Build a query annotation that says whether an entry's challenge is under maintenance."""
     current = Gap.objects.filter(reason=Gap.Reason.MAINTENANCE, withdrawn_at=None, starts_at__lte=at, ends_at__gt=at)
     return Exists(current.filter(challenge=OuterRef("challenge")))
 
 
-def merged(gaps: Iterable[Gap]) -> list[Gap]:
+def merge_gaps(gaps: Iterable[Gap]) -> list[Gap]:
     """Merge overlapping gaps for display. Each merged gap takes the reason of its earliest part."""
     wholes: list[Gap] = []
     for gap in sorted(gaps, key=lambda gap: gap.starts_at):
@@ -100,7 +100,7 @@ def merged(gaps: Iterable[Gap]) -> list[Gap]:
     return wholes
 
 
-def gap_touching(
+def find_overlapping_gap(
     gaps: Sequence[Gap], starts_at: datetime, ends_at: datetime, entry_id: int | None = None
 ) -> Gap | None:
     """Return the first gap that overlaps the period, and holds for all servers or for the given entry."""

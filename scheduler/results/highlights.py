@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from textmining.highlights import Drawing, Layer, Mark, draw
-from textmining.protocols.diagnosis import conversion_of
+from textmining.highlights import Drawing, Mark, MarkLayer, draw
+from textmining.protocols.diagnosis import describe_conversion
 from textmining.protocols.offsets import CheckedAnnotation
 from textmining.providers import ServedText
 
@@ -26,7 +26,7 @@ class DrawnDocument(NamedTuple):
         return any(not each.sent.section for each, _ in self.rows)
 
 
-def by_document(
+def group_by_document(
     texts: Mapping[str, ServedText], annotations: Sequence[CheckedAnnotation]
 ) -> list[tuple[ServedText, list[CheckedAnnotation]]]:
     """Group the annotations by document. Flagged ones come first, so that the first page shows the faults."""
@@ -36,17 +36,17 @@ def by_document(
     return sorted(((text, found[id]) for id, text in texts.items()), key=lambda pair: not any(a.doubt for a in pair[1]))
 
 
-def drawn(text: ServedText, annotations: Sequence[CheckedAnnotation], types: Sequence[str]) -> DrawnDocument:
+def draw_document(text: ServedText, annotations: Sequence[CheckedAnnotation], types: Sequence[str]) -> DrawnDocument:
     shown = annotations[:MAX_SHOWN_IN_A_DOCUMENT]
     labels = [*types, *sorted({each.sent.type for each in shown})]
     title, abstract = (
-        draw(section, [Layer("", [_mark(each) for each in shown if each.sent.section == letter])], labels)
+        draw(section, [MarkLayer("", [_build_mark(each) for each in shown if each.sent.section == letter])], labels)
         for letter, section in (("T", text.title), ("A", text.abstract))
     )
-    rows = [(each, conversion_of(each)) for each in shown]
+    rows = [(each, describe_conversion(each)) for each in shown]
     return DrawnDocument(text.id, title, abstract, rows, len(annotations), sum(bool(a.doubt) for a in annotations))
 
 
-def _mark(annotation: CheckedAnnotation) -> Mark:
+def _build_mark(annotation: CheckedAnnotation) -> Mark:
     note = annotation.doubt or annotation.sent.identifier or ""
     return Mark(annotation.init, annotation.end, annotation.sent.type, note, "warning" if annotation.doubt else "")

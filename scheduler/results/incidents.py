@@ -9,11 +9,11 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from common.templatetags.figures import duration
-from scheduler.locks import breathe, lock_entries
+from scheduler.locks import lock_entries, yield_write_lock
 from scheduler.models import Heartbeat, Incident, Outcome, Request, Response, Watch
-from scheduler.results.gaps import gap_touching, gaps_since
+from scheduler.results.gaps import find_overlapping_gap, list_gaps_since
 from servers.models import ServerVersion
-from textmining.http.causes import OUR_FAULTS, Cause, printable
+from textmining.http.causes import OUR_FAULTS, Cause, make_printable
 
 SAME_INCIDENT_WITHIN = timedelta(minutes=10)
 REVIEWED_AT_ONCE = 200
@@ -22,7 +22,7 @@ ROUNDS_PER_SWEEP = 10
 BY_PROVIDER = (Cause.NO_CALLBACK, Cause.LATE, Cause.UNREADABLE, Cause.TEXT_MISMATCH)
 
 
-class Event(NamedTuple):
+class FailureEvent(NamedTuple):
     entry_id: int
     source: Incident.Source
     cause: Cause
@@ -31,7 +31,7 @@ class Event(NamedTuple):
     request: Request | None = None
 
 
-def record(events: Iterable[Event]) -> None:
+def record(events: Iterable[FailureEvent]) -> None:
     """Call within a transaction that has locked the entries."""
     alike = defaultdict(list)
     for event in sorted(events, key=lambda event: event.at):
@@ -43,17 +43,17 @@ def record(events: Iterable[Event]) -> None:
         incident = begun.order_by("last_at").last()
         touched: list[Incident] = []
         for event in group:
-            if incident is None or not goes_on(incident, event.at):
+            if incident is None or not is_same_incident(incident, event.at):
                 incident = Incident(**kind, first_at=event.at, last_at=event.at)
             if not touched or touched[-1] is not incident:
                 touched.append(incident)
             _add(incident, event)
         for incident in touched:
-            incident.detail = fit_for_organizers(incident.detail, entry_id)
+            incident.detail = mask_for_organizers(incident.detail, entry_id)
             incident.save()
 
 
-def goes_on(incident: Incident, at: datetime) -> bool:
+def is_same_incident(incident: Incident, at: datetime) -> bool:
     """However rare the requests, a fault is one incident until something succeeds."""
     if at - incident.last_at <= SAME_INCIDENT_WITHIN:
         return True
@@ -67,7 +67,7 @@ def goes_on(incident: Incident, at: datetime) -> bool:
     return not alike.filter(planned_at__gt=incident.last_at, planned_at__lt=at).exists()
 
 
-def _add(incident: Incident, event: Event) -> None:
+def _add(incident: Incident, event: FailureEvent) -> None:
     incident.count += 1
     incident.first_at = min(incident.first_at, event.at)
     if event.request:
@@ -76,12 +76,12 @@ def _add(incident: Incident, event: Event) -> None:
         incident.last_at, incident.detail, incident.sample = event.at, event.detail, event.request
 
 
-def fit_for_organizers(detail: str, entry_id: int) -> str:
+def mask_for_organizers(detail: str, entry_id: int) -> str:
     """Hide the server's keys in a text that may quote its response."""
     if not detail:
         return ""
     version = ServerVersion.objects.filter(server__entries=entry_id).select_related("server").latest("pk")
-    return printable(version.build_target().mask(detail))
+    return make_printable(version.build_target().mask(detail))
 
 
 def review() -> None:
@@ -97,11 +97,11 @@ def _review_heartbeats() -> int:
     waiting = Heartbeat.objects.filter(reviewed=False)
     if not (failed := list(waiting.filter(finished_at__lte=watermark).order_by("pk")[:REVIEWED_AT_ONCE])):
         return 0
-    gaps = gaps_since(min(each.starts_at for each in failed))
+    gaps = list_gaps_since(min(each.starts_at for each in failed))
     events = {
         each.pk: None
-        if gap_touching(gaps, each.starts_at, each.finished_at or each.starts_at, each.entry_id)
-        else Event(each.entry_id, Incident.Source.HEARTBEAT, Cause(each.failure), each.starts_at, each.detail)
+        if find_overlapping_gap(gaps, each.starts_at, each.finished_at or each.starts_at, each.entry_id)
+        else FailureEvent(each.entry_id, Incident.Source.HEARTBEAT, Cause(each.failure), each.starts_at, each.detail)
         for each in failed
     }
     return _record_once(waiting, events)
@@ -112,10 +112,10 @@ def _review_responses() -> int:
     settled = waiting.filter(request__state=Request.State.SETTLED).select_related("request").defer("compressed_body")
     if not (rejected := list(settled.order_by("pk")[:REVIEWED_AT_ONCE])):
         return 0
-    return _record_once(waiting, {response.pk: event_of(response) for response in rejected})
+    return _record_once(waiting, {response.pk: build_failure_event(response) for response in rejected})
 
 
-def event_of(response: Response) -> Event | None:
+def build_failure_event(response: Response) -> FailureEvent | None:
     request = response.request
     already_told = request.outcome == Outcome.INVALID and response.verdict == Response.Verdict.UNREADABLE
     if request.entry_id is None or request.purpose not in Request.MEASURED:
@@ -126,14 +126,14 @@ def event_of(response: Response) -> Event | None:
     if response.verdict == Response.Verdict.LATE and request.deadline_at:
         detail = f"It came {duration((response.received_at - request.deadline_at).total_seconds())} after the deadline."
     cause = Cause(response.verdict)
-    return Event(request.entry_id, Incident.Source.RESPONSE, cause, response.received_at, detail, request)
+    return FailureEvent(request.entry_id, Incident.Source.RESPONSE, cause, response.received_at, detail, request)
 
 
-def _record_once(waiting: QuerySet[Heartbeat] | QuerySet[Response], events: dict[int, Event | None]) -> int:
+def _record_once(waiting: QuerySet[Heartbeat] | QuerySet[Response], events: dict[int, FailureEvent | None]) -> int:
     with transaction.atomic():
         lock_entries({event.entry_id for event in events.values() if event})
         ours = list(waiting.filter(pk__in=events).values_list("pk", flat=True))
         waiting.filter(pk__in=ours).update(reviewed=True)
         record(event for id in ours if (event := events[id]))
-    breathe()
+    yield_write_lock()
     return len(ours)

@@ -19,11 +19,11 @@ Verdict = Response.Verdict
 
 
 @dataclass(frozen=True)
-class Judgement(rules.Judgement):
+class RequestJudgement(rules.Judgement):
     answer: Response | None = None
 
 
-def perhaps_decided(watermark: datetime) -> QuerySet[Request]:
+def find_finalizable_requests(watermark: datetime) -> QuerySet[Request]:
     """Return the requests that may be over, leaving out the many that are plainly still open."""
     answered = Exists(Response.objects.filter(request=OuterRef("pk"), verdict=Verdict.ACCEPTED))
     closed = Q(deadline_at__lte=watermark) | Q(sent_at=None) | Q(failure__in=rules.FINAL_FAILURES) | answered
@@ -37,21 +37,21 @@ def read_pauses(requests: Sequence[Request]) -> None:
     prefetch_related_objects(list(requests), "pauses")
 
 
-def backlog_of(requests: Sequence[Request], gaps: Sequence[Gap]) -> dict[int | None, list[datetime]]:
+def find_backlog(requests: Sequence[Request], gaps: Sequence[Gap]) -> dict[int | None, list[datetime]]:
     """Return, by entry, when the responses that a gap delayed came in. Later requests may have waited for them."""
     queued = [request for request in requests if request.purpose == Request.Purpose.QUEUE]
     planned = [request for request in requests if request.purpose != Request.Purpose.QUEUE]
     finished = Response.objects.filter(verdict__in=(Verdict.ACCEPTED, Verdict.LATE))
     arrivals: dict[int | None, list[datetime]] = defaultdict(list)
     for gap in (gap for gap in gaps if gap.holds_for_all):
-        for open_then, allowance in _perhaps_open_during(gap, planned, queued):
+        for open_then, allowance in _find_open_during(gap, planned, queued):
             held_up = finished.filter(request__in=open_then, received_at__range=(gap.ends_at, gap.ends_at + allowance))
             for entry_id, received_at in held_up.values_list("request__entry", "received_at"):
                 arrivals[entry_id].append(received_at)
     return arrivals
 
 
-def _perhaps_open_during(
+def _find_open_during(
     gap: Gap, planned: Sequence[Request], queued: Sequence[Request]
 ) -> Iterator[tuple[QuerySet[Request], timedelta]]:
     def before(entry_ids: set[int | None], allowance: timedelta) -> QuerySet[Request]:
@@ -65,13 +65,13 @@ def _perhaps_open_during(
         yield before({entry_id}, QUEUE_TIME_LIMIT).order_by("-planned_at")[:1], QUEUE_TIME_LIMIT
 
 
-def judge(
+def judge_request(
     request: Request,
     responses: Sequence[Response],
     gaps: Sequence[Gap],
     backlog: Sequence[datetime],
     watermark: datetime,
-) -> Judgement | None:
+) -> RequestJudgement | None:
     """Return the outcome, or None while a fact that could change it may still arrive."""
     accepted = {response.verdict: response for response in responses}.get(Verdict.ACCEPTED)
     facts = rules.RequestFacts(
@@ -92,7 +92,7 @@ def judge(
     judgement = rules.judge(facts, watermark, list(_select_gaps(request, gaps)), backlog)
     if judgement is None:
         return None
-    return Judgement(**vars(judgement), answer=accepted if judgement.outcome == Outcome.ANSWERED else None)
+    return RequestJudgement(**vars(judgement), answer=accepted if judgement.outcome == Outcome.ANSWERED else None)
 
 
 def _select_gaps(request: Request, gaps: Sequence[Gap]) -> Iterator[rules.GapFacts]:

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import msgspec
 
-from challenges.access import is_member, organizes
+from challenges.access import is_member, is_organizer_of
 from challenges.models import User
 from scheduler.models import Request, Resend, Response
 from scheduler.probes import resends
-from scheduler.results.annotations import checked, doubts_about, read_annotations
-from scheduler.results.timelines import Moment, timeline_of
+from scheduler.results.annotations import check_sent_annotations, find_doubts, read_annotations
+from scheduler.results.timelines import TimelineEvent, build_timeline
 from textmining.http.causes import NEVER_DELIVERED, Cause, ExchangeFailed
-from textmining.http.client import head_of
+from textmining.http.client import build_request_head
 from textmining.http.messages import Call
 from textmining.protocols.becalm.errors import CallbackError
 from textmining.protocols.offsets import CheckedAnnotation
@@ -22,19 +22,19 @@ SHOWN_BODY_BYTES = 20_000
 Verdict = Response.Verdict
 
 
-class Excerpt(NamedTuple):
+class BodyExcerpt(NamedTuple):
     response: Response
     text: str
     size: int
     cut: bool
 
 
-class Inspection:
+class RequestDetails:
     def __init__(self, request: Request, reader: User) -> None:
         assert request.entry
         self.request, self.entry = request, request.entry
         self.sees_secrets = is_member(reader, self.entry.server.team)
-        self.sees_documents = resends.was_attempted(request) or organizes(reader, self.entry.challenge)
+        self.sees_documents = resends.was_attempted(request) or is_organizer_of(reader, self.entry.challenge)
         self.responses = list(request.responses.order_by("pk"))
         self._target = request.version.build_target()
 
@@ -50,8 +50,8 @@ class Inspection:
         return self.request.failure in NEVER_DELIVERED
 
     @property
-    def timeline(self) -> list[Moment]:
-        return timeline_of(self.request, self.responses, self.mask)
+    def timeline(self) -> list[TimelineEvent]:
+        return build_timeline(self.request, self.responses, self.mask)
 
     @cached_property
     def original_id(self) -> int | None:
@@ -63,7 +63,7 @@ class Inspection:
 
     @property
     def obstacle_to_resending(self) -> str:
-        return resends.obstacle_to_resending(self.request)
+        return resends.find_obstacle_to_resending(self.request)
 
     @cached_property
     def _first_call(self) -> Call | None:
@@ -80,7 +80,7 @@ class Inspection:
         """Its Content-Length is that of the body as this reader sees it."""
         if self._first_call is None:
             return None
-        head = head_of(self._first_call)
+        head = build_request_head(self._first_call)
         lines = [b"%s %s HTTP/1.1" % (head.method, head.target), *map(b": ".join, head.headers.raw_items())]
         return b"\n".join(lines).decode()
 
@@ -90,19 +90,19 @@ class Inspection:
         return self.mask(response.body().decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
     @property
-    def excerpts(self) -> list[Excerpt]:
+    def excerpts(self) -> list[BodyExcerpt]:
         excerpts = []
         for response in self.responses:
             body = response.body()
             # Masked before it is cut, so that no key is cut in two.
             text = self.mask(body[: 2 * SHOWN_BODY_BYTES].decode(errors="replace"))
             cut = len(text) > SHOWN_BODY_BYTES or len(body) > 2 * SHOWN_BODY_BYTES
-            excerpts.append(Excerpt(response, text[:SHOWN_BODY_BYTES].replace("\0", "\ufffd"), len(body), cut))
+            excerpts.append(BodyExcerpt(response, text[:SHOWN_BODY_BYTES].replace("\0", "\ufffd"), len(body), cut))
         return excerpts
 
     @cached_property
     def texts(self) -> dict[str, ServedText]:
-        return dict(resends.texts_of(self.request)) if self.sees_documents else {}
+        return dict(resends.read_request_texts(self.request)) if self.sees_documents else {}
 
     @cached_property
     def annotations(self) -> list[CheckedAnnotation] | None:
@@ -114,12 +114,12 @@ class Inspection:
                 sent = [each for each in read_annotations(response, self.texts) if each.document_id in self.texts]
             except (CallbackError, ExchangeFailed):
                 continue
-            return [self._masked(each) for each in checked(sent, self.texts, self.request.version)]
+            return [self._masked(each) for each in check_sent_annotations(sent, self.texts, self.request.version)]
         return None
 
     @property
     def doubts(self) -> list[tuple[Cause, str]]:
-        return list(doubts_about(self.request, self.annotations or []).items())
+        return list(find_doubts(self.request, self.annotations or []).items())
 
     def _masked(self, annotation: CheckedAnnotation) -> CheckedAnnotation:
         if self.sees_secrets:

@@ -8,7 +8,7 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from scheduler.locks import breathe
+from scheduler.locks import yield_write_lock
 from scheduler.models import Request, Response, RetentionCursor
 from scheduler.results.annotations import compact_body
 from textmining.http.causes import ExchangeFailed
@@ -25,20 +25,20 @@ def remove_old_bodies() -> None:
         return
     cutoff = timezone.now() - settings.KEEP_BODIES_FOR
     for _ in range(PER_SWEEP // PER_TRANSACTION):
-        if not (ids := _next_due(cutoff)):
+        if not (ids := _find_next_due(cutoff)):
             return
         waiting = Response.objects.filter(pk__in=ids, raw_removed_at=None)
         # One at a time, since a body may be large.
-        kept = dict(_compacted(waiting.iterator(chunk_size=1)))
+        kept = dict(_compact(waiting.iterator(chunk_size=1)))
         with transaction.atomic():
             for id, body in sorted(kept.items()):
                 unchanged = Response.objects.filter(pk=id, raw_removed_at=None)
                 unchanged.update(compressed_body=body, raw_removed_at=timezone.now())
             RetentionCursor(pk=1, last_response_id=ids[-1]).save()
-        breathe()
+        yield_write_lock()
 
 
-def _compacted(responses: Iterable[Response]) -> Iterator[tuple[int, bytes]]:
+def _compact(responses: Iterable[Response]) -> Iterator[tuple[int, bytes]]:
     for response in responses:
         try:
             yield response.pk, compact_body(response)
@@ -46,7 +46,7 @@ def _compacted(responses: Iterable[Response]) -> Iterator[tuple[int, bytes]]:
             logger.warning("Response %s stays whole, since it cannot be read: %s", response.pk, error)
 
 
-def _next_due(cutoff: datetime) -> list[int]:
+def _find_next_due(cutoff: datetime) -> list[int]:
     last = RetentionCursor.objects.values_list("last_response_id", flat=True).first() or 0
     following = Response.objects.filter(pk__gt=last).order_by("pk")[:PER_TRANSACTION]
     due = []

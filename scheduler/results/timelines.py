@@ -11,7 +11,7 @@ from textmining.http.causes import OUR_FAULTS, Cause
 Verdict = Response.Verdict
 
 
-class Moment(NamedTuple):
+class TimelineEvent(NamedTuple):
     at: datetime
     event: str
     title: str
@@ -21,7 +21,7 @@ class Moment(NamedTuple):
     after: float | None = None  # seconds since the request was sent
 
 
-def timeline_of(request: Request, responses: Sequence[Response], mask: Callable[[str], str]) -> list[Moment]:
+def build_timeline(request: Request, responses: Sequence[Response], mask: Callable[[str], str]) -> list[TimelineEvent]:
     moments = [*_list_common_events(request), *request.transport.list_events(request, responses, mask)]
     moments.sort(key=lambda each: each.at)
     sent_at = request.sent_at
@@ -31,28 +31,34 @@ def timeline_of(request: Request, responses: Sequence[Response], mask: Callable[
     ]
 
 
-def _list_common_events(request: Request) -> Iterator[Moment]:
-    yield Moment(request.planned_at, "planned", "Due")
+def _list_common_events(request: Request) -> Iterator[TimelineEvent]:
+    yield TimelineEvent(request.planned_at, "planned", "Due")
     if request.sent_at:
         lateness = duration(max(0, (request.sent_at - request.planned_at).total_seconds()))
-        yield Moment(request.sent_at, "sent", "Sent", detail=f"{lateness} after it was due. Response time starts here.")
+        yield TimelineEvent(
+            request.sent_at, "sent", "Sent", detail=f"{lateness} after it was due. Response time starts here."
+        )
     if request.exchange_ended_at and request.failure:
         cause = Cause(request.failure)
         tone = "warning" if cause in OUR_FAULTS else "bad"
-        yield Moment(request.exchange_ended_at, cause.value, cause.label, tone, request.failure_detail, cause.advice)
+        yield TimelineEvent(
+            request.exchange_ended_at, cause.value, cause.label, tone, request.failure_detail, cause.advice
+        )
     if request.deadline_at and not request.outcome:
-        yield Moment(request.deadline_at, "deadline", "Deadline")
+        yield TimelineEvent(request.deadline_at, "deadline", "Deadline")
 
 
-def describe_response(request: Request, response: Response, mask: Callable[[str], str], note: str = "") -> Moment:
+def describe_response(
+    request: Request, response: Response, mask: Callable[[str], str], note: str = ""
+) -> TimelineEvent:
     """The `note` is shown only if the response was accepted."""
     verdict = response.verdict
     # The gateway may have accepted the response before the request's deadline was stored.
     if verdict == Verdict.ACCEPTED and request.deadline_at and response.received_at > request.deadline_at:
         verdict = Verdict.LATE
     if verdict == Verdict.ACCEPTED:
-        return Moment(response.received_at, "accepted", "Response accepted", "good", note)
+        return TimelineEvent(response.received_at, "accepted", "Response accepted", "good", note)
     cause = Cause(verdict)
     tone = "warning" if verdict in (Verdict.LATE, Verdict.REPEATED) else "bad"
     detail = f"We answered with error {response.error_code}: {mask(response.error)}" if response.error else ""
-    return Moment(response.received_at, cause.value, cause.label, tone, detail, cause.advice)
+    return TimelineEvent(response.received_at, cause.value, cause.label, tone, detail, cause.advice)

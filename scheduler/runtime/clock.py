@@ -19,21 +19,21 @@ _LOOK_EVERY = 0.05
 _WANTED_FILES = 65_536
 
 
-class Stamp(NamedTuple):
+class Timestamp(NamedTuple):
     """The wall clock decides verdicts, and the monotonic one measures durations."""
 
     at: datetime
     clock: int
 
     @classmethod
-    def now(cls) -> "Stamp":
+    def now(cls) -> "Timestamp":
         return cls(datetime.now(UTC), time.monotonic_ns())
 
-    def earlier(self, seconds: float) -> "Stamp":
-        return Stamp(self.at - timedelta(seconds=seconds), self.clock - round(seconds * 1e9))
+    def earlier(self, seconds: float) -> "Timestamp":
+        return Timestamp(self.at - timedelta(seconds=seconds), self.clock - round(seconds * 1e9))
 
 
-class Blindness(Struct):
+class PendingGap(Struct):
     """A gap that is not stored yet."""
 
     starts_at: datetime
@@ -42,32 +42,32 @@ class Blindness(Struct):
     server_id: int | None = None  # if it holds for one server only
 
 
-class LoopWatch:
+class LoopMonitor:
     """Records a gap whenever this process's timestamps cannot be trusted."""
 
     def __init__(self) -> None:
-        self._last = Stamp.now()
-        self._found: list[Blindness] = []
+        self._last = Timestamp.now()
+        self._found: list[PendingGap] = []
 
     async def run(self) -> None:
         while True:
             await asyncio.sleep(_LOOK_EVERY)
-            self.look(Stamp.now())
+            self.look(Timestamp.now())
 
-    def look(self, now: Stamp) -> None:
+    def look(self, now: Timestamp) -> None:
         last, self._last = self._last, now
         elapsed = timedelta(microseconds=(now.clock - last.clock) / 1000)
         if abs(now.at - last.at - elapsed) > MAX_CLOCK_STEP:
             instants = (last.at, last.at + elapsed, now.at - elapsed, now.at)
-            self.add(Blindness(min(instants), max(instants), Gap.Reason.CLOCK_STEP))
+            self.add(PendingGap(min(instants), max(instants), Gap.Reason.CLOCK_STEP))
         elif elapsed > MAX_STALL:
-            self.add(Blindness(last.at, now.at, Gap.Reason.STALL))
+            self.add(PendingGap(last.at, now.at, Gap.Reason.STALL))
 
-    def add(self, *found: Blindness) -> None:
+    def add(self, *found: PendingGap) -> None:
         self._found += found
 
-    def take(self) -> list[Blindness]:
-        self.look(Stamp.now())
+    def take(self) -> list[PendingGap]:
+        self.look(Timestamp.now())
         found, self._found = self._found, []
         return found
 

@@ -18,7 +18,7 @@ class RoleHealth(NamedTuple):
     last_at: datetime | None
 
 
-def pulse(role: str) -> None:
+def record_pulse(role: str) -> None:
     beat = Pulse(role=role, at=timezone.now())
     Pulse.objects.bulk_create([beat], update_conflicts=True, update_fields=["at"], unique_fields=["role"])
 
@@ -27,7 +27,7 @@ def forget_pulses() -> None:
     Pulse.objects.all().delete()
 
 
-def role_health() -> list[RoleHealth]:
+def read_role_health() -> list[RoleHealth]:
     last = dict(Pulse.objects.values_list("role", "at"))
     fresh_from = timezone.now() - STALE_AFTER
     return [RoleHealth(role, role in last and last[role] > fresh_from, last.get(role)) for role in ROLES]

@@ -12,28 +12,28 @@ from functools import cache
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
-DIGESTED_ON_THE_LOOP = 16 * 1024
+MAX_BYTES_PARSED_INLINE = 16 * 1024
 
 
-async def elsewhere(work: Callable[..., Result], *arguments: Any) -> Result:
+async def run_in_helper(work: Callable[..., Result], *arguments: Any) -> Result:
     try:
-        return await _by_helper(work, *arguments)
+        return await _submit(work, *arguments)
     except BrokenExecutor:  # it may have died earlier, or while it parsed another body
-        return await _by_helper(work, *arguments)
+        return await _submit(work, *arguments)
 
 
-async def _by_helper(work: Callable[..., Result], *arguments: Any) -> Result:
-    pool = helper_process()
+async def _submit(work: Callable[..., Result], *arguments: Any) -> Result:
+    pool = get_helper_process()
     try:
         return await asyncio.get_running_loop().run_in_executor(pool, work, *arguments)
     except BrokenExecutor:
-        if helper_process() is pool:
-            helper_process.cache_clear()
+        if get_helper_process() is pool:
+            get_helper_process.cache_clear()
         raise
 
 
 @cache
-def helper_process() -> ProcessPoolExecutor:
+def get_helper_process() -> ProcessPoolExecutor:
     pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _follow_parent)
     pool.submit(_warm_up)  # starts it
     return pool

@@ -15,17 +15,17 @@ if TYPE_CHECKING:  # most of these modules import this one
     from collections.abc import Callable, Iterator, Mapping, Sequence
     from datetime import datetime
 
-    from scheduler.dispatcher.caller import Caller
-    from scheduler.dispatcher.store import Claim, Facts, Recipient
+    from scheduler.dispatcher.caller import ServerClients
+    from scheduler.dispatcher.store import Claim, Recipient, WriteBuffer
     from scheduler.models import Canary, Ping, Request, Response
     from scheduler.probes.ping_steps import PingDiagnosis, PingStep
     from scheduler.queues.models import Queue
-    from scheduler.results.timelines import Moment
-    from scheduler.runtime.clock import LoopWatch
+    from scheduler.results.timelines import TimelineEvent
+    from scheduler.runtime.clock import LoopMonitor
     from scheduler.runtime.database_thread import DatabaseThread
     from textmining.http.causes import ExchangeFailed
     from textmining.http.messages import Call
-    from textmining.measurement.canaries import Reading
+    from textmining.measurement.canaries import CanaryResult
     from textmining.model import Document
     from textmining.protocols.base import ServerState
     from textmining.providers import ServedText
@@ -37,10 +37,10 @@ TRANSPORTS: Registry[Transport] = Registry("scheduler.transports")
 class Channel(ABC):
     """The part of a transport that runs in the dispatcher. Its methods return a failure instead of raising it."""
 
-    caller: Caller
-    writes: Facts
+    caller: ServerClients
+    writes: WriteBuffer
     database: DatabaseThread
-    watch: LoopWatch
+    watch: LoopMonitor
 
     @abstractmethod
     async def send(self, claim: Claim) -> ExchangeFailed | None:
@@ -101,7 +101,7 @@ class Transport(ABC):
     @abstractmethod
     def list_events(
         self, request: Request, responses: Sequence[Response], mask: Callable[[str], str]
-    ) -> Iterator[Moment]:
+    ) -> Iterator[TimelineEvent]:
         """Yield what the request's timeline shows besides its planning, its sending and its failure."""
 
     @abstractmethod
@@ -115,7 +115,7 @@ class Transport(ABC):
     def diagnose_ping(self, ping: Ping, steps: Sequence[PingStep]) -> PingDiagnosis: ...
 
     @abstractmethod
-    def examine_canary(self, canary: Canary) -> Reading:
+    def examine_canary(self, canary: Canary) -> CanaryResult:
         """Say whether the response to a cache probe shows that the server caches."""
 
 

@@ -10,21 +10,21 @@ from django.db.models import Max, Min
 from django.utils import timezone
 
 from common.templatetags.figures import duration
-from scheduler.dispatcher.caller import as_failure
-from scheduler.dispatcher.long_poll import Holds
+from scheduler.dispatcher.caller import to_failure
+from scheduler.dispatcher.long_poll import LongPollClient
 from scheduler.dispatcher.store import Claim, Recipient
 from scheduler.models import Canary, Gap, Ping, Request, Response
 from scheduler.probes import ping_steps
 from scheduler.probes.ping_steps import PingDiagnosis, PingStep
 from scheduler.queues.models import Queue
 from scheduler.results.canaries import read_canary_annotations
-from scheduler.results.timelines import Moment, describe_response
-from scheduler.runtime.clock import Blindness, Stamp
+from scheduler.results.timelines import TimelineEvent, describe_response
+from scheduler.runtime.clock import PendingGap, Timestamp
 from scheduler.transports.base import Channel, Transport
 from servers import connection_details, keys
 from textmining.http.causes import NEVER_DELIVERED, Cause, ExchangeFailed
 from textmining.http.messages import Call, Reply
-from textmining.measurement.canaries import Reading, examine_first, examine_second
+from textmining.measurement.canaries import CanaryResult, examine_first, examine_second
 from textmining.measurement.outcomes import MISDIRECTED, Outcome
 from textmining.model import Document
 from textmining.protocols import CALLBACK_PROTOCOLS
@@ -41,14 +41,14 @@ _CAUSES_AT_DEADLINE = (Cause.NO_CALLBACK, Cause.NO_REPLY, Cause.UNREADABLE, *MIS
 
 @dataclass
 class CallbackChannel(Channel):
-    _long_polls: Holds = field(default_factory=Holds)
+    _long_polls: LongPollClient = field(default_factory=LongPollClient)
     _queued_calls: set[asyncio.Task[object]] = field(default_factory=set)
 
     async def send(self, claim: Claim) -> ExchangeFailed | None:
         target, allowance = claim.recipient.target, timedelta(seconds=claim.recipient.allowance)
 
         def record_start(seconds_ago: float) -> None:
-            sent = Stamp.now().earlier(seconds_ago)
+            sent = Timestamp.now().earlier(seconds_ago)
             self.writes.note(claim.id, sent_at=sent.at, sent_clock=sent.clock, deadline_at=sent.at + allowance)
 
         try:
@@ -56,7 +56,7 @@ class CallbackChannel(Channel):
             call = protocol.build_call(target, claim.id, claim.provider, claim.documents, deadline)
             protocol.read_acknowledgement(target, await self._post(claim.recipient, call, record_start))
         except Exception as error:
-            return self.writes.end_exchange(claim.id, timezone.now(), as_failure(error))
+            return self.writes.end_exchange(claim.id, timezone.now(), to_failure(error))
         return self.writes.end_exchange(claim.id, timezone.now(), None)
 
     async def send_queued(self, claim: Claim) -> asyncio.Task[None]:
@@ -69,7 +69,7 @@ class CallbackChannel(Channel):
             reply = await self._post(recipient, protocol.build_state_call(target), lambda seconds_ago: None)
             return protocol.read_state(target, reply)
         except Exception as error:
-            return as_failure(error)
+            return to_failure(error)
 
     async def close(self) -> None:
         await self._long_polls.close()
@@ -101,7 +101,7 @@ class CallbackChannel(Channel):
             if call is None:
                 self.writes.note(claim.id, failure=Cause.PLATFORM_ERROR, exchange_ended_at=timezone.now())
             else:  # the gateway no longer serves the text, so a failure could be our fault
-                self.watch.add(Blindness(timezone.now(), timezone.now(), Gap.Reason.GATEWAY_FAULT))
+                self.watch.add(PendingGap(timezone.now(), timezone.now(), Gap.Reason.GATEWAY_FAULT))
 
 
 class CallbackTransport(Transport):
@@ -137,19 +137,21 @@ class CallbackTransport(Transport):
 
     def list_events(
         self, request: Request, responses: Sequence[Response], mask: Callable[[str], str]
-    ) -> Iterator[Moment]:
+    ) -> Iterator[TimelineEvent]:
         if request.exchange_ended_at and not request.failure:
-            yield Moment(request.exchange_ended_at, "acknowledged", "Acknowledged", "good")
+            yield TimelineEvent(request.exchange_ended_at, "acknowledged", "Acknowledged", "good")
         if fetched_at := Ping.objects.filter(request=request).values_list("fetched_at", flat=True).first():
-            yield Moment(fetched_at, "fetched", "The document was fetched", "good")
+            yield TimelineEvent(fetched_at, "fetched", "The document was fetched", "good")
         if request.deadline_at and request.reason in _CAUSES_AT_DEADLINE:
-            yield Moment(request.deadline_at, "deadline", "The deadline passed with no readable response", "bad")
+            yield TimelineEvent(request.deadline_at, "deadline", "The deadline passed with no readable response", "bad")
         for response in responses:
             yield describe_response(request, response, mask)
 
     def rebuild_call(self, request: Request, texts: Mapping[str, ServedText], *, with_secrets: bool) -> Call:
         assert request.sent_at
-        target = replace(request.version.build_target(), secret=keys.secret_at(request.version.server, request.sent_at))
+        target = replace(
+            request.version.build_target(), secret=keys.find_secret_at(request.version.server, request.sent_at)
+        )
         if not with_secrets:
             hidden = {"[custom parameters]": "hidden"} if target.custom_parameters else {}
             target = replace(target, api_key="[API key]", secret="[request secret]", custom_parameters=hidden)
@@ -183,7 +185,7 @@ class CallbackTransport(Transport):
             return PingDiagnosis("waiting", "info", _describe_wait(ping, called_back=bool(verdicts)))
         return _diagnose_silence(ping)
 
-    def examine_canary(self, canary: Canary) -> Reading:
+    def examine_canary(self, canary: Canary) -> CanaryResult:
         first, fetched = read_canary_annotations(canary, 0), canary.fetched_at is not None
         if canary.revision == 0:
             return examine_first(first, fetched=fetched)
@@ -245,7 +247,7 @@ def _describe_wait(ping: Ping, *, called_back: bool) -> str:
 
 
 def _diagnose_silence(ping: Ping) -> PingDiagnosis:
-    outbound = connection_details.passages(ping.request.version)[1]
+    outbound = connection_details.list_firewall_rules(ping.request.version)[1]
     gateway = f"{outbound.host} port {outbound.port}"
     if not ping.fetched_at:
         advice = f"Check the provider URLs, and that your firewall lets the server out to {gateway}."

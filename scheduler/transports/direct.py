@@ -10,30 +10,30 @@ from django.template.defaultfilters import pluralize
 from django.utils import timezone
 
 from common.templatetags.figures import duration
-from scheduler.dispatcher.caller import as_failure
-from scheduler.dispatcher.reply_parser import Digest, digest
-from scheduler.dispatcher.store import Claim, Recipient, with_texts
+from scheduler.dispatcher.caller import to_failure
+from scheduler.dispatcher.reply_parser import ParsedReply, parse_and_compress_reply
+from scheduler.dispatcher.store import Claim, Recipient, add_texts
 from scheduler.models import Canary, Pauses, Ping, Request, Response
 from scheduler.probes import ping_steps
 from scheduler.probes.ping_steps import PingDiagnosis, PingStep
 from scheduler.queues.models import Queue
 from scheduler.results.body_compression import unpack
 from scheduler.results.canaries import read_canary_annotations
-from scheduler.results.sent_texts import texts_sent
-from scheduler.results.timelines import Moment, describe_response
-from scheduler.runtime.clock import Stamp
+from scheduler.results.sent_texts import read_sent_texts
+from scheduler.results.timelines import TimelineEvent, describe_response
+from scheduler.runtime.clock import Timestamp
 from scheduler.runtime.database_thread import GroupCommit
-from scheduler.runtime.helper_process import DIGESTED_ON_THE_LOOP, elsewhere
+from scheduler.runtime.helper_process import MAX_BYTES_PARSED_INLINE, run_in_helper
 from scheduler.transports.base import Channel, Transport
-from textmining.http.causes import NEVER_DELIVERED, UNUSABLE_RESULTS, Cause, ExchangeFailed, printable
+from textmining.http.causes import NEVER_DELIVERED, UNUSABLE_RESULTS, Cause, ExchangeFailed, make_printable
 from textmining.http.messages import Call
-from textmining.measurement.canaries import Finding, Reading, examine_sent
+from textmining.measurement.canaries import CanaryResult, Finding, examine_sent
 from textmining.measurement.outcomes import Outcome
 from textmining.model import Document
 from textmining.protocols import DIRECT_PROTOCOLS
 from textmining.protocols.base import LISTENING, ServerState
-from textmining.protocols.direct import Part, parse_replies, parts_in
-from textmining.protocols.sync_exchange import POLLING, Conversation
+from textmining.protocols.direct import StoredReply, parse_replies, unpack_replies
+from textmining.protocols.sync_exchange import POLLING, SyncExchange
 from textmining.providers import ServedText
 
 Texts = Mapping[str, ServedText]
@@ -42,9 +42,9 @@ Texts = Mapping[str, ServedText]
 @dataclass
 class DirectChannel(Channel):
     def __post_init__(self) -> None:
-        self._text_reads = GroupCommit(self.database, with_texts)
+        self._text_reads = GroupCommit(self.database, add_texts)
         self._unrecorded: list[datetime] = []
-        self._queued_exchanges: dict[int, Conversation] = {}  # by entry
+        self._queued_exchanges: dict[int, SyncExchange] = {}  # by entry
         # Each entry has one large reply parsed at a time, so that its backlog delays no other entry.
         self._parsing_locks: dict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
 
@@ -54,13 +54,13 @@ class DirectChannel(Channel):
             texts = claim.texts or (await self._text_reads.submit(claim)).texts or {}
             exchange, parts = await self._call(claim, texts)
         except Exception as error:
-            return self.writes.end_exchange(claim.id, timezone.now(), as_failure(error))
+            return self.writes.end_exchange(claim.id, timezone.now(), to_failure(error))
         received, noticed_at = _to_stamp(exchange.arrived), timezone.now()
         self._unrecorded.append(noticed_at)
         try:
             failure = self._record(claim, exchange, received, await self._parse(claim, parts, texts))
         except Exception as error:
-            failure = as_failure(error)
+            failure = to_failure(error)
         finally:
             self._unrecorded.remove(noticed_at)
         return self.writes.end_exchange(claim.id, received.at, failure)
@@ -72,7 +72,7 @@ class DirectChannel(Channel):
             with self.caller.reachability.watching(client, recipient.server_id, lambda: False):
                 await client.probe_tcp(recipient.allowance)
         except Exception as error:
-            return as_failure(error)
+            return to_failure(error)
         return ServerState(LISTENING)
 
     async def check_health(self, recipient: Recipient) -> ServerState | ExchangeFailed:
@@ -87,7 +87,7 @@ class DirectChannel(Channel):
     def find_oldest_unrecorded(self) -> datetime | None:
         return min(self._unrecorded, default=None)
 
-    async def _call(self, claim: Claim, texts: Texts) -> tuple[Conversation, list[Part]]:
+    async def _call(self, claim: Claim, texts: Texts) -> tuple[SyncExchange, list[StoredReply]]:
         def record_start() -> None:
             sent = _to_stamp(exchange.began)
             deadline = sent.at + timedelta(seconds=exchange.deadline - exchange.began)
@@ -95,7 +95,7 @@ class DirectChannel(Channel):
 
         recipient, is_queued = claim.recipient, claim.purpose == Request.Purpose.QUEUE
         client = self.caller.get_client(recipient)
-        exchange = Conversation(client, recipient.target, recipient.allowance, record_start)
+        exchange = SyncExchange(client, recipient.target, recipient.allowance, record_start)
         if is_queued:
             self._queued_exchanges[recipient.entry_id] = exchange
         try:
@@ -107,14 +107,18 @@ class DirectChannel(Channel):
             if exchange.began:  # our pauses between its calls have moved the deadline
                 record_start()
 
-    async def _parse(self, claim: Claim, parts: list[Part], texts: Texts) -> Digest:
+    async def _parse(self, claim: Claim, parts: list[StoredReply], texts: Texts) -> ParsedReply:
         target = claim.recipient.target
-        if sum(len(part.body) for part in parts) <= DIGESTED_ON_THE_LOOP and not any(part.encoding for part in parts):
-            return digest(target.protocol, parts, texts, target.types)
+        if sum(len(part.body) for part in parts) <= MAX_BYTES_PARSED_INLINE and not any(
+            part.encoding for part in parts
+        ):
+            return parse_and_compress_reply(target.protocol, parts, texts, target.types)
         async with self._parsing_locks[claim.recipient.entry_id]:
-            return await elsewhere(digest, target.protocol, parts, texts, target.types)
+            return await run_in_helper(parse_and_compress_reply, target.protocol, parts, texts, target.types)
 
-    def _record(self, claim: Claim, exchange: Conversation, received: Stamp, reply: Digest) -> ExchangeFailed | None:
+    def _record(
+        self, claim: Claim, exchange: SyncExchange, received: Timestamp, reply: ParsedReply
+    ) -> ExchangeFailed | None:
         failure = ExchangeFailed(reply.cause, reply.detail) if reply.cause else None
         verdict = Response.Verdict.UNREADABLE if failure else Response.Verdict.ACCEPTED
         if exchange.arrived > exchange.deadline:
@@ -129,7 +133,7 @@ class DirectChannel(Channel):
                 "verdict": verdict,
                 "format": claim.recipient.target.protocol,
                 "compressed_body": reply.compressed_body,
-                "error": printable(reply.detail),
+                "error": make_printable(reply.detail),
                 "reviewed": verdict != Response.Verdict.LATE,  # the other verdicts show in the request's outcome
             }
         )
@@ -147,12 +151,12 @@ class DirectTransport(Transport):
     sent_call_template = "scheduler/transports/direct.html"
 
     def read_documents(self, response: Response, texts: Texts | None) -> list[Document]:
-        request, parts = response.request, parts_in(unpack(response.compressed_body))
-        texts = texts or texts_sent([request])[request.pk]
+        request, parts = response.request, unpack_replies(unpack(response.compressed_body))
+        texts = texts or read_sent_texts([request])[request.pk]
         return parse_replies(DIRECT_PROTOCOLS[response.format], parts, texts, request.version.types)
 
     def unwrap_body(self, stored: bytes) -> bytes:
-        return b"\n".join(part.body for part in parts_in(stored))
+        return b"\n".join(part.body for part in unpack_replies(stored))
 
     def is_response_lost(self, request: Request, queue: Queue, now: datetime) -> bool:
         # The queue waits in `send` until the exchange ends, so one without an end was an earlier dispatcher's.
@@ -160,7 +164,7 @@ class DirectTransport(Transport):
 
     def list_events(
         self, request: Request, responses: Sequence[Response], mask: Callable[[str], str]
-    ) -> Iterator[Moment]:
+    ) -> Iterator[TimelineEvent]:
         if not request.failure:  # the failure already says what was wrong with the reply
             for response in responses:
                 yield describe_response(request, response, mask, note=_describe_pauses(request))
@@ -195,15 +199,15 @@ class DirectTransport(Transport):
             return ping_steps.diagnose_failure("result_refused", headline, request.failure)
         return ping_steps.diagnose_failure("no_result", "We reached you, but got no result.", request.failure)
 
-    def examine_canary(self, canary: Canary) -> Reading:
+    def examine_canary(self, canary: Canary) -> CanaryResult:
         if canary.revision == 0:
-            return Reading(Finding.NOTHING)
+            return CanaryResult(Finding.NOTHING)
         first, second = read_canary_annotations(canary, 0), read_canary_annotations(canary, canary.revision)
         return examine_sent(canary.request.version.protocol, canary.document.served(), first, second)
 
 
-def _to_stamp(monotonic_seconds: float) -> Stamp:
-    now = Stamp.now()
+def _to_stamp(monotonic_seconds: float) -> Timestamp:
+    now = Timestamp.now()
     return now.earlier(now.clock / 1e9 - monotonic_seconds)
 
 

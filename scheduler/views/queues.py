@@ -12,38 +12,38 @@ from django.template.defaultfilters import pluralize
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from challenges.access import SignedInRequest, challenges_visible_to, open_challenge, organizes
-from challenges.audit import on_page
+from challenges.access import SignedInRequest, challenges_visible_to, is_organizer_of, open_challenge
+from challenges.audit import page_actor
 from challenges.models import Phase
-from common.form_errors import refusals_as_messages, refusals_on
-from scheduler.forms import LoadForm, PassForm, TimeLimitForm
+from common.form_errors import show_errors_as_messages, show_errors_on
+from scheduler.forms import LoadQueuesForm, SkipDocumentForm, TimeLimitForm
 from scheduler.queues import control
-from scheduler.queues.access import ACTIONS, loadable, open_queue, permitted, queues_visible_to
+from scheduler.queues.access import ACTIONS, find_loadable, list_permitted_actions, open_queue, queues_visible_to
 from scheduler.queues.models import MAX_TIME_LIMIT, MIN_TIME_LIMIT, Queue
 from scheduler.queues.rules import MAX_TEST_SERVERS
-from scheduler.queues.status import Standing, explained, failures_of
+from scheduler.queues.status import QueueStatus, explain_failure, find_failures
 
 QUEUES_A_PAGE, FAILURES_A_PAGE = 50, 20
 ACTIONS_WITH_A_VALUE = {
-    "pass": (PassForm, control.pass_document),
+    "pass": (SkipDocumentForm, control.pass_document),
     "time-limit": (TimeLimitForm, control.set_time_limit),
 }
 
 
 def queue_list(request: SignedInRequest, slug: str) -> HttpResponse:
     challenge, now = open_challenge(challenges_visible_to(request.user), slug), timezone.now()
-    organizer = organizes(request.user, challenge)
+    organizer = is_organizer_of(request.user, challenge)
     sent = request.POST.get("kind", "practice") if request.method == "POST" else None
     if sent == "test" and not organizer:
         raise PermissionDenied("Only an organizer can load a test queue.")
     loading = {}
     for kind in ("practice", "test"):
-        offered = loadable(request.user, challenge, is_test=kind == "test")
-        form = loading[kind] = LoadForm(request.POST if sent == kind else None, kind, *offered)
+        offered = find_loadable(request.user, challenge, is_test=kind == "test")
+        form = loading[kind] = LoadQueuesForm(request.POST if sent == kind else None, kind, *offered)
         if form.is_valid():
-            with refusals_on(form):
+            with show_errors_on(form):
                 chosen = form.cleaned_data
-                loaded = control.load_all(list(chosen["servers"]), chosen["dataset"], on_page(request.user))
+                loaded = control.load_all(list(chosen["servers"]), chosen["dataset"], page_actor(request.user))
                 if len(loaded) == 1 and kind == "practice":
                     return redirect("queue", slug, loaded[0].pk)
                 messages.success(request, f"Loaded {len(loaded)} queue{pluralize(loaded)}.")
@@ -54,9 +54,9 @@ def queue_list(request: SignedInRequest, slug: str) -> HttpResponse:
     context = {
         "challenge": challenge,
         "page": page,
-        "standings": [Standing(queue) for queue in page],
+        "standings": [QueueStatus(queue) for queue in page],
         "organizer": organizer,
-        "has_servers": loadable(request.user, challenge, is_test=False)[1].exists(),
+        "has_servers": find_loadable(request.user, challenge, is_test=False)[1].exists(),
         "practice_is_open": open_phases.exclude(kind=Phase.Kind.TEST).exists(),
         "max_servers": MAX_TEST_SERVERS,
     }
@@ -65,14 +65,14 @@ def queue_list(request: SignedInRequest, slug: str) -> HttpResponse:
 
 def queue_detail(request: SignedInRequest, slug: str, queue_id: int) -> HttpResponse:
     queue = open_queue(request.user, slug, queue_id)
-    page = Paginator(failures_of(queue), FAILURES_A_PAGE).get_page(request.GET.get("page"))
+    page = Paginator(find_failures(queue), FAILURES_A_PAGE).get_page(request.GET.get("page"))
     context = {
         "challenge": queue.entry.challenge,
         "queue": queue,
-        "standing": Standing(queue),
-        "may": {action.replace("-", "_"): True for action in permitted(request.user, queue)},
+        "standing": QueueStatus(queue),
+        "may": {action.replace("-", "_"): True for action in list_permitted_actions(request.user, queue)},
         "page": page,
-        "failures": [explained(each) for each in page],
+        "failures": [explain_failure(each) for each in page],
         "limits": (MIN_TIME_LIMIT, MAX_TIME_LIMIT),
     }
     return render(request, "scheduler/queues/queue.html", context)
@@ -80,17 +80,17 @@ def queue_detail(request: SignedInRequest, slug: str, queue_id: int) -> HttpResp
 
 @require_POST
 def act(request: SignedInRequest, slug: str, queue_id: int, action: str) -> HttpResponse:
-    queue, by = open_queue(request.user, slug, queue_id, action), on_page(request.user)
-    with refusals_as_messages(request):
+    queue, by = open_queue(request.user, slug, queue_id, action), page_actor(request.user)
+    with show_errors_as_messages(request):
         if action in ACTIONS:
             queue = ACTIONS[action](queue, by)
         else:
             form, apply = ACTIONS_WITH_A_VALUE[action]
-            apply(queue, by, _value_of(form(request.POST)))
+            apply(queue, by, _read_only_value(form(request.POST)))
     return redirect("queues", slug) if queue.state == Queue.State.CLEARED else redirect("queue", slug, queue_id)
 
 
-def _value_of(form: forms.Form) -> Any:
+def _read_only_value(form: forms.Form) -> Any:
     if not form.is_valid():
         raise ValidationError([error for errors in form.errors.as_data().values() for error in errors])
     [value] = form.cleaned_data.values()

@@ -13,15 +13,15 @@ from django_filters import FilterSet
 from challenges.access import SignedInRequest, challenges_visible_to, open_challenge
 from challenges.rate_limits import RateLimited
 from common.downloads import build_download
-from common.form_errors import refusals_as_messages, refusals_on
-from common.keyset_pages import MAX_SEARCHED, Page, page_of
+from common.form_errors import show_errors_as_messages, show_errors_on
+from common.keyset_pages import MAX_SEARCHED, KeysetPage, get_page
 from scheduler.access import incidents_visible_to, open_request, requests_visible_to
 from scheduler.filters import IncidentFilter, RequestFilter
 from scheduler.probes import pings, resends
 from scheduler.probes.ping_steps import is_under_way
 from scheduler.probes.pings import diagnose
 from scheduler.results import highlights
-from scheduler.results.request_details import Inspection
+from scheduler.results.request_details import RequestDetails
 from scheduler.transports.base import get_transport
 from servers.access import entries_visible_to, open_entry
 from textmining.providers import ABSTRACTS, PROVIDERS
@@ -29,13 +29,13 @@ from textmining.providers import ABSTRACTS, PROVIDERS
 DOCUMENTS_A_PAGE = 10
 
 
-def _listing(chosen: FilterSet, instant: str, among: QuerySet[Any] | None = None) -> dict[str, Any]:
-    page = Page([], None)
+def _build_list_context(chosen: FilterSet, instant: str, among: QuerySet[Any] | None = None) -> dict[str, Any]:
+    page = KeysetPage([], None)
     for name in ("since", "until"):
         chosen.form.fields[name].label = f"{chosen.form.fields[name].label} ({timezone.get_current_timezone_name()})"
     if chosen.is_valid():
-        with refusals_on(chosen.form):
-            page = page_of(chosen.qs, instant, chosen.data.get("cursor", ""), among=among)
+        with show_errors_on(chosen.form):
+            page = get_page(chosen.qs, instant, chosen.data.get("cursor", ""), among=among)
     return {"form": chosen.form, "page": page, "filtered": chosen.form.has_changed()}
 
 
@@ -44,14 +44,18 @@ def incident_log(request: SignedInRequest, slug: str) -> HttpResponse:
     entries = entries_visible_to(request.user).filter(challenge=challenge).order_by("server__name")
     chosen = IncidentFilter(request.GET, incidents_visible_to(request.user).filter(entry__challenge=challenge))
     chosen.form.fields["server"].widget.choices = [("", "All"), *entries.values_list("pk", "server__name")]
-    return render(request, "scheduler/incident_log.html", {"challenge": challenge} | _listing(chosen, "last_at"))
+    return render(
+        request, "scheduler/incident_log.html", {"challenge": challenge} | _build_list_context(chosen, "last_at")
+    )
 
 
 def request_list(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
     entry = open_entry(request.user, slug, entry_id)
     chosen = RequestFilter(request.GET, requests_visible_to(request.user).filter(entry=entry))
     context = {"challenge": entry.challenge, "entry": entry, "searched": MAX_SEARCHED}
-    return render(request, "scheduler/requests.html", context | _listing(chosen, "planned_at", chosen.searched()))
+    return render(
+        request, "scheduler/requests.html", context | _build_list_context(chosen, "planned_at", chosen.searched())
+    )
 
 
 def ping(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
@@ -64,7 +68,7 @@ def ping(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
         except RateLimited as error:
             refusal = str(error)
     latest = entry.pings.select_related("request__version").order_by("pk").last()
-    steps = pings.steps_of(latest) if latest else []
+    steps = pings.list_ping_steps(latest) if latest else []
     diagnosis = diagnose(latest, steps) if latest else None
     context = {
         "challenge": entry.challenge,
@@ -82,15 +86,15 @@ def ping(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
 
 
 def request_detail(request: SignedInRequest, slug: str, request_id: int) -> HttpResponse:
-    seen = Inspection(open_request(request.user, slug, request_id), request.user)
-    documents = [] if seen.annotations is None else highlights.by_document(seen.texts, seen.annotations)
+    seen = RequestDetails(open_request(request.user, slug, request_id), request.user)
+    documents = [] if seen.annotations is None else highlights.group_by_document(seen.texts, seen.annotations)
     page = Paginator(documents, DOCUMENTS_A_PAGE).get_page(request.GET.get("page"))
     context = {
         "challenge": seen.entry.challenge,
         "sent": seen.request,
         "seen": seen,
         "page": page,
-        "documents": [highlights.drawn(text, found, seen.request.version.types) for text, found in page],
+        "documents": [highlights.draw_document(text, found, seen.request.version.types) for text, found in page],
         "limit": resends.RESENDS,
     }
     return render(request, "scheduler/request.html", context)
@@ -99,12 +103,12 @@ def request_detail(request: SignedInRequest, slug: str, request_id: int) -> Http
 @require_POST
 def resend(request: SignedInRequest, slug: str, request_id: int) -> HttpResponse:
     shown = open_request(request.user, slug, request_id)
-    with refusals_as_messages(request):
+    with show_errors_as_messages(request):
         shown = resends.resend(shown)
     return redirect("request", slug, shown.pk)
 
 
-def download_body(seen: Inspection, response_id: int) -> HttpResponse:
+def download_body(seen: RequestDetails, response_id: int) -> HttpResponse:
     response = next((each for each in seen.responses if each.pk == response_id), None)
     if response is None or response.raw_removed_at:
         raise Http404
@@ -113,4 +117,4 @@ def download_body(seen: Inspection, response_id: int) -> HttpResponse:
 
 
 def response_body(request: SignedInRequest, slug: str, request_id: int, response_id: int) -> HttpResponse:
-    return download_body(Inspection(open_request(request.user, slug, request_id), request.user), response_id)
+    return download_body(RequestDetails(open_request(request.user, slug, request_id), request.user), response_id)

@@ -11,8 +11,8 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from challenges.access import is_member
-from challenges.api.base import user_of
-from challenges.audit import through_api
+from challenges.api.base import get_user
+from challenges.audit import api_actor
 from servers import connection_details, keys
 from servers.access import open_entry, open_own_entry
 from servers.models import Server
@@ -50,14 +50,16 @@ class ConnectionSerializer(serializers.Serializer[Any]):
 class Connection(APIView):
     @extend_schema(responses=ConnectionSerializer)
     def get(self, request: Request, slug: str, entry_id: int) -> Response:
-        entry = open_entry(user_of(request), slug, entry_id)
+        entry = open_entry(get_user(request), slug, entry_id)
         version = entry.server.current_version()
         connection = {
-            "callback_urls": connection_details.callback_urls(version),
-            "provider_urls": connection_details.provider_urls(version),
+            "callback_urls": connection_details.list_callback_urls(version),
+            "provider_urls": connection_details.list_provider_urls(version),
             "deadline": entry.challenge.deadline,
-            "firewall": connection_details.passages(version),
-            "commands": connection_details.commands(version) if is_member(user_of(request), entry.server.team) else [],
+            "firewall": connection_details.list_firewall_rules(version),
+            "commands": connection_details.list_curl_commands(version)
+            if is_member(get_user(request), entry.server.team)
+            else [],
         }
         return Response(ConnectionSerializer(connection).data)
 
@@ -66,21 +68,21 @@ class Keys(APIView):
     @extend_schema(responses=KeysSerializer)
     def get(self, request: Request, slug: str, entry_id: int) -> Response:
         """For the team alone."""
-        return Response(KeysSerializer(open_own_entry(user_of(request), slug, entry_id).server).data)
+        return Response(KeysSerializer(open_own_entry(get_user(request), slug, entry_id).server).data)
 
 
 class NextKeys(APIView):
     @extend_schema(request=None, responses=KeysSerializer)
     def post(self, request: Request, slug: str, entry_id: int) -> Response:
         """Make the next pair, unless there is one. Both API keys then work, and we keep sending the old secret."""
-        server = open_own_entry(user_of(request), slug, entry_id).server
-        keys.prepare(server, through_api(user_of(request)))
+        server = open_own_entry(get_user(request), slug, entry_id).server
+        keys.prepare(server, api_actor(get_user(request)))
         return Response(KeysSerializer(server).data)
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, slug: str, entry_id: int) -> Response:
         """Discard the next pair."""
-        keys.discard(open_own_entry(user_of(request), slug, entry_id).server, through_api(user_of(request)))
+        keys.discard(open_own_entry(get_user(request), slug, entry_id).server, api_actor(get_user(request)))
         return Response(status=204)
 
 
@@ -88,8 +90,8 @@ class SwitchKeys(APIView):
     @extend_schema(request=None, responses=KeysSerializer)
     def post(self, request: Request, slug: str, entry_id: int) -> Response:
         """Use the next pair. The old API key still answers the requests that were sent before."""
-        server = open_own_entry(user_of(request), slug, entry_id).server
-        keys.switch(server, through_api(user_of(request)))
+        server = open_own_entry(get_user(request), slug, entry_id).server
+        keys.switch(server, api_actor(get_user(request)))
         return Response(KeysSerializer(server).data)
 
 
@@ -97,7 +99,7 @@ class Starter(APIView):
     @extend_schema(responses={(200, "text/x-python"): str})
     def get(self, request: Request, slug: str, entry_id: int) -> HttpResponse:
         """A working server in one Python file, with this server's keys in it."""
-        return download_starter(open_own_entry(user_of(request), slug, entry_id))
+        return download_starter(open_own_entry(get_user(request), slug, entry_id))
 
 
 _ONE = "challenges/<slug:slug>/servers/<int:entry_id>/"

@@ -12,14 +12,14 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from challenges.access import challenges_visible_to, open_challenge, open_participation
-from challenges.api.base import Visible, user_of, valid
-from challenges.audit import Actor, through_api
+from challenges.api.base import VisibleRowsMixin, get_user, read_body
+from challenges.audit import Actor, api_actor
 from challenges.models import User
 from servers import admissions, registry
 from servers.access import entries_visible_to, open_entry, open_own_entry, require_member
 from servers.filters import ServerFilter
-from servers.gold_types import type_warnings
-from servers.history import history_of
+from servers.gold_types import list_type_warnings
+from servers.history import list_history
 from servers.models import Entry, Server, ServerVersion
 from textmining.protocols import PROTOCOLS, Setting, name_protocols_with
 
@@ -89,7 +89,7 @@ class SavedServerSerializer(ServerSerializer):
         fields = (*ServerSerializer.Meta.fields, "warnings")
 
     def get_warnings(self, entry: Entry) -> list[str]:
-        return type_warnings(entry, for_organizer=False)
+        return list_type_warnings(entry, for_organizer=False)
 
 
 class ServerSettingsSerializer(serializers.ModelSerializer[Server]):
@@ -128,7 +128,7 @@ class ServerChangeSerializer(serializers.Serializer[Any]):
     reason = serializers.CharField()
 
 
-class Servers(Visible, generics.ListAPIView[Entry]):
+class Servers(VisibleRowsMixin, generics.ListAPIView[Entry]):
     serializer_class = ServerSerializer
     filterset_class = ServerFilter
 
@@ -140,10 +140,10 @@ class Servers(Visible, generics.ListAPIView[Entry]):
     @extend_schema(request=NewServerSerializer, responses={201: SavedServerSerializer})
     def post(self, request: Request, slug: str) -> Response:
         """Register a server for one of your teams. It then has keys, and awaits approval."""
-        open_challenge(challenges_visible_to(user_of(request)), slug)
-        given = valid(NewServerSerializer, request)
-        joined = open_participation(user_of(request), slug, given["team"])
-        require_member(user_of(request), joined.team)
+        open_challenge(challenges_visible_to(get_user(request)), slug)
+        given = read_body(NewServerSerializer, request)
+        joined = open_participation(get_user(request), slug, given["team"])
+        require_member(get_user(request), joined.team)
         entry = registry.register_server(joined.challenge, joined.team, given, own_url=True)
         return Response(SavedServerSerializer(entry).data, status=201)
 
@@ -151,12 +151,12 @@ class Servers(Visible, generics.ListAPIView[Entry]):
 class OneServer(APIView):
     @extend_schema(responses=ServerSerializer)
     def get(self, request: Request, slug: str, entry_id: int) -> Response:
-        return Response(ServerSerializer(open_entry(user_of(request), slug, entry_id)).data)
+        return Response(ServerSerializer(open_entry(get_user(request), slug, entry_id)).data)
 
     @extend_schema(request=ServerSettingsSerializer, responses=SavedServerSerializer)
     def patch(self, request: Request, slug: str, entry_id: int) -> Response:
         """A new URL, version, list of types or list of formats is recorded as a change."""
-        entry = open_own_entry(user_of(request), slug, entry_id)
+        entry = open_own_entry(get_user(request), slug, entry_id)
         given = ServerSettingsSerializer(data=request.data, partial=True)
         given.is_valid(raise_exception=True)
         registry.update_server(entry.server, given.validated_data, own_url=True)
@@ -167,8 +167,8 @@ class Switch(APIView):
     @extend_schema(request=None, responses=ServerSerializer)
     def post(self, request: Request, slug: str, entry_id: int, change: Callable[[Entry, Actor], None]) -> Response:
         """Requests that fall due while a server is halted count against it. A suspended one stays suspended."""
-        entry = open_own_entry(user_of(request), slug, entry_id)
-        change(entry, through_api(user_of(request)))
+        entry = open_own_entry(get_user(request), slug, entry_id)
+        change(entry, api_actor(get_user(request)))
         return Response(ServerSerializer(entry).data)
 
 
@@ -176,8 +176,8 @@ class AskAgain(APIView):
     @extend_schema(request=None, responses=ServerSerializer)
     def post(self, request: Request, slug: str, entry_id: int) -> Response:
         """Ask for approval again, for a server that was declined, or withdrawn before it was approved."""
-        entry = open_own_entry(user_of(request), slug, entry_id)
-        admissions.ask_again(entry, through_api(user_of(request)))
+        entry = open_own_entry(get_user(request), slug, entry_id)
+        admissions.ask_again(entry, api_actor(get_user(request)))
         return Response(ServerSerializer(entry).data)
 
 
@@ -185,8 +185,8 @@ class Withdraw(APIView):
     @extend_schema(request=None, responses=ServerSerializer)
     def post(self, request: Request, slug: str, entry_id: int) -> Response:
         """Take a server out of the challenge; an organizer may too. Its results stay. After approval, this is final."""
-        entry = open_entry(user_of(request), slug, entry_id)
-        admissions.withdraw(entry, through_api(user_of(request)))
+        entry = open_entry(get_user(request), slug, entry_id)
+        admissions.withdraw(entry, api_actor(get_user(request)))
         return Response(ServerSerializer(entry).data)
 
 
@@ -197,7 +197,7 @@ class Changes(generics.GenericAPIView[Any]):
     @extend_schema(responses=ServerChangeSerializer(many=True))
     def get(self, request: Request, slug: str, entry_id: int) -> Response:
         """Newest first."""
-        changes: Any = history_of(open_entry(user_of(request), slug, entry_id))
+        changes: Any = list_history(open_entry(get_user(request), slug, entry_id))
         return self.get_paginated_response(ServerChangeSerializer(self.paginate_queryset(changes), many=True).data)
 
 

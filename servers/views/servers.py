@@ -20,31 +20,31 @@ from challenges.access import (
     SignedInRequest,
     challenges_organized_by,
     is_member,
+    is_organizer_of,
     open_challenge,
     open_participation,
-    organizes,
 )
-from challenges.audit import Actor, on_page
+from challenges.audit import Actor, page_actor
 from challenges.models import Participation
 from common.downloads import build_download
-from common.form_errors import refusals_as_messages, refusals_on, submitted
+from common.form_errors import get_post_data, show_errors_as_messages, show_errors_on
 from servers import admissions, connection_details, keys, registry
 from servers.access import open_entry, open_own_entry, require_member
 from servers.forms import ServerForm
-from servers.gold_types import type_warnings
-from servers.history import history_of
+from servers.gold_types import list_type_warnings
+from servers.history import list_history
 from servers.models import Entry, Server
 
 SHOWN_CHANGES = 50
 
 
-def _form_page(
+def _handle_form(
     request: SignedInRequest, participation: Participation, server: Server | None, save: Callable[[Any], Entry]
 ) -> HttpResponse:
     require_member(request.user, participation.team)
-    form = ServerForm(submitted(request), participation.team, server)
+    form = ServerForm(get_post_data(request), participation.team, server)
     if form.is_valid():
-        with refusals_on(form):
+        with show_errors_on(form):
             return redirect("server", participation.challenge.slug, save(form.cleaned_data).pk)
     context = {"challenge": participation.challenge, "team": participation.team, "server": server, "form": form}
     return render(request, "servers/form.html", context)
@@ -53,7 +53,7 @@ def _form_page(
 def register(request: SignedInRequest, slug: str, team_id: int) -> HttpResponse:
     joined = open_participation(request.user, slug, team_id)
     save = partial(registry.register_server, joined.challenge, joined.team, own_url=True)
-    return _form_page(request, joined, None, save)
+    return _handle_form(request, joined, None, save)
 
 
 @never_cache
@@ -64,10 +64,10 @@ def edit(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
         registry.update_server(entry.server, values, own_url=True)
         return entry
 
-    return _form_page(request, open_participation(request.user, slug, entry.server.team_id), entry.server, save)
+    return _handle_form(request, open_participation(request.user, slug, entry.server.team_id), entry.server, save)
 
 
-def _described(server: Server, names: Iterable[str]) -> list[tuple[str, str]]:
+def _describe_fields(server: Server, names: Iterable[str]) -> list[tuple[str, str]]:
     labels = {field.name: capfirst(str(field.verbose_name)) for field in Server._meta.fields}
     values = [(labels[name], getattr(server, name)) for name in names]
     return [(label, {True: "yes", False: "no"}.get(value, value)) for label, value in values if value not in ("", None)]
@@ -83,11 +83,11 @@ def detail(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
     entry = open_entry(request.user, slug, entry_id)
     server, version = entry.server, entry.server.current_version()
     protocol = version.get_protocol()
-    member, organizer = is_member(request.user, server.team), organizes(request.user, entry.challenge)
+    member, organizer = is_member(request.user, server.team), is_organizer_of(request.user, entry.challenge)
     context = {
         "challenge": entry.challenge,
         "entry": entry,
-        "standing": admissions.standing(entry),
+        "standing": admissions.get_approval_status(entry),
         "server": server,
         "version": version,
         "protocol": protocol,
@@ -95,19 +95,19 @@ def detail(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
         "reply_help": [_mark_code(paragraph) for paragraph in protocol.describe(version.build_target())],
         "starter_help": _mark_code(protocol.starter_help),
         "firewall_help": _mark_code(protocol.firewall_help),
-        "metadata": _described(server, (*registry.MANDATORY[1:], *registry.RECOMMENDED, *registry.OPTIONAL)),
+        "metadata": _describe_fields(server, (*registry.MANDATORY[1:], *registry.RECOMMENDED, *registry.OPTIONAL)),
         "member": member,
         "organizer": organizer,
-        "type_warnings": type_warnings(entry, for_organizer=organizer),
-        "callback_urls": connection_details.callback_urls(version),
-        "provider_urls": connection_details.provider_urls(version),
-        "passages": connection_details.passages(version),
-        "commands": connection_details.commands(version) if member else [],
-        "check_command": connection_details.check_command(version) if member else "",
-        "starter_address": connection_details.starter_address(version),
+        "type_warnings": list_type_warnings(entry, for_organizer=organizer),
+        "callback_urls": connection_details.list_callback_urls(version),
+        "provider_urls": connection_details.list_provider_urls(version),
+        "passages": connection_details.list_firewall_rules(version),
+        "commands": connection_details.list_curl_commands(version) if member else [],
+        "check_command": connection_details.build_check_command(version) if member else "",
+        "starter_address": connection_details.get_starter_address(version),
         "starter_needs_proxy": connection_details.starter_needs_proxy(version),
-        "changes": history_of(entry)[:SHOWN_CHANGES],
-        "key_switches": keys.switches_of(server),
+        "changes": list_history(entry)[:SHOWN_CHANGES],
+        "key_switches": keys.list_switch_times(server),
         "custom_parameters": json.dumps(server.custom_parameters, ensure_ascii=False),
     }
     return render(request, "servers/detail.html", context)
@@ -116,24 +116,24 @@ def detail(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
 @require_POST
 def approve(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
     entry = open_entry(request.user, slug, entry_id)
-    if not organizes(request.user, entry.challenge):
+    if not is_organizer_of(request.user, entry.challenge):
         raise PermissionDenied("Only an organizer can approve a server.")
-    with refusals_as_messages(request):
-        admissions.approve(entry, on_page(request.user))
+    with show_errors_as_messages(request):
+        admissions.approve(entry, page_actor(request.user))
     return redirect("dashboard", slug)
 
 
 @require_POST
 def switch(request: SignedInRequest, slug: str, entry_id: int, action: Callable[[Entry, Actor], Any]) -> HttpResponse:
-    with refusals_as_messages(request):
-        action(open_own_entry(request.user, slug, entry_id), on_page(request.user))
+    with show_errors_as_messages(request):
+        action(open_own_entry(request.user, slug, entry_id), page_actor(request.user))
     return redirect("server", slug, entry_id)
 
 
 @require_POST
 def withdraw(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
-    with refusals_as_messages(request):
-        admissions.withdraw(open_entry(request.user, slug, entry_id), on_page(request.user))
+    with show_errors_as_messages(request):
+        admissions.withdraw(open_entry(request.user, slug, entry_id), page_actor(request.user))
     return redirect("server", slug, entry_id)
 
 
@@ -150,14 +150,14 @@ def rotate_keys(request: SignedInRequest, slug: str, entry_id: int) -> HttpRespo
     if (step := request.POST.get("step", "")) not in _ROTATION:
         return HttpResponseBadRequest(f"The step must be one of: {', '.join(_ROTATION)}.")
     action, done = _ROTATION[step]
-    with refusals_as_messages(request):
-        action(entry.server, on_page(request.user))
+    with show_errors_as_messages(request):
+        action(entry.server, page_actor(request.user))
         messages.success(request, done)
     return redirect("server", slug, entry_id)
 
 
 def download_starter(entry: Entry) -> HttpResponse:
-    source = connection_details.starter_source(entry.server.current_version())
+    source = connection_details.build_starter_source(entry.server.current_version())
     return build_download(source, connection_details.STARTER_NAME, "text/x-python; charset=utf-8")
 
 
@@ -168,6 +168,6 @@ def starter(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
 @require_POST
 def accept_type(request: SignedInRequest, slug: str, name: str) -> HttpResponse:
     challenge = open_challenge(challenges_organized_by(request.user), slug)
-    proposed = get_object_or_404(admissions.types_proposed_in(challenge), name=name)
-    admissions.accept_type(challenge, proposed.name, on_page(request.user))
+    proposed = get_object_or_404(admissions.find_proposed_types(challenge), name=name)
+    admissions.accept_type(challenge, proposed.name, page_actor(request.user))
     return redirect("dashboard", slug)

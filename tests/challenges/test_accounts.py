@@ -103,7 +103,7 @@ def test_a_reset_works_once_and_shuts_out_whoever_had_the_account(owner, mailbox
 
     assert link.startswith(settings.PUBLIC_URL) and "Your password is set" in use_reset_link(link).text
     assert opens(owner.email, ANOTHER) and not opens(owner.email)
-    assert client.get("/account/").status_code == 302 and api_tokens.recognise(secret) is None
+    assert client.get("/account/").status_code == 302 and api_tokens.find_token(secret) is None
     assert "no longer works" in use_reset_link(link, "a third phrase").text
 
 
@@ -214,5 +214,5 @@ def test_an_accounts_whole_life_through_the_api(owner, mailbox):
     assert post("login", email=ADDRESS, password=PASSWORD, name="script").status_code == 400
     assert post("reset-link", email=ADDRESS).status_code == 202
     assert [post("reset", key=each, password=PASSWORD).status_code for each in ("-", key(), key())] == [400, 204, 400]
-    assert opens(ADDRESS) and api_tokens.recognise(token) is None
+    assert opens(ADDRESS) and api_tokens.find_token(token) is None
     assert post("signup", email=owner.email, password=ANOTHER).status_code == 202

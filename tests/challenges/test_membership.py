@@ -6,7 +6,7 @@ import pytest
 from django.test import Client
 from django.utils import timezone
 
-from challenges.invitations import enrol_team
+from challenges.invitations import get_or_create_team
 from challenges.models import Challenge, Invitation, Team, User
 from tests.support.rows import make_challenge
 
@@ -42,7 +42,7 @@ def test_asking_to_join_opens_nothing_until_it_is_approved(cast):
 def test_a_team_that_only_asked_is_not_taken_for_the_one_that_an_organizer_names(cast):
     cast.outsider.post("/challenges/trial/join/", {"name": "Famous lab"})
 
-    participation, new = enrol_team(cast.challenge, "Famous lab")
+    participation, new = get_or_create_team(cast.challenge, "Famous lab")
 
     assert new and members(participation.team) == []
 

@@ -9,8 +9,8 @@ from django.utils import timezone
 
 from challenges import mail
 from challenges.models import QueuedMail
-from challenges.rate_limits import Rate, RateLimited, spend
-from metaserver.startup import free_port
+from challenges.rate_limits import Rate, RateLimited, count_use
+from metaserver.startup import find_free_port
 from tests.support.mailbox import send_all_queued
 
 RATE = Rate("tries", 5, 60)
@@ -18,7 +18,7 @@ RATE = Rate("tries", 5, 60)
 
 def allowed(key):
     try:
-        spend(RATE, key)
+        count_use(RATE, key)
     except RateLimited:
         return False
     return True
@@ -73,7 +73,7 @@ def test_a_deferred_message_is_tried_again_in_order_and_for_its_recipient_alone(
 
 
 def test_a_mail_server_that_is_away_is_tried_once_and_given_up_after_a_day(db, mailbox, settings, time_machine, caplog):
-    settings.EMAIL_PORT = free_port("127.0.0.1")
+    settings.EMAIL_PORT = find_free_port("127.0.0.1")
     mail.queue(["a@example.org", "b@example.org"], "Subject", "Body")
     send_all_queued()
     assert (caplog.text.count("cannot be used"), QueuedMail.objects.count()) == (1, 2)
@@ -86,7 +86,7 @@ def test_a_mail_server_that_is_away_is_tried_once_and_given_up_after_a_day(db, m
 
 
 def test_nothing_is_sent_without_a_working_mail_server(mailbox, settings):
-    settings.EMAIL_PORT = free_port("127.0.0.1")
+    settings.EMAIL_PORT = find_free_port("127.0.0.1")
     assert not mail.send("a@example.org", "Subject", "Body")
 
     settings.EMAIL_HOST, settings.EMAIL_PORT = "", mailbox.port

@@ -10,14 +10,14 @@ from pytest import approx
 
 from common import charts
 from common.charts import Mark, Period, Spread, Track
-from common.charts.scales import MOST_LABELS, linear, logarithmic, over_time
+from common.charts.scales import MAX_LABELS, linear_scale, log_scale, time_scale
 
 START, HOUR = datetime(2027, 3, 20, tzinfo=UTC), timedelta(hours=1)
 
 
 @given(st.floats(1e-6, 1e10), st.booleans())
 def test_a_linear_axis_holds_its_values_and_labels_them_truly(most, whole):
-    scale = linear(most, repr, whole=whole)
+    scale = linear_scale(most, repr, whole=whole)
 
     assert scale.place(most) <= 1 + 1e-9 and 2 <= len(scale.ticks) <= 6
     assert [scale.place(float(label)) for _, label in scale.ticks] == approx([place for place, _ in scale.ticks])
@@ -26,20 +26,20 @@ def test_a_linear_axis_holds_its_values_and_labels_them_truly(most, whole):
 @given(st.floats(1e-6, 3600), st.floats(1e-6, 3600))
 def test_a_logarithmic_axis_holds_its_values(one, other):
     least, most = sorted((one, other))
-    scale = logarithmic(least, most, repr)
+    scale = log_scale(least, most, repr)
 
-    assert 0 <= scale.place(least) <= scale.place(most) <= 1 and 2 <= len(scale.ticks) <= MOST_LABELS
+    assert 0 <= scale.place(least) <= scale.place(most) <= 1 and 2 <= len(scale.ticks) <= MAX_LABELS
 
 
 @given(st.floats(2, 1e9), st.sampled_from(["UTC", "Europe/Madrid", "Asia/Kolkata"]))
 def test_a_time_axis_has_a_few_labels_in_order(seconds, zone):
-    places = [place for place, _ in over_time(START, START + timedelta(seconds=seconds), ZoneInfo(zone)).ticks]
+    places = [place for place, _ in time_scale(START, START + timedelta(seconds=seconds), ZoneInfo(zone)).ticks]
 
-    assert 2 <= len(places) <= MOST_LABELS + 1 and places == sorted(set(places))
+    assert 2 <= len(places) <= MAX_LABELS + 1 and places == sorted(set(places))
 
 
 def test_a_time_axis_is_labelled_in_its_zone():
-    assert over_time(START, START + 2 * HOUR, ZoneInfo("Asia/Kolkata")).ticks[:2] == [(0, "05:30"), (0.25, "06:00")]
+    assert time_scale(START, START + 2 * HOUR, ZoneInfo("Asia/Kolkata")).ticks[:2] == [(0, "05:30"), (0.25, "06:00")]
 
 
 @given(st.text(max_size=50))

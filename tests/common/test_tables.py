@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from common.latex import latex_text, write_latex
+from common.latex import escape_latex, write_latex
 from common.tables import Column, Table
 
 
@@ -25,12 +25,14 @@ from common.tables import Column, Table
     ],
 )
 def test_latex_spells_what_it_would_otherwise_obey(text, written):
-    assert latex_text(text) == written
+    assert escape_latex(text) == written
 
 
 @given(st.text("\\{}&%$#_^~ab\n "))
 def test_no_text_becomes_a_latex_command(text):
-    rest = re.sub(r"\\(textbackslash|textasciitilde|textasciicircum|allowbreak)\{\}|\\[&%$#_{}]", "", latex_text(text))
+    rest = re.sub(
+        r"\\(textbackslash|textasciitilde|textasciicircum|allowbreak)\{\}|\\[&%$#_{}]", "", escape_latex(text)
+    )
 
     assert set(rest) <= set("ab ")
 

@@ -9,13 +9,13 @@ from django.utils import timezone
 
 from challenges.models import User
 from documents.corpus_import import import_corpus
-from documents.queries import served_texts
-from evaluation.performance.finalizer import settle_requests
+from documents.queries import load_served_texts
+from evaluation.performance.finalizer import finalize_requests
 from scheduler.models import Request, Watch
 from tests.support.people import client_of
 from tests.support.rows import make_challenge, make_entry
 from textmining.model import Collection, Document, Mention, title_and_abstract
-from textmining.protocols.direct import Part, joined
+from textmining.protocols.direct import StoredReply, pack_replies
 
 TYPES = {"aspirin": "CHEMICAL", "water": "CHEMICAL", "asthma": "DISEASE", "trial": "DISEASE"}
 # Each makes mistakes of its own.
@@ -65,7 +65,7 @@ class Bench:
             request.save()
             if not request.failure:
                 is_bioc, found = request.version.protocol == "bioc", list(_found(name, request))
-                body = joined(list(_bioc(request, found, unplaced))) if is_bioc else json.dumps(found).encode()
+                body = pack_replies(list(_bioc(request, found, unplaced))) if is_bioc else json.dumps(found).encode()
                 request.responses.create(
                     verdict="accepted",
                     format="bioc" if is_bioc else "JSON",
@@ -76,11 +76,11 @@ class Bench:
                 )
         later = timezone.now() + timedelta(seconds=5)
         Watch(pk=1, observed_until=later, checked_at=later, incarnations="", sequence=0).save()
-        settle_requests()
+        finalize_requests()
 
 
 def _found(name, request):
-    for id, title, abstract in served_texts(request.provider, request.documents).values():
+    for id, title, abstract in load_served_texts(request.provider, request.documents).values():
         for section, text in (("T", title), ("A", abstract)):
             for word in re.finditer(WORDS[name], text, re.IGNORECASE):
                 yield {
@@ -92,7 +92,7 @@ def _found(name, request):
 
 def _bioc(request, found, unplaced):
     """Mentions of the types `unplaced` have no location."""
-    for id, title, _ in served_texts(request.provider, request.documents).values():
+    for id, title, _ in load_served_texts(request.provider, request.documents).values():
         annotations = ""
         for each in (each for each in found if each["document_id"] == id):
             offset, words = each["init"] + (len(title) + 1) * (each["section"] == "A"), each["annotated_text"]
@@ -100,4 +100,4 @@ def _bioc(request, found, unplaced):
             annotations += (
                 f'<annotation><infon key="type">{each["type"]}</infon>{place}<text>{words}</text></annotation>'
             )
-        yield Part(id, "", f"<collection><document>{annotations}</document></collection>".encode())
+        yield StoredReply(id, "", f"<collection><document>{annotations}</document></collection>".encode())

@@ -5,8 +5,8 @@ from datetime import timedelta
 from django.utils import timezone
 
 from consensus.models import AnnotationQuery, Silver
-from consensus.queries import temporary_copy
-from consensus.texts import Text
+from consensus.queries import create_temporary_copy
+from consensus.texts import InputText
 from documents.models import Dataset
 from scheduler.models import Request
 from tests.support.rows import mention, respond, sent_facts
@@ -15,7 +15,9 @@ from textmining.model import title_and_abstract
 
 def stage_annotating(user, entry, name):
     version, dataset = entry.server.current_version(), Dataset.objects.get(slug="texts")
-    copy = temporary_copy(Text("text", title_and_abstract("Aspirin", f"planted-pasted-text {name}")), "abstracts")
+    copy = create_temporary_copy(
+        InputText("text", title_and_abstract("Aspirin", f"planted-pasted-text {name}")), "abstracts"
+    )
     content = {"purpose": "annotate", "provider": "abstracts", "documents": [copy.served_id], "size": copy.size}
     request = Request.objects.create(version=version, **content, **sent_facts(130))
     respond(request, 131, [mention(copy.served_id, database_id=name)])

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from benchmarks.consensus import SYSTEMS, experiment
 from metaserver import library
 from metaserver.commands.consensus import consensus
-from textmining.consensus.summaries import lexicon_table
+from textmining.consensus.summaries import format_lexicon
 from textmining.providers import ServedText
 from textmining.reference.taggers import DictionaryTagger, read_dictionary
 
@@ -133,7 +133,7 @@ def test_the_lexicon_and_the_cooccurrences(run):
 def test_the_reference_server_loads_a_lexicon_of_awkward_terms_that_no_spreadsheet_runs(tmp_path):
     terms = ["=SUM(A1)", "#2 oil", '"a, b"', "-OH", "term", "1,2-diol", "β\tcell"]
     mentions = [library.Mention(0, [(0, len(term))], term, "Chemical", ["D1", "D2"]) for term in terms]
-    (path := tmp_path / "lexicon.tsv").write_text(lexicon_table([library.Document("1", mentions=mentions)], "a, b"))
+    (path := tmp_path / "lexicon.tsv").write_text(format_lexicon([library.Document("1", mentions=mentions)], "a, b"))
 
     loaded, problems = read_dictionary(path)
 

@@ -12,7 +12,7 @@ from django.utils import timezone
 from challenges.models import User
 from consensus import queries, texts
 from consensus.downloads import FORMATS
-from consensus.identifier_links import link_to
+from consensus.identifier_links import build_link
 from consensus.models import AnnotationQuery
 from documents.models import Document
 from evaluation.models import RollUp
@@ -201,7 +201,7 @@ _SECRET = (
 
 def is_refused(text):
     try:
-        texts.pasted(User.objects.get(email="user@example.org"), text)
+        texts.read_pasted(User.objects.get(email="user@example.org"), text)
     except ValidationError:
         return True
     return False
@@ -303,7 +303,7 @@ def test_limits(bench):
 
 
 def test_a_long_first_line_is_no_title(bench):
-    assert [section.text for section in texts.pasted(bench.user, "word " * 99).found[0].sections] == [
+    assert [section.text for section in texts.read_pasted(bench.user, "word " * 99).found[0].sections] == [
         "",
         ("word " * 99).strip(),
     ]
@@ -323,6 +323,6 @@ def test_a_long_first_line_is_no_title(bench):
     ],
 )
 def test_identifiers_link_to_their_databases(identifier, type, ending):
-    url = link_to(identifier, type).url
+    url = build_link(identifier, type).url
 
     assert url.endswith(ending) if ending else url is None

@@ -1,6 +1,6 @@
 """Tests of who may use a server's precision in a challenge as a weight."""
 
-from consensus.weights import measured_weights
+from consensus.weights import compute_weights
 from documents.models import Dataset
 from servers import registry
 from tests.evaluation.live.conftest import live  # noqa: F401
@@ -17,7 +17,7 @@ def test_live_precision_is_a_weight_only_for_those_who_may_know_it(live):  # noq
 
     def weights(role, **options):
         version = server.current_version()
-        return measured_weights(live.user(role), [version], **options)[version.pk]
+        return compute_weights(live.user(role), [version], **options)[version.pk]
 
     assert weights("member") == weights("organizer") == {}
     Dataset.objects.update(blinded=False)

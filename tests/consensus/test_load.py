@@ -8,9 +8,9 @@ from django.utils import timezone
 from consensus import queries
 from consensus.limits import DEADLINE
 from consensus.models import AnnotationQuery
-from consensus.server_load import backlogged, forget
+from consensus.server_load import delete_requests, find_backlogged
 from evaluation.performance.outages import track_outages
-from evaluation.performance.recount.verification import discrepancies
+from evaluation.performance.recount.verification import find_discrepancies
 from scheduler.models import Request, Response
 from scheduler.results.incidents import review
 from tests.support.rows import (
@@ -77,8 +77,8 @@ def test_a_heartbeat_is_excused_only_by_a_text_that_was_held_and_answered(entry,
     users_request(make_entry(entry.challenge, "other"), 9, **answered(38))
 
     assert outages_of(entry) == outages
-    forget(Request.objects.values_list("pk", flat=True))
-    assert discrepancies(entry) == []
+    delete_requests(Request.objects.values_list("pk", flat=True))
+    assert find_discrepancies(entry) == []
 
 
 def test_the_verdict_waits_for_the_text(entry):
@@ -108,7 +108,7 @@ def test_a_request_that_is_evidence_keeps_nothing_of_its_text(entry):
     requests = [users_request(entry, second, failure_detail="Private", **answered(second + 2)) for second in (9, 45)]
     respond(requests[0], 11)
 
-    forget([each.pk for each in requests])
+    delete_requests([each.pk for each in requests])
 
     assert list(Request.objects.values_list("pk", "documents", "failure_detail")) == [(requests[0].pk, [], "")]
     assert not Response.objects.exists()
@@ -132,7 +132,7 @@ def test_a_server_that_is_behind_gets_no_more_texts_until_it_answers_a_heartbeat
     queries.delete_expired()
     assert list(held_back()) == ["one"]
     bench.challenge.phases.update(ends_at=earlier)
-    assert backlogged(bench.ids) == set()
+    assert find_backlogged(bench.ids) == set()
     bench.challenge.phases.update(ends_at=None)
     entry.heartbeats.create(starts_at=timezone.now(), finished_at=timezone.now(), interval=60, allowance=60)
     assert held_back() == {}

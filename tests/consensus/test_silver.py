@@ -13,7 +13,7 @@ from common.long_jobs import LEASE
 from consensus import downloads
 from consensus.models import Silver, Voter
 from consensus.silver import deletion, merge_job
-from consensus.silver.requests import RUNNER, gather
+from consensus.silver.requests import RUNNER, advance_voters
 from curation.models import Project
 from documents.models import AnnotationSet, Dataset, Markup
 from scheduler.models import Request
@@ -29,7 +29,7 @@ from textmining.reference.taggers import read_dictionary
 
 def sweep():
     Voter.objects.update(due_at=timezone.now())
-    gather()
+    advance_voters()
 
 
 def turn(bench, **faults):
@@ -220,7 +220,7 @@ def test_a_merge_that_is_killed_is_made_again_and_leaves_nothing_behind(bench, m
 
     start(bench, size=2)
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(merge_job, "paced", killed)
+        patch.setattr(merge_job, "iterate_in_chunks", killed)
         finish(bench)
 
     with time_machine.travel(timezone.now() + 2 * LEASE):

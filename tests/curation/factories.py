@@ -1,9 +1,9 @@
 """Creates curation projects, rounds and annotations for tests."""
 
-from challenges.audit import on_page
+from challenges.audit import page_actor
 from challenges.models import User
-from curation.annotations.rules import Place, occurrences
-from curation.annotations.store import Change, annotation_at, write, writing_to
+from curation.annotations.rules import SectionSpan, find_occurrences
+from curation.annotations.store import DocumentChange, build_annotation, lock_workspace, write_changes
 from curation.jobs import RUNNER
 from curation.models import Effort, Origin, Project, ProjectDocument, Round
 from curation.rounds import control
@@ -54,23 +54,23 @@ def annotate(workspace, position, text, class_name="Chemical", *, nth=0, origin=
     project = workspace.round.project
     texts = project.documents.get(position=position).texts
     places = [
-        Place(section, *span)
+        SectionSpan(section, *span)
         for section, each in enumerate(texts)
-        for span in occurrences(each, text, whole_words=False)
+        for span in find_occurrences(each, text, whole_words=False)
     ]
     values = {str(project.extra_fields.get(name=name).pk): value for name, value in fields.items()}
-    annotation = annotation_at(texts, places[nth], project.classes.get(name=class_name).pk, values, origin)
-    with writing_to(workspace):
-        write(workspace, [Change(position, add=[annotation], effort=Effort.EDITED)])
+    annotation = build_annotation(texts, places[nth], project.classes.get(name=class_name).pk, values, origin)
+    with lock_workspace(workspace):
+        write_changes(workspace, [DocumentChange(position, add=[annotation], effort=Effort.EDITED)])
     return annotation
 
 
 def mark_done(workspace, *positions):
-    with writing_to(workspace):
-        write(workspace, [Change(position, done=True) for position in positions])
+    with lock_workspace(workspace):
+        write_changes(workspace, [DocumentChange(position, done=True) for position in positions])
 
 
-def work_off():
+def run_waiting_jobs():
     """Do the waiting jobs, none of which may fail. Returns the last."""
     ended = RUNNER.run_waiting()
     assert [job.error for job in ended if job.state != "done"] == []
@@ -78,15 +78,15 @@ def work_off():
 
 
 def by(email="boss@example.org"):
-    return on_page(user(email))
+    return page_actor(user(email))
 
 
 def close(workspace):
     control.close_round(workspace.round, by())
-    return work_off()
+    return run_waiting_jobs()
 
 
-def held(workspace):
+def list_annotations(workspace):
     """Its annotations as (position, text, class, origin), in reading order."""
     rows = workspace.annotations.order_by("position", "section", "start", "-end", "entity_class")
     return list(rows.values_list("position", "text", "entity_class__name", "origin"))

@@ -21,12 +21,12 @@ from tests.curation.factories import (
     annotate,
     by,
     close,
-    held,
+    list_annotations,
     make_project,
     mark_done,
     open_round,
+    run_waiting_jobs,
     user,
-    work_off,
 )
 from textmining.files.corpus import load_annotated
 from textmining.files.sources import Upload
@@ -58,15 +58,18 @@ def test_a_round_starts_from_a_run_on_another_providers_copy_of_the_texts(blinde
         Mention(1, [(0, 7), (16, 22)], "Aspirin asthma", "CHEMICAL"),
     )
     save_run(run := Run(dataset=blinded, source="imported", name="tagger"), predicted)
-    periodic_job.work_off()
+    periodic_job.run_pending()
     project = make_project(manager=ORGANIZER)
 
     round = control.start_round(project, by(ORGANIZER), start=f"run:{run.pk}")
-    job = work_off()
+    job = run_waiting_jobs()
 
     for workspace in round.workspaces.all():
-        assert held(workspace) == [(0, "Aspirin", "Chemical", "automatic"), (0, "asthma", "SYMPTOM", "automatic")]
-    assert exports.collection_of(workspace).documents[0].mentions[0].identifiers == ["D001241"]
+        assert list_annotations(workspace) == [
+            (0, "Aspirin", "Chemical", "automatic"),
+            (0, "asthma", "SYMPTOM", "automatic"),
+        ]
+    assert exports.build_collection(workspace).documents[0].mentions[0].identifiers == ["D001241"]
     assert [each.split(",")[0] for each in job.warnings] == ["Left out 1", "Left out 1"]
     assert job.summary == "Round 1 starts with 2 annotations for each annotator."
     with pytest.raises(ValidationError, match="competes on secret"):
@@ -81,7 +84,7 @@ def test_a_public_copy_of_a_blinded_gold_closes_a_project_as_that_gold_would(bli
 
     control.start_round(project, by(ORGANIZER), start=f"gold:{copy.pk}")
 
-    assert members.locked_out(project) == [MEMBER]
+    assert members.find_locked_out(project) == [MEMBER]
 
 
 def test_a_silver_corpus_makes_a_project_that_rivals_cannot_open_while_it_is_blinded(cast, blinded):
@@ -92,17 +95,22 @@ def test_a_silver_corpus_makes_a_project_that_rivals_cannot_open_while_it_is_bli
     project = setup.create_project({"name": "Silver"}, user(ORGANIZER))
     project.annotators.create(email=MEMBER)
     User.objects.filter(email="rival@example.org").update(is_organizer=True)
-    assert list(sources.corpora_for(user("rival@example.org"))) == []
+    assert list(sources.list_corpus_sources(user("rival@example.org"))) == []
 
     corpus.add_corpus(project, by(ORGANIZER), source=f"silver:{silver.pk}")
-    work_off()
+    run_waiting_jobs()
     project.refresh_from_db()
     workspace = control.start_round(project, by(ORGANIZER), start="corpus").workspaces.get()
-    work_off()
+    run_waiting_jobs()
 
-    assert (held(workspace), project.extra_fields.get().identifier) == ([(0, "asthma", "DISEASE", "automatic")], True)
+    assert (list_annotations(workspace), project.extra_fields.get().identifier) == (
+        [(0, "asthma", "DISEASE", "automatic")],
+        True,
+    )
     queries = (access.projects_visible_to, access.workspaces_visible_to, access.workspaces_owned_by)
-    assert [query(user(MEMBER)).count() for query in queries] == [0, 0, 0] and members.locked_out(project) == [MEMBER]
+    assert [query(user(MEMBER)).count() for query in queries] == [0, 0, 0] and members.find_locked_out(project) == [
+        MEMBER
+    ]
     Dataset.objects.update(blinded=False)
     assert [query(user(MEMBER)).count() for query in queries] == [1, 1, 1]
 
@@ -133,7 +141,7 @@ def test_publishing_says_that_a_sets_gold_is_withheld(cast):
 
     task = cast.challenge.tasks.get()
     job = gold.publish_split(first, by(ORGANIZER), task=task, name="drugs", shares=[50, 0, 50], seed=3)
-    work_off()
+    run_waiting_jobs()
 
     assert "The gold of drugs-training is withheld" in str(type(job).objects.values().get(pk=job.pk))
 
@@ -145,7 +153,7 @@ def test_publishing_again_keeps_each_document_in_its_set(cast):
     def publish(workspace, **options):
         options = {"task": task, "name": "drugs", "shares": [50, 25, 25], "seed": 3} | options
         gold.publish_split(workspace, by(ORGANIZER), **options)
-        work_off()
+        run_waiting_jobs()
         sets = Dataset.objects.filter(slug__startswith="drugs").order_by("slug")
         return {
             (each.split, each.blinded, each.gold_version): set(each.corpus.members.values_list("document", flat=True))
@@ -182,13 +190,13 @@ def test_gold_without_its_disputed_documents_says_so(cast):
         mark_done(each, 0, 1)
     close(ann)
     adjudicated = control.adjudicate(ann.round, by()).workspaces.get()
-    work_off()
+    run_waiting_jobs()
     close(adjudicated)
 
     split = {"task": cast.challenge.tasks.get(), "name": "drugs", "shares": [100, 0, 0], "seed": 1}
     gold.publish_split(adjudicated, by(ORGANIZER), only_done=True, **split)
 
-    [warning] = work_off().warnings
+    [warning] = run_waiting_jobs().warnings
     assert warning.startswith("Left out 1 document that annotators finished")
 
 
@@ -204,7 +212,7 @@ def test_a_task_of_concepts_takes_only_gold_with_identifiers(cast):
         gold.publish_split(bob, by(ORGANIZER), **split)
     gold.publish_split(ann, by(ORGANIZER), **split)
 
-    assert "drugs-training, version 1" in work_off().summary
+    assert "drugs-training, version 1" in run_waiting_jobs().summary
 
 
 def test_each_export_keeps_what_its_name_says(db):

@@ -9,11 +9,11 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 from django.urls import reverse
 
-from curation.jobs import tend_projects
+from curation.jobs import start_project_jobs
 from curation.models import CorpusPart, Project, Workspace
-from documents.gold import gold_documents
+from documents.gold import load_gold_documents
 from documents.models import AnnotationSet, Dataset
-from tests.curation.factories import annotate, held, mark_done, work_off
+from tests.curation.factories import annotate, list_annotations, mark_done, run_waiting_jobs
 
 FILES = {
     "a.txt": "Aspirin and asthma\nASPIRIN was stopped.",
@@ -35,7 +35,7 @@ def disagree(first, second):
 
 def gold():
     return {
-        dataset.slug: [(each.id, [mention.text for mention in each.mentions]) for each in gold_documents(dataset)]
+        dataset.slug: [(each.id, [mention.text for mention in each.mentions]) for each in load_gold_documents(dataset)]
         for dataset in Dataset.objects.filter(slug__startswith="drugs")
     }
 
@@ -48,7 +48,7 @@ def test_through_the_pages(cast):
         assert response.status_code == 200 and not re.search(
             'errorlist|notice (error|bad)" role="alert">', response.text
         )
-        work_off()
+        run_waiting_jobs()
         return response.text
 
     def read(route, *arguments, client=boss, **query):
@@ -59,7 +59,7 @@ def test_through_the_pages(cast):
     post("new-project", name="Drugs", guidelines="Mark <b>drugs</b>.", one_class="on")
     id = Project.objects.get().pk
     post("corpus", id, files=uploads(), provider="abstracts")
-    tend_projects()
+    start_project_jobs()
     assert "Added 3 documents." in read("project", id) and not CorpusPart.objects.exists()
     for name in ("Chemical", "Disease"):
         post("new-class", id, name=name, colour="#112233")
@@ -88,7 +88,7 @@ def test_through_the_pages(cast):
 
     post("adjudicate", id, 1, vote="majority")
     adjudicated = Workspace.objects.get(annotator=None)
-    assert [row[1] for row in held(adjudicated)] == ["Aspirin", "ASPIRIN", "aspirin", "Aspirin"]
+    assert [row[1] for row in list_annotations(adjudicated)] == ["Aspirin", "ASPIRIN", "aspirin", "Aspirin"]
     annotate(adjudicated, 2, "gout", "Disease", nth=1)
     post("close", id, 2)
     assert "&lt;img src=x&gt;" in read("export", adjudicated.pk, format="inline-html")
@@ -111,7 +111,7 @@ def test_through_the_api(cast):
         options = {} if method == "get" or "files" in body else {"content_type": "application/json"}
         response = getattr(client, method)(f"/api/v1/curation/{path}", body, **options)
         assert response.status_code == status, response.content
-        work_off()
+        run_waiting_jobs()
         return response.json() if response.get("Content-Type") == "application/json" else response
 
     call("post", "projects/", 403, client=cast.member, name="Drugs")

@@ -80,7 +80,7 @@ def test_inline_xml_gives_back_the_text_and_every_span(text, data):
     spans = {f"T{number}": span for number, span in enumerate(data.draw(st.lists(edges, max_size=5)))}
     mentions = [Mention(0, [span], "", text, id=id) for id, span in spans.items()]
 
-    written = inline_markup.as_xml(Collection([Document("1", [Section("title", text)], mentions)]))
+    written = inline_markup.write_xml(Collection([Document("1", [Section("title", text)], mentions)]))
 
     section, found = etree.fromstring(written.encode()).find(".//section"), {}
     assert "".join(section.itertext()) == text

@@ -8,14 +8,24 @@ from django.db import connection
 
 from curation import jobs
 from curation.annotations import store
-from curation.annotations.store import Change, Frozen, write, writing_to
-from curation.annotations.suggestions import all_suggestions, suggestions_for
+from curation.annotations.store import DocumentChange, WorkspaceFrozen, lock_workspace, write_changes
+from curation.annotations.suggestions import find_all_suggestions, find_suggestions
 from curation.models import Annotation, LexiconEntry, Origin, Round, Workspace
 from curation.projects import members, setup
 from curation.rounds import closing_job, control
-from curation.rounds.agreement import comparisons
-from curation.rounds.votes import ballots_for, proposing
-from tests.curation.factories import annotate, by, close, held, make_project, mark_done, open_round, user, work_off
+from curation.rounds.agreement import compare_round
+from curation.rounds.votes import filter_proposers, load_ballots
+from tests.curation.factories import (
+    annotate,
+    by,
+    close,
+    list_annotations,
+    make_project,
+    mark_done,
+    open_round,
+    run_waiting_jobs,
+    user,
+)
 
 pytestmark = pytest.mark.django_db
 TRIO = ("ann@example.org", "bob@example.org", "cy@example.org")
@@ -26,15 +36,17 @@ def suggested(workspace):
     found = [
         each
         for x in workspace.round.project.documents.order_by("position")
-        for each in suggestions_for(workspace, x.position, x.texts, workspace.annotations.filter(position=x.position))
+        for each in find_suggestions(workspace, x.position, x.texts, workspace.annotations.filter(position=x.position))
     ]
-    assert [each.place for each in found] == [each.place for _, some in all_suggestions(workspace) for each in some]
+    assert [each.place for each in found] == [
+        each.place for _, some in find_all_suggestions(workspace) for each in some
+    ]
     return found
 
 
 def change(workspace, position, **parts):
-    with writing_to(workspace):
-        write(workspace, [Change(position, **parts)])
+    with lock_workspace(workspace):
+        write_changes(workspace, [DocumentChange(position, **parts)])
 
 
 def test_suggestions_follow_ones_own_manual_work():
@@ -62,21 +74,21 @@ def test_closing_freezes_at_once_and_survives_a_failure(monkeypatch):
     annotate(ann, 0, "Aspirin")
     change(ann, 0, reject=[suggested(ann)[0].place])
     job = control.close_round(ann.round, by())
-    with pytest.raises(Frozen):
+    with pytest.raises(WorkspaceFrozen):
         annotate(ann, 0, "asthma")
 
     def one_document_only(workspace, changes, lease):
-        store.fill(workspace, [next(changes)], lease)
+        store.write_in_batches(workspace, [next(changes)], lease)
         raise RuntimeError
 
     with monkeypatch.context() as patched:
-        patched.setattr(closing_job, "fill", one_document_only)
+        patched.setattr(closing_job, "write_in_batches", one_document_only)
         [job] = jobs.RUNNER.run_waiting()
-    assert (job.state, Round.objects.get().state, len(held(ann))) == ("failed", "closing", 2)
+    assert (job.state, Round.objects.get().state, len(list_annotations(ann))) == ("failed", "closing", 2)
     jobs.retry(job, by())
-    work_off()
+    run_waiting_jobs()
 
-    assert [row[1::2] for row in held(ann)] == [
+    assert [row[1::2] for row in list_annotations(ann)] == [
         ("Aspirin", "manual"),
         ("ASPIRIN", "automatic"),
         ("aspirin", "automatic"),
@@ -100,7 +112,7 @@ def test_a_save_under_way_is_wholly_in_the_round_that_closes_meanwhile():
         seen.append(Annotation.objects.count())
         connection.close()
 
-    with writing_to(ann):
+    with lock_workspace(ann):
         (thread := threading.Thread(target=close_it)).start()
         assert asked.wait(60)
         annotate(ann, 0, "Aspirin")
@@ -124,16 +136,22 @@ def test_a_round_starts_from_each_annotators_own_work_under_todays_rules():
     setup.update_project(project, {"nesting": False})
 
     second = control.start_round(project, by(), start="round:1")
-    with pytest.raises(Frozen):
+    with pytest.raises(WorkspaceFrozen):
         annotate(second.workspaces.first(), 0, "Aspirin")
-    job = work_off()
+    job = run_waiting_jobs()
 
-    assert [held(each) for each in second.workspaces.all()] == [held(ann)[:1], held(bob)]
-    assert len(held(ann)) == 2 and suggested(Workspace.objects.get(round=second, annotator=ann.annotator)) == []
+    assert [list_annotations(each) for each in second.workspaces.all()] == [
+        list_annotations(ann)[:1],
+        list_annotations(bob),
+    ]
+    assert (
+        len(list_annotations(ann)) == 2
+        and suggested(Workspace.objects.get(round=second, annotator=ann.annotator)) == []
+    )
     assert job.warnings == [
         "Left out 1, such as “cancer” in d2. This project allows no nested or overlapping annotations."
     ]
-    between = comparisons(user("boss@example.org"), second, against=1, documents="all")
+    between = compare_round(user("boss@example.org"), second, against=1, documents="all")
     assert [each.overall[1:] for each in between] == [(1, 2, 1), (1, 1, 1)]
 
 
@@ -143,18 +161,20 @@ def test_a_latecomer_starts_from_the_same_and_a_mistaken_round_can_be_discarded(
     annotate(ann, 0, "Aspirin")
     close(ann)
     second = control.start_round(project, by(), start=f"workspace:{ann.pk}")
-    work_off()
+    run_waiting_jobs()
 
     members.add_annotator(project, "late@example.org", by())
     with pytest.raises(ValidationError, match="not prepared"):
         control.close_round(second, by())
-    work_off()
+    run_waiting_jobs()
 
-    assert [(each.writable, held(each)) for each in second.workspaces.all()] == [(True, held(ann))] * 3
+    assert [(each.writable, list_annotations(each)) for each in second.workspaces.all()] == [
+        (True, list_annotations(ann))
+    ] * 3
     with pytest.raises(ValidationError, match="cannot be discarded"):
         control.discard_round(ann.round, by())
     control.discard_round(second, by())
-    work_off()
+    run_waiting_jobs()
     assert (Round.objects.count(), Annotation.objects.count()) == (1, 1)
 
 
@@ -177,7 +197,7 @@ def test_an_adjudicator_is_shown_only_those_who_had_to_do_with_a_document():
     close(ann)
     (adjudicated,) = open_round(ann.round.project, adjudicates=ann.round)
 
-    shown = [[each.name for each in proposing(ballots_for(adjudicated, position))] for position in (0, 1)]
+    shown = [[each.name for each in filter_proposers(load_ballots(adjudicated, position))] for position in (0, 1)]
 
     assert shown == [[bob.name], [ann.name, cy.name]]
 
@@ -196,7 +216,7 @@ def test_what_is_in_use_can_be_renamed_but_not_deleted():
     setup.delete_unused(disease)
     setup.save_class(project, chemical, {"name": "Drug"})
 
-    assert (held(ann)[0][2], project.classes.count()) == ("Drug", 1)
+    assert (list_annotations(ann)[0][2], project.classes.count()) == ("Drug", 1)
 
 
 @pytest.mark.parametrize(
@@ -217,14 +237,14 @@ def test_those_who_finished_a_document_vote_on_it(vote, texts):
     close(ann)
 
     adjudicated = control.adjudicate(ann.round, by(), vote).workspaces.get()
-    work_off()
+    run_waiting_jobs()
 
-    assert [row[1] for row in held(adjudicated)] == [*texts, "Tamoxifen"]
+    assert [row[1] for row in list_annotations(adjudicated)] == [*texts, "Tamoxifen"]
     assert [value for each in adjudicated.annotations.all() for value in each.fields.values()] == ["D2"]
     assert list(adjudicated.document_states.filter(done=True).values_list("position", flat=True)) == [1]
 
     def agreement(**options):
-        found = comparisons(user("boss@example.org"), ann.round, **options)
+        found = compare_round(user("boss@example.org"), ann.round, **options)
         return [(each.documents, each.overall.f1) for each in found]
 
     assert agreement() == [(1, 1), (1, 2 / 5), (1, 2 / 5)]
@@ -244,7 +264,7 @@ def test_one_who_never_began_has_no_vote_and_can_be_removed_without_trace():
     close(ann)
 
     adjudicated = control.adjudicate(ann.round, by(), "all").workspaces.get()
-    work_off()
+    run_waiting_jobs()
 
     assert [each.standing for each in project.annotators.all()] == ["active", "removed", "active"]
-    assert held(adjudicated) == held(ann)
+    assert list_annotations(adjudicated) == list_annotations(ann)

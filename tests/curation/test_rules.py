@@ -6,19 +6,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from curation.annotations.rules import Place, Rules, fold, occurrences
-from curation.annotations.store import annotation_at
+from curation.annotations.rules import AnnotationRules, SectionSpan, find_occurrences, fold_case
+from curation.annotations.store import build_annotation
 from curation.annotations.suggestions import suggest
-from curation.annotations.term_index import key_of, keys_in
+from curation.annotations.term_index import build_term_key, find_keys
 from curation.models import LexiconEntry
-from curation.output.splits import split
+from curation.output.splits import split_documents
 
 TEXTS = ["anti-TNF  cafe\u0301 𝛼β tumours"]
 tricky = st.text("aAb ßİΣς-1\u0301\n𝛼", max_size=30)
 
 
 def at(start, end, class_id=1):
-    return annotation_at(TEXTS, Place(0, start, end), class_id)
+    return build_annotation(TEXTS, SectionSpan(0, start, end), class_id)
 
 
 @pytest.mark.parametrize(
@@ -40,43 +40,51 @@ def at(start, end, class_id=1):
     ],
 )
 def test_a_rule_refuses_only_what_it_names(new, rules, refusal):
-    objection = Rules(**rules).find_violation(TEXTS, new, [at(0, 8)])
+    objection = AnnotationRules(**rules).find_violation(TEXTS, new, [at(0, 8)])
 
     assert refusal in objection if refusal else objection is None
 
 
 def test_overlaps_are_found_anywhere_in_a_long_text():
     texts = ["a " * 1000]
-    wanted = [annotation_at(texts, Place(0, start, end), 1) for start, end in ((498, 997), (996, 1001), (0, 499))]
+    wanted = [
+        build_annotation(texts, SectionSpan(0, start, end), 1) for start, end in ((498, 997), (996, 1001), (0, 499))
+    ]
 
-    assert [each.start for each in Rules().filter_allowed(texts, wanted)[0]] == [498]
+    assert [each.start for each in AnnotationRules().filter_allowed(texts, wanted)[0]] == [498]
 
 
 def test_folding_moves_no_offset():
     text = "".join(map(chr, range(0x20000)))  # no later character has a case
 
-    assert len(fold(text)) == len(text) and fold(fold(text)) == fold(text)
+    assert len(fold_case(text)) == len(text) and fold_case(fold_case(text)) == fold_case(text)
 
 
 @given(tricky, st.data(), st.booleans())
 def test_the_index_finds_every_occurrence(text, data, fragment):
     start = data.draw(st.integers(0, len(text)))
-    term = fold(text[start : start + data.draw(st.integers(1, 8))]).strip() or "a"
+    term = fold_case(text[start : start + data.draw(st.integers(1, 8))]).strip() or "a"
 
-    indexed = keys_in(fold(text), fragments=fragment).get(key_of(term, fragment=fragment), [])
+    indexed = find_keys(fold_case(text), fragments=fragment).get(build_term_key(term, fragment=fragment), [])
 
-    assert {start for start, _ in occurrences(text, term, whole_words=not fragment)} <= set(indexed)
+    assert {start for start, _ in find_occurrences(text, term, whole_words=not fragment)} <= set(indexed)
 
 
 def test_a_term_is_suggested_inside_words_only_if_it_was_annotated_inside_one():
     senses = [
         LexiconEntry(
-            pk=1, key=key_of(term, fragment=part), term=term, fragment=part, entity_class_id=1, fields={}, count=1
+            pk=1,
+            key=build_term_key(term, fragment=part),
+            term=term,
+            fragment=part,
+            entity_class_id=1,
+            fields={},
+            count=1,
         )
         for term, part in (("na", False), ("chlor", True))
     ]
 
-    found = suggest(Rules(partial_words=True), ["Na, natural DICHLORIDE"], [], [], lambda keys: senses)
+    found = suggest(AnnotationRules(partial_words=True), ["Na, natural DICHLORIDE"], [], [], lambda keys: senses)
 
     assert [each.text for each in found] == ["Na", "CHLOR"]
 
@@ -85,7 +93,7 @@ def test_a_term_is_suggested_inside_words_only_if_it_was_annotated_inside_one():
 def test_a_split_holds_each_document_once_in_the_shares_asked(size, one, other, seed):
     shares = [min(one, other), abs(one - other), 100 - max(one, other)]
 
-    sets = split([f"d{each}" for each in range(size)], shares, seed)
+    sets = split_documents([f"d{each}" for each in range(size)], shares, seed)
 
     assert sorted(each for positions in sets.values() for each in positions) == list(range(size))
     assert all(
@@ -97,4 +105,8 @@ def test_a_split_follows_from_its_seed_alone():
     names = [f"d{each}" for each in range(10)]
     shuffled = sorted(range(10), key=lambda each: sha256(f"7:d{each}".encode()).hexdigest())
 
-    assert split(names, [60, 20, 20], 7)["test"] == sorted(shuffled[8:]) != split(names, [60, 20, 20], 8)["test"]
+    assert (
+        split_documents(names, [60, 20, 20], 7)["test"]
+        == sorted(shuffled[8:])
+        != split_documents(names, [60, 20, 20], 8)["test"]
+    )

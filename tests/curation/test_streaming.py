@@ -33,10 +33,10 @@ def test_batches_make_the_whole_file_even_if_some_have_no_annotation(size, monke
     ann, _ = open_round(project)
     for position in (2, 3, 6) if size > 1 else (0,):
         annotate(ann, position, "Aspirin", MeSH="D001241")
-    whole = exports.collection_of(ann)
+    whole = exports.build_collection(ann)
     expected = {format: write(whole, format).data for format in list_writable()} | {
-        "inline-xml": inline_markup.as_xml(whole).encode(),
-        "inline-html": inline_markup.as_html(whole, project.name, {"Chemical": "#1f77b4"}).encode(),
+        "inline-xml": inline_markup.write_xml(whole).encode(),
+        "inline-html": inline_markup.write_html(whole, project.name, {"Chemical": "#1f77b4"}).encode(),
     }
 
     for format in exports.FORMATS.keys() - {"csv"}:

@@ -5,10 +5,10 @@ from django.urls import reverse
 
 from curation.models import Project
 from curation.rounds import control
-from curation.rounds.agreement import comparisons
+from curation.rounds.agreement import compare_round
 from documents.corpus_import import store_annotations
 from tests.curation.editor.api import Api
-from tests.curation.factories import TEXTS, by, close, held, make_project, user, work_off
+from tests.curation.factories import TEXTS, by, close, list_annotations, make_project, run_waiting_jobs, user
 from tests.support.people import client_of
 from textmining.model import Document, Mention, title_and_abstract
 
@@ -20,7 +20,7 @@ RIGHT = WRONG | {"type": "Chemical"}
 
 def start(project, source):
     round = control.start_round(Project.objects.get(pk=project.pk), by(), start=source)
-    work_off()
+    run_waiting_jobs()
     return list(round.workspaces.all())
 
 
@@ -43,7 +43,7 @@ def save(workspace, number=1, **change):
 def adjudicate(workspace):
     close(workspace)
     adjudicated = control.adjudicate(workspace.round, by()).workspaces.get()
-    return adjudicated, work_off().warnings
+    return adjudicated, run_waiting_jobs().warnings
 
 
 def test_one_correction_beats_two_unread_copies_and_the_adjudicator_is_told(trio):
@@ -55,7 +55,7 @@ def test_one_correction_beats_two_unread_copies_and_the_adjudicator_is_told(trio
 
     adjudicated, warnings = adjudicate(ann)
 
-    assert [row[1:3] for row in held(adjudicated)] == [
+    assert [row[1:3] for row in list_annotations(adjudicated)] == [
         ("Aspirin", "Chemical"),
         ("Breast", "Disease"),
         ("Lithium", "Disease"),
@@ -82,8 +82,8 @@ def test_a_change_everywhere_beats_an_unread_copy_but_not_a_reader(trio):
         api.run(api.count("delete", term))
     save(bob, add=[{"section": 0, "start": 12, "end": 18, "type": "Disease", "origin": "automatic"}])
 
-    assert [each.documents for each in comparisons(user(BOSS), ann.round)] == [0, 0, 0]
-    assert [row[1] for row in held(adjudicate(ann)[0])] == ["Aspirin", "asthma", "Breast"]
+    assert [each.documents for each in compare_round(user(BOSS), ann.round)] == [0, 0, 0]
+    assert [row[1] for row in list_annotations(adjudicate(ann)[0])] == ["Aspirin", "asthma", "Breast"]
 
 
 @pytest.mark.parametrize(("source", "voters"), [("round:1", ["ann"]), ("workspace:{bob}", ["ann", "bob", "cy"])])
@@ -98,7 +98,7 @@ def test_only_ones_own_earlier_work_keeps_a_vote_and_none_of_it_is_agreement(tri
     assert (sheet["annotators"], sheet["done"]) == ([f"{name}@example.org" for name in voters], False)
     assert sheet["annotations"][0]["type"] == ("Chemical" if voters == ["ann"] else "Disease")
     for against in (None, 1):
-        assert [each.overall.f1 for each in comparisons(user(BOSS), again.round, against, "worked")] == [None] * 3
+        assert [each.overall.f1 for each in compare_round(user(BOSS), again.round, against, "worked")] == [None] * 3
 
 
 def test_agreement_counts_what_both_worked_on_and_says_what_it_left_out(trio):

@@ -4,10 +4,10 @@ import hashlib
 
 import pytest
 
-from documents.collections import collection_of
+from documents.collections import load_collection
 from documents.corpus_import import import_corpus
 from documents.models import Corpus
-from documents.queries import served_texts
+from documents.queries import load_served_texts
 from textmining.files.corpus import load_corpus
 from textmining.files.sources import Upload
 from textmining.model import (
@@ -22,7 +22,7 @@ from textmining.model import (
     Section,
     title_and_abstract,
 )
-from textmining.providers import SAMPLES, own_sample_id
+from textmining.providers import SAMPLES, build_sample_id
 
 pytestmark = pytest.mark.django_db
 
@@ -67,11 +67,11 @@ def test_a_clashing_id_is_served_under_an_alias():
 
     [text] = served(clash)
     assert text.id.isdigit() and text.id != "7" and f"served as {text.id}" in clash.problems[0].message
-    assert served_texts("abstracts", ["7"])["7"].title == "Aspirin"
+    assert load_served_texts("abstracts", ["7"])["7"].title == "Aspirin"
     assert (served(elsewhere)[0].id, elsewhere.problems) == ("7", [])
 
 
-@pytest.mark.parametrize("id", ["my file; 'x'", SAMPLES["pubmed"].id, own_sample_id("pubmed", 12)])
+@pytest.mark.parametrize("id", ["my file; 'x'", SAMPLES["pubmed"].id, build_sample_id("pubmed", 12)])
 def test_an_unsafe_or_reserved_id_gets_an_alias(id):
     [text] = served(import_corpus(one(id), "pubmed"))
 
@@ -95,7 +95,7 @@ def rich():
 def test_every_layer_is_stored():
     imported = import_corpus(rich(), "abstracts")
 
-    assert collection_of(imported.corpus, imported.gold) == rich()
+    assert load_collection(imported.corpus, imported.gold) == rich()
 
 
 def test_a_text_stored_before_keeps_what_each_file_said_of_it():
@@ -103,8 +103,8 @@ def test_a_text_stored_before_keeps_what_each_file_said_of_it():
     first, second = import_corpus(plain, "abstracts"), import_corpus(rich(), "abstracts")
     unannotated = import_corpus(Collection([Document("7", rich().documents[0].sections)]), "abstracts")
 
-    assert collection_of(first.corpus) == plain
-    assert collection_of(second.corpus, second.gold).documents == rich().documents
+    assert load_collection(first.corpus) == plain
+    assert load_collection(second.corpus, second.gold).documents == rich().documents
     assert "stored already" in unannotated.problems[0].message
 
 

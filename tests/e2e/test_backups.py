@@ -9,7 +9,7 @@ from contextlib import closing
 import psycopg2
 import pytest
 
-from metaserver.ops.backups.format import read_frames, verified, write_frames
+from metaserver.ops.backups.format import read_frames, verify, write_frames
 from tests.e2e.test_upgrades import CARRY_ON, cut_to
 from tests.support.databases import ROOT
 from tests.support.fleet import challenge_for
@@ -169,4 +169,4 @@ def test_the_guides_compose_command_keeps_the_backup_private_and_spares_it_when_
     failed = subprocess.run(command, env=installation.env | {"DATABASE_URL": "wrong"}, **options)
 
     assert failed.returncode and path.read_bytes() == saved
-    assert verified(io.BytesIO(saved)) and path.stat().st_mode & 0o777 == 0o600
+    assert verify(io.BytesIO(saved)) and path.stat().st_mode & 0o777 == 0o600

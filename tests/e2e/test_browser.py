@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from metaserver.demo import SAMPLE_DIR
-from metaserver.startup import free_port
+from metaserver.startup import find_free_port
 from tests.support.fleet import challenge_for
 from tests.support.installation import status_of, wait_for
 from tests.support.mailbox import Mailbox
@@ -147,7 +147,7 @@ def test_from_signing_up_to_published_results(mail_server, installation, run_pyt
     submit(organizer, "Approve Lab")
 
     follow(team, "Open the dashboard")  # which a refresh brings
-    register(team, port := free_port("127.0.0.1"))
+    register(team, port := find_free_port("127.0.0.1"))
     with team.expect_download() as starter:
         follow(team, "Download starter_server.py")
     starter.value.save_as(tmp_path / "starter_server.py")
@@ -185,7 +185,7 @@ def test_from_an_invitation_without_mail_through_an_outage_to_published_results(
     submit(organizer, "Copy")
     expect(organizer.get_by_role("button", name="Copied")).to_be_visible()
     team = sign_up(visit(organizer.evaluate("navigator.clipboard.readText()")), email="lab@example.org")
-    register(team, port := free_port("127.0.0.1"))
+    register(team, port := find_free_port("127.0.0.1"))
 
     ping(team, "failed", "failed", "skipped", "skipped", "skipped")
     expect(team.locator("#steps")).to_contain_text("Connection refused")

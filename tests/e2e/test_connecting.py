@@ -10,10 +10,10 @@ from contextlib import ExitStack, contextmanager
 import httpx
 import pytest
 
-from metaserver.startup import free_port
+from metaserver.startup import find_free_port
 from tests.support.fleet import registration
 from tests.support.installation import Installation, status_of, wait_for
-from tests.support.unusual_servers import QuirkyServer
+from tests.support.unusual_servers import UnusualServer
 
 pytestmark = pytest.mark.xdist_group("one installation")
 QUIRKS = {
@@ -79,12 +79,13 @@ class Site:
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     with Installation(tmp_path_factory.mktemp("site"), {}) as installation, ExitStack() as stack:
-        quirky = {quirk: QuirkyServer(quirk, installation.gateway_url) for quirk in QUIRKS}
+        quirky = {quirk: UnusualServer(quirk, installation.gateway_url) for quirk in QUIRKS}
         for server in quirky.values():
             stack.callback(server.close)
         installation.serve()
         others = [
-            registration(name, free_port("127.0.0.1"), f"{name}-key", f"{name}-secret") for name in ("starter", "off")
+            registration(name, find_free_port("127.0.0.1"), f"{name}-key", f"{name}-secret")
+            for name in ("starter", "off")
         ]
         servers = [*(server.table() for server in quirky.values()), *others]
         installation.apply({"slug": "trial", "name": "Trial", "deadline": 3, "servers": servers})

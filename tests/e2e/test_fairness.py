@@ -2,8 +2,8 @@
 
 import time
 
-from metaserver.startup import free_port
-from tests.support.fault_scenario import Ordeal
+from metaserver.startup import find_free_port
+from tests.support.fault_scenario import FaultScenario
 from tests.support.fleet import challenge_for, registration
 from tests.support.installation import status_of, wait_for
 from tests.support.stored import in_shell
@@ -18,7 +18,7 @@ CHARACTERS = {
 DECLARE = """
 from datetime import timedelta
 from django.utils import timezone
-from evaluation.performance import voiding
+from evaluation.performance.declared_periods import declare_maintenance, end_maintenance, void_period
 challenge, now = Challenge.objects.get(), timezone.now()
 """
 
@@ -26,7 +26,7 @@ challenge, now = Challenge.objects.get(), timezone.now()
 def test_both_kinds_of_cache_are_caught_and_nobody_else(installation):
     servers = []
     for name, options in CHARACTERS.items():
-        servers.append(registration(name, port := free_port("127.0.0.1"), f"key-of-{name}", f"secret-of-{name}"))
+        servers.append(registration(name, port := find_free_port("127.0.0.1"), f"key-of-{name}", f"secret-of-{name}"))
         address = ("--port", port, "--gateway", installation.gateway_url, "--api-key", f"key-of-{name}")
         installation.start("reference-server", *address, *options)
         wait_for(lambda port=port: status_of(f"http://127.0.0.1:{port}/"), f"the server {name}")
@@ -61,18 +61,18 @@ def test_both_kinds_of_cache_are_caught_and_nobody_else(installation):
 
 
 def test_maintenance_sends_nothing_and_a_voiding_is_recounted_under_load(installation, scripted):
-    scenario = Ordeal(installation, scripted)
+    scenario = FaultScenario(installation, scripted)
     server = scenario.healthy[0]
     answered = [id for (id,) in installation.sql("SELECT id FROM scheduler_request WHERE outcome = 'answered'")]
 
-    in_shell(installation, DECLARE + "voiding.void_period(challenge, now - timedelta(hours=1), now, 'A rehearsal.')")
+    in_shell(installation, DECLARE + "void_period(challenge, now - timedelta(hours=1), now, 'A rehearsal.')")
     wait_for(lambda: scenario.count(f"reason = 'voided' AND id IN ({str(answered)[1:-1]})") == len(answered), "voiding")
-    in_shell(installation, DECLARE + "voiding.declare_maintenance(challenge, now, now + timedelta(hours=1), 'A disk.')")
+    in_shell(installation, DECLARE + "declare_maintenance(challenge, now, now + timedelta(hours=1), 'A disk.')")
     wait_for(lambda: scenario.count("failure = 'maintenance' AND outcome = 'void'") >= 8, "maintenance to begin")
     asked = len(server.asked)
     time.sleep(2)
     assert len(server.asked) == asked
-    in_shell(installation, DECLARE + "voiding.end_maintenance(challenge.declared_gaps.get(reason='maintenance'))")
+    in_shell(installation, DECLARE + "end_maintenance(challenge.declared_gaps.get(reason='maintenance'))")
     scenario.await_recovery("maintenance")
     wait_for(lambda: not installation.sql("SELECT id FROM evaluation_recount"), "the recount")
 

@@ -1,4 +1,4 @@
-"""Causes faults in the metaserver's own processes under load. `Ordeal` checks the results."""
+"""Causes faults in the metaserver's own processes under load. `FaultScenario` checks the results."""
 
 import os
 import signal
@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 
-from tests.support.fault_scenario import Ordeal
+from tests.support.fault_scenario import FaultScenario
 from tests.support.installation import pid_of, wait_for
 from tests.support.services import Postgres, Redis, SteppedClock, missing_programs
 
@@ -27,7 +27,7 @@ def gap_reasons(scenario):
 
 
 def test_each_role_is_killed_in_turn_and_the_gateway_frozen(installation, scripted):
-    scenario = Ordeal(installation, scripted)
+    scenario = FaultScenario(installation, scripted)
 
     for role in ("gateway", "dispatcher", "worker", "beat"):
         scenario.kill(role)
@@ -42,7 +42,7 @@ def test_each_role_is_killed_in_turn_and_the_gateway_frozen(installation, script
 def test_services_fail_under_two_workers_and_two_dispatchers(own_services, installation, scripted):
     postgres, redis = own_services
     installation.env |= {"DATABASE_URL": postgres.url, "REDIS_URL": redis.url, "METASERVER_SECRET_KEY": "shared-" * 8}
-    scenario = Ordeal(installation, scripted)
+    scenario = FaultScenario(installation, scripted)
 
     # With a data folder of their own, as on another machine, where no lock file holds the dispatcher back.
     here = dict(installation.env)
@@ -74,7 +74,7 @@ def test_a_large_import_and_steps_of_the_clock(installation, scripted, tmp_path_
     corpus = installation.folder / "large.pubtator"
     corpus.write_text("".join(f"{id}|t|Study {id}\n{id}|a|{abstract}\n\n" for id in range(IMPORTED)))
     installation.env |= clock.environment
-    scenario = Ordeal(installation, scripted)
+    scenario = FaultScenario(installation, scripted)
 
     answered, challenge = scenario.count("outcome = 'answered'"), scenario.challenge()
     installation.apply(challenge | {"corpora": [{"slug": "large", "provider": "abstracts", "path": str(corpus)}]})

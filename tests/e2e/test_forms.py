@@ -6,7 +6,7 @@ import pytest
 from django.urls import reverse
 from django.utils import timezone
 
-from challenges.audit import on_page
+from challenges.audit import page_actor
 from challenges.models import Challenge, User
 from curation.projects.setup import create_project
 from organizer import periods
@@ -56,7 +56,7 @@ def fill_server(page, name):
 
 
 def test_a_double_click_on_end_now_does_not_withdraw_the_period(cast, open_page):
-    now, by = timezone.now(), on_page(User.objects.get(email="organizer@example.org"))
+    now, by = timezone.now(), page_actor(User.objects.get(email="organizer@example.org"))
     periods.declare(cast.challenge, "maintenance", now - timedelta(hours=1), now + timedelta(hours=1), "A disk.", by)
     page, colleagues = open_page("organizer", "periods", "trial"), open_page("organizer", "periods", "trial")
     colleagues.evaluate("document.getElementById('live').addEventListener('htmx:confirm', e => e.preventDefault())")

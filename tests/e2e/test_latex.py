@@ -8,7 +8,7 @@ import pytest
 from common.latex import write_latex
 from common.tables import Column, Table
 from tests.evaluation.contest import API, DAY, make_contest
-from tests.support.people import make_cast
+from tests.support.people import make_people
 from tests.support.rows import at
 
 AWKWARD = r"""[a]*_#$%&~^\{}<|>"`-- β≥µ é ą 中"""
@@ -18,7 +18,7 @@ def test_the_exports_compile(db, time_machine, tmp_path):
     if not shutil.which("pdflatex"):
         pytest.skip("pdflatex is needed on the PATH")
     time_machine.move_to(at(3 * DAY))
-    make_contest(cast := make_cast())
+    make_contest(cast := make_people())
     replies = [cast.organizer.get(f"{API}/{name}/?format=tex") for name in ("leaderboard", "overview")]
     assert [(each.status_code, r"\begin{table}" in each.text) for each in replies] == [(200, True)] * 2
     rows = [{"name": AWKWARD * (number % 3), "size": number} for number in range(60)]

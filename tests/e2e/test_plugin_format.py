@@ -8,9 +8,9 @@ import sys
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from evaluation.runs.periodic_job import work_off
+from evaluation.runs.periodic_job import run_pending
 from tests.evaluation.runs.helpers import API, open_task, read, upload
-from tests.organizer.helpers import work
+from tests.organizer.helpers import run_next_import
 from tests.support.plugin import install_example
 from textmining.files.format import FORMATS
 from textmining.files.writer import write_stream
@@ -64,12 +64,12 @@ def test_it_is_imported_downloaded_and_uploaded(cast, installed):
     open_task()
     fields = {"slug": "new", "format": "brackets", "files": SimpleUploadedFile("corpus", BRACKETS.encode())}
     assert cast.organizer.post(f"{API}imports/", fields).status_code == 202
-    assert work().report["mentions"] == 2
+    assert run_next_import().report["mentions"] == 2
     assert cast.organizer.get(f"{API}datasets/new/gold/?as=brackets").text == BRACKETS
 
     gold = cast.member.get(f"{API}datasets/dev/gold/?as=brackets").content
     run = upload(cast.member, "dev", {"run.brackets": gold})
-    work_off()
+    run_pending()
 
     assert gold.startswith(b"#brackets") and read(cast.member, f"runs/{run['id']}/")["score"]["value"] == 1
 

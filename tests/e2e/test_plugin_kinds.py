@@ -10,7 +10,7 @@ from django.test import Client
 from django.urls import reverse
 
 from challenges.models import Challenge, Task, User
-from evaluation.runs.periodic_job import work_off
+from evaluation.runs.periodic_job import run_pending
 from organizer.challenge_file.loader import apply_file
 from tests.evaluation.runs.helpers import API, PAGES, read, upload
 from tests.support.people import client_of
@@ -106,7 +106,7 @@ def test_a_challenge_runs_from_its_file_to_its_ranking(db, installed, tmp_path, 
     upload(member, "dev", {"practice.pubtator": build_file(100, right=8, wrong=2)})
     upload(member, "test", {"final.pubtator": build_file(200, right=8, wrong=2)})
     Task.objects.update(results_published=True)
-    work_off()
+    run_pending()
 
     assert read(member, f"runs/{perfect['id']}/")["score"]["value"] == 1
     (row,) = read(Client(), "corpora/test/ranking/")["ranking"]

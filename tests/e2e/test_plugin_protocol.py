@@ -18,9 +18,9 @@ from django.conf import settings
 from django.test import Client
 from challenges.models import User
 from scheduler.models import Request
-from scheduler.results.annotations import predictions_of
+from scheduler.results.annotations import read_predictions
 requests = Request.objects.filter(purpose="queue").select_related("version")
-documents = [each for found in predictions_of(list(requests)).values() for each in found.values()]
+documents = [each for found in read_predictions(list(requests)).values() for each in found.values()]
 client = Client(HTTP_HOST="127.0.0.1")
 client.force_login(User.objects.get(email="team@example.org"))
 page = f"/challenges/trial/servers/{requests[0].entry_id}/"

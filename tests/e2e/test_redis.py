@@ -7,7 +7,7 @@ import redis
 import trustme
 
 from metaserver.celery import MAX_QUEUED_MESSAGES, QUEUE
-from metaserver.startup import free_port
+from metaserver.startup import find_free_port
 from tests.support.installation import wait_for
 from tests.support.services import Redis
 
@@ -30,7 +30,7 @@ def test_the_queue_keeps_only_the_newest_messages(installation):
     [("127.0.0.1", True, ""), ("127.0.0.1", False, "certificate verify failed"), ("other.test", True, "mismatch")],
 )
 def test_rediss_checks_the_certificate_and_the_host_name(installation, tmp_path, host, is_trusted, refusal):
-    authority, certificate, port = trustme.CA(), tmp_path / "redis.pem", free_port("127.0.0.1")
+    authority, certificate, port = trustme.CA(), tmp_path / "redis.pem", find_free_port("127.0.0.1")
     authority.issue_cert(host).private_key_and_cert_chain_pem.write_to_path(certificate)
     authority.cert_pem.write_to_path(tmp_path / "authority.pem")
     tls = ["--tls-port", port, "--tls-cert-file", certificate, "--tls-key-file", certificate]

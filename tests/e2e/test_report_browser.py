@@ -9,10 +9,10 @@ from click.testing import CliRunner
 from django.db import connection
 from playwright.sync_api import expect
 
-from evaluation.runs.periodic_job import work_off
+from evaluation.runs.periodic_job import run_pending
 from metaserver.cli import main
 from tests.evaluation.reports.staging import make_set, make_task
-from tests.support.people import make_cast
+from tests.support.people import make_people
 from textmining.scoring.files import read_annotations
 
 PATIENCE = 60_000
@@ -22,7 +22,7 @@ expect.set_options(timeout=PATIENCE)
 @pytest.fixture
 def site(corpora, live_server):
     """Before the browser starts: Django refuses queries from a thread with an event loop."""
-    folder, cast = corpora.parent / "oracles" / "mentions" / "cdr_sample", make_cast()
+    folder, cast = corpora.parent / "oracles" / "mentions" / "cdr_sample", make_people()
     gold = folder / "gold.pubtator.txt"
     make_set(make_task(cast.challenge, "cdr"), "sample", read_annotations(gold, "mentions").documents)
     session = {"name": "sessionid", "value": cast.member.cookies["sessionid"].value}
@@ -33,7 +33,7 @@ def site(corpora, live_server):
 
 def be_the_worker():
     def work():
-        work_off()
+        run_pending()
         connection.close()
 
     with ThreadPoolExecutor(1) as pool:

@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 from evaluation.models import ObservedSpan, Outage
-from evaluation.performance.finalizer import settle_requests
+from evaluation.performance.finalizer import finalize_requests
 from tests.support.rows import (
     at,
     make_dataset,
@@ -30,7 +30,7 @@ def answer(entry, occurrence, second, *times, annotations=FOUND, **fields):
 
 def settle():
     observe_until(90 * DAY)
-    settle_requests()
+    finalize_requests()
 
 
 def watch(entry, days, *outages):

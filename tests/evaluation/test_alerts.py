@@ -7,7 +7,7 @@ from challenges.models import User
 from evaluation.models import ObservedSpan, Outage, OutageCursor
 from evaluation.performance.alerts import send_alerts
 from evaluation.performance.outages import track_outages
-from metaserver.startup import free_port
+from metaserver.startup import find_free_port
 from servers.models import Server
 from tests.support.mailbox import send_all_queued
 from tests.support.rows import at, make_gap, make_request, observe_until
@@ -97,7 +97,7 @@ def test_a_voided_outage_ends_only_when_the_server_is_seen_up(live, mailbox):
 
 
 def test_a_mail_server_that_was_away_gets_them_later(live, mailbox, settings, time_machine):
-    settings.EMAIL_PORT = free_port("127.0.0.1")
+    settings.EMAIL_PORT = find_free_port("127.0.0.1")
     live(".ddd.")
     settings.EMAIL_PORT = mailbox.port
     assert live(".") == []

@@ -8,27 +8,27 @@ from django.urls import reverse
 from lxml import html
 
 from documents.corpus_import import import_corpus
-from documents.queries import served_texts
-from evaluation.performance.cache_verdicts import canary_figures, verdicts_of
+from documents.queries import load_served_texts
+from evaluation.performance.cache_verdicts import get_verdicts, summarize_canaries
 from evaluation.performance.declared_periods import void_period
-from evaluation.performance.finalizer import settle_requests
-from evaluation.performance.metrics import Scope, metrics_of
-from evaluation.performance.recount.periodic_job import carry_on_recounts
-from scheduler.gateway.canaries import Canaries, read_turns, record_fetches
+from evaluation.performance.finalizer import finalize_requests
+from evaluation.performance.metrics import Scope, read_metrics
+from evaluation.performance.recount.periodic_job import run_recounts
+from scheduler.gateway.canaries import CanaryTexts, read_canary_requests, record_fetches
 from scheduler.models import Canary, Request
 from scheduler.planning.planner import plan_windows
-from scheduler.planning.request_batches import pools_of
-from scheduler.results.canaries import examine_canaries, why_no_canaries
-from scheduler.results.sent_texts import texts_sent
+from scheduler.planning.request_batches import read_pools
+from scheduler.results.canaries import examine_canaries, explain_missing_canaries
+from scheduler.results.sent_texts import read_sent_texts
 from tests.support.people import client_of
 from tests.support.rows import at, make_dataset, make_window, mention, observe_until, respond, seconds_of, sent_facts
-from textmining.measurement.reliability import Span
+from textmining.measurement.reliability import TimeSpan
 from textmining.model import Collection, Document, title_and_abstract
 
 
 @pytest.fixture
 def planned(cast, time_machine):
-    pools_of.cache_clear()
+    read_pools.cache_clear()
     time_machine.move_to(at(-5), tick=False)
     cast.challenge.deadline = 2
     cast.challenge.save()
@@ -39,12 +39,12 @@ def planned(cast, time_machine):
 
 
 def serve(entry, time_machine, remembers=False, fetches=True):
-    shelf, memory = Canaries(), {}
-    shelf.update(read_turns())
+    shelf, memory = CanaryTexts(), {}
+    shelf.update(read_canary_requests())
     for request in entry.requests.order_by("planned_at"):
         time_machine.move_to(request.planned_at, tick=False)
         found = []
-        for id, stored in served_texts(request.provider, request.documents).items():
+        for id, stored in load_served_texts(request.provider, request.documents).items():
             if id not in memory or fetches:
                 text = shelf.served(request.provider, stored)
             if id not in memory or not remembers:
@@ -61,14 +61,14 @@ def serve(entry, time_machine, remembers=False, fetches=True):
 def judge_all(time_machine):
     time_machine.move_to(at(100))
     observe_until(100)
-    settle_requests()
+    finalize_requests()
     examine_canaries()
 
 
 def test_entries_get_the_same_slots_and_texts_under_identifiers_of_their_own(cast, planned):
     def sent(entry):
         requests = list(entry.requests.order_by("planned_at"))
-        texts = texts_sent(requests)
+        texts = read_sent_texts(requests)
         assert all(each.size == sum(text.size for text in texts[each.pk].values()) for each in requests)
         return [
             (round(seconds_of(each.planned_at)), [text[1:] for text in texts[each.pk].values()]) for each in requests
@@ -88,7 +88,7 @@ def test_a_later_import_cannot_take_a_canarys_identifier(planned):
 
     import_corpus(Collection([Document(canary.served_id, title_and_abstract("Other", "Text."))]), "abstracts")
 
-    assert served_texts("abstracts", [canary.served_id])[canary.served_id].title == "Aspirin"
+    assert load_served_texts("abstracts", [canary.served_id])[canary.served_id].title == "Aspirin"
 
 
 def test_changing_the_window_withdraws_its_canaries(planned):
@@ -103,13 +103,13 @@ def test_changing_the_window_withdraws_its_canaries(planned):
 def test_a_cache_is_caught_beside_an_honest_server(cast, planned, time_machine, fetches):
     serve(cast.entry, time_machine)
     serve(cast.rival_entry, time_machine, remembers=True, fetches=fetches)
-    assert verdicts_of([cast.entry.pk]) == {cast.entry.pk: None}
+    assert get_verdicts([cast.entry.pk]) == {cast.entry.pk: None}
     judge_all(time_machine)
 
-    honest, cache = (each.figures for each in metrics_of([cast.entry, cast.rival_entry], Scope()))
+    honest, cache = (each.figures for each in read_metrics([cast.entry, cast.rival_entry], Scope()))
     repeats = cast.entry.canaries.filter(revision=1).count()
     assert (honest["caching"], honest["flagged"], cache["caching"]) == ("clean", 0, "caching")
-    clean, caught = canary_figures(cast.entry), canary_figures(cast.rival_entry)
+    clean, caught = summarize_canaries(cast.entry), summarize_canaries(cast.rival_entry)
     assert (clean["verdict"], clean["fresh"], clean["evidence"]) == ("clean", repeats, [])
     assert (caught["verdict"], caught["stale"], len(caught["evidence"])) == ("caching", repeats, repeats)
     assert ("not fetched" in caught["evidence"][0]["detail"]) != fetches
@@ -126,22 +126,22 @@ def test_the_verdict_keeps_to_its_phase_and_period_and_follows_a_voiding(cast, p
     later = cast.challenge.phases.create(slug="later", starts_at=at(500))
 
     def verdict(*scope):
-        figures, brief = canary_figures(cast.entry, *scope), verdicts_of([cast.entry.pk], *scope)[cast.entry.pk]
+        figures, brief = summarize_canaries(cast.entry, *scope), get_verdicts([cast.entry.pk], *scope)[cast.entry.pk]
         assert brief == (figures and figures["verdict"])
         return brief
 
     assert [verdict(planned.phase), verdict(later)] == ["caching", None]
-    assert [verdict(None, Span(at(0), until)) for until in repeats[1:3]] == ["inconclusive", "caching"]
+    assert [verdict(None, TimeSpan(at(0), until)) for until in repeats[1:3]] == ["inconclusive", "caching"]
     void_period(cast.challenge, repeats[1], at(40), "Our proxy served old texts.")
-    carry_on_recounts(seconds=600)
+    run_recounts(seconds=600)
     assert verdict() == "inconclusive"
 
 
 def test_a_window_that_cannot_have_canaries_says_why(planned):
-    assert why_no_canaries(planned, ["abstracts", "pubmed"]) == ""
-    assert "PubMed" in why_no_canaries(planned, ["pubmed"])
+    assert explain_missing_canaries(planned, ["abstracts", "pubmed"]) == ""
+    assert "PubMed" in explain_missing_canaries(planned, ["pubmed"])
     planned.duration = 5
-    assert "rested 5 s" in why_no_canaries(planned, ["abstracts"])
+    assert "rested 5 s" in explain_missing_canaries(planned, ["abstracts"])
 
 
 @pytest.mark.parametrize(
@@ -160,7 +160,7 @@ def test_a_short_window_catches_a_caching_server_by_default(cast, time_machine, 
         page = html.fromstring(organizer.get(reverse("leaderboard", args=[cast.challenge.slug])).text)
         return [row for row in page.xpath("//tbody/tr") if "not tested for caching" in row.text_content()]
 
-    pools_of.cache_clear()
+    read_pools.cache_clear()
     time_machine.move_to(at(-5), tick=False)
     cast.challenge.deadline = 2
     cast.challenge.save()
@@ -173,5 +173,8 @@ def test_a_short_window_catches_a_caching_server_by_default(cast, time_machine, 
     serve(cast.rival_entry, time_machine, remembers=True)
     judge_all(time_machine)
 
-    assert verdicts_of([cast.entry.pk, cast.rival_entry.pk]) == {cast.entry.pk: "clean", cast.rival_entry.pk: "caching"}
+    assert get_verdicts([cast.entry.pk, cast.rival_entry.pk]) == {
+        cast.entry.pk: "clean",
+        cast.rival_entry.pk: "caching",
+    }
     assert not marked()

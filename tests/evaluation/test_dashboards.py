@@ -12,10 +12,10 @@ from pytest import approx
 from challenges.models import Challenge
 from evaluation.performance.declared_periods import declare_maintenance
 from scheduler.models import Pulse, Request
-from scheduler.runtime.health import ROLES, pulse
+from scheduler.runtime.health import ROLES, record_pulse
 from servers.models import Entry, ServerVersion
 from tests.evaluation.contest import API, DAY, HOUR, ROOT, answer, publish, settle
-from tests.support.people import make_cast
+from tests.support.people import make_people
 from tests.support.rows import at, make_challenge, make_entry, make_occurrence, make_request
 
 
@@ -66,9 +66,9 @@ def test_every_page_opens_before_there_is_anything_to_show(cast):
 @pytest.fixture
 def working(db, time_machine):
     time_machine.move_to(at(1800), tick=False)
-    cast = make_cast()
+    cast = make_people()
     for role in ROLES:
-        pulse(role)
+        record_pulse(role)
     for entry in (cast.entry, cast.rival_entry):
         entry.heartbeats.create(starts_at=at(1799), finished_at=at(1799.1), interval=1, allowance=10)
     return cast

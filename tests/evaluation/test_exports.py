@@ -9,17 +9,17 @@ from challenges.rate_limits import Rate
 from evaluation.forms import export
 from evaluation.leaderboard import csv_exports
 from evaluation.leaderboard.csv_exports import write_csv
-from evaluation.performance.finalizer import settle_requests
+from evaluation.performance.finalizer import finalize_requests
 from evaluation.performance.metrics import Scope
 from scheduler.models import Request
 from tests.evaluation.contest import API, DAY, ROOT, make_contest, publish
-from tests.support.people import make_cast
+from tests.support.people import make_people
 from tests.support.rows import at, make_entry, make_request, mention, observe_until, respond
 
 
 def exported(challenge, table, **scope):
     observe_until(100)
-    settle_requests()
+    finalize_requests()
     out = io.StringIO()
     write_csv(table, challenge.entries.all(), Scope(**scope), out)
     return list(csv.DictReader(io.StringIO(out.getvalue())))
@@ -66,7 +66,7 @@ def test_a_teams_words_stay_text_in_a_spreadsheet(challenge, occurrence):
 @pytest.fixture
 def contest(db, time_machine):
     time_machine.move_to(at(3 * DAY))
-    return make_contest(make_cast())
+    return make_contest(make_people())
 
 
 def downloaded(client, query="", base=API, table="requests"):

@@ -3,8 +3,8 @@
 import pytest
 from pytest import approx
 
-from evaluation.performance.finalizer import settle_requests
-from evaluation.performance.metrics import Scope, metrics_of
+from evaluation.performance.finalizer import finalize_requests
+from evaluation.performance.metrics import Scope, read_metrics
 from scheduler.models import Incident
 from scheduler.results.incidents import review
 from tests.support.rows import at, make_entry, make_gap, make_request, mention, observe_until, respond, seconds_of
@@ -14,7 +14,7 @@ UNSENT = {"sent_at": None, "sent_clock": None, "deadline_at": None}
 
 def settled(*requests, until=100):
     observe_until(until)
-    settle_requests()
+    finalize_requests()
     for request in requests:
         request.refresh_from_db()
     return [(request.outcome, request.reason) for request in requests]
@@ -123,7 +123,7 @@ def test_speeds_are_ratios_of_totals_over_answered_requests(entry, occurrence):
     settled()
     settled()
 
-    figures = metrics_of([entry], Scope())[0].figures
+    figures = read_metrics([entry], Scope())[0].figures
     expected = {"requests": 4, "answered": 2, "expired": 1, "void": 1, "answered_share": 2 / 3}
     expected |= {"documents": 4, "annotations": 3, "flagged": 1, "art": 2, "mad": 0.75, "mtdv": 0.004, "mtsa": 4 / 3}
     assert {name: figures[name] for name in expected} == approx(expected)

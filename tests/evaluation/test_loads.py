@@ -6,13 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from evaluation.performance.finalizer import settle_requests
-from evaluation.performance.metrics import Scope, metrics_of
+from evaluation.performance.finalizer import finalize_requests
+from evaluation.performance.metrics import Scope, read_metrics
 from scheduler.planning.planner import plan_windows
-from scheduler.planning.request_batches import pools_of
+from scheduler.planning.request_batches import read_pools
 from tests.support.rows import at, make_occurrence, make_request, make_window, observe_until, respond, seconds_of
-from textmining.measurement.load_plan import load_mark, rate_of
-from textmining.measurement.speed_by_load import add_loads, load_figures, load_of
+from textmining.measurement.load_plan import decode_rate, encode_rate
+from textmining.measurement.speed_by_load import add_loads, build_load_sums, summarize_loads
 
 
 @pytest.mark.parametrize(
@@ -25,32 +25,32 @@ from textmining.measurement.speed_by_load import add_loads, load_figures, load_o
     ],
 )
 def test_a_requests_load_is_what_all_windows_plan_at_its_instant(challenge, entry, time_machine, windows, rates):
-    pools_of.cache_clear()
+    read_pools.cache_clear()
     time_machine.move_to(at(-5), tick=False)
     for number, window in enumerate(windows):
         make_window(challenge, *challenge.tasks.get().datasets.all(), **{"slug": f"w{number}", "duration": 20} | window)
     plan_windows()
 
-    planned = {seconds_of(each.planned_at): rate_of(each.load) for each in entry.requests.all()}
+    planned = {seconds_of(each.planned_at): decode_rate(each.load) for each in entry.requests.all()}
     assert {second: planned[second] for second in rates} == approx(rates, rel=0.004)
 
 
 def test_low_and_high_load_stand_side_by_side(cast, django_assert_max_num_queries):
     occurrence = make_occurrence(cast.challenge)
     for second, rate, seconds in ((0, 0.5, 0.1), (10, 0.5, 0.3), (20, 2, 0.4), (30, 8, 1.2), (40, 8, None)):
-        request = make_request(cast.entry, occurrence, second, load=load_mark(rate), documents=["1", "2"])
+        request = make_request(cast.entry, occurrence, second, load=encode_rate(rate), documents=["1", "2"])
         if seconds:
             respond(request, second + seconds)
-    make_request(cast.entry, occurrence, 50, load=load_mark(8), failure="not_sent")
+    make_request(cast.entry, occurrence, 50, load=encode_rate(8), failure="not_sent")
     observe_until(100)
-    settle_requests()
+    finalize_requests()
 
-    load = metrics_of([cast.entry], Scope())[0].figures["load"]
+    load = read_metrics([cast.entry], Scope())[0].figures["load"]
     names = ("rate", "requests", "answered_share", "art", "time_per_document")
     assert [load["low"][name] for name in names] == approx([0.5, 2, 1, 0.2, 0.1])
     assert [load["high"][name] for name in names] == approx([8, 2, 0.5, 1.2, 0.6])
     assert load["slowdown"] == approx(28) and [level["rate"] for level in load["levels"]] == [0.5, 2, 8]
-    assert metrics_of([cast.entry], Scope(until=at(15)))[0].figures["load"]["high"] is None
+    assert read_metrics([cast.entry], Scope(until=at(15)))[0].figures["load"]["high"] is None
 
     url = reverse("entry-load", args=["trial", cast.entry.pk])
     with django_assert_max_num_queries(12) as queries:
@@ -62,9 +62,9 @@ def test_low_and_high_load_stand_side_by_side(cast, django_assert_max_num_querie
 def test_a_server_that_collapses_under_load_is_slower_there():
     loads = {}
     for rate, seconds in [*[(1, 0.4)] * 60, (20, 0.1), *[(20, None)] * 170]:
-        add_loads(loads, load_of(load_mark(rate), 1, seconds, 3))
+        add_loads(loads, build_load_sums(encode_rate(rate), 1, seconds, 3))
 
-    figures = load_figures(loads)
+    figures = summarize_loads(loads)
 
     assert figures["high"]["answered_share"] == 1 / 171
     assert figures["high"]["charged_time"] == approx((0.1 + 170 * 3) / 171)
@@ -75,10 +75,10 @@ def test_a_server_that_collapses_under_load_is_slower_there():
 def test_the_two_sides_never_share_a_request(requests):
     loads = {}
     for rate, seconds in requests:
-        assert rate_of(load_mark(rate)) == approx(rate, rel=0.004)
-        add_loads(loads, load_of(load_mark(rate), 1, seconds, 60))
+        assert decode_rate(encode_rate(rate)) == approx(rate, rel=0.004)
+        add_loads(loads, build_load_sums(encode_rate(rate), 1, seconds, 60))
 
-    figures = load_figures(loads)
+    figures = summarize_loads(loads)
 
     assert sum(level["requests"] for level in figures["levels"]) == len(requests)
     assert (figures["low"] is None) == (len(loads) == 1)

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from pytest import approx
 
 import evaluation
-from evaluation.dashboard.server_states import states_of
-from evaluation.performance.metrics import Scope, metrics_of
+from evaluation.dashboard.server_states import find_server_states
+from evaluation.performance.metrics import Scope, read_metrics
 from evaluation.performance.outages import track_outages
-from evaluation.performance.recount.periodic_job import carry_on_recounts
+from evaluation.performance.recount.periodic_job import run_recounts
 from tests.support.rows import at, make_gap, make_occurrence, make_request, observe_until
-from textmining.measurement.reliability import ALL_TIME, Span, Tracker, summarize
+from textmining.measurement.reliability import ALL_TIME, OutageTracker, TimeSpan, summarize_reliability
 
 _REQUESTS = {"a": ("answered", ""), "x": ("expired", "no_callback"), "v": ("void", "not_sent"), "o": ("", "")}
 _HEARTBEATS = {"d": "connection_refused", "h": "halted"}
@@ -35,7 +35,7 @@ def live_through(entry, seconds, window=None, sweep_every=1):
         if second % sweep_every == 0 or second == len(seconds) - 1:
             observe_until(second + 1)
             track_outages()
-    return tuple(metrics_of([entry], Scope())[0].reliability)
+    return tuple(read_metrics([entry], Scope())[0].reliability)
 
 
 @pytest.mark.parametrize("sweep_every", [1, 100])
@@ -96,8 +96,8 @@ def test_a_server_that_is_answering_its_requests_is_up(entry, time_machine, fail
     track_outages()
     time_machine.move_to(at(20))
 
-    assert metrics_of([entry], Scope())[0].reliability.availability == approx(availability)
-    assert states_of([entry])[entry.pk].label == ("Up" if availability == 1 else "Down")
+    assert read_metrics([entry], Scope())[0].reliability.availability == approx(availability)
+    assert find_server_states([entry])[entry.pk].label == ("Up" if availability == 1 else "Down")
 
 
 @pytest.mark.parametrize(
@@ -112,7 +112,7 @@ def test_a_window_without_any_answer_is_an_outage_however_short(entry, last, exp
     observe_until(120)
     track_outages()
 
-    assert metrics_of([entry], Scope())[0].reliability == expected
+    assert read_metrics([entry], Scope())[0].reliability == expected
 
 
 def test_the_upgrade_recounts_stored_outages(entry):
@@ -122,9 +122,9 @@ def test_the_upgrade_recounts_stored_outages(entry):
     (path,) = Path(evaluation.__file__).parent.glob("migrations/*_recount_outages.py")
 
     import_module(f"evaluation.migrations.{path.stem}").order_recounts(apps, None)
-    carry_on_recounts(60)
+    run_recounts(60)
 
-    assert metrics_of([entry], Scope())[0].reliability == (10, 0, None, None, 1)
+    assert read_metrics([entry], Scope())[0].reliability == (10, 0, None, None, 1)
 
 
 def test_time_after_the_last_phase_is_not_counted(entry):
@@ -136,9 +136,9 @@ def test_time_after_the_last_phase_is_not_counted(entry):
 def test_a_period_cuts_observed_time_but_not_the_time_to_repair(entry):
     live_through(entry, "aaddddaaaa")
 
-    assert metrics_of([entry], Scope(since=at(4)))[0].reliability == approx((6, 1, 4, 4, 4 / 6))
-    assert metrics_of([entry], Scope(until=at(4)))[0].reliability == approx((4, 1, 2, None, 0.5))
-    assert metrics_of([entry], Scope(since=at(50)))[0].reliability == (0, 0, None, None, None)
+    assert read_metrics([entry], Scope(since=at(4)))[0].reliability == approx((6, 1, 4, 4, 4 / 6))
+    assert read_metrics([entry], Scope(until=at(4)))[0].reliability == approx((4, 1, 2, None, 0.5))
+    assert read_metrics([entry], Scope(since=at(50)))[0].reliability == (0, 0, None, None, None)
 
 
 @pytest.mark.parametrize(
@@ -154,21 +154,21 @@ def test_the_state_that_dashboards_show(entry, time_machine, seconds, now, state
     live_through(entry, seconds)
     time_machine.move_to(at(now))
 
-    assert states_of([entry])[entry.pk][:2] == state
+    assert find_server_states([entry])[entry.pk][:2] == state
 
 
 @given(st.text("ud?", max_size=40))
 def test_the_tracker_agrees_with_counting_letters(seconds):
-    tracker, observed = Tracker(), seconds.replace("?", "")
+    tracker, observed = OutageTracker(), seconds.replace("?", "")
     for second, letter in enumerate(seconds):
         if letter == "u":
-            tracker.add_up(Span(at(second), at(second + 1)))
+            tracker.add_up(TimeSpan(at(second), at(second + 1)))
         elif letter == "d":
-            tracker.add_down(Span(at(second), at(second + 1)), "dns")
+            tracker.add_down(TimeSpan(at(second), at(second + 1)), "dns")
     outages = [len(run) for run in observed.split("u") if len(run) >= 3]
     repaired = [len(run) for run in observed.split("u")[:-1] if len(run) >= 3]
 
-    found = summarize(tracker.observed, tracker.outages(), ALL_TIME)
+    found = summarize_reliability(tracker.observed, tracker.outages(), ALL_TIME)
 
     assert (found.observed, found.outages) == (len(observed), len(outages))
     assert found.mtbf == ((len(observed) - sum(outages)) / len(outages) if outages else None)

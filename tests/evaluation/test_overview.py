@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from lxml import etree
 from pytest import approx
 
-from challenges.invitations import enrol_team
-from evaluation.leaderboard.overview import median_of
+from challenges.invitations import get_or_create_team
+from evaluation.leaderboard.overview import find_median
 from servers.models import Server, ServerVersion
 from tests.evaluation.contest import API, DAY, ROOT, answer, publish, settle
 from tests.support.rows import make_occurrence, mention
@@ -20,7 +20,7 @@ from tests.support.rows import make_occurrence, mention
 
 @given(st.lists(st.integers(0, 9), min_size=1))
 def test_the_median_of_frequencies(values):
-    assert median_of(Counter(values)) == statistics.median(values)
+    assert find_median(Counter(values)) == statistics.median(values)
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def overview(contest):
     bursts.save()
     found = [mention(type=name) for name in ("GENE", "CHEMICAL", "DISEASE")]
     answer(contest.entry, bursts, 30 * DAY, 5, 5, provider="patents", annotations=found)
-    enrol_team(contest.challenge, "Never entered a server")
+    get_or_create_team(contest.challenge, "Never entered a server")
     Server.objects.filter(name="rival").update(language=" python")
     Server.objects.filter(name="blank").update(language="Java")
     ServerVersion.objects.filter(server__name="idle").update(types=["CHEMICAL", "GENE", "MUTATION"])

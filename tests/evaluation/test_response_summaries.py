@@ -11,16 +11,16 @@ from pytest import approx
 from time_machine import travel
 
 from evaluation.models import RollUp
-from evaluation.performance.finalizer import settle_requests
-from evaluation.performance.metrics import Scope, metrics_of
-from evaluation.performance.recount.periodic_job import carry_on_recounts
-from evaluation.performance.stored_summaries import with_contents
+from evaluation.performance.finalizer import finalize_requests
+from evaluation.performance.metrics import Scope, read_metrics
+from evaluation.performance.recount.periodic_job import run_recounts
+from evaluation.performance.stored_summaries import pair_with_summaries
 from scheduler.models import Occurrence
 from tests.evaluation.contest import API, DAY
 from tests.support.rows import at, make_request, mention, observe_until, respond
 from textmining.measurement.histogram import add_counts
-from textmining.measurement.packed_counts import pack, unpack
-from textmining.measurement.response_summary import MAX_TYPES, OTHER_TYPES, bounded
+from textmining.measurement.packed_counts import pack_counts, unpack_counts
+from textmining.measurement.response_summary import MAX_TYPES, OTHER_TYPES, limit_types
 from textmining.measurement.totals import Totals
 
 RANKED = ("name", "speed_rank", "charged_time", "verified_share", "unranked")
@@ -28,14 +28,16 @@ RANKED = ("name", "speed_rank", "charged_time", "verified_share", "unranked")
 
 @given(st.lists(st.dictionaries(st.integers(-1400, 200_000), st.integers(1, 2**31 - 1), max_size=9), max_size=5))
 def test_packed_counts_add_up_when_joined(parts):
-    assert unpack(b"".join(map(pack, parts))) == sum(map(Counter, parts), Counter())
+    assert unpack_counts(b"".join(map(pack_counts, parts))) == sum(map(Counter, parts), Counter())
 
 
 @given(st.permutations(range(5)))
 def test_endless_types_are_bounded_alike_in_any_order(order):
     types = {}
     for part in order:
-        bounded(add_counts(types, bounded({f"T{number:03}": 1 for number in range(part * 50, part * 50 + 250)})))
+        limit_types(
+            add_counts(types, limit_types({f"T{number:03}": 1 for number in range(part * 50, part * 50 + 250)}))
+        )
 
     kept = {f"T{number:03}": number // 50 + 1 for number in range(MAX_TYPES)}
     assert types == kept | {OTHER_TYPES: 5 * 250 - sum(kept.values())}
@@ -49,10 +51,10 @@ def test_content_is_summed_and_can_be_read_again(entry, occurrence):
     make_request(entry, occurrence, 20, documents=["1", "2"])
     make_request(entry, occurrence, 40, failure="platform_error")
     observe_until(100)
-    settle_requests()
+    finalize_requests()
 
-    whole, recounted = metrics_of([entry], Scope())[0].overall, Totals()
-    for request, content in with_contents(list(entry.requests.all())):
+    whole, recounted = read_metrics([entry], Scope())[0].overall, Totals()
+    for request, content in pair_with_summaries(list(entry.requests.all())):
         recounted.add(request, content)
 
     assert whole == recounted
@@ -70,9 +72,9 @@ def test_a_roll_up_of_the_first_release_keeps_its_figures_and_guesses_no_others(
     RollUp.objects.create(entry=entry, totals=msgspec.to_builtins(old, str_keys=True), **fields)
     respond(make_request(entry, occurrence, 0), 2)
     observe_until(100)
-    settle_requests()
+    finalize_requests()
 
-    totals = metrics_of([entry], Scope())[0].overall
+    totals = read_metrics([entry], Scope())[0].overall
 
     assert [totals.figures()[name] for name in ("art", "median", "charged_time")] == [6, approx(8, rel=0.005), None]
     assert totals.verified_share is None
@@ -91,7 +93,7 @@ def test_an_upgrade_rebuilds_the_first_releases_roll_ups(contest):
     meanwhile = contest.organizer.get(f"{API}/leaderboard/").json()
     months = contest.organizer.get(f"{API}/overview/").json()["requests"]
     with travel(at(9 * DAY)):
-        carry_on_recounts(600)
+        run_recounts(600)
 
     assert meanwhile["recounting"] and meanwhile["results"][0]["unranked"] == "Its figures are being recounted."
     assert {row["pattern"] for row in months} == {"not recounted yet"}

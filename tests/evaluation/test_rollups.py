@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from evaluation.performance.finalizer import settle_requests
-from evaluation.performance.metrics import Scope, metrics_of
+from evaluation.performance.finalizer import finalize_requests
+from evaluation.performance.metrics import Scope, read_metrics
 from scheduler.models import Request
 from tests.support.rows import at, make_occurrence, make_request, mention, observe_until, respond
 from textmining.measurement.histogram import Histogram
@@ -36,12 +36,12 @@ def test_any_period_equals_a_recount_of_its_requests(entry, occurrence):
         respond(make_request(entry, occurrence, second), second + answers[second][0], annotations)
     for until in (DAY, 4 * DAY):
         observe_until(until)
-        settle_requests()
+        finalize_requests()
 
     for _ in range(40):
         since, until = sorted(chance.choice([*edges, *chance.sample(sorted(answers), 8)]) for _ in range(2))
         within = [answer for second, answer in answers.items() if since <= second < until]
-        totals = metrics_of([entry], Scope(since=at(since), until=at(until)))[0].overall
+        totals = read_metrics([entry], Scope(since=at(since), until=at(until)))[0].overall
         expected = len(within), sum(seconds for seconds, _ in within), sum(count for _, count in within)
         assert (totals.documents, totals.seconds, totals.annotations) == approx(expected)
 
@@ -51,8 +51,12 @@ def test_phases_are_counted_apart_and_without_reading_requests(challenge, entry,
     respond(make_request(entry, occurrence, 0), 1)
     respond(make_request(entry, make_occurrence(challenge, 100, 200, later), 100), 105)
     observe_until(300)
-    settle_requests()
+    finalize_requests()
 
     Request.objects.all().delete()
 
-    assert [metrics_of([entry], Scope(each))[0].figures["art"] for each in (occurrence.phase, later, None)] == [1, 5, 3]
+    assert [read_metrics([entry], Scope(each))[0].figures["art"] for each in (occurrence.phase, later, None)] == [
+        1,
+        5,
+        3,
+    ]

@@ -13,18 +13,18 @@ from challenges.models import Challenge
 from evaluation.models import Outage, OutageCursor, Recount, RollUp
 from evaluation.performance import outages
 from evaluation.performance.declared_periods import (
-    declarations,
     declare_maintenance,
     end_maintenance,
     is_recounting,
+    list_declarations,
     void_period,
-    withdraw,
+    withdraw_declaration,
 )
-from evaluation.performance.finalizer import settle_requests
-from evaluation.performance.metrics import Scope, metrics_of
+from evaluation.performance.finalizer import finalize_requests
+from evaluation.performance.metrics import Scope, read_metrics
 from evaluation.performance.recount import incidents, outcomes, periodic_job, roll_ups
-from evaluation.performance.recount.periodic_job import carry_on_recounts, order_rebuild
-from evaluation.performance.recount.verification import discrepancies
+from evaluation.performance.recount.periodic_job import queue_full_recount, run_recounts
+from evaluation.performance.recount.verification import find_discrepancies
 from scheduler.dispatcher import store
 from scheduler.models import Incident, Request, Response
 from scheduler.results.incidents import review
@@ -53,7 +53,7 @@ def small_instalments(monkeypatch, time_machine):
     monkeypatch.setattr(outcomes, "VOIDED_AT_ONCE", 3)
     monkeypatch.setattr(outcomes, "RESTORED_AT_ONCE", 2)
     monkeypatch.setattr(roll_ups, "ADDED_AT_ONCE", 3)
-    monkeypatch.setattr(outages, "PER_SWEEP", 4)
+    monkeypatch.setattr(outages, "INTERVALS_PER_BATCH", 4)
     monkeypatch.setattr("time.sleep", lambda seconds: None)
 
 
@@ -81,14 +81,14 @@ def live(entry, occurrence, letters, first=0):
 
 def sweep_all(until=LATER):
     observe_until(until)
-    settle_requests()
+    finalize_requests()
     review()
     for _ in range(5):
         outages.track_outages()
 
 
 def recount():
-    carry_on_recounts(seconds=600)
+    run_recounts(seconds=600)
     assert not Recount.objects.exists()
 
 
@@ -101,7 +101,7 @@ def everything(entry):
     conclusions = ("outcome", "reason", "received_at", "response_time", "annotations", "flagged")
     described = ("source", "cause", "first_at", "last_at", "count", "providers", "detail", "sample__planned_at")
     return {
-        "figures": rounded(metrics_of([entry], Scope())[0].figures | {"name": "", "team": ""}),
+        "figures": rounded(read_metrics([entry], Scope())[0].figures | {"name": "", "team": ""}),
         "requests": list(entry.requests.order_by("planned_at").values_list(*conclusions)),
         "incidents": list(entry.incidents.order_by(*described[:3]).values_list(*described)),
         "outages": list(entry.outages.order_by("starts_at").values_list("starts_at", "ends_at", "cause", "closed")),
@@ -122,7 +122,7 @@ def test_voiding_takes_away_an_outage_and_its_incidents_but_no_fact(challenge, e
     assert (before["refused"], before["outages"], before["availability"]) == (4, 1, 0.6)
 
     void_period(challenge, at(3 * STEP + 0.05), at(7 * STEP - 1), "Our firewall dropped\n every call.")
-    assert is_recounting(challenge) and not is_recounting(elsewhere) and declarations(challenge).get().recounting
+    assert is_recounting(challenge) and not is_recounting(elsewhere) and list_declarations(challenge).get().recounting
     recount()
 
     after = everything(entry)["figures"]
@@ -131,7 +131,7 @@ def test_voiding_takes_away_an_outage_and_its_incidents_but_no_fact(challenge, e
     assert list(entry.incidents.values_list("cause", "count", "detail")) == [
         ("voided", 4, "Our firewall dropped every call.")
     ]
-    assert everything(bystander) == untouched and not declarations(challenge).get().recounting
+    assert everything(bystander) == untouched and not list_declarations(challenge).get().recounting
     assert facts == (
         list(Request.objects.order_by("pk").values_list("sent_at", "failure")),
         list(Response.objects.order_by("pk").values()),
@@ -150,7 +150,7 @@ def test_whatever_was_open_is_voided_but_not_what_had_closed_or_a_ping(challenge
 
     found = entry.requests.order_by("planned_at").values_list("outcome", flat=True)
     assert list(found) == ["answered", "void", "void", "answered", "answered"]
-    assert discrepancies(entry) == []
+    assert find_discrepancies(entry) == []
 
 
 @pytest.mark.slow
@@ -165,7 +165,7 @@ def test_voiding_afterwards_equals_declaring_beforehand_and_can_be_undone(
         live(afterwards, occurrence, letters)
         sweep_all()
         original = everything(afterwards)
-        assert discrepancies(afterwards) == []
+        assert find_discrepancies(afterwards) == []
 
         gap = void_period(challenge, at(start), at(start + length), "A reason.")
         Recount.objects.filter(entry=beforehand).delete()
@@ -174,7 +174,7 @@ def test_voiding_afterwards_equals_declaring_beforehand_and_can_be_undone(
         recount()
         assert everything(afterwards) == everything(beforehand)
 
-        withdraw(gap)
+        withdraw_declaration(gap)
         recount()
         assert everything(afterwards) == original == everything(beforehand)
         transaction.set_rollback(True)
@@ -185,12 +185,12 @@ def test_what_a_second_declaration_covers_stays_void_when_the_first_is_withdrawn
     sweep_all()
     first = void_period(challenge, at(0), at(3 * STEP), "One.")
     declare_maintenance(challenge, at(2 * STEP), at(4 * STEP), "Two.")
-    withdraw(first)
+    withdraw_declaration(first)
     recount()
 
     assert [reason for _, reason, *_ in everything(entry)["requests"]] == ["", "", "maintenance", "maintenance"]
     with pytest.raises(ValidationError, match="standing"):
-        withdraw(first)
+        withdraw_declaration(first)
 
 
 def test_a_crash_or_a_second_worker_at_any_instalment_changes_nothing(challenge, entry, occurrence):
@@ -225,21 +225,21 @@ def test_what_settles_in_the_middle_of_an_instalment_is_counted_once(challenge, 
         sweep_all(8 * STEP)
         periodic_job._commit(under_way, step)
 
-    assert discrepancies(entry) == []
+    assert find_discrepancies(entry) == []
 
 
 def test_a_row_that_comes_in_behind_the_bookmark_starts_its_hour_again(entry, occurrence):
     live(entry, occurrence, "aaaaaaaa")
     sweep_all()
-    order_rebuild([entry])
+    queue_full_recount([entry])
     while not Recount.objects.get().bookmark:
-        carry_on_recounts(seconds=0)
+        run_recounts(seconds=0)
 
     make_request(entry, occurrence, 1, failure="not_sent")
     sweep_all()
     recount()
 
-    assert discrepancies(entry) == [] and everything(entry)["figures"]["requests"] == 9
+    assert find_discrepancies(entry) == [] and everything(entry)["figures"]["requests"] == 9
 
 
 def test_a_stamp_that_comes_after_it_was_given_up_changes_no_figure(entry, occurrence):
@@ -249,18 +249,18 @@ def test_a_stamp_that_comes_after_it_was_given_up_changes_no_figure(entry, occur
     Request.objects.update(**sent_facts(5) | {"state": "settled"})
 
     request.refresh_from_db()
-    assert (request.reason, discrepancies(entry)) == ("stamp_lost", [])
+    assert (request.reason, find_discrepancies(entry)) == ("stamp_lost", [])
 
 
 def test_a_step_back_of_the_clock_over_judged_heartbeats_is_recounted(entry, occurrence):
     live(entry, occurrence, "aaddd")
     sweep_all()
     make_gap(4 * STEP + 0.05, 5 * STEP, "clock_step")
-    assert discrepancies(entry)
+    assert find_discrepancies(entry)
 
     recount()
 
-    assert discrepancies(entry) == [] and not Outage.objects.exists()
+    assert find_discrepancies(entry) == [] and not Outage.objects.exists()
 
 
 def test_a_recount_waits_for_open_requests(challenge, entry, occurrence):
@@ -268,7 +268,7 @@ def test_a_recount_waits_for_open_requests(challenge, entry, occurrence):
     sweep_all(6)
     void_period(challenge, at(0), at(6), "A reason.")
 
-    carry_on_recounts(seconds=600)
+    run_recounts(seconds=600)
     assert is_recounting(challenge)
     sweep_all()
     recount()
@@ -284,8 +284,8 @@ def test_a_sweep_that_read_the_old_outages_cannot_write_them_back(challenge, ent
     recount()
 
     live(entry, occurrence, "a", first=4)
-    settle_requests()
-    outages._track(entry, stale, at(LATER))
+    finalize_requests()
+    outages._track_entry(entry, stale, at(LATER))
 
     assert not Outage.objects.exists()
 
@@ -303,15 +303,15 @@ def test_a_sweep_that_read_the_old_outages_cannot_write_them_back(challenge, ent
 def test_damaged_caches_are_found_and_rebuilt(transactional_db, entry, occurrence, damage, complaint):
     live(entry, occurrence, "aadddalmuaa")
     sweep_all()
-    original, kept = everything(entry), {each.pk for each in incidents.stored_incidents(entry)}
+    original, kept = everything(entry), {each.pk for each in incidents.read_stored_incidents(entry)}
 
     damage()
-    assert complaint in " ".join(discrepancies(entry))
-    order_rebuild([entry])
+    assert complaint in " ".join(find_discrepancies(entry))
+    queue_full_recount([entry])
     recount()
 
-    assert discrepancies(entry) == [] and everything(entry) == original
-    assert {each.pk for each in incidents.stored_incidents(entry)} == kept
+    assert find_discrepancies(entry) == [] and everything(entry) == original
+    assert {each.pk for each in incidents.read_stored_incidents(entry)} == kept
 
 
 def test_maintenance_stops_one_challenges_traffic_until_it_is_ended(challenge, entry, time_machine):
@@ -320,12 +320,12 @@ def test_maintenance_stops_one_challenges_traffic_until_it_is_ended(challenge, e
 
     def stopped(second):
         time_machine.move_to(at(LATER + second), tick=False)
-        return [store.monitored()[each.pk].stopped for each in (entry, bystander)]
+        return [store.read_monitored_entries()[each.pk].stopped for each in (entry, bystander)]
 
     assert not is_recounting(challenge)
     assert [stopped(99), stopped(200)] == [[None, None], ["maintenance", None]]
     with pytest.raises(ValidationError, match="End it first"):
-        withdraw(gap)
+        withdraw_declaration(gap)
     end_maintenance(gap)
     assert stopped(201) == [None, None]
     assert (seconds_of(gap.ends_at), gap.withdrawn_at) == (approx(LATER + 200), None)
@@ -345,4 +345,4 @@ def test_refusals(challenge, declare, length, reason, field):
     with pytest.raises(ValidationError) as refusal:
         declare(challenge, at(0), at(0) + length, reason)
 
-    assert list(refusal.value.message_dict) == [field] and not declarations(challenge)
+    assert list(refusal.value.message_dict) == [field] and not list_declarations(challenge)

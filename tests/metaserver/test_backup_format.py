@@ -15,8 +15,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from challenges.models import Team
-from metaserver.ops.backups.format import BackupError, Rows, Table, read_frames, verified, write_frames
-from metaserver.ops.backups.tables import copy_text, portable
+from metaserver.ops.backups.format import BackupError, Rows, Table, read_frames, verify, write_frames
+from metaserver.ops.backups.tables import format_for_copy, to_portable
 from metaserver.ops.backups.writer import save
 from scheduler.models import Response
 from tests.support.rows import at, make_challenge, make_entry, make_occurrence, make_request
@@ -28,7 +28,7 @@ GZIP_HEADER_BYTES = 10  # they hold nothing of ours
 
 def refusal(content):
     with pytest.raises(BackupError) as refused:
-        verified(io.BytesIO(content))
+        verify(io.BytesIO(content))
     return str(refused.value)
 
 
@@ -54,7 +54,7 @@ def test_other_files_and_later_formats_are_named():
 def test_every_table_is_saved(transactional_db):
     save(file := io.BytesIO())
 
-    _, tables = verified(file)
+    _, tables = verify(file)
     assert {table.name for table in tables} == set(connection.introspection.table_names()) - {"django_migrations"}
 
 
@@ -94,7 +94,7 @@ def test_memory_does_not_follow_the_size_of_the_data(transactional_db, tmp_path)
     try:
         with (tmp_path / "large.backup").open("w+b") as file:
             save(file)
-            verified(file)
+            verify(file)
             size, peak = file.tell(), tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
@@ -123,11 +123,11 @@ def test_memory_does_not_follow_the_size_of_the_data(transactional_db, tmp_path)
     ],
 )
 def test_values_take_the_form_that_sqlite_stores_and_postgresql_reads(db, kind, column, value, stored):
-    assert portable(value) == stored
+    assert to_portable(value) == stored
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
             cursor.execute(f"CREATE TEMPORARY TABLE copied (value {column})")
-            cursor.copy_expert("COPY copied FROM STDIN", io.StringIO(copy_text([[stored]], [kind])))
+            cursor.copy_expert("COPY copied FROM STDIN", io.StringIO(format_for_copy([[stored]], [kind])))
             cursor.execute("SELECT value FROM copied")
             [(found,)] = cursor.fetchall()
         assert (bytes(found) if isinstance(found, memoryview) else found) == value

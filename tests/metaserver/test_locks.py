@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from metaserver.ops.locks import unless_running
+from metaserver.ops.locks import skip_if_running
 
 forking = multiprocessing.get_context("fork")
 
@@ -20,7 +20,7 @@ def test_a_sweep_is_skipped_while_a_fork_runs_it_and_not_once_that_is_killed():
             began.set()
             time.sleep(60)
 
-    run, of_another_worker = unless_running(sweep), unless_running(lambda: ran.append("other"))
+    run, of_another_worker = skip_if_running(sweep), skip_if_running(lambda: ran.append("other"))
     (fork := forking.Process(target=run)).start()
     try:
         assert began.wait(30)
@@ -42,7 +42,7 @@ def test_a_sweep_that_failed_is_free_for_the_next_process():
             raise ValueError
         began.set()
 
-    run = unless_running(sweep)
+    run = skip_if_running(sweep)
     with pytest.raises(ValueError):
         run()
     (fork := forking.Process(target=run)).start()

@@ -14,10 +14,10 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import resolve
 from prometheus_client.parser import text_string_to_metric_families
 
-from evaluation.performance.finalizer import settle_requests
+from evaluation.performance.finalizer import finalize_requests
 from metaserver.ops.monitoring.logs import Formatter
 from metaserver.ops.proxies import real_client
-from scheduler.runtime.health import pulse
+from scheduler.runtime.health import record_pulse
 from tests.support.rows import at, make_entry, make_gap, make_occurrence, make_request, observe_until, respond
 
 TOKEN = "token-of-the-operator"
@@ -55,7 +55,7 @@ def test_metrics_give_the_stored_figures(cast, scrape):
         respond(make_request(entry, occurrence, second), second + seconds)
     make_request(entry, occurrence, 3)
     observe_until(100)
-    settle_requests()
+    finalize_requests()
     make_request(entry, occurrence, 95)
     make_request(entry, occurrence, 200, sent_at=None, deadline_at=None)
     make_gap(-4000, -3480)
@@ -63,7 +63,7 @@ def test_metrics_give_the_stored_figures(cast, scrape):
     make_gap(62, 65)
 
     with time_machine.travel(at(110), tick=False):
-        pulse("worker")
+        record_pulse("worker")
         figures = scrape()
 
     ours = ("trial", str(entry.pk))
@@ -93,7 +93,7 @@ def test_a_scrape_reads_only_unsettled_requests_and_no_more_for_more_servers(cas
 
 
 def test_health_can_be_asked_of_one_role(client, db):
-    pulse("worker")
+    record_pulse("worker")
 
     statuses = {role: client.get("/healthz", {"role": role}).status_code for role in ("web", "worker", "beat", "cook")}
 

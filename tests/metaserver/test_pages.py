@@ -4,7 +4,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from evaluation.performance.finalizer import settle_requests
+from evaluation.performance.finalizer import finalize_requests
 from scheduler.probes.pings import PINGS
 from servers.models import Server
 from tests.support.rows import at, make_occurrence, make_request, mention, observe_until, respond
@@ -26,7 +26,7 @@ def paths(cast):
     respond(request, 2, [mention(annotated_text=SCRIPT)])
     make_request(cast.rival_entry, occurrence, 0, failure="declined", failure_detail="rival's trouble")
     observe_until(100)
-    settle_requests()
+    finalize_requests()
     return {
         "team": f"{ROOT}/teams/{cast.entry.server.team_id}/",
         "server": f"{ROOT}/servers/{cast.entry.pk}/",

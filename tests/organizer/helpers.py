@@ -18,7 +18,7 @@ def logged(*fields):
     return list(AuditEvent.objects.order_by("pk").values_list(*fields or ("action", "kind", "subject")))
 
 
-def work():
+def run_next_import():
     """Run the waiting import, as the worker's child process would."""
     job_id, attempt = IMPORTS.claim()
     IMPORTS.run(job_id, attempt)

@@ -7,7 +7,7 @@ from challenges import api_tokens
 from challenges.models import User
 from curation.access import projects_managed_by, projects_visible_to
 from curation.projects.setup import create_project
-from evaluation.performance.finalizer import settle_requests
+from evaluation.performance.finalizer import finalize_requests
 from tests.organizer.helpers import call, logged
 from tests.support.mailbox import send_all_queued
 from tests.support.people import client_of
@@ -75,7 +75,7 @@ def test_without_mail_a_free_address_holds_at_once(cast):
 def test_deleting_an_account_keeps_published_results_and_annotations(cast, project):
     respond(make_request(cast.entry, make_occurrence(cast.challenge, 0, 100), 0), 1, [mention()])
     observe_until(200)
-    settle_requests()
+    finalize_requests()
     cast.challenge.phases.update(published=True)
     member = with_password("member")
     before = call(cast.stranger, "get", "leaderboard/")["results"]

@@ -11,7 +11,7 @@ from django.db import connection
 from django.test import Client
 from django.utils import timezone
 
-from challenges.audit import BY_FILE
+from challenges.audit import FILE_ACTOR
 from challenges.models import User
 from common import long_jobs
 from documents import eutils
@@ -19,7 +19,7 @@ from documents.models import CorpusImport, Dataset, UploadPart
 from organizer import imports
 from organizer.challenge_file.loader import apply_file
 from organizer.imports import IMPORTS
-from tests.organizer.helpers import API, CORPUS, SETUP, call, logged, work
+from tests.organizer.helpers import API, CORPUS, SETUP, call, logged, run_next_import
 from tests.support.installation import toml, wait_for
 from tests.support.rows import make_challenge
 
@@ -37,7 +37,7 @@ def upload(client, files, gold=(), status=202, **fields):
 
 def fetched(cast, pmids):
     call(cast.organizer, "post", "imports/", 202, slug="new", pmids=pmids)
-    return work()
+    return run_next_import()
 
 
 def served_ids(slug="new"):
@@ -50,7 +50,7 @@ def test_a_corpus_with_separate_gold_gets_a_report_that_names_the_uploaded_file(
     queued = upload(cast.organizer, {"texts.tsv.gz": gzip.compress(TEXTS)}, {"gold.tsv": GOLD})
     assert (queued["state"], queued["report"]) == ("waiting", None) and not Dataset.objects.filter(slug="new")
 
-    work()
+    run_next_import()
 
     report = call(cast.organizer, "get", f"imports/{queued['id']}/")["report"]
     assert (report["documents"], report["mentions"], report["warning_count"]) == (1, 2, 1)
@@ -58,7 +58,7 @@ def test_a_corpus_with_separate_gold_gets_a_report_that_names_the_uploaded_file(
     assert call(cast.organizer, "get", "corpora/new/")["has_gold"]
     assert "gold.tsv, line 2" in cast.organizer.get(f"{SETUP}imports/{queued['id']}/").text
     for _ in range(UploadPart.objects.count()):
-        imports.tend_imports()
+        imports.start_pending_imports()
     assert not UploadPart.objects.exists()
 
 
@@ -67,7 +67,7 @@ def test_several_files_make_one_corpus_which_is_replaced_only_on_request(cast):
     assert list(upload(cast.organizer, files, status=400, slug="abstracts")) == ["slug"]
 
     upload(cast.organizer, files, slug="abstracts", replace=True)
-    work()
+    run_next_import()
 
     assert served_ids("abstracts") == ["11", "12"] and logged()[-1] == ("updated", "corpus", "abstracts")
 
@@ -75,7 +75,7 @@ def test_several_files_make_one_corpus_which_is_replaced_only_on_request(cast):
 def test_a_faulty_file_fails_with_its_place_and_changes_nothing(cast):
     upload(cast.organizer, {"cut.xml": b"<collection>\n<document>"}, slug="abstracts", replace=True)
 
-    job = work()
+    job = run_next_import()
 
     assert job.state == "failed" and job.error.startswith("cut.xml, line 2: invalid XML")
     assert served_ids("abstracts") == ["1", "2", "3", "4", "5"] and logged()[-1] == ("failed", "import", "abstracts")
@@ -88,7 +88,7 @@ def test_the_limit_holds_as_sent_and_as_inflated(cast, settings):
     assert "1 MiB at most" in upload(cast.organizer, {"a": b"x" * MIB}, {"b": b"x"}, status=400)["files"][0]
     upload(cast.organizer, {"1.txt.gz": half, "2.txt.gz": half})
 
-    assert "larger than 1 MiB, unpacked" in work().error
+    assert "larger than 1 MiB, unpacked" in run_next_import().error
 
 
 @pytest.mark.parametrize("url", [f"{API}imports/", f"{SETUP}upload/"])
@@ -118,11 +118,11 @@ def test_one_import_runs_at_a_time_and_a_silent_one_is_tried_again_then_failed(c
 
 def test_an_import_that_waits_for_ncbi_keeps_its_lease(transactional_db, ncbi, monkeypatch):
     monkeypatch.setattr(long_jobs, "RENEW_EVERY", 0.02)
-    imports.request_import(make_challenge().tasks.get(), BY_FILE, slug="new", pmids="12345")
+    imports.request_import(make_challenge().tasks.get(), FILE_ACTOR, slug="new", pmids="12345")
     ncbi.open.clear()
 
     with ThreadPoolExecutor() as pool:
-        running = pool.submit(lambda: (work().state, connection.close())[0])
+        running = pool.submit(lambda: (run_next_import().state, connection.close())[0])
         wait_for(lambda: ncbi.calls, "the call", every=0.02)
         called_at = timezone.now()
         wait_for(CorpusImport.objects.filter(alive_at__gt=called_at).exists, "a renewal", every=0.02)
@@ -208,7 +208,7 @@ def test_the_page_takes_a_file_of_pmids_and_says_what_is_wrong_with_a_list(cast,
     assert "is a PubMed Central id" in cast.organizer.post(f"{SETUP}pubmed/", fields | {"pmids": "PMC123"}).text
 
     cast.organizer.post(f"{SETUP}pubmed/", fields | {"listed": SimpleUploadedFile("a.csv", b"PMID,Year\n12345,2019")})
-    work()
+    run_next_import()
 
     assert served_ids() == ["12345"]
     settings.EUTILS_URL = ""

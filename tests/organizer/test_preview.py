@@ -5,10 +5,10 @@ from datetime import date
 import pytest
 
 from challenges.models import Phase
-from organizer.load_preview import preview
+from organizer.load_preview import preview_load
 from scheduler.models import Request, Window
 from scheduler.planning.planner import plan_windows
-from scheduler.planning.request_batches import pools_of
+from scheduler.planning.request_batches import read_pools
 from tests.organizer.helpers import SETUP, call
 from tests.support.rows import at, make_challenge, make_dataset, make_entry, make_window
 
@@ -17,14 +17,14 @@ DAY = 86_400
 
 @pytest.fixture
 def challenge(db, time_machine):
-    pools_of.cache_clear()
+    read_pools.cache_clear()
     time_machine.move_to(at(-5), tick=False)
     return make_challenge(timezone="Europe/Madrid")
 
 
 def previewed(challenge, **fields):
     dataset = make_dataset(challenge, size=50)
-    return preview(challenge, make_window(challenge, dataset, **fields), [dataset])
+    return preview_load(challenge, make_window(challenge, dataset, **fields), [dataset])
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ from django.core.exceptions import ValidationError
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
-from challenges.audit import BY_FILE
-from challenges.invitations import enrol_team
+from challenges.audit import FILE_ACTOR
+from challenges.invitations import get_or_create_team
 from challenges.models import Team
 from documents.gold import publish_gold
 from documents.models import CorpusImport
@@ -17,7 +17,7 @@ from organizer import entries
 from scheduler.models import Gap
 from servers import registry
 from servers.models import Server
-from tests.organizer.helpers import CORPUS, SETUP, call, work
+from tests.organizer.helpers import CORPUS, SETUP, call, run_next_import
 from tests.support.fleet import registration
 from tests.support.rows import make_window
 from textmining.model import Collection, Document, title_and_abstract
@@ -44,7 +44,7 @@ def test_an_upload_that_is_sent_again_is_imported_once(cast):
         return cast.organizer.post(SETUP + "upload/", values | {"files": SimpleUploadedFile("a", CORPUS)}, follow=True)
 
     upload()
-    work()
+    run_next_import()
 
     assert "had been sent already" in upload().text
     assert CorpusImport.objects.count() == 1
@@ -80,16 +80,16 @@ def test_short_names_that_differ_only_in_case_are_refused(cast):
     assert "spelt abstracts" in cast.organizer.post(SETUP + "upload/", upload).text
     texts = Collection([Document("1", title_and_abstract("A", "B"))])
     with pytest.raises(ValidationError, match="spelt abstracts"):
-        publish_gold(cast.challenge.tasks.get(), "Abstracts", texts, "patents", BY_FILE)
+        publish_gold(cast.challenge.tasks.get(), "Abstracts", texts, "patents", FILE_ACTOR)
 
 
 @pytest.mark.parametrize("name", ["équipe", "ÉQUIPE", "E\u0301quipe"])
 def test_teams_and_servers_are_compared_in_any_alphabet(cast, name):
     registry.update_server(cast.rival_entry.server, {"name": "Équipe"})
-    admitted, _ = enrol_team(cast.challenge, "Équipe")
+    admitted, _ = get_or_create_team(cast.challenge, "Équipe")
     team = cast.outsider.post("/api/v1/teams/", {"name": name}).json()["id"]
 
-    assert enrol_team(cast.challenge, name) == (admitted, False)
+    assert get_or_create_team(cast.challenge, name) == (admitted, False)
     assert cast.outsider.post("/api/v1/teams/", {"name": "Équipe"}).status_code == 400
     assert cast.outsider.post(f"/api/v1/teams/{team}/challenges/", {"challenge": "trial"}).status_code == 400
     assert "name" in call(cast.member, "patch", f"servers/{cast.entry.pk}/", 400, name=name)
@@ -105,4 +105,4 @@ def test_pairs_that_an_earlier_release_stored_stay_usable(cast):
     call(cast.member, "patch", f"servers/{cast.entry.pk}/", version="2")
     values = registration("équipe", 9, "key-of-rival", "secret-of-rival")
 
-    assert entries.enter_server(cast.challenge, "équipe", values, BY_FILE).entry == cast.rival_entry
+    assert entries.enter_server(cast.challenge, "équipe", values, FILE_ACTOR).entry == cast.rival_entry

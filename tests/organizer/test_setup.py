@@ -10,7 +10,7 @@ from organizer.challenge_file.loader import apply_file
 from organizer.challenge_file.schema import ChallengeFileError
 from scheduler.models import Window
 from servers.models import Server
-from tests.organizer.helpers import CORPUS, SETUP, call, logged, work
+from tests.organizer.helpers import CORPUS, SETUP, call, logged, run_next_import
 from tests.support.fleet import registration
 from tests.support.installation import toml
 from tests.support.rows import at, make_challenge, make_dataset, make_occurrence, make_window
@@ -46,7 +46,7 @@ def by_pages(client, folder):
             (f"{SETUP}upload/", {"slug": "cdr", "provider": "patents", "files": file}),
         ]:
             assert client.post(url, fields).status_code == 302
-    work()
+    run_next_import()
     client.post(f"{SETUP}new-window/", LOAD | {"phase": "test", "datasets": "cdr", "batch_min": 1, "batch_max": 2})
     client.post(f"{SETUP}windows/load/pause/")
     client.post(reverse("enter-server", args=["trial"]), SERVER)
@@ -59,7 +59,7 @@ def by_api(client, folder):
     assert call(client, "post", "phases/test/publish/")["published"]
     with (folder / "texts").open("rb") as file:
         client.post(reverse("api-imports", args=["trial"]), {"slug": "cdr", "provider": "patents", "files": file})
-    work()
+    run_next_import()
     call(client, "post", "windows/", 201, corpora=["cdr"], batch_max=2, **LOAD)
     assert call(client, "post", "windows/load/pause/")["paused"]
     call(client, "post", "admissions/servers/", 201, **SERVER)

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 
 from challenges.models import AuditEvent, Task
 from documents.models import CorpusImport, Dataset
-from evaluation.scoring_setup import AnswerKey, scoring_digest
+from evaluation.scoring_setup import DatasetScorer, hash_scoring_setup
 from organizer.challenge_file.loader import apply_file
 from organizer.challenge_file.schema import ChallengeFileError
-from organizer.class_maps import read_classes, written
-from tests.organizer.helpers import SETUP, call, logged, work
-from textmining.model import Document, Mention, type_key
+from organizer.class_maps import format_classes, read_classes
+from tests.organizer.helpers import SETUP, call, logged, run_next_import
+from textmining.model import Document, Mention, normalise_type
 
 FILES = {
     "texts.tsv": "7\tAspirin\tHelps asthma.\n8\tOther\tOf EGFR.\n",
@@ -99,7 +99,7 @@ def test_a_file_sets_up_tasks_on_shared_texts_and_applying_it_again_changes_noth
     assert len({each.corpus for each in sets.values()}) == 1 and len({each.gold for each in sets.values()}) == 4
     assert {slug for slug, each in sets.items() if not each.blinded} == {"cemp"}
     synonym = Document("7", mentions=[Mention(0, [], "wheezing disease")])
-    assert AnswerKey(sets["ctd"]).score([synonym])["micro"]["recall"] == 1
+    assert DatasetScorer(sets["ctd"]).score([synonym])["micro"]["recall"] == 1
     call(cast.organizer, "patch", "tasks/gpro/", kind="imt", published=True)
     assert "The gold of gpro has nothing that a task of imt scores" in cast.organizer.get(SETUP).text
 
@@ -125,20 +125,22 @@ def test_a_faulty_task_is_refused_whole_with_its_place(apply, old, new, message)
 
 def test_a_correction_is_a_new_version_that_an_old_file_does_not_undo(cast, apply, tmp_path):
     apply()
-    digest = scoring_digest(Dataset.objects.get(slug="cemp"))
+    digest = hash_scoring_setup(Dataset.objects.get(slug="cemp"))
     corrected = "7\tT\t0\t7\tAspirin\tFAMILY\n8\tT\t0\t5\tOther\tTRIVIAL\n"
     for _ in range(2):
         cast.organizer.post(f"{SETUP}corpora/cemp/gold/", {"gold": file("new.tsv", corrected), "reason": "Missed one"})
-        assert work().state == "done"
+        assert run_next_import().state == "done"
     failed = cast.organizer.post(f"{SETUP}corpora/cemp/gold/", {"gold": file("new.tsv", "9\tT\t0\t1\tA\tB\n")}).url
-    assert work().state == "failed" and f'href="{SETUP}corpora/cemp/gold/?' in cast.organizer.get(failed).text
+    assert (
+        run_next_import().state == "failed" and f'href="{SETUP}corpora/cemp/gold/?' in cast.organizer.get(failed).text
+    )
     cast.organizer.post(f"{SETUP}tasks/cemp/publish-results/")
 
     latest, _ = call(cast.organizer, "get", "corpora/cemp/versions/")["results"]
     assert (latest["number"], latest["author"], latest["reason"]) == (2, "organizer@example.org", "Missed one")
     assert latest["changes"] == {"added": 2, "removed": 1, "documents": 2, "ids": ["7", "8"]}
     assert "2 added and 1 removed" in cast.organizer.get(f"{SETUP}corpora/cemp/").text
-    assert ("corrected", "gold", "cemp") in logged() and scoring_digest(Dataset.objects.get(slug="cemp")) != digest
+    assert ("corrected", "gold", "cemp") in logged() and hash_scoring_setup(Dataset.objects.get(slug="cemp")) != digest
     applied = apply()
     assert applied.changes == [] and any("its gold stays at version 2" in each for each in applied.warnings)
 
@@ -152,7 +154,7 @@ def test_an_import_reports_labels_as_gold(cast, apply):
 
     page = cast.organizer.post(f"{SETUP}corpora/act/gold/", {"gold": file("new.tsv", "7\t0\n8\t1\n")}).url
 
-    assert work().report["labels"] == 2
+    assert run_next_import().report["labels"] == 2
     assert "Gold labels" in (text := cast.organizer.get(page).text) and "No gold" not in text
 
 
@@ -162,11 +164,11 @@ def test_the_pages_set_up_a_task_of_concepts_with_its_vocabulary(cast):
     assert client.post(f"{SETUP}new-task/", values | {"slug": "ctd", "ends_at": "2027-03-01 12:00"}).status_code == 302
     sent = {"files": file("texts.tsv"), "gold": file("concepts.tsv"), "split": "development"}
     client.post(f"{SETUP}upload/", sent | {"slug": "dev", "task": "ctd", "provider": "abstracts"})
-    work()
+    run_next_import()
     client.post(f"{SETUP}corpora/dev/gold/", {"vocabulary": file("diseases.tsv")})
-    work()
+    run_next_import()
     client.post(f"{SETUP}share/", {"slug": "genes", "texts": "dev", "task": "mentions", "gold": file("gpro.tsv")})
-    work()
+    run_next_import()
     client.post(f"{SETUP}corpora/genes/settings/", {"split": "test", "blinded": "on", "classes": "* = GENE"})
 
     task, dev, genes = (call(client, "get", path) for path in ("tasks/ctd/", "corpora/dev/", "corpora/genes/"))
@@ -204,7 +206,9 @@ def test_unclear_classes_are_refused(text):
         read_classes(text)
 
 
-@given(st.lists(st.from_regex(r"[A-Za-z][A-Za-z0-9_ ]{0,8}[a-z]", fullmatch=True), unique_by=type_key, max_size=5))
+@given(
+    st.lists(st.from_regex(r"[A-Za-z][A-Za-z0-9_ ]{0,8}[a-z]", fullmatch=True), unique_by=normalise_type, max_size=5)
+)
 def test_classes_are_read_back_as_they_are_shown(names):
     classes = dict(zip(names, reversed(names), strict=True))
-    assert read_classes(written(classes)) == classes
+    assert read_classes(format_classes(classes)) == classes

@@ -2,18 +2,18 @@
 
 import pytest
 
-from challenges.audit import BY_FILE
+from challenges.audit import FILE_ACTOR
 from organizer.windows import save_window
 from scheduler.models import Window
-from scheduler.planning.agenda import agenda
+from scheduler.planning.agenda import list_window_statuses
 from scheduler.planning.planner import plan_windows
-from scheduler.planning.request_batches import pools_of
+from scheduler.planning.request_batches import read_pools
 from tests.support.rows import at, make_challenge, make_dataset, make_entry, observe_until, seconds_of
 
 
 @pytest.fixture
 def entry(db, time_machine):
-    pools_of.cache_clear()
+    read_pools.cache_clear()
     time_machine.move_to(at(0), tick=False)
     entry = make_entry(make_challenge(), approved_at=at(-1000))
     make_dataset(entry.challenge)
@@ -23,7 +23,7 @@ def entry(db, time_machine):
 def save(entry, **values):
     load = {"slug": "load", "pattern": "burst", "burst_size": 3, "rate": 0.3, "duration": 20}
     load["datasets"] = entry.challenge.tasks.get().datasets.all()
-    return save_window(entry.challenge, Window.objects.first() or Window(), load | values, BY_FILE)
+    return save_window(entry.challenge, Window.objects.first() or Window(), load | values, FILE_ACTOR)
 
 
 def plan_at(time_machine, second, dispatcher_works=True):
@@ -43,7 +43,7 @@ def test_a_window_waits_for_the_dispatcher(entry, time_machine, starts_at):
     save(entry, starts_at=starts_at)
 
     plan_at(time_machine, 30, dispatcher_works=False)
-    assert (planned(entry), agenda(entry.challenge)[0].status) == ([], "waits for the dispatcher")
+    assert (planned(entry), list_window_statuses(entry.challenge)[0].status) == ([], "waits for the dispatcher")
     plan_at(time_machine, 31)
 
     assert planned(entry) == [34, 34, 34, 44, 44, 44]

@@ -50,7 +50,7 @@ class Reply(NamedTuple):
         return "\n".join([self.headers, *self.files.values()])
 
 
-class Walker:
+class Crawler:
     def __init__(self, stage):
         self.stage, self._client, self._cookies = stage, Client(raise_request_exception=False), {}
         for role in ANYBODY:

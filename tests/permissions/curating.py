@@ -4,7 +4,7 @@ from curation.models import Round
 from tests.curation.factories import annotate, make_project, open_round
 
 
-def stage_project(name):
+def add_sample_project(name):
     texts = [("Aspirin", f"planted-curated-text {name} aspirin")]
     project = make_project(texts, ["member@example.org"], "organizer@example.org")
     project.name = project.guidelines = name

@@ -7,14 +7,14 @@ from allauth.account.utils import user_pk_to_url_str
 from challenges import api_tokens, audit, invitations
 from challenges.models import Invitation, User
 from documents.corpus_import import import_corpus
-from evaluation.performance.finalizer import settle_requests
+from evaluation.performance.finalizer import finalize_requests
 from scheduler.models import Ping
 from scheduler.queues import control
 from servers import keys
 from servers.models import EntityType, Server
 from tests.consensus.staging import stage_annotating
 from tests.evaluation.reports.staging import score_run
-from tests.permissions.curating import stage_project
+from tests.permissions.curating import add_sample_project
 from tests.permissions.policy import INSIDERS, MEMBER, NOBODY, ORGANIZER, SIGNED_IN
 from tests.support.fleet import registration
 from tests.support.rows import (
@@ -59,7 +59,7 @@ SECRETS = {
 UNSHOWN = {"planted-gold": ORGANIZER, "(key|secret)-of-rival": {"rival"}, "planted-retired": MEMBER, r"md5\$": NOBODY}
 
 
-class Stage:
+class SampleChallenge:
     def __init__(self, name="lookup"):
         self.users = {role: User.objects.create_user(f"{role}@example.org", "a password") for role in SIGNED_IN}
         self.challenge, self.elsewhere = make_challenge(), make_challenge("elsewhere")
@@ -77,7 +77,7 @@ class Stage:
         self._send_traffic()
         self._issue_links()
         self.arguments |= stage_annotating(self.users["member"], self.entry, name)
-        self.arguments |= stage_project(name)
+        self.arguments |= add_sample_project(name)
         self._load_queue()
 
     def _enter_teams(self, name):
@@ -114,7 +114,7 @@ class Stage:
         job = task.imports.create(slug="broken", provider="abstracts", state="failed", error="planted-import-error")
         period = make_gap(-20, -10, "voided")
         self.challenge.declared_gaps.add(period)
-        by = audit.on_page(self.users["organizer"])
+        by = audit.page_actor(self.users["organizer"])
         audit.record(self.challenge, by, "approved", "server", self.entry.server.name, reason="planted-audit-reason")
         self.arguments |= {"corpus_slug": "texts", "window_slug": "planned", "import_id": job.pk, "gap_id": period.pk}
 
@@ -140,7 +140,7 @@ class Stage:
         ping = make_request(self.entry, None, 120, purpose="ping")
         Ping.objects.create(request=ping, entry=self.entry, state_failure="declined", state_detail="planted-log-line")
         observe_until(NOW)
-        settle_requests()
+        finalize_requests()
         self.ping_id = ping.pk
         self.arguments |= {"request_id": request.pk, "response_id": broken.pk}
 
@@ -149,7 +149,7 @@ class Stage:
         dataset = self.challenge.tasks.create(slug="queued", published=True).datasets.create(
             slug="queued", corpus=corpus
         )
-        self.arguments["queue_id"] = control.load(self.entry, dataset, audit.on_page(self.users["organizer"])).pk
+        self.arguments["queue_id"] = control.load(self.entry, dataset, audit.page_actor(self.users["organizer"])).pk
 
     def _issue_links(self):
         invitations.invite(Invitation.Role.MEMBER, email="planted-colleague@example.org", team=self.team)

@@ -18,14 +18,14 @@ from documents.models import Dataset, Markup
 from evaluation.live import periodic_job as live
 from evaluation.reports.models import Report
 from evaluation.runs import periodic_job as runs
-from evaluation.runs.freshness import outdate_table
+from evaluation.runs.freshness import mark_ranking_outdated
 from evaluation.runs.models import Result, Run, ScoringJob
 from evaluation.runs.result_mail import send_notices
 from scheduler.models import Window
 from tests.evaluation.reports.staging import make_set, make_task, marked, score_run
-from tests.permissions.crawler import Walker, routes
+from tests.permissions.crawler import Crawler, routes
 from tests.permissions.policy import READERS_ONCE_PUBLISHED, table
-from tests.permissions.stage import Stage
+from tests.permissions.stage import SampleChallenge
 from tests.support.mailbox import send_all_queued
 from tests.support.people import client_of
 from textmining.model import Document, Label, Mention
@@ -58,8 +58,8 @@ class Challenge:
     """Tasks on the same texts: two are blinded, one is public, and a public one has a copy of a blinded gold."""
 
     def __init__(self):
-        self.stage = stage = Stage()
-        self.crawler, self.client = Walker(stage), client_of(stage.users["member"])
+        self.stage = stage = SampleChallenge()
+        self.crawler, self.client = Crawler(stage), client_of(stage.users["member"])
         diseases = documents(("asthma", "DISEASE"), ("in ", "planted-gold-class"))
         self.sets = {
             slug: make_set(make_task(stage.challenge, slug, kind), slug, gold, split)
@@ -85,8 +85,8 @@ class Challenge:
         return response.status_code, _CSRF_TOKEN.sub("", response.text)
 
     def score(self):
-        runs.work_off()
-        live.work_off()
+        runs.run_pending()
+        live.run_pending()
 
     def change_the_blinded_gold(self, change):
         """Change the gold without making a new version, because teams see the version's number."""
@@ -96,8 +96,8 @@ class Challenge:
             markup.save()
         Result.objects.update(basis="")
         for dataset in self.sets.values():
-            outdate_table(dataset)
-        live.order_rescoring(self.stage.challenge.entries.all())
+            mark_ranking_outdated(dataset)
+        live.queue_rescoring(self.stage.challenge.entries.all())
         self.score()
 
     def addresses(self, wanted):

@@ -5,16 +5,16 @@ import re
 import pytest
 from django.urls import reverse
 
-from tests.permissions.crawler import Walker, routes
+from tests.permissions.crawler import Crawler, routes
 from tests.permissions.policy import READERS
-from tests.permissions.stage import Stage
+from tests.permissions.stage import SampleChallenge
 
 _POSTING_FORM = re.compile(r'<form[^>]*(?:method="post"|hx-post).*?</form>', re.DOTALL)
 
 
 @pytest.mark.slow
 def test_every_form_has_an_id_and_every_edit_form_notices_stale_edits():
-    crawler, faults, edit_forms = Walker(Stage()), [], set()
+    crawler, faults, edit_forms = Crawler(SampleChallenge()), [], set()
 
     for route in routes():
         readers = READERS.get(route.name, set()) & {"member", "organizer"}

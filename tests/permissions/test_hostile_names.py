@@ -16,9 +16,9 @@ from evaluation.leaderboard.csv_exports import TABLES, write_csv
 from evaluation.performance.alerts import send_alerts
 from evaluation.performance.metrics import Scope
 from servers import admissions
-from tests.permissions.crawler import Walker
+from tests.permissions.crawler import Crawler
 from tests.permissions.policy import READERS_ONCE_PUBLISHED
-from tests.permissions.stage import NOW, Stage
+from tests.permissions.stage import NOW, SampleChallenge
 from tests.support.mailbox import send_all_queued
 from tests.support.rows import at
 
@@ -86,7 +86,7 @@ def go_down(entry):
 
 @pytest.mark.slow
 def test_it_stays_text_in_every_page_chart_and_export():
-    crawler, unsafe, readable = Walker(stage := Stage(NAME)), [], set()
+    crawler, unsafe, readable = Crawler(stage := SampleChallenge(NAME)), [], set()
     stage.publish()
     go_down(stage.entry)
     files = {}
@@ -110,12 +110,12 @@ def test_it_stays_text_in_every_page_chart_and_export():
 
 
 def test_it_stays_text_in_mail(mailbox):
-    stage = Stage(NAME)
+    stage = SampleChallenge(NAME)
     go_down(stage.entry)
 
     send_alerts()
     invite_colleague(stage.team, "colleague@example.org", stage.users["member"])
-    admissions.suspend(stage.entry, audit.on_page(stage.users["organizer"]), "A reason.")
+    admissions.suspend(stage.entry, audit.page_actor(stage.users["organizer"]), "A reason.")
     send_all_queued()
 
     messages = [*mailbox.to("member@example.org"), *mailbox.to("colleague@example.org")]

@@ -6,9 +6,9 @@ import pytest
 from django.db import transaction
 from django.test import Client
 
-from tests.permissions.crawler import Walker, routes
+from tests.permissions.crawler import Crawler, routes
 from tests.permissions.policy import READERS_ONCE_PUBLISHED, WRITERS
-from tests.permissions.stage import Stage
+from tests.permissions.stage import SampleChallenge
 
 MISTAKES = ["x\0y", "9" * 30]
 PARAMETERS = """phase provider since until sort format chart table step page page_size cursor server cause outcome
@@ -18,9 +18,9 @@ _FIELD = re.compile(r'<(?:input|select|textarea)[^>]* name="(?!csrf)(\w+)"')
 
 @pytest.fixture
 def crawler():
-    stage = Stage()
+    stage = SampleChallenge()
     stage.publish()
-    return Walker(stage)
+    return Crawler(stage)
 
 
 def client_of(crawler, roles):

@@ -5,10 +5,10 @@ import re
 import pytest
 
 from documents.models import Markup
-from evaluation.performance.finalizer import settle_requests
-from tests.permissions.crawler import Walker, routes
+from evaluation.performance.finalizer import finalize_requests
+from tests.permissions.crawler import Crawler, routes
 from tests.permissions.policy import ANYBODY, INSIDERS, PARTICIPANTS, READERS, READERS_ONCE_PUBLISHED, WRITERS
-from tests.permissions.stage import SECRETS, UNSHOWN, Stage
+from tests.permissions.stage import SECRETS, UNSHOWN, SampleChallenge
 from tests.support.rows import at, make_entry, make_request, mention, respond
 
 _CSRF_TOKEN = re.compile(r"\b[a-zA-Z0-9]{64}\b")
@@ -16,7 +16,7 @@ _CSRF_TOKEN = re.compile(r"\b[a-zA-Z0-9]{64}\b")
 
 @pytest.fixture
 def crawler():
-    return Walker(Stage())
+    return Crawler(SampleChallenge())
 
 
 def faults_of(crawler, role, reply):
@@ -127,7 +127,7 @@ def test_what_a_server_does_in_a_blind_phase_changes_nothing_that_a_rival_or_a_v
     make_request(stage.entry, stage.test, 210)
     stage.entry.observed_spans.create(starts_at=at(100), ends_at=at(390))
     stage.entry.outages.create(starts_at=at(300), ends_at=at(350), cause="declined", intervals=50, closed=True)
-    settle_requests()
+    finalize_requests()
 
     assert [each for each, text in look().items() if text != before[each]] == [asked[-1]]
 

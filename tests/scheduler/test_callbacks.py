@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.utils import timezone
 
-from documents.queries import served_texts
+from documents.queries import load_served_texts
 from scheduler.models import Response
-from scheduler.results.annotations import annotations_of
+from scheduler.results.annotations import read_checked_annotations
 from servers import keys
 from tests.support.rows import make_challenge, make_dataset, make_entry, make_request, mention, seconds_of
 from tests.support.samples import DOCUMENT, FOLDER, SAMPLES
@@ -59,7 +59,9 @@ def test_every_sample_gives_its_expected_annotations(gateway, challenge, sample)
         | {"database_id": each.sent.identifier}
         | {"init": each.init, "end": each.end, "annotated_text": each.text}
         | {"wire": {"init": each.sent.init, "end": each.sent.end, "annotated_text": each.sent.text}}
-        for each in annotations_of(request, request.responses.get(), served_texts("patents", [DOCUMENT.id]))
+        for each in read_checked_annotations(
+            request, request.responses.get(), load_served_texts("patents", [DOCUMENT.id])
+        )
     ]
     assert len(found) == len(sample["annotations"]) and all(each in found for each in sample["annotations"])
 

@@ -10,21 +10,21 @@ import pytest
 from django.utils import timezone
 from pytest import approx
 
-from evaluation.performance.declared_periods import void_period, withdraw
-from evaluation.performance.finalizer import settle_requests
-from evaluation.performance.recount.periodic_job import carry_on_recounts
-from evaluation.performance.recount.verification import discrepancies
+from evaluation.performance.declared_periods import void_period, withdraw_declaration
+from evaluation.performance.finalizer import finalize_requests
+from evaluation.performance.recount.periodic_job import run_recounts
+from evaluation.performance.recount.verification import find_discrepancies
 from scheduler.models import Canary, Incident, Request, Response
 from scheduler.results import retention
-from scheduler.results.annotations import predictions_of
-from scheduler.results.canaries import canary_documents, examine_canaries
+from scheduler.results.annotations import read_predictions
+from scheduler.results.canaries import examine_canaries, get_or_create_canary_documents
 from servers import registry
 from tests.support.direct_servers import BiocService, Canned, MetaServer, PubAnnotator
 from tests.support.dispatching import dispatch
 from tests.support.mentions import sent_mention
-from tests.support.people import make_cast
+from tests.support.people import make_people
 from tests.support.rows import make_dataset, make_entry, make_gap, make_occurrence, make_request, observe_until
-from textmining.measurement.canaries import Finding, examine_sent, revised
+from textmining.measurement.canaries import Finding, examine_sent, revise_text
 from textmining.providers import ServedText
 
 TEXTS = {"P1": ("On aspirin", "5 µg of β-carotene\x0b& <more> aspirin."), "P2": ("Ibuprofen", "Nothing else.")}
@@ -33,7 +33,7 @@ TYPES = {"bioc": ["CHEMICAL"], "pubannotation": ["CHEMICAL"], "xmlrpc": ["ACT", 
 
 @pytest.fixture
 def stage(transactional_db):
-    stage = make_cast()
+    stage = make_people()
     stage.challenge.deadline = 60
     stage.challenge.save()
     make_dataset(stage.challenge, "patents", TEXTS)
@@ -80,14 +80,17 @@ def test_a_batch_in_each_protocol_is_answered_shown_recounted_and_outlives_its_b
             (request.responses.get().received_clock - request.sent_clock) / 1e9 - request.pauses.ours
         )
     assert classified.response_time > 0.08 and not Incident.objects.exists()
-    found = predictions_of(requests)
+    found = read_predictions(requests)
     assert [(each.text, each.spans) for each in found[ctd.pk]["P1"].mentions] == [("aspirin", []), ("β-carotene", [])]
     assert [(each.section, each.spans) for each in found[polled.pk]["P1"].mentions] == [
         (0, [(3, 10)]),
         (1, [(8, 18)]),
         (1, [(28, 35)]),
     ]
-    assert [each.name for each in predictions_of(requests, "imt")[classified.pk]["P2"].labels] == ["MI:0006", "MI:0007"]
+    assert [each.name for each in read_predictions(requests, "imt")[classified.pk]["P2"].labels] == [
+        "MI:0006",
+        "MI:0007",
+    ]
     assert "POST /ctd/chem HTTP/1.1" in page(stage, ctd) and "&amp;amp; &amp;lt;more&amp;gt;" in page(stage, ctd)
     assert "Medline.getAnnotation" in page(stage, classified) and "rank 2" in page(stage, classified)
     assert re.search(r"It took 2 calls and \d+ polls", page(stage, polled)) and "Acknowledged" not in page(
@@ -96,15 +99,15 @@ def test_a_batch_in_each_protocol_is_answered_shown_recounted_and_outlives_its_b
 
     before = [(each.outcome, each.response_time, each.annotations) for each in requests]
     period = void_period(stage.challenge, ctd.planned_at - timedelta(seconds=1), timezone.now(), "A reason.")
-    carry_on_recounts(seconds=600)
+    run_recounts(seconds=600)
     assert {each.outcome for each in settled()} == {"void"}
     settings.KEEP_BODIES_FOR = timedelta(0)
     retention.remove_old_bodies()
-    withdraw(period)
-    carry_on_recounts(seconds=600)
-    assert {each.body() for each in Response.objects.all()} == {b""} and predictions_of(requests) == found
+    withdraw_declaration(period)
+    run_recounts(seconds=600)
+    assert {each.body() for each in Response.objects.all()} == {b""} and read_predictions(requests) == found
     assert [(each.outcome, each.response_time, each.annotations) for each in settled()] == before
-    assert [discrepancies(each.entry) for each in requests] == [[], [], []]
+    assert [find_discrepancies(each.entry) for each in requests] == [[], [], []]
 
     stage.member.post(f"/challenges/trial/requests/{ctd.pk}/resend/")
     dispatch()
@@ -154,7 +157,7 @@ def test_silence_expires_but_an_exchange_that_we_never_ended_is_void(cast):
 
     def reasons_at(second):
         observe_until(second)
-        settle_requests()
+        finalize_requests()
         return [f"{each.outcome} {each.reason}".strip() for each in settled()]
 
     assert reasons_at(30.5) == ["expired no_reply", "", "void unobserved"]
@@ -162,7 +165,7 @@ def test_silence_expires_but_an_exchange_that_we_never_ended_is_void(cast):
 
 
 def test_no_callback_can_answer_a_direct_request(gateway):
-    stage = make_cast()
+    stage = make_people()
     registry.update_server(stage.entry.server, {"protocol": "pubannotation"})
     now = timezone.now()
     request = make_request(stage.entry, None, 0, planned_at=now, deadline_at=now + timedelta(hours=1))
@@ -206,7 +209,7 @@ def test_a_canary_in_the_text_that_we_send_catches_a_cache(stage):
     }
     for name, (protocol, server) in servers.items():
         entry = stage.enter(name, protocol, server)
-        document = canary_documents(stage.occurrence, entry, {0: ("patents", "P1")})[0]
+        document = get_or_create_canary_documents(stage.occurrence, entry, {0: ("patents", "P1")})[0]
         for revision in (0, 1):
             request = stage.plan(entry, ["P2", document.served_id])
             Canary.objects.create(request=request, entry=entry, document=document, revision=revision)
@@ -216,12 +219,12 @@ def test_a_canary_in_the_text_that_we_send_catches_a_cache(stage):
 
     findings = Canary.objects.order_by("pk").values_list("finding", flat=True)
     assert list(findings) == ["nothing", "fresh", "nothing", "stale", "nothing", "nothing"]
-    assert {id for documents in predictions_of(settled()).values() for id in documents} == {"P2"}
+    assert {id for documents in read_predictions(settled()).values() for id in documents} == {"P2"}
 
 
 def test_offsets_that_merely_stay_put_accuse_nobody():
     old = ServedText("1", "Aspirin helps", "It eases pain.")
-    shift = len(revised(old).title) - len(old.title)
+    shift = len(revise_text(old).title) - len(old.title)
 
     def finding(protocol, before, after, word=""):
         sides = ([sent_mention("1", "T", *span, word, "X")] for span in (before, after))

@@ -14,8 +14,8 @@ from django.utils import timezone
 from scheduler.gateway import rate_limit, request_cache
 from scheduler.gateway.plan_reader import CERTAIN_WITHIN, PlanReader
 from scheduler.models import Gap
-from scheduler.results.gaps import SELF_CHECK_PATH, SelfCheck, self_check_token
-from scheduler.results.outcomes import judge
+from scheduler.results.gaps import SELF_CHECK_PATH, SelfCheck, get_dispatcher_token
+from scheduler.results.outcomes import judge_request
 from tests.support.rows import make_challenge, make_dataset, make_entry, make_occurrence, make_request, seconds_of
 
 
@@ -123,9 +123,9 @@ def test_a_request_whose_document_we_refused_is_void(gateway, requests):
 
     assert [gateway.get("/abstractserver/json/3").status_code for _ in range(30)][-1] == 429
     check = msgspec.json.encode(SelfCheck("dispatcher", 0, timezone.now(), []))
-    gateway.post(SELF_CHECK_PATH, content=check, headers={"Authorization": f"Bearer {self_check_token()}"})
+    gateway.post(SELF_CHECK_PATH, content=check, headers={"Authorization": f"Bearer {get_dispatcher_token()}"})
 
     gaps, end = list(Gap.objects.exclude(reason=Gap.Reason.STALL)), timezone.now() + timedelta(seconds=200)
     assert {gap.server.name for gap in gaps} == {"neighbour"}
-    causes = [judge(request, [], gaps, [], end).cause for request in waiting[:3]]
+    causes = [judge_request(request, [], gaps, [], end).cause for request in waiting[:3]]
     assert causes == ["fetch_refused", "no_callback", "no_callback"]

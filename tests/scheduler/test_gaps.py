@@ -3,8 +3,8 @@
 import pytest
 
 from scheduler.models import Gap, Watch
-from scheduler.results.gaps import SelfCheck, merged, record_self_check
-from scheduler.runtime.clock import LoopWatch, Stamp
+from scheduler.results.gaps import SelfCheck, merge_gaps, record_self_check
+from scheduler.runtime.clock import LoopMonitor, Timestamp
 from tests.support.rows import at, make_gap, seconds_of
 
 
@@ -45,7 +45,7 @@ def test_a_second_dispatcher_is_refused_while_the_first_keeps_checking(db, time_
 def test_one_failure_is_shown_as_one_gap(db):
     gaps = [make_gap(1, 3), make_gap(0, 2, "missed_check"), make_gap(1, 2), make_gap(8, 9)]
 
-    assert spans(merged(gaps)) == [(0, 3, "missed_check"), (8, 9, "stall")]
+    assert spans(merge_gaps(gaps)) == [(0, 3, "missed_check"), (8, 9, "stall")]
 
 
 @pytest.mark.parametrize(
@@ -58,6 +58,8 @@ def test_one_failure_is_shown_as_one_gap(db):
     ],
 )
 def test_the_loop_watch_notices_stalls_and_clock_steps(monkeypatch, wall, elapsed, gaps):
-    monkeypatch.setattr(Stamp, "now", iter([Stamp(at(0), 0), Stamp(at(wall), round(elapsed * 1e9))]).__next__)
+    monkeypatch.setattr(
+        Timestamp, "now", iter([Timestamp(at(0), 0), Timestamp(at(wall), round(elapsed * 1e9))]).__next__
+    )
 
-    assert spans(LoopWatch().take()) == gaps
+    assert spans(LoopMonitor().take()) == gaps

@@ -81,7 +81,7 @@ def test_rotating_on_the_page_takes_two_steps(cast):
     ]
     assert "secret-of-lookup" not in step("switch")
     assert (server.api_key, server.secret, server.next_api_key) == (*coming, "") and discarded not in coming
-    assert [keys.secret_at(server, at) for at in (server.created_at, before, timezone.now())] == [
+    assert [keys.find_secret_at(server, at) for at in (server.created_at, before, timezone.now())] == [
         *["secret-of-lookup"] * 2,
         server.secret,
     ]

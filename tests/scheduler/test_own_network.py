@@ -10,18 +10,18 @@ from ipaddress import ip_network
 import pytest
 from django.utils import timezone
 
-from evaluation.dashboard.server_states import states_of
-from evaluation.performance.finalizer import settle_requests
+from evaluation.dashboard.server_states import find_server_states
+from evaluation.performance.finalizer import finalize_requests
 from evaluation.performance.outages import track_outages
-from evaluation.performance.recount.verification import discrepancies
+from evaluation.performance.recount.verification import find_discrepancies
 from scheduler.dispatcher import reachability
-from scheduler.dispatcher.caller import Caller
-from scheduler.dispatcher.store import Facts, Recipient
+from scheduler.dispatcher.caller import ServerClients
+from scheduler.dispatcher.store import Recipient, WriteBuffer
 from scheduler.models import Gap, Ping
-from scheduler.probes.pings import diagnose, steps_of
+from scheduler.probes.pings import diagnose, list_ping_steps
 from scheduler.results.gaps import add_gap
 from scheduler.results.incidents import review
-from scheduler.runtime.clock import Blindness, LoopWatch
+from scheduler.runtime.clock import LoopMonitor, PendingGap
 from scheduler.runtime.database_thread import DatabaseThread
 from scheduler.transports.direct import DirectChannel
 from tests.support.rows import at, make_challenge, make_entry, make_occurrence, make_request, observe_until
@@ -36,7 +36,7 @@ ACCEPTS, REFUSES, TIMES_OUT, NO_ROUTE = 0, errno.ECONNREFUSED, errno.ETIMEDOUT, 
 class Network:
     def __init__(self):
         self.hosts, self.names, self.called = {}, {}, []
-        self.caller = Caller([ip_network("10.0.0.0/8"), ip_network("127.0.0.0/8")])
+        self.caller = ServerClients([ip_network("10.0.0.0/8"), ip_network("127.0.0.0/8")])
 
     def look_up(self, name, *arguments, **options):
         if name not in self.names:
@@ -50,7 +50,7 @@ class Network:
             raise OSError(number, os.strerror(number))
 
     async def call(self, host):
-        channel = DirectChannel(self.caller, Facts(), DatabaseThread(), LoopWatch())
+        channel = DirectChannel(self.caller, WriteBuffer(), DatabaseThread(), LoopMonitor())
         return await channel.get_state(recipient(host))
 
     async def is_blamed(self, host, *others):
@@ -114,7 +114,7 @@ def test_a_look_up_that_we_kept_is_no_evidence(network):
 
 
 def test_the_operator_can_name_a_host_to_probe(network):
-    network.hosts, network.caller = {ONE: TIMES_OUT, TWO: ACCEPTS}, Caller([], f"http://{TWO}/")
+    network.hosts, network.caller = {ONE: TIMES_OUT, TWO: ACCEPTS}, ServerClients([], f"http://{TWO}/")
 
     assert asyncio.run(network.is_blamed(ONE))
 
@@ -164,9 +164,9 @@ def test_a_gap_of_one_server_excuses_no_other(db, time_machine):
             make_request(entry, occurrence, second, failure="unreachable")
             failed = {"finished_at": at(second), "failure": "unreachable", "reviewed": False}
             entry.heartbeats.create(starts_at=at(second), interval=1, allowance=10, **failed)
-    add_gap(Blindness(at(1), at(5), Gap.Reason.NETWORK, entries[0].server_id))
+    add_gap(PendingGap(at(1), at(5), Gap.Reason.NETWORK, entries[0].server_id))
     observe_until(20)
-    for sweep in (settle_requests, track_outages, review):
+    for sweep in (finalize_requests, track_outages, review):
         sweep()
     time_machine.move_to(at(5))
 
@@ -174,8 +174,8 @@ def test_a_gap_of_one_server_excuses_no_other(db, time_machine):
     assert (far, near) == ({"network"}, {"no_callback", "unreachable"})
     assert [entry.requests.filter(outcome="void").count() for entry in entries] == [5, 0]
     assert [entry.outages.count() for entry in entries] == [0, 1]
-    assert [state.label for state in states_of(entries).values()] == ["Not observed", "Down"]
-    assert [discrepancies(entry) for entry in entries] == [[], []]
+    assert [state.label for state in find_server_states(entries).values()] == ["Not observed", "Down"]
+    assert [find_discrepancies(entry) for entry in entries] == [[], []]
 
 
 @pytest.mark.parametrize("without_ipv6", [errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT, NO_ROUTE])
@@ -194,10 +194,10 @@ def test_ping_says_when_we_cannot_reach_ipv6(db, network):
     entry, failure = make_entry(make_challenge()), asyncio.run(network.call("six.test"))
     request = make_request(entry, None, 0, purpose="ping", failure=failure.cause)
     observe_until(1)
-    settle_requests()
+    finalize_requests()
     request.refresh_from_db()
 
     ping = Ping.objects.create(request=request, entry=entry)
 
     assert request.outcome == "void"
-    assert "We cannot reach IPv6" in diagnose(ping, steps_of(ping)).advice
+    assert "We cannot reach IPv6" in diagnose(ping, list_ping_steps(ping)).advice

@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from scheduler.models import Occurrence, Request, Window
-from scheduler.planning.agenda import agenda
+from scheduler.planning.agenda import list_window_statuses
 from scheduler.planning.planner import plan_windows
-from scheduler.planning.request_batches import pools_of
+from scheduler.planning.request_batches import read_pools
 from tests.support.rows import at, make_challenge, make_dataset, make_entry, make_window, seconds_of
 from textmining.measurement import load_plan
 
@@ -16,7 +16,7 @@ DAY = 86_400
 
 @pytest.fixture
 def plan_at(db, time_machine):
-    pools_of.cache_clear()  # each test uses the same corpus ids
+    read_pools.cache_clear()  # each test uses the same corpus ids
     time_machine.move_to(at(-5), tick=False)
 
     def plan(instant):
@@ -145,6 +145,6 @@ def test_the_agenda_follows_a_window(challenge, plan_at):
 
     for second in (-5, 10, 31):
         plan_at(second)
-        seen += [(item.status, item.at) for item in agenda(challenge)]
+        seen += [(item.status, item.at) for item in list_window_statuses(challenge)]
 
     assert seen == [("starts", at(0)), ("running until", at(30)), ("finished", None)]

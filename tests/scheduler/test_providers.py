@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from scheduler.gateway.plan_reader import PlanReader
 from scheduler.models import Gap
-from scheduler.results.gaps import SELF_CHECK_PATH, SelfCheck, self_check_token
+from scheduler.results.gaps import SELF_CHECK_PATH, SelfCheck, get_dispatcher_token
 from tests.support.rows import at, make_challenge, make_dataset, make_entry, make_request, seconds_of
 from textmining.providers import SAMPLES
 
@@ -129,6 +129,6 @@ def test_waiting_for_our_slow_reading_of_a_due_text_is_unobserved(gateway, reque
 
     assert gateway.get("/patentserver/json/1").status_code == 200
     check = msgspec.json.encode(SelfCheck("dispatcher", 0, timezone.now(), []))
-    gateway.post(SELF_CHECK_PATH, content=check, headers={"Authorization": f"Bearer {self_check_token()}"})
+    gateway.post(SELF_CHECK_PATH, content=check, headers={"Authorization": f"Bearer {get_dispatcher_token()}"})
 
     assert max((gap.ends_at - gap.starts_at).total_seconds() for gap in Gap.objects.all()) > 1

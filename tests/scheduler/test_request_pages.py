@@ -8,7 +8,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from common import keyset_pages
-from evaluation.performance.finalizer import settle_requests
+from evaluation.performance.finalizer import finalize_requests
 from scheduler.models import Incident, Request, Response
 from scheduler.probes.resends import RESENDS
 from scheduler.results.incidents import review
@@ -33,7 +33,7 @@ def send(cast):
 
 def settle():
     observe_until(100_000)
-    settle_requests()
+    finalize_requests()
     Response.objects.filter(verdict="accepted").update(reviewed=True)  # as the gateway stores them
     review()
 

@@ -6,10 +6,10 @@ import pytest
 import time_machine
 from django.urls import reverse
 
-from evaluation.performance.finalizer import settle_requests
+from evaluation.performance.finalizer import finalize_requests
 from scheduler.models import Response
 from scheduler.results import retention
-from scheduler.results.annotations import annotations_of, read_annotations
+from scheduler.results.annotations import read_annotations, read_checked_annotations
 from tests.support.rows import at, make_occurrence, make_request, mention, observe_until, respond
 from tests.support.samples import DOCUMENT, FOLDER, SAMPLES
 
@@ -40,7 +40,7 @@ def test_every_dialect_gives_the_same_checked_annotations_afterwards(send):
 
     def read():
         responses = Response.objects.order_by("pk")
-        return [annotations_of(each.request, each, {DOCUMENT.id: DOCUMENT}) for each in responses]
+        return [read_checked_annotations(each.request, each, {DOCUMENT.id: DOCUMENT}) for each in responses]
 
     before, size = read(), sum(len(each.compressed_body) for each in Response.objects.all())
     sweep(31)
@@ -98,7 +98,7 @@ def test_a_body_that_can_no_longer_be_read_stays_and_holds_up_no_other(send):
 def test_the_request_page_says_that_the_bytes_are_gone_and_still_shows_the_annotations(cast, send):
     response = respond(request := send(0), 1, [mention(database_id="MESH:D001241")])
     observe_until(100)
-    settle_requests()
+    finalize_requests()
     sweep(31)
 
     with time_machine.travel(at(32 * DAY)):

@@ -13,8 +13,8 @@ from django.utils import timezone
 
 from scheduler.gateway import rate_limit, server, store
 from scheduler.models import Gap
-from scheduler.results.gaps import SELF_CHECK_PATH, SelfCheck, self_check_token
-from scheduler.runtime.helper_process import DIGESTED_ON_THE_LOOP, helper_process
+from scheduler.results.gaps import SELF_CHECK_PATH, SelfCheck, get_dispatcher_token
+from scheduler.runtime.helper_process import MAX_BYTES_PARSED_INLINE, get_helper_process
 from tests.support.rows import make_challenge, make_dataset, make_entry, make_request, seconds_of
 
 
@@ -54,7 +54,7 @@ def test_our_fault_voids_only_the_time_since_the_last_byte(gateway, target, monk
         caller.sendall(b"[]")
         assert caller.recv(999).startswith(b"HTTP/1.1 503")
     check = msgspec.json.encode(SelfCheck("dispatcher", 0, timezone.now(), []))
-    gateway.post(SELF_CHECK_PATH, content=check, headers={"Authorization": f"Bearer {self_check_token()}"})
+    gateway.post(SELF_CHECK_PATH, content=check, headers={"Authorization": f"Bearer {get_dispatcher_token()}"})
 
     assert Gap.objects.get(reason=Gap.Reason.GATEWAY_FAULT).starts_at >= completed
 
@@ -70,6 +70,6 @@ def test_a_large_wasted_body_counts_while_it_is_still_arriving(gateway, target, 
 
 def test_a_helper_process_that_died_is_replaced_unnoticed(gateway, target):
     with pytest.raises(BrokenExecutor):
-        helper_process().submit(os._exit, 1).result(60)
+        get_helper_process().submit(os._exit, 1).result(60)
 
-    assert gateway.post(target, content=b"[]".ljust(DIGESTED_ON_THE_LOOP + 1)).status_code == 200
+    assert gateway.post(target, content=b"[]".ljust(MAX_BYTES_PARSED_INLINE + 1)).status_code == 200

@@ -12,7 +12,7 @@ from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.routing import Route
 
-from scheduler.gateway.server import GatewayServer, arrival
+from scheduler.gateway.server import GatewayServer, get_arrival_time
 from tests.support.sockets import listening, serving
 from textmining.http.client import ServerClient
 
@@ -30,7 +30,7 @@ def test_a_call_is_dated_by_its_last_byte_although_the_gateway_was_busy():
 
     async def date(request):
         await request.body()
-        stamps.append(arrival(request.scope).clock)
+        stamps.append(get_arrival_time(request.scope).clock)
         return Response()
 
     app = Starlette(routes=[Route("/block", block), Route("/date", date, methods=["POST"])])

@@ -1,8 +1,8 @@
 import pytest
 from django.utils import timezone
 
-from consensus.available_servers import consenting
-from evaluation.performance.finalizer import settle_requests
+from consensus.available_servers import get_consenting_servers
+from evaluation.performance.finalizer import finalize_requests
 from scheduler.dispatcher import store
 from scheduler.planning.planner import plan_windows
 from servers import registry
@@ -87,7 +87,7 @@ def test_a_withdrawn_server_is_sent_nothing_and_cannot_come_back(cast, time_mach
     plan_windows()
 
     assert cast.rival_entry.requests.exists() and not cast.entry.requests.exists()
-    assert list(store.monitored()) == [cast.rival_entry.pk] and not consenting()
+    assert list(store.read_monitored_entries()) == [cast.rival_entry.pk] and not get_consenting_servers()
     assert call(cast.member, "post", server + "resume/")["state"] == "halted"
     call(cast.member, "post", server + "ask-again/", 400)
 
@@ -102,7 +102,7 @@ def test_a_withdrawn_server_keeps_its_figures_and_loses_its_rank_only_where_it_m
         respond(make_request(entry, first, 0), seconds, [mention()])
     time_machine.move_to(at(200), tick=False)
     observe_until(200)
-    settle_requests()
+    finalize_requests()
 
     call(cast.organizer, "post", f"servers/{cast.entry.pk}/withdraw/")
     assert places("main") == {"lookup": (1, 1, None), "rival": (1, 2, None)}

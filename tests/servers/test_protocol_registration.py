@@ -71,7 +71,7 @@ def test_each_starter_passes_the_check_that_its_page_gives(cast, tmp_path, value
     with subprocess.Popen([sys.executable, "-IS", starter], env={"NER_PORT": "0"}, stdout=subprocess.PIPE) as running:
         try:
             version = changed(cast, url=f"http://127.0.0.1:{int(running.stdout.readline().split()[-1])}/ner")
-            run = CliRunner().invoke(check, shlex.split(connection_details.check_command(version))[2:])
+            run = CliRunner().invoke(check, shlex.split(connection_details.build_check_command(version))[2:])
         finally:
             running.kill()
 

@@ -9,18 +9,18 @@ import pytest
 from click.testing import CliRunner
 from django.apps import apps
 
-from evaluation.performance.recount.periodic_job import carry_on_recounts
-from evaluation.performance.recount.verification import discrepancies
+from evaluation.performance.recount.periodic_job import run_recounts
+from evaluation.performance.recount.verification import find_discrepancies
 from metaserver.commands.check import check
 from scheduler.models import Incident, Request
-from scheduler.probes.pings import start_ping, steps_of
+from scheduler.probes.pings import list_ping_steps, start_ping
 from tests.scheduler.test_direct_requests import stage  # noqa: F401
 from tests.support.direct_servers import DirectServer
 from tests.support.dispatching import dispatch
 from tests.support.rows import make_dataset
 from tests.textmining.protocols.test_direct_replies import checked, denoted, failure_of
 from textmining.http.causes import Cause
-from textmining.measurement.response_summary import content_of
+from textmining.measurement.response_summary import summarize_response
 from textmining.protocols import pubannotation
 from textmining.providers import ABSTRACTS, SAMPLES, ServedText
 
@@ -76,7 +76,7 @@ def test_ping_and_the_incident_log_name_each_mistake_and_a_right_server_gets_nei
 
     for name, ping in pings.items():
         ping = type(ping).objects.get(pk=ping.pk)
-        said = [step.detail for step in steps_of(ping) if step.result in ("warning", "failed")]
+        said = [step.detail for step in list_ping_steps(ping) if step.result in ("warning", "failed")]
         logged = list(Incident.objects.filter(entry=ping.request.entry_id).values_list("detail", flat=True))
         expected = [] if name == "right" else [True]
         assert [name in detail for detail in said] == [name in detail for detail in logged] == expected, name
@@ -94,7 +94,7 @@ def test_part_of_a_word_and_scripts_without_spaces_are_no_mistake():
 def test_only_whole_words_after_the_start_verify_a_document(span, verified):
     found = checked("pubannotation", denoted((*span, "Chemical")), text=SAMPLE)
 
-    assert content_of([SAMPLE.id], {SAMPLE.id: SAMPLE}, found).verified == verified
+    assert summarize_response([SAMPLE.id], {SAMPLE.id: SAMPLE}, found).verified == verified
 
 
 def test_only_pubannotations_own_keys_may_stand_in_a_reply_without_denotations():
@@ -113,8 +113,8 @@ def test_an_upgrade_makes_a_stored_reply_in_another_shape_invalid(stage, monkeyp
     [path] = Path(apps.get_app_config("evaluation").path).glob("migrations/*_recheck_pubannotation_replies.py")
 
     import_module(f"evaluation.migrations.{path.stem}").recheck_replies(apps, None)
-    carry_on_recounts(60)
+    run_recounts(60)
 
     assert dict(Request.objects.values_list("pk", "outcome")) == {wrong.pk: "invalid", empty.pk: "answered"}
     assert "entities" in Incident.objects.get(entry=wrong.entry).detail
-    assert not list(discrepancies(wrong.entry))
+    assert not list(find_discrepancies(wrong.entry))

@@ -69,10 +69,10 @@ def test_a_proposed_type_is_offered_to_others_once_accepted(cast):
     ours, theirs = cast.entry.server.team, cast.rival_entry.server.team
 
     assert Server.objects.get(name="tagger").current_version().types == ["GENE", "SIDE_EFFECT"]
-    assert [len(registry.types_offered_to(team)) for team in (ours, theirs)] == [13, 12]
+    assert [len(registry.list_offered_types(team)) for team in (ours, theirs)] == [13, 12]
     assert cast.member.post("/challenges/trial/types/SIDE_EFFECT/accept/").status_code == 404
     cast.organizer.post("/challenges/trial/types/SIDE_EFFECT/accept/")
-    assert "SIDE_EFFECT" in registry.types_offered_to(theirs)
+    assert "SIDE_EFFECT" in registry.list_offered_types(theirs)
 
 
 def test_a_new_url_is_a_new_version_and_the_keys_stay(cast):

@@ -12,7 +12,7 @@ import httpx
 import trustme
 import yaml
 
-from metaserver.startup import free_port
+from metaserver.startup import find_free_port
 from tests.support.installation import METASERVER, wait_for
 
 ROOT = Path(__file__).parents[2]
@@ -36,7 +36,7 @@ class Deployment:
         self.installation, self._caddy, self.processes = installation, caddy, {}
         ports = {installation.port, installation.gateway_port}
         while len(ports) < 5:
-            ports.add(free_port("127.0.0.1"))
+            ports.add(find_free_port("127.0.0.1"))
         self.http_port, https_port, health_port = ports - {installation.port, installation.gateway_port}
         self.url = f"https://127.0.0.1:{https_port}"
         self._moved = {"0.0.0.0": "127.0.0.1", "//web:": "//127.0.0.1:", "//gateway:": "//127.0.0.1:"}

@@ -5,21 +5,21 @@ from ipaddress import ip_network
 
 from django.utils import timezone
 
-from evaluation.performance.finalizer import settle_requests
+from evaluation.performance.finalizer import finalize_requests
 from scheduler.dispatcher import store
-from scheduler.dispatcher.caller import Caller
+from scheduler.dispatcher.caller import ServerClients
 from scheduler.dispatcher.sender import Sender
 from scheduler.models import Request, Watch
-from scheduler.runtime.clock import LoopWatch
+from scheduler.runtime.clock import LoopMonitor
 from scheduler.runtime.database_thread import DatabaseThread
 
 
 def dispatch():
     """Send every planned request, commit what happened, and settle it. It needs a transactional database."""
-    planned, facts = Request.objects.filter(state=Request.State.PLANNED), store.Facts()
+    planned, facts = Request.objects.filter(state=Request.State.PLANNED), store.WriteBuffer()
     claims = [
         store.Claim(
-            each.pk, each.purpose, each.provider, each.documents, timezone.now(), store.recipient_of(each.entry_id)
+            each.pk, each.purpose, each.provider, each.documents, timezone.now(), store.read_recipient(each.entry_id)
         )
         for each in planned.order_by("pk")
     ]
@@ -27,7 +27,7 @@ def dispatch():
 
     async def send_all():
         database = DatabaseThread()
-        sender = Sender(Caller([ip_network("127.0.0.1/32")]), facts, database, LoopWatch())
+        sender = Sender(ServerClients([ip_network("127.0.0.1/32")]), facts, database, LoopMonitor())
         for claim in claims:
             if claim.purpose in Request.MEASURED:
                 await sender.get_channel(claim.recipient).send(claim)
@@ -38,4 +38,4 @@ def dispatch():
     asyncio.run(send_all())
     store.commit(facts)
     Watch(pk=1, observed_until=timezone.now(), checked_at=timezone.now(), incarnations="", sequence=0).save()
-    settle_requests()
+    finalize_requests()

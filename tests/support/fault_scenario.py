@@ -17,7 +17,7 @@ RATE = 5
 DEADLINE = 8
 
 
-class Ordeal:
+class FaultScenario:
     def __init__(self, installation, scripted):
         self.installation, self._downtimes = installation, []
         delays = {"quick": 0, "middling": 0.2, "slow": 0.7}

@@ -16,7 +16,7 @@ from pathlib import Path
 import httpx
 import psycopg2
 
-from metaserver.startup import free_port
+from metaserver.startup import find_free_port
 from tests.support.databases import sqlite_template
 
 # `make test-installed` names the command of a copy installed elsewhere.
@@ -84,8 +84,8 @@ class Installation:
 
     def __init__(self, folder, services):
         self.folder, self.command = folder, METASERVER
-        self.port = free_port("127.0.0.1")
-        self.gateway_port = free_port("127.0.0.1")
+        self.port = find_free_port("127.0.0.1")
+        self.gateway_port = find_free_port("127.0.0.1")
         self.url, self.gateway_url = f"http://127.0.0.1:{self.port}", f"http://127.0.0.1:{self.gateway_port}"
         self.ports = ("--port", self.port, "--gateway-port", self.gateway_port)
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)}

@@ -14,7 +14,7 @@ def client_of(user):
     return client
 
 
-def make_cast():
+def make_people():
     challenge = make_challenge()
     make_dataset(challenge)
     entry, rival_entry = make_entry(challenge), make_entry(challenge, "rival")

@@ -11,7 +11,7 @@ from django.core.files.base import ContentFile
 from django.test import Client
 
 from challenges import api_tokens
-from challenges.audit import on_page
+from challenges.audit import page_actor
 from challenges.models import Challenge, User
 from consensus import queries, texts
 from curation.editor import operations
@@ -34,7 +34,7 @@ from servers.models import Server
 from textmining.files.sources import File
 
 organizer = User.objects.get(email="organizer@example.org")
-by, challenge = on_page(organizer), Challenge.objects.get(slug="demo")
+by, challenge = page_actor(organizer), Challenge.objects.get(slug="demo")
 PUBTATOR = "7|t|β-blockers\n7|a|Aspirin eased asthma.\n7\t11\t18\tAspirin\tCHEMICAL\tD001241\n".encode()
 
 
@@ -77,7 +77,9 @@ def add_request_rows():
     answered = steady.requests.filter(purpose="window", outcome="answered").earliest("pk")
     start_ping(steady, "patents")
     resend(answered)
-    queries.start_inquiry(organizer, lambda: texts.pasted("Aspirin eased asthma."), [careful.pk], ["CHEMICAL"])
+    queries.start_query(
+        organizer, lambda: texts.read_pasted(organizer, "Aspirin eased asthma."), [careful.pk], ["CHEMICAL"]
+    )
     document = Dataset.objects.get(slug="samples").corpus.members.earliest("position").document
     start_trial(organizer, careful.entries.get(), document.source_id, "CHEMICAL")
     void_period(challenge, answered.planned_at, answered.planned_at + timedelta(seconds=1), "A power cut")

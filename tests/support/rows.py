@@ -4,7 +4,7 @@ import json
 import zlib
 from datetime import UTC, datetime, timedelta
 
-from challenges.invitations import enrol_team
+from challenges.invitations import get_or_create_team
 from challenges.models import Challenge
 from documents.corpus_import import import_corpus
 from scheduler.models import Gap, Request, Watch
@@ -32,7 +32,7 @@ def make_challenge(slug="trial", **fields):
 
 def make_entry(challenge, name="lookup", approved_at=ORIGIN, **values):
     values = registration(name, 9, f"key-of-{name}", f"secret-of-{name}") | values
-    entry = registry.register_server(challenge, enrol_team(challenge, values["team"])[0].team, values)
+    entry = registry.register_server(challenge, get_or_create_team(challenge, values["team"])[0].team, values)
     entry.approved_at = approved_at
     entry.save()
     return entry

@@ -11,7 +11,7 @@ from pathlib import Path
 import psycopg2
 import redis
 
-from metaserver.startup import free_port
+from metaserver.startup import find_free_port
 from tests.support.installation import wait_for
 
 _QUIET = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
@@ -34,7 +34,7 @@ def missing_programs():
 
 class Postgres:
     def __init__(self, fsync=True):
-        self.port, self.programs, self._fsync = free_port("127.0.0.1"), postgres_programs(), fsync
+        self.port, self.programs, self._fsync = find_free_port("127.0.0.1"), postgres_programs(), fsync
         self.url = f"postgres://postgres@127.0.0.1:{self.port}/postgres"
 
     def __enter__(self):
@@ -80,7 +80,7 @@ class Postgres:
 class Redis:
     def __init__(self, *options):
         self._options = [str(option) for option in options]
-        self.port = free_port("127.0.0.1")
+        self.port = find_free_port("127.0.0.1")
         self.url = f"redis://127.0.0.1:{self.port}/0"
 
     def __enter__(self):

@@ -18,7 +18,7 @@ _UNREPORTED = """
 import hashlib, json
 from documents.models import Document, Markup
 from scheduler.models import Ping, Response, Window
-from scheduler.probes.pings import steps_of
+from scheduler.probes.pings import list_ping_steps
 
 def digest(value):
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
@@ -33,7 +33,7 @@ print(json.dumps({
     "texts": digest([each.served() for each in ordered(Document)]),
     "gold": digest([each.mentions for each in ordered(Markup)]),
     "responses": digest([[each.verdict, each.body().hex()] for each in ordered(Response)]),
-    "pings": [[step.result for step in steps_of(each)] for each in ordered(Ping)],
+    "pings": [[step.result for step in list_ping_steps(each)] for each in ordered(Ping)],
 }))
 """
 

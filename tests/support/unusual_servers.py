@@ -14,7 +14,7 @@ _OFFSETS = {
 }
 
 
-class QuirkyServer(ScriptedServer):
+class UnusualServer(ScriptedServer):
     def __init__(self, quirk, gateway_url):
         self.quirk, self._texts, self._results = quirk, {}, {}
         super().__init__(quirk, gateway_url, calls_back=quirk != "never-fetches")

@@ -8,14 +8,14 @@ import pytest
 from click.testing import CliRunner
 
 from metaserver.commands.check import check
-from metaserver.startup import free_port
-from tests.support.unusual_servers import QuirkyServer
+from metaserver.startup import find_free_port
+from tests.support.unusual_servers import UnusualServer
 
 
 def checked(quirk, *options):
     """The result of each step that did not pass, and the output."""
-    address = f"127.0.0.1:{free_port('127.0.0.1')}"
-    server = QuirkyServer(quirk, f"http://{address}")
+    address = f"127.0.0.1:{find_free_port('127.0.0.1')}"
+    server = UnusualServer(quirk, f"http://{address}")
     keys = ["--api-key", server.api_key, "--secret", server.secret]
     try:
         run = CliRunner().invoke(check, [server.table()["url"], "--listen", address, *keys, *options])
@@ -101,7 +101,7 @@ def test_bad_input_exits_2(arguments):
 
 
 def test_it_needs_no_django_and_leaves_no_file(tmp_path):
-    url = f"http://127.0.0.1:{free_port('127.0.0.1')}/"
+    url = f"http://127.0.0.1:{find_free_port('127.0.0.1')}/"
     command = [sys.executable, "-P", "-X", "importtime", "-m", "metaserver", "check", url, "--listen", "127.0.0.1:0"]
     env = {"HOME": str(tmp_path), "METASERVER_DATA_DIR": str(tmp_path / "data")}
 

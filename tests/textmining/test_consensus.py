@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from metaserver import library
-from textmining.consensus.ballots import Ballot, Rule
-from textmining.consensus.comparison import compare, time_of
-from textmining.consensus.merge import candidates, merge_document
-from textmining.consensus.systems import System, halves, merge_crosswise, tally
+from textmining.consensus.ballots import Ballot, VotingRule
+from textmining.consensus.comparison import compare, compute_mean_wait
+from textmining.consensus.merge import merge_candidates, merge_document
+from textmining.consensus.systems import System, count_matches, merge_crosswise, split_in_halves
 from textmining.model import Document, Mention
 from textmining.scoring.results import Counts
 
@@ -24,7 +24,7 @@ def said(words, type="DISEASE", *identifiers):
 
 def merged(*answers, **rule):
     ballots = [each if isinstance(each, Ballot) else Ballot(name, each) for name, each in zip("abcde", answers)]  # noqa: B905
-    return merge_document(ballots, Rule(**rule))
+    return merge_document(ballots, VotingRule(**rule))
 
 
 def brief(found):
@@ -124,7 +124,9 @@ elections = st.lists(
     min_size=1,
     max_size=5,
 ).map(lambda found: [Ballot(f"s{index}", *each) for index, each in enumerate(found)])
-rules = st.sampled_from([Rule(), Rule("weighted"), Rule("union"), Rule(min_votes=1), Rule(boundaries="exact")])
+rules = st.sampled_from(
+    [VotingRule(), VotingRule("weighted"), VotingRule("union"), VotingRule(min_votes=1), VotingRule(boundaries="exact")]
+)
 
 
 @given(elections, rules, st.integers())
@@ -135,13 +137,13 @@ def test_order_decides_nothing(ballots, rule, seed):
         for each in draw.sample(ballots, len(ballots))
     ]
 
-    assert candidates(shuffled, rule) == candidates(ballots, rule)
+    assert merge_candidates(shuffled, rule) == merge_candidates(ballots, rule)
 
 
 @given(elections, rules)
 def test_every_source_declares_the_type_and_marked_that_place(ballots, rule):
     by_name = {each.name: each for each in ballots}
-    for found in candidates(ballots, rule):
+    for found in merge_candidates(ballots, rule):
         [(start, end)], key = found.spans, found.type.lower()
         voters = {each.name for each in ballots if each.types is None or each.types[0].lower() == key}
         assert set(found.inexact) < set(found.sources) <= voters and found.voters == len(voters)
@@ -163,7 +165,7 @@ def test_systems_that_agree_lose_nothing(answer, rule):
 @pytest.mark.filterwarnings("ignore::metaserver.library.FormatWarning")
 @given(st.lists(mentions, min_size=1, max_size=10), st.lists(mentions, max_size=10))
 def test_counts_are_the_scorers(gold, answer):
-    ours = Counts.total(tally({"1": gold}, {"1": answer}).values()).figures()
+    ours = Counts.total(count_matches({"1": gold}, {"1": answer}).values()).figures()
     theirs = library.score("mentions", [Document("1", mentions=gold)], [Document("1", mentions=answer)])
 
     assert ours == {key: theirs.figures["micro"][key] for key in ours}
@@ -173,14 +175,14 @@ def right_on_one_half_each():
     gold = {str(number): [said("cancer")] for number in range(20)}
     return gold, [
         System(name, {id: [said("cancer" if id in half else "TNF")] for id in gold}, ["DISEASE"])
-        for name, half in zip("ab", halves(gold), strict=True)
+        for name, half in zip("ab", split_in_halves(gold), strict=True)
     ]
 
 
 def test_weights_never_come_from_the_documents_that_they_are_used_on():
     gold, systems = right_on_one_half_each()
 
-    found = merge_crosswise(systems, gold, Rule("weighted"))
+    found = merge_crosswise(systems, gold, VotingRule("weighted"))
 
     assert {each.text for mentions in found.values() for each in mentions} == {"TNF"}
 
@@ -205,7 +207,7 @@ def test_the_best_set_within_a_budget():
 
     comparison = compare(systems, gold, times)
 
-    assert time_of(["quick", "slow"], times) == 3.5
+    assert compute_mean_wait(["quick", "slow"], times) == 3.5
     assert [(each := comparison.recommend(budget)) and each.systems for budget in (1, 3.4, 3.5, None)] == [
         None,
         ["quick"],

@@ -14,8 +14,8 @@ from metaserver.demo import SAMPLE_DICTIONARY
 from tests.support.direct_servers import BiocService, MetaServer, PubAnnotator
 from tests.support.sockets import serving
 from textmining.reference.direct import SERVERS, PolledPubAnnotationServer
-from textmining.reference.fault_profile import Character
-from textmining.reference.keyword_classifier import Cues
+from textmining.reference.fault_profile import FaultProfile
+from textmining.reference.keyword_classifier import KeywordClassifier
 from textmining.reference.taggers import DictionaryTagger, read_dictionary
 
 KINDS = SERVERS | {"polled": PolledPubAnnotationServer}
@@ -23,7 +23,9 @@ KINDS = SERVERS | {"polled": PolledPubAnnotationServer}
 
 def reference(kind, **character):
     return serving(
-        KINDS[kind](DictionaryTagger(read_dictionary(SAMPLE_DICTIONARY)[0]), Cues(), Character(**character)).app
+        KINDS[kind](
+            DictionaryTagger(read_dictionary(SAMPLE_DICTIONARY)[0]), KeywordClassifier(), FaultProfile(**character)
+        ).app
     )
 
 

@@ -7,7 +7,7 @@ from django.template.loader import render_to_string
 from hypothesis import given
 from hypothesis import strategies as st
 
-from textmining.highlights import MAX_LANES, Layer, Mark, draw
+from textmining.highlights import MAX_LANES, Mark, MarkLayer, draw
 
 SPANS = st.lists(st.tuples(st.integers(-1, 14), st.integers(0, 14)), max_size=4)
 
@@ -19,7 +19,7 @@ def rendered(drawing):
 @given(st.text("a <&𝛼β", max_size=12), SPANS, SPANS)
 def test_each_mark_underlines_exactly_its_text_in_a_lane_of_its_own(text, gold, system):
     layers = [
-        Layer(name, [Mark(*span, f"{name}{index}") for index, span in enumerate(spans)])
+        MarkLayer(name, [Mark(*span, f"{name}{index}") for index, span in enumerate(spans)])
         for name, spans in (("gold", gold), ("system", system))
     ]
 
@@ -41,7 +41,7 @@ def test_each_mark_underlines_exactly_its_text_in_a_lane_of_its_own(text, gold, 
 def test_a_heap_of_marks_keeps_every_label_and_leaves_the_next_layer_a_lane():
     heap = [Mark(start, 500, "GENE") for start in range(400)]
 
-    drawing = draw("x" * 500, [Layer("heap", heap), Layer("gold", [Mark(450, 460, "GENE")])])
+    drawing = draw("x" * 500, [MarkLayer("heap", heap), MarkLayer("gold", [Mark(450, 460, "GENE")])])
 
     assert max(len(piece.strokes) for piece in drawing.pieces) == drawing.lanes == MAX_LANES
     assert sum(len(piece.ending) for piece in drawing.pieces) == 401
@@ -51,6 +51,6 @@ def test_a_heap_of_marks_keeps_every_label_and_leaves_the_next_layer_a_lane():
 def test_labels_and_notes_stay_text():
     hostile = '"><script>alert(1)</script>'
 
-    page = rendered(draw(hostile, [Layer(hostile, [Mark(0, 5, hostile, hostile)])]))
+    page = rendered(draw(hostile, [MarkLayer(hostile, [Mark(0, 5, hostile, hostile)])]))
 
     assert (page.xpath("//script"), page.xpath("//@data-label"), page.text_content()) == ([], [hostile], hostile)

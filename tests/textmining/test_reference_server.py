@@ -16,7 +16,7 @@ from tests.support.sockets import serving
 from textmining.protocols.becalm.errors import CallbackError
 from textmining.protocols.becalm.responses import FORMATS, read_body
 from textmining.reference.becalm import ReferenceServer
-from textmining.reference.fault_profile import Character
+from textmining.reference.fault_profile import FaultProfile
 from textmining.reference.taggers import DictionaryTagger, Term
 
 
@@ -41,7 +41,7 @@ def start():
 
         def start(format="JSON", **character):
             tagger = DictionaryTagger([Term("aspirin", "CHEMICAL"), Term("asthma", "DISEASE")])
-            server = ReferenceServer(tagger, Character(**character), gateway, "key", "secret", format)
+            server = ReferenceServer(tagger, FaultProfile(**character), gateway, "key", "secret", format)
             url = stack.enter_context(serving(server.app))
 
             def ask(secret="secret", **options):

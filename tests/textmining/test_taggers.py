@@ -5,9 +5,9 @@ import pytest
 from metaserver.demo import SAMPLE_DIR
 from textmining.files.corpus import load_corpus
 from textmining.model import FormatError
-from textmining.providers import ServedText, served_text
-from textmining.reference.keyword_classifier import Cues
-from textmining.reference.taggers import DictionaryTagger, Found, GoldTagger, Term, read_dictionary
+from textmining.providers import ServedText, build_served_text
+from textmining.reference.keyword_classifier import KeywordClassifier
+from textmining.reference.taggers import DictionaryTagger, GoldTagger, TaggedMention, Term, read_dictionary
 
 TERMS = [Term("lung cancer", "DISEASE", "D1"), Term("lung", "TISSUE_AND_ORGAN", "D2")]
 
@@ -15,7 +15,10 @@ TERMS = [Term("lung cancer", "DISEASE", "D1"), Term("lung", "TISSUE_AND_ORGAN", 
 def test_the_longest_whole_word_match_wins():
     found = DictionaryTagger(TERMS)(ServedText("1", "Lung Cancer", "µ lunge, lung."))
 
-    assert found == [Found("T", 0, 11, Term("Lung Cancer", "DISEASE", "D1")), Found("A", 9, 13, TERMS[1])]
+    assert found == [
+        TaggedMention("T", 0, 11, Term("Lung Cancer", "DISEASE", "D1")),
+        TaggedMention("A", 9, 13, TERMS[1]),
+    ]
 
 
 def test_gold_is_found_by_text_whatever_the_id():
@@ -23,7 +26,7 @@ def test_gold_is_found_by_text_whatever_the_id():
     tagger, first = GoldTagger(corpus.documents), corpus.documents[0]
 
     assert corpus.problems == []
-    assert [each.term.text for each in tagger(served_text("alias", first.sections))] == [
+    assert [each.term.text for each in tagger(build_served_text("alias", first.sections))] == [
         each.text for each in first.mentions
     ]
     assert tagger(ServedText(first.id, "Another", "text")) == []
@@ -54,6 +57,8 @@ def test_a_bad_dictionary_row_is_named(tmp_path):
 def test_an_articles_relevance_goes_by_the_cues_that_are_given():
     text = ServedText("1", "BRCA1 in cancer", "")
 
-    labels = [cues.classify(text).name for cues in (Cues(), Cues(relevant=re.compile("[A-Z]{3}")))]
+    labels = [
+        cues.classify(text).name for cues in (KeywordClassifier(), KeywordClassifier(relevant=re.compile("[A-Z]{3}")))
+    ]
 
     assert labels == ["False", "True"]

@@ -5,9 +5,9 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from textmining.analysis.findings import Item, Verdict
-from textmining.analysis.packed_report import Analysis
-from textmining.scoring.vocabulary import term_key
+from textmining.analysis.findings import ReportItem, Verdict
+from textmining.analysis.packed_report import ReportReader
+from textmining.scoring.vocabulary import normalise_term
 from textmining.tasks import get_kind
 
 
@@ -32,13 +32,13 @@ class HardTerm:
     documents: dict[str, int] = field(default_factory=dict)  # in how many runs it is wrong there
 
 
-class Hardest(NamedTuple):
+class CommonErrors(NamedTuple):
     runs: int
     documents: list[HardDocument]  # the most errors first, as are the terms
     terms: list[HardTerm]
 
 
-def hardest_of(analyses: Iterable[Analysis]) -> Hardest:
+def find_hardest(analyses: Iterable[ReportReader]) -> CommonErrors:
     documents: dict[str, HardDocument] = {}
     terms: dict[tuple[Verdict, str], HardTerm] = {}
     runs = 0
@@ -46,23 +46,23 @@ def hardest_of(analyses: Iterable[Analysis]) -> Hardest:
         runs += 1
         _add_documents(documents, analysis)
         _add_terms(terms, analysis)
-    return Hardest(
+    return CommonErrors(
         runs,
         sorted(documents.values(), key=lambda each: (-each.fn - each.fp, -each.runs, each.id)),
         sorted(terms.values(), key=lambda each: (-each.count, -each.runs, each.text, each.verdict)),
     )
 
 
-def _add_documents(documents: dict[str, HardDocument], analysis: Analysis) -> None:
+def _add_documents(documents: dict[str, HardDocument], analysis: ReportReader) -> None:
     for outline in analysis.outlines:
         if outline.mismatches:
             hard = documents.setdefault(outline.id, HardDocument(outline.id, outline.tp + outline.fn))
             hard.fn, hard.fp, hard.runs = hard.fn + outline.fn, hard.fp + outline.fp, hard.runs + 1
 
 
-def _add_terms(terms: dict[tuple[Verdict, str], HardTerm], analysis: Analysis) -> None:
+def _add_terms(terms: dict[tuple[Verdict, str], HardTerm], analysis: ReportReader) -> None:
     places: dict[tuple[Verdict, str], set[int]] = {}
-    spelt = term_key if get_kind(analysis.summary.kind).groups_mentions else str
+    spelt = normalise_term if get_kind(analysis.summary.kind).groups_mentions else str
     for term in analysis.terms:
         if (hard := terms.get(key := (term.verdict, spelt(term.text)))) is None:
             hard = terms[key] = HardTerm(term.verdict, term.text)
@@ -78,18 +78,18 @@ def _add_terms(terms: dict[tuple[Verdict, str], HardTerm], analysis: Analysis) -
 
 
 @dataclass(slots=True)
-class Vote:
+class ItemVotes:
     """An item of one document, with the numbers of runs that get it right and wrong."""
 
-    item: Item
+    item: ReportItem
     in_gold: bool
     right: int = 0
     wrong: int = 0  # the runs that miss it, or that give it falsely
 
 
-def votes_in(analyses: Iterable[Analysis], id: str) -> list[Vote]:
+def count_votes(analyses: Iterable[ReportReader], id: str) -> list[ItemVotes]:
     """Return how the runs fared on each item of one document, in the order of the text."""
-    votes: dict[Hashable, Vote] = {}
+    votes: dict[Hashable, ItemVotes] = {}
     for analysis in analyses:
         if (position := analysis.positions.get(id)) is None:
             continue
@@ -98,7 +98,7 @@ def votes_in(analyses: Iterable[Analysis], id: str) -> list[Vote]:
             if finding.verdict != Verdict.TN:
                 key = (in_gold := finding.verdict != Verdict.FP, finding.item.identity(analysis.summary.kind))
                 seen[key] += 1
-                vote = votes.setdefault((key, seen[key]), Vote(finding.item, in_gold))
+                vote = votes.setdefault((key, seen[key]), ItemVotes(finding.item, in_gold))
                 vote.right += finding.verdict == Verdict.TP
                 vote.wrong += finding.verdict != Verdict.TP
     return sorted(votes.values(), key=lambda vote: (vote.item.places[:1], not vote.in_gold, vote.item.text))

@@ -5,12 +5,12 @@ from math import isfinite
 
 from msgspec.structs import replace
 
-from textmining.analysis.findings import Finding, Findings, Item, Verdict
-from textmining.analysis.locations import Locator, covered_text, places_of
-from textmining.analysis.ranked_curve import DEPTH, Curve, build_curve
+from textmining.analysis.findings import Finding, Findings, ReportItem, Verdict
+from textmining.analysis.locations import Locator, get_text_at, list_places
+from textmining.analysis.ranked_curve import DEPTH, ReportCurve, build_curve
 from textmining.identifiers import join_identifiers
 from textmining.model import Document, Label, Mention
-from textmining.scoring.curves import pooled_curve
+from textmining.scoring.curves import build_pooled_curve
 from textmining.scoring.overlaps import NearMiss
 from textmining.scoring.results import DocumentScore, Figures, Score
 
@@ -25,10 +25,10 @@ class Examiner:
         """Return a finding for each item of one document, or None if the document is not counted."""
         gold_locator, run_locator = Locator(gold, gold), Locator(gold, predicted)
 
-        def describe_gold(item: Mention | Label) -> Item:
+        def describe_gold(item: Mention | Label) -> ReportItem:
             return self._describe(item, gold_locator)
 
-        def describe_prediction(item: Mention | Label) -> Item:
+        def describe_prediction(item: Mention | Label) -> ReportItem:
             return add_origin(self._describe(item, run_locator), item)
 
         # A gold event that two predictions match is found once, by the first of them.
@@ -53,27 +53,27 @@ class Examiner:
         """Pair each false negative with a false positive that is the same mistake. No item may be in two pairs."""
         return []
 
-    def describe_label(self, label: Label) -> Item:
-        return Item(label.name, label.name, label.name)
+    def describe_label(self, label: Label) -> ReportItem:
+        return ReportItem(label.name, label.name, label.name)
 
-    def describe_mention(self, mention: Mention, locator: Locator) -> Item:
-        places = places_of(mention)
-        text = covered_text(locator.document, places) or mention.text
+    def describe_mention(self, mention: Mention, locator: Locator) -> ReportItem:
+        places = list_places(mention)
+        text = get_text_at(locator.document, places) or mention.text
         text = text or " ".join(f"{start}–{end}" for _, start, end in places)
-        return Item(text, mention.type, mention.type, places, join_identifiers(mention.identifiers))
+        return ReportItem(text, mention.type, mention.type, places, join_identifiers(mention.identifiers))
 
     def build_type_rows(self, findings: Sequence[Finding]) -> dict[str, Figures]:
         return dict(self.score.figures.get("types", {}))
 
-    def build_curve(self, findings: Sequence[Finding]) -> Curve | None:
+    def build_curve(self, findings: Sequence[Finding]) -> ReportCurve | None:
         """Return the precision-recall curve, if the scorer ranked the predictions."""
-        return build_curve(DEPTH, pooled_curve(self.score.documents))
+        return build_curve(DEPTH, build_pooled_curve(self.score.documents))
 
-    def _describe(self, item: Mention | Label, locator: Locator) -> Item:
+    def _describe(self, item: Mention | Label, locator: Locator) -> ReportItem:
         return self.describe_label(item) if isinstance(item, Label) else self.describe_mention(item, locator)
 
 
-def add_origin(item: Item, prediction: Mention | Label) -> Item:
+def add_origin(item: ReportItem, prediction: Mention | Label) -> ReportItem:
     """Add the prediction's confidence, and its line in the run's file."""
     has_confidence = prediction.score is not None and isfinite(prediction.score)
     return replace(item, confidence=prediction.score if has_confidence else None, line=prediction.place)

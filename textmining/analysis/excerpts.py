@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-from textmining.analysis.findings import Item
-from textmining.analysis.locations import covered_text
+from textmining.analysis.findings import ReportItem
+from textmining.analysis.locations import get_text_at
 from textmining.model import Document
 from textmining.tasks import get_kind
 
-REACH = 60  # characters on either side
-LONGEST = 200
+CONTEXT_LENGTH = 60  # characters on either side
+MAX_LENGTH = 200
 
 
 class Excerpt(NamedTuple):
@@ -20,7 +20,7 @@ class Excerpt(NamedTuple):
         return f"{self.before}[[{self.marked}]]{self.after}" if self.marked else self.after
 
 
-def span_of(item: Item, kind: str) -> tuple[int, int, int] | None:
+def get_item_span(item: ReportItem, kind: str) -> tuple[int, int, int] | None:
     """Return the whole extent of a mention, or the first place at which a concept is named."""
     if not item.places:
         return None
@@ -28,23 +28,23 @@ def span_of(item: Item, kind: str) -> tuple[int, int, int] | None:
     return section, start, end if get_kind(kind).groups_mentions else max(end for *_, end in item.places)
 
 
-def excerpt_of(document: Document, item: Item, kind: str) -> Excerpt:
+def build_excerpt(document: Document, item: ReportItem, kind: str) -> Excerpt:
     """Return the item with its context. An item without a place in the text gets the document's opening."""
-    if not (span := span_of(item, kind)) or not covered_text(document, [span]):
-        return Excerpt(after=opening_of(document))
+    if not (span := get_item_span(item, kind)) or not get_text_at(document, [span]):
+        return Excerpt(after=get_opening(document))
     section, start, end = span
     text = document.sections[section].text
-    before, after = text[max(0, start - REACH) : start], text[end : end + REACH]
-    if start > REACH:
+    before, after = text[max(0, start - CONTEXT_LENGTH) : start], text[end : end + CONTEXT_LENGTH]
+    if start > CONTEXT_LENGTH:
         before = "…" + (before.partition(" ")[2] or before)
-    if end + REACH < len(text):
+    if end + CONTEXT_LENGTH < len(text):
         after = (after.rpartition(" ")[0] or after) + "…"
-    return Excerpt(before, _shortened(text[start:end]), after)
+    return Excerpt(before, _shorten(text[start:end]), after)
 
 
-def opening_of(document: Document) -> str:
-    return _shortened(next((section.text for section in document.sections if section.text), ""))
+def get_opening(document: Document) -> str:
+    return _shorten(next((section.text for section in document.sections if section.text), ""))
 
 
-def _shortened(text: str) -> str:
-    return text if len(text) <= LONGEST else text[: LONGEST - 1] + "…"
+def _shorten(text: str) -> str:
+    return text if len(text) <= MAX_LENGTH else text[: MAX_LENGTH - 1] + "…"

@@ -5,8 +5,8 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from textmining.analysis.locations import Place
-from textmining.scoring.vocabulary import term_key
+from textmining.analysis.locations import SectionOffsets
+from textmining.scoring.vocabulary import normalise_term
 from textmining.tasks import get_kind
 
 
@@ -17,13 +17,15 @@ class Verdict(StrEnum):
     TN = "tn"  # only where documents are true or false
 
 
-class Item(Struct, array_like=True, frozen=True, gc=False):
+class ReportItem(Struct, array_like=True, frozen=True, gc=False):
     """A mention, concept, label or event of either side."""
 
     text: str
     type: str = ""  # as it is scored
     written_type: str = ""  # the class, before it is mapped
-    places: tuple[Place, ...] = ()  # a mention's pieces, an event's trigger, or wherever the text names a concept
+    places: tuple[
+        SectionOffsets, ...
+    ] = ()  # a mention's pieces, an event's trigger, or wherever the text names a concept
     detail: str = ""  # an event with its arguments, or the words for a concept's identifier
     confidence: float | None = None
     line: str = ""  # where the run's file states it
@@ -31,7 +33,7 @@ class Item(Struct, array_like=True, frozen=True, gc=False):
     def identity(self, kind: str) -> Hashable:
         """Return a key that is equal for the same item in another run."""
         if get_kind(kind).groups_mentions:
-            return term_key(self.text), self.type
+            return normalise_term(self.text), self.type
         return self.places or self.text, self.type, self.detail
 
 
@@ -39,18 +41,18 @@ class Finding(Struct, array_like=True, gc=False):
     """A near miss gives two findings, a false negative and a false positive, and each has both items."""
 
     verdict: Verdict
-    gold: Item | None
-    predicted: Item | None
+    gold: ReportItem | None
+    predicted: ReportItem | None
     near: str = ""
 
     @property
-    def item(self) -> Item:
+    def item(self) -> ReportItem:
         item = self.predicted if self.verdict == Verdict.FP else self.gold
         assert item is not None
         return item
 
     @property
-    def other(self) -> Item | None:
+    def other(self) -> ReportItem | None:
         return self.gold if self.verdict == Verdict.FP else self.predicted
 
     @property

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from textmining.analysis.summary import Summary
+from textmining.analysis.summary import ReportSummary
 from textmining.tasks import get_kind
 
 
-class Share(NamedTuple):
+class BreakdownPart(NamedTuple):
     """A part of the gold, or of the predictions."""
 
     name: str
@@ -15,24 +15,24 @@ class Share(NamedTuple):
     query: dict[str, str]  # the query string of the page that lists its errors
 
 
-def value_of(summary: Summary, measure: str) -> float | None:
+def get_measure_value(summary: ReportSummary, measure: str) -> float | None:
     return get_kind(summary.kind).get_measure(measure).get_value(summary.micro, summary.macro)
 
 
-def label_of(kind: str, measure: str) -> str:
+def get_measure_label(kind: str, measure: str) -> str:
     return get_kind(kind).get_measure(measure).label
 
 
-def shares(summary: Summary, verdict: str) -> list[Share]:
+def break_down_errors(summary: ReportSummary, verdict: str) -> list[BreakdownPart]:
     """Split the gold (`fn`) or the predictions (`fp`) into right items, near misses and other errors."""
     right, rest, tone = ("Found", "Missed", "missed") if verdict == "fn" else ("Right", "Spurious", "bad")
     near = [
-        Share(fault.capitalize(), count, f"near-{index}", {"verdict": verdict, "near": fault})
+        BreakdownPart(fault.capitalize(), count, f"near-{index}", {"verdict": verdict, "near": fault})
         for index, (fault, count) in enumerate(summary.near_misses.items())
     ]
     others = summary.micro[verdict] - sum(summary.near_misses.values())
     return [
-        Share(right, summary.micro["tp"] if verdict == "fn" else summary.right_predictions, "good", {}),
+        BreakdownPart(right, summary.micro["tp"] if verdict == "fn" else summary.right_predictions, "good", {}),
         *near,
-        Share(f"{rest} outright" if near else rest, others, tone, {"verdict": verdict, "near": "none"}),
+        BreakdownPart(f"{rest} outright" if near else rest, others, tone, {"verdict": verdict, "near": "none"}),
     ]

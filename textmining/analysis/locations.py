@@ -4,25 +4,25 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 
-from textmining.files.offsets import covered
+from textmining.files.offsets import get_covered_text
 from textmining.identifiers import split_identifiers
 from textmining.model import Document, Mention
-from textmining.scoring.alignment import aligned
+from textmining.scoring.alignment import align_pair
 from textmining.scoring.scorer import Pair
-from textmining.scoring.vocabulary import term_key
+from textmining.scoring.vocabulary import normalise_term
 
-Place = tuple[int, int, int]  # section, start, end
-MOST_PLACES = 20  # of one concept in one document
+SectionOffsets = tuple[int, int, int]  # section, start, end
+MAX_PLACES = 20  # of one concept in one document
 
 
-def places_of(mention: Mention) -> tuple[Place, ...]:
+def list_places(mention: Mention) -> tuple[SectionOffsets, ...]:
     return tuple(sorted([(mention.section, start, end) for start, end in mention.spans]))
 
 
-def covered_text(document: Document, places: Sequence[Place]) -> str:
+def get_text_at(document: Document, places: Sequence[SectionOffsets]) -> str:
     """Return the text at these places, or nothing if one of them lies outside the text."""
     pieces = [
-        covered(document.sections[section].text, (start, end)) if section < len(document.sections) else None
+        get_covered_text(document.sections[section].text, (start, end)) if section < len(document.sections) else None
         for section, start, end in places
     ]
     return " ".join(filter(None, pieces)) if all(pieces) else ""
@@ -34,21 +34,21 @@ class Locator:
     def __init__(self, document: Document, side: Document) -> None:
         self.document, self._side = document, side
 
-    def find_concept(self, concept: Mention) -> tuple[Place, ...]:
-        keys = [term_key(term) for term in (*concept.identifiers, concept.text)]
+    def find_concept(self, concept: Mention) -> tuple[SectionOffsets, ...]:
+        keys = [normalise_term(term) for term in (*concept.identifiers, concept.text)]
         linked = sorted({place for key in keys for place in self._linked.get(key, ())})
-        return tuple(islice(linked or self._find_name(concept.text.lower()), MOST_PLACES))
+        return tuple(islice(linked or self._find_name(concept.text.lower()), MAX_PLACES))
 
     @cached_property
-    def _linked(self) -> dict[str, list[Place]]:
+    def _linked(self) -> dict[str, list[SectionOffsets]]:
         side = self._side
         if side is not self.document and self.document.has_text:
-            side = aligned(Pair(self.document, side, True, True), []).predicted
-        linked: dict[str, list[Place]] = {}
+            side = align_pair(Pair(self.document, side, True, True), []).predicted
+        linked: dict[str, list[SectionOffsets]] = {}
         for mention in side.mentions:
-            if covered_text(self.document, places := places_of(mention)):
+            if get_text_at(self.document, places := list_places(mention)):
                 for identifier in split_identifiers(mention.identifiers):
-                    linked.setdefault(term_key(identifier), []).extend(places)
+                    linked.setdefault(normalise_term(identifier), []).extend(places)
         return linked
 
     @cached_property
@@ -56,7 +56,7 @@ class Locator:
         # İ is the only letter whose lower case is longer, which would shift every offset after it.
         return [section.text.replace("İ", "I").lower() for section in self.document.sections]
 
-    def _find_name(self, name: str) -> Iterator[Place]:
+    def _find_name(self, name: str) -> Iterator[SectionOffsets]:
         for section, text in enumerate(self._lowered if name else ()):
             start = text.find(name)
             while start >= 0:

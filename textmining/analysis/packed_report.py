@@ -14,7 +14,7 @@ from typing import NamedTuple, Protocol
 from msgspec import Raw, Struct, msgpack
 
 from textmining.analysis.findings import Finding, Findings, Verdict
-from textmining.analysis.summary import Summary, Term, summary_of, terms_of
+from textmining.analysis.summary import ErrorTerm, ReportSummary, build_summary, group_errors
 from textmining.model import Document
 from textmining.scoring.results import Counts, DocumentScore, Score
 from textmining.tasks import get_kind
@@ -23,7 +23,7 @@ _FINDINGS = msgpack.Decoder(list[Finding])
 _CHUNK = 64  # documents whose findings are compressed together; part of the format
 
 
-class Outline(Struct, array_like=True, gc=False):
+class DocumentCounts(Struct, array_like=True, gc=False):
     """The counts of one document. The corpus's documents come first, then any that only the run names."""
 
     id: str
@@ -44,7 +44,7 @@ class Outline(Struct, array_like=True, gc=False):
         return self.fp + self.fn
 
 
-class Packed(NamedTuple):
+class PackedReport(NamedTuple):
     digest: str
     summary: bytes
     outlines: bytes
@@ -52,8 +52,8 @@ class Packed(NamedTuple):
     findings: bytes
 
 
-class Stored(Protocol):
-    """A `Packed`, or a row that loads each part when it is asked for."""
+class ReportParts(Protocol):
+    """A `PackedReport`, or a row that loads each part when it is asked for."""
 
     @property
     def summary(self) -> bytes | memoryview: ...
@@ -65,34 +65,34 @@ class Stored(Protocol):
     def findings(self) -> bytes | memoryview: ...
 
 
-def pack_report(score: Score, gold: Sequence[Document], predictions: Sequence[Document] = ()) -> Packed:
+def pack_report(score: Score, gold: Sequence[Document], predictions: Sequence[Document] = ()) -> PackedReport:
     """Build and compress a report. `gold` has the texts, and `predictions` is the run as it was read."""
     examiner = get_kind(score.kind).examiner(score)
     texts, answers = {each.id: each for each in gold}, {each.id: each for each in predictions}
     scores = {each.id: each for each in score.documents}
     outlines, found = [], []
     for id in dict.fromkeys([*texts, *scores]):
-        findings, outline = None, Outline(id)
+        findings, outline = None, DocumentCounts(id)
         if id in scores:
             findings = examiner.examine(scores[id], texts.get(id) or Document(id), answers.get(id) or Document(id))
-            outline = _outline(scores[id], findings)
+            outline = _count_findings(scores[id], findings)
         outlines.append(outline)
         found.append(findings or Findings([], []))
     errors = ((position, finding) for position, each in enumerate(found) for finding in each.errors)
     hits = [(hit.item, hit.other or hit.item) for each in found for hit in each.right if hit.verdict == Verdict.TP]
     right = Counter(text for wanted, given in hits for text in {wanted.text, given.text})
     chunks = [[(each.errors, each.right) for each in found[at : at + _CHUNK]] for at in range(0, len(found), _CHUNK)]
-    parts = [*map(_compressed, (summary_of(examiner, found), outlines, terms_of(errors, right)))]
-    parts.append(msgpack.encode([*map(_compressed, chunks)]))
-    return Packed(hashlib.sha256(b"".join(parts)).hexdigest(), *parts)
+    parts = [*map(_compress, (build_summary(examiner, found), outlines, group_errors(errors, right)))]
+    parts.append(msgpack.encode([*map(_compress, chunks)]))
+    return PackedReport(hashlib.sha256(b"".join(parts)).hexdigest(), *parts)
 
 
-def _compressed(part: object) -> bytes:
+def _compress(part: object) -> bytes:
     return zlib.compress(msgpack.encode(part))
 
 
-def _outline(scored: DocumentScore, findings: Findings | None) -> Outline:
-    outline = Outline(
+def _count_findings(scored: DocumentScore, findings: Findings | None) -> DocumentCounts:
+    outline = DocumentCounts(
         scored.id,
         counts=scored.counts,
         answered=scored.answered,
@@ -107,24 +107,24 @@ def _outline(scored: DocumentScore, findings: Findings | None) -> Outline:
     return outline
 
 
-class Analysis:
+class ReportReader:
     """A stored report. Each part is decoded when it is first read."""
 
-    def __init__(self, stored: Stored) -> None:
+    def __init__(self, stored: ReportParts) -> None:
         self._stored = stored
         self._opened: dict[int, list[tuple[Raw, Raw]]] = {}
 
     @cached_property
-    def summary(self) -> Summary:
-        return msgpack.decode(zlib.decompress(self._stored.summary), type=Summary)
+    def summary(self) -> ReportSummary:
+        return msgpack.decode(zlib.decompress(self._stored.summary), type=ReportSummary)
 
     @cached_property
-    def outlines(self) -> list[Outline]:
-        return msgpack.decode(zlib.decompress(self._stored.outlines), type=list[Outline])
+    def outlines(self) -> list[DocumentCounts]:
+        return msgpack.decode(zlib.decompress(self._stored.outlines), type=list[DocumentCounts])
 
     @cached_property
-    def terms(self) -> list[Term]:
-        return msgpack.decode(zlib.decompress(self._stored.terms), type=list[Term])
+    def terms(self) -> list[ErrorTerm]:
+        return msgpack.decode(zlib.decompress(self._stored.terms), type=list[ErrorTerm])
 
     @cached_property
     def positions(self) -> dict[str, int]:

@@ -10,11 +10,11 @@ from textmining.analysis.findings import Finding, Verdict
 from textmining.scoring import curves
 from textmining.scoring.results import harmonic_mean, ratio
 
-MOST_POINTS = 250
+MAX_POINTS = 250
 ARTICLES, DEPTH, CONFIDENCE = "articles", "depth", "confidence"
 
 
-class Point(NamedTuple):
+class CurvePoint(NamedTuple):
     cut: float  # the number of predictions kept, or the lowest confidence kept
     recall: float
     precision: float
@@ -25,13 +25,13 @@ class Point(NamedTuple):
         return harmonic_mean(self.recall, self.precision)
 
 
-class Curve(Struct):
+class ReportCurve(Struct):
     by: str  # what a point's cut counts
-    points: list[Point]
-    best: Point  # the highest F1 on the whole curve, before it is thinned out
+    points: list[CurvePoint]
+    best: CurvePoint  # the highest F1 on the whole curve, before it is thinned out
 
 
-def build_confidence_curve(findings: Sequence[Finding]) -> Curve | None:
+def build_confidence_curve(findings: Sequence[Finding]) -> ReportCurve | None:
     """Return one point for each confidence, or None unless all predictions have one and some differ."""
     given = [(each.predicted, each.verdict == Verdict.TP) for each in findings if each.verdict != Verdict.FN]
     rated = [(item.confidence, hit) for item, hit in given if item and item.confidence is not None]
@@ -44,14 +44,14 @@ def build_confidence_curve(findings: Sequence[Finding]) -> Curve | None:
     return build_curve(CONFIDENCE, list(at.values()), list(at)) if len(at) > 1 else None
 
 
-def build_curve(by: str, curve: curves.Curve, cuts: Sequence[float] = ()) -> Curve | None:
+def build_curve(by: str, curve: curves.Curve, cuts: Sequence[float] = ()) -> ReportCurve | None:
     if not curve:
         return None
-    steps = zip(cuts or range(1, len(curve) + 1), curve, curves.interpolated(curve), strict=True)
-    points = [Point(cut, recall, precision, highest) for cut, (recall, precision), (_, highest) in steps]
+    steps = zip(cuts or range(1, len(curve) + 1), curve, curves.interpolate(curve), strict=True)
+    points = [CurvePoint(cut, recall, precision, highest) for cut, (recall, precision), (_, highest) in steps]
     best = max(range(len(points)), key=lambda index: points[index].f1)
     # Points are kept at even steps along the list and also in recall, since a good run gains its recall early.
-    by_recall = {int(point.recall * MOST_POINTS / 2): index for index, point in reversed(list(enumerate(points)))}
-    along = range(0, len(points), ceil(2 * len(points) / MOST_POINTS))
+    by_recall = {int(point.recall * MAX_POINTS / 2): index for index, point in reversed(list(enumerate(points)))}
+    along = range(0, len(points), ceil(2 * len(points) / MAX_POINTS))
     kept = sorted({*along, *by_recall.values(), best, len(points) - 1})
-    return Curve(by, [points[index] for index in kept], points[best])
+    return ReportCurve(by, [points[index] for index in kept], points[best])

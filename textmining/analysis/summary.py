@@ -7,13 +7,13 @@ from msgspec import Struct
 
 from textmining.analysis.examiner import Examiner
 from textmining.analysis.findings import Finding, Findings, Verdict
-from textmining.analysis.ranked_curve import Curve
+from textmining.analysis.ranked_curve import ReportCurve
 from textmining.scoring.options import Options
 from textmining.scoring.results import Figures, ratio
 from textmining.tasks import get_kind
 
 
-class Term(Struct, array_like=True, gc=False):
+class ErrorTerm(Struct, array_like=True, gc=False):
     """The errors of one verdict that have the same text and class."""
 
     verdict: Verdict
@@ -30,7 +30,7 @@ class Term(Struct, array_like=True, gc=False):
         return self.verdict, self.text, self.written_type
 
 
-class Summary(Struct):
+class ReportSummary(Struct):
     kind: str
     options: Options
     documents: int
@@ -41,14 +41,14 @@ class Summary(Struct):
     types: list[Figures]
     classes: list[Figures]
     near_misses: dict[str, int]  # the number of near misses with each fault
-    curve: Curve | None
+    curve: ReportCurve | None
 
 
-def summary_of(examiner: Examiner, found: Sequence[Findings]) -> Summary:
+def build_summary(examiner: Examiner, found: Sequence[Findings]) -> ReportSummary:
     score, kind = examiner.score, get_kind(examiner.score.kind)
     everything = [finding for each in found for finding in (*each.errors, *each.right)]
     near = Counter(finding.near for finding in everything if finding.verdict == Verdict.FN)
-    return Summary(
+    return ReportSummary(
         score.kind,
         score.options,
         score["documents"],
@@ -57,13 +57,13 @@ def summary_of(examiner: Examiner, found: Sequence[Findings]) -> Summary:
         micro=kind.get_micro_figures(score),
         macro=kind.get_macro_figures(score),
         types=[{"type": name, **row} for name, row in examiner.build_type_rows(everything).items()],
-        classes=_classes(everything),
+        classes=_build_class_rows(everything),
         near_misses={fault: near[fault] for fault in examiner.near_miss_faults},
         curve=examiner.build_curve(everything),
     )
 
 
-def _classes(findings: Iterable[Finding]) -> list[Figures]:
+def _build_class_rows(findings: Iterable[Finding]) -> list[Figures]:
     """Return the recall for each class of the gold, with the commonest class first."""
     rows: dict[str, Figures] = {}
     for finding in findings:
@@ -76,13 +76,13 @@ def _classes(findings: Iterable[Finding]) -> list[Figures]:
     return [row | {"recall": ratio(row["tp"], row["tp"] + row["fn"])} for row in ordered]
 
 
-def terms_of(errors: Iterable[tuple[int, Finding]], right: Mapping[str, int]) -> list[Term]:
+def group_errors(errors: Iterable[tuple[int, Finding]], right: Mapping[str, int]) -> list[ErrorTerm]:
     """Group errors into terms, most frequent first. The errors come with their documents' positions, in order."""
-    terms: dict[tuple[Verdict, str, str], Term] = {}
+    terms: dict[tuple[Verdict, str, str], ErrorTerm] = {}
     for position, finding in errors:
         if (term := terms.get(key := finding.term)) is None:
             verdict, text, name = key
-            term = terms[key] = Term(verdict, text, finding.item.type, name, right.get(text, 0))
+            term = terms[key] = ErrorTerm(verdict, text, finding.item.type, name, right.get(text, 0))
         term.count += 1
         term.near += bool(finding.near)
         if term.documents[-1:] != [position]:

@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 
-from textmining.check.prober import Answer, Fault, Prober
-from textmining.check.steps import BATCH, FIND_SOMETHING, Check, Outcome, Work, counted
+from textmining.check.prober import CheckFailed, ProbeAnswer, Prober
+from textmining.check.steps import BATCH, FIND_SOMETHING, Check, StepOutcome, Work, describe_count
 from textmining.http.causes import Cause, ExchangeFailed
-from textmining.measurement.canaries import Finding, examine_sent, revised
+from textmining.measurement.canaries import Finding, examine_sent, revise_text
 from textmining.protocols import DIRECT_PROTOCOLS
 from textmining.protocols.annotations import list_annotations
 from textmining.protocols.base import LISTENING, ServerState
 from textmining.protocols.diagnosis import describe_token_tags
-from textmining.protocols.direct import inflated, parse_replies
+from textmining.protocols.direct import decompress_replies, parse_replies
 from textmining.protocols.offsets import CheckedAnnotation
-from textmining.protocols.sync_exchange import Conversation
+from textmining.protocols.sync_exchange import SyncExchange
 from textmining.providers import ABSTRACTS, ServedText
 
 _COUNT_CODE_POINTS = "Count code points from the start of the text, end exclusive, and leave the text as it is."
@@ -23,19 +23,19 @@ class DirectProber(Prober):
         try:
             await self.client.probe_tcp(self.deadline)
         except ExchangeFailed as failure:
-            raise Fault.of(failure) from None
+            raise CheckFailed.of(failure) from None
         return ServerState(LISTENING)
 
-    async def annotate(self, provider: str, texts: Sequence[ServedText]) -> Answer:
-        conversation, protocol = Conversation(self.client, self.target, self.deadline), self.target.protocol
+    async def annotate(self, provider: str, texts: Sequence[ServedText]) -> ProbeAnswer:
+        conversation, protocol = SyncExchange(self.client, self.target, self.deadline), self.target.protocol
         try:
-            parts = inflated(await conversation.ask(provider, texts))
+            parts = decompress_replies(await conversation.ask(provider, texts))
             found = parse_replies(
                 DIRECT_PROTOCOLS[protocol], parts, {each.id: each for each in texts}, self.target.types
             )
         except ExchangeFailed as failure:
-            raise Fault.of(failure) from None
-        return Answer(list_annotations(found), [], conversation.seconds)
+            raise CheckFailed.of(failure) from None
+        return ProbeAnswer(list_annotations(found), [], conversation.seconds)
 
 
 class DirectCheck(Check):
@@ -52,17 +52,17 @@ class DirectCheck(Check):
             "Caching": self._caching,
         }
 
-    def _checked(self, answer: Answer, text: ServedText) -> list[CheckedAnnotation]:
+    def _checked(self, answer: ProbeAnswer, text: ServedText) -> list[CheckedAnnotation]:
         checked = DIRECT_PROTOCOLS[self._prober.target.protocol].check(
             answer.annotations, {text.id: text}, self._prober.target.settings
         )
         if token_tags := describe_token_tags(checked, self._prober.target.types):
-            raise Fault(token_tags, Cause.TOKEN_TAGS.advice)
+            raise CheckFailed(token_tags, Cause.TOKEN_TAGS.advice)
         if doubt := next((each.doubt for each in checked if each.doubt), ""):
-            raise Fault(doubt, _COUNT_CODE_POINTS)
+            raise CheckFailed(doubt, _COUNT_CODE_POINTS)
         return checked
 
-    async def _annotations(self, provider: str) -> Outcome:
+    async def _annotations(self, provider: str) -> StepOutcome:
         text, answer = self._answers[provider]
         if not (checked := self._checked(answer, text)):
             return "warning", "The result is valid, but empty.", FIND_SOMETHING
@@ -74,11 +74,11 @@ class DirectCheck(Check):
             return "warning", f"None has a type that was asked for: {listed}.", fix
         return "passed", f"{listed}{'…' if len(checked) > 6 else '.'}", ""
 
-    async def _batch(self, provider: str) -> Outcome:
+    async def _batch(self, provider: str) -> StepOutcome:
         answer = await self._prober.annotate(provider, [self._texts.plain(provider, n) for n in range(BATCH)])
-        return "passed", f"{BATCH} texts, one after another: {counted(answer)} in {answer.seconds:.2f} s.", ""
+        return "passed", f"{BATCH} texts, one after another: {describe_count(answer)} in {answer.seconds:.2f} s.", ""
 
-    async def _non_ascii(self, provider: str) -> Outcome:
+    async def _non_ascii(self, provider: str) -> StepOutcome:
         text = self._texts.non_ascii(provider)
         answer, (plain_text, plain) = await self._prober.annotate(provider, [text]), self._answers[provider]
         now, before = (
@@ -86,19 +86,21 @@ class DirectCheck(Check):
             for pair in ((answer, text), (plain, plain_text))
         )
         if plain.annotations and not answer.annotations:
-            raise Fault("It found nothing once the text had such characters.", "Read and write UTF-8 throughout.")
+            raise CheckFailed("It found nothing once the text had such characters.", "Read and write UTF-8 throughout.")
         # The text only gained an opening, so the same words should be found.
         if 2 * len(lost := before - now) > len(before):
             detail = f"Its offsets no longer cover {min(lost)!r}, nor most of what else it found before."
             return "failed" if answer.annotations and now else "warning", detail, _COUNT_CODE_POINTS
-        return "passed", f"{counted(answer)} in a text with Greek, Chinese and astral characters.", ""
+        return "passed", f"{describe_count(answer)} in a text with Greek, Chinese and astral characters.", ""
 
-    async def _caching(self, provider: str) -> Outcome:
+    async def _caching(self, provider: str) -> StepOutcome:
         old, before = self._answers[provider]
-        after = await self._prober.annotate(provider, [revised(old)])
+        after = await self._prober.annotate(provider, [revise_text(old)])
         reading = examine_sent(self._prober.target.protocol, old, before.annotations, after.annotations)
         if reading.finding == Finding.STALE:
-            raise Fault(f"It is caching. {reading.detail}", "Annotate the text of every request: caching is forbidden.")
+            raise CheckFailed(
+                f"It is caching. {reading.detail}", "Annotate the text of every request: caching is forbidden."
+            )
         if reading.finding == Finding.FRESH:
             return "passed", "When a document's text changed, its annotations moved with it.", ""
         return "skipped", "Only annotations with a place in the text can show a cache.", ""

@@ -13,21 +13,21 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 
-from textmining.check.prober import Fault
-from textmining.http.causes import Cause, printable
+from textmining.check.prober import CheckFailed
+from textmining.http.causes import Cause, make_printable
 from textmining.protocols.annotations import SentAnnotation, list_annotations
 from textmining.protocols.becalm import callback_rules, provider_routes
-from textmining.protocols.becalm.errors import SUCCESS, CallbackError, Code
-from textmining.protocols.becalm.responses import Body, read_body
-from textmining.providers import PROVIDERS, ServedText, sample_named
+from textmining.protocols.becalm.errors import SUCCESS, CallbackError, ErrorCode
+from textmining.protocols.becalm.responses import CallbackBody, read_body
+from textmining.providers import PROVIDERS, ServedText, find_sample
 
 
 @dataclass
-class Job:
+class CheckRequest:
     provider: str
     texts: dict[str, ServedText]
     fetched: set[str] = field(default_factory=set)
-    result: "asyncio.Future[list[SentAnnotation] | Fault]" = field(default_factory=asyncio.Future)
+    result: "asyncio.Future[list[SentAnnotation] | CheckFailed]" = field(default_factory=asyncio.Future)
     answered_at: float = 0
 
 
@@ -37,18 +37,18 @@ class _Server(uvicorn.Server):
         yield  # Ctrl-C is for the whole command
 
 
-class StandIn:
+class LocalGateway:
     def __init__(self, api_key: str) -> None:
         """With an empty `api_key`, any is taken."""
         self._api_key = api_key
-        self.jobs: dict[int, Job] = {}
+        self.jobs: dict[int, CheckRequest] = {}
         self.stray_calls: dict[str, None] = {}
-        self.repeats: list[Fault] = []
+        self.repeats: list[CheckFailed] = []
 
     @asynccontextmanager
     async def serving(self, listener: socket) -> AsyncIterator[None]:
         app = Starlette(
-            routes=[*callback_rules.build_routes(self._callback), *provider_routes.routes(self._fetch)],
+            routes=[*callback_rules.build_routes(self._callback), *provider_routes.build_provider_routes(self._fetch)],
             exception_handlers={HTTPException: self._stray, ClientDisconnect: self._stray},
         )
         app.router.redirect_slashes = False
@@ -67,19 +67,19 @@ class StandIn:
             if job and job.provider == provider:
                 job.fetched.add(id)
                 found.append(job.texts[id])
-            elif sample := sample_named(provider, id):
+            elif sample := find_sample(provider, id):
                 found.append(sample)
             else:
-                self.stray_calls[f"It asked {PROVIDERS[provider]} for {printable(id, 40)!r}, which is not there."] = (
-                    None
-                )
+                self.stray_calls[
+                    f"It asked {PROVIDERS[provider]} for {make_printable(id, 40)!r}, which is not there."
+                ] = None
         return found
 
     async def _stray(self, request: Request, error: Exception) -> Response:
         status, detail = (error.status_code, error.detail) if isinstance(error, HTTPException) else (400, "It hung up")
-        call = f"{request.method} {printable(request.url.path, 100)}"
+        call = f"{request.method} {make_printable(request.url.path, 100)}"
         if job := self.jobs.get(callback_rules.read_address(request).request_id):
-            self._finish(job, Fault(f"{Cause.WRONG_PATH.label}: {call}.", Cause.WRONG_PATH.advice))
+            self._finish(job, CheckFailed(f"{Cause.WRONG_PATH.label}: {call}.", Cause.WRONG_PATH.advice))
         else:
             self.stray_calls[f"It called {call}: {detail.rstrip('.')}."] = None
         return PlainTextResponse(detail, status)
@@ -92,28 +92,30 @@ class StandIn:
             address, request.method, at_right_path=True, is_known_key=is_known_key
         )
         if job is None:
-            self.stray_calls[f"It called back with communicationId {printable(address.id, 40)!r}, not ours."] = None
+            self.stray_calls[f"It called back with communicationId {make_printable(address.id, 40)!r}, not ours."] = (
+                None
+            )
             error = error or callback_rules.UNKNOWN_REQUEST
         else:
-            is_answered = job.result.done() and not isinstance(job.result.result(), Fault)
+            is_answered = job.result.done() and not isinstance(job.result.result(), CheckFailed)
             if error is None:
                 verdict, error = callback_rules.check_response(body, job.texts, is_answered, is_late=False)
             if error is None:
-                assert isinstance(body, Body)
+                assert isinstance(body, CallbackBody)
                 self._finish(job, list_annotations(body.build_documents()))
             elif is_answered:
-                self.repeats.append(Fault(f"{Cause.REPEATED.label}.", Cause.REPEATED.advice))
+                self.repeats.append(CheckFailed(f"{Cause.REPEATED.label}.", Cause.REPEATED.advice))
             else:
                 self._finish(job, _explain(Cause(verdict), error, request.method))
         return JSONResponse(error.answer(address.id[:40]), error.status) if error else JSONResponse(SUCCESS)
 
-    def _finish(self, job: Job, result: list[SentAnnotation] | Fault) -> None:
+    def _finish(self, job: CheckRequest, result: list[SentAnnotation] | CheckFailed) -> None:
         if not job.result.done():
             job.answered_at = time.monotonic()
             job.result.set_result(result)
 
 
-async def _read_body(request: Request) -> Body | CallbackError:
+async def _read_body(request: Request) -> CallbackBody | CallbackError:
     data = await callback_rules.receive_body(request)
     try:
         return read_body(data, callback_rules.read_format(request)) if isinstance(data, bytes) else data
@@ -121,12 +123,12 @@ async def _read_body(request: Request) -> Body | CallbackError:
         return error
 
 
-def _explain(cause: Cause, error: CallbackError, method: str) -> Fault:
+def _explain(cause: Cause, error: CallbackError, method: str) -> CheckFailed:
     if cause == Cause.WRONG_METHOD:
-        return Fault(f"{cause.label}. It used {method}.", cause.advice)
-    if error.code == Code.INCORRECT_API_KEY:
-        return Fault(f"{cause.label}. Its apikey is not the one given with --api-key.", cause.advice)
+        return CheckFailed(f"{cause.label}. It used {method}.", cause.advice)
+    if error.code == ErrorCode.INCORRECT_API_KEY:
+        return CheckFailed(f"{cause.label}. Its apikey is not the one given with --api-key.", cause.advice)
     if cause == Cause.WRONG_KEY:
-        return Fault(f"{cause.label}. {error.message}", cause.advice)
-    detail = f"{Cause.UNREADABLE.label}, error {error.code.value}: {printable(error.message)}"
-    return Fault(detail, "Correct the body at that place. The team guide gives each format's fields.")
+        return CheckFailed(f"{cause.label}. {error.message}", cause.advice)
+    detail = f"{Cause.UNREADABLE.label}, error {error.code.value}: {make_printable(error.message)}"
+    return CheckFailed(detail, "Correct the body at that place. The team guide gives each format's fields.")

@@ -17,18 +17,18 @@ from textmining.providers import ServedText
 _ANYWHERE = (ip_network("0.0.0.0/0"), ip_network("::/0"))
 
 
-class Fault(Exception):
+class CheckFailed(Exception):
     def __init__(self, detail: str, fix: str) -> None:
         super().__init__(detail)
         self.detail, self.fix = detail, fix
 
     @classmethod
-    def of(cls, failure: ExchangeFailed) -> "Fault":
+    def of(cls, failure: ExchangeFailed) -> "CheckFailed":
         option = " Give it to this command with --secret." if failure.cause == Cause.UNAUTHORIZED else ""
         return cls(f"{failure.cause.label}. {failure.detail}".strip(), failure.cause.advice + option)
 
 
-class Answer(NamedTuple):
+class ProbeAnswer(NamedTuple):
     annotations: list[SentAnnotation]
     unfetched: list[str]  # ids; none where the request carries the text
     seconds: float
@@ -56,10 +56,10 @@ class Prober:
         """Raises Fault."""
         raise NotImplementedError
 
-    async def annotate(self, provider: str, texts: Sequence[ServedText]) -> Answer:
+    async def annotate(self, provider: str, texts: Sequence[ServedText]) -> ProbeAnswer:
         """Raises Fault."""
         raise NotImplementedError
 
-    def list_warnings(self) -> list[Fault]:
+    def list_warnings(self) -> list[CheckFailed]:
         """Return what the server did wrong without failing a request."""
         return []

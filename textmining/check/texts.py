@@ -16,7 +16,7 @@ _NON_ASCII_TITLE = "On β-carotene, 𝛼-tocopherol and more: "
 _NON_ASCII_ABSTRACT = "A naïve dose of 5 µg (≥ 37 °C, “低剂量”, 𝑝 < 0.05) of β-carotene lowers TNF. "
 
 
-class Texts:
+class SampleTexts:
     """Each has an id that no run has used, so that only the caching step can meet a cache."""
 
     def __init__(self, own_sentence: str = "") -> None:

@@ -19,7 +19,7 @@ Weights = Mapping[str, float]
 
 
 @dataclass(frozen=True)
-class Rule:
+class VotingRule:
     method: str = VOTES
     min_votes: int | None = None  # None means more than half of the votes, or of their weight.
     boundaries: str = OVERLAP
@@ -54,7 +54,7 @@ class Ballot:
     weights: Weights = field(default_factory=dict)
 
 
-class Merged(NamedTuple):
+class MergedMention(NamedTuple):
     section: int
     spans: tuple[Span, ...]
     type: str

@@ -10,21 +10,21 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from textmining.consensus.ballots import MACHINE_MADE, ORIGIN, OVERLAP, SOURCES, WEIGHTED, Rule
-from textmining.consensus.comparison import Comparison, compare, scored_types
-from textmining.consensus.merge import commonest, is_located, type_key
-from textmining.consensus.systems import Mentions, System, merge_all, merge_crosswise, weighed
+from textmining.consensus.ballots import MACHINE_MADE, ORIGIN, OVERLAP, SOURCES, WEIGHTED, VotingRule
+from textmining.consensus.comparison import ConsensusComparison, compare, find_scored_types
+from textmining.consensus.merge import choose_commonest, is_located, type_key
+from textmining.consensus.systems import MentionsByDocument, System, learn_weights, merge_all, merge_crosswise
 from textmining.files import layout
 from textmining.files.loader import attach_texts
-from textmining.files.token_alignment import aligned_with, needs_alignment
+from textmining.files.token_alignment import align_with_texts, needs_alignment
 from textmining.model import LAYERS, Collection, Document, Fault, FormatError, Mention, Problem
-from textmining.providers import served_text
+from textmining.providers import build_served_text
 
 _UNTYPED = ("", "unknown")
 _GOLD = "the gold"
 
 
-def names_of(paths: Sequence[Path]) -> list[str]:
+def name_systems(paths: Sequence[Path]) -> list[str]:
     """Name each file by its stem, name or path, whichever is the shortest that tells the files apart."""
     for index, path in enumerate(paths):
         if path.resolve() in [earlier.resolve() for earlier in paths[:index]]:
@@ -33,29 +33,29 @@ def names_of(paths: Sequence[Path]) -> list[str]:
     return next(names for names in spellings if len(set(names)) == len(paths))
 
 
-def provenance(names: Iterable[str], rule: Rule) -> dict[str, str]:
+def build_provenance(names: Iterable[str], rule: VotingRule) -> dict[str, str]:
     """Return the attributes that say how a merged collection was made."""
     return {ORIGIN: MACHINE_MADE, SOURCES: "|".join(sorted(names)), "rule": str(rule)}
 
 
-def note_of(attributes: Mapping[str, str]) -> str:
+def describe_provenance(attributes: Mapping[str, str]) -> str:
     sources = attributes[SOURCES].replace("|", ", ")
     return f"Machine-made, and checked by no person: the consensus of {sources} by {attributes['rule']}."
 
 
 def merge_collections(
     given: Mapping[str, Collection],
-    rule: Rule,
+    rule: VotingRule,
     *,
     texts: Collection | None = None,
     gold: Collection | None = None,
     types: Sequence[str] = (),
 ) -> Collection:
     """Merge collections that are keyed by system. A document's own gold never affects the weights used on it."""
-    merged, systems, annotated = _prepared(given, rule, texts, gold, types)
+    merged, systems, annotated = _prepare_inputs(given, rule, texts, gold, types)
     known = {}
     if annotated:
-        known, systems = merge_crosswise(systems, annotated, rule), weighed(systems, annotated)
+        known, systems = merge_crosswise(systems, annotated, rule), learn_weights(systems, annotated)
     found = known | merge_all(systems, [each.id for each in merged.documents if each.id not in known], rule)
     for document in merged.documents:
         document.mentions = [each.as_mention() for each in found[document.id]]
@@ -69,50 +69,60 @@ def compare_collections(
     boundaries: str = OVERLAP,
     texts: Collection | None = None,
     types: Sequence[str] = (),
-) -> tuple[Comparison, list[Problem]]:
+) -> tuple[ConsensusComparison, list[Problem]]:
     """Score each system and each method on the documents that the gold has."""
-    merged, systems, annotated = _prepared(given, Rule(WEIGHTED, boundaries=boundaries), texts, gold, types)
+    merged, systems, annotated = _prepare_inputs(given, VotingRule(WEIGHTED, boundaries=boundaries), texts, gold, types)
     if (absent := len(gold.documents) - len(annotated)) > 0:
         merged.problems.append(Problem(_GOLD, f"no file has {absent:,} of its documents, so those are not scored."))
     return compare(systems, annotated, boundaries=boundaries), merged.problems
 
 
-def _prepared(
-    given: Mapping[str, Collection], rule: Rule, texts: Collection | None, gold: Collection | None, types: Sequence[str]
-) -> tuple[Collection, list[System], Mentions]:
+def _prepare_inputs(
+    given: Mapping[str, Collection],
+    rule: VotingRule,
+    texts: Collection | None,
+    gold: Collection | None,
+    types: Sequence[str],
+) -> tuple[Collection, list[System], MentionsByDocument]:
     """Return the documents without annotations (but with all warnings), the systems, and the gold."""
     _check(given, rule, gold)
     inputs = {name: _copy(given[name]) for name in sorted(given)}
     # Files of tokens, or without ids, are matched with the texts, or else with another file, by position.
     reference = texts or min(inputs.values(), key=lambda each: any(map(needs_alignment, each.documents)))
-    inputs = {name: aligned_with(each, reference.documents) for name, each in inputs.items()}
-    gold = aligned_with(_copy(gold), reference.documents) if gold else None
-    merged = Collection(_documents(inputs, texts), attributes=provenance(inputs, rule))
+    inputs = {name: align_with_texts(each, reference.documents) for name, each in inputs.items()}
+    gold = align_with_texts(_copy(gold), reference.documents) if gold else None
+    merged = Collection(_collect_documents(inputs, texts), attributes=build_provenance(inputs, rule))
     with_text = {name for name, each in inputs.items() if any(document.has_text for document in each.documents)}
     for collection in (*inputs.values(), *([gold] if gold else ())):
         attach_texts(collection, merged)
         merged.problems += collection.problems
-    _name_types(inputs, types, merged.problems)
+    _normalise_types(inputs, types, merged.problems)
     ids = [document.id for document in merged.documents]
-    systems = [_system(name, each, ids, name in with_text, types, merged.problems) for name, each in inputs.items()]
-    merged.problems += _doubts(systems, rule)
-    return merged, systems, _annotated(gold, ids, systems, merged.problems) if gold else {}
+    systems = [
+        _build_system(name, each, ids, name in with_text, types, merged.problems) for name, each in inputs.items()
+    ]
+    merged.problems += _check_voters(systems, rule)
+    return merged, systems, _select_gold(gold, ids, systems, merged.problems) if gold else {}
 
 
-def _annotated(gold: Collection, ids: Sequence[str], systems: Sequence[System], problems: list[Problem]) -> Mentions:
+def _select_gold(
+    gold: Collection, ids: Sequence[str], systems: Sequence[System], problems: list[Problem]
+) -> MentionsByDocument:
     in_gold = {each.id: each.mentions for each in gold.documents}
     if len(annotated := {id: in_gold[id] for id in ids if id in in_gold}) < 2:
         raise FormatError(Fault.MISSING, _GOLD, "weights need gold for two of the files' documents at least.")
-    types, mentions = {name for system in systems for name in system.types or ()}, _mentions(gold)
+    types, mentions = {name for system in systems for name in system.types or ()}, _list_mentions(gold)
     for mention in mentions:
         if len(types) == 1 and type_key(mention.type) in _UNTYPED:
             (mention.type,) = types
-    if not (measured := set(scored_types(annotated, systems).values())):
-        own = _listed({each.type or "none" for each in mentions}) or "none"
-        message = f"it has no mention of the files' types ({_listed(types)}) in their documents. Its types: {own}."
+    if not (measured := set(find_scored_types(annotated, systems).values())):
+        own = _join_names({each.type or "none" for each in mentions}) or "none"
+        message = f"it has no mention of the files' types ({_join_names(types)}) in their documents. Its types: {own}."
         raise FormatError(Fault.MISSING, _GOLD, message)
     if types - measured:
-        problems.append(Problem(_GOLD, f"it has no {_listed(types - measured)}, so there all votes weigh the same."))
+        problems.append(
+            Problem(_GOLD, f"it has no {_join_names(types - measured)}, so there all votes weigh the same.")
+        )
     return annotated
 
 
@@ -122,7 +132,7 @@ def _copy(collection: Collection) -> Collection:
     return replace(collection, documents=documents, problems=[*collection.problems])
 
 
-def _check(given: Mapping[str, Collection], rule: Rule, gold: Collection | None) -> None:
+def _check(given: Mapping[str, Collection], rule: VotingRule, gold: Collection | None) -> None:
     if len(given) < 2:
         raise ValueError("A consensus needs two systems at least.")
     if (rule.min_votes or 0) > len(given):
@@ -133,20 +143,20 @@ def _check(given: Mapping[str, Collection], rule: Rule, gold: Collection | None)
         raise ValueError("Gold is used only by weighted votes.")
 
 
-def _documents(inputs: Mapping[str, Collection], texts: Collection | None) -> list[Document]:
+def _collect_documents(inputs: Mapping[str, Collection], texts: Collection | None) -> list[Document]:
     """Return each document once without annotations, in the order of `texts`, or else of the longest file."""
     copies: dict[str, list[Document]] = defaultdict(list)
     by_size = sorted(inputs.values(), key=lambda each: (-len(each.documents), [one.id for one in each.documents]))
     for collection in (*([texts] if texts else ()), *by_size):
         for document in collection.documents:
             copies[document.id].append(document)
-    return [_bare(found) for found in copies.values()]
+    return [_build_bare_document(found) for found in copies.values()]
 
 
-def _bare(copies: list[Document]) -> Document:
+def _build_bare_document(copies: list[Document]) -> Document:
     if with_text := [each for each in copies if each.has_text]:
         for other in with_text[1:]:
-            if _wording(other) != _wording(with_text[0]):
+            if _get_wording(other) != _get_wording(with_text[0]):
                 message = (
                     f"document {other.id} has another text at {with_text[0].place}, so offsets cannot be compared."
                 )
@@ -154,7 +164,7 @@ def _bare(copies: list[Document]) -> Document:
     else:
         placed = [each for each in copies if any(map(is_located, each.mentions))]
         for other in placed[1:]:
-            if _origins(other) != _origins(placed[0]):
+            if _get_offset_convention(other) != _get_offset_convention(placed[0]):
                 message = f"document {other.id} counts its offsets otherwise at {placed[0].place}. Name the texts with"
                 raise FormatError(Fault.MISSING, other.place, f"{message} --texts.")
         with_text = placed or copies
@@ -162,12 +172,12 @@ def _bare(copies: list[Document]) -> Document:
     return Document(best.id, best.sections, attributes=best.attributes, place=best.place)
 
 
-def _wording(document: Document) -> tuple[str, str]:
-    text = served_text("", document.sections).on_one_line()
+def _get_wording(document: Document) -> tuple[str, str]:
+    text = build_served_text("", document.sections).on_one_line()
     return text.title.rstrip(), text.abstract.rstrip()
 
 
-def _origins(document: Document) -> object:
+def _get_offset_convention(document: Document) -> object:
     """Return a value that is equal for two documents without text if their offsets are counted the same way."""
     kinds = [section.kind for section in document.sections]
     if kinds in ([], ["title"], ["title", "abstract"]):
@@ -175,27 +185,29 @@ def _origins(document: Document) -> object:
     return layout.counts_from_start(document), [(section.kind, section.offset) for section in document.sections]
 
 
-def _mentions(collection: Collection) -> list[Mention]:
+def _list_mentions(collection: Collection) -> list[Mention]:
     return [mention for document in collection.documents for mention in document.mentions if is_located(mention)]
 
 
-def _name_types(inputs: Mapping[str, Collection], chosen: Sequence[str], problems: list[Problem]) -> None:
+def _normalise_types(inputs: Mapping[str, Collection], chosen: Sequence[str], problems: list[Problem]) -> None:
     """Give each type one spelling. If there is only one type, give it to the mentions that have none."""
     spellings = defaultdict(list)
     for collection in inputs.values():
-        for mention in _mentions(collection):
+        for mention in _list_mentions(collection):
             spellings[type_key(mention.type)].append(mention.type)
-    names = {key: commonest(found) for key, found in spellings.items() if key not in _UNTYPED}
+    names = {key: choose_commonest(found) for key, found in spellings.items() if key not in _UNTYPED}
     for name in chosen:
         if names and type_key(name) not in names:
-            problems.append(Problem("", f"no mention has the type {name}. The types are: {_listed(names.values())}."))
+            problems.append(
+                Problem("", f"no mention has the type {name}. The types are: {_join_names(names.values())}.")
+            )
     possible = sorted({names.get(type_key(name), name) for name in chosen} or names.values())
     for name, collection in inputs.items():
-        mentions = _mentions(collection)
+        mentions = _list_mentions(collection)
         untyped = [each for each in mentions if type_key(each.type) in _UNTYPED]
         if untyped and len(possible) > 1:
             if len(untyped) == len(mentions):
-                message = f"its mentions have no type, and the others have several ({_listed(possible)})."
+                message = f"its mentions have no type, and the others have several ({_join_names(possible)})."
                 raise FormatError(Fault.MISSING, name, f"{message} Merge one type at a time, with --type.")
             problems.append(Problem(untyped[0].place, f"left out {len(untyped):,} mentions of {name} without a type."))
         for mention in mentions:
@@ -205,7 +217,7 @@ def _name_types(inputs: Mapping[str, Collection], chosen: Sequence[str], problem
                 document.mentions = [each for each in document.mentions if each.type or not each.spans]
 
 
-def _system(
+def _build_system(
     name: str,
     collection: Collection,
     ids: Sequence[str],
@@ -214,7 +226,7 @@ def _system(
     problems: list[Problem],
 ) -> System:
     answers = {document.id: document.mentions for document in collection.documents}
-    types = {mention.type for mention in _mentions(collection)}
+    types = {mention.type for mention in _list_mentions(collection)}
     if chosen:
         types = {each for each in types if type_key(each) in map(type_key, chosen)}
     if not types:
@@ -234,18 +246,18 @@ def _system(
     if any(not each.spans for document in collection.documents for each in document.mentions):
         left_out.add("concepts without offsets")
     if left_out:
-        problems.append(Problem(name, f"only mentions are merged; left out its {_listed(left_out)}."))
+        problems.append(Problem(name, f"only mentions are merged; left out its {_join_names(left_out)}."))
     return System(name, answers, types)
 
 
-def _doubts(systems: Sequence[System], rule: Rule) -> Iterable[Problem]:
+def _check_voters(systems: Sequence[System], rule: VotingRule) -> Iterable[Problem]:
     for type in sorted({name for system in systems for name in system.types or ()}):
         voters = [system.name for system in systems if type in (system.types or ())]
         if len(voters) < (rule.min_votes or 0):
-            yield Problem("", f"only {_listed(voters)} can vote on {type}, so none has {rule.min_votes} votes.")
+            yield Problem("", f"only {_join_names(voters)} can vote on {type}, so none has {rule.min_votes} votes.")
         elif len(voters) == 1:
             yield Problem(voters[0], f"no other file has the type {type}, so its mentions of it are unopposed.")
 
 
-def _listed(names: Iterable[str]) -> str:
+def _join_names(names: Iterable[str]) -> str:
     return ", ".join(sorted(names))

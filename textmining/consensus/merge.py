@@ -11,19 +11,28 @@ from math import fsum
 from typing import NamedTuple
 
 from textmining import model
-from textmining.consensus.ballots import OVERLAP, UNION, UNMEASURED_WEIGHT, VOTES, WEIGHTED, Ballot, Merged, Rule
+from textmining.consensus.ballots import (
+    OVERLAP,
+    UNION,
+    UNMEASURED_WEIGHT,
+    VOTES,
+    WEIGHTED,
+    Ballot,
+    MergedMention,
+    VotingRule,
+)
 from textmining.identifiers import split_identifiers
 from textmining.model import Mention, Span
-from textmining.scoring.vocabulary import term_key
+from textmining.scoring.vocabulary import normalise_term
 
-type_key = lru_cache(maxsize=1024)(model.type_key)
+type_key = lru_cache(maxsize=1024)(model.normalise_type)
 # What corpora and recognisers write where they found no identifier.
 _NO_IDENTIFIER = {"", "-", "-1", "none", "null", "n/a", "cui-less"}
 # So that rounding cannot turn exactly half of the weight into a majority.
 _ROUNDING = 1e-9
 
 
-class Place(NamedTuple):
+class MentionLocation(NamedTuple):
     section: int
     spans: tuple[Span, ...]
 
@@ -31,13 +40,13 @@ class Place(NamedTuple):
     def length(self) -> int:
         return sum(end - start for start, end in self.spans)
 
-    def overlaps(self, other: "Place") -> bool:
+    def overlaps(self, other: "MentionLocation") -> bool:
         pairs = ((ours, theirs) for ours in self.spans for theirs in other.spans)
         return self.section == other.section and any(a[0] < b[1] and b[0] < a[1] for a, b in pairs)
 
 
 # By system.
-_Marks = dict[str, list[Mention]]
+_MentionsBySystem = dict[str, list[Mention]]
 
 
 def is_located(mention: Mention) -> bool:
@@ -45,16 +54,16 @@ def is_located(mention: Mention) -> bool:
     return bool(mention.spans) and not mention.is_part
 
 
-def located(mentions: Iterable[Mention]) -> Iterator[tuple[Place, Mention]]:
-    return ((Place(each.section, tuple(sorted(each.spans))), each) for each in mentions if is_located(each))
+def locate_mentions(mentions: Iterable[Mention]) -> Iterator[tuple[MentionLocation, Mention]]:
+    return ((MentionLocation(each.section, tuple(sorted(each.spans))), each) for each in mentions if is_located(each))
 
 
-def merge_document(ballots: Sequence[Ballot], rule: Rule) -> list[Merged]:
+def merge_document(ballots: Sequence[Ballot], rule: VotingRule) -> list[MergedMention]:
     """Return the mentions that the rule keeps, in the order of the text."""
-    return [each for each in candidates(ballots, rule) if each.kept]
+    return [each for each in merge_candidates(ballots, rule) if each.kept]
 
 
-def candidates(ballots: Sequence[Ballot], rule: Rule) -> list[Merged]:
+def merge_candidates(ballots: Sequence[Ballot], rule: VotingRule) -> list[MergedMention]:
     """Return all merged mentions, including those that were outvoted."""
     if len({ballot.name for ballot in ballots}) < len(ballots):
         raise ValueError("Two systems have the same name.")
@@ -63,9 +72,9 @@ def candidates(ballots: Sequence[Ballot], rule: Rule) -> list[Merged]:
     def votes_on(name: str, key: str) -> bool:
         return (types := declared[name]) is None or key in types
 
-    marked: dict[str, dict[Place, _Marks]] = defaultdict(lambda: defaultdict(dict))
+    marked: dict[str, dict[MentionLocation, _MentionsBySystem]] = defaultdict(lambda: defaultdict(dict))
     for ballot in ballots:
-        for place, mention in located(ballot.mentions):
+        for place, mention in locate_mentions(ballot.mentions):
             if votes_on(ballot.name, key := type_key(mention.type)):
                 marked[key][place].setdefault(ballot.name, []).append(mention)
     found = []
@@ -76,28 +85,32 @@ def candidates(ballots: Sequence[Ballot], rule: Rule) -> list[Merged]:
             if votes_on(ballot.name, key)
         }
         joins = rule.boundaries == OVERLAP and rule.method != UNION
-        groups = _grouped(places, weights) if joins else ((place, marks, {}) for place, marks in places.items())
-        found += [_merged(*group, weights, rule) for group in groups]
-    return sorted(found if rule.method == UNION else _one_type_to_a_span(found))
+        groups = (
+            _group_overlapping(places, weights) if joins else ((place, marks, {}) for place, marks in places.items())
+        )
+        found += [_merge_group(*group, weights, rule) for group in groups]
+    return sorted(found if rule.method == UNION else _resolve_type_conflicts(found))
 
 
-def _weight(names: Iterable[str], weights: dict[str, float]) -> float:
+def _sum_weights(names: Iterable[str], weights: dict[str, float]) -> float:
     return fsum(weights[name] for name in names)
 
 
-def _grouped(places: dict[Place, _Marks], weights: dict[str, float]) -> Iterator[tuple[Place, _Marks, _Marks]]:
+def _group_overlapping(
+    places: dict[MentionLocation, _MentionsBySystem], weights: dict[str, float]
+) -> Iterator[tuple[MentionLocation, _MentionsBySystem, _MentionsBySystem]]:
     """Starting with the best supported span, give each the votes of those that overlap it. None votes twice."""
     left = dict(places)
     # Neighbours are looked up by their start, so that a long document is not quadratic.
     in_text = sorted(places)
     starts = [(place.section, place.spans[0][0]) for place in in_text]
     reach = max(place.spans[-1][1] - place.spans[0][0] for place in places)
-    for place in sorted(in_text, key=lambda each: (-_weight(places[each], weights), -each.length)):
+    for place in sorted(in_text, key=lambda each: (-_sum_weights(places[each], weights), -each.length)):
         if (exact := left.pop(place, None)) is None:
             continue
         first = bisect_left(starts, (place.section, place.spans[0][0] - reach))
         last = bisect_left(starts, (place.section, place.spans[-1][1]))
-        inexact: _Marks = {}
+        inexact: _MentionsBySystem = {}
         for other in in_text[first:last]:
             # A system that marks both says that they are two mentions, as with one nested in another.
             if other in left and place.overlaps(other) and exact.keys().isdisjoint(left[other]):
@@ -106,17 +119,23 @@ def _grouped(places: dict[Place, _Marks], weights: dict[str, float]) -> Iterator
         yield place, exact, inexact
 
 
-def _merged(place: Place, exact: _Marks, inexact: _Marks, weights: dict[str, float], rule: Rule) -> Merged:
+def _merge_group(
+    place: MentionLocation,
+    exact: _MentionsBySystem,
+    inexact: _MentionsBySystem,
+    weights: dict[str, float],
+    rule: VotingRule,
+) -> MergedMention:
     sources = tuple(sorted(exact | inexact))
-    agreement = _weight(sources, weights) / (_weight(weights, weights) or 1)
+    agreement = _sum_weights(sources, weights) / (_sum_weights(weights, weights) or 1)
     enough = len(sources) >= (rule.min_votes or 1)
     needs_majority = rule.method == WEIGHTED or (rule.method == VOTES and rule.min_votes is None)
     same = [mention for mentions in exact.values() for mention in mentions]
-    return Merged(
+    return MergedMention(
         *place,
-        commonest(mention.type for mention in same),
-        commonest(mention.text for mention in same),
-        *_identifiers(exact, inexact, weights),
+        choose_commonest(mention.type for mention in same),
+        choose_commonest(mention.text for mention in same),
+        *_vote_on_identifiers(exact, inexact, weights),
         sources,
         tuple(sorted(inexact)),
         len(weights),
@@ -125,7 +144,7 @@ def _merged(place: Place, exact: _Marks, inexact: _Marks, weights: dict[str, flo
     )
 
 
-def commonest(spellings: Iterable[str]) -> str:
+def choose_commonest(spellings: Iterable[str]) -> str:
     """Return the commonest spelling that is not empty. A tie goes to the first in the alphabet."""
     found = [*filter(None, spellings)]
     if len(set(found)) < 2:
@@ -134,36 +153,40 @@ def commonest(spellings: Iterable[str]) -> str:
     return min(counts, key=lambda each: (-counts[each], each))
 
 
-def _identifiers(exact: _Marks, inexact: _Marks, weights: dict[str, float]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def _vote_on_identifiers(
+    exact: _MentionsBySystem, inexact: _MentionsBySystem, weights: dict[str, float]
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Return the winning and the outvoted identifiers. Those of a composite mention are voted on together."""
     backers: dict[frozenset[str], set[str]] = defaultdict(set)
     spellings: dict[frozenset[str], list[tuple[str, ...]]] = defaultdict(list)
     for name, mentions in (exact | inexact).items():
         for mention in mentions:
-            if key := frozenset(map(term_key, split_identifiers(mention.identifiers))) - _NO_IDENTIFIER:
+            if key := frozenset(map(normalise_term, split_identifiers(mention.identifiers))) - _NO_IDENTIFIER:
                 backers[key].add(name)
                 spellings[key].append(tuple(mention.identifiers))
     if not backers:
         return (), ()
 
     def merit(key: frozenset[str]) -> tuple[float, float, list[str]]:
-        return -_weight(backers[key], weights), -_weight(backers[key] & exact.keys(), weights), sorted(key)
+        return -_sum_weights(backers[key], weights), -_sum_weights(backers[key] & exact.keys(), weights), sorted(key)
 
     def spelt(key: frozenset[str]) -> tuple[str, ...]:
         return min(spellings[key], key=lambda each: (-spellings[key].count(each), -len("".join(each)), each))
 
     best, *rest = sorted(backers, key=merit)
-    return spelt(best), tuple(dict.fromkeys(each for key in rest for each in spelt(key) if term_key(each) not in best))
+    return spelt(best), tuple(
+        dict.fromkeys(each for key in rest for each in spelt(key) if normalise_term(each) not in best)
+    )
 
 
-def _one_type_to_a_span(found: list[Merged]) -> list[Merged]:
+def _resolve_type_conflicts(found: list[MergedMention]) -> list[MergedMention]:
     """A type loses a span to a better supported one, unless some system gave the span both."""
-    rivals: dict[tuple[int, tuple[Span, ...]], list[Merged]] = defaultdict(list)
+    rivals: dict[tuple[int, tuple[Span, ...]], list[MergedMention]] = defaultdict(list)
     for each in found:
         if each.kept:
             rivals[each.section, each.spans].append(each)
 
-    def beats(one: Merged, other: Merged) -> bool:
+    def beats(one: MergedMention, other: MergedMention) -> bool:
         both = (set(one.sources) - set(one.inexact)) & (set(other.sources) - set(other.inexact))
         return not both and (one.agreement, len(one.sources)) > (other.agreement, len(other.sources))
 

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 from msgspec.structs import astuple
 
-from textmining.consensus.comparison import Comparison, Scores
-from textmining.consensus.merge import commonest, located, type_key
+from textmining.consensus.comparison import ConsensusComparison, MatchScores
+from textmining.consensus.merge import choose_commonest, locate_mentions, type_key
 from textmining.files.formulas import escape_formulas
-from textmining.files.syntax import squeezed
-from textmining.files.writer import Written
+from textmining.files.syntax import remove_white_space
+from textmining.files.writer import WrittenFile
 from textmining.identifiers import join_identifiers, split_identifiers
 from textmining.model import Document, Mention
-from textmining.scoring.vocabulary import term_key
+from textmining.scoring.vocabulary import normalise_term
 
 # Cells that start so get a leading space, or they would be read as a formula, a quotation or a comment.
 _NEEDS_SPACE = tuple('=+-@#"')
@@ -46,32 +46,36 @@ class Cooccurrence(NamedTuple):
     pmi: float
 
 
-def _words(mention: Mention) -> str:
+def _normalise_text(mention: Mention) -> str:
     return " ".join(mention.text.split())
 
 
-def _named(document: Document) -> list[Mention]:
-    return [mention for _, mention in located(document.mentions) if squeezed(mention.text)]
+def _list_mentions_with_text(document: Document) -> list[Mention]:
+    return [mention for _, mention in locate_mentions(document.mentions) if remove_white_space(mention.text)]
 
 
 def lexicon(documents: Iterable[Document]) -> list[Term]:
     """One row for each term and type, whatever its letter case, the most frequent first."""
     groups: dict[tuple[str, str], list[Mention]] = defaultdict(list)
     for document in documents:
-        for mention in _named(document):
-            groups[_words(mention).casefold(), type_key(mention.type)].append(mention)
+        for mention in _list_mentions_with_text(document):
+            groups[_normalise_text(mention).casefold(), type_key(mention.type)].append(mention)
     terms = []
     for mentions in groups.values():
         scores = [each.score for each in mentions if each.score is not None]
         agreement = round(fmean(scores), 4) if scores else None
-        text, type, identifiers = _described(mentions)
+        text, type, identifiers = _describe_mentions(mentions)
         terms.append(Term(text, type, identifiers, len(mentions), agreement))
     return sorted(terms, key=lambda each: (-each.frequency, each.term, each.type))
 
 
-def _described(mentions: Sequence[Mention]) -> tuple[str, str, str]:
-    identifiers = commonest(join_identifiers(each.identifiers) for each in mentions)
-    return commonest(map(_words, mentions)), commonest(each.type for each in mentions), identifiers
+def _describe_mentions(mentions: Sequence[Mention]) -> tuple[str, str, str]:
+    identifiers = choose_commonest(join_identifiers(each.identifiers) for each in mentions)
+    return (
+        choose_commonest(map(_normalise_text, mentions)),
+        choose_commonest(each.type for each in mentions),
+        identifiers,
+    )
 
 
 def cooccurrences(
@@ -87,18 +91,18 @@ def cooccurrences(
     entities = []
     for document in documents:
         present = set()
-        for mention in _named(document):
-            concepts = sorted(map(term_key, split_identifiers(mention.identifiers)))
-            name = ",".join(concepts) or f" {_words(mention).casefold()}"
+        for mention in _list_mentions_with_text(document):
+            concepts = sorted(map(normalise_term, split_identifiers(mention.identifiers)))
+            name = ",".join(concepts) or f" {_normalise_text(mention).casefold()}"
             present.add(entity := (type_key(mention.type), name))
             mentions[entity].append(mention)
         entities.append(sorted(present))
     alone = Counter(entity for present in entities for entity in present)
-    pairs = (pair for present in entities for pair in _pairs(present, wanted))
+    pairs = (pair for present in entities for pair in _list_pairs(present, wanted))
     together = Counter(islice(pairs, limit))
     if next(pairs, None):
         raise ValueError(f"These documents hold over {limit:,} pairs.")
-    described = {entity: _described(found) for entity, found in mentions.items()}
+    described = {entity: _describe_mentions(found) for entity, found in mentions.items()}
     rows = []
     for (one, other), count in together.items():
         (first, first_type, first_ids), (second, second_type, second_ids) = described[one], described[other]
@@ -108,28 +112,28 @@ def cooccurrences(
     return sorted(rows, key=lambda each: (each.first_type, each.second_type, -each.documents, each))
 
 
-def _pairs(entities: Sequence[_Entity], types: Sequence[str]) -> Iterable[tuple[_Entity, _Entity]]:
+def _list_pairs(entities: Sequence[_Entity], types: Sequence[str]) -> Iterable[tuple[_Entity, _Entity]]:
     if not types:
         return combinations(entities, 2)
     first, second = ([each for each in entities if each[0] == key] for key in types)
     return combinations(first, 2) if types[0] == types[1] else product(first, second)
 
 
-def as_table(headings: Sequence[str], rows: Iterable[Sequence[object]], note: str) -> str:
+def format_table(headings: Sequence[str], rows: Iterable[Sequence[object]], note: str) -> str:
     """Return tab-separated rows, under a comment that says where they came from."""
     lines = [
         f"# {' '.join(note.split())}",
         "\t".join(headings),
-        *("\t".join(map(_cell, headings, row)) for row in rows),
+        *("\t".join(map(_format_cell, headings, row)) for row in rows),
     ]
     return "\n".join(lines) + "\n"
 
 
-def as_file(table: str) -> Written:
-    return Written(table, [], ".tsv", "text/tab-separated-values")
+def build_table_file(table: str) -> WrittenFile:
+    return WrittenFile(table, [], ".tsv", "text/tab-separated-values")
 
 
-def _cell(heading: str, value: object) -> str:
+def _format_cell(heading: str, value: object) -> str:
     if not isinstance(value, str):
         return "" if value is None else str(value)
     text = " ".join(value.split())
@@ -138,17 +142,17 @@ def _cell(heading: str, value: object) -> str:
     return f" {text}" if text.startswith(_NEEDS_SPACE) else text
 
 
-def lexicon_table(documents: Iterable[Document], note: str) -> str:
-    return as_table(Term._fields, lexicon(documents), note)
+def format_lexicon(documents: Iterable[Document], note: str) -> str:
+    return format_table(Term._fields, lexicon(documents), note)
 
 
-def cooccurrence_table(
+def format_cooccurrences(
     documents: Sequence[Document], note: str, types: Sequence[str] = (), limit: int | None = None
 ) -> str:
-    return as_table(Cooccurrence._fields, cooccurrences(documents, types, limit), note)
+    return format_table(Cooccurrence._fields, cooccurrences(documents, types, limit), note)
 
 
-def comparison_table(comparison: Comparison) -> str:
+def format_comparison(comparison: ConsensusComparison) -> str:
     rows = [
         (row.name, "consensus" if row.is_consensus else "system", type, *(round(each, 4) for each in astuple(scores)))
         for row in comparison.rows
@@ -156,4 +160,4 @@ def comparison_table(comparison: Comparison) -> str:
         if scores
     ]
     note = f"Same span and type, on {comparison.documents:,} documents. Each half has weights learned on the other."
-    return as_table(("name", "kind", "type", *Scores.__struct_fields__), rows, note)
+    return format_table(("name", "kind", "type", *MatchScores.__struct_fields__), rows, note)

@@ -5,21 +5,21 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from textmining.consensus.ballots import Ballot, Merged, Rule, Weights
-from textmining.consensus.merge import Place, located, merge_document, type_key
+from textmining.consensus.ballots import Ballot, MergedMention, VotingRule, Weights
+from textmining.consensus.merge import MentionLocation, locate_mentions, merge_document, type_key
 from textmining.model import Mention
 from textmining.scoring.results import Counts
 
 # By document id.
-Mentions = Mapping[str, Sequence[Mention]]
+MentionsByDocument = Mapping[str, Sequence[Mention]]
 # By `type_key`.
-Tally = dict[str, Counts]
+CountsByType = dict[str, Counts]
 
 
 @dataclass(frozen=True)
 class System:
     name: str
-    answers: Mentions  # only of the documents that it answered
+    answers: MentionsByDocument  # only of the documents that it answered
     types: Collection[str] | None = None
     weights: Weights = field(default_factory=dict)
 
@@ -29,57 +29,63 @@ class System:
         return [each for each in self.answers.get(id, ()) if keys is None or type_key(each.type) in keys]
 
 
-def ballots_on(id: str, systems: Iterable[System]) -> list[Ballot]:
+def build_ballots(id: str, systems: Iterable[System]) -> list[Ballot]:
     return [Ballot(each.name, each.answers[id], each.types, each.weights) for each in systems if id in each.answers]
 
 
-def merge_all(systems: Sequence[System], ids: Iterable[str], rule: Rule) -> dict[str, list[Merged]]:
-    return {id: merge_document(ballots_on(id, systems), rule) for id in ids}
+def merge_all(systems: Sequence[System], ids: Iterable[str], rule: VotingRule) -> dict[str, list[MergedMention]]:
+    return {id: merge_document(build_ballots(id, systems), rule) for id in ids}
 
 
-def _keys(mentions: Iterable[Mention | Merged]) -> set[tuple[str, Place]]:
+def _get_keys(mentions: Iterable[Mention | MergedMention]) -> set[tuple[str, MentionLocation]]:
     found = set()
     for each in mentions:
-        if isinstance(each, Merged):
-            found.add((type_key(each.type), Place(each.section, each.spans)))
+        if isinstance(each, MergedMention):
+            found.add((type_key(each.type), MentionLocation(each.section, each.spans)))
         else:
-            found |= {(type_key(each.type), place) for place, _ in located([each])}
+            found |= {(type_key(each.type), place) for place, _ in locate_mentions([each])}
     return found
 
 
-def tally(gold: Mentions, found: Mapping[str, Sequence[Mention | Merged]]) -> Tally:
+def count_matches(gold: MentionsByDocument, found: Mapping[str, Sequence[Mention | MergedMention]]) -> CountsByType:
     """Count matches of span and type, as `score mentions` does. Every gold document counts, answered or not."""
     sums: dict[str, list[int]] = defaultdict(lambda: [0, 0, 0])
     for id, mentions in gold.items():
-        wanted, given = _keys(mentions), _keys(found.get(id, ()))
+        wanted, given = _get_keys(mentions), _get_keys(found.get(id, ()))
         for column, keys in enumerate((wanted, given, wanted & given)):
             for key, _ in keys:
                 sums[key][column] += 1
     return {key: Counts(wanted, right, given, right) for key, (wanted, given, right) in sorted(sums.items())}
 
 
-def weight_of(right: int, predicted: int) -> float:
+def compute_weight(right: int, predicted: int) -> float:
     """Return the precision with one right and one wrong mention added, so that it is never 0 or 1."""
     return (right + 1) / (predicted + 2)
 
 
-def weighed(systems: Iterable[System], gold: Mentions) -> list[System]:
+def learn_weights(systems: Iterable[System], gold: MentionsByDocument) -> list[System]:
     """Return the systems with weights measured on this gold. A type that the gold lacks stays unmeasured."""
 
     def weights(system: System) -> Weights:
-        counted = tally(gold, {id: system.get_declared_mentions(id) for id in gold})
-        return {key: weight_of(each.predicted_matched, each.predicted) for key, each in counted.items() if each.gold}
+        counted = count_matches(gold, {id: system.get_declared_mentions(id) for id in gold})
+        return {
+            key: compute_weight(each.predicted_matched, each.predicted) for key, each in counted.items() if each.gold
+        }
 
     return [replace(system, weights=weights(system)) for system in systems]
 
 
-def halves(gold: Mentions) -> tuple[Mentions, Mentions]:
+def split_in_halves(gold: MentionsByDocument) -> tuple[MentionsByDocument, MentionsByDocument]:
     """Split by a hash of the ids, so that a file's order, such as by topic or year, does not bias a half."""
     ids = sorted(gold, key=lambda id: hashlib.sha256(id.encode()).digest())
     return {id: gold[id] for id in ids[::2]}, {id: gold[id] for id in ids[1::2]}
 
 
-def merge_crosswise(systems: Sequence[System], gold: Mentions, rule: Rule) -> dict[str, list[Merged]]:
+def merge_crosswise(
+    systems: Sequence[System], gold: MentionsByDocument, rule: VotingRule
+) -> dict[str, list[MergedMention]]:
     """Merge each half of the gold's documents with the weights learned on the other half."""
-    first, second = halves(gold)
-    return merge_all(weighed(systems, second), first, rule) | merge_all(weighed(systems, first), second, rule)
+    first, second = split_in_halves(gold)
+    return merge_all(learn_weights(systems, second), first, rule) | merge_all(
+        learn_weights(systems, first), second, rule
+    )

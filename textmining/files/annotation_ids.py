@@ -13,11 +13,11 @@ from textmining.model import Document, Relation
 _PREFIXES = {"mentions": "T", "events": "E", "relations": "R", "modifications": "M"}
 
 
-def defined_ids(document: Document) -> set[str]:
+def collect_ids(document: Document) -> set[str]:
     return {item.id for layer in _PREFIXES for item in getattr(document, layer)} - {""}
 
 
-def references(document: Document) -> Iterator[tuple[str, str]]:
+def list_references(document: Document) -> Iterator[tuple[str, str]]:
     """Yield each id that is referred to, with the place that refers to it."""
     for relation in document.relations:
         yield from ((target, relation.place) for _, target in relation.arguments)
@@ -29,14 +29,14 @@ def references(document: Document) -> Iterator[tuple[str, str]]:
         yield from ((member, equivalence.place) for member in equivalence.members)
 
 
-def between_concepts(document: Document) -> list[bool]:
+def flag_concept_relations(document: Document) -> list[bool]:
     """Return for each relation whether it links concepts rather than mentions.
 
     A gene's identifier may look like an id.
     """
     if not document.relations:
         return []
-    ids = defined_ids(document)
+    ids = collect_ids(document)
     concepts = {each for mention in document.mentions for each in split_identifiers(mention.identifiers)}
 
     def links_concepts(relation: Relation) -> bool:
@@ -47,9 +47,9 @@ def between_concepts(document: Document) -> list[bool]:
     return [links_concepts(relation) for relation in document.relations]
 
 
-def with_ids(document: Document, pattern: str = ".+") -> Document:
+def assign_ids(document: Document, pattern: str = ".+") -> Document:
     """Return a copy in which each annotation has a unique id that matches `pattern`. In it, {} is T, E, R or M."""
-    taken = defined_ids(document) | {target for target, _ in references(document)}
+    taken = collect_ids(document) | {target for target, _ in list_references(document)}
     renamed: dict[str, str] = {}
     layers: dict[str, list[Any]] = {}
     for layer, prefix in _PREFIXES.items():
@@ -65,7 +65,7 @@ def with_ids(document: Document, pattern: str = ".+") -> Document:
     def rename_targets(arguments: list[tuple[str, str]]) -> list[tuple[str, str]]:
         return [(role, renamed.get(target, target)) for role, target in arguments]
 
-    for relation, is_conceptual in zip(layers["relations"], between_concepts(document), strict=True):
+    for relation, is_conceptual in zip(layers["relations"], flag_concept_relations(document), strict=True):
         relation.arguments = relation.arguments if is_conceptual else rename_targets(relation.arguments)
     for event in layers["events"]:
         event.trigger, event.arguments = renamed.get(event.trigger, event.trigger), rename_targets(event.arguments)

@@ -4,25 +4,29 @@ from typing import Any
 
 import msgspec
 
-from textmining.files.loader import add_markup, attach_texts, given_mentions_for, load
-from textmining.files.sources import MAX_BYTES, Source, name_of
-from textmining.files.token_alignment import aligned_with
+from textmining.files.loader import add_annotations, attach_texts, find_given_mentions, load
+from textmining.files.sources import MAX_BYTES, Source, get_source_name
+from textmining.files.token_alignment import align_with_texts
 from textmining.model import LAYERS, Collection, Document, Fault, FormatError, Problem
 
 
 def load_corpus(
     path: Source, gold: Source | None = None, format: str | None = None, *, max_bytes: int = MAX_BYTES
 ) -> Collection:
-    return with_gold(load_texts(path, format, max_bytes), gold, max_bytes=max_bytes)
+    return attach_gold(load_texts(path, format, max_bytes), gold, max_bytes=max_bytes)
 
 
-def with_gold(corpus: Collection, gold: Source | None, *, max_bytes: int = MAX_BYTES) -> Collection:
-    return with_annotations(corpus, load(gold, max_bytes=max_bytes), name_of(gold)) if gold else _noting_blanks(corpus)
+def attach_gold(corpus: Collection, gold: Source | None, *, max_bytes: int = MAX_BYTES) -> Collection:
+    return (
+        attach_annotations(corpus, load(gold, max_bytes=max_bytes), get_source_name(gold))
+        if gold
+        else _warn_of_empty_texts(corpus)
+    )
 
 
-def with_annotations(corpus: Collection, gold: Collection, name: str, *, keep_given: bool = False) -> Collection:
+def attach_annotations(corpus: Collection, gold: Collection, name: str, *, keep_given: bool = False) -> Collection:
     """Replace the corpus's annotations by the gold. With `keep_given`, every document keeps its given mentions."""
-    gold, ids = aligned_with(gold, corpus.documents), {document.id for document in corpus.documents}
+    gold, ids = align_with_texts(gold, corpus.documents), {document.id for document in corpus.documents}
     if not any(document.has_markup for document in gold.documents if document.id in ids):
         raise FormatError(Fault.STRUCTURE, name, "it holds no annotation on any document of the corpus.")
     given = {
@@ -35,10 +39,10 @@ def with_annotations(corpus: Collection, gold: Collection, name: str, *, keep_gi
     for document in corpus.documents:
         if not any(mention.given for mention in document.mentions):
             document.mentions[:0] = given[document.id]
-    return _noting_blanks(corpus)
+    return _warn_of_empty_texts(corpus)
 
 
-def _noting_blanks(corpus: Collection) -> Collection:
+def _warn_of_empty_texts(corpus: Collection) -> Collection:
     for document in corpus.documents:
         if not any(section.text.strip() for section in document.sections):
             corpus.problems.append(Problem(document.place, f"document {document.id} has no text."))
@@ -54,25 +58,25 @@ def load_annotated(
         drop_repeats(annotations)
         return annotations
     corpus = load_texts(texts, None, max_bytes)
-    annotations = aligned_with(annotations, corpus.documents)
+    annotations = align_with_texts(annotations, corpus.documents)
     text_ids = {each.id for each in corpus.documents}
     if annotations.documents and not any(each.id in text_ids for each in annotations.documents):
-        message = f"it has the text of no document in {name_of(source)}, such as {annotations.documents[0].id}."
-        raise FormatError(Fault.MISSING, name_of(texts), message)
+        message = f"it has the text of no document in {get_source_name(source)}, such as {annotations.documents[0].id}."
+        raise FormatError(Fault.MISSING, get_source_name(texts), message)
     for stray in _join(corpus, annotations):
-        corpus.problems.append(Problem(stray.place, f"document {stray.id} is not in {name_of(texts)}."))
+        corpus.problems.append(Problem(stray.place, f"document {stray.id} is not in {get_source_name(texts)}."))
         corpus.documents.append(stray)
     corpus.format = annotations.format
     return corpus
 
 
-def annotated_with(corpus: Collection, annotations: Collection) -> Collection:
+def replace_annotations(corpus: Collection, annotations: Collection) -> Collection:
     """Replace the corpus's annotations, and ignore those of documents that it lacks. Both arguments are changed."""
     _join(corpus, annotations)
     return corpus
 
 
-def markup_of(document: Document) -> dict[str, list[Any]]:
+def serialise_annotations(document: Document) -> dict[str, list[Any]]:
     """Return each layer as plain data, without the places in the file that it came from."""
     return {
         layer: [msgspec.to_builtins(msgspec.structs.replace(item, place="")) for item in getattr(document, layer)]
@@ -88,14 +92,14 @@ def load_texts(source: Source, format: str | None, max_bytes: int) -> Collection
             if any(document.has_markup for document in corpus.documents)
             else "it holds no document with text."
         )
-        raise FormatError(Fault.STRUCTURE, name_of(source), message)
+        raise FormatError(Fault.STRUCTURE, get_source_name(source), message)
     drop_repeats(corpus)
     return corpus
 
 
-def _essence(document: Document) -> object:
+def _build_comparison_key(document: Document) -> object:
     """Return what must be equal in two copies of one document."""
-    markup = markup_of(document)
+    markup = serialise_annotations(document)
     markup["mentions"] = [(each.section, each.spans, each.type, each.identifiers) for each in document.mentions]
     return [section.text for section in document.sections], markup
 
@@ -106,7 +110,7 @@ def drop_repeats(corpus: Collection) -> None:
     for document in corpus.documents:
         if (earlier := first.setdefault(document.id, document)) is document:
             continue
-        if _essence(earlier) != _essence(document):
+        if _build_comparison_key(earlier) != _build_comparison_key(document):
             message = f"document {document.id} differs from the one of that id at {earlier.place}."
             raise FormatError(Fault.VALUE, document.place, message)
         corpus.problems.append(Problem(document.place, f"document {document.id} is repeated; it is kept once."))
@@ -124,7 +128,7 @@ def _join(corpus: Collection, annotations: Collection) -> list[Document]:
         if target := bare.get(document.id):
             if not target.has_text:
                 target.sections = document.sections
-            add_markup(target, given_mentions_for(document, texts[document.id]))
-            add_markup(target, document)
+            add_annotations(target, find_given_mentions(document, texts[document.id]))
+            add_annotations(target, document)
     corpus.documents = list(bare.values())
     return [document for document in annotations.documents if document.id not in bare]

@@ -6,21 +6,21 @@ from typing import Any, Self, TypeVar
 
 from msgspec import Struct
 
-from textmining.files.syntax import shaped
+from textmining.files.syntax import convert_json
 from textmining.model import FormatError
 
 T = TypeVar("T")
 S = TypeVar("S", bound=Struct)
-MAX_FAULTS = 100
+MAX_ERRORS = 100
 
 
-class _Enough(Exception):
+class _TooManyErrors(Exception):
     """Stops the reading when there are more errors than are reported."""
 
     pass
 
 
-class Faults:
+class ErrorCollector:
     """A context manager that collects errors. At its end it raises the first, with the others in its `later`."""
 
     def __init__(self) -> None:
@@ -33,16 +33,16 @@ class Faults:
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         if isinstance(error, FormatError):
             self._found.append(error)
-        if self._found and isinstance(error, FormatError | _Enough | None):
-            first, *later = self._found[:MAX_FAULTS]
+        if self._found and isinstance(error, FormatError | _TooManyErrors | None):
+            first, *later = self._found[:MAX_ERRORS]
             raise FormatError(first.fault, first.place, first.message, later, not (error or self._stopped)) from None
 
     def note(self, error: FormatError, *, stopped: bool = False) -> None:
         """Record an error. `stopped` says that the error left part of the file unread."""
         self._found += [error, *error.later]
         self._stopped |= stopped
-        if len(self._found) > MAX_FAULTS:
-            raise _Enough
+        if len(self._found) > MAX_ERRORS:
+            raise _TooManyErrors
 
     def each(self, read: Callable[[Any, str], T], items: Iterable[Any], name: str) -> Iterator[T]:
         """Yield the items that can be read, and record the errors of the others. A place is `name` and a number."""
@@ -59,12 +59,12 @@ class Faults:
         numbers. `parts` has the blank for each kind of list.
         """
         try:
-            return shaped(value, type(blank), place)
+            return convert_json(value, type(blank), place)
         except FormatError:
             fields = value if isinstance(value, dict) else {}
         names = [name for name in blank.__struct_fields__ if name in parts and isinstance(fields.get(name), list)]
         try:
-            own = shaped(fields | {name: [] for name in names} if names else value, type(blank), place)
+            own = convert_json(fields | {name: [] for name in names} if names else value, type(blank), place)
         except FormatError as error:
             self.note(error)
             own = copy(blank)
@@ -74,10 +74,10 @@ class Faults:
         return own
 
 
-class _FirstOnly(Faults):
+class _FirstErrorOnly(ErrorCollector):
     def note(self, error: FormatError, *, stopped: bool = False) -> None:
         raise error from None
 
 
 # For a server's response, which is refused for its first fault.
-FIRST_ONLY = _FirstOnly()
+FIRST_ERROR_ONLY = _FirstErrorOnly()

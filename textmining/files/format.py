@@ -7,7 +7,7 @@ from typing import Literal
 
 from textmining.files.sample import Sample
 from textmining.files.sources import File
-from textmining.files.streamed_files import Frame, spliced
+from textmining.files.streamed_files import FileFrame, join_files
 from textmining.model import Collection, Document, Fault, FormatError, Problem
 from textmining.registry import PluginError, Registry
 
@@ -41,7 +41,7 @@ class Format:
     made_for: Content | None = None  # it is offered first where this is asked for
     has_separate_texts = False  # whether a file holds either texts or annotations, but never both
     unfit_in_id = r"[\x00-\x1f]"  # matches the characters of a document id that must be escaped
-    frame: Frame | None = None  # lets `write_batches` write one batch at a time
+    frame: FileFrame | None = None  # lets `write_batches` write one batch at a time
 
     def __init_subclass__(cls) -> None:
         if "name" not in vars(cls):
@@ -99,7 +99,7 @@ class Format:
         if self.suffix == ".zip":
             yield from map(self.write, batches)
         elif self.frame:
-            yield from spliced((str(self.write(batch)) for batch in batches), self.frame)
+            yield from join_files((str(self.write(batch)) for batch in batches), self.frame)
         else:
             yield self.write(Collection([document for batch in batches for document in batch.documents]))
 

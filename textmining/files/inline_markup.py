@@ -6,26 +6,26 @@ Elements cannot cross, so a mention that crosses another is cut into pieces, whi
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from textmining.files.streamed_files import Frame
-from textmining.files.syntax import xml_text
+from textmining.files.streamed_files import FileFrame
+from textmining.files.syntax import escape_xml
 from textmining.identifiers import join_identifiers
 from textmining.model import Collection, Mention
 
-XML_FRAME = Frame(".*?<documents>\n", tail="</documents>\n")
-HTML_FRAME = Frame(".*?</style>\n")
+XML_FRAME = FileFrame(".*?<documents>\n", tail="</documents>\n")
+HTML_FRAME = FileFrame(".*?</style>\n")
 _STYLE = """body{font:16px/1.7 sans-serif;max-width:50em;margin:2em auto;padding:0 1em}p{white-space:pre-wrap}
 mark{background:color-mix(in srgb,var(--colour) 22%,transparent);border-bottom:2px solid var(--colour)}
 mark:not([data-origin=manual]){border-bottom-style:dashed}"""
 
 
-def _tag(name: str, attributes: Mapping[str, str]) -> str:
+def _build_start_tag(name: str, attributes: Mapping[str, str]) -> str:
     def quoted(value: str) -> str:
-        return xml_text(value).replace('"', "&quot;").replace("\n", "&#10;").replace("\t", "&#9;")
+        return escape_xml(value).replace('"', "&quot;").replace("\n", "&#10;").replace("\t", "&#9;")
 
     return f"<{name}" + "".join(f' {key}="{quoted(value)}"' for key, value in attributes.items() if value) + ">"
 
 
-def _marked(text: str, mentions: Sequence[Mention], name: str, opening: Callable[[Mention], str]) -> Iterator[str]:
+def _mark_up(text: str, mentions: Sequence[Mention], name: str, opening: Callable[[Mention], str]) -> Iterator[str]:
     """Yield the escaped text with an element around each mention. `opening` builds a mention's start tag."""
     starting: dict[int, list[Mention]] = {}
     for mention in mentions:
@@ -33,7 +33,7 @@ def _marked(text: str, mentions: Sequence[Mention], name: str, opening: Callable
     open_now: list[Mention] = []
     at = 0
     for offset in sorted({len(text), *(edge for each in mentions for edge in each.spans[0])}):
-        yield xml_text(text[at:offset])
+        yield escape_xml(text[at:offset])
         at, cut = offset, []
         while any(each.spans[0][1] == offset for each in open_now):
             yield f"</{name}>"
@@ -44,7 +44,7 @@ def _marked(text: str, mentions: Sequence[Mention], name: str, opening: Callable
             yield opening(mention)
 
 
-def _described(mention: Mention, prefix: str = "") -> dict[str, str]:
+def _build_attributes(mention: Mention, prefix: str = "") -> dict[str, str]:
     fields = {name: value for name, value in mention.attributes.items() if name != "origin"}
     described = {
         "id": mention.id,
@@ -57,32 +57,34 @@ def _described(mention: Mention, prefix: str = "") -> dict[str, str]:
     return {prefix + name: value for name, value in described.items()}
 
 
-def as_xml(collection: Collection) -> str:
+def write_xml(collection: Collection) -> str:
     parts = ['<?xml version="1.0" encoding="UTF-8"?>\n<documents>\n']
     for document in collection.documents:
-        parts += [_tag("document", {"id": document.id}), "\n"]
+        parts += [_build_start_tag("document", {"id": document.id}), "\n"]
         for index, section in enumerate(document.sections):
             own = [each for each in document.mentions if each.section == index]
-            marked = _marked(section.text, own, "annotation", lambda each: _tag("annotation", _described(each)))
-            parts += [_tag("section", {"kind": section.kind}), *marked, "</section>\n"]
+            marked = _mark_up(
+                section.text, own, "annotation", lambda each: _build_start_tag("annotation", _build_attributes(each))
+            )
+            parts += [_build_start_tag("section", {"kind": section.kind}), *marked, "</section>\n"]
         parts.append("</document>\n")
     return "".join([*parts, "</documents>\n"])
 
 
-def as_html(collection: Collection, title: str, colours: Mapping[str, str]) -> str:
+def write_html(collection: Collection, title: str, colours: Mapping[str, str]) -> str:
     def opening(mention: Mention) -> str:
         hover = ", ".join([mention.type, *mention.identifiers, *mention.attributes.values()])
-        return _tag(
-            "mark", _described(mention, "data-") | {"title": hover, "style": f"--colour:{colours[mention.type]}"}
+        return _build_start_tag(
+            "mark", _build_attributes(mention, "data-") | {"title": hover, "style": f"--colour:{colours[mention.type]}"}
         )
 
-    parts = [f'<!doctype html>\n<meta charset="utf-8">\n<title>{xml_text(title)}</title>\n<style>{_STYLE}</style>\n']
+    parts = [f'<!doctype html>\n<meta charset="utf-8">\n<title>{escape_xml(title)}</title>\n<style>{_STYLE}</style>\n']
     for document in collection.documents:
-        parts += [_tag("article", {"data-id": document.id}), f"<h2>{xml_text(document.id)}</h2>\n"]
+        parts += [_build_start_tag("article", {"data-id": document.id}), f"<h2>{escape_xml(document.id)}</h2>\n"]
         for index, section in enumerate(document.sections):
-            marked = _marked(
+            marked = _mark_up(
                 section.text, [each for each in document.mentions if each.section == index], "mark", opening
             )
-            parts += [_tag("p", {"data-kind": section.kind}), *marked, "</p>\n"]
+            parts += [_build_start_tag("p", {"data-kind": section.kind}), *marked, "</p>\n"]
         parts.append("</article>\n")
     return "".join(parts)

@@ -6,7 +6,14 @@ from typing import Any, TypeVar, get_args
 
 from msgspec import Struct, structs
 
-from textmining.files.syntax import as_string, is_json_lines, lines, parse_json_file, shaped, shown
+from textmining.files.syntax import (
+    convert_json,
+    convert_to_string,
+    is_json_lines,
+    parse_json_file,
+    quote_value,
+    split_lines,
+)
 from textmining.model import Fault, FormatError, Problem
 
 T = TypeVar("T")
@@ -17,14 +24,14 @@ def parse_records(text: str) -> list[tuple[str, Any]]:
     """Return the place and value of each item of a JSON file: each line, each item of an array, or the only value."""
     tree = parse_json_file(text)
     if is_json_lines(text):
-        places = [f"line {number}" for number, line in enumerate(lines(text), 1) if line.strip()]
-        return list(zip(places, map(_as_object, tree), strict=True))
-    tree = _as_object(tree)
+        places = [f"line {number}" for number, line in enumerate(split_lines(text), 1) if line.strip()]
+        return list(zip(places, map(_convert_spacy_pair, tree), strict=True))
+    tree = _convert_spacy_pair(tree)
     items = tree if isinstance(tree, list) else [tree]
-    return [(f"document {number}", _as_object(item)) for number, item in enumerate(items, 1)]
+    return [(f"document {number}", _convert_spacy_pair(item)) for number, item in enumerate(items, 1)]
 
 
-def _as_object(item: object) -> object:
+def _convert_spacy_pair(item: object) -> object:
     """Turn spaCy's training example, a pair of a text and its annotations, into one object."""
     match item:
         case [str(text), dict(annotations)]:
@@ -33,15 +40,15 @@ def _as_object(item: object) -> object:
 
 
 @cache
-def _fields_of(shape: type[Struct]) -> dict[str, type[Struct] | None]:
+def _list_fields(shape: type[Struct]) -> dict[str, type[Struct] | None]:
     """Return each field's key, with the struct type of the objects that it holds."""
-    return {field.encode_name: _shape_in(field.type) for field in structs.fields(shape)}
+    return {field.encode_name: _find_struct_type(field.type) for field in structs.fields(shape)}
 
 
-def _shape_in(annotation: Any) -> type[Struct] | None:
+def _find_struct_type(annotation: Any) -> type[Struct] | None:
     if isinstance(annotation, type) and issubclass(annotation, Struct):
         return annotation
-    return next(filter(None, map(_shape_in, get_args(annotation))), None)
+    return next(filter(None, map(_find_struct_type, get_args(annotation))), None)
 
 
 class SkippedKeys:
@@ -60,7 +67,7 @@ class SkippedKeys:
         self, value: object, shape: type[Struct], place: str, within: str = "", also_used: Iterable[str] = ()
     ) -> None:
         """Note the keys, at any depth, for which `shape` has no field."""
-        fields = _fields_of(shape)
+        fields = _list_fields(shape)
         for item in value if isinstance(value, list) else [value]:
             if isinstance(item, dict):
                 if not item.keys() <= fields.keys():
@@ -74,20 +81,20 @@ class SkippedKeys:
             return []
         names = list(self._places)
         more = f" and {len(names) - MAX_NAMES:,} more" if len(names) > MAX_NAMES else ""
-        listed = ", ".join(map(shown, names[:MAX_NAMES]))
+        listed = ", ".join(map(quote_value, names[:MAX_NAMES]))
         return [Problem(self._places[names[0]], f"skipped the keys that are not read: {listed}{more}.")]
 
 
-class Record:
+class JsonRecord:
     """A JSON object. At the end of its `with` block, the keys that were not taken are noted as skipped."""
 
     def __init__(self, fields: object, place: str, skipped: SkippedKeys, within: str = "") -> None:
         if not isinstance(fields, dict):
-            raise FormatError(Fault.STRUCTURE, place, f"expected an object, not {shown(fields)}.")
+            raise FormatError(Fault.STRUCTURE, place, f"expected an object, not {quote_value(fields)}.")
         self.fields: dict[str, Any] = dict(fields)
         self.place, self._skipped, self._within = place, skipped, within
 
-    def __enter__(self) -> "Record":
+    def __enter__(self) -> "JsonRecord":
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -100,7 +107,7 @@ class Record:
         """Take the value of the first of these keys that is present."""
         for key in keys:
             if self.has(key):
-                return shaped(self.fields.pop(key), shape, f"{self.place}, {key}")
+                return convert_json(self.fields.pop(key), shape, f"{self.place}, {key}")
         return None
 
     def required(self, shape: type[T], *keys: str) -> T:
@@ -114,17 +121,17 @@ class Record:
         if key is None:
             return ""
         if isinstance(value := self.fields.pop(key), list | dict | bool):
-            raise FormatError(Fault.VALUE, self.place, f"{key} must be a string, not {shown(value)}.")
+            raise FormatError(Fault.VALUE, self.place, f"{key} must be a string, not {quote_value(value)}.")
         return str(value).strip()
 
     def attributes(self, key: str) -> dict[str, str]:
         values = self.optional(dict[str, Any], key) or {}
-        return {name: as_string(value) for name, value in values.items() if value is not None}
+        return {name: convert_to_string(value) for name, value in values.items() if value is not None}
 
-    def part(self, fields: object, key: str, place: str = "") -> "Record":
-        return Record(fields, place or self.place, self._skipped, f"{self._within}.{key}" if self._within else key)
+    def part(self, fields: object, key: str, place: str = "") -> "JsonRecord":
+        return JsonRecord(fields, place or self.place, self._skipped, f"{self._within}.{key}" if self._within else key)
 
-    def parts(self, key: str, noun: str) -> Iterator["Record"]:
+    def parts(self, key: str, noun: str) -> Iterator["JsonRecord"]:
         """Yield the objects that are listed under a key. `noun` names one of them in messages."""
         for number, fields in enumerate(self.optional(list[Any], key) or (), 1):
             with self.part(fields, key, f"{self.place}, {noun} {number}") as part:

@@ -5,8 +5,8 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 
-from textmining.files.offsets import covered
-from textmining.files.syntax import one_line
+from textmining.files.offsets import get_covered_text
+from textmining.files.syntax import replace_line_breaks
 from textmining.model import WHOLE, Document, Mention, Section, Span
 
 # Gaps that exceed the text before them by more are closed, so that wild offsets cannot ask for gigabytes of spaces.
@@ -14,7 +14,7 @@ MAX_GAP = 10_000
 _LINE_BREAK = re.compile(r"[\r\n]+")
 
 
-def starts(sections: Sequence[Section]) -> list[int]:
+def find_starts(sections: Sequence[Section]) -> list[int]:
     """Return each section's start in `build_whole_text`: its own offset, unless that overlaps the section before."""
     found: list[int] = []
     end, room = 0, MAX_GAP
@@ -28,16 +28,16 @@ def starts(sections: Sequence[Section]) -> list[int]:
     return found
 
 
-def stated_starts(sections: Sequence[Section]) -> list[int]:
+def find_stated_starts(sections: Sequence[Section]) -> list[int]:
     """Return the sections' own offsets if they rise, even where sections overlap, as in some published full texts."""
     offsets = [section.offset for section in sections]
-    return offsets if all(first < second for first, second in pairwise(offsets)) else starts(sections)
+    return offsets if all(first < second for first, second in pairwise(offsets)) else find_starts(sections)
 
 
-def whole_text(document: Document) -> str:
+def build_whole_text(document: Document) -> str:
     """Return one text with each section at its offset, and with a line break where there is room between two."""
     pieces, end = [], 0
-    for section, start in zip(document.sections, starts(document.sections), strict=True):
+    for section, start in zip(document.sections, find_starts(document.sections), strict=True):
         if start > end:
             pieces.append(" " * (start - end - 1) + "\n")
         pieces.append(section.text)
@@ -50,7 +50,7 @@ def counts_from_start(document: Document) -> bool:
     return len(document.sections) == 1 and document.sections[0].kind == WHOLE and not document.has_text
 
 
-def served_origins(sections: Sequence[Section]) -> list[tuple[str, int]]:
+def find_served_origins(sections: Sequence[Section]) -> list[tuple[str, int]]:
     """Return each section's letter, T or A, and its start within the title or abstract that servers are sent."""
     if not sections:
         return [("T", 0), ("A", 0)]
@@ -64,7 +64,7 @@ def served_origins(sections: Sequence[Section]) -> list[tuple[str, int]]:
     return [("T", 0), *in_abstract] if titled else in_abstract
 
 
-def title_and_rest(document: Document, separator: str = " ") -> tuple[str, str]:
+def split_title_and_rest(document: Document, separator: str = " ") -> tuple[str, str]:
     """Return the text in two parts, for formats that have only a title and an abstract."""
     texts = [section.text for section in document.sections]
     if not texts or document.sections[0].kind == "abstract":
@@ -72,62 +72,62 @@ def title_and_rest(document: Document, separator: str = " ") -> tuple[str, str]:
     return texts[0], separator.join(texts[1:])
 
 
-def two_lines(document: Document) -> tuple[str, str]:
+def build_two_lines(document: Document) -> tuple[str, str]:
     """Return the title and the rest, each on one line. The line break that ends a text file is left out."""
-    title, rest = title_and_rest(document)
+    title, rest = split_title_and_rest(document)
     if rest:
-        return one_line(title), one_line(rest.rstrip("\r\n"))
-    return one_line(title.rstrip("\r\n")), ""
+        return replace_line_breaks(title), replace_line_breaks(rest.rstrip("\r\n"))
+    return replace_line_breaks(title.rstrip("\r\n")), ""
 
 
-def flat_text(document: Document) -> str:
+def join_lines(document: Document) -> str:
     """Return the text as one string in which each section starts a new line, for formats without sections."""
-    return "\n".join(filter(None, title_and_rest(document, "\n")))
+    return "\n".join(filter(None, split_title_and_rest(document, "\n")))
 
 
-def flat_starts(document: Document) -> list[int]:
+def find_line_starts(document: Document) -> list[int]:
     """Return each section's start in `join_lines`, or its own offset in a document without text."""
     if not document.has_text:
         return [section.offset for section in document.sections] or [0, 0]
-    title, _ = title_and_rest(document)
-    return _joined_starts(document.sections, len(title) + 1 if title else 0)
+    title, _ = split_title_and_rest(document)
+    return _find_joined_starts(document.sections, len(title) + 1 if title else 0)
 
 
-def _joined_starts(sections: Sequence[Section], abstract_start: int) -> list[int]:
-    return [origin + (abstract_start if letter == "A" else 0) for letter, origin in served_origins(sections)]
+def _find_joined_starts(sections: Sequence[Section], abstract_start: int) -> list[int]:
+    return [origin + (abstract_start if letter == "A" else 0) for letter, origin in find_served_origins(sections)]
 
 
-def pubtator_starts(document: Document) -> list[int]:
+def find_pubtator_starts(document: Document) -> list[int]:
     """Return each section's start as PubTator counts it, with a separator even after an empty title."""
     if not document.has_text:
-        return flat_starts(document)
-    return _joined_starts(document.sections, len(title_and_rest(document)[0]) + 1)
+        return find_line_starts(document)
+    return _find_joined_starts(document.sections, len(split_title_and_rest(document)[0]) + 1)
 
 
 def lacks_title_length(document: Document) -> bool:
     """Return whether it has a mention in an abstract that starts at an unknown offset."""
-    found = flat_starts(document)
+    found = find_line_starts(document)
     return any(mention.spans and mention.section and not found[mention.section] for mention in document.mentions)
 
 
 def place_mention(mention: Mention, spans: Sequence[Span], section_starts: Sequence[int]) -> None:
     """Set a mention's section and spans from spans that count over the whole text."""
-    mention.section, mention.spans = in_section(spans, section_starts)
+    mention.section, mention.spans = locate_spans(spans, section_starts)
 
 
-def in_section(spans: Sequence[Span], section_starts: Sequence[int]) -> tuple[int, list[Span]]:
+def locate_spans(spans: Sequence[Span], section_starts: Sequence[int]) -> tuple[int, list[Span]]:
     """Return the section in which these spans start, and the spans counted from the start of that section."""
     section = max(bisect_right(section_starts, min(spans)[0]) - 1, 0) if spans else 0
-    return section, shifted(spans, -section_starts[section])
+    return section, shift_spans(spans, -section_starts[section])
 
 
-def unbroken(document: Document) -> Iterator[tuple[Mention, Span, str]]:
+def list_continuous_mentions(document: Document) -> Iterator[tuple[Mention, Span, str]]:
     """Yield each mention with one span from its start to its end, and that span's text, for formats without gaps."""
     for mention in document.mentions:
         if mention.spans and not mention.is_part:
-            span, text = extent(mention), mention.text
+            span, text = get_extent(mention), mention.text
             if len(mention.spans) > 1 and document.sections:
-                text = covered(document.sections[mention.section].text, span) or text
+                text = get_covered_text(document.sections[mention.section].text, span) or text
             yield mention, span, text
 
 
@@ -155,12 +155,12 @@ def join_at_line_breaks(text: str, spans: Sequence[Span]) -> list[Span]:
     return joined
 
 
-def extent(mention: Mention) -> Span:
+def get_extent(mention: Mention) -> Span:
     """Return the span from the start of a mention's first piece to the end of its last."""
     return min(start for start, _ in mention.spans), max(end for _, end in mention.spans)
 
 
-def shifted(spans: Sequence[Span], by: int) -> list[Span]:
+def shift_spans(spans: Sequence[Span], by: int) -> list[Span]:
     return [(start + by, end + by) for start, end in spans]
 
 

@@ -4,24 +4,26 @@ import re
 from pathlib import Path
 
 from textmining.files import annotation_ids
-from textmining.files.error_collector import Faults
+from textmining.files.error_collector import ErrorCollector
 from textmining.files.format import FORMATS, MultiFileFormat, list_readable
 from textmining.files.mention_checks import check_mentions, move_onto
 from textmining.files.recognition import recognise
-from textmining.files.sources import MAX_BYTES, File, Source, files_of, name_of
+from textmining.files.sources import MAX_BYTES, File, Source, get_source_name, read_files
 from textmining.files.syntax import decode_text
-from textmining.model import LAYERS, Collection, Document, Fault, FormatError, Problem, place_within
+from textmining.model import LAYERS, Collection, Document, Fault, FormatError, Problem, join_places
 
 # The names of files that are published with a corpus but are not part of it.
-_PAPERWORK = re.compile(r"(readme|licen[cs]e|notice|copying)(\.txt|\.md|\.pdf)?|.*\.(dtd|key|conf)", re.IGNORECASE)
+_NON_DOCUMENT = re.compile(r"(readme|licen[cs]e|notice|copying)(\.txt|\.md|\.pdf)?|.*\.(dtd|key|conf)", re.IGNORECASE)
 _REWRITTEN_NUMBER = re.compile(r"[0-9]+\.0+|[0-9]([.,][0-9]+)?[eE]\+[0-9]+")
 
 
 def load(source: Source, format: str | None = None, *, max_bytes: int = MAX_BYTES) -> Collection:
     """Read the documents, with or without texts, in the file's order. Repeated documents are kept."""
     if format is not None and format not in FORMATS:
-        raise FormatError(Fault.VALUE, name_of(source), f"{format!r} is not one of: {', '.join(list_readable())}.")
-    files = files_of(source, max_bytes)
+        raise FormatError(
+            Fault.VALUE, get_source_name(source), f"{format!r} is not one of: {', '.join(list_readable())}."
+        )
+    files = read_files(source, max_bytes)
     problems = []
     if isinstance(source, Path) and source.is_dir():
         folders = sorted(path for path in source.iterdir() if path.is_dir() and path.name[0] not in "._")
@@ -29,14 +31,14 @@ def load(source: Source, format: str | None = None, *, max_bytes: int = MAX_BYTE
     elif (
         isinstance(source, Path) and len(files) == 1 and (multi_file := _find_multi_file_format([source.name], format))
     ):
-        files += [file for path in multi_file.find_companions(source) for file in files_of(path, max_bytes)]
-    return load_files(without_paperwork(files, problems), format, problems)
+        files += [file for path in multi_file.find_companions(source) for file in read_files(path, max_bytes)]
+    return load_files(skip_non_documents(files, problems), format, problems)
 
 
 def load_files(files: list[File], format: str | None, problems: list[Problem]) -> Collection:
     """Read files that are already unpacked. `problems` are the warnings so far."""
     parts = _read_files(files, format, problems)
-    collection = parts[0] if len(parts) == 1 else _merged(parts)
+    collection = parts[0] if len(parts) == 1 else _merge(parts)
     collection.problems[:0] = problems
     for document in collection.documents:
         if document.mentions and document.has_text:
@@ -44,13 +46,13 @@ def load_files(files: list[File], format: str | None, problems: list[Problem]) -
     return collection
 
 
-def without_paperwork(files: list[File], problems: list[Problem]) -> list[File]:
+def skip_non_documents(files: list[File], problems: list[Problem]) -> list[File]:
     """Leave out the files that come with a corpus but hold no documents, such as a README or a licence."""
     if len(files) == 1:
         return files
-    doubtful = [file for file in files if _PAPERWORK.fullmatch(file.name) and file.name.lower().endswith(".txt")]
+    doubtful = [file for file in files if _NON_DOCUMENT.fullmatch(file.name) and file.name.lower().endswith(".txt")]
     problems += [Problem(file.place, "skipped: by its name, it is not a document.") for file in doubtful]
-    return [file for file in files if not _PAPERWORK.fullmatch(file.name)]
+    return [file for file in files if not _NON_DOCUMENT.fullmatch(file.name)]
 
 
 def attach_texts(annotations: Collection, texts: Collection) -> None:
@@ -64,15 +66,15 @@ def attach_texts(annotations: Collection, texts: Collection) -> None:
             annotations.problems += [problem for problem in found if (problem.place, problem.message) not in known]
 
 
-def add_markup(target: Document, source: Document) -> None:
+def add_annotations(target: Document, source: Document) -> None:
     for layer in LAYERS:
         getattr(target, layer).extend(getattr(source, layer))
     target.attributes = target.attributes | source.attributes
 
 
-def given_mentions_for(document: Document, text: Document) -> Document:
+def find_given_mentions(document: Document, text: Document) -> Document:
     """Return the given mentions of `text`, from its .a1 file, if the document's annotations refer to them."""
-    missing = {target for target, _ in annotation_ids.references(document)} - annotation_ids.defined_ids(document)
+    missing = {target for target, _ in annotation_ids.list_references(document)} - annotation_ids.collect_ids(document)
     given = [mention for mention in text.mentions if mention.given]
     return Document(text.id, mentions=given if missing & {mention.id for mention in given} else [])
 
@@ -94,7 +96,7 @@ def _read_files(files: list[File], format: str | None, problems: list[Problem]) 
     if len(files) == 1:
         return _read_file(files[0], format)
     parts = []
-    with Faults() as faults:
+    with ErrorCollector() as faults:
         for file in files:
             try:
                 parts += _read_file(file, format)
@@ -119,20 +121,20 @@ def _read_file(file: File, named: str | None) -> list[Collection]:
 def _add_file_to_places(collection: Collection, file: File) -> None:
     """Put the file's name before every place, and warn of ids that a spreadsheet has rewritten."""
     for problem in collection.problems:
-        problem.place = place_within(file.place, problem.place)
+        problem.place = join_places(file.place, problem.place)
     prefix = f"{file.place}, "
     for document in collection.documents:
-        document.place = place_within(file.place, document.place)
+        document.place = join_places(file.place, document.place)
         if _REWRITTEN_NUMBER.fullmatch(document.id):
             message = f"the document id {document.id} looks like a number that a spreadsheet rewrote."
             collection.problems.append(Problem(document.place, message))
         for layer in LAYERS:
             for item in getattr(document, layer):
                 item.place = prefix + item.place if item.place else document.place
-    collection.problems += _rewritten_identifiers(collection.documents)
+    collection.problems += _find_rewritten_identifier(collection.documents)
 
 
-def _rewritten_identifiers(documents: list[Document]) -> list[Problem]:
+def _find_rewritten_identifier(documents: list[Document]) -> list[Problem]:
     """Warn of the first identifier that a spreadsheet rewrote, as it does with a long code: 1.29E+15."""
     for document in documents:
         for mention in document.mentions:
@@ -142,7 +144,7 @@ def _rewritten_identifiers(documents: list[Document]) -> list[Problem]:
     return []
 
 
-def _merged(parts: list[Collection]) -> Collection:
+def _merge(parts: list[Collection]) -> Collection:
     """Merge collections. Annotations without a text join the document that has their id in another collection."""
     merged = Collection(format=", ".join(sorted({part.format for part in parts})))
     documents = [document for part in parts for document in part.documents]
@@ -154,7 +156,7 @@ def _merged(parts: list[Collection]) -> Collection:
             continue
         if target.has_text:
             move_onto(document, target.sections)
-        add_markup(target, document)
+        add_annotations(target, document)
     for part in parts:
         merged.problems += part.problems
         merged.attributes = part.attributes | merged.attributes

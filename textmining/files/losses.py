@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
 from textmining.files import annotation_ids, layout
-from textmining.files.syntax import squeezed
+from textmining.files.syntax import remove_white_space
 from textmining.identifiers import join_identifiers
 from textmining.model import Collection, Document, Mention, Problem, Section
 
@@ -17,12 +17,12 @@ LOST_MENTIONS = "mentions such as this"
 _LAYER_NAMES = {"events": "events", "modifications": "modifications of events", "equivalences": "Equiv groups"}
 
 
-def losses(before: Collection, after: Collection, format: str) -> list[Problem]:
+def find_losses(before: Collection, after: Collection, format: str) -> list[Problem]:
     """Return one warning for each kind of loss, placed at its first case."""
     counts: Counter[str] = Counter()
     firsts: dict[str, str] = {}
     names: dict[str, dict[str, None]] = defaultdict(dict)
-    for loss, place in _of_collection(before, after):
+    for loss, place in _compare_collections(before, after):
         what, _, name = loss.partition("\0")
         counts[what] += 1
         firsts.setdefault(what, place)
@@ -33,18 +33,22 @@ def losses(before: Collection, after: Collection, format: str) -> list[Problem]:
         return f" ({', '.join(found[:MAX_NAMES])}{more})" if any(found) else ""
 
     return [
-        Problem(firsts[what], f"{format} cannot hold {what}{format_names(list(names[what]))}: {_cases(count)}.")
+        Problem(
+            firsts[what], f"{format} cannot hold {what}{format_names(list(names[what]))}: {_format_case_count(count)}."
+        )
         for what, count in counts.items()
     ]
 
 
-def _cases(count: int) -> str:
+def _format_case_count(count: int) -> str:
     return "1 case" if count == 1 else f"{count:,} cases, of which this is the first"
 
 
-def _of_collection(before: Collection, after: Collection) -> Iterator[Loss]:
-    yield from _differing(
-        _attributes("the collection", before.attributes), _attributes("the collection", after.attributes), ""
+def _compare_collections(before: Collection, after: Collection) -> Iterator[Loss]:
+    yield from _compare_details(
+        _describe_attributes("the collection", before.attributes),
+        _describe_attributes("the collection", after.attributes),
+        "",
     )
     written = {document.id: document for document in after.documents}
     for document in before.documents:
@@ -52,62 +56,68 @@ def _of_collection(before: Collection, after: Collection) -> Iterator[Loss]:
         if document.id not in written and not document.has_markup:
             yield "documents without annotations", place
         else:
-            for what, where in _of_document(document, written.get(document.id) or Document(document.id)):
+            for what, where in _compare_documents(document, written.get(document.id) or Document(document.id)):
                 yield what, where or place
 
 
-def _attributes(holder: str, attributes: dict[str, str]) -> Details:
+def _describe_attributes(holder: str, attributes: dict[str, str]) -> Details:
     return {f"attributes of {holder}\0{name}": value for name, value in attributes.items()}
 
 
-def _differing(before: Details, after: Details, place: str) -> Iterator[Loss]:
+def _compare_details(before: Details, after: Details, place: str) -> Iterator[Loss]:
     return ((what, place) for what, value in before.items() if value not in ("", None, ()) and after.get(what) != value)
 
 
-def _of_document(before: Document, after: Document) -> Iterator[Loss]:
-    yield from _differing(_attributes("documents", before.attributes), _attributes("documents", after.attributes), "")
+def _compare_documents(before: Document, after: Document) -> Iterator[Loss]:
+    yield from _compare_details(
+        _describe_attributes("documents", before.attributes), _describe_attributes("documents", after.attributes), ""
+    )
     if before.has_text and not after.has_text:
         yield "texts", ""
     elif before.has_text:
-        yield from _of_text(before, after)
+        yield from _compare_texts(before, after)
     if not before.has_text or not after.has_text:
-        yield from (("sentences", "") for _ in range(_sentences(before) - _sentences(after)))
+        yield from (("sentences", "") for _ in range(_count_sentences(before) - _count_sentences(after)))
     whole = layout.counts_from_start(before) or layout.counts_from_start(after)
-    ours, theirs = _View(before, whole), _View(after, whole)
+    ours, theirs = _AnnotationKeys(before, whole), _AnnotationKeys(after, whole)
     for layer in ("mentions", "relations", *_LAYER_NAMES, "labels"):
         key_of = ours.position if layer == "mentions" else ours.targets
         their_key = theirs.position if layer == "mentions" else theirs.targets
-        for item, counterpart in _paired(getattr(before, layer), key_of, getattr(after, layer), their_key):
+        for item, counterpart in _pair_annotations(getattr(before, layer), key_of, getattr(after, layer), their_key):
             if counterpart is None:
                 yield ours.kind_of(layer, item), item.place
             else:
-                yield from _differing(_details(layer, item), _details(layer, counterpart), item.place)
+                yield from _compare_details(
+                    _describe_annotation(layer, item), _describe_annotation(layer, counterpart), item.place
+                )
 
 
-def _sentences(document: Document) -> int:
+def _count_sentences(document: Document) -> int:
     return sum(len(section.sentences) for section in document.sections)
 
 
-def _of_text(before: Document, after: Document) -> Iterator[Loss]:
+def _compare_texts(before: Document, after: Document) -> Iterator[Loss]:
     old, new = ("".join(section.text for section in each.sections).replace(" ", "") for each in (before, after))
     if old != new and Counter(old) - Counter(new):
         yield "some line breaks, tabs or control characters in texts, which become spaces", ""
     ours, theirs = ([section for section in each.sections if section.text.strip()] for each in (before, after))
-    if [squeezed(section.text) for section in ours] != [squeezed(section.text) for section in theirs]:
+    if [remove_white_space(section.text) for section in ours] != [
+        remove_white_space(section.text) for section in theirs
+    ]:
         if len(ours) > 2:
             yield "sections beyond a title and an abstract, which are joined", ""
         else:
             yield "where a title ends, since the first line is read as the title", ""
         theirs = []
     for index, section in enumerate(ours):
-        details = _section_details(section)
+        details = _describe_section(section)
         if not theirs:
             details = {what: value for what, value in details.items() if what.startswith(("sentences", "attributes"))}
-        yield from _differing(details, _section_details(theirs[index]) if theirs else {}, "")
+        yield from _compare_details(details, _describe_section(theirs[index]) if theirs else {}, "")
 
 
-def _section_details(section: Section) -> Details:
-    details = _attributes("sections", section.attributes)
+def _describe_section(section: Section) -> Details:
+    details = _describe_attributes("sections", section.attributes)
     details |= {"the kinds of sections": section.kind, "sentences": tuple(section.sentences)}
     details["the offsets of sections, which are counted anew"] = section.offset
     for name in {name for attributes in section.sentence_attributes for name in attributes}:
@@ -115,14 +125,14 @@ def _section_details(section: Section) -> Details:
     return details
 
 
-def _details(layer: str, item: Any) -> Details:
-    details = _attributes(layer, getattr(item, "attributes", {}))
+def _describe_annotation(layer: str, item: Any) -> Details:
+    details = _describe_attributes(layer, getattr(item, "attributes", {}))
     details |= {f"the {name}s of {layer}": getattr(item, name, "") for name in ("id", "type", "score", "rank")}
     if isinstance(item, Mention):
         is_broken = len(item.spans) > 1
-        pieces = tuple(layout.shifted(item.spans, -item.spans[0][0])) if is_broken else ()
+        pieces = tuple(layout.shift_spans(item.spans, -item.spans[0][0])) if is_broken else ()
         details["the gaps in discontinuous mentions, which become one span"] = pieces
-        details["the stated texts of mentions"] = "" if is_broken else squeezed(item.text)
+        details["the stated texts of mentions"] = "" if is_broken else remove_white_space(item.text)
         details["identifiers"] = join_identifiers(item.identifiers)
         details[f"the field names of identifiers\0{item.identifier_key}"] = item.identifier_key
         details["which mentions are given"] = item.given or None
@@ -131,7 +141,7 @@ def _details(layer: str, item: Any) -> Details:
     return details
 
 
-def _paired(
+def _pair_annotations(
     before: Sequence[Any], key_of: Callable[[Any], Hashable], after: Sequence[Any], their_key: Callable[[Any], Hashable]
 ) -> Iterator[tuple[Any, Any]]:
     """Yield each item with its copy after writing, or with None.
@@ -159,15 +169,15 @@ def _paired(
     return ((item, counterparts.get(index)) for index, item in enumerate(before))
 
 
-class _View:
+class _AnnotationKeys:
     """Identifies a document's annotations by their positions, since writing may change their ids and sections."""
 
     def __init__(self, document: Document, whole: bool) -> None:
-        starts = [("", start) for start in layout.flat_starts(document)]
-        self._origins = starts if whole else layout.served_origins(document.sections)
-        marks = zip(document.relations, annotation_ids.between_concepts(document), strict=True)
+        starts = [("", start) for start in layout.find_line_starts(document)]
+        self._origins = starts if whole else layout.find_served_origins(document.sections)
+        marks = zip(document.relations, annotation_ids.flag_concept_relations(document), strict=True)
         self._conceptual = {id(relation) for relation, is_conceptual in marks if is_conceptual}
-        self._names: dict[str, Hashable] = dict.fromkeys(annotation_ids.defined_ids(document), "relation")
+        self._names: dict[str, Hashable] = dict.fromkeys(annotation_ids.collect_ids(document), "relation")
         mentions = {each.id: self.position(each) for each in reversed(document.mentions) if each.id}
         self._names |= {
             each.id: ("event", mentions.get(each.trigger, each.trigger)) for each in reversed(document.events)
@@ -177,7 +187,7 @@ class _View:
     def position(self, mention: Mention) -> Hashable:
         if not mention.spans:
             return None
-        (letter, origin), (start, end) = self._origins[mention.section], layout.extent(mention)
+        (letter, origin), (start, end) = self._origins[mention.section], layout.get_extent(mention)
         return letter, origin + start, origin + end
 
     def targets(self, item: Any) -> Hashable:

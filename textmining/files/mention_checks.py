@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from textmining.files import layout
 from textmining.files.offset_conventions import place_mentions
-from textmining.files.offsets import covered, from_units
-from textmining.files.syntax import shown, squeezed
+from textmining.files.offsets import convert_from_units, get_covered_text
+from textmining.files.syntax import quote_value, remove_white_space
 from textmining.model import Document, Mention, Problem, Section, Span
 
 
@@ -21,8 +21,8 @@ def check_mentions(document: Document) -> list[Problem]:
     ]
     if not doubtful:
         return []
-    whole, starts = layout.whole_text(document), layout.starts(document.sections)
-    return [_mismatch(document, mention) for mention in doubtful if not _fit_across(whole, starts, mention)]
+    whole, starts = layout.build_whole_text(document), layout.find_starts(document.sections)
+    return [_describe_mismatch(document, mention) for mention in doubtful if not _fit_across(whole, starts, mention)]
 
 
 def correct_passage_offsets(document: Document) -> list[Problem]:
@@ -31,8 +31,12 @@ def correct_passage_offsets(document: Document) -> list[Problem]:
     NCBI's own files need this: they place passages as if &apos; were six characters.
     """
     problems, packed, following = [], 0, 0
-    for section, mentions in zip(document.sections, _by_section(document), strict=True):
-        origin = _recount(section, mentions, section.offset, (packed, following, 0)) if section.text else section.offset
+    for section, mentions in zip(document.sections, _group_by_section(document), strict=True):
+        origin = (
+            _correct_origin(section, mentions, section.offset, (packed, following, 0))
+            if section.text
+            else section.offset
+        )
         if origin != section.offset:
             message = f"this passage's offset is {section.offset}, but its annotations count from {origin}; so read."
             problems.append(Problem(mentions[0].place, message))
@@ -41,7 +45,7 @@ def correct_passage_offsets(document: Document) -> list[Problem]:
     return problems
 
 
-def _by_section(document: Document) -> list[list[Mention]]:
+def _group_by_section(document: Document) -> list[list[Mention]]:
     found: list[list[Mention]] = [[] for _ in document.sections]
     for mention in document.mentions:
         if mention.spans:
@@ -49,7 +53,7 @@ def _by_section(document: Document) -> list[list[Mention]]:
     return found
 
 
-def _recount(section: Section, mentions: list[Mention], stated: int, origins: Sequence[int]) -> int:
+def _correct_origin(section: Section, mentions: list[Mention], stated: int, origins: Sequence[int]) -> int:
     """Count the mentions from another origin if most of them fit it, and more than fit the stated one.
 
     Return the origin.
@@ -57,7 +61,7 @@ def _recount(section: Section, mentions: list[Mention], stated: int, origins: Se
     with_text = [mention for mention in mentions if mention.text]
 
     def count_fitting(origin: int) -> int:
-        moved = (replace(each, spans=layout.shifted(each.spans, stated - origin)) for each in with_text)
+        moved = (replace(each, spans=layout.shift_spans(each.spans, stated - origin)) for each in with_text)
         return sum(_fit_within(section, each) for each in moved)
 
     if (as_stated := count_fitting(stated)) == len(with_text):
@@ -66,33 +70,33 @@ def _recount(section: Section, mentions: list[Mention], stated: int, origins: Se
     if count_fitting(origin) <= max(as_stated, len(with_text) // 2):
         return stated
     for mention in mentions:
-        mention.spans = layout.shifted(mention.spans, stated - origin)
+        mention.spans = layout.shift_spans(mention.spans, stated - origin)
     return origin
 
 
 def move_onto(document: Document, sections: list[Section]) -> None:
     """Give a document other sections, keeping each mention at its place in the title or the abstract."""
     before, after = (
-        [(letter == "A", origin) for letter, origin in layout.served_origins(each)]
+        [(letter == "A", origin) for letter, origin in layout.find_served_origins(each)]
         for each in (document.sections, sections)
     )
     is_alike = [in_abstract for in_abstract, _ in before] == [in_abstract for in_abstract, _ in after]
     if layout.counts_from_start(document) or (not is_alike and _has_only_offsets(document)):
         for mention in document.mentions:
-            mention.spans = layout.shifted(mention.spans, document.sections[mention.section].offset)
+            mention.spans = layout.shift_spans(mention.spans, document.sections[mention.section].offset)
         place_mentions(document.mentions, sections)
     elif not is_alike:
         for mention in document.mentions:
             in_abstract, origin = before[mention.section]
-            spans = layout.shifted(mention.spans, origin)
+            spans = layout.shift_spans(mention.spans, origin)
             mention.section = max(bisect_right(after, (in_abstract, min(spans)[0] if spans else 0)) - 1, 0)
             found_in_abstract, origin = after[mention.section]
             if found_in_abstract != in_abstract:  # the text has no such part, so the mention lies beside it
                 origin = -len(sections[0].text) - 1 if in_abstract else 0
-            mention.spans = layout.shifted(spans, -origin)
+            mention.spans = layout.shift_spans(spans, -origin)
     elif document.sections and not document.has_text:
-        for own, section, mentions in zip(document.sections, sections, _by_section(document), strict=True):
-            _recount(section, mentions, own.offset, [section.offset])
+        for own, section, mentions in zip(document.sections, sections, _group_by_section(document), strict=True):
+            _correct_origin(section, mentions, own.offset, [section.offset])
     document.sections = sections
 
 
@@ -103,34 +107,36 @@ def _has_only_offsets(document: Document) -> bool:
 
 
 def _fits(text: str, spans: Sequence[Span | None], mention: Mention) -> bool:
-    pieces = [covered(text, span) or "" for span in spans]
+    pieces = [get_covered_text(text, span) or "" for span in spans]
     if not all(pieces):
         return False
     if not mention.text:
         mention.text = " ".join(pieces)
     if len(pieces) == 1 and len(pieces[0]) != len(mention.text):
         return False
-    return pieces[0] == mention.text or squeezed("".join(pieces)) == squeezed(mention.text)
+    return pieces[0] == mention.text or remove_white_space("".join(pieces)) == remove_white_space(mention.text)
 
 
-def _in_bytes(text: str, spans: list[Span]) -> list[Span]:
-    return [from_units(text, span, "utf-8") or (0, 0) for span in spans]
+def _convert_from_bytes(text: str, spans: list[Span]) -> list[Span]:
+    return [convert_from_units(text, span, "utf-8") or (0, 0) for span in spans]
 
 
-def _readings(section: Section, mention: Mention) -> Iterator[list[Span]]:
+def _list_interpretations(section: Section, mention: Mention) -> Iterator[list[Span]]:
     """Yield what a mention's offsets may mean: code points, bytes of the section, or bytes of the sentence."""
     yield mention.spans
     if mention.text:
-        yield _in_bytes(section.text, mention.spans)
+        yield _convert_from_bytes(section.text, mention.spans)
         # Sentences stand at their stated offsets already, so bytes count from the sentence's start.
         for start, end in reversed(section.sentences):
             if 0 < start <= mention.spans[0][0]:
-                yield layout.shifted(_in_bytes(section.text[start:end], layout.shifted(mention.spans, -start)), start)
+                yield layout.shift_spans(
+                    _convert_from_bytes(section.text[start:end], layout.shift_spans(mention.spans, -start)), start
+                )
                 break
 
 
 def _fit_within(section: Section, mention: Mention) -> bool:
-    for spans in _readings(section, mention):
+    for spans in _list_interpretations(section, mention):
         if _fits(section.text, spans, mention):
             mention.spans = spans
             return True
@@ -139,19 +145,19 @@ def _fit_within(section: Section, mention: Mention) -> bool:
 
 def _fit_across(whole: str, starts: list[int], mention: Mention) -> bool:
     """Try a mention on the whole text: it may run into the next section, be in the wrong passage, or count bytes."""
-    stated = layout.shifted(mention.spans, starts[mention.section])
+    stated = layout.shift_spans(mention.spans, starts[mention.section])
     if not mention.text:  # nothing shows that it is misplaced, so it can only run on from its own section
-        return layout.in_section(stated, starts)[0] == mention.section and _fits(whole, stated, mention)
-    for spans in (stated, _in_bytes(whole, stated)):
+        return layout.locate_spans(stated, starts)[0] == mention.section and _fits(whole, stated, mention)
+    for spans in (stated, _convert_from_bytes(whole, stated)):
         if _fits(whole, spans, mention):
             layout.place_mention(mention, spans, starts)
             return True
     return False
 
 
-def _mismatch(document: Document, mention: Mention) -> Problem:
-    found = " ".join(covered(document.sections[mention.section].text, span) or "" for span in mention.spans)
+def _describe_mismatch(document: Document, mention: Mention) -> Problem:
+    found = " ".join(get_covered_text(document.sections[mention.section].text, span) or "" for span in mention.spans)
     if not found.strip():
-        name = f"the offsets of {shown(mention.text)}" if mention.text else "these offsets"
+        name = f"the offsets of {quote_value(mention.text)}" if mention.text else "these offsets"
         return Problem(mention.place, f"{name} cover no text of its section.")
-    return Problem(mention.place, f"these offsets cover {shown(found)}, not {shown(mention.text)}.")
+    return Problem(mention.place, f"these offsets cover {quote_value(found)}, not {quote_value(mention.text)}.")

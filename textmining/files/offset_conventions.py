@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from textmining.files import layout
-from textmining.files.syntax import squeezed
+from textmining.files.syntax import remove_white_space
 from textmining.model import Document, Mention, Section, Span
 
 
-class _Counting(NamedTuple):
+class _OffsetConvention(NamedTuple):
     """One way to count the offsets in a text."""
 
     starts: list[int]  # of the sections
@@ -20,7 +20,7 @@ class _Counting(NamedTuple):
     def convert(self, spans: Sequence[Span]) -> list[Span]:
         return [
             (start + bisect_left(self.uncounted, start), end + bisect_left(self.uncounted, end))
-            for start, end in layout.shifted(spans, -self.skipped)
+            for start, end in layout.shift_spans(spans, -self.skipped)
         ]
 
 
@@ -30,30 +30,30 @@ def place_mentions(mentions: Sequence[Mention], sections: list[Section]) -> None
     A way of counting is tried only if the text gives a reason for it, so offsets that are simply wrong stay wrong.
     """
     document = Document("", sections)
-    text, flat_starts = layout.flat_text(document), layout.flat_starts(document)
+    text, flat_starts = layout.join_lines(document), layout.find_line_starts(document)
 
-    def count_fitting(counting: _Counting) -> int:
+    def count_fitting(counting: _OffsetConvention) -> int:
         count = 0
         for mention in (each for each in mentions if each.text and each.spans):
-            section, spans = layout.in_section(counting.convert(mention.spans), counting.starts)
-            pieces = (text[start:end] for start, end in layout.shifted(spans, flat_starts[section]))
-            count += squeezed("".join(pieces)) == squeezed(mention.text)
+            section, spans = layout.locate_spans(counting.convert(mention.spans), counting.starts)
+            pieces = (text[start:end] for start, end in layout.shift_spans(spans, flat_starts[section]))
+            count += remove_white_space("".join(pieces)) == remove_white_space(mention.text)
         return count
 
-    countings = list(_countings(document, text))
+    countings = list(_list_conventions(document, text))
     best = max(countings, key=count_fitting) if len(countings) > 1 else countings[0]
     for mention in mentions:
         layout.place_mention(mention, best.convert(mention.spans), best.starts)
 
 
-def _countings(document: Document, text: str) -> Iterator[_Counting]:
+def _list_conventions(document: Document, text: str) -> Iterator[_OffsetConvention]:
     """Yield the possible ways of counting. The likeliest comes first, since it wins if the mentions state no text."""
-    stated, flat = layout.stated_starts(document.sections), layout.flat_starts(document)
+    stated, flat = layout.find_stated_starts(document.sections), layout.find_line_starts(document)
     first = document.sections[0]
     choices = [stated, flat] if first.text else [flat, stated]
     returns = [match.start() - number for number, match in enumerate(re.finditer("\r\n", text))]
     for starts in choices[:1] if stated == flat else choices:
         for skipped in (0, 1) if first.after_byte_order_mark else (0,):
-            yield _Counting(starts, skipped)
+            yield _OffsetConvention(starts, skipped)
             if returns:
-                yield _Counting(starts, skipped, returns)
+                yield _OffsetConvention(starts, skipped, returns)

@@ -6,7 +6,7 @@ from textmining.files import table
 from textmining.files.format import FORMATS, Format, list_readable
 from textmining.files.json_records import parse_records
 from textmining.files.sample import Sample
-from textmining.files.syntax import shown
+from textmining.files.syntax import quote_value
 from textmining.model import Fault, FormatError
 
 # `Format.recognise` explains this scale. Each check below applies unless some format is at least this sure.
@@ -48,14 +48,14 @@ def _describe_unknown(sample: Sample) -> str:
     if sample.is_json:
         _, first = parse_records(sample.text)[0]  # raises the error if the JSON is invalid
         keys = sorted(sample.json_keys)
-        found = f"objects with the keys {shown(keys)}" if keys else f"values such as {shown(first)}"
+        found = f"objects with the keys {quote_value(keys)}" if keys else f"values such as {quote_value(first)}"
         return f'this is JSON in no format that is read: it holds {found}. A document needs at least a "text".'
     return _describe_table(sample.rows) if sample.rows else ""
 
 
 def _describe_table(sample: list[list[str]]) -> str:
     rows = [cells for cells in sample if len(cells) > 1] or sample
-    width, start = max(map(len, rows)), shown(" | ".join(rows[0]))
+    width, start = max(map(len, rows)), quote_value(" | ".join(rows[0]))
     return (
         f"this is a table of {width} columns in no known layout, starting with {start}. If it holds texts or mentions, "
         "name its columns in a header row, such as: id, title, abstract; or id, start, end, text, type."

@@ -8,7 +8,7 @@ from typing import Any
 
 from textmining.files import table, table_headers
 from textmining.files.json_records import parse_records
-from textmining.files.syntax import lines
+from textmining.files.syntax import split_lines
 from textmining.model import FormatError
 
 # A square bracket alone does not start JSON, because PubMed puts translated titles in square brackets.
@@ -54,12 +54,12 @@ class Sample:
     @cached_property
     def lines(self) -> list[str]:
         """The first lines. XML and JSON have none."""
-        return [] if self.is_xml or self.is_json else lines(self.head)[:500]
+        return [] if self.is_xml or self.is_json else split_lines(self.head)[:500]
 
     @cached_property
     def separator(self) -> str | None:
         """The character between the columns, or None unless the file is a table."""
-        return table.separator_of(self.head) if self.lines else None
+        return table.detect_separator(self.head) if self.lines else None
 
     @cached_property
     def rows(self) -> list[list[str]]:
@@ -67,7 +67,7 @@ class Sample:
         rows = []
         with suppress(FormatError):  # the reader will say what is wrong
             if self.separator:
-                for _, cells in islice(table.rows(self.head, self.separator), 200):
+                for _, cells in islice(table.read_rows(self.head, self.separator), 200):
                     rows.append(cells)
         return rows
 
@@ -80,6 +80,6 @@ class Sample:
     def header(self) -> list[str]:
         """The meaning of each column, if the table has a header row."""
         for cells in self.rows[:20]:
-            if header := table_headers.header_of(cells):
+            if header := table_headers.parse_header(cells):
                 return header
         return []

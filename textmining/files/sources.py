@@ -12,14 +12,22 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from textmining.files.syntax import decode_text
-from textmining.model import Fault, FormatError, place_within
+from textmining.model import Fault, FormatError, join_places
 
 MAX_BYTES = 1024**3  # of one file, and of all that unpacking it yields
 MAX_MEMBERS = 300_000
 MAX_PACKINGS = 4  # a .tar.gz in a zip is three
 _UTF8_NAME_FLAG = 0x800
 _SYSTEM_FILES = ("__macosx", "thumbs.db", "desktop.ini")
-_DAMAGE = (OSError, EOFError, ValueError, NotImplementedError, zlib.error, zipfile.BadZipFile, tarfile.TarError)
+_UNPACKING_ERRORS = (
+    OSError,
+    EOFError,
+    ValueError,
+    NotImplementedError,
+    zlib.error,
+    zipfile.BadZipFile,
+    tarfile.TarError,
+)
 
 
 class Upload(NamedTuple):
@@ -46,27 +54,29 @@ class File(NamedTuple):
             raise error.within(self.place) from None
 
 
-def name_of(source: Source) -> str:
+def get_source_name(source: Source) -> str:
     return source.name if isinstance(source, Upload) else str(source)
 
 
-def files_of(source: Source, max_bytes: int = MAX_BYTES) -> list[File]:
+def read_files(source: Source, max_bytes: int = MAX_BYTES) -> list[File]:
     """Return the files, without hidden ones. An archive is read at every depth, but a folder only at its top."""
     if isinstance(source, Upload):
-        return list(_Unpacker(source.name, max_bytes).unpack(File(_base(source.name), source.name, source.data)))
+        return list(
+            _Unpacker(source.name, max_bytes).unpack(File(_get_base_name(source.name), source.name, source.data))
+        )
     try:
         if source.is_dir():
-            paths = sorted(path for path in source.iterdir() if path.is_file() and not _hidden(path.name))
-            return [file for path in paths for file in files_of(path, max_bytes)]
+            paths = sorted(path for path in source.iterdir() if path.is_file() and not _is_hidden(path.name))
+            return [file for path in paths for file in read_files(path, max_bytes)]
         with source.open("rb") as opened:
             _require_within(source.stat().st_size, max_bytes, str(source))
             data = opened.read(-1 if source.is_file() else max_bytes + 1)  # a pipe states no size
     except OSError as error:
         raise FormatError(Fault.MISSING, str(source), f"cannot be read: {error.strerror or error}.") from None
-    return list(_Unpacker(str(source), max_bytes).unpack(File(_base(source.name), str(source), data)))
+    return list(_Unpacker(str(source), max_bytes).unpack(File(_get_base_name(source.name), str(source), data)))
 
 
-def bundled(name: str, uploads: Iterable[Upload]) -> Upload:
+def bundle_uploads(name: str, uploads: Iterable[Upload]) -> Upload:
     """Pack several files into one archive, so that they share the size limit and can refer to each other."""
     with zipfile.ZipFile(bundle := io.BytesIO(), "w") as archive:
         for upload in uploads:
@@ -76,18 +86,20 @@ def bundled(name: str, uploads: Iterable[Upload]) -> Upload:
 
 def read_text(source: Source, max_bytes: int = MAX_BYTES) -> str:
     """Return the text of a source that is, or holds, a single file."""
-    files = files_of(source, max_bytes)
+    files = read_files(source, max_bytes)
     if len(files) != 1:
-        raise FormatError(Fault.STRUCTURE, name_of(source), f"it holds {len(files):,} files where one is expected.")
+        raise FormatError(
+            Fault.STRUCTURE, get_source_name(source), f"it holds {len(files):,} files where one is expected."
+        )
     return files[0].text()
 
 
-def _base(name: str) -> str:
+def _get_base_name(name: str) -> str:
     """Return a name without its folder. Accents are normalised, because macOS writes them apart from their letters."""
     return unicodedata.normalize("NFC", name.replace("\\", "/").rpartition("/")[2])
 
 
-def _member_name(member: zipfile.ZipInfo) -> str:
+def _decode_member_name(member: zipfile.ZipInfo) -> str:
     """Return a member's name. macOS writes UTF-8 without setting the flag, so zipfile takes it for code page 437."""
     if member.flag_bits & _UTF8_NAME_FLAG:
         return member.filename
@@ -97,7 +109,7 @@ def _member_name(member: zipfile.ZipInfo) -> str:
         return member.filename
 
 
-def _hidden(name: str) -> bool:
+def _is_hidden(name: str) -> bool:
     parts = PurePosixPath(name.replace("\\", "/")).parts
     return any((part[0] == "." and part != "..") or part.lower() in _SYSTEM_FILES for part in parts)
 
@@ -132,7 +144,7 @@ class _Unpacker:
         try:
             for member in members:
                 yield from self.unpack(member, depth + 1)
-        except _DAMAGE as error:
+        except _UNPACKING_ERRORS as error:
             raise FormatError(Fault.SYNTAX, file.place, f"cannot be unpacked: {error}.") from None
 
     def _require_room(self, size: int, members: int = 0) -> None:
@@ -155,17 +167,17 @@ class _Unpacker:
                 raise FormatError(Fault.STRUCTURE, file.place, message)
             # PowerShell ends a folder's name with a backslash.
             files = (each for each in archive.infolist() if not each.filename.endswith(("/", "\\")))
-            members = [each for each in files if not _hidden(each.filename)]
+            members = [each for each in files if not _is_hidden(each.filename)]
             self._require_room(sum(each.file_size for each in members), len(archive.infolist()))
             for member in sorted(members, key=lambda each: each.filename):
-                place = place_within(file.place, _member_name(member))
+                place = join_places(file.place, _decode_member_name(member))
                 # zipfile inflates the other methods without a bound.
                 if member.flag_bits & 1 or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                     message = "it is encrypted or unusually compressed. Make an ordinary zip, without a password."
                     raise FormatError(Fault.SYNTAX, place, message)
                 self._require_room(member.file_size)
                 with archive.open(member) as opened:
-                    yield File(_base(_member_name(member)), place, opened.read(member.file_size + 1))
+                    yield File(_get_base_name(_decode_member_name(member)), place, opened.read(member.file_size + 1))
 
     def _tar(self, file: File) -> Iterator[File]:
         with tarfile.open(fileobj=io.BytesIO(file.data), mode="r:") as archive:
@@ -174,6 +186,6 @@ class _Unpacker:
                 self._require_room(0, 1)
                 members.append(member)
             for member in sorted(members, key=lambda each: each.name):
-                if member.isfile() and not _hidden(member.name) and (opened := archive.extractfile(member)):
+                if member.isfile() and not _is_hidden(member.name) and (opened := archive.extractfile(member)):
                     self._require_room(member.size)
-                    yield File(_base(member.name), place_within(file.place, member.name), opened.read())
+                    yield File(_get_base_name(member.name), join_places(file.place, member.name), opened.read())

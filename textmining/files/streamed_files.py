@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 
-class Frame(NamedTuple):
+class FileFrame(NamedTuple):
     """The text that surrounds the documents in a file."""
 
     head: str = ""  # a regular expression for what comes before the first document
@@ -15,11 +15,11 @@ class Frame(NamedTuple):
     tail: str = ""
 
 
-JSON_ARRAY = Frame(r"\[?", ",", "]\n")  # PubAnnotation writes a single document without brackets
-HEADER_ROW = Frame(".*?\n")
+JSON_ARRAY = FileFrame(r"\[?", ",", "]\n")  # PubAnnotation writes a single document without brackets
+HEADER_ROW = FileFrame(".*?\n")
 
 
-def spliced(files: Iterable[str], frame: Frame) -> Iterator[str]:
+def join_files(files: Iterable[str], frame: FileFrame) -> Iterator[str]:
     """Join files that each hold some documents into one file, piece by piece."""
     separator = ""
     for number, text in enumerate(files):
@@ -33,7 +33,7 @@ def spliced(files: Iterable[str], frame: Frame) -> Iterator[str]:
     yield frame.tail
 
 
-class _Pipe(io.RawIOBase):
+class _UnseekableBuffer(io.RawIOBase):
     """A buffer that cannot seek, so that zipfile never goes back to what has been sent."""
 
     def __init__(self) -> None:
@@ -48,9 +48,9 @@ class _Pipe(io.RawIOBase):
         return data
 
 
-def zipped(folders: Iterable[Mapping[str, str]]) -> Iterator[bytes]:
+def stream_zip(folders: Iterable[Mapping[str, str]]) -> Iterator[bytes]:
     """Yield the bytes of one zip that holds all these files."""
-    pipe = _Pipe()
+    pipe = _UnseekableBuffer()
     with zipfile.ZipFile(pipe, "w") as archive:
         for files in folders:
             add_to_zip(archive, files)

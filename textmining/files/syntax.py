@@ -13,7 +13,7 @@ from textmining.model import Fault, FormatError
 
 _shortener = reprlib.Repr()
 _shortener.maxstring = 60
-shown = _shortener.repr  # quotes a value for a message, and shortens a long one
+quote_value = _shortener.repr  # quotes a value for a message, and shortens a long one
 
 T = TypeVar("T")
 MAX_NESTING = 20
@@ -39,32 +39,32 @@ def decode_text(data: bytes) -> str:
     return text
 
 
-def with_line_feeds(text: str) -> str:
+def normalise_line_ends(text: str) -> str:
     """Make every line end in LF, and drop the byte-order marks that are left where several files were joined."""
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\n\ufeff", "\n")
 
 
-def lines(text: str) -> list[str]:
+def split_lines(text: str) -> list[str]:
     # str.splitlines would also break at characters that abstracts contain, such as U+2028.
-    return with_line_feeds(text).split("\n")
+    return normalise_line_ends(text).split("\n")
 
 
-def one_line(text: str) -> str:
+def replace_line_breaks(text: str) -> str:
     """Replace each tab, line break and NUL by one space, so that the text fits in a cell and no offset moves."""
     return _BREAK.sub(" ", text)
 
 
-def fit_for_xml(text: str) -> str:
+def replace_control_characters(text: str) -> str:
     """Replace each control character that XML cannot hold by one space."""
     return _NOT_XML.sub(" ", text)
 
 
-def xml_text(text: str) -> str:
+def escape_xml(text: str) -> str:
     """Escape the content of an element. A carriage return is escaped too, or a parser would make it a line feed."""
-    return escape(fit_for_xml(text), {"\r": "&#13;"})
+    return escape(replace_control_characters(text), {"\r": "&#13;"})
 
 
-def squeezed(text: str) -> str:
+def remove_white_space(text: str) -> str:
     return "".join(text.split())
 
 
@@ -89,7 +89,7 @@ def is_json_lines(text: str) -> bool:
 def parse_json_file(text: str) -> Any:
     """Parse a file's JSON. A file with one object on each line gives a list."""
     if is_json_lines(text):
-        tree = [_parse_json_line(number, line) for number, line in enumerate(lines(text), 1) if line.strip()]
+        tree = [_parse_json_line(number, line) for number, line in enumerate(split_lines(text), 1) if line.strip()]
     else:
         tree = parse_json(text) if text.strip() else []
     if r"\u0000" in text:  # walking every value of a large corpus is slow
@@ -104,11 +104,11 @@ def _parse_json_line(number: int, line: str) -> Any:
         raise FormatError(error.fault, f"line {number}", error.message) from None
 
 
-def as_json(value: object) -> str:
+def format_json(value: object) -> str:
     return msgspec.json.format(msgspec.json.encode(value), indent=1).decode() + "\n"
 
 
-def as_string(value: object) -> str:
+def convert_to_string(value: object) -> str:
     """Return a JSON value as text, for a field of the document model that holds only text."""
     if isinstance(value, str):
         return value
@@ -116,7 +116,7 @@ def as_string(value: object) -> str:
     return msgspec.json.encode(value).decode()
 
 
-def shaped(value: object, shape: type[T], place: str) -> T:
+def convert_json(value: object, shape: type[T], place: str) -> T:
     """Convert a JSON value to a type, or raise FormatError."""
     try:
         return msgspec.convert(value, shape, strict=False)
@@ -140,19 +140,19 @@ def require_storable(value: object, depth: int = 0) -> None:
 
 
 def parse_xml(text: str) -> etree._Element:
-    return _parsed_xml(text.lstrip().encode(), "utf-8", text[: len(text) - len(text.lstrip())].count("\n"))
+    return _parse_xml(text.lstrip().encode(), "utf-8", text[: len(text) - len(text.lstrip())].count("\n"))
 
 
 def parse_xml_bytes(data: bytes) -> etree._Element:
     """Parse XML in the encoding that it declares. Entities are refused, since one in an attribute would be expanded."""
-    root = _parsed_xml(data, None, 0)
+    root = _parse_xml(data, None, 0)
     definitions: Any = root.getroottree().docinfo.internalDTD
     if definitions is not None and definitions.entities():
         raise FormatError(Fault.SYNTAX, "", "the XML may define no entities.")
     return root
 
 
-def _parsed_xml(data: bytes, encoding: str | None, skipped: int) -> etree._Element:
+def _parse_xml(data: bytes, encoding: str | None, skipped: int) -> etree._Element:
     parser = etree.XMLParser(
         encoding=encoding,
         resolve_entities=False,
@@ -168,25 +168,25 @@ def _parsed_xml(data: bytes, encoding: str | None, skipped: int) -> etree._Eleme
         raise FormatError(Fault.SYNTAX, f"line {(error.lineno or 1) + skipped}", f"invalid XML: {cause}.") from None
     for entity in root.iter(etree.Entity):
         message = f"the entity {entity.text} is not expanded. Write the character itself."
-        raise FormatError(Fault.SYNTAX, line_of(entity), message)
+        raise FormatError(Fault.SYNTAX, describe_line(entity), message)
     return root
 
 
-def line_of(element: etree._Element) -> str:
+def describe_line(element: etree._Element) -> str:
     return f"line {element.sourceline}"
 
 
-def whole_number(value: object, place: str, name: str) -> int:
+def parse_whole_number(value: object, place: str, name: str) -> int:
     if isinstance(value, str) and value.isascii() and value.isdigit() and len(value) < 12:
         return int(value)
     if value is None or value == "":
         raise FormatError(Fault.MISSING, place, f"{name} is missing.")
     if not _WHOLE_NUMBER.fullmatch(str(value).strip()):
-        raise FormatError(Fault.VALUE, place, f"{name} must be a whole number, not {shown(value)}.")
+        raise FormatError(Fault.VALUE, place, f"{name} must be a whole number, not {quote_value(value)}.")
     return int(float(str(value)))
 
 
-def optional_score(value: object, place: str) -> float | None:
+def parse_score(value: object, place: str) -> float | None:
     if value is None or str(value).strip().lower() in ("", "null", "none"):
         return None
     try:
@@ -194,5 +194,5 @@ def optional_score(value: object, place: str) -> float | None:
     except ValueError:
         score = math.nan
     if not math.isfinite(score):
-        raise FormatError(Fault.VALUE, place, f"score must be a number, not {shown(value)}.")
+        raise FormatError(Fault.VALUE, place, f"score must be a number, not {quote_value(value)}.")
     return score

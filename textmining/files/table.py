@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice, repeat
 
-from textmining.files.syntax import lines, one_line, shown, with_line_feeds
+from textmining.files.syntax import normalise_line_ends, quote_value, replace_line_breaks, split_lines
 from textmining.model import Fault, FormatError, Problem
 
 # A row opens with an identifier and a separator; prose has a space after its punctuation.
@@ -17,7 +17,7 @@ _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 _TAB_CELL = re.compile(r'("(?:[^"\t]|"")*+"|"(?:[^"\n]|"")*+"|[^\t\n]*)(\t|\n|\Z)')
 # A line is data, and no title, if it starts with an id, or has offsets or a long text.
 _DATA = re.compile(r"^[0-9]+\t|\t\w?:[0-9]+:[0-9]+|\t[0-9]+\t[0-9]+|\t[^\t]{100}")
-_SHARE = re.compile(r"|0|[01][.,]0*|1|0?[.,][0-9]+|[0-9]([.,][0-9]+)?[eE]-[0-9]+")
+_PROBABILITY = re.compile(r"|0|[01][.,]0*|1|0?[.,][0-9]+|[0-9]([.,][0-9]+)?[eE]-[0-9]+")
 LABEL_COLUMNS = (
     "this seems to be a table with a column for each label, as in multi-label classification, which is not read."
 )
@@ -25,9 +25,9 @@ _MAX_TITLE_ROWS = 20
 Row = tuple[str, list[str]]
 
 
-def separator_of(text: str) -> str | None:
+def detect_separator(text: str) -> str | None:
     """Return the separator that most lines have after their first cell, or None for prose."""
-    filled = [line for line in lines(text[:200_000])[:500] if line.strip()]
+    filled = [line for line in split_lines(text[:200_000])[:500] if line.strip()]
     found = Counter(match[1] for line in filled if (match := _ROW_START.match(line)))
     if not found:
         return None
@@ -41,9 +41,9 @@ class _UnquotedRow(list[str]):
     written: list[str]
 
 
-def rows(text: str, separator: str) -> Iterator[Row]:
+def read_rows(text: str, separator: str) -> Iterator[Row]:
     """Yield the place and cells of each row that is not empty, without its trailing empty cells."""
-    for number, cells in _tab_rows(text) if separator == "\t" else _csv_rows(text, separator):
+    for number, cells in _read_tab_rows(text) if separator == "\t" else _read_csv_rows(text, separator):
         while cells and not cells[-1].strip():
             cells.pop()
         if cells:
@@ -54,56 +54,58 @@ def has_column_for_each_label(table: list[list[str]]) -> bool:
     """Return whether the cells after each row's first are three or more numbers from 0 to 1."""
     values = [cell.strip() for cells in table for cell in cells[1:]]
     may_be_ranked = all(len(cells) == 4 and cells[2].strip() == "1" for cells in table)  # label, rank, confidence
-    return len(values) >= 3 * len(table) > 0 and all(map(_SHARE.fullmatch, values)) and not may_be_ranked
+    return len(values) >= 3 * len(table) > 0 and all(map(_PROBABILITY.fullmatch, values)) and not may_be_ranked
 
 
-def below_title(table: Iterator[Row], opens: Callable[[list[str]], object], problems: list[Problem]) -> Iterator[Row]:
+def skip_title_rows(
+    table: Iterator[Row], opens: Callable[[list[str]], object], problems: list[Problem]
+) -> Iterator[Row]:
     """Skip the lines above the first row that `opens` accepts, unless they look like faulty rows of the table."""
     head = list(islice(table, _MAX_TITLE_ROWS))
     start = next((index for index, (_, cells) in enumerate(head) if opens(cells)), 0)
     if any(_DATA.search("\t".join(cells)) for _, cells in head[:start] if not cells[0].startswith("#")):
         start = 0
-    problems += [skipped(row) for row in head[:start]]
+    problems += [warn_of_skipped_row(row) for row in head[:start]]
     return chain(head[start:], table)
 
 
-def skipped(row: Row) -> Problem:
-    return Problem(row[0], f"skipped {shown(row[1][0])}, which is not a row of the table.")
+def warn_of_skipped_row(row: Row) -> Problem:
+    return Problem(row[0], f"skipped {quote_value(row[1][0])}, which is not a row of the table.")
 
 
-def mention_text(cells: list[str], column: int, length: int) -> str:
+def read_mention_text(cells: list[str], column: int, length: int) -> str:
     """Return a mention's text from a cell. Its `length` shows whether quotation marks belong to the text."""
     if not isinstance(cells, _UnquotedRow) or not _QUOTED.fullmatch(written := cells.written[column]):
         return cells[column]
-    readings = (cells[column],) if _QUOTED.fullmatch(cells.written[0]) else (written, _unquoted(written, True))
+    readings = (cells[column],) if _QUOTED.fullmatch(cells.written[0]) else (written, _unquote(written, True))
     return min(readings, key=lambda reading: (abs(len(reading) - length), reading != written))
 
 
-def tab_cells(line: str) -> list[str]:
-    return next(_tab_rows(line))[1]
+def split_tab_line(line: str) -> list[str]:
+    return next(_read_tab_rows(line))[1]
 
 
-def tab_line(cells: Iterable[object], padded: bool = False) -> str:
-    line = "\t".join(one_line(str(cell)) for cell in cells)
+def format_tab_line(cells: Iterable[object], padded: bool = False) -> str:
+    line = "\t".join(replace_line_breaks(str(cell)) for cell in cells)
     return (line if padded else line.rstrip("\t")) + "\n"
 
 
-def quoted_where_needed(cells: Iterable[object]) -> str:
+def format_quoted_line(cells: Iterable[object]) -> str:
     """Return a line that is read back as these cells, even if their own quotation marks look like a spreadsheet's."""
-    texts = [one_line(str(cell)) for cell in cells]
-    if tab_cells("\t".join(texts)) != texts:
+    texts = [replace_line_breaks(str(cell)) for cell in cells]
+    if split_tab_line("\t".join(texts)) != texts:
         texts = ['"' + text.replace('"', '""') + '"' for text in texts]
     return "\t".join(texts) + "\n"
 
 
-def _tab_rows(text: str) -> Iterator[tuple[int, list[str]]]:
+def _read_tab_rows(text: str) -> Iterator[tuple[int, list[str]]]:
     # Real TSV has no quoting, and a title may open with a quotation mark: undo only what a spreadsheet adds.
     if '"' not in text:
-        return enumerate(map(str.split, lines(text), repeat("\t")), 1)
-    return _quoted_tab_rows(with_line_feeds(text))
+        return enumerate(map(str.split, split_lines(text), repeat("\t")), 1)
+    return _read_quoted_tab_rows(normalise_line_ends(text))
 
 
-def _quoted_tab_rows(text: str) -> Iterator[tuple[int, list[str]]]:
+def _read_quoted_tab_rows(text: str) -> Iterator[tuple[int, list[str]]]:
     number, start = 1, 0
     while start <= len(text):
         end = text.find("\n", start)
@@ -118,7 +120,7 @@ def _quoted_tab_rows(text: str) -> Iterator[tuple[int, list[str]]]:
                     end = match.end(1)
                     break
             all_quoted = bool(_QUOTED.fullmatch(written[0]))
-            cells = _UnquotedRow(_unquoted(cell, all_quoted) for cell in written)
+            cells = _UnquotedRow(_unquote(cell, all_quoted) for cell in written)
             cells.written = written
             yield number, cells
             number += text.count("\n", start, end)
@@ -127,13 +129,13 @@ def _quoted_tab_rows(text: str) -> Iterator[tuple[int, list[str]]]:
         number, start = number + 1, end + 1
 
 
-def _unquoted(cell: str, all_quoted: bool) -> str:
+def _unquote(cell: str, all_quoted: bool) -> str:
     if _QUOTED.fullmatch(cell) and (all_quoted or re.search(r'""|[,\t\n]', cell)):
         return cell[1:-1].replace('""', '"')
     return cell
 
 
-def _csv_rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+def _read_csv_rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True)
     try:
         for cells in reader:

@@ -3,7 +3,7 @@
 import re
 from itertools import zip_longest
 
-from textmining.files.syntax import shown
+from textmining.files.syntax import quote_value
 from textmining.model import Fault, FormatError
 
 OTHER = "other: "  # marks a column that is kept as an attribute
@@ -40,15 +40,15 @@ _COLUMN_OF, _VAGUE_COLUMN_OF = (
 )
 
 
-def word_of(heading: str) -> str:
+def normalise_heading(heading: str) -> str:
     return re.sub("[^a-z]", "", heading.lower())
 
 
-def header_of(cells: list[str]) -> list[str] | None:
+def parse_header(cells: list[str]) -> list[str] | None:
     """Return the meaning of each column, or None if these cells are not a header row."""
     if any(cell.strip().isdigit() for cell in cells) or len(cells) < 2 or ITEM.fullmatch(cells[1]):
         return None
-    columns = _columns(_words(cells))
+    columns = _name_columns(_normalise_headings(cells))
     named = set(columns)
     has_offsets = "start" in named and bool({"end", "length"} & named)
     if "abstract" not in named and (has_offsets or ({"id", "item"} <= named and "title" not in named)):
@@ -63,14 +63,14 @@ def header_of(cells: list[str]) -> list[str] | None:
     return [column or (cell.strip() and OTHER + cell.strip()) for column, cell in zip(columns, cells, strict=True)]
 
 
-def _words(cells: list[str]) -> list[str]:
+def _normalise_headings(cells: list[str]) -> list[str]:
     """Normalise the headings. DisTEMIST needs care: its offsets are off0 and off1, and it calls the text `span`."""
     names = [cell.strip().lower() for cell in cells]
     renamed = {"off0": "start", "off1": "end", "span": "text"} if "off0" in names else {}
-    return [renamed.get(name) or word_of(name) for name in names]
+    return [renamed.get(name) or normalise_heading(name) for name in names]
 
 
-def _columns(words: list[str]) -> list[str]:
+def _name_columns(words: list[str]) -> list[str]:
     columns = [_COLUMN_OF.get(word, "") for word in words]
     if "length" in words and "end" not in columns:
         columns[words.index("length")] = "length"
@@ -86,7 +86,7 @@ def require_distinct(columns: list[str], cells: list[str], place: str) -> None:
     first: dict[str, int] = {}
     for index, column in enumerate(columns):
         if column and first.setdefault(column, index) != index:
-            both = f"{shown(cells[first[column]])} and {shown(cells[index])}"
+            both = f"{quote_value(cells[first[column]])} and {quote_value(cells[index])}"
             raise FormatError(Fault.STRUCTURE, place, f"the headings {both} mean the same. Rename or remove one.")
 
 

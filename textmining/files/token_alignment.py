@@ -12,7 +12,7 @@ from pathlib import PurePath
 from msgspec.structs import replace
 
 from textmining.files import layout
-from textmining.files.syntax import one_line, shown, squeezed
+from textmining.files.syntax import quote_value, remove_white_space, replace_line_breaks
 from textmining.model import LAYERS, Collection, Document, Fault, FormatError, Mention, Section
 
 
@@ -28,7 +28,7 @@ def needs_alignment(document: Document) -> bool:
     return document.has_text and (bool(document.token_places) or not document.has_own_id)
 
 
-def aligned_with(annotations: Collection, texts: Sequence[Document]) -> Collection:
+def align_with_texts(annotations: Collection, texts: Sequence[Document]) -> Collection:
     """Return the annotations with the ids and offsets of `texts`. Neither argument is changed."""
     documents, by_id = annotations.documents, {text.id: text for text in texts}
     has_known_ids = any(each.has_own_id and each.id in by_id for each in documents)
@@ -36,29 +36,29 @@ def aligned_with(annotations: Collection, texts: Sequence[Document]) -> Collecti
         any(not text.has_own_id for text in texts) and any(each.has_text for each in documents)
     )
     if has_known_ids or {each.id for each in documents} == by_id.keys() or not lacks_ids:
-        return replace(annotations, documents=[_aligned_by_id(each, by_id.get(each.id)) for each in documents])
+        return replace(annotations, documents=[_align_by_id(each, by_id.get(each.id)) for each in documents])
     if not any(text.has_text for text in texts):
         message = "it has no document ids that the other file knows, and that file has no texts to match it by."
         raise FormatError(Fault.MISSING, documents[0].place, f"{message} Add them with `metaserver convert --texts`.")
-    return replace(annotations, documents=_aligned(documents, texts))
+    return replace(annotations, documents=_align(documents, texts))
 
 
-def _aligned_by_id(document: Document, text: Document | None) -> Document:
+def _align_by_id(document: Document, text: Document | None) -> Document:
     if not (text and text.has_text and document.has_text):
         return document
     if needs_alignment(document):
-        return _aligned([document], [text])[0]
+        return _align([document], [text])[0]
     if any(section.tokens for section in text.sections):
-        is_other_layout = squeezed(layout.flat_text(document)) == squeezed(layout.flat_text(text))
+        is_other_layout = remove_white_space(layout.join_lines(document)) == remove_white_space(layout.join_lines(text))
     else:  # one file may have the title on a line of its own, and the other the whole text on one line
-        has_other_title = len(layout.title_and_rest(document)[0]) != len(layout.title_and_rest(text)[0])
-        is_other_layout = has_other_title and _on_one_line(document) == _on_one_line(text)
-    return _aligned([document], [text])[0] if is_other_layout else document
+        has_other_title = len(layout.split_title_and_rest(document)[0]) != len(layout.split_title_and_rest(text)[0])
+        is_other_layout = has_other_title and _join_on_one_line(document) == _join_on_one_line(text)
+    return _align([document], [text])[0] if is_other_layout else document
 
 
-def _on_one_line(document: Document) -> str:
+def _join_on_one_line(document: Document) -> str:
     """Return the text on one line. Two documents whose offsets agree give the same string."""
-    return one_line(layout.flat_text(document)).rstrip()
+    return replace_line_breaks(layout.join_lines(document)).rstrip()
 
 
 class _Characters:
@@ -66,9 +66,9 @@ class _Characters:
 
     def __init__(self, documents: Sequence[Document]) -> None:
         self.documents = documents
-        self.wholes = [layout.flat_text(document) for document in documents]
-        self.on_one_line = [_on_one_line(document) for document in documents]
-        texts = [squeezed(whole) for whole in self.wholes]
+        self.wholes = [layout.join_lines(document) for document in documents]
+        self.on_one_line = [_join_on_one_line(document) for document in documents]
+        texts = [remove_white_space(whole) for whole in self.wholes]
         self.text = "".join(texts)
         self.firsts = list(accumulate(map(len, texts), initial=0))
         self._offsets: dict[int, list[int]] = {}
@@ -96,13 +96,13 @@ class _Characters:
         word = text[start:].split(maxsplit=1)[0]
         if not document.token_places:
             return document.place, word
-        sections = zip(document.sections, layout.flat_starts(document), strict=False)
+        sections = zip(document.sections, layout.find_line_starts(document), strict=False)
         token_starts = [origin + start for section, origin in sections for start, _ in section.tokens]
         file = document.place.removesuffix(document.token_places[0])
         return file + document.token_places[max(bisect_right(token_starts, offset) - 1, 0)], word
 
 
-def _aligned(documents: Sequence[Document], texts: Sequence[Document]) -> list[Document]:
+def _align(documents: Sequence[Document], texts: Sequence[Document]) -> list[Document]:
     ours, theirs = _Characters(documents), _Characters(texts)
     _require_same(ours, theirs)
     # Without the attributes of the sections, which may belong to a gold that is not public.
@@ -115,19 +115,19 @@ def _aligned(documents: Sequence[Document], texts: Sequence[Document]) -> list[D
         for layer in (layer for layer in LAYERS if layer != "mentions"):
             getattr(target, layer).extend(getattr(document, layer))
         for mention in document.mentions:
-            host, moved = _moved(mention, number, ours, theirs)
+            host, moved = _move_mention(mention, number, ours, theirs)
             found[host].mentions.append(moved)
     for number, document in enumerate(found):
         document.place = documents[ours.document_at(theirs.firsts[number])].place
     return found
 
 
-def _moved(mention: Mention, number: int, ours: _Characters, theirs: _Characters) -> tuple[int, Mention]:
+def _move_mention(mention: Mention, number: int, ours: _Characters, theirs: _Characters) -> tuple[int, Mention]:
     """Move a mention of our document `number` to their text. Return that text's number and the moved mention."""
     if not mention.spans:
         return theirs.document_at(ours.firsts[number]), replace(mention, section=0)
     document = ours.documents[number]
-    spans = layout.shifted(mention.spans, layout.flat_starts(document)[mention.section])
+    spans = layout.shift_spans(mention.spans, layout.find_line_starts(document)[mention.section])
     indexes = [(ours.index_of(number, start), ours.index_of(number, end) - 1) for start, end in spans]
     host = theirs.document_at(min(indexes)[0])
     text, first = theirs.documents[host], theirs.firsts[host]
@@ -141,7 +141,7 @@ def _moved(mention: Mention, number: int, ours: _Characters, theirs: _Characters
         moved = replace(mention, text=" ".join(whole[start:end] for start, end in spans))
     else:
         raise FormatError(Fault.VALUE, mention.place, f"this mention does not lie within document {text.id}.")
-    layout.place_mention(moved, spans, layout.flat_starts(text))
+    layout.place_mention(moved, spans, layout.find_line_starts(text))
     return host, moved
 
 
@@ -152,12 +152,12 @@ def _require_same(ours: _Characters, theirs: _Characters) -> None:
     index = next(index for index, (own, other) in pairs if own != other)
     place, word = ours.describe(min(index, len(ours.text) - 1)) if ours.text else (ours.documents[0].place, "")
     if index == len(theirs.text):
-        cause = f"{shown(word)} comes after the end of document {theirs.documents[-1].id}"
+        cause = f"{quote_value(word)} comes after the end of document {theirs.documents[-1].id}"
     else:
-        id, expected = theirs.documents[theirs.document_at(index)].id, shown(theirs.describe(index)[1])
+        id, expected = theirs.documents[theirs.document_at(index)].id, quote_value(theirs.describe(index)[1])
         if index == len(ours.text):
             cause = f"the text ends here, but document {id} goes on with {expected}"
         else:
-            cause = f"{shown(word)} stands where document {id} has {expected}"
+            cause = f"{quote_value(word)} stands where document {id} has {expected}"
     message = f"{cause}. This file is matched with the texts by position, so it needs all their words, in order."
     raise FormatError(Fault.VALUE, place, message)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from textmining.files.syntax import shown
+from textmining.files.syntax import quote_value
 from textmining.model import Document, Fault, FormatError, Mention, Section, Span, title_and_abstract
 
 # IOB1, IOB2 and IOBES. BILOU has L for E, and U for S. A corpus with one type may leave the type out.
@@ -26,7 +26,7 @@ class Token(NamedTuple):
 Sentence = list[Token]
 
 
-def with_spaces_between(sentences: Sequence[Sentence]) -> list[Sentence]:
+def assign_offsets(sentences: Sequence[Sentence]) -> list[Sentence]:
     """Give offsets to tokens that have none."""
     placed: list[Sentence] = []
     start = 0
@@ -38,7 +38,7 @@ def with_spaces_between(sentences: Sequence[Sentence]) -> list[Sentence]:
     return placed
 
 
-def text_of(sentences: Sequence[Sentence]) -> str:
+def join_tokens(sentences: Sequence[Sentence]) -> str:
     pieces, end = [], 0
     for token in (token for sentence in sentences for token in sentence):
         pieces += [" " * (token.start - end), token.text]
@@ -46,7 +46,7 @@ def text_of(sentences: Sequence[Sentence]) -> str:
     return "".join(pieces)
 
 
-def sections_of(text: str, abstract_start: int | None) -> list[Section]:
+def split_sections(text: str, abstract_start: int | None) -> list[Section]:
     if abstract_start is None:
         return title_and_abstract(text, "")
     if abstract_start == 0:
@@ -54,7 +54,7 @@ def sections_of(text: str, abstract_start: int | None) -> list[Section]:
     return title_and_abstract(text[: abstract_start - 1], text[abstract_start:])
 
 
-def tagged_document(id: str, sections: list[Section], sentences: Sequence[Sentence]) -> Document:
+def build_tagged_document(id: str, sections: list[Section], sentences: Sequence[Sentence]) -> Document:
     document = Document(id, sections, place=sentences[0][0].place if sentences else "")
     for sentence in sentences:
         index = 1 if len(sections) > 1 and sentence[0].start >= sections[1].offset else 0
@@ -63,18 +63,18 @@ def tagged_document(id: str, sections: list[Section], sentences: Sequence[Senten
         section.tokens += tokens
         section.sentences.append((tokens[0][0], tokens[-1][1]))
         document.token_places += [token.place for token in sentence]
-        for first, last, type in _tagged_runs(sentence):
+        for first, last, type in _find_tagged_mentions(sentence):
             span: Span = (tokens[first][0], tokens[last][1])
             document.mentions.append(Mention(index, [span], "", type, place=sentence[first].place))
     return document
 
 
-def _tagged_runs(sentence: Sentence) -> Iterator[tuple[int, int, str]]:
+def _find_tagged_mentions(sentence: Sentence) -> Iterator[tuple[int, int, str]]:
     """Yield each mention's first token, last token and type. As in conlleval, a stray I- tag begins a mention."""
     first, open_type = None, ""
     for index, token in enumerate(sentence):
         if not (match := TAG.fullmatch(token.tag)):
-            message = f"{shown(token.tag)} is not a tag. Tags are O, or B-, I-, E- or S- followed by a type."
+            message = f"{quote_value(token.tag)} is not a tag. Tags are O, or B-, I-, E- or S- followed by a type."
             raise FormatError(Fault.VALUE, token.place, message)
         letter, type = (match[1] or "O").upper(), match[2] or ""
         if first is not None and (letter == "O" or letter in _BEGINS or type != open_type):

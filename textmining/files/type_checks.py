@@ -6,24 +6,24 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from textmining.files.syntax import shown
+from textmining.files.syntax import quote_value
 from textmining.model import Collection, Document, Fault, FormatError
 
 
-def checked(given: Collection | Iterable[Document]) -> Collection:
+def check_types(given: Collection | Iterable[Document]) -> Collection:
     """Return a copy with the types that a reader would give. A span may come as a list, and a number as numpy's."""
     collection = (
         given if isinstance(given, Collection) else Collection([given] if isinstance(given, Document) else [*given])
     )
-    return replace(collection, documents=[_checked(document) for document in collection.documents])
+    return replace(collection, documents=[_check_document(document) for document in collection.documents])
 
 
-def _checked(given: object) -> Document:
+def _check_document(given: object) -> Document:
     if not isinstance(given, Document):
-        raise FormatError(Fault.STRUCTURE, "", f"expected a Document, not {shown(given)}.")
+        raise FormatError(Fault.STRUCTURE, "", f"expected a Document, not {quote_value(given)}.")
     place = f"document {given.id}"
     try:
-        document = msgspec.convert(msgspec.to_builtins(given, enc_hook=_plain), Document)
+        document = msgspec.convert(msgspec.to_builtins(given, enc_hook=_convert_from_numpy), Document)
     except (TypeError, msgspec.ValidationError) as error:
         raise FormatError(Fault.VALUE, place, f"{error}.") from None
     for mention in document.mentions:
@@ -32,7 +32,7 @@ def _checked(given: object) -> Document:
     return document
 
 
-def _plain(value: Any) -> object:
+def _convert_from_numpy(value: Any) -> object:
     if not hasattr(value, "tolist"):
-        raise TypeError(f"{shown(value)} is not text, a number or a list")
+        raise TypeError(f"{quote_value(value)} is not text, a number or a list")
     return value.tolist()

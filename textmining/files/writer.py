@@ -10,15 +10,15 @@ from msgspec.structs import replace
 
 from textmining.files.format import FORMATS, TEXT_TABLE_FORMAT, Format, MultiFileFormat, Output, get_writable
 from textmining.files.loader import attach_texts
-from textmining.files.losses import losses
+from textmining.files.losses import find_losses
 from textmining.files.mention_checks import check_mentions
 from textmining.files.sources import File
-from textmining.files.streamed_files import build_zip, zipped
-from textmining.files.syntax import shown
+from textmining.files.streamed_files import build_zip, stream_zip
+from textmining.files.syntax import quote_value
 from textmining.model import Collection, Document, Fault, FormatError, Problem
 
 
-class Written(NamedTuple):
+class WrittenFile(NamedTuple):
     """A written file, or several files, with warnings of what the format could not hold."""
 
     content: Output
@@ -31,12 +31,12 @@ class Written(NamedTuple):
         """The file, or a zip of the files."""
         return self.content.encode() if isinstance(self.content, str) else build_zip(self.content)
 
-    def with_notice(self, name: str, *notes: str) -> "Written":
+    def with_notice(self, name: str, *notes: str) -> "WrittenFile":
         """Return a zip of the content and a file called NOTICE, which has the notes and the warnings."""
         files = self.content if isinstance(self.content, dict) else {name + self.suffix: self.content}
         notice = "\n".join([*notes, *map(str, self.problems[:50])]) + "\n"
         # A document may be called NOTICE, but none can have a file without a suffix.
-        return Written({"NOTICE": notice, **files}, [], ".zip", "application/zip")
+        return WrittenFile({"NOTICE": notice, **files}, [], ".zip", "application/zip")
 
     def save(self, path: Path) -> None:
         """Save to a path, compressed if it ends in .zip or .gz. Otherwise, several files make a folder."""
@@ -63,7 +63,9 @@ class Written(NamedTuple):
             raise FormatError(Fault.VALUE, str(error.filename or path), f"cannot be written: {cause}.") from None
 
 
-def write(collection: Collection, name: str, *, beside: Written | None = None, texts_only: bool = False) -> Written:
+def write(
+    collection: Collection, name: str, *, beside: WrittenFile | None = None, texts_only: bool = False
+) -> WrittenFile:
     """Write in the format called `name`, and read the result back to find what was lost.
 
     `beside` is a table of texts that is delivered too, so that what it holds does not count as lost.
@@ -78,17 +80,17 @@ def write(collection: Collection, name: str, *, beside: Written | None = None, t
         kept_ids = {each.id for each in kept.documents}
         attach_texts(Collection([each for each in kept.documents if not each.has_text]), texts)
         kept.documents += [each for each in texts.documents if each.id not in kept_ids]
-    return Written(content, problems + losses(source, kept, name), format.suffix, format.media_type)
+    return WrittenFile(content, problems + find_losses(source, kept, name), format.suffix, format.media_type)
 
 
 def write_stream(batches: Iterable[Collection], name: str) -> Iterator[str] | Iterator[bytes]:
     """Yield a file or a zip piece by piece. Losses are not looked for, since a stream can show no warning."""
     format = get_writable(name)
     pieces: Iterator[Any] = format.write_batches(_prepare(batch, format, []) for batch in batches)
-    return zipped(pieces) if format.suffix == ".zip" else pieces
+    return stream_zip(pieces) if format.suffix == ".zip" else pieces
 
 
-def write_texts(collection: Collection) -> Written:
+def write_texts(collection: Collection) -> WrittenFile:
     """Write the table of texts that goes with a table of annotations. `write` tells what the two lose together."""
     documents = [each for each in collection.documents if each.has_text]
     if not documents:
@@ -96,7 +98,7 @@ def write_texts(collection: Collection) -> Written:
     format = FORMATS[TEXT_TABLE_FORMAT]
     problems: list[Problem] = []
     content = format.write_texts(Collection(_escape_ids(documents, format, problems)))
-    return Written(content, problems, format.suffix, format.media_type)
+    return WrittenFile(content, problems, format.suffix, format.media_type)
 
 
 def require_distinct_ids(ids: Iterable[str], name: str) -> None:
@@ -125,7 +127,7 @@ def _escape_ids(documents: list[Document], format: Format, problems: list[Proble
     for document in documents:
         id = unfit.sub(lambda match: f"%{ord(match[0]):02X}", document.id)
         if id != document.id:
-            message = f"{format.name} cannot hold the document id {shown(document.id)}: it is written as {id}."
+            message = f"{format.name} cannot hold the document id {quote_value(document.id)}: it is written as {id}."
             problems.append(Problem(document.place, message))
         if id in taken:
             raise FormatError(Fault.VALUE, document.place, f"two documents have the id {id}.")

@@ -7,14 +7,30 @@ from typing import Any
 from msgspec import Struct
 
 from textmining.files import layout, table_headers
-from textmining.files.error_collector import FIRST_ONLY, Faults
+from textmining.files.error_collector import FIRST_ERROR_ONLY, ErrorCollector
 from textmining.files.format import UNFIT_IN_CELL, Format
 from textmining.files.formulas import escape_formulas, unescape_formulas
 from textmining.files.json_records import SkippedKeys
 from textmining.files.sample import Sample
 from textmining.files.streamed_files import HEADER_ROW, JSON_ARRAY
-from textmining.files.syntax import NUMBER, as_json, optional_score, parse_json_file, shaped, shown, whole_number
-from textmining.files.table import below_title, is_offset, mention_text, rows, separator_of, skipped, tab_line
+from textmining.files.syntax import (
+    NUMBER,
+    convert_json,
+    format_json,
+    parse_json_file,
+    parse_score,
+    parse_whole_number,
+    quote_value,
+)
+from textmining.files.table import (
+    detect_separator,
+    format_tab_line,
+    is_offset,
+    read_mention_text,
+    read_rows,
+    skip_title_rows,
+    warn_of_skipped_row,
+)
 from textmining.identifiers import join_identifiers, read_identifiers
 from textmining.model import (
     ABSTRACT,
@@ -47,7 +63,7 @@ class WireAnnotation(Struct, frozen=True):
     passage_offset: int = 0
 
 
-class _Text(Struct, rename="camel"):
+class _ServedDocument(Struct, rename="camel"):
     """A document as the gateway serves it from the patent and abstract sources."""
 
     external_id: str | int
@@ -59,18 +75,20 @@ class _Text(Struct, rename="camel"):
 Placed = Iterator[tuple[str, WireAnnotation]]
 
 
-def header_of(cells: list[str]) -> list[str] | None:
+def parse_header(cells: list[str]) -> list[str] | None:
     names = ["_".join(cell.lower().lstrip("#").replace("-", " ").split()) for cell in cells]
     return names if "document_id" in names and "init" in names else None
 
 
-def from_rows(table: Iterable[tuple[str, list[str]]], type_name: TypeName = str.strip) -> Placed:
+def read_annotation_rows(table: Iterable[tuple[str, list[str]]], type_name: TypeName = str.strip) -> Placed:
     columns = list(FIELDS)
     for place, cells in table:
-        if not any(map(str.isdigit, cells)) and (header := header_of(cells)):
+        if not any(map(str.isdigit, cells)) and (header := parse_header(cells)):
             columns = header
         elif len(cells) == 1:
-            raise FormatError(Fault.STRUCTURE, place, f"{shown(cells[0])} has no tab between columns, as TSV needs.")
+            raise FormatError(
+                Fault.STRUCTURE, place, f"{quote_value(cells[0])} has no tab between columns, as TSV needs."
+            )
         elif len(cells) > len(columns):
             raise FormatError(Fault.STRUCTURE, place, f"{len(cells)} columns where {len(columns)} are expected.")
         else:
@@ -79,22 +97,24 @@ def from_rows(table: Iterable[tuple[str, list[str]]], type_name: TypeName = str.
             if type(cells) is not list and "annotated_text" in fields:  # some cell was quoted
                 with suppress(KeyError, ValueError):
                     length = int(fields["end"]) - int(fields["init"])
-                    fields["annotated_text"] = mention_text(cells, columns.index("annotated_text"), length)
-            yield place, _from_fields(fields, place, type_name)
+                    fields["annotated_text"] = read_mention_text(cells, columns.index("annotated_text"), length)
+            yield place, _read_annotation(fields, place, type_name)
 
 
-def from_json(tree: Any, type_name: TypeName = str.strip, faults: Faults = FIRST_ONLY) -> Placed:
+def read_annotation_objects(
+    tree: Any, type_name: TypeName = str.strip, faults: ErrorCollector = FIRST_ERROR_ONLY
+) -> Placed:
     def placed(fields: object, place: str) -> tuple[str, WireAnnotation]:
         if not isinstance(fields, dict):
-            raise FormatError(Fault.STRUCTURE, place, f"expected an object, not {shown(fields)}.")
-        return place, _from_fields(fields, place, type_name)
+            raise FormatError(Fault.STRUCTURE, place, f"expected an object, not {quote_value(fields)}.")
+        return place, _read_annotation(fields, place, type_name)
 
     if not isinstance(tree, list):
         raise FormatError(Fault.STRUCTURE, "line 1", "the JSON must be an array of annotations, or BioC.")
     yield from faults.each(placed, tree, "annotation")
 
 
-def _from_fields(fields: dict[str, Any], place: str, type_name: TypeName) -> WireAnnotation:
+def _read_annotation(fields: dict[str, Any], place: str, type_name: TypeName) -> WireAnnotation:
     def text(name: str, required: bool = False) -> str:
         value = fields.get(name)
         if value and type(value) is str:
@@ -102,70 +122,72 @@ def _from_fields(fields: dict[str, Any], place: str, type_name: TypeName) -> Wir
         if required and value in (None, ""):
             raise FormatError(Fault.MISSING, place, f"{name} is missing.")
         if isinstance(value, list | dict | bool):
-            raise FormatError(Fault.VALUE, place, f"{name} must be a string, not {shown(value)}.")
+            raise FormatError(Fault.VALUE, place, f"{name} must be a string, not {quote_value(value)}.")
         return "" if value is None else str(value)
 
     document_id = text("document_id", required=True).strip()
     if (section := SECTION_LETTERS.get(text("section", required=True).strip().upper())) is None:
-        raise FormatError(Fault.VALUE, place, f"section must be T or A, not {shown(fields['section'])}.")
+        raise FormatError(Fault.VALUE, place, f"section must be T or A, not {quote_value(fields['section'])}.")
     return WireAnnotation(
         document_id,
         section,
-        whole_number(fields.get("init"), place, "init"),
-        whole_number(fields.get("end"), place, "end"),
+        parse_whole_number(fields.get("init"), place, "init"),
+        parse_whole_number(fields.get("end"), place, "end"),
         text("annotated_text", required=True),
         type_name(text("type")),
-        optional_score(fields.get("score"), place),
+        parse_score(fields.get("score"), place),
         text("database_id").strip() or None,
     )
 
 
 def read_json(text: str, name: str) -> Collection:
     tree = parse_json_file(text)
-    with Faults() as faults:
-        return _json_collection(tree, faults)
+    with ErrorCollector() as faults:
+        return _read_json_collection(tree, faults)
 
 
-def _json_collection(tree: Any, faults: Faults) -> Collection:
+def _read_json_collection(tree: Any, faults: ErrorCollector) -> Collection:
     items = tree if isinstance(tree, list) else [tree]
     first = next((each for each in items if isinstance(each, dict)), {})
     if "externalId" in first:
         unused = SkippedKeys()
         for number, item in enumerate(items, 1):
-            unused.note_outside(item, _Text, f"document {number}")
-        return Collection(list(faults.each(_served, items, "document")), unused.problems())
+            unused.note_outside(item, _ServedDocument, f"document {number}")
+        return Collection(list(faults.each(_read_served_document, items, "document")), unused.problems())
     lowered = [{key.lower(): each[key] for key in each} if isinstance(each, dict) else each for each in items]
     others = sorted({key for each in lowered if isinstance(each, dict) for key in each} - set(FIELDS))
-    problems = [Problem("", f"skipped the fields that BeCalm does not define: {shown(others)}.")] if others else []
+    problems = (
+        [Problem("", f"skipped the fields that BeCalm does not define: {quote_value(others)}.")] if others else []
+    )
     is_listed = isinstance(tree, list) or "init" in map(str.lower, first)
-    return _collect(from_json(lowered if is_listed else tree, faults=faults), problems, faults)
+    return _collect(read_annotation_objects(lowered if is_listed else tree, faults=faults), problems, faults)
 
 
 def read_tsv(text: str, name: str) -> Collection:
     problems: list[Problem] = []
     table = []
-    for place, cells in below_title(rows(text, separator_of(text) or "\t"), _opens_table, problems):
-        if cells[0].startswith("#") and not header_of(cells):
-            problems.append(skipped((place, cells)))
+    for place, cells in skip_title_rows(read_rows(text, detect_separator(text) or "\t"), _opens_table, problems):
+        if cells[0].startswith("#") and not parse_header(cells):
+            problems.append(warn_of_skipped_row((place, cells)))
         else:
             table.append((place, cells))
-    headers = (header_of(cells) for _, cells in table if not any(map(str.isdigit, cells)))
+    headers = (parse_header(cells) for _, cells in table if not any(map(str.isdigit, cells)))
     if others := sorted({name for header in headers for name in header or ()} - set(FIELDS)):
-        problems.append(Problem("", f"skipped the columns that BeCalm does not define: {shown(others)}."))
-    return _collect(from_rows(table), problems)
+        problems.append(Problem("", f"skipped the columns that BeCalm does not define: {quote_value(others)}."))
+    return _collect(read_annotation_rows(table), problems)
 
 
 def _opens_table(cells: list[str]) -> bool:
-    return bool(header_of(cells)) or (len(cells) > 5 and cells[1].strip().upper() in SECTION_LETTERS)
+    return bool(parse_header(cells)) or (len(cells) > 5 and cells[1].strip().upper() in SECTION_LETTERS)
 
 
-def _served(item: object, place: str) -> Document:
-    text = shaped(item, _Text, place)
+def _read_served_document(item: object, place: str) -> Document:
+    text = convert_json(item, _ServedDocument, place)
     sections = title_and_abstract(text.title or "", text.abstract_text or text.text or "")
     return Document(str(text.external_id), sections, place=place)
 
 
-def _collect(annotations: Placed, problems: list[Problem], faults: Faults = FIRST_ONLY) -> Collection:
+def _collect(annotations: Placed, problems: list[Problem], faults: ErrorCollector = FIRST_ERROR_ONLY) -> Collection:
     documents: dict[str, Document] = {}
     for place, each in annotations:
         if not each.document_id:
@@ -181,19 +203,21 @@ def _collect(annotations: Placed, problems: list[Problem], faults: Faults = FIRS
 
 
 def write_json(collection: Collection) -> str:
-    objects = (zip(FIELDS, row, strict=True) for row in _rows(collection))
-    return as_json([{name: value for name, value in fields if value != ""} for fields in objects])
+    objects = (zip(FIELDS, row, strict=True) for row in _build_rows(collection))
+    return format_json([{name: value for name, value in fields if value != ""} for fields in objects])
 
 
 def write_tsv(collection: Collection) -> str:
-    lines = (tab_line([*cells, escape_formulas(str(field))], padded=True) for *cells, field in _rows(collection))
-    return tab_line(map(str.upper, FIELDS)) + "".join(lines)
+    lines = (
+        format_tab_line([*cells, escape_formulas(str(field))], padded=True) for *cells, field in _build_rows(collection)
+    )
+    return format_tab_line(map(str.upper, FIELDS)) + "".join(lines)
 
 
-def _rows(collection: Collection) -> Iterator[tuple[object, ...]]:
+def _build_rows(collection: Collection) -> Iterator[tuple[object, ...]]:
     for document in collection.documents:
-        origins = layout.served_origins(document.sections)
-        for mention, (start, end), text in layout.unbroken(document):
+        origins = layout.find_served_origins(document.sections)
+        for mention, (start, end), text in layout.list_continuous_mentions(document):
             letter, origin = origins[mention.section]
             score, identifiers = "" if mention.score is None else mention.score, join_identifiers(mention.identifiers)
             if text.strip():
@@ -203,9 +227,9 @@ def _rows(collection: Collection) -> Iterator[tuple[object, ...]]:
 def find_header(sample: Sample) -> list[str]:
     """Return the names in a header row that has BeCalm's columns, unless another header row comes first."""
     for cells in sample.rows[:20]:
-        if (header := header_of(cells)) and "annotated_text" in header:
+        if (header := parse_header(cells)) and "annotated_text" in header:
             return header
-        if table_headers.header_of(cells):
+        if table_headers.parse_header(cells):
             break
     return []
 
@@ -215,7 +239,7 @@ def _vote(cells: list[str]) -> int:
     if len(cells) < 6 or not (is_offset(cells[2]) and is_offset(cells[3])):
         return -1
     length = int(cells[3]) - int(cells[2])
-    fifth, sixth = (mention_text(cells, column, length) for column in (4, 5))
+    fifth, sixth = (read_mention_text(cells, column, length) for column in (4, 5))
     if NUMBER.fullmatch(cells[4]) or fifth.lower() in ("null", "none"):
         return 1 if len(cells) > 7 or len(sixth) == length or len(fifth) != length else -1
     return 1 if not fifth.strip() and (len(cells) > 7 or len(sixth) == length) else -1

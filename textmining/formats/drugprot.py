@@ -13,9 +13,16 @@ from textmining.files.format import (
     Format,
 )
 from textmining.files.sample import Sample
-from textmining.files.streamed_files import Frame
-from textmining.files.syntax import shown, whole_number
-from textmining.files.table import below_title, mention_text, quoted_where_needed, rows, separator_of, skipped
+from textmining.files.streamed_files import FileFrame
+from textmining.files.syntax import parse_whole_number, quote_value
+from textmining.files.table import (
+    detect_separator,
+    format_quoted_line,
+    read_mention_text,
+    read_rows,
+    skip_title_rows,
+    warn_of_skipped_row,
+)
 from textmining.model import WHOLE, Collection, Document, Fault, FormatError, Mention, Relation, Section
 
 _ENTITY_ID = re.compile(r" *T[0-9]+ *", re.IGNORECASE)
@@ -39,21 +46,21 @@ def _is_relation(cells: list[str]) -> bool:
 def read(text: str, name: str) -> Collection:
     collection = Collection()
     documents: dict[str, Document] = {}
-    for place, cells in below_title(rows(text, separator_of(text) or "\t"), _is_row, collection.problems):
+    for place, cells in skip_title_rows(read_rows(text, detect_separator(text) or "\t"), _is_row, collection.problems):
         if (id := cells[0].strip()).startswith("#"):
-            collection.problems.append(skipped((place, cells)))
+            collection.problems.append(warn_of_skipped_row((place, cells)))
             continue
         if not id:
             raise FormatError(Fault.MISSING, place, "the document id is missing.")
         if id not in documents:
             documents[id] = Document(id, [Section(WHOLE, "")], place=place)
         if _is_relation(cells):
-            documents[id].relations.append(_relation(cells, place))
+            documents[id].relations.append(_read_relation(cells, place))
         elif _is_entity(cells) and len(cells) <= 6:
-            documents[id].mentions.append(_entity(cells, place))
+            documents[id].mentions.append(_read_entity(cells, place))
         else:
             message = (
-                f"{shown(' '.join(cells))} is neither an entity (pmid, T1, type, start, end, text) "
+                f"{quote_value(' '.join(cells))} is neither an entity (pmid, T1, type, start, end, text) "
                 "nor a relation (pmid, type, Arg1:T1, Arg2:T2)."
             )
             raise FormatError(Fault.STRUCTURE, place, message)
@@ -61,13 +68,13 @@ def read(text: str, name: str) -> Collection:
     return collection
 
 
-def _entity(cells: list[str], place: str) -> Mention:
-    start, end = whole_number(cells[3], place, "the start"), whole_number(cells[4], place, "the end")
-    text = mention_text(cells, 5, end - start) if len(cells) > 5 else ""
+def _read_entity(cells: list[str], place: str) -> Mention:
+    start, end = parse_whole_number(cells[3], place, "the start"), parse_whole_number(cells[4], place, "the end")
+    text = read_mention_text(cells, 5, end - start) if len(cells) > 5 else ""
     return Mention(0, [(start, end)], text, cells[2].strip(), id=cells[1].strip(), place=place)
 
 
-def _relation(cells: list[str], place: str) -> Relation:
+def _read_relation(cells: list[str], place: str) -> Relation:
     arguments = []
     for default_role, cell in zip(("Arg1", "Arg2"), cells[-2:], strict=True):
         role, _, target = cell.strip().rpartition(":")
@@ -78,14 +85,14 @@ def _relation(cells: list[str], place: str) -> Relation:
 
 def write(collection: Collection) -> str:
     """Write the table of entities."""
-    return "".join(line for document in collection.documents for line in _lines(document))
+    return "".join(line for document in collection.documents for line in _write_lines(document))
 
 
-def _lines(document: Document) -> Iterator[str]:
-    starts = layout.flat_starts(document)
-    for mention, (start, end), text in layout.unbroken(annotation_ids.with_ids(document, "{}[0-9]+")):
+def _write_lines(document: Document) -> Iterator[str]:
+    starts = layout.find_line_starts(document)
+    for mention, (start, end), text in layout.list_continuous_mentions(annotation_ids.assign_ids(document, "{}[0-9]+")):
         origin = starts[mention.section]
-        yield quoted_where_needed([document.id, mention.id, mention.type, origin + start, origin + end, text])
+        yield format_quoted_line([document.id, mention.id, mention.type, origin + start, origin + end, text])
 
 
 class DrugProt(Format):
@@ -96,7 +103,7 @@ class DrugProt(Format):
     media_type = "text/tab-separated-values"
     holds = frozenset({"mentions"})
     unfit_in_id = UNFIT_IN_FIRST_CELL
-    frame = Frame()
+    frame = FileFrame()
     read = staticmethod(read)
     write = staticmethod(write)
 

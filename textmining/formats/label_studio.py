@@ -6,12 +6,12 @@ from typing import Any
 from msgspec.structs import replace
 
 from textmining.files import annotation_ids, layout
-from textmining.files.error_collector import Faults
+from textmining.files.error_collector import ErrorCollector
 from textmining.files.format import Format
-from textmining.files.json_records import Record, SkippedKeys, parse_records
+from textmining.files.json_records import JsonRecord, SkippedKeys, parse_records
 from textmining.files.sample import Sample
 from textmining.files.streamed_files import JSON_ARRAY
-from textmining.files.syntax import as_json, as_string, optional_score, shown
+from textmining.files.syntax import convert_to_string, format_json, parse_score, quote_value
 from textmining.files.token_alignment import name_after_file
 from textmining.identifiers import join_identifiers, read_identifiers
 from textmining.model import Collection, Document, Fault, FormatError, Label, Mention, Problem, Relation, split_title
@@ -32,15 +32,15 @@ def _are_labelled_regions(value: Any) -> bool:
 
 def read(text: str, name: str) -> Collection:
     collection, skipped = Collection(), SkippedKeys()
-    tasks = _tasks(text)
+    tasks = _read_tasks(text)
     # Predictions beside people's annotations are suggestions that nobody has checked.
     is_annotated = any(task.get("annotations") or task.get("completions") for _, task in tasks)
     keys = ("annotations", "completions") if is_annotated else ("predictions",)
-    with Faults() as faults:
+    with ErrorCollector() as faults:
         for place, task in tasks:
             try:
-                with Record(task, place, skipped) as record:
-                    collection.documents.append(_document(record, keys, collection.problems))
+                with JsonRecord(task, place, skipped) as record:
+                    collection.documents.append(_read_document(record, keys, collection.problems))
             except FormatError as error:
                 faults.note(error)
     if is_annotated and (waiting := [place for place, task in tasks if not _is_done(task)]):
@@ -55,31 +55,31 @@ def _is_done(task: dict[str, Any]) -> bool:
     return any(not each.get("was_cancelled") for each in task.get("annotations", task.get("completions")) or ())
 
 
-def _tasks(text: str) -> list[tuple[str, dict[str, Any]]]:
+def _read_tasks(text: str) -> list[tuple[str, dict[str, Any]]]:
     """Return the tasks in the shape of the full export. JSON-MIN has a row for each annotation of a task."""
     tasks: list[tuple[str, dict[str, Any]]] = []
     by_id: dict[str, dict[str, Any]] = {}
     for number, (_, item) in enumerate(parse_records(text), 1):
         place = f"task {number}"
-        fields = Record(item, place, SkippedKeys()).fields
+        fields = JsonRecord(item, place, SkippedKeys()).fields
         if isinstance(fields.get("data"), dict):
             tasks.append((place, fields))
             continue
-        task = _as_full_task(fields)
+        task = _convert_to_full_task(fields)
         earlier = by_id.setdefault(str(task["id"]), task)
-        if earlier is not task and task["id"] is not None and _same_text(earlier, task):
+        if earlier is not task and task["id"] is not None and _has_same_text(earlier, task):
             earlier["annotations"] += task["annotations"]
         else:
             tasks.append((place, task))
     return tasks
 
 
-def _same_text(task: dict[str, Any], other: dict[str, Any]) -> bool:
-    key = _text_key(other["data"])
+def _has_same_text(task: dict[str, Any], other: dict[str, Any]) -> bool:
+    key = _find_text_key(other["data"])
     return bool(task["data"].get(key) == other["data"].get(key))
 
 
-def _as_full_task(row: dict[str, Any]) -> dict[str, Any]:
+def _convert_to_full_task(row: dict[str, Any]) -> dict[str, Any]:
     id, details = row.pop("id", None), {key: row.pop(key) for key in _MINIMAL_DETAILS if key in row}
     results = [
         {"from_name": key, "value": value} for key in list(row) if _are_regions(row[key]) for value in row.pop(key)
@@ -87,7 +87,7 @@ def _as_full_task(row: dict[str, Any]) -> dict[str, Any]:
     return {"id": id, "data": row, "annotations": [{"result": results}]} | details
 
 
-def _text_key(data: dict[str, Any]) -> str:
+def _find_text_key(data: dict[str, Any]) -> str:
     """Return the key of the text.
 
     A project may call it anything, so the longest string is taken if `text` is missing.
@@ -96,14 +96,14 @@ def _text_key(data: dict[str, Any]) -> str:
     return _TEXT if _TEXT in lengths else max(lengths, key=lengths.__getitem__, default="")
 
 
-def _document(task: Record, keys: Sequence[str], problems: list[Problem]) -> Document:
+def _read_document(task: JsonRecord, keys: Sequence[str], problems: list[Problem]) -> Document:
     data = task.part(task.required(dict[str, Any], "data"), "data")
     id = data.name(*_ID_KEYS) or task.name("id")
-    if not (key := _text_key(data.fields)):
-        raise FormatError(Fault.MISSING, task.place, f"its data has no text, only {shown(list(data.fields))}.")
+    if not (key := _find_text_key(data.fields)):
+        raise FormatError(Fault.MISSING, task.place, f"its data has no text, only {quote_value(list(data.fields))}.")
     document = Document(id, split_title(data.required(str, key)), place=task.place)
-    document.attributes = {name: as_string(value) for name, value in data.fields.items() if value is not None}
-    if (annotation := _chosen(task, keys, problems)) is not None:
+    document.attributes = {name: convert_to_string(value) for name, value in data.fields.items() if value is not None}
+    if (annotation := _choose_annotation(task, keys, problems)) is not None:
         with annotation:
             results = annotation.optional(list[Any], "result") or []
             # The fields of a region come after its labels, whatever the file's order.
@@ -117,7 +117,7 @@ def _has_labels(result: object) -> bool:
     return isinstance(result, dict) and isinstance(result.get("value"), dict) and "labels" in result["value"]
 
 
-def _chosen(task: Record, keys: Sequence[str], problems: list[Problem]) -> Record | None:
+def _choose_annotation(task: JsonRecord, keys: Sequence[str], problems: list[Problem]) -> JsonRecord | None:
     """Return one annotator's work on a task. The marks of several people are never mixed."""
     listed = [task.part(fields, keys[0]) for fields in task.optional(list[Any], *keys) or ()]
     done = [each for each in listed if not each.optional(bool, "was_cancelled")]
@@ -129,7 +129,7 @@ def _chosen(task: Record, keys: Sequence[str], problems: list[Problem]) -> Recor
     return candidates[0] if candidates else None
 
 
-def _add_result(document: Document, result: Record, problems: list[Problem]) -> None:
+def _add_result(document: Document, result: JsonRecord, problems: list[Problem]) -> None:
     kind, field = result.name("type"), result.name("from_name")
     result.name("to_name")
     if kind == "relation":
@@ -141,14 +141,16 @@ def _add_result(document: Document, result: Record, problems: list[Problem]) -> 
         elif value.has("choices") and not value.has("start"):
             document.labels += [Label(name, place=result.place) for name in value.required(list[str], "choices")]
         elif not _add_field(document, field, value):
-            problems.append(Problem(result.place, f"skipped {shown(kind or field)}, which is not a label on the text."))
+            problems.append(
+                Problem(result.place, f"skipped {quote_value(kind or field)}, which is not a label on the text.")
+            )
             value.fields.clear()
 
 
-def _region(document: Document, value: Record) -> Mention:
+def _read_region(document: Document, value: JsonRecord) -> Mention:
     mention = Mention(0, [], "", place=value.place)
     span = (value.required(int, "start"), value.required(int, "end"))
-    layout.place_mention(mention, [span], layout.flat_starts(document))
+    layout.place_mention(mention, [span], layout.find_line_starts(document))
     if isinstance(value.fields.get("text"), str):
         text = value.required(str, "text")
         # Label Studio writes a line break within a region as a backslash and an n.
@@ -156,9 +158,9 @@ def _region(document: Document, value: Record) -> Mention:
     return mention
 
 
-def _add_mentions(document: Document, result: Record, value: Record) -> None:
-    region, id = _region(document, value), result.name("id")
-    region.score = optional_score(result.fields.pop("score", value.fields.pop("score", None)), result.place)
+def _add_mentions(document: Document, result: JsonRecord, value: JsonRecord) -> None:
+    region, id = _read_region(document, value), result.name("id")
+    region.score = parse_score(result.fields.pop("score", value.fields.pop("score", None)), result.place)
     with result.part(result.optional(dict[str, Any], "meta") or {}, "meta") as meta:
         notes = meta.optional(list[str], "text") or ()
     for number, type in enumerate(value.required(list[str], "labels") or [""]):
@@ -167,12 +169,12 @@ def _add_mentions(document: Document, result: Record, value: Record) -> None:
         document.mentions.append(replace(region, type=type, id=own_id, identifiers=identifiers, attributes={}))
 
 
-def _add_field(document: Document, name: str, value: Record) -> bool:
+def _add_field(document: Document, name: str, value: JsonRecord) -> bool:
     """Add choices or typed text to the mentions of a region. Return whether the value was one of those."""
     key = next((key for key in ("choices", "text") if isinstance(value.fields.get(key), list)), None)
     if key is None or not value.has("start"):
         return False
-    entry, region = "|".join(value.required(list[str], key)), _region(document, value)
+    entry, region = "|".join(value.required(list[str], key)), _read_region(document, value)
     mentions = [each for each in document.mentions if (each.section, each.spans) == (region.section, region.spans)]
     for mention in mentions:
         if name == "identifier":
@@ -182,7 +184,7 @@ def _add_field(document: Document, name: str, value: Record) -> bool:
     return bool(mentions)
 
 
-def _add_relation(document: Document, result: Record) -> None:
+def _add_relation(document: Document, result: JsonRecord) -> None:
     ends, direction = [result.name("from_id"), result.name("to_id")], result.name("direction")
     arguments = list(zip(("Arg1", "Arg2"), ends[::-1] if direction == "left" else ends, strict=True))
     for type in result.optional(list[str], "labels") or [""]:
@@ -192,21 +194,21 @@ def _add_relation(document: Document, result: Record) -> None:
 
 def write(collection: Collection) -> str:
     """Write tasks that Label Studio imports. A document without annotations becomes a task that is still to be done."""
-    return as_json([_task(annotation_ids.with_ids(document)) for document in collection.documents])
+    return format_json([_build_task(annotation_ids.assign_ids(document)) for document in collection.documents])
 
 
-def _task(document: Document) -> dict[str, Any]:
+def _build_task(document: Document) -> dict[str, Any]:
     attributes = {name: value for name, value in document.attributes.items() if name != _TEXT}
-    task: dict[str, Any] = {"data": attributes | {_TEXT: layout.flat_text(document), "document_id": document.id}}
-    if results := _results(document):
+    task: dict[str, Any] = {"data": attributes | {_TEXT: layout.join_lines(document), "document_id": document.id}}
+    if results := _build_results(document):
         task["annotations"] = [{"result": results}]
     return task
 
 
-def _results(document: Document) -> list[dict[str, Any]]:
+def _build_results(document: Document) -> list[dict[str, Any]]:
     results: list[dict[str, Any]] = []
-    starts = layout.flat_starts(document)
-    for mention, (start, end), text in layout.unbroken(document):
+    starts = layout.find_line_starts(document)
+    for mention, (start, end), text in layout.list_continuous_mentions(document):
         origin = starts[mention.section]
         labels = [mention.type] if mention.type else []
         result: dict[str, Any] = {"id": mention.id, "type": "labels", "from_name": _LABELS, "to_name": _TEXT}
@@ -217,7 +219,9 @@ def _results(document: Document) -> list[dict[str, Any]]:
             result["meta"] = {"text": [join_identifiers(mention.identifiers)]}
         results.append(result)
     regions = {result["id"] for result in results}
-    for relation, is_conceptual in zip(document.relations, annotation_ids.between_concepts(document), strict=True):
+    for relation, is_conceptual in zip(
+        document.relations, annotation_ids.flag_concept_relations(document), strict=True
+    ):
         ends = [target for _, target in relation.arguments]
         if len(ends) == 2 and set(ends) <= regions and not is_conceptual:
             direction = "bi" if relation.attributes.get("direction") == "bi" else "right"

@@ -7,8 +7,8 @@ from textmining.files.format import UNFIT_IN_FIRST_CELL, Format
 from textmining.files.formulas import escape_formulas
 from textmining.files.sample import Sample
 from textmining.files.streamed_files import HEADER_ROW
-from textmining.files.table import quoted_where_needed, tab_line
-from textmining.files.table_headers import header_of, word_of
+from textmining.files.table import format_quoted_line, format_tab_line
+from textmining.files.table_headers import normalise_heading, parse_header
 from textmining.formats.chemdner import reader
 from textmining.identifiers import join_identifiers
 from textmining.model import Collection, Document
@@ -17,14 +17,16 @@ _HEADER = ("filename", "ann_id", "label", "start_span", "end_span", "text", "cod
 
 
 def write(collection: Collection) -> str:
-    return tab_line(_HEADER) + "".join(line for document in collection.documents for line in _lines(document))
+    return format_tab_line(_HEADER) + "".join(
+        line for document in collection.documents for line in _write_lines(document)
+    )
 
 
-def _lines(document: Document) -> Iterator[str]:
-    starts = layout.flat_starts(document)
-    for mention, (start, end), text in layout.unbroken(annotation_ids.with_ids(document)):
+def _write_lines(document: Document) -> Iterator[str]:
+    starts = layout.find_line_starts(document)
+    for mention, (start, end), text in layout.list_continuous_mentions(annotation_ids.assign_ids(document)):
         origin, code = starts[mention.section], escape_formulas(join_identifiers(mention.identifiers))
-        yield quoted_where_needed([document.id, mention.id, mention.type, origin + start, origin + end, text, code])
+        yield format_quoted_line([document.id, mention.id, mention.type, origin + start, origin + end, text, code])
 
 
 class MedProcNer(Format):
@@ -44,7 +46,9 @@ class MedProcNer(Format):
 
     def rules_out_list(self, sample: Sample) -> bool:
         rows = sample.rows[:20]
-        return any("filename" in map(word_of, cells) and "start" in (header_of(cells) or ()) for cells in rows)
+        return any(
+            "filename" in map(normalise_heading, cells) and "start" in (parse_header(cells) or ()) for cells in rows
+        )
 
     def needs_text(self, document: Document) -> bool:
         return layout.lacks_title_length(document)

@@ -7,7 +7,7 @@ from textmining.files.format import (
     UNFIT_IN_FILE_NAME,
     Format,
 )
-from textmining.files.layout import flat_text
+from textmining.files.layout import join_lines
 from textmining.files.sample import Sample
 from textmining.files.sources import File
 from textmining.model import Collection, Document, split_title
@@ -18,7 +18,7 @@ def read(text: str, name: str) -> Collection:
 
 
 def write(collection: Collection) -> dict[str, str]:
-    return {f"{document.id}.txt": flat_text(document) for document in collection.documents}
+    return {f"{document.id}.txt": join_lines(document) for document in collection.documents}
 
 
 class PlainText(Format):

@@ -8,7 +8,7 @@ from textmining.files.format import (
     Format,
 )
 from textmining.files.sample import Sample
-from textmining.files.syntax import line_of, parse_xml, whole_number
+from textmining.files.syntax import describe_line, parse_whole_number, parse_xml
 from textmining.model import Collection, Document, Fault, FormatError, Problem, title_and_abstract
 
 RECORDS = ("PubmedArticle", "PubmedBookArticle")
@@ -31,64 +31,74 @@ def read(text: str, name: str) -> Collection:
             problems += _delete(element, latest)
             continue
         if not (pmid := element.findtext("*/PMID", "").strip()):
-            raise FormatError(Fault.MISSING, line_of(element), "the record has no PMID.")
+            raise FormatError(Fault.MISSING, describe_line(element), "the record has no PMID.")
         if pmid in latest:
-            element = max(element, latest[pmid], key=_version)  # of two equal versions, the later is an update
-            message = f"PMID {pmid} has several records. Only this one, of version {_version(element)}, is kept."
-            problems.append(Problem(line_of(element), message))
+            element = max(element, latest[pmid], key=_read_version)  # of two equal versions, the later is an update
+            message = f"PMID {pmid} has several records. Only this one, of version {_read_version(element)}, is kept."
+            problems.append(Problem(describe_line(element), message))
         latest[pmid] = element
     for element in root if root.tag not in RECORDS else ():
         if element.tag not in (*RECORDS, *_DELETIONS) and next(element.iter(*RECORDS), None) is None:
-            problems.append(Problem(line_of(element), f"skipped <{element.tag!s}>, which is not a PubMed record."))
-    return Collection([_document(pmid, record, problems) for pmid, record in latest.items()], problems)
+            problems.append(
+                Problem(describe_line(element), f"skipped <{element.tag!s}>, which is not a PubMed record.")
+            )
+    return Collection([_read_document(pmid, record, problems) for pmid, record in latest.items()], problems)
 
 
-def _version(record: etree._Element) -> int:
-    return whole_number(record.findall("*/PMID")[0].get("Version", "1"), line_of(record), "the PMID's version")
+def _read_version(record: etree._Element) -> int:
+    return parse_whole_number(
+        record.findall("*/PMID")[0].get("Version", "1"), describe_line(record), "the PMID's version"
+    )
 
 
 def _delete(deletion: etree._Element, latest: dict[str, etree._Element]) -> list[Problem]:
     problems, absent = [], 0
     for element in deletion.iter("PMID"):
         pmid = (element.text or "").strip()
-        if pmid in latest and element.get("Version") in (None, str(_version(latest[pmid]))):
+        if pmid in latest and element.get("Version") in (None, str(_read_version(latest[pmid]))):
             del latest[pmid]
-            problems.append(Problem(line_of(element), f"left out PMID {pmid}, which <{deletion.tag!s}> withdraws."))
+            problems.append(
+                Problem(describe_line(element), f"left out PMID {pmid}, which <{deletion.tag!s}> withdraws.")
+            )
         else:
             absent += 1
     if absent:
         message = f"skipped the PMIDs in <{deletion.tag!s}> that withdraw no record of this file: {absent:,}."
-        problems.append(Problem(line_of(deletion), message))
+        problems.append(Problem(describe_line(deletion), message))
     return problems
 
 
-def _document(pmid: str, record: etree._Element, problems: list[Problem]) -> Document:
-    title = next(filter(None, (_flat(element) for path in _TITLES for element in record.iterfind(path))), "")
-    abstracts = [(each, text) for path in _ABSTRACTS for each in record.iterfind(path) if (text := _abstract(each))]
+def _read_document(pmid: str, record: etree._Element, problems: list[Problem]) -> Document:
+    title = next(filter(None, (_read_plain_text(element) for path in _TITLES for element in record.iterfind(path))), "")
+    abstracts = [
+        (each, text) for path in _ABSTRACTS for each in record.iterfind(path) if (text := _read_abstract(each))
+    ]
     for other, _ in abstracts[1:]:
-        problems.append(Problem(line_of(other), f"left out an <{other.tag!s}> of PMID {pmid}: one abstract is read."))
-    return Document(pmid, title_and_abstract(title, abstracts[0][1] if abstracts else ""), place=line_of(record))
+        problems.append(
+            Problem(describe_line(other), f"left out an <{other.tag!s}> of PMID {pmid}: one abstract is read.")
+        )
+    return Document(pmid, title_and_abstract(title, abstracts[0][1] if abstracts else ""), place=describe_line(record))
 
 
-def _abstract(element: etree._Element) -> str:
-    return " ".join(filter(None, map(_labelled, element.iterfind("AbstractText"))))
+def _read_abstract(element: etree._Element) -> str:
+    return " ".join(filter(None, map(_read_labelled_part, element.iterfind("AbstractText"))))
 
 
-def _labelled(part: etree._Element) -> str:
+def _read_labelled_part(part: etree._Element) -> str:
     label = part.get("Label", "")
-    return f"{label}: {_flat(part)}".rstrip() if label and label != "UNLABELLED" else _flat(part)
+    return f"{label}: {_read_plain_text(part)}".rstrip() if label and label != "UNLABELLED" else _read_plain_text(part)
 
 
-def _flat(element: etree._Element) -> str:
+def _read_plain_text(element: etree._Element) -> str:
     """Return the text without inline markup or the indentation around MathML."""
-    return re.sub(r"[ \t\r\n]+", " ", _text(element)).strip(" ")
+    return re.sub(r"[ \t\r\n]+", " ", _read_text(element)).strip(" ")
 
 
-def _text(element: etree._Element) -> str:
+def _read_text(element: etree._Element) -> str:
     """Return an element's text. A superscript or subscript number after a digit is kept: 10<sup>5</sup> becomes 10⁵."""
     text = element.text or ""
     for index, child in enumerate(element):
-        inner, script = _text(child), str(child.tag)
+        inner, script = _read_text(child), str(child.tag)
         if index == 1 and str(element.tag).endswith(("}msup", "}msub")):  # MathML
             script = str(element.tag)[-3:]
         if script in _SCRIPTS and text[-1:].isdecimal() and _SCRIPTED_NUMBER.match(inner):

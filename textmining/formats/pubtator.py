@@ -10,9 +10,9 @@ from textmining.files.format import (
 )
 from textmining.files.formulas import escape_formulas, unescape_formulas
 from textmining.files.sample import Sample
-from textmining.files.streamed_files import Frame
-from textmining.files.syntax import NUMBER, lines, optional_score, shown, whole_number
-from textmining.files.table import is_offset, mention_text, require_no_sections, tab_cells, tab_line
+from textmining.files.streamed_files import FileFrame
+from textmining.files.syntax import NUMBER, parse_score, parse_whole_number, quote_value, split_lines
+from textmining.files.table import format_tab_line, is_offset, read_mention_text, require_no_sections, split_tab_line
 from textmining.identifiers import join_identifiers, read_identifiers, split_identifiers
 from textmining.model import (
     NOVEL,
@@ -36,10 +36,10 @@ _MENTION_ORDER = "PubTator's columns are in another order: id, start, end, text,
 def read(text: str, name: str) -> Collection:
     collection = Collection()
     latest: dict[str, Document] = {}
-    has_texts = any(map(TEXT_LINE.match, all_lines := lines(text)))
+    has_texts = any(map(TEXT_LINE.match, all_lines := split_lines(text)))
     for number, line in enumerate(all_lines, 1):
         place = f"line {number}"
-        cells = tab_cells(line) if '"' in line else line.split("\t")
+        cells = split_tab_line(line) if '"' in line else line.split("\t")
         while cells and not cells[-1].strip():
             cells.pop()
         if not cells:
@@ -52,14 +52,16 @@ def read(text: str, name: str) -> Collection:
         is_mention = is_markup and cells[1].strip().isdigit() and cells[2].strip().isdigit()
         is_relation = is_markup and not has_texts and any(map(str.isdigit, "".join(cells[2:4])))
         if id not in latest and (id.startswith("#") or not (latest or is_mention or is_relation)):
-            collection.problems.append(Problem(place, f"skipped {shown(line)}, which is not a PubTator line."))
+            collection.problems.append(Problem(place, f"skipped {quote_value(line)}, which is not a PubTator line."))
         elif not is_markup:
-            message = f"expected id|t|title, id|a|abstract or at least four tab-separated columns, not {shown(line)}."
+            message = (
+                f"expected id|t|title, id|a|abstract or at least four tab-separated columns, not {quote_value(line)}."
+            )
             raise FormatError(Fault.STRUCTURE, place, message)
         elif id in latest:
             _add_markup(latest[id], cells, place)
         elif has_texts or not id:
-            message = f"document {shown(id)} has no title line (id|t|title) before its annotations."
+            message = f"document {quote_value(id)} has no title line (id|t|title) before its annotations."
             raise FormatError(Fault.STRUCTURE, place, message)
         else:
             latest[id] = Document(id, [Section(WHOLE, "")], place=place)
@@ -67,7 +69,7 @@ def read(text: str, name: str) -> Collection:
             _add_markup(latest[id], cells, place)
     _require_text_before_type(collection.documents)
     if has_texts:
-        collection.problems += islice(_doubtful_relations(collection.documents), 1)
+        collection.problems += islice(_find_doubtful_relations(collection.documents), 1)
         _place_mentions(collection.documents)
     return collection
 
@@ -97,13 +99,13 @@ def _add_markup(document: Document, cells: list[str], place: str) -> None:
         arguments = [("", unescape_formulas(cell.strip())) for cell in cells[2:4]]
         document.relations.append(Relation(kind, arguments, attributes=attributes, place=place))
         return
-    start, end = whole_number(cells[1], place, "the start"), whole_number(cells[2], place, "the end")
+    start, end = parse_whole_number(cells[1], place, "the start"), parse_whole_number(cells[2], place, "the end")
     type_, identifiers = [*cells[4:6], "", ""][:2]
     # After the identifier come a composite mention's parts, a system's confidence, or both.
     rest = cells[6:]
-    score = optional_score(rest.pop(), place) if rest and NUMBER.fullmatch(rest[-1]) else None
+    score = parse_score(rest.pop(), place) if rest and NUMBER.fullmatch(rest[-1]) else None
     parts = "\t".join(rest).strip()
-    text = mention_text(cells, 3, end - start)
+    text = read_mention_text(cells, 3, end - start)
     document.mentions.append(
         Mention(
             0,
@@ -118,7 +120,7 @@ def _add_markup(document: Document, cells: list[str], place: str) -> None:
     )
 
 
-def _span_of(first: str, second: str) -> Span | None:
+def _parse_span(first: str, second: str) -> Span | None:
     if all(re.fullmatch(" *[0-9]{1,9} *", cell) for cell in (first, second)) and int(first) < int(second):
         return int(first), int(second)
     return None
@@ -127,7 +129,7 @@ def _span_of(first: str, second: str) -> Span | None:
 def _is_reordered_mention(document: Document, cells: list[str]) -> bool:
     """Return whether two neighbouring cells are the offsets of another cell."""
     text = " ".join(section.text for section in document.sections)
-    for start, end in filter(None, (_span_of(*pair) for pair in pairwise(cells[1:]))):
+    for start, end in filter(None, (_parse_span(*pair) for pair in pairwise(cells[1:]))):
         if document.has_text and text[start:end] in cells[1:]:
             return True
         # Two genes' numbers may differ by the length of their relation's type, but that line has no further word.
@@ -144,23 +146,23 @@ def _require_text_before_type(documents: list[Document]) -> None:
         raise FormatError(Fault.STRUCTURE, mentions[0].place, f"the type seems to come first, but {_MENTION_ORDER}")
 
 
-def _doubtful_relations(documents: list[Document]) -> Iterator[Problem]:
+def _find_doubtful_relations(documents: list[Document]) -> Iterator[Problem]:
     """Warn of lines that were read as relations, although their arguments look more like words or offsets."""
     for document in (each for each in documents if each.relations):
         known = {each for mention in document.mentions for each in split_identifiers(mention.identifiers)}
         for relation in (each for each in document.relations if NOVEL not in each.attributes):
             first, second = (target for _, target in relation.arguments)
-            span = _span_of(first, second)
+            span = _parse_span(first, second)
             are_offsets = span is not None and span[1] <= sum(len(each.text) + 1 for each in document.sections)
             if not {first, second} & known and (are_offsets or first.isalpha() or second.isalpha()):
-                pair = f"{shown(first)} and {shown(second)}"
+                pair = f"{quote_value(first)} and {quote_value(second)}"
                 found = f"read as a relation between {pair}, which no mention names."
                 yield Problem(relation.place, f"{found} If such lines are mentions, {_MENTION_ORDER}")
 
 
 def _place_mentions(documents: list[Document]) -> None:
     """Put the mentions in their sections. Spaces that end a title are dropped if the offsets do not count them."""
-    lengths = [_title_length(document) for document in documents]
+    lengths = [_find_title_length(document) for document in documents]
     is_padded = any(
         length is not None and length < len(document.sections[0].text)
         for document, length in zip(documents, lengths, strict=True)
@@ -174,7 +176,7 @@ def _place_mentions(documents: list[Document]) -> None:
             layout.place_mention(mention, mention.spans, [0, len(title) + 1])
 
 
-def _title_length(document: Document) -> int | None:
+def _find_title_length(document: Document) -> int | None:
     """Return the title's length, with as many of its trailing spaces as make most mentions fit the abstract."""
     title, abstract = (section.text for section in document.sections)
     if (shortest := len(title.rstrip())) == len(title):
@@ -192,35 +194,37 @@ def write(collection: Collection) -> str:
     has_texts = any(document.has_text for document in collection.documents)
     # A file has text lines throughout, or nowhere.
     documents = [each for each in collection.documents if each.has_text or not has_texts or not each.mentions]
-    return "".join(line for document in documents for line in _lines(document, has_texts))
+    return "".join(line for document in documents for line in _write_lines(document, has_texts))
 
 
-def _lines(document: Document, has_texts: bool) -> Iterator[str]:
+def _write_lines(document: Document, has_texts: bool) -> Iterator[str]:
     if has_texts:
-        title, abstract = layout.two_lines(document)
+        title, abstract = layout.build_two_lines(document)
         yield f"{document.id}|t|{title}\n{document.id}|a|{abstract}\n"
-    starts = layout.pubtator_starts(document)
+    starts = layout.find_pubtator_starts(document)
     parts = [mention for mention in document.mentions if mention.is_part and mention.spans]
-    for mention, (start, end), text in layout.unbroken(document):
+    for mention, (start, end), text in layout.list_continuous_mentions(document):
         origin, identifiers = starts[mention.section], escape_formulas(join_identifiers(mention.identifiers))
-        rest = [mention.attributes.get("parts") or _parts_of(mention, parts), mention.score]
+        rest = [mention.attributes.get("parts") or _join_parts(mention, parts), mention.score]
         if (text + mention.type).strip():
             cells = [document.id, origin + start, origin + end, text, mention.type, identifiers]
-            yield tab_line([*cells, *(cell for cell in rest if cell not in ("", None))])
-    for relation, is_conceptual in zip(document.relations, annotation_ids.between_concepts(document), strict=True):
+            yield format_tab_line([*cells, *(cell for cell in rest if cell not in ("", None))])
+    for relation, is_conceptual in zip(
+        document.relations, annotation_ids.flag_concept_relations(document), strict=True
+    ):
         targets = [target for _, target in relation.arguments if target.strip()]
         if is_conceptual and len(targets) == 2 and relation.type[:1].isalpha():
             details = [relation.attributes[name] for name in (NOVEL, "qualifier") if name in relation.attributes]
-            yield tab_line([document.id, relation.type, *map(escape_formulas, targets), *details])
+            yield format_tab_line([document.id, relation.type, *map(escape_formulas, targets), *details])
     yield "\n"
 
 
-def _parts_of(mention: Mention, parts: list[Mention]) -> str:
+def _join_parts(mention: Mention, parts: list[Mention]) -> str:
     """Return the texts of a composite mention's members, joined by bars."""
     if mention.attributes.get("CompositeRole") != "CompositeMention":
         return ""
-    start, end = layout.extent(mention)
-    within = (each for each in parts if each.section == mention.section and start <= layout.extent(each)[0] < end)
+    start, end = layout.get_extent(mention)
+    within = (each for each in parts if each.section == mention.section and start <= layout.get_extent(each)[0] < end)
     return "|".join(each.text for each in within)
 
 
@@ -244,7 +248,7 @@ class PubTator(Format):
     position = 3
     holds = frozenset({"texts", "mentions", "identifiers", "relations"})
     unfit_in_id = r'^#|[\s|"\x00]'
-    frame = Frame()
+    frame = FileFrame()
     read = staticmethod(read)
     write = staticmethod(write)
 

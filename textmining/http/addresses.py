@@ -15,7 +15,7 @@ _NOT_PUBLIC = (IPv4Network("192.0.0.0/24"), IPv4Network("192.88.99.0/24"), IPv6N
 EVERY_NETWORK = (IPv4Network("0.0.0.0/0"), IPv6Network("::/0"))
 
 
-def fault_of_url(text: str) -> str:
+def find_url_fault(text: str) -> str:
     """Return why the text cannot be a server's URL, or an empty string if it can."""
     try:
         url = httpx.URL(text)
@@ -27,14 +27,14 @@ def fault_of_url(text: str) -> str:
     return "Leave the user name and password out: the request secret identifies us." if url.userinfo else ""
 
 
-def canonical_url(text: str) -> tuple[object, ...]:
+def build_url_key(text: str) -> tuple[object, ...]:
     """Return a key for comparing URLs. It ignores the host's case, a default port, a last slash and a fragment."""
     url = httpx.URL(text)
     port = url.port or (443 if url.scheme == "https" else 80)
     return url.scheme, url.host.rstrip("."), port, url.path.rstrip("/"), url.query
 
 
-def _unwrapped(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
+def _unwrap(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
     """Return the IPv4 address that an IPv6 address stands for, or else the address itself."""
     if isinstance(address, IPv4Address) or address.is_loopback:
         return address
@@ -44,7 +44,7 @@ def _unwrapped(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
 
 
 def is_allowed(text: str, allowed: Sequence[Network]) -> bool:
-    address = _unwrapped(ip_address(text))
+    address = _unwrap(ip_address(text))
     if any(address in network for network in allowed):
         return True
     if isinstance(address, IPv6Address) and address not in _PUBLIC_IPV6:
@@ -52,7 +52,7 @@ def is_allowed(text: str, allowed: Sequence[Network]) -> bool:
     return address.is_global and not address.is_multicast and not any(address in network for network in _NOT_PUBLIC)
 
 
-def vet(host: str, addresses: Sequence[str], allowed: Sequence[Network]) -> list[str]:
+def select_allowed(host: str, addresses: Sequence[str], allowed: Sequence[Network]) -> list[str]:
     """Return the addresses that may be called, IPv4 first, since our own machine may have no IPv6 route."""
     vetted = [address for address in dict.fromkeys(addresses) if is_allowed(address, allowed)]
     if not vetted:

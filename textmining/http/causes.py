@@ -148,6 +148,6 @@ class ExchangeFailed(Exception):
         self.cause, self.detail = cause, detail
 
 
-def printable(text: str, limit: int = 500) -> str:
+def make_printable(text: str, limit: int = 500) -> str:
     """Shorten untrusted text and replace its control characters, so that it can be stored and shown."""
     return "".join(character if character.isprintable() else " " for character in text[:limit]).strip()

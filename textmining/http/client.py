@@ -16,7 +16,7 @@ from urllib.parse import quote, urlsplit
 import h11
 import httpx
 
-from textmining.http.addresses import Network, vet
+from textmining.http.addresses import Network, select_allowed
 from textmining.http.causes import Cause, ExchangeFailed
 from textmining.http.messages import MAX_REPLY_BYTES, Call, Reply
 from textmining.http.timed_connection import TimedConnection
@@ -36,11 +36,11 @@ _lookups = ThreadPoolExecutor(max_workers=512, thread_name_prefix="dns")
 
 
 @cache
-def shared_ssl_context() -> ssl.SSLContext:
+def get_ssl_context() -> ssl.SSLContext:
     return ssl.create_default_context()
 
 
-async def system_resolver(host: str) -> list[str]:
+async def resolve_host(host: str) -> list[str]:
     try:
         return [str(ip_address(host))]
     except ValueError:
@@ -50,7 +50,7 @@ async def system_resolver(host: str) -> list[str]:
         return [str(info[4][0]) for info in found]
 
 
-def head_of(call: Call) -> h11.Request:
+def build_request_head(call: Call) -> h11.Request:
     # `httpx.URL` would refuse a query string that holds a long text, so it gets only the host.
     scheme, netloc, path, query, _ = urlsplit(call.url)
     headers = httpx.Headers({"Host": httpx.URL(f"{scheme}://{netloc}").netloc.decode()})
@@ -73,7 +73,7 @@ class ServerClient:
         self,
         url: str,
         allowed: Sequence[Network],
-        resolver: Resolver = system_resolver,
+        resolver: Resolver = resolve_host,
         ssl_context: ssl.SSLContext | None = None,
     ) -> None:
         self.url = httpx.URL(url)
@@ -83,7 +83,7 @@ class ServerClient:
         self._lookup: asyncio.Future[list[str]] | None = None
         self._looked_up_at = 0.0
         self._last_good = ""
-        self._ssl_context = ssl_context or shared_ssl_context()
+        self._ssl_context = ssl_context or get_ssl_context()
         self._tls = (self._ssl_context, self.host) if self.url.scheme == "https" else None
 
     @property
@@ -114,7 +114,7 @@ class ServerClient:
 
         `on_start` is called when connecting starts, and `on_delivery` when the request leaves.
         """
-        head = head_of(call)
+        head = build_request_head(call)
         return await self._try_addresses(
             lambda: TimedConnection(on_start, on_delivery),
             lambda connection, address: connection.exchange(address, self._tls, head, call.body, max_reply),
@@ -148,7 +148,7 @@ class ServerClient:
                 failures[address] = failure
                 if failure.cause not in _NOT_REACHED:
                     break
-        raise _combined(failures)
+        raise _combine_failures(failures)
 
     async def _resolve(self) -> list[str]:
         lookup = self._lookup
@@ -164,7 +164,7 @@ class ServerClient:
         except (OSError, UnicodeError) as error:
             cause = Cause.PLATFORM_ERROR if getattr(error, "errno", None) in _OUR_ERRNOS else Cause.DNS
             raise ExchangeFailed(cause, f"{self.host}: {error}") from None
-        self.addresses = vet(self.host, found, self._allowed)
+        self.addresses = select_allowed(self.host, found, self._allowed)
         return self.addresses
 
     async def _attempt(
@@ -178,18 +178,18 @@ class ServerClient:
             async with asyncio.timeout(timeout):
                 result = await use(connection, (address, self.url.port or (443 if self._tls else 80)))
         except OSError as error:
-            raise _explained(error, connection.stage, address) from None
+            raise _explain_error(error, connection.stage, address) from None
         self._last_good = address
         return result
 
 
-def _chain(error: BaseException | None) -> Iterator[BaseException]:
+def _walk_causes(error: BaseException | None) -> Iterator[BaseException]:
     while error is not None:
         yield error
         error = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__ or error.__context__
 
 
-def _combined(failures: dict[str, ExchangeFailed]) -> ExchangeFailed:
+def _combine_failures(failures: dict[str, ExchangeFailed]) -> ExchangeFailed:
     """Combine the failures at each of the addresses that were tried into one."""
     *earlier, last = failures.values()
     if not earlier:
@@ -200,10 +200,12 @@ def _combined(failures: dict[str, ExchangeFailed]) -> ExchangeFailed:
     return ExchangeFailed(cause, " | ".join(attempts))
 
 
-def _explained(error: BaseException, stage: str, address: str) -> ExchangeFailed:
-    errnos = {each.errno for each in _chain(error) if isinstance(each, OSError) and not isinstance(each, ssl.SSLError)}
+def _explain_error(error: BaseException, stage: str, address: str) -> ExchangeFailed:
+    errnos = {
+        each.errno for each in _walk_causes(error) if isinstance(each, OSError) and not isinstance(each, ssl.SSLError)
+    }
     timed_out = isinstance(error, TimeoutError)
-    detail = "" if timed_out else next(filter(None, map(str, reversed(list(_chain(error))))), "")
+    detail = "" if timed_out else next(filter(None, map(str, reversed(list(_walk_causes(error))))), "")
     if ":" in address and stage in ("new", "connecting") and errnos & _NO_IPV6_ERRNOS:
         cause = Cause.NO_IPV6
     elif errnos & _OUR_ERRNOS or stage == "new":

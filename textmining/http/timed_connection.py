@@ -29,7 +29,7 @@ _READ_AT_ONCE = 64 * 1024
 _ROUND_TRIP_AND_RETRANSMISSIONS = struct.Struct("68xI28xI")  # two fields of Linux's struct tcp_info
 
 
-def handshake_seconds(connected: socket.socket, at_most: float) -> float:
+def measure_handshake(connected: socket.socket, at_most: float) -> float:
     if sys.platform != "linux":
         return at_most
     info = connected.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _ROUND_TRIP_AND_RETRANSMISSIONS.size)
@@ -166,4 +166,4 @@ class TimedConnection:
         self._on_start()
         async with asyncio.timeout(CONNECT_TIMEOUT):
             await connection.connect(address)
-        return handshake_seconds(connection.raw, time.monotonic() - began)
+        return measure_handshake(connection.raw, time.monotonic() - began)

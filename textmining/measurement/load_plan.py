@@ -24,7 +24,7 @@ MAX_OPENING_CANARIES = 4
 REQUESTS_PER_OPENING_CANARY = 5
 
 
-class Canaries(Struct, frozen=True):
+class CanarySettings(Struct, frozen=True):
     share: float
     rest: float  # seconds between an identifier's two requests, at least
     opening: int = 0  # so many of the first slots have one, whatever the share
@@ -39,7 +39,7 @@ class Load(Struct, frozen=True):
     batch_max: int = 1
     burst_size: int = 10
     ramp_from: float = 0
-    canaries: Canaries | UnsetType = UNSET  # unset keeps the digests of stored plans unchanged
+    canaries: CanarySettings | UnsetType = UNSET  # unset keeps the digests of stored plans unchanged
 
     def chance(self, *about: object) -> float:
         """A number in [0, 1) that depends only on the seed and `about`."""
@@ -56,7 +56,7 @@ class CanaryTurn(Struct, frozen=True, array_like=True):
     revision: int
 
 
-class Position(Struct, frozen=True):
+class PlanPosition(Struct, frozen=True):
     """A point in the plan, with the documents and cache probes that earlier slots have used."""
 
     slot: int = 0
@@ -71,14 +71,14 @@ class Slot(Struct, frozen=True):
     provider: str
     first_draw: int
     draws: int
-    after: Position
+    after: PlanPosition
     canary: CanaryTurn | None = None
 
 
-def with_canaries(load: Load, share: float, rest: float) -> Load:
+def add_canaries(load: Load, share: float, rest: float) -> Load:
     mean_rate = (load.ramp_from + load.rate) / 2 if load.pattern == "ramp" else load.rate
     room = round(mean_rate * load.duration) // REQUESTS_PER_OPENING_CANARY
-    return replace(load, canaries=Canaries(share, rest, min(room, MAX_OPENING_CANARIES)))
+    return replace(load, canaries=CanarySettings(share, rest, min(room, MAX_OPENING_CANARIES)))
 
 
 def _regular(load: Load, slot: int, previous: float) -> float:
@@ -109,22 +109,22 @@ PATTERNS: dict[str, Callable[[Load, int, float], float]] = {
 }
 
 
-def slots(load: Load, pool_sizes: Mapping[str, int], position: Position) -> Iterator[Slot]:
+def iterate_slots(load: Load, pool_sizes: Mapping[str, int], position: PlanPosition) -> Iterator[Slot]:
     """The slots after a position. `pool_sizes` has each provider's number of documents."""
     # The margin keeps rounding from adding a slot at the very end.
     while (offset := PATTERNS[load.pattern](load, position.slot, position.offset)) < load.duration - 1e-9:
         number = position.slot
-        canary, resting = _canary(load, offset, pool_sizes, position)
-        provider = canary.provider if canary else _provider(load, number, pool_sizes, position.drawn)
+        canary, resting = _choose_canary(load, offset, pool_sizes, position)
+        provider = canary.provider if canary else _choose_provider(load, number, pool_sizes, position.drawn)
         wanted = load.batch_min + int(load.chance("batch", number) * (load.batch_max - load.batch_min + 1))
         # A cache probe takes a place in the batch but draws no document, so the whole corpus is still sent.
         first, draws = position.drawn.get(provider, 0), min(wanted, pool_sizes[provider]) - (1 if canary else 0)
-        position = Position(number + 1, offset, {**position.drawn, provider: first + draws}, resting)
+        position = PlanPosition(number + 1, offset, {**position.drawn, provider: first + draws}, resting)
         yield Slot(number, offset, provider, first, draws, position, canary)
 
 
-def _canary(
-    load: Load, offset: float, pool_sizes: Mapping[str, int], position: Position
+def _choose_canary(
+    load: Load, offset: float, pool_sizes: Mapping[str, int], position: PlanPosition
 ) -> tuple[CanaryTurn | None, tuple[CanaryTurn, ...]]:
     """Return the next slot's cache probe, if any, and the probes that then await their second request."""
     number, resting = position.slot, position.resting
@@ -141,29 +141,29 @@ def _canary(
     ours = {provider: size for provider, size in pool_sizes.items() if provider != PUBMED}
     if not ours or len(resting) >= MAX_RESTING_CANARIES or offset + load.canaries.rest >= load.duration:
         return None, resting
-    new = CanaryTurn(number, offset, _provider(load, number, ours, position.drawn), 0)
+    new = CanaryTurn(number, offset, _choose_provider(load, number, ours, position.drawn), 0)
     return new, (*resting, new)
 
 
-def opening(load: Load, offset: float, drawn: Mapping[str, int]) -> Position:
+def find_start_position(load: Load, offset: float, drawn: Mapping[str, int]) -> PlanPosition:
     """Return the position at `offset` for a plan that starts there, without computing the earlier slots."""
     numbers = range(math.ceil(max(load.rate, load.ramp_from) * load.duration) + load.burst_size)
     first = bisect_left(numbers, offset, key=lambda slot: PATTERNS[load.pattern](load, slot, offset))
-    return Position(first, offset, dict(drawn))
+    return PlanPosition(first, offset, dict(drawn))
 
 
-def advanced(
-    load: Load, pool_sizes: Mapping[str, int], position: Position, offset: float, at_most: int | None = None
-) -> Position:
+def advance_position(
+    load: Load, pool_sizes: Mapping[str, int], position: PlanPosition, offset: float, at_most: int | None = None
+) -> PlanPosition:
     """The position after the slots before an offset."""
-    for slot in islice(slots(load, pool_sizes, position), at_most):
+    for slot in islice(iterate_slots(load, pool_sizes, position), at_most):
         if slot.offset >= offset:
             break
         position = slot.after
     return position
 
 
-def _provider(load: Load, slot: int, pool_sizes: Mapping[str, int], drawn: Mapping[str, int]) -> str:
+def _choose_provider(load: Load, slot: int, pool_sizes: Mapping[str, int], drawn: Mapping[str, int]) -> str:
     """Choose a document source, weighted by its unused documents, so that all are used up before any repeats."""
     passes = min(drawn.get(provider, 0) // size for provider, size in pool_sizes.items()) + 1
     left = {provider: max(0, passes * size - drawn.get(provider, 0)) for provider, size in sorted(pool_sizes.items())}
@@ -174,25 +174,25 @@ def _provider(load: Load, slot: int, pool_sizes: Mapping[str, int], drawn: Mappi
     raise AssertionError("The provider that is furthest behind has documents left.")
 
 
-def documents_of(load: Load, slot: Slot, pool_size: int) -> list[int]:
+def draw_documents(load: Load, slot: Slot, pool_size: int) -> list[int]:
     """Indexes into the provider's pool. Every pass has one order, so no request names a document twice."""
-    order = _shuffled(load, slot.provider, pool_size)
+    order = _shuffle(load, slot.provider, pool_size)
     return [order[draw % pool_size] for draw in range(slot.first_draw, slot.first_draw + slot.draws)]
 
 
 @lru_cache(maxsize=16)
-def _shuffled(load: Load, provider: str, size: int) -> list[int]:
+def _shuffle(load: Load, provider: str, size: int) -> list[int]:
     return sorted(range(size), key=lambda index: load.chance("order", provider, index))
 
 
-def stagger(load: Load, slot: int, rank: int, entries: int) -> float:
+def compute_stagger(load: Load, slot: int, rank: int, entries: int) -> float:
     """Return an entry's delay within a slot. The order rotates, so that no entry is always first."""
     together = load.burst_size if load.pattern == "burst" else 1
     step = together * min(MAX_STAGGER, 1 / max(load.rate, load.ramp_from) / entries)
     return (rank + slot // together) % entries * step
 
 
-def rate_at(load: Load, offset: float) -> float:
+def compute_rate(load: Load, offset: float) -> float:
     """The requests that the plan sends each server in a second, at this point."""
     if load.pattern == "ramp":
         slope = (load.rate - load.ramp_from) / load.duration
@@ -203,10 +203,10 @@ def rate_at(load: Load, offset: float) -> float:
     return load.rate
 
 
-def load_mark(rate: float) -> int:
+def encode_rate(rate: float) -> int:
     """Encode a rate as a small integer, to within 0.4 %."""
     return round(MARKS_PER_DOUBLING * math.log2(rate))
 
 
-def rate_of(mark: float) -> float:
+def decode_rate(mark: float) -> float:
     return float(2 ** (mark / MARKS_PER_DOUBLING))

@@ -8,11 +8,11 @@ import numpy as np
 _NUMBER = np.dtype("<i4")
 
 
-def pack(counts: Mapping[int, int]) -> bytes:
+def pack_counts(counts: Mapping[int, int]) -> bytes:
     return np.fromiter(chain.from_iterable(counts.items()), _NUMBER, 2 * len(counts)).tobytes()
 
 
-def unpack(packed: bytes) -> dict[int, int]:
+def unpack_counts(packed: bytes) -> dict[int, int]:
     """Add up any number of packed histograms that were joined end to end."""
     if not packed:
         return {}

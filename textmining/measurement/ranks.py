@@ -6,7 +6,7 @@ from typing import NamedTuple
 from textmining.scoring.ties import find_rank
 
 
-class Contender(NamedTuple):
+class ServerResult(NamedTuple):
     protocol: str
     charged_time: float | None
     answered_share: float | None
@@ -17,13 +17,13 @@ class Contender(NamedTuple):
     withdrawn: bool = False  # It was withdrawn before the load ended.
 
 
-class Place(NamedTuple):
+class ServerRanks(NamedTuple):
     speed_rank: int | None = None
     reliability_rank: int | None = None
     unranked: str | None = None
 
 
-def why_unranked(contender: Contender, minimum: float) -> str | None:
+def explain_unranked(contender: ServerResult, minimum: float) -> str | None:
     if contender.withdrawn:
         return "It was withdrawn."
     if contender.answered_share is None:
@@ -47,23 +47,23 @@ def why_unranked(contender: Contender, minimum: float) -> str | None:
     return f"{what.format(percent)}; the minimum is {minimum * 100:g} %."
 
 
-def places(contenders: Sequence[Contender], minimum: float) -> list[Place]:
-    reasons = [why_unranked(each, minimum) for each in contenders]
+def rank_servers(contenders: Sequence[ServerResult], minimum: float) -> list[ServerRanks]:
+    reasons = [explain_unranked(each, minimum) for each in contenders]
     ranked = {at: each for at, each in enumerate(contenders) if reasons[at] is None}
-    reliability = _ranks({at: each.answered_share or 0 for at, each in ranked.items()})
+    reliability = _rank_all({at: each.answered_share or 0 for at, each in ranked.items()})
     speed: dict[int, int] = {}
     for protocol in {each.protocol for each in ranked.values()}:
-        speed |= _ranks({at: -(each.charged_time or 0) for at, each in ranked.items() if each.protocol == protocol})
-    return [Place(speed.get(at), reliability.get(at), reason) for at, reason in enumerate(reasons)]
+        speed |= _rank_all({at: -(each.charged_time or 0) for at, each in ranked.items() if each.protocol == protocol})
+    return [ServerRanks(speed.get(at), reliability.get(at), reason) for at, reason in enumerate(reasons)]
 
 
-def quality_ranks(scores: Sequence[tuple[str, float] | None]) -> list[int | None]:
+def rank_quality(scores: Sequence[tuple[str, float] | None]) -> list[int | None]:
     """Rank pairs of a scope and a score. Only scores with the same scope are compared."""
     ranks: dict[int, int] = {}
     for scope in {each[0] for each in scores if each}:
-        ranks |= _ranks({at: each[1] for at, each in enumerate(scores) if each and each[0] == scope})
+        ranks |= _rank_all({at: each[1] for at, each in enumerate(scores) if each and each[0] == scope})
     return [ranks.get(at) for at in range(len(scores))]
 
 
-def _ranks(scores: Mapping[int, float]) -> dict[int, int]:
+def _rank_all(scores: Mapping[int, float]) -> dict[int, int]:
     return {at: find_rank(score, scores.values()) for at, score in scores.items()}

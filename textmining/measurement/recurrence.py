@@ -18,7 +18,7 @@ def check_cron(expression: str) -> None:
         raise ValueError(f"{expression!r} is not a cron expression: {str(error).lower()}.") from None
 
 
-def starts_between(expression: str, zone: ZoneInfo, since: datetime, until: datetime) -> list[datetime]:
+def list_starts_between(expression: str, zone: ZoneInfo, since: datetime, until: datetime) -> list[datetime]:
     """The UTC instants in [since, until) at which the local clock matches.
 
     A local time that a clock change skips runs as much later. One that it repeats counts the first time, and also the
@@ -26,7 +26,7 @@ def starts_between(expression: str, zone: ZoneInfo, since: datetime, until: date
     """
     every_hour = len(CronSim(expression, since).hours) == 24
     instants = set()
-    for local in _matches(expression, _naive(since, zone), _naive(until, zone)):
+    for local in _iterate_matches(expression, _to_local_time(since, zone), _to_local_time(until, zone)):
         first, second = (local.replace(tzinfo=zone, fold=fold).astimezone(UTC) for fold in (0, 1))
         instants.add(first)
         if every_hour and second > first:
@@ -34,18 +34,18 @@ def starts_between(expression: str, zone: ZoneInfo, since: datetime, until: date
     return sorted(instant for instant in instants if since <= instant < until)
 
 
-def next_start(expression: str, zone: ZoneInfo, since: datetime) -> datetime | None:
-    for local in CronSim(expression, _naive(since, zone) - _LARGEST_CLOCK_CHANGE):
+def find_next_start(expression: str, zone: ZoneInfo, since: datetime) -> datetime | None:
+    for local in CronSim(expression, _to_local_time(since, zone) - _LARGEST_CLOCK_CHANGE):
         if (instant := local.replace(tzinfo=zone, fold=0).astimezone(UTC)) >= since:
-            return starts_between(expression, zone, since, instant + timedelta(seconds=1))[0]
+            return list_starts_between(expression, zone, since, instant + timedelta(seconds=1))[0]
     return None
 
 
-def _naive(instant: datetime, zone: ZoneInfo) -> datetime:
+def _to_local_time(instant: datetime, zone: ZoneInfo) -> datetime:
     return instant.astimezone(zone).replace(tzinfo=None)
 
 
-def _matches(expression: str, since: datetime, until: datetime) -> Iterator[datetime]:
+def _iterate_matches(expression: str, since: datetime, until: datetime) -> Iterator[datetime]:
     for local in CronSim(expression, since - _LARGEST_CLOCK_CHANGE):
         if local > until + _LARGEST_CLOCK_CHANGE:
             return

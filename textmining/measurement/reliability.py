@@ -13,24 +13,24 @@ MIN_OUTAGE_INTERVALS = 3
 EVER, FOREVER = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 
 
-class Span(NamedTuple):
+class TimeSpan(NamedTuple):
     starts_at: datetime
     ends_at: datetime
 
-    def overlap(self, *others: "Span") -> float:
+    def overlap(self, *others: "TimeSpan") -> float:
         spans = (self, *others)
         return max(0, (min(each.ends_at for each in spans) - max(each.starts_at for each in spans)).total_seconds())
 
-    def without(self, others: Sequence["Span"]) -> list["Span"]:
+    def without(self, others: Sequence["TimeSpan"]) -> list["TimeSpan"]:
         """Return the pieces of this period that lie in none of the others."""
         pieces, starts_at = [], self.starts_at
         for other in sorted(others):
-            pieces.append(Span(starts_at, min(other.starts_at, self.ends_at)))
+            pieces.append(TimeSpan(starts_at, min(other.starts_at, self.ends_at)))
             starts_at = max(starts_at, other.ends_at)
-        return [piece for piece in (*pieces, Span(starts_at, self.ends_at)) if piece.starts_at < piece.ends_at]
+        return [piece for piece in (*pieces, TimeSpan(starts_at, self.ends_at)) if piece.starts_at < piece.ends_at]
 
 
-ALL_TIME = Span(EVER, FOREVER)
+ALL_TIME = TimeSpan(EVER, FOREVER)
 
 
 class Downtime(Struct):
@@ -43,30 +43,30 @@ class Downtime(Struct):
     closed: bool = False
 
 
-class Tracker:
+class OutageTracker:
     """Takes monitored intervals in order and collects outages. It can continue from an earlier tracker's state."""
 
     def __init__(
-        self, last_observed: Span | None = None, run: Downtime | None = None, awaits_answer: bool = False
+        self, last_observed: TimeSpan | None = None, run: Downtime | None = None, awaits_answer: bool = False
     ) -> None:
         self.observed = [last_observed] if last_observed else []
         self.run, self.awaits_answer = run, awaits_answer
         self.closed: list[Downtime] = []
 
-    def add_up(self, interval: Span) -> None:
+    def add_up(self, interval: TimeSpan) -> None:
         self._observe(interval)
         if self.run:
             self.run.closed = True
             self.closed.append(self.run)
         self.run, self.awaits_answer = None, False
 
-    def add_down(self, interval: Span, cause: str, *, by_requests: bool = False) -> None:
+    def add_down(self, interval: TimeSpan, cause: str, *, by_requests: bool = False) -> None:
         self._observe(interval)
         self.run = self.run or Downtime(interval.starts_at, interval.ends_at, cause, intervals=0)
         self.run.ends_at, self.run.intervals = interval.ends_at, self.run.intervals + 1
         self.awaits_answer = by_requests
 
-    def add_idle(self, interval: Span) -> None:
+    def add_idle(self, interval: TimeSpan) -> None:
         """Add a passed heartbeat between a window's requests. It does not show that requests are answered again."""
         if self.run and self.awaits_answer:
             self._observe(interval)
@@ -79,9 +79,9 @@ class Tracker:
         assert self.run
         self.run.intervals = max(self.run.intervals, MIN_OUTAGE_INTERVALS)
 
-    def _observe(self, interval: Span) -> None:
+    def _observe(self, interval: TimeSpan) -> None:
         if self.observed and self.observed[-1].ends_at == interval.starts_at:
-            self.observed[-1] = Span(self.observed[-1].starts_at, interval.ends_at)
+            self.observed[-1] = TimeSpan(self.observed[-1].starts_at, interval.ends_at)
         else:
             self.observed.append(interval)
 
@@ -97,20 +97,20 @@ class Reliability(NamedTuple):
     availability: float | None
 
 
-def length_of(outage: Downtime, observed: Sequence[Span], period: Span = ALL_TIME) -> float:
+def measure_outage(outage: Downtime, observed: Sequence[TimeSpan], period: TimeSpan = ALL_TIME) -> float:
     """Return the outage's monitored seconds. Our own downtime does not lengthen a server's outage."""
-    whole = Span(outage.starts_at, outage.ends_at)
+    whole = TimeSpan(outage.starts_at, outage.ends_at)
     first = bisect_right(observed, outage.starts_at, key=lambda span: span.ends_at)
     last = bisect_left(observed, outage.ends_at, key=lambda span: span.starts_at)
     return sum(span.overlap(whole, period) for span in observed[first:last])
 
 
-def summarize(observed: Sequence[Span], outages: Sequence[Downtime], period: Span) -> Reliability:
+def summarize_reliability(observed: Sequence[TimeSpan], outages: Sequence[Downtime], period: TimeSpan) -> Reliability:
     seconds = sum(span.overlap(period) for span in observed)
-    within = [(outage, length) for outage in outages if (length := length_of(outage, observed, period))]
+    within = [(outage, length) for outage in outages if (length := measure_outage(outage, observed, period))]
     uptime = max(0, seconds - sum(length for _, length in within))
     repairs = [
-        length_of(outage, observed) for outage, _ in within if outage.closed and outage.ends_at <= period.ends_at
+        measure_outage(outage, observed) for outage, _ in within if outage.closed and outage.ends_at <= period.ends_at
     ]
     return Reliability(
         observed=seconds,

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
-from textmining.http.causes import printable
+from textmining.http.causes import make_printable
 from textmining.protocols.offsets import CheckedAnnotation
 from textmining.providers import ServedText
 
@@ -14,7 +14,7 @@ MAX_TYPE_LENGTH = 50
 OTHER_TYPES = "(other)"
 
 
-class Content(Struct, array_like=True):
+class ResponseSummary(Struct, array_like=True):
     """It is stored with its request, so the order of the fields is part of the database format."""
 
     characters: int
@@ -23,9 +23,9 @@ class Content(Struct, array_like=True):
     types: dict[str, int]
 
 
-def content_of(
+def summarize_response(
     documents: Sequence[str], texts: Mapping[str, ServedText], annotations: Sequence[CheckedAnnotation]
-) -> Content:
+) -> ResponseSummary:
     found = Counter(each.sent.document_id for each in annotations)
     # A blank matches almost any text, and marks nothing.
     verified = {
@@ -33,16 +33,16 @@ def content_of(
     }
     types: Counter[str] = Counter()
     for name, count in Counter(each.sent.type for each in annotations).items():
-        types[printable(name, MAX_TYPE_LENGTH) or OTHER_TYPES] += count  # PostgreSQL's JSON can hold no NUL
-    return Content(
+        types[make_printable(name, MAX_TYPE_LENGTH) or OTHER_TYPES] += count  # PostgreSQL's JSON can hold no NUL
+    return ResponseSummary(
         characters=sum(len(texts[id].title) + len(texts[id].abstract) for id in documents if id in texts),
         verified=sum(id in verified for id in documents),
         yields=[found[id] for id in documents],
-        types=bounded(dict(types)),
+        types=limit_types(dict(types)),
     )
 
 
-def bounded(types: dict[str, int]) -> dict[str, int]:
+def limit_types(types: dict[str, int]) -> dict[str, int]:
     """Merge the types beyond MAX_TYPES into one. Choosing them by name makes the order of adding irrelevant."""
     if len(types) > MAX_TYPES:
         for name in sorted(types.keys() - {OTHER_TYPES})[MAX_TYPES:]:

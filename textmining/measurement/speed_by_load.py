@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from textmining.measurement.load_plan import MARKS_PER_DOUBLING, rate_of
+from textmining.measurement.load_plan import MARKS_PER_DOUBLING, decode_rate
 from textmining.scoring.results import ratio
 
 # Low load takes levels from the bottom, and high load from the top, until each has this share of the requests.
@@ -41,7 +41,7 @@ class LoadSums(Struct, frozen=True, array_like=True):
 
     def figures(self) -> dict[str, float | None]:
         return {
-            "rate": float(f"{rate_of(self.marks / self.requests):.2g}"),
+            "rate": float(f"{decode_rate(self.marks / self.requests):.2g}"),
             "requests": self.requests,
             "answered": self.answered,
             "answered_share": self.answered / self.requests,
@@ -51,7 +51,7 @@ class LoadSums(Struct, frozen=True, array_like=True):
         }
 
 
-def load_of(mark: int, documents: int, response_time: float | None, deadline: float) -> dict[int, LoadSums]:
+def build_load_sums(mark: int, documents: int, response_time: float | None, deadline: float) -> dict[int, LoadSums]:
     """Return one request's sums under its level, which is the power of two nearest to its rate."""
     if response_time is None:
         sums = LoadSums(1, mark, forfeited=deadline)
@@ -65,22 +65,22 @@ def add_loads(into: dict[int, LoadSums], loads: Mapping[int, LoadSums]) -> None:
         into[level] = into[level] + sums if level in into else sums
 
 
-def load_figures(loads: Mapping[int, LoadSums]) -> dict[str, Any] | None:
+def summarize_loads(loads: Mapping[int, LoadSums]) -> dict[str, Any] | None:
     """Return the comparison as `report --json` prints it. It needs at least two levels of load."""
     if not (levels := [loads[level] for level in sorted(loads)]):
         return None
     figures: dict[str, Any] = {"low": None, "high": None, "slowdown": None}
     if len(levels) > 1:
         wanted = SIDE_SHARE * _sum(levels).requests
-        lowest = _side(levels[:-1], wanted)
-        low, high = _sum(lowest), _sum(_side(levels[len(lowest) :][::-1], wanted))
+        lowest = _take_levels(levels[:-1], wanted)
+        low, high = _sum(lowest), _sum(_take_levels(levels[len(lowest) :][::-1], wanted))
         figures |= {"low": low.figures(), "high": high.figures()}
         if low.answered and low.charged_time and high.charged_time:
             figures["slowdown"] = high.charged_time / low.charged_time
     return figures | {"levels": [level.figures() for level in levels]}
 
 
-def _side(levels: Sequence[LoadSums], wanted: float) -> Sequence[LoadSums]:
+def _take_levels(levels: Sequence[LoadSums], wanted: float) -> Sequence[LoadSums]:
     for taken in range(1, len(levels)):
         if _sum(levels[:taken]).requests >= wanted:
             return levels[:taken]

@@ -9,14 +9,14 @@ from msgspec import Struct, field
 from textmining.http.causes import Cause
 from textmining.measurement.histogram import Histogram, add_counts
 from textmining.measurement.limits import QUEUE_TIME_LIMIT
-from textmining.measurement.response_summary import Content, bounded
-from textmining.measurement.speed_by_load import LoadSums, add_loads, load_of
+from textmining.measurement.response_summary import ResponseSummary, limit_types
+from textmining.measurement.speed_by_load import LoadSums, add_loads, build_load_sums
 from textmining.scoring.results import ratio
 
 OUTCOMES = ("answered", "invalid", "refused", "expired", "skipped", "void")
 
 
-class Settled(Protocol):
+class FinalRequest(Protocol):
     @property
     def outcome(self) -> str: ...
     @property
@@ -75,12 +75,12 @@ class Totals(Struct, omit_defaults=True):
             whole.merge(part)
         return whole
 
-    def add(self, request: Settled, content: Content | None = None) -> None:
+    def add(self, request: FinalRequest, content: ResponseSummary | None = None) -> None:
         outcome = str(request.outcome)
         self.outcomes[outcome] = self.outcomes.get(outcome, 0) + 1
         self.patterns[request.pattern] = self.patterns.get(request.pattern, 0) + 1
         if request.load is not None and outcome != "void":
-            load = load_of(request.load, len(request.documents), request.response_time, request.allowance)
+            load = build_load_sums(request.load, len(request.documents), request.response_time, request.allowance)
             add_loads(self.loads, load)
         if request.is_retry and outcome != "void":
             self.retries += 1
@@ -102,13 +102,13 @@ class Totals(Struct, omit_defaults=True):
             self.forfeited += QUEUE_TIME_LIMIT.total_seconds() if request.pattern == "queue" else request.allowance
             self.unanswered += len(request.documents)
 
-    def _add_content(self, content: Content) -> None:
+    def _add_content(self, content: ResponseSummary) -> None:
         self.examined += len(content.yields)
         self.characters += content.characters
         self.verified += content.verified
         for found in content.yields:
             self.yields[found] = self.yields.get(found, 0) + 1
-        bounded(add_counts(self.types, content.types))
+        limit_types(add_counts(self.types, content.types))
 
     def merge(self, other: "Totals") -> None:
         add_counts(self.outcomes, other.outcomes)
@@ -128,7 +128,7 @@ class Totals(Struct, omit_defaults=True):
         self.characters += other.characters
         self.verified += other.verified
         add_counts(self.yields, other.yields)
-        bounded(add_counts(self.types, other.types))
+        limit_types(add_counts(self.types, other.types))
 
     @property
     def requests(self) -> int:

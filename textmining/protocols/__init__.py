@@ -16,12 +16,12 @@ CALLBACK_PROTOCOLS = cast(Mapping[str, CallbackProtocol], PROTOCOLS)
 DIRECT_PROTOCOLS = cast(Mapping[str, DirectProtocol], PROTOCOLS)
 
 
-def scoring_kinds(protocol: str, types: Sequence[str]) -> tuple[str, ...]:
+def list_scoring_kinds(protocol: str, types: Sequence[str]) -> tuple[str, ...]:
     """The kinds of scoring that such a server's answers allow, the main one first."""
     return PROTOCOLS[protocol].list_kinds(types)
 
 
-def fault_of_types(protocol: str, types: Sequence[str]) -> str:
+def find_type_fault(protocol: str, types: Sequence[str]) -> str:
     """Empty if a server of this protocol can declare them."""
     for name in types:
         if not PROTOCOLS[protocol].can_declare(name):

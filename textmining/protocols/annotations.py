@@ -65,7 +65,7 @@ def _place_mention(document: Document, mention: Mention) -> SentAnnotation:
     if not mention.spans:
         return SentAnnotation(document.id, mention, mention.text)
     offset = document.sections[mention.section].offset if document.sections else 0
-    init, end = layout.extent(mention)
+    init, end = layout.get_extent(mention)
     letter = "T" if mention.section == TITLE else "A"
     return SentAnnotation(document.id, mention, mention.text, letter, init + offset, end + offset, offset)
 

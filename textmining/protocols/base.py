@@ -10,12 +10,12 @@ from importlib.resources import files
 from importlib.resources.abc import Traversable
 from typing import Any, NamedTuple
 
-from textmining.http.causes import Cause, ExchangeFailed, printable
+from textmining.http.causes import Cause, ExchangeFailed, make_printable
 from textmining.http.messages import Call, Reply
 from textmining.protocols.annotations import SentAnnotation
-from textmining.protocols.diagnosis import doubts_in
+from textmining.protocols.diagnosis import find_offset_doubts
 from textmining.protocols.offsets import CheckedAnnotation, check_annotations
-from textmining.protocols.secret_masks import masked, strings_in
+from textmining.protocols.secret_masks import find_strings, mask_secrets
 from textmining.protocols.settings import Setting
 from textmining.providers import ServedText
 from textmining.registry import PluginError, Registry
@@ -48,7 +48,7 @@ def is_entity_type(name: str) -> bool:
     return name not in TASK_TYPES
 
 
-def type_name(text: str) -> str:
+def normalize_type(text: str) -> str:
     return "_".join(text.upper().replace("-", " ").split())
 
 
@@ -69,18 +69,18 @@ class Target:
 
     @cached_property
     def _placeholders(self) -> dict[str, str]:
-        placeholders = dict.fromkeys(strings_in(self.custom_parameters), "[custom parameter]")
+        placeholders = dict.fromkeys(find_strings(self.custom_parameters), "[custom parameter]")
         keys: dict[str, str] = {}
         for api_key, secret in (*self.retired_keys, self.next_keys, (self.api_key, self.secret)):
             keys |= {secret: "[request secret]", api_key: "[API key]"}
         return placeholders | {secret.upper(): placeholder for secret, placeholder in keys.items()} | keys
 
     def mask(self, text: str) -> str:
-        return masked(text, self._placeholders)
+        return mask_secrets(text, self._placeholders)
 
     def quote(self, text: str) -> str:
         """Shorten a server's message and hide any keys in it, so that organizers may read it."""
-        return printable(self.mask(text[:_QUOTED_FROM]), 300)
+        return make_printable(self.mask(text[:_QUOTED_FROM]), 300)
 
 
 @dataclass(frozen=True)
@@ -167,7 +167,7 @@ class Protocol(ABC):
 
     def find_doubts(self, annotations: Sequence[CheckedAnnotation], settings: Mapping[str, Any]) -> dict[Cause, str]:
         """Return one example of each fault that the team should hear about, although the response counts."""
-        return doubts_in(annotations)
+        return find_offset_doubts(annotations)
 
 
 class CallbackProtocol(Protocol):

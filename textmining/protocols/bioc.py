@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 
 from lxml import etree
 
-from textmining.files.syntax import optional_score, shown, xml_text
-from textmining.formats.bioc.reader import identifier_key
-from textmining.formats.bioc.xml_elements import infons_of
+from textmining.files.syntax import escape_xml, parse_score, quote_value
+from textmining.formats.bioc.reader import find_identifier_key
+from textmining.formats.bioc.xml_elements import read_infons
 from textmining.http.causes import Cause, ExchangeFailed
 from textmining.http.messages import Call
 from textmining.identifiers import read_identifiers
@@ -23,9 +23,9 @@ from textmining.protocols.base import (
     STARTERS,
     UNKNOWN_TYPE,
     Target,
-    type_name,
+    normalize_type,
 )
-from textmining.protocols.direct import DirectProtocol, xml_root
+from textmining.protocols.direct import DirectProtocol, parse_xml_root
 from textmining.protocols.limits import SizeLimit
 from textmining.protocols.offsets import CheckedAnnotation, accept_unlocated, check_annotations
 from textmining.providers import PROVIDERS, ServedText
@@ -57,31 +57,31 @@ class BioC(DirectProtocol):
         return name not in LABEL_TYPES
 
     def suggest_types(self, url: str) -> list[str]:
-        category = suggested_category(url)
+        category = suggest_category(url)
         return [category] if category else []
 
     def build_call(self, target: Target, provider: str, text: ServedText, topic: str) -> Call:
         # No DOCTYPE: a validating parser would look for BioC.dtd, and fail.
         passages = "".join(
             f'<passage><infon key="type">{kind}</infon><offset>{offset}</offset>'
-            f"<text>{xml_text(words)}</text></passage>\n"
+            f"<text>{escape_xml(words)}</text></passage>\n"
             for kind, offset, words in (("title", 0, text.title), ("abstract", len(text.title) + 1, text.abstract))
         )
         body = (
             '<?xml version="1.0" encoding="UTF-8"?>\n'
             f"<collection><source>{PROVIDERS[provider]}</source><date></date><key></key>\n"
-            f"<document><id>{xml_text(text.id)}</id>\n{passages}</document>\n</collection>\n"
+            f"<document><id>{escape_xml(text.id)}</id>\n{passages}</document>\n</collection>\n"
         )
         return Call("POST", target.url, body.encode(), "application/xml; charset=utf-8", "application/xml, */*;q=0.1")
 
     def parse(self, body: bytes, text: ServedText, topic: str, types: Sequence[str]) -> Document:
         """Only annotations are read, so that a fault elsewhere in the reply does no harm."""
         documents = [
-            (each.findtext("id", "").strip(), each) for each in xml_root(body, "collection").findall("document")
+            (each.findtext("id", "").strip(), each) for each in parse_xml_root(body, "collection").findall("document")
         ]
         ours = [document for id, document in documents if id in (text.id, "")]
         if documents and not ours:
-            raise ExchangeFailed(Cause.INVALID_RESULT, f"the reply is about document {shown(documents[0][0])}.")
+            raise ExchangeFailed(Cause.INVALID_RESULT, f"the reply is about document {quote_value(documents[0][0])}.")
         mentions = SizeLimit().collect(_read_mentions(ours, text, types))
         return Document(text.id, title_and_abstract(text.title, text.abstract), mentions)
 
@@ -96,7 +96,7 @@ class BioC(DirectProtocol):
         return {}  # offsets decide no score in this protocol
 
 
-def suggested_category(url: str) -> str:
+def suggest_category(url: str) -> str:
     """Return the one type that the URL names, if any. The host is tried last, as it may be called genelab.org."""
     try:
         parts = urlsplit(url.lower().replace("-", "_"))
@@ -120,13 +120,13 @@ def _read_mentions(documents: list[etree._Element], text: ServedText, types: Seq
 
 
 def _is_abstract(passage: etree._Element) -> bool:
-    return str(infons_of(passage).get("type", "")).strip().lower() == "abstract"
+    return str(read_infons(passage).get("type", "")).strip().lower() == "abstract"
 
 
 def _read_mention(element: etree._Element, text: ServedText, types: Sequence[str], in_abstract: bool) -> Mention:
-    infons = {key.strip().lower(): value.strip() for key, value in infons_of(element).items() if value.strip()}
+    infons = {key.strip().lower(): value.strip() for key, value in read_infons(element).items() if value.strip()}
     term = "".join(piece for each in element.iterchildren("text") for piece in each.itertext())
-    identifiers = read_identifiers(infons.get(identifier_key(list(infons)) or "", ""))
+    identifiers = read_identifiers(infons.get(find_identifier_key(list(infons)) or "", ""))
     section, spans = _read_location(element, text, in_abstract)
     if not spans:
         term = term.strip()
@@ -135,8 +135,8 @@ def _read_mention(element: etree._Element, text: ServedText, types: Sequence[str
         term = (text.title if section == TITLE else text.abstract)[max(start, 0) : max(end, 0)]
     score = None
     with suppress(FormatError):
-        score = optional_score(infons.get("score"), "")
-    return Mention(section, spans, term, _type(infons.get("type", ""), types), identifiers, score)
+        score = parse_score(infons.get("score"), "")
+    return Mention(section, spans, term, _choose_type(infons.get("type", ""), types), identifiers, score)
 
 
 def _read_location(element: etree._Element, text: ServedText, in_abstract: bool) -> tuple[int, list[Span]]:
@@ -152,13 +152,13 @@ def _read_location(element: etree._Element, text: ServedText, in_abstract: bool)
     return TITLE, [(start, end)]
 
 
-def category_of(stated: str) -> str:
-    return _SYNONYMS.get(type_name(stated), type_name(stated))
+def normalize_category(stated: str) -> str:
+    return _SYNONYMS.get(normalize_type(stated), normalize_type(stated))
 
 
-def _type(stated: str, types: Sequence[str]) -> str:
+def _choose_type(stated: str, types: Sequence[str]) -> str:
     """Return an annotation's type. If the server declares one type, any name that we do not know means that type."""
-    name = category_of(stated)
+    name = normalize_category(stated)
     if name == "PROTEIN" and name not in types:  # CTD curates a protein as its gene
         name = "GENE"
     if len(types) == 1 and name not in (*BUILT_IN_TYPES, ACTION_TERM, _INTERACTION):

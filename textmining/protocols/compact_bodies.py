@@ -60,6 +60,6 @@ def read_compact_body(body: bytes) -> list[Document]:
 def _read_row(row: _Row) -> Mention | Label:
     if not row.section and row.type in LABEL_TYPES:
         return Label(row.text, row.score, rank=row.rank, type=row.type)
-    spans = layout.shifted(row.pieces or [(row.init, row.end)], -row.section_offset) if row.section else []
+    spans = layout.shift_spans(row.pieces or [(row.init, row.end)], -row.section_offset) if row.section else []
     section = ABSTRACT if row.section == "A" else TITLE
     return Mention(section, spans, row.text, row.type, read_identifiers(row.identifier or ""), row.score)

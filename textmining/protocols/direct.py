@@ -10,10 +10,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from textmining.files.syntax import parse_xml_bytes
-from textmining.http.causes import Cause, ExchangeFailed, printable
+from textmining.http.causes import Cause, ExchangeFailed, make_printable
 from textmining.http.messages import Call, Reply
 from textmining.model import Document, FormatError
-from textmining.protocols.base import UNKNOWN_TYPE, Example, Protocol, Target, require_http_success, type_name
+from textmining.protocols.base import UNKNOWN_TYPE, Example, Protocol, Target, normalize_type, require_http_success
 from textmining.protocols.limits import MAX_RESULT_BYTES, Annotation, SizeLimit
 from textmining.providers import ABSTRACTS, SAMPLES, ServedText
 
@@ -57,7 +57,7 @@ class DirectProtocol(Protocol):
         """
 
 
-class Part(Struct, array_like=True, omit_defaults=True):
+class StoredReply(Struct, array_like=True, omit_defaults=True):
     """The reply to one call. Lists of these are stored, so add new fields at the end, with a default."""
 
     document_id: str
@@ -66,35 +66,35 @@ class Part(Struct, array_like=True, omit_defaults=True):
     encoding: str = ""  # its Content-Encoding, until it is inflated
 
 
-def joined(parts: Sequence[Part]) -> bytes:
+def pack_replies(parts: Sequence[StoredReply]) -> bytes:
     return msgspec.msgpack.encode(parts)
 
 
-def parts_in(stored: bytes) -> list[Part]:
-    return msgspec.msgpack.decode(stored, type=list[Part])
+def unpack_replies(stored: bytes) -> list[StoredReply]:
+    return msgspec.msgpack.decode(stored, type=list[StoredReply])
 
 
-def inflated(parts: Sequence[Part]) -> list[Part]:
+def decompress_replies(parts: Sequence[StoredReply]) -> list[StoredReply]:
     """Decompress the replies. We ask for no compression, but some proxies compress them anyway."""
     whole, room = [], MAX_RESULT_BYTES
     for part in parts:
-        body = _inflate(part, room + 1) if part.encoding else part.body
+        body = _decompress(part, room + 1) if part.encoding else part.body
         if (room := room - len(body)) < 0:
             raise ExchangeFailed(Cause.RESULT_TOO_LARGE, f"Inflated, it passed {MAX_RESULT_BYTES:,} bytes.")
-        whole.append(Part(part.document_id, part.topic, body))
+        whole.append(StoredReply(part.document_id, part.topic, body))
     return whole
 
 
-def _inflate(part: Part, at_most: int) -> bytes:
+def _decompress(part: StoredReply, at_most: int) -> bytes:
     try:
         return zlib.decompressobj(_GZIP_OR_ZLIB).decompress(part.body, at_most)
     except zlib.error:
-        detail = f"Its Content-Encoding is {printable(part.encoding, 40)}, and it does not inflate as gzip."
+        detail = f"Its Content-Encoding is {make_printable(part.encoding, 40)}, and it does not inflate as gzip."
         raise ExchangeFailed(Cause.UNREADABLE, f"{detail} Send it uncompressed.") from None
 
 
 def parse_replies(
-    protocol: DirectProtocol, parts: Sequence[Part], texts: Mapping[str, ServedText], types: Sequence[str]
+    protocol: DirectProtocol, parts: Sequence[StoredReply], texts: Mapping[str, ServedText], types: Sequence[str]
 ) -> list[Document]:
     """Return one document for each reply, with exact repeats merged. Raise ExchangeFailed if one cannot be read."""
     documents, limit = [], SizeLimit()
@@ -117,7 +117,7 @@ def parse_replies(
 def _tidy(annotations: list[Annotation]) -> list[Annotation]:
     """Spell the types as servers declare them, and merge exact repeats."""
     for each in annotations:
-        each.type = type_name(each.type) or UNKNOWN_TYPE
+        each.type = normalize_type(each.type) or UNKNOWN_TYPE
     return list({msgspec.msgpack.encode(each): each for each in annotations}.values())
 
 
@@ -125,7 +125,7 @@ def _is_html(body: bytes) -> bool:
     return body[:200].lstrip().lower().startswith((b"<!doctype html", b"<html"))
 
 
-def xml_root(body: bytes, tag: str) -> etree._Element:
+def parse_xml_root(body: bytes, tag: str) -> etree._Element:
     root = parse_xml_bytes(body.lstrip())
     if root.tag != tag:
         found = "a web page" if _is_html(body) else f"<{root.tag!s}>"
@@ -133,10 +133,10 @@ def xml_root(body: bytes, tag: str) -> etree._Element:
     return root
 
 
-def whole_text(text: ServedText) -> str:
+def join_text(text: ServedText) -> str:
     """Return the title and the abstract as one string."""
     return "\n".join(filter(None, (text.title, text.abstract)))
 
 
-def abstract_start(text: ServedText) -> int:
+def get_abstract_start(text: ServedText) -> int:
     return len(text.title) + 1 if text.title else 0

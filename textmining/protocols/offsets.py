@@ -5,8 +5,8 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from textmining.files.offsets import covered, from_units
-from textmining.files.syntax import shown
+from textmining.files.offsets import convert_from_units, get_covered_text
+from textmining.files.syntax import quote_value
 from textmining.model import Span
 from textmining.protocols.annotations import SentAnnotation
 from textmining.providers import ServedText, is_same_wording, on_one_line
@@ -21,7 +21,7 @@ CONVENTIONS = {
     "document": "counted from the start of the title, with no separator",
     "document-separator": "counted from the start of the title, with one separator",
 }
-LOOKS = {
+CONVENTION_NAMES = {
     CANONICAL: "code points within the section",
     "inclusive-end": "inclusive ends",
     "utf8-bytes": "byte offsets (UTF-8)",
@@ -56,7 +56,7 @@ def check_annotations(
 ) -> list[CheckedAnnotation]:
     """Check each annotation. Unless a way of counting is `pinned`, prefer the one that fits most annotations."""
     placed = [(each, texts[each.document_id]) for each in annotations if each.section and not each.pieces]
-    conventions = iter([pinned] * len(placed) if pinned else _conventions(placed))
+    conventions = iter([pinned] * len(placed) if pinned else _choose_conventions(placed))
     checked, doubted = [], 0
     for annotation in annotations:
         text = texts[annotation.document_id]
@@ -65,7 +65,7 @@ def check_annotations(
         elif annotation.pieces:
             checked.append(_check_pieces(annotation, text))
         else:
-            checked.append(_read(annotation, text, next(conventions), diagnosing=doubted < diagnosed))
+            checked.append(_check_span(annotation, text, next(conventions), diagnosing=doubted < diagnosed))
             doubted += bool(checked[-1].doubt)
     return checked
 
@@ -78,13 +78,15 @@ def accept_unlocated(annotation: SentAnnotation) -> CheckedAnnotation:
 
 def _check_pieces(annotation: SentAnnotation, text: ServedText) -> CheckedAnnotation:
     """Check a discontinuous mention, whose text is that of its pieces with a space between them."""
-    section, offset = _section(annotation, text), annotation.section_offset
-    found = " ".join(covered(section, (start - offset, end - offset)) or "" for start, end in annotation.pieces)
+    section, offset = _get_section(annotation, text), annotation.section_offset
+    found = " ".join(
+        get_covered_text(section, (start - offset, end - offset)) or "" for start, end in annotation.pieces
+    )
     doubt = "" if is_same_wording(found, annotation.text) else "Its offsets do not cover its text."
     return CheckedAnnotation(annotation, annotation.init - offset, annotation.end - offset, found, CANONICAL, doubt)
 
 
-def _conventions(placed: Sequence[tuple[SentAnnotation, ServedText]]) -> list[str]:
+def _choose_conventions(placed: Sequence[tuple[SentAnnotation, ServedText]]) -> list[str]:
     fitting: dict[str, list[bool]] = {}
     for convention in CONVENTIONS:
         fitting[convention] = [_fits(annotation, text, convention) for annotation, text in placed]
@@ -94,67 +96,75 @@ def _conventions(placed: Sequence[tuple[SentAnnotation, ServedText]]) -> list[st
     return [next((each for each in by_merit if fitting[each][index]), CANONICAL) for index in range(len(placed))]
 
 
-def _section(annotation: SentAnnotation, text: ServedText) -> str:
+def _get_section(annotation: SentAnnotation, text: ServedText) -> str:
     return text.title if annotation.section == "T" else text.abstract
 
 
-def _span(annotation: SentAnnotation, text: ServedText, convention: str) -> Span | None:
+def _convert_span(annotation: SentAnnotation, text: ServedText, convention: str) -> Span | None:
     if convention.startswith("document"):
         base = len(text.title) + (convention == "document-separator") if annotation.section == "A" else 0
         return annotation.init - base, annotation.end - base
     # BioC counts from the start of the document, but some writers count from the passage's.
-    section, readings = _section(annotation, text), []
+    section, readings = _get_section(annotation, text), []
     for base in dict.fromkeys((annotation.section_offset, 0)):
         span = annotation.init - base, annotation.end - base + (convention == "inclusive-end")
         encoding = ENCODINGS.get(convention)
-        readings.append(from_units(section, span, encoding) if encoding else span)
+        readings.append(convert_from_units(section, span, encoding) if encoding else span)
         if encoding == "utf-8":  # a line separator takes three bytes, and the space that stands for it only one
-            readings.append(from_units(_section_on_one_line(section), span, encoding))
-    fits = (span for span in readings if is_same_wording(covered(section, span), annotation.text))
+            readings.append(convert_from_units(_section_on_one_line(section), span, encoding))
+    fits = (span for span in readings if is_same_wording(get_covered_text(section, span), annotation.text))
     return next(fits, readings[0])
 
 
 def _fits(annotation: SentAnnotation, text: ServedText, convention: str) -> bool:
-    found = covered(_section(annotation, text), _span(annotation, text, convention))
+    found = get_covered_text(_get_section(annotation, text), _convert_span(annotation, text, convention))
     return is_same_wording(found, annotation.text)
 
 
-def _read(annotation: SentAnnotation, text: ServedText, convention: str, *, diagnosing: bool) -> CheckedAnnotation:
-    section, span = _section(annotation, text), _span(annotation, text, convention)
-    found = covered(section, span)
+def _check_span(
+    annotation: SentAnnotation, text: ServedText, convention: str, *, diagnosing: bool
+) -> CheckedAnnotation:
+    section, span = _get_section(annotation, text), _convert_span(annotation, text, convention)
+    found = get_covered_text(section, span)
     init, end = span or (annotation.init, annotation.end)
     doubt = ""
     if not is_same_wording(found, annotation.text):
-        doubt = _likely_cause(annotation, text, found, init) if diagnosing else "Its offsets do not cover its text."
+        doubt = _explain_mismatch(annotation, text, found, init) if diagnosing else "Its offsets do not cover its text."
     return CheckedAnnotation(annotation, init, end, found or annotation.text, convention, doubt)
 
 
-def _near_misses(annotation: SentAnnotation, text: ServedText) -> Iterator[tuple[str, bool]]:
+def _list_possible_causes(annotation: SentAnnotation, text: ServedText) -> Iterator[tuple[str, bool]]:
     """Yield each possible cause of a mismatch, and whether it fits. These may fit by chance, so none is applied."""
-    section, init, end = _section(annotation, text), annotation.init, annotation.end
+    section, init, end = _get_section(annotation, text), annotation.init, annotation.end
 
     def holds(where: str, span: Span | None) -> bool:
-        return covered(where, span) == annotation.text
+        return get_covered_text(where, span) == annotation.text
 
-    for convention, look in LOOKS.items():  # only under a pinned convention are these still untried
+    for convention, look in CONVENTION_NAMES.items():  # only under a pinned convention are these still untried
         yield f"{look}, not what the server's settings pin", _fits(annotation, text, convention)
     yield "offsets counted from 1", holds(section, (init - 1, end - 1)) or holds(section, (init - 1, end))
     yield "a length in place of the end", holds(section, (init, init + end))
     other = text.abstract if annotation.section == "T" else text.title
     yield "offsets in the other section", holds(other, (init, end))
     for convention, encoding in ENCODINGS.items():
-        yield f"{LOOKS[convention]} with inclusive ends", holds(section, from_units(section, (init, end + 1), encoding))
+        yield (
+            f"{CONVENTION_NAMES[convention]} with inclusive ends",
+            holds(section, convert_from_units(section, (init, end + 1), encoding)),
+        )
         for whole in (text.title + text.abstract, f"{text.title} {text.abstract}"):
-            yield f"{LOOKS[convention]} counted from the title", holds(whole, from_units(whole, (init, end), encoding))
+            yield (
+                f"{CONVENTION_NAMES[convention]} counted from the title",
+                holds(whole, convert_from_units(whole, (init, end), encoding)),
+            )
 
 
-def _likely_cause(annotation: SentAnnotation, text: ServedText, found: str | None, init: int) -> str:
-    section = _section(annotation, text)
-    stated, where = shown(annotation.text), f"{annotation.section} {annotation.init}-{annotation.end}"
-    seen = f"{where} covers {shown(found)}, not {stated}" if found else f"{where} is no span of the section"
+def _explain_mismatch(annotation: SentAnnotation, text: ServedText, found: str | None, init: int) -> str:
+    section = _get_section(annotation, text)
+    stated, where = quote_value(annotation.text), f"{annotation.section} {annotation.init}-{annotation.end}"
+    seen = f"{where} covers {quote_value(found)}, not {stated}" if found else f"{where} is no span of the section"
     if found and found.casefold() == annotation.text.casefold():
         return f"{seen}: the letter case differs."
-    look = next((look for look, fits in _near_misses(annotation, text) if fits), None)
+    look = next((look for look, fits in _list_possible_causes(annotation, text) if fits), None)
     guess = f" These look like {look}." if look else ""
     before = section.rfind(annotation.text, 0, max(init, 0) + len(annotation.text))
     after = section.find(annotation.text, max(init, 0))

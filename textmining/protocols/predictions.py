@@ -15,11 +15,11 @@ OTHER_LAYERS = tuple(layer for layer in LAYERS if layer not in ("mentions", "lab
 _BEYOND_ANY_TEXT = 10**8
 
 
-def predicted(
+def build_prediction(
     blank: Document, annotations: Sequence[CheckedAnnotation], kind: str = "", sent: Sequence[Document] = ()
 ) -> Document:
     """Return the corpus document `blank` with the annotations, and with the other layers of the `sent` documents."""
-    mentions, labels, origins = [], [], layout.served_origins(blank.sections)
+    mentions, labels, origins = [], [], layout.find_served_origins(blank.sections)
     wanted_types = get_kind(kind).server_types if kind else ()
     for each in annotations:
         source = each.sent.source
@@ -43,5 +43,5 @@ def _place_mention(sent: Mention, checked: CheckedAnnotation, origins: Sequence[
         # A mention in a section that the document lacks is put past the text, where it can match nothing.
         first = starts[0] if starts else (0, -_BEYOND_ANY_TEXT)
         mention.section, start = max((each for each in starts if each[1] <= checked.init), default=first)
-        mention.spans = layout.shifted(spans, -start)
+        mention.spans = layout.shift_spans(spans, -start)
     return mention

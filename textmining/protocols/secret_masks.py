@@ -11,15 +11,15 @@ _MIN_HIDDEN = 4
 _RECOGNISED_BY = 12
 
 
-def strings_in(value: Any) -> Iterator[str]:
+def find_strings(value: Any) -> Iterator[str]:
     if isinstance(value, dict | list):
         for each in value.values() if isinstance(value, dict) else value:
-            yield from strings_in(each)
+            yield from find_strings(each)
     elif isinstance(value, str) and len(value) >= MIN_HIDDEN_PARAMETER:
         yield from (value, json.dumps(value)[1:-1])
 
 
-def masked(text: str, secrets: Mapping[str, str]) -> str:
+def mask_secrets(text: str, secrets: Mapping[str, str]) -> str:
     """Replace each key of `secrets` in the text with its value."""
     present = [secret for secret in secrets if len(secret) >= _MIN_HIDDEN and secret[:_RECOGNISED_BY] in text]
     # Whole secrets are replaced first, because two may have the same start.
@@ -28,11 +28,13 @@ def masked(text: str, secrets: Mapping[str, str]) -> str:
     for secret in present:
         if len(secret) > _RECOGNISED_BY:
             first, *rests = text.split(secret[:_RECOGNISED_BY])
-            text = secrets[secret].join([first, *(_beyond(secret[_RECOGNISED_BY:], rest) for rest in rests)])
+            text = secrets[secret].join(
+                [first, *(_strip_shared_start(secret[_RECOGNISED_BY:], rest) for rest in rests)]
+            )
     return text
 
 
-def _beyond(tail: str, text: str) -> str:
+def _strip_shared_start(tail: str, text: str) -> str:
     """Remove from the start of the text whatever it shares with the start of `tail`."""
     shared = next((index for index, (a, b) in enumerate(zip(tail, text, strict=False)) if a != b), len(tail))
     return text[shared:]

@@ -7,13 +7,13 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from urllib.parse import urljoin
 
-from textmining.http.addresses import fault_of_url
+from textmining.http.addresses import find_url_fault
 from textmining.http.causes import Cause, ExchangeFailed
 from textmining.http.client import ServerClient
 from textmining.http.messages import Call, Reply
 from textmining.protocols import DIRECT_PROTOCOLS
 from textmining.protocols.base import Target
-from textmining.protocols.direct import Part
+from textmining.protocols.direct import StoredReply
 from textmining.protocols.limits import MAX_RESULT_BYTES
 from textmining.providers import ServedText
 
@@ -23,12 +23,12 @@ GRACE = 0.5
 POLL_SHARE, MIN_POLL_WAIT = 0.05, 0.01
 # However long a wait it names, we ask once more this long before the deadline.
 LAST_POLL_AHEAD = 0.25
-LONGEST = 3600.0
+MAX_SECONDS = 3600.0
 # The detail of a failure at the polled address starts with this.
 POLLING = "Polling "
 
 
-class Conversation:
+class SyncExchange:
     """The calls of one request. Times are from `time.monotonic`. The response time is `arrived - began - ours`."""
 
     def __init__(
@@ -45,15 +45,15 @@ class Conversation:
 
     @property
     def deadline(self) -> float:
-        return self.began + min(self._allowance + self.ours, max(self._allowance, LONGEST))
+        return self.began + min(self._allowance + self.ours, max(self._allowance, MAX_SECONDS))
 
     @property
     def seconds(self) -> float:
         return self.arrived - self.began - self.ours
 
-    async def ask(self, provider: str, texts: Sequence[ServedText], types: Sequence[str] = ()) -> list[Part]:
+    async def ask(self, provider: str, texts: Sequence[ServedText], types: Sequence[str] = ()) -> list[StoredReply]:
         """Raises ExchangeFailed at the first call that fails. The last reply may be a little late."""
-        topics, parts = self._protocol.list_topics(types or self._target.types), list[Part]()
+        topics, parts = self._protocol.list_topics(types or self._target.types), list[StoredReply]()
         if not topics:
             raise ExchangeFailed(Cause.PLATFORM_ERROR, "Its protocol has no call for what was asked.")
         for number, text in enumerate(texts, 1):
@@ -61,7 +61,7 @@ class Conversation:
                 for topic in topics:
                     reply = await self._result(self._protocol.build_call(self._target, provider, text, topic))
                     encoding = reply.header("content-encoding").lower().replace("identity", "")
-                    parts.append(Part(text.id, topic, reply.body, encoding))
+                    parts.append(StoredReply(text.id, topic, reply.body, encoding))
                     self._room -= len(reply.body)
             except ExchangeFailed as failure:
                 where = f"At document {number:,} of {len(texts):,}. " if len(texts) > 1 else ""
@@ -98,7 +98,7 @@ class Conversation:
             address = urljoin(call.url, reply.location) if reply.location else ""
         except ValueError:
             address = ""
-        if fault_of_url(address):
+        if find_url_fault(address):
             stated = f"Location: {self._target.quote(reply.location)}" if reply.location else "no Location"
             raise ExchangeFailed(Cause.BAD_LOCATION, f"HTTP {reply.status} with {stated}.")
         return address
@@ -113,7 +113,7 @@ class Conversation:
             since, left = self.arrived, self.deadline - self.arrived
             if left <= 0:
                 raise ExchangeFailed(Cause.NO_REPLY, f"not ready after {polls:,} polls.")
-            asked = min(retry_after(reply), max(left - LAST_POLL_AHEAD, 0))
+            asked = min(read_retry_after(reply), max(left - LAST_POLL_AHEAD, 0))
             chosen = max(MIN_POLL_WAIT, POLL_SHARE * (since - accepted_at)) if polls else 0
             wait = max(asked, min(chosen, left))
             await asyncio.sleep(since + wait - time.monotonic())
@@ -155,7 +155,7 @@ class _Lag:
         self.seconds = max(time.monotonic() - self._started - connecting_took, 0)
 
 
-def retry_after(reply: Reply) -> float:
+def read_retry_after(reply: Reply) -> float:
     """Return the seconds that the Retry-After header asks for, or 0."""
     stated = reply.header("retry-after")
     try:

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from textmining.files.offsets import covered, from_units
-from textmining.files.syntax import shown
+from textmining.files.offsets import convert_from_units, get_covered_text
+from textmining.files.syntax import quote_value
 from textmining.model import Span
 from textmining.protocols.diagnosis import REMEDIES
-from textmining.protocols.offsets import ENCODINGS, LOOKS
+from textmining.protocols.offsets import CONVENTION_NAMES, ENCODINGS
 
 # A right mention may be part of a word, as TNF is of TNFR. So a single misplaced edge says nothing about counting.
 _EDGES_NEEDED = 2
@@ -14,7 +14,7 @@ _EDGES_NEEDED = 2
 
 def count_misplaced_edges(text: str, span: Span | None) -> int:
     """Return how many of the span's two edges lie inside a word, or take in a space."""
-    words = covered(text, span)
+    words = get_covered_text(text, span)
     if span is None or words is None:
         return 2
     start_is_misplaced = words[0].isspace() or _is_inside_word(text, span[0])
@@ -41,12 +41,14 @@ def diagnose_spans(text: str, spans: Sequence[Span]) -> dict[Span, str]:
         return {}
     explanations = {}
     for span in suspects:
-        found = covered(text, span)
-        seen = f"{span[0]}-{span[1]} covers {shown(found)}" if found else f"{span[0]}-{span[1]} is outside the text"
-        meant = covered(text, _convert(text, span, convention)) if convention else None
+        found = get_covered_text(text, span)
+        seen = (
+            f"{span[0]}-{span[1]} covers {quote_value(found)}" if found else f"{span[0]}-{span[1]} is outside the text"
+        )
+        meant = get_covered_text(text, _convert(text, span, convention)) if convention else None
         if meant:
-            advice = f"These look like {LOOKS[convention]}. {REMEDIES[convention]}"
-            explanations[span] = f"{seen}, but {shown(meant)} seems to be meant. {advice}"
+            advice = f"These look like {CONVENTION_NAMES[convention]}. {REMEDIES[convention]}"
+            explanations[span] = f"{seen}, but {quote_value(meant)} seems to be meant. {advice}"
         else:
             explanations[span] = f"{seen}, and no span in this document covers whole words."
     return explanations
@@ -65,5 +67,5 @@ def _find_better_convention(text: str, misplaced: dict[Span, int]) -> str:
 
 def _convert(text: str, span: Span, convention: str) -> Span | None:
     if convention in ENCODINGS:
-        return from_units(text, span, ENCODINGS[convention])
+        return convert_from_units(text, span, ENCODINGS[convention])
     return span[0], span[1] + 1

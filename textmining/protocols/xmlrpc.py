@@ -8,12 +8,12 @@ import msgspec
 from lxml import etree
 from msgspec import Meta, Struct
 
-from textmining.files.syntax import fit_for_xml, shown
-from textmining.http.causes import Cause, ExchangeFailed, printable
+from textmining.files.syntax import quote_value, replace_control_characters
+from textmining.http.causes import Cause, ExchangeFailed, make_printable
 from textmining.http.messages import Call
 from textmining.model import Document, Label
 from textmining.protocols.base import ACT, IMT, LABEL_TYPES, STARTERS, Target
-from textmining.protocols.direct import DirectProtocol, whole_text, xml_root
+from textmining.protocols.direct import DirectProtocol, join_text, parse_xml_root
 from textmining.providers import ServedText
 
 METHODS = {ACT: "Medline.getAnnotation", IMT: "Fulltext.getAnnotation"}
@@ -79,28 +79,28 @@ class XmlRpc(DirectProtocol):
         ]
 
     def build_call(self, target: Target, provider: str, text: ServedText, topic: str) -> Call:
-        argument = fit_for_xml(f"pubmed:{text.id}\n\n{whole_text(text)}")
+        argument = replace_control_characters(f"pubmed:{text.id}\n\n{join_text(text)}")
         # A parser would turn a bare carriage return into a line feed.
         body = xmlrpc.client.dumps((argument,), METHODS[topic]).replace("\r", "&#13;")
         return Call("POST", target.url, body.encode(), "text/xml", "*/*")
 
     def parse(self, body: bytes, text: ServedText, topic: str, types: Sequence[str]) -> Document:
-        result = _result(body, METHODS[topic])
+        result = _read_result(body, METHODS[topic])
         if result == {}:
             return Document(text.id)
         try:
-            return Document(text.id, labels=_class(result) if topic == ACT else _methods(result))
+            return Document(text.id, labels=_read_class(result) if topic == ACT else _read_methods(result))
         except msgspec.ValidationError as error:
             raise ExchangeFailed(Cause.INVALID_RESULT, f"{METHODS[topic]}: {str(error).rstrip('.')}.") from None
 
 
-def _result(body: bytes, method: str) -> Any:
+def _read_result(body: bytes, method: str) -> Any:
     # The standard library's parser would expand entities, so our safe parser reads the body first.
-    vetted = etree.tostring(xml_root(body, "methodResponse"))
+    vetted = etree.tostring(parse_xml_root(body, "methodResponse"))
     try:
         (result,), _ = xmlrpc.client.loads(vetted)
     except xmlrpc.client.Fault as fault:
-        detail = f"{method} gave fault {shown(fault.faultCode)}: {printable(str(fault.faultString), 300)}"
+        detail = f"{method} gave fault {quote_value(fault.faultCode)}: {make_printable(str(fault.faultString), 300)}"
         raise ExchangeFailed(Cause.FAULT, detail) from None
     except (xmlrpc.client.Error, ArithmeticError, LookupError, TypeError, ValueError):
         raise ExchangeFailed(
@@ -109,14 +109,14 @@ def _result(body: bytes, method: str) -> Any:
     return result
 
 
-def _class(result: Any) -> list[Label]:
+def _read_class(result: Any) -> list[Label]:
     found = msgspec.convert(result, _Class).interaction
     if len(found) != 1:
         raise msgspec.ValidationError(f"interaction must hold exactly one element, not {len(found)}")
     return [Label(str(found[0].has_interaction).lower(), found[0].confidence, type=ACT)]
 
 
-def _methods(result: Any) -> list[Label]:
+def _read_methods(result: Any) -> list[Label]:
     found = msgspec.convert(result, _Methods).normalizations
     if len(found) > MAX_METHODS:
         raise msgspec.ValidationError(f"normalizations may hold {MAX_METHODS} elements at most, not {len(found):,}")

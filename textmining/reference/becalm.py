@@ -17,8 +17,8 @@ from starlette.routing import Route
 from textmining.protocols.base import UNKNOWN_TYPE
 from textmining.providers import ServedText
 from textmining.reference import becalm_messages
-from textmining.reference.fault_profile import Character
-from textmining.reference.taggers import Found, Tagger
+from textmining.reference.fault_profile import FaultProfile
+from textmining.reference.taggers import TaggedMention, Tagger
 
 logger = logging.getLogger(__name__)
 MAX_DOCUMENTS = 1000
@@ -43,13 +43,13 @@ class _Call(Struct):
 
 class ReferenceServer:
     def __init__(
-        self, tagger: Tagger, faults: Character, gateway_url: str, api_key: str, secret: str | None, format: str
+        self, tagger: Tagger, faults: FaultProfile, gateway_url: str, api_key: str, secret: str | None, format: str
     ) -> None:
         self._tagger, self._faults, self._format = tagger, faults, format
         self._api_key, self._secret = api_key, secret
         self._gateway = httpx.AsyncClient(base_url=gateway_url, timeout=30, trust_env=False)
         self._version = version("annotation-metaserver")
-        self._cache: dict[tuple[str, str], tuple[ServedText, list[Found]]] = {}
+        self._cache: dict[tuple[str, str], tuple[ServedText, list[TaggedMention]]] = {}
         self._jobs: set[asyncio.Task[None]] = set()
         self.app = Starlette(routes=[Route("/{path:path}", self._answer, methods=["POST"])])
 
@@ -57,12 +57,12 @@ class ReferenceServer:
         try:
             call = msgspec.json.decode(await request.body(), type=_Call)
         except msgspec.DecodeError as error:
-            return _refusal(400, str(error))
+            return _refuse(400, str(error))
         if self._faults.hung:
             await request.receive()  # until the caller hangs up
             return Response(status_code=504)
         if self._secret and not hmac.compare_digest(call.becalm_key.encode(), self._secret.encode()):
-            return _refusal(401, "Wrong becalm_key.")
+            return _refuse(401, "Wrong becalm_key.")
         if self._faults.is_down():
             return PlainTextResponse("Down on purpose.", 503)
         success = {"status": 200, "success": True, "key": self._api_key}
@@ -70,7 +70,7 @@ class ReferenceServer:
             state = {"state": "Running", "version": self._version, "max_analyzable_documents": MAX_DOCUMENTS}
             return JSONResponse(success | {"data": state | {"version_changes": ""}})
         if call.method != "getAnnotations" or not isinstance(call.parameters, _Parameters):
-            return _refusal(400, "Unknown method, or no parameters.")
+            return _refuse(400, "Unknown method, or no parameters.")
         if not self._faults.takes_request():
             return PlainTextResponse("Failed on purpose.", 500)
         job = asyncio.create_task(self._annotate(call.parameters))
@@ -111,5 +111,5 @@ class ReferenceServer:
         return [known[key] for key in keys if key in known]
 
 
-def _refusal(status: int, message: str) -> Response:
+def _refuse(status: int, message: str) -> Response:
     return JSONResponse({"status": status, "success": False, "message": message}, status)

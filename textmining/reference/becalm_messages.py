@@ -10,9 +10,9 @@ from textmining.formats.bioc import writer
 from textmining.identifiers import read_identifiers
 from textmining.model import Collection, Document, Mention, Section
 from textmining.providers import ServedText
-from textmining.reference.taggers import Found
+from textmining.reference.taggers import TaggedMention
 
-Tagged = list[tuple[ServedText, list[Found]]]
+Tagged = list[tuple[ServedText, list[TaggedMention]]]
 _JSON_PROVIDERS = {
     "PATENT SERVER": ("/patentserver/json", "patents", "abstractText"),
     "ABSTRACT SERVER": ("/abstractserver/json", "abstracts", "text"),
@@ -32,7 +32,7 @@ async def fetch(gateway: httpx.AsyncClient, source: str, ids: list[str]) -> list
     ]
 
 
-def _collection(tagged: Tagged) -> Collection:
+def _build_collection(tagged: Tagged) -> Collection:
     documents = []
     for text, found in tagged:
         # A response states where each section starts, and does not repeat its text.
@@ -45,13 +45,13 @@ def _collection(tagged: Tagged) -> Collection:
     return Collection(documents)
 
 
-def _writer(write: Callable[[Collection], str]) -> Callable[[Tagged], bytes]:
-    return lambda tagged: write(_collection(tagged)).encode()
+def _make_writer(write: Callable[[Collection], str]) -> Callable[[Tagged], bytes]:
+    return lambda tagged: write(_build_collection(tagged)).encode()
 
 
 WRITERS = {
-    "JSON": _writer(becalm.write_json),
-    "TSV": _writer(becalm.write_tsv),
-    "BIOC": _writer(writer.write_xml),
-    "BIOCJSON": _writer(writer.write_json),
+    "JSON": _make_writer(becalm.write_json),
+    "TSV": _make_writer(becalm.write_tsv),
+    "BIOC": _make_writer(writer.write_xml),
+    "BIOCJSON": _make_writer(writer.write_json),
 }

@@ -19,12 +19,12 @@ from textmining.identifiers import read_identifiers
 from textmining.model import FormatError, Mention, split_title
 from textmining.protocols import xmlrpc as meta_server
 from textmining.protocols.base import ACT, IMT, UNKNOWN_TYPE
-from textmining.protocols.bioc import CATEGORIES, suggested_category
-from textmining.protocols.direct import abstract_start
-from textmining.providers import ServedText, served_text
-from textmining.reference.fault_profile import Character
-from textmining.reference.keyword_classifier import Cues
-from textmining.reference.taggers import Found, Tagger
+from textmining.protocols.bioc import CATEGORIES, suggest_category
+from textmining.protocols.direct import get_abstract_start
+from textmining.providers import ServedText, build_served_text
+from textmining.reference.fault_profile import FaultProfile
+from textmining.reference.keyword_classifier import KeywordClassifier
+from textmining.reference.taggers import TaggedMention, Tagger
 
 RESULTS_KEPT_FOR = 60
 _METHOD_NOT_FOUND = -32601
@@ -33,9 +33,9 @@ _METHOD_NOT_FOUND = -32601
 class DirectServer:
     media_type = "application/xml"
 
-    def __init__(self, tagger: Tagger, classifier: Cues, faults: Character) -> None:
+    def __init__(self, tagger: Tagger, classifier: KeywordClassifier, faults: FaultProfile) -> None:
         self._tagger, self._classifier, self._faults = tagger, classifier, faults
-        self._cache: dict[str, list[Found]] = {}
+        self._cache: dict[str, list[TaggedMention]] = {}
         self.app = Starlette(routes=[Route("/{path:path}", self._answer, methods=["GET", "POST"])])
 
     def build_result(self, request: Request, body: bytes) -> bytes:
@@ -62,7 +62,7 @@ class DirectServer:
         await self._faults.sleep()
         return Response(result, media_type=self.media_type)
 
-    def _find_mentions(self, text: ServedText) -> list[Found]:
+    def _find_mentions(self, text: ServedText) -> list[TaggedMention]:
         known = self._cache if self._faults.caching or self._faults.caching_predictions else {}
         if text.id not in known:
             known[text.id] = self._faults.find_mentions(self._tagger, text)
@@ -73,10 +73,10 @@ class BiocServer(DirectServer):
     """A path that names a category, such as /gene, gives only that. Any other gives all."""
 
     def build_result(self, request: Request, body: bytes) -> bytes:
-        collection, category = reader.from_xml(parse_xml_bytes(body)), suggested_category(request.url.path)
+        collection, category = reader.read_xml_tree(parse_xml_bytes(body)), suggest_category(request.url.path)
         words = {name: word for word, name in CATEGORIES.items()}
         for document in (each for each in collection.documents if each.sections):
-            text, last = served_text(document.id, document.sections), min(1, len(document.sections) - 1)
+            text, last = build_served_text(document.id, document.sections), min(1, len(document.sections) - 1)
             located = [
                 (last if part == "A" else 0, [(init, end)], term) for part, init, end, term in self._find_mentions(text)
             ]
@@ -98,7 +98,7 @@ class XmlRpcServer(DirectServer):
         if method not in answers:
             return xmlrpc.client.dumps(xmlrpc.client.Fault(_METHOD_NOT_FOUND, f"No method {method}.")).encode()
         heading, _, whole = str(parameters[0]).partition("\n\n")
-        text = _text(heading.removeprefix("pubmed:"), whole)
+        text = _split_text(heading.removeprefix("pubmed:"), whole)
         result = {} if self._faults.finds_nothing else answers[method](text)
         return xmlrpc.client.dumps((result,), methodresponse=True).encode()
 
@@ -119,10 +119,10 @@ class PubAnnotationServer(DirectServer):
     def build_result(self, request: Request, body: bytes) -> bytes:
         is_json = "json" in request.headers.get("content-type", "")
         sent = msgspec.json.decode(body) if is_json else dict(parse_qsl(body.decode() or request.url.query))
-        text, denotations, attributes = _text(str(sent.get("sourceid", "")), str(sent["text"])), [], []
+        text, denotations, attributes = _split_text(str(sent.get("sourceid", "")), str(sent["text"])), [], []
         title = text.title.encode() if self._faults.byte_offsets else text.title
         for number, (section, init, end, term) in enumerate(self._find_mentions(text), 1):
-            base = abstract_start(text) + len(title) - len(text.title) if section == "A" else 0
+            base = get_abstract_start(text) + len(title) - len(text.title) if section == "A" else 0
             denotations.append(
                 {"id": f"T{number}", "span": {"begin": base + init, "end": base + end}, "obj": term.type}
             )
@@ -134,7 +134,7 @@ class PubAnnotationServer(DirectServer):
 
 
 class PolledPubAnnotationServer(PubAnnotationServer):
-    def __init__(self, tagger: Tagger, classifier: Cues, faults: Character) -> None:
+    def __init__(self, tagger: Tagger, classifier: KeywordClassifier, faults: FaultProfile) -> None:
         super().__init__(tagger, classifier, faults)
         self._jobs: dict[str, asyncio.Task[Response]] = {}
         self.app.router.routes.insert(0, Route("/results/{name}", self._collect))
@@ -151,8 +151,8 @@ class PolledPubAnnotationServer(PubAnnotationServer):
         return job.result() if job.done() else Response(status_code=404, headers={"Retry-After": "0"})
 
 
-def _text(id: str, whole: str) -> ServedText:
-    return served_text(id, split_title(whole))
+def _split_text(id: str, whole: str) -> ServedText:
+    return build_served_text(id, split_title(whole))
 
 
 SERVERS: dict[str, type[DirectServer]] = {

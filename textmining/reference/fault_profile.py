@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from textmining.providers import ServedText
-from textmining.reference.taggers import Found, Tagger
+from textmining.reference.taggers import TaggedMention, Tagger
 
 
 @dataclass
-class Character:
+class FaultProfile:
     delay: float = 0
     jitter: float = 0
     flaky: float = 0
@@ -35,9 +35,9 @@ class Character:
         self.first_request_at = self.first_request_at or time.monotonic()
         return random.random() >= self.flaky
 
-    def find_mentions(self, tagger: Tagger, text: ServedText) -> list[Found]:
+    def find_mentions(self, tagger: Tagger, text: ServedText) -> list[TaggedMention]:
         found = [] if self.finds_nothing else tagger(text)
-        return [_in_bytes(each, text) for each in found] if self.byte_offsets else found
+        return [_convert_to_bytes(each, text) for each in found] if self.byte_offsets else found
 
     async def sleep(self) -> None:
         await asyncio.sleep(self.delay + random.uniform(0, self.jitter))
@@ -46,6 +46,6 @@ class Character:
         return body[: len(body) // 2] + b"\ncut off" if random.random() < self.malformed else body
 
 
-def _in_bytes(found: Found, text: ServedText) -> Found:
+def _convert_to_bytes(found: TaggedMention, text: ServedText) -> TaggedMention:
     section = text.title if found.section == "T" else text.abstract
     return found._replace(init=len(section[: found.init].encode()), end=len(section[: found.end].encode()))

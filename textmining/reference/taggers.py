@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from textmining.files.formulas import unescape_formulas
-from textmining.files.syntax import decode, lines, shown
-from textmining.files.table import rows
+from textmining.files.syntax import decode, quote_value, split_lines
+from textmining.files.table import read_rows
 from textmining.identifiers import join_identifiers
 from textmining.model import Document, Fault, FormatError, Problem
-from textmining.protocols.base import UNKNOWN_TYPE, type_name
-from textmining.providers import ServedText, served_text
+from textmining.protocols.base import UNKNOWN_TYPE, normalize_type
+from textmining.providers import ServedText, build_served_text
 
 MAX_DICTIONARY_BYTES = 256 * 1024**2
 _TOKEN = re.compile(r"\w+|[^\w\s]")
@@ -29,14 +29,14 @@ class Term(NamedTuple):
     identifier: str = ""
 
 
-class Found(NamedTuple):
+class TaggedMention(NamedTuple):
     section: str
     init: int
     end: int
     term: Term
 
 
-Tagger = Callable[[ServedText], list[Found]]
+Tagger = Callable[[ServedText], list[TaggedMention]]
 
 
 class DictionaryTagger:
@@ -49,10 +49,10 @@ class DictionaryTagger:
         self._longest = max(map(len, self._terms), default=0)
         self._openings = {words[0] for words in self._terms if words}
 
-    def __call__(self, text: ServedText) -> list[Found]:
+    def __call__(self, text: ServedText) -> list[TaggedMention]:
         return [*self._find("T", text.title), *self._find("A", text.abstract)]
 
-    def _find(self, section: str, text: str) -> Iterator[Found]:
+    def _find(self, section: str, text: str) -> Iterator[TaggedMention]:
         tokens = list(_TOKEN.finditer(text))
         words, first = [token[0].casefold() for token in tokens], 0
         while first < len(tokens):
@@ -61,7 +61,7 @@ class DictionaryTagger:
             if last:
                 init, end = tokens[first].start(), tokens[last - 1].end()
                 for term in self._terms[tuple(words[first:last])].values():
-                    yield Found(section, init, end, term._replace(text=text[init:end]))
+                    yield TaggedMention(section, init, end, term._replace(text=text[init:end]))
             first = last or first + 1
 
 
@@ -70,15 +70,16 @@ class GoldTagger:
 
     def __init__(self, documents: Iterable[Document]) -> None:
         self._gold = {
-            served_text("", document.sections).on_one_line(): list(_gold_of(document)) for document in documents
+            build_served_text("", document.sections).on_one_line(): list(_list_gold_mentions(document))
+            for document in documents
         }
 
-    def __call__(self, text: ServedText) -> list[Found]:
+    def __call__(self, text: ServedText) -> list[TaggedMention]:
         return self._gold.get(text._replace(id="").on_one_line(), [])
 
 
-def _gold_of(document: Document) -> Iterator[Found]:
-    text = served_text("", document.sections)
+def _list_gold_mentions(document: Document) -> Iterator[TaggedMention]:
+    text = build_served_text("", document.sections)
     titled = int(bool(document.sections) and document.sections[0].kind != "abstract")
     for mention in document.mentions:
         if mention.spans:
@@ -86,12 +87,14 @@ def _gold_of(document: Document) -> Iterator[Found]:
             base = sum(len(each.text) + 1 for each in document.sections[titled : mention.section])
             init, end = base + min(span[0] for span in mention.spans), base + max(span[1] for span in mention.spans)
             if covered := whole[init:end]:
-                term = Term(covered, type_name(mention.type) or UNKNOWN_TYPE, join_identifiers(mention.identifiers))
-                yield Found(section, init, end, term)
+                term = Term(
+                    covered, normalize_type(mention.type) or UNKNOWN_TYPE, join_identifiers(mention.identifiers)
+                )
+                yield TaggedMention(section, init, end, term)
 
 
-def terms_of(documents: Iterable[Document]) -> list[Term]:
-    return sorted({found.term for document in documents for found in _gold_of(document)})
+def list_terms(documents: Iterable[Document]) -> list[Term]:
+    return sorted({found.term for document in documents for found in _list_gold_mentions(document)})
 
 
 def read_dictionary(path: Path) -> tuple[list[Term], list[Problem]]:
@@ -101,19 +104,21 @@ def read_dictionary(path: Path) -> tuple[list[Term], list[Problem]]:
             data = file.read(MAX_DICTIONARY_BYTES + 1)
         if len(data) > MAX_DICTIONARY_BYTES:
             raise FormatError(Fault.VALUE, "", "a dictionary may take 256 MiB at most.")
-        return _terms(decode(data))
+        return _parse_terms(decode(data))
     except OSError as error:
         raise FormatError(Fault.MISSING, str(path), f"cannot be read: {error.strerror}.") from None
     except FormatError as error:
         raise error.within(str(path)) from None
 
 
-def _terms(text: str) -> tuple[list[Term], list[Problem]]:
+def _parse_terms(text: str) -> tuple[list[Term], list[Problem]]:
     if "\0" in text:
         raise FormatError(Fault.ENCODING, "", "this is not UTF-8 text: it holds NUL bytes. Save it as UTF-8.")
-    filled = [line for line in lines(text) if line.strip()]
+    filled = [line for line in split_lines(text) if line.strip()]
     separator = next((each for each in "\t;|," if 2 * sum(each in line for line in filled) > len(filled)), "\t")
-    table = [(place, [cell.strip() for cell in cells]) for place, cells in rows(text, separator) if cells[0][:1] != "#"]
+    table = [
+        (place, [cell.strip() for cell in cells]) for place, cells in read_rows(text, separator) if cells[0][:1] != "#"
+    ]
     typed = any(len(cells) > 1 for _, cells in table)
     terms: list[Term] = []
     problems, order = [], [0, 1, 2]
@@ -122,11 +127,13 @@ def _terms(text: str) -> tuple[list[Term], list[Problem]]:
         if not terms and (_OTHER_COLUMN not in headed or {0, 1} <= set(headed)):
             order = headed
         elif typed and len(cells) == 1 and not terms:
-            problems.append(Problem(place, f"skipped {shown(cells[0])}, which has no type."))
+            problems.append(Problem(place, f"skipped {quote_value(cells[0])}, which has no type."))
         elif len(cells) > len(order) or not (row := dict(zip(order, cells, strict=False))).get(0):
             raise FormatError(Fault.STRUCTURE, place, "expected a term, then at most its type and its identifier.")
         else:
-            terms.append(Term(row[0], type_name(row.get(1, "")) or UNKNOWN_TYPE, unescape_formulas(row.get(2, ""))))
+            terms.append(
+                Term(row[0], normalize_type(row.get(1, "")) or UNKNOWN_TYPE, unescape_formulas(row.get(2, "")))
+            )
     if not terms:
         raise FormatError(Fault.MISSING, "", "it holds no term.")
     return terms, problems

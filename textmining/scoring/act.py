@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from math import sqrt
 
-from textmining.files.syntax import shown
+from textmining.files.syntax import quote_value
 from textmining.model import Label, Problem
 from textmining.scoring import curves
 from textmining.scoring.options import BC_EVALUATE, BC_EVALUATE_2
-from textmining.scoring.prediction_order import order_faults, positions, repeated, unranked
+from textmining.scoring.prediction_order import describe_repeat, find_order_faults, list_positions, warn_of_line_order
 from textmining.scoring.results import Counts, DocumentScore, Figures, ratio
 from textmining.scoring.scorer import SKIPS_UNANSWERED, Pair, Scorer
 
@@ -20,7 +20,7 @@ _SIGNS = ("+", "-")
 _WHOLE_NUMBER = re.compile(r"[+-]?[0-9]{1,12}([.,]0+)?")
 
 
-def truth_of(label: str) -> bool | None:
+def read_truth(label: str) -> bool | None:
     """Return whether a label means true or false, or None if it means neither."""
     if _WHOLE_NUMBER.fullmatch(label):
         return float(label.replace(",", ".")) != 0
@@ -32,7 +32,7 @@ def _is_other_number(label: Label) -> bool:
     return bool(_WHOLE_NUMBER.fullmatch(label.name)) and float(label.name.replace(",", ".")) not in (0, 1)
 
 
-def ranked(documents: Sequence[DocumentScore]) -> list[int]:
+def rank_articles(documents: Sequence[DocumentScore]) -> list[int]:
     """Return the indices of the answered articles, from the surest positive to the surest negative."""
     answered = [index for index, document in enumerate(documents) if document.answered]
     return sorted(answered, key=lambda index: (documents[index].order, documents[index].id))
@@ -45,8 +45,8 @@ class ActScorer(Scorer):
         pairs, options = self.pairs, self.options
         self._answers = {each.id: each.labels[0] for gold, each, *_ in pairs if gold.labels and each.labels}
         answers = list(self._answers.values())
-        self._positions = dict(zip(self._answers, positions(answers, options.line_order), strict=True))
-        self.warnings += unranked([answers], options.line_order)
+        self._positions = dict(zip(self._answers, list_positions(answers, options.line_order), strict=True))
+        self.warnings += warn_of_line_order([answers], options.line_order)
         for side in ([label for pair in pairs for label in pair.gold.labels], answers):
             if odd := next(filter(_is_other_number, side), None):
                 message = f"the label {odd.name} is read as true, like every number but 0. Write 0 for false."
@@ -64,23 +64,25 @@ class ActScorer(Scorer):
 
     def _is_true(self, label: Label) -> bool:
         # bc-evaluate reads the two signs the wrong way round.
-        return bool(truth_of(label.name)) != (bool(self.compat) and label.name in _SIGNS)
+        return bool(read_truth(label.name)) != (bool(self.compat) and label.name in _SIGNS)
 
     def find_faults(self) -> Iterator[Problem]:
         for pair in self.pairs:
             for labels, strict in ((pair.gold.labels, False), (pair.predicted.labels, bool(self.compat))):
                 for label in labels:
-                    if truth_of(label.name) is None:
-                        yield Problem(label.place, f"the label must be 1 or 0, true or false, not {shown(label.name)}.")
+                    if read_truth(label.name) is None:
+                        yield Problem(
+                            label.place, f"the label must be 1 or 0, true or false, not {quote_value(label.name)}."
+                        )
                 for label in labels[1:] if pair.gold.labels else ():
                     if self._is_true(label) != self._is_true(labels[0]):
-                        yield repeated(f"article {pair.gold.id}", labels[0], label, ", with the opposite label")
+                        yield describe_repeat(f"article {pair.gold.id}", labels[0], label, ", with the opposite label")
                     elif strict:
-                        yield repeated(f"article {pair.gold.id}", labels[0], label)
+                        yield describe_repeat(f"article {pair.gold.id}", labels[0], label)
         if self.compat and not self.options.line_order:
             for truth in (True, False):
                 labels = [label for label in self._answers.values() if self._is_true(label) == truth]
-                yield from order_faults(labels, f"the {str(truth).lower()} articles")
+                yield from find_order_faults(labels, f"the {str(truth).lower()} articles")
 
     def score_document(self, pair: Pair) -> DocumentScore | None:
         id, answer = pair.gold.id, self._answers.get(pair.gold.id)
@@ -89,7 +91,7 @@ class ActScorer(Scorer):
                 self.warnings.append(Problem(pair.predicted.labels[0].place, f"article {id} has no gold; left out."))
             return None
         for first, *others in filter(None, (pair.gold.labels, pair.predicted.labels)):
-            self.warnings += [repeated(f"article {id}", first, again, "; the first counts") for again in others]
+            self.warnings += [describe_repeat(f"article {id}", first, again, "; the first counts") for again in others]
         gold = pair.gold.labels[0]
         positive, said = self._is_true(gold), answer is not None and self._is_true(answer)
         hit = int(positive and said)
@@ -108,8 +110,8 @@ class ActScorer(Scorer):
         return scored and (scored.counts, scored.answered or not self.skips_unanswered)
 
     def compute_curve(self, documents: Sequence[DocumentScore]) -> curves.Curve:
-        hits = [bool(documents[index].counts.gold) for index in ranked(documents)]
-        return curves.list_curve(hits, sum(document.counts.gold for document in documents))
+        hits = [bool(documents[index].counts.gold) for index in rank_articles(documents)]
+        return curves.build_list_curve(hits, sum(document.counts.gold for document in documents))
 
     def compute_headline(self, documents: Sequence[DocumentScore]) -> Figures:
         figures = self.compute_figures(documents)

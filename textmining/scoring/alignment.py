@@ -4,51 +4,51 @@ from msgspec.structs import replace
 
 from textmining.files.layout import (
     counts_from_start,
-    flat_starts,
-    flat_text,
+    find_line_starts,
+    find_served_origins,
     join_at_line_breaks,
-    served_origins,
-    shifted,
+    join_lines,
+    shift_spans,
 )
 from textmining.files.mention_checks import move_onto
-from textmining.files.syntax import shown, squeezed
+from textmining.files.syntax import quote_value, remove_white_space
 from textmining.model import Document, Mention, Problem
 from textmining.scoring.results import Rejected
 from textmining.scoring.scorer import Pair
 
 
-def aligned(pair: Pair, warnings: list[Problem]) -> Pair:
+def align_pair(pair: Pair, warnings: list[Problem]) -> Pair:
     """Return the pair with comparable offsets. Wrong offsets get a warning, but are never corrected."""
-    pair = _on_same_sections(pair, warnings)
-    return pair._replace(gold=_unfragmented(pair.gold), predicted=_unfragmented(pair.predicted))
+    pair = _move_to_same_sections(pair, warnings)
+    return pair._replace(gold=_join_fragments(pair.gold), predicted=_join_fragments(pair.predicted))
 
 
-def _unfragmented(document: Document) -> Document:
+def _join_fragments(document: Document) -> Document:
     """Join the fragments that brat writes for a mention that runs over a line break."""
     if not document.has_text or all(len(mention.spans) < 2 for mention in document.mentions):
         return document
-    text, starts, mentions = flat_text(document), flat_starts(document), []
+    text, starts, mentions = join_lines(document), find_line_starts(document), []
     for mention in document.mentions:
-        spans = join_at_line_breaks(text, shifted(mention.spans, starts[mention.section]))
-        mentions.append(replace(mention, spans=shifted(spans, -starts[mention.section])))
+        spans = join_at_line_breaks(text, shift_spans(mention.spans, starts[mention.section]))
+        mentions.append(replace(mention, spans=shift_spans(spans, -starts[mention.section])))
     return replace(document, mentions=mentions)
 
 
-def _on_same_sections(pair: Pair, warnings: list[Problem]) -> Pair:
+def _move_to_same_sections(pair: Pair, warnings: list[Problem]) -> Pair:
     gold, predicted = pair.gold, pair.predicted
     if not (gold.sections or predicted.sections) or not predicted.mentions:
         return pair
     if gold.has_text:
-        moved = _moved(predicted, gold)
+        moved = _move_mentions(predicted, gold)
         if not predicted.has_text:
-            warnings += _misplaced(moved)
-        elif _words(predicted) != _words(gold):
+            warnings += _find_wrong_offsets(moved)
+        elif _list_words(predicted) != _list_words(gold):
             warnings.append(
                 Problem(predicted.place, f"the text of {gold.id} is not the gold's, so offsets may differ.")
             )
         return pair._replace(predicted=moved)
     if predicted.has_text:
-        return pair._replace(gold=_moved(gold, predicted))
+        return pair._replace(gold=_move_mentions(gold, predicted))
     if gold.mentions and counts_from_start(gold) != counts_from_start(predicted):
         message = (
             f"one side counts the offsets of {gold.id} over the whole text and the other by section, and neither "
@@ -58,12 +58,12 @@ def _on_same_sections(pair: Pair, warnings: list[Problem]) -> Pair:
     return pair
 
 
-def _words(document: Document) -> list[str]:
+def _list_words(document: Document) -> list[str]:
     return [word for section in document.sections for word in section.text.split()]
 
 
-def _moved(document: Document, host: Document) -> Document:
-    letters = [[letter for letter, _ in served_origins(each.sections)] for each in (document, host)]
+def _move_mentions(document: Document, host: Document) -> Document:
+    letters = [[letter for letter, _ in find_served_origins(each.sections)] for each in (document, host)]
     if letters[0] == letters[1] and not counts_from_start(document):
         return replace(document, sections=host.sections)
     moved = replace(document, mentions=[replace(mention) for mention in document.mentions])
@@ -71,7 +71,7 @@ def _moved(document: Document, host: Document) -> Document:
     return moved
 
 
-def _misplaced(document: Document) -> list[Problem]:
+def _find_wrong_offsets(document: Document) -> list[Problem]:
     problems = []
     for mention in document.mentions:
         text = document.sections[mention.section].text if mention.spans else ""
@@ -80,14 +80,16 @@ def _misplaced(document: Document) -> list[Problem]:
         elif mention.text and mention.spans:
             found = " ".join([text[start:end] for start, end in mention.spans])
             if found != mention.text and min(mention.spans)[0] < len(text):  # it may run on into the next section
-                found = _covered_across_sections(document, mention)
-            if squeezed(found) != squeezed(mention.text):
+                found = _get_text_across_sections(document, mention)
+            if remove_white_space(found) != remove_white_space(mention.text):
                 problems.append(
-                    Problem(mention.place, f"these offsets cover {shown(found)}, not {shown(mention.text)}.")
+                    Problem(
+                        mention.place, f"these offsets cover {quote_value(found)}, not {quote_value(mention.text)}."
+                    )
                 )
     return problems
 
 
-def _covered_across_sections(document: Document, mention: Mention) -> str:
-    text, spans = flat_text(document), shifted(mention.spans, flat_starts(document)[mention.section])
+def _get_text_across_sections(document: Document, mention: Mention) -> str:
+    text, spans = join_lines(document), shift_spans(mention.spans, find_line_starts(document)[mention.section])
     return " ".join(text[start:end] for start, end in spans)

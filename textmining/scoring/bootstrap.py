@@ -30,7 +30,7 @@ class Estimate(Struct):
     documents: int
 
 
-class Comparison(Struct):
+class PairedTest(Struct):
     first: str
     second: str
     difference: float  # the first run's value minus the second's
@@ -39,7 +39,7 @@ class Comparison(Struct):
     p_value: float  # two-sided
 
 
-class Standing(Struct):
+class RankedRun(Struct):
     name: str
     rank: int  # runs with equal values share a rank
     group: int  # a group is its best run and all runs within two of that run's standard deviations
@@ -47,9 +47,9 @@ class Standing(Struct):
     estimate: Estimate
 
 
-class Ranking(Struct):
-    standings: list[Standing]  # best first
-    comparisons: list[Comparison]  # one for each pair of runs, with the better run first
+class BootstrapRanking(Struct):
+    standings: list[RankedRun]  # best first
+    comparisons: list[PairedTest]  # one for each pair of runs, with the better run first
 
 
 def bootstrap(score: Score, measure: str | None = None, samples: int = SAMPLES, seed: int = 0) -> Estimate:
@@ -58,47 +58,50 @@ def bootstrap(score: Score, measure: str | None = None, samples: int = SAMPLES, 
 
 def paired_test(
     first: Score, second: Score, measure: str | None = None, samples: int = SAMPLES, seed: int = 0
-) -> Comparison:
-    values = _resampled([first, second], _measure_name([first, second], measure), samples, seed)
-    return _compared("first", "second", values[0] - values[1])
+) -> PairedTest:
+    values = _resample([first, second], _choose_measure([first, second], measure), samples, seed)
+    return _test_difference("first", "second", values[0] - values[1])
 
 
-def rank(scores: Mapping[str, Score], measure: str | None = None, samples: int = SAMPLES, seed: int = 0) -> Ranking:
+def rank(
+    scores: Mapping[str, Score], measure: str | None = None, samples: int = SAMPLES, seed: int = 0
+) -> BootstrapRanking:
     """Rank runs on one gold, given by name. They are resampled together, over every document that any has."""
     if not (runs := list(scores.values())):
-        return Ranking([], [])
-    measure = _measure_name(runs, measure)
-    values = dict(zip(scores, _resampled(runs, measure, samples, seed), strict=True))
-    documents = len(_population(runs))
+        return BootstrapRanking([], [])
+    measure = _choose_measure(runs, measure)
+    values = dict(zip(scores, _resample(runs, measure, samples, seed), strict=True))
+    documents = len(_list_document_ids(runs))
     estimates = {
-        name: Estimate(measure, float(row[0]), *_spread(row), samples, seed, documents) for name, row in values.items()
+        name: Estimate(measure, float(row[0]), *_measure_spread(row), samples, seed, documents)
+        for name, row in values.items()
     }
-    table = standings(estimates)
+    table = rank_estimates(estimates)
     comparisons = [
-        _compared(better.name, worse.name, values[better.name] - values[worse.name])
+        _test_difference(better.name, worse.name, values[better.name] - values[worse.name])
         for index, better in enumerate(table)
         for worse in table[index + 1 :]
     ]
-    return Ranking(table, comparisons)
+    return BootstrapRanking(table, comparisons)
 
 
-def standings(estimates: Mapping[str, Estimate]) -> list[Standing]:
+def rank_estimates(estimates: Mapping[str, Estimate]) -> list[RankedRun]:
     """Return each run's rank and group. This needs only the estimates, which can be stored with the runs."""
     values = sorted((estimate.value for estimate in estimates.values()), reverse=True)
     ordered = sorted(estimates.items(), key=lambda each: (find_rank(each[1].value, values), -each[1].sd, each[0]))
     ranks = [find_rank(value, values) for value in values]
-    table: list[Standing] = []
+    table: list[RankedRun] = []
     group, floor = 0, float("inf")
     for (name, estimate), own_rank in zip(ordered, ranks, strict=True):
         reach = 2 * estimate.sd + _ROUNDING
         if estimate.value < floor:
             group, floor = group + 1, estimate.value - reach
         near = [each for each, value in zip(ranks, values, strict=True) if abs(value - estimate.value) <= reach]
-        table.append(Standing(name, own_rank, group, (near[0], near[-1]), estimate))
+        table.append(RankedRun(name, own_rank, group, (near[0], near[-1]), estimate))
     return table
 
 
-def _measure_name(scores: Sequence[Score], measure: str | None) -> str:
+def _choose_measure(scores: Sequence[Score], measure: str | None) -> str:
     if len({score.kind for score in scores}) > 1:
         raise OptionError("Only scores of one kind can be compared.")
     known = get_kind(scores[0].kind).measure_names
@@ -107,25 +110,25 @@ def _measure_name(scores: Sequence[Score], measure: str | None) -> str:
     return measure or known[0]
 
 
-def _population(scores: Sequence[Score]) -> list[str]:
+def _list_document_ids(scores: Sequence[Score]) -> list[str]:
     return sorted({document.id for score in scores for document in score.documents})
 
 
-def _resampled(scores: Sequence[Score], name: str, samples: int, seed: int) -> list[Array]:
+def _resample(scores: Sequence[Score], name: str, samples: int, seed: int) -> list[Array]:
     """Return an array for each score: the measure on the real documents, followed by that on each sample."""
     if not 2 <= samples <= MAX_SAMPLES or seed < 0:
         raise OptionError(f"A bootstrap takes 2 to {MAX_SAMPLES:,} samples, and a seed of 0 or more.")
-    column_of = {id: column for column, id in enumerate(_population(scores))}
+    column_of = {id: column for column, id in enumerate(_list_document_ids(scores))}
     columns = [np.array([column_of[document.id] for document in score.documents], dtype=np.intp) for score in scores]
     measures = [get_kind(score.kind).build_resampler(score, name) for score in scores]
     parts: list[list[Array]] = [[] for _ in scores]
-    for weights in _weights(len(column_of), samples, seed):
+    for weights in _draw_samples(len(column_of), samples, seed):
         for own, measure, part in zip(columns, measures, parts, strict=True):
             part.append(measure(weights if len(own) == len(column_of) else weights[:, own]))
     return [np.concatenate(part) for part in parts]
 
 
-def _weights(documents: int, samples: int, seed: int) -> Iterator[Array]:
+def _draw_samples(documents: int, samples: int, seed: int) -> Iterator[Array]:
     """Yield rows that say how often each document is drawn. The first has each once. The buffer is reused."""
     yield np.ones((1, documents))
     random = np.random.default_rng(seed)
@@ -138,13 +141,13 @@ def _weights(documents: int, samples: int, seed: int) -> Iterator[Array]:
         yield weights
 
 
-def _spread(values: Array) -> tuple[float, tuple[float, float]]:
+def _measure_spread(values: Array) -> tuple[float, tuple[float, float]]:
     ordered = np.sort(values[1:])
     low, high = np.interp([0.025, 0.975], np.linspace(0, 1, len(ordered)), ordered)
     return float(ordered.std(ddof=1)), (float(low), float(high))
 
 
-def _compared(first: str, second: str, differences: Array) -> Comparison:
+def _test_difference(first: str, second: str, differences: Array) -> PairedTest:
     """Test a difference. If the runs were equally good, it would vary around 0 as the samples do around it."""
     observed = float(differences[0])
     distances = np.sort(abs(differences[1:] - observed))[::-1]
@@ -154,4 +157,6 @@ def _compared(first: str, second: str, differences: Array) -> Comparison:
     radius = float(distances[max(rejected - 1, 0)])
     if p_value >= SIGNIFICANT:
         radius = max(radius, abs(observed))  # needed after rounding, or with very few samples
-    return Comparison(first, second, observed, _spread(differences)[0], (observed - radius, observed + radius), p_value)
+    return PairedTest(
+        first, second, observed, _measure_spread(differences)[0], (observed - radius, observed + radius), p_value
+    )

@@ -5,15 +5,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from textmining.files.syntax import shown
+from textmining.files.syntax import quote_value
 from textmining.identifiers import join_identifiers, split_identifiers
-from textmining.model import Document, Mention, Problem, type_key
+from textmining.model import Document, Mention, Problem, normalise_type
 from textmining.scoring.entity_types import EntityTypes
 from textmining.scoring.options import BC5CDR, BC_EVALUATE, BC_EVALUATE_2, BC_EVALUATE_3
-from textmining.scoring.prediction_order import order_faults, repeated, repeats
+from textmining.scoring.prediction_order import describe_repeat, find_order_faults, find_repeats
 from textmining.scoring.results import Counts, DocumentScore, Figures
-from textmining.scoring.scorer import DROPS_WITHOUT_GOLD, Pair, Scorer, macro, micro
-from textmining.scoring.vocabulary import Concept, term_key
+from textmining.scoring.scorer import DROPS_WITHOUT_GOLD, Pair, Scorer, compute_macro_average, compute_micro_average
+from textmining.scoring.vocabulary import Concept, normalise_term
 
 IDENTIFIER = re.compile(r"[A-Za-z]+:\S+|[CD]?[0-9]{6,9}")
 _NO_CONCEPT = ("-1", "-", "")
@@ -26,7 +26,7 @@ class _Term(NamedTuple):
     accepts: frozenset[str] = frozenset()  # for a gold term, the keys of the predictions that match it
 
 
-def explained(gold: Mention, predicted: Mention) -> str:
+def format_hit(gold: Mention, predicted: Mention) -> str:
     """Write a hit as CTD's reports do: the returned term, an arrow, and the curated term."""
     return f"{predicted.text}-->{gold.text}"
 
@@ -42,11 +42,11 @@ class ConceptScorer(Scorer):
         # A mention counts by its identifiers. If no mention on its side has any, it counts by its text.
         self._gold_is_linked = any(each.identifiers for pair in pairs for each in pair.gold.mentions)
         self._run_is_linked = any(each.identifiers for pair in pairs for each in pair.predicted.mentions)
-        self._wanted = {type_key(name) for name in options.types}
+        self._wanted = {normalise_type(name) for name in options.types}
 
     def _key(self, term: str) -> str:
         if not self._verbatim:
-            return term_key(term)
+            return normalise_term(term)
         return f"MESH:{term}" if self.compat == BC5CDR and ":" not in term else term
 
     def _list_identifiers(self, mention: Mention) -> list[str]:
@@ -67,7 +67,7 @@ class ConceptScorer(Scorer):
         """Return the vocabulary's concepts for a term, or None if all of them have types that are not scored."""
         concepts = self.vocabulary.look_up(term, self.types.reported[mention.type])
         if self._wanted and concepts and not mention.type:
-            return [concept for concept in concepts if type_key(concept.type) in self._wanted] or None
+            return [concept for concept in concepts if normalise_type(concept.type) in self._wanted] or None
         return concepts
 
     def _list_gold_terms(self, document: Document) -> list[_Term]:
@@ -82,13 +82,17 @@ class ConceptScorer(Scorer):
             accepts = {self._key(term), self._key(name or term)}.union(*(concept.keys() for concept in concepts))
             type, key = self.types.reported[mention.type], self._key(term)
             if len(concepts) == 1:
-                type, key, name = type or concepts[0].type, term_key(concepts[0].identifier), name or concepts[0].name
+                type, key, name = (
+                    type or concepts[0].type,
+                    normalise_term(concepts[0].identifier),
+                    name or concepts[0].name,
+                )
             identity = (self.types.compared[mention.type], key)
             if identity not in terms:
                 if self.vocabulary and not concepts:
-                    message = f"{shown(term)} is not in the vocabulary, so no synonym can hit it."
+                    message = f"{quote_value(term)} is not in the vocabulary, so no synonym can hit it."
                     self.warnings.append(Problem(mention.place, message))
-                item = _item(mention, name or term, type, term)
+                item = _build_item(mention, name or term, type, term)
                 terms[identity] = _Term(item, key, identity[0], frozenset(accepts))
         return list(terms.values())
 
@@ -102,18 +106,18 @@ class ConceptScorer(Scorer):
                 continue
             type, key = self.types.compared[mention.type], self._key(term)
             if (type, key) not in terms:
-                terms[type, key] = _Term(_item(mention, term, self.types.reported[mention.type], term), key, type)
+                terms[type, key] = _Term(_build_item(mention, term, self.types.reported[mention.type], term), key, type)
         return list(terms.values())
 
     def find_faults(self) -> Iterator[Problem]:
         for pair in self.pairs if self.compat in BC_EVALUATE else ():
             if self.types.select(pair.gold.mentions):
                 listed = [each for each in self.types.select(pair.predicted.mentions) if not each.spans]
-                for first, again in repeats(listed, [(*each.identifiers,) or each.text for each in listed]):
-                    term = shown(join_identifiers(again.identifiers) or again.text)
-                    yield repeated(f"{term} of document {pair.gold.id}", first, again)
+                for first, again in find_repeats(listed, [(*each.identifiers,) or each.text for each in listed]):
+                    term = quote_value(join_identifiers(again.identifiers) or again.text)
+                    yield describe_repeat(f"{term} of document {pair.gold.id}", first, again)
                 if not self.options.line_order:
-                    yield from order_faults(listed, f"document {pair.gold.id}")
+                    yield from find_order_faults(listed, f"document {pair.gold.id}")
 
     def score_document(self, pair: Pair) -> DocumentScore | None:
         curated, returned = self._list_gold_terms(pair.gold), self._list_predicted_terms(pair.predicted)
@@ -140,7 +144,7 @@ class ConceptScorer(Scorer):
         credited = shown_as_hit.union(sorted(hitting.keys() - shown_as_hit)[: right - len(shown_as_hit)])
         scored.spurious = [term.item for index, term in enumerate(returned) if index not in credited]
         types = [hitting.get(index) or self._find_type(term.item) for index, term in enumerate(returned)]
-        scored.types = _by_type(scored, Counter(types), Counter(types[index] for index in hitting))
+        scored.types = _count_by_type(scored, Counter(types), Counter(types[index] for index in hitting))
         return scored
 
     def _find_type(self, item: Mention) -> str:
@@ -154,7 +158,7 @@ class ConceptScorer(Scorer):
         rows: dict[str, list[Counts]] = {}
         for document in documents:
             for name, counts in document.types.items():
-                rows.setdefault(spellings.setdefault(type_key(name), name), []).append(counts)
+                rows.setdefault(spellings.setdefault(normalise_type(name), name), []).append(counts)
         total = Counts.total(document.counts for document in documents)
         if total.gold and total.predicted and not total.gold_matched and not self.vocabulary:
             message = "Nothing matched. If one side has names and the other identifiers, give a vocabulary."
@@ -168,10 +172,10 @@ class ConceptScorer(Scorer):
                 unknown += ["recall", "f1"]
             types = {name: row | dict.fromkeys(unknown) for name, row in types.items()}
         return {
-            "micro": micro(documents, self.compat),
-            "macro": macro(documents),
+            "micro": compute_micro_average(documents, self.compat),
+            "macro": compute_macro_average(documents),
             "types": types,
-            "hits": {each.id: [explained(*pair) for pair in each.matched] for each in documents if each.matched},
+            "hits": {each.id: [format_hit(*pair) for pair in each.matched] for each in documents if each.matched},
         }
 
     def list_official_scorers(self) -> tuple[str, ...]:
@@ -194,7 +198,7 @@ class ConceptScorer(Scorer):
             yield "It compares identifiers as written, without types; here letter case and MESH: make no difference."
 
 
-def _item(source: Mention, text: str, type: str, term: str) -> Mention:
+def _build_item(source: Mention, text: str, type: str, term: str) -> Mention:
     identifiers = [term] if term in join_identifiers(source.identifiers) else []
     return Mention(0, [], text, type, identifiers, source.score, place=source.place)
 
@@ -204,7 +208,7 @@ def _is_overlooked(mention: Mention) -> bool:
     return bool(mention.identifiers) and mention.identifier_key not in ("", "MESH", "OMIM")
 
 
-def _by_type(scored: DocumentScore, returned: Counter[str], hitting: Counter[str]) -> dict[str, Counts]:
+def _count_by_type(scored: DocumentScore, returned: Counter[str], hitting: Counter[str]) -> dict[str, Counts]:
     hit = Counter(gold.type or predicted.type for gold, predicted in scored.matched)
     missed = Counter(gold.type for gold in scored.missed)
     return {

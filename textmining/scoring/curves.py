@@ -8,11 +8,11 @@ from textmining.scoring.results import DocumentScore, Figures, harmonic_mean, ra
 Curve = list[tuple[float, float]]
 
 
-def list_curve(hits: Sequence[bool], gold: int) -> Curve:
+def build_list_curve(hits: Sequence[bool], gold: int) -> Curve:
     return [(ratio(found, gold), found / depth) for depth, found in enumerate(accumulate(map(int, hits)), 1)]
 
 
-def pooled_curve(documents: Sequence[DocumentScore]) -> Curve:
+def build_pooled_curve(documents: Sequence[DocumentScore]) -> Curve:
     """Return one point for each depth n, computed from the best n predictions of every document."""
     depth = max((len(document.hits) for document in documents), default=0)
     right, given = [0] * depth, [0] * depth
@@ -24,19 +24,19 @@ def pooled_curve(documents: Sequence[DocumentScore]) -> Curve:
     return [(ratio(found, gold), found / all) for found, all in zip(accumulate(right), accumulate(given), strict=True)]
 
 
-def mean_curve(documents: Sequence[DocumentScore]) -> Curve:
+def build_mean_curve(documents: Sequence[DocumentScore]) -> Curve:
     """Return the documents' mean recall and precision at each depth. A list that has ended keeps its last point."""
     depth = max((len(document.hits) for document in documents), default=0)
     recall_steps, precision_steps = [0.0] * depth, [0.0] * depth
     for document in documents:
-        points = [(0.0, 0.0), *list_curve(document.hits, document.counts.gold)]
+        points = [(0.0, 0.0), *build_list_curve(document.hits, document.counts.gold)]
         for index, (before, after) in enumerate(pairwise(points)):
             recall_steps[index] += (after[0] - before[0]) / len(documents)
             precision_steps[index] += (after[1] - before[1]) / len(documents)
     return list(zip(accumulate(recall_steps), accumulate(precision_steps), strict=True))
 
 
-def interpolated(curve: Curve) -> Curve:
+def interpolate(curve: Curve) -> Curve:
     """Raise each precision to the highest that any later point has."""
     highest = list(accumulate((precision for _, precision in reversed(curve)), max))
     return [(recall, precision) for (recall, _), precision in zip(curve, reversed(highest), strict=True)]
@@ -50,7 +50,7 @@ def average_precision(curve: Curve) -> float:
 
 
 def auc_ipr(curve: Curve) -> float:
-    return average_precision(interpolated(curve))
+    return average_precision(interpolate(curve))
 
 
 def auc_pr(curve: Curve) -> float:
@@ -61,6 +61,6 @@ def auc_pr(curve: Curve) -> float:
 
 def add_average_precision(figures: Figures, documents: Sequence[DocumentScore]) -> None:
     """Add the average precision (AP) and its harmonic mean with F1 (FAP), as bc-evaluate 3 prints them."""
-    for average, curve in (("micro", pooled_curve(documents)), ("macro", mean_curve(documents))):
+    for average, curve in (("micro", build_pooled_curve(documents)), ("macro", build_mean_curve(documents))):
         area = average_precision(curve)
         figures[average] |= {"ap": area, "fap": harmonic_mean(figures[average]["f1"], area)}

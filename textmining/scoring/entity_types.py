@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from textmining.model import Mention, Problem, type_key
+from textmining.model import Mention, Problem, normalise_type
 from textmining.scoring.options import BC5CDR, BC_EVALUATE, Options
 from textmining.scoring.scorer import Pair
 
@@ -11,25 +11,27 @@ class EntityTypes:
     def __init__(self, pairs: Sequence[Pair], options: Options) -> None:
         gold = sorted({mention.type for pair in pairs for mention in pair.gold.mentions})
         predicted = sorted({mention.type for pair in pairs for mention in pair.predicted.mentions})
-        mapping = {type_key(source): target for source, target in options.type_map.items()}
+        mapping = {normalise_type(source): target for source, target in options.type_map.items()}
         spellings: dict[str, str] = {}
         # The name under which each type, as written, is reported: the gold's spelling where it has one.
         self.reported: dict[str, str] = {}
         for written in (*gold, *predicted):
-            mapped = mapping.get(type_key(written)) or (written and mapping.get("*", written))
-            key = mapped if options.compat == BC5CDR else type_key(mapped)
+            mapped = mapping.get(normalise_type(written)) or (written and mapping.get("*", written))
+            key = mapped if options.compat == BC5CDR else normalise_type(mapped)
             self.reported[written] = spellings.setdefault(key, mapped)
-        wanted = {type_key(name) for name in options.types}
+        wanted = {normalise_type(name) for name in options.types}
         self._unwanted = {
             written
             for written, name in self.reported.items()
-            if wanted and name and not wanted & {type_key(name), type_key(written)}
+            if wanted and name and not wanted & {normalise_type(name), normalise_type(written)}
         }
         if wanted and options.compat == BC5CDR:  # that scorer drops types that are spelt unlike the gold's
             of_gold = {self.reported[written] for written in gold}
-            respelt = {type_key(name) for name in of_gold}
+            respelt = {normalise_type(name) for name in of_gold}
             self._unwanted |= {
-                written for written, name in self.reported.items() if name not in of_gold and type_key(name) in respelt
+                written
+                for written, name in self.reported.items()
+                if name not in of_gold and normalise_type(name) in respelt
             }
         self.are_compared = not options.ignore_types and options.compat not in BC_EVALUATE
         # The name by which each written type is compared. An empty name matches any.
@@ -49,22 +51,22 @@ class EntityTypes:
 
     def _find_warnings(self, options: Options) -> list[Problem]:
         found = sorted(set(filter(None, self.reported.values())))
-        known = {type_key(name) for name in (*self.reported, *found)}
+        known = {normalise_type(name) for name in (*self.reported, *found)}
         messages = [
-            f"No annotation has the type {name}. The types are: {_listed(found)}."
+            f"No annotation has the type {name}. The types are: {_join_names(found)}."
             for name in options.types
-            if found and type_key(name) not in known
+            if found and normalise_type(name) not in known
         ]
         gold, predicted = self.of_gold, self.of_predictions
         if self.are_compared and gold and predicted and not gold & predicted and "" not in gold | predicted:
             messages.append(
-                f"The gold's types ({_listed(gold)}) and the predictions' ({_listed(predicted)}) "
+                f"The gold's types ({_join_names(gold)}) and the predictions' ({_join_names(predicted)}) "
                 "have none in common, so nothing can match. "
                 "Map one to the other (--map), or ignore types (--ignore-types)."
             )
         return [Problem("", message) for message in messages]
 
 
-def _listed(names: Iterable[str]) -> str:
+def _join_names(names: Iterable[str]) -> str:
     ordered = sorted(names)
     return ", ".join(ordered[:12]) + (", …" if len(ordered) > 12 else "")

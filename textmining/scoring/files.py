@@ -8,11 +8,21 @@ from operator import attrgetter
 from pathlib import Path
 
 from textmining.files.format import FORMATS
-from textmining.files.loader import load, without_paperwork
+from textmining.files.loader import load, skip_non_documents
 from textmining.files.sample import Sample
-from textmining.files.sources import File, Source, Upload, files_of, name_of
-from textmining.files.token_alignment import aligned_with
-from textmining.model import Collection, Document, Fault, FormatError, Label, Mention, Problem, place_within, type_key
+from textmining.files.sources import File, Source, Upload, get_source_name, read_files
+from textmining.files.token_alignment import align_with_texts
+from textmining.model import (
+    Collection,
+    Document,
+    Fault,
+    FormatError,
+    Label,
+    Mention,
+    Problem,
+    join_places,
+    normalise_type,
+)
 from textmining.scoring.label_lists import LIST, ListLayout, read_list
 from textmining.scoring.options import OptionError, Options
 from textmining.scoring.pipeline import score_documents
@@ -20,9 +30,9 @@ from textmining.scoring.results import Rejected, Score
 from textmining.scoring.vocabulary import Vocabulary, read_concepts
 from textmining.tasks import get_kind
 
-Named = str | os.PathLike[str] | Upload
-Annotations = Named | Collection | Iterable[Document]
-Vocabularies = Named | Iterable[Named] | Vocabulary | None
+FileSource = str | os.PathLike[str] | Upload
+Annotations = FileSource | Collection | Iterable[Document]
+Vocabularies = FileSource | Iterable[FileSource] | Vocabulary | None
 _STRUCTURED = re.compile(r"\s*(<[?!a-z]|\{|\[\s*[{\]])")
 # A PubTator title, a row with a section and offsets, a PubTator mention, a standoff mention.
 _LOCATED = re.compile(
@@ -46,25 +56,25 @@ def score_files(
     expected = read_annotations(gold, kind, gold_format)
     if not expected.documents and isinstance(gold, str | os.PathLike | Upload):
         causes = "".join(f" {problem}" for problem in expected.problems[:1])
-        raise FormatError(Fault.MISSING, name_of(_source(gold)), f"the gold is empty.{causes}")
+        raise FormatError(Fault.MISSING, get_source_name(_convert_to_source(gold)), f"the gold is empty.{causes}")
     scores = []
     for run in runs:
-        given = aligned_with(read_annotations(run, kind, format), expected.documents)
+        given = align_with_texts(read_annotations(run, kind, format), expected.documents)
         answers = get_kind(kind).select_answers(given)
         score = score_documents(kind, expected.documents, answers, options, vocabulary)
         if options.types and not score.documents:
             _require_types(options.types, [*expected.documents, *answers])
-        doubts = _doubts(run, expected.documents, answers)
+        doubts = _warn_of_wrong_file(run, expected.documents, answers)
         score.warnings[:0] = [*doubts, *expected.problems, *given.problems]
         scores.append(score)
     return scores
 
 
-def _doubts(run: Annotations, gold: list[Document], answers: list[Document]) -> list[Problem]:
+def _warn_of_wrong_file(run: Annotations, gold: list[Document], answers: list[Document]) -> list[Problem]:
     """Return warnings if it looks as though the user named the wrong file."""
     if not any(document.has_markup for document in answers):
         if isinstance(run, str | os.PathLike | Upload):
-            return [Problem(name_of(_source(run)), "it holds no prediction.")]
+            return [Problem(get_source_name(_convert_to_source(run)), "it holds no prediction.")]
         format = FORMATS.get(run.format) if isinstance(run, Collection) else None
         if format and format.has_separate_texts and answers:
             return [Problem("", "The predictions were read as texts alone. A list is scored by its path, unread.")]
@@ -84,7 +94,7 @@ def _is_ranked(documents: list[Document]) -> bool:
 
 def _require_types(wanted: Sequence[str], documents: list[Document]) -> None:
     found = sorted({mention.type for document in documents for mention in document.mentions if mention.type})
-    if not {*map(type_key, wanted)} & {*map(type_key, found)}:
+    if not {*map(normalise_type, wanted)} & {*map(normalise_type, found)}:
         hint = f" The types are: {', '.join(found)}." if found else ""
         raise OptionError(f"Nothing has the type {' or '.join(wanted)}.{hint}")
 
@@ -95,7 +105,7 @@ def read_annotations(source: Annotations, kind: str, format: str | None = None) 
         return source
     if not isinstance(source, str | os.PathLike | Upload):
         return Collection(list(source))
-    found = _source(source)
+    found = _convert_to_source(source)
     task_kind = get_kind(kind)
     if task_kind.list_layout and format in (None, LIST):
         collection = _read_list_or_corpus(found, task_kind.list_layout, format)
@@ -103,7 +113,7 @@ def read_annotations(source: Annotations, kind: str, format: str | None = None) 
         raise OptionError(f"A list cannot hold {kind}.")
     else:
         collection = load(found, format)
-    task_kind.check_file(collection, name_of(found))
+    task_kind.check_file(collection, get_source_name(found))
     return collection
 
 
@@ -113,7 +123,7 @@ def read_vocabulary(sources: Vocabularies) -> Vocabulary:
         return sources
     listed = [sources] if isinstance(sources, str | os.PathLike | Upload) else sources or ()
     concepts = []
-    for file in (file for source in listed for file in files_of(_source(source))):
+    for file in (file for source in listed for file in read_files(_convert_to_source(source))):
         text = file.text()
         try:
             concepts += read_concepts(text)
@@ -122,17 +132,19 @@ def read_vocabulary(sources: Vocabularies) -> Vocabulary:
     return Vocabulary(concepts)
 
 
-def _source(source: Named) -> Source:
+def _convert_to_source(source: FileSource) -> Source:
     return source if isinstance(source, Upload) else Path(source)
 
 
 def _read_list_or_corpus(source: Source, layout: ListLayout, format: str | None) -> Collection:
     skipped: list[Problem] = []
-    files = without_paperwork(files_of(source), skipped)
+    files = skip_non_documents(read_files(source), skipped)
     if len(files) != 1:
         if layout.holds_concepts and format != LIST and _may_be_corpus(files, layout):
             return load(source)
-        raise FormatError(Fault.STRUCTURE, name_of(source), f"it holds {len(files):,} files where one is expected.")
+        raise FormatError(
+            Fault.STRUCTURE, get_source_name(source), f"it holds {len(files):,} files where one is expected."
+        )
     file, text = files[0], files[0].text()
     if format != LIST and _is_corpus(Sample(text, file.name), layout):
         is_pipe = isinstance(source, Path) and not (source.is_file() or source.is_dir())  # it cannot be read again
@@ -141,7 +153,7 @@ def _read_list_or_corpus(source: Source, layout: ListLayout, format: str | None)
         collection = read_list(text, layout)
     except Rejected as error:
         raise Rejected(
-            [Problem(place_within(file.place, each.place), each.message) for each in error.problems]
+            [Problem(join_places(file.place, each.place), each.message) for each in error.problems]
         ) from None
     except FormatError as error:
         raise error.within(file.place) from None
@@ -149,7 +161,7 @@ def _read_list_or_corpus(source: Source, layout: ListLayout, format: str | None)
     for document in collection.documents:
         placed += [document, *document.labels, *document.mentions]
     for item in placed:
-        item.place = place_within(file.place, item.place)
+        item.place = join_places(file.place, item.place)
     collection.problems[:0] = skipped
     return collection
 

@@ -8,7 +8,7 @@ from textmining.model import Label
 from textmining.scoring.results import DocumentScore, Item, Score
 
 if TYPE_CHECKING:
-    from textmining.scoring.bootstrap import Ranking
+    from textmining.scoring.bootstrap import BootstrapRanking
 
 
 def score_data(score: Score, details: bool = False) -> dict[str, Any]:
@@ -21,11 +21,11 @@ def score_data(score: Score, details: bool = False) -> dict[str, Any]:
     }
     if details:
         data["curve"] = [{"recall": recall, "precision": precision} for recall, precision in score.curve]
-        data["by_document"] = [_document_data(document) for document in score.documents]
+        data["by_document"] = [_serialize_document(document) for document in score.documents]
     return data
 
 
-def ranking_data(scores: dict[str, Score], ranking: "Ranking", details: bool = False) -> dict[str, Any]:
+def serialize_ranking(scores: dict[str, Score], ranking: "BootstrapRanking", details: bool = False) -> dict[str, Any]:
     runs = [
         {
             "name": standing.name,
@@ -40,18 +40,20 @@ def ranking_data(scores: dict[str, Score], ranking: "Ranking", details: bool = F
     return {"runs": runs, "comparisons": msgspec.to_builtins(ranking.comparisons)}
 
 
-def _document_data(document: DocumentScore) -> dict[str, Any]:
+def _serialize_document(document: DocumentScore) -> dict[str, Any]:
     return {
         "id": document.id,
         "answered": document.answered,
         **document.counts._asdict(),
-        "matched": [{"gold": _item_data(gold), "predicted": _item_data(given)} for gold, given in document.matched],
-        "missed": [_item_data(item) for item in document.missed],
-        "spurious": [_item_data(item) for item in document.spurious],
+        "matched": [
+            {"gold": _serialize_item(gold), "predicted": _serialize_item(given)} for gold, given in document.matched
+        ],
+        "missed": [_serialize_item(item) for item in document.missed],
+        "spurious": [_serialize_item(item) for item in document.spurious],
     }
 
 
-def _item_data(item: Item) -> dict[str, Any]:
+def _serialize_item(item: Item) -> dict[str, Any]:
     if isinstance(item, Label):
         return {"text": item.name, "place": item.place}
     offsets = {"section": item.section, "spans": item.spans} if item.spans else {}

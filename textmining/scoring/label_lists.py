@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from textmining.files.formulas import unescape_formulas
-from textmining.files.syntax import lines, optional_score, shown, whole_number
-from textmining.files.table import LABEL_COLUMNS, has_column_for_each_label, rows, separator_of
-from textmining.files.table_headers import require_distinct, word_of
+from textmining.files.syntax import parse_score, parse_whole_number, quote_value, split_lines
+from textmining.files.table import LABEL_COLUMNS, detect_separator, has_column_for_each_label, read_rows
+from textmining.files.table_headers import normalise_heading, require_distinct
 from textmining.identifiers import read_identifiers
-from textmining.model import Collection, Document, Fault, FormatError, Label, Mention, Problem, type_key
+from textmining.model import Collection, Document, Fault, FormatError, Label, Mention, Problem, normalise_type
 from textmining.scoring.concepts import IDENTIFIER
 from textmining.scoring.results import Rejected
 
@@ -74,14 +74,14 @@ def read_list(text: str, layout: ListLayout) -> Collection:
 
 
 def _rows(text: str, layout: ListLayout) -> Iterator[Row]:
-    first = [line for line in lines(text[:200_000]) if line.strip()]
+    first = [line for line in split_lines(text[:200_000]) if line.strip()]
     for certain in "\t;":  # a comma may also be a decimal one
         if sum(certain in line for line in first) * 2 > len(first):
-            return rows(text, certain)
-    if separator := separator_of(text) or ("\t" in text and "\t"):
-        return rows(text, separator)
+            return read_rows(text, certain)
+    if separator := detect_separator(text) or ("\t" in text and "\t"):
+        return read_rows(text, separator)
     # Typed by hand, with spaces. The name of a concept may hold more of them.
-    typed = ((f"line {number}", line.strip()) for number, line in enumerate(lines(text), 1) if line.strip())
+    typed = ((f"line {number}", line.strip()) for number, line in enumerate(split_lines(text), 1) if line.strip())
     if layout.holds_concepts:
         return ((place, _typed_concept(line)) for place, line in typed)
     return ((place, re.split(r"[,;]?\s+", line)) for place, line in typed)
@@ -125,13 +125,14 @@ def _table(text: str, layout: ListLayout, problems: list[Problem]) -> tuple[list
     if has_words_on_top and all(re.search(r"\d", cells[0]) for _, cells in table[1:]):
         skipped.append(table.pop(0))
     problems += [
-        Problem(place, f"skipped {shown(' '.join(cells))}, which is not a row of data.") for place, cells in skipped
+        Problem(place, f"skipped {quote_value(' '.join(cells))}, which is not a row of data.")
+        for place, cells in skipped
     ]
     return columns, table
 
 
 def _header(cells: list[str], layout: ListLayout) -> list[str] | None:
-    words = [word_of(cell) for cell in cells]
+    words = [normalise_heading(cell) for cell in cells]
     columns = [next((name for name, known in layout.headings.items() if word in known.split()), "") for word in words]
     if columns.count("document") > 1 and "id" in words:  # as in pmid, name, id
         columns[words.index("id")] = "identifier" if layout.holds_concepts and "identifier" not in columns else ""
@@ -149,7 +150,7 @@ def _inferred(table: list[Row], layout: ListLayout, problems: list[Problem]) -> 
             layout.holds_concepts
             and "type" not in columns
             and values
-            and all(type_key(each) in _TYPES for each in values)
+            and all(normalise_type(each) in _TYPES for each in values)
         ):
             columns.append("type")
         elif "item" not in columns and "identifier" not in columns:
@@ -171,7 +172,7 @@ def _unused_columns(columns: list[str], table: list[Row]) -> list[Problem]:
     for place, cells in table:
         for index, cell in enumerate(cells):
             if cell and index not in found and not any(columns[index : index + 1]):
-                found[index] = Problem(place, f"skipped column {index + 1}, which holds {shown(cell)} here.")
+                found[index] = Problem(place, f"skipped column {index + 1}, which holds {quote_value(cell)} here.")
     return list(found.values())
 
 
@@ -235,7 +236,7 @@ def _require_one_item(columns: list[str], cells: list[str], layout: ListLayout, 
         parts = [re.split(r"[,;\s]+" if layout.holds_concepts else r"[,;|\s]+", cell) for cell in group]
         found = {part for each in parts if all(map(IDENTIFIER.fullmatch, each)) for part in each}
         if len(found) > 1:
-            message = f"{shown(' '.join(group))} has several identifiers. Give each a row of its own."
+            message = f"{quote_value(' '.join(group))} has several identifiers. Give each a row of its own."
             raise FormatError(Fault.STRUCTURE, place, message)
 
 
@@ -244,19 +245,19 @@ def _read_row(columns: list[str], cells: list[str], layout: ListLayout, place: s
     row = {name: re.sub(r"^([0-9]+)[.,]0$", r"\1", cell) for name, cell in zip(columns, cells, strict=False)}
     item, identifier = row.get("item", ""), unescape_formulas(row.get("identifier", ""))
     if not row.get("document") or not (item or identifier):
-        message = f"expected a document and an item, separated by a tab, not {shown(' '.join(cells))}."
+        message = f"expected a document and an item, separated by a tab, not {quote_value(' '.join(cells))}."
         raise FormatError(Fault.MISSING, place, message)
     if _FORMATTED.fullmatch(row["document"]):
         message = f"a spreadsheet has formatted the id {row['document']} as a number. Save that column as text."
         raise FormatError(Fault.VALUE, place, message)
-    rank = whole_number(re.sub(",0+$", "", row.get("rank", "")), place, "the rank") if "rank" in columns else None
-    confidence = optional_score(row.get("confidence"), place)
+    rank = parse_whole_number(re.sub(",0+$", "", row.get("rank", "")), place, "the rank") if "rank" in columns else None
+    confidence = parse_score(row.get("confidence"), place)
     if confidence is None and "confidence" in columns and rank is None and not layout.holds_concepts:
         raise FormatError(Fault.MISSING, place, "the confidence is missing.")
     if not layout.holds_concepts:
         return row["document"], Label(item, confidence, place, rank)
     if not identifier and IDENTIFIER.fullmatch(item.partition("|")[0]):
         item, identifier = "", item
-    type = _TYPES.get(type_key(row.get("type", "")), row.get("type", ""))
+    type = _TYPES.get(normalise_type(row.get("type", "")), row.get("type", ""))
     attributes = {} if rank is None else {"rank": str(rank)}
     return row["document"], Mention(0, [], item, type, read_identifiers(identifier), confidence, "", attributes, place)

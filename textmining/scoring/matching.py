@@ -5,9 +5,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from textmining.files.layout import extent
+from textmining.files.layout import get_extent
 from textmining.model import Document, Label, Mention, Relation
-from textmining.scoring.prediction_order import repeated
+from textmining.scoring.prediction_order import describe_repeat
 from textmining.scoring.results import Counts, DocumentScore, Item
 from textmining.scoring.scorer import Pair, Scorer
 
@@ -26,7 +26,7 @@ class KeyScorer(Scorer):
         for annotation in self.kind.list_items(document):
             key, item = _make_hashable(self.kind.key(annotation)), _convert_to_item(annotation)
             if key in items:
-                self.warnings.append(repeated(format_item(item), items[key], item, "; it counts once"))
+                self.warnings.append(describe_repeat(format_item(item), items[key], item, "; it counts once"))
             else:
                 items[key] = item
         return items
@@ -42,23 +42,23 @@ def match_keys(id: str, gold: Mapping[Hashable, Item], predicted: Mapping[Hashab
 
 def list_relations(document: Document) -> list[Relation]:
     """Return the relations with each mention's id replaced by its offsets, since ids differ from file to file."""
-    offsets = {each.id: item_of(each) for each in document.mentions if each.id and each.spans}
+    offsets = {each.id: format_offsets(each) for each in document.mentions if each.id and each.spans}
     return [
         replace(relation, arguments=[(role, offsets.get(target, target)) for role, target in relation.arguments])
         for relation in document.relations
     ]
 
 
-def item_of(mention: Mention) -> str:
+def format_offsets(mention: Mention) -> str:
     """Write a mention's offsets as bc-evaluate's files do, such as T:27:37."""
-    start, end = extent(mention)
+    start, end = get_extent(mention)
     return f"{'TA'[mention.section] if mention.section < 2 else mention.section}:{start}:{end}"
 
 
 def format_item(item: Item) -> str:
     if isinstance(item, Label):
         return item.name
-    parts = (item_of(item) if item.spans else "", item.text, f"[{item.type}]" if item.type else "")
+    parts = (format_offsets(item) if item.spans else "", item.text, f"[{item.type}]" if item.type else "")
     return " ".join(filter(None, parts))
 
 

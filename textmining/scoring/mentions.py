@@ -6,25 +6,25 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from textmining.model import Document, Mention, Problem
 from textmining.scoring import curves
 from textmining.scoring.entity_types import EntityTypes
-from textmining.scoring.matching import item_of, match_keys
+from textmining.scoring.matching import format_offsets, match_keys
 from textmining.scoring.options import BC5CDR, BC_EVALUATE, BC_EVALUATE_2, BC_EVALUATE_3
-from textmining.scoring.overlaps import pair_up, without
-from textmining.scoring.prediction_order import in_order, order_faults, repeated, repeats
+from textmining.scoring.overlaps import drop_paired, pair_overlapping
+from textmining.scoring.prediction_order import describe_repeat, find_order_faults, find_repeats, sort_best_first
 from textmining.scoring.results import Counts, DocumentScore, Figures, ratio
-from textmining.scoring.scorer import DROPS_WITHOUT_GOLD, Pair, Scorer, macro, micro
+from textmining.scoring.scorer import DROPS_WITHOUT_GOLD, Pair, Scorer, compute_macro_average, compute_micro_average
 
-Keyed = dict[Hashable, Mention]
+MentionsByKey = dict[Hashable, Mention]
 
 
-def _locations(mentions: list[Mention]) -> list[Hashable]:
+def _list_locations(mentions: list[Mention]) -> list[Hashable]:
     return [(each.section, each.spans[0] if len(each.spans) == 1 else frozenset(each.spans)) for each in mentions]
 
 
-def _by_span(mentions: list[Mention]) -> Keyed:
-    return dict(zip(_locations(mentions), mentions, strict=True))
+def _index_by_span(mentions: list[Mention]) -> MentionsByKey:
+    return dict(zip(_list_locations(mentions), mentions, strict=True))
 
 
-def impossible_spans(mentions: Iterable[Mention]) -> list[Problem]:
+def find_impossible_spans(mentions: Iterable[Mention]) -> list[Problem]:
     return [
         Problem(mention.place, f"{start} to {end} is not a span. Expected a start of 0 or more, then a greater end.")
         for mention in mentions
@@ -57,22 +57,26 @@ class MentionScorer(Scorer):
             if mention.spans and not ("CompositeRole" in mention.attributes and mention.is_part)
         ]
 
-    def _drop_repeats(self, mentions: list[Mention]) -> Keyed:
-        distinct: Keyed = {}
+    def _drop_repeats(self, mentions: list[Mention]) -> MentionsByKey:
+        distinct: MentionsByKey = {}
         compared, several = self.types.compared, self._several_types
-        for mention, location in zip(mentions, _locations(mentions), strict=True):
+        for mention, location in zip(mentions, _list_locations(mentions), strict=True):
             key = (several and compared[mention.type], location)
             if key in distinct:
                 self.warnings.append(
-                    repeated(f"the mention at {item_of(mention)}", distinct[key], mention, "; it counts once")
+                    describe_repeat(
+                        f"the mention at {format_offsets(mention)}", distinct[key], mention, "; it counts once"
+                    )
                 )
             else:
                 distinct[key] = mention
         return distinct
 
-    def _index_sides(self, id: str, gold: list[Mention], predicted: list[Mention]) -> tuple[Keyed, Keyed]:
+    def _index_sides(
+        self, id: str, gold: list[Mention], predicted: list[Mention]
+    ) -> tuple[MentionsByKey, MentionsByKey]:
         if self._one_side_untyped or not self._several_types:
-            keyed = _by_span(gold), _by_span(predicted)
+            keyed = _index_by_span(gold), _index_by_span(predicted)
             if len(keyed[0]) == len(gold) and len(keyed[1]) == len(predicted):
                 self._by_span_alone.add(id)
                 return keyed
@@ -87,10 +91,12 @@ class MentionScorer(Scorer):
         for pair in self.pairs:
             if self.types.select(pair.gold.mentions):
                 predicted = self._select_mentions(pair.predicted)
-                for first, again in repeats(predicted, _locations(predicted)):
-                    yield repeated(f"the mention at {item_of(again)} of document {pair.gold.id}", first, again)
+                for first, again in find_repeats(predicted, _list_locations(predicted)):
+                    yield describe_repeat(
+                        f"the mention at {format_offsets(again)} of document {pair.gold.id}", first, again
+                    )
                 if not self.options.line_order:
-                    yield from order_faults(predicted, f"document {pair.gold.id}")
+                    yield from find_order_faults(predicted, f"document {pair.gold.id}")
 
     def score_document(self, pair: Pair) -> DocumentScore | None:
         id, wanted, answer = pair.gold.id, self._select_mentions(pair.gold), self._select_mentions(pair.predicted)
@@ -98,7 +104,7 @@ class MentionScorer(Scorer):
             return None
         ranked = self.compat in BC_EVALUATE
         if ranked or self.options.cutoff:
-            answer = in_order(answer, item_of, self.options.line_order)
+            answer = sort_best_first(answer, format_offsets, self.options.line_order)
         gold, predicted = self._index_sides(id, wanted, answer)
         if self.options.cutoff:
             predicted = dict(list(predicted.items())[: self.options.cutoff])
@@ -112,7 +118,7 @@ class MentionScorer(Scorer):
             looser_matchers.append(self._match_overlaps)
         for match in looser_matchers:
             if missed and spurious and (more := match(missed, spurious)):
-                matched, missed, spurious = matched + more, without(missed, more, 0), without(spurious, more, 1)
+                matched, missed, spurious = matched + more, drop_paired(missed, more, 0), drop_paired(spurious, more, 1)
         counts = Counts(len(gold), len(matched), len(matched) + len(spurious), len(matched))
         return DocumentScore(id, counts, matched, missed, spurious, bool(answer), hits)
 
@@ -122,12 +128,12 @@ class MentionScorer(Scorer):
 
     def _match_same_spans(self, missed: list[Mention], spurious: list[Mention]) -> list[tuple[Mention, Mention]]:
         waiting: dict[Hashable, list[Mention]] = {}
-        for mention, location in zip(missed, _locations(missed), strict=True):
+        for mention, location in zip(missed, _list_locations(missed), strict=True):
             waiting.setdefault(location, []).append(mention)
         pairs = []
         # A prediction without a type fits any gold, so it chooses last.
         for mention in sorted(spurious, key=lambda each: not each.type):
-            candidates = waiting.get(_locations([mention])[0], [])
+            candidates = waiting.get(_list_locations([mention])[0], [])
             for index, candidate in enumerate(candidates):
                 if self._types_agree(candidate, mention):
                     pairs.append((candidates.pop(index), mention))
@@ -135,17 +141,17 @@ class MentionScorer(Scorer):
         return pairs
 
     def _match_overlaps(self, missed: list[Mention], spurious: list[Mention]) -> list[tuple[Mention, Mention]]:
-        return pair_up(missed, spurious, self._types_agree)
+        return pair_overlapping(missed, spurious, self._types_agree)
 
     def compute_figures(self, documents: Sequence[DocumentScore]) -> Figures:
-        figures = {"micro": micro(documents, self.compat), "macro": macro(documents)}
+        figures = {"micro": compute_micro_average(documents, self.compat), "macro": compute_macro_average(documents)}
         if self.compat in BC_EVALUATE:
             curves.add_average_precision(figures, documents)
         found = Counter([gold.type or predicted.type for each in documents for gold, predicted in each.matched])
         missed = Counter([mention.type for each in documents for mention in each.missed])
         spurious = Counter([mention.type for each in documents for mention in each.spurious])
         # Only the mistakes are checked, because they are fewer and an impossible span hardly ever matches.
-        self.warnings += impossible_spans(mention for each in documents for mention in each.missed + each.spurious)
+        self.warnings += find_impossible_spans(mention for each in documents for mention in each.missed + each.spurious)
         figures["types"] = self._build_type_rows(found, missed, spurious)
         if self.options.type_map:
             figures["classes"] = {
@@ -190,5 +196,5 @@ class MentionScorer(Scorer):
                 yield "It tells apart two spellings of a type, such as Disease and DISEASE; here they are one."
         elif self._several_types and scored.id not in self._by_span_alone:
             mentions = [*scored.missed, *scored.spurious, *[gold for gold, _ in scored.matched]]
-            if len(_by_span(mentions)) < len(mentions):
+            if len(_index_by_span(mentions)) < len(mentions):
                 yield "It does not compare types; here a mention of the wrong type is wrong."

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from textmining.files.layout import extent
+from textmining.files.layout import get_extent
 from textmining.model import Mention
 from textmining.scoring.results import DocumentScore
 
@@ -26,7 +26,7 @@ def overlap(first: Mention, second: Mention) -> bool:
     )
 
 
-def pair_up(
+def pair_overlapping(
     gold: Sequence[Mention], predicted: Sequence[Mention], agree: Callable[[Mention, Mention], bool]
 ) -> list[tuple[Mention, Mention]]:
     """Pair overlapping mentions one to one. Taking the earliest end first gives the most pairs of plain spans."""
@@ -35,7 +35,7 @@ def pair_up(
         (mention.section, end, start, side, mention.type, index)
         for side, mentions in enumerate(sides)
         for index, mention in enumerate(mentions)
-        for start, end in [extent(mention)]
+        for start, end in [get_extent(mention)]
     )
     longest = max((end - start for _, end, start, *_ in queue), default=0)
     pairs, taken = [], set()
@@ -55,7 +55,7 @@ def pair_up(
     return pairs
 
 
-def without(mentions: Sequence[Mention], pairs: Sequence[tuple[Mention, Mention]], side: int) -> list[Mention]:
+def drop_paired(mentions: Sequence[Mention], pairs: Sequence[tuple[Mention, Mention]], side: int) -> list[Mention]:
     """Return the mentions that are in no pair. `side` is 0 for gold mentions and 1 for predictions."""
     paired = {id(pair[side]) for pair in pairs}
     return [mention for mention in mentions if id(mention) not in paired]
@@ -63,6 +63,8 @@ def without(mentions: Sequence[Mention], pairs: Sequence[tuple[Mention, Mention]
 
 def near_misses(document: DocumentScore) -> list[NearMiss]:
     """Pair the missed and spurious mentions of a scored document that lie on the same text."""
-    same = pair_up(document.missed, document.spurious, lambda gold, predicted: gold.spans == predicted.spans)
-    near = pair_up(without(document.missed, same, 0), without(document.spurious, same, 1), lambda *_: True)
+    same = pair_overlapping(document.missed, document.spurious, lambda gold, predicted: gold.spans == predicted.spans)
+    near = pair_overlapping(
+        drop_paired(document.missed, same, 0), drop_paired(document.spurious, same, 1), lambda *_: True
+    )
     return [NearMiss(*pair, WRONG_TYPE) for pair in same] + [NearMiss(*pair, WRONG_BOUNDARY) for pair in near]

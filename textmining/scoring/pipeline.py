@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from textmining.model import LAYERS, Document, Problem
-from textmining.scoring.alignment import aligned
+from textmining.scoring.alignment import align_pair
 from textmining.scoring.measures import build_columns
 from textmining.scoring.options import Options
 from textmining.scoring.results import Difference, DocumentScore, Figures, Reason, Rejected, Score
@@ -31,7 +31,7 @@ def score_documents(
     if refusing:
         _refuse_faults(scorer)
     scored = {pair.gold.id: scorer.score_document(pair) for pair in scorer.pairs}
-    documents = _listed(scored)
+    documents = _list_scores(scored)
     figures: Figures = {
         "documents": len(documents),
         "unanswered": sum(not document.answered for document in documents),
@@ -42,7 +42,7 @@ def score_documents(
         values = {measure.name: measure.apply_formula(sums) for measure in own_measures}
         figures["micro"] = figures.get("micro", {}) | values
     official_scorers = () if options.compat else scorer.list_official_scorers()
-    differences = [found for compat in official_scorers if (found := _difference(scorer, scored, compat))]
+    differences = [found for compat in official_scorers if (found := _compare_with_official(scorer, scored, compat))]
     if not scorer.kind.is_binary and not any(document.counts.gold for document in documents):
         scorer.warnings.append(Problem("", NO_GOLD_AT_ALL))
     return Score(kind, options, figures, documents, scorer.compute_curve(documents), differences, scorer.warnings)
@@ -57,30 +57,30 @@ def check_gold(kind: str, gold: Sequence[Document]) -> list[Problem]:
 def _build_scorer(
     kind: str, gold: Iterable[Document], predictions: Iterable[Document], options: Options, vocabulary: Vocabulary
 ) -> Scorer:
-    task_kind, pairs = get_kind(kind), _paired(gold, predictions)
-    warnings = _strangers(pairs)
+    task_kind, pairs = get_kind(kind), _pair_documents(gold, predictions)
+    warnings = _warn_of_unknown_documents(pairs)
     if task_kind.compares_offsets:
-        pairs = [aligned(pair, warnings) for pair in pairs]
+        pairs = [align_pair(pair, warnings) for pair in pairs]
     scorer = task_kind.scorer(task_kind, pairs, options, vocabulary)
     scorer.warnings[:0] = warnings
     return scorer
 
 
 def _refuse_faults(scorer: Scorer) -> None:
-    if faults := by_place(scorer.find_faults()):
+    if faults := sort_by_place(scorer.find_faults()):
         raise Rejected(faults)
 
 
-def _paired(gold: Iterable[Document], predictions: Iterable[Document]) -> list[Pair]:
+def _pair_documents(gold: Iterable[Document], predictions: Iterable[Document]) -> list[Pair]:
     """Pair the documents by id, in the order of the predictions, since that may be their ranking."""
-    known, answered = _by_id(gold), _by_id(predictions)
+    known, answered = _index_by_id(gold), _index_by_id(predictions)
     return [
         Pair(known.get(id) or Document(id), answered.get(id) or Document(id), id in known, id in answered)
         for id in answered | known
     ]
 
 
-def _by_id(documents: Iterable[Document]) -> dict[str, Document]:
+def _index_by_id(documents: Iterable[Document]) -> dict[str, Document]:
     """Index documents by id. One that occurs twice, as in two joined files, gets the annotations of both."""
     found: dict[str, Document] = {}
     for document in documents:
@@ -90,16 +90,16 @@ def _by_id(documents: Iterable[Document]) -> dict[str, Document]:
     return found
 
 
-def _listed(scored: dict[str, DocumentScore | None]) -> list[DocumentScore]:
+def _list_scores(scored: dict[str, DocumentScore | None]) -> list[DocumentScore]:
     return [document for id in sorted(scored) if (document := scored[id])]
 
 
-def by_place(problems: Iterable[Problem]) -> list[Problem]:
+def sort_by_place(problems: Iterable[Problem]) -> list[Problem]:
     """Sort problems by their place in the file, with line 9 before line 10."""
     return sorted(problems, key=lambda each: re.sub(r"\d+", lambda number: number[0].zfill(12), each.place))
 
 
-def _strangers(pairs: Sequence[Pair]) -> list[Problem]:
+def _warn_of_unknown_documents(pairs: Sequence[Pair]) -> list[Problem]:
     """Warn of predicted documents that the gold does not have."""
     unknown = [pair.predicted for pair in pairs if not pair.in_gold and pair.predicted.has_markup]
     known = [pair.gold for pair in pairs if pair.in_gold]
@@ -113,7 +113,7 @@ def _strangers(pairs: Sequence[Pair]) -> list[Problem]:
     return []
 
 
-def _difference(ours: Scorer, scored: dict[str, DocumentScore | None], compat: str) -> Difference | None:
+def _compare_with_official(ours: Scorer, scored: dict[str, DocumentScore | None], compat: str) -> Difference | None:
     """Return how an official scorer would differ. Only the documents that it might affect are scored again."""
     official = type(ours)(ours.kind, ours.pairs, replace(ours.options, compat=compat, overlap=False), ours.vocabulary)
     refusal = next(official.find_faults(), None)
@@ -131,6 +131,6 @@ def _difference(ours: Scorer, scored: dict[str, DocumentScore | None], compat: s
     return Difference(
         compat,
         refusal=str(refusal) if refusal else None,
-        figures=official.compute_headline(_listed(theirs)),
+        figures=official.compute_headline(_list_scores(theirs)),
         reasons=[Reason(why, sorted(ids)) for why, ids in reasons.items()],
     )

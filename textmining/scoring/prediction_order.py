@@ -5,28 +5,28 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import TypeVar
 
-from textmining.files.syntax import shown
+from textmining.files.syntax import quote_value
 from textmining.model import Label, Mention, Problem
 
 Ranked = TypeVar("Ranked", Mention, Label)
 
 
-def ranks_of(items: Sequence[Ranked]) -> list[int | None]:
-    return [_rank(item.attributes.get("rank")) if isinstance(item, Mention) else item.rank for item in items]
+def list_ranks(items: Sequence[Ranked]) -> list[int | None]:
+    return [_parse_rank(item.attributes.get("rank")) if isinstance(item, Mention) else item.rank for item in items]
 
 
 @lru_cache(maxsize=4096)
-def _rank(written: str | None) -> int | None:
+def _parse_rank(written: str | None) -> int | None:
     """Read a rank. One that is not a whole number gives 0, which is later refused as out of range."""
     if not written:
         return None
     return int(whole[1]) if (whole := re.fullmatch(r"([0-9]{1,18})([.,]0+)?", written)) else 0
 
 
-def positions(items: Sequence[Ranked], line_order: bool) -> list[float]:
+def list_positions(items: Sequence[Ranked], line_order: bool) -> list[float]:
     """Return a number for each item, lowest for the best: its rank, or else by confidence, or else by line."""
     if not line_order:
-        ranks = [rank for rank in ranks_of(items) if rank is not None]
+        ranks = [rank for rank in list_ranks(items) if rank is not None]
         if len(ranks) == len(items):
             return list(ranks)
         if any(item.score is not None for item in items):
@@ -34,13 +34,13 @@ def positions(items: Sequence[Ranked], line_order: bool) -> list[float]:
     return list(range(len(items)))
 
 
-def in_order(items: Sequence[Ranked], name: Callable[[Ranked], str], line_order: bool) -> list[Ranked]:
+def sort_best_first(items: Sequence[Ranked], name: Callable[[Ranked], str], line_order: bool) -> list[Ranked]:
     """Sort the best first. Ties are sorted by name, so that the order of a file's lines changes nothing."""
-    keys = list(zip(positions(items, line_order), map(name, items), strict=True))
+    keys = list(zip(list_positions(items, line_order), map(name, items), strict=True))
     return [items[index] for index in sorted(range(len(items)), key=keys.__getitem__)]
 
 
-def repeats(items: Sequence[Ranked], keys: Sequence[Hashable]) -> list[tuple[Ranked, Ranked]]:
+def find_repeats(items: Sequence[Ranked], keys: Sequence[Hashable]) -> list[tuple[Ranked, Ranked]]:
     """Return (first, repeat) for each item whose key an earlier item has. A key of None never repeats."""
     if len(set(keys)) == len(keys):
         return []
@@ -50,25 +50,25 @@ def repeats(items: Sequence[Ranked], keys: Sequence[Hashable]) -> list[tuple[Ran
     ]
 
 
-def repeated(what: str, first: Mention | Label, again: Mention | Label, consequence: str = "") -> Problem:
+def describe_repeat(what: str, first: Mention | Label, again: Mention | Label, consequence: str = "") -> Problem:
     earlier = first.place.rpartition(", ")[2]
     return Problem(again.place, f"{what} is repeated{f' from {earlier}' if earlier else ''}{consequence}.")
 
 
-def order_faults(items: Sequence[Ranked], within: str) -> Iterator[Problem]:
+def find_order_faults(items: Sequence[Ranked], within: str) -> Iterator[Problem]:
     """Yield what bc-evaluate refuses in the ranks and confidences of one list."""
-    ranks = ranks_of(items)
+    ranks = list_ranks(items)
     for item, rank in zip(items, ranks, strict=True):
         if rank is not None and rank < 1:
-            written = rank if isinstance(item, Label) else shown(item.attributes["rank"])
+            written = rank if isinstance(item, Label) else quote_value(item.attributes["rank"])
             yield Problem(item.place, f"a rank must be a whole number of 1 or more, not {written}.")
         if item.score is not None and not 0 < item.score <= 1:
             yield Problem(item.place, f"a confidence must be above 0 and at most 1, not {item.score:g}.")
-    for first, again in repeats(items, ranks):
-        yield repeated(f"rank {ranks_of([again])[0]} of {within}", first, again)
+    for first, again in find_repeats(items, ranks):
+        yield describe_repeat(f"rank {list_ranks([again])[0]} of {within}", first, again)
 
 
-def unranked(lists: Iterable[Sequence[Label]], line_order: bool) -> list[Problem]:
+def warn_of_line_order(lists: Iterable[Sequence[Label]], line_order: bool) -> list[Problem]:
     """Warn if the order of the lines decides the ranking, although the user did not ask for that."""
     for labels in () if line_order else lists:
         if len(labels) > 1 and all(label.rank is None and label.score is None for label in labels):

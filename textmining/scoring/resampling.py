@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from textmining.scoring.act import ActScorer, ranked
+from textmining.scoring.act import ActScorer, rank_articles
 from textmining.scoring.measures import Measure, build_columns
 from textmining.scoring.results import DocumentScore, Score
 
@@ -14,14 +14,14 @@ Array = NDArray[np.float64]
 Resampler = Callable[[Array], Array]
 
 
-def _divided(part: Array, whole: Array) -> Array:
+def _divide(part: Array, whole: Array) -> Array:
     return np.divide(part, whole, out=np.zeros(np.broadcast(part, whole).shape), where=whole != 0)
 
 
-def _of_counts(name: str, counts: Array) -> Array:
+def _compute_from_counts(name: str, counts: Array) -> Array:
     gold, gold_matched, predicted, predicted_matched = counts.T
-    precision, recall = _divided(predicted_matched, predicted), _divided(gold_matched, gold)
-    return {"precision": precision, "recall": recall, "f1": _divided(2 * precision * recall, precision + recall)}[name]
+    precision, recall = _divide(predicted_matched, predicted), _divide(gold_matched, gold)
+    return {"precision": precision, "recall": recall, "f1": _divide(2 * precision * recall, precision + recall)}[name]
 
 
 def _stack_counts(documents: Sequence[DocumentScore]) -> Array:
@@ -34,13 +34,13 @@ def resample_counts(documents: Sequence[DocumentScore], measure: Measure) -> Res
         return _resample_formula(documents, measure)
     counts = _stack_counts(documents)
     if measure.is_macro:
-        return resample_mean(_of_counts(measure.figure, counts))
-    return lambda weights: _of_counts(measure.name, weights @ counts)
+        return resample_mean(_compute_from_counts(measure.figure, counts))
+    return lambda weights: _compute_from_counts(measure.name, weights @ counts)
 
 
 def resample_mean(values: Sequence[float] | Array) -> Resampler:
     column = np.array(values, dtype=float)
-    return lambda weights: _divided(weights @ column, weights.sum(axis=1))
+    return lambda weights: _divide(weights @ column, weights.sum(axis=1))
 
 
 def _resample_formula(documents: Sequence[DocumentScore], measure: Measure) -> Resampler:
@@ -64,27 +64,27 @@ def resample_classification(score: Score, name: str) -> Resampler:
         positive, tp, said, _ = totals.T
         tn = articles - positive - said + tp
         if name == "accuracy":
-            return _divided(tp + tn, articles)
+            return _divide(tp + tn, articles)
         if name == "mcc":
             root = np.sqrt(said * positive * (articles - positive) * (articles - said))
-            return _divided(tp * tn - (said - tp) * (positive - tp), root)
-        return _of_counts(name, totals)
+            return _divide(tp * tn - (said - tp) * (positive - tp), root)
+        return _compute_from_counts(name, totals)
 
     return measure
 
 
-def _area(right: Array, given: Array, gold: Array) -> Array:
+def _compute_areas(right: Array, given: Array, gold: Array) -> Array:
     """Return each sample's AUC iP/R, from the right and the given predictions that each step down the list adds."""
-    precision = _divided(right.cumsum(axis=1), given.cumsum(axis=1))
+    precision = _divide(right.cumsum(axis=1), given.cumsum(axis=1))
     highest = np.maximum.accumulate(precision[:, ::-1], axis=1)[:, ::-1]
-    return _divided((right * highest).sum(axis=1), gold)
+    return _divide((right * highest).sum(axis=1), gold)
 
 
 def resample_ranked_articles(documents: Sequence[DocumentScore]) -> Resampler:
     """Resample the AUC iP/R of one ranked list of all the articles."""
     positive = _stack_counts(documents)[:, 0]
-    order = np.array(ranked(documents), dtype=np.intp)
-    return lambda weights: _area((weights * positive)[:, order], weights[:, order], weights @ positive)
+    order = np.array(rank_articles(documents), dtype=np.intp)
+    return lambda weights: _compute_areas((weights * positive)[:, order], weights[:, order], weights @ positive)
 
 
 def resample_pooled_lists(documents: Sequence[DocumentScore]) -> Resampler:
@@ -97,4 +97,6 @@ def resample_pooled_lists(documents: Sequence[DocumentScore]) -> Resampler:
     def by_depth(drawn: Array) -> Array:
         return np.array([np.bincount(depth, row) for row in drawn], dtype=float)
 
-    return lambda weights: _area(by_depth(weights[:, owner] * hit), by_depth(weights[:, owner]), weights @ gold)
+    return lambda weights: _compute_areas(
+        by_depth(weights[:, owner] * hit), by_depth(weights[:, owner]), weights @ gold
+    )

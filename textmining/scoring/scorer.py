@@ -56,7 +56,7 @@ class Scorer:
 
     def compute_figures(self, documents: Sequence[DocumentScore]) -> Figures:
         types = {name: counts.figures() for name, counts in count_by_type(documents).items()}
-        return {"micro": micro(documents), "macro": macro(documents), "types": types}
+        return {"micro": compute_micro_average(documents), "macro": compute_macro_average(documents), "types": types}
 
     def compute_curve(self, documents: Sequence[DocumentScore]) -> list[tuple[float, float]]:
         return []
@@ -77,7 +77,7 @@ class Scorer:
 
     def compute_headline(self, documents: Sequence[DocumentScore]) -> Figures:
         """Return the few figures that are shown for an official scorer."""
-        return micro(documents, self.compat)
+        return compute_micro_average(documents, self.compat)
 
 
 def count_by_type(documents: Sequence[DocumentScore]) -> dict[str, Counts]:
@@ -98,7 +98,7 @@ def count_by_type(documents: Sequence[DocumentScore]) -> dict[str, Counts]:
     }
 
 
-def micro(documents: Sequence[DocumentScore], compat: str | None = None) -> Figures:
+def compute_micro_average(documents: Sequence[DocumentScore], compat: str | None = None) -> Figures:
     total = Counts.total(document.counts for document in documents)
     figures = total.figures()
     if compat == BC5CDR:  # that scorer prints NaN for a division by zero
@@ -107,14 +107,14 @@ def micro(documents: Sequence[DocumentScore], compat: str | None = None) -> Figu
     return figures
 
 
-def macro(documents: Sequence[DocumentScore]) -> Figures:
+def compute_macro_average(documents: Sequence[DocumentScore]) -> Figures:
     scores = {counts: counts.scores() for counts in {document.counts for document in documents}}
     figures: Figures = {}
     for name in ("precision", "recall", "f1"):
-        figures |= mean_and_deviation(name, [scores[document.counts][name] for document in documents])
+        figures |= compute_mean_and_deviation(name, [scores[document.counts][name] for document in documents])
     return figures
 
 
-def mean_and_deviation(name: str, values: Sequence[float]) -> Figures:
+def compute_mean_and_deviation(name: str, values: Sequence[float]) -> Figures:
     mean = ratio(fsum(values), len(values))
     return {name: mean, f"{name}_sd": sqrt(ratio(fsum([(value - mean) ** 2 for value in values]), len(values)))}

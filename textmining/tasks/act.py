@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from textmining.analysis.examiner import Examiner, add_origin
-from textmining.analysis.findings import Finding, Findings, Item, Verdict
-from textmining.analysis.ranked_curve import ARTICLES, Curve, build_curve
+from textmining.analysis.findings import Finding, Findings, ReportItem, Verdict
+from textmining.analysis.ranked_curve import ARTICLES, ReportCurve, build_curve
 from textmining.model import Document, Problem
 from textmining.scoring.act import ActScorer
 from textmining.scoring.label_lists import LIST, ListLayout
@@ -36,13 +36,13 @@ class ActExaminer(Examiner):
             return Findings([], [Finding(Verdict.TP if is_true else Verdict.TN, expected, answer)])
         return Findings([Finding(Verdict.FN if is_true else Verdict.FP, expected, answer)], [])
 
-    def build_curve(self, findings: Sequence[Finding]) -> Curve | None:
+    def build_curve(self, findings: Sequence[Finding]) -> ReportCurve | None:
         return build_curve(ARTICLES, self.score.curve)
 
 
-def _describe_truth(truth: bool) -> Item:
+def _describe_truth(truth: bool) -> ReportItem:
     name = str(truth).lower()
-    return Item(name, name, name)
+    return ReportItem(name, name, name)
 
 
 class ArticleClassification(TaskKind):

@@ -9,15 +9,15 @@ from msgspec.structs import replace
 
 from textmining.analysis.examiner import Examiner
 from textmining.files.format import FORMATS, list_writable
-from textmining.model import Collection, Document, Fault, FormatError, Label, Mention, Problem, Relation, type_key
+from textmining.model import Collection, Document, Fault, FormatError, Label, Mention, Problem, Relation, normalise_type
 from textmining.registry import PluginError
-from textmining.scoring.alignment import aligned
+from textmining.scoring.alignment import align_pair
 from textmining.scoring.label_lists import LIST, ListLayout
 from textmining.scoring.matching import KeyScorer, format_item, list_relations
 from textmining.scoring.measures import F1, PRECISION, RECALL, STANDARD_MEASURES, Measure
 from textmining.scoring.options import TYPE_MAP, UNANSWERED, Option, Options
 from textmining.scoring.results import DocumentScore, Figures, FigureTable, Score
-from textmining.scoring.scorer import Pair, Scorer, macro
+from textmining.scoring.scorer import Pair, Scorer, compute_macro_average
 from textmining.tasks import KINDS
 
 if TYPE_CHECKING:
@@ -91,9 +91,9 @@ class TaskKind:
     def key(self, item: Any) -> Hashable:
         """Return what a prediction must share with a gold annotation of the same document to be right."""
         if isinstance(item, Mention):
-            return item.section, tuple(item.spans) or item.text, type_key(item.type)
+            return item.section, tuple(item.spans) or item.text, normalise_type(item.type)
         if isinstance(item, Relation):
-            return type_key(item.type), tuple(target for _, target in item.arguments)
+            return normalise_type(item.type), tuple(target for _, target in item.arguments)
         if isinstance(item, Label):
             return item.name.casefold()
         raise NotImplementedError(f"The task kind {self.name} must define `key`, or have a scorer of its own.")
@@ -120,7 +120,7 @@ class TaskKind:
 
     def get_macro_figures(self, score: Score) -> Figures | None:
         """Return the means of the documents' own measures."""
-        return score.figures.get("macro") or macro(score.documents)
+        return score.figures.get("macro") or compute_macro_average(score.documents)
 
     def build_resampler(self, score: Score, measure: str) -> "Resampler":
         """Return the function that computes a measure on bootstrap samples."""
@@ -182,7 +182,7 @@ class TaskKind:
     def build_stand_in_gold(self, text: Document, predicted: Document) -> Document:
         """Return what an upload is checked against in place of the gold: its own predictions, on the real text."""
         if self.compares_offsets and text.has_text:
-            predicted = aligned(Pair(text, predicted, True, True), []).predicted
+            predicted = align_pair(Pair(text, predicted, True, True), []).predicted
         return replace(predicted, sections=text.sections or predicted.sections)
 
     # Pages and the output of `metaserver score`

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from textmining.analysis.examiner import Examiner
-from textmining.analysis.findings import Item
-from textmining.analysis.locations import Locator, covered_text
+from textmining.analysis.findings import ReportItem
+from textmining.analysis.locations import Locator, get_text_at
 from textmining.files.format import list_writable
 from textmining.files.formulas import escape_formulas
 from textmining.identifiers import split_identifiers
 from textmining.model import Collection, Document, Fault, FormatError, Mention
-from textmining.scoring.concepts import ConceptScorer, explained
+from textmining.scoring.concepts import ConceptScorer, format_hit
 from textmining.scoring.label_lists import LIST, ListLayout
 from textmining.scoring.measures import F1, MACRO_MEASURES, PRECISION, RECALL
 from textmining.scoring.options import (
@@ -23,7 +23,7 @@ from textmining.scoring.options import (
 )
 from textmining.scoring.overlaps import WRONG_TYPE, NearMiss
 from textmining.scoring.results import DocumentScore, Score
-from textmining.scoring.vocabulary import term_key
+from textmining.scoring.vocabulary import normalise_term
 from textmining.tasks.base import TaskKind
 
 BY = Option(
@@ -40,20 +40,20 @@ class ConceptExaminer(Examiner):
     near_miss_faults = (WRONG_TYPE,)
 
     def find_near_misses(self, scored: DocumentScore) -> list[NearMiss]:
-        unpaired = {term_key(each.text): each for each in scored.spurious}
+        unpaired = {normalise_term(each.text): each for each in scored.spurious}
         found = []
         for gold in scored.missed:
-            for key in map(term_key, (gold.text, *gold.identifiers)):
+            for key in map(normalise_term, (gold.text, *gold.identifiers)):
                 if key in unpaired and unpaired[key].type != gold.type:
                     found.append(NearMiss(gold, unpaired.pop(key), WRONG_TYPE))
                     break
         return found
 
-    def describe_mention(self, mention: Mention, locator: Locator) -> Item:
+    def describe_mention(self, mention: Mention, locator: Locator) -> ReportItem:
         places = locator.find_concept(mention)
-        words = covered_text(locator.document, places[:1])
+        words = get_text_at(locator.document, places[:1])
         detail = words if words.casefold() != mention.text.casefold() else ""
-        return Item(mention.text, mention.type, mention.type, places, detail)
+        return ReportItem(mention.text, mention.type, mention.type, places, detail)
 
 
 class Concepts(TaskKind):
@@ -102,11 +102,11 @@ class Concepts(TaskKind):
 
     def list_synonym_hits(self, score: Score) -> list[str]:
         pairs = [pair for document in score.documents for pair in document.matched]
-        hits = [explained(gold, predicted) for gold, predicted in pairs if _is_synonym(gold, predicted)]
+        hits = [format_hit(gold, predicted) for gold, predicted in pairs if _is_synonym(gold, predicted)]
         return list({hit.casefold(): hit for hit in hits}.values())
 
     def format_match(self, gold: Mention, predicted: Mention) -> str:
-        return explained(gold, predicted)
+        return format_hit(gold, predicted)
 
 
 def _is_synonym(gold: Mention, predicted: Mention) -> bool:

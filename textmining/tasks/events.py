@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from textmining.analysis.examiner import Examiner
-from textmining.analysis.findings import Finding, Item
+from textmining.analysis.findings import Finding, ReportItem
 from textmining.analysis.locations import Locator
 from textmining.files.format import FORMATS, list_writable
 from textmining.model import Collection, Document, Mention
 from textmining.scoring.events.graph import MODIFICATIONS, PROTEIN
 from textmining.scoring.events.scorer import EventScorer
 from textmining.scoring.options import BIONLP09, UNANSWERED, Option, Options
-from textmining.scoring.overlaps import WRONG_BOUNDARY, WRONG_TYPE, NearMiss, near_misses, pair_up, without
+from textmining.scoring.overlaps import WRONG_BOUNDARY, WRONG_TYPE, NearMiss, drop_paired, near_misses, pair_overlapping
 from textmining.scoring.results import Counts, DocumentScore, Figures, FigureTable, Score
 from textmining.tasks.base import Layer, TaskKind
 
@@ -38,9 +38,9 @@ class EventExaminer(Examiner):
     near_miss_faults = (WRONG_ARGUMENTS, WRONG_BOUNDARY, WRONG_TYPE)
 
     def find_near_misses(self, scored: DocumentScore) -> list[NearMiss]:
-        pairs = pair_up(scored.missed, scored.spurious, self._have_same_trigger)
+        pairs = pair_overlapping(scored.missed, scored.spurious, self._have_same_trigger)
         found = [NearMiss(gold, predicted, WRONG_ARGUMENTS) for gold, predicted in pairs]
-        missed, spurious = without(scored.missed, pairs, 0), without(scored.spurious, pairs, 1)
+        missed, spurious = drop_paired(scored.missed, pairs, 0), drop_paired(scored.spurious, pairs, 1)
         # A negation has its event's trigger, but is no attempt at that event. So the two sorts are paired apart.
         for is_modification in (False, True):
             rest = replace(
@@ -55,7 +55,7 @@ class EventExaminer(Examiner):
     def _have_same_trigger(self, gold: Mention, predicted: Mention) -> bool:
         return gold.type == predicted.type and (self.score.options.approximate_span or gold.spans == predicted.spans)
 
-    def describe_mention(self, mention: Mention, locator: Locator) -> Item:
+    def describe_mention(self, mention: Mention, locator: Locator) -> ReportItem:
         return replace(super().describe_mention(mention, locator), detail=mention.text)
 
     def build_type_rows(self, findings: Sequence[Finding]) -> dict[str, Figures]:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from textmining.analysis.examiner import Examiner
-from textmining.analysis.findings import Finding, Item, Verdict
+from textmining.analysis.findings import Finding, ReportItem, Verdict
 from textmining.model import Label
-from textmining.scoring.imt import ImtScorer, area_of
+from textmining.scoring.imt import ImtScorer, compute_area
 from textmining.scoring.label_lists import IDENTIFIER_HEADINGS, LIST, ListLayout
 from textmining.scoring.measures import STANDARD_MEASURES, Measure
 from textmining.scoring.options import BC_EVALUATE_TITLES, CUTOFF, LINE_ORDER, UNANSWERED
@@ -22,9 +22,9 @@ POOLED_AREA = Measure("micro_auc_ipr", "Micro AUC iP/R", phrase="micro AUC iP/R"
 
 
 class ImtExaminer(Examiner):
-    def describe_label(self, label: Label) -> Item:
+    def describe_label(self, label: Label) -> ReportItem:
         name = label.name if self.score.options.compat else label.name.upper()
-        return Item(name, name, name)
+        return ReportItem(name, name, name)
 
     def build_type_rows(self, findings: Sequence[Finding]) -> dict[str, Figures]:
         tally = Counter((finding.item.type, finding.verdict) for finding in findings)
@@ -59,7 +59,7 @@ class InteractionMethods(TaskKind):
         from textmining.scoring import resampling
 
         if measure == MEAN_AREA.name:
-            return resampling.resample_mean([area_of(document) for document in score.documents])
+            return resampling.resample_mean([compute_area(document) for document in score.documents])
         if measure == POOLED_AREA.name:
             return resampling.resample_pooled_lists(score.documents)
         return super().build_resampler(score, measure)

@@ -6,13 +6,13 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from textmining.analysis.examiner import Examiner
-from textmining.analysis.findings import Finding, Item
+from textmining.analysis.findings import Finding, ReportItem
 from textmining.analysis.locations import Locator
-from textmining.analysis.ranked_curve import Curve, build_confidence_curve
+from textmining.analysis.ranked_curve import ReportCurve, build_confidence_curve
 from textmining.files.format import FORMATS, list_writable
-from textmining.model import Collection, Document, Mention, Problem, type_key
+from textmining.model import Collection, Document, Mention, Problem, normalise_type
 from textmining.scoring.entity_types import EntityTypes
-from textmining.scoring.mentions import MentionScorer, impossible_spans
+from textmining.scoring.mentions import MentionScorer, find_impossible_spans
 from textmining.scoring.options import (
     BC5CDR_TITLES,
     BC_EVALUATE_TITLES,
@@ -23,7 +23,7 @@ from textmining.scoring.options import (
     Option,
     Options,
 )
-from textmining.scoring.overlaps import WRONG_BOUNDARY, WRONG_TYPE, NearMiss, near_misses, without
+from textmining.scoring.overlaps import WRONG_BOUNDARY, WRONG_TYPE, NearMiss, drop_paired, near_misses
 from textmining.scoring.results import DocumentScore, FigureTable, Score
 from textmining.scoring.scorer import Pair
 from textmining.tasks.base import TaskKind
@@ -42,7 +42,7 @@ class MentionExaminer(Examiner):
     def find_near_misses(self, scored: DocumentScore) -> list[NearMiss]:
         return near_misses(scored)
 
-    def describe_mention(self, mention: Mention, locator: Locator) -> Item:
+    def describe_mention(self, mention: Mention, locator: Locator) -> ReportItem:
         return replace(super().describe_mention(mention, locator), type=self._scored_types[mention.type], detail="")
 
     @cached_property
@@ -56,12 +56,13 @@ class MentionExaminer(Examiner):
         rows = list(self.score["types"])
         if len(rows) == 1 and rows[0]:
             return dict.fromkeys(reported, rows[0])
-        by_key = {type_key(row): row for row in rows}
+        by_key = {normalise_type(row): row for row in rows}
         return {
-            written: name if name in rows else by_key.get(type_key(name), name) for written, name in reported.items()
+            written: name if name in rows else by_key.get(normalise_type(name), name)
+            for written, name in reported.items()
         }
 
-    def build_curve(self, findings: Sequence[Finding]) -> Curve | None:
+    def build_curve(self, findings: Sequence[Finding]) -> ReportCurve | None:
         curve = super().build_curve(findings)
         # With overlaps, dropping a prediction frees its gold mention for another, so the points would not be scores.
         return curve if curve or self.score.options.overlap else build_confidence_curve(findings)
@@ -92,7 +93,7 @@ class Mentions(TaskKind):
         return message
 
     def find_run_warnings(self, answers: Sequence[Document], dataset_size: int) -> list[Problem]:
-        return impossible_spans(mention for document in answers for mention in document.mentions)
+        return find_impossible_spans(mention for document in answers for mention in document.mentions)
 
     def describe_options(self, options: Options) -> list[str]:
         return ["overlapping spans" if options.overlap else "exact spans", *super().describe_options(options)]
@@ -109,8 +110,8 @@ class Mentions(TaskKind):
         return [
             *(("matched", self.format_match(gold, predicted)) for gold, predicted in document.matched),
             *((each.fault, self._format_both(each.gold, each.predicted)) for each in near),
-            *(("missed", self.format_item(item)) for item in without(document.missed, pairs, 0)),
-            *(("spurious", self.format_item(item)) for item in without(document.spurious, pairs, 1)),
+            *(("missed", self.format_item(item)) for item in drop_paired(document.missed, pairs, 0)),
+            *(("spurious", self.format_item(item)) for item in drop_paired(document.spurious, pairs, 1)),
         ]
 
     def format_match(self, gold: Mention, predicted: Mention) -> str:

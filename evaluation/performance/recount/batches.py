@@ -7,14 +7,14 @@ from typing import NamedTuple
 from django.db import connection, transaction
 
 
-class Step(NamedTuple):
+class RecountBatch(NamedTuple):
     """One batch, computed outside any transaction. `write` runs in the transaction that saves the bookmark."""
 
     write: Callable[[], None] = lambda: None
     bookmark: object = None  # Where the stage goes on, or None if it is done.
 
 
-class Overtaken(Exception):
+class StaleBatch(Exception):
     """Raised by `write` if rows were added before the bookmark. The stage starts again from the given bookmark."""
 
     def __init__(self, bookmark: object) -> None:
@@ -22,7 +22,7 @@ class Overtaken(Exception):
 
 
 @contextmanager
-def snapshot() -> Iterator[None]:
+def read_snapshot() -> Iterator[None]:
     """Make all reads in the block see the same state of the database, without blocking any writer."""
     if connection.in_atomic_block:
         yield

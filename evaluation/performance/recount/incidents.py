@@ -10,19 +10,25 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from evaluation.models import Recount
-from evaluation.performance.recount.batches import Step, snapshot
+from evaluation.performance.recount.batches import RecountBatch, read_snapshot
 from scheduler.models import Incident, Outcome, Request, Response
-from scheduler.results.annotations import annotations_of, doubts_about
-from scheduler.results.gaps import gaps_of, merged
-from scheduler.results.incidents import BY_PROVIDER, SAME_INCIDENT_WITHIN, event_of, fit_for_organizers, goes_on
-from scheduler.results.outcomes import judge
-from scheduler.results.sent_texts import texts_sent
+from scheduler.results.annotations import find_doubts, read_checked_annotations
+from scheduler.results.gaps import find_challenge_gaps, merge_gaps
+from scheduler.results.incidents import (
+    BY_PROVIDER,
+    SAME_INCIDENT_WITHIN,
+    build_failure_event,
+    is_same_incident,
+    mask_for_organizers,
+)
+from scheduler.results.outcomes import judge_request
+from scheduler.results.sent_texts import read_sent_texts
 from servers.models import Entry
 from textmining.http.causes import OUR_FAULTS, Cause
 
 Source, Verdict = Incident.Source, Response.Verdict
-Kind = tuple[str, str, str]  # source, cause, and the provider where that matters
-_DESCRIBED = ("first_at", "last_at", "count", "providers", "sample_id", "detail")
+IncidentKey = tuple[str, str, str]  # source, cause, and the provider where that matters
+_RECOUNTED_FIELDS = ("first_at", "last_at", "count", "providers", "sample_id", "detail")
 
 
 class _Failure(NamedTuple):
@@ -34,18 +40,18 @@ class _Failure(NamedTuple):
     detail: str = ""
 
 
-def stored_incidents(entry: Entry) -> list[Incident]:
+def read_stored_incidents(entry: Entry) -> list[Incident]:
     """Leave out the advice about offsets and labels, which cannot be recomputed from the stored requests."""
     return list(entry.incidents.exclude(cause__in=(Cause.OFFSETS_CONVERTED, Cause.TOKEN_TAGS)).order_by("first_at"))
 
 
-def recounted_incidents(entry: Entry) -> dict[Kind, list[Incident]]:
+def recount_incidents(entry: Entry) -> dict[IncidentKey, list[Incident]]:
     """Return unsaved incidents in order of time. Details that would need a query each are left empty."""
-    found: dict[Kind, list[Incident]] = defaultdict(list)
-    for failure in _failures(entry):
+    found: dict[IncidentKey, list[Incident]] = defaultdict(list)
+    for failure in _read_failures(entry):
         provider = failure.provider if failure.cause in BY_PROVIDER else ""
         incidents = found[failure.source, failure.cause, provider]
-        if not incidents or not goes_on(incidents[-1], failure.at):
+        if not incidents or not is_same_incident(incidents[-1], failure.at):
             kind = {"source": failure.source, "cause": failure.cause, "provider": provider}
             incidents.append(Incident(entry=entry, first_at=failure.at, **kind))
         incident = incidents[-1]
@@ -60,22 +66,22 @@ def recounted_incidents(entry: Entry) -> dict[Kind, list[Incident]]:
     return found
 
 
-def kind_of(incident: Incident) -> Kind:
+def get_incident_key(incident: Incident) -> IncidentKey:
     return incident.source, incident.cause, incident.provider
 
 
-def rebuild(recount: Recount) -> Step:
+def rebuild(recount: Recount) -> RecountBatch:
     entry = recount.entry
-    with snapshot():
-        before, recounted = stored_incidents(entry), recounted_incidents(entry)
-    unclaimed: dict[Kind, list[Incident]] = defaultdict(list)
+    with read_snapshot():
+        before, recounted = read_stored_incidents(entry), recount_incidents(entry)
+    unclaimed: dict[IncidentKey, list[Incident]] = defaultdict(list)
     for old in before:
-        unclaimed[kind_of(old)].append(old)
-    details = {(kind_of(old), old.last_at): old.detail for old in before}
+        unclaimed[get_incident_key(old)].append(old)
+    details = {(get_incident_key(old), old.last_at): old.detail for old in before}
     for kind, incidents in recounted.items():
         for incident in incidents:
             known = details.get((kind, incident.last_at))
-            incident.detail = fit_for_organizers(_detail(incident), entry.pk) if known is None else known
+            incident.detail = mask_for_organizers(_describe_incident(incident), entry.pk) if known is None else known
             overlapping = (
                 old for old in unclaimed[kind] if old.first_at <= incident.last_at and incident.first_at <= old.last_at
             )
@@ -84,23 +90,25 @@ def rebuild(recount: Recount) -> Step:
                 incident.pk = same.pk
 
     def write() -> None:
-        then, now = {old.pk: old for old in before}, {each.pk: each for each in stored_incidents(entry)}
+        then, now = {old.pk: old for old in before}, {each.pk: each for each in read_stored_incidents(entry)}
         for id, current in now.items():
             if id in then and current.count > then[id].count:
-                _add_growth(recounted[kind_of(current)], then[id], current)
+                _add_new_failures(recounted[get_incident_key(current)], then[id], current)
         Incident.objects.filter(pk__in=[old.pk for olds in unclaimed.values() for old in olds]).delete()
         for incident in (incident for incidents in recounted.values() for incident in incidents):
             if incident.pk is None:
                 incident.save()
             elif changes := {
-                n: getattr(incident, n) for n in _DESCRIBED if getattr(incident, n) != getattr(now[incident.pk], n)
+                n: getattr(incident, n)
+                for n in _RECOUNTED_FIELDS
+                if getattr(incident, n) != getattr(now[incident.pk], n)
             }:
                 Incident.objects.filter(pk=incident.pk).update(**changes)
 
-    return Step(write)
+    return RecountBatch(write)
 
 
-def _add_growth(incidents: list[Incident], then: Incident, now: Incident) -> None:
+def _add_new_failures(incidents: list[Incident], then: Incident, now: Incident) -> None:
     """Add the failures that the periodic jobs recorded in an incident after the snapshot was taken."""
     reach = (now.last_at - SAME_INCIDENT_WITHIN, now.last_at + SAME_INCIDENT_WITHIN)
     if not (
@@ -116,7 +124,7 @@ def _add_growth(incidents: list[Incident], then: Incident, now: Incident) -> Non
         incident.last_at, incident.sample_id, incident.detail = now.last_at, now.sample_id, now.detail
 
 
-def _failures(entry: Entry) -> Iterator[_Failure]:
+def _read_failures(entry: Entry) -> Iterator[_Failure]:
     """Yield the failures that the periodic jobs have already handled, each kind in order of time."""
     requests = entry.requests.filter(purpose__in=Request.MEASURED).order_by("planned_at", "pk")
     for row in requests.exclude(reason="").values_list("reason", "planned_at", "provider", "pk").iterator():
@@ -124,11 +132,11 @@ def _failures(entry: Entry) -> Iterator[_Failure]:
     for doubted in requests.filter(flagged__gt=0).values_list("planned_at", "provider", "pk").iterator():
         yield _Failure(Source.REQUEST, Cause.TEXT_MISMATCH, *doubted)
 
-    rejected = _told(entry).order_by("received_at", "pk")
+    rejected = _get_reported_responses(entry).order_by("received_at", "pk")
     for row in rejected.values_list("verdict", "received_at", "request__provider", "request").iterator():
         yield _Failure(Source.RESPONSE, *row)
 
-    gaps = merged(gaps_of(entry.challenge, entry.server_id))
+    gaps = merge_gaps(find_challenge_gaps(entry.challenge, entry.server_id))
     failed = entry.heartbeats.filter(reviewed=True).exclude(
         failure__in=["", Cause.HALTED, Cause.SUSPENDED, *OUR_FAULTS]
     )
@@ -139,7 +147,7 @@ def _failures(entry: Entry) -> Iterator[_Failure]:
             yield _Failure(Source.HEARTBEAT, cause, starts_at, detail=detail)
 
 
-def _told(entry: Entry) -> QuerySet[Response]:
+def _get_reported_responses(entry: Entry) -> QuerySet[Response]:
     """Return the rejected responses that count as incidents."""
     rejected = Response.objects.filter(reviewed=True, verdict__in=(Verdict.UNREADABLE, Verdict.LATE, Verdict.REPEATED))
     measured = rejected.filter(request__entry=entry, request__purpose__in=Request.MEASURED)
@@ -147,17 +155,19 @@ def _told(entry: Entry) -> QuerySet[Response]:
     return counted.exclude(request__outcome=Outcome.INVALID, verdict=Verdict.UNREADABLE)
 
 
-def _detail(incident: Incident) -> str:
+def _describe_incident(incident: Incident) -> str:
     if (sample := incident.sample) is None:
         return incident.detail
     responses = list(sample.responses.all())
     if incident.source == Source.RESPONSE:
-        events = (event_of(each) for each in responses if each.received_at == incident.last_at)
+        events = (build_failure_event(each) for each in responses if each.received_at == incident.last_at)
         return next((event.detail for event in events if event), "")
-    gaps = list(gaps_of(incident.entry.challenge, incident.entry.server_id).filter(ends_at__gte=sample.planned_at))
-    if (judgement := judge(sample, responses, gaps, (), timezone.now())) is None:
+    gaps = list(
+        find_challenge_gaps(incident.entry.challenge, incident.entry.server_id).filter(ends_at__gte=sample.planned_at)
+    )
+    if (judgement := judge_request(sample, responses, gaps, (), timezone.now())) is None:
         return ""
     if judgement.answer:
-        annotations = annotations_of(sample, judgement.answer, texts_sent([sample])[sample.pk])
-        return doubts_about(sample, annotations).get(Cause(incident.cause), "")
+        annotations = read_checked_annotations(sample, judgement.answer, read_sent_texts([sample])[sample.pk])
+        return find_doubts(sample, annotations).get(Cause(incident.cause), "")
     return judgement.detail if judgement.cause == incident.cause else ""

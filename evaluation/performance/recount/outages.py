@@ -7,30 +7,32 @@ from django.db.models import F
 from msgspec import Struct, field
 
 from evaluation.models import OutageCursor, Recount
-from evaluation.performance.outages import follow, store
-from evaluation.performance.recount.batches import Step
+from evaluation.performance.outages import replay_intervals, save_outages
+from evaluation.performance.recount.batches import RecountBatch
 from scheduler.models import Watch
-from textmining.measurement.reliability import Downtime, Span, Tracker
+from textmining.measurement.reliability import Downtime, OutageTracker, TimeSpan
 
 
 class _Replay(Struct):
     judged_until: datetime | None = None
-    observed: list[Span] = field(default_factory=list)
+    observed: list[TimeSpan] = field(default_factory=list)
     closed: list[Downtime] = field(default_factory=list)
     run: Downtime | None = None
     awaits_answer: bool = False
 
 
-def rebuild(recount: Recount) -> Step:
+def rebuild(recount: Recount) -> RecountBatch:
     if (watermark := Watch.watermark()) is None:
-        return Step()
+        return RecountBatch()
     entry, replay = recount.entry, msgspec.convert(recount.bookmark or {}, _Replay)
-    tracker = Tracker(None, replay.run, replay.awaits_answer)
+    tracker = OutageTracker(None, replay.run, replay.awaits_answer)
     tracker.observed, tracker.closed = replay.observed, replay.closed
-    judged_until, caught_up = follow(entry, tracker, replay.judged_until, watermark)
+    judged_until, caught_up = replay_intervals(entry, tracker, replay.judged_until, watermark)
     if not caught_up:
         closed = [outage for outage in tracker.outages() if outage.closed]
-        return Step(bookmark=_Replay(judged_until, tracker.observed, closed, tracker.run, tracker.awaits_answer))
+        return RecountBatch(
+            bookmark=_Replay(judged_until, tracker.observed, closed, tracker.run, tracker.awaits_answer)
+        )
 
     def write() -> None:
         OutageCursor.objects.get_or_create(entry=entry)
@@ -39,6 +41,6 @@ def rebuild(recount: Recount) -> Step:
         # An outage that still begins at the same instant keeps its row.
         entry.outages.exclude(starts_at__in=[outage.starts_at for outage in tracker.outages()]).delete()
         entry.observed_spans.all().delete()
-        store(entry.pk, tracker)
+        save_outages(entry.pk, tracker)
 
-    return Step(write)
+    return RecountBatch(write)

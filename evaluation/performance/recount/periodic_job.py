@@ -13,16 +13,16 @@ from django.utils import timezone
 
 from evaluation.models import OutageCursor, Recount
 from evaluation.performance.recount import incidents, outages, outcomes, roll_ups
-from evaluation.performance.recount.batches import Overtaken, Step
-from scheduler.locks import breathe, lock_entries
+from evaluation.performance.recount.batches import RecountBatch, StaleBatch
+from scheduler.locks import lock_entries, yield_write_lock
 from scheduler.models import Gap
 from servers.models import Entry
 from textmining.measurement.reliability import EVER
 
-SECONDS_PER_SWEEP = 1.0
+SECONDS_PER_RUN = 1.0
 # A recount stores an index into this list. A stage returns None while it must wait.
-STAGES: tuple[Callable[[Recount], Step | None], ...] = (
-    outcomes.fix_bounds,
+STAGES: tuple[Callable[[Recount], RecountBatch | None], ...] = (
+    outcomes.set_period,
     outcomes.rejudge,
     roll_ups.rebuild,
     incidents.rebuild,
@@ -30,14 +30,14 @@ STAGES: tuple[Callable[[Recount], Step | None], ...] = (
 )
 
 
-def order_rebuild(entries: Iterable[Entry]) -> None:
+def queue_full_recount(entries: Iterable[Entry]) -> None:
     """Recompute all roll-ups, incidents and outages of these entries. The outcomes stay as they are."""
     Recount.objects.bulk_create(Recount(entry=entry, since=EVER, until=timezone.now()) for entry in entries)
 
 
-def carry_on_recounts(seconds: float = SECONDS_PER_SWEEP) -> None:
+def run_recounts(seconds: float = SECONDS_PER_RUN) -> None:
     """Work for about this many seconds. An entry's recounts run in order, and the entries take turns."""
-    _allow_for_clock_steps()
+    _queue_recounts_after_clock_step()
     stop_at, moved = time.monotonic() + seconds, True
     oldest = Recount.objects.values("entry").annotate(first=Min("pk")).values("first")
     while moved:
@@ -48,7 +48,7 @@ def carry_on_recounts(seconds: float = SECONDS_PER_SWEEP) -> None:
                 return
 
 
-def _allow_for_clock_steps() -> None:
+def _queue_recounts_after_clock_step() -> None:
     """If the clock was set back, its gap may cover heartbeats that are already judged."""
     if (step := Gap.objects.filter(reason=Gap.Reason.CLOCK_STEP).order_by("pk").last()) is None:
         return
@@ -64,14 +64,14 @@ def _advance(recount: Recount) -> bool:
         return False
     try:
         _commit(recount, step)
-    except Overtaken as overtaken:
-        _commit(recount, Step(bookmark=overtaken.bookmark))
-    breathe()
+    except StaleBatch as overtaken:
+        _commit(recount, RecountBatch(bookmark=overtaken.bookmark))
+    yield_write_lock()
     return True
 
 
 @transaction.atomic
-def _commit(recount: Recount, step: Step) -> None:
+def _commit(recount: Recount, step: RecountBatch) -> None:
     lock_entries({recount.entry_id})
     stage, bookmark = recount.stage + (step.bookmark is None), msgspec.to_builtins(step.bookmark, str_keys=True)
     unmoved = Recount.objects.filter(pk=recount.pk, instalments=recount.instalments)

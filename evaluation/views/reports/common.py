@@ -9,7 +9,7 @@ from django.shortcuts import render
 from common.charts import Chart
 from common.downloads import build_download
 from evaluation.reports.models import Report
-from evaluation.reports.queries import chosen
+from evaluation.reports.queries import read_choice
 from evaluation.reports.rows import Listing
 from textmining.tasks import get_kind
 
@@ -22,19 +22,21 @@ def render_report(request: HttpRequest, template: str, report: Report, **context
     return render(request, f"reports/{template}.html", about | {"kind": get_kind(summary.kind)} | context)
 
 
-def paged(request: HttpRequest, listing: Listing, per_page: int = PER_PAGE) -> dict[str, Any]:
+def paginate(request: HttpRequest, listing: Listing, per_page: int = PER_PAGE) -> dict[str, Any]:
     page = Paginator(listing.items, per_page).get_page(request.GET.get("page"))
     return {"page": page, "rows": listing.rows(page.object_list)}  # type: ignore[arg-type]
 
 
-def listed(request: HttpRequest, template: str, report: Report, listing: Listing, **context: Any) -> HttpResponse:
+def render_listing(
+    request: HttpRequest, template: str, report: Report, listing: Listing, **context: Any
+) -> HttpResponse:
     """Render one page of the list, or return the whole list as a file."""
-    if chosen(request.GET, "format"):
+    if read_choice(request.GET, "format"):
         return listing.file(report.stem)
-    return render_report(request, template, report, **paged(request, listing), **context)
+    return render_report(request, template, report, **paginate(request, listing), **context)
 
 
-def neighbours(ids: list[str], id: str) -> dict[str, Any]:
+def find_neighbours(ids: list[str], id: str) -> dict[str, Any]:
     """Build the context of `reports/steps.html`, which links to the previous and the next document."""
     if id not in ids:
         return {}
@@ -47,6 +49,6 @@ def neighbours(ids: list[str], id: str) -> dict[str, Any]:
     }
 
 
-def chart_file(chart: Chart, report: Report) -> HttpResponse:
+def download_chart(chart: Chart, report: Report) -> HttpResponse:
     about = f"{report.name} on {report.dataset.slug}, gold version {report.dataset.gold_version}."
     return build_download(chart.file(about), f"{report.stem}-{chart.name}.svg")

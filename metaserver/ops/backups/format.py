@@ -58,7 +58,7 @@ def write_frames(file: IO[bytes], frames: Iterable[Frame]) -> None:
             stream.write(len(data).to_bytes(_LENGTH_BYTES) + data)
 
 
-def _version(stream: gzip.GzipFile) -> int | None:
+def _read_version(stream: gzip.GzipFile) -> int | None:
     try:
         found = re.fullmatch(_SIGNATURE + rb"(\d+)\n", stream.readline(40))
     except (gzip.BadGzipFile, zlib.error, EOFError):
@@ -68,14 +68,14 @@ def _version(stream: gzip.GzipFile) -> int | None:
 
 def is_backup(file: IO[bytes]) -> bool:
     with gzip.GzipFile("", "rb", fileobj=file) as stream:
-        return _version(stream) is not None
+        return _read_version(stream) is not None
 
 
 def read_frames(file: IO[bytes]) -> Iterator[Frame]:
     file.seek(0)
     decoder = msgspec.msgpack.Decoder(Frame)
     with gzip.GzipFile("", "rb", fileobj=file) as stream:
-        if (version := _version(stream)) is None:
+        if (version := _read_version(stream)) is None:
             raise BackupError("This is not a file that `metaserver backup` wrote, or its start is damaged.")
         if version > VERSION:
             raise BackupError(f"This backup has format {version}, from a later release. Install that release.")
@@ -90,7 +90,7 @@ def read_frames(file: IO[bytes]) -> Iterator[Frame]:
             raise BackupError(f"This backup is damaged: {error}.") from None
 
 
-def verified(file: IO[bytes]) -> tuple[Header, list[Table]]:
+def verify(file: IO[bytes]) -> tuple[Header, list[Table]]:
     """Read the whole file, so that damage is found before the database is touched. Return its header and tables."""
     frames = read_frames(file)
     header, last = next(frames, None), None

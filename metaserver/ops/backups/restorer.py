@@ -10,8 +10,8 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 
 from metaserver import environment
-from metaserver.ops.backups.format import BackupError, Header, Rows, Table, read_frames, verified
-from metaserver.ops.backups.tables import Migration, columns_of, copy_text, models_after
+from metaserver.ops.backups.format import BackupError, Header, Rows, Table, read_frames, verify
+from metaserver.ops.backups.tables import Migration, find_models, format_for_copy, get_columns
 
 Models = dict[str, type[models.Model]]
 _MIGRATIONS_TABLE = "django_migrations"
@@ -37,13 +37,13 @@ class DatabaseInUse(Exception):
 def restore(file: IO[bytes]) -> Header:
     """Restore the backup to an empty database. After a failure the database is still empty."""
     _require_empty()
-    header, tables = verified(file)
+    header, tables = verify(file)
     loader = MigrationLoader(connection)
-    wanted = models_after(loader, header.migrations)
-    shapes = {name: set(columns_of(model)) for name, model in wanted.items()}
+    wanted = find_models(loader, header.migrations)
+    shapes = {name: set(get_columns(model)) for name, model in wanted.items()}
     if {table.name: set(table.columns) for table in tables} != shapes:
         raise BackupError(f"Its tables are not those that its migrations make here. Release {header.release} made it.")
-    _drop([*models_after(loader, list(loader.applied_migrations)), _MIGRATIONS_TABLE])
+    _drop([*find_models(loader, list(loader.applied_migrations)), _MIGRATIONS_TABLE])
     _migrate_to(set(header.migrations))
     _fill(file, wanted)
     if header.secret_key:
@@ -93,7 +93,7 @@ def _fill(file: IO[bytes], tables: Models) -> None:
                 if isinstance(frame, Table):
                     table, place = frame, f" of {frame.name}"
                 elif isinstance(frame, Rows):
-                    _insert(cursor, table, columns_of(tables[table.name]), frame.values)
+                    _insert(cursor, table, get_columns(tables[table.name]), frame.values)
             place = ""
             if connection.vendor == "postgresql":  # otherwise queries are planned as for empty tables
                 cursor.execute(f"ANALYZE {', '.join(map(connection.ops.quote_name, tables))}")
@@ -109,7 +109,7 @@ def _insert(cursor: Any, table: Table, kinds: dict[str, str], rows: list[list[An
     quote = connection.ops.quote_name
     target = f"{quote(table.name)} ({', '.join(map(quote, table.columns))})"
     if connection.vendor == "postgresql":
-        text = copy_text(rows, [kinds[column] for column in table.columns])
+        text = format_for_copy(rows, [kinds[column] for column in table.columns])
         with connection.wrap_database_errors:
             cursor.copy_expert(f"COPY {target} FROM STDIN", io.BytesIO(text.encode()), size=1024**2)
     else:

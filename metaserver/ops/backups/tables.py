@@ -18,7 +18,7 @@ Migration = tuple[str, str]
 _AS_THEY_ARE = {type(None), bool, int, float, str, bytes, memoryview}
 
 
-def models_after(loader: MigrationLoader, applied: Collection[Migration]) -> dict[str, type[models.Model]]:
+def find_models(loader: MigrationLoader, applied: Collection[Migration]) -> dict[str, type[models.Model]]:
     """Return the models that these migrations create, by table name. Many-to-many tables are included."""
     squashed = {each for migration in loader.replacements.values() for each in migration.replaces}
     if unknown := sorted(set(applied) - set(loader.graph.nodes) - squashed):
@@ -29,13 +29,13 @@ def models_after(loader: MigrationLoader, applied: Collection[Migration]) -> dic
     return {model._meta.db_table: model for model in found if model._meta.managed and not model._meta.proxy}
 
 
-def columns_of(model: type[models.Model]) -> dict[str, str]:
+def get_columns(model: type[models.Model]) -> dict[str, str]:
     """Return the field type of each column that is not generated."""
     fields = (field for field in model._meta.local_fields if field.concrete and not field.generated)
     return {str(field.column): field.get_internal_type() for field in fields}
 
 
-def portable(value: Any) -> Any:
+def to_portable(value: Any) -> Any:
     """Convert a value to what SQLite would store. JSON stays text, so that its null differs from SQL's."""
     if type(value) in _AS_THEY_ARE:
         return value
@@ -50,13 +50,13 @@ def portable(value: Any) -> Any:
     raise BackupError(f"A backup cannot hold a value of the type {type(value).__name__}.")
 
 
-def copy_text(rows: list[list[Any]], kinds: list[str]) -> str:
+def format_for_copy(rows: list[list[Any]], kinds: list[str]) -> str:
     """Format rows for PostgreSQL's COPY. Times need no zone, because Django's connections use UTC."""
     units = [" microseconds" if kind == "DurationField" else "" for kind in kinds]
-    return "".join("\t".join(map(_cell, row, units)) + "\n" for row in rows)
+    return "".join("\t".join(map(_format_cell, row, units)) + "\n" for row in rows)
 
 
-def _cell(value: Any, unit: str) -> str:
+def _format_cell(value: Any, unit: str) -> str:
     if value is None:
         return r"\N"
     if isinstance(value, str):

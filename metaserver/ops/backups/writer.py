@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from metaserver import environment
 from metaserver.ops.backups.format import BackupError, End, Frame, Header, Rows, Table, write_frames
-from metaserver.ops.backups.tables import columns_of, models_after, portable
+from metaserver.ops.backups.tables import find_models, get_columns, to_portable
 
 MAX_ROWS_AT_ONCE = 1000
 _BYTES_AT_ONCE = 1024**2
@@ -27,7 +27,7 @@ def save(file: IO[bytes]) -> int:
         yield header
         for table in tables:
             yield table
-            for rows in _batches(table):
+            for rows in _read_batches(table):
                 total += len(rows)
                 yield Rows(rows)
         yield End(total)
@@ -36,7 +36,7 @@ def save(file: IO[bytes]) -> int:
         loader = MigrationLoader(connection)
         if not (applied := sorted(loader.applied_migrations)):
             raise BackupError(f"Nothing is stored in {connection.settings_dict['NAME']}.")
-        tables = [Table(name, list(columns_of(model))) for name, model in sorted(models_after(loader, applied).items())]
+        tables = [Table(name, list(get_columns(model))) for name, model in sorted(find_models(loader, applied).items())]
         header = Header(version("annotation-metaserver"), timezone.now(), applied, _generated_secret_key())
         write_frames(file, frames(header, tables))
     return total
@@ -63,12 +63,12 @@ def _snapshot() -> Iterator[None]:
                 cursor.execute("ROLLBACK")
 
 
-def _batches(table: Table) -> Iterator[list[list[Any]]]:
+def _read_batches(table: Table) -> Iterator[list[list[Any]]]:
     quote, wanted = connection.ops.quote_name, 1
     with connection.chunked_cursor() as cursor:
         cursor.execute(f"SELECT {', '.join(map(quote, table.columns))} FROM {quote(table.name)}")
         while stored := cursor.fetchmany(wanted):
-            rows = [list(map(portable, row)) for row in stored]
+            rows = [list(map(to_portable, row)) for row in stored]
             yield rows
             # Rows range from a few bytes to an uploaded corpus, so the batch follows their size.
             size = sum(len(value) for row in rows for value in row if type(value) in (str, bytes, memoryview))

@@ -43,10 +43,10 @@ _SECRETS = [
         r"()(?<![\w-])(?=[\w-]*?(?:\d|[a-z][A-Z]))[\w-]{32,}",  # whatever we generate is this long
     )
 ]
-_FOR_MACHINES = ("healthz", "metrics")
+_UNLOGGED_PATHS = ("healthz", "metrics")
 
 
-def route_of(request: HttpRequest) -> str:
+def get_route(request: HttpRequest) -> str:
     """Return the URL pattern. The path itself is not logged, because it may hold an invitation's token."""
     return f"/{request.resolver_match.route}" if request.resolver_match else "(no route)"
 
@@ -61,7 +61,7 @@ class Formatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         message = record.getMessage()
         if record.name == "django.request" and isinstance(request := getattr(record, "request", None), HttpRequest):
-            message = f"{request.method} {route_of(request)} failed."
+            message = f"{request.method} {get_route(request)} failed."
         entry = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
@@ -88,16 +88,16 @@ class Formatter(logging.Formatter):
         return text
 
 
-def _is_news(record: logging.LogRecord) -> bool:
+def _should_log(record: logging.LogRecord) -> bool:
     return getattr(record, "status_code", None) != 503  # /healthz says that whenever a role is starting
 
 
-def configuration(format: str, level: str, secrets: Iterable[str]) -> dict[str, Any]:
+def build_config(format: str, level: str, secrets: Iterable[str]) -> dict[str, Any]:
     return {
         "version": 1,
         "disable_existing_loggers": False,
         "formatters": {"ours": {"()": Formatter, "as_json": format == "json", "secrets": list(secrets)}},
-        "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "ours", "filters": [_is_news]}},
+        "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "ours", "filters": [_should_log]}},
         # Below a warning, libraries log whole URLs and every job.
         "root": {"handlers": ["stderr"], "level": "ERROR" if level == "error" else "WARNING"},
         "loggers": {
@@ -119,10 +119,10 @@ def log_requests(get_response: Callable[[HttpRequest], HttpResponse]) -> Callabl
     def middleware(request: HttpRequest) -> HttpResponse:
         began = time.monotonic()
         response = get_response(request)
-        if logger.isEnabledFor(logging.INFO) and request.path_info[1:] not in _FOR_MACHINES:
+        if logger.isEnabledFor(logging.INFO) and request.path_info[1:] not in _UNLOGGED_PATHS:
             fields = {
                 "method": request.method,
-                "route": route_of(request),
+                "route": get_route(request),
                 "status": response.status_code,
                 "seconds": round(time.monotonic() - began, 4),
                 "client": request.META.get("REMOTE_ADDR"),

@@ -9,8 +9,8 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from metaserver.ops.monitoring.metrics import StoredFigures
-from scheduler.runtime.health import ROLES, role_health
+from metaserver.ops.monitoring.metrics import MetricsCollector
+from scheduler.runtime.health import ROLES, read_role_health
 
 
 @login_not_required
@@ -19,7 +19,7 @@ def health(request: HttpRequest) -> JsonResponse:
     if (asked := request.GET.get("role")) not in (None, "web", *ROLES):
         return JsonResponse({"error": f"role must be one of: web, {', '.join(ROLES)}."}, status=400)
     try:
-        roles = {"web": True} | {each.role: each.working for each in role_health()}
+        roles = {"web": True} | {each.role: each.working for each in read_role_health()}
         roles = {asked: roles[asked]} if asked else roles
     except DatabaseError:
         roles = {"web": True, "database": False}
@@ -38,4 +38,4 @@ def metrics(request: HttpRequest) -> HttpResponse:
     if scheme.lower() != "bearer" or not constant_time_compare(token.strip(), settings.METRICS_TOKEN):
         refusal = "Send METASERVER_METRICS_TOKEN as a bearer token.\n"
         return HttpResponse(refusal, "text/plain", status=401, headers={"WWW-Authenticate": "Bearer"})
-    return HttpResponse(generate_latest(StoredFigures()), content_type=CONTENT_TYPE_LATEST)
+    return HttpResponse(generate_latest(MetricsCollector()), content_type=CONTENT_TYPE_LATEST)

@@ -105,9 +105,9 @@ def test_one_left_half_way_is_finished_in_the_background_unless_the_round_closes
     assert api.post(f"operations/{counted['id']}/undo/").status_code == 400
 
     def sweep():
-        monkeypatch.setattr(operations, "LEFT_AFTER", timedelta(days=-1))
+        monkeypatch.setattr(operations, "ABANDONED_AFTER", timedelta(days=-1))
         for _ in range(3):
-            operations.finish_left_operations()
+            operations.finish_abandoned_operations()
         return workspace.operations.get().state, rows_of(workspace, "position")
 
     assert api.post(f"operations/{counted['id']}/apply/").json()["state"] == "applying"

@@ -11,7 +11,17 @@ from documents.corpus_import import store_annotations
 from documents.gold import publish_gold
 from tests.curation.editor.api import Api
 from tests.curation.editor.browsing import rows_of, sees
-from tests.curation.factories import TEXTS, annotate, by, close, make_project, mark_done, open_round, user, work_off
+from tests.curation.factories import (
+    TEXTS,
+    annotate,
+    by,
+    close,
+    make_project,
+    mark_done,
+    open_round,
+    run_waiting_jobs,
+    user,
+)
 from tests.support.rows import make_challenge
 from textmining.model import Collection, Document, Mention, title_and_abstract
 
@@ -182,7 +192,7 @@ def test_adjudication_stops_at_every_dispute_and_counts_the_open_ones(edit, proj
     annotate(ann, 0, "rare")
     close(ann)
     adjudicated = control.adjudicate(ann.round, by(), "any").workspaces.get()
-    work_off()
+    run_waiting_jobs()
     editor = edit(adjudicated, BOSS)
     page, picked = editor.page, editor.page.locator("#picked-text")
 
@@ -204,7 +214,7 @@ def test_adjudication_stops_at_every_dispute_and_counts_the_open_ones(edit, proj
     sees(page.locator("main")).to_contain_text("1 open dispute in 1 document")
 
     corrected = control.adjudicate(adjudicated.round, by(), "majority").workspaces.get()
-    work_off()
+    run_waiting_jobs()
     editor = edit(corrected, BOSS)
     editor.press("s")
     editor.button("Look in later documents")
@@ -232,10 +242,10 @@ def test_a_project_has_only_the_documents_of_its_silver_corpus(visit, edit):
     page.locator("[name=source]").select_option(f"silver:{silver.pk}")
     with page.expect_navigation():
         page.locator("form:has([name=source]) button").click()
-    work_off()
+    run_waiting_jobs()
     project.refresh_from_db()
     control.start_round(project, by(), start="corpus")
-    work_off()
+    run_waiting_jobs()
     editor = edit(Workspace.objects.get(), BOSS, document=2)
 
     editor.is_at("d3")

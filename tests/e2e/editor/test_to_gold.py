@@ -3,11 +3,11 @@
 import pytest
 from django.urls import reverse
 
-from documents.gold import gold_documents
+from documents.gold import load_gold_documents
 from documents.models import Dataset
 from evaluation.runs import periodic_job
 from tests.curation.editor.browsing import Editor, sees
-from tests.curation.factories import TEXTS, make_project, open_round, user, work_off
+from tests.curation.factories import TEXTS, make_project, open_round, run_waiting_jobs, user
 from tests.support.rows import make_challenge, make_entry
 
 pytestmark = pytest.mark.xdist_group("editor")
@@ -30,7 +30,7 @@ def start(page, button):
     """Presses a button that queues a job, and does the worker's part."""
     with page.expect_navigation():
         page.get_by_role("button", name=button).click()
-    work_off()
+    run_waiting_jobs()
 
 
 def close(page):
@@ -88,7 +88,7 @@ def test_two_annotators_disagree_are_adjudicated_and_their_gold_scores_a_run(vis
         boss.locator(f"#split [name={name}]").fill(share)
     start(boss, "Publish the sets")
     boss.close()
-    gold = next(each for each in gold_documents(Dataset.objects.get(slug="drugs-training")) if each.id == "d1")
+    gold = next(each for each in load_gold_documents(Dataset.objects.get(slug="drugs-training")) if each.id == "d1")
     assert [(each.section, *each.spans, each.type.lower()) for each in gold.mentions] == [
         (0, (0, 10), "chemical"),
         (0, (15, 21), "disease"),
@@ -100,5 +100,5 @@ def test_two_annotators_disagree_are_adjudicated_and_their_gold_scores_a_run(vis
     team.locator("[type=file]").set_input_files({"name": "run.txt", "mimeType": "text/plain", "buffer": RUN.encode()})
     with team.expect_navigation():
         team.get_by_role("button", name="Score", exact=True).click()
-    periodic_job.work_off()
+    periodic_job.run_pending()
     sees(team.locator("#tp td, #fp td, #fn td")).to_have_text(["2", "1", "2"])

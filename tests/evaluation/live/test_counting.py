@@ -8,11 +8,11 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from pytest import approx
 
-from challenges.audit import BY_FILE
+from challenges.audit import FILE_ACTOR
 from documents.models import Document
 from evaluation.live import first_attempts, periodic_job, scorer
 from evaluation.live.models import LiveScore, LiveScoringJob
-from evaluation.performance.declared_periods import void_period, withdraw
+from evaluation.performance.declared_periods import void_period, withdraw_declaration
 from metaserver import library
 from metaserver.demo import SAMPLE_DIR
 from organizer import corpora
@@ -114,12 +114,12 @@ def test_voiding_withdrawing_retention_and_corrections_all_show(live, settings, 
     remove_old_bodies()
     assert not Response.objects.filter(raw_removed_at=None)
     live.dataset = live.publish(gold(mentions=[Mention(1, [(0, 5)], "Helps", "TRIVIAL")]))
-    corpora.save_settings(live.dataset, {"classes": {"TRIVIAL": "CHEMICAL"}}, BY_FILE)
+    corpora.save_settings(live.dataset, {"classes": {"TRIVIAL": "CHEMICAL"}}, FILE_ACTOR)
     assert live.cast.organizer.get("/api/v1/challenges/trial/leaderboard/").json()["recounting"]
     assert live.counts() == (1, 2, 1)
     assert not live.cast.organizer.get("/api/v1/challenges/trial/leaderboard/").json()["recounting"]
 
-    withdraw(period)
+    withdraw_declaration(period)
     assert live.counts() == (0, 1, 2)
 
 
@@ -150,12 +150,12 @@ def test_repeats_of_a_corpus_are_walked_but_score_nothing_again(live, monkeypatc
     live.answer(IDS, CHEMICAL)
     live.work()
     scores = set(LiveScore.objects.values_list("pk", flat=True))
-    monkeypatch.delattr(scorer, "predictions_of")
+    monkeypatch.delattr(scorer, "read_predictions")
 
     last = live.answer(IDS, WRONG)
     live.work()
     with CaptureQueriesContext(connection) as idle:
-        periodic_job.follow_quality()
+        periodic_job.update_live_scores()
 
     assert set(LiveScore.objects.values_list("pk", flat=True)) == scores
     assert live.entry.scoring_cursor.request == last.pk and live.entry.scoring_cursor.retry_at is None
@@ -164,7 +164,7 @@ def test_repeats_of_a_corpus_are_walked_but_score_nothing_again(live, monkeypatc
 
 def test_on_a_machine_too_slow_for_the_sweeps_time_every_server_still_gets_its_turn(live, monkeypatch):
     entries = (live.entry, live.cast.rival_entry)
-    monkeypatch.setattr("tests.evaluation.live.traffic.work_off", lambda: None)
+    monkeypatch.setattr("tests.evaluation.live.traffic.run_pending", lambda: None)
     advance, clock = first_attempts.advance, [0]
     monkeypatch.setattr(periodic_job, "time", SimpleNamespace(monotonic=lambda: clock[0]))
     monkeypatch.setattr(first_attempts, "advance", lambda *given: clock.append(clock.pop() + 1) or advance(*given))
@@ -173,20 +173,20 @@ def test_on_a_machine_too_slow_for_the_sweeps_time_every_server_still_gets_its_t
         for entry in entries:
             live.answer(IDS, CHEMICAL, entry=entry)
         live.work()
-        periodic_job.follow_quality(throttle=False)
+        periodic_job.update_live_scores(throttle=False)
 
     assert all(live.stored(entry) for entry in entries)
 
 
 def test_many_documents_are_scored_by_a_job_and_one_failure_stops_nobody_else(live, monkeypatch):
-    monkeypatch.setattr(periodic_job, "MOST_SCORED_IN_A_SWEEP", 2)
+    monkeypatch.setattr(periodic_job, "MAX_OUTCOMES_SCORED_INLINE", 2)
     damaged = live.answer(IDS, CHEMICAL)
     live.answer(IDS, CHEMICAL, WRONG, entry=live.cast.rival_entry)
-    monkeypatch.setattr("tests.evaluation.live.traffic.work_off", lambda: None)
+    monkeypatch.setattr("tests.evaluation.live.traffic.run_pending", lambda: None)
     live.work()
     damaged.responses.update(compressed_body=b"damaged")
 
-    periodic_job.work_off()
+    periodic_job.run_pending()
 
     assert LiveScoringJob.objects.get().state == "done"
     assert live.stored() == [] and live.stored(live.cast.rival_entry)[0].fields()["precision"] == 0.5

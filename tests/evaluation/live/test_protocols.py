@@ -8,7 +8,7 @@ from pytest import approx
 from tests.evaluation.live.traffic import IDS, gold
 from tests.support.rows import make_entry
 from textmining.model import Label
-from textmining.protocols.direct import Part
+from textmining.protocols.direct import StoredReply
 
 
 def entered(live, protocol, *types):
@@ -19,10 +19,10 @@ def test_pubannotation_is_scored_by_mention_and_bioc_by_concept(live):
     spans, names = entered(live, "pubannotation", "CHEMICAL"), entered(live, "bioc", "DISEASE")
     denotations = [{"id": "T1", "span": {"begin": 0, "end": 7}, "obj": "Chemical"}]
     body = {"text": "Aspirin\nHelps asthma.", "denotations": denotations}
-    live.reply(spans, "11", Part("11", "", json.dumps(body).encode()))
+    live.reply(spans, "11", StoredReply("11", "", json.dumps(body).encode()))
     terms = "".join(f"<annotation><text>{term}</text></annotation>" for term in ("ASTHMA", "gout"))
     reply = f"<collection><document><id>11</id><passage>{terms}</passage></document></collection>"
-    live.reply(names, "11", Part("11", "", reply.encode()))
+    live.reply(names, "11", StoredReply("11", "", reply.encode()))
 
     assert (live.counts(spans), live.counts(names)) == ((1, 0, 0), (1, 1, 0))
     assert live.stored(names)[0].scope == "mentions by concepts: DISEASE"
@@ -40,7 +40,7 @@ def test_xmlrpc_is_scored_as_act_and_as_imt(live):
             "IMT": {"normalizations": [{"accession": "MI:0018", "confidence": 1.0, "rank": 1}]},
         }
         bodies = {name: xmlrpc.client.dumps((each,), methodresponse=True) for name, each in results.items()}
-        live.reply(entry, id, *(Part(id, name, body.encode()) for name, body in bodies.items()))
+        live.reply(entry, id, *(StoredReply(id, name, body.encode()) for name, body in bodies.items()))
     live.ask(["14"], entry, failure="declined")
     live.ask(IDS, silent := make_entry(live.challenge, "silent", protocol="xmlrpc", types=["ACT"], formats=[]))
     live.work()

@@ -14,7 +14,7 @@ from organizer.challenge_file.loader import apply_file
 from organizer.challenge_file.schema import ChallengeFileError
 from tests.evaluation.contest import watch
 from tests.evaluation.live.traffic import CHEMICAL, IDS, WRONG
-from tests.organizer.helpers import API, CORPUS, SETUP, call, work
+from tests.organizer.helpers import API, CORPUS, SETUP, call, run_next_import
 from tests.support.rows import at
 
 upgrade = import_module("documents.migrations.0009_tie_results_to_their_phases")
@@ -44,7 +44,7 @@ def upload(live, query="", **fields):
     files = {name: SimpleUploadedFile("a.pubtator", value) for name, value in fields.items() if name != "texts"}
     response = live.cast.organizer.post(f"{API}imports/{query}", {"slug": "gold", "replace": True} | fields | files)
     assert response.status_code == 202, response.text
-    return work()
+    return run_next_import()
 
 
 def test_a_phase_keeps_its_results_when_its_corpus_is_replaced(published):

@@ -4,7 +4,7 @@ import pytest
 
 from documents.models import Document
 from evaluation.live.models import VoidDocument
-from evaluation.live.periodic_job import follow_quality
+from evaluation.live.periodic_job import update_live_scores
 from tests.evaluation.live.traffic import CHEMICAL, IDS, LATER, gold
 from tests.support.rows import at, seconds_of
 
@@ -29,7 +29,7 @@ def plan(live, time_machine):
 
 def documents_after_sweeps(requests):
     for _ in range(2):
-        follow_quality()
+        update_live_scores()
     for request in requests:
         request.refresh_from_db()
     return [request.documents for request in requests]
@@ -43,7 +43,7 @@ def test_a_void_document_replaces_the_next_repeat_that_can_still_change(live, pl
     live.ask(["13"])  # its own failure, which stands
     live.answer(IDS, CHEMICAL, entry=live.cast.rival_entry)
     if not scored_since:
-        monkeypatch.setattr("tests.evaluation.live.traffic.work_off", lambda: None)
+        monkeypatch.setattr("tests.evaluation.live.traffic.run_pending", lambda: None)
     live.work()
     Document.objects.filter(served_id="12").update(size=Document.objects.get(served_id="11").size + 5)
     batches = [["11"], ["14"], ["a canary", "13", "11"], ["11"]]

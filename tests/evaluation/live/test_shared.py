@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from evaluation.live import periodic_job
 from evaluation.live.models import LiveScore, ScoringCursor
-from evaluation.live.parts import Syllabus
-from evaluation.live.score_store import quality_now
+from evaluation.live.parts import ScoringPlan
+from evaluation.live.score_store import compute_current_quality
 from evaluation.live.shared_documents import choose_documents
 from scheduler.models import Request
 from tests.evaluation.live.test_visibility import BOARD, CHART, PAGE, own_scores, rows
@@ -47,7 +47,9 @@ def test_a_void_request_changes_no_order_and_report_agrees_with_the_leaderboard(
     live.ask(IDS[2:], live.cast.rival_entry, failure="not_sent")
     live.work()
 
-    reported = quality_now(live.challenge.entries.all(), Syllabus(live.challenge.pk), live.phase, None, None)
+    reported = compute_current_quality(
+        live.challenge.entries.all(), ScoringPlan(live.challenge.pk), live.phase, None, None
+    )
 
     assert [(row["quality_rank"], row["f1"]) for row in rows(live.cast.organizer).values()] == [(1, 1)] * 2
     assert [scores[0]["micro"]["f1"] for scores in reported.values()] == [1, 1]
@@ -102,11 +104,11 @@ def test_scores_are_provisional_until_every_request_of_the_ended_phase_is_in_the
 
     Request.objects.filter(pk=slow.pk).update(deadline_at=at(30))
     with monkeypatch.context() as patch:
-        patch.setattr("tests.evaluation.live.traffic.work_off", lambda: None)
+        patch.setattr("tests.evaluation.live.traffic.run_pending", lambda: None)
         live.work()
         assert is_provisional()  # it has an outcome, which scoring has not read
         patch.setattr(periodic_job, "_score", lambda cursor, plan: None)
-        periodic_job.work_off()
+        periodic_job.run_pending()
         assert is_provisional()  # it has been read, but not scored
 
     live.work()

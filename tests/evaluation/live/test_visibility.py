@@ -3,7 +3,7 @@
 from django.utils import timezone
 from pytest import approx
 
-from challenges.audit import BY_FILE
+from challenges.audit import FILE_ACTOR
 from challenges.rate_limits import Rate
 from documents import blinding
 from documents.gold import publish_gold
@@ -94,12 +94,12 @@ def test_a_new_version_gets_no_score_on_blinded_gold_unless_the_task_allows_a_ro
     task = make_challenge("next").tasks.get()
     task.published = True
     task.save()
-    publish_gold(task, "again", gold(), "pubmed", BY_FILE)
+    publish_gold(task, "again", gold(), "pubmed", FILE_ACTOR)
     assert versions() == []
 
 
 def test_a_server_that_joins_a_published_phase_gets_no_new_score_while_it_runs(live):
-    setup.publish(live.phase, True, BY_FILE)
+    setup.publish(live.phase, True, FILE_ACTOR)
     live.answer(IDS, CHEMICAL, WRONG)
     live.work()
     live.challenge.entries.update(approved_at=timezone.now())

@@ -3,18 +3,18 @@
 import zlib
 from itertools import count
 
-from challenges.audit import BY_FILE
+from challenges.audit import FILE_ACTOR
 from documents.gold import publish_gold
-from evaluation.access import Reader
-from evaluation.live.parts import Syllabus
-from evaluation.live.periodic_job import work_off
-from evaluation.live.score_store import quality_now
-from evaluation.performance.finalizer import settle_requests
-from evaluation.performance.recount.periodic_job import carry_on_recounts
+from evaluation.access import ResultsReader
+from evaluation.live.parts import ScoringPlan
+from evaluation.live.periodic_job import run_pending
+from evaluation.live.score_store import compute_current_quality
+from evaluation.performance.finalizer import finalize_requests
+from evaluation.performance.recount.periodic_job import run_recounts
 from tests.support.people import client_of
 from tests.support.rows import at, make_occurrence, make_request, mention, observe_until, respond
 from textmining.model import Collection, Document, Mention, title_and_abstract
-from textmining.protocols.direct import joined
+from textmining.protocols.direct import pack_replies
 
 LATER = at(100_000)
 IDS = ["11", "12", "13", "14"]
@@ -43,7 +43,7 @@ class Traffic:
         return self.challenge.organizers.model.objects.get(email=f"{role}@example.org")
 
     def publish(self, collection, slug="gold", provider="abstracts", task=None, **settings):
-        dataset = publish_gold(task or self.task, slug, collection, provider, BY_FILE, **settings)
+        dataset = publish_gold(task or self.task, slug, collection, provider, FILE_ACTOR, **settings)
         self.occurrence.window.datasets.add(dataset)
         return dataset
 
@@ -63,30 +63,30 @@ class Traffic:
         """As a server of a direct protocol does."""
         request = self.ask([id], entry)
         response = respond(request, request.second + 1, b"")
-        response.format, response.compressed_body = request.version.protocol, zlib.compress(joined(parts))
+        response.format, response.compressed_body = request.version.protocol, zlib.compress(pack_replies(parts))
         response.save()
 
     def work(self):
         observe_until(50_000)
-        settle_requests()
-        carry_on_recounts(60)
-        work_off()
+        finalize_requests()
+        run_recounts(60)
+        run_pending()
 
     def reported(self, entry=None, phase=None, since=None, until=None):
         entry = entry or self.entry
-        return quality_now([entry], Syllabus(self.challenge.pk), phase, since, until).get(entry.pk, [])
+        return compute_current_quality([entry], ScoringPlan(self.challenge.pk), phase, since, until).get(entry.pk, [])
 
     def stored(self, entry=None, provider=""):
         id = (entry or self.entry).pk
-        return Reader(self.challenge, organizes=True).quality().read_for_entries([id], self.phase, provider)[id]
+        return ResultsReader(self.challenge, organizes=True).quality().read_for_entries([id], self.phase, provider)[id]
 
     def counts(self, entry=None):
         """True positives, false positives and false negatives, on which pages and `report` must agree."""
         observe_until(50_000)
-        settle_requests()
-        carry_on_recounts(60)
+        finalize_requests()
+        run_recounts(60)
         [unswept] = self.reported(entry)
-        work_off()
+        run_pending()
         [shown], [reported] = self.stored(entry), self.reported(entry)
         counts = tuple(map(sum, zip(*shown.headline["counts"].values(), strict=True)))
         assert reported["micro"] == unswept["micro"]

@@ -1,6 +1,6 @@
 """Published tasks with scored runs, made through the product's own functions."""
 
-from challenges.audit import on_page
+from challenges.audit import page_actor
 from challenges.models import User
 from documents.gold import publish_gold
 from evaluation.runs.models import Run
@@ -13,7 +13,7 @@ LONG_AGO = at(-3650 * 86_400)
 
 
 def organizing():
-    return on_page(User.objects.get(email="organizer@example.org"))
+    return page_actor(User.objects.get(email="organizer@example.org"))
 
 
 def make_task(challenge, slug, kind="mentions", **fields):

@@ -8,7 +8,7 @@ import pytest
 from lxml import html
 
 from evaluation.reports.models import Report
-from evaluation.runs.periodic_job import work_off
+from evaluation.runs.periodic_job import run_pending
 from tests.evaluation.reports.staging import make_set, make_task, marked, score_run
 from textmining.model import Document, Event, Label, Mention
 
@@ -177,7 +177,7 @@ def test_organizers_find_what_most_runs_get_wrong_and_correct_it(staged, cast):
     corrected = marked(*ONE, ("aspirin", "TRIVIAL"), ("renal failure", "Disease"))
     make_set(staged.dataset.task, "dev", [corrected, *GOLD[1:]])
     assert cast.member.get(staged.read.path).status_code == 404  # the old gold may have been a mistake to show
-    work_off()
+    run_pending()
 
     assert (staged.read.api()["gold_version"], staged.read.api()["micro"]["tp"], Report.objects.count()) == (2, 3, 3)
     assert hardest("documents", "document") == [("2",)]

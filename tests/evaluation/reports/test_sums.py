@@ -6,10 +6,10 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from textmining.analysis.common_errors import hardest_of, votes_in
-from textmining.analysis.comparison import contrast
-from textmining.analysis.headline import shares, value_of
-from textmining.analysis.packed_report import Analysis, pack_report
+from textmining.analysis.common_errors import count_votes, find_hardest
+from textmining.analysis.comparison import compare_runs
+from textmining.analysis.headline import break_down_errors, get_measure_value
+from textmining.analysis.packed_report import ReportReader, pack_report
 from textmining.model import Document, Event, Label, Mention, Modification, title_and_abstract
 from textmining.scoring.bootstrap import bootstrap, paired_test
 from textmining.scoring.files import read_annotations
@@ -101,7 +101,7 @@ def check_report(score, analysis):
     assert [sum(row[name] for row in summary.classes) for name in ("tp", "fn")] == [wanted["tp"], wanted["fn"]]
     for verdict in ("fp", "fn"):
         assert sum(term.count for term in analysis.terms if term.verdict == verdict) == wanted[verdict]
-        assert sum(share.size for share in shares(summary, verdict)[1:]) == wanted[verdict]
+        assert sum(share.size for share in break_down_errors(summary, verdict)[1:]) == wanted[verdict]
         near = Counter(finding.near for finding in findings if finding.verdict == verdict and finding.near)
         assert near == +Counter(summary.near_misses)
     for name, row in score.figures.get("classes", {}).items():
@@ -113,13 +113,13 @@ def check_report(score, analysis):
         for row in summary.types:
             assert [listed[name, row["type"]] for name in ("fp", "fn")] == [row["fp"], row["fn"]]
     for name in KINDS[score.kind].measure_names:
-        assert (value_of(summary, name) or 0) == pytest.approx(bootstrap(score, name, samples=2).value)
+        assert (get_measure_value(summary, name) or 0) == pytest.approx(bootstrap(score, name, samples=2).value)
 
 
 def check_pair(scores, analyses):
-    compared, (ours, theirs) = contrast(*analyses, None), map(totals_of, scores)
-    totals, hardest = compared.totals(), hardest_of(analyses)
-    votes = [vote for each in hardest.documents for vote in votes_in(analyses, each.id)]
+    compared, (ours, theirs) = compare_runs(*analyses, None), map(totals_of, scores)
+    totals, hardest = compared.totals(), find_hardest(analyses)
+    votes = [vote for each in hardest.documents for vote in count_votes(analyses, each.id)]
 
     assert compared.test == paired_test(*scores)
     assert totals["gained"] - totals["lost"] == ours["tp"] - theirs["tp"]
@@ -152,7 +152,7 @@ def test_generated_runs(kind, data, random):
     except (OptionError, Rejected):
         assume(False)
 
-    analyses = [Analysis(pack_report(score, gold, run)) for score, run in zip(scores, runs, strict=True)]
+    analyses = [ReportReader(pack_report(score, gold, run)) for score, run in zip(scores, runs, strict=True)]
 
     check_report(scores[0], analyses[0])
     check_pair(scores, analyses)
@@ -184,7 +184,7 @@ def test_the_oracles_runs(corpora, kind, folder, names, options):
     )
     scores = [score_documents(kind, gold, run, parse_options(kind, options)) for run in runs]
 
-    analyses = [Analysis(pack_report(score, gold, run)) for score, run in zip(scores, runs, strict=True)]
+    analyses = [ReportReader(pack_report(score, gold, run)) for score, run in zip(scores, runs, strict=True)]
 
     assert min(totals_of(scores[0])[name] for name in ("tp", "fp", "fn")) > 0
     check_report(scores[0], analyses[0])

@@ -5,7 +5,7 @@ from datetime import timedelta
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
-from challenges.audit import BY_FILE
+from challenges.audit import FILE_ACTOR
 from challenges.models import Task
 from documents.gold import publish_gold
 from textmining.model import Collection, Document, Mention, title_and_abstract
@@ -30,7 +30,7 @@ def gold(slug, annotated=SIZE):
 
 def set_gold(slug, annotated=SIZE):
     split = {"dev": "development", "test": "test"}[slug]
-    return publish_gold(Task.objects.get(), slug, gold(slug, annotated), "abstracts", BY_FILE, split=split)
+    return publish_gold(Task.objects.get(), slug, gold(slug, annotated), "abstracts", FILE_ACTOR, split=split)
 
 
 def open_task():

@@ -3,7 +3,7 @@
 from django.utils import timezone
 
 from common import long_jobs
-from evaluation.runs.periodic_job import SCORING, tend_runs, work_off
+from evaluation.runs.periodic_job import SCORING, run_pending, start_run_jobs
 from tests.evaluation.runs.helpers import API, read, rows, upload
 from tests.support.mailbox import send_all_queued
 
@@ -14,12 +14,12 @@ def test_one_whose_worker_dies_each_time_fails_and_says_so_but_still_stands(cont
         SCORING.claim()
         time_machine.move_to(timezone.now() + 2 * long_jobs.LEASE)
 
-    tend_runs()
+    start_run_jobs()
     send_all_queued()
 
     assert "could not be scored" in mailbox.messages[0]["Subject"]
     assert read(contest.organizer, "corpora/test/ranking/")["left_out"] == 1
     contest.organizer.post(f"{API}corpora/test/rescore/")
-    work_off()
+    run_pending()
     assert [row["run"] for row in read(contest.organizer, "corpora/test/ranking/")["ranking"]] == ["run"]
     assert read(contest.member, f"runs/{id}/")["state"] == "done"

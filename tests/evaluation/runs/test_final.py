@@ -18,12 +18,12 @@ from documents import blinding
 from documents.models import Dataset
 from evaluation.runs import uploads as uploading
 from evaluation.runs.models import Ranking, Run
-from evaluation.runs.periodic_job import tend_runs, work_off
-from evaluation.runs.submissions import final_runs, run_from_queue
+from evaluation.runs.periodic_job import run_pending, start_run_jobs
+from evaluation.runs.submissions import get_final_runs, save_queue_run
 from tests.evaluation.runs.helpers import API, PAGES, gold, open_task, publish_results, read, rows, upload, uploads
 from tests.organizer.helpers import call
 from tests.support.mailbox import send_all_queued
-from tests.support.people import make_cast
+from tests.support.people import make_people
 from tests.support.rows import make_challenge, make_entry
 from textmining.files.sources import Upload
 from textmining.model import Collection, Document, Mention
@@ -34,7 +34,7 @@ def submit(client, right, wrong=0, status=202, **fields):
 
 
 def standing():
-    return sorted(final_runs(Dataset.objects.get(slug="test")).values_list("name", flat=True))
+    return sorted(get_final_runs(Dataset.objects.get(slug="test")).values_list("name", flat=True))
 
 
 def test_the_limit_holds_and_a_run_can_be_replaced_or_withdrawn_until_the_deadline(contest, time_machine):
@@ -88,7 +88,7 @@ def test_an_upload_that_ends_after_the_results_are_published_is_not_final(contes
 
 
 def test_uploads_at_once_cannot_share_the_last_place(transactional_db, monkeypatch):
-    make_cast()
+    make_people()
     dataset, user, together = open_task()[1], User.objects.get(email="member@example.org"), Barrier(4, timeout=120)
     Task.objects.update(run_limit=1)
 
@@ -98,7 +98,7 @@ def test_uploads_at_once_cannot_share_the_last_place(transactional_db, monkeypat
 
     def send(right):
         try:
-            terms = uploading.Terms.of(user, Dataset.objects.get(pk=dataset.pk))
+            terms = uploading.UploadConditions.of(user, Dataset.objects.get(pk=dataset.pk))
             return bool(uploading.upload_run(user, terms, [Upload("run.tsv", rows("test", right))]))
         except ValidationError:
             return False
@@ -116,11 +116,11 @@ def test_five_servers_enter_beside_the_uploads_and_a_servers_new_run_replaces_it
     entries = [make_entry(contest.challenge, f"server-{number}", team=team) for number in range(6)]
 
     for entry in (*entries[:5], entries[0]):
-        run_from_queue(dataset, entry, gold("test"))
+        save_queue_run(dataset, entry, gold("test"))
     submit(contest.member, 1)
 
     with pytest.raises(ValidationError, match="5 servers"):
-        run_from_queue(dataset, entries[5], gold("test"))
+        save_queue_run(dataset, entries[5], gold("test"))
     assert standing() == ["right-1", *(f"server-{number}" for number in range(5))]
 
 
@@ -130,9 +130,9 @@ def test_a_servers_run_is_not_refused_for_a_repeat_nor_wrong_in_a_type_that_the_
     found, gene = Mention(0, [(0, 7)], "Aspirin", "CHEMICAL", score=0), Mention(0, [(8, 13)], "helps", "GENE")
     answers = Collection([Document("200", mentions=[found, found, gene])])
     for entry, given in ((contest.entry, answers), (contest.rival_entry, Collection([]))):
-        run_from_queue(Dataset.objects.get(slug="test"), entry, given)
+        save_queue_run(Dataset.objects.get(slug="test"), entry, given)
 
-    work_off()
+    run_pending()
 
     table = read(contest.organizer, "corpora/test/ranking/")["ranking"]
     assert [(row["run"], row["value"]) for row in table] == [("lookup", 1), ("rival", 0)]
@@ -141,8 +141,8 @@ def test_a_servers_run_is_not_refused_for_a_repeat_nor_wrong_in_a_type_that_the_
 @pytest.mark.slow
 def test_until_it_is_published_a_team_learns_nothing_from_its_score(contest, mailbox):
     id = submit(contest.member, 30, 20)["id"]
-    work_off()
-    tend_runs()
+    run_pending()
+    start_run_jobs()
     paths = (f"runs/{id}/", "runs/", "runs/?ordering=score&sort=score", "tasks/mentions/runs/", "rankings/")
     paths += ("corpora/test/ranking/", "corpora/test/ranking/?format=csv", "corpora/test/ranking/?chart=ranking")
 
@@ -172,19 +172,19 @@ def test_each_teams_best_run_ranks_in_a_public_table_that_later_runs_leave_alone
     upload(contest.organizer, "test", rows("test", 40), route="import-run", origin="2013")
     assert read(contest.member, "runs/?source=imported")["count"] == 0
     publish_results()
-    work_off()
+    run_pending()
     stored = Ranking.objects.get(dataset=contest.test).table
 
     assert "published" in str(submit(contest.member, 39, status=400, purpose="final"))
     assert "no new scores unless" in str(submit(contest.outsider, 20, status=400))
     call(contest.organizer, "patch", "tasks/mentions/", allow_new_scores=True)
     monkeypatch.setattr(blinding, "NEW_SCORES_OF_ACCOUNT", Rate("own", 1, 60))
-    monkeypatch.setattr(blinding, "NEW_SCORES_OF_SET", Rate("all", 2, 60))
+    monkeypatch.setattr(blinding, "NEW_SCORES_OF_DATASET", Rate("all", 2, 60))
     late = submit(contest.outsider, 20)
     submit(contest.outsider, 21, status=429)
     submit(contest.rival, 21)
     submit(contest.member, 21, status=429)
-    work_off()
+    run_pending()
 
     table, late = read(contest.stranger, "corpora/test/ranking/"), read(contest.outsider, f"runs/{late['id']}/")
     assert [[row[key] for key in ("rank", "run", "group", "runs", "recall")] for row in table["ranking"]] == [
@@ -211,7 +211,7 @@ def test_a_withdrawn_run_gets_no_score_and_withdrawing_a_published_one_asks_firs
     withdrawn, kept = (submit(contest.member, right)["id"] for right in (10, 20))
     call(contest.member, "post", f"runs/{withdrawn}/withdraw/")
     publish_results()
-    work_off()
+    run_pending()
 
     assert [read(contest.member, f"runs/{id}/")["score_hidden"] for id in (withdrawn, kept)] == [True, False]
     assert "other final runs" in call(contest.organizer, "post", f"runs/{kept}/withdraw/", 409)["detail"]
@@ -222,7 +222,7 @@ def test_a_run_after_the_challenge_gets_its_report_once_the_gold_is_public(conte
     publish_results()
     Dataset.objects.filter(slug="test").update(blinded=False)
     id = submit(contest.outsider, 20)["id"]
-    work_off()
+    run_pending()
 
     assert read(contest.outsider, f"runs/{id}/")["figures"]["micro"]["fn"] == 20 and not Run.objects.get().final
 

@@ -5,17 +5,17 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from challenges.audit import BY_FILE
-from challenges.invitations import enrol_team
+from challenges.audit import FILE_ACTOR
+from challenges.invitations import get_or_create_team
 from challenges.models import Task, User
 from documents.gold import publish_gold
-from evaluation.runs.periodic_job import work_off
+from evaluation.runs.periodic_job import run_pending
 from metaserver.cli import main
 from organizer.gold_files import add_gold
 from tests.evaluation.runs.helpers import read, upload
 from tests.support.people import client_of
 from textmining.files.corpus import load_corpus
-from textmining.files.sources import Upload, bundled
+from textmining.files.sources import Upload, bundle_uploads
 from textmining.model import Collection, Document, title_and_abstract
 from textmining.scoring.files import read_annotations
 
@@ -38,7 +38,7 @@ def publish(kind, gold, options, split):
     else:
         ids = [each.id for each in read_annotations(gold, kind).documents]
         collection = add_gold(Collection([Document(id, title_and_abstract(id, "A text.")) for id in ids]), gold, kind)
-    publish_gold(Task.objects.get(), "set", collection, "pubmed", BY_FILE, split=split)
+    publish_gold(Task.objects.get(), "set", collection, "pubmed", FILE_ACTOR, split=split)
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def test_an_upload_scores_as_the_command_line_does(cast, oracles, kind, gold, ru
     printed = command(kind, gold, run, "--bootstrap", *flags)
 
     id = upload(cast.member, "set", files)["id"]
-    work_off()
+    run_pending()
 
     scored, estimate = read(cast.member, f"runs/{id}/"), printed.pop("bootstrap")
     assert scored["figures"] | {"warnings": []} == printed | {"warnings": []}
@@ -71,11 +71,11 @@ def test_an_upload_scores_as_the_command_line_does(cast, oracles, kind, gold, ru
 def test_events_come_as_an_archive_or_as_several_files_of_which_some_are_empty(cast, oracles):
     publish("events", gold := oracles / "events/edge/gold", {}, "development")
     files = {each.name: each.read_bytes() for each in sorted(gold.glob("*.a2"))} | {"101.a2": b""}
-    archive = bundled("run.zip", [Upload(f"out/{name}", data) for name, data in files.items()])
+    archive = bundle_uploads("run.zip", [Upload(f"out/{name}", data) for name, data in files.items()])
 
     ids = [upload(cast.member, "set", sent)["id"] for sent in (files, {archive.name: archive.data})]
     faulty = upload(cast.member, "set", {"101.a2": b"T90\tBinding 0 3\tx\nE1\tBinding:T90 Theme:T77\n"}, 400)
-    work_off()
+    run_pending()
 
     first, second = (read(cast.member, f"runs/{id}/")["figures"]["total"] for id in ids)
     assert first == second and first["precision"] == 1 > first["recall"] > 0
@@ -86,11 +86,13 @@ def test_the_table_is_the_command_lines_ranking(cast, oracles):
     publish("imt", gold := oracles / IMT / "gold.tsv", {}, "test")
     runs = [oracles / IMT / f"{name}.tsv" for name in ("baseline", "tfrf", "word2vec")]
     for run in runs:
-        enrol_team(cast.challenge, run.stem)[0].team.members.add(user := User.objects.create_user(f"{run.stem}@x.org"))
+        get_or_create_team(cast.challenge, run.stem)[0].team.members.add(
+            user := User.objects.create_user(f"{run.stem}@x.org")
+        )
         upload(client_of(user), "set", run.read_bytes())
     printed = command("imt", gold, *runs)
 
-    work_off()
+    run_pending()
 
     table = read(cast.organizer, "corpora/set/ranking/")
     assert [[row[key] for key in ("team", "rank", "group", "value", "sd")] for row in table["ranking"]] == [

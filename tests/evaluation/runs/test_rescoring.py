@@ -6,8 +6,8 @@ from challenges.models import Task
 from documents.models import Dataset
 from evaluation.runs import ranking_job
 from evaluation.runs.models import Result, Run
-from evaluation.runs.periodic_job import SCORING, request_rankings, tend_runs, work_off
-from evaluation.scoring_setup import AnswerKey
+from evaluation.runs.periodic_job import SCORING, request_rankings, run_pending, start_run_jobs
+from evaluation.scoring_setup import DatasetScorer
 from organizer.challenge_file.loader import apply_file
 from organizer.challenge_file.schema import ChallengeFileError
 from tests.evaluation.runs.helpers import API, PAGES, publish_results, read, rows, set_gold, upload
@@ -22,7 +22,7 @@ def table(client):
 def test_a_correction_leaves_one_result_for_each_run_and_the_table_changes_as_a_whole(contest):
     upload(contest.member, "test", rows("test", 30), name="bold")
     shy = upload(contest.rival, "test", rows("test", 20), name="shy")["id"]
-    work_off()
+    run_pending()
 
     set_gold("test", annotated=20)
     upload(contest.organizer, "test", rows("test", 5), route="import-run", origin="2013")
@@ -32,7 +32,7 @@ def test_a_correction_leaves_one_result_for_each_run_and_the_table_changes_as_a_
     assert read(contest.organizer, "corpora/test/ranking/")["imported"] == []  # it is of version 2
     assert "still wholly of version 1" in contest.organizer.get(f"{PAGES}corpora/test/ranking/").text
     assert not read(contest.organizer, f"runs/{shy}/")["score"]["current"]
-    work_off()
+    run_pending()
     assert table(contest.organizer) == (2, False, [("shy", 1), ("bold", 1)])
     assert list(Result.objects.values_list("gold_version", flat=True)) == [2, 2, 2]
 
@@ -40,15 +40,15 @@ def test_a_correction_leaves_one_result_for_each_run_and_the_table_changes_as_a_
 def test_a_correction_during_a_first_scoring_is_not_missed(contest, monkeypatch):
     upload(contest.member, "dev", rows("dev", 20))
 
-    def score_while_corrected(key, predictions, score=AnswerKey.score):
+    def score_while_corrected(key, predictions, score=DatasetScorer.score):
         monkeypatch.undo()
         set_gold("dev", annotated=20)
         request_rankings()
-        work_off()  # its job passes over this run, which is still being scored
+        run_pending()  # its job passes over this run, which is still being scored
         return score(key, predictions)
 
-    monkeypatch.setattr(AnswerKey, "score", score_while_corrected)
-    work_off()
+    monkeypatch.setattr(DatasetScorer, "score", score_while_corrected)
+    run_pending()
 
     assert (Result.objects.get().gold_version, Result.objects.get().headline["recall"]) == (2, 1)
 
@@ -57,41 +57,41 @@ def test_a_run_that_new_rules_refuse_is_named_as_left_out_and_returns_with_the_o
     repeated = upload(contest.member, "test", rows("test", 30) + rows("test", 1), name="repeats")["id"]
     upload(contest.rival, "test", rows("test", 20), name="clean")
     publish_results()
-    work_off()
+    run_pending()
 
     Task.objects.update(options={"compat": "bc-evaluate-3"})
-    work_off()
+    run_pending()
 
     assert table(contest.stranger) == (1, False, [("clean", 0.5)])
     assert "1 final run is not in this table" in contest.stranger.get(f"{PAGES}corpora/test/ranking/").text
     assert "line 31" in read(contest.organizer, f"runs/{repeated}/")["error"]
     assert "line" not in read(contest.member, f"runs/{repeated}/")["error"]  # it shows that the document has gold
     Task.objects.update(options={}, measure="precision")
-    work_off()
+    run_pending()
     assert [row["rank"] for row in read(contest.stranger, "corpora/test/ranking/")["ranking"]] == [1, 1]
 
 
 def test_final_runs_wait_for_a_gold_that_comes_later_and_a_failed_table_can_be_tried_again(contest, monkeypatch):
     Dataset.objects.filter(slug="test").update(gold=None)
     id = upload(contest.member, "test", rows("test", 30))["id"]
-    work_off()
+    run_pending()
     assert read(contest.organizer, f"runs/{id}/")["state"] == "done" and not Result.objects.exists()
 
     set_gold("test")
     with monkeypatch.context() as patch:
         patch.setattr(ranking_job, "rank", None)
-        work_off()
+        run_pending()
     assert "could not be made" in contest.organizer.get(f"{PAGES}corpora/test/ranking/").text
     assert contest.member.post(f"{API}corpora/test/rescore/").status_code == 404
     contest.organizer.post(f"{API}corpora/test/rescore/")
-    work_off()
+    run_pending()
 
     assert table(contest.organizer) == (2, False, [("run", 0.75)])
 
 
 def test_an_installation_without_runs_costs_the_sweep_one_query(contest, django_assert_num_queries):
     with django_assert_num_queries(1):
-        tend_runs()
+        start_run_jobs()
 
 
 def test_the_challenge_file_imports_runs_all_or_nothing_and_once(db, tmp_path):
@@ -108,5 +108,5 @@ def test_the_challenge_file_imports_runs_all_or_nothing_and_once(db, tmp_path):
         apply("7\tT:0:7\n7\tT:0\n")
     assert not Dataset.objects.exists()
     assert [len(apply(each)) for each in ("7\tT:0:6\n", "7\tT:0:6\n", "7\tT:0:7\n")] == [2, 0, 2]
-    work_off()
+    run_pending()
     assert [run.result.headline["f1"] for run in Run.objects.filter(withdrawn_at=None)] == [1, 1]

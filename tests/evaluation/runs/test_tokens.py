@@ -5,13 +5,13 @@ import zipfile
 
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from challenges.audit import BY_FILE
+from challenges.audit import FILE_ACTOR
 from challenges.models import Task
 from documents.gold import publish_gold
-from evaluation.runs.content import predictions_of
+from evaluation.runs.content import load_predictions
 from evaluation.runs.models import Run
 from tests.evaluation.runs.helpers import API, SIZE, gold, upload
-from tests.organizer.helpers import work
+from tests.organizer.helpers import run_next_import
 from textmining.model import Mention
 
 
@@ -28,7 +28,7 @@ def tagged(texts):
 def test_a_team_tags_the_texts_that_it_downloaded_and_uploads_the_tokens(contest):
     reversed_gold = gold("test")
     reversed_gold.documents.reverse()
-    publish_gold(Task.objects.get(), "other", reversed_gold, "abstracts", BY_FILE, split="test")
+    publish_gold(Task.objects.get(), "other", reversed_gold, "abstracts", FILE_ACTOR, split="test")
     run = tagged(downloaded(contest.member, "other", "texts"))
 
     refusal = upload(contest.member, "other", run.replace(b"helps O\n", b"", 1), 400)
@@ -36,7 +36,7 @@ def test_a_team_tags_the_texts_that_it_downloaded_and_uploads_the_tokens(contest
 
     assert "line 4" in str(refusal) and "'Text' stands where document 200 has 'helps'" in str(refusal)
     found = {
-        each.id: [(m.section, m.spans) for m in each.mentions] for each in predictions_of(Run.objects.get()).documents
+        each.id: [(m.section, m.spans) for m in each.mentions] for each in load_predictions(Run.objects.get()).documents
     }
     assert found == {str(200 + number): [(0, [(0, 7)])] for number in range(SIZE)}
 
@@ -46,7 +46,7 @@ def test_an_imported_corpus_is_downloaded_with_its_own_tokens(contest):
     fields = {"slug": "tokens", "task": Task.objects.get().slug, "split": "training", "files": [corpus]}
 
     assert contest.organizer.post(f"{API}imports/", fields).status_code == 202
-    assert (job := work()).state == "done", job.error
+    assert (job := run_next_import()).state == "done", job.error
 
     assert downloaded(contest.member, "tokens", "gold").decode() == (
         "-DOCSTART-\tid=train-1\t-X-\tO\n\nIL-2\t0\t4\tB-Gene\nbinds.\t5\t11\tO\n\n"
@@ -57,7 +57,7 @@ def test_an_imported_corpus_is_downloaded_with_its_own_tokens(contest):
 def test_a_download_that_lacks_overlapping_mentions_says_so(contest):
     nested = gold("dev")
     nested.documents[0].mentions.append(Mention(0, [(0, 13)], "Aspirin helps", "CLAIM"))
-    publish_gold(Task.objects.get(), "nested", nested, "abstracts", BY_FILE, split="training")
+    publish_gold(Task.objects.get(), "nested", nested, "abstracts", FILE_ACTOR, split="training")
 
     archive = zipfile.ZipFile(io.BytesIO(downloaded(contest.member, "nested", "gold")))
 

@@ -7,12 +7,12 @@ from django.test import Client
 
 from challenges.models import Task, User
 from challenges.rate_limits import Rate
-from documents.collections import collection_of
+from documents.collections import load_collection
 from documents.models import Dataset
 from evaluation.runs import uploads as uploading
 from evaluation.runs.file_checks import read_run
 from evaluation.runs.models import Run
-from evaluation.runs.periodic_job import tend_runs, work_off
+from evaluation.runs.periodic_job import run_pending, start_run_jobs
 from tests.evaluation.runs.helpers import API, PAGES, read, rows, set_gold, upload, uploads
 from tests.support.mailbox import send_all_queued
 from textmining.files.sources import Upload
@@ -25,9 +25,9 @@ def test_a_practice_run_is_scored_then_mailed_once_and_only_its_team_sees_it(con
     sent = contest.member.post(f"{PAGES}corpora/dev/upload-run/", {"files": uploads(rows("dev", 30, 20))})
     assert "Waiting for the worker" in contest.member.get(sent.url).text
 
-    work_off()
-    tend_runs()
-    tend_runs()
+    run_pending()
+    start_run_jobs()
+    start_run_jobs()
 
     page, run = contest.member.get(sent.url).text, Run.objects.get()
     assert all(figure in page for figure in ("0.6000", "0.7500", "0.6667", "See where it is wrong"))
@@ -36,7 +36,7 @@ def test_a_practice_run_is_scored_then_mailed_once_and_only_its_team_sees_it(con
     assert message["To"] == "member@example.org" and "F1: 0.6667" in message.get_content()
     assert [client.get(sent.url).status_code for client in (contest.rival, contest.outsider)] == [404, 404]
     assert read(contest.rival, "runs/")["count"] == 0
-    stored = collection_of(contest.dev.corpus, run.predictions).documents
+    stored = load_collection(contest.dev.corpus, run.predictions).documents
     assert [mention.text for mention in stored[0].mentions] == ["Aspirin", "helps"]
 
 

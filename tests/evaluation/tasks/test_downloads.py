@@ -11,16 +11,16 @@ from click.testing import CliRunner
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
-from challenges.audit import BY_FILE
+from challenges.audit import FILE_ACTOR
 from challenges.models import Task, User
 from documents.access import may_see_gold
-from documents.gold import gold_documents, publish_gold
+from documents.gold import load_gold_documents, publish_gold
 from documents.models import Dataset
-from evaluation.scoring_setup import AnswerKey
-from evaluation.tasks.scoring_rules import command_for
+from evaluation.scoring_setup import DatasetScorer
+from evaluation.tasks.scoring_rules import build_score_command
 from metaserver import library
 from metaserver.commands.score import score
-from tests.organizer.helpers import API, call, work
+from tests.organizer.helpers import API, call, run_next_import
 from tests.support.people import client_of
 from tests.support.rows import make_challenge
 from textmining.files.loader import load
@@ -50,14 +50,14 @@ def published(challenge, slug="open", **fields):
 
 
 def add(task, slug, content, **settings):
-    return publish_gold(task, slug, content, "abstracts", BY_FILE, **{"split": "training"} | settings)
+    return publish_gold(task, slug, content, "abstracts", FILE_ACTOR, **{"split": "training"} | settings)
 
 
 def uploaded(cast, slug, files, gold=None, **fields):
     sent = {"files": files, "gold": gold or {}}
     sent = {name: [SimpleUploadedFile(key, text.encode()) for key, text in each.items()] for name, each in sent.items()}
     assert cast.organizer.post(f"{API}imports/", {"slug": slug} | sent | fields).status_code == 202
-    assert (job := work()).state == "done", job.error
+    assert (job := run_next_import()).state == "done", job.error
     return Dataset.objects.get(slug=slug)
 
 
@@ -84,7 +84,7 @@ def test_the_gold_scores_full_marks_in_every_format_offered_and_the_texts_hold_n
         dataset = uploaded(cast, "set", TEXTS | GIVEN | EVENTS, task="open", split="training")
     else:
         dataset = add(task, "set", collection(**LAYERS[kind]))
-    [offer], key = call(cast.member, "get", "tasks/open/datasets/"), AnswerKey(dataset)
+    [offer], key = call(cast.member, "get", "tasks/open/datasets/"), DatasetScorer(dataset)
 
     for format in offer["gold_formats"]:
         gold = read_annotations(downloaded(cast.member, "set", "gold", format), kind)
@@ -146,7 +146,7 @@ def test_a_public_gold_is_withheld_while_it_would_betray_a_blinded_one(cast):
     same.delete()
 
     renamed = collection("23", mentions=[Mention(0, [(0, 7)], "Aspirin", "CHEMICAL")])
-    publish_gold(cast.challenge.tasks.get(slug="genes"), "overlapping", renamed, "patents", BY_FILE)
+    publish_gold(cast.challenge.tasks.get(slug="genes"), "overlapping", renamed, "patents", FILE_ACTOR)
     call(cast.organizer, "patch", "corpora/public/", classes={"TRIVIAL": "CHEMICAL"})
     assert get(cast.member, "public", "gold").status_code == 403
     assert "that of the blinded set overlapping" in cast.organizer.get("/challenges/trial/setup/").text
@@ -216,11 +216,11 @@ def test_the_command_on_the_task_page_gives_the_same_score_with_classes_mapped(c
     (tmp_path / "GOLD").write_bytes(get(cast.member, "set", "gold").content)
     (tmp_path / "RUN").write_text("1\tT\t0\t3\tAsp\tCHEMICAL\n")
 
-    printed = CliRunner().invoke(score, [*shlex.split(command_for(dataset))[2:], "--json"]).stdout
+    printed = CliRunner().invoke(score, [*shlex.split(build_score_command(dataset))[2:], "--json"]).stdout
 
-    ours = AnswerKey(dataset).score(library.read(tmp_path / "RUN").documents)
+    ours = DatasetScorer(dataset).score(library.read(tmp_path / "RUN").documents)
     assert json.loads(printed)["micro"] == ours["micro"] and ours["classes"]["TRIVIAL"]["recall"] == 0.5
-    [mention] = gold_documents(dataset)[0].mentions
+    [mention] = load_gold_documents(dataset)[0].mentions
     assert (mention.type, mention.attributes) == ("CHEMICAL", {"class": "TRIVIAL"})
 
 
@@ -233,4 +233,4 @@ def test_the_star_takes_no_prediction_of_a_type_that_another_class_has(cast):
     dataset.classes = {"SpecificDisease": "DISEASE", "*": "CHEMICAL"}
 
     runs = both("CHEMICAL", "Disease"), both("DISEASE", "CHEMICAL")
-    assert [AnswerKey(dataset).score(run.documents)["micro"]["f1"] for run in runs] == [1, 0]
+    assert [DatasetScorer(dataset).score(run.documents)["micro"]["f1"] for run in runs] == [1, 0]

@@ -6,17 +6,17 @@ import pytest
 import time_machine
 from django.utils import timezone
 
-from challenges.audit import BY_FILE, on_page
+from challenges.audit import FILE_ACTOR, page_actor
 from challenges.models import User
 from documents.gold import publish_gold
-from evaluation.performance.finalizer import settle_requests
+from evaluation.performance.finalizer import finalize_requests
 from evaluation.queue_runs import periodic_job
-from evaluation.runs.periodic_job import work_off
-from scheduler.dispatcher.queue_runner import Course
+from evaluation.runs.periodic_job import run_pending
+from scheduler.dispatcher.queue_runner import QueueRunner
 from scheduler.models import Request
 from scheduler.queues import control
 from scheduler.queues.completion import end_queues
-from tests.support.people import make_cast
+from tests.support.people import make_people
 from tests.support.rows import at, mention, observe_until, respond, seconds_of, sent_facts
 from textmining.model import Collection, Document, Mention, title_and_abstract
 
@@ -24,7 +24,7 @@ from textmining.model import Collection, Document, Mention, title_and_abstract
 class Rig:
     def __init__(self, cast, clock):
         self.cast, self.challenge, self.entry, self._clock = cast, cast.challenge, cast.entry, clock
-        self.team = on_page(User.objects.get(email="member@example.org"))
+        self.team = page_actor(User.objects.get(email="member@example.org"))
         self.practice = self.challenge.phases.create(slug="practice", kind="practice", starts_at=at(-100))
         self.task = self.challenge.tasks.create(slug="drugs", published=True)
         self.public, self.blinded = self.dataset("training", "A"), self.dataset("test", "B")
@@ -34,7 +34,7 @@ class Rig:
         texts = [
             Document(f"{letter}{n}", title_and_abstract("Aspirin", f"{letter} {n}."), mentions=gold) for n in (1, 2, 3)
         ]
-        return publish_gold(self.task, split, Collection(texts), "abstracts", BY_FILE, split=split)
+        return publish_gold(self.task, split, Collection(texts), "abstracts", FILE_ACTOR, split=split)
 
     @property
     def now(self):
@@ -49,7 +49,7 @@ class Rig:
 
     def step(self):
         """As a dispatcher that has just started. Returns the request that goes out, if one does."""
-        self.last = Course(self.queue.pk).advance(observing=True)
+        self.last = QueueRunner(self.queue.pk).advance(observing=True)
         self.queue.refresh_from_db()
         if self.last.claim is None:
             return None
@@ -67,15 +67,15 @@ class Rig:
     def sweep(self):
         self.wait(1)
         observe_until(self.now)
-        settle_requests()
+        finalize_requests()
         end_queues()
         self.queue.refresh_from_db()
 
     def run(self):
-        periodic_job.order_jobs()
+        periodic_job.queue_jobs()
         periodic_job.RUNNER.run_waiting()
-        periodic_job.order_jobs()
-        work_off()
+        periodic_job.queue_jobs()
+        run_pending()
         self.queue.refresh_from_db()
         return self.queue.dataset.runs.filter(pk=self.queue.run_id).first()
 
@@ -88,4 +88,4 @@ class Rig:
 @pytest.fixture
 def rig(db):
     with time_machine.travel(at(10), tick=False) as clock:
-        yield Rig(make_cast(), clock)
+        yield Rig(make_people(), clock)

@@ -6,16 +6,16 @@ import pytest
 from django.apps import apps
 
 from evaluation.performance.declared_periods import declare_maintenance, void_period
-from evaluation.performance.metrics import Scope, metrics_of
+from evaluation.performance.metrics import Scope, read_metrics
 from evaluation.performance.outages import track_outages
-from evaluation.performance.recount.periodic_job import carry_on_recounts
-from evaluation.performance.recount.verification import discrepancies
-from evaluation.runs.access import Sight
-from scheduler.dispatcher.queue_runner import queues_to_drive, wait_after
+from evaluation.performance.recount.periodic_job import run_recounts
+from evaluation.performance.recount.verification import find_discrepancies
+from evaluation.runs.access import RunPermissions
+from scheduler.dispatcher.queue_runner import compute_retry_wait, list_active_queue_ids
 from scheduler.models import Request
 from scheduler.queues import control
 from scheduler.queues.failure_mail import mail_failures
-from scheduler.queues.status import Standing, failures_of
+from scheduler.queues.status import QueueStatus, find_failures
 from servers import registry
 from tests.support.mailbox import send_all_queued
 from tests.support.rows import at, make_gap, observe_until, respond
@@ -31,16 +31,16 @@ def test_documents_go_one_at_a_time_and_are_measured_and_scored(rig):
     assert (first.documents, first.allowance, rig.step()) == (["B1"], 600, None)
     rig.answer(first, after=2)
     second = rig.step()
-    assert second.documents == ["B2"] and Standing(queue).finishes_at == at(rig.now + 2 * 2)
+    assert second.documents == ["B2"] and QueueStatus(queue).finishes_at == at(rig.now + 2 * 2)
     rig.answer(second, found=False, after=4)
     rig.answer_the_rest()
 
     run = rig.run()
     assert (queue.state, run.final, run.entry, counts(run)) == ("finished", True, rig.entry, [2, 0, 1])
-    figures = metrics_of([rig.entry], Scope(queue.phase))[0].overall.figures()
+    figures = read_metrics([rig.entry], Scope(queue.phase))[0].overall.figures()
     assert (figures["answered"], figures["art"]) == (3, pytest.approx(7 / 3))
-    assert metrics_of([rig.entry], Scope(rig.practice))[0].overall.requests == 0
-    assert discrepancies(rig.entry) == [] and queues_to_drive() == []
+    assert read_metrics([rig.entry], Scope(rig.practice))[0].overall.requests == 0
+    assert find_discrepancies(rig.entry) == [] and list_active_queue_ids() == []
 
 
 def test_a_failed_document_goes_out_again_after_a_growing_wait_until_it_is_passed(rig):
@@ -58,10 +58,10 @@ def test_a_failed_document_goes_out_again_after_a_growing_wait_until_it_is_passe
     rig.answer(open_when_passed)
     rig.answer_the_rest()
 
-    assert counts(rig.run()) == [2, 0, 1] and failures_of(queue).count() == 2
-    assert (Standing(queue).answered, Standing(queue).passed) == (2, 1)
-    assert metrics_of([rig.entry], Scope())[0].overall.forfeited == 2 * 600
-    assert [wait_after(failures) for failures in (8, 9, 5000)] == [256, 300, 300]
+    assert counts(rig.run()) == [2, 0, 1] and find_failures(queue).count() == 2
+    assert (QueueStatus(queue).answered, QueueStatus(queue).passed) == (2, 1)
+    assert read_metrics([rig.entry], Scope())[0].overall.forfeited == 2 * 600
+    assert [compute_retry_wait(failures) for failures in (8, 9, 5000)] == [256, 300, 300]
 
 
 def test_a_document_counts_once_in_the_verified_share_however_often_it_is_asked_for(rig):
@@ -77,8 +77,8 @@ def test_a_document_counts_once_in_the_verified_share_however_often_it_is_asked_
             control.pass_document(queue, rig.team, 2)
     rig.answer_the_rest()
 
-    assert metrics_of([rig.entry], Scope())[0].overall.verified_share == 2 / 3
-    assert discrepancies(rig.entry) == []
+    assert read_metrics([rig.entry], Scope())[0].overall.verified_share == 2 / 3
+    assert find_discrepancies(rig.entry) == []
 
     # An upgrade finds the same retries in the stored requests, and has them counted again.
     retries = set(Request.objects.filter(is_retry=True))
@@ -108,16 +108,16 @@ def test_a_server_that_has_failed_is_awaited_only_as_long_as_in_a_window(rig, fa
 def test_pausing_lets_the_open_request_finish_and_a_halt_or_maintenance_holds_the_queue(rig):
     queue = rig.start()
     request = rig.step()
-    assert Standing(control.pause(queue, rig.team)).status == "pausing" and queues_to_drive() == [queue.pk]
+    assert QueueStatus(control.pause(queue, rig.team)).status == "pausing" and list_active_queue_ids() == [queue.pk]
     rig.answer(request)
-    assert (rig.step(), queue.position, Standing(queue).status, queues_to_drive()) == (None, 1, "paused", [])
+    assert (rig.step(), queue.position, QueueStatus(queue).status, list_active_queue_ids()) == (None, 1, "paused", [])
 
     control.start(queue, rig.team)
     registry.halt(rig.entry)
-    assert (rig.step(), queues_to_drive()) == (None, [])
+    assert (rig.step(), list_active_queue_ids()) == (None, [])
     registry.resume(rig.entry)
     declare_maintenance(rig.challenge, at(rig.now), at(rig.now + 60), "A new disk.")
-    assert rig.step() is None and Standing(queue).status == "held"
+    assert rig.step() is None and QueueStatus(queue).status == "held"
     rig.wait(61)
     rig.answer_the_rest()
 
@@ -142,7 +142,7 @@ def test_a_request_that_our_restart_interrupted_is_sent_again_and_is_no_failure(
     mail_failures()
     send_all_queued()
     lost.refresh_from_db()
-    assert (lost.outcome, queue.failures, failures_of(queue).count(), mailbox.messages) == ("void", 0, 0, [])
+    assert (lost.outcome, queue.failures, find_failures(queue).count(), mailbox.messages) == ("void", 0, 0, [])
 
 
 def test_a_void_answer_stands_unless_we_may_have_emptied_it(rig):
@@ -171,11 +171,11 @@ def test_voiding_a_period_later_takes_its_failures_and_timings_but_no_result(rig
     run = rig.run()
 
     void_period(rig.challenge, at(0), at(rig.now), "Our switch was flapping.")
-    carry_on_recounts(60)
+    run_recounts(60)
     rig.sweep()
 
-    assert metrics_of([rig.entry], Scope())[0].overall.outcomes == {"void": 4} and not failures_of(queue)
-    assert rig.run() == run and counts(run) == [3, 0, 0] and discrepancies(rig.entry) == []
+    assert read_metrics([rig.entry], Scope())[0].overall.outcomes == {"void": 4} and not find_failures(queue)
+    assert rig.run() == run and counts(run) == [3, 0, 0] and find_discrepancies(rig.entry) == []
 
 
 @pytest.mark.parametrize(("answered_after", "found"), [(1, 2), (3, 1)])
@@ -234,7 +234,7 @@ def test_a_practice_queue_is_never_final_though_its_set_is_blinded_later(rig):
     rig.sweep()
 
     run = rig.run()
-    assert (queue.state, run.final, Sight(rig.team.user).may_see_score(run)) == ("closed", False, False)
+    assert (queue.state, run.final, RunPermissions(rig.team.user).may_see_score(run)) == ("closed", False, False)
 
 
 def test_a_run_that_is_refused_says_why_and_can_be_tried_again(rig):
@@ -288,5 +288,5 @@ def test_without_windows_a_server_is_watched_only_while_its_queue_runs(rig):
     observe_until(rig.now)
     track_outages()
 
-    ours, rivals = (metrics_of([entry], Scope())[0].reliability for entry in (rig.entry, rig.cast.rival_entry))
+    ours, rivals = (read_metrics([entry], Scope())[0].reliability for entry in (rig.entry, rig.cast.rival_entry))
     assert (ours.observed, ours.outages, ours.mttr, rivals.observed) == (10, 1, 4, 0)

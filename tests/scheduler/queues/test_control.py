@@ -5,7 +5,7 @@ import io
 import pytest
 from django.core.exceptions import ValidationError
 
-from challenges.audit import BY_FILE
+from challenges.audit import FILE_ACTOR
 from evaluation.leaderboard.csv_exports import write_csv
 from evaluation.performance.metrics import Scope
 from organizer import corpora, entries, setup
@@ -92,8 +92,8 @@ def test_what_keeps_a_queue_from_loading_or_starting(rig):
     assert "scores mentions, and act answers for act" in refused(control.load, classifier, rig.public, rig.team)
     assert "URL of another server" in refused(control.load, rig.cast.rival_entry, rig.public, rig.team)
     test, practice = (control.load(rig.entry, each, rig.team) for each in (rig.blinded, rig.public))
-    assert "has queues" in refused(corpora.delete_corpus, rig.public, BY_FILE)
-    assert "Queues belong" in refused(setup.delete_phase, rig.practice, BY_FILE)
+    assert "has queues" in refused(corpora.delete_corpus, rig.public, FILE_ACTOR)
+    assert "Queues belong" in refused(setup.delete_phase, rig.practice, FILE_ACTOR)
     rig.challenge.tasks.update(test_starts_at=at(50))
     assert "It opens at" in refused(control.start, test, rig.team)
     rig.wait(50)
@@ -115,8 +115,8 @@ def test_a_server_cannot_change_in_any_way_until_its_queue_is_at_rest(rig):
 
     for change in ({"version": "2"}, {"custom_parameters": {"model": "large"}}, {"api_key": "another-key"}):
         with pytest.raises(ValidationError, match="while its queue runs"):
-            entries.enter_server(rig.challenge, "Team lookup", as_filed | change, BY_FILE)
-    assert entries.enter_server(rig.challenge, "Team lookup", as_filed, BY_FILE).change == ""
+            entries.enter_server(rig.challenge, "Team lookup", as_filed | change, FILE_ACTOR)
+    assert entries.enter_server(rig.challenge, "Team lookup", as_filed, FILE_ACTOR).change == ""
     replies = [
         call(team, path, "patch", url="http://127.0.0.1:9/other"),
         team.post(f"{PAGES}{path}edit/", as_filed | {"version": "2", "protocol": "becalm"}),

@@ -9,11 +9,11 @@ from ipaddress import ip_network
 import pytest
 from django.utils import timezone
 
-from scheduler.dispatcher.caller import Caller
-from scheduler.dispatcher.heartbeats import Heartbeats
+from scheduler.dispatcher.caller import ServerClients
+from scheduler.dispatcher.heartbeats import HealthChecker
 from scheduler.dispatcher.sender import Sender
-from scheduler.dispatcher.store import Claim, Facts, Recipient
-from scheduler.runtime.clock import LoopWatch
+from scheduler.dispatcher.store import Claim, Recipient, WriteBuffer
+from scheduler.runtime.clock import LoopMonitor
 from scheduler.runtime.database_thread import DatabaseThread
 from textmining.protocols.base import Target
 from textmining.providers import ServedText
@@ -21,8 +21,8 @@ from textmining.providers import ServedText
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's length of a backlog")
 def test_a_server_with_one_thread_is_not_down_while_it_works_on_its_queues_document(monkeypatch):
-    facts = Facts()
-    sender = Sender(Caller([ip_network("127.0.0.1/32")]), facts, DatabaseThread(), LoopWatch())
+    facts = WriteBuffer()
+    sender = Sender(ServerClients([ip_network("127.0.0.1/32")]), facts, DatabaseThread(), LoopMonitor())
 
     async def beat_during_and_after(listener):
         target = Target(f"http://127.0.0.1:{listener.getsockname()[1]}/", "xmlrpc", ["ACT"], "", "", {})
@@ -36,10 +36,10 @@ def test_a_server_with_one_thread_is_not_down_while_it_works_on_its_queues_docum
         monkeypatch.setattr("textmining.http.timed_connection.CONNECT_TIMEOUT", 0.05)
         with taken, socket.create_connection(listener.getsockname()):  # the backlog is full
             select.select([listener], [], [], 60)
-            await Heartbeats(sender, facts).beat(recipient, timezone.now())
+            await HealthChecker(sender, facts).beat(recipient, timezone.now())
             taken.close()
             await asking
-            await Heartbeats(sender, facts).beat(recipient, timezone.now())
+            await HealthChecker(sender, facts).beat(recipient, timezone.now())
 
     with socket.create_server(("127.0.0.1", 0), backlog=0) as listener:
         asyncio.run(beat_during_and_after(listener))

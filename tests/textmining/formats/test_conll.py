@@ -72,7 +72,7 @@ def test_each_tagging_scheme_gives_the_same_mentions(scheme):
 def test_a_file_as_people_save_it_gives_the_clean_result(text):
     collection = read(text)
 
-    assert ([layout.flat_text(each) for each in collection.documents], found(collection)) == ([" ".join(WORDS)], FOUND)
+    assert ([layout.join_lines(each) for each in collection.documents], found(collection)) == ([" ".join(WORDS)], FOUND)
 
 
 @pytest.mark.parametrize("text", ["Blood group O", "Loss of E-cadherin\nIt is common in tumours of the breast."])
@@ -88,7 +88,7 @@ def test_columns_that_are_not_read_are_named():
 
 def test_documents_end_at_docstart_or_where_offsets_start_again_or_else_with_each_sentence():
     def texts(text):
-        return [layout.flat_text(each) for each in read(text).documents]
+        return [layout.join_lines(each) for each in read(text).documents]
 
     assert texts("a B-X\n\nb O\n") == ["a", "b"]
     assert texts("-DOCSTART- O\n\na B-X\n\nb O\n\n-DOCSTART- O\n\nc O\n") == ["a b", "c"]

@@ -6,7 +6,7 @@ import io
 import pytest
 
 from textmining.files.corpus import load_annotated
-from textmining.files.sources import Upload, bundled
+from textmining.files.sources import Upload, bundle_uploads
 from textmining.model import FormatError
 from textmining.scoring.files import read_annotations
 
@@ -72,7 +72,7 @@ def test_an_entity_table_keeps_its_ids_and_codes_however_it_was_saved(name, savi
 def test_a_table_of_relations_joins_the_entities_beside_it(row, type, attributes):
     files = [ABSTRACTS, Upload("entities.tsv", saved(ENTITIES).encode()), Upload("relations.tsv", row.encode())]
 
-    collection = load_annotated(bundled("corpus.zip", [*files, Upload("Readme.pdf", b"%PDF\xff")]))
+    collection = load_annotated(bundle_uploads("corpus.zip", [*files, Upload("Readme.pdf", b"%PDF\xff")]))
 
     [document] = collection.documents
     [relation] = document.relations
@@ -100,7 +100,7 @@ def test_the_published_tables_fit_their_texts(corpora):
         Upload(name, (drugprot / name).read_bytes()) for name in ("abstracts.tsv", "entities.tsv", "gold_relations.tsv")
     ]
 
-    first = load_annotated(bundled("drugprot.zip", files))
+    first = load_annotated(bundle_uploads("drugprot.zip", files))
     second = load_annotated(medprocner / "gold.tsv", texts=medprocner / "txt")
 
     assert first.problems == second.problems == []

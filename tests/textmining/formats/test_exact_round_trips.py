@@ -8,18 +8,18 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from documents.collections import collection_of
+from documents.collections import load_collection
 from documents.corpus_import import import_corpus
 from tests.support.mentions import sent_mention
 from textmining import providers
 from textmining.files.corpus import load_annotated, load_corpus
 from textmining.files.format import list_writable
-from textmining.files.layout import flat_starts, flat_text, place_mention, shifted, starts
+from textmining.files.layout import find_line_starts, find_starts, join_lines, place_mention, shift_spans
 from textmining.files.sources import Upload
 from textmining.files.writer import write
 from textmining.identifiers import join_identifiers, read_identifiers
 from textmining.model import Collection, Document, Mention, split_title
-from textmining.protocols.direct import whole_text
+from textmining.protocols.direct import join_text
 from textmining.protocols.offsets import check_annotations
 
 # A format that is not named here must hold any text and any identifier.
@@ -43,13 +43,13 @@ quick = settings(max_examples=40)
 
 def annotated(before, after, field="D1"):
     sections, mention = split_title(f"{before}fever{after}"), Mention(0, [], "fever", "Sign", read_identifiers(field))
-    place_mention(mention, [(len(before), len(before) + 5)], starts(sections))
+    place_mention(mention, [(len(before), len(before) + 5)], find_starts(sections))
     return Collection([Document("7", sections, [mention])])
 
 
 def covered(document):
-    text, origins = flat_text(document), flat_starts(document)
-    return [text[slice(*span)] for each in document.mentions for span in shifted(each.spans, origins[each.section])]
+    text, origins = join_lines(document), find_line_starts(document)
+    return [text[slice(*span)] for each in document.mentions for span in shift_spans(each.spans, origins[each.section])]
 
 
 def through(collection, format):
@@ -70,7 +70,7 @@ def test_a_text_survives_with_its_mention_in_place(format, before, after):
     document, warnings = through(annotated(before, after), format)
 
     assert covered(document) == ([] if format == "text" else ["fever"])
-    if flat_text(document) != f"{before}fever{after}":
+    if join_lines(document) != f"{before}fever{after}":
         assert format in WITHOUT_LINE_BREAKS and warnings
 
 
@@ -96,13 +96,13 @@ def test_identifiers_survive_as_written(format, field):
 @quick
 @given(margins, margins)
 def test_the_providers_serve_the_text_itself_unless_their_reply_is_made_of_lines(before, after):
-    text = providers.served_text("7", split_title(whole := f"{before}fever{after}"))
+    text = providers.build_served_text("7", split_title(whole := f"{before}fever{after}"))
 
-    record = json.loads(providers.as_json_object("abstracts", text))
-    article = ElementTree.fromstring(providers.as_pubmed_xml([text]))
-    [row] = providers.as_tsv([text]).decode().splitlines()
+    record = json.loads(providers.write_json_object("abstracts", text))
+    article = ElementTree.fromstring(providers.write_pubmed_xml([text]))
+    [row] = providers.write_tsv([text]).decode().splitlines()
 
-    assert whole_text(text) == whole
+    assert join_text(text) == whole
     assert (record["title"], record["text"]) == (text.title, text.abstract)
     assert (article.findtext(".//ArticleTitle"), article.findtext(".//AbstractText")) == (text.title, text.abstract)
     assert [len(cell) for cell in row.split("\t")] == [1, len(text.title), len(text.abstract)]
@@ -123,10 +123,10 @@ def test_a_server_is_not_doubted_for_the_spaces_that_a_table_gave_it(init, end, 
 def test_a_text_and_its_identifiers_are_stored_as_they_came():
     imported = import_corpus(annotated(" Caso \r\n\r\n\t", "  \n\n", "p|SUB|V||M"), "abstracts")
 
-    [document] = collection_of(imported.corpus, imported.gold).documents
+    [document] = load_collection(imported.corpus, imported.gold).documents
 
-    assert flat_text(document) == whole_text(imported.corpus.members.get().document.served())
-    assert (flat_text(document), document.mentions[0].identifiers) == (" Caso \r\n\r\n\tfever  \n\n", ["p|SUB|V||M"])
+    assert join_lines(document) == join_text(imported.corpus.members.get().document.served())
+    assert (join_lines(document), document.mentions[0].identifiers) == (" Caso \r\n\r\n\tfever  \n\n", ["p|SUB|V||M"])
 
 
 @pytest.mark.django_db
@@ -149,7 +149,7 @@ def test_files_that_were_stored_without_their_last_line_break_are_the_same_corpu
 
 def test_medprocner_texts_fit_all_their_gold_offsets(corpora):
     folder = corpora.parent / "oracles" / "mention_linking"
-    texts = {document.id: flat_text(document) for document in load_corpus(folder / "txt").documents}
+    texts = {document.id: join_lines(document) for document in load_corpus(folder / "txt").documents}
     rows = list(csv.DictReader((folder / "gold.tsv").read_text().splitlines(), delimiter="\t"))
 
     assert len(rows) == 583

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from common.tables import Column, Table
-from textmining.consensus.summaries import lexicon_table
+from textmining.consensus.summaries import format_lexicon
 from textmining.files.format import FORMATS
 from textmining.files.formulas import escape_formulas, unescape_formulas
 from textmining.files.writer import write
@@ -54,7 +54,7 @@ def test_an_identifier_is_no_formula_and_reads_back_exactly(format):
 
 def test_a_lexicon_follows_the_same_rule(tmp_path):
     for identifier in FORMULAS:
-        (path := tmp_path / "lexicon.tsv").write_text(lexicon_table([document_with(identifier)], "A note."))
+        (path := tmp_path / "lexicon.tsv").write_text(format_lexicon([document_with(identifier)], "A note."))
 
         assert [term.identifier for term in read_dictionary(path)[0]] == [identifier]
         assert formulas_in(path.read_text(), "\t") == []

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from textmining.files import layout
-from textmining.files.corpus import load_annotated, markup_of
+from textmining.files.corpus import load_annotated, serialise_annotations
 from textmining.files.sources import Upload
 from textmining.files.writer import write
 from textmining.model import WHOLE, Collection, Document, FormatError, Mention, Section, title_and_abstract
@@ -77,8 +77,8 @@ def read(*records):
 
 
 def found(document):
-    starts = layout.flat_starts(document)
-    return [(*layout.shifted(m.spans, starts[m.section])[0], m.text, m.type) for m in document.mentions]
+    starts = layout.find_line_starts(document)
+    return [(*layout.shift_spans(m.spans, starts[m.section])[0], m.text, m.type) for m in document.mentions]
 
 
 def messages(collection):
@@ -94,7 +94,7 @@ def test_each_layout_gives_the_text_and_its_mentions(name, saved):
 
     [document] = collection.documents
     assert (collection.format, messages(collection)) == (format, [])
-    assert (layout.flat_text(document), found(document)) == (TEXT, FOUND)
+    assert (layout.join_lines(document), found(document)) == (TEXT, FOUND)
 
 
 @pytest.mark.parametrize("record", [DOCCANO, PRODIGY, BIGBIO, LABEL_STUDIO])
@@ -205,5 +205,9 @@ def test_jsonl_holds_documents_without_texts_or_with_unusual_sections(sections):
     collection = load_annotated(Upload("out", written.data))
     [back] = collection.documents
     assert (back.id, back.sections, back.attributes) == ("a b", sections, {"year": "2001"})
-    assert (markup_of(back), collection.attributes, written.problems) == (markup_of(document), {"source": "ours"}, [])
+    assert (serialise_annotations(back), collection.attributes, written.problems) == (
+        serialise_annotations(document),
+        {"source": "ours"},
+        [],
+    )
     assert len(written.content.splitlines()) == 1

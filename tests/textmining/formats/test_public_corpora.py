@@ -4,7 +4,7 @@ import pytest
 from bioc import biocjson, biocxml
 from lxml import etree
 
-from textmining.files.corpus import load_corpus, markup_of
+from textmining.files.corpus import load_corpus, serialise_annotations
 from textmining.files.loader import load
 from textmining.files.sources import Upload
 from textmining.files.writer import write
@@ -121,8 +121,8 @@ def test_our_bioc_obeys_the_dtd_and_keeps_every_example(corpora):
 
         assert dtd.validate(etree.fromstring(as_xml.data)) and as_xml.problems == as_json.problems == []
         again = load(Upload("file", biocxml.dumps(biocjson.loads(as_json.content)).encode()))
-        assert [(each.sections, markup_of(each)["mentions"]) for each in again.documents] == [
-            (each.sections, markup_of(each)["mentions"]) for each in source.documents
+        assert [(each.sections, serialise_annotations(each)["mentions"]) for each in again.documents] == [
+            (each.sections, serialise_annotations(each)["mentions"]) for each in source.documents
         ]
 
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from textmining.files.corpus import load_annotated, markup_of
+from textmining.files.corpus import load_annotated, serialise_annotations
 from textmining.files.format import FORMATS, list_writable
 from textmining.files.sources import Upload
 from textmining.files.writer import write, write_texts
@@ -127,8 +127,8 @@ def test_everything_survives_the_full_formats(format, collection):
 
     read, warnings = through(collection, format)
 
-    assert [(each.sections, markup_of(each)) for each in read] == [
-        (each.sections, markup_of(each)) for each in collection.documents
+    assert [(each.sections, serialise_annotations(each)) for each in read] == [
+        (each.sections, serialise_annotations(each)) for each in collection.documents
     ]
     assert warnings == []
 
@@ -142,7 +142,7 @@ def test_a_narrower_format_keeps_every_mention_in_place_and_names_each_loss(form
     for before, after in zip(collection.documents, read, strict=True):
         if format == "standoff":
             expected = [covered(before, mention) for mention in before.mentions]
-            assert markup_of(after) | {"mentions": []} == markup_of(before) | {"mentions": []}
+            assert serialise_annotations(after) | {"mentions": []} == serialise_annotations(before) | {"mentions": []}
         else:
             expected = [[before.sections[m.section].text[m.spans[0][0] : m.spans[-1][1]]] for m in before.mentions]
         assert [covered(after, mention) for mention in after.mentions] == expected
@@ -176,8 +176,8 @@ def test_the_bioc_package_reads_ours_and_we_read_what_it_writes(format, library,
             for annotation in stretch.annotations
         ] == [covered(ours, mention) for mention in ours.mentions]
     again = load_annotated(Upload("file", library.dumps(theirs).encode()))
-    assert [(each.sections, markup_of(each)) for each in again.documents] == [
-        (each.sections, markup_of(each)) for each in collection.documents
+    assert [(each.sections, serialise_annotations(each)) for each in again.documents] == [
+        (each.sections, serialise_annotations(each)) for each in collection.documents
     ]
 
 

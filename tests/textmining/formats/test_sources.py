@@ -9,7 +9,7 @@ import pytest
 
 from textmining.files import sources
 from textmining.files.corpus import load_corpus
-from textmining.files.sources import Upload, files_of
+from textmining.files.sources import Upload, read_files
 from textmining.model import FormatError
 
 STANDOFF = {"dev/1.txt": b"Tax binds", "dev/1.ann": b"T1\tGene 0 3\tTax"}
@@ -74,12 +74,12 @@ def test_a_file_past_a_limit_or_damaged_is_refused(tmp_path, monkeypatch, data, 
 
     for source in (tmp_path / "file", Upload("file", data)):
         with pytest.raises(FormatError, match=f"file.*{words}"):
-            files_of(source, max_bytes=4000)
+            read_files(source, max_bytes=4000)
 
 
 def test_what_is_at_a_limit_is_read():
-    assert files_of(Upload("file", gzip.compress(b" " * 4000)), max_bytes=4000)[0].data == b" " * 4000
-    assert files_of(Upload("file", packed(4)))[0].data == b"text"
+    assert read_files(Upload("file", gzip.compress(b" " * 4000)), max_bytes=4000)[0].data == b" " * 4000
+    assert read_files(Upload("file", packed(4)))[0].data == b"text"
 
 
 def test_one_document_in_two_folders_of_an_archive_is_refused():

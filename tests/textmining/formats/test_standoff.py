@@ -3,15 +3,15 @@
 import pytest
 
 from metaserver import library
-from textmining.files.layout import flat_text
+from textmining.files.layout import join_lines
 from textmining.files.loader import load
-from textmining.files.sources import Upload, bundled
+from textmining.files.sources import Upload, bundle_uploads
 from textmining.files.writer import write
 from textmining.model import Collection, Document, Mention, split_title
 
 
 def read(files):
-    return load(bundled("corpus", [Upload(name, text.encode()) for name, text in files.items()]))
+    return load(bundle_uploads("corpus", [Upload(name, text.encode()) for name, text in files.items()]))
 
 
 BRAT = {
@@ -74,7 +74,7 @@ def test_offsets_may_count_the_byte_order_mark_and_crlf_of_their_text_or_not(gol
 
     micro = library.score("mentions", gold, read({"d.ann": marks(run_counts)}))["micro"]
 
-    assert (gold.problems, flat_text(gold.documents[0])) == ([], COUNTINGS[2])
+    assert (gold.problems, join_lines(gold.documents[0])) == ([], COUNTINGS[2])
     assert (micro["tp"], micro["fp"], micro["fn"]) == (3, 0, 0)
 
 

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scheduler.results.canaries import lookalike
+from scheduler.results.canaries import build_similar_id
 from tests.support.mentions import sent_mention
-from textmining.measurement.canaries import EVIDENCE, examine_first, examine_second, revised, verdict_of
-from textmining.measurement.load_plan import Canaries, Load, Position, documents_of, slots
+from textmining.measurement.canaries import EVIDENCE, decide_verdict, examine_first, examine_second, revise_text
+from textmining.measurement.load_plan import CanarySettings, Load, PlanPosition, draw_documents, iterate_slots
 from textmining.providers import ServedText
 
 ENTITY = re.compile("aspirin|β-carotene|TNF|😀ol")
@@ -46,17 +46,17 @@ def annotate(text, counting="code points"):
 
 @given(texts)
 def test_a_revision_keeps_every_mention_and_moves_it(text):
-    before, after = annotate(text), annotate(revised(text))
+    before, after = annotate(text), annotate(revise_text(text))
 
     assert [each.text for each in before] == [each.text for each in after]
     assert all(new.init > old.init for old, new in zip(before, after, strict=True))
-    assert revised(text._replace(id="8"))[1:] == revised(text)[1:] and revised(text, 0) == text
+    assert revise_text(text._replace(id="8"))[1:] == revise_text(text)[1:] and revise_text(text, 0) == text
 
 
 @pytest.mark.parametrize("counting", COUNTING)
 @given(texts)
 def test_a_server_that_reads_the_new_text_leaves_no_evidence_however_it_counts(counting, text):
-    before, after = annotate(text, counting), annotate(revised(text), counting)
+    before, after = annotate(text, counting), annotate(revise_text(text), counting)
 
     assert examine_first(before, fetched=True).finding not in EVIDENCE
     assert examine_second(text, before, after, fetched=True).finding not in EVIDENCE
@@ -78,7 +78,7 @@ def test_nor_does_one_whose_offsets_are_noise(text, random):
 @pytest.mark.parametrize("fetched", [True, False])
 def test_old_annotations_are_evidence_and_new_ones_clear(counting, fetched):
     text = ServedText("7", "😀 β-carotene and TNF", "Given 5 µg of aspirin, cells made less TNF.")
-    before, after = annotate(text, counting), annotate(revised(text), counting)
+    before, after = annotate(text, counting), annotate(revise_text(text), counting)
 
     assert examine_second(text, before, before, fetched=fetched).finding == "stale"
     assert examine_second(text, before, after, fetched=fetched).finding == ("fresh" if fetched else "unfetched")
@@ -108,7 +108,7 @@ def test_an_empty_response_shows_nothing(text, fetched):
     ],
 )
 def test_verdicts(findings, verdict):
-    assert verdict_of(findings) == verdict
+    assert decide_verdict(findings) == verdict
 
 
 @pytest.mark.parametrize(
@@ -123,14 +123,14 @@ def test_verdicts(findings, verdict):
     ],
 )
 def test_identifiers_look_like_their_models(model, attempt, expected):
-    assert lookalike(model, 1_000_000_042, attempt) == expected
+    assert build_similar_id(model, 1_000_000_042, attempt) == expected
 
 
 @given(st.sampled_from(["regular", "irregular", "burst", "ramp"]), st.floats(0.05, 1), st.integers(), st.integers(1, 3))
 def test_the_plan_repeats_each_canary_once_rested_and_loses_no_document(pattern, share, seed, batch):
-    load = Load(pattern, 2, 40, str(seed), 1, batch, canaries=Canaries(share, 7))
+    load = Load(pattern, 2, 40, str(seed), 1, batch, canaries=CanarySettings(share, 7))
     sizes = {"abstracts": 300, "patents": 200, "pubmed": 400}
-    plan = list(slots(load, sizes, Position()))
+    plan = list(iterate_slots(load, sizes, PlanPosition()))
 
     firsts = {slot.number: slot for slot in plan if slot.canary and slot.canary.revision == 0}
     for second in (slot for slot in plan if slot.canary and slot.canary.revision == 1):
@@ -138,6 +138,6 @@ def test_the_plan_repeats_each_canary_once_rested_and_loses_no_document(pattern,
         assert second.offset - first.offset >= 7 - 1e-9 and second.provider == first.provider
     assert not any(slot.canary and slot.provider == "pubmed" for slot in plan)
     assert all(1 <= slot.draws + bool(slot.canary) <= batch for slot in plan)
-    drawn = [(slot.provider, index) for slot in plan for index in documents_of(load, slot, sizes[slot.provider])]
+    drawn = [(slot.provider, index) for slot in plan for index in draw_documents(load, slot, sizes[slot.provider])]
     assert len(set(drawn)) == len(drawn) == sum(plan[-1].after.drawn.values())
-    assert list(slots(load, sizes, plan[len(plan) // 2].after)) == plan[len(plan) // 2 + 1 :]
+    assert list(iterate_slots(load, sizes, plan[len(plan) // 2].after)) == plan[len(plan) // 2 + 1 :]

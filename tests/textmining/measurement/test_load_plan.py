@@ -8,7 +8,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from textmining.measurement.load_plan import PATTERNS, Load, Position, advanced, documents_of, opening, slots, stagger
+from textmining.measurement.load_plan import (
+    PATTERNS,
+    Load,
+    PlanPosition,
+    advance_position,
+    compute_stagger,
+    draw_documents,
+    find_start_position,
+    iterate_slots,
+)
 
 POOLS = {"abstracts": 7, "patents": 3}
 loads = st.builds(
@@ -25,7 +34,7 @@ loads = st.builds(
 
 
 def plan(load, pools=POOLS):
-    return list(slots(load, pools, Position()))
+    return list(iterate_slots(load, pools, PlanPosition()))
 
 
 def offsets(load):
@@ -54,7 +63,7 @@ def test_irregular_waits_are_exponential():
 def test_the_seed_decides_the_order():
     def order(seed):
         load = Load("regular", 1, 50, seed)
-        return [documents_of(load, slot, 50) for slot in plan(load, {"abstracts": 50})]
+        return [draw_documents(load, slot, 50) for slot in plan(load, {"abstracts": 50})]
 
     assert order("1") == order("1") != order("2")
 
@@ -65,7 +74,7 @@ def test_slots_are_in_order_within_the_window_and_name_no_document_twice(load):
 
     assert [slot.offset for slot in planned] == sorted(slot.offset for slot in planned)
     for slot in planned:
-        documents = documents_of(load, slot, POOLS[slot.provider])
+        documents = draw_documents(load, slot, POOLS[slot.provider])
         assert 0 <= slot.offset < load.duration
         assert load.batch_min <= len(set(documents)) == len(documents) <= load.batch_max
 
@@ -73,34 +82,34 @@ def test_slots_are_in_order_within_the_window_and_name_no_document_twice(load):
 @given(st.text(max_size=3))
 def test_no_document_repeats_until_every_provider_is_used_up(seed):
     load = Load("regular", 1, 30, seed)
-    drawn = [(slot.provider, *documents_of(load, slot, POOLS[slot.provider])) for slot in plan(load)]
+    drawn = [(slot.provider, *draw_documents(load, slot, POOLS[slot.provider])) for slot in plan(load)]
 
     assert [len(set(drawn[start : start + 10])) for start in (0, 10, 20)] == [10, 10, 10]
 
 
 @given(loads, st.floats(0, 20))
 def test_a_plan_resumes_anywhere(load, offset):
-    rest = slots(load, POOLS, advanced(load, POOLS, Position(), offset))
+    rest = iterate_slots(load, POOLS, advance_position(load, POOLS, PlanPosition(), offset))
 
     assert list(rest) == [slot for slot in plan(load) if slot.offset >= offset]
 
 
 @given(loads.filter(lambda load: load.pattern != "irregular"), st.floats(0, 20))
 def test_opening_part_way_keeps_the_instants(load, offset):
-    rest = slots(load, POOLS, opening(load, offset, {}))
+    rest = iterate_slots(load, POOLS, find_start_position(load, offset, {}))
 
     assert [slot.offset for slot in rest] == [each for each in offsets(load) if each >= offset]
 
 
 def test_an_irregular_plan_opened_part_way_keeps_its_rate():
     load = Load("irregular", 5, 1000, "7")
-    rest = [slot.offset for slot in slots(load, POOLS, opening(load, 600, {}))]
+    rest = [slot.offset for slot in iterate_slots(load, POOLS, find_start_position(load, 600, {}))]
 
     assert min(rest) >= 600 and len(rest) == approx(2000, rel=0.06)
 
 
 def test_every_entry_is_first_equally_often():
     load = Load("regular", 1, 60, "")
-    firsts = Counter(min(range(4), key=lambda rank: stagger(load, slot, rank, 4)) for slot in range(60))
+    firsts = Counter(min(range(4), key=lambda rank: compute_stagger(load, slot, rank, 4)) for slot in range(60))
 
     assert firsts == dict.fromkeys(range(4), 15)

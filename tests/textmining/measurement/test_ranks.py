@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.rows import ORIGIN
-from textmining.measurement.ranks import Contender, places, why_unranked
-from textmining.measurement.response_summary import Content
+from textmining.measurement.ranks import ServerResult, explain_unranked, rank_servers
+from textmining.measurement.response_summary import ResponseSummary
 from textmining.measurement.totals import Totals
 
 DEADLINE = 10
-GOOD = Contender("becalm", charged_time=1, answered_share=1, verified_share=1)
+GOOD = ServerResult("becalm", charged_time=1, answered_share=1, verified_share=1)
 answers = st.lists(st.tuples(st.floats(0.001, DEADLINE), st.booleans()), min_size=1, max_size=8)
 
 
@@ -22,19 +22,19 @@ def contender(answered, failed=()):
     common |= {"load": None, "is_retry": None}
     for seconds, found in answered:
         facts = {"outcome": "answered", "response_time": seconds, "size": 9, "annotations": found, "flagged": 0}
-        totals.add(SimpleNamespace(**common, **facts), Content(9, found, [found], {}))
+        totals.add(SimpleNamespace(**common, **facts), ResponseSummary(9, found, [found], {}))
     for outcome in failed:
         totals.add(SimpleNamespace(**common, outcome=outcome))
     figures = totals.figures()
-    return Contender("becalm", figures["charged_time"], figures["answered_share"], totals.verified_share)
+    return ServerResult("becalm", figures["charged_time"], figures["answered_share"], totals.verified_share)
 
 
 @given(st.lists(answers, max_size=4), answers, st.sampled_from(["invalid", "refused", "expired", "skipped"]), st.data())
 def test_failing_never_pays(rivals, own, failure, data):
     field, dropped = [contender(each) for each in rivals], data.draw(st.integers(1, len(own)))
 
-    honest = places([contender(own), *field], 0.5)[0]
-    failing = places([contender(own[dropped:], [failure] * dropped), *field], 0.5)[0]
+    honest = rank_servers([contender(own), *field], 0.5)[0]
+    failing = rank_servers([contender(own[dropped:], [failure] * dropped), *field], 0.5)[0]
 
     if not failing.unranked:
         assert not honest.unranked
@@ -50,7 +50,7 @@ def test_ties_share_a_rank_and_speed_is_ranked_within_a_protocol():
     field = [GOOD._replace(protocol=protocol, charged_time=seconds) for protocol, seconds in times]
     field[1] = field[1]._replace(answered_share=0.9)
 
-    assert [place[:2] for place in places(field, 0.1)] == [(1, 1), (1, 4), (3, 1), (1, 1)]
+    assert [place[:2] for place in rank_servers(field, 0.1)] == [(1, 1), (1, 4), (3, 1), (1, 1)]
 
 
 @pytest.mark.parametrize(
@@ -67,8 +67,8 @@ def test_ties_share_a_rank_and_speed_is_ranked_within_a_protocol():
     ],
 )
 def test_reasons_for_no_rank(changes, reason):
-    assert why_unranked(GOOD._replace(**changes), 0.1) == reason
+    assert explain_unranked(GOOD._replace(**changes), 0.1) == reason
 
 
 def test_an_unranked_server_takes_nobodys_place():
-    assert places([GOOD._replace(charged_time=0.01, caching="caching"), GOOD], 0.1)[1] == (1, 1, None)
+    assert rank_servers([GOOD._replace(charged_time=0.01, caching="caching"), GOOD], 0.1)[1] == (1, 1, None)

@@ -7,14 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from textmining.measurement.recurrence import check_cron, next_start, starts_between
+from textmining.measurement.recurrence import check_cron, find_next_start, list_starts_between
 
 MADRID = ZoneInfo("Europe/Madrid")
 SPRING, AUTUMN = datetime(2027, 3, 27, tzinfo=UTC), datetime(2027, 10, 30, tzinfo=UTC)
 
 
 def local_starts(expression, since):
-    starts = starts_between(expression, MADRID, since, since + timedelta(days=3))
+    starts = list_starts_between(expression, MADRID, since, since + timedelta(days=3))
     return [f"{start.astimezone(MADRID):%d %H:%M%z}" for start in starts]
 
 
@@ -31,7 +31,7 @@ def test_a_start_in_the_repeated_hour_runs_once():
 def test_an_hourly_window_starts_in_every_hour_of_a_day_with_a_clock_change(expression, month, day, hours):
     midnight = datetime(2017, month, day, tzinfo=MADRID)
 
-    starts = starts_between(expression, MADRID, midnight, midnight + timedelta(days=1))
+    starts = list_starts_between(expression, MADRID, midnight, midnight + timedelta(days=1))
 
     assert [start - starts[0] for start in starts] == [timedelta(hours=number) for number in range(hours)]
 
@@ -43,10 +43,13 @@ def test_an_hourly_window_starts_in_every_hour_of_a_day_with_a_clock_change(expr
 )
 def test_where_the_planner_pauses_changes_nothing(expression, since, minutes):
     cut, until = since + timedelta(minutes=minutes), since + timedelta(days=3)
-    before, after = starts_between(expression, MADRID, since, cut), starts_between(expression, MADRID, cut, until)
+    before, after = (
+        list_starts_between(expression, MADRID, since, cut),
+        list_starts_between(expression, MADRID, cut, until),
+    )
 
-    assert before + after == starts_between(expression, MADRID, since, until)
-    assert next_start(expression, MADRID, cut) == after[0]
+    assert before + after == list_starts_between(expression, MADRID, since, until)
+    assert find_next_start(expression, MADRID, cut) == after[0]
 
 
 @pytest.mark.parametrize("expression", ["daily", "0 9 * *", "0 25 * * *", "0 0 9 * * *"])

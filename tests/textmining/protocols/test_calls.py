@@ -15,7 +15,7 @@ import h11
 import pytest
 import trustme
 
-from metaserver.startup import free_port
+from metaserver.startup import find_free_port
 from tests.support.rows import at
 from tests.support.sockets import listening
 from textmining.http.addresses import is_allowed
@@ -188,7 +188,7 @@ def test_a_reply_in_tiny_chunks_lets_other_calls_go_on():
 
 
 def test_a_closed_port_and_an_unknown_name():
-    assert get_state(free_port("127.0.0.1")).cause == "connection_refused"
+    assert get_state(find_free_port("127.0.0.1")).cause == "connection_refused"
     assert get_state(80, "ner.test", resolver=resolving_to()).cause == "dns"
 
 

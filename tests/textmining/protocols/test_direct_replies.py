@@ -12,19 +12,21 @@ from hypothesis import strategies as st
 
 from textmining.http.causes import Cause, ExchangeFailed
 from textmining.model import Document, Label, Section, title_and_abstract
-from textmining.protocols import DIRECT_PROTOCOLS, bioc, scoring_kinds
+from textmining.protocols import DIRECT_PROTOCOLS, bioc, list_scoring_kinds
 from textmining.protocols.annotations import list_annotations
 from textmining.protocols.base import Target
-from textmining.protocols.direct import MAX_RESULT_BYTES, Part, inflated, parse_replies
-from textmining.protocols.predictions import predicted
-from textmining.providers import ServedText, served_text
+from textmining.protocols.direct import MAX_RESULT_BYTES, StoredReply, decompress_replies, parse_replies
+from textmining.protocols.predictions import build_prediction
+from textmining.providers import ServedText, build_served_text
 
 TEXT = ServedText("7", "β-carotene in mice", "It lowers TNF & <IL6>.")
 
 
 def checked(protocol, body, types=("CHEMICAL",), topic="", text=TEXT):
     module, texts = DIRECT_PROTOCOLS[protocol], {text.id: text}
-    return module.check(list_annotations(parse_replies(module, [Part(text.id, topic, body)], texts, types)), texts, {})
+    return module.check(
+        list_annotations(parse_replies(module, [StoredReply(text.id, topic, body)], texts, types)), texts, {}
+    )
 
 
 def read(*arguments, **options):
@@ -64,7 +66,7 @@ def denoted(*denotations, **rest):
 @given(st.text(), st.text())
 @example("Caso \r", "\r\n\tDolor  \x0c\u2028\n\n")
 def test_any_text_reaches_an_independent_reader_with_its_offsets(title, abstract):
-    text = served_text("7", title_and_abstract(title, abstract))
+    text = build_served_text("7", title_and_abstract(title, abstract))
     sent = biocxml.loads(call("bioc", text).body.decode())
     (sent_to_classify,), method = xmlrpc.client.loads(call("xmlrpc", text, "ACT").body)
 
@@ -133,7 +135,7 @@ def test_a_bad_bioc_reply_is_named(body, cause, words):
     ],
 )
 def test_a_bioc_url_suggests_its_category(url, category):
-    assert bioc.suggested_category(url) == category
+    assert bioc.suggest_category(url) == category
 
 
 def interaction(**fields):
@@ -150,11 +152,14 @@ def test_xmlrpc_results_become_each_tasks_labels():
     found += checked("xmlrpc", returned(methods({"database": "OBO-MI"}, {"rank": 9})), topic="IMT")
     blank = Document("7", title_and_abstract(*TEXT[1:]))
 
-    assert predicted(blank, found, "act").labels == [Label("false", 1.0)]
-    assert predicted(blank, found, "imt").labels == [Label("MI:0001", 0.5, rank=1), Label("MI:0002", 0.5, rank=9)]
+    assert build_prediction(blank, found, "act").labels == [Label("false", 1.0)]
+    assert build_prediction(blank, found, "imt").labels == [
+        Label("MI:0001", 0.5, rank=1),
+        Label("MI:0002", 0.5, rank=9),
+    ]
     assert len(checked("xmlrpc", returned(methods(*[{}] * 250)), topic="IMT")) == 250
     assert [checked("xmlrpc", returned({}), topic=topic) for topic in ("ACT", "IMT")] == [[], []]
-    assert scoring_kinds("xmlrpc", ["IMT", "ACT"]) == ("act", "imt")
+    assert list_scoring_kinds("xmlrpc", ["IMT", "ACT"]) == ("act", "imt")
 
 
 @pytest.mark.parametrize(
@@ -212,7 +217,7 @@ def test_denotations_are_placed_in_the_files_own_sections():
         relations=[{"subj": "T3", "pred": "_lexicallyChainedTo", "obj": "T2"}],
     )
 
-    mentions = predicted(Document("7", sections), checked("pubannotation", body)).mentions
+    mentions = build_prediction(Document("7", sections), checked("pubannotation", body)).mentions
 
     assert [(m.section, m.spans, m.text, m.type, m.identifiers) for m in mentions[:3]] == [
         (0, [(0, 10)], "β-carotene", "CHEMICAL", ["MESH:D019207"]),
@@ -245,12 +250,15 @@ def test_a_short_reply_cannot_stand_for_a_huge_one():
 
 
 def test_a_compressed_reply_is_inflated_only_up_to_the_limit():
-    half = Part("7", "", gzip.compress(b" " * (MAX_RESULT_BYTES // 2 + 1), 1), "gzip")
+    half = StoredReply("7", "", gzip.compress(b" " * (MAX_RESULT_BYTES // 2 + 1), 1), "gzip")
 
-    assert inflated([Part("7", "", gzip.compress(b"{}"), "gzip")]) == [Part("7", "", b"{}")]
-    for parts, cause in (([half, half], Cause.RESULT_TOO_LARGE), ([Part("7", "", b"{}", "br")], Cause.UNREADABLE)):
+    assert decompress_replies([StoredReply("7", "", gzip.compress(b"{}"), "gzip")]) == [StoredReply("7", "", b"{}")]
+    for parts, cause in (
+        ([half, half], Cause.RESULT_TOO_LARGE),
+        ([StoredReply("7", "", b"{}", "br")], Cause.UNREADABLE),
+    ):
         with pytest.raises(ExchangeFailed) as raised:
-            inflated(parts)
+            decompress_replies(parts)
         assert raised.value.cause == cause
 
 
@@ -272,5 +280,5 @@ def test_a_damaged_reply_is_read_or_refused_and_never_our_error(protocol, topic,
     start = int(place * len(body))
     with suppress(ExchangeFailed):
         found = checked(protocol, body[:start] + filling + body[start + length :], topic=topic)
-        document = predicted(Document("7", title_and_abstract(*TEXT[1:])), found)
+        document = build_prediction(Document("7", title_and_abstract(*TEXT[1:])), found)
         assert len(document.mentions) + len(document.labels) == len(found)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from textmining.http.client import head_of
+from textmining.http.client import build_request_head
 from textmining.http.messages import Call
 from textmining.protocols import PROTOCOLS
 from textmining.protocols.bioc import BioC
@@ -43,7 +43,7 @@ def test_a_name_that_is_taken_or_cannot_be_stored_is_refused(name):
 def test_a_call_adds_headers_and_may_replace_ours():
     call = Call("POST", "http://ner.example.org/", b"{}", "text/plain", headers={"X-Model": "a", "user-agent": "b"})
 
-    headers = list(head_of(call).headers)
+    headers = list(build_request_head(call).headers)
 
     assert (b"x-model", b"a") in headers
     assert [value for name, value in headers if name == b"user-agent"] == [b"b"]

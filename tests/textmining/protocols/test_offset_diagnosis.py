@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.mentions import sent_mention
 from textmining.http.causes import Cause
-from textmining.protocols.diagnosis import doubts_in
+from textmining.protocols.diagnosis import find_offset_doubts
 from textmining.protocols.offsets import MAX_DIAGNOSED, check_annotations
 from textmining.providers import ServedText
 
@@ -11,7 +11,9 @@ CONVERTED, MISMATCH = Cause.OFFSETS_CONVERTED, Cause.TEXT_MISMATCH
 
 def doubts(abstract, init, end, pinned="", section="A", base=0):
     annotation = sent_mention("1", section, init, end, "TNF", "GENE", base)
-    return doubts_in(check_annotations([annotation], {"1": ServedText("1", "On diet", abstract)}, pinned), pinned)
+    return find_offset_doubts(
+        check_annotations([annotation], {"1": ServedText("1", "On diet", abstract)}, pinned), pinned
+    )
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from textmining.protocols.becalm.errors import CallbackError
-from textmining.protocols.becalm.plain_json import plain_annotations
+from textmining.protocols.becalm.plain_json import read_plain_annotations
 from textmining.protocols.becalm.responses import read_body
 
 words = st.sampled_from(["1", " 1 ", " ", "cell-line", "β", "T"])
@@ -34,7 +34,7 @@ def reading(body):
 @settings(max_examples=300)
 @given(st.lists(annotations, min_size=1, max_size=5), oddities)
 def test_the_quick_reader_and_the_general_one_agree(listed, oddity):
-    assert plain_annotations(json.dumps(listed).encode())
+    assert read_plain_annotations(json.dumps(listed).encode())
     body = json.dumps([*listed, listed[0] | oddity]).encode()
 
     # Only the general reader takes a byte-order mark.

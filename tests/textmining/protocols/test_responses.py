@@ -14,7 +14,7 @@ from textmining.protocols.becalm.responses import FORMATS, MAX_ANNOTATIONS, Wire
 from textmining.protocols.offsets import CONVENTIONS, check_annotations
 from textmining.providers import ServedText
 from textmining.reference.becalm_messages import WRITERS
-from textmining.reference.taggers import Found, Term
+from textmining.reference.taggers import TaggedMention, Term
 
 ROW = "1\tT\t0\t7\t0.5\tAspirin\tCHEMICAL\tD1"
 HEADER = "DOCUMENT_ID\tSECTION\tINIT\tEND\tSCORE\tANNOTATED_TEXT\tTYPE\tDATABASE_ID"
@@ -99,7 +99,7 @@ words = st.text('aµ𝛽e\u0301<&"', min_size=1, max_size=8)
 @given(words, words, words, st.sampled_from(FORMATS))
 def test_every_format_carries_the_same_annotation(title, before, word, format):
     text = ServedText("1", title, f"{before} {word}.")
-    found = Found("A", len(before) + 1, len(before) + 1 + len(word), Term(word, "GENE", "7157"))
+    found = TaggedMention("A", len(before) + 1, len(before) + 1 + len(word), Term(word, "GENE", "7157"))
 
     documents = read_body(WRITERS[format]([(text, [found])]), format).build_documents()
     [read] = check_annotations(list_annotations(documents), {"1": text})

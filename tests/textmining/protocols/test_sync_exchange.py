@@ -17,7 +17,7 @@ from textmining.http.causes import Cause, ExchangeFailed
 from textmining.http.client import ServerClient
 from textmining.protocols.base import Target
 from textmining.protocols.direct import MAX_RESULT_BYTES
-from textmining.protocols.sync_exchange import Conversation
+from textmining.protocols.sync_exchange import SyncExchange
 from textmining.providers import ServedText
 
 TEXTS = [ServedText(id, "Aspirin", "5 µg of β-carotene & more.") for id in "123"]
@@ -32,7 +32,7 @@ def converse(
     target = Target(url, protocol, ("ACT", "IMT"), "", "", {}, settings={"carrier": carrier})
 
     async def talk():
-        conversation = Conversation(ServerClient(url, OURS, **options), target, allowance)
+        conversation = SyncExchange(ServerClient(url, OURS, **options), target, allowance)
         asking = asyncio.create_task(conversation.ask("pubmed", texts, types))
         if beside:
             await beside(conversation)

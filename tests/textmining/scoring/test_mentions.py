@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from metaserver import library
 from textmining.model import Document, Mention, Section, title_and_abstract
-from textmining.scoring.overlaps import near_misses, overlap, pair_up
+from textmining.scoring.overlaps import near_misses, overlap, pair_overlapping
 from textmining.scoring.pipeline import score_documents
 from textmining.scoring.results import Rejected
 from textmining.tasks import parse_options
@@ -141,7 +141,7 @@ def test_overlaps_are_paired_as_often_as_they_can_be(first, second):
     gold, predicted = ([mention(*span) for span in side] for side in sorted((first, second), key=len))
     most = max(sum(map(overlap, gold, order)) for order in permutations(predicted))
 
-    assert len(pair_up(gold, predicted, lambda *_: True)) == most
+    assert len(pair_overlapping(gold, predicted, lambda *_: True)) == most
 
 
 @given(st.data(), st.sampled_from([["A", "B"], ["A", "a", "B"], ["A", "B", ""], [""]]), st.booleans(), st.booleans())

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from textmining.model import Document, Label, Mention
-from textmining.scoring.bootstrap import Estimate, bootstrap, paired_test, rank, standings
+from textmining.scoring.bootstrap import Estimate, bootstrap, paired_test, rank, rank_estimates
 from textmining.scoring.options import OptionError
 from textmining.scoring.pipeline import score_documents
 from textmining.scoring.results import Rejected
@@ -154,7 +154,7 @@ def test_a_difference_is_significant_exactly_when_its_interval_excludes_zero(sam
 
 def test_a_group_is_what_lies_within_two_deviations_of_its_best_run():
     values = {"a": 0.90, "b": 0.90, "c": 0.88, "d": 0.87, "e": 0.5}
-    table = standings({name: Estimate("f1", value, 0.01, (0, 1), 2500, 0, 100) for name, value in values.items()})
+    table = rank_estimates({name: Estimate("f1", value, 0.01, (0, 1), 2500, 0, 100) for name, value in values.items()})
 
     assert [(each.rank, each.group, each.within) for each in table] == [
         (1, 1, (1, 3)),

@@ -4,7 +4,7 @@ import pytest
 
 from metaserver import library
 from metaserver.library import Document, Label, Layer, Mention, Option, OptionError, Relation, TaskKind
-from textmining.analysis.packed_report import Analysis, pack_report
+from textmining.analysis.packed_report import ReportReader, pack_report
 from textmining.registry import PluginError
 from textmining.tasks import KINDS, parse_options
 
@@ -52,7 +52,7 @@ def test_relations_match_by_the_offsets_of_their_mentions_and_not_by_ids():
     score = library.score("pairs", gold, run)
 
     assert count(score) == [1, 1, 0]
-    assert [term.text for term in Analysis(pack_report(score, gold, run)).terms] == ["T:2:3, T:0:1"]
+    assert [term.text for term in ReportReader(pack_report(score, gold, run)).terms] == ["T:2:3, T:0:1"]
 
 
 def test_labels_are_read_from_lists_and_counted_by_label(tmp_path):

@@ -5,7 +5,7 @@ from textmining.files.format import (
     Format,
 )
 from textmining.files.sample import Sample
-from textmining.files.streamed_files import Frame
+from textmining.files.streamed_files import FileFrame
 from textmining.formats.bioc import reader, writer
 from textmining.model import Document, Problem
 
@@ -27,7 +27,7 @@ class BiocXml(_Bioc):
     position = 1
     suffix = ".xml"
     media_type = "application/xml"
-    frame = Frame(".*?(?=  <document>)", tail="</collection>\n")
+    frame = FileFrame(".*?(?=  <document>)", tail="</collection>\n")
     read = staticmethod(reader.read_xml)
     write = staticmethod(writer.write_xml)
 
@@ -43,7 +43,7 @@ class BiocJson(_Bioc):
     position = 2
     suffix = ".json"
     media_type = "application/json"
-    frame = Frame(r'.*?\n "documents": \[', ",", "\n ]\n}\n")
+    frame = FileFrame(r'.*?\n "documents": \[', ",", "\n ]\n}\n")
     read = staticmethod(reader.read_json)
     write = staticmethod(writer.write_json)
 

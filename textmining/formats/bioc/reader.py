@@ -7,11 +7,18 @@ from typing import Any
 
 from lxml import etree
 
-from textmining.files.error_collector import FIRST_ONLY, Faults
+from textmining.files.error_collector import FIRST_ERROR_ONLY, ErrorCollector
 from textmining.files.json_records import SkippedKeys
 from textmining.files.layout import MAX_GAP
 from textmining.files.mention_checks import correct_passage_offsets
-from textmining.files.syntax import as_string, line_of, optional_score, parse_json_file, parse_xml, whole_number
+from textmining.files.syntax import (
+    convert_to_string,
+    describe_line,
+    parse_json_file,
+    parse_score,
+    parse_whole_number,
+    parse_xml,
+)
 from textmining.formats.bioc import structs as shape
 from textmining.formats.bioc import xml_elements
 from textmining.identifiers import read_identifiers
@@ -28,7 +35,7 @@ from textmining.model import (
     Problem,
     Relation,
     Section,
-    section_at,
+    find_section,
 )
 
 IDENTIFIER_INFONS = ("database_id", "identifier", "native_id", "mesh", "omim", "chebi", "cui", "geneid", "organismid")
@@ -41,20 +48,20 @@ _PACKAGE_FIELDS = ("bioctype", "version")  # with which the bioc package names e
 
 
 def read_xml(text: str, name: str) -> Collection:
-    with Faults() as faults:
-        collection = from_xml(root := parse_xml(text), faults)
-    collection.problems += xml_elements.skipped_parts(root)
-    return _corrected(collection)
+    with ErrorCollector() as faults:
+        collection = read_xml_tree(root := parse_xml(text), faults)
+    collection.problems += xml_elements.find_skipped_parts(root)
+    return _correct_offsets(collection)
 
 
 def read_json(text: str, name: str) -> Collection:
-    with Faults() as faults:
-        collection = from_json(tree := parse_json_file(text), faults)
-    collection.problems += _skipped_keys(tree)
-    return _corrected(collection)
+    with ErrorCollector() as faults:
+        collection = read_json_tree(tree := parse_json_file(text), faults)
+    collection.problems += _find_skipped_keys(tree)
+    return _correct_offsets(collection)
 
 
-def _skipped_keys(tree: Any) -> list[Problem]:
+def _find_skipped_keys(tree: Any) -> list[Problem]:
     skipped = SkippedKeys()
     for item in tree if isinstance(tree, list) else [tree]:
         documents = item
@@ -65,24 +72,24 @@ def _skipped_keys(tree: Any) -> list[Problem]:
     return skipped.problems()
 
 
-def _corrected(collection: Collection) -> Collection:
+def _correct_offsets(collection: Collection) -> Collection:
     collection.problems += [problem for each in collection.documents for problem in correct_passage_offsets(each)]
     return collection
 
 
-def from_xml(root: etree._Element, faults: Faults = FIRST_ONLY) -> Collection:
+def read_xml_tree(root: etree._Element, faults: ErrorCollector = FIRST_ERROR_ONLY) -> Collection:
     if root.tag not in ("collection", "document"):
-        raise FormatError(Fault.STRUCTURE, line_of(root), f"BioC starts with <collection>, not <{root.tag!s}>.")
-    sources = (xml_elements.document_of(element, faults) for element in root.iter("document"))
-    collection = Collection(list(_converted(sources, faults)))
+        raise FormatError(Fault.STRUCTURE, describe_line(root), f"BioC starts with <collection>, not <{root.tag!s}>.")
+    sources = (xml_elements.read_document(element, faults) for element in root.iter("document"))
+    collection = Collection(list(_convert_documents(sources, faults)))
     if root.tag == "collection":
-        collection.attributes = _header(
-            {name: root.findtext(name) for name in shape.HEADER}, xml_elements.infons_of(root)
+        collection.attributes = _read_header(
+            {name: root.findtext(name) for name in shape.HEADER}, xml_elements.read_infons(root)
         )
     return collection
 
 
-def from_json(tree: Any, faults: Faults = FIRST_ONLY) -> Collection:
+def read_json_tree(tree: Any, faults: ErrorCollector = FIRST_ERROR_ONLY) -> Collection:
     """Read a collection, a PubTator3 reply, a single document, or a list of any of them."""
     collection, items = Collection(), []
     outermost = tree if isinstance(tree, list) else [tree]
@@ -91,17 +98,17 @@ def from_json(tree: Any, faults: Faults = FIRST_ONLY) -> Collection:
         is_holder = isinstance(item, dict) and "passages" not in item
         if is_holder and isinstance(listed := item.get("documents", item.get("PubTator3")), list):
             items.extend(listed)
-            collection.attributes |= _header(item, item.get("infons"))
+            collection.attributes |= _read_header(item, item.get("infons"))
         elif lists_documents:
             items.append(item)
         else:
             raise FormatError(Fault.STRUCTURE, "", 'BioC JSON is an object with a list of "documents".')
-    sources = faults.each(lambda item, place: _json_document(item, place, faults), items, "document")
-    collection.documents += _converted(sources, faults)
+    sources = faults.each(lambda item, place: _read_json_document(item, place, faults), items, "document")
+    collection.documents += _convert_documents(sources, faults)
     return collection
 
 
-def _json_document(item: Any, place: str, faults: Faults) -> shape.Document:
+def _read_json_document(item: Any, place: str, faults: ErrorCollector) -> shape.Document:
     document = faults.shaped(item, shape.BLANK_DOCUMENT, shape.BLANKS, place)
     document.place = place
     if isinstance(item, dict):
@@ -109,19 +116,19 @@ def _json_document(item: Any, place: str, faults: Faults) -> shape.Document:
     return document
 
 
-def identifier_key(keys: list[str]) -> str | None:
+def find_identifier_key(keys: list[str]) -> str | None:
     """Return the key of the infon that holds an annotation's identifiers."""
     lowered = {key.strip().lower(): key for key in reversed(keys)}
     known = next((lowered[name] for name in IDENTIFIER_INFONS if name in lowered), None)
     return known or next(filter(_OTHER_IDENTIFIER_INFON.fullmatch, keys), None)
 
 
-def _header(fields: dict[str, Any], infons: object) -> dict[str, str]:
+def _read_header(fields: dict[str, Any], infons: object) -> dict[str, str]:
     header = {name: fields[name] for name in shape.HEADER if fields.get(name)}
-    return _strings(header | (infons if isinstance(infons, dict) else {}))
+    return _convert_infons(header | (infons if isinstance(infons, dict) else {}))
 
 
-def _converted(sources: Iterable[shape.Document], faults: Faults) -> Iterator[Document]:
+def _convert_documents(sources: Iterable[shape.Document], faults: ErrorCollector) -> Iterator[Document]:
     """Convert the documents. Gaps between sentences are limited, since filling them with spaces takes memory."""
     padding = 0
     for source in sources:
@@ -136,11 +143,11 @@ def _converted(sources: Iterable[shape.Document], faults: Faults) -> Iterator[Do
         yield _convert(source, faults)
 
 
-def _convert(source: shape.Document, faults: Faults) -> Document:
+def _convert(source: shape.Document, faults: ErrorCollector) -> Document:
     if not (id := str(source.id).strip()):
         faults.note(FormatError(Fault.MISSING, source.place, "the document has no id."))
-    document = Document(id, attributes=_strings(source.infons), place=source.place)
-    document.sections = [_section(passage) for passage in source.passages]
+    document = Document(id, attributes=_convert_infons(source.infons), place=source.place)
+    document.sections = [_convert_passage(passage) for passage in source.passages]
     annotations: list[tuple[int, shape.Annotation]] = []
     relations = list(source.relations)
     for index, passage in enumerate(source.passages):
@@ -152,11 +159,11 @@ def _convert(source: shape.Document, faults: Faults) -> Document:
             faults.note(FormatError(Fault.STRUCTURE, source.place, "the document has annotations but no passage."))
             break
         start = annotation.locations[0].offset if annotation.locations else 0
-        annotations.append((section_at(document.sections, start), annotation))
+        annotations.append((find_section(document.sections, start), annotation))
     for number, (index, annotation) in enumerate(annotations, 1):
         place = annotation.place or f"{source.place}, annotation {number}"
         try:
-            document.mentions.append(_mention(annotation, index, document.sections[index].offset, place))
+            document.mentions.append(_convert_annotation(annotation, index, document.sections[index].offset, place))
         except FormatError as error:
             faults.note(error)
     for number, relation in enumerate(relations, 1):
@@ -167,8 +174,8 @@ def _convert(source: shape.Document, faults: Faults) -> Document:
     return document
 
 
-def _section(passage: shape.Passage) -> Section:
-    attributes = _strings(passage.infons)
+def _convert_passage(passage: shape.Passage) -> Section:
+    attributes = _convert_infons(passage.infons)
     section = Section(_take(attributes, "type").lower(), passage.text or "", passage.offset, attributes=attributes)
     pieces, length = [], 0
     for sentence in passage.sentences:
@@ -180,13 +187,13 @@ def _section(passage: shape.Passage) -> Section:
         section.sentences.append((start, start + len(sentence.text or "")))
     section.text = section.text or "".join(pieces)
     if any(sentence.infons for sentence in passage.sentences):
-        section.sentence_attributes = [_strings(sentence.infons) for sentence in passage.sentences]
+        section.sentence_attributes = [_convert_infons(sentence.infons) for sentence in passage.sentences]
     return section
 
 
-def _mention(annotation: shape.Annotation, section: int, base: int, place: str) -> Mention:
-    attributes = _strings(annotation.infons)
-    key = identifier_key([key for key, value in attributes.items() if value.strip()]) or "identifier"
+def _convert_annotation(annotation: shape.Annotation, section: int, base: int, place: str) -> Mention:
+    attributes = _convert_infons(annotation.infons)
+    key = find_identifier_key([key for key, value in attributes.items() if value.strip()]) or "identifier"
     identifiers = read_identifiers(attributes.pop(key, ""))
     if given := attributes.get("given") == "true":
         del attributes["given"]
@@ -196,7 +203,7 @@ def _mention(annotation: shape.Annotation, section: int, base: int, place: str) 
         annotation.text or "",
         _take(attributes, "type"),
         identifiers,
-        optional_score(_take(attributes, "score"), place),
+        parse_score(_take(attributes, "score"), place),
         "" if annotation.id is None else str(annotation.id),
         attributes,
         place,
@@ -206,7 +213,7 @@ def _mention(annotation: shape.Annotation, section: int, base: int, place: str) 
 
 
 def _add_relation(document: Document, relation: shape.Relation, place: str) -> None:
-    attributes = _strings(relation.infons)
+    attributes = _convert_infons(relation.infons)
     id, type_ = (
         "" if relation.id is None else str(relation.id),
         _take(attributes, "relation") or _take(attributes, "type"),
@@ -221,8 +228,8 @@ def _add_relation(document: Document, relation: shape.Relation, place: str) -> N
         case "equivalence", _:
             document.equivalences.append(Equivalence([target for _, target in nodes], place))
         case "label", []:
-            rank = whole_number(attributes["rank"], place, "the rank") if "rank" in attributes else None
-            document.labels.append(Label(type_, optional_score(attributes.get("score"), place), place, rank))
+            rank = parse_whole_number(attributes["rank"], place, "the rank") if "rank" in attributes else None
+            document.labels.append(Label(type_, parse_score(attributes.get("score"), place), place, rank))
         case _:
             concepts = [("", concept) for concept in _take_concepts(relation, type_, attributes)]
             document.relations.append(Relation(type_, concepts or nodes, id, attributes, place))
@@ -242,8 +249,8 @@ def _take_concepts(relation: shape.Relation, type_: str, attributes: dict[str, s
     return [attributes.pop(key).strip() for key in keys]
 
 
-def _strings(infons: dict[str, Any]) -> dict[str, str]:
-    return {key: as_string(value) for key, value in infons.items() if value is not None}
+def _convert_infons(infons: dict[str, Any]) -> dict[str, str]:
+    return {key: convert_to_string(value) for key, value in infons.items() if value is not None}
 
 
 def _take(attributes: dict[str, str], name: str) -> str:

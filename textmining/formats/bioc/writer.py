@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from textmining.files import annotation_ids, layout
-from textmining.files.syntax import as_json
+from textmining.files.syntax import format_json
 from textmining.formats.bioc import structs as shape
 from textmining.formats.bioc import xml_elements
 from textmining.identifiers import join_identifiers
@@ -15,60 +15,60 @@ Object = dict[str, Any]
 
 
 def write_xml(collection: Collection) -> str:
-    return xml_elements.serialised(_collection(collection))
+    return xml_elements.serialise(_build_collection(collection))
 
 
 def write_json(collection: Collection) -> str:
-    return as_json(_collection(collection))
+    return format_json(_build_collection(collection))
 
 
-def _collection(collection: Collection) -> Object:
+def _build_collection(collection: Collection) -> Object:
     return {
         **{name: collection.attributes.get(name, "") for name in shape.HEADER},
         "infons": {name: value for name, value in collection.attributes.items() if name not in shape.HEADER},
-        "documents": [_document(document) for document in collection.documents],
+        "documents": [_build_document(document) for document in collection.documents],
     }
 
 
-def _document(source: Document) -> Object:
-    document = annotation_ids.with_ids(source)
+def _build_document(source: Document) -> Object:
+    document = annotation_ids.assign_ids(source)
     sections = document.sections or [Section("title", ""), Section("abstract", "")]
-    starts = layout.stated_starts(sections) if document.has_text else [section.offset for section in sections]
+    starts = layout.find_stated_starts(sections) if document.has_text else [section.offset for section in sections]
     mentions: list[list[Mention]] = [[] for _ in sections]
     for mention in document.mentions:
         mentions[mention.section].append(mention)
     return {
         "id": document.id,
         "infons": document.attributes,
-        "passages": list(map(_passage, sections, starts, mentions)),
+        "passages": list(map(_build_passage, sections, starts, mentions)),
         "annotations": [],
-        "relations": list(_relations(document, annotation_ids.between_concepts(source))),
+        "relations": list(_build_relations(document, annotation_ids.flag_concept_relations(source))),
     }
 
 
-def _infons(attributes: dict[str, str], **known: object) -> dict[str, str]:
+def _build_infons(attributes: dict[str, str], **known: object) -> dict[str, str]:
     stated = {name: str(value) for name, value in known.items() if value not in ("", None)}
     return stated | attributes | stated
 
 
-def _stretch(offset: int, infons: dict[str, str], text: str) -> Object:
+def _build_passage_or_sentence(offset: int, infons: dict[str, str], text: str) -> Object:
     return {"infons": infons, "offset": offset, "text": text, "annotations": [], "relations": []}
 
 
-def _passage(section: Section, offset: int, mentions: list[Mention]) -> Object:
+def _build_passage(section: Section, offset: int, mentions: list[Mention]) -> Object:
     # BioC's DTD gives a passage text or sentences. It gets both only if the sentences would lose some text.
     text = "" if _sentences_hold_text(section) else section.text
-    passage = _stretch(offset, _infons(section.attributes, type=section.kind), text)
+    passage = _build_passage_or_sentence(offset, _build_infons(section.attributes, type=section.kind), text)
     attributes = section.sentence_attributes or [{} for _ in section.sentences]
     sentences = passage["sentences"] = [
-        _stretch(offset + start, infons, section.text[max(start, 0) : max(end, 0)])
+        _build_passage_or_sentence(offset + start, infons, section.text[max(start, 0) : max(end, 0)])
         for (start, end), infons in zip(section.sentences, attributes, strict=True)
     ]
     starts = [start for start, _ in section.sentences]
     for mention in mentions:
         index = max(bisect_right(starts, min(mention.spans)[0]) - 1, 0) if mention.spans else 0
         holder = sentences[index] if sentences and not text else passage
-        holder["annotations"].append(_annotation(mention, offset))
+        holder["annotations"].append(_build_annotation(mention, offset))
     return passage
 
 
@@ -81,22 +81,22 @@ def _sentences_hold_text(section: Section) -> bool:
     return reached == len(section.text)
 
 
-def _annotation(mention: Mention, offset: int) -> Object:
+def _build_annotation(mention: Mention, offset: int) -> Object:
     identifiers = {mention.identifier_key or "identifier": join_identifiers(mention.identifiers)}
     given = "true" if mention.given else ""
     return {
         "id": mention.id,
-        "infons": _infons(mention.attributes, type=mention.type, **identifiers, score=mention.score, given=given),
+        "infons": _build_infons(mention.attributes, type=mention.type, **identifiers, score=mention.score, given=given),
         "text": mention.text,
         "locations": [{"offset": offset + start, "length": end - start} for start, end in mention.spans],
     }
 
 
-def _relation(id: str, infons: dict[str, str], nodes: Sequence[tuple[str, str]] = ()) -> Object:
+def _build_relation(id: str, infons: dict[str, str], nodes: Sequence[tuple[str, str]] = ()) -> Object:
     return {"id": id, "infons": infons, "nodes": [{"refid": target, "role": role} for role, target in nodes]}
 
 
-def _relations(document: Document, conceptual: list[bool]) -> Iterator[Object]:
+def _build_relations(document: Document, conceptual: list[bool]) -> Iterator[Object]:
     for relation, is_conceptual in zip(document.relations, conceptual, strict=True):
         concepts = [target for _, target in relation.arguments] if is_conceptual else []
         if relation.type == "CID" and len(concepts) == 2:
@@ -104,15 +104,19 @@ def _relations(document: Document, conceptual: list[bool]) -> Iterator[Object]:
         else:
             named = {"relation" if "type" in relation.attributes else "type": relation.type}
             named |= {f"entity{number}": concept for number, concept in enumerate(concepts, 1)}
-        yield _relation(relation.id, _infons(relation.attributes, **named), () if concepts else relation.arguments)
+        yield _build_relation(
+            relation.id, _build_infons(relation.attributes, **named), () if concepts else relation.arguments
+        )
     for event in document.events:
         nodes = [(shape.TRIGGER, event.trigger), *event.arguments]
-        yield _relation(event.id, _infons(event.attributes, type=event.type, layer="event"), nodes)
+        yield _build_relation(event.id, _build_infons(event.attributes, type=event.type, layer="event"), nodes)
     for each in document.modifications:
-        yield _relation(each.id, _infons({}, type=each.type, layer="modification"), [("Event", each.target)])
+        yield _build_relation(
+            each.id, _build_infons({}, type=each.type, layer="modification"), [("Event", each.target)]
+        )
     for number, equivalence in enumerate(document.equivalences, 1):
         nodes = [("Member", member) for member in equivalence.members]
-        yield _relation(f"Equiv{number}", _infons({}, type="Equiv", layer="equivalence"), nodes)
+        yield _build_relation(f"Equiv{number}", _build_infons({}, type="Equiv", layer="equivalence"), nodes)
     for number, label in enumerate(document.labels, 1):
-        infons = _infons({}, type=label.name, layer="label", score=label.score, rank=label.rank)
-        yield _relation(f"Label{number}", infons)
+        infons = _build_infons({}, type=label.name, layer="label", score=label.score, rank=label.rank)
+        yield _build_relation(f"Label{number}", infons)

@@ -5,8 +5,8 @@ from typing import Any
 
 from lxml import etree
 
-from textmining.files.error_collector import FIRST_ONLY, Faults
-from textmining.files.syntax import fit_for_xml, line_of, shown, whole_number
+from textmining.files.error_collector import FIRST_ERROR_ONLY, ErrorCollector
+from textmining.files.syntax import describe_line, parse_whole_number, quote_value, replace_control_characters
 from textmining.formats.bioc.structs import HEADER, Annotation, Document, Location, Node, Passage, Relation, Sentence
 from textmining.model import FormatError, Problem
 
@@ -21,33 +21,36 @@ _CHILDREN = {
 _PROLOGUE = '<?xml version="1.0" encoding="UTF-8"?>\n<!DOCTYPE collection SYSTEM "BioC.dtd">\n'
 
 
-def infons_of(element: etree._Element) -> dict[str, Any]:
+def read_infons(element: etree._Element) -> dict[str, Any]:
     return {infon.get("key", ""): infon.text or "" for infon in element.iterchildren("infon")}
 
 
-def skipped_parts(root: etree._Element) -> list[Problem]:
+def find_skipped_parts(root: etree._Element) -> list[Problem]:
     """Return a warning for each kind of element that BioC does not allow in its place, and for each repeated infon."""
     places: dict[str, str] = {}
     for parent in root.iter(*_CHILDREN):
         allowed, keys = _CHILDREN[str(parent.tag)], set()
         for child in parent:
             if child.tag not in allowed:
-                places.setdefault(f"skipped <{child.tag!s}> in <{parent.tag!s}>, which is not BioC.", line_of(child))
+                places.setdefault(
+                    f"skipped <{child.tag!s}> in <{parent.tag!s}>, which is not BioC.", describe_line(child)
+                )
             elif child.tag == "infon":
                 if (key := child.get("key", "")) in keys:
                     places.setdefault(
-                        f"the infon {shown(key)} is repeated, and only its last value is kept.", line_of(child)
+                        f"the infon {quote_value(key)} is repeated, and only its last value is kept.",
+                        describe_line(child),
                     )
                 keys.add(key)
     return [Problem(place, message) for message, place in places.items()]
 
 
-def _text(element: etree._Element) -> str:
+def _read_text(element: etree._Element) -> str:
     return "".join(piece for text in element.iterchildren("text") for piece in text.itertext())
 
 
 class _DocumentReader:
-    def __init__(self, element: etree._Element, faults: Faults) -> None:
+    def __init__(self, element: etree._Element, faults: ErrorCollector) -> None:
         self._element, self._faults = element, faults
         self._id, self._counts = element.findtext("id", ""), Counter[object]()
 
@@ -62,18 +65,21 @@ class _DocumentReader:
             )
             for passage in self._element.iterchildren("passage")
         ]
-        return Document(self._id, passages, place=line_of(self._element), **self._read_markup(self._element))
+        return Document(self._id, passages, place=describe_line(self._element), **self._read_markup(self._element))
 
     def _locate(self, part: etree._Element) -> str:
         """Describe where an element is. In XML without line breaks, the line number alone is of no use."""
         self._counts[part.tag] += 1
         if part.sourceline != self._element.sourceline:
-            return line_of(part)
-        return f"{line_of(part)}, document {shown(self._id)}, {part.tag!s} {self._counts[part.tag]}"
+            return describe_line(part)
+        return f"{describe_line(part)}, document {quote_value(self._id)}, {part.tag!s} {self._counts[part.tag]}"
 
     def _read_passage_or_sentence(self, element: etree._Element) -> dict[str, Any]:
         try:
-            offset, text = whole_number(element.findtext("offset"), self._locate(element), "<offset>"), _text(element)
+            offset, text = (
+                parse_whole_number(element.findtext("offset"), self._locate(element), "<offset>"),
+                _read_text(element),
+            )
         except FormatError as error:
             self._faults.note(error)
             offset, text = 0, " "  # as a blank passage
@@ -84,30 +90,32 @@ class _DocumentReader:
         relations = [
             Relation(
                 relation.get("id"),
-                infons_of(relation),
+                read_infons(relation),
                 [Node(node.get("refid", ""), node.get("role")) for node in relation.iterchildren("node")],
                 self._locate(relation),
             )
             for relation in element.iterchildren("relation")
         ]
-        return {"infons": infons_of(element), "annotations": annotations, "relations": relations}
+        return {"infons": read_infons(element), "annotations": annotations, "relations": relations}
 
     def _read_annotation(self, element: etree._Element) -> Annotation:
         place, locations = self._locate(element), []
         for location in element.iterchildren("location"):
-            at = place if location.sourceline == element.sourceline else line_of(location)
+            at = place if location.sourceline == element.sourceline else describe_line(location)
             try:
-                locations.append(Location(*(whole_number(location.get(key), at, key) for key in ("offset", "length"))))
+                locations.append(
+                    Location(*(parse_whole_number(location.get(key), at, key) for key in ("offset", "length")))
+                )
             except FormatError as error:
                 self._faults.note(error)
-        return Annotation(element.get("id"), infons_of(element), _text(element), locations, place)
+        return Annotation(element.get("id"), read_infons(element), _read_text(element), locations, place)
 
 
-def document_of(element: etree._Element, faults: Faults = FIRST_ONLY) -> Document:
+def read_document(element: etree._Element, faults: ErrorCollector = FIRST_ERROR_ONLY) -> Document:
     return _DocumentReader(element, faults).read()
 
 
-def serialised(collection: dict[str, Any]) -> str:
+def serialise(collection: dict[str, Any]) -> str:
     """Return the XML for a collection that is given as the objects of BioC JSON."""
     root = etree.Element("collection")
     for name in HEADER:
@@ -118,14 +126,16 @@ def serialised(collection: dict[str, Any]) -> str:
         _add(element, "id", document["id"])
         _add_infons(element, document)
         for passage in document["passages"]:
-            _add_stretch(_add(element, "passage"), passage)
+            _add_passage_or_sentence(_add(element, "passage"), passage)
         _add_relations(element, document)
     return _PROLOGUE + etree.tostring(root, encoding="unicode", pretty_print=True)
 
 
 def _add(parent: etree._Element, tag: str, text: object = None, **attributes: object) -> etree._Element:
-    element = etree.SubElement(parent, tag, {name: fit_for_xml(str(each)) for name, each in attributes.items()})
-    element.text = None if text is None else fit_for_xml(str(text))
+    element = etree.SubElement(
+        parent, tag, {name: replace_control_characters(str(each)) for name, each in attributes.items()}
+    )
+    element.text = None if text is None else replace_control_characters(str(text))
     return element
 
 
@@ -134,13 +144,13 @@ def _add_infons(element: etree._Element, holder: dict[str, Any]) -> None:
         _add(element, "infon", value, key=key)
 
 
-def _add_stretch(element: etree._Element, part: dict[str, Any]) -> None:
+def _add_passage_or_sentence(element: etree._Element, part: dict[str, Any]) -> None:
     _add_infons(element, part)
     _add(element, "offset", part["offset"])
     if part["text"]:
         _add(element, "text", part["text"])
     for sentence in part.get("sentences", ()):
-        _add_stretch(_add(element, "sentence"), sentence)
+        _add_passage_or_sentence(_add(element, "sentence"), sentence)
     for annotation in part["annotations"]:
         child = _add(element, "annotation", id=annotation["id"])
         _add_infons(child, annotation)

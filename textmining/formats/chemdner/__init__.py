@@ -9,7 +9,7 @@ from textmining.files.format import (
     Output,
 )
 from textmining.files.sample import Sample
-from textmining.files.streamed_files import Frame
+from textmining.files.streamed_files import FileFrame
 from textmining.files.table_headers import is_pubtator_header
 from textmining.formats import becalm
 from textmining.formats.chemdner import reader, writer
@@ -25,7 +25,7 @@ class Chemdner(Format):
     holds = frozenset({"texts", "mentions", "identifiers"})
     has_separate_texts = True
     unfit_in_id = UNFIT_IN_FIRST_CELL
-    frame = Frame()
+    frame = FileFrame()
     read = staticmethod(reader.read)
     write = staticmethod(writer.write)
     write_texts = staticmethod(writer.write_texts)

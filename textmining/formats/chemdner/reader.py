@@ -13,9 +13,16 @@ from itertools import repeat, zip_longest
 from operator import add
 
 from textmining.files.formulas import unescape_formulas
-from textmining.files.syntax import NUMBER, optional_score, shown, whole_number
-from textmining.files.table import Row, below_title, mention_text, rows, separator_of, skipped
-from textmining.files.table_headers import ITEM, OTHER, header_of, require_distinct
+from textmining.files.syntax import NUMBER, parse_score, parse_whole_number, quote_value
+from textmining.files.table import (
+    Row,
+    detect_separator,
+    read_mention_text,
+    read_rows,
+    skip_title_rows,
+    warn_of_skipped_row,
+)
+from textmining.files.table_headers import ITEM, OTHER, parse_header, require_distinct
 from textmining.identifiers import read_identifiers
 from textmining.model import (
     ABSTRACT,
@@ -55,7 +62,7 @@ class _Table:
 
 def recognise(sample: Sequence[list[str]]) -> bool:
     """Return whether the first rows of a table without a header hold texts, or mentions with their sections."""
-    return any(_is_annotation(cells) or _why_offsets_are_unread(cells) for cells in sample[:20]) or are_texts(sample)
+    return any(_is_annotation(cells) or _explain_unread_offsets(cells) for cells in sample[:20]) or are_texts(sample)
 
 
 def are_texts(sample: Sequence[list[str]]) -> bool:
@@ -70,16 +77,16 @@ def read(text: str, name: str) -> Collection:
     annotated: dict[str, Document] = {}
     countings: set[bool] = set()
     has_unnamed_column = False
-    for table in _tables(text, collection.problems):
-        columns = _columns(table)
-        if "" in columns and not has_unnamed_column and (unnamed := _unnamed_columns(table)):
+    for table in _split_tables(text, collection.problems):
+        columns = _split_columns(table)
+        if "" in columns and not has_unnamed_column and (unnamed := _find_unnamed_column(table)):
             has_unnamed_column = True
             collection.problems.append(unnamed)
         ids = [id.strip() for id in columns.get("id", [""])]
         if not all(ids):
             raise FormatError(Fault.MISSING, table.places[ids.index("")], "the document id is missing.")
         if "title" in columns or "abstract" in columns:
-            attributes = iter(_attributes(columns, len(ids)))
+            attributes = iter(_read_attributes(columns, len(ids)))
             parts = (columns.get(part) or repeat("") for part in ("title", "abstract"))
             for id, place, sections in zip(ids, table.places, map(title_and_abstract, *parts), strict=True):
                 collection.documents.append(Document(id, sections, attributes=next(attributes), place=place))
@@ -88,7 +95,7 @@ def read(text: str, name: str) -> Collection:
         if len(countings) > 1:
             message = "this file joins a table with sections to one without. Keep them in separate files."
             raise FormatError(Fault.STRUCTURE, table.places[0], message)
-        for id, mention in zip(ids, _mentions(table, columns), strict=True):
+        for id, mention in zip(ids, _read_mentions(table, columns), strict=True):
             if (document := annotated.get(id)) is None:
                 document = annotated[id] = Document(id, [Section(WHOLE, "")] if is_whole else [], place=mention.place)
                 collection.documents.append(document)
@@ -96,14 +103,14 @@ def read(text: str, name: str) -> Collection:
     return collection
 
 
-def _tables(text: str, problems: list[Problem]) -> Iterator[_Table]:
+def _split_tables(text: str, problems: list[Problem]) -> Iterator[_Table]:
     """Yield the rows in pieces. The caller sets the header of a piece that has none, and the next piece inherits it."""
     table = _Table([])
     ids: set[str] = set()
     lone: Row | None = None
-    for place, cells in below_title(rows(text, separator_of(text) or "\t"), _opens_table, problems):
+    for place, cells in skip_title_rows(read_rows(text, detect_separator(text) or "\t"), _opens_table, problems):
         if cells[0] not in ids:
-            if header := header_of(cells):
+            if header := parse_header(cells):
                 require_distinct(header, cells, place)
                 if table.rows:
                     yield table
@@ -112,7 +119,7 @@ def _tables(text: str, problems: list[Problem]) -> Iterator[_Table]:
             is_title = not (table.header or table.rows) and (len(cells) == 1 or " " in cells[0].strip())
             if cells[0].startswith("#") or (is_title and not _is_annotation(cells)):
                 lone = lone or (None if cells[0].startswith("#") else (place, cells))
-                problems.append(skipped((place, cells)))
+                problems.append(warn_of_skipped_row((place, cells)))
                 continue
             ids.add(cells[0])
         table.places.append(place)
@@ -128,7 +135,7 @@ def _tables(text: str, problems: list[Problem]) -> Iterator[_Table]:
 
 
 def _opens_table(cells: list[str]) -> bool:
-    return _is_annotation(cells) or bool(header_of(cells))
+    return _is_annotation(cells) or bool(parse_header(cells))
 
 
 def _is_annotation(cells: list[str]) -> bool:
@@ -140,7 +147,7 @@ def _counts_over_whole_text(header: list[str]) -> bool:
     return "section" not in header and "item" not in header
 
 
-def _why_offsets_are_unread(cells: list[str]) -> str:
+def _explain_unread_offsets(cells: list[str]) -> str:
     """Say what is wrong with a row that seems meant as a mention but is not one. Return "" for any other row."""
     if any(ITEM.fullmatch(cell.strip()) for cell in cells) or re.fullmatch(r"\w:\d+[:-]\d+", "".join(cells[1:2])):
         return "expected the document id, then T:start:end or the section. Any other order needs a header row."
@@ -149,11 +156,11 @@ def _why_offsets_are_unread(cells: list[str]) -> str:
     return ""
 
 
-def _layout(table: _Table) -> list[str]:
+def _guess_columns(table: _Table) -> list[str]:
     """Guess the columns of a table without a header."""
     first = table.rows[0]
     if not _is_annotation(first):
-        if message := _why_offsets_are_unread(first):
+        if message := _explain_unread_offsets(first):
             raise FormatError(Fault.STRUCTURE, table.places[0], message)
         return _TEXTS
     if not ITEM.fullmatch(first[1].strip()):
@@ -171,46 +178,48 @@ def _layout(table: _Table) -> list[str]:
     return ["id", "item", "score" if all_first or not all(map(str.isdigit, thirds)) else "rank", "text"]
 
 
-def _columns(table: _Table) -> dict[str, Sequence[str]]:
-    names = table.header = table.header or _layout(table)
+def _split_columns(table: _Table) -> dict[str, Sequence[str]]:
+    names = table.header = table.header or _guess_columns(table)
     widths = set(map(len, table.rows))
     if max(widths) > len(names) or 1 in widths:
         place, cells = next(
             row for row in zip(table.places, table.rows, strict=True) if not 1 < len(row[1]) <= len(names)
         )
         if len(cells) == 1:
-            message = f"{shown(cells[0])} has one column. Is a line break inside a text, or are tabs missing?"
+            message = f"{quote_value(cells[0])} has one column. Is a line break inside a text, or are tabs missing?"
         else:
             message = f"{len(cells)} columns where {len(names)} are expected ({', '.join(filter(None, names))})."
         raise FormatError(Fault.STRUCTURE, place, message)
     return dict(zip(names, zip_longest(*table.rows, fillvalue=""), strict=False))
 
 
-def _unnamed_columns(table: _Table) -> Problem | None:
+def _find_unnamed_column(table: _Table) -> Problem | None:
     for place, cells in zip(table.places, table.rows, strict=True):
         for number, (name, cell) in enumerate(zip(table.header, cells, strict=False), 1):
             if not name and cell.strip():
-                return Problem(place, f"skipped the columns without a heading, such as column {number}: {shown(cell)}.")
+                return Problem(
+                    place, f"skipped the columns without a heading, such as column {number}: {quote_value(cell)}."
+                )
     return None
 
 
-def _mentions(table: _Table, columns: dict[str, Sequence[str]]) -> Iterator[Mention]:
+def _read_mentions(table: _Table, columns: dict[str, Sequence[str]]) -> Iterator[Mention]:
     places, blank = table.places, [""] * len(table.places)
     if "item" in columns:
         letters, firsts, lasts = _split_items(columns["item"], places)
     else:
         letters, firsts, lasts = (columns.get(name, blank) for name in ("section", "start", "end"))
-    sections = [0] * len(places) if _counts_over_whole_text(table.header) else _sections(letters, places)
-    starts = _offsets(firsts, places, "the start")
+    sections = [0] * len(places) if _counts_over_whole_text(table.header) else _read_sections(letters, places)
+    starts = _read_offsets(firsts, places, "the start")
     if "length" in columns and "end" not in columns and "item" not in columns:
-        ends = list(map(add, starts, _offsets(columns["length"], places, "the length")))
+        ends = list(map(add, starts, _read_offsets(columns["length"], places, "the length")))
     else:
-        ends = _offsets(lasts, places, "the end")
+        ends = _read_offsets(lasts, places, "the end")
     texts = columns.get("text", blank)
     if "text" in columns and set(map(type, table.rows)) != {list}:  # some cells were quoted
         index = table.header.index("text")
         texts = [
-            mention_text(cells, index, end - start) if index < len(cells) else ""
+            read_mention_text(cells, index, end - start) if index < len(cells) else ""
             for cells, start, end in zip(table.rows, starts, ends, strict=True)
         ]
     return map(
@@ -220,14 +229,14 @@ def _mentions(table: _Table, columns: dict[str, Sequence[str]]) -> Iterator[Ment
         texts,
         map(sys.intern, map(str.strip, columns.get("type", blank))),
         [read_identifiers(unescape_formulas(cell)) if cell else [] for cell in columns.get("identifier", blank)],
-        _scores(columns["score"], places) if "score" in columns else repeat(None),
+        _read_scores(columns["score"], places) if "score" in columns else repeat(None),
         map(str.strip, columns.get("mention id", blank)),
-        _attributes(columns, len(places)),
+        _read_attributes(columns, len(places)),
         places,
     )
 
 
-def _attributes(columns: dict[str, Sequence[str]], count: int) -> list[dict[str, str]]:
+def _read_attributes(columns: dict[str, Sequence[str]], count: int) -> list[dict[str, str]]:
     attributes = [{"rank": rank.strip()} if rank else {} for rank in columns.get("rank", repeat("", count))]
     for name in (name for name in columns if name.startswith(OTHER)):
         for held, cell in zip(attributes, columns[name], strict=True):
@@ -248,26 +257,26 @@ def _split_items(items: Sequence[str], places: list[str]) -> tuple[Sequence[str]
         parts = []
         for item, place in zip(items, places, strict=True):
             if not (match := ITEM.fullmatch(item.strip())):
-                raise FormatError(Fault.VALUE, place, f"expected T:start:end or A:start:end, not {shown(item)}.")
+                raise FormatError(Fault.VALUE, place, f"expected T:start:end or A:start:end, not {quote_value(item)}.")
             parts += match.groups()
     return parts[::3], parts[1::3], parts[2::3]
 
 
-def _sections(letters: Sequence[str], places: list[str]) -> list[int]:
+def _read_sections(letters: Sequence[str], places: list[str]) -> list[int]:
     known = {}
     for letter in dict.fromkeys(letters):
         if (section := _SECTIONS.get(letter.strip().lower())) is None:
-            message = f"the section must be T or A, not {shown(letter)}."
+            message = f"the section must be T or A, not {quote_value(letter)}."
             raise FormatError(Fault.VALUE, places[letters.index(letter)], message)
         known[letter] = section
     return [known[letter] for letter in letters]
 
 
-def _offsets(column: Sequence[str], places: list[str], name: str) -> list[int]:
+def _read_offsets(column: Sequence[str], places: list[str], name: str) -> list[int]:
     if _is_clean(_CLEAN_OFFSETS, column):
         return list(map(int, column))
-    return list(map(whole_number, column, places, repeat(name)))
+    return list(map(parse_whole_number, column, places, repeat(name)))
 
 
-def _scores(column: Sequence[str], places: list[str]) -> Iterator[float | None]:
-    return map(float, column) if _is_clean(_CLEAN_SCORES, column) else map(optional_score, column, places)
+def _read_scores(column: Sequence[str], places: list[str]) -> Iterator[float | None]:
+    return map(float, column) if _is_clean(_CLEAN_SCORES, column) else map(parse_score, column, places)

@@ -5,7 +5,7 @@ from itertools import islice
 
 from textmining.files import layout
 from textmining.files.formulas import escape_formulas
-from textmining.files.table import quoted_where_needed, rows, tab_line
+from textmining.files.table import format_quoted_line, format_tab_line, read_rows
 from textmining.formats.chemdner.reader import are_texts
 from textmining.identifiers import join_identifiers
 from textmining.model import Collection, Document
@@ -19,25 +19,25 @@ def write(collection: Collection) -> str:
     is_typed = any(mention.type or mention.identifiers for mention in mentions)
     is_run = any(mention.score is not None or "rank" in mention.attributes for mention in mentions)
     has_texts = any(mention.text for mention in mentions)
-    rows_of = _annotation_rows if is_typed or (has_texts and not is_run) else _run_rows
-    return "".join(tab_line(row) for document in collection.documents for row in rows_of(document))
+    rows_of = _build_annotation_rows if is_typed or (has_texts and not is_run) else _build_run_rows
+    return "".join(format_tab_line(row) for document in collection.documents for row in rows_of(document))
 
 
 def write_texts(collection: Collection) -> str:
-    documents = [document for document in collection.documents if any(map(str.strip, _texts(document)))]
-    text = "".join(quoted_where_needed([document.id, *_texts(document)]) for document in documents)
-    first_row = [cells for _, cells in islice(rows(text, "\t"), 1)]
+    documents = [document for document in collection.documents if any(map(str.strip, _get_texts(document)))]
+    text = "".join(format_quoted_line([document.id, *_get_texts(document)]) for document in documents)
+    first_row = [cells for _, cells in islice(read_rows(text, "\t"), 1)]
     needs_header = documents and not are_texts(first_row)  # it would not be recognised
     return ("id\ttitle\tabstract\n" if needs_header else "") + text
 
 
-def _texts(document: Document) -> list[str]:
-    return list(layout.two_lines(document))
+def _get_texts(document: Document) -> list[str]:
+    return list(layout.build_two_lines(document))
 
 
-def _annotation_rows(document: Document) -> Iterator[tuple[object, ...]]:
-    origins = layout.served_origins(document.sections)
-    for mention, (start, end), text in layout.unbroken(document):
+def _build_annotation_rows(document: Document) -> Iterator[tuple[object, ...]]:
+    origins = layout.find_served_origins(document.sections)
+    for mention, (start, end), text in layout.list_continuous_mentions(document):
         letter, origin = origins[mention.section]
         yield (
             document.id,
@@ -50,9 +50,9 @@ def _annotation_rows(document: Document) -> Iterator[tuple[object, ...]]:
         )
 
 
-def _run_rows(document: Document) -> Iterator[tuple[object, ...]]:
-    origins = layout.served_origins(document.sections)
-    found = list(layout.unbroken(document))
+def _build_run_rows(document: Document) -> Iterator[tuple[object, ...]]:
+    origins = layout.find_served_origins(document.sections)
+    found = list(layout.list_continuous_mentions(document))
     by_score = sorted(range(len(found)), key=lambda index: -(found[index][0].score or 0))
     ranks = {index: rank for rank, index in enumerate(by_score, 1)}
     for index, (mention, (start, end), text) in enumerate(found):

@@ -4,7 +4,7 @@ from textmining.files.format import (
     Format,
 )
 from textmining.files.sample import Sample
-from textmining.files.streamed_files import Frame
+from textmining.files.streamed_files import FileFrame
 from textmining.formats.conll import reader, writer
 from textmining.model import Document
 
@@ -16,7 +16,7 @@ class Conll(Format):
     position = 10
     suffix = ".conll"
     unfit_in_id = r'["\x00-\x1f]|\s$'
-    frame = Frame()
+    frame = FileFrame()
     read = staticmethod(reader.read)
     write = staticmethod(writer.write)
 

@@ -9,8 +9,8 @@ from itertools import chain
 from typing import NamedTuple
 
 from textmining.files import token_tags
-from textmining.files.syntax import lines, shown, whole_number
-from textmining.files.table import tab_cells
+from textmining.files.syntax import parse_whole_number, quote_value, split_lines
+from textmining.files.table import split_tab_line
 from textmining.files.token_alignment import name_after_file
 from textmining.files.token_tags import TAG, Sentence, Token
 from textmining.model import Collection, Document, Fault, FormatError, Problem
@@ -52,8 +52,8 @@ class _Part:
 def recognise(text: str) -> bool:
     if _START_LINE.search(text):
         return True
-    rows = [row.cells for row in _rows(text)[:500] if row.cells]
-    if not (columns := _columns(rows)):
+    rows = [row.cells for row in _read_rows(text)[:500] if row.cells]
+    if not (columns := _find_columns(rows)):
         return False
     tagged = [cells for cells in rows if columns.matches(cells)]
     # One line is not enough, since a title may end in a word such as E-cadherin.
@@ -69,36 +69,36 @@ def recognise(text: str) -> bool:
 
 
 def read(text: str, name: str) -> Collection:
-    rows = _rows(text)
+    rows = _read_rows(text)
     filled = [row for row in rows if row.cells and not _starts_document(row.cells)]
     if not filled:
         return Collection()
-    if not (columns := _columns([row.cells for row in filled])):
+    if not (columns := _find_columns([row.cells for row in filled])):
         message = "no column holds tags such as O, B-Gene and I-Gene. If the tags are numbers, write their names."
         raise FormatError(Fault.STRUCTURE, f"line {filled[0].line}", message)
     collection = Collection(
-        problems=_unused_columns(next(row for row in filled if columns.matches(row.cells)), columns)
+        problems=_warn_of_unused_columns(next(row for row in filled if columns.matches(row.cells)), columns)
     )
     padding = 0
-    for part in _parts(rows, columns, collection.problems):
-        for sentences in _documents_in(part, has_offsets=columns.start is not None):
+    for part in _split_parts(rows, columns, collection.problems):
+        for sentences in _split_documents(part, has_offsets=columns.start is not None):
             padding += sentences[-1][-1].end - sum(len(token.text) for token in chain(*sentences))
             if padding > MAX_PADDING:
                 message = f"the offsets leave gaps of over {MAX_PADDING:,} characters in all."
                 raise FormatError(Fault.VALUE, sentences[-1][-1].place, message)
-            collection.documents.append(_document(part, sentences))
+            collection.documents.append(_build_document(part, sentences))
     name_after_file(collection.documents, name)
     return collection
 
 
-def _rows(text: str) -> list[_Row]:
-    all_lines = lines(text)
+def _read_rows(text: str) -> list[_Row]:
+    all_lines = split_lines(text)
     sample = [line for line in all_lines[:500] if line.strip()]
     separator = next((each for each in "\t;," if 2 * sum(each in line for line in sample) > len(sample)), None)
-    return [_Row(number, _cells(line, separator)) for number, line in enumerate(all_lines, 1)]
+    return [_Row(number, _split_cells(line, separator)) for number, line in enumerate(all_lines, 1)]
 
 
-def _cells(line: str, separator: str | None) -> list[str]:
+def _split_cells(line: str, separator: str | None) -> list[str]:
     if separator is None or separator not in line:
         cells = re.split("[ \t]+", line.strip(" \t"))
     elif '"' not in line:
@@ -109,7 +109,7 @@ def _cells(line: str, separator: str | None) -> list[str]:
         except csv.Error:  # the quotation mark is the token
             cells = line.split(separator)
     else:
-        cells = tab_cells(line)
+        cells = split_tab_line(line)
         if any("\t" in cell for cell in cells):  # a quotation mark is the token, and its part of speech too
             cells = line.split("\t")
     cells = [cell.strip() for cell in cells]
@@ -118,7 +118,7 @@ def _cells(line: str, separator: str | None) -> list[str]:
     return cells
 
 
-def _columns(rows: list[list[str]]) -> _Columns | None:
+def _find_columns(rows: list[list[str]]) -> _Columns | None:
     """Find the columns.
 
     Tags are in the last column of tags, and tokens in the first other one that is not all numbers.
@@ -142,23 +142,25 @@ def _columns(rows: list[list[str]]) -> _Columns | None:
     for start in others:
         if start != token and start + 1 in others:
             triples = zip(table[token], table[start], table[start + 1], strict=True)
-            if 2 * sum(_are_offsets_of(*each) for each in triples) >= len(table[token]):
+            if 2 * sum(_are_token_offsets(*each) for each in triples) >= len(table[token]):
                 return _Columns(width, token, tag, start)
     return _Columns(width, token, tag, None)
 
 
-def _are_offsets_of(token: str, start: str, end: str) -> bool:
+def _are_token_offsets(token: str, start: str, end: str) -> bool:
     return bool(_OFFSET.fullmatch(start) and _OFFSET.fullmatch(end)) and int(end) - int(start) == len(token)
 
 
-def _unused_columns(first: _Row, columns: _Columns) -> list[Problem]:
+def _warn_of_unused_columns(first: _Row, columns: _Columns) -> list[Problem]:
     used = {columns.token, columns.tag} | (set() if columns.start is None else {columns.start, columns.start + 1})
-    unused = [f"column {index + 1} ({shown(cell)})" for index, cell in enumerate(first.cells) if index not in used]
+    unused = [
+        f"column {index + 1} ({quote_value(cell)})" for index, cell in enumerate(first.cells) if index not in used
+    ]
     message = f"skipped {', '.join(unused)}. The tags are read from column {columns.tag + 1}."
     return [Problem(f"line {first.line}", message)] if unused else []
 
 
-def _parts(rows: list[_Row], columns: _Columns, problems: list[Problem]) -> list[_Part]:
+def _split_parts(rows: list[_Row], columns: _Columns, problems: list[Problem]) -> list[_Part]:
     parts = [_Part()]
     skipped: list[_Row] = []
     has_begun = False
@@ -167,23 +169,25 @@ def _parts(rows: list[_Row], columns: _Columns, problems: list[Problem]) -> list
         if not cells:
             part.sentences.append([])
         elif _starts_document(cells):
-            parts.append(_started_by(row))
+            parts.append(_start_part(row))
             has_begun = True
         elif columns.matches(cells):
-            part.sentences[-1].append(_token(row, columns))
+            part.sentences[-1].append(_read_token(row, columns))
             has_begun = True
         elif match := _ID_COMMENT.fullmatch(" ".join(cells)):
             parts.append(_Part(match[1], is_marked=True))
         elif _is_comment(cells) or (not has_begun and row.line <= _MAX_TITLE_ROWS and not _is_broken_token(cells)):
             skipped.append(row)
         elif len(cells) != columns.width:
-            message = f"{shown(' '.join(cells))} has {len(cells)} columns, and the other tokens have {columns.width}."
+            message = (
+                f"{quote_value(' '.join(cells))} has {len(cells)} columns, and the other tokens have {columns.width}."
+            )
             raise FormatError(Fault.STRUCTURE, f"line {row.line}", message)
         else:
-            part.sentences[-1].append(_token(row, columns))  # its tag is refused where the tags are read
+            part.sentences[-1].append(_read_token(row, columns))  # its tag is refused where the tags are read
     if skipped:
         more = f", and {len(skipped) - 1:,} more such lines" if len(skipped) > 1 else ""
-        message = f"skipped {shown(' '.join(skipped[0].cells))}, which is not a token with a tag{more}."
+        message = f"skipped {quote_value(' '.join(skipped[0].cells))}, which is not a token with a tag{more}."
         problems.append(Problem(f"line {skipped[0].line}", message))
     return parts
 
@@ -200,28 +204,28 @@ def _is_broken_token(cells: list[str]) -> bool:
     return len(cells) > 1 and bool(re.fullmatch(r"\w-\S+", cells[-1]))
 
 
-def _started_by(row: _Row) -> _Part:
+def _start_part(row: _Row) -> _Part:
     """Start a document at a -DOCSTART- line. Our writer puts the id and the start of the abstract on that line."""
     stated = dict(cell.partition("=")[::2] for cell in row.cells)
-    start = whole_number(stated["abstract"], f"line {row.line}", "abstract") if "abstract" in stated else None
+    start = parse_whole_number(stated["abstract"], f"line {row.line}", "abstract") if "abstract" in stated else None
     return _Part(stated.get("id", ""), True, start)
 
 
-def _token(row: _Row, columns: _Columns) -> Token:
+def _read_token(row: _Row, columns: _Columns) -> Token:
     text, place = row.cells[columns.token], f"line {row.line}"
     if not text:
         raise FormatError(Fault.MISSING, place, "the token is missing.")
     if columns.start is None:
         return Token(text, row.cells[columns.tag], place)
     start, end = row.cells[columns.start : columns.start + 2]
-    if not _are_offsets_of(text, start, end):
-        offsets = f"{shown(start)} and {shown(end)}"
-        message = f"{offsets} cannot be the offsets of {shown(text)}, of length {len(text)}."
+    if not _are_token_offsets(text, start, end):
+        offsets = f"{quote_value(start)} and {quote_value(end)}"
+        message = f"{offsets} cannot be the offsets of {quote_value(text)}, of length {len(text)}."
         raise FormatError(Fault.VALUE, place, message)
     return Token(text, row.cells[columns.tag], place, int(start))
 
 
-def _documents_in(part: _Part, has_offsets: bool) -> Iterator[list[Sentence]]:
+def _split_documents(part: _Part, has_offsets: bool) -> Iterator[list[Sentence]]:
     """Split lines that mark no documents.
 
     One ends where the offsets start again, or without offsets at each sentence.
@@ -230,9 +234,7 @@ def _documents_in(part: _Part, has_offsets: bool) -> Iterator[list[Sentence]]:
     if not sentences:
         return
     if not has_offsets:
-        yield from map(
-            token_tags.with_spaces_between, [sentences] if part.is_marked else [[each] for each in sentences]
-        )
+        yield from map(token_tags.assign_offsets, [sentences] if part.is_marked else [[each] for each in sentences])
         return
     document: list[Sentence] = []
     end = 0
@@ -242,16 +244,16 @@ def _documents_in(part: _Part, has_offsets: bool) -> Iterator[list[Sentence]]:
             document, end = [], 0
         for token in sentence:
             if token.start < end:
-                message = f"{shown(token.text)} starts at {token.start}, before the token above it ends."
+                message = f"{quote_value(token.text)} starts at {token.start}, before the token above it ends."
                 raise FormatError(Fault.VALUE, token.place, message)
             end = token.end
         document.append(sentence)
     yield document
 
 
-def _document(part: _Part, sentences: list[Sentence]) -> Document:
-    text, start = token_tags.text_of(sentences), part.abstract_start
+def _build_document(part: _Part, sentences: list[Sentence]) -> Document:
+    text, start = token_tags.join_tokens(sentences), part.abstract_start
     # The stated start is out of date if the tokens were changed since it was written.
     if start and (start > len(text) or any(each[0].start < start <= each[-1].end for each in sentences)):
         start = None
-    return token_tags.tagged_document(part.id, token_tags.sections_of(text, start), sentences)
+    return token_tags.build_tagged_document(part.id, token_tags.split_sections(text, start), sentences)

@@ -4,7 +4,7 @@ from textmining.files.format import (
     Format,
 )
 from textmining.files.sample import Sample
-from textmining.files.streamed_files import Frame
+from textmining.files.streamed_files import FileFrame
 from textmining.formats.jsonl import reader, writer
 
 
@@ -15,7 +15,7 @@ class JsonLines(Format):
     suffix = ".jsonl"
     media_type = "application/jsonl"
     holds = frozenset({"texts", "mentions", "identifiers", "attributes", "concepts", "relations", "events", "labels"})
-    frame = Frame()
+    frame = FileFrame()
     read = staticmethod(reader.read)
     write = staticmethod(writer.write)
 

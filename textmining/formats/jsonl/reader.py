@@ -6,9 +6,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from textmining.files import layout, token_tags
-from textmining.files.error_collector import Faults
-from textmining.files.json_records import Record, SkippedKeys, parse_records
-from textmining.files.syntax import optional_score, shaped, shown
+from textmining.files.error_collector import ErrorCollector
+from textmining.files.json_records import JsonRecord, SkippedKeys, parse_records
+from textmining.files.syntax import convert_json, parse_score, quote_value
 from textmining.files.token_alignment import name_after_file
 from textmining.formats.jsonl import bigbio
 from textmining.identifiers import read_identifiers
@@ -46,14 +46,14 @@ def recognise(keys: Set[str]) -> bool:
 def read(text: str, name: str) -> Collection:
     collection, skipped = Collection(), SkippedKeys()
     row_ids: list[str] = []
-    with Faults() as faults:
+    with ErrorCollector() as faults:
         for place, fields in parse_records(text):
             try:
-                with Record(fields, place, skipped) as record:
+                with JsonRecord(fields, place, skipped) as record:
                     collection.attributes |= record.attributes("collection")
                     if _is_accepted(record, collection.problems):
                         row_ids.append(record.name("id") if record.has(*_ID_KEYS[:-1]) else "")
-                        collection.documents.append(_document(record, collection.problems))
+                        collection.documents.append(_read_document(record, collection.problems))
             except FormatError as error:
                 faults.note(error)
     _use_row_ids(collection.documents, row_ids)
@@ -62,14 +62,14 @@ def read(text: str, name: str) -> Collection:
     return collection
 
 
-def _is_accepted(record: Record, problems: list[Problem]) -> bool:
+def _is_accepted(record: JsonRecord, problems: list[Problem]) -> bool:
     """Return False, with a warning, for an example or span that Prodigy's annotator rejected or ignored."""
     answer = record.fields.get("answer")
     if answer in ("accept", "reject", "ignore"):
         del record.fields["answer"]
     if answer not in ("reject", "ignore"):
         return True
-    problems.append(Problem(record.place, f"skipped, since its answer is {shown(answer)}."))
+    problems.append(Problem(record.place, f"skipped, since its answer is {quote_value(answer)}."))
     record.fields.clear()
     return False
 
@@ -81,27 +81,27 @@ def _use_row_ids(documents: list[Document], row_ids: list[str]) -> None:
             document.attributes["document_id"], document.id = document.id, row_id
 
 
-def _document(record: Record, problems: list[Problem]) -> Document:
+def _read_document(record: JsonRecord, problems: list[Problem]) -> Document:
     id = record.name(*_ID_KEYS)
     if bigbio.recognise(record.fields.keys()):
-        document = bigbio.document_of(record, id)
+        document = bigbio.read_document(record, id)
     elif _has_tagged_tokens(record):
-        document = _tagged_document(record, id)
+        document = _read_tagged_document(record, id)
     else:
-        document = Document(id, _sections(record), place=record.place)
+        document = Document(id, _read_sections(record), place=record.place)
         _add_annotations(document, record, problems)
     document.attributes = record.attributes("meta")
     return document
 
 
-def _has_tagged_tokens(record: Record) -> bool:
+def _has_tagged_tokens(record: JsonRecord) -> bool:
     tokens = record.fields.get("tokens")
     if not (isinstance(tokens, list) and all(isinstance(token, str) for token in tokens)):
         return False
     return not record.has("text") or record.has("ner_tags", "tags")
 
 
-def _tagged_document(record: Record, id: str) -> Document:
+def _read_tagged_document(record: JsonRecord, id: str) -> Document:
     words, tags = record.required(list[str], "tokens"), record.required(list[Any], *_TAG_KEYS)
     if not all(isinstance(tag, str) for tag in tags):
         message = (
@@ -112,15 +112,15 @@ def _tagged_document(record: Record, id: str) -> Document:
     if len(tags) != len(words):
         raise FormatError(Fault.STRUCTURE, record.place, f"it has {len(words):,} tokens but {len(tags):,} tags.")
     tokens = [token_tags.Token(word, tag, record.place) for word, tag in zip(words, tags, strict=True)]
-    sentences = token_tags.with_spaces_between([tokens] if tokens else [])
-    text = token_tags.text_of(sentences)
-    if isinstance(own := record.fields.get("text"), str) and (placed := _found_in(own, tokens)):
+    sentences = token_tags.assign_offsets([tokens] if tokens else [])
+    text = token_tags.join_tokens(sentences)
+    if isinstance(own := record.fields.get("text"), str) and (placed := _locate_tokens(own, tokens)):
         text, sentences = record.required(str, "text"), [placed]
-    document = token_tags.tagged_document(id, token_tags.sections_of(text, None), sentences)
+    document = token_tags.build_tagged_document(id, token_tags.split_sections(text, None), sentences)
     return replace(document, place=record.place)
 
 
-def _found_in(text: str, tokens: list[token_tags.Token]) -> list[token_tags.Token]:
+def _locate_tokens(text: str, tokens: list[token_tags.Token]) -> list[token_tags.Token]:
     """Return the tokens with their offsets in the text, or an empty list if they do not make up the text."""
     placed, end = [], 0
     for token in tokens:
@@ -132,41 +132,43 @@ def _found_in(text: str, tokens: list[token_tags.Token]) -> list[token_tags.Toke
     return placed
 
 
-def _sections(record: Record) -> list[Section]:
+def _read_sections(record: JsonRecord) -> list[Section]:
     text = record.optional(str, "text", "data")  # older versions of doccano call it data
     if record.has("sections"):
-        sections = [_section(part, text or "") for part in record.parts("sections", "section")]
-        if text and layout.whole_text(Document("", sections)).split() != text.split():
+        sections = [_read_section(part, text or "") for part in record.parts("sections", "section")]
+        if text and layout.build_whole_text(Document("", sections)).split() != text.split():
             raise FormatError(Fault.VALUE, record.place, "its sections do not cover its text, in order and once.")
         return sections
     if text is None and not record.has(*_SPAN_KEYS):
-        raise FormatError(Fault.MISSING, record.place, f"text is missing. Its keys are {shown(list(record.fields))}.")
+        raise FormatError(
+            Fault.MISSING, record.place, f"text is missing. Its keys are {quote_value(list(record.fields))}."
+        )
     sections = split_title(text) if text else [Section(WHOLE, "")]
     for part in record.parts("sents", "sentence"):
         sentence = Mention(0, [], "")
-        layout.place_mention(sentence, [_span(part)], layout.starts(sections))
+        layout.place_mention(sentence, [_read_span(part)], layout.find_starts(sections))
         sections[sentence.section].sentences += sentence.spans
     return sections
 
 
-def _section(part: Record, text: str) -> Section:
-    start, end = _span(part)
+def _read_section(part: JsonRecord, text: str) -> Section:
+    start, end = _read_span(part)
     fields = {name: part.fields.pop(name) for name in Section.__struct_fields__ if name in part.fields}
-    return shaped({"offset": start} | fields | {"text": text[start:end]}, Section, part.place)
+    return convert_json({"offset": start} | fields | {"text": text[start:end]}, Section, part.place)
 
 
-def _span(part: Record) -> Span:
+def _read_span(part: JsonRecord) -> Span:
     return part.required(int, "start", "start_offset"), part.required(int, "end", "end_offset")
 
 
-def _add_annotations(document: Document, record: Record, problems: list[Problem]) -> None:
-    _add_classes(document, record)
-    for part, attributes in _span_records(record):
+def _add_annotations(document: Document, record: JsonRecord, problems: list[Problem]) -> None:
+    _add_labels(document, record)
+    for part, attributes in _list_span_records(record):
         with part:
             if _is_accepted(part, problems):
-                document.mentions.append(_mention(part, document, attributes))
+                document.mentions.append(_read_mention(part, document, attributes))
     for part in record.parts("relations", "relation"):
-        document.relations.append(_relation(part, document))
+        document.relations.append(_read_relation(part, document))
     for part in record.parts("events", "event"):
         id, type, trigger = part.name("id"), part.name("type"), part.name("trigger")
         arguments = part.optional(_Arguments, "arguments") or []
@@ -177,11 +179,11 @@ def _add_annotations(document: Document, record: Record, problems: list[Problem]
         document.equivalences.append(Equivalence(part.required(list[str], "members"), part.place))
 
 
-def _add_classes(document: Document, record: Record) -> None:
+def _add_labels(document: Document, record: JsonRecord) -> None:
     """Add the labels of the whole document. doccano lists their names, and spaCy gives each a score."""
     if isinstance(record.fields.get("cats"), dict):
         scores = record.required(dict[str, Any], "cats")
-        document.labels += [Label(name, optional_score(scores[name], record.place), record.place) for name in scores]
+        document.labels += [Label(name, parse_score(scores[name], record.place), record.place) for name in scores]
     for key in ("label", "labels", "cats"):
         value = record.fields.get(key)
         names = value if isinstance(value, list) else [value]
@@ -193,7 +195,7 @@ def _add_classes(document: Document, record: Record) -> None:
         document.labels.append(Label(part.name("name"), score, part.place, rank))
 
 
-def _span_records(record: Record) -> Iterator[tuple[Record, dict[str, str]]]:
+def _list_span_records(record: JsonRecord) -> Iterator[tuple[JsonRecord, dict[str, str]]]:
     """Yield each span as an object, with an attribute that names its span group if it has one."""
     number = 0
     for key in (key for key in _SPAN_KEYS if record.has(key)):
@@ -207,37 +209,37 @@ def _span_records(record: Record) -> Iterator[tuple[Record, dict[str, str]]]:
                 yield record.part(fields, key, f"{record.place}, span {number}"), {"group": group} if group else {}
 
 
-def _mention(part: Record, document: Document, attributes: dict[str, str]) -> Mention:
+def _read_mention(part: JsonRecord, document: Document, attributes: dict[str, str]) -> Mention:
     mention = Mention(0, [], part.optional(str, "text") or "", part.name("label", "type"), place=part.place)
-    mention.id, mention.score = part.name("id"), optional_score(part.fields.pop("score", None), part.place)
+    mention.id, mention.score = part.name("id"), parse_score(part.fields.pop("score", None), part.place)
     mention.identifiers = part.optional(list[str], "identifiers") or read_identifiers(part.name("kb_id", "identifier"))
     mention.attributes = attributes | part.attributes("attributes")
     mention.given, mention.identifier_key = bool(part.optional(bool, "given")), part.name("identifier_key")
     spans = part.optional(list[Span], "fragments")
     if spans is None or part.has("start"):
-        extent = _span(part)
+        extent = _read_span(part)
         spans = spans or [extent]
-    starts, section = section_starts(document), part.optional(int, "section")
+    starts, section = find_section_starts(document), part.optional(int, "section")
     if section is None:
         layout.place_mention(mention, spans, starts if document.sections else [0])
     elif section in range(len(starts)):
-        mention.section, mention.spans = section, layout.shifted(spans, -starts[section])
+        mention.section, mention.spans = section, layout.shift_spans(spans, -starts[section])
     else:
         raise FormatError(Fault.VALUE, part.place, f"the document has no section {section}.")
     return mention
 
 
-def section_starts(document: Document) -> list[int]:
+def find_section_starts(document: Document) -> list[int]:
     """Return where each section starts.
 
     In a document without sections, offsets count within the title or the abstract.
     """
-    return layout.starts(document.sections) or [0, 0]
+    return layout.find_starts(document.sections) or [0, 0]
 
 
-def _relation(part: Record, document: Document) -> Relation:
+def _read_relation(part: JsonRecord, document: Document) -> Relation:
     if part.has("head_span"):  # Prodigy
-        ends = [_mention_id(part, key, document) for key in ("head_span", "child_span")]
+        ends = [_find_mention_id(part, key, document) for key in ("head_span", "child_span")]
         arguments = list(zip(("Arg1", "Arg2"), ends, strict=True))
     elif part.has("from_id"):  # doccano
         arguments = [("Arg1", part.name("from_id")), ("Arg2", part.name("to_id"))]
@@ -246,10 +248,10 @@ def _relation(part: Record, document: Document) -> Relation:
     return Relation(part.name("type", "label"), arguments, part.name("id"), part.attributes("attributes"), part.place)
 
 
-def _mention_id(relation: Record, key: str, document: Document) -> str:
+def _find_mention_id(relation: JsonRecord, key: str, document: Document) -> str:
     """Return the id of an argument that Prodigy names by its offsets. One that is not among the spans is added."""
     with relation.part(relation.required(dict[str, Any], key), key) as part:
-        wanted = _mention(part, document, {})
+        wanted = _read_mention(part, document, {})
     same = [each for each in document.mentions if (each.section, each.spans) == (wanted.section, wanted.spans)]
     if not same:
         document.mentions.append(wanted)

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from textmining.files import layout
-from textmining.formats.jsonl.reader import section_starts
+from textmining.formats.jsonl.reader import find_section_starts
 from textmining.model import Collection, Document, Mention, Section
 
 _KEY_OF_LAYER = {
@@ -19,7 +19,7 @@ _KEY_OF_LAYER = {
 
 
 def write(collection: Collection) -> str:
-    records = [_record(document) for document in collection.documents]
+    records = [_build_record(document) for document in collection.documents]
     if records and collection.attributes:
         records[0]["collection"] = collection.attributes
     # Some programs also end a line at these characters.
@@ -27,40 +27,40 @@ def write(collection: Collection) -> str:
     return text.replace("\x85", r"\u0085").replace("\u2028", r"\u2028").replace("\u2029", r"\u2029")
 
 
-def _record(document: Document) -> dict[str, Any]:
+def _build_record(document: Document) -> dict[str, Any]:
     record: dict[str, Any] = {"id": document.id}
     if document.has_text:
-        record["text"] = layout.whole_text(document)
-    starts = section_starts(document)
-    record["spans"] = [_span(mention, starts) for mention in document.mentions]
-    record["sections"] = list(map(_section, document.sections, starts))
+        record["text"] = layout.build_whole_text(document)
+    starts = find_section_starts(document)
+    record["spans"] = [_build_span(mention, starts) for mention in document.mentions]
+    record["sections"] = list(map(_build_section, document.sections, starts))
     for layer, key in _KEY_OF_LAYER.items():
         if items := getattr(document, layer):
-            record[key] = [_fields(item) for item in items]
+            record[key] = [_build_fields(item) for item in items]
     return record | ({"meta": document.attributes} if document.attributes else {})
 
 
-def _fields(item: Struct, *left_out: str) -> dict[str, Any]:
+def _build_fields(item: Struct, *left_out: str) -> dict[str, Any]:
     return {name: value for name, value in msgspec.to_builtins(item).items() if name not in ("place", *left_out)}
 
 
-def _section(section: Section, start: int) -> dict[str, Any]:
-    fields = {"start": start, "end": start + len(section.text)} | _fields(section, "text", "offset")
+def _build_section(section: Section, start: int) -> dict[str, Any]:
+    fields = {"start": start, "end": start + len(section.text)} | _build_fields(section, "text", "offset")
     return fields | ({"offset": section.offset} if section.offset != start else {})
 
 
-def _span(mention: Mention, starts: list[int]) -> dict[str, Any]:
+def _build_span(mention: Mention, starts: list[int]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     origin = starts[mention.section] if mention.spans else 0
     if mention.spans:
-        start, end = layout.extent(mention)
+        start, end = layout.get_extent(mention)
         fields = {"start": origin + start, "end": origin + end}
-    fields |= {"label": mention.type} | _fields(mention, "spans", "type")
+    fields |= {"label": mention.type} | _build_fields(mention, "spans", "type")
     if len(mention.spans) != 1:
-        fields["fragments"] = layout.shifted(mention.spans, origin)
+        fields["fragments"] = layout.shift_spans(mention.spans, origin)
     # Left out where the offsets say the same, so that they can be edited without it.
     probe = Mention(0, [], "")
-    layout.place_mention(probe, layout.shifted(mention.spans, origin), starts)
+    layout.place_mention(probe, layout.shift_spans(mention.spans, origin), starts)
     if probe.section == mention.section and len(set(starts)) == len(starts):
         del fields["section"]
     return fields

@@ -9,9 +9,9 @@ from typing import Any
 from msgspec import Struct
 
 from textmining.files import layout
-from textmining.files.error_collector import FIRST_ONLY, Faults
+from textmining.files.error_collector import FIRST_ERROR_ONLY, ErrorCollector
 from textmining.files.json_records import SkippedKeys
-from textmining.files.syntax import as_string, optional_score, parse_json_file, shown
+from textmining.files.syntax import convert_to_string, parse_json_file, parse_score, quote_value
 from textmining.formats.bioc import reader
 from textmining.identifiers import read_identifiers
 from textmining.model import (
@@ -83,10 +83,10 @@ _BLANKS: dict[str, Struct] = {
 def read(text: str, name: str) -> Collection:
     tree, collection, skipped = parse_json_file(text), Collection(), SkippedKeys()
     items = tree if isinstance(tree, list) else [tree]
-    with Faults() as faults:
+    with ErrorCollector() as faults:
         for number, item in enumerate(items, 1):
             default_id, place = PurePath(name).stem + (f"-{number}" if len(items) > 1 else ""), f"document {number}"
-            collection.documents.append(document_of(item, default_id, place, collection.problems, faults))
+            collection.documents.append(read_document(item, default_id, place, collection.problems, faults))
             skipped.note_outside(item, _Document, place, also_used=SOURCE_FIELDS)
     collection.problems += skipped.problems()
     _number_passages(collection)
@@ -96,7 +96,7 @@ def read(text: str, name: str) -> Collection:
 def _number_passages(collection: Collection) -> None:
     """Number different texts that have one id, as a `divid` would. They are passages of one article."""
     passages: dict[str, dict[str, int]] = defaultdict(dict)
-    texts = [(each, layout.flat_text(each)) for each in collection.documents if each.has_text]
+    texts = [(each, layout.join_lines(each)) for each in collection.documents if each.has_text]
     for document, text in texts:
         passages[document.id].setdefault(text, len(passages[document.id]) + 1)
     for document, text in texts:
@@ -108,12 +108,12 @@ def _number_passages(collection: Collection) -> None:
                 collection.problems.append(Problem(document.place, message))
 
 
-def document_of(
-    item: Any, default_id: str, place: str, problems: list[Problem], faults: Faults = FIRST_ONLY
+def read_document(
+    item: Any, default_id: str, place: str, problems: list[Problem], faults: ErrorCollector = FIRST_ERROR_ONLY
 ) -> Document:
     source, fields = faults.shaped(item, _Document(), _BLANKS, place), item if isinstance(item, dict) else {}
     id = str("" if source.sourceid is None else source.sourceid).strip() or default_id
-    attributes = {name: as_string(fields[name]) for name in SOURCE_FIELDS if fields.get(name) is not None}
+    attributes = {name: convert_to_string(fields[name]) for name in SOURCE_FIELDS if fields.get(name) is not None}
     document = Document(f"{id}-{attributes.pop('divid')}" if "divid" in attributes else id, [], place=place)
     document.attributes = attributes
     blocks: list[Mention] = []
@@ -127,7 +127,9 @@ def document_of(
 
 
 class _TrackReader:
-    def __init__(self, document: Document, place: str, prefix: str, problems: list[Problem], faults: Faults) -> None:
+    def __init__(
+        self, document: Document, place: str, prefix: str, problems: list[Problem], faults: ErrorCollector
+    ) -> None:
         self._document, self._place, self._prefix, self._problems = document, place, prefix, problems
         self._faults = faults
         self._attributes: dict[str, dict[str, list[str]]] = {}
@@ -136,7 +138,7 @@ class _TrackReader:
         """Add the track's annotations to the document, and return its sections and sentences."""
         for attribute in track.attributes or ():
             values = self._attributes.setdefault(self._id(attribute.subj), {}).setdefault(attribute.pred, [])
-            values.append(as_string(attribute.obj))
+            values.append(convert_to_string(attribute.obj))
         mentions = list(self._faults.each(self._read_mention, track.denotations or (), f"{self._place}, denotation"))
         blocks = list(self._faults.each(self._read_mention, track.blocks or (), f"{self._place}, block"))
         structure: list[Mention] = []
@@ -162,7 +164,9 @@ class _TrackReader:
             place = f"{self._place}, modification {number}"
             self._document.modifications.append(Modification(self._id(each.id), each.pred, self._id(each.obj), place))
         for id in self._attributes.keys() - {each.id for each in blocks} - ids:
-            self._problems.append(Problem(self._place, f"skipped the attributes of {shown(id)}, which is not defined."))
+            self._problems.append(
+                Problem(self._place, f"skipped the attributes of {quote_value(id)}, which is not defined.")
+            )
         return structure
 
     def _id(self, id: object) -> str:
@@ -179,9 +183,9 @@ class _TrackReader:
         else:
             raise FormatError(Fault.MISSING, place, "the span is missing.")
         attributes = self._take_attributes(id)
-        key = reader.identifier_key(list(attributes)) or "identifier"
+        key = reader.find_identifier_key(list(attributes)) or "identifier"
         mention = Mention(0, spans, "", str(source.obj), read_identifiers(attributes.pop(key, "")), id=id, place=place)
-        mention.score = optional_score(attributes.pop("score", None), place)
+        mention.score = parse_score(attributes.pop("score", None), place)
         if attributes.get("given") == "true":
             mention.given = bool(attributes.pop("given"))
         mention.attributes, mention.identifier_key = attributes, "" if key == "identifier" else key
@@ -239,7 +243,7 @@ def _lay_out(document: Document, text: str, blocks: list[Mention]) -> None:
     for mention in document.mentions:
         layout.place_mention(mention, mention.spans, starts)
     for block in (each for each in blocks if SECTION not in each.attributes):
-        begin, end = layout.extent(block)
+        begin, end = layout.get_extent(block)
         section = document.sections[max(bisect_right(starts, begin) - 1, 0)]
         section.sentences.append((begin - section.offset, end - section.offset))
         section.sentence_attributes.append(block.attributes)

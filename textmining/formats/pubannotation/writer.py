@@ -5,7 +5,7 @@ from itertools import count
 from typing import Any
 
 from textmining.files import annotation_ids, layout
-from textmining.files.syntax import as_json
+from textmining.files.syntax import format_json
 from textmining.formats.pubannotation.reader import (
     BLOCK,
     CHAINED,
@@ -24,33 +24,33 @@ Object = dict[str, Any]
 
 
 def write(collection: Collection) -> str:
-    objects = [object_of(document) for document in collection.documents]
-    return as_json(objects[0] if len(objects) == 1 else objects)
+    objects = [build_object(document) for document in collection.documents]
+    return format_json(objects[0] if len(objects) == 1 else objects)
 
 
-def object_of(source: Document) -> Object:
-    document = annotation_ids.with_ids(source)
-    text = layout.flat_text(document) if document.has_text else ""
-    lists = _Lists(document, len(text))
+def build_object(source: Document) -> Object:
+    document = annotation_ids.assign_ids(source)
+    text = layout.join_lines(document) if document.has_text else ""
+    lists = _AnnotationLists(document, len(text))
     lists.add_structure()
     lists.add_mentions()
     lists.add_events()
-    lists.add_relations(annotation_ids.between_concepts(source))
+    lists.add_relations(annotation_ids.flag_concept_relations(source))
     fields = {name: document.attributes[name] for name in SOURCE_FIELDS if name in document.attributes}
     fields.pop("divid", None)  # it would be read as part of the id
     filled = {name: items for name, items in lists.items.items() if items or name == "denotations"}
     return {**fields, "sourceid": document.id, **({"text": text} if text else {}), **filled}
 
 
-class _Lists:
+class _AnnotationLists:
     """Builds the lists of denotations, blocks, attributes, relations and modifications of one document."""
 
     def __init__(self, document: Document, length: int) -> None:
         self.items: dict[str, list[Object]] = {
             name: [] for name in ("denotations", "blocks", "attributes", "relations", "modifications")
         }
-        self._document, self._length, self._starts = document, length, layout.flat_starts(document)
-        self._taken = annotation_ids.defined_ids(document)
+        self._document, self._length, self._starts = document, length, layout.find_line_starts(document)
+        self._taken = annotation_ids.collect_ids(document)
         self._free: dict[str, Iterator[str]] = {}
         self._spans: dict[str, Span] = {}  # of what is written, and so can be referred to
 
@@ -58,19 +58,19 @@ class _Lists:
         sections = self._document.sections
         is_plain = [(each.kind, each.attributes) for each in sections] == [("title", {}), ("abstract", {})]
         # A reader takes the first line for the title.
-        is_plain = is_plain and split_title(layout.flat_text(self._document))[0].text == sections[0].text
+        is_plain = is_plain and split_title(layout.join_lines(self._document))[0].text == sections[0].text
         for section, start in zip(sections, self._starts, strict=False) if self._length else ():
             if section.text and not is_plain:
                 span = start, start + len(section.text)
                 self._add_block(span, section.kind or SECTION, {**section.attributes, SECTION: section.kind})
-            for index, span in enumerate(layout.shifted(section.sentences, start)):
+            for index, span in enumerate(layout.shift_spans(section.sentences, start)):
                 if self._is_valid(span):
                     has_attributes = index < len(section.sentence_attributes)
                     self._add_block(span, SENTENCE, section.sentence_attributes[index] if has_attributes else {})
 
     def add_mentions(self) -> None:
         for mention in self._document.mentions:
-            spans = layout.shifted(mention.spans, self._starts[mention.section])
+            spans = layout.shift_spans(mention.spans, self._starts[mention.section])
             if spans and all(map(self._is_valid, spans)):
                 self._add_mention(mention, spans)
 

@@ -39,7 +39,7 @@ class Standoff(MultiFileFormat):
             suffixes = ["txt", "a1"] if match[2].lower().startswith(("a2", "rel")) else ["txt"]
         else:
             suffixes = ["a1", "a2", "rel", "ann"] if reader.is_text(path.name) else []
-        beside = (path.with_name(f"{reader.stem_of(path.name)}.{suffix}") for suffix in suffixes)
+        beside = (path.with_name(f"{reader.get_stem(path.name)}.{suffix}") for suffix in suffixes)
         return [each for each in beside if each.is_file()]
 
     def read_files(self, files: list[File], problems: list[Problem]) -> Collection:

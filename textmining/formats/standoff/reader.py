@@ -7,7 +7,7 @@ from pathlib import PurePath
 from textmining.files import annotation_ids
 from textmining.files.offset_conventions import place_mentions
 from textmining.files.sources import File
-from textmining.files.syntax import lines, optional_score, shown, whole_number
+from textmining.files.syntax import parse_score, parse_whole_number, quote_value, split_lines
 from textmining.model import (
     WHOLE,
     Collection,
@@ -21,7 +21,7 @@ from textmining.model import (
     Problem,
     Relation,
     Section,
-    place_within,
+    join_places,
     split_title,
 )
 
@@ -56,7 +56,7 @@ def read(text: str, name: str) -> Collection:
     return read_files([File(name, "", text.encode())])
 
 
-def stem_of(name: str) -> str:
+def get_stem(name: str) -> str:
     return match[1] if (match := ANNOTATION_FILE.fullmatch(name)) else PurePath(name).stem
 
 
@@ -67,14 +67,14 @@ def is_text(name: str) -> bool:
 def read_files(files: Iterable[File]) -> Collection:
     groups: dict[str, list[File]] = {}
     for file in files:
-        groups.setdefault(stem_of(file.name), []).append(file)
+        groups.setdefault(get_stem(file.name), []).append(file)
     collection = Collection()
     for id, group in groups.items():
-        collection.documents.append(_document(id, group, collection.problems))
+        collection.documents.append(_read_document(id, group, collection.problems))
     return collection
 
 
-def _document(id: str, files: list[File], problems: list[Problem]) -> Document:
+def _read_document(id: str, files: list[File], problems: list[Problem]) -> Document:
     by_kind: dict[str, File] = {}
     document = Document(id, [Section(WHOLE, "")])
     for file in files:
@@ -93,10 +93,10 @@ def _document(id: str, files: list[File], problems: list[Problem]) -> Document:
     remarks: list[tuple[str, list[str], str, str]] = []
     for kind in (kind for kind in ("a1", "a2", "rel", "ann") if kind in by_kind):
         file = by_kind[kind]
-        for number, line in enumerate(lines(file.text()), 1):
-            place = place_within(file.place, f"line {number}")
+        for number, line in enumerate(split_lines(file.text()), 1):
+            place = join_places(file.place, f"line {number}")
             if line.lstrip().startswith("#") and not re.match(r"#\d*\t", line):
-                problems.append(Problem(place, f"skipped {shown(line)}, which is a comment."))
+                problems.append(Problem(place, f"skipped {quote_value(line)}, which is a comment."))
             elif line.strip():
                 remarks += _add_line(document, line.lstrip(), place, given=kind == "a1")
     problems += _attach(document, remarks)
@@ -117,7 +117,7 @@ def _add_line(document: Document, line: str, place: str, given: bool) -> list[tu
     words = (head if kind in "N#" else body).split()
     pairs = [(role, target) for role, _, target in (word.rpartition(":") for word in words)]
     if kind == "T" and (match := _SPANS.fullmatch(body)):
-        offsets = [whole_number(each, place, "an offset") for each in match[2].replace(";", " ").split()]
+        offsets = [parse_whole_number(each, place, "an offset") for each in match[2].replace(";", " ").split()]
         spans = list(zip(offsets[::2], offsets[1::2], strict=True))
         text = match[3].rstrip("\t")
         if minimal := _MINIMAL_SPAN.search(text):
@@ -140,7 +140,7 @@ def _add_line(document: Document, line: str, place: str, given: bool) -> list[tu
         return [(kind, words, tail, place)]
     else:
         expected = _SHAPES.get(kind, "an id that starts with T, E, M, R, A, N, # or *")
-        raise FormatError(Fault.STRUCTURE, place, f"expected {expected}, not {shown(line)}.")
+        raise FormatError(Fault.STRUCTURE, place, f"expected {expected}, not {quote_value(line)}.")
     return []
 
 
@@ -157,7 +157,7 @@ def _attach(document: Document, remarks: list[tuple[str, list[str], str, str]]) 
         elif kind == "N" and isinstance(item, Mention):
             _add_identifier(item, name, " ".join(words), tail.strip())
         elif name == "score" and words and isinstance(item, Mention):
-            item.score = optional_score(words[0], place)
+            item.score = parse_score(words[0], place)
         else:
             value = tail.strip() if kind == "#" else " ".join(words) or "true"
             name = "note" if name == NOTE else name
@@ -190,7 +190,7 @@ def _check_ids(document: Document, complete: bool) -> list[Problem]:
         if item.id and item.id in seen:
             problems.append(Problem(item.place, f"{item.id} is defined twice."))
         seen.add(item.id)
-    for target, place in annotation_ids.references(document) if complete else ():
+    for target, place in annotation_ids.list_references(document) if complete else ():
         if target not in seen:
             problems.append(Problem(place, f"{target} is not defined."))
     return problems

@@ -8,12 +8,12 @@ from starlette.routing import Route
 
 from textmining.http.causes import Cause
 from textmining.measurement.outcomes import ACCEPTED
-from textmining.protocols.becalm.callback_address import Address
-from textmining.protocols.becalm.errors import CallbackError, Code
+from textmining.protocols.becalm.callback_address import CallbackAddress
+from textmining.protocols.becalm.errors import CallbackError, ErrorCode
 from textmining.protocols.becalm.provider_routes import read_at_most
-from textmining.protocols.becalm.responses import MAX_BODY_BYTES, Body
+from textmining.protocols.becalm.responses import MAX_BODY_BYTES, CallbackBody
 
-UNKNOWN_REQUEST = CallbackError(Code.UNKNOWN_COMMUNICATION_ID, "This server was sent no request with this id.")
+UNKNOWN_REQUEST = CallbackError(ErrorCode.UNKNOWN_COMMUNICATION_ID, "This server was sent no request with this id.")
 
 
 def build_routes(receive: Callable[[Request], Awaitable[Response]]) -> list[Route]:
@@ -23,8 +23,8 @@ def build_routes(receive: Callable[[Request], Awaitable[Response]]) -> list[Rout
     return [Route(f"/api/saveAnnotations{ending}", receive, methods=methods) for ending in endings]
 
 
-def read_address(request: Request) -> Address:
-    return Address.read(request.scope["query_string"].decode("latin-1"), request.headers)
+def read_address(request: Request) -> CallbackAddress:
+    return CallbackAddress.read(request.scope["query_string"].decode("latin-1"), request.headers)
 
 
 def read_format(request: Request) -> str:
@@ -34,14 +34,14 @@ def read_format(request: Request) -> str:
 async def receive_body(request: Request) -> bytes | CallbackError:
     data = await read_at_most(request, MAX_BODY_BYTES)
     if data is None:
-        return CallbackError(Code.FORMAT_ERROR, f"A body may take {MAX_BODY_BYTES:,} bytes at most.", 413)
+        return CallbackError(ErrorCode.FORMAT_ERROR, f"A body may take {MAX_BODY_BYTES:,} bytes at most.", 413)
     if data.startswith(b"\x1f\x8b"):
-        return CallbackError(Code.FORMAT_ERROR, "This body is compressed. Send it as plain text.", 415)
+        return CallbackError(ErrorCode.FORMAT_ERROR, "This body is compressed. Send it as plain text.", 415)
     return data
 
 
 def check_address(
-    address: Address, method: str, *, at_right_path: bool, is_known_key: bool
+    address: CallbackAddress, method: str, *, at_right_path: bool, is_known_key: bool
 ) -> tuple[str, CallbackError | None]:
     """Return the verdict and the error for a wrong path, method or key.
 
@@ -49,26 +49,28 @@ def check_address(
     """
     if not at_right_path:
         advice = "Nothing is at this path. POST to the gateway's /api/saveAnnotations/JSON, TSV or BIOC."
-        return Cause.WRONG_PATH, CallbackError(Code.FORMAT_ERROR, advice, 404)
+        return Cause.WRONG_PATH, CallbackError(ErrorCode.FORMAT_ERROR, advice, 404)
     if method != "POST":
-        error = CallbackError(Code.INCORRECT_TRANSFER_REQUEST_METHOD, "Send the annotations with POST.")
+        error = CallbackError(ErrorCode.INCORRECT_TRANSFER_REQUEST_METHOD, "Send the annotations with POST.")
         return Cause.WRONG_METHOD, error
     if not (address.id and address.key):
         lacking = "apikey" if address.id else "communicationId"
-        return Cause.WRONG_KEY, CallbackError(Code.NEED_PARAMETERS, f"The query lacks {lacking}.")
+        return Cause.WRONG_KEY, CallbackError(ErrorCode.NEED_PARAMETERS, f"The query lacks {lacking}.")
     if not is_known_key:
-        return Cause.WRONG_KEY, CallbackError(Code.INCORRECT_API_KEY, "No server has this API key.")
+        return Cause.WRONG_KEY, CallbackError(ErrorCode.INCORRECT_API_KEY, "No server has this API key.")
     return Cause.WRONG_KEY, None
 
 
 def check_response(
-    body: Body | CallbackError, requested: Collection[str], is_answered: bool, is_late: bool
+    body: CallbackBody | CallbackError, requested: Collection[str], is_answered: bool, is_late: bool
 ) -> tuple[str, CallbackError | None]:
     """Return the verdict and any error for a callback that names its own server's request."""
     if is_answered:
-        return Cause.REPEATED, CallbackError(Code.REQUEST_CLOSED, "This request is already answered.")
+        return Cause.REPEATED, CallbackError(ErrorCode.REQUEST_CLOSED, "This request is already answered.")
     if is_late:
-        return Cause.LATE, CallbackError(Code.REQUEST_EXPIRED, "The deadline has passed. This is kept, not counted.")
+        return Cause.LATE, CallbackError(
+            ErrorCode.REQUEST_EXPIRED, "The deadline has passed. This is kept, not counted."
+        )
     if isinstance(body, CallbackError):
         return Cause.UNREADABLE, body
     try:

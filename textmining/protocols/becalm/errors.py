@@ -8,7 +8,7 @@ SUCCESS = {"status": 200, "success": True}
 TRIAL_ID = 2**31 - 1
 
 
-class Code(IntEnum):
+class ErrorCode(IntEnum):
     FORMAT_ERROR = 1
     INCORRECT_TRANSFER_REQUEST_METHOD = 2
     VALIDATIONS_ON_SAVE = 3
@@ -27,20 +27,20 @@ class Code(IntEnum):
 
 
 _STATUS = {
-    Code.TOO_MANY_CALLS: 429,
-    Code.INCORRECT_TRANSFER_REQUEST_METHOD: 405,
-    Code.VALIDATIONS_ON_SAVE: 503,
-    Code.INCORRECT_API_KEY: 401,
+    ErrorCode.TOO_MANY_CALLS: 429,
+    ErrorCode.INCORRECT_TRANSFER_REQUEST_METHOD: 405,
+    ErrorCode.VALIDATIONS_ON_SAVE: 503,
+    ErrorCode.INCORRECT_API_KEY: 401,
 }
 
 
 class CallbackError(Exception):
-    def __init__(self, code: Code, message: str, status: int | None = None) -> None:
+    def __init__(self, code: ErrorCode, message: str, status: int | None = None) -> None:
         super().__init__(message)
         self.code, self.message = code, message
         self.status = status or _STATUS.get(code, 400)
 
-    def __reduce__(self) -> tuple[type["CallbackError"], tuple[Code, str, int]]:
+    def __reduce__(self) -> tuple[type["CallbackError"], tuple[ErrorCode, str, int]]:
         return type(self), (self.code, self.message, self.status)
 
     def answer(self, communication_id: str) -> dict[str, Any]:

@@ -15,7 +15,7 @@ PROVIDER_PATHS = {
 }
 
 
-def callback_path(format: str) -> str:
+def build_callback_path(format: str) -> str:
     return f"/api/saveAnnotations/{format}"
 
 
@@ -45,7 +45,7 @@ def list_gateway_examples(target: Target, gateway_url: str) -> list[Example]:
         ),
         Example(
             "Call back",
-            post(f"{callback_path('JSON')}?{query}", [mention | {"type": "CHEMICAL"}]),
+            post(f"{build_callback_path('JSON')}?{query}", [mention | {"type": "CHEMICAL"}]),
             'Expect "success": true. This communicationId is for trials: try your own body with it.',
         ),
     ]

@@ -24,7 +24,7 @@ class PlainAnnotation(msgspec.Struct, forbid_unknown_fields=True, gc=False):
 _DECODER = msgspec.json.Decoder(list[PlainAnnotation])
 
 
-def plain_annotations(data: bytes) -> list[PlainAnnotation] | None:
+def read_plain_annotations(data: bytes) -> list[PlainAnnotation] | None:
     """Return None if the body differs from the specification. The general reader then reads it or explains why."""
     try:
         return _DECODER.decode(data)

@@ -12,9 +12,9 @@ from textmining.model import FormatError
 from textmining.protocols.annotations import SentAnnotation
 from textmining.protocols.base import STARTERS, CallbackProtocol, Example, ServerState, Target, require_http_success
 from textmining.protocols.becalm.errors import TRIAL_ID
-from textmining.protocols.becalm.paths import PROVIDER_PATHS, callback_path, list_gateway_examples
+from textmining.protocols.becalm.paths import PROVIDER_PATHS, build_callback_path, list_gateway_examples
 from textmining.protocols.becalm.responses import FORMATS
-from textmining.protocols.diagnosis import doubts_in
+from textmining.protocols.diagnosis import find_offset_doubts
 from textmining.protocols.offsets import CONVENTIONS, CheckedAnnotation, check_annotations
 from textmining.protocols.settings import Setting
 from textmining.providers import ABSTRACTS, PATENTS, PUBMED, SAMPLES, ServedText
@@ -49,7 +49,7 @@ class BeCalm(CallbackProtocol):
     takes_custom_parameters = True
 
     def list_callback_urls(self, settings: Mapping[str, Any], gateway_url: str) -> dict[str, str]:
-        return {format: gateway_url + callback_path(format) for format in CALLBACK_FORMATS.read(settings)}
+        return {format: gateway_url + build_callback_path(format) for format in CALLBACK_FORMATS.read(settings)}
 
     def list_provider_urls(self, gateway_url: str) -> dict[str, str]:
         return {provider: gateway_url + path for provider, path in PROVIDER_PATHS.items()}
@@ -77,10 +77,10 @@ class BeCalm(CallbackProtocol):
         return check_annotations(annotations, texts, OFFSETS.read(settings))
 
     def find_doubts(self, annotations: Sequence[CheckedAnnotation], settings: Mapping[str, Any]) -> dict[Cause, str]:
-        return doubts_in(annotations, OFFSETS.read(settings))
+        return find_offset_doubts(annotations, OFFSETS.read(settings))
 
     def build_state_call(self, target: Target) -> Call:
-        return _call(target, "getState", {})
+        return _build_call(target, "getState", {})
 
     def build_call(
         self, target: Target, request_id: int, provider: str, documents: Sequence[str], deadline: datetime
@@ -92,13 +92,13 @@ class BeCalm(CallbackProtocol):
             "expired": deadline.astimezone(UTC).isoformat(timespec="seconds"),
             "communication_id": request_id,
         }
-        return _call(target, "getAnnotations", parameters)
+        return _build_call(target, "getAnnotations", parameters)
 
     def read_acknowledgement(self, target: Target, reply: Reply) -> None:
-        _successful(target, reply)
+        _read_success(target, reply)
 
     def read_state(self, target: Target, reply: Reply) -> ServerState:
-        message = _successful(target, reply)
+        message = _read_success(target, reply)
         data = message.get("data")
         if not isinstance(data, dict) or not isinstance(data.get("state"), str):
             raise ExchangeFailed(Cause.UNREADABLE_REPLY, "The reply to getState has no data.state.")
@@ -115,7 +115,7 @@ class BeCalm(CallbackProtocol):
         )
 
 
-def _call(target: Target, method: str, parameters: dict[str, Any]) -> Call:
+def _build_call(target: Target, method: str, parameters: dict[str, Any]) -> Call:
     # Keep this to one line and these fields. Some servers read only one line, and others refuse unknown fields.
     message = {
         "name": "BeCalm",
@@ -127,7 +127,7 @@ def _call(target: Target, method: str, parameters: dict[str, Any]) -> Call:
     return Call("POST", target.url, json.dumps(message, separators=(",", ":")).encode(), "application/json")
 
 
-def _successful(target: Target, reply: Reply) -> dict[str, Any]:
+def _read_success(target: Target, reply: Reply) -> dict[str, Any]:
     require_http_success(target, reply)
     text = reply.body.decode("utf-8-sig", errors="replace").strip()
     if not text:

@@ -22,18 +22,18 @@ _PREFIXES = {"/patentserver": PATENTS, "/abstractserver": ABSTRACTS}
 Fetch = Callable[[str, Sequence[str], str], Awaitable[list[ServedText]]]
 
 
-def caller_of(request: Request) -> str:
+def get_caller_address(request: Request) -> str:
     return request.client.host if request.client else ""
 
 
-def declared_size(request: Request) -> int:
+def get_declared_size(request: Request) -> int:
     digits = request.headers.get("Content-Length", "").strip().lstrip("0")
     return int(digits or 0)
 
 
 async def read_at_most(request: Request, limit: int) -> bytes | None:
     """Return the raw body, whatever its content type, or None if it is larger than the limit."""
-    if declared_size(request) > limit:
+    if get_declared_size(request) > limit:
         return None
     chunks, size = [], 0
     async for chunk in request.stream():
@@ -43,29 +43,29 @@ async def read_at_most(request: Request, limit: int) -> bytes | None:
     return b"".join(chunks)
 
 
-async def _query_body(request: Request) -> bytes:
+async def _read_query_body(request: Request) -> bytes:
     if (body := await read_at_most(request, MAX_QUERY_BYTES)) is None:
         raise HTTPException(413, f"The body may take {MAX_QUERY_BYTES:,} bytes at most.")
     return body
 
 
-class Provider:
+class ProviderViews:
     def __init__(self, name: str, fetch: Fetch) -> None:
         self._name, self._fetch = name, fetch
 
     async def one(self, request: Request) -> Response:
         if not (texts := await self._texts(request, [request.path_params["id"]])):
             raise HTTPException(404, "No such document is being served.")
-        return Response(providers.as_json_object(self._name, texts[0]), media_type="application/json")
+        return Response(providers.write_json_object(self._name, texts[0]), media_type="application/json")
 
     async def json(self, request: Request) -> Response:
-        return Response(providers.as_json(self._name, await self._listed(request)), media_type="application/json")
+        return Response(providers.write_json(self._name, await self._listed(request)), media_type="application/json")
 
     async def tsv(self, request: Request) -> Response:
-        return Response(providers.as_tsv(await self._listed(request)), media_type="text/tab-separated-values")
+        return Response(providers.write_tsv(await self._listed(request)), media_type="text/tab-separated-values")
 
     async def efetch(self, request: Request) -> Response:
-        form = parse_qsl((await _query_body(request)).decode(errors="replace"))
+        form = parse_qsl((await _read_query_body(request)).decode(errors="replace"))
         pairs = [(name.lower(), value) for name, value in (*request.query_params.multi_items(), *form)]
         options = {name: value.lower() for name, value in pairs}
         if options.get("db", "pubmed") != "pubmed":
@@ -74,12 +74,12 @@ class Provider:
             raise HTTPException(400, "Name the documents in id, separated by commas.")
         texts = await self._texts(request, ids)
         if options.get("rettype") == "medline" and options.get("retmode") != "xml":
-            return Response(providers.as_medline(texts), media_type="text/plain")
-        return Response(providers.as_pubmed_xml(texts), media_type="text/xml")
+            return Response(providers.write_medline(texts), media_type="text/plain")
+        return Response(providers.write_pubmed_xml(texts), media_type="text/xml")
 
     async def _listed(self, request: Request) -> list[ServedText]:
         try:
-            message = parse_json(decode(await _query_body(request)))
+            message = parse_json(decode(await _read_query_body(request)))
         except FormatError as error:
             raise HTTPException(400, str(error)) from None
         ids = message.get(self._name) if isinstance(message, dict) else None
@@ -90,13 +90,13 @@ class Provider:
     async def _texts(self, request: Request, ids: list[str]) -> list[ServedText]:
         if len(ids) > MAX_IDS:
             raise HTTPException(413, f"Ask for {MAX_IDS:,} documents at most.")
-        return await self._fetch(self._name, list(dict.fromkeys(ids)), caller_of(request))
+        return await self._fetch(self._name, list(dict.fromkeys(ids)), get_caller_address(request))
 
 
-def routes(fetch: Fetch) -> list[Route]:
-    found = [Route("/entrez/eutils/efetch.fcgi", Provider(PUBMED, fetch).efetch, methods=["GET", "POST"])]
+def build_provider_routes(fetch: Fetch) -> list[Route]:
+    found = [Route("/entrez/eutils/efetch.fcgi", ProviderViews(PUBMED, fetch).efetch, methods=["GET", "POST"])]
     for prefix, name in _PREFIXES.items():
-        provider = Provider(name, fetch)
+        provider = ProviderViews(name, fetch)
         for slash in ("", "/"):
             found += [
                 Route(f"{prefix}/json{slash}", provider.json, methods=["POST"]),

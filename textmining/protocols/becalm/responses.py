@@ -5,39 +5,41 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from textmining.files.syntax import decode, parse_json, parse_xml, shown
-from textmining.files.table import rows
+from textmining.files.syntax import decode, parse_json, parse_xml, quote_value
+from textmining.files.table import read_rows
 from textmining.formats import becalm
 from textmining.formats.becalm import WireAnnotation
 from textmining.formats.bioc import reader
 from textmining.identifiers import join_identifiers, read_identifiers
 from textmining.model import ABSTRACT, TITLE, Collection, Document, Fault, FormatError, Mention, Section
 from textmining.protocols.annotations import build_documents
-from textmining.protocols.base import UNKNOWN_TYPE, type_name
-from textmining.protocols.becalm.errors import CallbackError, Code
-from textmining.protocols.becalm.plain_json import PlainAnnotation, plain_annotations
+from textmining.protocols.base import UNKNOWN_TYPE, normalize_type
+from textmining.protocols.becalm.errors import CallbackError, ErrorCode
+from textmining.protocols.becalm.plain_json import PlainAnnotation, read_plain_annotations
 from textmining.protocols.limits import MAX_ANNOTATIONS, OFFSETS_BELOW, require_shallow
 
 FORMATS = ("JSON", "TSV", "BIOC", "BIOCJSON")
 MAX_BODY_BYTES = 32 * 1024**2
 _CODES = {
-    Fault.ENCODING: Code.DISALLOWED_ENCODING,
-    Fault.JSON: Code.JSON_ERROR,
-    Fault.SYNTAX: Code.FORMAT_ERROR,
-    Fault.STRUCTURE: Code.NOT_VALID_BY_SCHEMA,
-    Fault.MISSING: Code.FIELD_NEEDED,
-    Fault.VALUE: Code.INCORRECT_FIELD,
+    Fault.ENCODING: ErrorCode.DISALLOWED_ENCODING,
+    Fault.JSON: ErrorCode.JSON_ERROR,
+    Fault.SYNTAX: ErrorCode.FORMAT_ERROR,
+    Fault.STRUCTURE: ErrorCode.NOT_VALID_BY_SCHEMA,
+    Fault.MISSING: ErrorCode.FIELD_NEEDED,
+    Fault.VALUE: ErrorCode.INCORRECT_FIELD,
 }
 
 
-class Body(Struct):
+class CallbackBody(Struct):
     annotations: list[WireAnnotation]  # exact repeats merged
     documents: dict[str, str]  # each document named, with the first place that names it
 
     def require_documents(self, requested: Container[str]) -> None:
         for id, place in self.documents.items():
             if id not in requested:
-                raise CallbackError(Code.DOCUMENT_NOT_FOUND, f"{place}: document {shown(id)} is not in this request.")
+                raise CallbackError(
+                    ErrorCode.DOCUMENT_NOT_FOUND, f"{place}: document {quote_value(id)} is not in this request."
+                )
 
     def build_documents(self) -> list[Document]:
         return build_documents((row.document_id, row.passage_offset, _build_mention(row)) for row in self.annotations)
@@ -50,26 +52,26 @@ def _build_mention(row: WireAnnotation) -> Mention:
     return Mention(section, [span], row.annotated_text, row.type, identifiers, row.score)
 
 
-def read_body(data: bytes, format: str) -> Body:
+def read_body(data: bytes, format: str) -> CallbackBody:
     if format not in FORMATS:
-        raise CallbackError(Code.FORMAT_ERROR, f"The format in the URL must be one of {', '.join(FORMATS)}.")
-    if format == "JSON" and (plain := plain_annotations(data)) and len(plain) <= MAX_ANNOTATIONS:
+        raise CallbackError(ErrorCode.FORMAT_ERROR, f"The format in the URL must be one of {', '.join(FORMATS)}.")
+    if format == "JSON" and (plain := read_plain_annotations(data)) and len(plain) <= MAX_ANNOTATIONS:
         return _from_plain(plain)
     annotations: dict[WireAnnotation, None] = {}
     documents: dict[str, str] = {}
     try:
-        for place, annotation in _annotations(decode(data), format):
+        for place, annotation in _read_rows(decode(data), format):
             annotations[annotation] = None
             documents.setdefault(annotation.document_id, place)
             if len(annotations) > MAX_ANNOTATIONS:
                 raise FormatError(Fault.SYNTAX, place, f"a response may hold {MAX_ANNOTATIONS:,} annotations at most.")
     except FormatError as error:
         raise CallbackError(_CODES[error.fault], str(error)) from None
-    return Body(list(annotations), documents)
+    return CallbackBody(list(annotations), documents)
 
 
-def _from_plain(plain: list[PlainAnnotation]) -> Body:
-    types = {name: type_name(name or "") or UNKNOWN_TYPE for name in {each.type for each in plain}}
+def _from_plain(plain: list[PlainAnnotation]) -> CallbackBody:
+    types = {name: normalize_type(name or "") or UNKNOWN_TYPE for name in {each.type for each in plain}}
     annotations: dict[WireAnnotation, None] = {}
     documents: dict[str, str] = {}
     for number, each in enumerate(plain, 1):
@@ -78,35 +80,35 @@ def _from_plain(plain: list[PlainAnnotation]) -> Body:
         linked = (each.database_id or "").strip() or None
         where = id, each.section, each.init, each.end
         annotations[WireAnnotation(*where, each.annotated_text, types[each.type], each.score, linked)] = None
-    return Body(list(annotations), documents)
+    return CallbackBody(list(annotations), documents)
 
 
-def _annotations(text: str, format: str) -> Iterator[tuple[str, WireAnnotation]]:
+def _read_rows(text: str, format: str) -> Iterator[tuple[str, WireAnnotation]]:
     start = text.lstrip()[:1]
     if not start:
         return iter(())  # TSV without a header has no other way to say that nothing was found
     if format == "TSV":
-        return becalm.from_rows(rows(text, "\t"), _type_name)
+        return becalm.read_annotation_rows(read_rows(text, "\t"), _normalize_type)
     if format == "BIOC" and start not in "{[":
-        return _from_bioc(reader.from_xml(parse_xml(text)))
+        return _from_bioc(reader.read_xml_tree(parse_xml(text)))
     tree = parse_json(text)
     require_shallow(tree)
     if format != "JSON" or (isinstance(tree, dict) and "documents" in tree):
-        return _from_bioc(reader.from_json(tree))
-    return becalm.from_json(tree, _type_name)
+        return _from_bioc(reader.read_json_tree(tree))
+    return becalm.read_annotation_objects(tree, _normalize_type)
 
 
-def _type_name(text: str) -> str:
-    return type_name(text) or UNKNOWN_TYPE
+def _normalize_type(text: str) -> str:
+    return normalize_type(text) or UNKNOWN_TYPE
 
 
-def _section_letter(section: Section, index: int) -> str:
+def _get_section_letter(section: Section, index: int) -> str:
     return becalm.SECTION_LETTERS.get(section.kind.upper(), "A" if index else "T")
 
 
 def _from_bioc(collection: Collection) -> Iterator[tuple[str, WireAnnotation]]:
     for document in collection.documents:
-        letters = [_section_letter(section, index) for index, section in enumerate(document.sections)]
+        letters = [_get_section_letter(section, index) for index, section in enumerate(document.sections)]
         for mention in document.mentions:
             if not mention.spans or not mention.text:
                 missing = "text" if mention.spans else "location"
@@ -122,7 +124,7 @@ def _from_bioc(collection: Collection) -> Iterator[tuple[str, WireAnnotation]]:
                     base + min(start for start, _ in mention.spans),
                     base + max(end for _, end in mention.spans),
                     mention.text,
-                    _type_name(mention.type),
+                    _normalize_type(mention.type),
                     mention.score,
                     join_identifiers(mention.identifiers) or None,
                     # An abstract may be split into several passages; offsets count from the first.

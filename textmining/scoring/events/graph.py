@@ -30,7 +30,7 @@ class Node(NamedTuple):
     arguments: tuple[Argument, ...]
 
 
-class Stretch(NamedTuple):
+class TextEntity(NamedTuple):
     """A protein, trigger or entity, with its offsets over the whole text."""
 
     type: str
@@ -40,7 +40,7 @@ class Stretch(NamedTuple):
 
 
 class Graph(Struct):
-    entities: dict[str, Stretch]
+    entities: dict[str, TextEntity]
     nodes: dict[str, Node]  # in the file's order
     places: dict[str, str]  # by node
 
@@ -62,11 +62,11 @@ class Graph(Struct):
         renamed = dict(renamed)
         survivors: dict[Node, str] = {}
         for id in self.list_innermost_first():
-            renamed[id] = survivors.setdefault(redirected(self.nodes[id], renamed), id)
+            renamed[id] = survivors.setdefault(redirect_node(self.nodes[id], renamed), id)
         nodes = {id: node for node, id in survivors.items()}
         return Graph(self.entities, {id: nodes[id] for id in self.nodes if id in nodes}, self.places)
 
 
-def redirected(node: Node, renamed: dict[str, str]) -> Node:
+def redirect_node(node: Node, renamed: dict[str, str]) -> Node:
     arguments = tuple(Argument(role, renamed.get(target, target), theme) for role, target, theme in node.arguments)
     return Node(node.type, renamed.get(node.trigger, node.trigger), arguments)

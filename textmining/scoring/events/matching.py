@@ -9,18 +9,18 @@ _WORD_ENDS = " .!?,\"'"
 class Matcher:
     def __init__(self, gold: Graph, predicted: Graph, text: str, options: Options) -> None:
         self._gold, self._predicted, self._options = gold, predicted, options
-        self._widened = _widened(gold, text) if options.approximate_span else {}
+        self._widened = _widen_spans(gold, text) if options.approximate_span else {}
         self._known: dict[tuple[str, str, bool], bool] = {}
 
     def matches(self) -> list[tuple[str, str]]:
         """Return the ids of every gold node and predicted node that match."""
         candidates: dict[tuple[str, ...], list[str]] = {}
         for id in self._predicted.nodes:
-            candidates.setdefault(_lineage(self._predicted, id), []).append(id)
+            candidates.setdefault(_list_first_arguments(self._predicted, id), []).append(id)
         return [
             (gold_id, predicted_id)
             for gold_id in self._gold.nodes
-            for predicted_id in candidates.get(_lineage(self._gold, gold_id), ())
+            for predicted_id in candidates.get(_list_first_arguments(self._gold, gold_id), ())
             if self._nodes_match(gold_id, predicted_id)
         ]
 
@@ -56,14 +56,14 @@ class Matcher:
         return start <= predicted.start and predicted.end <= end
 
 
-def _lineage(graph: Graph, id: str) -> tuple[str, ...]:
+def _list_first_arguments(graph: Graph, id: str) -> tuple[str, ...]:
     """Return the types along the first arguments, and the protein at their end. Matching nodes always share it."""
     if id in graph.nodes:
-        return (graph.nodes[id].type, *_lineage(graph, graph.nodes[id].arguments[0].target))
+        return (graph.nodes[id].type, *_list_first_arguments(graph, graph.nodes[id].arguments[0].target))
     return (id,) if graph.entities[id].type == PROTEIN else ()
 
 
-def _widened(gold: Graph, text: str) -> dict[str, tuple[int, int]]:
+def _widen_spans(gold: Graph, text: str) -> dict[str, tuple[int, int]]:
     """Widen each gold span by one word on either side. A word also ends at annotated text and some punctuation."""
     stops = [character in _WORD_ENDS for character in text]
     for entity in gold.entities.values():

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from textmining.model import Equivalence
-from textmining.scoring.events.graph import CORE_ROLES, ENTITY, Argument, Graph, Node, redirected
+from textmining.scoring.events.graph import CORE_ROLES, ENTITY, Argument, Graph, Node, redirect_node
 
 
-def reduced(graph: Graph, subtasks: str) -> Graph:
+def reduce_to_subtasks(graph: Graph, subtasks: str) -> Graph:
     """Keep only what the subtasks ask for. Of events that become equal by that, only the first is kept.
 
     As in the official tools, whatever depends on a removed copy is deleted with it, and not redirected: the
@@ -26,7 +26,7 @@ def reduced(graph: Graph, subtasks: str) -> Graph:
     return Graph(entities, nodes, graph.places)
 
 
-def decomposed(graph: Graph) -> Graph:
+def decompose(graph: Graph) -> Graph:
     """Split each event into pieces with one argument. A piece refers only to an inner event's Theme pieces."""
     pieces: dict[Node, str] = {}
     places: dict[str, str] = {}
@@ -45,7 +45,7 @@ def decomposed(graph: Graph) -> Graph:
     return Graph(graph.entities, {id: piece for piece, id in pieces.items()}, places)
 
 
-def representatives(groups: Sequence[Equivalence]) -> dict[str, str]:
+def choose_representatives(groups: Sequence[Equivalence]) -> dict[str, str]:
     """Map each protein in an Equiv group to the one protein that represents the group."""
     chosen: dict[str, str] = {}
     for group in filter(lambda each: each.members, groups):
@@ -55,6 +55,6 @@ def representatives(groups: Sequence[Equivalence]) -> dict[str, str]:
     return chosen
 
 
-def with_representatives(graph: Graph, chosen: dict[str, str]) -> Graph:
+def apply_representatives(graph: Graph, chosen: dict[str, str]) -> Graph:
     """Replace proteins with their representatives. As in the official tools, themes are not sorted again."""
-    return Graph(graph.entities, {id: redirected(node, chosen) for id, node in graph.nodes.items()}, graph.places)
+    return Graph(graph.entities, {id: redirect_node(node, chosen) for id, node in graph.nodes.items()}, graph.places)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from textmining.files.layout import whole_text
+from textmining.files.layout import build_whole_text
 from textmining.model import Mention, Problem
 from textmining.scoring.events import preparation
 from textmining.scoring.events.graph import BINDING, EVENT_TYPES, MODIFICATIONS, PROTEIN, REGULATIONS, SIMPLE, Graph
@@ -37,7 +37,7 @@ class EventScorer(Scorer):
         for pair in self.pairs:
             if pair.in_gold:
                 # The document model drops the line break that ends a .txt file.
-                length = len(whole_text(pair.gold)) + 1 if pair.gold.has_text else None
+                length = len(build_whole_text(pair.gold)) + 1 if pair.gold.has_text else None
                 gold = Validation(pair.gold, length)
                 found[pair.gold.id] = gold, Validation(pair.predicted, length, gold.graph)
         return found
@@ -68,33 +68,35 @@ class EventScorer(Scorer):
             return None
         sides = self._validated[pair.gold.id]
         self.warnings += [problem for side in sides for problem in side.formalities]
-        gold, predicted = (preparation.reduced(side.graph, self.options.subtasks) for side in sides)
+        gold, predicted = (preparation.reduce_to_subtasks(side.graph, self.options.subtasks) for side in sides)
         if self.options.decompose:
-            gold, predicted = preparation.decomposed(gold), preparation.decomposed(predicted)
-        chosen = preparation.representatives(pair.gold.equivalences)
-        gold, predicted = preparation.with_representatives(gold, chosen), predicted.merge(chosen)
+            gold, predicted = preparation.decompose(gold), preparation.decompose(predicted)
+        chosen = preparation.choose_representatives(pair.gold.equivalences)
+        gold, predicted = preparation.apply_representatives(gold, chosen), predicted.merge(chosen)
         if not gold.nodes and not predicted.nodes:
             return None
-        matches = Matcher(gold, predicted, whole_text(pair.gold), self.options).matches()
+        matches = Matcher(gold, predicted, build_whole_text(pair.gold), self.options).matches()
         found, right = {first for first, _ in matches}, {second for _, second in matches}
-        types = _by_type(gold, found, predicted, right)
-        hit = {id: _item(gold, id) for id in found}  # one object for each, however many predictions match it
+        types = _count_by_type(gold, found, predicted, right)
+        hit = {id: _build_item(gold, id) for id in found}  # one object for each, however many predictions match it
         return DocumentScore(
             pair.gold.id,
             Counts.total(types.values()),
-            matched=[(hit[first], _item(predicted, second)) for first, second in matches],
-            missed=[_item(gold, id) for id in gold.nodes if id not in found],
-            spurious=[_item(predicted, id) for id in predicted.nodes if id not in right],
+            matched=[(hit[first], _build_item(predicted, second)) for first, second in matches],
+            missed=[_build_item(gold, id) for id in gold.nodes if id not in found],
+            spurious=[_build_item(predicted, id) for id in predicted.nodes if id not in right],
             answered=pair.in_predictions,
             types=types,
         )
 
     def compute_headline(self, documents: Sequence[DocumentScore]) -> Figures:
-        return _row(Counts.total(document.counts for document in documents))
+        return _build_row(Counts.total(document.counts for document in documents))
 
     def compute_figures(self, documents: Sequence[DocumentScore]) -> Figures:
         rows = {
-            name: _row(Counts.total(each.types[type] for each in documents for type in types if type in each.types))
+            name: _build_row(
+                Counts.total(each.types[type] for each in documents for type in types if type in each.types)
+            )
             for name, types in _ROWS.items()
             if "3" in self.options.subtasks or types[0] not in MODIFICATIONS
         }
@@ -108,11 +110,11 @@ class EventScorer(Scorer):
             yield "It leaves out a document that has no prediction file; here its events are missed."
 
 
-def _row(counts: Counts) -> Figures:
+def _build_row(counts: Counts) -> Figures:
     return counts._asdict() | counts.scores()
 
 
-def _by_type(gold: Graph, found: set[str], predicted: Graph, right: set[str]) -> dict[str, Counts]:
+def _count_by_type(gold: Graph, found: set[str], predicted: Graph, right: set[str]) -> dict[str, Counts]:
     wanted, hit, given, correct = (
         Counter(graph.nodes[id].type for id in ids)
         for graph, ids in ((gold, gold.nodes), (gold, found), (predicted, predicted.nodes), (predicted, right))
@@ -125,19 +127,21 @@ def _by_type(gold: Graph, found: set[str], predicted: Graph, right: set[str]) ->
     return counts
 
 
-def _item(graph: Graph, id: str) -> Mention:
+def _build_item(graph: Graph, id: str) -> Mention:
     node = graph.nodes[id]
     trigger = graph.entities[node.trigger or graph.nodes[node.arguments[0].target].trigger].mention
     own_id = id.partition(" ")[0]  # a piece of a decomposed event is shown with that event's id
-    return Mention(trigger.section, trigger.spans, _described(graph, id), node.type, id=own_id, place=graph.places[id])
+    return Mention(
+        trigger.section, trigger.spans, _describe_event(graph, id), node.type, id=own_id, place=graph.places[id]
+    )
 
 
-def _described(graph: Graph, id: str, depth: int = 3) -> str:
+def _describe_event(graph: Graph, id: str, depth: int = 3) -> str:
     """Write an event with its arguments, such as `blocks(Theme: binding(Theme: GAMMA), Cause: BETA)`."""
     if id not in graph.nodes:
         return graph.entities[id].mention.text or id
     node = graph.nodes[id]
     if not node.trigger:
-        return _described(graph, node.arguments[0].target, depth)
-    arguments = (f"{each.role}: {_described(graph, each.target, depth - 1)}" for each in node.arguments)
-    return f"{_described(graph, node.trigger)}({', '.join(arguments) if depth else '…'})"
+        return _describe_event(graph, node.arguments[0].target, depth)
+    arguments = (f"{each.role}: {_describe_event(graph, each.target, depth - 1)}" for each in node.arguments)
+    return f"{_describe_event(graph, node.trigger)}({', '.join(arguments) if depth else '…'})"

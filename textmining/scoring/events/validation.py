@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from textmining.files.layout import counts_from_start, extent, starts
-from textmining.files.syntax import shown
+from textmining.files.layout import counts_from_start, find_starts, get_extent
+from textmining.files.syntax import quote_value
 from textmining.model import Document, Event, Problem
 from textmining.scoring.events.graph import (
     BINDING,
@@ -19,11 +19,11 @@ from textmining.scoring.events.graph import (
     Argument,
     Graph,
     Node,
-    Stretch,
+    TextEntity,
 )
 
 MAX_DEPTH = 50
-_ROLES_OF = {
+_ROLES_BY_TYPE = {
     "Phosphorylation": ("Theme", "Site"),
     BINDING: ("Theme", "Site"),
     "Localization": ("Theme", "AtLoc", "ToLoc"),
@@ -47,7 +47,7 @@ class Validation:
             if faults := list(self._event_faults(event)):
                 self.faults += [Problem(event.place, f"{event.id} {fault}.") for fault in faults]
             else:
-                self._add(event.id, Node(event.type, event.trigger, _arguments(event)), event.place)
+                self._add(event.id, Node(event.type, event.trigger, _sort_arguments(event)), event.place)
         self._read_modifications(document)
         self._check_equivalences(document, is_gold=gold is None)
         if not self.faults:
@@ -66,7 +66,7 @@ class Validation:
             self._add_fault(place, f"{id} is defined twice.")
             return False
         if not re.fullmatch(rf"{letter}[0-9-]+", id):
-            self._add_formality(place, f"the identifier {shown(id)} is not {letter} followed by digits.")
+            self._add_formality(place, f"the identifier {quote_value(id)} is not {letter} followed by digits.")
         self._defined.add(id)
         return True
 
@@ -77,12 +77,12 @@ class Validation:
         given = {id: each for id, each in gold.entities.items() if each.type == PROTEIN} if gold else {}
         self.graph.entities |= given
         self._defined |= given.keys()
-        origins = [0] if counts_from_start(document) else starts(document.sections)
+        origins = [0] if counts_from_start(document) else find_starts(document.sections)
         for mention in document.mentions:
             if not mention.spans:
                 continue
-            start, end = (offset + (origins[mention.section] if origins else 0) for offset in extent(mention))
-            entity, id, place = Stretch(mention.type, start, end, mention), mention.id, mention.place
+            start, end = (offset + (origins[mention.section] if origins else 0) for offset in get_extent(mention))
+            entity, id, place = TextEntity(mention.type, start, end, mention), mention.id, mention.place
             if id in given and given[id][:3] == entity[:3]:  # a copy of the .a1 file
                 continue
             if not self._define(id, "T", place):
@@ -91,7 +91,7 @@ class Validation:
             if mention.type == PROTEIN and gold:
                 self._add_fault(place, f"{id} is a protein that the gold does not give.")
             elif mention.type not in (PROTEIN, ENTITY, *EVENT_TYPES):
-                self._add_fault(place, f"{id} has the unknown type {shown(mention.type)}.")
+                self._add_fault(place, f"{id} has the unknown type {quote_value(mention.type)}.")
             elif not 0 <= start < end or (length is not None and end > length):
                 self._add_fault(place, f"the span {start}-{end} of {id} is empty or outside the text.")
             elif mention.type == ENTITY and "2" not in self._declared:
@@ -99,7 +99,7 @@ class Validation:
 
     def _event_faults(self, event: Event) -> Iterator[str]:
         if event.type not in EVENT_TYPES:
-            yield f"has the unknown type {shown(event.type)}"
+            yield f"has the unknown type {quote_value(event.type)}"
             return
         if (trigger := self.graph.entities.get(event.trigger)) is None:
             yield f"has the trigger {event.trigger}, which is not defined"
@@ -107,7 +107,7 @@ class Validation:
             yield f"is a {event.type}, but its trigger {event.trigger} is a {trigger.type}"
         for role, target in event.arguments:
             yield from self._argument_faults(event, role, target)
-        roles = Counter(_bare(role) for role, _ in event.arguments)
+        roles = Counter(_strip_number(role) for role, _ in event.arguments)
         if not roles["Theme"]:
             yield "has no Theme"
         if roles["AtLoc"] and roles["ToLoc"]:
@@ -120,9 +120,9 @@ class Validation:
             yield from (f"has more than one {role}" for role, number in roles.items() if number > 1)
 
     def _argument_faults(self, event: Event, written: str, target: str) -> Iterator[str]:
-        role, entity = _bare(written), self.graph.entities.get(target)
-        if role not in _ROLES_OF.get(event.type, ("Theme",)):
-            yield f"has the role {shown(written)}, which a {event.type} does not take"
+        role, entity = _strip_number(written), self.graph.entities.get(target)
+        if role not in _ROLES_BY_TYPE.get(event.type, ("Theme",)):
+            yield f"has the role {quote_value(written)}, which a {event.type} does not take"
         elif target not in self._defined:
             yield f"refers to {target}, which is not defined"
         elif target == event.id:
@@ -140,7 +140,8 @@ class Validation:
 
     def _binding_faults(self, event: Event) -> Iterator[str]:
         themes, sites = (
-            [_number(role) for role, _ in event.arguments if _bare(role) == name] for name in ("Theme", "Site")
+            [_get_number(role) for role, _ in event.arguments if _strip_number(role) == name]
+            for name in ("Theme", "Site")
         )
         if len(set(themes)) < len(themes):
             fault = "has two themes under the same number; write Theme, Theme2, and so on"
@@ -156,7 +157,7 @@ class Validation:
             if not self._define(each.id, "M", each.place):
                 continue
             if each.type not in MODIFICATIONS:
-                self._add_fault(each.place, f"{each.id} has the unknown type {shown(each.type)}.")
+                self._add_fault(each.place, f"{each.id} has the unknown type {quote_value(each.type)}.")
             elif each.target not in self._events:
                 self._add_fault(each.place, f"{each.id} refers to {each.target}, which is not a defined event.")
             elif "3" not in self._declared:
@@ -197,27 +198,27 @@ class Validation:
             self.graph = self.graph.merge(renamed)
 
 
-def _bare(role: str) -> str:
+def _strip_number(role: str) -> str:
     return role.rstrip("0123456789")
 
 
-def _number(role: str) -> str:
-    return role.removeprefix(_bare(role)) or "1"
+def _get_number(role: str) -> str:
+    return role.removeprefix(_strip_number(role)) or "1"
 
 
-def _arguments(event: Event) -> tuple[Argument, ...]:
+def _sort_arguments(event: Event) -> tuple[Argument, ...]:
     """Sort the arguments as the official tools do: a Binding's themes by protein number, and then their sites."""
 
     def protein_number(theme: tuple[str, str]) -> tuple[int, str]:
         digits = re.sub(r"\D", "", theme[1]).lstrip("0")
         return len(digits), digits
 
-    themes = sorted((each for each in event.arguments if _bare(each[0]) == "Theme"), key=protein_number)
-    position = {_number(role): index for index, (role, _) in enumerate(themes)} if event.type == BINDING else {}
+    themes = sorted((each for each in event.arguments if _strip_number(each[0]) == "Theme"), key=protein_number)
+    position = {_get_number(role): index for index, (role, _) in enumerate(themes)} if event.type == BINDING else {}
     others = [
-        Argument(_bare(role), target, position.get(_number(role), 0))
+        Argument(_strip_number(role), target, position.get(_get_number(role), 0))
         for role, target in event.arguments
-        if _bare(role) != "Theme"
+        if _strip_number(role) != "Theme"
     ]
     others.sort(key=lambda each: (ROLES.index(each.role), each.theme))
     return (*(Argument("Theme", target) for _, target in themes), *others)
