@@ -1,41 +1,15 @@
-"""Tests a server whose protocol sends the text in our call and the result in its reply."""
+"""The steps of a check for a target that gets the text in our call, and gives the result in its reply."""
 
-from collections.abc import Sequence
-
-from textmining.check.prober import CheckFailed, ProbeAnswer, Prober
-from textmining.check.steps import BATCH, FIND_SOMETHING, Check, StepOutcome, Work, describe_count
-from textmining.http.causes import Cause, ExchangeFailed
+from textmining.check.steps import BATCH, FIND_SOMETHING, Check, CheckFailed, StepOutcome, Work, describe_count
+from textmining.http.causes import Cause
 from textmining.measurement.canaries import Finding, examine_sent, revise_text
-from textmining.protocols import DIRECT_PROTOCOLS
-from textmining.protocols.annotations import list_annotations
-from textmining.protocols.base import LISTENING, ServerState
 from textmining.protocols.diagnosis import describe_token_tags
-from textmining.protocols.direct import decompress_replies, parse_replies
 from textmining.protocols.offsets import CheckedAnnotation
-from textmining.protocols.sync_exchange import SyncExchange
 from textmining.providers import ABSTRACTS, ServedText
+from textmining.targets.client import Answer
+from textmining.targets.servers import UrlClient
 
 _COUNT_CODE_POINTS = "Count code points from the start of the text, end exclusive, and leave the text as it is."
-
-
-class DirectProber(Prober):
-    async def state(self) -> ServerState:
-        try:
-            await self.client.probe_tcp(self.deadline)
-        except ExchangeFailed as failure:
-            raise CheckFailed.of(failure) from None
-        return ServerState(LISTENING)
-
-    async def annotate(self, provider: str, texts: Sequence[ServedText]) -> ProbeAnswer:
-        conversation, protocol = SyncExchange(self.client, self.target, self.deadline), self.target.protocol
-        try:
-            parts = decompress_replies(await conversation.ask(provider, texts))
-            found = parse_replies(
-                DIRECT_PROTOCOLS[protocol], parts, {each.id: each for each in texts}, self.target.types
-            )
-        except ExchangeFailed as failure:
-            raise CheckFailed.of(failure) from None
-        return ProbeAnswer(list_annotations(found), [], conversation.seconds)
 
 
 class DirectCheck(Check):
@@ -52,11 +26,9 @@ class DirectCheck(Check):
             "Caching": self._caching,
         }
 
-    def _checked(self, answer: ProbeAnswer, text: ServedText) -> list[CheckedAnnotation]:
-        checked = DIRECT_PROTOCOLS[self._prober.target.protocol].check(
-            answer.annotations, {text.id: text}, self._prober.target.settings
-        )
-        if token_tags := describe_token_tags(checked, self._prober.target.types):
+    def _checked(self, answer: Answer, text: ServedText) -> list[CheckedAnnotation]:
+        checked = self._client.check(answer.annotations, {text.id: text})
+        if token_tags := describe_token_tags(checked, self._client.types):
             raise CheckFailed(token_tags, Cause.TOKEN_TAGS.advice)
         if doubt := next((each.doubt for each in checked if each.doubt), ""):
             raise CheckFailed(doubt, _COUNT_CODE_POINTS)
@@ -69,18 +41,18 @@ class DirectCheck(Check):
         listed = ", ".join(
             dict.fromkeys(f"{each.text or each.sent.identifier} ({each.sent.type})" for each in checked[:6])
         )
-        if not {each.sent.type for each in checked} & set(self._prober.target.types):
+        if self._client.types and not {each.sent.type for each in checked} & set(self._client.types):
             fix = "Only annotations of a declared type are scored. Name the types that it declares with --type."
             return "warning", f"None has a type that was asked for: {listed}.", fix
         return "passed", f"{listed}{'…' if len(checked) > 6 else '.'}", ""
 
     async def _batch(self, provider: str) -> StepOutcome:
-        answer = await self._prober.annotate(provider, [self._texts.plain(provider, n) for n in range(BATCH)])
+        answer = await self._client.ask(provider, [self._texts.plain(provider, n) for n in range(BATCH)])
         return "passed", f"{BATCH} texts, one after another: {describe_count(answer)} in {answer.seconds:.2f} s.", ""
 
     async def _non_ascii(self, provider: str) -> StepOutcome:
         text = self._texts.non_ascii(provider)
-        answer, (plain_text, plain) = await self._prober.annotate(provider, [text]), self._answers[provider]
+        answer, (plain_text, plain) = await self._client.ask(provider, [text]), self._answers[provider]
         now, before = (
             {each.text for each in self._checked(*pair) if each.sent.section}
             for pair in ((answer, text), (plain, plain_text))
@@ -94,9 +66,11 @@ class DirectCheck(Check):
         return "passed", f"{describe_count(answer)} in a text with Greek, Chinese and astral characters.", ""
 
     async def _caching(self, provider: str) -> StepOutcome:
+        if not isinstance(self._client, UrlClient):
+            return "skipped", "A model on this machine is given nothing but the text.", ""
         old, before = self._answers[provider]
-        after = await self._prober.annotate(provider, [revise_text(old)])
-        reading = examine_sent(self._prober.target.protocol, old, before.annotations, after.annotations)
+        after = await self._client.ask(provider, [revise_text(old)])
+        reading = examine_sent(self._client.server.protocol, old, before.annotations, after.annotations)
         if reading.finding == Finding.STALE:
             raise CheckFailed(
                 f"It is caching. {reading.detail}", "Annotate the text of every request: caching is forbidden."

@@ -4,13 +4,12 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from typing import Literal, NamedTuple
 
-from textmining.check.prober import CheckFailed, ProbeAnswer, Prober
 from textmining.check.texts import SampleTexts
-from textmining.http.causes import Cause
+from textmining.http.causes import Cause, ExchangeFailed
 from textmining.measurement.canaries import EVIDENCE, examine_second, revise_text
 from textmining.protocols.diagnosis import find_offset_doubts
-from textmining.protocols.offsets import check_annotations
 from textmining.providers import PROVIDERS, PUBMED, ServedText
+from textmining.targets.client import Answer, Client, get_advice
 
 BATCH = 5
 FIND_SOMETHING = "Give --text a sentence in which your server finds something."
@@ -19,6 +18,12 @@ _FETCH_EVERY_TIME = "Fetch and annotate each document for every request: its tex
 Result = Literal["passed", "warning", "failed", "skipped"]
 StepOutcome = tuple[Result, str, str]
 Work = Callable[[str], Awaitable[StepOutcome]]  # takes a provider
+
+
+class CheckFailed(Exception):
+    def __init__(self, detail: str, fix: str) -> None:
+        super().__init__(detail)
+        self.detail, self.fix = detail, fix
 
 
 class CheckStep(NamedTuple):
@@ -33,12 +38,19 @@ async def _run_step(name: str, work: Awaitable[StepOutcome]) -> CheckStep:
         return CheckStep(name, *await work)
     except CheckFailed as fault:
         return CheckStep(name, "failed", fault.detail, fault.fix)
+    except ExchangeFailed as failure:
+        return CheckStep(name, "failed", *_explain(failure))
+
+
+def _explain(failure: ExchangeFailed) -> tuple[str, str]:
+    option = " Give it to this command with --secret." if failure.cause == Cause.UNAUTHORIZED else ""
+    return f"{failure.cause.label}. {failure.detail}".strip(), get_advice(failure) + option
 
 
 class Check:
-    def __init__(self, prober: Prober, providers: Sequence[str], texts: SampleTexts, pinned: str) -> None:
-        self._prober, self._providers, self._texts, self._pinned = prober, providers, texts, pinned
-        self._answers: dict[str, tuple[ServedText, ProbeAnswer]] = {}
+    def __init__(self, client: Client, providers: Sequence[str], texts: SampleTexts, pinned: str) -> None:
+        self._client, self._providers, self._texts, self._pinned = client, providers, texts, pinned
+        self._answers: dict[str, tuple[ServedText, Answer]] = {}
 
     async def run(self) -> AsyncIterator[CheckStep]:
         yield (state := await _run_step("State", self._state()))
@@ -57,8 +69,8 @@ class Check:
                 if working
                 else CheckStep(name, "skipped", "No request works yet.")
             )
-        for fault in self._prober.list_warnings():
-            yield CheckStep("Other calls", "warning", fault.detail, fault.fix)
+        for fault in self._client.list_warnings():
+            yield CheckStep("Other calls", "warning", *_explain(fault))
 
     def _first_steps(self) -> dict[str, str]:
         """Return the name of each first step, with the document source that it tests."""
@@ -73,15 +85,15 @@ class Check:
         }
 
     async def _state(self) -> StepOutcome:
-        state = await self._prober.state()
+        state = await self._client.read_state()
         detail = f"{state.state}, version {state.version}." if state.version else f"{state.state}."
-        if self._prober.target.api_key and state.key_matches is False:
+        if state.key_matches is False:
             return "warning", f"{detail} The key in its reply is not the API key.", "Reply with your API key as key."
         return "passed", detail, ""
 
     async def _provider(self, provider: str) -> StepOutcome:
         text = self._texts.plain(provider)
-        answer = await self._prober.annotate(provider, [text])
+        answer = await self._client.ask(provider, [text])
         if answer.unfetched:
             if provider == PUBMED and not answer.annotations:
                 return "warning", "It answered without fetching from here.", "That is right if it fetches from NCBI."
@@ -91,11 +103,11 @@ class Check:
         self._answers[provider] = text, answer
         return "passed", f"{describe_count(answer)} in {answer.seconds:.2f} s.", ""
 
-    def _doubts(self, answer: ProbeAnswer, texts: Sequence[ServedText]) -> dict[Cause, str]:
-        checked = check_annotations(answer.annotations, {text.id: text for text in texts}, self._pinned)
+    def _doubts(self, answer: Answer, texts: Sequence[ServedText]) -> dict[Cause, str]:
+        checked = self._client.check(answer.annotations, {text.id: text for text in texts})
         return find_offset_doubts(checked, self._pinned)
 
-    def _require_fit(self, answer: ProbeAnswer, texts: Sequence[ServedText], fix: str = "") -> None:
+    def _require_fit(self, answer: Answer, texts: Sequence[ServedText], fix: str = "") -> None:
         if doubts := self._doubts(answer, texts):
             rule = "Count code points from the start of each section, end exclusive, and send the text between them."
             raise CheckFailed(" ".join(doubts.values()), fix or rule)
@@ -112,7 +124,7 @@ class Check:
 
     async def _batch(self, provider: str) -> StepOutcome:
         texts = [self._texts.plain(provider, padding) for padding in range(BATCH)]
-        answer, (single, alone) = await self._prober.annotate(provider, texts), self._answers[provider]
+        answer, (single, alone) = await self._client.ask(provider, texts), self._answers[provider]
         every = "Fetch and annotate every document in the request, and send all the annotations in one callback."
         if answer.unfetched:
             raise CheckFailed(f"It fetched {BATCH - len(answer.unfetched)} of {BATCH} documents.", every)
@@ -125,7 +137,7 @@ class Check:
 
     async def _non_ascii(self, provider: str) -> StepOutcome:
         text = self._texts.non_ascii(provider)
-        answer = await self._prober.annotate(provider, [text])
+        answer = await self._client.ask(provider, [text])
         self._require_fit(answer, [text])
         if answer.annotations:
             return "passed", f"{describe_count(answer)} after Greek, Chinese and astral characters match the text.", ""
@@ -135,7 +147,7 @@ class Check:
 
     async def _caching(self, provider: str) -> StepOutcome:
         old, before = self._answers[provider]
-        after = await self._prober.annotate(provider, [revise_text(old)])
+        after = await self._client.ask(provider, [revise_text(old)])
         reading = examine_second(old, before.annotations, after.annotations, fetched=not after.unfetched)
         if reading.finding in EVIDENCE:
             raise CheckFailed(f"It is caching. {reading.detail}", _FETCH_EVERY_TIME)
@@ -148,6 +160,6 @@ class Check:
         return "passed", "When a document's text changed, it fetched it again and repeated no old answer.", ""
 
 
-def describe_count(answer: ProbeAnswer) -> str:
+def describe_count(answer: Answer) -> str:
     count = len(answer.annotations)
     return "1 annotation" if count == 1 else f"{count} annotations"

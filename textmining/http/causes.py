@@ -62,6 +62,10 @@ class Cause(StrEnum):
         "The detail names the rule, and the request's page shows the body.",
     )
 
+    # A server that `metaserver connect` serves, or a model on the user's own machine
+    MODEL_FAILED = "model_failed", "The model failed", "The detail has its error. Run `metaserver check` on it."
+    NOT_CONNECTED = "not_connected", "Not connected", "Run `metaserver connect`, as the server's page shows."
+
     # Its response
     NO_CALLBACK = (
         "no_callback",

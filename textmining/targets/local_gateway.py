@@ -1,7 +1,8 @@
-"""A small gateway for `metaserver check`. It needs no database, and notes every call that it refuses."""
+"""A small gateway for a BeCalm target. It needs no database, and notes every call that it refuses."""
 
 import asyncio
 import time
+from collections import deque
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
@@ -13,21 +14,24 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 
-from textmining.check.prober import CheckFailed
-from textmining.http.causes import Cause, make_printable
-from textmining.protocols.annotations import SentAnnotation, list_annotations
+from textmining.http.causes import Cause, ExchangeFailed, make_printable
+from textmining.model import Document
 from textmining.protocols.becalm import callback_rules, provider_routes
 from textmining.protocols.becalm.errors import SUCCESS, CallbackError, ErrorCode
 from textmining.protocols.becalm.responses import CallbackBody, read_body
 from textmining.providers import PROVIDERS, ServedText, find_sample
+from textmining.targets.client import ExplainedFailure
+
+# Ended requests are kept for a while, so that a second callback is recognised.
+_ENDED_JOBS_KEPT = 100
 
 
 @dataclass
-class CheckRequest:
+class LocalRequest:
     provider: str
     texts: dict[str, ServedText]
     fetched: set[str] = field(default_factory=set)
-    result: "asyncio.Future[list[SentAnnotation] | CheckFailed]" = field(default_factory=asyncio.Future)
+    result: "asyncio.Future[list[Document] | ExchangeFailed]" = field(default_factory=asyncio.Future)
     answered_at: float = 0
 
 
@@ -41,9 +45,19 @@ class LocalGateway:
     def __init__(self, api_key: str) -> None:
         """With an empty `api_key`, any is taken."""
         self._api_key = api_key
-        self.jobs: dict[int, CheckRequest] = {}
+        self.jobs: dict[int, LocalRequest] = {}
         self.stray_calls: dict[str, None] = {}
-        self.repeats: list[CheckFailed] = []
+        self.saw_repeat = False
+        self._ended: deque[int] = deque()
+
+    def add_job(self, id: int, provider: str, texts: Sequence[ServedText]) -> LocalRequest:
+        self.jobs[id] = LocalRequest(provider, {text.id: text for text in texts})
+        return self.jobs[id]
+
+    def end_job(self, id: int) -> None:
+        self._ended.append(id)
+        if len(self._ended) > _ENDED_JOBS_KEPT:
+            self.jobs.pop(self._ended.popleft(), None)
 
     @asynccontextmanager
     async def serving(self, listener: socket) -> AsyncIterator[None]:
@@ -79,7 +93,7 @@ class LocalGateway:
         status, detail = (error.status_code, error.detail) if isinstance(error, HTTPException) else (400, "It hung up")
         call = f"{request.method} {make_printable(request.url.path, 100)}"
         if job := self.jobs.get(callback_rules.read_address(request).request_id):
-            self._finish(job, CheckFailed(f"{Cause.WRONG_PATH.label}: {call}.", Cause.WRONG_PATH.advice))
+            self._finish(job, ExchangeFailed(Cause.WRONG_PATH, f"It called {call}."))
         else:
             self.stray_calls[f"It called {call}: {detail.rstrip('.')}."] = None
         return PlainTextResponse(detail, status)
@@ -97,19 +111,19 @@ class LocalGateway:
             )
             error = error or callback_rules.UNKNOWN_REQUEST
         else:
-            is_answered = job.result.done() and not isinstance(job.result.result(), CheckFailed)
+            is_answered = job.result.done() and not isinstance(job.result.result(), ExchangeFailed)
             if error is None:
                 verdict, error = callback_rules.check_response(body, job.texts, is_answered, is_late=False)
             if error is None:
                 assert isinstance(body, CallbackBody)
-                self._finish(job, list_annotations(body.build_documents()))
+                self._finish(job, list(body.build_documents()))
             elif is_answered:
-                self.repeats.append(CheckFailed(f"{Cause.REPEATED.label}.", Cause.REPEATED.advice))
+                self.saw_repeat = True
             else:
                 self._finish(job, _explain(Cause(verdict), error, request.method))
         return JSONResponse(error.answer(address.id[:40]), error.status) if error else JSONResponse(SUCCESS)
 
-    def _finish(self, job: CheckRequest, result: list[SentAnnotation] | CheckFailed) -> None:
+    def _finish(self, job: LocalRequest, result: list[Document] | ExchangeFailed) -> None:
         if not job.result.done():
             job.answered_at = time.monotonic()
             job.result.set_result(result)
@@ -123,12 +137,13 @@ async def _read_body(request: Request) -> CallbackBody | CallbackError:
         return error
 
 
-def _explain(cause: Cause, error: CallbackError, method: str) -> CheckFailed:
+def _explain(cause: Cause, error: CallbackError, method: str) -> ExchangeFailed:
     if cause == Cause.WRONG_METHOD:
-        return CheckFailed(f"{cause.label}. It used {method}.", cause.advice)
+        return ExchangeFailed(cause, f"It used {method}.")
     if error.code == ErrorCode.INCORRECT_API_KEY:
-        return CheckFailed(f"{cause.label}. Its apikey is not the one given with --api-key.", cause.advice)
+        return ExchangeFailed(cause, "Its apikey is not the one given with --api-key.")
     if cause == Cause.WRONG_KEY:
-        return CheckFailed(f"{cause.label}. {error.message}", cause.advice)
-    detail = f"{Cause.UNREADABLE.label}, error {error.code.value}: {make_printable(error.message)}"
-    return CheckFailed(detail, "Correct the body at that place. The team guide gives each format's fields.")
+        return ExchangeFailed(cause, error.message)
+    detail = f"It got error {error.code.value}: {make_printable(error.message)}"
+    advice = "Correct the body at that place. The team guide gives each format's fields."
+    return ExplainedFailure(Cause.UNREADABLE, detail, advice)
