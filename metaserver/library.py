@@ -39,7 +39,7 @@ from textmining.protocols import DirectProtocol, Protocol, Setting
 from textmining.protocols.base import Target
 from textmining.providers import ServedText
 from textmining.scoring.bootstrap import bootstrap, paired_test, rank
-from textmining.scoring.files import Annotations, Vocabularies, read_vocabulary, score_files
+from textmining.scoring.files import Annotations, FileSource, Vocabularies, read_vocabulary, score_files
 from textmining.scoring.json_output import score_data
 from textmining.scoring.measures import STANDARD_MEASURES, Measure
 from textmining.scoring.options import Option, OptionError
@@ -150,6 +150,7 @@ def score(
     predictions: Annotations,
     *,
     vocabulary: Vocabularies = (),
+    entities: FileSource | None = None,
     format: str | None = None,
     gold_format: str | None = None,
     **options: Any,
@@ -164,7 +165,9 @@ def score(
         side if isinstance(side, str | PathLike | Upload) else check_types(side) for side in (gold, predictions)
     )
     gold_format, format = (name and name.lower() for name in (gold_format, format))
-    (result,) = score_files(kind, gold, [predictions], chosen, read_vocabulary(vocabulary), gold_format, format)
+    (result,) = score_files(
+        kind, gold, [predictions], chosen, read_vocabulary(vocabulary), gold_format, format, entities
+    )
     _warn_once(result.warnings, "The score's warnings")
     return result
 

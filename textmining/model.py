@@ -43,6 +43,7 @@ class Mention(Struct, omit_defaults=True):
     place: str = ""  # where the file states it, for messages
     given: bool = False  # handed to the systems with the text, as in a BioNLP .a1 file
     identifier_key: str = ""  # what the file calls the identifiers, such as MESH, if not "identifier"
+    irregular_tags: str = ""  # the letters of its tokens' tags, such as II or BE, unless they follow IOB2
 
     @property
     def is_part(self) -> bool:
@@ -146,6 +147,7 @@ class Collection(Struct):
     problems: list[Problem] = field(default_factory=list)
     format: str = ""
     attributes: dict[str, str] = field(default_factory=dict)  # BioC's source, date, key and infons
+    label_columns: list[str] = field(default_factory=list)  # if its file has a column for each label
 
 
 class Fault(StrEnum):

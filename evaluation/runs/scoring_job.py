@@ -86,8 +86,8 @@ def store_result(run: Run, key: DatasetScorer, scored: ScoredRun) -> None:
 
 def _headline(score: Score) -> dict[str, float | None]:
     kind = get_kind(score.kind)
-    micro, macro = kind.get_micro_figures(score), kind.get_macro_figures(score)
-    return {measure.name: measure.get_value(micro, macro) for measure in kind.measures}
+    averages = kind.get_averages(score)
+    return {measure.name: measure.get_value(averages) for measure in kind.measures}
 
 
 def _pack_tally(score: Score) -> bytes:

@@ -40,7 +40,7 @@ def _add_options_of_kinds(command: Callable[..., None]) -> Callable[..., None]:
     owners: dict[str, list[str]] = {}
     for kind in KINDS.values():
         for option in kind.options:
-            if option not in SHARED_OPTIONS:
+            if option.name not in [shared.name for shared in SHARED_OPTIONS]:
                 options.setdefault(option.name, option)
                 owners.setdefault(option.name, []).append(kind.name)
     for name, option in reversed(options.items()):
@@ -64,12 +64,13 @@ def _add_options_of_kinds(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--json", "as_json", is_flag=True, help="Every figure, unrounded.")
 @click.option("--details", is_flag=True, help="Also what matched and what did not, by document.")
 @click.option("--compat", type=click.Choice(_OFFICIAL_SCORERS, False), help="That scorer's numbers, quirks included.")
-@click.option("--type", "types", metavar="T", multiple=True, help="Only this entity type. May be repeated.")
+@click.option("--type", "types", metavar="T", multiple=True, help="Only this type. May be repeated.")
 @click.option(
     "--map", "type_map", metavar="CLASS=T", multiple=True, callback=_parse_type_map, help="Count a class as a type."
 )
-@click.option("--ignore-types", is_flag=True, help="Do not compare entity types.")
+@click.option("--ignore-types", is_flag=True, help="Do not compare types.")
 @click.option("--vocabulary", metavar="FILE", multiple=True, help="concepts: a CTD vocabulary. May be repeated.")
+@click.option("--entities", metavar="FILE", help="relations: the mentions that the arguments name.")
 @_add_options_of_kinds
 @click.option("-k", "--cutoff", type=click.IntRange(1), metavar="N", help="Only each document's best N predictions.")
 @click.option("-l", "--line-order", is_flag=True, help="Order by line, ignoring ranks and confidences.")
@@ -116,6 +117,7 @@ def _score_runs(
     gold: str,
     runs: tuple[str, ...],
     vocabulary: tuple[str, ...],
+    entities: str | None,
     format: str | None,
     gold_format: str | None,
     skip_unanswered: bool,
@@ -127,7 +129,7 @@ def _score_runs(
     unanswered = "skip" if skip_unanswered else "count" if count_all else None
     chosen = {name: value for name, value in given.items() if value is not False and value not in ((), {})}
     options = parse_options(kind, chosen | {"unanswered": unanswered})
-    scores = score_files(kind, gold, runs, options, read_vocabulary(vocabulary), gold_format, format)
+    scores = score_files(kind, gold, runs, options, read_vocabulary(vocabulary), gold_format, format, entities)
     names = [f"{run} ({number})" if runs.count(run) > 1 else run for number, run in enumerate(runs, 1)]
     return dict(zip(names, scores, strict=True))
 

@@ -22,6 +22,8 @@ _NAMES = {
     "auc_ipr": "AUC iP/R",
     "auc_pr": "AUC P/R",
     "macro_auc_ipr": "macro AUC iP/R",
+    "macro_f1": "macro F1 over documents",
+    "type_macro_f1": "macro F1 over types",
     "gold_matched": "found",
     "predicted_matched": "right",
 }
@@ -48,10 +50,10 @@ def print_ranking(scores: dict[str, Score], ranking: "BootstrapRanking", details
     headings = ["Run", "Rank", "Group", kind.get_measure(best.measure).label, "SD", "95 % interval", "Within 2 SD"]
     rows = [[*headings, *(measure.label for measure in others)]]
     for each in ranking.standings:
-        micro, macro = kind.get_micro_figures(scores[each.name]), kind.get_macro_figures(scores[each.name])
+        averages = kind.get_averages(scores[each.name])
         estimate, near = each.estimate, "–".join(map(str, dict.fromkeys(each.within)))
         numbers = [each.rank, each.group, estimate.value, estimate.sd, estimate.interval, near]
-        numbers += [measure.get_value(micro, macro) for measure in others]
+        numbers += [measure.get_value(averages) for measure in others]
         rows.append([short[each.name], *map(_format_cell, numbers)])
     tests = [["Paired test", "Difference", "95 % interval", "p"]]
     for test in ranking.comparisons:

@@ -1,6 +1,7 @@
 """`Examiner`, which turns a score into the findings of an error report. A task kind may have a subclass."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from math import isfinite
 
 from msgspec.structs import replace
@@ -9,10 +10,12 @@ from textmining.analysis.findings import Finding, Findings, ReportItem, Verdict
 from textmining.analysis.locations import Locator, get_text_at, list_places
 from textmining.analysis.ranked_curve import DEPTH, ReportCurve, build_curve
 from textmining.identifiers import join_identifiers
-from textmining.model import Document, Label, Mention
+from textmining.model import Document, Label, Mention, normalise_type
 from textmining.scoring.curves import build_pooled_curve
+from textmining.scoring.entity_types import EntityTypes
 from textmining.scoring.overlaps import NearMiss
 from textmining.scoring.results import DocumentScore, Figures, Score
+from textmining.scoring.scorer import Pair
 
 
 class Examiner:
@@ -61,6 +64,26 @@ class Examiner:
         text = get_text_at(locator.document, places) or mention.text
         text = text or " ".join(f"{start}–{end}" for _, start, end in places)
         return ReportItem(text, mention.type, mention.type, places, join_identifiers(mention.identifiers))
+
+    def get_scored_type(self, mention: Mention) -> str:
+        return self._scored_types[mention.type]
+
+    @cached_property
+    def _scored_types(self) -> dict[str, str]:
+        """For each type as it is written, the row of the scorer's table that counts it."""
+        gold, predicted = Document(""), Document("")
+        for scored in self.score.documents:
+            gold.mentions += scored.missed + [mention for mention, _ in scored.matched]
+            predicted.mentions += scored.spurious + [mention for _, mention in scored.matched]
+        reported = EntityTypes([Pair(gold, predicted, True, True)], self.score.options).reported
+        rows = list(self.score["types"])
+        if len(rows) == 1 and rows[0]:
+            return dict.fromkeys(reported, rows[0])
+        by_key = {normalise_type(row): row for row in rows}
+        return {
+            written: name if name in rows else by_key.get(normalise_type(name), name)
+            for written, name in reported.items()
+        }
 
     def build_type_rows(self, findings: Sequence[Finding]) -> dict[str, Figures]:
         return dict(self.score.figures.get("types", {}))

@@ -16,7 +16,7 @@ class BreakdownPart(NamedTuple):
 
 
 def get_measure_value(summary: ReportSummary, measure: str) -> float | None:
-    return get_kind(summary.kind).get_measure(measure).get_value(summary.micro, summary.macro)
+    return get_kind(summary.kind).get_measure(measure).get_value(summary.averages)
 
 
 def get_measure_label(kind: str, measure: str) -> str:

@@ -38,6 +38,7 @@ class DocumentCounts(Struct, array_like=True, gc=False):
     hits: list[bool] = []
     order: tuple[float, ...] = ()
     values: dict[str, float] = {}
+    types: dict[str, Counts] = {}
 
     @property
     def mismatches(self) -> int:
@@ -99,6 +100,7 @@ def _count_findings(scored: DocumentScore, findings: Findings | None) -> Documen
         hits=scored.hits,
         order=scored.order,
         values=scored.values,
+        types=scored.types,
     )
     if findings:
         verdicts = Counter(finding.verdict for finding in (*findings.errors, *findings.right))
@@ -155,7 +157,13 @@ class ReportReader:
         """Return the score with only what a bootstrap needs."""
         documents = [
             DocumentScore(
-                each.id, each.counts, answered=each.answered, hits=each.hits, order=each.order, values=each.values
+                each.id,
+                each.counts,
+                answered=each.answered,
+                hits=each.hits,
+                order=each.order,
+                types=each.types,
+                values=each.values,
             )
             for each in sorted(self.outlines, key=lambda each: each.id)
             if each.counts is not None

@@ -8,6 +8,7 @@ from msgspec import Struct
 from textmining.analysis.examiner import Examiner
 from textmining.analysis.findings import Finding, Findings, Verdict
 from textmining.analysis.ranked_curve import ReportCurve
+from textmining.scoring.measures import AVERAGES, TYPE_MACRO, TYPE_WEIGHTED
 from textmining.scoring.options import Options
 from textmining.scoring.results import Figures, ratio
 from textmining.tasks import get_kind
@@ -42,6 +43,13 @@ class ReportSummary(Struct):
     classes: list[Figures]
     near_misses: dict[str, int]  # the number of near misses with each fault
     curve: ReportCurve | None
+    type_macro: Figures | None = None  # the plain mean over types
+    type_weighted: Figures | None = None  # the mean over types, weighted by gold count
+    confusions: list[Figures] = []  # the near misses of one type for another, the most frequent first
+
+    @property
+    def averages(self) -> dict[str, Figures | None]:
+        return {name: getattr(self, name) for name in AVERAGES}
 
 
 def build_summary(examiner: Examiner, found: Sequence[Findings]) -> ReportSummary:
@@ -56,11 +64,24 @@ def build_summary(examiner: Examiner, found: Sequence[Findings]) -> ReportSummar
         right_predictions=sum(judged.counts.predicted_matched for judged in score.documents),
         micro=kind.get_micro_figures(score),
         macro=kind.get_macro_figures(score),
+        type_macro=score.figures.get(TYPE_MACRO),
+        type_weighted=score.figures.get(TYPE_WEIGHTED),
+        confusions=_count_confusions(everything),
         types=[{"type": name, **row} for name, row in examiner.build_type_rows(everything).items()],
         classes=_build_class_rows(everything),
         near_misses={fault: near[fault] for fault in examiner.near_miss_faults},
         curve=examiner.build_curve(everything),
     )
+
+
+def _count_confusions(findings: Iterable[Finding]) -> list[Figures]:
+    pairs = Counter(
+        (each.item.type, each.other.type)
+        for each in findings
+        if each.verdict == Verdict.FN and each.near and each.other and each.other.type not in ("", each.item.type)
+    )
+    ordered = sorted(pairs.items(), key=lambda each: (-each[1], each[0]))
+    return [{"gold": gold, "predicted": predicted, "count": count} for (gold, predicted), count in ordered if gold]
 
 
 def _build_class_rows(findings: Iterable[Finding]) -> list[Figures]:

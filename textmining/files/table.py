@@ -19,7 +19,7 @@ _TAB_CELL = re.compile(r'("(?:[^"\t]|"")*+"|"(?:[^"\n]|"")*+"|[^\t\n]*)(\t|\n|\Z
 _DATA = re.compile(r"^[0-9]+\t|\t\w?:[0-9]+:[0-9]+|\t[0-9]+\t[0-9]+|\t[^\t]{100}")
 _PROBABILITY = re.compile(r"|0|[01][.,]0*|1|0?[.,][0-9]+|[0-9]([.,][0-9]+)?[eE]-[0-9]+")
 LABEL_COLUMNS = (
-    "this seems to be a table with a column for each label, as in multi-label classification, which is not read."
+    "this seems to be a table with a column for each label. It needs a header row: PMID, then the name of each label."
 )
 _MAX_TITLE_ROWS = 20
 Row = tuple[str, list[str]]

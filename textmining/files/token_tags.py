@@ -65,7 +65,10 @@ def build_tagged_document(id: str, sections: list[Section], sentences: Sequence[
         document.token_places += [token.place for token in sentence]
         for first, last, type in _find_tagged_mentions(sentence):
             span: Span = (tokens[first][0], tokens[last][1])
-            document.mentions.append(Mention(index, [span], "", type, place=sentence[first].place))
+            letters = "".join(token.tag[0].upper() for token in sentence[first : last + 1])
+            irregular = "" if letters.rstrip("I") == "B" else letters
+            mention = Mention(index, [span], "", type, place=sentence[first].place, irregular_tags=irregular)
+            document.mentions.append(mention)
     return document
 
 

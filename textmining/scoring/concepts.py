@@ -12,7 +12,14 @@ from textmining.scoring.entity_types import EntityTypes
 from textmining.scoring.options import BC5CDR, BC_EVALUATE, BC_EVALUATE_2, BC_EVALUATE_3
 from textmining.scoring.prediction_order import describe_repeat, find_order_faults, find_repeats
 from textmining.scoring.results import Counts, DocumentScore, Figures
-from textmining.scoring.scorer import DROPS_WITHOUT_GOLD, Pair, Scorer, compute_macro_average, compute_micro_average
+from textmining.scoring.scorer import (
+    DROPS_WITHOUT_GOLD,
+    Pair,
+    Scorer,
+    build_type_rows,
+    compute_macro_average,
+    compute_micro_average,
+)
 from textmining.scoring.vocabulary import Concept, normalise_term
 
 IDENTIFIER = re.compile(r"[A-Za-z]+:\S+|[CD]?[0-9]{6,9}")
@@ -155,18 +162,23 @@ class ConceptScorer(Scorer):
 
     def compute_figures(self, documents: Sequence[DocumentScore]) -> Figures:
         spellings: dict[str, str] = {}
-        rows: dict[str, list[Counts]] = {}
+        for name in (name for document in documents for name in document.types):
+            spellings.setdefault(normalise_type(name), name)
+        named = [*filter(None, spellings.values())]
         for document in documents:
+            if len(named) <= 1:  # all of one type, or of none
+                document.types = {"".join(named): document.counts}
+                continue
+            rows: dict[str, list[Counts]] = {}
             for name, counts in document.types.items():
-                rows.setdefault(spellings.setdefault(normalise_type(name), name), []).append(counts)
+                rows.setdefault(spellings[normalise_type(name)], []).append(counts)
+            document.types = {name: Counts.total(parts) for name, parts in rows.items()}
         total = Counts.total(document.counts for document in documents)
         if total.gold and total.predicted and not total.gold_matched and not self.vocabulary:
             message = "Nothing matched. If one side has names and the other identifiers, give a vocabulary."
             self.warnings.append(Problem("", message))
-        types = {name: Counts.total(parts).figures() for name, parts in sorted(rows.items())}
-        if "" in types and len(types) <= 2:  # all of one type, or of none
-            types = {name: total.figures() for name in types if name}
-        elif "" in types:  # an untyped mistake could belong to any row
+        types = build_type_rows(document.types for document in documents) if named else {}
+        if "" in types:  # an untyped mistake could belong to any row
             unknown = ["precision", "f1"] if types[""]["fp"] else []
             if types[""]["fn"]:
                 unknown += ["recall", "f1"]

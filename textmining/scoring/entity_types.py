@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Sequence
 
 from textmining.model import Mention, Problem, normalise_type
-from textmining.scoring.options import BC5CDR, BC_EVALUATE, Options
+from textmining.scoring.options import BC5CDR, BC_EVALUATE, CLINICAL_TITLES, SEQEVAL_TITLES, Options
 from textmining.scoring.scorer import Pair
+
+_TYPES_AS_WRITTEN = (BC5CDR, *CLINICAL_TITLES, *SEQEVAL_TITLES)
 
 
 class EntityTypes:
@@ -17,7 +19,7 @@ class EntityTypes:
         self.reported: dict[str, str] = {}
         for written in (*gold, *predicted):
             mapped = mapping.get(normalise_type(written)) or (written and mapping.get("*", written))
-            key = mapped if options.compat == BC5CDR else normalise_type(mapped)
+            key = mapped if options.compat in _TYPES_AS_WRITTEN else normalise_type(mapped)
             self.reported[written] = spellings.setdefault(key, mapped)
         wanted = {normalise_type(name) for name in options.types}
         self._unwanted = {

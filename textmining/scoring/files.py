@@ -7,8 +7,10 @@ from itertools import islice
 from operator import attrgetter
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from textmining.files.format import FORMATS
-from textmining.files.loader import load, skip_non_documents
+from textmining.files.loader import attach_texts, load, skip_non_documents
 from textmining.files.sample import Sample
 from textmining.files.sources import File, Source, Upload, get_source_name, read_files
 from textmining.files.token_alignment import align_with_texts
@@ -49,25 +51,44 @@ def score_files(
     vocabulary: Vocabulary | None = None,
     gold_format: str | None = None,
     format: str | None = None,
+    entities: FileSource | None = None,
 ) -> list[Score]:
     """Return one score for each run. The gold is read once."""
     if vocabulary and not get_kind(kind).takes_vocabulary:
         raise OptionError(f"A vocabulary does not apply to {kind}.")
+    if entities and not get_kind(kind).takes_entities:
+        raise OptionError(f"A file of entities does not apply to {kind}.")
     expected = read_annotations(gold, kind, gold_format)
     if not expected.documents and isinstance(gold, str | os.PathLike | Upload):
         causes = "".join(f" {problem}" for problem in expected.problems[:1])
         raise FormatError(Fault.MISSING, get_source_name(_convert_to_source(gold)), f"the gold is empty.{causes}")
+    if entities:
+        expected = _add_entities(expected, _convert_to_source(entities))
     scores = []
     for run in runs:
         given = align_with_texts(read_annotations(run, kind, format), expected.documents)
+        if faults := list(get_kind(kind).find_file_faults(given, options)):
+            raise Rejected(faults)
         answers = get_kind(kind).select_answers(given)
         score = score_documents(kind, expected.documents, answers, options, vocabulary)
         if options.types and not score.documents:
-            _require_types(options.types, [*expected.documents, *answers])
+            _require_types(options.types, [*expected.documents, *answers], get_kind(kind).layer)
         doubts = _warn_of_wrong_file(run, expected.documents, answers)
         score.warnings[:0] = [*doubts, *expected.problems, *given.problems]
         scores.append(score)
     return scores
+
+
+def _add_entities(gold: Collection, source: Source) -> Collection:
+    """Return the gold with the mentions of another file in place of its own."""
+    entities = load(source)
+    if not any(document.mentions for document in entities.documents):
+        raise FormatError(Fault.MISSING, get_source_name(source), "it holds no entities.")
+    attach_texts(entities, gold)
+    # Scoring joins the documents that have one id.
+    documents = [Document(each.id, each.sections, each.mentions, place=each.place) for each in entities.documents]
+    documents += [replace(each, mentions=[]) for each in gold.documents]
+    return replace(gold, documents=documents, problems=gold.problems + entities.problems)
 
 
 def _warn_of_wrong_file(run: Annotations, gold: list[Document], answers: list[Document]) -> list[Problem]:
@@ -92,8 +113,8 @@ def _is_ranked(documents: list[Document]) -> bool:
     )
 
 
-def _require_types(wanted: Sequence[str], documents: list[Document]) -> None:
-    found = sorted({mention.type for document in documents for mention in document.mentions if mention.type})
+def _require_types(wanted: Sequence[str], documents: list[Document], layer: str) -> None:
+    found = sorted({item.type for document in documents for item in getattr(document, layer) if item.type})
     if not {*map(normalise_type, wanted)} & {*map(normalise_type, found)}:
         hint = f" The types are: {', '.join(found)}." if found else ""
         raise OptionError(f"Nothing has the type {' or '.join(wanted)}.{hint}")

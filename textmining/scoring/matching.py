@@ -1,6 +1,6 @@
 """The default scorer, for which a prediction is right if it has the same key as a gold annotation."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
 
 from msgspec.structs import replace
@@ -16,15 +16,22 @@ class KeyScorer(Scorer):
     """Compares the kind's `list_items` of both sides by the kind's `key`. Items with one key count once."""
 
     def score_document(self, pair: Pair) -> DocumentScore | None:
-        gold, predicted = self._index(pair.gold), self._index(pair.predicted)
-        if not predicted and (self.skips_unanswered or not gold):
+        gold, predicted = self._index(pair.gold, pair), self._index(pair.predicted, pair)
+        if self.is_left_out(pair, bool(gold), bool(predicted)):
             return None
         return match_keys(pair.gold.id, gold, predicted)
 
-    def _index(self, document: Document) -> dict[Hashable, Item]:
-        items: dict[Hashable, Item] = {}
+    def is_left_out(self, pair: Pair, has_gold: bool, has_answer: bool) -> bool:
+        return not has_answer and (self.skips_unanswered or not has_gold)
+
+    def list_keyed_items(self, document: Document, pair: Pair) -> Iterator[tuple[Hashable, Item]]:
+        """Yield the key and the item of each annotation that is scored. `document` is one side of `pair`."""
         for annotation in self.kind.list_items(document):
-            key, item = _make_hashable(self.kind.key(annotation)), _convert_to_item(annotation)
+            yield _make_hashable(self.kind.key(annotation)), _convert_to_item(annotation)
+
+    def _index(self, document: Document, pair: Pair) -> dict[Hashable, Item]:
+        items: dict[Hashable, Item] = {}
+        for key, item in self.list_keyed_items(document, pair):
             if key in items:
                 self.warnings.append(describe_repeat(format_item(item), items[key], item, "; it counts once"))
             else:

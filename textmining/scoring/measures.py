@@ -6,6 +6,15 @@ from typing import NamedTuple
 
 from textmining.scoring.results import DocumentScore, Figures
 
+MICRO, MACRO, TYPE_MACRO, TYPE_WEIGHTED = "micro", "macro", "type_macro", "type_weighted"
+# The ways to average precision, recall and F1, with the label of each. {} is the kind's word for a type.
+AVERAGES = {
+    MICRO: "Micro average",
+    TYPE_MACRO: "Macro average over {}s",
+    TYPE_WEIGHTED: "Weighted average over {}s",
+    MACRO: "Macro average over documents",
+}
+
 
 class Measure(NamedTuple):
     """A task kind adds a measure of its own by giving a formula. Higher values must be better.
@@ -18,15 +27,15 @@ class Measure(NamedTuple):
     label: str  # as a heading
     formula: Callable[[Mapping[str, float]], float] | None = None
     phrase: str = ""  # within a sentence, if that differs from the label
-    is_macro: bool = False  # whether it is the mean of the documents' own values
+    average: str = MICRO  # one of `AVERAGES`
     figure: str = ""  # its name among a score's figures, if that differs
 
     def get_phrase(self) -> str:
         return self.phrase or self.label
 
-    def get_value(self, micro: Figures, macro: Figures | None) -> float | None:
-        figures = macro if self.is_macro and macro else micro
-        value: float | None = figures[self.figure or self.name]
+    def get_value(self, averages: Mapping[str, Figures | None]) -> float | None:
+        """Pick the value from what the kind's `get_averages` returns."""
+        value: float | None = (averages.get(self.average) or {}).get(self.figure or self.name)
         return value
 
     def apply_formula(self, sums: Mapping[str, float]) -> float:
@@ -41,12 +50,27 @@ class Measure(NamedTuple):
 F1 = Measure("f1", "F1", phrase="micro F")
 PRECISION = Measure("precision", "Precision", phrase="micro precision")
 RECALL = Measure("recall", "Recall", phrase="micro recall")
-MACRO_MEASURES = (
-    Measure("macro_f1", "Macro F1", phrase="macro F", is_macro=True, figure="f1"),
-    Measure("macro_precision", "Macro precision", phrase="macro precision", is_macro=True, figure="precision"),
-    Measure("macro_recall", "Macro recall", phrase="macro recall", is_macro=True, figure="recall"),
+
+
+def _build_means(average: str, label: str) -> tuple[Measure, ...]:
+    return tuple(
+        Measure(
+            f"{average}_{figure}",
+            label.format(word),
+            phrase=label[0].lower() + label[1:].format(word),
+            average=average,
+            figure=figure,
+        )
+        for figure, word in (("f1", "F1"), ("precision", "precision"), ("recall", "recall"))
+    )
+
+
+MEAN_MEASURES = (
+    *_build_means(MACRO, "Macro {} over documents"),
+    *_build_means(TYPE_MACRO, "Macro {} over types"),
+    *_build_means(TYPE_WEIGHTED, "Weighted {} over types"),
 )
-STANDARD_MEASURES = (F1, PRECISION, RECALL, *MACRO_MEASURES)
+STANDARD_MEASURES = (F1, PRECISION, RECALL, *MEAN_MEASURES)
 
 
 def build_columns(documents: Sequence[DocumentScore]) -> dict[str, list[float]]:

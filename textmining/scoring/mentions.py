@@ -4,14 +4,30 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from textmining.model import Document, Mention, Problem
-from textmining.scoring import curves
+from textmining.scoring import clinical_tracks, curves
 from textmining.scoring.entity_types import EntityTypes
 from textmining.scoring.matching import format_offsets, match_keys
-from textmining.scoring.options import BC5CDR, BC_EVALUATE, BC_EVALUATE_2, BC_EVALUATE_3
+from textmining.scoring.options import (
+    BC5CDR,
+    BC_EVALUATE,
+    BC_EVALUATE_2,
+    BC_EVALUATE_3,
+    CLINICAL_TITLES,
+    SEQEVAL,
+    SEQEVAL_STRICT,
+    SEQEVAL_TITLES,
+)
 from textmining.scoring.overlaps import drop_paired, pair_overlapping
 from textmining.scoring.prediction_order import describe_repeat, find_order_faults, find_repeats, sort_best_first
 from textmining.scoring.results import Counts, DocumentScore, Figures, ratio
-from textmining.scoring.scorer import DROPS_WITHOUT_GOLD, Pair, Scorer, compute_macro_average, compute_micro_average
+from textmining.scoring.scorer import (
+    DROPS_WITHOUT_GOLD,
+    Pair,
+    Scorer,
+    build_type_rows,
+    compute_macro_average,
+    compute_micro_average,
+)
 
 MentionsByKey = dict[Hashable, Mention]
 
@@ -48,12 +64,17 @@ class MentionScorer(Scorer):
             self.warnings.append(Problem("", message))
         self._by_span_alone: set[str] = set()  # the documents in which types decided nothing
         self._one_side_untyped = not (gold and predicted)
+        self._type_names = gold | predicted
+        self._only_type = min(self._type_names) if len(self._type_names) == 1 else ""
 
     def _select_mentions(self, document: Document) -> list[Mention]:
+        mentions = self.types.select(document.mentions)
+        if self.compat == SEQEVAL_STRICT:  # it drops a mention that begins with I-
+            mentions = [mention for mention in mentions if not mention.irregular_tags]
         # The parts of a composite mention only carry its identifiers. `is_part` is slow, so it is asked last.
         return [
             mention
-            for mention in self.types.select(document.mentions)
+            for mention in mentions
             if mention.spans and not ("CompositeRole" in mention.attributes and mention.is_part)
         ]
 
@@ -86,6 +107,10 @@ class MentionScorer(Scorer):
         return self.types.compared[mention.type] if self._several_types else ""
 
     def find_faults(self) -> Iterator[Problem]:
+        for pair in self.pairs if self.compat == SEQEVAL_STRICT else ():
+            for mention in (*pair.gold.mentions, *pair.predicted.mentions):
+                if mention.irregular_tags.strip("BI"):
+                    yield Problem(mention.place, "strict IOB2 has only the tags B-, I- and O.")
         if self.compat not in BC_EVALUATE:
             return
         for pair in self.pairs:
@@ -100,8 +125,11 @@ class MentionScorer(Scorer):
 
     def score_document(self, pair: Pair) -> DocumentScore | None:
         id, wanted, answer = pair.gold.id, self._select_mentions(pair.gold), self._select_mentions(pair.predicted)
-        if (not wanted and (self.compat or not answer)) or (self.skips_unanswered and not answer):
+        needs_gold = self.compat and self.compat not in SEQEVAL_TITLES
+        if (not wanted and (needs_gold or not answer)) or (self.skips_unanswered and not answer):
             return None
+        if self.compat in CLINICAL_TITLES:
+            return clinical_tracks.match_rows(id, wanted, answer, self.types)
         ranked = self.compat in BC_EVALUATE
         if ranked or self.options.cutoff:
             answer = sort_best_first(answer, format_offsets, self.options.line_order)
@@ -147,50 +175,54 @@ class MentionScorer(Scorer):
         figures = {"micro": compute_micro_average(documents, self.compat), "macro": compute_macro_average(documents)}
         if self.compat in BC_EVALUATE:
             curves.add_average_precision(figures, documents)
-        found = Counter([gold.type or predicted.type for each in documents for gold, predicted in each.matched])
-        missed = Counter([mention.type for each in documents for mention in each.missed])
-        spurious = Counter([mention.type for each in documents for mention in each.spurious])
         # Only the mistakes are checked, because they are fewer and an impossible span hardly ever matches.
         self.warnings += find_impossible_spans(mention for each in documents for mention in each.missed + each.spurious)
-        figures["types"] = self._build_type_rows(found, missed, spurious)
+        figures["types"] = self._build_type_rows(documents) if self._type_names else {}
         if self.options.type_map:
+            found = Counter(gold.type or predicted.type for each in documents for gold, predicted in each.matched)
+            missed = Counter(mention.type for each in documents for mention in each.missed)
             figures["classes"] = {
                 name: {"tp": found[name], "fn": missed[name], "recall": ratio(found[name], found[name] + missed[name])}
                 for name in sorted(found + missed)
             }
         return figures
 
-    def _build_type_rows(self, *tallies: Counter[str]) -> Figures:
-        names = {*filter(None, self.types.of_gold | self.types.of_predictions)}
-        only = min(names) if len(names) == 1 else ""
-        rows: dict[str, list[int]] = {}
-        for column, tally in enumerate(tallies):
-            for written, number in tally.items():
-                rows.setdefault(self.types.reported[written] or only, [0, 0, 0])[column] += number
+    def get_type_name(self, item: Mention) -> str:
+        return self.types.reported[item.type] or self._only_type
+
+    def _build_type_rows(self, documents: Sequence[DocumentScore]) -> Figures:
+        rows = build_type_rows(document.types for document in documents)
         # A mistake without a type could belong to any row, and so could every mistake when types are not compared.
-        _, untyped_missed, untyped_spurious = rows.get("", (0, 0, 0))
-        unknown = ["recall", "f1"] if untyped_missed else []
-        if untyped_spurious or not (self.types.are_compared or only):
+        untyped = rows.get("", {})
+        unknown = ["recall", "f1"] if untyped.get("fn") else []
+        if untyped.get("fp") or not (self.types.are_compared or self._only_type):
             unknown += ["precision", "f1"]
-        return {
-            name: Counts.from_outcomes(tp=tp, fp=fp, fn=fn).figures() | dict.fromkeys(unknown)
-            for name, (tp, fn, fp) in sorted(rows.items())
-            if names
-        }
+        return {name: row | dict.fromkeys(unknown) for name, row in rows.items()}
 
     def list_official_scorers(self) -> tuple[str, ...]:
+        if not self.options.cutoff:
+            if any(section.tokens for pair in self.pairs for section in pair.gold.sections):
+                return (SEQEVAL, SEQEVAL_STRICT)
+            if clinical := clinical_tracks.list_scorers(self.types):
+                return clinical
         is_typed = not self._some_untyped and self.types.are_compared and not self.options.cutoff
         return (BC5CDR if is_typed and any(pair.gold.has_text for pair in self.pairs) else BC_EVALUATE_3,)
 
     def explain_differences(self, pair: Pair, scored: DocumentScore | None, compat: str) -> Iterator[str]:
-        if scored is None:
+        if compat in CLINICAL_TITLES:
+            yield from clinical_tracks.explain_differences(scored)
+        if scored is None or compat in CLINICAL_TITLES:
             return
-        if not scored.counts.gold:
+        if compat == SEQEVAL_STRICT and any(
+            each.irregular_tags for each in pair.gold.mentions + pair.predicted.mentions
+        ):
+            yield "It drops a mention that begins with an I- tag; here that tag begins a mention."
+        if not scored.counts.gold and compat not in SEQEVAL_TITLES:
             yield DROPS_WITHOUT_GOLD
             return
         if self.options.overlap and any(gold.spans != predicted.spans for gold, predicted in scored.matched):
             yield "It takes exact spans only; here an overlap is enough."
-        if compat == BC5CDR:
+        if compat not in BC_EVALUATE:
             written = {mention.type for mention in (*pair.gold.mentions, *pair.predicted.mentions)}
             if any(self.types.reported[name] != name for name in written):
                 yield "It tells apart two spellings of a type, such as Disease and DISEASE; here they are one."

@@ -13,6 +13,10 @@ BC_EVALUATE_2, BC_EVALUATE_3, BC5CDR, BIONLP09 = "bc-evaluate-2", "bc-evaluate-3
 BC_EVALUATE = (BC_EVALUATE_2, BC_EVALUATE_3)
 BC_EVALUATE_TITLES = {BC_EVALUATE_2: "bc-evaluate 2.3.1", BC_EVALUATE_3: "bc-evaluate 3.2"}
 BC5CDR_TITLES = {BC5CDR: "BC5CDR kit 0.0.3"}
+BIORED, DRUGPROT, LITCOVID, MEDPROCNER, SYMPTEMIST = "biored", "drugprot", "litcovid", "medprocner", "symptemist"
+CLINICAL_TITLES = {SYMPTEMIST: "SympTEMIST's scorer", MEDPROCNER: "MedProcNER's scorer"}
+SEQEVAL, SEQEVAL_STRICT = "seqeval", "seqeval-strict"
+SEQEVAL_TITLES = {SEQEVAL: "seqeval 1.2.2", SEQEVAL_STRICT: "seqeval 1.2.2 in strict mode"}
 SAMPLES, MAX_SAMPLES = 2500, 100_000  # of a bootstrap
 
 
@@ -30,6 +34,7 @@ class Option(NamedTuple):
     choices: Mapping[str, str] = {}  # the values that a str may have, each with its label
     when_unset: str = ""  # what applies if it is left out
     not_with: tuple[str, ...] = ()  # the values of --compat that it cannot be combined with
+    limits: tuple[float, float] | None = None  # the least and the greatest value of a number
 
 
 TYPES = Option("types", "Entity types scored", list, when_unset="all")
@@ -44,7 +49,13 @@ UNANSWERED = Option(
     when_unset="as the rules do",
 )
 LINE_ORDER = Option("line_order", "The order of the lines is the ranking")
-CUTOFF = Option("cutoff", "Best predictions counted in each document", int, when_unset="all", not_with=(BC5CDR,))
+CUTOFF = Option(
+    "cutoff",
+    "Best predictions counted in each document",
+    int,
+    when_unset="all",
+    not_with=(BC5CDR, *CLINICAL_TITLES, *SEQEVAL_TITLES),
+)
 SHARED_OPTIONS = (*TYPE_OPTIONS, UNANSWERED, LINE_ORDER, CUTOFF)
 
 
@@ -102,6 +113,9 @@ def _convert_value(option: Option, value: Any) -> Any:
     if option.choices and value not in list(option.choices):
         raise OptionError(f"The option {option.name} takes one of: {', '.join(option.choices)}.")
     try:
-        return msgspec.convert(value, option.type)
+        converted = msgspec.convert(value, option.type)
     except msgspec.ValidationError as error:
         raise OptionError(f"The option {option.name} is unusable: {error}.") from None
+    if option.limits and not option.limits[0] <= converted <= option.limits[1]:
+        raise OptionError(f"The option {option.name} must be from {option.limits[0]} to {option.limits[1]}.")
+    return converted

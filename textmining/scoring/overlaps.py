@@ -1,7 +1,7 @@
 """Pairs gold and predicted mentions whose spans overlap, for lenient scoring and for near misses."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
 
 from textmining.files.layout import get_extent
 from textmining.model import Mention
@@ -13,8 +13,8 @@ WRONG_BOUNDARY, WRONG_TYPE = "wrong boundary", "wrong type"
 class NearMiss(NamedTuple):
     """A false negative and a false positive that are one mistake."""
 
-    gold: Mention
-    predicted: Mention
+    gold: Any
+    predicted: Any
     fault: str
 
 
@@ -59,6 +59,19 @@ def drop_paired(mentions: Sequence[Mention], pairs: Sequence[tuple[Mention, Ment
     """Return the mentions that are in no pair. `side` is 0 for gold mentions and 1 for predictions."""
     paired = {id(pair[side]) for pair in pairs}
     return [mention for mention in mentions if id(mention) not in paired]
+
+
+def pair_by_keys(document: DocumentScore, *rules: tuple[str, Callable[[Any], Hashable]]) -> list[NearMiss]:
+    """Pair missed and spurious items one to one. Each rule has a fault, and the key that such a pair shares."""
+    missed, spurious, found = document.missed, document.spurious, []
+    for fault, get_key in rules:
+        waiting: dict[Hashable, list[Any]] = {}
+        for item in reversed(spurious):
+            waiting.setdefault(get_key(item), []).append(item)
+        pairs = [(item, others.pop()) for item in missed if (others := waiting.get(get_key(item)))]
+        found += [NearMiss(*pair, fault) for pair in pairs]
+        missed, spurious = drop_paired(missed, pairs, 0), drop_paired(spurious, pairs, 1)
+    return found
 
 
 def near_misses(document: DocumentScore) -> list[NearMiss]:

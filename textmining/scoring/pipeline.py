@@ -10,7 +10,7 @@ from textmining.scoring.alignment import align_pair
 from textmining.scoring.measures import build_columns
 from textmining.scoring.options import Options
 from textmining.scoring.results import Difference, DocumentScore, Figures, Reason, Rejected, Score
-from textmining.scoring.scorer import Pair, Scorer
+from textmining.scoring.scorer import Pair, Scorer, compute_type_means
 from textmining.scoring.vocabulary import Vocabulary
 from textmining.tasks import get_kind
 
@@ -32,11 +32,15 @@ def score_documents(
         _refuse_faults(scorer)
     scored = {pair.gold.id: scorer.score_document(pair) for pair in scorer.pairs}
     documents = _list_scores(scored)
+    for document in documents if scorer.kind.has_types else ():
+        document.types = document.types or scorer.count_types(document)
     figures: Figures = {
         "documents": len(documents),
         "unanswered": sum(not document.answered for document in documents),
         **scorer.compute_figures(documents),
     }
+    if scorer.kind.has_types:
+        figures |= _average_over_types(documents, figures.get("types", {}))
     if own_measures := [measure for measure in scorer.kind.measures if measure.formula]:
         sums = {name: sum(column) for name, column in build_columns(documents).items()}
         values = {measure.name: measure.apply_formula(sums) for measure in own_measures}
@@ -46,6 +50,16 @@ def score_documents(
     if not scorer.kind.is_binary and not any(document.counts.gold for document in documents):
         scorer.warnings.append(Problem("", NO_GOLD_AT_ALL))
     return Score(kind, options, figures, documents, scorer.compute_curve(documents), differences, scorer.warnings)
+
+
+def _average_over_types(documents: Sequence[DocumentScore], rows: dict[str, Figures]) -> Figures:
+    means = compute_type_means(document.types for document in documents)
+    if not any(None in row.values() for row in rows.values()):
+        return means
+    # A mistake without a type could belong to any row, so the means are unknown. A bootstrap then gives them 0.
+    for document in documents:
+        document.types = {}
+    return {name: dict.fromkeys(mean) for name, mean in means.items()}
 
 
 def check_gold(kind: str, gold: Sequence[Document]) -> list[Problem]:

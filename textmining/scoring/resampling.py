@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textmining.scoring.act import ActScorer, rank_articles
-from textmining.scoring.measures import Measure, build_columns
+from textmining.scoring.measures import MACRO, MICRO, TYPE_WEIGHTED, Measure, build_columns
 from textmining.scoring.results import DocumentScore, Score
 
 Array = NDArray[np.float64]
@@ -29,13 +29,36 @@ def _stack_counts(documents: Sequence[DocumentScore]) -> Array:
 
 
 def resample_counts(documents: Sequence[DocumentScore], measure: Measure) -> Resampler:
-    """Resample precision, recall or F1, micro or macro, or a measure that has a formula."""
+    """Resample precision, recall or F1, under any average, or a measure that has a formula."""
     if measure.formula:
         return _resample_formula(documents, measure)
-    counts = _stack_counts(documents)
-    if measure.is_macro:
-        return resample_mean(_compute_from_counts(measure.figure, counts))
-    return lambda weights: _compute_from_counts(measure.name, weights @ counts)
+    counts, figure = _stack_counts(documents), measure.figure or measure.name
+    if measure.average == MICRO:
+        return lambda weights: _compute_from_counts(figure, weights @ counts)
+    if measure.average == MACRO:
+        return resample_mean(_compute_from_counts(figure, counts))
+    return _resample_type_mean(documents, figure, is_weighted=measure.average == TYPE_WEIGHTED)
+
+
+def _resample_type_mean(documents: Sequence[DocumentScore], figure: str, is_weighted: bool) -> Resampler:
+    """A sample's mean is over the types that its documents have."""
+    rows: dict[str, list[tuple[int, ...]]] = {}
+    for index, document in enumerate(documents):
+        for name, counts in document.types.items():
+            rows.setdefault(name, []).append((index, *counts))
+    tables = [np.array(each, dtype=np.intp) for each in rows.values()]
+
+    def resample(weights: Array) -> Array:
+        total, whole = np.zeros((2, len(weights)))
+        for table in tables:
+            drawn = weights[:, table[:, 0]]
+            counts = drawn @ table[:, 1:]
+            share = counts[:, 0] if is_weighted else drawn.any(axis=1)
+            total += share * _compute_from_counts(figure, counts)
+            whole += share
+        return _divide(total, whole)
+
+    return resample
 
 
 def resample_mean(values: Sequence[float] | Array) -> Resampler:

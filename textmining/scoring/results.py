@@ -65,12 +65,12 @@ class DocumentScore(Struct):
     answered: bool = True
     hits: list[bool] = []  # in a ranked list, whether each prediction is right, best first
     order: tuple[float, ...] = ()  # where all documents form one ranked list, they sort by this and then by id
-    types: dict[str, Counts] = {}  # the counts by type, where they do not follow from the lists above
+    types: dict[str, Counts] = {}  # the counts by type; left empty, the scorer's `count_types` fills it
     values: dict[str, float] = {}  # any other numbers that the formula of a `Measure` needs
 
     def without_items(self) -> "DocumentScore":
         """Return only what a bootstrap needs."""
-        return replace(self, matched=[], missed=[], spurious=[], types={})
+        return replace(self, matched=[], missed=[], spurious=[])
 
 
 class Reason(Struct):

@@ -1,11 +1,13 @@
 """`Scorer`, the base class of all scorers, and the averages that they share."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from math import fsum, sqrt
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from textmining.model import Document, Label, Problem
+from textmining.scoring.measures import TYPE_MACRO, TYPE_WEIGHTED
 from textmining.scoring.options import BC5CDR, Options
 from textmining.scoring.results import Counts, DocumentScore, Figures, ratio
 from textmining.scoring.vocabulary import Vocabulary
@@ -54,9 +56,27 @@ class Scorer:
         """Return the document's counts and items, or None to leave it out of every figure."""
         raise NotImplementedError
 
+    def count_types(self, scored: DocumentScore) -> dict[str, Counts]:
+        """Return a document's counts by type, from which the rows by type and the means over types are made."""
+        return count_by_type(scored, self.get_type_name)
+
+    def get_type_name(self, item: Any) -> str:
+        """Return the row that counts an item. Letter case is ignored, and the gold's spelling is shown."""
+        name = _get_written_type(item)
+        return self._spellings.setdefault(name.casefold(), name)
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        names = {_get_written_type(item) for pair in self.pairs for item in getattr(pair.gold, self.kind.layer)}
+        return {name.casefold(): name for name in sorted(names, reverse=True)}
+
     def compute_figures(self, documents: Sequence[DocumentScore]) -> Figures:
-        types = {name: counts.figures() for name, counts in count_by_type(documents).items()}
-        return {"micro": compute_micro_average(documents), "macro": compute_macro_average(documents), "types": types}
+        types = build_type_rows(document.types for document in documents)
+        return {
+            "micro": compute_micro_average(documents, self.compat),
+            "macro": compute_macro_average(documents),
+            "types": types if any(types) else {},
+        }
 
     def compute_curve(self, documents: Sequence[DocumentScore]) -> list[tuple[float, float]]:
         return []
@@ -80,21 +100,40 @@ class Scorer:
         return compute_micro_average(documents, self.compat)
 
 
-def count_by_type(documents: Sequence[DocumentScore]) -> dict[str, Counts]:
-    """Count the items of each type, ignoring letter case. A label is its own type."""
-    items = {
-        "tp": [gold for document in documents for gold, _ in document.matched],
-        "fn": [item for document in documents for item in document.missed],
-        "fp": [item for document in documents for item in document.spurious],
-    }
-    spellings: dict[str, str] = {}
-    tallies: dict[str, Counter[str]] = defaultdict(Counter)
-    for outcome, listed in items.items():
-        for item in listed:
-            name = item.name if isinstance(item, Label) else item.type
-            tallies[spellings.setdefault(name.casefold(), name)][outcome] += 1
+def _get_written_type(item: Any) -> str:
+    return item.name if isinstance(item, Label) else str(item.type)
+
+
+def count_by_type(scored: DocumentScore, get_name: Callable[[Any], str]) -> dict[str, Counts]:
+    """Count a document's items by type. A gold item without a type takes that of the prediction that found it."""
+    outcomes: dict[str, list[int]] = defaultdict(lambda: [0, 0, 0])
+    for gold, predicted in scored.matched:
+        outcomes[get_name(gold) or get_name(predicted)][0] += 1
+    for column, items in enumerate((scored.spurious, scored.missed), 1):
+        for item in items:
+            outcomes[get_name(item)][column] += 1
+    return {name: Counts.from_outcomes(tp=tp, fp=fp, fn=fn) for name, (tp, fp, fn) in outcomes.items()}
+
+
+def _sum_by_type(documents: Iterable[Mapping[str, Counts]]) -> dict[str, Counts]:
+    parts = defaultdict(list)
+    for types in documents:
+        for name, counts in types.items():
+            parts[name].append(counts)
+    return {name: Counts.total(parts[name]) for name in sorted(parts)}
+
+
+def build_type_rows(documents: Iterable[Mapping[str, Counts]]) -> dict[str, Figures]:
+    return {name: counts.figures() for name, counts in _sum_by_type(documents).items()}
+
+
+def compute_type_means(documents: Iterable[Mapping[str, Counts]]) -> dict[str, Figures]:
+    """Return the plain mean over types, and the mean weighted by gold count, of each figure separately."""
+    rows = [(counts.gold, counts.scores()) for counts in _sum_by_type(documents).values()]
+    names, gold = ("precision", "recall", "f1"), sum(weight for weight, _ in rows)
     return {
-        name: Counts.from_outcomes(tp=row["tp"], fp=row["fp"], fn=row["fn"]) for name, row in sorted(tallies.items())
+        TYPE_MACRO: {name: ratio(fsum(row[name] for _, row in rows), len(rows)) for name in names},
+        TYPE_WEIGHTED: {name: ratio(fsum(weight * row[name] for weight, row in rows), gold) for name in names},
     }
 
 

@@ -1,7 +1,7 @@
 """`TaskKind`, the base class that tells the rest of the project how to read, score and show one kind of task."""
 
 import re
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +14,18 @@ from textmining.registry import PluginError
 from textmining.scoring.alignment import align_pair
 from textmining.scoring.label_lists import LIST, ListLayout
 from textmining.scoring.matching import KeyScorer, format_item, list_relations
-from textmining.scoring.measures import F1, PRECISION, RECALL, STANDARD_MEASURES, Measure
+from textmining.scoring.measures import (
+    AVERAGES,
+    F1,
+    MACRO,
+    MICRO,
+    PRECISION,
+    RECALL,
+    STANDARD_MEASURES,
+    TYPE_MACRO,
+    TYPE_WEIGHTED,
+    Measure,
+)
 from textmining.scoring.options import TYPE_MAP, UNANSWERED, Option, Options
 from textmining.scoring.results import DocumentScore, Figures, FigureTable, Score
 from textmining.scoring.scorer import Pair, Scorer, compute_macro_average
@@ -49,6 +60,7 @@ class TaskKind:
     options: tuple[Option, ...] = (UNANSWERED,)
     official_scorers: Mapping[str, str] = {}  # each value of --compat, with that scorer's title
     takes_vocabulary = False
+    takes_entities = False  # whether the gold's mentions may come in a file of their own
     needs_identifiers = False  # whether curated mentions can be its gold only if they have identifiers
 
     # What teams and servers are given.
@@ -69,6 +81,7 @@ class TaskKind:
     is_binary = False  # whether each document is true or false, so that reports show a confusion matrix
     groups_mentions = False  # whether one item stands for all the mentions of a concept in a document
     shows_arguments = False  # whether lists show an item with its arguments, in place of its text
+    links_places = False  # whether an item links its places in the text, as a relation does its arguments
 
     def __init_subclass__(cls) -> None:
         if "name" not in vars(cls):
@@ -108,6 +121,11 @@ class TaskKind:
         return TYPE_MAP in self.options
 
     @property
+    def has_types(self) -> bool:
+        """Whether its items are counted by type. A label is its own type."""
+        return not self.is_binary
+
+    @property
     def measure_names(self) -> tuple[str, ...]:
         return tuple(measure.name for measure in self.measures)
 
@@ -121,6 +139,11 @@ class TaskKind:
     def get_macro_figures(self, score: Score) -> Figures | None:
         """Return the means of the documents' own measures."""
         return score.figures.get("macro") or compute_macro_average(score.documents)
+
+    def get_averages(self, score: Score) -> dict[str, Figures | None]:
+        """Return the figures under each of `AVERAGES`, from which a `Measure` picks its value."""
+        over_types = {name: score.figures.get(name) for name in (TYPE_MACRO, TYPE_WEIGHTED)}
+        return {MICRO: self.get_micro_figures(score), **over_types, MACRO: self.get_macro_figures(score)}
 
     def build_resampler(self, score: Score, measure: str) -> "Resampler":
         """Return the function that computes a measure on bootstrap samples."""
@@ -159,6 +182,10 @@ class TaskKind:
         is_missing = documents and not any(getattr(document, self.layer) for document in documents)
         if is_missing and (message := self.explain_missing_layer(collection)):
             raise FormatError(Fault.STRUCTURE, name, message)
+
+    def find_file_faults(self, run: Collection, options: Options) -> Iterator[Problem]:
+        """Yield what an official scorer refuses in the layout of a run's file, which its documents do not show."""
+        return iter(())
 
     def explain_missing_layer(self, collection: Collection) -> str:
         """Say what a file holds in place of the scored layer. Return nothing if it may just be an empty run."""
@@ -205,12 +232,18 @@ class TaskKind:
         """Return a few words for each of the kind's own options that is in force."""
         return [name if value is True else f"{name} {value}" for name, value in options.extra.items()]
 
+    def label_averages(self, averages: Mapping[str, Figures | None]) -> list[tuple[str, Figures]]:
+        """Return each average that there is, with a label that says what it is taken over."""
+        labels = {name: label.format(self.type_word) for name, label in AVERAGES.items()}
+        return [(label, figures) for name, label in labels.items() if (figures := averages.get(name))]
+
     def build_tables(self, score: Score) -> list[FigureTable]:
-        micro, means = score["micro"], score["macro"]
         types = [(name or "(no type)", row) for name, row in score.figures.get("types", {}).items()]
-        deviations = {name.removesuffix("_sd"): value for name, value in means.items() if name.endswith("_sd")}
-        rows = [*types, ("Micro average", micro), ("Macro average", means), ("  SD across documents", deviations)]
-        return [FigureTable("Type" if types else "", rows, list(micro), bold_rows=["Micro average"])]
+        averages = self.get_averages(score) if types else {MICRO: score[MICRO], MACRO: score[MACRO]}
+        deviations = {name.removesuffix("_sd"): value for name, value in score[MACRO].items() if name.endswith("_sd")}
+        rows = [*types, *self.label_averages(averages), ("  SD across documents", deviations)]
+        corner = self.type_word.capitalize() if types else ""
+        return [FigureTable(corner, rows, list(score[MICRO]), bold_rows=[AVERAGES[MICRO]])]
 
     def list_synonym_hits(self, score: Score) -> list[str]:
         """Return the right predictions that are written differently from the gold."""

@@ -11,7 +11,7 @@ from textmining.identifiers import split_identifiers
 from textmining.model import Collection, Document, Fault, FormatError, Mention
 from textmining.scoring.concepts import ConceptScorer, format_hit
 from textmining.scoring.label_lists import LIST, ListLayout
-from textmining.scoring.measures import F1, MACRO_MEASURES, PRECISION, RECALL
+from textmining.scoring.measures import F1, MEAN_MEASURES, PRECISION, RECALL
 from textmining.scoring.options import (
     BC5CDR_TITLES,
     BC_EVALUATE_TITLES,
@@ -60,7 +60,7 @@ class Concepts(TaskKind):
     name = "concepts"
 
     scorer = ConceptScorer
-    measures = (RECALL, F1, PRECISION, *MACRO_MEASURES)
+    measures = (RECALL, F1, PRECISION, *MEAN_MEASURES)
     options = (*TYPE_OPTIONS, BY, UNANSWERED, LINE_ORDER)
     official_scorers = BC_EVALUATE_TITLES | BC5CDR_TITLES
     takes_vocabulary = True

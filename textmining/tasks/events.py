@@ -11,6 +11,7 @@ from textmining.files.format import FORMATS, list_writable
 from textmining.model import Collection, Document, Mention
 from textmining.scoring.events.graph import MODIFICATIONS, PROTEIN
 from textmining.scoring.events.scorer import EventScorer
+from textmining.scoring.measures import TYPE_MACRO, TYPE_WEIGHTED
 from textmining.scoring.options import BIONLP09, UNANSWERED, Option, Options
 from textmining.scoring.overlaps import WRONG_BOUNDARY, WRONG_TYPE, NearMiss, drop_paired, near_misses, pair_overlapping
 from textmining.scoring.results import Counts, DocumentScore, Figures, FigureTable, Score
@@ -129,7 +130,8 @@ class Events(TaskKind):
 
     def build_tables(self, score: Score) -> list[FigureTable]:
         rows, columns = score["types"], (*Counts._fields, "precision", "recall", "f1")
-        return [FigureTable("Type", list(rows.items()), columns, bold_rows=list(filter(_is_total, rows)))]
+        means = self.label_averages({name: score[name] for name in (TYPE_MACRO, TYPE_WEIGHTED)})
+        return [FigureTable("Type", [*rows.items(), *means], columns, bold_rows=list(filter(_is_total, rows)))]
 
     def format_item(self, item: Mention) -> str:
         return f"{item.id} {item.text} [{item.type}]"

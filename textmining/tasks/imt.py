@@ -1,38 +1,36 @@
 """The task kind `imt`: give each article a ranked list of interaction methods, as in BioCreative's IMT."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from textmining.analysis.examiner import Examiner
-from textmining.analysis.findings import Finding, ReportItem, Verdict
+from textmining.analysis.findings import Finding, ReportItem
 from textmining.model import Label
 from textmining.scoring.imt import ImtScorer, compute_area
 from textmining.scoring.label_lists import IDENTIFIER_HEADINGS, LIST, ListLayout
-from textmining.scoring.measures import STANDARD_MEASURES, Measure
+from textmining.scoring.measures import MACRO, STANDARD_MEASURES, Measure
 from textmining.scoring.options import BC_EVALUATE_TITLES, CUTOFF, LINE_ORDER, UNANSWERED
-from textmining.scoring.results import Counts, Figures, Score
+from textmining.scoring.results import Figures, Score
+from textmining.scoring.scorer import build_type_rows, count_by_type
 from textmining.tasks.base import Layer, TaskKind
 
 if TYPE_CHECKING:
     from textmining.scoring.resampling import Resampler
 
-MEAN_AREA = Measure("auc_ipr", "Macro AUC iP/R", phrase="AUC iP/R", is_macro=True)
+MEAN_AREA = Measure("auc_ipr", "Macro AUC iP/R", phrase="AUC iP/R", average=MACRO)
 POOLED_AREA = Measure("micro_auc_ipr", "Micro AUC iP/R", phrase="micro AUC iP/R", figure="auc_ipr")
 
 
 class ImtExaminer(Examiner):
     def describe_label(self, label: Label) -> ReportItem:
-        name = label.name if self.score.options.compat else label.name.upper()
+        name = self._get_name(label)
         return ReportItem(name, name, name)
 
     def build_type_rows(self, findings: Sequence[Finding]) -> dict[str, Figures]:
-        tally = Counter((finding.item.type, finding.verdict) for finding in findings)
-        rows = {}
-        for name in sorted({name for name, _ in tally}):
-            tp, fn, fp = tally[name, Verdict.TP], tally[name, Verdict.FN], tally[name, Verdict.FP]
-            rows[name] = Counts.from_outcomes(tp=tp, fp=fp, fn=fn).figures()
-        return rows
+        return build_type_rows(count_by_type(each, self._get_name) for each in self.score.documents)
+
+    def _get_name(self, label: Label) -> str:
+        return label.name if self.score.options.compat else label.name.upper()
 
 
 class InteractionMethods(TaskKind):

@@ -1,7 +1,6 @@
 """The task kind `mentions`: find the spans that name entities, as in CHEMDNER, CEMP, GPRO and BC5CDR."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -10,14 +9,15 @@ from textmining.analysis.findings import Finding, ReportItem
 from textmining.analysis.locations import Locator
 from textmining.analysis.ranked_curve import ReportCurve, build_confidence_curve
 from textmining.files.format import FORMATS, list_writable
-from textmining.model import Collection, Document, Mention, Problem, normalise_type
-from textmining.scoring.entity_types import EntityTypes
+from textmining.model import Collection, Document, Mention, Problem
 from textmining.scoring.mentions import MentionScorer, find_impossible_spans
 from textmining.scoring.options import (
     BC5CDR_TITLES,
     BC_EVALUATE_TITLES,
+    CLINICAL_TITLES,
     CUTOFF,
     LINE_ORDER,
+    SEQEVAL_TITLES,
     TYPE_OPTIONS,
     UNANSWERED,
     Option,
@@ -25,14 +25,13 @@ from textmining.scoring.options import (
 )
 from textmining.scoring.overlaps import WRONG_BOUNDARY, WRONG_TYPE, NearMiss, drop_paired, near_misses
 from textmining.scoring.results import DocumentScore, FigureTable, Score
-from textmining.scoring.scorer import Pair
 from textmining.tasks.base import TaskKind
 
 OVERLAP = Option(
     "overlap",
     "Overlapping a gold mention is enough",
     help="sharing a character with a gold mention is enough.",
-    not_with=(*BC_EVALUATE_TITLES, *BC5CDR_TITLES),
+    not_with=(*BC_EVALUATE_TITLES, *BC5CDR_TITLES, *CLINICAL_TITLES, *SEQEVAL_TITLES),
 )
 
 
@@ -43,24 +42,7 @@ class MentionExaminer(Examiner):
         return near_misses(scored)
 
     def describe_mention(self, mention: Mention, locator: Locator) -> ReportItem:
-        return replace(super().describe_mention(mention, locator), type=self._scored_types[mention.type], detail="")
-
-    @cached_property
-    def _scored_types(self) -> dict[str, str]:
-        """For each type as it is written, the row of the scorer's table that counts it."""
-        gold, predicted = Document(""), Document("")
-        for scored in self.score.documents:
-            gold.mentions += scored.missed + [mention for mention, _ in scored.matched]
-            predicted.mentions += scored.spurious + [mention for _, mention in scored.matched]
-        reported = EntityTypes([Pair(gold, predicted, True, True)], self.score.options).reported
-        rows = list(self.score["types"])
-        if len(rows) == 1 and rows[0]:
-            return dict.fromkeys(reported, rows[0])
-        by_key = {normalise_type(row): row for row in rows}
-        return {
-            written: name if name in rows else by_key.get(normalise_type(name), name)
-            for written, name in reported.items()
-        }
+        return replace(super().describe_mention(mention, locator), type=self.get_scored_type(mention), detail="")
 
     def build_curve(self, findings: Sequence[Finding]) -> ReportCurve | None:
         curve = super().build_curve(findings)
@@ -73,7 +55,7 @@ class Mentions(TaskKind):
 
     scorer = MentionScorer
     options = (*TYPE_OPTIONS, OVERLAP, UNANSWERED, LINE_ORDER, CUTOFF)
-    official_scorers = BC_EVALUATE_TITLES | BC5CDR_TITLES
+    official_scorers = BC_EVALUATE_TITLES | BC5CDR_TITLES | CLINICAL_TITLES | SEQEVAL_TITLES
     fallback_kind = "concepts"
 
     upload_help = "PubTator, BioC, BeCalm's JSON or TSV, PubAnnotation, standoff, or rows like 26094, a tab, T:27:37."

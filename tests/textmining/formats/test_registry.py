@@ -14,8 +14,8 @@ from textmining.model import Collection, Document, Event, Label, Mention, Relati
 from textmining.registry import PluginError
 
 ROOT = Path(__file__).parents[3]
-# `format.py` names the default formats.
-MAY_NAME_FORMATS = ("textmining/formats/", "textmining/files/format.py")
+# `format.py` names the default formats. `options.py` names official scorers, some of which are called like a format.
+MAY_NAME_FORMATS = ("textmining/formats/", "textmining/files/format.py", "textmining/scoring/options.py")
 # These are also the name of a protocol, and an ordinary word.
 AMBIGUOUS = {"pubannotation", "text"}
 

@@ -1,0 +1,117 @@
+"""LitCovid's tables of labels. One has a row for each document and a column for each label, with 0, 1 or a probability.
+
+The other has the articles' texts, and their labels in one column, separated by semicolons.
+"""
+
+import csv
+import io
+
+from textmining.files.format import UNFIT_IN_FIRST_CELL, Format
+from textmining.files.formulas import escape_formulas, unescape_formulas
+from textmining.files.sample import Sample
+from textmining.files.syntax import NUMBER, parse_score, quote_value
+from textmining.files.table import read_rows, skip_title_rows
+from textmining.files.table_headers import normalise_heading, require_distinct
+from textmining.formats.chemdner import reader
+from textmining.model import Collection, Document, Fault, FormatError, Label
+
+TOPICS = ("Treatment", "Diagnosis", "Prevention", "Mechanism", "Transmission", "Epidemic Forecasting", "Case Report")
+_ID_HEADINGS = {"pmid", "pmcid", "pubmedid", "id", "doc", "docid", "document", "documentid", "article", "articleid"}
+# These head the numbers in tables of mentions and in ranked lists, and so are not labels.
+_OTHER_HEADINGS = {"rank", "confidence", "conf", "score", "probability", "label", "start", "end", "title", "text"}
+_WORDS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+
+
+def _is_header(cells: list[str]) -> bool:
+    words = [normalise_heading(cell) for cell in cells]
+    return len(words) > 1 and words[0] in _ID_HEADINGS and not _OTHER_HEADINGS.intersection(words[1:])
+
+
+def _has_articles(sample: Sample) -> bool:
+    headers = (set(map(normalise_heading, cells)) for cells in sample.rows[:20])
+    return any({"title", "abstract", "journal", "label"} <= header for header in headers)
+
+
+def read(text: str, name: str) -> Collection:
+    sample = Sample(text, name)
+    if _has_articles(sample):
+        return _read_articles(text, name)
+    collection = Collection()
+    rows = skip_title_rows(read_rows(text, sample.separator or ","), _is_header, collection.problems)
+    place, header = next(rows, ("", ["id"]))
+    if not header or normalise_heading(header[0]) not in _ID_HEADINGS or not all(map(str.strip, header)):
+        message = "expected a header row with PMID or id, and then the name of each label."
+        raise FormatError(Fault.STRUCTURE, place, message)
+    names = collection.label_columns = [unescape_formulas(cell.strip()) for cell in header[1:]]
+    require_distinct([name.casefold() for name in names], names, place)
+    collection.documents = [_read_row(cells, names, place) for place, cells in rows if cells != header]
+    return collection
+
+
+def _read_row(cells: list[str], names: list[str], place: str) -> Document:
+    if not (id := cells[0].strip()):
+        raise FormatError(Fault.MISSING, place, "the document id is missing.")
+    if len(cells) > len(names) + 1:
+        raise FormatError(Fault.STRUCTURE, place, f"{len(cells)} columns under {len(names) + 1} headings.")
+    labels = []
+    for name, cell in zip(names, cells[1:], strict=False):
+        try:
+            value = parse_score(_WORDS.get(cell.strip().lower(), cell), place)
+        except FormatError:
+            message = f"{name} must be 0, 1 or a probability, not {quote_value(cell)}."
+            raise FormatError(Fault.VALUE, place, message) from None
+        if value:
+            labels.append(Label(name, None if value == 1 else value, place))
+    return Document(id, labels=labels, place=place)
+
+
+def _read_articles(text: str, name: str) -> Collection:
+    collection = reader.read(text, name)
+    for document in collection.documents:
+        for heading in [key for key in document.attributes if normalise_heading(key) == "label"]:
+            names = document.attributes.pop(heading).split(";")
+            document.labels += [Label(name.strip(), place=document.place) for name in names if name.strip()]
+    return collection
+
+
+def write(collection: Collection) -> str:
+    used = {label.name.casefold(): label.name for each in collection.documents for label in each.labels if label.name}
+    is_litcovid = set(used.values()) <= set(TOPICS)
+    names = collection.label_columns or (TOPICS if is_litcovid else sorted(used.values()))
+    output = io.StringIO()
+    table = csv.writer(output, lineterminator="\n")
+    table.writerow(["PMID", *map(escape_formulas, names)])
+    for document in collection.documents:
+        values = {label.name.casefold(): 1 if label.score is None else label.score for label in document.labels}
+        table.writerow([document.id, *(values.get(name.casefold(), 0) for name in names)])
+    return output.getvalue()
+
+
+class LitCovid(Format):
+    name = "litcovid"
+    label = "A table with a column for each label"
+    position = 14
+    suffix = ".csv"
+    media_type = "text/csv"
+    holds = frozenset({"labels"})
+    unfit_in_id = UNFIT_IN_FIRST_CELL
+    read = staticmethod(read)
+    write = staticmethod(write)
+
+    def recognise(self, sample: Sample) -> int:
+        return 69 if self.rules_out_list(sample) else 0
+
+    def rules_out_list(self, sample: Sample) -> bool:
+        start = next((index for index, cells in enumerate(sample.rows[:20]) if _is_header(cells)), None)
+        if start is None:
+            return _has_articles(sample)
+        values = [cell.strip().lower() for cells in sample.rows[start + 1 :] for cell in cells[1:] if cell.strip()]
+        return 2 * sum(map(_is_probability, values)) > len(values)
+
+    def explain_missing(self, layer: str) -> str:
+        return "" if layer in self.holds else f"it is a table with a column for each label, and has no {layer}."
+
+
+def _is_probability(cell: str) -> bool:
+    number = _WORDS.get(cell, cell).replace(",", ".")
+    return bool(NUMBER.fullmatch(number)) and 0 <= float(number) <= 1
