@@ -41,7 +41,7 @@ class AvailableServer(NamedTuple):
 
     @property
     def must_give_offsets(self) -> bool:
-        return Mentions.name in list_scoring_kinds(self.version.protocol, self.version.types)
+        return Mentions.name in list_scoring_kinds(self.version.protocol, self.version.types, self.version.settings)
 
 
 def get_consenting_servers() -> QuerySet[Server]:

@@ -80,7 +80,7 @@ def _join_with_or(names: Sequence[str]) -> str:
 def list_type_warnings(entry: Entry, *, for_organizer: bool) -> list[str]:
     """Return a warning for each task whose types differ from the server's. Only organizers learn blinded types."""
     version = entry.server.current_version()
-    if not set(list_scoring_kinds(version.protocol, version.types)) & set(list_typed_kinds()):
+    if not set(list_scoring_kinds(version.protocol, version.types, version.settings)) & set(list_typed_kinds()):
         return []
     datasets = Dataset.objects.filter(task__challenge=entry.challenge_id, task__kind__in=list_typed_kinds())
     by_task = defaultdict(list)

@@ -53,7 +53,7 @@ class ScoredItems(NamedTuple):
 
 def choose_scoring_kind(task: Task, version: ServerVersion) -> str | None:
     """A server that only names concepts is scored by them on a gold of mentions, too."""
-    kinds = list_scoring_kinds(version.protocol, version.types)
+    kinds = list_scoring_kinds(version.protocol, version.types, version.settings)
     if task.kind in kinds:
         return task.kind
     kind = KINDS.get(task.kind)  # a plug-in that was removed must not stop the scoring of other tasks

@@ -36,7 +36,7 @@ def caching(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
     ]
     context = {"entry": entry, "canaries": canaries, "evidence": evidence, "needed": FINDINGS_FOR_A_VERDICT}
     version = entry.server.current_version()
-    context["unlocated"] = Mentions.name not in list_scoring_kinds(version.protocol, version.types)
+    context["unlocated"] = Mentions.name not in list_scoring_kinds(version.protocol, version.types, version.settings)
     return render(request, "evaluation/caching.html", context)
 
 

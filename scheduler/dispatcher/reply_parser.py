@@ -3,9 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from scheduler.results.body_compression import pack
 from textmining.http.causes import Cause, ExchangeFailed
-from textmining.protocols import DIRECT_PROTOCOLS
+from textmining.protocols.base import Target
 from textmining.protocols.direct import StoredReply, decompress_replies, pack_replies, parse_replies
 from textmining.providers import ServedText
 
@@ -17,11 +19,21 @@ class ParsedReply(NamedTuple):
 
 
 def parse_and_compress_reply(
-    protocol: str, parts: Sequence[StoredReply], texts: Mapping[str, ServedText], types: Sequence[str]
+    target: Target, parts: Sequence[StoredReply], texts: Mapping[str, ServedText]
 ) -> ParsedReply:
     try:
         parts = decompress_replies(parts)
-        parse_replies(DIRECT_PROTOCOLS[protocol], parts, texts, types)
+        documents = parse_replies(target, parts, texts)
     except ExchangeFailed as failure:
-        return ParsedReply(pack(pack_replies(parts)), failure.cause, failure.detail)
-    return ParsedReply(pack(pack_replies(parts)))
+        return ParsedReply(_pack(target, parts), failure.cause, target.mask_credentials(failure.detail))
+    return ParsedReply(
+        _pack(target, [replace(part, document=each) for part, each in zip(parts, documents, strict=True)])
+    )
+
+
+def _pack(target: Target, parts: Sequence[StoredReply]) -> bytes:
+    """A reply may repeat the token, which must not be stored as plain text."""
+    if target.token or target.headers:
+        bodies = [target.mask_credentials(part.body.decode("latin-1")).encode("latin-1") for part in parts]
+        parts = [replace(part, body=body) for part, body in zip(parts, bodies, strict=True)]
+    return pack(pack_replies(parts))

@@ -44,7 +44,7 @@ def find_phase(dataset: Dataset, now: datetime, *, is_test: bool) -> Phase | Non
 
 def find_incompatibility(version: ServerVersion, dataset: Dataset) -> str:
     """Return why the server's responses cannot be scored on this dataset, or "" if they can."""
-    if dataset.task.kind in (kinds := list_scoring_kinds(version.protocol, version.types)):
+    if dataset.task.kind in (kinds := list_scoring_kinds(version.protocol, version.types, version.settings)):
         return ""
     answers = f"answers for {' and '.join(kinds)}" if kinds else "answers no task"
     return f"The task {dataset.task.slug} scores {dataset.task.kind}, and {version.server.name} {answers}."

@@ -76,7 +76,7 @@ class CallbackChannel(Channel):
 
     async def _post(self, recipient: Recipient, call: Call, on_start: Callable[[float], None]) -> Reply:
         """`on_start` is told how many seconds ago the response time began. A second call corrects the first."""
-        client = self.caller.get_client(recipient)
+        client, call = self.caller.get_client(recipient), recipient.target.add_credentials(call)
         delivered = False
 
         def on_delivery(connecting_took: float) -> None:

@@ -31,7 +31,7 @@ from textmining.measurement.canaries import CanaryResult, Finding, examine_sent
 from textmining.measurement.outcomes import Outcome
 from textmining.model import Document
 from textmining.protocols import DIRECT_PROTOCOLS
-from textmining.protocols.base import LISTENING, ServerState
+from textmining.protocols.base import LISTENING, ServerState, Target
 from textmining.protocols.direct import StoredReply, parse_replies, unpack_replies
 from textmining.protocols.sync_exchange import POLLING, SyncExchange
 from textmining.providers import ServedText
@@ -112,9 +112,9 @@ class DirectChannel(Channel):
         if sum(len(part.body) for part in parts) <= MAX_BYTES_PARSED_INLINE and not any(
             part.encoding for part in parts
         ):
-            return parse_and_compress_reply(target.protocol, parts, texts, target.types)
+            return parse_and_compress_reply(target, parts, texts)
         async with self._parsing_locks[claim.recipient.entry_id]:
-            return await run_in_helper(parse_and_compress_reply, target.protocol, parts, texts, target.types)
+            return await run_in_helper(parse_and_compress_reply, target, parts, texts)
 
     def _record(
         self, claim: Claim, exchange: SyncExchange, received: Timestamp, reply: ParsedReply
@@ -151,9 +151,14 @@ class DirectTransport(Transport):
     sent_call_template = "scheduler/transports/direct.html"
 
     def read_documents(self, response: Response, texts: Texts | None) -> list[Document]:
-        request, parts = response.request, unpack_replies(unpack(response.compressed_body))
+        parts = unpack_replies(unpack(response.compressed_body))
+        if stored := [part.document for part in parts if part.document]:
+            return stored
+        request = response.request
         texts = texts or read_sent_texts([request])[request.pk]
-        return parse_replies(DIRECT_PROTOCOLS[response.format], parts, texts, request.version.types)
+        return parse_replies(
+            Target("", response.format, request.version.types, settings=request.version.settings), parts, texts
+        )
 
     def unwrap_body(self, stored: bytes) -> bytes:
         return b"\n".join(part.body for part in unpack_replies(stored))

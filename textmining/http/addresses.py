@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
+from urllib.parse import urlsplit
 
 import httpx
 
@@ -24,7 +25,7 @@ def find_url_fault(text: str) -> str:
         usable = False
     if not usable or any(character.isspace() for character in text):
         return "Enter a whole http:// or https:// URL."
-    return "Leave the user name and password out: the request secret identifies us." if url.userinfo else ""
+    return "Leave the user name and password out. Send them in a header instead." if url.userinfo else ""
 
 
 def build_url_key(text: str) -> tuple[object, ...]:
@@ -32,6 +33,12 @@ def build_url_key(text: str) -> tuple[object, ...]:
     url = httpx.URL(text)
     port = url.port or (443 if url.scheme == "https" else 80)
     return url.scheme, url.host.rstrip("."), port, url.path.rstrip("/"), url.query
+
+
+def is_same_origin(first: str, second: str) -> bool:
+    """Whether two URLs have the same scheme, host and port."""
+    origins = ("://".join(urlsplit(url)[:2]) for url in (first, second))  # httpx refuses a very long query string
+    return len({build_url_key(origin) for origin in origins}) == 1
 
 
 def _unwrap(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:

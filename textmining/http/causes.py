@@ -37,6 +37,16 @@ class Cause(StrEnum):
     )
     HTTP_CLIENT_ERROR = "http_4xx", "Request rejected (HTTP 4xx)", "See the server's log for what it disliked."
     HTTP_SERVER_ERROR = "http_5xx", "Server error (HTTP 5xx)", "See the log of the server or its proxy."
+    RATE_LIMITED = (
+        "rate_limited",
+        "Rate limit reached (HTTP 429)",
+        "A request is sent only once. Raise the service's rate limit or quota to cover the planned load.",
+    )
+    BUSY = (
+        "busy",
+        "The server is too busy (HTTP 503)",
+        "A request is sent only once. Keep the model loaded, and let requests wait in line instead of refusing them.",
+    )
     REPLY_TOO_LARGE = "reply_too_large", "Reply too large", "Only acknowledge here; annotations go to the callback."
     EMPTY_REPLY = "empty_reply", "Empty reply", "Reply with JSON. Some servers stay silent when the secret is wrong."
     HTML_REPLY = "html_reply", "HTML instead of JSON", "The URL leads to a web page, perhaps a login or a proxy's."
@@ -45,8 +55,12 @@ class Cause(StrEnum):
     NOT_RUNNING = "not_running", "The server says it is not running", "Report Running, Working or Overloaded."
 
     # Its reply, where that holds the result
-    LOGIN_REQUIRED = "login_required", "Access denied", "This protocol sends no credentials. Let our address in."
-    BUSY = "busy", "The server is too busy (HTTP 503)", "A request is sent once. Queue the work, and reply 303."
+    LOGIN_REQUIRED = "login_required", "Access denied", "Enter a valid token under Edit, or let our address in."
+    CUT_OFF = (
+        "cut_off",
+        "The reply was cut off",
+        "The model reached its token limit. Raise max_tokens or its context size, or stop it from repeating itself.",
+    )
     FAULT = "fault", "XML-RPC fault", "Check that the method is registered under that name, and see the server's log."
     BAD_LOCATION = "bad_location", "No address to poll", "Give a 303 a Location: an http or https URL, or a path."
     RESULT_GONE = (
@@ -98,6 +112,11 @@ class Cause(StrEnum):
         "Labels are token tags",
         "Join the tokens of each mention into one span, and send its type without the B- or I- prefix.",
     )
+    QUOTE_NOT_FOUND = (
+        "quote_not_found",
+        "Quotes that are not in the text",
+        "They are flagged, and count as wrong. Tell the model to copy each mention exactly, once for each occurrence.",
+    )
     TEXT_MISMATCH = (
         "text_mismatch",
         "Annotations do not match the text",
@@ -108,8 +127,18 @@ class Cause(StrEnum):
     HALTED = "halted", "Halted by its team", "Resume the server to get requests again."
     SUSPENDED = "suspended", "Suspended by an organizer", "Ask the organizers."
     AT_CAP = "at_cap", "Too many open requests", "Requests are skipped until earlier ones are answered or expire."
+    DAILY_LIMIT = (
+        "daily_limit",
+        "Its team's daily limit is reached",
+        "Requests are skipped until midnight UTC, and count against the server. Raise the limit under Edit.",
+    )
 
     # Our own faults
+    TOKEN_LOST = (
+        "token_lost",
+        "We cannot decrypt its token",
+        "Our secret key has changed, so this counts against no server. Enter the token and the headers again.",
+    )
     NOT_SENT = "not_sent", "We did not send it in time", "Our fault. It counts against no server."
     STAMP_LOST = "stamp_lost", "We lost its sending time", "Our fault. It counts against no server."
     UNOBSERVED = "unobserved", "We were not observing", "Our fault. It counts against no server."
@@ -136,14 +165,14 @@ class Cause(StrEnum):
 DECLARED = frozenset({Cause.VOIDED, Cause.MAINTENANCE})
 OUR_FAULTS = DECLARED | {
     *(Cause.NOT_SENT, Cause.STAMP_LOST, Cause.UNOBSERVED, Cause.PLATFORM_ERROR),
-    *(Cause.NO_IPV6, Cause.NETWORK, Cause.FETCH_REFUSED),
+    *(Cause.NO_IPV6, Cause.NETWORK, Cause.FETCH_REFUSED, Cause.TOKEN_LOST),
 }
 # A failure of our own network looks like one of these.
 PERHAPS_OUR_NETWORK = frozenset({Cause.DNS, Cause.UNREACHABLE, Cause.CONNECT_TIMEOUT})
 # After these the server has not seen the request, so no response can follow.
 NEVER_DELIVERED = PERHAPS_OUR_NETWORK | {Cause.CONNECTION_REFUSED, Cause.NO_IPV6, Cause.ADDRESS_REFUSED, Cause.TLS}
 # A direct reply with one of these makes its request invalid, where other failures make it refused or expired.
-UNUSABLE_RESULTS = frozenset({Cause.UNREADABLE, Cause.INVALID_RESULT, Cause.RESULT_TOO_LARGE})
+UNUSABLE_RESULTS = frozenset({Cause.UNREADABLE, Cause.INVALID_RESULT, Cause.RESULT_TOO_LARGE, Cause.CUT_OFF})
 
 
 class ExchangeFailed(Exception):

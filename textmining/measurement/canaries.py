@@ -82,6 +82,8 @@ def examine_sent(
     protocol: str, old: ServedText, before: Sequence[SentAnnotation], after: Sequence[SentAnnotation]
 ) -> CanaryResult:
     """Like `examine_second`, for a request that carries the text. Annotations without a span are ignored."""
+    if not DIRECT_PROTOCOLS[protocol].sends_offsets:
+        return CanaryResult(Finding.NOTHING)
     before, after = ([each for each in side if each.section] for side in (before, after))
     if not DIRECT_PROTOCOLS[protocol].quotes_mentions:
         return _examine_spans(old, *({(each.init, each.end) for each in side} for side in (before, after)))

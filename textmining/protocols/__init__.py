@@ -1,7 +1,7 @@
 """The protocols in which we talk to annotation servers. Each module or package here registers its own."""
 
 from collections.abc import Mapping, Sequence
-from typing import cast
+from typing import Any, cast
 
 from textmining.protocols.base import PROTOCOLS, CallbackProtocol, Protocol
 from textmining.protocols.direct import DirectProtocol
@@ -16,9 +16,9 @@ CALLBACK_PROTOCOLS = cast(Mapping[str, CallbackProtocol], PROTOCOLS)
 DIRECT_PROTOCOLS = cast(Mapping[str, DirectProtocol], PROTOCOLS)
 
 
-def list_scoring_kinds(protocol: str, types: Sequence[str]) -> tuple[str, ...]:
+def list_scoring_kinds(protocol: str, types: Sequence[str], settings: Mapping[str, Any] = {}) -> tuple[str, ...]:
     """The kinds of scoring that such a server's answers allow, the main one first."""
-    return PROTOCOLS[protocol].list_kinds(types)
+    return PROTOCOLS[protocol].list_kinds(types, settings)
 
 
 def find_type_fault(protocol: str, types: Sequence[str]) -> str:
@@ -31,11 +31,11 @@ def find_type_fault(protocol: str, types: Sequence[str]) -> str:
 
 
 def list_settings() -> dict[str, Setting]:
-    """Return the settings of all protocols by name. Two protocols may share one, if they declare it alike."""
+    """Return all settings that are not nested, by name. Two protocols may share one, if they declare it alike."""
     found: dict[str, Setting] = {}
     for protocol in PROTOCOLS.values():
         for setting in protocol.settings:
-            if found.setdefault(setting.name, setting) != setting:
+            if not setting.nested and found.setdefault(setting.name, setting) != setting:
                 raise PluginError(f"The protocol {protocol.name} cannot use the name {setting.name!r} for a setting.")
     return found
 

@@ -1,13 +1,15 @@
 """Lists the mentions and labels of a response one by one, as the checks, the tables and the API need them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from textmining.files import layout
 from textmining.identifiers import join_identifiers
-from textmining.model import TITLE, Document, Label, Mention, Section
+from textmining.model import TITLE, Document, Label, Mention, Section, normalise_type
+
+TOKENS = "tokens"  # the attribute of a response's document that says how many tokens a language model used for it
 
 
 class SentAnnotation(Struct, frozen=True):
@@ -51,6 +53,19 @@ class SentAnnotation(Struct, frozen=True):
         if isinstance(source, Mention) and self.identifier:
             source.identifiers = [hide_secrets(self.identifier)]
         return replace(self, source=source, text=hide_secrets(self.text))
+
+
+def rename_types(documents: list[Document], type_map: Mapping[str, str]) -> list[Document]:
+    """Apply a server's map of type names to its mentions, relations and labels, in place."""
+    names = {normalise_type(old): new for old, new in type_map.items()}
+    for document in documents if names else ():
+        for mention in document.mentions:
+            mention.type = names.get(normalise_type(mention.type), mention.type)
+        for relation in document.relations:
+            relation.type = names.get(normalise_type(relation.type), relation.type)
+        for label in document.labels:
+            label.name = names.get(normalise_type(label.name), label.name)
+    return documents
 
 
 def list_annotations(documents: Iterable[Document]) -> list[SentAnnotation]:

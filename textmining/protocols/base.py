@@ -3,13 +3,14 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from importlib.resources import files
 from importlib.resources.abc import Traversable
 from typing import Any, NamedTuple
 
+from textmining.http.addresses import is_same_origin
 from textmining.http.causes import Cause, ExchangeFailed, make_printable
 from textmining.http.messages import Call, Reply
 from textmining.protocols.annotations import SentAnnotation
@@ -59,13 +60,36 @@ class Target:
     url: str
     protocol: str
     types: Sequence[str]
-    api_key: str = field(repr=False)
-    secret: str = field(repr=False)
-    custom_parameters: dict[str, Any] = field(repr=False)
+    api_key: str = field(default="", repr=False)
+    secret: str = field(default="", repr=False)
+    custom_parameters: dict[str, Any] = field(default_factory=dict, repr=False)
     # Pairs of API key and secret.
     next_keys: tuple[str, str] = field(default=("", ""), repr=False)
     retired_keys: Sequence[tuple[str, str]] = field(default=(), repr=False)
     settings: Mapping[str, Any] = field(default_factory=dict)
+    token: str = field(default="", repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    is_token_lost: bool = False  # whether its stored token and headers can no longer be decrypted
+    type_map: Mapping[str, str] = field(default_factory=dict)  # from the server's names of types to ours
+
+    def add_credentials(self, call: Call) -> Call:
+        """Add the token and the headers. Do this only when sending, so that no page can show them."""
+        if self.is_token_lost:
+            raise ExchangeFailed(Cause.TOKEN_LOST)
+        if not (self.token or self.headers) or not is_same_origin(call.url, self.url):
+            return call
+        bearer = {"Authorization": f"Bearer {self.token}"} if self.token else {}
+        return replace(call, headers={**call.headers, **self.headers, **bearer})
+
+    @cached_property
+    def _credential_placeholders(self) -> dict[str, str]:
+        # A server may quote "Basic abc" without its first word.
+        values = [part for value in self.headers.values() for part in (value, value.rpartition(" ")[2])]
+        return dict.fromkeys(find_strings(values), "[header]") | {self.token: "[token]"}
+
+    def mask_credentials(self, text: str) -> str:
+        """Hide what not even the server's team may read."""
+        return mask_secrets(text, self._credential_placeholders)
 
     @cached_property
     def _placeholders(self) -> dict[str, str]:
@@ -76,7 +100,7 @@ class Target:
         return placeholders | {secret.upper(): placeholder for secret, placeholder in keys.items()} | keys
 
     def mask(self, text: str) -> str:
-        return mask_secrets(text, self._placeholders)
+        return mask_secrets(self.mask_credentials(text), self._placeholders)
 
     def quote(self, text: str) -> str:
         """Shorten a server's message and hide any keys in it, so that organizers may read it."""
@@ -118,6 +142,9 @@ class Protocol(ABC):
 
     url_help = "Where we call your server."
     reply_help = ""
+    # A regular expression that finds this protocol's replies, so that we can tell a team that chose another protocol.
+    reply_pattern = b""
+    is_general = False  # whether its pattern also finds replies that belong to a more specific protocol
     firewall_help = ""
     starter: Traversable | None = None  # a working server in one Python file, which teams can download
     starter_help = "`annotate`"  # the place in the starter for a team's own code
@@ -143,7 +170,7 @@ class Protocol(ABC):
         """Return the types of a server that declares none."""
         return []
 
-    def list_kinds(self, types: Sequence[str]) -> tuple[str, ...]:
+    def list_kinds(self, types: Sequence[str], settings: Mapping[str, Any]) -> tuple[str, ...]:
         return self.kinds
 
     def describe(self, target: Target) -> list[str]:
@@ -197,5 +224,20 @@ def require_http_success(target: Target, reply: Reply) -> None:
     if 300 <= reply.status < 400:
         raise ExchangeFailed(Cause.REDIRECT, f"HTTP {reply.status} to {target.quote(reply.location)}")
     named = {401: Cause.UNAUTHORIZED, 403: Cause.UNAUTHORIZED, 404: Cause.NOT_FOUND, 405: Cause.NOT_FOUND}
+    named[429] = Cause.RATE_LIMITED
+    if retry_after := reply.header("retry-after"):
+        named[503] = Cause.BUSY
+    wait = f" with Retry-After: {target.quote(retry_after)}" if retry_after else ""
     cause = named.get(reply.status, Cause.HTTP_CLIENT_ERROR if reply.status < 500 else Cause.HTTP_SERVER_ERROR)
-    raise ExchangeFailed(cause, f"HTTP {reply.status} {target.quote(reply.body.decode(errors='replace'))}".strip())
+    message = target.quote(reply.body.decode(errors="replace"))
+    raise ExchangeFailed(cause, f"HTTP {reply.status}{wait} {message}".strip())
+
+
+def suggest_protocol(target: Target, body: bytes) -> str:
+    """Return a sentence, after a space, if an unusable reply has the shape of another protocol's."""
+    for protocol in sorted(PROTOCOLS.values(), key=lambda each: each.is_general):
+        if protocol.reply_pattern and re.search(protocol.reply_pattern, body[:_QUOTED_FROM], re.DOTALL):
+            if protocol.name == target.protocol:
+                break
+            return f" This looks like a reply in the protocol {protocol.name}, so choose that one."
+    return ""

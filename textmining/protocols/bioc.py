@@ -49,6 +49,7 @@ class BioC(DirectProtocol):
         "optional, and anything else is ignored. It is scored by concept."
     )
     kinds = ("concepts",)
+    reply_pattern = rb"<collection\b"
     starter = STARTERS / "bioc_server.py"
     url_categories = CATEGORIES
     allows_trials = True
@@ -74,7 +75,7 @@ class BioC(DirectProtocol):
         )
         return Call("POST", target.url, body.encode(), "application/xml; charset=utf-8", "application/xml, */*;q=0.1")
 
-    def parse(self, body: bytes, text: ServedText, topic: str, types: Sequence[str]) -> Document:
+    def parse(self, body: bytes, text: ServedText, topic: str, target: Target) -> Document:
         """Only annotations are read, so that a fault elsewhere in the reply does no harm."""
         documents = [
             (each.findtext("id", "").strip(), each) for each in parse_xml_root(body, "collection").findall("document")
@@ -82,7 +83,7 @@ class BioC(DirectProtocol):
         ours = [document for id, document in documents if id in (text.id, "")]
         if documents and not ours:
             raise ExchangeFailed(Cause.INVALID_RESULT, f"the reply is about document {quote_value(documents[0][0])}.")
-        mentions = SizeLimit().collect(_read_mentions(ours, text, types))
+        mentions = SizeLimit().collect(_read_mentions(ours, text, target.types))
         return Document(text.id, title_and_abstract(text.title, text.abstract), mentions)
 
     def check(

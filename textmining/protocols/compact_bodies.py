@@ -37,7 +37,9 @@ def write_compact_body(documents: Sequence[Document]) -> bytes:
     columns = msgspec.json.encode(
         [[getattr(each, name) for each in annotations] for name in _list_columns(annotations)]
     )
-    has_other_layers = any(getattr(document, layer) for document in documents for layer in OTHER_LAYERS)
+    has_other_layers = any(
+        getattr(document, layer) for document in documents for layer in (*OTHER_LAYERS, "attributes")
+    )
     if has_other_layers or list_annotations(read_compact_body(columns)) != annotations:
         return msgspec.json.encode({"documents": documents})
     return columns

@@ -3,6 +3,7 @@
 import zlib
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from typing import cast
 
 import msgspec
 from lxml import etree
@@ -13,7 +14,17 @@ from textmining.files.syntax import parse_xml_bytes
 from textmining.http.causes import Cause, ExchangeFailed, make_printable
 from textmining.http.messages import Call, Reply
 from textmining.model import Document, FormatError
-from textmining.protocols.base import UNKNOWN_TYPE, Example, Protocol, Target, normalize_type, require_http_success
+from textmining.protocols.annotations import rename_types
+from textmining.protocols.base import (
+    PROTOCOLS,
+    UNKNOWN_TYPE,
+    Example,
+    Protocol,
+    Target,
+    normalize_type,
+    require_http_success,
+    suggest_protocol,
+)
 from textmining.protocols.limits import MAX_RESULT_BYTES, Annotation, SizeLimit
 from textmining.providers import ABSTRACTS, SAMPLES, ServedText
 
@@ -23,6 +34,7 @@ _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 class DirectProtocol(Protocol):
     transport = "direct"
     quotes_mentions = True  # whether a mention repeats the text at its offsets
+    sends_offsets = True  # if we find the offsets ourselves, they cannot show whether the server caches
 
     def list_topics(self, types: Sequence[str]) -> Sequence[str]:
         """Return what we ask about each text, in one call each. Most protocols make one call, with an empty topic."""
@@ -50,7 +62,7 @@ class DirectProtocol(Protocol):
         return examples
 
     @abstractmethod
-    def parse(self, body: bytes, text: ServedText, topic: str, types: Sequence[str]) -> Document:
+    def parse(self, body: bytes, text: ServedText, topic: str, target: Target) -> Document:
         """Return what the reply says about the text. A mention's section is TITLE or ABSTRACT.
 
         Raise FormatError if the body cannot be read, or ExchangeFailed to name another cause.
@@ -64,6 +76,8 @@ class StoredReply(Struct, array_like=True, omit_defaults=True):
     topic: str
     body: bytes
     encoding: str = ""  # its Content-Encoding, until it is inflated
+    # What it said when it came, so that no change to a parser changes a past score. The first release stored none.
+    document: Document | None = None
 
 
 def pack_replies(parts: Sequence[StoredReply]) -> bytes:
@@ -93,24 +107,28 @@ def _decompress(part: StoredReply, at_most: int) -> bytes:
         raise ExchangeFailed(Cause.UNREADABLE, f"{detail} Send it uncompressed.") from None
 
 
-def parse_replies(
-    protocol: DirectProtocol, parts: Sequence[StoredReply], texts: Mapping[str, ServedText], types: Sequence[str]
-) -> list[Document]:
+def parse_replies(target: Target, parts: Sequence[StoredReply], texts: Mapping[str, ServedText]) -> list[Document]:
     """Return one document for each reply, with exact repeats merged. Raise ExchangeFailed if one cannot be read."""
+    protocol = cast(DirectProtocol, PROTOCOLS[target.protocol])
     documents, limit = [], SizeLimit()
     for part in parts:
         about = f"Document {part.document_id}"
         try:
             if not part.body.strip():
                 raise ExchangeFailed(Cause.UNREADABLE, "the reply has no body.")
-            document = protocol.parse(part.body, texts[part.document_id], part.topic, types)
+            document = protocol.parse(part.body, texts[part.document_id], part.topic, target)
             mentions, labels = limit.collect(document.mentions), limit.collect(document.labels)
         except FormatError as error:
             detail = "the reply is a web page, perhaps a login or a proxy's." if _is_html(part.body) else error
-            raise ExchangeFailed(Cause.UNREADABLE, f"{about}: {detail}") from None
+            raise ExchangeFailed(Cause.UNREADABLE, f"{about}: {detail}{suggest_protocol(target, part.body)}") from None
         except ExchangeFailed as failure:
-            raise ExchangeFailed(failure.cause, f"{about}: {failure.detail}") from None
-        documents.append(replace(document, id=part.document_id, mentions=_tidy(mentions), labels=_tidy(labels)))
+            raise ExchangeFailed(
+                failure.cause, f"{about}: {failure.detail}{suggest_protocol(target, part.body)}"
+            ) from None
+        sections = [replace(each, text="") for each in document.sections]  # the result is stored without the text
+        document = replace(document, id=part.document_id, sections=sections, mentions=mentions, labels=labels)
+        rename_types([document], target.type_map)
+        documents.append(replace(document, mentions=_tidy(mentions), labels=_tidy(labels)))
     return documents
 
 

@@ -134,7 +134,9 @@ class SyncExchange:
         if left <= 0 and not self.polls:
             raise ExchangeFailed(Cause.NO_REPLY, "The calls before it had used up the time.")
         try:
-            reply = await client.send(call, left + GRACE, self._room, on_start, on_delivery)
+            reply = await client.send(
+                self._target.add_credentials(call), left + GRACE, self._room, on_start, on_delivery
+            )
         except ExchangeFailed as failure:
             if failure.cause == Cause.REPLY_TOO_LARGE:
                 raise ExchangeFailed(Cause.RESULT_TOO_LARGE, f"It passed {MAX_RESULT_BYTES:,} bytes.") from None

@@ -1,7 +1,7 @@
 """The XML-RPC protocol of BioCreative II.5 and III, which asks for an article's class or interaction methods."""
 
 import xmlrpc.client
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -58,6 +58,7 @@ class XmlRpc(DirectProtocol):
     )
     starter = STARTERS / "xmlrpc_server.py"
     starter_help = "`classify` and `methods`"
+    reply_pattern = rb"<methodResponse\b"
     quotes_mentions = False
     # Ping's text is no real article, so any well-formed reply will do.
     failures_that_pass_ping = (Cause.FAULT, Cause.INVALID_RESULT)
@@ -66,7 +67,7 @@ class XmlRpc(DirectProtocol):
     def can_declare(self, name: str) -> bool:
         return name in LABEL_TYPES
 
-    def list_kinds(self, types: Sequence[str]) -> tuple[str, ...]:
+    def list_kinds(self, types: Sequence[str], settings: Mapping[str, Any]) -> tuple[str, ...]:
         return tuple(name.lower() for name in self.list_topics(types))
 
     def list_topics(self, types: Sequence[str]) -> Sequence[str]:
@@ -84,7 +85,7 @@ class XmlRpc(DirectProtocol):
         body = xmlrpc.client.dumps((argument,), METHODS[topic]).replace("\r", "&#13;")
         return Call("POST", target.url, body.encode(), "text/xml", "*/*")
 
-    def parse(self, body: bytes, text: ServedText, topic: str, types: Sequence[str]) -> Document:
+    def parse(self, body: bytes, text: ServedText, topic: str, target: Target) -> Document:
         result = _read_result(body, METHODS[topic])
         if result == {}:
             return Document(text.id)

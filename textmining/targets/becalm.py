@@ -51,7 +51,9 @@ class BecalmClient(UrlClient):
         return [ExchangeFailed(Cause.REPEATED)] if self._gateway.saw_repeat else []
 
     async def read_state(self) -> ServerState:
-        reply = await self._http.send(BeCalm().build_state_call(self.target), self.deadline)
+        reply = await self._http.send(
+            self.target.add_credentials(BeCalm().build_state_call(self.target)), self.deadline
+        )
         state = BeCalm().read_state(self.target, reply)
         return state if self.server.api_key else replace(state, key_matches=None)
 
@@ -60,7 +62,7 @@ class BecalmClient(UrlClient):
         id, began = secrets.randbelow(2**30) + 1, time.monotonic()
         job = self._gateway.add_job(id, provider, texts)
         deadline = datetime.now(UTC) + timedelta(seconds=self.deadline)
-        request = BeCalm().build_call(self.target, id, provider, list(job.texts), deadline)
+        request = self.target.add_credentials(BeCalm().build_call(self.target, id, provider, list(job.texts), deadline))
         try:
             BeCalm().read_acknowledgement(self.target, await self._http.send(request, self.deadline))
             await asyncio.wait([job.result], timeout=max(0, began + self.deadline - time.monotonic()))

@@ -92,7 +92,8 @@ def _build_client(name: str, kind: str, where: str, given: dict[str, str]) -> Cl
     if unknown := given.keys() - keys:
         raise TargetError(f"--set {min(unknown)}: the settings of a {kind} target are {', '.join(keys)}.")
     secret = _read_variable(given, "secret_env") or NO_SECRET
-    server = Target(where, kind, (), "", secret, {}, settings=_clean_settings(name, kind, given))
+    token = _read_variable(given, "token_env")
+    server = Target(where, kind, (), secret=secret, settings=_clean_settings(name, kind, given), token=token)
     client = _CLIENTS[protocol.transport](name, server)
     if isinstance(client, BecalmClient) and "listen" in given:
         client.address = parse_address(given["listen"])

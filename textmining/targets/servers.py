@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from textmining.http.addresses import EVERY_NETWORK
 from textmining.http.client import ServerClient
-from textmining.protocols import DIRECT_PROTOCOLS, PROTOCOLS
+from textmining.protocols import PROTOCOLS
 from textmining.protocols.annotations import SentAnnotation
 from textmining.protocols.base import BUILT_IN_TYPES, LISTENING, TASK_TYPES, ServerState, Target
 from textmining.protocols.direct import decompress_replies, parse_replies
@@ -42,4 +42,4 @@ class DirectClient(UrlClient):
         exchange = SyncExchange(self._http, target, self.deadline)
         replies = decompress_replies(await exchange.ask(provider, texts))
         by_id = {text.id: text for text in texts}
-        return Answer(parse_replies(DIRECT_PROTOCOLS[target.protocol], replies, by_id, target.types), exchange.seconds)
+        return Answer(parse_replies(target, replies, by_id), exchange.seconds)

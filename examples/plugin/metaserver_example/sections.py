@@ -1,7 +1,5 @@
 """A protocol that posts a title and an abstract as JSON, and reads mentions and relations from the reply."""
 
-from collections.abc import Sequence
-
 import msgspec
 
 from metaserver.library import (
@@ -44,7 +42,7 @@ class Sections(DirectProtocol):
         body = msgspec.json.encode({"title": text.title, "abstract": text.abstract})
         return Call("POST", target.url, body, "application/json", headers={"X-Model": MODEL.read(target.settings)})
 
-    def parse(self, body: bytes, text: ServedText, topic: str, types: Sequence[str]) -> Document:
+    def parse(self, body: bytes, text: ServedText, topic: str, target: Target) -> Document:
         try:
             result = msgspec.json.decode(body, type=Result)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:

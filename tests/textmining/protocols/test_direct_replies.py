@@ -25,7 +25,9 @@ TEXT = ServedText("7", "β-carotene in mice", "It lowers TNF & <IL6>.")
 def checked(protocol, body, types=("CHEMICAL",), topic="", text=TEXT):
     module, texts = DIRECT_PROTOCOLS[protocol], {text.id: text}
     return module.check(
-        list_annotations(parse_replies(module, [StoredReply(text.id, topic, body)], texts, types)), texts, {}
+        list_annotations(parse_replies(Target("", protocol, types), [StoredReply(text.id, topic, body)], texts)),
+        texts,
+        {},
     )
 
 

@@ -10,7 +10,15 @@ from textmining.http.causes import Cause, ExchangeFailed
 from textmining.http.messages import Call, Reply
 from textmining.model import FormatError
 from textmining.protocols.annotations import SentAnnotation
-from textmining.protocols.base import STARTERS, CallbackProtocol, Example, ServerState, Target, require_http_success
+from textmining.protocols.base import (
+    STARTERS,
+    CallbackProtocol,
+    Example,
+    ServerState,
+    Target,
+    require_http_success,
+    suggest_protocol,
+)
 from textmining.protocols.becalm.errors import TRIAL_ID
 from textmining.protocols.becalm.paths import PROVIDER_PATHS, build_callback_path, list_gateway_examples
 from textmining.protocols.becalm.responses import FORMATS
@@ -44,6 +52,7 @@ class BeCalm(CallbackProtocol):
     label = "BeCalm (BioCreative V.5, TIPS)"
     url_help = "Where we POST getState and getAnnotations."
     firewall_help = "The callback is a new connection that your server opens, so letting us in is not enough."
+    reply_pattern = rb'^\s*\{(?=.*"status"\s*:).*"success"\s*:'
     starter = STARTERS / "becalm_server.py"
     settings = (CALLBACK_FORMATS, OFFSETS)
     takes_custom_parameters = True
@@ -132,13 +141,17 @@ def _read_success(target: Target, reply: Reply) -> dict[str, Any]:
     text = reply.body.decode("utf-8-sig", errors="replace").strip()
     if not text:
         raise ExchangeFailed(Cause.EMPTY_REPLY, f"HTTP {reply.status} with no body.")
+
+    def detail() -> str:
+        return f"HTTP {reply.status} {target.quote(text)}{suggest_protocol(target, reply.body)}"
+
     try:
         message = parse_json(text)
     except FormatError:
         cause = Cause.HTML_REPLY if text.startswith("<") else Cause.UNREADABLE_REPLY
-        raise ExchangeFailed(cause, f"HTTP {reply.status} {target.quote(text)}") from None
+        raise ExchangeFailed(cause, detail()) from None
     if not isinstance(message, dict) or not isinstance(message.get("success"), bool):
-        raise ExchangeFailed(Cause.UNREADABLE_REPLY, f"HTTP {reply.status} {target.quote(text)}")
+        raise ExchangeFailed(Cause.UNREADABLE_REPLY, detail())
     if not message["success"]:
         cause = Cause.UNAUTHORIZED if message.get("status") in (401, 403) else Cause.DECLINED
         raise ExchangeFailed(cause, target.quote(text))

@@ -1,0 +1,226 @@
+"""Chat completions with a JSON schema, as OpenAI, vLLM, Ollama and llama.cpp serve them."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from textmining.files.syntax import quote_value
+from textmining.http.causes import Cause, ExchangeFailed
+from textmining.http.messages import Call
+from textmining.identifiers import read_identifiers
+from textmining.model import Document, FormatError, Label, Mention, Relation
+from textmining.protocols.annotations import TOKENS, SentAnnotation
+from textmining.protocols.base import Target
+from textmining.protocols.direct import join_text
+from textmining.protocols.offsets import CheckedAnnotation, check_annotations
+from textmining.protocols.plain_text import PlainTextProtocol, build_document, convert_reply, post_json, read_json
+from textmining.protocols.quotes import align_quotes
+from textmining.protocols.settings import Setting
+from textmining.providers import ServedText
+
+MODEL = Setting("model", "Model", "The model's name, as the service knows it.", required=True, nested=True)
+KIND = Setting(
+    "kind",
+    "What to ask for",
+    default="mentions",
+    choices={
+        "mentions": "Mentions",
+        "linking": "Mentions with identifiers",
+        "relations": "Relations between mentions",
+        "labels": "Labels of the whole text",
+    },
+    nested=True,
+)
+PROMPT = Setting(
+    "prompt", "Prompt", "Optional. It replaces our system message. {types} stands for your types.", rows=3, nested=True
+)
+OPTIONS = Setting(
+    "parameters",
+    "Parameters",
+    'A JSON object that we add to each call, such as {"temperature": 0, "max_tokens": 2000}.',
+    default={"temperature": 0},
+    nested=True,
+)
+MAX_QUOTES = 5000
+_PATH = "/chat/completions"
+_FIND = (
+    "Find every mention of these types in the user's text: {types}. List the mentions in reading order, once for each "
+    "time that they occur, and copy their words exactly. "
+)
+_IDENTIFY = "Give each mention's database identifier, or an empty string. "
+_PROMPTS = {
+    "mentions": _FIND + 'Reply with JSON: {"entities": [{"text": ..., "type": ...}]}.',
+    "linking": _FIND + _IDENTIFY + 'Reply with JSON: {"entities": [{"text": ..., "type": ..., "identifier": ...}]}.',
+    "relations": _FIND
+    + _IDENTIFY
+    + "Some of those types are types of relation. List each such relation with the ids of its two mentions. Reply with "
+    'JSON: {"entities": [{"id": "T1", "text": ..., "type": ..., "identifier": ...}], '
+    '"relations": [{"type": ..., "first": "T1", "second": "T2"}]}.',
+    "labels": 'Choose all the labels that apply to the user\'s text from: {types}. Reply with JSON: {"labels": [...]}.',
+}
+# Services that ignore the schema may put a model's reasoning, or a Markdown fence, around the JSON.
+_FENCE = re.compile(r"\A```(?:json)?|```\Z")
+
+
+class _Message(Struct):
+    content: str | None = None
+    refusal: str | None = None
+
+
+class _Choice(Struct):
+    message: _Message
+    finish_reason: str | None = None
+
+
+class _Usage(Struct):
+    total_tokens: Annotated[int, Meta(ge=0, lt=10**9)] | None = None
+
+
+class _Completion(Struct):
+    choices: Annotated[list[_Choice], Meta(min_length=1)]
+    usage: _Usage | None = None
+
+
+class _Entity(Struct):
+    text: str
+    type: str
+    identifier: str | None = None
+    id: str | int = ""
+
+
+class _Relation(Struct):
+    type: str
+    first: str | int
+    second: str | int
+
+
+class _Entities(Struct):
+    entities: Annotated[list[_Entity], Meta(max_length=MAX_QUOTES)]
+    relations: Annotated[list[_Relation], Meta(max_length=MAX_QUOTES)] = []
+
+
+class _Labels(Struct):
+    labels: list[str]
+
+
+class OpenAI(PlainTextProtocol):
+    name = "openai"
+    label = "OpenAI-compatible chat completions"
+    settings = (MODEL, KIND, PROMPT, OPTIONS)
+    url_help = "The base URL, such as http://host:8000/v1."
+    reply_pattern = rb'^\s*\{.*"choices"\s*:'
+    sends_offsets = False
+
+    def list_kinds(self, types: Sequence[str], settings: Mapping[str, Any]) -> tuple[str, ...]:
+        kind = KIND.read(settings)
+        return ("labels",) if kind == "labels" else tuple(dict.fromkeys((kind, *self.kinds)))
+
+    def describe(self, target: Target) -> list[str]:
+        return [
+            f"We POST to `{_PATH}` with a JSON schema. The text is the user's message, and this is the system message:",
+            f"`{_build_prompt(target)}`",
+            "We find each quoted mention in the text. One that is not there is flagged, and counts as wrong.",
+        ]
+
+    def build_call(self, target: Target, provider: str, text: ServedText, topic: str) -> Call:
+        url = urlsplit(target.url)
+        schema = {"name": "annotations", "strict": True, "schema": _build_schema(target)}
+        body = {
+            "response_format": {"type": "json_schema", "json_schema": schema},
+            **OPTIONS.read(target.settings),
+            "model": MODEL.read(target.settings),
+            "messages": [
+                {"role": "system", "content": _build_prompt(target)},
+                {"role": "user", "content": join_text(text)},
+            ],
+        }
+        return post_json(url._replace(path=url.path.rstrip("/").removesuffix(_PATH) + _PATH).geturl(), body)
+
+    def parse(self, body: bytes, text: ServedText, topic: str, target: Target) -> Document:
+        completion = convert_reply(read_json(body), _Completion, "the reply")
+        answer = _read_answer(completion.choices[0])
+        if KIND.read(target.settings) == "labels":
+            names = convert_reply(answer, _Labels, "the model's answer").labels
+            document = Document(text.id, labels=[Label(name.strip()) for name in names if name.strip()])
+        else:
+            document = _place_entities(convert_reply(answer, _Entities, "the model's answer"), text)
+        if completion.usage and completion.usage.total_tokens:
+            document.attributes[TOKENS] = str(completion.usage.total_tokens)
+        return document
+
+    def check(
+        self, annotations: Sequence[SentAnnotation], texts: Mapping[str, ServedText], settings: Mapping[str, Any]
+    ) -> list[CheckedAnnotation]:
+        """The offsets are our own, so only a quote that we could not place is in doubt."""
+        checked = check_annotations(annotations, texts)
+        for index, each in enumerate(checked):
+            if isinstance(each.sent.source, Mention) and not each.sent.section:
+                doubt = f"{quote_value(each.text)} is not in the text, or not as often as it is quoted."
+                checked[index] = replace(each, doubt=doubt)
+        return checked
+
+    def find_doubts(self, annotations: Sequence[CheckedAnnotation], settings: Mapping[str, Any]) -> dict[Cause, str]:
+        doubts = [each.doubt for each in annotations if each.doubt]
+        return {Cause.QUOTE_NOT_FOUND: f"{len(doubts):,} of {len(annotations):,}. {doubts[0]}"} if doubts else {}
+
+
+def _build_prompt(target: Target) -> str:
+    prompt: str = PROMPT.read(target.settings) or _PROMPTS[KIND.read(target.settings)]
+    return prompt.replace("{types}", ", ".join(target.types))
+
+
+def _build_schema(target: Target) -> dict[str, Any]:
+    kind, string = KIND.read(target.settings), {"type": "string"}
+    type_name = {"type": "string", "enum": list(target.types)}
+    if kind == "labels":
+        return _describe_object(labels=_describe_array(type_name))
+    entity: dict[str, Any] = {"text": string, "type": type_name}
+    if kind != "mentions":
+        entity["identifier"] = string
+    if kind != "relations":
+        return _describe_object(entities=_describe_array(_describe_object(**entity)))
+    return _describe_object(
+        entities=_describe_array(_describe_object(id=string, **entity)),
+        relations=_describe_array(_describe_object(type=type_name, first=string, second=string)),
+    )
+
+
+def _describe_object(**properties: Any) -> dict[str, Any]:
+    # A strict schema must require every property, and allow no other.
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+def _describe_array(items: Mapping[str, Any]) -> dict[str, Any]:
+    return {"type": "array", "items": items}
+
+
+def _read_answer(choice: _Choice) -> Any:
+    if choice.finish_reason == "length":
+        raise ExchangeFailed(Cause.CUT_OFF, 'its finish_reason is "length".')
+    if choice.finish_reason == "content_filter" or not choice.message.content:
+        reason = quote_value(choice.message.refusal or choice.finish_reason or "")
+        raise ExchangeFailed(Cause.INVALID_RESULT, f"the model gave no answer: {reason}.")
+    content = choice.message.content.strip()
+    if content.startswith("<think>"):
+        content = content.partition("</think>")[2].strip()
+    try:
+        return read_json(_FENCE.sub("", content).encode())
+    except FormatError:
+        raise ExchangeFailed(Cause.INVALID_RESULT, f"the model's answer is not JSON: {quote_value(content)}.") from None
+
+
+def _place_entities(answer: _Entities, text: ServedText) -> Document:
+    spans = align_quotes(join_text(text), [(each.text, each.type) for each in answer.entities])
+    mentions = []
+    for number, (entity, span) in enumerate(zip(answer.entities, spans, strict=True), 1):
+        mention = Mention(0, [], entity.text, entity.type, read_identifiers(entity.identifier or ""), id=str(entity.id))
+        # Its place keeps an unplaced quote apart from its repeats, so that each is counted.
+        mentions.append(replace(mention, spans=[span]) if span else replace(mention, place=f"entity {number}"))
+    relations = [
+        Relation(each.type, [("Arg1", str(each.first)), ("Arg2", str(each.second))]) for each in answer.relations
+    ]
+    return replace(build_document(text, mentions), relations=relations)
