@@ -14,6 +14,7 @@ from django.http import Http404
 from servers.models import ServerVersion
 from textmining.http.messages import Call
 from textmining.protocols import DEFAULT_PROTOCOL
+from textmining.protocols.connected import KEY_VARIABLE
 
 STARTER_NAME = "starter_server.py"
 # The starter listens on this port if a proxy must serve the registered URL.
@@ -51,6 +52,8 @@ def _split_address(url: str) -> tuple[str, int]:
 
 def list_firewall_rules(version: ServerVersion) -> list[FirewallRule]:
     gateway = _split_address(settings.GATEWAY_URL)
+    if not version.url:
+        return [FirewallRule("out", "your machine", *gateway, "Requests and their results")]
     ours = ", ".join(settings.OUTBOUND_ADDRESSES) or f"the machine behind {gateway[0]}"
     inward = FirewallRule("in", ours, *_split_address(version.url), "Heartbeats and requests")
     if not version.get_protocol().uses_gateway:
@@ -97,6 +100,12 @@ def build_check_command(version: ServerVersion) -> str:
         if not setting.is_list and (value := setting.read(version.settings)):
             words += [setting.option, value]
     return shlex.join(words)
+
+
+def build_connect_command(version: ServerVersion) -> str:
+    key = version.server.next_api_key or version.server.api_key
+    words = ["metaserver", "connect", settings.GATEWAY_URL, "python:my_model:annotate"]
+    return f"{KEY_VARIABLE}={shlex.quote(key)} {shlex.join(words)}"
 
 
 def get_starter_address(version: ServerVersion) -> tuple[str, int]:

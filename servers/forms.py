@@ -44,7 +44,7 @@ class ServerForm(EditForm, forms.Form):
     """Collects the values. `registry` validates and saves them."""
 
     protocol = forms.ChoiceField(choices=[(name, each.label) for name, each in PROTOCOLS.items()], required=False)
-    url = forms.CharField(label="URL", max_length=500, help_text="Where we call your server.")
+    url = forms.CharField(label="URL", max_length=500, required=False, help_text="Where we call your server.")
     version = forms.CharField(label="Software version", max_length=80)
     types = forms.MultipleChoiceField(label="Types", widget=forms.CheckboxSelectMultiple, required=False)
     proposed_types = forms.CharField(
@@ -89,10 +89,12 @@ class ServerForm(EditForm, forms.Form):
     def rules(self) -> dict[str, Any]:
         """Return what the page's script needs to hide the fields and types that the chosen protocol does not use."""
         protocols = {name: self._build_rule(protocol) for name, protocol in PROTOCOLS.items()}
-        return {"protocols": protocols, "optional": [*registry.SETTINGS, "custom_parameters", "proposed_types"]}
+        return {"protocols": protocols, "optional": ["url", *registry.SETTINGS, "custom_parameters", "proposed_types"]}
 
     def _build_rule(self, protocol: Protocol) -> dict[str, Any]:
         fields = [setting.name for setting in protocol.settings]
+        if protocol.has_url:
+            fields.append("url")
         if protocol.takes_custom_parameters:
             fields.append("custom_parameters")
         if protocol.can_declare("ANYTHING"):

@@ -83,6 +83,8 @@ def require_free_url(server: Server, url: str, challenge_ids: Iterable[int]) -> 
 
 
 def _find_entries_with_url(url: str, challenge_ids: Iterable[int]) -> list[Entry]:
+    if not url:
+        return []
     standing = Entry.objects.filter(challenge__in=challenge_ids, declined_at=None, withdrawn_at=None)
     entries = list(standing.order_by("pk"))
     versions, wanted = get_current_versions([entry.server_id for entry in entries]), build_url_key(url)
@@ -120,7 +122,7 @@ def _save(
     server_changed = _assign(server, SERVER_FIELDS, values)
     version_changed = _assign(version, (*VERSION_FIELDS, "settings"), values)
     server.full_clean()
-    version.full_clean(exclude=["server"])
+    version.full_clean(exclude=["server"] if version.get_protocol().has_url else ["server", "url"])
     # Names must be unique, because exports name a server without its team.
     others = Entry.objects.filter(challenge__in=challenge_ids).exclude(server=server.pk or 0)
     if server.name != former_name and filter_by_name(others, "server__name", server.name):
@@ -139,7 +141,7 @@ def _save(
 
 
 def _fit_to_protocol(version: ServerVersion, values: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the protocol, the types and the settings that the new version must have."""
+    """Return the protocol, the URL, the types and the settings that the new version must have."""
     stated = values.get("protocol", version.protocol)
     protocol = PROTOCOLS.get(stated.strip().lower())
     if protocol is None:
@@ -152,7 +154,9 @@ def _fit_to_protocol(version: ServerVersion, values: Mapping[str, Any]) -> dict[
     is_changed = (protocol.name, types) != (version.protocol, version.types)
     if is_changed and (fault := find_type_fault(protocol.name, types)):
         raise ValidationError({"types": fault})
-    return {"protocol": protocol.name, "types": types, "settings": _clean_settings(protocol, version, values)}
+    url = values.get("url", version.url) if protocol.has_url else ""
+    settings = _clean_settings(protocol, version, values)
+    return {"protocol": protocol.name, "url": url, "types": types, "settings": settings}
 
 
 def _clean_settings(protocol: Protocol, version: ServerVersion, values: Mapping[str, Any]) -> dict[str, Any]:

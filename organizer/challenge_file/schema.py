@@ -117,7 +117,7 @@ class WindowTable(FileTable, kw_only=True):
 class ServerTable(FileTable, kw_only=True):
     team: str
     name: str
-    url: str
+    url: str = ""  # a connected server has none
     institution: str
     administrator: str
     email: str

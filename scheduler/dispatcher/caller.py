@@ -20,7 +20,7 @@ class ServerClients:
         self._clients: dict[tuple[int, str], ServerClient] = {}
 
     def set_probe_hosts(self, monitored: Collection[Recipient]) -> None:
-        clients = [self.get_client(each) for each in monitored if not each.stopped]
+        clients = [self.get_client(each) for each in monitored if each.target.url and not each.stopped]
         self.reachability.probe_hosts = self._probes + clients
 
     def get_client(self, recipient: Recipient) -> ServerClient:

@@ -21,14 +21,17 @@ from scheduler.gateway.callbacks import CallbackReceiver
 from scheduler.gateway.canaries import record_fetches
 from scheduler.gateway.long_poll import LongPollResponse
 from scheduler.gateway.rate_limit import RateLimiter, TooManyCalls
+from scheduler.gateway.relay import Relay
 from scheduler.gateway.request_cache import RequestCache
 from scheduler.gateway.server import BodyTooSlow, get_wait_start, limit_receive_time
 from scheduler.gateway.store import record_sample_fetches
 from scheduler.models import Gap
 from scheduler.results.gaps import (
     LONG_POLL_PATH,
+    RELAY_PATH,
     SELF_CHECK_PATH,
     LongPollMessage,
+    RelayedRequest,
     SelfCheck,
     get_dispatcher_token,
     record_self_check,
@@ -56,13 +59,16 @@ class Gateway:
         self._watch, self._rate_limit = LoopMonitor(), RateLimiter()
         self._cache = RequestCache(self._reading, self._watch)
         self._callbacks = CallbackReceiver(self._database, self._cache, self._watch, self._rate_limit)
+        self._relay = Relay(self._reading, self._rate_limit)
         self.app = Starlette(
             routes=[
                 *self._callbacks.routes(),
+                *self._relay.routes(),
                 *provider_routes.build_provider_routes(self._fetch),
                 Route("/healthz", self._health),
                 Route(SELF_CHECK_PATH, self._self_check, methods=["POST"]),
                 Route(LONG_POLL_PATH, self._hold, methods=["POST"]),
+                Route(RELAY_PATH, self._hand_over, methods=["POST"]),
             ],
             middleware=[Middleware(self._handle_errors)],
             exception_handlers={HTTPException: self._refuse},
@@ -136,6 +142,12 @@ class Gateway:
             return _DISPATCHER_ONLY
         return LongPollResponse(self._cache, msgspec.json.decode(await request.body(), type=LongPollMessage))
 
+    async def _hand_over(self, request: Request) -> Response:
+        if not _is_from_dispatcher(request):
+            return _DISPATCHER_ONLY
+        result = await self._relay.hand_over(msgspec.msgpack.decode(await request.body(), type=RelayedRequest))
+        return Response(msgspec.msgpack.encode(result))
+
     async def _self_check(self, request: Request) -> Response:
         if not _is_from_dispatcher(request):
             return _DISPATCHER_ONLY
@@ -151,4 +163,5 @@ class Gateway:
         if not await self._database.run(record_self_check, check, self._process_id):
             self._watch.add(*own)
             return PlainTextResponse("Another dispatcher is running; this one waits to take over.", 409)
+        self._relay.note_self_check(check.sequence)
         return Response(status_code=204)

@@ -13,11 +13,13 @@ from challenges.models import Challenge
 from scheduler.models import Gap, Watch
 from scheduler.runtime.clock import PendingGap
 from scheduler.runtime.health import record_pulse
+from textmining.http.causes import Cause
 from textmining.measurement.limits import MAX_CHECK_SPACING
 from textmining.providers import ServedText
 
 SELF_CHECK_PATH = "/internal/self-check"
 LONG_POLL_PATH = "/internal/hold"
+RELAY_PATH = "/internal/relay"
 
 
 class SelfCheck(Struct):
@@ -37,6 +39,27 @@ class LongPollMessage(Struct):
     provider: str
     texts: list[ServedText]
     allowance: float
+
+
+class RelayedRequest(Struct):
+    """The dispatcher's message that a line must be handed to a connected server now."""
+
+    id: str
+    server_id: int
+    keys: list[str]  # the API keys with which it may be connected
+    seconds: float
+    line: bytes
+
+
+class RelayedResult(Struct):
+    """The gateway's answer to a `RelayedRequest`. Its times come from the gateway's clock alone."""
+
+    cause: Cause | None = None
+    detail: str = ""
+    body: bytes = b""
+    seconds: float = 0  # from handing the request over to the last byte of the result
+    handed_ago: float = 0
+    address: str = ""  # from which the server is connected
 
 
 def get_dispatcher_token() -> str:

@@ -78,7 +78,7 @@ class RequestDetails:
     @property
     def sent_head(self) -> str | None:
         """Its Content-Length is that of the body as this reader sees it."""
-        if self._first_call is None:
+        if self._first_call is None or not self._first_call.url:
             return None
         head = build_request_head(self._first_call)
         lines = [b"%s %s HTTP/1.1" % (head.method, head.target), *map(b": ".join, head.headers.raw_items())]

@@ -93,7 +93,9 @@ class SavedServerSerializer(ServerSerializer):
 
 
 class ServerSettingsSerializer(serializers.ModelSerializer[Server]):
-    url = serializers.CharField(max_length=500)
+    url = serializers.CharField(
+        max_length=500, required=False, allow_blank=True, help_text="A connected server has none."
+    )
     protocol = serializers.CharField(required=False, help_text=f"One of: {', '.join(PROTOCOLS)}.")
     version = serializers.CharField(max_length=80)
     types = serializers.ListField(

@@ -104,6 +104,7 @@ def detail(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
         "passages": connection_details.list_firewall_rules(version),
         "commands": connection_details.list_curl_commands(version) if member else [],
         "check_command": connection_details.build_check_command(version) if member else "",
+        "connect_command": connection_details.build_connect_command(version) if member else "",
         "starter_address": connection_details.get_starter_address(version),
         "starter_needs_proxy": connection_details.starter_needs_proxy(version),
         "changes": list_history(entry)[:SHOWN_CHANGES],

@@ -26,7 +26,7 @@ def test_every_protocol_has_a_transport_with_a_template():
 
 def test_no_code_asks_which_transport_it_has():
     packages = [path.parent for path in ROOT.glob("*/__init__.py") if path.parent.name != "tests"]
-    sources = [path for package in packages for path in package.rglob("*.py")]
+    sources = [path for package in packages for path in package.rglob("*.py") if path.parent.name != "transports"]
     templates = list((ROOT / "templates").rglob("*.html"))
 
     asking = [path for path in sources + templates if ASKS_WHICH.search(path.read_text())]

@@ -77,8 +77,8 @@ class Cause(StrEnum):
     )
 
     # A server that `metaserver connect` serves, or a model on the user's own machine
-    MODEL_FAILED = "model_failed", "The model failed", "The detail has its error. Run `metaserver check` on it."
-    NOT_CONNECTED = "not_connected", "Not connected", "Run `metaserver connect`, as the server's page shows."
+    MODEL_FAILED = "model_failed", "The model failed", "The detail has its error. Try the model with metaserver check."
+    NOT_CONNECTED = "not_connected", "Not connected", "Run metaserver connect, as the server's page shows."
 
     # Its response
     NO_CALLBACK = (
@@ -170,7 +170,9 @@ OUR_FAULTS = DECLARED | {
 # A failure of our own network looks like one of these.
 PERHAPS_OUR_NETWORK = frozenset({Cause.DNS, Cause.UNREACHABLE, Cause.CONNECT_TIMEOUT})
 # After these the server has not seen the request, so no response can follow.
-NEVER_DELIVERED = PERHAPS_OUR_NETWORK | {Cause.CONNECTION_REFUSED, Cause.NO_IPV6, Cause.ADDRESS_REFUSED, Cause.TLS}
+NEVER_DELIVERED = PERHAPS_OUR_NETWORK | {
+    *(Cause.CONNECTION_REFUSED, Cause.NO_IPV6, Cause.ADDRESS_REFUSED, Cause.TLS, Cause.NOT_CONNECTED)
+}
 # A direct reply with one of these makes its request invalid, where other failures make it refused or expired.
 UNUSABLE_RESULTS = frozenset({Cause.UNREADABLE, Cause.INVALID_RESULT, Cause.RESULT_TOO_LARGE, Cause.CUT_OFF})
 

@@ -134,10 +134,11 @@ class Protocol(ABC):
 
     name: str
     label: str
-    transport: str  # "direct" or "callback"
+    transport: str  # "direct", "callback" or "connected"
     kinds: tuple[str, ...] = ("mentions", "concepts")  # the task kinds that it can carry, the main one first
     settings: tuple[Setting, ...] = ()
     takes_custom_parameters = False
+    has_url = True  # False if its servers connect to us, so that we never call them
     uses_gateway = False  # whether its servers call us, and so need keys and our URLs
 
     url_help = "Where we call your server."

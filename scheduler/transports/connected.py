@@ -1,0 +1,99 @@
+"""The connected transport: the gateway hands our request to `metaserver connect`, and gives us its result."""
+
+import secrets
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+import msgspec
+from django.conf import settings
+
+from scheduler.dispatcher.caller import to_failure
+from scheduler.dispatcher.store import Claim, Recipient
+from scheduler.models import Ping
+from scheduler.probes.ping_steps import PingDiagnosis, PingStep
+from scheduler.results.gaps import RELAY_PATH, RelayedRequest, RelayedResult, get_dispatcher_token
+from scheduler.runtime.clock import Timestamp
+from scheduler.transports.direct import DirectChannel, DirectTransport, Texts
+from textmining.http.addresses import EVERY_NETWORK
+from textmining.http.causes import Cause, ExchangeFailed
+from textmining.http.client import ServerClient
+from textmining.http.messages import Call
+from textmining.protocols.base import LISTENING, ServerState
+from textmining.protocols.connected import Job, encode_line
+from textmining.protocols.direct import StoredReply
+from textmining.protocols.limits import MAX_RESULT_BYTES
+from textmining.protocols.sync_exchange import SyncExchange
+from textmining.providers import ServedText
+
+# Seconds that the gateway may take to answer us, beyond the request's deadline.
+_GATEWAY_MARGIN = 5.0
+
+
+@dataclass
+class ConnectedChannel(DirectChannel):
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._url = settings.INTERNAL_GATEWAY_URL + RELAY_PATH
+        self._gateway = ServerClient(self._url, EVERY_NETWORK)
+        self._headers = {"Authorization": f"Bearer {get_dispatcher_token()}"}
+
+    async def get_state(self, recipient: Recipient) -> ServerState | ExchangeFailed:
+        """Hand over a request without texts, because a connection can look open long after it has died."""
+        try:
+            await self._relay(recipient, "", (), ())
+        except Exception as error:
+            return to_failure(error)
+        return ServerState(LISTENING)
+
+    async def _call(self, claim: Claim, texts: Texts) -> tuple[SyncExchange, list[StoredReply]]:
+        recipient = claim.recipient
+        self._record_start(claim, Timestamp.now())  # corrected below, once the gateway has told us
+        result = await self._relay(recipient, claim.provider, claim.types, [texts[id] for id in claim.documents])
+        handed = Timestamp.now().earlier(result.handed_ago)
+        self._record_start(claim, handed)
+        lines = result.body.removesuffix(b"\n").split(b"\n", len(claim.documents))
+        if len(lines) != len(claim.documents):
+            raise ExchangeFailed(Cause.INVALID_RESULT, "The result must have one line for each document.")
+        exchange = SyncExchange(self._gateway, recipient.target, recipient.allowance)
+        exchange.began = handed.clock / 1e9
+        exchange.arrived = exchange.began + result.seconds
+        return exchange, [StoredReply(id, "", line) for id, line in zip(claim.documents, lines, strict=True)]
+
+    def _record_start(self, claim: Claim, sent: Timestamp) -> None:
+        deadline = sent.at + timedelta(seconds=claim.recipient.allowance)
+        self.writes.note(claim.id, sent_at=sent.at, sent_clock=sent.clock, deadline_at=deadline)
+
+    async def _relay(
+        self, recipient: Recipient, provider: str, types: Sequence[str], texts: Sequence[ServedText]
+    ) -> RelayedResult:
+        target, seconds = recipient.target, recipient.allowance
+        job = Job(secrets.token_hex(16), seconds, provider, types or target.types, texts)
+        keys = [target.api_key, target.next_keys[0]]
+        request = RelayedRequest(job.id, recipient.server_id, keys, seconds, encode_line(job))
+        call = Call("POST", self._url, msgspec.msgpack.encode(request), "application/msgpack", headers=self._headers)
+        try:
+            reply = await self._gateway.send(call, seconds + _GATEWAY_MARGIN, 2 * MAX_RESULT_BYTES)
+            result = msgspec.msgpack.decode(reply.body, type=RelayedResult)
+        except (ExchangeFailed, msgspec.DecodeError):
+            raise ExchangeFailed(Cause.PLATFORM_ERROR, "Our gateway did not answer.") from None
+        result.handed_ago += time.monotonic() - reply.arrived
+        if result.cause:
+            raise ExchangeFailed(result.cause, target.mask(result.detail))
+        return result
+
+
+class ConnectedTransport(DirectTransport):
+    name = "connected"
+    channel_class = ConnectedChannel
+    sent_call_template = "scheduler/transports/connected.html"
+
+    def list_ping_steps(self, ping: Ping) -> list[PingStep]:
+        state, *later = super().list_ping_steps(ping)
+        return [state._replace(name="It is connected"), *later]
+
+    def diagnose_ping(self, ping: Ping, steps: Sequence[PingStep]) -> PingDiagnosis:
+        if ping.request.failure == Cause.NOT_CONNECTED:
+            return PingDiagnosis("unreachable", "bad", "Your server is not connected.", Cause.NOT_CONNECTED.advice)
+        return super().diagnose_ping(ping, steps)
