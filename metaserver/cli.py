@@ -14,6 +14,7 @@ COMMANDS = {
     "backup": "backups",
     "beat": "roles",
     "check": "check",
+    "connect": "connect",
     "consensus": "consensus",
     "convert": "convert",
     "demo": "demo",

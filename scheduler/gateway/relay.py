@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from django.db import Error as DatabaseError
 from django.db.models import Q
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
@@ -29,6 +30,7 @@ from textmining.protocols.connected import (
     KEEP_ALIVE_EVERY,
     REQUESTS_PATH,
     RESULTS_PATH,
+    STREAM_TYPE,
     Goodbye,
     Welcome,
     encode_line,
@@ -37,8 +39,8 @@ from textmining.protocols.limits import MAX_RESULT_BYTES
 from textmining.protocols.sync_exchange import GRACE
 
 # After an outage of ours, a server has this many seconds to connect again before it counts as down.
-RECONNECT_WITHIN = 15.0
-_STREAM_HEADERS = [(b"content-type", b"application/x-ndjson"), (b"cache-control", b"no-store")]
+RECONNECT_WITHIN = 5.0
+_STREAM_HEADERS = [(b"content-type", STREAM_TYPE.encode()), (b"cache-control", b"no-store")]
 _STREAM_HEADERS.append((b"x-accel-buffering", b"no"))  # for nginx
 
 
@@ -68,6 +70,11 @@ class _Connection(Response):
         if not self._goodbye.done():
             self._goodbye.set_result(reason)
 
+    async def _check_key(self) -> None:
+        with suppress(DatabaseError):
+            if self.server not in await self._relay.find_servers(self.key):
+                self.dismiss("This API key was replaced, or its server has another protocol now.")
+
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self._send = send
         await send({"type": "http.response.start", "status": 200, "headers": _STREAM_HEADERS})
@@ -78,8 +85,7 @@ class _Connection(Response):
             with suppress(asyncio.CancelledError):  # we are stopping, and the restart will make this time unobserved
                 while not (await asyncio.wait(ends, timeout=KEEP_ALIVE_EVERY, return_when=asyncio.FIRST_COMPLETED))[0]:
                     await self.write(b"\n")
-                    if self.server not in await self._relay.find_servers(self.key):
-                        self.dismiss("This API key was replaced, or its server has another protocol now.")
+                    await self._check_key()
         finally:
             ends[0].cancel()
             self._relay.remove(self)
@@ -126,7 +132,7 @@ class Relay:
         """Write the request once, and wait for its result. The server's time starts now."""
         connection = self._connections.get(request.server_id)
         if connection is None or connection.key not in request.keys:
-            if time.monotonic() - self._back_at < RECONNECT_WITHIN:
+            if request.is_measured and time.monotonic() - self._back_at < RECONNECT_WITHIN:
                 return RelayedResult(Cause.UNOBSERVED, "It had no time to connect again after our outage.")
             return RelayedResult(Cause.NOT_CONNECTED)
         job = connection.jobs[request.id] = _OpenJob(time.monotonic())

@@ -49,6 +49,7 @@ class RelayedRequest(Struct):
     keys: list[str]  # the API keys with which it may be connected
     seconds: float
     line: bytes
+    is_measured: bool  # False for a Ping
 
 
 class RelayedResult(Struct):

@@ -11,7 +11,7 @@ from django.conf import settings
 
 from scheduler.dispatcher.caller import to_failure
 from scheduler.dispatcher.store import Claim, Recipient
-from scheduler.models import Ping
+from scheduler.models import Ping, Request
 from scheduler.probes.ping_steps import PingDiagnosis, PingStep
 from scheduler.results.gaps import RELAY_PATH, RelayedRequest, RelayedResult, get_dispatcher_token
 from scheduler.runtime.clock import Timestamp
@@ -39,18 +39,23 @@ class ConnectedChannel(DirectChannel):
         self._gateway = ServerClient(self._url, EVERY_NETWORK)
         self._headers = {"Authorization": f"Bearer {get_dispatcher_token()}"}
 
-    async def get_state(self, recipient: Recipient) -> ServerState | ExchangeFailed:
+    async def get_state(self, recipient: Recipient, *, is_measured: bool = False) -> ServerState | ExchangeFailed:
         """Hand over a request without texts, because a connection can look open long after it has died."""
         try:
-            await self._relay(recipient, "", (), ())
+            await self._relay(recipient, "", (), (), is_measured)
         except Exception as error:
             return to_failure(error)
         return ServerState(LISTENING)
 
+    async def check_health(self, recipient: Recipient) -> ServerState | ExchangeFailed:
+        return await self.get_state(recipient, is_measured=True)
+
     async def _call(self, claim: Claim, texts: Texts) -> tuple[SyncExchange, list[StoredReply]]:
-        recipient = claim.recipient
+        recipient, in_order = claim.recipient, [texts[id] for id in claim.documents]
         self._record_start(claim, Timestamp.now())  # corrected below, once the gateway has told us
-        result = await self._relay(recipient, claim.provider, claim.types, [texts[id] for id in claim.documents])
+        result = await self._relay(
+            recipient, claim.provider, claim.types, in_order, claim.purpose != Request.Purpose.PING
+        )
         handed = Timestamp.now().earlier(result.handed_ago)
         self._record_start(claim, handed)
         lines = result.body.removesuffix(b"\n").split(b"\n", len(claim.documents))
@@ -66,12 +71,12 @@ class ConnectedChannel(DirectChannel):
         self.writes.note(claim.id, sent_at=sent.at, sent_clock=sent.clock, deadline_at=deadline)
 
     async def _relay(
-        self, recipient: Recipient, provider: str, types: Sequence[str], texts: Sequence[ServedText]
+        self, recipient: Recipient, provider: str, types: Sequence[str], texts: Sequence[ServedText], is_measured: bool
     ) -> RelayedResult:
         target, seconds = recipient.target, recipient.allowance
         job = Job(secrets.token_hex(16), seconds, provider, types or target.types, texts)
         keys = [target.api_key, target.next_keys[0]]
-        request = RelayedRequest(job.id, recipient.server_id, keys, seconds, encode_line(job))
+        request = RelayedRequest(job.id, recipient.server_id, keys, seconds, encode_line(job), is_measured)
         call = Call("POST", self._url, msgspec.msgpack.encode(request), "application/msgpack", headers=self._headers)
         try:
             reply = await self._gateway.send(call, seconds + _GATEWAY_MARGIN, 2 * MAX_RESULT_BYTES)

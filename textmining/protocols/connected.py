@@ -22,6 +22,7 @@ from textmining.providers import ServedText
 
 KEY_VARIABLE = "METASERVER_API_KEY"
 REQUESTS_PATH, RESULTS_PATH = "/connect/requests", "/connect/results/"
+STREAM_TYPE = "application/x-ndjson"
 # The gateway writes an empty line this often, in seconds, so that a dead connection is noticed and a proxy keeps it.
 KEEP_ALIVE_EVERY = 3.0
 
