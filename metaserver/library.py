@@ -33,6 +33,7 @@ from textmining.model import (
     Problem,
     Relation,
     Section,
+    normalise_type,
     title_and_abstract,
 )
 from textmining.protocols import DirectProtocol, Protocol, Setting
@@ -93,6 +94,7 @@ __all__ = [
     "cooccurrences",
     "lexicon",
     "near_misses",
+    "normalise_type",
     "paired_test",
     "rank",
     "read",

@@ -147,15 +147,18 @@ def installation(request, tmp_path):
 
 @pytest.fixture
 def new_installation(tmp_path):
-    """Makes installations whose database, "sqlite" or "postgresql", has no tables yet."""
+    """Makes installations whose database, "sqlite" or "postgresql", has no tables yet, or only empty ones."""
     with ExitStack() as stack:
 
-        def make(database):
+        def make(database, *, migrated=False):
             services = {}
             if database == "postgresql":
-                services["DATABASE_URL"] = stack.enter_context(postgres_database(postgres_server()))
+                services["DATABASE_URL"] = stack.enter_context(postgres_database(postgres_server(), migrated=migrated))
             (folder := tmp_path / f"installation-{len(list(tmp_path.iterdir()))}").mkdir()
-            return stack.enter_context(Installation(folder, services))
+            installation = stack.enter_context(Installation(folder, services))
+            if migrated:
+                installation.copy_template()
+            return installation
 
         yield make
 

@@ -55,7 +55,7 @@ def test_a_backup_restores_to_either_database_with_the_same_rows_and_results(new
 
     assert path.stat().st_mode & 0o777 == 0o600
     for database in dict.fromkeys([origin, *DATABASES]):
-        target = new_installation(database)
+        target = new_installation(database, migrated=True)
         target.run("restore", path)
         assert every_row(target) == rows
         if (origin, database) == ("sqlite", "postgresql"):
@@ -65,11 +65,10 @@ def test_a_backup_restores_to_either_database_with_the_same_rows_and_results(new
 
 
 def test_a_backup_of_older_tables_goes_through_a_pipe_and_is_migrated(new_installation):
-    source, target = first_release(new_installation("sqlite")), new_installation("postgresql")
+    source, target = first_release(new_installation("sqlite")), new_installation("postgresql", migrated=True)
     expected = json.loads((FIXTURES / "0.1.0-sqlite.json").read_text())["report"]
 
     saved = subprocess.run([*source.command, "backup", "-"], env=source.env, capture_output=True, check=True).stdout
-    target.run("invite", "someone@example.org")  # which makes today's tables
     subprocess.run([*target.command, "restore", "-"], env=target.env, input=saved, check=True)
 
     migrations = next(read_frames(io.BytesIO(saved))).migrations
@@ -148,7 +147,8 @@ def test_backup_replaces_only_a_backup_and_needs_something_to_save(new_installat
     notes.write_text("Mine.")
 
     assert "Nothing is stored in" in installation.run("backup", "all.backup", status=2).stderr
-    installation.run("invite", "someone@example.org")
+    installation.sqlite_file.unlink(missing_ok=True)
+    installation.copy_template()
     assert "is not a backup" in installation.run("backup", notes, status=2).stderr
     assert "No such file or directory" in installation.run("backup", "missing/all.backup", status=2).stderr
     installation.run("backup", "all.backup")

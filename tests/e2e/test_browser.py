@@ -89,6 +89,7 @@ def set_up_a_challenge(organizer):
     submit(organizer, "Import", slug="abstracts")
     expect(organizer.locator("#report")).to_contain_text("read as pubtator")
     follow(organizer, "Add a window")
+    organizer.locator("[name=datasets]").check()  # it is blinded, so it is not preselected
     for name, text in {"slug": "load", "duration": "10 min", "rate": "2"}.items():
         organizer.locator(f"[name={name}]").fill(text)
     expect(organizer.locator("#preview-requests")).to_have_text("1,200")

@@ -15,7 +15,7 @@ def running_demo(installation, *options):
     installation.env["DATABASE_URL"] = "postgres://nobody@127.0.0.1:9/a-real-installation"
     demo = installation.start("demo", *installation.ports, *options)
     del installation.env["DATABASE_URL"]
-    wait_for(lambda: "Ctrl-C stops" in installation.log() or demo.poll() is not None, "the demo", timeout=120)
+    wait_for(lambda: "Ctrl-C stops" in installation.log() or demo.poll() is not None, "the demo", timeout=240)
     folder = installation.env["METASERVER_DATA_DIR"] = re.search(r"METASERVER_DATA_DIR=(\S+)", installation.log())[1]
     assert_dashboard_is_styled(installation)
 

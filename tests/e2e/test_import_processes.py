@@ -43,8 +43,8 @@ def test_a_killed_import_starts_again_and_a_stuck_one_holds_up_no_sweep(installa
         [importer] = [pid for pid, command in descendants(worker.pid).items() if "organizer" in command]
         os.kill(importer, signal.SIGKILL)
         wait_for(lambda: len(ncbi.calls) == 2, "the second attempt")
+        wait_for(lambda: http.get(f"{installation.url}/healthz").json()["worker"] == "working", "a periodic job")
         assert states() == [("waiting", 0), ("running", 2)]
-        assert http.get(f"{installation.url}/healthz").json()["worker"] == "working"
         ncbi.open.set()
 
         wait_for(lambda: states() == [("done", 1), ("done", 2)], "both imports")

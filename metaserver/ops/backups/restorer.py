@@ -43,8 +43,9 @@ def restore(file: IO[bytes]) -> Header:
     shapes = {name: set(get_columns(model)) for name, model in wanted.items()}
     if {table.name: set(table.columns) for table in tables} != shapes:
         raise BackupError(f"Its tables are not those that its migrations make here. Release {header.release} made it.")
-    _drop([*find_models(loader, list(loader.applied_migrations)), _MIGRATIONS_TABLE])
-    _migrate_to(set(header.migrations))
+    if set(loader.applied_migrations) != set(header.migrations):
+        _drop([*find_models(loader, list(loader.applied_migrations)), _MIGRATIONS_TABLE])
+        _migrate_to(set(header.migrations))
     _fill(file, wanted)
     if header.secret_key:
         environment.replace_secret_key(header.secret_key)
