@@ -1,4 +1,4 @@
-"""Shows the `ValidationError` of a domain function on a page, in its form or as a message."""
+"""Shows a `ValidationError` that was raised outside a form: beside the form's fields, or as a message."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

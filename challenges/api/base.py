@@ -1,4 +1,4 @@
-"""Base classes and helper functions for the views and serializers of the REST API."""
+"""Base classes of the REST API, which limit rows to those that a user may see and refuse unknown fields."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, cast

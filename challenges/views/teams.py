@@ -37,14 +37,14 @@ def rename(request: SignedInRequest, team_id: int) -> HttpResponse:
 
 def team_page(request: SignedInRequest, team_id: int) -> HttpResponse:
     team = _get_own_team(request, team_id)
-    form, handed = ColleagueForm(get_post_data(request)), {}
+    form, invitation_context = ColleagueForm(get_post_data(request)), {}
     if form.is_valid():
         with show_errors_on(form):
             email = form.cleaned_data["email"]
             if not (link := teams.invite_colleague(team, email, request.user)):
                 messages.success(request, f"An invitation is on its way to {email}.")
                 return redirect("team", team.pk)
-            form, handed = ColleagueForm(), {"link": link, "invited": email}
+            form, invitation_context = ColleagueForm(), {"link": link, "invited": email}
     participations = list(team.participations.select_related("challenge").order_by("challenge__name"))
     admitted = [each.challenge for each in participations if each.approved_at]
     context = {
@@ -57,7 +57,7 @@ def team_page(request: SignedInRequest, team_id: int) -> HttpResponse:
         "challenge": admitted[0] if len(admitted) == 1 else None,
         "to_join": challenges_to_join().exclude(participations__team=team),
     }
-    return render(request, "challenges/team.html", context | handed)
+    return render(request, "challenges/team.html", context | invitation_context)
 
 
 @require_POST

@@ -56,7 +56,7 @@ def shorten(words: str, most: int) -> str:
 class Canvas:
     """Collects shapes.
 
-    x is a fraction of the plot's width and y is in pixels, so a plot can stretch and its text not.
+    x is a fraction of the plot's width and y is in pixels, so a plot can widen without stretching its text.
     """
 
     def __init__(self, name: str, width: int | None = None) -> None:

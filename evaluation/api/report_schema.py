@@ -1,4 +1,4 @@
-"""The parameters and columns that describe the error reports' routes in the OpenAPI schema."""
+"""The parameters and columns that describe reports of a run's mistakes in the OpenAPI schema."""
 
 from collections.abc import Sequence
 from datetime import datetime

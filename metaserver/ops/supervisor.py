@@ -34,7 +34,8 @@ class _Child:
     restart_at: float = 0
 
     def start(self) -> None:
-        # -P keeps a user's own evaluation.py from shadowing ours. Its own session lets one signal reach its forks.
+        # -P keeps a user's own evaluation.py from shadowing ours.
+        # A new session lets us stop the child and its own children with one signal.
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", "metaserver", *self.arguments],
             stdin=subprocess.PIPE,

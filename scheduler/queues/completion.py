@@ -1,4 +1,4 @@
-"""The periodic job that ends a queue when every document has a result, or when its time is over."""
+"""The periodic job that ends a finished or expired queue, after asking again for answers that we may have spoilt."""
 
 from datetime import datetime, timedelta
 
@@ -29,7 +29,7 @@ def _end(queue_id: int) -> None:
     if queue.state not in Queue.UNFINISHED or watermark is None:
         return
     closes_at = rules.get_closing_time(queue)
-    # It ends before its closing time, so that its run is in time however late this job is.
+    # Date the end just before the deadline, so that the run is not late when this job is.
     ends_at = min(now, closes_at - timedelta.resolution) if closes_at else now
     if rules.is_closed(queue, watermark):  # only now is every answer that came in time stored
         answer = find_answer(queue.request_id) if queue.request_id and awaits_result(queue) else None
@@ -53,7 +53,7 @@ def _conclude(queue: Queue, at: datetime) -> None:
 
 
 def _find_positions_to_repeat(queue: Queue) -> list[int]:
-    """Return the positions to ask for again: those whose empty response may be due to a fetch that we failed."""
+    """Return the positions to ask for again: their responses may be empty because we failed to serve the text."""
     unobserved = {"request__outcome": Outcome.VOID, "request__reason__in": (Cause.UNOBSERVED, Cause.STAMP_LOST)}
     void = queue.results.filter(**unobserved).values_list("request", "position", "request__version__protocol")
     fetched = {id: position for id, position, protocol in void if get_transport(protocol).fetches_texts}

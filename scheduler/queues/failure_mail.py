@@ -33,11 +33,13 @@ def mail_failures() -> None:
 @transaction.atomic
 def _mail_queue_failures(queue: Queue) -> None:
     row, now = Queue.objects.filter(pk=queue.pk), timezone.now()
-    # Claimed before the failures are read, so that none is mailed twice and a later one orders another message.
+    # Claimed before the failures are read, so that none is mailed twice and a later failure schedules a new mail.
     if not row.filter(mail_due_at=queue.mail_due_at).update(mail_due_at=None, mailed_at=now):
         return
-    untold = find_failures(queue).filter(pk__gt=queue.mailed_request)
-    causes = list(untold.values("reason").annotate(count=Count("pk"), last=Max("pk")).order_by("-count", "reason"))
+    not_yet_mailed = find_failures(queue).filter(pk__gt=queue.mailed_request)
+    causes = list(
+        not_yet_mailed.values("reason").annotate(count=Count("pk"), last=Max("pk")).order_by("-count", "reason")
+    )
     if not causes or not mail.is_set_up():
         row.update(mailed_at=queue.mailed_at)
         return

@@ -1,4 +1,4 @@
-"""The tables for queues and for the result of each of their documents."""
+"""The tables for queues, which send a whole dataset to one server, and for the result of each document."""
 
 from datetime import UTC, datetime
 
@@ -19,7 +19,7 @@ UNENDED = datetime(9000, 1, 1, tzinfo=UTC)
 
 
 class Queue(models.Model):
-    """A dataset that is sent to one server. Each run from a start to a pause is an `Occurrence`."""
+    """A dataset that is sent to one server. Each period from a start to a pause is an `Occurrence`."""
 
     class State(models.TextChoices):
         LOADED = "loaded"
@@ -43,7 +43,7 @@ class Queue(models.Model):
     loaded_at = models.DateTimeField(default=timezone.now, help_text="Or last reset.")
     ended_at = models.DateTimeField(null=True, blank=True)
 
-    # Its progress.
+    # Its progress. `stretch` is the current period, from the last start.
     stretch = models.ForeignKey(
         "scheduler.Occurrence", models.PROTECT, null=True, blank=True, related_name="+", db_index=False
     )
@@ -97,7 +97,7 @@ class Queue(models.Model):
 
 
 class QueueResult(models.Model):
-    """The one result of one document."""
+    """The one result of one document. It has no request if the team skipped the document."""
 
     queue = models.ForeignKey(Queue, models.CASCADE, related_name="results", db_index=False)
     position = models.PositiveIntegerField()

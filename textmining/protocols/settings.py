@@ -14,7 +14,7 @@ MAX_LENGTH = 16_384
 
 @dataclass(frozen=True)
 class Setting:
-    """It appears under its name in the form, in the API and in `metaserver check`. Organizers can read its value."""
+    """One option that a team sets for its server, in the form, the API or `check`. Organizers can read its value."""
 
     name: str
     label: str

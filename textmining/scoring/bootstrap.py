@@ -1,4 +1,4 @@
-"""Bootstrap statistics of scores: standard deviations, intervals, ranks with groups, and paired tests.
+"""Bootstrap statistics of scores: deviations, intervals, paired tests, and which runs are too close to tell apart.
 
 The samples depend only on the seed and the number of documents, taken in the order of their ids. So runs that are
 resampled over the same documents see the same samples, which is what pairs them.
