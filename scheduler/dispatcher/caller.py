@@ -16,12 +16,12 @@ class ServerClients:
     def __init__(self, allowed: Sequence[Network], probe_url: str = "") -> None:
         self.reachability = Reachability()
         self._allowed = allowed
-        self._probes = [ServerClient(probe_url, allowed)] if probe_url else []
+        self._probes = {ServerClient(probe_url, allowed): None} if probe_url else {}
         self._clients: dict[tuple[int, str], ServerClient] = {}
 
     def set_probe_hosts(self, monitored: Collection[Recipient]) -> None:
-        clients = [self.get_client(each) for each in monitored if each.target.url and not each.stopped]
-        self.reachability.probe_hosts = self._probes + clients
+        clients = {self.get_client(each): each.server_id for each in monitored if each.target.url and not each.stopped}
+        self.reachability.probe_hosts = {**self._probes, **clients}
 
     def get_client(self, recipient: Recipient) -> ServerClient:
         key = recipient.entry_id, recipient.target.url

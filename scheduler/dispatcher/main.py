@@ -101,6 +101,9 @@ class Dispatcher:
         await self._commit()
         self._monitored = await self._database.run(store.read_monitored_entries)
         self._caller.set_probe_hosts(self._monitored.values())
+        for entry_id in await self._database.run(store.find_entries_with_expiring_requests):
+            if (recipient := self._monitored.get(entry_id)) and recipient.target.url:
+                self._caller.reachability.watch_expiring(self._caller.get_client(recipient), recipient.server_id)
         if self._checks.passing:
             self._queues.drive(await self._database.run(list_active_queue_ids))
         await self._database.run(record_pulse, "dispatcher")

@@ -1,9 +1,9 @@
-"""Checks whether our own network worked when a call could not connect. If it cannot tell, no server is blamed."""
+"""Checks our own network when a server cannot be reached or stays silent. If it cannot tell, no server is blamed."""
 
 import asyncio
 import random
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -21,7 +21,7 @@ from textmining.http.client import ServerClient
 
 # A call that has not connected by then is checked at once, since the network may be back by the time that it fails.
 SLOW_AFTER = timedelta(seconds=1)
-# A call that began this soon after a failed check may have met the end of the same failure.
+# A gap lasts this long after a failed check, since a call may still meet the end of the same failure.
 DOUBTED_FOR = timedelta(seconds=2)
 PROBE_TIMEOUT = 2.0
 REST_BETWEEN_CHECKS = 1.0
@@ -65,7 +65,6 @@ class _WatchedCall:
     has_connected: Callable[[], bool]
     began: datetime
     failure: Cause | None = None
-    lacks_evidence: bool = False
 
     def need(self) -> NetworkNeed:
         if self.failure == Cause.DNS or self.client.is_looking_up:
@@ -78,10 +77,12 @@ class _WatchedCall:
 
 class Reachability:
     def __init__(self) -> None:
-        self.probe_hosts: Collection[ServerClient] = ()  # the hosts that may be probed
+        # The hosts that may be probed, each with the id of its server. The operator's own host has none.
+        self.probe_hosts: Mapping[ServerClient, int | None] = {}
         self._calls: set[_WatchedCall] = set()
         self._silent: set[ServerClient] = set()
-        self._failed_at: dict[NetworkNeed, datetime] = {}
+        self._excused_servers: set[int] = set()
+        self._decided_until = timezone.now()
 
     @contextmanager
     def watching(self, client: ServerClient, server_id: int, has_connected: Callable[[], bool]) -> Iterator[None]:
@@ -91,7 +92,7 @@ class Reachability:
             yield
         except ExchangeFailed as failure:
             if failure.cause in PERHAPS_OUR_NETWORK:
-                if call not in self._calls:  # the network worked at its start, which is already reported
+                if call not in self._calls:  # its start is already reported
                     call.began = timezone.now()
                 call.failure = failure.cause
                 self._calls.add(call)
@@ -100,39 +101,45 @@ class Reachability:
             if call.failure is None:
                 self._calls.discard(call)
 
+    def watch_expiring(self, client: ServerClient, server_id: int) -> None:
+        """Ask for a check because a request to this server is about to expire without a response."""
+        self._calls.add(_WatchedCall(client, server_id, lambda: True, timezone.now(), Cause.NO_REPLY))
+
     def report(self, now: datetime) -> tuple[datetime, list[PendingGap]]:
         """Return the time up to which every call is decided, and the gaps that were found."""
-        excused = {call for call in self._calls if call.failure and call.lacks_evidence}
-        self._calls = {call for call in self._calls - excused if call.is_in_doubt()}
-        gaps = [PendingGap(call.began, now, Gap.Reason.NETWORK, call.server_id) for call in excused]
-        return min((call.began for call in self._calls), default=now), gaps
+        starts_at, ends_at = min(self._decided_until, now), now + DOUBTED_FOR
+        gaps = [PendingGap(starts_at, ends_at, Gap.Reason.NETWORK, id) for id in self._excused_servers]
+        self._excused_servers = set()
+        self._calls = {call for call in self._calls if call.is_in_doubt()}
+        self._decided_until = min((call.began for call in self._calls), default=now)
+        return self._decided_until, gaps
 
     async def run(self) -> None:
         while True:
             await asyncio.sleep(REST_BETWEEN_CHECKS if await self.check() else _LOOK_EVERY)
 
     async def check(self) -> bool:
-        """Probe other hosts on behalf of the calls that failed or are slow. Return whether there were such calls."""
+        """Probe hosts on behalf of the calls that failed or are slow. Return whether there were such calls."""
         slow_since, by_need = timezone.now() - SLOW_AFTER, defaultdict(list)
         for call in self._calls:
-            if call.is_in_doubt() and not call.lacks_evidence and (call.failure or call.began < slow_since):
+            if call.is_in_doubt() and (call.failure or call.began < slow_since):
                 by_need[call.need()].append(call)
         await asyncio.gather(*(self._check(need, calls) for need, calls in by_need.items()))
         return bool(by_need)
 
     async def _check(self, need: NetworkNeed, calls: list[_WatchedCall]) -> None:
         failing = {call.client.url for call in calls}
-        probe_hosts = [each for each in self.probe_hosts if each.url not in failing and _is_evidence(each, need)]
+        probe_hosts = [each for each in self.probe_hosts if _is_evidence(each, need)]
         # One host is usually enough. It is picked at random, so that no server gets all the probes.
         random.shuffle(probe_hosts)
-        probe_hosts.sort(key=lambda each: each in self._silent)
+        probe_hosts.sort(key=lambda each: (each in self._silent, each.url in failing))
         if not (await self._reaches_any(probe_hosts[:1], need) or await self._reaches_any(probe_hosts[1:], need)):
-            self._failed_at[need] = timezone.now()
-        for call in calls:
-            if need in self._failed_at and call.began < self._failed_at[need] + DOUBTED_FOR:
-                call.lacks_evidence = True
-            else:
-                self._calls.discard(call)
+            self._excused_servers.update(call.server_id for call in calls)
+            if not need.dns:  # a failure of our DNS harms only the calls whose look-up fails
+                self._excused_servers.update(
+                    id for host, id in self.probe_hosts.items() if id is not None and _is_evidence(host, need)
+                )
+        self._calls.difference_update(calls)
 
     async def _reaches_any(self, probe_hosts: list[ServerClient], need: NetworkNeed) -> bool:
         return any(await asyncio.gather(*(self._reaches(each, need) for each in probe_hosts)))

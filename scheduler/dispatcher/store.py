@@ -19,7 +19,7 @@ from scheduler.transports.base import get_transport
 from servers.models import Entry
 from servers.registry import get_current_versions
 from textmining.http.causes import Cause, ExchangeFailed, make_printable
-from textmining.measurement.limits import CLAIM_AHEAD, MAX_LATENESS
+from textmining.measurement.limits import CLAIM_AHEAD, MAX_CHECK_SPACING, MAX_LATENESS
 from textmining.protocols.base import Target
 from textmining.providers import ServedText
 
@@ -195,6 +195,14 @@ def commit_with(writes: WriteBuffer, work: Callable[[], Result]) -> Result:
     """Commit the buffered writes and the work in one transaction, which waits for the disk only once."""
     commit(writes)
     return work()
+
+
+def find_entries_with_expiring_requests() -> set[int]:
+    """Return the entries that have an unanswered request which may expire before the next self-check."""
+    now = timezone.now()
+    sent = Request.unsettled().filter(state=Request.State.CLAIMED, purpose__in=Request.MEASURED, failure="")
+    expiring = sent.filter(planned_at__lte=now, deadline_at__range=(now, now + MAX_CHECK_SPACING))
+    return set(expiring.exclude(responses__verdict=Response.Verdict.ACCEPTED).values_list("entry", flat=True))
 
 
 def find_answered(request_ids: list[int]) -> list[int]:

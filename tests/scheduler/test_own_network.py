@@ -14,7 +14,7 @@ from evaluation.dashboard.server_states import find_server_states
 from evaluation.performance.finalizer import finalize_requests
 from evaluation.performance.outages import track_outages
 from evaluation.performance.recount.verification import find_discrepancies
-from scheduler.dispatcher import reachability
+from scheduler.dispatcher import reachability, store
 from scheduler.dispatcher.caller import ServerClients
 from scheduler.dispatcher.store import Recipient, WriteBuffer
 from scheduler.models import Gap, Ping
@@ -24,7 +24,16 @@ from scheduler.results.incidents import review
 from scheduler.runtime.clock import LoopMonitor, PendingGap
 from scheduler.runtime.database_thread import DatabaseThread
 from scheduler.transports.direct import DirectChannel
-from tests.support.rows import at, make_challenge, make_entry, make_occurrence, make_request, observe_until
+from tests.support.rows import (
+    at,
+    make_challenge,
+    make_entry,
+    make_occurrence,
+    make_request,
+    observe_until,
+    respond,
+)
+from textmining.http.causes import Cause, ExchangeFailed
 from textmining.http.timed_connection import TimedConnection
 from textmining.protocols.base import Target
 
@@ -61,9 +70,17 @@ class Network:
         assert decided_until == now
         return not gaps
 
+    async def list_excused(self, fail):
+        """Each host is a server whose id is its position. The first one fails, after a connection was made."""
+        recipients = [recipient(host, id) for id, host in enumerate(self.hosts)]
+        self.caller.set_probe_hosts(recipients)
+        fail(self.caller.reachability, self.caller.get_client(recipients[0]))
+        await self.caller.reachability.check()
+        return sorted(gap.server_id for gap in self.caller.reachability.report(timezone.now())[1])
 
-def recipient(host):
-    return Recipient(1, 7, 1, Target(f"http://{host}/", "xmlrpc", ["ACT"], "", "", {}), None, 600, 1, 1)
+
+def recipient(host, server_id=7):
+    return Recipient(1, server_id, 1, Target(f"http://{host}/", "xmlrpc", ["ACT"], "", "", {}), None, 600, 1, 1)
 
 
 @pytest.fixture
@@ -93,6 +110,66 @@ def test_the_first_host_is_blamed_only_with_evidence_that_our_network_worked(net
     network.hosts = hosts
 
     assert asyncio.run(network.is_blamed(*hosts)) == blamed
+
+
+def fail_with(cause):
+    def fail(watch, client):
+        with pytest.raises(ExchangeFailed), watch.watching(client, 0, lambda: True):
+            raise ExchangeFailed(cause)
+
+    return fail
+
+
+@pytest.mark.parametrize(
+    "fail",
+    [
+        *map(fail_with, (Cause.NO_REPLY, Cause.TLS, Cause.CONNECTION_LOST)),
+        lambda watch, client: watch.watch_expiring(client, 0),
+    ],
+    ids=["no reply", "TLS", "connection lost", "no callback"],
+)
+@pytest.mark.parametrize(
+    ("hosts", "excused"),
+    [
+        ({ONE: TIMES_OUT, TWO: NO_ROUTE, LAN: ACCEPTS}, [0, 1]),
+        ({ONE: ACCEPTS}, []),  # it hangs, and our network works
+        ({ONE: ACCEPTS, TWO: TIMES_OUT}, []),
+        ({ONE: TIMES_OUT, TWO: ACCEPTS}, []),  # it gains nothing by dropping our probe
+    ],
+    ids=str,
+)
+def test_a_failure_after_connecting_counts_only_if_a_host_can_be_reached(network, fail, hosts, excused):
+    network.hosts = hosts
+
+    assert asyncio.run(network.list_excused(fail)) == excused
+
+
+def test_a_failed_look_up_excuses_no_other_server(network):
+    network.hosts, network.names = {"one.test": None, "two.test": None, TWO: TIMES_OUT}, {"two.test": [TWO]}
+
+    assert asyncio.run(network.list_excused(fail_with(Cause.DNS))) == [0]
+
+
+def test_a_callback_that_is_lost_while_our_network_is_down_is_void(db, network, time_machine):
+    challenge = make_challenge()
+    entries, occurrence = [make_entry(challenge, name) for name in ("silent", "quick")], make_occurrence(challenge)
+    lost = make_request(entries[0], occurrence, 0)
+    respond(make_request(entries[1], occurrence, 0), 1)
+    time_machine.move_to(at(5), tick=False)
+    assert store.find_entries_with_expiring_requests() == set()
+
+    time_machine.move_to(lost.deadline_at - timedelta(seconds=2), tick=False)
+    assert store.find_entries_with_expiring_requests() == {entries[0].pk}
+    network.hosts, watch = {ONE: NO_ROUTE}, network.caller.reachability
+    watch.report(timezone.now())
+    watch.watch_expiring(network.caller.get_client(recipient(ONE)), entries[0].server_id)
+    assert watch.report(at(60))[0] < lost.deadline_at  # the outcome waits for the check
+    asyncio.run(watch.check())
+    add_gap(*watch.report(at(60))[1])
+    observe_until(60)
+    finalize_requests()
+
+    assert [entry.requests.get().outcome for entry in entries] == ["void", "answered"]
 
 
 @pytest.mark.parametrize(("host", "blamed"), [(TWO, False), ("lan.test", False), ("two.test", True)])
@@ -136,10 +213,9 @@ def test_a_time_out_is_excused_although_our_network_is_back_when_it_ends(network
         began_by = timezone.now()
         await watch.check()
         network.hosts[TWO] = ACCEPTS
-        await watch.check()
-        held_at, _ = watch.report(timezone.now())
         await calling
-        return began_by, held_at, watch.report(timezone.now())[1]
+        await watch.check()
+        return began_by, watch.report(timezone.now())[1]
 
     async def connect(wire, address):
         if address[0] == ONE:
@@ -150,9 +226,9 @@ def test_a_time_out_is_excused_although_our_network_is_back_when_it_ends(network
     monkeypatch.setattr(reachability, "SLOW_AFTER", timedelta())
     monkeypatch.setattr(TimedConnection, "probe_tcp", connect)
 
-    began_by, held_at, (gap,) = asyncio.run(fail_slowly())
+    began_by, (gap,) = asyncio.run(fail_slowly())
 
-    assert (gap.starts_at, gap.server_id) == (held_at, 7) and held_at < began_by
+    assert gap.server_id == 7 and gap.starts_at < began_by < gap.ends_at
 
 
 def test_a_gap_of_one_server_excuses_no_other(db, time_machine):

@@ -151,7 +151,7 @@ class Cause(StrEnum):
     NETWORK = (
         "network",
         "Our network may have failed",
-        "We could not connect, and no other host showed that our network worked. It counts against no server.",
+        "We could reach no host that would show that our network worked. It counts against no server.",
     )
     FETCH_REFUSED = (
         "fetch_refused",
@@ -167,11 +167,15 @@ OUR_FAULTS = DECLARED | {
     *(Cause.NOT_SENT, Cause.STAMP_LOST, Cause.UNOBSERVED, Cause.PLATFORM_ERROR),
     *(Cause.NO_IPV6, Cause.NETWORK, Cause.FETCH_REFUSED, Cause.TOKEN_LOST),
 }
+_FAILED_TO_CONNECT = frozenset({Cause.DNS, Cause.UNREACHABLE, Cause.CONNECT_TIMEOUT, Cause.TLS})
 # A failure of our own network looks like one of these.
-PERHAPS_OUR_NETWORK = frozenset({Cause.DNS, Cause.UNREACHABLE, Cause.CONNECT_TIMEOUT})
+PERHAPS_OUR_NETWORK = _FAILED_TO_CONNECT | {Cause.NO_REPLY, Cause.CONNECTION_LOST}
 # After these the server has not seen the request, so no response can follow.
-NEVER_DELIVERED = PERHAPS_OUR_NETWORK | {
-    *(Cause.CONNECTION_REFUSED, Cause.NO_IPV6, Cause.ADDRESS_REFUSED, Cause.TLS, Cause.NOT_CONNECTED)
+NEVER_DELIVERED = _FAILED_TO_CONNECT | {
+    Cause.CONNECTION_REFUSED,
+    Cause.NO_IPV6,
+    Cause.ADDRESS_REFUSED,
+    Cause.NOT_CONNECTED,
 }
 # A direct reply with one of these makes its request invalid, where other failures make it refused or expired.
 UNUSABLE_RESULTS = frozenset({Cause.UNREADABLE, Cause.INVALID_RESULT, Cause.RESULT_TOO_LARGE, Cause.CUT_OFF})
