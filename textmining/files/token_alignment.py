@@ -5,7 +5,7 @@ sentences, and where they start a new document.
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import accumulate, zip_longest
 from pathlib import PurePath
 
@@ -36,11 +36,27 @@ def align_with_texts(annotations: Collection, texts: Sequence[Document]) -> Coll
         any(not text.has_own_id for text in texts) and any(each.has_text for each in documents)
     )
     if has_known_ids or {each.id for each in documents} == by_id.keys() or not lacks_ids:
+        _refuse_mixed_up_ids(documents, by_id)
         return replace(annotations, documents=[_align_by_id(each, by_id.get(each.id)) for each in documents])
     if not any(text.has_text for text in texts):
         message = "it has no document ids that the other file knows, and that file has no texts to match it by."
         raise FormatError(Fault.MISSING, documents[0].place, f"{message} Add them with `metaserver convert --texts`.")
     return replace(annotations, documents=_align(documents, texts))
+
+
+def _refuse_mixed_up_ids(documents: Sequence[Document], texts: Mapping[str, Document]) -> None:
+    """Refuse a document that has another one's text, as when one file counts from 0 and the other from 1."""
+    pairs = [(each, texts[each.id]) for each in documents if each.has_text and each.id in texts]
+    differing = [each for each, text in pairs if text.has_text and _get_characters(each) != _get_characters(text)]
+    ids_by_text = {_get_characters(text): id for id, text in texts.items() if text.has_text} if differing else {}
+    for document in differing:
+        if other := ids_by_text.get(_get_characters(document)):
+            message = f"document {document.id} has the text of document {other} in the other file."
+            raise FormatError(Fault.VALUE, document.place, f"{message} Give each text the same id in both.")
+
+
+def _get_characters(document: Document) -> str:
+    return remove_white_space(layout.join_lines(document))
 
 
 def _align_by_id(document: Document, text: Document | None) -> Document:
@@ -49,7 +65,7 @@ def _align_by_id(document: Document, text: Document | None) -> Document:
     if needs_alignment(document):
         return _align([document], [text])[0]
     if any(section.tokens for section in text.sections):
-        is_other_layout = remove_white_space(layout.join_lines(document)) == remove_white_space(layout.join_lines(text))
+        is_other_layout = _get_characters(document) == _get_characters(text)
     else:  # one file may have the title on a line of its own, and the other the whole text on one line
         has_other_title = len(layout.split_title_and_rest(document)[0]) != len(layout.split_title_and_rest(text)[0])
         is_other_layout = has_other_title and _join_on_one_line(document) == _join_on_one_line(text)

@@ -1,6 +1,7 @@
 """Label Studio's exports of a text project: the full JSON, and JSON-MIN."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -36,11 +37,14 @@ def read(text: str, name: str) -> Collection:
     # Predictions beside people's annotations are suggestions that nobody has checked.
     is_annotated = any(task.get("annotations") or task.get("completions") for _, task in tasks)
     keys = ("annotations", "completions") if is_annotated else ("predictions",)
+    file_votes = sum((_count_text_votes(task) for _, task in tasks), Counter[str]())
     with ErrorCollector() as faults:
         for place, task in tasks:
             try:
                 with JsonRecord(task, place, skipped) as record:
-                    collection.documents.append(_read_document(record, keys, collection.problems))
+                    _require_one_text(record)
+                    text_key = _find_text_key(task, file_votes)
+                    collection.documents.append(_read_document(record, text_key, keys, collection.problems))
             except FormatError as error:
                 faults.note(error)
     if is_annotated and (waiting := [place for place, task in tasks if not _is_done(task)]):
@@ -75,7 +79,7 @@ def _read_tasks(text: str) -> list[tuple[str, dict[str, Any]]]:
 
 
 def _has_same_text(task: dict[str, Any], other: dict[str, Any]) -> bool:
-    key = _find_text_key(other["data"])
+    key = _find_text_key(other, Counter())
     return bool(task["data"].get(key) == other["data"].get(key))
 
 
@@ -87,21 +91,52 @@ def _convert_to_full_task(row: dict[str, Any]) -> dict[str, Any]:
     return {"id": id, "data": row, "annotations": [{"result": results}]} | details
 
 
-def _find_text_key(data: dict[str, Any]) -> str:
-    """Return the key of the text.
+def _list_regions(task: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Yield the `to_name` and the value of each region. What is malformed is left for the reader to refuse."""
+    for annotation in _list_objects(task.get("annotations") or task.get("completions") or task.get("predictions")):
+        for result in _list_objects(annotation.get("result")):
+            if isinstance(value := result.get("value"), dict) and "start" in value:
+                yield str(result.get("to_name") or ""), value
 
-    A project may call it anything, so the longest string is taken if `text` is missing.
-    """
-    lengths = {key: len(value) for key, value in data.items() if isinstance(value, str)}
-    return _TEXT if _TEXT in lengths else max(lengths, key=lengths.__getitem__, default="")
+
+def _list_objects(value: object) -> list[dict[str, Any]]:
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
 
 
-def _read_document(task: JsonRecord, keys: Sequence[str], problems: list[Problem]) -> Document:
+def _count_text_votes(task: dict[str, Any]) -> Counter[str]:
+    """Count the evidence that each field is the annotated text. A project may call that field anything."""
+    votes: Counter[str] = Counter()
+    for to_name, region in _list_regions(task):
+        votes[to_name] += 1
+        match region:
+            case {"start": int(start), "text": str(quoted)}:
+                for key, value in task["data"].items():
+                    # This counts for more, because `to_name` names a part of the page, which may show another field.
+                    if isinstance(value, str) and value.startswith(quoted, start):
+                        votes[key] += 2
+    return votes
+
+
+def _find_text_key(task: dict[str, Any], file_votes: Counter[str]) -> str:
+    """Return the field that the task's regions point to, or else the file's regions, or else `text` or the longest."""
+    votes = _count_text_votes(task)
+    texts: dict[str, str] = {key: value for key, value in task["data"].items() if isinstance(value, str)}
+    texts.pop(next((key for key in _ID_KEYS if key in texts), ""), None)
+    return max(texts, key=lambda key: (votes[key], file_votes[key], key == _TEXT, len(texts[key])), default="")
+
+
+def _require_one_text(task: JsonRecord) -> None:
+    if len(names := {to_name for to_name, _ in _list_regions(task.fields) if to_name}) > 1:
+        message = f"it has regions in several texts: {quote_value(sorted(names))}. A task may have only one."
+        raise FormatError(Fault.STRUCTURE, task.place, message)
+
+
+def _read_document(task: JsonRecord, text_key: str, keys: Sequence[str], problems: list[Problem]) -> Document:
     data = task.part(task.required(dict[str, Any], "data"), "data")
     id = data.name(*_ID_KEYS) or task.name("id")
-    if not (key := _find_text_key(data.fields)):
+    if text_key not in data.fields:
         raise FormatError(Fault.MISSING, task.place, f"its data has no text, only {quote_value(list(data.fields))}.")
-    document = Document(id, split_title(data.required(str, key)), place=task.place)
+    document = Document(id, split_title(data.required(str, text_key)), place=task.place)
     document.attributes = {name: convert_to_string(value) for name, value in data.fields.items() if value is not None}
     if (annotation := _choose_annotation(task, keys, problems)) is not None:
         with annotation:

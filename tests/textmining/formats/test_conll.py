@@ -86,6 +86,44 @@ def test_columns_that_are_not_read_are_named():
     assert problem.message == "skipped column 2 ('NN'), column 3 ('B-NP'). The tags are read from column 4."
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "sentence_id,word,tag\ns1,See,O\ns1,old,O\ns1,Rome,B-LOC\ns2,Iran,B-LOC\ns2,is,O\n",
+        "sentence_id;words;labels\n0;See;O\n0;old;O\n0;Rome;B-LOC\n1;Iran;B-LOC\n1;is;O\n",
+        "Sentence #,Word,POS,Tag\nSentence: 1,See,VB,O\n,old,JJ,O\n,Rome,NNP,B-LOC\nSentence: 2,Iran,N,B-LOC\n,is,V,O",
+        "s1\tSee\tO\ns1\told\tO\ns1\tRome\tB-LOC\ns2\tIran\tB-LOC\ns2\tis\tO\n",
+        "POS\tToken\tTag\nVB\tSee\tO\nJJ\told\tO\nNNP\tRome\tB-LOC\n\nNNP\tIran\tB-LOC\nVB\tis\tO\n",
+        "#\tsource\t[2009]\n1\tSee\tO\tO\n2\told\tO\tO\n3\tRome\tB-LOC\tO\n\n1\tIran\tB-LOC\tO\n2\tis\tO\tO\n",
+    ],
+)
+def test_the_tokens_and_tags_are_found_among_other_columns(text):
+    collection = read(text)
+
+    assert [layout.join_lines(each) for each in collection.documents] == ["See old Rome", "Iran is"]
+    assert found(collection) == [("Rome", "LOC"), ("Iran", "LOC")]
+
+
+def test_germevals_outer_mentions_are_read():
+    text = "1 Ann B-PER O\n2 at O O\n3 Radio B-ORG O\n4 Bremen I-ORG B-LOC\n"
+
+    assert found(read(text)) == [("Ann", "PER"), ("Radio Bremen", "ORG")]
+
+
+def test_chunks_are_no_mentions_where_nothing_is_tagged():
+    assert found(read("It PRP B-NP O\neased VB B-VP O\n")) == []
+
+
+def test_a_run_with_the_golds_texts_under_other_ids_is_refused():
+    def numbered(first):
+        rows = [{"id": id, "text": text, "label": [[0, 4, "X"]]} for id, text in enumerate(["Rome", "Iran is"], first)]
+        return json.dumps(rows)
+
+    assert counts(numbered(1), numbered(1)) == [2, 0, 0]
+    with pytest.raises(FormatError, match="document 1 has the text of document 2 in the other file"):
+        counts(numbered(1), numbered(0))
+
+
 def test_documents_end_at_docstart_or_where_offsets_start_again_or_else_with_each_sentence():
     def texts(text):
         return [layout.join_lines(each) for each in read(text).documents]
@@ -99,6 +137,7 @@ def test_documents_end_at_docstart_or_where_offsets_start_again_or_else_with_eac
     ("text", "cause"),
     [
         (CLEAN + "more\tDrug\n", "line 10: 'Drug' is not a tag"),
+        ("Ann B-PER O\nsaid O O\n", "line 1: columns 2 and 3 both hold tags, and the last has only O"),
         (CLEAN + "more\n", "line 10: 'more' has 1 columns"),
         ("a 0 1 B-X\nb 2 3 O\ncc 4 5 O\n", "line 3: '4' and '5' cannot be the offsets of 'cc'"),
         ("a 0 1 B-X\nb 999999999990 999999999991 O\n", "line 2: the offsets leave gaps"),

@@ -108,6 +108,39 @@ def test_a_relation_joins_its_mentions_and_is_written_again(record, format):
     ]
 
 
+@pytest.mark.parametrize("key", ["labels", "label", "tags", "ner"])
+@pytest.mark.parametrize("text", [{}, {"text": "EU rejects German"}])
+def test_tags_are_read_under_any_usual_key(key, text):
+    collection = read({"tokens": ["EU", "rejects", "German"], key: ["B-ORG", "O", "B-MISC"]} | text)
+
+    [document] = collection.documents
+    assert found(document) == [(0, 2, "EU", "ORG"), (11, 17, "German", "MISC")]
+    assert (document.labels, messages(collection)) == ([], [])
+
+
+def test_a_documents_labels_beside_its_tokens_stay_labels():
+    [document] = read({"text": "Good film", "tokens": ["Good", "film"], "labels": ["review", "praise"]}).documents
+
+    assert [label.name for label in document.labels] == ["review", "praise"]
+
+
+@pytest.mark.parametrize("other", ["url", "text"])
+@pytest.mark.parametrize(
+    ("to_name", "quoted"), [("title", {}), ("title", {"text": "Apple"}), ("text", {"text": "Apple"})]
+)
+def test_label_studios_text_is_the_field_that_the_regions_point_to(other, to_name, quoted):
+    result = {"to_name": to_name, "value": {"start": 0, "end": 5, "labels": ["ORG"]} | quoted}
+    rest = {other: "A much longer string about Apple"}
+
+    first, second = read(
+        {"id": 1, "data": {"title": "Apple is big"} | rest, "annotations": [{"result": [result]}]},
+        {"id": 2, "data": {"title": "Nothing"} | rest, "annotations": [{"result": []}]},
+    ).documents
+
+    assert [layout.join_lines(each) for each in (first, second)] == ["Apple is big", "Nothing"]
+    assert found(first) == [(0, 5, "Apple", "ORG")]
+
+
 def test_bigbio_keeps_identifiers_events_and_coreferences():
     entities = [BIGBIO["entities"][0] | {"normalized": [{"db_name": "MESH", "db_id": "D001241"}]}]
     trigger = {"text": ["eased"], "offsets": [[10, 15]]}
@@ -176,6 +209,12 @@ def test_a_key_that_is_not_read_is_named(record, named):
     ("record", "cause"),
     [
         ({"tokens": ["Aspirin", "eased"], "ner_tags": [1, 0]}, "the tags are numbers.*label names"),
+        ({"text": "Aspirin eased", "tokens": ["Aspirin", "eased"], "labels": [1, 0]}, "the tags are numbers"),
+        ({"text": "Aspirin eased", "tokens": ["Aspirin", "eased"], "labels": ["O"]}, "2 tokens but 1 tags"),
+        (
+            {"data": {"text": TEXT}, "annotations": [{"result": [RESULTS[0], RESULTS[1] | {"to_name": "title"}]}]},
+            "regions in several texts",
+        ),
         ({"tokens": ["Aspirin", "eased"], "ner_tags": ["O"]}, "2 tokens but 1 tags"),
         ({"text": TEXT, "spans": [{"start": 2, "label": "Drug"}]}, "span 1: end is missing"),
         ({"sentence": TEXT, "marks": TRIPLES}, r"JSON in no format that is read.*\['marks', 'sentence'\]"),

@@ -3,9 +3,9 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from textmining.files import token_tags
@@ -22,6 +22,9 @@ _MAX_TITLE_ROWS = 20
 _START_LINE = re.compile(rf'^[ "]*{DOCUMENT_START}', re.IGNORECASE | re.MULTILINE)
 _ID_COMMENT = re.compile(r"#\s*(?:newdoc id|doc_?id)\s*=\s*(\S.*)")
 _OFFSET = re.compile(r"[0-9]{1,12}")
+_TOKEN_HEADING = re.compile(r"(word|token|form)s?", re.IGNORECASE)
+_SENTENCE_HEADING = re.compile(r"sent|doc", re.IGNORECASE)
+_NOUN_PHRASE_TAGS = {"B-NP", "I-NP"}
 
 
 class _Row(NamedTuple):
@@ -34,6 +37,7 @@ class _Columns(NamedTuple):
     token: int
     tag: int
     start: int | None  # the end is in the column after it
+    sentence_ids: list[int]  # a sentence ends where one of these columns changes
 
     def matches(self, cells: list[str]) -> bool:
         return len(cells) == self.width and bool(TAG.fullmatch(cells[self.tag]))
@@ -76,9 +80,9 @@ def read(text: str, name: str) -> Collection:
     if not (columns := _find_columns([row.cells for row in filled])):
         message = "no column holds tags such as O, B-Gene and I-Gene. If the tags are numbers, write their names."
         raise FormatError(Fault.STRUCTURE, f"line {filled[0].line}", message)
-    collection = Collection(
-        problems=_warn_of_unused_columns(next(row for row in filled if columns.matches(row.cells)), columns)
-    )
+    tagged = [row for row in filled if columns.matches(row.cells)]
+    _refuse_doubtful_tags(tagged, columns)
+    collection = Collection(problems=_warn_of_unused_columns(tagged[0], columns))
     padding = 0
     for part in _split_parts(rows, columns, collection.problems):
         for sentences in _split_documents(part, has_offsets=columns.start is not None):
@@ -119,32 +123,72 @@ def _split_cells(line: str, separator: str | None) -> list[str]:
 
 
 def _find_columns(rows: list[list[str]]) -> _Columns | None:
-    """Find the columns.
-
-    Tags are in the last column of tags, and tokens in the first other one that is not all numbers.
-    """
     widths = Counter(len(cells) for cells in rows if len(cells) > 1 and any(map(TAG.fullmatch, cells)))
     if not widths:
         return None
     width = widths.most_common(1)[0][0]
-    table = list(zip(*(cells for cells in rows if len(cells) == width), strict=True))
-
-    def is_mostly(pattern: re.Pattern[str], index: int) -> bool:
-        return 2 * sum(bool(pattern.fullmatch(cell)) for cell in table[index]) >= len(table[index])
-
-    tag = next((index for index in reversed(range(width)) if is_mostly(TAG, index)), None)
-    if tag is None:
+    rows = [cells for cells in rows if len(cells) == width]
+    header = next((cells for cells in rows[:_MAX_TITLE_ROWS] if _is_header(cells)), [""] * width)
+    table = list(zip(*(cells for cells in rows if cells is not header), strict=True))
+    if (tag := _find_tag_column(table)) is None:
         return None
     others = [index for index in range(width) if index != tag]
-    # The first row may be a header.
-    worded = (index for index in others if not all(map(_OFFSET.fullmatch, table[index][1:] or table[index])))
-    token = next(worded, others[0])
+    named = (index for index in others if _TOKEN_HEADING.fullmatch(header[index]))
+    worded = (index for index in others if not (_has_only_numbers(table[index]) or _mostly_repeats(table[index])))
+    token = next(chain(named, worded), others[0])
+    sentence_ids = [
+        index
+        for index in others
+        if index < token and (_SENTENCE_HEADING.match(header[index]) or _mostly_repeats(table[index]))
+    ]
     for start in others:
         if start != token and start + 1 in others:
             triples = zip(table[token], table[start], table[start + 1], strict=True)
             if 2 * sum(_are_token_offsets(*each) for each in triples) >= len(table[token]):
-                return _Columns(width, token, tag, start)
-    return _Columns(width, token, tag, None)
+                return _Columns(width, token, tag, start, sentence_ids)
+    return _Columns(width, token, tag, None, sentence_ids)
+
+
+def _is_header(cells: list[str]) -> bool:
+    return any(map(_TOKEN_HEADING.fullmatch, cells)) and not any(map(TAG.fullmatch, cells))
+
+
+def _find_tag_column(table: Sequence[Sequence[str]]) -> int | None:
+    """Return the last column of tags, unless it is GermEval's column of the mentions within other mentions."""
+    last = next((index for index in reversed(range(len(table))) if _has_mostly_tags(table[index])), None)
+    if last == 3 and _has_only_numbers(table[0]) and _has_mostly_tags(table[2]):
+        outer, inner = ({row for row, tag in enumerate(table[index]) if tag != "O"} for index in (2, 3))
+        if inner <= outer and 2 * len(inner) < len(outer):
+            return 2
+    return last
+
+
+def _has_mostly_tags(column: Sequence[str]) -> bool:
+    return 2 * sum(bool(TAG.fullmatch(cell)) for cell in column) >= len(column)
+
+
+def _has_only_numbers(column: Sequence[str]) -> bool:
+    return all(map(_OFFSET.fullmatch, column[1:] or column))  # the first row may be a header
+
+
+def _mostly_repeats(column: Sequence[str]) -> bool:
+    """A sentence's id is repeated on each of its lines, or left empty after the first."""
+    return 2 * sum(cell in (above, "") for above, cell in pairwise(column)) > len(column)
+
+
+def _refuse_doubtful_tags(rows: list[_Row], columns: _Columns) -> None:
+    """Refuse a column of O alone beside one with mentions. It may be unused, or predictions beside their gold."""
+    table = list(zip(*(row.cells for row in rows), strict=True))
+    if set(table[columns.tag]) != {"O"}:
+        return
+    for index, column in enumerate(table):
+        has_mentions = _has_mostly_tags(column) and set(column) != {"O"} and _NOUN_PHRASE_TAGS.isdisjoint(column)
+        if has_mentions and index != columns.token:
+            message = (
+                f"columns {index + 1} and {columns.tag + 1} both hold tags, and the last has only O. "
+                "Remove the column that should not be read."
+            )
+            raise FormatError(Fault.STRUCTURE, f"line {rows[0].line}", message)
 
 
 def _are_token_offsets(token: str, start: str, end: str) -> bool:
@@ -164,6 +208,7 @@ def _split_parts(rows: list[_Row], columns: _Columns, problems: list[Problem]) -
     parts = [_Part()]
     skipped: list[_Row] = []
     has_begun = False
+    sentence_id: list[str] = []
     for row in rows:
         cells, part = row.cells, parts[-1]
         if not cells:
@@ -172,6 +217,9 @@ def _split_parts(rows: list[_Row], columns: _Columns, problems: list[Problem]) -
             parts.append(_start_part(row))
             has_begun = True
         elif columns.matches(cells):
+            if any(stated := [cells[index] for index in columns.sentence_ids]) and stated != sentence_id:
+                sentence_id = stated
+                part.sentences.append([])
             part.sentences[-1].append(_read_token(row, columns))
             has_begun = True
         elif match := _ID_COMMENT.fullmatch(" ".join(cells)):

@@ -1,6 +1,6 @@
 """Reads JSON Lines: texts with spans, as doccano, Prodigy, spaCy and we write them, or tokens with tags."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Sequence, Set
 from typing import Any
 
 from msgspec.structs import replace
@@ -32,7 +32,7 @@ from textmining.model import (
 
 _ID_KEYS = ("document_id", "doc_id", "pmid", "id")
 _SPAN_KEYS = ("spans", "ents", "entities", "label", "labels", "annotations")
-_TAG_KEYS = ("ner_tags", "tags", "labels", "ner")
+_TAG_KEYS = ("ner_tags", "tags", "labels", "label", "ner")
 _Arguments = list[tuple[str, str]]
 
 
@@ -85,8 +85,8 @@ def _read_document(record: JsonRecord, problems: list[Problem]) -> Document:
     id = record.name(*_ID_KEYS)
     if bigbio.recognise(record.fields.keys()):
         document = bigbio.read_document(record, id)
-    elif _has_tagged_tokens(record):
-        document = _read_tagged_document(record, id)
+    elif tag_keys := _find_tag_keys(record):
+        document = _read_tagged_document(record, id, tag_keys)
     else:
         document = Document(id, _read_sections(record), place=record.place)
         _add_annotations(document, record, problems)
@@ -94,15 +94,26 @@ def _read_document(record: JsonRecord, problems: list[Problem]) -> Document:
     return document
 
 
-def _has_tagged_tokens(record: JsonRecord) -> bool:
+def _find_tag_keys(record: JsonRecord) -> Sequence[str]:
+    """Return the keys that may hold a tag for each token, or none if the record is a text with spans."""
     tokens = record.fields.get("tokens")
     if not (isinstance(tokens, list) and all(isinstance(token, str) for token in tokens)):
+        return ()
+    if keys := [key for key in _TAG_KEYS if _are_token_tags(record.fields.get(key), len(tokens))]:
+        return keys
+    return _TAG_KEYS if record.has("ner_tags") or not record.has("text") else ()
+
+
+def _are_token_tags(values: object, token_count: int) -> bool:
+    """Tell tags from a document's labels and from spans, which may stand under the same keys."""
+    if not isinstance(values, list):
         return False
-    return not record.has("text") or record.has("ner_tags", "tags")
+    has_tag = any(isinstance(value, int) or token_tags.TAG.fullmatch(str(value)) for value in values)
+    return "O" in values or (has_tag and len(values) == token_count)
 
 
-def _read_tagged_document(record: JsonRecord, id: str) -> Document:
-    words, tags = record.required(list[str], "tokens"), record.required(list[Any], *_TAG_KEYS)
+def _read_tagged_document(record: JsonRecord, id: str, tag_keys: Sequence[str]) -> Document:
+    words, tags = record.required(list[str], "tokens"), record.required(list[Any], *tag_keys)
     if not all(isinstance(tag, str) for tag in tags):
         message = (
             "the tags are numbers, and the file does not say which label each stands for. Write their label names, "
