@@ -79,6 +79,7 @@ class AnnotateForm(ServerChoiceForm):
     text = forms.CharField(
         widget=forms.Textarea({"rows": 13, "placeholder": "Paste a title and an abstract, or any other passage."}),
         required=False,
+        strip=False,
     )
     documents = forms.CharField(
         label="Document ids", required=False, help_text=f"Up to {MAX_DOCUMENTS}. Left empty, the first document."
@@ -96,7 +97,8 @@ class AnnotateForm(ServerChoiceForm):
             return texts.read_from_dataset(user, values["corpus"], texts.split_ids(values["documents"]))
         if values["source"] == "pmids":
             return texts.read_from_pubmed(user, values["pmids"])
-        return texts.read_pasted(user, values["text"])
+        # A browser sends each line break as CRLF, whatever was pasted.
+        return texts.read_pasted(user, values["text"].replace("\r\n", "\n"))
 
 
 class SilverForm(ServerChoiceForm, RuleForm):

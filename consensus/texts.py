@@ -39,7 +39,7 @@ class InputTexts(NamedTuple):
 
 
 def read_pasted(user: User, text: str) -> InputTexts:
-    if len(text := text.replace("\r\n", "\n").strip()) > MAX_CHARACTERS:
+    if len(text) > MAX_CHARACTERS:
         raise ValidationError({"text": f"A text may have {MAX_CHARACTERS:,} characters. This has {len(text):,}."})
     try:
         require_storable(text)

@@ -59,7 +59,9 @@ class OpenCorpusSerializer(_Serializer):
 
 
 class NewInquirySerializer(ChoiceSerializer):
-    text = serializers.CharField(required=False, help_text=f"{MAX_CHARACTERS:,} characters at most.")
+    text = serializers.CharField(
+        required=False, trim_whitespace=False, help_text=f"{MAX_CHARACTERS:,} characters at most."
+    )
     corpus = serializers.CharField(required=False, help_text="A name from /annotate/corpora/.")
     documents = _build_strings_field(default=list, max_length=MAX_DOCUMENTS, help_text="Ids in `corpus`.")
     pmids = _build_strings_field(required=False, min_length=1, max_length=MAX_DOCUMENTS)

@@ -1,5 +1,6 @@
 """Tests of annotation queries: sending texts to servers, limits, blinding and deletion."""
 
+import json
 from datetime import timedelta
 
 import pytest
@@ -302,10 +303,25 @@ def test_limits(bench):
         assert page.status_code == 429 and "Kept</textarea>" in page.text
 
 
+@pytest.mark.parametrize("text", ["  Aspirin in water\nA trial in asthma. \n", "\n\nAspirin in asthma\n"])
+@pytest.mark.parametrize("on_page", [True, False])
+def test_a_pasted_text_is_kept_as_it_came(bench, text, on_page):
+    if on_page:
+        form = {"source": "text", "text": text.replace("\n", "\r\n"), "servers": bench.ids, "types": "CHEMICAL"}
+        bench.client.post("/annotate/", form)
+    else:
+        bench.post("annotate", text=(text := text.replace("\n", "\r\n")))
+    bench.answer()
+
+    download = json.loads(bench.get(f"annotate/{AnnotationQuery.objects.get().pk}/download", to="jsonl").content)
+
+    assert (download["text"], download["spans"][0]["start"]) == (text, text.index("Aspirin"))
+
+
 def test_a_long_first_line_is_no_title(bench):
     assert [section.text for section in texts.read_pasted(bench.user, "word " * 99).found[0].sections] == [
         "",
-        ("word " * 99).strip(),
+        "word " * 99,
     ]
 
 
