@@ -63,7 +63,7 @@ _ALL = (
         "caching",
         "Caching",
         show=format_caching_verdict,
-        definition="Clean, caching or inconclusive; null if not tested.",
+        definition="Clean (its annotations followed a changed text), caching or inconclusive; null if not tested.",
     ),
     Column("provisional", "Provisional", bool, definition="The phase is open, or not all of it has been counted yet."),
     _count_column("requests", "Requests", "Requests that have an outcome, void ones included.")._replace(
