@@ -151,6 +151,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "challenges.repeated_posts.RepeatedPosts",
+    "common.stale_edits.OneSaveAtATime",
     "challenges.middleware.ErrorPages",
     "allauth.account.middleware.AccountMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",

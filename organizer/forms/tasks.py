@@ -7,6 +7,7 @@ from django import forms
 from challenges.access import SignedInRequest
 from challenges.models import Task
 from common.form_errors import get_post_data
+from common.stale_edits import is_unedited
 from common.time_fields import InstantField
 from organizer.forms.base import SHORT_NAME, Form
 from textmining.scoring.options import TYPE_MAP, Option
@@ -56,7 +57,9 @@ class TaskForm(Form):
     def __init__(self, request: SignedInRequest, task: Task) -> None:
         super().__init__(get_post_data(request))
         self._task, zone = task, task.challenge.zone
-        asked = (get_post_data(request) or request.GET).get("kind", "")
+        sent = get_post_data(request) or request.GET
+        # Unless the user chose a kind, show the stored one, which somebody else may have changed meanwhile.
+        asked = "" if is_unedited(sent, "kind") else sent.get("kind", "")
         kind = KINDS.get(asked) or task.task_kind
         for name, label, help_text in (
             ("starts_at", "Public sets open", "Left empty: as soon as the task is published."),
