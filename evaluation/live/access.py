@@ -6,13 +6,13 @@ from enum import IntEnum
 from functools import cache, cached_property
 from typing import Any
 
-from django.db.models import Max
+from django.db.models import Exists, Max, OuterRef
 from django.utils import timezone
 
 from challenges.models import Challenge, Phase, User
 from documents import blinding
-from documents.models import Dataset
-from evaluation.live.models import LiveScore
+from documents.models import CorpusMember, Dataset
+from evaluation.live.models import FirstOutcome, LiveScore
 from evaluation.live.parts import VERSION
 from servers.models import ServerVersion
 
@@ -38,11 +38,12 @@ class LiveScorePermissions:
         self._is_hidden = cache(lambda dataset: not is_operator and blinding.is_hidden_from(user, dataset))
         self._why_no_new_score = cache(blinding.explain_no_new_score)
         self._rationed_versions = cache(_find_rationed_versions)
+        self._late_entries = cache(self._find_late_entries)
 
     def decide(
         self, entry_id: int, phase_id: int, dataset: Dataset, part: str, *, is_complete: bool
     ) -> ScoreVisibility:
-        """On a hidden gold, publishing a phase shows one score for each server. Any further score is a new one."""
+        """On a hidden gold, publishing a phase shows the score that each server has then. Any other score is new."""
         if not self._is_hidden(dataset):
             return ScoreVisibility.ALL
         phase, task = self._published.get(phase_id), dataset.task
@@ -54,15 +55,23 @@ class LiveScorePermissions:
         if is_running and not is_complete:
             return ScoreVisibility.NOTHING
         is_version = part.startswith(VERSION)
-        if not is_version and not (is_running and self._joined_after_publication(entry_id, phase)):
+        if not is_version and entry_id not in self._late_entries(phase, dataset):
             return ScoreVisibility.ALL
         if self._why_no_new_score(dataset) or (is_version and part not in self._rationed_versions(task.pk)):
             return ScoreVisibility.NOTHING
         return ScoreVisibility.ROUNDED
 
-    def _joined_after_publication(self, entry_id: int, phase: Phase) -> bool:
-        approved_at, published_at = self._approved_at.get(entry_id), self._published_at.get(phase.slug)
-        return bool(approved_at and published_at and published_at < approved_at)
+    def _find_late_entries(self, phase: Phase, dataset: Dataset) -> set[int]:
+        """Return the entries that were first sent a document of this dataset after the phase was published."""
+        if (published_at := self._published_at.get(phase.slug)) is None:
+            return set()
+        outcomes = FirstOutcome.objects.filter(entry__challenge=self._challenge, phase=phase)
+        documents = CorpusMember.objects.filter(corpus=dataset.corpus_id).values("document")
+        earlier = FirstOutcome.objects.filter(
+            entry=OuterRef("entry"), document=OuterRef("document"), phase=phase, planned_at__lte=published_at
+        )
+        late = outcomes.filter(~Exists(earlier), document__in=documents, planned_at__gt=published_at)
+        return set(late.values_list("entry", flat=True).distinct())
 
     @cached_property
     def _published(self) -> dict[int, Phase]:
@@ -72,10 +81,6 @@ class LiveScorePermissions:
     def _published_at(self) -> dict[str, datetime]:
         events = self._challenge.audit_events.filter(kind="phase", action="published")
         return dict(events.values_list("subject").annotate(Max("at")))
-
-    @cached_property
-    def _approved_at(self) -> dict[int, datetime | None]:
-        return dict(self._challenge.entries.values_list("pk", "approved_at"))
 
 
 def _find_rationed_versions(task_id: int) -> set[str]:

@@ -10,7 +10,7 @@ from documents.gold import publish_gold
 from organizer import setup
 from servers import registry
 from tests.evaluation.live.traffic import CHEMICAL, IDS, WRONG, gold
-from tests.support.rows import make_challenge
+from tests.support.rows import at, make_challenge
 from textmining.model import Mention
 
 BOARD, PAGE = "/api/v1/challenges/trial/leaderboard/", "/challenges/trial/leaderboard/"
@@ -87,7 +87,7 @@ def test_a_new_version_gets_no_score_on_blinded_gold_unless_the_task_allows_a_ro
     first, second = versions()
     assert (first["score"], first["precision"], second["score"], second["change"]) == (0.667, None, 1, None)
     live.entry.server.versions.update(created_at=timezone.now())
-    for limit in ("NEW_SCORES_OF_ACCOUNT", "NEW_SCORES_OF_SET"):
+    for limit in ("NEW_SCORES_OF_ACCOUNT", "NEW_SCORES_OF_DATASET"):
         with monkeypatch.context() as patch:
             patch.setattr(blinding, limit, Rate("scores", 1, 86_400))
             assert [row["version"] for row in versions()] == ["1"]
@@ -98,15 +98,34 @@ def test_a_new_version_gets_no_score_on_blinded_gold_unless_the_task_allows_a_ro
     assert versions() == []
 
 
-def test_a_server_that_joins_a_published_phase_gets_no_new_score_while_it_runs(live):
+def publish_at(live, second):
     setup.publish(live.phase, True, FILE_ACTOR)
-    live.answer(IDS, CHEMICAL, WRONG)
+    live.challenge.audit_events.filter(action="published").update(at=at(second))
+
+
+def test_documents_sent_after_publication_give_no_new_score_even_once_the_phase_ends(live):
+    def figures():
+        return {name: (row["score"], row["precision"]) for name, row in rows(live.cast.stranger).items()}
+
+    live.answer(IDS, CHEMICAL, WRONG, entry=live.cast.rival_entry)
+    publish_at(live, live.answer(IDS[:3], CHEMICAL, WRONG).second + 5)
+    live.answer(IDS[3:], CHEMICAL, WRONG)
+    # A later version does not change the score that was published.
+    registry.update_server(live.cast.rival_entry.server, {"version": "2"})
+    live.answer(IDS, CHEMICAL, entry=live.cast.rival_entry)
     live.work()
-    live.challenge.entries.update(approved_at=timezone.now())
-    assert rows(live.cast.stranger)["lookup"]["score"] is None
+
+    for ends_at in (None, at(4000)):
+        live.challenge.phases.update(ends_at=ends_at)
+        assert figures() == {"lookup": (None, None), "rival": (approx(2 / 3), 0.5)}
+        assert own_scores(live, live.cast.member)["results"] == []
 
     live.challenge.tasks.update(allow_new_scores=True)
-    assert [rows(live.cast.stranger)["lookup"][name] for name in ("score", "precision")] == [0.667, None]
+    assert figures()["lookup"] == (0.667, None)
+
+    for published in (False, True):
+        setup.publish(live.phase, published, FILE_ACTOR)
+    assert figures()["lookup"] == (approx(2 / 3), 0.5)
 
 
 def test_a_team_sees_its_quality_on_a_public_set_unless_that_betrays_a_blinded_one(live):
