@@ -1,10 +1,13 @@
 """Decides who may see a dataset, its texts and its gold."""
 
+from collections.abc import Iterable
+
+from django.core.exceptions import ValidationError
 from django.db.models import Q, QuerySet
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
 
-from challenges.access import challenges_organized_by, is_organizer_of, tasks_visible_to
+from challenges.access import challenges_entered_by, challenges_organized_by, is_organizer_of, tasks_visible_to
 from challenges.models import User
 from documents.blinding import is_hidden_from
 from documents.models import Dataset
@@ -33,3 +36,14 @@ def may_see_texts(user: User, dataset: Dataset) -> bool:
 def may_see_gold(user: User, dataset: Dataset) -> bool:
     """Return whether the user may see the gold, and so also reports, a scorer's warnings and unpublished scores."""
     return may_see_texts(user, dataset) and not is_hidden_from(user, dataset)
+
+
+def refuse_competitor(user: User | None, datasets: Iterable[Dataset]) -> None:
+    """Refuse a change by an organizer from whom one of these golds is hidden, since the change could reveal it."""
+    if user is None or not challenges_entered_by(user).exists():
+        return
+    for dataset in datasets:
+        if is_hidden_from(user, dataset):
+            raise ValidationError(
+                f"A team of yours competes on the gold of {dataset.slug}, so another organizer must make this change."
+            )

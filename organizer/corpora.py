@@ -10,6 +10,7 @@ from django.db.models import QuerySet
 
 from challenges.audit import Actor, record
 from challenges.models import Challenge, Task
+from documents.access import refuse_competitor
 from documents.corpus_import import ImportResult
 from documents.gold import check_spelling, count_classes, keep_earlier_dataset, map_to_entity_type, set_content
 from documents.models import Dataset
@@ -38,6 +39,7 @@ def save_corpus(
     """Create or replace the dataset with this slug from an import. A new test set is blinded by default."""
     audited_changes.lock(task.challenge)
     check_spelling(task.challenge, slug)
+    refuse_competitor(by.user, get_datasets(task.challenge).filter(slug=slug))
     dataset = get_datasets(task.challenge).filter(slug=slug).first() or Dataset()
     values = {"slug": slug, "task": task, "corpus": imported.corpus, **check_settings(task, settings or {})}
     if dataset.pk is None:
@@ -53,6 +55,7 @@ def save_corpus(
 
 
 def save_settings(dataset: Dataset, settings: Mapping[str, Any], by: Actor) -> bool:
+    refuse_competitor(by.user, [dataset])
     with guard_published_results(dataset.task.challenge, by):
         return audited_changes.save(
             dataset.task.challenge, dataset, check_settings(dataset.task, settings), by, "corpus"
@@ -86,6 +89,7 @@ def build_class_table(dataset: Dataset) -> list[tuple[str, str, int]]:
 def delete_corpus(dataset: Dataset, by: Actor) -> None:
     challenge = dataset.task.challenge
     audited_changes.lock(challenge)
+    refuse_competitor(by.user, [dataset])
     if users := sorted(dataset.windows.values_list("slug", flat=True)):
         raise ValidationError(f"These windows use the corpus: {', '.join(users)}.")
     sent = Occurrence.objects.filter(phase__challenge=challenge).values_list("corpus_ids", flat=True)

@@ -17,6 +17,8 @@ from challenges.audit import Actor, record
 from challenges.models import Challenge, Task, User
 from common.long_jobs import Runner, fail
 from common.names import filter_by_name
+from documents.access import refuse_competitor
+from documents.blinding import is_hidden_from
 from documents.eutils import TURNED_OFF
 from documents.gold import check_spelling
 from documents.models import CorpusImport, UploadPart
@@ -44,6 +46,14 @@ def imports_visible_to(user: User, challenge: Challenge) -> QuerySet[CorpusImpor
     return get_imports(challenge).filter(requested_by=user) if competes else get_imports(challenge)
 
 
+def get_visible_report(user: User, job: CorpusImport) -> dict[str, Any] | None:
+    """Return the report of a finished import, unless its dataset's gold is hidden from the user."""
+    dataset = get_datasets(job.task.challenge).filter(slug=job.slug).first()
+    if job.state != State.DONE or (dataset and is_hidden_from(user, dataset)):
+        return None
+    return dict(job.report)
+
+
 def describe_size_limit() -> str:
     return f"An upload may take {settings.MAX_UPLOAD_BYTES / 1024**2:g} MiB at most, corpus and gold together."
 
@@ -68,6 +78,7 @@ def request_import(
 
     `texts` names a corpus whose texts it shares. If that is `slug` itself, the import corrects its gold or vocabulary.
     """
+    refuse_competitor(by.user, get_datasets(task.challenge).filter(slug=slug))
     if bool(files) + bool(pmids.strip()) + bool(texts) != 1:
         shared = "Shared texts need no corpus file or PMIDs."
         raise ValidationError(shared if texts else "Give either a corpus file or a list of PMIDs.")

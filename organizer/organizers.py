@@ -10,7 +10,9 @@ from django.db.models import QuerySet
 from challenges import invitations, mail, rate_limits
 from challenges.audit import Actor, record
 from challenges.models import Challenge, Invitation, User
+from documents.access import refuse_competitor
 from organizer import audited_changes
+from organizer.corpora import get_datasets
 
 INVITATIONS = rate_limits.Rate("invitations to co-organizers", 30, 3600)
 
@@ -41,6 +43,7 @@ def add_organizer(challenge: Challenge, email: str, by: Actor) -> AddedOrganizer
     Anyone else gets a link, since an account alone does not show that its holder owns the address.
     """
     assert by.user
+    refuse_competitor(by.user, get_datasets(challenge))
     email = email.strip().lower()
     rate_limits.count_use(INVITATIONS, str(by.user.pk))
     with transaction.atomic():
@@ -61,6 +64,7 @@ def add_organizer(challenge: Challenge, email: str, by: Actor) -> AddedOrganizer
 def remove_organizer(challenge: Challenge, email: str, by: Actor) -> None:
     """Remove the organizer with this address, or revoke their invitation."""
     audited_changes.lock(challenge)
+    refuse_competitor(by.user, get_datasets(challenge))
     email, named = email.strip().lower(), list(challenge.organizers.all())
     others = [user for user in named if user.email != email]
     if named and not others:

@@ -12,9 +12,11 @@ from django.utils import timezone
 from challenges.audit import Actor, record
 from challenges.models import Challenge, Phase, Task, User
 from common.templatetags.figures import instant
+from documents.access import refuse_competitor
 from evaluation.published_results import guard_published_results
 from organizer import audited_changes
 from organizer.audited_changes import check_slug
+from organizer.corpora import get_datasets
 from organizer.tasks import save_task
 from scheduler.models import Request
 
@@ -84,6 +86,8 @@ def _require_period_covers_requests(phase: Phase, starts_at: datetime, ends_at: 
 
 
 def publish(phase: Phase, published: bool, by: Actor, reason: str = "") -> bool:
+    if published != phase.published:
+        refuse_competitor(by.user, get_datasets(phase.challenge))
     action = "published" if published else "unpublished"
     return audited_changes.set_flag(phase.challenge, phase, "published", published, by, action, "phase", reason)
 

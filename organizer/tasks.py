@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from challenges.audit import Actor, record
 from challenges.models import Task
+from documents.access import refuse_competitor
 from documents.blinding import explain_withheld_gold, find_revealed, find_shared_document
 from documents.gold import LABELS, count_classes
 from documents.models import CorpusImport, Dataset
@@ -34,6 +35,7 @@ _DATES = {"starts_at": "the task's start", "test_starts_at": "the release of the
 @transaction.atomic
 def save_task(task: Task, values: Mapping[str, Any], by: Actor) -> bool:
     audited_changes.lock(task.challenge)
+    refuse_competitor(by.user, task.datasets.all() if task.pk else ())
     audited_changes.check_slug(task, values, task.challenge.tasks.all(), "task")
     wanted = {name: getattr(task, name) for name in (*SETTINGS, *SWITCHES)} | dict(values)
     plain = {name: value for name, value in values.items() if name not in SWITCHES}

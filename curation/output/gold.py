@@ -14,6 +14,7 @@ from curation.models import Project, ProjectJob, Round, Split, Workspace
 from curation.output.exports import build_collection
 from curation.output.splits import SETS, split_documents
 from curation.projects import members
+from documents.access import refuse_competitor
 from documents.blinding import explain_withheld_gold
 from documents.gold import check_spelling, publish_gold
 from documents.models import Dataset
@@ -65,6 +66,7 @@ def publish_split(
             raise ValidationError(f"The {empty[0]} set would have no document. Give it a larger share, or none.")
         for each, positions in sets.items():
             _require_annotations(workspace, task, positions, f"The {each} set")
+        refuse_competitor(by.user, taken)
         confirm_new_gold(list(taken), by)
         values = {"project": project, "shares": shares, "seed": seed}
         stored, _ = Split.objects.update_or_create(task=task, name=name, defaults=values)
@@ -78,6 +80,7 @@ def publish_version(workspace: Workspace, by: Actor, *, dataset: Dataset) -> Pro
     with jobs.lock_project(project):
         _require_ready(workspace)
         _require_annotations(workspace, dataset.task, _find_positions(dataset, project), dataset.slug)
+        refuse_competitor(by.user, [dataset])
         confirm_new_gold([dataset], by)
         given = {"workspace": workspace.pk, "dataset": dataset.pk}
         return jobs.queue_job(project, ProjectJob.Kind.PUBLISH, by, workspace.round, **given)

@@ -85,7 +85,7 @@ class ImportSerializer(RowSerializer):
 
     @extend_schema_field(ImportReportSerializer(allow_null=True))
     def get_report(self, job: CorpusImport) -> Any:
-        return job.report if job.state == CorpusImport.State.DONE else None
+        return imports.get_visible_report(self.context["request"].user, job)
 
 
 class NewImportSerializer(StrictSerializer):

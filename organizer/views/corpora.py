@@ -76,6 +76,7 @@ def import_report(request: SignedInRequest, slug: str, import_id: int) -> HttpRe
     context = {
         "challenge": challenge,
         "job": job,
+        "report": imports.get_visible_report(request.user, job),
         "ahead": CorpusImport.objects.filter(state__in=("waiting", "running"), pk__lt=job.pk).count(),
         "dataset": corpora.get_datasets(challenge).filter(slug=job.slug).first(),
     }
@@ -93,11 +94,12 @@ def corpus(request: SignedInRequest, slug: str, corpus_slug: str) -> HttpRespons
     challenge = get_organized_challenge(request, slug)
     dataset = get_object_or_404(corpora.get_datasets(challenge), slug=corpus_slug)
     history = imports.imports_visible_to(request.user, challenge).filter(slug=dataset.slug).defer("pmids")
+    latest = history.filter(state=CorpusImport.State.DONE).order_by("finished_at").last()
     first = dataset.corpus.members.filter(position__lt=SAMPLES_SHOWN).order_by("position").select_related("document")
     context = {
         "challenge": challenge,
         "dataset": dataset,
-        "job": history.filter(state=CorpusImport.State.DONE).order_by("finished_at").last(),
+        "report": latest and imports.get_visible_report(request.user, latest),
         "history": history[:IMPORTS_SHOWN],
         "samples": [member.document.served() for member in first],
         "offer": build_offer(request.user, dataset),

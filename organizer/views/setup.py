@@ -115,12 +115,13 @@ def delete_phase(request: SignedInRequest, slug: str, phase_slug: str) -> HttpRe
 def add_organizer(request: SignedInRequest, slug: str) -> HttpResponse:
     challenge, form = get_organized_challenge(request, slug), OrganizerForm(get_post_data(request))
     if form.is_valid():
-        added = organizers.add_organizer(challenge, form.cleaned_data["email"], page_actor(request.user))
-        if added.invitation:
-            context = {"challenge": challenge, "added": added, "days": invitations.VALID_FOR.days}
-            return render(request, "organizer/invited.html", context)
-        messages.success(request, f"{added.email} organizes this challenge.")
-        return redirect("setup", slug)
+        with show_errors_on(form):
+            added = organizers.add_organizer(challenge, form.cleaned_data["email"], page_actor(request.user))
+            if added.invitation:
+                context = {"challenge": challenge, "added": added, "days": invitations.VALID_FOR.days}
+                return render(request, "organizer/invited.html", context)
+            messages.success(request, f"{added.email} organizes this challenge.")
+            return redirect("setup", slug)
     lead = "They can do all that you can in this challenge, and see its blind results."
     return _form_page(request, challenge, form, title="Add a co-organizer", lead=lead, verb="Add")
 

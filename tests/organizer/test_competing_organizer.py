@@ -1,0 +1,72 @@
+"""An organizer who competes on a blinded gold can neither read it nor make a change that could reveal it."""
+
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from challenges.models import User
+from documents.models import Dataset
+from tests.organizer.helpers import API, SETUP, call, logged, run_next_import
+
+GOLD = b"7|t|Aspirin\n7|a|Helps asthma.\n7\t0\t7\tAspirin\tPLANTED\tD1\n"
+REFUSAL = "A team of yours competes"
+
+
+def upload(cast, slug="secret", **fields):
+    files = SimpleUploadedFile("a.pubtator", GOLD)
+    return cast.organizer.post(f"{API}imports/", {"slug": slug, "files": files, **fields})
+
+
+def join_a_team(cast):
+    cast.entry.server.team.members.add(User.objects.get(email="organizer@example.org"))
+
+
+@pytest.fixture
+def job(cast):
+    upload(cast)
+    return run_next_import()
+
+
+def test_the_report_of_their_own_import_is_hidden(cast, job):
+    addresses = (f"{API}imports/", f"{API}imports/{job.pk}/", f"{SETUP}imports/{job.pk}/", f"{SETUP}corpora/secret/")
+    assert all("PLANTED" in cast.organizer.get(address).text for address in addresses)
+
+    join_a_team(cast)
+
+    for address in addresses:
+        response = cast.organizer.get(address)
+        assert response.status_code == 200 and "PLANTED" not in response.text
+
+
+def test_changes_that_could_reveal_the_gold_are_refused(cast, job):
+    join_a_team(cast)
+    before = logged()
+
+    for method, path, body in (
+        ("patch", "corpora/secret/", {"blinded": False}),
+        ("delete", "corpora/secret/", {}),
+        ("patch", "tasks/mentions/", {"published": True, "results_published": True}),
+        ("patch", "phases/main/", {"published": True}),
+        ("post", "phases/main/publish/", {}),
+        ("post", "organizers/", {"email": "friend@example.org"}),
+        ("post", "organizers/remove/", {"email": "other@example.org"}),
+    ):
+        assert REFUSAL in str(call(cast.organizer, method, path, 400, **body))
+    assert REFUSAL in upload(cast, replace=True).text
+    assert REFUSAL in cast.organizer.post(f"{SETUP}organizers/add/", {"email": "friend@example.org"}).text
+    assert logged() == before
+
+
+def test_an_import_that_was_queued_before_they_joined_fails(cast, job):
+    upload(cast, replace=True, blinded=False)
+    join_a_team(cast)
+
+    assert REFUSAL in run_next_import().error and Dataset.objects.get(slug="secret").blinded
+
+
+def test_they_still_manage_a_public_set(cast):
+    join_a_team(cast)
+    upload(cast, "open", split="training")
+    job = run_next_import()
+
+    assert call(cast.organizer, "get", f"imports/{job.pk}/")["report"]["mentions"] == 1
+    assert call(cast.organizer, "patch", "corpora/open/", split="development")["split"] == "development"
