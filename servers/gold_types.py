@@ -1,7 +1,7 @@
 """Matches the entity types that a server declares with those in a task's gold."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 from documents.blinding import is_hidden_from
@@ -10,8 +10,10 @@ from documents.models import Dataset
 from servers.models import Entry
 from textmining.model import normalise_type
 from textmining.protocols import list_scoring_kinds
-from textmining.protocols.base import UNKNOWN_TYPE, normalize_type
+from textmining.protocols.base import BUILT_IN_TYPES, UNKNOWN_TYPE, normalize_type
 from textmining.tasks import list_typed_kinds
+
+_ADVICE = "If only the names differ, an organizer can add them to the task's type_map."
 
 
 class GoldTypes:
@@ -48,28 +50,50 @@ class GoldTypes:
         mapped = map_to_entity_type(listed | self.classes, name)
         return self._names.get(normalise_type(mapped), normalize_type(mapped))
 
-    def scored_types(self, declared: Iterable[str]) -> tuple[str, ...] | None:
+    def _map_declared(self, declared: Sequence[str]) -> set[str]:
+        return {self.map_type(name) for name in declared if name != UNKNOWN_TYPE}
+
+    def _may_differ_in_name(self, declared: Sequence[str]) -> bool:
+        """Return whether each side has a type that the other lacks. Two built-in types are known to be different."""
+        mapped, gold = self._map_declared(declared), set(self._names.values())
+        if "" in gold or mapped <= gold or gold <= mapped:
+            return False
+        return not (mapped ^ gold).issubset(BUILT_IN_TYPES)
+
+    def list_other_scored_names(self, declared: Sequence[str]) -> list[str]:
+        """Under `ignore_types`, return the declared names that the gold lacks, if they may stand for its types."""
+        mapped, gold = self._map_declared(declared), set(self._names.values())
+        if self._options.get("ignore_types") and (mapped.isdisjoint(gold) or self._may_differ_in_name(declared)):
+            return sorted(mapped - gold)
+        return []
+
+    def scored_types(self, declared: Sequence[str]) -> tuple[str, ...] | None:
         """Return the declared types that the gold annotates. Gold without genes cannot show a gene to be wrong."""
-        mapped = {self.map_type(name) for name in declared if name != UNKNOWN_TYPE}
-        shared = mapped if "" in self._names else mapped & set(self._names.values())
-        if not shared and self._names and (not mapped or self._options.get("ignore_types")):
-            return tuple(sorted({*mapped, *filter(None, self._names.values())}))
-        return tuple(sorted(shared)) or None
+        mapped, gold = self._map_declared(declared), set(self._names.values())
+        if "" in gold and mapped:
+            return tuple(sorted(mapped))
+        if gold and (not mapped or self.list_other_scored_names(declared)):
+            return tuple(sorted(gold - {""}))
+        return tuple(sorted(mapped & gold)) or None
 
     def describe_mismatch(self, declared: Sequence[str], *, names_gold: bool) -> str | None:
-        """Return a warning if each side has a type that the other lacks, as they may be one type with two names."""
+        """Return a warning if the server and the gold may have two names for one type, which then is not scored."""
+        if self._options.get("ignore_types") or not self._may_differ_in_name(declared):
+            return None
         scored = self.scored_types(declared) or ()
         unscored = [name for name in declared if name != UNKNOWN_TYPE and self.map_type(name) not in scored]
-        missed = sorted(name for name in self._names.values() if name and name not in scored)
-        if not (unscored and missed):
-            return None
+        missed = sorted(name for name in self._names.values() if name not in scored)
         sentences = [
             f"The gold of task {self._datasets[0].task.slug} has no {_join_with_or(unscored)}, so the server is "
-            + (f"scored on {', '.join(scored)} alone." if scored else "not scored on this task.")
+            + (
+                f"scored on {', '.join(scored)} alone, and gets no quality rank."
+                if scored
+                else "not scored on this task."
+            )
         ]
         if names_gold:
             sentences.append(f"The gold has {', '.join(missed)}, which the server does not declare.")
-        sentences.append("If only the names differ, an organizer can add them to the task's type_map.")
+        sentences.append(_ADVICE)
         return " ".join(sentences)
 
 
@@ -86,8 +110,13 @@ def list_type_warnings(entry: Entry, *, for_organizer: bool) -> list[str]:
     by_task = defaultdict(list)
     for dataset in datasets.exclude(gold=None).select_related("task", "gold").order_by("task", "pk"):
         by_task[dataset.task_id].append(dataset)
-    warnings = []
+    warnings, is_scored = [], False
     for own in by_task.values():
+        gold = GoldTypes(own)
         names_gold = for_organizer or not any(is_hidden_from(None, dataset) for dataset in own)
-        warnings.append(GoldTypes(own).describe_mismatch(version.types, names_gold=names_gold))
-    return [warning for warning in warnings if warning]
+        is_scored |= gold.scored_types(version.types) is not None
+        if warning := gold.describe_mismatch(version.types, names_gold=names_gold):
+            warnings.append(warning)
+    if by_task and not is_scored and not warnings:
+        return [f"No task's gold has {_join_with_or(version.types)}, so the server is not scored. {_ADVICE}"]
+    return warnings

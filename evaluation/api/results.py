@@ -41,6 +41,7 @@ _HEADING = [
 ]
 _RANKING = [
     Column("minimum_recall", "Minimum", float, definition="The recall, or else verified share, that a rank needs."),
+    Column("quality_period", "Quality period", definition="Always `whole phase`, whichever period is asked for."),
     Column("quality_blind", "Blind quality", bool, definition="Scores on blinded gold are left out."),
     Column("outages_blind", "Blind outages", bool, definition="Time that a blind phase shares is left out of them."),
     Column("blind", "Blind", bool, definition="Only your own servers are listed, without ranks."),

@@ -58,7 +58,8 @@ _ALL = (
     _score_column("f1", "F", "The harmonic mean of precision and recall."),
     _share_column("coverage", "Coverage", "The documents that it is scored on, over all that have gold."),
     _count_column("scored_documents", "Scored", "The documents that it is scored on.", "documents"),
-    Column("unranked", "Unranked", definition="Why it has no rank."),
+    Column("unranked", "Unranked", definition="Why it has no speed or reliability rank."),
+    Column("quality_unranked", "No quality rank", definition="Why its score has no rank."),
     Column(
         "caching",
         "Caching",

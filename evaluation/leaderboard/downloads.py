@@ -18,7 +18,7 @@ from common.tables import Column, Table, write_csv_file
 from evaluation.dashboard.charts import draw_leaderboard_charts
 from evaluation.forms.selection import Selection
 from evaluation.leaderboard.overview import Overview
-from evaluation.leaderboard.table import Leaderboard
+from evaluation.leaderboard.table import QUALITY_PERIOD, Leaderboard
 
 
 def _download(content: str | bytes, format: str, challenge: Challenge, selection: Selection, name: str) -> HttpResponse:
@@ -26,12 +26,12 @@ def _download(content: str | bytes, format: str, challenge: Challenge, selection
     return build_download(content, f"{stem}.{format}")
 
 
-def _write_csv(table: Table, selection: Selection) -> str:
-    """A CSV file has no caption, so if a period was chosen, each row gets its start and end."""
+def _write_csv(table: Table, selection: Selection, **notes: str) -> str:
+    """A CSV file has no caption, so if a period was chosen, each row gets its start, its end and the notes."""
     period = {"since": selection.scope.since, "until": selection.scope.until}
     if any(period.values()):
-        columns = [*table.columns, *(Column(name, name) for name in period)]
-        table = table._replace(columns=columns, rows=[{**row, **period} for row in table.rows])
+        columns = [*table.columns, *(Column(name, name) for name in (*period, *notes))]
+        table = table._replace(columns=columns, rows=[{**row, **period, **notes} for row in table.rows])
     return write_csv_file(table)
 
 
@@ -49,7 +49,7 @@ def download_leaderboard(board: Leaderboard, format: str) -> HttpResponse:
     if format == "json":
         content = write_json(board.heading() | {"results": board.table().records()})
     else:
-        content = _write_csv(board.table(), board.selection) if format == "csv" else board.latex()
+        content = _write_csv(board.table(), board.selection, **QUALITY_PERIOD) if format == "csv" else board.latex()
     return _download(content, format, board.reader.challenge, board.selection, "leaderboard")
 
 

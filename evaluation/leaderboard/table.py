@@ -1,7 +1,7 @@
 """Builds the leaderboard of a phase's servers, as one reader may see it."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
@@ -15,7 +15,8 @@ from common.tables import Column, Row, Table
 from evaluation.access import ResultsReader
 from evaluation.forms.selection import Selection
 from evaluation.leaderboard.columns import METRIC_COLUMNS, get_columns
-from evaluation.live.standings import is_provisional, rescore_on_shared_documents
+from evaluation.live.standings import awaits_scoring, is_unfinished, rescore_on_shared_documents
+from evaluation.live.visible_scores import VisibleScore
 from evaluation.performance.declared_periods import is_recounting
 from evaluation.performance.metrics import Metrics, Scope, read_metrics
 from scheduler.models import Occurrence
@@ -28,7 +29,7 @@ SPEED = get_columns(
 )
 RELIABILITY = get_columns("reliability_rank answered_share requests availability outages mtbf mttr days_observed")
 QUALITY = get_columns("quality_rank score precision recall f1 coverage")
-_QUALITY_COLUMNS = [*QUALITY, *get_columns("scored_documents scored_on measure")]
+_QUALITY_COLUMNS = [*QUALITY, *get_columns("scored_documents scored_on measure quality_unranked")]
 EXPORTED = [
     *get_columns("name team protocol unranked caching"),
     *dict.fromkeys([*SPEED, *RELIABILITY]),
@@ -36,6 +37,7 @@ EXPORTED = [
     *_QUALITY_COLUMNS,
     *get_columns("provisional"),
 ]
+QUALITY_PERIOD = {"quality_period": "whole phase"}
 
 
 @dataclass
@@ -55,7 +57,7 @@ class Leaderboard:
         state = {"minimum_recall": challenge.minimum_recall, "blind": self.blind, "recounting": self.recounting}
         state |= {"quality_blind": self.quality_blind, "provisional": self.provisional}
         state["outages_blind"] = bool(self.selection.scope.hidden)
-        return {"challenge": challenge.slug, **self.selection.fields(), **state}
+        return {"challenge": challenge.slug, **self.selection.fields(), **QUALITY_PERIOD, **state}
 
     def table(self) -> Table:
         return Table("leaderboard", "Leaderboard", EXPORTED, self.rows)
@@ -71,7 +73,6 @@ class Leaderboard:
 
     def latex(self) -> str:
         """Write speed, reliability and quality as separate tables, since one table would not fit on a page."""
-        unranked = " ".join(f"{row['name']} is unranked: {row['unranked']}" for row in self.rows if row["unranked"])
         several = len({row["protocol"] for row in self.rows}) > 1
         protocol = "protocol" if several else ""
         speed = get_columns(f"speed_rank name {protocol} charged_time answered_share art median mtdv mtsa mad")
@@ -80,6 +81,7 @@ class Leaderboard:
 
         def write(title: str, columns: list[Column], rows: list[dict[str, Any]], ranked_by: str) -> str:
             note = "Ranks are hidden until the results are published." if self.blind else f"Ranked by {ranked_by}."
+            unranked = " ".join(f"{row['name']} is unranked: {row['unranked']}" for row in rows if row["unranked"])
             columns = [columns[0]._replace(label="Rank"), *columns[1:]]
             return write_latex(Table(title.lower(), title, columns, rows, f"{note} {unranked}"), self.caption())
 
@@ -102,31 +104,49 @@ def build_leaderboard(reader: ResultsReader, selection: Selection, sort: str = "
         selection, scope=replace(selection.scope, hidden=reader.find_hidden_periods(selection.scope.phase))
     )
     scope, blind = selection.scope, not reader.sees_rivals(selection.scope.phase)
-    metrics = read_metrics(reader.get_ranked_entries(scope.phase), scope, ["times"])
-    versions = find_versions_at([each.entry for each in metrics], scope.period_in_phase.ends_at)
-    permissions, ids = reader.quality(), [each.entry.pk for each in metrics]
-    withdrawn = {each.entry.pk for each in metrics if _missed_load(each.entry, scope)}
-    scores = rescore_on_shared_documents(
-        permissions.read_for_entries(list(set(ids) - withdrawn), scope.phase, selection.provider)
-    )
-    for id in withdrawn:  # Scored alone, so that it does not reduce the documents that the others share.
-        scores |= rescore_on_shared_documents(permissions.read_for_entries([id], scope.phase, selection.provider))
-    # If the reader may see no score, the minimum applies to the verified share, which does not depend on gold.
-    rows = [_build_row(each, versions[each.entry.server_id], selection.provider) for each in metrics]
-    rows = [row | next(iter(scores[row["id"]]), {}) | {"withdrawn": row["id"] in withdrawn} for row in rows]
-    contenders = [ServerResult(**{name: row[name] for name in ServerResult._fields}) for row in rows]
-    for row, place in zip(rows, rank_servers(contenders, reader.challenge.minimum_recall), strict=True):
-        row |= (place._replace(speed_rank=None, reliability_rank=None) if blind else place)._asdict()
+    entries = list(reader.get_ranked_entries(scope.phase))
+    permissions, ids = reader.quality(), [entry.pk for entry in entries]
+    own_scores = permissions.read_for_entries(ids, scope.phase, selection.provider)
+    metrics = read_metrics(entries, scope, ["times"])
+    rows = rows_of_phase = _build_ranked_rows(reader, selection, metrics, own_scores)
+    if scope.since or scope.until:  # The period must not change which servers share their documents.
+        whole = replace(selection, scope=replace(scope, since=None, until=None))
+        rows_of_phase = _build_ranked_rows(reader, whole, read_metrics(entries, whole.scope, ["times"]), own_scores)
+    recounting = is_recounting(reader.challenge) or (any(own_scores.values()) and permissions.is_behind(ids))
+    is_lagging = recounting or awaits_scoring(reader.challenge, scope.phase, ids)
+    unranked = {row["id"]: row["unranked"] for row in rows_of_phase}
+    scores = rescore_on_shared_documents(own_scores, unranked, is_lagging=is_lagging)
+    hidden_ranks = {"speed_rank": None, "reliability_rank": None} if blind else {}
+    rows = [row | hidden_ranks | next(iter(scores[row["id"]]), {}) for row in rows]
     scored = [
-        row | score | {"suffix": at, "unranked": row["unranked"] or score["too_few"]}
+        row | score | {"suffix": at, "unranked": score["quality_unranked"]}
         for row in rows
         for at, score in enumerate(scores[row["id"]])
     ]
     _rank_quality([] if blind else scored, rows)
-    recounting = is_recounting(reader.challenge) or (bool(scored) and permissions.is_behind(ids))
-    provisional = recounting or is_provisional(reader.challenge, scope.phase, ids)
+    provisional = is_lagging or is_unfinished(reader.challenge, scope.phase, ids)
     rows = sort_rows([row | {"provisional": provisional} for row in rows], sort)
     return Leaderboard(reader, selection, metrics, rows, blind, recounting, provisional, scored, permissions.hides_some)
+
+
+def _build_ranked_rows(
+    reader: ResultsReader,
+    selection: Selection,
+    metrics: Sequence[Metrics],
+    scores: Mapping[int, Sequence[VisibleScore]],
+) -> list[dict[str, Any]]:
+    """Rank speed and reliability. The minimum recall applies to all the documents that a server was sent."""
+    versions = find_versions_at([each.entry for each in metrics], selection.scope.period_in_phase.ends_at)
+    rows, contenders = [], []
+    for each in metrics:
+        row = _build_row(each, versions[each.entry.server_id], selection.provider)
+        # If the reader may see no score, the minimum applies to the verified share, which does not depend on gold.
+        recall = next((score.headline["recall"] for score in scores[each.entry.pk]), None)
+        facts = row | {"recall": recall, "withdrawn": _missed_load(each.entry, selection.scope)}
+        rows.append(row)
+        contenders.append(ServerResult(**{name: facts[name] for name in ServerResult._fields}))
+    ranks = rank_servers(contenders, reader.challenge.minimum_recall)
+    return [row | own._asdict() for row, own in zip(rows, ranks, strict=True)]
 
 
 def _missed_load(entry: Entry, scope: Scope) -> bool:
@@ -160,7 +180,6 @@ def _build_row(metrics: Metrics, version: ServerVersion, provider: str) -> dict[
         "protocol": version.protocol,
         "verified_share": totals.verified_share,
         **dict.fromkeys(column.key for column in _QUALITY_COLUMNS),
-        "too_few": None,
         "days_observed": metrics.reliability.observed / 86_400,
     }
 

@@ -5,7 +5,7 @@ import logging
 import time
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -52,6 +52,7 @@ class LiveHeadline(Struct):
     shared: int = 0
     change: float | None = None
     types_vary: bool = False  # The server's versions declared different types.
+    type_warning: str | None = None  # Its types do not match the gold's, so it gets no quality rank.
 
 
 class _ScoreCache:
@@ -82,6 +83,7 @@ class _ScoreCache:
             answered=sum(item.first.answered for item in items),
             size=part.size,
             types_vary=scorer.types_vary(items),
+            type_warning=scorer.find_type_warning(items),
         )
         if shared := {item.first.document for item in items} & {item.first.document for item in part.earlier}:
             sides = ([item for item in side if item.first.document in shared] for side in (part.earlier, items))
@@ -173,19 +175,30 @@ def score_or_log(cursor: ScoringCursor, plan: ScoringPlan, min_pause: float = MI
 
 
 def compute_current_quality(
-    entries: Iterable[Entry], plan: ScoringPlan, phase: Phase | None, since: datetime | None, until: datetime | None
+    entries: Iterable[Entry],
+    plan: ScoringPlan,
+    phase: Phase | None,
+    since: datetime | None,
+    until: datetime | None,
+    unranked: Mapping[int, str | None] | None = None,
 ) -> dict[int, list[dict[str, Any]]]:
     """Return each entry's scores with all outcomes that are final now, the main score first.
 
     As on the leaderboard, servers that are ranked together are scored on the documents that they share.
+    `unranked` has the reasons of the entries that are not ranked at all.
     """
     groups: dict[object, list[tuple[Entry, ScorePart]]] = defaultdict(list)
-    for entry in entries:
-        for part in plan.list_parts(entry, _find_current_attempts(entry, plan, since, until)):
-            if part.name == WHOLE and part.phase == (phase.pk if phase else None):
-                scorer, types = part.scorer, tuple(part.scorer.list_types(part.items))
-                groups[scorer.task.pk, scorer.kind, types, scorer.types_vary(part.items)].append((entry, part))
     found: dict[int, dict[int, dict[str, Any]]] = defaultdict(dict)
+    for entry in sorted(entries, key=lambda entry: entry.pk):
+        for part in plan.list_parts(entry, _find_current_attempts(entry, plan, since, until)):
+            if part.name != WHOLE or part.phase != (phase.pk if phase else None):
+                continue
+            scorer, types = part.scorer, tuple(part.scorer.list_types(part.items))
+            if reason := (unranked or {}).get(entry.pk) or scorer.find_type_warning(part.items):
+                everything = DocumentChoice({item.key for item in part.items}, reason)
+                found[entry.pk][part.precedence] = _score_chosen_documents(entry, part, everything)
+            else:
+                groups[scorer.task.pk, scorer.kind, types, scorer.types_vary(part.items)].append((entry, part))
     for group in groups.values():
         choices = choose_documents([{item.key for item in part.items} for _, part in group])
         while group:  # Empty the list as we go, so that only one server's answers are in memory.

@@ -95,6 +95,7 @@ class LiveScorer:
         self._gold = GoldTypes(datasets)
         self._answers: dict[int, dict[str, Document]] = {}
         self._served_ids: dict[int, str] = {}
+        self._declared = {version.pk: version.types for version in versions}
         # The entity types on which each version is scored. A version without any such type is left out.
         self.types = {
             version.pk: types
@@ -119,6 +120,13 @@ class LiveScorer:
     def types_vary(self, items: Sequence[LiveItem]) -> bool:
         return len({self.types[item.first.version] for item in items}) > 1
 
+    def find_type_warning(self, items: Sequence[LiveItem]) -> str | None:
+        if get_kind(self.kind).layer == Layer.LABELS:
+            return None
+        versions = sorted({item.first.version for item in items})
+        warnings = (self._gold.describe_mismatch(self._declared[each], names_gold=False) for each in versions)
+        return next(filter(None, warnings), None)
+
     def fingerprint(self, items: Sequence[LiveItem]) -> str:
         rules = [self.kind, self.measure, [hash_scoring_setup(each) for each in self.datasets], self.list_types(items)]
         outcomes = [(item.first, item.dataset.pk) for item in items]
@@ -132,13 +140,18 @@ class LiveScorer:
         stored = self._gold_cache.documents(items)
         repeats = Counter(document.id for document in stored)
         gold, predictions = [], []
+        kept = {
+            version: (*self.types[version], *self._gold.list_other_scored_names(self._declared[version]))
+            for version in {item.first.version for item in items}
+        }
         for (first, dataset), document in zip(items, stored, strict=True):
             id = document.id if repeats[document.id] == 1 else f"{document.id} ({dataset.slug}, phase {first.phase})"
-            wanted = {normalise_type(name) for name in ("", *self.types[first.version])}
+            wanted = {normalise_type(name) for name in ("", *kept[first.version])}
             gold.append(replace(document, id=id, mentions=self._gold_mentions(document, dataset, wanted)))
             if answer := self._answers.get(first.request, {}).get(self._served_ids[first.document]):
                 predictions.append(replace(answer, id=id, mentions=self._answered_mentions(answer, wanted)))
-        options = replace(self._options, types=self._options.types or tuple(self.list_types(items)))
+        names = sorted({name for own in kept.values() for name in own})
+        options = replace(self._options, types=self._options.types or tuple(names))
         vocabulary = self._gold_cache.vocabulary(self.datasets)
         keys = {document.id: item.key for document, item in zip(gold, items, strict=True)}
         return ScoredItems(score_documents(self.kind, gold, predictions, options, vocabulary), gold, predictions, keys)

@@ -1,6 +1,7 @@
 """Scores servers that are ranked together on the same documents, namely those that all of them were sent."""
 
 import math
+import statistics
 import zlib
 from collections.abc import Mapping, Sequence, Set
 from functools import lru_cache
@@ -26,9 +27,11 @@ class DocumentChoice(NamedTuple):
 
 
 def choose_documents(sent: Sequence[Set[DocumentKey]]) -> list[DocumentChoice]:
-    """Add servers, from the one with most documents down, as long as they share half of that one's documents."""
-    shared = max(sent, key=len)
-    needed = math.ceil(MIN_SHARE * len(shared))
+    """Start from the median server's documents. Add each server, largest first, if enough shared ones remain."""
+    if not sent:
+        return []
+    shared = sorted(sent, key=len)[len(sent) // 2]
+    needed = math.ceil(MIN_SHARE * statistics.median(map(len, sent)))
     unranked: dict[int, DocumentChoice] = {}
     for index, own in sorted(enumerate(sent), key=lambda each: -len(each[1])):
         if len(own & shared) >= needed:

@@ -16,34 +16,48 @@ from evaluation.live.shared_documents import score_together
 from evaluation.live.visible_scores import VisibleScore
 from scheduler.models import Request
 
+STILL_SCORING = "It is still being scored."
 
-def rescore_on_shared_documents(scores: Mapping[int, Sequence[VisibleScore]]) -> dict[int, list[dict[str, Any]]]:
-    """Return the fields of each entry's scores. `too_few` says why a score cannot be ranked."""
+
+def rescore_on_shared_documents(
+    scores: Mapping[int, Sequence[VisibleScore]], unranked: Mapping[int, str | None], *, is_lagging: bool
+) -> dict[int, list[dict[str, Any]]]:
+    """Return the fields of each entry's scores. `quality_unranked` says why a score cannot be ranked.
+
+    A score that is unranked for another reason stays as it is, and does not affect the documents that the others share.
+    """
     groups: dict[str, list[VisibleScore]] = defaultdict(list)
-    for own in scores.values():
+    fields: dict[tuple[str, int], dict[str, Any]] = {}
+    for id, own in scores.items():
         for quality in own:
-            groups[quality.scope].append(quality)
-    fields = {scope: _rescore_group(group) for scope, group in groups.items()}
-    return {id: [fields[quality.scope][id] for quality in own] for id, own in scores.items()}
+            if reason := unranked[id] or quality.headline.get("type_warning"):
+                fields[quality.scope, id] = quality.fields() | {"quality_unranked": reason}
+            else:
+                groups[quality.scope].append(quality)
+    for scope, group in groups.items():
+        fields |= {(scope, id): found for id, found in _rescore_group(group, is_lagging).items()}
+    return {id: [fields[quality.scope, id] for quality in own] for id, own in scores.items()}
 
 
-def _rescore_group(group: Sequence[VisibleScore]) -> dict[int, dict[str, Any]]:
+def _rescore_group(group: Sequence[VisibleScore], is_lagging: bool) -> dict[int, dict[str, Any]]:
     first, by_entry = group[0], {quality.entry_id: quality for quality in group}
     alike = LiveScore.objects.filter(phase=first.phase_id, task=first.task, kind=first.kind, part=first.part)
     stored = alike.filter(entry__in=by_entry).order_by("entry").values_list("entry", "documents")
     packed = {id: bytes(documents) for id, documents in stored if documents}
     if len(packed) < len(group):  # This happens after an upgrade, until the worker has scored them again.
-        return {id: each.fields() | {"too_few": "Its figures are being recounted."} for id, each in by_entry.items()}
+        return {id: each.fields() | {"quality_unranked": STILL_SCORING} for id, each in by_entry.items()}
     fields = {}
     for id, figures in zip(packed, score_together(tuple(packed.values())), strict=True):
         shared = replace(by_entry[id], headline=by_entry[id].headline | figures)
-        fields[id] = shared.fields() | {"too_few": figures["unranked"]}
+        # While scoring lags, a server may have been sent many more documents than its stored score has.
+        reason = STILL_SCORING if figures["unranked"] and is_lagging else figures["unranked"]
+        fields[id] = shared.fields() | {"quality_unranked": reason}
     return fields
 
 
 def is_provisional(challenge: Challenge, phase: Phase | None, entries: Collection[int]) -> bool:
     """Return whether these entries' results may still change, in this phase or, if it is None, in any."""
-    return is_unfinished(challenge, phase, entries) or _awaits_scoring(challenge, phase, entries)
+    return is_unfinished(challenge, phase, entries) or awaits_scoring(challenge, phase, entries)
 
 
 def is_unfinished(challenge: Challenge, phase: Phase | None, entries: Collection[int]) -> bool:
@@ -53,7 +67,7 @@ def is_unfinished(challenge: Challenge, phase: Phase | None, entries: Collection
     return phases.filter(Q(ends_at=None) | Q(ends_at__gt=timezone.now())).exists() or waiting.exists()
 
 
-def _awaits_scoring(challenge: Challenge, phase: Phase | None, entries: Collection[int]) -> bool:
+def awaits_scoring(challenge: Challenge, phase: Phase | None, entries: Collection[int]) -> bool:
     """Return whether a request of the phase is not in the stored scores yet."""
     if not get_datasets_with_gold().filter(task__challenge=challenge).exists():
         return False

@@ -62,6 +62,9 @@ def select_entries(
 def report(slug: str, as_json: bool, **filters: Any) -> None:
     """Print each server's metrics."""
     entries, scope = select_entries(slug, **filters)
+    from evaluation.access import ResultsReader
+    from evaluation.forms.selection import Selection
+    from evaluation.leaderboard.table import build_leaderboard
     from evaluation.live.parts import ScoringPlan
     from evaluation.live.score_store import compute_current_quality
     from evaluation.live.standings import is_unfinished
@@ -71,8 +74,10 @@ def report(slug: str, as_json: bool, **filters: Any) -> None:
 
     servers, qualities = [], {}
     if first := entries.first():
+        board = build_leaderboard(ResultsReader(first.challenge, organizes=True), Selection(scope))
+        unranked = {row["id"]: row["unranked"] for row in board.rows}
         qualities = compute_current_quality(
-            entries, ScoringPlan(first.challenge_id), scope.phase, scope.since, scope.until
+            entries, ScoringPlan(first.challenge_id), scope.phase, scope.since, scope.until, unranked
         )
     for metrics in read_metrics(entries, scope):
         entry = metrics.entry
@@ -81,7 +86,10 @@ def report(slug: str, as_json: bool, **filters: Any) -> None:
         canaries = summarize_canaries(entry, scope.phase, scope.period)
         warnings = list_type_warnings(entry, for_organizer=True)
         servers.append(metrics.figures | {"canaries": canaries} | quality | {"warnings": warnings})
-        for warning in filter(None, [*warnings, *(score["unranked"] for score in scores)]):
+        reasons = [
+            f"Its score on {each['task']} has no rank. {each['unranked']}" for each in scores if each["unranked"]
+        ]
+        for warning in [*warnings, *reasons]:
             click.echo(f"Warning: {entry.server.name}: {warning}", err=True)
     provisional = first is not None and is_unfinished(first.challenge, scope.phase, [entry.pk for entry in entries])
     if as_json:

@@ -13,7 +13,6 @@ class ServerResult(NamedTuple):
     verified_share: float | None
     caching: str | None = None
     recall: float | None = None  # None if there is no gold.
-    too_few: str | None = None  # Why its documents cannot be compared with those of the other servers.
     withdrawn: bool = False  # It was withdrawn before the load ended.
 
 
@@ -32,8 +31,6 @@ def explain_unranked(contender: ServerResult, minimum: float) -> str | None:
         return "It was caught caching."
     if contender.charged_time is None or contender.verified_share is None:
         return "Its figures are being recounted."
-    if contender.too_few:
-        return contender.too_few
     if contender.recall is not None:
         found, what = contender.recall, "Its recall is {:g} %"
     else:

@@ -2,8 +2,11 @@
 
 import csv
 import io
+import json
+from statistics import median
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -12,6 +15,7 @@ from evaluation.live.models import LiveScore, ScoringCursor
 from evaluation.live.parts import ScoringPlan
 from evaluation.live.score_store import compute_current_quality
 from evaluation.live.shared_documents import choose_documents
+from metaserver.commands.results import report
 from scheduler.models import Request
 from tests.evaluation.live.test_visibility import BOARD, CHART, PAGE, own_scores, rows
 from tests.evaluation.live.traffic import CHEMICAL, IDS, WRONG
@@ -38,7 +42,67 @@ def test_identical_systems_tie_whenever_they_joined_and_too_few_documents_give_n
         assert shown == pytest.approx([1, 1 / 3, 1 / 3, 3, 0.75])
     assert (found["last"]["score"], found["last"]["quality_rank"]) == (1, None)
     reason = "It was sent too few documents: 1 of those that the ranked servers share; the minimum is 2."
-    assert found["last"]["unranked"] == reason and reason in live.cast.organizer.get(PAGE + query).text
+    assert found["last"]["quality_unranked"] == reason and reason in live.cast.organizer.get(PAGE + query).text
+    assert [found["last"][key] for key in ("unranked", "speed_rank", "reliability_rank")] == [None, 1, 1]
+
+
+@pytest.mark.parametrize("is_dead", [True, False])
+def test_one_early_server_costs_the_others_no_rank(live, is_dead):
+    if is_dead:
+        live.ask(IDS)
+    else:
+        live.answer(IDS, CHEMICAL)
+    for entry in (live.cast.rival_entry, make_entry(live.challenge, "third")):
+        live.answer(IDS[:1], CHEMICAL, entry=entry)
+    live.work()
+
+    found = rows(live.cast.organizer)
+
+    for name in ("rival", "third"):
+        assert [found[name][key] for key in ("quality_rank", "speed_rank", "reliability_rank")] == [1, 1, 1]
+    assert found["lookup"]["quality_rank"] == (None if is_dead else 1)
+
+
+def test_an_unranked_server_takes_no_documents_from_the_others_in_any_period_or_in_report(live, monkeypatch):
+    live.ask(IDS[:2])
+    live.answer(IDS, CHEMICAL, entry=live.cast.rival_entry)
+    live.work()
+
+    for query in ({}, {"until": at(10).isoformat()}):
+        found = {row["name"]: row for row in live.cast.organizer.get(BOARD, query).json()["results"]}
+        assert (found["rival"]["scored_documents"], found["rival"]["quality_rank"]) == (4, 1)
+        assert found["lookup"]["quality_unranked"] == "It answered no request."
+    monkeypatch.setattr("metaserver.commands.results.load_django", lambda: None)
+    printed = json.loads(CliRunner().invoke(report, ["trial", "--json"], catch_exceptions=False).stdout)
+    assert [server["quality"]["coverage"]["scored"] for server in printed["servers"]] == [2, 4]
+
+
+def test_a_server_is_not_blamed_while_our_scoring_lags(live, monkeypatch):
+    live.answer(IDS, CHEMICAL)
+    live.answer(IDS[:1], CHEMICAL, entry=live.cast.rival_entry)
+    live.work()
+    live.answer(IDS[1:], CHEMICAL, entry=live.cast.rival_entry)
+    with monkeypatch.context() as patch:
+        patch.setattr("tests.evaluation.live.traffic.run_pending", lambda: None)
+        live.work()
+
+    rival = rows(live.cast.organizer)["rival"]
+    assert (rival["quality_unranked"], rival["unranked"]) == ("It is still being scored.", None)
+    assert (rival["quality_rank"], rival["speed_rank"], rival["reliability_rank"]) == (None, 1, 1)
+
+    live.work()
+    assert rows(live.cast.organizer)["rival"]["quality_rank"] == 1
+
+
+def test_files_of_a_period_say_that_quality_is_of_the_whole_phase(live):
+    live.answer(IDS, CHEMICAL)
+    live.work()
+    organizer, period = live.cast.organizer, {"since": at(10).isoformat()}
+
+    for address, query in ((BOARD, period), (PAGE, period | {"format": "json"})):
+        assert organizer.get(address, query).json()["quality_period"] == "whole phase"
+    table = csv.DictReader(io.StringIO(organizer.get(PAGE, period | {"format": "csv"}).text))
+    assert {row["quality_period"] for row in table} == {"whole phase"}
 
 
 def test_a_void_request_changes_no_order_and_report_agrees_with_the_leaderboard(live):
@@ -62,7 +126,7 @@ def test_scores_from_before_an_upgrade_are_not_ranked_until_they_are_made_again(
     live.work()
     LiveScore.objects.update(documents=b"", fingerprint="")
     ScoringCursor.objects.update(scored_basis="")
-    assert rows(live.cast.organizer)["lookup"]["unranked"] == "Its figures are being recounted."
+    assert rows(live.cast.organizer)["lookup"]["quality_unranked"] == "It is still being scored."
 
     live.work()
 
@@ -70,12 +134,12 @@ def test_scores_from_before_an_upgrade_are_not_ranked_until_they_are_made_again(
 
 
 @given(st.lists(st.frozensets(st.integers(0, 9), min_size=1), min_size=1, max_size=6))
-def test_ranked_servers_share_at_least_half_of_the_most_that_any_was_sent(sent):
+def test_ranked_servers_share_at_least_half_of_what_the_median_server_was_sent(sent):
     choices = choose_documents([*sent, sent[0]])
 
     ranked = [own for own, choice in zip(sent, choices, strict=False) if not choice.unranked]
     [shared] = {choice.documents for choice in choices if not choice.unranked}
-    assert shared == frozenset.intersection(*ranked) and 2 * len(shared) >= max(map(len, sent))
+    assert shared == frozenset.intersection(*ranked) and 2 * len(shared) >= median(map(len, [*sent, sent[0]]))
     assert choices[0].documents == choices[-1].documents and bool(choices[0].unranked) == bool(choices[-1].unranked)
 
 

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from metaserver.commands.results import report
 from servers import registry
 from tests.evaluation.live.test_visibility import rows
-from tests.evaluation.live.traffic import DISEASE, IDS, WRONG, gold
+from tests.evaluation.live.traffic import CHEMICAL, DISEASE, IDS, WRONG, gold
 from tests.support.fleet import registration
 from textmining.model import Mention
 
@@ -58,3 +58,41 @@ def test_declaring_fewer_or_more_types_than_the_gold_has_gives_no_warning(news, 
     changed = news.cast.member.patch(f"{SERVERS}{news.entry.pk}/", {"types": types}, content_type="application/json")
 
     assert changed.json()["warnings"] == []
+
+
+def test_a_server_whose_types_do_not_match_gets_no_quality_rank_and_one_with_fewer_types_does(news):
+    registry.update_server(news.cast.rival_entry.server, {"types": ["ORG"]})
+    news.answer(IDS[:2], {"type": "PERSON"}, WRONG | {"type": "ORG"})
+    news.answer(IDS, WRONG | {"type": "ORG"}, entry=news.cast.rival_entry)
+    news.work()
+
+    found = rows(news.cast.organizer)
+
+    assert (found["lookup"]["quality_rank"], found["lookup"]["speed_rank"]) == (None, 1)
+    assert "scored on ORG alone, and gets no quality rank" in found["lookup"]["quality_unranked"]
+    assert news.reported()[0]["unranked"] == found["lookup"]["quality_unranked"]
+    assert (found["rival"]["quality_rank"], found["rival"]["scored_documents"]) == (1, 4)
+
+
+def test_with_types_ignored_a_server_with_other_names_is_ranked_on_all_the_gold(news):
+    news.challenge.tasks.update(options={"ignore_types": True})
+    registry.update_server(news.cast.rival_entry.server, {"types": ["PER", "ORG", "LOC"]})
+    news.answer(IDS, {"type": "PERSON"}, WRONG | {"type": "ORG"})
+    news.answer(IDS, {"type": "PER"}, WRONG | {"type": "ORG"}, DISEASE | {"type": "LOC"}, entry=news.cast.rival_entry)
+    news.work()
+
+    found = {name: (row["f1"], row["quality_rank"]) for name, row in rows(news.cast.organizer).items()}
+
+    assert found == {"lookup": (pytest.approx(0.8), 2), "rival": (1, 1)}
+
+
+def test_two_built_in_types_are_not_taken_for_two_names_of_one(live):
+    def declare(*types):
+        changed = live.cast.member.patch(f"{SERVERS}{live.entry.pk}/", {"types": types}, "application/json")
+        return changed.json()["warnings"]
+
+    assert "No task's gold has GENE" in declare("GENE")[0]
+    assert declare("CHEMICAL", "GENE") == []
+    live.answer(IDS, CHEMICAL)
+    live.work()
+    assert rows(live.cast.organizer)["lookup"]["quality_rank"] == 1
