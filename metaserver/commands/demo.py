@@ -192,8 +192,8 @@ def _fill_and_announce(folder: Path, gateway_url: str, has_stand_in: bool) -> No
     for warning in dict.fromkeys(applied.warnings):
         click.echo(f"Warning: {warning}", err=True)
     challenge = Challenge.objects.get()
+    publish_practice_phase(organizer, challenge)  # first, before the other phase's windows start
     add_organizer_data(organizer, challenge)
-    publish_practice_phase(organizer, challenge)
     publish_tasks(organizer, challenge)
     send_triage_sets(organizer, challenge)
     member.teams.add(Team.objects.earliest("pk"))

@@ -99,7 +99,6 @@ def build_challenge_file(name: str, corpora: Mapping[str, Path], types: list[str
         _format_table("", slug=SLUG, name=name, deadline=3, heartbeat=1),
         *(_format_table("[[corpora]]", slug=each, provider=each, path=str(path)) for each, path in corpora.items()),
         _format_table("[[windows]]", slug="background", corpora=everything, duration=30 * 86_400, rate=1, canaries=0.4),
-        _format_table("[[windows]]", slug="opening-ramp", corpora=everything, duration=60, pattern="ramp", rate=2),
         _format_table(
             "[[windows]]",
             slug="patent-bursts",

@@ -10,6 +10,7 @@ from django.utils import timezone
 from challenges.audit import page_actor
 from challenges.models import Challenge, Phase, Team, User
 from metaserver.demo import SAMPLE_DIR, pubmed
+from metaserver.demo.tasks import PROVIDER_OF
 from organizer import corpora, imports, organizers, periods, setup, windows
 from scheduler.models import Gap, Window
 from servers import registry
@@ -25,6 +26,7 @@ def add_organizer_data(organizer: User, challenge: Challenge) -> None:
         imports.request_import(challenge.tasks.get(), by, slug="uploaded", files=files, split="development")
     mornings = {"slug": "weekday-mornings", "repeat": "0 9 * * 1-5", "duration": 600, "pattern": "ramp", "rate": 0.5}
     mornings |= {"datasets": list(corpora.get_datasets(challenge).filter(slug="patents")), "paused": True}
+    mornings["phase"] = challenge.phases.get(slug=setup.DEFAULT_PHASE)
     windows.save_window(challenge, Window(), mornings, by)
     reason = "To show how maintenance is announced"
     periods.declare(challenge, Gap.Reason.MAINTENANCE, tomorrow, tomorrow + timedelta(minutes=30), reason, by)
@@ -46,10 +48,17 @@ def import_pmids(organizer: User, challenge: Challenge) -> str:
 
 
 def publish_practice_phase(organizer: User, challenge: Challenge) -> None:
-    by, phase = page_actor(organizer), Phase(challenge=challenge)
-    practice = {"slug": "practice", "kind": Phase.Kind.PRACTICE, "ends_at": timezone.now() + PRACTICE}
-    setup.save_phase(phase, practice | {"published": True}, by)
-    load = {"slug": "warm-up", "phase": phase, "duration": PRACTICE.total_seconds(), "rate": 0.5, "canaries": 0.4}
-    windows.save_window(challenge, Window(), load | {"datasets": list(corpora.get_datasets(challenge))}, by)
+    """Put a published phase before the blind one. If the two overlapped, visitors would see no availability."""
+    by, phase, ends_at = page_actor(organizer), Phase(challenge=challenge), timezone.now() + PRACTICE
+    setup.save_phase(challenge.phases.get(), {"starts_at": ends_at}, by)
+    setup.save_phase(phase, {"slug": "practice", "kind": Phase.Kind.PRACTICE, "ends_at": ends_at}, by)
+    # Visitors would see no quality either, if this phase sent the blinded test set.
+    public = list(corpora.get_datasets(challenge).exclude(slug=PROVIDER_OF["test"]))
+    for load in (
+        {"slug": "warm-up", "duration": PRACTICE.total_seconds(), "rate": 1.5, "canaries": 0.4},
+        {"slug": "opening-ramp", "duration": 60, "pattern": "ramp", "rate": 2},
+    ):
+        windows.save_window(challenge, Window(), load | {"phase": phase, "datasets": public}, by)
+    setup.publish(phase, True, by)
     # A mark on its response-time chart.
     registry.update_server(challenge.entries.earliest("pk").server, {"version": "1.1"})

@@ -38,4 +38,4 @@ def load_queues(organizer: User, member: User, challenge: Challenge) -> str:
     for queue in control.load_all([steady, flaky], sets.get(slug="diseases-test"), page_actor(organizer)):
         control.set_time_limit(queue, team, challenge.deadline)
     page = settings.PUBLIC_URL + reverse("queues", args=[challenge.slug])
-    return f"Queues: as the team, start flaky's test queue and watch it fail and try again, at {page}"
+    return f"Queues: once the practice phase ends, start flaky's test queue as the team and watch it retry, at {page}"

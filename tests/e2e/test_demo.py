@@ -73,7 +73,11 @@ def test_the_demo_on_its_sample(installation):
         imported = "SELECT 1 FROM documents_dataset WHERE slug = 'by-pmid'"
         wait_for(lambda: installation.sql(imported), "the import of PMIDs")
         wait_for(lambda: installation.sql("SELECT 1 FROM servers_serverversion WHERE version = '2'"), "a new version")
+        board = httpx.get(f"{installation.url}/api/v1/challenges/demo/leaderboard/", trust_env=False, timeout=20).json()
 
+    assert (board["phase"], board["outages_blind"], board["quality_blind"]) == ("practice", False, False)
+    assert all(row["availability"] is not None for row in board["results"])
+    assert report["ctd-chem"]["warnings"] == []
     assert report["steady"]["answered_share"] == 1 and report["steady"]["mad"] > 0
     assert report["slow"]["art"] > 0.9 > report["steady"]["art"]
     assert (report["hung"]["answered"], report["hung"]["availability"]) == (0, 0)
