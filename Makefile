@@ -1,12 +1,13 @@
 PYTHON ?= python3
 WORKERS ?= 4
+MODELS_ENV ?= .venv/models
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 # The tests start Python many times, and each start would compile the project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo bench test test-all test-installed lint lint-python lint-scripts lock
+.PHONY: install demo bench test test-all test-installed test-models lint lint-python lint-scripts lock
 
 install: .venv/.runtime
 
@@ -30,6 +31,17 @@ test-installed: .venv/.dev
 	$(BIN)/uv pip install --quiet --compile-bytecode --python "$$scratch/venv/bin/python" \
 		--constraint requirements.lock $(or $(FROM),"$$scratch"/*.whl); \
 	TEST_METASERVER_COMMAND="$$scratch/venv/bin/metaserver" $(BIN)/pytest tests/e2e/installed_demo.py
+
+# Real models through `metaserver connect`. The extras are large, so they get an environment of their own.
+# UV_TORCH_BACKEND=cpu installs a smaller torch. MODELS_ENV may name an environment that has them already.
+test-models: .venv/.dev $(MODELS_ENV)/.models
+	TEST_MODELS_COMMAND="$(abspath $(MODELS_ENV))/bin/metaserver" $(BIN)/pytest tests/e2e/real_models.py $(ARGS)
+
+$(MODELS_ENV)/.models: pyproject.toml | $(BIN)/uv
+	[ -x $(MODELS_ENV)/bin/python ] || $(BIN)/uv venv --quiet --python $(BIN)/python $(MODELS_ENV)
+	$(BIN)/uv pip install --quiet --python $(MODELS_ENV)/bin/python --editable '.[spacy,transformers]' pip
+	$(MODELS_ENV)/bin/python -c 'import en_core_web_sm' 2>/dev/null || $(MODELS_ENV)/bin/python -m spacy download en_core_web_sm
+	@touch $@
 
 lint: lint-python lint-scripts
 

@@ -26,7 +26,8 @@ _CLEAR_LINE = "\r\033[K"
 @click.argument("target")
 @set_option
 @map_option
-def connect(gateway_url: str, target: str, settings: tuple[str, ...], type_map: dict[str, str]) -> None:
+@click.option("--quiet", is_flag=True, help="Show only warnings and failures.")
+def connect(gateway_url: str, target: str, settings: tuple[str, ...], type_map: dict[str, str], quiet: bool) -> None:
     """Serve a connected server's requests from this machine, which needs no public address.
 
     TARGET is python:MODULE:FUNCTION, transformers:MODEL, spacy:PIPELINE, or a protocol and a URL, such as
@@ -41,26 +42,29 @@ def connect(gateway_url: str, target: str, settings: tuple[str, ...], type_map: 
         _report("Warning: this URL is not HTTPS, so others on the network can read the API key.")
     try:
         [client] = build_clients([target], settings, type_map, deadline=1)
-        progress = asyncio.run(_run(gateway_url, api_key, client))
+        progress = asyncio.run(_run(gateway_url, api_key, client, quiet))
     except TargetError as error:
         raise BadInput(str(error)) from None
     except Dismissed as reason:
         raise click.ClickException(str(reason)) from None
-    click.echo(f"Stopped: {progress.answered:,} answered, {progress.failed:,} failed.")
+    if not quiet:
+        click.echo(f"Stopped: {progress.answered:,} answered, {progress.failed:,} failed.")
 
 
-async def _run(gateway_url: str, api_key: str, client: Client) -> Progress:
+async def _run(gateway_url: str, api_key: str, client: Client, quiet: bool) -> Progress:
+    inform = (lambda message: None) if quiet else _report
     try:
-        connector = Connector(gateway_url, api_key, client, _report)
+        connector = Connector(gateway_url, api_key, client, inform, _report)
     except (ImportError, ValueError, OSError) as error:
         raise BadInput(f"The proxy or certificate settings in the environment cannot be used: {error}") from None
-    _report(f"Starting {client.name}…")
+    inform(f"Starting {client.name}…")
     async with client:
         for label, url in client.list_urls().items():
             _report(f"Configure your server with this {label} URL: {url}")
         serving = asyncio.create_task(connector.run())
-        helpers = [asyncio.create_task(_show_progress(connector.progress))]
-        helpers.append(asyncio.create_task(_stop_on_signal(connector, serving)))
+        helpers = [asyncio.create_task(_stop_on_signal(connector, serving))]
+        if not quiet:
+            helpers.append(asyncio.create_task(_show_progress(connector.progress)))
         await asyncio.wait([serving])
         for task in helpers:
             task.cancel()

@@ -14,10 +14,12 @@ import click
 
 from metaserver import environment
 from metaserver.commands.roles import PORT, describe_conflict, host_option, start_roles
-from metaserver.demo import SAMPLE_DICTIONARY, SAMPLE_DIR, fleet
+from metaserver.demo import DICTIONARY_VARIABLE, SAMPLE_DICTIONARY, SAMPLE_DIR, fleet
 from metaserver.demo.mail_server import MailFile
 from metaserver.ops.supervisor import Supervisor
 from metaserver.startup import BadInput, find_free_port, hold_lock
+from textmining.protocols import PROTOCOLS
+from textmining.protocols.connected import KEY_VARIABLE
 
 START_TIMEOUT = 120
 # The demo must never reach a real installation's data, whatever the shell has set.
@@ -60,14 +62,20 @@ def demo(corpus: Path | None, host: str, port: int | None, gateway_port: int | N
         # The demo's servers run on this machine, wherever it listens.
         os.environ.setdefault("METASERVER_GATEWAY_URL", environment.local_url(host, gateway_port))
         start_roles(supervisor, host, port, gateway_port)
-        for member in members:
+        listening = [member for member in members if PROTOCOLS[member.protocol].has_url]
+        for member in listening:
             member.port = find_free_port("127.0.0.1")
             _start_server(supervisor, member, material, environment.local_url(host, gateway_port))
-        _wait(supervisor, lambda: _is_ready(environment.local_url(host, port), members))
+        _wait(supervisor, lambda: _is_ready(environment.local_url(host, port), listening))
         (folder / _CHALLENGE_FILE).write_text(
             fleet.build_challenge_file(material.name, material.corpora, material.types, members)
         )
-        _fill_and_announce(folder, environment.local_url(host, gateway_port), has_stand_in)
+        gateway_url = environment.local_url(host, gateway_port)
+        _apply_challenge_file(folder)
+        for member in members:
+            if member not in listening:
+                _connect_server(supervisor, member, material, gateway_url)
+        _fill_and_announce(folder, gateway_url, has_stand_in)
         _run(supervisor, material)
 
 
@@ -139,6 +147,13 @@ def _start_server(supervisor: Supervisor, member: fleet.DemoServer, material: De
     )
 
 
+def _connect_server(supervisor: Supervisor, member: fleet.DemoServer, material: DemoData, gateway_url: str) -> None:
+    """Start it only once it is registered, since the gateway refuses an unknown key."""
+    os.environ.update({KEY_VARIABLE: member.api_key, DICTIONARY_VARIABLE: str(material.dictionary), "no_proxy": "*"})
+    target = "python:metaserver.demo.connected_model:annotate"
+    supervisor.start(f"The server {member.name}", "connect", "--quiet", gateway_url, target)
+
+
 def _wait(supervisor: Supervisor, ready: Callable[[], bool]) -> None:
     give_up_at = time.monotonic() + START_TIMEOUT
     supervisor.watch(until=lambda: time.monotonic() > give_up_at or ready())
@@ -167,6 +182,18 @@ def _run(supervisor: Supervisor, material: DemoData) -> None:
         supervisor.watch()
 
 
+def _apply_challenge_file(folder: Path) -> None:
+    from organizer.challenge_file.loader import apply_file
+    from organizer.challenge_file.schema import ChallengeFileError
+
+    try:
+        applied = apply_file(folder / _CHALLENGE_FILE)
+    except ChallengeFileError as error:
+        raise BadInput(str(error)) from None
+    for warning in dict.fromkeys(applied.warnings):
+        click.echo(f"Warning: {warning}", err=True)
+
+
 def _fill_and_announce(folder: Path, gateway_url: str, has_stand_in: bool) -> None:
     from django.conf import settings
 
@@ -179,18 +206,10 @@ def _fill_and_announce(folder: Path, gateway_url: str, has_stand_in: bool) -> No
     from metaserver.demo.runs import submit_runs
     from metaserver.demo.tasks import publish_tasks
     from metaserver.demo.team_pages import load_queues, prepare_team
-    from organizer.challenge_file.loader import apply_file
-    from organizer.challenge_file.schema import ChallengeFileError
 
     password = secrets.token_hex(6)
     organizer = User.objects.create_superuser("organizer@example.org", password)
     member = User.objects.create_user("team@example.org", password)
-    try:
-        applied = apply_file(folder / _CHALLENGE_FILE)
-    except ChallengeFileError as error:
-        raise BadInput(str(error)) from None
-    for warning in dict.fromkeys(applied.warnings):
-        click.echo(f"Warning: {warning}", err=True)
     challenge = Challenge.objects.get()
     publish_practice_phase(organizer, challenge)  # first, before the other phase's windows start
     add_organizer_data(organizer, challenge)

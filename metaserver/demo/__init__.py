@@ -4,3 +4,4 @@ from pathlib import Path
 
 SAMPLE_DIR = Path(__file__).resolve().parent / "sample"
 SAMPLE_DICTIONARY = SAMPLE_DIR / "dictionary.tsv"
+DICTIONARY_VARIABLE = "METASERVER_DEMO_DICTIONARY"

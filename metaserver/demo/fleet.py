@@ -83,6 +83,14 @@ def build_servers() -> list[DemoServer]:
             "--polled --slow 0.02 --jitter 0.03",
             protocol="pubannotation",
         ),
+        DemoServer(
+            "laptop",
+            "Demo team D",
+            "A Python function with no address, through metaserver connect",
+            "JSON",
+            "",
+            protocol="connected",
+        ),
     ]
 
 
@@ -121,7 +129,7 @@ def build_challenge_file(name: str, corpora: Mapping[str, Path], types: list[str
         ),
     ]
     for member in members:
-        url = f"http://127.0.0.1:{member.port}/{member.path}"
+        url = f"http://127.0.0.1:{member.port}/{member.path}" if member.port else ""
         identity = {"team": member.team, "name": member.name, "url": url, "protocol": member.protocol}
         about = {"institution": "The demo", "administrator": "Demo desk", "email": "desk@example.org"}
         software = {"language": "Python", "version": "1", "method": member.method, "formats": [member.format]}

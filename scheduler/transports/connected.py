@@ -3,13 +3,16 @@
 import secrets
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from ipaddress import ip_address
 
 import msgspec
 from django.conf import settings
 
 from scheduler.dispatcher.caller import to_failure
+from scheduler.dispatcher.reachability import get_scope
 from scheduler.dispatcher.store import Claim, Recipient
 from scheduler.models import Ping, Request
 from scheduler.probes.ping_steps import PingDiagnosis, PingStep
@@ -29,6 +32,7 @@ from textmining.providers import ServedText
 
 # Seconds that the gateway may take to answer us, beyond the request's deadline.
 _GATEWAY_MARGIN = 5.0
+_SILENCES = (Cause.NOT_CONNECTED, Cause.CONNECTION_LOST, Cause.NO_REPLY)
 
 
 @dataclass
@@ -84,9 +88,21 @@ class ConnectedChannel(DirectChannel):
         except (ExchangeFailed, msgspec.DecodeError):
             raise ExchangeFailed(Cause.PLATFORM_ERROR, "Our gateway did not answer.") from None
         result.handed_ago += time.monotonic() - reply.arrived
+        self.check_our_network(recipient, result)
         if result.cause:
             raise ExchangeFailed(result.cause, target.mask(result.detail))
         return result
+
+    def check_our_network(self, recipient: Recipient, result: RelayedResult) -> None:
+        """If the server is gone or silent, have other hosts probed, because the fault may be in our own network."""
+        client, reachability = self.caller.get_client(recipient), self.caller.reachability
+        with suppress(ValueError):
+            client.addresses = [str(ip_address(result.address))]
+        if result.cause not in _SILENCES or not client.addresses:
+            return
+        # With no host to probe, every check would fail, and a server that stays away would never be down.
+        if any(get_scope(host) >= get_scope(client) for host in reachability.probe_hosts):
+            reachability.watch_expiring(client, recipient.server_id)
 
 
 class ConnectedTransport(DirectTransport):

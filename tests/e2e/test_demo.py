@@ -61,7 +61,7 @@ def assert_dashboard_is_styled(installation):
 
 def assert_only_caches_are_doubted(report):
     doubted = {name for name, server in report.items() if server["flagged"] or server["caching"] == "caching"}
-    assert len(report) == 10 and doubted <= {"caching", "memorizing"}
+    assert len(report) == 11 and doubted <= {"caching", "memorizing"}
 
 
 def test_the_demo_on_its_sample(installation):
@@ -82,6 +82,7 @@ def test_the_demo_on_its_sample(installation):
     assert report["slow"]["art"] > 0.9 > report["steady"]["art"]
     assert (report["hung"]["answered"], report["hung"]["availability"]) == (0, 0)
     assert all(report[name]["answered_share"] == 1 for name in ("ctd-chem", "classifier", "polled"))
+    assert report["laptop"]["answered"] > 0 and report["laptop"]["mad"] > 0
     assert report["classifier"]["quality"]["task"] == "triage"
     assert_only_caches_are_doubted(report)
 

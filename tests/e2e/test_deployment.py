@@ -12,6 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support import fleet
 from tests.support.compose import ROLES, ROOT, SERVICES, Deployment, environment_of
+from tests.support.connecting import Connection, register_connected
 from tests.support.fleet import ScriptedServer, challenge_for
 from tests.support.installation import http, wait_for
 from tests.support.stored import in_shell
@@ -88,7 +89,7 @@ def check_routes(deployment, client):
     assert client.get("/gateway/healthz").json() == {"gateway": "working"}
     assert client.get("/metrics").status_code == 401
     assert client.post("/api/saveAnnotations/JSON").json() == client.post("/gateway/api/saveAnnotations/JSON").json()
-    for route in ("self-check", "hold"):
+    for route in ("self-check", "hold", "relay"):
         assert http.post(f"{deployment.installation.gateway_url}/internal/{route}").status_code == 403
         for prefix in INTERNAL:
             target = f"{prefix}/{route}"
@@ -128,7 +129,7 @@ def test_the_roles_and_the_proxy_run_a_challenge_over_https(installation, deploy
     client = deployment.client()
     request.addfinalizer(client.close)
 
-    installation.apply(challenge_for([server], deadline=5, duration=600, rate=2))
+    installation.apply(challenge := challenge_for([server], deadline=5, duration=600, rate=2))
     check_routes(deployment, client)
     token = accept_invitation(deployment)
     wait_for(lambda: settled(client, "answered") >= 3, "requests to be answered through the proxy", 120, 0.5)
@@ -145,6 +146,13 @@ def test_the_roles_and_the_proxy_run_a_challenge_over_https(installation, deploy
     wait_for(lambda: settled(client, "answered") > answered and settled(client, "void") >= 10, "recovery", 120, 0.5)
     assert [settled(client, outcome) for outcome in ("expired", "refused", "invalid")] == [0, 0, 0]
     assert in_shell(installation, "print(Outage.objects.count())") == "0\n"
+
+    # The proxy passes a connected server's requests on as they come.
+    installation.apply(challenge | {"servers": [*challenge["servers"], register_connected("laptop")]})
+    (installation.folder / "model.py").write_text("def annotate(text): return []")
+    with Connection(installation, "laptop", "python:model:annotate", gateway_url=f"{deployment.url}/gateway"):
+        relayed = "SELECT 1 FROM scheduler_response WHERE format = 'connected' AND verdict = 'accepted'"
+        wait_for(lambda: installation.sql(relayed), "a connected server's answer")
 
     # Web does not vouch for the gateway, and the proxy's error quotes no key.
     deployment.stop("gateway")

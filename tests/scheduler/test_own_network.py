@@ -4,6 +4,7 @@ import asyncio
 import errno
 import os
 import socket
+from dataclasses import replace
 from datetime import timedelta
 from ipaddress import ip_network
 
@@ -19,10 +20,11 @@ from scheduler.dispatcher.caller import ServerClients
 from scheduler.dispatcher.store import Recipient, WriteBuffer
 from scheduler.models import Gap, Ping
 from scheduler.probes.pings import diagnose, list_ping_steps
-from scheduler.results.gaps import add_gap
+from scheduler.results.gaps import RelayedResult, add_gap
 from scheduler.results.incidents import review
 from scheduler.runtime.clock import LoopMonitor, PendingGap
 from scheduler.runtime.database_thread import DatabaseThread
+from scheduler.transports.connected import ConnectedChannel
 from scheduler.transports.direct import DirectChannel
 from tests.support.rows import (
     at,
@@ -277,3 +279,18 @@ def test_ping_says_when_we_cannot_reach_ipv6(db, network):
 
     assert request.outcome == "void"
     assert "We cannot reach IPv6" in diagnose(ping, list_ping_steps(ping)).advice
+
+
+@pytest.mark.parametrize(("others", "is_excused"), [({TWO: NO_ROUTE}, True), ({TWO: ACCEPTS}, False), ({}, False)])
+def test_a_connected_server_that_is_gone_is_excused_only_if_other_hosts_are_gone_too(network, others, is_excused):
+    network.hosts = others
+    laptop = replace(recipient(ONE), entry_id=2, server_id=8, target=Target("", "connected", []))
+    network.caller.set_probe_hosts([laptop, *map(recipient, others)])
+    channel = ConnectedChannel(network.caller, WriteBuffer(), DatabaseThread(), LoopMonitor())
+
+    channel.check_our_network(laptop, RelayedResult(address=ONE))
+    channel.check_our_network(laptop, RelayedResult(Cause.NOT_CONNECTED))
+    asyncio.run(network.caller.reachability.check())
+
+    gaps = network.caller.reachability.report(timezone.now())[1]
+    assert any(gap.server_id == 8 for gap in gaps) == is_excused and ONE not in network.called

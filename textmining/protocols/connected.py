@@ -1,23 +1,24 @@
 """The connected protocol: `metaserver connect` holds a connection to the gateway, so the server needs no address.
 
 The gateway writes one JSON `Message` on each line of that connection. The command posts each request's result as one
-JSON `Document` on each line, in the order of the texts.
+JSON `Document` on each line, in the order of the texts. Its offsets count over the title and the abstract together.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from textmining.files.syntax import decode, parse_json, require_storable
+from textmining.files.syntax import require_storable
 from textmining.formats.pubannotation.reader import MAX_PIECES
 from textmining.http.causes import Cause, ExchangeFailed
 from textmining.http.messages import Call
-from textmining.model import ABSTRACT, TITLE, Document
+from textmining.model import Document
 from textmining.protocols.base import Example, Target
-from textmining.protocols.direct import DirectProtocol
-from textmining.protocols.limits import OFFSETS_BELOW
+from textmining.protocols.openai import KIND, OpenAI
+from textmining.protocols.plain_text import PlainTextProtocol, build_document, convert_reply, read_json
 from textmining.providers import ServedText
 
 KEY_VARIABLE = "METASERVER_API_KEY"
@@ -54,12 +55,16 @@ def encode_line(message: Message | Document) -> bytes:
     return msgspec.json.encode(message) + b"\n"
 
 
-class Connected(DirectProtocol):
+class Connected(PlainTextProtocol):
     name = "connected"
     label = "A function or a model, through metaserver connect"
     transport = "connected"
     has_url = False
+    settings = (KIND,)
     firewall_help = "It only connects outwards, and uses the proxy that `HTTPS_PROXY` names."
+
+    def list_kinds(self, types: Sequence[str], settings: Mapping[str, Any]) -> tuple[str, ...]:
+        return OpenAI().list_kinds(types, settings)
 
     def build_call(self, target: Target, provider: str, text: ServedText, topic: str) -> Call:
         """Return what the request's page shows. It has no address, because it is handed over and not sent."""
@@ -68,17 +73,14 @@ class Connected(DirectProtocol):
     def list_examples(self, target: Target, gateway_url: str) -> list[Example]:
         return []
 
-    def parse(self, body: bytes, text: ServedText, topic: str, types: Sequence[str]) -> Document:
-        tree = parse_json(decode(body))
-        require_storable(tree)
-        try:
-            document = msgspec.convert(tree, Document)
-        except msgspec.ValidationError as error:
-            raise ExchangeFailed(Cause.INVALID_RESULT, f"{error}.") from None
-        if document.id != text.id:
+    def parse(self, body: bytes, text: ServedText, topic: str, target: Target) -> Document:
+        require_storable(tree := read_json(body))
+        sent = convert_reply(tree, Document, "the result")
+        if sent.id != text.id:
             raise ExchangeFailed(Cause.INVALID_RESULT, "the result is about another document.")
-        for mention in document.mentions:
-            offsets_fit = all(abs(offset) < OFFSETS_BELOW for span in mention.spans for offset in span)
-            if mention.section not in (TITLE, ABSTRACT) or len(mention.spans) > MAX_PIECES or not offsets_fit:
-                raise ExchangeFailed(Cause.INVALID_RESULT, "a mention has an impossible section or offsets.")
-        return replace(document, sections=[], mentions=[replace(each, given=False) for each in document.mentions])
+        if any(len(mention.spans) > MAX_PIECES for mention in sent.mentions):
+            raise ExchangeFailed(Cause.INVALID_RESULT, f"a mention may have {MAX_PIECES} pieces at most.")
+        document = build_document(text, (replace(each, section=0, given=False) for each in sent.mentions))
+        for placed, mention in zip(document.mentions, sent.mentions, strict=True):
+            placed.text = mention.text or placed.text  # so that offsets which miss these words are flagged
+        return replace(document, relations=sent.relations, labels=sent.labels)

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
 from textmining.http.causes import Cause, ExchangeFailed
-from textmining.model import Document, normalise_type, split_title
-from textmining.protocols.annotations import SentAnnotation, list_annotations
+from textmining.model import Document, split_title
+from textmining.protocols.annotations import SentAnnotation, list_annotations, rename_types
 from textmining.protocols.base import ServerState, normalize_type
-from textmining.protocols.offsets import CheckedAnnotation, check_annotations
+from textmining.protocols.offsets import CheckedAnnotation
 from textmining.protocols.predictions import build_prediction
 from textmining.providers import ABSTRACTS, ServedText, build_served_text
 
@@ -75,10 +75,10 @@ class Client(ABC):
     async def ask(self, provider: str, texts: Sequence[ServedText]) -> Answer:
         """Send the texts as one request. Raise ExchangeFailed if it fails."""
         answer = await self._send(provider, texts)
-        renamed = {normalise_type(old): normalize_type(new) for old, new in self.type_map.items()}
+        rename_types(answer.documents, self.type_map)
         for document in answer.documents:
             for mention in document.mentions:
-                mention.type = renamed.get(normalise_type(mention.type), mention.type)
+                mention.type = normalize_type(mention.type)
         return answer
 
     @abstractmethod
@@ -88,8 +88,9 @@ class Client(ABC):
         """Raise ExchangeFailed if the target is down."""
         return ServerState("Loaded")
 
+    @abstractmethod
     def check(self, annotations: Sequence[SentAnnotation], texts: Mapping[str, ServedText]) -> list[CheckedAnnotation]:
-        return check_annotations(annotations, texts)
+        """Compare each mention with the text at its offsets, as the site would."""
 
     def list_urls(self) -> dict[str, str]:
         """Return the URLs that the open target must be configured with, by label."""

@@ -10,11 +10,13 @@ import httpx
 import msgspec
 from msgspec.structs import replace
 
+from textmining.files.layout import shift_spans
 from textmining.http.causes import Cause, ExchangeFailed, make_printable
-from textmining.model import Document
+from textmining.model import ABSTRACT, Document
 from textmining.protocols import connected
 from textmining.protocols.annotations import list_annotations
 from textmining.protocols.connected import Goodbye, Job, Message, Welcome
+from textmining.protocols.direct import get_abstract_start
 from textmining.protocols.predictions import build_prediction
 from textmining.providers import ServedText
 from textmining.targets.client import Answer, Client, TargetError
@@ -23,6 +25,8 @@ from textmining.targets.client import Answer, Client, TargetError
 RETRY_WITHIN = 1.5
 _SILENCE_LIMIT = 4 * connected.KEEP_ALIVE_EVERY
 _KEY_REFUSALS = (httpx.codes.UNAUTHORIZED, httpx.codes.CONFLICT)
+
+Report = Callable[[str], None]
 
 
 class Dismissed(Exception):
@@ -40,9 +44,9 @@ class Progress:
 
 
 class Connector:
-    def __init__(self, gateway_url: str, api_key: str, client: Client, report: Callable[[str], None]) -> None:
-        """`report` is given a sentence whenever the connection changes or a request fails."""
-        self._url, self._client, self._report = gateway_url.rstrip("/"), client, report
+    def __init__(self, gateway_url: str, api_key: str, client: Client, inform: Report, warn: Report) -> None:
+        """`inform` is told when it has connected, and `warn` when the connection or a request fails."""
+        self._url, self._client, self._inform, self._warn = gateway_url.rstrip("/"), client, inform, warn
         self.progress = Progress()
         self._tasks: set[asyncio.Task[None]] = set()
         self._has_connected = False
@@ -69,7 +73,7 @@ class Connector:
                         task.cancel()
                     await asyncio.gather(*self._tasks, return_exceptions=True)
                 if problem != self._last_problem:
-                    self._report(f"Not connected, and trying again. {make_printable(problem)}")
+                    self._warn(f"Not connected, and trying again. {make_printable(problem)}")
                 self._last_problem = problem
                 await asyncio.sleep(random.uniform(RETRY_WITHIN / 3, RETRY_WITHIN))
 
@@ -86,7 +90,7 @@ class Connector:
                     raise Dismissed(make_printable(message.reason))
                 if isinstance(message, Welcome):
                     self._has_connected, self._last_problem = True, ""
-                    self._report(f"Connected as {make_printable(message.server)}. Press Ctrl-C to stop.")
+                    self._inform(f"Connected as {make_printable(message.server)}. Press Ctrl-C to stop.")
                 else:
                     task = asyncio.create_task(self._handle(message))
                     self._tasks.add(task)
@@ -112,10 +116,10 @@ class Connector:
                 body = await self._answer(job)
             is_answered = await self._post(job.id, body, deadline)
         except TimeoutError:
-            self._report(f"A request passed its deadline of {job.seconds:g} s.")
+            self._warn(f"A request passed its deadline of {job.seconds:g} s.")
         except Exception as error:
             problem = _describe_failure(error)
-            self._report(f"A {'request' if counts else 'health check'} failed. {problem}")
+            self._warn(f"A {'request' if counts else 'health check'} failed. {problem}")
             await self._post(f"{job.id}?failed", problem.encode(), deadline)
         finally:
             self.progress.open -= counts
@@ -135,10 +139,12 @@ class Connector:
     def _build_result(self, answer: Answer, text: ServedText) -> Document:
         documents = [each for each in answer.documents if each.id == text.id]
         checked = self._client.check(list_annotations(documents), {text.id: text})
-        # Each mention keeps the words that the target gave, so that the site can flag offsets that miss them.
-        return build_prediction(
-            Document(text.id), [replace(each, text=each.sent.text) for each in checked], "", documents
-        )
+        with_own_words = [replace(each, text=each.sent.text) for each in checked]
+        result = build_prediction(Document(text.id), with_own_words, sent=documents)
+        for mention in result.mentions:
+            if mention.section == ABSTRACT:
+                mention.section, mention.spans = 0, shift_spans(mention.spans, get_abstract_start(text))
+        return result
 
     async def _post(self, path: str, body: bytes, deadline: float) -> bool:
         """Return whether the gateway took it. It takes only one result for a request, so trying again is safe."""
@@ -149,7 +155,7 @@ class Connector:
                 await asyncio.sleep(0.1)
             else:
                 if not reply.is_success:
-                    self._report(f"The gateway refused a result with HTTP {reply.status_code}.")
+                    self._warn(f"The gateway refused a result with HTTP {reply.status_code}.")
                 return reply.is_success
         return False
 

@@ -7,16 +7,19 @@ import sys
 import time
 from abc import abstractmethod
 from asyncio.subprocess import PIPE, Process
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Self
 
-from textmining.files import layout
 from textmining.http.causes import Cause, ExchangeFailed, make_printable
-from textmining.model import ABSTRACT, TITLE, Document, Mention
-from textmining.protocols.base import UNKNOWN_TYPE, normalize_type
-from textmining.protocols.direct import get_abstract_start, join_text
+from textmining.model import Document, Mention
+from textmining.protocols.annotations import SentAnnotation
+from textmining.protocols.base import UNKNOWN_TYPE
+from textmining.protocols.connected import Connected
+from textmining.protocols.direct import join_text
 from textmining.protocols.limits import MAX_RESULT_BYTES
+from textmining.protocols.offsets import CheckedAnnotation
+from textmining.protocols.plain_text import build_document
 from textmining.providers import ServedText
 from textmining.targets import model_process
 from textmining.targets.client import Answer, Client, TargetError
@@ -49,7 +52,10 @@ class ModelClient(Client):
         result = await asyncio.shield(self._running)
         if "error" in result:
             raise ExchangeFailed(Cause.MODEL_FAILED, make_printable(result["error"]))
-        return Document(text.id, mentions=[_build_mention(each, text) for each in result["mentions"]])
+        return build_document(text, [_build_mention(each) for each in result["mentions"]])
+
+    def check(self, annotations: Sequence[SentAnnotation], texts: Mapping[str, ServedText]) -> list[CheckedAnnotation]:
+        return Connected().check(annotations, texts, {})
 
 
 class FunctionClient(ModelClient):
@@ -123,15 +129,7 @@ class ProcessClient(ModelClient):
         return {"error": f"Its process ended with {f'signal {-code}' if code < 0 else f'exit code {code}'}."}
 
 
-def _build_mention(found: dict[str, Any], text: ServedText) -> Mention:
-    whole, spans = join_text(text), sorted((start, end) for start, end in found["spans"])
-    for start, end in spans:
-        if not 0 <= start < end <= len(whole):
-            detail = f"{start}-{end} is no span of the text, which has {len(whole):,} characters."
-            raise ExchangeFailed(Cause.INVALID_RESULT, detail)
-    words = " ".join(whole[start:end] for start, end in spans) or found["text"]
+def _build_mention(found: dict[str, Any]) -> Mention:
+    spans = sorted((start, end) for start, end in found["spans"])
     score = found["score"] if found["score"] is not None and math.isfinite(found["score"]) else None
-    mention = Mention(TITLE, spans, words, normalize_type(found["type"]) or UNKNOWN_TYPE, found["identifiers"], score)
-    if spans and text.abstract and spans[0][0] >= get_abstract_start(text):
-        mention.section, mention.spans = ABSTRACT, layout.shift_spans(spans, -get_abstract_start(text))
-    return mention
+    return Mention(0, spans, found["text"], found["type"].strip() or UNKNOWN_TYPE, found["identifiers"], score)

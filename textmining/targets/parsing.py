@@ -12,10 +12,9 @@ from textmining.targets.becalm import BecalmClient, parse_address
 from textmining.targets.client import Client, TargetError
 from textmining.targets.model_process import LOADERS, Annotator
 from textmining.targets.models import FunctionClient, ProcessClient
-from textmining.targets.servers import DirectClient, UrlClient
+from textmining.targets.servers import DirectClient
 
 _TARGET = re.compile(r"(?:(?P<name>[^=:]+)=)?(?P<kind>[\w-]+):(?P<where>.+)")
-_CLIENTS: dict[str, type[UrlClient]] = {"callback": BecalmClient, "direct": DirectClient}
 NO_SECRET = "no-secret-given"
 
 
@@ -26,7 +25,7 @@ class TargetParts(NamedTuple):
 
 
 def list_url_kinds() -> list[str]:
-    return [name for name, protocol in PROTOCOLS.items() if protocol.transport in _CLIENTS]
+    return [name for name, protocol in PROTOCOLS.items() if protocol.has_url]
 
 
 def build_clients(
@@ -94,8 +93,10 @@ def _build_client(name: str, kind: str, where: str, given: dict[str, str]) -> Cl
     secret = _read_variable(given, "secret_env") or NO_SECRET
     token = _read_variable(given, "token_env")
     server = Target(where, kind, (), secret=secret, settings=_clean_settings(name, kind, given), token=token)
-    client = _CLIENTS[protocol.transport](name, server)
-    if isinstance(client, BecalmClient) and "listen" in given:
+    if not protocol.uses_gateway:
+        return DirectClient(name, server)
+    client = BecalmClient(name, server)
+    if "listen" in given:
         client.address = parse_address(given["listen"])
     return client
 
