@@ -1,54 +1,15 @@
-"""Formats numbers, durations and times for pages and the terminal. A missing value is a dash, never a zero."""
+"""Template filters that format numbers, durations and times."""
 
-import math
-import re
 from datetime import datetime
 
 from django import template
 
 from common.time_zones import shown_zone
+from textmining.figures import NO_DATA, duration, figure, share, trimmed
 
 register = template.Library()
-NO_DATA = "–"
-_UNITS = ((172_800, 86_400, "days"), (7200, 3600, "h"), (120, 60, "min"), (1, 1, "s"), (1e-3, 1e-3, "ms"))
-
-
-@register.filter
-def figure(value: float | None) -> str:
-    """Show three significant digits, and every digit before the decimal point."""
-    if value is None:
-        return NO_DATA
-    if value == 0:
-        return "0"
-    return f"{value:,.{max(0, 2 - math.floor(math.log10(abs(value))))}f}"
-
-
-@register.filter
-def duration(seconds: float | None) -> str:
-    if seconds is None:
-        return NO_DATA
-    if seconds == 0:
-        return "0 s"
-    if seconds < 1:
-        seconds = float(f"{seconds:.3g}")  # otherwise 999.7 ms would be shown as 1,000 ms
-    size, unit = next(((size, unit) for least, size, unit in _UNITS if seconds >= least), (1e-6, "µs"))
-    return f"{figure(seconds / size)} {unit}"
-
-
-@register.filter
-def trimmed(shown: str) -> str:
-    """Remove trailing zeros, which would make a setting look like a measurement."""
-    return re.sub(r"(\.\d*?[1-9])0+\b|\.0+\b", r"\1", shown)
-
-
-@register.filter
-def share(value: float | None) -> str:
-    """Show a percentage. It is never rounded to 0 or to 100."""
-    if value is None:
-        return NO_DATA
-    if value in (0, 1):
-        return f"{value * 100:.0f} %"
-    return f"{min(max(value * 100, 0.1), 99.9):.1f} %"
+for function in (duration, figure, share, trimmed):
+    register.filter(function)
 
 
 @register.filter

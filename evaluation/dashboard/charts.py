@@ -8,8 +8,6 @@ from datetime import datetime, timedelta
 
 from django.core.exceptions import ValidationError
 
-from common import charts
-from common.charts import Chart, Mark, Period, Point, Spread, Track
 from common.tables import Row
 from common.templatetags.figures import duration, trimmed
 from common.time_zones import shown_zone
@@ -26,6 +24,8 @@ from evaluation.performance.series import (
 )
 from servers.history import find_version_changes
 from servers.models import Entry
+from textmining import charts
+from textmining.charts import Chart, Mark, Period, Point, Spread, Track
 from textmining.http.causes import Cause
 from textmining.measurement.histogram import Histogram
 from textmining.measurement.reliability import TimeSpan, measure_outage

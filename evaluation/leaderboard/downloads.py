@@ -11,7 +11,6 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.http import Http404, HttpResponse
 
 from challenges.models import Challenge
-from common.charts import Chart
 from common.downloads import build_download
 from common.latex import write_latex
 from common.tables import Column, Table, write_csv_file
@@ -19,6 +18,7 @@ from evaluation.dashboard.charts import draw_leaderboard_charts
 from evaluation.forms.selection import Selection
 from evaluation.leaderboard.overview import Overview
 from evaluation.leaderboard.table import QUALITY_PERIOD, Leaderboard
+from textmining.charts import Chart
 
 
 def _download(content: str | bytes, format: str, challenge: Challenge, selection: Selection, name: str) -> HttpResponse:

@@ -7,8 +7,6 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
-from common import charts
-from common.charts import Chart
 from common.tables import Column, Table, format_value
 from common.templatetags.figures import count, figure
 from evaluation.access import ResultsReader
@@ -21,6 +19,8 @@ from evaluation.performance.declared_periods import is_recounting
 from evaluation.performance.metrics import Metrics, read_metrics
 from evaluation.performance.series import count_requests
 from servers.models import ServerVersion
+from textmining import charts
+from textmining.charts import Chart
 from textmining.measurement.totals import OUTCOMES, Totals
 from textmining.providers import PROVIDERS
 from textmining.scoring.results import ratio

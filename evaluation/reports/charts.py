@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from functools import partial
 
-from common.charts.chart import Chart, LegendEntry
-from common.charts.scales import draw_x_labels
-from common.charts.svg import Canvas
 from textmining.analysis.ranked_curve import ARTICLES, CONFIDENCE, DEPTH, CurvePoint, ReportCurve
+from textmining.charts.chart import Chart, LegendEntry
+from textmining.charts.scales import draw_x_labels
+from textmining.charts.svg import Canvas
 
 _TOP, _BASE, _HEIGHT, _GUTTER = 24, 264, 304, 52
 _TICKS = [(step / 5, f"{step / 5:g}") for step in range(6)]

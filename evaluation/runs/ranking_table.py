@@ -5,8 +5,6 @@ from typing import Any
 
 from django.db.models import Q
 
-from common.charts import Chart
-from common.charts.estimates import Interval, build_interval_chart
 from common.long_jobs import State
 from common.tables import Column, Table, format_value
 from documents.models import Dataset
@@ -17,6 +15,8 @@ from evaluation.runs.submissions import get_final_runs
 from evaluation.scoring_setup import get_task_measure
 from evaluation.templatetags.reports import places
 from textmining.analysis.headline import get_measure_label
+from textmining.charts import Chart
+from textmining.charts.estimates import Interval, build_interval_chart
 
 FEW_DOCUMENTS = 30
 _SPREAD = [

@@ -4,7 +4,7 @@ from django import template
 from django.urls import reverse
 from django.utils.http import urlencode
 
-from common.templatetags.figures import NO_DATA
+from textmining.figures import NO_DATA
 
 register = template.Library()
 

@@ -8,7 +8,6 @@ from django.views.decorators.http import require_POST
 from challenges.access import SignedInRequest
 from challenges.audit import page_actor
 from challenges.models import Challenge
-from common import charts
 from common.form_errors import get_post_data, show_errors_on
 from common.templatetags.figures import duration, trimmed
 from organizer import windows
@@ -16,6 +15,7 @@ from organizer.forms.windows import WindowForm
 from organizer.load_preview import LoadPreview, preview_load
 from organizer.views.common import get_organized_challenge, read_reason, show_outcome
 from scheduler.models import Window
+from textmining import charts
 
 
 def _build_charts(load: LoadPreview, challenge: Challenge) -> list[charts.Chart]:

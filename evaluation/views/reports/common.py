@@ -6,11 +6,11 @@ from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from common.charts import Chart
 from common.downloads import build_download
 from evaluation.reports.models import Report
 from evaluation.reports.queries import read_choice
 from evaluation.reports.rows import Listing
+from textmining.charts import Chart
 from textmining.tasks import get_kind
 
 PER_PAGE = 50

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-from common.charts.chart import Chart, LegendEntry
-from common.charts.scales import ValueFormatter, draw_x_labels, linear_scale, log_scale
-from common.charts.svg import Canvas, shorten
+from textmining.charts.chart import Chart, LegendEntry
+from textmining.charts.scales import ValueFormatter, draw_x_labels, linear_scale, log_scale
+from textmining.charts.svg import Canvas, shorten
 
 _TOP, _BASE, _HEIGHT, _GUTTER = 24, 264, 304, 52
 _LINE, _LETTER, _DOT = 13, 0.016, 0.012  # _LETTER and _DOT are fractions of a narrow plot's width

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta, tzinfo
 from typing import NamedTuple
 
-from common.charts.svg import Canvas
+from textmining.charts.svg import Canvas
 
 ValueFormatter = Callable[[float], str]
 MAX_LABELS = 7

@@ -1,9 +1,9 @@
 """Draws charts as SVG. `templates/chart.html` puts one on a page, and `Chart.file` makes a download."""
 
-from common.charts.chart import Chart
-from common.charts.points import Point, scatter
-from common.charts.rows import Period, Spread, Track, bars, spreads, timeline
-from common.charts.series import Mark, columns, lines
+from textmining.charts.chart import Chart
+from textmining.charts.points import Point, scatter
+from textmining.charts.rows import Period, Spread, Track, bars, spreads, timeline
+from textmining.charts.series import Mark, columns, lines
 
 __all__ = [
     "Chart",

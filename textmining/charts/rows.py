@@ -7,10 +7,18 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, tzinfo
 from typing import NamedTuple
 
-from common.charts.chart import Chart, LegendEntry
-from common.charts.scales import Scale, ValueFormatter, draw_x_labels, format_number, format_time, log_scale, time_scale
-from common.charts.series import build_fill_legend
-from common.charts.svg import Canvas, shorten
+from textmining.charts.chart import Chart, LegendEntry
+from textmining.charts.scales import (
+    Scale,
+    ValueFormatter,
+    draw_x_labels,
+    format_number,
+    format_time,
+    log_scale,
+    time_scale,
+)
+from textmining.charts.series import build_fill_legend
+from textmining.charts.svg import Canvas, shorten
 
 ROW, AXIS, _LONGEST_NAME = 36, 22, 40
 _FINEST = 1 / 600

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from common.charts.svg import COLOURS, Canvas, element, shorten, text
+from textmining.charts.svg import COLOURS, Canvas, element, shorten, text
 
 FILE_WIDTH = 720
 SWATCH = 26

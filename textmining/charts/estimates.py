@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from common.charts.chart import Chart, LegendEntry
-from common.charts.rows import AXIS, ROW, draw_frame
-from common.charts.scales import ValueFormatter, format_number, range_scale
-from common.charts.svg import Canvas
+from textmining.charts.chart import Chart, LegendEntry
+from textmining.charts.rows import AXIS, ROW, draw_frame
+from textmining.charts.scales import ValueFormatter, format_number, range_scale
+from textmining.charts.svg import Canvas
 
 
 class Interval(NamedTuple):

@@ -6,8 +6,8 @@ from datetime import datetime, timedelta, tzinfo
 from functools import partial
 from typing import NamedTuple
 
-from common.charts.chart import Chart, LegendEntry
-from common.charts.scales import (
+from textmining.charts.chart import Chart, LegendEntry
+from textmining.charts.scales import (
     MAX_LABELS,
     Scale,
     ValueFormatter,
@@ -18,7 +18,7 @@ from common.charts.scales import (
     linear_scale,
     time_scale,
 )
-from common.charts.svg import Canvas
+from textmining.charts.svg import Canvas
 
 _TOP, _BASE, _HEIGHT, _GUTTER = 24, 204, 226, 52
 _MOST_DOTS = 45

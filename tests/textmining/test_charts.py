@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from lxml import etree
 from pytest import approx
 
-from common import charts
-from common.charts import Mark, Period, Spread, Track
-from common.charts.scales import MAX_LABELS, linear_scale, log_scale, time_scale
+from textmining import charts
+from textmining.charts import Mark, Period, Spread, Track
+from textmining.charts.scales import MAX_LABELS, linear_scale, log_scale, time_scale
 
 START, HOUR = datetime(2027, 3, 20, tzinfo=UTC), timedelta(hours=1)
 
