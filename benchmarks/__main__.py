@@ -15,6 +15,7 @@ NAMES = (
     "consensus",
     "curation",
     "backup",
+    "capacity",
 )
 
 if __name__ == "__main__":

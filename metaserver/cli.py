@@ -13,6 +13,7 @@ COMMANDS = {
     "apply": "administration",
     "backup": "backups",
     "beat": "roles",
+    "benchmark": "benchmark",
     "check": "check",
     "connect": "connect",
     "consensus": "consensus",

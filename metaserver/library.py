@@ -4,11 +4,17 @@ Every other module is internal.
 """
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from textmining.benchmark.dataset import load_dataset
+from textmining.benchmark.progress import Progress
+from textmining.benchmark.rate_search import Limits
+from textmining.benchmark.results import Benchmark
+from textmining.benchmark.runner import run_benchmark
 from textmining.consensus.ballots import OVERLAP, VOTES, WEIGHTED, VotingRule
 from textmining.consensus.files import merge_collections, name_systems
 from textmining.consensus.summaries import cooccurrences, lexicon
@@ -43,11 +49,12 @@ from textmining.scoring.bootstrap import bootstrap, paired_test, rank
 from textmining.scoring.files import Annotations, FileSource, Vocabularies, read_vocabulary, score_files
 from textmining.scoring.json_output import score_data
 from textmining.scoring.measures import STANDARD_MEASURES, Measure
-from textmining.scoring.options import Option, OptionError
+from textmining.scoring.options import SAMPLES, Option, OptionError
 from textmining.scoring.overlaps import near_misses
 from textmining.scoring.results import Counts, DocumentScore, Rejected, Score
 from textmining.scoring.scorer import Pair, Scorer
-from textmining.tasks import parse_options
+from textmining.targets import TargetError, build_clients
+from textmining.tasks import DEFAULT_KIND, parse_options
 from textmining.tasks.base import Layer, TaskKind
 
 __all__ = [
@@ -88,7 +95,9 @@ __all__ = [
     "ServedText",
     "Setting",
     "Target",
+    "TargetError",
     "TaskKind",
+    "benchmark",
     "bootstrap",
     "consensus",
     "cooccurrences",
@@ -109,6 +118,7 @@ READABLE: tuple[str, ...]  # the names of the formats; `__getattr__` computes bo
 WRITABLE: tuple[str, ...]
 FilePath = str | PathLike[str]
 Annotated = FilePath | Collection | Iterable[Document]
+System = str | Callable[[str], Iterable[Any]]  # a target as on the command line, or a function
 
 
 class FormatWarning(UserWarning):
@@ -172,6 +182,59 @@ def score(
     )
     _warn_once(result.warnings, "The score's warnings")
     return result
+
+
+def benchmark(
+    corpus: Annotated,
+    targets: System | Sequence[System] | Mapping[str, System],
+    *,
+    kind: str = DEFAULT_KIND,
+    gold: FilePath | None = None,
+    format: str | None = None,
+    settings: Sequence[str] = (),
+    deadline: float = 60,
+    find_rate: bool = False,
+    max_p95: float | None = None,
+    max_failures: float = 0.01,
+    report: FilePath | None = None,
+    save_predictions: FilePath | None = None,
+    vocabulary: Vocabularies = (),
+    measure: str = "",
+    samples: int = SAMPLES,
+    seed: int = 0,
+    **options: Any,
+) -> dict[str, Any]:
+    """Measure functions or other targets, and return what `metaserver benchmark --json` prints.
+
+    The options are those of that command. Raises FormatError, OptionError and TargetError. Warnings are in the result,
+    and one FormatWarning says so.
+    """
+    dataset = load_dataset(corpus, kind, parse_options(kind, options), read_vocabulary(vocabulary), gold, format)
+    if isinstance(targets, Mapping):
+        targets = [_name_target(name, target) for name, target in targets.items()]
+    elif isinstance(targets, str) or callable(targets):
+        targets = [targets]
+    clients = build_clients(targets, settings, types=dataset.list_wanted_types(), deadline=deadline)
+    arguments = [*(each for each in targets if isinstance(each, str)), *settings]
+    result = Benchmark(dataset, arguments, measure, samples, seed)
+    run_benchmark(result, clients, Limits(max_p95, max_failures) if find_rate else None, Progress())
+    if save_predictions:
+        result.save_predictions(Path(save_predictions))
+    if report:
+        from textmining.benchmark.report import write_report
+
+        write_report(result, Path(report))
+    found = [Problem(target.name, message) for target in result.targets for message in target.warnings.values()]
+    _warn_once(found + dataset.problems, "The result's warnings")
+    return result.serialize()
+
+
+def _name_target(name: str, target: System) -> System:
+    if isinstance(target, str):
+        return f"{name}={target}"
+    named = partial(target)
+    vars(named)["__name__"] = name
+    return named
 
 
 def consensus(

@@ -59,7 +59,7 @@ def print_ranking(scores: dict[str, Score], ranking: "BootstrapRanking", details
     for test in ranking.comparisons:
         numbers = [test.difference, test.interval, test.p_value]
         tests.append([f"{short[test.first]} against {short[test.second]}", *map(_format_cell, numbers)])
-    blocks = [[_bold(_format_rules(first)), *_format_sampling(best)], _format_table(rows), _format_table(tests)]
+    blocks = [[_bold(_format_rules(first)), *_format_sampling(best)], format_table(rows), format_table(tests)]
     for name, score in scores.items():
         blocks += [_format_difference(score, each, f" on {short[name]}") for each in score.differences]
     for name, score in scores.items() if details else ():
@@ -112,7 +112,7 @@ def _format_count(number: int, noun: str) -> str:
     return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
-def _format_table(rows: Sequence[Sequence[str]], strong: Sequence[str] = ()) -> list[str]:
+def format_table(rows: Sequence[Sequence[str]], strong: Sequence[str] = ()) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = []
     for first, *cells in rows:
@@ -126,7 +126,7 @@ def _format_figure_table(table: FigureTable) -> list[str]:
     for name, figures in table.rows:
         cells = [_format_cell(figures.get(column, "")) for column in table.columns]
         rows.append([_capitalise_figure(name) if table.rows_are_figures else name, *cells])
-    return _format_table(rows, table.bold_rows)
+    return format_table(rows, table.bold_rows)
 
 
 def _format_rules(score: Score) -> str:

@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import resource
 import sys
 import time
 from datetime import UTC, datetime, timedelta
@@ -11,12 +10,12 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from scheduler.models import Gap
+from textmining.http.client import raise_open_file_limit
 from textmining.measurement.limits import MAX_CLOCK_STEP, MAX_STALL
 
 # uvloop rounds a shorter sleep down to none, and a loop of those would spin.
 TIMER_RESOLUTION = 0.001
 _LOOK_EVERY = 0.05
-_WANTED_FILES = 65_536
 
 
 class Timestamp(NamedTuple):
@@ -81,7 +80,4 @@ def prepare_timed_process() -> None:
     # The database thread may then keep the event loop from a stamp for 1 ms rather than 5.
     sys.setswitchinterval(0.001)
     gc.freeze()
-    # Hung servers hold a socket for each open request.
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = min(hard, _WANTED_FILES) if hard != resource.RLIM_INFINITY else 10_240
-    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+    raise_open_file_limit()

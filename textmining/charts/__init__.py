@@ -3,7 +3,7 @@
 from textmining.charts.chart import Chart
 from textmining.charts.points import Point, scatter
 from textmining.charts.rows import Period, Spread, Track, bars, spreads, timeline
-from textmining.charts.series import Mark, columns, lines
+from textmining.charts.series import Mark, columns, curves, lines
 
 __all__ = [
     "Chart",
@@ -14,6 +14,7 @@ __all__ = [
     "Track",
     "bars",
     "columns",
+    "curves",
     "lines",
     "scatter",
     "spreads",

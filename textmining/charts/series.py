@@ -1,7 +1,7 @@
-"""Charts with a vertical value axis: stacked columns, and lines over time."""
+"""Charts with a vertical value axis: stacked columns, and lines over time or over a number."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta, tzinfo
 from functools import partial
 from typing import NamedTuple
@@ -42,6 +42,14 @@ def _draw_axis(canvas: Canvas, scale: Scale) -> None:
 def build_fill_legend(names: Sequence[str]) -> list[LegendEntry]:
     def draw(index: int, canvas: Canvas) -> None:
         canvas.box(0, 1, 0, 12, canvas.series_fill(index))
+
+    return [LegendEntry(name, partial(draw, index)) for index, name in enumerate(names)]
+
+
+def _build_line_legend(names: Iterable[str]) -> list[LegendEntry]:
+    def draw(index: int, canvas: Canvas) -> None:
+        canvas.curve([(0, 6), (1, 6)], index)
+        canvas.dot(0.5, 6, index, 5)
 
     return [LegendEntry(name, partial(draw, index)) for index, name in enumerate(names)]
 
@@ -137,19 +145,47 @@ def lines(
             canvas.target(left, right, _TOP, _BASE - _TOP, tip)
         _draw_marks(canvas, [(time.place(mark.at.timestamp()), _describe_mark(mark, zone)) for mark in marks])
 
-    def draw_key(index: int, canvas: Canvas) -> None:
-        canvas.curve([(0, 6), (1, 6)], index)
-        canvas.dot(0.5, 6, index, 5)
-
     def draw_mark_key(number: int, canvas: Canvas) -> None:
         canvas.line((0.1, 0), (0.1, 12), "ink", dash="3 2")
         canvas.label(0.3, 10, str(number), fill="ink")
 
-    keys = [LegendEntry(each, partial(draw_key, index)) for index, each in enumerate(series)]
+    keys = _build_line_legend(series)
     keys += [
         LegendEntry(_describe_mark(mark, zone), partial(draw_mark_key, number)) for number, mark in enumerate(marks, 1)
     ]
     return Chart(name, title, note, _HEIGHT, _GUTTER, draw, keys, ["From", *series], rows)
+
+
+def curves(
+    name: str,
+    title: str,
+    positions: Sequence[float],
+    series: Mapping[str, Sequence[float | None]],
+    *,
+    across: str,
+    show: ValueFormatter,
+    note: str = "",
+) -> Chart:
+    """Each series has a value, or None, for each position on the horizontal axis. The positions must rise."""
+    axis = linear_scale(max(positions), format_number)
+    scale = linear_scale(max(value or 0 for values in series.values() for value in values), show)
+    rows = [
+        [format_number(position), *("–" if value is None else show(value) for value in values)]
+        for position, *values in zip(positions, *series.values(), strict=True)
+    ]
+
+    def draw(canvas: Canvas) -> None:
+        _draw_axis(canvas, scale)
+        draw_x_labels(canvas, axis.ticks, _BASE + 17)
+        canvas.label(0.5, _BASE + 35, across, "middle")
+        for index, values in enumerate(series.values()):
+            pairs = zip(positions, values, strict=True)
+            points = [(axis.place(x), _y(scale.place(value))) for x, value in pairs if value is not None]
+            canvas.curve(points, index)
+            for x, y in points:
+                canvas.dot(x, y, index, 5)
+
+    return Chart(name, title, note, _HEIGHT + 18, _GUTTER, draw, _build_line_legend(series), [across, *series], rows)
 
 
 def _describe_mark(mark: Mark, zone: tzinfo) -> str:

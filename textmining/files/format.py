@@ -13,6 +13,7 @@ from textmining.registry import PluginError, Registry
 
 FORMATS: Registry["Format"] = Registry("textmining.formats", "metaserver.formats")
 DEFAULT_FORMAT = "bioc-xml"  # for a download that names no format
+RUN_FORMAT = "jsonl"  # for the runs that we write, since it holds every layer
 TEXT_TABLE_FORMAT = "chemdner"  # for the texts that are saved beside a file of annotations
 
 # What a format may hold. A concept is a mention without a span. The identifiers and attributes are those of mentions.

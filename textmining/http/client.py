@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import math
+import resource
 import socket
 import ssl
 import time
@@ -24,6 +25,7 @@ from textmining.http.timed_connection import TimedConnection
 T = TypeVar("T")
 DNS_TIMEOUT = 5.0
 DNS_KEPT_FOR = 10.0
+_WANTED_FILES = 65_536
 _AS_WRITTEN = "%/?:@!$&'()*+,;=[]"
 _OUR_ERRNOS = {errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM, errno.EADDRNOTAVAIL}
 _NO_IPV6_ERRNOS = {errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT, errno.ENETUNREACH}
@@ -33,6 +35,13 @@ _NOT_REACHED = (Cause.CONNECTION_REFUSED, Cause.CONNECT_TIMEOUT, Cause.UNREACHAB
 Resolver = Callable[[str], Awaitable[list[str]]]
 # Each client runs one look-up at a time, so a name server that never answers blocks only one thread.
 _lookups = ThreadPoolExecutor(max_workers=512, thread_name_prefix="dns")
+
+
+def raise_open_file_limit() -> None:
+    # Hung servers hold a socket for each open request.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = min(hard, _WANTED_FILES) if hard != resource.RLIM_INFINITY else 10_240
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
 @cache

@@ -76,6 +76,10 @@ class Judgement:
     response_time: float | None = None
 
 
+def classify_failure(cause: Cause) -> Outcome:
+    return _OUTCOMES.get(cause, Outcome.REFUSED)
+
+
 def judge(
     request: RequestFacts, watermark: datetime, gaps: Sequence[GapFacts] = (), backlog: Sequence[datetime] = ()
 ) -> Judgement | None:
@@ -91,7 +95,7 @@ def judge(
     if request.failure in FINAL_FAILURES or (request.failure and not request.takes_callbacks):
         cause = Cause(request.failure)
         closed_at = request.exchange_ended_at
-        judgement = Judgement(_OUTCOMES.get(cause, Outcome.REFUSED), cause, request.failure_detail)
+        judgement = Judgement(classify_failure(cause), cause, request.failure_detail)
     elif request.sent_at is None or request.deadline_at is None:
         restart = _find_gap([gap for gap in our_gaps if gap.is_restart], request.planned_at, request.planned_at)
         lost = restart is not None or request.planned_at + LOST_AFTER < watermark

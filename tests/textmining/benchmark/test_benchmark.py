@@ -1,0 +1,234 @@
+"""Tests of `metaserver benchmark` and `library.benchmark`, on functions and on a server of their own."""
+
+import asyncio
+import json
+import socket
+import threading
+import time
+from functools import cache
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from click.testing import CliRunner
+from lxml import html
+
+from metaserver import library
+from metaserver.cli import main
+from metaserver.demo import SAMPLE_DIR, taggers
+from textmining.benchmark import rate_search
+from textmining.benchmark.sender import Sender
+from textmining.targets import build_clients
+
+pytestmark = pytest.mark.filterwarnings("ignore::metaserver.library.FormatWarning")
+CORPUS = str(SAMPLE_DIR / "abstracts.pubtator")
+TOKEN = "s3cr3t-of-the-gpu"
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        text = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["text"]
+        self.server.texts.append(text)
+        try:
+            spans = [{"span": {"begin": start, "end": end}, "obj": type} for start, end, type in self.server.tag(text)]
+            status, body = 200, json.dumps({"text": text, "denotations": spans})
+        except ValueError as error:
+            status, body = 500, str(error)
+        self.send_response(status)
+        self.end_headers()
+        self.wfile.write(body.encode())
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def server():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.tag, server.texts = taggers.dictionary, []
+        server.target = f"pubannotation:http://127.0.0.1:{server.server_port}/"
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, [str(each) for each in arguments])
+
+
+def benchmark(*arguments):
+    return run("benchmark", CORPUS, "--samples", 50, *arguments)
+
+
+def fail_on_warfarin(text):
+    if "Warfarin" in text:
+        raise ValueError(f"<script>alert(1)</script> {TOKEN}")
+    return taggers.dictionary(text)
+
+
+@pytest.mark.parametrize("shift", [0, 1, 200])
+def test_its_scores_are_those_of_the_saved_predictions(server, tmp_path, shift):
+    def tag(text):
+        found = [(start, end, type.replace("CHEMICAL", "Drug")) for start, end, type in fail_on_warfarin(text)]
+        return found[:-1] + [(start + shift, end + shift, type) for start, end, type in found[-1:]]
+
+    server.tag = tag
+
+    result = benchmark(f"new={server.target}", "--map", "drug=CHEMICAL", "--json", "--save-predictions", tmp_path)
+
+    [target] = json.loads(result.stdout)["targets"]
+    scored = json.loads(run("score", "mentions", CORPUS, tmp_path / "new.jsonl", "--json", "--samples", 50).stdout)
+    for figures in ("micro", "macro", "types", "bootstrap", "documents"):
+        assert target["quality"][figures] == scored[figures]
+    assert target["quality"]["types"]["CHEMICAL"]["tp"] > 10
+    assert (target["failures"][0]["document"], target["failures"][0]["cause"]) == ("99100002", "http_5xx")
+    assert (target["requests"], target["answered"]) == (8, 8 - len(target["failures"]))
+    assert len(server.texts) == len(set(server.texts)) == 3 + 8
+
+
+def test_the_library_compares_functions_even_inside_an_event_loop():
+    async def in_a_notebook():
+        return library.benchmark(CORPUS, {"old": lambda text: [], "new": taggers.dictionary}, samples=200)
+
+    result = asyncio.run(in_a_notebook())
+
+    old, new = result["targets"]
+    expected = library.score("mentions", CORPUS, SAMPLE_DIR / "run.tsv")["micro"]
+    assert (old["quality"]["micro"]["f1"], new["quality"]["micro"]) == (0, expected)
+    assert new["intervals"]["f1"][0] < expected["f1"] < new["intervals"]["f1"][1]
+    [test] = result["comparisons"]
+    assert (test["first"], test["second"], test["difference"]) == ("new", "old", pytest.approx(expected["f1"]))
+
+
+def test_without_gold_it_gives_speed_alone(tmp_path):
+    corpus = [library.Document(str(number), library.title_and_abstract("Aspirin", "")) for number in range(3)]
+
+    [target] = library.benchmark(corpus, lambda text: time.sleep(0.01) or [], report=tmp_path / "r.html")["targets"]
+
+    assert (target["quality"], target["answered"]) == (None, 3)
+    assert 0.01 <= target["median"] <= target["p99"]
+    assert "answered 3 of 3 documents" in (tmp_path / "r.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda start, end, type: (start, end - 1, type), "Add 1 to each end"),
+        (lambda start, end, type: (start, end, type.replace("DISEASE", "ILLNESS")), "--map ILLNESS=TYPE"),
+    ],
+)
+def test_a_mistake_is_explained_during_the_warm_up(change, message):
+    def tag(text):
+        is_warm_up = text.endswith(")")
+        return [change(*each) if is_warm_up else each for each in taggers.dictionary(text)]
+
+    [target] = library.benchmark(CORPUS, tag, samples=2)["targets"]
+
+    [warning] = target["warnings"]
+    assert message in warning
+
+
+def test_an_unreachable_target_is_explained_before_any_other_is_measured(server):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        result = benchmark(server.target, f"gone=pubannotation:http://127.0.0.1:{closed.getsockname()[1]}/")
+
+    assert (result.exit_code, server.texts) == (2, [])
+    assert "gone: Connection refused" in result.stderr
+
+
+def test_the_report_has_no_secret_and_users_text_stays_text(server, tmp_path):
+    server.tag = fail_on_warfarin
+    targets = f"{server.target}?api_key={TOKEN}", f"<b>x={server.target}"
+
+    result = benchmark(*targets, "--report", tmp_path / "report.html")
+
+    source = (tmp_path / "report.html").read_text()
+    page = html.fromstring(source)
+    assert TOKEN not in source + result.output
+    assert page.xpath("//script | //link | //img | //*[@href or @src] | //b[. = 'x']") == []
+    assert "<script>alert(1)</script> HIDDEN" in page.text_content()
+    assert "is clearly more accurate" in page.xpath("string(//section[1]/p[1])")
+    assert "?api_key=HIDDEN" in page.xpath("string(//pre)")
+    assert "warfarin" in page.xpath("//mark[@class = 'fn']/text()")
+
+
+def test_recall_by_position_shows_a_model_that_reads_only_the_start(tmp_path):
+    mentions = [library.Mention(0, [(start, start + 7)], "aspirin", "CHEMICAL") for start in range(0, 400, 50)]
+    corpus = [library.Document("1", [library.Section("title", "aspirin".ljust(50) * 8)], mentions)]
+
+    library.benchmark(corpus, lambda text: taggers.dictionary(text[:160]), samples=2, report=tmp_path / "r.html")
+
+    page = html.parse(tmp_path / "r.html")
+    assert page.xpath("//figure[contains(., 'Recall by position')]//td/text()") == ["1.000", "0.667", "0.000"]
+
+
+def test_requirements_set_the_exit_status(server, tmp_path):
+    baseline = tmp_path / "baseline.json"
+    baseline.write_text(benchmark(f"old={server.target}", "--json").stdout)
+    same = ["--baseline", baseline, "--require", "F1 >= baseline", "--require", "p95<=60"]
+
+    assert benchmark(server.target, *same).exit_code == 0
+
+    server.tag = taggers.rules
+    worse = benchmark(f"new={server.target}", "--baseline", baseline, "--require", "f1>=baseline-0.01")
+    assert worse.exit_code == 1
+    assert "new fails f1>=baseline-0.01: its f1 is 0." in worse.stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--require", "f1"], "Put it in quotes"),
+        (["--require", "max_rate>=5"], "rates need --find-rate"),
+        (["--require", "f1>=baseline"], "needs --baseline"),
+        (["--require", "f1>=baseline", "--baseline", CORPUS], "cannot be read as the output of --json"),
+        (["--measure", "f2"], "not a measure"),
+        (["--max-p95", "1"], "needs --find-rate"),
+        (["--report", f"{CORPUS}/report.html"], "abstracts.pubtator"),
+    ],
+)
+def test_a_wrong_option_is_refused_before_anything_is_sent(server, options, message):
+    result = benchmark(server.target, *options)
+
+    assert (result.exit_code, server.texts) == (2, [])
+    assert message in result.stderr
+
+
+def test_load_is_sent_without_waiting_for_answers_and_repeats_no_text(server):
+    four_are_open = threading.Event()
+
+    def tag(text):
+        if len(server.texts) >= 4:
+            four_are_open.set()
+        assert four_are_open.wait(10)
+        return []
+
+    server.tag = tag
+
+    [client] = build_clients([server.target])
+    load = asyncio.run(Sender(client, library.read(CORPUS).documents, "mentions").send_load(40, 1))
+
+    assert [sample.failure for sample in load.samples] == [None] * len(server.texts)
+    assert len(set(server.texts)) == len(server.texts) > 8
+
+
+def test_a_cache_is_noticed_and_does_not_raise_the_rate(server, tmp_path, monkeypatch):
+    monkeypatch.setattr(rate_search, "MIN_SECONDS", 0.5)
+    monkeypatch.setattr(rate_search, "MIN_REQUESTS", 10)
+    monkeypatch.setattr(rate_search, "PRECISION", 2)
+    one_at_a_time = threading.Lock()
+
+    @cache
+    def tag(text):
+        with one_at_a_time:
+            time.sleep(0.05)
+        return []
+
+    server.tag = tag
+
+    result = library.benchmark(CORPUS, server.target, samples=2, find_rate=True, report=tmp_path / "r.html")
+
+    [target] = result["targets"]
+    assert "seems to have a cache" in target["warnings"][0]
+    assert target["levels"] and target["highest_rate_held"] < 40
+    assert "Latency against load" in (tmp_path / "r.html").read_text()

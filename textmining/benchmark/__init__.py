@@ -1,0 +1,1 @@
+"""`metaserver benchmark`: measures the accuracy, latency and capacity of targets, with no database."""

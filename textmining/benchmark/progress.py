@@ -1,0 +1,11 @@
+"""`Progress`, through which a running benchmark reports."""
+
+
+class Progress:
+    """Receives news while a benchmark runs. This base class ignores it."""
+
+    def update(self, status: str) -> None:
+        """Show what is happening now, in place of the last status."""
+
+    def tell(self, message: str) -> None:
+        """Show a message that stays."""
