@@ -1,7 +1,7 @@
 """Models for users, teams, challenges, phases, tasks, invitations, tokens, queued mail and the audit log."""
 
 from datetime import UTC, datetime
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
 
 from django.contrib.auth.models import AbstractBaseUser, BaseUserManager, PermissionsMixin
@@ -11,6 +11,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
+from django.utils.text import slugify
 
 from textmining.tasks import DEFAULT_KIND, get_kind, list_kind_choices
 from textmining.tasks.base import TaskKind
@@ -120,7 +121,25 @@ class Phase(models.Model):
         return [(start, end) for start, end in shared if start < end]
 
 
+class ExtraMeasure(NamedTuple):
+    """A figure that a task shows beside the one that ranks, scored with options of its own."""
+
+    name: str
+    measure: str
+    options: dict[str, Any]
+
+    @property
+    def key(self) -> str:
+        """Its name in stored results, exports and the API."""
+        return "extra_" + slugify(self.name, allow_unicode=True).replace("-", "_")
+
+
 class Task(models.Model):
+    class RankedRun(models.TextChoices):
+        BEST = "best", "best"
+        LAST = "last", "last"
+        MARKED = "marked", "marked"
+
     challenge = models.ForeignKey(Challenge, models.CASCADE, related_name="tasks")
     slug = models.SlugField()
     name = models.CharField(max_length=200, blank=True)
@@ -128,6 +147,19 @@ class Task(models.Model):
     kind = models.CharField(max_length=16, choices=list_kind_choices, default=DEFAULT_KIND)
     options = models.JSONField(default=dict, blank=True, help_text="Those of `metaserver score`.")
     measure = models.CharField(max_length=24, blank=True, help_text="What ranks the runs. Empty: the kind's own.")
+    extra_measures = models.JSONField(
+        default=list, blank=True, help_text="Shown beside the measure that ranks. Each has a name, measure and options."
+    )
+    given = models.JSONField(default=list, blank=True, help_text="The layers that come with the texts: mentions.")
+    ranked_run = models.CharField(
+        max_length=8, choices=RankedRun, default=RankedRun.BEST, help_text="Which of a team's final runs ranks."
+    )
+    feedback_limit = models.PositiveSmallIntegerField(
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(1), MaxValueValidator(100)],
+        help_text="Scores that a team gets each day on a blinded development set. Empty: such a set takes final runs.",
+    )
     starts_at = models.DateTimeField(null=True, blank=True, help_text="When the public sets open. Empty: at once.")
     test_starts_at = models.DateTimeField(
         null=True, blank=True, help_text="When teams get the texts of the blinded sets. Empty: they stay secret."
@@ -152,6 +184,9 @@ class Task(models.Model):
     @property
     def title(self) -> str:
         return self.name or self.slug
+
+    def list_extra_measures(self) -> list[ExtraMeasure]:
+        return [ExtraMeasure(**each) for each in self.extra_measures]
 
     def has_started(self, at: datetime) -> bool:
         return self.published and (self.starts_at is None or self.starts_at <= at)

@@ -28,8 +28,7 @@ def open_dataset(user: User, slug: str, dataset_slug: str) -> Dataset:
 
 
 def may_see_texts(user: User, dataset: Dataset) -> bool:
-    task, now = dataset.task, timezone.now()
-    is_out = task.has_released_test_texts(now) if dataset.blinded else task.has_started(now)
+    task, is_out = dataset.task, dataset.has_released_texts(timezone.now())
     return datasets_visible_to(user).filter(pk=dataset.pk).exists() if is_out else is_organizer_of(user, task.challenge)
 
 

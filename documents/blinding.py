@@ -3,6 +3,7 @@
 Datasets are compared across the whole installation, since anybody can open an account and import the same gold.
 """
 
+from collections.abc import Iterable
 from functools import lru_cache
 
 from django.db.models import Q, QuerySet
@@ -15,6 +16,7 @@ from documents.fingerprints import are_alike
 from documents.gold import LABELS, count_classes, map_to_entity_type
 from documents.models import Corpus, CorpusMember, Dataset, Document
 from textmining.model import normalise_type
+from textmining.tasks.base import Layer
 
 # Each new score says something about the gold, and many exact ones would reveal it.
 NEW_SCORE_PLACES = 3
@@ -39,6 +41,35 @@ def explain_no_new_score(dataset: Dataset) -> str:
     if not dataset.task.allow_new_scores:
         return "This gold stays hidden, so it gives no new scores unless the organizers allow them."
     return "A challenge still competes on this gold, so it gives no new scores yet." if is_contested(dataset) else ""
+
+
+def explain_no_feedback(dataset: Dataset) -> str:
+    """Say why a development set with a hidden gold gives no scores. Return "" if it gives rounded ones."""
+    if all(each.is_for_feedback and each.task.challenge == dataset.task.challenge for each in _find_blinded(dataset)):
+        return ""
+    return "This set gives no scores, because it shares documents with another blinded set."
+
+
+def build_feedback_rate(dataset: Dataset) -> Rate:
+    return Rate("scores for one team on this development set", dataset.task.feedback_limit or 0, 86_400)
+
+
+def explain_withheld_mentions(dataset: Dataset, sent_with: Iterable[Dataset] = ()) -> str:
+    """Say why the task's given mentions are withheld, or return "". They may be what another task still scores.
+
+    `sent_with` are the sets of the same window. One answer is scored on all of them, so public ones count too.
+    """
+    task, now = dataset.task, timezone.now()
+    if not task.given:
+        return ""
+    still_open = list_blinded_datasets().filter(task__results_published=False).exclude(task__ends_at__lte=now)
+    for other in [*still_open.exclude(gold=None), *sent_with]:
+        kind = other.task.task_kind
+        shows_identifiers = kind.needs_identifiers and not task.task_kind.needs_identifiers
+        is_given_away = kind.layer == Layer.MENTIONS and (shows_identifiers or not other.task.given)
+        if is_given_away and find_shared_document(dataset.corpus, other.corpus) and _share_classes(dataset, other):
+            return f"The given mentions of {dataset.slug} are withheld while another task scores them on these texts."
+    return ""
 
 
 def is_contested(dataset: Dataset) -> bool:
@@ -121,5 +152,6 @@ def _share_classes(first: Dataset, second: Dataset) -> bool:
 
 def _collect_classes(dataset: Dataset) -> set[str]:
     """Return the gold's classes and the entity types that they map to."""
-    names = count_classes(dataset.gold) if dataset.gold else ()
+    annotations = dataset.gold or dataset.given
+    names = count_classes(annotations) if annotations else ()
     return {normalise_type(each) for name in names for each in (name, map_to_entity_type(dataset.classes, name))}

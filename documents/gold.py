@@ -16,6 +16,7 @@ from documents.corpus_import import ImportResult, import_corpus
 from documents.models import AnnotationSet, Corpus, Dataset, Markup
 from textmining import model
 from textmining.model import Collection, normalise_type
+from textmining.tasks.base import Layer, TaskKind
 
 CLASS, LABELS = "class", "(labels of documents)"
 MAX_DOCUMENTS_NAMED = 50
@@ -151,8 +152,18 @@ def set_content(
     return True
 
 
+def has_scored_layer(documents: list[model.Document], kind: TaskKind) -> bool:
+    """Return whether these annotations hold more for this kind than the mentions that a task may give."""
+    if kind.layer == Layer.MENTIONS:
+        return any(mention.identifiers for document in documents for mention in document.mentions)
+    return any(getattr(document, kind.layer) for document in documents)
+
+
 def _is_only_given(annotations: AnnotationSet | None, dataset: Dataset) -> bool:
-    if annotations is None or not dataset.task.task_kind.hands_out_given:
+    kind = dataset.task.task_kind
+    if annotations and dataset.task.given:
+        return not has_scored_layer(load_collection(annotations.corpus, annotations).documents, kind)
+    if annotations is None or not kind.hands_out_given:
         return False
     return all(
         all(each.get("given") for each in mentions) and not relations and not {"events", "labels"} & set(rest)

@@ -1,5 +1,7 @@
 """The models for documents, corpora, annotation sets, vocabularies, datasets and imports."""
 
+from datetime import datetime
+
 import msgspec
 from django.db import models
 from django.utils import timezone
@@ -140,6 +142,15 @@ class Dataset(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["task", "slug"], name="one_dataset_per_slug")]
+
+    @property
+    def is_for_feedback(self) -> bool:
+        """Whether it is a development set that keeps its gold hidden, and gives teams a few scores a day."""
+        return self.blinded and self.split == self.Split.DEVELOPMENT and self.task.feedback_limit is not None
+
+    def has_released_texts(self, at: datetime) -> bool:
+        is_early = self.is_for_feedback or not self.blinded
+        return self.task.has_started(at) if is_early else self.task.has_released_test_texts(at)
 
 
 class GoldVersion(models.Model):

@@ -75,7 +75,10 @@ def _read_inputs(slug: str, now: datetime) -> Inputs:
             f"The ranking on {dataset.slug} will be scored again, with other texts, gold or rules.": [
                 _get_scoring_inputs(dataset)
             ],
-            f"The ranking on {dataset.slug} will be made again, from other final runs.": set(standing),
+            f"The ranking on {dataset.slug} will be made again, from other final runs.": {
+                *standing,
+                dataset.task.ranked_run,
+            },
         }
     return inputs
 

@@ -1,14 +1,15 @@
 """Collects what a dataset's predictions are scored with: its gold, options, classes and vocabulary."""
 
 import hashlib
-from collections.abc import Iterable
 from functools import cached_property
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from challenges.models import Task
 from documents.collections import load_collection
+from documents.given import mark_given_mentions
 from documents.gold import build_type_map, map_to_entity_type
 from documents.models import Dataset
 from documents.vocabularies import load_archive
@@ -19,15 +20,17 @@ from textmining.scoring.pipeline import score_documents
 from textmining.scoring.results import Score
 from textmining.scoring.vocabulary import Vocabulary
 from textmining.tasks import parse_options
+from textmining.tasks.base import Layer
 
 
-def build_options(dataset: Dataset) -> Options:
-    """The task's options, with the dataset's classes as the map of types."""
+def build_options(dataset: Dataset, instead: dict[str, Any] | None = None) -> Options:
+    """The task's options, or others `instead`, with the dataset's classes as the map of types."""
     task = dataset.task
+    options = task.options if instead is None else instead
     if dataset.classes and task.task_kind.has_entity_types:
-        type_map = build_type_map(task.options.get("type_map", {}) | dataset.classes)
-        return parse_options(task.kind, task.options | {"type_map": type_map})
-    return parse_options(task.kind, task.options)
+        type_map = build_type_map(options.get("type_map", {}) | dataset.classes)
+        return parse_options(task.kind, options | {"type_map": type_map})
+    return parse_options(task.kind, options)
 
 
 def get_task_measure(task: Task) -> str:
@@ -38,7 +41,7 @@ def hash_scoring_setup(dataset: Dataset) -> str:
     """A score that was made under another hash is outdated. This makes no query beyond the dataset and its task."""
     task = dataset.task
     parts = (task.kind, task.options, dataset.classes, dataset.gold_id, dataset.gold_version, dataset.vocabulary_id)
-    return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()
+    return hashlib.sha256(msgspec.json.encode([*parts, *task.given], order="sorted")).hexdigest()
 
 
 class DatasetScorer:
@@ -51,23 +54,25 @@ class DatasetScorer:
     @cached_property
     def gold(self) -> list[Document]:
         """Every document, with its text. Mentions have their classes, which the scorer maps and reports."""
-        return load_collection(self.dataset.corpus, self.dataset.gold).documents
+        documents = load_collection(self.dataset.corpus, self.dataset.gold).documents
+        return [mark_given_mentions(self.dataset.task, each) for each in documents]
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
         stored = self.dataset.vocabulary if self.dataset.task.task_kind.takes_vocabulary else None
         return read_vocabulary(load_archive(stored) if stored else None)
 
-    def score(self, predictions: Iterable[Document]) -> Score:
-        """Raise `Rejected` if the task's rules refuse the predictions."""
-        return score_documents(self.kind, self.gold, predictions, self.options, self.vocabulary)
-
-    def score_answers(self, answers: list[Document]) -> Score:
-        """Score a server's answers without refusing any, since a server cannot correct a fault such as a repeat."""
-        return score_documents(self.kind, self.gold, answers, self.options, self.vocabulary, refusing=False)
+    def score(
+        self, predictions: list[Document], instead: dict[str, Any] | None = None, *, refusing: bool = True
+    ) -> Score:
+        """If `refusing`, raise `Rejected` when the rules refuse the predictions. `instead` replaces the options."""
+        options = build_options(self.dataset, instead)
+        return score_documents(self.kind, self.gold, predictions, options, self.vocabulary, refusing=refusing)
 
     def keep_gold_types(self, answers: list[Document]) -> list[Document]:
         """Drop mentions of types that the gold lacks. A gold without genes cannot show that a gene is wrong."""
+        if self.dataset.task.task_kind.layer != Layer.MENTIONS:
+            return answers
         type_map = self.options.type_map
         classes = {mention.type for each in self.gold for mention in each.mentions}
         annotated = {normalise_type(each) for name in classes for each in (name, map_to_entity_type(type_map, name))}

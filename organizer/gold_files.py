@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from challenges.models import Task
 from documents.collections import load_collection
 from documents.models import Dataset, Vocabulary
 from documents.vocabularies import store_vocabulary
@@ -13,6 +14,7 @@ from textmining.files.sources import MAX_BYTES, File, Source, Upload, get_source
 from textmining.model import Collection, Document, Fault, FormatError, Problem
 from textmining.scoring.files import read_annotations, read_vocabulary
 from textmining.scoring.pipeline import check_gold
+from textmining.scoring.unscored_layers import warn_of_unscored_layers
 from textmining.tasks import get_kind
 
 
@@ -20,13 +22,14 @@ def stored_content(dataset: Dataset) -> Collection:
     return replace(load_collection(dataset.corpus, dataset.gold or dataset.given), format=f"stored in {dataset.slug}")
 
 
-def bare_texts(source: Collection, kind: str, *, shared: bool) -> Collection:
-    """For a gold to be joined to. `kind` is that of the source's task. Attributes may be labels, so none is shared."""
+def bare_texts(source: Collection, task: Task, *, shared: bool) -> Collection:
+    """For a gold to be joined to. `task` is the source's. Attributes may be labels, so none is shared."""
+    keeps_all, keeps_marked = bool(task.given) and not shared, task.task_kind.hands_out_given
     documents = [
         Document(
             each.id,
             each.sections,
-            [replace(mention) for mention in each.mentions if mention.given and get_kind(kind).hands_out_given],
+            [replace(mention) for mention in each.mentions if keeps_all or (mention.given and keeps_marked)],
             attributes={} if shared else each.attributes,
         )
         for each in source.documents
@@ -34,12 +37,15 @@ def bare_texts(source: Collection, kind: str, *, shared: bool) -> Collection:
     return Collection(documents, format=source.format, attributes=dict(source.attributes))
 
 
-def add_gold(texts: Collection, gold: Source | None, kind: str, max_bytes: int = MAX_BYTES) -> Collection:
+def add_gold(texts: Collection, gold: Source | None, task: Task, max_bytes: int = MAX_BYTES) -> Collection:
     """Raises `FormatError` for gold that the scorer would refuse, since then no run could be scored."""
+    kind = task.kind
     if gold is None:
         collection = attach_gold(texts, None)
     else:
         annotations = _read_gold(gold, kind, max_bytes)
+        if task.given and not any(each.mentions for each in annotations.documents):
+            _move_mentions(texts, annotations)
         collection = attach_annotations(
             texts, annotations, get_source_name(gold), keep_given=get_kind(kind).hands_out_given
         )
@@ -51,7 +57,15 @@ def add_gold(texts: Collection, gold: Source | None, kind: str, max_bytes: int =
             collection.problems.append(Problem("", f"the gold has no {layer}, which are what this task scores."))
     else:
         collection.problems += check_gold(kind, documents)
+        collection.problems[:0] = warn_of_unscored_layers(kind, documents, task.given)
     return collection
+
+
+def _move_mentions(texts: Collection, gold: Collection) -> None:
+    """Keep the mentions that came with the texts, for a gold that has only relations or labels."""
+    for document in (each for each in texts.documents if each.mentions):
+        gold.documents.append(Document(document.id, document.sections, document.mentions))
+        document.mentions = []
 
 
 def _read_gold(gold: Source, kind: str, max_bytes: int) -> Collection:

@@ -43,19 +43,17 @@ def _import(job: CorpusImport, lease: Lease) -> None:
 def _read(job: CorpusImport, progress: Progress) -> Collection:
     gold, limit = _read_upload(job, gold=True), settings.MAX_UPLOAD_BYTES
     if job.pmids:
-        return gold_files.add_gold(eutils.fetch(job.pmids, progress), gold, job.task.kind, limit)
+        return gold_files.add_gold(eutils.fetch(job.pmids, progress), gold, job.task, limit)
     files = _read_upload(job)
     progress("Reading and checking", 0, 0)  # this also makes sure that no part was removed meanwhile
     if files:
-        return gold_files.add_gold(load_texts(files, job.format or None, limit), gold, job.task.kind, limit)
+        return gold_files.add_gold(load_texts(files, job.format or None, limit), gold, job.task, limit)
     if (shared := corpora.get_datasets(job.task.challenge).filter(slug=job.texts).first()) is None:
         raise JobFailed(f"The corpus {job.texts} has been deleted.")
     stored, is_own = gold_files.stored_content(shared), job.texts == job.slug
     if is_own and gold is None:
         return stored
-    return gold_files.add_gold(
-        gold_files.bare_texts(stored, shared.task.kind, shared=not is_own), gold, job.task.kind, limit
-    )
+    return gold_files.add_gold(gold_files.bare_texts(stored, shared.task, shared=not is_own), gold, job.task, limit)
 
 
 def _read_upload(job: CorpusImport, *, gold: bool = False, vocabulary: bool = False) -> Upload | None:

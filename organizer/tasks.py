@@ -7,15 +7,23 @@ from typing import Any
 import msgspec
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from challenges.audit import Actor, record
-from challenges.models import Task
+from challenges.models import ExtraMeasure, Task
 from documents.access import refuse_competitor
-from documents.blinding import explain_withheld_gold, find_revealed, find_shared_document
+from documents.blinding import (
+    explain_no_feedback,
+    explain_withheld_gold,
+    explain_withheld_mentions,
+    find_revealed,
+    find_shared_document,
+)
 from documents.gold import LABELS, count_classes
 from documents.models import CorpusImport, Dataset
 from evaluation.published_results import guard_published_results
+from evaluation.runs.freshness import mark_ranking_outdated
 from organizer import audited_changes
 from textmining.files.syntax import require_storable
 from textmining.model import FormatError
@@ -24,11 +32,12 @@ from textmining.tasks import KINDS, parse_options
 from textmining.tasks.base import Layer
 
 SETTINGS = (
-    *("name", "description", "kind", "options", "measure"),
-    *("starts_at", "test_starts_at", "ends_at", "run_limit", "allow_new_scores"),
+    *("name", "description", "kind", "options", "measure", "extra_measures", "given"),
+    *("starts_at", "test_starts_at", "ends_at", "run_limit", "ranked_run", "feedback_limit", "allow_new_scores"),
 )
 # Each switch, and what the audit log says when it goes on and off.
 SWITCHES = {"published": ("published", "unpublished"), "results_published": ("published results of", "hid results of")}
+MAX_EXTRA_MEASURES = 8
 _DATES = {"starts_at": "the task's start", "test_starts_at": "the release of the test texts", "ends_at": "the deadline"}
 
 
@@ -40,11 +49,18 @@ def save_task(task: Task, values: Mapping[str, Any], by: Actor) -> bool:
     wanted = {name: getattr(task, name) for name in (*SETTINGS, *SWITCHES)} | dict(values)
     plain = {name: value for name, value in values.items() if name not in SWITCHES}
     _check_kind(task, wanted["kind"], wanted["measure"])
-    options = _checked_options(wanted["kind"], wanted["options"])
+    checked = {
+        "options": _checked_options(wanted["kind"], wanted["options"]),
+        "given": _checked_given(wanted["kind"], wanted["given"]),
+        "extra_measures": _checked_extra_measures(wanted),
+    }
     _check_dates(wanted)
     if wanted["results_published"] and not wanted["published"]:
         raise ValidationError({"results_published": "The results can be public only while the task is published."})
-    plain |= {"options": options} if "options" in plain else {}
+    plain |= {name: value for name, value in checked.items() if name in plain}
+    if task.pk and wanted["ranked_run"] != task.ranked_run:
+        for dataset in task.datasets.all():
+            mark_ranking_outdated(dataset)
     with guard_published_results(task.challenge, by):
         changed = audited_changes.save(task.challenge, task, plain, by, "task")
     for name, (on, off) in SWITCHES.items():
@@ -79,6 +95,37 @@ def _checked_options(kind: str, given: object) -> dict[str, Any]:
         raise ValidationError({"options": "The option types takes a list of names."}) from None
 
 
+def _checked_given(kind: str, given: object) -> list[str]:
+    if not isinstance(given, list) or any(str(name).lower() != Layer.MENTIONS for name in given):
+        raise ValidationError({"given": 'Only the mentions can be given. Write ["mentions"], or [].'})
+    task_kind = KINDS[kind]
+    scores_only_identifiers = task_kind.needs_identifiers and task_kind.compares_offsets
+    if given and task_kind.layer in (Layer.MENTIONS, Layer.EVENTS) and not scores_only_identifiers:
+        raise ValidationError({"given": f"The mentions would give away what a task of {kind} scores."})
+    return [Layer.MENTIONS.value] if given else []
+
+
+def _checked_extra_measures(task: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Fill in the task's own measure and options where one leaves them out."""
+    listed, kind = task["extra_measures"], task["kind"]
+    checked: dict[str, ExtraMeasure] = {}
+    try:
+        if not isinstance(listed, list) or len(listed) > MAX_EXTRA_MEASURES:
+            raise ValidationError(f"Give a list of {MAX_EXTRA_MEASURES} at most.")
+        for each in listed:
+            name = each.get("name") if isinstance(each, dict) and each.keys() <= set(ExtraMeasure._fields) else None
+            if not isinstance(name, str) or not 0 < len(name.strip()) <= 40 or not name.isprintable() or ":" in name:
+                raise ValidationError("Each takes a name (1 to 40 characters, no colon), a measure and options.")
+            measure = str(each.get("measure") or task["measure"] or KINDS[kind].measures[0].name).lower()
+            _check_kind(Task(), kind, measure)
+            extra = ExtraMeasure(name.strip(), measure, _checked_options(kind, each.get("options", task["options"])))
+            if checked.setdefault(extra.key, extra) is not extra:
+                raise ValidationError(f"The name {extra.name} is too like an earlier one.")
+    except ValidationError as error:
+        raise ValidationError({"extra_measures": error.messages}) from None
+    return [each._asdict() for each in checked.values()]
+
+
 def _check_dates(values: Mapping[str, Any]) -> None:
     for earlier, later in combinations([name for name in _DATES if values[name]], 2):
         if values[later] < values[earlier] or (later == "ends_at" and values[later] == values[earlier]):
@@ -100,6 +147,10 @@ def _can_score(kind: str, classes: Set[str]) -> bool:
     return LABELS in classes if KINDS[kind].layer == Layer.LABELS else bool(classes - {LABELS})
 
 
+def _list_sent_with(dataset: Dataset) -> QuerySet[Dataset]:
+    return Dataset.objects.filter(windows__datasets=dataset).distinct()
+
+
 def find_warnings(task: Task) -> list[str]:
     """Return warnings about settings of the task that the organizer may not have meant."""
     doubts, now = [], timezone.now()
@@ -108,11 +159,15 @@ def find_warnings(task: Task) -> list[str]:
     for dataset in ours.filter(task=task):
         if withheld := explain_withheld_gold(dataset, for_organizers=True):
             doubts.append(withheld)
+        if task.given and (withheld := explain_withheld_mentions(dataset, _list_sent_with(dataset))):
+            doubts.append(withheld)
+        if dataset.is_for_feedback and (refusal := explain_no_feedback(dataset)):
+            doubts.append(f"{dataset.slug}: {refusal}")
         if not task.published:
             continue
         if dataset.gold and not _can_score(task.kind, count_classes(dataset.gold).keys()):
             doubts.append(f"The gold of {dataset.slug} has nothing that a task of {task.kind} scores.")
-        if dataset.blinded:
+        if dataset.blinded and not dataset.is_for_feedback:
             if task.test_starts_at is None:
                 doubts.append(f"Teams cannot download the texts of {dataset.slug}: the task has no date for that.")
             continue
@@ -121,7 +176,8 @@ def find_warnings(task: Task) -> list[str]:
             f"{dataset.slug} gives the teams texts that are also in {other.slug}, whose own are still secret."
             for other in ours.filter(blinded=True)
             if other not in revealed
-            and not other.task.has_released_test_texts(now)
+            and not other.is_for_feedback
+            and not other.has_released_texts(now)
             and find_shared_document(dataset.corpus, other.corpus)
         ]
     return doubts

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from textmining.files.syntax import escape_xml
-from textmining.model import Section
+from textmining.model import Mention, Section
 
 PATENTS, ABSTRACTS, PUBMED = "patents", "abstracts", "pubmed"
 PROVIDERS = {PATENTS: "Patents", ABSTRACTS: "Abstracts", PUBMED: "PubMed"}
@@ -46,6 +46,16 @@ class ServedText(NamedTuple):
 
     def on_one_line(self) -> "ServedText":
         return ServedText(self.id, on_one_line(self.title), on_one_line(self.abstract))
+
+
+class TextWithMentions(ServedText):
+    """A text of a task that gives its mentions to every system. Their sections are TITLE and ABSTRACT."""
+
+    given: Sequence[Mention] = ()
+
+
+def get_given_mentions(text: ServedText) -> Sequence[Mention]:
+    return text.given if isinstance(text, TextWithMentions) else ()
 
 
 # Ping uses these texts, which anyone may fetch. They were written for this project and are not real publications.

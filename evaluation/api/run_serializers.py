@@ -88,6 +88,7 @@ class ListedRun(_Serializer):
     team = s.CharField(allow_null=True)
     origin = s.CharField(allow_null=True)
     submitted_at = s.DateTimeField()
+    marked = s.BooleanField(help_text="Its team chose it as the one that ranks.")
     withdrawn_at = s.DateTimeField(allow_null=True)
     state = s.ChoiceField(State.values[1:])
     attempts = s.IntegerField()

@@ -4,6 +4,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 from django.http import HttpResponse
+from django.http.response import HttpResponseBase
 from django.urls import path
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
@@ -20,7 +21,7 @@ from documents.access import open_dataset
 from evaluation.api import run_serializers
 from evaluation.api.schema import PAGES, ResultsView
 from evaluation.reports.access import open_as_organizer
-from evaluation.runs import uploads
+from evaluation.runs import sent_files, uploads
 from evaluation.runs.access import RunPermissions, open_challenge_of_runs, open_ranking, open_run, runs_visible_to
 from evaluation.runs.descriptions import RunDescriber, order_for_list
 from evaluation.runs.file_checks import MAX_LISTED
@@ -28,7 +29,7 @@ from evaluation.runs.models import Run
 from evaluation.runs.periodic_job import request_rescoring
 from evaluation.runs.ranking_files import download_ranking
 from evaluation.runs.ranking_table import RankingTable
-from evaluation.runs.submissions import withdraw_run
+from evaluation.runs.submissions import mark_run, withdraw_run
 from evaluation.runs.uploads import RunPurpose, UploadConditions
 from textmining.files.sources import Upload
 from textmining.scoring.results import Rejected
@@ -69,6 +70,29 @@ class RunWithdrawalView(APIView):
         by = api_actor(user, request.query_params)
         withdraw_run(run, by, at=get_arrival_time(request), **read_body(run_serializers.WithdrawalReason, request))
         return _respond_with_run(request, run)
+
+
+class RunMarkView(APIView):
+    @extend_schema(request=None, responses=run_serializers.WholeRun)
+    def post(self, request: Request, slug: str, run_id: int) -> Response:
+        """Mark your team's final run as the one that ranks, until the deadline, if the task lets teams choose."""
+        run = open_run(user := get_user(request), slug, run_id)
+        mark_run(run, api_actor(user), get_arrival_time(request))
+        return _respond_with_run(request, run)
+
+
+class RunFilesView(APIView):
+    @extend_schema(responses={(200, "application/octet-stream"): OpenApiTypes.BINARY})
+    def get(self, request: Request, slug: str, run_id: int) -> HttpResponseBase:
+        """The run's file as it was sent, or a zip if it had several. For its team and the organizers."""
+        return sent_files.download_files(user := get_user(request), open_run(user, slug, run_id))
+
+
+class AllRunFilesView(APIView):
+    @extend_schema(responses={(200, "application/zip"): OpenApiTypes.BINARY})
+    def get(self, request: Request, slug: str, corpus_slug: str) -> HttpResponseBase:
+        """For organizers: a zip of the files of every run on this set, as they were sent."""
+        return sent_files.download_all_files(user := get_user(request), open_as_organizer(user, slug, corpus_slug))
 
 
 class FileUploadView(APIView):
@@ -148,7 +172,7 @@ class RankingView(ResultsView):
         },
     )
     def get(self, request: Request, slug: str, corpus_slug: str) -> HttpResponse:
-        """Each team's best final run. For organizers, and for anybody once the task's results are published."""
+        """One final run of each team. For organizers, and for anybody once the task's results are published."""
         board = RankingTable(open_ranking(request.user, slug, corpus_slug))
         return download_ranking(board, request.query_params) or Response(board.data())
 
@@ -166,6 +190,9 @@ urlpatterns = [
     path("challenges/<slug:slug>/runs/", RunListView.as_view(), name="api-runs"),
     path("challenges/<slug:slug>/runs/<int:run_id>/", RunView.as_view(), name="api-run"),
     path("challenges/<slug:slug>/runs/<int:run_id>/withdraw/", RunWithdrawalView.as_view(), name="api-withdraw-run"),
+    path("challenges/<slug:slug>/runs/<int:run_id>/mark/", RunMarkView.as_view(), name="api-mark-run"),
+    path("challenges/<slug:slug>/runs/<int:run_id>/files/", RunFilesView.as_view(), name="api-download-run"),
+    path(f"{_SET}run-files/", AllRunFilesView.as_view(), name="api-download-runs"),
     path(f"{_SET}upload-run/", RunUploadView.as_view(), name="api-upload-run"),
     path(f"{_SET}import-run/", RunImportView.as_view(), name="api-import-run"),
     path(f"{_SET}ranking/", RankingView.as_view(), name="api-ranking"),

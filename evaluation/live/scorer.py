@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from challenges.models import Task
 from common.chunks import chunks
 from documents.collections import load_document
+from documents.given import mark_given_mentions
 from documents.gold import LABELS, map_to_entity_type
 from documents.models import Dataset, Markup
 from documents.models import Document as StoredDocument
@@ -53,6 +54,8 @@ class ScoredItems(NamedTuple):
 
 def choose_scoring_kind(task: Task, version: ServerVersion) -> str | None:
     """A server that only names concepts is scored by them on a gold of mentions, too."""
+    if task.given and not version.get_protocol().sends_given_mentions(version.settings):
+        return None
     kinds = list_scoring_kinds(version.protocol, version.types, version.settings)
     if task.kind in kinds:
         return task.kind
@@ -92,7 +95,7 @@ class LiveScorer:
     ):
         self.task, self.kind, self.datasets, self._gold_cache = datasets[0].task, kind, datasets, gold_cache
         self.measure = get_task_measure(self.task) if kind == self.task.kind else get_kind(kind).measures[0].name
-        self._gold = GoldTypes(datasets)
+        self._gold, self._scores_mentions = GoldTypes(datasets), get_kind(kind).layer == Layer.MENTIONS
         self._answers: dict[int, dict[str, Document]] = {}
         self._served_ids: dict[int, str] = {}
         self._declared = {version.pk: version.types for version in versions}
@@ -107,12 +110,14 @@ class LiveScorer:
     def _options(self) -> Options:
         own = build_options(self.datasets[0])
         names = [option.name for option in get_kind(self.kind).options if option.name not in _FOR_FILES_ONLY]
-        return replace(parse_options(self.kind, {name: own[name] for name in names}), type_map=self._gold.joint_map)
+        chosen = {name: own[name] for name in names}
+        chosen |= get_kind(self.kind).implied_options.get(own.compat or "", {})
+        return replace(parse_options(self.kind, chosen), type_map=self._gold.joint_map)
 
     def _types_of(self, version: ServerVersion) -> tuple[str, ...] | None:
         if get_kind(self.kind).layer == Layer.LABELS:
             return () if LABELS in self._gold.classes else None
-        return self._gold.scored_types(version.types)
+        return self._gold.scored_types(version.types) if self._scores_mentions else ()
 
     def list_types(self, items: Sequence[LiveItem]) -> list[str]:
         return sorted({name for version in {item.first.version for item in items} for name in self.types[version]})
@@ -137,7 +142,7 @@ class LiveScorer:
         # A ranked list breaks ties by its order, which must not depend on when a server was sent each document.
         items = sorted(items, key=lambda item: item.key)
         self._read_answers(items)
-        stored = self._gold_cache.documents(items)
+        stored = [mark_given_mentions(self.task, each) for each in self._gold_cache.documents(items)]
         repeats = Counter(document.id for document in stored)
         gold, predictions = [], []
         kept = {
@@ -157,6 +162,8 @@ class LiveScorer:
         return ScoredItems(score_documents(self.kind, gold, predictions, options, vocabulary), gold, predictions, keys)
 
     def _gold_mentions(self, document: Document, dataset: Dataset, wanted: set[str]) -> list[Mention]:
+        if not self._scores_mentions:
+            return document.mentions
         own = self._gold.maps[dataset.pk]
         types = {name: map_to_entity_type(own, name) for name in {mention.type for mention in document.mentions}}
         # The scorer takes one map of types. Where the datasets' maps disagree, replace the class by its type.
@@ -172,6 +179,8 @@ class LiveScorer:
 
     def _answered_mentions(self, answer: Document, wanted: set[str]) -> list[Mention]:
         mentions = answer.mentions
+        if not self._scores_mentions:
+            return mentions
         kept = {
             name for name in {each.type for each in mentions} if normalise_type(self._gold.map_type(name)) in wanted
         }

@@ -49,7 +49,7 @@ def load_texts(dataset: Dataset, ids: Iterable[str]) -> dict[str, Document]:
 
 
 def load_given_mentions(dataset: Dataset, id: str) -> list[Mention]:
-    """What the systems were handed with the text: the proteins of an events task."""
+    """What the systems were handed with the text: the proteins of an events task, for example."""
     if not dataset.task.task_kind.needs_given:
         return []
     markup = Markup.objects.filter(annotation_set=dataset.gold_id, document__source_id=id).first()

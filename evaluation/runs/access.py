@@ -17,7 +17,7 @@ from challenges.access import (
 )
 from challenges.models import Challenge, User
 from documents.access import may_see_gold
-from documents.blinding import is_contested
+from documents.blinding import explain_no_feedback, is_contested
 from documents.models import Dataset
 from evaluation.runs.models import Run
 
@@ -53,6 +53,7 @@ class RunPermissions:
         self._organizes = cache(lambda dataset: is_organizer_of(user, dataset.task.challenge))
         self._sees_gold = cache(lambda dataset: may_see_gold(user, dataset))
         self._is_contested = cache(is_contested)
+        self._refuses_feedback = cache(explain_no_feedback)
 
     def organizes(self, run: Run) -> bool:
         return self._organizes(run.dataset)
@@ -66,6 +67,8 @@ class RunPermissions:
         dataset = run.dataset
         if self._sees_gold(dataset):
             return self.organizes(run) or not run.final or dataset.task.results_published
+        if _is_feedback(run):
+            return not self._refuses_feedback(dataset)
         # A team can withdraw any number of runs, so their scores could reveal the gold.
         if not dataset.task.results_published or run.withdrawn_at:
             return False
@@ -75,15 +78,26 @@ class RunPermissions:
 
     def is_rounded(self, run: Run) -> bool:
         """Return whether this is a new score on a hidden gold, for which only a rounded measure is shown."""
-        return run.source == Run.Source.POST and not self._sees_gold(run.dataset)
+        return (run.source == Run.Source.POST or _is_feedback(run)) and not self._sees_gold(run.dataset)
 
     def may_see_details(self, run: Run) -> bool:
         """Return whether the user may see counts, classes, warnings and the report, all of which reveal the gold."""
         return self._sees_gold(run.dataset) and self.may_see_score(run)
 
+    def may_download(self, run: Run) -> bool:
+        """Return whether the user may have the run's files. An organizer who competes gets no other team's."""
+        if self.sees_all_scores(run):
+            return True
+        is_sender = run.submitted_by_id == self.user.pk and run.source != Run.Source.IMPORTED
+        return self.user.teams.filter(pk=run.team_id).exists() if run.team_id else is_sender
+
+
+def _is_feedback(run: Run) -> bool:
+    return run.dataset.is_for_feedback and run.source == Run.Source.FILE and not run.final
+
 
 def is_test_set(dataset: Dataset) -> bool:
-    return dataset.blinded or dataset.split == Dataset.Split.TEST
+    return (dataset.blinded and not dataset.is_for_feedback) or dataset.split == Dataset.Split.TEST
 
 
 def rankings_visible_to(user: User | AnonymousUser) -> QuerySet[Dataset]:
@@ -93,7 +107,8 @@ def rankings_visible_to(user: User | AnonymousUser) -> QuerySet[Dataset]:
         competes = Q(blinded=True, task__challenge__in=challenges_entered_by(user))
         shown |= Q(task__challenge__in=challenges_organized_by(user)) & ~competes
     contested = Q(pk__in=Run.objects.filter(final=True).values("dataset"))
-    ranked = contested | Q(blinded=True) | Q(split=Dataset.Split.TEST)
+    for_feedback = Q(split=Dataset.Split.DEVELOPMENT, task__feedback_limit__isnull=False)
+    ranked = contested | (Q(blinded=True) & ~for_feedback) | Q(split=Dataset.Split.TEST)
     return Dataset.objects.filter(shown, ranked, replaced_by=None).select_related("task__challenge")
 
 

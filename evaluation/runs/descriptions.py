@@ -46,6 +46,7 @@ class RunDescriber:
             "team": run.team.name if run.team else None,
             "origin": run.origin or None,
             "submitted_at": run.submitted_at,
+            "marked": run.marked,
             "withdrawn_at": run.withdrawn_at,
             **{name: getattr(job, name) for name in ("state", "attempts", "stage", "done", "total")},
             "error": None

@@ -118,7 +118,10 @@ def check_run(run: Collection, kind: str, options: Options, texts: Sequence[Docu
         more = f", nor are {len(unknown) - 1:,} more" if len(unknown) > 1 else ""
         warnings.append(Problem(unknown[0].place, f"document {unknown[0].id} is not in this set{more}."))
     warnings += task_kind.find_run_warnings(inside, len(known))
-    if task_kind.needs_given and not any(each.mentions for each in known.values()):  # nothing is given yet
+    if faults := list(task_kind.find_file_faults(run, options)):
+        raise Rejected(sort_problems(faults))
+    refers_to_given = task_kind.needs_given or (secret and task_kind.takes_entities)
+    if refers_to_given and not any(each.mentions for each in known.values()):  # nothing is given yet
         return sort_problems(warnings)
     try:
         stand_in = [task_kind.build_stand_in_gold(known[each.id], each) for each in inside]

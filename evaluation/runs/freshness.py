@@ -2,6 +2,7 @@
 
 import hashlib
 
+import msgspec
 from django.db.models import F
 
 from documents.models import Dataset
@@ -11,9 +12,9 @@ from evaluation.scoring_setup import get_task_measure, hash_scoring_setup
 
 def hash_result_inputs(dataset: Dataset) -> str:
     """Hash everything that a result depends on, apart from its run. This makes no query."""
-    return hashlib.sha256(
-        f"{hash_scoring_setup(dataset)} {dataset.corpus_id} {get_task_measure(dataset.task)}".encode()
-    ).hexdigest()
+    inputs = f"{hash_scoring_setup(dataset)} {dataset.corpus_id} {get_task_measure(dataset.task)}".encode()
+    extra = b"".join(msgspec.json.encode(each, order="sorted") for each in dataset.task.extra_measures)
+    return hashlib.sha256(inputs + extra).hexdigest()
 
 
 def is_current(result: Result) -> bool:

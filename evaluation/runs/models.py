@@ -27,6 +27,7 @@ class Run(models.Model):
     submitted_by = models.ForeignKey(User, models.SET_NULL, null=True, blank=True, related_name="+")
     submitted_at = models.DateTimeField(default=timezone.now, help_text="When its last byte arrived.")
     final = models.BooleanField(default=False, help_text="It competes, and counts against its team's limit.")
+    marked = models.BooleanField(default=False, help_text="Its team chose it as the one that ranks.")
     withdrawn_at = models.DateTimeField(null=True, blank=True)
     files = models.TextField(blank=True, help_text="Their names.")
     digest = models.CharField(max_length=64, help_text="Of its content.")
@@ -41,6 +42,7 @@ class RunContent(models.Model):
 
     run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="content")
     data = models.BinaryField()
+    files = models.BinaryField(null=True, help_text="The uploaded files as they were sent. A queue's run has none.")
 
 
 class Result(models.Model):

@@ -1,4 +1,4 @@
-"""The long job that scores a dataset's outdated runs again, and then ranks each team's best run."""
+"""The long job that scores a dataset's outdated runs again, and then ranks one run of each team."""
 
 from collections import Counter
 
@@ -7,13 +7,14 @@ from django.db import Error as DatabaseError
 from django.db import transaction
 from django.utils import timezone
 
+from challenges.models import Task
 from common.long_jobs import Lease, LeaseLost, State, describe_error, fail
 from documents.models import Dataset
 from evaluation.runs.freshness import build_ranking_stamp, hash_result_inputs
 from evaluation.runs.models import Ranking, RankingJob, Result, Run, ScoringJob
 from evaluation.runs.scoring_job import load_tally, score_run, store_result
 from evaluation.runs.standings import Difference, Standings, StandingsRow
-from evaluation.runs.submissions import get_final_runs
+from evaluation.runs.submissions import find_chosen_runs, get_final_runs
 from evaluation.scoring_setup import DatasetScorer, get_task_measure
 from textmining.scoring.bootstrap import rank
 from textmining.scoring.options import SAMPLES
@@ -64,6 +65,9 @@ def _build_standings(dataset: Dataset) -> Standings:
     )
     best_by_team = {result.run.team_id: result for result in reversed(results)}
     best = {str(result.pk): result for result in best_by_team.values()}
+    if dataset.task.ranked_run != Task.RankedRun.BEST:
+        chosen = find_chosen_runs(dataset)
+        best = {str(result.pk): result for result in results if result.pk in chosen}
     entered = Counter(each.run.team_id for each in results)
     ranking = rank({name: load_tally(result) for name, result in best.items()}, measure, SAMPLES, SEED)
     rows = [

@@ -47,8 +47,8 @@ def build_ranking_columns(label: str, others: list[Column]) -> list[Column]:
         Column("group", "Group", int, definition=_GROUP),
         Column("within", "Within 2 SD", definition="The ranks of the runs within two deviations of this one."),
         *others,
-        Column("run", "Best run"),
-        Column("runs", "Runs", int, definition="The team's final runs, of which this is the best."),
+        Column("run", "Run"),
+        Column("runs", "Runs", int, definition="The team's final runs, of which this one ranks."),
         _VERSION,
     ]
 
@@ -83,6 +83,7 @@ class RankingTable:
         self.outdated = self.basis != hash_result_inputs(dataset)
         self.updating = bool(ranking and ranking.finished != build_ranking_stamp(dataset, ranking.revision))
         self._others = [Column(each.name, each.label, float, places) for each in self.task.task_kind.ranking_measures]
+        self._others += [Column(each.key, each.name, float, places) for each in self.task.list_extra_measures()]
 
     @cached_property
     def job(self) -> RankingJob | None:
@@ -144,7 +145,13 @@ class RankingTable:
         ]
         note, columns = self.method(), (self.label, self._others)
         tables = [
-            Table("ranking", "Each team's best run", build_ranking_columns(*columns), self.rows, f"{note} {_GROUP}"),
+            Table(
+                "ranking",
+                f"Each team's {self.task.ranked_run} run",
+                build_ranking_columns(*columns),
+                self.rows,
+                f"{note} {_GROUP}",
+            ),
             Table("pairs", f"Paired tests of {self.label}", PAIRS, pairs, note),
             Table("imported", "Runs imported for comparison", build_imported_columns(*columns), self.imported, note),
         ]

@@ -55,7 +55,11 @@ def score_run(run: Run, key: DatasetScorer, progress: Progress) -> ScoredRun:
     if is_answers := run.source == Run.Source.QUEUE:
         predicted = key.keep_gold_types(predicted)
     try:
-        score = key.score_answers(predicted) if is_answers else key.score(predicted)
+        score = key.score(predicted, refusing=not is_answers)  # a server cannot correct a fault such as a repeat
+        extra = {
+            each.key: _headline(key.score(predicted, each.options, refusing=False))[each.measure]
+            for each in dataset.task.list_extra_measures()
+        }
         progress("Resampling", 0, 0)
         estimate = bootstrap(score, get_task_measure(dataset.task))
     except (FormatError, OptionError) as error:
@@ -66,7 +70,7 @@ def score_run(run: Run, key: DatasetScorer, progress: Progress) -> ScoredRun:
         "gold_version": dataset.gold_version,
         "basis": hash_result_inputs(dataset),
         "scored_at": timezone.now(),
-        "headline": _headline(score),
+        "headline": _headline(score) | extra,
         "estimate": msgspec.to_builtins(estimate),
         "figures": figures,
     }

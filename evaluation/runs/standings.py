@@ -17,7 +17,7 @@ class StandingsRow(Struct):
     sd: float
     interval: tuple[float, float]
     headline: dict[str, float | None]
-    runs: int  # The number of its team's final runs, of which this is the best.
+    runs: int  # The number of its team's final runs.
 
 
 class Difference(Struct):

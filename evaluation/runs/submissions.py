@@ -1,16 +1,17 @@
 """Saves and withdraws runs, within the task's dates and limits."""
 
 import hashlib
+from collections.abc import Sequence
 from datetime import datetime
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from challenges.access import is_organizer_of
 from challenges.audit import Actor, record
-from challenges.models import Participation, Task, Team
+from challenges.models import Participation, Task, Team, User
 from common.templatetags.figures import instant
 from documents.models import Dataset
 from evaluation.published_results import guard_published_results
@@ -18,8 +19,10 @@ from evaluation.runs.content import pack_predictions
 from evaluation.runs.file_checks import summarize_run
 from evaluation.runs.freshness import create_ranking, mark_ranking_outdated
 from evaluation.runs.models import Run, RunContent, ScoringJob
+from evaluation.runs.sent_files import pack_files
 from scheduler.queues.rules import MAX_TEST_SERVERS
 from servers.models import Entry
+from textmining.files.sources import Upload
 from textmining.model import Collection
 
 
@@ -27,6 +30,13 @@ def get_final_runs(dataset: Dataset, team: Team | None = None) -> QuerySet[Run]:
     """Return the final runs that have not been withdrawn."""
     standing = dataset.runs.filter(final=True, withdrawn_at=None)
     return standing.filter(team=team) if team else standing
+
+
+def find_chosen_runs(dataset: Dataset) -> set[int]:
+    """Return the id of each team's last final run, or of its marked one if the task lets teams mark one."""
+    is_marking = dataset.task.ranked_run == Task.RankedRun.MARKED
+    runs = get_final_runs(dataset).order_by(*(["marked"] if is_marking else []), "submitted_at", "pk")
+    return set(dict(runs.values_list("team", "pk")).values())
 
 
 def explain_closed(task: Task, at: datetime) -> str:
@@ -43,16 +53,18 @@ def explain_closed(task: Task, at: datetime) -> str:
     return "Final submission opens once the task is published."
 
 
-def save_run(run: Run, predictions: Collection, *, replaces: int | None = None, mail: bool = False) -> Run:
+def save_run(
+    run: Run, predictions: Collection, files: Sequence[Upload] = (), *, replaces: int | None = None, mail: bool = False
+) -> Run:
     """Store an unsaved run and queue its scoring. A final one must be in time and within its team's limit."""
-    data = pack_predictions(predictions)
+    data, sent = pack_predictions(predictions), pack_files(files) if files else None
     run.digest = run.digest or hashlib.sha256(data).hexdigest()
     run.summary = run.summary or summarize_run(predictions, run.dataset.task.kind)
     with transaction.atomic():
         if run.final:
             _enforce_final_run_limits(run, replaces)
         run.save()
-        RunContent.objects.create(run=run, data=data)
+        RunContent.objects.create(run=run, data=data, files=sent)
         ScoringJob.objects.create(run=run, mail_due_at=timezone.now() if mail else None)
         create_ranking(run.dataset)
     return run
@@ -121,6 +133,29 @@ def withdraw_run(run: Run, by: Actor, reason: str = "", at: datetime | None = No
         is_withdrawn = _withdraw(Run.objects.filter(pk=run.pk), run.dataset)
     if is_withdrawn:
         record(challenge, by, "withdrew", "run", describe_for_audit(run), reason=reason)
+    run.refresh_from_db()
+
+
+def explain_no_marking(run: Run, user: User, at: datetime | None = None) -> str:
+    """Return why the user cannot mark this run as the one that ranks, or an empty string if they can."""
+    task = run.dataset.task
+    if task.ranked_run != Task.RankedRun.MARKED:
+        return f"In this task, each team's {task.ranked_run} run ranks."
+    if not run.final or run.withdrawn_at:
+        return "Only a final run that is not withdrawn can be marked."
+    if not user.teams.filter(runs=run).exists():
+        return "Only the run's team can mark it."
+    return explain_closed(task, at or timezone.now())
+
+
+@transaction.atomic
+def mark_run(run: Run, by: Actor, at: datetime | None = None) -> None:
+    assert by.user
+    if refusal := explain_no_marking(run, by.user, at):
+        raise ValidationError(refusal)
+    run.dataset.runs.filter(team=run.team_id, final=True).update(marked=Q(pk=run.pk))
+    mark_ranking_outdated(run.dataset)
+    record(run.dataset.task.challenge, by, "marked", "run", describe_for_audit(run))
     run.refresh_from_db()
 
 

@@ -19,7 +19,7 @@ from challenges.rate_limits import Rate, count_use, require_under_limit
 from common.uploads import MAX_RUN_BYTES
 from documents import blinding
 from documents.access import may_see_gold
-from documents.collections import load_collection
+from documents.given import load_texts_with_given
 from documents.gold import count_classes, map_to_entity_type
 from documents.models import Dataset
 from evaluation.runs.access import is_test_set
@@ -86,6 +86,11 @@ class UploadConditions:
             return cls(dataset, at, RunPurpose.POST, refusal, is_rationed=is_hidden)
         admitted = {"participations__challenge": task.challenge_id, "participations__approved_at__isnull": False}
         teams = list(user.teams.filter(**admitted).order_by("name", "pk"))
+        if dataset.is_for_feedback:
+            no_team = "" if teams else "Only a team that takes part gets scores on this set."
+            too_early = "" if task.has_started(at) else "This set is not open yet."
+            refusal = no_gold or no_team or too_early or blinding.explain_no_feedback(dataset)
+            return cls(dataset, at, RunPurpose.PRACTICE, refusal, teams)
         if dataset.blinded:
             no_team = "" if teams else "Only a team that takes part can submit a final run."
             return cls(dataset, at, RunPurpose.FINAL, explain_closed(task, at) or no_team, teams)
@@ -152,14 +157,16 @@ def upload_run(
         require_under_limit(blinding.NEW_SCORES_OF_DATASET, dataset.pk)
         count_use(blinding.NEW_SCORES_OF_ACCOUNT, (user.pk, dataset.pk))
         count_use(blinding.NEW_SCORES_OF_DATASET, dataset.pk)
-    return save_run(run, predictions, replaces=replaces, mail=True)
+    if dataset.is_for_feedback:
+        count_use(blinding.build_feedback_rate(dataset), (run.team_id, dataset.pk))
+    return save_run(run, predictions, files, replaces=replaces, mail=True)
 
 
 def import_run(
     dataset: Dataset, by: Actor, files: Sequence[Upload], *, origin: str, name: str = "", format: str = ""
 ) -> Run:
     """Import an earlier challenge's run for comparison, or raise `Rejected` with its faults."""
-    return save_imported(*read_imported(dataset, files, origin=origin, name=name, format=format), by)
+    return save_imported(*read_imported(dataset, files, origin=origin, name=name, format=format), by, files)
 
 
 def read_imported(
@@ -170,7 +177,7 @@ def read_imported(
 
 
 @transaction.atomic
-def save_imported(run: Run, predictions: Collection, by: Actor) -> Run:
+def save_imported(run: Run, predictions: Collection, by: Actor, files: Sequence[Upload] = ()) -> Run:
     """Replace any imported run of the same name and origin, unless their files are the same."""
     Dataset.objects.filter(pk=run.dataset_id).select_for_update(no_key=True).first()
     alike = run.dataset.runs.filter(source=run.source, name=run.name, origin=run.origin, withdrawn_at=None)
@@ -180,7 +187,7 @@ def save_imported(run: Run, predictions: Collection, by: Actor) -> Run:
         withdraw_run(earlier, by, "It is imported anew.")
     run.submitted_by = by.user
     record(run.dataset.task.challenge, by, "imported", "run", describe_for_audit(run))
-    return save_run(run, predictions)
+    return save_run(run, predictions, files)
 
 
 def _read_into(run: Run, files: Sequence[Upload], format: str) -> Collection:
@@ -193,9 +200,8 @@ def _read_into(run: Run, files: Sequence[Upload], format: str) -> Collection:
     if format and format not in formats_for(task.kind):
         raise ValidationError({"format": f"{format!r} is not one of: {', '.join(formats_for(task.kind))}."})
     predictions = read_run(files, task.kind, format or None, get_max_bytes())
-    given = (dataset.gold or dataset.given) if task.task_kind.needs_given else None
-    texts = load_collection(dataset.corpus, given).documents
-    secret = dataset.blinded and not task.has_released_test_texts(run.submitted_at)
+    texts = load_texts_with_given(dataset)
+    secret = dataset.blinded and not dataset.has_released_texts(run.submitted_at)
     is_imported = run.source == Run.Source.IMPORTED  # by an organizer, who may see the texts
     predictions = align_run(predictions, texts, blinded=dataset.blinded, secret=secret and not is_imported)
     warnings = check_run(predictions, task.kind, options := build_options(dataset), texts, secret)

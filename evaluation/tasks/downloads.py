@@ -13,14 +13,16 @@ from challenges.access import (
 from challenges.models import Task, User
 from common.downloads import build_download
 from documents.access import datasets_visible_to, may_see_gold, may_see_texts
-from documents.blinding import explain_withheld_gold
+from documents.blinding import explain_withheld_gold, explain_withheld_mentions
 from documents.collections import load_collection
+from documents.given import load_texts_with_given
 from documents.models import Dataset
 from documents.vocabularies import load_archive
+from textmining.files.format import list_writable
 from textmining.files.losses import LOST_MENTIONS
 from textmining.files.table import format_tab_line
 from textmining.files.writer import WrittenFile, write
-from textmining.model import Collection, Document, FormatError, Mention
+from textmining.model import Collection, FormatError
 from textmining.scoring.label_lists import LIST
 
 PARTS = ("texts", "gold", "vocabulary")
@@ -42,15 +44,22 @@ def build_offer(user: User, dataset: Dataset) -> DownloadOffer:
     has_texts, has_gold = may_see_texts(user, dataset), bool(dataset.gold_id) and may_see_gold(user, dataset)
     is_organizer = is_organizer_of(user, task.challenge)
     notice = explain_withheld_gold(dataset, for_organizers=is_organizer) if has_texts else ""
+    if has_texts:
+        notice = f"{notice} {explain_withheld_mentions(dataset)}".strip()
     if is_organizer and dataset.gold_id and not has_gold:
         notice = "A team of yours competes on this gold, so it is hidden from you."
     return DownloadOffer(
         dataset,
-        task.task_kind.text_formats if has_texts else (),
+        _list_text_formats(task) if has_texts else (),
         task.task_kind.gold_formats if has_gold else (),
         has_texts and dataset.vocabulary_id is not None,
         notice,
     )
+
+
+def _list_text_formats(task: Task) -> tuple[str, ...]:
+    """With given mentions, a format must hold them too. A table of mentions is offered beside those with texts."""
+    return tuple(list_writable("mentions")) if task.given else task.task_kind.text_formats
 
 
 def download(user: User, dataset: Dataset, part: str, format: str, version: str = "") -> HttpResponse:
@@ -81,20 +90,21 @@ class UnsuitableFormat(Exception):
 
 def build_texts_for_teams(dataset: Dataset) -> Collection:
     """Drop attributes, which may be labels. Sort a blinded dataset by id, since a file's order may reveal its gold."""
-    given = (dataset.gold or dataset.given) if dataset.task.task_kind.hands_out_given else None
-    documents = [
-        Document(
-            each.id,
-            [replace(section, attributes={}, sentence_attributes=[]) for section in each.sections],
-            [Mention(m.section, m.spans, m.text, m.type, id=m.id, given=True) for m in each.mentions if m.given],
-        )
-        for each in load_collection(dataset.corpus, given).documents
-    ]
+    documents = load_texts_with_given(dataset)
+    for document in documents:
+        document.sections = [replace(each, attributes={}, sentence_attributes=[]) for each in document.sections]
     return Collection(sorted(documents, key=lambda each: each.id) if dataset.blinded else documents)
 
 
 def _write_texts(dataset: Dataset, format: str) -> tuple[str, WrittenFile]:
-    return "texts", write(build_texts_for_teams(dataset), format, texts_only=True)
+    written = write(build_texts_for_teams(dataset), format, texts_only=not dataset.task.given)
+    return "texts", _add_notice_of_losses(written, f"{dataset.slug}-texts") if dataset.task.given else written
+
+
+def _add_notice_of_losses(written: WrittenFile, name: str) -> WrittenFile:
+    """A download can show no warning, and scores would be wrong if mentions were missing unnoticed."""
+    is_incomplete = any(LOST_MENTIONS in problem.message for problem in written.problems)
+    return written.with_notice(name) if is_incomplete else written
 
 
 def _write_gold(user: User, dataset: Dataset, format: str, version: str) -> tuple[str, WrittenFile]:
@@ -110,10 +120,7 @@ def _write_gold(user: User, dataset: Dataset, format: str, version: str) -> tupl
     if format == LIST:
         rows = dict.fromkeys(dataset.task.task_kind.build_list_rows(collection.documents))
         return name, WrittenFile("".join(map(format_tab_line, rows)), [], ".tsv", "text/tab-separated-values")
-    written = write(collection, format)
-    # A download can show no warning, and scores against a gold that lacks mentions would be wrong.
-    is_incomplete = any(LOST_MENTIONS in problem.message for problem in written.problems)
-    return name, written.with_notice(f"{dataset.slug}-{name}") if is_incomplete else written
+    return name, _add_notice_of_losses(write(collection, format), f"{dataset.slug}-{name}")
 
 
 def list_offers(user: User, task: Task) -> list[DownloadOffer]:

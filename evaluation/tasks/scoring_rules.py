@@ -19,6 +19,11 @@ def describe_rules(task: Task) -> list[str]:
         elif value is not None and option != TYPE_MAP:
             shown = ", ".join(value) if isinstance(value, list) else option.choices.get(value, value)
             rules.append(f"{option.label}: {shown}")
+    if task.given:
+        hidden = ", without their identifiers" if kind.needs_identifiers else ""
+        rules.append(f"The texts come with the gold's mentions{hidden}.")
+    if names := [each.name for each in task.list_extra_measures()]:
+        rules.append(f"Also shown, but not ranked by: {'; '.join(names)}")
     return rules
 
 

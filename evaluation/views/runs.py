@@ -7,8 +7,9 @@ from django import forms
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpResponse
+from django.http.response import HttpResponseBase
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_POST
+from django.views.decorators.http import require_POST, require_safe
 
 from challenges.access import SignedInRequest, is_organizer_of, open_task
 from challenges.audit import page_actor
@@ -16,7 +17,8 @@ from common.form_errors import show_errors_as_messages
 from common.long_jobs import State
 from common.uploads import get_arrival_time
 from documents.access import datasets_visible_to
-from evaluation.reports.access import reports_visible_to
+from evaluation.reports.access import open_as_organizer, reports_visible_to
+from evaluation.runs import sent_files
 from evaluation.runs.access import (
     RunPermissions,
     open_challenge_of_runs,
@@ -26,9 +28,8 @@ from evaluation.runs.access import (
 )
 from evaluation.runs.descriptions import RunDescriber, order_for_list
 from evaluation.runs.models import Run, ScoringJob
-from evaluation.runs.submissions import explain_no_withdrawal, withdraw_run
+from evaluation.runs.submissions import explain_no_marking, explain_no_withdrawal, mark_run, withdraw_run
 from evaluation.runs.uploads import UploadConditions
-from textmining.analysis.headline import get_measure_label
 
 PAGE_SIZE = 50
 LATEST = 10
@@ -70,8 +71,9 @@ def task_runs(request: SignedInRequest, slug: str, task_slug: str) -> HttpRespon
 def run(request: SignedInRequest, slug: str, run_id: int) -> HttpResponse:
     opened, permissions = open_run(request.user, slug, run_id), RunPermissions(request.user)
     dataset, shown = opened.dataset, RunDescriber(permissions).describe(opened)
-    names = dataset.task.task_kind.measure_names if shown["score"] else ()
-    names = tuple(name for name in names if name in shown["score"]["measures"])
+    labels = {each.name: each.label for each in dataset.task.task_kind.measures}
+    labels |= {each.key: each.name for each in dataset.task.list_extra_measures()}
+    values = shown["score"]["measures"] if shown["score"] else {}
     earlier = ScoringJob.objects.filter(state__in=(State.WAITING, State.RUNNING), pk__lt=opened.job.pk)
     figures = shown["figures"] or {}
     context = {
@@ -81,9 +83,9 @@ def run(request: SignedInRequest, slug: str, run_id: int) -> HttpResponse:
         "run": shown,
         "unfinished": opened.job.unfinished,
         "ahead": earlier.count() if opened.job.unfinished else 0,
-        "measures": [
-            (name, get_measure_label(dataset.task.kind, name), shown["score"]["measures"][name]) for name in names
-        ],
+        "measures": [(name, label, values[name]) for name, label in labels.items() if name in values],
+        "may_mark": not opened.marked and not explain_no_marking(opened, request.user),
+        "may_download": permissions.may_download(opened) and sent_files.has_files(opened),
         "counts": figures.get("micro") or figures.get("total") or figures,
         "report": reports_visible_to(request.user, dataset).filter(run=opened).first(),
         "has_ranking": rankings_visible_to(request.user).filter(pk=dataset.pk).exists(),
@@ -102,3 +104,22 @@ def withdraw(request: SignedInRequest, slug: str, run_id: int) -> HttpResponse:
         withdraw_run(opened, page_actor(request.user, request.GET), reason, get_arrival_time(request))
         messages.success(request, f"{opened.name} is withdrawn.")
     return redirect("run", slug, run_id)
+
+
+@require_POST
+def mark(request: SignedInRequest, slug: str, run_id: int) -> HttpResponse:
+    opened = open_run(request.user, slug, run_id)
+    with show_errors_as_messages(request):
+        mark_run(opened, page_actor(request.user), get_arrival_time(request))
+        messages.success(request, f"{opened.name} is the run that ranks for your team.")
+    return redirect("run", slug, run_id)
+
+
+@require_safe
+def download_files(request: SignedInRequest, slug: str, run_id: int) -> HttpResponseBase:
+    return sent_files.download_files(request.user, open_run(request.user, slug, run_id))
+
+
+@require_safe
+def download_all_files(request: SignedInRequest, slug: str, corpus_slug: str) -> HttpResponseBase:
+    return sent_files.download_all_files(request.user, open_as_organizer(request.user, slug, corpus_slug))

@@ -1,6 +1,6 @@
 """Submits the demo's runs, for one task whose ranking is published and one whose scores are still hidden.
 
-No system made them. Each is the gold with a seeded share of its mentions lost or cut short.
+No system made them. Each is the gold with a seeded share of its annotations lost or changed.
 """
 
 import random
@@ -21,6 +21,7 @@ from textmining.model import Collection, Mention
 
 # The share of the gold that each of a team's runs gets wrong.
 OWN = {"baseline": 0.35, "tuned": 0.12}
+OWN_SETS = ("chemicals-development", "diseases-test", "effects-development", "codes-development")
 RIVALS = {"Demo team B": {"ensemble": 0.08}, "Demo team C": {"rules": 0.3}, "Demo team D": {"lookup": 0.6}}
 
 
@@ -30,6 +31,8 @@ def _add_errors(dataset: Dataset, share: float, seed: str) -> Collection:
     def answer(mention: Mention) -> list[Mention]:
         if chance.random() >= share:
             return [replace(mention, attributes={})]
+        if mention.identifiers:
+            return [replace(mention, identifiers=["MESH:D004194"])]
         if not mention.spans or len(mention.text) < 4 or chance.random() < 0.5:
             return []
         start, end = mention.spans[0]
@@ -37,7 +40,10 @@ def _add_errors(dataset: Dataset, share: float, seed: str) -> Collection:
 
     documents = load_gold_documents(dataset)
     for document in documents:
-        document.mentions = [each for mention in document.mentions for each in answer(mention)]
+        if not document.relations:
+            document.mentions = [each for mention in document.mentions for each in answer(mention)]
+        for relation in (each for each in document.relations if chance.random() < share):
+            relation.type = "TREATS" if relation.type == "CAUSES" else "CAUSES"
     return Collection(documents)
 
 
@@ -48,7 +54,7 @@ def submit_runs(organizer: User, member: User, challenge: Challenge) -> None:
     entered |= {get_or_create_team(challenge, name)[0].team: runs for name, runs in RIVALS.items()}
     for team, runs in entered.items():
         for name, share in runs.items():
-            for slug in ("chemicals-test", *(("chemicals-development", "diseases-test") if team == own else ())):
+            for slug in ("chemicals-test", *(OWN_SETS if team == own else ())):
                 dataset = sets[slug]
                 run = Run(dataset=dataset, source=Run.Source.FILE, name=name, team=team, final=dataset.blinded)
                 save_run(run, _add_errors(dataset, share, name))

@@ -1,7 +1,9 @@
-"""Creates the demo's three tasks, each with a training, a development and a blinded test set."""
+"""Creates the demo's tasks, each with a training, a development and a blinded test set."""
 
+import csv
 from collections.abc import Callable
 from datetime import timedelta
+from functools import cache
 from typing import Any
 
 from django.utils import timezone
@@ -14,7 +16,7 @@ from documents.models import Dataset
 from metaserver.demo import SAMPLE_DIR
 from organizer import corpora, tasks
 from textmining.files.corpus import load_corpus
-from textmining.model import Collection, Document, Label, Mention
+from textmining.model import Collection, Document, Label, Mention, Relation
 
 PROVIDER_OF = {"training": "patents", "development": "abstracts", "test": "pubmed"}
 CLASSES = {"TRIVIAL": "CHEMICAL", "SYSTEMATIC": "CHEMICAL"}
@@ -38,12 +40,55 @@ def _label_by_genes(document: Document) -> Document:
     return replace(document, mentions=[], labels=[Label("1" if names_a_gene else "0")])
 
 
+@cache
+def _read_table(name: str) -> list[list[str]]:
+    """Return the rows of one of the sample's tables, without its header."""
+    return list(csv.reader((SAMPLE_DIR / name).read_text(encoding="utf-8").splitlines(), delimiter="\t"))[1:]
+
+
+def _link_mentions(document: Document) -> Document:
+    known = {term.lower(): [identifier] for term, _, identifier in _read_table("linked.tsv")}
+    linked = [each for each in document.mentions if each.text.lower() in known]
+    return replace(document, mentions=[replace(each, identifiers=known[each.text.lower()]) for each in linked])
+
+
+def _relate_mentions(document: Document) -> Document:
+    """Link the first mention of each chemical to the first mention of its disease."""
+    mentions = [replace(each, id=f"T{number}") for number, each in enumerate(document.mentions, 1)]
+    first = {each.text.lower(): each.id for each in reversed(mentions)}
+    relations = [
+        Relation(type, [("Arg1", first[chemical]), ("Arg2", first[disease])])
+        for id, type, chemical, disease in _read_table("relations.tsv")
+        if id == document.id
+    ]
+    return replace(document, mentions=mentions, relations=relations)
+
+
 TASKS: dict[str, tuple[Callable[[Document], Document], dict[str, Any]]] = {
     "chemicals": (_keep_chemicals, {"name": "Chemical mentions", "description": "Find every name of a chemical."}),
     "diseases": (_list_diseases, {"name": "Diseases", "kind": "concepts", "description": "List each text's diseases."}),
     "triage": (
         _label_by_genes,
         {"name": "Triage", "kind": "act", "description": "Rank the texts that name a gene first."},
+    ),
+    "effects": (
+        _relate_mentions,
+        {
+            "name": "Effects of chemicals",
+            "kind": "relations",
+            "description": "Say which chemical causes or treats which disease. Link the first mention of each.",
+            "given": ["mentions"],
+            "extra_measures": [{"name": "F of pairs", "options": {"ignore_types": True}}],
+        },
+    ),
+    "codes": (
+        _link_mentions,
+        {
+            "name": "Entity linking",
+            "kind": "linking",
+            "description": "Give each mention its MeSH or NCBI identifier.",
+            "given": ["mentions"],
+        },
     ),
 }
 

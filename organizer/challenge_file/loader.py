@@ -18,7 +18,7 @@ from organizer.challenge_file.store import ApplyResult, ChallengeWriter, LoadedC
 from textmining.files.corpus import load_texts
 from textmining.files.format import list_readable
 from textmining.files.pmid_lists import read_pmid_file
-from textmining.files.sources import MAX_BYTES
+from textmining.files.sources import MAX_BYTES, Source, Upload, bundle_uploads, read_files
 from textmining.model import Collection, FormatError
 from textmining.providers import PROVIDERS
 
@@ -27,7 +27,7 @@ MAX_WARNINGS_PER_CORPUS = 20
 
 class _ReadCorpus(NamedTuple):
     content: Collection | Dataset
-    kind: str
+    task: Task
     provider: str
     pmids: list[str]
     vocabulary: Vocabulary | None
@@ -38,7 +38,7 @@ def apply_file(path: Path, *, confirmed: bool = False) -> ApplyResult:
     tasks = _dry_run(file)
     read: dict[str, _ReadCorpus] = {}
     for table in sorted(file.corpora, key=lambda table: bool(table.texts)):
-        read[table.slug] = _read(file, table, path.parent, tasks[table.slug].kind, read)
+        read[table.slug] = _read(file, table, path.parent, tasks[table.slug], read)
     loaded = {}
     for table in file.corpora:
         content, _, provider, pmids, vocabulary = read[table.slug]
@@ -75,7 +75,7 @@ def _dry_run(file: schema.ChallengeFile) -> dict[str, Task]:
 
 
 def _read(
-    file: schema.ChallengeFile, table: schema.CorpusTable, folder: Path, kind: str, earlier: dict[str, _ReadCorpus]
+    file: schema.ChallengeFile, table: schema.CorpusTable, folder: Path, task: Task, earlier: dict[str, _ReadCorpus]
 ) -> _ReadCorpus:
     format = table.format and table.format.lower()
     for key, value, allowed in (("provider", table.served_by, PROVIDERS), ("format", format, list_readable())):
@@ -84,11 +84,12 @@ def _read(
     if len(sources := [key for key in ("path", "pmids", "texts") if getattr(table, key)]) != 1:
         problem = f"give {' or '.join(sources[:2])}, not both." if sources else "path is missing."
         raise ChallengeFileError(table.place, problem)
-    gold, provider = folder / table.gold if table.gold else None, table.served_by
+    provider = table.served_by
     pmids: list[str] = []
     try:
+        gold = _open_gold([folder / each for each in table.gold_paths])
         vocabularies = [folder / each for each in table.vocabularies]
-        vocabulary = gold_files.import_vocabulary(vocabularies, kind) if vocabularies else None
+        vocabulary = gold_files.import_vocabulary(vocabularies, task.kind) if vocabularies else None
         if table.texts:
             texts, provider = _get_shared_texts(file, table, earlier)
         elif table.path:
@@ -96,12 +97,19 @@ def _read(
         else:
             pmids, problems = read_pmid_file(folder / table.pmids)
             if not gold and (dataset := _find_earlier_fetch(file, table, pmids)):
-                return _ReadCorpus(dataset, kind, provider, pmids, vocabulary)
+                return _ReadCorpus(dataset, task, provider, pmids, vocabulary)
             texts = eutils.fetch(pmids, ignore_progress)
             texts.problems += problems
-        return _ReadCorpus(gold_files.add_gold(texts, gold, kind), kind, provider, pmids, vocabulary)
+        return _ReadCorpus(gold_files.add_gold(texts, gold, task), task, provider, pmids, vocabulary)
     except FormatError as error:
         raise ChallengeFileError(table.place, str(error)) from None
+
+
+def _open_gold(paths: list[Path]) -> Source | None:
+    if len(paths) < 2:
+        return paths[0] if paths else None
+    files = [file for path in paths for file in read_files(path, MAX_BYTES)]
+    return bundle_uploads("the gold", [Upload(file.name, file.data) for file in files])
 
 
 def _get_shared_texts(
@@ -110,13 +118,13 @@ def _get_shared_texts(
     """Return the texts of another corpus, which is in the file or already stored, and their document source."""
     stored = Dataset.objects.filter(task__challenge__slug=file.slug, slug=table.texts)
     if table.texts in earlier:
-        source, kind, provider, *_ = earlier[table.texts]
+        source, task, provider, *_ = earlier[table.texts]
     elif all(each.slug != table.texts for each in file.corpora) and (dataset := stored.first()):
-        source, kind, provider = dataset, dataset.task.kind, dataset.corpus.provider
+        source, task, provider = dataset, dataset.task, dataset.corpus.provider
     else:
         raise ChallengeFileError(locate_key(table, "texts"), f"{table.texts!r} is not a corpus with texts of its own.")
     content = gold_files.stored_content(source) if isinstance(source, Dataset) else source
-    return gold_files.bare_texts(content, kind, shared=True), table.provider.lower() or provider
+    return gold_files.bare_texts(content, task, shared=True), table.provider.lower() or provider
 
 
 def _find_earlier_fetch(file: schema.ChallengeFile, table: schema.CorpusTable, pmids: list[str]) -> Dataset | None:

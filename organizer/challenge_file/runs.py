@@ -23,6 +23,7 @@ class ReadRun(NamedTuple):
     table: RunTable
     run: Run
     predictions: Collection
+    files: list[Upload]
 
 
 def read_runs(
@@ -48,7 +49,7 @@ def _read(table: RunTable, folder: Path, sets: Mapping[str, Dataset]) -> ReadRun
     try:
         files = [Upload(file.name, file.data) for file in read_files(folder / table.path, uploads.get_max_bytes())]
         named = {"name": table.name.strip(), "origin": table.origin.strip(), "format": table.format.lower()}
-        return ReadRun(table, *uploads.read_imported(sets[table.corpus], files, **named))
+        return ReadRun(table, *uploads.read_imported(sets[table.corpus], files, **named), files)
     except FormatError as error:
         raise ChallengeFileError(table.place, str(error)) from None
     except ValidationError as error:
@@ -57,12 +58,12 @@ def _read(table: RunTable, folder: Path, sets: Mapping[str, Dataset]) -> ReadRun
 
 def store_runs(file: ChallengeFile, runs: list[ReadRun], applied: ApplyResult) -> None:
     sets = _get_stored_datasets(file)
-    for table, run, predictions in runs:
+    for table, run, predictions, files in runs:
         run.dataset = sets[table.corpus]
         latest = run.dataset.runs.filter(source=run.source, name=run.name, origin=run.origin).order_by("pk").last()
         if latest and latest.digest == run.digest:  # even a withdrawn run, which must stay withdrawn
             continue
-        uploads.save_imported(run, predictions, FILE_ACTOR)
+        uploads.save_imported(run, predictions, FILE_ACTOR, files)
         applied.changes.append(f"Imported run {run.name} on {table.corpus}")
         applied.warnings += [f"{table.place}: {each}" for each in run.summary["warnings"][:MAX_WARNINGS_PER_RUN]]
 

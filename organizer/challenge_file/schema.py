@@ -33,7 +33,7 @@ class ChallengeFileError(Exception):
 
 class FileTable(Struct, kw_only=True):
     place: str = ""
-    given: frozenset[str] = frozenset()  # the keys that the file states
+    stated: frozenset[str] = frozenset()  # the keys that the file has
 
 
 class PhaseTable(FileTable, kw_only=True):
@@ -51,6 +51,10 @@ class TaskTable(FileTable, kw_only=True):
     kind: str = DEFAULT_KIND
     options: dict[str, Any] = {}
     measure: str = ""
+    extra_measures: list[dict[str, Any]] = []
+    given: list[str] = []
+    ranked_run: str = "best"
+    feedback_limit: int | None = None
     starts: Any = None
     test_starts: Any = None
     ends: Any = None
@@ -65,7 +69,7 @@ class CorpusTable(FileTable, kw_only=True):
     path: str = ""
     pmids: str = ""
     provider: str = ""
-    gold: str | None = None
+    gold: str | list[str] | None = None
     format: str | None = None
     task: str | None = None
     texts: str = ""
@@ -80,13 +84,18 @@ class CorpusTable(FileTable, kw_only=True):
         return [self.vocabulary] if isinstance(self.vocabulary, str) else self.vocabulary
 
     @property
+    def gold_paths(self) -> list[str]:
+        return list(filter(None, self.gold if isinstance(self.gold, list) else [self.gold]))
+
+    @property
     def served_by(self) -> str:
         return self.provider.lower() or (PUBMED if self.pmids else ABSTRACTS)
 
     @property
     def source(self) -> str:
         texts = f"the texts of {self.texts}" if self.texts else Path(self.path or self.pmids).name
-        return f"{texts}, with gold from {Path(self.gold).name}" if self.gold else texts
+        gold = ", ".join(Path(each).name for each in self.gold_paths)
+        return f"{texts}, with gold from {gold}" if gold else texts
 
 
 class RunTable(FileTable, kw_only=True):
@@ -245,7 +254,7 @@ def _read_table(values: dict[str, Any], kind: type[T], place: str) -> T:
         except FormatError as error:
             raise ChallengeFileError(f"{place}, {key}".removeprefix(", "), error.message) from None
     try:
-        return msgspec.convert({**values, "place": place, "given": list(values)}, kind, strict=False)
+        return msgspec.convert({**values, "place": place, "stated": list(values)}, kind, strict=False)
     except msgspec.ValidationError as error:
         raise _build_error(str(error), place) from None
 

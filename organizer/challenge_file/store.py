@@ -108,7 +108,7 @@ class ChallengeWriter:
         if not new:
             # Otherwise applying an old file would resume a paused window, or hide published results.
             kept = {
-                name for name in self._set_elsewhere(kind, values["slug"]) if _get_file_key(name) not in table.given
+                name for name in self._set_elsewhere(kind, values["slug"]) if _get_file_key(name) not in table.stated
             }
             values = {name: value for name, value in values.items() if name not in kept}
         with _locate_errors(table):
@@ -155,8 +155,8 @@ class ChallengeWriter:
     def _task(self, table: schema.TaskTable) -> None:
         task = self._challenge.tasks.filter(slug=table.slug).first() or Task(challenge=self._challenge)
         copied = ("slug", "name", "description", "options", "run_limit", "allow_new_scores", *tasks.SWITCHES)
-        values = {name: getattr(table, name) for name in copied}
-        values |= {"kind": table.kind.lower(), "measure": table.measure.lower()}
+        values = {name: getattr(table, name) for name in (*copied, "extra_measures", "given", "feedback_limit")}
+        values |= {name: getattr(table, name).lower() for name in ("kind", "measure", "ranked_run")}
         values |= {f"{key}_at": self._instant(table, key) for key in ("starts", "test_starts", "ends")}
         self._save("task", task, table, values, tasks.save_task)
 

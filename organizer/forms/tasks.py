@@ -1,5 +1,8 @@
 """The form for a task. Its scoring fields depend on the task's kind."""
 
+import json
+import shlex
+from contextlib import suppress
 from typing import Any
 
 from django import forms
@@ -12,7 +15,7 @@ from common.time_fields import InstantField
 from organizer.forms.base import SHORT_NAME, Form
 from textmining.scoring.options import TYPE_MAP, Option
 from textmining.tasks import KINDS, list_kind_choices
-from textmining.tasks.base import TaskKind
+from textmining.tasks.base import Layer, TaskKind
 
 _RESHOW = {"hx-get": "", "hx-select": "#scoring", "hx-target": "#scoring", "hx-swap": "outerHTML"}
 
@@ -39,6 +42,39 @@ def _list_options(kind: TaskKind) -> list[Option]:
     return [Option("compat", "Rules", str, choices=rules, when_unset="every document counts"), *options]
 
 
+class ExtraMeasuresField(forms.CharField):
+    """One measure on each line: its name, a colon, the measure, and then its options."""
+
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(map(_write_extra_measure, value)) if isinstance(value, list) else value
+
+    def clean(self, value: Any) -> list[dict[str, Any]]:
+        return [_read_extra_measure(line) for line in super().clean(value).splitlines() if line.strip()]
+
+
+def _write_extra_measure(extra: dict[str, Any]) -> str:
+    words = [extra["measure"]]
+    for name, value in extra["options"].items():
+        is_plain = isinstance(value, str) and value[:1].isalpha()
+        words.append(name if value is True else f"{name}={value if is_plain else json.dumps(value)}")
+    return f"{extra['name']}: {shlex.join(words)}"
+
+
+def _read_extra_measure(line: str) -> dict[str, Any]:
+    name, _, rest = line.partition(":")
+    try:
+        measure, *words = shlex.split(rest)
+    except ValueError:
+        raise forms.ValidationError(f"{line!r} is not like: Any type: f1 ignore_types") from None
+    options: dict[str, Any] = {}
+    for word in words:
+        option, has_value, value = word.removeprefix("--").partition("=")
+        options[option] = value if has_value else True
+        with suppress(ValueError, RecursionError):
+            options[option] = json.loads(value)
+    return {"name": name, "measure": measure, "options": options}
+
+
 class TaskForm(Form):
     name = forms.CharField(max_length=200, required=False)
     slug = forms.SlugField(**SHORT_NAME)
@@ -47,6 +83,31 @@ class TaskForm(Form):
         max_length=10_000, required=False, widget=forms.Textarea({"rows": 4}), help_text="Shown to the teams."
     )
     run_limit = forms.IntegerField(required=False, help_text="Final runs that a team may submit to a blinded set.")
+    ranked_run = forms.ChoiceField(
+        label="Which final run of a team ranks",
+        required=False,
+        choices=[("best", "The best"), ("last", "The last"), ("marked", "The one that the team marks")],
+    )
+    feedback_limit = forms.IntegerField(
+        label="Scores a day on a blinded development set",
+        required=False,
+        help_text="For each team. Left empty, such a set takes final runs, as a test set does.",
+    )
+    given = forms.MultipleChoiceField(
+        label="Given with the texts",
+        required=False,
+        choices=[(Layer.MENTIONS.value, "The gold's mentions")],
+        widget=forms.CheckboxSelectMultiple,
+        help_text="For relations, linking or labels. What the task scores is removed from them.",
+    )
+    extra_measures = ExtraMeasuresField(
+        label="More measures to show",
+        required=False,
+        max_length=4000,
+        widget=forms.Textarea({"rows": 3}),
+        help_text="One on each line: a name, a colon, the measure, and all of its options. For example, "
+        "“Any type: f1 ignore_types” or “With novelty: f1 compat=biored attribute=novel”.",
+    )
     allow_new_scores = forms.BooleanField(
         label="Give new scores on blinded gold after publication",
         required=False,
@@ -83,13 +144,22 @@ class TaskForm(Form):
     def groups(self) -> list[tuple[str, str, list[forms.BoundField]]]:
         names = {
             ("about", "What"): ["name", "slug", "kind", "description"],
-            ("scoring", "Scoring"): ["measure", *self._options],
-            ("dates", "Dates and runs"): ["starts_at", "test_starts_at", "ends_at", "run_limit", "allow_new_scores"],
+            ("scoring", "Scoring"): ["measure", *self._options, "extra_measures", "given"],
+            ("dates", "Dates and runs"): [
+                "starts_at",
+                "test_starts_at",
+                "ends_at",
+                "run_limit",
+                "ranked_run",
+                "feedback_limit",
+                "allow_new_scores",
+            ],
         }
         return [(*group, [self[name] for name in listed if name in self.fields]) for group, listed in names.items()]
 
     def values(self) -> dict[str, Any]:
         values = dict(self.cleaned_data)
+        values["ranked_run"] = values["ranked_run"] or self._task.ranked_run
         options = {name: values.pop(name) for name in self._options}
         options = {name: value for name, value in options.items() if value != "" and value is not False}
         return values | {"options": self._unshown | options, "run_limit": self._run_limit(values["run_limit"])}

@@ -18,6 +18,7 @@ from scheduler.queues import rules
 from scheduler.queues.failure_mail import schedule_mail
 from scheduler.queues.models import Queue
 from scheduler.queues.results import awaits_result, find_answer, record_result
+from scheduler.results.given_mentions import add_mentions_of
 from servers.models import Entry
 from textmining.http.causes import Cause
 from textmining.providers import ServedText
@@ -51,7 +52,7 @@ class _QueueSettings:
         queue = Queue.objects.select_related(*rules.RELATED).get(pk=queue_id)
         self.read_at, self.stretch_id, self.provider = time.monotonic(), queue.stretch_id, queue.corpus.provider
         self.recipient = store.read_recipient(queue.entry_id)
-        self.closes_at = rules.get_closing_time(queue)
+        self.dataset, self.closes_at = queue.dataset, rules.get_closing_time(queue)
         self.held = bool(self.recipient.stopped or rules.find_obstacle(queue, timezone.now()))
         # A server that answers for several task kinds is asked only for the one that is scored.
         self.types = queue.dataset.task.task_kind.server_types
@@ -143,7 +144,7 @@ class QueueRunner:
         id = queue.request_id = insert_row(Request, row)
         queue.request_position, queue.retry_at = position, None
         claim = Claim(id, Request.Purpose.QUEUE, settings.provider, [text.id], now, recipient, settings.types)
-        return QueueStep(dataclasses.replace(claim, texts={text.id: text}))
+        return QueueStep(dataclasses.replace(claim, texts=add_mentions_of([settings.dataset], {text.id: text})))
 
     def _text(self, corpus_id: int, position: int) -> ServedText:
         if (corpus_id, position) not in self._documents:

@@ -14,12 +14,14 @@ from common.bulk_writes import Row, insert_rows, update_rows
 from common.chunks import chunks
 from scheduler.models import Heartbeat, Pauses, Ping, Request, Response
 from scheduler.results.gaps import build_maintenance_filter
+from scheduler.results.given_mentions import add_given_mentions
 from scheduler.results.sent_texts import read_sent_texts
 from scheduler.transports.base import get_transport
 from servers.models import Entry
 from servers.registry import get_current_versions
 from textmining.http.causes import Cause, ExchangeFailed, make_printable
 from textmining.measurement.limits import CLAIM_AHEAD, MAX_CHECK_SPACING, MAX_LATENESS
+from textmining.protocols import PROTOCOLS
 from textmining.protocols.base import Target
 from textmining.providers import ServedText
 
@@ -143,10 +145,15 @@ def claim_due() -> list[Claim]:
     return [read.get(claim.id, claim) for claim in claims]
 
 
+def _takes_given(target: Target) -> bool:
+    return PROTOCOLS[target.protocol].sends_given_mentions(target.settings)
+
+
 def add_texts(claims: list[Claim]) -> list[Claim]:
     texts = read_sent_texts(
         [Request(pk=claim.id, provider=claim.provider, documents=claim.documents) for claim in claims]
     )
+    texts |= add_given_mentions({each.id: texts[each.id] for each in claims if _takes_given(each.recipient.target)})
     return [replace(claim, texts=texts[claim.id]) for claim in claims]
 
 

@@ -44,6 +44,8 @@ def find_phase(dataset: Dataset, now: datetime, *, is_test: bool) -> Phase | Non
 
 def find_incompatibility(version: ServerVersion, dataset: Dataset) -> str:
     """Return why the server's responses cannot be scored on this dataset, or "" if they can."""
+    if dataset.task.given and not version.get_protocol().sends_given_mentions(version.settings):
+        return f"The task {dataset.task.slug} gives mentions, which the calls to {version.server.name} cannot hold."
     if dataset.task.kind in (kinds := list_scoring_kinds(version.protocol, version.types, version.settings)):
         return ""
     answers = f"answers for {' and '.join(kinds)}" if kinds else "answers no task"

@@ -19,6 +19,7 @@ from scheduler.probes.ping_steps import PingDiagnosis, PingStep
 from scheduler.queues.models import Queue
 from scheduler.results.body_compression import unpack
 from scheduler.results.canaries import read_canary_annotations
+from scheduler.results.given_mentions import add_given_mentions
 from scheduler.results.sent_texts import read_sent_texts
 from scheduler.results.timelines import TimelineEvent, describe_response
 from scheduler.runtime.clock import Timestamp
@@ -181,6 +182,7 @@ class DirectTransport(Transport):
         # A queue asks only about its own task.
         topics = protocol.list_topics(queue.dataset.task.task_kind.server_types) if queue else ()
         topics = topics or protocol.list_topics(target.types)
+        texts = add_given_mentions({request.pk: texts})[request.pk]
         return protocol.build_call(target, request.provider, texts[request.documents[0]], topics[0])
 
     def list_ping_steps(self, ping: Ping) -> list[PingStep]:

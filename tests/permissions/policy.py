@@ -58,6 +58,7 @@ _RUN_UPLOADS = "upload-run import-run api-upload-run"
 READERS |= table(
     # The sample's task is a draft. tests/evaluation/runs/ follows one to its published table.
     (ORGANIZER, f"{_RUN_UPLOADS} run task-runs ranking rankings api-run api-ranking"),
+    (ORGANIZER, "download-run download-runs api-download-run api-download-runs"),
     (PARTICIPANTS, "runs api-runs"),
 )
 READERS |= table((PARTICIPANTS, "queues api-queues"), (INSIDERS, "queue api-queue api-queue-failures"))
@@ -130,6 +131,7 @@ WRITERS |= table(
     (ORGANIZER, f"{_OF_TASKS} delete-task publish-task unpublish-task publish-task-results hide-task-results")
 )
 WRITERS |= table((ORGANIZER, f"{_RUN_UPLOADS} withdraw-run rescore api-withdraw-run api-import-run api-rescore"))
+WRITERS |= table((ORGANIZER, "mark-run api-mark-run"))
 # The sample's queue is a test queue. tests/scheduler/queues/ has practice queues too.
 WRITERS |= table(
     (PARTICIPANTS, "queues api-queues"),

@@ -48,7 +48,7 @@ class _UnseekableBuffer(io.RawIOBase):
         return data
 
 
-def stream_zip(folders: Iterable[Mapping[str, str]]) -> Iterator[bytes]:
+def stream_zip(folders: Iterable[Mapping[str, str | bytes]]) -> Iterator[bytes]:
     """Yield the bytes of one zip that holds all these files."""
     pipe = _UnseekableBuffer()
     with zipfile.ZipFile(pipe, "w") as archive:
@@ -65,7 +65,7 @@ def build_zip(files: dict[str, str]) -> bytes:
     return data.getvalue()
 
 
-def add_to_zip(archive: zipfile.ZipFile, files: Mapping[str, str]) -> None:
+def add_to_zip(archive: zipfile.ZipFile, files: Mapping[str, str | bytes]) -> None:
     for name, text in files.items():
         member = zipfile.ZipInfo(name)  # undated, so that the same corpus is the same file
         member.external_attr = 0o644 << 16

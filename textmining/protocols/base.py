@@ -174,6 +174,10 @@ class Protocol(ABC):
     def list_kinds(self, types: Sequence[str], settings: Mapping[str, Any]) -> tuple[str, ...]:
         return self.kinds
 
+    def sends_given_mentions(self, settings: Mapping[str, Any]) -> bool:
+        """Return whether a call includes `get_given_mentions(text)`, which some tasks need."""
+        return False
+
     def describe(self, target: Target) -> list[str]:
         """Return the paragraphs that tell a team what we send and what to reply."""
         return [self.reply_help] if self.reply_help else []

@@ -9,11 +9,11 @@ from urllib.parse import urlsplit
 from lxml import etree
 
 from textmining.files.syntax import escape_xml, parse_score, quote_value
-from textmining.formats.bioc.reader import find_identifier_key
-from textmining.formats.bioc.xml_elements import read_infons
+from textmining.formats.bioc.reader import add_relation, find_identifier_key
+from textmining.formats.bioc.xml_elements import read_infons, read_relation
 from textmining.http.causes import Cause, ExchangeFailed
 from textmining.http.messages import Call
-from textmining.identifiers import read_identifiers
+from textmining.identifiers import join_identifiers, read_identifiers
 from textmining.model import ABSTRACT, TITLE, Document, FormatError, Mention, Span, title_and_abstract
 from textmining.protocols.annotations import SentAnnotation
 from textmining.protocols.base import (
@@ -28,7 +28,7 @@ from textmining.protocols.base import (
 from textmining.protocols.direct import DirectProtocol, parse_xml_root
 from textmining.protocols.limits import SizeLimit
 from textmining.protocols.offsets import CheckedAnnotation, accept_unlocated, check_annotations
-from textmining.providers import PROVIDERS, ServedText
+from textmining.providers import PROVIDERS, ServedText, get_given_mentions
 
 # The CTD track used these words in a service's URL and as an annotation's type.
 CATEGORIES = {"gene": "GENE", "chem": "CHEMICAL", "disease": "DISEASE", "action_term": ACTION_TERM}
@@ -46,9 +46,9 @@ class BioC(DirectProtocol):
     reply_help = (
         "We POST a BioC XML collection of one document, with a title and an abstract passage. Reply with BioC XML "
         "that has your annotations. Each needs only a `<text>`, which may be a vocabulary's term; a location is "
-        "optional, and anything else is ignored. It is scored by concept."
+        "optional. It is scored by concept, unless the task is linking, relations or labels."
     )
-    kinds = ("concepts",)
+    kinds = ("concepts", "linking", "relations", "labels")
     reply_pattern = rb"<collection\b"
     starter = STARTERS / "bioc_server.py"
     url_categories = CATEGORIES
@@ -57,16 +57,22 @@ class BioC(DirectProtocol):
     def can_declare(self, name: str) -> bool:
         return name not in LABEL_TYPES
 
+    def sends_given_mentions(self, settings: Mapping[str, Any]) -> bool:
+        return True
+
     def suggest_types(self, url: str) -> list[str]:
         category = suggest_category(url)
         return [category] if category else []
 
     def build_call(self, target: Target, provider: str, text: ServedText, topic: str) -> Call:
+        sections = (TITLE, "title", 0, text.title), (ABSTRACT, "abstract", len(text.title) + 1, text.abstract)
+        given = get_given_mentions(text)
         # No DOCTYPE: a validating parser would look for BioC.dtd, and fail.
         passages = "".join(
             f'<passage><infon key="type">{kind}</infon><offset>{offset}</offset>'
-            f"<text>{escape_xml(words)}</text></passage>\n"
-            for kind, offset, words in (("title", 0, text.title), ("abstract", len(text.title) + 1, text.abstract))
+            f"<text>{escape_xml(words)}</text>"
+            f"{''.join(_write_annotation(each, offset) for each in given if each.section == section)}</passage>\n"
+            for section, kind, offset, words in sections
         )
         body = (
             '<?xml version="1.0" encoding="UTF-8"?>\n'
@@ -76,15 +82,21 @@ class BioC(DirectProtocol):
         return Call("POST", target.url, body.encode(), "application/xml; charset=utf-8", "application/xml, */*;q=0.1")
 
     def parse(self, body: bytes, text: ServedText, topic: str, target: Target) -> Document:
-        """Only annotations are read, so that a fault elsewhere in the reply does no harm."""
+        """Only annotations and relations are read, so that a fault elsewhere in the reply does no harm."""
         documents = [
             (each.findtext("id", "").strip(), each) for each in parse_xml_root(body, "collection").findall("document")
         ]
         ours = [document for id, document in documents if id in (text.id, "")]
         if documents and not ours:
             raise ExchangeFailed(Cause.INVALID_RESULT, f"the reply is about document {quote_value(documents[0][0])}.")
+        linked = Document(text.id)
+        for element in (each for document in ours for each in document.iter("relation")):
+            add_relation(linked, read_relation(element, ""), "the reply")
         mentions = SizeLimit().collect(_read_mentions(ours, text, target.types))
-        return Document(text.id, title_and_abstract(text.title, text.abstract), mentions)
+        for mention in () if linked.relations else mentions:
+            mention.id = ""  # so that repeats are merged
+        sections = title_and_abstract(text.title, text.abstract)
+        return Document(text.id, sections, mentions, linked.relations, labels=linked.labels)
 
     def check(
         self, annotations: Sequence[SentAnnotation], texts: Mapping[str, ServedText], settings: Mapping[str, Any]
@@ -94,7 +106,7 @@ class BioC(DirectProtocol):
         return [accept_unlocated(each.sent) if each.doubt else each for each in checked]
 
     def find_doubts(self, annotations: Sequence[CheckedAnnotation], settings: Mapping[str, Any]) -> dict[Cause, str]:
-        return {}  # offsets decide no score in this protocol
+        return {}  # an annotation may be a term that the text does not have
 
 
 def suggest_category(url: str) -> str:
@@ -108,6 +120,13 @@ def suggest_category(url: str) -> str:
             # In "chem_gene_action_term", the first two words only describe the action terms.
             return found[-1] if len(found) == 1 or ACTION_TERM in found else ""
     return ""
+
+
+def _write_annotation(mention: Mention, passage_offset: int) -> str:
+    infons = {"type": mention.type, "identifier": join_identifiers(mention.identifiers)}
+    parts = [f'<infon key="{key}">{escape_xml(value)}</infon>' for key, value in infons.items() if value]
+    parts += [f'<location offset="{passage_offset + start}" length="{end - start}"/>' for start, end in mention.spans]
+    return f'<annotation id="{mention.id}">{"".join(parts)}<text>{escape_xml(mention.text)}</text></annotation>'
 
 
 def _read_mentions(documents: list[etree._Element], text: ServedText, types: Sequence[str]) -> Iterator[Mention]:
@@ -137,7 +156,9 @@ def _read_mention(element: etree._Element, text: ServedText, types: Sequence[str
     score = None
     with suppress(FormatError):
         score = parse_score(infons.get("score"), "")
-    return Mention(section, spans, term, _choose_type(infons.get("type", ""), types), identifiers, score)
+    return Mention(
+        section, spans, term, _choose_type(infons.get("type", ""), types), identifiers, score, element.get("id", "")
+    )
 
 
 def _read_location(element: etree._Element, text: ServedText, in_abstract: bool) -> tuple[int, list[Span]]:

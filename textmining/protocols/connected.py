@@ -59,6 +59,7 @@ class Connected(PlainTextProtocol):
     name = "connected"
     label = "A function or a model, through metaserver connect"
     transport = "connected"
+    kinds = ("mentions", "concepts", "linking", "relations", "labels")
     has_url = False
     settings = (KIND,)
     firewall_help = "It only connects outwards, and uses the proxy that `HTTPS_PROXY` names."

@@ -1,21 +1,26 @@
 """The PubAnnotation protocol: the result is JSON, in the reply or at an address that we poll."""
 
 import re
+from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
+from msgspec.structs import replace
+
+from textmining.files import layout
 from textmining.files.syntax import quote_value
 from textmining.formats.pubannotation.reader import BLOCK, FRAGMENT, MAX_PIECES, read_document
+from textmining.formats.pubannotation.writer import build_object
 from textmining.http.causes import Cause, ExchangeFailed
 from textmining.http.messages import Call, Reply
 from textmining.identifiers import join_identifiers, read_identifiers
-from textmining.model import Document, Mention
+from textmining.model import ABSTRACT, TITLE, Document, Mention, Section
 from textmining.protocols.base import STARTERS, Target, normalize_type
-from textmining.protocols.direct import join_text
+from textmining.protocols.direct import get_abstract_start, join_text
 from textmining.protocols.plain_text import JSON, PlainTextProtocol, build_document, post_json, read_json
 from textmining.protocols.settings import Setting
-from textmining.providers import PROVIDERS, ServedText
+from textmining.providers import PROVIDERS, ServedText, TextWithMentions
 
 CARRIER = Setting(
     "carrier",
@@ -34,11 +39,15 @@ _OTHER_KEYS |= {"blocks", "relations", "attributes", "modifications"}
 class PubAnnotation(PlainTextProtocol):
     name = "pubannotation"
     label = "PubAnnotation"
+    kinds = ("mentions", "concepts", "linking", "relations")
     settings = (CARRIER,)
     url_help = "Where we send each text. We fill in any _text_, _sourcedb_ or _sourceid_ in its path or query."
     firewall_help = "Let us in also to any other address that you give us to poll."
     starter = STARTERS / "pubannotation_server.py"
     reply_pattern = rb'"denotations"\s*:'
+
+    def sends_given_mentions(self, settings: Mapping[str, Any]) -> bool:
+        return bool(CARRIER.read(settings) == "json")
 
     def describe(self, target: Target) -> list[str]:
         carrier = CARRIER.choices[CARRIER.read(target.settings)]
@@ -62,7 +71,7 @@ class PubAnnotation(PlainTextProtocol):
             return Call("GET", address, accept=JSON)
         if carrier == "form":
             return Call("POST", address, urlencode(fields).encode(), "application/x-www-form-urlencoded", JSON)
-        return post_json(address, fields)
+        return post_json(address, fields | _write_given_mentions(text))
 
     def is_ready(self, target: Target, reply: Reply, *, polled: bool) -> bool:
         status, retry_after = reply.status, reply.header("retry-after")
@@ -83,9 +92,23 @@ class PubAnnotation(PlainTextProtocol):
     def parse(self, body: bytes, text: ServedText, topic: str, target: Target) -> Document:
         item = _read_result(read_json(body), text)
         # The text and the blocks are left out, so that the reader keeps the offsets as they were sent.
-        denotations = read_document(item | {"text": None, "blocks": None}, text.id, "the reply", []).mentions
-        whole = [each for each in denotations if each.type != FRAGMENT and BLOCK not in each.attributes]
-        return build_document(text, (_build_mention(each, target) for each in whole), item.get("text") or "")
+        reply = read_document(item | {"text": None, "blocks": None}, text.id, "the reply", [])
+        whole = [each for each in reply.mentions if each.type != FRAGMENT and BLOCK not in each.attributes]
+        # Without relations, ids are dropped so that repeats are merged.
+        mentions = (replace(_build_mention(each, target), id=each.id if reply.relations else "") for each in whole)
+        return replace(build_document(text, mentions, item.get("text") or ""), relations=reply.relations)
+
+
+def _write_given_mentions(text: ServedText) -> dict[str, Any]:
+    if not isinstance(text, TextWithMentions):
+        return {}
+    starts = {TITLE: 0, ABSTRACT: get_abstract_start(text)}
+    mentions = [
+        replace(each, section=0, spans=layout.shift_spans(each.spans, starts[each.section]), given=False)
+        for each in text.given
+    ]
+    written = build_object(Document(text.id, [Section("text", join_text(text))], mentions))
+    return {name: written[name] for name in ("denotations", "attributes", "relations") if name in written}
 
 
 def _read_result(tree: Any, text: ServedText) -> dict[str, Any]:

@@ -29,6 +29,7 @@ from textmining.scoring.label_lists import LIST, ListLayout, read_list
 from textmining.scoring.options import OptionError, Options
 from textmining.scoring.pipeline import score_documents
 from textmining.scoring.results import Rejected, Score
+from textmining.scoring.unscored_layers import warn_of_unscored_layers
 from textmining.scoring.vocabulary import Vocabulary, read_concepts
 from textmining.tasks import get_kind
 
@@ -64,7 +65,7 @@ def score_files(
         raise FormatError(Fault.MISSING, get_source_name(_convert_to_source(gold)), f"the gold is empty.{causes}")
     if entities:
         expected = _add_entities(expected, _convert_to_source(entities))
-    scores = []
+    scores, unscored = [], warn_of_unscored_layers(kind, expected.documents)
     for run in runs:
         given = align_with_texts(read_annotations(run, kind, format), expected.documents)
         if faults := list(get_kind(kind).find_file_faults(given, options)):
@@ -74,7 +75,7 @@ def score_files(
         if options.types and not score.documents:
             _require_types(options.types, [*expected.documents, *answers], get_kind(kind).layer)
         doubts = _warn_of_wrong_file(run, expected.documents, answers)
-        score.warnings[:0] = [*doubts, *expected.problems, *given.problems]
+        score.warnings[:0] = [*doubts, *unscored, *expected.problems, *given.problems]
         scores.append(score)
     return scores
 

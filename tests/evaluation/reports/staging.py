@@ -7,6 +7,7 @@ from evaluation.runs.models import Run
 from evaluation.runs.periodic_job import SCORING
 from evaluation.runs.submissions import save_run
 from tests.support.rows import at
+from textmining.files.sources import Upload
 from textmining.model import Collection, Document, Mention, title_and_abstract
 
 LONG_AGO = at(-3650 * 86_400)
@@ -27,7 +28,7 @@ def make_set(task, slug, gold, split="development"):
 def score_run(dataset, name, predictions, team=None, **fields):
     """Its report."""
     run = Run(dataset=dataset, name=name, team=team, **{"source": "file", "final": dataset.blinded} | fields)
-    save_run(run, Collection(predictions))
+    save_run(run, Collection(predictions), [Upload("run.txt", b"As it was sent.")])
     SCORING.run_waiting()
     return Run.objects.get(pk=run.pk).report
 

@@ -37,7 +37,9 @@ def publish(kind, gold, options, split):
         collection = load_corpus(gold)
     else:
         ids = [each.id for each in read_annotations(gold, kind).documents]
-        collection = add_gold(Collection([Document(id, title_and_abstract(id, "A text.")) for id in ids]), gold, kind)
+        collection = add_gold(
+            Collection([Document(id, title_and_abstract(id, "A text.")) for id in ids]), gold, Task(kind=kind)
+        )
     publish_gold(Task.objects.get(), "set", collection, "pubmed", FILE_ACTOR, split=split)
 
 

@@ -168,7 +168,7 @@ def _convert(source: shape.Document, faults: ErrorCollector) -> Document:
             faults.note(error)
     for number, relation in enumerate(relations, 1):
         try:
-            _add_relation(document, relation, relation.place or f"{source.place}, relation {number}")
+            add_relation(document, relation, relation.place or f"{source.place}, relation {number}")
         except FormatError as error:
             faults.note(error)
     return document
@@ -212,7 +212,7 @@ def _convert_annotation(annotation: shape.Annotation, section: int, base: int, p
     )
 
 
-def _add_relation(document: Document, relation: shape.Relation, place: str) -> None:
+def add_relation(document: Document, relation: shape.Relation, place: str) -> None:
     attributes = _convert_infons(relation.infons)
     id, type_ = (
         "" if relation.id is None else str(relation.id),

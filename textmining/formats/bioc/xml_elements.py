@@ -25,6 +25,11 @@ def read_infons(element: etree._Element) -> dict[str, Any]:
     return {infon.get("key", ""): infon.text or "" for infon in element.iterchildren("infon")}
 
 
+def read_relation(element: etree._Element, place: str) -> Relation:
+    nodes = [Node(node.get("refid", ""), node.get("role")) for node in element.iterchildren("node")]
+    return Relation(element.get("id"), read_infons(element), nodes, place)
+
+
 def find_skipped_parts(root: etree._Element) -> list[Problem]:
     """Return a warning for each kind of element that BioC does not allow in its place, and for each repeated infon."""
     places: dict[str, str] = {}
@@ -87,15 +92,7 @@ class _DocumentReader:
 
     def _read_markup(self, element: etree._Element) -> dict[str, Any]:
         annotations = [self._read_annotation(annotation) for annotation in element.iterchildren("annotation")]
-        relations = [
-            Relation(
-                relation.get("id"),
-                read_infons(relation),
-                [Node(node.get("refid", ""), node.get("role")) for node in relation.iterchildren("node")],
-                self._locate(relation),
-            )
-            for relation in element.iterchildren("relation")
-        ]
+        relations = [read_relation(each, self._locate(each)) for each in element.iterchildren("relation")]
         return {"infons": read_infons(element), "annotations": annotations, "relations": relations}
 
     def _read_annotation(self, element: etree._Element) -> Annotation:

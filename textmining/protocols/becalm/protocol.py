@@ -49,6 +49,7 @@ OFFSETS = Setting(
 
 class BeCalm(CallbackProtocol):
     name = "becalm"
+    kinds = ("mentions", "concepts", "linking")
     label = "BeCalm (BioCreative V.5, TIPS)"
     url_help = "Where we POST getState and getAnnotations."
     firewall_help = "The callback is a new connection that your server opens, so letting us in is not enough."
