@@ -14,7 +14,7 @@ from textmining.protocols.direct import StoredReply, pack_replies
 def test_a_queue_gives_mentions_and_makes_a_run_of_relations(rig):
     task = rig.challenge.tasks.create(slug="effects", kind="relations", given=["mentions"], published=True)
     dataset = publish_gold(task, "effects", Collection([GOLD]), "abstracts", FILE_ACTOR)
-    rig.entry = make_entry(rig.challenge, "linker", protocol="pubannotation", types=["CHEMICAL"], formats=[])
+    rig.entry = make_entry(rig.challenge, "linker", url="http://127.0.0.1:9/linker", protocol="pubannotation")
     rig.start(dataset)
 
     request = rig.step()
