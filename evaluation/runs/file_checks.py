@@ -125,6 +125,8 @@ def check_run(run: Collection, kind: str, options: Options, texts: Sequence[Docu
         return sort_problems(warnings)
     try:
         stand_in = [task_kind.build_stand_in_gold(known[each.id], each) for each in inside]
+        if options.compat in task_kind.scorers_needing_all_documents:
+            stand_in, inside = [*stand_in, *(Document(id) for id in known)], run.documents
         score = score_documents(kind, stand_in, inside, replace(options, approximate_span=False))
     except Rejected as error:
         raise Rejected(sort_problems(error.problems)) from None

@@ -60,6 +60,7 @@ class TaskKind:
     options: tuple[Option, ...] = (UNANSWERED,)
     official_scorers: Mapping[str, str] = {}  # each value of --compat, with that scorer's title
     implied_options: Mapping[str, Mapping[str, Any]] = {}  # for a value of --compat, the options that it stands for
+    scorers_needing_all_documents: tuple[str, ...] = ()  # the values of --compat that refuse a missing or unknown one
     takes_vocabulary = False
     takes_entities = False  # whether the gold's mentions may come in a file of their own
     needs_identifiers = False  # whether curated mentions can be its gold only if they have identifiers

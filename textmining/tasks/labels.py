@@ -113,6 +113,7 @@ class Labels(TaskKind):
 
     scorer = LabelScorer
     options = (THRESHOLD, UNANSWERED)
+    scorers_needing_all_documents = (LITCOVID,)
     official_scorers = {LITCOVID: "LitCovid's scorer"}
 
     upload_help = "A table with a column of probabilities for each label, or rows of a document and a label."

@@ -183,3 +183,13 @@ def test_files_come_back_as_they_were_sent(cast):
     rivals.team.members.add(*example.challenge.organizers.all())
     example.challenge.participations.update(approved_at=timezone.now())
     assert {cast.organizer.get(example.api + each).status_code for each in (one, every)} <= {403, 404}
+
+
+def test_what_the_official_scorer_would_refuse_costs_no_run(cast, tmp_path):
+    folder = copy_example(tmp_path, "labels", 'kind = "labels"', 'kind = "labels"\noptions = { compat = "litcovid" }')
+    header = "PMID,Treatment,Diagnosis,Prevention,Mechanism,Transmission,Epidemic Forecasting,Case Report\n"
+    rows = "".join(f"{id},1,0,0,0,0,0,0\n" for id in (401, 402, 999))
+
+    refusal = str(Example(cast, "labels", folder).upload("run.csv", status=400, data=(header + rows).encode()))
+
+    assert "no row for article 403" in refusal and "article 999 is not in the gold" in refusal
