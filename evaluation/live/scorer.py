@@ -126,7 +126,7 @@ class LiveScorer:
         return len({self.types[item.first.version] for item in items}) > 1
 
     def find_type_warning(self, items: Sequence[LiveItem]) -> str | None:
-        if get_kind(self.kind).layer == Layer.LABELS:
+        if not self._scores_mentions:
             return None
         versions = sorted({item.first.version for item in items})
         warnings = (self._gold.describe_mismatch(self._declared[each], names_gold=False) for each in versions)
@@ -155,7 +155,7 @@ class LiveScorer:
             gold.append(replace(document, id=id, mentions=self._gold_mentions(document, dataset, wanted)))
             if answer := self._answers.get(first.request, {}).get(self._served_ids[first.document]):
                 predictions.append(replace(answer, id=id, mentions=self._answered_mentions(answer, wanted)))
-        names = sorted({name for own in kept.values() for name in own})
+        names = sorted({name for own in kept.values() for name in own}) if self._scores_mentions else []
         options = replace(self._options, types=self._options.types or tuple(names))
         vocabulary = self._gold_cache.vocabulary(self.datasets)
         keys = {document.id: item.key for document, item in zip(gold, items, strict=True)}
