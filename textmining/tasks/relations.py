@@ -100,7 +100,7 @@ class Relations(TaskKind):
         UNANSWERED,
     )
     official_scorers = BC5CDR_TITLES | {BIORED: "BioRED's scorer", DRUGPROT: "DrugProt's evaluation library"}
-    implied_options = dict.fromkeys((BIORED, DRUGPROT), {UNDIRECTED.name: True})
+    implied_options = {key: {UNDIRECTED.name: True} for key in (BIORED, DRUGPROT)}
     takes_entities = True
 
     upload_help = "PubTator or BioC with relations, or rows like DrugProt's: document, type, Arg1:T1, Arg2:T2."
